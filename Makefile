@@ -1,0 +1,76 @@
+# make            the daemon, build/costated
+# make demo       learn a Neural ODE from examples/ and plan with it
+# make test       the solver's and the daemon's tests, under sanitizers
+# make lint       clang-format, clang-tidy, flake8 and mypy
+# make bench      time costate against its peers
+#
+# All but the first install the Debian packages that they lack.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+SANITIZE ?=
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
+SOLVER_PACKAGES := ipopt openblas
+SERVER_PACKAGES := libmicrohttpd libcjson sqlite3
+includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
+INCLUDES := -Isolver -Iserver $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
+SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lipopt -lm
+SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lstdc++
+
+LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp-simd -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
+# Neither errno nor floating-point traps are used, and loops vectorise without them. No value changes.
+NUMERICS := -fno-math-errno -fno-trapping-math
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+COMPILE = $(CC) $(LANGUAGE) $(NUMERICS) $(INCLUDES) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -pthread -MMD -MP
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread
+
+# Each *.simd.c is compiled once per instruction set; see solver/base/simd.h.
+SIMD_LEVELS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+SIMD_avx2 := -mavx2 -mfma
+SIMD_avx512 := -mavx2 -mfma -mavx512f -mavx512dq -mprefer-vector-width=512
+
+SOLVER_SIMD := $(wildcard solver/*/*.simd.c)
+SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wildcard solver/*/*.c))) \
+	$(foreach level,$(SIMD_LEVELS),$(SOLVER_SIMD:%.simd.c=$(BUILD)/%.$(level).o))
+SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
+TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
+
+.PHONY: all clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/costated
+
+clean:
+	rm -rf $(BUILD)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	@echo "  CC $<"
+	@$(COMPILE) -c $< -o $@
+
+define simd_rule
+$$(BUILD)/%.$(1).o: %.simd.c
+	@mkdir -p $$(@D)
+	@echo "  CC $$< ($(1))"
+	@$$(COMPILE) -ffp-contract=fast $$(SIMD_$(1)) '-DSIMD_NAME(name)=name##_$(1)' -c $$< -o $$@
+endef
+$(foreach level,$(SIMD_LEVELS),$(eval $(call simd_rule,$(level))))
+
+$(BUILD)/libcostate.a: $(SOLVER_OBJECTS)
+	@rm -f $@
+	@$(AR) rcs $@ $^
+
+$(BUILD)/tests/solver/%.o: INCLUDES += -Itests/solver
+$(SOLVER_TESTS): %: %.o $(TEST_SUPPORT) $(BUILD)/libcostate.a
+	@$(LINK) $^ -lcmocka $(SOLVER_LIBS) -o $@
+
+-include server/build.mk
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,182 @@
+#include "base/arena.h"
+
+#include <assert.h>
+#include <limits.h>
+#include <sanitizer/asan_interface.h>
+#include <setjmp.h>
+#include <stdalign.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { CACHE_LINE = 64, FIRST_BLOCK = 64 << 10, LARGEST_SHARED_BLOCK = 4 << 20 };
+
+#ifdef __SANITIZE_ADDRESS__
+enum { RED_ZONE = 64 };
+#else
+enum { RED_ZONE = 0 };
+#endif
+
+typedef struct ArenaBlock {
+    struct ArenaBlock *previous;
+    size_t size, used;
+    alignas(CACHE_LINE) unsigned char bytes[];
+} Block;
+
+typedef struct ArenaCleanup {
+    struct ArenaCleanup *previous;
+    void (*release)(void *);
+    void *object;
+} Cleanup;
+
+typedef struct {
+    jmp_buf place;
+    Error *error;
+} Escape;
+
+struct Arena {
+    Block *block;
+    Cleanup *cleanup;
+    Escape *escape;
+    size_t held, budget;
+};
+
+static size_t align_up(size_t size, size_t alignment) {
+    return (size + alignment - 1) & ~(alignment - 1);
+}
+
+Arena *arena_create(size_t budget) {
+    Arena *arena = calloc(1, sizeof *arena);
+    if (arena)
+        arena->budget = budget < SIZE_MAX / 4 ? budget : SIZE_MAX / 4;
+    return arena;
+}
+
+void arena_destroy(Arena *arena) {
+    if (arena)
+        arena_rewind(arena, (ArenaMark){0});
+    free(arena);
+}
+
+bool arena_try(Arena *arena, bool (*body)(void *, Error *), void *context, Error *error) {
+    Escape *const outer = arena->escape, escape = {.error = error};
+    arena->escape = &escape;
+    if (setjmp(escape.place)) {
+        arena->escape = outer;
+        return false;
+    }
+    const bool done = body(context, error);
+    arena->escape = outer;
+    return done;
+}
+
+void arena_raise(Arena *arena, ErrorKind kind, const char *format, ...) {
+    assert(arena->escape && "an arena is used inside arena_try()");
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_list(arena->escape->error, kind, format, arguments);
+    va_end(arguments);
+    longjmp(arena->escape->place, 1);
+}
+
+static _Noreturn void raise_over_budget(Arena *arena) {
+    arena_raise(arena, ERROR_TOO_LARGE,
+                "this needs more than the %zu MB that one request may use; make it smaller",
+                arena->budget >> 20);
+}
+
+static Block *add_block(Arena *arena, size_t needed) {
+    size_t size = arena->held < LARGEST_SHARED_BLOCK ? arena->held + FIRST_BLOCK : LARGEST_SHARED_BLOCK;
+    if (size < needed || arena->held + size > arena->budget)
+        size = align_up(needed, CACHE_LINE);
+    if (arena->held + size > arena->budget)
+        raise_over_budget(arena);
+    Block *block = aligned_alloc(CACHE_LINE, sizeof *block + size);
+    if (!block)
+        arena_raise(arena, ERROR_RESOURCE, "out of memory");
+    *block = (Block){.previous = arena->block, .size = size};
+    ASAN_POISON_MEMORY_REGION(block->bytes, size);
+    arena->held += size;
+    return arena->block = block;
+}
+
+void *arena_reserve(Arena *arena, size_t count, size_t size) {
+    size_t bytes;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > arena->budget)
+        raise_over_budget(arena);
+    Block *block = arena->block;
+    size_t start = block ? align_up(block->used, bytes < CACHE_LINE ? alignof(max_align_t) : CACHE_LINE) : 0;
+    if (!block || start + bytes + RED_ZONE > block->size) {
+        block = add_block(arena, bytes + RED_ZONE);
+        start = 0;
+    }
+    block->used = start + bytes + RED_ZONE;
+    ASAN_UNPOISON_MEMORY_REGION(block->bytes + start, bytes);
+    return block->bytes + start;
+}
+
+void *arena_alloc(Arena *arena, size_t count, size_t size) {
+    return memset(arena_reserve(arena, count, size), 0, count * size);
+}
+
+void *arena_copy(Arena *arena, const void *source, size_t count, size_t size) {
+    void *copy = arena_reserve(arena, count, size);
+    return count ? memcpy(copy, source, count * size) : copy;
+}
+
+void *arena_grow(Arena *arena, const void *items, int *capacity, size_t size) {
+    if (*capacity > INT_MAX / 2)
+        raise_over_budget(arena);
+    const int larger = *capacity ? 2 * *capacity : 32;
+    void *moved = arena_reserve(arena, (size_t)larger, size);
+    if (*capacity)
+        memcpy(moved, items, (size_t)*capacity * size);
+    *capacity = larger;
+    return moved;
+}
+
+char *arena_printf(Arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t size = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
+    va_end(arguments);
+    char *text = arena_reserve(arena, size, 1);
+    va_start(arguments, format);
+    vsnprintf(text, size, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_defer(Arena *arena, void (*release)(void *), void *object) {
+    Cleanup *cleanup = malloc(sizeof *cleanup);
+    if (!cleanup) {
+        release(object);
+        arena_raise(arena, ERROR_RESOURCE, "out of memory");
+    }
+    *cleanup = (Cleanup){arena->cleanup, release, object};
+    arena->cleanup = cleanup;
+}
+
+ArenaMark arena_mark(const Arena *arena) {
+    return (ArenaMark){arena->block, arena->block ? arena->block->used : 0, arena->cleanup};
+}
+
+void arena_rewind(Arena *arena, ArenaMark mark) {
+    while (arena->cleanup != mark.cleanup) {
+        Cleanup *cleanup = arena->cleanup;
+        arena->cleanup = cleanup->previous;
+        cleanup->release(cleanup->object);
+        free(cleanup);
+    }
+    while (arena->block != mark.block) {
+        Block *block = arena->block;
+        arena->block = block->previous;
+        arena->held -= block->size;
+        free(block);
+    }
+    if (mark.block) {
+        ASAN_POISON_MEMORY_REGION(mark.block->bytes + mark.used, mark.block->used - mark.used);
+        mark.block->used = mark.used;
+    }
+}

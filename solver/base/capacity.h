@@ -1,0 +1,24 @@
+/* The largest inputs that the library accepts. docs/limits.md lists them for users. */
+#pragma once
+
+enum {
+    MAX_STATES = 128,
+    MAX_CONTROLS = 64,
+    MAX_PARAMETERS = 2000, /* inputs included */
+    MAX_DEFINITIONS = 5000,
+    MAX_OUTPUTS = 256,
+    MAX_CONSTRAINTS = 512, /* along the path, and again at its end */
+    MAX_NAME_LENGTH = 64,
+    MAX_EXPRESSION_LENGTH = 100000,
+    MAX_EXPRESSION_DEPTH = 200, /* of brackets, calls, signs and powers */
+    MAX_GRAPH_NODES = 2000000,  /* operations in a system's equations and their derivatives */
+
+    MAX_LAYERS = 16,
+    MAX_LAYER_WIDTH = 1024,
+    MAX_NETWORK_WEIGHTS = 1000000,
+
+    MAX_STEPS = 100000,
+    MAX_SUBSTEPS = 4096,
+    MAX_ITERATIONS = 100000,
+    MAX_STARTS = 256,
+};

@@ -1,0 +1,32 @@
+/* How a long computation is stopped and watched. Wherever one is taken, NULL means "let it run". */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+typedef struct {
+    const char *phase; /* a string literal, such as "solving" */
+    double fraction;   /* a rough share of the work done, from 0 to 1 */
+    int iteration;
+    double objective; /* a plan's cost or a training's loss; NAN if there is none yet */
+} Progress;
+
+typedef struct {
+    double deadline;              /* on clock_seconds(); 0 for none */
+    const atomic_bool *cancelled; /* may be NULL */
+    /* May be NULL. Called once per iteration, so it must be quick, and must not allocate from the arena. */
+    void (*report)(void *context, const Progress *progress);
+    void *context;
+} Monitor;
+
+/* Monotonic time. */
+double clock_seconds(void);
+
+/* Whether the work was cancelled or has run out of time. Ask many times a second. */
+bool monitor_stopped(const Monitor *monitor);
+bool monitor_cancelled(const Monitor *monitor);
+/* Sets ERROR_STOPPED with the reason. Returns false. */
+bool monitor_explain(const Monitor *monitor, Error *error);
+void monitor_report(const Monitor *monitor, Progress progress);

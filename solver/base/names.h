@@ -1,0 +1,24 @@
+/* Looking a name up, and saying what was probably meant when it is not there. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+/* The names in an array of strings, or of structs whose first member is one. */
+typedef struct {
+    const void *items;
+    size_t stride;
+    int count;
+} Names;
+
+#define NAMES(array, count) ((Names){(array), sizeof *(array), (int)(count)})
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof *(array)))
+
+const char *names_at(Names names, int index);
+/* The index of `name`, or -1. */
+int names_find(Names names, const char *name);
+/* The name that `name` looks like a misspelling of, or NULL. */
+const char *names_closest(Names names, const char *name);
+/* The index of `name`, or -1 with "unknown <what> 'name'; did you mean ...?" (or the choices). */
+int names_require(Names names, const char *name, const char *what, Error *error);

@@ -1,0 +1,39 @@
+/* Small arithmetic that C lacks. Unlike fmin() and fmax(), these compile to one instruction and vectorise. */
+#pragma once
+
+#include <math.h>
+
+static inline int min_int(int a, int b) {
+    return a < b ? a : b;
+}
+
+static inline int max_int(int a, int b) {
+    return a > b ? a : b;
+}
+
+static inline int round_up(int value, int multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+/* Both give b if either is NaN. */
+static inline double lesser(double a, double b) {
+    return a < b ? a : b;
+}
+
+static inline double greater(double a, double b) {
+    return a > b ? a : b;
+}
+
+/* Keeps a NaN. */
+static inline double clamp(double value, double low, double high) {
+    return lesser(high, greater(low, value));
+}
+
+static inline double square(double value) {
+    return value * value;
+}
+
+/* NAN stands for "not given" throughout the library. */
+static inline double given_or(double value, double fallback) {
+    return isnan(value) ? fallback : value;
+}

@@ -1,0 +1,3 @@
+#pragma once
+typedef int Node;
+typedef struct Graph Graph;

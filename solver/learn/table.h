@@ -1,0 +1,26 @@
+/* A data set as it was uploaded: named columns, not yet matched to any system. */
+#pragma once
+
+typedef struct {
+    const char *name;
+    /* One per row; NAN where the cell was empty. Date-time stamps are seconds since the column's first. */
+    double *values;
+    /* NULL for a column of numbers. Otherwise it holds text, equal cells have equal values (so it can label
+     * trajectories), and this tells a user who wanted numbers why: "line 7 has 'n.a.', not a number". */
+    const char *not_numeric;
+} Column;
+
+typedef struct {
+    Column *columns;
+    int column_count, rows;
+} Table;
+
+/* The data of a request. */
+typedef struct {
+    const Table *tables;
+    int table_count;
+    /* Columns that are not named after what they hold: "t", "trajectory" or a name of the system's, each
+     * with the header of its column. */
+    const struct ColumnAlias { const char *name, *header; } * aliases;
+    int alias_count;
+} DataSource;

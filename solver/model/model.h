@@ -1,0 +1,26 @@
+/* What was learned about a system: values for its parameters, or a network. */
+#pragma once
+
+#include "model/network.h"
+#include "model/system.h"
+
+typedef enum { MODEL_PARAMETRIC, MODEL_NEURAL } ModelKind;
+
+typedef struct {
+    ModelKind kind;
+    NamedValue *parameters; /* parametric */
+    int parameter_count;
+    Network network; /* neural */
+} Model;
+
+/* Whether the system has dynamics under this model (which may be NULL), and knows all its names. Errors'
+ * paths start at "/model" or "/system". */
+bool model_check(const Model *model, const System *system, Error *error);
+
+/* The system's settings under a checked model, which may be NULL. */
+double *model_settings(Arena *arena, const Model *model, const System *system);
+
+/* NULL unless there is a model and it is neural. */
+static inline const Network *model_network(const Model *model) {
+    return model && model->kind == MODEL_NEURAL ? &model->network : NULL;
+}

@@ -1,0 +1,50 @@
+/* A neural network that stands for a system's dynamics, or adds to them.
+ *
+ * With z = ([states, controls, inputs] - input_offset) / input_scale, the derivative is
+ * output_offset + output_scale * (layers(z) + linear z). A state x with an asinh scale c enters z as
+ * asinh(x/c), and its derivative is multiplied by sqrt(x^2 + c^2). */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    ACTIVATION_NONE,
+    ACTIVATION_TANH,
+    ACTIVATION_SIGMOID,
+    ACTIVATION_SOFTPLUS,
+    ACTIVATION_SILU,
+    ACTIVATION_GELU,
+    ACTIVATION_ELU,
+    ACTIVATION_RELU,
+    ACTIVATION_COUNT
+} Activation;
+
+extern const char *const ACTIVATION_NAMES[ACTIVATION_COUNT];
+
+typedef struct {
+    int outputs, inputs;
+    double *weights; /* a row per output */
+    double *bias;
+    Activation activation;
+} Layer;
+
+typedef struct {
+    const char **states, **controls, **inputs;
+    int state_count, control_count, input_count;
+    bool residual;
+    Layer *layers;
+    int layer_count;
+    /* Each of these may be NULL. */
+    double *linear;                       /* a row of network_width() per state */
+    double *input_offset, *input_scale;   /* network_width() each */
+    double *output_offset, *output_scale; /* one per state */
+    double *asinh_scale;                  /* one per state, NAN for none */
+} Network;
+
+/* The length of z. */
+static inline int network_width(const Network *network) {
+    return network->state_count + network->control_count + network->input_count;
+}
+
+/* Checks names, limits, scales, and that each layer fits the next. Errors' paths start inside the model. */
+bool network_check(const Network *network, Error *error);

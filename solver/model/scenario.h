@@ -1,0 +1,36 @@
+/* One run of a system: what plans and simulations have in common. */
+#pragma once
+
+#include "model/model.h"
+
+/* One value for the whole run, or one per step and optionally one more for the end. */
+typedef struct {
+    const double *values;
+    int count;
+} Signal;
+
+typedef struct {
+    const System *system;
+    const Model *model; /* may be NULL */
+    Horizon horizon;
+    int steps;               /* 0 for the default: 100, or a discrete system's horizon */
+    double *initial, *final; /* per state, NAN when free */
+    Signal *settings;        /* per System.settings */
+} Scenario;
+
+/* Values at the nodes of a time grid. Each series is contiguous: states[i * nodes + k]. */
+typedef struct {
+    int nodes;
+    double *time, *states, *outputs;
+} Trajectory;
+
+/* The scenario that the system and model describe, for the caller to change. Runs model_check(). */
+bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error);
+
+/* Settles `steps`, and checks it against the horizon and the signals. Errors' paths are the request's:
+ * "/horizon", "/steps", "/parameters/r". */
+bool scenario_settle(Scenario *scenario, Error *error);
+
+static inline double signal_at(Signal signal, int step) {
+    return signal.values[step < signal.count ? step : signal.count - 1];
+}

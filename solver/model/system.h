@@ -1,0 +1,87 @@
+/* A control system: its variables, equations, costs and constraints, checked and parsed. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/names.h"
+#include "expr/graph.h"
+
+typedef struct {
+    const char *name;
+    double min, max;       /* infinite when absent */
+    double initial, final; /* NAN when free; states only */
+    double guess[2];       /* at the start and at the end; NAN when absent */
+} Variable;
+
+typedef struct {
+    const char *name;
+    double value;
+} NamedValue;
+
+typedef struct {
+    const char *name, *text;
+} NamedText;
+
+/* Fixed when min == max. All NAN when absent. */
+typedef struct {
+    double min, max, guess;
+} Horizon;
+
+/* A system as the user wrote it. */
+typedef struct {
+    const char *name;
+    bool discrete;
+    Variable *states, *controls;
+    int state_count, control_count;
+    NamedValue *parameters, *inputs;
+    int parameter_count, input_count;
+    NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
+    int definition_count, dynamics_count, output_count;
+    const char *running_cost, *terminal_cost; /* may be NULL */
+    const char **constraints, **terminal_constraints;
+    int constraint_count, terminal_constraint_count;
+    Horizon horizon;
+} SystemSpec;
+
+/* min <= value <= max, where the value is the left side less the right. */
+typedef struct {
+    const char *text;
+    Node value;
+    double min, max;
+} Constraint;
+
+/* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t. */
+typedef struct {
+    SystemSpec spec;
+    NamedValue *settings; /* the parameters, then the inputs: all that a request can set */
+    int setting_count;
+    int first_control, first_setting, time_symbol, symbol_count;
+
+    Graph *graph;
+    Node *dynamics; /* per state, or NULL */
+    Node *outputs;
+    Node running_cost, terminal_cost;
+    Constraint *constraints, *terminal_constraints;
+} System;
+
+/* Checks everything but the types of the fields. Errors' paths start inside the system ("/dynamics/v"). The
+ * system keeps pointing at the spec's arrays and strings. */
+System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
+
+/* Whether a horizon makes sense for the system. The error's path is empty. */
+bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);
+
+static inline Names system_states(const System *system) {
+    return NAMES(system->spec.states, system->spec.state_count);
+}
+
+static inline Names system_controls(const System *system) {
+    return NAMES(system->spec.controls, system->spec.control_count);
+}
+
+static inline Names system_settings(const System *system) {
+    return NAMES(system->settings, system->setting_count);
+}
+
+static inline Names system_outputs(const System *system) {
+    return NAMES(system->spec.outputs, system->spec.output_count);
+}

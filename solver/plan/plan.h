@@ -1,0 +1,73 @@
+/* Plans the optimal controls for a scenario, and checks the plan. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/monitor.h"
+#include "integrate/method.h"
+#include "model/scenario.h"
+
+typedef enum { METHOD_MULTIPLE_SHOOTING, METHOD_COUNT } Method;
+typedef enum { SOLVER_AUTO, SOLVER_RICCATI, SOLVER_IPOPT, SOLVER_COUNT } Solver;
+typedef enum {
+    PLAN_OPTIMAL,    /* converged, feasible and checked */
+    PLAN_INACCURATE, /* converged, but the integration is too coarse for the check */
+    PLAN_INFEASIBLE,
+    PLAN_ITERATION_LIMIT,
+    PLAN_TIME_LIMIT,
+    PLAN_DIVERGED,
+    PLAN_STATUS_COUNT
+} PlanStatus;
+
+extern const char *const METHOD_NAMES[METHOD_COUNT];
+extern const char *const SOLVER_NAMES[SOLVER_COUNT];
+extern const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT];
+
+/* Where the search starts. A series may have any length, and is stretched over the horizon; one with
+ * count 0, or a NULL array, leaves the system's own guess. */
+typedef struct {
+    Signal *states, *controls;
+    double horizon; /* for a free final time; 0 for none */
+} PlanGuess;
+
+/* Zero is the default of every option. */
+typedef struct {
+    Scenario scenario;
+    Method method;
+    Integrator integrator;
+    Hold hold;
+    Solver solver;
+    int substeps; /* by default as many as the check needs */
+    double tolerance;
+    int max_iterations;
+    PlanGuess guess;
+    int starts; /* the first from the guess, the others from seeded random ones */
+    uint64_t seed;
+} PlanRequest;
+
+/* What integrating each step again, far more finely, shows. */
+typedef struct {
+    double cost;
+    double step_error; /* the worst mismatch at a step's end, relative to that state's size */
+    double violation;  /* of bounds, targets and constraints: the worst, in its own units */
+} PlanCheck;
+
+/* Numbers in a failed plan may be infinite or NaN. */
+typedef struct {
+    PlanStatus status;
+    const char *reason; /* why the plan is not optimal, in words; NULL if it is */
+    double cost, horizon;
+    Trajectory trajectory;
+    double *controls; /* controls[i * control_points + k] */
+    int control_points;
+    PlanCheck check;
+    Solver solver; /* the one whose answer this is: never SOLVER_AUTO */
+    int substeps, iterations;
+    double solve_ms;
+} Plan;
+
+/* Checks a request without solving it. Errors' paths are the request's. */
+bool plan_validate(const PlanRequest *request, Error *error);
+
+/* False only for a wrong request, or when cancelled. A plan that failed is a result, with its reason. */
+bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error);
