@@ -42,7 +42,7 @@ SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wild
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 
-.PHONY: all clean
+.PHONY: all clean test-solver
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -71,6 +71,13 @@ $(BUILD)/libcostate.a: $(SOLVER_OBJECTS)
 $(BUILD)/tests/solver/%.o: INCLUDES += -Itests/solver
 $(SOLVER_TESTS): %: %.o $(TEST_SUPPORT) $(BUILD)/libcostate.a
 	@$(LINK) $^ -lcmocka $(SOLVER_LIBS) -o $@
+
+%.passed: %
+	@$< > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@grep -F '[  PASSED  ]' $@.log | sed 's|$$| $*|'
+	@mv $@.log $@
+
+test-solver: $(SOLVER_TESTS:%=%.passed)
 
 -include server/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,3 +1,64 @@
+/* Expressions as a graph in which equal subexpressions are one node, and constants are folded. */
 #pragma once
+
+#include "base/arena.h"
+#include "expr/op.h"
+
+/* A node comes after its operands, so counting up is a valid order of evaluation. */
 typedef int Node;
-typedef struct Graph Graph;
+enum { NO_NODE = -1, NODE_ZERO = 0, NODE_ONE = 1 };
+
+typedef struct {
+    Op op;
+    Node a, b;       /* NO_NODE where there is no such operand */
+    int first_input; /* the lowest input that it depends on, or INT_MAX */
+    double value;    /* of a constant; an input's number is in first_input */
+} Operation;
+
+typedef struct {
+    Arena *arena;
+    LIST(Operation) nodes;
+    Node *buckets; /* open addressing, for finding a node again */
+    int bucket_count;
+    LIST(Node) scratch; /* one per node, for a pass over the graph */
+} Graph;
+
+Graph *graph_create(Arena *arena);
+Node graph_constant(Graph *graph, double value);
+Node graph_input(Graph *graph, int index);
+/* `b` is NO_NODE for an operation with one operand. */
+Node graph_apply(Graph *graph, Op op, Node a, Node b);
+
+/* Copies nodes of another graph into this one, with `inputs[i]` in place of its input i. */
+void graph_import(Graph *graph, const Graph *source, const Node *nodes, int count, const Node *inputs,
+                  Node *copies);
+/* How often `roots` and the nodes that they need use each node; 0 for one that is not needed. */
+int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int count);
+/* Whether a node depends on any of the inputs from `first` to `first + count - 1`. */
+bool graph_depends(Arena *arena, const Graph *graph, Node node, int first, int count);
+/* The value of every node at one point, without any vector code. */
+double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs);
+
+static inline Operation graph_at(const Graph *graph, Node node) {
+    return graph->nodes.items[node];
+}
+
+static inline Node graph_call(Graph *graph, Op op, Node a) {
+    return graph_apply(graph, op, a, NO_NODE);
+}
+
+static inline Node graph_add(Graph *graph, Node a, Node b) {
+    return graph_apply(graph, OP_ADD, a, b);
+}
+
+static inline Node graph_subtract(Graph *graph, Node a, Node b) {
+    return graph_apply(graph, OP_SUB, a, b);
+}
+
+static inline Node graph_multiply(Graph *graph, Node a, Node b) {
+    return graph_apply(graph, OP_MUL, a, b);
+}
+
+static inline Node graph_scale(Graph *graph, double factor, Node a) {
+    return graph_multiply(graph, graph_constant(graph, factor), a);
+}

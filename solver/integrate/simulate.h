@@ -18,6 +18,9 @@ typedef struct {
     double cost;
 } Simulation;
 
+/* Checks a request without running it. Errors' paths are the request's. */
+bool simulate_validate(const SimulateRequest *request, Error *error);
+
 /* A run that does not stay finite is an error that says where. Errors' paths are the request's. */
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
               Error *error);

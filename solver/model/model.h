@@ -24,3 +24,8 @@ double *model_settings(Arena *arena, const Model *model, const System *system);
 static inline const Network *model_network(const Model *model) {
     return model && model->kind == MODEL_NEURAL ? &model->network : NULL;
 }
+
+/* False where a network replaces the system's dynamics. */
+static inline bool model_uses_equations(const Model *model) {
+    return !model_network(model) || model->network.residual;
+}

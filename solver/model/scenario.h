@@ -31,6 +31,10 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
  * "/horizon", "/steps", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
+/* Whether a signal has a length that fits. The error's path is its name. */
+bool signal_check(Signal signal, int steps, const char *name, Error *error);
+void signal_to_row(Signal signal, double *row, int lanes);
+
 static inline double signal_at(Signal signal, int step) {
     return signal.values[step < signal.count ? step : signal.count - 1];
 }

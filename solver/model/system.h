@@ -70,6 +70,8 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
 /* Whether a horizon makes sense for the system. The error's path is empty. */
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);
 
+bool system_uses_controls(Arena *arena, const System *system, Node node);
+
 static inline Names system_states(const System *system) {
     return NAMES(system->spec.states, system->spec.state_count);
 }

@@ -1,0 +1,29 @@
+/* Wires maps together into a new map. The chain rule is written here, once, for everything. */
+#pragma once
+
+#include "expr/map.h"
+
+typedef struct Composer Composer;
+
+/* A quantity in the composition. The first wires are its inputs, in order. */
+typedef int Wire;
+
+/* coefficient * wire, where the coefficient must not depend on the variables. */
+typedef struct {
+    Wire coefficient, wire;
+} WeightedWire;
+
+Composer *composer_create(Arena *arena, MapShape shape);
+Wire composer_constant(Composer *composer, double value);
+Wire composer_sum(Composer *composer, const WeightedWire *terms, int count);
+Wire composer_add(Composer *composer, Wire a, Wire b);
+Wire composer_multiply(Composer *composer, Wire a, Wire b);
+
+/* Returns the first of the map's consecutive outputs. The map has the composer's order, and only its
+ * variables may be given wires that depend on the composer's. */
+Wire composer_call(Composer *composer, const Map *map, const Wire *arguments);
+/* Wires for nodes of a graph whose inputs are the composer's. */
+void composer_express(Composer *composer, Graph *graph, const Node *nodes, int count, Wire *wires);
+bool composer_varies(const Composer *composer, Wire wire);
+
+Map *composer_finish(Composer *composer, const Wire *outputs, int count);

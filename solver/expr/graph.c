@@ -1,0 +1,219 @@
+#include "expr/graph.h"
+
+#include <limits.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+
+enum { FIRST_BUCKETS = 512, LARGEST_MULTIPLIED_POWER = 1024 };
+
+static uint64_t bits_of(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static Node *find_bucket(const Graph *graph, const Operation *wanted) {
+    const uint64_t golden = 0x9e3779b97f4a7c15, bits = bits_of(wanted->value);
+    uint64_t hash = (((uint64_t)(uint32_t)wanted->a << 32 | (uint32_t)wanted->b) ^ bits) * golden;
+    hash = (hash ^ hash >> 32 ^ (uint64_t)wanted->first_input << 8 ^ wanted->op) * golden >> 32;
+    for (;; hash++) {
+        Node *bucket = &graph->buckets[hash & (uint64_t)(graph->bucket_count - 1)];
+        if (*bucket == NO_NODE)
+            return bucket;
+        const Operation *found = &graph->nodes.items[*bucket];
+        if (found->op == wanted->op && found->a == wanted->a && found->b == wanted->b &&
+            found->first_input == wanted->first_input && bits_of(found->value) == bits)
+            return bucket;
+    }
+}
+
+static void rehash(Graph *graph, int bucket_count) {
+    graph->bucket_count = bucket_count;
+    graph->buckets = RESERVE(graph->arena, Node, bucket_count);
+    memset(graph->buckets, NO_NODE, (size_t)bucket_count * sizeof(Node));
+    for (Node node = 0; node < graph->nodes.count; node++)
+        *find_bucket(graph, &graph->nodes.items[node]) = node;
+}
+
+static Node intern(Graph *graph, Operation operation) {
+    Node *bucket = find_bucket(graph, &operation);
+    if (*bucket != NO_NODE)
+        return *bucket;
+    const Node node = *bucket = graph->nodes.count;
+    if (node >= MAX_GRAPH_NODES)
+        arena_raise(graph->arena, ERROR_TOO_LARGE,
+                    "the equations and their derivatives take more than %d operations; simplify them",
+                    MAX_GRAPH_NODES);
+    *PUSH(graph->arena, graph->nodes) = operation;
+    if (2 * node > graph->bucket_count)
+        rehash(graph, 4 * graph->bucket_count);
+    return node;
+}
+
+static Node intern_operation(Graph *graph, Op op, Node a, Node b) {
+    const int first =
+        min_int(graph_at(graph, a).first_input, graph_at(graph, b == NO_NODE ? a : b).first_input);
+    return intern(graph, (Operation){op, a, b, first, 0});
+}
+
+Graph *graph_create(Arena *arena) {
+    Graph *graph = NEW(arena, Graph, 1);
+    graph->arena = arena;
+    rehash(graph, FIRST_BUCKETS);
+    graph_constant(graph, 0);
+    graph_constant(graph, 1);
+    return graph;
+}
+
+Node graph_constant(Graph *graph, double value) {
+    return intern(graph, (Operation){OP_CONSTANT, NO_NODE, NO_NODE, INT_MAX, value == 0 ? 0 : value});
+}
+
+Node graph_input(Graph *graph, int index) {
+    return intern(graph, (Operation){OP_INPUT, NO_NODE, NO_NODE, index, 0});
+}
+
+/* A node as factor * rest. Products keep their constant outermost, where constants meet and merge. */
+static double split_factor(const Graph *graph, Node *rest) {
+    const Operation node = graph_at(graph, *rest);
+    if (node.op == OP_CONSTANT) {
+        *rest = NODE_ONE;
+        return node.value;
+    }
+    if (node.op != OP_MUL || graph_at(graph, node.a).op != OP_CONSTANT)
+        return 1;
+    *rest = node.b;
+    return graph_at(graph, node.a).value;
+}
+
+static Node multiply(Graph *graph, Node a, Node b) {
+    if (a == NODE_ZERO || b == NODE_ZERO)
+        return NODE_ZERO;
+    const double factor = split_factor(graph, &a) * split_factor(graph, &b);
+    const Node rest = a == NODE_ONE   ? b
+                      : b == NODE_ONE ? a
+                                      : intern_operation(graph, OP_MUL, min_int(a, b), max_int(a, b));
+    return factor == 1 ? rest : intern_operation(graph, OP_MUL, graph_constant(graph, factor), rest);
+}
+
+static Node add(Graph *graph, Node a, Node b) {
+    if (a == NODE_ZERO || b == NODE_ZERO)
+        return a == NODE_ZERO ? b : a;
+    Node a_rest = a, b_rest = b;
+    const double factor = split_factor(graph, &a_rest) + split_factor(graph, &b_rest);
+    if (a_rest == b_rest)
+        return graph_scale(graph, factor, a_rest);
+    return intern_operation(graph, OP_ADD, min_int(a, b), max_int(a, b));
+}
+
+static Node whole_power(Graph *graph, Node base, int exponent) {
+    if (exponent < 0)
+        return graph_apply(graph, OP_DIV, NODE_ONE, whole_power(graph, base, -exponent));
+    Node power = NODE_ONE;
+    for (; exponent > 0; exponent /= 2) {
+        if (exponent % 2)
+            power = graph_multiply(graph, power, base);
+        if (exponent > 1)
+            base = graph_multiply(graph, base, base);
+    }
+    return power;
+}
+
+/* pow() is slow, so most powers become products, roots or exponentials. */
+static Node power(Graph *graph, Node base, Node exponent) {
+    const Operation a = graph_at(graph, base), b = graph_at(graph, exponent);
+    const bool whole = b.op == OP_CONSTANT && b.value == rint(b.value);
+    if (whole && fabs(b.value) <= LARGEST_MULTIPLIED_POWER)
+        return whole_power(graph, base, (int)b.value);
+    if (b.op == OP_CONSTANT && b.value == 0.5)
+        return graph_call(graph, OP_SQRT, base);
+    if ((b.op == OP_CONSTANT && !whole) || (a.op == OP_CONSTANT && a.value > 0))
+        return graph_call(graph, OP_EXP, graph_multiply(graph, exponent, graph_call(graph, OP_LOG, base)));
+    return intern_operation(graph, OP_POW, base, exponent);
+}
+
+Node graph_apply(Graph *graph, Op op, Node a, Node b) {
+    const Operation left = graph_at(graph, a), right = graph_at(graph, b == NO_NODE ? NODE_ZERO : b);
+    if (left.op == OP_CONSTANT && right.op == OP_CONSTANT)
+        return graph_constant(graph, op_apply(op, left.value, right.value));
+    switch (op) {
+    case OP_ADD:
+        return add(graph, a, b);
+    case OP_SUB:
+        return add(graph, a, graph_scale(graph, -1, b));
+    case OP_NEG:
+        return graph_scale(graph, -1, a);
+    case OP_MUL:
+        return multiply(graph, a, b);
+    case OP_DIV:
+        if (right.op == OP_CONSTANT)
+            return graph_scale(graph, 1 / right.value, a);
+        return a == NODE_ZERO ? NODE_ZERO : intern_operation(graph, op, a, b);
+    case OP_POW:
+        return power(graph, a, b);
+    default:
+        return intern_operation(graph, op, a, b);
+    }
+}
+
+int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int count) {
+    int *uses = NEW(arena, int, graph->nodes.count);
+    for (int i = 0; i < count; i++)
+        uses[roots[i]]++;
+    for (Node node = graph->nodes.count - 1; node >= 0; node--) {
+        const Operation operation = graph_at(graph, node);
+        if (uses[node] && operation.a != NO_NODE)
+            uses[operation.a]++;
+        if (uses[node] && operation.b != NO_NODE)
+            uses[operation.b]++;
+    }
+    return uses;
+}
+
+void graph_import(Graph *graph, const Graph *source, const Node *nodes, int count, const Node *inputs,
+                  Node *copies) {
+    const int *uses = graph_count_uses(graph->arena, source, nodes, count);
+    Node *copy = RESERVE(graph->arena, Node, source->nodes.count);
+    for (Node node = 0; node < source->nodes.count; node++) {
+        const Operation from = graph_at(source, node);
+        if (!uses[node])
+            continue;
+        if (from.op == OP_CONSTANT)
+            copy[node] = graph_constant(graph, from.value);
+        else if (from.op == OP_INPUT)
+            copy[node] = inputs[from.first_input];
+        else
+            copy[node] =
+                graph_apply(graph, from.op, copy[from.a], from.b == NO_NODE ? NO_NODE : copy[from.b]);
+    }
+    for (int i = 0; i < count; i++)
+        copies[i] = copy[nodes[i]];
+}
+
+bool graph_depends(Arena *arena, const Graph *graph, Node node, int first, int count) {
+    const ArenaMark mark = arena_mark(arena);
+    const int *uses = graph_count_uses(arena, graph, &node, 1);
+    bool depends = false;
+    for (Node other = 0; other <= node && !depends; other++) {
+        const Operation at = graph_at(graph, other);
+        depends =
+            uses[other] && at.op == OP_INPUT && at.first_input >= first && at.first_input < first + count;
+    }
+    arena_rewind(arena, mark);
+    return depends;
+}
+
+double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs) {
+    double *values = NEW(arena, double, graph->nodes.count);
+    for (Node node = 0; node < graph->nodes.count; node++) {
+        const Operation at = graph_at(graph, node);
+        values[node] = at.op == OP_CONSTANT ? at.value
+                       : at.op == OP_INPUT
+                           ? inputs[at.first_input]
+                           : op_apply(at.op, values[at.a], at.b == NO_NODE ? 0 : values[at.b]);
+    }
+    return values;
+}

@@ -1,0 +1,98 @@
+#include "expr/lower.h"
+
+#include <math.h>
+
+#include "expr/tape.h"
+
+typedef struct {
+    Node node;
+    double sign;
+} Term;
+
+typedef struct {
+    const Graph *graph;
+    TapeBuilder *builder;
+    Value *values;
+    bool *fused; /* part of the one sum that uses it, so it has no value of its own */
+    LIST(Term) pending;
+} Lowering;
+
+static bool is_arithmetic(Operation operation) {
+    return operation.op == OP_ADD || operation.op == OP_MUL;
+}
+
+/* The constant that a product starts with, or NAN. */
+static double factor_of(const Graph *graph, Operation operation) {
+    const bool scales = operation.op == OP_MUL && graph_at(graph, operation.a).op == OP_CONSTANT;
+    return scales ? graph_at(graph, operation.a).value : NAN;
+}
+
+/* Sums and negations take in the arithmetic that only they use. Other factors are not multiplied through,
+ * which would lose digits in c*(a - b). */
+static bool *find_fused(const Graph *graph, const int *uses) {
+    bool *fused = NEW(graph->arena, bool, graph->nodes.count);
+    for (Node node = 0; node < graph->nodes.count; node++) {
+        const Operation at = graph_at(graph, node);
+        if (uses[node] && (at.op == OP_ADD || factor_of(graph, at) == -1)) {
+            fused[at.a] = uses[at.a] == 1 && is_arithmetic(graph_at(graph, at.a));
+            fused[at.b] = uses[at.b] == 1 && is_arithmetic(graph_at(graph, at.b));
+        }
+    }
+    return fused;
+}
+
+static void add_term(Lowering *lowering, Node node, double sign) {
+    if (lowering->fused[node])
+        *PUSH(lowering->graph->arena, lowering->pending) = (Term){node, sign};
+    else
+        tape_add_scaled(lowering->builder, sign, lowering->values[node]);
+}
+
+/* No recursion: a sum may have many thousands of terms. */
+static Value lower_sum(Lowering *lowering, Node root) {
+    *PUSH(lowering->graph->arena, lowering->pending) = (Term){root, 1};
+    while (lowering->pending.count > 0) {
+        const Term term = lowering->pending.items[--lowering->pending.count];
+        const Operation at = graph_at(lowering->graph, term.node);
+        if (at.op == OP_ADD) {
+            add_term(lowering, at.a, term.sign);
+            add_term(lowering, at.b, term.sign);
+        } else if (factor_of(lowering->graph, at) == -1) {
+            add_term(lowering, at.b, -term.sign);
+        } else if (term.sign > 0) {
+            tape_add_product(lowering->builder, lowering->values[at.a], lowering->values[at.b]);
+        } else {
+            tape_subtract_product(lowering->builder, lowering->values[at.a], lowering->values[at.b]);
+        }
+    }
+    return tape_sum(lowering->builder);
+}
+
+static Value lower_node(Lowering *lowering, Node node) {
+    const Operation at = graph_at(lowering->graph, node);
+    if (at.op == OP_CONSTANT)
+        return tape_constant(lowering->builder, at.value);
+    if (at.op == OP_INPUT)
+        return tape_input(at.first_input);
+    if (is_arithmetic(at))
+        return lower_sum(lowering, node);
+    return tape_function(lowering->builder, at.op, lowering->values[at.a],
+                         lowering->values[at.b == NO_NODE ? at.a : at.b]);
+}
+
+Kernel graph_lower(const Graph *graph, int inputs, const Node *outputs, int count) {
+    Arena *arena = graph->arena;
+    const int *uses = graph_count_uses(arena, graph, outputs, count);
+    Lowering lowering = {.graph = graph,
+                         .builder = tape_begin(arena, inputs),
+                         .values = RESERVE(arena, Value, graph->nodes.count),
+                         .fused = find_fused(graph, uses)};
+    for (Node node = 0; node < graph->nodes.count; node++)
+        if (uses[node] && !lowering.fused[node])
+            lowering.values[node] = lower_node(&lowering, node);
+
+    Value *results = RESERVE(arena, Value, count);
+    for (int i = 0; i < count; i++)
+        results[i] = lowering.values[outputs[i]];
+    return tape_finish(lowering.builder, results, count);
+}

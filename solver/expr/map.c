@@ -1,0 +1,77 @@
+#include "expr/map.h"
+
+#include <math.h>
+
+#include "expr/derive.h"
+#include "expr/lower.h"
+
+typedef LIST(Node) Nodes;
+
+/* Adds a row to a matrix: the derivatives of `node` in the first `columns` inputs. */
+static void add_gradient(Graph *graph, Node node, int row, int columns, Node *scratch, Pattern *pattern,
+                         Nodes *nodes) {
+    graph_gradient(graph, node, columns, scratch);
+    for (int column = 0; column < columns; column++) {
+        const Operation derivative = graph_at(graph, scratch[column]);
+        if (scratch[column] == NODE_ZERO)
+            continue;
+        *PUSH(graph->arena, *pattern) =
+            (Entry){row, column, derivative.op == OP_CONSTANT ? derivative.value : NAN};
+        *PUSH(graph->arena, *nodes) = scratch[column];
+    }
+}
+
+Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count) {
+    Arena *arena = graph->arena;
+    Map *map = NEW(arena, Map, 1);
+    *map =
+        (Map){.shape = shape, .outputs = count, .evaluate = graph_lower(graph, shape.inputs, outputs, count)};
+    if (shape.order == 0)
+        return map;
+
+    Nodes nodes = {0};
+    Node *scratch = NEW(arena, Node, shape.variables);
+    for (int i = 0; i < count; i++)
+        *PUSH(arena, nodes) = outputs[i];
+    for (int i = 0; i < count; i++)
+        add_gradient(graph, outputs[i], i, shape.variables, scratch, &map->jacobian, &nodes);
+
+    if (shape.order == 2) {
+        Node weighted = NODE_ZERO, *gradient = NEW(arena, Node, shape.variables);
+        for (int i = 0; i < count; i++)
+            weighted = graph_add(graph, weighted,
+                                 graph_multiply(graph, graph_input(graph, shape.inputs + i), outputs[i]));
+        graph_gradient(graph, weighted, shape.variables, gradient);
+        for (int i = 0; i < shape.variables; i++)
+            add_gradient(graph, gradient[i], i, i + 1, scratch, &map->hessian, &nodes);
+    }
+    map->differentiate = graph_lower(graph, map_derivative_inputs(map), nodes.items, nodes.count);
+    return map;
+}
+
+typedef struct {
+    Kernel kernel;
+    int outputs;
+    const Monitor *monitor;
+} Stoppable;
+
+static void run_unless_stopped(void *context, Rows inputs, Rows outputs, int lanes) {
+    const Stoppable *stoppable = context;
+    if (!monitor_stopped(stoppable->monitor))
+        kernel_run(stoppable->kernel, inputs, outputs, lanes);
+    else
+        for (int i = 0; i < stoppable->outputs; i++)
+            row_fill(outputs[i], lanes, NAN);
+}
+
+const Map *map_stoppable(Arena *arena, const Map *map, const Monitor *monitor) {
+    if (!monitor)
+        return map;
+    Stoppable *parts = NEW(arena, Stoppable, 2);
+    parts[0] = (Stoppable){map->evaluate, map->outputs, monitor};
+    parts[1] = (Stoppable){map->differentiate, map_derivative_outputs(map), monitor};
+    Map *stoppable = COPY(arena, Map, map, 1);
+    stoppable->evaluate = (Kernel){run_unless_stopped, &parts[0]};
+    stoppable->differentiate = (Kernel){run_unless_stopped, &parts[1]};
+    return stoppable;
+}

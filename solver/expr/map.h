@@ -1,0 +1,50 @@
+/* A function with exact first and second derivatives, for a batch of points.
+ *
+ * Dynamics, constraints, costs, networks and whole integration steps are all maps, so that any of them can
+ * stand in for another. */
+#pragma once
+
+#include "base/monitor.h"
+#include "base/rows.h"
+#include "expr/graph.h"
+
+typedef struct {
+    int row, column;
+    double constant; /* its value, if that is the same at every point; else NAN */
+} Entry;
+
+/* The entries of a matrix that are not always zero, by row and then by column. */
+typedef LIST(Entry) Pattern;
+
+typedef struct {
+    int inputs;
+    int variables; /* derivatives are taken in the first so many inputs */
+    int order;     /* of the highest derivative wanted: 0, 1 or 2 */
+} MapShape;
+
+typedef struct {
+    MapShape shape;
+    int outputs;
+    Pattern jacobian;
+    Pattern hessian; /* the lower triangle, for the weighted sum of the outputs */
+    /* inputs -> outputs */
+    Kernel evaluate;
+    /* inputs, and at order 2 a weight per output -> outputs, the Jacobian's entries, the Hessian's */
+    Kernel differentiate;
+} Map;
+
+/* The map that computes nodes of a graph. It lives in the graph's arena. */
+Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count);
+
+/* The same map, except that it does no work and gives NaN once the monitor says to stop. That makes a long
+ * batch end promptly, however deep inside it the map is called. */
+const Map *map_stoppable(Arena *arena, const Map *map, const Monitor *monitor);
+
+/* How many rows `differentiate` reads and writes. */
+static inline int map_derivative_inputs(const Map *map) {
+    return map->shape.inputs + (map->shape.order == 2 ? map->outputs : 0);
+}
+
+static inline int map_derivative_outputs(const Map *map) {
+    return map->outputs + map->jacobian.count + map->hessian.count;
+}

@@ -1,0 +1,15 @@
+#include "expr/op.h"
+
+#include <math.h>
+
+double op_apply(Op op, double a, double b) {
+    switch (op) {
+#define OP_CASE(name, formula) \
+    case OP_##name:            \
+        return formula;
+        ARITHMETIC_OPS(OP_CASE)
+        FUNCTION_OPS(OP_CASE)
+    default:
+        return NAN;
+    }
+}

@@ -1,0 +1,234 @@
+/* Recursive descent over
+ *
+ *   sum     = product {("+" | "-") product}
+ *   product = signed {("*" | "/") signed}
+ *   signed  = ("+" | "-") signed | atom [("^" | "**") signed]
+ *   atom    = number | name | name "(" sum {"," sum} ")" | "(" sum ")"
+ */
+#include "expr/parse.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/capacity.h"
+
+static const struct {
+    const char *name;
+    Op op;
+    int arguments;
+} FUNCTIONS[] = {
+    {"sin", OP_SIN, 1},   {"cos", OP_COS, 1},     {"tan", OP_TAN, 1},   {"asin", OP_ASIN, 1},
+    {"acos", OP_ACOS, 1}, {"atan", OP_ATAN, 1},   {"sinh", OP_SINH, 1}, {"cosh", OP_COSH, 1},
+    {"tanh", OP_TANH, 1}, {"exp", OP_EXP, 1},     {"log", OP_LOG, 1},   {"sqrt", OP_SQRT, 1},
+    {"abs", OP_ABS, 1},   {"atan2", OP_ATAN2, 2}, {"min", OP_MIN, 2},   {"max", OP_MAX, 2},
+};
+
+typedef struct {
+    const Scope *scope;
+    const char *text, *at;
+    int depth;
+    Error *error;
+} Parser;
+
+static Node parse_sum(Parser *parser);
+
+/* Bytes past ASCII count as letters, so that Greek names work. */
+static bool starts_name(char c) {
+    return isalpha((unsigned char)c) || c == '_' || (unsigned char)c >= 0x80;
+}
+
+static size_t name_length(const char *text) {
+    size_t length = 0;
+    while (starts_name(text[length]) || (length > 0 && isdigit((unsigned char)text[length])))
+        length++;
+    return length;
+}
+
+bool parse_is_name(const char *text) {
+    const size_t length = name_length(text);
+    return length > 0 && length <= MAX_NAME_LENGTH && !text[length];
+}
+
+static char peek(Parser *parser) {
+    while (isspace((unsigned char)*parser->at))
+        parser->at++;
+    return *parser->at;
+}
+
+static bool take(Parser *parser, const char *token) {
+    if (peek(parser) != token[0] || (token[1] && parser->at[1] != token[1]))
+        return false;
+    parser->at += token[1] ? 2 : 1;
+    return true;
+}
+
+static int column(const Parser *parser) {
+    int characters = 1;
+    for (const char *c = parser->text; c < parser->at; c++)
+        characters += ((unsigned char)*c & 0xc0) != 0x80;
+    return characters;
+}
+
+static Node expected(Parser *parser, const char *what) {
+    const char next = peek(parser);
+    const int length = starts_name(next) ? (int)name_length(parser->at) : 1;
+    if (next)
+        error_set(parser->error, ERROR_INVALID, "expected %s at column %d, but found '%.*s'", what,
+                  column(parser), length < MAX_NAME_LENGTH ? length : MAX_NAME_LENGTH, parser->at);
+    else
+        error_set(parser->error, ERROR_INVALID, "expected %s at column %d, but the text ends", what,
+                  column(parser));
+    return NO_NODE;
+}
+
+static Node unknown(Parser *parser, const char *what, const char *name, Names known) {
+    const char *closest = names_closest(known, name);
+    if (closest)
+        error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; did you mean '%s'?", what,
+                  name, column(parser), closest);
+    else
+        error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; %s", what, name,
+                  column(parser),
+                  known.items == FUNCTIONS
+                      ? "there are sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, exp, log, sqrt, "
+                        "abs, min and max"
+                      : "declare it as a state, control, parameter, input or definition");
+    return NO_NODE;
+}
+
+static Node combine(Parser *parser, Op op, Node a, Node b) {
+    return b == NO_NODE ? NO_NODE : graph_apply(parser->scope->graph, op, a, b);
+}
+
+/* Reads from after the opening bracket. min and max take any number of arguments from two up. */
+static Node parse_arguments(Parser *parser, int function) {
+    const Op op = FUNCTIONS[function].op;
+    Node result = parse_sum(parser);
+    if (result != NO_NODE && FUNCTIONS[function].arguments == 1) {
+        result = graph_call(parser->scope->graph, op, result);
+    } else if (result != NO_NODE) {
+        if (!take(parser, ","))
+            return expected(parser, "',' and a second argument");
+        do
+            result = combine(parser, op, result, parse_sum(parser));
+        while (result != NO_NODE && op != OP_ATAN2 && take(parser, ","));
+    }
+    return result == NO_NODE || take(parser, ")") ? result : expected(parser, "')'");
+}
+
+static Node parse_name(Parser *parser) {
+    const char *start = parser->at;
+    const size_t length = name_length(start);
+    char name[MAX_NAME_LENGTH + 2] = ""; /* one too long matches nothing */
+    memcpy(name, start, length < sizeof name ? length : sizeof name - 1);
+    parser->at += length;
+
+    if (take(parser, "(")) {
+        const Names functions = NAMES(FUNCTIONS, COUNT_OF(FUNCTIONS));
+        const int function = names_find(functions, name);
+        if (function >= 0)
+            return parse_arguments(parser, function);
+        parser->at = start;
+        return unknown(parser, "function", name, functions);
+    }
+    const Node node = parser->scope->lookup(parser->scope->context, name);
+    if (node != NO_NODE)
+        return node;
+    parser->at = start;
+    return unknown(parser, "name", name, parser->scope->known);
+}
+
+static Node parse_atom(Parser *parser) {
+    if (take(parser, "(")) {
+        const Node inner = parse_sum(parser);
+        return inner == NO_NODE || take(parser, ")") ? inner : expected(parser, "an operator or ')'");
+    }
+    if (starts_name(*parser->at))
+        return parse_name(parser);
+    char *end;
+    const double value = strtod(parser->at, &end);
+    if (end == parser->at)
+        return expected(parser, "a number, a name or '('");
+    if (!isfinite(value))
+        return expected(parser, "a number below 1e308");
+    parser->at = end;
+    return graph_constant(parser->scope->graph, value);
+}
+
+static Node parse_signed(Parser *parser) {
+    if (++parser->depth > MAX_EXPRESSION_DEPTH) {
+        error_set(parser->error, ERROR_INVALID,
+                  "the expression is nested more than %d deep; move parts of it into definitions",
+                  MAX_EXPRESSION_DEPTH);
+        return NO_NODE;
+    }
+    Node result;
+    if (take(parser, "-")) {
+        result = combine(parser, OP_SUB, NODE_ZERO, parse_signed(parser));
+    } else if (take(parser, "+")) {
+        result = parse_signed(parser);
+    } else {
+        result = parse_atom(parser);
+        if (result != NO_NODE && (take(parser, "^") || take(parser, "**")))
+            result = combine(parser, OP_POW, result, parse_signed(parser));
+    }
+    parser->depth--;
+    return result;
+}
+
+static Node parse_product(Parser *parser) {
+    Node result = parse_signed(parser);
+    while (result != NO_NODE && (peek(parser) == '*' || peek(parser) == '/')) {
+        const Op op = *parser->at++ == '*' ? OP_MUL : OP_DIV;
+        result = combine(parser, op, result, parse_signed(parser));
+    }
+    return result;
+}
+
+static Node parse_sum(Parser *parser) {
+    Node result = parse_product(parser);
+    while (result != NO_NODE && (peek(parser) == '+' || peek(parser) == '-')) {
+        const Op op = *parser->at++ == '+' ? OP_ADD : OP_SUB;
+        result = combine(parser, op, result, parse_product(parser));
+    }
+    return result;
+}
+
+static Node parse_start(Parser *parser) {
+    if (strnlen(parser->text, MAX_EXPRESSION_LENGTH + 1) <= MAX_EXPRESSION_LENGTH)
+        return parse_sum(parser);
+    error_set(parser->error, ERROR_INVALID,
+              "the expression is longer than %d characters; move parts of it into definitions",
+              MAX_EXPRESSION_LENGTH);
+    return NO_NODE;
+}
+
+static Node parse_end(Parser *parser, Node result) {
+    if (result == NO_NODE || !peek(parser))
+        return result;
+    return expected(parser, strchr("<>=", *parser->at) ? "the end (a constraint has one comparison, an "
+                                                         "expression none)"
+                                                       : "an operator such as '*'");
+}
+
+Node parse_expression(const Scope *scope, const char *text, Error *error) {
+    Parser parser = {scope, text, text, 0, error};
+    return parse_end(&parser, parse_start(&parser));
+}
+
+Node parse_relation(const Scope *scope, const char *text, Relation *relation, Error *error) {
+    static const char *const SIGNS[] = {"<=", ">=", "=="};
+    Parser parser = {scope, text, text, 0, error};
+    const Node left = parse_start(&parser);
+    if (left == NO_NODE)
+        return NO_NODE;
+    for (int i = 0; i < COUNT_OF(SIGNS); i++)
+        if (take(&parser, SIGNS[i])) {
+            *relation = (Relation)i;
+            return parse_end(&parser, combine(&parser, OP_SUB, left, parse_sum(&parser)));
+        }
+    return expected(&parser, "'<=', '>=' or '=='");
+}

@@ -1,0 +1,23 @@
+/* From the text of an expression to a node of a graph. */
+#pragma once
+
+#include "base/names.h"
+#include "expr/graph.h"
+
+typedef struct {
+    Graph *graph;
+    /* What a name stands for, or NO_NODE. */
+    Node (*lookup)(void *context, const char *name);
+    void *context;
+    Names known; /* for suggestions */
+} Scope;
+
+typedef enum { RELATION_AT_MOST, RELATION_AT_LEAST, RELATION_EQUAL } Relation;
+
+/* Both return NO_NODE with an error that gives the column. */
+Node parse_expression(const Scope *scope, const char *text, Error *error);
+/* Of "left <= right" and the like, left - right. */
+Node parse_relation(const Scope *scope, const char *text, Relation *relation, Error *error);
+
+/* Whether an expression could use this as a name. */
+bool parse_is_name(const char *text);

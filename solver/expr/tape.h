@@ -1,0 +1,35 @@
+/* Straight-line programs on rows, built at run time and interpreted a tile of lanes per instruction.
+ *
+ * There are three kinds of instruction: a function, a call of another kernel, and a sum of products, which
+ * does all the arithmetic with fused multiply-adds. Zeros, ones and constants are folded as the tape is
+ * built; what no output needs is dropped, and rows are reused, when it is finished. */
+#pragma once
+
+#include "base/rows.h"
+#include "expr/op.h"
+
+typedef struct TapeBuilder TapeBuilder;
+
+/* A row that the tape reads or computes, or a constant. */
+typedef int Value;
+enum { VALUE_ZERO = 0, VALUE_ONE = 1 };
+
+TapeBuilder *tape_begin(Arena *arena, int inputs);
+Value tape_input(int index);
+Value tape_constant(TapeBuilder *builder, double constant);
+/* NAN unless the value is a constant. */
+double tape_constant_of(const TapeBuilder *builder, Value value);
+
+/* Add terms, then call tape_sum() for their total. */
+void tape_add_scaled(TapeBuilder *builder, double factor, Value a);
+void tape_add_product(TapeBuilder *builder, Value a, Value b);
+void tape_subtract_product(TapeBuilder *builder, Value a, Value b);
+Value tape_sum(TapeBuilder *builder);
+
+/* One of FUNCTION_OPS. With one operand, pass it twice. */
+Value tape_function(TapeBuilder *builder, Op op, Value a, Value b);
+/* Returns the first of `results` consecutive values. */
+Value tape_call(TapeBuilder *builder, Kernel kernel, const Value *arguments, int count, int results);
+
+/* Ends the builder's use. */
+Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count);

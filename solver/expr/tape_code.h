@@ -1,0 +1,64 @@
+/* What the three parts of the tape share: building (tape.c), laying out (tape_layout.c), running. */
+#pragma once
+
+#include "base/simd.h"
+#include "expr/tape.h"
+
+enum { CODE_SUM = OP_COUNT, CODE_CALL };
+
+/* A sum is  offset + scaled terms (factor * row) + products (row * row) - products.
+ * Its operands come in that order, and its factors are the offset and then one per scaled term. */
+typedef struct {
+    int code; /* an Op, or one of the above */
+    int result, operand, operand_count;
+    union {
+        struct {
+            int factor, scaled, added;
+        } sum;
+        struct {
+            int kernel, results;
+        } call;
+    };
+} Instruction;
+
+/* A value is factor * source, so scaling costs no instruction where the next one is a sum. */
+typedef struct {
+    double factor;
+    Value source; /* VALUE_ONE for a constant; itself for a row that exists */
+    Value row;    /* the same value as a row of its own, once one was needed; else VALUE_ZERO */
+} Meaning;
+
+typedef LIST(Value) Values;
+
+struct TapeBuilder {
+    Arena *arena;
+    int inputs;
+    LIST(Meaning) values;
+    LIST(Instruction) instructions;
+    Values operands;
+    LIST(double) factors;
+    LIST(Kernel) kernels;
+
+    /* The sum under way. */
+    double offset;
+    LIST(Meaning) scaled;
+    Values added, subtracted;
+};
+
+/* In a finished tape, operands and results are numbers of rows, and a call's results follow its operands. */
+typedef struct {
+    const Instruction *instructions;
+    int instruction_count;
+    const int *operands;
+    const double *factors;
+    const Kernel *kernels;
+    double **rows; /* the inputs, the outputs, then scratch */
+    double **call_rows;
+    int inputs, outputs, width;
+} Tape;
+
+/* A new row with the same value. */
+Value tape_copy(TapeBuilder *builder, Value value);
+
+typedef void TapeInterpreter(void *tape, Rows inputs, Rows outputs, int lanes);
+SIMD_DECLARE(TapeInterpreter, tape_interpret);

@@ -1,0 +1,157 @@
+#include "integrate/simulate.h"
+
+#include <string.h>
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "integrate/adaptive.h"
+#include "model/binding.h"
+#include "model/trajectory.h"
+#include "model/undefined.h"
+
+static const AdaptiveOptions ACCURACY = {.tolerance = 1e-10, .least_steps = 1, .most_steps = 1000000};
+
+/* Time runs forwards, so there is one lane to compute; the rest of its block repeats it. */
+typedef struct {
+    const SimulateRequest *request;
+    const Scenario *scenario;
+    const Map *step; /* NULL when adaptive */
+    Adaptive *adaptive;
+    double **series; /* per input of a step, its value at each node */
+    Rows inputs, outputs;
+    int input_count;
+} Runner;
+
+static bool settle(const SimulateRequest *request, Scenario *scenario, Error *error) {
+    *scenario = request->scenario;
+    const SystemSpec *spec = &scenario->system->spec;
+    for (int i = 0; i < spec->control_count && !spec->discrete && scenario->steps == 0; i++)
+        if (request->controls[i].count > 1)
+            scenario->steps = request->controls[i].count;
+    if (!scenario_settle(scenario, error))
+        return false;
+    if (scenario->horizon.min != scenario->horizon.max)
+        return error_invalid(error, "horizon",
+                             "the system's final time is free, so a simulation must give one");
+    if (request->substeps < 0 || request->substeps > MAX_SUBSTEPS)
+        return error_invalid(error, "substeps", "substeps must be from 1 to %d", MAX_SUBSTEPS);
+    for (int i = 0; i < spec->state_count; i++)
+        if (isnan(scenario->initial[i]))
+            return error_invalid(error, "initial", "a simulation needs an initial value for '%s'",
+                                 spec->states[i].name);
+    for (int i = 0; i < spec->control_count; i++) {
+        if (request->controls[i].count == 0)
+            return error_invalid(error, "controls",
+                                 "a simulation needs a value, or one per step, for the control '%s'",
+                                 spec->controls[i].name);
+        if (!signal_check(request->controls[i], scenario->steps, spec->controls[i].name, error))
+            return error_in_field(error, "controls");
+    }
+    return true;
+}
+
+bool simulate_validate(const SimulateRequest *request, Error *error) {
+    Scenario scenario;
+    return settle(request, &scenario, error);
+}
+
+/* A step's inputs are the states, the controls, the time, the settings that vary, and its duration. */
+static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const Trajectory *path) {
+    const Scenario *scenario = runner->scenario;
+    const System *system = scenario->system;
+    const int n = system->spec.state_count, clock = system->first_setting;
+    Binding binding = binding_create(arena, system, scenario->model, 0);
+    runner->series = NEW(arena, double *, system->symbol_count + 1);
+    rows_list(runner->series, path->states, n, (size_t)path->nodes);
+    for (int i = n; i < clock; i++) {
+        binding.symbols[i] = binding_add_data(&binding);
+        runner->series[i] = RESERVE(arena, double, path->nodes);
+        signal_to_row(runner->request->controls[i - n], runner->series[i], path->nodes);
+    }
+    binding.symbols[system->time_symbol] = binding_add_data(&binding);
+    runner->series[clock] = path->time;
+    double **duration = binding_add_settings(&binding, scenario, path->nodes, runner->series + clock + 1);
+    *duration = RESERVE(arena, double, path->nodes);
+    row_fill(*duration, path->nodes, scenario->horizon.min / scenario->steps);
+
+    Node cost;
+    binding_import(&binding, &system->running_cost, 1, &cost);
+    const Ode ode = {map_stoppable(arena, binding_dynamics(&binding, &cost, 1), monitor), n, clock};
+    if (system->spec.discrete)
+        runner->step = ode.field;
+    else if (runner->request->integrator == INTEGRATOR_ADAPTIVE)
+        runner->adaptive = adaptive_create(arena, ode);
+    else
+        runner->step = runge_kutta_map(arena, ode, &RK4, max_int(1, runner->request->substeps), NAN);
+    runner->input_count = binding.shape.inputs + 1;
+    runner->inputs = rows_create(arena, runner->input_count, LANE_BLOCK);
+    runner->outputs = rows_create(arena, n + 1, LANE_BLOCK);
+}
+
+static double *point_at(Arena *arena, const Runner *runner, int node) {
+    const System *system = runner->scenario->system;
+    double *point = NEW(arena, double, system->symbol_count);
+    for (int i = 0; i < system->first_setting; i++)
+        point[i] = runner->series[i][node];
+    for (int i = 0; i < system->setting_count; i++)
+        point[system->first_setting + i] = signal_at(runner->scenario->settings[i], node);
+    point[system->time_symbol] = runner->series[system->first_setting][node];
+    return point;
+}
+
+static bool explain(Arena *arena, const Runner *runner, int node, bool exhausted, Error *error) {
+    const Scenario *scenario = runner->scenario;
+    const double *time = runner->series[scenario->system->first_setting];
+    const char *undefined =
+        system_explain_undefined(arena, scenario->system, point_at(arena, runner, node),
+                                 model_uses_equations(scenario->model), node == scenario->steps);
+    if (undefined)
+        return error_set(error, ERROR_INVALID, "%s", undefined);
+    return error_set(error, ERROR_INVALID, "the simulation fails between t = %g and %g: %s", time[node],
+                     time[min_int(node + 1, scenario->steps)],
+                     exhausted ? "the equations are too stiff for so long a step"
+                               : "a state blows up, or leaves the range where the equations are defined");
+}
+
+/* Whether the step from `node` stayed finite. */
+static bool advance(const Runner *runner, int node, double *cost, bool *exhausted) {
+    const int n = runner->scenario->system->spec.state_count;
+    for (int i = 0; i < runner->input_count; i++)
+        row_fill(runner->inputs[i], LANE_BLOCK, runner->series[i][node]);
+    if (runner->step)
+        kernel_run(runner->step->evaluate, runner->inputs, runner->outputs, LANE_BLOCK);
+    else
+        *exhausted = adaptive_run(runner->adaptive, &ACCURACY, runner->inputs, runner->outputs, 1).exhausted;
+    bool finite = isfinite(*cost += runner->outputs[n][0]);
+    for (int i = 0; i < n; i++)
+        finite &= isfinite(runner->series[i][node + 1] = runner->outputs[i][0]) != 0;
+    return finite;
+}
+
+bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
+              Error *error) {
+    Scenario scenario;
+    if (!settle(request, &scenario, error))
+        return false;
+    const System *system = scenario.system;
+    const int steps = scenario.steps;
+    *result = (Simulation){.trajectory = trajectory_create(arena, system, steps, scenario.horizon.min)};
+    Runner runner = {.request = request, .scenario = &scenario};
+    prepare(arena, &runner, monitor, &result->trajectory);
+    for (int i = 0; i < system->spec.state_count; i++)
+        runner.series[i][0] = scenario.initial[i];
+
+    for (int k = 0; k < steps; k++) {
+        bool exhausted = false;
+        if (!advance(&runner, k, &result->cost, &exhausted))
+            return monitor_stopped(monitor) ? monitor_explain(monitor, error)
+                                            : explain(arena, &runner, k, exhausted, error);
+        monitor_report(monitor, (Progress){"simulating", (k + 1.0) / steps, k + 1, NAN});
+    }
+    result->cost +=
+        graph_evaluate(arena, system->graph, point_at(arena, &runner, steps))[system->terminal_cost];
+    if (!isfinite(result->cost))
+        return explain(arena, &runner, steps, false, error);
+    trajectory_add_outputs(arena, &scenario, request->controls, &result->trajectory);
+    return true;
+}

@@ -1,0 +1,81 @@
+#include "model/activation.h"
+
+#include "base/numbers.h"
+#include "base/rows.h"
+#include "base/vector_math.h"
+
+/* Through exp(), which is several times as fast as tanh(). The error is absolute, about 1e-16. */
+ALWAYS_INLINE double logistic(double a) {
+    return 1 / (1 + exp(clamp(-a, -700, 700)));
+}
+
+/* Each line: an inner value s that the others share, then the function and its two derivatives. */
+#define ACTIVATIONS(X)                                                                                     \
+    X(NONE, a, s, 1, 0)                                                                                    \
+    X(TANH, 2 * logistic(2 * a) - 1, s, 1 - s * s, 2 * s * (s * s - 1))                                    \
+    X(SIGMOID, logistic(a), s, s *(1 - s), s *(1 - s) * (1 - 2 * s))                                       \
+    X(SOFTPLUS, logistic(a), greater(0, a) - log(greater(s, 1 - s)), s, s * (1 - s))                       \
+    X(SILU, logistic(a), (a * s), s *(1 + a * (1 - s)), s *(1 - s) * (2 + a * (1 - 2 * s)))                \
+    X(GELU, 0.5 + 0.5 * erf(a * M_SQRT1_2), (a * s), s + a * NORMAL_DENSITY, (2 - a * a) * NORMAL_DENSITY) \
+    X(ELU, exp(clamp(a, -700, 0)), greater(0, a) + (s - 1), s, a > 0 ? 0 : s)                              \
+    X(RELU, a, greater(0, a), a > 0 ? 1 : 0, 0)
+#define NORMAL_DENSITY (0.5 * M_2_SQRTPI * M_SQRT1_2 * exp(greater(-700, -0.5 * a * a)))
+
+static void activate(Activation activation, const double *input, double *value, double *slope, double *bend,
+                     int count) {
+    switch (activation) {
+#define ACTIVATION_CASE(name, inner, function, first, second) \
+    case ACTIVATION_##name:                                   \
+        if (slope) {                                          \
+            VECTORIZE()                                       \
+            for (int k = 0; k < count; k++) {                 \
+                const double a = input[k], s = inner;         \
+                (void)s;                                      \
+                value[k] = function;                          \
+                slope[k] = first;                             \
+                bend[k] = second;                             \
+            }                                                 \
+        } else {                                              \
+            VECTORIZE()                                       \
+            for (int k = 0; k < count; k++) {                 \
+                const double a = input[k], s = inner;         \
+                (void)s;                                      \
+                value[k] = function;                          \
+            }                                                 \
+        }                                                     \
+        break;
+        ACTIVATIONS(ACTIVATION_CASE)
+    default:
+        break;
+    }
+}
+
+static void multiply(const double *a, const double *b, double *result, int count) {
+    for (int k = 0; k < count; k += SIMD_WIDTH)
+        *(Vector *)(result + k) = *(const Vector *)(a + k) * *(const Vector *)(b + k);
+}
+
+static void shift(double *row, double bias, int count) {
+    for (int k = 0; k < count; k += SIMD_WIDTH)
+        *(Vector *)(row + k) += bias;
+}
+
+static void add_triple_products(const double *weight, const double *a, const double *b, size_t stride,
+                                int units, double *total, int lanes) {
+    enum { VECTORS = LANE_BLOCK / SIMD_WIDTH };
+    for (int k = 0; k < lanes; k += LANE_BLOCK) {
+        Vector sum[VECTORS] = {0};
+        for (size_t unit = 0; unit < (size_t)units; unit++) {
+            const Vector *w = (const Vector *)(weight + unit * (size_t)lanes + k);
+            const Vector *x = (const Vector *)(a + unit * stride + k),
+                         *y = (const Vector *)(b + unit * stride + k);
+            PRAGMA(GCC unroll 4)
+            for (int v = 0; v < VECTORS; v++)
+                sum[v] += w[v] * x[v] * y[v];
+        }
+        for (int v = 0; v < VECTORS; v++)
+            ((Vector *)(total + k))[v] += sum[v];
+    }
+}
+
+const ActivationKernels SIMD_NAME(activation_kernels) = {activate, multiply, shift, add_triple_products};

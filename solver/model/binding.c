@@ -1,0 +1,118 @@
+#include "model/binding.h"
+
+#include <assert.h>
+#include <math.h>
+
+#include "expr/compose.h"
+#include "model/network_map.h"
+
+Binding binding_create(Arena *arena, const System *system, const Model *model, int order) {
+    Binding binding = {.system = system,
+                       .network = model_network(model),
+                       .graph = graph_create(arena),
+                       .symbols = NEW(arena, Node, system->symbol_count),
+                       .shape = {.order = order},
+                       .rate = NODE_ONE};
+    for (int i = 0; i < system->spec.state_count; i++)
+        binding.symbols[i] = binding_add_variable(&binding);
+    const double *settings = model_settings(arena, model, system);
+    for (int i = 0; i < system->setting_count; i++)
+        binding.symbols[system->first_setting + i] = graph_constant(binding.graph, settings[i]);
+    return binding;
+}
+
+Node binding_add_variable(Binding *binding) {
+    assert(binding->shape.variables == binding->shape.inputs);
+    binding->shape.variables++;
+    return binding_add_data(binding);
+}
+
+Node binding_add_data(Binding *binding) {
+    return graph_input(binding->graph, binding->shape.inputs++);
+}
+
+double **binding_add_settings(Binding *binding, const Scenario *scenario, int lanes, double **rows) {
+    Node *symbols = binding->symbols + binding->system->first_setting;
+    for (int i = 0; i < binding->system->setting_count; i++) {
+        const Signal signal = scenario->settings[i];
+        if (signal.count == 1) {
+            symbols[i] = graph_constant(binding->graph, signal.values[0]);
+        } else {
+            symbols[i] = binding_add_data(binding);
+            *rows = RESERVE(binding->graph->arena, double, lanes);
+            signal_to_row(signal, *rows++, lanes);
+        }
+    }
+    return rows;
+}
+
+void binding_import(const Binding *binding, const Node *nodes, int count, Node *imported) {
+    graph_import(binding->graph, binding->system->graph, nodes, count, binding->symbols, imported);
+}
+
+Map *binding_compile(const Binding *binding, const Node *nodes, int count) {
+    Node *imported = NEW(binding->graph->arena, Node, count);
+    binding_import(binding, nodes, count, imported);
+    return map_from_graph(binding->graph, binding->shape, imported, count);
+}
+
+static Node symbol_named(const Binding *binding, Names names, int first, const char *name) {
+    return binding->symbols[first + names_find(names, name)];
+}
+
+/* What the network is fed, and what multiplies each of its outputs. */
+static void network_nodes(const Binding *binding, Node *feed, Node *gains) {
+    const Network *network = binding->network;
+    const System *system = binding->system;
+    Graph *graph = binding->graph;
+    for (int i = 0; i < network->state_count; i++) {
+        const Node x = symbol_named(binding, system_states(system), 0, network->states[i]);
+        const double c = network->asinh_scale ? network->asinh_scale[i] : NAN;
+        *feed++ = isnan(c) ? x : graph_call(graph, OP_ASINH, graph_scale(graph, 1 / c, x));
+        gains[i] = binding->rate;
+        if (!isnan(c)) {
+            const Node squares = graph_add(graph, graph_multiply(graph, x, x), graph_constant(graph, c * c));
+            gains[i] = graph_multiply(graph, binding->rate, graph_call(graph, OP_SQRT, squares));
+        }
+    }
+    for (int i = 0; i < network->control_count; i++)
+        *feed++ = symbol_named(binding, system_controls(system), system->first_control, network->controls[i]);
+    for (int i = 0; i < network->input_count; i++)
+        *feed++ = symbol_named(binding, system_settings(system), system->first_setting, network->inputs[i]);
+}
+
+/* `nodes` are the outputs without the network, with room after them for network_nodes(). */
+static Map *add_network(const Binding *binding, Node *nodes, int count) {
+    Arena *arena = binding->graph->arena;
+    const Network *network = binding->network;
+    const int width = network_width(network), total = count + width + network->state_count;
+    network_nodes(binding, nodes + count, nodes + count + width);
+
+    Composer *composer = composer_create(arena, binding->shape);
+    Wire *wires = NEW(arena, Wire, total);
+    const Wire *feed = wires + count, *gains = feed + width;
+    composer_express(composer, binding->graph, nodes, total, wires);
+    int variables = width;
+    while (variables > 0 && !composer_varies(composer, feed[variables - 1]))
+        variables--;
+    const Wire first =
+        composer_call(composer, network_map(arena, network, variables, binding->shape.order), feed);
+    for (int i = 0; i < network->state_count; i++) {
+        Wire *rate = &wires[names_find(system_states(binding->system), network->states[i])];
+        *rate = composer_add(composer, *rate, composer_multiply(composer, gains[i], first + i));
+    }
+    return composer_finish(composer, wires, count);
+}
+
+Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count) {
+    const Network *network = binding->network;
+    const int n = binding->system->spec.state_count, count = n + extra_count;
+    const int room = network ? network_width(network) + network->state_count : 0;
+    Node *nodes = NEW(binding->graph->arena, Node, count + room);
+    if (!network || network->residual)
+        binding_import(binding, binding->system->dynamics, n, nodes);
+    for (int i = 0; i < count; i++)
+        nodes[i] = graph_multiply(binding->graph, binding->rate, i < n ? nodes[i] : extra[i - n]);
+    return network ? add_network(binding, nodes, count)
+                   : map_from_graph(binding->graph, binding->shape, nodes, count);
+}

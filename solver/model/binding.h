@@ -1,0 +1,36 @@
+/* Turns a system's expressions into maps, by saying what each of its symbols is: a constant, which is folded
+ * in, or an input of the map. The planner makes controls variables; a learner, parameters. */
+#pragma once
+
+#include "expr/map.h"
+#include "model/scenario.h"
+
+typedef struct {
+    const System *system;
+    const Network *network; /* may be NULL */
+    Graph *graph;           /* its inputs are the maps' */
+    Node *symbols;          /* what each of the system's symbols is in `graph` */
+    MapShape shape;
+    Node rate; /* multiplies the dynamics and the running cost, for a rescaled clock */
+} Binding;
+
+/* The states are the first inputs, and variables. The settings are constants, at the model's values. The
+ * caller goes on to bind every control and the time. */
+Binding binding_create(Arena *arena, const System *system, const Model *model, int order);
+
+/* Each adds an input and returns it as a node. Variables must come before data. */
+Node binding_add_variable(Binding *binding);
+Node binding_add_data(Binding *binding);
+
+/* Binds a scenario's settings: constants, or else further data, whose rows of `lanes` are put in `rows`.
+ * Returns the place in that table after them. */
+double **binding_add_settings(Binding *binding, const Scenario *scenario, int lanes, double **rows);
+
+/* Nodes of the system's graph, as nodes of the binding's. */
+void binding_import(const Binding *binding, const Node *nodes, int count, Node *imported);
+/* The map that computes nodes of the system's graph. */
+Map *binding_compile(const Binding *binding, const Node *nodes, int count);
+
+/* The dynamics, from the equations, the network or both. The outputs are one per state of the system, then
+ * `extra` nodes of the binding's graph, such as a running cost; all are multiplied by `rate`. */
+Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count);

@@ -1,0 +1,57 @@
+#include "model/model.h"
+
+static bool check_known(Names used, Names known, const char *what, const char *field, Error *error) {
+    for (int i = 0; i < used.count; i++)
+        if (names_require(known, names_at(used, i), what, error) < 0) {
+            error_in_item(error, i);
+            return error_in_field(error, field);
+        }
+    return true;
+}
+
+static bool check_network(const Network *network, const System *system, Error *error) {
+    const Names states = NAMES(network->states, network->state_count);
+    if (!check_known(states, system_states(system), "state", "states", error) ||
+        !check_known(NAMES(network->controls, network->control_count), system_controls(system), "control",
+                     "controls", error) ||
+        !check_known(NAMES(network->inputs, network->input_count), system_settings(system), "input", "inputs",
+                     error))
+        return false;
+    if (network->residual)
+        return system->dynamics ||
+               error_invalid(error, "residual",
+                             "a residual network adds to the dynamics, and the system has none");
+    for (int i = 0; i < system->spec.state_count; i++)
+        if (names_find(states, system->spec.states[i].name) < 0)
+            return error_invalid(error, "states", "the network has no derivative for the system's state '%s'",
+                                 system->spec.states[i].name);
+    return true;
+}
+
+static bool check_parameters(const Model *model, const System *system, Error *error) {
+    for (int i = 0; i < model->parameter_count; i++)
+        if (names_require(system_settings(system), model->parameters[i].name, "parameter", error) < 0) {
+            error_in_field(error, model->parameters[i].name);
+            return error_in_field(error, "parameters");
+        }
+    return true;
+}
+
+bool model_check(const Model *model, const System *system, Error *error) {
+    if (model_network(model))
+        return check_network(&model->network, system, error) || error_in_field(error, "model");
+    if (!system->dynamics) {
+        error_invalid(error, "dynamics", "the system has no dynamics: add them, or give a neural model");
+        return error_in_field(error, "system");
+    }
+    return !model || check_parameters(model, system, error) || error_in_field(error, "model");
+}
+
+double *model_settings(Arena *arena, const Model *model, const System *system) {
+    double *settings = NEW(arena, double, system->setting_count);
+    for (int i = 0; i < system->setting_count; i++)
+        settings[i] = system->settings[i].value;
+    for (int i = 0; model && i < model->parameter_count; i++)
+        settings[names_find(system_settings(system), model->parameters[i].name)] = model->parameters[i].value;
+    return settings;
+}

@@ -1,0 +1,58 @@
+#include "model/scenario.h"
+
+#include <math.h>
+
+#include "base/capacity.h"
+
+enum { DEFAULT_STEPS = 100 };
+
+bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error) {
+    if (!model_check(model, system, error))
+        return false;
+    const int n = system->spec.state_count;
+    *scenario = (Scenario){.system = system,
+                           .model = model,
+                           .horizon = system->spec.horizon,
+                           .initial = NEW(arena, double, n),
+                           .final = NEW(arena, double, n),
+                           .settings = NEW(arena, Signal, system->setting_count)};
+    for (int i = 0; i < n; i++) {
+        scenario->initial[i] = system->spec.states[i].initial;
+        scenario->final[i] = system->spec.states[i].final;
+    }
+    const double *settings = model_settings(arena, model, system);
+    for (int i = 0; i < system->setting_count; i++)
+        scenario->settings[i] = (Signal){&settings[i], 1};
+    return true;
+}
+
+bool signal_check(Signal signal, int steps, const char *name, Error *error) {
+    return signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
+           error_invalid(error, name, "'%s' has %d values; give one number, or one for each of the %d steps",
+                         name, signal.count, steps);
+}
+
+bool scenario_settle(Scenario *scenario, Error *error) {
+    const System *system = scenario->system;
+    if (isnan(scenario->horizon.min) && isnan(scenario->horizon.max))
+        return error_invalid(error, "horizon", "the system has no horizon, so the request must give one");
+    if (!system_check_horizon(&system->spec, scenario->horizon, error))
+        return error_in_field(error, "horizon");
+    if (scenario->steps == 0)
+        scenario->steps = system->spec.discrete ? (int)scenario->horizon.min : DEFAULT_STEPS;
+    if (scenario->steps < 1 || scenario->steps > MAX_STEPS)
+        return error_invalid(error, "steps", "steps must be from 1 to %d", MAX_STEPS);
+    if (system->spec.discrete && scenario->steps != (int)scenario->horizon.min)
+        return error_invalid(error, "steps",
+                             "a discrete system's horizon (%g) is its number of steps; set that instead",
+                             scenario->horizon.min);
+    for (int i = 0; i < system->setting_count; i++)
+        if (!signal_check(scenario->settings[i], scenario->steps, system->settings[i].name, error))
+            return error_in_field(error, "parameters");
+    return true;
+}
+
+void signal_to_row(Signal signal, double *row, int lanes) {
+    for (int k = 0; k < lanes; k++)
+        row[k] = signal_at(signal, k);
+}

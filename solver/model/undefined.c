@@ -1,0 +1,77 @@
+#include "model/undefined.h"
+
+#include <math.h>
+
+enum { MOST_VALUES_SHOWN = 8 };
+
+typedef struct {
+    Arena *arena;
+    const System *system;
+    const double *point, *values;
+} Inquiry;
+
+static bool is_finite(const Inquiry *inquiry, Node node) {
+    return node == NO_NODE || isfinite(inquiry->values[node]);
+}
+
+/* Follows the fault down to the operation that made it from finite numbers. */
+static const char *cause(const Inquiry *inquiry, Node node) {
+    Operation at = graph_at(inquiry->system->graph, node);
+    while (!is_finite(inquiry, at.a) || !is_finite(inquiry, at.b))
+        at = graph_at(inquiry->system->graph, is_finite(inquiry, at.a) ? at.b : at.a);
+    const double a = at.a == NO_NODE ? NAN : inquiry->values[at.a];
+    switch (at.op) {
+    case OP_CONSTANT:
+        return "a constant in it is undefined";
+    case OP_LOG:
+        return arena_printf(inquiry->arena, "it takes the log, or a fractional power, of %g", a);
+    case OP_SQRT:
+        return arena_printf(inquiry->arena, "it takes the square root of %g", a);
+    case OP_POW:
+        return arena_printf(inquiry->arena, "it raises %g to the power %g", a, inquiry->values[at.b]);
+    case OP_ASIN:
+    case OP_ACOS:
+        return arena_printf(inquiry->arena, "it takes the %s of %g", at.op == OP_ASIN ? "asin" : "acos", a);
+    case OP_DIV:
+        return inquiry->values[at.b] == 0 ? "it divides by zero" : "it overflows";
+    default:
+        return "it overflows";
+    }
+}
+
+static const char *describe(const Inquiry *inquiry, Node node, const char *what, const char *name) {
+    if (is_finite(inquiry, node))
+        return NULL;
+    const System *system = inquiry->system;
+    const char *where = "";
+    for (int i = 0, shown = 0; i < system->first_setting && shown < MOST_VALUES_SHOWN; i++)
+        if (graph_depends(inquiry->arena, system->graph, node, i, 1)) {
+            const Variable *variable = i < system->first_control
+                                           ? &system->spec.states[i]
+                                           : &system->spec.controls[i - system->first_control];
+            where = arena_printf(inquiry->arena, "%s, %s%s = %g", where, shown++ ? "" : "where ",
+                                 variable->name, inquiry->point[i]);
+        }
+    return arena_printf(inquiry->arena, "%s%s is not finite at t = %g%s: %s", what,
+                        name ? arena_printf(inquiry->arena, " '%.200s'", name) : "",
+                        inquiry->point[system->time_symbol], where, cause(inquiry, node));
+}
+
+const char *system_explain_undefined(Arena *arena, const System *system, const double *point,
+                                     bool with_dynamics, bool end) {
+    const Inquiry inquiry = {arena, system, point, graph_evaluate(arena, system->graph, point)};
+    const SystemSpec *spec = &system->spec;
+    const char *found = NULL;
+    for (int i = 0; !found && with_dynamics && !end && i < spec->state_count; i++)
+        found = describe(&inquiry, system->dynamics[i], "the equation for", spec->states[i].name);
+    if (!found)
+        found = end ? describe(&inquiry, system->terminal_cost, "the terminal cost", NULL)
+                    : describe(&inquiry, system->running_cost, "the running cost", NULL);
+    for (int i = 0; !found && i < spec->constraint_count; i++)
+        found =
+            describe(&inquiry, system->constraints[i].value, "the constraint", system->constraints[i].text);
+    for (int i = 0; !found && end && i < spec->terminal_constraint_count; i++)
+        found = describe(&inquiry, system->terminal_constraints[i].value, "the terminal constraint",
+                         system->terminal_constraints[i].text);
+    return found;
+}

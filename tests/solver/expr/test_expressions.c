@@ -1,0 +1,169 @@
+/* From text to tape: parsing, simplifying, differentiating and running. */
+#include "expr/compose.h"
+#include "expr/parse.h"
+#include "support.h"
+
+static const char *const NAMES_KNOWN[] = {"x", "y", "theta"};
+
+static Node lookup(void *graph, const char *name) {
+    const int index = names_find(NAMES(NAMES_KNOWN, 3), name);
+    return index < 0 ? NO_NODE : graph_input(graph, index);
+}
+
+static Node parse(Graph *graph, const char *text, Error *error) {
+    return parse_expression(&(Scope){graph, lookup, graph, NAMES(NAMES_KNOWN, 3)}, text, error);
+}
+
+static Map *compile(Arena *arena, const char *text) {
+    Graph *graph = graph_create(arena);
+    Error error;
+    const Node node = parse(graph, text, &error);
+    if (node == NO_NODE)
+        fail_msg("%s: %s", text, error.message);
+    return map_from_graph(graph, (MapShape){3, 3, 2}, &node, 1);
+}
+
+/* The value, then the Jacobian's entries and the Hessian's. */
+static Rows run_at(Arena *arena, const Map *map, double x, double y) {
+    Rows inputs = rows_create(arena, 4, LANE_BLOCK),
+         results = rows_create(arena, map_derivative_outputs(map), LANE_BLOCK);
+    row_fill(inputs[0], LANE_BLOCK, x);
+    row_fill(inputs[1], LANE_BLOCK, y);
+    row_fill(inputs[3], LANE_BLOCK, 1);
+    kernel_run(map->differentiate, inputs, results, LANE_BLOCK);
+    return results;
+}
+
+static void operators_bind_as_in_mathematics(void **state) {
+    const struct {
+        const char *text;
+        double value;
+    } cases[] = {
+        {"-x^2", -9},         {"2^x^y", 512},     {"x**-y", 1. / 9},         {"x - y - 1", 0},
+        {"x / y / 2", 0.75},  {"-x * -y", 6},     {"(-x)^3", -27},           {"1 + x*y^2", 13},
+        {"max(1, y, x)", 3},  {"min(x, y)", 2},   {".5e1 - +x", 2},          {"(-x)^y", 9},
+        {"x^0.5 * x^1.5", 9}, {"x - x + 0*y", 0}, {"atan2(x, x)", M_PI / 4}, {"-(x - y)*(y - 2*x)", 4}};
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_close(run_at(*state, compile(*state, cases[i].text), 3, 2)[0][0], cases[i].value, 1e-14);
+}
+
+static void mistakes_are_named_with_their_column(void **state) {
+    char deep[1000] = "";
+    memset(deep, '(', sizeof deep - 1);
+    const char *cases[][2] = {{"x + thta", "unknown name 'thta' at column 5; did you mean 'theta'?"},
+                              {"2x", "expected an operator such as '*' at column 2, but found 'x'"},
+                              {"sine(x)", "unknown function 'sine' at column 1; did you mean 'sin'?"},
+                              {"(x + y", "')' at column 7, but the text ends"},
+                              {"atan2(x)", "a second argument"},
+                              {"", "expected a number, a name or '('"},
+                              {"1e999", "below 1e308"},
+                              {"x <= 1", "comparison"},
+                              {deep, "nested more than 200 deep"}};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        Error error;
+        assert_int_equal(parse(graph_create(*state), cases[i][0], &error), NO_NODE);
+        assert_contains(error.message, cases[i][1]);
+    }
+}
+
+static void every_function_has_the_right_derivatives(void **state) {
+    const char *cases[] = {"sin(x*y)",          "cos(x*y)",    "tan(x*y)",     "asin(x*y)",   "acos(x*y)",
+                           "atan(x*y)",         "sinh(x*y)",   "cosh(x*y)",    "tanh(x*y)",   "exp(x*y)",
+                           "log(x + y)",        "sqrt(x + y)", "x/y/theta",    "x^y",         "2^(x*y)",
+                           "x^(2/3)*y",         "x^-3",        "abs(x - y)^3", "atan2(x, y)", "min(x^2, y)*x",
+                           "max(x^2, y)*theta", "theta"};
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        support_check_derivatives(*state, compile(*state, cases[i]), 0.2, 0.9);
+}
+
+static void guarded_roots_have_finite_derivatives_at_zero(void **state) {
+    const char *cases[] = {"y*sqrt(max(x - 1, 0))", "x*sqrt(x^2 + y^2)", "max(x, 0)^1.5", "atan2(x, y)*x"};
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const Map *map = compile(*state, cases[i]);
+        Rows results = run_at(*state, map, 0, 0);
+        for (int j = 0; j < map_derivative_outputs(map); j++)
+            assert_close(results[j][0], 0, 0);
+    }
+}
+
+/* Grows a random graph, and beside it the values that plain arithmetic gives at one point. */
+static Node random_graph(Graph *graph, Random *random, const double *point, double *value) {
+    static const Op OPS[] = {OP_ADD, OP_SUB, OP_MUL, OP_NEG,  OP_ADD,
+                             OP_SUB, OP_MUL, OP_SIN, OP_TANH, OP_ATAN};
+    enum { SIZE = 24 };
+    Node nodes[SIZE];
+    double values[SIZE];
+    for (int i = 0; i < SIZE; i++) {
+        const Op op = OPS[random_index(random, COUNT_OF(OPS))];
+        const int a = i ? i - 1 - random_index(random, i < 4 ? i : 4) : 0,
+                  b = i ? random_index(random, i) : 0;
+        const bool binary = op == OP_ADD || op == OP_SUB || op == OP_MUL;
+        values[i] = i < 3   ? random_index(random, 5) / 2.0 - 1
+                    : i < 6 ? point[i - 3]
+                            : op_apply(op, values[a], values[b]);
+        nodes[i] = i < 3   ? graph_constant(graph, values[i])
+                   : i < 6 ? graph_input(graph, i - 3)
+                           : graph_apply(graph, op, nodes[a], binary ? nodes[b] : NO_NODE);
+    }
+    *value = values[SIZE - 1];
+    return nodes[SIZE - 1];
+}
+
+static void random_tapes_agree_with_plain_arithmetic(void **state) {
+    Random random = {1};
+    for (int round = 0; round < 200; round++) {
+        const ArenaMark mark = arena_mark(*state);
+        Graph *graph = graph_create(*state);
+        Rows inputs = support_random_rows(*state, 3, LANE_BLOCK, -1, 1, &random),
+             results = rows_create(*state, 3, LANE_BLOCK);
+        const double point[] = {inputs[0][5], inputs[1][5], inputs[2][5]};
+        double expected[3];
+        Node outputs[3];
+        for (int i = 0; i < 3; i++)
+            outputs[i] = random_graph(graph, &random, point, &expected[i]);
+        const double *values = graph_evaluate(*state, graph, point);
+        const Map *map = map_from_graph(graph, (MapShape){3, 2, 2}, outputs, 3);
+        kernel_run(map->evaluate, inputs, results, LANE_BLOCK);
+        for (int i = 0; i < 3; i++) {
+            assert_close(results[i][5], expected[i], 1e-12);
+            assert_close(values[outputs[i]], expected[i], 1e-12);
+        }
+        support_check_derivatives(*state, map, -1, 1);
+        arena_rewind(*state, mark);
+    }
+}
+
+static void a_composition_equals_the_expression_written_out(void **state) {
+    Composer *composer = composer_create(*state, (MapShape){3, 3, 2});
+    const Wire inner =
+        composer_call(composer, compile(*state, "sin(x)*y + 2*theta"), (const Wire[]){0, 1, 0});
+    const Wire sum = composer_add(composer, inner, composer_multiply(composer, inner, 1));
+    const Wire outer =
+        composer_call(composer, compile(*state, "x^2/y + theta"), (const Wire[]){sum, 1, inner});
+    const Map *map = composer_finish(composer, &outer, 1);
+    const double u = sin(0.3) * 0.7 + 0.6;
+    assert_close(run_at(*state, map, 0.3, 0.7)[0][0], pow(u + u * 0.7, 2) / 0.7 + u, 1e-14);
+    support_check_derivatives(*state, map, 0.2, 0.9);
+}
+
+static void a_stopped_map_gives_nan(void **state) {
+    atomic_bool cancelled = false;
+    const Monitor monitor = {.cancelled = &cancelled};
+    const Map *map = map_stoppable(*state, compile(*state, "x*y"), &monitor);
+    assert_close(run_at(*state, map, 3, 2)[0][0], 6, 0);
+    cancelled = true;
+    assert_true(isnan(run_at(*state, map, 3, 2)[0][0]));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(operators_bind_as_in_mathematics),
+        ARENA_TEST(mistakes_are_named_with_their_column),
+        ARENA_TEST(every_function_has_the_right_derivatives),
+        ARENA_TEST(guarded_roots_have_finite_derivatives_at_zero),
+        ARENA_TEST(random_tapes_agree_with_plain_arithmetic),
+        ARENA_TEST(a_composition_equals_the_expression_written_out),
+        ARENA_TEST(a_stopped_map_gives_nan),
+    };
+    return RUN_ON_EVERY_SIMD_LEVEL(tests);
+}
