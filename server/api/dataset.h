@@ -1,0 +1,24 @@
+/* Data set documents, and the data that a request names. */
+#pragma once
+
+#include "api/library.h"
+#include "format/sheet.h"
+#include "learn/table.h"
+
+typedef struct {
+    const char *name, *description; /* may be NULL */
+    Sheet sheet;
+} Dataset;
+
+/* Reads a Dataset: its document, or just the series that would be its "data". Columns of strings still need
+ * sheet_interpret(). */
+Reader read_dataset;
+
+NewDocument dataset_prepare(Arena *arena, const Dataset *dataset);
+
+/* Reads a request's "dataset" and "columns". */
+bool read_data_source(Reading request, const Library *library, DataSource *source);
+#define DATA_SOURCE_FIELDS                   \
+    {.name = "dataset", .required = true}, { \
+        .name = "columns"                    \
+    }

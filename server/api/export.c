@@ -1,0 +1,46 @@
+#include "api/export.h"
+
+#include "format/csv_write.h"
+#include "format/json_read.h"
+
+typedef LIST(CsvColumn) Columns;
+
+static void add_series(Arena *arena, Columns *columns, const cJSON *group) {
+    for (const cJSON *series = group ? group->child : NULL; series; series = series->next)
+        *PUSH(arena, *columns) = (CsvColumn){series->string, .cell = series->child};
+}
+
+/* `label` may be NULL. */
+static void write_run(Text *out, const cJSON *run, const cJSON *label) {
+    Columns columns = {0};
+    if (label)
+        *PUSH(out->arena, columns) = (CsvColumn){"trajectory", label, .constant = true};
+    *PUSH(out->arena, columns) = (CsvColumn){"t", .cell = json_member(run, "time")->child};
+    add_series(out->arena, &columns, json_member(run, "states"));
+    add_series(out->arena, &columns, json_member(run, "outputs"));
+    add_series(out->arena, &columns, json_member(run, "controls"));
+    if (out->size == 0)
+        csv_write_header(out, columns.items, columns.count);
+    csv_write_rows(out, columns.items, columns.count);
+}
+
+bool export_result(Text *out, const cJSON *result, Error *error) {
+    const cJSON *runs = json_member(result, "trajectories");
+    if (runs) {
+        cJSON label = {.type = cJSON_Number};
+        for (const cJSON *run = runs->child; run; run = run->next, label.valuedouble++)
+            write_run(out, run, &label);
+    } else if (json_member(result, "time")) {
+        write_run(out, result, NULL);
+    } else {
+        return error_set(error, ERROR_INVALID, "this result is not a table; ask for it as JSON");
+    }
+    return true;
+}
+
+void export_dataset(Text *out, const cJSON *dataset) {
+    Columns columns = {0};
+    add_series(out->arena, &columns, json_member(dataset, "data"));
+    csv_write_header(out, columns.items, columns.count);
+    csv_write_rows(out, columns.items, columns.count);
+}

@@ -1,0 +1,43 @@
+/* Where a request finds the systems, data sets and models that it names: the store, or a job's own copies. */
+#pragma once
+
+#include "format/fields.h"
+#include "format/text.h"
+
+typedef enum { DOCUMENT_SYSTEM, DOCUMENT_DATASET, DOCUMENT_MODEL, DOCUMENT_KIND_COUNT } DocumentKind;
+
+extern const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT];
+
+/* Read-only, and may be shared between threads. */
+typedef struct {
+    const char *text;
+    const cJSON *json;
+} Document;
+
+/* A NULL text stands for an error that is already set. */
+bool document_parse(Arena *arena, const char *text, Document *document, Error *error);
+
+typedef struct {
+    /* The document lasts as long as the arena. */
+    bool (*find)(void *context, Arena *arena, DocumentKind kind, const char *id, Document *document,
+                 Error *error);
+    void *context;
+} Library;
+
+/* A checked document, ready for the store. */
+typedef struct {
+    DocumentKind kind;
+    const char *id;
+    const char *text;    /* a JSON object, without the id */
+    const char *summary; /* the same less its bulk, for lists */
+} NewDocument;
+
+/* Reads a name or id, or else a document given inline, with `read`. */
+bool library_read(Reading in, const Library *library, DocumentKind kind, Reader *read, void *value);
+
+/* A random id, such as "model_3f9a0c51d2e87b46". */
+const char *new_id(Arena *arena, const char *prefix);
+
+/* A document as it is stored. Of its members, the summary keeps those that `summarised` names. */
+NewDocument new_document(Arena *arena, DocumentKind kind, const char *id, const cJSON *json,
+                         Names summarised);

@@ -1,0 +1,17 @@
+/* Model documents. */
+#pragma once
+
+#include "api/library.h"
+#include "model/model.h"
+
+/* The field "kind", into a ModelKind. It decides which other fields a model, or a request for one, has. */
+extern const Field MODEL_KIND_FIELD;
+
+Reader read_model; /* const Model * */
+
+/* Checks an uploaded model for the store. */
+bool model_prepare(Reading in, NewDocument *document);
+/* Makes the document of a trained model. */
+bool model_export(Arena *arena, const Model *model, NewDocument *document, Error *error);
+
+void write_named_values(Text *out, const char *name, const NamedValue *values, int count);

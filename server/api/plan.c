@@ -1,0 +1,99 @@
+/* The plan request and its result. */
+#include "plan/plan.h"
+
+#include "api/scenario.h"
+#include "api/task.h"
+#include "base/capacity.h"
+#include "format/json_write.h"
+
+static const Field PLAN[] = {
+    SCENARIO_FIELDS,
+    {.name = "final"},
+    {.name = "guess"},
+    {"method", read_choice, AT(PlanRequest, method), CHOICES(METHOD_NAMES)},
+    {"integrator", read_choice, AT(PlanRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
+    {"hold", read_choice, AT(PlanRequest, hold), CHOICES(HOLD_NAMES)},
+    {"solver", read_choice, AT(PlanRequest, solver), CHOICES(SOLVER_NAMES)},
+    {"substeps", read_int, AT(PlanRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
+    {"tolerance", read_positive, AT(PlanRequest, tolerance)},
+    {"max_iterations", read_int, AT(PlanRequest, max_iterations), .min = 1, .max = MAX_ITERATIONS},
+    {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
+    {"seed", read_uint64, AT(PlanRequest, seed)},
+    TASK_FIELDS,
+};
+
+static const Field GUESS[] = {
+    {.name = "states"},
+    {.name = "controls"},
+    {"horizon", read_positive, AT(PlanGuess, horizon)},
+    /* The rest of a result, so that an earlier plan can be passed as it is. */
+    {.name = "status"},
+    {.name = "reason"},
+    {.name = "cost"},
+    {.name = "time"},
+    {.name = "outputs"},
+    {.name = "check"},
+    {.name = "method"},
+    {.name = "integrator"},
+    {.name = "hold"},
+    {.name = "solver"},
+    {.name = "substeps"},
+    {.name = "iterations"},
+    {.name = "solve_ms"},
+};
+
+static bool read_guess(Reading in, const System *system, PlanGuess *guess) {
+    guess->states = NEW(in.arena, Signal, system->spec.state_count);
+    guess->controls = NEW(in.arena, Signal, system->spec.control_count);
+    return read_fields(in, FIELDS(GUESS), guess) &&
+           read_signals(in, "states", system_states(system), "state", guess->states) &&
+           read_signals(in, "controls", system_controls(system), "control", guess->controls);
+}
+
+static bool decode(Reading in, const Library *library, void *decoded) {
+    PlanRequest *request = decoded;
+    Scenario *scenario = &request->scenario;
+    if (!read_fields(in, FIELDS(PLAN), request) || !read_scenario(in, library, scenario) ||
+        !read_state_values(in, "final", scenario->system, scenario->final))
+        return false;
+    const cJSON *guess = json_member(in.json, "guess");
+    return !guess || read_guess(reading_at(in, guess), scenario->system, &request->guess) ||
+           error_in_field(in.error, "guess");
+}
+
+static bool validate(Arena *arena, const void *request, Error *error) {
+    (void)arena;
+    return plan_validate(request, error);
+}
+
+static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
+    const PlanRequest *request = decoded;
+    Plan plan;
+    if (!plan_solve(arena, request, monitor, &plan, error))
+        return false;
+
+    const System *system = request->scenario.system;
+    Text *out = &outcome->result;
+    json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
+    if (plan.reason)
+        json_string(out, "reason", plan.reason);
+    json_number(out, "cost", plan.cost);
+    json_number(out, "horizon", plan.horizon);
+    write_trajectory(out, system, &plan.trajectory);
+    write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
+    json_begin_object(out, "check");
+    json_number(out, "cost", plan.check.cost);
+    json_number(out, "step_error", plan.check.step_error);
+    json_number(out, "violation", plan.check.violation);
+    json_end_object(out);
+    json_string(out, "method", METHOD_NAMES[request->method]);
+    json_string(out, "integrator", INTEGRATOR_NAMES[request->integrator]);
+    json_string(out, "hold", HOLD_NAMES[request->hold]);
+    json_string(out, "solver", SOLVER_NAMES[plan.solver]);
+    json_integer(out, "substeps", plan.substeps);
+    json_integer(out, "iterations", plan.iterations);
+    json_number(out, "solve_ms", plan.solve_ms);
+    return true;
+}
+
+const TaskType PLAN_TASK = {"plan", sizeof(PlanRequest), decode, validate, run};

@@ -1,0 +1,46 @@
+/* The predict request and its result. */
+#include "learn/predict.h"
+
+#include "api/dataset.h"
+#include "api/model.h"
+#include "api/scenario.h"
+#include "api/task.h"
+#include "bounds.h"
+#include "format/json_write.h"
+
+static const Field PREDICT[] = {
+    SYSTEM_FIELD,       MODEL_FIELD,
+    DATA_SOURCE_FIELDS, {"warmup", read_int, AT(PredictRequest, warmup), .min = 1, .max = MAX_CELLS},
+    TASK_FIELDS,
+};
+
+static bool decode(Reading in, const Library *library, void *decoded) {
+    PredictRequest *request = decoded;
+    return read_fields(in, FIELDS(PREDICT), request) && read_request_system(in, library, &request->system) &&
+           read_request_model(in, library, "model", &request->model) &&
+           read_data_source(in, library, &request->data);
+}
+
+static bool validate(Arena *arena, const void *request, Error *error) {
+    return predict_validate(arena, request, error);
+}
+
+static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
+    const PredictRequest *request = decoded;
+    Prediction prediction;
+    if (!predict(arena, request, monitor, &prediction, error))
+        return false;
+    Text *out = &outcome->result;
+    json_begin_array(out, "trajectories");
+    for (int i = 0; i < prediction.trajectory_count; i++) {
+        json_begin_object(out, NULL);
+        write_trajectory(out, request->system, &prediction.trajectories[i]);
+        json_end_object(out);
+    }
+    json_end_array(out);
+    write_named_values(out, "rmse", prediction.rmse, prediction.rmse_count);
+    json_integer(out, "warmup", prediction.warmup);
+    return true;
+}
+
+const TaskType PREDICT_TASK = {"predict", sizeof(PredictRequest), decode, validate, run};

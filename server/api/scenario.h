@@ -1,0 +1,32 @@
+/* What requests share: a system and its model, the scenario to run them in, and the trajectory that results.
+ */
+#pragma once
+
+#include "api/library.h"
+#include "model/scenario.h"
+
+/* Each function reads some members of a request, which the request's own table lists by these macros. */
+#define SYSTEM_FIELD \
+    { .name = "system", .required = true }
+#define MODEL_FIELD \
+    { .name = "model" }
+#define SCENARIO_FIELDS                                                                     \
+    SYSTEM_FIELD, MODEL_FIELD, {.name = "horizon"}, {.name = "steps"}, {.name = "initial"}, \
+        {.name = "parameters"}, {                                                           \
+        .name = "inputs"                                                                    \
+    }
+
+bool read_request_system(Reading request, const Library *library, const System **system);
+/* Leaves the model alone if the request has no such field. */
+bool read_request_model(Reading request, const Library *library, const char *field, const Model **model);
+bool read_scenario(Reading request, const Library *library, Scenario *scenario);
+
+/* Reads the member `field`: numbers by state name, where null frees a state. */
+bool read_state_values(Reading request, const char *field, const System *system, double *values);
+/* Reads the member `field`: a number or a series for any of `names`, which are each a `what`. */
+bool read_signals(Reading request, const char *field, Names names, const char *what, Signal *signals);
+
+/* An object with an array of `length` values for each name. */
+void write_series(Text *out, const char *name, Names names, const double *values, int length);
+/* Adds "time", "states" and any "outputs" to the open object. */
+void write_trajectory(Text *out, const System *system, const Trajectory *trajectory);

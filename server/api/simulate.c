@@ -1,0 +1,46 @@
+/* The simulate request and its result. */
+#include "integrate/simulate.h"
+
+#include "api/scenario.h"
+#include "api/task.h"
+#include "base/capacity.h"
+#include "format/json_write.h"
+
+static const Field SIMULATE[] = {
+    SCENARIO_FIELDS,
+    {.name = "controls"},
+    {"integrator", read_choice, AT(SimulateRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
+    {"hold", read_choice, AT(SimulateRequest, hold), CHOICES(HOLD_NAMES)},
+    {"substeps", read_int, AT(SimulateRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
+    TASK_FIELDS,
+};
+
+static bool decode(Reading in, const Library *library, void *decoded) {
+    SimulateRequest *request = decoded;
+    request->integrator = INTEGRATOR_ADAPTIVE;
+    if (!read_fields(in, FIELDS(SIMULATE), request) || !read_scenario(in, library, &request->scenario))
+        return false;
+    const Names controls = system_controls(request->scenario.system);
+    request->controls = NEW(in.arena, Signal, controls.count);
+    return read_signals(in, "controls", controls, "control", request->controls);
+}
+
+/* A run that is cancelled from the start checks its request and gets no further. */
+static bool validate(Arena *arena, const void *request, Error *error) {
+    const atomic_bool cancelled = true;
+    Simulation unused;
+    return simulate(arena, request, &(Monitor){.cancelled = &cancelled}, &unused, error) ||
+           error->kind == ERROR_STOPPED;
+}
+
+static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
+    const SimulateRequest *request = decoded;
+    Simulation simulation;
+    if (!simulate(arena, request, monitor, &simulation, error))
+        return false;
+    write_trajectory(&outcome->result, request->scenario.system, &simulation.trajectory);
+    json_number(&outcome->result, "cost", simulation.cost);
+    return true;
+}
+
+const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateRequest), decode, validate, run};

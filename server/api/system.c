@@ -1,0 +1,133 @@
+#include "api/system.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/capacity.h"
+#include "bounds.h"
+
+typedef struct {
+    SystemSpec spec;
+    const char *description;
+    int time;
+} SystemDocument;
+
+enum { TIME_CONTINUOUS, TIME_DISCRETE };
+static const char *const TIME_NAMES[] = {"continuous", "discrete"};
+
+static bool read_guess(Reading in, void *value) {
+    double *guess = value;
+    if (cJSON_IsNumber(in.json)) {
+        guess[0] = guess[1] = in.json->valuedouble;
+        return true;
+    }
+    const cJSON *start = in.json->child;
+    if (!cJSON_IsArray(in.json) || cJSON_GetArraySize(in.json) != 2 || !cJSON_IsNumber(start) ||
+        !cJSON_IsNumber(start->next))
+        return error_set(in.error, ERROR_INVALID, "a guess is a number, or two as [start, end]");
+    guess[0] = start->valuedouble;
+    guess[1] = start->next->valuedouble;
+    return true;
+}
+
+static const Field VARIABLE[] = {
+    {"name", read_text, AT(Variable, name), .required = true},
+    {"min", read_number, AT(Variable, min)},
+    {"max", read_number, AT(Variable, max)},
+    {"guess", read_guess, AT(Variable, guess)},
+    {"initial", read_number, AT(Variable, initial)},
+    {"final", read_number, AT(Variable, final)},
+};
+enum { FIELDS_OF_STATES_ALONE = 2 }; /* the last ones */
+
+static bool read_variable(Reading in, int field_count, Variable *variable) {
+    *variable =
+        (Variable){.min = -INFINITY, .max = INFINITY, .initial = NAN, .final = NAN, .guess = {NAN, NAN}};
+    return read_fields(in, (Fields){VARIABLE, field_count}, variable);
+}
+
+static bool read_state(Reading in, void *value) {
+    return read_variable(in, COUNT_OF(VARIABLE), value);
+}
+
+static bool read_control(Reading in, void *value) {
+    return read_variable(in, COUNT_OF(VARIABLE) - FIELDS_OF_STATES_ALONE, value);
+}
+
+/* A constant may go without quotes. */
+static bool read_expression(Reading in, void *value) {
+    if (!cJSON_IsNumber(in.json))
+        return read_text(in, value);
+    *(const char **)value = arena_printf(in.arena, "%.17g", in.json->valuedouble);
+    return true;
+}
+
+bool read_horizon(Reading in, void *value) {
+    static const Field FREE_HORIZON[] = {
+        {"min", read_number, AT(Horizon, min), .required = true},
+        {"max", read_number, AT(Horizon, max), .required = true},
+        {"guess", read_number, AT(Horizon, guess)},
+    };
+    const double fixed = cJSON_GetNumberValue(in.json); /* NAN for an object */
+    *(Horizon *)value = (Horizon){fixed, fixed, fixed};
+    if (cJSON_IsObject(in.json))
+        return read_fields(in, FIELDS(FREE_HORIZON), value);
+    return cJSON_IsNumber(in.json) || reading_expected(in, "a number, or an object with min, max and guess");
+}
+
+#define SPEC_ARRAY(member, count, most) ARRAY_AT(SystemDocument, spec.member, spec.count, most)
+#define SPEC_MAP(member, count, most) MAP_AT(SystemDocument, spec.member, spec.count, most)
+
+static const Field SYSTEM[] = {
+    {"name", read_text, AT(SystemDocument, spec.name), .max = MAX_NAME_LENGTH},
+    {"description", read_text, AT(SystemDocument, description), .max = MAX_DESCRIPTION_BYTES},
+    {"time", read_choice, AT(SystemDocument, time), CHOICES(TIME_NAMES)},
+    {"states", read_state, SPEC_ARRAY(states, state_count, MAX_STATES), .required = true},
+    {"controls", read_control, SPEC_ARRAY(controls, control_count, MAX_CONTROLS)},
+    {"parameters", read_number, SPEC_MAP(parameters, parameter_count, MAX_PARAMETERS)},
+    {"inputs", read_number, SPEC_MAP(inputs, input_count, MAX_PARAMETERS)},
+    {"definitions", read_expression, SPEC_MAP(definitions, definition_count, MAX_DEFINITIONS)},
+    {"dynamics", read_expression, SPEC_MAP(dynamics, dynamics_count, MAX_STATES)},
+    {"outputs", read_expression, SPEC_MAP(outputs, output_count, MAX_OUTPUTS)},
+    {"running_cost", read_expression, AT(SystemDocument, spec.running_cost)},
+    {"terminal_cost", read_expression, AT(SystemDocument, spec.terminal_cost)},
+    {"constraints", read_text, SPEC_ARRAY(constraints, constraint_count, MAX_CONSTRAINTS)},
+    {"terminal_constraints", read_text,
+     SPEC_ARRAY(terminal_constraints, terminal_constraint_count, MAX_CONSTRAINTS)},
+    {"horizon", read_horizon, AT(SystemDocument, spec.horizon)},
+    {.name = "id"},
+};
+
+bool read_system(Reading in, void *value) {
+    SystemDocument document = {.spec.horizon = {NAN, NAN, NAN}};
+    if (!read_fields(in, FIELDS(SYSTEM), &document))
+        return false;
+    document.spec.discrete = document.time == TIME_DISCRETE;
+    return (*(const System **)value = system_compile(in.arena, &document.spec, in.error)) != NULL;
+}
+
+static bool fits_in_url(const char *name) {
+    bool fits = isalnum((unsigned char)*name);
+    for (; fits && *name; name++)
+        fits = isalnum((unsigned char)*name) || strchr("_-.", *name);
+    return fits;
+}
+
+bool system_prepare(Reading in, const char *name, NewDocument *document) {
+    static const char *const SUMMARISED[] = {"name", "description"};
+    const System *system;
+    if (!read_system(in, &system))
+        return false;
+    const char *own = system->spec.name;
+    if (!own || !fits_in_url(own))
+        return error_invalid(in.error, "name",
+                             "a stored system needs a name that starts with a letter or digit, and has only "
+                             "those, '_', '-' and '.'");
+    if (name && strcmp(name, own) != 0)
+        return error_invalid(in.error, "name",
+                             "the system is named '%s' but the URL says '%.64s'; make them agree", own, name);
+    *document =
+        new_document(in.arena, DOCUMENT_SYSTEM, own, in.json, NAMES(SUMMARISED, COUNT_OF(SUMMARISED)));
+    return true;
+}

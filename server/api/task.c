@@ -1,0 +1,42 @@
+#include "api/task.h"
+
+#include <math.h>
+
+#include "format/json_write.h"
+
+static const TaskType *const TYPES[] = {&PLAN_TASK, &SIMULATE_TASK, &TRAIN_TASK, &PREDICT_TASK};
+
+static bool read_type(Reading in, void *value) {
+    const char *names[COUNT_OF(TYPES)];
+    for (int i = 0; i < COUNT_OF(TYPES); i++)
+        names[i] = TYPES[i]->name;
+    in.field = &(Field){"type", CHOICES(names)};
+    int index;
+    if (!read_choice(in, &index))
+        return false;
+    *(const TaskType **)value = TYPES[index];
+    return true;
+}
+
+bool task_decode(Reading in, const Library *library, const TaskType *type, Task *task) {
+    static const Field TIME_LIMIT = {"time_limit", read_positive, AT(Task, time_limit)};
+    const Field type_field = {"type", read_type, AT(Task, type), .required = !type};
+    *task = (Task){.type = type, .time_limit = INFINITY};
+    if (!read_field(in, &type_field, task) || !read_field(in, &TIME_LIMIT, task))
+        return false;
+    if (type && task->type != type)
+        return error_invalid(in.error, "type", "this endpoint runs a %s; post a %s to /v1/jobs", type->name,
+                             task->type->name);
+    task->request = arena_alloc(in.arena, 1, task->type->request_size);
+    return task->type->decode(in, library, task->request);
+}
+
+bool task_run(Arena *arena, const Task *task, Monitor monitor, Outcome *outcome, Error *error) {
+    monitor.deadline = isfinite(task->time_limit) ? clock_seconds() + task->time_limit : 0;
+    *outcome = (Outcome){.result.arena = arena};
+    json_begin_object(&outcome->result, NULL);
+    if (!task->type->run(arena, task->request, &monitor, outcome, error))
+        return false;
+    json_end_object(&outcome->result);
+    return true;
+}

@@ -1,0 +1,40 @@
+/* A request for computation. The same code serves it at once or as a job: JSON in, JSON out. */
+#pragma once
+
+#include "api/library.h"
+#include "base/monitor.h"
+
+typedef struct {
+    Text result;         /* a JSON object */
+    NewDocument product; /* to be stored together with the result; its id is NULL if there is none */
+} Outcome;
+
+typedef struct {
+    const char *name;
+    size_t request_size;
+    /* Fills in the solver's request, which starts out zeroed. */
+    bool (*decode)(Reading in, const Library *library, void *request);
+    /* Finds what run() would refuse, without doing the work. */
+    bool (*validate)(Arena *arena, const void *request, Error *error);
+    /* Adds the result's members to outcome->result. */
+    bool (*run)(Arena *arena, const void *request, const Monitor *monitor, Outcome *outcome, Error *error);
+} TaskType;
+
+extern const TaskType PLAN_TASK, SIMULATE_TASK, TRAIN_TASK, PREDICT_TASK;
+
+/* The fields of every request, which task_decode() reads. */
+#define TASK_FIELDS           \
+    {.name = "time_limit"}, { \
+        .name = "type"        \
+    }
+
+typedef struct {
+    const TaskType *type;
+    void *request;
+    double time_limit; /* in seconds; infinite when absent */
+} Task;
+
+/* With a NULL type, the request's "type" says. */
+bool task_decode(Reading in, const Library *library, const TaskType *type, Task *task);
+/* The monitor's deadline is set from the time limit. */
+bool task_run(Arena *arena, const Task *task, Monitor monitor, Outcome *outcome, Error *error);

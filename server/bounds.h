@@ -1,0 +1,19 @@
+/* The daemon's fixed limits. The solver's are in base/capacity.h, and docs/limits.md lists both. */
+#pragma once
+
+enum {
+    MAX_BODY_BYTES = 64 << 20,
+    MAX_LABEL_BYTES = 256, /* of the name of a data set, a column or a model */
+    MAX_DESCRIPTION_BYTES = 10000,
+
+    MAX_COLUMNS = 1000,
+    MAX_CELLS = 5000000,
+    MAX_PREAMBLE_ROWS = 1000, /* above the first row of data in a CSV file */
+    MAX_DATASETS_PER_REQUEST = 256,
+
+    MAX_RUNNING_REQUESTS = 64, /* to /v1/plan and /v1/simulate */
+    MAX_JOB_STARTS = 10,
+    MAX_WAIT_SECONDS = 600,
+    MAX_IDLE_SECONDS = 60,
+    MAX_PAGE_ITEMS = 1000,
+};

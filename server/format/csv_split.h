@@ -1,0 +1,20 @@
+/* Splits CSV text into records of cells with libcsv, having found out what separates them. */
+#pragma once
+
+#include "base/arena.h"
+
+typedef struct {
+    const char **cells; /* trimmed */
+    int count;          /* up to the last that is not empty */
+    int line;
+    bool comment; /* the line starts with "# "; it may still be the header, as NumPy writes it */
+} Record;
+
+typedef struct {
+    Record *items;
+    int count;
+    char separator;
+} Records;
+
+/* Leaves out empty records. */
+bool csv_split(Arena *arena, const char *text, Records *records, Error *error);

@@ -1,0 +1,116 @@
+#include "format/json_read.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "format/text.h"
+
+/* cJSON's allocation hooks take no context. */
+static _Thread_local Arena *parsing_arena;
+
+static void *allocate(size_t size) {
+    return arena_reserve(parsing_arena, size, 1);
+}
+
+static void leave_to_arena(void *memory) {
+    (void)memory;
+}
+
+void json_start(void) {
+    cJSON_InitHooks(&(cJSON_Hooks){allocate, leave_to_arena});
+}
+
+static bool refuse_at(const char *text, const char *place, const char *cause, Error *error) {
+    const size_t offset = (size_t)(place - text);
+    const char *newline = memrchr(text, '\n', offset);
+    return error_set(error, ERROR_INVALID, "the body is not valid JSON: %s at line %d, column %td", cause,
+                     line_at(text, offset), newline ? place - newline : place - text + 1);
+}
+
+/* cJSON passes bad UTF-8 through, and cuts a string short at a NUL or a bad \u escape. */
+static bool check_characters(const char *text, size_t size, Error *error) {
+    const size_t valid = utf8_valid_length(text, size), length = strlen(text);
+    if (valid < size)
+        return refuse_at(text, text + valid, "a byte that is not UTF-8", error);
+    if (length < size)
+        return refuse_at(text, text + length, "a NUL byte", error);
+    for (const char *escape = strchr(text, '\\'); escape && escape[1]; escape = strchr(escape + 2, '\\')) {
+        if (escape[1] != 'u')
+            continue;
+        if (strncmp(escape + 2, "0000", 4) == 0)
+            return refuse_at(text, escape, "\\u0000, which no string may hold,", error);
+        if (strspn(escape + 2, "0123456789abcdefABCDEF") < 4)
+            return refuse_at(text, escape, "\\u without four hexadecimal digits", error);
+    }
+    return true;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static bool check_names_differ(Arena *arena, const cJSON *object, Error *error) {
+    const char **names = RESERVE(arena, const char *, cJSON_GetArraySize(object));
+    size_t count = 0;
+    for (const cJSON *member = object->child; member; member = member->next)
+        names[count++] = member->string;
+    qsort(names, count, sizeof *names, compare_names);
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(names[i - 1], names[i]) == 0)
+            return error_invalid(error, names[i], "'%.64s' is given twice; keep one", names[i]);
+    return true;
+}
+
+/* cJSON bounds the depth of the recursion. */
+static bool check_tree(Arena *arena, const cJSON *json, Error *error) {
+    if (json->type == cJSON_Number)
+        return isfinite(json->valuedouble) ||
+               error_set(error, ERROR_INVALID, "this number is too large for a double; keep it below 1e308");
+    if (cJSON_IsObject(json) && !check_names_differ(arena, json, error))
+        return false;
+    int index = 0;
+    for (const cJSON *item = json->child; item; item = item->next, index++)
+        if (!check_tree(arena, item, error))
+            return item->string ? error_in_field(error, item->string) : error_in_item(error, index);
+    return true;
+}
+
+const cJSON *json_parse(Arena *arena, const char *text, size_t size, Error *error) {
+    if (!check_characters(text, size, error))
+        return NULL;
+    const char *end = text;
+    parsing_arena = arena;
+    const cJSON *json = cJSON_ParseWithLengthOpts(text, size + 1, &end, false);
+    end += strspn(end, " \t\r\n");
+    if (json && !*end)
+        return check_tree(arena, json, error) ? json : NULL;
+    refuse_at(text, end,
+              json   ? "more text follows the document"
+              : *end ? "unexpected text, or nesting over 1000 deep,"
+                     : "it ends too soon",
+              error);
+    return NULL;
+}
+
+const cJSON *json_member(const cJSON *object, const char *name) {
+    const cJSON *member = cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, name) : NULL;
+    return cJSON_IsNull(member) ? NULL : member;
+}
+
+const char *json_type_name(const cJSON *json) {
+    switch (json->type) {
+    case cJSON_Number:
+        return "a number";
+    case cJSON_String:
+        return "a string";
+    case cJSON_Array:
+        return "an array";
+    case cJSON_Object:
+        return "an object";
+    case cJSON_NULL:
+        return "null";
+    default:
+        return "a boolean";
+    }
+}

@@ -1,0 +1,141 @@
+/* /v1/systems, /v1/datasets and /v1/models. */
+#include <string.h>
+
+#include "api/dataset.h"
+#include "api/export.h"
+#include "api/model.h"
+#include "api/system.h"
+#include "format/csv_read.h"
+#include "format/json_write.h"
+#include "http/routes.h"
+
+static void write_with_id(Text *out, const char *id, const char *members) {
+    json_begin_object(out, NULL);
+    json_string(out, "id", id);
+    json_merge(out, members);
+    json_end_object(out);
+}
+
+bool list_documents(Exchange *exchange, Error *error) {
+    const DocumentKind kind = exchange->route->kind;
+    Page page = exchange_page(exchange);
+    int count;
+    const Listing *listings =
+        documents_list(&exchange->service->store, exchange->arena, kind, &page, &count, error);
+    if (!listings)
+        return false;
+    Text *out = &exchange->reply;
+    exchange_begin_list(exchange);
+    for (const Listing *listing = listings; listing < listings + count; listing++) {
+        json_begin_object(out, NULL);
+        json_string(out, "id", listing->id);
+        json_merge(out, listing->summary);
+        json_string(out, "created", listing->created);
+        if (kind == DOCUMENT_SYSTEM)
+            json_bool(out, "built_in", listing->built_in);
+        json_end_object(out);
+    }
+    exchange_end_list(exchange, page);
+    return true;
+}
+
+bool get_document(Exchange *exchange, Error *error) {
+    const DocumentKind kind = exchange->route->kind;
+    const char *text = documents_text(&exchange->service->store, exchange->arena, kind, exchange->id, error);
+    if (!text)
+        return false;
+    if (kind == DOCUMENT_DATASET && exchange_choose_csv(exchange)) {
+        Document dataset;
+        if (!document_parse(exchange->arena, text, &dataset, error))
+            return false;
+        export_dataset(&exchange->reply, dataset.json);
+    } else if (kind == DOCUMENT_MODEL) {
+        text_add(&exchange->reply, text); /* a model is a file to keep: just what was posted or trained */
+    } else {
+        write_with_id(&exchange->reply, exchange->id, text);
+    }
+    return true;
+}
+
+/* CSV may come without its Content-Type, as from plain `curl --data-binary`. */
+static bool body_is_csv(Exchange *exchange, const char *content_type) {
+    const char *body = text_string(&exchange->body), *first = body + strspn(body, " \t\r\n");
+    return strcasestr(content_type, "csv") || !(*first == '{' || strcasestr(content_type, "json"));
+}
+
+static const char *charset_in(Arena *arena, const char *content_type) {
+    const char *charset = strcasestr(content_type, "charset=");
+    if (!charset)
+        return "UTF-8";
+    charset += strlen("charset=");
+    charset += *charset == '"';
+    return arena_printf(arena, "%.*s", (int)strcspn(charset, "\"; /"), charset);
+}
+
+static bool prepare_dataset(Exchange *exchange, NewDocument *document, Error *error) {
+    const char *header = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE),
+               *content_type = header ? header : "";
+    const Query *query = &exchange->query;
+    const Conventions conventions = {query->decimal_mark, query->date_order};
+    Arena *arena = exchange->arena;
+    Dataset dataset = {0};
+    if (body_is_csv(exchange, content_type)) {
+        if (!csv_read(arena, exchange->body.bytes, exchange->body.size, charset_in(arena, content_type),
+                      &dataset.sheet, error))
+            return false;
+    } else {
+        const Reading in = exchange_json(exchange, error);
+        if (!in.json || !read_dataset(in, &dataset))
+            return false;
+    }
+    if (query->name)
+        dataset.name = query->name;
+    if (!sheet_interpret(arena, &dataset.sheet, conventions, error))
+        return false;
+    *document = dataset_prepare(arena, &dataset);
+    return true;
+}
+
+static bool prepare(Exchange *exchange, NewDocument *document, Error *error) {
+    const DocumentKind kind = exchange->route->kind;
+    if (kind == DOCUMENT_DATASET)
+        return prepare_dataset(exchange, document, error);
+    const Reading in = exchange_json(exchange, error);
+    if (!in.json)
+        return false;
+    return kind == DOCUMENT_SYSTEM ? system_prepare(in, exchange->id, document) : model_prepare(in, document);
+}
+
+/* Written before the document is stored, so that nothing can fail afterwards. */
+static void write_receipt(Exchange *exchange, const NewDocument *document) {
+    exchange->location =
+        arena_printf(exchange->arena, "/v1/%ss/%s", DOCUMENT_KIND_NAMES[document->kind], document->id);
+    write_with_id(&exchange->reply, document->id,
+                  document->kind == DOCUMENT_DATASET ? document->summary : document->text);
+}
+
+bool post_document(Exchange *exchange, Error *error) {
+    NewDocument document;
+    if (!prepare(exchange, &document, error))
+        return false;
+    write_receipt(exchange, &document);
+    exchange->status = MHD_HTTP_CREATED;
+    return documents_add(&exchange->service->store, exchange->arena, &document, error);
+}
+
+bool put_system(Exchange *exchange, Error *error) {
+    NewDocument document;
+    if (!prepare(exchange, &document, error))
+        return false;
+    write_receipt(exchange, &document);
+    bool created = false;
+    const bool stored = documents_put(&exchange->service->store, exchange->arena, &document, &created, error);
+    exchange->status = created ? MHD_HTTP_CREATED : MHD_HTTP_OK;
+    return stored;
+}
+
+bool delete_document(Exchange *exchange, Error *error) {
+    exchange->status = MHD_HTTP_NO_CONTENT;
+    return documents_delete(&exchange->service->store, exchange->arena, exchange->route->kind, exchange->id,
+                            error);
+}

@@ -1,0 +1,87 @@
+/* /v1/jobs/{id}/events: the job as server-sent events, one whenever it has changed, until it ends. */
+#include <math.h>
+#include <string.h>
+
+#include "http/routes.h"
+
+static const double SAMPLE_SECONDS = 0.1;
+static const double HEARTBEAT_SECONDS = 5; /* only a write shows that the client has gone */
+enum { CHUNK_BYTES = 16 << 10 };
+
+typedef struct {
+    Exchange *exchange;
+    ArenaMark mark; /* each event's memory is given back before the next */
+    Text event;
+    size_t sent;
+    bool begun, finished;
+    JobState state; /* as last told */
+    Progress progress;
+} Stream;
+
+static bool is_news(const Stream *stream, const Job *job, Progress progress) {
+    return !stream->begun || job->state != stream->state || progress.phase != stream->progress.phase ||
+           progress.iteration != stream->progress.iteration ||
+           islessgreater(progress.fraction, stream->progress.fraction);
+}
+
+static void write_event(Stream *stream, const Job *job, Progress progress) {
+    Text data = {.arena = stream->event.arena};
+    write_job(&data, job, progress);
+    text_add(&stream->event, "data: ");
+    text_append(&stream->event, data.bytes, data.size);
+    text_add(&stream->event, "\n\n");
+    stream->begun = true;
+    stream->state = job->state;
+    stream->progress = progress;
+}
+
+/* Blocks, which costs nothing but the connection's own thread. */
+static bool next_event(void *context, Error *error) {
+    Stream *stream = context;
+    const Exchange *exchange = stream->exchange;
+    Service *service = exchange->service;
+    stream->event = (Text){.arena = exchange->arena};
+    stream->sent = 0;
+    for (const double heartbeat = clock_seconds() + HEARTBEAT_SECONDS; clock_seconds() < heartbeat;) {
+        arena_rewind(exchange->arena, stream->mark);
+        Job job;
+        if (!pool_await(service->pool, exchange->arena, exchange->id, stream->begun ? SAMPLE_SECONDS : 0,
+                        &job, error))
+            return false;
+        const Progress progress = pool_progress(service->pool, &job);
+        stream->finished = job_has_ended(&job) || service->stopping;
+        if (stream->finished || is_news(stream, &job, progress)) {
+            write_event(stream, &job, progress);
+            return true;
+        }
+    }
+    text_add(&stream->event, ":\n\n");
+    return true;
+}
+
+static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_t room) {
+    (void)position;
+    Stream *stream = context;
+    Error error;
+    if (stream->sent == stream->event.size &&
+        (stream->finished || !arena_try(stream->exchange->arena, next_event, stream, &error)))
+        return MHD_CONTENT_READER_END_OF_STREAM;
+    const size_t left = stream->event.size - stream->sent, size = left < room ? left : room;
+    memcpy(buffer, stream->event.bytes + stream->sent, size);
+    stream->sent += size;
+    return (ssize_t)size;
+}
+
+bool stream_events(Exchange *exchange, Error *error) {
+    Stream *stream = NEW(exchange->arena, Stream, 1);
+    *stream = (Stream){exchange, .mark = arena_mark(exchange->arena)};
+    if (!next_event(stream, error)) /* now, while an unknown job can still be a 404 */
+        return false;
+    exchange->content_type = "text/event-stream";
+    exchange->stream =
+        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, CHUNK_BYTES, read_stream, stream, NULL);
+    if (!exchange->stream)
+        return error_set(error, ERROR_RESOURCE, "out of memory");
+    MHD_add_response_header(exchange->stream, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    return true;
+}

@@ -1,0 +1,58 @@
+#include "http/exchange.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "format/json_write.h"
+
+const char *exchange_header(const Exchange *exchange, const char *name) {
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+Reading exchange_json(Exchange *exchange, Error *error) {
+    const cJSON *json = json_parse(exchange->arena, text_string(&exchange->body), exchange->body.size, error);
+    if (!json)
+        exchange->status = MHD_HTTP_BAD_REQUEST;
+    return (Reading){exchange->arena, json, .error = error};
+}
+
+bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...) {
+    exchange->status = status;
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_list(error, ERROR_INVALID, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool exchange_refuse_stopping(Exchange *exchange, Error *error) {
+    return exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, error,
+                           "the daemon is stopping; try again once it is back");
+}
+
+bool exchange_choose_csv(Exchange *exchange) {
+    const char *accept = exchange_header(exchange, MHD_HTTP_HEADER_ACCEPT);
+    const bool csv = exchange->query.format == FORMAT_UNSTATED
+                         ? accept && strncasecmp(accept, "text/csv", strlen("text/csv")) == 0
+                         : exchange->query.format == FORMAT_CSV;
+    if (csv)
+        exchange->content_type = "text/csv; charset=utf-8";
+    return csv;
+}
+
+Page exchange_page(Exchange *exchange) {
+    const Query *query = &exchange->query;
+    return (Page){query->limit,
+                  query->cursor ? arena_printf(exchange->arena, "%" PRIu64, query->cursor) : NULL};
+}
+
+void exchange_begin_list(Exchange *exchange) {
+    json_begin_object(&exchange->reply, NULL);
+    json_begin_array(&exchange->reply, "items");
+}
+
+void exchange_end_list(Exchange *exchange, Page page) {
+    json_end_array(&exchange->reply);
+    json_string(&exchange->reply, "next", page.cursor);
+    json_end_object(&exchange->reply);
+}

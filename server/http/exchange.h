@@ -1,0 +1,76 @@
+/* One request and its reply, as the handlers see them. */
+#pragma once
+
+#include <microhttpd.h>
+#include <stdint.h>
+
+#include "http/access.h"
+#include "jobs/pool.h"
+#include "options.h"
+#include "store/documents.h"
+
+/* What all requests share. */
+typedef struct {
+    Options options;
+    size_t budget; /* of each arena */
+    Token token;
+    Store store;
+    Pool *pool;
+    atomic_bool stopping;
+    atomic_int connections, exchanges, computations; /* in progress */
+} Service;
+
+typedef enum { FORMAT_UNSTATED = -1, FORMAT_JSON, FORMAT_CSV } Format;
+
+/* Every query parameter that some route takes. */
+typedef struct {
+    double wait;
+    int format; /* a Format */
+    int limit;
+    uint64_t cursor;
+    int state; /* a JobState */
+    const char *name;
+    int decimal_mark, date_order;
+} Query;
+
+typedef struct Route Route;
+
+typedef struct {
+    Service *service;
+    struct MHD_Connection *connection;
+    Arena *arena; /* lasts until the reply has been sent */
+    const char *method, *path;
+    double start;
+
+    const Route *route;
+    const char *id; /* from the path */
+    Query query;
+    Text body;
+
+    unsigned status;          /* 0 until it is decided; a failure's then follows from its error */
+    const char *content_type; /* NULL for JSON */
+    const char *location;     /* may be NULL */
+    char allowed[32];         /* for a 405 */
+    Text reply;
+    struct MHD_Response *stream; /* in place of `reply` */
+} Exchange;
+
+/* Fills in the reply, or returns false for a problem reply. Runs under arena_try(). */
+typedef bool Handler(Exchange *exchange, Error *error);
+
+/* NULL when absent. */
+const char *exchange_header(const Exchange *exchange, const char *name);
+/* Parses the body. The reading's JSON is NULL on error. */
+Reading exchange_json(Exchange *exchange, Error *error);
+/* Fails with a status that the error's kind would not give. Returns false. */
+bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+bool exchange_refuse_stopping(Exchange *exchange, Error *error);
+
+/* Whether the client asked for CSV, and if so, marks the reply as such. */
+bool exchange_choose_csv(Exchange *exchange);
+
+/* A list is `{"items": [...], "next": cursor}`. Write the items between these two. */
+Page exchange_page(Exchange *exchange);
+void exchange_begin_list(Exchange *exchange);
+void exchange_end_list(Exchange *exchange, Page page);

@@ -1,0 +1,119 @@
+/* /v1/jobs. */
+#include "base/numbers.h"
+#include "bounds.h"
+#include "format/json_write.h"
+#include "http/routes.h"
+#include "jobs/snapshot.h"
+
+static void write_progress(Text *out, const char *name, Progress progress) {
+    json_begin_object(out, name);
+    json_number(out, "fraction", progress.fraction);
+    if (progress.phase) {
+        json_string(out, "phase", progress.phase);
+        json_integer(out, "iteration", progress.iteration);
+        json_number(out, "objective", progress.objective);
+    }
+    json_end_object(out);
+}
+
+void write_job(Text *out, const Job *job, Progress progress) {
+    json_begin_object(out, NULL);
+    json_string(out, "id", job->id);
+    json_string(out, "type", job->type);
+    json_string(out, "state", JOB_STATE_NAMES[job->state]);
+    json_string(out, "created", job->created);
+    json_string(out, "started", job->started);
+    json_string(out, "ended", job->ended);
+    write_progress(out, "progress", progress);
+    json_string(out, "error", job->error);
+    if (job->pointer)
+        json_string(out, "pointer", job->pointer);
+    json_raw(out, "result", job->result);
+    json_end_object(out);
+}
+
+static void add_job(Exchange *exchange, const Job *job) {
+    write_job(&exchange->reply, job, pool_progress(exchange->service->pool, job));
+}
+
+bool list_jobs(Exchange *exchange, Error *error) {
+    Page page = exchange_page(exchange);
+    int count;
+    const Job *jobs = job_list(exchange->service->store.database, exchange->arena,
+                               (JobState)exchange->query.state, &page, &count, error);
+    if (!jobs)
+        return false;
+    exchange_begin_list(exchange);
+    for (int i = 0; i < count; i++)
+        add_job(exchange, &jobs[i]);
+    exchange_end_list(exchange, page);
+    return true;
+}
+
+static bool await(Exchange *exchange, const char *id, Job *job, Error *error) {
+    const double seconds = lesser(exchange->query.wait, MAX_WAIT_SECONDS);
+    return pool_await(exchange->service->pool, exchange->arena, id, seconds, job, error);
+}
+
+bool get_job(Exchange *exchange, Error *error) {
+    Job job;
+    if (!await(exchange, exchange->id, &job, error))
+        return false;
+    if (exchange_choose_csv(exchange))
+        return job.result ? reply_with_csv(exchange, job.result, error)
+                          : error_set(error, ERROR_CONFLICT,
+                                      "the job's state is '%s', so it has no result to download",
+                                      JOB_STATE_NAMES[job.state]);
+    add_job(exchange, &job);
+    return true;
+}
+
+static bool enqueue(Exchange *exchange, Job *job, Error *error) {
+    Service *service = exchange->service;
+    Arena *arena = exchange->arena;
+    const Library library = store_library(&service->store);
+    const cJSON *json = exchange_json(exchange, error).json;
+    Task task;
+    JobInputs inputs;
+    if (!json ||
+        !snapshot_take(arena, (Document){exchange->body.bytes, json}, &library, &task, &inputs, error))
+        return false;
+    *job = (Job){.id = new_id(arena, "job"), .type = task.type->name};
+    if (!job_insert(service->store.database, arena, job, inputs, service->options.max_queue, error)) {
+        if (error->kind == ERROR_TOO_LARGE)
+            exchange->status = MHD_HTTP_TOO_MANY_REQUESTS;
+        return false;
+    }
+    pool_notify(service->pool);
+    return true;
+}
+
+bool post_job(Exchange *exchange, Error *error) {
+    Job job;
+    if (!enqueue(exchange, &job, error) ||
+        (exchange->query.wait > 0 && !await(exchange, job.id, &job, error)))
+        return false;
+    exchange->status = job_has_ended(&job) ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED;
+    exchange->location = arena_printf(exchange->arena, "/v1/jobs/%s", job.id);
+    add_job(exchange, &job);
+    return true;
+}
+
+bool cancel_job(Exchange *exchange, Error *error) {
+    if (!job_cancel(exchange->service->store.database, exchange->arena, exchange->id, error))
+        return false;
+    pool_interrupt(exchange->service->pool, exchange->id);
+    Job job;
+    if (!await(exchange, exchange->id, &job, error))
+        return false;
+    add_job(exchange, &job);
+    return true;
+}
+
+bool delete_job(Exchange *exchange, Error *error) {
+    if (!job_delete(exchange->service->store.database, exchange->arena, exchange->id, error))
+        return false;
+    pool_interrupt(exchange->service->pool, exchange->id);
+    exchange->status = MHD_HTTP_NO_CONTENT;
+    return true;
+}

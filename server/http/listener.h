@@ -1,0 +1,12 @@
+/* The listening socket. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    int socket;
+    char url[128]; /* with the port that was really bound */
+} Listener;
+
+/* `address` is HOST:PORT, with an IPv6 host in brackets. Beyond loopback, it is refused without a token. */
+bool listener_open(const char *address, bool has_token, Listener *listener, Error *error);

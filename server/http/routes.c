@@ -1,0 +1,165 @@
+#include "http/routes.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "bounds.h"
+#include "format/cell.h"
+
+enum { DEFAULT_PAGE_ITEMS = 100 };
+
+static const char HEALTH_PATH[] = "/healthz";
+static const char *const FORMAT_NAMES[] = {"json", "csv"};
+static const char *const DECIMAL_MARK_NAMES[] = {"point", "comma"};
+static const char *const DATE_ORDER_NAMES[] = {"day_first", "month_first"};
+
+#define FORMAT \
+    { "format", read_choice, AT(Query, format), CHOICES(FORMAT_NAMES) }
+#define WAIT \
+    { "wait", read_number, AT(Query, wait), .max = 1e9 }
+#define LIMIT \
+    { "limit", read_int, AT(Query, limit), .min = 1, .max = MAX_PAGE_ITEMS }
+#define CURSOR \
+    { "cursor", read_uint64, AT(Query, cursor) }
+
+static const Field DOWNLOAD[] = {FORMAT};
+static const Field NEW_JOB[] = {WAIT};
+static const Field JOB[] = {WAIT, FORMAT};
+static const Field PAGE[] = {LIMIT, CURSOR};
+static const Field JOB_PAGE[] = {
+    LIMIT, CURSOR, {"state", read_choice, AT(Query, state), CHOICES(JOB_STATE_NAMES)}};
+static const Field UPLOAD[] = {
+    {"name", read_text, AT(Query, name), .max = MAX_LABEL_BYTES},
+    {"decimal", read_choice, AT(Query, decimal_mark), CHOICES(DECIMAL_MARK_NAMES)},
+    {"dates", read_choice, AT(Query, date_order), CHOICES(DATE_ORDER_NAMES)},
+};
+
+static bool report_health(Exchange *exchange, Error *error) {
+    (void)error;
+    text_add(&exchange->reply, "{\"status\":\"ok\",\"version\":\"" COSTATE_VERSION "\"}");
+    return true;
+}
+
+#define QUERY(fields) .query = {(fields), COUNT_OF(fields)}
+
+static const Route ROUTES[] = {
+    {"POST", "/v1/plan", compute, QUERY(DOWNLOAD), .task = &PLAN_TASK},
+    {"POST", "/v1/simulate", compute, QUERY(DOWNLOAD), .task = &SIMULATE_TASK},
+
+    {"GET", "/v1/jobs", list_jobs, QUERY(JOB_PAGE)},
+    {"POST", "/v1/jobs", post_job, QUERY(NEW_JOB)},
+    {"GET", "/v1/jobs/*", get_job, QUERY(JOB)},
+    {"DELETE", "/v1/jobs/*", .handle = delete_job},
+    {"POST", "/v1/jobs/*/cancel", .handle = cancel_job},
+    {"GET", "/v1/jobs/*/events", .handle = stream_events},
+
+    {"GET", "/v1/systems", list_documents, QUERY(PAGE), .kind = DOCUMENT_SYSTEM},
+    {"POST", "/v1/systems", post_document, .kind = DOCUMENT_SYSTEM},
+    {"GET", "/v1/systems/*", get_document, .kind = DOCUMENT_SYSTEM},
+    {"PUT", "/v1/systems/*", put_system, .kind = DOCUMENT_SYSTEM},
+    {"DELETE", "/v1/systems/*", delete_document, .kind = DOCUMENT_SYSTEM},
+
+    {"GET", "/v1/datasets", list_documents, QUERY(PAGE), .kind = DOCUMENT_DATASET},
+    {"POST", "/v1/datasets", post_document, QUERY(UPLOAD), .kind = DOCUMENT_DATASET},
+    {"GET", "/v1/datasets/*", get_document, QUERY(DOWNLOAD), .kind = DOCUMENT_DATASET},
+    {"DELETE", "/v1/datasets/*", delete_document, .kind = DOCUMENT_DATASET},
+
+    {"GET", "/v1/models", list_documents, QUERY(PAGE), .kind = DOCUMENT_MODEL},
+    {"POST", "/v1/models", post_document, .kind = DOCUMENT_MODEL},
+    {"GET", "/v1/models/*", get_document, .kind = DOCUMENT_MODEL},
+    {"DELETE", "/v1/models/*", delete_document, .kind = DOCUMENT_MODEL},
+
+    {"GET", HEALTH_PATH, .handle = report_health},
+};
+
+bool route_is_public(const char *path) {
+    return strcmp(path, HEALTH_PATH) == 0;
+}
+
+static bool path_matches(const char *pattern, const char *path) {
+    for (; *pattern; pattern++) {
+        const size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        path += length;
+    }
+    return *path == '\0';
+}
+
+static const char *id_in(Arena *arena, const char *pattern, const char *path) {
+    const char *star = strchr(pattern, '*');
+    if (!star)
+        return NULL;
+    const char *id = path + (star - pattern);
+    return arena_printf(arena, "%.*s", (int)strcspn(id, "/"), id);
+}
+
+static bool refuse_route(Exchange *exchange, Error *error) {
+    if (*exchange->allowed)
+        return exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, error, "%.100s takes %s, not %.20s",
+                               exchange->path, exchange->allowed, exchange->method);
+    const char *closest =
+        names_closest((Names){&ROUTES[0].pattern, sizeof *ROUTES, COUNT_OF(ROUTES)}, exchange->path);
+    if (closest && !strchr(closest, '*'))
+        return error_set(error, ERROR_NOT_FOUND, "there is no %.100s; did you mean %s?", exchange->path,
+                         closest);
+    return error_set(
+        error, ERROR_NOT_FOUND,
+        "there is no %.100s; see /v1/plan, /v1/simulate, /v1/jobs, /v1/systems, /v1/datasets and "
+        "/v1/models",
+        exchange->path);
+}
+
+typedef struct {
+    Exchange *exchange;
+    Error *error;
+    unsigned seen; /* a bit per field */
+} QueryReading;
+
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                      const char *value) {
+    (void)kind;
+    QueryReading *reading = context;
+    Exchange *exchange = reading->exchange;
+    const Fields fields = exchange->route->query;
+    const int index =
+        names_require(NAMES(fields.items, fields.count), name, "query parameter", reading->error);
+    if (index >= 0 && reading->seen & 1U << index) {
+        error_set(reading->error, ERROR_INVALID, "the query gives '%s' twice; keep one", name);
+    } else if (index >= 0 && read_field_from_text(&fields.items[index], value ? value : "", &exchange->query,
+                                                  reading->error)) {
+        reading->seen |= 1U << index;
+        return MHD_YES;
+    }
+    exchange->status = MHD_HTTP_BAD_REQUEST;
+    return MHD_NO;
+}
+
+static bool read_query(Exchange *exchange, Error *error) {
+    exchange->query = (Query){.format = FORMAT_UNSTATED,
+                              .limit = DEFAULT_PAGE_ITEMS,
+                              .state = JOB_STATE_COUNT,
+                              .decimal_mark = CONVENTION_UNKNOWN,
+                              .date_order = CONVENTION_UNKNOWN};
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
+                              &(QueryReading){exchange, error, 0});
+    return exchange->status == 0;
+}
+
+bool route_find(Exchange *exchange, Error *error) {
+    /* libmicrohttpd answers HEAD by leaving out the body. */
+    const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
+    for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
+        if (!path_matches(route->pattern, exchange->path))
+            continue;
+        if (strcmp(route->method, method) == 0) {
+            exchange->route = route;
+            exchange->id = id_in(exchange->arena, route->pattern, exchange->path);
+            return read_query(exchange, error);
+        }
+        const size_t used = strlen(exchange->allowed);
+        snprintf(exchange->allowed + used, sizeof exchange->allowed - used, "%s%s", used ? ", " : "",
+                 route->method);
+    }
+    return refuse_route(exchange, error);
+}

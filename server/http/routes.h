@@ -1,0 +1,34 @@
+/* Which handler serves which method and path, and with which query parameters. */
+#pragma once
+
+#include "api/task.h"
+#include "http/exchange.h"
+
+struct Route {
+    const char *method;
+    const char *pattern; /* '*' stands for an id */
+    Handler *handle;
+    Fields query;
+    DocumentKind kind;    /* for the handlers of documents */
+    const TaskType *task; /* for compute() */
+};
+
+/* Sets the exchange's route, id and query. */
+bool route_find(Exchange *exchange, Error *error);
+/* Whether a path is served without the token. */
+bool route_is_public(const char *path);
+
+/* compute.c */
+Handler compute;
+/* Makes the CSV form of a JSON result the reply. */
+bool reply_with_csv(Exchange *exchange, const char *result, Error *error);
+
+/* document_routes.c */
+Handler list_documents, get_document, post_document, put_system, delete_document;
+
+/* job_routes.c */
+Handler list_jobs, get_job, post_job, cancel_job, delete_job;
+void write_job(Text *out, const Job *job, Progress progress);
+
+/* events.c */
+Handler stream_events;

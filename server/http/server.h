@@ -1,0 +1,10 @@
+/* libmicrohttpd with a thread per connection: admits a request, gathers its body and runs its handler. */
+#pragma once
+
+#include "http/exchange.h"
+#include "http/listener.h"
+
+/* Takes over the listener's socket. */
+struct MHD_Daemon *server_start(Service *service, const Listener *listener, Error *error);
+/* Gives replies in progress a moment to leave. The service must be stopping, so that no handler waits. */
+void server_stop(Service *service, struct MHD_Daemon *server);

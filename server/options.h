@@ -1,0 +1,16 @@
+/* The daemon's options, from the command line and COSTATE_* variables. */
+#pragma once
+
+#include "base/error.h"
+
+#define COSTATE_VERSION "0.1.0"
+
+typedef struct {
+    const char *listen, *db;
+    const char *token_file, *simd; /* may be NULL */
+    int workers, max_queue, max_connections, memory_mb;
+    double time_limit;
+    bool answered; /* --help or --version has been printed, and there is nothing more to do */
+} Options;
+
+bool options_parse(int argc, char **argv, Options *options, Error *error);

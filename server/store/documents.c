@@ -1,0 +1,139 @@
+#include "store/documents.h"
+
+#define INSERT(built_in)                                                 \
+    "INSERT INTO documents (kind, id, summary, body, built_in, created)" \
+    " VALUES (?1, ?2, ?3, ?4, " #built_in ", " SQL_NOW ") ON CONFLICT DO "
+
+bool store_open(Store *store, const char *path, size_t budget, Error *error) {
+    *store = (Store){database_open(path, error), {.lock = PTHREAD_MUTEX_INITIALIZER, .budget = budget}};
+    return store->database != NULL;
+}
+
+void store_close(Store *store) {
+    cache_clear(&store->cache);
+    database_close(store->database);
+}
+
+static Statement about_id(const char *sql, DocumentKind kind, const char *id) {
+    return (Statement){sql, {DOCUMENT_KIND_NAMES[kind], id}};
+}
+
+static Statement about_document(const char *sql, const NewDocument *document) {
+    return (Statement){
+        sql, {DOCUMENT_KIND_NAMES[document->kind], document->id, document->summary, document->text}};
+}
+
+static void explain_missing(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
+    const char *what = DOCUMENT_KIND_NAMES[kind], *closest = NULL;
+    const Statement names = {.sql = "SELECT id FROM documents WHERE kind = 'system' LIMIT 1000"};
+    Rows rows;
+    if (kind == DOCUMENT_SYSTEM && database_read(store->database, arena, names, &rows, error))
+        closest = names_closest(NAMES(rows.cells, rows.count), id);
+    if (closest)
+        error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; did you mean '%s'?", what, id, closest);
+    else
+        error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; GET /v1/%ss lists them", what, id, what);
+}
+
+const char *documents_text(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
+    const Statement select = about_id("SELECT body FROM documents WHERE kind = ?1 AND id = ?2", kind, id);
+    Rows rows;
+    if (!database_read(store->database, arena, select, &rows, error))
+        return NULL;
+    if (rows.count)
+        return rows.cells[0];
+    explain_missing(store, arena, kind, id, error);
+    return NULL;
+}
+
+static bool find_on_disk(void *store, Arena *arena, DocumentKind kind, const char *id, Document *document,
+                         Error *error) {
+    return document_parse(arena, documents_text(store, arena, kind, id, error), document, error);
+}
+
+static bool find_cached(void *context, Arena *arena, DocumentKind kind, const char *id, Document *document,
+                        Error *error) {
+    Store *store = context;
+    return cache_find(&store->cache, &(Library){find_on_disk, store}, arena, kind, id, document, error);
+}
+
+Library store_library(Store *store) {
+    return (Library){find_cached, store};
+}
+
+bool documents_install(Store *store, Arena *arena, const NewDocument *documents, int count, Error *error) {
+    Statement *statements = NEW(arena, Statement, count);
+    for (int i = 0; i < count; i++) /* backwards, since lists show the newest first */
+        statements[count - 1 - i] = about_document(
+            INSERT(1) "UPDATE SET summary = iif(built_in, ?3, summary), body = iif(built_in, ?4, body)"
+                      " RETURNING seq",
+            &documents[i]);
+    return database_write(store->database, arena, statements, count, &(Rows){0}, error);
+}
+
+Statement documents_insertion(const NewDocument *document) {
+    return about_document(INSERT(0) "NOTHING RETURNING seq", document);
+}
+
+/* Runs a statement that returns a row if it took effect. */
+static bool change(Store *store, Arena *arena, Statement statement, bool *changed, Error *error) {
+    Rows rows = {0};
+    const bool done = database_write(store->database, arena, &statement, 1, &rows, error);
+    *changed = rows.count > 0;
+    return done;
+}
+
+bool documents_add(Store *store, Arena *arena, const NewDocument *document, Error *error) {
+    bool added;
+    if (!change(store, arena, documents_insertion(document), &added, error))
+        return false;
+    return added || error_set(error, ERROR_CONFLICT,
+                              "the name '%s' is taken; choose another, or replace it with PUT", document->id);
+}
+
+static bool refuse_built_in(const char *id, Error *error) {
+    return error_set(error, ERROR_CONFLICT, "'%s' is built in and read-only; store a copy under another name",
+                     id);
+}
+
+bool documents_put(Store *store, Arena *arena, const NewDocument *document, bool *created, Error *error) {
+    if (!change(store, arena, documents_insertion(document), created, error))
+        return false;
+    if (*created)
+        return true;
+    const Statement replace = about_document(
+        INSERT(0) "UPDATE SET summary = ?3, body = ?4 WHERE NOT built_in RETURNING seq", document);
+    bool replaced;
+    if (!change(store, arena, replace, &replaced, error))
+        return false;
+    cache_clear(&store->cache);
+    return replaced || refuse_built_in(document->id, error);
+}
+
+bool documents_delete(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
+    const Statement removal = about_id(
+        "DELETE FROM documents WHERE kind = ?1 AND id = ?2 AND NOT built_in RETURNING seq", kind, id);
+    bool deleted;
+    if (!change(store, arena, removal, &deleted, error))
+        return false;
+    if (!deleted)
+        return documents_text(store, arena, kind, id, error) && refuse_built_in(id, error);
+    cache_clear(&store->cache);
+    return true;
+}
+
+Listing *documents_list(Store *store, Arena *arena, DocumentKind kind, Page *page, int *count, Error *error) {
+    const Statement select = {
+        "SELECT seq, id, created, summary, built_in FROM documents WHERE kind = ?3 AND" PAGE_CLAUSE,
+        {[2] = DOCUMENT_KIND_NAMES[kind]}};
+    Rows rows;
+    if (!database_read_page(store->database, arena, select, page, &rows, error))
+        return NULL;
+    Listing *listings = NEW(arena, Listing, rows.count);
+    for (int i = 0; i < rows.count; i++) {
+        const char **row = row_at(rows, i);
+        listings[i] = (Listing){row[1], row[2], row[3], .built_in = *row[4] == '1'};
+    }
+    *count = rows.count;
+    return listings;
+}
