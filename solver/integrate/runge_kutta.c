@@ -1,5 +1,6 @@
 #include "integrate/runge_kutta.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "expr/compose.h"
@@ -35,26 +36,31 @@ typedef struct {
     int substeps;
     double duration;
     int order;
+    int nudges; /* of an open step */
 } Stepping;
 
 /* A map under construction. */
 typedef struct {
     Composer *composer;
-    Wire *arguments; /* at first its inputs */
-    Wire one, h;     /* h is the length of a substep */
+    Wire *arguments; /* at first its inputs, less any nudges */
+    Wire clock;
+    Wire one, h; /* h is the length of a substep */
 } Draft;
 
 static Draft begin(const Stepping *stepping) {
     const MapShape field = stepping->ode.field->shape;
     const bool given = isnan(stepping->duration);
-    const MapShape shape = {field.inputs + given, field.variables, stepping->order};
+    const MapShape shape = {field.inputs + stepping->nudges + given, field.variables + stepping->nudges,
+                            stepping->order};
     Draft draft = {.composer = composer_create(stepping->arena, shape),
                    .arguments = NEW(stepping->arena, Wire, shape.inputs)};
-    for (int i = 0; i < shape.inputs; i++)
-        draft.arguments[i] = i;
+    for (int i = 0; i < field.inputs + given; i++)
+        draft.arguments[i] = i < field.variables ? i : i + stepping->nudges;
+    draft.clock = draft.arguments[stepping->ode.clock];
     draft.one = composer_constant(draft.composer, 1);
-    draft.h = composer_multiply(draft.composer, composer_constant(draft.composer, 1. / stepping->substeps),
-                                given ? field.inputs : composer_constant(draft.composer, stepping->duration));
+    draft.h =
+        composer_multiply(draft.composer, composer_constant(draft.composer, 1. / stepping->substeps),
+                          given ? shape.inputs - 1 : composer_constant(draft.composer, stepping->duration));
     return draft;
 }
 
@@ -78,22 +84,37 @@ static void combine(const Draft *draft, const double *weights, const Wire *slope
     }
 }
 
+/* Adds a stage's nudges to its rates, and returns the first of the consecutive sums. */
+static Wire nudge(const Draft *draft, Wire rates, int states, int stage) {
+    Wire last = NO_WIRE;
+    for (int i = 0; i < states; i++) {
+        const WeightedWire terms[] = {{draft->one, rates + i}, {draft->one, (1 + stage) * states + i}};
+        last = composer_sum(draft->composer, terms, 2);
+    }
+    return last + 1 - states;
+}
+
 static const Map *single_step(const Stepping *stepping, bool with_error) {
     const Tableau *tableau = stepping->tableau;
     const Ode ode = stepping->ode;
     const Draft draft = begin(stepping);
-    Wire slopes[MOST_STAGES];
+    const int count = ode.field->outputs, total = count + (with_error ? count : stepping->nudges);
+    Wire slopes[MOST_STAGES], *outputs = NEW(stepping->arena, Wire, total);
     for (int s = 0; s < tableau->stages; s++) {
         combine(&draft, tableau->a[s], slopes, s, ode.states, ode.states, draft.arguments);
-        draft.arguments[ode.clock] = composer_add(draft.composer, ode.clock, times_h(&draft, tableau->c[s]));
+        draft.arguments[ode.clock] =
+            composer_add(draft.composer, draft.clock, times_h(&draft, tableau->c[s]));
         slopes[s] = composer_call(draft.composer, ode.field, draft.arguments);
+        if (stepping->nudges > 0) {
+            slopes[s] = nudge(&draft, slopes[s], ode.states, s);
+            for (int i = 0; i < ode.states; i++)
+                outputs[count + s * ode.states + i] = draft.arguments[i];
+        }
     }
-    const int count = ode.field->outputs;
-    Wire *outputs = NEW(stepping->arena, Wire, 2 * count);
     combine(&draft, tableau->b, slopes, tableau->stages, ode.states, count, outputs);
     if (with_error)
         combine(&draft, tableau->error, slopes, tableau->stages, 0, count, outputs + count);
-    return composer_finish(draft.composer, outputs, with_error ? 2 * count : count);
+    return composer_finish(draft.composer, outputs, total);
 }
 
 static const Map *repeat(const Stepping *stepping, const Map *single, int steps) {
@@ -118,10 +139,16 @@ static const Map *repeat(const Stepping *stepping, const Map *single, int steps)
 }
 
 const Map *runge_kutta_map(Arena *arena, Ode ode, const Tableau *tableau, int substeps, double duration) {
-    const Stepping stepping = {arena, ode, tableau, substeps, duration, ode.field->shape.order};
+    const Stepping stepping = {arena, ode, tableau, substeps, duration, ode.field->shape.order, 0};
     return repeat(&stepping, single_step(&stepping, false), substeps);
 }
 
 const Map *runge_kutta_embedded_map(Arena *arena, Ode ode, const Tableau *tableau) {
-    return single_step(&(Stepping){arena, ode, tableau, 1, NAN, 0}, true);
+    return single_step(&(Stepping){arena, ode, tableau, 1, NAN, 0, 0}, true);
+}
+
+const Map *runge_kutta_open_map(Arena *arena, Ode ode, const Tableau *tableau) {
+    assert(ode.field->shape.variables == ode.states && ode.field->outputs == ode.states);
+    const int nudges = tableau->stages * ode.states;
+    return single_step(&(Stepping){arena, ode, tableau, 1, NAN, ode.field->shape.order, nudges}, false);
 }

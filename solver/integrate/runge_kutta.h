@@ -28,3 +28,8 @@ const Map *runge_kutta_map(Arena *arena, Ode ode, const Tableau *tableau, int su
 /* One step, whose duration is the last input, without derivatives. After the outputs above come the estimates
  * of their errors. */
 const Map *runge_kutta_embedded_map(Arena *arena, Ode ode, const Tableau *tableau);
+
+/* One step laid open, for derivatives in what the field hides, such as a network's weights. The field's
+ * variables are its states. After them come further variables, a nudge to each rate at each stage, then the
+ * field's other inputs and the duration. After the usual outputs come the states at each stage. */
+const Map *runge_kutta_open_map(Arena *arena, Ode ode, const Tableau *tableau);

@@ -1,6 +1,8 @@
 /* A data set as it was uploaded: named columns, not yet matched to any system. */
 #pragma once
 
+enum { MAX_LEARNING_ROWS = 4000000 }; /* in all the tables of a request */
+
 typedef struct {
     const char *name;
     /* One per row; NAN where the cell was empty. Date-time stamps are seconds since the column's first. */

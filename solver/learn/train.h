@@ -7,6 +7,9 @@
 #include "learn/table.h"
 #include "model/model.h"
 
+/* A step of training costs the cube of these. */
+enum { MAX_FITTED_PARAMETERS = 200, MAX_TRAINED_WEIGHTS = 5000 };
+
 typedef struct {
     const char *name;
     double guess;    /* NAN: the value in start_from, else in the system */
@@ -37,11 +40,14 @@ typedef struct {
     NamedValue *rmse; /* of a free run, per measured state or output; not finite if the run blew up */
     int rmse_count;
     NameList hidden, ignored_columns;
-    /* Parametric only. Errors go with model.parameters, and are not finite for unidentifiable ones. */
+    /* Parametric only. Errors go with model.parameters. They are not finite for unidentifiable ones, and
+     * zero for those that start_from set and that were not fitted again. */
     double *standard_errors;
     NameList unidentifiable;
-    const char *status; /* "converged", "iteration_limit" or "time_limit" */
+    const char *status; /* "converged", "inaccurate", "stalled", "iteration_limit" or "time_limit" */
     int iterations;
+    int substeps; /* of RK4, in an interval of average length */
+    int window;   /* the most rows that the model was fitted to run freely for */
 } Training;
 
 /* Checks a request, and its data against the system, without training. Errors' paths are the request's. */

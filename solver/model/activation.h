@@ -18,6 +18,10 @@ typedef struct {
      * and b, `stride`. */
     void (*add_triple_products)(const double *weight, const double *a, const double *b, size_t stride,
                                 int units, double *total, int lanes);
+    /* Rows of a and b hold `parts` runs of `lanes`. For each lane k, the matrix at result + k * stride
+     * becomes the sum over the parts of the outer product of a and b. */
+    void (*outer_products)(const double *a, int a_rows, const double *b, int b_rows, int parts, int lanes,
+                           double *result, size_t stride);
 } ActivationKernels;
 
 SIMD_DECLARE(const ActivationKernels, activation_kernels);

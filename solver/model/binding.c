@@ -81,6 +81,13 @@ static void network_nodes(const Binding *binding, Node *feed, Node *gains) {
         *feed++ = symbol_named(binding, system_settings(system), system->first_setting, network->inputs[i]);
 }
 
+Map *binding_network_feed(const Binding *binding) {
+    const int width = network_width(binding->network), count = width + binding->network->state_count;
+    Node *nodes = NEW(binding->graph->arena, Node, count);
+    network_nodes(binding, nodes, nodes + width);
+    return map_from_graph(binding->graph, (MapShape){.inputs = binding->shape.inputs}, nodes, count);
+}
+
 /* `nodes` are the outputs without the network, with room after them for network_nodes(). */
 static Map *add_network(const Binding *binding, Node *nodes, int count) {
     Arena *arena = binding->graph->arena;

@@ -1,0 +1,90 @@
+#include "learn/estimate.h"
+
+#include "base/numbers.h"
+#include "learn/rollout.h"
+
+const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged", "inaccurate", "stalled",
+                                                        "iteration_limit", "time_limit"};
+
+/* The last resort is 1 and not 0, where roots have no slope and products hide their parameters. */
+double estimate_unmeasured(const Variable *state) {
+    const double middle = (state->min + state->max) / 2;
+    return given_or(state->initial,
+                    given_or(state->guess[0], isfinite(middle) ? middle : clamp(1, state->min, state->max)));
+}
+
+/* Joins a state's measurements in one run with straight lines, and holds the first and the last. */
+static void interpolate(const Records *records, Span run, int channel, double *path) {
+    const size_t n = (size_t)records->system->spec.state_count;
+    const double *time = records->time;
+    double *values = path + records->channels[channel].state;
+    int last = -1;
+    for (int row = run.first; row < run.end; row++) {
+        const double value = records_measured(records, row)[channel];
+        if (isnan(value)) {
+            values[row * n] = last < 0 ? values[row * n] : values[last * n];
+            continue;
+        }
+        for (int k = last < 0 ? run.first : last + 1; k <= row; k++) {
+            const bool between = last >= 0 && time[k] < time[row];
+            const double share = between ? (time[row] - time[k]) / (time[row] - time[last]) : 0;
+            values[k * n] = between ? value + share * (values[last * n] - value) : value;
+        }
+        last = row;
+    }
+}
+
+Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameters) {
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states;
+    const Estimate estimate = {.parameters = COPY(arena, double, parameters, flow->parameters),
+                               .path = RESERVE(arena, double, (n * records->rows)),
+                               .noise = NEW(arena, double, records->channel_count),
+                               .level = INFINITY,
+                               .substeps = 1,
+                               .status = FIT_TIME_LIMIT};
+    for (size_t i = 0; i < n; i++) {
+        const double value = estimate_unmeasured(&records->system->spec.states[i]);
+        for (int row = 0; row < records->rows; row++)
+            estimate.path[row * n + i] = value;
+    }
+    for (int i = 0; i < records->channel_count; i++)
+        for (int run = 0; records->channels[i].state != NOT_A_STATE && run < records->run_count; run++)
+            interpolate(records, records->runs[run], i, estimate.path);
+    return estimate;
+}
+
+static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, NamedValue *rmse) {
+    const Records *records = rollout->flow->records;
+    double *squares = NEW(arena, double, records->channel_count);
+    int *counts = NEW(arena, int, records->channel_count), at = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++)
+            for (const int end = at + records_measured_count(records, row, false); at < end; at++)
+                if (row - run->first >= skipped) {
+                    squares[rollout->channels[at]] += square(given_or(rollout->errors[at], INFINITY));
+                    counts[rollout->channels[at]]++;
+                }
+    for (int i = 0; i < records->channel_count; i++)
+        if (counts[i] > 0)
+            rmse[i].value = records->channels[i].spread * sqrt(squares[i] / counts[i]);
+}
+
+NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, int skipped,
+                                const Monitor *monitor) {
+    const Records *records = flow->records;
+    NamedValue *rmse = NEW(arena, NamedValue, records->channel_count);
+    for (int i = 0; i < records->channel_count; i++)
+        rmse[i] = (NamedValue){records->channels[i].name, NAN};
+
+    const ArenaMark mark = arena_mark(arena);
+    const Windows whole = {records->runs, records->run_count, false};
+    const Rollout *rollout = rollout_create(arena, flow, whole, estimate->substeps, monitor);
+    const double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
+    if (rollout_run(rollout, unknowns, unknowns + flow->parameters) || !monitor_stopped(monitor)) {
+        rollout_get_path(rollout, estimate->path);
+        measure_errors(arena, rollout, skipped, rmse);
+    }
+    arena_rewind(arena, mark);
+    return rmse;
+}

@@ -1,0 +1,36 @@
+/* What a fit knows so far, and how well that runs freely on the data. */
+#pragma once
+
+#include "learn/flow.h"
+
+typedef enum {
+    FIT_CONVERGED,
+    FIT_INACCURATE, /* converged, but the finest integration allowed is too coarse */
+    FIT_STALLED,    /* the model is undefined wherever the fit would improve */
+    FIT_ITERATION_LIMIT,
+    FIT_TIME_LIMIT, /* or cancelled */
+    FIT_STATUS_COUNT
+} FitStatus;
+
+extern const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT];
+
+typedef struct {
+    double *parameters;
+    double *path;  /* the states at every row: path[row * states + i] */
+    double *noise; /* per channel: the standard deviation of its errors, over its spread */
+    double level;  /* their geometric mean, so the lower the likelier; infinite before any fit */
+    int substeps;
+    int window; /* measured rows in the windows that were last fitted; 0 before any fit */
+    FitStatus status;
+} Estimate;
+
+/* Where a state is taken to be when nothing measured says otherwise. */
+double estimate_unmeasured(const Variable *state);
+
+/* Starts from some parameters, and a path through the measurements. */
+Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameters);
+
+/* Runs whole trajectories from the path's first rows, and writes that run to the path. Returns each channel's
+ * error after the first `skipped` rows of each trajectory, which is NAN if the monitor stops the run. */
+NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, int skipped,
+                                const Monitor *monitor);

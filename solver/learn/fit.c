@@ -1,0 +1,159 @@
+#include "learn/fit.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "optimize/levenberg.h"
+
+static const double LEAST_NOISE = 1e-9;
+/* A channel that happens to fit exactly must not drown the rest, so none counts as more than this many times
+ * as precise as another. A network's errors are its own more than the sensors', and are kept more even. */
+static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
+/* The inverse variance of the weights' prior. */
+static const double ANCHORED_DECAY = 1, DECAY = 5;
+
+typedef struct {
+    const Fitter *fitter;
+    const Rollout *rollout;
+    const double *anchors;    /* the start states, where they are not unknowns */
+    double *weights;          /* per channel */
+    double *squares, *counts; /* of each channel's errors */
+    double *precision, *rest; /* the prior, per unknown */
+    double *stiffness;        /* the same precision, on the scale of the weighted errors */
+} Likelihood;
+
+static bool evaluate(void *context, const double *x, double *residuals) {
+    const Likelihood *likelihood = context;
+    const Rollout *rollout = likelihood->rollout;
+    const double *starts = rollout->windows.anchored ? likelihood->anchors : x + rollout->structure.shared;
+    if (!rollout_run(rollout, x, starts))
+        return false;
+    for (int i = 0; i < rollout->structure.residuals; i++)
+        residuals[i] = likelihood->weights[rollout->channels[i]] * rollout->errors[i];
+    return true;
+}
+
+static bool linearize(void *context, Normal *normal) {
+    const Likelihood *likelihood = context;
+    return rollout_linearize(likelihood->rollout, likelihood->weights, normal);
+}
+
+void fit_weights(const Estimate *estimate, int channels, double *weights) {
+    for (int i = 0; i < channels; i++)
+        weights[i] = estimate->level / estimate->noise[i];
+}
+
+/* From the latest run. Each unknown uses up one residual's freedom, but never all of it. */
+static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    const int channels = rollout->flow->records->channel_count, total = rollout->structure.residuals;
+    row_fill(likelihood->squares, channels, 0);
+    for (int i = 0; i < total; i++)
+        likelihood->squares[rollout->channels[i]] += square(rollout->errors[i]);
+    const double freedom = greater(0.1, 1 - (double)structure_unknowns(rollout->structure) / total);
+    double most = 0, logs = 0;
+    for (int i = 0; i < channels; i++) {
+        estimate->noise[i] = sqrt(likelihood->squares[i] / (freedom * greater(1, likelihood->counts[i])));
+        most = greater(estimate->noise[i], most);
+    }
+    const double range = likelihood->fitter->network ? NETWORK_NOISE_RANGE : NOISE_RANGE;
+    for (int i = 0; i < channels; i++) {
+        estimate->noise[i] = greater(estimate->noise[i], greater(LEAST_NOISE, most / range));
+        logs += likelihood->counts[i] * log(estimate->noise[i]);
+    }
+    estimate->level = exp(logs / max_int(1, total));
+}
+
+static void reweigh(const Likelihood *likelihood, const Estimate *estimate) {
+    fit_weights(estimate, likelihood->rollout->flow->records->channel_count, likelihood->weights);
+    for (int i = 0; i < structure_unknowns(likelihood->rollout->structure); i++)
+        likelihood->stiffness[i] = square(estimate->level) * likelihood->precision[i];
+}
+
+/* Weights stay near zero. A hidden state means only what the network makes of it, so it is kept where the
+ * network's input scaling expects it. */
+static void set_network_prior(const Likelihood *likelihood, const Network *network) {
+    const Structure structure = likelihood->rollout->structure;
+    const Records *records = likelihood->rollout->flow->records;
+    row_fill(likelihood->precision, structure.shared,
+             likelihood->rollout->windows.anchored ? ANCHORED_DECAY : DECAY);
+    if (network->residual || !network->input_offset || !network->input_scale || structure.block_size == 0)
+        return;
+    for (int i = 0; i < network->state_count; i++) {
+        if (names_find(NAMES(records->hidden, records->hidden_count), network->states[i]) < 0 ||
+            (network->asinh_scale && !isnan(network->asinh_scale[i])))
+            continue;
+        const int state = names_find(system_states(records->system), network->states[i]);
+        for (int at = structure.shared + state; at < structure_unknowns(structure);
+             at += structure.block_size) {
+            likelihood->precision[at] = 1 / square(network->input_scale[i]);
+            likelihood->rest[at] = network->input_offset[i];
+        }
+    }
+}
+
+static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Rollout *rollout,
+                                    const double *anchors) {
+    const int channels = fitter->flow->records->channel_count, size = structure_unknowns(rollout->structure);
+    const Likelihood likelihood = {.fitter = fitter,
+                                   .rollout = rollout,
+                                   .anchors = anchors,
+                                   .weights = NEW(arena, double, channels),
+                                   .squares = NEW(arena, double, channels),
+                                   .counts = NEW(arena, double, channels),
+                                   .precision = NEW(arena, double, size),
+                                   .rest = NEW(arena, double, size),
+                                   .stiffness = NEW(arena, double, size)};
+    for (int i = 0; i < rollout->structure.residuals; i++)
+        likelihood.counts[rollout->channels[i]]++;
+    if (fitter->network)
+        set_network_prior(&likelihood, fitter->network);
+    return likelihood;
+}
+
+/* Takes over the latest run, which was at `unknowns`. */
+static void adopt(const Likelihood *likelihood, const double *unknowns, Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    memcpy(estimate->parameters, unknowns, (size_t)rollout->structure.shared * sizeof *unknowns);
+    if (!rollout->windows.anchored)
+        rollout_get_path(rollout, estimate->path);
+    estimate_noise(likelihood, estimate);
+    reweigh(likelihood, estimate);
+}
+
+void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
+    static const FitStatus STATUS[] = {[STEP_TAKEN] = FIT_ITERATION_LIMIT,
+                                       [STEP_CONVERGED] = FIT_CONVERGED,
+                                       [STEP_STUCK] = FIT_STALLED,
+                                       [STEP_STOPPED] = FIT_TIME_LIMIT};
+    const ArenaMark mark = arena_mark(arena);
+    const Flow *flow = fitter->flow;
+    const Rollout *rollout = rollout_create(arena, flow, stage.windows, estimate->substeps, fitter->monitor);
+    double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
+    Likelihood likelihood = create_likelihood(arena, fitter, rollout, unknowns + flow->parameters);
+    const LeastSquares problem = {.structure = rollout->structure,
+                                  .evaluate = evaluate,
+                                  .linearize = linearize,
+                                  .context = &likelihood,
+                                  .lower = fitter->lower,
+                                  .upper = fitter->upper,
+                                  .stiffness = likelihood.stiffness,
+                                  .rest = likelihood.rest,
+                                  .alike = fitter->network != NULL};
+    Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
+
+    StepOutcome outcome = rollout_run(rollout, unknowns, likelihood.anchors) ? STEP_TAKEN : STEP_STOPPED;
+    for (int done = 0; outcome != STEP_STOPPED; done++) {
+        adopt(&likelihood, unknowns, estimate);
+        const double fraction =
+            stage.progress[0] + (stage.progress[1] - stage.progress[0]) * done / stage.iterations;
+        monitor_report(fitter->monitor,
+                       (Progress){fitter->phase, fraction, fitter->iterations, estimate->level});
+        if (outcome != STEP_TAKEN || done == stage.iterations)
+            break;
+        outcome = levenberg_step(solver, unknowns, stage.tolerance * square(estimate->level));
+        fitter->iterations++;
+    }
+    estimate->status = STATUS[outcome];
+    arena_rewind(arena, mark);
+}

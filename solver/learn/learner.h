@@ -1,0 +1,22 @@
+/* The two kinds of model, as train() drives them. */
+#pragma once
+
+#include "learn/estimate.h"
+#include "learn/train.h"
+
+typedef struct {
+    Model model; /* with the estimate's parameters in it */
+    const Flow *flow;
+    Estimate estimate;
+    int iterations;
+} Lesson;
+
+/* Errors' paths are the request's. Fitting is false only if every start that was tried blows up; when the
+ * monitor stops it, the lesson is the best so far. */
+typedef struct {
+    bool (*check)(Arena *arena, const TrainRequest *request, const Records *records, Error *error);
+    bool (*fit)(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
+                Lesson *lesson);
+} Learner;
+
+extern const Learner PARAMETRIC_LEARNER, NEURAL_LEARNER;

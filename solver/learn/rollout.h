@@ -1,0 +1,45 @@
+/* A model's errors over windows of the data, and their derivatives.
+ *
+ * The unknowns are the flow's parameters and then each window's start state. Windows run side by side. Once
+ * their paths are known, every step of all of them is differentiated side by side, so even one long window
+ * fills the lanes. */
+#pragma once
+
+#include "learn/flow.h"
+#include "learn/windows.h"
+#include "optimize/normal.h"
+
+typedef struct {
+    Structure structure;
+    /* Per residual: the model less the measurement, over the channel's spread, and which channel that is. */
+    double *errors;
+    int *channels;
+
+    const Flow *flow;
+    Windows windows;
+    const Monitor *monitor;
+    struct RolloutWork *work;
+} Rollout;
+
+/* How many steps all the data takes. An interval between rows takes `substeps`, times how many average
+ * intervals it is long. */
+double rollout_step_count(const Records *records, int substeps);
+
+Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
+                        const Monitor *monitor);
+
+/* The unknowns for some parameters and a path, which has the states at every row. They end with the start
+ * states even where those are anchored. */
+double *rollout_unknowns(Arena *arena, const Rollout *rollout, const double *parameters, const double *path);
+
+/* Sets `errors`. False if the model blows up in any window, or if the monitor says to stop. */
+bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts);
+
+/* These three are about the latest run. */
+
+/* Adds the errors, each times its channel's weight, and their derivatives. False if stopped. */
+bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal);
+/* The most that a change in a start state grows within its window, whatever the states' units. */
+double rollout_amplification(const Rollout *rollout);
+/* Writes the states at the windows' rows. */
+void rollout_get_path(const Rollout *rollout, double *path);

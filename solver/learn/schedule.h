@@ -1,0 +1,23 @@
+/* Fitting on ever longer windows.
+ *
+ * Short windows forgive a poor model, which has no time to drift, but noise biases them. So each fit starts
+ * the next, until the windows are whole trajectories, or as long as the system can be predicted for. */
+#pragma once
+
+#include "learn/fit.h"
+
+enum { ONE_STEP = 1 }; /* as a length: anchored windows, or the shortest others if the data has none */
+
+typedef struct {
+    int shortest, longest; /* measured rows in a window */
+    int first_iterations, iterations, last_iterations;
+    double tolerance; /* of the last fit, in log-likelihood */
+    double accuracy;  /* the integration's error, as a share of the model's */
+    double progress[2];
+} Schedule;
+
+/* False if the estimate blows up even on the shortest windows, or if the monitor stops it before they run. */
+bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *estimate);
+
+/* The windows for a length. */
+Windows schedule_windows(Arena *arena, const Records *records, int length);

@@ -1,0 +1,91 @@
+#include "learn/substeps.h"
+
+#include <string.h>
+
+#include "base/capacity.h"
+#include "learn/moments.h"
+#include "learn/rollout.h"
+
+/* Bounds the memory for a run's time grid, counted in doubles. */
+enum { MOST_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
+/* Shares of a channel's spread, and of a state's. */
+static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
+
+static bool can_take(const Flow *flow, int substeps) {
+    return substeps <= MAX_SUBSTEPS &&
+           rollout_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <= MOST_NUMBERS;
+}
+
+/* Whether two runs agree. `sums` has room for three numbers per channel. */
+static bool agree(const Rollout *fine, const double *coarse, double share, double *sums) {
+    const int channels = fine->flow->records->channel_count;
+    double *gaps = sums, *errors = gaps + channels, *counts = errors + channels, worst = 0;
+    row_fill(sums, 3 * channels, 0);
+    for (int i = 0; i < fine->structure.residuals; i++) {
+        gaps[fine->channels[i]] += square(fine->errors[i] - coarse[i]);
+        errors[fine->channels[i]] += square(fine->errors[i]);
+        counts[fine->channels[i]]++;
+    }
+    for (int i = 0; i < channels; i++)
+        worst = greater(gaps[i] - square(share) * errors[i] - square(NEGLIGIBLE) * counts[i], worst);
+    return worst <= 0;
+}
+
+Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, double share, Estimate *estimate,
+                            const Monitor *monitor) {
+    const Records *records = flow->records;
+    const ArenaMark start = arena_mark(arena);
+    double *coarse = RESERVE(arena, double, (size_t)records->rows * records->channel_count);
+    double *sums = RESERVE(arena, double, 3 * records->channel_count);
+    const ArenaMark mark = arena_mark(arena);
+    Integration found = INTEGRATION_BLOWS_UP;
+    bool comparable = false;
+    for (int substeps = estimate->substeps; found != INTEGRATION_FINE; substeps *= 2) {
+        const Rollout *rollout = rollout_create(arena, flow, windows, substeps, monitor);
+        const double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
+        const bool sound = rollout_run(rollout, unknowns, unknowns + flow->parameters);
+        if (sound && comparable && agree(rollout, coarse, share, sums)) {
+            found = INTEGRATION_FINE;
+        } else if (sound) {
+            found = records->system->spec.discrete ? INTEGRATION_FINE : INTEGRATION_COARSE;
+            estimate->substeps = substeps;
+            memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);
+        }
+        comparable = sound;
+        arena_rewind(arena, mark);
+        if (records->system->spec.discrete || !can_take(flow, 2 * substeps) || monitor_stopped(monitor))
+            break;
+    }
+    arena_rewind(arena, start);
+    return found;
+}
+
+static bool paths_agree(const Flow *flow, const double *coarse, const double *fine) {
+    const size_t n = (size_t)flow->states;
+    for (size_t i = 0; i < n; i++) {
+        Moments values = {0};
+        double gaps = 0;
+        for (size_t at = i; at < n * flow->records->rows; at += n) {
+            moments_add(&values, fine[at]);
+            gaps += square(fine[at] - coarse[at]);
+        }
+        if (!(gaps <= values.count * square(RUN_ACCURACY * moments_spread(values))))
+            return false;
+    }
+    return true;
+}
+
+void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, const Monitor *monitor) {
+    const size_t size = (size_t)flow->states * flow->records->rows;
+    const ArenaMark mark = arena_mark(arena);
+    double *coarse = RESERVE(arena, double, size);
+    for (bool first = true; !flow->records->system->spec.discrete; first = false) {
+        estimate_run_freely(arena, flow, estimate, 0, monitor);
+        if (monitor_stopped(monitor) || !can_take(flow, 2 * estimate->substeps) ||
+            (!first && paths_agree(flow, coarse, estimate->path)))
+            break;
+        memcpy(coarse, estimate->path, size * sizeof *coarse);
+        estimate->substeps *= 2;
+    }
+    arena_rewind(arena, mark);
+}

@@ -1,0 +1,116 @@
+#include "learn/train.h"
+
+#include "base/numbers.h"
+#include "learn/learner.h"
+#include "learn/uncertainty.h"
+#include "model/undefined.h"
+
+/* How long past the deadline the model may still be scored, in seconds. */
+static const double GRACE = 0.5;
+
+static const Learner *learner_for(const TrainRequest *request) {
+    return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
+}
+
+static bool check_start(const TrainRequest *request, Error *error) {
+    if (!request->start_from)
+        return true;
+    if (request->start_from->kind != request->kind)
+        return error_invalid(error, "start_from", "start_from must be a %s model, like the one to train",
+                             request->kind == MODEL_NEURAL ? "neural" : "parametric");
+    Error cause;
+    return model_check(request->start_from, request->system, &cause) ||
+           error_invalid(error, "start_from", "start_from does not fit the system: %.400s", cause.message);
+}
+
+static bool check_informative(const Records *records, Error *error) {
+    if (records->channel_count == 0)
+        return error_invalid(
+            error, "dataset",
+            "no column measures a state or an output; name one after a state such as '%s', or "
+            "match it with \"columns\"",
+            records->hidden[0]);
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++)
+            if (records->time[row] > records->time[run->first] &&
+                records_measured_count(records, row, false) > 0)
+                return true;
+    return error_invalid(
+        error, "dataset",
+        "no trajectory has a measurement after its start, so there is no motion to learn from");
+}
+
+static bool prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
+    return check_start(request, error) &&
+           records_read(arena, request->system, request->start_from, &request->data, records, error) &&
+           check_informative(records, error) && learner_for(request)->check(arena, request, records, error);
+}
+
+bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
+    const ArenaMark mark = arena_mark(arena);
+    Records records;
+    const bool valid = prepare(arena, request, &records, error);
+    arena_rewind(arena, mark);
+    return valid;
+}
+
+/* Looks for an equation that is undefined on the data itself. */
+static bool explain_blow_up(Arena *arena, const Lesson *lesson, Error *error) {
+    const Records *records = lesson->flow->records;
+    const System *system = records->system;
+    const int n = system->spec.state_count, stride = 1 + records->rows / 1000;
+    const double *settings = model_settings(arena, &lesson->model, system);
+    double *point = NEW(arena, double, system->symbol_count);
+    for (int i = 0; i < system->setting_count; i++)
+        point[system->first_setting + i] = settings[i];
+    const char *cause = NULL;
+    for (int row = 0; !cause && model_uses_equations(&lesson->model) && row < records->rows; row += stride) {
+        for (int i = 0; i < n; i++)
+            point[i] = lesson->estimate.path[(size_t)row * n + i];
+        for (int i = 0; i < records->drive_count; i++)
+            point[records->drive_symbols[i]] = records_drives(records, row)[i];
+        point[system->time_symbol] = records->time[row];
+        cause = system_explain_undefined(arena, system, point, true, false);
+    }
+    return error_invalid(
+        error, "model",
+        "the model does not stay finite along the data, from any start that was tried: %.350s",
+        cause ? cause : "give the parameters, and any hidden states, better guesses");
+}
+
+static void assess_parameters(Arena *arena, const Lesson *lesson, const Monitor *monitor, Training *result) {
+    const int fitted = lesson->flow->parameters;
+    result->standard_errors = NEW(arena, double, lesson->model.parameter_count);
+    uncertainty_assess(arena, lesson->flow, &lesson->estimate, monitor, result->standard_errors);
+    NameList *vague = &result->unidentifiable;
+    vague->items = NEW(arena, const char *, fitted);
+    for (int i = 0; i < fitted; i++)
+        if (isinf(result->standard_errors[i]))
+            vague->items[vague->count++] = lesson->model.parameters[i].name;
+}
+
+bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result,
+           Error *error) {
+    Records records;
+    Lesson lesson;
+    if (!prepare(arena, request, &records, error))
+        return false;
+    if (!learner_for(request)->fit(arena, request, &records, monitor, &lesson))
+        return explain_blow_up(arena, &lesson, error);
+
+    *result = (Training){.model = lesson.model,
+                         .rmse_count = records.channel_count,
+                         .hidden = {records.hidden, records.hidden_count},
+                         .ignored_columns = {records.ignored, records.ignored_count},
+                         .status = FIT_STATUS_NAMES[lesson.estimate.status],
+                         .iterations = lesson.iterations,
+                         .substeps = lesson.estimate.substeps,
+                         .window = lesson.estimate.window};
+    Monitor lenient = monitor ? *monitor : (Monitor){0};
+    if (lenient.deadline > 0)
+        lenient.deadline = greater(lenient.deadline, clock_seconds()) + GRACE;
+    if (request->kind == MODEL_PARAMETRIC)
+        assess_parameters(arena, &lesson, &lenient, result);
+    result->rmse = estimate_run_freely(arena, lesson.flow, &lesson.estimate, 0, &lenient);
+    return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
+}

@@ -1,0 +1,59 @@
+#include "learn/windows.h"
+
+#include "base/numbers.h"
+
+typedef LIST(Span) Spans;
+
+static bool is_measured(const Records *records, int row) {
+    return records_measured_count(records, row, false) > 0;
+}
+
+static int count_measured(const Records *records, Span span) {
+    int count = 0;
+    for (int row = span.first; row < span.end; row++)
+        count += is_measured(records, row);
+    return count;
+}
+
+Windows windows_cut(Arena *arena, const Records *records, int length) {
+    Spans spans = {0};
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        const long measured = count_measured(records, *run), pieces = (measured + length - 1) / length;
+        int first = run->first;
+        for (int row = first, seen = 0, piece = 1; piece < pieces; row++)
+            if (is_measured(records, row) && seen++ == piece * measured / pieces) {
+                *PUSH(arena, spans) = (Span){first, row};
+                first = row;
+                piece++;
+            }
+        *PUSH(arena, spans) = (Span){first, run->end};
+    }
+    return (Windows){spans.items, spans.count, false};
+}
+
+Windows windows_of_transitions(Arena *arena, const Records *records, int most) {
+    Spans spans = {0};
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first, last = -1; row < run->end; row++) {
+            if (records_measured_count(records, row, true) < records->system->spec.state_count)
+                continue;
+            if (last >= 0)
+                *PUSH(arena, spans) = (Span){last, row + 1};
+            last = row;
+        }
+    const int count = min_int(most, spans.count);
+    for (int i = 0; i < count; i++) { /* the golden ratio's multiples never lock on to a run's length */
+        const double jitter = count < spans.count ? fmod(i * 0.6180339887498949, 1) : 0;
+        const long first = (long)i * spans.count / count, end = (i + 1L) * spans.count / count;
+        spans.items[i] = spans.items[first + (long)(jitter * (double)(end - first))];
+    }
+    const bool rare = 4L * spans.count < count_measured(records, (Span){0, records->rows});
+    return (Windows){spans.items, rare ? 0 : count, true};
+}
+
+int windows_longest_run(const Records *records) {
+    int longest = 0;
+    for (int i = 0; i < records->run_count; i++)
+        longest = max_int(longest, count_measured(records, records->runs[i]));
+    return longest;
+}

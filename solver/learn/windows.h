@@ -1,0 +1,22 @@
+/* Cutting trajectories into windows, in each of which the model runs freely from a start state. */
+#pragma once
+
+#include "learn/records.h"
+
+typedef struct {
+    Span *items;
+    int count;
+    /* Whether the start states are the measured ones, and so not unknowns. Then each window starts on the row
+     * where another may end, and that row is not compared. */
+    bool anchored;
+} Windows;
+
+/* Windows of about equal size that cover every row, with at most `length` measured rows in each. */
+Windows windows_cut(Arena *arena, const Records *records, int length);
+
+/* Anchored windows from one row with every state measured to the next: at most `most`, spread evenly. There
+ * are none if such rows are rare. */
+Windows windows_of_transitions(Arena *arena, const Records *records, int most);
+
+/* The most measured rows in any trajectory. */
+int windows_longest_run(const Records *records);

@@ -1,0 +1,213 @@
+#include "optimize/levenberg.h"
+
+#include <cblas.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Acceleration needs the Jacobian itself, so a problem with more entries than this goes without. */
+enum { MOST_KEPT = 16 << 20, QUIET_STEPS = 3 };
+
+static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-15, MOST_DAMPING = 1e15;
+static const double PINNED = 1e150;   /* added to the diagonal, this holds an unknown still */
+static const double PROBE = 0.1;      /* the share of a step at which its curvature is measured */
+static const double MOST_BEND = 0.75; /* acceleration over velocity, beyond which a step is too long */
+static const double SCALE_MEMORY = 0.5;
+
+struct Levenberg {
+    LeastSquares problem;
+    const Monitor *monitor;
+    Normal *normal;
+    int size;
+    double damping;
+    int quiet; /* steps in a row that gained less than the tolerance */
+    double cost;
+    double *gradient, *scale;
+    double *velocity, *curved; /* the damped Gauss-Newton step v, and J'J v */
+    double *acceleration, *trial, *scratch, *residuals;
+};
+
+Levenberg *levenberg_create(Arena *arena, LeastSquares problem, const Monitor *monitor) {
+    const int size = structure_unknowns(problem.structure);
+    Levenberg *solver = NEW(arena, Levenberg, 1);
+    *solver = (Levenberg){.problem = problem,
+                          .monitor = monitor,
+                          .normal = normal_create(arena, problem.structure, MOST_KEPT),
+                          .size = size,
+                          .damping = FIRST_DAMPING,
+                          .gradient = NEW(arena, double, size),
+                          .scale = NEW(arena, double, size),
+                          .velocity = NEW(arena, double, size),
+                          .curved = NEW(arena, double, size),
+                          .acceleration = NEW(arena, double, size),
+                          .trial = NEW(arena, double, size),
+                          .scratch = NEW(arena, double, size),
+                          .residuals = NEW(arena, double, problem.structure.residuals)};
+    if (!problem.stiffness)
+        solver->problem.stiffness = solver->problem.rest = NEW(arena, double, size);
+    return solver;
+}
+
+static bool evaluate(const Levenberg *solver, const double *x) {
+    return solver->problem.evaluate(solver->problem.context, x, solver->residuals);
+}
+
+static double cost_of(const Levenberg *solver, const double *x, const double *residuals) {
+    double total = cblas_ddot(solver->problem.structure.residuals, residuals, 1, residuals, 1);
+    for (int i = 0; i < solver->size; i++)
+        total += solver->problem.stiffness[i] * square(x[i] - solver->problem.rest[i]);
+    return total / 2;
+}
+
+static bool is_bounded(const LeastSquares *problem, int i) {
+    return problem->lower && i < problem->structure.shared;
+}
+
+static double within_bounds(const LeastSquares *problem, int i, double value) {
+    return is_bounded(problem, i) ? clamp(value, problem->lower[i], problem->upper[i]) : value;
+}
+
+/* Whether an unknown is at a bound, and `direction` leads out. */
+static bool is_blocked(const LeastSquares *problem, int i, double value, double direction) {
+    return is_bounded(problem, i) &&
+           (direction < 0 ? value <= problem->lower[i] : value >= problem->upper[i]);
+}
+
+/* Damping is scaled by the diagonal of J'J. That is forgotten slowly, or an unknown that starts to lose its
+ * effect would run away. */
+static void update_scale(Levenberg *solver) {
+    const LeastSquares *problem = &solver->problem;
+    const int shared = problem->structure.shared;
+    double *diagonal = solver->scratch;
+    normal_diagonal(solver->normal, diagonal);
+    const double mean = problem->alike && shared > 0 ? cblas_dasum(shared, diagonal, 1) / shared : NAN;
+    for (int i = 0; i < solver->size; i++) {
+        const double now = (i < shared ? given_or(mean, diagonal[i]) : diagonal[i]) + problem->stiffness[i];
+        solver->scale[i] = greater(SCALE_MEMORY * solver->scale[i], now);
+    }
+}
+
+static bool linearize(Levenberg *solver, const double *x) {
+    const LeastSquares *problem = &solver->problem;
+    normal_clear(solver->normal);
+    if (!problem->linearize(problem->context, solver->normal))
+        return false;
+    normal_finish(solver->normal);
+    solver->cost = cost_of(solver, x, normal_residuals(solver->normal));
+    const double *gradient = normal_gradient(solver->normal);
+    for (int i = 0; i < solver->size; i++)
+        solver->gradient[i] = gradient[i] + problem->stiffness[i] * (x[i] - problem->rest[i]);
+    update_scale(solver);
+    return isfinite(solver->cost + cblas_dasum(solver->size, solver->scale, 1));
+}
+
+/* Solves for the velocity. Unknowns that the gradient or the step would push through a bound are held. */
+static bool solve_velocity(Levenberg *solver, const double *x) {
+    const LeastSquares *problem = &solver->problem;
+    double *extra = solver->scratch;
+    for (int i = 0; i < solver->size; i++) {
+        const bool held = solver->scale[i] == 0 || is_blocked(problem, i, x[i], -solver->gradient[i]);
+        extra[i] = held ? PINNED : problem->stiffness[i] + solver->damping * solver->scale[i];
+    }
+    for (bool again = true; again;) {
+        if (!normal_factor(solver->normal, extra, solver->monitor))
+            return false;
+        for (int i = 0; i < solver->size; i++)
+            solver->velocity[i] = -solver->gradient[i];
+        normal_solve(solver->normal, solver->velocity);
+        again = false;
+        for (int i = 0; i < problem->structure.shared; i++)
+            if (extra[i] != PINNED && is_blocked(problem, i, x[i], solver->velocity[i])) {
+                extra[i] = PINNED;
+                again = true;
+            }
+    }
+    return true;
+}
+
+/* Cuts the velocity off at the bounds, and returns the fall in cost that the linear model promises for it. */
+static double promised_fall(Levenberg *solver, const double *x) {
+    double *v = solver->velocity, fall = 0;
+    for (int i = 0; i < solver->size; i++)
+        v[i] = within_bounds(&solver->problem, i, x[i] + v[i]) - x[i];
+    normal_multiply(solver->normal, v, solver->curved);
+    for (int i = 0; i < solver->size; i++)
+        fall -= v[i] * (solver->gradient[i] + (solver->curved[i] + solver->problem.stiffness[i] * v[i]) / 2);
+    return fall;
+}
+
+static double scaled_norm(const Levenberg *solver, const double *vector) {
+    double total = 0;
+    for (int i = 0; i < solver->size; i++)
+        total += solver->scale[i] * square(vector[i]);
+    return sqrt(total);
+}
+
+/* Solves for the correction that keeps a step in a curved valley. The residuals' second derivative along v
+ * is 2 (r(x + hv) - r(x) - hJv) / h^2. False where they are undefined. */
+static bool solve_acceleration(Levenberg *solver, const double *x) {
+    for (int i = 0; i < solver->size; i++)
+        solver->trial[i] = x[i] + PROBE * solver->velocity[i];
+    if (!evaluate(solver, solver->trial))
+        return false;
+    cblas_daxpy(solver->problem.structure.residuals, -1, normal_residuals(solver->normal), 1,
+                solver->residuals, 1);
+    double *a = solver->acceleration;
+    normal_pull_back(solver->normal, solver->residuals, a);
+    for (int i = 0; i < solver->size; i++)
+        a[i] = -2 / PROBE * (a[i] / PROBE - solver->curved[i]);
+    normal_solve(solver->normal, a);
+    return true;
+}
+
+/* Sets `trial`, and returns how far the cost falls there: NAN where it is undefined, and 0 for a step that
+ * bends too much to be trusted. */
+static double try_step(Levenberg *solver, const double *x) {
+    if (normal_keeps_jacobian(solver->normal)) {
+        if (!solve_acceleration(solver, x))
+            return NAN;
+        if (scaled_norm(solver, solver->acceleration) > MOST_BEND * scaled_norm(solver, solver->velocity))
+            return 0;
+    }
+    for (int i = 0; i < solver->size; i++)
+        solver->trial[i] =
+            within_bounds(&solver->problem, i, x[i] + solver->velocity[i] + solver->acceleration[i] / 2);
+    return evaluate(solver, solver->trial) ? solver->cost - cost_of(solver, solver->trial, solver->residuals)
+                                           : NAN;
+}
+
+/* Nielsen's rule, but bolder when the model was as good as exact. */
+static void relax_damping(Levenberg *solver, double gain) {
+    const double factor = fabs(gain - 1) < 0.02 ? 0.1 : greater(1. / 3, 1 - pow(2 * gain - 1, 3));
+    solver->damping = greater(LEAST_DAMPING, solver->damping * factor);
+}
+
+StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
+    if (!linearize(solver, x))
+        return monitor_stopped(solver->monitor) ? STEP_STOPPED : STEP_STUCK;
+    const double rounding = 1e-14 * solver->cost;
+    bool undefined = false; /* at the latest trial */
+    for (int tries = 0; solver->damping < MOST_DAMPING; solver->damping *= 1 << min_int(++tries, 4)) {
+        if (monitor_stopped(solver->monitor))
+            return STEP_STOPPED;
+        if (!solve_velocity(solver, x))
+            continue;
+        const double promised = promised_fall(solver, x);
+        if (fabs(promised) <= greater(rounding, tries > 0 ? tolerance / 100 : 0))
+            break;
+        const double fall = promised > 0 ? try_step(solver, x) : 0;
+        undefined = isnan(fall);
+        if (!(fall > 0))
+            continue;
+        memcpy(x, solver->trial, (size_t)solver->size * sizeof *x);
+        relax_damping(solver, fall / promised);
+        /* A small fall proves nothing while it is the damping that keeps steps short. */
+        const bool held_back = tries == 0 && fall > 0.75 * promised && solver->damping > LEAST_DAMPING;
+        solver->quiet = fall > tolerance ? 0 : solver->quiet + (!held_back || fall < tolerance / 1000);
+        return solver->quiet >= QUIET_STEPS ? STEP_CONVERGED : STEP_TAKEN;
+    }
+    solver->damping = lesser(solver->damping, FIRST_DAMPING);
+    if (!evaluate(solver, x))
+        return STEP_STOPPED;
+    return undefined ? STEP_STUCK : STEP_CONVERGED;
+}

@@ -1,0 +1,250 @@
+/* With G the shared unknowns' part of J'J, D a block's, and C their coupling, the shared unknowns are solved
+ * for with G - sum of C' inverse(D) C. Symmetric matrices keep their lower triangle, by rows. */
+#include "optimize/normal.h"
+
+#include <assert.h>
+#include <cblas.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/simd.h"
+
+/* Rows are multiplied out this many at a time, while they are still in the cache. */
+enum { CHUNK = 256 };
+
+void dpotrf_(const char *triangle, const int *size, double *matrix, const int *stride, int *info, size_t);
+
+struct Normal {
+    Structure structure;
+    int width; /* of a row of J */
+    bool kept;
+    int added, gathered; /* rows so far, and how many of them are in the sums */
+    int block;           /* that of the first row not yet gathered */
+    double *rows;        /* all of J if it is kept, else a chunk */
+    double *residuals, *gradient;
+    double *gram;   /* G */
+    double *strips; /* [C D] of each block */
+    double *factor, *block_factors;
+    double *scaled;  /* a chunk of inverse(Cholesky factor of D) C */
+    double *scratch; /* one per unknown of the blocks */
+};
+
+Normal *normal_create(Arena *arena, Structure structure, size_t most_kept) {
+    const size_t shared = (size_t)structure.shared, size = (size_t)structure.block_size;
+    const size_t width = shared + size, local = (size_t)structure.blocks * size;
+    const size_t entries = (size_t)structure.residuals * width;
+    Normal *normal = NEW(arena, Normal, 1);
+    *normal = (Normal){.structure = structure,
+                       .width = (int)width,
+                       .kept = entries <= most_kept,
+                       .rows = RESERVE(arena, double, entries <= most_kept ? entries : CHUNK * width),
+                       .residuals = RESERVE(arena, double, structure.residuals),
+                       .gradient = RESERVE(arena, double, shared + local),
+                       .gram = RESERVE(arena, double, (shared * shared)),
+                       .strips = RESERVE(arena, double, (local * width)),
+                       .factor = RESERVE(arena, double, (shared * shared)),
+                       .block_factors = RESERVE(arena, double, (local * size)),
+                       .scaled = RESERVE(arena, double, (CHUNK + size) * shared),
+                       .scratch = RESERVE(arena, double, local)};
+    return normal;
+}
+
+static int local_count(const Normal *normal) {
+    return normal->structure.blocks * normal->structure.block_size;
+}
+
+static double *row_at(const Normal *normal, int row) {
+    return normal->rows + (size_t)(normal->kept ? row : row % CHUNK) * normal->width;
+}
+
+static double *strip_of(const Normal *normal, int block) {
+    return normal->strips + (size_t)block * normal->structure.block_size * normal->width;
+}
+
+/* y += factor * A x, or with A transposed. */
+static void add_product(enum CBLAS_TRANSPOSE transpose, int rows, int columns, double factor, const double *a,
+                        int stride, const double *x, double *y) {
+    if (rows > 0 && columns > 0)
+        cblas_dgemv(CblasRowMajor, transpose, rows, columns, factor, a, stride, x, 1, 1, y, 1);
+}
+
+/* sum += factor * A'A */
+static void add_gram(int rows, int columns, double factor, const double *a, int stride, double *sum) {
+    if (rows > 0 && columns > 0)
+        cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, columns, rows, factor, a, stride, 1, sum, columns);
+}
+
+/* Adds J' weights of the rows from `first` to `end`, which start in `block`, and returns the block that they
+ * end in. `with_strips` adds their part of the blocks' J'J too. */
+static int add_rows(const Normal *normal, int first, int end, int block, const double *weights,
+                    double *product, bool with_strips) {
+    const Structure structure = normal->structure;
+    const int shared = structure.shared, size = structure.block_size, width = normal->width;
+    add_product(CblasTrans, end - first, shared, 1, row_at(normal, first), width, weights + first, product);
+    while (size > 0 && first < end) {
+        while (structure.block_ends[block] <= first)
+            block++;
+        const int count = min_int(end, structure.block_ends[block]) - first;
+        const double *rows = row_at(normal, first);
+        add_product(CblasTrans, count, size, 1, rows + shared, width, weights + first,
+                    product + shared + (size_t)block * size);
+        if (with_strips)
+            cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, width, count, 1, rows + shared, width,
+                        rows, width, 1, strip_of(normal, block), width);
+        first += count;
+    }
+    return block;
+}
+
+void normal_clear(Normal *normal) {
+    const size_t shared = (size_t)normal->structure.shared, local = (size_t)local_count(normal);
+    normal->added = normal->gathered = normal->block = 0;
+    memset(normal->gradient, 0, (shared + local) * sizeof(double));
+    memset(normal->gram, 0, shared * shared * sizeof(double));
+    memset(normal->strips, 0, local * normal->width * sizeof(double));
+}
+
+static void gather(Normal *normal) {
+    const int first = normal->gathered;
+    add_gram(normal->added - first, normal->structure.shared, 1, row_at(normal, first), normal->width,
+             normal->gram);
+    normal->block =
+        add_rows(normal, first, normal->added, normal->block, normal->residuals, normal->gradient, true);
+    normal->gathered = normal->added;
+}
+
+double *normal_add_row(Normal *normal, double residual) {
+    assert(normal->added < normal->structure.residuals);
+    if (normal->added - normal->gathered == CHUNK)
+        gather(normal);
+    normal->residuals[normal->added] = residual;
+    return memset(row_at(normal, normal->added++), 0, (size_t)normal->width * sizeof(double));
+}
+
+void normal_finish(Normal *normal) {
+    assert(normal->added == normal->structure.residuals);
+    gather(normal);
+}
+
+const double *normal_residuals(const Normal *normal) {
+    return normal->residuals;
+}
+
+const double *normal_gradient(const Normal *normal) {
+    return normal->gradient;
+}
+
+void normal_diagonal(const Normal *normal, double *diagonal) {
+    const int shared = normal->structure.shared;
+    for (int i = 0; i < shared; i++)
+        diagonal[i] = normal->gram[(size_t)i * shared + i];
+    for (int i = 0; i < local_count(normal); i++)
+        diagonal[shared + i] =
+            normal->strips[(size_t)i * normal->width + shared + i % normal->structure.block_size];
+}
+
+void normal_multiply(const Normal *normal, const double *vector, double *product) {
+    const int shared = normal->structure.shared, size = normal->structure.block_size;
+    const int local = local_count(normal), width = normal->width;
+    memset(product, 0, (size_t)(shared + local) * sizeof *product);
+    if (shared > 0)
+        cblas_dsymv(CblasRowMajor, CblasLower, shared, 1, normal->gram, shared, vector, 1, 1, product, 1);
+    add_product(CblasTrans, local, shared, 1, normal->strips, width, vector + shared, product);
+    add_product(CblasNoTrans, local, shared, 1, normal->strips, width, vector, product + shared);
+    for (int i = 0; i < local; i++)
+        for (int j = 0; j < size; j++)
+            product[shared + i] +=
+                normal->strips[(size_t)i * width + shared + j] * vector[shared + i / size * size + j];
+}
+
+bool normal_keeps_jacobian(const Normal *normal) {
+    return normal->kept;
+}
+
+void normal_pull_back(const Normal *normal, const double *weights, double *product) {
+    assert(normal->kept);
+    memset(product, 0, (size_t)structure_unknowns(normal->structure) * sizeof *product);
+    add_rows(normal, 0, normal->structure.residuals, 0, weights, product, false);
+}
+
+/* Factors one block, and writes inverse(factor) C to `scaled`. Blocks are too small to pay for LAPACK. */
+static bool factor_block(const Normal *normal, int block, const double *extra, double *scaled) {
+    const size_t shared = (size_t)normal->structure.shared, size = (size_t)normal->structure.block_size;
+    double *factor = normal->block_factors + block * size * size;
+    for (size_t i = 0; i < size; i++) {
+        const double *strip = strip_of(normal, block) + i * normal->width;
+        double *row = memcpy(scaled + i * shared, strip, shared * sizeof *row);
+        double pivot = strip[shared + i] + extra[i];
+        for (size_t j = 0; j < i; j++) {
+            double entry = strip[shared + j];
+            for (size_t k = 0; k < j; k++)
+                entry -= factor[i * size + k] * factor[j * size + k];
+            factor[i * size + j] = entry /= factor[j * size + j];
+            pivot -= entry * entry;
+            VECTORIZE()
+            for (size_t k = 0; k < shared; k++)
+                row[k] -= entry * scaled[j * shared + k];
+        }
+        if (!(pivot > 0))
+            return false;
+        factor[i * size + i] = sqrt(pivot);
+        const double reciprocal = 1 / factor[i * size + i];
+        VECTORIZE()
+        for (size_t k = 0; k < shared; k++)
+            row[k] *= reciprocal;
+    }
+    return true;
+}
+
+bool normal_factor(Normal *normal, const double *extra, const Monitor *monitor) {
+    const int shared = normal->structure.shared, size = normal->structure.block_size;
+    memcpy(normal->factor, normal->gram, (size_t)shared * shared * sizeof(double));
+    for (int block = 0, waiting = 0; size > 0 && block < normal->structure.blocks; block++) {
+        if (!factor_block(normal, block, extra + shared + (size_t)block * size,
+                          normal->scaled + (size_t)waiting * shared))
+            return false;
+        waiting += size;
+        if (waiting < CHUNK && block + 1 < normal->structure.blocks)
+            continue;
+        add_gram(waiting, shared, -1, normal->scaled, shared, normal->factor);
+        waiting = 0;
+        if (monitor_stopped(monitor))
+            return false;
+    }
+    for (int i = 0; i < shared; i++)
+        normal->factor[(size_t)i * shared + i] += extra[i];
+    int info = 0;
+    if (shared > 0)
+        dpotrf_("U", &shared, normal->factor, &shared, &info, 1); /* Fortran's upper is our lower */
+    return info == 0;
+}
+
+static void solve_blocks(const Normal *normal, double *x) {
+    const int size = normal->structure.block_size;
+    for (int block = 0; block < normal->structure.blocks; block++, x += size) {
+        const double *factor = normal->block_factors + (size_t)block * size * size;
+        for (int i = 0; i < size; i++) {
+            for (int j = 0; j < i; j++)
+                x[i] -= factor[i * size + j] * x[j];
+            x[i] /= factor[i * size + i];
+        }
+        for (int i = size - 1; i >= 0; i--) {
+            for (int j = i + 1; j < size; j++)
+                x[i] -= factor[j * size + i] * x[j];
+            x[i] /= factor[i * size + i];
+        }
+    }
+}
+
+void normal_solve(Normal *normal, double *vector) {
+    const int shared = normal->structure.shared, local = local_count(normal);
+    if (shared > 0) {
+        solve_blocks(normal, memcpy(normal->scratch, vector + shared, (size_t)local * sizeof *vector));
+        add_product(CblasTrans, local, shared, -1, normal->strips, normal->width, normal->scratch, vector);
+        const double *factor = normal->factor;
+        cblas_dtrsv(CblasRowMajor, CblasLower, CblasNoTrans, CblasNonUnit, shared, factor, shared, vector, 1);
+        cblas_dtrsv(CblasRowMajor, CblasLower, CblasTrans, CblasNonUnit, shared, factor, shared, vector, 1);
+        add_product(CblasNoTrans, local, shared, -1, normal->strips, normal->width, vector, vector + shared);
+    }
+    solve_blocks(normal, vector + shared);
+}
