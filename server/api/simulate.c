@@ -25,12 +25,9 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     return read_signals(in, "controls", controls, "control", request->controls);
 }
 
-/* A run that is cancelled from the start checks its request and gets no further. */
 static bool validate(Arena *arena, const void *request, Error *error) {
-    const atomic_bool cancelled = true;
-    Simulation unused;
-    return simulate(arena, request, &(Monitor){.cancelled = &cancelled}, &unused, error) ||
-           error->kind == ERROR_STOPPED;
+    (void)arena;
+    return simulate_validate(request, error);
 }
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {

@@ -65,14 +65,15 @@ static bool read_expression(Reading in, void *value) {
 
 bool read_horizon(Reading in, void *value) {
     static const Field FREE_HORIZON[] = {
-        {"min", read_number, AT(Horizon, min), .required = true},
-        {"max", read_number, AT(Horizon, max), .required = true},
+        {"min", read_number, AT(Horizon, min)},
+        {"max", read_number, AT(Horizon, max)},
         {"guess", read_number, AT(Horizon, guess)},
     };
-    const double fixed = cJSON_GetNumberValue(in.json); /* NAN for an object */
-    *(Horizon *)value = (Horizon){fixed, fixed, fixed};
+    Horizon *horizon = value;
+    *horizon = (Horizon){.min = 0, .max = INFINITY, .guess = NAN};
     if (cJSON_IsObject(in.json))
-        return read_fields(in, FIELDS(FREE_HORIZON), value);
+        return read_fields(in, FIELDS(FREE_HORIZON), horizon);
+    horizon->min = horizon->max = horizon->guess = in.json->valuedouble;
     return cJSON_IsNumber(in.json) || reading_expected(in, "a number, or an object with min, max and guess");
 }
 

@@ -34,7 +34,7 @@ static bool read_fitted(Reading in, void *value) {
 static bool read_wanted_model(Reading in, void *value) {
     static const Field PARAMETRIC[] = {
         {.name = "kind"},
-        {"fit", read_fitted, MAP_AT(TrainRequest, fit, fit_count, MAX_PARAMETERS), .required = true},
+        {"fit", read_fitted, MAP_AT(TrainRequest, fit, fit_count, MAX_FITTED_PARAMETERS), .required = true},
     };
     static const Field NEURAL[] = {
         {.name = "kind"},
@@ -93,6 +93,8 @@ static bool run(Arena *arena, const void *request, const Monitor *monitor, Outco
     json_string(out, "model", outcome->product.id);
     json_string(out, "status", training.status);
     json_integer(out, "iterations", training.iterations);
+    json_integer(out, "substeps", training.substeps);
+    json_integer(out, "window", training.window);
     write_named_values(out, "rmse", training.rmse, training.rmse_count);
     write_names(out, "hidden", training.hidden);
     write_names(out, "ignored_columns", training.ignored_columns);

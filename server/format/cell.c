@@ -8,7 +8,7 @@
 
 #include "base/names.h"
 
-enum { LONGEST_VALUE = 100 };
+enum { LONGEST_VALUE = 100, SHORTEST_DATE = sizeof "1/2/24" - 1 };
 
 static const char DIGITS[] = "0123456789";
 
@@ -80,7 +80,7 @@ static bool skip_date(const char **text, int order, long double *seconds) {
     for (int i = 0; i < COUNT_OF(FORMATS); i++) {
         struct tm date = {0};
         const char *end = strptime(*text, FORMATS[i][order] ? FORMATS[i][order] : FORMATS[i][0], &date);
-        if (!end || isdigit((unsigned char)*end) || date.tm_year + 1900 < 1000)
+        if (!end || end - *text < SHORTEST_DATE || isdigit((unsigned char)*end) || date.tm_year + 1900 < 1000)
             continue;
         const int day = date.tm_mday;
         *seconds = (long double)timegm(&date);

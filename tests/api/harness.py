@@ -1,0 +1,139 @@
+"""The real daemon, on a free loopback port and a database of its own."""
+import http.client
+import json
+import os
+import re
+import subprocess
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from email.message import Message
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = str(Path(os.environ.get("COSTATED", ROOT / "build" / "costated")).resolve())
+PATIENCE = 30  # seconds after which something is taken to hang
+SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error")
+
+
+def environment(**variables: str) -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("COSTATE_")} | variables
+
+
+def run_to_exit(*arguments: object, **variables: str) -> subprocess.CompletedProcess[str]:
+    """Run the program where it is expected to end by itself."""
+    ended = subprocess.run([PROGRAM, *map(str, arguments)], env=environment(**variables),
+                           capture_output=True, text=True, timeout=PATIENCE)
+    assert not SANITIZER_REPORT.search(ended.stderr), ended.stderr
+    return ended
+
+
+def wait_until(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: Message
+    body: bytes
+
+    @property
+    def json(self) -> Any:
+        """Strictly: valid UTF-8, and no NaN."""
+        def refuse(constant: str) -> None:
+            raise ValueError(constant)
+        return json.loads(self.body.decode(), parse_constant=refuse)
+
+    def assert_problem(self, status: int, words: str, pointer: str = "") -> None:
+        problem = self.json
+        assert (self.status, problem["status"], problem["pointer"]) == (status, status, pointer), problem
+        assert words in problem["detail"]
+        assert self.headers["Content-Type"] == "application/problem+json"
+
+
+class Daemon:
+    def __init__(self, folder: Path) -> None:
+        self.database = folder / "test.db"
+        self.log = folder / "log"
+        self.process: subprocess.Popen[str] | None = None
+        self.port = 0
+
+    def start(self, *options: object, **variables: str) -> "Daemon":
+        command = [PROGRAM, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(command, env=environment(**variables), stdout=subprocess.PIPE,
+                                            stderr=log, text=True)
+        assert self.process.stdout
+        with self.process.stdout as output:
+            listening = re.fullmatch(r"listening on http://127\.0\.0\.1:(\d+)\n", output.readline())
+        assert listening, self.log.read_text()
+        self.port = int(listening[1])
+        return self
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+
+    def stop(self) -> None:
+        """Send SIGTERM, and insist on a clean exit and a clean log."""
+        status = 0
+        try:
+            if self.process:
+                self.process.terminate()
+                status = self.process.wait(PATIENCE)
+        finally:
+            self.kill()
+        log = self.log.read_text(errors="replace") if self.log.exists() else ""
+        assert status == 0 and not SANITIZER_REPORT.search(log), log[-5000:]
+
+    def send(self, method: str, path: str, body: Any = None, **headers: str) -> http.client.HTTPConnection:
+        """Send a request without waiting for its reply. A dict goes as JSON."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body,
+                           {name.replace("_", "-"): value for name, value in headers.items()})
+        return connection
+
+    def request(self, method: str, path: str, body: Any = None, **headers: str) -> Reply:
+        return receive(self.send(method, path, body, **headers))
+
+    def call(self, method: str, path: str, body: Any = None, **headers: str) -> Any:
+        """The JSON of a request that must succeed."""
+        reply = self.request(method, path, body, **headers)
+        assert reply.status < 300, reply.body
+        return reply.json if reply.body else None
+
+    def get(self, path: str) -> Any:
+        return self.call("GET", path)
+
+    def post(self, path: str, body: Any = None) -> Any:
+        return self.call("POST", path, body)
+
+    def upload(self, csv: str, query: str = "") -> Any:
+        return self.call("POST", "/v1/datasets" + query, csv.encode(), Content_Type="text/csv")["id"]
+
+    def submit(self, request: dict[str, Any]) -> str:
+        """Post a job, and return its path."""
+        return f"/v1/jobs/{self.post('/v1/jobs', request)['id']}"
+
+    def result(self, job: str) -> Any:
+        ended = self.get(f"{job}?wait={PATIENCE}")
+        assert ended["state"] == "succeeded", ended
+        return ended["result"]
+
+    def wait_for_start(self, job: str) -> None:
+        wait_until(lambda: self.get(job)["state"] == "running")
+
+
+def receive(connection: http.client.HTTPConnection) -> Reply:
+    try:
+        response = connection.getresponse()
+        return Reply(response.status, response.headers, response.read())
+    finally:
+        connection.close()

@@ -1,0 +1,48 @@
+"""Small documents whose answers are known in closed form."""
+import math
+from typing import Any
+
+Json = dict[str, Any]
+
+# From 0 to 1 in one second with the least effort: u = 1 throughout, at a cost of 1.
+SLIDER: Json = {
+    "name": "slider",
+    "states": [{"name": "x", "initial": 0, "final": 1}],
+    "controls": [{"name": "u"}],
+    "parameters": {"gain": 1},
+    "inputs": {"wind": 0},
+    "dynamics": {"x": "gain*u + wind"},
+    "outputs": {"twice": "2*x"},
+    "running_cost": "u^2",
+    "horizon": 1,
+}
+
+TANK: Json = {
+    "name": "tank",
+    "states": [{"name": "level", "initial": 1}],
+    "controls": [{"name": "feed", "min": 0, "max": 2}],
+    "parameters": {"leak": 0.2},
+    "dynamics": {"level": "feed - leak*level"},
+    "running_cost": "(level - 2)^2 + feed^2",
+    "horizon": 4,
+}
+FIT_LEAK: Json = {"type": "train", "system": TANK, "model": {"kind": "parametric", "fit": {"leak": {"min": 0}}}}
+
+# Work that goes on for minutes unless it is stopped.
+ENDLESS: Json = {"type": "plan", "system": "rocket_landing", "steps": 2000, "substeps": 4, "starts": 256}
+
+
+def linear_network(gain: float) -> Json:
+    """A network for SLIDER: dx/dt = gain*u."""
+    return {"kind": "neural", "states": ["x"], "controls": ["u"], "layers": [{"weights": [[0, gain]], "bias": [0]}]}
+
+
+def tank_log(leak: float) -> str:
+    """Two exact runs of TANK, as CSV."""
+    lines = ["trajectory,t,feed,level,operator"]
+    for label, level in (("morning", 1.0), ("evening", 3.0)):
+        for k in range(20):
+            feed = k % 5 / 2
+            lines.append(f"{label},{k / 4},{feed},{level},Ada")
+            level = feed / leak + (level - feed / leak) * math.exp(-leak / 4)
+    return "\n".join(lines)

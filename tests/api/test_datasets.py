@@ -1,0 +1,139 @@
+"""Data sets: CSV as people save it, JSON, and downloads."""
+from typing import Any
+
+import pytest
+
+from harness import Daemon, Reply
+from samples import Json
+
+CLEAN = "t,x,u\n0,1234.5,-1\n0.5,,2.25\n1,3,0.125\n"
+ROWS = CLEAN.split("\n", 1)[1]
+DATA = {"t": [0, 0.5, 1], "x": [1234.5, None, 3], "u": [-1, 2.25, 0.125]}
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+FORMS = {
+    "clean": CLEAN,
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR, none at the end": CLEAN.strip().replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": CLEAN.replace(",,", ",nan,").replace(",", "   "),
+    "decimal commas": EUROPEAN,
+    "quoted decimal commas": 't,x,u\n0,"1234,5",-1\n"0,5",,"2,25"\n1,3,"0,125"',
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\u00a0234"),
+    "minus sign and exponent": CLEAN.replace("-1", "\u22121.0E+00"),
+    "padding": CLEAN.replace(",", " ,\u00a0"),
+    "title": "Rig log, bench 2\n\n" + CLEAN,
+    "export details": "Exported,2024-03-01,\nAuthor,Ada,\nRows,3,\n\n" + CLEAN,
+    "comments": '# a 5" pipe, or two\n' + CLEAN.replace("\n1,", "\n# 9,9,9\n#paused\n1,"),
+    "header in a comment": "# t,x,u\n" + ROWS,
+    "separator hint": "sep=;\n" + EUROPEAN,
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "units": "t,x,u\ns,m,V\n" + ROWS,
+    "one unit": "t,x,u\n[s],,\n" + ROWS,
+    "group names": "Clock,Rig,Rig\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n  \n") + ",,\n,,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "header repeated": CLEAN.replace("\n1,", "\nt,x,u\n1,"),
+    **{f"missing as {mark}": CLEAN.replace(",,", f",{mark},") for mark in ("NA", "NaN", "#N/A", "null", "-")},
+}
+
+
+def read(daemon: Daemon, csv: str, query: str = "") -> Any:
+    return daemon.get(f"/v1/datasets/{daemon.upload(csv, query)}")
+
+
+def post(daemon: Daemon, body: bytes, content_type: str = "text/csv") -> Reply:
+    return daemon.request("POST", "/v1/datasets", body, Content_Type=content_type)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_of_one_table(daemon: Daemon, form: str) -> None:
+    assert read(daemon, FORMS[form])["data"] == DATA
+
+
+@pytest.mark.parametrize("first, second, seconds", [
+    ("2024-02-28 23:59:59.9", "2024-02-29T00:00:00", 0.1),
+    ("2024-03-31T01:00:00+01:00", "2024-03-31T03:00:00+02:00", 3600),
+    ("2024-03-01T10:00Z", "2024-03-01 10:01 UTC", 60),
+    ("12/03/2024", "13/03/2024", 86400),
+    ("3/12/24 11:00 PM", "3/13/24 12:30 AM", 5400),
+    ("01/02/2024 10:00", "01/02/2024 10:05", 300),
+    ("31.01.2024 08:00:00,5", "01.02.2024 08:00:00", 86399.5),
+    ("31 Jan 2024", "1 February 2024", 86400),
+    ("10:00:00", "10:00:07", 7),
+])
+def test_stamps_become_seconds(daemon: Daemon, first: str, second: str, seconds: float) -> None:
+    dataset = read(daemon, f"time;x\n{first};1\n{second};2")
+    assert dataset["data"]["time"] == [0, seconds] and dataset["origins"] == {"time": first}
+
+
+@pytest.mark.parametrize("csv, column, answers", [
+    ("t,x\n01/02/2024,1\n02/02/2024,2", "t", {"dates=day_first": 86400, "dates=month_first": 31 * 86400}),
+    ("t;x\n0;1\n1;1,234", "x", {"decimal=point": 1234, "decimal=comma": 1.234}),
+    ("t;x\n0;1\n1;1.234", "x", {"decimal=point": 1.234, "decimal=comma": 1234}),
+])
+def test_ambiguity_is_not_guessed(daemon: Daemon, csv: str, column: str, answers: dict[str, float]) -> None:
+    for option, value in answers.items():
+        post(daemon, csv.encode()).assert_problem(422, option)
+        assert read(daemon, csv, f"?{option}")["data"][column][1] == value
+    assert "line 3" in post(daemon, csv.encode()).json["detail"]
+
+
+@pytest.mark.parametrize("cell", ["n.a.", "inf", "1e999", "0x10", "12-", "#DIV/0!", "1.2.3"])
+def test_odd_cell_is_kept_and_named(daemon: Daemon, cell: str) -> None:
+    dataset = read(daemon, f"x,t\n{cell},0\n2,1\n3,2")
+    assert dataset["data"] == {"x": [cell, "2", "3"], "t": [0, 1, 2]}
+    assert dataset["not_numeric"] == {"x": f"line 2 has '{cell}', not a number"}
+
+
+@pytest.mark.parametrize("body, words", [
+    (b"", "no row of numbers"),
+    (b"t,x\n", "no row of numbers"),
+    (b"0,1\n1,2", "no header"),
+    (b"t,x,x\n0,1,2", "two columns 'x'"),
+    (b"t,x\n0,1\n0,5,2,5", "line 3 has 4 cells"),
+    (b't,x\n0,1\n1,"2\n3,4', "opens on line 3"),
+    (b"t,x\n0,1\n1,\xb0", "line 3 is not UTF-8"),
+    (b"t,x\n0,1\0", "line 2 has a NUL"),
+    (",".join(f"c{i}" for i in range(1001)).encode() + b"\n0,1", "1000 columns"),
+], ids=lambda value: repr(value)[:30])
+def test_bad_csv(daemon: Daemon, body: bytes, words: str) -> None:
+    post(daemon, body).assert_problem(422, words)
+
+
+def test_content_types(daemon: Daemon) -> None:
+    for charset in ("utf-8", "windows-1252", "utf-16"):
+        assert post(daemon, "t,°C\n0,1".encode(charset), f"text/csv; charset={charset}").json["columns"] == ["t", "°C"]
+    assert post(daemon, CLEAN.encode(), "application/x-www-form-urlencoded").json["rows"] == 3
+
+
+def test_json_goes_round(daemon: Daemon) -> None:
+    series = {**DATA, "run": ["a", 7, None], "clock": ["10:00", "10:01", None]}
+    stored = daemon.get("/v1/datasets/" + daemon.post("/v1/datasets?name=2024", series)["id"])
+    assert stored["name"] == "2024" and stored["data"] == {**DATA, "run": ["a", "7", ""], "clock": [0, 60, None]}
+    copy = daemon.post("/v1/datasets", stored)["id"]
+    assert daemon.get(f"/v1/datasets/{copy}") == {**stored, "id": copy}
+
+
+@pytest.mark.parametrize("body, words, pointer", [
+    ({}, "empty", ""),
+    ({"t": 1}, "expected an array", "/t"),
+    ({"t": [0, 1], "x": [1]}, "fill gaps with null", "/x"),
+    ({"data": {"t": [0, True]}}, "expected a number", "/data/t/1"),
+])
+def test_bad_json(daemon: Daemon, body: Json, words: str, pointer: str) -> None:
+    daemon.request("POST", "/v1/datasets", body).assert_problem(422, words, pointer)
+
+
+def test_download_keeps_text_as_text(daemon: Daemon) -> None:
+    dataset = daemon.post("/v1/datasets", {"t": [-1, None], "=1+1": ["@SUM(A1)", 'a "b", c']})["id"]
+    reply = daemon.request("GET", f"/v1/datasets/{dataset}?format=csv")
+    assert reply.body == b"t,'=1+1\r\n-1,'@SUM(A1)\r\n,\"a \"\"b\"\", c\"\r\n"
+
+
+def test_long_file_goes_round(daemon: Daemon) -> None:
+    csv = "t,x\r\n" + "".join(f"{k + 0.5},{(k + 0.1) / 7}\r\n" for k in range(100_000))
+    assert daemon.request("GET", f"/v1/datasets/{daemon.upload(csv)}", Accept="text/csv").body == csv.encode()

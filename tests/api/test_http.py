@@ -1,0 +1,84 @@
+"""Routing, access and the limits on connections and bodies."""
+from pathlib import Path
+
+import pytest
+
+from harness import Daemon, receive, wait_until
+
+
+def test_health(daemon: Daemon) -> None:
+    assert daemon.get("/healthz")["status"] == "ok"
+    assert daemon.request("HEAD", "/healthz").status == 200
+
+
+def test_unknown_path_and_method(daemon: Daemon) -> None:
+    daemon.request("POST", "/v1/plans", {}).assert_problem(404, "did you mean /v1/plan?")
+    reply = daemon.request("PATCH", "/v1/systems/pendulum")
+    reply.assert_problem(405, "not PATCH")
+    assert reply.headers["Allow"] == "GET, PUT, DELETE"
+
+
+@pytest.mark.parametrize("query, words", [
+    ("limti=3", "did you mean 'limit'?"), ("limit=0", "from 1 to 1000"), ("limit", "must be a number"),
+    ("limit=1&limit=2", "twice"), ("cursor=1%20OR%201", "must be a number"), ("state=done", "unknown state")])
+def test_bad_query(daemon: Daemon, query: str, words: str) -> None:
+    daemon.request("GET", f"/v1/jobs?{query}").assert_problem(400, words)
+
+
+@pytest.mark.parametrize("host, status", [
+    ("localhost", 200), ("localhost:80", 200), ("127.0.0.2:1", 200), ("[::1]:8080", 200),
+    ("other.example", 403), ("localhost.other.example", 403), ("127.0.0.1.other.example:80", 403)])
+def test_host(daemon: Daemon, host: str, status: int) -> None:
+    assert daemon.request("GET", "/v1/jobs", Host=host).status == status
+
+
+def test_origin(daemon: Daemon) -> None:
+    assert daemon.request("GET", "/v1/jobs", Origin=f"http://127.0.0.1:{daemon.port}").status == 200
+    for origin in ("http://other.example", "http://127.0.0.1:1", "null"):
+        daemon.request("GET", "/v1/jobs", Origin=origin).assert_problem(403, "Origin")
+
+
+def test_token(own: Daemon, tmp_path: Path) -> None:
+    token = "correct-horse-battery"
+    (tmp_path / "token").write_text(f" {token}\r\n")
+    own.start("--token-file", tmp_path / "token")
+    for offered in ("", token, "Bearer", f"Bearer {token[:-1]}", f"Bearer {token}x", "Bearer " + "x" * 5000):
+        reply = own.request("GET", "/v1/jobs", Authorization=offered)
+        reply.assert_problem(401, "Authorization: Bearer")
+        assert reply.headers["WWW-Authenticate"] == "Bearer"
+    assert own.request("GET", "/v1/jobs", Authorization=f"Bearer {token}", Host="lab.example").status == 200
+    assert own.request("GET", "/healthz").status == 200
+    own.stop()
+    assert token[:-1] not in own.log.read_text()
+
+
+def test_oversized_bodies(daemon: Daemon) -> None:
+    daemon.request("POST", "/v1/plan", b"", Content_Length=str(10**12)).assert_problem(413, "64 MB")
+    daemon.request("POST", "/v1/plan", iter([b" " * 2**20] * 65)).assert_problem(413, "64 MB")
+
+
+def test_chunked_body(daemon: Daemon) -> None:
+    assert daemon.post("/v1/plan", iter([b'{"system": ', b'"bioreactor"}']))["status"] == "optimal"
+
+
+def test_connection_limit(own: Daemon) -> None:
+    own.start("--max-connections", 1)
+    first = own.send("GET", "/healthz")
+    first.getresponse().read()
+    reply = own.request("GET", "/healthz")
+    reply.assert_problem(429, "--max-connections")
+    assert reply.headers["Retry-After"]
+    first.request("GET", "/healthz")
+    assert receive(first).status == 200
+    wait_until(lambda: own.request("GET", "/healthz").status == 200)
+
+
+def test_memory_budget(own: Daemon) -> None:
+    own.start("--memory", 16)
+    own.request("POST", "/v1/plan", {"system": [0] * 500_000}).assert_problem(422, "16 MB")
+    assert own.post("/v1/plan", {"system": "bioreactor"})["status"] == "optimal"
+
+
+def test_paths_stay_text(daemon: Daemon) -> None:
+    daemon.request("GET", "/v1/models/x%0Aforged%1B%FF'").assert_problem(404, "x\nforged\x1b\ufffd'")
+    wait_until(lambda: b"x?forged?" in daemon.log.read_bytes())
