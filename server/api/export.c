@@ -28,8 +28,10 @@ bool export_result(Text *out, const cJSON *result, Error *error) {
     const cJSON *runs = json_member(result, "trajectories");
     if (runs) {
         cJSON label = {.type = cJSON_Number};
-        for (const cJSON *run = runs->child; run; run = run->next, label.valuedouble++)
+        for (const cJSON *run = runs->child; run; run = run->next) {
             write_run(out, run, &label);
+            label.valuedouble++;
+        }
     } else if (json_member(result, "time")) {
         write_run(out, result, NULL);
     } else {

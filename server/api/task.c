@@ -5,10 +5,11 @@
 #include "format/json_write.h"
 
 static const TaskType *const TYPES[] = {&PLAN_TASK, &SIMULATE_TASK, &TRAIN_TASK, &PREDICT_TASK};
+enum { TYPE_COUNT = sizeof TYPES / sizeof(void *) };
 
 static bool read_type(Reading in, void *value) {
-    const char *names[COUNT_OF(TYPES)];
-    for (int i = 0; i < COUNT_OF(TYPES); i++)
+    const char *names[TYPE_COUNT];
+    for (int i = 0; i < TYPE_COUNT; i++)
         names[i] = TYPES[i]->name;
     in.field = &(Field){"type", CHOICES(names)};
     int index;

@@ -40,7 +40,8 @@ void csv_write_rows(Text *out, CsvColumn *columns, int count) {
         more = false;
         for (int i = 0; i < count; i++) {
             CsvColumn *column = &columns[i];
-            write_cell(out, column->cell);
+            if (column->cell)
+                write_cell(out, column->cell);
             end_cell(out, i, count);
             if (column->cell && !column->constant) {
                 column->cell = column->cell->next;

@@ -67,10 +67,12 @@ bool text_decode(Text *text, const char *charset, const char *bytes, size_t size
     iconv(converter, &next, &size, &out, &room);
     iconv_close(converter);
     text->size = (size_t)(out - text->bytes);
-    return size == 0 || error_set(error, ERROR_INVALID,
-                                  "line %d is not %.40s text; save the file as UTF-8, or name its encoding, "
-                                  "as in 'Content-Type: text/csv; charset=windows-1252'",
-                                  line_at(text->bytes, text->size), charset);
+    const size_t valid = utf8_valid_length(text->bytes, text->size); /* iconv passes points past U+10FFFF */
+    return (size == 0 && valid == text->size) ||
+           error_set(error, ERROR_INVALID,
+                     "line %d is not %.40s text; save the file as UTF-8, or name its encoding, "
+                     "as in 'Content-Type: text/csv; charset=windows-1252'",
+                     line_at(text->bytes, valid), charset);
 }
 
 int line_at(const char *bytes, size_t offset) {

@@ -73,11 +73,18 @@ static bool admit(void *context, Error *error) {
     Exchange *exchange = context;
     const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
     const size_t size = length ? strtoull(length, NULL, 10) : 0;
-    if (!check_load(exchange, error) || !check_access(exchange, error) ||
-        !check_body_size(exchange, size, error))
+    if (!check_load(exchange, error) || !check_body_size(exchange, size, error) ||
+        !check_access(exchange, error))
         return false;
     text_reserve(&exchange->body, size);
     return true;
+}
+
+/* A reply to the headers closes the connection, and a client that is still sending may miss it. So one that
+ * only lacks access is heard out, unless it has asked before sending. */
+static bool must_hang_up(const Exchange *exchange) {
+    return (exchange->status != MHD_HTTP_UNAUTHORIZED && exchange->status != MHD_HTTP_FORBIDDEN) ||
+           exchange_header(exchange, MHD_HTTP_HEADER_EXPECT);
 }
 
 static enum MHD_Result begin_call(Service *service, struct MHD_Connection *connection, const char *method,
@@ -94,10 +101,9 @@ static enum MHD_Result begin_call(Service *service, struct MHD_Connection *conne
     snprintf(call->label, sizeof call->label, "%s %s", method, path);
     *state = call;
     service->exchanges++;
-    /* A reply this early also closes the connection. */
-    return arena_try(arena, admit, &call->exchange, &call->error)
-               ? MHD_YES
-               : reply_problem(&call->exchange, &call->error);
+    call->refused = !arena_try(arena, admit, &call->exchange, &call->error);
+    return call->refused && must_hang_up(&call->exchange) ? reply_problem(&call->exchange, &call->error)
+                                                          : MHD_YES;
 }
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -13,6 +14,11 @@
 #include "store/migrations.h"
 
 enum { APPLICATION_ID = 0x434f5354 /* "COST" */, BUSY_TIMEOUT_MS = 5000 };
+
+/* The size limit shrinks the log again after a large upload. */
+static const char SETTINGS[] =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
+    "PRAGMA journal_size_limit = 16000000";
 
 typedef struct {
     sqlite3 *handle;
@@ -57,8 +63,7 @@ static bool migrate(sqlite3 *handle, Error *error) {
         return error_set(error, ERROR_CONFLICT,
                          "it is from a newer costate (schema %d; this one knows up to %d); upgrade costate",
                          version, SCHEMA_VERSION);
-    if (!execute(handle, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON",
-                 error))
+    if (!execute(handle, SETTINGS, error))
         return false;
     for (; version < SCHEMA_VERSION; version++) {
         char stamp[128];
@@ -78,9 +83,10 @@ static bool connect_to(const char *path, int access, Connection *connection, Err
     return true;
 }
 
-static bool claim_file(Database *database, const char *path, Error *error) {
+/* Also finds the file's full path, which SQLite cannot mistake for ":memory:" or a URI. */
+static bool claim_file(Database *database, const char *path, char full_path[PATH_MAX], Error *error) {
     database->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (database->claim >= 0 && flock(database->claim, LOCK_EX | LOCK_NB) == 0)
+    if (database->claim >= 0 && flock(database->claim, LOCK_EX | LOCK_NB) == 0 && realpath(path, full_path))
         return true;
     return error_set(error, ERROR_RESOURCE, "%s",
                      errno == EWOULDBLOCK
@@ -96,11 +102,12 @@ Database *database_open(const char *path, Error *error) {
     }
     *database =
         (Database){.writer.lock = PTHREAD_MUTEX_INITIALIZER, .reader.lock = PTHREAD_MUTEX_INITIALIZER};
+    char full_path[PATH_MAX];
     Error cause;
-    if (claim_file(database, path, &cause) &&
-        connect_to(path, SQLITE_OPEN_READWRITE, &database->writer, &cause) &&
+    if (claim_file(database, path, full_path, &cause) &&
+        connect_to(full_path, SQLITE_OPEN_READWRITE, &database->writer, &cause) &&
         migrate(database->writer.handle, &cause) &&
-        connect_to(path, SQLITE_OPEN_READONLY, &database->reader, &cause))
+        connect_to(full_path, SQLITE_OPEN_READONLY, &database->reader, &cause))
         return database;
     error_set(error, cause.kind, "cannot open %s: %s", path, cause.message);
     database_close(database);

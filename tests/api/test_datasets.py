@@ -97,6 +97,7 @@ def test_odd_cell_is_kept_and_named(daemon: Daemon, cell: str) -> None:
     (b"t,x\n0,1\n0,5,2,5", "line 3 has 4 cells"),
     (b't,x\n0,1\n1,"2\n3,4', "opens on line 3"),
     (b"t,x\n0,1\n1,\xb0", "line 3 is not UTF-8"),
+    (b"t,x\n0,\xf5\x80\x80\x80", "line 2 is not UTF-8"),
     (b"t,x\n0,1\0", "line 2 has a NUL"),
     (",".join(f"c{i}" for i in range(1001)).encode() + b"\n0,1", "1000 columns"),
 ], ids=lambda value: repr(value)[:30])

@@ -1,9 +1,12 @@
 """Routing, access and the limits on connections and bodies."""
+import select
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
-from harness import Daemon, receive, wait_until
+from harness import PATIENCE, Daemon, receive, wait_until
+from samples import SLIDER
 
 
 def test_health(daemon: Daemon) -> None:
@@ -48,6 +51,7 @@ def test_token(own: Daemon, tmp_path: Path) -> None:
         assert reply.headers["WWW-Authenticate"] == "Bearer"
     assert own.request("GET", "/v1/jobs", Authorization=f"Bearer {token}", Host="lab.example").status == 200
     assert own.request("GET", "/healthz").status == 200
+    assert own.request("POST", "/v1/datasets", b"0,1\n" * 4_000_000).status == 401
     own.stop()
     assert token[:-1] not in own.log.read_text()
 
@@ -71,6 +75,16 @@ def test_connection_limit(own: Daemon) -> None:
     first.request("GET", "/healthz")
     assert receive(first).status == 200
     wait_until(lambda: own.request("GET", "/healthz").status == 200)
+
+
+def test_limit_on_running_requests(own: Daemon) -> None:
+    own.start()
+    slow = {"system": SLIDER, "controls": {"u": 1}, "integrator": "rk4", "steps": 100_000, "substeps": 4096}
+    with ExitStack() as stack:
+        connections = [stack.enter_context(closing(own.send("POST", "/v1/simulate", slow))) for _ in range(65)]
+        by_socket = {connection.sock: connection for connection in connections}
+        (answered,), _, _ = select.select(list(by_socket), [], [], PATIENCE)
+        receive(by_socket[answered]).assert_problem(429, "post a job")
 
 
 def test_memory_budget(own: Daemon) -> None:
