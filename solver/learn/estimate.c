@@ -1,7 +1,8 @@
 #include "learn/estimate.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
-#include "learn/rollout.h"
 
 const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged", "inaccurate", "stalled",
                                                         "iteration_limit", "time_limit"};
@@ -54,6 +55,20 @@ Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameter
     return estimate;
 }
 
+Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
+                   const Monitor *monitor) {
+    const size_t n = (size_t)flow->states, shared = (size_t)flow->parameters;
+    Trial trial = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
+                   .unknowns = RESERVE(arena, double, shared + n * windows.count)};
+    double *starts = trial.unknowns + shared;
+    memcpy(trial.unknowns, estimate->parameters, shared * sizeof *starts);
+    for (int i = 0; i < windows.count; i++)
+        memcpy(starts + i * n, estimate->path + windows.items[i].first * n, n * sizeof *starts);
+    trial.sound = rollout_run(trial.rollout, trial.unknowns, starts);
+    trial.complete = trial.sound || !monitor_stopped(monitor);
+    return trial;
+}
+
 static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, NamedValue *rmse) {
     const Records *records = rollout->flow->records;
     double *squares = NEW(arena, double, records->channel_count);
@@ -79,11 +94,10 @@ NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *
 
     const ArenaMark mark = arena_mark(arena);
     const Windows whole = {records->runs, records->run_count, false};
-    const Rollout *rollout = rollout_create(arena, flow, whole, estimate->substeps, monitor);
-    const double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
-    if (rollout_run(rollout, unknowns, unknowns + flow->parameters) || !monitor_stopped(monitor)) {
-        rollout_get_path(rollout, estimate->path);
-        measure_errors(arena, rollout, skipped, rmse);
+    const Trial trial = estimate_try(arena, flow, estimate, whole, estimate->substeps, monitor);
+    if (trial.complete) {
+        rollout_get_path(trial.rollout, estimate->path);
+        measure_errors(arena, trial.rollout, skipped, rmse);
     }
     arena_rewind(arena, mark);
     return rmse;

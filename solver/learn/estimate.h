@@ -1,7 +1,7 @@
 /* What a fit knows so far, and how well that runs freely on the data. */
 #pragma once
 
-#include "learn/flow.h"
+#include "learn/rollout.h"
 
 typedef enum {
     FIT_CONVERGED,
@@ -29,6 +29,17 @@ double estimate_unmeasured(const Variable *state);
 
 /* Starts from some parameters, and a path through the measurements. */
 Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameters);
+
+/* An estimate, run on some windows. */
+typedef struct {
+    const Rollout *rollout;
+    double *unknowns; /* which end with the start states even where those are anchored */
+    bool complete;    /* the monitor did not stop it */
+    bool sound;       /* and no window blew up */
+} Trial;
+
+Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
+                   const Monitor *monitor);
 
 /* Runs whole trajectories from the path's first rows, and writes that run to the path. Returns each channel's
  * error after the first `skipped` rows of each trajectory, which is NAN if the monitor stops the run. */

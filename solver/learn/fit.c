@@ -5,7 +5,8 @@
 #include "base/numbers.h"
 #include "optimize/levenberg.h"
 
-static const double LEAST_NOISE = 1e-9;
+/* Errors below these shares of a spread are not worth chasing. */
+static const double LEAST_NOISE = 1e-9, NETWORK_LEAST_NOISE = 1e-5;
 /* A channel that happens to fit exactly must not drown the rest, so none counts as more than this many times
  * as precise as another. A network's errors are its own more than the sensors', and are kept more even. */
 static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
@@ -56,9 +57,11 @@ static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
         estimate->noise[i] = sqrt(likelihood->squares[i] / (freedom * greater(1, likelihood->counts[i])));
         most = greater(estimate->noise[i], most);
     }
-    const double range = likelihood->fitter->network ? NETWORK_NOISE_RANGE : NOISE_RANGE;
+    const double least = likelihood->fitter->network
+                             ? greater(NETWORK_LEAST_NOISE, most / NETWORK_NOISE_RANGE)
+                             : greater(LEAST_NOISE, most / NOISE_RANGE);
     for (int i = 0; i < channels; i++) {
-        estimate->noise[i] = greater(estimate->noise[i], greater(LEAST_NOISE, most / range));
+        estimate->noise[i] = greater(estimate->noise[i], least);
         logs += likelihood->counts[i] * log(estimate->noise[i]);
     }
     estimate->level = exp(logs / max_int(1, total));
@@ -70,13 +73,14 @@ static void reweigh(const Likelihood *likelihood, const Estimate *estimate) {
         likelihood->stiffness[i] = square(estimate->level) * likelihood->precision[i];
 }
 
-/* Weights stay near zero. A hidden state means only what the network makes of it, so it is kept where the
- * network's input scaling expects it. */
+/* Weights stay near their first values: pulled to zero, the hidden layers would die, and never recover. A
+ * hidden state means only what the network makes of it, so it is kept where the input scaling expects it. */
 static void set_network_prior(const Likelihood *likelihood, const Network *network) {
     const Structure structure = likelihood->rollout->structure;
     const Records *records = likelihood->rollout->flow->records;
     row_fill(likelihood->precision, structure.shared,
              likelihood->rollout->windows.anchored ? ANCHORED_DECAY : DECAY);
+    memcpy(likelihood->rest, likelihood->fitter->first_weights, (size_t)structure.shared * sizeof(double));
     if (network->residual || !network->input_offset || !network->input_scale || structure.block_size == 0)
         return;
     for (int i = 0; i < network->state_count; i++) {
@@ -128,8 +132,10 @@ void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
                                        [STEP_STOPPED] = FIT_TIME_LIMIT};
     const ArenaMark mark = arena_mark(arena);
     const Flow *flow = fitter->flow;
-    const Rollout *rollout = rollout_create(arena, flow, stage.windows, estimate->substeps, fitter->monitor);
-    double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
+    const Trial trial =
+        estimate_try(arena, flow, estimate, stage.windows, estimate->substeps, fitter->monitor);
+    const Rollout *rollout = trial.rollout;
+    double *unknowns = trial.unknowns;
     Likelihood likelihood = create_likelihood(arena, fitter, rollout, unknowns + flow->parameters);
     const LeastSquares problem = {.structure = rollout->structure,
                                   .evaluate = evaluate,
@@ -142,7 +148,7 @@ void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
                                   .alike = fitter->network != NULL};
     Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
 
-    StepOutcome outcome = rollout_run(rollout, unknowns, likelihood.anchors) ? STEP_TAKEN : STEP_STOPPED;
+    StepOutcome outcome = trial.sound ? STEP_TAKEN : STEP_STOPPED;
     for (int done = 0; outcome != STEP_STOPPED; done++) {
         adopt(&likelihood, unknowns, estimate);
         const double fraction =

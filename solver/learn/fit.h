@@ -5,7 +5,6 @@
 #pragma once
 
 #include "learn/estimate.h"
-#include "learn/rollout.h"
 
 /* What stays the same throughout a training. */
 typedef struct {
@@ -13,6 +12,7 @@ typedef struct {
     const double *lower, *upper; /* per parameter; both may be NULL */
     /* A network's, whose weights have a Gaussian prior, as its hidden states have at each window's start. */
     const Network *network;
+    const double *first_weights; /* the centre of that prior */
     const Monitor *monitor;
     const char *phase; /* for reports of progress */
     int iterations;    /* so far */

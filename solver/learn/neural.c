@@ -7,13 +7,13 @@
 
 enum { HIDDEN_WINDOW = 16 };
 /* A network can always gain a little more, so it stops at this gain in log-likelihood per measurement. */
-static const double TOLERANCE = 2e-4;
+static const double TOLERANCE = 1e-3;
 
 static const Schedule SCHEDULE = {.longest = 2048,
                                   .first_iterations = 60,
                                   .iterations = 15,
-                                  .last_iterations = 60,
-                                  .accuracy = 0.3,
+                                  .last_iterations = 40,
+                                  .accuracy = {0.3, 256},
                                   .progress = {0, 1}};
 
 static bool check_layers(const TrainRequest *request, Error *error) {
@@ -60,7 +60,11 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
     double *weights = RESERVE(arena, double, flow->parameters);
     network_get_weights(&model->network, weights);
 
-    Fitter fitter = {.flow = flow, .network = &model->network, .monitor = monitor, .phase = "training"};
+    Fitter fitter = {.flow = flow,
+                     .network = &model->network,
+                     .first_weights = weights,
+                     .monitor = monitor,
+                     .phase = "training"};
     Estimate estimate = estimate_create(arena, flow, weights);
     Schedule schedule = SCHEDULE;
     schedule.shortest = records->hidden_count > 0 ? HIDDEN_WINDOW : ONE_STEP;

@@ -2,12 +2,15 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "learn/learner.h"
 #include "learn/schedule.h"
 
 enum { ROUTES = 2, ATTEMPTS = 10, HIDDEN_WINDOW = 32 };
+/* A fit that has lost its way often turns stiff, so only one that has earned it gets more substeps. */
+enum { SEARCH_SUBSTEPS = 32 };
 /* Errors, as shares of the data's spread, that no other start could better, and that call for another. */
 static const double EXACT = 1e-4, POOR = 0.3;
 
@@ -16,7 +19,7 @@ static const Schedule SCHEDULE = {.longest = INT_MAX,
                                   .iterations = 40,
                                   .last_iterations = 300,
                                   .tolerance = 1e-4,
-                                  .accuracy = 0.01};
+                                  .accuracy = {0.01, SEARCH_SUBSTEPS}};
 
 static bool check_parameter(const TrainRequest *request, const Records *records, int index, Error *error) {
     const System *system = request->system;
@@ -75,12 +78,12 @@ static Model make_model(Arena *arena, const TrainRequest *request, const double 
 }
 
 /* Another start: each guess times a random factor, of up to 10 at first and up to 10,000 in the end. */
-static void scatter(const Fitter *fitter, int attempt, Random *random, double *parameters) {
+static void scatter(const Fitter *fitter, const double *guess, int attempt, Random *random,
+                    double *parameters) {
     const double decades = 1 + 3. * (attempt - ROUTES) / (ATTEMPTS - ROUTES - 1);
     for (int i = 0; i < fitter->flow->parameters; i++) {
         const double factor = pow(10, random_uniform(random, -decades, decades / 2));
-        parameters[i] =
-            clamp((parameters[i] == 0 ? 0.01 : parameters[i]) * factor, fitter->lower[i], fitter->upper[i]);
+        parameters[i] = clamp((guess[i] == 0 ? 0.01 : guess[i]) * factor, fitter->lower[i], fitter->upper[i]);
     }
 }
 
@@ -103,25 +106,45 @@ static Schedule route(const Records *records, int attempt, const Estimate *best)
     return schedule;
 }
 
+/* Fits from some parameters, and keeps the result if it is the best. False if they blow up. */
+static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const double *start, Estimate *best) {
+    const ArenaMark mark = arena_mark(arena);
+    Estimate estimate = estimate_create(arena, fitter->flow, start);
+    const bool ran = schedule_run(arena, fitter, schedule, &estimate);
+    if (ran && is_better(&estimate, best))
+        *best = estimate;
+    else
+        arena_rewind(arena, mark);
+    return ran;
+}
+
 static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
     const Flow *flow = fitter->flow;
     Random random = {seed};
     Estimate best = estimate_create(arena, flow, guess);
-    for (int attempt = 0; attempt < ATTEMPTS && best.level > (attempt < ROUTES ? EXACT : POOR); attempt++) {
-        const ArenaMark mark = arena_mark(arena);
-        Estimate estimate = estimate_create(arena, flow, guess);
+    double *start = COPY(arena, double, guess, flow->parameters);
+    bool guess_ran = false;
+    int attempt = 0;
+    for (; attempt < ATTEMPTS && best.level > (attempt < ROUTES ? EXACT : POOR) &&
+           !monitor_stopped(fitter->monitor);
+         attempt++) {
         if (attempt >= ROUTES)
-            scatter(fitter, attempt, &random, estimate.parameters);
-        if (schedule_run(arena, fitter, route(flow->records, attempt, &best), &estimate) &&
-            is_better(&estimate, &best))
-            best = estimate;
-        else
-            arena_rewind(arena, mark);
-        if (monitor_stopped(fitter->monitor)) {
-            best.status = FIT_TIME_LIMIT;
-            break;
-        }
+            scatter(fitter, guess, attempt, &random, start);
+        guess_ran |=
+            try_start(arena, fitter, route(flow->records, attempt, &best), start, &best) && attempt < ROUTES;
     }
+
+    Schedule fine = route(flow->records, attempt, &best);
+    fine.accuracy.most_substeps = MAX_SUBSTEPS;
+    fine.shortest = max_int(ONE_STEP, best.window);
+    if (best.level > POOR && !guess_ran) {
+        fine.shortest = ONE_STEP;
+        try_start(arena, fitter, fine, guess, &best);
+    } else if (best.level <= POOR && best.substeps == SEARCH_SUBSTEPS) {
+        schedule_run(arena, fitter, fine, &best);
+    }
+    if (monitor_stopped(fitter->monitor))
+        best.status = FIT_TIME_LIMIT;
     return best;
 }
 

@@ -5,9 +5,10 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/capacity.h"
 #include "base/numbers.h"
 #include "learn/schedule.h"
-#include "learn/substeps.h"
+
 #include "model/trajectory.h"
 
 enum { LONGEST_DEFAULT_WARMUP = 50, FIRST_WINDOW = 16 };
@@ -18,7 +19,7 @@ static const Schedule SCHEDULE = {.shortest = FIRST_WINDOW,
                                   .iterations = 20,
                                   .last_iterations = 100,
                                   .tolerance = 1e-4,
-                                  .accuracy = 0.01,
+                                  .accuracy = {0.01, MAX_SUBSTEPS},
                                   .progress = {0, 0.8}};
 
 /* One row where that has the whole state; otherwise a quarter of the shortest trajectory, within reason. */

@@ -141,15 +141,6 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int sub
     return rollout;
 }
 
-double *rollout_unknowns(Arena *arena, const Rollout *rollout, const double *parameters, const double *path) {
-    const size_t n = (size_t)rollout->flow->states, shared = (size_t)rollout->flow->parameters;
-    double *unknowns = RESERVE(arena, double, shared + n * rollout->windows.count);
-    memcpy(unknowns, parameters, shared * sizeof *unknowns);
-    for (int i = 0; i < rollout->windows.count; i++)
-        memcpy(unknowns + shared + i * n, path + rollout->windows.items[i].first * n, n * sizeof *unknowns);
-    return unknowns;
-}
-
 static double *states_at(const Rollout *rollout, int point) {
     return rollout->work->states + (size_t)point * rollout->flow->states;
 }
@@ -224,6 +215,14 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
                               min_int(TILE, rollout->windows.count - first), starts))
             return false;
     return compare(rollout);
+}
+
+bool rollout_blew_up(const Rollout *rollout, int window) {
+    const int *ends = rollout->structure.block_ends;
+    for (int i = window > 0 ? ends[window - 1] : 0; i < ends[window]; i++)
+        if (!(fabs(rollout->errors[i]) < BLOWN))
+            return true;
+    return false;
 }
 
 void rollout_get_path(const Rollout *rollout, double *path) {

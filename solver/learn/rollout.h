@@ -28,14 +28,12 @@ double rollout_step_count(const Records *records, int substeps);
 Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
                         const Monitor *monitor);
 
-/* The unknowns for some parameters and a path, which has the states at every row. They end with the start
- * states even where those are anchored. */
-double *rollout_unknowns(Arena *arena, const Rollout *rollout, const double *parameters, const double *path);
-
 /* Sets `errors`. False if the model blows up in any window, or if the monitor says to stop. */
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts);
 
-/* These three are about the latest run. */
+/* The rest is about the latest run. */
+
+bool rollout_blew_up(const Rollout *rollout, int window);
 
 /* Adds the errors, each times its channel's weight, and their derivatives. False if stopped. */
 bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal);

@@ -1,16 +1,19 @@
 #include "learn/schedule.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
-#include "learn/substeps.h"
 
 enum {
     GROWTH = 4,
     SHORTEST_FREE = 8,
+    MENDING_SUBSTEPS = 8,
     MOST_TRANSITIONS = 2500,
     MOST_COUPLINGS = 16 << 20, /* between start states and parameters; memory grows with them */
 };
 /* Where a change of start grows more than this, as in chaos, longer windows add only local minima. */
 static const double MOST_AMPLIFICATION = 1000;
+static const double NOISELESS = 1e-3; /* as a level */
 /* The fits on the way only have to bring the next one within reach. */
 static const double ROUGH_ACCURACY = 0.3, ROUGH_TOLERANCE = 0.1;
 
@@ -32,25 +35,72 @@ static int usable_length(Arena *arena, const Flow *flow, int wanted) {
 
 static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
-    const Flow *flow = fitter->flow;
-    const Rollout *rollout = rollout_create(arena, flow, windows, estimate->substeps, fitter->monitor);
-    const double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
-    const bool predictable = rollout_run(rollout, unknowns, unknowns + flow->parameters) &&
-                             rollout_amplification(rollout) <= MOST_AMPLIFICATION;
+    const Trial trial =
+        estimate_try(arena, fitter->flow, estimate, windows, estimate->substeps, fitter->monitor);
+    const bool predictable = trial.sound && rollout_amplification(trial.rollout) <= MOST_AMPLIFICATION;
     arena_rewind(arena, mark);
     return predictable;
 }
 
 /* Whether the estimate can go on to these windows. A poor guess may have needed substeps that it does not. */
-static bool enter(Arena *arena, const Fitter *fitter, Windows windows, Estimate *estimate) {
+static bool enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
+                  Estimate *estimate) {
+    const Accuracy rough = {ROUGH_ACCURACY, schedule->accuracy.most_substeps};
     Estimate trial = *estimate;
     trial.substeps = max_int(1, estimate->substeps / GROWTH);
-    if (substeps_refine(arena, fitter->flow, windows, ROUGH_ACCURACY, &trial, fitter->monitor) ==
+    if (substeps_refine(arena, fitter->flow, windows, rough, &trial, fitter->monitor) ==
             INTEGRATION_BLOWS_UP ||
         (estimate->window > ONE_STEP && !is_predictable(arena, fitter, windows, &trial)))
         return false;
     *estimate = trial;
     return true;
+}
+
+/* Noise can put a measured state where the equations are undefined, such as below zero under a root. A window
+ * that blows up borrows the start of the nearest one before it, or else after it, that does not. */
+static void mend_starts(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
+    const ArenaMark mark = arena_mark(arena);
+    const size_t n = (size_t)fitter->flow->states;
+    const Trial trial =
+        estimate_try(arena, fitter->flow, estimate, windows, MENDING_SUBSTEPS, fitter->monitor);
+    int lender = 0;
+    while (trial.complete && lender < windows.count && rollout_blew_up(trial.rollout, lender))
+        lender++;
+    for (int i = 0; trial.complete && lender < windows.count && i < windows.count; i++)
+        if (rollout_blew_up(trial.rollout, i))
+            memcpy(estimate->path + windows.items[i].first * n,
+                   estimate->path + windows.items[lender].first * n, n * sizeof(double));
+        else
+            lender = i;
+    arena_rewind(arena, mark);
+}
+
+/* The first length, from the schedule's shortest on, at which the estimate runs; 0 if there is none. */
+static int begin(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
+                 Estimate *estimate) {
+    int length = min_int(longest, usable_length(arena, fitter->flow, schedule->shortest));
+    if (enter(arena, fitter, schedule, schedule_windows(arena, fitter->flow->records, length), estimate))
+        return length;
+    if (length == ONE_STEP)
+        length = min_int(longest, usable_length(arena, fitter->flow, SHORTEST_FREE));
+    const Windows windows = schedule_windows(arena, fitter->flow->records, length);
+    mend_starts(arena, fitter, windows, estimate);
+    return enter(arena, fitter, schedule, windows, estimate) ? length : 0;
+}
+
+/* The length after the estimate's, or 0 if it can go no further. */
+static int advance(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
+                   Estimate *estimate) {
+    const Records *records = fitter->flow->records;
+    if (estimate->window == longest)
+        return 0;
+    const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
+    const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
+    /* Without noise there is no bias to work off by degrees. */
+    if (estimate->level < NOISELESS && length < longest &&
+        enter(arena, fitter, schedule, schedule_windows(arena, records, longest), estimate))
+        return longest;
+    return enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length : 0;
 }
 
 /* Fits until the integration is fine enough for the fit that it gave. */
@@ -74,36 +124,27 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
     const ArenaMark mark = arena_mark(arena);
     const Records *records = fitter->flow->records;
     const int longest = max_int(SHORTEST_FREE, min_int(schedule.longest, windows_longest_run(records)));
-    int length = min_int(longest, usable_length(arena, fitter->flow, schedule.shortest));
-    Stage stage = {.progress = {schedule.progress[0], schedule.progress[0]}};
-    for (;;) {
-        const Windows windows = schedule_windows(arena, records, length);
-        if (!enter(arena, fitter, windows, estimate))
-            break;
-        const bool first = estimate->window == 0;
-        const double done = stage.progress[1];
+    Stage stage = {.iterations = schedule.first_iterations,
+                   .tolerance = greater(ROUGH_TOLERANCE, schedule.tolerance),
+                   .progress = {schedule.progress[0], schedule.progress[0]}};
+    const int first = begin(arena, fitter, &schedule, longest, estimate);
+    for (int length = first; length > 0; length = advance(arena, fitter, &schedule, longest, estimate)) {
         estimate->window = length;
-        stage = (Stage){windows,
-                        first ? schedule.first_iterations : schedule.iterations,
-                        greater(ROUGH_TOLERANCE, schedule.tolerance),
-                        {done, done + (schedule.progress[1] - done) / GROWTH}};
-        if (length == longest && !first)
+        stage.windows = schedule_windows(arena, records, length);
+        if (length == longest && length != first)
             break;
+        stage.progress[1] += (schedule.progress[1] - stage.progress[1]) / GROWTH;
         fit_stage(arena, fitter, stage, estimate);
-        if (length == longest)
-            break;
-        length =
-            min_int(longest, usable_length(arena, fitter->flow, max_int(SHORTEST_FREE, GROWTH * length)));
+        stage.progress[0] = stage.progress[1];
+        stage.iterations = schedule.iterations;
     }
-    if (estimate->window > 0)
-        finish(arena, fitter, &schedule,
-               (Stage){stage.windows,
-                       schedule.last_iterations,
-                       schedule.tolerance,
-                       {stage.progress[1], schedule.progress[1]}},
-               estimate);
+    stage.iterations = schedule.last_iterations;
+    stage.tolerance = schedule.tolerance;
+    stage.progress[1] = schedule.progress[1];
+    if (first > 0)
+        finish(arena, fitter, &schedule, stage, estimate);
     if (monitor_stopped(fitter->monitor))
         estimate->status = FIT_TIME_LIMIT;
     arena_rewind(arena, mark);
-    return estimate->window > 0;
+    return first > 0;
 }

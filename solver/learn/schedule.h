@@ -5,6 +5,7 @@
 #pragma once
 
 #include "learn/fit.h"
+#include "learn/substeps.h"
 
 enum { ONE_STEP = 1 }; /* as a length: anchored windows, or the shortest others if the data has none */
 
@@ -12,7 +13,7 @@ typedef struct {
     int shortest, longest; /* measured rows in a window */
     int first_iterations, iterations, last_iterations;
     double tolerance; /* of the last fit, in log-likelihood */
-    double accuracy;  /* the integration's error, as a share of the model's */
+    Accuracy accuracy;
     double progress[2];
 } Schedule;
 

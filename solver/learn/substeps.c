@@ -4,15 +4,14 @@
 
 #include "base/capacity.h"
 #include "learn/moments.h"
-#include "learn/rollout.h"
 
 /* Bounds the memory for a run's time grid, counted in doubles. */
 enum { MOST_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
 /* Shares of a channel's spread, and of a state's. */
 static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
 
-static bool can_take(const Flow *flow, int substeps) {
-    return substeps <= MAX_SUBSTEPS &&
+static bool can_take(const Flow *flow, int substeps, int most) {
+    return substeps <= most &&
            rollout_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <= MOST_NUMBERS;
 }
 
@@ -31,8 +30,8 @@ static bool agree(const Rollout *fine, const double *coarse, double share, doubl
     return worst <= 0;
 }
 
-Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, double share, Estimate *estimate,
-                            const Monitor *monitor) {
+Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Accuracy accuracy,
+                            Estimate *estimate, const Monitor *monitor) {
     const Records *records = flow->records;
     const ArenaMark start = arena_mark(arena);
     double *coarse = RESERVE(arena, double, (size_t)records->rows * records->channel_count);
@@ -41,19 +40,19 @@ Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, dou
     Integration found = INTEGRATION_BLOWS_UP;
     bool comparable = false;
     for (int substeps = estimate->substeps; found != INTEGRATION_FINE; substeps *= 2) {
-        const Rollout *rollout = rollout_create(arena, flow, windows, substeps, monitor);
-        const double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
-        const bool sound = rollout_run(rollout, unknowns, unknowns + flow->parameters);
-        if (sound && comparable && agree(rollout, coarse, share, sums)) {
+        const Trial trial = estimate_try(arena, flow, estimate, windows, substeps, monitor);
+        const Rollout *rollout = trial.rollout;
+        if (trial.sound && comparable && agree(rollout, coarse, accuracy.share, sums)) {
             found = INTEGRATION_FINE;
-        } else if (sound) {
+        } else if (trial.sound) {
             found = records->system->spec.discrete ? INTEGRATION_FINE : INTEGRATION_COARSE;
             estimate->substeps = substeps;
             memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);
         }
-        comparable = sound;
+        comparable = trial.sound;
         arena_rewind(arena, mark);
-        if (records->system->spec.discrete || !can_take(flow, 2 * substeps) || monitor_stopped(monitor))
+        if (records->system->spec.discrete || !can_take(flow, 2 * substeps, accuracy.most_substeps) ||
+            monitor_stopped(monitor))
             break;
     }
     arena_rewind(arena, start);
@@ -81,7 +80,7 @@ void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, con
     double *coarse = RESERVE(arena, double, size);
     for (bool first = true; !flow->records->system->spec.discrete; first = false) {
         estimate_run_freely(arena, flow, estimate, 0, monitor);
-        if (monitor_stopped(monitor) || !can_take(flow, 2 * estimate->substeps) ||
+        if (monitor_stopped(monitor) || !can_take(flow, 2 * estimate->substeps, MAX_SUBSTEPS) ||
             (!first && paths_agree(flow, coarse, estimate->path)))
             break;
         memcpy(coarse, estimate->path, size * sizeof *coarse);

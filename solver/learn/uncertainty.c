@@ -32,13 +32,12 @@ static bool invert(Arena *arena, Normal *normal, Structure structure, const doub
 static void assess(Arena *arena, const Rollout *rollout, const Estimate *estimate, double *standard_errors) {
     const Structure structure = rollout->structure;
     const int channels = rollout->flow->records->channel_count;
-    const double *unknowns = rollout_unknowns(arena, rollout, estimate->parameters, estimate->path);
+
     double *weights = RESERVE(arena, double, channels);
     fit_weights(estimate, channels, weights);
     Normal *normal = normal_create(arena, structure, 0);
     normal_clear(normal);
-    if (!rollout_run(rollout, unknowns, unknowns + structure.shared) ||
-        !rollout_linearize(rollout, weights, normal))
+    if (!rollout_linearize(rollout, weights, normal))
         return;
     normal_finish(normal);
 
@@ -67,7 +66,8 @@ void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate
         return;
     const ArenaMark mark = arena_mark(arena);
     const Windows windows = schedule_windows(arena, flow->records, estimate->window);
-    assess(arena, rollout_create(arena, flow, windows, estimate->substeps, monitor), estimate,
-           standard_errors);
+    const Trial trial = estimate_try(arena, flow, estimate, windows, estimate->substeps, monitor);
+    if (trial.sound)
+        assess(arena, trial.rollout, estimate, standard_errors);
     arena_rewind(arena, mark);
 }
