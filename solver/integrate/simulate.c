@@ -89,13 +89,10 @@ static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const 
 }
 
 static double *point_at(Arena *arena, const Runner *runner, int node) {
-    const System *system = runner->scenario->system;
-    double *point = NEW(arena, double, system->symbol_count);
-    for (int i = 0; i < system->first_setting; i++)
+    const int clock = runner->scenario->system->first_setting;
+    double *point = scenario_point(arena, runner->scenario, node, runner->series[clock][node]);
+    for (int i = 0; i < clock; i++)
         point[i] = runner->series[i][node];
-    for (int i = 0; i < system->setting_count; i++)
-        point[system->first_setting + i] = signal_at(runner->scenario->settings[i], node);
-    point[system->time_symbol] = runner->series[system->first_setting][node];
     return point;
 }
 

@@ -204,6 +204,9 @@ static bool parse_constraints(Reader *reader, const char **texts, int count, boo
 bool equations_parse(Arena *arena, System *system, Error *error) {
     const SystemSpec *spec = &system->spec;
     system->graph = graph_create(arena);
+    system->states = NEW(arena, Node, spec->state_count);
+    for (int i = 0; i < spec->state_count; i++)
+        system->states[i] = graph_input(system->graph, i);
     Reader reader = {.arena = arena, .system = system, .error = error};
     reader.scope = (Scope){.graph = system->graph, .lookup = lookup, .context = &reader};
     return declare_all(&reader) && parse_definitions(&reader) &&

@@ -56,3 +56,12 @@ void signal_to_row(Signal signal, double *row, int lanes) {
     for (int k = 0; k < lanes; k++)
         row[k] = signal_at(signal, k);
 }
+
+double *scenario_point(Arena *arena, const Scenario *scenario, int node, double time) {
+    const System *system = scenario->system;
+    double *point = NEW(arena, double, system->symbol_count);
+    for (int i = 0; i < system->setting_count; i++)
+        point[system->first_setting + i] = signal_at(scenario->settings[i], node);
+    point[system->time_symbol] = time;
+    return point;
+}

@@ -31,6 +31,9 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
  * "/horizon", "/steps", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
+/* A value per symbol of the system at a node, for the caller to add the states and controls to. */
+double *scenario_point(Arena *arena, const Scenario *scenario, int node, double time);
+
 /* Whether a signal has a length that fits. The error's path is its name. */
 bool signal_check(Signal signal, int steps, const char *name, Error *error);
 void signal_to_row(Signal signal, double *row, int lanes);

@@ -57,6 +57,7 @@ typedef struct {
     int first_control, first_setting, time_symbol, symbol_count;
 
     Graph *graph;
+    Node *states;
     Node *dynamics; /* per state, or NULL */
     Node *outputs;
     Node running_cost, terminal_cost;

@@ -1,0 +1,96 @@
+"""The systems that the benchmarks use, and seeded variations of them."""
+import copy
+import json
+import random
+import re
+from pathlib import Path
+from typing import Any
+
+System = dict[str, Any]
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDERS = (ROOT / "server" / "catalog", ROOT / "bench" / "problems")
+
+
+def load_all() -> dict[str, System]:
+    return {path.stem: json.loads(path.read_text()) for folder in FOLDERS for path in sorted(folder.glob("*.json"))}
+
+
+def perturbed(original: System, rng: random.Random) -> System:
+    """Start state, parameters and horizon, each moved by up to 10 or 20%. The result may be infeasible."""
+    system = copy.deepcopy(original)
+    for state in system["states"]:
+        if "initial" in state:
+            low, high = state.get("min", -float("inf")), state.get("max", float("inf"))
+            size = abs(state["initial"]) or 0.1 * min(high - low, 1)
+            state["initial"] = min(high, max(low, state["initial"] + rng.uniform(-0.1, 0.1) * size))
+    system["parameters"] = {name: value * rng.uniform(0.9, 1.1) for name, value in system.get("parameters", {}).items()}
+    factor, horizon = rng.uniform(0.8, 1.2), system["horizon"]
+    if isinstance(horizon, dict):
+        horizon["guess"] *= factor
+    else:
+        system["horizon"] = round(horizon * factor) if system.get("time") == "discrete" else horizon * factor
+    return system
+
+
+def in_other_units(original: System, rng: random.Random) -> tuple[System, float]:
+    """The same problem with each state, control and constraint, the time and the cost in units of their own, so that
+    their numbers are 1e-3 to 1e6 times as large. Also returns the cost's factor."""
+    def factor() -> float:
+        return float(10 ** rng.uniform(-3, 6))
+
+    system = copy.deepcopy(original)
+    discrete = system.get("time") == "discrete"
+    factors = {item["name"]: factor() for item in system["states"] + system["controls"]}
+    cost, clock = factor(), 1.0 if discrete else factor()
+    factors["t"] = clock
+
+    def convert(text: str, times: float = 1.0) -> str:
+        text = re.sub(r"(?<![\w.])[A-Za-z_]\w*", lambda m: f"({m[0]}/{factors[m[0]]!r})" if m[0] in factors else m[0], text)
+        return f"{times!r}*({text})"
+
+    def convert_constraint(text: str) -> str:
+        left, sign, right = re.split("([<>=]=)", text)
+        times = factor()
+        return convert(left, times) + sign + convert(right, times)
+
+    for item in system["states"] + system["controls"]:
+        times = factors[item["name"]]
+        for key in item.keys() - {"name"}:
+            item[key] = [v * times for v in item[key]] if isinstance(item[key], list) else item[key] * times
+    horizon = system["horizon"]
+    system["horizon"] = {k: v * clock for k, v in horizon.items()} if isinstance(horizon, dict) else horizon * clock
+    system["definitions"] = {name: convert(text) for name, text in system.get("definitions", {}).items()}
+    system["dynamics"] = {name: convert(text, factors[name] / clock) for name, text in system["dynamics"].items()}
+    system["running_cost"] = convert(system.get("running_cost", "0"), cost / clock)
+    system["terminal_cost"] = convert(system.get("terminal_cost", "0"), cost)
+    for key in ("constraints", "terminal_constraints"):
+        system[key] = [convert_constraint(text) for text in system.get(key, [])]
+    return system, cost
+
+
+def spring_chain(states: int) -> System:
+    """Masses on hardening springs, with an actuator for every four: a problem of any size. With an odd number of
+    states, the first actuator lags."""
+    masses, lag = range(1, states // 2 + 1), states % 2
+    pushed = list(masses)[::4]
+    controls = [f"u{i}" for i in pushed] or ["u1"]
+
+    def pull(i: int) -> str:
+        stretch = f"({f'x{i + 1}' if i + 1 in masses else 0} - {f'x{i}' if i in masses else 0})"
+        return f"({stretch} + 0.5*{stretch}^3)"
+
+    def push(i: int) -> str:
+        return "a" if i == 1 and lag else f"u{i}" if i in pushed else "0"
+
+    rng = random.Random(states)
+    items = [{"name": f"x{i}", "initial": round(rng.uniform(-0.7, 0.7), 2), "min": -1.5, "max": 1.5} for i in masses]
+    items += [{"name": f"v{i}", "initial": 0} for i in masses] + [{"name": "a", "initial": 1}] * lag
+    dynamics = {f"x{i}": f"v{i}" for i in masses}
+    dynamics |= {f"v{i}": f"{pull(i)} - {pull(i - 1)} - 0.05*v{i} + {push(i)}" for i in masses}
+    dynamics |= {"a": "u1 - a - 0.5*a^3"} if lag else {}
+    energy = " + ".join(f"{item['name']}^2" for item in items)
+    return {"name": f"chain_{states}", "states": items,
+            "controls": [{"name": name, "min": -1, "max": 1} for name in controls], "dynamics": dynamics,
+            "running_cost": f"{energy} + 0.1*({' + '.join(f'{name}^2' for name in controls)})",
+            "terminal_cost": energy, "horizon": 10}

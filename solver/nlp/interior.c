@@ -1,0 +1,204 @@
+/* The interior-point method's start, its main loop, and its end. */
+#include "nlp/interior.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "nlp/scaling.h"
+
+static const double FIRST_MU = 1, FIRST_STEADY_MU = 0.1;
+static const double BOUND_PUSH = 0.01;                /* of its size, a variable starts this far inside */
+static const double OUTGROWN = 100, UNBOUNDED = 1e20; /* a variable over its size */
+static const double SADDLE_CURVATURE = 1e-6;
+/* So many steps in a row this short are the mark of a bad start. */
+static const double SHORT_LENGTH = 0.02;
+enum { SHORT_STEPS = 3 };
+
+static void take_sizes(Interior *interior) {
+    const Nlp *nlp = interior->nlp;
+    const Barrier *b = &interior->barrier;
+    int bounds = 0, equalities = 0;
+    for (int i = 0; i < b->count; i++) {
+        const bool free = nlp->lower[i] < nlp->upper[i];
+        b->lower[i] = free ? nlp->lower[i] : -INFINITY;
+        b->upper[i] = free ? nlp->upper[i] : INFINITY;
+        b->size[i] = free ? nlp->size[i] : 0;
+        b->inverse_size[i] = free ? 1 / nlp->size[i] : 0;
+        bounds += (b->lower[i] > -INFINITY) + (b->upper[i] < INFINITY);
+    }
+    for (int t = 0; t < TERM_COUNT; t++)
+        equalities += nlp->program->terms[t].constraints * nlp->program->terms[t].nodes;
+    interior->bound_count = bounds;
+    interior->equality_count = equalities;
+}
+
+Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
+    Interior *interior = NEW(arena, Interior, 1);
+    *interior = (Interior){.arena = arena,
+                           .nlp = nlp,
+                           .kernels = nlp->kernels,
+                           .options = options,
+                           .newton = newton_create(arena, nlp),
+                           .cost_size = 1,
+                           .barrier.count = nlp->variable_count};
+    Barrier *b = &interior->barrier;
+    double **per_variable[] = {&b->lower,
+                               &b->upper,
+                               &b->size,
+                               &b->inverse_size,
+                               &b->w,
+                               &b->lower_dual,
+                               &b->upper_dual,
+                               &b->lower_inverse,
+                               &b->upper_inverse,
+                               &b->lower_dual_step,
+                               &b->upper_dual_step,
+                               &b->step,
+                               &b->lower_correction,
+                               &b->upper_correction,
+                               &interior->trial,
+                               &interior->curvature,
+                               &interior->residual};
+    double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
+                                 &interior->trial_constraints, &interior->corrected_constraints};
+    for (size_t i = 0; i < sizeof per_variable / sizeof *per_variable; i++)
+        *per_variable[i] = NEW(arena, double, nlp->variable_count);
+    for (size_t i = 0; i < sizeof per_constraint / sizeof *per_constraint; i++)
+        *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
+    take_sizes(interior);
+    return interior;
+}
+
+static Norms measure_violation(const Interior *interior, const double *constraints) {
+    const Nlp *nlp = interior->nlp;
+    return interior->kernels->norms(constraints, nlp->inverse_constraint_size, nlp->constraint_count);
+}
+
+double interior_evaluate(const Interior *interior, const double *w, double *constraints, Norms *violation) {
+    const double cost = nlp_evaluate(interior->nlp, w, constraints);
+    *violation = measure_violation(interior, constraints);
+    return cost;
+}
+
+void interior_differentiate(Interior *interior) {
+    interior->cost = nlp_differentiate(interior->nlp, interior->barrier.w, 1, interior->multipliers,
+                                       interior->constraints);
+    interior->violation = measure_violation(interior, interior->constraints);
+}
+
+void interior_begin(Interior *interior) {
+    take_sizes(interior);
+    interior->kernels->accept(&interior->barrier, 0, interior->mu * interior->cost_size);
+    interior_differentiate(interior);
+    interior->filter_count = 0;
+    /* Far tighter than Ipopt's ceiling, since ours is scaled: past it, the linearisations mislead. */
+    interior->most_violation =
+        greater(2 * interior->violation.sum, 0.01 * max_int(interior->nlp->program->stages, 100));
+    interior->small_violation = 1e-4 * greater(interior->violation.sum, 1);
+}
+
+static NlpStatus classify_solution(Interior *interior) {
+    const bool known_convex = interior->iterations > 0 && interior->damping == 0;
+    const bool minimum =
+        known_convex || interior_is_elastic(interior) || interior_factor(interior, SADDLE_CURVATURE);
+    return minimum ? NLP_CONVERGED : NLP_SADDLE;
+}
+
+static void report(const Interior *interior) {
+    const double done = log(FIRST_MU / interior->mu) / log(FIRST_MU / interior_least_mu(interior));
+    monitor_report(interior->options->monitor,
+                   (Progress){"solving", clamp(done, 0, 1), interior->iterations, interior->cost});
+}
+
+/* One iteration. NLP_CONVERGED means only that there may be another. */
+static NlpStatus advance(Interior *interior, Distance distance, int *short_steps) {
+    const NlpOptions *options = interior->options;
+    if (options->monitor && options->monitor->report && !interior_is_elastic(interior))
+        report(interior);
+    interior->iterations++;
+    if (!interior_factor_convex(interior) ||
+        !interior_search_line(interior, interior_aim(interior, distance)))
+        return options->impatient || interior_is_elastic(interior) ? NLP_STALLED : interior_restore(interior);
+    interior_learn_caution(interior);
+    *short_steps = interior->length < SHORT_LENGTH ? *short_steps + 1 : 0;
+    const bool jammed = *short_steps >= SHORT_STEPS && interior->violation.sum > interior->small_violation;
+    return options->impatient && jammed ? NLP_STALLED : NLP_CONVERGED;
+}
+
+NlpStatus interior_iterate(Interior *interior) {
+    const NlpOptions *options = interior->options;
+    NlpStatus status = NLP_CONVERGED;
+    for (int first = interior->iterations, short_steps = 0; !monitor_stopped(options->monitor);) {
+        if (status != NLP_CONVERGED)
+            return status;
+        const BarrierMeasures measures =
+            interior->kernels->measure(&interior->barrier, interior->nlp->lagrangian_gradient);
+        if (!isfinite(measures.dual_error + interior->cost + interior->violation.sum))
+            return NLP_UNDEFINED;
+        if (interior->restored && interior->iterations > first && interior_is_restored(interior))
+            return NLP_CONVERGED;
+        const Distance distance = interior_distance(interior, measures);
+        if (interior_distance_at(distance, 0) <= options->tolerance &&
+            interior->violation.max <= NLP_FEASIBLE)
+            return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
+        if (interior->iterations >= options->max_iterations)
+            return NLP_ITERATION_LIMIT;
+        if (measures.largest <= OUTGROWN || interior_is_elastic(interior))
+            status = advance(interior, distance, &short_steps);
+        else if (scaling_grow(interior->nlp, interior->barrier.w) > UNBOUNDED)
+            return NLP_UNBOUNDED;
+        else
+            interior_begin(interior);
+    }
+    return NLP_STOPPED;
+}
+
+static void start_cold(Interior *interior) {
+    const Barrier *b = &interior->barrier;
+    interior->mu = interior->options->steady ? FIRST_STEADY_MU : FIRST_MU;
+    nlp_start_inside(interior->nlp, b->w, BOUND_PUSH, interior->constraints);
+    for (int i = 0; i < b->count; i++)
+        b->lower_dual[i] = b->upper_dual[i] = interior->cost_size * b->inverse_size[i];
+    if (interior_is_elastic(interior))
+        interior_center_elastic(interior);
+}
+
+static NlpPoint point_of(const Interior *interior) {
+    const Barrier *b = &interior->barrier;
+    return (NlpPoint){b->count,
+                      interior->nlp->constraint_count,
+                      b->w,
+                      interior->multipliers,
+                      b->lower_dual,
+                      b->upper_dual,
+                      interior->cost_size,
+                      interior->mu,
+                      true};
+}
+
+static Interior *start(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point, bool warm) {
+    Interior *interior = interior_create(arena, nlp, options);
+    interior->cost_size = point->cost_size;
+    NlpPoint own = point_of(interior);
+    if (warm) {
+        nlp_point_copy(point, &own);
+        interior->mu = greater(point->mu, interior_least_mu(interior));
+    } else {
+        memcpy(own.w, point->w, (size_t)nlp->program->first_value * sizeof(double));
+        start_cold(interior);
+    }
+    interior_begin(interior);
+    return interior;
+}
+
+bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point) {
+    return classify_solution(start(arena, nlp, options, point, true)) == NLP_SADDLE;
+}
+
+NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+    Interior *interior = start(arena, nlp, options, point, point->warm);
+    const NlpStatus status = interior_iterate(interior);
+    const NlpPoint own = point_of(interior);
+    nlp_point_copy(&own, point);
+    return (NlpOutcome){status, interior->iterations, interior->cost, interior->rugged};
+}

@@ -1,0 +1,225 @@
+#include "nlp/nlp.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Of a variable's size. Without it, a state that must sit on its bound would leave no interior. Controls get
+ * none: they are free to keep inside, and must never be outside. */
+static const double BOUND_SLACK = 1e-9;
+
+static void prepare_term(Arena *arena, const Program *program, const Term *term, TermWork *work) {
+    const Map *map = term->map;
+    work->first_lane = term->first_node / LANE_BLOCK * LANE_BLOCK;
+    const int skipped = term->first_node - work->first_lane, results = map_derivative_outputs(map);
+    work->lanes = round_up(skipped + term->nodes, LANE_BLOCK);
+
+    work->inputs = NEW(arena, double *, map_derivative_inputs(map));
+    for (int i = map->shape.variables; i < map->shape.inputs; i++)
+        work->inputs[i] = program->data[i - map->shape.variables] + work->first_lane;
+    const size_t lanes = (size_t)(program->stride - work->first_lane); /* every row reaches the last node */
+    rows_list(work->inputs + map->shape.inputs, NEW(arena, double, map->outputs *lanes), map->outputs, lanes);
+
+    double *block = NEW(arena, double, results *lanes), **visible = NEW(arena, double *, results);
+    work->outputs = NEW(arena, double *, results);
+    rows_list(work->outputs, block, results, lanes);
+    rows_list(visible, block + skipped, results, lanes);
+    work->values = visible;
+    work->jacobian = work->values + map->outputs;
+    work->hessian = work->jacobian + map->jacobian.count;
+}
+
+static void widen(Nlp *nlp, int first, int end) {
+    for (int i = first; i < end; i++) {
+        const double slack = nlp->lower[i] < nlp->upper[i] ? BOUND_SLACK * nlp->size[i] : 0;
+        nlp->lower[i] -= slack;
+        nlp->upper[i] += slack;
+    }
+}
+
+void nlp_take_bounds(Nlp *nlp) {
+    const Program *program = nlp->program;
+    memcpy(nlp->lower, program->lower, (size_t)program->variable_count * sizeof(double));
+    memcpy(nlp->upper, program->upper, (size_t)program->variable_count * sizeof(double));
+    widen(nlp, 0, program->states * program->stride);
+    widen(nlp, program->first_value, program->variable_count);
+}
+
+void nlp_take_sizes(Nlp *nlp) {
+    const Program *program = nlp->program;
+    const size_t bytes = (size_t)program->variable_count * sizeof(double);
+    memcpy(nlp->size, program->size, bytes);
+    for (const Term *term = program->terms; term < program->terms + TERM_COUNT; term++)
+        for (int i = 0; i < term->constraints; i++) {
+            const bool step = term == &program->terms[TERM_STEP];
+            const double size = program->size[step ? term_row(term, i) : program_value_row(program, term, i)];
+            row_fill(nlp->constraint_size + term_row(term, i), term->nodes, size);
+            row_fill(nlp->inverse_constraint_size + term_row(term, i), term->nodes, 1 / size);
+        }
+    for (const SlackGroup *group = nlp->slacks + 1; group < nlp->slacks + nlp->slack_count; group++)
+        for (int i = 0; i < group->count; i++) {
+            const double size = nlp->constraint_size[group->constraint + i];
+            nlp->size[group->variable + i] = size > 0 ? size : 1;
+            nlp->upper[group->variable + i] = size > 0 ? INFINITY : 0;
+            nlp->prices[group->variable + i - program->variable_count] =
+                size > 0 ? nlp->elasticity.price / size : 0;
+        }
+}
+
+Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
+    const int m = program->constraint_count, elastic = nlp_elastic_count(program, elasticity);
+    const int own = program->variable_count, n = own + 2 * elastic, first_value = program->first_value;
+    Nlp *nlp = NEW(arena, Nlp, 1);
+    *nlp = (Nlp){.program = program,
+                 .kernels = SIMD_SELECT(nlp_kernels),
+                 .variable_count = n,
+                 .constraint_count = m,
+                 .lower = NEW(arena, double, n),
+                 .upper = NEW(arena, double, n),
+                 .slacks = {{first_value, m - (own - first_value), own - first_value, -1},
+                            {own, m - elastic, elastic, -1},
+                            {own + elastic, m - elastic, elastic, 1}},
+                 .slack_count = elasticity ? 3 : 1,
+                 .elasticity = elasticity ? *elasticity : (Elasticity){m, 0},
+                 .size = RESERVE(arena, double, n),
+                 .constraint_size = NEW(arena, double, m),
+                 .inverse_constraint_size = NEW(arena, double, m),
+                 .growth = 1,
+                 .prices = NEW(arena, double, 2 * elastic),
+                 .cost_gradient = NEW(arena, double, n),
+                 .lagrangian_gradient = NEW(arena, double, n)};
+    nlp_take_sizes(nlp);
+    nlp_take_bounds(nlp);
+    for (int t = 0; t < TERM_COUNT; t++)
+        if (program->terms[t].map)
+            prepare_term(arena, program, &program->terms[t], &nlp->work[t]);
+    return nlp;
+}
+
+static void point_inputs(const Nlp *nlp, const TermWork *work, const double *w) {
+    const Program *program = nlp->program;
+    rows_list(work->inputs, w + work->first_lane, program->states + program->controls,
+              (size_t)program->stride);
+}
+
+static double collect_values(Nlp *nlp, const double *w, double *constraints) {
+    const Program *program = nlp->program;
+    double cost = 0, magnitude = 0;
+    for (int t = 0; t < TERM_COUNT; t++) {
+        const Term *term = &program->terms[t];
+        for (int i = 0; i < term->constraints; i++) {
+            const double *target =
+                t == TERM_STEP ? program_row(program, w, i) + 1 : w + program_value_row(program, term, i);
+            nlp->kernels->combine(constraints + term_row(term, i), nlp->work[t].values[i], -1, target,
+                                  term->nodes);
+        }
+        const double *costs = term->map ? nlp->work[t].values[term->constraints] : NULL;
+        VECTORIZE(reduction(+ : cost, magnitude))
+        for (int k = 0; k < (costs ? term->nodes : 0); k++) {
+            cost += costs[k];
+            magnitude += fabs(costs[k]);
+        }
+    }
+    nlp->cost_magnitude = magnitude;
+    if (nlp->slack_count == 1)
+        return cost;
+    for (const SlackGroup *group = nlp->slacks + 1; group < nlp->slacks + nlp->slack_count; group++)
+        nlp->kernels->combine(constraints + group->constraint, constraints + group->constraint, group->sign,
+                              w + group->variable, group->count);
+    return nlp->kernels->norms(w + program->variable_count, nlp->prices, 2 * nlp->slacks[1].count).sum;
+}
+
+double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
+    for (int t = 0; t < TERM_COUNT; t++) {
+        const Map *map = nlp->program->terms[t].map;
+        const TermWork *work = &nlp->work[t];
+        if (map) {
+            point_inputs(nlp, work, w);
+            kernel_run(map->evaluate, work->inputs, work->outputs, work->lanes);
+        }
+    }
+    return collect_values(nlp, w, constraints);
+}
+
+static void push_inside(const Nlp *nlp, double *w, int first, int end, double share) {
+    for (int i = first; i < end; i++) {
+        const double margin = share * lesser(nlp->size[i], nlp->upper[i] - nlp->lower[i]);
+        w[i] = clamp(w[i], nlp->lower[i] + margin, nlp->upper[i] - margin);
+    }
+}
+
+void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints) {
+    const SlackGroup values = nlp->slacks[0];
+    for (int row = 0, first = 0; first < values.variable; row++, first += nlp->program->stride)
+        push_inside(nlp, w, first, first + program_row_nodes(nlp->program, row), share);
+    memset(w + values.variable, 0, (size_t)(nlp->variable_count - values.variable) * sizeof(double));
+    if (values.count == 0)
+        return;
+    nlp_evaluate(nlp, w, constraints);
+    memcpy(w + values.variable, constraints + values.constraint, (size_t)values.count * sizeof(double));
+    push_inside(nlp, w, values.variable, values.variable + values.count, share);
+}
+
+static void differentiate_term(const Nlp *nlp, int t, const double *w, double cost_weight,
+                               const double *multipliers) {
+    const Term *term = &nlp->program->terms[t];
+    const TermWork *work = &nlp->work[t];
+    Rows weights = work->inputs + term->map->shape.inputs;
+    for (int i = 0; i < term->constraints; i++)
+        memcpy(weights[i] + (term->first_node - work->first_lane), multipliers + term_row(term, i),
+               (size_t)term->nodes * sizeof(double));
+    if (weights[term->constraints][0] != cost_weight)
+        row_fill(weights[term->constraints], work->lanes, cost_weight);
+    point_inputs(nlp, work, w);
+    kernel_run(term->map->differentiate, work->inputs, work->outputs, work->lanes);
+
+    const Pattern *jacobian = &term->map->jacobian;
+    for (int i = jacobian->count - 1;
+         cost_weight != 0 && i >= 0 && jacobian->items[i].row == term->constraints; i--) {
+        double *total =
+            program_row(nlp->program, nlp->cost_gradient, jacobian->items[i].column) + term->first_node;
+        nlp->kernels->combine(total, total, 1, work->jacobian[i], term->nodes);
+    }
+}
+
+double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
+                         double *constraints) {
+    const Program *program = nlp->program;
+    const size_t own = (size_t)program->variable_count, n = (size_t)nlp->variable_count;
+    memset(nlp->cost_gradient, 0, own * sizeof(double));
+    memcpy(nlp->cost_gradient + own, nlp->prices, (n - own) * sizeof(double));
+    for (int t = 0; t < TERM_COUNT; t++)
+        if (program->terms[t].map)
+            differentiate_term(nlp, t, w, nlp->slack_count == 1 ? cost_weight : 0, multipliers);
+
+    double *gradient = memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
+    for (int t = 0; t < TERM_COUNT; t++)
+        nlp_add_transposed(nlp, t, multipliers, gradient);
+    /* Each multiplier also acts on the next state. Rows end in a spare lane, so this can run across them. */
+    nlp->kernels->combine(gradient + 1, gradient + 1, -1, multipliers, program->states * program->stride - 1);
+    for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
+        nlp->kernels->combine(gradient + group->variable, gradient + group->variable, group->sign,
+                              multipliers + group->constraint, group->count);
+    return collect_values(nlp, w, constraints);
+}
+
+static void multiply_jacobian(const Nlp *nlp, int t, bool transposed, const double *operand, double *total) {
+    const Term *term = &nlp->program->terms[t];
+    for (int i = 0; term->map && i < term->map->jacobian.count; i++) {
+        const Entry entry = term->map->jacobian.items[i];
+        if (entry.row == term->constraints)
+            break;
+        const int variable = entry.column * nlp->program->stride + term->first_node,
+                  row = term_row(term, entry.row);
+        nlp->kernels->add_product(total + (transposed ? variable : row), nlp->work[t].jacobian[i],
+                                  operand + (transposed ? row : variable), term->nodes);
+    }
+}
+
+void nlp_add_transposed(const Nlp *nlp, int term, const double *weights, double *total) {
+    multiply_jacobian(nlp, term, true, weights, total);
+}
+
+void nlp_add_applied(const Nlp *nlp, int term, const double *step, double *total) {
+    multiply_jacobian(nlp, term, false, step, total);
+}

@@ -1,0 +1,72 @@
+/* A program as its solvers see it: minimise f(w) subject to c(w) = 0 and bounds on w.
+ *
+ * The Lagrangian is f + multipliers'c. An elastic constraint has two more variables, after the program's:
+ * what it is exceeded by and what it falls short by, both bought at a price. */
+#pragma once
+
+#include "nlp/kernels.h"
+#include "nlp/program.h"
+
+/* Variables that each enter one constraint, with a factor of 1 or -1. */
+typedef struct {
+    int variable, constraint, count;
+    double sign;
+} SlackGroup;
+
+/* A term's latest results. Lane 0 of each row is the term's first node. */
+typedef struct {
+    Rows values, jacobian, hessian;
+    double **inputs, **outputs; /* what its kernels are given: whole blocks of lanes */
+    int first_lane, lanes;
+} TermWork;
+
+/* Seeks the least violation instead of the least cost. */
+typedef struct {
+    int first_constraint; /* it and all after it are elastic */
+    double price;         /* of missing one by its size */
+} Elasticity;
+
+typedef struct {
+    const Program *program;
+    const NlpKernels *kernels;
+    int variable_count, constraint_count;
+    double *lower, *upper; /* a hair wider than the program's, so that there is an interior */
+    SlackGroup slacks[3];
+    int slack_count;
+    Elasticity elasticity; /* a price of 0 for none */
+
+    /* Sizes; see nlp_take_sizes(). Those of unused constraints are 0. */
+    double *size, *constraint_size, *inverse_constraint_size;
+    double growth;  /* how far the variables have outgrown their first sizes */
+    double *prices; /* of the elastic variables */
+
+    TermWork work[TERM_COUNT];
+    double *cost_gradient, *lagrangian_gradient;
+    double cost_magnitude; /* the sum of the magnitudes of the costs of the nodes, as last evaluated */
+} Nlp;
+
+/* `elasticity` may be NULL. */
+static inline int nlp_elastic_count(const Program *program, const Elasticity *elasticity) {
+    return elasticity ? program->constraint_count - elasticity->first_constraint : 0;
+}
+
+Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity);
+/* Call after changing the program's sizes, */
+void nlp_take_sizes(Nlp *nlp);
+/* and then this, unless a solve is under way: how far the bounds are widened depends on the sizes. */
+void nlp_take_bounds(Nlp *nlp);
+
+/* Makes a start from the states and controls in `w`: moves them inside their bounds by a share of their size,
+ * and gives the constraints' variables their values, moved inside likewise. */
+void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints);
+
+/* Both return f(w) and write c(w), whose unused entries they leave alone. */
+double nlp_evaluate(Nlp *nlp, const double *w, double *constraints);
+/* Also finds both gradients, and in `work` the Jacobian and the Lagrangian's Hessian, with f weighted. */
+double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
+                         double *constraints);
+
+/* With the latest Jacobian J of a term, in the states and controls: total += J'weights, and total += J step.
+ */
+void nlp_add_transposed(const Nlp *nlp, int term, const double *weights, double *total);
+void nlp_add_applied(const Nlp *nlp, int term, const double *step, double *total);

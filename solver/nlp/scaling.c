@@ -1,0 +1,219 @@
+#include "nlp/scaling.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+/* Of an estimated size, the least share that counts as more than noise. */
+static const double NOISE_SHARE = 1e-5, COST_NOISE_SHARE = 1e-6;
+static const double TYPICAL_SHARE = 0.2; /* of its size, what a variable usually is */
+static const double OVERSIZED = 300;
+static const double NO_REAL_BOUND = 1e19; /* as people write infinity */
+
+static double largest(const double *values, int count) {
+    double most = 0;
+    for (int k = 0; k < count; k++)
+        most = greater(fabs(values[k]), most);
+    return most;
+}
+
+static double mean_magnitude(const double *values, int count) {
+    double sum = 0;
+    VECTORIZE(reduction(+ : sum))
+    for (int k = 0; k < count; k++)
+        sum += fabs(values[k]);
+    return isfinite(sum) ? sum / count : 0;
+}
+
+static double row_magnitude(const Program *program, const double *w, int row) {
+    return largest(program_row(program, w, row), program_row_nodes(program, row));
+}
+
+static double size_of(const Program *program, int row) {
+    return *program_row(program, program->size, row);
+}
+
+static void set_size(const Program *program, int row, double size) {
+    row_fill(program_row(program, program->size, row), program->stride, size);
+}
+
+/* The most that the bounds allow, or infinity. A state's first and last may be special. */
+static double bound_magnitude(const Program *program, int row) {
+    const int node = program->stages / 2 + (row < program->states && program->stages == 1);
+    const double most = greater(fabs(program_row(program, program->lower, row)[node]),
+                                fabs(program_row(program, program->upper, row)[node]));
+    return most < NO_REAL_BOUND ? most : INFINITY;
+}
+
+/* How far a state could move over the horizon, pushed by the variables that have sizes so far. */
+static double reach(const Nlp *nlp, const double *w, const double *gains, const double *sizes, int state) {
+    const Program *program = nlp->program;
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    const double *x = program_row(program, w, state), *next = nlp->work[TERM_STEP].values[state];
+    double push = 0, leak = 1;
+    for (int k = 0; k < program->stages; k++)
+        push += fabs(next[k] - x[k]) / program->stages;
+    push = isfinite(push) ? push : 0;
+    for (int i = 0; i < jacobian->count; i++) {
+        const Entry entry = jacobian->items[i];
+        if (entry.row == state && entry.column == state)
+            leak = fabs(1 - gains[i]);
+        else if (entry.row == state)
+            push += TYPICAL_SHARE * gains[i] * sizes[entry.column];
+    }
+    return push / greater(leak, 1.0 / program->stages);
+}
+
+/* For a control without bounds or a guess: the size at which it moves some state by that state's size. */
+static double useful_control(const Program *program, const double *gains, const double *sizes, int control) {
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    double size = INFINITY;
+    for (int i = 0; i < jacobian->count; i++) {
+        const Entry entry = jacobian->items[i];
+        if (entry.column == control && entry.row < program->states && gains[i] > 0 && sizes[entry.row] > 0)
+            size = lesser(size, sizes[entry.row] / (gains[i] * program->stages));
+    }
+    return size < INFINITY ? size : 0;
+}
+
+static void size_variables(Arena *arena, const Nlp *nlp, const double *w) {
+    const Program *program = nlp->program;
+    const int n = program->states, count = n + program->controls;
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    double *gains = NEW(arena, double, jacobian->count), *given = NEW(arena, double, count);
+    for (int i = 0; i < jacobian->count; i++)
+        gains[i] = mean_magnitude(nlp->work[TERM_STEP].jacobian[i], program->stages);
+    for (int row = 0; row < count; row++) {
+        const double bound = bound_magnitude(program, row);
+        given[row] = row >= n && bound < INFINITY ? bound : row_magnitude(program, w, row);
+    }
+
+    /* Later rounds reach what only other unknown variables drive. A state is sized once, or sizes would feed
+     * on one another. */
+    double *known = COPY(arena, double, given, count), *sizes = COPY(arena, double, given, count);
+    for (int round = 0; round < 3; round++) {
+        for (int row = 0; row < count; row++)
+            if (row < n && (round == 0 || known[row] == 0))
+                sizes[row] = greater(given[row],
+                                     lesser(reach(nlp, w, gains, known, row), bound_magnitude(program, row)));
+            else if (row >= n && given[row] == 0)
+                sizes[row] = useful_control(program, gains, known, row);
+        memcpy(known, sizes, (size_t)count * sizeof(double));
+    }
+    for (int row = 0; row < count; row++) {
+        const double bound = bound_magnitude(program, row);
+        program->first_sizes[row] = sizes[row] > 0 ? sizes[row] : bound > 0 && bound < INFINITY ? bound : 1;
+    }
+}
+
+/* How much one of a term's outputs changes at a node, on average, when its variables change by their sizes.
+ */
+static double variation(const Nlp *nlp, int t, int output) {
+    const Term *term = &nlp->program->terms[t];
+    const Pattern *jacobian = &term->map->jacobian;
+    double total = 0;
+    for (int i = 0; i < jacobian->count; i++)
+        if (jacobian->items[i].row == output)
+            total += mean_magnitude(nlp->work[t].jacobian[i], term->nodes) *
+                     size_of(nlp->program, jacobian->items[i].column);
+    return total;
+}
+
+static void size_constraints(const Nlp *nlp) {
+    const Program *program = nlp->program;
+    for (int t = TERM_PATH; t < TERM_COUNT; t++)
+        for (int i = 0; i < program->terms[t].constraints; i++) {
+            const Term *term = &program->terms[t];
+            const double size =
+                greater(variation(nlp, t, i), mean_magnitude(nlp->work[t].values[i], term->nodes));
+            row_fill(program->size + program_value_row(program, term, i), term->nodes, size > 0 ? size : 1);
+        }
+}
+
+/* Needs the derivatives of the cost alone. */
+static double size_cost(const Nlp *nlp) {
+    const Program *program = nlp->program;
+    double total = 0;
+    for (int t = 0; t < TERM_COUNT; t++) {
+        const Term *term = &program->terms[t];
+        if (!term->map)
+            continue;
+        double change = variation(nlp, t, term->constraints);
+        for (int i = 0; i < term->map->hessian.count; i++) {
+            const Entry entry = term->map->hessian.items[i];
+            if (entry.row == entry.column)
+                change += TYPICAL_SHARE / 2 * mean_magnitude(nlp->work[t].hessian[i], term->nodes) *
+                          square(size_of(program, entry.row));
+        }
+        total += change * term->nodes;
+    }
+    return total > 0 && total < INFINITY ? total / program->stages : 1;
+}
+
+static void differentiate_cost(Arena *arena, Nlp *nlp, const double *w) {
+    nlp_differentiate(nlp, w, 1, NEW(arena, double, nlp->constraint_count),
+                      NEW(arena, double, nlp->constraint_count));
+}
+
+double scaling_estimate(Arena *arena, Nlp *nlp, const double *w) {
+    const ArenaMark mark = arena_mark(arena);
+    differentiate_cost(arena, nlp, w);
+    const Program *program = nlp->program;
+    if (program->first_sizes[0] == 0)
+        size_variables(arena, nlp, w);
+    for (int row = 0; row < program->states + program->controls; row++)
+        set_size(program, row, greater(row_magnitude(program, w, row), program->first_sizes[row]));
+    size_constraints(nlp);
+    nlp_take_sizes(nlp);
+    nlp_take_bounds(nlp);
+    arena_rewind(arena, mark);
+    return nlp->elasticity.price > 0 ? 1 : size_cost(nlp);
+}
+
+double scaling_grow(Nlp *nlp, const double *w) {
+    const Program *program = nlp->program;
+    double most = 1;
+    for (int row = 0; row < program->states + program->controls; row++) {
+        const double magnitude = row_magnitude(program, w, row);
+        most = greater(most, magnitude / size_of(program, row));
+        set_size(program, row, greater(magnitude, size_of(program, row)));
+    }
+    for (const Term *term = &program->terms[TERM_PATH]; term < program->terms + TERM_COUNT; term++)
+        for (int i = 0; i < term->constraints; i++) {
+            const int row = program_value_row(program, term, i);
+            row_fill(program->size + row, term->nodes,
+                     greater(largest(w + row, term->nodes), program->size[row]));
+        }
+    nlp_take_sizes(nlp);
+    return nlp->growth *= most;
+}
+
+double scaling_state_size(const Program *program, const double *w, int state) {
+    return greater(row_magnitude(program, w, state), NOISE_SHARE * size_of(program, state));
+}
+
+bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double *cost_size) {
+    const Program *program = nlp->program;
+    const ArenaMark mark = arena_mark(arena);
+    double *constraints = NEW(arena, double, nlp->constraint_count);
+    nlp_evaluate(nlp, w, constraints);
+    const double actual_cost = nlp->cost_magnitude / program->stages;
+    bool loose = false;
+    for (int i = 0; i < program->states; i++)
+        loose |= largest(program_row(program, constraints, i), program->stages) >
+                 10 * tolerance * scaling_state_size(program, w, i);
+    if (loose || actual_cost < *cost_size / OVERSIZED) {
+        for (int i = 0; i < program->states; i++)
+            set_size(program, i, lesser(size_of(program, i), scaling_state_size(program, w, i)));
+        differentiate_cost(arena, nlp, w);
+        size_constraints(nlp);
+        const double size = greater(10 * actual_cost, COST_NOISE_SHARE * size_cost(nlp));
+        nlp_take_sizes(nlp);
+        if (size < *cost_size / 10) {
+            *cost_size = size;
+            loose = true;
+        }
+    }
+    arena_rewind(arena, mark);
+    return loose;
+}

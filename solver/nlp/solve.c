@@ -1,0 +1,53 @@
+#include "nlp/solve.h"
+
+#include <string.h>
+
+#include "nlp/scaling.h"
+
+enum { MOST_TIGHTENINGS = 4 };
+
+NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
+    const int n = program->variable_count + 2 * nlp_elastic_count(program, elasticity),
+              m = program->constraint_count;
+    return (NlpPoint){.variable_count = n,
+                      .constraint_count = m,
+                      .w = NEW(arena, double, n),
+                      .multipliers = NEW(arena, double, m),
+                      .lower_dual = NEW(arena, double, n),
+                      .upper_dual = NEW(arena, double, n)};
+}
+
+void nlp_point_copy(const NlpPoint *from, NlpPoint *to) {
+    const size_t bytes = (size_t)from->variable_count * sizeof(double);
+    memcpy(to->w, from->w, bytes);
+    memcpy(to->lower_dual, from->lower_dual, bytes);
+    memcpy(to->upper_dual, from->upper_dual, bytes);
+    memcpy(to->multipliers, from->multipliers, (size_t)from->constraint_count * sizeof(double));
+    to->cost_size = from->cost_size;
+    to->mu = from->mu;
+    to->warm = from->warm;
+}
+
+NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+    if (!point->warm)
+        point->cost_size = scaling_estimate(arena, nlp, point->w);
+    NlpOptions left = *options;
+    for (int round = 0;; round++) {
+        const ArenaMark mark = arena_mark(arena);
+        NlpOutcome outcome = solver(arena, nlp, &left, point);
+        arena_rewind(arena, mark);
+        left.max_iterations -= outcome.iterations;
+        outcome.iterations = options->max_iterations - left.max_iterations;
+
+        const double cost_size = point->cost_size;
+        point->warm = outcome.status == NLP_CONVERGED;
+        point->mu = 0;
+        if (!point->warm || nlp->elasticity.price > 0 ||
+            !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, &point->cost_size))
+            return outcome;
+        if (round == MOST_TIGHTENINGS)
+            return (NlpOutcome){NLP_STALLED, outcome.iterations, outcome.cost, false};
+        point->mu = 0.1 * options->tolerance * cost_size / point->cost_size;
+        point->warm = point->mu < 1e-3;
+    }
+}

@@ -1,0 +1,62 @@
+/* Solving a stage-wise program, with any of the solvers. */
+#pragma once
+
+#include "base/monitor.h"
+#include "nlp/nlp.h"
+
+typedef enum {
+    NLP_CONVERGED,
+    NLP_SADDLE,     /* the first-order conditions hold, but the cost curves downwards */
+    NLP_INFEASIBLE, /* the violation is locally least, and not zero */
+    NLP_ITERATION_LIMIT,
+    NLP_STOPPED,   /* by the monitor */
+    NLP_UNDEFINED, /* the functions or their derivatives are not finite here */
+    NLP_UNBOUNDED,
+    NLP_STALLED,
+} NlpStatus;
+
+/* However loose the tolerance, a solution's constraints hold to this share of their size. */
+static const double NLP_FEASIBLE = 1e-8;
+
+/* The guess, and then the answer. */
+typedef struct {
+    int variable_count, constraint_count;
+    double *w, *multipliers, *lower_dual, *upper_dual;
+    double cost_size; /* of one stage; tolerances and the barrier are relative to it */
+    double mu;        /* the barrier to go on from, when warm */
+    bool warm;        /* all of this solves a nearby program. Otherwise only the states and controls count */
+} NlpPoint;
+
+typedef struct {
+    double tolerance;
+    int max_iterations;
+    const Monitor *monitor;
+    /* These two are for our own solver. */
+    bool impatient; /* give up at the first sign of a bad start */
+    bool steady;    /* lower the barrier by fixed steps, which is slower, and takes another path */
+} NlpOptions;
+
+typedef struct {
+    NlpStatus status;
+    int iterations;
+    double cost;
+    bool rugged; /* it was not convex even close to the end, so other minima may lie nearby */
+} NlpOutcome;
+
+typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point);
+
+/* Our interior-point method, on the Riccati recursion. */
+NlpSolver interior_solve;
+NlpSolver ipopt_solve;
+
+/* For a point where the first-order conditions hold. */
+bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point);
+
+/* `elasticity` is the NLP's. */
+NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity);
+/* Into the arrays of a point of the same lengths. */
+void nlp_point_copy(const NlpPoint *from, NlpPoint *to);
+
+/* Sizes the program and the cost, and runs a solver. If the solution shows that the sizes were far too large,
+ * and so the tolerance too loose, it corrects them and runs the solver on. */
+NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions *options, NlpPoint *point);

@@ -1,0 +1,125 @@
+#include "plan/check.h"
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "nlp/scaling.h"
+
+static const double COST_ERROR = 1e-5, FINE_TOLERANCE = 1e-9;
+
+/* NaN is the worst of all. */
+static bool is_worse(double value, double worst) {
+    return !(value <= worst) && !isnan(worst);
+}
+
+static void note(Worst *worst, double amount, double size, int term, int row, int node) {
+    if (is_worse(amount / size, worst->share))
+        *worst = (Worst){amount / size, amount, term, row, node};
+}
+
+static Rows evaluate_term(Arena *arena, const Shooting *shooting, const Term *term, const double *w) {
+    const int first = term->first_node / LANE_BLOCK * LANE_BLOCK, lanes = shooting->program->stride - first;
+    double **inputs = NEW(arena, double *, term->map->shape.inputs),
+           **values = rows_create(arena, term->map->outputs, lanes);
+    shooting_inputs(shooting, w, first, inputs);
+    kernel_run(term->map->evaluate, inputs, values, lanes);
+    for (int i = 0; i < term->map->outputs; i++)
+        values[i] += term->first_node - first;
+    return values;
+}
+
+static AdaptiveEffort integrate(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
+                                const AdaptiveOptions *options, Rows ends) {
+    const Program *program = shooting->program;
+    double **inputs = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
+    double **duration = shooting_inputs(shooting, w, 0, inputs);
+    row_fill(*duration = RESERVE(arena, double, program->stride), program->stride, shooting->duration);
+    return adaptive_run(adaptive, options, inputs, ends, program->stages);
+}
+
+/* One per state, and room for the cost's. */
+static double *state_sizes(Arena *arena, const Program *program, const double *w) {
+    double *sizes = NEW(arena, double, program->states + 1);
+    for (int i = 0; i < program->states; i++)
+        sizes[i] = scaling_state_size(program, w, i);
+    return sizes;
+}
+
+static void add_costs(Check *check, const Term *term, const double *own, const double *fine) {
+    for (int k = 0; k < term->nodes; k++) {
+        check->cost += own[k];
+        check->summary.cost += fine[k];
+        if (!isfinite(own[k]) && check->undefined_cost_node < 0)
+            check->undefined_cost_node = term->first_node + k;
+    }
+}
+
+static void check_steps(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
+                        double cost_size, Check *check) {
+    const Program *program = shooting->program;
+    const int n = program->states, steps = program->stages;
+    Rows own = evaluate_term(arena, shooting, &program->terms[TERM_STEP], w), fine = own;
+    double *sizes = state_sizes(arena, program, w), magnitude = 1e-6 * cost_size * steps;
+    for (int k = 0; k < steps; k++)
+        magnitude += fabs(own[n][k]);
+    if (adaptive) {
+        sizes[n] = isfinite(magnitude) ? 10 * magnitude / steps : 0;
+        fine = rows_create(arena, n + 1, program->stride);
+        const AdaptiveOptions options = {FINE_TOLERANCE, sizes, 1 + shooting->substeps,
+                                         1000 + 30 * shooting->substeps};
+        integrate(arena, shooting, adaptive, w, &options, fine);
+    }
+
+    Worst integration = {0};
+    for (int i = 0; i < n; i++)
+        for (int k = 0; k < steps; k++) {
+            const double next = program_row(program, w, i)[k + 1];
+            note(&check->mismatch, fabs(fine[i][k] - next), sizes[i], TERM_STEP, i, k);
+            note(&check->defect, fabs(own[i][k] - next), sizes[i], TERM_STEP, i, k);
+            note(&integration, fabs(own[i][k] - fine[i][k]), sizes[i], TERM_STEP, i, k);
+        }
+    add_costs(check, &program->terms[TERM_STEP], own[n], fine[n]);
+    check->summary.step_error = check->mismatch.share;
+    check->integration_error = integration.share;
+    check->cost_error = fabs(check->cost - check->summary.cost) / magnitude;
+}
+
+static void check_limits(Arena *arena, const Shooting *shooting, int t, const double *w, Check *check) {
+    const Program *program = shooting->program;
+    const Term *term = &program->terms[t];
+    Rows values = evaluate_term(arena, shooting, term, w);
+    for (int i = 0; i < term->constraints; i++)
+        for (int k = 0; k < term->nodes; k++) {
+            const Limit *limit = &shooting->limits[t].items[i];
+            const double amount = fabs(values[i][k] - clamp(values[i][k], limit->min, limit->max));
+            note(&check->violation, amount, program->size[program_value_row(program, term, i)], t, i,
+                 term->first_node + k);
+            if (is_worse(amount, check->summary.violation))
+                check->summary.violation = amount;
+        }
+    add_costs(check, term, values[term->constraints], values[term->constraints]);
+}
+
+static Adaptive *prepare(Arena *arena, const Shooting *shooting, Adaptive **adaptive) {
+    if (!*adaptive && !shooting->scenario->system->spec.discrete)
+        *adaptive = adaptive_create(arena, shooting->ode);
+    return *adaptive;
+}
+
+Check check_solution(Arena *arena, const Shooting *shooting, Adaptive **adaptive, const double *w,
+                     double cost_size) {
+    prepare(arena, shooting, adaptive);
+    const ArenaMark mark = arena_mark(arena);
+    Check check = {.undefined_cost_node = -1};
+    check_steps(arena, shooting, *adaptive, w, cost_size, &check);
+    for (int t = TERM_PATH; t < TERM_COUNT; t++)
+        if (shooting->program->terms[t].map)
+            check_limits(arena, shooting, t, w, &check);
+    arena_rewind(arena, mark);
+    return check;
+}
+
+double check_shortfall(const Check *check) {
+    const double shortfall =
+        greater(check->summary.step_error / CHECK_STEP_ERROR, check->cost_error / COST_ERROR);
+    return isnan(check->summary.step_error + check->cost_error) ? INFINITY : shortfall;
+}

@@ -1,0 +1,99 @@
+#include "plan/guess.h"
+
+#include "base/numbers.h"
+
+enum { KNOTS = 7 };
+
+/* The signal at a share of its length, between its values. */
+static double stretched(Signal signal, double share) {
+    const double place = share * (signal.count - 1);
+    const int before = min_int((int)place, signal.count - 1);
+    return signal.values[before] + (place - before) * (signal_at(signal, before + 1) - signal.values[before]);
+}
+
+static double middle(double min, double max) {
+    return max - min < 1e19 ? min / 2 + max / 2 : clamp(0, min, max);
+}
+
+/* Brings a row within its bounds, and repeats its last value in the spare lanes, where the maps run too. */
+static void settle_row(const Program *program, double *w, int row) {
+    double *values = program_row(program, w, row);
+    const double *lower = program_row(program, program->lower, row),
+                 *upper = program_row(program, program->upper, row);
+    const int nodes = program_row_nodes(program, row);
+    for (int k = 0; k < nodes; k++)
+        values[k] = clamp(values[k], lower[k], upper[k]);
+    row_fill(values + nodes, program->stride - nodes, values[nodes - 1]);
+}
+
+static void draw(const Program *program, double *w, int row, Signal signal) {
+    const int nodes = program_row_nodes(program, row);
+    for (int k = 0; k < nodes; k++)
+        program_row(program, w, row)[k] = stretched(signal, (double)k / max_int(1, nodes - 1));
+    settle_row(program, w, row);
+}
+
+static void draw_variable(const Program *program, double *w, int row, const Variable *variable,
+                          const Signal *given, double start, double end) {
+    start = given_or(start, given_or(end, middle(variable->min, variable->max)));
+    const double line[] = {given_or(variable->guess[0], start),
+                           given_or(variable->guess[1], given_or(end, start))};
+    draw(program, w, row, given && given->count > 0 ? *given : (Signal){line, 2});
+}
+
+void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
+    const Scenario *scenario = shooting->scenario;
+    const SystemSpec *spec = &scenario->system->spec;
+    const Program *program = shooting->program;
+    for (int i = 0; i < spec->state_count; i++)
+        draw_variable(program, w, i, &spec->states[i], given->states ? &given->states[i] : NULL,
+                      scenario->initial[i], scenario->final[i]);
+    for (int i = 0; i < spec->control_count; i++)
+        draw_variable(program, w, program->states + i, &spec->controls[i],
+                      given->controls ? &given->controls[i] : NULL, NAN, NAN);
+    if (shooting->free_time) {
+        const Horizon range = scenario->horizon;
+        const double wanted =
+            given->horizon > 0 ? given->horizon : given_or(range.guess, middle(range.min, range.max));
+        draw(program, w, spec->state_count, (Signal){&(double){clamp(wanted, range.min, range.max)}, 1});
+    }
+}
+
+void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
+    const ArenaMark mark = arena_mark(arena);
+    const Program *program = shooting->program;
+    const Map *step = program->terms[TERM_STEP].map;
+    Rows inputs = rows_create(arena, step->shape.inputs, LANE_BLOCK),
+         next = rows_create(arena, step->outputs, LANE_BLOCK);
+    double **node = NEW(arena, double *, step->shape.inputs);
+    for (int k = 0; k < program->stages; k++) {
+        shooting_inputs(shooting, w, k, node);
+        for (int i = 0; i < step->shape.inputs; i++)
+            row_fill(inputs[i], LANE_BLOCK, *node[i]);
+        kernel_run(step->evaluate, inputs, next, LANE_BLOCK);
+        bool tame = true; /* a run that blows up stays where it was */
+        for (int i = 0; i < program->states; i++)
+            tame &= fabs(next[i][0]) < 1e6 * *program_row(program, program->size, i);
+        for (int i = 0, at = k + 1; i < program->states; i++, at += program->stride)
+            w[at] = clamp(tame ? next[i][0] : w[at - 1], program->lower[at], program->upper[at]);
+    }
+    for (int i = 0; i < program->states; i++)
+        settle_row(program, w, i);
+    arena_rewind(arena, mark);
+}
+
+void guess_perturb(const Shooting *shooting, double share, Random *random, double *w) {
+    const Program *program = shooting->program;
+    for (int row = 0; row < program->states + program->controls; row++) {
+        if (shooting->free_time && row == program->states - 1)
+            continue;
+        double knots[KNOTS], *values = program_row(program, w, row);
+        for (int i = 0; i < KNOTS; i++)
+            knots[i] = random_uniform(random, -share, share);
+        const int nodes = program_row_nodes(program, row), at = row * program->stride + nodes / 2;
+        const double size = lesser(program->size[at], (program->upper[at] - program->lower[at]) / 2);
+        for (int k = 0; k < nodes; k++)
+            values[k] += size * stretched((Signal){knots, KNOTS}, (double)k / nodes);
+        settle_row(program, w, row);
+    }
+}

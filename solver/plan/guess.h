@@ -1,0 +1,16 @@
+/* Where the search for a plan starts. Each fills in the states and controls of a vector of variables. */
+#pragma once
+
+#include "base/random.h"
+#include "plan/plan.h"
+#include "plan/shooting.h"
+
+/* The request's guess, else the system's, else straight lines from the initial to the final states, with the
+ * controls in the middle of their bounds. */
+void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w);
+
+/* Replaces the states with what the controls lead to, held within bounds. */
+void guess_roll_out(Arena *arena, const Shooting *shooting, double *w);
+
+/* Adds a smooth random curve to each row, of about `share` of its range or size. */
+void guess_perturb(const Shooting *shooting, double share, Random *random, double *w);

@@ -1,0 +1,193 @@
+#include "plan/search.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "plan/guess.h"
+
+enum { PATIENCE = 300, MOST_ESCAPES = 3 }; /* any one attempt may take this many iterations, or more */
+static const double NUDGE = 0.05, MET = 1e-6, PRICE = 100;
+
+typedef enum { IMPATIENT, PATIENT, STEADY } Manner;
+
+static Candidate create_candidate(const Search *search) {
+    return (Candidate){.point = nlp_point_create(search->arena, search->shooting->program, NULL),
+                       .status = NLP_STALLED};
+}
+
+Candidate search_first_guess(const Search *search) {
+    Candidate candidate = create_candidate(search);
+    candidate.solver = search->request->solver == SOLVER_IPOPT ? SOLVER_IPOPT : SOLVER_RICCATI;
+    guess_lines(search->shooting, &search->request->guess, candidate.point.w);
+    return candidate;
+}
+
+static void copy_trajectory(const Search *search, double *to, const double *from) {
+    memcpy(to, from, (size_t)search->shooting->program->first_value * sizeof(double));
+}
+
+static bool is_spent(const Search *search) {
+    return search->iterations >= search->options.max_iterations || monitor_stopped(search->options.monitor);
+}
+
+/* An attempt leaves iterations for the later ones. */
+static NlpOutcome run(Search *search, const Program *program, const Elasticity *elasticity, Solver solver,
+                      Manner manner, NlpPoint *point) {
+    NlpOptions options = search->options;
+    options.impatient = manner == IMPATIENT;
+    options.steady = manner == STEADY;
+    const int left = options.max_iterations - search->iterations;
+    options.max_iterations = min_int(left, max_int(PATIENCE, left / 3));
+    const ArenaMark mark = arena_mark(search->arena);
+    const NlpOutcome outcome = nlp_solve(search->arena, solver == SOLVER_IPOPT ? ipopt_solve : interior_solve,
+                                         nlp_create(search->arena, program, elasticity), &options, point);
+    arena_rewind(search->arena, mark);
+    search->iterations += outcome.iterations;
+    return outcome;
+}
+
+static void solve(Search *search, Candidate *candidate, Manner manner) {
+    const NlpOutcome outcome =
+        run(search, search->shooting->program, NULL, candidate->solver, manner, &candidate->point);
+    candidate->status = outcome.status;
+    candidate->cost = outcome.cost;
+    candidate->rugged = outcome.rugged;
+}
+
+static Candidate restart(const Search *search, const double *w, Solver solver) {
+    Candidate candidate = create_candidate(search);
+    candidate.solver = solver;
+    copy_trajectory(search, candidate.point.w, w);
+    return candidate;
+}
+
+static bool is_stationary(const Candidate *candidate) {
+    return candidate->status == NLP_CONVERGED || candidate->status == NLP_SADDLE;
+}
+
+/* A symmetric problem can hold every iterate on a ridge. A nudge slides off it; if it slides back instead,
+ * the cost was only flat there. */
+static void escape_saddle(Search *search, Candidate *candidate) {
+    for (int i = 0; i < MOST_ESCAPES && candidate->status == NLP_SADDLE; i++) {
+        Candidate nudged = restart(search, candidate->point.w, candidate->solver);
+        guess_perturb(search->shooting, NUDGE, &search->random, nudged.point.w);
+        solve(search, &nudged, PATIENT);
+        const double noise = MET * candidate->point.cost_size * search->shooting->program->stages;
+        if (is_stationary(&nudged) && fabs(nudged.cost - candidate->cost) <= noise)
+            nudged.status = NLP_CONVERGED;
+        if (nudged.status == NLP_UNBOUNDED ||
+            (is_stationary(&nudged) && nudged.cost <= candidate->cost + noise))
+            *candidate = nudged;
+    }
+}
+
+static bool attempt(Search *search, Candidate *candidate, Manner manner) {
+    solve(search, candidate, manner);
+    escape_saddle(search, candidate);
+    return candidate->status == NLP_CONVERGED;
+}
+
+/* How much an outcome tells the user. */
+static int worth(const Candidate *candidate) {
+    static const int WORTH[] = {
+        [NLP_UNDEFINED] = 0, [NLP_STALLED] = 1,    [NLP_STOPPED] = 1,   [NLP_ITERATION_LIMIT] = 2,
+        [NLP_SADDLE] = 3,    [NLP_INFEASIBLE] = 3, [NLP_UNBOUNDED] = 5, [NLP_CONVERGED] = 6};
+    return WORTH[candidate->status] + (candidate->relaxed != NULL);
+}
+
+static bool is_better(const Candidate *candidate, const Candidate *other) {
+    return worth(candidate) > worth(other) ||
+           (candidate->status == NLP_CONVERGED && candidate->cost < other->cost);
+}
+
+static bool is_settled(const Search *search, const Candidate *best) {
+    return best->status == NLP_CONVERGED || best->status == NLP_UNBOUNDED || is_spent(search);
+}
+
+static void try_from(Search *search, Candidate *best, const double *start, Solver solver, Manner manner) {
+    Candidate other = restart(search, start, solver);
+    attempt(search, &other, manner);
+    if (is_better(&other, best))
+        *best = other;
+}
+
+/* Follows the dynamics and the controls' bounds, and breaks the other limits as little as it can. */
+static void try_closest(Search *search, Candidate *best, const double *start) {
+    const Shooting *hard = search->shooting;
+    const Shooting *soft =
+        shooting_create(search->arena, hard->scenario, hard->substeps, true, search->options.monitor);
+    if (soft->limits[TERM_PATH].count + soft->limits[TERM_END].count == 0)
+        return;
+    soft->program->first_sizes = hard->program->first_sizes;
+    const Elasticity elasticity = {soft->program->terms[TERM_PATH].offset, PRICE};
+    NlpPoint point = nlp_point_create(search->arena, soft->program, &elasticity);
+    copy_trajectory(search, point.w, start);
+    const NlpOutcome outcome = run(search, soft->program, &elasticity, SOLVER_RICCATI, PATIENT, &point);
+    if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * PRICE)
+        try_from(search, best, point.w, best->solver, PATIENT);
+    else if (outcome.status == NLP_CONVERGED)
+        *best =
+            (Candidate){.point = point, .status = NLP_INFEASIBLE, .solver = best->solver, .relaxed = soft};
+}
+
+static void recover(Search *search, Candidate *best, const double *guess) {
+    const Solver solver = best->solver;
+    /* States that agree with the controls are often a better start than straight lines. */
+    double *rolled = COPY(search->arena, double, guess, search->shooting->program->first_value);
+    guess_perturb(search->shooting, NUDGE, &search->random, rolled);
+    guess_roll_out(search->arena, search->shooting, rolled);
+    try_from(search, best, rolled, solver, IMPATIENT);
+    if (!is_settled(search, best))
+        try_closest(search, best, rolled);
+    if (is_settled(search, best) || solver == SOLVER_IPOPT)
+        return;
+
+    /* The closest plan is only locally so: it gets a second opinion, but not a long one. */
+    const int allowed = search->options.max_iterations;
+    if (best->relaxed)
+        search->options.max_iterations = min_int(allowed, search->iterations + PATIENCE / 3);
+    try_from(search, best, guess, solver, STEADY);
+    search->options.max_iterations = allowed;
+    if (!is_settled(search, best) && !best->relaxed)
+        try_from(search, best, rolled, solver, PATIENT);
+    if (!is_settled(search, best) && !best->relaxed && search->request->solver == SOLVER_AUTO)
+        try_from(search, best, guess, SOLVER_IPOPT, PATIENT);
+}
+
+void search_optimum(Search *search, Candidate *candidate) {
+    const bool warm = candidate->point.warm;
+    const double *guess =
+        COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
+    const bool found = attempt(search, candidate, IMPATIENT);
+    if (found && !warm && candidate->rugged && !is_spent(search))
+        try_from(search, candidate, guess, candidate->solver, STEADY);
+    if (warm && !is_settled(search, candidate))
+        try_from(search, candidate, guess, candidate->solver, PATIENT);
+    if (!is_settled(search, candidate))
+        recover(search, candidate, guess);
+}
+
+void search_more_starts(Search *search, Candidate *best) {
+    const Program *program = search->shooting->program;
+    const int allowed = search->options.max_iterations;
+    NlpPoint kept = nlp_point_create(search->arena, program, NULL);
+    double *sizes = COPY(search->arena, double, program->size, program->variable_count);
+    for (int start = 1; start < search->request->starts && !monitor_stopped(search->options.monitor);
+         start++) {
+        const ArenaMark mark = arena_mark(search->arena);
+        search->options.max_iterations = search->iterations + allowed;
+        Candidate candidate = search_first_guess(search);
+        guess_perturb(search->shooting, 1, &search->random, candidate.point.w);
+        if (start % 2)
+            guess_roll_out(search->arena, search->shooting, candidate.point.w);
+        if (attempt(search, &candidate, IMPATIENT) && is_better(&candidate, best)) {
+            nlp_point_copy(&candidate.point, &kept);
+            *best = candidate;
+            best->point = kept;
+            memcpy(sizes, program->size, (size_t)program->variable_count * sizeof(double));
+        }
+        memcpy(program->size, sizes, (size_t)program->variable_count * sizeof(double));
+        arena_rewind(search->arena, mark);
+    }
+    search->options.max_iterations = search->iterations + allowed;
+}

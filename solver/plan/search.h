@@ -1,0 +1,36 @@
+/* Finding an optimum of the program: from the guess if possible, and by ever more patient means if not. */
+#pragma once
+
+#include "base/random.h"
+#include "nlp/solve.h"
+#include "plan/plan.h"
+#include "plan/shooting.h"
+
+typedef struct {
+    NlpPoint point;
+    NlpStatus status;
+    double cost;
+    Solver solver;
+    bool rugged; /* see NlpOutcome */
+    /* NULL, or the program with soft bounds, when `point` is the closest that the dynamics can come to
+     * meeting all the limits. */
+    const Shooting *relaxed;
+} Candidate;
+
+typedef struct {
+    Arena *arena;
+    const PlanRequest *request;
+    Shooting *shooting;
+    NlpOptions options; /* with the iterations for all solves together */
+    int iterations;
+    Random random;
+} Search;
+
+/* With room for a solution, and the guess in place. */
+Candidate search_first_guess(const Search *search);
+
+/* Starts from the candidate's point, warm or not, and leaves the outcome there. */
+void search_optimum(Search *search, Candidate *candidate);
+
+/* Tries the request's further starts, and keeps the best. */
+void search_more_starts(Search *search, Candidate *best);
