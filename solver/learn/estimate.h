@@ -14,11 +14,15 @@ typedef enum {
 
 extern const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT];
 
+/* A level of error that only data without noise allows. */
+#define NOISELESS 1e-3
+
 typedef struct {
     double *parameters;
-    double *path;  /* the states at every row: path[row * states + i] */
-    double *noise; /* per channel: the standard deviation of its errors, over its spread */
-    double level;  /* their geometric mean, so the lower the likelier; infinite before any fit */
+    double *path;      /* the states at every row: path[row * states + i] */
+    double *noise;     /* per channel: the standard deviation of its errors, over its spread */
+    double level;      /* their geometric mean, so the lower the likelier; infinite before any fit */
+    double redundancy; /* about how many errors in a row are worth one independent error */
     int substeps;
     int window; /* measured rows in the windows that were last fitted; 0 before any fit */
     FitStatus status;

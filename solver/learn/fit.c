@@ -12,13 +12,14 @@ static const double LEAST_NOISE = 1e-9, NETWORK_LEAST_NOISE = 1e-5;
 static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 /* The inverse variance of the weights' prior. */
 static const double ANCHORED_DECAY = 1, DECAY = 5;
+static const double MOST_REDUNDANCY = 12;
 
 typedef struct {
     const Fitter *fitter;
     const Rollout *rollout;
     const double *anchors;    /* the start states, where they are not unknowns */
     double *weights;          /* per channel */
-    double *squares, *counts; /* of each channel's errors */
+    double *counts, *scratch; /* per channel */
     double *precision, *rest; /* the prior, per unknown */
     double *stiffness;        /* the same precision, on the scale of the weighted errors */
 } Likelihood;
@@ -48,13 +49,14 @@ void fit_weights(const Estimate *estimate, int channels, double *weights) {
 static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
     const int channels = rollout->flow->records->channel_count, total = rollout->structure.residuals;
-    row_fill(likelihood->squares, channels, 0);
+    double *squares = likelihood->scratch;
+    row_fill(squares, channels, 0);
     for (int i = 0; i < total; i++)
-        likelihood->squares[rollout->channels[i]] += square(rollout->errors[i]);
+        squares[rollout->channels[i]] += square(rollout->errors[i]);
     const double freedom = greater(0.1, 1 - (double)structure_unknowns(rollout->structure) / total);
     double most = 0, logs = 0;
     for (int i = 0; i < channels; i++) {
-        estimate->noise[i] = sqrt(likelihood->squares[i] / (freedom * greater(1, likelihood->counts[i])));
+        estimate->noise[i] = sqrt(squares[i] / (freedom * greater(1, likelihood->counts[i])));
         most = greater(estimate->noise[i], most);
     }
     const double least = likelihood->fitter->network
@@ -67,10 +69,31 @@ static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
     estimate->level = exp(logs / max_int(1, total));
 }
 
-static void reweigh(const Likelihood *likelihood, const Estimate *estimate) {
+/* Errors that persist from row to row, with correlation c, repeat themselves (1 + c) / (1 - c) times. */
+static double redundancy(const Likelihood *likelihood) {
+    const Rollout *rollout = likelihood->rollout;
+    double *previous = likelihood->scratch, products = 0, squares = 0;
+    row_fill(previous, rollout->flow->records->channel_count, 0);
+    for (int i = 0; i < rollout->structure.residuals; i++) {
+        const int channel = rollout->channels[i];
+        const double error = likelihood->weights[channel] * rollout->errors[i];
+        products += error * previous[channel];
+        squares += error * error;
+        previous[channel] = error;
+    }
+    return products > 0 ? (squares + products) / (squares - products) : 1;
+}
+
+static void reweigh(const Likelihood *likelihood, Estimate *estimate) {
     fit_weights(estimate, likelihood->rollout->flow->records->channel_count, likelihood->weights);
-    for (int i = 0; i < structure_unknowns(likelihood->rollout->structure); i++)
-        likelihood->stiffness[i] = square(estimate->level) * likelihood->precision[i];
+    const Structure structure = likelihood->rollout->structure;
+    const double variance = square(estimate->level);
+    estimate->redundancy = redundancy(likelihood);
+    /* Redundant errors say less than their number suggests, so the weights' prior counts for more. */
+    const bool cautious = !likelihood->rollout->windows.anchored && estimate->level > NOISELESS;
+    const double caution = cautious ? lesser(estimate->redundancy, MOST_REDUNDANCY) : 1;
+    for (int i = 0; i < structure_unknowns(structure); i++)
+        likelihood->stiffness[i] = variance * (i < structure.shared ? caution : 1) * likelihood->precision[i];
 }
 
 /* Weights stay near their first values: pulled to zero, the hidden layers would die, and never recover. A
@@ -103,7 +126,7 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
                                    .rollout = rollout,
                                    .anchors = anchors,
                                    .weights = NEW(arena, double, channels),
-                                   .squares = NEW(arena, double, channels),
+                                   .scratch = NEW(arena, double, channels),
                                    .counts = NEW(arena, double, channels),
                                    .precision = NEW(arena, double, size),
                                    .rest = NEW(arena, double, size),

@@ -13,6 +13,7 @@ enum { ROUTES = 2, ATTEMPTS = 10, HIDDEN_WINDOW = 32 };
 enum { SEARCH_SUBSTEPS = 32 };
 /* Errors, as shares of the data's spread, that no other start could better, and that call for another. */
 static const double EXACT = 1e-4, POOR = 0.3;
+static const double WHITE = 3; /* as a redundancy */
 
 static const Schedule SCHEDULE = {.longest = INT_MAX,
                                   .first_iterations = 60,
@@ -101,12 +102,14 @@ static Schedule route(const Records *records, int attempt, const Estimate *best)
     schedule.shortest = records->hidden_count > 0 && attempt % 2 == 0 ? HIDDEN_WINDOW : ONE_STEP;
     if (attempt == 1 && best->window > ONE_STEP)
         schedule.shortest = schedule.longest = best->window;
+    schedule.hopeless = best->level < POOR ? greater(POOR, 3 * best->level) : 0;
     schedule.progress[0] = 1 - pow(0.4, attempt);
     schedule.progress[1] = 1 - pow(0.4, attempt + 1);
     return schedule;
 }
 
-/* Fits from some parameters, and keeps the result if it is the best. False if they blow up. */
+/* Fits from some parameters, and keeps the result if it is the best. False if they blow up, or run out of
+ * substeps. */
 static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const double *start, Estimate *best) {
     const ArenaMark mark = arena_mark(arena);
     Estimate estimate = estimate_create(arena, fitter->flow, start);
@@ -115,7 +118,13 @@ static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const dou
         *best = estimate;
     else
         arena_rewind(arena, mark);
-    return ran;
+    return ran && estimate.substeps < schedule.accuracy.most_substeps;
+}
+
+/* Errors that are small and independent are the sensors' noise, which no other fit would lessen. */
+static bool is_settled(const Estimate *best, int attempt) {
+    const bool white = best->window > ONE_STEP && best->redundancy < WHITE;
+    return best->level <= (attempt < ROUTES && !white ? EXACT : POOR);
 }
 
 static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
@@ -125,8 +134,7 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
     double *start = COPY(arena, double, guess, flow->parameters);
     bool guess_ran = false;
     int attempt = 0;
-    for (; attempt < ATTEMPTS && best.level > (attempt < ROUTES ? EXACT : POOR) &&
-           !monitor_stopped(fitter->monitor);
+    for (; attempt < ATTEMPTS && !is_settled(&best, attempt) && !monitor_stopped(fitter->monitor);
          attempt++) {
         if (attempt >= ROUTES)
             scatter(fitter, guess, attempt, &random, start);

@@ -13,7 +13,7 @@ enum {
 };
 /* Where a change of start grows more than this, as in chaos, longer windows add only local minima. */
 static const double MOST_AMPLIFICATION = 1000;
-static const double NOISELESS = 1e-3; /* as a level */
+
 /* The fits on the way only have to bring the next one within reach. */
 static const double ROUGH_ACCURACY = 0.3, ROUGH_TOLERANCE = 0.1;
 
@@ -141,7 +141,9 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
     stage.iterations = schedule.last_iterations;
     stage.tolerance = schedule.tolerance;
     stage.progress[1] = schedule.progress[1];
-    if (first > 0)
+    if (schedule.hopeless > 0 && isfinite(estimate->level) && estimate->level > schedule.hopeless)
+        estimate->status = FIT_ITERATION_LIMIT;
+    else if (first > 0)
         finish(arena, fitter, &schedule, stage, estimate);
     if (monitor_stopped(fitter->monitor))
         estimate->status = FIT_TIME_LIMIT;

@@ -14,6 +14,7 @@ typedef struct {
     int first_iterations, iterations, last_iterations;
     double tolerance; /* of the last fit, in log-likelihood */
     Accuracy accuracy;
+    double hopeless; /* a level at which a fit is not worth finishing; 0 for none */
     double progress[2];
 } Schedule;
 

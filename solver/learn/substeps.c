@@ -39,12 +39,16 @@ Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Acc
     const ArenaMark mark = arena_mark(arena);
     Integration found = INTEGRATION_BLOWS_UP;
     bool comparable = false;
-    for (int substeps = estimate->substeps; found != INTEGRATION_FINE; substeps *= 2) {
+    const int given = estimate->substeps;
+    for (int substeps = given; found != INTEGRATION_FINE; substeps *= 2) {
         const Trial trial = estimate_try(arena, flow, estimate, windows, substeps, monitor);
         const Rollout *rollout = trial.rollout;
         if (trial.sound && comparable && agree(rollout, coarse, accuracy.share, sums)) {
             found = INTEGRATION_FINE;
-        } else if (trial.sound) {
+        } else if (!trial.sound) { /* so any coarser run was finite by luck */
+            found = INTEGRATION_BLOWS_UP;
+            estimate->substeps = given;
+        } else {
             found = records->system->spec.discrete ? INTEGRATION_FINE : INTEGRATION_COARSE;
             estimate->substeps = substeps;
             memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);

@@ -21,6 +21,8 @@ static bool invert(Arena *arena, Normal *normal, Structure structure, const doub
     if (!normal_factor(normal, vector, monitor))
         return false;
     for (int i = 0; i < structure.shared; i++) {
+        if (monitor_stopped(monitor))
+            return false;
         row_fill(vector, size, 0);
         vector[i] = 1;
         normal_solve(normal, vector);

@@ -1,0 +1,145 @@
+#include "base/numbers.h"
+#include "optimize/levenberg.h"
+#include "support.h"
+
+enum { SHARED = 5, BLOCKS = 150, BLOCK = 3, ROWS_PER_BLOCK = 7, ROWS = BLOCKS * ROWS_PER_BLOCK };
+enum { UNKNOWNS = SHARED + BLOCKS * BLOCK };
+
+static void dense_multiply(Rows jacobian, const double *vector, double *product) {
+    row_fill(product, UNKNOWNS, 0);
+    for (int row = 0; row < ROWS; row++) {
+        double inner = 0;
+        for (int i = 0; i < UNKNOWNS; i++)
+            inner += jacobian[row][i] * vector[i];
+        for (int i = 0; i < UNKNOWNS; i++)
+            product[i] += jacobian[row][i] * inner;
+    }
+}
+
+static void check_against_dense(Arena *arena, size_t most_kept) {
+    Random random = {1};
+    int ends[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++)
+        ends[i] = (i + 1) * ROWS_PER_BLOCK;
+    Normal *normal = normal_create(arena, (Structure){SHARED, BLOCKS, BLOCK, ROWS, ends}, most_kept);
+    Rows jacobian = rows_create(arena, ROWS, UNKNOWNS),
+         v = support_random_rows(arena, 6, UNKNOWNS, 0.1, 1, &random);
+    double *vector = v[0], *extra = v[1], *fast = v[2], *plain = v[3], *solution = v[4], *gradient = v[5];
+    row_fill(gradient, UNKNOWNS, 0);
+    normal_clear(normal);
+    for (int row = 0; row < ROWS; row++) {
+        const double residual = random_normal(&random);
+        double *entries = normal_add_row(normal, residual);
+        for (int i = 0; i < SHARED + BLOCK; i++) {
+            const int column = i < SHARED ? i : i + row / ROWS_PER_BLOCK * BLOCK;
+            jacobian[row][column] = entries[i] = random_normal(&random);
+            gradient[column] += entries[i] * residual;
+        }
+    }
+    normal_finish(normal);
+    normal_multiply(normal, vector, fast);
+    dense_multiply(jacobian, vector, plain);
+    for (int i = 0; i < UNKNOWNS; i++) {
+        assert_close(fast[i], plain[i], 1e-11);
+        assert_close(normal_gradient(normal)[i], gradient[i], 1e-11);
+        solution[i] = plain[i] + extra[i] * vector[i];
+    }
+    assert_true(normal_factor(normal, extra, NULL));
+    normal_solve(normal, solution);
+    for (int i = 0; i < UNKNOWNS; i++)
+        assert_close(solution[i], vector[i], 1e-10);
+
+    assert_int_equal(normal_keeps_jacobian(normal), most_kept > 0);
+    if (most_kept > 0)
+        normal_pull_back(normal, normal_residuals(normal), fast);
+    for (int i = 0; most_kept > 0 && i < UNKNOWNS; i++)
+        assert_close(fast[i], gradient[i], 1e-11);
+}
+
+static void eliminating_blocks_matches_dense_algebra(void **state) {
+    check_against_dense(*state, 0);
+    check_against_dense(*state, 1 << 20);
+}
+
+/* Rosenbrock's valley, with the second unknown in `unit`s, and undefined where the first is past `wall`. */
+typedef struct {
+    double unit, wall, x[2];
+    int steps;
+} Valley;
+
+static void valley_residuals(const Valley *valley, double *residuals) {
+    residuals[0] = 100 * (valley->x[1] * valley->unit - square(valley->x[0]));
+    residuals[1] = 1 - valley->x[0];
+}
+
+static bool evaluate(void *context, const double *x, double *residuals) {
+    Valley *valley = context;
+    memcpy(valley->x, x, sizeof valley->x);
+    valley_residuals(valley, residuals);
+    return x[0] < valley->wall;
+}
+
+static bool linearize(void *context, Normal *normal) {
+    const Valley *valley = context;
+    double residuals[2];
+    valley_residuals(valley, residuals);
+    double *row = normal_add_row(normal, residuals[0]);
+    row[0] = -200 * valley->x[0];
+    row[1] = 100 * valley->unit;
+    normal_add_row(normal, residuals[1])[0] = -1;
+    return true;
+}
+
+static StepOutcome descend(Arena *arena, Valley *valley, LeastSquares problem, const Monitor *monitor) {
+    double x[] = {-1.2, 1 / valley->unit}, residuals[2];
+    problem.structure = (Structure){.shared = 2, .residuals = 2};
+    problem.evaluate = evaluate;
+    problem.linearize = linearize;
+    problem.context = valley;
+    evaluate(valley, x, residuals);
+    Levenberg *solver = levenberg_create(arena, problem, monitor);
+    StepOutcome outcome = STEP_TAKEN;
+    for (; outcome == STEP_TAKEN && valley->steps < 500; valley->steps++)
+        outcome = levenberg_step(solver, x, 1e-20);
+    assert_memory_equal(x, valley->x, sizeof x);
+    return outcome;
+}
+
+static void a_curved_valley_is_followed_in_any_units(void **state) {
+    for (int power = -8; power <= 8; power += 8) {
+        Valley valley = {.unit = pow(10, power), .wall = INFINITY};
+        assert_int_equal(descend(*state, &valley, (LeastSquares){0}, NULL), STEP_CONVERGED);
+        assert_close(valley.x[0], 1, 1e-9);
+        assert_close(valley.x[1] * valley.unit, 1, 1e-9);
+        assert_in_range(valley.steps, 1, 40);
+    }
+}
+
+static void bounds_and_priors_move_the_minimum(void **state) {
+    Valley valley = {.unit = 1, .wall = INFINITY};
+    const LeastSquares bounded = {.lower = (double[]){-2, -INFINITY}, .upper = (double[]){0.5, INFINITY}};
+    assert_int_equal(descend(*state, &valley, bounded, NULL), STEP_CONVERGED);
+    assert_true(valley.x[0] == 0.5);
+    assert_close(valley.x[1], 0.25, 1e-8);
+
+    const LeastSquares held = {.stiffness = (double[]){3, 0}, .rest = (double[]){2, 0}};
+    assert_int_equal(descend(*state, &valley, held, NULL), STEP_CONVERGED);
+    assert_close(valley.x[0], (1 + 3 * 2) / 4., 1e-6);
+}
+
+static void neither_a_wall_nor_a_stop_is_convergence(void **state) {
+    Valley valley = {.unit = 1, .wall = 0.5};
+    assert_int_equal(descend(*state, &valley, (LeastSquares){0}, NULL), STEP_STUCK);
+    valley.steps = 0;
+    assert_int_equal(descend(*state, &valley, (LeastSquares){0}, &(Monitor){.deadline = 1e-9}), STEP_STOPPED);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        ARENA_TEST(eliminating_blocks_matches_dense_algebra),
+        ARENA_TEST(a_curved_valley_is_followed_in_any_units),
+        ARENA_TEST(bounds_and_priors_move_the_minimum),
+        ARENA_TEST(neither_a_wall_nor_a_stop_is_convergence),
+    };
+    return RUN_TESTS(tests);
+}
