@@ -121,10 +121,17 @@ static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const dou
     return ran && estimate.substeps < schedule.accuracy.most_substeps;
 }
 
-/* Errors that are small and independent are the sensors' noise, which no other fit would lessen. */
-static bool is_settled(const Estimate *best, int attempt) {
-    const bool white = best->window > ONE_STEP && best->redundancy < WHITE;
-    return best->level <= (attempt < ROUTES && !white ? EXACT : POOR);
+/* Whether to look no further. Small independent errors are the sensors' noise, which no fit would lessen.
+ * Other errors must be small in every channel, and on more than single steps, where any model looks good. */
+static bool is_settled(const Estimate *best, int channels, int attempt) {
+    if (best->level <= EXACT)
+        return true;
+    if (best->status != FIT_CONVERGED || best->window <= ONE_STEP || best->level > POOR)
+        return false;
+    bool decent = attempt >= ROUTES;
+    for (int i = 0; i < channels; i++)
+        decent &= best->noise[i] <= POOR;
+    return decent || best->redundancy < WHITE;
 }
 
 static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
@@ -134,7 +141,8 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
     double *start = COPY(arena, double, guess, flow->parameters);
     bool guess_ran = false;
     int attempt = 0;
-    for (; attempt < ATTEMPTS && !is_settled(&best, attempt) && !monitor_stopped(fitter->monitor);
+    for (; attempt < ATTEMPTS && !is_settled(&best, flow->records->channel_count, attempt) &&
+           !monitor_stopped(fitter->monitor);
          attempt++) {
         if (attempt >= ROUTES)
             scatter(fitter, guess, attempt, &random, start);

@@ -58,8 +58,10 @@ typedef struct {
 } Material;
 
 static bool prepare(Arena *arena, const PredictRequest *request, Material *material, Error *error) {
-    if (request->warmup < 0)
-        return error_invalid(error, "warmup", "warmup counts rows, so it cannot be negative");
+    if (request->warmup < 0) {
+        error_invalid(error, "warmup", "warmup counts rows, so it cannot be negative");
+        return false;
+    }
     if (!model_check(request->model, request->system, error) ||
         !records_read(arena, request->system, request->model, &request->data, &material->all, error))
         return false;

@@ -9,6 +9,8 @@ enum {
     SHORTEST_FREE = 8,
     MENDING_SUBSTEPS = 8,
     MOST_TRANSITIONS = 2500,
+    SAMPLE_ROWS = 10000,
+    LONGEST_SAMPLED = 512,
     MOST_COUPLINGS = 16 << 20, /* between start states and parameters; memory grows with them */
 };
 /* Where a change of start grows more than this, as in chaos, longer windows add only local minima. */
@@ -18,7 +20,7 @@ static const double MOST_AMPLIFICATION = 1000;
 static const double ROUGH_ACCURACY = 0.3, ROUGH_TOLERANCE = 0.1;
 
 Windows schedule_windows(Arena *arena, const Records *records, int length) {
-    return length == ONE_STEP ? windows_of_transitions(arena, records, MOST_TRANSITIONS)
+    return length == ONE_STEP ? windows_thin(arena, windows_of_transitions(arena, records), MOST_TRANSITIONS)
                               : windows_cut(arena, records, length);
 }
 
@@ -103,6 +105,15 @@ static int advance(Arena *arena, const Fitter *fitter, const Schedule *schedule,
     return enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length : 0;
 }
 
+/* A fit on the way needs only a sample of long data, unless the next needs good start states from it: hidden
+ * ones, or those of very long windows. */
+static void fit_sample(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
+    if (fitter->flow->records->hidden_count == 0 && fitter->flow->parameters > 0 &&
+        estimate->window <= LONGEST_SAMPLED)
+        stage.windows = windows_thin(arena, stage.windows, SAMPLE_ROWS / estimate->window);
+    fit_stage(arena, fitter, stage, estimate);
+}
+
 /* Fits until the integration is fine enough for the fit that it gave. */
 static void finish(Arena *arena, Fitter *fitter, const Schedule *schedule, Stage stage, Estimate *estimate) {
     for (int fitted = 0;;) {
@@ -134,7 +145,7 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
         if (length == longest && length != first)
             break;
         stage.progress[1] += (schedule.progress[1] - stage.progress[1]) / GROWTH;
-        fit_stage(arena, fitter, stage, estimate);
+        fit_sample(arena, fitter, stage, estimate);
         stage.progress[0] = stage.progress[1];
         stage.iterations = schedule.iterations;
     }

@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 
+static const double GOLDEN_RATIO = 1.618033988749895;
+
 typedef LIST(Span) Spans;
 
 static bool is_measured(const Records *records, int row) {
@@ -31,7 +33,7 @@ Windows windows_cut(Arena *arena, const Records *records, int length) {
     return (Windows){spans.items, spans.count, false};
 }
 
-Windows windows_of_transitions(Arena *arena, const Records *records, int most) {
+Windows windows_of_transitions(Arena *arena, const Records *records) {
     Spans spans = {0};
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         for (int row = run->first, last = -1; row < run->end; row++) {
@@ -41,14 +43,20 @@ Windows windows_of_transitions(Arena *arena, const Records *records, int most) {
                 *PUSH(arena, spans) = (Span){last, row + 1};
             last = row;
         }
-    const int count = min_int(most, spans.count);
-    for (int i = 0; i < count; i++) { /* the golden ratio's multiples never lock on to a run's length */
-        const double jitter = count < spans.count ? fmod(i * 0.6180339887498949, 1) : 0;
-        const long first = (long)i * spans.count / count, end = (i + 1L) * spans.count / count;
-        spans.items[i] = spans.items[first + (long)(jitter * (double)(end - first))];
-    }
     const bool rare = 4L * spans.count < count_measured(records, (Span){0, records->rows});
-    return (Windows){spans.items, rare ? 0 : count, true};
+    return (Windows){spans.items, rare ? 0 : spans.count, true};
+}
+
+Windows windows_thin(Arena *arena, Windows windows, int most) {
+    if (windows.count <= most)
+        return windows;
+    Span *kept = RESERVE(arena, Span, most);
+    for (long i = 0; i < most; i++) {
+        const double jitter = fmod((double)i * GOLDEN_RATIO, 1); /* so as not to lock on to a run's length */
+        const long first = i * windows.count / most, end = (i + 1) * windows.count / most;
+        kept[i] = windows.items[first + (long)(jitter * (double)(end - first))];
+    }
+    return (Windows){kept, most, windows.anchored};
 }
 
 int windows_longest_run(const Records *records) {

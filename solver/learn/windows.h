@@ -14,9 +14,12 @@ typedef struct {
 /* Windows of about equal size that cover every row, with at most `length` measured rows in each. */
 Windows windows_cut(Arena *arena, const Records *records, int length);
 
-/* Anchored windows from one row with every state measured to the next: at most `most`, spread evenly. There
- * are none if such rows are rare. */
-Windows windows_of_transitions(Arena *arena, const Records *records, int most);
+/* Anchored windows from one row with every state measured to the next. There are none if such rows are rare.
+ */
+Windows windows_of_transitions(Arena *arena, const Records *records);
+
+/* At most `most` of the windows, spread evenly. */
+Windows windows_thin(Arena *arena, Windows windows, int most);
 
 /* The most measured rows in any trajectory. */
 int windows_longest_run(const Records *records);

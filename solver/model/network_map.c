@@ -70,7 +70,7 @@ static void differentiate(void *context, Rows inputs, Rows outputs, int lanes) {
 
 /* The most lanes whose rows all stay in the cache. */
 static int fitting_lanes(const Network *network, int variables) {
-    int widest = 0, units = 0;
+    int widest = 1, units = 0;
     for (int i = 0; i < network->layer_count; i++) {
         widest = max_int(widest, network->layers[i].outputs);
         units += network->layers[i].outputs;

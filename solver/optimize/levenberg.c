@@ -187,7 +187,8 @@ StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
         return monitor_stopped(solver->monitor) ? STEP_STOPPED : STEP_STUCK;
     const double rounding = 1e-14 * solver->cost;
     bool undefined = false; /* at the latest trial */
-    for (int tries = 0; solver->damping < MOST_DAMPING; solver->damping *= 1 << min_int(++tries, 4)) {
+    for (int tries = 0; solver->damping < MOST_DAMPING; tries++) {
+        solver->damping *= 1 << min_int(tries, 4);
         if (monitor_stopped(solver->monitor))
             return STEP_STOPPED;
         if (!solve_velocity(solver, x))

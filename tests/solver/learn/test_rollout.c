@@ -56,7 +56,8 @@ static void check_windows(Arena *arena, const Flow *flow, const double *paramete
 }
 
 static void check_flow(Arena *arena, const Flow *flow, const double *parameters) {
-    check_windows(arena, flow, parameters, windows_of_transitions(arena, flow->records, 110));
+    check_windows(arena, flow, parameters,
+                  windows_thin(arena, windows_of_transitions(arena, flow->records), 110));
     check_windows(arena, flow, parameters, windows_cut(arena, flow->records, 15));
 }
 
