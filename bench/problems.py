@@ -10,6 +10,7 @@ System = dict[str, Any]
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDERS = (ROOT / "server" / "catalog", ROOT / "bench" / "problems")
+NAME = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 
 
 def load_all() -> dict[str, System]:
@@ -33,9 +34,9 @@ def perturbed(original: System, rng: random.Random) -> System:
     return system
 
 
-def in_other_units(original: System, rng: random.Random) -> tuple[System, float]:
+def in_other_units(original: System, rng: random.Random) -> tuple[System, dict[str, float], float]:
     """The same problem with each state, control and constraint, the time and the cost in units of their own, so that
-    their numbers are 1e-3 to 1e6 times as large. Also returns the cost's factor."""
+    their numbers are 1e-3 to 1e6 times as large. Also returns the factors by name, and the cost's."""
     def factor() -> float:
         return float(10 ** rng.uniform(-3, 6))
 
@@ -46,7 +47,7 @@ def in_other_units(original: System, rng: random.Random) -> tuple[System, float]
     factors["t"] = clock
 
     def convert(text: str, times: float = 1.0) -> str:
-        text = re.sub(r"(?<![\w.])[A-Za-z_]\w*", lambda m: f"({m[0]}/{factors[m[0]]!r})" if m[0] in factors else m[0], text)
+        text = NAME.sub(lambda name: f"({name[0]}/{factors[name[0]]!r})" if name[0] in factors else name[0], text)
         return f"{times!r}*({text})"
 
     def convert_constraint(text: str) -> str:
@@ -66,7 +67,7 @@ def in_other_units(original: System, rng: random.Random) -> tuple[System, float]
     system["terminal_cost"] = convert(system.get("terminal_cost", "0"), cost)
     for key in ("constraints", "terminal_constraints"):
         system[key] = [convert_constraint(text) for text in system.get(key, [])]
-    return system, cost
+    return system, factors, cost
 
 
 def spring_chain(states: int) -> System:

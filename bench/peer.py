@@ -1,0 +1,189 @@
+"""A system in CasADi, transcribed as costate does it, for Fatrop and Ipopt to solve.
+
+Multiple shooting with RK4, controls held over a step, the running cost integrated with the state, and bounds and
+constraints at the nodes. The variables are in stage order, as Fatrop needs, and a free final time is an extra state.
+"""
+import contextlib
+import math
+import re
+import tempfile
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from problems import System
+
+FUNCTIONS = {name: getattr(ca, name) for name in
+             "sin cos tan asin acos atan atan2 sinh cosh tanh exp log sqrt".split()}
+FUNCTIONS |= {"abs": ca.fabs, "min": ca.fmin, "max": ca.fmax, "pi": math.pi}
+Limit = tuple[Any, float, float]
+
+
+class Equations:
+    """A system's expressions as functions of (x, u, t)."""
+
+    def __init__(self, system: System) -> None:
+        self.system, self.states, self.controls = system, system["states"], system["controls"]
+        self.point = [ca.SX.sym("x", len(self.states)), ca.SX.sym("u", len(self.controls)), ca.SX.sym("t")]
+        self.scope = {**FUNCTIONS, **system.get("parameters", {}), "t": self.point[2]}
+        for items, vector in zip((self.states, self.controls), self.point):
+            self.scope |= {item["name"]: vector[i] for i, item in enumerate(items)}
+        for name, text in system.get("definitions", {}).items():
+            self.scope[name] = self.expression(text)
+        self.rates = self.function(*(system["dynamics"][state["name"]] for state in self.states))
+        self.running = self.function(system.get("running_cost", "0"))
+        self.terminal = self.function(system.get("terminal_cost", "0"))
+        self.path = self.limits("constraints")
+        self.end = [limit for limit in self.path if not limit[0].sparsity_jac(1, 0).nnz()]
+        self.end += self.limits("terminal_constraints")
+
+    def expression(self, text: str) -> Any:
+        """Only for the project's own files: the text is run as Python."""
+        return ca.SX(eval(text.replace("^", "**"), {"__builtins__": {}}, self.scope))
+
+    def function(self, *texts: str) -> Any:
+        return ca.Function("f", self.point, [ca.vertcat(*map(self.expression, texts))])
+
+    def limits(self, key: str) -> list[Limit]:
+        parts = [re.split("([<>=]=)", text) for text in self.system.get(key, [])]
+        return [(self.function(f"({left}) - ({right})"),
+                 -math.inf if sign == "<=" else 0, math.inf if sign == ">=" else 0)
+                for left, sign, right in parts]
+
+    def step(self, substeps: int) -> Any:
+        """From (x, u, t, h) to the next state and the cost on the way."""
+        x, u, t = self.point
+        h = ca.SX.sym("h")
+        end, cost = x, 0
+        if self.system.get("time") == "discrete":
+            end, cost, substeps = self.rates(x, u, t), self.running(x, u, t), 0
+        for i in range(substeps):
+            start, slope, dt = end, 0, h / substeps
+            for offset, weight in ((0, 1 / 6), (0.5, 1 / 3), (0.5, 1 / 3), (1, 1 / 6)):
+                point = (start + offset * dt * slope, u, t + (i + offset) * dt)
+                slope = self.rates(*point)
+                end, cost = end + weight * dt * slope, cost + weight * dt * self.running(*point)
+        return ca.Function("step", [x, u, t, h], [end, cost], {"cse": True})
+
+
+def bounds(items: list[dict[str, Any]], fixed: str = "") -> tuple[list[float], list[float]]:
+    return ([item.get(fixed, item.get("min", -math.inf)) for item in items],
+            [item.get(fixed, item.get("max", math.inf)) for item in items])
+
+
+def line(item: dict[str, Any], nodes: int) -> Any:
+    middle = (item["min"] + item["max"]) / 2 if "min" in item and "max" in item else 0
+    start = item.get("initial", middle)
+    guess = item.get("guess", [start, item.get("final", start)])
+    return np.linspace(*(guess if isinstance(guess, list) else (guess, guess)), nodes)
+
+
+class Program:
+    def __init__(self, system: System, steps: int, substeps: int, symbol: Any,
+                 start: dict[str, Any] | None = None) -> None:
+        """`start` is a plan to start from, in place of straight lines."""
+        equations, horizon = Equations(system), system["horizon"]
+        free, n = isinstance(horizon, dict), len(equations.states)
+        series = {item["name"]: line(item, steps + 1) for item in equations.states + equations.controls}
+        series |= start["states"] | start["controls"] if start else {}
+        step = equations.step(substeps)
+        nodes = [symbol.sym(f"x{k}", n + free) for k in range(steps + 1)]
+        self.variables: list[Any] = []
+        self.guess: list[float] = []
+        self.rows: list[Any] = []
+        self.low: list[float] = []
+        self.high: list[float] = []
+        self.cost = 0
+        for k, node in enumerate(nodes):
+            x, h = node[:n], (node[n] if free else horizon) / steps
+            self.add_variables(node, [series[state["name"]][k] for state in equations.states]
+                               + ([start["horizon"] if start else horizon["guess"]] if free else []))
+            if k < steps:
+                u = symbol.sym(f"u{k}", len(equations.controls))
+                self.add_variables(u, [series[control["name"]][k] for control in equations.controls])
+                end, spent = step(x, u, k * h, h)
+                gap = nodes[k + 1] - (ca.vertcat(end, node[n]) if free else end)
+                self.limit(gap, [0] * (n + free), [0] * (n + free))
+                self.limit(u, *bounds(equations.controls))
+            else:
+                u = ca.DM.zeros(len(equations.controls))
+                spent = equations.terminal(x, u, k * h)
+            self.cost += spent
+            self.limit(x, *bounds(equations.states, {0: "initial", steps: "final"}.get(k, "")))
+            if free and k == 0:
+                self.limit(node[n], [horizon["min"]], [horizon["max"]])
+            for function, low, high in equations.path if k < steps else equations.end:
+                self.limit(function(x, u, k * h), [low], [high])
+
+    def add_variables(self, variables: Any, guess: list[float]) -> None:
+        self.variables.append(variables)
+        self.guess += guess
+
+    def limit(self, values: Any, low: list[float], high: list[float]) -> None:
+        kept = [i for i in range(len(low)) if math.isfinite(low[i]) or math.isfinite(high[i])]
+        self.rows += [values[kept]] if kept else []
+        self.low += [low[i] for i in kept]
+        self.high += [high[i] for i in kept]
+
+    def build(self, solver: str, compiled: bool, **settings: object) -> Any:
+        own: dict[str, object] = {"print_level": 0, "tol": 1e-8, "max_iter": 1000, **settings}
+        options: dict[str, object] = {"print_time": False, "show_eval_warnings": False, solver: own}
+        if solver == "fatrop":
+            options |= {"structure_detection": "auto", "equality": [a == b for a, b in zip(self.low, self.high)]}
+        else:
+            options["detect_simple_bounds"] = True
+            own["sb"] = "yes"
+        if compiled:
+            options |= {"jit": True, "compiler": "shell", "jit_cleanup": False,
+                        "jit_options": {"flags": ["-O2", "-march=native"], "cleanup": False}}
+        nlp = {"x": ca.vertcat(*self.variables), "f": self.cost, "g": ca.vertcat(*self.rows)}
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            return ca.nlpsol("plan", solver, nlp, options)
+
+
+@dataclass
+class Timing:
+    name: str
+    converged: bool
+    cost: float
+    setup_ms: float
+    solve_ms: float
+
+
+def measure(system: System, solver: str, compiled: bool = False, steps: int = 100, substeps: int = 1) -> Timing:
+    """The fastest of up to 15 solves, with the set-up and the compiling not counted."""
+    began = time.perf_counter()
+    steps = system["horizon"] if system.get("time") == "discrete" else steps
+    program = Program(system, steps, substeps, ca.MX if compiled else ca.SX)
+    plan = program.build(solver, compiled)
+    setup = time.perf_counter() - began
+    arguments = {"x0": ca.DM(program.guess), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
+    seconds: list[float] = []
+    while len(seconds) < 2 or (len(seconds) < 15 and sum(seconds) < 1):
+        began = time.perf_counter()
+        cost = float(plan(**arguments)["f"])
+        seconds.append(time.perf_counter() - began)
+    name = ("compiled " if compiled else "") + solver.capitalize()
+    return Timing(name, bool(plan.stats()["success"]), cost, 1e3 * setup, 1e3 * min(seconds))
+
+
+def best(system: System, steps: int = 100, substeps: int = 1) -> Timing:
+    """The fastest peer that converges."""
+    timings = [measure(system, solver, compiled, steps, substeps)
+               for solver, compiled in (("fatrop", True), ("fatrop", False), ("ipopt", False))]
+    converged = [timing for timing in timings if timing.converged]
+    if not converged:
+        raise RuntimeError(f"no peer solves {system['name']}")
+    return min(converged, key=lambda timing: timing.solve_ms)
+
+
+def polished_cost(system: System, plan: dict[str, Any]) -> float | None:
+    """Where Ipopt ends if it starts at a plan with next to no barrier: lower, unless that is a local minimum."""
+    program = Program(system, len(plan["time"]) - 1, plan["substeps"], ca.MX, plan)
+    solver = program.build("ipopt", False, mu_init=1e-10, bound_push=1e-10, bound_frac=1e-10, slack_bound_push=1e-10,
+                           slack_bound_frac=1e-10, bound_mult_init_method="mu-based", tol=1e-9, max_iter=200)
+    cost = float(solver(x0=program.guess, lbg=program.low, ubg=program.high)["f"])
+    return cost if solver.stats()["success"] else None

@@ -1,0 +1,38 @@
+"""Runs the benchmarks named on the command line, or all. Prints Markdown, and fails if a target is missed."""
+import os
+import sys
+from pathlib import Path
+
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core each, set before the peers load
+
+import casadi  # noqa: E402
+
+import speed  # noqa: E402
+from report import Report  # noqa: E402
+from robustness import robustness  # noqa: E402
+
+PARTS = {part.__name__: part for part in (
+    speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness)}
+
+
+def describe_machine() -> str:
+    info = Path("/proc/cpuinfo").read_text()
+    name = info.partition("model name")[2].split("\n")[0].strip(" \t:")
+    vectors = "AVX-512" if "avx512dq" in info else "AVX2" if "avx2" in info else "baseline vectors"
+    return f"{name}, {os.cpu_count()} cores, {vectors}; CasADi {casadi.__version__}"
+
+
+def main(names: list[str]) -> int:
+    if set(names) - set(PARTS):
+        print("The parts are: " + " ".join(PARTS), file=sys.stderr)
+        return 2
+    print(describe_machine())
+    report = Report()
+    for name in names or PARTS:
+        PARTS[name](report)
+    print("\nMissed:\n- " + "\n- ".join(report.missed) if report.missed else "\nEvery target holds.")
+    return bool(report.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
