@@ -1,16 +1,21 @@
 # make            the daemon, build/costated
+# make setup      install the Debian packages that it needs
 # make demo       learn a Neural ODE from examples/ and plan with it
 # make test       the solver's and the daemon's tests, under sanitizers
 # make lint       clang-format, clang-tidy, flake8 and mypy
-# make bench      time costate against its peers
+# make bench      time costate against its peers; BENCH="solve steps" picks parts
 #
-# All but the first install the Debian packages that they lack.
+# All but the first install what they lack.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 SANITIZE ?=
+PEERS ?= $(HOME)/.cache/costate-peers
+
+BUILD_DEBS := gcc g++ pkg-config libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
+	coinor-libipopt-dev libopenblas-pthread-dev
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
@@ -42,14 +47,46 @@ SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wild
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 
-.PHONY: all clean test-solver
-.SECONDARY:
+sources = $(shell find solver server tests -name '$(1)' | sort)
+C_FILES = $(call sources,*.c)
+
+.PHONY: all clean setup demo test test-solver test-api lint tidy bench
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/costated
 
 clean:
 	rm -rf $(BUILD)
+
+# These call make again, since the flags above come from the packages that they install.
+setup:
+	@.ci/install $(BUILD_DEBS)
+
+demo:
+	@.ci/install $(BUILD_DEBS) curl jq
+	@$(MAKE) all
+	@COSTATED=$(BUILD)/costated examples/demo.sh
+
+test:
+	@.ci/install $(BUILD_DEBS) libcmocka-dev python3-pytest
+	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g -Werror' test-solver test-api
+
+lint:
+	@.ci/install $(BUILD_DEBS) libcmocka-dev clang-format clang-tidy flake8 mypy
+	@clang-format --dry-run --Werror $(C_FILES) $(call sources,*.h) $(call sources,*.cpp)
+	@$(MAKE) tidy
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy bench
+
+bench: $(PEERS)/bin/python
+	@.ci/install $(BUILD_DEBS)
+	@$(MAKE) all
+	@COSTATED=$(BUILD)/costated $(PEERS)/bin/python -B bench/run.py $(BENCH)
+
+$(PEERS)/bin/python:
+	@conda=$$(command -v micromamba || command -v mamba || command -v conda) || \
+		{ echo "The peers come from conda-forge: install micromamba, mamba or conda first."; exit 1; }; \
+	$$conda create -y -p $(PEERS) --override-channels -c conda-forge python=3.12 casadi jax optax
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
@@ -78,6 +115,13 @@ $(SOLVER_TESTS): %: %.o $(TEST_SUPPORT) $(BUILD)/libcostate.a
 	@mv $@.log $@
 
 test-solver: $(SOLVER_TESTS:%=%.passed)
+
+test-api: $(BUILD)/costated
+	COSTATED=$< $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/api
+
+tidy: $(C_FILES:%=tidy/%)
+tidy/%:
+	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 
 -include server/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
