@@ -35,4 +35,6 @@ typedef double Vector
 #define PRAGMA(text) _Pragma(#text)
 /* The next loop has independent iterations; the arguments are OpenMP clauses, such as reductions. */
 #define VECTORIZE(...) PRAGMA(omp simd __VA_ARGS__)
+/* The next loop is short, and its length is best known at compile time. */
+#define UNROLLED PRAGMA(GCC unroll 8)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))

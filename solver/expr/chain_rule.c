@@ -39,7 +39,7 @@ static void add_share(const Chain *chain, Share **shares, Wire wire, Value a, Va
 
 static Value total_adjoint(const Chain *chain, const Share *share) {
     for (; share; share = share->next)
-        tape_add_product(chain->builder, share->a, share->b);
+        tape_add_product(chain->builder, 1, share->a, share->b);
     return tape_sum(chain->builder);
 }
 
@@ -88,7 +88,7 @@ static void combine_tangents(const Chain *chain, const Factor *factors, int coun
         bool any = false;
         for (int i = 0; i < count; i++)
             if (factors[i].tangent[variable] != VALUE_ZERO) {
-                tape_add_product(chain->builder, factors[i].factor, factors[i].tangent[variable]);
+                tape_add_product(chain->builder, 1, factors[i].factor, factors[i].tangent[variable]);
                 any = true;
             }
         if (any)
@@ -155,7 +155,7 @@ static void add_curvature(const Chain *chain, const Link *link, Value first_entr
             tape_add_scaled(chain->builder, 1, *entry);
             for (int i = 0; i < count; i++)
                 if (factors[i].tangent[column] != VALUE_ZERO)
-                    tape_add_product(chain->builder, factors[i].factor, factors[i].tangent[column]);
+                    tape_add_product(chain->builder, 1, factors[i].factor, factors[i].tangent[column]);
             *entry = tape_sum(chain->builder);
         }
     }

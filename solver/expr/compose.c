@@ -95,7 +95,7 @@ void composer_express(Composer *composer, Graph *graph, const Node *nodes, int c
 static Value emit_sum(const Link *link, TapeBuilder *builder, const Value *values) {
     tape_add_scaled(builder, link->constant, VALUE_ONE);
     for (int i = 0; i < link->term_count; i++)
-        tape_add_product(builder, values[link->terms[i].coefficient], values[link->terms[i].wire]);
+        tape_add_product(builder, 1, values[link->terms[i].coefficient], values[link->terms[i].wire]);
     return tape_sum(builder);
 }
 

@@ -6,7 +6,7 @@
 
 typedef struct {
     Node node;
-    double sign;
+    double factor;
 } Term;
 
 typedef struct {
@@ -27,25 +27,28 @@ static double factor_of(const Graph *graph, Operation operation) {
     return scales ? graph_at(graph, operation.a).value : NAN;
 }
 
-/* Sums and negations take in the arithmetic that only they use. Other factors are not multiplied through,
- * which would lose digits in c*(a - b). */
+/* A sum takes in the sums and products that only it uses, and so does a constant factor, except that it is
+ * not multiplied through a sum: that would lose digits in c*(a - b). */
 static bool *find_fused(const Graph *graph, const int *uses) {
     bool *fused = NEW(graph->arena, bool, graph->nodes.count);
     for (Node node = 0; node < graph->nodes.count; node++) {
         const Operation at = graph_at(graph, node);
-        if (uses[node] && (at.op == OP_ADD || factor_of(graph, at) == -1)) {
+        const double factor = factor_of(graph, at);
+        if (uses[node] && (at.op == OP_ADD || factor == -1)) {
             fused[at.a] = uses[at.a] == 1 && is_arithmetic(graph_at(graph, at.a));
             fused[at.b] = uses[at.b] == 1 && is_arithmetic(graph_at(graph, at.b));
+        } else if (uses[node] && !isnan(factor)) {
+            fused[at.b] = uses[at.b] == 1 && graph_at(graph, at.b).op == OP_MUL;
         }
     }
     return fused;
 }
 
-static void add_term(Lowering *lowering, Node node, double sign) {
+static void add_term(Lowering *lowering, Node node, double factor) {
     if (lowering->fused[node])
-        *PUSH(lowering->graph->arena, lowering->pending) = (Term){node, sign};
+        *PUSH(lowering->graph->arena, lowering->pending) = (Term){node, factor};
     else
-        tape_add_scaled(lowering->builder, sign, lowering->values[node]);
+        tape_add_scaled(lowering->builder, factor, lowering->values[node]);
 }
 
 /* No recursion: a sum may have many thousands of terms. */
@@ -55,14 +58,12 @@ static Value lower_sum(Lowering *lowering, Node root) {
         const Term term = lowering->pending.items[--lowering->pending.count];
         const Operation at = graph_at(lowering->graph, term.node);
         if (at.op == OP_ADD) {
-            add_term(lowering, at.a, term.sign);
-            add_term(lowering, at.b, term.sign);
-        } else if (factor_of(lowering->graph, at) == -1) {
-            add_term(lowering, at.b, -term.sign);
-        } else if (term.sign > 0) {
-            tape_add_product(lowering->builder, lowering->values[at.a], lowering->values[at.b]);
+            add_term(lowering, at.a, term.factor);
+            add_term(lowering, at.b, term.factor);
+        } else if (!isnan(factor_of(lowering->graph, at))) {
+            add_term(lowering, at.b, term.factor * factor_of(lowering->graph, at));
         } else {
-            tape_subtract_product(lowering->builder, lowering->values[at.a], lowering->values[at.b]);
+            tape_add_product(lowering->builder, term.factor, lowering->values[at.a], lowering->values[at.b]);
         }
     }
     return tape_sum(lowering->builder);

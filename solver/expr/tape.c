@@ -14,8 +14,8 @@ static Value new_row(TapeBuilder *builder) {
     return value;
 }
 
-static void push(TapeBuilder *builder, Values *list, Value value) {
-    *PUSH(builder->arena, *list) = value;
+static void add_operand(TapeBuilder *builder, Value value) {
+    *PUSH(builder->arena, builder->operands) = value;
 }
 
 TapeBuilder *tape_begin(Arena *arena, int inputs) {
@@ -52,27 +52,28 @@ static Instruction *begin_instruction(TapeBuilder *builder, int code, int operan
 }
 
 static Value emit_sum(TapeBuilder *builder, double offset, const Meaning *scaled, int scaled_count,
-                      Values added, Values subtracted) {
-    Instruction *sum = begin_instruction(builder, CODE_SUM, scaled_count + added.count + subtracted.count);
+                      const ProductTerm *products, int product_count) {
+    Instruction *sum = begin_instruction(builder, CODE_SUM, scaled_count + 2 * product_count);
     sum->sum.factor = builder->factors.count;
     sum->sum.scaled = scaled_count;
-    sum->sum.added = added.count / 2;
+    sum->sum.products = product_count;
     *PUSH(builder->arena, builder->factors) = offset;
     for (int i = 0; i < scaled_count; i++) {
         *PUSH(builder->arena, builder->factors) = scaled[i].factor;
-        push(builder, &builder->operands, scaled[i].source);
+        add_operand(builder, scaled[i].source);
     }
-    for (int i = 0; i < added.count; i++)
-        push(builder, &builder->operands, added.items[i]);
-    for (int i = 0; i < subtracted.count; i++)
-        push(builder, &builder->operands, subtracted.items[i]);
+    for (int i = 0; i < product_count; i++) {
+        *PUSH(builder->arena, builder->factors) = products[i].factor;
+        add_operand(builder, products[i].a);
+        add_operand(builder, products[i].b);
+    }
     return new_row(builder);
 }
 
 Value tape_copy(TapeBuilder *builder, Value value) {
     const Meaning meaning = builder->values.items[value];
     const bool constant = meaning.source == VALUE_ONE;
-    return emit_sum(builder, constant ? meaning.factor : 0, &meaning, !constant, (Values){0}, (Values){0});
+    return emit_sum(builder, constant ? meaning.factor : 0, &meaning, !constant, NULL, 0);
 }
 
 static Value as_row(TapeBuilder *builder, Value value) {
@@ -92,53 +93,30 @@ void tape_add_scaled(TapeBuilder *builder, double factor, Value a) {
         *PUSH(builder->arena, builder->scaled) = term;
 }
 
-/* A product has no factor of its own but its sign, so any other is multiplied into a row first. */
-static Value unit_operand(TapeBuilder *builder, Value value, double *sign) {
-    const Meaning meaning = builder->values.items[value];
-    if (fabs(meaning.factor) != 1)
-        return as_row(builder, value);
-    *sign *= meaning.factor;
-    return meaning.source;
-}
-
-static void add_signed_product(TapeBuilder *builder, double sign, Value a, Value b) {
+void tape_add_product(TapeBuilder *builder, double factor, Value a, Value b) {
+    if (a == VALUE_ZERO || b == VALUE_ZERO)
+        return;
     const Meaning left = builder->values.items[a], right = builder->values.items[b];
-    if (left.source == VALUE_ONE) {
-        tape_add_scaled(builder, sign * left.factor, b);
-    } else if (right.source == VALUE_ONE) {
-        tape_add_scaled(builder, sign * right.factor, a);
-    } else {
-        a = unit_operand(builder, a, &sign);
-        b = unit_operand(builder, b, &sign);
-        Values *products = sign > 0 ? &builder->added : &builder->subtracted;
-        push(builder, products, a);
-        push(builder, products, b);
-    }
-}
-
-void tape_add_product(TapeBuilder *builder, Value a, Value b) {
-    if (a != VALUE_ZERO && b != VALUE_ZERO)
-        add_signed_product(builder, 1, a, b);
-}
-
-void tape_subtract_product(TapeBuilder *builder, Value a, Value b) {
-    if (a != VALUE_ZERO && b != VALUE_ZERO)
-        add_signed_product(builder, -1, a, b);
+    factor *= left.factor * right.factor;
+    if (left.source == VALUE_ONE || right.source == VALUE_ONE)
+        tape_add_scaled(builder, factor, left.source == VALUE_ONE ? right.source : left.source);
+    else
+        *PUSH(builder->arena, builder->products) = (ProductTerm){factor, left.source, right.source};
 }
 
 Value tape_sum(TapeBuilder *builder) {
     const Meaning *scaled = builder->scaled.items;
-    const bool linear = builder->added.count + builder->subtracted.count == 0;
+    const bool linear = builder->products.count == 0;
     Value total;
     if (linear && builder->scaled.count == 0)
         total = tape_constant(builder, builder->offset);
     else if (linear && builder->scaled.count == 1 && builder->offset == 0)
         total = scaled->factor == 1 ? scaled->source : new_value(builder, scaled->factor, scaled->source);
     else
-        total = emit_sum(builder, builder->offset, scaled, builder->scaled.count, builder->added,
-                         builder->subtracted);
+        total = emit_sum(builder, builder->offset, scaled, builder->scaled.count, builder->products.items,
+                         builder->products.count);
     builder->offset = 0;
-    builder->scaled.count = builder->added.count = builder->subtracted.count = 0;
+    builder->scaled.count = builder->products.count = 0;
     return total;
 }
 
@@ -147,7 +125,7 @@ static Instruction *begin_on_rows(TapeBuilder *builder, int code, const Value *o
         as_row(builder, operands[i]);
     Instruction *instruction = begin_instruction(builder, code, count);
     for (int i = 0; i < count; i++)
-        push(builder, &builder->operands, builder->values.items[operands[i]].row);
+        add_operand(builder, builder->values.items[operands[i]].row);
     return instruction;
 }
 
@@ -161,9 +139,7 @@ Value tape_call(TapeBuilder *builder, Kernel kernel, const Value *arguments, int
     call->call.kernel = builder->kernels.count;
     call->call.results = results;
     *PUSH(builder->arena, builder->kernels) = kernel;
-    for (int i = 0; i < results; i++) {
-        const Value result = new_row(builder);
-        push(builder, &builder->operands, result);
-    }
+    for (int i = 0; i < results; i++)
+        add_operand(builder, new_row(builder));
     return call->result;
 }

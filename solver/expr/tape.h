@@ -22,8 +22,7 @@ double tape_constant_of(const TapeBuilder *builder, Value value);
 
 /* Add terms, then call tape_sum() for their total. */
 void tape_add_scaled(TapeBuilder *builder, double factor, Value a);
-void tape_add_product(TapeBuilder *builder, Value a, Value b);
-void tape_subtract_product(TapeBuilder *builder, Value a, Value b);
+void tape_add_product(TapeBuilder *builder, double factor, Value a, Value b);
 Value tape_sum(TapeBuilder *builder);
 
 /* One of FUNCTION_OPS. With one operand, pass it twice. */

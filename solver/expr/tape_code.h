@@ -6,14 +6,14 @@
 
 enum { CODE_SUM = OP_COUNT, CODE_CALL };
 
-/* A sum is  offset + scaled terms (factor * row) + products (row * row) - products.
- * Its operands come in that order, and its factors are the offset and then one per scaled term. */
+/* A sum is an offset, plus scaled terms (factor * row), plus products (factor * row * row). Its operands and
+ * its factors come in that order. */
 typedef struct {
     int code; /* an Op, or one of the above */
     int result, operand, operand_count;
     union {
         struct {
-            int factor, scaled, added;
+            int factor, scaled, products;
         } sum;
         struct {
             int kernel, results;
@@ -28,21 +28,24 @@ typedef struct {
     Value row;    /* the same value as a row of its own, once one was needed; else VALUE_ZERO */
 } Meaning;
 
-typedef LIST(Value) Values;
+typedef struct {
+    double factor;
+    Value a, b;
+} ProductTerm;
 
 struct TapeBuilder {
     Arena *arena;
     int inputs;
     LIST(Meaning) values;
     LIST(Instruction) instructions;
-    Values operands;
+    LIST(Value) operands;
     LIST(double) factors;
     LIST(Kernel) kernels;
 
     /* The sum under way. */
     double offset;
     LIST(Meaning) scaled;
-    Values added, subtracted;
+    LIST(ProductTerm) products;
 };
 
 /* In a finished tape, operands and results are numbers of rows, and a call's results follow its operands. */

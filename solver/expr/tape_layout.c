@@ -2,7 +2,7 @@
 #include "base/numbers.h"
 #include "expr/tape_code.h"
 
-enum { UNPLACED = -1, NARROWEST = 32, CACHE_BYTES = 256 << 10 };
+enum { UNPLACED = -1, NARROWEST = 32, CACHE_BYTES = 2 << 20 };
 
 typedef struct {
     TapeBuilder *builder;

@@ -3,7 +3,7 @@
 #include "base/vector_math.h"
 #include "expr/tape_code.h"
 
-enum { BLOCK_VECTORS = LANE_BLOCK / SIMD_WIDTH, MOST_VECTORS = 8 };
+enum { BLOCK_VECTORS = LANE_BLOCK / SIMD_WIDTH, MOST_VECTORS = 8, SHORT_SUM = 5 };
 
 typedef struct {
     Rows rows;
@@ -12,43 +12,76 @@ typedef struct {
     double *result;
 } Sum;
 
-#define EACH_VECTOR(v) PRAGMA(GCC unroll 8) for (int v = 0; v < vectors; v++)
+#define EACH_VECTOR(vectors) \
+    UNROLLED                 \
+    for (int v = 0; v < vectors; v++)
 
 /* A few vectors' worth of lanes, with the totals in registers. */
-ALWAYS_INLINE void sum_vectors(Sum sum, int scaled, int added, int subtracted, int lane, int vectors) {
+ALWAYS_INLINE void sum_vectors(Sum sum, int scaled, int products, int lane, int vectors) {
     Vector total[MOST_VECTORS];
-    EACH_VECTOR(v) total[v] = sum.factors[0] - (Vector){0};
-    const int *operand = sum.operands;
-    for (int i = 0; i < scaled; i++, operand++) {
-        const Vector *a = (const Vector *)(sum.rows[operand[0]] + lane);
-        EACH_VECTOR(v) total[v] += sum.factors[1 + i] * a[v];
+    EACH_VECTOR (v)
+        total[v] = sum.factors[0] - (Vector){0};
+    UNROLLED
+    for (int i = 0; i < scaled; i++) {
+        const Vector *a = (const Vector *)(sum.rows[sum.operands[i]] + lane);
+        EACH_VECTOR (v)
+            total[v] += sum.factors[1 + i] * a[v];
     }
-    for (int i = 0; i < added; i++, operand += 2) {
-        const Vector *a = (const Vector *)(sum.rows[operand[0]] + lane);
-        const Vector *b = (const Vector *)(sum.rows[operand[1]] + lane);
-        EACH_VECTOR(v) total[v] += a[v] * b[v];
+    UNROLLED
+    for (int i = 0; i < products; i++) {
+        const Vector *a = (const Vector *)(sum.rows[sum.operands[scaled + 2 * i]] + lane);
+        const Vector *b = (const Vector *)(sum.rows[sum.operands[scaled + 2 * i + 1]] + lane);
+        EACH_VECTOR (v)
+            total[v] += sum.factors[1 + scaled + i] * a[v] * b[v];
     }
-    for (int i = 0; i < subtracted; i++, operand += 2) {
-        const Vector *a = (const Vector *)(sum.rows[operand[0]] + lane);
-        const Vector *b = (const Vector *)(sum.rows[operand[1]] + lane);
-        EACH_VECTOR(v) total[v] -= a[v] * b[v];
-    }
-    EACH_VECTOR(v)((Vector *)(sum.result + lane))[v] = total[v];
+    EACH_VECTOR (v)
+        ((Vector *)(sum.result + lane))[v] = total[v];
 }
 
-ALWAYS_INLINE void sum_lanes(Sum sum, int scaled, int added, int subtracted, int lanes) {
+static void sum_long(Sum sum, int scaled, int products, int lanes) {
     int lane = 0;
     for (; lane + MOST_VECTORS * SIMD_WIDTH <= lanes; lane += MOST_VECTORS * SIMD_WIDTH)
-        sum_vectors(sum, scaled, added, subtracted, lane, MOST_VECTORS);
+        sum_vectors(sum, scaled, products, lane, MOST_VECTORS);
     for (; lane < lanes; lane += LANE_BLOCK)
-        sum_vectors(sum, scaled, added, subtracted, lane, BLOCK_VECTORS);
+        sum_vectors(sum, scaled, products, lane, BLOCK_VECTORS);
 }
+
+/* With the counts known at compile time, and everything copied to where no store can change it, the operands
+ * stay in registers and the only branch is the loop's. */
+ALWAYS_INLINE void sum_short(Sum sum, int scaled, int products, int lanes) {
+    static const int IN_ORDER[2 * SHORT_SUM] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+    double *rows[2 * SHORT_SUM], factors[1 + SHORT_SUM];
+    PRAGMA(GCC unroll 10)
+    for (int i = 0; i < scaled + 2 * products; i++)
+        rows[i] = sum.rows[sum.operands[i]];
+    UNROLLED
+    for (int i = 0; i <= scaled + products; i++)
+        factors[i] = sum.factors[i];
+    for (int lane = 0; lane < lanes; lane += LANE_BLOCK)
+        sum_vectors((Sum){rows, IN_ORDER, factors, sum.result}, scaled, products, lane, BLOCK_VECTORS);
+}
+
+/* Scaled terms and products. */
+#define SHORT_SHAPES(X)                                                                                     \
+    X(0, 0)                                                                                                 \
+    X(1, 0)                                                                                                 \
+    X(2, 0)                                                                                                 \
+    X(3, 0) X(4, 0) X(5, 0) X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) \
+        X(0, 4) X(1, 4) X(0, 5)
 
 ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int lanes) {
     const Sum sum = {tape->rows, tape->operands + instruction->operand,
                      tape->factors + instruction->sum.factor, tape->rows[instruction->result]};
-    const int scaled = instruction->sum.scaled, added = instruction->sum.added;
-    sum_lanes(sum, scaled, added, (instruction->operand_count - scaled) / 2 - added, lanes);
+    const int scaled = instruction->sum.scaled, products = instruction->sum.products;
+    switch (scaled <= SHORT_SUM ? scaled + (SHORT_SUM + 1) * products : -1) {
+#define SHAPE_CASE(s, p)              \
+    case (s) + (SHORT_SUM + 1) * (p): \
+        sum_short(sum, s, p, lanes);  \
+        break;
+        SHORT_SHAPES(SHAPE_CASE)
+    default:
+        sum_long(sum, scaled, products, lanes);
+    }
 }
 
 static void run_function(Op op, const double *left, const double *right, double *result, int lanes) {

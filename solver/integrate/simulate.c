@@ -149,6 +149,9 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
         graph_evaluate(arena, system->graph, point_at(arena, &runner, steps))[system->terminal_cost];
     if (!isfinite(result->cost))
         return explain(arena, &runner, steps, false, error);
+    result->controls = RESERVE(arena, double, (size_t)system->spec.control_count *steps);
+    for (int i = 0; i < system->spec.control_count; i++)
+        signal_to_row(request->controls[i], result->controls + (size_t)i * steps, steps);
     trajectory_add_outputs(arena, &scenario, request->controls, &result->trajectory);
     return true;
 }

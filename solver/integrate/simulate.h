@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
     Trajectory trajectory;
+    double *controls; /* controls[i * steps + k] */
     double cost;
 } Simulation;
 

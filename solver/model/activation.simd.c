@@ -44,7 +44,7 @@ static void activate(Activation activation, const double *input, double *value, 
             }                                                 \
         }                                                     \
         break;
-        ACTIVATIONS(ACTIVATION_CASE)
+        ACTIVATIONS(ACTIVATION_CASE) // NOLINT(bugprone-branch-clone): the loops differ
     default:
         break;
     }

@@ -39,6 +39,9 @@ typedef struct {
     double *input_offset, *input_scale;   /* network_width() each */
     double *output_offset, *output_scale; /* one per state */
     double *asinh_scale;                  /* one per state, NAN for none */
+    /* The range of the data that it was fitted to, in the variables' own units: network_width() each. Plans
+     * keep near it. It never changes the derivative. */
+    double *data_min, *data_max;
 } Network;
 
 /* The length of z. */

@@ -153,12 +153,17 @@ NlpStatus interior_iterate(Interior *interior) {
     return NLP_STOPPED;
 }
 
-static void start_cold(Interior *interior) {
+/* With a small barrier given, the guess is taken to be close, and is disturbed as little as may be. */
+static void start_cold(Interior *interior, double mu) {
     const Barrier *b = &interior->barrier;
-    interior->mu = interior->options->steady ? FIRST_STEADY_MU : FIRST_MU;
-    nlp_start_inside(interior->nlp, b->w, BOUND_PUSH, interior->constraints);
+    interior->mu = mu > 0 ? mu : interior->options->steady ? FIRST_STEADY_MU : FIRST_MU;
+    nlp_start_inside(interior->nlp, b->w, lesser(interior->mu, BOUND_PUSH), interior->constraints);
     for (int i = 0; i < b->count; i++)
         b->lower_dual[i] = b->upper_dual[i] = interior->cost_size * b->inverse_size[i];
+    for (int i = 0; mu > 0 && i < b->count; i++) {
+        b->lower_dual[i] = mu * interior->cost_size / (b->w[i] - b->lower[i]);
+        b->upper_dual[i] = mu * interior->cost_size / (b->upper[i] - b->w[i]);
+    }
     if (interior_is_elastic(interior))
         interior_center_elastic(interior);
 }
@@ -185,7 +190,7 @@ static Interior *start(Arena *arena, Nlp *nlp, const NlpOptions *options, const 
         interior->mu = greater(point->mu, interior_least_mu(interior));
     } else {
         memcpy(own.w, point->w, (size_t)nlp->program->first_value * sizeof(double));
-        start_cold(interior);
+        start_cold(interior, point->mu);
     }
     interior_begin(interior);
     return interior;

@@ -109,6 +109,19 @@ static void list_entries(Arena *arena, Bridge *bridge) {
             add_jacobian(arena, bridge, group->constraint + i, group->variable + i, &one, group->sign);
 }
 
+/* A constraint on fixed variables alone would count against Ipopt's degrees of freedom. */
+static void select_constraints(Arena *arena, Bridge *bridge) {
+    const Nlp *nlp = bridge->nlp;
+    const int m = nlp->constraint_count;
+    bridge->constraints = select_entries(arena, m, NULL, nlp->constraint_size, nlp->constraint_size);
+    list_entries(arena, bridge);
+    double *entries = NEW(arena, double, m);
+    for (int i = 0; i < bridge->jacobian.count; i++)
+        entries[bridge->constraints.index[bridge->jacobian.items[i].row]]++;
+    bridge->constraints = select_entries(arena, m, NULL, entries, nlp->constraint_size);
+    bridge->jacobian.count = bridge->hessian.count = 0;
+}
+
 /* To Ipopt, and from it. A primal entry is divided by its size, and a dual one, given `cost_size`, by the
  * cost's over its own. */
 static double unit_of(Selection selection, int i, double cost_size) {
@@ -216,7 +229,7 @@ static void set_options(IpoptProblem problem, const NlpOptions *options, const N
     } numbers[] = {{"tol", options->tolerance},
                    {"constr_viol_tol", NLP_FEASIBLE},
                    {"bound_relax_factor", 0},
-                   {"mu_init", point->warm ? mu : 0.1},
+                   {"mu_init", point->warm || point->mu > 0 ? mu : 0.1},
                    {"warm_start_bound_push", 1e-3 * mu},
                    {"warm_start_bound_frac", 1e-3 * mu},
                    {"warm_start_mult_bound_push", 1e-3 * mu}};
@@ -281,15 +294,14 @@ static NlpStatus run(Arena *arena, Bridge *bridge) {
 }
 
 NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
-    Bridge bridge = {
-        .nlp = nlp,
-        .options = options,
-        .point = point,
-        .variables = select_entries(arena, nlp->variable_count, nlp->lower, nlp->upper, nlp->size),
-        .constraints =
-            select_entries(arena, nlp->constraint_count, NULL, nlp->constraint_size, nlp->constraint_size),
-        .values = NEW(arena, double, nlp->constraint_count),
-        .order = -1};
+    Bridge bridge = {.nlp = nlp,
+                     .options = options,
+                     .point = point,
+                     .variables =
+                         select_entries(arena, nlp->variable_count, nlp->lower, nlp->upper, nlp->size),
+                     .values = NEW(arena, double, nlp->constraint_count),
+                     .order = -1};
+    select_constraints(arena, &bridge);
     list_entries(arena, &bridge);
     if (!point->warm)
         nlp_start_inside(nlp, point->w, 0, bridge.values);

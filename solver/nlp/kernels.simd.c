@@ -59,7 +59,7 @@ static BarrierMeasures measure(const Barrier *barrier, const double *lagrangian_
     const Barrier b = *barrier;
     Vector error = {0}, duals = {0}, least = all(INFINITY), most = {0}, products = {0}, largest = {0},
            nan = {0};
-    EACH_VECTOR(b.count) {
+    EACH_VECTOR (b.count) {
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual), w = AT(b.w);
         const Mask has_lower = AT(b.lower_inverse) > 0, has_upper = AT(b.upper_inverse) > 0;
         const Vector low = below * (w - AT(b.lower)), high = above * (AT(b.upper) - w);
@@ -83,7 +83,7 @@ static BarrierMeasures measure(const Barrier *barrier, const double *lagrangian_
 
 static void curvature(const Barrier *barrier, double damping, double *diagonal) {
     const Barrier b = *barrier;
-    EACH_VECTOR(b.count) {
+    EACH_VECTOR (b.count) {
         const Vector bounds = AT(b.lower_dual) * AT(b.lower_inverse) + AT(b.upper_dual) * AT(b.upper_inverse);
         AT(diagonal) = choose(AT(b.size) > 0, bounds + damping * AT(b.inverse_size) * AT(b.inverse_size),
                               all(FIXED_CURVATURE));
@@ -93,7 +93,7 @@ static void curvature(const Barrier *barrier, double damping, double *diagonal) 
 static void residual(const Barrier *barrier, const double *lagrangian_gradient, Target target,
                      double *result) {
     const Barrier b = *barrier;
-    EACH_VECTOR(b.count) {
+    EACH_VECTOR (b.count) {
         const Vector down = (target.mu - target.share * AT(b.upper_correction)) * AT(b.upper_inverse);
         const Vector up = (target.mu - target.share * AT(b.lower_correction)) * AT(b.lower_inverse);
         AT(result) = choose(AT(b.size) > 0, AT(lagrangian_gradient) + down - up, all(0));
@@ -103,7 +103,7 @@ static void residual(const Barrier *barrier, const double *lagrangian_gradient, 
 static StepMeasures complete_step(const Barrier *barrier, const double *cost_gradient, Target target) {
     const Barrier b = *barrier;
     Vector primal = {0}, dual = {0}, slope = {0}, length = {0};
-    EACH_VECTOR(b.count) {
+    EACH_VECTOR (b.count) {
         const Vector step = AT(b.step) = choose(AT(b.size) > 0, AT(b.step), all(0));
         const Vector low = AT(b.lower_inverse), high = AT(b.upper_inverse);
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual);
@@ -123,7 +123,7 @@ static StepMeasures complete_step(const Barrier *barrier, const double *cost_gra
 static ProductChange predict(const Barrier *barrier) {
     const Barrier b = *barrier;
     Vector primal = {0}, dual = {0}, both = {0};
-    EACH_VECTOR(b.count) {
+    EACH_VECTOR (b.count) {
         const Vector step = AT(b.step), below = AT(b.lower_dual_step), above = AT(b.upper_dual_step);
         both += (AT(b.lower_correction) = step * below) + (AT(b.upper_correction) = -step * above);
         primal += step * (AT(b.lower_dual) - AT(b.upper_dual));
@@ -153,7 +153,7 @@ static double log_gain(const Barrier *barrier, const double *trial) {
 
 static void accept(const Barrier *barrier, double dual_step, double mu) {
     const Barrier b = *barrier;
-    EACH_VECTOR(b.count) {
+    EACH_VECTOR (b.count) {
         /* Rounding can land a variable on its bound. */
         const Vector w = AT(b.w), least = 0.25 * DBL_EPSILON * magnitude(w) + 1e-30 * AT(b.size);
         const Vector low = AT(b.lower_inverse) = 1 / larger(w - AT(b.lower), least);
@@ -167,7 +167,7 @@ static void accept(const Barrier *barrier, double dual_step, double mu) {
 
 static Norms norms(const double *values, const double *weights, int count) {
     Vector sum = {0}, max = {0};
-    EACH_VECTOR(count) {
+    EACH_VECTOR (count) {
         const Vector entry = magnitude(AT(values)) * AT(weights);
         sum += entry;
         max = larger(entry, max);
@@ -180,19 +180,23 @@ static Norms norms(const double *values, const double *weights, int count) {
     for (int k = 0; k < (count); k++)
 
 static void combine(double *result, const double *a, double factor, const double *b, int count) {
-    EACH_LANE(count) result[k] = a[k] + factor * b[k];
+    EACH_LANE (count)
+        result[k] = a[k] + factor * b[k];
 }
 
 static void add_product(double *total, const double *a, const double *b, int count) {
-    EACH_LANE(count) total[k] += a[k] * b[k];
+    EACH_LANE (count)
+        total[k] += a[k] * b[k];
 }
 
 static void add_triple(double *total, const double *a, const double *b, const double *c, int count) {
-    EACH_LANE(count) total[k] += a[k] * b[k] * c[k];
+    EACH_LANE (count)
+        total[k] += a[k] * b[k] * c[k];
 }
 
 static void add_quotient(double *total, double factor, const double *a, const double *b, int count) {
-    EACH_LANE(count) total[k] += factor * a[k] / b[k];
+    EACH_LANE (count)
+        total[k] += factor * a[k] / b[k];
 }
 
 const NlpKernels SIMD_NAME(nlp_kernels) = {measure, curvature,   residual,   complete_step,

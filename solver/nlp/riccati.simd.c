@@ -10,8 +10,6 @@
 
 enum { BLOCK_ROWS = 4, BLOCK_VECTORS = 3 }; /* what fits in sixteen registers */
 
-#define UNROLLED PRAGMA(GCC unroll 8)
-
 typedef struct {
     int n, m; /* states and controls */
     int variables, width;
@@ -37,19 +35,26 @@ typedef struct {
 ALWAYS_INLINE void multiply_block(Product p, ptrdiff_t row, int rows, ptrdiff_t vector, int vectors) {
     Vector total[BLOCK_ROWS][BLOCK_VECTORS];
     const ptrdiff_t corner = row * p.width + vector * SIMD_WIDTH;
-    UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (int v = 0; v < vectors; v++) total[i][v] =
-            p.start ? ((const Vector *)(p.start + corner + i * p.width))[v] : (Vector){0};
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            total[i][v] = p.start ? ((const Vector *)(p.start + corner + i * p.width))[v] : (Vector){0};
     }
     const double *a = p.a + row * p.a_row, *b = p.b + vector * SIMD_WIDTH;
     for (int j = 0; j < p.depth; j++, a += p.a_column, b += p.width) {
-        UNROLLED for (int i = 0; i < rows; i++) {
-            UNROLLED for (int v = 0; v < vectors; v++) total[i][v] += a[i * p.a_row] * ((const Vector *)b)[v];
+        UNROLLED
+        for (int i = 0; i < rows; i++) {
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                total[i][v] += a[i * p.a_row] * ((const Vector *)b)[v];
         }
     }
-    UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (int v = 0; v < vectors; v++)((Vector *)(p.result + corner + i * p.width))[v] =
-            total[i][v];
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            ((Vector *)(p.result + corner + i * p.width))[v] = total[i][v];
     }
 }
 
@@ -87,10 +92,15 @@ ALWAYS_INLINE void combine(double *result, const double *start, const double *fa
 ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size_t stride) {
     for (int column = 0; column < columns; column += SIMD_WIDTH) {
         const double *source[SIMD_WIDTH];
-        UNROLLED for (int j = 0; j < SIMD_WIDTH; j++) source[j] = rows[column + j] + lane;
-        UNROLLED for (int k = 0; k < LANE_BLOCK; k++) {
+        UNROLLED
+        for (int j = 0; j < SIMD_WIDTH; j++)
+            source[j] = rows[column + j] + lane;
+        UNROLLED
+        for (int k = 0; k < LANE_BLOCK; k++) {
             Vector entries;
-            UNROLLED for (int j = 0; j < SIMD_WIDTH; j++) entries[j] = source[j][k];
+            UNROLLED
+            for (int j = 0; j < SIMD_WIDTH; j++)
+                entries[j] = source[j][k];
             *(Vector *)(target + k * stride + column) = entries;
         }
     }
@@ -175,12 +185,17 @@ ALWAYS_INLINE double dot(const double *a, const double *b, int count, double tot
         Vector sum = {0};
         for (; j + SIMD_WIDTH <= count; j += SIMD_WIDTH)
             sum += *(const Vector *)(a + j) * *(const Vector *)(b + j);
-        UNROLLED for (int half = SIMD_WIDTH / 2; half > 0; half /= 2) {
-            UNROLLED for (int k = 0; k < half; k++) sum[k] += sum[k + half];
+        UNROLLED
+        for (int half = SIMD_WIDTH / 2; half > 0; half /= 2) {
+            UNROLLED
+            for (int k = 0; k < half; k++)
+                sum[k] += sum[k + half];
         }
         total += sum[0];
     }
-    UNROLLED for (; j < count; j++) total += a[j] * b[j];
+    UNROLLED
+    for (; j < count; j++)
+        total += a[j] * b[j];
     return total;
 }
 

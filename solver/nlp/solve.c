@@ -49,5 +49,6 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
             return (NlpOutcome){NLP_STALLED, outcome.iterations, outcome.cost, false};
         point->mu = 0.1 * options->tolerance * cost_size / point->cost_size;
         point->warm = point->mu < 1e-3;
+        point->mu *= point->warm;
     }
 }

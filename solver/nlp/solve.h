@@ -23,7 +23,7 @@ typedef struct {
     int variable_count, constraint_count;
     double *w, *multipliers, *lower_dual, *upper_dual;
     double cost_size; /* of one stage; tolerances and the barrier are relative to it */
-    double mu;        /* the barrier to go on from, when warm */
+    double mu;        /* the barrier to start from. 0 is the least when warm, and otherwise the usual */
     bool warm;        /* all of this solves a nearby program. Otherwise only the states and controls count */
 } NlpPoint;
 

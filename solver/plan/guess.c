@@ -59,6 +59,14 @@ void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
     }
 }
 
+bool guess_is_a_plan(const Shooting *shooting, const PlanGuess *given) {
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    bool whole = given->states && (given->controls || spec->control_count == 0);
+    for (int i = 0; whole && i < spec->state_count + spec->control_count; i++)
+        whole = (i < spec->state_count ? given->states[i] : given->controls[i - spec->state_count]).count > 2;
+    return whole;
+}
+
 void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
     const ArenaMark mark = arena_mark(arena);
     const Program *program = shooting->program;

@@ -9,6 +9,9 @@
  * controls in the middle of their bounds. */
 void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w);
 
+/* Whether the request has a whole series for every state and control, as an earlier plan does. */
+bool guess_is_a_plan(const Shooting *shooting, const PlanGuess *given);
+
 /* Replaces the states with what the controls lead to, held within bounds. */
 void guess_roll_out(Arena *arena, const Shooting *shooting, double *w);
 

@@ -6,7 +6,7 @@
 #include "plan/guess.h"
 
 enum { PATIENCE = 300, MOST_ESCAPES = 3 }; /* any one attempt may take this many iterations, or more */
-static const double NUDGE = 0.05, MET = 1e-6, PRICE = 100;
+static const double NUDGE = 0.05, MET = 1e-6, PRICE = 100, CLOSE_MU = 1e-4;
 
 typedef enum { IMPATIENT, PATIENT, STEADY } Manner;
 
@@ -19,6 +19,8 @@ Candidate search_first_guess(const Search *search) {
     Candidate candidate = create_candidate(search);
     candidate.solver = search->request->solver == SOLVER_IPOPT ? SOLVER_IPOPT : SOLVER_RICCATI;
     guess_lines(search->shooting, &search->request->guess, candidate.point.w);
+    if (guess_is_a_plan(search->shooting, &search->request->guess))
+        candidate.point.mu = CLOSE_MU;
     return candidate;
 }
 
@@ -30,10 +32,24 @@ static bool is_spent(const Search *search) {
     return search->iterations >= search->options.max_iterations || monitor_stopped(search->options.monitor);
 }
 
+/* From the progress of one solve to that of the whole search. */
+static void report_overall(void *context, const Progress *progress) {
+    const Search *search = context;
+    const double fraction = (search->start + progress->fraction) / max_int(1, search->request->starts);
+    monitor_report(
+        search->options.monitor,
+        (Progress){progress->phase, fraction, search->iterations + progress->iteration, progress->objective});
+}
+
 /* An attempt leaves iterations for the later ones. */
 static NlpOutcome run(Search *search, const Program *program, const Elasticity *elasticity, Solver solver,
                       Manner manner, NlpPoint *point) {
     NlpOptions options = search->options;
+    Monitor watcher;
+    if (options.monitor && options.monitor->report) {
+        watcher = (Monitor){options.monitor->deadline, options.monitor->cancelled, report_overall, search};
+        options.monitor = &watcher;
+    }
     options.impatient = manner == IMPATIENT;
     options.steady = manner == STEADY;
     const int left = options.max_iterations - search->iterations;
@@ -155,7 +171,7 @@ static void recover(Search *search, Candidate *best, const double *guess) {
 }
 
 void search_optimum(Search *search, Candidate *candidate) {
-    const bool warm = candidate->point.warm;
+    const bool warm = candidate->point.warm || candidate->point.mu > 0;
     const double *guess =
         COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
     const bool found = attempt(search, candidate, IMPATIENT);
@@ -177,6 +193,8 @@ void search_more_starts(Search *search, Candidate *best) {
         const ArenaMark mark = arena_mark(search->arena);
         search->options.max_iterations = search->iterations + allowed;
         Candidate candidate = search_first_guess(search);
+        candidate.point.mu = 0;
+        search->start = start;
         guess_perturb(search->shooting, 1, &search->random, candidate.point.w);
         if (start % 2)
             guess_roll_out(search->arena, search->shooting, candidate.point.w);

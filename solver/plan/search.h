@@ -23,6 +23,7 @@ typedef struct {
     Shooting *shooting;
     NlpOptions options; /* with the iterations for all solves together */
     int iterations;
+    int start; /* which of the request's starts is under way */
     Random random;
 } Search;
 

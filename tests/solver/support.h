@@ -8,11 +8,16 @@
 
 #include <cmocka.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/random.h"
 #include "expr/map.h"
 #include "model/model.h"
+
+/* cmocka leaves a failed test by longjmp(), and does not say so. */
+#undef fail
+#define fail() (_fail(__FILE__, __LINE__), abort())
 
 /* A test whose `*state` is a fresh arena. */
 #define ARENA_TEST(test) cmocka_unit_test_setup_teardown(test, support_open_arena, support_close_arena)
