@@ -12,29 +12,29 @@ typedef struct {
     double *result;
 } Sum;
 
-#define EACH_VECTOR(vectors) \
-    UNROLLED                 \
-    for (int v = 0; v < vectors; v++)
+#define EACH_VECTOR(count) \
+    UNROLLED               \
+    for (int v = 0; v < (count); v++)
 
 /* A few vectors' worth of lanes, with the totals in registers. */
 ALWAYS_INLINE void sum_vectors(Sum sum, int scaled, int products, int lane, int vectors) {
     Vector total[MOST_VECTORS];
-    EACH_VECTOR (v)
+    EACH_VECTOR (vectors)
         total[v] = sum.factors[0] - (Vector){0};
     UNROLLED
     for (int i = 0; i < scaled; i++) {
         const Vector *a = (const Vector *)(sum.rows[sum.operands[i]] + lane);
-        EACH_VECTOR (v)
+        EACH_VECTOR (vectors)
             total[v] += sum.factors[1 + i] * a[v];
     }
     UNROLLED
     for (int i = 0; i < products; i++) {
         const Vector *a = (const Vector *)(sum.rows[sum.operands[scaled + 2 * i]] + lane);
         const Vector *b = (const Vector *)(sum.rows[sum.operands[scaled + 2 * i + 1]] + lane);
-        EACH_VECTOR (v)
+        EACH_VECTOR (vectors)
             total[v] += sum.factors[1 + scaled + i] * a[v] * b[v];
     }
-    EACH_VECTOR (v)
+    EACH_VECTOR (vectors)
         ((Vector *)(sum.result + lane))[v] = total[v];
 }
 
@@ -66,8 +66,9 @@ ALWAYS_INLINE void sum_short(Sum sum, int scaled, int products, int lanes) {
     X(0, 0)                                                                                                 \
     X(1, 0)                                                                                                 \
     X(2, 0)                                                                                                 \
-    X(3, 0) X(4, 0) X(5, 0) X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) \
-        X(0, 4) X(1, 4) X(0, 5)
+    X(3, 0)                                                                                                 \
+    X(4, 0) X(5, 0) X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) X(0, 4) \
+        X(1, 4) X(0, 5)
 
 ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int lanes) {
     const Sum sum = {tape->rows, tape->operands + instruction->operand,
