@@ -187,16 +187,17 @@ static bool parse_cost(Reader *reader, const char *text, bool terminal, Node *co
     return *cost != NO_NODE && (!terminal || refuse_controls(reader, *cost));
 }
 
-static bool parse_constraints(Reader *reader, const char **texts, int count, bool terminal,
-                              Constraint **parsed) {
+static bool parse_constraints(Reader *reader, const char **texts, const double *penalties, int count,
+                              bool terminal, Constraint **parsed) {
     *parsed = NEW(reader->arena, Constraint, count);
     for (int i = 0; i < count; i++) {
         Relation relation = RELATION_EQUAL;
         const Node value = parse_relation(&reader->scope, texts[i], &relation, reader->error);
         if (value == NO_NODE || (terminal && !refuse_controls(reader, value)))
             return error_in_item(reader->error, i);
-        (*parsed)[i] = (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
-                                    relation == RELATION_AT_LEAST ? INFINITY : 0};
+        (*parsed)[i] =
+            (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
+                         relation == RELATION_AT_LEAST ? INFINITY : 0, penalties ? penalties[i] : 0};
     }
     return true;
 }
@@ -216,10 +217,10 @@ bool equations_parse(Arena *arena, System *system, Error *error) {
             error_in_field(error, "running_cost")) &&
            (parse_cost(&reader, spec->terminal_cost, true, &system->terminal_cost) ||
             error_in_field(error, "terminal_cost")) &&
-           (parse_constraints(&reader, spec->constraints, spec->constraint_count, false,
+           (parse_constraints(&reader, spec->constraints, spec->penalties, spec->constraint_count, false,
                               &system->constraints) ||
             error_in_field(error, "constraints")) &&
-           (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_constraint_count, true,
-                              &system->terminal_constraints) ||
+           (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
+                              spec->terminal_constraint_count, true, &system->terminal_constraints) ||
             error_in_field(error, "terminal_constraints"));
 }

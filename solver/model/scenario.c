@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/capacity.h"
+#include "base/rows.h"
 
 enum { DEFAULT_STEPS = 100 };
 
@@ -16,7 +17,17 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
                            .initial = NEW(arena, double, n),
                            .final = NEW(arena, double, n),
                            .settings = NEW(arena, Signal, system->setting_count)};
+    scenario->final_penalty = NEW(arena, double, n);
+    scenario->min = NEW(arena, double, system->first_setting);
+    scenario->max = NEW(arena, double, system->first_setting);
+    scenario->applied = NEW(arena, double, system->spec.control_count);
+    row_fill(scenario->applied, system->spec.control_count, NAN);
+    for (int i = 0; i < system->first_setting; i++) {
+        scenario->min[i] = system_variable(system, i)->min;
+        scenario->max[i] = system_variable(system, i)->max;
+    }
     for (int i = 0; i < n; i++) {
+        scenario->final_penalty[i] = system->spec.states[i].final_penalty;
         scenario->initial[i] = system->spec.states[i].initial;
         scenario->final[i] = system->spec.states[i].final;
     }
@@ -30,6 +41,14 @@ bool signal_check(Signal signal, int steps, const char *name, Error *error) {
     return signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
            error_invalid(error, name, "'%s' has %d values; give one number, or one for each of the %d steps",
                          name, signal.count, steps);
+}
+
+bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error) {
+    if (min <= max && min < INFINITY && max > -INFINITY)
+        return true;
+    const char *name = system_variable(system, variable)->name;
+    error_invalid(error, name, "the min of '%s' (%g) is above its max (%g)", name, min, max);
+    return error_in_field(error, "bounds");
 }
 
 bool scenario_settle(Scenario *scenario, Error *error) {
@@ -46,6 +65,9 @@ bool scenario_settle(Scenario *scenario, Error *error) {
         return error_invalid(error, "steps",
                              "a discrete system's horizon (%g) is its number of steps; set that instead",
                              scenario->horizon.min);
+    for (int i = 0; i < system->first_setting; i++)
+        if (!scenario_check_bounds(system, i, scenario->min[i], scenario->max[i], error))
+            return false;
     for (int i = 0; i < system->setting_count; i++)
         if (!signal_check(scenario->settings[i], scenario->steps, system->settings[i].name, error))
             return error_in_field(error, "parameters");

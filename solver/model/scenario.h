@@ -15,7 +15,10 @@ typedef struct {
     Horizon horizon;
     int steps;               /* 0 for the default: 100, or a discrete system's horizon */
     double *initial, *final; /* per state, NAN when free */
-    Signal *settings;        /* per System.settings */
+    double *final_penalty;   /* per state, 0 for a hard target */
+    double *min, *max;       /* per state, then per control */
+    double *applied;  /* per control: what it was before the start, for its rate limit; NAN if unknown */
+    Signal *settings; /* per System.settings */
 } Scenario;
 
 /* Values at the nodes of a time grid. Each series is contiguous: states[i * nodes + k]. */
@@ -28,8 +31,10 @@ typedef struct {
 bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error);
 
 /* Settles `steps`, and checks it against the horizon and the signals. Errors' paths are the request's:
- * "/horizon", "/steps", "/parameters/r". */
+ * "/horizon", "/steps", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
+
+bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error);
 
 /* A value per symbol of the system at a node, for the caller to add the states and controls to. */
 double *scenario_point(Arena *arena, const Scenario *scenario, int node, double time);

@@ -10,6 +10,10 @@ typedef struct {
     double min, max;       /* infinite when absent */
     double initial, final; /* NAN when free; states only */
     double guess[2];       /* at the start and at the end; NAN when absent */
+    /* 0 when absent. A penalty makes a limit soft: it is the price of missing it by one unit, and for bounds
+     * and path constraints, for unit time. */
+    double penalty, final_penalty; /* of a state's bounds, and of its final value */
+    double max_rate;               /* of a control's change */
 } Variable;
 
 typedef struct {
@@ -39,6 +43,7 @@ typedef struct {
     const char *running_cost, *terminal_cost; /* may be NULL */
     const char **constraints, **terminal_constraints;
     int constraint_count, terminal_constraint_count;
+    double *penalties, *terminal_penalties; /* per constraint, 0 for a hard one; either may be NULL */
     Horizon horizon;
 } SystemSpec;
 
@@ -47,6 +52,7 @@ typedef struct {
     const char *text;
     Node value;
     double min, max;
+    double penalty;
 } Constraint;
 
 /* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t. */
@@ -72,6 +78,12 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);
 
 bool system_uses_controls(Arena *arena, const System *system, Node node);
+
+/* A state or, past those, a control. */
+static inline const Variable *system_variable(const System *system, int index) {
+    const SystemSpec *spec = &system->spec;
+    return index < spec->state_count ? &spec->states[index] : &spec->controls[index - spec->state_count];
+}
 
 static inline Names system_states(const System *system) {
     return NAMES(system->spec.states, system->spec.state_count);

@@ -46,9 +46,7 @@ static const char *describe(const Inquiry *inquiry, Node node, const char *what,
     const char *where = "";
     for (int i = 0, shown = 0; i < system->first_setting && shown < MOST_VALUES_SHOWN; i++)
         if (graph_depends(inquiry->arena, system->graph, node, i, 1)) {
-            const Variable *variable = i < system->first_control
-                                           ? &system->spec.states[i]
-                                           : &system->spec.controls[i - system->first_control];
+            const Variable *variable = system_variable(system, i);
             where = arena_printf(inquiry->arena, "%s, %s%s = %g", where, shown++ ? "" : "where ",
                                  variable->name, inquiry->point[i]);
         }

@@ -10,8 +10,9 @@
 
 const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting"};
 const char *const SOLVER_NAMES[SOLVER_COUNT] = {"auto", "riccati", "ipopt"};
-const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",         "inaccurate", "infeasible",
-                                                          "iteration_limit", "time_limit", "diverged"};
+const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
+                                                          "infeasible", "iteration_limit", "time_limit",
+                                                          "diverged",   "finished"};
 
 enum { DEFAULT_ITERATIONS = 3000, MOST_RETRIES = 2 };
 static const double DEFAULT_TOLERANCE = 1e-8, TIGHTEST = 1e-13, LOOSEST = 1e-2;

@@ -10,12 +10,14 @@
 typedef enum { METHOD_MULTIPLE_SHOOTING, METHOD_COUNT } Method;
 typedef enum { SOLVER_AUTO, SOLVER_RICCATI, SOLVER_IPOPT, SOLVER_COUNT } Solver;
 typedef enum {
-    PLAN_OPTIMAL,    /* converged, feasible and checked */
-    PLAN_INACCURATE, /* converged, but the integration is too coarse for the check */
+    PLAN_OPTIMAL,     /* converged, feasible and checked */
+    PLAN_APPROXIMATE, /* usable and feasible, but not a converged optimum */
+    PLAN_INACCURATE,  /* converged, but the integration is too coarse for the check */
     PLAN_INFEASIBLE,
     PLAN_ITERATION_LIMIT,
     PLAN_TIME_LIMIT,
     PLAN_DIVERGED,
+    PLAN_FINISHED, /* a controller is past the end of its shrinking horizon */
     PLAN_STATUS_COUNT
 } PlanStatus;
 
@@ -43,6 +45,7 @@ typedef struct {
     PlanGuess guess;
     int starts; /* the first from the guess, the others from seeded random ones */
     uint64_t seed;
+    bool extrapolate; /* else a neural model is kept near the range of its data */
 } PlanRequest;
 
 /* What integrating each step again, far more finely, shows. */
@@ -57,6 +60,9 @@ typedef struct {
     PlanStatus status;
     const char *reason; /* why the plan is not optimal, in words; NULL if it is */
     double cost, horizon;
+    double penalty;               /* the part of the cost that pays for breaking soft limits */
+    const char **limited_by_data; /* the states and controls that a model's range held back */
+    int limited_count;
     Trajectory trajectory;
     double *controls; /* controls[i * control_points + k] */
     int control_points;

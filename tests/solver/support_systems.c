@@ -21,7 +21,10 @@ static void read_statement(Arena *arena, SystemSpec *spec, const char *statement
                                option(statement, "max=", INFINITY),
                                option(statement, "initial=", NAN),
                                option(statement, "final=", NAN),
-                               {guess, guess}};
+                               {guess, guess},
+                               option(statement, " penalty=", 0),
+                               option(statement, "target_price=", 0),
+                               option(statement, "rate=", 0)};
     const NamedValue value = {name, option(statement, "=", NAN)};
     const double fixed = option(statement, "horizon ", 0);
 #define IS(keyword) (strncmp(statement, keyword, strlen(keyword)) == 0)

@@ -1,0 +1,33 @@
+/* Tries a controller on a simulated plant that may differ from its model. */
+#pragma once
+
+#include "mpc/controller.h"
+
+typedef struct {
+    ControllerSpec controller;
+    /* The plant has the controller's states, controls and outputs, in the same order. Its horizon is how long
+     * the loop runs, and its steps are the loop's periods: by default, of one controller's step each. Its
+     * signals have a value per period, and the controller is not told of them. */
+    Scenario plant;
+    /* Any of these may be NULL. */
+    const bool *measured;        /* per state, then per output. NULL: every state */
+    const double *noise;         /* likewise: standard deviations of the measurements */
+    const double *process_noise; /* per state: how far it strays in unit time */
+    uint64_t seed;
+} ClosedLoopRequest;
+
+typedef struct {
+    Trajectory trajectory; /* the plant's */
+    double *controls;      /* as they acted: controls[i * (nodes - 1) + k] */
+    double cost;           /* by the plant's own cost */
+    double violation;      /* the plant's worst excursion beyond a state's bounds, in its own units */
+    int statuses[PLAN_STATUS_COUNT]; /* how many steps ended in each */
+    double median_solve_ms, worst_solve_ms;
+} ClosedLoop;
+
+/* Errors' paths start at "/controller" or "/plant". */
+bool closed_loop_validate(const ClosedLoopRequest *request, Error *error);
+
+/* A plant that blows up is an error that says when. */
+bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monitor *monitor,
+                     ClosedLoop *result, Error *error);

@@ -1,0 +1,86 @@
+/* Model predictive control: given the plant's state or measurements of it, the control to apply now.
+ *
+ * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
+ * forecast longer than any before. It serves one thread at a time. */
+#pragma once
+
+#include "plan/plan.h"
+
+typedef enum { MODE_CONVERGED, MODE_REALTIME, MODE_COUNT } ControllerMode;
+extern const char *const MODE_NAMES[MODE_COUNT];
+
+/* The extended Kalman filter. Any array may be NULL, and NAN asks for the default. */
+typedef struct {
+    double *measurement_noise; /* standard deviations: per state, then per output */
+    double *process_noise;     /* per state: how far it strays from the model in unit time */
+    /* What else to estimate: per state an offset to its rate, then per setting its value. 0 for no; otherwise
+     * how far it drifts in unit time. */
+    double *disturbances;
+} EstimatorSpec;
+
+/* Zero is the default of every option. */
+typedef struct {
+    Scenario scenario; /* its signals may have any length, a value per step from the first step's time on */
+    ControllerMode mode;
+    bool shrinking;
+    bool extrapolate; /* as in PlanRequest */
+    int substeps;
+    double tolerance;
+    double deadline_ms; /* of a step */
+    double delay;       /* from a step's time until its control acts */
+    EstimatorSpec estimator;
+} ControllerSpec;
+
+/* What stays in force until it is changed again. Any array may be NULL. */
+typedef struct {
+    const Signal *settings;  /* count 0 for no change */
+    const double *since;     /* per setting, when its series starts; NAN or NULL for the next step's time */
+    const double *min, *max; /* per state, then per control; NAN for no change, infinite for no bound */
+    const double *final;     /* per state; NAN for no change, infinite for no target */
+} ControllerChanges;
+
+typedef struct {
+    double time;                /* NAN for one step after the last, or 0 at first */
+    const double *state;        /* all of it; or NULL, and then: */
+    const double *measurements; /* per state, then per output; NAN where there is none. May be NULL */
+    const double *applied;      /* per control, NAN where it was the one returned. May be NULL */
+    double deadline_ms;         /* 0 for the controller's */
+    ControllerChanges changes;
+    bool prediction;
+} ControllerStep;
+
+/* The arrays are the controller's, and last until its next step. */
+typedef struct {
+    const double *control; /* always finite and within bounds */
+    PlanStatus status;
+    const char *reason; /* NULL when optimal or approximate */
+    double time;        /* the step's */
+    bool cold;          /* it could not start from an earlier plan */
+    int iterations;
+    double solve_ms;
+    const double *estimate;     /* per state; NULL if the state was given */
+    const double *disturbances; /* laid out as in the spec, NAN where not estimated; NULL if none is */
+    /* If asked for, and there is a plan (else nodes is 0): its time, states and outputs, and nodes - 1 values
+     * of each control. */
+    Trajectory prediction;
+    const double *controls;
+} ControllerReply;
+
+typedef struct Controller Controller;
+
+/* Checks a spec without building anything. Errors' paths are the request's. */
+bool controller_validate(const ControllerSpec *spec, Error *error);
+
+/* The spec, with its system and model, must last as long as the controller. This makes one trial plan, which
+ * the monitor can cut short. */
+Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error);
+
+/* These fail only for a wrong request, and then change nothing. Call them inside arena_try() on the
+ * controller's arena. */
+bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error);
+bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
+                     Error *error);
+
+/* The steps and substeps that it settled on. */
+int controller_steps(const Controller *controller);
+int controller_substeps(const Controller *controller);
