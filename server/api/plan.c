@@ -1,6 +1,7 @@
 /* The plan request and its result. */
 #include "plan/plan.h"
 
+#include "api/limits.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "base/capacity.h"
@@ -8,7 +9,8 @@
 
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
-    {.name = "final"},
+    LIMIT_FIELDS,
+    {.name = "applied"},
     {.name = "guess"},
     {"method", read_choice, AT(PlanRequest, method), CHOICES(METHOD_NAMES)},
     {"integrator", read_choice, AT(PlanRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
@@ -19,6 +21,7 @@ static const Field PLAN[] = {
     {"max_iterations", read_int, AT(PlanRequest, max_iterations), .min = 1, .max = MAX_ITERATIONS},
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
     {"seed", read_uint64, AT(PlanRequest, seed)},
+    {"extrapolate", read_bool, AT(PlanRequest, extrapolate)},
     TASK_FIELDS,
 };
 
@@ -30,6 +33,8 @@ static const Field GUESS[] = {
     {.name = "status"},
     {.name = "reason"},
     {.name = "cost"},
+    {.name = "penalty"},
+    {.name = "limited_by_data"},
     {.name = "time"},
     {.name = "outputs"},
     {.name = "check"},
@@ -54,7 +59,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
     if (!read_fields(in, FIELDS(PLAN), request) || !read_scenario(in, library, scenario) ||
-        !read_state_values(in, "final", scenario->system, scenario->final))
+        !read_limits(in, scenario) || !read_applied(in, scenario->system, scenario->applied))
         return false;
     const cJSON *guess = json_member(in.json, "guess");
     return !guess || read_guess(reading_at(in, guess), scenario->system, &request->guess) ||
@@ -78,6 +83,10 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (plan.reason)
         json_string(out, "reason", plan.reason);
     json_number(out, "cost", plan.cost);
+    if (plan.penalty > 0)
+        json_number(out, "penalty", plan.penalty);
+    if (plan.limited_count)
+        json_strings(out, "limited_by_data", NAMES(plan.limited_by_data, plan.limited_count));
     json_number(out, "horizon", plan.horizon);
     write_trajectory(out, system, &plan.trajectory);
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);

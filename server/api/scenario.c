@@ -42,21 +42,28 @@ bool read_signals(Reading request, const char *field, Names names, const char *w
     return read_by_name(request, &by_name, names, what, signals);
 }
 
-bool read_scenario(Reading request, const Library *library, Scenario *scenario) {
+bool read_settings(Reading request, const System *system, Signal *settings) {
+    const SystemSpec *spec = &system->spec;
+    return read_signals(request, "parameters", system_settings(system), "parameter", settings) &&
+           read_signals(request, "inputs", NAMES(spec->inputs, spec->input_count), "input",
+                        settings + spec->parameter_count);
+}
+
+bool read_scenario_of(Reading request, const System *system, const Model *model, Scenario *scenario) {
     static const Field HORIZON = {"horizon", read_horizon, AT(Scenario, horizon)};
     static const Field STEPS = {"steps", read_int, AT(Scenario, steps), .min = 1, .max = MAX_STEPS};
+    return scenario_init(request.arena, system, model, scenario, request.error) &&
+           read_field(request, &HORIZON, scenario) && read_field(request, &STEPS, scenario) &&
+           read_state_values(request, "initial", system, scenario->initial) &&
+           read_settings(request, system, scenario->settings);
+}
+
+bool read_scenario(Reading request, const Library *library, Scenario *scenario) {
     const System *system;
     const Model *model = NULL;
-    if (!read_request_system(request, library, &system) ||
-        !read_request_model(request, library, "model", &model) ||
-        !scenario_init(request.arena, system, model, scenario, request.error))
-        return false;
-    const SystemSpec *spec = &system->spec;
-    return read_field(request, &HORIZON, scenario) && read_field(request, &STEPS, scenario) &&
-           read_state_values(request, "initial", system, scenario->initial) &&
-           read_signals(request, "parameters", system_settings(system), "parameter", scenario->settings) &&
-           read_signals(request, "inputs", NAMES(spec->inputs, spec->input_count), "input",
-                        scenario->settings + spec->parameter_count);
+    return read_request_system(request, library, &system) &&
+           read_request_model(request, library, "model", &model) &&
+           read_scenario_of(request, system, model, scenario);
 }
 
 void write_series(Text *out, const char *name, Names names, const double *values, int length) {

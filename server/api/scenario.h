@@ -20,11 +20,15 @@ bool read_request_system(Reading request, const Library *library, const System *
 /* Leaves the model alone if the request has no such field. */
 bool read_request_model(Reading request, const Library *library, const char *field, const Model **model);
 bool read_scenario(Reading request, const Library *library, Scenario *scenario);
+/* The same, where the system and the model (which may be NULL) are known already. */
+bool read_scenario_of(Reading request, const System *system, const Model *model, Scenario *scenario);
 
 /* Reads the member `field`: numbers by state name, where null frees a state. */
 bool read_state_values(Reading request, const char *field, const System *system, double *values);
 /* Reads the member `field`: a number or a series for any of `names`, which are each a `what`. */
 bool read_signals(Reading request, const char *field, Names names, const char *what, Signal *signals);
+/* Reads the members "parameters" and "inputs", into a signal per System.settings. */
+bool read_settings(Reading request, const System *system, Signal *settings);
 
 /* An object with an array of `length` values for each name. */
 void write_series(Text *out, const char *name, Names names, const double *values, int length);

@@ -8,7 +8,13 @@
 #include "bounds.h"
 
 typedef struct {
+    const char *text;
+    double penalty;
+} ConstraintDocument;
+
+typedef struct {
     SystemSpec spec;
+    ConstraintDocument *constraints, *terminal_constraints;
     const char *description;
     int time;
 } SystemDocument;
@@ -31,28 +37,58 @@ static bool read_guess(Reading in, void *value) {
     return true;
 }
 
-static const Field VARIABLE[] = {
-    {"name", read_text, AT(Variable, name), .required = true},
-    {"min", read_number, AT(Variable, min)},
-    {"max", read_number, AT(Variable, max)},
-    {"guess", read_guess, AT(Variable, guess)},
-    {"initial", read_number, AT(Variable, initial)},
-    {"final", read_number, AT(Variable, final)},
-};
-enum { FIELDS_OF_STATES_ALONE = 2 }; /* the last ones */
+#define VARIABLE_FIELDS                                                                                 \
+    {"name", read_text, AT(Variable, name), .required = true}, {"min", read_number, AT(Variable, min)}, \
+        {"max", read_number, AT(Variable, max)}, {                                                      \
+        "guess", read_guess, AT(Variable, guess)                                                        \
+    }
 
-static bool read_variable(Reading in, int field_count, Variable *variable) {
+static bool read_variable(Reading in, Fields fields, Variable *variable) {
     *variable =
         (Variable){.min = -INFINITY, .max = INFINITY, .initial = NAN, .final = NAN, .guess = {NAN, NAN}};
-    return read_fields(in, (Fields){VARIABLE, field_count}, variable);
+    return read_fields(in, fields, variable);
 }
 
 static bool read_state(Reading in, void *value) {
-    return read_variable(in, COUNT_OF(VARIABLE), value);
+    static const Field STATE[] = {
+        VARIABLE_FIELDS,
+        {"initial", read_number, AT(Variable, initial)},
+        {"final", read_number, AT(Variable, final)},
+        {"penalty", read_positive, AT(Variable, penalty)},
+        {"final_penalty", read_positive, AT(Variable, final_penalty)},
+    };
+    return read_variable(in, FIELDS(STATE), value);
 }
 
 static bool read_control(Reading in, void *value) {
-    return read_variable(in, COUNT_OF(VARIABLE) - FIELDS_OF_STATES_ALONE, value);
+    static const Field CONTROL[] = {
+        VARIABLE_FIELDS,
+        {"max_rate", read_positive, AT(Variable, max_rate)},
+    };
+    return read_variable(in, FIELDS(CONTROL), value);
+}
+
+static bool read_constraint(Reading in, void *value) {
+    static const Field SOFT[] = {
+        {"constraint", read_text, AT(ConstraintDocument, text), .required = true},
+        {"penalty", read_positive, AT(ConstraintDocument, penalty)},
+    };
+    ConstraintDocument *constraint = value;
+    if (cJSON_IsObject(in.json))
+        return read_fields(in, FIELDS(SOFT), constraint);
+    constraint->text = in.json->valuestring;
+    return cJSON_IsString(in.json) ||
+           reading_expected(in, "a string, or an object with constraint and penalty");
+}
+
+static void split_constraints(Arena *arena, const ConstraintDocument *constraints, int count,
+                              const char ***texts, double **penalties) {
+    *texts = NEW(arena, const char *, count);
+    *penalties = NEW(arena, double, count);
+    for (int i = 0; i < count; i++) {
+        (*texts)[i] = constraints[i].text;
+        (*penalties)[i] = constraints[i].penalty;
+    }
 }
 
 /* A constant may go without quotes. */
@@ -93,9 +129,10 @@ static const Field SYSTEM[] = {
     {"outputs", read_expression, SPEC_MAP(outputs, output_count, MAX_OUTPUTS)},
     {"running_cost", read_expression, AT(SystemDocument, spec.running_cost)},
     {"terminal_cost", read_expression, AT(SystemDocument, spec.terminal_cost)},
-    {"constraints", read_text, SPEC_ARRAY(constraints, constraint_count, MAX_CONSTRAINTS)},
-    {"terminal_constraints", read_text,
-     SPEC_ARRAY(terminal_constraints, terminal_constraint_count, MAX_CONSTRAINTS)},
+    {"constraints", read_constraint,
+     ARRAY_AT(SystemDocument, constraints, spec.constraint_count, MAX_CONSTRAINTS)},
+    {"terminal_constraints", read_constraint,
+     ARRAY_AT(SystemDocument, terminal_constraints, spec.terminal_constraint_count, MAX_CONSTRAINTS)},
     {"horizon", read_horizon, AT(SystemDocument, spec.horizon)},
     {.name = "id"},
 };
@@ -104,8 +141,13 @@ bool read_system(Reading in, void *value) {
     SystemDocument document = {.spec.horizon = {NAN, NAN, NAN}};
     if (!read_fields(in, FIELDS(SYSTEM), &document))
         return false;
-    document.spec.discrete = document.time == TIME_DISCRETE;
-    return (*(const System **)value = system_compile(in.arena, &document.spec, in.error)) != NULL;
+    SystemSpec *spec = &document.spec;
+    spec->discrete = document.time == TIME_DISCRETE;
+    split_constraints(in.arena, document.constraints, spec->constraint_count, &spec->constraints,
+                      &spec->penalties);
+    split_constraints(in.arena, document.terminal_constraints, spec->terminal_constraint_count,
+                      &spec->terminal_constraints, &spec->terminal_penalties);
+    return (*(const System **)value = system_compile(in.arena, spec, in.error)) != NULL;
 }
 
 static bool fits_in_url(const char *name) {

@@ -178,3 +178,11 @@ bool read_by_name(Reading in, const Field *field, Names names, const char *what,
     }
     return true;
 }
+
+Names names_join(Arena *arena, Names first, Names second) {
+    const int count = first.count + second.count;
+    const char **names = RESERVE(arena, const char *, count);
+    for (int i = 0; i < count; i++)
+        names[i] = i < first.count ? names_at(first, i) : names_at(second, i - first.count);
+    return NAMES(names, count);
+}

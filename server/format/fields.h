@@ -67,6 +67,8 @@ bool read_field_from_text(const Field *field, const char *text, void *object, Er
 /* Reads the member `field->name`, if present: an object keyed by `names`, which are each a `what`. The value
  * for names[i] goes to the i-th of `values`, which are `field->item_size` apart. */
 bool read_by_name(Reading in, const Field *field, Names names, const char *what, void *values);
+/* One list after the other, for read_by_name(). */
+Names names_join(Arena *arena, Names first, Names second);
 /* Reads an array by `field`'s reader and limits, into new memory. NULL on error. */
 void *read_items(Reading in, const Field *field, int *count);
 

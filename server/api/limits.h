@@ -1,0 +1,18 @@
+/* The bounds and targets with which plans and controllers override their system's. */
+#pragma once
+
+#include "format/fields.h"
+#include "model/scenario.h"
+
+#define LIMIT_FIELDS                         \
+    {.name = "bounds"}, {.name = "final"}, { \
+        .name = "final_penalty"              \
+    }
+
+/* Reads the members in LIMIT_FIELDS. */
+bool read_limits(Reading request, Scenario *scenario);
+/* Reads the member "bounds", per state and then per control. A null is infinite; what is absent is left
+ * alone. */
+bool read_bounds(Reading request, const System *system, double *min, double *max);
+/* Reads the member "applied", per control. */
+bool read_applied(Reading request, const System *system, double *applied);
