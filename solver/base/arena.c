@@ -9,8 +9,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { CACHE_LINE = 64, FIRST_BLOCK = 64 << 10, LARGEST_SHARED_BLOCK = 4 << 20 };
+enum { CACHE_LINE = 64, FIRST_BLOCK = 64 << 10, HUGE_PAGE = 2 << 20, LARGEST_SHARED_BLOCK = 4 << 20 };
 
 #ifdef __SANITIZE_ADDRESS__
 enum { RED_ZONE = 64 };
@@ -86,13 +87,23 @@ static _Noreturn void raise_over_budget(Arena *arena) {
                 arena->budget >> 20);
 }
 
+/* Large problems are bound by page faults and TLB misses unless they get huge pages. */
+static void *allocate(size_t bytes) {
+    if (bytes < HUGE_PAGE)
+        return aligned_alloc(CACHE_LINE, bytes);
+    void *memory = NULL;
+    if (posix_memalign(&memory, HUGE_PAGE, bytes) == 0)
+        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
+}
+
 static Block *add_block(Arena *arena, size_t needed) {
     size_t size = arena->held < LARGEST_SHARED_BLOCK ? arena->held + FIRST_BLOCK : LARGEST_SHARED_BLOCK;
     if (size < needed || arena->held + size > arena->budget)
         size = align_up(needed, CACHE_LINE);
     if (arena->held + size > arena->budget)
         raise_over_budget(arena);
-    Block *block = aligned_alloc(CACHE_LINE, sizeof *block + size);
+    Block *block = allocate(sizeof *block + size);
     if (!block)
         arena_raise(arena, ERROR_RESOURCE, "out of memory");
     *block = (Block){.previous = arena->block, .size = size};
@@ -156,6 +167,17 @@ void arena_defer(Arena *arena, void (*release)(void *), void *object) {
     }
     *cleanup = (Cleanup){arena->cleanup, release, object};
     arena->cleanup = cleanup;
+}
+
+size_t arena_held(const Arena *arena) {
+    return arena->held;
+}
+
+void arena_keep_room(Arena *arena, size_t bytes) {
+    add_block(arena, bytes);
+    const ArenaMark mark = arena_mark(arena);
+    arena_alloc(arena, bytes - RED_ZONE, 1); /* touches the pages */
+    arena_rewind(arena, mark);
 }
 
 ArenaMark arena_mark(const Arena *arena) {

@@ -54,6 +54,11 @@ void *arena_grow(Arena *arena, const void *items, int *capacity, size_t size)
 /* Calls `release(object)` when the arena is destroyed or rewound, or at once if that cannot be noted. */
 void arena_defer(Arena *arena, void (*release)(void *object), void *object);
 
+/* Bytes taken from the system. */
+size_t arena_held(const Arena *arena);
+/* Takes `bytes` now, so that allocating that much, and rewinding, call neither malloc() nor the kernel. */
+void arena_keep_room(Arena *arena, size_t bytes);
+
 /* Rewinding gives back all that was allocated or deferred since the mark. */
 ArenaMark arena_mark(const Arena *arena);
 void arena_rewind(Arena *arena, ArenaMark mark);

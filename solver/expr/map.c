@@ -4,6 +4,7 @@
 
 #include "expr/derive.h"
 #include "expr/lower.h"
+#include "expr/tape.h"
 
 typedef LIST(Node) Nodes;
 
@@ -47,6 +48,26 @@ Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count
     }
     map->differentiate = graph_lower(graph, map_derivative_inputs(map), nodes.items, nodes.count);
     return map;
+}
+
+const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost) {
+    Map *joined = COPY(arena, Map, map, 1);
+    joined->shape.order = 2;
+    joined->hessian = cost->hessian;
+    const int inputs = map_derivative_inputs(joined), own = map_derivative_outputs(map);
+    TapeBuilder *builder = tape_begin(arena, inputs);
+    Value *arguments = NEW(arena, Value, inputs),
+          *results = NEW(arena, Value, map_derivative_outputs(joined));
+    for (int i = 0; i < inputs; i++)
+        arguments[i] = tape_input(i);
+    const Value first = tape_call(builder, map->differentiate, arguments, map->shape.inputs, own);
+    arguments[cost->shape.inputs] = arguments[inputs - 1];
+    const Value second = tape_call(builder, cost->differentiate, arguments, map_derivative_inputs(cost),
+                                   map_derivative_outputs(cost));
+    for (int i = 0; i < map_derivative_outputs(joined); i++)
+        results[i] = i < own ? first + i : second + 1 + cost->jacobian.count + i - own;
+    joined->differentiate = tape_finish(builder, results, map_derivative_outputs(joined));
+    return joined;
 }
 
 typedef struct {

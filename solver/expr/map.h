@@ -36,6 +36,10 @@ typedef struct {
 /* The map that computes nodes of a graph. It lives in the graph's arena. */
 Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count);
 
+/* A map of order 1, passed off as one of order 2 whose Hessian is that of `cost`, weighted as the last output
+ * is: the Gauss-Newton approximation. `cost` has one output, and the same inputs or the first so many. */
+const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost);
+
 /* The same map, except that it does no work and gives NaN once the monitor says to stop. That makes a long
  * batch end promptly, however deep inside it the map is called. */
 const Map *map_stoppable(Arena *arena, const Map *map, const Monitor *monitor);

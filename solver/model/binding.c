@@ -12,7 +12,8 @@ Binding binding_create(Arena *arena, const System *system, const Model *model, i
                        .graph = graph_create(arena),
                        .symbols = NEW(arena, Node, system->symbol_count),
                        .shape = {.order = order},
-                       .rate = NODE_ONE};
+                       .rate = NODE_ONE,
+                       .offsets = NEW(arena, Node, system->spec.state_count)};
     for (int i = 0; i < system->spec.state_count; i++)
         binding.symbols[i] = binding_add_variable(&binding);
     const double *settings = model_settings(arena, model, system);
@@ -119,7 +120,9 @@ Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count
     if (!network || network->residual)
         binding_import(binding, binding->system->dynamics, n, nodes);
     for (int i = 0; i < count; i++)
-        nodes[i] = graph_multiply(binding->graph, binding->rate, i < n ? nodes[i] : extra[i - n]);
+        nodes[i] =
+            graph_multiply(binding->graph, binding->rate,
+                           i < n ? graph_add(binding->graph, nodes[i], binding->offsets[i]) : extra[i - n]);
     return network ? add_network(binding, nodes, count)
                    : map_from_graph(binding->graph, binding->shape, nodes, count);
 }

@@ -11,7 +11,8 @@ typedef struct {
     Graph *graph;           /* its inputs are the maps' */
     Node *symbols;          /* what each of the system's symbols is in `graph` */
     MapShape shape;
-    Node rate; /* multiplies the dynamics and the running cost, for a rescaled clock */
+    Node rate;     /* multiplies the dynamics and the running cost, for a rescaled clock */
+    Node *offsets; /* per state, added to its rate; NODE_ZERO at first */
 } Binding;
 
 /* The states are the first inputs, and variables. The settings are constants, at the model's values. The

@@ -14,7 +14,7 @@ static const double SADDLE_CURVATURE = 1e-6;
 static const double SHORT_LENGTH = 0.02;
 enum { SHORT_STEPS = 3 };
 
-static void take_sizes(Interior *interior) {
+void interior_take_sizes(Interior *interior) {
     const Nlp *nlp = interior->nlp;
     const Barrier *b = &interior->barrier;
     int bounds = 0, equalities = 0;
@@ -65,7 +65,7 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
         *per_variable[i] = NEW(arena, double, nlp->variable_count);
     for (size_t i = 0; i < sizeof per_constraint / sizeof *per_constraint; i++)
         *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
-    take_sizes(interior);
+    interior_take_sizes(interior);
     return interior;
 }
 
@@ -87,7 +87,6 @@ void interior_differentiate(Interior *interior) {
 }
 
 void interior_begin(Interior *interior) {
-    take_sizes(interior);
     interior->kernels->accept(&interior->barrier, 0, interior->mu * interior->cost_size);
     interior_differentiate(interior);
     interior->filter_count = 0;
@@ -125,6 +124,14 @@ static NlpStatus advance(Interior *interior, Distance distance, int *short_steps
     return options->impatient && jammed ? NLP_STALLED : NLP_CONVERGED;
 }
 
+static NlpStatus grow(Interior *interior) {
+    if (scaling_grow(interior->nlp, interior->barrier.w) > UNBOUNDED)
+        return NLP_UNBOUNDED;
+    interior_take_sizes(interior);
+    interior_begin(interior);
+    return NLP_CONVERGED;
+}
+
 NlpStatus interior_iterate(Interior *interior) {
     const NlpOptions *options = interior->options;
     NlpStatus status = NLP_CONVERGED;
@@ -143,12 +150,8 @@ NlpStatus interior_iterate(Interior *interior) {
             return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
         if (interior->iterations >= options->max_iterations)
             return NLP_ITERATION_LIMIT;
-        if (measures.largest <= OUTGROWN || interior_is_elastic(interior))
-            status = advance(interior, distance, &short_steps);
-        else if (scaling_grow(interior->nlp, interior->barrier.w) > UNBOUNDED)
-            return NLP_UNBOUNDED;
-        else
-            interior_begin(interior);
+        const bool outgrown = measures.largest > OUTGROWN && !interior_is_elastic(interior);
+        status = outgrown ? grow(interior) : advance(interior, distance, &short_steps);
     }
     return NLP_STOPPED;
 }
@@ -164,7 +167,7 @@ static void start_cold(Interior *interior, double mu) {
         b->lower_dual[i] = mu * interior->cost_size / (b->w[i] - b->lower[i]);
         b->upper_dual[i] = mu * interior->cost_size / (b->upper[i] - b->w[i]);
     }
-    if (interior_is_elastic(interior))
+    if (interior->nlp->slack_count > 1)
         interior_center_elastic(interior);
 }
 
@@ -188,6 +191,9 @@ static Interior *start(Arena *arena, Nlp *nlp, const NlpOptions *options, const 
     if (warm) {
         nlp_point_copy(point, &own);
         interior->mu = greater(point->mu, interior_least_mu(interior));
+        if (point->mu > 0)
+            interior->kernels->recenter(&interior->barrier, interior->mu * interior->cost_size,
+                                        sqrt(interior->mu));
     } else {
         memcpy(own.w, point->w, (size_t)nlp->program->first_value * sizeof(double));
         start_cold(interior, point->mu);
@@ -205,5 +211,6 @@ NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, Nlp
     const NlpStatus status = interior_iterate(interior);
     const NlpPoint own = point_of(interior);
     nlp_point_copy(&own, point);
-    return (NlpOutcome){status, interior->iterations, interior->cost, interior->rugged};
+    return (NlpOutcome){status, interior->iterations, interior->cost, interior->violation.max,
+                        interior->rugged};
 }

@@ -54,6 +54,8 @@ typedef struct Interior {
 } Interior;
 
 Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options);
+/* Call when the NLP's sizes or bounds have changed. */
+void interior_take_sizes(Interior *interior);
 /* Call when the variables, their bounds' multipliers and mu are set. */
 void interior_begin(Interior *interior);
 NlpStatus interior_iterate(Interior *interior);

@@ -13,7 +13,9 @@ enum { MOST_RAISES = 10 };
 Distance interior_distance(const Interior *interior, BarrierMeasures measures) {
     const Nlp *nlp = interior->nlp;
     const int bounds = interior->bound_count;
-    const double unit = 1 / interior->cost_size, duals = unit * measures.dual_sum;
+    /* An elastic variable's multiplier is large by design, and is no reason to be lax. */
+    const double unit = 1 / interior->cost_size,
+                 duals = unit * greater(measures.dual_sum - nlp->price_sum, 0);
     const double multipliers =
         unit *
         interior->kernels->norms(interior->multipliers, nlp->constraint_size, nlp->constraint_count).sum;

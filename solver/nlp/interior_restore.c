@@ -18,27 +18,34 @@ void interior_center_elastic(Interior *interior) {
     memset(b->w + excess.variable, 0, 2 * (size_t)excess.count * sizeof(double));
     Norms violation;
     interior_evaluate(interior, b->w, interior->constraints, &violation);
-    interior->mu = greater(violation.max, interior->mu);
+    if (interior_is_elastic(interior))
+        interior->mu = greater(violation.max, interior->mu);
+    const double mu = interior->mu * interior->cost_size;
     for (int i = 0; i < excess.count; i++) {
-        const double c = interior->constraints[excess.constraint + i];
-        const double half =
-            interior->mu * nlp->constraint_size[excess.constraint + i] / (2 * nlp->elasticity.price);
-        if (half == 0)
+        if (nlp->prices[i] == 0)
             continue;
+        const double c = interior->constraints[excess.constraint + i], half = mu / (2 * nlp->prices[i]);
         const double smaller = half + square(half) / (hypot(half, c / 2) + fabs(c / 2));
         const double p = b->w[excess.variable + i] = smaller + greater(c, 0);
         const double n = b->w[shortfall.variable + i] = smaller + greater(-c, 0);
-        b->lower_dual[excess.variable + i] = interior->mu / p;
-        b->lower_dual[shortfall.variable + i] = interior->mu / n;
+        b->lower_dual[excess.variable + i] = mu / p;
+        b->lower_dual[shortfall.variable + i] = mu / n;
     }
 }
 
+static void create_restorer(Interior *interior) {
+    Nlp *elastic = nlp_create(interior->arena, interior->nlp->program, &(Elasticity){0, PRICE});
+    interior->restorer = interior_create(interior->arena, elastic, interior->options);
+    interior->restorer->restored = interior;
+}
+
+void interior_rehearse(Arena *arena, Nlp *nlp) {
+    create_restorer(interior_create(arena, nlp, NULL));
+}
+
 static void start_restorer(Interior *interior) {
-    if (!interior->restorer) {
-        Nlp *elastic = nlp_create(interior->arena, interior->nlp->program, &(Elasticity){0, PRICE});
-        interior->restorer = interior_create(interior->arena, elastic, interior->options);
-        interior->restorer->restored = interior;
-    }
+    if (!interior->restorer)
+        create_restorer(interior);
     Interior *restorer = interior->restorer;
     const Barrier *from = &interior->barrier, *to = &restorer->barrier;
     const int shared = interior->nlp->program->variable_count;
@@ -55,6 +62,7 @@ static void start_restorer(Interior *interior) {
     restorer->mu = interior->mu;
     restorer->iterations = interior->iterations;
     restorer->convexifying = restorer->caution = 0;
+    interior_take_sizes(restorer);
     interior_center_elastic(restorer);
     interior_begin(restorer);
 }
@@ -65,6 +73,16 @@ static double offer_point(const Interior *restorer) {
     const size_t shared = (size_t)interior->nlp->program->variable_count;
     memcpy(interior->trial, interior->barrier.w, (size_t)interior->barrier.count * sizeof(double));
     memcpy(interior->trial, restorer->barrier.w, shared * sizeof(double));
+    /* The main problem's soft constraints give way as far as the restorer's do. */
+    const SlackGroup own = interior->nlp->slacks[1], theirs = restorer->nlp->slacks[1];
+    for (int i = 0; i < own.count; i++) {
+        const double *given = restorer->barrier.w + theirs.variable + own.constraint + i;
+        double *excess = interior->trial + own.variable + i, *shortfall = excess + own.count;
+        const double net = interior->nlp->prices[i] > 0 ? given[0] - given[theirs.count] : 0,
+                     least = lesser(*excess, *shortfall);
+        *excess = least + greater(net, 0);
+        *shortfall = least + greater(-net, 0);
+    }
     return interior->kernels->log_gain(&interior->barrier, interior->trial);
 }
 

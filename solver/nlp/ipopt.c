@@ -310,5 +310,5 @@ NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoi
         status = NLP_STOPPED;
     if (status == NLP_CONVERGED && interior_is_saddle(arena, nlp, options, point))
         status = NLP_SADDLE;
-    return (NlpOutcome){status, bridge.iterations, bridge.cost, false};
+    return (NlpOutcome){status, bridge.iterations, bridge.cost, NAN, false};
 }

@@ -62,6 +62,10 @@ typedef struct {
     /* After `w` has moved: steps the multipliers, and keeps them in touch with the new distances. */
     void (*accept)(const Barrier *barrier, double dual_step, double mu);
 
+    /* For a warm start: moves variables off their bounds, and raises multipliers, until no product of the two
+     * is below `mu`. A variable moves at most `share` of its size inside. */
+    void (*recenter)(const Barrier *barrier, double mu, double share);
+
     Norms (*norms)(const double *values, const double *weights, int count);
     /* result = a + factor * b, which may be in place */
     void (*combine)(double *result, const double *a, double factor, const double *b, int count);

@@ -165,6 +165,19 @@ static void accept(const Barrier *barrier, double dual_step, double mu) {
     }
 }
 
+static void recenter(const Barrier *barrier, double mu, double share) {
+    const Barrier b = *barrier;
+    EACH_VECTOR (b.count) {
+        const Vector lower = AT(b.lower), upper = AT(b.upper),
+                     most = smaller(share * AT(b.size), 0.25 * (upper - lower));
+        const Vector w = AT(b.w) =
+            smaller(larger(AT(b.w), lower + smaller(mu / magnitude(AT(b.lower_dual)), most)),
+                    upper - smaller(mu / magnitude(AT(b.upper_dual)), most));
+        AT(b.lower_dual) = larger(AT(b.lower_dual), mu / (w - lower));
+        AT(b.upper_dual) = larger(AT(b.upper_dual), mu / (upper - w));
+    }
+}
+
 static Norms norms(const double *values, const double *weights, int count) {
     Vector sum = {0}, max = {0};
     EACH_VECTOR (count) {
@@ -199,6 +212,6 @@ static void add_quotient(double *total, double factor, const double *a, const do
         total[k] += factor * a[k] / b[k];
 }
 
-const NlpKernels SIMD_NAME(nlp_kernels) = {measure, curvature,   residual,   complete_step,
-                                           predict, log_gain,    accept,     norms,
-                                           combine, add_product, add_triple, add_quotient};
+const NlpKernels SIMD_NAME(nlp_kernels) = {measure,     curvature,  residual,    complete_step, predict,
+                                           log_gain,    accept,     recenter,    norms,         combine,
+                                           add_product, add_triple, add_quotient};

@@ -3,10 +3,13 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "nlp/quadratic.h"
 
 /* Of a variable's size. Without it, a state that must sit on its bound would leave no interior. Controls get
  * none: they are free to keep inside, and must never be outside. */
 static const double BOUND_SLACK = 1e-9;
+
+static const double FIRM_PRICE = 1000; /* times the whole cost's size */
 
 static void prepare_term(Arena *arena, const Program *program, const Term *term, TermWork *work) {
     const Map *map = term->map;
@@ -45,6 +48,14 @@ void nlp_take_bounds(Nlp *nlp) {
     widen(nlp, program->first_value, program->variable_count);
 }
 
+/* To one who seeks the least violation, a soft constraint is next to free. */
+static double price_of(const Nlp *nlp, int constraint) {
+    const double penalty = nlp->program->penalty ? nlp->program->penalty[constraint] : 0;
+    if (nlp->elasticity.price > 0)
+        return (penalty > 0 ? 1e-3 : 1) * nlp->elasticity.price * nlp->inverse_constraint_size[constraint];
+    return penalty == PENALTY_FIRM ? nlp->firm_price * nlp->inverse_constraint_size[constraint] : penalty;
+}
+
 void nlp_take_sizes(Nlp *nlp) {
     const Program *program = nlp->program;
     const size_t bytes = (size_t)program->variable_count * sizeof(double);
@@ -56,14 +67,23 @@ void nlp_take_sizes(Nlp *nlp) {
             row_fill(nlp->constraint_size + term_row(term, i), term->nodes, size);
             row_fill(nlp->inverse_constraint_size + term_row(term, i), term->nodes, 1 / size);
         }
-    for (const SlackGroup *group = nlp->slacks + 1; group < nlp->slacks + nlp->slack_count; group++)
-        for (int i = 0; i < group->count; i++) {
-            const double size = nlp->constraint_size[group->constraint + i];
-            nlp->size[group->variable + i] = size > 0 ? size : 1;
-            nlp->upper[group->variable + i] = size > 0 ? INFINITY : 0;
-            nlp->prices[group->variable + i - program->variable_count] =
-                size > 0 ? nlp->elasticity.price / size : 0;
+    const SlackGroup excess = nlp->slacks[1];
+    nlp->price_sum = 0;
+    for (int i = 0; i < excess.count; i++) {
+        const double size = nlp->constraint_size[excess.constraint + i],
+                     price = price_of(nlp, excess.constraint + i);
+        for (int at = i; at < 2 * excess.count; at += excess.count) {
+            nlp->size[excess.variable + at] = size > 0 ? size : 1;
+            nlp->upper[excess.variable + at] = price > 0 ? INFINITY : 0;
+            nlp->prices[at] = price;
         }
+        nlp->price_sum += 2 * price * size;
+    }
+}
+
+void nlp_take_cost_size(Nlp *nlp, double cost_size) {
+    nlp->firm_price = FIRM_PRICE * cost_size * nlp->program->stages;
+    nlp_take_sizes(nlp);
 }
 
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
@@ -79,12 +99,13 @@ Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elastici
                  .slacks = {{first_value, m - (own - first_value), own - first_value, -1},
                             {own, m - elastic, elastic, -1},
                             {own + elastic, m - elastic, elastic, 1}},
-                 .slack_count = elasticity ? 3 : 1,
-                 .elasticity = elasticity ? *elasticity : (Elasticity){m, 0},
+                 .slack_count = elastic > 0 ? 3 : 1,
+                 .elasticity = elasticity ? *elasticity : (Elasticity){m - elastic, 0},
                  .size = RESERVE(arena, double, n),
                  .constraint_size = NEW(arena, double, m),
                  .inverse_constraint_size = NEW(arena, double, m),
                  .growth = 1,
+                 .firm_price = 1,
                  .prices = NEW(arena, double, 2 * elastic),
                  .cost_gradient = NEW(arena, double, n),
                  .lagrangian_gradient = NEW(arena, double, n)};
@@ -121,15 +142,20 @@ static double collect_values(Nlp *nlp, const double *w, double *constraints) {
         }
     }
     nlp->cost_magnitude = magnitude;
-    if (nlp->slack_count == 1)
-        return cost;
     for (const SlackGroup *group = nlp->slacks + 1; group < nlp->slacks + nlp->slack_count; group++)
         nlp->kernels->combine(constraints + group->constraint, constraints + group->constraint, group->sign,
                               w + group->variable, group->count);
-    return nlp->kernels->norms(w + program->variable_count, nlp->prices, 2 * nlp->slacks[1].count).sum;
+    const double paid =
+        nlp->kernels->norms(w + program->variable_count, nlp->prices, 2 * nlp->slacks[1].count).sum;
+    nlp->cost_magnitude += paid;
+    return nlp->elasticity.price > 0 ? paid : cost + paid;
 }
 
 double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
+    if (quadratic_is_ready(nlp->model)) {
+        const double cost = collect_values(nlp, w, constraints);
+        return cost + quadratic_extrapolate(nlp, w, constraints);
+    }
     for (int t = 0; t < TERM_COUNT; t++) {
         const Map *map = nlp->program->terms[t].map;
         const TermWork *work = &nlp->work[t];
@@ -186,11 +212,20 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
                          double *constraints) {
     const Program *program = nlp->program;
     const size_t own = (size_t)program->variable_count, n = (size_t)nlp->variable_count;
-    memset(nlp->cost_gradient, 0, own * sizeof(double));
+    double cost;
+    if (quadratic_is_ready(nlp->model)) {
+        cost = nlp_evaluate(nlp, w, constraints);
+        quadratic_gradient(nlp);
+    } else {
+        memset(nlp->cost_gradient, 0, own * sizeof(double));
+        for (int t = 0; t < TERM_COUNT; t++)
+            if (program->terms[t].map)
+                differentiate_term(nlp, t, w, nlp->elasticity.price > 0 ? 0 : cost_weight, multipliers);
+        cost = collect_values(nlp, w, constraints);
+        if (nlp->model)
+            quadratic_record(nlp, w);
+    }
     memcpy(nlp->cost_gradient + own, nlp->prices, (n - own) * sizeof(double));
-    for (int t = 0; t < TERM_COUNT; t++)
-        if (program->terms[t].map)
-            differentiate_term(nlp, t, w, nlp->slack_count == 1 ? cost_weight : 0, multipliers);
 
     double *gradient = memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
     for (int t = 0; t < TERM_COUNT; t++)
@@ -200,7 +235,7 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
     for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
         nlp->kernels->combine(gradient + group->variable, gradient + group->variable, group->sign,
                               multipliers + group->constraint, group->count);
-    return collect_values(nlp, w, constraints);
+    return cost;
 }
 
 static void multiply_jacobian(const Nlp *nlp, int t, bool transposed, const double *operand, double *total) {

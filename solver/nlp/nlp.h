@@ -33,26 +33,31 @@ typedef struct {
     double *lower, *upper; /* a hair wider than the program's, so that there is an interior */
     SlackGroup slacks[3];
     int slack_count;
-    Elasticity elasticity; /* a price of 0 for none */
+    Elasticity elasticity; /* with a price of 0, only the program's soft constraints are elastic */
 
     /* Sizes; see nlp_take_sizes(). Those of unused constraints are 0. */
     double *size, *constraint_size, *inverse_constraint_size;
-    double growth;  /* how far the variables have outgrown their first sizes */
-    double *prices; /* of the elastic variables */
+    double growth;                /* how far the variables have outgrown their first sizes */
+    double firm_price, price_sum; /* for missing by one size; the second of all elastic variables together */
+    double *prices;               /* of the elastic variables */
 
     TermWork work[TERM_COUNT];
     double *cost_gradient, *lagrangian_gradient;
-    double cost_magnitude; /* the sum of the magnitudes of the costs of the nodes, as last evaluated */
+    double cost_magnitude;   /* the sum of the magnitudes of the costs of the nodes, as last evaluated */
+    struct Quadratic *model; /* NULL, or what stands in for the program; see quadratic.h */
 } Nlp;
 
 /* `elasticity` may be NULL. */
 static inline int nlp_elastic_count(const Program *program, const Elasticity *elasticity) {
-    return elasticity ? program->constraint_count - elasticity->first_constraint : 0;
+    const int own = program->penalty ? program->terms[TERM_PATH].offset : program->constraint_count;
+    return program->constraint_count - (elasticity ? elasticity->first_constraint : own);
 }
 
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity);
 /* Call after changing the program's sizes, */
 void nlp_take_sizes(Nlp *nlp);
+/* or instead this, which also sets what firm constraints cost; */
+void nlp_take_cost_size(Nlp *nlp, double cost_size);
 /* and then this, unless a solve is under way: how far the bounds are widened depends on the sizes. */
 void nlp_take_bounds(Nlp *nlp);
 

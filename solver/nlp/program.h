@@ -17,6 +17,8 @@
  * so a constraint's bounds are bounds on a variable of its own, and all constraints are equalities. */
 #pragma once
 
+#include <math.h>
+
 #include "expr/map.h"
 
 /* A map applied at a range of nodes. Its inputs are a node's states and controls, then the program's data.
@@ -27,6 +29,8 @@ typedef struct {
     int constraints;
     int offset, stride; /* where its constraints' rows lie in a vector of constraints */
 } Term;
+
+#define PENALTY_FIRM INFINITY
 
 enum { TERM_STEP, TERM_PATH, TERM_END, TERM_COUNT };
 
@@ -39,6 +43,9 @@ typedef struct {
     int variable_count, constraint_count; /* the lengths of the vectors; spare lanes are fixed and unused */
     int first_value;                      /* the variable that holds the first path or end value */
     double *lower, *upper;
+    /* NULL, or per constraint the price of missing it by one unit: 0 if it is hard, and PENALTY_FIRM for a
+     * price so high that it gives way only when it must. */
+    double *penalty;
     double *size;        /* each variable's order of magnitude; see scaling.h */
     double *first_sizes; /* per state and control, as first estimated; 0 until then */
 } Program;

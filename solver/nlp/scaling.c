@@ -181,8 +181,11 @@ double scaling_grow(Nlp *nlp, const double *w) {
     for (const Term *term = &program->terms[TERM_PATH]; term < program->terms + TERM_COUNT; term++)
         for (int i = 0; i < term->constraints; i++) {
             const int row = program_value_row(program, term, i);
-            row_fill(program->size + row, term->nodes,
-                     greater(largest(w + row, term->nodes), program->size[row]));
+            double size = program->size[row];
+            for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
+                size = greater(
+                    largest(w + group->variable + term_row(term, i) - group->constraint, term->nodes), size);
+            row_fill(program->size + row, term->nodes, size);
         }
     nlp_take_sizes(nlp);
     return nlp->growth *= most;

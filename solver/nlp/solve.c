@@ -33,20 +33,21 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
         point->cost_size = scaling_estimate(arena, nlp, point->w);
     NlpOptions left = *options;
     for (int round = 0;; round++) {
+        const double cost_size = point->cost_size;
+        nlp_take_cost_size(nlp, cost_size);
         const ArenaMark mark = arena_mark(arena);
         NlpOutcome outcome = solver(arena, nlp, &left, point);
         arena_rewind(arena, mark);
         left.max_iterations -= outcome.iterations;
         outcome.iterations = options->max_iterations - left.max_iterations;
 
-        const double cost_size = point->cost_size;
         point->warm = outcome.status == NLP_CONVERGED;
-        point->mu = 0;
         if (!point->warm || nlp->elasticity.price > 0 ||
             !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, &point->cost_size))
             return outcome;
+        outcome.status = NLP_STALLED;
         if (round == MOST_TIGHTENINGS)
-            return (NlpOutcome){NLP_STALLED, outcome.iterations, outcome.cost, false};
+            return outcome;
         point->mu = 0.1 * options->tolerance * cost_size / point->cost_size;
         point->warm = point->mu < 1e-3;
         point->mu *= point->warm;

@@ -40,7 +40,8 @@ typedef struct {
     NlpStatus status;
     int iterations;
     double cost;
-    bool rugged; /* it was not convex even close to the end, so other minima may lie nearby */
+    double violation; /* the worst constraint's, relative to its size; only our own solver says */
+    bool rugged;      /* it was not convex even close to the end, so other minima may lie nearby */
 } NlpOutcome;
 
 typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point);
@@ -49,6 +50,8 @@ typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, 
 NlpSolver interior_solve;
 NlpSolver ipopt_solve;
 
+/* Allocates all that interior_solve() ever does, to show how much that is. */
+void interior_rehearse(Arena *arena, Nlp *nlp);
 /* For a point where the first-order conditions hold. */
 bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point);
 

@@ -1,6 +1,5 @@
 #include "plan/check.h"
 
-#include "base/capacity.h"
 #include "base/numbers.h"
 #include "nlp/scaling.h"
 
@@ -18,7 +17,7 @@ static void note(Worst *worst, double amount, double size, int term, int row, in
 
 static Rows evaluate_term(Arena *arena, const Shooting *shooting, const Term *term, const double *w) {
     const int first = term->first_node / LANE_BLOCK * LANE_BLOCK, lanes = shooting->program->stride - first;
-    double **inputs = NEW(arena, double *, term->map->shape.inputs),
+    double **inputs = NEW(arena, double *, shooting->ode.field->shape.inputs + 1),
            **values = rows_create(arena, term->map->outputs, lanes);
     shooting_inputs(shooting, w, first, inputs);
     kernel_run(term->map->evaluate, inputs, values, lanes);
@@ -27,13 +26,11 @@ static Rows evaluate_term(Arena *arena, const Shooting *shooting, const Term *te
     return values;
 }
 
-static AdaptiveEffort integrate(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
-                                const AdaptiveOptions *options, Rows ends) {
-    const Program *program = shooting->program;
+static void integrate(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
+                      const AdaptiveOptions *options, Rows ends) {
     double **inputs = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
-    double **duration = shooting_inputs(shooting, w, 0, inputs);
-    row_fill(*duration = RESERVE(arena, double, program->stride), program->stride, shooting->duration);
-    return adaptive_run(adaptive, options, inputs, ends, program->stages);
+    shooting_inputs(shooting, w, 0, inputs);
+    adaptive_run(adaptive, options, inputs, ends, shooting->program->stages);
 }
 
 /* One per state, and room for the cost's. */
@@ -64,13 +61,13 @@ static void check_steps(Arena *arena, const Shooting *shooting, Adaptive *adapti
     if (adaptive) {
         sizes[n] = isfinite(magnitude) ? 10 * magnitude / steps : 0;
         fine = rows_create(arena, n + 1, program->stride);
-        const AdaptiveOptions options = {FINE_TOLERANCE, sizes, 1 + shooting->substeps,
-                                         1000 + 30 * shooting->substeps};
+        const AdaptiveOptions options = {FINE_TOLERANCE, sizes, 1 + shooting->options.substeps,
+                                         1000 + 30 * shooting->options.substeps};
         integrate(arena, shooting, adaptive, w, &options, fine);
     }
 
     Worst integration = {0};
-    for (int i = 0; i < n; i++)
+    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
         for (int k = 0; k < steps; k++) {
             const double next = program_row(program, w, i)[k + 1];
             note(&check->mismatch, fabs(fine[i][k] - next), sizes[i], TERM_STEP, i, k);
@@ -90,30 +87,34 @@ static void check_limits(Arena *arena, const Shooting *shooting, int t, const do
     for (int i = 0; i < term->constraints; i++)
         for (int k = 0; k < term->nodes; k++) {
             const Limit *limit = &shooting->limits[t].items[i];
-            const double amount = fabs(values[i][k] - clamp(values[i][k], limit->min, limit->max));
-            note(&check->violation, amount, program->size[program_value_row(program, term, i)], t, i,
-                 term->first_node + k);
+            const int at = program_value_row(program, term, i) + k;
+            const double amount =
+                fabs(values[i][k] - clamp(values[i][k], program->lower[at], program->upper[at]));
+            if (!limit_is_binding(limit)) {
+                check->penalty += limit->kind == LIMIT_DATA ? 0 : limit->penalty * amount;
+                continue;
+            }
+            note(&check->violation, amount, program->size[at], t, i, term->first_node + k);
             if (is_worse(amount, check->summary.violation))
                 check->summary.violation = amount;
         }
     add_costs(check, term, values[term->constraints], values[term->constraints]);
 }
 
-static Adaptive *prepare(Arena *arena, const Shooting *shooting, Adaptive **adaptive) {
-    if (!*adaptive && !shooting->scenario->system->spec.discrete)
-        *adaptive = adaptive_create(arena, shooting->ode);
-    return *adaptive;
+Adaptive *check_prepare(Arena *arena, const Shooting *shooting) {
+    return shooting->scenario->system->spec.discrete ? NULL : adaptive_create(arena, shooting->ode);
 }
 
-Check check_solution(Arena *arena, const Shooting *shooting, Adaptive **adaptive, const double *w,
+Check check_solution(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
                      double cost_size) {
-    prepare(arena, shooting, adaptive);
     const ArenaMark mark = arena_mark(arena);
     Check check = {.undefined_cost_node = -1};
-    check_steps(arena, shooting, *adaptive, w, cost_size, &check);
+    check_steps(arena, shooting, adaptive, w, cost_size, &check);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (shooting->program->terms[t].map)
             check_limits(arena, shooting, t, w, &check);
+    check.cost += check.penalty;
+    check.summary.cost += check.penalty;
     arena_rewind(arena, mark);
     return check;
 }

@@ -17,16 +17,19 @@ typedef struct {
 typedef struct {
     PlanCheck summary;
     double cost;              /* the program's */
+    double penalty;           /* the part of it for soft limits */
     double cost_error;        /* relative to the sum of the steps' costs' magnitudes */
     double integration_error; /* how far the program's own step is out, relative to the states' sizes */
     Worst mismatch;           /* of a state with where the fine integration ends */
     Worst defect;             /* of a state with where the program's step ends */
-    Worst violation;          /* of a Limit */
+    Worst violation;          /* of a binding Limit */
     int undefined_cost_node;  /* the first where the cost is not finite, or -1 */
 } Check;
 
-/* `adaptive` is made on the first call, if it is NULL, and serves for the later ones. */
-Check check_solution(Arena *arena, const Shooting *shooting, Adaptive **adaptive, const double *w,
+/* The fine integrator; NULL for a discrete system, which needs none. */
+Adaptive *check_prepare(Arena *arena, const Shooting *shooting);
+/* Without `adaptive`, the program's own step is taken on trust. */
+Check check_solution(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
                      double cost_size);
 
 /* How far the integration is from passing: at most 1 if it does. */

@@ -33,12 +33,26 @@ static void draw(const Program *program, double *w, int row, Signal signal) {
     settle_row(program, w, row);
 }
 
-static void draw_variable(const Program *program, double *w, int row, const Variable *variable,
-                          const Signal *given, double start, double end) {
-    start = given_or(start, given_or(end, middle(variable->min, variable->max)));
+static void draw_variable(const Shooting *shooting, double *w, int index, const Signal *given, double start,
+                          double end) {
+    const Scenario *scenario = shooting->scenario;
+    const Variable *variable = system_variable(scenario->system, index);
+    start = given_or(start, given_or(end, middle(scenario->min[index], scenario->max[index])));
     const double line[] = {given_or(variable->guess[0], start),
                            given_or(variable->guess[1], given_or(end, start))};
-    draw(program, w, row, given && given->count > 0 ? *given : (Signal){line, 2});
+    draw(shooting->program, w, shooting_row(shooting, index),
+         given && given->count > 0 ? *given : (Signal){line, 2});
+}
+
+static void remember_controls(const Shooting *shooting, double *w) {
+    const Program *program = shooting->program;
+    for (int i = 0; i < program->controls; i++) {
+        for (int k = 0; shooting->memory[i] && k <= program->stages; k++)
+            program_row(program, w, shooting->memory[i])[k] =
+                shooting_control(shooting, w, i)[max_int(k - 1, 0)];
+        if (shooting->memory[i])
+            settle_row(program, w, shooting->memory[i]);
+    }
 }
 
 void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
@@ -46,11 +60,12 @@ void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
     const SystemSpec *spec = &scenario->system->spec;
     const Program *program = shooting->program;
     for (int i = 0; i < spec->state_count; i++)
-        draw_variable(program, w, i, &spec->states[i], given->states ? &given->states[i] : NULL,
-                      scenario->initial[i], scenario->final[i]);
+        draw_variable(shooting, w, i, given->states ? &given->states[i] : NULL, scenario->initial[i],
+                      scenario->final[i]);
     for (int i = 0; i < spec->control_count; i++)
-        draw_variable(program, w, program->states + i, &spec->controls[i],
-                      given->controls ? &given->controls[i] : NULL, NAN, NAN);
+        draw_variable(shooting, w, spec->state_count + i, given->controls ? &given->controls[i] : NULL,
+                      scenario->applied[i], NAN);
+    remember_controls(shooting, w);
     if (shooting->free_time) {
         const Horizon range = scenario->horizon;
         const double wanted =
@@ -73,7 +88,7 @@ void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
     const Map *step = program->terms[TERM_STEP].map;
     Rows inputs = rows_create(arena, step->shape.inputs, LANE_BLOCK),
          next = rows_create(arena, step->outputs, LANE_BLOCK);
-    double **node = NEW(arena, double *, step->shape.inputs);
+    double **node = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
     for (int k = 0; k < program->stages; k++) {
         shooting_inputs(shooting, w, k, node);
         for (int i = 0; i < step->shape.inputs; i++)
@@ -92,9 +107,8 @@ void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
 
 void guess_perturb(const Shooting *shooting, double share, Random *random, double *w) {
     const Program *program = shooting->program;
-    for (int row = 0; row < program->states + program->controls; row++) {
-        if (shooting->free_time && row == program->states - 1)
-            continue;
+    for (int variable = 0; variable < shooting->scenario->system->first_setting; variable++) {
+        const int row = shooting_row(shooting, variable);
         double knots[KNOTS], *values = program_row(program, w, row);
         for (int i = 0; i < KNOTS; i++)
             knots[i] = random_uniform(random, -share, share);
@@ -104,4 +118,5 @@ void guess_perturb(const Shooting *shooting, double share, Random *random, doubl
             values[k] += size * stretched((Signal){knots, KNOTS}, (double)k / nodes);
         settle_row(program, w, row);
     }
+    remember_controls(shooting, w);
 }

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "model/trajectory.h"
 #include "plan/explain.h"
-#include "plan/guess.h"
+#include "plan/search.h"
 
 const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting"};
 const char *const SOLVER_NAMES[SOLVER_COUNT] = {"auto", "riccati", "ipopt"};
@@ -65,7 +65,7 @@ static void check_best(Planner *planner) {
             w[i] = clamp(w[i], program->lower[i], program->upper[i]);
     planner->w = w;
     planner->check =
-        check_solution(planner->search.arena, shooting, &planner->adaptive, w, best->point.cost_size);
+        check_solution(planner->search.arena, shooting, planner->adaptive, w, best->point.cost_size);
 }
 
 /* RK4's error falls as the fourth power of the substeps, but only as the second across a kink. */
@@ -76,7 +76,8 @@ static int more_substeps(int substeps, double shortfall, double order) {
 
 static bool may_refine(const Planner *planner) {
     const Search *search = &planner->search;
-    return search->request->substeps == 0 && planner->adaptive && search->shooting->substeps < MAX_SUBSTEPS &&
+    return search->request->substeps == 0 && planner->adaptive &&
+           search->shooting->options.substeps < MAX_SUBSTEPS &&
            search->iterations < search->options.max_iterations && !monitor_stopped(search->options.monitor);
 }
 
@@ -91,7 +92,7 @@ static void find_optimum(Planner *planner) {
         if (!misled || retries == MOST_RETRIES || !may_refine(planner))
             return;
         shooting_set_substeps(search->arena, search->shooting,
-                              more_substeps(search->shooting->substeps, INFINITY, 4));
+                              more_substeps(search->shooting->options.substeps, INFINITY, 4));
         planner->best = search_first_guess(search);
     }
 }
@@ -102,14 +103,16 @@ static void refine(Planner *planner) {
     double order = 4;
     while (planner->best.status == NLP_CONVERGED && check_shortfall(&planner->check) > 1 &&
            may_refine(planner)) {
-        const double shortfall = check_shortfall(&planner->check), before = shooting->substeps;
-        shooting_set_substeps(search->arena, shooting, more_substeps(shooting->substeps, shortfall, order));
+        const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
+        shooting_set_substeps(search->arena, shooting,
+                              more_substeps(shooting->options.substeps, shortfall, order));
         planner->best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
         search_optimum(search, &planner->best);
         check_best(planner);
-        order = clamp(
-            given_or(log(shortfall / check_shortfall(&planner->check)) / log(shooting->substeps / before), 2),
-            2, 4);
+        order = clamp(given_or(log(shortfall / check_shortfall(&planner->check)) /
+                                   log(shooting->options.substeps / before),
+                               2),
+                      2, 4);
     }
 }
 
@@ -127,6 +130,17 @@ static PlanStatus judge(const Planner *planner) {
     return planner->best.status == NLP_ITERATION_LIMIT || spent ? PLAN_ITERATION_LIMIT : PLAN_DIVERGED;
 }
 
+static const char *explain(const Planner *planner, PlanStatus status) {
+    const Search *search = &planner->search;
+    const Scene scene = {search->arena, planner->best.relaxed ? planner->best.relaxed : search->shooting,
+                         planner->w, &planner->check};
+    if (status == PLAN_INACCURATE)
+        return explain_inaccuracy(scene, search->request->substeps > 0
+                                             ? "give more substeps, or leave them out"
+                                             : "take more steps");
+    return explain_failure(scene, status, planner->best.status, search->iterations);
+}
+
 static void read_out(const Planner *planner, Plan *plan) {
     Arena *arena = planner->search.arena;
     const Shooting *shooting = planner->search.shooting;
@@ -134,17 +148,22 @@ static void read_out(const Planner *planner, Plan *plan) {
     const SystemSpec *spec = &scenario->system->spec;
     const size_t steps = (size_t)scenario->steps;
     *plan = (Plan){.cost = planner->check.cost,
+                   .penalty = planner->check.penalty,
+                   .limited_by_data = NEW(arena, const char *, scenario->system->first_setting),
                    .horizon = shooting_horizon(shooting, planner->w),
                    .controls = RESERVE(arena, double, spec->control_count *steps),
                    .control_points = scenario->steps,
                    .check = planner->check.summary,
                    .solver = planner->best.solver,
-                   .substeps = shooting->substeps,
+                   .substeps = shooting->options.substeps,
                    .iterations = planner->search.iterations};
     plan->trajectory = trajectory_create(arena, scenario->system, scenario->steps, plan->horizon);
     for (int i = 0; i < spec->state_count; i++)
         memcpy(plan->trajectory.states + i * (steps + 1), program_row(shooting->program, planner->w, i),
                (steps + 1) * sizeof(double));
+    for (int i = 0; i < scenario->system->first_setting; i++)
+        if (limits_held_by_data(shooting, planner->w, i))
+            plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
     Signal *controls = NEW(arena, Signal, spec->control_count);
     for (int i = 0; i < spec->control_count; i++)
         controls[i] = (Signal){memcpy(plan->controls + i * steps, shooting_control(shooting, planner->w, i),
@@ -161,8 +180,11 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
                                 .max_iterations = request->max_iterations > 0 ? request->max_iterations
                                                                               : DEFAULT_ITERATIONS,
                                 .monitor = monitor};
-    Shooting *shooting = shooting_create(arena, &scenario, max_int(1, request->substeps), false, monitor);
-    Planner planner = {.search = {arena, request, shooting, options, .random = {request->seed}}};
+    Shooting *shooting = shooting_create(
+        arena, &scenario,
+        (ShootingOptions){max_int(1, request->substeps), request->extrapolate, .monitor = monitor});
+    Planner planner = {.search = {arena, request, shooting, options, .random = {request->seed}},
+                       .adaptive = check_prepare(arena, shooting)};
     const double started = clock_seconds();
     planner.best = search_first_guess(&planner.search);
 
@@ -184,8 +206,6 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     plan->solve_ms = 1e3 * (planner.last_iteration - started);
     plan->status = contradiction ? PLAN_INFEASIBLE : judge(&planner);
     if (plan->status != PLAN_OPTIMAL)
-        plan->reason = contradiction
-                           ? contradiction
-                           : explain_failure(&planner.search, &planner.best, &planner.check, plan->status);
+        plan->reason = contradiction ? contradiction : explain(&planner, plan->status);
     return true;
 }

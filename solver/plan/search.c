@@ -130,8 +130,9 @@ static void try_from(Search *search, Candidate *best, const double *start, Solve
 /* Follows the dynamics and the controls' bounds, and breaks the other limits as little as it can. */
 static void try_closest(Search *search, Candidate *best, const double *start) {
     const Shooting *hard = search->shooting;
-    const Shooting *soft =
-        shooting_create(search->arena, hard->scenario, hard->substeps, true, search->options.monitor);
+    ShootingOptions options = hard->options;
+    options.relaxed = true;
+    const Shooting *soft = shooting_create(search->arena, hard->scenario, options);
     if (soft->limits[TERM_PATH].count + soft->limits[TERM_END].count == 0)
         return;
     soft->program->first_sizes = hard->program->first_sizes;

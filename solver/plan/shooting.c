@@ -2,161 +2,180 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "expr/compose.h"
 #include "integrate/stiffness.h"
-#include "model/binding.h"
 
 /* RK4 damps a decaying mode only while its rate times the step is below 2.78. */
 static const double RK4_STABLE_RATE = 2;
 
-static Binding bind(Arena *arena, Shooting *shooting, int lanes, double **data) {
+static bool is_data(const Shooting *shooting, int setting) {
+    return shooting->options.live || shooting->scenario->settings[setting].count > 1;
+}
+
+Binding shooting_bind(Arena *arena, const Shooting *shooting, int order) {
     const Scenario *scenario = shooting->scenario;
     const System *system = scenario->system;
-    Binding binding = binding_create(arena, system, scenario->model, 2);
+    Binding binding = binding_create(arena, system, scenario->model, order);
     if (shooting->free_time)
         binding.rate = binding_add_variable(&binding);
-    shooting->ode.states = binding.shape.variables;
+    while (binding.shape.variables < shooting->ode.states)
+        binding_add_variable(&binding);
     for (int i = 0; i < system->spec.control_count; i++)
         binding.symbols[system->first_control + i] = binding_add_variable(&binding);
-    shooting->ode.clock = binding.shape.inputs;
     binding.symbols[system->time_symbol] =
         graph_multiply(binding.graph, binding.rate, binding_add_data(&binding));
-
-    const double span = shooting->free_time ? 1 : scenario->horizon.min;
-    shooting->duration = span / scenario->steps;
-    data[0] = RESERVE(arena, double, lanes);
-    for (int k = 0; k < lanes; k++)
-        data[0][k] = k < scenario->steps ? span * k / scenario->steps : span;
-    binding_add_settings(&binding, scenario, lanes, data + 1);
+    for (int i = 0; i < system->setting_count; i++)
+        binding.symbols[system->first_setting + i] =
+            is_data(shooting, i) ? binding_add_data(&binding)
+                                 : graph_constant(binding.graph, scenario->settings[i].values[0]);
+    for (int i = 0; shooting->options.offsets && i < system->spec.state_count; i++)
+        binding.offsets[i] = binding_add_data(&binding);
     return binding;
 }
 
-static Limit constraint_limit(Constraint constraint) {
-    return (Limit){LIMIT_CONSTRAINT, constraint.text, constraint.value, constraint.min, constraint.max};
-}
-
-static void list_limits(Arena *arena, Shooting *shooting, bool soft_bounds) {
+static Ode make_ode(Arena *arena, const Shooting *shooting, int order) {
     const System *system = shooting->scenario->system;
-    Limits *path = &shooting->limits[TERM_PATH], *end = &shooting->limits[TERM_END];
-    for (int i = 0; i < system->spec.constraint_count; i++) {
-        *PUSH(arena, *path) = constraint_limit(system->constraints[i]);
-        if (!system_uses_controls(arena, system, system->constraints[i].value))
-            *PUSH(arena, *end) = constraint_limit(system->constraints[i]);
+    const Binding binding = shooting_bind(arena, shooting, order);
+    const int further = shooting->ode.states - system->spec.state_count;
+    Node *extra = NEW(arena, Node, further + 1); /* the further states stand still; then comes the cost */
+    binding_import(&binding, &system->running_cost, 1, &extra[further]);
+    const Map *field =
+        map_stoppable(arena, binding_dynamics(&binding, extra, further + 1), shooting->options.monitor);
+    return (Ode){field, shooting->ode.states, field->shape.variables};
+}
+
+/* Has the step remember controls, and has a discrete one of duration 0 do nothing. */
+static const Map *complete_step(Arena *arena, const Shooting *shooting, const Map *step, bool may_skip) {
+    const MapShape shape = {step->shape.inputs + may_skip, step->shape.variables, step->shape.order};
+    const int n = shooting->ode.states;
+    Composer *composer = composer_create(arena, shape);
+    Wire *inputs = NEW(arena, Wire, shape.inputs), *outputs = NEW(arena, Wire, n + 1);
+    for (int i = 0; i < shape.inputs; i++)
+        inputs[i] = i;
+    const Wire first = composer_call(composer, step, inputs), taken = shape.inputs - 1;
+    for (int i = 0; i <= n; i++)
+        outputs[i] = first + i;
+    if (may_skip) {
+        const Wire one = composer_constant(composer, 1);
+        const Wire skipped =
+            composer_sum(composer, (WeightedWire[]){{one, one}, {composer_constant(composer, -1), taken}}, 2);
+        for (int i = 0; i <= n; i++)
+            outputs[i] =
+                composer_sum(composer, (WeightedWire[]){{taken, first + i}, {skipped, i}}, i < n ? 2 : 1);
     }
-    for (int i = 0; i < system->spec.terminal_constraint_count; i++)
-        *PUSH(arena, *end) = constraint_limit(system->terminal_constraints[i]);
-    for (int i = 0; i < system->spec.state_count; i++) {
-        const Variable *state = &system->spec.states[i];
-        const double final = shooting->scenario->final[i];
-        const Limit bounds = {LIMIT_BOUNDS, state->name, system->states[i], state->min, state->max};
-        /* A state cannot be a fixed variable, so equal bounds are a constraint too. */
-        const bool constrained =
-            state->min == state->max || (soft_bounds && isfinite(lesser(state->max, -state->min)));
-        if (constrained)
-            *PUSH(arena, *path) = bounds;
-        if (!isnan(final))
-            *PUSH(arena, *end) = (Limit){LIMIT_FINAL, state->name, system->states[i], final, final};
-        else if (constrained)
-            *PUSH(arena, *end) = bounds;
-    }
+    for (int i = 0; i < shape.variables - n; i++)
+        if (shooting->memory[i])
+            outputs[shooting->memory[i]] = n + i;
+    return composer_finish(composer, outputs, n + 1);
 }
 
-static const Map *compile_term(Arena *arena, const Binding *binding, Limits limits, Node cost) {
-    if (limits.count == 0 && cost == NODE_ZERO)
-        return NULL;
-    Node *nodes = NEW(arena, Node, limits.count + 1);
-    for (int i = 0; i < limits.count; i++)
-        nodes[i] = limits.items[i].value;
-    nodes[limits.count] = cost;
-    return binding_compile(binding, nodes, limits.count + 1);
+static const Map *make_step(Arena *arena, const Shooting *shooting, Ode ode) {
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    const ShootingOptions *options = &shooting->options;
+    const Map *step = spec->discrete ? ode.field
+                                     : runge_kutta_map(arena, ode, &RK4, options->substeps,
+                                                       options->uneven ? NAN : shooting->duration);
+    const bool remembers = ode.states > spec->state_count + shooting->free_time,
+               may_skip = spec->discrete && options->uneven;
+    return remembers || may_skip ? complete_step(arena, shooting, step, may_skip) : step;
 }
 
-static void set_bounds(const Program *program, int first, int count, double min, double max) {
-    row_fill(program->lower + first, count, min);
-    row_fill(program->upper + first, count, max);
+const Map *shooting_gauss_newton_step(Arena *arena, const Shooting *shooting) {
+    Binding binding = shooting_bind(arena, shooting, 2);
+    const Node duration = shooting->options.uneven ? binding_add_data(&binding)
+                                                   : graph_constant(binding.graph, shooting->duration);
+    Node cost;
+    binding_import(&binding, &shooting->scenario->system->running_cost, 1, &cost);
+    cost = graph_multiply(binding.graph, graph_multiply(binding.graph, duration, binding.rate), cost);
+    return map_with_curvature(arena, make_step(arena, shooting, make_ode(arena, shooting, 1)),
+                              map_from_graph(binding.graph, binding.shape, &cost, 1));
 }
 
-static void bound_variables(const Shooting *shooting, bool soft_bounds) {
+static void fill_data(Arena *arena, Shooting *shooting, double span) {
     const Scenario *scenario = shooting->scenario;
+    const MapShape shape = shooting->ode.field->shape;
+    const int lanes = round_up(scenario->steps + 1, LANE_BLOCK), count = shape.inputs - shape.variables;
+    double **row = shooting->data = rows_create(arena, count + 1, lanes);
+    for (int k = 0; k < lanes; k++)
+        (*row)[k] = k < scenario->steps ? span * k / scenario->steps : span;
+    for (int i = 0; i < scenario->system->setting_count; i++)
+        if (is_data(shooting, i))
+            signal_to_row(scenario->settings[i], *++row, lanes);
+    row_fill(shooting->durations = shooting->data[count], lanes, shooting->duration);
+}
+
+Shooting *shooting_create_dynamics(Arena *arena, const Scenario *scenario, ShootingOptions options) {
     const SystemSpec *spec = &scenario->system->spec;
-    const Program *program = shooting->program;
-    const int stride = program->stride, steps = program->stages;
-    for (int i = 0; i < spec->state_count; i++) {
-        if (!soft_bounds && spec->states[i].min < spec->states[i].max)
-            set_bounds(program, i * stride, isnan(scenario->final[i]) ? steps + 1 : steps,
-                       spec->states[i].min, spec->states[i].max);
-        if (!isnan(scenario->initial[i]))
-            set_bounds(program, i * stride, 1, scenario->initial[i], scenario->initial[i]);
-    }
-    if (shooting->free_time)
-        set_bounds(program, spec->state_count * stride, 1, scenario->horizon.min, scenario->horizon.max);
-    for (int i = 0; i < spec->control_count; i++)
-        set_bounds(program, (program->states + i) * stride, steps, spec->controls[i].min,
-                   spec->controls[i].max);
-    for (int t = TERM_PATH; t < TERM_COUNT; t++)
-        for (int i = 0; i < shooting->limits[t].count; i++)
-            set_bounds(program, program_value_row(program, &program->terms[t], i), program->terms[t].nodes,
-                       shooting->limits[t].items[i].min, shooting->limits[t].items[i].max);
-}
-
-static const Map *step_map(Arena *arena, const Shooting *shooting) {
-    if (shooting->scenario->system->spec.discrete)
-        return shooting->ode.field;
-    return runge_kutta_map(arena, shooting->ode, &RK4, shooting->substeps, shooting->duration);
-}
-
-Shooting *shooting_create(Arena *arena, const Scenario *scenario, int substeps, bool soft_bounds,
-                          const Monitor *monitor) {
-    const System *system = scenario->system;
+    const bool free_time = scenario->horizon.min < scenario->horizon.max;
+    const double span = free_time ? 1 : scenario->horizon.min;
     Shooting *shooting = NEW(arena, Shooting, 1);
     *shooting = (Shooting){.scenario = scenario,
-                           .free_time = scenario->horizon.min < scenario->horizon.max,
-                           .substeps = substeps};
-    double **data = NEW(arena, double *, 1 + system->setting_count);
-    const Binding binding = bind(arena, shooting, round_up(scenario->steps + 1, LANE_BLOCK), data);
+                           .options = options,
+                           .free_time = free_time,
+                           .memory = NEW(arena, int, spec->control_count),
+                           .ode.states = spec->state_count + free_time,
+                           .duration = span / scenario->steps};
+    for (int i = 0; i < spec->control_count; i++)
+        if (spec->controls[i].max_rate > 0)
+            shooting->memory[i] = shooting->ode.states++;
+    shooting->ode = make_ode(arena, shooting, 2);
+    shooting->step = make_step(arena, shooting, shooting->ode);
+    fill_data(arena, shooting, span);
+    return shooting;
+}
 
-    Node extra[] = {NODE_ZERO, NODE_ZERO}; /* the final time's rate, and the cost's */
-    binding_import(&binding, &system->running_cost, 1, &extra[1]);
-    const Map *field = binding_dynamics(&binding, extra + !shooting->free_time, 1 + shooting->free_time);
-    shooting->ode.field = map_stoppable(arena, field, monitor);
+void shooting_lay_out(Arena *arena, Shooting *shooting) {
+    const Map *maps[TERM_COUNT];
+    limits_compile(arena, shooting, maps);
+    shooting->program = program_create(arena, shooting->ode.states, shooting->scenario->steps, shooting->step,
+                                       maps[TERM_PATH], maps[TERM_END], shooting->data);
+    limits_set_penalties(arena, shooting);
+    limits_set_bounds(shooting);
+}
 
-    list_limits(arena, shooting, soft_bounds);
-    const Map *path = compile_term(arena, &binding, shooting->limits[TERM_PATH], NODE_ZERO);
-    const Map *end = compile_term(arena, &binding, shooting->limits[TERM_END], system->terminal_cost);
-    shooting->program = program_create(arena, shooting->ode.states, scenario->steps,
-                                       step_map(arena, shooting), path, end, data);
-    bound_variables(shooting, soft_bounds);
+Shooting *shooting_create(Arena *arena, const Scenario *scenario, ShootingOptions options) {
+    Shooting *shooting = shooting_create_dynamics(arena, scenario, options);
+    shooting_lay_out(arena, shooting);
     return shooting;
 }
 
 void shooting_set_substeps(Arena *arena, Shooting *shooting, int substeps) {
-    shooting->substeps = substeps;
-    shooting->program->terms[TERM_STEP].map = step_map(arena, shooting);
+    shooting->options.substeps = substeps;
+    shooting->program->terms[TERM_STEP].map = shooting->step = make_step(arena, shooting, shooting->ode);
 }
 
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w) {
     if (shooting->scenario->system->spec.discrete)
         return 1;
-    double **inputs = NEW(arena, double *, shooting->ode.field->shape.inputs);
+    double **inputs = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
     shooting_inputs(shooting, w, 0, inputs);
     const double fastest =
         stiffness_bound(arena, shooting->ode, inputs, shooting->program->stages, shooting->duration);
     return (int)clamp(ceil(fastest / RK4_STABLE_RATE), 1, MAX_SUBSTEPS);
 }
 
-double **shooting_inputs(const Shooting *shooting, const double *w, int node, double **table) {
+void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table) {
     const MapShape shape = shooting->ode.field->shape;
     table = rows_list(table, w + node, shape.variables, (size_t)shooting->program->stride);
-    for (int i = 0; i < shape.inputs - shape.variables; i++)
-        *table++ = shooting->program->data[i] + node;
-    return table;
+    for (int i = 0; i <= shape.inputs - shape.variables; i++)
+        table[i] = shooting->data[i] + node;
 }
 
 double shooting_horizon(const Shooting *shooting, const double *w) {
-    const Program *program = shooting->program;
-    return shooting->free_time ? *program_row(program, w, program->states - 1)
-                               : shooting->scenario->horizon.min;
+    const Scenario *scenario = shooting->scenario;
+    return shooting->free_time ? *program_row(shooting->program, w, scenario->system->spec.state_count)
+                               : scenario->horizon.min;
+}
+
+double shooting_time(const Shooting *shooting, const double *w, int node) {
+    return shooting->data[0][node] * (shooting->free_time ? shooting_horizon(shooting, w) : 1);
+}
+
+int shooting_row(const Shooting *shooting, int variable) {
+    const int n = shooting->scenario->system->spec.state_count;
+    return variable < n ? variable : shooting->ode.states + variable - n;
 }
 
 double *shooting_control(const Shooting *shooting, const double *w, int control) {
-    return program_row(shooting->program, w, shooting->program->states + control);
+    return program_row(shooting->program, w, shooting->ode.states + control);
 }

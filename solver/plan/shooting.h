@@ -1,44 +1,62 @@
 /* Multiple shooting: a scenario as a stage-wise program with a stage per step.
  *
- * A free final time is one more state, after the system's, which never changes; the clock then runs from 0
- * to 1, and the rates are multiplied by that state. */
+ * The program has further states after the system's. A free final time is one, which never changes; the clock
+ * then runs from 0 to 1, and the rates are multiplied by it. Each control with a rate limit has one, which
+ * remembers its last value. */
 #pragma once
 
 #include "integrate/runge_kutta.h"
-#include "model/scenario.h"
+#include "model/binding.h"
 #include "nlp/program.h"
-
-/* What a constraint of the path or the end stands for. */
-typedef struct {
-    enum { LIMIT_CONSTRAINT, LIMIT_FINAL, LIMIT_BOUNDS } kind;
-    const char *text; /* the constraint, or the state's name */
-    Node value;       /* in the system's graph */
-    double min, max;
-} Limit;
-
-typedef LIST(Limit) Limits;
+#include "plan/limits.h"
 
 typedef struct {
-    const Scenario *scenario;
-    Program *program;
-    bool free_time;
-    Ode ode;         /* its inputs are the terms': states, controls, the clock, the settings that vary */
-    double duration; /* of a step, on the clock */
     int substeps;
+    bool extrapolate; /* as in PlanRequest */
+    bool relaxed; /* the states' bounds are constraints, which an elastic solve can break; no soft limits */
+    /* For a controller, which writes the data anew at each step: every setting is data, and the hard limits
+     * are firm instead, except on the controls. */
+    bool live;
+    bool uneven;  /* the steps' durations are data too, and may be 0 */
+    bool offsets; /* so is an offset to each state's rate */
+    const Monitor *monitor;
+} ShootingOptions;
+
+typedef struct Shooting {
+    const Scenario *scenario;
+    ShootingOptions options;
+    bool free_time;
+    int *memory; /* per control, the state that remembers it, or 0 */
+    Ode ode;     /* its inputs are the terms': states, controls, then data */
+    const Map *step;
+    double duration; /* of a whole step, on the clock */
+    /* Rows: the clock, the settings that are not constant, any offsets, and last the steps' durations. */
+    double **data, *durations;
+
     Limits limits[TERM_COUNT];
+    Program *program;
 } Shooting;
 
-/* With `soft_bounds`, the states' bounds become constraints, which an elastic solve can then break. */
-Shooting *shooting_create(Arena *arena, const Scenario *scenario, int substeps, bool soft_bounds,
-                          const Monitor *monitor);
+Shooting *shooting_create(Arena *arena, const Scenario *scenario, ShootingOptions options);
+/* That in two parts: the dynamics, and then the program, for the limits that the scenario has just now. */
+Shooting *shooting_create_dynamics(Arena *arena, const Scenario *scenario, ShootingOptions options);
+void shooting_lay_out(Arena *arena, Shooting *shooting);
+
 /* Changes the program's step. Its vectors keep their layout. */
 void shooting_set_substeps(Arena *arena, Shooting *shooting, int substeps);
-
 /* The fewest substeps with which the integration is stable at these states and controls. */
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
+/* The step again, but with only the running cost's curvature, taken at the node: far less work. */
+const Map *shooting_gauss_newton_step(Arena *arena, const Shooting *shooting);
 
-/* Points a table at the inputs of the program's maps, from a node on. Returns the place after them. */
-double **shooting_inputs(const Shooting *shooting, const double *w, int node, double **table);
+/* What the system's symbols are in the terms' maps. */
+Binding shooting_bind(Arena *arena, const Shooting *shooting, int order);
+
+/* Points a table at the field's inputs, from a node on, and then at the durations. */
+void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table);
 double shooting_horizon(const Shooting *shooting, const double *w);
-/* The row of a control in a vector of variables. */
+double shooting_time(const Shooting *shooting, const double *w, int node);
+/* The row, in the program, of a state of the system or, past those, of a control. */
+int shooting_row(const Shooting *shooting, int variable);
+/* That row in a vector of variables, for a control. */
 double *shooting_control(const Shooting *shooting, const double *w, int control);

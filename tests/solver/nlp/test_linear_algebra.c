@@ -132,7 +132,8 @@ static void newton_steps_solve_the_linearised_conditions(void **state) {
         Scenario scenario;
         assert_true(scenario_init(*state, support_system(*state, SYSTEM), NULL, &scenario, &(Error){0}));
         scenario.steps = steps;
-        const Program *program = shooting_create(*state, &scenario, 2, false, NULL)->program;
+        const Program *program =
+            shooting_create(*state, &scenario, (ShootingOptions){.substeps = 2})->program;
         check_newton_step(*state, nlp_create(*state, program, NULL), &random);
         check_newton_step(*state, nlp_create(*state, program, &(Elasticity){0, 1}), &random);
         check_newton_step(
