@@ -37,6 +37,7 @@ typedef struct {
 } Escape;
 
 struct Arena {
+    Arena *parent;
     Block *block;
     Cleanup *cleanup;
     Escape *escape;
@@ -60,6 +61,19 @@ void arena_destroy(Arena *arena) {
     free(arena);
 }
 
+static void destroy_child(void *arena) {
+    arena_destroy(arena);
+}
+
+Arena *arena_create_child(Arena *parent) {
+    Arena *child = arena_create(parent->budget - parent->held);
+    if (!child)
+        arena_raise(parent, ERROR_RESOURCE, "out of memory");
+    child->parent = parent;
+    arena_defer(parent, destroy_child, child);
+    return child;
+}
+
 bool arena_try(Arena *arena, bool (*body)(void *, Error *), void *context, Error *error) {
     Escape *const outer = arena->escape, escape = {.error = error};
     arena->escape = &escape;
@@ -73,6 +87,8 @@ bool arena_try(Arena *arena, bool (*body)(void *, Error *), void *context, Error
 }
 
 void arena_raise(Arena *arena, ErrorKind kind, const char *format, ...) {
+    while (!arena->escape && arena->parent)
+        arena = arena->parent;
     assert(arena->escape && "an arena is used inside arena_try()");
     va_list arguments;
     va_start(arguments, format);
@@ -169,8 +185,11 @@ void arena_defer(Arena *arena, void (*release)(void *), void *object) {
     arena->cleanup = cleanup;
 }
 
-size_t arena_held(const Arena *arena) {
-    return arena->held;
+size_t arena_used(const Arena *arena) {
+    size_t used = 0;
+    for (const Block *block = arena->block; block; block = block->previous)
+        used += align_up(block->used, CACHE_LINE);
+    return used;
 }
 
 void arena_keep_room(Arena *arena, size_t bytes) {

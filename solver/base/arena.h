@@ -20,6 +20,10 @@ typedef struct {
 Arena *arena_create(size_t budget);
 void arena_destroy(Arena *arena);
 
+/* An arena of its own for something long-lived. It is destroyed with its parent, has the budget that the
+ * parent has left, and fails through the parent's arena_try(). */
+Arena *arena_create_child(Arena *parent);
+
 /* Runs `body` and returns its answer, or false with `error` set if an allocation in it fails. */
 bool arena_try(Arena *arena, bool (*body)(void *context, Error *error), void *context, Error *error);
 /* Leaves through the innermost arena_try(), for a limit met deep inside a computation. */
@@ -54,8 +58,8 @@ void *arena_grow(Arena *arena, const void *items, int *capacity, size_t size)
 /* Calls `release(object)` when the arena is destroyed or rewound, or at once if that cannot be noted. */
 void arena_defer(Arena *arena, void (*release)(void *object), void *object);
 
-/* Bytes taken from the system. */
-size_t arena_held(const Arena *arena);
+/* Bytes handed out. */
+size_t arena_used(const Arena *arena);
 /* Takes `bytes` now, so that allocating that much, and rewinding, call neither malloc() nor the kernel. */
 void arena_keep_room(Arena *arena, size_t bytes);
 

@@ -20,26 +20,35 @@ typedef struct {
     double **series; /* per input of a step, its value at each node */
     Rows inputs, outputs;
     int input_count;
+    double *point; /* a value per symbol */
 } Runner;
 
-static bool settle(const SimulateRequest *request, Scenario *scenario, Error *error) {
-    *scenario = request->scenario;
+bool simulate_settle(Scenario *scenario, Error *error) {
     const SystemSpec *spec = &scenario->system->spec;
-    for (int i = 0; i < spec->control_count && !spec->discrete && scenario->steps == 0; i++)
-        if (request->controls[i].count > 1)
-            scenario->steps = request->controls[i].count;
     if (!scenario_settle(scenario, error))
         return false;
     if (scenario->horizon.min != scenario->horizon.max)
         return error_invalid(error, "horizon",
                              "the system's final time is free, so a simulation must give one");
-    if (request->substeps < 0 || request->substeps > MAX_SUBSTEPS)
-        return error_invalid(error, "substeps", "substeps must be from 1 to %d", MAX_SUBSTEPS);
     for (int i = 0; i < spec->state_count; i++)
         if (isnan(scenario->initial[i]))
             return error_invalid(error, "initial", "a simulation needs an initial value for '%s'",
                                  spec->states[i].name);
-    for (int i = 0; i < spec->control_count; i++) {
+    return true;
+}
+
+static bool settle(const SimulateRequest *request, Scenario *scenario, Error *error) {
+    *scenario = request->scenario;
+    const SystemSpec *spec = &scenario->system->spec;
+    const int given = request->feedback ? 0 : spec->control_count;
+    for (int i = 0; i < given && !spec->discrete && scenario->steps == 0; i++)
+        if (request->controls[i].count > 1)
+            scenario->steps = request->controls[i].count;
+    if (!simulate_settle(scenario, error))
+        return false;
+    if (request->substeps < 0 || request->substeps > MAX_SUBSTEPS)
+        return error_invalid(error, "substeps", "substeps must be from 1 to %d", MAX_SUBSTEPS);
+    for (int i = 0; i < given; i++) {
         if (request->controls[i].count == 0)
             return error_invalid(error, "controls",
                                  "a simulation needs a value, or one per step, for the control '%s'",
@@ -65,8 +74,9 @@ static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const 
     rows_list(runner->series, path->states, n, (size_t)path->nodes);
     for (int i = n; i < clock; i++) {
         binding.symbols[i] = binding_add_data(&binding);
-        runner->series[i] = RESERVE(arena, double, path->nodes);
-        signal_to_row(runner->request->controls[i - n], runner->series[i], path->nodes);
+        runner->series[i] = NEW(arena, double, path->nodes);
+        if (!runner->request->feedback)
+            signal_to_row(runner->request->controls[i - n], runner->series[i], path->nodes);
     }
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
     runner->series[clock] = path->time;
@@ -83,24 +93,25 @@ static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const 
         runner->adaptive = adaptive_create(arena, ode);
     else
         runner->step = runge_kutta_map(arena, ode, &RK4, max_int(1, runner->request->substeps), NAN);
+    runner->point = NEW(arena, double, system->symbol_count);
     runner->input_count = binding.shape.inputs + 1;
     runner->inputs = rows_create(arena, runner->input_count, LANE_BLOCK);
     runner->outputs = rows_create(arena, n + 1, LANE_BLOCK);
 }
 
-static double *point_at(Arena *arena, const Runner *runner, int node) {
+static double *point_at(const Runner *runner, int node) {
     const int clock = runner->scenario->system->first_setting;
-    double *point = scenario_point(arena, runner->scenario, node, runner->series[clock][node]);
+    scenario_point(runner->scenario, node, runner->series[clock][node], runner->point);
     for (int i = 0; i < clock; i++)
-        point[i] = runner->series[i][node];
-    return point;
+        runner->point[i] = runner->series[i][node];
+    return runner->point;
 }
 
 static bool explain(Arena *arena, const Runner *runner, int node, bool exhausted, Error *error) {
     const Scenario *scenario = runner->scenario;
     const double *time = runner->series[scenario->system->first_setting];
     const char *undefined =
-        system_explain_undefined(arena, scenario->system, point_at(arena, runner, node),
+        system_explain_undefined(arena, scenario->system, point_at(runner, node),
                                  model_uses_equations(scenario->model), node == scenario->steps);
     if (undefined)
         return error_set(error, ERROR_INVALID, "%s", undefined);
@@ -108,6 +119,15 @@ static bool explain(Arena *arena, const Runner *runner, int node, bool exhausted
                      time[min_int(node + 1, scenario->steps)],
                      exhausted ? "the equations are too stiff for so long a step"
                                : "a state blows up, or leaves the range where the equations are defined");
+}
+
+static bool consult_feedback(const Runner *runner, int node, Error *error) {
+    const System *system = runner->scenario->system;
+    if (!runner->request->feedback(runner->request->context, node, point_at(runner, node), error))
+        return false;
+    for (int i = 0; i < system->first_setting; i++)
+        runner->series[i][node + 1] = runner->series[i][node] = runner->point[i];
+    return true;
 }
 
 /* Whether the step from `node` stayed finite. */
@@ -140,18 +160,22 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
 
     for (int k = 0; k < steps; k++) {
         bool exhausted = false;
+        if (request->feedback && !consult_feedback(&runner, k, error))
+            return false;
         if (!advance(&runner, k, &result->cost, &exhausted))
             return monitor_stopped(monitor) ? monitor_explain(monitor, error)
                                             : explain(arena, &runner, k, exhausted, error);
         monitor_report(monitor, (Progress){"simulating", (k + 1.0) / steps, k + 1, NAN});
     }
-    result->cost +=
-        graph_evaluate(arena, system->graph, point_at(arena, &runner, steps))[system->terminal_cost];
+    result->cost += graph_evaluate(arena, system->graph, point_at(&runner, steps))[system->terminal_cost];
     if (!isfinite(result->cost))
         return explain(arena, &runner, steps, false, error);
     result->controls = RESERVE(arena, double, (size_t)system->spec.control_count *steps);
-    for (int i = 0; i < system->spec.control_count; i++)
-        signal_to_row(request->controls[i], result->controls + (size_t)i * steps, steps);
-    trajectory_add_outputs(arena, &scenario, request->controls, &result->trajectory);
+    Signal *controls = NEW(arena, Signal, system->spec.control_count);
+    for (int i = 0; i < system->spec.control_count; i++) {
+        controls[i] = (Signal){runner.series[system->first_control + i], steps + 1};
+        signal_to_row(controls[i], result->controls + (size_t)i * steps, steps);
+    }
+    trajectory_add_outputs(arena, &scenario, controls, &result->trajectory);
     return true;
 }

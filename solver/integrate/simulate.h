@@ -11,6 +11,10 @@ typedef struct {
     Integrator integrator;
     Hold hold;
     int substeps; /* of a fixed-step integrator; 0 for one */
+    /* If given, this chooses the controls instead. It is called before each step with a value per symbol, the
+     * controls being the last step's, and may change the states and the controls. */
+    bool (*feedback)(void *context, int node, double *point, Error *error);
+    void *context;
 } SimulateRequest;
 
 typedef struct {
@@ -21,6 +25,9 @@ typedef struct {
 
 /* Checks a request without running it. Errors' paths are the request's. */
 bool simulate_validate(const SimulateRequest *request, Error *error);
+
+/* The part of that which concerns the scenario alone; this also settles it. */
+bool simulate_settle(Scenario *scenario, Error *error);
 
 /* A run that does not stay finite is an error that says where. Errors' paths are the request's. */
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,

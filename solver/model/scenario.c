@@ -5,8 +5,6 @@
 #include "base/capacity.h"
 #include "base/rows.h"
 
-enum { DEFAULT_STEPS = 100 };
-
 bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error) {
     if (!model_check(model, system, error))
         return false;
@@ -58,7 +56,7 @@ bool scenario_settle(Scenario *scenario, Error *error) {
     if (!system_check_horizon(&system->spec, scenario->horizon, error))
         return error_in_field(error, "horizon");
     if (scenario->steps == 0)
-        scenario->steps = system->spec.discrete ? (int)scenario->horizon.min : DEFAULT_STEPS;
+        scenario->steps = system->spec.discrete ? (int)scenario->horizon.min : SCENARIO_DEFAULT_STEPS;
     if (scenario->steps < 1 || scenario->steps > MAX_STEPS)
         return error_invalid(error, "steps", "steps must be from 1 to %d", MAX_STEPS);
     if (system->spec.discrete && scenario->steps != (int)scenario->horizon.min)
@@ -68,7 +66,7 @@ bool scenario_settle(Scenario *scenario, Error *error) {
     for (int i = 0; i < system->first_setting; i++)
         if (!scenario_check_bounds(system, i, scenario->min[i], scenario->max[i], error))
             return false;
-    for (int i = 0; i < system->setting_count; i++)
+    for (int i = 0; scenario->settings && i < system->setting_count; i++)
         if (!signal_check(scenario->settings[i], scenario->steps, system->settings[i].name, error))
             return error_in_field(error, "parameters");
     return true;
@@ -79,11 +77,9 @@ void signal_to_row(Signal signal, double *row, int lanes) {
         row[k] = signal_at(signal, k);
 }
 
-double *scenario_point(Arena *arena, const Scenario *scenario, int node, double time) {
+void scenario_point(const Scenario *scenario, int node, double time, double *point) {
     const System *system = scenario->system;
-    double *point = NEW(arena, double, system->symbol_count);
     for (int i = 0; i < system->setting_count; i++)
         point[system->first_setting + i] = signal_at(scenario->settings[i], node);
     point[system->time_symbol] = time;
-    return point;
 }

@@ -3,6 +3,8 @@
 
 #include "model/model.h"
 
+enum { SCENARIO_DEFAULT_STEPS = 100 };
+
 /* One value for the whole run, or one per step and optionally one more for the end. */
 typedef struct {
     const double *values;
@@ -30,14 +32,15 @@ typedef struct {
 /* The scenario that the system and model describe, for the caller to change. Runs model_check(). */
 bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error);
 
-/* Settles `steps`, and checks it against the horizon and the signals. Errors' paths are the request's:
+/* Settles `steps`, and checks it against the horizon and the signals, unless `settings` is NULL. Errors'
+ * paths are the request's:
  * "/horizon", "/steps", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
 bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error);
 
-/* A value per symbol of the system at a node, for the caller to add the states and controls to. */
-double *scenario_point(Arena *arena, const Scenario *scenario, int node, double time);
+/* Writes the settings and the time at a node into a point, which has a value per symbol of the system. */
+void scenario_point(const Scenario *scenario, int node, double time, double *point);
 
 /* Whether a signal has a length that fits. The error's path is its name. */
 bool signal_check(Signal signal, int steps, const char *name, Error *error);

@@ -15,33 +15,54 @@ Trajectory trajectory_create(Arena *arena, const System *system, int steps, doub
     return trajectory;
 }
 
+struct Readout {
+    const Scenario *scenario;
+    const Map *map;      /* its inputs are the system's symbols */
+    Rows inputs, values; /* for one tile */
+};
+
+Readout *readout_create(Arena *arena, const Scenario *scenario, Trajectory *trajectory) {
+    const System *system = scenario->system;
+    const int count = system->spec.output_count;
+    trajectory->outputs = NEW(arena, double, (size_t)count * trajectory->nodes);
+    Readout *readout = NEW(arena, Readout, 1);
+    if (count == 0)
+        return readout;
+    Binding binding = binding_create(arena, system, scenario->model, 0);
+    for (int i = system->first_control; i < system->symbol_count; i++)
+        binding.symbols[i] = binding_add_data(&binding);
+    *readout = (Readout){scenario, binding_compile(&binding, system->outputs, count),
+                         rows_create(arena, system->symbol_count, TILE), rows_create(arena, count, TILE)};
+    return readout;
+}
+
+static Signal symbol_signal(const Scenario *scenario, const Signal *controls, const Trajectory *trajectory,
+                            int symbol) {
+    const System *system = scenario->system;
+    if (symbol < system->first_control)
+        return (Signal){trajectory->states + (size_t)symbol * trajectory->nodes, trajectory->nodes};
+    if (symbol < system->first_setting)
+        return controls[symbol - system->first_control];
+    return symbol < system->time_symbol ? scenario->settings[symbol - system->first_setting]
+                                        : (Signal){trajectory->time, trajectory->nodes};
+}
+
+void readout_run(const Readout *readout, const Signal *controls, const Trajectory *trajectory) {
+    for (int first = 0; readout->map && first < trajectory->nodes; first += TILE) {
+        const int count = min_int(TILE, trajectory->nodes - first), lanes = round_up(count, LANE_BLOCK);
+        for (int i = 0; i < readout->map->shape.inputs; i++) {
+            const Signal signal = symbol_signal(readout->scenario, controls, trajectory, i);
+            for (int k = 0; k < lanes; k++)
+                readout->inputs[i][k] = signal_at(signal, first + k);
+        }
+        kernel_run(readout->map->evaluate, readout->inputs, readout->values, lanes);
+        for (int i = 0; i < readout->map->outputs; i++)
+            memcpy(trajectory->outputs + (size_t)i * trajectory->nodes + first, readout->values[i],
+                   (size_t)count * sizeof(double));
+    }
+}
+
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,
                             Trajectory *trajectory) {
-    const System *system = scenario->system;
-    const int count = system->spec.output_count, lanes = round_up(trajectory->nodes, LANE_BLOCK);
-    const size_t nodes = (size_t)trajectory->nodes;
-    trajectory->outputs = NEW(arena, double, count *nodes);
-    if (count == 0)
-        return;
-
-    const ArenaMark mark = arena_mark(arena);
-    Binding binding = binding_create(arena, system, scenario->model, 0);
-    double **inputs = NEW(arena, double *, system->symbol_count);
-    for (int i = 0; i <= system->first_setting; i++) {
-        const bool state = i < system->first_control, time = i == system->first_setting;
-        const double *series = state ? trajectory->states + i * nodes : trajectory->time;
-        inputs[i] = RESERVE(arena, double, lanes);
-        signal_to_row(state || time ? (Signal){series, trajectory->nodes}
-                                    : controls[i - system->first_control],
-                      inputs[i], lanes);
-        if (!state)
-            binding.symbols[time ? system->time_symbol : i] = binding_add_data(&binding);
-    }
-    binding_add_settings(&binding, scenario, lanes, inputs + binding.shape.inputs);
-
-    Rows values = rows_create(arena, count, lanes);
-    kernel_run(binding_compile(&binding, system->outputs, count)->evaluate, inputs, values, lanes);
-    for (int i = 0; i < count; i++)
-        memcpy(trajectory->outputs + i * nodes, values[i], nodes * sizeof(double));
-    arena_rewind(arena, mark);
+    readout_run(readout_create(arena, scenario, trajectory), controls, trajectory);
 }

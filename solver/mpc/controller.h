@@ -1,7 +1,8 @@
 /* Model predictive control: given the plant's state or measurements of it, the control to apply now.
  *
  * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
- * forecast longer than any before. It serves one thread at a time. */
+ * forecast longer than any before, and when a state gains or loses its bounds or its target. It serves one
+ * thread at a time. */
 #pragma once
 
 #include "plan/plan.h"
@@ -80,6 +81,9 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
 bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error);
 bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
                      Error *error);
+
+/* From now on, setting the flag ends a step as its deadline would. */
+void controller_watch(Controller *controller, const atomic_bool *cancelled);
 
 /* The steps and substeps that it settled on. */
 int controller_steps(const Controller *controller);

@@ -168,16 +168,27 @@ double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
 }
 
 static void push_inside(const Nlp *nlp, double *w, int first, int end, double share) {
+    VECTORIZE()
     for (int i = first; i < end; i++) {
         const double margin = share * lesser(nlp->size[i], nlp->upper[i] - nlp->lower[i]);
         w[i] = clamp(w[i], nlp->lower[i] + margin, nlp->upper[i] - margin);
     }
 }
 
+static void push_rows_inside(const Nlp *nlp, double *w, double share) {
+    const Program *program = nlp->program;
+    for (int row = 0, first = 0; first < program->first_value; row++, first += program->stride)
+        push_inside(nlp, w, first, first + program_row_nodes(program, row), share);
+}
+
+void nlp_clamp(const Nlp *nlp, double *w) {
+    push_rows_inside(nlp, w, 0);
+    push_inside(nlp, w, nlp->program->first_value, nlp->program->variable_count, 0);
+}
+
 void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints) {
     const SlackGroup values = nlp->slacks[0];
-    for (int row = 0, first = 0; first < values.variable; row++, first += nlp->program->stride)
-        push_inside(nlp, w, first, first + program_row_nodes(nlp->program, row), share);
+    push_rows_inside(nlp, w, share);
     memset(w + values.variable, 0, (size_t)(nlp->variable_count - values.variable) * sizeof(double));
     if (values.count == 0)
         return;

@@ -61,6 +61,8 @@ void nlp_take_cost_size(Nlp *nlp, double cost_size);
 /* and then this, unless a solve is under way: how far the bounds are widened depends on the sizes. */
 void nlp_take_bounds(Nlp *nlp);
 
+/* Moves each variable within its bounds, and so each fixed one to its value. */
+void nlp_clamp(const Nlp *nlp, double *w);
 /* Makes a start from the states and controls in `w`: moves them inside their bounds by a share of their size,
  * and gives the constraints' variables their values, moved inside likewise. */
 void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints);

@@ -45,3 +45,9 @@ void quadratic_gradient(const Nlp *nlp) {
     nlp->kernels->combine(nlp->cost_gradient, nlp->model->gradient, 1, nlp->model->bend,
                           nlp->program->first_value);
 }
+
+double quadratic_reach(const Nlp *nlp) {
+    return nlp->kernels
+        ->norms(nlp->model->offset, nlp->inverse_constraint_size, nlp->program->terms[TERM_PATH].offset)
+        .max;
+}

@@ -19,6 +19,9 @@ static inline bool quadratic_is_ready(const Quadratic *model) {
     return model && model->ready;
 }
 
+/* How far the latest point is from the origin: the largest change of a state, over its size. */
+double quadratic_reach(const Nlp *nlp);
+
 /* For nlp.c. */
 void quadratic_record(const Nlp *nlp, const double *w);
 /* Adds how the constraints change from the origin to `w`, and returns how the cost does. */

@@ -29,7 +29,8 @@ static const char *state_name(Scene scene, int state) {
 static const char *undefined_at(Scene scene, int node) {
     const Scenario *scenario = scene.shooting->scenario;
     const System *system = scenario->system;
-    double *point = scenario_point(scene.arena, scenario, node, time_at(scene, node));
+    double *point = NEW(scene.arena, double, system->symbol_count);
+    scenario_point(scenario, node, time_at(scene, node), point);
     for (int i = 0; i < system->spec.state_count; i++)
         point[i] = program_row(scene.shooting->program, scene.w, i)[node];
     for (int i = 0; i < system->spec.control_count; i++)

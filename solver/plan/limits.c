@@ -232,6 +232,28 @@ void limits_set_bounds(const Shooting *shooting) {
         }
 }
 
+void limits_set_first_gap(const Shooting *shooting, double gap) {
+    const Program *program = shooting->program;
+    const double share = gap < INFINITY ? gap / shooting->duration : 1;
+    for (int i = 0; i < shooting->limits[TERM_PATH].count; i++) {
+        const Limit *limit = &shooting->limits[TERM_PATH].items[i];
+        if (limit->kind == LIMIT_RATE)
+            set_bounds(program, program_value_row(program, &program->terms[TERM_PATH], i), 1,
+                       (Range){share * limit->min, share * limit->max});
+    }
+}
+
+void limits_set_idle_steps(const Shooting *shooting, int first, const double *near) {
+    const Program *program = shooting->program;
+    for (int i = 0; i < program->controls && first < program->stages; i++) {
+        const int at = (program->states + i) * program->stride + first;
+        const double min = program->lower[at], max = program->upper[at], centre = clamp(near[i], min, max);
+        const double room = 10 * greater(program->size[at], fabs(centre));
+        set_bounds(program, at, program->stages - first,
+                   (Range){greater(min, centre - room), lesser(max, centre + room)});
+    }
+}
+
 bool limits_held_by_data(const Shooting *shooting, const double *w, int variable) {
     const Program *program = shooting->program;
     const Range trusted = trusted_range(shooting, variable);

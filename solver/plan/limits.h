@@ -35,6 +35,12 @@ bool limits_are_current(const struct Shooting *shooting);
 /* Takes the scenario's values for its start, bounds and targets. */
 void limits_set_bounds(const struct Shooting *shooting);
 
+/* After that: the control before the start began to act this long before it, rather than one step. */
+void limits_set_first_gap(const struct Shooting *shooting, double gap);
+/* After that: the steps from `first` on have no length. Their controls do nothing, so they need bounds to be
+ * determined at all; those that lack them are kept around `near`. */
+void limits_set_idle_steps(const struct Shooting *shooting, int first, const double *near);
+
 /* Whether the range of the model's data, and no bound of its own, holds a variable back in a solution. */
 bool limits_held_by_data(const struct Shooting *shooting, const double *w, int variable);
 

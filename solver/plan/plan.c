@@ -1,7 +1,5 @@
 #include "plan/plan.h"
 
-#include <string.h>
-
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "model/trajectory.h"
@@ -158,17 +156,11 @@ static void read_out(const Planner *planner, Plan *plan) {
                    .substeps = shooting->options.substeps,
                    .iterations = planner->search.iterations};
     plan->trajectory = trajectory_create(arena, scenario->system, scenario->steps, plan->horizon);
-    for (int i = 0; i < spec->state_count; i++)
-        memcpy(plan->trajectory.states + i * (steps + 1), program_row(shooting->program, planner->w, i),
-               (steps + 1) * sizeof(double));
     for (int i = 0; i < scenario->system->first_setting; i++)
         if (limits_held_by_data(shooting, planner->w, i))
             plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
     Signal *controls = NEW(arena, Signal, spec->control_count);
-    for (int i = 0; i < spec->control_count; i++)
-        controls[i] = (Signal){memcpy(plan->controls + i * steps, shooting_control(shooting, planner->w, i),
-                                      steps * sizeof(double)),
-                               scenario->steps};
+    shooting_read_out(shooting, planner->w, &plan->trajectory, plan->controls, controls);
     trajectory_add_outputs(arena, scenario, controls, &plan->trajectory);
 }
 

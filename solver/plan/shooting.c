@@ -1,5 +1,7 @@
 #include "plan/shooting.h"
 
+#include <string.h>
+
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "expr/compose.h"
@@ -178,4 +180,15 @@ int shooting_row(const Shooting *shooting, int variable) {
 
 double *shooting_control(const Shooting *shooting, const double *w, int control) {
     return program_row(shooting->program, w, shooting->ode.states + control);
+}
+
+void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
+                       double *controls, Signal *signals) {
+    const size_t nodes = (size_t)trajectory->nodes, steps = nodes - 1;
+    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
+        memcpy(trajectory->states + i * nodes, program_row(shooting->program, w, i), nodes * sizeof(double));
+    for (int i = 0; i < shooting->program->controls; i++)
+        signals[i] =
+            (Signal){memcpy(controls + i * steps, shooting_control(shooting, w, i), steps * sizeof(double)),
+                     (int)steps};
 }

@@ -58,5 +58,8 @@ double shooting_horizon(const Shooting *shooting, const double *w);
 double shooting_time(const Shooting *shooting, const double *w, int node);
 /* The row, in the program, of a state of the system or, past those, of a control. */
 int shooting_row(const Shooting *shooting, int variable);
+/* Copies out the states at a trajectory's nodes, and the controls between them, with a signal for each. */
+void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
+                       double *controls, Signal *signals);
 /* That row in a vector of variables, for a control. */
 double *shooting_control(const Shooting *shooting, const double *w, int control);

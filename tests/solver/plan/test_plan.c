@@ -79,6 +79,68 @@ static void both_solvers_find_known_optima(void **state) {
         }
 }
 
+static void soft_limits_give_way_at_their_price(void **state) {
+    /* Where u = 1 would meet the limit, u^2 + price*(1 - u) is least at u = price/2. */
+    const struct {
+        const char *system;
+        double cost, penalty;
+    } cases[] = {
+        {"state x initial=0 final=1 target_price=1; control u; rate x: u; running: u^2; horizon 1", 0.75,
+         0.5},
+        {"state x initial=0 final=1 target_price=3; control u; rate x: u; running: u^2; horizon 1", 1, 0},
+        {"state x initial=2 max=1 penalty=3; rate x: 0; horizon 1", 3.03, 3.03},
+        {"state x initial=0; control u; rate x: u; path: u >= 1; running: u^2; horizon 2", 1.5, 1},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        for (Solver solver = SOLVER_RICCATI; solver <= SOLVER_IPOPT; solver++) {
+            PlanRequest request = request_for(*state, cases[i].system);
+            request.solver = solver;
+            if (request.scenario.system->spec.constraint_count > 0)
+                request.scenario.system->constraints[0].penalty = 1;
+            const Plan plan = solve_optimally(*state, &request);
+            assert_close(plan.cost, cases[i].cost, 1e-6);
+            assert_close(plan.penalty, cases[i].penalty, 1e-6);
+            assert_close(plan.check.violation, 0, 0);
+        }
+}
+
+static void a_control_changes_no_faster_than_its_rate(void **state) {
+    const char *horizons[] = {"horizon 1", "terminal: (t - 1)^2*1e6; horizon min=0.5 max=2"};
+    for (int i = 0; i < 2; i++) {
+        PlanRequest request = request_for(
+            *state,
+            arena_printf(
+                *state,
+                "state x initial=0; control w; control u rate=2; rate x: u + w; running: w^2 + (u - 9)^2; %s",
+                horizons[i]));
+        assert_close(solve_optimally(*state, &request).controls[100], 9, 1e-5);
+        request.scenario.applied[1] = 1;
+        const Plan plan = solve_optimally(*state, &request);
+        for (int k = 0; k < 100; k++)
+            assert_close(plan.controls[100 + k], 1 + 2 * plan.trajectory.time[k + 1], 1e-6);
+    }
+}
+
+static void a_neural_plan_keeps_near_its_data(void **state) {
+    PlanRequest request = request_for(*state, "state x initial=0; control u min=-9 max=9; control w; rate x: "
+                                              "0; running: (x - 5)^2 + 0.01*u^2 + (w - 3)^2; horizon 2");
+    Model model = {MODEL_NEURAL,
+                   .network = {(const char *[]){"x"}, (const char *[]){"u", "w"}, NULL, 1, 2, 0,
+                               .layer_count = 1,
+                               .layers = &(Layer){1, 3, (double[]){0, 1, 0}, (double[]){0}, ACTIVATION_NONE},
+                               .data_min = (double[]){0, -9, -1}, .data_max = (double[]){2, 9, 1}}};
+    request.scenario.model = &model;
+    Plan plan = solve_optimally(*state, &request);
+    assert_close(plan.trajectory.states[100], 2.5, 1e-5);
+    assert_close(plan.controls[100], 1.5, 1e-5);
+    assert_int_equal(plan.limited_count, 2);
+    assert_string_equal(plan.limited_by_data[1], "w");
+    request.extrapolate = true;
+    plan = solve_optimally(*state, &request);
+    assert_close(plan.trajectory.states[100], 5, 1e-3);
+    assert_int_equal(plan.limited_count, 0);
+}
+
 static void units_do_not_change_the_answer(void **state) {
     const PlanRequest plain = request_for(*state, PENDULUM);
     const double expected = solve_optimally(*state, &plain).cost;
@@ -248,6 +310,9 @@ static void ipopt_solves_run_side_by_side(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(both_solvers_find_known_optima),
+        ARENA_TEST(soft_limits_give_way_at_their_price),
+        ARENA_TEST(a_control_changes_no_faster_than_its_rate),
+        ARENA_TEST(a_neural_plan_keeps_near_its_data),
         ARENA_TEST(units_do_not_change_the_answer),
         ARENA_TEST(a_plan_does_what_it_says_when_simulated),
         ARENA_TEST(the_check_refines_unless_told_not_to),

@@ -1,0 +1,151 @@
+#include "mpc/closed_loop.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "integrate/simulate.h"
+
+typedef struct {
+    Arena *arena;
+    const ClosedLoopRequest *request;
+    Scenario plant;
+    Controller *controller;
+    ClosedLoop *result;
+    Random random;
+    double period;
+    int lag;          /* the delay, in periods */
+    bool exact;       /* the controller is told the state itself */
+    double *commands; /* a row per period */
+    double *measurements, *solve_ms;
+} Loop;
+
+static double item_or_zero(const double *values, int index) {
+    return values ? given_or(values[index], 0) : 0;
+}
+
+static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Error *error) {
+    const Scenario *own = &request->controller.scenario;
+    const SystemSpec *spec = &own->system->spec;
+    *plant = request->plant;
+    const double period =
+        spec->discrete ? 1 : own->horizon.min / (own->steps > 0 ? own->steps : SCENARIO_DEFAULT_STEPS);
+    if (plant->steps == 0 && plant->horizon.min > 0)
+        plant->steps = (int)clamp(rint(plant->horizon.min / period), 1, MAX_STEPS + 1);
+    if (plant->system->spec.discrete != spec->discrete)
+        return error_invalid(error, "system",
+                             "the plant and the controller must both be discrete, or both continuous");
+    return simulate_settle(plant, error);
+}
+
+static bool settle(const ClosedLoopRequest *request, Scenario *plant, Error *error) {
+    if (!controller_validate(&request->controller, error))
+        return error_in_field(error, "controller");
+    if (!settle_plant(request, plant, error))
+        return error_in_field(error, "plant");
+    const double lag = request->controller.delay * plant->steps / plant->horizon.min;
+    if (fabs(lag - rint(lag)) <= 1e-6)
+        return true;
+    error_invalid(error, "delay", "to be simulated, the delay must be a whole number of periods of %g",
+                  plant->horizon.min / plant->steps);
+    return error_in_field(error, "controller");
+}
+
+bool closed_loop_validate(const ClosedLoopRequest *request, Error *error) {
+    Scenario plant;
+    return settle(request, &plant, error);
+}
+
+/* `point` has a value per symbol of the plant. */
+static void measure(Loop *loop, const double *point) {
+    const System *system = loop->plant.system;
+    const int n = system->spec.state_count;
+    const ArenaMark mark = arena_mark(loop->arena);
+    const double *values =
+        system->spec.output_count > 0 ? graph_evaluate(loop->arena, system->graph, point) : NULL;
+    for (int i = 0; i < n + system->spec.output_count; i++) {
+        const bool measured = loop->request->measured ? loop->request->measured[i] : i < n;
+        const double noise = item_or_zero(loop->request->noise, i) * random_normal(&loop->random);
+        loop->measurements[i] = !measured ? NAN : noise + (i < n ? point[i] : values[system->outputs[i - n]]);
+    }
+    arena_rewind(loop->arena, mark);
+}
+
+/* Called by the simulation at each node. */
+static bool close_loop(void *context, int node, double *point, Error *error) {
+    Loop *loop = context;
+    const Scenario *own = &loop->request->controller.scenario;
+    const System *system = loop->plant.system;
+    const int n = system->spec.state_count, m = system->spec.control_count;
+    for (int i = 0; node > 0 && i < n; i++)
+        point[i] +=
+            item_or_zero(loop->request->process_noise, i) * sqrt(loop->period) * random_normal(&loop->random);
+    for (int i = 0; node == 0 && i < m; i++)
+        point[n + i] = given_or(own->applied[i], clamp(0, own->min[n + i], own->max[n + i]));
+    measure(loop, point);
+
+    const ControllerStep step = {.time = point[system->time_symbol],
+                                 .state = loop->exact ? loop->measurements : NULL,
+                                 .measurements = loop->measurements};
+    ControllerReply reply;
+    if (!controller_step(loop->controller, &step, &reply, error))
+        return false;
+    loop->result->statuses[reply.status]++;
+    loop->solve_ms[node] = reply.solve_ms;
+    memcpy(loop->commands + (size_t)node * m, reply.control, (size_t)m * sizeof(double));
+    if (node >= loop->lag)
+        memcpy(point + n, loop->commands + (size_t)(node - loop->lag) * m, (size_t)m * sizeof(double));
+    return true;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void summarise(const Loop *loop, const Simulation *run, ClosedLoop *result) {
+    const int steps = loop->plant.steps;
+    result->trajectory = run->trajectory;
+    result->controls = run->controls;
+    result->cost = run->cost;
+    for (int i = 0; i < loop->plant.system->spec.state_count; i++)
+        for (int k = 0; k <= steps; k++) {
+            const double x = run->trajectory.states[(size_t)i * (steps + 1) + k];
+            result->violation =
+                greater(greater(loop->plant.min[i] - x, x - loop->plant.max[i]), result->violation);
+        }
+    qsort(loop->solve_ms, (size_t)steps, sizeof(double), compare_numbers);
+    result->median_solve_ms = loop->solve_ms[steps / 2];
+    result->worst_solve_ms = loop->solve_ms[steps - 1];
+}
+
+bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monitor *monitor,
+                     ClosedLoop *result, Error *error) {
+    Loop loop = {
+        .arena = arena, .request = request, .result = result, .random = {request->seed}, .exact = true};
+    if (!settle(request, &loop.plant, error))
+        return false;
+    const SystemSpec *spec = &loop.plant.system->spec;
+    const int steps = loop.plant.steps;
+    *result = (ClosedLoop){0};
+    loop.period = loop.plant.horizon.min / steps;
+    loop.lag = (int)rint(request->controller.delay / loop.period);
+    loop.commands = NEW(arena, double, (size_t)steps * spec->control_count);
+    loop.measurements = NEW(arena, double, spec->state_count + spec->output_count);
+    loop.solve_ms = NEW(arena, double, steps);
+    for (int i = 0; i < spec->state_count; i++)
+        loop.exact &= (!request->measured || request->measured[i]) && item_or_zero(request->noise, i) == 0;
+
+    const Monitor quiet = {monitor ? monitor->deadline : 0, monitor ? monitor->cancelled : NULL, NULL, NULL};
+    if (!(loop.controller = controller_create(arena, &request->controller, &quiet, error)))
+        return false;
+    controller_watch(loop.controller, quiet.cancelled);
+    const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_ADAPTIVE, .feedback = close_loop,
+                                        .context = &loop};
+    Simulation run;
+    if (!simulate(arena, &simulation, monitor, &run, error))
+        return false;
+    summarise(&loop, &run, result);
+    return true;
+}

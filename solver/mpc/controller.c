@@ -1,0 +1,343 @@
+#include "mpc/controller.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "model/trajectory.h"
+#include "mpc/estimator.h"
+#include "mpc/replanner.h"
+#include "mpc/trial.h"
+
+const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
+
+static const double DEFAULT_DEADLINE_MS = 1000, DEFAULT_TOLERANCE = 1e-8;
+enum { COLD_ITERATIONS = 300 };
+
+struct Controller {
+    ControllerSpec spec;
+    Scenario
+        scenario;  /* as it is now: its start is the latest state, and its signals are the program's data */
+    double period; /* of one step of the plan */
+    Monitor monitor;
+    Forecast *forecast;
+    History history;
+    Motion motion;
+    Estimator estimator;
+    Replanner replanner;
+    Readout *readout;
+    const double *resting; /* the controls that are taken to act before the first step */
+
+    double time; /* of the latest step; NAN before the first */
+    double *ahead, *disturbances, *control;
+    Trajectory prediction;
+    double *predicted_controls;
+    Signal *control_signals;
+    Replan replan;
+};
+
+static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error) {
+    *scenario = spec->scenario;
+    if (scenario->horizon.min < scenario->horizon.max)
+        return error_invalid(error, "horizon",
+                             "the system's final time is free, so a controller must be given a horizon");
+    PlanRequest plan = {.scenario = *scenario, .substeps = spec->substeps, .tolerance = spec->tolerance};
+    plan.scenario.settings = scenario->settings = NULL; /* forecasts may have any length */
+    if (!plan_validate(&plan, error) || !scenario_settle(scenario, error))
+        return false;
+    scenario->settings = spec->scenario.settings;
+    if (!(spec->delay >= 0 && spec->delay <= scenario->horizon.min / scenario->steps * HISTORY_LENGTH / 4))
+        return error_invalid(error, "delay", "the delay must be from 0 to %d steps of the plan",
+                             HISTORY_LENGTH / 4);
+    if (scenario->system->spec.discrete && spec->delay != rint(spec->delay))
+        return error_invalid(error, "delay", "a discrete system's delay is a whole number of steps");
+    return spec->deadline_ms >= 0 || error_invalid(error, "deadline_ms", "the deadline must be positive");
+}
+
+bool controller_validate(const ControllerSpec *spec, Error *error) {
+    Scenario scenario;
+    return settle(spec, &scenario, error);
+}
+
+static void own_scenario(Arena *arena, Scenario *scenario) {
+    const System *system = scenario->system;
+    scenario->initial = COPY(arena, double, scenario->initial, system->spec.state_count);
+    scenario->final = COPY(arena, double, scenario->final, system->spec.state_count);
+    scenario->applied = COPY(arena, double, scenario->applied, system->spec.control_count);
+    scenario->min = COPY(arena, double, scenario->min, system->first_setting);
+    scenario->max = COPY(arena, double, scenario->max, system->first_setting);
+    scenario->settings = COPY(arena, Signal, scenario->settings, system->setting_count);
+}
+
+static Shooting *transcribe(Arena *arena, Controller *controller, int substeps) {
+    Scenario *scenario = &controller->scenario;
+    const Motion *motion = &controller->motion;
+    const int n = scenario->system->spec.state_count;
+    const ShootingOptions options = {.substeps = substeps,
+                                     .extrapolate = controller->spec.extrapolate,
+                                     .live = true,
+                                     .uneven = controller->spec.shrinking,
+                                     .offsets = motion->unknowns > n && motion->disturbed[0] < n,
+                                     .monitor = &controller->monitor};
+    Shooting *shooting = shooting_create_dynamics(arena, scenario, options);
+    for (int i = 0; i < scenario->system->setting_count; i++)
+        scenario->settings[i] = (Signal){shooting->data[1 + i], scenario->steps + 1};
+    return shooting;
+}
+
+Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor,
+                              Error *error) {
+    Controller *controller = NEW(arena, Controller, 1);
+    Scenario *scenario = &controller->scenario;
+    Trial trial;
+    if (!settle(spec, scenario, error) || !trial_run(arena, spec, scenario, monitor, &trial, error))
+        return NULL;
+    const System *system = scenario->system;
+    const int n = system->spec.state_count, m = system->spec.control_count;
+    own_scenario(arena, scenario);
+    controller->spec = *spec;
+    controller->period = scenario->horizon.min / scenario->steps;
+    controller->time = NAN;
+    controller->resting = trial.resting;
+    controller->forecast = forecast_create(arena, scenario, controller->period);
+    controller->history = history_create(arena, m);
+    controller->motion = motion_create(arena, scenario, spec->estimator.disturbances, trial.substeps,
+                                       controller->forecast, &controller->history);
+    controller->estimator = estimator_create(arena, &controller->motion, &spec->estimator, trial.start,
+                                             trial.sizes, scenario->horizon.min);
+    controller->ahead = NEW(arena, double, controller->motion.unknowns);
+    controller->control = NEW(arena, double, m);
+    controller->disturbances = NEW(arena, double, n + system->setting_count);
+    controller->prediction = trajectory_create(arena, system, scenario->steps, 0);
+    controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
+    controller->control_signals = NEW(arena, Signal, m);
+
+    Shooting *shooting = transcribe(arena, controller, trial.substeps);
+    controller->readout = readout_create(arena, scenario, &controller->prediction);
+    const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
+                                .max_iterations = COLD_ITERATIONS,
+                                .monitor = &controller->monitor};
+    replanner_init(&controller->replanner, arena, shooting, spec->mode == MODE_REALTIME, options);
+    return controller;
+}
+
+void controller_watch(Controller *controller, const atomic_bool *cancelled) {
+    controller->monitor.cancelled = cancelled;
+}
+
+int controller_steps(const Controller *controller) {
+    return controller->scenario.steps;
+}
+
+int controller_substeps(const Controller *controller) {
+    return controller->replanner.shooting->options.substeps;
+}
+
+static double changed(const double *changes, int index, double value) {
+    return changes ? given_or(changes[index], value) : value;
+}
+
+static bool check_changes(const Controller *controller, const ControllerChanges *changes, Error *error) {
+    const Scenario *scenario = &controller->scenario;
+    for (int i = 0; i < scenario->system->first_setting; i++)
+        if (!scenario_check_bounds(scenario->system, i, changed(changes->min, i, scenario->min[i]),
+                                   changed(changes->max, i, scenario->max[i]), error))
+            return false;
+    return true;
+}
+
+static void apply_changes(Controller *controller, const ControllerChanges *changes) {
+    const Scenario *scenario = &controller->scenario;
+    const System *system = scenario->system;
+    for (int i = 0; changes->settings && i < system->setting_count; i++)
+        if (changes->settings[i].count > 0) {
+            forecast_set(controller->forecast, i, changes->settings[i], changed(changes->since, i, NAN));
+            estimator_reset_setting(&controller->estimator, i, given_or(controller->time, 0));
+        }
+    for (int i = 0; i < system->first_setting; i++) {
+        scenario->min[i] = changed(changes->min, i, scenario->min[i]);
+        scenario->max[i] = changed(changes->max, i, scenario->max[i]);
+    }
+    for (int i = 0; changes->final && i < system->spec.state_count; i++)
+        scenario->final[i] = isinf(changes->final[i]) ? NAN : changed(changes->final, i, scenario->final[i]);
+}
+
+bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error) {
+    if (!check_changes(controller, changes, error))
+        return false;
+    apply_changes(controller, changes);
+    return true;
+}
+
+/* Brings the history and the filter's prediction to the step's time. */
+static void move_clock(Controller *controller, const ControllerStep *step, double time) {
+    History *history = &controller->history;
+    const int m = history->controls;
+    const double before = controller->time;
+    controller->time = time;
+    if (!(time >= before)) {
+        history->count = 0;
+        memcpy(history_add(history, -INFINITY), controller->resting, (size_t)m * sizeof(double));
+        replanner_forget(&controller->replanner);
+    } else if (time == before && history->count > 1) {
+        history->count--; /* that control never acted */
+    }
+    if (step->applied) {
+        double until, *acting = history_at(history, time - 1e-6 * controller->period, &until);
+        for (int i = 0; i < m; i++)
+            acting[i] = given_or(step->applied[i], acting[i]);
+        history->times[0] = history->count == 1 ? time - controller->period : history->times[0];
+    }
+    forecast_anchor(controller->forecast, time);
+    if (!(time >= before))
+        estimator_reset(&controller->estimator, time);
+    else if (!step->state || controller->motion.unknowns > controller->scenario.system->spec.state_count)
+        estimator_predict(&controller->estimator, before, time);
+}
+
+/* The clock, the settings and the disturbances along the horizon. Returns how many steps have any length. */
+static int fill_horizon(Controller *controller, double start) {
+    const Shooting *shooting = controller->replanner.shooting;
+    const Scenario *scenario = &controller->scenario;
+    const Motion *motion = &controller->motion;
+    const int n = scenario->system->spec.state_count, settings = scenario->system->setting_count;
+    const int lanes = round_up(scenario->steps + 1, LANE_BLOCK);
+    const double left = controller->spec.shrinking ? scenario->horizon.min - start : scenario->horizon.min;
+    const double period = greater(left / scenario->steps, controller->period);
+    const int steps = (int)clamp(ceil(left / period - 1e-6), 0, scenario->steps);
+    double *clock = shooting->data[0];
+    for (int k = 0; k < lanes; k++)
+        clock[k] = start + (k < steps ? k * period : left);
+    for (int k = 0; controller->spec.shrinking && k < scenario->steps; k++)
+        shooting->durations[k] = clock[k + 1] - clock[k];
+    for (int i = 0; i < settings; i++)
+        forecast_fill(controller->forecast, i, clock, lanes, shooting->data[1 + i]);
+    for (int unknown = n; unknown < motion->unknowns; unknown++) {
+        const int source = motion->disturbed[unknown - n];
+        row_fill(shooting->data[1 + (source < n ? settings + source : source - n)], lanes,
+                 controller->ahead[unknown]);
+    }
+    return steps;
+}
+
+/* How far a control can have moved from the last one: infinitely if there was none, or it has no rate limit.
+ */
+static double allowed_change(const Controller *controller, int control, double start) {
+    const double rate = controller->scenario.system->spec.controls[control].max_rate;
+    return rate > 0 ? rate * (start - history_latest_time(&controller->history)) : INFINITY;
+}
+
+static void bound_controls(Controller *controller, double start, int steps) {
+    Scenario *scenario = &controller->scenario;
+    const int n = scenario->system->spec.state_count;
+    const double *last = history_latest(&controller->history);
+    for (int i = 0; i < controller->history.controls; i++) {
+        /* Where the two clash, the bounds win over the rate. */
+        const double reach = 0.99 * allowed_change(controller, i, start);
+        scenario->applied[i] =
+            reach < INFINITY ? clamp(last[i], scenario->min[n + i] - reach, scenario->max[n + i] + reach)
+                             : NAN;
+    }
+    replanner_prepare(&controller->replanner);
+    limits_set_first_gap(controller->replanner.shooting, start - history_latest_time(&controller->history));
+    limits_set_idle_steps(controller->replanner.shooting, steps, last);
+}
+
+static const double *choose_control(Controller *controller, double start) {
+    const Scenario *scenario = &controller->scenario;
+    const int n = scenario->system->spec.state_count, m = controller->history.controls;
+    const double *w = controller->replan.w, *last = history_latest(&controller->history);
+    for (int i = 0; i < m; i++) {
+        const double planned = w ? *shooting_control(controller->replanner.shooting, w, i) : NAN;
+        const double reach = allowed_change(controller, i, start);
+        const double wanted = isfinite(planned) ? clamp(planned, last[i] - reach, last[i] + reach) : last[i];
+        controller->control[i] = clamp(wanted, scenario->min[n + i], scenario->max[n + i]);
+    }
+    memcpy(history_add(&controller->history, start), controller->control, (size_t)m * sizeof(double));
+    return controller->control;
+}
+
+static void predict(Controller *controller, int steps, ControllerReply *reply) {
+    const Shooting *shooting = controller->replanner.shooting;
+    const SystemSpec *spec = &controller->scenario.system->spec;
+    const size_t nodes = (size_t)steps + 1;
+    reply->prediction = controller->prediction;
+    reply->prediction.nodes = steps + 1;
+    reply->controls = controller->predicted_controls;
+    memcpy(reply->prediction.time, shooting->data[0], nodes * sizeof(double));
+    shooting_read_out(shooting, controller->replan.w, &reply->prediction, controller->predicted_controls,
+                      controller->control_signals);
+    for (int i = 0; i < spec->control_count; i++)
+        controller->predicted_controls[(size_t)i * steps] = reply->control[i];
+    readout_run(controller->readout, controller->control_signals, &reply->prediction);
+}
+
+static void report_estimates(const Controller *controller, const ControllerStep *step,
+                             ControllerReply *reply) {
+    const Motion *motion = &controller->motion;
+    const int n = motion->system->spec.state_count;
+    const double *mean = controller->estimator.belief.mean;
+    reply->estimate = step->state ? NULL : mean;
+    if (motion->unknowns == n)
+        return;
+    row_fill(controller->disturbances, n + motion->system->setting_count, NAN);
+    for (int unknown = n; unknown < motion->unknowns; unknown++)
+        controller->disturbances[motion->disturbed[unknown - n]] = mean[unknown];
+    reply->disturbances = controller->disturbances;
+}
+
+/* The state at which the control will begin to act. */
+static void estimate(Controller *controller, const ControllerStep *step, double time) {
+    const int n = controller->scenario.system->spec.state_count;
+    const double *mean = controller->estimator.belief.mean;
+    if (step->state)
+        estimator_take_state(&controller->estimator, step->state, time);
+    else if (step->measurements)
+        estimator_measure(&controller->estimator, step->measurements, time);
+    memcpy(controller->ahead, mean, (size_t)controller->motion.unknowns * sizeof(double));
+    motion_advance(&controller->motion, controller->ahead, time, time + controller->spec.delay, NULL);
+    bool finite = true;
+    for (int i = 0; i < n; i++)
+        finite &= isfinite(controller->ahead[i]) != 0;
+    memcpy(controller->scenario.initial, finite ? controller->ahead : mean, (size_t)n * sizeof(double));
+}
+
+bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
+                     Error *error) {
+    const double began = clock_seconds(),
+                 time = given_or(step->time, given_or(controller->time + controller->period, 0));
+    if (!(fabs(time) < 1e12 * controller->period))
+        return error_invalid(error, "time",
+                             "the time is too large to tell steps of %g apart; count from nearer to now",
+                             controller->period);
+    if (!check_changes(controller, &step->changes, error))
+        return false;
+    const double own_deadline =
+        controller->spec.deadline_ms > 0 ? controller->spec.deadline_ms : DEFAULT_DEADLINE_MS;
+    controller->monitor.deadline = began + 1e-3 * (step->deadline_ms > 0 ? step->deadline_ms : own_deadline);
+
+    move_clock(controller, step, time);
+    estimate(controller, step, time);
+    apply_changes(controller, &step->changes);
+    forecast_anchor(controller->forecast, time);
+    const double start = time + controller->spec.delay;
+    const int steps = fill_horizon(controller, start);
+    Replan *replan = &controller->replan;
+    if (steps > 0) {
+        bound_controls(controller, start, steps);
+        replanner_solve(&controller->replanner, start, replan);
+    } else {
+        *replan = (Replan){.status = PLAN_FINISHED, .reason = "the horizon has ended"};
+    }
+
+    *reply = (ControllerReply){.control = choose_control(controller, start),
+                               .status = replan->status,
+                               .reason = replan->reason[0] ? replan->reason : NULL,
+                               .time = time,
+                               .cold = replan->cold,
+                               .iterations = replan->iterations};
+    reply->solve_ms = 1e3 * (clock_seconds() - began);
+    report_estimates(controller, step, reply);
+    if (step->prediction && replan->w)
+        predict(controller, steps, reply);
+    return true;
+}

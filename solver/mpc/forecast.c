@@ -1,0 +1,72 @@
+#include "mpc/forecast.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/rows.h"
+
+/* On the heap, since a series may be replaced by a longer one for as long as the controller lives. */
+typedef struct {
+    double *values;
+    int count, capacity;
+    double since;
+} Series;
+
+struct Forecast {
+    Arena *arena;
+    Series *series;
+    int count;
+    double period;
+};
+
+static void release(void *object) {
+    const Forecast *forecast = object;
+    for (int i = 0; i < forecast->count; i++)
+        free(forecast->series[i].values);
+}
+
+Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period) {
+    Forecast *forecast = NEW(arena, Forecast, 1);
+    const int count = scenario->system->setting_count;
+    *forecast = (Forecast){arena, NEW(arena, Series, count), count, period};
+    arena_defer(arena, release, forecast);
+    for (int i = 0; i < count; i++)
+        forecast_set(forecast, i, scenario->settings[i], NAN);
+    return forecast;
+}
+
+void forecast_set(Forecast *forecast, int setting, Signal signal, double since) {
+    Series *series = &forecast->series[setting];
+    const size_t bytes = (size_t)signal.count * sizeof(double);
+    if (signal.count > series->capacity) {
+        double *larger = realloc(series->values, bytes);
+        if (!larger)
+            arena_raise(forecast->arena, ERROR_RESOURCE, "out of memory");
+        series->values = larger;
+        series->capacity = signal.count;
+    }
+    memcpy(series->values, signal.values, bytes);
+    series->count = signal.count;
+    series->since = since;
+}
+
+void forecast_anchor(Forecast *forecast, double time) {
+    for (int i = 0; i < forecast->count; i++)
+        forecast->series[i].since = lesser(forecast->series[i].since, time);
+}
+
+double forecast_at(const Forecast *forecast, int setting, double time) {
+    const Series *series = &forecast->series[setting];
+    /* A clock that jitters by a little should not skip or repeat a value. */
+    const double place = (time - given_or(series->since, time)) / forecast->period + 0.01;
+    return series->values[(int)clamp(place, 0, series->count - 1)];
+}
+
+void forecast_fill(const Forecast *forecast, int setting, const double *times, int count, double *values) {
+    const Series *series = &forecast->series[setting];
+    if (series->count == 1)
+        row_fill(values, count, series->values[0]);
+    for (int k = 0; series->count > 1 && k < count; k++)
+        values[k] = forecast_at(forecast, setting, times[k]);
+}

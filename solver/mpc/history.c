@@ -1,0 +1,35 @@
+#include "mpc/history.h"
+
+#include <math.h>
+
+History history_create(Arena *arena, int controls) {
+    return (History){controls, 0, NEW(arena, double, HISTORY_LENGTH),
+                     NEW(arena, double, HISTORY_LENGTH *controls)};
+}
+
+static double *values_of(const History *history, long entry) {
+    return history->values + entry % HISTORY_LENGTH * history->controls;
+}
+
+double *history_add(History *history, double time) {
+    history->times[history->count % HISTORY_LENGTH] = time;
+    return values_of(history, history->count++);
+}
+
+double *history_latest(const History *history) {
+    return values_of(history, history->count - 1);
+}
+
+double history_latest_time(const History *history) {
+    return history->times[(history->count - 1) % HISTORY_LENGTH];
+}
+
+double *history_at(const History *history, double time, double *until) {
+    long entry = history->count - 1;
+    *until = INFINITY;
+    for (; entry > 0 && entry > history->count - HISTORY_LENGTH &&
+           history->times[entry % HISTORY_LENGTH] > time;
+         entry--)
+        *until = history->times[entry % HISTORY_LENGTH];
+    return values_of(history, entry);
+}

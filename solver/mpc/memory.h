@@ -1,0 +1,22 @@
+/* A plan that a controller remembers, to start the next one from. */
+#pragma once
+
+#include "nlp/solve.h"
+#include "plan/shooting.h"
+
+typedef struct {
+    enum { MEMORY_EMPTY, MEMORY_UNFINISHED, MEMORY_SOLVED } state;
+    double time; /* of its first node */
+    NlpPoint point;
+    double *sizes; /* the program's, when it was made */
+} Memory;
+
+Memory memory_create(Arena *arena, const Program *program);
+
+/* The plan as it stands `steps` later, which need not be whole. Its end is drawn out to fill the horizon. */
+void memory_shift(const Memory *memory, const Nlp *nlp, double steps, NlpPoint *shifted);
+/* One row of its variables, so many steps on. */
+double memory_value(const Memory *memory, const Program *program, int row, double steps);
+/* How far a state is from the one that the plan expects so many steps on: the worst share of a size. */
+double memory_surprise(const Memory *memory, const Program *program, const double *state, int count,
+                       double steps);

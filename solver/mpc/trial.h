@@ -1,0 +1,15 @@
+/* What a controller learns about its problem from one plan, before its first step. */
+#pragma once
+
+#include "mpc/controller.h"
+
+typedef struct {
+    int substeps;
+    double *start;   /* per state: the scenario's initial value, or else the system's guess */
+    double *sizes;   /* per state, then per output */
+    double *resting; /* per control: what the scenario says was applied, or else the nearest to 0 */
+} Trial;
+
+/* The scenario is the spec's, settled. Fails only when cancelled. */
+bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenario, const Monitor *monitor,
+               Trial *trial, Error *error);
