@@ -8,6 +8,9 @@ from pytest import approx
 from harness import Daemon
 from samples import ENDLESS, SLIDER, Json, linear_network
 
+SOFT_TARGET = {**SLIDER, "states": [{"name": "x", "initial": 0, "final": 1, "final_penalty": 1}]}
+SLUGGISH = {**SLIDER, "controls": [{"name": "u", "max_rate": 2}]}
+
 
 def plan(daemon: Daemon, **request: Any) -> Any:
     return daemon.post("/v1/plan", {"system": SLIDER, **request})
@@ -30,6 +33,15 @@ def test_plan_result(daemon: Daemon) -> None:
     ({"horizon": {"min": 1, "max": 4}}, 0.25),
     ({"initial": {"x": -1}}, 4),
     ({"final": {"x": None}}, 0),
+    ({"steps": 2, "bounds": {"x": {"min": None, "max": 5}, "u": None}, "extrapolate": True}, 1),
+    ({"final": {"x": None}, "bounds": {"u": {"min": 2}}}, 4),
+    ({"system": {**SLIDER, "controls": [{"name": "u", "max": 0}]}, "bounds": {"u": {"max": None}}}, 1),
+    ({"final_penalty": {"x": 1}}, 0.75),
+    ({"system": SOFT_TARGET}, 0.75),
+    ({"system": SOFT_TARGET, "final_penalty": {"x": None}}, 1),
+    ({"system": {**SLIDER, "terminal_constraints": [{"constraint": "x <= 0.5", "penalty": 4}]}}, 3),
+    ({"system": {**SLIDER, "constraints": ["u <= 5", {"constraint": "u <= 0.5", "penalty": 4}]}}, 3),
+    ({"system": SLUGGISH, "steps": 2, "final": {"x": None}, "applied": {"u": 3}}, 2.5),
     ({"parameters": {"gain": 2}}, 0.25),
     ({"steps": 2, "parameters": {"gain": [0, 1]}}, 2),
     ({"inputs": {"wind": 0.5}}, 0.25),
@@ -49,6 +61,12 @@ def test_earlier_plan_as_guess(daemon: Daemon) -> None:
     for side in (-1, 1):
         first = plan(daemon, system=wells, guess={"controls": {"u": side}})
         assert plan(daemon, system=wells, guess=first, steps=7)["controls"]["u"] == approx([side] * 7)
+
+
+def test_penalty_is_reported(daemon: Daemon) -> None:
+    soft = plan(daemon, system=SOFT_TARGET)
+    assert soft["penalty"] == approx(0.5, abs=1e-6) and "penalty" not in plan(daemon)
+    assert plan(daemon, system=SOFT_TARGET, guess=soft)["cost"] == approx(soft["cost"])
 
 
 def test_failed_plan_is_a_result(daemon: Daemon) -> None:
@@ -102,6 +120,11 @@ def test_bad_json(daemon: Daemon, body: bytes, words: str, pointer: str) -> None
     ({"system": {**SLIDER, "controls": [{"name": "u", "final": 0}]}}, "unknown field", "/system/controls/0/final"),
     ({"system": {**SLIDER, "states": [{"name": "x", "guess": [1]}]}}, "[start, end]", "/system/states/0/guess"),
     ({"system": {**SLIDER, "states": [{"name": "x"}] * 129}}, "limit is 128", "/system/states"),
+    ({"system": {**SLIDER, "constraints": [{"penalty": 1}]}}, "missing", "/system/constraints/0/constraint"),
+    ({"system": {**SLIDER, "controls": [{"name": "u", "max_rate": 0}]}}, "above 0", "/system/controls/0/max_rate"),
+    ({"bounds": {"y": {}}}, "unknown state or control", "/bounds/y"),
+    ({"bounds": {"u": {"min": 1, "max": 0}}}, "above its max", "/bounds/u"),
+    ({"final_penalty": {"x": -1}}, "above 0", "/final_penalty/x"),
     ({"horizn": 3}, "did you mean 'horizon'?", "/horizn"),
     ({"horizon": "long"}, "not a string", "/horizon"),
     ({"horizon": -1}, "horizon", "/horizon"),
