@@ -11,6 +11,11 @@ enum {
     MAX_PREAMBLE_ROWS = 1000, /* above the first row of data in a CSV file */
     MAX_DATASETS_PER_REQUEST = 256,
 
+    MAX_CONTROLLERS = 1024, /* the most that --max-controllers can be */
+    MAX_CONTROLLER_MB = 256,
+    MAX_TRIAL_SECONDS = 10, /* for the plan that a controller makes as it is built */
+    MAX_DEADLINE_MS = 60000,
+
     MAX_RUNNING_REQUESTS = 64, /* to /v1/plan and /v1/simulate */
     MAX_JOB_STARTS = 10,
     MAX_WAIT_SECONDS = 600,

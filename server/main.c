@@ -5,8 +5,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/numbers.h"
 #include "base/runtime.h"
+#include "bounds.h"
 #include "catalog/catalog.h"
+#include "control/keeper.h"
 #include "http/access.h"
 #include "http/server.h"
 #include "log.h"
@@ -46,7 +49,9 @@ typedef struct {
 static bool prepare_store(void *context, Error *error) {
     Daemon *daemon = context;
     Store *store = &daemon->service.store;
-    return catalog_install(store, daemon->arena, error) && job_recover(store->database, daemon->arena, error);
+    return catalog_install(store, daemon->arena, error) &&
+           job_recover(store->database, daemon->arena, error) &&
+           roster_load(daemon->service.roster, daemon->arena, error);
 }
 
 static bool serve(Daemon *daemon, Error *error) {
@@ -83,10 +88,18 @@ static bool run(Daemon *daemon, Error *error) {
         !store_open(&service->store, options->db, service->budget, error))
         return false;
     daemon->arena = arena_create(service->budget);
-    const bool ready = daemon->arena ? arena_try(daemon->arena, prepare_store, daemon, error)
-                                     : error_set(error, ERROR_RESOURCE, "out of memory");
+    service->roster =
+        roster_create(&service->store, options->max_controllers,
+                      (size_t)min_int(options->memory_mb, MAX_CONTROLLER_MB) << 20, &service->stopping);
+    const bool ready = daemon->arena && service->roster
+                           ? arena_try(daemon->arena, prepare_store, daemon, error)
+                           : error_set(error, ERROR_RESOURCE, "out of memory");
     arena_destroy(daemon->arena);
-    const bool served = ready && serve(daemon, error);
+    Keeper *keeper =
+        ready ? keeper_start(service->roster, service->store.database, service->budget, error) : NULL;
+    const bool served = keeper && serve(daemon, error);
+    keeper_stop(keeper);
+    roster_free(service->roster);
     store_close(&service->store);
     return served;
 }

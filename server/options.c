@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "bounds.h"
 #include "format/fields.h"
 
 typedef struct {
@@ -34,6 +35,10 @@ static const Option OPTIONS[] = {
      "N",
      "512",
      "open at once"},
+    {{"max-controllers", read_int, AT(Options, max_controllers), .min = 1, .max = MAX_CONTROLLERS},
+     "N",
+     "64",
+     "kept at once"},
     {{"memory", read_int, AT(Options, memory_mb), .min = 16, .max = 1e6},
      "MB",
      "2048",

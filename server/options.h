@@ -8,7 +8,7 @@
 typedef struct {
     const char *listen, *db;
     const char *token_file, *simd; /* may be NULL */
-    int workers, max_queue, max_connections, memory_mb;
+    int workers, max_queue, max_connections, max_controllers, memory_mb;
     double time_limit;
     bool answered; /* --help or --version has been printed, and there is nothing more to do */
 } Options;

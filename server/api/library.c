@@ -6,7 +6,7 @@
 
 #include "format/json_write.h"
 
-const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT] = {"system", "dataset", "model"};
+const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT] = {"system", "dataset", "model", "controller"};
 
 bool document_parse(Arena *arena, const char *text, Document *document, Error *error) {
     *document = (Document){text, text ? json_parse(arena, text, strlen(text), error) : NULL};

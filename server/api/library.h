@@ -1,10 +1,16 @@
-/* Where a request finds the systems, data sets and models that it names: the store, or a job's own copies. */
+/* Where a request finds the documents that it names: the store, or a job's own copies. */
 #pragma once
 
 #include "format/fields.h"
 #include "format/text.h"
 
-typedef enum { DOCUMENT_SYSTEM, DOCUMENT_DATASET, DOCUMENT_MODEL, DOCUMENT_KIND_COUNT } DocumentKind;
+typedef enum {
+    DOCUMENT_SYSTEM,
+    DOCUMENT_DATASET,
+    DOCUMENT_MODEL,
+    DOCUMENT_CONTROLLER,
+    DOCUMENT_KIND_COUNT
+} DocumentKind;
 
 extern const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT];
 

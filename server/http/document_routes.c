@@ -9,7 +9,7 @@
 #include "format/json_write.h"
 #include "http/routes.h"
 
-static void write_with_id(Text *out, const char *id, const char *members) {
+void write_with_id(Text *out, const char *id, const char *members) {
     json_begin_object(out, NULL);
     json_string(out, "id", id);
     json_merge(out, members);
@@ -106,19 +106,18 @@ static bool prepare(Exchange *exchange, NewDocument *document, Error *error) {
     return kind == DOCUMENT_SYSTEM ? system_prepare(in, exchange->id, document) : model_prepare(in, document);
 }
 
-/* Written before the document is stored, so that nothing can fail afterwards. */
-static void write_receipt(Exchange *exchange, const NewDocument *document) {
+void write_receipt(Exchange *exchange, const NewDocument *document) {
+    const bool bulky = document->kind == DOCUMENT_DATASET || document->kind == DOCUMENT_CONTROLLER;
     exchange->location =
         arena_printf(exchange->arena, "/v1/%ss/%s", DOCUMENT_KIND_NAMES[document->kind], document->id);
-    write_with_id(&exchange->reply, document->id,
-                  document->kind == DOCUMENT_DATASET ? document->summary : document->text);
+    write_with_id(&exchange->reply, document->id, bulky ? document->summary : document->text);
 }
 
 bool post_document(Exchange *exchange, Error *error) {
     NewDocument document;
     if (!prepare(exchange, &document, error))
         return false;
-    write_receipt(exchange, &document);
+    write_receipt(exchange, &document); /* first, so that nothing can fail once it is stored */
     exchange->status = MHD_HTTP_CREATED;
     return documents_add(&exchange->service->store, exchange->arena, &document, error);
 }

@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 #include <stdint.h>
 
+#include "control/roster.h"
 #include "http/access.h"
 #include "jobs/pool.h"
 #include "options.h"
@@ -16,6 +17,7 @@ typedef struct {
     Token token;
     Store store;
     Pool *pool;
+    Roster *roster;
     atomic_bool stopping;
     atomic_int connections, exchanges, computations; /* in progress */
 } Service;
@@ -41,6 +43,7 @@ typedef struct {
     Arena *arena; /* lasts until the reply has been sent */
     const char *method, *path;
     double start;
+    bool unlogged; /* the log can block, and a controller's step must not */
 
     const Route *route;
     const char *id; /* from the path */

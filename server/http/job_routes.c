@@ -71,7 +71,7 @@ bool get_job(Exchange *exchange, Error *error) {
 static bool enqueue(Exchange *exchange, Job *job, Error *error) {
     Service *service = exchange->service;
     Arena *arena = exchange->arena;
-    const Library library = store_library(&service->store);
+    const Library library = roster_library(service->roster);
     const cJSON *json = exchange_json(exchange, error).json;
     Task task;
     JobInputs inputs;

@@ -65,7 +65,7 @@ static bool write_problem(void *context, Error *error) {
 }
 
 enum MHD_Result reply_problem(Exchange *exchange, const Error *error) {
-    if (error->kind == ERROR_RESOURCE)
+    if (error->kind == ERROR_RESOURCE && !exchange->unlogged)
         log_line("%s", error->message);
     if (exchange->status < MHD_HTTP_BAD_REQUEST)
         exchange->status = status_for(error);

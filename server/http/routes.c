@@ -43,6 +43,12 @@ static bool report_health(Exchange *exchange, Error *error) {
 #define QUERY(fields) .query = {(fields), COUNT_OF(fields)}
 
 static const Route ROUTES[] = {
+    {"POST", "/v1/controllers/*/step", .handle = step_controller},
+    {"GET", "/v1/controllers", list_documents, QUERY(PAGE), .kind = DOCUMENT_CONTROLLER},
+    {"POST", "/v1/controllers", .handle = post_controller},
+    {"GET", "/v1/controllers/*", .handle = get_controller},
+    {"DELETE", "/v1/controllers/*", .handle = delete_controller},
+
     {"POST", "/v1/plan", compute, QUERY(DOWNLOAD), .task = &PLAN_TASK},
     {"POST", "/v1/simulate", compute, QUERY(DOWNLOAD), .task = &SIMULATE_TASK},
 
@@ -103,11 +109,10 @@ static bool refuse_route(Exchange *exchange, Error *error) {
     if (closest && !strchr(closest, '*'))
         return error_set(error, ERROR_NOT_FOUND, "there is no %.100s; did you mean %s?", exchange->path,
                          closest);
-    return error_set(
-        error, ERROR_NOT_FOUND,
-        "there is no %.100s; see /v1/plan, /v1/simulate, /v1/jobs, /v1/systems, /v1/datasets and "
-        "/v1/models",
-        exchange->path);
+    return error_set(error, ERROR_NOT_FOUND,
+                     "there is no %.100s; see /v1/plan, /v1/simulate, /v1/jobs, /v1/systems, /v1/datasets, "
+                     "/v1/models and /v1/controllers",
+                     exchange->path);
 }
 
 typedef struct {

@@ -25,6 +25,12 @@ bool reply_with_csv(Exchange *exchange, const char *result, Error *error);
 
 /* document_routes.c */
 Handler list_documents, get_document, post_document, put_system, delete_document;
+void write_with_id(Text *out, const char *id, const char *members);
+/* Makes the reply that of a new document. */
+void write_receipt(Exchange *exchange, const NewDocument *document);
+
+/* controller_routes.c */
+Handler post_controller, get_controller, delete_controller, step_controller;
 
 /* job_routes.c */
 Handler list_jobs, get_job, post_job, cancel_job, delete_job;

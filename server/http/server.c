@@ -165,8 +165,9 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
     if (!call)
         return;
     const Exchange *exchange = &call->exchange;
-    log_line("%s %u %.3f ms%s", call->label, exchange->status, 1e3 * (clock_seconds() - exchange->start),
-             ending == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : ", cut off");
+    if (!exchange->unlogged)
+        log_line("%s %u %.3f ms%s", call->label, exchange->status, 1e3 * (clock_seconds() - exchange->start),
+                 ending == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : ", cut off");
     arena_destroy(exchange->arena);
     free(call);
     *state = NULL;

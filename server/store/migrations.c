@@ -15,6 +15,10 @@ const char *const MIGRATIONS[] = {
     "  UNIQUE (kind, id));"
     "CREATE INDEX documents_by_kind ON documents (kind, seq);"
 
+    "CREATE TABLE controller_changes ("
+    "  seq INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,"
+    "  changes TEXT NOT NULL);"
+
     "CREATE TABLE jobs ("
     "  seq INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  id TEXT NOT NULL UNIQUE,"

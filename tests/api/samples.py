@@ -28,6 +28,19 @@ TANK: Json = {
 }
 FIT_LEAK: Json = {"type": "train", "system": TANK, "model": {"kind": "parametric", "fit": {"leak": {"min": 0}}}}
 
+# Steers x to the goal. With so cheap a control, it gets there within a few steps.
+TRACKER: Json = {
+    "name": "tracker",
+    "states": [{"name": "x", "initial": 0}],
+    "controls": [{"name": "u", "min": -5, "max": 5}],
+    "parameters": {"goal": 1},
+    "inputs": {"wind": 0},
+    "dynamics": {"x": "u + wind"},
+    "outputs": {"twice": "2*x"},
+    "running_cost": "(x - goal)^2 + 0.01*(u + wind)^2",
+    "horizon": 1,
+}
+
 # Work that goes on for minutes unless it is stopped.
 ENDLESS: Json = {"type": "plan", "system": "rocket_landing", "steps": 2000, "substeps": 4, "starts": 256}
 

@@ -1,0 +1,164 @@
+#include "api/changes.h"
+
+#include <string.h>
+
+#include "api/limits.h"
+#include "api/scenario.h"
+#include "api/vectors.h"
+#include "base/numbers.h"
+#include "format/json_write.h"
+
+typedef struct {
+    Signal signal; /* count 0 if it was never changed */
+    double since;
+    double *room;
+    int capacity;
+} Setting;
+
+struct Ledger {
+    Arena *arena;
+    const System *system;
+    Setting *settings;
+    double *min, *max, *final; /* as in ControllerChanges */
+};
+
+static bool read_target(Reading in, void *value) {
+    *(double *)value = INFINITY;
+    return cJSON_IsNull(in.json) || read_number(in, value);
+}
+
+bool read_changes(Reading request, const System *system, ControllerChanges *changes) {
+    static const Field FINAL = {"final", read_target, .item_size = sizeof(double)};
+    Arena *arena = request.arena;
+    if (json_member(request.json, "parameters") || json_member(request.json, "inputs")) {
+        Signal *settings = NEW(arena, Signal, system->setting_count);
+        changes->settings = settings;
+        if (!read_settings(request, system, settings))
+            return false;
+    }
+    if (json_member(request.json, "bounds")) {
+        double *min = unstated(arena, system->first_setting), *max = unstated(arena, system->first_setting);
+        changes->min = min;
+        changes->max = max;
+        if (!read_bounds(request, system, min, max))
+            return false;
+    }
+    return read_vector_by_name(request, &FINAL, system_states(system), "state", (double **)&changes->final);
+}
+
+bool read_ledger(Reading in, const System *system, ControllerChanges *changes) {
+    static const Field LEDGER[] = {CHANGE_FIELDS, {.name = "since"}};
+    static const Field SINCE = {"since", read_number, .item_size = sizeof(double)};
+    return read_fields(in, FIELDS(LEDGER), NULL) && read_changes(in, system, changes) &&
+           read_vector_by_name(in, &SINCE, system_settings(system), "parameter", (double **)&changes->since);
+}
+
+/* Says whether any value changed. */
+static bool overwrite(double *values, const double *changes, int count) {
+    bool changed = false;
+    for (int i = 0; changes && i < count; i++) {
+        changed |= !isnan(changes[i]) && changes[i] != values[i];
+        values[i] = given_or(changes[i], values[i]);
+    }
+    return changed;
+}
+
+void changes_apply(const ControllerChanges *changes, Scenario *scenario) {
+    const System *system = scenario->system;
+    for (int i = 0; changes->settings && i < system->setting_count; i++)
+        if (changes->settings[i].count)
+            scenario->settings[i] = changes->settings[i];
+    overwrite(scenario->min, changes->min, system->first_setting);
+    overwrite(scenario->max, changes->max, system->first_setting);
+    overwrite(scenario->final, changes->final, system->spec.state_count);
+    for (int i = 0; i < system->spec.state_count; i++)
+        if (isinf(scenario->final[i]))
+            scenario->final[i] = NAN;
+}
+
+Ledger *ledger_create(Arena *arena, const Scenario *scenario) {
+    const System *system = scenario->system;
+    Ledger *ledger = NEW(arena, Ledger, 1);
+    *ledger = (Ledger){arena,
+                       system,
+                       NEW(arena, Setting, system->setting_count),
+                       .min = unstated(arena, system->first_setting),
+                       .max = unstated(arena, system->first_setting),
+                       .final = unstated(arena, system->spec.state_count)};
+    for (int i = 0; i < system->setting_count; i++)
+        if (scenario->settings[i].count > 1)
+            ledger->settings[i] = (Setting){scenario->settings[i], .since = NAN};
+    return ledger;
+}
+
+void ledger_reserve(Ledger *ledger, const ControllerChanges *changes) {
+    for (int i = 0; changes->settings && i < ledger->system->setting_count; i++) {
+        Setting *setting = &ledger->settings[i];
+        if (changes->settings[i].count > setting->capacity) {
+            const int capacity = max_int(changes->settings[i].count, 2 * setting->capacity);
+            setting->room = RESERVE(ledger->arena, double, capacity);
+            setting->capacity = capacity;
+        }
+    }
+}
+
+static bool enter_setting(Setting *setting, Signal signal, double since) {
+    if (signal.count == 1 && setting->signal.count == 1 && *signal.values == *setting->signal.values)
+        return false; /* a client may well send its set point with every step */
+    memcpy(setting->room, signal.values, (size_t)signal.count * sizeof(double));
+    setting->signal = (Signal){setting->room, signal.count};
+    setting->since = since;
+    return true;
+}
+
+bool ledger_enter(Ledger *ledger, const ControllerChanges *changes, double time) {
+    const System *system = ledger->system;
+    bool changed = overwrite(ledger->min, changes->min, system->first_setting);
+    changed |= overwrite(ledger->max, changes->max, system->first_setting);
+    changed |= overwrite(ledger->final, changes->final, system->spec.state_count);
+    for (int i = 0; i < system->setting_count; i++) {
+        Setting *setting = &ledger->settings[i];
+        if (changes->settings && changes->settings[i].count)
+            changed |= enter_setting(setting, changes->settings[i], changes->since ? changes->since[i] : NAN);
+        /* As in the solver, a series starts at the next step, and again if the clock goes back past that. */
+        if (setting->signal.count > 1 && (isnan(setting->since) || time < setting->since)) {
+            setting->since = time;
+            changed = true;
+        }
+    }
+    return changed;
+}
+
+static void write_settings(Text *out, const Ledger *ledger) {
+    const Names names = system_settings(ledger->system);
+    json_begin_object(out, "parameters");
+    for (int i = 0; i < names.count; i++) {
+        const Signal signal = ledger->settings[i].signal;
+        if (signal.count == 1)
+            json_number(out, names_at(names, i), *signal.values);
+        else if (signal.count)
+            json_numbers(out, names_at(names, i), signal.values, signal.count);
+    }
+    json_end_object(out);
+    json_begin_object(out, "since");
+    for (int i = 0; i < names.count; i++)
+        if (ledger->settings[i].signal.count > 1 && !isnan(ledger->settings[i].since))
+            json_number(out, names_at(names, i), ledger->settings[i].since);
+    json_end_object(out);
+}
+
+/* A bound or target that was removed is infinite, and so comes out as null. */
+void ledger_write(Text *out, const char *name, const Ledger *ledger) {
+    static const char *const SIDES[] = {"min", "max"};
+    const System *system = ledger->system;
+    json_begin_object(out, name);
+    write_settings(out, ledger);
+    json_begin_object(out, "bounds");
+    for (int i = 0; i < system->first_setting; i++)
+        if (!isnan(ledger->min[i]) || !isnan(ledger->max[i]))
+            write_vector_by_name(out, system_variable(system, i)->name, NAMES(SIDES, COUNT_OF(SIDES)),
+                                 (double[]){ledger->min[i], ledger->max[i]});
+    json_end_object(out);
+    write_vector_by_name(out, "final", system_states(system), ledger->final);
+    json_end_object(out);
+}

@@ -1,0 +1,134 @@
+#include "api/controller.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "api/changes.h"
+#include "api/limits.h"
+#include "api/scenario.h"
+#include "api/vectors.h"
+#include "base/capacity.h"
+#include "bounds.h"
+#include "format/json_write.h"
+
+Names measurable_names(Arena *arena, const System *system) {
+    return names_join(arena, system_states(system), system_outputs(system));
+}
+
+Names disturbance_names(Arena *arena, const System *system) {
+    return names_join(arena, system_states(system), system_settings(system));
+}
+
+bool read_deadline(Reading in, void *value) {
+    return read_positive(in, value) &&
+           (in.json->valuedouble <= MAX_DEADLINE_MS ||
+            error_set(in.error, ERROR_TOO_LARGE, "deadline_ms is at most %d", MAX_DEADLINE_MS));
+}
+
+bool read_not_negative(Reading in, void *value) {
+    return read_number(in, value) &&
+           (in.json->valuedouble >= 0 || error_set(in.error, ERROR_INVALID, "%s must be 0 or more, not %g",
+                                                   in.field->name, in.json->valuedouble));
+}
+
+/* A null asks for the default. */
+static bool read_drift(Reading in, void *value) {
+    *(double *)value = NAN;
+    return cJSON_IsNull(in.json) || read_positive(in, value);
+}
+
+static bool read_disturbances(Reading estimator, const System *system, double **drifts) {
+    static const Field DRIFTS = {"disturbances", read_drift, .item_size = sizeof(double)};
+    static const char WHAT[] = "state, parameter or input";
+    const cJSON *json = json_member(estimator.json, DRIFTS.name);
+    if (!json)
+        return true;
+    const Names names = disturbance_names(estimator.arena, system);
+    *drifts = NEW(estimator.arena, double, names.count);
+    if (cJSON_IsObject(json))
+        return read_by_name(estimator, &DRIFTS, names, WHAT, *drifts);
+    bool *listed;
+    if (!read_name_list(reading_at(estimator, json), names, WHAT, &listed))
+        return error_in_field(estimator.error, DRIFTS.name);
+    for (int i = 0; i < names.count; i++)
+        (*drifts)[i] = listed[i] ? NAN : 0;
+    return true;
+}
+
+static bool read_estimator(Reading in, const System *system, EstimatorSpec *spec) {
+    static const Field ESTIMATOR[] = {
+        {.name = "measurement_noise"}, {.name = "process_noise"}, {.name = "disturbances"}};
+    static const Field MEASUREMENT = {"measurement_noise", read_positive, .item_size = sizeof(double)};
+    static const Field PROCESS = {"process_noise", read_not_negative, .item_size = sizeof(double)};
+    return read_fields(in, FIELDS(ESTIMATOR), spec) &&
+           read_vector_by_name(in, &MEASUREMENT, measurable_names(in.arena, system), "state or output",
+                               &spec->measurement_noise) &&
+           read_vector_by_name(in, &PROCESS, system_states(system), "state", &spec->process_noise) &&
+           read_disturbances(in, system, &spec->disturbances);
+}
+
+static const Field CONTROLLER[] = {
+    SCENARIO_FIELDS,
+    LIMIT_FIELDS,
+    {"mode", read_choice, AT(ControllerSpec, mode), CHOICES(MODE_NAMES)},
+    {"shrinking", read_bool, AT(ControllerSpec, shrinking)},
+    {"extrapolate", read_bool, AT(ControllerSpec, extrapolate)},
+    {"substeps", read_int, AT(ControllerSpec, substeps), .min = 1, .max = MAX_SUBSTEPS},
+    {"tolerance", read_positive, AT(ControllerSpec, tolerance)},
+    {"deadline_ms", read_deadline, AT(ControllerSpec, deadline_ms)},
+    {"delay", read_not_negative, AT(ControllerSpec, delay)},
+    {.name = "estimator"},
+    {.name = "changes"},
+    {.name = "id"},
+};
+
+bool read_controller(Reading in, const Library *library, ControllerSpec *spec, ControllerChanges *changes) {
+    *spec = (ControllerSpec){0};
+    *changes = (ControllerChanges){0};
+    if (!read_fields(in, FIELDS(CONTROLLER), spec) || !read_scenario(in, library, &spec->scenario) ||
+        !read_limits(in, &spec->scenario))
+        return false;
+    const System *system = spec->scenario.system;
+    const cJSON *estimator = json_member(in.json, "estimator"), *ledger = json_member(in.json, "changes");
+    if (estimator && !read_estimator(reading_at(in, estimator), system, &spec->estimator))
+        return error_in_field(in.error, "estimator");
+    return !ledger || read_ledger(reading_at(in, ledger), system, changes) ||
+           error_in_field(in.error, "changes");
+}
+
+bool controller_detach(Reading in, const Library *library, const char **body, const char **changes) {
+    if (!read_fields(in, FIELDS(CONTROLLER), &(ControllerSpec){0}))
+        return false;
+    Text kept = {.arena = in.arena}, apart = {.arena = in.arena};
+    json_begin_object(&kept, NULL);
+    json_begin_object(&apart, NULL);
+    for (const cJSON *member = in.json->child; member; member = member->next) {
+        const char *name = member->string;
+        const int kind = names_find(NAMES(DOCUMENT_KIND_NAMES, DOCUMENT_KIND_COUNT), name);
+        if (cJSON_IsNull(member) || strcmp(name, "id") == 0)
+            continue;
+        const cJSON *value = member;
+        if (kind >= 0 &&
+            !library_read(reading_at(in, member), library, (DocumentKind)kind, read_json, &value))
+            return error_in_field(in.error, name);
+        json_tree(strcmp(name, "changes") == 0 ? &apart : &kept, name, value);
+    }
+    json_end_object(&kept);
+    json_end_object(&apart);
+    *body = text_string(&kept);
+    *changes = text_string(&apart);
+    return true;
+}
+
+const char *controller_summary(Arena *arena, const ControllerSpec *spec, const Controller *controller) {
+    Text out = {.arena = arena};
+    json_begin_object(&out, NULL);
+    json_string(&out, "system", spec->scenario.system->spec.name);
+    json_string(&out, "mode", MODE_NAMES[spec->mode]);
+    json_bool(&out, "shrinking", spec->shrinking);
+    json_number(&out, "horizon", spec->scenario.horizon.max);
+    json_integer(&out, "steps", controller_steps(controller));
+    json_integer(&out, "substeps", controller_substeps(controller));
+    json_end_object(&out);
+    return text_string(&out);
+}

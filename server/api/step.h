@@ -1,0 +1,9 @@
+/* A controller's step and its reply. */
+#pragma once
+
+#include "format/fields.h"
+#include "format/text.h"
+#include "mpc/controller.h"
+
+bool read_step(Reading in, const System *system, ControllerStep *step);
+void write_step_reply(Text *out, const System *system, const ControllerReply *reply);
