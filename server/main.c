@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/numbers.h"
 #include "base/runtime.h"
@@ -12,6 +13,7 @@
 #include "control/keeper.h"
 #include "http/access.h"
 #include "http/server.h"
+#include "http/unix_socket.h"
 #include "log.h"
 
 enum { EXIT_USAGE = 2 };
@@ -42,9 +44,21 @@ static void catch_signals(void) {
 
 typedef struct {
     Service service;
-    Listener listener;
+    Listener listeners[2]; /* TCP and Unix, or either */
+    int listener_count;
     Arena *arena;
 } Daemon;
+
+static bool open_listeners(Daemon *daemon, Error *error) {
+    const Options *options = &daemon->service.options;
+    const bool has_token = daemon->service.token.size > 0, tcp = strcmp(options->listen, "none") != 0;
+    daemon->listener_count = tcp + (options->socket != NULL);
+    if (!daemon->listener_count)
+        return error_set(error, ERROR_INVALID, "with --listen none, nobody could call; add --socket");
+    const mode_t mode = options->socket_access == SOCKET_FOR_GROUP ? 0660 : 0600;
+    return (!tcp || listener_open(options->listen, has_token, &daemon->listeners[0], error)) &&
+           (!options->socket || unix_socket_open(options->socket, mode, &daemon->listeners[tcp], error));
+}
 
 static bool prepare_store(void *context, Error *error) {
     Daemon *daemon = context;
@@ -60,11 +74,14 @@ static bool serve(Daemon *daemon, Error *error) {
     service->pool = pool_start(service->store.database, options->workers, service->budget, error);
     if (!service->pool)
         return false;
-    struct MHD_Daemon *server = server_start(service, &daemon->listener, error);
-    if (server) {
+    bool serving = true;
+    for (int i = 0; serving && i < daemon->listener_count; i++)
+        serving = server_start(service, &daemon->listeners[i], error);
+    if (serving) {
         log_line("costated " COSTATE_VERSION " on %s with %d workers and %s", options->db, options->workers,
                  runtime_simd_name());
-        printf("listening on %s\n", daemon->listener.url);
+        for (int i = 0; i < daemon->listener_count; i++)
+            printf("listening on %s\n", daemon->listeners[i].url);
         fflush(stdout);
         while (sem_wait(&stop_requested) != 0)
             continue; /* interrupted by the handler */
@@ -72,10 +89,11 @@ static bool serve(Daemon *daemon, Error *error) {
     }
     service->stopping = true;
     pool_stop(service->pool);
-    if (server)
-        server_stop(service, server);
+    server_stop(service, daemon->listeners, daemon->listener_count);
+    if (options->socket)
+        unix_socket_remove(options->socket);
     pool_free(service->pool);
-    return server != NULL;
+    return serving;
 }
 
 static bool run(Daemon *daemon, Error *error) {
@@ -84,8 +102,7 @@ static bool run(Daemon *daemon, Error *error) {
     service->budget = (size_t)options->memory_mb << 20;
     if (!runtime_start(options->simd, error) ||
         (options->token_file && !token_load(options->token_file, &service->token, error)) ||
-        !listener_open(options->listen, service->token.size > 0, &daemon->listener, error) ||
-        !store_open(&service->store, options->db, service->budget, error))
+        !open_listeners(daemon, error) || !store_open(&service->store, options->db, service->budget, error))
         return false;
     daemon->arena = arena_create(service->budget);
     service->roster =

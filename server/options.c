@@ -16,8 +16,18 @@ typedef struct {
     const char *argument, *fallback, *help;
 } Option;
 
+static const char *const SOCKET_ACCESS_NAMES[] = {"owner", "group"};
+
 static const Option OPTIONS[] = {
-    {{"listen", read_text, AT(Options, listen)}, "HOST:PORT", "127.0.0.1:8080", "port 0 picks a free one"},
+    {{"listen", read_text, AT(Options, listen)},
+     "HOST:PORT",
+     "127.0.0.1:8080",
+     "port 0 picks a free one; 'none' leaves only --socket"},
+    {{"socket", read_text, AT(Options, socket)}, "FILE", NULL, "a Unix socket to listen on as well"},
+    {{"socket-access", read_choice, AT(Options, socket_access), CHOICES(SOCKET_ACCESS_NAMES)},
+     "WHO",
+     "owner",
+     "owner or group"},
     {{"db", read_text, AT(Options, db)}, "FILE", "costate.db", "the SQLite database"},
     {{"token-file", read_text, AT(Options, token_file)},
      "FILE",

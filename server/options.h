@@ -5,9 +5,12 @@
 
 #define COSTATE_VERSION "0.1.0"
 
+typedef enum { SOCKET_FOR_OWNER, SOCKET_FOR_GROUP } SocketAccess;
+
 typedef struct {
     const char *listen, *db;
-    const char *token_file, *simd; /* may be NULL */
+    const char *socket, *token_file, *simd; /* may be NULL */
+    SocketAccess socket_access;
     int workers, max_queue, max_connections, max_controllers, memory_mb;
     double time_limit;
     bool answered; /* --help or --version has been printed, and there is nothing more to do */

@@ -1,11 +1,12 @@
-/* The listening socket. */
+/* A listening socket, and how one is opened for TCP. */
 #pragma once
 
 #include "base/error.h"
 
 typedef struct {
     int socket;
-    char url[128]; /* with the port that was really bound */
+    char url[128];             /* with the port that was really bound */
+    struct MHD_Daemon *server; /* NULL until it is served */
 } Listener;
 
 /* `address` is HOST:PORT, with an IPv6 host in brackets. Beyond loopback, it is refused without a token. */

@@ -43,6 +43,12 @@ static bool check_load(Exchange *exchange, Error *error) {
     return true;
 }
 
+/* No web page can reach a Unix socket, so any Host will do there. */
+static bool came_by_unix_socket(const Exchange *exchange) {
+    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
+               ->client_addr->sa_family == AF_UNIX;
+}
+
 static bool check_access(Exchange *exchange, Error *error) {
     const Token *token = &exchange->service->token;
     const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
@@ -51,7 +57,7 @@ static bool check_access(Exchange *exchange, Error *error) {
         return exchange_refuse(
             exchange, MHD_HTTP_FORBIDDEN, error,
             "pages from the Origin '%.100s' may not call this daemon; call it from a program", origin);
-    if (!token->size && host && !host_is_loopback(host))
+    if (!token->size && host && !host_is_loopback(host) && !came_by_unix_socket(exchange))
         return exchange_refuse(
             exchange, MHD_HTTP_FORBIDDEN, error,
             "the Host '%.100s' is not loopback; call localhost, or start with --token-file", host);
@@ -179,12 +185,12 @@ PRINTF_LIKE(2, 0) static void log_for_library(void *context, const char *format,
     log_line_list(format, arguments);
 }
 
-struct MHD_Daemon *server_start(Service *service, const Listener *listener, Error *error) {
+bool server_start(Service *service, Listener *listener, Error *error) {
     const unsigned flags =
         MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | MHD_USE_ERROR_LOG;
     const unsigned connections = (unsigned)service->options.max_connections + SPARE_CONNECTIONS;
     // clang-format off
-    struct MHD_Daemon *server = MHD_start_daemon(flags, 0, NULL, NULL, advance_call, service,
+    listener->server = MHD_start_daemon(flags, 0, NULL, NULL, advance_call, service,
         MHD_OPTION_EXTERNAL_LOGGER, log_for_library, NULL,
         MHD_OPTION_LISTEN_SOCKET, listener->socket,
         MHD_OPTION_CONNECTION_LIMIT, connections,
@@ -193,14 +199,14 @@ struct MHD_Daemon *server_start(Service *service, const Listener *listener, Erro
         MHD_OPTION_NOTIFY_COMPLETED, end_call, service,
         MHD_OPTION_END);
     // clang-format on
-    if (!server)
-        error_set(error, ERROR_RESOURCE, "libmicrohttpd did not start; see the log");
-    return server;
+    return listener->server || error_set(error, ERROR_RESOURCE, "libmicrohttpd did not start; see the log");
 }
 
-void server_stop(Service *service, struct MHD_Daemon *server) {
+void server_stop(Service *service, Listener *listeners, int count) {
     for (const double deadline = clock_seconds() + DRAIN_SECONDS;
          service->exchanges && clock_seconds() < deadline;)
         nanosleep(&(struct timespec){.tv_nsec = 1000000}, NULL);
-    MHD_stop_daemon(server);
+    for (int i = 0; i < count; i++)
+        if (listeners[i].server)
+            MHD_stop_daemon(listeners[i].server);
 }

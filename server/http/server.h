@@ -5,6 +5,6 @@
 #include "http/listener.h"
 
 /* Takes over the listener's socket. */
-struct MHD_Daemon *server_start(Service *service, const Listener *listener, Error *error);
+bool server_start(Service *service, Listener *listener, Error *error);
 /* Gives replies in progress a moment to leave. The service must be stopping, so that no handler waits. */
-void server_stop(Service *service, struct MHD_Daemon *server);
+void server_stop(Service *service, Listener *listeners, int count);
