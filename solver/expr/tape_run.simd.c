@@ -62,14 +62,14 @@ ALWAYS_INLINE void sum_short(Sum sum, int scaled, int products, int lanes) {
 }
 
 /* Scaled terms and products. */
-#define SHORT_SHAPES(X)                                                                                     \
-    X(0, 0)                                                                                                 \
-    X(1, 0)                                                                                                 \
-    X(2, 0)                                                                                                 \
-    X(3, 0)                                                                                                 \
-    X(4, 0)                                                                                                 \
-    X(5, 0) X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) X(0, 4) X(1, 4) \
-        X(0, 5)
+#define SHORT_SHAPES(X) \
+    X(0, 0)             \
+    X(1, 0)             \
+    X(2, 0)             \
+    X(3, 0)             \
+    X(4, 0)             \
+    X(5, 0)             \
+    X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) X(0, 4) X(1, 4) X(0, 5)
 
 ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int lanes) {
     const Sum sum = {tape->rows, tape->operands + instruction->operand,

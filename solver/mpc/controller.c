@@ -116,7 +116,7 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
                                 .monitor = &controller->monitor};
-    replanner_init(&controller->replanner, arena, shooting, spec->mode == MODE_REALTIME, options);
+    replanner_init(&controller->replanner, arena, shooting, &trial, spec->mode == MODE_REALTIME, options);
     return controller;
 }
 

@@ -8,7 +8,8 @@ typedef struct {
     enum { MEMORY_EMPTY, MEMORY_UNFINISHED, MEMORY_SOLVED } state;
     double time; /* of its first node */
     NlpPoint point;
-    double *sizes; /* the program's, when it was made */
+    double *sizes;    /* the program's, when it was made */
+    double firm_size; /* the cost size that firm limits are priced by */
 } Memory;
 
 Memory memory_create(Arena *arena, const Program *program);

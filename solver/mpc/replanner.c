@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "nlp/quadratic.h"
+#include "nlp/scaling.h"
 #include "plan/explain.h"
 #include "plan/guess.h"
 
@@ -18,7 +19,8 @@ enum { QUICK_ITERATIONS = 30, WARM_ITERATIONS = 60, SPARE_BYTES = 64 << 10 };
 static void lay_out(Replanner *replanner) {
     Arena *arena = replanner->arena;
     shooting_lay_out(arena, replanner->shooting);
-    const Program *program = replanner->shooting->program;
+    Program *program = replanner->shooting->program;
+    program->least_sizes = replanner->least_sizes;
     Nlp *nlp = nlp_create(arena, program, NULL);
     replanner->point = nlp_point_create(arena, program, NULL);
     for (int i = 0; i < 2; i++)
@@ -42,13 +44,17 @@ static void lay_out(Replanner *replanner) {
     replanner->nlp = nlp;
 }
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, bool realtime,
+void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const Trial *trial, bool realtime,
                     NlpOptions options) {
     *replanner = (Replanner){.arena = arena_create_child(arena),
                              .shooting = shooting,
                              .quick_step = realtime ? shooting_gauss_newton_step(arena, shooting) : NULL,
                              .adaptive = realtime ? NULL : check_prepare(arena, shooting),
-                             .options = options};
+                             .options = options,
+                             .least_sizes = NEW(arena, double, shooting->ode.states),
+                             .usual_cost = trial->cost};
+    memcpy(replanner->least_sizes, trial->sizes,
+           (size_t)shooting->scenario->system->spec.state_count * sizeof(double));
     lay_out(replanner);
 }
 
@@ -88,7 +94,7 @@ static void recall(Replanner *replanner, const Memory *memory, Nlp *nlp, double 
     const Program *program = nlp->program;
     NlpPoint *point = &replanner->point;
     memcpy(program->size, memory->sizes, (size_t)program->variable_count * sizeof(double));
-    nlp_take_cost_size(nlp, memory->point.cost_size);
+    nlp_take_cost_size(nlp, replanner->firm_size = memory->firm_size);
     nlp_take_bounds(nlp);
     memory_shift(memory, nlp, steps_since(replanner, memory, time), point);
     nlp_clamp(nlp, point->w);
@@ -103,36 +109,41 @@ static void remember(Replanner *replanner, int index, bool solved, double time) 
     replanner->point = spare;
     memory->state = solved ? MEMORY_SOLVED : MEMORY_UNFINISHED;
     memory->time = time;
+    memory->firm_size = replanner->firm_size;
     const Program *program = replanner->shooting->program;
     memcpy(memory->sizes, program->size, (size_t)program->variable_count * sizeof(double));
 }
 
-static NlpOptions manner(const Replanner *replanner, int iterations, bool impatient) {
+static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool impatient, Replan *replan) {
     NlpOptions options = replanner->options;
     options.max_iterations = iterations;
     options.impatient = impatient;
-    return options;
+    options.tolerance = nlp->model ? QUICK_TOLERANCE : options.tolerance;
+    nlp->growth = 1;
+    const ArenaMark mark = arena_mark(replanner->arena);
+    const NlpOutcome outcome = interior_solve(replanner->arena, nlp, &options, &replanner->point);
+    arena_rewind(replanner->arena, mark);
+    replan->iterations += outcome.iterations;
+    /* A new set point can raise the cost, and with it what limits are worth. */
+    if (outcome.status == NLP_CONVERGED)
+        replanner->firm_size = greater(nlp->cost_magnitude / nlp->program->stages, replanner->firm_size);
+    return outcome;
 }
 
 /* Whether the QP was solved, by a step short enough for its model to hold. */
 static bool solve_quick(Replanner *replanner, Replan *replan) {
     Nlp *nlp = replanner->quick_nlp;
-    NlpOptions options = manner(replanner, QUICK_ITERATIONS, true);
-    options.tolerance = QUICK_TOLERANCE;
     nlp->model->ready = false;
-    const ArenaMark mark = arena_mark(replanner->arena);
-    const NlpOutcome outcome = interior_solve(replanner->arena, nlp, &options, &replanner->point);
-    arena_rewind(replanner->arena, mark);
-    replan->iterations += outcome.iterations;
-    return outcome.status == NLP_CONVERGED && quadratic_reach(nlp) <= NEAR;
+    return solve(replanner, nlp, QUICK_ITERATIONS, true, replan).status == NLP_CONVERGED &&
+           quadratic_reach(nlp) <= NEAR;
 }
 
-static NlpOutcome solve(Replanner *replanner, NlpOptions options, Replan *replan) {
-    replanner->nlp->growth = 1;
-    const NlpOutcome outcome =
-        nlp_solve(replanner->arena, interior_solve, replanner->nlp, &options, &replanner->point);
-    replan->iterations += outcome.iterations;
-    return outcome;
+/* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */
+static void scale(Replanner *replanner) {
+    const double estimate = scaling_estimate(replanner->arena, replanner->nlp, replanner->point.w);
+    replanner->point.cost_size = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
+    replanner->firm_size = greater(estimate, replanner->usual_cost);
+    nlp_take_cost_size(replanner->nlp, replanner->firm_size);
 }
 
 static bool is_over(const Replanner *replanner, NlpOutcome outcome) {
@@ -155,7 +166,8 @@ static NlpOutcome solve_cold(Replanner *replanner, Replan *replan) {
             guess_roll_out(replanner->arena, shooting, point->w);
         point->warm = false;
         point->mu = 0;
-        outcome = solve(replanner, manner(replanner, replanner->options.max_iterations, attempt < 2), replan);
+        scale(replanner);
+        outcome = solve(replanner, replanner->nlp, replanner->options.max_iterations, attempt < 2, replan);
     }
     return outcome;
 }
@@ -255,7 +267,7 @@ static void replan_from(Replanner *replanner, int index, double distance, double
     NlpOutcome outcome = {.status = NLP_STALLED};
     if (distance <= NEAR) {
         recall(replanner, memory, replanner->nlp, time);
-        outcome = solve(replanner, manner(replanner, WARM_ITERATIONS, false), replan);
+        outcome = solve(replanner, replanner->nlp, WARM_ITERATIONS, false, replan);
     }
     if (distance > NEAR || !is_over(replanner, outcome)) {
         outcome = solve_cold(replanner, replan);

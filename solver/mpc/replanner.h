@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpc/memory.h"
+#include "mpc/trial.h"
 #include "plan/check.h"
 
 typedef struct {
@@ -9,6 +10,9 @@ typedef struct {
     const Map *quick_step; /* Gauss-Newton; NULL unless real-time */
     Adaptive *adaptive;
     NlpOptions options;
+    double *least_sizes; /* per state of the program */
+    double usual_cost;   /* of a stage */
+    double firm_size;    /* in the solve under way */
 
     /* All below is laid out anew when the scenario gains or loses a bound or a target. */
     Arena *arena; /* its own, with room for a solve at the end */
@@ -27,7 +31,7 @@ typedef struct {
     const double *w; /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, bool realtime,
+void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const Trial *trial, bool realtime,
                     NlpOptions options);
 void replanner_forget(Replanner *replanner);
 

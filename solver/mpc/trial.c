@@ -30,8 +30,9 @@ bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenari
                Trial *trial, Error *error) {
     const System *system = scenario->system;
     const int n = system->spec.state_count, outputs = system->spec.output_count;
-    *trial = (Trial){1, NEW(arena, double, n), NEW(arena, double, n + outputs),
-                     NEW(arena, double, system->spec.control_count)};
+    *trial = (Trial){.start = NEW(arena, double, n),
+                     .sizes = NEW(arena, double, n + outputs),
+                     .resting = NEW(arena, double, system->spec.control_count)};
     for (int i = 0; i < n; i++)
         trial->start[i] =
             given_or(scenario->initial[i],
@@ -55,6 +56,7 @@ bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenari
     if (!plan_solve(arena, &request, monitor, &plan, error))
         return false;
 
+    trial->cost = plan.status <= PLAN_INACCURATE ? fabs(plan.cost) / scenario->steps : 0;
     const int nodes = plan.trajectory.nodes;
     for (int i = 0; i < n; i++)
         trial->sizes[i] =

@@ -9,7 +9,7 @@
 static const double FIRST_MU = 1, FIRST_STEADY_MU = 0.1;
 static const double BOUND_PUSH = 0.01;                /* of its size, a variable starts this far inside */
 static const double OUTGROWN = 100, UNBOUNDED = 1e20; /* a variable over its size */
-static const double SADDLE_CURVATURE = 1e-6;
+static const double SADDLE_CURVATURE = 1e-6, FIRST_SOFTNESS = 1e-9;
 /* So many steps in a row this short are the mark of a bad start. */
 static const double SHORT_LENGTH = 0.02;
 enum { SHORT_STEPS = 3 };
@@ -40,6 +40,7 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
                            .options = options,
                            .newton = newton_create(arena, nlp),
                            .cost_size = 1,
+                           .softness = FIRST_SOFTNESS,
                            .barrier.count = nlp->variable_count};
     Barrier *b = &interior->barrier;
     double **per_variable[] = {&b->lower,
@@ -118,7 +119,7 @@ static NlpStatus advance(Interior *interior, Distance distance, int *short_steps
     if (!interior_factor_convex(interior) ||
         !interior_search_line(interior, interior_aim(interior, distance)))
         return options->impatient || interior_is_elastic(interior) ? NLP_STALLED : interior_restore(interior);
-    interior_learn_caution(interior);
+    interior_learn(interior);
     *short_steps = interior->length < SHORT_LENGTH ? *short_steps + 1 : 0;
     const bool jammed = *short_steps >= SHORT_STEPS && interior->violation.sum > interior->small_violation;
     return options->impatient && jammed ? NLP_STALLED : NLP_CONVERGED;

@@ -41,6 +41,7 @@ typedef struct Interior {
     double damping;      /* of the latest step, in all */
     double convexifying; /* the part that convexity needed, the last time that it needed any */
     double caution;      /* the part that recent backtracking calls for */
+    double softness;     /* see newton.h */
     double length;       /* of the latest step */
     int backtracks;      /* in the latest line search */
     bool rugged;
@@ -78,8 +79,8 @@ bool interior_factor(Interior *interior, double damping);
 bool interior_factor_convex(Interior *interior);
 /* The step that removes `constraints`, into the barrier's and the multipliers' steps. */
 StepMeasures interior_solve_step(Interior *interior, Target target, const double *constraints);
-/* Adjusts the caution to how the latest line search went. */
-void interior_learn_caution(Interior *interior);
+/* Adjusts the caution and the softness to how the latest step went. */
+void interior_learn(Interior *interior);
 
 /* Steps towards the target, and finds the derivatives there. False if no length is acceptable. */
 bool interior_search_line(Interior *interior, Target target);

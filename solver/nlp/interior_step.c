@@ -3,13 +3,13 @@
 
 #include "base/numbers.h"
 
-static const double SOFTNESS = 1e-9; /* see newton.h */
+static const double LEAST_SOFTNESS = 1e-15;
 static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-20, MOST_DAMPING = 1e30;
 static const double FIRST_CAUTION = 0.04, LEAST_CAUTION = 1e-3, MOST_CAUTION = 1e3;
 
 bool interior_factor(Interior *interior, double damping) {
     interior->kernels->curvature(&interior->barrier, damping * interior->cost_size, interior->curvature);
-    return newton_factor(interior->newton, interior->curvature, SOFTNESS / interior->cost_size);
+    return newton_factor(interior->newton, interior->curvature, interior->softness / interior->cost_size);
 }
 
 bool interior_factor_convex(Interior *interior) {
@@ -41,11 +41,29 @@ StepMeasures interior_solve_step(Interior *interior, Target target, const double
     return interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, target);
 }
 
+/* A target that the controls can hardly move needs a huge multiplier, which soft steps only creep towards. */
+static void learn_softness(Interior *interior) {
+    const Nlp *nlp = interior->nlp;
+    const int first = nlp->program->terms[TERM_PATH].offset;
+    const double change = interior->kernels
+                              ->norms(interior->multiplier_step + first, nlp->constraint_size + first,
+                                      nlp->constraint_count - first)
+                              .max;
+    const double left = interior->softness * change / interior->cost_size;
+    if (left > NLP_FEASIBLE / 10 && left > interior->violation.max / 2 && interior->violation.max < 1e-4)
+        interior->softness = greater(interior->softness / 100, LEAST_SOFTNESS);
+}
+
 /* Where the Hessian is barely convex, steps are long and bad, and cutting them short only crawls. Damping, as
  * in Levenberg-Marquardt, turns them instead. */
-void interior_learn_caution(Interior *interior) {
+static void learn_caution(Interior *interior) {
     if (interior->backtracks >= 2)
         interior->caution = clamp(4 * interior->damping, FIRST_CAUTION, MOST_CAUTION);
     else if (interior->backtracks == 0)
         interior->caution = interior->caution < LEAST_CAUTION ? 0 : interior->caution / 20;
+}
+
+void interior_learn(Interior *interior) {
+    learn_caution(interior);
+    learn_softness(interior);
 }

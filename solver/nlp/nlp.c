@@ -147,7 +147,6 @@ static double collect_values(Nlp *nlp, const double *w, double *constraints) {
                               w + group->variable, group->count);
     const double paid =
         nlp->kernels->norms(w + program->variable_count, nlp->prices, 2 * nlp->slacks[1].count).sum;
-    nlp->cost_magnitude += paid;
     return nlp->elasticity.price > 0 ? paid : cost + paid;
 }
 

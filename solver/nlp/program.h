@@ -46,7 +46,10 @@ typedef struct {
     /* NULL, or per constraint the price of missing it by one unit: 0 if it is hard, and PENALTY_FIRM for a
      * price so high that it gives way only when it must. */
     double *penalty;
-    double *size;        /* each variable's order of magnitude; see scaling.h */
+    double *size; /* each variable's order of magnitude; see scaling.h */
+    /* NULL, or per state the least that its size can be. A controller that has brought a state to zero must
+     * not take that for its scale. */
+    const double *least_sizes;
     double *first_sizes; /* per state and control, as first estimated; 0 until then */
 } Program;
 

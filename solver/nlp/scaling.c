@@ -33,6 +33,10 @@ static double size_of(const Program *program, int row) {
     return *program_row(program, program->size, row);
 }
 
+static double least_size(const Program *program, int row) {
+    return program->least_sizes && row < program->states ? program->least_sizes[row] : 0;
+}
+
 static void set_size(const Program *program, int row, double size) {
     row_fill(program_row(program, program->size, row), program->stride, size);
 }
@@ -85,7 +89,9 @@ static void size_variables(Arena *arena, const Nlp *nlp, const double *w) {
         gains[i] = mean_magnitude(nlp->work[TERM_STEP].jacobian[i], program->stages);
     for (int row = 0; row < count; row++) {
         const double bound = bound_magnitude(program, row);
-        given[row] = row >= n && bound < INFINITY ? bound : row_magnitude(program, w, row);
+        given[row] = row >= n && bound < INFINITY
+                         ? bound
+                         : greater(row_magnitude(program, w, row), least_size(program, row));
     }
 
     /* Later rounds reach what only other unknown variables drive. A state is sized once, or sizes would feed
@@ -192,7 +198,8 @@ double scaling_grow(Nlp *nlp, const double *w) {
 }
 
 double scaling_state_size(const Program *program, const double *w, int state) {
-    return greater(row_magnitude(program, w, state), NOISE_SHARE * size_of(program, state));
+    return greater(row_magnitude(program, w, state),
+                   greater(NOISE_SHARE * size_of(program, state), least_size(program, state)));
 }
 
 bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double *cost_size) {

@@ -6,14 +6,19 @@
 
 typedef enum {
     NLP_CONVERGED,
-    NLP_SADDLE,     /* the first-order conditions hold, but the cost curves downwards */
-    NLP_INFEASIBLE, /* the violation is locally least, and not zero */
+    NLP_APPROXIMATE, /* a method met its own, looser, standard */
+    NLP_SADDLE,      /* the first-order conditions hold, but the cost curves downwards */
+    NLP_INFEASIBLE,  /* the violation is locally least, and not zero */
     NLP_ITERATION_LIMIT,
     NLP_STOPPED,   /* by the monitor */
     NLP_UNDEFINED, /* the functions or their derivatives are not finite here */
     NLP_UNBOUNDED,
     NLP_STALLED,
 } NlpStatus;
+
+static inline bool nlp_is_solved(NlpStatus status) {
+    return status == NLP_CONVERGED || status == NLP_APPROXIMATE;
+}
 
 /* However loose the tolerance, a solution's constraints hold to this share of their size. */
 static const double NLP_FEASIBLE = 1e-8;

@@ -85,7 +85,7 @@ static void find_optimum(Planner *planner) {
         search_optimum(search, &planner->best);
         search_more_starts(search, &planner->best);
         check_best(planner);
-        const bool misled = planner->best.status != NLP_CONVERGED && planner->best.status != NLP_UNDEFINED &&
+        const bool misled = !nlp_is_solved(planner->best.status) && planner->best.status != NLP_UNDEFINED &&
                             !(planner->check.integration_error <= MISLEADING_ERROR);
         if (!misled || retries == MOST_RETRIES || !may_refine(planner))
             return;
@@ -99,7 +99,7 @@ static void refine(Planner *planner) {
     Search *search = &planner->search;
     Shooting *shooting = search->shooting;
     double order = 4;
-    while (planner->best.status == NLP_CONVERGED && check_shortfall(&planner->check) > 1 &&
+    while (nlp_is_solved(planner->best.status) && check_shortfall(&planner->check) > 1 &&
            may_refine(planner)) {
         const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
         shooting_set_substeps(search->arena, shooting,
@@ -115,9 +115,10 @@ static void refine(Planner *planner) {
 }
 
 static PlanStatus judge(const Planner *planner) {
-    const bool converged = planner->best.status == NLP_CONVERGED;
+    const bool converged = nlp_is_solved(planner->best.status);
+    const PlanStatus success = planner->best.status == NLP_CONVERGED ? PLAN_OPTIMAL : PLAN_APPROXIMATE;
     if (converged && check_shortfall(&planner->check) <= 1)
-        return planner->check.violation.share <= CHECK_STEP_ERROR ? PLAN_OPTIMAL : PLAN_INFEASIBLE;
+        return planner->check.violation.share <= CHECK_STEP_ERROR ? success : PLAN_INFEASIBLE;
     if (monitor_stopped(planner->search.options.monitor))
         return PLAN_TIME_LIMIT;
     if (converged)
@@ -197,7 +198,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     read_out(&planner, plan);
     plan->solve_ms = 1e3 * (planner.last_iteration - started);
     plan->status = contradiction ? PLAN_INFEASIBLE : judge(&planner);
-    if (plan->status != PLAN_OPTIMAL)
+    if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
         plan->reason = contradiction ? contradiction : explain(&planner, plan->status);
     return true;
 }

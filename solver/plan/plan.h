@@ -58,7 +58,7 @@ typedef struct {
 /* Numbers in a failed plan may be infinite or NaN. */
 typedef struct {
     PlanStatus status;
-    const char *reason; /* why the plan is not optimal, in words; NULL if it is */
+    const char *reason; /* why the plan is not optimal, in words; NULL if it is, or is approximate */
     double cost, horizon;
     double penalty;               /* the part of the cost that pays for breaking soft limits */
     const char **limited_by_data; /* the states and controls that a model's range held back */

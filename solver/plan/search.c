@@ -100,24 +100,25 @@ static void escape_saddle(Search *search, Candidate *candidate) {
 static bool attempt(Search *search, Candidate *candidate, Manner manner) {
     solve(search, candidate, manner);
     escape_saddle(search, candidate);
-    return candidate->status == NLP_CONVERGED;
+    return nlp_is_solved(candidate->status);
 }
 
 /* How much an outcome tells the user. */
 static int worth(const Candidate *candidate) {
-    static const int WORTH[] = {
-        [NLP_UNDEFINED] = 0, [NLP_STALLED] = 1,    [NLP_STOPPED] = 1,   [NLP_ITERATION_LIMIT] = 2,
-        [NLP_SADDLE] = 3,    [NLP_INFEASIBLE] = 3, [NLP_UNBOUNDED] = 5, [NLP_CONVERGED] = 6};
+    static const int WORTH[] = {[NLP_UNDEFINED] = 0,       [NLP_STALLED] = 1,     [NLP_STOPPED] = 1,
+                                [NLP_ITERATION_LIMIT] = 2, [NLP_SADDLE] = 3,      [NLP_INFEASIBLE] = 3,
+                                [NLP_UNBOUNDED] = 5,       [NLP_APPROXIMATE] = 6, [NLP_CONVERGED] = 7};
     return WORTH[candidate->status] + (candidate->relaxed != NULL);
 }
 
 static bool is_better(const Candidate *candidate, const Candidate *other) {
     return worth(candidate) > worth(other) ||
-           (candidate->status == NLP_CONVERGED && candidate->cost < other->cost);
+           (nlp_is_solved(candidate->status) && candidate->status == other->status &&
+            candidate->cost < other->cost);
 }
 
 static bool is_settled(const Search *search, const Candidate *best) {
-    return best->status == NLP_CONVERGED || best->status == NLP_UNBOUNDED || is_spent(search);
+    return nlp_is_solved(best->status) || best->status == NLP_UNBOUNDED || is_spent(search);
 }
 
 static void try_from(Search *search, Candidate *best, const double *start, Solver solver, Manner manner) {
