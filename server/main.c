@@ -71,7 +71,8 @@ static bool prepare_store(void *context, Error *error) {
 static bool serve(Daemon *daemon, Error *error) {
     Service *service = &daemon->service;
     const Options *options = &service->options;
-    service->pool = pool_start(service->store.database, options->workers, service->budget, error);
+    service->pool = pool_start(service->store.database, options->workers, service->budget,
+                               roster_size(service->roster), error);
     if (!service->pool)
         return false;
     bool serving = true;

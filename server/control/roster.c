@@ -38,6 +38,10 @@ Live *roster_find(Roster *roster, Arena *arena, const char *id, Error *error) {
     return live;
 }
 
+const atomic_int *roster_size(const Roster *roster) {
+    return &roster->places;
+}
+
 static void enter(Roster *roster, Live *live) {
     pthread_mutex_lock(&roster->lock);
     roster->members[roster->count++] = live_hold(live);

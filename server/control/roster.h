@@ -11,6 +11,9 @@ Roster *roster_create(Store *store, int limit, size_t budget, const atomic_bool 
 bool roster_load(Roster *roster, Arena *arena, Error *error);
 void roster_free(Roster *roster);
 
+/* How many there are or are being made, from now on. */
+const atomic_int *roster_size(const Roster *roster);
+
 /* Makes and stores a controller. ERROR_CONFLICT if there are too many. */
 bool roster_add(Roster *roster, Reading request, NewDocument *document);
 /* The controller lasts as long as the arena, even if it is removed meanwhile. NULL if there is none. */

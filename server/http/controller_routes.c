@@ -12,6 +12,7 @@ bool post_controller(Exchange *exchange, Error *error) {
             exchange->status = MHD_HTTP_TOO_MANY_REQUESTS;
         return service->stopping && exchange_refuse_stopping(exchange, error);
     }
+    pool_yield(service->pool);
     write_receipt(exchange, &document);
     exchange->status = MHD_HTTP_CREATED;
     return true;

@@ -1,9 +1,11 @@
 #include "jobs/pool.h"
 
 #include <math.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "jobs/beacon.h"
 #include "jobs/snapshot.h"
@@ -22,10 +24,12 @@ typedef struct {
     /* Guarded by Pool.board. */
     char job[ID_SIZE];
     Progress progress;
+    pid_t computing; /* the thread that is computing the job, or 0 */
 } Worker;
 
 struct Pool {
     Database *database;
+    const atomic_int *urgent;
     atomic_bool stopping;
     Beacon queued, ended;
     pthread_mutex_t claiming; /* held from taking a job to posting its id, so that no cancel falls between */
@@ -57,16 +61,66 @@ static bool claim(Worker *worker, Job *job) {
     return job->id != NULL;
 }
 
+/* Under Pool.board. Any other thread that wakes displaces an idle one at once, which niceness does not
+ * ensure. */
+static void yield_if_asked(const Worker *worker) {
+    if (worker->computing && *worker->pool->urgent > 0)
+        sched_setscheduler(worker->computing, SCHED_IDLE, &(struct sched_param){0});
+}
+
+void pool_yield(Pool *pool) {
+    pthread_mutex_lock(&pool->board);
+    for (const Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++)
+        yield_if_asked(worker);
+    pthread_mutex_unlock(&pool->board);
+}
+
+static void set_computing(Worker *worker, pid_t thread) {
+    pthread_mutex_lock(&worker->pool->board);
+    worker->computing = thread;
+    yield_if_asked(worker);
+    pthread_mutex_unlock(&worker->pool->board);
+}
+
+typedef struct {
+    Worker *worker;
+    Task task;
+    Outcome outcome;
+    Error *error;
+    bool done;
+} Computation;
+
+static bool run_task(void *context, Error *error) {
+    Computation *computation = context;
+    Worker *worker = computation->worker;
+    const Monitor monitor = {.cancelled = &worker->cancelled, .report = report, .context = worker};
+    return task_run(worker->arena, &computation->task, monitor, &computation->outcome, error);
+}
+
+static void *compute(void *context) {
+    Computation *computation = context;
+    Worker *worker = computation->worker;
+    set_computing(worker, gettid());
+    computation->done = arena_try(worker->arena, run_task, computation, computation->error);
+    set_computing(worker, 0);
+    return NULL;
+}
+
+/* The computing gets a thread of its own, because one that has yielded cannot regain its priority, and must
+ * not hold the database's or the log's lock while it waits for a core. */
 static bool run_to_result(void *context, Error *error) {
     Worker *worker = context;
     Database *database = worker->pool->database;
-    const Monitor monitor = {.cancelled = &worker->cancelled, .report = report, .context = worker};
-    Task task;
-    Outcome outcome;
-    return snapshot_restore(worker->arena, database, worker->job, &task, error) &&
-           task_run(worker->arena, &task, monitor, &outcome, error) &&
-           job_succeed(database, worker->arena, worker->job, text_string(&outcome.result), &outcome.product,
-                       error);
+    Computation computation = {worker, .error = error};
+    Outcome *outcome = &computation.outcome;
+    if (!snapshot_restore(worker->arena, database, worker->job, &computation.task, error))
+        return false;
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, compute, &computation) != 0)
+        return error_set(error, ERROR_RESOURCE, "cannot start a thread for the job");
+    pthread_join(thread, NULL);
+    return computation.done && job_succeed(database, worker->arena, worker->job,
+                                           text_string(&outcome->result), &outcome->product, error);
 }
 
 static void run(Worker *worker, const Job *job) {
@@ -103,14 +157,18 @@ static void *work(void *context) {
     return NULL;
 }
 
-Pool *pool_start(Database *database, int workers, size_t budget, Error *error) {
+Pool *pool_start(Database *database, int workers, size_t budget, const atomic_int *urgent, Error *error) {
     Pool *pool = calloc(1, sizeof *pool + (size_t)workers * sizeof(Worker));
     if (!pool) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
     }
-    *pool = (Pool){database, .queued = BEACON_INITIALIZER, .ended = BEACON_INITIALIZER,
-                   .claiming = PTHREAD_MUTEX_INITIALIZER, .board = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (Pool){database,
+                   urgent,
+                   .queued = BEACON_INITIALIZER,
+                   .ended = BEACON_INITIALIZER,
+                   .claiming = PTHREAD_MUTEX_INITIALIZER,
+                   .board = PTHREAD_MUTEX_INITIALIZER};
     for (; pool->worker_count < workers; pool->worker_count++) {
         Worker *worker = &pool->workers[pool->worker_count];
         worker->pool = pool;

@@ -6,12 +6,15 @@
 
 typedef struct Pool Pool;
 
-/* `budget` bounds the memory of each job. */
-Pool *pool_start(Database *database, int workers, size_t budget, Error *error);
+/* `budget` bounds the memory of each job. While `*urgent` is above 0, jobs take only the processor time that
+ * nothing else wants. */
+Pool *pool_start(Database *database, int workers, size_t budget, const atomic_int *urgent, Error *error);
 /* Returns running jobs to the queue, and ends every wait. The pool can still be asked until it is freed. */
 void pool_stop(Pool *pool);
 void pool_free(Pool *pool);
 
+/* Call after `*urgent` has risen, for the jobs that are running already. */
+void pool_yield(Pool *pool);
 /* Call after a job has been queued. */
 void pool_notify(Pool *pool);
 /* Call after a job has been cancelled or deleted: stops its worker, and tells those who wait for it. A NULL

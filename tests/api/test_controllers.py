@@ -1,7 +1,8 @@
 """/v1/controllers: each field reaches the solver, changes last, and steps are safe in any company."""
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Any
 
 import pytest
@@ -167,6 +168,30 @@ def test_step_needs_neither_worker_nor_database_nor_log(own: Daemon) -> None:
         assert step(own, path, parameters={"goal": 2}, deadline_ms=60000)["status"] == "optimal"
     own.stop()
     assert "/step" not in own.log.read_text() and '"goal":2' in saved_changes(own)
+
+
+def test_jobs_yield_only_while_there_are_controllers(own: Daemon) -> None:
+    def idle_threads() -> int:
+        assert own.process
+        with suppress(ProcessLookupError):
+            threads = os.listdir(f"/proc/{own.process.pid}/task")
+            return sum(os.sched_getscheduler(int(thread)) == os.SCHED_IDLE for thread in threads)
+        return idle_threads()
+
+    def start_job() -> str:
+        job = own.submit(ENDLESS)
+        wait_until(lambda: own.get(job)["progress"].get("phase", "starting") != "starting")
+        return job
+
+    own.start("--workers", 1)
+    first = start_job()
+    assert idle_threads() == 0
+    path = create(own)
+    assert idle_threads() == 1
+    own.call("DELETE", path)
+    own.call("DELETE", first)
+    start_job()
+    assert idle_threads() == 0
 
 
 @pytest.mark.parametrize("fields, words, pointer", [
