@@ -17,20 +17,30 @@ class Client:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
         self.last_used = 0.0
 
-    def send(self, path: str, body: bytes) -> tuple[bytes, float]:
-        """The reply, and the round trip in milliseconds."""
+    def send(self, path: str, body: bytes | None) -> tuple[bytes, float]:
+        """The reply, and the round trip in milliseconds. Without a body, it is a GET."""
         if time.perf_counter() - self.last_used > 1:  # the daemon drops idle connections
             self.connection.close()
             self.connection.connect()
             self.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         start = time.perf_counter()
-        self.connection.request("POST", path, body)
+        self.connection.request("GET" if body is None else "POST", path, body)
         response = self.connection.getresponse()
         text = response.read()
         self.last_used = time.perf_counter()
         if response.status >= 300:
             raise RuntimeError(text.decode())
         return text, 1e3 * (self.last_used - start)
+
+    def call(self, path: str, **request: object) -> Reply:
+        return dict(json.loads(self.send(path, json.dumps(request).encode() if request else None)[0]))
+
+    def job(self, kind: str, **request: object) -> Reply:
+        """Runs a job to its end, and gives its result."""
+        job = self.call("/v1/jobs?wait=600", type=kind, **request)
+        if job["state"] != "succeeded":
+            raise RuntimeError(job["error"])
+        return dict(job["result"])
 
     def plan(self, **request: object) -> Reply:
         """The plan, with its round trip as `trip_ms`."""
@@ -47,14 +57,16 @@ class Client:
 
 
 class Daemon(Client):
-    """On a free loopback port, with a scratch database. Use it in a `with`."""
+    """On a free loopback port and a Unix socket, with a scratch database. Use it in a `with`."""
 
     def __init__(self, *options: str) -> None:
         self.scratch = tempfile.TemporaryDirectory()
+        self.socket_path = f"{self.scratch.name}/socket"
         program = os.environ.get("COSTATED", "build/costated")
         with open(f"{self.scratch.name}/log", "w") as log:
             self.process = subprocess.Popen(
-                [program, "--listen", "127.0.0.1:0", "--db", f"{self.scratch.name}/bench.db", *options],
+                [program, "--listen", "127.0.0.1:0", "--socket", self.socket_path,
+                 "--db", f"{self.scratch.name}/bench.db", *options],
                 stdout=subprocess.PIPE, stderr=log, text=True)
         assert self.process.stdout
         announcement = self.process.stdout.readline()

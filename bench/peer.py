@@ -22,8 +22,20 @@ FUNCTIONS |= {"abs": ca.fabs, "min": ca.fmin, "max": ca.fmax, "pi": math.pi}
 Limit = tuple[Any, float, float]
 
 
+def network(model: dict[str, Any]) -> Any:
+    """A tanh network's derivative as matrix operations on (x, u, t)."""
+    x, u = ca.MX.sym("x", len(model["states"])), ca.MX.sym("u", len(model["controls"]))
+    y = z = (ca.vertcat(x, u) - ca.DM(model.get("input_offset", 0))) / ca.DM(model.get("input_scale", 1))
+    for layer in model["layers"]:
+        y = ca.DM(layer["weights"]) @ y + ca.DM(layer["bias"])
+        y = {"tanh": ca.tanh, None: ca.MX}[layer.get("activation")](y)
+    y += ca.DM(model["linear"]) @ z if "linear" in model else 0
+    rates = ca.DM(model.get("output_offset", 0)) + ca.DM(model.get("output_scale", 1)) * y
+    return ca.Function("network", [x, u, ca.MX.sym("t")], [rates])
+
+
 class Equations:
-    """A system's expressions as functions of (x, u, t)."""
+    """A system's expressions as functions of (x, u, t). A network as its `model` replaces the dynamics."""
 
     def __init__(self, system: System) -> None:
         self.system, self.states, self.controls = system, system["states"], system["controls"]
@@ -33,7 +45,8 @@ class Equations:
             self.scope |= {item["name"]: vector[i] for i, item in enumerate(items)}
         for name, text in system.get("definitions", {}).items():
             self.scope[name] = self.expression(text)
-        self.rates = self.function(*(system["dynamics"][state["name"]] for state in self.states))
+        self.rates = (network(system["model"]) if "model" in system else
+                      self.function(*(system["dynamics"][state["name"]] for state in self.states)))
         self.running = self.function(system.get("running_cost", "0"))
         self.terminal = self.function(system.get("terminal_cost", "0"))
         self.path = self.limits("constraints")
@@ -55,8 +68,8 @@ class Equations:
 
     def step(self, substeps: int) -> Any:
         """From (x, u, t, h) to the next state and the cost on the way."""
-        x, u, t = self.point
-        h = ca.SX.sym("h")
+        symbol = ca.MX if "model" in self.system else ca.SX
+        x, u, t, h = map(symbol.sym, "xuth", (len(self.states), len(self.controls), 1, 1))
         end, cost = x, 0
         if self.system.get("time") == "discrete":
             end, cost, substeps = self.rates(x, u, t), self.running(x, u, t), 0
@@ -112,6 +125,8 @@ class Program:
                 u = ca.DM.zeros(len(equations.controls))
                 spent = equations.terminal(x, u, k * h)
             self.cost += spent
+            if k == 0:
+                self.first_state_row = len(self.low)
             self.limit(x, *bounds(equations.states, {0: "initial", steps: "final"}.get(k, "")))
             if free and k == 0:
                 self.limit(node[n], [horizon["min"]], [horizon["max"]])
@@ -178,6 +193,26 @@ def best(system: System, steps: int = 100, substeps: int = 1) -> Timing:
     if not converged:
         raise RuntimeError(f"no peer solves {system['name']}")
     return min(converged, key=lambda timing: timing.solve_ms)
+
+
+def replanning_ms(system: System, steps: int, substeps: int, states: list[list[float]]) -> list[float]:
+    """Compiled Fatrop's time from each state after the first, starting at its last plan moved on by a step."""
+    program = Program(system, steps, substeps, ca.MX)
+    plan = program.build("fatrop", True, warm_start_init_point=True, mu_init=1e-6, tol=1e-6)
+    n, first = len(system["states"]), program.first_state_row
+    stage = n + len(system["controls"])
+    guess, times = program.guess, []
+    for state in states:
+        program.low[first:first + n] = program.high[first:first + n] = state
+        arguments = {"x0": ca.DM(state + guess[n:]), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
+        began = time.perf_counter()
+        solution = plan(**arguments)
+        times.append(1e3 * (time.perf_counter() - began))
+        if not plan.stats()["success"]:
+            raise RuntimeError(f"Fatrop fails on {system['name']} from {state}")
+        last = solution["x"].elements()
+        guess = last[stage:] + last[-stage:]
+    return times[1:]
 
 
 def polished_cost(system: System, plan: dict[str, Any]) -> float | None:
