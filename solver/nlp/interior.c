@@ -9,7 +9,10 @@
 static const double FIRST_MU = 1, FIRST_STEADY_MU = 0.1;
 static const double BOUND_PUSH = 0.01;                /* of its size, a variable starts this far inside */
 static const double OUTGROWN = 100, UNBOUNDED = 1e20; /* a variable over its size */
-static const double SADDLE_CURVATURE = 1e-6, FIRST_SOFTNESS = 1e-9;
+static const double SADDLE_CURVATURE = 1e-6;
+/* For a hundred stages or more. With fewer, each control has more say in the end, and a stiff end would drown
+ * its cost. */
+static const double FIRST_SOFTNESS = 1e-9;
 /* So many steps in a row this short are the mark of a bad start. */
 static const double SHORT_LENGTH = 0.02;
 enum { SHORT_STEPS = 3 };
@@ -40,7 +43,7 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
                            .options = options,
                            .newton = newton_create(arena, nlp),
                            .cost_size = 1,
-                           .softness = FIRST_SOFTNESS,
+                           .softness = FIRST_SOFTNESS * square(greater(100.0 / nlp->program->stages, 1)),
                            .barrier.count = nlp->variable_count};
     Barrier *b = &interior->barrier;
     double **per_variable[] = {&b->lower,

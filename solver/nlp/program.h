@@ -47,8 +47,8 @@ typedef struct {
      * price so high that it gives way only when it must. */
     double *penalty;
     double *size; /* each variable's order of magnitude; see scaling.h */
-    /* NULL, or per state the least that its size can be. A controller that has brought a state to zero must
-     * not take that for its scale. */
+    /* NULL, or per state the least that its size can be. Zero is no scale for a state that a controller has
+     * brought there, or that has only a few nodes. */
     const double *least_sizes;
     double *first_sizes; /* per state and control, as first estimated; 0 until then */
 } Program;

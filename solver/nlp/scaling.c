@@ -80,13 +80,20 @@ static double useful_control(const Program *program, const double *gains, const 
     return size < INFINITY ? size : 0;
 }
 
+/* Per entry of the step's Jacobian, its mean magnitude. */
+static double *mean_gains(Arena *arena, const Nlp *nlp) {
+    const int count = nlp->program->terms[TERM_STEP].map->jacobian.count;
+    double *gains = NEW(arena, double, count);
+    for (int i = 0; i < count; i++)
+        gains[i] = mean_magnitude(nlp->work[TERM_STEP].jacobian[i], nlp->program->stages);
+    return gains;
+}
+
 static void size_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
-    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
-    double *gains = NEW(arena, double, jacobian->count), *given = NEW(arena, double, count);
-    for (int i = 0; i < jacobian->count; i++)
-        gains[i] = mean_magnitude(nlp->work[TERM_STEP].jacobian[i], program->stages);
+    const double *gains = mean_gains(arena, nlp);
+    double *given = NEW(arena, double, count);
     for (int row = 0; row < count; row++) {
         const double bound = bound_magnitude(program, row);
         given[row] = row >= n && bound < INFINITY
@@ -202,27 +209,67 @@ double scaling_state_size(const Program *program, const double *w, int state) {
                    greater(NOISE_SHARE * size_of(program, state), least_size(program, state)));
 }
 
-bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double *cost_size) {
+static bool is_oversized(const Program *program, const double *w) {
+    for (int i = 0; i < program->states; i++)
+        if (greater(row_magnitude(program, w, i), least_size(program, i)) <
+            10 * NOISE_SHARE * size_of(program, i))
+            return true;
+    return false;
+}
+
+/* A state that is nearly zero may be only the rounding error of what drives it, so that sets its least size.
+ * A control that is nearly zero may have every reason not to be, so it shrinks by stages. */
+static void shrink(Arena *arena, Nlp *nlp, const double *w) {
+    const Program *program = nlp->program;
+    const int count = program->states + program->controls;
+    differentiate_cost(arena, nlp, w);
+    const double *gains = mean_gains(arena, nlp);
+    double *actual = NEW(arena, double, count);
+    for (int row = 0; row < count; row++)
+        actual[row] = greater(row_magnitude(program, w, row), least_size(program, row));
+    for (int row = 0; row < count; row++) {
+        const double size = greater(row < program->states ? reach(nlp, w, gains, actual, row)
+                                                          : NOISE_SHARE * size_of(program, row),
+                                    actual[row]);
+        if (size > 1e-100 && size < size_of(program, row))
+            set_size(program, row, size);
+    }
+    size_constraints(nlp);
+    nlp_take_sizes(nlp);
+}
+
+void scaling_shrink(Arena *arena, Nlp *nlp, const double *w) {
+    const ArenaMark mark = arena_mark(arena);
+    if (is_oversized(nlp->program, w))
+        shrink(arena, nlp, w);
+    arena_rewind(arena, mark);
+}
+
+bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double least_cost_size,
+                     double *cost_size) {
     const Program *program = nlp->program;
     const ArenaMark mark = arena_mark(arena);
     double *constraints = NEW(arena, double, nlp->constraint_count);
     nlp_evaluate(nlp, w, constraints);
     const double actual_cost = nlp->cost_magnitude / program->stages;
-    bool loose = false;
+    const bool cheap = actual_cost < *cost_size / OVERSIZED;
+    if (cheap || is_oversized(program, w))
+        shrink(arena, nlp, w);
+
+    bool loose = nlp->kernels->norms(constraints, nlp->inverse_constraint_size, nlp->constraint_count).max >
+                 10 * tolerance;
     for (int i = 0; i < program->states; i++)
-        loose |= largest(program_row(program, constraints, i), program->stages) >
-                 10 * tolerance * scaling_state_size(program, w, i);
-    if (loose || actual_cost < *cost_size / OVERSIZED) {
-        for (int i = 0; i < program->states; i++)
-            set_size(program, i, lesser(size_of(program, i), scaling_state_size(program, w, i)));
-        differentiate_cost(arena, nlp, w);
-        size_constraints(nlp);
-        const double size = greater(10 * actual_cost, COST_NOISE_SHARE * size_cost(nlp));
-        nlp_take_sizes(nlp);
-        if (size < *cost_size / 10) {
-            *cost_size = size;
+        if (largest(program_row(program, constraints, i), program->stages) >
+            10 * tolerance * scaling_state_size(program, w, i)) {
+            set_size(program, i, scaling_state_size(program, w, i));
             loose = true;
         }
+    const double size =
+        cheap ? greater(greater(10 * actual_cost, least_cost_size), COST_NOISE_SHARE * size_cost(nlp))
+              : *cost_size;
+    if (size < *cost_size / 10) {
+        *cost_size = size;
+        loose = true;
     }
     arena_rewind(arena, mark);
     return loose;

@@ -11,9 +11,12 @@ double scaling_estimate(Arena *arena, Nlp *nlp, const double *w);
 /* Enlarges the sizes that `w` has outgrown. Returns the most that any has grown since it was estimated. */
 double scaling_grow(Nlp *nlp, const double *w);
 
-/* At a solution: shrinks the sizes that were too large for `tolerance` to mean much. Whether there were any.
- */
-bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double *cost_size);
+/* At a solution: takes the sizes from it, if the estimates were far too large. */
+void scaling_shrink(Arena *arena, Nlp *nlp, const double *w);
+/* The same, and for the cost's size too. Returns whether the solution then falls short, and must be solved
+ * on. */
+bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double least_cost_size,
+                     double *cost_size);
 
 /* The size of a state in a solution: its largest magnitude, unless that is no more than noise. */
 double scaling_state_size(const Program *program, const double *w, int state);

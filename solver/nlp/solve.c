@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
 #include "nlp/scaling.h"
 
-enum { MOST_TIGHTENINGS = 4 };
+enum { MOST_TIGHTENINGS = 12 };
+static const double NEGLIGIBLE_COST = 1e-8;
 
 NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
     const int n = program->variable_count + 2 * nlp_elastic_count(program, elasticity),
@@ -32,6 +34,8 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
     if (!point->warm)
         point->cost_size = scaling_estimate(arena, nlp, point->w);
     NlpOptions left = *options;
+    /* A cost whose least value is zero would fall with its size for ever. */
+    const double least_cost_size = NEGLIGIBLE_COST * lesser(point->cost_size, 1);
     for (int round = 0;; round++) {
         const double cost_size = point->cost_size;
         nlp_take_cost_size(nlp, cost_size);
@@ -43,11 +47,12 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
 
         point->warm = outcome.status == NLP_CONVERGED;
         if (!point->warm || nlp->elasticity.price > 0 ||
-            !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, &point->cost_size))
+            !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, least_cost_size, &point->cost_size))
             return outcome;
         outcome.status = NLP_STALLED;
         if (round == MOST_TIGHTENINGS)
             return outcome;
+        nlp_take_bounds(nlp);
         point->mu = 0.1 * options->tolerance * cost_size / point->cost_size;
         point->warm = point->mu < 1e-3;
         point->mu *= point->warm;
