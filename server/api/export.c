@@ -24,6 +24,11 @@ static void write_run(Text *out, const cJSON *run, const cJSON *label) {
     csv_write_rows(out, columns.items, columns.count);
 }
 
+static bool has_midpoints(const cJSON *run) {
+    const cJSON *controls = json_member(run, "controls");
+    return controls && cJSON_GetArraySize(controls->child) > cJSON_GetArraySize(json_member(run, "time"));
+}
+
 bool export_result(Text *out, const cJSON *result, Error *error) {
     const cJSON *runs = json_member(result, "trajectories");
     if (runs) {
@@ -32,6 +37,9 @@ bool export_result(Text *out, const cJSON *result, Error *error) {
             write_run(out, run, &label);
             label.valuedouble++;
         }
+    } else if (has_midpoints(result)) {
+        return error_set(error, ERROR_INVALID,
+                         "a quadratic hold has controls between the rows; ask for this result as JSON");
     } else if (json_member(result, "time")) {
         write_run(out, result, NULL);
     } else {

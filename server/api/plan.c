@@ -17,6 +17,8 @@ static const Field PLAN[] = {
     {"hold", read_choice, AT(PlanRequest, hold), CHOICES(HOLD_NAMES)},
     {"solver", read_choice, AT(PlanRequest, solver), CHOICES(SOLVER_NAMES)},
     {"substeps", read_int, AT(PlanRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
+    {"segments", read_int, AT(PlanRequest, segments), .min = 1, .max = MAX_STEPS},
+    {"costates", read_bool, AT(PlanRequest, costates)},
     {"tolerance", read_positive, AT(PlanRequest, tolerance)},
     {"max_iterations", read_int, AT(PlanRequest, max_iterations), .min = 1, .max = MAX_ITERATIONS},
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
@@ -37,6 +39,7 @@ static const Field GUESS[] = {
     {.name = "limited_by_data"},
     {.name = "time"},
     {.name = "outputs"},
+    {.name = "costates"},
     {.name = "check"},
     {.name = "method"},
     {.name = "integrator"},
@@ -90,13 +93,16 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_number(out, "horizon", plan.horizon);
     write_trajectory(out, system, &plan.trajectory);
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
+    if (plan.costates)
+        write_series(out, "costates", system_states(system), plan.costates, plan.trajectory.nodes);
     json_begin_object(out, "check");
     json_number(out, "cost", plan.check.cost);
     json_number(out, "step_error", plan.check.step_error);
     json_number(out, "violation", plan.check.violation);
     json_end_object(out);
     json_string(out, "method", METHOD_NAMES[request->method]);
-    json_string(out, "integrator", INTEGRATOR_NAMES[request->integrator]);
+    if (!method_is_collocation(request->method))
+        json_string(out, "integrator", INTEGRATOR_NAMES[request->integrator]);
     json_string(out, "hold", HOLD_NAMES[request->hold]);
     json_string(out, "solver", SOLVER_NAMES[plan.solver]);
     json_integer(out, "substeps", plan.substeps);

@@ -37,7 +37,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         return false;
     write_trajectory(&outcome->result, request->scenario.system, &simulation.trajectory);
     write_series(&outcome->result, "controls", system_controls(request->scenario.system), simulation.controls,
-                 simulation.trajectory.nodes - 1);
+                 simulation.control_points);
     json_number(&outcome->result, "cost", simulation.cost);
     return true;
 }

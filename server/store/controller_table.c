@@ -11,7 +11,7 @@ bool controller_insert(Database *database, Arena *arena, StoredController contro
                        Error *error) {
     const NewDocument document = {DOCUMENT_CONTROLLER, controller.id, controller.body, summary};
     const Statement statements[] = {documents_insertion(&document), saving_changes(controller)};
-    return database_write(database, arena, statements, COUNT_OF(statements), &(Rows){0}, error);
+    return database_write(database, arena, statements, COUNT_OF(statements), &(ResultRows){0}, error);
 }
 
 bool controllers_save_changes(Database *database, Arena *arena, const StoredController *controllers,
@@ -20,7 +20,7 @@ bool controllers_save_changes(Database *database, Arena *arena, const StoredCont
     statements[0].sql = "SELECT 1"; /* no guard */
     for (int i = 0; i < count; i++)
         statements[1 + i] = saving_changes(controllers[i]);
-    return database_write(database, arena, statements, 1 + count, &(Rows){0}, error);
+    return database_write(database, arena, statements, 1 + count, &(ResultRows){0}, error);
 }
 
 bool controller_next(Database *database, Arena *arena, const char *after, StoredController *controller,
@@ -29,7 +29,7 @@ bool controller_next(Database *database, Arena *arena, const char *after, Stored
         "SELECT id, body, changes FROM documents JOIN controller_changes USING (seq)" CONTROLLERS
         "id > ?1 ORDER BY id LIMIT 1",
         {after}};
-    Rows rows;
+    ResultRows rows;
     if (!database_read(database, arena, select, &rows, error))
         return false;
     *controller =

@@ -128,13 +128,13 @@ typedef struct {
     Arena *arena;
     sqlite3 *handle;
     sqlite3_stmt *query;
-    Rows *rows;
+    ResultRows *rows;
 } Fetch;
 
 static bool fetch_rows(void *context, Error *error) {
     const Fetch *fetch = context;
-    Rows *rows = fetch->rows;
-    *rows = (Rows){.width = sqlite3_column_count(fetch->query)};
+    ResultRows *rows = fetch->rows;
+    *rows = (ResultRows){.width = sqlite3_column_count(fetch->query)};
     LIST(const char *) cells = {0};
     int status;
     for (; (status = sqlite3_step(fetch->query)) == SQLITE_ROW; rows->count++)
@@ -151,7 +151,7 @@ static bool fetch_rows(void *context, Error *error) {
 }
 
 /* Has its own arena_try(), because the caller holds a lock. */
-static bool run(sqlite3 *handle, Arena *arena, const Statement *statement, Rows *rows, Error *error) {
+static bool run(sqlite3 *handle, Arena *arena, const Statement *statement, ResultRows *rows, Error *error) {
     Fetch fetch = {arena, handle, .rows = rows};
     int status = sqlite3_prepare_v2(handle, statement->sql, -1, &fetch.query, NULL);
     for (int i = 0; status == SQLITE_OK && i < sqlite3_bind_parameter_count(fetch.query); i++)
@@ -162,20 +162,20 @@ static bool run(sqlite3 *handle, Arena *arena, const Statement *statement, Rows 
     return done;
 }
 
-bool database_read(Database *database, Arena *arena, Statement statement, Rows *rows, Error *error) {
+bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error) {
     pthread_mutex_lock(&database->reader.lock);
     const bool done = run(database->reader.handle, arena, &statement, rows, error);
     pthread_mutex_unlock(&database->reader.lock);
     return done;
 }
 
-bool database_write(Database *database, Arena *arena, const Statement *statements, int count, Rows *rows,
-                    Error *error) {
+bool database_write(Database *database, Arena *arena, const Statement *statements, int count,
+                    ResultRows *rows, Error *error) {
     sqlite3 *handle = database->writer.handle;
     pthread_mutex_lock(&database->writer.lock);
     bool done = execute(handle, "BEGIN IMMEDIATE", error) && run(handle, arena, statements, rows, error);
     for (int i = 1; done && rows->count && i < count; i++)
-        done = run(handle, arena, &statements[i], &(Rows){0}, error);
+        done = run(handle, arena, &statements[i], &(ResultRows){0}, error);
     done = done && execute(handle, "COMMIT", error);
     if (!sqlite3_get_autocommit(handle))
         sqlite3_exec(handle, "ROLLBACK", NULL, NULL, NULL);
@@ -183,7 +183,7 @@ bool database_write(Database *database, Arena *arena, const Statement *statement
     return done;
 }
 
-bool database_read_page(Database *database, Arena *arena, Statement statement, Page *page, Rows *rows,
+bool database_read_page(Database *database, Arena *arena, Statement statement, Page *page, ResultRows *rows,
                         Error *error) {
     statement.values[0] = page->cursor;
     statement.values[1] = arena_printf(arena, "%d", page->limit);

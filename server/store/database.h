@@ -17,19 +17,19 @@ typedef struct {
 typedef struct {
     const char **cells; /* row after row; NULL for SQL's NULL */
     int count, width;
-} Rows;
+} ResultRows;
 
-static inline const char **row_at(Rows rows, int index) {
+static inline const char **row_at(ResultRows rows, int index) {
     return rows.cells + (ptrdiff_t)index * rows.width;
 }
 
 /* Never waits for a writer. */
-bool database_read(Database *database, Arena *arena, Statement statement, Rows *rows, Error *error);
+bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error);
 
 /* One transaction, which is on disk when this returns. `rows` are the first statement's, and the others run
  * only if it returned some, so that it can guard them. It never leaves through arena_try(). */
-bool database_write(Database *database, Arena *arena, const Statement *statements, int count, Rows *rows,
-                    Error *error);
+bool database_write(Database *database, Arena *arena, const Statement *statements, int count,
+                    ResultRows *rows, Error *error);
 
 /* One page of a list, newest first. */
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
 } Page;
 
 /* The statement must select `seq` first, and end in PAGE_CLAUSE, whose values this supplies. */
-bool database_read_page(Database *database, Arena *arena, Statement statement, Page *page, Rows *rows,
+bool database_read_page(Database *database, Arena *arena, Statement statement, Page *page, ResultRows *rows,
                         Error *error);
 #define PAGE_CLAUSE " seq < CAST(ifnull(?1, 1e18) AS INTEGER) ORDER BY seq DESC LIMIT ?2 + 1"
 

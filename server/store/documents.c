@@ -26,7 +26,7 @@ static Statement about_document(const char *sql, const NewDocument *document) {
 static void explain_missing(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
     const char *what = DOCUMENT_KIND_NAMES[kind], *closest = NULL;
     const Statement names = {.sql = "SELECT id FROM documents WHERE kind = 'system' LIMIT 1000"};
-    Rows rows;
+    ResultRows rows;
     if (kind == DOCUMENT_SYSTEM && database_read(store->database, arena, names, &rows, error))
         closest = names_closest(NAMES(rows.cells, rows.count), id);
     if (closest)
@@ -37,7 +37,7 @@ static void explain_missing(Store *store, Arena *arena, DocumentKind kind, const
 
 const char *documents_text(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
     const Statement select = about_id("SELECT body FROM documents WHERE kind = ?1 AND id = ?2", kind, id);
-    Rows rows;
+    ResultRows rows;
     if (!database_read(store->database, arena, select, &rows, error))
         return NULL;
     if (rows.count)
@@ -68,7 +68,7 @@ bool documents_install(Store *store, Arena *arena, const NewDocument *documents,
             INSERT(1) "UPDATE SET summary = iif(built_in, ?3, summary), body = iif(built_in, ?4, body)"
                       " RETURNING seq",
             &documents[i]);
-    return database_write(store->database, arena, statements, count, &(Rows){0}, error);
+    return database_write(store->database, arena, statements, count, &(ResultRows){0}, error);
 }
 
 Statement documents_insertion(const NewDocument *document) {
@@ -77,7 +77,7 @@ Statement documents_insertion(const NewDocument *document) {
 
 /* Runs a statement that returns a row if it took effect. */
 static bool change(Store *store, Arena *arena, Statement statement, bool *changed, Error *error) {
-    Rows rows = {0};
+    ResultRows rows = {0};
     const bool done = database_write(store->database, arena, &statement, 1, &rows, error);
     *changed = rows.count > 0;
     return done;
@@ -126,7 +126,7 @@ Listing *documents_list(Store *store, Arena *arena, DocumentKind kind, Page *pag
     const Statement select = {
         "SELECT seq, id, created, summary, built_in FROM documents WHERE kind = ?3 AND" PAGE_CLAUSE,
         {[2] = DOCUMENT_KIND_NAMES[kind]}};
-    Rows rows;
+    ResultRows rows;
     if (!database_read_page(store->database, arena, select, page, &rows, error))
         return NULL;
     Listing *listings = NEW(arena, Listing, rows.count);

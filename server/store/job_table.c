@@ -12,7 +12,7 @@ const char *const JOB_STATE_NAMES[JOB_STATE_COUNT] = {"queued", "running", "succ
 
 enum { RESULT_COLUMN = 9 };
 
-static Job job_at(Rows rows, int index) {
+static Job job_at(ResultRows rows, int index) {
     const char **row = row_at(rows, index);
     const JobState state = (JobState)names_find(NAMES(JOB_STATE_NAMES, JOB_STATE_COUNT), row[3]);
     return (Job){row[1], row[2], state,
@@ -21,7 +21,7 @@ static Job job_at(Rows rows, int index) {
 }
 
 static bool change(Database *database, Arena *arena, Statement statement, Error *error) {
-    return database_write(database, arena, &statement, 1, &(Rows){0}, error);
+    return database_write(database, arena, &statement, 1, &(ResultRows){0}, error);
 }
 
 static bool explain_missing(const char *id, Error *error) {
@@ -41,7 +41,7 @@ bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, in
             (Statement){"INSERT INTO job_inputs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING",
                         {job->id, input->kind, input->id, input->text}};
     }
-    Rows rows;
+    ResultRows rows;
     if (!database_write(database, arena, statements, 1 + inputs.count, &rows, error))
         return false;
     if (!rows.count)
@@ -56,7 +56,7 @@ bool job_claim(Database *database, Arena *arena, Job *job, Error *error) {
                                  "UPDATE jobs SET state = 'running', starts = starts + 1, started = " SQL_NOW
                                  " WHERE seq = (SELECT min(seq) FROM jobs WHERE state = 'queued')"
                                  " RETURNING " COLUMNS};
-    Rows rows;
+    ResultRows rows;
     if (!database_write(database, arena, &claim, 1, &rows, error))
         return false;
     *job = rows.count ? job_at(rows, 0) : (Job){0};
@@ -67,7 +67,7 @@ const char *job_input(Database *database, Arena *arena, const char *job, const c
                       Error *error) {
     const Statement select = {"SELECT body FROM job_inputs WHERE job = ?1 AND kind = ?2 AND id = ?3",
                               {job, kind, id}};
-    Rows rows;
+    ResultRows rows;
     if (!database_read(database, arena, select, &rows, error))
         return NULL;
     if (rows.count)
@@ -81,7 +81,7 @@ bool job_succeed(Database *database, Arena *arena, const char *id, const char *r
     const Statement statements[] = {
         {END_AS("succeeded") ", result = ?2" IF_RUNNING " RETURNING seq", {id, result}},
         documents_insertion(product)};
-    return database_write(database, arena, statements, product->id ? 2 : 1, &(Rows){0}, error);
+    return database_write(database, arena, statements, product->id ? 2 : 1, &(ResultRows){0}, error);
 }
 
 bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Error *error) {
@@ -103,7 +103,7 @@ bool job_cancel(Database *database, Arena *arena, const char *id, Error *error) 
 
 bool job_delete(Database *database, Arena *arena, const char *id, Error *error) {
     const Statement removal = {"DELETE FROM jobs WHERE id = ?1 RETURNING seq", {id}};
-    Rows rows;
+    ResultRows rows;
     return database_write(database, arena, &removal, 1, &rows, error) &&
            (rows.count || explain_missing(id, error));
 }
@@ -120,7 +120,7 @@ bool job_recover(Database *database, Arena *arena, Error *error) {
 }
 
 bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error *error) {
-    Rows rows;
+    ResultRows rows;
     if (!database_read(database, arena,
                        (Statement){"SELECT " COLUMNS ", result FROM jobs WHERE id = ?1", {id}}, &rows, error))
         return false;
@@ -135,7 +135,7 @@ Job *job_list(Database *database, Arena *arena, JobState state, Page *page, int 
     if (state != JOB_STATE_COUNT)
         select = (Statement){"SELECT " COLUMNS " FROM jobs WHERE state = ?3 AND" PAGE_CLAUSE,
                              {[2] = JOB_STATE_NAMES[state]}};
-    Rows rows;
+    ResultRows rows;
     if (!database_read_page(database, arena, select, page, &rows, error))
         return NULL;
     Job *jobs = NEW(arena, Job, rows.count);

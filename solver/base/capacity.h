@@ -18,6 +18,7 @@ enum {
     MAX_NETWORK_WEIGHTS = 1000000,
 
     MAX_STEPS = 100000,
+    MAX_SEGMENT_CONTROLS = 512, /* the control values of one shooting segment */
     MAX_SUBSTEPS = 4096,
     MAX_ITERATIONS = 100000,
     MAX_STARTS = 256,

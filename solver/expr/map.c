@@ -50,6 +50,15 @@ Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count
     return map;
 }
 
+void map_make_dense(Arena *arena, Map *map) {
+    for (int row = 0; map->shape.order > 0 && row < map->outputs; row++)
+        for (int column = 0; column < map->shape.variables; column++)
+            *PUSH(arena, map->jacobian) = (Entry){row, column, NAN};
+    for (int row = 0; map->shape.order == 2 && row < map->shape.variables; row++)
+        for (int column = 0; column <= row; column++)
+            *PUSH(arena, map->hessian) = (Entry){row, column, NAN};
+}
+
 const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost) {
     Map *joined = COPY(arena, Map, map, 1);
     joined->shape.order = 2;

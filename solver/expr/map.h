@@ -36,6 +36,9 @@ typedef struct {
 /* The map that computes nodes of a graph. It lives in the graph's arena. */
 Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count);
 
+/* For a map made by hand: gives it every entry that its shape allows. */
+void map_make_dense(Arena *arena, Map *map);
+
 /* A map of order 1, passed off as one of order 2 whose Hessian is that of `cost`, weighted as the last output
  * is: the Gauss-Newton approximation. `cost` has one output, and the same inputs or the first so many. */
 const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost);

@@ -143,6 +143,11 @@ const Map *runge_kutta_map(Arena *arena, Ode ode, const Tableau *tableau, int su
     return repeat(&stepping, single_step(&stepping, false), substeps);
 }
 
+const Map *step_repeat(Arena *arena, Ode ode, const Map *single, int substeps, double duration) {
+    return repeat(&(Stepping){arena, ode, NULL, substeps, duration, ode.field->shape.order, 0}, single,
+                  substeps);
+}
+
 const Map *runge_kutta_embedded_map(Arena *arena, Ode ode, const Tableau *tableau) {
     return single_step(&(Stepping){arena, ode, tableau, 1, NAN, 0, 0}, true);
 }

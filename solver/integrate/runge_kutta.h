@@ -25,6 +25,9 @@ typedef struct {
  * of NAN, it is one more input, after the others. The map has the field's variables and order. */
 const Map *runge_kutta_map(Arena *arena, Ode ode, const Tableau *tableau, int substeps, double duration);
 
+/* The same from any map that takes one of the substeps, and has those inputs and outputs. */
+const Map *step_repeat(Arena *arena, Ode ode, const Map *single, int substeps, double duration);
+
 /* One step, whose duration is the last input, without derivatives. After the outputs above come the estimates
  * of their errors. */
 const Map *runge_kutta_embedded_map(Arena *arena, Ode ode, const Tableau *tableau);

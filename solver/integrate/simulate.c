@@ -37,23 +37,37 @@ bool simulate_settle(Scenario *scenario, Error *error) {
     return true;
 }
 
+static bool check_length(Signal control, Hold hold, int steps, const char *name, Error *error) {
+    if (hold == HOLD_ZERO)
+        return signal_check(control, steps, name, error);
+    return control.count == 1 || control.count == hold_points(hold, steps) ||
+           error_invalid(error, name, "'%s' has %d values; a %s hold over %d steps takes one number, or %d",
+                         name, control.count, HOLD_NAMES[hold], steps, hold_points(hold, steps));
+}
+
 static bool settle(const SimulateRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
     const SystemSpec *spec = &scenario->system->spec;
     const int given = request->feedback ? 0 : spec->control_count;
     for (int i = 0; i < given && !spec->discrete && scenario->steps == 0; i++)
         if (request->controls[i].count > 1)
-            scenario->steps = request->controls[i].count;
+            scenario->steps = request->hold == HOLD_ZERO
+                                  ? request->controls[i].count
+                                  : max_int(1, (request->controls[i].count - 1) / (int)request->hold);
     if (!simulate_settle(scenario, error))
         return false;
     if (request->substeps < 0 || request->substeps > MAX_SUBSTEPS)
         return error_invalid(error, "substeps", "substeps must be from 1 to %d", MAX_SUBSTEPS);
+    if (spec->discrete && request->hold != HOLD_ZERO)
+        return error_invalid(error, "hold",
+                             "a discrete system has nothing between its steps to hold a control over");
     for (int i = 0; i < given; i++) {
         if (request->controls[i].count == 0)
             return error_invalid(error, "controls",
                                  "a simulation needs a value, or one per step, for the control '%s'",
                                  spec->controls[i].name);
-        if (!signal_check(request->controls[i], scenario->steps, spec->controls[i].name, error))
+        if (!check_length(request->controls[i], request->hold, scenario->steps, spec->controls[i].name,
+                          error))
             return error_in_field(error, "controls");
     }
     return true;
@@ -64,23 +78,50 @@ bool simulate_validate(const SimulateRequest *request, Error *error) {
     return settle(request, &scenario, error);
 }
 
-/* A step's inputs are the states, the controls, the time, the settings that vary, and its duration. */
+/* Adds an input that is, for each step, a control's value so many of the hold's points after the step's
+ * start. */
+static Node add_control_point(Runner *runner, Binding *binding, int control, int point) {
+    const int nodes = runner->scenario->steps + 1, stride = max_int(1, (int)runner->request->hold);
+    double *series = runner->series[binding->shape.inputs] = NEW(binding->graph->arena, double, nodes);
+    for (int k = 0; !runner->request->feedback && k < nodes; k++)
+        series[k] = signal_at(runner->request->controls[control], k * stride + point);
+    return binding_add_data(binding);
+}
+
+static void add_holds(Runner *runner, Binding *binding, double *times) {
+    const System *system = runner->scenario->system;
+    const Hold hold = runner->request->hold;
+    runner->series[binding->shape.inputs] = times;
+    const Node elapsed =
+        graph_subtract(binding->graph, binding->symbols[system->time_symbol], binding_add_data(binding));
+    const Node share =
+        graph_scale(binding->graph, runner->scenario->steps / runner->scenario->horizon.min, elapsed);
+    for (int i = 0; i < system->spec.control_count; i++) {
+        const Node middle = add_control_point(runner, binding, i, 1),
+                   end = add_control_point(runner, binding, i, (int)hold);
+        Node *control = &binding->symbols[system->first_control + i];
+        *control = hold_control(binding->graph, hold, *control, middle, end, share);
+    }
+}
+
+/* A step's inputs are the states, the controls at its start, the time, whatever else the hold needs, the
+ * settings that vary, and its duration. */
 static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const Trajectory *path) {
     const Scenario *scenario = runner->scenario;
     const System *system = scenario->system;
+    const Integrator integrator = runner->request->integrator;
     const int n = system->spec.state_count, clock = system->first_setting;
-    Binding binding = binding_create(arena, system, scenario->model, 0);
-    runner->series = NEW(arena, double *, system->symbol_count + 1);
+    Binding binding = binding_create(arena, system, scenario->model, integrator_is_implicit(integrator));
+    runner->series = NEW(arena, double *, system->symbol_count + 2 * system->spec.control_count + 2);
     rows_list(runner->series, path->states, n, (size_t)path->nodes);
-    for (int i = n; i < clock; i++) {
-        binding.symbols[i] = binding_add_data(&binding);
-        runner->series[i] = NEW(arena, double, path->nodes);
-        if (!runner->request->feedback)
-            signal_to_row(runner->request->controls[i - n], runner->series[i], path->nodes);
-    }
+    for (int i = n; i < clock; i++)
+        binding.symbols[i] = add_control_point(runner, &binding, i - n, 0);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
     runner->series[clock] = path->time;
-    double **duration = binding_add_settings(&binding, scenario, path->nodes, runner->series + clock + 1);
+    if (runner->request->hold != HOLD_ZERO)
+        add_holds(runner, &binding, path->time);
+    double **duration =
+        binding_add_settings(&binding, scenario, path->nodes, runner->series + binding.shape.inputs);
     *duration = RESERVE(arena, double, path->nodes);
     row_fill(*duration, path->nodes, scenario->horizon.min / scenario->steps);
 
@@ -89,10 +130,10 @@ static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const 
     const Ode ode = {map_stoppable(arena, binding_dynamics(&binding, &cost, 1), monitor), n, clock};
     if (system->spec.discrete)
         runner->step = ode.field;
-    else if (runner->request->integrator == INTEGRATOR_ADAPTIVE)
+    else if (integrator == INTEGRATOR_ADAPTIVE)
         runner->adaptive = adaptive_create(arena, ode);
     else
-        runner->step = runge_kutta_map(arena, ode, &RK4, max_int(1, runner->request->substeps), NAN);
+        runner->step = integrator_map(arena, ode, integrator, max_int(1, runner->request->substeps), NAN);
     runner->point = NEW(arena, double, system->symbol_count);
     runner->input_count = binding.shape.inputs + 1;
     runner->inputs = rows_create(arena, runner->input_count, LANE_BLOCK);
@@ -170,11 +211,13 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
     result->cost += graph_evaluate(arena, system->graph, point_at(&runner, steps))[system->terminal_cost];
     if (!isfinite(result->cost))
         return explain(arena, &runner, steps, false, error);
-    result->controls = RESERVE(arena, double, (size_t)system->spec.control_count *steps);
+    const int points = result->control_points = hold_points(request->hold, steps);
+    result->controls = RESERVE(arena, double, (size_t)system->spec.control_count *points);
     Signal *controls = NEW(arena, Signal, system->spec.control_count);
     for (int i = 0; i < system->spec.control_count; i++) {
         controls[i] = (Signal){runner.series[system->first_control + i], steps + 1};
-        signal_to_row(controls[i], result->controls + (size_t)i * steps, steps);
+        signal_to_row(request->feedback ? controls[i] : request->controls[i],
+                      result->controls + (size_t)i * points, points);
     }
     trajectory_add_outputs(arena, &scenario, controls, &result->trajectory);
     return true;

@@ -6,7 +6,7 @@
 #include "model/scenario.h"
 
 typedef struct {
-    Scenario scenario; /* with no `steps`, a control given per step sets them */
+    Scenario scenario; /* with no `steps`, a control given as a series sets them */
     Signal *controls;  /* per control; count 0 where the request gave none, which is an error */
     Integrator integrator;
     Hold hold;
@@ -19,7 +19,8 @@ typedef struct {
 
 typedef struct {
     Trajectory trajectory;
-    double *controls; /* controls[i * steps + k] */
+    double *controls; /* controls[i * control_points + k] */
+    int control_points;
     double cost;
 } Simulation;
 

@@ -61,8 +61,11 @@ static void check_steps(Arena *arena, const Shooting *shooting, Adaptive *adapti
     if (adaptive) {
         sizes[n] = isfinite(magnitude) ? 10 * magnitude / steps : 0;
         fine = rows_create(arena, n + 1, program->stride);
-        const AdaptiveOptions options = {FINE_TOLERANCE, sizes, 1 + shooting->options.substeps,
-                                         1000 + 30 * shooting->options.substeps};
+        /* Where an implicit method is wanted, this explicit one needs many steps. */
+        const int most_steps = (integrator_is_implicit(shooting->options.integrator) ? 100000 : 1000) +
+                               30 * shooting->options.substeps;
+        const AdaptiveOptions options = {FINE_TOLERANCE, sizes, 1 + min_int(shooting->options.substeps, 64),
+                                         most_steps};
         integrate(arena, shooting, adaptive, w, &options, fine);
     }
 

@@ -26,11 +26,24 @@ static void settle_row(const Program *program, double *w, int row) {
     row_fill(values + nodes, program->stride - nodes, values[nodes - 1]);
 }
 
-static void draw(const Program *program, double *w, int row, Signal signal) {
-    const int nodes = program_row_nodes(program, row);
-    for (int k = 0; k < nodes; k++)
-        program_row(program, w, row)[k] = stretched(signal, (double)k / max_int(1, nodes - 1));
+/* The signal spans `steps` of the row's, and the row starts `lead` into it. */
+static void draw(const Program *program, double *w, int row, Signal signal, int steps, double lead) {
+    for (int k = 0; k < program_row_nodes(program, row); k++)
+        program_row(program, w, row)[k] = stretched(signal, (k + lead) / max_int(1, steps));
     settle_row(program, w, row);
+}
+
+static void draw_control(const Shooting *shooting, double *w, int control, Signal signal) {
+    const Program *program = shooting->program;
+    const int row = program->states + control, steps = program->stages;
+    if (shooting->options.hold == HOLD_ZERO) {
+        draw(program, w, row, signal, steps - 1, 0);
+        return;
+    }
+    draw(program, w, shooting->memory[control], signal, steps, 0);
+    draw(program, w, row, signal, steps, 1);
+    if (shooting->options.hold == HOLD_QUADRATIC)
+        draw(program, w, row + shooting->scenario->system->spec.control_count, signal, steps, 0.5);
 }
 
 static void draw_variable(const Shooting *shooting, double *w, int index, const Signal *given, double start,
@@ -40,14 +53,17 @@ static void draw_variable(const Shooting *shooting, double *w, int index, const 
     start = given_or(start, given_or(end, middle(scenario->min[index], scenario->max[index])));
     const double line[] = {given_or(variable->guess[0], start),
                            given_or(variable->guess[1], given_or(end, start))};
-    draw(shooting->program, w, shooting_row(shooting, index),
-         given && given->count > 0 ? *given : (Signal){line, 2});
+    const Signal signal = given && given->count > 0 ? *given : (Signal){line, 2};
+    if (index < scenario->system->first_control)
+        draw(shooting->program, w, index, signal, scenario->steps, 0);
+    else
+        draw_control(shooting, w, index - scenario->system->first_control, signal);
 }
 
 static void remember_controls(const Shooting *shooting, double *w) {
     const Program *program = shooting->program;
-    for (int i = 0; i < program->controls; i++) {
-        for (int k = 0; shooting->memory[i] && k <= program->stages; k++)
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
+        for (int k = shooting->options.hold != HOLD_ZERO; shooting->memory[i] && k <= program->stages; k++)
             program_row(program, w, shooting->memory[i])[k] =
                 shooting_control(shooting, w, i)[max_int(k - 1, 0)];
         if (shooting->memory[i])
@@ -70,7 +86,8 @@ void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
         const Horizon range = scenario->horizon;
         const double wanted =
             given->horizon > 0 ? given->horizon : given_or(range.guess, middle(range.min, range.max));
-        draw(program, w, spec->state_count, (Signal){&(double){clamp(wanted, range.min, range.max)}, 1});
+        draw(program, w, spec->state_count, (Signal){&(double){clamp(wanted, range.min, range.max)}, 1}, 1,
+             0);
     }
 }
 
@@ -83,6 +100,10 @@ bool guess_is_a_plan(const Shooting *shooting, const PlanGuess *given) {
 }
 
 void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
+    guess_roll_out_segments(arena, shooting, shooting->program->stages + 1, w);
+}
+
+void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length, double *w) {
     const ArenaMark mark = arena_mark(arena);
     const Program *program = shooting->program;
     const Map *step = program->terms[TERM_STEP].map;
@@ -90,6 +111,8 @@ void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
          next = rows_create(arena, step->outputs, LANE_BLOCK);
     double **node = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
     for (int k = 0; k < program->stages; k++) {
+        if ((k + 1) % length == 0)
+            continue;
         shooting_inputs(shooting, w, k, node);
         for (int i = 0; i < step->shape.inputs; i++)
             row_fill(inputs[i], LANE_BLOCK, *node[i]);
@@ -107,7 +130,8 @@ void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
 
 void guess_perturb(const Shooting *shooting, double share, Random *random, double *w) {
     const Program *program = shooting->program;
-    for (int variable = 0; variable < shooting->scenario->system->first_setting; variable++) {
+    for (int variable = 0; variable < shooting->scenario->system->first_control + program->controls;
+         variable++) {
         const int row = shooting_row(shooting, variable);
         double knots[KNOTS], *values = program_row(program, w, row);
         for (int i = 0; i < KNOTS; i++)

@@ -15,5 +15,8 @@ bool guess_is_a_plan(const Shooting *shooting, const PlanGuess *given);
 /* Replaces the states with what the controls lead to, held within bounds. */
 void guess_roll_out(Arena *arena, const Shooting *shooting, double *w);
 
+/* The same, but keeps the state at every `length`th node. */
+void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length, double *w);
+
 /* Adds a smooth random curve to each row, of about `share` of its range or size. */
 void guess_perturb(const Shooting *shooting, double share, Random *random, double *w);

@@ -50,8 +50,8 @@ static Range own_range(const Shooting *shooting, int variable) {
 /* A state cannot be a fixed variable, so equal bounds are a constraint too. */
 static bool bounds_are_constraints(const Shooting *shooting, int state) {
     const Range range = own_range(shooting, state);
-    const bool soft = shooting->options.relaxed || shooting->options.live ||
-                      shooting->scenario->system->spec.states[state].penalty > 0;
+    const bool soft = shooting->options.relaxed || shooting->options.segment_steps > 1 ||
+                      shooting->options.live || shooting->scenario->system->spec.states[state].penalty > 0;
     return is_bounded(range) && (soft || range.min == range.max);
 }
 
@@ -109,7 +109,7 @@ static void add_rate_limit(Listing *listing, int control) {
     const Variable *variable = &system->spec.controls[control];
     Graph *graph = listing->binding.graph;
     const int symbol = system->first_control + control;
-    const Node change = graph_subtract(graph, listing->binding.symbols[symbol],
+    const Node change = graph_subtract(graph, graph_input(graph, shooting_row(shooting, symbol)),
                                        graph_input(graph, shooting->memory[control]));
     const Node rate =
         graph_apply(graph, OP_DIV, change, graph_scale(graph, shooting->duration, listing->binding.rate));
@@ -127,7 +127,8 @@ void limits_compile(Arena *arena, Shooting *shooting, const Map **maps) {
     shooting->limits[TERM_PATH] = shooting->limits[TERM_END] = (Limits){0};
     for (int i = 0; i < system->spec.constraint_count; i++) {
         add_constraint(&listing, TERM_PATH, system->constraints[i], listing.duration);
-        if (!system_uses_controls(arena, system, system->constraints[i].value))
+        if (shooting->options.hold != HOLD_ZERO ||
+            !system_uses_controls(arena, system, system->constraints[i].value))
             add_constraint(&listing, TERM_END, system->constraints[i], listing.duration);
     }
     for (int i = 0; i < system->spec.terminal_constraint_count; i++)
@@ -135,7 +136,7 @@ void limits_compile(Arena *arena, Shooting *shooting, const Map **maps) {
     for (int i = 0; i < system->spec.state_count; i++)
         add_state_limits(&listing, i);
     for (int i = 0; i < system->spec.control_count; i++)
-        if (shooting->memory[i])
+        if (system->spec.controls[i].max_rate > 0)
             add_rate_limit(&listing, i);
 
     Node costs[TERM_COUNT] = {NODE_ZERO};
@@ -199,6 +200,22 @@ static Range limit_range(const Shooting *shooting, const Limit *limit) {
                                        : (Range){limit->min, limit->max};
 }
 
+static void bound_control(const Shooting *shooting, int control) {
+    const Program *program = shooting->program;
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    const Range own = own_range(shooting, spec->state_count + control),
+                trusted = trusted_range(shooting, spec->state_count + control);
+    const Range range = {greater(own.min, trusted.min), lesser(own.max, trusted.max)};
+    for (int i = control; i < program->controls; i += spec->control_count)
+        set_bounds(program, (program->states + i) * program->stride, program->stages, range);
+    const int memory = shooting->memory[control];
+    if (memory)
+        set_bounds(program, memory * program->stride, 1,
+                   shooting->options.hold == HOLD_ZERO ? (Range){-INFINITY, INFINITY} : range);
+    if (spec->controls[control].max_rate > 0)
+        set_start(program, memory, shooting->scenario->applied[control]);
+}
+
 void limits_set_bounds(const Shooting *shooting) {
     const Scenario *scenario = shooting->scenario;
     const int n = scenario->system->spec.state_count;
@@ -212,15 +229,8 @@ void limits_set_bounds(const Shooting *shooting) {
     }
     if (shooting->free_time)
         set_bounds(program, n * stride, 1, (Range){scenario->horizon.min, scenario->horizon.max});
-    for (int i = 0; i < program->controls; i++) {
-        const Range own = own_range(shooting, n + i), trusted = trusted_range(shooting, n + i);
-        set_bounds(program, shooting_row(shooting, n + i) * stride, steps,
-                   (Range){greater(own.min, trusted.min), lesser(own.max, trusted.max)});
-        if (shooting->memory[i]) {
-            set_bounds(program, shooting->memory[i] * stride, 1, (Range){-INFINITY, INFINITY});
-            set_start(program, shooting->memory[i], scenario->applied[i]);
-        }
-    }
+    for (int i = 0; i < scenario->system->spec.control_count; i++)
+        bound_control(shooting, i);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < shooting->limits[t].count; i++) {
             Limit *limit = &shooting->limits[t].items[i];

@@ -3,10 +3,12 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "model/trajectory.h"
+#include "plan/costates.h"
 #include "plan/explain.h"
 #include "plan/search.h"
 
-const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting"};
+const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting", "single_shooting", "trapezoidal",
+                                                "hermite_simpson"};
 const char *const SOLVER_NAMES[SOLVER_COUNT] = {"auto", "riccati", "ipopt"};
 const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
                                                           "infeasible", "iteration_limit", "time_limit",
@@ -14,6 +16,7 @@ const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approxi
 
 enum { DEFAULT_ITERATIONS = 3000, MOST_RETRIES = 2 };
 static const double DEFAULT_TOLERANCE = 1e-8, TIGHTEST = 1e-13, LOOSEST = 1e-2;
+static const double GRACE_SECONDS = 0.2;
 /* With an integration this far out, a failure may be the integration's fault. */
 static const double MISLEADING_ERROR = 1e-3;
 
@@ -22,16 +25,74 @@ static bool check_range(int value, int most, const char *field, Error *error) {
            error_invalid(error, field, "%s must be from 1 to %d", field, most);
 }
 
-static bool settle(const PlanRequest *request, Scenario *scenario, Error *error) {
-    *scenario = request->scenario;
+static int segment_steps(const PlanRequest *request, const Scenario *scenario) {
+    return request->method == METHOD_SINGLE_SHOOTING ? scenario->steps
+           : request->segments > 0                   ? scenario->steps / request->segments
+                                                     : 1;
+}
+
+static bool check_segments(const PlanRequest *request, const Scenario *scenario, Error *error) {
+    if (request->segments != 0 && request->method != METHOD_MULTIPLE_SHOOTING)
+        return error_invalid(error, "segments", "only multiple_shooting takes segments");
+    if (request->segments < 0 || (request->segments > 0 && scenario->steps % request->segments != 0))
+        return error_invalid(error, "segments", "the segments must divide the %d steps evenly",
+                             scenario->steps);
+    const int length = segment_steps(request, scenario);
+    const int values =
+        length * max_int(1, scenario->system->spec.control_count * max_int(1, (int)request->hold));
+    return length == 1 || values <= MAX_SEGMENT_CONTROLS ||
+           error_invalid(error, request->segments ? "segments" : "steps",
+                         "one segment would have %d control values, and the limit is %d; take fewer steps, "
+                         "or multiple_shooting with more segments",
+                         values, MAX_SEGMENT_CONTROLS);
+}
+
+/* Combinations that make no sense. */
+static bool check_transcription(const PlanRequest *request, const Scenario *scenario, Error *error) {
+    const SystemSpec *spec = &scenario->system->spec;
+    const bool collocated = method_is_collocation(request->method),
+               integrates = request->integrator != INTEGRATOR_RK4;
     if (request->integrator == INTEGRATOR_ADAPTIVE)
         return error_invalid(error, "integrator",
                              "'adaptive' is for simulation; a plan refines its own integration");
+    if (collocated && integrates)
+        return error_invalid(error, "integrator",
+                             "collocation is its own integration rule, so it takes no integrator");
+    if (spec->discrete && (collocated || integrates || request->substeps > 1 || request->hold != HOLD_ZERO))
+        return error_invalid(
+            error,
+            collocated              ? "method"
+            : integrates            ? "integrator"
+            : request->substeps > 1 ? "substeps"
+                                    : "hold",
+            "a discrete system has nothing between its steps to integrate, collocate or hold a control over");
+    for (int i = 0; request->hold == HOLD_QUADRATIC && i < spec->control_count; i++)
+        if (spec->controls[i].max_rate > 0)
+            return error_invalid(error, "hold",
+                                 "a quadratic hold could exceed the max_rate of '%s' between its points",
+                                 spec->controls[i].name);
+    return check_segments(request, scenario, error);
+}
+
+static ShootingOptions shooting_options(const PlanRequest *request, const Scenario *scenario,
+                                        const Monitor *monitor) {
+    return (ShootingOptions){.substeps = max_int(1, request->substeps),
+                             .extrapolate = request->extrapolate,
+                             .monitor = monitor,
+                             .integrator = request->method == METHOD_TRAPEZOIDAL ? INTEGRATOR_TRAPEZOID
+                                           : request->method == METHOD_HERMITE_SIMPSON
+                                               ? INTEGRATOR_HERMITE_SIMPSON
+                                               : request->integrator,
+                             .hold = request->hold,
+                             .collocated = method_is_collocation(request->method),
+                             .segment_steps = segment_steps(request, scenario)};
+}
+
+static bool settle(const PlanRequest *request, Scenario *scenario, Error *error) {
+    *scenario = request->scenario;
     if (request->tolerance != 0 && !(request->tolerance >= TIGHTEST && request->tolerance <= LOOSEST))
         return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
-    if (scenario->system->spec.discrete && request->substeps > 1)
-        return error_invalid(error, "substeps", "a discrete system has no substeps");
-    return scenario_settle(scenario, error) &&
+    return scenario_settle(scenario, error) && check_transcription(request, scenario, error) &&
            check_range(request->substeps, MAX_SUBSTEPS, "substeps", error) &&
            check_range(request->max_iterations, MAX_ITERATIONS, "max_iterations", error) &&
            check_range(request->starts, MAX_STARTS, "starts", error);
@@ -66,16 +127,24 @@ static void check_best(Planner *planner) {
         check_solution(planner->search.arena, shooting, planner->adaptive, w, best->point.cost_size);
 }
 
-/* RK4's error falls as the fourth power of the substeps, but only as the second across a kink. */
-static int more_substeps(int substeps, double shortfall, double order) {
-    const double wanted = ceil(substeps * lesser(pow(1.5 * shortfall, 1 / order), 8));
-    return (int)lesser(wanted, MAX_SUBSTEPS);
+/* Collocation has a stage per substep. */
+static int most_substeps(const Shooting *shooting) {
+    return shooting->options.collocated ? min_int(MAX_SUBSTEPS, MAX_STEPS / shooting->scenario->steps)
+                                        : MAX_SUBSTEPS;
+}
+
+/* The error falls as a power of the substeps: the integrator's order, but at most 2 across a kink. */
+static int more_substeps(const Shooting *shooting, double shortfall, double order) {
+    const double most_growth = integrator_order(shooting->options.integrator) < 4 ? 64 : 8;
+    const double wanted =
+        ceil(shooting->options.substeps * lesser(pow(1.5 * shortfall, 1 / order), most_growth));
+    return (int)lesser(wanted, most_substeps(shooting));
 }
 
 static bool may_refine(const Planner *planner) {
     const Search *search = &planner->search;
     return search->request->substeps == 0 && planner->adaptive &&
-           search->shooting->options.substeps < MAX_SUBSTEPS &&
+           search->shooting->options.substeps < most_substeps(search->shooting) &&
            search->iterations < search->options.max_iterations && !monitor_stopped(search->options.monitor);
 }
 
@@ -89,8 +158,7 @@ static void find_optimum(Planner *planner) {
                             !(planner->check.integration_error <= MISLEADING_ERROR);
         if (!misled || retries == MOST_RETRIES || !may_refine(planner))
             return;
-        shooting_set_substeps(search->arena, search->shooting,
-                              more_substeps(search->shooting->options.substeps, INFINITY, 4));
+        shooting_set_substeps(search->arena, search->shooting, more_substeps(search->shooting, INFINITY, 4));
         planner->best = search_first_guess(search);
     }
 }
@@ -98,19 +166,19 @@ static void find_optimum(Planner *planner) {
 static void refine(Planner *planner) {
     Search *search = &planner->search;
     Shooting *shooting = search->shooting;
-    double order = 4;
+    const double best_order = integrator_order(shooting->options.integrator);
+    double order = best_order;
     while (nlp_is_solved(planner->best.status) && check_shortfall(&planner->check) > 1 &&
            may_refine(planner)) {
         const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
-        shooting_set_substeps(search->arena, shooting,
-                              more_substeps(shooting->options.substeps, shortfall, order));
+        shooting_set_substeps(search->arena, shooting, more_substeps(shooting, shortfall, order));
         planner->best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
         search_optimum(search, &planner->best);
         check_best(planner);
         order = clamp(given_or(log(shortfall / check_shortfall(&planner->check)) /
                                    log(shooting->options.substeps / before),
                                2),
-                      2, 4);
+                      lesser(2, best_order), best_order);
     }
 }
 
@@ -145,13 +213,13 @@ static void read_out(const Planner *planner, Plan *plan) {
     const Shooting *shooting = planner->search.shooting;
     const Scenario *scenario = shooting->scenario;
     const SystemSpec *spec = &scenario->system->spec;
-    const size_t steps = (size_t)scenario->steps;
+    const int points = hold_points(shooting->options.hold, scenario->steps);
     *plan = (Plan){.cost = planner->check.cost,
                    .penalty = planner->check.penalty,
                    .limited_by_data = NEW(arena, const char *, scenario->system->first_setting),
                    .horizon = shooting_horizon(shooting, planner->w),
-                   .controls = RESERVE(arena, double, spec->control_count *steps),
-                   .control_points = scenario->steps,
+                   .controls = RESERVE(arena, double, (size_t)spec->control_count *points),
+                   .control_points = points,
                    .check = planner->check.summary,
                    .solver = planner->best.solver,
                    .substeps = shooting->options.substeps,
@@ -160,6 +228,8 @@ static void read_out(const Planner *planner, Plan *plan) {
     for (int i = 0; i < scenario->system->first_setting; i++)
         if (limits_held_by_data(shooting, planner->w, i))
             plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
+    if (planner->search.request->costates && nlp_is_solved(planner->best.status))
+        plan->costates = costates_read(arena, shooting->program, &planner->best.point, spec->state_count);
     Signal *controls = NEW(arena, Signal, spec->control_count);
     shooting_read_out(shooting, planner->w, &plan->trajectory, plan->controls, controls);
     trajectory_add_outputs(arena, scenario, controls, &plan->trajectory);
@@ -173,9 +243,10 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
                                 .max_iterations = request->max_iterations > 0 ? request->max_iterations
                                                                               : DEFAULT_ITERATIONS,
                                 .monitor = monitor};
-    Shooting *shooting = shooting_create(
-        arena, &scenario,
-        (ShootingOptions){max_int(1, request->substeps), request->extrapolate, .monitor = monitor});
+    /* The maps stop a little after the solver, so that a plan which was cut short can still be checked. */
+    Monitor lenient = monitor ? *monitor : (Monitor){0};
+    lenient.deadline += lenient.deadline > 0 ? GRACE_SECONDS : 0;
+    Shooting *shooting = shooting_create(arena, &scenario, shooting_options(request, &scenario, &lenient));
     Planner planner = {.search = {arena, request, shooting, options, .random = {request->seed}},
                        .adaptive = check_prepare(arena, shooting)};
     const double started = clock_seconds();

@@ -7,7 +7,13 @@
 #include "integrate/method.h"
 #include "model/scenario.h"
 
-typedef enum { METHOD_MULTIPLE_SHOOTING, METHOD_COUNT } Method;
+typedef enum {
+    METHOD_MULTIPLE_SHOOTING,
+    METHOD_SINGLE_SHOOTING,
+    METHOD_TRAPEZOIDAL,
+    METHOD_HERMITE_SIMPSON,
+    METHOD_COUNT
+} Method;
 typedef enum { SOLVER_AUTO, SOLVER_RICCATI, SOLVER_IPOPT, SOLVER_COUNT } Solver;
 typedef enum {
     PLAN_OPTIMAL,     /* converged, feasible and checked */
@@ -39,7 +45,9 @@ typedef struct {
     Integrator integrator;
     Hold hold;
     Solver solver;
-    int substeps; /* by default as many as the check needs */
+    int substeps;  /* by default as many as the check needs */
+    int segments;  /* of multiple shooting; by default one per step */
+    bool costates; /* wanted in the plan */
     double tolerance;
     int max_iterations;
     PlanGuess guess;
@@ -66,11 +74,16 @@ typedef struct {
     Trajectory trajectory;
     double *controls; /* controls[i * control_points + k] */
     int control_points;
+    double *costates; /* laid out as the states; NULL unless they were asked for, and the plan was solved */
     PlanCheck check;
     Solver solver; /* the one whose answer this is: never SOLVER_AUTO */
     int substeps, iterations;
     double solve_ms;
 } Plan;
+
+static inline bool method_is_collocation(Method method) {
+    return method == METHOD_TRAPEZOIDAL || method == METHOD_HERMITE_SIMPSON;
+}
 
 /* Checks a request without solving it. Errors' paths are the request's. */
 bool plan_validate(const PlanRequest *request, Error *error);

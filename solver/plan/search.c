@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "plan/guess.h"
+#include "plan/transcription.h"
 
 enum { PATIENCE = 300, MOST_ESCAPES = 3 }; /* any one attempt may take this many iterations, or more */
 static const double NUDGE = 0.05, MET = 1e-6, PRICE = 100, CLOSE_MU = 1e-4;
@@ -42,7 +43,7 @@ static void report_overall(void *context, const Progress *progress) {
 }
 
 /* An attempt leaves iterations for the later ones. */
-static NlpOutcome run(Search *search, const Program *program, const Elasticity *elasticity, Solver solver,
+static NlpOutcome run(Search *search, const Shooting *shooting, const Elasticity *elasticity, Solver solver,
                       Manner manner, NlpPoint *point) {
     NlpOptions options = search->options;
     Monitor watcher;
@@ -55,8 +56,11 @@ static NlpOutcome run(Search *search, const Program *program, const Elasticity *
     const int left = options.max_iterations - search->iterations;
     options.max_iterations = min_int(left, max_int(PATIENCE, left / 3));
     const ArenaMark mark = arena_mark(search->arena);
-    const NlpOutcome outcome = nlp_solve(search->arena, solver == SOLVER_IPOPT ? ipopt_solve : interior_solve,
-                                         nlp_create(search->arena, program, elasticity), &options, point);
+    NlpSolver *method = solver == SOLVER_IPOPT ? ipopt_solve : interior_solve;
+    const NlpOutcome outcome =
+        elasticity ? nlp_solve(search->arena, method,
+                               nlp_create(search->arena, shooting->program, elasticity), &options, point)
+                   : transcription_solve(search->arena, shooting, method, &options, point);
     arena_rewind(search->arena, mark);
     search->iterations += outcome.iterations;
     return outcome;
@@ -64,7 +68,7 @@ static NlpOutcome run(Search *search, const Program *program, const Elasticity *
 
 static void solve(Search *search, Candidate *candidate, Manner manner) {
     const NlpOutcome outcome =
-        run(search, search->shooting->program, NULL, candidate->solver, manner, &candidate->point);
+        run(search, search->shooting, NULL, candidate->solver, manner, &candidate->point);
     candidate->status = outcome.status;
     candidate->cost = outcome.cost;
     candidate->rugged = outcome.rugged;
@@ -140,7 +144,7 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
     const Elasticity elasticity = {soft->program->terms[TERM_PATH].offset, PRICE};
     NlpPoint point = nlp_point_create(search->arena, soft->program, &elasticity);
     copy_trajectory(search, point.w, start);
-    const NlpOutcome outcome = run(search, soft->program, &elasticity, SOLVER_RICCATI, PATIENT, &point);
+    const NlpOutcome outcome = run(search, soft, &elasticity, SOLVER_RICCATI, PATIENT, &point);
     if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * PRICE)
         try_from(search, best, point.w, best->solver, PATIENT);
     else if (outcome.status == NLP_CONVERGED)

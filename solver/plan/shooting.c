@@ -7,11 +7,28 @@
 #include "expr/compose.h"
 #include "integrate/stiffness.h"
 
-/* RK4 damps a decaying mode only while its rate times the step is below 2.78. */
-static const double RK4_STABLE_RATE = 2;
+/* RK4 damps a decaying mode only while its rate times the step is below 2.78; the other explicit methods, 2.
+ */
+static const double RK4_STABLE_RATE = 2, STABLE_RATE = 1.4;
 
 static bool is_data(const Shooting *shooting, int setting) {
     return shooting->options.live || shooting->scenario->settings[setting].count > 1;
+}
+
+static void bind_holds(const Shooting *shooting, Binding *binding, Node clock) {
+    const System *system = shooting->scenario->system;
+    const int m = system->spec.control_count;
+    Graph *graph = binding->graph;
+    const Node share =
+        graph_scale(graph, 1 / shooting->duration, graph_subtract(graph, clock, binding_add_data(binding)));
+    for (int i = 0; i < m; i++) {
+        Node *control = &binding->symbols[system->first_control + i];
+        const Node middle = shooting->options.hold == HOLD_QUADRATIC
+                                ? graph_input(graph, shooting->ode.states + m + i)
+                                : NO_NODE;
+        *control = hold_control(graph, shooting->options.hold, graph_input(graph, shooting->memory[i]),
+                                middle, *control, share);
+    }
 }
 
 Binding shooting_bind(Arena *arena, const Shooting *shooting, int order) {
@@ -24,14 +41,18 @@ Binding shooting_bind(Arena *arena, const Shooting *shooting, int order) {
         binding_add_variable(&binding);
     for (int i = 0; i < system->spec.control_count; i++)
         binding.symbols[system->first_control + i] = binding_add_variable(&binding);
-    binding.symbols[system->time_symbol] =
-        graph_multiply(binding.graph, binding.rate, binding_add_data(&binding));
+    for (int i = 0; shooting->options.hold == HOLD_QUADRATIC && i < system->spec.control_count; i++)
+        binding_add_variable(&binding);
+    const Node clock = binding_add_data(&binding);
+    binding.symbols[system->time_symbol] = graph_multiply(binding.graph, binding.rate, clock);
     for (int i = 0; i < system->setting_count; i++)
         binding.symbols[system->first_setting + i] =
             is_data(shooting, i) ? binding_add_data(&binding)
                                  : graph_constant(binding.graph, scenario->settings[i].values[0]);
     for (int i = 0; shooting->options.offsets && i < system->spec.state_count; i++)
         binding.offsets[i] = binding_add_data(&binding);
+    if (shooting->options.hold != HOLD_ZERO)
+        bind_holds(shooting, &binding, clock);
     return binding;
 }
 
@@ -65,7 +86,7 @@ static const Map *complete_step(Arena *arena, const Shooting *shooting, const Ma
             outputs[i] =
                 composer_sum(composer, (WeightedWire[]){{taken, first + i}, {skipped, i}}, i < n ? 2 : 1);
     }
-    for (int i = 0; i < shape.variables - n; i++)
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
         if (shooting->memory[i])
             outputs[shooting->memory[i]] = n + i;
     return composer_finish(composer, outputs, n + 1);
@@ -75,8 +96,8 @@ static const Map *make_step(Arena *arena, const Shooting *shooting, Ode ode) {
     const SystemSpec *spec = &shooting->scenario->system->spec;
     const ShootingOptions *options = &shooting->options;
     const Map *step = spec->discrete ? ode.field
-                                     : runge_kutta_map(arena, ode, &RK4, options->substeps,
-                                                       options->uneven ? NAN : shooting->duration);
+                                     : integrator_map(arena, ode, options->integrator, options->substeps,
+                                                      options->uneven ? NAN : shooting->duration);
     const bool remembers = ode.states > spec->state_count + shooting->free_time,
                may_skip = spec->discrete && options->uneven;
     return remembers || may_skip ? complete_step(arena, shooting, step, may_skip) : step;
@@ -103,6 +124,8 @@ static void fill_data(Arena *arena, Shooting *shooting, double span) {
     for (int i = 0; i < scenario->system->setting_count; i++)
         if (is_data(shooting, i))
             signal_to_row(scenario->settings[i], *++row, lanes);
+    if (shooting->options.hold != HOLD_ZERO)
+        shooting->data[count - 1] = shooting->data[0];
     row_fill(shooting->durations = shooting->data[count], lanes, shooting->duration);
 }
 
@@ -118,7 +141,7 @@ Shooting *shooting_create_dynamics(Arena *arena, const Scenario *scenario, Shoot
                            .ode.states = spec->state_count + free_time,
                            .duration = span / scenario->steps};
     for (int i = 0; i < spec->control_count; i++)
-        if (spec->controls[i].max_rate > 0)
+        if (spec->controls[i].max_rate > 0 || options.hold != HOLD_ZERO)
             shooting->memory[i] = shooting->ode.states++;
     shooting->ode = make_ode(arena, shooting, 2);
     shooting->step = make_step(arena, shooting, shooting->ode);
@@ -147,13 +170,15 @@ void shooting_set_substeps(Arena *arena, Shooting *shooting, int substeps) {
 }
 
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w) {
-    if (shooting->scenario->system->spec.discrete)
+    const Integrator integrator = shooting->options.integrator;
+    if (shooting->scenario->system->spec.discrete || integrator_is_implicit(integrator))
         return 1;
     double **inputs = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
     shooting_inputs(shooting, w, 0, inputs);
     const double fastest =
         stiffness_bound(arena, shooting->ode, inputs, shooting->program->stages, shooting->duration);
-    return (int)clamp(ceil(fastest / RK4_STABLE_RATE), 1, MAX_SUBSTEPS);
+    return (int)clamp(ceil(fastest / (integrator == INTEGRATOR_RK4 ? RK4_STABLE_RATE : STABLE_RATE)), 1,
+                      MAX_SUBSTEPS);
 }
 
 void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table) {
@@ -187,8 +212,16 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
     const size_t nodes = (size_t)trajectory->nodes, steps = nodes - 1;
     for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
         memcpy(trajectory->states + i * nodes, program_row(shooting->program, w, i), nodes * sizeof(double));
-    for (int i = 0; i < shooting->program->controls; i++)
-        signals[i] =
-            (Signal){memcpy(controls + i * steps, shooting_control(shooting, w, i), steps * sizeof(double)),
-                     (int)steps};
+    const int m = shooting->scenario->system->spec.control_count, degree = (int)shooting->options.hold;
+    for (int i = 0; i < m; i++, controls += hold_points(shooting->options.hold, (int)steps)) {
+        signals[i] = degree == 0
+                         ? (Signal){shooting_control(shooting, w, i), (int)steps}
+                         : (Signal){program_row(shooting->program, w, shooting->memory[i]), (int)nodes};
+        controls[0] = signals[i].values[0];
+        for (size_t k = 0; k < steps; k++) {
+            controls[degree == 0 ? k : degree * (k + 1)] = shooting_control(shooting, w, i)[k];
+            if (degree == 2)
+                controls[2 * k + 1] = shooting_control(shooting, w, m + i)[k];
+        }
+    }
 }

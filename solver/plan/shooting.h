@@ -2,10 +2,11 @@
  *
  * The program has further states after the system's. A free final time is one, which never changes; the clock
  * then runs from 0 to 1, and the rates are multiplied by it. Each control with a rate limit has one, which
- * remembers its last value. */
+ * remembers its last value. So has every control under a linear or quadratic hold: the stage then chooses its
+ * value at the step's end and, after all of those, its value at the middle. */
 #pragma once
 
-#include "integrate/runge_kutta.h"
+#include "integrate/method.h"
 #include "model/binding.h"
 #include "nlp/program.h"
 #include "plan/limits.h"
@@ -20,6 +21,12 @@ typedef struct {
     bool uneven;  /* the steps' durations are data too, and may be 0 */
     bool offsets; /* so is an offset to each state's rate */
     const Monitor *monitor;
+    Integrator integrator;
+    Hold hold;
+    /* These two ask for another transcription; see transcription.h. */
+    bool collocated;
+    int segment_steps; /* above 1, the states' bounds are constraints, since most states will not be variables
+                        */
 } ShootingOptions;
 
 typedef struct Shooting {
@@ -30,7 +37,8 @@ typedef struct Shooting {
     Ode ode;     /* its inputs are the terms': states, controls, then data */
     const Map *step;
     double duration; /* of a whole step, on the clock */
-    /* Rows: the clock, the settings that are not constant, any offsets, and last the steps' durations. */
+    /* Rows: the clock, the settings that are not constant, any offsets, the clock again for a hold, and last
+     * the steps' durations. */
     double **data, *durations;
 
     Limits limits[TERM_COUNT];
@@ -58,7 +66,8 @@ double shooting_horizon(const Shooting *shooting, const double *w);
 double shooting_time(const Shooting *shooting, const double *w, int node);
 /* The row, in the program, of a state of the system or, past those, of a control. */
 int shooting_row(const Shooting *shooting, int variable);
-/* Copies out the states at a trajectory's nodes, and the controls between them, with a signal for each. */
+/* Copies out the states at a trajectory's nodes, and the hold's points between them, with a signal of each
+ * control at the nodes. */
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals);
 /* That row in a vector of variables, for a control. */

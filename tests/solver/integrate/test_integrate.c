@@ -28,6 +28,17 @@ static void steps_have_exact_derivatives(void **state) {
             }
 }
 
+static void implicit_steps_have_exact_derivatives(void **state) {
+    const System *system = support_system(*state, FORCED);
+    const Integrator rules[] = {INTEGRATOR_BACKWARD_EULER, INTEGRATOR_TRAPEZOID, INTEGRATOR_HERMITE_SIMPSON};
+    for (int i = 0; i < COUNT_OF(rules); i++)
+        for (int order = 1; order <= 2; order++)
+            support_check_derivatives(*state,
+                                      integrator_map(*state, bind(*state, system, NULL, order), rules[i],
+                                                     order + i, i == 1 ? NAN : 0.3),
+                                      0.1, 0.9);
+}
+
 static bool run(Arena *arena, const char *text, SimulateRequest request, Simulation *result, Error *error) {
     const int steps = request.scenario.steps;
     assert_true(scenario_init(arena, support_system(arena, text), NULL, &request.scenario, error));
@@ -45,12 +56,19 @@ static Simulation run_forced(Arena *arena, Integrator integrator, int steps, int
     return result;
 }
 
-static void rk4_is_of_fourth_order_and_substeps_are_steps(void **state) {
+static void each_integrator_has_its_order_and_substeps_are_steps(void **state) {
     const double exact = run_forced(*state, INTEGRATOR_ADAPTIVE, 1, 0).cost;
-    const double coarse = run_forced(*state, INTEGRATOR_RK4, 23, 1).cost,
-                 fine = run_forced(*state, INTEGRATOR_RK4, 46, 1).cost;
-    assert_close(log2((coarse - exact) / (fine - exact)), 4, 0.05);
-    assert_close(run_forced(*state, INTEGRATOR_RK4, 2, 23).cost, fine, 1e-14);
+    const int orders[] = {4, 1, 2, 2, 1, 2, 0, 4};
+    for (Integrator integrator = 0; integrator <= INTEGRATOR_HERMITE_SIMPSON; integrator++) {
+        if (integrator == INTEGRATOR_ADAPTIVE)
+            continue;
+        const int steps = orders[integrator] < 4 ? 310 : 23;
+        const double coarse = run_forced(*state, integrator, steps, 1).cost,
+                     fine = run_forced(*state, integrator, 2 * steps, 1).cost;
+        assert_int_equal(integrator_order(integrator), orders[integrator]);
+        assert_close(log2((coarse - exact) / (fine - exact)), orders[integrator], 0.05);
+        assert_close(run_forced(*state, integrator, 2, steps).cost, fine, 1e-12);
+    }
 }
 
 static void adaptive_runs_match_closed_forms(void **state) {
@@ -101,7 +119,8 @@ static void a_failed_run_says_where(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(steps_have_exact_derivatives),
-        ARENA_TEST(rk4_is_of_fourth_order_and_substeps_are_steps),
+        ARENA_TEST(implicit_steps_have_exact_derivatives),
+        ARENA_TEST(each_integrator_has_its_order_and_substeps_are_steps),
         ARENA_TEST(adaptive_runs_match_closed_forms),
         ARENA_TEST(controls_set_the_steps_and_reach_the_outputs),
         ARENA_TEST(a_failed_run_says_where),

@@ -197,6 +197,40 @@ static void the_check_refines_unless_told_not_to(void **state) {
     }
 }
 
+static void misleading_sizes_do_not_loosen_the_tolerance(void **state) {
+    const struct {
+        const char *system;
+        double cost;
+    } cases[] = {
+        /* The control seems to need a size of 1e17 to move x. */
+        {REST_TO_REST "control u; rate x: v + 1e-17*u; rate v: u; running: u^2; horizon 1", 12.0012},
+        {"state x initial=0 final=1; state v initial=0 final=0 min=-1e18 max=1e18; control u min=-1e15 "
+         "max=1e15; " MASS "running: u^2; horizon 1",
+         12.0012},
+        {REST_TO_REST "control u guess=1e9; " MASS "running: u^2; horizon 1", 12.0012},
+        /* Here nothing has any size at the solution. */
+        {"state x initial=0; control u; rate x: u; running: x^2 + u^2; horizon 1", 0},
+        {"state x initial=0 min=-1 max=7; control u guess=1; rate x: u; running: x^2 + u^2; horizon 1", 0},
+        {"state x initial=0; control u min=0 max=3; rate x: u; running: x + u; horizon 1", 0},
+        {"state x initial=0; control u guess=1; rate x: u; running: u^4; horizon 1", 0},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const PlanRequest request = request_for(*state, cases[i].system);
+        assert_close(solve_optimally(*state, &request).cost, cases[i].cost, 1e-7);
+    }
+    double costs[2];
+    for (int i = 0; i < 2; i++) {
+        const PlanRequest request = request_for(
+            *state, arena_printf(
+                        *state,
+                        "state x initial=0 final=0 max=0.125; state v initial=1 final=-1; control u %s; " MASS
+                        "running: u^2; horizon 1",
+                        i ? "min=-1e15 max=1e15" : ""));
+        costs[i] = solve_optimally(*state, &request).cost;
+    }
+    assert_close(costs[1], costs[0], 1e-7);
+}
+
 static void a_saddle_is_not_an_optimum(void **state) {
     for (Solver solver = SOLVER_RICCATI; solver <= SOLVER_IPOPT; solver++) {
         PlanRequest request = request_for(
@@ -316,6 +350,7 @@ int main(void) {
         ARENA_TEST(units_do_not_change_the_answer),
         ARENA_TEST(a_plan_does_what_it_says_when_simulated),
         ARENA_TEST(the_check_refines_unless_told_not_to),
+        ARENA_TEST(misleading_sizes_do_not_loosen_the_tolerance),
         ARENA_TEST(a_saddle_is_not_an_optimum),
         ARENA_TEST(failures_are_explained),
         ARENA_TEST(limits_on_iterations_and_time_are_obeyed),
