@@ -81,6 +81,18 @@ class Equations:
                 end, cost = end + weight * dt * slope, cost + weight * dt * self.running(*point)
         return ca.Function("step", [x, u, t, h], [end, cost], {"cse": True})
 
+    def collocation(self, rule: str) -> Any:
+        """From (x, u, t, h) and the next state to the rule's defect and the cost on the way."""
+        x, u, t = self.point
+        h, y = ca.SX.sym("h"), ca.SX.sym("y", x.shape[0])
+        points = [(0.5, x, t), (0.5, y, t + h)]
+        if rule == "hermite_simpson":
+            middle = (x + y) / 2 + h / 8 * (self.rates(x, u, t) - self.rates(y, u, t + h))
+            points = [(1 / 6, x, t), (4 / 6, middle, t + h / 2), (1 / 6, y, t + h)]
+        change, cost = (h * sum(weight * function(state, u, time) for weight, state, time in points)
+                        for function in (self.rates, self.running))
+        return ca.Function("rule", [x, u, t, h, y], [x + change - y, cost], {"cse": True})
+
 
 def bounds(items: list[dict[str, Any]], fixed: str = "") -> tuple[list[float], list[float]]:
     return ([item.get(fixed, item.get("min", -math.inf)) for item in items],
@@ -96,13 +108,14 @@ def line(item: dict[str, Any], nodes: int) -> Any:
 
 class Program:
     def __init__(self, system: System, steps: int, substeps: int, symbol: Any,
-                 start: dict[str, Any] | None = None) -> None:
-        """`start` is a plan to start from, in place of straight lines."""
+                 start: dict[str, Any] | None = None, rule: str = "", staged: bool = False) -> None:
+        """`start` is a plan to start from, in place of straight lines. `rule` names a collocation, in place of RK4.
+        Fatrop needs that `staged`, with a copy of the next state among each stage's variables."""
         equations, horizon = Equations(system), system["horizon"]
         free, n = isinstance(horizon, dict), len(equations.states)
         series = {item["name"]: line(item, steps + 1) for item in equations.states + equations.controls}
         series |= start["states"] | start["controls"] if start else {}
-        step = equations.step(substeps)
+        step = equations.collocation(rule) if rule else equations.step(substeps)
         nodes = [symbol.sym(f"x{k}", n + free) for k in range(steps + 1)]
         self.variables: list[Any] = []
         self.guess: list[float] = []
@@ -117,9 +130,16 @@ class Program:
             if k < steps:
                 u = symbol.sym(f"u{k}", len(equations.controls))
                 self.add_variables(u, [series[control["name"]][k] for control in equations.controls])
-                end, spent = step(x, u, k * h, h)
+                end = symbol.sym(f"y{k}", n) if staged else nodes[k + 1][:n]
+                if staged:
+                    self.add_variables(end, [series[state["name"]][k + 1] for state in equations.states])
+                if rule:
+                    defect, spent = step(x, u, k * h, h, end)
+                else:
+                    defect, (end, spent) = [], step(x, u, k * h, h)
                 gap = nodes[k + 1] - (ca.vertcat(end, node[n]) if free else end)
-                self.limit(gap, [0] * (n + free), [0] * (n + free))
+                equalities = ca.vertcat(gap[n:, 0] if rule and not staged else gap, defect)
+                self.limit(equalities, [0] * equalities.shape[0], [0] * equalities.shape[0])
                 self.limit(u, *bounds(equations.controls))
             else:
                 u = ca.DM.zeros(len(equations.controls))
@@ -168,11 +188,13 @@ class Timing:
     solve_ms: float
 
 
-def measure(system: System, solver: str, compiled: bool = False, steps: int = 100, substeps: int = 1) -> Timing:
+def measure(system: System, solver: str, compiled: bool = False, steps: int = 100, substeps: int = 1,
+            rule: str = "") -> Timing:
     """The fastest of up to 15 solves, with the set-up and the compiling not counted."""
     began = time.perf_counter()
     steps = system["horizon"] if system.get("time") == "discrete" else steps
-    program = Program(system, steps, substeps, ca.MX if compiled else ca.SX)
+    program = Program(system, steps, substeps, ca.MX if compiled else ca.SX, None, rule,
+                      bool(rule) and solver == "fatrop")
     plan = program.build(solver, compiled)
     setup = time.perf_counter() - began
     arguments = {"x0": ca.DM(program.guess), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
@@ -185,9 +207,9 @@ def measure(system: System, solver: str, compiled: bool = False, steps: int = 10
     return Timing(name, bool(plan.stats()["success"]), cost, 1e3 * setup, 1e3 * min(seconds))
 
 
-def best(system: System, steps: int = 100, substeps: int = 1) -> Timing:
+def best(system: System, steps: int = 100, substeps: int = 1, rule: str = "") -> Timing:
     """The fastest peer that converges."""
-    timings = [measure(system, solver, compiled, steps, substeps)
+    timings = [measure(system, solver, compiled, steps, substeps, rule)
                for solver, compiled in (("fatrop", True), ("fatrop", False), ("ipopt", False))]
     converged = [timing for timing in timings if timing.converged]
     if not converged:

@@ -7,6 +7,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core 
 
 import casadi  # noqa: E402
 
+import methods  # noqa: E402
 import mpc  # noqa: E402
 import speed  # noqa: E402
 from report import Report  # noqa: E402
@@ -14,6 +15,7 @@ from robustness import robustness  # noqa: E402
 
 PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
+    speed.collocation, methods.methods,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning)}
 
 

@@ -19,14 +19,14 @@ SOLVER_LEAD, LEAST_LEAD, TRIP_LEAD, FIRST_PLAN_LEAD, AVX2_LEAD = 4, 1.5, 2, 10, 
 
 
 @cache
-def best_peer(document: str, steps: int, substeps: int) -> peer.Timing:
-    return peer.best(json.loads(document), steps, substeps)
+def best_peer(document: str, steps: int, substeps: int, rule: str) -> peer.Timing:
+    return peer.best(json.loads(document), steps, substeps, rule)
 
 
 def race(report: Report, daemon: Daemon, system: System, **options: object) -> tuple[Reply, peer.Timing]:
-    """The peer gets as many steps and substeps as the plan took."""
+    """The peer gets as many steps and substeps as the plan took, and the same collocation if it has one."""
     first = daemon.plan(system=system, **options)
-    theirs = best_peer(json.dumps(system), len(first["time"]) - 1, first["substeps"])
+    theirs = best_peer(json.dumps(system), len(first["time"]) - 1, first["substeps"], str(options.get("method", "")))
     ours = daemon.fastest_plan(system=system, **options)
     report.target(f"{system['name']}: as good a plan as the peer's",
                   ours["status"] in ("optimal", "inaccurate") and ours["cost"] <= theirs.cost + 2e-5 * abs(theirs.cost))
@@ -71,6 +71,13 @@ def avx2(report: Report) -> None:
 def states(report: Report) -> None:
     lead = compare(report, "From 1 to 50 states", [spring_chain(n) for n in (1, 3, 8, 16, 32, 50)], substeps=1)
     report.target(f"solver {SOLVER_LEAD}x from 1 to 50 states", lead >= SOLVER_LEAD)
+
+
+def collocation(report: Report) -> None:
+    systems = [SYSTEMS[name] for name in ("cancer_treatment", "cart_pole", "rocket_landing", "quadrotor")]
+    for method in ("trapezoidal", "hermite_simpson"):
+        lead = compare(report, f"Collocation: {method}", systems, substeps=1, method=method)
+        report.target(f"solver {SOLVER_LEAD}x with {method}", lead >= SOLVER_LEAD)
 
 
 def first(report: Report) -> None:
