@@ -7,7 +7,7 @@
 #include "model/network.h"
 
 typedef struct {
-    /* value = s(a), and unless `slope` is NULL, slope = s'(a) and bend = s''(a). */
+    /* value = s(a), and as far as they are not NULL, slope = s'(a) and bend = s''(a). */
     void (*activate)(Activation activation, const double *a, double *value, double *slope, double *bend,
                      int count);
     /* result = a * b, which may be in place. */

@@ -1,54 +1,10 @@
 #include "model/activation.h"
 
-#include "base/numbers.h"
 #include "base/rows.h"
-#include "base/vector_math.h"
 
-/* Through exp(), which is several times as fast as tanh(). The error is absolute, about 1e-16. */
-ALWAYS_INLINE double logistic(double a) {
-    return 1 / (1 + exp(clamp(-a, -700, 700)));
-}
-
-/* Each line: an inner value s that the others share, then the function and its two derivatives. */
-#define ACTIVATIONS(X)                                                                                     \
-    X(NONE, a, s, 1, 0)                                                                                    \
-    X(TANH, 2 * logistic(2 * a) - 1, s, 1 - s * s, 2 * s * (s * s - 1))                                    \
-    X(SIGMOID, logistic(a), s, s *(1 - s), s *(1 - s) * (1 - 2 * s))                                       \
-    X(SOFTPLUS, logistic(a), greater(0, a) - log(greater(s, 1 - s)), s, s * (1 - s))                       \
-    X(SILU, logistic(a), (a * s), s *(1 + a * (1 - s)), s *(1 - s) * (2 + a * (1 - 2 * s)))                \
-    X(GELU, 0.5 + 0.5 * erf(a * M_SQRT1_2), (a * s), s + a * NORMAL_DENSITY, (2 - a * a) * NORMAL_DENSITY) \
-    X(ELU, exp(clamp(a, -700, 0)), greater(0, a) + (s - 1), s, a > 0 ? 0 : s)                              \
-    X(RELU, a, greater(0, a), a > 0 ? 1 : 0, 0)
-#define NORMAL_DENSITY (0.5 * M_2_SQRTPI * M_SQRT1_2 * exp(greater(-700, -0.5 * a * a)))
-
-static void activate(Activation activation, const double *input, double *value, double *slope, double *bend,
-                     int count) {
-    switch (activation) {
-#define ACTIVATION_CASE(name, inner, function, first, second) \
-    case ACTIVATION_##name:                                   \
-        if (slope) {                                          \
-            VECTORIZE()                                       \
-            for (int k = 0; k < count; k++) {                 \
-                const double a = input[k], s = inner;         \
-                (void)s;                                      \
-                value[k] = function;                          \
-                slope[k] = first;                             \
-                bend[k] = second;                             \
-            }                                                 \
-        } else {                                              \
-            VECTORIZE()                                       \
-            for (int k = 0; k < count; k++) {                 \
-                const double a = input[k], s = inner;         \
-                (void)s;                                      \
-                value[k] = function;                          \
-            }                                                 \
-        }                                                     \
-        break;
-        ACTIVATIONS(ACTIVATION_CASE) // NOLINT(bugprone-branch-clone): the loops differ
-    default:
-        break;
-    }
-}
+typedef double Real;
+enum { LARGEST_EXPONENT = 700 };
+#include "model/activation_table.h"
 
 static void multiply(const double *a, const double *b, double *result, int count) {
     for (int k = 0; k < count; k += SIMD_WIDTH)

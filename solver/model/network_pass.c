@@ -59,7 +59,7 @@ static void run_layer(const NetworkWork *work, int index, Tile tile) {
         work->kernels->shift(kept->before + unit * tile.stride, layer->bias[unit], tile.lanes);
     if (tile.directions == 0) {
         work->kernels->activate(layer->activation, kept->before, kept->after,
-                                tile.sloped ? kept->slope : NULL, kept->bend, layer->outputs * tile.lanes);
+                                tile.sloped ? kept->slope : NULL, NULL, layer->outputs * tile.lanes);
         return;
     }
     for (size_t unit = 0; unit < (size_t)layer->outputs; unit++) {

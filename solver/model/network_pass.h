@@ -26,7 +26,7 @@ typedef struct {
     int first, lanes;
     int directions; /* derivatives carried along */
     size_t stride;  /* of a unit's row */
-    bool sloped;    /* whether slopes and bends are wanted */
+    bool sloped;    /* whether slopes are wanted even without directions */
 } Tile;
 
 static inline double item_or(const double *items, int index, double fallback) {
