@@ -18,7 +18,7 @@ NewDocument dataset_prepare(Arena *arena, const Dataset *dataset);
 
 /* Reads a request's "dataset" and "columns". */
 bool read_data_source(Reading request, const Library *library, DataSource *source);
-#define DATA_SOURCE_FIELDS                   \
-    {.name = "dataset", .required = true}, { \
-        .name = "columns"                    \
+#define DATA_SOURCE_FIELDS(needed)               \
+    {.name = "dataset", .required = (needed)}, { \
+        .name = "columns"                        \
     }

@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     Model model;
     const char *name, *description;
-    Matrix linear, input_offset, input_scale, output_offset, output_scale, asinh_scale;
+    Matrix linear, input_offset, input_scale, output_offset, output_scale, asinh_scale, data_min, data_max;
 } ModelDocument;
 
 static const char *const KIND_NAMES[] = {"parametric", "neural"};
@@ -88,6 +88,15 @@ static bool read_layer(Reading in, void *value) {
     return take_vector(document.bias, "bias", weights.rows, "row of weights", &layer->bias, in.error);
 }
 
+static bool read_prior(Reading in, void *value) {
+    static const Field PRIOR[] = {
+        {"seed", read_uint64, AT(WeightPrior, seed), .required = true},
+        {"gain", read_positive, AT(WeightPrior, gain), .required = true},
+    };
+    *(WeightPrior *)value = (WeightPrior){.known = true};
+    return read_fields(in, FIELDS(PRIOR), value);
+}
+
 #define SHARED_FIELDS                                                                             \
     {.name = "kind"}, {"name", read_text, AT(ModelDocument, name), .max = MAX_LABEL_BYTES},       \
         {"description", read_text, AT(ModelDocument, description), .max = MAX_DESCRIPTION_BYTES}, \
@@ -115,6 +124,9 @@ static const Field NEURAL[] = {
     {"output_offset", read_vector, AT(ModelDocument, output_offset)},
     {"output_scale", read_vector, AT(ModelDocument, output_scale)},
     {"asinh_scale", read_vector_with_gaps, AT(ModelDocument, asinh_scale)},
+    {"data_min", read_vector, AT(ModelDocument, data_min)},
+    {"data_max", read_vector, AT(ModelDocument, data_max)},
+    {"prior", read_prior, AT(ModelDocument, model.network.prior)},
     SHARED_FIELDS,
 };
 
@@ -137,6 +149,8 @@ static bool complete_network(ModelDocument *document, Error *error) {
            take_vector(document->output_scale, "output_scale", states, "state", &network->output_scale,
                        error) &&
            take_vector(document->asinh_scale, "asinh_scale", states, "state", &network->asinh_scale, error) &&
+           take_vector(document->data_min, "data_min", width, EACH_INPUT, &network->data_min, error) &&
+           take_vector(document->data_max, "data_max", width, EACH_INPUT, &network->data_max, error) &&
            network_check(network, error);
 }
 
@@ -204,6 +218,14 @@ static void write_network(Text *out, const Network *network) {
     write_vector(out, "output_offset", network->output_offset, states);
     write_vector(out, "output_scale", network->output_scale, states);
     write_vector(out, "asinh_scale", network->asinh_scale, states);
+    write_vector(out, "data_min", network->data_min, width);
+    write_vector(out, "data_max", network->data_max, width);
+    if (network->prior.known) {
+        json_begin_object(out, "prior");
+        json_number(out, "seed", (double)network->prior.seed);
+        json_number(out, "gain", network->prior.gain);
+        json_end_object(out);
+    }
 }
 
 bool model_export(Arena *arena, const Model *model, NewDocument *document, Error *error) {

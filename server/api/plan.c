@@ -4,8 +4,14 @@
 #include "api/limits.h"
 #include "api/scenario.h"
 #include "api/task.h"
+#include "api/trials.h"
 #include "base/capacity.h"
 #include "format/json_write.h"
+
+typedef struct {
+    PlanRequest plan; /* first, so that a pointer to either is one to both */
+    Trials trials;
+} Request;
 
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
@@ -24,6 +30,7 @@ static const Field PLAN[] = {
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
     {"seed", read_uint64, AT(PlanRequest, seed)},
     {"extrapolate", read_bool, AT(PlanRequest, extrapolate)},
+    {"trials", read_trials, AT(Request, trials)},
     TASK_FIELDS,
 };
 
@@ -48,6 +55,7 @@ static const Field GUESS[] = {
     {.name = "substeps"},
     {.name = "iterations"},
     {.name = "solve_ms"},
+    {.name = "trials"},
 };
 
 static bool read_guess(Reading in, const System *system, PlanGuess *guess) {
@@ -108,7 +116,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_integer(out, "substeps", plan.substeps);
     json_integer(out, "iterations", plan.iterations);
     json_number(out, "solve_ms", plan.solve_ms);
+    write_trials(out, ((const Request *)decoded)->trials, request, &plan);
     return true;
 }
 
-const TaskType PLAN_TASK = {"plan", sizeof(PlanRequest), decode, validate, run};
+const TaskType PLAN_TASK = {"plan", sizeof(Request), decode, validate, run};

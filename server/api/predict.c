@@ -9,8 +9,10 @@
 #include "format/json_write.h"
 
 static const Field PREDICT[] = {
-    SYSTEM_FIELD,       MODEL_FIELD,
-    DATA_SOURCE_FIELDS, {"warmup", read_int, AT(PredictRequest, warmup), .min = 1, .max = MAX_CELLS},
+    SYSTEM_FIELD,
+    MODEL_FIELD,
+    DATA_SOURCE_FIELDS(true),
+    {"warmup", read_int, AT(PredictRequest, warmup), .min = 1, .max = MAX_CELLS},
     TASK_FIELDS,
 };
 

@@ -22,7 +22,7 @@ bool read_state_values(Reading request, const char *field, const System *system,
     return read_by_name(request, &by_state, system_states(system), "state", values);
 }
 
-static bool read_signal(Reading in, void *value) {
+bool read_signal(Reading in, void *value) {
     static const Field SERIES = {"a series", read_number, .item_size = sizeof(double),
                                  .max_items = MAX_STEPS + 1};
     Signal *signal = value;

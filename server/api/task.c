@@ -4,8 +4,8 @@
 
 #include "format/json_write.h"
 
-static const TaskType *const TYPES[] = {&PLAN_TASK, &SIMULATE_TASK, &TRAIN_TASK, &PREDICT_TASK,
-                                        &CLOSED_LOOP_TASK};
+static const TaskType *const TYPES[] = {&PLAN_TASK,    &SIMULATE_TASK, &SAMPLE_TASK,     &TRAIN_TASK,
+                                        &PREDICT_TASK, &FIELD_TASK,    &CLOSED_LOOP_TASK};
 enum { TYPE_COUNT = sizeof TYPES / sizeof(void *) };
 
 static bool read_type(Reading in, void *value) {

@@ -20,7 +20,8 @@ typedef struct {
     bool (*run)(Arena *arena, const void *request, const Monitor *monitor, Outcome *outcome, Error *error);
 } TaskType;
 
-extern const TaskType PLAN_TASK, SIMULATE_TASK, TRAIN_TASK, PREDICT_TASK, CLOSED_LOOP_TASK;
+extern const TaskType PLAN_TASK, SIMULATE_TASK, SAMPLE_TASK, TRAIN_TASK, PREDICT_TASK, FIELD_TASK,
+    CLOSED_LOOP_TASK;
 
 /* The fields of every request, which task_decode() reads. */
 #define TASK_FIELDS           \

@@ -9,6 +9,9 @@
 #include "api/task.h"
 #include "base/capacity.h"
 #include "format/json_write.h"
+#include "learn/explore.h"
+
+enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 };
 
 static const char *const TRAINING_METHODS[] = {"mle"};
 
@@ -49,25 +52,74 @@ static bool read_wanted_model(Reading in, void *value) {
            read_fields(in, request->kind == MODEL_PARAMETRIC ? FIELDS(PARAMETRIC) : FIELDS(NEURAL), request);
 }
 
+static bool read_exploration(Reading in, void *value) {
+    static const Field EXPLORE[] = {
+        {"trajectories", read_int, AT(Exploration, trajectories), .min = 1, .max = MAX_EXPLORED_TRAJECTORIES},
+        {"noise", read_number, AT(Exploration, noise), .max = 1},
+    };
+    *(Exploration *)value = (Exploration){.trajectories = DEFAULT_EXPLORED_TRAJECTORIES};
+    return read_fields(in, FIELDS(EXPLORE), value);
+}
+
+static bool read_discount(Reading in, void *value) {
+    static const Field DISCOUNT[] = {
+        {"a", read_number, AT(Discount, a), .min = -5, .max = 100},
+        {"b", read_number, AT(Discount, b), .max = 100},
+    };
+    *(Discount *)value = (Discount){.used = true, .a = 2, .b = 1e-6};
+    return read_fields(in, FIELDS(DISCOUNT), value);
+}
+
+static bool read_given_number(Reading in, void *value) {
+    double *number = NEW(in.arena, double, 1);
+    *(const double **)value = number;
+    return read_number(in, number);
+}
+
+typedef struct {
+    TrainRequest train;
+    Exploration exploration; /* without trajectories, there is a data set instead */
+} Request;
+
 static const Field TRAIN[] = {
     {"method", check_method, CHOICES(TRAINING_METHODS)},
     SYSTEM_FIELD,
-    DATA_SOURCE_FIELDS,
-    {"model", read_wanted_model, .required = true},
+    DATA_SOURCE_FIELDS(false),
+    {"explore", read_exploration, AT(Request, exploration)},
+    {"model", read_wanted_model, AT(Request, train), .required = true},
     {.name = "start_from"},
-    {"seed", read_uint64, AT(TrainRequest, seed)},
+    {"seed", read_uint64, AT(Request, train.seed)},
+    {"discount", read_discount, AT(Request, train.discount)},
+    {"validation", read_given_number, AT(Request, train.validation), .max = 0.5},
+    {"focus", read_choice, AT(Request, train.focus), CHOICES(FOCUS_NAMES)},
+    {"optimizer", read_choice, AT(Request, train.optimizer), CHOICES(OPTIMIZER_NAMES)},
+    {"learning_rate", read_positive, AT(Request, train.minibatch.learning_rate)},
+    {"updates", read_int, AT(Request, train.minibatch.updates), .min = 1, .max = MAX_UPDATES},
+    {"batch_size", read_int, AT(Request, train.minibatch.batch_size), .min = 1, .max = MAX_BATCH},
+    {"window", read_int, AT(Request, train.minibatch.window), .min = 1, .max = MAX_WINDOW},
     TASK_FIELDS,
 };
 
 static bool decode(Reading in, const Library *library, void *decoded) {
-    TrainRequest *request = decoded;
-    return read_fields(in, FIELDS(TRAIN), request) && read_request_system(in, library, &request->system) &&
-           read_request_model(in, library, "start_from", &request->start_from) &&
-           read_data_source(in, library, &request->data);
+    Request *request = decoded;
+    TrainRequest *train = &request->train;
+    if (!read_fields(in, FIELDS(TRAIN), request) || !read_request_system(in, library, &train->system) ||
+        !read_request_model(in, library, "start_from", &train->start_from))
+        return false;
+    const bool has_data = json_member(in.json, "dataset");
+    if (request->exploration.trajectories > 0)
+        return !(has_data || json_member(in.json, "columns")) ||
+               error_invalid(in.error, has_data ? "dataset" : "columns",
+                             "explore gathers its own data; leave one of them out");
+    return has_data ? read_data_source(in, library, &train->data)
+                    : error_invalid(in.error, "dataset", "the data is missing: give a dataset, or explore");
 }
 
-static bool validate(Arena *arena, const void *request, Error *error) {
-    return train_validate(arena, request, error);
+static bool validate(Arena *arena, const void *decoded, Error *error) {
+    const Request *request = decoded;
+    return request->exploration.trajectories > 0
+               ? explore_validate(arena, &request->train, request->exploration, error)
+               : train_validate(arena, &request->train, error);
 }
 
 static void write_names(Text *out, const char *name, NameList names) {
@@ -84,23 +136,65 @@ static void write_estimates(Text *out, const Training *training) {
     write_names(out, "unidentifiable", training->unidentifiable);
 }
 
-static bool run(Arena *arena, const void *request, const Monitor *monitor, Outcome *outcome, Error *error) {
-    Training training;
-    if (!train(arena, request, monitor, &training, error) ||
-        !model_export(arena, &training.model, &outcome->product, error))
+static void write_curve(Text *out, const LossCurve *curve) {
+    json_begin_array(out, "loss_curve");
+    for (const LossPoint *point = curve->points; point < curve->points + curve->count; point++) {
+        json_begin_object(out, NULL);
+        json_integer(out, "iteration", point->iteration);
+        json_integer(out, "window", point->window);
+        json_number(out, "training", point->training);
+        json_number(out, "validation", point->validation);
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+static void write_training(Text *out, const Training *training) {
+    json_string(out, "status", training->status);
+    json_string(out, "optimizer", OPTIMIZER_NAMES[training->optimizer]);
+    json_integer(out, "iterations", training->iterations);
+    json_integer(out, "substeps", training->substeps);
+    json_integer(out, "window", training->window);
+    json_integer(out, "rows", training->rows);
+    json_integer(out, "held_back_rows", training->held_back_rows);
+    write_named_values(out, "rmse", training->rmse, training->rmse_count);
+    json_integer(out, "rmse_rows", training->scored_rows);
+    write_names(out, "hidden", training->hidden);
+    write_names(out, "ignored_columns", training->ignored_columns);
+    if (training->model.kind == MODEL_PARAMETRIC)
+        write_estimates(out, training);
+}
+
+static void write_exploration(Text *out, const Explored *explored) {
+    json_integer(out, "trajectories", explored->trajectories);
+    json_bool(out, "confirmed", explored->confirmed);
+    json_begin_array(out, "rounds");
+    for (const Round *round = explored->rounds; round < explored->rounds + explored->round_count; round++) {
+        json_begin_object(out, NULL);
+        json_integer(out, "trajectories", round->trajectories);
+        json_string(out, "plan_status", round->plan_status);
+        json_number(out, "cost", round->cost);
+        json_number(out, "surprise", round->surprise);
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
+static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
+    const Request *request = decoded;
+    const bool exploring = request->exploration.trajectories > 0;
+    Explored explored;
+    if (!(exploring ? explore(arena, &request->train, request->exploration, monitor, &explored, error)
+                    : train(arena, &request->train, monitor, &explored.training, error)) ||
+        !model_export(arena, &explored.training.model, &outcome->product, error))
         return false;
     Text *out = &outcome->result;
     json_string(out, "model", outcome->product.id);
-    json_string(out, "status", training.status);
-    json_integer(out, "iterations", training.iterations);
-    json_integer(out, "substeps", training.substeps);
-    json_integer(out, "window", training.window);
-    write_named_values(out, "rmse", training.rmse, training.rmse_count);
-    write_names(out, "hidden", training.hidden);
-    write_names(out, "ignored_columns", training.ignored_columns);
-    if (training.model.kind == MODEL_PARAMETRIC)
-        write_estimates(out, &training);
+    write_training(out, &explored.training);
+    if (exploring)
+        write_exploration(out, &explored);
+    write_curve(out, explored.training.curve);
     return true;
 }
 
-const TaskType TRAIN_TASK = {"train", sizeof(TrainRequest), decode, validate, run};
+const TaskType TRAIN_TASK = {"train", sizeof(Request), decode, validate, run};

@@ -51,6 +51,7 @@ static const Route ROUTES[] = {
 
     {"POST", "/v1/plan", compute, QUERY(DOWNLOAD), .task = &PLAN_TASK},
     {"POST", "/v1/simulate", compute, QUERY(DOWNLOAD), .task = &SIMULATE_TASK},
+    {"POST", "/v1/vector_field", compute, .task = &FIELD_TASK},
 
     {"GET", "/v1/jobs", list_jobs, QUERY(JOB_PAGE)},
     {"POST", "/v1/jobs", post_job, QUERY(NEW_JOB)},

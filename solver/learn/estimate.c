@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 
-const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged", "inaccurate", "stalled",
-                                                        "iteration_limit", "time_limit"};
+const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged",  "inaccurate",      "stalled",
+                                                        "early_stop", "iteration_limit", "time_limit"};
 
 /* The last resort is 1 and not 0, where roots have no slope and products hide their parameters. */
 double estimate_unmeasured(const Variable *state) {
@@ -42,6 +42,7 @@ Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameter
                                .path = RESERVE(arena, double, (n * records->rows)),
                                .noise = NEW(arena, double, records->channel_count),
                                .level = INFINITY,
+                               .score = NAN,
                                .substeps = 1,
                                .status = FIT_TIME_LIMIT};
     for (size_t i = 0; i < n; i++) {
@@ -73,7 +74,8 @@ static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, Na
     const Records *records = rollout->flow->records;
     double *squares = NEW(arena, double, records->channel_count);
     int *counts = NEW(arena, int, records->channel_count), at = 0;
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+    for (const Span *run = rollout->windows.items; run < rollout->windows.items + rollout->windows.count;
+         run++)
         for (int row = run->first; row < run->end; row++)
             for (const int end = at + records_measured_count(records, row, false); at < end; at++)
                 if (row - run->first >= skipped) {
@@ -85,16 +87,15 @@ static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, Na
             rmse[i].value = records->channels[i].spread * sqrt(squares[i] / counts[i]);
 }
 
-NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, int skipped,
-                                const Monitor *monitor) {
+NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, Windows runs,
+                                int skipped, const Monitor *monitor) {
     const Records *records = flow->records;
     NamedValue *rmse = NEW(arena, NamedValue, records->channel_count);
     for (int i = 0; i < records->channel_count; i++)
         rmse[i] = (NamedValue){records->channels[i].name, NAN};
 
     const ArenaMark mark = arena_mark(arena);
-    const Windows whole = {records->runs, records->run_count, false};
-    const Trial trial = estimate_try(arena, flow, estimate, whole, estimate->substeps, monitor);
+    const Trial trial = estimate_try(arena, flow, estimate, runs, estimate->substeps, monitor);
     if (trial.complete) {
         rollout_get_path(trial.rollout, estimate->path);
         measure_errors(arena, trial.rollout, skipped, rmse);

@@ -7,6 +7,7 @@ typedef enum {
     FIT_CONVERGED,
     FIT_INACCURATE, /* converged, but the finest integration allowed is too coarse */
     FIT_STALLED,    /* the model is undefined wherever the fit would improve */
+    FIT_EARLY_STOP, /* at the best fit to held-back data */
     FIT_ITERATION_LIMIT,
     FIT_TIME_LIMIT, /* or cancelled */
     FIT_STATUS_COUNT
@@ -22,6 +23,7 @@ typedef struct {
     double *path;      /* the states at every row: path[row * states + i] */
     double *noise;     /* per channel: the standard deviation of its errors, over its spread */
     double level;      /* their geometric mean, so the lower the likelier; infinite before any fit */
+    double score;      /* the level on held-back data; NAN if there is none */
     double redundancy; /* about how many errors in a row are worth one independent error */
     int substeps;
     int window; /* measured rows in the windows that were last fitted; 0 before any fit */
@@ -45,7 +47,7 @@ typedef struct {
 Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
                    const Monitor *monitor);
 
-/* Runs whole trajectories from the path's first rows, and writes that run to the path. Returns each channel's
- * error after the first `skipped` rows of each trajectory, which is NAN if the monitor stops the run. */
-NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, int skipped,
-                                const Monitor *monitor);
+/* Runs each window from the path at its first row, and writes that run to the path. Returns each channel's
+ * error after the first `skipped` rows of each, which is NAN if the monitor stops the run. */
+NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, Windows runs,
+                                int skipped, const Monitor *monitor);

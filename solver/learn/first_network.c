@@ -1,18 +1,27 @@
 #include "learn/first_network.h"
 
+#include <string.h>
+
 #include "base/random.h"
 #include "learn/estimate.h"
 #include "learn/moments.h"
+#include "learn/noise.h"
 #include "model/network_weights.h"
 
 static const int DEFAULT_HIDDEN[] = {16, 16};
+enum { SCANT = 4000 }; /* with hidden states, fewer measurements than this support only the first layer */
 /* A positive state whose largest value is this many times its least is seen on a logarithmic scale. */
 static const double WIDE_RANGE = 20, WIDEST_RANGE = 1e4;
-/* Small first weights keep the network nearly linear and nearly still, so no first window blows up. */
+/* The first layer's weights set how finely a network can bend. Exact data repays that, noisy data less, and
+ * with hidden states it mostly leads to overfitting. */
+static const double EXACT_GAIN = 1.5, NOISY_GAIN = 0.7, UNSEEN_GAIN = 0.5;
+/* Small last weights keep the network nearly still, so no first window blows up. */
 static const double HIDDEN_GAIN = 0.7, LAST_GAIN = 0.01;
 static const double COUPLING = 0.3; /* of a hidden state to the others, at first */
 
-static Network shape_network(Arena *arena, const TrainRequest *request, const Records *records) {
+Network first_network_shape(Arena *arena, const TrainRequest *request, const Records *records) {
+    if (request->start_from)
+        return request->start_from->network;
     const System *system = request->system;
     const int n = system->spec.state_count, controls = system->spec.control_count;
     const char **names = NEW(arena, const char *, n + records->drive_count);
@@ -21,8 +30,9 @@ static Network shape_network(Arena *arena, const TrainRequest *request, const Re
                    : i < n + controls
                        ? system->spec.controls[i - n].name
                        : system->settings[records->drive_symbols[i - n] - system->first_setting].name;
+    const bool scant = records->hidden_count > 0 && (double)records->rows * records->channel_count < SCANT;
     const int *hidden = request->hidden ? request->hidden : DEFAULT_HIDDEN;
-    const int depth = request->hidden ? request->hidden_count : COUNT_OF(DEFAULT_HIDDEN);
+    const int depth = request->hidden ? request->hidden_count : scant ? 1 : COUNT_OF(DEFAULT_HIDDEN);
     const Network network = {.states = names,
                              .controls = names + n,
                              .inputs = names + n + controls,
@@ -88,11 +98,14 @@ static void describe_channel(const Records *records, int channel, double knee, M
 }
 
 /* Returns the pace of the data: how many spreads a channel typically moves in unit time. */
-static double scale_measured(const Records *records, Network *network) {
+static double scale_measured(const Records *records, const Network *earlier, Network *network) {
     Moments paces = {0};
     for (int i = 0; i < records->channel_count; i++) {
         const int state = records->channels[i].state;
-        const double knee = state == NOT_A_STATE ? NAN : knee_for(records, network, i);
+        const double knee = state == NOT_A_STATE   ? NAN
+                            : !earlier             ? knee_for(records, network, i)
+                            : earlier->asinh_scale ? earlier->asinh_scale[state]
+                                                   : NAN;
         Moments values = {0}, rates = {0};
         describe_channel(records, i, knee, &values, &rates);
         const double rate = sqrt(square(rates.mean) + rates.squares / max_int(1, rates.count));
@@ -107,7 +120,8 @@ static double scale_measured(const Records *records, Network *network) {
     return exp(paces.mean);
 }
 
-static void scale_network(Arena *arena, const Records *records, Network *network) {
+/* An `earlier` network, which may be NULL, settles which states are seen through asinh. */
+static void scale_network(Arena *arena, const Records *records, const Network *earlier, Network *network) {
     const int n = network->state_count, width = network_width(network);
     network->input_offset = NEW(arena, double, width);
     network->input_scale = NEW(arena, double, width);
@@ -123,7 +137,7 @@ static void scale_network(Arena *arena, const Records *records, Network *network
                                                                : 1;
         network->asinh_scale[i] = NAN;
     }
-    const double pace = scale_measured(records, network);
+    const double pace = scale_measured(records, earlier, network);
     bool logarithmic = false;
     for (int i = 0; i < n; i++) {
         if (network->output_scale[i] == 0)
@@ -144,7 +158,8 @@ static void scale_network(Arena *arena, const Records *records, Network *network
 static void randomize_layers(const Network *network, Random *random) {
     for (int i = 0; i < network->layer_count; i++) {
         const Layer *layer = &network->layers[i];
-        const double gain = i + 1 < network->layer_count ? HIDDEN_GAIN : LAST_GAIN;
+        const double gain =
+            i + 1 < network->layer_count ? (i > 0 ? HIDDEN_GAIN : network->prior.gain) : LAST_GAIN;
         for (int j = 0; j < layer->outputs * layer->inputs; j++)
             layer->weights[j] = gain / sqrt(layer->inputs) * random_normal(random);
         for (int j = 0; j < layer->outputs; j++)
@@ -178,19 +193,67 @@ static void carry_states_over(const Network *network) {
     }
 }
 
-Network first_network(Arena *arena, const TrainRequest *request, const Records *records, bool numbers) {
+static void draw_weights(const Records *records, const Network *network) {
+    Random random = {network->prior.seed};
+    row_fill(network->linear, network->state_count * network_width(network), 0);
+    randomize_layers(network, &random);
+    if (!network->residual)
+        couple_hidden_states(records, network, &random);
+}
+
+static bool same_names(const char **a, const char **b, int count) {
+    for (int i = 0; i < count; i++)
+        if (strcmp(a[i], b[i]) != 0)
+            return false;
+    return true;
+}
+
+/* Whether a network is laid out as a new one for this data would be. */
+static bool is_native(const Network *network, const Network *fresh) {
+    return network->state_count == fresh->state_count && network->control_count == fresh->control_count &&
+           network->input_count == fresh->input_count && network->linear &&
+           network->layers[network->layer_count - 1].activation == ACTIVATION_NONE &&
+           same_names(network->states, fresh->states, fresh->state_count) &&
+           same_names(network->controls, fresh->controls, fresh->control_count) &&
+           same_names(network->inputs, fresh->inputs, fresh->input_count);
+}
+
+/* Hidden states mean what the earlier scaling says, and a discrete system's outputs are scaled as its states.
+ */
+static Network continue_network(Arena *arena, const TrainRequest *request, const Records *records) {
+    Network network = copy_network(arena, &request->start_from->network);
+    Network fresh = first_network_shape(arena, &(TrainRequest){.system = request->system}, records);
+    const bool native = is_native(&network, &fresh);
+    network.prior.known &= native && !request->system->spec.discrete;
+    if (native && records->hidden_count == 0 && !request->system->spec.discrete) {
+        scale_network(arena, records, &network, &fresh);
+        network_rescale(&network, &fresh);
+    }
+    return network;
+}
+
+Network first_network(Arena *arena, const TrainRequest *request, const Records *records, uint64_t seed) {
     if (request->start_from)
-        return numbers ? copy_network(arena, &request->start_from->network) : request->start_from->network;
-    Network network = shape_network(arena, request, records);
-    if (!numbers)
-        return network;
-    Random random = {request->seed};
+        return continue_network(arena, request, records);
+    Network network = first_network_shape(arena, request, records);
+    network.prior = (WeightPrior){.known = !request->system->spec.discrete,
+                                  .seed = seed,
+                                  .gain = records->hidden_count > 0 ? UNSEEN_GAIN
+                                          : noise_is_plain(records) ? NOISY_GAIN
+                                                                    : EXACT_GAIN};
     allocate_layers(arena, &network);
-    scale_network(arena, records, &network);
-    randomize_layers(&network, &random);
-    if (!network.residual)
-        couple_hidden_states(records, &network, &random);
+    scale_network(arena, records, NULL, &network);
+    draw_weights(records, &network);
     if (!network.residual && request->system->spec.discrete)
         carry_states_over(&network);
     return network;
+}
+
+double *first_weights(Arena *arena, const Network *network, const Records *records) {
+    const Network newborn = copy_network(arena, network);
+    if (network->prior.known)
+        draw_weights(records, &newborn);
+    double *weights = RESERVE(arena, double, network_weight_count(network));
+    network_get_weights(&newborn, weights);
+    return weights;
 }

@@ -4,6 +4,11 @@
 #include "learn/records.h"
 #include "learn/train.h"
 
-/* The request's layers, scaled to the data and with seeded random weights; or a copy of its start_from.
- * Without `numbers`, only the shape is filled in. */
-Network first_network(Arena *arena, const TrainRequest *request, const Records *records, bool numbers);
+/* The layers of the request, or of its start_from, which is all that there may be. */
+Network first_network_shape(Arena *arena, const TrainRequest *request, const Records *records);
+
+/* Those layers scaled to the data: with random weights, or computing exactly what start_from does. */
+Network first_network(Arena *arena, const TrainRequest *request, const Records *records, uint64_t seed);
+
+/* The centre of the prior on a network's weights: those that it was born with, if its seed is known. */
+double *first_weights(Arena *arena, const Network *network, const Records *records);

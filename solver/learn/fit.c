@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "learn/common_start.h"
+#include "learn/validation.h"
 #include "optimize/levenberg.h"
 
 /* Errors below these shares of a spread are not worth chasing. */
@@ -10,18 +12,21 @@ static const double LEAST_NOISE = 1e-9, NETWORK_LEAST_NOISE = 1e-5;
 /* A channel that happens to fit exactly must not drown the rest, so none counts as more than this many times
  * as precise as another. A network's errors are its own more than the sensors', and are kept more even. */
 static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
-/* The inverse variance of the weights' prior. */
-static const double ANCHORED_DECAY = 1, DECAY = 5;
+/* Single steps ask less of a network than longer windows do, so it needs less holding back. */
+static const double ANCHORED_SHARE = 0.2;
+static const double PINNED_SHARE = 0.02; /* of the noise: how far a start that is known may move */
+enum { PATIENCE = 12 };                  /* iterations without a better fit to held-back data */
 static const double MOST_REDUNDANCY = 12;
 
 typedef struct {
     const Fitter *fitter;
     const Rollout *rollout;
     const double *anchors;    /* the start states, where they are not unknowns */
-    double *weights;          /* per channel */
+    double *weights;          /* per residual */
     double *counts, *scratch; /* per channel */
     double *precision, *rest; /* the prior, per unknown */
     double *stiffness;        /* the same precision, on the scale of the weighted errors */
+    bool *pinned;             /* per window: whether it starts from the initial state */
 } Likelihood;
 
 static bool evaluate(void *context, const double *x, double *residuals) {
@@ -31,7 +36,7 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     if (!rollout_run(rollout, x, starts))
         return false;
     for (int i = 0; i < rollout->structure.residuals; i++)
-        residuals[i] = likelihood->weights[rollout->channels[i]] * rollout->errors[i];
+        residuals[i] = likelihood->weights[i] * rollout->errors[i];
     return true;
 }
 
@@ -40,9 +45,11 @@ static bool linearize(void *context, Normal *normal) {
     return rollout_linearize(likelihood->rollout, likelihood->weights, normal);
 }
 
-void fit_weights(const Estimate *estimate, int channels, double *weights) {
-    for (int i = 0; i < channels; i++)
-        weights[i] = estimate->level / estimate->noise[i];
+void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights) {
+    for (int i = 0; i < rollout->structure.residuals; i++) {
+        const double fading = discount < 1 ? pow(discount, rollout->ages[i] / 2.0) : 1;
+        weights[i] = fading * estimate->level / estimate->noise[rollout->channels[i]];
+    }
 }
 
 /* From the latest run. Each unknown uses up one residual's freedom, but never all of it. */
@@ -76,7 +83,7 @@ static double redundancy(const Likelihood *likelihood) {
     row_fill(previous, rollout->flow->records->channel_count, 0);
     for (int i = 0; i < rollout->structure.residuals; i++) {
         const int channel = rollout->channels[i];
-        const double error = likelihood->weights[channel] * rollout->errors[i];
+        const double error = likelihood->weights[i] * rollout->errors[i];
         products += error * previous[channel];
         squares += error * error;
         previous[channel] = error;
@@ -84,9 +91,29 @@ static double redundancy(const Likelihood *likelihood) {
     return products > 0 ? (squares + products) / (squares - products) : 1;
 }
 
+static void pin_common_starts(const Likelihood *likelihood, const Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    const Records *records = rollout->flow->records;
+    common_start_find(records, rollout->windows, estimate->noise, likelihood->pinned);
+    for (int i = 0; records->hidden_count == 0 && i < records->channel_count; i++) {
+        const Channel *channel = &records->channels[i];
+        const double precision = 1 / square(PINNED_SHARE * estimate->noise[i] * channel->spread);
+        for (int window = 0; channel->state != NOT_A_STATE && window < rollout->windows.count; window++) {
+            const int at =
+                rollout->structure.shared + window * rollout->structure.block_size + channel->state;
+            likelihood->precision[at] = likelihood->pinned[window] ? precision : 0;
+            likelihood->rest[at] = given_or(records->system->spec.states[channel->state].initial, 0);
+        }
+    }
+}
+
 static void reweigh(const Likelihood *likelihood, Estimate *estimate) {
-    fit_weights(estimate, likelihood->rollout->flow->records->channel_count, likelihood->weights);
+    const Fitter *fitter = likelihood->fitter;
+    fit_weights(estimate, likelihood->rollout, discount_factor(fitter->discount, fitter->iterations),
+                likelihood->weights);
     const Structure structure = likelihood->rollout->structure;
+    if (fitter->network && structure.shared > 0 && structure.block_size > 0)
+        pin_common_starts(likelihood, estimate);
     const double variance = square(estimate->level);
     estimate->redundancy = redundancy(likelihood);
     /* Redundant errors say less than their number suggests, so the weights' prior counts for more. */
@@ -102,8 +129,10 @@ static void set_network_prior(const Likelihood *likelihood, const Network *netwo
     const Structure structure = likelihood->rollout->structure;
     const Records *records = likelihood->rollout->flow->records;
     row_fill(likelihood->precision, structure.shared,
-             likelihood->rollout->windows.anchored ? ANCHORED_DECAY : DECAY);
-    memcpy(likelihood->rest, likelihood->fitter->first_weights, (size_t)structure.shared * sizeof(double));
+             likelihood->fitter->decay * (likelihood->rollout->windows.anchored ? ANCHORED_SHARE : 1));
+    if (structure.shared > 0)
+        memcpy(likelihood->rest, likelihood->fitter->first_weights,
+               (size_t)structure.shared * sizeof(double));
     if (network->residual || !network->input_offset || !network->input_scale || structure.block_size == 0)
         return;
     for (int i = 0; i < network->state_count; i++) {
@@ -125,12 +154,13 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
     const Likelihood likelihood = {.fitter = fitter,
                                    .rollout = rollout,
                                    .anchors = anchors,
-                                   .weights = NEW(arena, double, channels),
+                                   .weights = RESERVE(arena, double, rollout->structure.residuals),
                                    .scratch = NEW(arena, double, channels),
                                    .counts = NEW(arena, double, channels),
                                    .precision = NEW(arena, double, size),
                                    .rest = NEW(arena, double, size),
-                                   .stiffness = NEW(arena, double, size)};
+                                   .stiffness = NEW(arena, double, size),
+                                   .pinned = NEW(arena, bool, rollout->windows.count)};
     for (int i = 0; i < rollout->structure.residuals; i++)
         likelihood.counts[rollout->channels[i]]++;
     if (fitter->network)
@@ -146,6 +176,35 @@ static void adopt(const Likelihood *likelihood, const double *unknowns, Estimate
         rollout_get_path(rollout, estimate->path);
     estimate_noise(likelihood, estimate);
     reweigh(likelihood, estimate);
+}
+
+/* The best fit to held-back data so far. */
+typedef struct {
+    double *unknowns;
+    double score;
+    int iteration;
+    double latest; /* the score of the last iteration */
+} Best;
+
+/* Reports and records an iteration. False when it is time to stop early. */
+static bool review(Arena *arena, const Likelihood *likelihood, const Estimate *estimate, double fraction,
+                   const double *unknowns, Best *best) {
+    const Fitter *fitter = likelihood->fitter;
+    const double score =
+        fitter->validation ? validation_score(arena, fitter->validation, estimate, fitter->monitor) : NAN;
+    monitor_report(fitter->monitor, (Progress){fitter->phase, fraction, fitter->iterations, estimate->level});
+    if (monitor_stopped(fitter->monitor))
+        return true;
+    curve_add(fitter->curve, (LossPoint){fitter->iterations, estimate->window, estimate->level, score});
+    best->latest = score;
+    if (!(score > best->score)) {
+        *best = (Best){best->unknowns, score, fitter->iterations, score};
+        memcpy(best->unknowns, unknowns,
+               (size_t)structure_unknowns(likelihood->rollout->structure) * sizeof *unknowns);
+    }
+    /* On single steps the score is ruled by the few that lie outside the rest, and noise makes for longer
+     * windows anyway. */
+    return likelihood->rollout->windows.anchored || fitter->iterations - best->iteration < PATIENCE;
 }
 
 void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
@@ -172,17 +231,23 @@ void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
     Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
 
     StepOutcome outcome = trial.sound ? STEP_TAKEN : STEP_STOPPED;
+    Best best = {RESERVE(arena, double, structure_unknowns(rollout->structure)), INFINITY, fitter->iterations,
+                 NAN};
+    bool hopeful = true;
     for (int done = 0; outcome != STEP_STOPPED; done++) {
         adopt(&likelihood, unknowns, estimate);
         const double fraction =
             stage.progress[0] + (stage.progress[1] - stage.progress[0]) * done / stage.iterations;
-        monitor_report(fitter->monitor,
-                       (Progress){fitter->phase, fraction, fitter->iterations, estimate->level});
-        if (outcome != STEP_TAKEN || done == stage.iterations)
+        hopeful = review(arena, &likelihood, estimate, fraction, unknowns, &best);
+        if (!hopeful || outcome != STEP_TAKEN || done == stage.iterations)
             break;
         outcome = levenberg_step(solver, unknowns, stage.tolerance * square(estimate->level));
         fitter->iterations++;
     }
-    estimate->status = STATUS[outcome];
+    estimate->status = hopeful ? STATUS[outcome] : FIT_EARLY_STOP;
+    estimate->score = best.score;
+    if (best.score < best.latest && !rollout->windows.anchored &&
+        evaluate(&likelihood, best.unknowns, RESERVE(arena, double, rollout->structure.residuals)))
+        adopt(&likelihood, best.unknowns, estimate);
     arena_rewind(arena, mark);
 }

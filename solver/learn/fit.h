@@ -4,6 +4,8 @@
  * the channels by their errors after the step before, which climbs the likelihood in those sizes too. */
 #pragma once
 
+#include "learn/curve.h"
+#include "learn/discount.h"
 #include "learn/estimate.h"
 
 /* What stays the same throughout a training. */
@@ -12,7 +14,11 @@ typedef struct {
     const double *lower, *upper; /* per parameter; both may be NULL */
     /* A network's, whose weights have a Gaussian prior, as its hidden states have at each window's start. */
     const Network *network;
-    const double *first_weights; /* the centre of that prior */
+    const double *first_weights;   /* the centre of that prior */
+    double decay;                  /* and its inverse variance */
+    struct Validation *validation; /* may be NULL; with it, a stage stops early */
+    Discount discount;
+    LossCurve *curve; /* may be NULL */
     const Monitor *monitor;
     const char *phase; /* for reports of progress */
     int iterations;    /* so far */
@@ -28,5 +34,6 @@ typedef struct {
 /* Improves an estimate that does not blow up on the stage's windows. */
 void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate);
 
-/* Per channel: what its errors are multiplied by, so that each is about as large as the estimate's level. */
-void fit_weights(const Estimate *estimate, int channels, double *weights);
+/* Per residual: what it is multiplied by, so that each is about as large as the estimate's level, and so that
+ * its square counts `discount` times as much as one a row earlier. */
+void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights);

@@ -7,8 +7,6 @@
 
 #include "base/numbers.h"
 #include "expr/compose.h"
-#include "integrate/runge_kutta.h"
-#include "model/binding.h"
 #include "model/network_weights.h"
 
 /* With four stages side by side, the network then works on about a tile. */
@@ -73,30 +71,43 @@ static void open_network(Arena *arena, Flow *flow, const Binding *binding, Ode o
     maps->adjoints = rows_create(arena, network->state_count, width);
 }
 
-Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
+Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned) {
     const System *system = records->system;
-    const int n = system->spec.state_count;
     Binding binding = binding_create(arena, system, model, 1);
     for (int i = 0; i < learned.setting_count; i++)
         binding.symbols[system->first_setting + learned.settings[i]] = binding_add_variable(&binding);
     for (int i = 0; i < records->drive_count; i++)
         binding.symbols[records->drive_symbols[i]] = binding_add_data(&binding);
-    const int clock = binding.shape.inputs;
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
+    return binding;
+}
 
-    const Map *dynamics = binding_dynamics(&binding, NULL, 0);
-    const Ode ode = {system->spec.discrete ? change_per_step(arena, dynamics) : dynamics, n, clock};
-    const Tableau *tableau = system->spec.discrete ? &EULER : &RK4;
+const Tableau *flow_tableau(const System *system) {
+    return system->spec.discrete ? &EULER : &RK4;
+}
+
+const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding) {
     Node *channels = NEW(arena, Node, records->channel_count);
     for (int i = 0; i < records->channel_count; i++)
         channels[i] = records->channels[i].node;
+    return binding_compile(binding, channels, records->channel_count);
+}
+
+Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
+    const System *system = records->system;
+    const Binding binding = flow_bind(arena, records, model, learned);
+    const int n = system->spec.state_count, clock = binding.shape.inputs - 1;
+    const Map *dynamics = binding_dynamics(&binding, NULL, 0);
+    const Ode ode = {system->spec.discrete ? change_per_step(arena, dynamics) : dynamics, n, clock};
+    const Tableau *tableau = flow_tableau(system);
 
     FlowMaps *maps = NEW(arena, FlowMaps, 1);
     maps->derivative = maps->step = runge_kutta_map(arena, ode, tableau, 1, NAN);
     maps->derivative_inputs = maps->inputs = rows_create(arena, maps->step->shape.inputs, TILE);
-    maps->sensor = binding_compile(&binding, channels, records->channel_count);
+    maps->sensor = flow_sensor(arena, records, &binding);
     Flow *flow = NEW(arena, Flow, 1);
     *flow = (Flow){.records = records,
+                   .network = binding.network,
                    .states = n,
                    .parameters = learned.setting_count,
                    .derivative_lanes = TILE,

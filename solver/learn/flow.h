@@ -2,8 +2,9 @@
  * in the states and in whatever is being learned. It hides whether that is parameters or weights. */
 #pragma once
 
-#include "expr/map.h"
+#include "integrate/runge_kutta.h"
 #include "learn/records.h"
+#include "model/binding.h"
 
 /* What is learned of a model: some of the system's settings, or its network's weights, or nothing. */
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
 
 typedef struct {
     const Records *records;
+    const Network *network; /* may be NULL */
     int states, parameters;
     int derivative_lanes; /* the most that flow_differentiate() takes; the rest take TILE */
 
@@ -26,6 +28,12 @@ typedef struct {
     Pattern sensor_slopes; /* columns are the states, then the parameters */
     struct FlowMaps *maps;
 } Flow;
+
+/* What a flow is made of. The binding's inputs are the states, the learned settings, the drives and the time.
+ */
+Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned);
+const Tableau *flow_tableau(const System *system);
+const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding);
 
 /* The model may be NULL. When its weights are learned, the flow writes to them. */
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned);

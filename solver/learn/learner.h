@@ -9,6 +9,9 @@ typedef struct {
     const Flow *flow;
     Estimate estimate;
     int iterations;
+    Optimizer optimizer;
+    LossCurve *curve;
+    int held_back_rows;
 } Lesson;
 
 /* Errors' paths are the request's. Fitting is false only if every start that was tried blows up; when the

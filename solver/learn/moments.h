@@ -25,3 +25,9 @@ static inline double moments_spread(Moments moments) {
     const double deviation = sqrt(moments.squares / max_int(1, moments.count)), size = fabs(moments.mean);
     return deviation > 1e-9 * size ? deviation : size > 0 ? size : 1;
 }
+
+/* The width between two bounds, or if either is missing that of the series, or failing that its unit. */
+static inline double moments_range(Moments moments, double min, double max) {
+    return isfinite(max - min) && max > min ? max - min
+                                            : greater(moments.max - moments.min, moments_spread(moments));
+}

@@ -1,20 +1,13 @@
-/* Fitting a network's weights. */
+/* What a request for a network means, and what the finished network says of its data. */
 #include "base/capacity.h"
 #include "learn/first_network.h"
 #include "learn/learner.h"
-#include "learn/schedule.h"
+#include "learn/moments.h"
+#include "learn/tuning.h"
 #include "model/network_weights.h"
 
-enum { HIDDEN_WINDOW = 16 };
-/* A network can always gain a little more, so it stops at this gain in log-likelihood per measurement. */
-static const double TOLERANCE = 1e-3;
-
-static const Schedule SCHEDULE = {.longest = 2048,
-                                  .first_iterations = 60,
-                                  .iterations = 15,
-                                  .last_iterations = 40,
-                                  .accuracy = {0.3, 256},
-                                  .progress = {0, 1}};
+/* With more weights than this, Adam gets further in the same time. */
+enum { LEVENBERG_WEIGHTS = 2500 };
 
 static bool check_layers(const TrainRequest *request, Error *error) {
     if (request->hidden_count >= MAX_LAYERS)
@@ -36,42 +29,80 @@ static bool check_layers(const TrainRequest *request, Error *error) {
     return true;
 }
 
+static Optimizer choose_optimizer(const TrainRequest *request, int weights) {
+    if (request->optimizer != OPTIMIZER_AUTO)
+        return request->optimizer;
+    return weights > LEVENBERG_WEIGHTS || minibatch_option_given(request->minibatch)
+               ? OPTIMIZER_ADAM
+               : OPTIMIZER_LEVENBERG_MARQUARDT;
+}
+
 static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
     if (!check_layers(request, error))
         return error_in_field(error, "model");
-    const Model model = {.kind = MODEL_NEURAL, .network = first_network(arena, request, records, false)};
+    const Model model = {.kind = MODEL_NEURAL, .network = first_network_shape(arena, request, records)};
     const int weights = network_weight_count(&model.network);
-    if (weights <= MAX_TRAINED_WEIGHTS)
-        return model_check(&model, request->system, error);
-    error_set(
-        error, ERROR_TOO_LARGE,
-        "the network has %d weights, and training takes at most %d; two layers of 16 to 32 suit most systems",
-        weights, MAX_TRAINED_WEIGHTS);
-    if (!request->start_from)
-        error_in_field(error, "hidden");
-    return error_in_field(error, request->start_from ? "start_from" : "model");
+    if (weights > MAX_NETWORK_WEIGHTS && !request->start_from) {
+        error_invalid(error, "hidden", "the network has %d weights, and the limit is %d", weights,
+                      MAX_NETWORK_WEIGHTS);
+        return error_in_field(error, "model");
+    }
+    if (weights > MAX_LEVENBERG_WEIGHTS && request->optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        return error_invalid(error, "optimizer",
+                             "the network has %d weights, and Levenberg-Marquardt takes at most %d; use adam",
+                             weights, MAX_LEVENBERG_WEIGHTS);
+    return model_check(&model, request->system, error);
+}
+
+/* The values of one of the network's inputs: as measured, or else as fitted. */
+static Moments describe_input(const Lesson *lesson, const char *name) {
+    const Records *records = lesson->flow->records;
+    const System *system = records->system;
+    const int state = names_find(system_states(system), name),
+              control = names_find(system_controls(system), name);
+    const int setting = names_find(system_settings(system), name);
+    const int channel = state < 0 ? -1 : names_find(NAMES(records->channels, records->channel_count), name);
+    int drive = -1;
+    for (int i = 0; state < 0 && i < records->drive_count; i++)
+        if (records->drive_symbols[i] ==
+            (control < 0 ? system->first_setting + setting : system->first_control + control))
+            drive = i;
+    Moments values = {0};
+    for (int row = 0; row < records->rows; row++)
+        moments_add(&values, channel >= 0 ? records_measured(records, row)[channel]
+                             : state >= 0
+                                 ? lesson->estimate.path[(size_t)row * system->spec.state_count + state]
+                             : drive >= 0 ? records_drives(records, row)[drive]
+                                          : system->settings[setting].value);
+    return values;
+}
+
+/* The range covers what an earlier network had seen, too. */
+static void note_range(Arena *arena, const Network *earlier, Lesson *lesson) {
+    Network *network = &lesson->model.network;
+    const int n = network->state_count, m = network->control_count, width = network_width(network);
+    network->data_min = NEW(arena, double, width);
+    network->data_max = NEW(arena, double, width);
+    for (int i = 0; i < width; i++) {
+        Moments values = describe_input(lesson, i < n       ? network->states[i]
+                                                : i < n + m ? network->controls[i - n]
+                                                            : network->inputs[i - n - m]);
+        if (earlier && earlier->data_min) {
+            moments_add(&values, earlier->data_min[i]);
+            moments_add(&values, earlier->data_max[i]);
+        }
+        network->data_min[i] = values.min;
+        network->data_max[i] = values.max;
+    }
 }
 
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 Lesson *lesson) {
-    Model *model = NEW(arena, Model, 1);
-    *model = (Model){.kind = MODEL_NEURAL, .network = first_network(arena, request, records, true)};
-    const Flow *flow = flow_create(arena, records, model, (Learned){.weights = true});
-    double *weights = RESERVE(arena, double, flow->parameters);
-    network_get_weights(&model->network, weights);
-
-    Fitter fitter = {.flow = flow,
-                     .network = &model->network,
-                     .first_weights = weights,
-                     .monitor = monitor,
-                     .phase = "training"};
-    Estimate estimate = estimate_create(arena, flow, weights);
-    Schedule schedule = SCHEDULE;
-    schedule.shortest = records->hidden_count > 0 ? HIDDEN_WINDOW : ONE_STEP;
-    schedule.tolerance = TOLERANCE * records->rows * records->channel_count;
-    const bool fitted = schedule_run(arena, &fitter, schedule, &estimate);
-    flow_set_parameters(flow, estimate.parameters);
-    *lesson = (Lesson){*model, flow, estimate, fitter.iterations};
+    const Network shape = first_network_shape(arena, request, records);
+    TrainRequest settled = *request;
+    settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
+    const bool fitted = tuning_fit(arena, &settled, records, monitor, lesson);
+    note_range(arena, model_network(request->start_from), lesson);
     return fitted || monitor_stopped(monitor);
 }
 

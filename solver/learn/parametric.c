@@ -179,9 +179,21 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
         guess[i] = clamp(given_or(parameter->guess, settings[fitted[i]]), lower[i], upper[i]);
     }
     const Flow *flow = flow_create(arena, records, request->start_from, (Learned){fitted, count, false});
-    Fitter fitter = {.flow = flow, .lower = lower, .upper = upper, .monitor = monitor, .phase = "training"};
+    Fitter fitter = {.flow = flow,
+                     .lower = lower,
+                     .upper = upper,
+                     .monitor = monitor,
+                     .discount = request->discount,
+                     .curve = NEW(arena, LossCurve, 1),
+                     .phase = "training"};
     const Estimate best = search(arena, &fitter, guess, request->seed);
-    *lesson = (Lesson){make_model(arena, request, best.parameters), flow, best, fitter.iterations};
+    *lesson = (Lesson){make_model(arena, request, best.parameters),
+                       flow,
+                       best,
+                       fitter.iterations,
+                       OPTIMIZER_LEVENBERG_MARQUARDT,
+                       fitter.curve,
+                       0};
     return best.window > 0 || monitor_stopped(monitor);
 }
 

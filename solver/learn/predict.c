@@ -8,7 +8,7 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "learn/schedule.h"
-
+#include "learn/selection.h"
 #include "model/trajectory.h"
 
 enum { LONGEST_DEFAULT_WARMUP = 50, FIRST_WINDOW = 16 };
@@ -81,8 +81,10 @@ bool predict_validate(Arena *arena, const PredictRequest *request, Error *error)
 /* A model that blows up during the warm-up keeps the first guess of its start, and blows up again. */
 static const double *fit_starts(Arena *arena, const Model *model, const Records *head,
                                 const Monitor *monitor) {
-    Fitter fitter = {
-        .flow = flow_create(arena, head, model, (Learned){0}), .monitor = monitor, .phase = "warming up"};
+    Fitter fitter = {.flow = flow_create(arena, head, model, (Learned){0}),
+                     .network = model_network(model),
+                     .monitor = monitor,
+                     .phase = "warming up"};
     Estimate estimate = estimate_create(arena, fitter.flow, NULL);
     if (windows_longest_run(head) > 0)
         schedule_run(arena, &fitter, SCHEDULE, &estimate);
@@ -137,11 +139,12 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
         memcpy(estimate.path + records->runs[i].first * n, starts + material.head.runs[i].first * n,
                n * sizeof *starts);
     substeps_refine_run(arena, flow, &estimate, monitor);
-    *result = (Prediction){.trajectories = NEW(arena, Trajectory, records->run_count),
-                           .trajectory_count = records->run_count,
-                           .rmse = estimate_run_freely(arena, flow, &estimate, material.warmup, monitor),
-                           .rmse_count = records->channel_count,
-                           .warmup = material.warmup};
+    *result = (Prediction){
+        .trajectories = NEW(arena, Trajectory, records->run_count),
+        .trajectory_count = records->run_count,
+        .rmse = estimate_run_freely(arena, flow, &estimate, windows_whole(records), material.warmup, monitor),
+        .rmse_count = records->channel_count,
+        .warmup = material.warmup};
     if (monitor_stopped(monitor))
         return monitor_explain(monitor, error);
 

@@ -193,7 +193,7 @@ static bool add_table(Arena *arena, const Reader *reader, const Match *match, in
     return true;
 }
 
-static void allocate_rows(Arena *arena, Records *records, size_t rows, size_t runs) {
+void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs) {
     records->rows = records->run_count = 0;
     records->runs = RESERVE(arena, Span, runs);
     records->time = RESERVE(arena, double, rows);
@@ -201,7 +201,7 @@ static void allocate_rows(Arena *arena, Records *records, size_t rows, size_t ru
     records->measured = RESERVE(arena, double, (rows * records->channel_count));
 }
 
-static void measure_spreads(Records *records) {
+void records_measure_spreads(Records *records) {
     for (int i = 0; i < records->channel_count; i++) {
         Moments moments = {0};
         for (int row = 0; row < records->rows; row++)
@@ -231,11 +231,11 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
                   MAX_LEARNING_ROWS);
         return error_in_field(error, "dataset");
     }
-    allocate_rows(arena, records, rows, rows);
+    records_allocate(arena, records, rows, rows);
     for (int i = 0; i < data->table_count; i++)
         if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
             return columns_blame(data, i, error);
-    measure_spreads(records);
+    records_measure_spreads(records);
 
     double steps = 0;
     for (const Span *run = records->runs; system->spec.discrete && run < records->runs + records->run_count;
@@ -245,25 +245,6 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
            error_invalid(error, "dataset",
                          "a discrete system's time counts steps: the data spans %g, and the limit is %d",
                          steps, MAX_LEARNING_ROWS);
-}
-
-Records records_head(Arena *arena, const Records *records, int rows) {
-    Records head = *records;
-    head.channels = COPY(arena, Channel, records->channels, records->channel_count);
-    allocate_rows(arena, &head, (size_t)records->rows, (size_t)records->run_count);
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
-        const int count = min_int(rows, run->end - run->first);
-        const size_t at = (size_t)head.rows, bytes = (size_t)count * sizeof(double);
-        memcpy(head.time + at, records->time + run->first, bytes);
-        memcpy(head.drives + at * head.drive_count, records_drives(records, run->first),
-               bytes * head.drive_count);
-        memcpy(head.measured + at * head.channel_count, records_measured(records, run->first),
-               bytes * head.channel_count);
-        head.runs[head.run_count++] = (Span){head.rows, head.rows + count};
-        head.rows += count;
-    }
-    measure_spreads(&head);
-    return head;
 }
 
 int records_measured_count(const Records *records, int row, bool states_only) {

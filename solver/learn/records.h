@@ -43,8 +43,9 @@ typedef struct {
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
                   Records *records, Error *error);
 
-/* Only the first `rows` of each trajectory. */
-Records records_head(Arena *arena, const Records *records, int rows);
+/* Empties the records, and makes room for rows and runs. */
+void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs);
+void records_measure_spreads(Records *records);
 
 /* How many of a row's channels were measured; with `states_only`, not counting outputs. */
 int records_measured_count(const Records *records, int row, bool states_only);

@@ -1,33 +1,19 @@
 #include "learn/rollout.h"
 
 #include <cblas.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "learn/grid.h"
 
 enum { POLL_EVERY = 32 };        /* steps */
 static const double BLOWN = 1e8; /* an error of this many spreads is as good as infinite */
 
-/* A point on a window's time grid. */
-typedef struct {
-    double time, duration; /* of the step from here, which is 0 at a window's end */
-    int row;               /* whose controls hold */
-    bool first, on_row;    /* in its window; and at the row's own time, rather than between rows */
-    bool compared;         /* with the row's measurements */
-} GridPoint;
-
-typedef struct {
-    int first, count; /* a window's points */
-    int window;
-} Lane;
-
 typedef struct RolloutWork {
-    GridPoint *points;
-    int point_count;
+    Grid grid;
     double *states; /* per point */
     int *compared, compared_count;
-    Lane *lanes; /* longest first, so that those side by side end together */
+    double *units; /* per residual */
 
     /* Sensitivities have a row per state, and a column per unknown of their window. */
     size_t width;
@@ -35,68 +21,17 @@ typedef struct RolloutWork {
     double *at_start, *carried;      /* at a window's first point, and at a tile's */
 } RolloutWork;
 
-static double mean_interval(const Records *records) {
-    double span = 0;
-    int intervals = 0;
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
-        for (int row = run->first + 1; row < run->end; row++) {
-            span += records->time[row] - records->time[row - 1];
-            intervals += records->time[row] > records->time[row - 1];
-        }
-    return intervals > 0 ? span / intervals : 1;
-}
-
-static double steps_after(const Records *records, int row, double mean, int substeps) {
-    const double interval = records->time[row + 1] - records->time[row];
-    return records->system->spec.discrete ? greater(1, interval)
-                                          : substeps * greater(1, rint(interval / mean));
-}
-
-static double count_steps(const Records *records, const Span *spans, int count, int substeps) {
-    const double mean = mean_interval(records);
-    double steps = 0;
-    for (const Span *span = spans; span < spans + count; span++)
-        for (int row = span->first; row + 1 < span->end; row++)
-            steps += steps_after(records, row, mean, substeps);
-    return steps;
-}
-
-double rollout_step_count(const Records *records, int substeps) {
-    return count_steps(records, records->runs, records->run_count, substeps);
-}
-
-static int compare_lanes(const void *left, const void *right) {
-    const Lane *a = left, *b = right;
-    return a->count != b->count ? b->count - a->count : a->window - b->window;
-}
-
-static void lay_grid(Arena *arena, const Rollout *rollout, int substeps) {
-    const Records *records = rollout->flow->records;
-    const Windows windows = rollout->windows;
-    RolloutWork *work = rollout->work;
-    const double mean = mean_interval(records);
-    work->points = RESERVE(arena, GridPoint,
-                           windows.count + count_steps(records, windows.items, windows.count, substeps));
-    work->lanes = RESERVE(arena, Lane, windows.count);
-    for (int i = 0; i < windows.count; i++) {
-        const Span span = windows.items[i];
-        const int first = work->point_count;
-        for (int row = span.first; row < span.end; row++) {
-            const bool last = row + 1 == span.end, anchor = windows.anchored && row == span.first;
-            const int steps = last ? 1 : (int)steps_after(records, row, mean, substeps);
-            const double duration = last ? 0 : (records->time[row + 1] - records->time[row]) / steps;
-            for (int step = 0; step < steps; step++)
-                work->points[work->point_count++] = (GridPoint){
-                    .time = records->time[row] + step * duration,
-                    .duration = duration,
-                    .row = row,
-                    .first = step == 0 && row == span.first,
-                    .on_row = step == 0,
-                    .compared = step == 0 && !anchor && records_measured_count(records, row, false) > 0};
-        }
-        work->lanes[i] = (Lane){first, work->point_count - first, i};
-    }
-    qsort(work->lanes, (size_t)windows.count, sizeof *work->lanes, compare_lanes);
+/* A state that a network sees through asinh matters as much when it is small, so single steps are judged on
+ * that scale. Longer windows are for noisy data, in which small values say little. */
+static double unit_of(const Rollout *rollout, int channel, double measured) {
+    const Channel *of = &rollout->flow->records->channels[channel];
+    const Network *network = rollout->flow->network;
+    if (!rollout->windows.anchored || !network || !network->asinh_scale || !network->input_scale)
+        return of->spread;
+    const int i = names_find(NAMES(network->states, network->state_count), of->name);
+    return i < 0 || isnan(network->asinh_scale[i])
+               ? of->spread
+               : fabs(network->input_scale[i]) * hypot(measured, network->asinh_scale[i]);
 }
 
 static void list_residuals(Arena *arena, Rollout *rollout) {
@@ -104,14 +39,20 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
     RolloutWork *work = rollout->work;
     int *ends = RESERVE(arena, int, rollout->windows.count), count = 0;
     work->compared = RESERVE(arena, int, records->rows);
-    rollout->channels = RESERVE(arena, int, (size_t)records->rows * records->channel_count);
-    for (int at = 0, window = -1; at < work->point_count; at++) {
-        const GridPoint *point = &work->points[at];
+    const size_t room = (size_t)min_int(records->rows, work->grid.count) * records->channel_count;
+    rollout->channels = RESERVE(arena, int, room);
+    work->units = RESERVE(arena, double, room);
+    rollout->ages = RESERVE(arena, int, room);
+    for (int at = 0, window = -1; at < work->grid.count; at++) {
+        const GridPoint *point = &work->grid.points[at];
         if (point->compared)
             work->compared[work->compared_count++] = at;
         for (int i = 0; point->compared && i < records->channel_count; i++)
-            if (!isnan(records_measured(records, point->row)[i]))
+            if (!isnan(records_measured(records, point->row)[i])) {
+                work->units[count] = unit_of(rollout, i, records_measured(records, point->row)[i]);
+                rollout->ages[count] = point->age;
                 rollout->channels[count++] = i;
+            }
         window += point->first;
         ends[window] = count;
     }
@@ -126,12 +67,12 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int sub
     Rollout *rollout = NEW(arena, Rollout, 1);
     RolloutWork *work = NEW(arena, RolloutWork, 1);
     *rollout = (Rollout){.flow = flow, .windows = windows, .monitor = monitor, .work = work};
-    lay_grid(arena, rollout, substeps);
+    work->grid = grid_lay(arena, flow->records, windows, substeps);
     list_residuals(arena, rollout);
 
     const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
     work->width = (size_t)flow->parameters + rollout->structure.block_size;
-    work->states = RESERVE(arena, double, (n * work->point_count));
+    work->states = RESERVE(arena, double, (n * work->grid.count));
     work->in_states = RESERVE(arena, double, (lanes * n * n));
     work->in_unknowns = RESERVE(arena, double, (lanes * n * work->width));
     work->carried = RESERVE(arena, double, (n * work->width));
@@ -151,7 +92,7 @@ static int load_points(const Rollout *rollout, const int *points, int count) {
     const int lanes = round_up(count, LANE_BLOCK), n = flow->states, drive_count = flow->records->drive_count;
     for (int k = 0; k < lanes; k++) {
         const int at = points[min_int(k, count - 1)];
-        const GridPoint *point = &rollout->work->points[at];
+        const GridPoint *point = &rollout->work->grid.points[at];
         const double *states = states_at(rollout, at), *drives = records_drives(flow->records, point->row);
         for (int i = 0; i < n; i++)
             flow->state[i][k] = states[i];
@@ -197,10 +138,10 @@ static bool compare(const Rollout *rollout) {
         const int *points = work->compared + first, count = min_int(TILE, work->compared_count - first);
         flow_sense(flow, load_points(rollout, points, count), false);
         for (int k = 0; k < count; k++) {
-            const double *measured = records_measured(records, work->points[points[k]].row);
+            const double *measured = records_measured(records, work->grid.points[points[k]].row);
             for (int i = 0; i < records->channel_count; i++)
                 if (!isnan(measured[i])) {
-                    *error = (flow->readings[i][k] - measured[i]) / records->channels[i].spread;
+                    *error = (flow->readings[i][k] - measured[i]) / work->units[error - rollout->errors];
                     sound &= fabs(*error++) < BLOWN;
                 }
         }
@@ -211,7 +152,7 @@ static bool compare(const Rollout *rollout) {
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
     flow_set_parameters(rollout->flow, parameters);
     for (int first = 0; first < rollout->windows.count; first += TILE)
-        if (!run_side_by_side(rollout, rollout->work->lanes + first,
+        if (!run_side_by_side(rollout, rollout->work->grid.lanes + first,
                               min_int(TILE, rollout->windows.count - first), starts))
             return false;
     return compare(rollout);
@@ -228,9 +169,9 @@ bool rollout_blew_up(const Rollout *rollout, int window) {
 void rollout_get_path(const Rollout *rollout, double *path) {
     const RolloutWork *work = rollout->work;
     const size_t n = (size_t)rollout->flow->states;
-    for (int at = 0; at < work->point_count; at++)
-        if (work->points[at].on_row)
-            memcpy(path + work->points[at].row * n, states_at(rollout, at), n * sizeof *path);
+    for (int at = 0; at < work->grid.count; at++)
+        if (work->grid.points[at].on_row)
+            memcpy(path + work->grid.points[at].row * n, states_at(rollout, at), n * sizeof *path);
 }
 
 /* Called at each point that is compared, with the lane of the flow that holds it. */
@@ -242,10 +183,10 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
     const Flow *flow = rollout->flow;
     const int n = flow->states, width = (int)work->width;
     const size_t size = n * work->width;
-    for (int first = 0; first < work->point_count; first += flow->derivative_lanes) {
+    for (int first = 0; first < work->grid.count; first += flow->derivative_lanes) {
         if (monitor_stopped(rollout->monitor))
             return false;
-        const int count = min_int(flow->derivative_lanes, work->point_count - first);
+        const int count = min_int(flow->derivative_lanes, work->grid.count - first);
         int points[TILE];
         for (int k = 0; k < TILE; k++)
             points[k] = first + k;
@@ -255,7 +196,7 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
 
         const double *now = work->carried;
         for (int k = 0; k < count; k++) {
-            const GridPoint *point = &work->points[first + k];
+            const GridPoint *point = &work->grid.points[first + k];
             double *next = work->in_unknowns + k * size;
             now = point->first ? work->at_start : now;
             if (point->compared)
@@ -276,8 +217,9 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
 
 typedef struct {
     const Rollout *rollout;
-    const double *weights, *error;
+    const double *weights;
     Normal *normal;
+    int count; /* of residuals so far */
 } Linearization;
 
 static void add_rows(void *context, const GridPoint *point, int lane, const double *sensitivity) {
@@ -288,8 +230,12 @@ static void add_rows(void *context, const GridPoint *point, int lane, const doub
     const Pattern *slopes = &flow->sensor_slopes;
     for (int i = 0, at = 0; i < records->channel_count; i++) {
         const bool measured = !isnan(records_measured(records, point->row)[i]);
-        double *row = measured ? normal_add_row(to->normal, to->weights[i] * *to->error++) : NULL;
-        const double gain = to->weights[i] / records->channels[i].spread;
+        const int residual = to->count;
+        to->count += measured;
+        double *row = measured
+                          ? normal_add_row(to->normal, to->weights[residual] * to->rollout->errors[residual])
+                          : NULL;
+        const double gain = measured ? to->weights[residual] / to->rollout->work->units[residual] : 0;
         for (; at < slopes->count && slopes->items[at].row == i; at++) {
             const int column = slopes->items[at].column;
             const double slope = gain * flow->readings[records->channel_count + at][lane];
@@ -302,7 +248,7 @@ static void add_rows(void *context, const GridPoint *point, int lane, const doub
 }
 
 bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal) {
-    return sweep(rollout, add_rows, &(Linearization){rollout, weights, rollout->errors, normal});
+    return sweep(rollout, add_rows, &(Linearization){rollout, weights, normal, 0});
 }
 
 typedef struct {

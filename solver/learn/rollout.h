@@ -11,19 +11,16 @@
 
 typedef struct {
     Structure structure;
-    /* Per residual: the model less the measurement, over the channel's spread, and which channel that is. */
+    /* Per residual: the model less the measurement, over the channel's spread or the like; which channel that
+     * is; and how many rows into its window. */
     double *errors;
-    int *channels;
+    int *channels, *ages;
 
     const Flow *flow;
     Windows windows;
     const Monitor *monitor;
     struct RolloutWork *work;
 } Rollout;
-
-/* How many steps all the data takes. An interval between rows takes `substeps`, times how many average
- * intervals it is long. */
-double rollout_step_count(const Records *records, int substeps);
 
 Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
                         const Monitor *monitor);
@@ -35,7 +32,7 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
 
 bool rollout_blew_up(const Rollout *rollout, int window);
 
-/* Adds the errors, each times its channel's weight, and their derivatives. False if stopped. */
+/* Adds the errors, each times a weight of its own, and their derivatives. False if stopped. */
 bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal);
 /* The most that a change in a start state grows within its window, whatever the states' units. */
 double rollout_amplification(const Rollout *rollout);

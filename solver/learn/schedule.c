@@ -3,12 +3,15 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "learn/noise.h"
+#include "learn/watch.h"
 
 enum {
     GROWTH = 4,
     SHORTEST_FREE = 8,
     MENDING_SUBSTEPS = 8,
     MOST_TRANSITIONS = 2500,
+    ERRORS_PER_WEIGHT = 10, /* in a sample of single steps */
     SAMPLE_ROWS = 10000,
     LONGEST_SAMPLED = 512,
     MOST_COUPLINGS = 16 << 20, /* between start states and parameters; memory grows with them */
@@ -94,7 +97,9 @@ static int begin(Arena *arena, const Fitter *fitter, const Schedule *schedule, i
 static int advance(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
                    Estimate *estimate) {
     const Records *records = fitter->flow->records;
-    if (estimate->window == longest)
+    if (estimate->window == longest ||
+        (schedule->content_with_steps && estimate->window == ONE_STEP &&
+         noise_judge(arena, fitter->flow, estimate, fitter->monitor) == NOISE_NONE))
         return 0;
     const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
@@ -108,8 +113,11 @@ static int advance(Arena *arena, const Fitter *fitter, const Schedule *schedule,
 /* A fit on the way needs only a sample of long data, unless the next needs good start states from it: hidden
  * ones, or those of very long windows. */
 static void fit_sample(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
-    if (fitter->flow->records->hidden_count == 0 && fitter->flow->parameters > 0 &&
-        estimate->window <= LONGEST_SAMPLED)
+    if (stage.windows.anchored && fitter->network)
+        stage.windows = windows_thin(arena, stage.windows,
+                                     1 + ERRORS_PER_WEIGHT * fitter->flow->parameters / fitter->flow->states);
+    else if (fitter->flow->records->hidden_count == 0 && fitter->flow->parameters > 0 &&
+             estimate->window <= LONGEST_SAMPLED)
         stage.windows = windows_thin(arena, stage.windows, SAMPLE_ROWS / estimate->window);
     fit_stage(arena, fitter, stage, estimate);
 }
@@ -160,4 +168,19 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
         estimate->status = FIT_TIME_LIMIT;
     arena_rewind(arena, mark);
     return first > 0;
+}
+
+void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iterations, const Monitor *monitor,
+                         Estimate *estimate) {
+    const ArenaMark mark = arena_mark(arena);
+    const Monitor silent = monitor_silenced(monitor);
+    const Windows all = schedule_windows(arena, flow->records, estimate->window);
+    const Stage stage = {.windows = windows_thin(arena, all, max_int(1, rows / estimate->window)),
+                         .iterations = all.anchored ? 0 : iterations,
+                         .tolerance = ROUGH_TOLERANCE};
+    estimate->level = INFINITY;
+    if (all.count > 0)
+        fit_stage(arena, &(Fitter){.flow = flow, .network = flow->network, .monitor = &silent}, stage,
+                  estimate);
+    arena_rewind(arena, mark);
 }

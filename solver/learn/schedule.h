@@ -15,11 +15,18 @@ typedef struct {
     double tolerance; /* of the last fit, in log-likelihood */
     Accuracy accuracy;
     double hopeless; /* a level at which a fit is not worth finishing; 0 for none */
+    /* Whether to stay with single steps if they show no noise. They fit best then, and soonest. */
+    bool content_with_steps;
     double progress[2];
 } Schedule;
 
 /* False if the estimate blows up even on the shortest windows, or if the monitor stops it before they run. */
 bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *estimate);
+
+/* Holds the model as it is, and fits only the starts of windows of the estimate's length, on at most about
+ * `rows` rows. The level is infinite if the model blows up. */
+void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iterations, const Monitor *monitor,
+                         Estimate *estimate);
 
 /* The windows for a length. */
 Windows schedule_windows(Arena *arena, const Records *records, int length);

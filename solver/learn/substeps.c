@@ -1,18 +1,21 @@
 #include "learn/substeps.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/capacity.h"
+#include "learn/grid.h"
 #include "learn/moments.h"
 
 /* Bounds the memory for a run's time grid, counted in doubles. */
 enum { MOST_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
+enum { TRUSTED_SUBSTEPS = 32 }; /* with fewer, stiffness too often looks like divergence */
 /* Shares of a channel's spread, and of a state's. */
 static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
 
 static bool can_take(const Flow *flow, int substeps, int most) {
     return substeps <= most &&
-           rollout_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <= MOST_NUMBERS;
+           grid_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <= MOST_NUMBERS;
 }
 
 /* Whether two runs agree. `sums` has room for three numbers per channel. */
@@ -63,18 +66,41 @@ Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Acc
     return found;
 }
 
-static bool paths_agree(const Flow *flow, const double *coarse, const double *fine) {
+/* The first row at which a path is not finite, or else the end. */
+static int blow_up_row(const Flow *flow, Span run, const double *path) {
     const size_t n = (size_t)flow->states;
-    for (size_t i = 0; i < n; i++) {
-        Moments values = {0};
-        double gaps = 0;
-        for (size_t at = i; at < n * flow->records->rows; at += n) {
-            moments_add(&values, fine[at]);
-            gaps += square(fine[at] - coarse[at]);
+    for (size_t at = run.first * n; at < run.end * n; at++)
+        if (!isfinite(path[at]))
+            return (int)(at / n);
+    return run.end;
+}
+
+/* The rows on which two runs of a trajectory have to agree. If both blow up at about the same time, although
+ * their steps are short, then so does the model, and no accuracy is to be had near there. */
+static Span rows_to_judge(const Flow *flow, Span run, int substeps, const double *coarse,
+                          const double *fine) {
+    const int end = blow_up_row(flow, run, fine);
+    const bool diverges =
+        end < run.end && substeps >= TRUSTED_SUBSTEPS && abs(blow_up_row(flow, run, coarse) - end) <= 1;
+    const int half = run.first + (end - run.first) / 2;
+    return diverges && half > run.first + 1 ? (Span){run.first, half} : run;
+}
+
+static bool paths_agree(const Flow *flow, int substeps, const double *coarse, const double *fine) {
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states;
+    Moments values[MAX_STATES] = {0};
+    double gaps[MAX_STATES] = {0};
+    for (int run = 0; run < records->run_count; run++) {
+        const Span rows = rows_to_judge(flow, records->runs[run], substeps, coarse, fine);
+        for (size_t at = rows.first * n; at < rows.end * n; at++) {
+            moments_add(&values[at % n], fine[at]);
+            gaps[at % n] += square(fine[at] - coarse[at]);
         }
-        if (!(gaps <= values.count * square(RUN_ACCURACY * moments_spread(values))))
-            return false;
     }
+    for (size_t i = 0; i < n; i++)
+        if (!(gaps[i] <= values[i].count * square(RUN_ACCURACY * moments_spread(values[i]))))
+            return false;
     return true;
 }
 
@@ -83,9 +109,9 @@ void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, con
     const ArenaMark mark = arena_mark(arena);
     double *coarse = RESERVE(arena, double, size);
     for (bool first = true; !flow->records->system->spec.discrete; first = false) {
-        estimate_run_freely(arena, flow, estimate, 0, monitor);
+        estimate_run_freely(arena, flow, estimate, windows_whole(flow->records), 0, monitor);
         if (monitor_stopped(monitor) || !can_take(flow, 2 * estimate->substeps, MAX_SUBSTEPS) ||
-            (!first && paths_agree(flow, coarse, estimate->path)))
+            (!first && paths_agree(flow, estimate->substeps, coarse, estimate->path)))
             break;
         memcpy(coarse, estimate->path, size * sizeof *coarse);
         estimate->substeps *= 2;

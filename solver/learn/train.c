@@ -2,11 +2,17 @@
 
 #include "base/numbers.h"
 #include "learn/learner.h"
+#include "learn/selection.h"
 #include "learn/uncertainty.h"
 #include "model/undefined.h"
 
+const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT] = {
+    "auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"};
+const char *const FOCUS_NAMES[FOCUS_COUNT] = {"auto", "data", "bounds"};
+
 /* How long past the deadline the model may still be scored, in seconds. */
-static const double GRACE = 0.5;
+static const double GRACE = 0.4;
+enum { OPENINGS = 8, OPENING_ROWS = 1000 };
 
 static const Learner *learner_for(const TrainRequest *request) {
     return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
@@ -21,6 +27,29 @@ static bool check_start(const TrainRequest *request, Error *error) {
     Error cause;
     return model_check(request->start_from, request->system, &cause) ||
            error_invalid(error, "start_from", "start_from does not fit the system: %.400s", cause.message);
+}
+
+const char *minibatch_option_given(MinibatchOptions options) {
+    return options.updates             ? "updates"
+           : options.batch_size        ? "batch_size"
+           : options.window            ? "window"
+           : options.learning_rate > 0 ? "learning_rate"
+                                       : NULL;
+}
+
+static bool check_options(const TrainRequest *request, Error *error) {
+    const char *option = minibatch_option_given(request->minibatch);
+    if (option && request->optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        return error_invalid(error, option, "%s is for the optimizers that use minibatches, such as adam",
+                             option);
+    if (request->optimizer > OPTIMIZER_LEVENBERG_MARQUARDT)
+        option = "optimizer";
+    if (request->validation)
+        option = "validation";
+    return !option || request->kind == MODEL_NEURAL ||
+           error_invalid(error, option,
+                         "parameters are fitted by Levenberg-Marquardt to all the data; leave %s out",
+                         option);
 }
 
 static bool check_informative(const Records *records, Error *error) {
@@ -40,10 +69,19 @@ static bool check_informative(const Records *records, Error *error) {
         "no trajectory has a measurement after its start, so there is no motion to learn from");
 }
 
+/* Going on from a network with several data sets is a round of the best-guess loop, whose aim is to plan. */
+static bool keeps_to_bounds(const TrainRequest *request) {
+    return request->focus == FOCUS_AUTO ? model_network(request->start_from) && request->data.table_count > 1
+                                        : request->focus == FOCUS_BOUNDS;
+}
+
 static bool prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
-    return check_start(request, error) &&
-           records_read(arena, request->system, request->start_from, &request->data, records, error) &&
-           check_informative(records, error) && learner_for(request)->check(arena, request, records, error);
+    if (!check_start(request, error) || !check_options(request, error) ||
+        !records_read(arena, request->system, request->start_from, &request->data, records, error))
+        return false;
+    if (keeps_to_bounds(request))
+        *records = records_near_bounds(arena, records);
+    return check_informative(records, error) && learner_for(request)->check(arena, request, records, error);
 }
 
 bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
@@ -89,6 +127,27 @@ static void assess_parameters(Arena *arena, const Lesson *lesson, const Monitor 
             vague->items[vague->count++] = lesson->model.parameters[i].name;
 }
 
+/* There may be no time to run through long data, so under a deadline the openings of some trajectories go
+ * first, and stand in for the rest if need be. */
+static void score(Arena *arena, const Lesson *lesson, const Monitor *monitor, Training *result) {
+    const Records *records = lesson->flow->records;
+    const Windows whole = windows_whole(records);
+    if (monitor->deadline > 0 && records->rows > OPENING_ROWS) {
+        Windows openings = windows_thin(arena, whole, OPENINGS);
+        openings.items = COPY(arena, Span, openings.items, openings.count);
+        for (Span *span = openings.items; span < openings.items + openings.count; span++) {
+            span->end = min_int(span->end, span->first + OPENING_ROWS);
+            result->scored_rows += span->end - span->first;
+        }
+        result->rmse = estimate_run_freely(arena, lesson->flow, &lesson->estimate, openings, 0, monitor);
+    }
+    NamedValue *rmse = estimate_run_freely(arena, lesson->flow, &lesson->estimate, whole, 0, monitor);
+    if (!result->rmse || !monitor_stopped(monitor)) {
+        result->rmse = rmse;
+        result->scored_rows = records->rows;
+    }
+}
+
 bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result,
            Error *error) {
     Records records;
@@ -103,6 +162,10 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
                          .hidden = {records.hidden, records.hidden_count},
                          .ignored_columns = {records.ignored, records.ignored_count},
                          .status = FIT_STATUS_NAMES[lesson.estimate.status],
+                         .optimizer = lesson.optimizer,
+                         .curve = lesson.curve,
+                         .rows = records.rows,
+                         .held_back_rows = lesson.held_back_rows,
                          .iterations = lesson.iterations,
                          .substeps = lesson.estimate.substeps,
                          .window = lesson.estimate.window};
@@ -111,6 +174,8 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
         lenient.deadline = greater(lenient.deadline, clock_seconds()) + GRACE;
     if (request->kind == MODEL_PARAMETRIC)
         assess_parameters(arena, &lesson, &lenient, result);
-    result->rmse = estimate_run_freely(arena, lesson.flow, &lesson.estimate, 0, &lenient);
+    if (lenient.deadline > 0)
+        lenient.deadline = greater(lenient.deadline, clock_seconds() + GRACE / 2);
+    score(arena, &lesson, &lenient, result);
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }

@@ -33,12 +33,10 @@ static bool invert(Arena *arena, Normal *normal, Structure structure, const doub
 
 static void assess(Arena *arena, const Rollout *rollout, const Estimate *estimate, double *standard_errors) {
     const Structure structure = rollout->structure;
-    const int channels = rollout->flow->records->channel_count;
-
-    double *weights = RESERVE(arena, double, channels);
-    fit_weights(estimate, channels, weights);
+    double *weights = RESERVE(arena, double, structure.residuals);
+    fit_weights(estimate, rollout, 1, weights);
     Normal *normal = normal_create(arena, structure, 0);
-    normal_clear(normal);
+    normal_clear(normal, false);
     if (!rollout_linearize(rollout, weights, normal))
         return;
     normal_finish(normal);

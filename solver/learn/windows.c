@@ -1,5 +1,7 @@
 #include "learn/windows.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 
 static const double GOLDEN_RATIO = 1.618033988749895;
@@ -43,20 +45,29 @@ Windows windows_of_transitions(Arena *arena, const Records *records) {
                 *PUSH(arena, spans) = (Span){last, row + 1};
             last = row;
         }
-    const bool rare = 4L * spans.count < count_measured(records, (Span){0, records->rows});
+    const bool rare = 4L * spans.count < windows_measured_rows(records);
     return (Windows){spans.items, rare ? 0 : spans.count, true};
 }
 
-Windows windows_thin(Arena *arena, Windows windows, int most) {
-    if (windows.count <= most)
+Windows windows_thin_in_bursts(Arena *arena, Windows windows, int bursts, int length) {
+    if (windows.count <= bursts * length)
         return windows;
-    Span *kept = RESERVE(arena, Span, most);
-    for (long i = 0; i < most; i++) {
+    Span *kept = RESERVE(arena, Span, (bursts * length));
+    for (long i = 0; i < bursts; i++) {
         const double jitter = fmod((double)i * GOLDEN_RATIO, 1); /* so as not to lock on to a run's length */
-        const long first = i * windows.count / most, end = (i + 1) * windows.count / most;
-        kept[i] = windows.items[first + (long)(jitter * (double)(end - first))];
+        const long first = i * windows.count / bursts, end = (i + 1) * windows.count / bursts;
+        const long chosen = first + (long)(jitter * (double)(end - first - length + 1));
+        memcpy(kept + i * length, windows.items + chosen, (size_t)length * sizeof *kept);
     }
-    return (Windows){kept, most, windows.anchored};
+    return (Windows){kept, bursts * length, windows.anchored};
+}
+
+Windows windows_thin(Arena *arena, Windows windows, int most) {
+    return windows_thin_in_bursts(arena, windows, most, 1);
+}
+
+int windows_measured_rows(const Records *records) {
+    return count_measured(records, (Span){0, records->rows});
 }
 
 int windows_longest_run(const Records *records) {

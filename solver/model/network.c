@@ -65,5 +65,11 @@ bool network_check(const Network *network, Error *error) {
     for (int i = 0; network->asinh_scale && i < network->state_count; i++)
         if (network->asinh_scale[i] <= 0)
             return error_invalid(error, "asinh_scale", "item %d must be positive, or null", i);
+    if (!network->data_min != !network->data_max)
+        return error_invalid(error, network->data_min ? "data_min" : "data_max",
+                             "give data_min and data_max together");
+    for (int i = 0; network->data_min && i < network_width(network); i++)
+        if (network->data_min[i] > network->data_max[i])
+            return error_invalid(error, "data_min", "item %d is above that of data_max", i);
     return true;
 }

@@ -5,6 +5,8 @@
  * asinh(x/c), and its derivative is multiplied by sqrt(x^2 + c^2). */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 typedef enum {
@@ -28,6 +30,13 @@ typedef struct {
     Activation activation;
 } Layer;
 
+/* How the first weights were drawn. They are the centre of the prior, in any further training too. */
+typedef struct {
+    bool known;
+    uint64_t seed;
+    double gain; /* of the first layer */
+} WeightPrior;
+
 typedef struct {
     const char **states, **controls, **inputs;
     int state_count, control_count, input_count;
@@ -42,6 +51,7 @@ typedef struct {
     /* The range of the data that it was fitted to, in the variables' own units: network_width() each. Plans
      * keep near it. It never changes the derivative. */
     double *data_min, *data_max;
+    WeightPrior prior;
 } Network;
 
 /* The length of z. */

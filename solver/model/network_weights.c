@@ -1,5 +1,6 @@
 #include "model/network_weights.h"
 
+#include <cblas.h>
 #include <string.h>
 
 #include "model/network_pass.h"
@@ -42,6 +43,37 @@ void network_set_weights(const Network *network, const double *weights) {
     double *numbers;
     for (int i = 0, count; (count = piece_at(network, i, &numbers)) >= 0; i++, weights += count)
         memcpy(numbers, weights, (size_t)count * sizeof *weights);
+}
+
+/* Rewrites a row of weights on z for the new z, and returns the constant that this leaves over. */
+static double rescale_row(const Network *network, const Network *like, double *row) {
+    double constant = 0;
+    for (int j = 0; j < network_width(network); j++) {
+        const double slope = row[j] / item_or(network->input_scale, j, 1);
+        constant += slope * (like->input_offset[j] - item_or(network->input_offset, j, 0));
+        row[j] = slope * like->input_scale[j];
+    }
+    return constant;
+}
+
+void network_rescale(Network *network, const Network *like) {
+    const size_t width = (size_t)network_width(network);
+    const Layer *first = network->layers, *last = first + network->layer_count - 1;
+    for (int i = 0; i < first->outputs; i++)
+        first->bias[i] += rescale_row(network, like, first->weights + i * width);
+    for (int i = 0; i < network->state_count; i++) {
+        double *linear = network->linear + i * width;
+        const double ratio = item_or(network->output_scale, i, 1) / like->output_scale[i];
+        const double shift = item_or(network->output_offset, i, 0) - like->output_offset[i];
+        last->bias[i] =
+            ratio * (last->bias[i] + rescale_row(network, like, linear)) + shift / like->output_scale[i];
+        cblas_dscal(last->inputs, ratio, last->weights + (size_t)i * last->inputs, 1);
+        cblas_dscal((int)width, ratio, linear, 1);
+    }
+    network->input_offset = like->input_offset;
+    network->input_scale = like->input_scale;
+    network->output_offset = like->output_offset;
+    network->output_scale = like->output_scale;
 }
 
 WeightGradient *weight_gradient_create(Arena *arena, const Network *network, int parts, int most_lanes) {

@@ -9,6 +9,10 @@ int network_weight_count(const Network *network);
 void network_get_weights(const Network *network, double *weights);
 void network_set_weights(const Network *network, const double *weights);
 
+/* Takes over the offsets and scales of `like`, and changes the weights so that the network computes what it
+ * did. It must have a linear part, and no activation in its last layer. */
+void network_rescale(Network *network, const Network *like);
+
 /* Differentiates sums over several points, such as the stages of a Runge-Kutta step. Its rows hold `parts`
  * runs of `lanes`, and lane k of every run goes into sum k. */
 typedef struct WeightGradient WeightGradient;

@@ -9,9 +9,10 @@
 enum { MOST_KEPT = 16 << 20, QUIET_STEPS = 3 };
 
 static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-15, MOST_DAMPING = 1e15;
-static const double PINNED = 1e150;   /* added to the diagonal, this holds an unknown still */
-static const double PROBE = 0.1;      /* the share of a step at which its curvature is measured */
-static const double MOST_BEND = 0.75; /* acceleration over velocity, beyond which a step is too long */
+static const double PINNED = 1e150;       /* added to the diagonal, this holds an unknown still */
+static const double PROBE = 0.1;          /* the share of a step at which its curvature is measured */
+static const double MOST_BEND = 0.75;     /* acceleration over velocity, beyond which a step is too long */
+static const double ROUGH_DAMPING = 1e-6; /* above which it hides the rounding of single precision */
 static const double SCALE_MEMORY = 0.5;
 
 struct Levenberg {
@@ -89,7 +90,7 @@ static void update_scale(Levenberg *solver) {
 
 static bool linearize(Levenberg *solver, const double *x) {
     const LeastSquares *problem = &solver->problem;
-    normal_clear(solver->normal);
+    normal_clear(solver->normal, problem->alike && solver->damping > ROUGH_DAMPING);
     if (!problem->linearize(problem->context, solver->normal))
         return false;
     normal_finish(solver->normal);

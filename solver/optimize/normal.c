@@ -11,6 +11,8 @@
 
 /* Rows are multiplied out this many at a time, while they are still in the cache. */
 enum { CHUNK = 256 };
+/* Products of smaller entries would be subnormal in single precision, and slow. */
+static const double NEGLIGIBLE = 1e-18;
 
 void dpotrf_(const char *triangle, const int *size, double *matrix, const int *stride, int *info, size_t);
 
@@ -18,12 +20,14 @@ struct Normal {
     Structure structure;
     int width; /* of a row of J */
     bool kept;
+    bool rough;
     int added, gathered; /* rows so far, and how many of them are in the sums */
     int block;           /* that of the first row not yet gathered */
     double *rows;        /* all of J if it is kept, else a chunk */
     double *residuals, *gradient;
-    double *gram;   /* G */
-    double *strips; /* [C D] of each block */
+    double *gram;                   /* G */
+    float *rough_rows, *rough_gram; /* a chunk, and G, in single precision */
+    double *strips;                 /* [C D] of each block */
     double *factor, *block_factors;
     double *scaled;  /* a chunk of inverse(Cholesky factor of D) C */
     double *scratch; /* one per unknown of the blocks */
@@ -41,6 +45,8 @@ Normal *normal_create(Arena *arena, Structure structure, size_t most_kept) {
                        .residuals = RESERVE(arena, double, structure.residuals),
                        .gradient = RESERVE(arena, double, shared + local),
                        .gram = RESERVE(arena, double, (shared * shared)),
+                       .rough_rows = RESERVE(arena, float, (CHUNK * shared)),
+                       .rough_gram = RESERVE(arena, float, (shared * shared)),
                        .strips = RESERVE(arena, double, (local * width)),
                        .factor = RESERVE(arena, double, (shared * shared)),
                        .block_factors = RESERVE(arena, double, (local * size)),
@@ -96,18 +102,40 @@ static int add_rows(const Normal *normal, int first, int end, int block, const d
     return block;
 }
 
-void normal_clear(Normal *normal) {
+void normal_clear(Normal *normal, bool rough) {
     const size_t shared = (size_t)normal->structure.shared, local = (size_t)local_count(normal);
+    normal->rough = rough && shared > 0;
     normal->added = normal->gathered = normal->block = 0;
     memset(normal->gradient, 0, (shared + local) * sizeof(double));
     memset(normal->gram, 0, shared * shared * sizeof(double));
     memset(normal->strips, 0, local * normal->width * sizeof(double));
 }
 
+/* Each chunk's product is added in double precision, so rounding does not grow with the rows. */
+static void add_rough_gram(const Normal *normal, int first, int count) {
+    const size_t shared = (size_t)normal->structure.shared;
+    for (int k = 0; k < count; k++) {
+        const double *row = row_at(normal, first + k);
+        VECTORIZE()
+        for (size_t i = 0; i < shared; i++)
+            normal->rough_rows[k * shared + i] = fabs(row[i]) < NEGLIGIBLE ? 0 : (float)row[i];
+    }
+    cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, (int)shared, count, 1, normal->rough_rows, (int)shared,
+                0, normal->rough_gram, (int)shared);
+    for (size_t i = 0; i < shared; i++) {
+        VECTORIZE()
+        for (size_t at = i * shared; at <= i * shared + i; at++)
+            normal->gram[at] += normal->rough_gram[at];
+    }
+}
+
 static void gather(Normal *normal) {
     const int first = normal->gathered;
-    add_gram(normal->added - first, normal->structure.shared, 1, row_at(normal, first), normal->width,
-             normal->gram);
+    if (normal->rough)
+        add_rough_gram(normal, first, normal->added - first);
+    else
+        add_gram(normal->added - first, normal->structure.shared, 1, row_at(normal, first), normal->width,
+                 normal->gram);
     normal->block =
         add_rows(normal, first, normal->added, normal->block, normal->residuals, normal->gradient, true);
     normal->gathered = normal->added;

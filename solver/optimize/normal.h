@@ -24,8 +24,9 @@ static inline int structure_unknowns(Structure structure) {
 Normal *normal_create(Arena *arena, Structure structure, size_t most_kept);
 
 /* Clear, then add every residual in order. Each call returns a zeroed row for the caller to fill: the
- * derivatives in the shared unknowns, then in the residual's block. */
-void normal_clear(Normal *normal);
+ * derivatives in the shared unknowns, then in the residual's block. If `rough`, the shared part of J'J is
+ * formed in single precision, which takes half the time. */
+void normal_clear(Normal *normal, bool rough);
 double *normal_add_row(Normal *normal, double residual);
 void normal_finish(Normal *normal);
 

@@ -1,10 +1,10 @@
-/* Tables for the learners' tests: written out, or measured on a simulated plant. */
+/* What the learners' tests share: tables, written out or measured on a simulated plant, and requests. */
 #pragma once
 
 #include <stdlib.h>
 
 #include "base/numbers.h"
-#include "learn/table.h"
+#include "learn/train.h"
 #include "support.h"
 
 /* Rows end in ';', cells in ','. An empty cell was not measured. */
@@ -118,4 +118,34 @@ static inline Table *measured_table(Arena *arena, const System *system, Experime
         }
     }
     return table;
+}
+
+static const char SPRING[] =
+    "state x initial=1; state v initial=0; control u; parameter k=2; parameter c=0.3;"
+    "output y: x + x^3; rate x: v; rate v: u - k*sin(x) - c*v";
+static const char TANK[] = "state h initial=1; control u; rate h: 1 + u/2 - h*sqrt(h)";
+
+#define FREE(name, guess) ((FittedParameter){name, guess, -INFINITY, INFINITY})
+#define FITTING(plant, table, ...)                           \
+    ((TrainRequest){.system = (plant),                       \
+                    .data = source_of(table),                \
+                    .fit = (FittedParameter[]){__VA_ARGS__}, \
+                    .fit_count = COUNT_OF(((FittedParameter[]){__VA_ARGS__}))})
+
+static inline TrainRequest small_network(const System *system, const Table *table) {
+    static int hidden[] = {6};
+    return (TrainRequest){.system = system,
+                          .data = source_of(table),
+                          .kind = MODEL_NEURAL,
+                          .hidden = hidden,
+                          .hidden_count = 1,
+                          .activation = ACTIVATION_TANH};
+}
+
+static inline Training trained(Arena *arena, TrainRequest request) {
+    Training training;
+    Error error;
+    if (!train_validate(arena, &request, &error) || !train(arena, &request, NULL, &training, &error))
+        fail_msg("%s: %s", error.path, error.message);
+    return training;
 }

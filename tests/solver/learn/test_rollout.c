@@ -1,6 +1,7 @@
 /* The errors' derivatives against central differences. */
 #include "data.h"
-#include "learn/estimate.h"
+#include "learn/backprop.h"
+#include "learn/fit.h"
 #include "model/network_weights.h"
 
 #define PLANT                                                                                               \
@@ -31,13 +32,13 @@ static void check_windows(Arena *arena, const Flow *flow, const double *paramete
     const Rollout *rollout = trial.rollout;
     const int size = structure_unknowns(rollout->structure), count = rollout->structure.residuals;
     assert_true(trial.sound);
-    const double weights[] = {1, 2, 3}, step = 1e-6;
+    Random random = {2};
+    const double *weights = support_random_rows(arena, 1, count, 1, 3, &random)[0], step = 1e-6;
     Normal *normal = normal_create(arena, rollout->structure, 1 << 20);
-    normal_clear(normal);
+    normal_clear(normal, false);
     assert_true(rollout_linearize(rollout, weights, normal));
     normal_finish(normal);
 
-    Random random = {2};
     double *probe = support_random_rows(arena, 1, count, -1, 1, &random)[0],
            *slopes = NEW(arena, double, size);
     normal_pull_back(normal, probe, slopes);
@@ -48,7 +49,7 @@ static void check_windows(Arena *arena, const Flow *flow, const double *paramete
             trial.unknowns[i] = centre + sign * step;
             assert_true(rollout_run(rollout, trial.unknowns, trial.unknowns + flow->parameters));
             for (int k = 0; k < count; k++)
-                slope += sign * probe[k] * weights[rollout->channels[k]] * rollout->errors[k] / (2 * step);
+                slope += sign * probe[k] * weights[k] * rollout->errors[k] / (2 * step);
         }
         trial.unknowns[i] = centre;
         assert_close(slopes[i], slope, 1e-5);
@@ -59,6 +60,50 @@ static void check_flow(Arena *arena, const Flow *flow, const double *parameters)
     check_windows(arena, flow, parameters,
                   windows_thin(arena, windows_of_transitions(arena, flow->records), 110));
     check_windows(arena, flow, parameters, windows_cut(arena, flow->records, 15));
+}
+
+/* Against the forward-mode derivatives in double precision, which are checked above. */
+static void check_backprop(Arena *arena, const Flow *flow, const Model *model, const double *parameters) {
+    const Windows windows = windows_cut(arena, flow->records, 4);
+    Estimate estimate = estimate_create(arena, flow, parameters);
+    estimate.noise = (double[]){1, 0.5, 2};
+    estimate.level = 1;
+    const Rollout *rollout = estimate_try(arena, flow, &estimate, windows, 2, NULL).rollout;
+    const int count = rollout->structure.residuals;
+    double *weights = NEW(arena, double, count), *gradient = NEW(arena, double, flow->parameters), loss = 0;
+    fit_weights(&estimate, rollout, 0.8, weights);
+    Normal *normal = normal_create(arena, rollout->structure, 0);
+    normal_clear(normal, false);
+    assert_true(rollout_linearize(rollout, weights, normal));
+    normal_finish(normal);
+    for (int i = 0; i < count; i++)
+        loss += square(normal_residuals(normal)[i]) / count;
+
+    int *lanes = NEW(arena, int, windows.count);
+    for (int i = 0; i < windows.count; i++)
+        lanes[i] = i;
+    assert_true(windows.count > 32); /* so that there is a second, partly filled tile */
+    Backprop *backprop =
+        backprop_create(arena, flow->records, model, grid_lay(arena, flow->records, windows, 2), NULL);
+    const Minibatch batch = {lanes, windows.count, estimate.path, (double[]){1, 2, 0.5}, 0.8};
+    assert_close(backprop_run(backprop, batch, gradient), loss, 1e-5);
+    for (int i = 0; i < flow->parameters; i++)
+        assert_close(gradient[i], 2 * normal_gradient(normal)[i] / count, 1e-4);
+}
+
+static void reverse_mode_agrees_for_every_activation_and_width(void **state) {
+    Random random = {4};
+    const System *system = support_system(*state, CONTINUOUS);
+    const Records records = awkward_records(*state, system);
+    for (int activation = 0; activation < ACTIVATION_COUNT; activation++) {
+        const Model *model =
+            support_network(*state, system, 1 + 3 * activation, (Activation)activation, &random);
+        row_fill(model->network.output_scale, 2, 0.2);
+        double *weights = NEW(*state, double, network_weight_count(&model->network));
+        network_get_weights(&model->network, weights);
+        check_backprop(*state, flow_create(*state, &records, model, (Learned){.weights = true}), model,
+                       weights);
+    }
 }
 
 static void parameters_and_starts(void **state) {
@@ -89,11 +134,14 @@ static void weights_and_starts(void **state) {
         }
         double *weights = NEW(*state, double, network_weight_count(network));
         network_get_weights(network, weights);
-        check_flow(*state, flow_create(*state, &records, model, (Learned){.weights = true}), weights);
+        const Flow *flow = flow_create(*state, &records, model, (Learned){.weights = true});
+        check_flow(*state, flow, weights);
+        check_backprop(*state, flow, model, weights);
     }
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(weights_and_starts)};
+    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(weights_and_starts),
+                                       ARENA_TEST(reverse_mode_agrees_for_every_activation_and_width)};
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
 }

@@ -1,36 +1,5 @@
 #include "data.h"
 #include "learn/predict.h"
-#include "learn/train.h"
-
-static const char SPRING[] =
-    "state x initial=1; state v initial=0; control u; parameter k=2; parameter c=0.3;"
-    "output y: x + x^3; rate x: v; rate v: u - k*sin(x) - c*v";
-static const char TANK[] = "state h initial=1; control u; rate h: 1 + u/2 - h*sqrt(h)";
-
-#define FREE(name, guess) ((FittedParameter){name, guess, -INFINITY, INFINITY})
-#define FITTING(plant, table, ...)                           \
-    ((TrainRequest){.system = (plant),                       \
-                    .data = source_of(table),                \
-                    .fit = (FittedParameter[]){__VA_ARGS__}, \
-                    .fit_count = COUNT_OF(((FittedParameter[]){__VA_ARGS__}))})
-
-static TrainRequest small_network(const System *system, const Table *table) {
-    static int hidden[] = {6};
-    return (TrainRequest){.system = system,
-                          .data = source_of(table),
-                          .kind = MODEL_NEURAL,
-                          .hidden = hidden,
-                          .hidden_count = 1,
-                          .activation = ACTIVATION_TANH};
-}
-
-static Training trained(Arena *arena, TrainRequest request) {
-    Training training;
-    Error error;
-    if (!train_validate(arena, &request, &error) || !train(arena, &request, NULL, &training, &error))
-        fail_msg("%s: %s", error.path, error.message);
-    return training;
-}
 
 static Prediction predicted(Arena *arena, const System *system, const Model *model, const Table *table,
                             int warmup) {
@@ -205,6 +174,14 @@ static void prediction_uses_only_the_warm_up(void **state) {
     assert_true(misled.rmse[0].value > 1);
 }
 
+static void a_model_that_diverges_is_predicted_until_then(void **state) {
+    const System *system = support_system(*state, "state x; rate x: x^2");
+    const Table *table = written_table(*state, "t,x;0,1;0.1,;0.2,;0.3,;0.4,;0.5,;0.7,;0.9,;1.1,;1.3,;1.5,1");
+    const Prediction prediction = predicted(*state, system, NULL, table, 1);
+    assert_close(prediction.trajectories[0].states[5], 2, 1e-6);
+    assert_false(isfinite(prediction.rmse[0].value));
+}
+
 static void stop_after_five_steps(void *context, const Progress *progress) {
     if (progress->iteration == 5)
         ((Monitor *)context)->deadline = 1e-9;
@@ -248,7 +225,8 @@ static void hopeless_requests_are_refused(void **state) {
     TrainRequest request = small_network(system, table);
     request.hidden = (int[]){100, 100};
     request.hidden_count = 2;
-    expect_refusal(*state, request, "/model/hidden", "at most 5000");
+    request.optimizer = OPTIMIZER_LEVENBERG_MARQUARDT;
+    expect_refusal(*state, request, "/optimizer", "at most 5000");
     request.start_from = &(Model){.kind = MODEL_PARAMETRIC};
     expect_refusal(*state, request, "/start_from", "neural");
 }
@@ -267,6 +245,7 @@ int main(void) {
         ARENA_TEST(a_network_predicts_runs_that_it_never_saw),
         ARENA_TEST(networks_cope_with_noise_hidden_states_and_partial_equations),
         ARENA_TEST(prediction_uses_only_the_warm_up),
+        ARENA_TEST(a_model_that_diverges_is_predicted_until_then),
         ARENA_TEST(a_deadline_keeps_the_best_model_and_cancelling_none),
         ARENA_TEST(hopeless_requests_are_refused),
     };

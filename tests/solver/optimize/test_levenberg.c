@@ -16,7 +16,8 @@ static void dense_multiply(Rows jacobian, const double *vector, double *product)
     }
 }
 
-static void check_against_dense(Arena *arena, size_t most_kept) {
+static void check_against_dense(Arena *arena, size_t most_kept, bool rough) {
+    const double slack = rough ? 1e7 : 1;
     Random random = {1};
     int ends[BLOCKS];
     for (int i = 0; i < BLOCKS; i++)
@@ -26,7 +27,7 @@ static void check_against_dense(Arena *arena, size_t most_kept) {
          v = support_random_rows(arena, 6, UNKNOWNS, 0.1, 1, &random);
     double *vector = v[0], *extra = v[1], *fast = v[2], *plain = v[3], *solution = v[4], *gradient = v[5];
     row_fill(gradient, UNKNOWNS, 0);
-    normal_clear(normal);
+    normal_clear(normal, rough);
     for (int row = 0; row < ROWS; row++) {
         const double residual = random_normal(&random);
         double *entries = normal_add_row(normal, residual);
@@ -40,14 +41,14 @@ static void check_against_dense(Arena *arena, size_t most_kept) {
     normal_multiply(normal, vector, fast);
     dense_multiply(jacobian, vector, plain);
     for (int i = 0; i < UNKNOWNS; i++) {
-        assert_close(fast[i], plain[i], 1e-11);
+        assert_close(fast[i], plain[i], slack * 1e-11);
         assert_close(normal_gradient(normal)[i], gradient[i], 1e-11);
         solution[i] = plain[i] + extra[i] * vector[i];
     }
     assert_true(normal_factor(normal, extra, NULL));
     normal_solve(normal, solution);
     for (int i = 0; i < UNKNOWNS; i++)
-        assert_close(solution[i], vector[i], 1e-10);
+        assert_close(solution[i], vector[i], slack * 1e-10);
 
     assert_int_equal(normal_keeps_jacobian(normal), most_kept > 0);
     if (most_kept > 0)
@@ -57,8 +58,9 @@ static void check_against_dense(Arena *arena, size_t most_kept) {
 }
 
 static void eliminating_blocks_matches_dense_algebra(void **state) {
-    check_against_dense(*state, 0);
-    check_against_dense(*state, 1 << 20);
+    check_against_dense(*state, 0, false);
+    check_against_dense(*state, 1 << 20, false);
+    check_against_dense(*state, 0, true);
 }
 
 /* Rosenbrock's valley, with the second unknown in `unit`s, and undefined where the first is past `wall`. */

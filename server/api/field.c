@@ -1,0 +1,88 @@
+/* The vector field request and its result. */
+#include "learn/field.h"
+
+#include "api/model.h"
+#include "api/scenario.h"
+#include "api/task.h"
+#include "format/json_write.h"
+
+enum { DEFAULT_POINTS = 21 };
+
+typedef struct {
+    double min, max;
+    int points;
+} Range;
+
+static bool read_range(Reading in, Signal *axis) {
+    static const Field RANGE[] = {
+        {"min", read_number, AT(Range, min), .required = true},
+        {"max", read_number, AT(Range, max), .required = true},
+        {"points", read_int, AT(Range, points), .min = 2, .max = MAX_FIELD_NUMBERS},
+    };
+    Range range = {.points = DEFAULT_POINTS};
+    if (!read_fields(in, FIELDS(RANGE), &range))
+        return false;
+    double *values = RESERVE(in.arena, double, range.points);
+    for (int k = 0; k < range.points; k++) {
+        const double share = k / (range.points - 1.0);
+        values[k] = (1 - share) * range.min + share * range.max;
+    }
+    *axis = (Signal){values, range.points};
+    return true;
+}
+
+static bool read_axis(Reading in, void *value) {
+    return cJSON_IsObject(in.json) ? read_range(in, value) : read_signal(in, value);
+}
+
+static const Field VECTOR_FIELD[] = {
+    SYSTEM_FIELD,
+    MODEL_FIELD,
+    {.name = "grid", .required = true},
+    {.name = "parameters"},
+    {.name = "inputs"},
+    {"time", read_number, AT(FieldRequest, time)},
+    TASK_FIELDS,
+};
+
+static Names axis_names(Arena *arena, const System *system) {
+    const int n = system->spec.state_count;
+    const char **names = NEW(arena, const char *, system->first_setting);
+    for (int i = 0; i < system->first_setting; i++)
+        names[i] = i < n ? system->spec.states[i].name : system->spec.controls[i - n].name;
+    return NAMES(names, system->first_setting);
+}
+
+static bool decode(Reading in, const Library *library, void *decoded) {
+    static const Field GRID = {"grid", read_axis, .item_size = sizeof(Signal)};
+    FieldRequest *request = decoded;
+    if (!read_fields(in, FIELDS(VECTOR_FIELD), request) || !read_scenario(in, library, &request->scenario))
+        return false;
+    const Names names = axis_names(in.arena, request->scenario.system);
+    request->axes = NEW(in.arena, Signal, names.count);
+    return read_by_name(in, &GRID, names, "state or control", request->axes);
+}
+
+static bool validate(Arena *arena, const void *request, Error *error) {
+    (void)arena;
+    return field_validate(request, error);
+}
+
+static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
+    const FieldRequest *request = decoded;
+    VectorField field;
+    if (!field_evaluate(arena, request, monitor, &field, error))
+        return false;
+    const System *system = request->scenario.system;
+    Text *out = &outcome->result;
+    write_series(out, "points", axis_names(arena, system), field.points, field.count);
+    if (field.model)
+        write_series(out, "model", system_states(system), field.model, field.count);
+    if (field.equations)
+        write_series(out, "equations", system_states(system), field.equations, field.count);
+    if (field.rmse)
+        write_named_values(out, "rmse", field.rmse, system->spec.state_count);
+    return true;
+}
+
+const TaskType FIELD_TASK = {"vector_field", sizeof(FieldRequest), decode, validate, run};

@@ -1,0 +1,40 @@
+#include "api/trials.h"
+
+#include <string.h>
+
+#include "api/scenario.h"
+#include "format/json_write.h"
+#include "learn/excite.h"
+
+enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 };
+
+bool read_trials(Reading in, void *value) {
+    static const Field TRIALS[] = {
+        {"count", read_int, AT(Trials, count), .min = 1, .max = MAX_TRIALS},
+        {"spread", read_number, AT(Trials, spread), .max = MAX_SPREAD},
+    };
+    Trials *trials = value;
+    *trials = (Trials){DEFAULT_TRIALS, DEFAULT_SPREAD};
+    if (!cJSON_IsNumber(in.json))
+        return read_fields(in, FIELDS(TRIALS), trials);
+    in.field = &TRIALS[0];
+    return read_int(in, &trials->count);
+}
+
+void write_trials(Text *out, Trials trials, const PlanRequest *request, const Plan *plan) {
+    if (trials.count == 0)
+        return;
+    const System *system = request->scenario.system;
+    const int steps = plan->control_points;
+    const Excitation excitation =
+        excitation_near_plan(out->arena, system, plan->controls, steps, trials.spread);
+    /* The cost goes into the seed, so that each round of a loop strays in new directions. */
+    Random random;
+    memcpy(&random.state, &plan->cost, sizeof random.state);
+    random.state ^= request->seed;
+    json_begin_array(out, "trials");
+    for (int i = 0; i < trials.count; i++)
+        write_series(out, NULL, system_controls(system),
+                     excitation_draw(out->arena, system, excitation, steps, i, &random), steps);
+    json_end_array(out);
+}

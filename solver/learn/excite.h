@@ -1,0 +1,36 @@
+/* Random controls that make a plant show how it moves. */
+#pragma once
+
+#include "base/random.h"
+#include "model/scenario.h"
+
+typedef enum { STRATEGY_RANDOM_WALK, STRATEGY_UNIFORM, STRATEGY_AROUND, STRATEGY_COUNT } Strategy;
+
+extern const char *const STRATEGY_NAMES[STRATEGY_COUNT];
+
+#define DEFAULT_SPREAD 0.1
+enum { MAX_SPREAD = 10, MAX_SMOOTHING = 100 };
+
+typedef struct {
+    Strategy strategy;
+    const Signal *centre; /* per control, for STRATEGY_AROUND; count 0 where none was given */
+    double spread;        /* a standard deviation, as a share of the control's range */
+    double smoothing;     /* the standard deviation of a Gaussian filter, in steps */
+    /* Whether the first run is the centre itself, and the others stray by `spread` and by fractions of it. */
+    bool graded;
+} Excitation;
+
+/* Errors' paths are a request's. */
+bool excitation_check(const System *system, Excitation excitation, int steps, Error *error);
+
+/* The controls of one run, within their bounds: controls[i * steps + k]. */
+double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,
+                        Random *random);
+
+/* What is worth trying on the plant next, given a plan's controls, which are laid out as above. The runs near
+ * the plan make a model precise there, and the wider ones show whether there is a better plan. */
+Excitation excitation_near_plan(Arena *arena, const System *system, const double *controls, int steps,
+                                double spread);
+
+/* A signal per control, for controls that are laid out as above. */
+Signal *control_signals(Arena *arena, const System *system, const double *controls, int steps);

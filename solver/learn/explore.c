@@ -1,0 +1,212 @@
+#include "learn/explore.h"
+
+#include "learn/estimate.h"
+#include "learn/moments.h"
+#include "learn/sample.h"
+#include "learn/watch.h"
+#include "plan/plan.h"
+
+enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MOST_ROUNDS = 12, PLAN_ITERATIONS = 500 };
+static const double FIRST_SMOOTHING = 2;
+/* A plan is confirmed when the plant strays less than this from it, and its cost has all but stopped moving.
+ */
+static const double SMALL_SURPRISE = 3e-4, SMALL_CHANGE = 2e-4;
+
+typedef struct {
+    Arena *arena;
+    Exploration exploration;
+    Scenario plant;
+    TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
+    Table tables[1 + MOST_ROUNDS];
+    Random random;
+    const Monitor *outer;
+    Monitor inner; /* reports a round's progress as a share of the whole */
+    Explored *result;
+} Explorer;
+
+static void report(void *context, const Progress *progress) {
+    const Explorer *explorer = context;
+    const Explored *result = explorer->result;
+    monitor_report(explorer->outer,
+                   (Progress){progress->phase,
+                              result->trajectories / (explorer->exploration.trajectories + 1.0),
+                              result->training.iterations + progress->iteration, progress->objective});
+}
+
+static SampleRequest first_sample(const Scenario *plant, Exploration exploration) {
+    return (SampleRequest){.scenario = *plant,
+                           .trajectories = min_int(FIRST_RUNS, (exploration.trajectories + 2) / 3),
+                           .excitation = {.strategy = STRATEGY_RANDOM_WALK,
+                                          .spread = DEFAULT_SPREAD,
+                                          .smoothing = FIRST_SMOOTHING},
+                           .noise = exploration.noise};
+}
+
+static const System *without_dynamics(Arena *arena, const System *system) {
+    System *blind = COPY(arena, System, system, 1);
+    blind->dynamics = NULL;
+    blind->spec.dynamics = NULL;
+    blind->spec.dynamics_count = 0;
+    return blind;
+}
+
+bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error) {
+    if (!request->system->dynamics)
+        return error_invalid(error, "explore",
+                             "the system's dynamics play the plant, and it has none; give a dataset instead");
+    Scenario plant;
+    if (!scenario_init(arena, request->system, NULL, &plant, error))
+        return false;
+    SampleRequest whole = first_sample(&plant, exploration);
+    whole.trajectories = exploration.trajectories;
+    if (!sample_validate(&whole, error)) {
+        error->path[0] = '\0';
+        return error_in_field(error, error->kind == ERROR_TOO_LARGE ? "explore" : "system");
+    }
+    /* The rest is checked on data of the right form, in which nothing moves. */
+    const Table form = sample_form(arena, &plant);
+    TrainRequest formal = *request;
+    formal.data = (DataSource){.tables = &form, .table_count = 1};
+    return train_validate(arena, &formal, error);
+}
+
+static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
+    Sample runs;
+    request.seed = random_bits(&explorer->random);
+    if (!sample(explorer->arena, &request, &explorer->inner, &runs, error))
+        return false;
+    explorer->tables[explorer->request.data.table_count++] = runs.table;
+    explorer->result->trajectories += request.trajectories;
+    return true;
+}
+
+static bool refit(Explorer *explorer, Error *error) {
+    TrainRequest *request = &explorer->request;
+    Training *all = &explorer->result->training, latest;
+    if (!train(explorer->arena, request, &explorer->inner, &latest, error))
+        return false;
+    if (all->curve) {
+        curve_append(all->curve, latest.curve, all->iterations);
+        latest.curve = all->curve;
+    }
+    latest.iterations += all->iterations;
+    *all = latest;
+    request->start_from = COPY(explorer->arena, Model, &latest.model, 1);
+    request->fit = COPY(explorer->arena, FittedParameter, request->fit, request->fit_count);
+    for (int i = 0; i < request->fit_count; i++)
+        request->fit[i].guess = NAN;
+    return true;
+}
+
+/* Of the table's first run, which followed the plan. */
+static double measure_surprise(const System *system, const Table *table, const Trajectory *planned) {
+    const int last = planned->nodes - 1;
+    if (table->rows <= last || table->columns[SAMPLE_TRAJECTORY].values[last] != 0)
+        return INFINITY;
+    double worst = 0;
+    for (int i = 0; i < system->spec.state_count; i++) {
+        const double *measured = table->columns[SAMPLE_FIRST_STATE + i].values;
+        Moments seen = {0};
+        for (int row = 0; row < table->rows; row++)
+            moments_add(&seen, measured[row]);
+        const double range =
+            lesser(moments_range(seen, -INFINITY, INFINITY),
+                   moments_range(seen, system->spec.states[i].min, system->spec.states[i].max));
+        for (int k = 0; k <= last; k++)
+            worst =
+                greater(fabs(measured[k] - planned->states[(size_t)i * planned->nodes + k]) / range, worst);
+    }
+    return worst;
+}
+
+static bool is_finite(const Plan *plan, const SystemSpec *spec) {
+    double sum = plan->horizon;
+    for (int i = 0; i < spec->control_count * plan->control_points; i++)
+        sum += plan->controls[i];
+    for (int i = 0; i < spec->state_count; i++)
+        sum += plan->trajectory.states[(size_t)i * plan->trajectory.nodes];
+    return isfinite(sum);
+}
+
+static void aim_at(Arena *arena, const Plan *plan, SampleRequest *request) {
+    Scenario *scenario = &request->scenario;
+    const System *system = scenario->system;
+    request->excitation =
+        excitation_near_plan(arena, system, plan->controls, plan->control_points, DEFAULT_SPREAD);
+    scenario->horizon = (Horizon){plan->horizon, plan->horizon, NAN};
+    scenario->initial = COPY(arena, double, scenario->initial, system->spec.state_count);
+    for (int i = 0; i < system->spec.state_count; i++)
+        scenario->initial[i] =
+            given_or(scenario->initial[i], plan->trajectory.states[(size_t)i * plan->trajectory.nodes]);
+}
+
+/* Plans from the system's own guess, as the model's user will. Even a plan that fails is a guess at where to
+ * look, and only if it is not finite do the runs stay random. */
+static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
+    Arena *arena = explorer->arena;
+    const System *system = explorer->request.system;
+    PlanRequest request = {.solver = SOLVER_RICCATI, .max_iterations = PLAN_ITERATIONS};
+    Plan plan;
+    if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error) ||
+        !plan_solve(arena, &request, &explorer->inner, &plan, error))
+        return false;
+    *round = (Round){explorer->result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
+    SampleRequest next = first_sample(&explorer->plant, explorer->exploration);
+    next.trajectories = runs;
+    const bool usable = is_finite(&plan, &system->spec);
+    if (usable)
+        aim_at(arena, &plan, &next);
+    if (!run_plant(explorer, next, error))
+        return false;
+    if (usable)
+        round->surprise = measure_surprise(system, &explorer->tables[explorer->request.data.table_count - 1],
+                                           &plan.trajectory);
+    explorer->result->confirmed = plan.status == PLAN_OPTIMAL && explorer->result->round_count > 0 &&
+                                  round->surprise <= SMALL_SURPRISE &&
+                                  fabs(round->cost - round[-1].cost) <= SMALL_CHANGE * fabs(round->cost);
+    explorer->result->round_count++;
+    return true;
+}
+
+/* A confirmed model is kept as it is: fitting it again would give a plan that was never tried. */
+static bool go_round(Explorer *explorer, Error *error) {
+    Explored *result = explorer->result;
+    for (int rounds_left = MOST_ROUNDS; !result->confirmed; rounds_left--) {
+        const int left = explorer->exploration.trajectories - result->trajectories;
+        if (!refit(explorer, error))
+            return false;
+        if (left == 0 || monitor_stopped(explorer->outer))
+            break;
+        const int runs = min_int(left, max_int(ROUND_RUNS, (left + rounds_left - 1) / rounds_left));
+        if (!try_plan(explorer, runs, &result->rounds[result->round_count], error))
+            return !monitor_cancelled(explorer->outer) && monitor_stopped(explorer->outer);
+    }
+    return true;
+}
+
+bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
+             Explored *result, Error *error) {
+    *result = (Explored){.rounds = NEW(arena, Round, MOST_ROUNDS)};
+    Explorer explorer = {.arena = arena,
+                         .exploration = exploration,
+                         .request = *request,
+                         .random = {request->seed},
+                         .outer = monitor,
+                         .inner = monitor_silenced(monitor),
+                         .result = result};
+    explorer.inner.report = report;
+    explorer.inner.context = &explorer;
+    explorer.request.data = (DataSource){.tables = explorer.tables};
+    const bool residual =
+        request->residual || (request->start_from && model_uses_equations(request->start_from));
+    if (request->kind == MODEL_NEURAL && !residual)
+        explorer.request.system = without_dynamics(arena, request->system);
+    if (!explore_validate(arena, request, exploration, error) ||
+        !scenario_init(arena, request->system, NULL, &explorer.plant, error) ||
+        !run_plant(&explorer, first_sample(&explorer.plant, exploration), error) ||
+        !go_round(&explorer, error))
+        return false;
+    if (!result->confirmed && monitor_stopped(monitor))
+        result->training.status = FIT_STATUS_NAMES[FIT_TIME_LIMIT];
+    return true;
+}
