@@ -49,7 +49,7 @@ typedef struct {
 
 /* min <= value <= max, where the value is the left side less the right. */
 typedef struct {
-    const char *text;
+    const char *text; /* NULL for a term of the cost in disguise; see kinks.h */
     Node value;
     double min, max;
     double penalty;

@@ -66,10 +66,13 @@ const char *system_explain_undefined(Arena *arena, const System *system, const d
         found = end ? describe(&inquiry, system->terminal_cost, "the terminal cost", NULL)
                     : describe(&inquiry, system->running_cost, "the running cost", NULL);
     for (int i = 0; !found && i < spec->constraint_count; i++)
-        found =
-            describe(&inquiry, system->constraints[i].value, "the constraint", system->constraints[i].text);
+        found = describe(&inquiry, system->constraints[i].value,
+                         system->constraints[i].text ? "the constraint" : "the running cost",
+                         system->constraints[i].text);
     for (int i = 0; !found && end && i < spec->terminal_constraint_count; i++)
-        found = describe(&inquiry, system->terminal_constraints[i].value, "the terminal constraint",
-                         system->terminal_constraints[i].text);
+        found =
+            describe(&inquiry, system->terminal_constraints[i].value,
+                     system->terminal_constraints[i].text ? "the terminal constraint" : "the terminal cost",
+                     system->terminal_constraints[i].text);
     return found;
 }

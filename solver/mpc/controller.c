@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "model/kinks.h"
 #include "model/trajectory.h"
 #include "mpc/estimator.h"
 #include "mpc/replanner.h"
@@ -91,7 +92,7 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
     Trial trial;
     if (!settle(spec, scenario, error) || !trial_run(arena, spec, scenario, monitor, &trial, error))
         return NULL;
-    const System *system = scenario->system;
+    const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
     const int n = system->spec.state_count, m = system->spec.control_count;
     own_scenario(arena, scenario);
     controller->spec = *spec;

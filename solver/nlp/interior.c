@@ -15,7 +15,7 @@ static const double SADDLE_CURVATURE = 1e-6;
 static const double FIRST_SOFTNESS = 1e-9;
 /* So many steps in a row this short are the mark of a bad start. */
 static const double SHORT_LENGTH = 0.02;
-enum { SHORT_STEPS = 3 };
+enum { SHORT_STEPS = 3, MOST_IDLE_STEPS = 20 };
 
 void interior_take_sizes(Interior *interior) {
     const Nlp *nlp = interior->nlp;
@@ -125,7 +125,8 @@ static NlpStatus advance(Interior *interior, Distance distance, int *short_steps
     interior_learn(interior);
     *short_steps = interior->length < SHORT_LENGTH ? *short_steps + 1 : 0;
     const bool jammed = *short_steps >= SHORT_STEPS && interior->violation.sum > interior->small_violation;
-    return options->impatient && jammed ? NLP_STALLED : NLP_CONVERGED;
+    return (options->impatient && jammed) || interior->idle_steps > MOST_IDLE_STEPS ? NLP_STALLED
+                                                                                    : NLP_CONVERGED;
 }
 
 static NlpStatus grow(Interior *interior) {

@@ -43,6 +43,7 @@ typedef struct Interior {
     double caution;      /* the part that recent backtracking calls for */
     double softness;     /* see newton.h */
     double length;       /* of the latest step */
+    int idle_steps;      /* in a row, that were too small to change anything */
     int backtracks;      /* in the latest line search */
     bool rugged;
 

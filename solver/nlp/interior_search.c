@@ -159,6 +159,7 @@ bool interior_search_line(Interior *interior, Target target) {
     const bool tiny = step.length < NEGLIGIBLE && interior->violation.max < NEGLIGIBLE;
     const double shortest = shortest_length(interior, &search);
     interior->backtracks = 0;
+    interior->idle_steps = step.length < 1e-14 ? interior->idle_steps + 1 : 0;
     for (; search.length >= shortest; search.length /= 2, interior->backtracks++) {
         try_length(interior, &search);
         if (is_acceptable(interior, &search, search.length) ||

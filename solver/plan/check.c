@@ -94,7 +94,10 @@ static void check_limits(Arena *arena, const Shooting *shooting, int t, const do
             const double amount =
                 fabs(values[i][k] - clamp(values[i][k], program->lower[at], program->upper[at]));
             if (!limit_is_binding(limit)) {
-                check->penalty += limit->kind == LIMIT_DATA ? 0 : limit->penalty * amount;
+                const double price = limit->kind == LIMIT_DATA ? 0 : limit->penalty * amount;
+                check->cost += price;
+                check->summary.cost += price;
+                check->penalty += limit->text ? price : 0;
                 continue;
             }
             note(&check->violation, amount, program->size[at], t, i, term->first_node + k);
@@ -116,8 +119,6 @@ Check check_solution(Arena *arena, const Shooting *shooting, Adaptive *adaptive,
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (shooting->program->terms[t].map)
             check_limits(arena, shooting, t, w, &check);
-    check.cost += check.penalty;
-    check.summary.cost += check.penalty;
     arena_rewind(arena, mark);
     return check;
 }

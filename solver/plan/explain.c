@@ -30,12 +30,7 @@ static const char *undefined_at(Scene scene, int node) {
     const Scenario *scenario = scene.shooting->scenario;
     const System *system = scenario->system;
     double *point = NEW(scene.arena, double, system->symbol_count);
-    scenario_point(scenario, node, time_at(scene, node), point);
-    for (int i = 0; i < system->spec.state_count; i++)
-        point[i] = program_row(scene.shooting->program, scene.w, i)[node];
-    for (int i = 0; i < system->spec.control_count; i++)
-        point[system->first_control + i] =
-            shooting_control(scene.shooting, scene.w, i)[min_int(node, scenario->steps - 1)];
+    shooting_point(scene.shooting, scene.w, node, point);
     return system_explain_undefined(scene.arena, system, point, model_uses_equations(scenario->model),
                                     node == scenario->steps);
 }
@@ -135,10 +130,8 @@ const char *explain_failure(Scene scene, PlanStatus status, NlpStatus solved, in
         return unbounded(scene);
     const bool feasible =
         greater(scene.check->violation.share, scene.check->defect.share) <= CHECK_STEP_ERROR;
-    return arena_printf(
-        scene.arena, "the solver %s after %d iterations, at a plan %s%s",
-        status == PLAN_ITERATION_LIMIT ? "had not converged" : "could make no more progress", iterations,
-        feasible ? "that is feasible but not shown to be optimal; kinks from abs, min or max can cause this"
-                 : "where ",
-        feasible ? "" : violation(scene));
+    return arena_printf(scene.arena, "the solver %s after %d iterations, at a plan %s%s",
+                        status == PLAN_ITERATION_LIMIT ? "had not converged" : "could make no more progress",
+                        iterations, feasible ? "that is feasible but not shown to be optimal" : "where ",
+                        feasible ? "" : violation(scene));
 }

@@ -2,6 +2,7 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "model/kinks.h"
 #include "model/trajectory.h"
 #include "plan/costates.h"
 #include "plan/explain.h"
@@ -169,7 +170,7 @@ static void refine(Planner *planner) {
     const double best_order = integrator_order(shooting->options.integrator);
     double order = best_order;
     while (nlp_is_solved(planner->best.status) && check_shortfall(&planner->check) > 1 &&
-           may_refine(planner)) {
+           planner->check.defect.share <= CHECK_STEP_ERROR && may_refine(planner)) {
         const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
         shooting_set_substeps(search->arena, shooting, more_substeps(shooting, shortfall, order));
         planner->best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
@@ -239,6 +240,8 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     Scenario scenario;
     if (!settle(request, &scenario, error))
         return false;
+    if (request->method <= METHOD_HERMITE_SIMPSON)
+        scenario.system = system_lift_kinks(arena, &scenario, request->hold == HOLD_ZERO);
     const NlpOptions options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = request->max_iterations > 0 ? request->max_iterations
                                                                               : DEFAULT_ITERATIONS,

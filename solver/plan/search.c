@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "model/kinks.h"
 #include "plan/guess.h"
+#include "plan/rounding.h"
 #include "plan/transcription.h"
 
 enum { PATIENCE = 300, MOST_ESCAPES = 3 }; /* any one attempt may take this many iterations, or more */
@@ -69,9 +71,15 @@ static NlpOutcome run(Search *search, const Shooting *shooting, const Elasticity
 static void solve(Search *search, Candidate *candidate, Manner manner) {
     const NlpOutcome outcome =
         run(search, search->shooting, NULL, candidate->solver, manner, &candidate->point);
-    candidate->status = outcome.status;
+    search->seems_feasible |= outcome.violation <= MET && outcome.status != NLP_UNDEFINED;
+    candidate->status =
+        outcome.status == NLP_INFEASIBLE && search->seems_feasible ? NLP_STALLED : outcome.status;
     candidate->cost = outcome.cost;
     candidate->rugged = outcome.rugged;
+}
+
+void search_solve_once(Search *search, Candidate *candidate) {
+    solve(search, candidate, PATIENT);
 }
 
 static Candidate restart(const Search *search, const double *w, Solver solver) {
@@ -147,7 +155,7 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
     const NlpOutcome outcome = run(search, soft, &elasticity, SOLVER_RICCATI, PATIENT, &point);
     if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * PRICE)
         try_from(search, best, point.w, best->solver, PATIENT);
-    else if (outcome.status == NLP_CONVERGED)
+    else if (outcome.status == NLP_CONVERGED && !search->seems_feasible)
         *best =
             (Candidate){.point = point, .status = NLP_INFEASIBLE, .solver = best->solver, .relaxed = soft};
 }
@@ -176,11 +184,32 @@ static void recover(Search *search, Candidate *best, const double *guess) {
         try_from(search, best, guess, SOLVER_IPOPT, PATIENT);
 }
 
+/* On a kink, a solve goes round in circles, so it gets only a short try before the kinks are rounded off. */
+static bool attempt_kinked(Search *search, Candidate *candidate, const double *guess) {
+    const int allowed = search->options.max_iterations;
+    search->options.max_iterations = min_int(allowed, search->iterations + PATIENCE / 3);
+    const bool found = candidate->status != NLP_APPROXIMATE && attempt(search, candidate, IMPATIENT);
+    search->options.max_iterations = allowed;
+    if (found || is_spent(search))
+        return found;
+    Candidate rounded = restart(search, guess, candidate->solver);
+    rounding_solve(search, &rounded);
+    if (rounded.status == NLP_APPROXIMATE)
+        *candidate = rounded;
+    else if (candidate->status == NLP_APPROXIMATE)
+        candidate->status = NLP_STALLED;
+    return false;
+}
+
 void search_optimum(Search *search, Candidate *candidate) {
     const bool warm = candidate->point.warm || candidate->point.mu > 0;
     const double *guess =
         COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
-    const bool found = attempt(search, candidate, IMPATIENT);
+    search->seems_feasible = false;
+    const bool kinked =
+        candidate->solver <= SOLVER_IPOPT && system_has_kinks(search->shooting->scenario->system);
+    const bool found =
+        kinked ? attempt_kinked(search, candidate, guess) : attempt(search, candidate, IMPATIENT);
     if (found && !warm && candidate->rugged && !is_spent(search))
         try_from(search, candidate, guess, candidate->solver, STEADY);
     if (warm && !is_settled(search, candidate))
@@ -213,5 +242,6 @@ void search_more_starts(Search *search, Candidate *best) {
         memcpy(program->size, sizes, (size_t)program->variable_count * sizeof(double));
         arena_rewind(search->arena, mark);
     }
-    search->options.max_iterations = search->iterations + allowed;
+    if (search->start > 0) /* each start has its own allowance, and so has what follows */
+        search->options.max_iterations = search->iterations + allowed;
 }

@@ -23,7 +23,8 @@ typedef struct {
     Shooting *shooting;
     NlpOptions options; /* with the iterations for all solves together */
     int iterations;
-    int start; /* which of the request's starts is under way */
+    int start;           /* which of the request's starts is under way */
+    bool seems_feasible; /* some attempt met all the limits, so they are not to blame for a failure */
     Random random;
 } Search;
 
@@ -32,6 +33,9 @@ Candidate search_first_guess(const Search *search);
 
 /* Starts from the candidate's point, warm or not, and leaves the outcome there. */
 void search_optimum(Search *search, Candidate *candidate);
+
+/* The same, with no second try. */
+void search_solve_once(Search *search, Candidate *candidate);
 
 /* Tries the request's further starts, and keeps the best. */
 void search_more_starts(Search *search, Candidate *best);

@@ -198,6 +198,15 @@ double shooting_time(const Shooting *shooting, const double *w, int node) {
     return shooting->data[0][node] * (shooting->free_time ? shooting_horizon(shooting, w) : 1);
 }
 
+void shooting_point(const Shooting *shooting, const double *w, int node, double *point) {
+    const Program *program = shooting->program;
+    scenario_point(shooting->scenario, node, shooting_time(shooting, w, node), point);
+    for (int i = 0; i < shooting->scenario->system->first_setting; i++) {
+        const int row = shooting_row(shooting, i);
+        point[i] = program_row(program, w, row)[min_int(node, program_row_nodes(program, row) - 1)];
+    }
+}
+
 int shooting_row(const Shooting *shooting, int variable) {
     const int n = shooting->scenario->system->spec.state_count;
     return variable < n ? variable : shooting->ode.states + variable - n;

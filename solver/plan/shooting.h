@@ -64,6 +64,8 @@ Binding shooting_bind(Arena *arena, const Shooting *shooting, int order);
 void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table);
 double shooting_horizon(const Shooting *shooting, const double *w);
 double shooting_time(const Shooting *shooting, const double *w, int node);
+/* A value for each symbol of the system, at a node. */
+void shooting_point(const Shooting *shooting, const double *w, int node, double *point);
 /* The row, in the program, of a state of the system or, past those, of a control. */
 int shooting_row(const Shooting *shooting, int variable);
 /* Copies out the states at a trajectory's nodes, and the hold's points between them, with a signal of each

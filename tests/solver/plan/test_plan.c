@@ -231,6 +231,35 @@ static void misleading_sizes_do_not_loosen_the_tolerance(void **state) {
     assert_close(costs[1], costs[0], 1e-7);
 }
 
+static void an_optimum_on_a_kink_is_found(void **state) {
+    const struct {
+        const char *system;
+        double cost;
+        PlanStatus status;
+    } cases[] = {
+        /* Push for 0.5, coast, and brake for 0.5. */
+        {REST_TO_REST "control u min=-1 max=1; " MASS "running: abs(u); horizon 2.5", 1, PLAN_OPTIMAL},
+        {REST_TO_REST "control u min=-1 max=1; parameter w=3; " MASS
+                      "running: w*(1 + max(u, 0))/2; horizon 2.5",
+         4.5, PLAN_OPTIMAL},
+        {"state x initial=0; control u; rate x: u; running: u^2; terminal: -10*min(x - 1, 1 - x); horizon 2",
+         0.5, PLAN_OPTIMAL},
+        {"state x initial=0; control u min=-1 max=2; rate x: u; running: -abs(u); horizon 1", -2,
+         PLAN_OPTIMAL},
+        {"state x initial=0; control u; rate x: u; running: u^2; terminal: exp(10*abs(x - 1)); horizon 2",
+         1.5, PLAN_APPROXIMATE},
+        {"state x initial=0.5; control u min=-1 max=1; rate x: u; running: abs(x) + 0.001*u^2; horizon 1",
+         0.1255, PLAN_APPROXIMATE},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        const PlanRequest request = request_for(*state, cases[i].system);
+        const Plan plan = solve(*state, &request);
+        assert_int_equal(plan.status, cases[i].status);
+        assert_close(plan.cost, cases[i].cost, plan.status == PLAN_OPTIMAL ? 1e-7 : 1e-4);
+        assert_close(plan.penalty, 0, 0);
+    }
+}
+
 static void a_saddle_is_not_an_optimum(void **state) {
     for (Solver solver = SOLVER_RICCATI; solver <= SOLVER_IPOPT; solver++) {
         PlanRequest request = request_for(
@@ -351,6 +380,7 @@ int main(void) {
         ARENA_TEST(a_plan_does_what_it_says_when_simulated),
         ARENA_TEST(the_check_refines_unless_told_not_to),
         ARENA_TEST(misleading_sizes_do_not_loosen_the_tolerance),
+        ARENA_TEST(an_optimum_on_a_kink_is_found),
         ARENA_TEST(a_saddle_is_not_an_optimum),
         ARENA_TEST(failures_are_explained),
         ARENA_TEST(limits_on_iterations_and_time_are_obeyed),

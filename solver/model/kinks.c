@@ -1,0 +1,99 @@
+#include "model/kinks.h"
+
+#include "base/numbers.h"
+
+static bool is_kink(const System *system, Operation at) {
+    return (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX) && at.first_input < system->first_setting;
+}
+
+bool system_has_kinks(const System *system) {
+    for (Node node = 0; node < system->graph->nodes.count; node++)
+        if (is_kink(system, graph_at(system->graph, node)))
+            return true;
+    return false;
+}
+
+void system_measure_kinks(Arena *arena, const System *system, const double *point, double *sizes) {
+    const ArenaMark mark = arena_mark(arena);
+    const double *values = graph_evaluate(arena, system->graph, point);
+    for (Node node = 0; node < system->graph->nodes.count; node++) {
+        const Operation at = graph_at(system->graph, node);
+        const double distance =
+            is_kink(system, at) ? fabs(values[at.a] - (at.op == OP_ABS ? 0 : values[at.b])) : 0;
+        if (isfinite(distance))
+            sizes[node] = greater(distance, sizes[node]);
+    }
+    arena_rewind(arena, mark);
+}
+
+static Node rounded(Graph *graph, Op op, Node a, Node b, double width) {
+    const Node gap = op == OP_ABS ? a : graph_subtract(graph, a, b);
+    const Node squares =
+        graph_add(graph, graph_multiply(graph, gap, gap), graph_constant(graph, width * width));
+    const Node magnitude = graph_call(graph, OP_SQRT, squares);
+    if (op == OP_ABS)
+        return magnitude;
+    return graph_scale(graph, 0.5,
+                       graph_apply(graph, op == OP_MAX ? OP_ADD : OP_SUB, graph_add(graph, a, b), magnitude));
+}
+
+static Node *translate_nodes(Arena *arena, const Node *nodes, int count, const Node *copies) {
+    Node *translated = nodes ? NEW(arena, Node, count) : NULL;
+    for (int i = 0; nodes && i < count; i++)
+        translated[i] = copies[nodes[i]];
+    return translated;
+}
+
+static Constraint *translate_constraints(Arena *arena, const Constraint *constraints, int count,
+                                         const Node *copies) {
+    Constraint *translated = COPY(arena, Constraint, constraints, count);
+    for (int i = 0; i < count; i++)
+        translated[i].value = copies[constraints[i].value];
+    return translated;
+}
+
+static const int *count_uses(Arena *arena, const System *system) {
+    const SystemSpec *spec = &system->spec;
+    LIST(Node) roots = {0};
+    *PUSH(arena, roots) = system->running_cost;
+    *PUSH(arena, roots) = system->terminal_cost;
+    for (int i = 0; i < spec->state_count; i++) {
+        *PUSH(arena, roots) = system->states[i];
+        *PUSH(arena, roots) = system->dynamics ? system->dynamics[i] : NODE_ZERO;
+    }
+    for (int i = 0; i < spec->output_count; i++)
+        *PUSH(arena, roots) = system->outputs[i];
+    for (int i = 0; i < spec->constraint_count; i++)
+        *PUSH(arena, roots) = system->constraints[i].value;
+    for (int i = 0; i < spec->terminal_constraint_count; i++)
+        *PUSH(arena, roots) = system->terminal_constraints[i].value;
+    return graph_count_uses(arena, system->graph, roots.items, roots.count);
+}
+
+System *system_smoothed(Arena *arena, const System *system, const double *sizes, double share) {
+    System *smooth = COPY(arena, System, system, 1);
+    Graph *graph = smooth->graph = graph_create(arena);
+    Node *copies = NEW(arena, Node, system->graph->nodes.count);
+    const int *uses = count_uses(arena, system);
+    for (Node node = 0; node < system->graph->nodes.count; node++) {
+        if (!uses[node])
+            continue;
+        const Operation at = graph_at(system->graph, node);
+        const Node a = at.a == NO_NODE ? NO_NODE : copies[at.a], b = at.b == NO_NODE ? NO_NODE : copies[at.b];
+        copies[node] = at.op == OP_CONSTANT ? graph_constant(graph, at.value)
+                       : at.op == OP_INPUT  ? graph_input(graph, at.first_input)
+                       : sizes && is_kink(system, at)
+                           ? rounded(graph, at.op, a, b, share * (sizes[node] > 0 ? sizes[node] : 1))
+                           : graph_apply(graph, at.op, a, b);
+    }
+    const SystemSpec *spec = &system->spec;
+    smooth->states = translate_nodes(arena, system->states, spec->state_count, copies);
+    smooth->dynamics = translate_nodes(arena, system->dynamics, spec->state_count, copies);
+    smooth->outputs = translate_nodes(arena, system->outputs, spec->output_count, copies);
+    smooth->running_cost = copies[system->running_cost];
+    smooth->terminal_cost = copies[system->terminal_cost];
+    smooth->constraints = translate_constraints(arena, system->constraints, spec->constraint_count, copies);
+    smooth->terminal_constraints =
+        translate_constraints(arena, system->terminal_constraints, spec->terminal_constraint_count, copies);
+    return smooth;
+}
