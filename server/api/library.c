@@ -6,7 +6,10 @@
 
 #include "format/json_write.h"
 
-const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT] = {"system", "dataset", "model", "controller"};
+const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT] = {"system", "dataset", "model", "controller",
+                                                              "policy"};
+const char *const DOCUMENT_KIND_PLURALS[DOCUMENT_KIND_COUNT] = {"systems", "datasets", "models",
+                                                                "controllers", "policies"};
 
 bool document_parse(Arena *arena, const char *text, Document *document, Error *error) {
     *document = (Document){text, text ? json_parse(arena, text, strlen(text), error) : NULL};

@@ -9,10 +9,12 @@ typedef enum {
     DOCUMENT_DATASET,
     DOCUMENT_MODEL,
     DOCUMENT_CONTROLLER,
+    DOCUMENT_POLICY,
     DOCUMENT_KIND_COUNT
 } DocumentKind;
 
 extern const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT];
+extern const char *const DOCUMENT_KIND_PLURALS[DOCUMENT_KIND_COUNT];
 
 /* Read-only, and may be shared between threads. */
 typedef struct {

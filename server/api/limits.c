@@ -27,19 +27,24 @@ static bool read_range(Reading in, void *value) {
     return true;
 }
 
-bool read_bounds(Reading request, const System *system, double *min, double *max) {
-    static const Field BOUNDS = {"bounds", read_range, .item_size = sizeof(Range)};
-    const Names names = names_join(request.arena, system_states(system), system_controls(system));
+bool read_ranges(Reading request, const char *field, Names names, const char *what, double *min,
+                 double *max) {
+    const Field ranged = {field, read_range, .item_size = sizeof(Range)};
     Range *ranges = RESERVE(request.arena, Range, names.count);
     for (int i = 0; i < names.count; i++)
         ranges[i] = (Range){min[i], max[i]};
-    if (!read_by_name(request, &BOUNDS, names, "state or control", ranges))
+    if (!read_by_name(request, &ranged, names, what, ranges))
         return false;
     for (int i = 0; i < names.count; i++) {
         min[i] = ranges[i].min;
         max[i] = ranges[i].max;
     }
     return true;
+}
+
+bool read_bounds(Reading request, const System *system, double *min, double *max) {
+    const Names names = names_join(request.arena, system_states(system), system_controls(system));
+    return read_ranges(request, "bounds", names, "state or control", min, max);
 }
 
 /* A null makes the target hard. */

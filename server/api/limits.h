@@ -16,3 +16,5 @@ bool read_limits(Reading request, Scenario *scenario);
 bool read_bounds(Reading request, const System *system, double *min, double *max);
 /* Reads the member "applied", per control. */
 bool read_applied(Reading request, const System *system, double *applied);
+/* Reads the member `field`: a "min" and a "max" for any of `names`, which are each a `what`. */
+bool read_ranges(Reading request, const char *field, Names names, const char *what, double *min, double *max);

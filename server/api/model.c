@@ -71,7 +71,7 @@ static bool take_vector(Matrix vector, const char *name, int length, const char 
                          length, each);
 }
 
-static bool read_layer(Reading in, void *value) {
+bool read_layer(Reading in, void *value) {
     static const Field LAYER[] = {
         {"weights", read_matrix, AT(LayerDocument, weights), .required = true},
         {"bias", read_vector, AT(LayerDocument, bias)},
@@ -194,13 +194,7 @@ static void write_matrix(Text *out, const char *name, const double *values, int 
     json_end_array(out);
 }
 
-static void write_network(Text *out, const Network *network) {
-    const int states = network->state_count, width = network_width(network);
-    json_strings(out, "states", NAMES(network->states, states));
-    json_strings(out, "controls", NAMES(network->controls, network->control_count));
-    if (network->input_count)
-        json_strings(out, "inputs", NAMES(network->inputs, network->input_count));
-    json_bool(out, "residual", network->residual);
+void write_layers(Text *out, const Network *network) {
     json_begin_array(out, "layers");
     for (const Layer *layer = network->layers; layer < network->layers + network->layer_count; layer++) {
         json_begin_object(out, NULL);
@@ -211,6 +205,16 @@ static void write_network(Text *out, const Network *network) {
         json_end_object(out);
     }
     json_end_array(out);
+}
+
+static void write_network(Text *out, const Network *network) {
+    const int states = network->state_count, width = network_width(network);
+    json_strings(out, "states", NAMES(network->states, states));
+    json_strings(out, "controls", NAMES(network->controls, network->control_count));
+    if (network->input_count)
+        json_strings(out, "inputs", NAMES(network->inputs, network->input_count));
+    json_bool(out, "residual", network->residual);
+    write_layers(out, network);
     if (network->linear)
         write_matrix(out, "linear", network->linear, states, width);
     write_vector(out, "input_offset", network->input_offset, width);

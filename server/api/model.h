@@ -8,10 +8,13 @@
 extern const Field MODEL_KIND_FIELD;
 
 Reader read_model; /* const Model * */
+Reader read_layer; /* Layer */
 
 /* Checks an uploaded model for the store. */
 bool model_prepare(Reading in, NewDocument *document);
 /* Makes the document of a trained model. */
 bool model_export(Arena *arena, const Model *model, NewDocument *document, Error *error);
 
+/* Adds the member "layers". */
+void write_layers(Text *out, const Network *network);
 void write_named_values(Text *out, const char *name, const NamedValue *values, int count);

@@ -1,6 +1,7 @@
 /* The plan request and its result. */
 #include "plan/plan.h"
 
+#include "api/law.h"
 #include "api/limits.h"
 #include "api/scenario.h"
 #include "api/task.h"
@@ -18,6 +19,7 @@ static const Field PLAN[] = {
     LIMIT_FIELDS,
     {.name = "applied"},
     {.name = "guess"},
+    {.name = "box"},
     {"method", read_choice, AT(PlanRequest, method), CHOICES(METHOD_NAMES)},
     {"integrator", read_choice, AT(PlanRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
     {"hold", read_choice, AT(PlanRequest, hold), CHOICES(HOLD_NAMES)},
@@ -47,6 +49,10 @@ static const Field GUESS[] = {
     {.name = "time"},
     {.name = "outputs"},
     {.name = "costates"},
+    {.name = "gains"},
+    {.name = "feedforward"},
+    {.name = "policy"},
+    {.name = "residual"},
     {.name = "check"},
     {.name = "method"},
     {.name = "integrator"},
@@ -70,7 +76,8 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
     if (!read_fields(in, FIELDS(PLAN), request) || !read_scenario(in, library, scenario) ||
-        !read_limits(in, scenario) || !read_applied(in, scenario->system, scenario->applied))
+        !read_limits(in, scenario) || !read_applied(in, scenario->system, scenario->applied) ||
+        !read_box(in, request))
         return false;
     const cJSON *guess = json_member(in.json, "guess");
     return !guess || read_guess(reading_at(in, guess), scenario->system, &request->guess) ||
@@ -78,8 +85,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {
-    (void)arena;
-    return plan_validate(request, error);
+    return plan_validate(arena, request, error);
 }
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
@@ -112,12 +118,13 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (!method_is_collocation(request->method))
         json_string(out, "integrator", INTEGRATOR_NAMES[request->integrator]);
     json_string(out, "hold", HOLD_NAMES[request->hold]);
-    json_string(out, "solver", SOLVER_NAMES[plan.solver]);
+    if (!method_is_indirect(request->method))
+        json_string(out, "solver", SOLVER_NAMES[plan.solver]);
     json_integer(out, "substeps", plan.substeps);
     json_integer(out, "iterations", plan.iterations);
     json_number(out, "solve_ms", plan.solve_ms);
     write_trials(out, ((const Request *)decoded)->trials, request, &plan);
-    return true;
+    return write_law(outcome, system, &plan, error);
 }
 
 const TaskType PLAN_TASK = {"plan", sizeof(Request), decode, validate, run};

@@ -2,6 +2,7 @@
 #include <poll.h>
 
 #include "api/export.h"
+#include "api/law.h"
 #include "base/numbers.h"
 #include "bounds.h"
 #include "http/routes.h"
@@ -68,7 +69,8 @@ bool compute(Exchange *exchange, Error *error) {
     const Reading in = exchange_json(exchange, error);
     const Library library = store_library(&service->store);
     Task task;
-    if (!in.json || !task_decode(in, &library, exchange->route->task, &task))
+    if (!in.json || !task_decode(in, &library, exchange->route->task, &task) ||
+        !check_stores_no_policy(&task, error))
         return false;
     task.time_limit = lesser(task.time_limit, service->options.time_limit);
     Outcome outcome;

@@ -109,7 +109,7 @@ static bool prepare(Exchange *exchange, NewDocument *document, Error *error) {
 void write_receipt(Exchange *exchange, const NewDocument *document) {
     const bool bulky = document->kind == DOCUMENT_DATASET || document->kind == DOCUMENT_CONTROLLER;
     exchange->location =
-        arena_printf(exchange->arena, "/v1/%ss/%s", DOCUMENT_KIND_NAMES[document->kind], document->id);
+        arena_printf(exchange->arena, "/v1/%s/%s", DOCUMENT_KIND_PLURALS[document->kind], document->id);
     write_with_id(&exchange->reply, document->id, bulky ? document->summary : document->text);
 }
 

@@ -76,6 +76,11 @@ static const Route ROUTES[] = {
     {"GET", "/v1/models/*", get_document, .kind = DOCUMENT_MODEL},
     {"DELETE", "/v1/models/*", delete_document, .kind = DOCUMENT_MODEL},
 
+    {"GET", "/v1/policies", list_documents, QUERY(PAGE), .kind = DOCUMENT_POLICY},
+    {"GET", "/v1/policies/*", get_document, .kind = DOCUMENT_POLICY},
+    {"DELETE", "/v1/policies/*", delete_document, .kind = DOCUMENT_POLICY},
+    {"POST", "/v1/policies/*/control", .handle = ask_policy},
+
     {"GET", HEALTH_PATH, .handle = report_health},
 };
 

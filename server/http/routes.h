@@ -32,6 +32,9 @@ void write_receipt(Exchange *exchange, const NewDocument *document);
 /* controller_routes.c */
 Handler post_controller, get_controller, delete_controller, step_controller;
 
+/* policy_routes.c */
+Handler ask_policy;
+
 /* job_routes.c */
 Handler list_jobs, get_job, post_job, cancel_job, delete_job;
 void write_job(Text *out, const Job *job, Progress progress);

@@ -32,7 +32,8 @@ static void explain_missing(Store *store, Arena *arena, DocumentKind kind, const
     if (closest)
         error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; did you mean '%s'?", what, id, closest);
     else
-        error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; GET /v1/%ss lists them", what, id, what);
+        error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; GET /v1/%s lists them", what, id,
+                  DOCUMENT_KIND_PLURALS[kind]);
 }
 
 const char *documents_text(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {

@@ -43,7 +43,7 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
                              "the system's final time is free, so a controller must be given a horizon");
     PlanRequest plan = {.scenario = *scenario, .substeps = spec->substeps, .tolerance = spec->tolerance};
     plan.scenario.settings = scenario->settings = NULL; /* forecasts may have any length */
-    if (!plan_validate(&plan, error) || !scenario_settle(scenario, error))
+    if (!plan_check_options(&plan, error) || !scenario_settle(scenario, error))
         return false;
     scenario->settings = spec->scenario.settings;
     if (!(spec->delay >= 0 && spec->delay <= scenario->horizon.min / scenario->steps * HISTORY_LENGTH / 4))

@@ -6,10 +6,18 @@
 #include "model/trajectory.h"
 #include "plan/costates.h"
 #include "plan/explain.h"
+#include "plan/indirect.h"
 #include "plan/search.h"
 
-const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting", "single_shooting", "trapezoidal",
-                                                "hermite_simpson"};
+const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting",
+                                                "single_shooting",
+                                                "trapezoidal",
+                                                "hermite_simpson",
+                                                "sweep",
+                                                "msa",
+                                                "lqr",
+                                                "neural_control",
+                                                "hjb"};
 const char *const SOLVER_NAMES[SOLVER_COUNT] = {"auto", "riccati", "ipopt"};
 const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
                                                           "infeasible", "iteration_limit", "time_limit",
@@ -79,6 +87,7 @@ static ShootingOptions shooting_options(const PlanRequest *request, const Scenar
                                         const Monitor *monitor) {
     return (ShootingOptions){.substeps = max_int(1, request->substeps),
                              .extrapolate = request->extrapolate,
+                             .relaxed = method_is_indirect(request->method),
                              .monitor = monitor,
                              .integrator = request->method == METHOD_TRAPEZOIDAL ? INTEGRATOR_TRAPEZOID
                                            : request->method == METHOD_HERMITE_SIMPSON
@@ -99,9 +108,14 @@ static bool settle(const PlanRequest *request, Scenario *scenario, Error *error)
            check_range(request->starts, MAX_STARTS, "starts", error);
 }
 
-bool plan_validate(const PlanRequest *request, Error *error) {
+bool plan_check_options(const PlanRequest *request, Error *error) {
     Scenario scenario;
     return settle(request, &scenario, error);
+}
+
+bool plan_validate(Arena *arena, const PlanRequest *request, Error *error) {
+    Scenario scenario;
+    return settle(request, &scenario, error) && indirect_check(arena, request, &scenario, error);
 }
 
 typedef struct {
@@ -110,6 +124,7 @@ typedef struct {
     const double *w; /* its variables, as they will be reported */
     Check check;
     Adaptive *adaptive;
+    Findings findings;
     double last_iteration; /* when it ended */
 } Planner;
 
@@ -149,10 +164,17 @@ static bool may_refine(const Planner *planner) {
            search->iterations < search->options.max_iterations && !monitor_stopped(search->options.monitor);
 }
 
+static void seek(Planner *planner) {
+    if (method_is_indirect(planner->search.request->method))
+        indirect_search(&planner->search, &planner->best, &planner->findings);
+    else
+        search_optimum(&planner->search, &planner->best);
+}
+
 static void find_optimum(Planner *planner) {
     Search *search = &planner->search;
     for (int retries = 0;; retries++) {
-        search_optimum(search, &planner->best);
+        seek(planner);
         search_more_starts(search, &planner->best);
         check_best(planner);
         const bool misled = !nlp_is_solved(planner->best.status) && planner->best.status != NLP_UNDEFINED &&
@@ -174,7 +196,7 @@ static void refine(Planner *planner) {
         const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
         shooting_set_substeps(search->arena, shooting, more_substeps(shooting, shortfall, order));
         planner->best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
-        search_optimum(search, &planner->best);
+        seek(planner);
         check_best(planner);
         order = clamp(given_or(log(shortfall / check_shortfall(&planner->check)) /
                                    log(shooting->options.substeps / before),
@@ -206,6 +228,8 @@ static const char *explain(const Planner *planner, PlanStatus status) {
         return explain_inaccuracy(scene, search->request->substeps > 0
                                              ? "give more substeps, or leave them out"
                                              : "take more steps");
+    if (status == PLAN_DIVERGED && planner->findings.doubt)
+        return planner->findings.doubt;
     return explain_failure(scene, status, planner->best.status, search->iterations);
 }
 
@@ -221,6 +245,7 @@ static void read_out(const Planner *planner, Plan *plan) {
                    .horizon = shooting_horizon(shooting, planner->w),
                    .controls = RESERVE(arena, double, (size_t)spec->control_count *points),
                    .control_points = points,
+                   .law = planner->findings.law,
                    .check = planner->check.summary,
                    .solver = planner->best.solver,
                    .substeps = shooting->options.substeps,
@@ -238,7 +263,7 @@ static void read_out(const Planner *planner, Plan *plan) {
 
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
     Scenario scenario;
-    if (!settle(request, &scenario, error))
+    if (!settle(request, &scenario, error) || !indirect_check(arena, request, &scenario, error))
         return false;
     if (request->method <= METHOD_HERMITE_SIMPSON)
         scenario.system = system_lift_kinks(arena, &scenario, request->hold == HOLD_ZERO);

@@ -12,6 +12,11 @@ typedef enum {
     METHOD_SINGLE_SHOOTING,
     METHOD_TRAPEZOIDAL,
     METHOD_HERMITE_SIMPSON,
+    METHOD_SWEEP,
+    METHOD_MSA,
+    METHOD_LQR,
+    METHOD_NEURAL_CONTROL,
+    METHOD_HJB,
     METHOD_COUNT
 } Method;
 typedef enum { SOLVER_AUTO, SOLVER_RICCATI, SOLVER_IPOPT, SOLVER_COUNT } Solver;
@@ -53,7 +58,8 @@ typedef struct {
     PlanGuess guess;
     int starts; /* the first from the guess, the others from seeded random ones */
     uint64_t seed;
-    bool extrapolate; /* else a neural model is kept near the range of its data */
+    bool extrapolate;          /* else a neural model is kept near the range of its data */
+    double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
 } PlanRequest;
 
 /* What integrating each step again, far more finely, shows. */
@@ -62,6 +68,15 @@ typedef struct {
     double step_error; /* the worst mismatch at a step's end, relative to that state's size */
     double violation;  /* of bounds, targets and constraints: the worst, in its own units */
 } PlanCheck;
+
+/* The feedback that a method finds besides its plan. */
+typedef struct {
+    /* From lqr: gains[(i * (states + 1) + j) * steps + k] is what control i gets per unit of state j at the
+     * start of step k. After the states comes what it gets regardless. */
+    double *gains;
+    struct Policy *policy; /* from hjb */
+    double residual;       /* of the HJB equation over the box, as a share of its terms */
+} PlanLaw;
 
 /* Numbers in a failed plan may be infinite or NaN. */
 typedef struct {
@@ -75,8 +90,9 @@ typedef struct {
     double *controls; /* controls[i * control_points + k] */
     int control_points;
     double *costates; /* laid out as the states; NULL unless they were asked for, and the plan was solved */
+    PlanLaw law;
     PlanCheck check;
-    Solver solver; /* the one whose answer this is: never SOLVER_AUTO */
+    Solver solver; /* the one whose answer this is: SOLVER_AUTO only for an indirect method */
     int substeps, iterations;
     double solve_ms;
 } Plan;
@@ -85,8 +101,14 @@ static inline bool method_is_collocation(Method method) {
     return method == METHOD_TRAPEZOIDAL || method == METHOD_HERMITE_SIMPSON;
 }
 
+static inline bool method_is_indirect(Method method) {
+    return method >= METHOD_SWEEP;
+}
+
 /* Checks a request without solving it. Errors' paths are the request's. */
-bool plan_validate(const PlanRequest *request, Error *error);
+bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
+/* The part of that which is the same for every method. */
+bool plan_check_options(const PlanRequest *request, Error *error);
 
 /* False only for a wrong request, or when cancelled. A plan that failed is a result, with its reason. */
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error);

@@ -56,7 +56,7 @@ Binding shooting_bind(Arena *arena, const Shooting *shooting, int order) {
     return binding;
 }
 
-static Ode make_ode(Arena *arena, const Shooting *shooting, int order) {
+Ode shooting_ode(Arena *arena, const Shooting *shooting, int order) {
     const System *system = shooting->scenario->system;
     const Binding binding = shooting_bind(arena, shooting, order);
     const int further = shooting->ode.states - system->spec.state_count;
@@ -110,7 +110,7 @@ const Map *shooting_gauss_newton_step(Arena *arena, const Shooting *shooting) {
     Node cost;
     binding_import(&binding, &shooting->scenario->system->running_cost, 1, &cost);
     cost = graph_multiply(binding.graph, graph_multiply(binding.graph, duration, binding.rate), cost);
-    return map_with_curvature(arena, make_step(arena, shooting, make_ode(arena, shooting, 1)),
+    return map_with_curvature(arena, make_step(arena, shooting, shooting_ode(arena, shooting, 1)),
                               map_from_graph(binding.graph, binding.shape, &cost, 1));
 }
 
@@ -143,7 +143,7 @@ Shooting *shooting_create_dynamics(Arena *arena, const Scenario *scenario, Shoot
     for (int i = 0; i < spec->control_count; i++)
         if (spec->controls[i].max_rate > 0 || options.hold != HOLD_ZERO)
             shooting->memory[i] = shooting->ode.states++;
-    shooting->ode = make_ode(arena, shooting, 2);
+    shooting->ode = shooting_ode(arena, shooting, 2);
     shooting->step = make_step(arena, shooting, shooting->ode);
     fill_data(arena, shooting, span);
     return shooting;

@@ -57,6 +57,9 @@ int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const doubl
 /* The step again, but with only the running cost's curvature, taken at the node: far less work. */
 const Map *shooting_gauss_newton_step(Arena *arena, const Shooting *shooting);
 
+/* The field again, with derivatives up to an order. */
+Ode shooting_ode(Arena *arena, const Shooting *shooting, int order);
+
 /* What the system's symbols are in the terms' maps. */
 Binding shooting_bind(Arena *arena, const Shooting *shooting, int order);
 

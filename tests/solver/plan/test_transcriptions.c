@@ -139,7 +139,7 @@ static void senseless_combinations_are_refused(void **state) {
         PlanRequest request = cases[i].options;
         request.scenario = request_for(*state, cases[i].system, HOLD_ZERO).scenario;
         Error error;
-        assert_false(plan_validate(&request, &error));
+        assert_false(plan_validate(*state, &request, &error));
         assert_string_equal(error.path, cases[i].path);
     }
 }
