@@ -14,7 +14,7 @@ enum { SCANT = 4000 }; /* with hidden states, fewer measurements than this suppo
 static const double WIDE_RANGE = 20, WIDEST_RANGE = 1e4;
 /* The first layer's weights set how finely a network can bend. Exact data repays that, noisy data less, and
  * with hidden states it mostly leads to overfitting. */
-static const double EXACT_GAIN = 1.5, NOISY_GAIN = 0.7, UNSEEN_GAIN = 0.5;
+static const double EXACT_GAIN = 1, NOISY_GAIN = 0.7, UNSEEN_GAIN = 0.5;
 /* Small last weights keep the network nearly still, so no first window blows up. */
 static const double HIDDEN_GAIN = 0.7, LAST_GAIN = 0.01;
 static const double COUPLING = 0.3; /* of a hidden state to the others, at first */
@@ -158,8 +158,11 @@ static void scale_network(Arena *arena, const Records *records, const Network *e
 static void randomize_layers(const Network *network, Random *random) {
     for (int i = 0; i < network->layer_count; i++) {
         const Layer *layer = &network->layers[i];
-        const double gain =
-            i + 1 < network->layer_count ? (i > 0 ? HIDDEN_GAIN : network->prior.gain) : LAST_GAIN;
+        /* As sigmoid(2a) = (1 + tanh(a)) / 2, these factors let it start as tanh does. */
+        const double flatness = layer->activation != ACTIVATION_SIGMOID ? 1 : i > 0 ? 4 : 2;
+        const double gain = i + 1 == network->layer_count
+                                ? LAST_GAIN
+                                : flatness * (i > 0 ? HIDDEN_GAIN : network->prior.gain);
         for (int j = 0; j < layer->outputs * layer->inputs; j++)
             layer->weights[j] = gain / sqrt(layer->inputs) * random_normal(random);
         for (int j = 0; j < layer->outputs; j++)

@@ -237,7 +237,7 @@ void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
     for (int done = 0; outcome != STEP_STOPPED; done++) {
         adopt(&likelihood, unknowns, estimate);
         const double fraction =
-            stage.progress[0] + (stage.progress[1] - stage.progress[0]) * done / stage.iterations;
+            stage.progress[0] + (stage.progress[1] - stage.progress[0]) * done / max_int(1, stage.iterations);
         hopeful = review(arena, &likelihood, estimate, fraction, unknowns, &best);
         if (!hopeful || outcome != STEP_TAKEN || done == stage.iterations)
             break;

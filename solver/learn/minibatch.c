@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "learn/backprop.h"
+#include "learn/moments.h"
 #include "learn/noise.h"
 #include "learn/schedule.h"
 #include "learn/validation.h"
@@ -16,13 +17,14 @@ enum {
     DEFAULT_UPDATES = 10000,
     DEFAULT_BATCH = 32,
     DEFAULT_WINDOW = 10,
-    HIDDEN_WINDOW = 32,
+    HIDDEN_WINDOW = 128,
     FEWEST_ROUNDS = 3,
     MOST_ROUNDS = 40,
     EPOCHS_PER_ROUND = 100, /* where the data is short enough, so that the updates take most of the time */
     PATIENCE = 12,          /* rounds without a better fit to held-back data */
-    SCORED_ROWS = 2000,
-    START_ITERATIONS = 2,
+    SCORED_ROWS = 1000,
+    REFINED_ROWS = 300,
+    START_ITERATIONS = 1,
 };
 static const double DEFAULT_RATES[] = {
     [DESCENT_ADAM] = 0.01, [DESCENT_SGD] = 0.1, [DESCENT_MOMENTUM] = 0.02, [DESCENT_NESTEROV] = 0.02};
@@ -41,7 +43,7 @@ typedef struct {
     Windows windows;
     const double *measured; /* the first path */
     bool fits_starts;
-    double first_level; /* the loss is relative to this, so that learning rates need no units */
+    double motion; /* the loss is relative to this, so that learning rates need no units */
 
     Descent descent;
     Random random;
@@ -65,21 +67,37 @@ static MinibatchOptions settle(MinibatchPlan plan, const Records *records, const
                                                    : DEFAULT_RATES[plan.rule] * USUAL_WIDTH / widest};
 }
 
+/* The level of a model in which nothing moves. */
+static double measure_motion(const Records *records, Windows windows) {
+    Moments squares = {0};
+    for (const Span *span = windows.items; span < windows.items + windows.count; span++)
+        for (int i = 0; i < records->channel_count; i++) {
+            double first = NAN;
+            for (int row = span->first; row < span->end; row++) {
+                const double measured = records_measured(records, row)[i] / records->channels[i].spread;
+                first = given_or(first, measured);
+                moments_add(&squares, square(measured - first));
+            }
+        }
+    return squares.mean > 0 ? sqrt(squares.mean) : 1;
+}
+
 /* Measures the estimate, and readies it for another round. False if it blows up, or the monitor says to stop.
  */
 static bool review(Course *course) {
     const Fitter *fitter = course->fitter;
     const Records *records = course->held->records;
     Estimate *estimate = course->estimate, judged = *estimate;
-    const Windows sample = windows_thin(course->arena, course->windows, 1 + SCORED_ROWS / estimate->window);
+    const Windows sample = windows_thin(course->arena, course->windows, 1 + REFINED_ROWS / estimate->window);
     flow_set_parameters(fitter->flow, estimate->parameters);
     if (substeps_refine(course->arena, course->held, sample, ACCURACY, &judged, fitter->monitor) ==
         INTEGRATION_BLOWS_UP)
         return false;
+    const bool trained = fitter->iterations > 0; /* before that, the model could not say where to start */
     course->fits_starts =
-        course->done > 0 && noise_judge(course->arena, course->held, &judged, fitter->monitor) != NOISE_NONE;
+        trained && noise_judge(course->arena, course->held, &judged, fitter->monitor) != NOISE_NONE;
     schedule_fit_starts(course->arena, course->held, course->fits_starts ? records->rows : SCORED_ROWS,
-                        course->done > 0 ? START_ITERATIONS : 0, fitter->monitor, &judged);
+                        trained ? START_ITERATIONS : 0, fitter->monitor, &judged);
     if (fitter->validation)
         judged.score = validation_score(course->arena, fitter->validation, &judged, fitter->monitor);
     if (!isfinite(judged.level) || monitor_stopped(fitter->monitor))
@@ -108,8 +126,8 @@ static double next_rate(Course *course) {
 static void add_prior(const Course *course, double *gradient) {
     const Fitter *fitter = course->fitter;
     const Records *records = course->held->records;
-    const double pull = 2 * fitter->decay * square(course->estimate->level / course->first_level) /
-                        records->rows / records->channel_count;
+    const double pull = 2 * fitter->decay * square(course->estimate->level / course->motion) / records->rows /
+                        records->channel_count;
     cblas_daxpy(course->descent.size, pull, course->estimate->parameters, 1, gradient, 1);
     cblas_daxpy(course->descent.size, -pull, fitter->first_weights, 1, gradient, 1);
 }
@@ -128,7 +146,7 @@ static void run_round(Course *course, int until) {
     double *weights = RESERVE(arena, double, records->channel_count),
            *gradient = RESERVE(arena, double, size);
     for (int i = 0; i < records->channel_count; i++)
-        weights[i] = estimate->level / estimate->noise[i] / course->first_level;
+        weights[i] = estimate->level / estimate->noise[i] / course->motion;
 
     for (; course->done < until && !monitor_stopped(fitter->monitor); course->done++, fitter->iterations++) {
         for (int k = 0; k < options.batch_size; k++)
@@ -202,8 +220,8 @@ bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPl
                      .updates = (int)(rint(plan.progress[1] * plan.options.updates) -
                                       rint(plan.progress[0] * plan.options.updates)),
                      .began = clock_seconds()};
+    course.motion = measure_motion(records, course.windows);
     const bool runs = review(&course);
-    course.first_level = estimate->level;
     estimate->status = runs ? run_rounds(&course) : FIT_TIME_LIMIT;
     arena_rewind(arena, mark);
     return runs;

@@ -28,9 +28,10 @@ static const double ELIGIBLE = 3; /* times the best merit */
 
 static const Accuracy ACCURACY = {0.3, 256};
 static const Schedule FRESH = {.first_iterations = 80, .iterations = 15, .last_iterations = 20};
-static const Schedule CONTINUED = {.first_iterations = 30, .iterations = 10, .last_iterations = 10};
+static const Schedule CONTINUED = {.first_iterations = 20, .iterations = 5, .last_iterations = 10};
 static const Schedule CAUGHT_UP = {.first_iterations = 5, .iterations = 5, .last_iterations = 15};
-static const Schedule FINISHING = {.first_iterations = 10, .iterations = 5, .last_iterations = 10};
+static const Schedule STUDYING = {.first_iterations = 30, .iterations = 10, .last_iterations = 10};
+static const Schedule FINISHING = {.first_iterations = 0, .iterations = 5, .last_iterations = 20};
 
 static const DescentRule RULES[] = {[OPTIMIZER_ADAM] = DESCENT_ADAM,
                                     [OPTIMIZER_SGD] = DESCENT_SGD,
@@ -68,7 +69,8 @@ static bool run_schedule(const Tuner *tuner, Attempt *attempt, Schedule schedule
     schedule.longest = MAX_WINDOW;
     schedule.tolerance = TOLERANCE * min_int(records->rows, TOLERATED_ROWS) * records->channel_count;
     schedule.accuracy = ACCURACY;
-    schedule.content_with_steps = true;
+    /* A network that is good already gains most from whole runs, which bring out the errors that grow. */
+    schedule.content_with_steps = !tuner->request->start_from;
     schedule.shortest = resumed;
     attempt->estimate.window = 0;
     if (resumed > 0 && schedule_run(tuner->arena, &attempt->fitter, schedule, &attempt->estimate))
@@ -199,7 +201,7 @@ static Attempt learn_consensus(Tuner *tuner, Attempt spokesman, const Consensus 
     Attempt student = begin_attempt(tuner->arena, spokesman.fitter, spokesman.model, &consensus->records);
     student.estimate.path = consensus->path;
     student.estimate.window = spokesman.estimate.window;
-    improve(tuner, &student, CONTINUED, from, 1);
+    improve(tuner, &student, STUDYING, from, 1);
     spokesman.estimate.parameters = student.estimate.parameters;
     spokesman.estimate.path = student.estimate.path; /* whose first rows are the real ones */
     spokesman.estimate.substeps = student.estimate.substeps;

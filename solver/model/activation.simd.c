@@ -4,6 +4,7 @@
 
 typedef double Real;
 enum { LARGEST_EXPONENT = 700 };
+#define exponential exp
 #include "model/activation_table.h"
 
 static void multiply(const double *a, const double *b, double *result, int count) {

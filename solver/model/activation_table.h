@@ -1,4 +1,5 @@
-/* The activations, for a *.simd.c file that has defined the type Real, and LARGEST_EXPONENT to suit it. */
+/* The activations, for a *.simd.c file that has defined the type Real, and LARGEST_EXPONENT and exponential()
+ * to suit it. */
 #pragma once
 
 #include "base/simd.h"
@@ -6,7 +7,7 @@
 #include "model/network.h"
 
 #ifdef VECTOR_FORM
-VECTOR_FORM float expf(float), logf(float), erff(float);
+VECTOR_FORM float logf(float), erff(float);
 #endif
 #define IN_REAL(function, a) _Generic((Real)0, float : function##f, double : function)(a)
 
@@ -16,7 +17,7 @@ ALWAYS_INLINE Real larger(Real a, Real b) {
 
 /* Keeps a NaN. */
 ALWAYS_INLINE Real bounded_exp(Real a) {
-    return IN_REAL(exp, -larger(-LARGEST_EXPONENT, -larger(-LARGEST_EXPONENT, a)));
+    return exponential(-larger(-LARGEST_EXPONENT, -larger(-LARGEST_EXPONENT, a)));
 }
 
 /* Through exp(), which is several times as fast as tanh(). The error is absolute, about one rounding. */

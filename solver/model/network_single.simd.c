@@ -1,9 +1,25 @@
 #include "model/network_single.h"
 
+#include <math.h>
 #include <stddef.h>
 
 typedef float Real;
 enum { LARGEST_EXPONENT = 30 }; /* so that products of a few slopes are not subnormal */
+
+/* For exponents no larger than that, as 2^n exp(r). Inline, it takes half the time of a call to libmvec. */
+ALWAYS_INLINE float exponential(float a) {
+    enum { OFFSET = 127, MANTISSA_BITS = 23 }; /* of a float's exponent */
+    const int biased = (int)(a * (float)M_LOG2E + (OFFSET + 0.5F));
+    const float r = a - (float)(biased - OFFSET) * (float)M_LN2;
+    const float series =
+        1 + r * (1 + r * (1 / 2.F + r * (1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r * (1 / 720.F))))));
+    return series * (union {
+                        unsigned bits;
+                        float value;
+                    }){(unsigned)biased << MANTISSA_BITS}
+                        .value;
+}
+
 #include "model/activation_table.h"
 
 typedef float Floats
