@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-static const double FIRST_WEIGHT = 10, WEIGHT_GROWTH = 3, ENOUGH_PROGRESS = 0.5;
+static const double FIRST_WEIGHT = 0.1, WEIGHT_GROWTH = 3, ENOUGH_PROGRESS = 0.5;
 static const double HOPELESS_WEIGHT = 1e10;
 
 Augmented augmented_create(Arena *arena, Nlp *nlp, const NlpPoint *point) {

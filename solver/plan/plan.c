@@ -86,7 +86,7 @@ static bool check_transcription(const PlanRequest *request, const Scenario *scen
 static ShootingOptions shooting_options(const PlanRequest *request, const Scenario *scenario,
                                         const Monitor *monitor) {
     return (ShootingOptions){.substeps = max_int(1, request->substeps),
-                             .extrapolate = request->extrapolate,
+                             .extrapolate = request->extrapolate || request->method == METHOD_LQR,
                              .relaxed = method_is_indirect(request->method),
                              .monitor = monitor,
                              .integrator = request->method == METHOD_TRAPEZOIDAL ? INTEGRATOR_TRAPEZOID
@@ -265,7 +265,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     Scenario scenario;
     if (!settle(request, &scenario, error) || !indirect_check(arena, request, &scenario, error))
         return false;
-    if (request->method <= METHOD_HERMITE_SIMPSON)
+    if (!method_is_indirect(request->method))
         scenario.system = system_lift_kinks(arena, &scenario, request->hold == HOLD_ZERO);
     const NlpOptions options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = request->max_iterations > 0 ? request->max_iterations

@@ -4,7 +4,7 @@
  * its own. The sweep minimises it; successive approximations move down its gradient. Either overshoots,
  * because the states and costates respond. So a spring holds the controls back, as stiff as the last change
  * showed that response to be (the rule of Barzilai and Borwein), and the new controls are blended with the
- * old until the cost falls. */
+ * old until the cost falls. The sweep also remembers the responses to its earlier changes; see secant.h. */
 #include <string.h>
 
 #include "base/numbers.h"
@@ -13,8 +13,9 @@
 #include "plan/hamiltonian.h"
 #include "plan/indirect.h"
 #include "plan/probe.h"
+#include "plan/secant.h"
 
-enum { MEMORY = 10, MOST_BLENDS = 30 }; /* a step may be worse than the last, but not than all it remembers */
+enum { MEMORY = 10, MOST_BLENDS = 30 };
 static const double SUFFICIENT = 1e-4, FEASIBLE = 5e-7, COST_NOISE = 1e-6;
 static const double PRICE_ACCURACY =
     0.01; /* prices are corrected once the gap is this share of their effect */
@@ -25,14 +26,17 @@ typedef struct {
     const Program *program;
     Probe step;
     Augmented augmented;
-    Hamiltonian *hamiltonian; /* NULL for successive approximations */
-    int first, end;           /* of the controls, in a vector of variables */
+    Hamiltonian *hamiltonian; /* these two are NULL for successive approximations */
+    Secants *secants;
+    int first, end; /* of the controls, in a vector of variables */
     double stiffness;
     Merit merit;
-    double recent[MEMORY];
+    double recent[MEMORY]; /* merits; a step must improve on the worst of the first `remembered` */
+    int remembered;
     /* Vectors of variables. The Hamiltonian looks at `proposal`. */
     double *w, *proposal, *trial, *gradient;
-    double **slopes; /* the gradient's rows of controls */
+    double *rest;    /* of the gradient, that the secants leave to the Hamiltonian */
+    double **slopes; /* the rows of controls in `rest` */
 } Sweep;
 
 static Sweep create(const Problem *problem) {
@@ -48,8 +52,9 @@ static Sweep create(const Problem *problem) {
                    .proposal = NEW(arena, double, program->variable_count),
                    .trial = COPY(arena, double, problem->point->w, program->variable_count),
                    .gradient = NEW(arena, double, program->variable_count),
+                   .rest = NEW(arena, double, program->variable_count),
                    .slopes = NEW(arena, double *, program->controls)};
-    rows_list(sweep.slopes, sweep.gradient + sweep.first, program->controls, (size_t)program->stride);
+    rows_list(sweep.slopes, sweep.rest + sweep.first, program->controls, (size_t)program->stride);
     return sweep;
 }
 
@@ -92,28 +97,35 @@ static double gap(const Sweep *sweep, double magnitude) {
     return total;
 }
 
+static void minimize_hamiltonians(const Sweep *sweep) {
+    const int first = sweep->first;
+    secants_reduce(sweep->secants, sweep->w + first, sweep->gradient + first, sweep->rest + first);
+    hamiltonian_minimize(sweep->hamiltonian, sweep->stiffness, sweep->slopes);
+    secants_complete(sweep->secants, sweep->w + first, sweep->proposal + first);
+}
+
 /* Returns the merit's slope towards the proposal. */
 static double propose(const Sweep *sweep) {
     copy_run(sweep, sweep->proposal, sweep->w);
     if (sweep->hamiltonian)
-        hamiltonian_minimize(sweep->hamiltonian, sweep->stiffness, sweep->slopes);
-    double slope = 0;
-    for (int i = sweep->first; i < sweep->end; i++) {
-        if (!sweep->hamiltonian)
+        minimize_hamiltonians(sweep);
+    else
+        for (int i = sweep->first; i < sweep->end; i++)
             sweep->proposal[i] = descend(sweep, i, sweep->stiffness);
+    double slope = 0;
+    for (int i = sweep->first; i < sweep->end; i++)
         slope += sweep->gradient[i] * (sweep->proposal[i] - sweep->w[i]);
-    }
     return slope;
 }
 
 /* Leaves in `trial` a run part of the way to the proposal. False if none is better. */
 static bool blend(Sweep *sweep, double slope) {
     double worst = -INFINITY, share = 1;
-    for (int i = 0; i < MEMORY; i++)
+    for (int i = 0; i < sweep->remembered; i++)
         worst = greater(worst, sweep->recent[i]);
     for (int tries = 0; slope < 0 && tries < MOST_BLENDS; tries++) {
         for (int i = sweep->first; i < sweep->end; i++)
-            sweep->trial[i] = (1 - share) * sweep->w[i] + share * sweep->proposal[i];
+            sweep->trial[i] = sweep->proposal[i] + (1 - share) * (sweep->w[i] - sweep->proposal[i]);
         probe_run(&sweep->step, NULL, NULL, sweep->trial);
         const Merit merit = evaluate(sweep, sweep->trial);
         if (merit.merit < worst + SUFFICIENT * share * slope && isfinite(merit.merit)) {
@@ -126,25 +138,36 @@ static bool blend(Sweep *sweep, double slope) {
     return false;
 }
 
-/* Moves to the trial, and sets the spring by how much more the slope changed than was foreseen. */
-static void accept(Sweep *sweep) {
+/* How much the slope along the step to the trial rises if the states and costates stay as they are. */
+static double foreseen_rise(const Sweep *sweep) {
     const Program *program = sweep->program;
-    double *change = sweep->proposal, foreseen = 0, found = 0, length = 0;
     memcpy(sweep->proposal + sweep->first, sweep->trial + sweep->first,
            (size_t)(sweep->end - sweep->first) * sizeof(double));
-    Rows slopes = sweep->hamiltonian ? hamiltonian_slopes(sweep->hamiltonian) : sweep->slopes;
+    Rows slopes = hamiltonian_slopes(sweep->hamiltonian);
+    double rise = 0;
     for (int i = 0; i < program->controls; i++)
-        for (int k = 0, at = sweep->first + i * program->stride; k < program->stride; k++, at++) {
-            change[at] = k < program->stages ? sweep->trial[at] - sweep->w[at] : 0;
-            foreseen += k < program->stages ? change[at] * slopes[i][k] : 0;
-        }
+        for (int k = 0, at = sweep->first + i * program->stride; k < program->stages; k++, at++)
+            rise += (sweep->trial[at] - sweep->w[at]) * (slopes[i][k] - sweep->rest[at]);
+    return rise;
+}
+
+/* Moves to the trial, and sets the spring by how much more the slope rose than was foreseen. */
+static void accept(Sweep *sweep) {
+    const int first = sweep->first;
+    double surprise = sweep->hamiltonian ? -foreseen_rise(sweep) : 0, length = 0;
+    double *step = sweep->proposal, *before = sweep->rest;
+    for (int i = first; i < sweep->end; i++)
+        step[i] = sweep->trial[i] - sweep->w[i];
+    copy_run(sweep, before, sweep->gradient);
     copy_run(sweep, sweep->w, sweep->trial);
     sweep_backwards(sweep);
-    for (int i = sweep->first; i < sweep->end; i++) {
-        found += change[i] * sweep->gradient[i];
-        length += square(change[i] / program->size[i]);
+    if (sweep->secants)
+        secants_add(sweep->secants, step + first, before + first, sweep->gradient + first);
+    for (int i = first; i < sweep->end; i++) {
+        surprise += step[i] * (sweep->gradient[i] - before[i]);
+        length += square(step[i] / sweep->program->size[i]);
     }
-    sweep->stiffness = greater(found > foreseen ? (found - foreseen) / length : SOFTENING * sweep->stiffness,
+    sweep->stiffness = greater(surprise > 0 ? surprise / length : SOFTENING * sweep->stiffness,
                                SOFTEST * sweep->problem->point->cost_size);
 }
 
@@ -153,7 +176,8 @@ static NlpStatus iterate(Sweep *sweep, int *iterations) {
     const double usual = sweep->problem->point->cost_size * sweep->program->stages;
     double first_gap = 0;
     for (bool stuck = false;; ++*iterations) {
-        const double magnitude = greater(sweep->problem->nlp->cost_magnitude, COST_NOISE * usual);
+        /* No larger than the cost's slopes suggested, or a constant in it would loosen the tolerance. */
+        const double magnitude = clamp(sweep->problem->nlp->cost_magnitude, COST_NOISE * usual, usual);
         const double left = gap(sweep, magnitude), wanted = options->tolerance * magnitude;
         const bool feasible = sweep->merit.miss <= FEASIBLE;
         if (!isfinite(left + sweep->merit.merit))
@@ -175,12 +199,13 @@ static NlpStatus iterate(Sweep *sweep, int *iterations) {
                 return NLP_INFEASIBLE;
             restart(sweep);
         }
-        stuck = !blend(sweep, propose(sweep));
-        if (stuck)
-            restart(sweep);
-        else
+        const bool moved = blend(sweep, propose(sweep));
+        stuck = !moved && !(sweep->secants && secants_forget(sweep->secants));
+        if (moved)
             accept(sweep);
-        sweep->recent[*iterations % MEMORY] = sweep->merit.merit;
+        else
+            restart(sweep);
+        sweep->recent[*iterations % sweep->remembered] = sweep->merit.merit;
     }
 }
 
@@ -203,11 +228,15 @@ NlpOutcome sweep_solve(Problem *problem) {
     rows_list(costates, problem->point->multipliers, program->states, (size_t)program->stride);
     sweep.hamiltonian = hamiltonian_create(problem->arena, shooting, shooting->step,
                                            (Points){inputs, costates, program->stages});
+    sweep.secants = secants_create(problem->arena, sweep.end - sweep.first, program->lower + sweep.first,
+                                   program->upper + sweep.first);
+    sweep.remembered = 1;
     return run(&sweep);
 }
 
 NlpOutcome msa_solve(Problem *problem) {
     Sweep sweep = create(problem);
     sweep.stiffness = problem->point->cost_size;
+    sweep.remembered = MEMORY; /* its long steps pay off only later */
     return run(&sweep);
 }

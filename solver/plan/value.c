@@ -2,8 +2,6 @@
  * linear in two values of N, so fitting needs no second derivatives of the network. */
 #include "plan/value.h"
 
-#include <cblas.h>
-
 #include "base/numbers.h"
 #include "model/network_map.h"
 
@@ -62,17 +60,18 @@ static double time_left(const Value *value, int k) {
 }
 
 /* -N + (T - t) dN/dt along the motion = -running cost - the terminal cost's rate. A point where the system
- * is undefined has an empty equation. */
-static void pose_equation(const Value *value, int k) {
+ * is undefined has an empty equation. Returns the sum of the squares of those two terms. */
+static double pose_equation(const Value *value, int k) {
     const int n = value->n;
     const double *scales = value->network.input_scale;
-    double target = -value->rates[n][k], speed = 1 / scales[n];
+    double end_rate = 0, speed = 1 / scales[n];
     for (int i = 0; i < n; i++) {
-        target -= value->end_slopes[i][k] * value->rates[i][k];
+        end_rate += value->end_slopes[i][k] * value->rates[i][k];
         speed = greater(speed, fabs(value->rates[i][k]) / scales[i]);
     }
-    const bool defined = isfinite(target);
-    value->targets[k] = defined ? target : 0;
+    const double cost = value->rates[n][k];
+    const bool defined = isfinite(cost + end_rate);
+    value->targets[k] = defined ? -cost - end_rate : 0;
     for (int part = 0; part < 2; part++) {
         const double shift = (part ? DIFFERENCE : -DIFFERENCE) / speed;
         value->equations.factors[part][k] = defined ? (time_left(value, k) / shift - 1) / 2 : 0;
@@ -80,15 +79,17 @@ static void pose_equation(const Value *value, int k) {
             value->equations.inputs[part][i][k] =
                 value->samples.seen[i][k] + (defined ? shift * (i < n ? value->rates[i][k] : 1) : 0);
     }
+    return defined ? square(cost) + square(end_rate) : 0;
 }
 
-/* Returns the root mean square of their right sides. */
+/* Returns the root mean square of their known terms. */
 static double pose_equations(const Value *value) {
     const int count = value->samples.count;
     kernel_run(value->shooting->ode.field->evaluate, value->samples.inputs, value->rates, count);
+    double squares = 0;
     for (int k = 0; k < count; k++)
-        pose_equation(value, k);
-    return cblas_dnrm2(count, value->targets, 1) / sqrt(count);
+        squares += pose_equation(value, k);
+    return sqrt(squares / count);
 }
 
 Value *value_create(Arena *arena, const Shooting *shooting, Samples samples, const Interval *box, int width,
