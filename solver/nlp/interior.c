@@ -7,8 +7,6 @@
 #include "nlp/scaling.h"
 
 static const double FIRST_MU = 1, FIRST_STEADY_MU = 0.1;
-static const double BOUND_PUSH = 0.01;                /* of its size, a variable starts this far inside */
-static const double OUTGROWN = 100, UNBOUNDED = 1e20; /* a variable over its size */
 static const double SADDLE_CURVATURE = 1e-6;
 /* For a hundred stages or more. With fewer, each control has more say in the end, and a stiff end would drown
  * its cost. */
@@ -101,7 +99,8 @@ void interior_begin(Interior *interior) {
 }
 
 static NlpStatus classify_solution(Interior *interior) {
-    const bool known_convex = interior->iterations > 0 && interior->damping == 0;
+    const bool known_convex =
+        interior->iterations > 0 && interior->damping == 0 && !interior->stepper.advance;
     const bool minimum =
         known_convex || interior_is_elastic(interior) || interior_factor(interior, SADDLE_CURVATURE);
     return minimum ? NLP_CONVERGED : NLP_SADDLE;
@@ -119,6 +118,8 @@ static NlpStatus advance(Interior *interior, Distance distance, int *short_steps
     if (options->monitor && options->monitor->report && !interior_is_elastic(interior))
         report(interior);
     interior->iterations++;
+    if (interior->stepper.advance)
+        return interior->stepper.advance(interior->stepper.context, distance);
     if (!interior_factor_convex(interior) ||
         !interior_search_line(interior, interior_aim(interior, distance)))
         return options->impatient || interior_is_elastic(interior) ? NLP_STALLED : interior_restore(interior);
@@ -130,7 +131,7 @@ static NlpStatus advance(Interior *interior, Distance distance, int *short_steps
 }
 
 static NlpStatus grow(Interior *interior) {
-    if (scaling_grow(interior->nlp, interior->barrier.w) > UNBOUNDED)
+    if (scaling_grow(interior->nlp, interior->barrier.w) > NLP_ENDLESS)
         return NLP_UNBOUNDED;
     interior_take_sizes(interior);
     interior_begin(interior);
@@ -155,7 +156,7 @@ NlpStatus interior_iterate(Interior *interior) {
             return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
         if (interior->iterations >= options->max_iterations)
             return NLP_ITERATION_LIMIT;
-        const bool outgrown = measures.largest > OUTGROWN && !interior_is_elastic(interior);
+        const bool outgrown = measures.largest > NLP_OUTGROWN && !interior_is_elastic(interior);
         status = outgrown ? grow(interior) : advance(interior, distance, &short_steps);
     }
     return NLP_STOPPED;
@@ -165,7 +166,7 @@ NlpStatus interior_iterate(Interior *interior) {
 static void start_cold(Interior *interior, double mu) {
     const Barrier *b = &interior->barrier;
     interior->mu = mu > 0 ? mu : interior->options->steady ? FIRST_STEADY_MU : FIRST_MU;
-    nlp_start_inside(interior->nlp, b->w, lesser(interior->mu, BOUND_PUSH), interior->constraints);
+    nlp_start_inside(interior->nlp, b->w, lesser(interior->mu, NLP_BOUND_PUSH), interior->constraints);
     for (int i = 0; i < b->count; i++)
         b->lower_dual[i] = b->upper_dual[i] = interior->cost_size * b->inverse_size[i];
     for (int i = 0; mu > 0 && i < b->count; i++) {
@@ -189,7 +190,8 @@ static NlpPoint point_of(const Interior *interior) {
                       true};
 }
 
-static Interior *start(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point, bool warm) {
+Interior *interior_start(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point,
+                         bool warm) {
     Interior *interior = interior_create(arena, nlp, options);
     interior->cost_size = point->cost_size;
     NlpPoint own = point_of(interior);
@@ -208,14 +210,17 @@ static Interior *start(Arena *arena, Nlp *nlp, const NlpOptions *options, const 
 }
 
 bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point) {
-    return classify_solution(start(arena, nlp, options, point, true)) == NLP_SADDLE;
+    return classify_solution(interior_start(arena, nlp, options, point, true)) == NLP_SADDLE;
 }
 
-NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
-    Interior *interior = start(arena, nlp, options, point, point->warm);
+NlpOutcome interior_run(Interior *interior, NlpPoint *point) {
     const NlpStatus status = interior_iterate(interior);
     const NlpPoint own = point_of(interior);
     nlp_point_copy(&own, point);
     return (NlpOutcome){status, interior->iterations, interior->cost, interior->violation.max,
                         interior->rugged};
+}
+
+NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+    return interior_run(interior_start(arena, nlp, options, point, point->warm), point);
 }

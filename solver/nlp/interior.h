@@ -15,6 +15,18 @@ typedef struct {
     double violation, objective;
 } Merit;
 
+/* How far the point is from solving the barrier problem, as a function of mu. All is scaled. */
+typedef struct {
+    double fixed; /* the part that mu does not change */
+    double least_product, mean_product, most_product, product_scale;
+} Distance;
+
+/* Another method's iteration, in place of the Newton step and the filter. NLP_CONVERGED means "go on". */
+typedef struct {
+    NlpStatus (*advance)(void *context, Distance distance);
+    void *context;
+} Stepper;
+
 enum { FILTER_CAPACITY = 64 };
 
 typedef struct Interior {
@@ -23,6 +35,7 @@ typedef struct Interior {
     const NlpKernels *kernels;
     const NlpOptions *options;
     Newton *newton;
+    Stepper stepper; /* zero for our own */
     double cost_size;
     int iterations;
 
@@ -61,12 +74,9 @@ void interior_take_sizes(Interior *interior);
 /* Call when the variables, their bounds' multipliers and mu are set. */
 void interior_begin(Interior *interior);
 NlpStatus interior_iterate(Interior *interior);
-
-/* How far the point is from solving the barrier problem, as a function of mu. All is scaled. */
-typedef struct {
-    double fixed; /* the part that mu does not change */
-    double least_product, mean_product, most_product, product_scale;
-} Distance;
+/* A whole solve, in two parts. */
+Interior *interior_start(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point, bool warm);
+NlpOutcome interior_run(Interior *interior, NlpPoint *point);
 
 Distance interior_distance(const Interior *interior, BarrierMeasures measures);
 double interior_distance_at(Distance distance, double mu);
@@ -85,6 +95,8 @@ void interior_learn(Interior *interior);
 
 /* Steps towards the target, and finds the derivatives there. False if no length is acceptable. */
 bool interior_search_line(Interior *interior, Target target);
+/* Moves to the trial point, which is `length` along the step, and finds the derivatives there. */
+void interior_move(Interior *interior, double length, double dual_length);
 
 Merit interior_merit(const Interior *interior, double cost, double log_sum, Norms violation);
 bool interior_filter_accepts(const Interior *interior, Merit merit);

@@ -5,7 +5,6 @@
 
 #include "base/numbers.h"
 
-static const double LARGE_MULTIPLIER = 100; /* past this mean, the tolerance grows with the multipliers */
 /* mu stays above this share of the distance, or the iterates would stick to the bounds too early. */
 static const double PROBED_FLOOR = 1e-5, WAITING_FLOOR = 1e-4;
 enum { MOST_RAISES = 10 };
@@ -20,12 +19,12 @@ Distance interior_distance(const Interior *interior, BarrierMeasures measures) {
         unit *
         interior->kernels->norms(interior->multipliers, nlp->constraint_size, nlp->constraint_count).sum;
     const double mean = (multipliers + duals) / (interior->equality_count + bounds);
-    const double dual_error = unit * measures.dual_error / greater(mean / LARGE_MULTIPLIER, 1);
+    const double dual_error = unit * measures.dual_error / greater(mean / NLP_LARGE_MULTIPLIER, 1);
     Distance distance = {.fixed = greater(dual_error, interior->violation.max)};
     if (bounds > 0)
         distance =
             (Distance){distance.fixed, unit * measures.least_product, unit * measures.product_sum / bounds,
-                       unit * measures.most_product, 1 / greater(duals / bounds / LARGE_MULTIPLIER, 1)};
+                       unit * measures.most_product, 1 / greater(duals / bounds / NLP_LARGE_MULTIPLIER, 1)};
     return distance;
 }
 

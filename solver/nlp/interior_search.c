@@ -103,18 +103,22 @@ static bool is_acceptable(const Interior *interior, const Search *search, double
     return improves(interior, search->trial, with_margin(search->present));
 }
 
-static void accept(Interior *interior, const Search *search, double length) {
-    if (!lowers_objective(interior, search, length))
-        interior_filter_add(interior);
-    interior->length = search->length;
+void interior_move(Interior *interior, double length, double dual_length) {
+    interior->length = length;
     double *previous = interior->barrier.w;
     interior->barrier.w = interior->trial;
     interior->trial = previous;
-    interior->log_sum += search->log_gain;
-    interior->kernels->accept(&interior->barrier, search->dual_length, interior->mu * interior->cost_size);
-    interior->kernels->combine(interior->multipliers, interior->multipliers, search->length,
+    interior->kernels->accept(&interior->barrier, dual_length, interior->mu * interior->cost_size);
+    interior->kernels->combine(interior->multipliers, interior->multipliers, length,
                                interior->multiplier_step, interior->nlp->constraint_count);
     interior_differentiate(interior);
+}
+
+static void accept(Interior *interior, const Search *search, double length) {
+    if (!lowers_objective(interior, search, length))
+        interior_filter_add(interior);
+    interior->log_sum += search->log_gain;
+    interior_move(interior, search->length, search->dual_length);
 }
 
 /* Second-order corrections, for a full step that the constraints' curvature spoilt. */

@@ -3,6 +3,9 @@
 
 #include "base/simd.h"
 
+/* So much that the variable does not move. */
+static const double FIXED_CURVATURE = 1e100;
+
 /* Variables with their bounds and those bounds' multipliers. `count` is a multiple of LANE_BLOCK. */
 typedef struct {
     int count;

@@ -6,7 +6,7 @@
 #include "base/rows.h"
 #include "base/vector_math.h"
 
-static const double FIXED_CURVATURE = 1e100, DUAL_BAND = 1e10;
+static const double DUAL_BAND = 1e10;
 
 /* GCC keeps reductions in registers only if they are spelt as vectors. */
 typedef long long Mask __attribute__((vector_size(sizeof(Vector))));

@@ -90,10 +90,9 @@ static void connect_matrices(Arena *arena, Newton *newton) {
     }
 }
 
-Newton *newton_create(Arena *arena, const Nlp *nlp) {
+static Newton *create(Arena *arena, const Nlp *nlp, bool elastic_steps) {
     const Program *program = nlp->program;
     const int n = program->states, m = nlp->constraint_count;
-    const bool elastic_steps = nlp->elasticity.first_constraint == 0;
     bool free_start = false;
     for (int i = 0; i < n; i++)
         free_start |= *program_row(program, nlp->lower, i) < *program_row(program, nlp->upper, i);
@@ -114,6 +113,14 @@ Newton *newton_create(Arena *arena, const Nlp *nlp) {
     rows_list(newton->riccati->gradient, newton->gradient, n + program->controls, (size_t)program->stride);
     rows_list(newton->riccati->offset, newton->shifted, n, (size_t)program->stride);
     return newton;
+}
+
+Newton *newton_create(Arena *arena, const Nlp *nlp) {
+    return create(arena, nlp, nlp->elasticity.first_constraint == 0);
+}
+
+Newton *newton_create_soft(Arena *arena, const Nlp *nlp) {
+    return create(arena, nlp, true);
 }
 
 static void find_stiffness(Newton *newton, double softness) {

@@ -14,6 +14,8 @@ typedef struct Newton Newton;
 
 /* Uses whatever derivatives the NLP holds when it is factored. */
 Newton *newton_create(Arena *arena, const Nlp *nlp);
+/* The same, with S on the transitions too. */
+Newton *newton_create_soft(Arena *arena, const Nlp *nlp);
 
 /* S is `softness` times each constraint's size squared. False unless the system has the inertia of a minimum.
  * `curvature` must last until the last solve. */

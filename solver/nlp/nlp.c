@@ -237,34 +237,7 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
     }
     memcpy(nlp->cost_gradient + own, nlp->prices, (n - own) * sizeof(double));
 
-    double *gradient = memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
-    for (int t = 0; t < TERM_COUNT; t++)
-        nlp_add_transposed(nlp, t, multipliers, gradient);
-    /* Each multiplier also acts on the next state. Rows end in a spare lane, so this can run across them. */
-    nlp->kernels->combine(gradient + 1, gradient + 1, -1, multipliers, program->states * program->stride - 1);
-    for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
-        nlp->kernels->combine(gradient + group->variable, gradient + group->variable, group->sign,
-                              multipliers + group->constraint, group->count);
+    memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
+    nlp_add_transposed_product(nlp, multipliers, nlp->lagrangian_gradient);
     return cost;
-}
-
-static void multiply_jacobian(const Nlp *nlp, int t, bool transposed, const double *operand, double *total) {
-    const Term *term = &nlp->program->terms[t];
-    for (int i = 0; term->map && i < term->map->jacobian.count; i++) {
-        const Entry entry = term->map->jacobian.items[i];
-        if (entry.row == term->constraints)
-            break;
-        const int variable = entry.column * nlp->program->stride + term->first_node,
-                  row = term_row(term, entry.row);
-        nlp->kernels->add_product(total + (transposed ? variable : row), nlp->work[t].jacobian[i],
-                                  operand + (transposed ? row : variable), term->nodes);
-    }
-}
-
-void nlp_add_transposed(const Nlp *nlp, int term, const double *weights, double *total) {
-    multiply_jacobian(nlp, term, true, weights, total);
-}
-
-void nlp_add_applied(const Nlp *nlp, int term, const double *step, double *total) {
-    multiply_jacobian(nlp, term, false, step, total);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/monitor.h"
+#include "nlp/bounding.h"
 #include "nlp/nlp.h"
 
 typedef enum {
@@ -22,6 +23,9 @@ static inline bool nlp_is_solved(NlpStatus status) {
 
 /* However loose the tolerance, a solution's constraints hold to this share of their size. */
 static const double NLP_FEASIBLE = 1e-8;
+static const double NLP_LARGE_MULTIPLIER = 100; /* past this mean, the tolerance grows with the multipliers */
+static const double NLP_BOUND_PUSH = 0.01;      /* of its size, a variable starts this far inside */
+static const double NLP_OUTGROWN = 100, NLP_ENDLESS = 1e20; /* a variable over its size */
 
 /* The guess, and then the answer. */
 typedef struct {
@@ -39,13 +43,14 @@ typedef struct {
     /* These two are for our own solver. */
     bool impatient; /* give up at the first sign of a bad start */
     bool steady;    /* lower the barrier by fixed steps, which is slower, and takes another path */
+    Bounding bounding;
 } NlpOptions;
 
 typedef struct {
     NlpStatus status;
     int iterations;
     double cost;
-    double violation; /* the worst constraint's, relative to its size; only our own solver says */
+    double violation; /* the worst constraint's, relative to its size; Ipopt does not say */
     bool rugged;      /* it was not convex even close to the end, so other minima may lie nearby */
 } NlpOutcome;
 
@@ -54,6 +59,9 @@ typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, 
 /* Our interior-point method, on the Riccati recursion. */
 NlpSolver interior_solve;
 NlpSolver ipopt_solve;
+NlpSolver sqp_solve, inexact_newton_solve, augmented_lagrangian_solve;
+/* The first-order methods; see descent_ascent.c. Only they give NLP_APPROXIMATE. */
+NlpSolver extragradient_solve, agda_solve;
 
 /* Allocates all that interior_solve() ever does, to show how much that is. */
 void interior_rehearse(Arena *arena, Nlp *nlp);
