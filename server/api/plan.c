@@ -24,6 +24,7 @@ static const Field PLAN[] = {
     {"integrator", read_choice, AT(PlanRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
     {"hold", read_choice, AT(PlanRequest, hold), CHOICES(HOLD_NAMES)},
     {"solver", read_choice, AT(PlanRequest, solver), CHOICES(SOLVER_NAMES)},
+    {"bounding", read_choice, AT(PlanRequest, bounding), CHOICES(BOUNDING_NAMES)},
     {"substeps", read_int, AT(PlanRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
     {"segments", read_int, AT(PlanRequest, segments), .min = 1, .max = MAX_STEPS},
     {"costates", read_bool, AT(PlanRequest, costates)},

@@ -45,7 +45,7 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
         left.max_iterations -= outcome.iterations;
         outcome.iterations = options->max_iterations - left.max_iterations;
 
-        point->warm = outcome.status == NLP_CONVERGED;
+        point->warm = nlp_is_solved(outcome.status);
         if (!point->warm || nlp->elasticity.price > 0 ||
             !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, least_cost_size, &point->cost_size))
             return outcome;

@@ -18,7 +18,9 @@ const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting",
                                                 "lqr",
                                                 "neural_control",
                                                 "hjb"};
-const char *const SOLVER_NAMES[SOLVER_COUNT] = {"auto", "riccati", "ipopt"};
+const char *const SOLVER_NAMES[SOLVER_COUNT] = {
+    "auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"};
+const char *const BOUNDING_NAMES[BOUNDING_COUNT] = {"projection", "reparametrisation"};
 const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
                                                           "infeasible", "iteration_limit", "time_limit",
                                                           "diverged",   "finished"};
@@ -100,6 +102,9 @@ static ShootingOptions shooting_options(const PlanRequest *request, const Scenar
 
 static bool settle(const PlanRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
+    if (request->bounding != BOUNDING_PROJECTION && !solver_is_first_order(request->solver))
+        return error_invalid(error, "bounding",
+                             "only the solvers 'extragradient' and 'agda' reparametrise their bounds");
     if (request->tolerance != 0 && !(request->tolerance >= TIGHTEST && request->tolerance <= LOOSEST))
         return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
     return scenario_settle(scenario, error) && check_transcription(request, scenario, error) &&
@@ -267,9 +272,11 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
         return false;
     if (!method_is_indirect(request->method))
         scenario.system = system_lift_kinks(arena, &scenario, request->hold == HOLD_ZERO);
+    const int usual_iterations = solver_is_first_order(request->solver) ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
     const NlpOptions options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
-                                .max_iterations = request->max_iterations > 0 ? request->max_iterations
-                                                                              : DEFAULT_ITERATIONS,
+                                .max_iterations =
+                                    request->max_iterations > 0 ? request->max_iterations : usual_iterations,
+                                .bounding = request->bounding,
                                 .monitor = monitor};
     /* The maps stop a little after the solver, so that a plan which was cut short can still be checked. */
     Monitor lenient = monitor ? *monitor : (Monitor){0};

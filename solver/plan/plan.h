@@ -6,6 +6,7 @@
 #include "base/monitor.h"
 #include "integrate/method.h"
 #include "model/scenario.h"
+#include "nlp/bounding.h"
 
 typedef enum {
     METHOD_MULTIPLE_SHOOTING,
@@ -19,7 +20,17 @@ typedef enum {
     METHOD_HJB,
     METHOD_COUNT
 } Method;
-typedef enum { SOLVER_AUTO, SOLVER_RICCATI, SOLVER_IPOPT, SOLVER_COUNT } Solver;
+typedef enum {
+    SOLVER_AUTO,
+    SOLVER_RICCATI,
+    SOLVER_IPOPT,
+    SOLVER_SQP,
+    SOLVER_INEXACT_NEWTON,
+    SOLVER_AUGMENTED_LAGRANGIAN,
+    SOLVER_EXTRAGRADIENT,
+    SOLVER_AGDA,
+    SOLVER_COUNT
+} Solver;
 typedef enum {
     PLAN_OPTIMAL,     /* converged, feasible and checked */
     PLAN_APPROXIMATE, /* usable and feasible, but not a converged optimum */
@@ -34,7 +45,12 @@ typedef enum {
 
 extern const char *const METHOD_NAMES[METHOD_COUNT];
 extern const char *const SOLVER_NAMES[SOLVER_COUNT];
+extern const char *const BOUNDING_NAMES[BOUNDING_COUNT];
 extern const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT];
+
+static inline bool solver_is_first_order(Solver solver) {
+    return solver == SOLVER_EXTRAGRADIENT || solver == SOLVER_AGDA;
+}
 
 /* Where the search starts. A series may have any length, and is stretched over the horizon; one with
  * count 0, or a NULL array, leaves the system's own guess. */
@@ -50,6 +66,7 @@ typedef struct {
     Integrator integrator;
     Hold hold;
     Solver solver;
+    Bounding bounding;
     int substeps;  /* by default as many as the check needs */
     int segments;  /* of multiple shooting; by default one per step */
     bool costates; /* wanted in the plan */

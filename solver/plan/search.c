@@ -11,6 +11,14 @@
 enum { PATIENCE = 300, MOST_ESCAPES = 3 }; /* any one attempt may take this many iterations, or more */
 static const double NUDGE = 0.05, MET = 1e-6, PRICE = 100, CLOSE_MU = 1e-4;
 
+static NlpSolver *const SOLVERS[SOLVER_COUNT] = {[SOLVER_RICCATI] = interior_solve,
+                                                 [SOLVER_IPOPT] = ipopt_solve,
+                                                 [SOLVER_SQP] = sqp_solve,
+                                                 [SOLVER_INEXACT_NEWTON] = inexact_newton_solve,
+                                                 [SOLVER_AUGMENTED_LAGRANGIAN] = augmented_lagrangian_solve,
+                                                 [SOLVER_EXTRAGRADIENT] = extragradient_solve,
+                                                 [SOLVER_AGDA] = agda_solve};
+
 typedef enum { IMPATIENT, PATIENT, STEADY } Manner;
 
 static Candidate create_candidate(const Search *search) {
@@ -20,7 +28,7 @@ static Candidate create_candidate(const Search *search) {
 
 Candidate search_first_guess(const Search *search) {
     Candidate candidate = create_candidate(search);
-    candidate.solver = search->request->solver == SOLVER_IPOPT ? SOLVER_IPOPT : SOLVER_RICCATI;
+    candidate.solver = search->request->solver == SOLVER_AUTO ? SOLVER_RICCATI : search->request->solver;
     guess_lines(search->shooting, &search->request->guess, candidate.point.w);
     if (guess_is_a_plan(search->shooting, &search->request->guess))
         candidate.point.mu = CLOSE_MU;
@@ -58,7 +66,7 @@ static NlpOutcome run(Search *search, const Shooting *shooting, const Elasticity
     const int left = options.max_iterations - search->iterations;
     options.max_iterations = min_int(left, max_int(PATIENCE, left / 3));
     const ArenaMark mark = arena_mark(search->arena);
-    NlpSolver *method = solver == SOLVER_IPOPT ? ipopt_solve : interior_solve;
+    NlpSolver *method = SOLVERS[solver];
     const NlpOutcome outcome =
         elasticity ? nlp_solve(search->arena, method,
                                nlp_create(search->arena, shooting->program, elasticity), &options, point)
@@ -96,12 +104,13 @@ static bool is_stationary(const Candidate *candidate) {
 /* A symmetric problem can hold every iterate on a ridge. A nudge slides off it; if it slides back instead,
  * the cost was only flat there. */
 static void escape_saddle(Search *search, Candidate *candidate) {
+    const bool descends = candidate->solver != SOLVER_INEXACT_NEWTON; /* which saddles can attract */
     for (int i = 0; i < MOST_ESCAPES && candidate->status == NLP_SADDLE; i++) {
         Candidate nudged = restart(search, candidate->point.w, candidate->solver);
         guess_perturb(search->shooting, NUDGE, &search->random, nudged.point.w);
         solve(search, &nudged, PATIENT);
         const double noise = MET * candidate->point.cost_size * search->shooting->program->stages;
-        if (is_stationary(&nudged) && fabs(nudged.cost - candidate->cost) <= noise)
+        if (descends && is_stationary(&nudged) && fabs(nudged.cost - candidate->cost) <= noise)
             nudged.status = NLP_CONVERGED;
         if (nudged.status == NLP_UNBOUNDED ||
             (is_stationary(&nudged) && nudged.cost <= candidate->cost + noise))
@@ -152,7 +161,8 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
     const Elasticity elasticity = {soft->program->terms[TERM_PATH].offset, PRICE};
     NlpPoint point = nlp_point_create(search->arena, soft->program, &elasticity);
     copy_trajectory(search, point.w, start);
-    const NlpOutcome outcome = run(search, soft, &elasticity, SOLVER_RICCATI, PATIENT, &point);
+    const Solver solver = best->solver == SOLVER_IPOPT ? SOLVER_RICCATI : best->solver;
+    const NlpOutcome outcome = run(search, soft, &elasticity, solver, PATIENT, &point);
     if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * PRICE)
         try_from(search, best, point.w, best->solver, PATIENT);
     else if (outcome.status == NLP_CONVERGED && !search->seems_feasible)
@@ -169,7 +179,7 @@ static void recover(Search *search, Candidate *best, const double *guess) {
     try_from(search, best, rolled, solver, IMPATIENT);
     if (!is_settled(search, best))
         try_closest(search, best, rolled);
-    if (is_settled(search, best) || solver == SOLVER_IPOPT)
+    if (is_settled(search, best) || solver != SOLVER_RICCATI)
         return;
 
     /* The closest plan is only locally so: it gets a second opinion, but not a long one. */

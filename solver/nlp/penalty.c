@@ -1,0 +1,49 @@
+#include "nlp/penalty.h"
+
+#include <float.h>
+
+#include "base/numbers.h"
+
+static const double ARMIJO = 1e-8;
+static const double KEPT_SHARE = 0.2; /* of what less violation gains, the cost may not take this back */
+
+Penalty penalty_create(double cost_size) {
+    return (Penalty){.price = cost_size, .least_price = cost_size};
+}
+
+double penalty_violation(const Nlp *nlp, const double *constraints) {
+    double sum = 0;
+    VECTORIZE(reduction(+ : sum))
+    for (int i = 0; i < nlp->constraint_count; i++)
+        sum += square(constraints[i] * nlp->inverse_constraint_size[i]);
+    return sqrt(sum);
+}
+
+static double promise(const Penalty *penalty, Forecast forecast) {
+    return penalty->price * (forecast.violation - forecast.violation_left) - forecast.slope;
+}
+
+bool penalty_promises(const Penalty *penalty, Forecast forecast) {
+    const double at_stake = greater(forecast.violation, forecast.violation_left - forecast.violation);
+    return promise(penalty, forecast) >= forecast.bend + KEPT_SHARE / 2 * penalty->price * at_stake;
+}
+
+void penalty_prepare(Penalty *penalty, const Nlp *nlp, Forecast forecast) {
+    const double rounding = 10 * DBL_EPSILON * sqrt(nlp->constraint_count);
+    const double gain = forecast.violation - forecast.violation_left;
+    if (gain > rounding) {
+        /* A price that one wild step called for would make all later steps crawl, so it decays. */
+        const double needed = (forecast.slope + forecast.bend) / ((1 - KEPT_SHARE) * gain);
+        penalty->price =
+            greater(greater(needed, (penalty->price + greater(needed, 0)) / 2), penalty->least_price);
+    }
+    penalty->forecast = forecast;
+    penalty->noise =
+        10 * DBL_EPSILON * greater(fabs(forecast.cost), nlp->cost_magnitude) + penalty->price * rounding;
+}
+
+bool penalty_accepts(const Penalty *penalty, double length, double cost, double violation) {
+    const Forecast from = penalty->forecast;
+    const double fall = from.cost - cost + penalty->price * (from.violation - violation);
+    return isfinite(fall) && fall + penalty->noise >= ARMIJO * length * greater(promise(penalty, from), 0);
+}
