@@ -55,8 +55,8 @@ static void adjoint_field(void *context, Rows inputs, Rows outputs, int lanes) {
 static const Map *step_backwards(Arena *arena, ContinuousAdjoint *a) {
     const int clock = 2 * a->n + a->m;
     Map *field = NEW(arena, Map, 1);
-    *field =
-        (Map){.shape = {a->field->shape.inputs + a->n + 1}, .outputs = clock, .evaluate = {adjoint_field, a}};
+    *field = (Map){
+        .shape.inputs = a->field->shape.inputs + a->n + 1, .outputs = clock, .evaluate = {adjoint_field, a}};
     return runge_kutta_map(arena, (Ode){field, 2 * a->n, clock}, &RK4, a->shooting->options.substeps,
                            -a->shooting->duration);
 }

@@ -17,14 +17,19 @@ static const double USABLE = 0.1;      /* above this one, the policy is not to b
 static const double PROGRESS = 0.9;    /* a round must lower it by this factor, to count */
 static const double RELAXATION = 0.5;  /* of the caution, per round */
 
-/* The default method's, solved or not: it only has to show where the states go. No nodes if cancelled. */
+/* The default method's, which only has to show where the states go. No nodes if it cannot. */
 static Trajectory first_plan(const Problem *problem) {
     const PlanRequest *own = problem->request;
     const PlanRequest request = {own->scenario, .integrator = own->integrator, .guess = own->guess,
                                  .extrapolate = own->extrapolate};
     Plan plan = {0};
-    plan_solve(problem->arena, &request, problem->options.monitor, &plan, &(Error){0});
-    return plan.trajectory;
+    if (plan_solve(problem->arena, &request, problem->options.monitor, &plan, &(Error){0}) &&
+        plan.status != PLAN_DIVERGED)
+        return plan.trajectory;
+    if (plan.reason)
+        problem->findings->doubt =
+            arena_printf(problem->arena, "there is no first plan to put a box round: %s", plan.reason);
+    return (Trajectory){0};
 }
 
 static Interval around_plan(const Problem *problem, Trajectory plan, int state) {
@@ -42,7 +47,7 @@ static double finite_or(double value, double fallback) {
     return isfinite(value) ? value : fallback;
 }
 
-/* Each side is the request's, else the state's bound, else a margin round a first plan. */
+/* Each side is the request's, else the state's bound, else a margin round a first plan. NULL without one. */
 static Interval *choose_box(const Problem *problem) {
     const Scenario *scenario = problem->shooting->scenario;
     const PlanRequest *request = problem->request;
@@ -60,6 +65,8 @@ static Interval *choose_box(const Problem *problem) {
             continue;
         if (plan.nodes == 0)
             plan = first_plan(problem);
+        if (plan.nodes == 0)
+            return NULL;
         const Interval around = around_plan(problem, plan, i);
         box[i] = (Interval){finite_or(box[i].min, around.min), finite_or(box[i].max, around.max)};
     }
@@ -137,8 +144,11 @@ NlpOutcome hjb_solve(Problem *problem) {
     PlanLaw *law = &problem->findings->law;
     NlpOutcome outcome = {.status = NLP_APPROXIMATE};
     if (!problem->point->warm) { /* the policy does not depend on the substeps */
+        Interval *box = choose_box(problem);
+        if (!box)
+            return (NlpOutcome){.status = NLP_STALLED};
         Random random = {problem->request->seed};
-        law->policy = policy_create(arena, shooting->program, problem->point->w, choose_box(problem),
+        law->policy = policy_create(arena, shooting->program, problem->point->w, box,
                                     shooting->program->states, POLICY_WIDTH, &random);
         const ArenaMark mark = arena_mark(arena);
         const Training training = prepare(problem, law->policy, &random);

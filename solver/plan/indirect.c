@@ -12,11 +12,11 @@ typedef struct {
 } Abilities;
 
 static const Abilities METHODS[METHOD_COUNT] = {
-    [METHOD_SWEEP] = {sweep_solve, .discrete = true, .constrained = true},
-    [METHOD_MSA] = {msa_solve, .discrete = true, .constrained = true},
-    [METHOD_LQR] = {lqr_solve, .discrete = true},
-    [METHOD_NEURAL_CONTROL] = {neural_control_solve},
-    [METHOD_HJB] = {hjb_solve},
+    [METHOD_SWEEP] = {.solve = sweep_solve, .discrete = true, .constrained = true},
+    [METHOD_MSA] = {.solve = msa_solve, .discrete = true, .constrained = true},
+    [METHOD_LQR] = {.solve = lqr_solve, .discrete = true},
+    [METHOD_NEURAL_CONTROL] = {.solve = neural_control_solve},
+    [METHOD_HJB] = {.solve = hjb_solve},
 };
 
 static bool has_soft_constraint(const Constraint *constraints, int count) {

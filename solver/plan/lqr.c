@@ -134,7 +134,7 @@ static Integration prepare_integration(Arena *arena, Regulator *r) {
     const Program *program = r->problem->shooting->program;
     const int count = r->nz * r->nz;
     Map *equation = NEW(arena, Map, 1);
-    *equation = (Map){.shape = {count + 1}, .outputs = count, .evaluate = {run_backwards, r}};
+    *equation = (Map){.shape.inputs = count + 1, .outputs = count, .evaluate = {run_backwards, r}};
     double *sizes = RESERVE(arena, double, count);
     row_fill(sizes, count, NOISE * r->problem->point->cost_size * program->stages);
     for (int i = 0; i < r->n; i++) {
@@ -179,7 +179,8 @@ static bool solve_backwards(Regulator *r, double *gains) {
             integrate_step(r, &integration);
             minimize_at_instant(r, time_at(r, r->node), r->values[r->node]);
         }
-        if (!r->convex || !isfinite(cblas_dasum(r->nz * r->nz, r->values[r->node], 1)))
+        if (monitor_stopped(problem->options.monitor) || !r->convex ||
+            !isfinite(cblas_dasum(r->nz * r->nz, r->values[r->node], 1)))
             return false;
         for (int i = 0; i < r->m * r->nz; i++)
             *entry(gains, steps, i, r->node) = 0 - *entry(r->q, r->ny, r->nz + i / r->nz, i % r->nz);

@@ -179,6 +179,8 @@ static void failures_say_why(void **state) {
         {METHOD_SWEEP, PLAN_INFEASIBLE,
          "state x initial=0 final=2; control u max=1; rate x: u; running: u^2; horizon 1",
          "'x' misses its final value, 2, by 1"},
+        {METHOD_HJB, PLAN_DIVERGED, "state x initial=0; control u; rate x: u; running: x; horizon 1",
+         "no first plan"},
         {METHOD_MSA, PLAN_DIVERGED, "state x initial=0; control u; rate x: u; running: x; horizon 1",
          "no minimum"},
         {METHOD_SWEEP, PLAN_DIVERGED,
