@@ -10,13 +10,17 @@ import casadi  # noqa: E402
 import methods  # noqa: E402
 import mpc  # noqa: E402
 import speed  # noqa: E402
+import thesis  # noqa: E402
+import training  # noqa: E402
 from report import Report  # noqa: E402
 from robustness import robustness  # noqa: E402
 
 PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
     speed.collocation, methods.methods,
-    mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning)}
+    mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
+    thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
+    training.training, training.updates, training.rows, training.tanks)}
 
 
 def describe_machine() -> str:

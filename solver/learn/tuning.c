@@ -12,8 +12,9 @@
 #include "model/network_weights.h"
 
 enum { SHORTEST_WINDOW = 16, CATCH_UP_GROWTH = 8, CATCH_UP_ITERATIONS = 5 };
-static const double DRIFT =
-    3; /* how many times errors may grow with the windows, in a network that is good */
+/* How many times errors may grow with the windows, in a network that is good. */
+static const double DRIFT = 3;
+
 /* A network can always gain a little more, so it stops at this gain in log-likelihood per measurement,
  * of so many rows at most. */
 static const double TOLERANCE = 1e-3;
@@ -27,6 +28,8 @@ static const double COMMITTEE_WORK = 4e9, COMMITTEE_SHARE = 0.85;
 static const double ELIGIBLE = 3; /* times the best merit */
 
 static const Accuracy ACCURACY = {0.3, 256};
+/* The iterations for a new network; for start_from, on exact data and on other; for the consensus; and for
+ * all the data, after some was held back. */
 static const Schedule FRESH = {.first_iterations = 80, .iterations = 15, .last_iterations = 20};
 static const Schedule CONTINUED = {.first_iterations = 20, .iterations = 5, .last_iterations = 10};
 static const Schedule CAUGHT_UP = {.first_iterations = 5, .iterations = 5, .last_iterations = 15};
@@ -182,8 +185,7 @@ static Attempt train_one(Tuner *tuner, uint64_t seed, double from, double to) {
     return finish(tuner, &tuned, tuned_at, to);
 }
 
-/* As many as a fixed amount of arithmetic pays for: the more data, the fewer, and the less they are needed.
- */
+/* As many as a fixed amount of arithmetic pays for. Long data allows few, and needs few. */
 static int committee_size(const Tuner *tuner) {
     const TrainRequest *request = tuner->request;
     const Records *records = tuner->records;

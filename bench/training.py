@@ -1,0 +1,115 @@
+"""How fast training is, against JAX and as data grows, and how well it predicts measured data."""
+import math
+import os
+import statistics
+import time
+from pathlib import Path
+
+import jax_peer
+import peer
+from costate import Daemon, Reply
+from problems import System
+from report import Report, times
+from thesis import NEURAL, SEED, SYSTEMS, blind
+
+OUR_SECONDS, PEER_SECONDS, UPDATE_LEAD, PLAN_LEAD = 2.5, 30, 2, 20
+Series = dict[str, list[float]]
+
+
+def names(system: System, key: str) -> list[str]:
+    return [item["name"] for item in system[key]]
+
+
+def walks(daemon: Daemon, system: System, count: int, seed: int) -> tuple[str, Series]:
+    dataset = daemon.job("sample", system=system, trajectories=count, seed=seed)["dataset"]
+    return dataset, daemon.call(f"/v1/datasets/{dataset}")["data"]
+
+
+def timed_training(daemon: Daemon, **request: object) -> tuple[Reply, float]:
+    began = time.perf_counter()
+    return daemon.job("train", **request), time.perf_counter() - began
+
+
+def step_error(daemon: Daemon, system: System, model: object, unseen: Series) -> float:
+    """The median over single steps of the worst state's error, as a share of its standard deviation."""
+    states, controls = names(system, "states"), names(system, "controls")
+    starts = [row for row in range(0, len(unseen["t"]) - 1, 5) if unseen["t"][row + 1] > unseen["t"][row]]
+    pairs = {name: [unseen[name][row + k] for row in starts for k in (0, 1)] for name in ["t", *states, *controls]}
+    runs = daemon.job("predict", system=blind(system), model=model, warmup=1,
+                      dataset=pairs | {"trajectory": [row for row in starts for _ in (0, 1)]})["trajectories"]
+    spreads = {name: statistics.pstdev(unseen[name]) for name in states}
+    return float(statistics.median(max(abs(run["states"][name][1] - unseen[name][row + 1]) / spreads[name]
+                                       for name in states) for row, run in zip(starts, runs)))
+
+
+def training(report: Report) -> None:
+    report.table("One-step error on unseen runs, after training on 50", "system", f"ours, {OUR_SECONDS} s",
+                 f"JAX, {PEER_SECONDS} s")
+    with Daemon() as daemon:
+        for system in (SYSTEMS[name] for name in ("cart_pole", "cancer_treatment")):
+            (dataset, series), unseen = walks(daemon, system, 50, SEED), walks(daemon, system, 10, SEED + 1)[1]
+            ours = daemon.job("train", system=blind(system), dataset=dataset, model=NEURAL, time_limit=OUR_SECONDS)
+            theirs = jax_peer.fit(series, names(system, "states"), names(system, "controls"), [64, 64], "tanh",
+                                  PEER_SECONDS)[0]
+            errors = [step_error(daemon, system, model, unseen) for model in (ours["model"], theirs)]
+            report.row(system["name"], *(f"{error:.1e}" for error in errors))
+            report.target(f"{system['name']}: less error than JAX", errors[0] < errors[1])
+        plan = daemon.fastest_plan(system=blind(system), model=theirs, substeps=1)
+    fatrop = peer.measure(system | {"model": theirs}, "fatrop", compiled=True)
+    report.table("Planning through JAX's 2 x 64 network", "system", "ours, ms", "compiled Fatrop, ms", "lead")
+    report.row(system["name"], plan["solve_ms"], fatrop.solve_ms, times(fatrop.solve_ms / plan["solve_ms"]))
+    report.target(f"planning with a network {PLAN_LEAD}x", fatrop.solve_ms >= PLAN_LEAD * plan["solve_ms"]
+                  and math.isclose(plan["cost"], fatrop.cost, rel_tol=1e-5))
+
+
+def updates(report: Report) -> None:
+    """Our time is that of the whole job, with its start, its losses and its result."""
+    report.table("An update of a 2 x 100 sigmoid network, on 32 windows of 10 steps", "system", "ours, ms", "JAX, ms",
+                 "lead")
+    count, seconds = 3000, 4
+    with Daemon() as daemon:
+        for system in (SYSTEMS[name] for name in ("cancer_treatment", "cart_pole")):
+            dataset, series = walks(daemon, system, 10, SEED)
+            result, ours = timed_training(
+                daemon, system=blind(system), dataset=dataset, updates=count, validation=0, batch_size=jax_peer.BATCH,
+                window=jax_peer.WINDOW, model=NEURAL | {"hidden": [100, 100], "activation": "sigmoid"})
+            theirs = seconds / jax_peer.fit(series, names(system, "states"), names(system, "controls"), [100, 100],
+                                            "sigmoid", seconds)[1]
+            ours /= result["iterations"]
+            report.row(system["name"], 1e3 * ours, 1e3 * theirs, times(theirs / ours))
+            report.target(f"{system['name']}: an update {UPDATE_LEAD}x JAX", theirs >= UPDATE_LEAD * ours)
+
+
+def rows(report: Report) -> None:
+    report.table("A network for Van der Pol, with 1% noise", "rows", "iterations", "seconds", "µs per row",
+                 "daemon's peak, MB")
+    system, rates = SYSTEMS["van_der_pol"], []
+    for runs in (250, 1000):
+        with Daemon() as daemon:
+            dataset = daemon.job("sample", system=system, trajectories=runs, noise=0.01, seed=SEED)["dataset"]
+            result, seconds = timed_training(daemon, system=blind(system), dataset=dataset, model=NEURAL)
+            rates.append(1e6 * seconds / result["rows"])
+            report.row(f"{result['rows']:,}", result["iterations"], seconds, rates[-1], daemon.peak_megabytes())
+            report.target(f"{result['rows']} rows under 1 GB", daemon.peak_megabytes() < 1000)
+    report.target("training time linear in rows", rates[-1] <= 1.3 * rates[0])
+
+
+def read_csv(path: Path) -> Series:
+    header, *lines = path.read_text().split()
+    return dict(zip(header.split(","), map(list, zip(*(map(float, line.split(",")) for line in lines)))))
+
+
+def tanks(report: Report) -> None:
+    """The cascaded tanks of Schoukens, Mattsson, Wigren and Noël (nonlinearbenchmark.org). Only the lower level is
+    measured, and only the test record's first 50 rows are used to start from."""
+    if "TANKS_DATA" not in os.environ:
+        print("\nSkipped the cascaded tanks: set TANKS_DATA to a folder with train.csv and test.csv (t, u, y).")
+        return
+    train, test = (read_csv(Path(os.environ["TANKS_DATA"], f"{name}.csv")) for name in ("train", "test"))
+    system = {"states": [{"name": "upper", "guess": 5}, {"name": "y"}], "controls": [{"name": "u"}]}
+    report.table("Cascaded tanks, with a hidden state", "seed", "seconds", "test RMSE, V")
+    with Daemon() as daemon:
+        result, seconds = timed_training(daemon, system=system, dataset=train, model=NEURAL, seed=SEED, time_limit=60)
+        error = daemon.job("predict", system=system, model=result["model"], dataset=test, warmup=50)["rmse"]["y"]
+    report.row(SEED, seconds, error)
+    report.target("cascaded tanks under 0.33 V", error < 0.33)
