@@ -7,7 +7,7 @@
 #include "nlp/arc_search.h"
 #include "nlp/penalty.h"
 
-static const double SOFTNESS = 1e-11;
+static const double SOFTNESS = 1e-11, WELL_DAMPED = 1e-2;
 static const double SLACK = 1e-4; /* of its reach, what a step may miss the linearised constraints by */
 enum { MOST_RELAXATIONS = 6 };
 
@@ -59,8 +59,8 @@ static bool advance(Sqp *sqp) {
     Iterate *iterate = &sqp->iterate;
     const Nlp *nlp = iterate->nlp;
     const double violation = penalty_violation(nlp, iterate->constraints), left = find_step(sqp, violation);
-    if (isnan(left))
-        return false;
+    if (isnan(left)) /* a program with next to no curvature can be lost to rounding */
+        return sqp->set.damping < WELL_DAMPED && active_set_damp(&sqp->set, 100);
     const double slope = cblas_ddot(nlp->variable_count, nlp->cost_gradient, 1, sqp->set.step, 1);
     penalty_prepare(&sqp->penalty, nlp, (Forecast){iterate->cost, violation, slope, find_bend(sqp), left});
     return arc_search(iterate, &sqp->set, lowers_penalty, sqp);
