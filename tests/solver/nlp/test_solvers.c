@@ -7,8 +7,8 @@
 #define REST_TO_REST "state x initial=0 final=1; state v initial=0 final=0; "
 #define PLANE "state x initial=0; state y initial=0; rate x: u; rate y: w; "
 static const char OSCILLATOR[] =
-    "state x initial=0 final=0; state v initial=1 min=-0.4; control u min=-0.3 max=1; "
-    "rate x: v; rate v: (1 - x^2)*v - x + u; running: x^2 + v^2 + u^2; horizon 5";
+    "state x initial=0 final=0.4; state v initial=1 min=-0.3; control u min=-1.2 max=1; "
+    "rate x: v; rate v: (1 - x^2)*v - x + u; running: x^2 + v^2 + u^2; horizon 2";
 
 typedef struct {
     Solver solver;
@@ -98,7 +98,7 @@ static void assert_all_agree(Arena *arena, PlanRequest request) {
 static void each_agrees_with_the_interior_point_method_on_every_transcription(void **state) {
     PlanRequest request = request_for(*state, OSCILLATOR);
     assert_all_agree(*state, request);
-    request.segments = 4;
+    request.segments = STEPS / 2;
     assert_all_agree(*state, request);
     request.segments = 0;
     request.method = METHOD_HERMITE_SIMPSON;
