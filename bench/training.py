@@ -63,19 +63,20 @@ def training(report: Report) -> None:
 
 
 def updates(report: Report) -> None:
-    """Our time is that of the whole job, with its start, its losses and its result."""
+    """The better of two tries each. Our time is that of the whole job, with its start, its losses and its result."""
     report.table("An update of a 2 x 100 sigmoid network, on 32 windows of 10 steps", "system", "ours, ms", "JAX, ms",
                  "lead")
-    count, seconds = 3000, 4
+    count, seconds = 1500, 2
     with Daemon() as daemon:
         for system in (SYSTEMS[name] for name in ("cancer_treatment", "cart_pole")):
-            dataset, series = walks(daemon, system, 10, SEED)
-            result, ours = timed_training(
-                daemon, system=blind(system), dataset=dataset, updates=count, validation=0, batch_size=jax_peer.BATCH,
-                window=jax_peer.WINDOW, model=NEURAL | {"hidden": [100, 100], "activation": "sigmoid"})
-            theirs = seconds / jax_peer.fit(series, names(system, "states"), names(system, "controls"), [100, 100],
-                                            "sigmoid", seconds)[1]
-            ours /= result["iterations"]
+            (dataset, series), ours, theirs = walks(daemon, system, 10, SEED), math.inf, math.inf
+            for _ in range(2):
+                ours = min(ours, timed_training(
+                    daemon, system=blind(system), dataset=dataset, updates=count, validation=0,
+                    batch_size=jax_peer.BATCH, window=jax_peer.WINDOW,
+                    model=NEURAL | {"hidden": [100, 100], "activation": "sigmoid"})[1] / count)
+                theirs = min(theirs, seconds / jax_peer.fit(series, names(system, "states"), names(system, "controls"),
+                                                            [100, 100], "sigmoid", seconds)[1])
             report.row(system["name"], 1e3 * ours, 1e3 * theirs, times(theirs / ours))
             report.target(f"{system['name']}: an update {UPDATE_LEAD}x JAX", theirs >= UPDATE_LEAD * ours)
 

@@ -92,10 +92,10 @@ static double middle_mean(double *values, int count) {
 
 bool committee_consult(Arena *arena, const Records *records, const Member *members, int count, Random *random,
                        const Monitor *monitor, Consensus *consensus) {
-    int *origins = RESERVE(arena, int, REHEARSED_ROWS), speakers[MOST_MEMBERS], heard = 0;
+    int *origins = RESERVE(arena, int, REHEARSED_ROWS), speakers[MOST_MEMBERS] = {0}, heard = 0;
     Records *all = &consensus->records;
     *all = add_rehearsals(arena, records, random, origins);
-    Opinion opinions[MOST_MEMBERS];
+    Opinion opinions[MOST_MEMBERS] = {0};
     for (int i = 0; i < count; i++) {
         speakers[heard] = i;
         opinions[heard] = ask(arena, all, records, origins, members[i], monitor);

@@ -10,7 +10,7 @@ enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MOST_ROUNDS = 12, PLAN_ITERATIONS = 500 
 static const double FIRST_SMOOTHING = 2;
 /* A plan is confirmed when the plant strays less than this from it, and its cost has all but stopped moving.
  */
-static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 3e-4;
+static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
 
 typedef struct {
     Arena *arena;

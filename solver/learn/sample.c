@@ -114,10 +114,13 @@ static bool run_plant(Arena *arena, const SampleRequest *request, Scenario scena
     const SimulateRequest simulation = {.scenario = scenario,
                                         .controls = control_signals(arena, system, controls, scenario.steps),
                                         .integrator = INTEGRATOR_ADAPTIVE};
+    if (!simulate_validate(&simulation, error))
+        return false;
     const Monitor silent = monitor_silenced(monitor);
-    Simulation result = {0};
+    Simulation result;
+    /* A valid run that fails leaves its states up to the failure, and one that is not finite. */
     const bool whole = simulate(arena, &simulation, &silent, &result, error);
-    if (!whole && result.trajectory.states)
+    if (!whole)
         trajectory_add_outputs(arena, &scenario, simulation.controls, &result.trajectory);
     append_run(table, &simulation, &result.trajectory, run, finite_nodes(&result.trajectory, n));
     arena_rewind(arena, mark);

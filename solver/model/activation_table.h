@@ -9,7 +9,7 @@
 #ifdef VECTOR_FORM
 VECTOR_FORM float logf(float), erff(float);
 #endif
-#define IN_REAL(function, a) _Generic((Real)0, float : function##f, double : function)(a)
+#define IN_REAL(function, a) _Generic((Real)0, float : function##f, double : (function))(a)
 
 ALWAYS_INLINE Real larger(Real a, Real b) {
     return a > b ? a : b;
