@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     Model model;
     const char *name, *description;
-    Matrix linear, input_offset, input_scale, output_offset, output_scale, asinh_scale, data_min, data_max;
+    Matrix linear, input_offset, input_scale, output_offset, output_scale, asinh_scale, data_min, data_max,
+        guess;
 } ModelDocument;
 
 static const char *const KIND_NAMES[] = {"parametric", "neural"};
@@ -126,6 +127,7 @@ static const Field NEURAL[] = {
     {"asinh_scale", read_vector_with_gaps, AT(ModelDocument, asinh_scale)},
     {"data_min", read_vector, AT(ModelDocument, data_min)},
     {"data_max", read_vector, AT(ModelDocument, data_max)},
+    {"guess", read_matrix, AT(ModelDocument, guess)},
     {"prior", read_prior, AT(ModelDocument, model.network.prior)},
     SHARED_FIELDS,
 };
@@ -139,7 +141,13 @@ static bool complete_network(ModelDocument *document, Error *error) {
         return error_invalid(error, "linear",
                              "linear is %d by %d but must be %d by %d: a row per state, a column per %s",
                              linear.rows, linear.columns, states, width, EACH_INPUT);
+    const Matrix guess = document->guess;
+    if (guess.values && (guess.rows != states + network->control_count || guess.columns == 0))
+        return error_invalid(error, "guess", "guess needs a row of numbers per state and control: %d rows",
+                             states + network->control_count);
     network->linear = linear.values;
+    network->guess = guess.values;
+    network->guess_nodes = guess.columns;
     return take_vector(document->input_offset, "input_offset", width, EACH_INPUT, &network->input_offset,
                        error) &&
            take_vector(document->input_scale, "input_scale", width, EACH_INPUT, &network->input_scale,
@@ -207,6 +215,12 @@ void write_layers(Text *out, const Network *network) {
     json_end_array(out);
 }
 
+void write_weights(Text *out, const Network *network) {
+    write_layers(out, network);
+    if (network->linear)
+        write_matrix(out, "linear", network->linear, network->state_count, network_width(network));
+}
+
 static void write_network(Text *out, const Network *network) {
     const int states = network->state_count, width = network_width(network);
     json_strings(out, "states", NAMES(network->states, states));
@@ -214,9 +228,7 @@ static void write_network(Text *out, const Network *network) {
     if (network->input_count)
         json_strings(out, "inputs", NAMES(network->inputs, network->input_count));
     json_bool(out, "residual", network->residual);
-    write_layers(out, network);
-    if (network->linear)
-        write_matrix(out, "linear", network->linear, states, width);
+    write_weights(out, network);
     write_vector(out, "input_offset", network->input_offset, width);
     write_vector(out, "input_scale", network->input_scale, width);
     write_vector(out, "output_offset", network->output_offset, states);
@@ -224,6 +236,8 @@ static void write_network(Text *out, const Network *network) {
     write_vector(out, "asinh_scale", network->asinh_scale, states);
     write_vector(out, "data_min", network->data_min, width);
     write_vector(out, "data_max", network->data_max, width);
+    if (network->guess)
+        write_matrix(out, "guess", network->guess, states + network->control_count, network->guess_nodes);
     if (network->prior.known) {
         json_begin_object(out, "prior");
         json_number(out, "seed", (double)network->prior.seed);

@@ -17,4 +17,6 @@ bool model_export(Arena *arena, const Model *model, NewDocument *document, Error
 
 /* Adds the member "layers". */
 void write_layers(Text *out, const Network *network);
+/* That, and any "linear". */
+void write_weights(Text *out, const Network *network);
 void write_named_values(Text *out, const char *name, const NamedValue *values, int count);

@@ -1,6 +1,7 @@
 /* The plan request and its result. */
 #include "plan/plan.h"
 
+#include "api/derivatives.h"
 #include "api/law.h"
 #include "api/limits.h"
 #include "api/scenario.h"
@@ -28,6 +29,8 @@ static const Field PLAN[] = {
     {"substeps", read_int, AT(PlanRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
     {"segments", read_int, AT(PlanRequest, segments), .min = 1, .max = MAX_STEPS},
     {"costates", read_bool, AT(PlanRequest, costates)},
+    {"sensitivities", read_bool, AT(PlanRequest, sensitivities)},
+    {.name = "loss_gradient"},
     {"tolerance", read_positive, AT(PlanRequest, tolerance)},
     {"max_iterations", read_int, AT(PlanRequest, max_iterations), .min = 1, .max = MAX_ITERATIONS},
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
@@ -40,7 +43,7 @@ static const Field PLAN[] = {
 static const Field GUESS[] = {
     {.name = "states"},
     {.name = "controls"},
-    {"horizon", read_positive, AT(PlanGuess, horizon)},
+    {"horizon", read_positive, AT(PlanSeries, horizon)},
     /* The rest of a result, so that an earlier plan can be passed as it is. */
     {.name = "status"},
     {.name = "reason"},
@@ -50,6 +53,8 @@ static const Field GUESS[] = {
     {.name = "time"},
     {.name = "outputs"},
     {.name = "costates"},
+    {.name = "sensitivities"},
+    {.name = "gradient"},
     {.name = "gains"},
     {.name = "feedforward"},
     {.name = "policy"},
@@ -65,24 +70,34 @@ static const Field GUESS[] = {
     {.name = "trials"},
 };
 
-static bool read_guess(Reading in, const System *system, PlanGuess *guess) {
-    guess->states = NEW(in.arena, Signal, system->spec.state_count);
-    guess->controls = NEW(in.arena, Signal, system->spec.control_count);
-    return read_fields(in, FIELDS(GUESS), guess) &&
-           read_signals(in, "states", system_states(system), "state", guess->states) &&
-           read_signals(in, "controls", system_controls(system), "control", guess->controls);
+static const Field LOSS_GRADIENT[] = {
+    {.name = "states"},
+    {.name = "controls"},
+    {"horizon", read_number, AT(PlanSeries, horizon)},
+};
+
+static bool read_plan_series(Reading request, const char *field, Fields fields, const System *system,
+                             PlanSeries *series) {
+    const Reading in = reading_at(request, json_member(request.json, field));
+    if (!in.json)
+        return true;
+    series->states = NEW(in.arena, Signal, system->spec.state_count);
+    series->controls = NEW(in.arena, Signal, system->spec.control_count);
+    return (read_fields(in, fields, series) &&
+            read_signals(in, "states", system_states(system), "state", series->states) &&
+            read_signals(in, "controls", system_controls(system), "control", series->controls)) ||
+           error_in_field(in.error, field);
 }
 
 static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
-    if (!read_fields(in, FIELDS(PLAN), request) || !read_scenario(in, library, scenario) ||
-        !read_limits(in, scenario) || !read_applied(in, scenario->system, scenario->applied) ||
-        !read_box(in, request))
-        return false;
-    const cJSON *guess = json_member(in.json, "guess");
-    return !guess || read_guess(reading_at(in, guess), scenario->system, &request->guess) ||
-           error_in_field(in.error, "guess");
+    return read_fields(in, FIELDS(PLAN), request) && read_scenario(in, library, scenario) &&
+           read_limits(in, scenario) && read_applied(in, scenario->system, scenario->applied) &&
+           read_box(in, request) &&
+           read_plan_series(in, "guess", FIELDS(GUESS), scenario->system, &request->guess) &&
+           read_plan_series(in, "loss_gradient", FIELDS(LOSS_GRADIENT), scenario->system,
+                            &request->loss_gradient);
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {
@@ -110,6 +125,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
     if (plan.costates)
         write_series(out, "costates", system_states(system), plan.costates, plan.trajectory.nodes);
+    write_derivatives(out, &request->scenario, &plan);
     json_begin_object(out, "check");
     json_number(out, "cost", plan.check.cost);
     json_number(out, "step_error", plan.check.step_error);

@@ -22,4 +22,5 @@ enum {
     MAX_SUBSTEPS = 4096,
     MAX_ITERATIONS = 100000,
     MAX_STARTS = 256,
+    MAX_SENSITIVITIES = 2000000, /* numbers in one plan's */
 };

@@ -28,6 +28,10 @@ int integrator_order(Integrator integrator) {
     return METHODS[integrator].order;
 }
 
+const Tableau *integrator_tableau(Integrator integrator) {
+    return METHODS[integrator].tableau;
+}
+
 bool integrator_is_implicit(Integrator integrator) {
     return !METHODS[integrator].tableau;
 }

@@ -21,8 +21,9 @@ typedef enum { HOLD_ZERO, HOLD_LINEAR, HOLD_QUADRATIC, HOLD_COUNT } Hold;
 extern const char *const INTEGRATOR_NAMES[INTEGRATOR_COUNT];
 extern const char *const HOLD_NAMES[HOLD_COUNT];
 
-/* These three are for the fixed-step integrators. */
+/* These four are for the fixed-step integrators. */
 int integrator_order(Integrator integrator);
+const Tableau *integrator_tableau(Integrator integrator); /* NULL if it is implicit */
 bool integrator_is_implicit(Integrator integrator);
 /* As runge_kutta_map(). An implicit one needs a field with derivatives, and gives NaN where Newton's method
  * fails. */

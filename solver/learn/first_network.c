@@ -50,25 +50,6 @@ Network first_network_shape(Arena *arena, const TrainRequest *request, const Rec
     return network;
 }
 
-static void allocate_layers(Arena *arena, Network *network) {
-    for (Layer *layer = network->layers; layer < network->layers + network->layer_count; layer++) {
-        layer->weights = NEW(arena, double, (size_t)layer->outputs * layer->inputs);
-        layer->bias = NEW(arena, double, layer->outputs);
-    }
-}
-
-static Network copy_network(Arena *arena, const Network *source) {
-    Network network = *source;
-    network.layers = COPY(arena, Layer, source->layers, source->layer_count);
-    allocate_layers(arena, &network);
-    if (source->linear)
-        network.linear = NEW(arena, double, (size_t)source->state_count *network_width(source));
-    double *weights = RESERVE(arena, double, network_weight_count(source));
-    network_get_weights(source, weights);
-    network_set_weights(&network, weights);
-    return network;
-}
-
 static double knee_for(const Records *records, const Network *network, int channel) {
     Moments values = {0};
     for (int row = 0; row < records->rows; row++)
@@ -224,7 +205,7 @@ static bool is_native(const Network *network, const Network *fresh) {
 /* Hidden states mean what the earlier scaling says, and a discrete system's outputs are scaled as its states.
  */
 static Network continue_network(Arena *arena, const TrainRequest *request, const Records *records) {
-    Network network = copy_network(arena, &request->start_from->network);
+    Network network = network_copy(arena, &request->start_from->network);
     Network fresh = first_network_shape(arena, &(TrainRequest){.system = request->system}, records);
     const bool native = is_native(&network, &fresh);
     network.prior.known &= native && !request->system->spec.discrete;
@@ -244,7 +225,7 @@ Network first_network(Arena *arena, const TrainRequest *request, const Records *
                                   .gain = records->hidden_count > 0 ? UNSEEN_GAIN
                                           : noise_is_plain(records) ? NOISY_GAIN
                                                                     : EXACT_GAIN};
-    allocate_layers(arena, &network);
+    network_allocate(arena, &network);
     scale_network(arena, records, NULL, &network);
     draw_weights(records, &network);
     if (!network.residual && request->system->spec.discrete)
@@ -253,7 +234,7 @@ Network first_network(Arena *arena, const TrainRequest *request, const Records *
 }
 
 double *first_weights(Arena *arena, const Network *network, const Records *records) {
-    const Network newborn = copy_network(arena, network);
+    const Network newborn = network_copy(arena, network);
     if (network->prior.known)
         draw_weights(records, &newborn);
     double *weights = RESERVE(arena, double, network_weight_count(network));

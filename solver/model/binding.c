@@ -57,36 +57,29 @@ Map *binding_compile(const Binding *binding, const Node *nodes, int count) {
     return map_from_graph(binding->graph, binding->shape, imported, count);
 }
 
-static Node symbol_named(const Binding *binding, Names names, int first, const char *name) {
-    return binding->symbols[first + names_find(names, name)];
-}
-
 /* What the network is fed, and what multiplies each of its outputs. */
 static void network_nodes(const Binding *binding, Node *feed, Node *gains) {
     const Network *network = binding->network;
-    const System *system = binding->system;
     Graph *graph = binding->graph;
+    for (int i = 0; i < network_width(network); i++)
+        feed[i] = binding->symbols[network_symbol(network, binding->system, i)];
     for (int i = 0; i < network->state_count; i++) {
-        const Node x = symbol_named(binding, system_states(system), 0, network->states[i]);
+        const Node x = feed[i];
         const double c = network->asinh_scale ? network->asinh_scale[i] : NAN;
-        *feed++ = isnan(c) ? x : graph_call(graph, OP_ASINH, graph_scale(graph, 1 / c, x));
+        feed[i] = isnan(c) ? x : graph_call(graph, OP_ASINH, graph_scale(graph, 1 / c, x));
         gains[i] = binding->rate;
         if (!isnan(c)) {
             const Node squares = graph_add(graph, graph_multiply(graph, x, x), graph_constant(graph, c * c));
             gains[i] = graph_multiply(graph, binding->rate, graph_call(graph, OP_SQRT, squares));
         }
     }
-    for (int i = 0; i < network->control_count; i++)
-        *feed++ = symbol_named(binding, system_controls(system), system->first_control, network->controls[i]);
-    for (int i = 0; i < network->input_count; i++)
-        *feed++ = symbol_named(binding, system_settings(system), system->first_setting, network->inputs[i]);
 }
 
 Map *binding_network_feed(const Binding *binding) {
     const int width = network_width(binding->network), count = width + binding->network->state_count;
     Node *nodes = NEW(binding->graph->arena, Node, count);
     network_nodes(binding, nodes, nodes + width);
-    return map_from_graph(binding->graph, (MapShape){.inputs = binding->shape.inputs}, nodes, count);
+    return map_from_graph(binding->graph, binding->shape, nodes, count);
 }
 
 /* `nodes` are the outputs without the network, with room after them for network_nodes(). */
@@ -106,7 +99,7 @@ static Map *add_network(const Binding *binding, Node *nodes, int count) {
     const Wire first =
         composer_call(composer, network_map(arena, network, variables, binding->shape.order), feed);
     for (int i = 0; i < network->state_count; i++) {
-        Wire *rate = &wires[names_find(system_states(binding->system), network->states[i])];
+        Wire *rate = &wires[network_symbol(network, binding->system, i)];
         *rate = composer_add(composer, *rate, composer_multiply(composer, gains[i], first + i));
     }
     return composer_finish(composer, wires, count);

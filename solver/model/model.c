@@ -55,3 +55,11 @@ double *model_settings(Arena *arena, const Model *model, const System *system) {
         settings[names_find(system_settings(system), model->parameters[i].name)] = model->parameters[i].value;
     return settings;
 }
+
+int network_symbol(const Network *network, const System *system, int input) {
+    const int control = input - network->state_count, setting = control - network->control_count;
+    return control < 0 ? names_find(system_states(system), network->states[input])
+           : setting < 0
+               ? system->first_control + names_find(system_controls(system), network->controls[control])
+               : system->first_setting + names_find(system_settings(system), network->inputs[setting]);
+}

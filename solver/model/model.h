@@ -20,6 +20,9 @@ bool model_check(const Model *model, const System *system, Error *error);
 /* The system's settings under a checked model, which may be NULL. */
 double *model_settings(Arena *arena, const Model *model, const System *system);
 
+/* Which of the system's symbols an input of a checked network is. */
+int network_symbol(const Network *network, const System *system, int input);
+
 /* NULL unless there is a model and it is neural. */
 static inline const Network *model_network(const Model *model) {
     return model && model->kind == MODEL_NEURAL ? &model->network : NULL;

@@ -51,6 +51,9 @@ typedef struct {
     /* The range of the data that it was fitted to, in the variables' own units: network_width() each. Plans
      * keep near it. It never changes the derivative. */
     double *data_min, *data_max;
+    /* NULL, or a plan to start searches from: a row of nodes per state and control. */
+    double *guess;
+    int guess_nodes;
     WeightPrior prior;
 } Network;
 

@@ -70,12 +70,10 @@ static void differentiate(void *context, Rows inputs, Rows outputs, int lanes) {
 
 /* The most lanes whose rows all stay in the cache. */
 static int fitting_lanes(const Network *network, int variables) {
-    int widest = 1, units = 0;
-    for (int i = 0; i < network->layer_count; i++) {
-        widest = max_int(widest, network->layers[i].outputs);
+    int units = network_widest(network);
+    for (int i = 0; i < network->layer_count; i++)
         units += network->layers[i].outputs;
-    }
-    const int rows = (units + widest) * (3 + variables);
+    const int rows = units * (3 + variables);
     const int fitting = CACHE_BYTES / (int)sizeof(double) / rows / LANE_BLOCK * LANE_BLOCK;
     return min_int(TILE, max_int(NARROWEST, fitting));
 }
@@ -89,11 +87,6 @@ Map *network_map(Arena *arena, const Network *network, int variables, int order)
                  .outputs = network->state_count,
                  .evaluate = {evaluate, work},
                  .differentiate = {differentiate, work}};
-    for (int row = 0; row < map->outputs; row++)
-        for (int column = 0; column < directions; column++)
-            *PUSH(arena, map->jacobian) = (Entry){row, column, NAN};
-    for (int row = 0; order == 2 && row < directions; row++)
-        for (int column = 0; column <= row; column++)
-            *PUSH(arena, map->hessian) = (Entry){row, column, NAN};
+    map_make_dense(arena, map);
     return map;
 }

@@ -5,10 +5,15 @@
 
 #include "base/numbers.h"
 
-NetworkWork *network_work(Arena *arena, const Network *network, int variables, int width, bool kept) {
-    size_t widest = 0;
+int network_widest(const Network *network) {
+    int widest = 0;
     for (int i = 0; i < network->layer_count; i++)
-        widest = (size_t)max_int((int)widest, network->layers[i].outputs);
+        widest = max_int(widest, network->layers[i].outputs);
+    return widest;
+}
+
+NetworkWork *network_work(Arena *arena, const Network *network, int variables, int width, bool kept) {
+    const size_t widest = (size_t)network_widest(network);
     const size_t lanes = (size_t)width, stride = (1 + variables) * lanes;
     NetworkWork *work = NEW(arena, NetworkWork, 1);
     *work = (NetworkWork){
@@ -50,7 +55,7 @@ static void multiply_rows(const double *matrix, int rows, int columns, const dou
                 keep, output, n);
 }
 
-static void run_layer(const NetworkWork *work, int index, Tile tile) {
+void network_run_layer(const NetworkWork *work, int index, Tile tile) {
     const Layer *layer = &work->network->layers[index];
     const LayerWork *kept = &work->layers[index];
     multiply_rows(layer->weights, layer->outputs, layer->inputs, index ? kept[-1].after : work->z, 0,
@@ -77,7 +82,7 @@ const double *network_run_layers(const NetworkWork *work, Rows inputs, Tile tile
     double *result = work->layers[network->layer_count - 1].after;
     load_inputs(work, inputs, tile);
     for (int i = 0; i < network->layer_count; i++)
-        run_layer(work, i, tile);
+        network_run_layer(work, i, tile);
     if (network->linear)
         multiply_rows(network->linear, network->state_count, network_width(network), work->z, 1, result,
                       tile);

@@ -36,6 +36,11 @@ static inline double item_or(const double *items, int index, double fallback) {
 /* Room for `width` lanes. Unless layers' outputs are `kept`, each overwrites the one before. */
 NetworkWork *network_work(Arena *arena, const Network *network, int variables, int width, bool kept);
 
+/* The most outputs of any layer. */
+int network_widest(const Network *network);
+
+/* From `z`, or from the layer before. */
+void network_run_layer(const NetworkWork *work, int index, Tile tile);
 /* Returns layers(z) + linear z. */
 const double *network_run_layers(const NetworkWork *work, Rows inputs, Tile tile);
 

@@ -117,3 +117,22 @@ void weight_gradient_pull_back(const WeightGradient *gradient, Rows adjoints, do
                                       stride);
     }
 }
+
+void network_allocate(Arena *arena, Network *network) {
+    for (Layer *layer = network->layers; layer < network->layers + network->layer_count; layer++) {
+        layer->weights = NEW(arena, double, (size_t)layer->outputs * layer->inputs);
+        layer->bias = NEW(arena, double, layer->outputs);
+    }
+}
+
+Network network_copy(Arena *arena, const Network *source) {
+    Network network = *source;
+    network.layers = COPY(arena, Layer, source->layers, source->layer_count);
+    network_allocate(arena, &network);
+    if (source->linear)
+        network.linear = NEW(arena, double, (size_t)source->state_count *network_width(source));
+    double *weights = RESERVE(arena, double, network_weight_count(source));
+    network_get_weights(source, weights);
+    network_set_weights(&network, weights);
+    return network;
+}

@@ -9,6 +9,11 @@ int network_weight_count(const Network *network);
 void network_get_weights(const Network *network, double *weights);
 void network_set_weights(const Network *network, const double *weights);
 
+/* Gives each layer zeroed weights and biases. */
+void network_allocate(Arena *arena, Network *network);
+/* The copy has weights of its own, and shares all else. */
+Network network_copy(Arena *arena, const Network *source);
+
 /* Takes over the offsets and scales of `like`, and changes the weights so that the network computes what it
  * did. It must have a linear part, and no activation in its last layer. */
 void network_rescale(Network *network, const Network *like);

@@ -159,7 +159,7 @@ static NlpOutcome solve_cold(Replanner *replanner, Replan *replan) {
     memset(shooting->program->first_sizes, 0, (size_t)shooting->step->shape.variables * sizeof(double));
     replan->cold = true;
     for (int attempt = 0; attempt < 3 && (attempt == 0 || !is_over(replanner, outcome)); attempt++) {
-        guess_lines(shooting, &(PlanGuess){0}, point->w);
+        guess_lines(shooting, &(PlanSeries){0}, point->w);
         if (attempt > 0)
             guess_perturb(shooting, 0.05, &random, point->w);
         if (attempt == 1)

@@ -151,7 +151,7 @@ NlpStatus interior_iterate(Interior *interior) {
         if (interior->restored && interior->iterations > first && interior_is_restored(interior))
             return NLP_CONVERGED;
         const Distance distance = interior_distance(interior, measures);
-        if (interior_distance_at(distance, 0) <= options->tolerance &&
+        if (interior_distance_at(distance, options->barrier) <= options->tolerance &&
             interior->violation.max <= NLP_FEASIBLE)
             return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
         if (interior->iterations >= options->max_iterations)

@@ -34,7 +34,7 @@ double interior_distance_at(Distance distance, double mu) {
 }
 
 double interior_least_mu(const Interior *interior) {
-    return interior->options->tolerance / 11;
+    return greater(interior->options->barrier, interior->options->tolerance / 11);
 }
 
 static void set_mu(Interior *interior, double mu) {

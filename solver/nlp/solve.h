@@ -40,7 +40,9 @@ typedef struct {
     double tolerance;
     int max_iterations;
     const Monitor *monitor;
-    /* These two are for our own solver. */
+    /* These three are for our own solver. */
+    double
+        barrier; /* with `steady`, stop at this mu, where the solution is smooth in all that it depends on */
     bool impatient; /* give up at the first sign of a bad start */
     bool steady;    /* lower the barrier by fixed steps, which is slower, and takes another path */
     Bounding bounding;

@@ -71,7 +71,7 @@ static void remember_controls(const Shooting *shooting, double *w) {
     }
 }
 
-void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
+void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w) {
     const Scenario *scenario = shooting->scenario;
     const SystemSpec *spec = &scenario->system->spec;
     const Program *program = shooting->program;
@@ -91,7 +91,21 @@ void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w) {
     }
 }
 
-bool guess_is_a_plan(const Shooting *shooting, const PlanGuess *given) {
+const PlanRequest *guess_from_model(Arena *arena, const PlanRequest *request) {
+    const System *system = request->scenario.system;
+    const Network *network = model_network(request->scenario.model);
+    if (request->guess.states || request->guess.controls || !network || !network->guess)
+        return request;
+    Signal *series = NEW(arena, Signal, system->first_setting);
+    for (int i = 0; i < network->state_count + network->control_count; i++)
+        series[network_symbol(network, system, i)] =
+            (Signal){network->guess + (size_t)i * network->guess_nodes, network->guess_nodes};
+    PlanRequest *guided = COPY(arena, PlanRequest, request, 1);
+    guided->guess = (PlanSeries){series, series + system->first_control, request->guess.horizon};
+    return guided;
+}
+
+bool guess_is_a_plan(const Shooting *shooting, const PlanSeries *given) {
     const SystemSpec *spec = &shooting->scenario->system->spec;
     bool whole = given->states && (given->controls || spec->control_count == 0);
     for (int i = 0; whole && i < spec->state_count + spec->control_count; i++)

@@ -7,10 +7,13 @@
 
 /* The request's guess, else the system's, else straight lines from the initial to the final states, with the
  * controls in the middle of their bounds. */
-void guess_lines(const Shooting *shooting, const PlanGuess *given, double *w);
+void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w);
+
+/* The request again, but if it has no guess and its model has one, with that. */
+const PlanRequest *guess_from_model(Arena *arena, const PlanRequest *request);
 
 /* Whether the request has a whole series for every state and control, as an earlier plan does. */
-bool guess_is_a_plan(const Shooting *shooting, const PlanGuess *given);
+bool guess_is_a_plan(const Shooting *shooting, const PlanSeries *given);
 
 /* Replaces the states with what the controls lead to, held within bounds. */
 void guess_roll_out(Arena *arena, const Shooting *shooting, double *w);

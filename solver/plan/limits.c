@@ -117,6 +117,18 @@ static void add_rate_limit(Listing *listing, int control) {
         (Limit){LIMIT_RATE, variable->name, symbol, -variable->max_rate, variable->max_rate, 0}, rate);
 }
 
+/* The energy of the springs on the first so many states and controls. */
+static Node add_springs(const Listing *listing, int count, Node cost) {
+    Graph *graph = listing->binding.graph;
+    for (int i = 0; listing->shooting->options.pulled && i < count; i++) {
+        const int rest = listing->binding.shape.variables + shooting_spring(listing->shooting, i);
+        const Node stretch = graph_subtract(graph, listing->binding.symbols[i], graph_input(graph, rest));
+        const Node force = graph_multiply(graph, graph_input(graph, rest + 1), stretch);
+        cost = graph_add(graph, cost, graph_scale(graph, 0.5, graph_multiply(graph, force, stretch)));
+    }
+    return cost;
+}
+
 void limits_compile(Arena *arena, Shooting *shooting, const Map **maps) {
     const Scenario *scenario = shooting->scenario;
     const System *system = scenario->system;
@@ -141,6 +153,8 @@ void limits_compile(Arena *arena, Shooting *shooting, const Map **maps) {
 
     Node costs[TERM_COUNT] = {NODE_ZERO};
     binding_import(&listing.binding, &system->terminal_cost, 1, &costs[TERM_END]);
+    costs[TERM_PATH] = add_springs(&listing, system->first_setting, NODE_ZERO);
+    costs[TERM_END] = add_springs(&listing, system->first_control, costs[TERM_END]);
     for (int t = TERM_PATH; t < TERM_COUNT; t++) {
         const bool empty = listing.nodes[t].count == 0 && costs[t] == NODE_ZERO;
         *PUSH(arena, listing.nodes[t]) = costs[t];

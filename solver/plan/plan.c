@@ -5,7 +5,9 @@
 #include "model/kinks.h"
 #include "model/trajectory.h"
 #include "plan/costates.h"
+#include "plan/derivatives.h"
 #include "plan/explain.h"
+#include "plan/guess.h"
 #include "plan/indirect.h"
 #include "plan/search.h"
 
@@ -108,6 +110,7 @@ static bool settle(const PlanRequest *request, Scenario *scenario, Error *error)
     if (request->tolerance != 0 && !(request->tolerance >= TIGHTEST && request->tolerance <= LOOSEST))
         return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
     return scenario_settle(scenario, error) && check_transcription(request, scenario, error) &&
+           derivatives_check(request, scenario, error) &&
            check_range(request->substeps, MAX_SUBSTEPS, "substeps", error) &&
            check_range(request->max_iterations, MAX_ITERATIONS, "max_iterations", error) &&
            check_range(request->starts, MAX_STARTS, "starts", error);
@@ -261,6 +264,9 @@ static void read_out(const Planner *planner, Plan *plan) {
             plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
     if (planner->search.request->costates && nlp_is_solved(planner->best.status))
         plan->costates = costates_read(arena, shooting->program, &planner->best.point, spec->state_count);
+    if (planner->best.status == NLP_CONVERGED)
+        plan->derivatives = derivatives_find(arena, planner->search.request, shooting,
+                                             &planner->search.options, &planner->best.point);
     Signal *controls = NEW(arena, Signal, spec->control_count);
     shooting_read_out(shooting, planner->w, &plan->trajectory, plan->controls, controls);
     trajectory_add_outputs(arena, scenario, controls, &plan->trajectory);
@@ -272,6 +278,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
         return false;
     if (!method_is_indirect(request->method))
         scenario.system = system_lift_kinks(arena, &scenario, request->hold == HOLD_ZERO);
+    request = guess_from_model(arena, request);
     const int usual_iterations = solver_is_first_order(request->solver) ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
     const NlpOptions options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations =

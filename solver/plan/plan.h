@@ -52,12 +52,11 @@ static inline bool solver_is_first_order(Solver solver) {
     return solver == SOLVER_EXTRAGRADIENT || solver == SOLVER_AGDA;
 }
 
-/* Where the search starts. A series may have any length, and is stretched over the horizon; one with
- * count 0, or a NULL array, leaves the system's own guess. */
+/* Numbers for any part of a plan. A series with count 0 is left out, and so is a NULL array. */
 typedef struct {
     Signal *states, *controls;
     double horizon; /* for a free final time; 0 for none */
-} PlanGuess;
+} PlanSeries;
 
 /* Zero is the default of every option. */
 typedef struct {
@@ -72,8 +71,10 @@ typedef struct {
     bool costates; /* wanted in the plan */
     double tolerance;
     int max_iterations;
-    PlanGuess guess;
-    int starts; /* the first from the guess, the others from seeded random ones */
+    PlanSeries guess;   /* where the search starts; a series of any length is stretched over the horizon */
+    bool sensitivities; /* wanted in the plan */
+    PlanSeries loss_gradient; /* a loss's, in the plan; if it has `states`, it has `controls` too */
+    int starts;               /* the first from the guess, the others from seeded random ones */
     uint64_t seed;
     bool extrapolate;          /* else a neural model is kept near the range of its data */
     double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
@@ -95,6 +96,18 @@ typedef struct {
     double residual;       /* of the HJB equation over the box, as a share of its terms */
 } PlanLaw;
 
+/* A plan's derivative in one number, laid out as the plan. */
+typedef struct {
+    double *states, *controls, horizon;
+} PlanSlope;
+
+/* In each state at the start, and then in each setting. NULL unless they were asked for, and the plan
+ * converged. */
+typedef struct {
+    PlanSlope *slopes;
+    double *gradient; /* of the loss; after those come a network's weights */
+} PlanDerivatives;
+
 /* Numbers in a failed plan may be infinite or NaN. */
 typedef struct {
     PlanStatus status;
@@ -108,6 +121,7 @@ typedef struct {
     int control_points;
     double *costates; /* laid out as the states; NULL unless they were asked for, and the plan was solved */
     PlanLaw law;
+    PlanDerivatives derivatives;
     PlanCheck check;
     Solver solver; /* the one whose answer this is: SOLVER_AUTO only for an indirect method */
     int substeps, iterations;

@@ -12,7 +12,8 @@
 static const double RK4_STABLE_RATE = 2, STABLE_RATE = 1.4;
 
 static bool is_data(const Shooting *shooting, int setting) {
-    return shooting->options.live || shooting->scenario->settings[setting].count > 1;
+    return shooting->options.live || shooting->options.pulled ||
+           shooting->scenario->settings[setting].count > 1;
 }
 
 static void bind_holds(const Shooting *shooting, Binding *binding, Node clock) {
@@ -43,12 +44,21 @@ Binding shooting_bind(Arena *arena, const Shooting *shooting, int order) {
         binding.symbols[system->first_control + i] = binding_add_variable(&binding);
     for (int i = 0; shooting->options.hold == HOLD_QUADRATIC && i < system->spec.control_count; i++)
         binding_add_variable(&binding);
+    const int first_nudge = binding.shape.variables;
+    for (int i = 0; i < shooting->nudged_count; i++)
+        binding_add_variable(&binding);
     const Node clock = binding_add_data(&binding);
     binding.symbols[system->time_symbol] = graph_multiply(binding.graph, binding.rate, clock);
     for (int i = 0; i < system->setting_count; i++)
         binding.symbols[system->first_setting + i] =
             is_data(shooting, i) ? binding_add_data(&binding)
                                  : graph_constant(binding.graph, scenario->settings[i].values[0]);
+    for (int i = 0; i < shooting->nudged_count; i++) {
+        Node *setting = &binding.symbols[system->first_setting + shooting->nudged[i]];
+        *setting = graph_add(binding.graph, *setting, graph_input(binding.graph, first_nudge + i));
+    }
+    for (int i = 0; shooting->options.pulled && i < 2 * system->first_setting; i++)
+        binding_add_data(&binding);
     for (int i = 0; shooting->options.offsets && i < system->spec.state_count; i++)
         binding.offsets[i] = binding_add_data(&binding);
     if (shooting->options.hold != HOLD_ZERO)
@@ -216,21 +226,26 @@ double *shooting_control(const Shooting *shooting, const double *w, int control)
     return program_row(shooting->program, w, shooting->ode.states + control);
 }
 
+double *shooting_control_point(const Shooting *shooting, const double *w, int control, int point) {
+    const int degree = (int)shooting->options.hold, m = shooting->scenario->system->spec.control_count;
+    if (degree == 0)
+        return shooting_control(shooting, w, control) + point;
+    if (point == 0)
+        return program_row(shooting->program, w, shooting->memory[control]);
+    return shooting_control(shooting, w, point % degree ? m + control : control) + (point - 1) / degree;
+}
+
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals) {
     const size_t nodes = (size_t)trajectory->nodes, steps = nodes - 1;
     for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
         memcpy(trajectory->states + i * nodes, program_row(shooting->program, w, i), nodes * sizeof(double));
-    const int m = shooting->scenario->system->spec.control_count, degree = (int)shooting->options.hold;
-    for (int i = 0; i < m; i++, controls += hold_points(shooting->options.hold, (int)steps)) {
-        signals[i] = degree == 0
+    const int points = hold_points(shooting->options.hold, (int)steps);
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
+        signals[i] = shooting->options.hold == HOLD_ZERO
                          ? (Signal){shooting_control(shooting, w, i), (int)steps}
                          : (Signal){program_row(shooting->program, w, shooting->memory[i]), (int)nodes};
-        controls[0] = signals[i].values[0];
-        for (size_t k = 0; k < steps; k++) {
-            controls[degree == 0 ? k : degree * (k + 1)] = shooting_control(shooting, w, i)[k];
-            if (degree == 2)
-                controls[2 * k + 1] = shooting_control(shooting, w, m + i)[k];
-        }
+        for (int k = 0; k < points; k++)
+            *controls++ = *shooting_control_point(shooting, w, i, k);
     }
 }

@@ -20,6 +20,8 @@ typedef struct {
     bool live;
     bool uneven;  /* the steps' durations are data too, and may be 0 */
     bool offsets; /* so is an offset to each state's rate */
+    /* For a learner: every setting is data, and a spring pulls each state and control at each node. */
+    bool pulled;
     const Monitor *monitor;
     Integrator integrator;
     Hold hold;
@@ -37,9 +39,12 @@ typedef struct Shooting {
     Ode ode;     /* its inputs are the terms': states, controls, then data */
     const Map *step;
     double duration; /* of a whole step, on the clock */
-    /* Rows: the clock, the settings that are not constant, any offsets, the clock again for a hold, and last
-     * the steps' durations. */
+    /* Rows: the clock, the settings that are not constant, any offsets, any springs, the clock again for a
+     * hold, and last the steps' durations. */
     double **data, *durations;
+    /* Settings that get a variable added to them, after the controls; see mixed.h. A program has none. */
+    const int *nudged;
+    int nudged_count;
 
     Limits limits[TERM_COUNT];
     Program *program;
@@ -63,6 +68,11 @@ Ode shooting_ode(Arena *arena, const Shooting *shooting, int order);
 /* What the system's symbols are in the terms' maps. */
 Binding shooting_bind(Arena *arena, const Shooting *shooting, int order);
 
+/* Which rows of data hold where a state's or a control's spring is at rest and, next, its stiffness. */
+static inline int shooting_spring(const Shooting *shooting, int variable) {
+    return 1 + shooting->scenario->system->setting_count + 2 * variable;
+}
+
 /* Points a table at the field's inputs, from a node on, and then at the durations. */
 void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table);
 double shooting_horizon(const Shooting *shooting, const double *w);
@@ -75,5 +85,7 @@ int shooting_row(const Shooting *shooting, int variable);
  * control at the nodes. */
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals);
+/* Where a vector of variables has one of a control's hold_points(). */
+double *shooting_control_point(const Shooting *shooting, const double *w, int control, int point);
 /* That row in a vector of variables, for a control. */
 double *shooting_control(const Shooting *shooting, const double *w, int control);

@@ -1,0 +1,65 @@
+#include "api/derivatives.h"
+
+#include <math.h>
+
+#include "api/model.h"
+#include "api/scenario.h"
+#include "format/json_write.h"
+#include "model/network_weights.h"
+
+/* Writes the derivative in one unknown. */
+typedef void Writer(Text *out, const char *name, const Scenario *scenario, const Plan *plan, int unknown);
+
+static void write_slope(Text *out, const char *name, const Scenario *scenario, const Plan *plan,
+                        int unknown) {
+    const PlanSlope *slope = &plan->derivatives.slopes[unknown];
+    json_begin_object(out, name);
+    write_series(out, "states", system_states(scenario->system), slope->states, plan->trajectory.nodes);
+    write_series(out, "controls", system_controls(scenario->system), slope->controls, plan->control_points);
+    if (scenario->horizon.min < scenario->horizon.max)
+        json_number(out, "horizon", slope->horizon);
+    json_end_object(out);
+}
+
+static void write_component(Text *out, const char *name, const Scenario *scenario, const Plan *plan,
+                            int unknown) {
+    (void)scenario;
+    json_number(out, name, plan->derivatives.gradient[unknown]);
+}
+
+/* Under the names by which a request sets them. */
+static void write_unknowns(Text *out, const Scenario *scenario, const Plan *plan, Writer *write) {
+    const SystemSpec *spec = &scenario->system->spec;
+    const struct {
+        const char *field;
+        Names names;
+    } groups[] = {{"initial", system_states(scenario->system)},
+                  {"parameters", NAMES(spec->parameters, spec->parameter_count)},
+                  {"inputs", NAMES(spec->inputs, spec->input_count)}};
+    for (int group = 0, unknown = 0; group < COUNT_OF(groups); group++) {
+        json_begin_object(out, groups[group].field);
+        for (int i = 0; i < groups[group].names.count; i++, unknown++)
+            if (group > 0 || !isnan(scenario->initial[i]))
+                write(out, names_at(groups[group].names, i), scenario, plan, unknown);
+        json_end_object(out);
+    }
+}
+
+void write_derivatives(Text *out, const Scenario *scenario, const Plan *plan) {
+    if (plan->derivatives.slopes) {
+        json_begin_object(out, "sensitivities");
+        write_unknowns(out, scenario, plan, write_slope);
+        json_end_object(out);
+    }
+    if (!plan->derivatives.gradient)
+        return;
+    json_begin_object(out, "gradient");
+    write_unknowns(out, scenario, plan, write_component);
+    if (model_network(scenario->model)) {
+        const Network shaped = network_copy(out->arena, model_network(scenario->model));
+        network_set_weights(&shaped, plan->derivatives.gradient + scenario->system->spec.state_count +
+                                         scenario->system->setting_count);
+        write_weights(out, &shaped);
+    }
+    json_end_object(out);
+}

@@ -1,0 +1,57 @@
+#include "plan/sensitivity.h"
+
+#include <string.h>
+
+#include "nlp/interior.h"
+
+/* Where the cost is flat in some direction, this picks the smallest move. */
+static const double FLAT_DAMPING = 1e-6;
+
+Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const Mixed *mixed, Nlp *nlp,
+                           const NlpOptions *options, const NlpPoint *point) {
+    NlpPoint still = *point;
+    still.mu = 0;
+    nlp_take_cost_size(nlp, point->cost_size);
+    Interior *interior = interior_start(arena, nlp, options, &still, true);
+    const bool convex = interior_factor(interior, 0) || interior_factor(interior, FLAT_DAMPING);
+    return (Sensitivity){mixed,
+                         nlp,
+                         convex ? interior->newton : NULL,
+                         {point->w, point->multipliers},
+                         shooting->scenario->system->spec.state_count};
+}
+
+static bool is_fixed(const Nlp *nlp, int variable) {
+    return nlp->lower[variable] == nlp->upper[variable];
+}
+
+void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual *columns) {
+    const Nlp *nlp = sensitivity->nlp;
+    const size_t bytes = (size_t)nlp->variable_count * sizeof(double);
+    const PrimalDual step = {NEW(arena, double, nlp->variable_count),
+                             NEW(arena, double, nlp->constraint_count)};
+    for (int i = 0; i < mixed_unknown_count(sensitivity->mixed); i++) {
+        const int start = i * nlp->program->stride;
+        if (i < sensitivity->states && !is_fixed(nlp, start)) {
+            memset(columns[i].w, 0, bytes);
+            continue;
+        }
+        newton_solve(sensitivity->newton, columns[i].w, columns[i].multipliers, step.w, step.multipliers);
+        memcpy(columns[i].w, step.w, bytes);
+        if (i < sensitivity->states)
+            columns[i].w[start] = 1;
+    }
+}
+
+double *sensitivity_pull_back(Arena *arena, const Sensitivity *sensitivity, const double *loss_gradient) {
+    const Nlp *nlp = sensitivity->nlp;
+    const PrimalDual adjoint = {NEW(arena, double, nlp->variable_count),
+                                NEW(arena, double, nlp->constraint_count)};
+    newton_solve(sensitivity->newton, loss_gradient, NEW(arena, double, nlp->constraint_count), adjoint.w,
+                 adjoint.multipliers);
+    double *gradient = NEW(arena, double, mixed_unknown_count(sensitivity->mixed));
+    mixed_pull_back(sensitivity->mixed, sensitivity->point, adjoint, gradient);
+    for (int i = 0, start = 0; i < sensitivity->states; i++, start += nlp->program->stride)
+        gradient[i] = is_fixed(nlp, start) ? gradient[i] + loss_gradient[start] : 0;
+    return gradient;
+}

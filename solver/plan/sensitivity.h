@@ -1,0 +1,25 @@
+/* How a solution moves with the unknowns, by the implicit function theorem: the matrix is that of the
+ * interior-point method's last step. An active bound holds its variable through the barrier's curvature. */
+#pragma once
+
+#include "nlp/solve.h"
+#include "plan/mixed.h"
+
+typedef struct {
+    const Mixed *mixed;
+    const Nlp *nlp;
+    struct Newton *newton; /* NULL where the point is no minimum */
+    PrimalDual point;
+    int states; /* the system's */
+} Sensitivity;
+
+/* Factors at a solution of the NLP, which must not change while this is in use. */
+Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const Mixed *mixed, Nlp *nlp,
+                           const NlpOptions *options, const NlpPoint *point);
+
+/* Per unknown, the derivative of the variables. A free start state's is zero. `columns` are from
+ * mixed_jacobian(), and their variables' parts are replaced with the answer. */
+void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual *columns);
+
+/* From a loss's gradient in the NLP's variables to its gradient in the unknowns, with one solve. */
+double *sensitivity_pull_back(Arena *arena, const Sensitivity *sensitivity, const double *loss_gradient);
