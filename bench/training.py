@@ -66,7 +66,7 @@ def updates(report: Report) -> None:
     """The better of two tries each. Our time is that of the whole job, with its start, its losses and its result."""
     report.table("An update of a 2 x 100 sigmoid network, on 32 windows of 10 steps", "system", "ours, ms", "JAX, ms",
                  "lead")
-    count, seconds = 1500, 2
+    count, seconds = 3000, 2
     with Daemon() as daemon:
         for system in (SYSTEMS[name] for name in ("cancer_treatment", "cart_pole")):
             (dataset, series), ours, theirs = walks(daemon, system, 10, SEED), math.inf, math.inf

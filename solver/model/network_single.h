@@ -4,8 +4,6 @@
 #include "base/simd.h"
 #include "model/network.h"
 
-enum { SINGLE_BLOCK = 16 }; /* floats in a cache line, and in the widest register */
-
 /* Entry (i, k) is at[i * down + k * across]. */
 typedef struct {
     const float *at;
@@ -13,7 +11,8 @@ typedef struct {
 } Strided;
 
 typedef struct {
-    /* c += a b, where a is `rows` by `depth`. Rows of b and c are `width` long, a multiple of SINGLE_BLOCK.
+    int floats; /* in a register */
+    /* c += a b, where a is `rows` by `depth`. Rows of b and c are `width` long, a multiple of `floats`.
      * These matrices are too small for BLAS, which would spend a third of its time repacking them. */
     void (*add_product)(Strided a, int rows, int depth, const float *b, int width, float *c);
     /* As in activation.h. */

@@ -38,6 +38,7 @@ ALWAYS_INLINE void add_patch(Strided a, int rows, int vectors, int depth, const 
         for (int v = 0; v < vectors; v++)
             sums[i][v] = ((const Floats *)(c + i * width))[v];
     }
+    PRAGMA(GCC unroll 4)
     for (int k = 0; k < depth; k++, a.at += a.across, b += width) {
         UNROLLED
         for (int i = 0; i < rows; i++) {
@@ -103,4 +104,4 @@ static void transpose(const float *a, int rows, int lanes, float *result, int wi
             result[k * width + i] = a[i * lanes + k];
 }
 
-const SingleKernels SIMD_NAME(single_kernels) = {add_product, activate, multiply, transpose};
+const SingleKernels SIMD_NAME(single_kernels) = {FLOATS, add_product, activate, multiply, transpose};

@@ -47,7 +47,7 @@ NetworkTape *network_tape_create(Arena *arena, const Network *network, int slots
         Part *part = &tape->parts[i];
         *part = (Part){.layer = layer,
                        .weights = RESERVE(arena, float, (size_t)layer.outputs *layer.inputs),
-                       .padded = round_up(layer.inputs + 1, SINGLE_BLOCK),
+                       .padded = round_up(layer.inputs + 1, tape->kernels->floats),
                        .input = i > 0 && i < depth ? part[-1].output : z};
         part->gradient = RESERVE(arena, float, (size_t)layer.outputs * part->padded);
         part->output = i < depth ? take_rows(tape, layer.outputs) : part[-1].output;
