@@ -38,7 +38,6 @@ ALWAYS_INLINE void add_patch(Strided a, int rows, int vectors, int depth, const 
         for (int v = 0; v < vectors; v++)
             sums[i][v] = ((const Floats *)(c + i * width))[v];
     }
-    PRAGMA(GCC unroll 4)
     for (int k = 0; k < depth; k++, a.at += a.across, b += width) {
         UNROLLED
         for (int i = 0; i < rows; i++) {
