@@ -17,14 +17,14 @@ class Client:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
         self.last_used = 0.0
 
-    def send(self, path: str, body: bytes | None) -> tuple[bytes, float]:
+    def send(self, path: str, body: bytes | None, kind: str = "application/json") -> tuple[bytes, float]:
         """The reply, and the round trip in milliseconds. Without a body, it is a GET."""
         if time.perf_counter() - self.last_used > 1:  # the daemon drops idle connections
             self.connection.close()
             self.connection.connect()
             self.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         start = time.perf_counter()
-        self.connection.request("GET" if body is None else "POST", path, body)
+        self.connection.request("GET" if body is None else "POST", path, body, {"Content-Type": kind})
         response = self.connection.getresponse()
         text = response.read()
         self.last_used = time.perf_counter()
@@ -41,6 +41,9 @@ class Client:
         if job["state"] != "succeeded":
             raise RuntimeError(job["error"])
         return dict(job["result"])
+
+    def upload(self, csv: str) -> str:
+        return str(json.loads(self.send("/v1/datasets", csv.encode(), "text/csv")[0])["id"])
 
     def plan(self, **request: object) -> Reply:
         """The plan, with its round trip as `trip_ms`."""

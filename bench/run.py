@@ -7,6 +7,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core 
 
 import casadi  # noqa: E402
 
+import imitation  # noqa: E402
 import methods  # noqa: E402
 import mpc  # noqa: E402
 import speed  # noqa: E402
@@ -20,7 +21,8 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, methods.methods,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
-    training.training, training.updates, training.rows, training.tanks)}
+    training.training, training.updates, training.rows, training.tanks,
+    imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients)}
 
 
 def describe_machine() -> str:

@@ -80,14 +80,19 @@ def published(costs: tuple[float, float] | None) -> str:
     return f"{(costs[1] - costs[0]) / abs(costs[0]):+.1%}" if costs else "diverged"
 
 
-def fit_parameters(daemon: Daemon, system: System, noise: float = 0) -> Score:
-    """From ten random walks, and guesses that are 30% off."""
+def misinformed(system: System) -> tuple[System, Reply]:
+    """The system with its unknown parameters 30% off, and the model that fits them."""
     wrong = {name: system["parameters"][name] * (1.3, 0.7)[i % 2]
              for i, name in enumerate(DOMAINS[system["name"]].unknown.split())}
-    known = system | {"parameters": system["parameters"] | wrong}
+    return (system | {"parameters": system["parameters"] | wrong},
+            {"kind": "parametric", "fit": {name: {"min": 0} for name in wrong}})
+
+
+def fit_parameters(daemon: Daemon, system: System, noise: float = 0) -> Score:
+    """From ten random walks."""
+    known, wanted = misinformed(system)
     data = daemon.job("sample", system=system, noise=noise, seed=SEED)["dataset"]
-    model = daemon.job("train", system=known, dataset=data,
-                       model={"kind": "parametric", "fit": {name: {"min": 0} for name in wrong}})["model"]
+    model = daemon.job("train", system=known, dataset=data, model=wanted)["model"]
     return score(daemon, system, daemon.plan(system=known, model=model))
 
 

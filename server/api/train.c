@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "api/dataset.h"
+#include "api/imitation.h"
 #include "api/model.h"
 #include "api/scenario.h"
 #include "api/task.h"
@@ -13,14 +14,9 @@
 
 enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 };
 
-static const char *const TRAINING_METHODS[] = {"mle"};
+typedef enum { TRAINING_MLE, TRAINING_END_TO_END } TrainingMethod;
 
-/* With one method, there is nothing to keep. */
-static bool check_method(Reading in, void *request) {
-    (void)request;
-    int method;
-    return read_choice(in, &method);
-}
+static const char *const TRAINING_METHODS[] = {"mle", "end_to_end"};
 
 /* As a map's reader, it is handed the place after the item's name. */
 static bool read_fitted(Reading in, void *value) {
@@ -78,11 +74,14 @@ static bool read_given_number(Reading in, void *value) {
 
 typedef struct {
     TrainRequest train;
+    TrainingMethod method;
+    Gradient gradient;
     Exploration exploration; /* without trajectories, there is a data set instead */
 } Request;
 
 static const Field TRAIN[] = {
-    {"method", check_method, CHOICES(TRAINING_METHODS)},
+    {"method", read_choice, AT(Request, method), CHOICES(TRAINING_METHODS)},
+    {"gradient", read_choice, AT(Request, gradient), CHOICES(GRADIENT_NAMES)},
     SYSTEM_FIELD,
     DATA_SOURCE_FIELDS(false),
     {"explore", read_exploration, AT(Request, exploration)},
@@ -100,10 +99,21 @@ static const Field TRAIN[] = {
     TASK_FIELDS,
 };
 
+static bool check_method(Reading in, TrainingMethod method) {
+    static const char *const FOR_MLE[] = {"explore",   "discount",   "validation", "focus",
+                                          "optimizer", "batch_size", "window"};
+    for (int i = 0; method == TRAINING_END_TO_END && i < COUNT_OF(FOR_MLE); i++)
+        if (json_member(in.json, FOR_MLE[i]))
+            return error_invalid(in.error, FOR_MLE[i], "%s is for the method 'mle'", FOR_MLE[i]);
+    return method == TRAINING_END_TO_END || !json_member(in.json, "gradient") ||
+           error_invalid(in.error, "gradient", "gradient is for the method 'end_to_end'");
+}
+
 static bool decode(Reading in, const Library *library, void *decoded) {
     Request *request = decoded;
     TrainRequest *train = &request->train;
-    if (!read_fields(in, FIELDS(TRAIN), request) || !read_request_system(in, library, &train->system) ||
+    if (!read_fields(in, FIELDS(TRAIN), request) || !check_method(in, request->method) ||
+        !read_request_system(in, library, &train->system) ||
         !read_request_model(in, library, "start_from", &train->start_from))
         return false;
     const bool has_data = json_member(in.json, "dataset");
@@ -117,6 +127,8 @@ static bool decode(Reading in, const Library *library, void *decoded) {
 
 static bool validate(Arena *arena, const void *decoded, Error *error) {
     const Request *request = decoded;
+    if (request->method == TRAINING_END_TO_END)
+        return imitate_validate(arena, &request->train, request->gradient, error);
     return request->exploration.trajectories > 0
                ? explore_validate(arena, &request->train, request->exploration, error)
                : train_validate(arena, &request->train, error);
@@ -180,16 +192,34 @@ static void write_exploration(Text *out, const Explored *explored) {
     json_end_array(out);
 }
 
+static bool store_model(Arena *arena, const Model *model, Outcome *outcome, Error *error) {
+    if (!model_export(arena, model, &outcome->product, error))
+        return false;
+    json_string(&outcome->result, "model", outcome->product.id);
+    return true;
+}
+
+static bool run_end_to_end(Arena *arena, const Request *request, const Monitor *monitor, Outcome *outcome,
+                           Error *error) {
+    Imitation imitation;
+    if (!imitate(arena, &request->train, request->gradient, monitor, &imitation, error) ||
+        !store_model(arena, &imitation.model, outcome, error))
+        return false;
+    write_imitation(&outcome->result, request->train.system, &imitation);
+    return true;
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const Request *request = decoded;
+    if (request->method == TRAINING_END_TO_END)
+        return run_end_to_end(arena, request, monitor, outcome, error);
     const bool exploring = request->exploration.trajectories > 0;
     Explored explored;
     if (!(exploring ? explore(arena, &request->train, request->exploration, monitor, &explored, error)
                     : train(arena, &request->train, monitor, &explored.training, error)) ||
-        !model_export(arena, &explored.training.model, &outcome->product, error))
+        !store_model(arena, &explored.training.model, outcome, error))
         return false;
     Text *out = &outcome->result;
-    json_string(out, "model", outcome->product.id);
     write_training(out, &explored.training);
     if (exploring)
         write_exploration(out, &explored);

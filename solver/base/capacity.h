@@ -22,5 +22,6 @@ enum {
     MAX_SUBSTEPS = 4096,
     MAX_ITERATIONS = 100000,
     MAX_STARTS = 256,
+    MAX_DEMONSTRATIONS = 1000,
     MAX_SENSITIVITIES = 2000000, /* numbers in one plan's */
 };

@@ -23,3 +23,9 @@ typedef struct {
 } Learner;
 
 extern const Learner PARAMETRIC_LEARNER, NEURAL_LEARNER;
+
+/* The fitted parameters, and after them those of start_from that stay as they are. */
+Model parametric_model(Arena *arena, const TrainRequest *request, const double *values);
+
+/* Reads a request's data, and checks the model that it asks for. Errors' paths are the request's. */
+bool learner_prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error);

@@ -65,8 +65,7 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
     return error_in_field(error, "model");
 }
 
-/* The fitted parameters, and after them those of start_from that stay as they are. */
-static Model make_model(Arena *arena, const TrainRequest *request, const double *values) {
+Model parametric_model(Arena *arena, const TrainRequest *request, const double *values) {
     const Model *earlier = request->start_from;
     const int kept = earlier ? earlier->parameter_count : 0;
     Model model = {.kind = MODEL_PARAMETRIC, .parameters = NEW(arena, NamedValue, request->fit_count + kept)};
@@ -187,7 +186,7 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                      .curve = NEW(arena, LossCurve, 1),
                      .phase = "training"};
     const Estimate best = search(arena, &fitter, guess, request->seed);
-    *lesson = (Lesson){make_model(arena, request, best.parameters),
+    *lesson = (Lesson){parametric_model(arena, request, best.parameters),
                        flow,
                        best,
                        fitter.iterations,

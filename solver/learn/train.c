@@ -75,13 +75,18 @@ static bool keeps_to_bounds(const TrainRequest *request) {
                                         : request->focus == FOCUS_BOUNDS;
 }
 
+bool learner_prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
+    return check_start(request, error) &&
+           records_read(arena, request->system, request->start_from, &request->data, records, error) &&
+           learner_for(request)->check(arena, request, records, error);
+}
+
 static bool prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
-    if (!check_start(request, error) || !check_options(request, error) ||
-        !records_read(arena, request->system, request->start_from, &request->data, records, error))
+    if (!check_options(request, error) || !learner_prepare(arena, request, records, error))
         return false;
     if (keeps_to_bounds(request))
         *records = records_near_bounds(arena, records);
-    return check_informative(records, error) && learner_for(request)->check(arena, request, records, error);
+    return check_informative(records, error);
 }
 
 bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {

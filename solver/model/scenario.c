@@ -5,33 +5,37 @@
 #include "base/capacity.h"
 #include "base/rows.h"
 
+Scenario scenario_create(Arena *arena, const System *system, const double *settings) {
+    const int n = system->spec.state_count;
+    Scenario scenario = {.system = system,
+                         .horizon = system->spec.horizon,
+                         .initial = NEW(arena, double, n),
+                         .final = NEW(arena, double, n),
+                         .settings = NEW(arena, Signal, system->setting_count)};
+    scenario.final_penalty = NEW(arena, double, n);
+    scenario.min = NEW(arena, double, system->first_setting);
+    scenario.max = NEW(arena, double, system->first_setting);
+    scenario.applied = NEW(arena, double, system->spec.control_count);
+    row_fill(scenario.applied, system->spec.control_count, NAN);
+    for (int i = 0; i < system->first_setting; i++) {
+        scenario.min[i] = system_variable(system, i)->min;
+        scenario.max[i] = system_variable(system, i)->max;
+    }
+    for (int i = 0; i < n; i++) {
+        scenario.final_penalty[i] = system->spec.states[i].final_penalty;
+        scenario.initial[i] = system->spec.states[i].initial;
+        scenario.final[i] = system->spec.states[i].final;
+    }
+    for (int i = 0; i < system->setting_count; i++)
+        scenario.settings[i] = (Signal){&settings[i], 1};
+    return scenario;
+}
+
 bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error) {
     if (!model_check(model, system, error))
         return false;
-    const int n = system->spec.state_count;
-    *scenario = (Scenario){.system = system,
-                           .model = model,
-                           .horizon = system->spec.horizon,
-                           .initial = NEW(arena, double, n),
-                           .final = NEW(arena, double, n),
-                           .settings = NEW(arena, Signal, system->setting_count)};
-    scenario->final_penalty = NEW(arena, double, n);
-    scenario->min = NEW(arena, double, system->first_setting);
-    scenario->max = NEW(arena, double, system->first_setting);
-    scenario->applied = NEW(arena, double, system->spec.control_count);
-    row_fill(scenario->applied, system->spec.control_count, NAN);
-    for (int i = 0; i < system->first_setting; i++) {
-        scenario->min[i] = system_variable(system, i)->min;
-        scenario->max[i] = system_variable(system, i)->max;
-    }
-    for (int i = 0; i < n; i++) {
-        scenario->final_penalty[i] = system->spec.states[i].final_penalty;
-        scenario->initial[i] = system->spec.states[i].initial;
-        scenario->final[i] = system->spec.states[i].final;
-    }
-    const double *settings = model_settings(arena, model, system);
-    for (int i = 0; i < system->setting_count; i++)
-        scenario->settings[i] = (Signal){&settings[i], 1};
+    *scenario = scenario_create(arena, system, model_settings(arena, model, system));
+    scenario->model = model;
     return true;
 }
 

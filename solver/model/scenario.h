@@ -32,6 +32,9 @@ typedef struct {
 /* The scenario that the system and model describe, for the caller to change. Runs model_check(). */
 bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error);
 
+/* The same with no model, pointing at a value per setting. */
+Scenario scenario_create(Arena *arena, const System *system, const double *settings);
+
 /* Settles `steps`, and checks it against the horizon and the signals, unless `settings` is NULL. Errors'
  * paths are the request's:
  * "/horizon", "/steps", "/bounds/x", "/parameters/r". */

@@ -151,8 +151,12 @@ static void apply_changes(Controller *controller, const ControllerChanges *chang
     const System *system = scenario->system;
     for (int i = 0; changes->settings && i < system->setting_count; i++)
         if (changes->settings[i].count > 0) {
+            const double now = given_or(controller->time, 0),
+                         before = forecast_at(controller->forecast, i, now);
             forecast_set(controller->forecast, i, changes->settings[i], changed(changes->since, i, NAN));
-            estimator_reset_setting(&controller->estimator, i, given_or(controller->time, 0));
+            if (forecast_at(controller->forecast, i, now) !=
+                before) /* a client may send it with every step */
+                estimator_reset_setting(&controller->estimator, i, now);
         }
     for (int i = 0; i < system->first_setting; i++) {
         scenario->min[i] = changed(changes->min, i, scenario->min[i]);

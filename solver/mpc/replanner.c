@@ -203,7 +203,7 @@ static void judge_solution(const Replanner *replanner, const NlpPoint *point, bo
     if (!fine && !gave_way)
         return;
     const Check check = check_solution(replanner->arena, replanner->shooting,
-                                       gave_way ? NULL : replanner->adaptive, point->w, point->cost_size);
+                                       gave_way ? NULL : replanner->adaptive, point->w, point);
     const Scene scene = {replanner->arena, replanner->shooting, point->w, &check};
     if (gave_way)
         conclude(replan, PLAN_INFEASIBLE,
@@ -223,8 +223,7 @@ static void judge_failure(const Replanner *replanner, NlpOutcome outcome, Replan
         return;
     }
     const NlpPoint *point = &replanner->point;
-    const Check check =
-        check_solution(replanner->arena, replanner->shooting, NULL, point->w, point->cost_size);
+    const Check check = check_solution(replanner->arena, replanner->shooting, NULL, point->w, point);
     const PlanStatus status = outcome.status == NLP_ITERATION_LIMIT ? PLAN_ITERATION_LIMIT
                               : outcome.status == NLP_INFEASIBLE    ? PLAN_INFEASIBLE
                                                                     : PLAN_DIVERGED;

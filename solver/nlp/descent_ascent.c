@@ -5,32 +5,16 @@
  * Where the Lagrangian is flat or concave in the variables, such play circles the solution or leaves it. So
  * it is augmented by c'W c / 2, with W the multipliers' step size, which moves no solution. Its gradient in
  * the variables is then the plain one at multipliers + W c; those are the iterate's. */
+#include "nlp/descent_ascent.h"
+
 #include <string.h>
 
 #include "base/numbers.h"
-#include "nlp/step_sizes.h"
 
-/* In the step sizes' norm the gradients change at a rate of at most 1 + sqrt(2). */
-static const double LENGTH = 0.4;
-static const double RADIUS = 0.1; /* of its size, the most that a variable should move at once */
 static const double LEAST_DAMPING = 1e-4, MOST_DAMPING = 1e12;
 static const double APPROXIMATE = 1e-4; /* the stationarity that will do, if the tolerance is slow to come */
 static const double LEAST_DISTANCE = 1e-13; /* of its size, from a reparametrised variable to its bound */
 enum { REFRESH_PERIOD = 20, WATCH_PERIOD = 100, GRACE = 500 };
-
-typedef struct {
-    Iterate iterate;
-    StepSizes sizes;
-    double *multipliers, *ascent;        /* the player's own, and W c */
-    double *origin, *origin_multipliers; /* where the present iteration began */
-    double *descent;
-    double travelled; /* since the step sizes were refreshed */
-    double reach;     /* of the latest descent */
-
-    double *landmark;            /* where the variables were when last watched, */
-    double landmark_error, path; /* the error there, and how far they have gone since */
-    double least_damping;
-} Game;
 
 /* With two bounds, w = lower + (upper - lower) sigmoid(z); with one, its distance is exp(z). Returns w after
  * the change in z that would move it by `step` if that map were linear, but no more than 1. */
@@ -50,8 +34,8 @@ static void descend(Game *game) {
         const double size = iterate->size[i], from = game->origin[i];
         if (size == 0)
             continue;
-        const double wanted = -LENGTH * game->sizes.descent[i] * nlp->lagrangian_gradient[i];
-        const double step = clamp(wanted, -RADIUS * size, RADIUS * size);
+        const double wanted = -GAME_LENGTH * game->sizes.descent[i] * nlp->lagrangian_gradient[i];
+        const double step = clamp(wanted, -GAME_RADIUS * size, GAME_RADIUS * size);
         iterate->w[i] = iterate->options->bounding == BOUNDING_PROJECTION
                             ? clamp(from + step, nlp->lower[i], nlp->upper[i])
                             : move_reparametrised(from, step, nlp->lower[i], nlp->upper[i], size);
@@ -63,14 +47,14 @@ static void descend(Game *game) {
 /* Moves the multipliers from the origin, along the latest ascent. */
 static void ascend(Game *game) {
     const Nlp *nlp = game->iterate.nlp;
-    nlp->kernels->combine(game->multipliers, game->origin_multipliers, LENGTH, game->ascent,
+    nlp->kernels->combine(game->multipliers, game->origin_multipliers, GAME_LENGTH, game->ascent,
                           nlp->constraint_count);
 }
 
 static void find_ascent(Game *game) {
     Iterate *iterate = &game->iterate;
     nlp_evaluate(iterate->nlp, iterate->w, iterate->constraints);
-    step_sizes_ascend(&game->sizes, iterate, iterate->constraints, RADIUS, game->ascent);
+    step_sizes_ascend(&game->sizes, iterate, iterate->constraints, GAME_RADIUS, game->ascent);
 }
 
 /* After find_ascent(). False unless it is finite. */
@@ -79,6 +63,11 @@ static bool find_gradient(Game *game) {
     iterate->nlp->kernels->combine(iterate->multipliers, game->multipliers, 1, game->ascent,
                                    iterate->nlp->constraint_count);
     return iterate_differentiate(iterate);
+}
+
+bool game_look(Game *game) {
+    find_ascent(game);
+    return find_gradient(game);
 }
 
 /* An iteration, from gradients to gradients. False if it left where the functions are defined. */
@@ -91,28 +80,26 @@ static bool play_in_turn(Game *game) {
     return find_gradient(game);
 }
 
-static bool play_at_once(Game *game) {
+bool game_play_at_once(Game *game) {
     descend(game);
     ascend(game);
-    find_ascent(game);
-    return find_gradient(game);
+    return game_look(game);
 }
 
 static bool play_with_lookahead(Game *game) {
-    const bool ahead_is_defined = play_at_once(game);
-    return ahead_is_defined && play_at_once(game);
+    const bool ahead_is_defined = game_play_at_once(game);
+    return ahead_is_defined && game_play_at_once(game);
 }
 
 /* Long steps call for more damping, as in a trust region, and short ones for less. */
-static bool refresh(Game *game) {
+bool game_refresh(Game *game) {
     StepSizes *sizes = &game->sizes;
-    const double factor = game->reach > 0.9 * RADIUS ? 2 : game->reach < RADIUS / 10 ? 0.7 : 1;
+    const double factor = game->reach > 0.9 * GAME_RADIUS ? 2 : game->reach < GAME_RADIUS / 10 ? 0.7 : 1;
     sizes->damping = greater(factor * sizes->damping, game->least_damping);
     game->travelled = 0;
     if (sizes->damping > MOST_DAMPING || !step_sizes_refresh(sizes, &game->iterate))
         return false;
-    find_ascent(game);
-    return find_gradient(game);
+    return game_look(game);
 }
 
 /* Variables that keep meeting and leaving their bounds can hold the play in an orbit. Shorter steps end it.
@@ -132,16 +119,22 @@ static void watch_for_circling(Game *game) {
     game->path = 0;
 }
 
+void game_set_origin(Game *game) {
+    const Nlp *nlp = game->iterate.nlp;
+    memcpy(game->origin, game->iterate.w, (size_t)nlp->variable_count * sizeof(double));
+    memcpy(game->origin_multipliers, game->multipliers, (size_t)nlp->constraint_count * sizeof(double));
+}
+
 static bool advance(Game *game, Play *play) {
     Iterate *iterate = &game->iterate;
     const size_t variables = (size_t)iterate->nlp->variable_count * sizeof(double),
                  constraints = (size_t)iterate->nlp->constraint_count * sizeof(double);
     if (iterate->iterations % WATCH_PERIOD == 0)
         watch_for_circling(game);
-    if ((iterate->iterations % REFRESH_PERIOD == 1 || game->travelled > RADIUS / 2) && !refresh(game))
+    if ((iterate->iterations % REFRESH_PERIOD == 1 || game->travelled > GAME_RADIUS / 2) &&
+        !game_refresh(game))
         return false;
-    memcpy(game->origin, iterate->w, variables);
-    memcpy(game->origin_multipliers, game->multipliers, constraints);
+    game_set_origin(game);
     if (play(game)) {
         game->travelled += game->reach;
         game->path += game->reach;
@@ -151,10 +144,10 @@ static bool advance(Game *game, Play *play) {
     memcpy(game->multipliers, game->origin_multipliers, constraints);
     memcpy(iterate->multipliers, game->multipliers, constraints);
     game->sizes.damping *= 10;
-    return iterate_differentiate(iterate) && refresh(game);
+    return iterate_differentiate(iterate) && game_refresh(game);
 }
 
-static NlpOutcome solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point, Play *play) {
+Game game_begin(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     const int n = nlp->variable_count, m = nlp->constraint_count;
     Game game = {.iterate = iterate_begin(arena, nlp, options, point),
                  .sizes = step_sizes_create(arena, nlp),
@@ -166,6 +159,11 @@ static NlpOutcome solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPo
                  .origin_multipliers = RESERVE(arena, double, m),
                  .descent = NEW(arena, double, n)};
     game.multipliers = COPY(arena, double, point->multipliers, m);
+    return game;
+}
+
+static NlpOutcome solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point, Play *play) {
+    Game game = game_begin(arena, nlp, options, point);
     Iterate *iterate = &game.iterate;
     NlpStatus status = NLP_STALLED;
     /* Once the point will do, the tolerance gets as long again as that took, and a little more. */

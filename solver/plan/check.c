@@ -4,6 +4,7 @@
 #include "nlp/scaling.h"
 
 static const double COST_ERROR = 1e-5, FINE_TOLERANCE = 1e-9;
+static const double HAIR = 1e-9; /* of a state's estimated size */
 
 /* NaN is the worst of all. */
 static bool is_worse(double value, double worst) {
@@ -33,11 +34,17 @@ static void integrate(Arena *arena, const Shooting *shooting, Adaptive *adaptive
     adaptive_run(adaptive, options, inputs, ends, shooting->program->stages);
 }
 
-/* One per state, and room for the cost's. */
-static double *state_sizes(Arena *arena, const Program *program, const double *w) {
+/* One per state, and room for the cost's. A state that rests on a bound of 0 has no size but the hair by
+ * which the solver let it through, and moving it back is no error. */
+static double *state_sizes(Arena *arena, const Program *program, const double *w, const double *solved) {
     double *sizes = NEW(arena, double, program->states + 1);
-    for (int i = 0; i < program->states; i++)
+    for (int i = 0; i < program->states; i++) {
         sizes[i] = scaling_state_size(program, w, i);
+        for (int k = 0, at = i * program->stride; k <= program->stages; k++, at++)
+            sizes[i] = greater(10 * lesser(fabs(solved[at] - w[at]), HAIR * program->first_sizes[i]) /
+                                   CHECK_STEP_ERROR,
+                               sizes[i]);
+    }
     return sizes;
 }
 
@@ -51,11 +58,11 @@ static void add_costs(Check *check, const Term *term, const double *own, const d
 }
 
 static void check_steps(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
-                        double cost_size, Check *check) {
+                        const NlpPoint *point, Check *check) {
     const Program *program = shooting->program;
     const int n = program->states, steps = program->stages;
     Rows own = evaluate_term(arena, shooting, &program->terms[TERM_STEP], w), fine = own;
-    double *sizes = state_sizes(arena, program, w), magnitude = 1e-6 * cost_size * steps;
+    double *sizes = state_sizes(arena, program, w, point->w), magnitude = 1e-6 * point->cost_size * steps;
     for (int k = 0; k < steps; k++)
         magnitude += fabs(own[n][k]);
     if (adaptive) {
@@ -112,10 +119,10 @@ Adaptive *check_prepare(Arena *arena, const Shooting *shooting) {
 }
 
 Check check_solution(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
-                     double cost_size) {
+                     const NlpPoint *point) {
     const ArenaMark mark = arena_mark(arena);
     Check check = {.undefined_cost_node = -1};
-    check_steps(arena, shooting, adaptive, w, cost_size, &check);
+    check_steps(arena, shooting, adaptive, w, point, &check);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (shooting->program->terms[t].map)
             check_limits(arena, shooting, t, w, &check);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "integrate/adaptive.h"
+#include "nlp/solve.h"
 #include "plan/plan.h"
 #include "plan/shooting.h"
 
@@ -28,9 +29,10 @@ typedef struct {
 
 /* The fine integrator; NULL for a discrete system, which needs none. */
 Adaptive *check_prepare(Arena *arena, const Shooting *shooting);
-/* Without `adaptive`, the program's own step is taken on trust. */
+/* `w` is the point's, or that moved within its bounds. Without `adaptive`, the program's own step is taken on
+ * trust. */
 Check check_solution(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
-                     double cost_size);
+                     const NlpPoint *point);
 
 /* How far the integration is from passing: at most 1 if it does. */
 double check_shortfall(const Check *check);

@@ -386,13 +386,16 @@ static void add_condition(const Mixed *mixed, Stretch stretch, int condition, co
 }
 
 PrimalDual *mixed_jacobian(Arena *arena, const Mixed *mixed, PrimalDual point, int variable_count) {
+    const int first = point.multipliers ? 0 : mixed->variables;
+    if (!point.multipliers)
+        point.multipliers = NEW(arena, double, mixed->shooting->program->constraint_count);
     PrimalDual *columns = NEW(arena, PrimalDual, mixed->unknowns);
     for (int i = 0; i < mixed->unknowns; i++)
         columns[i] = (PrimalDual){NEW(arena, double, variable_count),
                                   NEW(arena, double, mixed->shooting->program->constraint_count)};
     for (Stretch stretch = {0}; next_stretch(mixed, &stretch);) {
         linearise(mixed, stretch, point);
-        for (int i = 0; i < mixed->variables + stretch.term->constraints; i++)
+        for (int i = first; i < mixed->variables + stretch.term->constraints; i++)
             add_condition(mixed, stretch, i, columns);
     }
     return columns;

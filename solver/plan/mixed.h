@@ -28,6 +28,7 @@ int mixed_unknown_count(const Mixed *mixed);
 /* At a point, adds to `gradient` that of direction * conditions. */
 void mixed_pull_back(const Mixed *mixed, PrimalDual point, PrimalDual direction, double *gradient);
 
-/* At a point, each unknown's derivative of the conditions. An NLP may have more variables than its program.
+/* At a point, each unknown's derivative of the conditions. Without multipliers, only of the constraints. An
+ * NLP may have more variables than its program.
  */
 PrimalDual *mixed_jacobian(Arena *arena, const Mixed *mixed, PrimalDual point, int variable_count);

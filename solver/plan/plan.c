@@ -147,8 +147,7 @@ static void check_best(Planner *planner) {
         for (int i = row * program->stride; i < row * program->stride + program_row_nodes(program, row); i++)
             w[i] = clamp(w[i], program->lower[i], program->upper[i]);
     planner->w = w;
-    planner->check =
-        check_solution(planner->search.arena, shooting, planner->adaptive, w, best->point.cost_size);
+    planner->check = check_solution(planner->search.arena, shooting, planner->adaptive, w, &best->point);
 }
 
 /* Collocation has a stage per substep. */

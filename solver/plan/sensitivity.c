@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/numbers.h"
 #include "nlp/interior.h"
 
 /* Where the cost is flat in some direction, this picks the smallest move. */
@@ -17,12 +18,26 @@ Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const Mixed *
     return (Sensitivity){mixed,
                          nlp,
                          convex ? interior->newton : NULL,
+                         interior->softness / interior->cost_size,
                          {point->w, point->multipliers},
                          shooting->scenario->system->spec.state_count};
 }
 
 static bool is_fixed(const Nlp *nlp, int variable) {
     return nlp->lower[variable] == nlp->upper[variable];
+}
+
+/* The factorisation softens the path's and the end's constraints. A second solve takes back what they gave.
+ * It changes the right side's constraints. */
+static void solve(const Sensitivity *sensitivity, const double *residual, double *constraints,
+                  PrimalDual step) {
+    const Nlp *nlp = sensitivity->nlp;
+    const int first_soft = nlp->program->terms[TERM_PATH].offset;
+    newton_solve(sensitivity->newton, residual, constraints, step.w, step.multipliers);
+    for (int i = first_soft; i < nlp->constraint_count; i++)
+        constraints[i] += sensitivity->softness * square(nlp->constraint_size[i]) * step.multipliers[i];
+    if (first_soft < nlp->constraint_count)
+        newton_solve(sensitivity->newton, residual, constraints, step.w, step.multipliers);
 }
 
 void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual *columns) {
@@ -36,7 +51,7 @@ void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual 
             memset(columns[i].w, 0, bytes);
             continue;
         }
-        newton_solve(sensitivity->newton, columns[i].w, columns[i].multipliers, step.w, step.multipliers);
+        solve(sensitivity, columns[i].w, columns[i].multipliers, step);
         memcpy(columns[i].w, step.w, bytes);
         if (i < sensitivity->states)
             columns[i].w[start] = 1;
@@ -47,8 +62,7 @@ double *sensitivity_pull_back(Arena *arena, const Sensitivity *sensitivity, cons
     const Nlp *nlp = sensitivity->nlp;
     const PrimalDual adjoint = {NEW(arena, double, nlp->variable_count),
                                 NEW(arena, double, nlp->constraint_count)};
-    newton_solve(sensitivity->newton, loss_gradient, NEW(arena, double, nlp->constraint_count), adjoint.w,
-                 adjoint.multipliers);
+    solve(sensitivity, loss_gradient, NEW(arena, double, nlp->constraint_count), adjoint);
     double *gradient = NEW(arena, double, mixed_unknown_count(sensitivity->mixed));
     mixed_pull_back(sensitivity->mixed, sensitivity->point, adjoint, gradient);
     for (int i = 0, start = 0; i < sensitivity->states; i++, start += nlp->program->stride)

@@ -9,6 +9,7 @@ typedef struct {
     const Mixed *mixed;
     const Nlp *nlp;
     struct Newton *newton; /* NULL where the point is no minimum */
+    double softness;       /* its */
     PrimalDual point;
     int states; /* the system's */
 } Sensitivity;
@@ -18,7 +19,7 @@ Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const Mixed *
                            const NlpOptions *options, const NlpPoint *point);
 
 /* Per unknown, the derivative of the variables. A free start state's is zero. `columns` are from
- * mixed_jacobian(), and their variables' parts are replaced with the answer. */
+ * mixed_jacobian(), and are used up: their variables' parts become the answer. */
 void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual *columns);
 
 /* From a loss's gradient in the NLP's variables to its gradient in the unknowns, with one solve. */

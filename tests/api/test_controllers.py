@@ -84,12 +84,12 @@ def test_missed_deadline_still_gives_a_control(daemon: Daemon) -> None:
     assert step(daemon, path, deadline_ms=60000)["status"] == "optimal"
 
 
-@pytest.mark.parametrize("disturbances", [["wind"], {"wind": 1}])
-def test_filter_finds_a_disturbance(daemon: Daemon, disturbances: Any) -> None:
+@pytest.mark.parametrize("disturbances, resent", [(["wind"], {}), ({"wind": 1}, {"inputs": {"wind": 0}})])
+def test_filter_finds_a_disturbance(daemon: Daemon, disturbances: Any, resent: Json) -> None:
     estimator = {"measurement_noise": {"twice": 1e-3}, "process_noise": {"x": 1e-3}, "disturbances": disturbances}
     path, x = create(daemon, estimator=estimator), 0.0
     for k in range(80):
-        reply = daemon.post(f"{path}/step", {"measurements": {"twice": 2 * x, "x": None}, "time": k / 10})
+        reply = daemon.post(f"{path}/step", {"measurements": {"twice": 2 * x, "x": None}, "time": k / 10, **resent})
         x += (reply["control"]["u"] + 0.5) / 10
     assert reply["disturbances"] == {"wind": approx(0.5, abs=0.01)}
     assert reply["estimate"] == {"x": approx(x, abs=0.01)} and x == approx(1, abs=0.01)

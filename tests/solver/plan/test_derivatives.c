@@ -1,9 +1,11 @@
 /* A plan's sensitivities and its vector-Jacobian product, against finite differences of whole solves. */
 #include "model/network_weights.h"
+#include "plan/guess.h"
 #include "plan/plan.h"
+#include "plan/unrolled.h"
 #include "support.h"
 
-static const double NUDGE = 1e-5, AGREEMENT = 2e-4;
+static const double NUDGE = 1e-5, AGREEMENT = 1e-4;
 
 static const struct {
     const char *system;
@@ -156,9 +158,51 @@ static void the_solver_and_the_guess_do_not_matter(void **state) {
     }
 }
 
+/* The sum of the variables after some iterations, all from one start and with the step sizes of one setting.
+ */
+static double unroll(Arena *arena, const Shooting *shooting, double nudge, double *gradient) {
+    static const NlpOptions OPTIONS = {.tolerance = 1e-9, .max_iterations = 100};
+    Nlp *nlp = nlp_create(arena, shooting->program, NULL);
+    NlpPoint point = nlp_point_create(arena, shooting->program, NULL);
+    row_fill(shooting->data[1], shooting->program->stride, 1);
+    guess_lines(shooting, &(PlanSeries){0}, point.w);
+    assert_int_equal(nlp_solve(arena, sqp_solve, nlp, &OPTIONS, &point).status, NLP_CONVERGED);
+    Game game = game_begin(arena, nlp, &OPTIONS, &point);
+    assert_true(game_refresh(&game));
+    row_fill(shooting->data[1], shooting->program->stride, 1.02 + nudge);
+    const Unrolled *unrolled = unrolled_play(arena, &game, 4);
+    assert_non_null(unrolled);
+    double *ones = NEW(arena, double, nlp->variable_count), sum = 0;
+    for (int i = 0; i < nlp->variable_count; i++)
+        sum += (ones[i] = game.iterate.size[i] > 0) * point.w[i];
+    *gradient = unrolled_pull_back(arena, unrolled,
+                                   mixed_create(arena, shooting, (Unknowns){&(int){0}, 1, false}), ones)[2];
+    return sum;
+}
+
+static void back_propagation_through_extragradient_is_exact(void **state) {
+    Scenario scenario;
+    assert_true(scenario_init(
+        *state,
+        support_system(*state, "state x initial=1 final=0.3; state v initial=0; control u min=-0.4 max=1; "
+                               "parameter a=1; rate x: v; "
+                               "rate v: u - a*sin(x); path: a*v >= -0.55; running: a*x^2 + u^2; horizon 2"),
+        NULL, &scenario, &(Error){0}));
+    scenario.steps = 10;
+    const Shooting *shooting =
+        shooting_create(*state, &scenario, (ShootingOptions){.substeps = 1, .pulled = true});
+    double gradient, unused;
+    const double nudge = 5e-5,
+                 rise = unroll(*state, shooting, nudge, &unused) - unroll(*state, shooting, -nudge, &unused);
+    unroll(*state, shooting, 0, &gradient);
+    assert_true(fabs(gradient) > 0.01);
+    assert_close(gradient, rise / (2 * nudge), 5e-6);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {ARENA_TEST(equations_have_exact_derivatives),
                                        ARENA_TEST(weights_have_exact_derivatives),
-                                       ARENA_TEST(the_solver_and_the_guess_do_not_matter)};
+                                       ARENA_TEST(the_solver_and_the_guess_do_not_matter),
+                                       ARENA_TEST(back_propagation_through_extragradient_is_exact)};
     return RUN_TESTS(tests);
 }

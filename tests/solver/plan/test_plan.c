@@ -42,6 +42,7 @@ static void both_solvers_find_known_optima(void **state) {
         {REST_TO_REST "control u; " MASS "running: u^2; horizon 1", 12 / (1 - 1e-4), 1e-8},
         {REST_TO_REST "control u min=-1 max=1; " MASS "terminal: t; horizon min=0.1 max=9", 2, 1e-6},
         {"state x initial=1; control u; rate x: u; running: x^2 + u^2; horizon 2", tanh(2), 1e-4},
+        {"state x initial=0 min=0; control u min=-1 max=1; rate x: u; running: x + u^2; horizon 1", 0, 1e-8},
         {"state x initial=0 final=0 max=0.125; state v initial=1 final=-1; control u; " MASS
          "running: u^2/2; horizon 1",
          32. / 9, 1e-3},
@@ -74,7 +75,8 @@ static void both_solvers_find_known_optima(void **state) {
             request.solver = solver;
             const Plan plan = solve_optimally(*state, &request);
             assert_int_equal(plan.solver, solver);
-            assert_close(plan.cost / cases[i].cost, 1, cases[i].tolerance);
+            assert_close(cases[i].cost == 0 ? 1 + plan.cost : plan.cost / cases[i].cost, 1,
+                         cases[i].tolerance);
             assert_close(plan.check.cost / plan.cost, 1, 1e-5);
         }
 }

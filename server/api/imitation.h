@@ -1,0 +1,8 @@
+/* The result of a training that was end-to-end. */
+#pragma once
+
+#include "format/text.h"
+#include "learn/imitate.h"
+
+/* Adds its members to the open object. */
+void write_imitation(Text *out, const System *system, const Imitation *imitation);

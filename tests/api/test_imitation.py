@@ -1,0 +1,99 @@
+"""Learning through the planner, and a plan's derivatives."""
+import pytest
+from pytest import approx
+
+from harness import Daemon
+from samples import SLIDER, TANK, Json, linear_network
+
+SHORT = {**TANK, "parameters": {"leak": 0.2, "price": 1}, "running_cost": "(level - 2)^2 + price*feed^2",
+         "controls": [{"name": "feed", "min": 0, "max": 0.9}]}
+EXPERT = {"leak": 0.5, "price": 0.4}
+BLIND = {**{key: value for key, value in SHORT.items() if key != "dynamics"}, "parameters": EXPERT}
+STEPS = 12
+
+
+def demonstrate(daemon: Daemon, starts=(1,), with_states=False, system=SHORT) -> tuple[str, list[float]]:
+    lines, feeds = ["trajectory,t,level,feed"], []
+    for start in starts:
+        plan = daemon.post("/v1/plan", {"system": system, "parameters": EXPERT, "steps": STEPS,
+                                        "initial": {"level": start}})
+        feeds.append(plan["controls"]["feed"])
+        for k, (time, level, feed) in enumerate(zip(plan["time"], plan["states"]["level"], feeds[-1] + [""])):
+            lines.append(f"{start},{time},{level if with_states or k == 0 else ''},{feed}")
+    return daemon.upload("\n".join(lines)), feeds[0]
+
+
+def request_for(dataset: str, *fitted: str, **options) -> Json:
+    model = {"kind": "parametric", "fit": {name: {"min": 0} for name in fitted}} if fitted else {"kind": "neural"}
+    return {"type": "train", "method": "end_to_end", "system": SHORT if fitted else BLIND, "dataset": dataset,
+            "model": model, **options}
+
+
+@pytest.mark.parametrize("with_states", [False, True])
+def test_dynamics_and_cost_are_recovered(daemon: Daemon, with_states: bool) -> None:
+    dataset, feed = demonstrate(daemon, (0.5, 2.5), with_states)
+    assert max(feed) == approx(0.9)
+    result = daemon.result(daemon.submit(request_for(dataset, "leak", "price")))
+    assert result["parameters"] == approx(EXPERT, rel=1e-3) and result["status"] == "converged"
+    assert [run["status"] for run in result["demonstrations"]] == ["optimal"] * 2
+    assert result["failed_demonstrations"] == 0 and result["loss"] < 1e-4 < result["plans"][0]["loss"]
+    assert result["plans"][-1]["controls"]["feed"] == approx(feed, abs=1e-3)
+    assert len(result["loss_curve"]) == result["iterations"] > 0
+
+
+def test_unrolled_gradients_learn_too(daemon: Daemon) -> None:
+    request = request_for(demonstrate(daemon)[0], "leak", "price", gradient="unrolled", updates=450)
+    assert daemon.result(daemon.submit(request))["parameters"] == approx(EXPERT, rel=0.05)
+
+
+def test_a_network_imitates_without_equations_or_states(daemon: Daemon) -> None:
+    dataset, feed = demonstrate(daemon)
+    request = request_for(dataset, model={"kind": "neural", "hidden": [4]}, seed=1)
+    model = daemon.result(daemon.submit(request))["model"]
+    plan = daemon.post("/v1/plan", {"system": BLIND, "model": model, "steps": STEPS})
+    assert plan["status"] == "optimal" and plan["controls"]["feed"] == approx(feed, abs=5e-3)
+    assert len(daemon.get(f"/v1/models/{model}")["guess"]) == 2
+
+
+def test_start_from_is_refined(daemon: Daemon) -> None:
+    rough = {"kind": "neural", "states": ["level"], "controls": ["feed"], "layers": [{"weights": [[-0.3, 0.8]]}]}
+    request = request_for(demonstrate(daemon, with_states=True)[0], start_from=rough)
+    layer = daemon.get("/v1/models/" + daemon.result(daemon.submit(request))["model"])["layers"][0]
+    assert layer["weights"][0] + layer["bias"] == approx([-0.5, 1, 0], abs=1e-3)
+
+
+def test_a_demonstration_that_cannot_be_planned_is_counted(daemon: Daemon) -> None:
+    fenced = {**SHORT, "states": [{"name": "level", "initial": 1}], "constraints": ["level <= 3"]}
+    result = daemon.result(daemon.submit(request_for(demonstrate(daemon, (1, 4))[0], "leak", "price", system=fenced)))
+    assert [run["status"] for run in result["demonstrations"]] == ["optimal", "infeasible"]
+    assert result["failed_demonstrations"] == 1 and result["failed_solves"] > 0
+    assert result["parameters"] == approx(EXPERT, rel=1e-2)
+
+
+@pytest.mark.parametrize("change, words, pointer", [
+    ({"optimizer": "adam"}, "for the method 'mle'", "/optimizer"),
+    ({"method": "mle", "gradient": "implicit"}, "for the method 'end_to_end'", "/gradient"),
+    ({"updates": 5}, "for the gradient 'unrolled'", "/updates"),
+    ({"system": {**SHORT, "running_cost": None}}, "the cost that the expert", "/system"),
+    ({}, "the row at 1 in demonstration 1 is out of step", "/dataset"),
+])
+def test_what_makes_no_sense_is_refused(daemon: Daemon, change: Json, words: str, pointer: str) -> None:
+    request = request_for(daemon.upload("t,feed\n0,1\n1,1\n3,0\n"), "leak", **change)
+    daemon.request("POST", "/v1/jobs", request).assert_problem(422, words, pointer)
+
+
+def test_a_plan_returns_its_derivatives(daemon: Daemon) -> None:
+    """The slider's control is (1 - x0 - wind) / gain."""
+    request = {"system": SLIDER, "steps": 4, "parameters": {"gain": 2}, "loss_gradient": {"controls": {"u": 1}}}
+    plan = daemon.post("/v1/plan", {**request, "sensitivities": True})
+    assert plan["sensitivities"]["parameters"]["gain"]["controls"]["u"] == approx([-0.25] * 4, abs=1e-5)
+    assert plan["sensitivities"]["initial"]["x"]["states"]["x"] == approx([1, 0.75, 0.5, 0.25, 0], abs=1e-5)
+    assert plan["gradient"] == {"initial": {"x": approx(-2, abs=1e-4)}, "parameters": {"gain": approx(-1, abs=1e-4)},
+                                "inputs": {"wind": approx(-2, abs=1e-4)}}
+    layer = daemon.post("/v1/plan", {**request, "model": linear_network(2), "guess": plan})["gradient"]["layers"][0]
+    assert (layer["weights"][0][1], layer["bias"][0]) == approx((-1, -2), abs=1e-4)
+
+    daemon.request("POST", "/v1/plan", {**request, "method": "trapezoidal"}).assert_problem(
+        422, "need multiple_shooting", "/loss_gradient")
+    daemon.request("POST", "/v1/plan", {**request, "loss_gradient": {"states": {"x": [1, 2]}}}).assert_problem(
+        422, "or 5 as the plan will have", "/loss_gradient/states/x")
