@@ -30,6 +30,7 @@ bool simulate_validate(const SimulateRequest *request, Error *error);
 /* The part of that which concerns the scenario alone; this also settles it. */
 bool simulate_settle(Scenario *scenario, Error *error);
 
-/* A run that does not stay finite is an error that says where. Errors' paths are the request's. */
+/* A run that does not stay finite is an error that says where, and the result has its states up to there.
+ * Errors' paths are the request's. */
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
               Error *error);

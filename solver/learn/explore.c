@@ -11,12 +11,17 @@ static const double FIRST_SMOOTHING = 2;
 /* A plan is confirmed when the plant strays less than this from it, and its cost has all but stopped moving.
  */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
+/* A network that is only ever trained on can stay in the rut of its first data. So every few rounds, one
+ * whose plan was far from coming true meets a new one. */
+enum { RIVAL_PERIOD = 5 };
+static const double LARGE_SURPRISE = 0.02;
 
 typedef struct {
     Arena *arena;
     Exploration exploration;
     Scenario plant;
     TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
+    bool born_here;       /* the model is a network, and not the user's */
     Table tables[1 + MOST_ROUNDS];
     Random random;
     const Monitor *outer;
@@ -80,10 +85,38 @@ static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
     return true;
 }
 
+static bool needs_rival(const Explorer *explorer) {
+    const Explored *result = explorer->result;
+    return explorer->born_here && result->round_count > 0 && result->round_count % RIVAL_PERIOD == 0 &&
+           !(result->rounds[result->round_count - 1].surprise <= LARGE_SURPRISE) &&
+           !monitor_stopped(explorer->outer);
+}
+
+static double log_error(const Training *training) {
+    double total = 0;
+    for (int i = 0; i < training->rmse_count; i++)
+        total += log(training->rmse[i].value);
+    return given_or(total, INFINITY);
+}
+
+static bool meet_rival(Explorer *explorer, Training *latest, Error *error) {
+    TrainRequest request = explorer->request;
+    request.start_from = NULL;
+    request.seed = random_bits(&explorer->random);
+    request.focus = request.focus == FOCUS_AUTO ? FOCUS_BOUNDS : request.focus; /* the same rows */
+    Training rival;
+    if (!train(explorer->arena, &request, &explorer->inner, &rival, error))
+        return false;
+    if (log_error(&rival) < log_error(latest) && !monitor_stopped(explorer->outer))
+        *latest = rival;
+    return true;
+}
+
 static bool refit(Explorer *explorer, Error *error) {
     TrainRequest *request = &explorer->request;
     Training *all = &explorer->result->training, latest;
-    if (!train(explorer->arena, request, &explorer->inner, &latest, error))
+    if (!train(explorer->arena, request, &explorer->inner, &latest, error) ||
+        (needs_rival(explorer) && !meet_rival(explorer, &latest, error)))
         return false;
     if (all->curve) {
         curve_append(all->curve, latest.curve, all->iterations);
@@ -190,6 +223,7 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
     Explorer explorer = {.arena = arena,
                          .exploration = exploration,
                          .request = *request,
+                         .born_here = request->kind == MODEL_NEURAL && !request->start_from,
                          .random = {request->seed},
                          .outer = monitor,
                          .inner = monitor_silenced(monitor),

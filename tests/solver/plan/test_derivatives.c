@@ -5,7 +5,7 @@
 #include "plan/unrolled.h"
 #include "support.h"
 
-static const double NUDGE = 1e-5, AGREEMENT = 1e-4;
+static const double NUDGE = 2e-4, AGREEMENT = 1e-4;
 
 static const struct {
     const char *system;
