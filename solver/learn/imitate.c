@@ -8,6 +8,7 @@
 #include "learn/coach.h"
 #include "learn/learner.h"
 #include "learn/moments.h"
+#include "learn/watch.h"
 #include "model/network_weights.h"
 
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
@@ -19,8 +20,14 @@ static const double PROMISING = 0.1; /* a poorer model may be stiff, and is not 
 static const double SAME = 0.02;     /* three attempts this close have found what there is to find */
 static const double GRACE = 0.4;     /* how long past the deadline a pupil may still be judged, in seconds */
 
+/* Training stops in time for its last model to be judged. */
+typedef struct {
+    Monitor training, judging;
+} Clocks;
+
 typedef struct {
     Arena *arena; /* for the result */
+    Clocks *clocks;
     const Demonstrations *demonstrations;
     Troupe troupe;
     int substeps;
@@ -115,13 +122,10 @@ static Recital recite(Attempt *attempt, const Model *model, int index, int subst
                            .substeps = substeps,
                            .max_iterations = RECITAL_ITERATIONS};
     request.scenario.model = model;
-    Monitor lenient = attempt->troupe.monitor ? *attempt->troupe.monitor : (Monitor){0};
-    lenient.deadline += lenient.deadline > 0 ? GRACE : 0;
-    lenient.report = NULL;
     const ArenaMark mark = arena_mark(arena);
     Plan plan;
     Recital recital = {PLAN_TIME_LIMIT, INFINITY};
-    if (plan_solve(arena, &request, &lenient, &plan, &(Error){0})) {
+    if (plan_solve(arena, &request, &attempt->clocks->judging, &plan, &(Error){0})) {
         const int steps = plan.control_points, count = system->spec.control_count * steps;
         double total = 0;
         for (int i = 0; i < count; i++) {
@@ -148,6 +152,7 @@ static double judge(Attempt *attempt) {
     Recital *recitals = NEW(troupe->arena, Recital, troupe->count);
     Snapshot *snapshot = &attempt->snapshots[attempt->snapshot_count++];
     const int before = attempt->substeps;
+    const double began = clock_seconds();
     double total = 0;
     int failed = 0;
     for (int i = 0; i < troupe->count; i++) {
@@ -158,6 +163,10 @@ static double judge(Attempt *attempt) {
         failed += recitals[i].status != PLAN_OPTIMAL && recitals[i].status != PLAN_APPROXIMATE;
         total += square(recitals[i].loss) / troupe->count;
     }
+    Clocks *clocks = attempt->clocks;
+    if (clocks->training.deadline > 0)
+        clocks->training.deadline =
+            lesser(clocks->training.deadline, clocks->judging.deadline - 2 * (clock_seconds() - began));
     snapshot->iteration = result->iterations;
     snapshot->recital = recitals[0];
     const double loss = sqrt(total), score = loss + (double)failed / troupe->count;
@@ -225,6 +234,8 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
         .curve = NEW(arena, LossCurve, 1),
         .snapshot_steps = demonstrations.items[0].scenario.steps};
     Arena *scratch = arena_create_child(arena);
+    Clocks clocks = {monitor ? *monitor : (Monitor){0}, monitor_silenced(monitor)};
+    clocks.judging.deadline += clocks.judging.deadline > 0 ? GRACE : 0;
     Random random = {request->seed};
     const int most = model_network(request->start_from) || gradient == GRADIENT_UNROLLED ? 1 : MOST_ATTEMPTS;
     int repeats = 0;
@@ -233,8 +244,9 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
         const ArenaMark mark = arena_mark(scratch);
         Pupil pupil = pupil_create(arena, request, &demonstrations, settings, result->attempts, &random);
         Attempt attempt = {arena,
+                           &clocks,
                            &demonstrations,
-                           {scratch, &pupil, NULL, demonstrations.count, monitor, result},
+                           {scratch, &pupil, NULL, demonstrations.count, &clocks.training, result},
                            .result = result};
         const double loss = run(&attempt, gradient);
         arena_rewind(scratch, mark);
@@ -242,7 +254,7 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
         best = lesser(loss, best);
         if (best <= GOOD * (1 + 2 * result->attempts) || (best < PROMISING && repeats == 2))
             result->status = FIT_CONVERGED;
-        else if (monitor_stopped(monitor))
+        else if (monitor_stopped(&clocks.training))
             result->status = FIT_TIME_LIMIT;
     }
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
