@@ -5,7 +5,7 @@
 #include "plan/unrolled.h"
 #include "support.h"
 
-static const double NUDGE = 2e-4, AGREEMENT = 1e-4;
+static const double NUDGE = 2e-4, AGREEMENT = 1e-5;
 
 static const struct {
     const char *system;
@@ -23,14 +23,14 @@ static const struct {
     {"state x initial=0 final=1 target_price=5; state y; control u min=-1 max=1; parameter a=0.4; "
      "rate x: u*(1 + y^2); rate y: a - y; running: 1 + u^2 + (y - 1)^2; end: a*x + y <= 0.9; horizon min=0.5 "
      "max=4",
-     9, 1, HOLD_QUADRATIC, INTEGRATOR_HEUN},
+     9, 1, HOLD_QUADRATIC, INTEGRATOR_RK4},
     {"discrete; state x initial=1; state y initial=0.5; control u min=-0.3; parameter a=0.9; rate x: a*x + "
      "u*y; "
      "rate y: y + 0.1*sin(a*x); running: x^2 + a*u^2; terminal: y^2; horizon 7",
      7, 1, HOLD_ZERO, INTEGRATOR_RK4},
     /* More than one tile of nodes. */
     {"state x initial=1; control u; parameter a=0.5; rate x: u - a*x^3; running: x^2 + a*u^2; horizon 3", 230,
-     2, HOLD_LINEAR, INTEGRATOR_MIDPOINT},
+     2, HOLD_LINEAR, INTEGRATOR_HEUN},
 };
 
 static Plan solve(Arena *arena, const PlanRequest *request) {
