@@ -8,7 +8,7 @@
 #include "plan/unrolled.h"
 
 enum { STAGES = 15, DEFAULT_UPDATES = 1500, LOOKAHEAD = 5 };
-static const double PARAMETER_RATE = 0.03, WEIGHT_RATE = 0.01, LAST_SHARE = 0.01;
+static const double PARAMETER_RATE = 0.03, WEIGHT_RATE = 0.02, LAST_SHARE = 0.01;
 
 static Game begin(const Troupe *troupe, Rehearsal *rehearsal, const NlpOptions *options) {
     rehearsal_restart(troupe->arena, rehearsal, false);
@@ -52,6 +52,7 @@ static bool update(Troupe *troupe, Game *games, Descent *descent, double rate) {
         const ArenaMark part = arena_mark(troupe->arena);
         played = !monitor_stopped(troupe->monitor) &&
                  add_gradient(troupe, troupe->items[i], &games[i], &misses, gradient);
+        troupe->items[i]->point.warm = played;
         troupe->record->solves++;
         arena_rewind(troupe->arena, part);
     }

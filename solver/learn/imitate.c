@@ -14,11 +14,16 @@
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
 
 enum { MOST_ATTEMPTS = 8, MOST_SUBSTEPS = 16, RECITAL_ITERATIONS = 300, MOST_GUESS_NODES = 501 };
-/* Losses that end an attempt, and that call for no other; the latter rises with each that misses it. */
-static const double EXACT = 1e-5, GOOD = 1e-3;
+static const double EXACT = 1e-5;    /* a loss that ends an attempt */
 static const double PROMISING = 0.1; /* a poorer model may be stiff, and is not worth a fine integration */
 static const double SAME = 0.02;     /* three attempts this close have found what there is to find */
 static const double GRACE = 0.4;     /* how long past the deadline a pupil may still be judged, in seconds */
+
+static const struct {
+    bool (*run_stage)(Troupe *troupe, int stage);
+    double good;  /* a loss that calls for no other attempt; it rises with each that misses it */
+    int patience; /* the stages in which an attempt must become promising */
+} COACHES[GRADIENT_COUNT] = {{coach_implicit, 1e-3, MOST_SNAPSHOTS}, {coach_unrolled, 1e-2, 5}};
 
 /* Training stops in time for its last model to be judged. */
 typedef struct {
@@ -30,6 +35,7 @@ typedef struct {
     Clocks *clocks;
     const Demonstrations *demonstrations;
     Troupe troupe;
+    bool last; /* no other may follow it */
     int substeps;
     Imitation *result;
     Snapshot snapshots[MOST_SNAPSHOTS]; /* of this attempt */
@@ -37,8 +43,7 @@ typedef struct {
     bool leading; /* whether the result's model is from it */
 } Attempt;
 
-static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient,
-                    Demonstrations *demonstrations, double **settings, Error *error) {
+static bool check_request(const TrainRequest *request, Gradient gradient, Error *error) {
     const System *system = request->system;
     const char *option = minibatch_option_given(request->minibatch);
     if (option && gradient == GRADIENT_IMPLICIT)
@@ -47,12 +52,17 @@ static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient
         return error_invalid(
             error, "system",
             "learning from plans needs the controls and the cost that the expert planned with");
+    return true;
+}
+
+static bool prepare(Arena *arena, const TrainRequest *request, Demonstrations *demonstrations,
+                    double **settings, Error *error) {
     TrainRequest checked = *request;
     checked.optimizer = OPTIMIZER_LEVENBERG_MARQUARDT;
     Records *records = NEW(arena, Records, 1);
     if (!learner_prepare(arena, &checked, records, error))
         return false;
-    *settings = model_settings(arena, request->start_from, system);
+    *settings = model_settings(arena, request->start_from, request->system);
     return demonstrations_read(arena, records, *settings, demonstrations, error);
 }
 
@@ -60,7 +70,8 @@ bool imitate_validate(Arena *arena, const TrainRequest *request, Gradient gradie
     const ArenaMark mark = arena_mark(arena);
     Demonstrations demonstrations;
     double *settings;
-    const bool valid = prepare(arena, request, gradient, &demonstrations, &settings, error);
+    const bool valid =
+        check_request(request, gradient, error) && prepare(arena, request, &demonstrations, &settings, error);
     arena_rewind(arena, mark);
     return valid;
 }
@@ -209,11 +220,12 @@ static double run(Attempt *attempt, Gradient gradient) {
     if (request->kind == MODEL_NEURAL || attempt->result->attempts % 2 == 0) /* or all would end up alike */
         coach_steps(troupe, pupil_starts_blank(request));
     double least = judge(attempt);
-    for (int stage = 0;
-         least > EXACT && attempt->snapshot_count < MOST_SNAPSHOTS && !monitor_stopped(troupe->monitor) &&
-         (gradient == GRADIENT_IMPLICIT ? coach_implicit : coach_unrolled)(troupe, stage);
-         stage++)
+    for (int stage = 0; least > EXACT && attempt->snapshot_count < MOST_SNAPSHOTS; stage++) {
+        const bool hopeless = stage >= COACHES[gradient].patience && least > PROMISING && !attempt->last;
+        if (hopeless || monitor_stopped(troupe->monitor) || !COACHES[gradient].run_stage(troupe, stage))
+            break;
         least = lesser(judge(attempt), least);
+    }
     if (attempt->leading) {
         memcpy(attempt->result->snapshots, attempt->snapshots, sizeof attempt->snapshots);
         attempt->result->snapshot_count = attempt->snapshot_count;
@@ -225,7 +237,8 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
              Imitation *result, Error *error) {
     Demonstrations demonstrations;
     double *settings;
-    if (!prepare(arena, request, gradient, &demonstrations, &settings, error))
+    if (!check_request(request, gradient, error) ||
+        !prepare(arena, request, &demonstrations, &settings, error))
         return false;
     *result = (Imitation){
         .status = FIT_ITERATION_LIMIT,
@@ -237,7 +250,7 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
     Clocks clocks = {monitor ? *monitor : (Monitor){0}, monitor_silenced(monitor)};
     clocks.judging.deadline += clocks.judging.deadline > 0 ? GRACE : 0;
     Random random = {request->seed};
-    const int most = model_network(request->start_from) || gradient == GRADIENT_UNROLLED ? 1 : MOST_ATTEMPTS;
+    const int most = model_network(request->start_from) ? 1 : MOST_ATTEMPTS;
     int repeats = 0;
     for (double best = INFINITY; result->attempts < most && result->status == FIT_ITERATION_LIMIT;
          result->attempts++) {
@@ -247,12 +260,13 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
                            &clocks,
                            &demonstrations,
                            {scratch, &pupil, NULL, demonstrations.count, &clocks.training, result},
+                           .last = result->attempts == most - 1,
                            .result = result};
         const double loss = run(&attempt, gradient);
         arena_rewind(scratch, mark);
         repeats = fabs(loss - best) <= SAME * loss ? repeats + 1 : loss < best ? 0 : repeats;
         best = lesser(loss, best);
-        if (best <= GOOD * (1 + 2 * result->attempts) || (best < PROMISING && repeats == 2))
+        if (best <= COACHES[gradient].good * (1 + 2 * result->attempts) || (best < PROMISING && repeats == 2))
             result->status = FIT_CONVERGED;
         else if (monitor_stopped(&clocks.training))
             result->status = FIT_TIME_LIMIT;

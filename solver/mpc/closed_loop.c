@@ -126,7 +126,7 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
         .arena = arena, .request = request, .result = result, .random = {request->seed}, .exact = true};
     if (!settle(request, &loop.plant, error))
         return false;
-    const SystemSpec *spec = &loop.plant.system->spec;
+    const SystemSpec *spec = &request->plant.system->spec;
     const int steps = loop.plant.steps;
     *result = (ClosedLoop){0};
     loop.period = loop.plant.horizon.min / steps;

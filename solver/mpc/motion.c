@@ -82,7 +82,9 @@ void motion_advance(const Motion *motion, double *unknowns, double from, double 
     for (int i = 0; transition && i < n * motion->unknowns; i++)
         transition[i] = i / motion->unknowns == i % motion->unknowns;
     const double instant = discrete ? 0.5 : 1e-6 * motion->period;
-    for (double time = from, until; time < to - instant; time = until) {
+    double until = from, time = -INFINITY;
+    while (until < to - instant && until > time) { /* a clock may be too large to count a period */
+        time = until;
         const double *controls = history_at(motion->history, time + instant, &until);
         until = discrete ? time + 1 : lesser(until, to);
         until = until - time > motion->period + instant ? time + motion->period : until;
