@@ -13,7 +13,7 @@
 
 #include "base/random.h"
 #include "expr/map.h"
-#include "model/model.h"
+#include "plan/plan.h"
 
 /* cmocka leaves a failed test by longjmp(), and does not say so. */
 #undef fail
@@ -48,6 +48,10 @@ void support_contains(const char *text, const char *part, const char *file, int 
 SystemSpec support_spec(Arena *arena, const char *text);
 /* The same, compiled; it must be valid. */
 System *support_system(Arena *arena, const char *text);
+Scenario support_scenario(Arena *arena, const char *text);
+
+/* The request must be valid; the plan may have failed. */
+Plan support_plan(Arena *arena, const PlanRequest *request, const Monitor *monitor);
 
 /* A network with random numbers in every optional part, for all of a system's states, controls and inputs. */
 Model *support_network(Arena *arena, const System *system, int width, Activation activation, Random *random);

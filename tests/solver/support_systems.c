@@ -128,3 +128,17 @@ Model *support_network(Arena *arena, const System *system, int width, Activation
     }
     return model;
 }
+
+Scenario support_scenario(Arena *arena, const char *text) {
+    Scenario scenario;
+    assert_true(scenario_init(arena, support_system(arena, text), NULL, &scenario, &(Error){0}));
+    return scenario;
+}
+
+Plan support_plan(Arena *arena, const PlanRequest *request, const Monitor *monitor) {
+    Plan plan;
+    Error error;
+    if (!plan_solve(arena, request, monitor, &plan, &error))
+        fail_msg("%s: %s", error.path, error.message);
+    return plan;
+}

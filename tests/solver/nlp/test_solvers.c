@@ -28,18 +28,15 @@ enum { STEPS = 20 };
 
 static PlanRequest request_for(Arena *arena, const char *system) {
     PlanRequest request = {.seed = 1};
-    assert_true(scenario_init(arena, support_system(arena, system), NULL, &request.scenario, &(Error){0}));
+    request.scenario = support_scenario(arena, system);
     request.scenario.steps = request.scenario.system->spec.discrete ? request.scenario.steps : STEPS;
     return request;
 }
 
 static Plan attempt(Arena *arena, PlanRequest request, Choice choice, const Monitor *monitor) {
-    Plan plan;
-    Error error;
     request.solver = choice.solver;
     request.bounding = choice.bounding;
-    if (!plan_solve(arena, &request, monitor, &plan, &error))
-        fail_msg("%s: %s", error.path, error.message);
+    const Plan plan = support_plan(arena, &request, monitor);
     assert_int_equal(plan.solver, choice.solver);
     return plan;
 }

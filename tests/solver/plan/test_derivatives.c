@@ -34,10 +34,7 @@ static const struct {
 };
 
 static Plan solve(Arena *arena, const PlanRequest *request) {
-    Plan plan;
-    Error error;
-    if (!plan_solve(arena, request, NULL, &plan, &error))
-        fail_msg("%s: %s", error.path, error.message);
+    const Plan plan = support_plan(arena, request, NULL);
     assert_true(plan.status == PLAN_OPTIMAL || plan.status == PLAN_INACCURATE);
     return plan;
 }

@@ -13,16 +13,12 @@ static const char PENDULUM[] =
 
 static PlanRequest request_for(Arena *arena, const char *system) {
     PlanRequest request = {.solver = SOLVER_RICCATI};
-    assert_true(scenario_init(arena, support_system(arena, system), NULL, &request.scenario, &(Error){0}));
+    request.scenario = support_scenario(arena, system);
     return request;
 }
 
 static Plan solve(Arena *arena, const PlanRequest *request) {
-    Plan plan;
-    Error error;
-    if (!plan_solve(arena, request, NULL, &plan, &error))
-        fail_msg("%s: %s", error.path, error.message);
-    return plan;
+    return support_plan(arena, request, NULL);
 }
 
 static Plan solve_optimally(Arena *arena, const PlanRequest *request) {

@@ -17,7 +17,7 @@ enum { STEPS = 12 };
 static PlanRequest request_for(Arena *arena, const char *system, Hold hold) {
     static const double REFERENCE[STEPS] = {0, 0, 1, 1, 1, 0, -1, -1, 0, 0, 1, 0};
     PlanRequest request = {.solver = SOLVER_RICCATI, .hold = hold, .costates = true};
-    assert_true(scenario_init(arena, support_system(arena, system), NULL, &request.scenario, &(Error){0}));
+    request.scenario = support_scenario(arena, system);
     request.scenario.steps = STEPS;
     if (request.scenario.system->setting_count > 0)
         request.scenario.settings[0] = (Signal){REFERENCE, STEPS};
@@ -25,10 +25,7 @@ static PlanRequest request_for(Arena *arena, const char *system, Hold hold) {
 }
 
 static Plan solve(Arena *arena, const PlanRequest *request) {
-    Plan plan;
-    Error error;
-    if (!plan_solve(arena, request, NULL, &plan, &error))
-        fail_msg("%s: %s", error.path, error.message);
+    const Plan plan = support_plan(arena, request, NULL);
     if (plan.status != PLAN_OPTIMAL)
         fail_msg("%s: %s", METHOD_NAMES[request->method], plan.reason);
     return plan;
