@@ -11,7 +11,13 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { CACHE_LINE = 64, FIRST_BLOCK = 64 << 10, HUGE_PAGE = 2 << 20, LARGEST_SHARED_BLOCK = 4 << 20 };
+enum {
+    CACHE_LINE = 64,
+    PAGE = 4096,
+    FIRST_BLOCK = 64 << 10,
+    HUGE_PAGE = 2 << 20,
+    LARGEST_SHARED_BLOCK = 4 << 20
+};
 
 #ifdef __SANITIZE_ADDRESS__
 enum { RED_ZONE = 64 };
@@ -103,13 +109,14 @@ static _Noreturn void raise_over_budget(Arena *arena) {
                 arena->budget >> 20);
 }
 
-/* Large problems are bound by page faults and TLB misses unless they get huge pages. */
+/* Large problems are bound by page faults and TLB misses unless they get huge pages. Blocks are not aligned
+ * to those, which would fragment the heap; the advice takes in whole pages, so that neighbours can share one.
+ */
 static void *allocate(size_t bytes) {
-    if (bytes < HUGE_PAGE)
-        return aligned_alloc(CACHE_LINE, bytes);
-    void *memory = NULL;
-    if (posix_memalign(&memory, HUGE_PAGE, bytes) == 0)
-        madvise(memory, bytes / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    unsigned char *memory = aligned_alloc(CACHE_LINE, bytes);
+    const size_t lead = (uintptr_t)memory % PAGE;
+    if (memory && bytes >= HUGE_PAGE)
+        madvise(memory - lead, lead + bytes, MADV_HUGEPAGE);
     return memory;
 }
 
