@@ -218,8 +218,9 @@ static bool is_oversized(const Program *program, const double *w) {
 }
 
 /* A state that is nearly zero may be only the rounding error of what drives it, so that sets its least size.
- * A control that is nearly zero may have every reason not to be, so it shrinks by stages. */
-static void shrink(Arena *arena, Nlp *nlp, const double *w) {
+ * A control that is nearly zero may have every reason not to be, so it shrinks by stages. So does a
+ * state that nothing has moved yet, if its size may be what makes the solution look `cheap`. */
+static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const Program *program = nlp->program;
     const int count = program->states + program->controls;
     differentiate_cost(arena, nlp, w);
@@ -228,9 +229,9 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w) {
     for (int row = 0; row < count; row++)
         actual[row] = greater(row_magnitude(program, w, row), least_size(program, row));
     for (int row = 0; row < count; row++) {
-        const double size = greater(row < program->states ? reach(nlp, w, gains, actual, row)
-                                                          : NOISE_SHARE * size_of(program, row),
-                                    actual[row]);
+        const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
+        const bool by_stages = row >= program->states || (cheap && moved + actual[row] == 0);
+        const double size = greater(by_stages ? NOISE_SHARE * size_of(program, row) : moved, actual[row]);
         if (size > 1e-100 && size < size_of(program, row))
             set_size(program, row, size);
     }
@@ -241,7 +242,7 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w) {
 void scaling_shrink(Arena *arena, Nlp *nlp, const double *w) {
     const ArenaMark mark = arena_mark(arena);
     if (is_oversized(nlp->program, w))
-        shrink(arena, nlp, w);
+        shrink(arena, nlp, w, false);
     arena_rewind(arena, mark);
 }
 
@@ -254,7 +255,7 @@ bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, 
     const double actual_cost = nlp->cost_magnitude / program->stages;
     const bool cheap = actual_cost < *cost_size / OVERSIZED;
     if (cheap || is_oversized(program, w))
-        shrink(arena, nlp, w);
+        shrink(arena, nlp, w, cheap);
 
     bool loose = nlp->kernels->norms(constraints, nlp->inverse_constraint_size, nlp->constraint_count).max >
                  10 * tolerance;

@@ -141,9 +141,19 @@ static void senseless_combinations_are_refused(void **state) {
     }
 }
 
+/* A parabola's end value moves x by a rounding error within its step, which suggests a huge control. */
+static void a_vanishing_gain_does_not_make_the_guess_optimal(void **state) {
+    PlanRequest request = {
+        .scenario = support_scenario(*state, "state x initial=1; state v initial=0; control u; rate x: v; "
+                                             "rate v: u - t*v; running: 0.1*u^2; terminal: x^2; horizon 1"),
+        .hold = HOLD_QUADRATIC};
+    assert_close(solve(*state, &request).cost, 0.294841, 1e-6);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(all_transcriptions_agree_on_both_solvers),
+        ARENA_TEST(a_vanishing_gain_does_not_make_the_guess_optimal),
         ARENA_TEST(all_integrators_agree_with_a_network),
         ARENA_TEST(a_hold_is_what_the_simulation_takes),
         ARENA_TEST(a_costate_is_the_slope_of_the_cost),
