@@ -61,7 +61,7 @@ Backprop *backprop_create(Arena *arena, const Records *records, const Model *mod
                        .stages = RESERVE(arena, double, (MOST_STAGES * n * LANES)),
                        .rate_adjoint = RESERVE(arena, double, (n * LANES))};
     for (int i = 0; i < network->state_count; i++)
-        work->driven[i] = names_find(system_states(records->system), network->states[i]);
+        work->driven[i] = network_symbol(network, records->system, i);
     if (network->residual) {
         work->equations = binding_compile(&binding, records->system->dynamics, n);
         work->results = rows_create(arena, map_derivative_outputs(work->equations), LANES);

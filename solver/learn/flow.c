@@ -7,12 +7,11 @@
 
 #include "base/numbers.h"
 #include "expr/compose.h"
+#include "integrate/method.h"
 #include "model/network_weights.h"
 
 /* With four stages side by side, the network then works on about a tile. */
 enum { WEIGHT_LANES = 24 };
-
-static const Tableau EULER = {.stages = 1, .b = {1}};
 
 /* The inputs of `step` and `sensor` are the states, learned settings, drives, time and duration. */
 typedef struct FlowMaps {
@@ -83,7 +82,7 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
 }
 
 const Tableau *flow_tableau(const System *system) {
-    return system->spec.discrete ? &EULER : &RK4;
+    return integrator_tableau(system->spec.discrete ? INTEGRATOR_EULER : INTEGRATOR_RK4);
 }
 
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding) {

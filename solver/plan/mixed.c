@@ -10,8 +10,6 @@
 #include "model/network_weights.h"
 #include "nlp/kernels.h"
 
-static const Tableau NEXT_STATE = {.stages = 1, .b = {1}}; /* of a discrete system */
-
 /* A map at one place in a step, or a term of the program. */
 typedef struct {
     const Map *map;
@@ -98,21 +96,21 @@ Mixed *mixed_create(Arena *arena, const Shooting *shooting, Unknowns unknowns) {
 
     const int lanes = tile_width(program->stride, TILE), substeps = shooting->options.substeps;
     Mixed *mixed = NEW(arena, Mixed, 1);
-    *mixed =
-        (Mixed){.shooting = shooting,
-                .kernels = SIMD_SELECT(nlp_kernels),
-                .tableau = spec->discrete ? &NEXT_STATE : integrator_tableau(shooting->options.integrator),
-                .h = spec->discrete ? 1 : shooting->duration / substeps,
-                .carried = !spec->discrete,
-                .states = program->states,
-                .variables = program->states + program->controls,
-                .first_setting = spec->state_count,
-                .first_weight = spec->state_count + unknowns.setting_count,
-                .unknowns = spec->state_count + unknowns.setting_count,
-                .lanes = lanes,
-                .inputs = rows_create(arena, field->shape.inputs, lanes),
-                .seed = rows_create(arena, field->shape.variables, lanes),
-                .carry = rows_create(arena, program->states, lanes)};
+    *mixed = (Mixed){.shooting = shooting,
+                     .kernels = SIMD_SELECT(nlp_kernels),
+                     .tableau =
+                         integrator_tableau(spec->discrete ? INTEGRATOR_EULER : shooting->options.integrator),
+                     .h = spec->discrete ? 1 : shooting->duration / substeps,
+                     .carried = !spec->discrete,
+                     .states = program->states,
+                     .variables = program->states + program->controls,
+                     .first_setting = spec->state_count,
+                     .first_weight = spec->state_count + unknowns.setting_count,
+                     .unknowns = spec->state_count + unknowns.setting_count,
+                     .lanes = lanes,
+                     .inputs = rows_create(arena, field->shape.inputs, lanes),
+                     .seed = rows_create(arena, field->shape.variables, lanes),
+                     .carry = rows_create(arena, program->states, lanes)};
     mixed->site_count = substeps * mixed->tableau->stages;
     mixed->sites = NEW(arena, Site, mixed->site_count);
     for (Site *site = mixed->sites; site < mixed->sites + mixed->site_count; site++) {
