@@ -14,8 +14,12 @@ PYTHON ?= /usr/bin/python3
 SANITIZE ?=
 PEERS ?= $(HOME)/.cache/costate-peers
 
+VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
+
 BUILD_DEBS := gcc g++ pkg-config libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
-	coinor-libipopt-dev libopenblas-pthread-dev
+	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libjs-chart.js
+TEST_DEBS := libcmocka-dev curl jq git python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
+	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-tqdm python3-selenium chromium chromium-driver
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)
@@ -47,7 +51,7 @@ SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wild
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 
-sources = $(shell find solver server tests -name '$(1)' | sort)
+sources = $(shell find solver server clients tests -name '$(1)' | sort)
 C_FILES = $(call sources,*.c)
 
 .PHONY: all clean setup demo test test-solver test-api lint tidy bench
@@ -68,7 +72,7 @@ demo:
 	@COSTATED=$(BUILD)/costated examples/demo.sh
 
 test:
-	@.ci/install $(BUILD_DEBS) libcmocka-dev python3-pytest
+	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
 	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g -Werror' test-solver test-api
 
 lint:
@@ -116,12 +120,12 @@ $(SOLVER_TESTS): %: %.o $(TEST_SUPPORT) $(BUILD)/libcostate.a
 
 test-solver: $(SOLVER_TESTS:%=%.passed)
 
-test-api: $(BUILD)/costated
-	COSTATED=$< $(PYTHON) -B -m pytest -q -p no:cacheprovider tests/api
+test-api: all
+	COSTATED=$(BUILD)/costated $(PYTHON) -B -m pytest -q -p no:cacheprovider tests
 
 tidy: $(C_FILES:%=tidy/%)
 tidy/%:
 	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 
--include server/build.mk
+-include server/build.mk server/web/build.mk clients/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

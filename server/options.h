@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#define COSTATE_VERSION "0.1.0"
+#include "base/version.h"
 
 typedef enum { SOCKET_FOR_OWNER, SOCKET_FOR_GROUP } SocketAccess;
 

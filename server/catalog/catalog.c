@@ -3,13 +3,10 @@
 #include <string.h>
 
 #include "api/system.h"
+#include "embed.h"
 
 /* build.mk joins the files into catalog.json. */
-__asm__(".pushsection .rodata\n"
-        "catalog_json: .incbin \"catalog.json\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char catalog_json[] __attribute__((visibility("hidden")));
+EMBED(catalog_json, "catalog.json");
 
 bool catalog_install(Store *store, Arena *arena, Error *error) {
     const cJSON *systems = json_parse(arena, catalog_json, strlen(catalog_json), error);

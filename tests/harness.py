@@ -11,7 +11,7 @@ from email.message import Message
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = str(Path(os.environ.get("COSTATED", ROOT / "build" / "costated")).resolve())
 PATIENCE = 30  # seconds after which something is taken to hang
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error")
@@ -62,6 +62,10 @@ class Daemon:
         self.log = folder / "log"
         self.process: subprocess.Popen[str] | None = None
         self.port = 0
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
 
     def start(self, *options: object, **variables: str) -> "Daemon":
         command = [PROGRAM, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
