@@ -2,7 +2,7 @@
 import random
 import time
 
-from costate import Daemon
+from daemon import Daemon
 from problems import System
 from report import Report, times
 from thesis import DOMAINS, NEURAL, SEED, SYSTEMS, Score, blind, misinformed, published, score

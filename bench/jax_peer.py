@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from costate import Reply
+from daemon import Reply
 
 WINDOW, BATCH, RATE, BURST = 10, 32, 1e-2, 50
 

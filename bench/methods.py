@@ -1,7 +1,7 @@
 """Every method, integrator, hold and solver beside the default."""
 import json
 
-from costate import Daemon, Reply
+from daemon import Daemon, Reply
 from problems import System, load_all
 from report import Report, show
 

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 
 import peer
-from costate import Daemon, Reply
+from daemon import Daemon, Reply
 from problems import NAME, System, load_all
 from report import Report, times
 

@@ -5,7 +5,7 @@ import statistics
 import numpy as np
 
 import peer
-from costate import Daemon, Reply
+from daemon import Daemon, Reply
 from problems import System, in_other_units, load_all, perturbed
 from report import Report
 

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import peer
-from costate import Client, Daemon, Reply
+from daemon import Client, Daemon, Reply
 from problems import System, load_all, spring_chain
 from report import Report, times
 

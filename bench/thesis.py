@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 
 import peer
-from costate import Daemon, Reply
+from daemon import Daemon, Reply
 from problems import System, load_all
 from report import Report
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax_peer
 import peer
-from costate import Daemon, Reply
+from daemon import Daemon, Reply
 from problems import System
 from report import Report, times
 from thesis import NEURAL, SEED, SYSTEMS, blind
