@@ -50,10 +50,11 @@ typedef struct {
     Query query;
     Text body;
 
-    unsigned status;          /* 0 until it is decided; a failure's then follows from its error */
-    const char *content_type; /* NULL for JSON */
-    const char *location;     /* may be NULL */
-    char allowed[32];         /* for a 405 */
+    unsigned status;             /* 0 until it is decided; a failure's then follows from its error */
+    const char *content_type;    /* NULL for JSON */
+    const char *location;        /* may be NULL */
+    const char *security_policy; /* may be NULL */
+    char allowed[32];            /* for a 405 */
     Text reply;
     struct MHD_Response *stream; /* in place of `reply` */
 } Exchange;

@@ -21,6 +21,7 @@ enum MHD_Result reply_send(Exchange *exchange) {
                    exchange->content_type ? exchange->content_type : "application/json");
     add_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
     add_header(response, MHD_HTTP_HEADER_LOCATION, exchange->location);
+    add_header(response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, exchange->security_policy);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         add_header(response, MHD_HTTP_HEADER_ALLOW, exchange->allowed);
     if (status == MHD_HTTP_UNAUTHORIZED)

@@ -8,7 +8,6 @@
 
 enum { DEFAULT_PAGE_ITEMS = 100 };
 
-static const char HEALTH_PATH[] = "/healthz";
 static const char *const FORMAT_NAMES[] = {"json", "csv"};
 static const char *const DECIMAL_MARK_NAMES[] = {"point", "comma"};
 static const char *const DATE_ORDER_NAMES[] = {"day_first", "month_first"};
@@ -81,12 +80,10 @@ static const Route ROUTES[] = {
     {"DELETE", "/v1/policies/*", delete_document, .kind = DOCUMENT_POLICY},
     {"POST", "/v1/policies/*/control", .handle = ask_policy},
 
-    {"GET", HEALTH_PATH, .handle = report_health},
+    {"GET", "/healthz", report_health, .is_public = true},
+    {"GET", "/", get_page_file, .is_public = true},
+    {"GET", "/static/*", get_page_file, .is_public = true},
 };
-
-bool route_is_public(const char *path) {
-    return strcmp(path, HEALTH_PATH) == 0;
-}
 
 static bool path_matches(const char *pattern, const char *path) {
     for (; *pattern; pattern++) {
@@ -96,6 +93,13 @@ static bool path_matches(const char *pattern, const char *path) {
         path += length;
     }
     return *path == '\0';
+}
+
+bool route_is_public(const char *path) {
+    for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++)
+        if (route->is_public && path_matches(route->pattern, path))
+            return true;
+    return false;
 }
 
 static const char *id_in(Arena *arena, const char *pattern, const char *path) {

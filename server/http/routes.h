@@ -11,6 +11,7 @@ struct Route {
     Fields query;
     DocumentKind kind;    /* for the handlers of documents */
     const TaskType *task; /* for compute() */
+    bool is_public;       /* its path is served without the token */
 };
 
 /* Sets the exchange's route, id and query. */
@@ -38,6 +39,9 @@ Handler ask_policy;
 /* job_routes.c */
 Handler list_jobs, get_job, post_job, cancel_job, delete_job;
 void write_job(Text *out, const Job *job, Progress progress);
+
+/* page_routes.c */
+Handler get_page_file;
 
 /* events.c */
 Handler stream_events;
