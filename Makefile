@@ -16,9 +16,9 @@ PEERS ?= $(HOME)/.cache/costate-peers
 
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
-BUILD_DEBS := gcc g++ pkg-config libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
+BUILD_DEBS := gcc g++ pkg-config jq libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
 	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libjs-chart.js
-TEST_DEBS := libcmocka-dev curl jq git python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
+TEST_DEBS := libcmocka-dev curl git python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-tqdm python3-selenium chromium chromium-driver
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -67,7 +67,7 @@ setup:
 	@.ci/install $(BUILD_DEBS)
 
 demo:
-	@.ci/install $(BUILD_DEBS) curl jq
+	@.ci/install $(BUILD_DEBS) curl
 	@$(MAKE) all
 	@COSTATED=$(BUILD)/costated examples/demo.sh
 

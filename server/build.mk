@@ -1,6 +1,7 @@
 # The daemon. Included by the Makefile at the root.
 
 CATALOG := $(sort $(wildcard server/catalog/*.json))
+SCHEMAS := schemas/openapi.json $(filter-out %/openapi.json,$(sort $(wildcard schemas/*.json)))
 SERVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard server/*.c server/*/*.c)) \
 	$(BUILD)/server/format/digits.o
 
@@ -13,10 +14,15 @@ $(BUILD)/server/format/digits.o: server/format/digits.cpp server/format/digits.h
 	@echo "  CXX $<"
 	@$(CXX) -std=c++17 -Wall -Wextra -Iserver $(SANITIZERS) $(CPPFLAGS) $(CXXFLAGS) -c $< -o $@
 
-# The built-in systems as one JSON array, which catalog.c has the assembler include.
+# What embed.h has the assembler include.
+$(BUILD)/server/%.o: INCLUDES += -Wa,-I$(BUILD)/server
+$(BUILD)/server/catalog/catalog.o: $(BUILD)/server/catalog.json
+$(BUILD)/server/http/daemon_routes.o: $(BUILD)/server/openapi.json
+
 $(BUILD)/server/catalog.json: $(CATALOG) server/catalog
 	@mkdir -p $(@D)
 	@awk 'FNR == 1 { print (NR == 1 ? "[" : ",") } { print } END { print "]" }' $(CATALOG) > $@
 
-$(BUILD)/server/catalog/catalog.o: $(BUILD)/server/catalog.json
-$(BUILD)/server/catalog/catalog.o: INCLUDES += -Wa,-I$(BUILD)/server
+$(BUILD)/server/openapi.json: schemas/bundle.jq $(SCHEMAS) solver/base/version.h
+	@mkdir -p $(@D)
+	@jq --slurp --arg version $(VERSION) --from-file $< $(SCHEMAS) > $@

@@ -11,6 +11,8 @@ from email.message import Message
 from pathlib import Path
 from typing import Any
 
+from contract import Contract
+
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = str(Path(os.environ.get("COSTATED", ROOT / "build" / "costated")).resolve())
 PATIENCE = 30  # seconds after which something is taken to hang
@@ -57,6 +59,8 @@ class Reply:
 
 
 class Daemon:
+    contract = Contract(ROOT / "schemas")
+
     def __init__(self, folder: Path) -> None:
         self.database = folder / "test.db"
         self.log = folder / "log"
@@ -105,7 +109,9 @@ class Daemon:
         return connection
 
     def request(self, method: str, path: str, body: Any = None, **headers: str) -> Reply:
-        return receive(self.send(method, path, body, **headers))
+        reply = receive(self.send(method, path, body, **headers))
+        self.contract.check_exchange(method, path, body, reply)
+        return reply
 
     def call(self, method: str, path: str, body: Any = None, **headers: str) -> Any:
         """The JSON of a request that must succeed."""

@@ -33,12 +33,6 @@ static const Field UPLOAD[] = {
     {"dates", read_choice, AT(Query, date_order), CHOICES(DATE_ORDER_NAMES)},
 };
 
-static bool report_health(Exchange *exchange, Error *error) {
-    (void)error;
-    text_add(&exchange->reply, "{\"status\":\"ok\",\"version\":\"" COSTATE_VERSION "\"}");
-    return true;
-}
-
 #define QUERY(fields) .query = {(fields), COUNT_OF(fields)}
 
 static const Route ROUTES[] = {
@@ -81,6 +75,7 @@ static const Route ROUTES[] = {
     {"POST", "/v1/policies/*/control", .handle = ask_policy},
 
     {"GET", "/healthz", report_health, .is_public = true},
+    {"GET", "/openapi.json", .handle = describe_api},
     {"GET", "/", get_page_file, .is_public = true},
     {"GET", "/static/*", get_page_file, .is_public = true},
 };

@@ -40,6 +40,9 @@ Handler ask_policy;
 Handler list_jobs, get_job, post_job, cancel_job, delete_job;
 void write_job(Text *out, const Job *job, Progress progress);
 
+/* daemon_routes.c */
+Handler report_health, describe_api;
+
 /* page_routes.c */
 Handler get_page_file;
 

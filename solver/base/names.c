@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-enum { LONGEST_COMPARED = 64, MOST_LISTED = 12 };
+enum { LONGEST_COMPARED = 64 };
 
 const char *names_at(Names names, int index) {
     return *(const char *const *)((const char *)names.items + (size_t)index * names.stride);
@@ -66,10 +66,10 @@ int names_require(Names names, const char *name, const char *what, Error *error)
     }
     error_set(error, ERROR_INVALID, "unknown %s '%.64s'; %s", what, name,
               names.count ? "choose from" : "there are none");
-    for (int i = 0; i < names.count && i <= MOST_LISTED; i++) {
-        const size_t used = strlen(error->message);
-        snprintf(error->message + used, sizeof error->message - used, "%s %s", i ? "," : "",
-                 i < MOST_LISTED ? names_at(names, i) : "...");
+    for (int i = 0, fits = true; i < names.count && fits; i++) {
+        const size_t used = strlen(error->message), room = sizeof error->message - used;
+        fits = strlen(names_at(names, i)) + sizeof ", , ..." <= room;
+        snprintf(error->message + used, room, "%s %s", i ? "," : "", fits ? names_at(names, i) : "...");
     }
     return -1;
 }
