@@ -1,11 +1,14 @@
-# make            the daemon, build/costated
-# make setup      install the Debian packages that it needs
+# make            the daemon and the command line: build/costated and build/costate
+# make install    those, the libraries, man pages and a systemd unit, under PREFIX (/usr/local)
+#
+# These install the Debian packages that they lack:
+#
+# make setup      only those that the two above need
 # make demo       learn a Neural ODE from examples/ and plan with it
-# make test       the solver's and the daemon's tests, under sanitizers
+# make deb        a Debian package, in build/
+# make test       every test, under sanitizers
 # make lint       clang-format, clang-tidy, flake8 and mypy
 # make bench      time costate against its peers; BENCH="solve steps" picks parts
-#
-# All but the first install what they lack.
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -16,9 +19,9 @@ PEERS ?= $(HOME)/.cache/costate-peers
 
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
-BUILD_DEBS := gcc g++ pkg-config jq libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
+BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
 	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libjs-chart.js
-TEST_DEBS := libcmocka-dev curl git python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
+TEST_DEBS := libcmocka-dev curl git dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-tqdm python3-selenium chromium chromium-driver
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -51,7 +54,7 @@ SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wild
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 
-sources = $(shell find solver server clients tests -name '$(1)' | sort)
+sources = $(shell find solver server clients examples tests -name '$(1)' | sort)
 C_FILES = $(call sources,*.c)
 
 .PHONY: all clean setup demo test test-solver test-api lint tidy bench
@@ -127,5 +130,5 @@ tidy: $(C_FILES:%=tidy/%)
 tidy/%:
 	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 
--include server/build.mk server/web/build.mk clients/build.mk
+-include server/build.mk server/web/build.mk clients/build.mk server/package/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
