@@ -1,0 +1,16 @@
+"""Client for the costate daemon, which learns dynamics from data, plans optimal controls and replans for MPC.
+
+    plan = costate.Client().plan("cart_pole")
+    plan.status, plan.controls["force"]
+"""
+from .client import Client
+from .controllers import Controller
+from .errors import Error
+from .jobs import Job
+from .pytorch import from_torch
+from .results import (ClosedLoop, Dataset, Plan, Prediction, Result, Sample, Simulation, Step, Training, Trajectory,
+                      VectorField)
+
+__version__ = "0.1.0"
+__all__ = ["Client", "ClosedLoop", "Controller", "Dataset", "Error", "Job", "Plan", "Prediction", "Result", "Sample",
+           "Simulation", "Step", "Training", "Trajectory", "VectorField", "from_torch"]

@@ -1,0 +1,123 @@
+"""Requests that the daemon queues, and runs even if this process ends."""
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from .bounds import Bounds, bounds_of
+from .errors import Error
+from .progress import ProgressBar
+from .results import ClosedLoop, Plan, Prediction, Result, Sample, Simulation, Training, Trajectory, VectorField
+from .stores import Datasets, Id, Store, data_of
+from .transport import Transport, path_of
+from .wire import Handle, Json, encode
+
+RESULTS: dict[str, type[Result]] = {
+    "plan": Plan, "simulate": Simulation, "closed_loop": ClosedLoop, "sample": Sample, "train": Training,
+    "predict": Prediction, "vector_field": VectorField}
+BAR_SECONDS = 0.25  # between looks at a job with a progress bar
+QUIET_SECONDS = 30
+
+
+class Job(Handle):
+    """`state` and `progress` are as last seen; `refresh`, `wait` and `cancel` look again."""
+
+    def __init__(self, transport: Transport, document: Json, show_progress: bool | None,
+                 find_bounds: Callable[[], Bounds] = dict) -> None:
+        self.id: str = document["id"]
+        self.type: str = document["type"]
+        self.document = document
+        self._transport = transport
+        self._show_progress = show_progress
+        self._find_bounds = find_bounds
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}: {self.type}, {self.state}>"
+
+    @property
+    def state(self) -> str:
+        return str(self.document["state"])
+
+    @property
+    def progress(self) -> Json:
+        return dict(self.document["progress"])
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    def refresh(self, wait: float = 0) -> "Job":
+        """Looks again, as soon as the job has ended or `wait` seconds have passed."""
+        self.document = self._transport.call("GET", path_of("jobs", self.id, wait=f"{wait:.3f}"), wait=wait)
+        return self
+
+    def cancel(self) -> None:
+        """Does nothing to a job that has ended."""
+        self.document = self._transport.call("POST", path_of("jobs", self.id, "cancel"))
+
+    def wait(self, timeout: float = math.inf) -> Any:
+        """The result, as from the client's method of the job's type. Ctrl-C cancels the job; a timeout does not."""
+        deadline = time.monotonic() + timeout
+        bar = ProgressBar(self._show_progress)
+        try:
+            while not self.ended:
+                left = max(0, deadline - time.monotonic())
+                if not self.refresh(min(left, QUIET_SECONDS if bar.hidden else BAR_SECONDS)).ended:
+                    if time.monotonic() >= deadline:
+                        raise Error(f"{self.id} is still {self.state} after {timeout} s")
+                    bar.show(self.document)
+        except KeyboardInterrupt:
+            self.cancel()
+            raise
+        finally:
+            bar.close(self.document)
+        return self._result()
+
+    def _result(self) -> Result:
+        if self.state == "cancelled":
+            raise Error(f"{self.id} was cancelled")
+        if self.state == "failed":
+            raise Error(self.document["error"], pointer=self.document.get("pointer", ""))
+        kind, reply = RESULTS[self.type], self.document["result"]
+        return kind(reply, self._find_bounds) if issubclass(kind, Trajectory) else kind(reply)
+
+
+class Jobs(Store):
+    kind = "jobs"
+
+    def __init__(self, transport: Transport, show_progress: bool | None) -> None:
+        super().__init__(transport)
+        self._show_progress = show_progress
+
+    def submit(self, type: str, **fields: Any) -> Job:
+        """Queues a request, and returns at once. The fields are those of the client's method called `type`."""
+        with ExitStack() as uploads:
+            dataset = fields.get("dataset")
+            if isinstance(dataset, (list, tuple)):
+                fields["dataset"] = [self._data_argument(data, uploads) for data in dataset]
+            elif dataset is not None:
+                fields["dataset"] = self._data_argument(dataset, uploads)
+            body = encode({"type": type, **fields})
+            document = self._create(body)
+        find_bounds: Callable[[], Bounds] = partial(bounds_of, self._transport, body)
+        if type == "closed_loop":
+            find_bounds = find_bounds().copy  # now, since the controller may soon change or be deleted
+        return Job(self._transport, document, self._show_progress, find_bounds)
+
+    def get(self, id: Id) -> Job:
+        return Job(self._transport, self._fetch(id), self._show_progress)
+
+    def in_state(self, state: str) -> Iterator[Json]:
+        """Summaries of those that are `queued`, `running`, `succeeded`, `failed` or `cancelled`."""
+        return self._list(state=state)
+
+    def _data_argument(self, data: Any, uploads: ExitStack) -> Any:
+        """A file is stored only until the job has its own copy. A string is a path if no id could look like it."""
+        if isinstance(data, os.PathLike) or isinstance(data, str) and not data.isidentifier():
+            datasets = Datasets(self._transport)
+            data = datasets.add(data)
+            uploads.callback(datasets.delete, data.id)
+        return data if isinstance(data, (str, Handle)) else data_of(data)

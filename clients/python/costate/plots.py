@@ -1,0 +1,69 @@
+"""Drawing trajectories. Only this module imports Matplotlib, and only `plot` imports this module."""
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import pyplot
+
+from .bounds import Bounds
+from .wire import Array
+
+MAX_ROWS = 6
+PARABOLA_POINTS = 16
+BOUND_REACH = 5  # in spans of the curve; a view that took in a farther bound would flatten it
+
+
+def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array], bounds: Bounds,
+         axes: Mapping[str, Any] | None, style: Mapping[str, Any]) -> dict[str, Any]:
+    panels = _new_panels([*curves, *controls]) if axes is None else dict(axes)
+    for name, values in {**curves, **controls}.items():
+        if name not in panels:
+            continue
+        line = _as_held(time, values) if name in controls else (time, values)
+        panels[name].plot(*line, **{"snap": False, **style})  # snapped to pixels, even steps look ragged
+        for bound in filter(math.isfinite, bounds.get(name, ())):
+            _draw_bound(panels[name], bound, values)
+    return panels
+
+
+def _new_panels(names: list[str]) -> dict[str, Any]:
+    columns = math.ceil(len(names) / MAX_ROWS)
+    rows = math.ceil(len(names) / columns)
+    figure = pyplot.figure(figsize=(2.5 + 4.5 * columns, 0.7 + 1.3 * rows), layout="constrained")
+    panels: dict[str, Any] = {}
+    for index, name in enumerate(names):
+        column, row = divmod(index, rows)
+        panel = panels[name] = figure.add_subplot(rows, columns, row * columns + column + 1,
+                                                  sharex=panels.get(names[0]), ylabel=name, xmargin=0, ymargin=0.1)
+        panel.grid(alpha=0.25)
+        panel.spines[["top", "right"]].set_visible(False)
+        if row == rows - 1 or name == names[-1]:
+            panel.set_xlabel("t")
+        else:
+            panel.tick_params(labelbottom=False)
+    figure.align_ylabels()
+    return panels
+
+
+def _as_held(time: Array, values: Array) -> tuple[Array, Array]:
+    """A line through the control as it acts. The number of its values tells the hold."""
+    if len(values) == len(time):
+        return time, values
+    if len(values) < len(time):
+        return np.repeat(time, 2)[1:-1], np.repeat(values, 2)
+    s = np.linspace(0, 1, PARABOLA_POINTS + 1)
+    start, middle, end = values[:-1:2, None], values[1::2, None], values[2::2, None]
+    parabolas = start * (1 - s) * (1 - 2 * s) + middle * 4 * s * (1 - s) + end * s * (2 * s - 1)
+    return np.ravel(time[:-1, None] * (1 - s) + time[1:, None] * s), np.ravel(parabolas)
+
+
+def _draw_bound(panel: Any, bound: float, values: Array) -> None:
+    line = pyplot.Line2D([0, 1], [bound, bound], transform=panel.get_yaxis_transform(), color="tab:red",
+                         linestyle="--", linewidth=1, zorder=1.9)
+    span = np.ptp(values)
+    if span == 0 or np.min(np.abs(values - bound)) <= BOUND_REACH * span:
+        panel.add_line(line)
+        panel.autoscale(axis="y")
+    else:
+        panel.add_artist(line)  # which the view ignores

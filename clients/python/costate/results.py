@@ -1,0 +1,253 @@
+"""What the daemon computes. The fields are those of docs/api.md, and series are NumPy arrays."""
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from .bounds import Bounds
+from .errors import Error
+from .wire import Array, Handle, Json, with_arrays
+
+if TYPE_CHECKING:
+    import pandas
+
+Series = Mapping[str, Array]
+Vector = Mapping[str, float]
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+def _frame(columns: Mapping[Any, Any]) -> "pandas.DataFrame":
+    import pandas
+    return pandas.DataFrame(columns)
+
+
+class Result(Mapping[str, Any]):
+    """A reply, whose fields are both attributes and keys. One that it lacks has its class's default, if any."""
+    _headline: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, reply: Json) -> None:
+        self._fields: Json = with_arrays(reply)
+        vars(self).update(self._fields)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other  # a Mapping's would compare arrays, which raises
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={self[name]!r}" for name in self._headline if name in self)
+        return f"<{type(self).__name__} {shown}>"
+
+
+class Trajectory(Result):
+    """`time`, `states` and `outputs` have a value per node, and `controls` one per point of their hold."""
+    time: Array
+    states: Series
+    outputs: Series = NOTHING
+    controls: Series = NOTHING
+
+    def __init__(self, reply: Json, find_bounds: Callable[[], Bounds] = dict) -> None:
+        super().__init__(reply)
+        self._find_bounds = find_bounds
+
+    def __getstate__(self) -> Json:
+        return vars(self) | {"_find_bounds": dict}  # a pickle holds no connection or token
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """Each state's and control's (min, max). A stored system is fetched for this, on first use."""
+        return self._find_bounds()
+
+    def to_columns(self) -> dict[str, Array]:
+        """`t`, the states, the outputs and the controls at each node. A control held per step is NaN at the last."""
+        nodes = len(self.time)
+        controls = {name: np.append(values, np.nan) if len(values) < nodes else
+                    values[::2] if len(values) > nodes else values for name, values in self.controls.items()}
+        return {"t": self.time, **self.states, **self.outputs, **controls}
+
+    def to_frame(self) -> "pandas.DataFrame":
+        return _frame(self.to_columns())
+
+    def plot(self, axes: Mapping[str, Any] | None = None, *, bounds: bool = True, **style: Any) -> dict[str, Any]:
+        """Draws a panel per state, output and control, and returns the Matplotlib axes by name.
+
+        Given `axes`, such as an earlier call's, it draws those variables there. `style` goes to `Axes.plot`.
+        """
+        from .plots import draw
+        return draw(self.time, {**self.states, **self.outputs}, self.controls, self.bounds if bounds else {},
+                    axes, style)
+
+
+class Plan(Trajectory):
+    """A plan that failed is still a result: see `ok`, `status` and `reason`."""
+    _headline = ("status", "cost", "reason")
+    status: str
+    reason: str | None = None
+    cost: float
+    penalty: float = 0.0
+    horizon: float
+    check: Vector
+    method: str
+    integrator: str | None = None
+    hold: str
+    solver: str | None = None
+    substeps: int
+    iterations: int
+    solve_ms: float
+    limited_by_data: list[str] | None = None
+    costates: Series = NOTHING
+    sensitivities: Mapping[str, Any] = NOTHING
+    gradient: Mapping[str, Any] = NOTHING
+    gains: Mapping[str, Series] = NOTHING
+    feedforward: Series = NOTHING
+    trials: list[Series] | None = None
+    policy: str | None = None
+    residual: float | None = None
+
+    @property
+    def ok(self) -> bool:
+        """Whether it is feasible and passed the check."""
+        return self.status in ("optimal", "approximate")
+
+
+class Simulation(Trajectory):
+    _headline = ("cost",)
+    cost: float
+
+
+class ClosedLoop(Trajectory):
+    _headline = ("cost", "violation", "statuses")
+    cost: float
+    violation: float
+    statuses: Mapping[str, int]
+    median_solve_ms: float
+    worst_solve_ms: float
+
+
+class Step(Result):
+    _headline = ("status", "control", "reason")
+    control: Vector
+    status: str
+    reason: str | None = None
+    step_time: float
+    cold: bool
+    iterations: int
+    solve_ms: float
+    estimate: Vector = NOTHING
+    disturbances: Vector = NOTHING
+
+    @property
+    def control_array(self) -> Array:
+        """The control in the system's order."""
+        return np.array(list(self.control.values()), dtype=np.float64)
+
+    @property
+    def prediction(self) -> Trajectory | None:
+        """The plan behind the control, if the step asked for it and there is one."""
+        return Trajectory(self._fields) if "time" in self else None
+
+
+class Sample(Result, Handle):
+    """Stands for its data set."""
+    _headline = ("dataset", "rows", "cut_short")
+    dataset: str
+    rows: int
+    cut_short: int
+
+    def __init__(self, reply: Json) -> None:
+        super().__init__(reply)
+        self.id = self.dataset
+
+
+class Training(Result, Handle):
+    """Stands for its model. Which fields it has depends on the kind of model and the method."""
+    _headline = ("model", "status", "rmse", "loss", "parameters")
+    model: str
+    status: str
+    iterations: int
+    loss_curve: list[Vector]
+    parameters: Vector = NOTHING
+    # By maximum likelihood:
+    optimizer: str
+    rmse: Vector
+    rows: int
+    held_back_rows: int
+    rmse_rows: int
+    hidden: list[str]
+    ignored_columns: list[str]
+    substeps: int
+    window: int
+    standard_errors: Vector
+    unidentifiable: list[str]
+    # With `explore`:
+    trajectories: int
+    confirmed: bool
+    rounds: list[Json]
+    # End to end:
+    loss: float
+    demonstrations: list[Json]
+    failed_demonstrations: int
+    attempts: int
+    solves: int
+    failed_solves: int
+    plans: list[Json]
+
+    def __init__(self, reply: Json) -> None:
+        super().__init__(reply)
+        self.id = self.model
+
+
+class Prediction(Result):
+    _headline = ("rmse", "warmup")
+    trajectories: list[Trajectory]
+    rmse: Vector
+    warmup: int
+
+    def __init__(self, reply: Json) -> None:
+        super().__init__(reply)
+        self.trajectories[:] = [Trajectory(dict(run)) for run in self.trajectories]
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """The trajectories one after another, numbered from 0 in the column `trajectory`."""
+        runs = [{"trajectory": np.full(len(run.time), number), **run.to_columns()}
+                for number, run in enumerate(self.trajectories)]
+        return _frame({name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
+
+
+class VectorField(Result):
+    _headline = ("rmse",)
+    points: Series
+    model: Series = NOTHING
+    equations: Series = NOTHING
+    rmse: Vector = NOTHING
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """A row per point, with columns such as ("points", "x") and ("model", "x")."""
+        return _frame({(group, name): values for group in ("points", "model", "equations")
+                       for name, values in getattr(self, group).items()})
+
+
+class Dataset(Result, Handle):
+    """How the daemon read a data set."""
+    _headline = ("id", "name", "rows", "columns")
+    name: str | None = None
+    description: str | None = None
+    rows: int
+    columns: list[str]
+    origins: Mapping[str, str]
+    not_numeric: Mapping[str, str]
+    data: Mapping[str, Array | list[str]] = NOTHING
+
+    def to_frame(self) -> "pandas.DataFrame":
+        if not self.data:
+            raise Error(f"this is only a summary; datasets.get('{self.id}') has the data")
+        return _frame(self.data)

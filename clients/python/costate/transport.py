@@ -1,0 +1,90 @@
+"""Requests and their replies: the token, retries, and refusals as exceptions."""
+import json
+import os
+import secrets
+import ssl
+from collections.abc import Mapping
+from contextlib import suppress
+from http import HTTPStatus
+from http.client import HTTPException, IncompleteRead
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from .connections import Connections
+from .errors import Error
+
+CONNECTION_LOST = (ConnectionError, IncompleteRead, ssl.SSLEOFError)
+
+
+def path_of(*segments: str, **query: object) -> str:
+    """Under /v1. Parameters that are None are left out."""
+    parameters = urlencode({name: value for name, value in query.items() if value is not None}, quote_via=quote)
+    return "/v1/" + "/".join(quote(segment, safe="") for segment in segments) + (parameters and "?" + parameters)
+
+
+class Transport:
+    def __init__(self, url: str, token: str | None, ca_file: str | os.PathLike[str] | None,
+                 timeout: float | None) -> None:
+        self.url = url
+        self._connections = Connections(url, ca_file)
+        self._timeout = timeout
+        self._headers = {"Content-Type": "application/json"}
+        if token := (token or "").strip():
+            if not token.isprintable():
+                raise Error("the token has a line break or another control character in it")
+            self._headers["Authorization"] = "Bearer " + token.encode().decode("latin-1")  # sent as UTF-8
+
+    def close(self) -> None:
+        self._connections.close()
+
+    def call(self, method: str, path: str, body: bytes | None = None, *, headers: Mapping[str, str] | None = None,
+             wait: float = 0, retry: bool = True) -> Any:
+        """The reply's JSON. `wait` is how long the daemon was asked to hold it back.
+
+        If the connection is lost, the request is sent once more, unless `retry` says that twice could do harm.
+        """
+        timeout = None if self._timeout is None else self._timeout + wait
+        try:
+            status, text = self._exchange(method, path, body, {**self._headers, **(headers or {})}, timeout)
+        except TimeoutError:
+            raise Error(f"{self.url} did not reply within {timeout} s") from None
+        except (OSError, HTTPException) as cause:
+            if retry and isinstance(cause, CONNECTION_LOST):
+                return self.call(method, path, body, headers=headers, wait=wait, retry=False)
+            raise Error(f"{self.url} gave no reply, but may have received the request: {cause!r}") from None
+        return self._read(status, text)
+
+    def create(self, path: str, body: bytes, content_type: str = "application/json") -> Any:
+        """A POST that stores something. By its key the daemon knows a retry, and stores nothing twice."""
+        return self.call("POST", path, body,
+                         headers={"Content-Type": content_type, "Idempotency-Key": secrets.token_hex(16)})
+
+    def _exchange(self, method: str, path: str, body: bytes | None, headers: Mapping[str, str],
+                  timeout: float | None) -> tuple[int, bytes]:
+        connection = self._connections.take()
+        try:
+            connection.sock.settimeout(timeout)
+            with suppress(*CONNECTION_LOST):  # a refusal can come, and the connection close, before the body is out
+                connection.request(method, self._connections.path_prefix + path, body, headers)
+            response = connection.getresponse()
+            text = response.read()
+        except BaseException:
+            connection.close()  # which also stops a plan that Ctrl-C interrupted
+            raise
+        self._connections.give_back(connection)
+        return response.status, text
+
+    def _read(self, status: int, text: bytes) -> Any:
+        if status == HTTPStatus.NO_CONTENT:
+            return None
+        try:
+            reply = json.loads(text)
+            if status < HTTPStatus.MULTIPLE_CHOICES:
+                return reply
+            detail, pointer = reply["detail"], reply["pointer"]
+        except (ValueError, LookupError, TypeError):
+            raise Error(f"{self.url} answered {status}, but not as a costate daemon does: {text[:200]!r}",
+                        status) from None
+        if status == HTTPStatus.UNAUTHORIZED:
+            detail += ". Set COSTATE_TOKEN, or pass `token` to the client"
+        raise Error(detail, status, pointer)

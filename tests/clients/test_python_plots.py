@@ -1,0 +1,60 @@
+"""What the Python client's `plot` draws."""
+import math
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+from python_support import costate
+from samples import SLIDER, TRACKER
+
+
+@pytest.fixture
+def client(daemon):
+    yield costate.Client(daemon.url)
+    pyplot.close("all")
+
+
+def bounds_in(panel):
+    return [line.get_ydata()[0] for line in panel.lines if line.get_linestyle() == "--"]
+
+
+@pytest.mark.parametrize("hold, values", [("zero", [1, 3]), ("linear", [1, 3, -1]), ("quadratic", [1, 3, -1, 0, 4])])
+def test_controls_are_drawn_as_they_act(client, hold, values):
+    run = client.simulate(SLIDER, hold=hold, controls={"u": values})
+    axes = run.plot()
+    assert list(axes) == ["x", "twice", "u"]
+    assert axes["x"].lines[0].get_ydata().tolist() == run.states["x"].tolist()
+    time, drawn = axes["u"].lines[0].get_data()
+    area = np.sum(np.diff(time) * (drawn[1:] + drawn[:-1]) / 2)
+    assert area == pytest.approx(run.states["x"][-1], rel=0.005)
+
+
+def test_bounds_are_the_systems_with_the_requests_overrides(client):
+    bounds = {"x": {"max": 1.5}, "u": {"min": None}}
+    plan = client.plan("van_der_pol", bounds=bounds)
+    bounds["x"]["max"] = 99
+    assert plan.bounds == {"v": (-4, 4), "x": (-4, 1.5), "u": (-math.inf, 1)}
+    assert {name: bounds_in(panel) for name, panel in plan.plot().items()} == {"v": [-4, 4], "x": [-4, 1.5], "u": [1]}
+    assert not bounds_in(plan.plot(bounds=False)["x"])
+
+
+def test_the_view_takes_in_near_bounds_only(client):
+    axes = client.plan(SLIDER, bounds={"x": {"min": -1e6, "max": 2}}).plot()
+    axes["x"].figure.canvas.draw()
+    low, high = axes["x"].get_ylim()
+    assert -1 < low < 0 and 2 < high < 3
+
+
+def test_a_closed_loop_has_its_controllers_latest_bounds(client):
+    with client.controllers.add(TRACKER, steps=5, bounds={"u": {"max": 3}}) as controller:
+        controller.step({"x": 0}, bounds={"u": {"min": -2}})
+        loop = client.closed_loop(controller)
+    assert loop.bounds["u"] == (-2, 3)
+
+
+def test_drawing_over_an_earlier_plot(client):
+    axes = client.plan(SLIDER).plot()
+    client.plan(SLIDER, final={"x": 2}).plot({"u": axes["u"]}, label="further")
+    assert len(pyplot.get_fignums()) == 1 and len(axes["x"].lines) == 1
+    assert axes["u"].lines[1].get_label() == "further"
