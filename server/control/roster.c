@@ -84,7 +84,7 @@ bool roster_add(Roster *roster, Reading request, NewDocument *document) {
     const bool added =
         roster->places++ < roster->limit
             ? arena_try(request.arena, add, &(Addition){roster, request, document}, request.error)
-            : error_set(request.error, ERROR_CONFLICT,
+            : error_set(request.error, ERROR_BUSY,
                         "there are %d controllers already; delete some, or raise --max-controllers",
                         roster->limit);
     if (!added)

@@ -14,7 +14,7 @@ void roster_free(Roster *roster);
 /* How many there are or are being made, from now on. */
 const atomic_int *roster_size(const Roster *roster);
 
-/* Makes and stores a controller. ERROR_CONFLICT if there are too many. */
+/* Makes and stores a controller. ERROR_BUSY if there are too many. */
 bool roster_add(Roster *roster, Reading request, NewDocument *document);
 /* The controller lasts as long as the arena, even if it is removed meanwhile. NULL if there is none. */
 Live *roster_find(Roster *roster, Arena *arena, const char *id, Error *error);

@@ -7,11 +7,8 @@ bool post_controller(Exchange *exchange, Error *error) {
     NewDocument document;
     if (!in.json)
         return false;
-    if (!roster_add(service->roster, in, &document)) {
-        if (error->kind == ERROR_CONFLICT)
-            exchange->status = MHD_HTTP_TOO_MANY_REQUESTS;
+    if (!roster_add(service->roster, in, &document))
         return service->stopping && exchange_refuse_stopping(exchange, error);
-    }
     pool_yield(service->pool);
     write_receipt(exchange, &document);
     exchange->status = MHD_HTTP_CREATED;

@@ -79,11 +79,8 @@ static bool enqueue(Exchange *exchange, Job *job, Error *error) {
         !snapshot_take(arena, (Document){exchange->body.bytes, json}, &library, &task, &inputs, error))
         return false;
     *job = (Job){.id = new_id(arena, "job"), .type = task.type->name};
-    if (!job_insert(service->store.database, arena, job, inputs, service->options.max_queue, error)) {
-        if (error->kind == ERROR_TOO_LARGE)
-            exchange->status = MHD_HTTP_TOO_MANY_REQUESTS;
+    if (!job_insert(service->store.database, arena, job, inputs, service->options.max_queue, error))
         return false;
-    }
     pool_notify(service->pool);
     return true;
 }

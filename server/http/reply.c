@@ -39,6 +39,8 @@ static unsigned status_for(const Error *error) {
         return *error->path ? MHD_HTTP_UNPROCESSABLE_CONTENT : MHD_HTTP_NOT_FOUND;
     case ERROR_CONFLICT:
         return MHD_HTTP_CONFLICT;
+    case ERROR_BUSY:
+        return MHD_HTTP_TOO_MANY_REQUESTS;
     case ERROR_RESOURCE:
         return MHD_HTTP_SERVICE_UNAVAILABLE;
     default:

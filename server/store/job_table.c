@@ -45,8 +45,8 @@ bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, in
     if (!database_write(database, arena, statements, 1 + inputs.count, &rows, error))
         return false;
     if (!rows.count)
-        return error_set(error, ERROR_TOO_LARGE,
-                         "the queue is full, with %d jobs; wait for some, or cancel them", max_queued);
+        return error_set(error, ERROR_BUSY, "the queue is full, with %d jobs; wait for some, or cancel them",
+                         max_queued);
     *job = job_at(rows, 0);
     return true;
 }

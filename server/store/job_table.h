@@ -31,7 +31,7 @@ typedef struct {
 
 typedef LIST(JobInput) JobInputs;
 
-/* Fills in the rest of a job that has its id and type. ERROR_TOO_LARGE when `max_queued` are waiting. */
+/* Fills in the rest of a job that has its id and type. ERROR_BUSY when `max_queued` are waiting. */
 bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, int max_queued, Error *error);
 /* Starts the oldest queued job. Its id is NULL if there is none. */
 bool job_claim(Database *database, Arena *arena, Job *job, Error *error);

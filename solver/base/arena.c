@@ -47,7 +47,8 @@ struct Arena {
     Block *block;
     Cleanup *cleanup;
     Escape *escape;
-    size_t held, budget;
+    SharedBudget *shared;
+    size_t held, budget; /* a child uses its root's */
 };
 
 static size_t align_up(size_t size, size_t alignment) {
@@ -67,12 +68,17 @@ void arena_destroy(Arena *arena) {
     free(arena);
 }
 
+void arena_share(Arena *arena, SharedBudget *shared) {
+    assert(!arena->block && !arena->parent);
+    arena->shared = shared;
+}
+
 static void destroy_child(void *arena) {
     arena_destroy(arena);
 }
 
 Arena *arena_create_child(Arena *parent) {
-    Arena *child = arena_create(parent->budget - parent->held);
+    Arena *child = arena_create(parent->budget);
     if (!child)
         arena_raise(parent, ERROR_RESOURCE, "out of memory");
     child->parent = parent;
@@ -120,18 +126,47 @@ static void *allocate(size_t bytes) {
     return memory;
 }
 
+static Arena *root_of(Arena *arena) {
+    return arena->parent ? root_of(arena->parent) : arena;
+}
+
+/* How much of the last `size` bytes that an arena holds lies past its allowance. */
+static size_t shared_part(const Arena *root, size_t size) {
+    const size_t past = root->held > root->shared->allowance ? root->held - root->shared->allowance : 0;
+    return past < size ? past : size;
+}
+
+static void give_back(Arena *root, size_t size) {
+    if (root->shared)
+        root->shared->held -= shared_part(root, size);
+    root->held -= size;
+}
+
+static bool take(Arena *root, size_t size) {
+    root->held += size;
+    const size_t part = root->shared ? shared_part(root, size) : 0;
+    if (!part || (root->shared->held += part) <= root->shared->budget)
+        return true;
+    give_back(root, size);
+    return false;
+}
+
 static Block *add_block(Arena *arena, size_t needed) {
-    size_t size = arena->held < LARGEST_SHARED_BLOCK ? arena->held + FIRST_BLOCK : LARGEST_SHARED_BLOCK;
-    if (size < needed || arena->held + size > arena->budget)
+    Arena *root = root_of(arena);
+    size_t size = root->held < LARGEST_SHARED_BLOCK ? root->held + FIRST_BLOCK : LARGEST_SHARED_BLOCK;
+    if (size < needed || root->held + size > root->budget)
         size = align_up(needed, CACHE_LINE);
-    if (arena->held + size > arena->budget)
+    if (root->held + size > root->budget)
         raise_over_budget(arena);
+    if (!take(root, size))
+        arena_raise(arena, ERROR_BUSY, "other requests hold the memory that this one needs; try again");
     Block *block = allocate(sizeof *block + size);
-    if (!block)
+    if (!block) {
+        give_back(root, size);
         arena_raise(arena, ERROR_RESOURCE, "out of memory");
+    }
     *block = (Block){.previous = arena->block, .size = size};
     ASAN_POISON_MEMORY_REGION(block->bytes, size);
-    arena->held += size;
     return arena->block = block;
 }
 
@@ -220,7 +255,7 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
     while (arena->block != mark.block) {
         Block *block = arena->block;
         arena->block = block->previous;
-        arena->held -= block->size;
+        give_back(root_of(arena), block->size);
         free(block);
     }
     if (mark.block) {

@@ -5,6 +5,7 @@
  * does not know of; see arena_defer(). */
 #pragma once
 
+#include <stdatomic.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -20,8 +21,18 @@ typedef struct {
 Arena *arena_create(size_t budget);
 void arena_destroy(Arena *arena);
 
-/* An arena of its own for something long-lived. It is destroyed with its parent, has the budget that the
- * parent has left, and fails through the parent's arena_try(). */
+/* A budget that the arenas of several threads share. */
+typedef struct {
+    size_t budget;
+    size_t allowance; /* what each may hold without drawing on it */
+    atomic_size_t held;
+} SharedBudget;
+
+/* Makes an empty arena draw on that as well as on its own. When it is spent, the error is ERROR_BUSY. */
+void arena_share(Arena *arena, SharedBudget *shared);
+
+/* An arena of its own for something long-lived. It is destroyed with its parent, draws on the parent's
+ * budget, and fails through the parent's arena_try(). */
 Arena *arena_create_child(Arena *parent);
 
 /* Runs `body` and returns its answer, or false with `error` set if an allocation in it fails. */

@@ -13,6 +13,7 @@ typedef enum {
     ERROR_NOT_FOUND, /* the input names something that does not exist */
     ERROR_CONFLICT,  /* the input clashes with something that exists */
     ERROR_STOPPED,   /* cancelled, or out of time, before there was any result */
+    ERROR_BUSY,      /* others are using what it needs, so it may work later */
     ERROR_RESOURCE,  /* the machine failed us: memory, disk */
 } ErrorKind;
 

@@ -24,6 +24,40 @@ static void an_arena_past_its_budget_leaves_with_an_error(void **state) {
     assert_int_equal(released, 1);
 }
 
+static bool allocate_two_megabytes(void *arena, Error *error) {
+    (void)error;
+    return RESERVE(arena, char, 2 << 20) != NULL;
+}
+
+static bool allocate_in_a_child_too(void *arena, Error *error) {
+    return allocate_two_megabytes(arena_create_child(arena), error) && allocate_two_megabytes(arena, error);
+}
+
+static void a_child_draws_on_its_parents_budget(void **state) {
+    (void)state;
+    Arena *arena = arena_create(3 << 20);
+    Error error;
+    assert_false(arena_try(arena, allocate_in_a_child_too, arena, &error));
+    assert_int_equal(error.kind, ERROR_TOO_LARGE);
+    arena_destroy(arena);
+}
+
+static void a_shared_budget_is_free_again_when_an_arena_goes(void **state) {
+    (void)state;
+    SharedBudget shared = {.budget = 3 << 19, .allowance = 1 << 20};
+    Arena *first = arena_create(3 << 20), *second = arena_create(3 << 20);
+    arena_share(first, &shared);
+    arena_share(second, &shared);
+    Error error;
+    assert_true(arena_try(first, allocate_two_megabytes, first, &error));
+    assert_false(arena_try(second, allocate_two_megabytes, second, &error));
+    assert_int_equal(error.kind, ERROR_BUSY);
+    arena_destroy(first);
+    assert_true(arena_try(second, allocate_two_megabytes, second, &error));
+    arena_destroy(second);
+    assert_int_equal(shared.held, 0);
+}
+
 static void rewinding_gives_back_only_what_came_after_the_mark(void **state) {
     int before = 0, after = 0;
     Arena *arena = arena_create(2 << 20);
@@ -92,6 +126,8 @@ static void normal_numbers_have_unit_variance(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_arena_past_its_budget_leaves_with_an_error),
+        cmocka_unit_test(a_child_draws_on_its_parents_budget),
+        cmocka_unit_test(a_shared_budget_is_free_again_when_an_arena_goes),
         cmocka_unit_test(rewinding_gives_back_only_what_came_after_the_mark),
         ARENA_TEST(a_list_keeps_its_items_as_it_grows),
         cmocka_unit_test(paths_are_built_outwards_and_escaped),
