@@ -53,32 +53,32 @@ class Client:
         """{"status": "ok", "version": the daemon's}."""
         return dict(self._transport.call("GET", "/healthz"))
 
-    def plan(self, system: str | Document, **fields: Any) -> Plan:
+    def plan(self, system: Document, **fields: Any) -> Plan:
         """The optimal controls. For longer than the daemon allows a request, use `jobs.submit("plan", ...)`."""
         if fields.get("method") == "hjb":  # it stores a policy, which only a job may do
             return cast(Plan, self._run("plan", system=system, **fields))
         body = encode({"system": system, **fields})
         return Plan(self._transport.call("POST", "/v1/plan", body), partial(bounds_of, self._transport, body))
 
-    def simulate(self, system: str | Document, **fields: Any) -> Simulation:
+    def simulate(self, system: Document, **fields: Any) -> Simulation:
         """Runs the system under `controls`, which has a number or a series for each."""
         body = encode({"system": system, **fields})
         return Simulation(self._transport.call("POST", "/v1/simulate", body), partial(bounds_of, self._transport, body))
 
-    def vector_field(self, system: str | Document, grid: Mapping[str, Any], **fields: Any) -> VectorField:
+    def vector_field(self, system: Document, grid: Mapping[str, Any], **fields: Any) -> VectorField:
         """The derivatives at every combination of the grid's values, by a `model` and by the equations."""
         body = encode({"system": system, "grid": grid, **fields})
         return VectorField(self._transport.call("POST", "/v1/vector_field", body))
 
-    def sample(self, system: str | Document, **fields: Any) -> Sample:
+    def sample(self, system: Document, **fields: Any) -> Sample:
         """Runs the system under random controls, and stores that as a data set."""
         return cast(Sample, self._run("sample", system=system, **fields))
 
-    def train(self, system: str | Document, dataset: Any = None, *, model: Document, **fields: Any) -> Training:
+    def train(self, system: Document, dataset: Any = None, *, model: Document, **fields: Any) -> Training:
         """Fits and stores a model. `dataset` is a stored one, or anything that `datasets.add` takes, or a list."""
         return cast(Training, self._run("train", system=system, dataset=dataset, model=model, **fields))
 
-    def predict(self, system: str | Document, dataset: Any, **fields: Any) -> Prediction:
+    def predict(self, system: Document, dataset: Any, **fields: Any) -> Prediction:
         """Runs a `model` freely along the data's controls, and compares it with the measurements."""
         return cast(Prediction, self._run("predict", system=system, dataset=dataset, **fields))
 

@@ -1,6 +1,6 @@
 """Connections to one daemon, kept open between requests. A thread has one to itself until it gives it back."""
 import os
-import select
+import selectors
 import socket
 import ssl
 import time
@@ -50,9 +50,9 @@ def _parse(url: str, ca_file: str | os.PathLike[str] | None) -> tuple[Callable[[
 
 def _was_closed(connection: HTTPConnection) -> bool:
     """Between requests, the only thing to read is the end of the stream."""
-    poll = select.poll()
-    poll.register(connection.sock, select.POLLIN)
-    return bool(poll.poll(0))
+    with selectors.DefaultSelector() as selector:
+        selector.register(connection.sock, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
 
 class Connections:

@@ -66,7 +66,7 @@ class Controller(Handle):
 class Controllers(Store):
     kind = "controllers"
 
-    def add(self, system: str | Document, **fields: Any) -> Controller:
+    def add(self, system: Document, **fields: Any) -> Controller:
         return Controller(self._transport, self._create(encode({"system": system, **fields}))["id"])
 
     def get(self, id: Id) -> Controller:

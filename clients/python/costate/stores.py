@@ -9,7 +9,7 @@ from .tables import columns_of
 from .transport import Transport, path_of
 from .wire import Handle, Json, encode
 
-Document = Mapping[str, Any] | os.PathLike[str]  # or the path of its JSON file
+Document = Mapping[str, Any] | os.PathLike[str] | str  # itself, its JSON file, or in a request its name
 Id = str | Handle
 PAGE_SIZE = 1000
 

@@ -15,6 +15,8 @@ from .errors import Error
 Json = dict[str, Any]
 Array = NDArray[np.float64]
 
+DOCUMENT_FIELDS = {"system", "model", "start_from", "controller", "plant"}
+
 
 class Handle:
     """Stands for something stored, wherever its id would do."""
@@ -69,8 +71,16 @@ def _faults(value: Any, pointer: str) -> Iterator[Error]:
             yield Error(str(cause), pointer=pointer)
 
 
+def _with_paths(document: object) -> object:
+    """Where a document may stand, a string that ends in .json is its file."""
+    if isinstance(document, dict):
+        return document | {name: _with_paths(document[name]) for name in DOCUMENT_FIELDS.intersection(document)}
+    return Path(document) if isinstance(document, str) and document.endswith(".json") else document
+
+
 def encode(request: object) -> bytes:
     """NaN is refused rather than sent as null, which would silently free a start or remove a bound."""
+    request = _with_paths(request)
     try:
         return _ENCODER.encode(request).encode()
     except (TypeError, ValueError) as cause:
