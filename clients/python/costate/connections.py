@@ -1,6 +1,5 @@
 """Connections to one daemon, kept open between requests. A thread has one to itself until it gives it back."""
 import os
-import selectors
 import socket
 import ssl
 import time
@@ -50,9 +49,12 @@ def _parse(url: str, ca_file: str | os.PathLike[str] | None) -> tuple[Callable[[
 
 def _was_closed(connection: HTTPConnection) -> bool:
     """Between requests, the only thing to read is the end of the stream."""
-    with selectors.DefaultSelector() as selector:
-        selector.register(connection.sock, selectors.EVENT_READ)
-        return bool(selector.select(0))
+    connection.sock.setblocking(False)  # until the next request sets its timeout
+    try:
+        connection.sock.recv(1)
+    except OSError as cause:
+        return not isinstance(cause, (BlockingIOError, ssl.SSLWantReadError))
+    return True
 
 
 class Connections:
