@@ -1,0 +1,99 @@
+// Calls to the daemon, with its token if it wants one.
+import { askForToken } from "./dialogs.js";
+import { element } from "./dom.js";
+
+const TOKEN_KEY = "costate.token";
+const LONGEST_PAGE = 1000;
+
+/** A refusal. `pointer` is the JSON pointer of the field at fault, or empty. */
+export class Problem extends Error {
+  constructor(detail, pointer = "", status = 0) {
+    super(detail);
+    Object.assign(this, { pointer, status });
+  }
+}
+
+/** Relative, so that the page also works below a proxy's prefix. */
+export const pathOf = (collection, id) => `v1/${collection}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`;
+
+let tokenQuestion = null; // shared by the calls that are refused together
+
+async function replaceToken(refused) {
+  if (sessionStorage.getItem(TOKEN_KEY) !== refused) return true;
+  tokenQuestion ??= askForToken(refused !== null).finally(() => (tokenQuestion = null));
+  const token = await tokenQuestion;
+  if (token !== null) sessionStorage.setItem(TOKEN_KEY, token);
+  return token !== null;
+}
+
+async function problemIn(response) {
+  const { detail, pointer } = await response.json().catch(() => ({}));
+  return new Problem(detail ?? `the reply was ${response.status} ${response.statusText}`, pointer, response.status);
+}
+
+function explainBreak(error) {
+  throw error.name === "AbortError" ? error : new Problem("the daemon does not answer; is it still running?");
+}
+
+/** A Blob goes untouched, and any other body as JSON. Query values that are empty are left out. */
+async function send(method, path, { body, type, query = {}, signal } = {}) {
+  const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  const response = await fetch(search ? `${path}?${search}` : path, {
+    method,
+    signal,
+    cache: "no-store",
+    body: body instanceof Blob ? body : JSON.stringify(body),
+    headers: {
+      ...(body && { "Content-Type": type ?? "application/json" }),
+      ...(token && { Authorization: `Bearer ${token}` }),
+    },
+  }).catch(explainBreak);
+  if (response.ok) return response;
+  if (response.status !== 401) throw await problemIn(response);
+  if (await replaceToken(token)) return send(method, path, { body, type, query, signal });
+  throw new Problem("this daemon needs its token; reload the page to give it");
+}
+
+export async function call(method, path, options) {
+  const response = await send(method, path, options);
+  return response.status === 204 ? null : response.json();
+}
+
+export const get = (collection, id) => call("GET", pathOf(collection, id));
+export const remove = (collection, id) => call("DELETE", pathOf(collection, id));
+export const listPage = (collection, query) => call("GET", pathOf(collection), { query });
+
+export async function listAll(collection) {
+  const items = [];
+  let cursor = null;
+  do {
+    const page = await listPage(collection, { limit: LONGEST_PAGE, cursor });
+    items.push(...page.items);
+    cursor = page.next;
+  } while (cursor);
+  return items;
+}
+
+/** A plain link could not carry the token. */
+export async function download(collection, id, format = "json") {
+  const response = await send("GET", pathOf(collection, id), { query: { format: format === "csv" && format } });
+  const url = URL.createObjectURL(await response.blob());
+  element("a", { href: url, download: `${id}.${format}` }).click();
+  URL.revokeObjectURL(url);
+}
+
+/** The job, each time it changes. EventSource cannot send the token, so this reads the stream itself. */
+export async function* jobEvents(id, signal) {
+  const response = await send("GET", `${pathOf("jobs", id)}/events`, { signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  for (let unfinished = ""; ;) {
+    const { value, done } = await reader.read().catch(explainBreak);
+    if (done) return;
+    // Only the new text is searched, since a result makes a line of many megabytes.
+    const lines = value.split("\n");
+    lines[0] = unfinished + lines[0];
+    unfinished = lines.pop();
+    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice("data:".length));
+  }
+}

@@ -1,0 +1,136 @@
+// The results of jobs, by type.
+import { download } from "./api.js";
+import { chart, chartGrid } from "./charts.js";
+import { badge, button, element, facts, hint, notice, table } from "./dom.js";
+import { formatDuration, formatNumber } from "./format.js";
+import { attempt, sentence } from "./problems.js";
+import { controlCurve, pointsOf, summarise } from "./series.js";
+
+const TYPES_WITH_CSV = ["plan", "simulate", "closed_loop", "predict"];
+const NEAR_BOUND = 2; // in ranges of the curve: a bound farther off would flatten it
+
+const optionalNumber = (value, digits) => (value === undefined ? undefined : formatNumber(value, digits));
+
+const modelLink = (id) => element("a", { href: `#/models/${encodeURIComponent(id)}` }, id);
+
+function boundsNote({ min, max }) {
+  if (min === undefined) return max === undefined ? "" : `at most ${formatNumber(max, 4)}`;
+  return max === undefined ? `at least ${formatNumber(min, 4)}` : `${formatNumber(min, 4)} to ${formatNumber(max, 4)}`;
+}
+
+function variableChart(name, role, curve, time, bounds = {}) {
+  const { min, max } = summarise(curve.points.map((point) => point.y));
+  const reach = NEAR_BOUND * (max - min || Math.abs(max));
+  const lines = [["min", bounds.min], ["max", bounds.max]]
+    .filter(([, y]) => y >= min - reach && y <= max + reach)
+    .map(([label, y]) => ({ label, points: [{ x: time[0], y }, { x: time.at(-1), y }], tone: "bound", dashed: true }));
+  return chart({
+    title: name,
+    note: [role, boundsNote(bounds)].filter(Boolean).join(", "),
+    curves: [{ label: name, tone: role === "control" ? "second" : "accent", ...curve }, ...lines],
+    x: { title: "time" },
+    legend: false,
+  });
+}
+
+/** A chart for each state, output and control, with the system's bounds if that is known. */
+function trajectoryCharts({ time, states, outputs, controls }, system) {
+  const variables = [...system?.states ?? [], ...system?.controls ?? []];
+  const charts = (series = {}, role, curveOf) => Object.entries(series).map(([name, values]) =>
+    variableChart(name, role, curveOf(time, values), time, variables.find((variable) => variable.name === name)));
+  const line = (xs, ys) => ({ points: pointsOf(xs, ys) });
+  return chartGrid(charts(states, "state", line), charts(outputs, "output", line),
+    charts(controls, "control", controlCurve));
+}
+
+function planResult(plan, system) {
+  return [
+    facts({
+      Status: badge(plan.status),
+      Cost: formatNumber(plan.cost, 6),
+      Penalty: optionalNumber(plan.penalty),
+      Horizon: formatNumber(plan.horizon),
+      "Checked cost": optionalNumber(plan.check?.cost, 6),
+      "Step error": optionalNumber(plan.check?.step_error, 2),
+      Violation: optionalNumber(plan.check?.violation, 2),
+      Iterations: plan.iterations,
+      "Solved in": formatDuration(plan.solve_ms),
+    }),
+    plan.reason && notice(sentence(plan.reason)),
+    plan.limited_by_data?.length > 0 &&
+      notice(`The range of the model's training data held back ${plan.limited_by_data.join(", ")}.`),
+    plan.time && trajectoryCharts(plan, system),
+  ];
+}
+
+const runResult = (run) => [
+  facts({ Cost: optionalNumber(run.cost, 6), Violation: optionalNumber(run.violation, 2) }),
+  trajectoryCharts(run),
+];
+
+export const rmseFacts = (rmse) => Object.fromEntries(Object.entries(rmse ?? {}).map(([name, value]) =>
+  [`RMSE of ${name}`, value === null ? "blew up" : formatNumber(value, 3)]));
+
+/** `steps` are `{iteration, training, validation}`. */
+export function lossPlot(steps) {
+  const iterations = steps.map((step) => step.iteration);
+  const curve = (label, tone) =>
+    ({ label, tone, points: pointsOf(iterations, steps.map((step) => (step[label] > 0 ? step[label] : null))) });
+  const validation = curve("validation", "second");
+  return {
+    title: "Loss",
+    note: "it jumps where the model is asked to predict further",
+    curves: [curve("training", "accent"), ...(validation.points.length ? [validation] : [])],
+    x: { title: "iteration" },
+    y: { type: "logarithmic" },
+  };
+}
+
+export function parameterTable({ parameters, standard_errors: errors }) {
+  const rows = Object.entries(parameters).map(([name, value]) =>
+    [name, formatNumber(value, 6), ...(errors ? [formatNumber(errors[name], 2)] : [])]);
+  return table("Parameters", ["Parameter", "Value", ...(errors ? ["Standard error"] : [])], rows);
+}
+
+function trainingResult(training) {
+  const listed = (names, describe) => names?.length > 0 && describe(names.join(", "));
+  return [
+    facts({
+      Status: badge(training.status),
+      ...rmseFacts(training.rmse),
+      Loss: optionalNumber(training.loss, 3),
+      Iterations: training.iterations,
+      Rows: training.rows?.toLocaleString("en"),
+      Model: modelLink(training.model),
+    }),
+    listed(training.unidentifiable, (names) => notice(`The data cannot determine ${names}. Fit fewer parameters.`)),
+    listed(training.hidden, (names) => hint(`Not measured, so estimated: ${names}.`)),
+    listed(training.ignored_columns, (names) => hint(`Columns not used: ${names}.`)),
+    chartGrid(chart(lossPlot(training.loss_curve ?? [])), training.parameters && parameterTable(training)),
+  ];
+}
+
+const predictionResult = ({ rmse, trajectories }) => [
+  facts({ ...rmseFacts(rmse), Trajectories: trajectories.length }),
+  trajectories.length > 1 && hint("This is the first trajectory. The download has them all."),
+  trajectoryCharts(trajectories[0]),
+];
+
+const RESULTS = {
+  plan: planResult,
+  simulate: runResult,
+  closed_loop: runResult,
+  train: trainingResult,
+  predict: predictionResult,
+  sample: (sample) => facts({ "Data set": sample.dataset, Rows: sample.rows, "Cut short": sample.cut_short }),
+  vector_field: (field) => facts({ ...rmseFacts(field.rmse), Points: Object.values(field.points)[0].length }),
+};
+
+/** `system` is optional: a job does not record its own. */
+export const resultOf = (job, system) => RESULTS[job.type]?.(job.result, system);
+
+export function downloadButtons(job, root) {
+  const formats = job.result && TYPES_WITH_CSV.includes(job.type) ? ["csv", "json"] : ["json"];
+  return formats.map((format) =>
+    button(`Download ${format.toUpperCase()}`, () => attempt(root, () => download("jobs", job.id, format))));
+}

@@ -1,0 +1,42 @@
+// Arithmetic on long series, in which null is a missing value.
+
+const BUCKETS = 600; // about a chart's width in pixels
+
+/** `{min, max, mean, count}` of the numbers in some series. */
+export function summarise(...series) {
+  let min = Infinity, max = -Infinity, sum = 0, count = 0;
+  for (const values of series) {
+    for (const value of values) {
+      if (!Number.isFinite(value)) continue;
+      min = Math.min(min, value);
+      max = Math.max(max, value);
+      sum += value;
+      count++;
+    }
+  }
+  return { min, max, mean: sum / count, count };
+}
+
+/** Points to draw. A long series keeps its ends and each stretch's lowest and highest, so no spike is lost. */
+export function pointsOf(xs, ys) {
+  const width = Math.max(1, Math.floor(ys.length / BUCKETS));
+  const kept = new Set([0]);
+  for (let start = 0; start < ys.length; start += width) {
+    let low = start, high = start;
+    for (let i = start; i < Math.min(start + width, ys.length); i++) {
+      if (ys[i] === null) continue;
+      if (ys[low] === null || ys[i] < ys[low]) low = i;
+      if (ys[high] === null || ys[i] > ys[high]) high = i;
+    }
+    kept.add(Math.min(low, high)).add(Math.max(low, high));
+  }
+  kept.add(ys.length - 1);
+  return [...kept].filter((i) => Number.isFinite(ys[i])).map((i) => ({ x: xs[i], y: ys[i] }));
+}
+
+/** A control's points, and whether they are steps. Its length tells which hold it has. */
+export function controlCurve(time, values) {
+  if (values.length < time.length) return { points: pointsOf(time, [...values, values.at(-1)]), stepped: true };
+  const withMidpoints = (_, i) => (time[Math.floor(i / 2)] + time[Math.ceil(i / 2)]) / 2;
+  return { points: pointsOf(values.length === time.length ? time : values.map(withMidpoints), values) };
+}
