@@ -94,7 +94,7 @@ static bool build(void *context, Error *error) {
         return false;
     if (!controller_change(controller, &changes, error))
         return error_in_field(error, "changes");
-    controller_watch(controller, live->stopping);
+    controller_watch(controller, &(Monitor){.cancelled = live->stopping});
     Ledger *ledger = ledger_create(arena, &live->spec.scenario);
     ledger_reserve(ledger, &changes);
     ledger_enter(ledger, &changes, NAN);

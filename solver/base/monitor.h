@@ -30,3 +30,8 @@ bool monitor_cancelled(const Monitor *monitor);
 /* Sets ERROR_STOPPED with the reason. Returns false. */
 bool monitor_explain(const Monitor *monitor, Error *error);
 void monitor_report(const Monitor *monitor, Progress progress);
+
+/* For a part of the work: one that stops when `monitor` does, and reports nothing. */
+static inline Monitor monitor_silenced(const Monitor *monitor) {
+    return monitor ? (Monitor){.deadline = monitor->deadline, .cancelled = monitor->cancelled} : (Monitor){0};
+}

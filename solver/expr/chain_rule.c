@@ -194,7 +194,7 @@ void composer_differentiate(const Composer *composer, const Wire *outputs, Map *
     const size_t n = (size_t)composer->shape.variables;
     const bool second = composer->shape.order == 2;
     Chain chain = {.composer = composer,
-                   .builder = tape_begin(arena, map_derivative_inputs(map)),
+                   .builder = tape_begin(arena, map_derivative_inputs(map), composer->monitor),
                    .n = (int)n,
                    .calls = NEW(arena, Value, composer->links.count),
                    .tangent = NEW(arena, Value, composer->varies.count * n),

@@ -62,6 +62,7 @@ Wire composer_call(Composer *composer, const Map *map, const Wire *arguments) {
         assert(!composer_varies(composer, arguments[i]));
     const Link link = {.map = map, .arguments = COPY(composer->arena, Wire, arguments, map->shape.inputs)};
     const Wire first = add_link(composer, link, map->outputs);
+    composer->monitor = map->monitor ? map->monitor : composer->monitor;
     for (int i = 0; i < map->jacobian.count; i++) {
         const Entry entry = map->jacobian.items[i];
         composer->varies.items[first + entry.row] |= composer_varies(composer, arguments[entry.column]);
@@ -77,6 +78,7 @@ void composer_express(Composer *composer, Graph *graph, const Node *nodes, int c
             computed[computed_count++] = nodes[i];
 
     Wire next = 0;
+    composer->monitor = graph->monitor;
     if (computed_count > 0) {
         Wire *inputs = NEW(composer->arena, Wire, composer->shape.inputs);
         for (int i = 0; i < composer->shape.inputs; i++)
@@ -131,15 +133,17 @@ Value *composer_arguments(const Composer *composer, const Link *link, const Valu
 }
 
 Map *composer_finish(Composer *composer, const Wire *outputs, int count) {
-    TapeBuilder *builder = tape_begin(composer->arena, composer->shape.inputs);
+    TapeBuilder *builder = tape_begin(composer->arena, composer->shape.inputs, composer->monitor);
     const Value *values = composer_emit_values(composer, builder, NULL);
     Value *results = NEW(composer->arena, Value, count);
     for (int i = 0; i < count; i++)
         results[i] = values[outputs[i]];
 
     Map *map = NEW(composer->arena, Map, 1);
-    *map =
-        (Map){.shape = composer->shape, .outputs = count, .evaluate = tape_finish(builder, results, count)};
+    *map = (Map){.shape = composer->shape,
+                 .outputs = count,
+                 .evaluate = tape_finish(builder, results, count),
+                 .monitor = composer->monitor};
     if (composer->shape.order > 0)
         composer_differentiate(composer, outputs, map);
     return map;

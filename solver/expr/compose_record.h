@@ -20,6 +20,7 @@ struct Composer {
     LIST(Link) links;
     LIST(bool) varies; /* per wire */
     const Map *product;
+    const Monitor *monitor; /* of its parts */
 };
 
 /* Emits every link on a tape and returns the wires' values. With no `calls`, the maps are only evaluated.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/monitor.h"
 #include "expr/op.h"
 
 /* A node comes after its operands, so counting up is a valid order of evaluation. */
@@ -17,6 +18,7 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
+    const Monitor *monitor; /* for the maps that are made from it; NULL at first */
     LIST(Operation) nodes;
     Node *buckets; /* open addressing, for finding a node again */
     int bucket_count;

@@ -85,7 +85,7 @@ Kernel graph_lower(const Graph *graph, int inputs, const Node *outputs, int coun
     Arena *arena = graph->arena;
     const int *uses = graph_count_uses(arena, graph, outputs, count);
     Lowering lowering = {.graph = graph,
-                         .builder = tape_begin(arena, inputs),
+                         .builder = tape_begin(arena, inputs, graph->monitor),
                          .values = RESERVE(arena, Value, graph->nodes.count),
                          .fused = find_fused(graph, uses)};
     for (Node node = 0; node < graph->nodes.count; node++)

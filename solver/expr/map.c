@@ -25,8 +25,10 @@ static void add_gradient(Graph *graph, Node node, int row, int columns, Node *sc
 Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count) {
     Arena *arena = graph->arena;
     Map *map = NEW(arena, Map, 1);
-    *map =
-        (Map){.shape = shape, .outputs = count, .evaluate = graph_lower(graph, shape.inputs, outputs, count)};
+    *map = (Map){.shape = shape,
+                 .outputs = count,
+                 .evaluate = graph_lower(graph, shape.inputs, outputs, count),
+                 .monitor = graph->monitor};
     if (shape.order == 0)
         return map;
 
@@ -64,7 +66,7 @@ const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost) {
     joined->shape.order = 2;
     joined->hessian = cost->hessian;
     const int inputs = map_derivative_inputs(joined), own = map_derivative_outputs(map);
-    TapeBuilder *builder = tape_begin(arena, inputs);
+    TapeBuilder *builder = tape_begin(arena, inputs, map->monitor);
     Value *arguments = NEW(arena, Value, inputs),
           *results = NEW(arena, Value, map_derivative_outputs(joined));
     for (int i = 0; i < inputs; i++)
@@ -77,31 +79,4 @@ const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost) {
         results[i] = i < own ? first + i : second + 1 + cost->jacobian.count + i - own;
     joined->differentiate = tape_finish(builder, results, map_derivative_outputs(joined));
     return joined;
-}
-
-typedef struct {
-    Kernel kernel;
-    int outputs;
-    const Monitor *monitor;
-} Stoppable;
-
-static void run_unless_stopped(void *context, Rows inputs, Rows outputs, int lanes) {
-    const Stoppable *stoppable = context;
-    if (!monitor_stopped(stoppable->monitor))
-        kernel_run(stoppable->kernel, inputs, outputs, lanes);
-    else
-        for (int i = 0; i < stoppable->outputs; i++)
-            row_fill(outputs[i], lanes, NAN);
-}
-
-const Map *map_stoppable(Arena *arena, const Map *map, const Monitor *monitor) {
-    if (!monitor)
-        return map;
-    Stoppable *parts = NEW(arena, Stoppable, 2);
-    parts[0] = (Stoppable){map->evaluate, map->outputs, monitor};
-    parts[1] = (Stoppable){map->differentiate, map_derivative_outputs(map), monitor};
-    Map *stoppable = COPY(arena, Map, map, 1);
-    stoppable->evaluate = (Kernel){run_unless_stopped, &parts[0]};
-    stoppable->differentiate = (Kernel){run_unless_stopped, &parts[1]};
-    return stoppable;
 }

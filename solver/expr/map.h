@@ -31,6 +31,9 @@ typedef struct {
     Kernel evaluate;
     /* inputs, and at order 2 a weight per output -> outputs, the Jacobian's entries, the Hessian's */
     Kernel differentiate;
+    /* May be NULL. Soon after it says to stop, the map does no more work and gives NaN. So does any that is
+     * made of this one, so a long batch ends promptly. */
+    const Monitor *monitor;
 } Map;
 
 /* The map that computes nodes of a graph. It lives in the graph's arena. */
@@ -42,10 +45,6 @@ void map_make_dense(Arena *arena, Map *map);
 /* A map of order 1, passed off as one of order 2 whose Hessian is that of `cost`, weighted as the last output
  * is: the Gauss-Newton approximation. `cost` has one output, and the same inputs or the first so many. */
 const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost);
-
-/* The same map, except that it does no work and gives NaN once the monitor says to stop. That makes a long
- * batch end promptly, however deep inside it the map is called. */
-const Map *map_stoppable(Arena *arena, const Map *map, const Monitor *monitor);
 
 /* How many rows `differentiate` reads and writes. */
 static inline int map_derivative_inputs(const Map *map) {

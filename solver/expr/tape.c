@@ -18,10 +18,11 @@ static void add_operand(TapeBuilder *builder, Value value) {
     *PUSH(builder->arena, builder->operands) = value;
 }
 
-TapeBuilder *tape_begin(Arena *arena, int inputs) {
+TapeBuilder *tape_begin(Arena *arena, int inputs, const Monitor *monitor) {
     TapeBuilder *builder = NEW(arena, TapeBuilder, 1);
     builder->arena = arena;
     builder->inputs = inputs;
+    builder->monitor = monitor;
     new_value(builder, 0, VALUE_ONE);
     new_value(builder, 1, VALUE_ONE);
     for (int i = 0; i < inputs; i++)

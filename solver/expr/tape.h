@@ -5,6 +5,7 @@
  * built; what no output needs is dropped, and rows are reused, when it is finished. */
 #pragma once
 
+#include "base/monitor.h"
 #include "base/rows.h"
 #include "expr/op.h"
 
@@ -14,7 +15,8 @@ typedef struct TapeBuilder TapeBuilder;
 typedef int Value;
 enum { VALUE_ZERO = 0, VALUE_ONE = 1 };
 
-TapeBuilder *tape_begin(Arena *arena, int inputs);
+/* Once the monitor says to stop, the tape soon does no more work, and gives NaN. */
+TapeBuilder *tape_begin(Arena *arena, int inputs, const Monitor *monitor);
 Value tape_input(int index);
 Value tape_constant(TapeBuilder *builder, double constant);
 /* NAN unless the value is a constant. */

@@ -35,6 +35,7 @@ typedef struct {
 
 struct TapeBuilder {
     Arena *arena;
+    const Monitor *monitor;
     int inputs;
     LIST(Meaning) values;
     LIST(Instruction) instructions;
@@ -58,6 +59,8 @@ typedef struct {
     double **rows; /* the inputs, the outputs, then scratch */
     double **call_rows;
     int inputs, outputs, width;
+    const Monitor *monitor;
+    int unwatched; /* instructions since it was last asked */
 } Tape;
 
 /* A new row with the same value. */

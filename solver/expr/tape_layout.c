@@ -125,6 +125,7 @@ Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count) {
                    .call_rows = NEW(arena, double *, widest_call),
                    .inputs = builder->inputs,
                    .outputs = count,
+                   .monitor = builder->monitor,
                    .width = min_int(TILE, max_int(NARROWEST, fitting))};
     const size_t width = (size_t)tape->width;
     rows_list(tape->rows + layout.first_scratch, RESERVE(arena, double, scratch *width), scratch, width);

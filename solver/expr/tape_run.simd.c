@@ -4,6 +4,7 @@
 #include "expr/tape_code.h"
 
 enum { BLOCK_VECTORS = LANE_BLOCK / SIMD_WIDTH, MOST_VECTORS = 8, SHORT_SUM = 5 };
+enum { MOST_UNWATCHED = 512 }; /* instructions; a call may be any amount of work, so it counts as that many */
 
 typedef struct {
     Rows rows;
@@ -113,29 +114,47 @@ static void run_call(const Tape *tape, const Instruction *call, int lanes) {
                lanes);
 }
 
-static void run_tile(const Tape *tape, int lanes) {
-    for (int i = 0; i < tape->instruction_count; i++) {
-        const Instruction *instruction = &tape->instructions[i];
-        if (instruction->code == CODE_SUM) {
-            run_sum(tape, instruction, lanes);
-        } else if (instruction->code == CODE_CALL) {
-            run_call(tape, instruction, lanes);
-        } else {
-            const int *operands = tape->operands + instruction->operand;
-            run_function((Op)instruction->code, tape->rows[operands[0]], tape->rows[operands[1]],
-                         tape->rows[instruction->result], lanes);
-        }
+static void run_instruction(const Tape *tape, const Instruction *instruction, int lanes) {
+    if (instruction->code == CODE_SUM) {
+        run_sum(tape, instruction, lanes);
+    } else if (instruction->code == CODE_CALL) {
+        run_call(tape, instruction, lanes);
+    } else {
+        const int *operands = tape->operands + instruction->operand;
+        run_function((Op)instruction->code, tape->rows[operands[0]], tape->rows[operands[1]],
+                     tape->rows[instruction->result], lanes);
     }
 }
 
+/* False if it was stopped. */
+static bool run_tile(Tape *tape, int lanes) {
+    int unwatched = tape->unwatched;
+    for (int i = 0; i < tape->instruction_count; i++) {
+        if (unwatched >= MOST_UNWATCHED) {
+            tape->unwatched = unwatched;
+            if (monitor_stopped(tape->monitor))
+                return false;
+            unwatched = 0;
+        }
+        run_instruction(tape, &tape->instructions[i], lanes);
+        unwatched += tape->instructions[i].code == CODE_CALL ? MOST_UNWATCHED : 1;
+    }
+    tape->unwatched = unwatched;
+    return true;
+}
+
 void SIMD_NAME(tape_interpret)(void *context, Rows inputs, Rows outputs, int lanes) {
-    const Tape *tape = context;
+    Tape *tape = context;
     const int width = tile_width(lanes, tape->width);
     for (int first = 0; first < lanes; first += width) {
         for (int i = 0; i < tape->inputs; i++)
             tape->rows[i] = inputs[i] + first;
         for (int i = 0; i < tape->outputs; i++)
             tape->rows[tape->inputs + i] = outputs[i] + first;
-        run_tile(tape, min_int(width, lanes - first));
+        if (run_tile(tape, min_int(width, lanes - first)))
+            continue;
+        for (int i = 0; i < tape->outputs; i++)
+            row_fill(outputs[i], lanes, NAN);
+        return;
     }
 }

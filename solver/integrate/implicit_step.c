@@ -118,9 +118,18 @@ static void write_values(const Solver *solver, Rows outputs, int first, int lane
                (size_t)lanes * sizeof(double));
 }
 
+/* The algebra is no part of a tape, so it needs stopping too. */
+static bool is_stopped(const Solver *solver, Rows outputs, int count, int lanes) {
+    const bool stopped = monitor_stopped(solver->step->monitor);
+    for (int i = 0; stopped && i < count; i++)
+        row_fill(outputs[i], lanes, NAN);
+    return stopped;
+}
+
 static void evaluate(void *context, Rows inputs, Rows outputs, int all_lanes) {
     Solver *solver = context;
-    for (int first = 0; first < all_lanes; first += TILE) {
+    for (int first = 0; first < all_lanes && !is_stopped(solver, outputs, solver->step->outputs, all_lanes);
+         first += TILE) {
         const int lanes = min_int(TILE, all_lanes - first);
         solve_tile(solver, inputs, first, lanes);
         kernel_run(solver->defect->evaluate, solver->inputs, solver->results, lanes);
@@ -194,6 +203,8 @@ static void differentiate(void *context, Rows inputs, Rows outputs, int all_lane
         kernel_run(solver->defect->differentiate, solver->inputs, solver->results, lanes);
         write_values(solver, outputs, first, lanes);
         for (int k = 0; k < lanes; k++) {
+            if (k % LANE_BLOCK == 0 && is_stopped(solver, outputs, map_derivative_outputs(step), all_lanes))
+                return;
             write_jacobian(solver, outputs + step->outputs, first, k);
             if (step->shape.order == 2)
                 write_hessian(solver, outputs + step->outputs + step->jacobian.count, first, k);
@@ -208,7 +219,8 @@ const Map *implicit_step_map(Arena *arena, const Map *defect, int states) {
     *step = (Map){.shape = {defect->shape.inputs - states, variables, defect->shape.order},
                   .outputs = defect->outputs,
                   .evaluate = {evaluate, solver},
-                  .differentiate = {differentiate, solver}};
+                  .differentiate = {differentiate, solver},
+                  .monitor = defect->monitor};
     map_make_dense(arena, step);
     *solver = (Solver){.defect = defect,
                        .step = step,

@@ -111,7 +111,8 @@ static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const 
     const System *system = scenario->system;
     const Integrator integrator = runner->request->integrator;
     const int n = system->spec.state_count, clock = system->first_setting;
-    Binding binding = binding_create(arena, system, scenario->model, integrator_is_implicit(integrator));
+    Binding binding =
+        binding_create(arena, system, scenario->model, integrator_is_implicit(integrator), monitor);
     runner->series = NEW(arena, double *, system->symbol_count + 2 * system->spec.control_count + 2);
     rows_list(runner->series, path->states, n, (size_t)path->nodes);
     for (int i = n; i < clock; i++)
@@ -127,7 +128,7 @@ static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const 
 
     Node cost;
     binding_import(&binding, &system->running_cost, 1, &cost);
-    const Ode ode = {map_stoppable(arena, binding_dynamics(&binding, &cost, 1), monitor), n, clock};
+    const Ode ode = {binding_dynamics(&binding, &cost, 1), n, clock};
     if (system->spec.discrete)
         runner->step = ode.field;
     else if (integrator == INTEGRATOR_ADAPTIVE)
@@ -162,8 +163,10 @@ static bool explain(Arena *arena, const Runner *runner, int node, bool exhausted
                                : "a state blows up, or leaves the range where the equations are defined");
 }
 
-static bool consult_feedback(const Runner *runner, int node, Error *error) {
+static bool consult_feedback(const Runner *runner, int node, const Monitor *monitor, Error *error) {
     const System *system = runner->scenario->system;
+    if (monitor_stopped(monitor))
+        return monitor_explain(monitor, error);
     if (!runner->request->feedback(runner->request->context, node, point_at(runner, node), error))
         return false;
     for (int i = 0; i < system->first_setting; i++)
@@ -201,7 +204,7 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
 
     for (int k = 0; k < steps; k++) {
         bool exhausted = false;
-        if (request->feedback && !consult_feedback(&runner, k, error))
+        if (request->feedback && !consult_feedback(&runner, k, monitor, error))
             return false;
         if (!advance(&runner, k, &result->cost, &exhausted))
             return monitor_stopped(monitor) ? monitor_explain(monitor, error)
@@ -219,6 +222,6 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
         signal_to_row(request->feedback ? controls[i] : request->controls[i],
                       result->controls + (size_t)i * points, points);
     }
-    trajectory_add_outputs(arena, &scenario, controls, &result->trajectory);
-    return true;
+    trajectory_add_outputs(arena, &scenario, controls, monitor, &result->trajectory);
+    return !monitor_stopped(monitor) || monitor_explain(monitor, error);
 }

@@ -42,7 +42,7 @@ Backprop *backprop_create(Arena *arena, const Records *records, const Model *mod
                           const Monitor *monitor) {
     const Network *network = &model->network;
     const int n = records->system->spec.state_count, longest = grid.lanes[0].count;
-    Binding binding = flow_bind(arena, records, model, (Learned){0});
+    Binding binding = flow_bind(arena, records, model, (Learned){0}, monitor);
     Backprop *work = NEW(arena, Backprop, 1);
     *work = (Backprop){.records = records,
                        .network = network,

@@ -3,7 +3,6 @@
 #include "learn/estimate.h"
 #include "learn/moments.h"
 #include "learn/sample.h"
-#include "learn/watch.h"
 #include "plan/plan.h"
 
 enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MOST_ROUNDS = 12, PLAN_ITERATIONS = 500 };

@@ -51,7 +51,7 @@ static double *evaluate(Arena *arena, const Scenario *scenario, double time, con
                         const Monitor *monitor) {
     const System *system = scenario->system;
     const int n = system->spec.state_count, axes = system->first_setting;
-    Binding binding = binding_create(arena, system, scenario->model, 0);
+    Binding binding = binding_create(arena, system, scenario->model, 0, monitor);
     for (int i = n; i < axes; i++)
         binding.symbols[i] = binding_add_data(&binding);
     binding.symbols[system->time_symbol] = graph_constant(binding.graph, time);

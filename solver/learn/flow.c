@@ -19,6 +19,7 @@ typedef struct FlowMaps {
     Rows inputs;
     const Map *derivative; /* the step, laid open if weights are learned */
     Rows derivative_inputs, results;
+    Monitor monitor;
 
     /* The rest is for weights. Rows hold the stages one after the other. */
     const Network *network;
@@ -70,9 +71,10 @@ static void open_network(Arena *arena, Flow *flow, const Binding *binding, Ode o
     maps->adjoints = rows_create(arena, network->state_count, width);
 }
 
-Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned) {
+Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
+                  const Monitor *monitor) {
     const System *system = records->system;
-    Binding binding = binding_create(arena, system, model, 1);
+    Binding binding = binding_create(arena, system, model, 1, monitor);
     for (int i = 0; i < learned.setting_count; i++)
         binding.symbols[system->first_setting + learned.settings[i]] = binding_add_variable(&binding);
     for (int i = 0; i < records->drive_count; i++)
@@ -94,13 +96,13 @@ const Map *flow_sensor(Arena *arena, const Records *records, const Binding *bind
 
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
     const System *system = records->system;
-    const Binding binding = flow_bind(arena, records, model, learned);
+    FlowMaps *maps = NEW(arena, FlowMaps, 1);
+    const Binding binding = flow_bind(arena, records, model, learned, &maps->monitor);
     const int n = system->spec.state_count, clock = binding.shape.inputs - 1;
     const Map *dynamics = binding_dynamics(&binding, NULL, 0);
     const Ode ode = {system->spec.discrete ? change_per_step(arena, dynamics) : dynamics, n, clock};
     const Tableau *tableau = flow_tableau(system);
 
-    FlowMaps *maps = NEW(arena, FlowMaps, 1);
     maps->derivative = maps->step = runge_kutta_map(arena, ode, tableau, 1, NAN);
     maps->derivative_inputs = maps->inputs = rows_create(arena, maps->step->shape.inputs, TILE);
     maps->sensor = flow_sensor(arena, records, &binding);
@@ -130,6 +132,10 @@ void flow_set_parameters(const Flow *flow, const double *parameters) {
     else
         for (int i = 0; i < flow->parameters; i++)
             row_fill(flow->maps->inputs[flow->states + i], TILE, parameters[i]);
+}
+
+void flow_watch(const Flow *flow, const Monitor *monitor) {
+    flow->maps->monitor = monitor_silenced(monitor);
 }
 
 void flow_advance(const Flow *flow, int lanes) {

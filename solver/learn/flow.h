@@ -31,13 +31,16 @@ typedef struct {
 
 /* What a flow is made of. The binding's inputs are the states, the learned settings, the drives and the time.
  */
-Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned);
+Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
+                  const Monitor *monitor);
 const Tableau *flow_tableau(const System *system);
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding);
 
 /* The model may be NULL. When its weights are learned, the flow writes to them. */
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned);
 void flow_set_parameters(const Flow *flow, const double *parameters);
+/* From now on, its results are NaN once this monitor says to stop. */
+void flow_watch(const Flow *flow, const Monitor *monitor);
 
 /* Sets `next`. A discrete system's steps have a duration of 1, or 0 to stay put. */
 void flow_advance(const Flow *flow, int lanes);

@@ -8,7 +8,6 @@
 #include "learn/coach.h"
 #include "learn/learner.h"
 #include "learn/moments.h"
-#include "learn/watch.h"
 #include "model/network_weights.h"
 
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};

@@ -93,7 +93,7 @@ static const double *fit_starts(Arena *arena, const Model *model, const Records 
 
 /* The run over all rows as one series per state and per output. */
 static Trajectory tabulate(Arena *arena, const PredictRequest *request, const Records *records,
-                           const double *path) {
+                           const double *path, const Monitor *monitor) {
     const System *system = request->system;
     const size_t n = (size_t)system->spec.state_count, rows = (size_t)records->rows;
     Trajectory all = {
@@ -112,7 +112,7 @@ static Trajectory tabulate(Arena *arena, const PredictRequest *request, const Re
         const int setting = records->drive_symbols[i] - system->first_setting;
         *(setting < 0 ? &controls[i] : &scenario.settings[setting]) = (Signal){values, records->rows};
     }
-    trajectory_add_outputs(arena, &scenario, controls, &all);
+    trajectory_add_outputs(arena, &scenario, controls, monitor, &all);
     return all;
 }
 
@@ -145,10 +145,7 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
         .rmse = estimate_run_freely(arena, flow, &estimate, windows_whole(records), material.warmup, monitor),
         .rmse_count = records->channel_count,
         .warmup = material.warmup};
-    if (monitor_stopped(monitor))
-        return monitor_explain(monitor, error);
-
-    const Trajectory all = tabulate(arena, request, records, estimate.path);
+    const Trajectory all = tabulate(arena, request, records, estimate.path, monitor);
     for (int i = 0; i < records->run_count; i++) {
         const Span run = records->runs[i];
         result->trajectories[i] =
@@ -156,5 +153,5 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
                          cut_series(arena, all.states, spec->state_count, all.nodes, run),
                          cut_series(arena, all.outputs, spec->output_count, all.nodes, run)};
     }
-    return true;
+    return !monitor_stopped(monitor) || monitor_explain(monitor, error);
 }

@@ -150,6 +150,7 @@ static bool compare(const Rollout *rollout) {
 }
 
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
+    flow_watch(rollout->flow, rollout->monitor);
     flow_set_parameters(rollout->flow, parameters);
     for (int first = 0; first < rollout->windows.count; first += TILE)
         if (!run_side_by_side(rollout, rollout->work->grid.lanes + first,
@@ -183,9 +184,8 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
     const Flow *flow = rollout->flow;
     const int n = flow->states, width = (int)work->width;
     const size_t size = n * work->width;
+    flow_watch(flow, rollout->monitor);
     for (int first = 0; first < work->grid.count; first += flow->derivative_lanes) {
-        if (monitor_stopped(rollout->monitor))
-            return false;
         const int count = min_int(flow->derivative_lanes, work->grid.count - first);
         int points[TILE];
         for (int k = 0; k < TILE; k++)
@@ -193,6 +193,8 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
         const int lanes = load_points(rollout, points, count);
         flow_sense(flow, lanes, true);
         flow_differentiate(flow, lanes, work->in_states, work->in_unknowns, work->width);
+        if (monitor_stopped(rollout->monitor))
+            return false;
 
         const double *now = work->carried;
         for (int k = 0; k < count; k++) {

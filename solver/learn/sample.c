@@ -3,7 +3,6 @@
 #include "integrate/simulate.h"
 #include "learn/estimate.h"
 #include "learn/moments.h"
-#include "learn/watch.h"
 #include "model/trajectory.h"
 
 /* A free final time is taken at its guess, or else half way. */
@@ -121,7 +120,7 @@ static bool run_plant(Arena *arena, const SampleRequest *request, Scenario scena
     /* A valid run that fails leaves its states up to the failure, and one that is not finite. */
     const bool whole = simulate(arena, &simulation, &silent, &result, error);
     if (!whole)
-        trajectory_add_outputs(arena, &scenario, simulation.controls, &result.trajectory);
+        trajectory_add_outputs(arena, &scenario, simulation.controls, monitor, &result.trajectory);
     append_run(table, &simulation, &result.trajectory, run, finite_nodes(&result.trajectory, n));
     arena_rewind(arena, mark);
     return whole;

@@ -4,7 +4,6 @@
 
 #include "base/numbers.h"
 #include "learn/noise.h"
-#include "learn/watch.h"
 
 enum {
     GROWTH = 4,

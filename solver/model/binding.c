@@ -6,7 +6,8 @@
 #include "expr/compose.h"
 #include "model/network_map.h"
 
-Binding binding_create(Arena *arena, const System *system, const Model *model, int order) {
+Binding binding_create(Arena *arena, const System *system, const Model *model, int order,
+                       const Monitor *monitor) {
     Binding binding = {.system = system,
                        .network = model_network(model),
                        .graph = graph_create(arena),
@@ -14,6 +15,7 @@ Binding binding_create(Arena *arena, const System *system, const Model *model, i
                        .shape = {.order = order},
                        .rate = NODE_ONE,
                        .offsets = NEW(arena, Node, system->spec.state_count)};
+    binding.graph->monitor = monitor;
     for (int i = 0; i < system->spec.state_count; i++)
         binding.symbols[i] = binding_add_variable(&binding);
     const double *settings = model_settings(arena, model, system);

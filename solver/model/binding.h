@@ -16,8 +16,9 @@ typedef struct {
 } Binding;
 
 /* The states are the first inputs, and variables. The settings are constants, at the model's values. The
- * caller goes on to bind every control and the time. */
-Binding binding_create(Arena *arena, const System *system, const Model *model, int order);
+ * caller goes on to bind every control and the time. The monitor stops the maps; see Map. */
+Binding binding_create(Arena *arena, const System *system, const Model *model, int order,
+                       const Monitor *monitor);
 
 /* Each adds an input and returns it as a node. Variables must come before data. */
 Node binding_add_variable(Binding *binding);

@@ -21,14 +21,15 @@ struct Readout {
     Rows inputs, values; /* for one tile */
 };
 
-Readout *readout_create(Arena *arena, const Scenario *scenario, Trajectory *trajectory) {
+Readout *readout_create(Arena *arena, const Scenario *scenario, const Monitor *monitor,
+                        Trajectory *trajectory) {
     const System *system = scenario->system;
     const int count = system->spec.output_count;
     trajectory->outputs = NEW(arena, double, (size_t)count * trajectory->nodes);
     Readout *readout = NEW(arena, Readout, 1);
     if (count == 0)
         return readout;
-    Binding binding = binding_create(arena, system, scenario->model, 0);
+    Binding binding = binding_create(arena, system, scenario->model, 0, monitor);
     for (int i = system->first_control; i < system->symbol_count; i++)
         binding.symbols[i] = binding_add_data(&binding);
     *readout = (Readout){scenario, binding_compile(&binding, system->outputs, count),
@@ -63,6 +64,6 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
 }
 
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,
-                            Trajectory *trajectory) {
-    readout_run(readout_create(arena, scenario, trajectory), controls, trajectory);
+                            const Monitor *monitor, Trajectory *trajectory) {
+    readout_run(readout_create(arena, scenario, monitor, trajectory), controls, trajectory);
 }

@@ -9,11 +9,13 @@ Trajectory trajectory_create(Arena *arena, const System *system, int steps, doub
 /* Computes outputs along trajectories, without allocating. It reads the scenario's signals each time. */
 typedef struct Readout Readout;
 
-/* Also makes room in the trajectory for its outputs. Later ones may have fewer nodes. */
-Readout *readout_create(Arena *arena, const Scenario *scenario, Trajectory *trajectory);
+/* Also makes room in the trajectory for its outputs. Later ones may have fewer nodes. Outputs are NaN
+ * once the monitor says to stop. */
+Readout *readout_create(Arena *arena, const Scenario *scenario, const Monitor *monitor,
+                        Trajectory *trajectory);
 /* Fills in a trajectory's `outputs` from its times and states, with a signal per control. */
 void readout_run(const Readout *readout, const Signal *controls, const Trajectory *trajectory);
 
 /* Both at once. */
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,
-                            Trajectory *trajectory);
+                            const Monitor *monitor, Trajectory *trajectory);

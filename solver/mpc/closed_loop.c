@@ -137,10 +137,10 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
     for (int i = 0; i < spec->state_count; i++)
         loop.exact &= (!request->measured || request->measured[i]) && item_or_zero(request->noise, i) == 0;
 
-    const Monitor quiet = {monitor ? monitor->deadline : 0, monitor ? monitor->cancelled : NULL, NULL, NULL};
+    const Monitor quiet = monitor_silenced(monitor);
     if (!(loop.controller = controller_create(arena, &request->controller, &quiet, error)))
         return false;
-    controller_watch(loop.controller, quiet.cancelled);
+    controller_watch(loop.controller, monitor);
     const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_ADAPTIVE, .feedback = close_loop,
                                         .context = &loop};
     Simulation run;

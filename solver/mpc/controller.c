@@ -17,9 +17,10 @@ enum { COLD_ITERATIONS = 300 };
 struct Controller {
     ControllerSpec spec;
     Scenario
-        scenario;  /* as it is now: its start is the latest state, and its signals are the program's data */
-    double period; /* of one step of the plan */
-    Monitor monitor;
+        scenario;    /* as it is now: its start is the latest state, and its signals are the program's data */
+    double period;   /* of one step of the plan */
+    Monitor watcher; /* stops everything */
+    Monitor monitor; /* stops the planning: the same, and at the step's deadline */
     Forecast *forecast;
     History history;
     Motion motion;
@@ -102,7 +103,7 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
     controller->forecast = forecast_create(arena, scenario, controller->period);
     controller->history = history_create(arena, m);
     controller->motion = motion_create(arena, scenario, spec->estimator.disturbances, trial.substeps,
-                                       controller->forecast, &controller->history);
+                                       controller->forecast, &controller->history, &controller->watcher);
     controller->estimator = estimator_create(arena, &controller->motion, &spec->estimator, trial.start,
                                              trial.sizes, scenario->horizon.min);
     controller->ahead = NEW(arena, double, controller->motion.unknowns);
@@ -113,7 +114,7 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
     controller->control_signals = NEW(arena, Signal, m);
 
     Shooting *shooting = transcribe(arena, controller, trial.substeps);
-    controller->readout = readout_create(arena, scenario, &controller->prediction);
+    controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
                                 .monitor = &controller->monitor};
@@ -121,8 +122,8 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
     return controller;
 }
 
-void controller_watch(Controller *controller, const atomic_bool *cancelled) {
-    controller->monitor.cancelled = cancelled;
+void controller_watch(Controller *controller, const Monitor *monitor) {
+    controller->monitor = controller->watcher = monitor_silenced(monitor);
 }
 
 int controller_steps(const Controller *controller) {
@@ -318,7 +319,9 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
         return false;
     const double own_deadline =
         controller->spec.deadline_ms > 0 ? controller->spec.deadline_ms : DEFAULT_DEADLINE_MS;
-    controller->monitor.deadline = began + 1e-3 * (step->deadline_ms > 0 ? step->deadline_ms : own_deadline);
+    const double deadline = began + 1e-3 * (step->deadline_ms > 0 ? step->deadline_ms : own_deadline);
+    controller->monitor.deadline =
+        controller->watcher.deadline > 0 ? lesser(controller->watcher.deadline, deadline) : deadline;
 
     move_clock(controller, step, time);
     estimate(controller, step, time);

@@ -82,8 +82,8 @@ bool controller_change(Controller *controller, const ControllerChanges *changes,
 bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
                      Error *error);
 
-/* From now on, setting the flag ends a step as its deadline would. */
-void controller_watch(Controller *controller, const atomic_bool *cancelled);
+/* From now on, this monitor ends a step as its deadline would, and the filter's work too. */
+void controller_watch(Controller *controller, const Monitor *monitor);
 
 /* The steps and substeps that it settled on. */
 int controller_steps(const Controller *controller);

@@ -8,7 +8,7 @@
 
 /* The maps' inputs are the unknowns, the controls, the time, every setting, and the duration. */
 Motion motion_create(Arena *arena, const Scenario *scenario, const double *disturbances, int substeps,
-                     const Forecast *forecast, const History *history) {
+                     const Forecast *forecast, const History *history, const Monitor *monitor) {
     const System *system = scenario->system;
     const int n = system->spec.state_count;
     Motion motion = {system,
@@ -17,7 +17,7 @@ Motion motion_create(Arena *arena, const Scenario *scenario, const double *distu
                      n,
                      NEW(arena, int, n + system->setting_count),
                      .period = scenario->horizon.min / scenario->steps};
-    Binding binding = binding_create(arena, system, scenario->model, 1);
+    Binding binding = binding_create(arena, system, scenario->model, 1, monitor);
     for (int i = 0; disturbances && i < n + system->setting_count; i++)
         if (disturbances[i] != 0) {
             motion.disturbed[motion.unknowns++ - n] = i;

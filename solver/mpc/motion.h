@@ -20,7 +20,7 @@ typedef struct {
 
 /* `disturbances` is as in EstimatorSpec. */
 Motion motion_create(Arena *arena, const Scenario *scenario, const double *disturbances, int substeps,
-                     const Forecast *forecast, const History *history);
+                     const Forecast *forecast, const History *history, const Monitor *monitor);
 
 /* Moves the unknowns from one time to a later one. Unless it is NULL, `transition` becomes the derivatives of
  * the new states in the old unknowns, a row per state. */

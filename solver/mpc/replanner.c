@@ -205,7 +205,9 @@ static void judge_solution(const Replanner *replanner, const NlpPoint *point, bo
     const Check check = check_solution(replanner->arena, replanner->shooting,
                                        gave_way ? NULL : replanner->adaptive, point->w, point);
     const Scene scene = {replanner->arena, replanner->shooting, point->w, &check};
-    if (gave_way)
+    if (gave_way && isnan(check.violation.share)) /* the deadline cut the check short */
+        conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
+    else if (gave_way)
         conclude(replan, PLAN_INFEASIBLE,
                  arena_printf(scene.arena, "a limit had to give way: %s", explain_broken_limit(scene)));
     else if (check_shortfall(&check) > 1 && monitor_stopped(replanner->options.monitor))

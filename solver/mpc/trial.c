@@ -26,6 +26,17 @@ static int choose_substeps(const ControllerSpec *spec, const Plan *plan, int sta
     return max_int(stable, (int)clamp(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
 }
 
+static int stable_substeps(Arena *arena, const Scenario *scenario, const Monitor *monitor) {
+    const ArenaMark mark = arena_mark(arena);
+    const Shooting *shooting =
+        shooting_create(arena, scenario, (ShootingOptions){.substeps = 1, .monitor = monitor});
+    double *w = NEW(arena, double, shooting->program->variable_count);
+    guess_lines(shooting, &(PlanSeries){0}, w);
+    const int substeps = shooting_stable_substeps(arena, shooting, w);
+    arena_rewind(arena, mark);
+    return substeps;
+}
+
 bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenario, const Monitor *monitor,
                Trial *trial, Error *error) {
     const System *system = scenario->system;
@@ -52,6 +63,7 @@ bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenari
         COPY(arena, Signal, scenario->settings, system->setting_count);
     for (int i = 0; i < system->setting_count; i++)
         settings[i].count = settings[i].count >= scenario->steps ? scenario->steps : 1;
+    const int stable = spec->substeps > 0 ? 1 : stable_substeps(arena, &request.scenario, monitor);
     Plan plan;
     if (!plan_solve(arena, &request, monitor, &plan, error))
         return false;
@@ -63,10 +75,7 @@ bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenari
             size_of(plan.trajectory.states + (size_t)i * nodes, nodes, scenario->min[i], scenario->max[i]);
     for (int i = 0; i < outputs; i++)
         trial->sizes[n + i] = size_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
-    const Shooting *shooting = shooting_create(arena, &request.scenario, (ShootingOptions){.substeps = 1});
-    double *w = NEW(arena, double, shooting->program->variable_count);
-    guess_lines(shooting, &request.guess, w);
-    trial->substeps = choose_substeps(spec, &plan, shooting_stable_substeps(arena, shooting, w));
+    trial->substeps = choose_substeps(spec, &plan, stable);
     arena_rewind(arena, mark);
     return true;
 }

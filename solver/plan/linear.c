@@ -53,7 +53,7 @@ static bool is_affine(const Network *network) {
 /* The settings are folded in, so a term that a parameter switches off does not count. */
 static Binding bind(Arena *arena, const Scenario *scenario) {
     const System *system = scenario->system;
-    Binding binding = binding_create(arena, system, scenario->model, 0);
+    Binding binding = binding_create(arena, system, scenario->model, 0, NULL);
     for (int i = 0; i < system->spec.control_count; i++)
         binding.symbols[system->first_control + i] = binding_add_variable(&binding);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);

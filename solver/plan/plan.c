@@ -268,7 +268,7 @@ static void read_out(const Planner *planner, Plan *plan) {
                                              &planner->search.options, &planner->best.point);
     Signal *controls = NEW(arena, Signal, spec->control_count);
     shooting_read_out(shooting, planner->w, &plan->trajectory, plan->controls, controls);
-    trajectory_add_outputs(arena, scenario, controls, &plan->trajectory);
+    trajectory_add_outputs(arena, scenario, controls, shooting->options.monitor, &plan->trajectory);
 }
 
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {

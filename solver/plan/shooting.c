@@ -35,7 +35,7 @@ static void bind_holds(const Shooting *shooting, Binding *binding, Node clock) {
 Binding shooting_bind(Arena *arena, const Shooting *shooting, int order) {
     const Scenario *scenario = shooting->scenario;
     const System *system = scenario->system;
-    Binding binding = binding_create(arena, system, scenario->model, order);
+    Binding binding = binding_create(arena, system, scenario->model, order, shooting->options.monitor);
     if (shooting->free_time)
         binding.rate = binding_add_variable(&binding);
     while (binding.shape.variables < shooting->ode.states)
@@ -72,8 +72,7 @@ Ode shooting_ode(Arena *arena, const Shooting *shooting, int order) {
     const int further = shooting->ode.states - system->spec.state_count;
     Node *extra = NEW(arena, Node, further + 1); /* the further states stand still; then comes the cost */
     binding_import(&binding, &system->running_cost, 1, &extra[further]);
-    const Map *field =
-        map_stoppable(arena, binding_dynamics(&binding, extra, further + 1), shooting->options.monitor);
+    const Map *field = binding_dynamics(&binding, extra, further + 1);
     return (Ode){field, shooting->ode.states, field->shape.variables};
 }
 

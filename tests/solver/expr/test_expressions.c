@@ -146,13 +146,30 @@ static void a_composition_equals_the_expression_written_out(void **state) {
     support_check_derivatives(*state, map, 0.2, 0.9);
 }
 
+/* One is long, and the other only calls a short one. */
 static void a_stopped_map_gives_nan(void **state) {
     atomic_bool cancelled = false;
-    const Monitor monitor = {.cancelled = &cancelled};
-    const Map *map = map_stoppable(*state, compile(*state, "x*y"), &monitor);
-    assert_close(run_at(*state, map, 3, 2)[0][0], 6, 0);
-    cancelled = true;
-    assert_true(isnan(run_at(*state, map, 3, 2)[0][0]));
+    Graph *graph = graph_create(*state);
+    graph->monitor = &(Monitor){.cancelled = &cancelled};
+    const MapShape shape = {3, 3, 2};
+    const Node product = parse(graph, "x*y", &(Error){0});
+    Node nested = product;
+    for (int i = 0; i < 1000; i++)
+        nested = graph_call(graph, OP_ABS, nested);
+    Composer *composer = composer_create(*state, shape);
+    const Wire call =
+        composer_call(composer, map_from_graph(graph, shape, &product, 1), (const Wire[]){0, 1, 2});
+    const Wire twice = composer_add(composer, call, call);
+    const Map *lengthy = map_from_graph(graph, shape, &nested, 1),
+              *composed = composer_finish(composer, &twice, 1);
+    for (int round = 0; round < 2; round++) {
+        cancelled = false;
+        assert_close(run_at(*state, lengthy, 3, 2)[0][0], 6, 0);
+        assert_close(run_at(*state, composed, 3, 2)[0][0], 12, 0);
+        cancelled = true;
+        assert_true(isnan(run_at(*state, lengthy, 3, 2)[0][0]));
+        assert_true(isnan(run_at(*state, composed, 3, 2)[0][0]));
+    }
 }
 
 int main(void) {

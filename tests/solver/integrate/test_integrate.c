@@ -7,7 +7,7 @@ static const char FORCED[] = "state x initial=1; state v initial=0; control u; r
                              "rate v: -sin(x)*v^2 + u*cos(t); running: x^2*u + t; horizon 2";
 
 static Ode bind(Arena *arena, const System *system, const Model *model, int order) {
-    Binding binding = binding_create(arena, system, model, order);
+    Binding binding = binding_create(arena, system, model, order, NULL);
     binding.symbols[system->first_control] = binding_add_variable(&binding);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
     Node cost;

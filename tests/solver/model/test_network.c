@@ -6,7 +6,7 @@ static const char SYSTEM[] =
 
 /* Inputs: x, v, u, a rate, t. Outputs: two rates and the cost. */
 static const Map *dynamics(Arena *arena, const System *system, const Model *model, bool rescaled) {
-    Binding binding = binding_create(arena, system, model, 2);
+    Binding binding = binding_create(arena, system, model, 2, NULL);
     binding.symbols[system->first_control] = binding_add_variable(&binding);
     const Node rate = binding_add_variable(&binding);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
