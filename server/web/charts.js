@@ -126,7 +126,8 @@ Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
 export function chart(plot) {
   const box = new ChartBox();
   box.show(plot);
-  const caption = element("figcaption", {}, element("b", {}, plot.title), plot.note && element("span", {}, plot.note));
+  const note = plot.note && element("span", {}, ` ${plot.note}`);
+  const caption = element("figcaption", {}, element("b", {}, plot.title), note);
   return Object.assign(element("figure", {}, caption, box), { show: (next) => box.show(next) });
 }
 

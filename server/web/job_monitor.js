@@ -8,10 +8,11 @@ import { lossPlot } from "./results.js";
 
 export const hasEnded = (job) => !["queued", "running"].includes(job.state);
 
-function describeProgress({ state, progress: { phase, iteration, objective } }) {
+function describeProgress({ type, state, progress: { phase, iteration, objective } }) {
   if (state === "queued") return "Waiting for a worker";
+  const measure = type === "train" ? "loss" : "objective";
   return [sentence(phase ?? state), iteration > 0 && `iteration ${iteration}`,
-    Number.isFinite(objective) && formatNumber(objective, 4)].filter(Boolean).join(" · ");
+    Number.isFinite(objective) && `${measure} ${formatNumber(objective, 4)}`].filter(Boolean).join(" · ");
 }
 
 /** Shows a job's progress in `outlet`, and resolves to the job once it has ended. */
@@ -22,6 +23,7 @@ export async function watchJob({ id, type }, outlet, signal) {
   const losses = [];
   const lossChart = type === "train" && chart(lossPlot(losses));
   fill(outlet, element("div.progress", {}, bar, status, button("Cancel", cancel)), lossChart);
+  outlet.scrollIntoView({ block: "nearest" });
   try {
     for await (const job of jobEvents(id, signal)) {
       if (hasEnded(job)) return job;
@@ -54,7 +56,6 @@ export class JobRunner {
   async run(request) {
     const posted = await call("POST", pathOf("jobs"), { body: request, signal: this.#watching.signal });
     this.reset();
-    this.outlet.scrollIntoView({ block: "nearest" });
     const job = await watchJob(posted, this.outlet, this.#watching.signal);
     if (job.state === "failed") throw new Problem(job.error, job.pointer);
     if (job.state === "succeeded") return job;

@@ -22,7 +22,7 @@ export function trainingFields(system) {
   const parametric = group("Parameters to fit", "/model/fit",
     element("div.rows.fit", {}, parameters.map(parameterRow)));
   const neural = group(null, null,
-    row(field("Hidden layers", numberInput("/model/hidden", { list: true, placeholder: "16, 16" }), "medium"),
+    row(field("Hidden layers", numberInput("/model/hidden", { list: true, placeholder: "auto, or 32, 32" }), "medium"),
       field("Activation", optionalSelect("/model/activation", ACTIVATIONS), "medium")),
     system.dynamics && field("Learn only what the equations miss", checkbox("/model/residual")),
     disclosure("Optimizer", row(

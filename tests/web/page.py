@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 from harness import PATIENCE, Daemon
 from selenium import webdriver
-from selenium.common.exceptions import NoSuchElementException, StaleElementReferenceException, TimeoutException
+from selenium.common.exceptions import (ElementClickInterceptedException, StaleElementReferenceException,
+                                        TimeoutException)
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.remote.webelement import WebElement
@@ -18,7 +19,10 @@ from selenium.webdriver.support.wait import WebDriverWait
 T = TypeVar("T")
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1280,900"]
+         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1280,900",
+         # The tests share one renderer, rather than start one for each page.
+         "--disable-features=BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance",
+         "--disable-site-isolation-trials"]
 # Chromium logs every refusal, also those that the page expects and shows.
 REFUSAL = re.compile(r"/v1/\S* - Failed to load resource: the server responded with a status of 4\d\d")
 
@@ -77,7 +81,7 @@ class Page:
         return self.browser.execute_script(VISIBLE + script, *arguments)
 
     def wait(self, condition: Callable[[], T]) -> T:
-        passing = [NoSuchElementException, StaleElementReferenceException]
+        passing = [ElementClickInterceptedException, StaleElementReferenceException]
         try:
             return WebDriverWait(self.browser, PATIENCE, 0.02, passing).until(lambda _: condition())
         except TimeoutException:
@@ -97,8 +101,12 @@ class Page:
     def see(self, words: str, selector: str = "main") -> None:
         self.wait(lambda: any(words in text for text in self.texts(selector)))
 
+    def click(self, locate: Callable[[], WebElement]) -> None:
+        """Look again if the page has replaced or moved the element in the meantime."""
+        self.wait(lambda: locate().click() is None)
+
     def press(self, words: str) -> None:
-        self.find("main :is(a, summary, button:enabled):not([aria-busy] [type=submit])", words).click()
+        self.click(lambda: self.find("main :is(a, summary, button:enabled):not([aria-busy] [type=submit])", words))
 
     def answer(self, words: str) -> None:
         self.find("dialog button", words).click()
@@ -124,8 +132,8 @@ class Page:
         control.send_keys(str(text))
 
     def pick(self, select: WebElement, value: str) -> None:
-        self.wait(lambda: self.run("return [...arguments[0].options].find(({value}) => value === arguments[1])",
-                                   select, value)).click()
+        option = "return [...arguments[0].options].find(({value}) => value === arguments[1])"
+        self.click(lambda: self.wait(lambda: self.run(option, select, value)))
 
     def choose(self, label: str, value: str, index: int = 0) -> None:
         self.pick(self.control(label, index), value)
