@@ -1,0 +1,14 @@
+/* Finding one's way in the daemon's JSON without reading its series, which would take as long as many a
+ * solve. Text that is not JSON is safe, but gives nothing of use. */
+#pragma once
+
+#include "base/arena.h"
+
+/* Just past the value that starts at `json`. */
+const char *skim_past(const char *json);
+
+/* Where the value of an object's member starts, or NULL. */
+const char *skim_member(const char *object, const char *name);
+
+/* A copy in which each array of numbers has only its first and last. */
+char *skim_series(Arena *arena, const char *json);

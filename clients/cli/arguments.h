@@ -1,0 +1,54 @@
+/* The command line: its commands and options, reading it, and its help. */
+#pragma once
+
+#include "base/arena.h"
+
+typedef enum {
+    OPTION_MODEL,
+    OPTION_PLAN,
+    OPTION_FIT,
+    OPTION_SAVE,
+    OPTION_REQUEST,
+    OPTION_NAME,
+    OPTION_REPLACE,
+    OPTION_CHARSET,
+    OPTION_DECIMAL,
+    OPTION_DATES,
+    OPTION_JOB,
+    OPTION_DETACH,
+    OPTION_JSON,
+    OPTION_CSV,
+    OPTION_URL,
+    OPTION_HELP,
+    OPTION_COUNT
+} OptionId;
+
+#define TAKES(name) (1U << OPTION_##name)
+
+typedef struct Session Session;
+
+typedef struct {
+    const char *name, *summary;
+    const char *usage; /* what follows the name; a line for each form */
+    const char *details;
+    unsigned options; /* besides --json, --url and --help */
+    bool (*run)(Session *session);
+} Command;
+
+/* FIELD=VALUE */
+typedef struct {
+    const char *name, *value;
+} Assignment;
+
+typedef struct {
+    const Command *command;
+    const char *options[OPTION_COUNT]; /* NULL if not given, and "" for one that takes no value */
+    LIST(const char *) operands;
+    LIST(Assignment) fields;
+} Arguments;
+
+/* Reads what follows argv[0], which is the name of `arguments->command`. */
+bool arguments_read(Arena *arena, int argc, char **argv, Arguments *arguments, Error *error);
+/* Refuses any option that was given and is not among `allowed`. `what` names the thing that takes those. */
+bool arguments_allow(const Arguments *arguments, unsigned allowed, const char *what, Error *error);
+void print_command_help(const Command *command);

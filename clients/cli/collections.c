@@ -1,0 +1,292 @@
+/* Listing, showing, adding and deleting what the daemon stores. */
+#include <ctype.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/names.h"
+#include "commands.h"
+#include "files.h"
+#include "job.h"
+#include "report.h"
+#include "request.h"
+#include "table.h"
+#include "terminal.h"
+#include "upload.h"
+
+typedef struct {
+    const char *name;
+    const char *operand; /* what it takes, for messages; NULL if nothing */
+    bool (*run)(Session *session, const char *operand);
+    bool several, takes_fields;
+    unsigned options;
+} Action;
+
+static const char *collection(const Session *session) {
+    return session->arguments.command->name;
+}
+
+static const char *collection_path(const Session *session) {
+    return arena_printf(session->arena, "/v1/%s", collection(session));
+}
+
+static const char *fetch(Session *session, const char *id) {
+    return session_call(session, (CostateRequest){.path = resource_path(session, collection(session), id)});
+}
+
+/* Every page, unless a field asks for a certain one. */
+static const cJSON *fetch_items(Session *session) {
+    const char *first = collection_path(session), *cursor = NULL;
+    bool one_page = false;
+    for (int i = 0; i < session->arguments.fields.count; i++) {
+        const Assignment field = session->arguments.fields.items[i];
+        first = with_query(session, first, field.name, field.value);
+        one_page |= strcmp(field.name, "limit") == 0 || strcmp(field.name, "cursor") == 0;
+    }
+    cJSON *items = cJSON_CreateArray();
+    do {
+        const CostateRequest request = {.path = with_query(session, first, "cursor", cursor)};
+        const cJSON *page = parse_reply(session, session_call(session, request)), *item;
+        if (!page)
+            return NULL;
+        const cJSON *page_items = json_member(page, "items");
+        cJSON_ArrayForEach (item, page_items)
+            cJSON_AddItemToArray(items, cJSON_Duplicate(item, true));
+        cursor = cJSON_GetStringValue(json_member(page, "next"));
+    } while (cursor && !one_page);
+    return items;
+}
+
+static bool list(Session *session, Names columns) {
+    const cJSON *items = fetch_items(session);
+    if (!items)
+        return false;
+    if (option(session, OPTION_JSON)) {
+        print_json(session, request_text(session, items));
+        return true;
+    }
+    Table table = {session->arena, .columns = columns.count};
+    for (int i = 0; i < columns.count; i++) {
+        char *heading = arena_printf(session->arena, "%s", names_at(columns, i));
+        for (char *letter = heading; *letter; letter++)
+            *letter = (char)toupper((unsigned char)*letter);
+        table_add(&table, heading);
+    }
+    for (const cJSON *item = items->child; item; item = item->next)
+        for (int i = 0; i < columns.count; i++)
+            table_add(&table, describe(session->arena, json_member(item, names_at(columns, i))));
+    table_print(&table);
+    return true;
+}
+
+static bool show_document(Session *session, const char *id) {
+    const char *document = fetch(session, id);
+    if (!outline(session, document))
+        return false;
+    print_json(session, option(session, OPTION_JSON) ? document : laid_out(session->arena, document));
+    return true;
+}
+
+static bool print_reply(Session *session, const char *reply) {
+    const cJSON *summary = outline(session, reply);
+    if (summary && option(session, OPTION_JSON))
+        print_json(session, reply);
+    else if (summary)
+        print_summary(session, summary);
+    return summary;
+}
+
+static bool show_dataset(Session *session, const char *id) {
+    if (!option(session, OPTION_CSV))
+        return print_reply(session, fetch(session, id));
+    const char *path = with_query(session, resource_path(session, "datasets", id), "format", "csv"),
+               *csv = session_call(session, (CostateRequest){.path = path});
+    if (csv)
+        print_data(session->arena, csv, strlen(csv));
+    return csv;
+}
+
+static bool add_dataset(Session *session, const char *file) {
+    return print_reply(session, upload_file(session, file));
+}
+
+static bool add_document(Session *session, const char *file) {
+    cJSON *document = request_start(session, file);
+    if (!document || !request_set_fields(session, document))
+        return false;
+    CostateRequest request = {"POST", collection_path(session), .body = request_text(session, document)};
+    if (option(session, OPTION_REPLACE) && *text_of(document, "name")) {
+        request.method = "PUT";
+        request.path = resource_path(session, collection(session), text_of(document, "name"));
+    }
+    const char *reply = session_call(session, request);
+    if (!reply && session->status == STATUS_REFUSED)
+        return session_blame(session, file);
+    return report_id(session, reply);
+}
+
+static bool delete_item(Session *session, const char *id) {
+    return session_call(session,
+                        (CostateRequest){"DELETE", .path = resource_path(session, collection(session), id)});
+}
+
+static bool show_job(Session *session, const char *id) {
+    const char *job = fetch(session, id);
+    if (option(session, OPTION_CSV))
+        return job_report(session, job);
+    if (!print_reply(session, job))
+        return false;
+    const cJSON *result = json_member(outline(session, job), "result");
+    if (result && !option(session, OPTION_JSON)) {
+        putchar('\n');
+        print_summary(session, result);
+    }
+    return true;
+}
+
+static bool wait_for_job(Session *session, const char *id) {
+    catch_interruptions();
+    return job_report(session, job_await(session, fetch(session, id), false));
+}
+
+static bool cancel_job(Session *session, const char *id) {
+    const char *job = job_cancel(session, id);
+    const cJSON *summary = outline(session, job);
+    if (summary && option(session, OPTION_JSON))
+        print_json(session, job);
+    else if (summary)
+        puts(printable(session->arena, arena_printf(session->arena, "%s %s", id, text_of(summary, "state"))));
+    return summary;
+}
+
+static const Action LIST_ITEMS = {"list", .takes_fields = true},
+                    SHOW = {"show", "an id", .run = show_document},
+                    ADD = {"add", "a JSON file", add_document, true, true, .options = TAKES(REPLACE)},
+                    DELETE = {"delete", "an id", delete_item, .several = true};
+
+static bool check_usage(Session *session, const Action *action, int operands) {
+    const Arguments *arguments = &session->arguments;
+    const char *what = arena_printf(session->arena, "'%s %s'", collection(session), action->name);
+    const int most = !action->operand ? 0 : action->several ? INT_MAX : 1;
+    if (action->operand && operands < 1)
+        return session_fail(session, STATUS_USAGE, "%s needs %s", what, action->operand);
+    if (operands > most)
+        return session_fail(session, STATUS_USAGE, "%s does not take '%s' as well", what,
+                            arguments->operands.items[most + 1]);
+    if (arguments->fields.count && !action->takes_fields)
+        return session_fail(session, STATUS_USAGE, "%s takes no FIELD=VALUE", what);
+    return arguments_allow(arguments, action->options, what, &session->error);
+}
+
+/* The first action is the list, which is also the default. */
+static bool dispatch(Session *session, Names columns, const Action *actions, int action_count) {
+    const char **words = session->arguments.operands.items;
+    const int count = session->arguments.operands.count,
+              index = count ? names_require(NAMES(actions, action_count), words[0], "action", &session->error)
+                            : 0;
+    if (index < 0 || !check_usage(session, &actions[index], count - 1))
+        return false;
+    for (int i = 1; i < count; i++)
+        if (!actions[index].run(session, words[i]))
+            return false;
+    return index > 0 || list(session, columns);
+}
+
+#define DISPATCH(session, columns, actions) \
+    dispatch(session, NAMES(columns, COUNT_OF(columns)), actions, COUNT_OF(actions))
+
+static bool systems(Session *session) {
+    static const char *const COLUMNS[] = {"name", "built_in", "description"};
+    const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
+static bool models(Session *session) {
+    static const char *const COLUMNS[] = {"id", "kind", "created", "name", "states"};
+    const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
+static bool datasets(Session *session) {
+    static const char *const COLUMNS[] = {"id", "created", "name", "rows", "columns"};
+    const Action actions[] = {LIST_ITEMS,
+                              {"show", "an id", show_dataset, .options = TAKES(CSV)},
+                              {"add", "a file", add_dataset, true, .options = CSV_OPTIONS | TAKES(NAME)},
+                              DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
+static bool jobs(Session *session) {
+    static const char *const COLUMNS[] = {"id", "type", "state", "created", "error"};
+    const Action actions[] = {LIST_ITEMS,
+                              {"show", "an id", show_job, .options = TAKES(CSV)},
+                              {"wait", "an id", wait_for_job, .options = TAKES(CSV)},
+                              {"cancel", "an id", cancel_job, .several = true},
+                              DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
+static bool controllers(Session *session) {
+    static const char *const COLUMNS[] = {"id", "created", "system", "mode", "horizon", "steps"};
+    const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
+static bool policies(Session *session) {
+    static const char *const COLUMNS[] = {"id", "created", "system"};
+    const Action actions[] = {LIST_ITEMS, SHOW, DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
+#define LIST_USAGE "[list] [limit=N]\n"
+#define DOCUMENT_USAGE LIST_USAGE "show ID\nadd FILE... [FIELD=VALUE]...\ndelete ID..."
+
+const Command SYSTEMS = {"systems",
+                         "List, show, add or delete systems",
+                         DOCUMENT_USAGE,
+                         "A system's id is its name.\n\n"
+                         "  costate systems show cart_pole > mine.json\n"
+                         "  costate systems add mine.json name=my_pole --replace\n",
+                         TAKES(REPLACE),
+                         systems};
+
+const Command MODELS = {"models",
+                        "List, show, add or delete models",
+                        DOCUMENT_USAGE,
+                        "\n  costate models show model_3f9a0c51d2e87b46 > model.json\n"
+                        "  costate models add model.json name=heater\n",
+                        0,
+                        models};
+
+const Command DATASETS = {"datasets",
+                          "List, show, add or delete data sets",
+                          LIST_USAGE "show ID\nadd FILE...\ndelete ID...",
+                          "Adding a file prints how the daemon read it.\n\n"
+                          "  costate datasets add log.csv --charset windows-1252 --decimal comma\n"
+                          "  costate datasets show data_3f9a0c51d2e87b46 --csv\n",
+                          CSV_OPTIONS | TAKES(NAME) | TAKES(CSV),
+                          datasets};
+
+const Command JOBS = {"jobs",
+                      "List, show, wait for, cancel or delete jobs",
+                      "[list] [state=STATE] [limit=N]\nshow ID\nwait ID\ncancel ID...\ndelete ID...",
+                      "'wait' ends as the command that started the job would, but Ctrl-C leaves the\n"
+                      "job running.\n\n"
+                      "  costate jobs state=running\n"
+                      "  costate jobs wait $(costate train heater.json log.csv --detach)\n",
+                      TAKES(CSV),
+                      jobs};
+
+const Command CONTROLLERS = {"controllers",
+                             "List, show, add or delete MPC controllers",
+                             DOCUMENT_USAGE,
+                             "\n  costate controllers add controller.json mode=realtime\n",
+                             0,
+                             controllers};
+
+const Command POLICIES = {"policies",
+                          "List, show or delete feedback policies",
+                          LIST_USAGE "show ID\ndelete ID...",
+                          "A plan with method=hjb stores one.\n",
+                          0,
+                          policies};

@@ -1,0 +1,127 @@
+#include "report.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "api/export.h"
+#include "skim.h"
+#include "table.h"
+#include "terminal.h"
+
+enum { LINE_WIDTH = 100, INDENT = 2 };
+
+static bool is_container(const cJSON *value) {
+    return cJSON_IsArray(value) || cJSON_IsObject(value);
+}
+
+/* A single value, a list of names, or an object of single values. */
+static bool fits_a_line(const cJSON *value) {
+    for (const cJSON *item = value->child; item; item = item->next)
+        if (cJSON_IsArray(value) ? !cJSON_IsString(item) : is_container(item))
+            return false;
+    return is_container(value) ? value->child != NULL : !cJSON_IsNull(value);
+}
+
+static void add_line(Table *table, const char *label, const char *text) {
+    table_add(table, label);
+    table_add(table, text);
+}
+
+static void add_estimates(Table *table, const cJSON *parameters, const cJSON *errors) {
+    for (const cJSON *value = parameters->child; value; value = value->next) {
+        const cJSON *error = json_member(errors, value->string);
+        add_line(table, value == parameters->child ? "parameters" : "",
+                 arena_printf(table->arena, "%s %s%s", value->string, describe(table->arena, value),
+                              error ? arena_printf(table->arena, " ± %.2g", error->valuedouble) : ""));
+    }
+}
+
+/* The start is worth a line, since a plan chooses it for a state that has no `initial`. */
+static void add_ends(Table *table, const cJSON *states) {
+    add_line(table, "start", describe(table->arena, values_at(states, 0)));
+    add_line(table, "end", describe(table->arena, values_at(states, 1)));
+}
+
+void print_summary(Session *session, const cJSON *object) {
+    Table table = {session->arena, .columns = 2};
+    const cJSON *errors = json_member(object, "standard_errors");
+    for (const cJSON *member = object->child; member; member = member->next) {
+        if (errors && strcmp(member->string, "parameters") == 0)
+            add_estimates(&table, member, errors);
+        else if (member != errors && fits_a_line(member))
+            add_line(&table, member->string, describe(session->arena, member));
+        else if (strcmp(member->string, "states") == 0)
+            add_ends(&table, member);
+    }
+    table_print(&table);
+}
+
+void print_json(Session *session, const char *json) {
+    print_data(session->arena, json, (size_t)(skim_past(json) - json));
+}
+
+/* Takes the daemon's JSON, which has no spaces. A container gets a line per item if it is too long for one,
+ * unless it is a row of numbers. */
+static const char *lay_out(Text *out, const char *json, int indent) {
+    const char *end = skim_past(json);
+    const bool breaks = *json == '{' || (*json == '[' && json[1] && strchr("\"[{", json[1]));
+    if (!breaks || (indent && indent + (end - json) <= LINE_WIDTH)) {
+        text_append(out, json, (size_t)(end - json));
+        return end;
+    }
+    const char *at = json;
+    while (at < end - 1 && at[1] != '}') { /* at an opening bracket or a comma */
+        text_add(out, arena_printf(out->arena, "%c\n%*s", *at++, indent + INDENT, ""));
+        if (*json == '{') {
+            at = lay_out(out, at, indent + INDENT);
+            at += *at == ':';
+            text_add(out, ": ");
+        }
+        at = lay_out(out, at, indent + INDENT);
+    }
+    text_add(out, at == json ? "{}" : arena_printf(out->arena, "\n%*s%c", indent, "", end[-1]));
+    return end;
+}
+
+const char *laid_out(Arena *arena, const char *json) {
+    Text out = {.arena = arena};
+    lay_out(&out, json, 0);
+    return text_string(&out);
+}
+
+bool report_id(Session *session, const char *reply) {
+    const cJSON *summary = outline(session, reply);
+    if (summary && option(session, OPTION_JSON))
+        print_json(session, reply);
+    else if (summary)
+        puts(printable(session->arena, text_of(summary, "id")));
+    return summary;
+}
+
+/* Made here, since the daemon's CSV would not say whether the plan failed. */
+static bool print_csv(Session *session, const char *result) {
+    Text csv = {.arena = session->arena};
+    if (!export_result(&csv, cJSON_Parse(result), &session->error))
+        return false;
+    print_data(session->arena, csv.bytes, csv.size);
+    return true;
+}
+
+bool report_result(Session *session, const char *type, const char *result) {
+    const cJSON *summary = outline(session, result);
+    if (!summary)
+        return false;
+    const bool summarised = !option(session, OPTION_JSON) && !option(session, OPTION_CSV);
+    if (summarised)
+        print_summary(session, summary);
+    else if (option(session, OPTION_JSON))
+        print_json(session, result);
+    else if (!print_csv(session, result))
+        return false;
+
+    const char *status = text_of(summary, "status");
+    if (strcmp(type, "plan") != 0 || strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0)
+        return true;
+    return session_fail(session, STATUS_UNSOLVED, "the plan's status is %s%s%s", status,
+                        summarised ? "" : ": ", summarised ? "" : text_of(summary, "reason"));
+}

@@ -1,0 +1,89 @@
+#include "request.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "files.h"
+#include "format/json_write.h"
+
+cJSON *request_start(Session *session, const char *file) {
+    cJSON *request = file ? read_json_file(session, file) : cJSON_CreateObject();
+    if (!request || cJSON_IsObject(request))
+        return request;
+    session_fail(session, STATUS_USAGE, "%s must hold a JSON object", file);
+    return NULL;
+}
+
+static cJSON *put(cJSON *object, const char *name, cJSON *value) {
+    cJSON_DeleteItemFromObjectCaseSensitive(object, name);
+    cJSON_AddItemToObject(object, name, value);
+    return value;
+}
+
+/* An array's item is found by its `name`, as states and controls have, or else by its index. */
+static cJSON *find_item(const cJSON *array, const char *key) {
+    for (cJSON *item = array->child; item; item = item->next)
+        if (strcmp(text_of(item, "name"), key) == 0)
+            return item;
+    char *end;
+    const long index = strtol(key, &end, 10);
+    return !*end && index < cJSON_GetArraySize(array) ? cJSON_GetArrayItem(array, (int)index) : NULL;
+}
+
+bool request_set(Session *session, cJSON *request, const char *path, cJSON *value) {
+    if (!value)
+        return false;
+    cJSON *parent = request;
+    char *rest = arena_printf(session->arena, "%s", path);
+    for (const char *start = rest, *key; (key = strsep(&rest, "."));) {
+        const int parent_length = (int)(key - start) - 1;
+        if (!*key)
+            return session_fail(session, STATUS_USAGE, "'%s' is not a field; write one as in initial.x=1",
+                                path);
+        if (cJSON_IsObject(parent)) {
+            cJSON *child = cJSON_GetObjectItemCaseSensitive(parent, key);
+            parent = !rest                           ? put(parent, key, value)
+                     : !child || cJSON_IsNull(child) ? put(parent, key, cJSON_CreateObject())
+                                                     : child;
+            continue;
+        }
+        cJSON *item = cJSON_IsArray(parent) ? find_item(parent, key) : NULL;
+        if (!item)
+            return session_fail(session, STATUS_USAGE, "cannot set %s: '%.*s' %s", path, parent_length, path,
+                                cJSON_IsArray(parent) ? "has no such item"
+                                                      : "is a single value, with no fields");
+        if (!rest)
+            cJSON_ReplaceItemViaPointer(parent, item, value);
+        parent = item;
+    }
+    return true;
+}
+
+/* @FILE, a number, JSON, or else the text itself. */
+static cJSON *read_value(Session *session, const char *field, const char *text) {
+    if (*text == '@')
+        return read_json_file(session, text + 1);
+    char *end;
+    const double number = strtod(text, &end);
+    if (*text && !*end && isfinite(number))
+        return cJSON_CreateNumber(number);
+    const bool is_json = (*text && strchr("{[\"", *text)) || strcmp(text, "true") == 0 ||
+                         strcmp(text, "false") == 0 || strcmp(text, "null") == 0;
+    return is_json ? parse_json(session, field, text, strlen(text)) : cJSON_CreateString(text);
+}
+
+bool request_set_fields(Session *session, cJSON *request) {
+    for (int i = 0; i < session->arguments.fields.count; i++) {
+        const Assignment field = session->arguments.fields.items[i];
+        if (!request_set(session, request, field.name, read_value(session, field.name, field.value)))
+            return false;
+    }
+    return true;
+}
+
+const char *request_text(Session *session, const cJSON *request) {
+    Text text = {.arena = session->arena};
+    json_tree(&text, NULL, request);
+    return text_string(&text);
+}

@@ -1,0 +1,12 @@
+/* Building a request as a tree, from files and from words such as bounds.u.max=1. */
+#pragma once
+
+#include "session.h"
+
+/* The object in a file, or an empty one if `file` is NULL. */
+cJSON *request_start(Session *session, const char *file);
+/* Sets the member at a dotted path, making objects on the way. `value` may be NULL, from a failed read. */
+bool request_set(Session *session, cJSON *request, const char *path, cJSON *value);
+/* Sets each of the command line's FIELD=VALUE in turn. */
+bool request_set_fields(Session *session, cJSON *request);
+const char *request_text(Session *session, const cJSON *request);

@@ -1,0 +1,125 @@
+#include "session.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+#include "base/names.h"
+#include "skim.h"
+
+const char *option(const Session *session, OptionId id) {
+    return session->arguments.options[id];
+}
+
+bool session_fail(Session *session, ExitStatus status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    error_set_list(&session->error, ERROR_INVALID, format, arguments);
+    va_end(arguments);
+    session->status = status;
+    return false;
+}
+
+bool session_blame(Session *session, const char *culprit) {
+    char *message = session->error.message;
+    snprintf(message, sizeof session->error.message, "%s",
+             arena_printf(session->arena, "%s: %s", culprit, message));
+    return false;
+}
+
+/* Spells "columns": {"t": "Year"} as columns.t='Year'. */
+static const char *with_columns_as_field(Arena *arena, const char *message) {
+    const char *at = strstr(message, "\"columns\": {");
+    char name[128], header[128];
+    int length = 0;
+    if (!at || sscanf(at, "\"columns\": {\"%127[^\"]\": \"%127[^\"]\"}%n", name, header, &length) < 2 ||
+        !length)
+        return message;
+    return arena_printf(arena, "%.*scolumns.%s='%s'%s", (int)(at - message), message, name, header,
+                        at + length);
+}
+
+/* The daemon's advice is for users of HTTP. */
+static const char *in_own_terms(Arena *arena, const char *message) {
+    static const struct {
+        const char *theirs, *ours;
+    } TERMS[] = {{"GET /v1/", "costate "},
+                 {"?decimal=", "--decimal="},
+                 {"?dates=", "--dates="},
+                 {"Content-Type: text/csv; charset=", "--charset="}};
+    for (int i = 0; i < COUNT_OF(TERMS); i++)
+        for (const char *at; (at = strstr(message, TERMS[i].theirs));)
+            message = arena_printf(arena, "%.*s%s%s", (int)(at - message), message, TERMS[i].ours,
+                                   at + strlen(TERMS[i].theirs));
+    return with_columns_as_field(arena, message);
+}
+
+static const char *hint_for(const CostateError *error) {
+    if (error->kind == COSTATE_ERROR_UNREACHABLE)
+        return "Start one with 'costated', or set COSTATE_URL to where yours listens.";
+    if (error->kind == COSTATE_ERROR_TLS)
+        return "If the daemon has a certificate of its own making, set COSTATE_CA_FILE to that file.";
+    return error->http_status == 401 ? "Set COSTATE_TOKEN to the text of the daemon's token file." : NULL;
+}
+
+static bool fail_as_client(Session *session, const CostateError *error) {
+    const ExitStatus status = error->kind == COSTATE_ERROR_ARGUMENT  ? STATUS_USAGE
+                              : error->kind == COSTATE_ERROR_REFUSED ? STATUS_REFUSED
+                                                                     : STATUS_UNREACHABLE;
+    session_fail(session, status, "%s", in_own_terms(session->arena, error->message));
+    snprintf(session->error.path, sizeof session->error.path, "%s", error->pointer);
+    session->error.kind = error->http_status == 404 ? ERROR_NOT_FOUND : ERROR_INVALID;
+    session->hint = hint_for(error);
+    return false;
+}
+
+static void close_client(void *client) {
+    costate_close(client);
+}
+
+bool session_connect(Session *session) {
+    const CostateOptions options = {.url = option(session, OPTION_URL), .timeout_ms = COSTATE_NO_TIMEOUT};
+    CostateError error;
+    session->client = costate_open(&options, &error);
+    arena_defer(session->arena, close_client, session->client);
+    return session->client || fail_as_client(session, &error);
+}
+
+const char *session_call(Session *session, CostateRequest request) {
+    CostateReply reply;
+    CostateError error;
+    return costate_call(session->client, &request, &reply, &error) || fail_as_client(session, &error)
+               ? reply.body
+               : NULL;
+}
+
+static const char *percent_encoded(Arena *arena, const char *text) {
+    char *encoded = curl_easy_escape(NULL, text, 0);
+    if (!encoded)
+        arena_raise(arena, ERROR_RESOURCE, "out of memory");
+    arena_defer(arena, curl_free, encoded);
+    return encoded;
+}
+
+const char *resource_path(Session *session, const char *collection, const char *id) {
+    return arena_printf(session->arena, "/v1/%s/%s", collection, percent_encoded(session->arena, id));
+}
+
+const char *with_query(Session *session, const char *path, const char *name, const char *value) {
+    return value ? arena_printf(session->arena, "%s%c%s=%s", path, strchr(path, '?') ? '&' : '?',
+                                percent_encoded(session->arena, name), percent_encoded(session->arena, value))
+                 : path;
+}
+
+const cJSON *parse_reply(Session *session, const char *reply) {
+    if (!reply)
+        return NULL;
+    const cJSON *json = cJSON_Parse(reply);
+    if (cJSON_IsObject(json))
+        return json;
+    session_fail(session, STATUS_UNREACHABLE, "what answers is not a costate daemon; check COSTATE_URL");
+    return NULL;
+}
+
+const cJSON *outline(Session *session, const char *reply) {
+    return parse_reply(session, reply ? skim_series(session->arena, reply) : NULL);
+}

@@ -1,0 +1,251 @@
+/* plan, simulate, train, predict and run. */
+#include <string.h>
+
+#include "base/names.h"
+#include "commands.h"
+#include "files.h"
+#include "job.h"
+#include "report.h"
+#include "request.h"
+#include "upload.h"
+
+/* The request from --request, with the system that operand `at` names, and --model. */
+static cJSON *begin_request(Session *session, int at, bool takes_data) {
+    const Arguments *arguments = &session->arguments;
+    const char *name = arguments->command->name, *model = option(session, OPTION_MODEL);
+    const int count = arguments->operands.count - at;
+    if (count > 1 && !takes_data) {
+        session_fail(session, STATUS_USAGE,
+                     "'%s' takes one system; '%s' is neither an option nor FIELD=VALUE", name,
+                     arguments->operands.items[at + 1]);
+        return NULL;
+    }
+    cJSON *request = request_start(session, option(session, OPTION_REQUEST));
+    return request &&
+                   (count < 1 || request_set(session, request, "system",
+                                             read_reference(session, arguments->operands.items[at]))) &&
+                   (!model || request_set(session, request, "model", read_reference(session, model)))
+               ? request
+               : NULL;
+}
+
+static bool require_system(Session *session, const cJSON *request) {
+    return json_member(request, "system") ||
+           session_fail(session, STATUS_USAGE,
+                        "'%s' needs a system: a JSON file, or one of the names that 'costate systems' lists",
+                        session->arguments.command->name);
+}
+
+/* The operands from `first` on. */
+static bool add_datasets(Session *session, cJSON *request, int first) {
+    const int count = session->arguments.operands.count - first;
+    cJSON *list = cJSON_CreateArray();
+    for (int i = 0; i < count; i++)
+        if (!cJSON_AddItemToArray(list, lend_dataset(session, session->arguments.operands.items[first + i])))
+            return false;
+    return count < 1 || request_set(session, request, "dataset", count == 1 ? list->child : list);
+}
+
+static bool require_data(Session *session, const cJSON *request) {
+    return session->arguments.operands.count > 1 || json_member(request, "dataset") ||
+           json_member(request, "explore") || json_member(request, "method") ||
+           session_fail(session, STATUS_USAGE,
+                        "'%s' needs data after the system: CSV files, or data sets' ids",
+                        session->arguments.command->name);
+}
+
+static bool save_model(Session *session, const char *job, const char *file) {
+    const char *id = text_of(json_member(outline(session, job), "result"), "model"),
+               *model = session_call(session, (CostateRequest){.path = resource_path(session, "models", id)});
+    return model && write_file(session, file, laid_out(session->arena, model));
+}
+
+/* Operands from `first_data` on are its data. */
+static bool run_job(Session *session, cJSON *request, const char *type, int first_data) {
+    const char *file = option(session, OPTION_SAVE);
+    const bool detached = option(session, OPTION_DETACH);
+    if (detached &&
+        !arguments_allow(&session->arguments, ~(TAKES(SAVE) | TAKES(CSV)), "--detach", &session->error))
+        return false;
+    catch_interruptions();
+    if (!request_set(session, request, "type", cJSON_CreateString(type)) ||
+        !add_datasets(session, request, first_data))
+        return false;
+    const char *job = job_submit(session, request_text(session, request));
+    if (detached)
+        return report_id(session, job);
+    job = job_await(session, job, true);
+    return job_report(session, job) && (!file || save_model(session, job, file));
+}
+
+/* A request that is not a job needs no cancelling: the daemon drops a plan whose connection closes. */
+static bool compute(Session *session, cJSON *request) {
+    const char *type = session->arguments.command->name;
+    if (!request_set_fields(session, request) || !require_system(session, request))
+        return false;
+    const bool stores_policy = strcmp(text_of(request, "method"), "hjb") == 0;
+    if (option(session, OPTION_JOB) || option(session, OPTION_DETACH) || stores_policy)
+        return run_job(session, request, type, 1);
+    const CostateRequest call = {.path = arena_printf(session->arena, "/v1/%s", type),
+                                 .body = request_text(session, request)};
+    return report_result(session, type, session_call(session, call));
+}
+
+static bool plan(Session *session) {
+    cJSON *request = begin_request(session, 0, false);
+    return request && compute(session, request);
+}
+
+static bool follow_plan(Session *session, cJSON *request, const char *file) {
+    static const char *const COPIED[] = {"controls", "horizon", "hold"};
+    const cJSON *source = read_json_file(session, file), *states = json_member(source, "states");
+    if (!source)
+        return false;
+    if (!cJSON_IsObject(states) || !json_member(source, "controls"))
+        return session_fail(session, STATUS_USAGE, "%s is not a plan, as 'costate plan --json' prints one",
+                            file);
+    for (int i = 0; i < COUNT_OF(COPIED); i++)
+        if (json_member(source, COPIED[i]))
+            request_set(session, request, COPIED[i], cJSON_Duplicate(json_member(source, COPIED[i]), true));
+    return request_set(session, request, "initial", values_at(states, 0));
+}
+
+static bool simulate(Session *session) {
+    const char *file = option(session, OPTION_PLAN);
+    cJSON *request = begin_request(session, 0, false);
+    return request && (!file || follow_plan(session, request, file)) && compute(session, request);
+}
+
+static bool fit_parameter(Session *session, cJSON *request, const char *name) {
+    return request_set(session, request, arena_printf(session->arena, "model.fit.%s", name),
+                       cJSON_CreateObject());
+}
+
+static bool fit_every_parameter(Session *session, cJSON *request) {
+    if (!require_system(session, request))
+        return false;
+    const cJSON *system = json_member(request, "system");
+    if (cJSON_IsString(system)) {
+        const char *path = resource_path(session, "systems", system->valuestring);
+        system = outline(session, session_call(session, (CostateRequest){.path = path}));
+        if (!system)
+            return false;
+    }
+    const cJSON *parameters = json_member(system, "parameters");
+    if (!cJSON_IsObject(parameters) || !parameters->child)
+        return session_fail(session, STATUS_USAGE,
+                            "the system has no parameters; leave out --fit to train a network");
+    for (const cJSON *parameter = parameters->child; parameter; parameter = parameter->next)
+        if (!fit_parameter(session, request, parameter->string))
+            return false;
+    return true;
+}
+
+static bool fit_parameters(Session *session, cJSON *request, const char *names) {
+    if (strcmp(names, "all") == 0)
+        return fit_every_parameter(session, request);
+    for (char *rest = arena_printf(session->arena, "%s", names), *name; (name = strsep(&rest, ", "));)
+        if (*name && !fit_parameter(session, request, name))
+            return false;
+    return json_member(json_member(request, "model"), "fit") ||
+           session_fail(session, STATUS_USAGE, "--fit needs parameters' names, or 'all'");
+}
+
+static bool settle_model_kind(Session *session, cJSON *request) {
+    const cJSON *model = json_member(request, "model");
+    return json_member(model, "kind") ||
+           request_set(session, request, "model.kind",
+                       cJSON_CreateString(json_member(model, "fit") ? "parametric" : "neural"));
+}
+
+static bool train(Session *session) {
+    const char *names = option(session, OPTION_FIT);
+    cJSON *request = begin_request(session, 0, true);
+    return request && (!names || fit_parameters(session, request, names)) &&
+           request_set_fields(session, request) && settle_model_kind(session, request) &&
+           require_system(session, request) && require_data(session, request) &&
+           run_job(session, request, "train", 1);
+}
+
+static bool predict(Session *session) {
+    cJSON *request = begin_request(session, 0, true);
+    return request && request_set_fields(session, request) && require_system(session, request) &&
+           require_data(session, request) && run_job(session, request, "predict", 1);
+}
+
+static bool run(Session *session) {
+    if (!session->arguments.operands.count)
+        return session_fail(session, STATUS_USAGE,
+                            "'run' needs a type of job, such as sample or closed_loop");
+    cJSON *request = begin_request(session, 1, true);
+    return request && request_set_fields(session, request) &&
+           run_job(session, request, session->arguments.operands.items[0], 2);
+}
+
+enum {
+    TASK_OPTIONS = TAKES(REQUEST) | TAKES(DETACH),
+    SERIES_OPTIONS = TASK_OPTIONS | TAKES(MODEL) | TAKES(CSV)
+};
+
+#define ABOUT_SYSTEM "SYSTEM is a JSON file, or a name that 'costate systems' lists.\n"
+#define ABOUT_DATA "DATA is a CSV file, or the id of a stored data set.\n"
+#define ABOUT_FIELDS                                                                   \
+    "\nFIELD=VALUE sets any field of the request. Dots lead into objects, and VALUE\n" \
+    "is a number, a word, JSON or @FILE. "
+
+const Command PLAN = {
+    "plan",
+    "Find the best controls for a system",
+    "SYSTEM [FIELD=VALUE]... [OPTION]...",
+    ABOUT_SYSTEM
+    "The exit status is 1 unless the plan is optimal or approximate.\n" ABOUT_FIELDS
+    "Common fields are horizon, steps, initial,\nfinal, bounds, parameters, inputs, method, starts "
+    "and time_limit.\n\n"
+    "  costate plan cancer_treatment\n"
+    "  costate plan cart_pole steps=200 bounds.force.max=15 --csv > plan.csv\n"
+    "  costate plan heater.json --model model.json initial.T=21\n",
+    SERIES_OPTIONS | TAKES(JOB),
+    plan};
+
+const Command SIMULATE = {"simulate",
+                          "Run a system under given controls",
+                          "SYSTEM [FIELD=VALUE]... [OPTION]...",
+                          ABOUT_SYSTEM ABOUT_FIELDS
+                          "Common fields are controls, horizon,\nsteps, initial, parameters and inputs.\n\n"
+                          "  costate simulate van_der_pol controls.u=0.5 --csv\n"
+                          "  costate plan van_der_pol --json | costate simulate van_der_pol --plan -\n",
+                          SERIES_OPTIONS | TAKES(JOB) | TAKES(PLAN),
+                          simulate};
+
+const Command TRAIN = {
+    "train",
+    "Learn a system's dynamics from data",
+    "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...",
+    "It trains a neural network, or with --fit the system's own parameters.\n" ABOUT_SYSTEM ABOUT_DATA
+    "Ctrl-C cancels the job.\n" ABOUT_FIELDS
+    "Common fields are columns, model,\nstart_from, seed and time_limit.\n\n"
+    "  costate train heater.json monday.csv tuesday.csv --save model.json\n"
+    "  costate train heater.json log.csv --fit gain,loss model.fit.loss.min=0\n"
+    "  costate train heater.json log.csv model.hidden=[32,32] columns.T='Probe 2'\n",
+    TASK_OPTIONS | CSV_OPTIONS | TAKES(FIT) | TAKES(SAVE),
+    train};
+
+const Command PREDICT = {"predict",
+                         "Run a model along recorded controls, and compare it with the data",
+                         "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...",
+                         ABOUT_SYSTEM ABOUT_DATA ABOUT_FIELDS
+                         "Common fields are columns and warmup.\n\n"
+                         "  costate predict heater.json friday.csv --model model.json\n",
+                         SERIES_OPTIONS | CSV_OPTIONS,
+                         predict};
+
+const Command RUN = {
+    "run",
+    "Run a job of any type",
+    "TYPE [SYSTEM [DATA]...] [FIELD=VALUE]... [OPTION]...",
+    "TYPE is sample, closed_loop, vector_field, or one that has its own command.\n" ABOUT_SYSTEM ABOUT_DATA
+        ABOUT_FIELDS "\n\n"
+    "  costate run sample pendulum trajectories=20 noise=0.01\n"
+    "  costate run closed_loop controller.system=van_der_pol duration=20 --csv\n",
+    SERIES_OPTIONS | CSV_OPTIONS,
+    run};

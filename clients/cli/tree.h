@@ -1,0 +1,9 @@
+/* Reading values out of JSON trees. */
+#pragma once
+
+#include "format/json_read.h"
+
+/* A member that is a string, or "". */
+const char *text_of(const cJSON *object, const char *name);
+/* One node of series by name: {"x": 2} from {"x": [1, 2]} at 1. */
+cJSON *values_at(const cJSON *series, int index);

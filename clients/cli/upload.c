@@ -1,0 +1,68 @@
+#include "upload.h"
+
+#include <string.h>
+
+#include "files.h"
+
+enum { CLEANUP_TIMEOUT_MS = 5000 };
+
+typedef struct {
+    CostateClient *client;
+    const char *path;
+} Loan;
+
+static const char *dataset_name(const Session *session, const char *file) {
+    if (option(session, OPTION_NAME))
+        return option(session, OPTION_NAME);
+    const char *name = basename(file);
+    const bool usable = strcmp(name, "-") != 0 && utf8_valid_length(name, strlen(name)) == strlen(name);
+    return usable ? name : NULL;
+}
+
+/* Without a charset to name, the daemon is left to tell JSON from CSV. */
+static const char *content_type(const Session *session) {
+    const char *charset = option(session, OPTION_CHARSET);
+    return charset ? arena_printf(session->arena, "text/csv; charset=%s", charset)
+                   : "application/octet-stream";
+}
+
+const char *upload_file(Session *session, const char *file) {
+    Text data;
+    if (!read_file(session, file, &data))
+        return NULL;
+    const char *path = with_query(session, "/v1/datasets", "name", dataset_name(session, file));
+    path = with_query(session, path, "decimal", option(session, OPTION_DECIMAL));
+    path = with_query(session, path, "dates", option(session, OPTION_DATES));
+    const char *receipt = session_call(session, (CostateRequest){.path = path,
+                                                                 .body = data.bytes,
+                                                                 .body_size = data.size,
+                                                                 .content_type = content_type(session)});
+    if (!receipt && session->status == STATUS_REFUSED)
+        session_blame(session, file);
+    return receipt;
+}
+
+/* A job has its own copy of the data. A failure here leaves only a data set that `costate datasets` shows. */
+static void take_back(void *context) {
+    const Loan *loan = context;
+    const CostateRequest request = {"DELETE", loan->path, .timeout_ms = CLEANUP_TIMEOUT_MS};
+    costate_call(loan->client, &request, &(CostateReply){0}, &(CostateError){0});
+}
+
+static bool is_dataset_id(const char *word) {
+    static const char PREFIX[] = "data_";
+    enum { DIGITS = 16 };
+    return strlen(word) == strlen(PREFIX) + DIGITS && strncmp(word, PREFIX, strlen(PREFIX)) == 0 &&
+           strspn(word + strlen(PREFIX), "0123456789abcdef") == DIGITS;
+}
+
+cJSON *lend_dataset(Session *session, const char *word) {
+    if (is_dataset_id(word))
+        return cJSON_CreateString(word);
+    const cJSON *receipt = outline(session, upload_file(session, word));
+    if (!receipt)
+        return NULL;
+    const Loan loan = {session->client, resource_path(session, "datasets", text_of(receipt, "id"))};
+    arena_defer(session->arena, take_back, COPY(session->arena, Loan, &loan, 1));
+    return cJSON_CreateString(text_of(receipt, "id"));
+}
