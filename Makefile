@@ -7,6 +7,7 @@
 # make demo       learn a Neural ODE from examples/ and plan with it
 # make deb        a Debian package, in build/
 # make test       every test, under sanitizers
+# make stress     crashes, load and limits at full size, and the API's tests under ThreadSanitizer
 # make lint       clang-format, clang-tidy, flake8 and mypy
 # make bench      time costate against its peers; BENCH="solve steps" picks parts
 
@@ -19,9 +20,9 @@ PEERS ?= $(HOME)/.cache/costate-peers
 
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
-BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libcjson-dev libsqlite3-dev libcsv-dev \
+BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev \
 	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libjs-chart.js
-TEST_DEBS := libcmocka-dev curl git dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
+TEST_DEBS := libcmocka-dev curl git openssl dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-tqdm python3-selenium chromium chromium-driver
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -30,7 +31,7 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 SOLVER_PACKAGES := ipopt openblas
-SERVER_PACKAGES := libmicrohttpd libcjson sqlite3
+SERVER_PACKAGES := libmicrohttpd gnutls libcjson sqlite3
 includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
 INCLUDES := -Isolver -Iserver $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
 SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lipopt -lm
@@ -79,11 +80,11 @@ test:
 	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g -Werror' test-solver test-api
 
 lint:
-	@.ci/install $(BUILD_DEBS) libcmocka-dev clang-format clang-tidy flake8 mypy
+	@.ci/install $(BUILD_DEBS) libcmocka-dev clang-format clang-tidy flake8 mypy python3-numpy
 	@clang-format --dry-run --Werror $(C_FILES) $(call sources,*.h) $(call sources,*.cpp)
 	@$(MAKE) tidy
 	$(PYTHON) -m flake8
-	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy bench
+	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy bench clients/python/costate examples
 
 bench: $(PEERS)/bin/python
 	@.ci/install $(BUILD_DEBS)
@@ -93,7 +94,7 @@ bench: $(PEERS)/bin/python
 $(PEERS)/bin/python:
 	@conda=$$(command -v micromamba || command -v mamba || command -v conda) || \
 		{ echo "The peers come from conda-forge: install micromamba, mamba or conda first."; exit 1; }; \
-	$$conda create -y -p $(PEERS) --override-channels -c conda-forge python=3.12 casadi jax optax
+	$$conda create -y -p $(PEERS) --override-channels -c conda-forge python=3.12 casadi jax optax pandas tqdm
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

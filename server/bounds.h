@@ -19,6 +19,9 @@ enum {
     MAX_RUNNING_REQUESTS = 64, /* to /v1/plan and /v1/simulate */
     MAX_JOB_STARTS = 10,
     MAX_WAIT_SECONDS = 600,
-    MAX_IDLE_SECONDS = 60,
+    SLOWEST_BYTES_PER_SECOND = 64 << 10, /* of a body or a reply */
+    UNSHARED_REQUEST_BYTES = 1 << 20,    /* of each request's memory, which no other can deny it */
+    MAX_KEY_BYTES = 255,                 /* of an Idempotency-Key */
+    RECEIPT_DAYS = 7,                    /* for which one is remembered */
     MAX_PAGE_ITEMS = 1000,
 };

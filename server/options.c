@@ -13,69 +13,90 @@
 
 typedef struct {
     Field field;
+    unsigned commands; /* a bit for each that takes it */
     const char *argument, *fallback, *help;
 } Option;
 
-static const char *const SOCKET_ACCESS_NAMES[] = {"owner", "group"};
+enum { SERVE = 1 << COMMAND_SERVE, BACKUP = 1 << COMMAND_BACKUP, ANY = ~0 };
 
-static const Option OPTIONS[] = {
-    {{"listen", read_text, AT(Options, listen)},
-     "HOST:PORT",
-     "127.0.0.1:8080",
-     "port 0 picks a free one; 'none' leaves only --socket"},
-    {{"socket", read_text, AT(Options, socket)}, "FILE", NULL, "a Unix socket to listen on as well"},
-    {{"socket-access", read_choice, AT(Options, socket_access), CHOICES(SOCKET_ACCESS_NAMES)},
-     "WHO",
-     "owner",
-     "owner or group"},
-    {{"db", read_text, AT(Options, db)}, "FILE", "costate.db", "the SQLite database"},
-    {{"token-file", read_text, AT(Options, token_file)},
-     "FILE",
-     NULL,
-     "holds the token that calls must bear; needed beyond loopback"},
-    {{"workers", read_int, AT(Options, workers), .max = 1024},
-     "N",
-     NULL,
-     "threads for jobs (default: one fewer than the cores)"},
-    {{"max-queue", read_int, AT(Options, max_queue), .min = 1, .max = 1e6},
-     "N",
-     "10000",
-     "jobs that may wait"},
-    {{"max-connections", read_int, AT(Options, max_connections), .min = 1, .max = 1e4},
-     "N",
-     "512",
-     "open at once"},
-    {{"max-controllers", read_int, AT(Options, max_controllers), .min = 1, .max = MAX_CONTROLLERS},
-     "N",
-     "64",
-     "kept at once"},
-    {{"memory", read_int, AT(Options, memory_mb), .min = 16, .max = 1e6},
-     "MB",
-     "2048",
-     "for one request or job"},
-    {{"time-limit", read_positive, AT(Options, time_limit)},
-     "SECONDS",
-     "60",
-     "for /v1/plan and /v1/simulate"},
-    {{"simd", read_text, AT(Options, simd)},
-     "NAME",
-     NULL,
-     "baseline, avx2 or avx512 (default: the CPU's widest)"},
-    {.field.name = "help", .help = "print this and exit"},
-    {.field.name = "version", .help = "print the version and exit"},
+static const struct {
+    const char *name, *help;
+} COMMANDS[COMMAND_COUNT] = {
+    {"serve", "Options to serve, which is the default:"},
+    {"backup", "Options to copy a database, even while it is being served:"},
 };
 
-static void print_help(void) {
-    puts("Usage: costated [OPTION]...\n"
-         "Learns dynamics from data and plans optimal controls, behind a REST API.\n");
-    for (const Option *option = OPTIONS; option < OPTIONS + COUNT_OF(OPTIONS); option++) {
-        const int width = printf("  --%s %s", option->field.name, option->argument ? option->argument : "");
-        printf("%*s%s", 25 - width, "", option->help);
+static const char *const SOCKET_ACCESS_NAMES[] = {"owner", "group"};
+static const char *const VERBOSITY_NAMES[] = {"jobs", "requests", "steps"};
+
+// clang-format off
+static const Option OPTIONS[] = {
+    {{"listen", read_text, AT(Options, listen)}, SERVE,
+     "HOST:PORT", "127.0.0.1:8080", "port 0 picks a free one; 'none' leaves only --socket"},
+    {{"socket", read_text, AT(Options, socket)}, SERVE,
+     "FILE", NULL, "a Unix socket to listen on as well"},
+    {{"socket-access", read_choice, AT(Options, socket_access), CHOICES(SOCKET_ACCESS_NAMES)}, SERVE,
+     "WHO", "owner", "owner or group"},
+    {{"db", read_text, AT(Options, db)}, SERVE | BACKUP,
+     "FILE", "costate.db", "the SQLite database"},
+    {{"to", read_text, AT(Options, to), .required = true}, BACKUP,
+     "FILE", NULL, "the copy, which must not exist yet"},
+    {{"token-file", read_text, AT(Options, token_file)}, SERVE,
+     "FILE", NULL, "holds the token that calls must bear; needed beyond loopback"},
+    {{"tls-cert", read_text, AT(Options, tls_cert)}, SERVE,
+     "FILE", NULL, "a PEM certificate or chain, to speak HTTPS"},
+    {{"tls-key", read_text, AT(Options, tls_key)}, SERVE,
+     "FILE", NULL, "its private key"},
+    {{"workers", read_int, AT(Options, workers), .max = 1024}, SERVE,
+     "N", NULL, "threads for jobs (default: one fewer than the cores)"},
+    {{"max-queue", read_int, AT(Options, max_queue), .min = 1, .max = 1e6}, SERVE,
+     "N", "10000", "jobs that may wait"},
+    {{"max-connections", read_int, AT(Options, max_connections), .min = 1, .max = 1e4}, SERVE,
+     "N", "512", "open at once"},
+    {{"max-controllers", read_int, AT(Options, max_controllers), .min = 1, .max = MAX_CONTROLLERS}, SERVE,
+     "N", "64", "kept at once"},
+    {{"memory", read_int, AT(Options, memory_mb), .min = 16, .max = 1e6}, SERVE,
+     "MB", "2048", "for each job, and for all requests together"},
+    {{"time-limit", read_positive, AT(Options, time_limit)}, SERVE,
+     "SECONDS", "60", "for requests that compute without a job"},
+    {{"client-timeout", read_number, AT(Options, client_timeout), .min = 0.1, .max = 86400}, SERVE,
+     "SECONDS", "60", "after which an idle or slow client is cut off"},
+    {{"retention", read_positive, AT(Options, retention), .max = 36500}, SERVE,
+     "DAYS", NULL, "delete jobs this long after they end (default: never)"},
+    {{"log", read_choice, AT(Options, log), CHOICES(VERBOSITY_NAMES)}, SERVE,
+     "WHAT", "requests", "jobs, requests as well, or even steps"},
+    {{"simd", read_text, AT(Options, simd)}, SERVE,
+     "NAME", NULL, "baseline, avx2 or avx512 (default: the CPU's widest)"},
+    {.field.name = "help", .commands = ANY},
+    {.field.name = "version", .commands = ANY},
+};
+// clang-format on
+
+static bool applies(const Option *option, Command command) {
+    return option->commands & 1U << command;
+}
+
+static void print_options(Command command) {
+    printf("\n%s\n", COMMANDS[command].help);
+    for (const Option *option = OPTIONS; option->argument; option++) {
+        if (!applies(option, command))
+            continue;
+        const int width = printf("  --%s %s", option->field.name, option->argument);
+        printf("%*s%s", 28 - width, "", option->help);
         if (option->fallback)
             printf(" (default: %s)", option->fallback);
         putchar('\n');
     }
-    puts("\nEach option is also a variable: COSTATE_TOKEN_FILE for --token-file. The option wins.");
+}
+
+static void print_help(void) {
+    puts("Usage: costated [OPTION]...\n"
+         "  or:  costated backup --to FILE [--db FILE]\n"
+         "  or:  costated --help | --version\n"
+         "Learns dynamics from data and plans optimal controls, behind a REST API.\n\n"
+         "Each option is also a variable: COSTATE_TOKEN_FILE for --token-file. The option wins.");
+    for (Command command = 0; command < COMMAND_COUNT; command++)
+        print_options(command);
 }
 
 static int default_workers(void) {
@@ -105,14 +126,27 @@ static bool refuse_argument(const char *argument, bool lacks_value, Error *error
                : error_set(error, ERROR_INVALID, "unknown option '%s'; --help lists them", argument);
 }
 
+/* Those that are required hold text. */
+static bool check_required(const Options *options, Error *error) {
+    for (const Option *option = OPTIONS; option->argument; option++)
+        if (option->field.required && applies(option, options->command) &&
+            !*(const char *const *)((const char *)options + option->field.offset))
+            return error_set(error, ERROR_INVALID, "'%s' needs --%s %s", COMMANDS[options->command].name,
+                             option->field.name, option->argument);
+    return true;
+}
+
 bool options_parse(int argc, char **argv, Options *options, Error *error) {
-    *options = (Options){.workers = default_workers()};
+    const int named = argc > 1 ? names_find(NAMES(COMMANDS, COMMAND_COUNT), argv[1]) : -1;
+    const Command command = named < 0 ? COMMAND_SERVE : (Command)named;
+    optind += named >= 0;
+    *options = (Options){command, .workers = default_workers()};
     struct option known[COUNT_OF(OPTIONS) + 1] = {0};
     for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
         const Option *option = &OPTIONS[i];
         known[i] = (struct option){option->field.name, option->argument ? required_argument : no_argument,
                                    NULL, i + 1};
-        if (option->argument && !set_from_environment(option, options, error))
+        if (option->argument && applies(option, command) && !set_from_environment(option, options, error))
             return false;
     }
     for (int at = optind, found; (found = getopt_long(argc, argv, "+:", known, NULL)) != -1; at = optind) {
@@ -123,8 +157,11 @@ bool options_parse(int argc, char **argv, Options *options, Error *error) {
             strcmp(option->field.name, "help") == 0 ? print_help() : (void)puts("costated " COSTATE_VERSION);
             return options->answered = true;
         }
+        if (!applies(option, command))
+            return error_set(error, ERROR_INVALID, "--%s is not an option of '%s'", option->field.name,
+                             COMMANDS[command].name);
         if (!read_field_from_text(&option->field, optarg, options, error))
             return false;
     }
-    return optind == argc || refuse_argument(argv[optind], false, error);
+    return optind == argc ? check_required(options, error) : refuse_argument(argv[optind], false, error);
 }

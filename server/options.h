@@ -1,18 +1,29 @@
 /* The daemon's options, from the command line and COSTATE_* variables. */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
 #include "base/version.h"
 
+typedef enum { COMMAND_SERVE, COMMAND_BACKUP, COMMAND_COUNT } Command;
 typedef enum { SOCKET_FOR_OWNER, SOCKET_FOR_GROUP } SocketAccess;
+typedef enum { LOG_JOBS, LOG_REQUESTS, LOG_STEPS } Verbosity; /* each adds to the last */
 
 typedef struct {
+    Command command;
     const char *listen, *db;
-    const char *socket, *token_file, *simd; /* may be NULL */
+    const char *socket, *token_file, *tls_cert, *tls_key, *simd, *to; /* may be NULL */
     SocketAccess socket_access;
+    Verbosity log;
     int workers, max_queue, max_connections, max_controllers, memory_mb;
-    double time_limit;
-    bool answered; /* --help or --version has been printed, and there is nothing more to do */
+    double time_limit, client_timeout;
+    double retention; /* 0 when absent */
+    bool answered;    /* --help or --version has been printed, and there is nothing more to do */
 } Options;
+
+static inline size_t options_budget(const Options *options) {
+    return (size_t)options->memory_mb << 20;
+}
 
 bool options_parse(int argc, char **argv, Options *options, Error *error);

@@ -3,9 +3,11 @@ import http.client
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from email.message import Message
 from pathlib import Path
@@ -36,6 +38,15 @@ def wait_until(condition: Callable[[], object]) -> None:
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
+
+
+def make_certificate(folder: Path) -> tuple[Path, Path]:
+    """A self-signed certificate for 127.0.0.1, and its key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext",
+                    "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key],
+                   check=True, capture_output=True)
+    return certificate, key
 
 
 @dataclass
@@ -78,7 +89,7 @@ class Daemon:
                                             stderr=log, text=True)
         assert self.process.stdout
         with self.process.stdout as output:
-            listening = re.fullmatch(r"listening on http://127\.0\.0\.1:(\d+)\n", output.readline())
+            listening = re.fullmatch(r"listening on https?://127\.0\.0\.1:(\d+)\n", output.readline())
         assert listening, self.log.read_text()
         self.port = int(listening[1])
         return self
@@ -100,6 +111,20 @@ class Daemon:
             self.kill()
         log = self.log.read_text(errors="replace") if self.log.exists() else ""
         assert status == 0 and not SANITIZER_REPORT.search(log), log[-5000:]
+
+    def events(self, name: str) -> list[Any]:
+        """Those of the log's lines, which follow their events by a moment."""
+        lines = self.log.read_text().split("\n")[:-1]
+        return [event for event in map(json.loads, lines) if event["event"] == name]
+
+    def metrics(self) -> dict[str, float]:
+        lines = self.request("GET", "/metrics").body.decode().splitlines()
+        return {name: float(value) for name, value in (line.split() for line in lines if not line.startswith("#"))}
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        """Runs SQL on the daemon's file."""
+        with closing(sqlite3.connect(self.database)) as database, database:
+            return database.execute(sql, values).fetchall()
 
     def send(self, method: str, path: str, body: Any = None, **headers: str) -> http.client.HTTPConnection:
         """Send a request without waiting for its reply. A dict goes as JSON."""

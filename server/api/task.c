@@ -1,22 +1,29 @@
 #include "api/task.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "format/json_write.h"
 
-static const TaskType *const TYPES[] = {&PLAN_TASK,    &SIMULATE_TASK, &SAMPLE_TASK,     &TRAIN_TASK,
-                                        &PREDICT_TASK, &FIELD_TASK,    &CLOSED_LOOP_TASK};
-enum { TYPE_COUNT = sizeof TYPES / sizeof(void *) };
+const TaskType *const TASK_TYPES[TASK_TYPE_COUNT] = {
+    &PLAN_TASK, &SIMULATE_TASK, &SAMPLE_TASK, &TRAIN_TASK, &PREDICT_TASK, &FIELD_TASK, &CLOSED_LOOP_TASK};
+
+int task_type_index(const char *name) {
+    int index = TASK_TYPE_COUNT - 1;
+    while (index >= 0 && strcmp(TASK_TYPES[index]->name, name) != 0)
+        index--;
+    return index;
+}
 
 static bool read_type(Reading in, void *value) {
-    const char *names[TYPE_COUNT];
-    for (int i = 0; i < TYPE_COUNT; i++)
-        names[i] = TYPES[i]->name;
+    const char *names[TASK_TYPE_COUNT];
+    for (int i = 0; i < TASK_TYPE_COUNT; i++)
+        names[i] = TASK_TYPES[i]->name;
     in.field = &(Field){"type", CHOICES(names)};
     int index;
     if (!read_choice(in, &index))
         return false;
-    *(const TaskType **)value = TYPES[index];
+    *(const TaskType **)value = TASK_TYPES[index];
     return true;
 }
 

@@ -23,6 +23,11 @@ typedef struct {
 extern const TaskType PLAN_TASK, SIMULATE_TASK, SAMPLE_TASK, TRAIN_TASK, PREDICT_TASK, FIELD_TASK,
     CLOSED_LOOP_TASK;
 
+enum { TASK_TYPE_COUNT = 7 };
+extern const TaskType *const TASK_TYPES[TASK_TYPE_COUNT];
+/* -1 for an unknown name. */
+int task_type_index(const char *name);
+
 /* The fields of every request, which task_decode() reads. */
 #define TASK_FIELDS           \
     {.name = "time_limit"}, { \

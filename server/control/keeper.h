@@ -3,9 +3,15 @@
 #pragma once
 
 #include "control/roster.h"
+#include "runtime/chore.h"
 
-typedef struct Keeper Keeper;
+typedef struct {
+    Roster *roster;
+    Database *database;
+    Chore building, saving;
+} Keeper;
 
-Keeper *keeper_start(Roster *roster, Database *database, size_t budget, Error *error);
-/* Saves the last changes, so call it once no step can run. The keeper may be NULL. */
+/* The roster and the database must be set. */
+bool keeper_start(Keeper *keeper, size_t budget, Error *error);
+/* Saves the last changes, so call it once no step can run. */
 void keeper_stop(Keeper *keeper);

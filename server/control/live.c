@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <string.h>
 
 #include "api/changes.h"
 #include "api/controller.h"
@@ -17,11 +18,12 @@ struct Live {
 
     pthread_mutex_t turn; /* to build or to step */
     ControllerSpec spec;
-    Controller *controller; /* NULL until it is built */
+    Controller *controller;                      /* NULL until it is built */
+    Text last_key, last_fingerprint, last_reply; /* the key is empty if the last step had none */
 
     pthread_mutex_t ledger_lock; /* held only to copy in or out */
     Ledger *ledger;              /* NULL until it is built */
-    atomic_bool unsaved;
+    atomic_ulong revision, saved_revision;
 };
 
 typedef struct {
@@ -37,10 +39,15 @@ static bool copy_stored(void *context, Error *error) {
     const StoredController stored = creation->stored;
     creation->live = NEW(arena, Live, 1);
     *creation->live =
-        (Live){arena, .holders = 1,
+        (Live){arena,
+               .holders = 1,
                .stored = {arena_printf(arena, "%s", stored.id), arena_printf(arena, "%s", stored.body),
                           arena_printf(arena, "%s", stored.changes)},
-               .turn = PTHREAD_MUTEX_INITIALIZER, .ledger_lock = PTHREAD_MUTEX_INITIALIZER};
+               .last_key.arena = arena,
+               .last_fingerprint.arena = arena,
+               .last_reply.arena = arena,
+               .turn = PTHREAD_MUTEX_INITIALIZER,
+               .ledger_lock = PTHREAD_MUTEX_INITIALIZER};
     return true;
 }
 
@@ -128,6 +135,7 @@ const char *live_summary(const Live *live, Arena *arena) {
 typedef struct {
     Live *live;
     Reading request;
+    Receipt receipt;
     Text *out;
     ControllerStep step;
     ControllerReply reply;
@@ -143,25 +151,53 @@ static bool advance(void *context, Error *error) {
         return false;
     pthread_mutex_lock(&live->ledger_lock);
     if (ledger_enter(live->ledger, changes, stepping->reply.time))
-        live->unsaved = true;
+        live->revision++;
     pthread_mutex_unlock(&live->ledger_lock);
+    return true;
+}
+
+static void replace(Text *text, const char *bytes, size_t size) {
+    text->size = 0;
+    text_append(text, bytes, size);
+}
+
+/* In the controller's arena. */
+static bool remember(void *context, Error *error) {
+    (void)error;
+    const Stepping *stepping = context;
+    Live *live = stepping->live;
+    const Receipt receipt = stepping->receipt;
+    replace(&live->last_reply, stepping->out->bytes, stepping->out->size);
+    replace(&live->last_fingerprint, receipt.fingerprint, strlen(receipt.fingerprint));
+    replace(&live->last_key, receipt.key, strlen(receipt.key));
+    return true;
+}
+
+static bool repeat(Live *live, const Stepping *stepping, Error *error) {
+    if (strcmp(stepping->receipt.fingerprint, text_string(&live->last_fingerprint)) != 0)
+        return receipt_refuse_reuse(error);
+    text_append(stepping->out, live->last_reply.bytes, live->last_reply.size);
     return true;
 }
 
 /* In the request's arena. */
 static bool answer(void *context, Error *error) {
     Stepping *stepping = context;
-    const Live *live = stepping->live;
+    Live *live = stepping->live;
+    const char *key = stepping->receipt.key;
+    if (key && live->last_key.size && strcmp(key, text_string(&live->last_key)) == 0)
+        return repeat(live, stepping, error);
     const System *system = live->spec.scenario.system;
     if (!read_step(stepping->request, system, &stepping->step) ||
         !arena_try(live->arena, advance, stepping, error))
         return false;
+    live->last_key.size = 0;
     write_step_reply(stepping->out, system, &stepping->reply);
-    return true;
+    return !key || arena_try(live->arena, remember, stepping, error);
 }
 
-bool live_step(Live *live, Reading request, Text *reply) {
-    Stepping stepping = {live, request, .out = reply};
+bool live_step(Live *live, Reading request, Receipt receipt, Text *reply) {
+    Stepping stepping = {live, request, receipt, .out = reply};
     pthread_mutex_lock(&live->turn);
     const bool answered =
         build_in_turn(live, request.error) && arena_try(request.arena, answer, &stepping, request.error);
@@ -199,10 +235,11 @@ const char *live_document(Live *live, Arena *arena, Error *error) {
     return stored.changes ? as_document(arena, stored) : NULL;
 }
 
-bool live_is_unsaved(const Live *live) {
-    return live->unsaved;
+unsigned long live_unsaved_revision(const Live *live) {
+    const unsigned long revision = live->revision;
+    return revision == live->saved_revision ? 0 : revision;
 }
 
-void live_set_unsaved(Live *live, bool unsaved) {
-    live->unsaved = unsaved;
+void live_note_saved(Live *live, unsigned long revision) {
+    live->saved_revision = revision;
 }

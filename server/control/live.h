@@ -20,13 +20,14 @@ const char *live_id(const Live *live);
 bool live_build(Live *live, Error *error);
 /* Of one that has been built. */
 const char *live_summary(const Live *live, Arena *arena);
-/* Waits for any step in progress, and builds the controller if nobody has yet. */
-bool live_step(Live *live, Reading request, Text *reply);
+/* Waits for any step in progress, and builds the controller if nobody has yet. A step with the last one's key
+ * gets its reply again. */
+bool live_step(Live *live, Reading request, Receipt receipt, Text *reply);
 
 /* The stored form as it is now; NULL changes on error. Never waits for a step. */
 StoredController live_stored(Live *live, Arena *arena, Error *error);
 /* The same as one document. NULL on error. */
 const char *live_document(Live *live, Arena *arena, Error *error);
-/* A step sets this when it changes the stored form. */
-bool live_is_unsaved(const Live *live);
-void live_set_unsaved(Live *live, bool unsaved);
+/* The count of the steps that have changed the stored form, or 0 if that revision has been saved. */
+unsigned long live_unsaved_revision(const Live *live);
+void live_note_saved(Live *live, unsigned long revision);

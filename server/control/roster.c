@@ -38,8 +38,8 @@ Live *roster_find(Roster *roster, Arena *arena, const char *id, Error *error) {
     return live;
 }
 
-const atomic_int *roster_size(const Roster *roster) {
-    return &roster->places;
+int roster_size(const Roster *roster) {
+    return roster->places;
 }
 
 static void enter(Roster *roster, Live *live) {
@@ -58,6 +58,7 @@ static Live *create(Roster *roster, Arena *arena, StoredController stored, Error
 typedef struct {
     Roster *roster;
     Reading request;
+    Receipt receipt;
     NewDocument *document;
 } Addition;
 
@@ -74,16 +75,17 @@ static bool add(void *context, Error *error) {
         return false;
     *addition->document =
         (NewDocument){DOCUMENT_CONTROLLER, stored.id, stored.body, live_summary(live, arena)};
-    if (!controller_insert(roster->store->database, arena, stored, addition->document->summary, error))
+    if (!controller_insert(roster->store->database, arena, stored, addition->document->summary,
+                           addition->receipt, error))
         return false;
     enter(roster, live);
     return true;
 }
 
-bool roster_add(Roster *roster, Reading request, NewDocument *document) {
+bool roster_add(Roster *roster, Reading request, Receipt receipt, NewDocument *document) {
     const bool added =
         roster->places++ < roster->limit
-            ? arena_try(request.arena, add, &(Addition){roster, request, document}, request.error)
+            ? arena_try(request.arena, add, &(Addition){roster, request, receipt, document}, request.error)
             : error_set(request.error, ERROR_BUSY,
                         "there are %d controllers already; delete some, or raise --max-controllers",
                         roster->limit);

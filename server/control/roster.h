@@ -11,11 +11,11 @@ Roster *roster_create(Store *store, int limit, size_t budget, const atomic_bool 
 bool roster_load(Roster *roster, Arena *arena, Error *error);
 void roster_free(Roster *roster);
 
-/* How many there are or are being made, from now on. */
-const atomic_int *roster_size(const Roster *roster);
+/* How many there are or are being made. */
+int roster_size(const Roster *roster);
 
 /* Makes and stores a controller. ERROR_BUSY if there are too many. */
-bool roster_add(Roster *roster, Reading request, NewDocument *document);
+bool roster_add(Roster *roster, Reading request, Receipt receipt, NewDocument *document);
 /* The controller lasts as long as the arena, even if it is removed meanwhile. NULL if there is none. */
 Live *roster_find(Roster *roster, Arena *arena, const char *id, Error *error);
 /* Likewise all of them, ended by a NULL. */

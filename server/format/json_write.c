@@ -10,8 +10,10 @@ static void write_escaped(Text *out, const char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) {
         const unsigned char byte = (unsigned char)bytes[i];
         char *end = text_reserve(out, sizeof "\\u0000");
-        if (byte < ' ')
+        if (byte < ' ' || byte == 0x7f)
             out->size += (size_t)sprintf(end, "\\u%04x", byte);
+        else if (byte == 0xc2 && (unsigned char)bytes[i + 1] < 0xa0) /* more controls, which terminals obey */
+            out->size += (size_t)sprintf(end, "\\u%04x", (unsigned char)bytes[++i]);
         else if (byte == '"' || byte == '\\')
             out->size += (size_t)sprintf(end, "\\%c", byte);
         else

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
+#include <gnutls/gnutls.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -35,11 +36,9 @@ bool token_matches(const Token *token, const char *authorization) {
         return false;
     const char *offered = authorization + strlen(SCHEME);
     offered += strspn(offered, " ");
-    const size_t size = strnlen(offered, MAX_TOKEN_BYTES);
-    volatile size_t difference = size ^ token->size; /* volatile, so that the loop is never cut short */
-    for (size_t i = 0; i < size; i++)
-        difference |= (unsigned char)(offered[i] ^ token->bytes[i]);
-    return difference == 0;
+    char padded[MAX_TOKEN_BYTES] = ""; /* so that not even the token's length shows */
+    memcpy(padded, offered, strnlen(offered, sizeof padded));
+    return gnutls_memcmp(padded, token->bytes, sizeof padded) == 0;
 }
 
 bool host_is_loopback(const char *host) {

@@ -1,13 +1,9 @@
 /* /v1/plan and /v1/simulate: a task that runs at once, on its connection's thread, and stores nothing. */
-#include <poll.h>
-
 #include "api/export.h"
 #include "api/law.h"
 #include "base/numbers.h"
 #include "bounds.h"
 #include "http/routes.h"
-
-static const double WATCH_SECONDS = 0.1;
 
 bool reply_with_csv(Exchange *exchange, const char *result, Error *error) {
     Document document;
@@ -19,65 +15,58 @@ bool reply_with_csv(Exchange *exchange, const char *result, Error *error) {
     return false;
 }
 
-static void end_computation(void *service) {
-    ((Service *)service)->computations--;
-}
-
 typedef struct {
-    const Exchange *exchange;
-    double next_look;
-    atomic_bool abandoned;
-} Watch;
+    Exchange *exchange;
+    Task task;
+    Outcome outcome;
+} Solve;
 
-static bool client_has_gone(const Exchange *exchange) {
-    struct pollfd client = {
-        MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd,
-        POLLRDHUP, 0};
-    return poll(&client, 1, 0) > 0;
+static bool run_task(void *context, Error *error) {
+    Solve *solve = context;
+    const Exchange *exchange = solve->exchange;
+    return task_run(exchange->arena, &solve->task, (Monitor){.cancelled = &exchange->caller->gone},
+                    &solve->outcome, error);
 }
 
-static void look_for_client(void *context, const Progress *progress) {
-    (void)progress;
-    Watch *watch = context;
-    const double now = clock_seconds();
-    if (now < watch->next_look)
-        return;
-    watch->next_look = now + WATCH_SECONDS;
-    if (watch->exchange->service->stopping || client_has_gone(watch->exchange))
-        watch->abandoned = true;
+/* A thread of its own costs a small plan much of its time, so it gets one only when it is sure to yield. If
+ * the connection's thread has to yield after all, it ends with this reply. */
+static bool run_after_steps(Solve *solve, Error *error) {
+    Exchange *exchange = solve->exchange;
+    Priority *priority = &exchange->service->priority;
+    const Computation computation = {exchange->arena, run_task, solve};
+    return priority_is_urgent(priority) ? priority_run_apart(priority, computation, error)
+                                        : priority_run_here(priority, computation, &exchange->closes, error);
 }
 
-/* Only a plan reports often enough to be stopped through its reports. */
-static bool run_watched(Exchange *exchange, const Task *task, Outcome *outcome, Error *error) {
-    Watch watch = {exchange, .next_look = exchange->start + WATCH_SECONDS};
-    const Monitor monitor =
-        task->type == &PLAN_TASK
-            ? (Monitor){.cancelled = &watch.abandoned, .report = look_for_client, .context = &watch}
-            : (Monitor){.cancelled = &exchange->service->stopping};
-    return task_run(exchange->arena, task, monitor, outcome, error);
-}
-
-bool compute(Exchange *exchange, Error *error) {
+static bool answer(void *context, Error *error) {
+    Exchange *exchange = context;
     Service *service = exchange->service;
-    const int others = service->computations++;
-    arena_defer(exchange->arena, end_computation, service);
-    if (others >= MAX_RUNNING_REQUESTS)
-        return exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, error,
-                               "%d requests are running already; try again, or post a job",
-                               MAX_RUNNING_REQUESTS);
-
     const Reading in = exchange_json(exchange, error);
     const Library library = store_library(&service->store);
-    Task task;
-    if (!in.json || !task_decode(in, &library, exchange->route->task, &task) ||
-        !check_stores_no_policy(&task, error))
+    Solve solve = {.exchange = exchange};
+    Task *task = &solve.task;
+    if (!in.json || !task_decode(in, &library, exchange->route->task, task) ||
+        !check_stores_no_policy(task, error))
         return false;
-    task.time_limit = lesser(task.time_limit, service->options.time_limit);
-    Outcome outcome;
-    if (!run_watched(exchange, &task, &outcome, error))
+    task->time_limit = lesser(task->time_limit, service->options.time_limit);
+    if (!run_after_steps(&solve, error))
         return service->stopping && exchange_refuse_stopping(exchange, error);
+    histogram_add(&service->figures.solve_time[task_type_index(task->type->name)],
+                  clock_seconds() - exchange->start);
     if (exchange_choose_csv(exchange))
-        return reply_with_csv(exchange, text_string(&outcome.result), error);
-    exchange->reply = outcome.result;
+        return reply_with_csv(exchange, text_string(&solve.outcome.result), error);
+    exchange->reply = solve.outcome.result;
     return true;
+}
+
+/* A client that is slow to read its result holds no place. */
+bool compute(Exchange *exchange, Error *error) {
+    Service *service = exchange->service;
+    const bool answered =
+        service->computations++ < MAX_RUNNING_REQUESTS
+            ? arena_try(exchange->arena, answer, exchange, error)
+            : error_set(error, ERROR_BUSY, "%d requests are running already; try again, or post a job",
+                        MAX_RUNNING_REQUESTS);
+    service->computations--;
+    return answered;
 }

@@ -7,6 +7,7 @@
 #include "api/system.h"
 #include "format/csv_read.h"
 #include "format/json_write.h"
+#include "http/once.h"
 #include "http/routes.h"
 
 void write_with_id(Text *out, const char *id, const char *members) {
@@ -41,9 +42,10 @@ bool list_documents(Exchange *exchange, Error *error) {
 
 bool get_document(Exchange *exchange, Error *error) {
     const DocumentKind kind = exchange->route->kind;
-    const char *text = documents_text(&exchange->service->store, exchange->arena, kind, exchange->id, error);
-    if (!text)
+    NewDocument stored;
+    if (!documents_find(&exchange->service->store, exchange->arena, kind, exchange->id, &stored, error))
         return false;
+    const char *text = stored.text;
     if (kind == DOCUMENT_DATASET && exchange_choose_csv(exchange)) {
         Document dataset;
         if (!document_parse(exchange->arena, text, &dataset, error))
@@ -106,27 +108,40 @@ static bool prepare(Exchange *exchange, NewDocument *document, Error *error) {
     return kind == DOCUMENT_SYSTEM ? system_prepare(in, exchange->id, document) : model_prepare(in, document);
 }
 
-void write_receipt(Exchange *exchange, const NewDocument *document) {
+void reply_created(Exchange *exchange, const NewDocument *document) {
     const bool bulky = document->kind == DOCUMENT_DATASET || document->kind == DOCUMENT_CONTROLLER;
+    exchange->status = MHD_HTTP_CREATED;
     exchange->location =
         arena_printf(exchange->arena, "/v1/%s/%s", DOCUMENT_KIND_PLURALS[document->kind], document->id);
     write_with_id(&exchange->reply, document->id, bulky ? document->summary : document->text);
 }
 
-bool post_document(Exchange *exchange, Error *error) {
+static bool create_document(Exchange *exchange, Error *error) {
     NewDocument document;
     if (!prepare(exchange, &document, error))
         return false;
-    write_receipt(exchange, &document); /* first, so that nothing can fail once it is stored */
-    exchange->status = MHD_HTTP_CREATED;
-    return documents_add(&exchange->service->store, exchange->arena, &document, error);
+    reply_created(exchange, &document); /* first, so that nothing can fail once it is stored */
+    return documents_add(&exchange->service->store, exchange->arena, &document, exchange->receipt, error);
+}
+
+bool recall_document(Exchange *exchange, Error *error) {
+    NewDocument document;
+    if (!documents_find(&exchange->service->store, exchange->arena, exchange->route->kind, exchange->id,
+                        &document, error))
+        return false;
+    reply_created(exchange, &document);
+    return true;
+}
+
+bool post_document(Exchange *exchange, Error *error) {
+    return once_create(exchange, create_document, recall_document, error);
 }
 
 bool put_system(Exchange *exchange, Error *error) {
     NewDocument document;
     if (!prepare(exchange, &document, error))
         return false;
-    write_receipt(exchange, &document);
+    reply_created(exchange, &document);
     bool created = false;
     const bool stored = documents_put(&exchange->service->store, exchange->arena, &document, &created, error);
     exchange->status = created ? MHD_HTTP_CREATED : MHD_HTTP_OK;

@@ -5,7 +5,7 @@
 #include "http/routes.h"
 
 static const double SAMPLE_SECONDS = 0.1;
-static const double HEARTBEAT_SECONDS = 5; /* only a write shows that the client has gone */
+static const double HEARTBEAT_SECONDS = 5; /* so that no proxy takes the stream for idle */
 enum { CHUNK_BYTES = 16 << 10 };
 
 typedef struct {
@@ -15,16 +15,17 @@ typedef struct {
     size_t sent;
     bool begun, finished;
     JobState state; /* as last told */
-    Progress progress;
+    JobProgress progress;
 } Stream;
 
-static bool is_news(const Stream *stream, const Job *job, Progress progress) {
-    return !stream->begun || job->state != stream->state || progress.phase != stream->progress.phase ||
+static bool is_news(const Stream *stream, const Job *job, JobProgress progress) {
+    return !stream->begun || job->state != stream->state ||
+           strcmp(progress.phase, stream->progress.phase) != 0 ||
            progress.iteration != stream->progress.iteration ||
            islessgreater(progress.fraction, stream->progress.fraction);
 }
 
-static void write_event(Stream *stream, const Job *job, Progress progress) {
+static void write_event(Stream *stream, const Job *job, JobProgress progress) {
     Text data = {.arena = stream->event.arena};
     write_job(&data, job, progress);
     text_add(&stream->event, "data: ");
@@ -45,11 +46,11 @@ static bool next_event(void *context, Error *error) {
     for (const double heartbeat = clock_seconds() + HEARTBEAT_SECONDS; clock_seconds() < heartbeat;) {
         arena_rewind(exchange->arena, stream->mark);
         Job job;
-        if (!pool_await(service->pool, exchange->arena, exchange->id, stream->begun ? SAMPLE_SECONDS : 0,
-                        &job, error))
+        const Wait wait = {stream->begun ? clock_seconds() + SAMPLE_SECONDS : 0, &exchange->caller->gone};
+        if (!queue_await(service->queue, exchange->arena, exchange->id, wait, &job, error))
             return false;
-        const Progress progress = pool_progress(service->pool, &job);
-        stream->finished = job_has_ended(&job) || service->stopping;
+        const JobProgress progress = queue_progress(service->queue, &job);
+        stream->finished = job_has_ended(&job) || service->stopping || exchange->caller->gone;
         if (stream->finished || is_news(stream, &job, progress)) {
             write_event(stream, &job, progress);
             return true;
@@ -62,10 +63,14 @@ static bool next_event(void *context, Error *error) {
 static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_t room) {
     (void)position;
     Stream *stream = context;
-    Error error;
-    if (stream->sent == stream->event.size &&
-        (stream->finished || !arena_try(stream->exchange->arena, next_event, stream, &error)))
-        return MHD_CONTENT_READER_END_OF_STREAM;
+    const Exchange *exchange = stream->exchange;
+    if (stream->sent == stream->event.size) {
+        sentry_attend(exchange->caller);
+        const bool more = !stream->finished && arena_try(exchange->arena, next_event, stream, &(Error){0});
+        sentry_expect(&exchange->service->sentry, exchange->caller, stream->event.size);
+        if (!more)
+            return MHD_CONTENT_READER_END_OF_STREAM;
+    }
     const size_t left = stream->event.size - stream->sent, size = left < room ? left : room;
     memcpy(buffer, stream->event.bytes + stream->sent, size);
     stream->sent += size;

@@ -1,8 +1,10 @@
 #include "http/exchange.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
+#include "bounds.h"
 #include "format/json_write.h"
 
 const char *exchange_header(const Exchange *exchange, const char *name) {
@@ -28,6 +30,10 @@ bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const ch
 bool exchange_refuse_stopping(Exchange *exchange, Error *error) {
     return exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, error,
                            "the daemon is stopping; try again once it is back");
+}
+
+Wait exchange_wait(const Exchange *exchange) {
+    return (Wait){clock_seconds() + fmin(exchange->query.wait, MAX_WAIT_SECONDS), &exchange->caller->gone};
 }
 
 bool exchange_choose_csv(Exchange *exchange) {

@@ -6,20 +6,29 @@
 
 #include "control/roster.h"
 #include "http/access.h"
-#include "jobs/pool.h"
+#include "http/sentry.h"
+#include "jobs/queue.h"
 #include "options.h"
-#include "store/documents.h"
+#include "runtime/priority.h"
+
+typedef struct {
+    atomic_ulong replies[600]; /* by status */
+    Histogram solve_time[TASK_TYPE_COUNT], step_time;
+} RequestFigures;
 
 /* What all requests share. */
 typedef struct {
     Options options;
-    size_t budget; /* of each arena */
+    SharedBudget request_memory;
     Token token;
     Store store;
-    Pool *pool;
+    Queue *queue;
     Roster *roster;
+    Priority priority;
+    Sentry sentry;
+    RequestFigures figures;
     atomic_bool stopping;
-    atomic_int connections, exchanges, computations; /* in progress */
+    atomic_int exchanges, computations; /* in progress */
 } Service;
 
 typedef enum { FORMAT_UNSTATED = -1, FORMAT_JSON, FORMAT_CSV } Format;
@@ -40,21 +49,23 @@ typedef struct Route Route;
 typedef struct {
     Service *service;
     struct MHD_Connection *connection;
+    Caller *caller;
     Arena *arena; /* lasts until the reply has been sent */
     const char *method, *path;
     double start;
-    bool unlogged; /* the log can block, and a controller's step must not */
 
     const Route *route;
     const char *id; /* from the path */
     Query query;
     Text body;
+    Receipt receipt;
 
     unsigned status;             /* 0 until it is decided; a failure's then follows from its error */
     const char *content_type;    /* NULL for JSON */
     const char *location;        /* may be NULL */
     const char *security_policy; /* may be NULL */
     char allowed[32];            /* for a 405 */
+    bool closes;                 /* the connection, after the reply */
     Text reply;
     struct MHD_Response *stream; /* in place of `reply` */
 } Exchange;
@@ -70,6 +81,9 @@ Reading exchange_json(Exchange *exchange, Error *error);
 bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...)
     PRINTF_LIKE(4, 5);
 bool exchange_refuse_stopping(Exchange *exchange, Error *error);
+
+/* The wait that the query asks for. */
+Wait exchange_wait(const Exchange *exchange);
 
 /* Whether the client asked for CSV, and if so, marks the reply as such. */
 bool exchange_choose_csv(Exchange *exchange);

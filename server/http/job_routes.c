@@ -1,14 +1,15 @@
 /* /v1/jobs. */
-#include "base/numbers.h"
-#include "bounds.h"
+#include <stdio.h>
+
 #include "format/json_write.h"
+#include "http/once.h"
 #include "http/routes.h"
 #include "jobs/snapshot.h"
 
-static void write_progress(Text *out, const char *name, Progress progress) {
+static void write_progress(Text *out, const char *name, JobProgress progress) {
     json_begin_object(out, name);
     json_number(out, "fraction", progress.fraction);
-    if (progress.phase) {
+    if (*progress.phase) {
         json_string(out, "phase", progress.phase);
         json_integer(out, "iteration", progress.iteration);
         json_number(out, "objective", progress.objective);
@@ -16,7 +17,7 @@ static void write_progress(Text *out, const char *name, Progress progress) {
     json_end_object(out);
 }
 
-void write_job(Text *out, const Job *job, Progress progress) {
+void write_job(Text *out, const Job *job, JobProgress progress) {
     json_begin_object(out, NULL);
     json_string(out, "id", job->id);
     json_string(out, "type", job->type);
@@ -33,26 +34,26 @@ void write_job(Text *out, const Job *job, Progress progress) {
 }
 
 static void add_job(Exchange *exchange, const Job *job) {
-    write_job(&exchange->reply, job, pool_progress(exchange->service->pool, job));
+    write_job(&exchange->reply, job, queue_progress(exchange->service->queue, job));
 }
 
 bool list_jobs(Exchange *exchange, Error *error) {
     Page page = exchange_page(exchange);
-    int count;
-    const Job *jobs = job_list(exchange->service->store.database, exchange->arena,
-                               (JobState)exchange->query.state, &page, &count, error);
-    if (!jobs)
+    Jobs jobs;
+    if (!job_list(exchange->service->store.database, exchange->arena, (JobState)exchange->query.state, &page,
+                  &jobs, error))
         return false;
     exchange_begin_list(exchange);
-    for (int i = 0; i < count; i++)
-        add_job(exchange, &jobs[i]);
+    for (int i = 0; i < jobs.count; i++) {
+        const Job job = job_at(jobs, i);
+        add_job(exchange, &job);
+    }
     exchange_end_list(exchange, page);
     return true;
 }
 
 static bool await(Exchange *exchange, const char *id, Job *job, Error *error) {
-    const double seconds = lesser(exchange->query.wait, MAX_WAIT_SECONDS);
-    return pool_await(exchange->service->pool, exchange->arena, id, seconds, job, error);
+    return queue_await(exchange->service->queue, exchange->arena, id, exchange_wait(exchange), job, error);
 }
 
 bool get_job(Exchange *exchange, Error *error) {
@@ -68,9 +69,17 @@ bool get_job(Exchange *exchange, Error *error) {
     return true;
 }
 
-static bool enqueue(Exchange *exchange, Job *job, Error *error) {
+static bool acknowledge(Exchange *exchange, const Job *job) {
+    exchange->status = job_has_ended(job) ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED;
+    exchange->location = arena_printf(exchange->arena, "/v1/jobs/%s", job->id);
+    add_job(exchange, job);
+    return true;
+}
+
+static bool create_job(Exchange *exchange, Error *error) {
     Service *service = exchange->service;
     Arena *arena = exchange->arena;
+    const ArenaMark mark = arena_mark(arena);
     const Library library = roster_library(service->roster);
     const cJSON *json = exchange_json(exchange, error).json;
     Task task;
@@ -78,39 +87,38 @@ static bool enqueue(Exchange *exchange, Job *job, Error *error) {
     if (!json ||
         !snapshot_take(arena, (Document){exchange->body.bytes, json}, &library, &task, &inputs, error))
         return false;
-    *job = (Job){.id = new_id(arena, "job"), .type = task.type->name};
-    if (!job_insert(service->store.database, arena, job, inputs, service->options.max_queue, error))
+    Job job = {.id = new_id(arena, "job"), .type = task.type->name};
+    if (!job_insert(service->store.database, arena, &job, inputs, exchange->receipt,
+                    service->options.max_queue, error))
         return false;
-    pool_notify(service->pool);
-    return true;
+    queue_notify(service->queue);
+    if (exchange->query.wait == 0)
+        return acknowledge(exchange, &job);
+    char id[ID_SIZE];
+    snprintf(id, sizeof id, "%s", job.id);
+    arena_rewind(arena, mark); /* a long wait should not hold a data set */
+    return await(exchange, id, &job, error) && acknowledge(exchange, &job);
+}
+
+static bool recall_job(Exchange *exchange, Error *error) {
+    Job job;
+    return await(exchange, exchange->id, &job, error) && acknowledge(exchange, &job);
 }
 
 bool post_job(Exchange *exchange, Error *error) {
-    Job job;
-    if (!enqueue(exchange, &job, error) ||
-        (exchange->query.wait > 0 && !await(exchange, job.id, &job, error)))
-        return false;
-    exchange->status = job_has_ended(&job) ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED;
-    exchange->location = arena_printf(exchange->arena, "/v1/jobs/%s", job.id);
-    add_job(exchange, &job);
-    return true;
+    return once_create(exchange, create_job, recall_job, error);
 }
 
 bool cancel_job(Exchange *exchange, Error *error) {
-    if (!job_cancel(exchange->service->store.database, exchange->arena, exchange->id, error))
-        return false;
-    pool_interrupt(exchange->service->pool, exchange->id);
     Job job;
-    if (!await(exchange, exchange->id, &job, error))
+    if (!queue_cancel(exchange->service->queue, exchange->arena, exchange->id, error) ||
+        !await(exchange, exchange->id, &job, error))
         return false;
     add_job(exchange, &job);
     return true;
 }
 
 bool delete_job(Exchange *exchange, Error *error) {
-    if (!job_delete(exchange->service->store.database, exchange->arena, exchange->id, error))
-        return false;
-    pool_interrupt(exchange->service->pool, exchange->id);
     exchange->status = MHD_HTTP_NO_CONTENT;
-    return true;
+    return queue_delete(exchange->service->queue, exchange->arena, exchange->id, error);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,20 +36,35 @@ static void write_url(const struct addrinfo *place, Listener *listener) {
     getnameinfo(place->ai_addr, place->ai_addrlen, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     snprintf(listener->url, sizeof listener->url,
-             place->ai_family == AF_INET6 ? "http://[%s]:%s" : "http://%s:%s", host, port);
+             place->ai_family == AF_INET6 ? "%s://[%s]:%s" : "%s://%s:%s", listener->tls ? "https" : "http",
+             host, port);
+}
+
+/* Connections inherit these. A client whose machine has vanished is found out within a minute. */
+static bool set_options(int fd) {
+    static const struct {
+        int level, name, value;
+    } OPTIONS[] = {{SOL_SOCKET, SO_REUSEADDR, 1},
+                   {SOL_SOCKET, SO_KEEPALIVE, 1},
+                   {IPPROTO_TCP, TCP_KEEPIDLE, 20},
+                   {IPPROTO_TCP, TCP_KEEPINTVL, 10},
+                   {IPPROTO_TCP, TCP_KEEPCNT, 3}};
+    for (size_t i = 0; i < sizeof OPTIONS / sizeof *OPTIONS; i++)
+        if (setsockopt(fd, OPTIONS[i].level, OPTIONS[i].name, &OPTIONS[i].value, sizeof(int)) != 0)
+            return false;
+    return true;
 }
 
 static bool bind_to(struct addrinfo *place, bool has_token, Listener *listener, Error *error) {
     write_url(place, listener);
-    if (!has_token && !host_is_loopback(listener->url + strlen("http://")))
+    if (!has_token && !host_is_loopback(strrchr(listener->url, '/') + 1))
         return error_set(
             error, ERROR_INVALID,
             "%s is open to other machines, so it needs a token; add --token-file, or listen on 127.0.0.1",
             listener->url);
-    const int yes = 1, fd = listener->socket = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes) != 0 ||
-        bind(fd, place->ai_addr, place->ai_addrlen) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        getsockname(fd, place->ai_addr, &place->ai_addrlen) != 0) {
+    const int fd = listener->socket = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || !set_options(fd) || bind(fd, place->ai_addr, place->ai_addrlen) != 0 ||
+        listen(fd, SOMAXCONN) != 0 || getsockname(fd, place->ai_addr, &place->ai_addrlen) != 0) {
         error_set(error, ERROR_RESOURCE, "cannot listen on %s: %s; choose another --listen", listener->url,
                   strerror(errno));
         if (fd >= 0)

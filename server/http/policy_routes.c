@@ -5,7 +5,6 @@
 bool ask_policy(Exchange *exchange, Error *error) {
     const Library library = store_library(&exchange->service->store);
     Document policy;
-    exchange->unlogged = true;
     if (!library.find(library.context, exchange->arena, DOCUMENT_POLICY, exchange->id, &policy, error))
         return false;
     const Reading in = exchange_json(exchange, error);

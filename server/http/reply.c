@@ -1,7 +1,6 @@
 #include "http/reply.h"
 
 #include "format/json_write.h"
-#include "log.h"
 
 static void add_header(struct MHD_Response *response, const char *name, const char *value) {
     if (value && *value)
@@ -28,6 +27,9 @@ enum MHD_Result reply_send(Exchange *exchange) {
         add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)
         add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    if (exchange->closes)
+        add_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
+    sentry_expect(&exchange->service->sentry, exchange->caller, exchange->reply.size);
     const enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
     MHD_destroy_response(response);
     return result;
@@ -68,8 +70,6 @@ static bool write_problem(void *context, Error *error) {
 }
 
 enum MHD_Result reply_problem(Exchange *exchange, const Error *error) {
-    if (error->kind == ERROR_RESOURCE && !exchange->unlogged)
-        log_line("%s", error->message);
     if (exchange->status < MHD_HTTP_BAD_REQUEST)
         exchange->status = status_for(error);
     arena_rewind(exchange->arena, (ArenaMark){0});

@@ -36,9 +36,9 @@ static const Field UPLOAD[] = {
 #define QUERY(fields) .query = {(fields), COUNT_OF(fields)}
 
 static const Route ROUTES[] = {
-    {"POST", "/v1/controllers/*/step", .handle = step_controller},
+    {"POST", "/v1/controllers/*/step", step_controller, .is_frequent = true},
     {"GET", "/v1/controllers", list_documents, QUERY(PAGE), .kind = DOCUMENT_CONTROLLER},
-    {"POST", "/v1/controllers", .handle = post_controller},
+    {"POST", "/v1/controllers", post_controller, .kind = DOCUMENT_CONTROLLER},
     {"GET", "/v1/controllers/*", .handle = get_controller},
     {"DELETE", "/v1/controllers/*", .handle = delete_controller},
 
@@ -72,9 +72,10 @@ static const Route ROUTES[] = {
     {"GET", "/v1/policies", list_documents, QUERY(PAGE), .kind = DOCUMENT_POLICY},
     {"GET", "/v1/policies/*", get_document, .kind = DOCUMENT_POLICY},
     {"DELETE", "/v1/policies/*", delete_document, .kind = DOCUMENT_POLICY},
-    {"POST", "/v1/policies/*/control", .handle = ask_policy},
+    {"POST", "/v1/policies/*/control", ask_policy, .is_frequent = true},
 
     {"GET", "/healthz", report_health, .is_public = true},
+    {"GET", "/metrics", .handle = report_metrics},
     {"GET", "/openapi.json", .handle = describe_api},
     {"GET", "/", get_page_file, .is_public = true},
     {"GET", "/static/*", get_page_file, .is_public = true},

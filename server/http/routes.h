@@ -12,6 +12,7 @@ struct Route {
     DocumentKind kind;    /* for the handlers of documents */
     const TaskType *task; /* for compute() */
     bool is_public;       /* its path is served without the token */
+    bool is_frequent;     /* so that it is logged only when it is refused */
 };
 
 /* Sets the exchange's route, id and query. */
@@ -26,9 +27,11 @@ bool reply_with_csv(Exchange *exchange, const char *result, Error *error);
 
 /* document_routes.c */
 Handler list_documents, get_document, post_document, put_system, delete_document;
+/* For once_create(). */
+Handler recall_document;
 void write_with_id(Text *out, const char *id, const char *members);
 /* Makes the reply that of a new document. */
-void write_receipt(Exchange *exchange, const NewDocument *document);
+void reply_created(Exchange *exchange, const NewDocument *document);
 
 /* controller_routes.c */
 Handler post_controller, get_controller, delete_controller, step_controller;
@@ -38,10 +41,13 @@ Handler ask_policy;
 
 /* job_routes.c */
 Handler list_jobs, get_job, post_job, cancel_job, delete_job;
-void write_job(Text *out, const Job *job, Progress progress);
+void write_job(Text *out, const Job *job, JobProgress progress);
 
 /* daemon_routes.c */
 Handler report_health, describe_api;
+
+/* metrics_routes.c */
+Handler report_metrics;
 
 /* page_routes.c */
 Handler get_page_file;

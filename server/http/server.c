@@ -2,41 +2,45 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "bounds.h"
 #include "http/reply.h"
 #include "http/routes.h"
-#include "log.h"
+#include "runtime/log.h"
 
 /* Past its own limit libmicrohttpd just hangs up, so that lies this far above ours, which answers 429. */
 enum { SPARE_CONNECTIONS = 64 };
-enum { DRAIN_SECONDS = 2 };
+enum { OTHER_FILES = 32, DRAIN_SECONDS = 2 };
 
 /* An exchange, with what only this file needs. */
 typedef struct {
     Exchange exchange;
-    char label[128]; /* for the log: libmicrohttpd may reuse the request's memory before the call ends */
+    /* For the log: libmicrohttpd may reuse the request's memory before the call ends. */
+    char method[16], path[128];
     size_t received;
     bool refused; /* the rest of the body is being discarded, so that the client can hear why */
-    Error error;
+    Error error;  /* its kind is ERROR_NONE if there was none */
 } Call;
 
-static void count_connection(void *context, struct MHD_Connection *connection, void **is_surplus,
-                             enum MHD_ConnectionNotificationCode event) {
-    (void)connection;
-    Service *service = context;
+static void note_connection(void *context, struct MHD_Connection *connection, void **caller,
+                            enum MHD_ConnectionNotificationCode event) {
+    Sentry *sentry = context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED)
-        service->connections--;
+        sentry_dismiss(sentry, *caller);
     else
-        *is_surplus = ++service->connections > service->options.max_connections ? service : NULL;
+        *caller = sentry_admit(
+            sentry, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
 }
 
 static bool check_load(Exchange *exchange, Error *error) {
     const Service *service = exchange->service;
     if (service->stopping)
         return exchange_refuse_stopping(exchange, error);
-    if (MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context)
+    exchange->closes = exchange->caller->surplus;
+    if (exchange->caller->surplus)
         return exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, error,
                                "%d connections are open already; close some, or raise --max-connections",
                                service->options.max_connections);
@@ -86,25 +90,29 @@ static bool admit(void *context, Error *error) {
     return true;
 }
 
-/* A reply to the headers closes the connection, and a client that is still sending may miss it. So one that
- * only lacks access is heard out, unless it has asked before sending. */
+/* A reply to the headers closes the connection, and a client that is still sending may miss it. So it is
+ * heard out, unless its body is too large or it has asked before sending. */
 static bool must_hang_up(const Exchange *exchange) {
-    return (exchange->status != MHD_HTTP_UNAUTHORIZED && exchange->status != MHD_HTTP_FORBIDDEN) ||
+    return exchange->status == MHD_HTTP_CONTENT_TOO_LARGE ||
            exchange_header(exchange, MHD_HTTP_HEADER_EXPECT);
 }
 
 static enum MHD_Result begin_call(Service *service, struct MHD_Connection *connection, const char *method,
                                   const char *path, void **state) {
     Call *call = malloc(sizeof *call);
-    Arena *arena = arena_create(service->budget);
-    if (!call || !arena) {
+    Arena *arena = arena_create(service->request_memory.budget);
+    Caller *caller = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!call || !arena || !caller) {
         free(call);
         arena_destroy(arena);
         return MHD_NO;
     }
-    *call = (Call){.exchange = {service, connection, arena, method, path, clock_seconds(),
+    arena_share(arena, &service->request_memory);
+    sentry_expect(&service->sentry, caller, 0);
+    *call = (Call){.exchange = {service, connection, caller, arena, method, path, clock_seconds(),
                                 .body.arena = arena, .reply.arena = arena}};
-    snprintf(call->label, sizeof call->label, "%s %s", method, path);
+    snprintf(call->method, sizeof call->method, "%s", method);
+    snprintf(call->path, sizeof call->path, "%s", path);
     *state = call;
     service->exchanges++;
     call->refused = !arena_try(arena, admit, &call->exchange, &call->error);
@@ -133,12 +141,18 @@ static enum MHD_Result receive(Call *call, const char *bytes, size_t size) {
     call->refused = call->refused ||
                     !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
     call->received += size;
+    sentry_hear(&exchange->service->sentry, exchange->caller, size);
     return call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
 }
 
 static bool dispatch(void *context, Error *error) {
     Exchange *exchange = context;
     return route_find(exchange, error) && exchange->route->handle(exchange, error);
+}
+
+/* libmicrohttpd's time-out ends a reply that has stalled. */
+static unsigned idle_seconds(const Service *service) {
+    return (unsigned)ceil(service->options.client_timeout);
 }
 
 /* Called once with the headers, once for each piece of the body, and once more at its end. */
@@ -155,11 +169,32 @@ static enum MHD_Result advance_call(void *service, struct MHD_Connection *connec
         return receive(call, bytes, taken);
     }
     Exchange *exchange = &call->exchange;
+    sentry_attend(exchange->caller);
     const bool handled = !call->refused && arena_try(exchange->arena, dispatch, exchange, &call->error);
     /* Restarts the idle clock, which a long handler may have run down. */
     MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, (unsigned)MAX_IDLE_SECONDS);
+    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds(service));
+    if (handled)
+        call->error.kind = ERROR_NONE;
     return handled ? reply_send(exchange) : reply_problem(exchange, &call->error);
+}
+
+static void record(const Call *call, bool whole) {
+    const Exchange *exchange = &call->exchange;
+    Service *service = exchange->service;
+    const bool refused = call->error.kind != ERROR_NONE;
+    service->figures.replies[exchange->status]++;
+    const Verbosity needed = call->error.kind == ERROR_RESOURCE                            ? LOG_JOBS
+                             : !refused && exchange->route && exchange->route->is_frequent ? LOG_STEPS
+                                                                                           : LOG_REQUESTS;
+    if (service->options.log >= needed)
+        LOG("request", LOG_TEXT("method", call->method), LOG_TEXT("path", call->path),
+            LOG_NUMBER("status", exchange->status),
+            LOG_NUMBER("ms", 1e3 * (clock_seconds() - exchange->start)),
+            LOG_NUMBER("received", (double)call->received), LOG_NUMBER("sent", (double)exchange->reply.size),
+            LOG_TEXT("error", call->error.kind == ERROR_RESOURCE ? call->error.message
+                              : whole                            ? NULL
+                                                                 : "cut off"));
 }
 
 /* Runs once the reply has left, so the client waits neither for the log nor for the freeing. */
@@ -171,9 +206,8 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
     if (!call)
         return;
     const Exchange *exchange = &call->exchange;
-    if (!exchange->unlogged)
-        log_line("%s %u %.3f ms%s", call->label, exchange->status, 1e3 * (clock_seconds() - exchange->start),
-                 ending == MHD_REQUEST_TERMINATED_COMPLETED_OK ? "" : ", cut off");
+    record(call, ending == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    sentry_expect(&service->sentry, exchange->caller, 0);
     arena_destroy(exchange->arena);
     free(call);
     *state = NULL;
@@ -182,20 +216,43 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
 
 PRINTF_LIKE(2, 0) static void log_for_library(void *context, const char *format, va_list arguments) {
     (void)context;
-    log_line_list(format, arguments);
+    Error note;
+    error_set_list(&note, ERROR_NONE, format, arguments);
+    note.message[strcspn(note.message, "\n")] = '\0';
+    LOG("libmicrohttpd", LOG_TEXT("message", note.message));
+}
+
+/* Each connection takes a file, and the usual limit is 1,024. */
+bool server_reserve_files(int connections, Error *error) {
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    return (setrlimit(RLIMIT_NOFILE, &files) == 0 &&
+            files.rlim_cur >= (rlim_t)connections + SPARE_CONNECTIONS + OTHER_FILES) ||
+           error_set(error, ERROR_RESOURCE,
+                     "only %ju files may be open; lower --max-connections, or raise that limit",
+                     (uintmax_t)files.rlim_max);
 }
 
 bool server_start(Service *service, Listener *listener, Error *error) {
-    const unsigned flags =
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC | MHD_USE_ERROR_LOG;
+    const Tls *tls = listener->tls;
+    const unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                           MHD_USE_ERROR_LOG | (tls ? MHD_USE_TLS : 0);
+    const struct MHD_OptionItem secure[] = {
+        {tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->certificate.data : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key.data : NULL},
+        {MHD_OPTION_END, 0, NULL}};
     const unsigned connections = (unsigned)service->options.max_connections + SPARE_CONNECTIONS;
     // clang-format off
     listener->server = MHD_start_daemon(flags, 0, NULL, NULL, advance_call, service,
         MHD_OPTION_EXTERNAL_LOGGER, log_for_library, NULL,
         MHD_OPTION_LISTEN_SOCKET, listener->socket,
         MHD_OPTION_CONNECTION_LIMIT, connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)MAX_IDLE_SECONDS,
-        MHD_OPTION_NOTIFY_CONNECTION, count_connection, service,
+        MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(service),
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_ARRAY, secure,
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &service->sentry,
         MHD_OPTION_NOTIFY_COMPLETED, end_call, service,
         MHD_OPTION_END);
     // clang-format on

@@ -1,236 +1,199 @@
 #include "jobs/pool.h"
 
-#include <math.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "jobs/beacon.h"
 #include "jobs/snapshot.h"
-#include "log.h"
+#include "runtime/chore.h"
+#include "runtime/log.h"
 
-/* An idle worker also looks again now and then, in case the database had failed it. */
-enum { IDLE_SECONDS = 5, ID_SIZE = 64 };
-
-static const Progress STARTING = {.phase = "starting", .objective = NAN};
+static const double RETRY_SECONDS = 1;
 
 typedef struct {
     Pool *pool;
+    int desk;
     pthread_t thread;
     Arena *arena;
     atomic_bool cancelled;
-    /* Guarded by Pool.board. */
-    char job[ID_SIZE];
-    Progress progress;
-    pid_t computing; /* the thread that is computing the job, or 0 */
+
+    pthread_mutex_t lock; /* for others to read these two */
+    Lease lease;
+    JobProgress progress;
+
+    Task task;
+    Outcome outcome;
+    Ending ending;
 } Worker;
 
 struct Pool {
-    Database *database;
-    const atomic_int *urgent;
-    atomic_bool stopping;
-    Beacon queued, ended;
-    pthread_mutex_t claiming; /* held from taking a job to posting its id, so that no cancel falls between */
-    pthread_mutex_t board;    /* never held across a disk access */
+    Employer employer;
+    Priority *priority;
+    Beacon stop;
+    Chore reporter; /* goes on while a worker is busy with anything, so that no lease runs out */
     int worker_count;
     Worker workers[];
 };
 
-static void report(void *context, const Progress *progress) {
+static bool is_stopping(Pool *pool) {
+    return beacon_count(&pool->stop) > 0;
+}
+
+static void rest(Pool *pool) {
+    beacon_wait(&pool->stop, 0, clock_seconds() + RETRY_SECONDS);
+}
+
+static void note_progress(void *context, const Progress *progress) {
     Worker *worker = context;
-    pthread_mutex_lock(&worker->pool->board);
-    worker->progress = *progress;
-    pthread_mutex_unlock(&worker->pool->board);
+    JobProgress noted = {.fraction = progress->fraction, progress->objective, progress->iteration};
+    snprintf(noted.phase, sizeof noted.phase, "%s", progress->phase);
+    pthread_mutex_lock(&worker->lock);
+    worker->progress = noted;
+    pthread_mutex_unlock(&worker->lock);
 }
 
-static bool claim(Worker *worker, Job *job) {
-    Pool *pool = worker->pool;
-    Error error;
-    *job = (Job){0};
-    pthread_mutex_lock(&pool->claiming);
-    if (!pool->stopping && !job_claim(pool->database, worker->arena, job, &error))
-        log_line("cannot take a job: %s", error.message);
-    pthread_mutex_lock(&pool->board);
-    snprintf(worker->job, sizeof worker->job, "%s", job->id ? job->id : "");
-    worker->progress = STARTING;
-    worker->cancelled = false;
-    pthread_mutex_unlock(&pool->board);
-    pthread_mutex_unlock(&pool->claiming);
-    return job->id != NULL;
-}
-
-/* Under Pool.board. Any other thread that wakes displaces an idle one at once, which niceness does not
- * ensure. */
-static void yield_if_asked(const Worker *worker) {
-    if (worker->computing && *worker->pool->urgent > 0)
-        sched_setscheduler(worker->computing, SCHED_IDLE, &(struct sched_param){0});
-}
-
-void pool_yield(Pool *pool) {
-    pthread_mutex_lock(&pool->board);
-    for (const Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++)
-        yield_if_asked(worker);
-    pthread_mutex_unlock(&pool->board);
-}
-
-static void set_computing(Worker *worker, pid_t thread) {
-    pthread_mutex_lock(&worker->pool->board);
-    worker->computing = thread;
-    yield_if_asked(worker);
-    pthread_mutex_unlock(&worker->pool->board);
-}
-
-typedef struct {
-    Worker *worker;
-    Task task;
-    Outcome outcome;
-    Error *error;
-    bool done;
-} Computation;
-
-static bool run_task(void *context, Error *error) {
-    Computation *computation = context;
-    Worker *worker = computation->worker;
-    const Monitor monitor = {.cancelled = &worker->cancelled, .report = report, .context = worker};
-    return task_run(worker->arena, &computation->task, monitor, &computation->outcome, error);
-}
-
-static void *compute(void *context) {
-    Computation *computation = context;
-    Worker *worker = computation->worker;
-    set_computing(worker, gettid());
-    computation->done = arena_try(worker->arena, run_task, computation, computation->error);
-    set_computing(worker, 0);
-    return NULL;
-}
-
-/* The computing gets a thread of its own, because one that has yielded cannot regain its priority, and must
- * not hold the database's or the log's lock while it waits for a core. */
-static bool run_to_result(void *context, Error *error) {
-    Worker *worker = context;
-    Database *database = worker->pool->database;
-    Computation computation = {worker, .error = error};
-    Outcome *outcome = &computation.outcome;
-    if (!snapshot_restore(worker->arena, database, worker->job, &computation.task, error))
-        return false;
-    pthread_t thread;
-    if (pthread_create(&thread, NULL, compute, &computation) != 0)
-        return error_set(error, ERROR_RESOURCE, "cannot start a thread for the job");
-    pthread_join(thread, NULL);
-    return computation.done && job_succeed(database, worker->arena, worker->job,
-                                           text_string(&outcome->result), &outcome->product, error);
-}
-
-static void run(Worker *worker, const Job *job) {
-    Pool *pool = worker->pool;
-    const double start = clock_seconds();
-    const ArenaMark mark = arena_mark(worker->arena);
-    Error cause, error;
-    const bool succeeded = arena_try(worker->arena, run_to_result, worker, &cause);
-    const bool interrupted = worker->cancelled;
-    if (!succeeded) {
-        arena_rewind(worker->arena, mark); /* the budget may be spent */
-        if (!(interrupted ? job_release(pool->database, worker->arena, job->id, &error)
-                          : job_fail(pool->database, worker->arena, job->id, &cause, &error)))
-            log_line("%s stays unfinished until a restart: %s", job->id, error.message);
+static bool report_each(void *context, Arena *arena, Error *error) {
+    (void)error;
+    Pool *pool = context;
+    const Employer *employer = &pool->employer;
+    for (Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++) {
+        pthread_mutex_lock(&worker->lock);
+        const Lease lease = worker->lease;
+        const JobProgress progress = worker->progress;
+        pthread_mutex_unlock(&worker->lock);
+        if (!*lease.job || employer->report(employer->context, pool->worker_count, arena, &lease, progress))
+            continue;
+        pthread_mutex_lock(&worker->lock);
+        if (strcmp(worker->lease.token, lease.token) == 0)
+            worker->cancelled = true;
+        pthread_mutex_unlock(&worker->lock);
     }
-    beacon_raise(&pool->ended);
-    const char *ending = interrupted ? "was stopped" : succeeded ? "succeeded" : "failed: ";
-    log_line("%s (%s, %.3f s) %s%s", job->id, job->type, clock_seconds() - start, ending,
-             succeeded || interrupted ? "" : cause.message);
+    return true;
+}
+
+static void hold(Worker *worker, Lease lease) {
+    pthread_mutex_lock(&worker->lock);
+    worker->lease = lease;
+    worker->progress = JOB_STARTING;
+    worker->cancelled = is_stopping(worker->pool);
+    pthread_mutex_unlock(&worker->lock);
+}
+
+/* The stages of a job. Each runs under arena_try(). */
+
+static bool take(void *context, Error *error) {
+    Worker *worker = context;
+    const Employer *employer = &worker->pool->employer;
+    Lease lease = {0};
+    const bool asked = employer->take(employer->context, worker->desk, worker->arena, &lease, error);
+    hold(worker, lease);
+    return asked;
+}
+
+static bool prepare(void *context, Error *error) {
+    Worker *worker = context;
+    const Employer *employer = &worker->pool->employer;
+    JobInputs inputs;
+    return employer->fetch(employer->context, worker->desk, worker->arena, &worker->lease, &inputs, error) &&
+           snapshot_restore(worker->arena, inputs, &worker->task, error);
+}
+
+static bool compute(void *context, Error *error) {
+    Worker *worker = context;
+    const Monitor monitor = {.cancelled = &worker->cancelled, .report = note_progress, .context = worker};
+    if (!task_run(worker->arena, &worker->task, monitor, &worker->outcome, error))
+        return false;
+    worker->ending = (Ending){text_string(&worker->outcome.result), worker->outcome.product, NULL};
+    return true;
+}
+
+static bool finish(void *context, Error *error) {
+    Worker *worker = context;
+    const Employer *employer = &worker->pool->employer;
+    return employer->finish(employer->context, worker->desk, worker->arena, &worker->lease, worker->ending,
+                            error);
+}
+
+/* Outlasts a full disk or an absent daemon, for as long as the job is wanted. */
+static bool persist(Worker *worker, bool (*stage)(void *, Error *), Error *error) {
+    const ArenaMark mark = arena_mark(worker->arena);
+    for (int tries = 1; !arena_try(worker->arena, stage, worker, error); tries++) {
+        if (worker->cancelled || (error->kind != ERROR_RESOURCE && error->kind != ERROR_BUSY))
+            return false;
+        if (tries == 1)
+            log_fault("%s is held up, and will try again: %s", worker->lease.job, error->message);
+        arena_rewind(worker->arena, mark);
+        rest(worker->pool);
+    }
+    return true;
+}
+
+static void run(Worker *worker) {
+    Error cause, error;
+    if (persist(worker, prepare, &cause) &&
+        priority_run_apart(worker->pool->priority, (Computation){worker->arena, compute, worker}, &cause) &&
+        persist(worker, finish, &cause))
+        return;
+    arena_rewind(worker->arena, (ArenaMark){0}); /* the budget may be spent */
+    worker->ending = (Ending){.cause = worker->cancelled ? NULL : &cause};
+    if (!persist(worker, finish, &error))
+        log_fault("cannot hand %s back: %s", worker->lease.job, error.message);
 }
 
 static void *work(void *context) {
     Worker *worker = context;
-    Pool *pool = worker->pool;
-    for (unsigned long seen = beacon_count(&pool->queued); !pool->stopping;
-         seen = beacon_count(&pool->queued)) {
-        Job job;
-        if (claim(worker, &job))
-            run(worker, &job);
-        else
-            beacon_wait(&pool->queued, seen, clock_seconds() + IDLE_SECONDS);
-        arena_rewind(worker->arena, (ArenaMark){0});
+    for (bool failing = false; !is_stopping(worker->pool); arena_rewind(worker->arena, (ArenaMark){0})) {
+        Error error;
+        const bool failed_before = failing;
+        failing = !arena_try(worker->arena, take, worker, &error);
+        if (failing && !failed_before)
+            log_fault("cannot take a job: %s", error.message);
+        if (failing)
+            rest(worker->pool);
+        else if (*worker->lease.job)
+            run(worker);
+        hold(worker, (Lease){0});
     }
     return NULL;
 }
 
-Pool *pool_start(Database *database, int workers, size_t budget, const atomic_int *urgent, Error *error) {
+Pool *pool_start(Employer employer, int workers, size_t budget, Priority *priority, Error *error) {
     Pool *pool = calloc(1, sizeof *pool + (size_t)workers * sizeof(Worker));
     if (!pool) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
     }
-    *pool = (Pool){database,
-                   urgent,
-                   .queued = BEACON_INITIALIZER,
-                   .ended = BEACON_INITIALIZER,
-                   .claiming = PTHREAD_MUTEX_INITIALIZER,
-                   .board = PTHREAD_MUTEX_INITIALIZER};
+    *pool = (Pool){employer, priority, BEACON_INITIALIZER,
+                   .reporter = {"report progress", report_each, pool, employer.report_seconds}};
     for (; pool->worker_count < workers; pool->worker_count++) {
         Worker *worker = &pool->workers[pool->worker_count];
-        worker->pool = pool;
-        worker->arena = arena_create(budget);
+        *worker = (Worker){pool, pool->worker_count, .arena = arena_create(budget),
+                           .lock = PTHREAD_MUTEX_INITIALIZER};
         if (!worker->arena || pthread_create(&worker->thread, NULL, work, worker) != 0) {
             error_set(error, ERROR_RESOURCE, "cannot start %d workers; lower --workers", workers);
             arena_destroy(worker->arena);
-            pool_stop(pool);
-            pool_free(pool);
-            return NULL;
+            break;
         }
     }
-    return pool;
-}
-
-void pool_interrupt(Pool *pool, const char *id) {
-    pthread_mutex_lock(&pool->claiming);
-    for (Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++)
-        if (!id || strcmp(worker->job, id) == 0)
-            worker->cancelled = true;
-    pthread_mutex_unlock(&pool->claiming);
-    beacon_raise(&pool->ended);
+    if (pool->worker_count == workers && chore_start(&pool->reporter, budget, error))
+        return pool;
+    pool_stop(pool);
+    return NULL;
 }
 
 void pool_stop(Pool *pool) {
-    pool->stopping = true;
-    pool_interrupt(pool, NULL);
-    beacon_raise(&pool->queued);
-    for (int i = 0; i < pool->worker_count; i++)
-        pthread_join(pool->workers[i].thread, NULL);
-}
-
-void pool_free(Pool *pool) {
-    for (int i = 0; i < pool->worker_count; i++)
-        arena_destroy(pool->workers[i].arena);
-    free(pool);
-}
-
-void pool_notify(Pool *pool) {
-    beacon_raise(&pool->queued);
-}
-
-bool pool_await(Pool *pool, Arena *arena, const char *id, double seconds, Job *job, Error *error) {
-    const double deadline = clock_seconds() + seconds;
-    for (const ArenaMark mark = arena_mark(arena);; arena_rewind(arena, mark)) {
-        const unsigned long seen = beacon_count(&pool->ended);
-        if (!job_find(pool->database, arena, id, job, error))
-            return false;
-        if (job_has_ended(job) || pool->stopping || clock_seconds() >= deadline)
-            return true;
-        beacon_wait(&pool->ended, seen, deadline);
+    if (!pool)
+        return;
+    beacon_raise(&pool->stop);
+    for (Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++) {
+        pthread_mutex_lock(&worker->lock);
+        worker->cancelled = true;
+        pthread_mutex_unlock(&worker->lock);
     }
-}
-
-Progress pool_progress(Pool *pool, const Job *job) {
-    if (job->state != JOB_RUNNING)
-        return (Progress){.fraction = job->state == JOB_SUCCEEDED, .objective = NAN};
-    Progress progress = STARTING;
-    pthread_mutex_lock(&pool->board);
-    for (const Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++)
-        if (strcmp(worker->job, job->id) == 0)
-            progress = worker->progress;
-    pthread_mutex_unlock(&pool->board);
-    return progress;
+    for (Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++) {
+        pthread_join(worker->thread, NULL);
+        arena_destroy(worker->arena);
+    }
+    chore_stop(&pool->reporter);
+    free(pool);
 }

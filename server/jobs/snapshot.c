@@ -1,5 +1,7 @@
 #include "jobs/snapshot.h"
 
+#include <string.h>
+
 static const char REQUEST[] = "request";
 
 typedef struct {
@@ -25,26 +27,22 @@ bool snapshot_take(Arena *arena, Document request, const Library *library, Task 
            task->type->validate(arena, task->request, error);
 }
 
-typedef struct {
-    Database *database;
-    const char *job;
-} Copies;
-
-static bool load(const Copies *copies, Arena *arena, const char *kind, const char *id, Document *document,
+static bool load(const JobInputs *inputs, Arena *arena, const char *kind, const char *id, Document *document,
                  Error *error) {
-    return document_parse(arena, job_input(copies->database, arena, copies->job, kind, id, error), document,
-                          error);
+    for (int i = 0; i < inputs->count; i++)
+        if (strcmp(inputs->items[i].kind, kind) == 0 && strcmp(inputs->items[i].id, id) == 0)
+            return document_parse(arena, inputs->items[i].text, document, error);
+    return error_set(error, ERROR_NOT_FOUND, "the job has no copy of its %s", kind);
 }
 
-static bool find_copy(void *copies, Arena *arena, DocumentKind kind, const char *id, Document *document,
+static bool find_copy(void *inputs, Arena *arena, DocumentKind kind, const char *id, Document *document,
                       Error *error) {
-    return load(copies, arena, DOCUMENT_KIND_NAMES[kind], id, document, error);
+    return load(inputs, arena, DOCUMENT_KIND_NAMES[kind], id, document, error);
 }
 
-bool snapshot_restore(Arena *arena, Database *database, const char *job, Task *task, Error *error) {
-    Copies copies = {database, job};
-    Document request;
-    return load(&copies, arena, REQUEST, "", &request, error) &&
-           task_decode((Reading){arena, request.json, .error = error}, &(Library){find_copy, &copies}, NULL,
+bool snapshot_restore(Arena *arena, JobInputs inputs, Task *task, Error *error) {
+    Document request = {0};
+    return load(&inputs, arena, REQUEST, "", &request, error) &&
+           task_decode((Reading){arena, request.json, .error = error}, &(Library){find_copy, &inputs}, NULL,
                        task);
 }

@@ -9,4 +9,4 @@ bool snapshot_take(Arena *arena, Document request, const Library *library, Task 
                    Error *error);
 
 /* Decodes a stored job's request again, from its copies alone. */
-bool snapshot_restore(Arena *arena, Database *database, const char *job, Task *task, Error *error);
+bool snapshot_restore(Arena *arena, JobInputs inputs, Task *task, Error *error);

@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+enum { LONGEST_TEXT = CACHE_SLOT_BYTES / 8 }; /* parsing makes it several times larger */
+
 /* Lives in its own arena until the cache and every request have let go of it. */
 typedef struct CacheEntry {
     Arena *arena;
@@ -38,64 +40,60 @@ static Entry *hold(Cache *cache, Entry *entry) {
     return entry;
 }
 
+bool cache_find(Cache *cache, Arena *arena, DocumentKind kind, const char *id, Document *document,
+                unsigned long *version) {
+    pthread_mutex_lock(&cache->lock);
+    bool found;
+    Entry **slot = slot_for(cache, kind, id, &found);
+    Entry *entry = found ? hold(cache, *slot) : NULL;
+    *version = cache->invalidations;
+    pthread_mutex_unlock(&cache->lock);
+    if (entry) {
+        *document = entry->document;
+        arena_defer(arena, release, entry);
+    }
+    return entry != NULL;
+}
+
 typedef struct {
-    const Library *source;
     Arena *arena;
-    DocumentKind kind;
-    const char *id;
+    const NewDocument *stored;
     Entry *entry;
 } Loading;
 
 static bool fill_entry(void *context, Error *error) {
     Loading *loading = context;
     Arena *arena = loading->arena;
+    const NewDocument *stored = loading->stored;
     Entry *entry = loading->entry = NEW(arena, Entry, 1);
-    *entry =
-        (Entry){arena, .holders = 1, .kind = loading->kind, .id = arena_printf(arena, "%s", loading->id)};
-    return loading->source->find(loading->source->context, arena, entry->kind, entry->id, &entry->document,
-                                 error);
+    *entry = (Entry){arena, .holders = 1, .kind = stored->kind, .id = arena_printf(arena, "%s", stored->id)};
+    return document_parse(arena, arena_printf(arena, "%s", stored->text), &entry->document, error);
 }
 
-static Entry *load(const Cache *cache, const Library *source, DocumentKind kind, const char *id,
-                   Error *error) {
-    Loading loading = {source, arena_create(cache->budget), kind, id, NULL};
-    if (!loading.arena)
-        error_set(error, ERROR_RESOURCE, "out of memory");
-    else if (arena_try(loading.arena, fill_entry, &loading, error))
+/* NULL if it does not fit in a slot. */
+static Entry *load(const NewDocument *stored) {
+    if (strnlen(stored->text, LONGEST_TEXT) == LONGEST_TEXT)
+        return NULL;
+    Loading loading = {arena_create(CACHE_SLOT_BYTES), stored, NULL};
+    if (loading.arena && arena_try(loading.arena, fill_entry, &loading, &(Error){0}))
         return loading.entry;
     arena_destroy(loading.arena);
     return NULL;
 }
 
-/* Does not keep what may have changed since `invalidations` was read. */
-static void keep(Cache *cache, Entry *entry, unsigned long invalidations) {
-    if (strnlen(entry->document.text, LARGEST_CACHED_BYTES) == LARGEST_CACHED_BYTES)
-        return;
+bool cache_parse(Cache *cache, Arena *arena, const NewDocument *stored, unsigned long version,
+                 Document *document, Error *error) {
+    Entry *entry = load(stored);
+    if (!entry)
+        return document_parse(arena, stored->text, document, error);
     pthread_mutex_lock(&cache->lock);
-    if (cache->invalidations == invalidations) {
+    if (cache->invalidations == version) {
         bool found;
         Entry **slot = slot_for(cache, entry->kind, entry->id, &found);
         release(*slot);
         *slot = hold(cache, entry);
     }
     pthread_mutex_unlock(&cache->lock);
-}
-
-bool cache_find(Cache *cache, const Library *source, Arena *arena, DocumentKind kind, const char *id,
-                Document *document, Error *error) {
-    pthread_mutex_lock(&cache->lock);
-    bool found;
-    Entry **slot = slot_for(cache, kind, id, &found);
-    Entry *entry = found ? hold(cache, *slot) : NULL;
-    const unsigned long invalidations = cache->invalidations;
-    pthread_mutex_unlock(&cache->lock);
-
-    if (!entry) {
-        entry = load(cache, source, kind, id, error);
-        if (!entry)
-            return false;
-        keep(cache, entry, invalidations);
-    }
     *document = entry->document;
     arena_defer(arena, release, entry);
     return true;

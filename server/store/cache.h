@@ -6,18 +6,20 @@
 
 #include "api/library.h"
 
-enum { CACHE_SLOTS = 32, LARGEST_CACHED_BYTES = 512 << 10 };
+enum { CACHE_SLOTS = 32, CACHE_SLOT_BYTES = 4 << 20 };
 
-/* Start with `Cache cache = {.lock = PTHREAD_MUTEX_INITIALIZER, .budget = ...};`. */
+/* Start with `Cache cache = {.lock = PTHREAD_MUTEX_INITIALIZER};`. */
 typedef struct {
     pthread_mutex_t lock;
-    size_t budget; /* for reading one document */
     struct CacheEntry *slots[CACHE_SLOTS];
     unsigned long uses, invalidations;
 } Cache;
 
-/* Like source->find(), to which it turns on a miss. */
-bool cache_find(Cache *cache, const Library *source, Arena *arena, DocumentKind kind, const char *id,
-                Document *document, Error *error);
+/* Whether it is there. If not, read it, and pass `version` on to cache_parse(). */
+bool cache_find(Cache *cache, Arena *arena, DocumentKind kind, const char *id, Document *document,
+                unsigned long *version);
+/* Parses a document, and keeps it unless it is large or may have changed since `version`. */
+bool cache_parse(Cache *cache, Arena *arena, const NewDocument *stored, unsigned long version,
+                 Document *document, Error *error);
 /* Call after a stored document has changed or gone. Requests that hold it keep their version. */
 void cache_clear(Cache *cache);

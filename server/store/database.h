@@ -1,7 +1,7 @@
-/* The SQLite file: its schema, and statements run safely from any thread. Every value travels as text. */
+/* The SQLite file: its schema, and statements run safely from any thread. */
 #pragma once
 
-#include "base/arena.h"
+#include "store/connection.h"
 
 typedef struct Database Database;
 
@@ -9,27 +9,25 @@ typedef struct Database Database;
 Database *database_open(const char *path, Error *error);
 void database_close(Database *database);
 
-typedef struct {
-    const char *sql;
-    const char *values[6]; /* for ?1, ?2, ... */
-} Statement;
-
-typedef struct {
-    const char **cells; /* row after row; NULL for SQL's NULL */
-    int count, width;
-} ResultRows;
-
-static inline const char **row_at(ResultRows rows, int index) {
-    return rows.cells + (ptrdiff_t)index * rows.width;
-}
-
 /* Never waits for a writer. */
 bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error);
 
 /* One transaction, which is on disk when this returns. `rows` are the first statement's, and the others run
- * only if it returned some, so that it can guard them. It never leaves through arena_try(). */
+ * only if it returned some, so that it can guard them. One without SQL is skipped. It never leaves through
+ * arena_try(). */
 bool database_write(Database *database, Arena *arena, const Statement *statements, int count,
                     ResultRows *rows, Error *error);
+
+/* One statement that a loss of power may undo, though a crash of the daemon cannot. It waits for no disk. */
+bool database_write_lightly(Database *database, Arena *arena, Statement statement, ResultRows *rows,
+                            Error *error);
+
+/* Deletes a portion of the rows that are older than `days`, small enough to hold nobody up. */
+bool database_prune(Database *database, Arena *arena, const char *pruning, double days, int *deleted,
+                    Error *error);
+#define PRUNING(table, stamp)                                                        \
+    "DELETE FROM " table " WHERE rowid IN (SELECT rowid FROM " table " WHERE " stamp \
+    " < strftime(" STAMP_FORMAT ", 'now', ?1) LIMIT 200) RETURNING 1"
 
 /* One page of a list, newest first. */
 typedef struct {
@@ -43,4 +41,5 @@ bool database_read_page(Database *database, Arena *arena, Statement statement, P
                         Error *error);
 #define PAGE_CLAUSE " seq < CAST(ifnull(?1, 1e18) AS INTEGER) ORDER BY seq DESC LIMIT ?2 + 1"
 
-#define SQL_NOW "strftime('%Y-%m-%dT%H:%M:%fZ')"
+#define STAMP_FORMAT "'%Y-%m-%dT%H:%M:%fZ'"
+#define SQL_NOW "strftime(" STAMP_FORMAT ")"

@@ -4,8 +4,8 @@
     "INSERT INTO documents (kind, id, summary, body, built_in, created)" \
     " VALUES (?1, ?2, ?3, ?4, " #built_in ", " SQL_NOW ") ON CONFLICT DO "
 
-bool store_open(Store *store, const char *path, size_t budget, Error *error) {
-    *store = (Store){database_open(path, error), {.lock = PTHREAD_MUTEX_INITIALIZER, .budget = budget}};
+bool store_open(Store *store, const char *path, Error *error) {
+    *store = (Store){database_open(path, error), {.lock = PTHREAD_MUTEX_INITIALIZER}};
     return store->database != NULL;
 }
 
@@ -36,26 +36,28 @@ static void explain_missing(Store *store, Arena *arena, DocumentKind kind, const
                   DOCUMENT_KIND_PLURALS[kind]);
 }
 
-const char *documents_text(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
-    const Statement select = about_id("SELECT body FROM documents WHERE kind = ?1 AND id = ?2", kind, id);
+bool documents_find(Store *store, Arena *arena, DocumentKind kind, const char *id, NewDocument *document,
+                    Error *error) {
+    const Statement select =
+        about_id("SELECT body, summary FROM documents WHERE kind = ?1 AND id = ?2", kind, id);
     ResultRows rows;
     if (!database_read(store->database, arena, select, &rows, error))
-        return NULL;
+        return false;
     if (rows.count)
-        return rows.cells[0];
-    explain_missing(store, arena, kind, id, error);
-    return NULL;
-}
-
-static bool find_on_disk(void *store, Arena *arena, DocumentKind kind, const char *id, Document *document,
-                         Error *error) {
-    return document_parse(arena, documents_text(store, arena, kind, id, error), document, error);
+        *document = (NewDocument){kind, id, rows.cells[0], rows.cells[1]};
+    else
+        explain_missing(store, arena, kind, id, error);
+    return rows.count > 0;
 }
 
 static bool find_cached(void *context, Arena *arena, DocumentKind kind, const char *id, Document *document,
                         Error *error) {
     Store *store = context;
-    return cache_find(&store->cache, &(Library){find_on_disk, store}, arena, kind, id, document, error);
+    unsigned long version;
+    NewDocument stored;
+    return cache_find(&store->cache, arena, kind, id, document, &version) ||
+           (documents_find(store, arena, kind, id, &stored, error) &&
+            cache_parse(&store->cache, arena, &stored, version, document, error));
 }
 
 Library store_library(Store *store) {
@@ -84,12 +86,16 @@ static bool change(Store *store, Arena *arena, Statement statement, bool *change
     return done;
 }
 
-bool documents_add(Store *store, Arena *arena, const NewDocument *document, Error *error) {
-    bool added;
-    if (!change(store, arena, documents_insertion(document), &added, error))
-        return false;
-    return added || error_set(error, ERROR_CONFLICT,
-                              "the name '%s' is taken; choose another, or replace it with PUT", document->id);
+static bool refuse_taken(const char *name, Error *error) {
+    error_set(error, ERROR_CONFLICT, "the name '%s' is taken; choose another, or replace it with PUT", name);
+    return error_in_field(error, "name");
+}
+
+bool documents_add(Store *store, Arena *arena, const NewDocument *document, Receipt receipt, Error *error) {
+    const Statement statements[] = {documents_insertion(document), receipt_insertion(receipt, document->id)};
+    ResultRows added;
+    return database_write(store->database, arena, statements, COUNT_OF(statements), &added, error) &&
+           (added.count || refuse_taken(document->id, error));
 }
 
 static bool refuse_built_in(const char *id, Error *error) {
@@ -118,7 +124,7 @@ bool documents_delete(Store *store, Arena *arena, DocumentKind kind, const char 
     if (!change(store, arena, removal, &deleted, error))
         return false;
     if (!deleted)
-        return documents_text(store, arena, kind, id, error) && refuse_built_in(id, error);
+        return documents_find(store, arena, kind, id, &(NewDocument){0}, error) && refuse_built_in(id, error);
     cache_clear(&store->cache);
     return true;
 }

@@ -2,29 +2,28 @@
 #pragma once
 
 #include "store/cache.h"
-#include "store/database.h"
+#include "store/receipts.h"
 
 typedef struct {
     Database *database;
     Cache cache;
 } Store;
 
-/* `budget` bounds the memory for reading one document. */
-bool store_open(Store *store, const char *path, size_t budget, Error *error);
+bool store_open(Store *store, const char *path, Error *error);
 void store_close(Store *store);
 
 Library store_library(Store *store);
 
 /* Writes the built-in systems, or brings them up to date. A user's system of the same name stays. */
 bool documents_install(Store *store, Arena *arena, const NewDocument *documents, int count, Error *error);
-bool documents_add(Store *store, Arena *arena, const NewDocument *document, Error *error);
+bool documents_add(Store *store, Arena *arena, const NewDocument *document, Receipt receipt, Error *error);
 /* The statement behind documents_add(), for use in a larger transaction. */
 Statement documents_insertion(const NewDocument *document);
 bool documents_put(Store *store, Arena *arena, const NewDocument *document, bool *created, Error *error);
 bool documents_delete(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error);
 
-/* The document's JSON, or NULL. */
-const char *documents_text(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error);
+bool documents_find(Store *store, Arena *arena, DocumentKind kind, const char *id, NewDocument *document,
+                    Error *error);
 
 typedef struct {
     const char *id, *created, *summary;

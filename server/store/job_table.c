@@ -1,5 +1,8 @@
 #include "store/job_table.h"
 
+#include <stdio.h>
+#include <stdlib.h>
+
 #include "bounds.h"
 #include "store/documents.h"
 
@@ -8,11 +11,11 @@ const char *const JOB_STATE_NAMES[JOB_STATE_COUNT] = {"queued", "running", "succ
 
 #define COLUMNS "seq, id, type, state, created, started, ended, error, pointer"
 #define END_AS(state) "UPDATE jobs SET state = '" state "', ended = " SQL_NOW
-#define IF_RUNNING " WHERE id = ?1 AND state = 'running'"
+#define IF_RUNNING " WHERE id = ?1 AND state = 'running' RETURNING " COLUMNS
 
 enum { RESULT_COLUMN = 9 };
 
-static Job job_at(ResultRows rows, int index) {
+Job job_at(Jobs rows, int index) {
     const char **row = row_at(rows, index);
     const JobState state = (JobState)names_find(NAMES(JOB_STATE_NAMES, JOB_STATE_COUNT), row[3]);
     return (Job){row[1], row[2], state,
@@ -20,16 +23,13 @@ static Job job_at(ResultRows rows, int index) {
                  row[7], row[8], rows.width > RESULT_COLUMN ? row[RESULT_COLUMN] : NULL};
 }
 
-static bool change(Database *database, Arena *arena, Statement statement, Error *error) {
-    return database_write(database, arena, &statement, 1, &(ResultRows){0}, error);
-}
-
 static bool explain_missing(const char *id, Error *error) {
     return error_set(error, ERROR_NOT_FOUND, "unknown job '%.64s'; GET /v1/jobs lists them", id);
 }
 
-bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, int max_queued, Error *error) {
-    Statement *statements = NEW(arena, Statement, 1 + inputs.count);
+bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, Receipt receipt, int max_queued,
+                Error *error) {
+    Statement *statements = NEW(arena, Statement, 2 + inputs.count);
     statements[0] =
         (Statement){"INSERT INTO jobs (id, type, created) SELECT ?1, ?2, " SQL_NOW
                     " WHERE (SELECT count(*) FROM jobs WHERE state = 'queued') < CAST(?3 AS INTEGER)"
@@ -41,8 +41,9 @@ bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, in
             (Statement){"INSERT INTO job_inputs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING",
                         {job->id, input->kind, input->id, input->text}};
     }
+    statements[1 + inputs.count] = receipt_insertion(receipt, job->id);
     ResultRows rows;
-    if (!database_write(database, arena, statements, 1 + inputs.count, &rows, error))
+    if (!database_write(database, arena, statements, 2 + inputs.count, &rows, error))
         return false;
     if (!rows.count)
         return error_set(error, ERROR_BUSY, "the queue is full, with %d jobs; wait for some, or cancel them",
@@ -51,54 +52,66 @@ bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, in
     return true;
 }
 
-bool job_claim(Database *database, Arena *arena, Job *job, Error *error) {
-    const Statement claim = {.sql =
-                                 "UPDATE jobs SET state = 'running', starts = starts + 1, started = " SQL_NOW
-                                 " WHERE seq = (SELECT min(seq) FROM jobs WHERE state = 'queued')"
-                                 " RETURNING " COLUMNS};
+bool job_inputs(Database *database, Arena *arena, const char *id, JobInputs *inputs, Error *error) {
+    const Statement select = {"SELECT kind, id, body FROM job_inputs WHERE job = ?1", {id}};
     ResultRows rows;
-    if (!database_write(database, arena, &claim, 1, &rows, error))
+    if (!database_read(database, arena, select, &rows, error))
         return false;
-    *job = rows.count ? job_at(rows, 0) : (Job){0};
+    *inputs = (JobInputs){0};
+    for (int i = 0; i < rows.count; i++)
+        *PUSH(arena, *inputs) = (JobInput){row_at(rows, i)[0], row_at(rows, i)[1], row_at(rows, i)[2]};
     return true;
 }
 
-const char *job_input(Database *database, Arena *arena, const char *job, const char *kind, const char *id,
-                      Error *error) {
-    const Statement select = {"SELECT body FROM job_inputs WHERE job = ?1 AND kind = ?2 AND id = ?3",
-                              {job, kind, id}};
-    ResultRows rows;
-    if (!database_read(database, arena, select, &rows, error))
-        return NULL;
-    if (rows.count)
-        return rows.cells[0];
-    error_set(error, ERROR_NOT_FOUND, "the job has no copy of its %s", kind);
-    return NULL;
+bool job_claim(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
+    const Statement claim = {"UPDATE jobs SET state = 'running', starts = starts + 1, started = " SQL_NOW
+                             " WHERE +state = 'queued' AND id = ifnull(?1,"
+                             " (SELECT id FROM jobs WHERE state = 'queued' ORDER BY seq LIMIT 1))"
+                             " RETURNING " COLUMNS,
+                             {id}};
+    return database_write_lightly(database, arena, claim, changed, error);
 }
 
 bool job_succeed(Database *database, Arena *arena, const char *id, const char *result,
-                 const NewDocument *product, Error *error) {
-    const Statement statements[] = {
-        {END_AS("succeeded") ", result = ?2" IF_RUNNING " RETURNING seq", {id, result}},
-        documents_insertion(product)};
-    return database_write(database, arena, statements, product->id ? 2 : 1, &(ResultRows){0}, error);
+                 const NewDocument *product, Jobs *changed, Error *error) {
+    const Statement statements[] = {{END_AS("succeeded") ", result = ?2" IF_RUNNING, {id, result}},
+                                    documents_insertion(product)};
+    return database_write(database, arena, statements, product->id ? 2 : 1, changed, error);
 }
 
-bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Error *error) {
+bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Jobs *changed,
+              Error *error) {
     const Statement fail = {END_AS("failed") ", error = ?2, pointer = nullif(?3, '')" IF_RUNNING,
                             {id, cause->message, cause->path}};
-    return change(database, arena, fail, error);
+    return database_write(database, arena, &fail, 1, changed, error);
 }
 
-bool job_release(Database *database, Arena *arena, const char *id, Error *error) {
+bool job_release(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
     const Statement release = {
         "UPDATE jobs SET state = 'queued', started = NULL, starts = starts - 1" IF_RUNNING, {id}};
-    return change(database, arena, release, error);
+    return database_write_lightly(database, arena, release, changed, error);
 }
 
-bool job_cancel(Database *database, Arena *arena, const char *id, Error *error) {
-    return change(database, arena, (Statement){END_AS("cancelled") " WHERE id = ?1 AND ended IS NULL", {id}},
-                  error);
+#define IF_SPENT(then, otherwise) "iif(starts >= CAST(?2 AS INTEGER), " then ", " otherwise ")"
+#define SPENT_ERROR \
+    "'it was started ' || starts || ' times, and each time its process died; try a smaller request'"
+
+bool job_retry(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
+    char most[16];
+    snprintf(most, sizeof most, "%d", MAX_JOB_STARTS);
+    // clang-format off
+    const Statement retry = {
+        "UPDATE jobs SET state = " IF_SPENT("'failed'", "'queued'") ", started = " IF_SPENT("started", "NULL")
+        ", ended = " IF_SPENT(SQL_NOW, "NULL") ", error = " IF_SPENT(SPENT_ERROR, "NULL")
+        " WHERE state = 'running' AND id = ifnull(?1, id) RETURNING " COLUMNS, {id, most}};
+    // clang-format on
+    return database_write(database, arena, &retry, 1, changed, error);
+}
+
+bool job_cancel(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
+    const Statement cancel = {END_AS("cancelled") " WHERE id = ?1 AND ended IS NULL RETURNING " COLUMNS,
+                              {id}};
+    return database_write(database, arena, &cancel, 1, changed, error);
 }
 
 bool job_delete(Database *database, Arena *arena, const char *id, Error *error) {
@@ -108,15 +121,8 @@ bool job_delete(Database *database, Arena *arena, const char *id, Error *error) 
            (rows.count || explain_missing(id, error));
 }
 
-bool job_recover(Database *database, Arena *arena, Error *error) {
-    const Statement give_up = {END_AS("failed") ", error = 'it was started ' || starts || ' times, and each "
-                                                "time the daemon died before it"
-                                                " ended; see the log, or try a smaller request' WHERE state "
-                                                "= 'running' AND starts >= ?1",
-                               {arena_printf(arena, "%d", MAX_JOB_STARTS)}};
-    const Statement retry = {.sql =
-                                 "UPDATE jobs SET state = 'queued', started = NULL WHERE state = 'running'"};
-    return change(database, arena, give_up, error) && change(database, arena, retry, error);
+bool jobs_prune(Database *database, Arena *arena, double days, int *deleted, Error *error) {
+    return database_prune(database, arena, PRUNING("jobs", "ended"), days, deleted, error);
 }
 
 bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error *error) {
@@ -130,17 +136,19 @@ bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error 
     return true;
 }
 
-Job *job_list(Database *database, Arena *arena, JobState state, Page *page, int *count, Error *error) {
+bool job_list(Database *database, Arena *arena, JobState state, Page *page, Jobs *jobs, Error *error) {
     Statement select = {.sql = "SELECT " COLUMNS " FROM jobs WHERE" PAGE_CLAUSE};
     if (state != JOB_STATE_COUNT)
         select = (Statement){"SELECT " COLUMNS " FROM jobs WHERE state = ?3 AND" PAGE_CLAUSE,
                              {[2] = JOB_STATE_NAMES[state]}};
+    return database_read_page(database, arena, select, page, jobs, error);
+}
+
+bool job_count(Database *database, Arena *arena, JobState state, int *count, Error *error) {
+    const Statement select = {"SELECT count(*) FROM jobs WHERE state = ?1", {JOB_STATE_NAMES[state]}};
     ResultRows rows;
-    if (!database_read_page(database, arena, select, page, &rows, error))
-        return NULL;
-    Job *jobs = NEW(arena, Job, rows.count);
-    for (int i = 0; i < rows.count; i++)
-        jobs[i] = job_at(rows, i);
-    *count = rows.count;
-    return jobs;
+    if (!database_read(database, arena, select, &rows, error))
+        return false;
+    *count = (int)strtol(rows.cells[0], NULL, 10);
+    return true;
 }

@@ -1,11 +1,11 @@
 /* The record of jobs. Each change of state is one guarded statement, so that a job ends exactly once.
  *
  *     queued -> running -> succeeded | failed          queued | running -> cancelled
- *     running -> queued, when the daemon stops or has crashed */
+ *     running -> queued, when its worker stops or dies */
 #pragma once
 
 #include "api/library.h"
-#include "store/database.h"
+#include "store/receipts.h"
 
 typedef enum { JOB_QUEUED, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED, JOB_STATE_COUNT } JobState;
 
@@ -31,28 +31,38 @@ typedef struct {
 
 typedef LIST(JobInput) JobInputs;
 
+typedef ResultRows Jobs;
+
+Job job_at(Jobs jobs, int index);
+
 /* Fills in the rest of a job that has its id and type. ERROR_BUSY when `max_queued` are waiting. */
-bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, int max_queued, Error *error);
-/* Starts the oldest queued job. Its id is NULL if there is none. */
-bool job_claim(Database *database, Arena *arena, Job *job, Error *error);
-/* The text of one of a job's inputs, or NULL. */
-const char *job_input(Database *database, Arena *arena, const char *job, const char *kind, const char *id,
-                      Error *error);
+bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, Receipt receipt, int max_queued,
+                Error *error);
+/* None once the job has ended. */
+bool job_inputs(Database *database, Arena *arena, const char *id, JobInputs *inputs, Error *error);
 
-/* These three leave alone a job that is no longer running. The product's id may be NULL. */
+/* These give the jobs that they changed, and leave alone any that is in no state for it. None leaves through
+ * arena_try(). */
+
+/* With a NULL id, the oldest. */
+bool job_claim(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
+/* The product's id may be NULL. */
 bool job_succeed(Database *database, Arena *arena, const char *id, const char *result,
-                 const NewDocument *product, Error *error);
-bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Error *error);
+                 const NewDocument *product, Jobs *changed, Error *error);
+bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Jobs *changed,
+              Error *error);
 /* Returns a job to the queue, as if it had never started. */
-bool job_release(Database *database, Arena *arena, const char *id, Error *error);
+bool job_release(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
+/* Queues a job whose worker died, or fails one that keeps being there when that happens. A NULL id stands for
+ * all that are running. */
+bool job_retry(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
+bool job_cancel(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
 
-/* Leaves alone a job that has ended, or does not exist. */
-bool job_cancel(Database *database, Arena *arena, const char *id, Error *error);
 bool job_delete(Database *database, Arena *arena, const char *id, Error *error);
-/* At start-up: queues the jobs that a crash interrupted, or fails those that keep being there when one comes.
- */
-bool job_recover(Database *database, Arena *arena, Error *error);
+/* Deletes a portion of those that ended over `days` ago. */
+bool jobs_prune(Database *database, Arena *arena, double days, int *deleted, Error *error);
 
 bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error *error);
 /* Without results. A `state` of JOB_STATE_COUNT lists all. */
-Job *job_list(Database *database, Arena *arena, JobState state, Page *page, int *count, Error *error);
+bool job_list(Database *database, Arena *arena, JobState state, Page *page, Jobs *jobs, Error *error);
+bool job_count(Database *database, Arena *arena, JobState state, int *count, Error *error);

@@ -1,9 +1,14 @@
 #include "store/migrations.h"
 
+#include <stdio.h>
+
 #include "base/names.h"
 
-/* Bulky columns come last in each table, where SQLite can read the others without touching them. */
-const char *const MIGRATIONS[] = {
+enum { APPLICATION_ID = 0x434f5354 /* "COST" */ };
+
+/* Step i takes a file from user_version i to i + 1. Add steps, and change none: tests/fixtures has their
+ * files. Bulky columns come last in each table, where SQLite can read the others without touching them. */
+static const char *const MIGRATIONS[] = {
     "CREATE TABLE documents ("
     "  seq INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  kind TEXT NOT NULL,"
@@ -42,6 +47,51 @@ const char *const MIGRATIONS[] = {
     "  PRIMARY KEY (job, kind, id));"
     "CREATE TRIGGER drop_job_inputs AFTER UPDATE OF ended ON jobs WHEN new.ended IS NOT NULL"
     "  BEGIN DELETE FROM job_inputs WHERE job = new.id; END;",
+
+    "CREATE TABLE receipts ("
+    "  key TEXT PRIMARY KEY,"
+    "  fingerprint TEXT NOT NULL,"
+    "  id TEXT NOT NULL,"
+    "  created TEXT NOT NULL);"
+    "CREATE INDEX receipts_by_age ON receipts (created);"
+    "CREATE INDEX jobs_by_end ON jobs (ended) WHERE ended IS NOT NULL;",
 };
 
-const int SCHEMA_VERSION = COUNT_OF(MIGRATIONS);
+static bool read_integer(Connection *connection, const char *sql, int *value, Error *error) {
+    sqlite3_stmt *query = NULL;
+    const bool found = sqlite3_prepare_v2(connection->handle, sql, -1, &query, NULL) == SQLITE_OK &&
+                       sqlite3_step(query) == SQLITE_ROW;
+    if (found)
+        *value = sqlite3_column_int(query, 0);
+    else
+        connection_explain(connection, error);
+    sqlite3_finalize(query);
+    return found;
+}
+
+bool schema_version(Connection *connection, int *version, Error *error) {
+    int application, tables;
+    if (!read_integer(connection, "PRAGMA application_id", &application, error) ||
+        !read_integer(connection, "PRAGMA user_version", version, error) ||
+        !read_integer(connection, "SELECT count(*) FROM sqlite_schema", &tables, error))
+        return false;
+    if (*version < 0 || (application != APPLICATION_ID && (tables || *version)))
+        return error_set(error, ERROR_CONFLICT, "it is another program's database; choose another --db");
+    return *version <= COUNT_OF(MIGRATIONS) ||
+           error_set(error, ERROR_CONFLICT,
+                     "it is from a newer costate (schema %d; this one knows up to %d); upgrade costate",
+                     *version, COUNT_OF(MIGRATIONS));
+}
+
+bool schema_migrate(Connection *connection, int version, Error *error) {
+    for (; version < COUNT_OF(MIGRATIONS); version++) {
+        char stamp[128];
+        snprintf(stamp, sizeof stamp, "PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT",
+                 APPLICATION_ID, version + 1);
+        if (!connection_execute(connection, "BEGIN IMMEDIATE", error) ||
+            !connection_execute(connection, MIGRATIONS[version], error) ||
+            !connection_execute(connection, stamp, error))
+            return false;
+    }
+    return true;
+}

@@ -1,6 +1,9 @@
 /* The database's schema, as the steps that build it. */
 #pragma once
 
-/* Step i takes a file from user_version i to i + 1. Add steps; never change one that has been released. */
-extern const char *const MIGRATIONS[];
-extern const int SCHEMA_VERSION;
+#include "store/connection.h"
+
+/* Writes nothing. Refuses a file that is another program's, or from a newer version. */
+bool schema_version(Connection *connection, int *version, Error *error);
+/* Brings the file up to date, in a transaction per step. */
+bool schema_migrate(Connection *connection, int version, Error *error);

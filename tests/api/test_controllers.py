@@ -170,7 +170,7 @@ def test_step_needs_neither_worker_nor_database_nor_log(own: Daemon) -> None:
     assert "/step" not in own.log.read_text() and '"goal":2' in saved_changes(own)
 
 
-def test_jobs_yield_only_while_there_are_controllers(own: Daemon) -> None:
+def test_jobs_and_plans_yield_only_while_there_are_controllers(own: Daemon) -> None:
     def idle_threads() -> int:
         assert own.process
         with suppress(ProcessLookupError):
@@ -192,6 +192,13 @@ def test_jobs_yield_only_while_there_are_controllers(own: Daemon) -> None:
     own.call("DELETE", first)
     start_job()
     assert idle_threads() == 0
+
+    with closing(own.send("POST", "/v1/plan", ENDLESS)):
+        wait_until(lambda: own.metrics()["costate_solves_running"])
+        create(own)
+        with closing(own.send("POST", "/v1/plan", ENDLESS)):
+            wait_until(lambda: idle_threads() == 3)
+    wait_until(lambda: idle_threads() == 1)
 
 
 @pytest.mark.parametrize("fields, words, pointer", [

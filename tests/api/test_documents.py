@@ -19,7 +19,7 @@ def test_catalogue_is_built_in(daemon: Daemon) -> None:
 
 def test_catalogue_is_read_only(daemon: Daemon) -> None:
     impostor = {**SLIDER, "name": "pendulum"}
-    daemon.request("POST", "/v1/systems", impostor).assert_problem(409, "taken")
+    daemon.request("POST", "/v1/systems", impostor).assert_problem(409, "taken", "/name")
     daemon.request("PUT", "/v1/systems/pendulum", impostor).assert_problem(409, "read-only")
     daemon.request("DELETE", "/v1/systems/pendulum").assert_problem(409, "read-only")
 

@@ -1,11 +1,14 @@
 """Routing, access and the limits on connections and bodies."""
+import http.client
+import json
 import select
+import ssl
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, Daemon, receive, wait_until
+from harness import PATIENCE, Daemon, make_certificate, receive, wait_until
 from samples import SLIDER
 
 
@@ -56,6 +59,28 @@ def test_token(own: Daemon, tmp_path: Path) -> None:
     assert token[:-1] not in own.log.read_text()
 
 
+def test_the_token_guards_all_but_health_and_the_page(own: Daemon, tmp_path: Path) -> None:
+    (tmp_path / "token").write_text("secret")
+    own.start("--token-file", tmp_path / "token")
+    answered = {path for path, operations in own.contract.description["paths"].items()
+                for method in operations.keys() - {"parameters"}
+                if own.request(method.upper(), path.replace("{id}", "none")).status != 401}
+    assert answered == {"/healthz", "/", "/static/{id}"}
+    for path in ("/static/../v1/jobs", "/static/..%2Fv1%2Fjobs", "/healthz/", "//v1/jobs", "/v1/jobs%00/../"):
+        assert own.request("GET", path).status == 401
+
+
+def test_tls(own: Daemon, tmp_path: Path) -> None:
+    certificate, key = make_certificate(tmp_path)
+    own.start("--tls-cert", certificate, "--tls-key", key)
+    trusting = ssl.create_default_context(cafile=certificate)
+    connection = http.client.HTTPSConnection("127.0.0.1", own.port, context=trusting, timeout=PATIENCE)
+    connection.request("POST", "/v1/plan", json.dumps({"system": SLIDER, "steps": 5000}))
+    assert receive(connection).json["status"] == "optimal"
+    with pytest.raises((ConnectionError, http.client.HTTPException)):
+        own.get("/healthz")
+
+
 def test_oversized_bodies(daemon: Daemon) -> None:
     daemon.request("POST", "/v1/plan", b"", Content_Length=str(10**12)).assert_problem(413, "64 MB")
     daemon.request("POST", "/v1/plan", iter([b" " * 2**20] * 65)).assert_problem(413, "64 MB")
@@ -94,5 +119,6 @@ def test_memory_budget(own: Daemon) -> None:
 
 
 def test_paths_stay_text(daemon: Daemon) -> None:
-    daemon.request("GET", "/v1/models/x%0Aforged%1B%FF'").assert_problem(404, "x\nforged\x1b\ufffd'")
-    wait_until(lambda: b"x?forged?" in daemon.log.read_bytes())
+    daemon.request("GET", "/v1/models/x%0Aforged%1B%FF'%7F%C2%9B").assert_problem(404, "\x1b\ufffd'\x7f\x9b")
+    wait_until(lambda: any(event["path"].startswith("/v1/models/x\nforged\x1b") for event in daemon.events("request")))
+    assert not set("\x1b\x7f\x9b") & set(daemon.log.read_text())

@@ -1,6 +1,5 @@
 """Jobs: their life, and that neither a crash nor a later change loses or alters one."""
 import json
-import sqlite3
 from contextlib import closing
 
 import pytest
@@ -104,8 +103,7 @@ def test_job_keeps_its_own_copies(own: Daemon) -> None:
     own.kill()
     assert own.start().result(job)["cost"] == approx(0.25)
     own.stop()
-    with closing(sqlite3.connect(own.database)) as database:
-        assert database.execute("SELECT count(*) FROM job_inputs").fetchone() == (0,)
+    assert own.query("SELECT count(*) FROM job_inputs") == [(0,)]
 
 
 def test_ten_crashes_fail_a_job_but_a_clean_stop_does_not_count(own: Daemon) -> None:

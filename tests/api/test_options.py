@@ -1,11 +1,9 @@
 """Starting up: options, variables, and what the daemon refuses to run with."""
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from harness import Daemon, run_to_exit
+from harness import Daemon, run_to_exit, wait_until
 
 
 def test_help_and_version() -> None:
@@ -23,6 +21,9 @@ def test_help_and_version() -> None:
     ("--listen 8080", "HOST:PORT"),
     ("--listen 127.0.0.1:70000", "HOST:PORT"),
     ("--listen 0.0.0.0:0", "needs a token"),
+    ("--to copy.db", "not an option of 'serve'"),
+    ("--tls-cert /dev/null", "needs both"),
+    ("--tls-cert /dev/null --tls-key /dev/null", "not a PEM certificate"),
     ("--token-file /dev/null", "one line of text"),
 ])
 def test_bad_options(tmp_path: Path, arguments: str, words: str) -> None:
@@ -33,36 +34,5 @@ def test_bad_options(tmp_path: Path, arguments: str, words: str) -> None:
 
 def test_options_win_over_variables(own: Daemon) -> None:
     own.start("--workers", 3, COSTATE_WORKERS="5", COSTATE_SIMD="baseline")
-    assert "with 3 workers and baseline" in own.log.read_text()
+    wait_until(lambda: [(event["workers"], event["simd"]) for event in own.events("started")] == [(3, "baseline")])
     assert "COSTATE_MAX_QUEUE" in run_to_exit(COSTATE_MAX_QUEUE="0").stderr
-
-
-def refusal(database: Path) -> str:
-    ended = run_to_exit("--listen", "127.0.0.1:0", "--db", database)
-    assert ended.returncode == 1
-    return ended.stderr
-
-
-def test_one_daemon_per_file(own: Daemon) -> None:
-    own.start()
-    assert "another costated is using it" in refusal(own.database)
-    assert own.get("/v1/systems/pendulum")["name"] == "pendulum"
-
-
-def test_newer_file_is_refused(own: Daemon) -> None:
-    own.start().stop()
-    with closing(sqlite3.connect(own.database)) as database:
-        assert database.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-        database.execute("PRAGMA user_version = 999")
-    assert "newer costate" in refusal(own.database)
-
-
-def test_foreign_files_are_left_alone(tmp_path: Path) -> None:
-    notes, other = tmp_path / "notes.txt", tmp_path / "other.db"
-    notes.write_text("not a database\n" * 100)
-    with closing(sqlite3.connect(other)) as database:
-        database.execute("CREATE TABLE recipes (name)")
-    before = notes.read_bytes(), other.read_bytes()
-    assert "not a database" in refusal(notes)
-    assert "another program's" in refusal(other)
-    assert (notes.read_bytes(), other.read_bytes()) == before

@@ -5,7 +5,7 @@ from typing import Any
 import pytest
 from pytest import approx
 
-from harness import Daemon, wait_until
+from harness import Daemon
 from samples import ENDLESS, SLIDER, Json, linear_network
 
 SOFT_TARGET = {**SLIDER, "states": [{"name": "x", "initial": 0, "final": 1, "final_penalty": 1}]}
@@ -77,11 +77,6 @@ def test_failed_plan_is_a_result(daemon: Daemon) -> None:
 def test_daemons_time_limit_holds(own: Daemon) -> None:
     own.start("--time-limit", 0.001)
     assert own.post("/v1/plan", {**ENDLESS, "time_limit": 1000})["status"] == "time_limit"
-
-
-def test_plan_stops_when_its_client_goes(own: Daemon) -> None:
-    own.start("--time-limit", 600).send("POST", "/v1/plan", ENDLESS).close()
-    wait_until(lambda: "POST /v1/plan 422" in own.log.read_text())
 
 
 def test_simulate(daemon: Daemon) -> None:

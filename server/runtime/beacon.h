@@ -18,5 +18,6 @@ typedef struct {
 
 unsigned long beacon_count(const Beacon *beacon);
 void beacon_raise(Beacon *beacon);
-/* Whether it has been raised since its count was `seen`. The deadline is on clock_seconds(). */
+/* Whether it has been raised since its count was `seen`. The deadline is on clock_seconds(), and may be
+ * infinite. */
 bool beacon_wait(Beacon *beacon, unsigned long seen, double deadline);

@@ -1,6 +1,7 @@
-#include "jobs/beacon.h"
+#include "runtime/beacon.h"
 
 #include <math.h>
+#include <stdint.h>
 #include <time.h>
 
 unsigned long beacon_count(const Beacon *beacon) {
@@ -15,6 +16,7 @@ void beacon_raise(Beacon *beacon) {
 }
 
 bool beacon_wait(Beacon *beacon, unsigned long seen, double deadline) {
+    deadline = fmin(deadline, INT32_MAX);
     const struct timespec until = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
     pthread_mutex_lock(&beacon->lock);
     for (int status = 0; status == 0 && beacon->count == seen;)

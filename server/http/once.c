@@ -1,0 +1,50 @@
+#include "http/once.h"
+
+#include <gnutls/crypto.h>
+#include <string.h>
+
+#include "bounds.h"
+
+enum { SHA256_BYTES = 32 };
+
+bool once_read_key(Exchange *exchange, Error *error) {
+    const char *key = exchange_header(exchange, "Idempotency-Key");
+    if (!key)
+        return true;
+    if (!*key || strlen(key) > MAX_KEY_BYTES)
+        return exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, error,
+                               "an Idempotency-Key has 1 to %d bytes; use a random UUID", MAX_KEY_BYTES);
+    unsigned char digest[SHA256_BYTES];
+    char hex[2 * SHA256_BYTES + 1];
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, text_string(&exchange->body), exchange->body.size, digest) != 0 ||
+        gnutls_hex_encode(&(gnutls_datum_t){digest, sizeof digest}, hex, &(size_t){sizeof hex}) != 0)
+        return error_set(error, ERROR_RESOURCE, "cannot hash the request");
+    const Query *query = &exchange->query;
+    exchange->receipt =
+        (Receipt){key, arena_printf(exchange->arena, "%s %s %d %d %s", hex, exchange->path,
+                                    query->decimal_mark, query->date_order, query->name ? query->name : "")};
+    return true;
+}
+
+static bool look_up(Exchange *exchange, Error *error) {
+    return !exchange->receipt.key || receipt_find(exchange->service->store.database, exchange->arena,
+                                                  exchange->receipt, &exchange->id, error);
+}
+
+bool once_create(Exchange *exchange, Handler *create, Handler *recall, Error *error) {
+    if (!once_read_key(exchange, error) || !look_up(exchange, error))
+        return false;
+    if (!exchange->id) {
+        if (create(exchange, error))
+            return true;
+        /* Its twin may have been quicker. */
+        if (!look_up(exchange, error) || !exchange->id)
+            return false;
+        exchange->status = 0;
+        exchange->reply.size = 0;
+    }
+    return recall(exchange, error) ||
+           (error->kind == ERROR_NOT_FOUND &&
+            error_set(error, ERROR_CONFLICT, "this Idempotency-Key created %s, which has since been deleted",
+                      exchange->id));
+}

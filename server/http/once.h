@@ -1,0 +1,11 @@
+/* The Idempotency-Key header, which makes it safe to send a POST again. */
+#pragma once
+
+#include "http/exchange.h"
+
+/* Fills in the exchange's receipt. */
+bool once_read_key(Exchange *exchange, Error *error);
+
+/* Creates something, and stores the exchange's receipt with it. If its key has done so already, this runs
+ * `recall` instead, with the exchange's id set to what was created. */
+bool once_create(Exchange *exchange, Handler *create, Handler *recall, Error *error);

@@ -1,0 +1,47 @@
+#include "runtime/process.h"
+
+#include <malloc.h>
+#include <semaphore.h>
+#include <signal.h>
+
+#include "base/runtime.h"
+#include "format/json_read.h"
+#include "runtime/log.h"
+
+/* By default glibc hands a request's arena back to the kernel, and the next request faults every page in
+ * again: that costs more than a small plan. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_TOP_PAD, 4 << 20);
+}
+
+static sem_t stop_requested;
+
+static void request_stop(int signal_number) {
+    (void)signal_number;
+    sem_post(&stop_requested);
+}
+
+/* Not sigwait(): OpenBLAS starts its threads before main() can block anything. */
+static void catch_signals(void) {
+    sem_init(&stop_requested, 0, 0);
+    const struct sigaction once = {.sa_handler = request_stop, .sa_flags = SA_RESTART | SA_RESETHAND};
+    sigaction(SIGTERM, &once, NULL);
+    sigaction(SIGINT, &once, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file sizes is then an error, like a full disk */
+}
+
+bool process_start(const char *simd, Error *error) {
+    catch_signals();
+    keep_freed_memory();
+    json_start();
+    return runtime_start(simd, error) && log_start(error);
+}
+
+void process_await_stop(void) {
+    while (sem_wait(&stop_requested) != 0)
+        continue; /* interrupted by the handler */
+    log_event("stopping", &(LogField){0});
+}

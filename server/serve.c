@@ -1,0 +1,134 @@
+#include "serve.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/runtime.h"
+#include "bounds.h"
+#include "catalog/catalog.h"
+#include "control/keeper.h"
+#include "http/server.h"
+#include "http/unix_socket.h"
+#include "jobs/pool.h"
+#include "jobs/retention.h"
+#include "runtime/log.h"
+#include "runtime/process.h"
+
+typedef struct {
+    Service service;
+    Tls tls;
+    Listener listeners[2]; /* TCP and Unix, or either */
+    int listener_count;
+    Arena *arena; /* for starting up */
+    Keeper keeper;
+    Retention retention;
+    Pool *pool;
+} Daemon;
+
+static bool open_listeners(Daemon *daemon, Error *error) {
+    const Options *options = &daemon->service.options;
+    const bool has_token = daemon->service.token.size > 0, tcp = strcmp(options->listen, "none") != 0;
+    daemon->listener_count = tcp + (options->socket != NULL);
+    if (!daemon->listener_count)
+        return error_set(error, ERROR_INVALID, "with --listen none, nobody could call; add --socket");
+    daemon->listeners[0].tls = tcp && options->tls_cert ? &daemon->tls : NULL;
+    const mode_t mode = options->socket_access == SOCKET_FOR_GROUP ? 0660 : 0600;
+    return (!tcp || listener_open(options->listen, has_token, &daemon->listeners[0], error)) &&
+           (!options->socket || unix_socket_open(options->socket, mode, &daemon->listeners[tcp], error));
+}
+
+static bool open_doors(Daemon *daemon, Error *error) {
+    Service *service = &daemon->service;
+    const Options *options = &service->options;
+    return (!options->token_file || token_load(options->token_file, &service->token, error)) &&
+           tls_load(options->tls_cert, options->tls_key, &daemon->tls, error) &&
+           server_reserve_files(options->max_connections, error) && open_listeners(daemon, error);
+}
+
+static bool restore(void *context, Error *error) {
+    Daemon *daemon = context;
+    Service *service = &daemon->service;
+    return catalog_install(&service->store, daemon->arena, error) &&
+           queue_recover(service->queue, daemon->arena, error) &&
+           roster_load(service->roster, daemon->arena, error);
+}
+
+static bool open_store(Daemon *daemon, Error *error) {
+    Service *service = &daemon->service;
+    const Options *options = &service->options;
+    if (!store_open(&service->store, options->db, error))
+        return false;
+    daemon->arena = arena_create(options_budget(options));
+    service->queue = queue_create(service->store.database);
+    service->roster =
+        roster_create(&service->store, options->max_controllers,
+                      (size_t)min_int(options->memory_mb, MAX_CONTROLLER_MB) << 20, &service->stopping);
+    const bool restored = daemon->arena && service->queue && service->roster
+                              ? arena_try(daemon->arena, restore, daemon, error)
+                              : error_set(error, ERROR_RESOURCE, "out of memory");
+    arena_destroy(daemon->arena);
+    return restored;
+}
+
+static bool start_threads(Daemon *daemon, Error *error) {
+    Service *service = &daemon->service;
+    const Options *options = &service->options;
+    const size_t budget = options_budget(options);
+    daemon->keeper = (Keeper){service->roster, .database = service->store.database};
+    daemon->retention = (Retention){service->store.database, .job_days = options->retention};
+    service->sentry =
+        (Sentry){options->client_timeout, options->max_connections, .stopping = &service->stopping};
+    if (!keeper_start(&daemon->keeper, budget, error) ||
+        !retention_start(&daemon->retention, budget, error) || !sentry_start(&service->sentry, error))
+        return false;
+    daemon->pool =
+        pool_start(queue_employer(service->queue), options->workers, budget, &service->priority, error);
+    bool started = daemon->pool != NULL;
+    for (int i = 0; started && i < daemon->listener_count; i++)
+        started = server_start(service, &daemon->listeners[i], error);
+    return started;
+}
+
+static void announce(const Daemon *daemon) {
+    const Options *options = &daemon->service.options;
+    LOG("started", LOG_TEXT("version", COSTATE_VERSION), LOG_TEXT("db", options->db),
+        LOG_NUMBER("workers", options->workers), LOG_TEXT("simd", runtime_simd_name()));
+    for (int i = 0; i < daemon->listener_count; i++)
+        printf("listening on %s\n", daemon->listeners[i].url);
+    fflush(stdout);
+}
+
+/* Copes with any part that never started. */
+static void stop(Daemon *daemon) {
+    Service *service = &daemon->service;
+    service->stopping = true;
+    if (service->queue)
+        queue_close(service->queue);
+    chore_stop(&service->sentry.rounds); /* its last round tells the handlers */
+    pool_stop(daemon->pool);
+    server_stop(service, daemon->listeners, daemon->listener_count);
+    if (service->options.socket)
+        unix_socket_remove(service->options.socket);
+    chore_stop(&daemon->retention.chore);
+    keeper_stop(&daemon->keeper);
+    roster_free(service->roster);
+    queue_free(service->queue);
+    store_close(&service->store);
+    tls_free(&daemon->tls);
+}
+
+bool serve(const Options *options, Error *error) {
+    Daemon daemon = {
+        .service = {*options,
+                    .request_memory = {options_budget(options), .allowance = UNSHARED_REQUEST_BYTES},
+                    .store.cache.lock = PTHREAD_MUTEX_INITIALIZER, .priority = PRIORITY_INITIALIZER}};
+    const bool started =
+        open_doors(&daemon, error) && open_store(&daemon, error) && start_threads(&daemon, error);
+    if (started) {
+        announce(&daemon);
+        process_await_stop();
+    }
+    stop(&daemon);
+    return started;
+}

@@ -1,0 +1,42 @@
+/* One connection to SQLite, for one thread at a time. Every value travels as text. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/arena.h"
+
+enum { LOCK_PATIENCE_MS = 5000, MAX_PREPARED = 64 };
+
+typedef struct {
+    sqlite3 *handle;
+    struct {
+        const char *sql;
+        sqlite3_stmt *query;
+    } prepared[MAX_PREPARED];
+} Connection;
+
+typedef struct {
+    const char *sql;       /* a string literal, since its address names the prepared form */
+    const char *values[6]; /* for ?1, ?2, ... */
+} Statement;
+
+typedef struct {
+    const char **cells; /* row after row; NULL for SQL's NULL */
+    int count, width;
+} ResultRows;
+
+static inline const char **row_at(ResultRows rows, int index) {
+    return rows.cells + (ptrdiff_t)index * rows.width;
+}
+
+/* The file must exist, and the connection be zeroed. Close it even if this fails. */
+bool connection_open(Connection *connection, const char *path, int access, Error *error);
+void connection_close(Connection *connection);
+
+/* Runs any number of statements that take no values. */
+bool connection_execute(Connection *connection, const char *sql, Error *error);
+/* Never leaves through arena_try(), so the caller may hold a lock. */
+bool connection_run(Connection *connection, Arena *arena, const Statement *statement, ResultRows *rows,
+                    Error *error);
+/* Puts the last failure in an operator's words. Returns false. */
+bool connection_explain(const Connection *connection, Error *error);
