@@ -4,10 +4,11 @@
 #include <string.h>
 
 #include "base/version.h"
-#include "bounds.h"
 #include "failure.h"
 
 enum { DEFAULT_TIMEOUT_MS = 30000, DEFAULT_CONNECT_TIMEOUT_MS = 3000, RECEIVE_BYTES = 256 << 10 };
+/* Well under the 60 at which the daemon closes a connection by default, so that no step meets it closing. */
+enum { LONGEST_IDLE_SECONDS = 45 };
 
 static const char *setting(const char *given, const char *variable, const char *fallback) {
     const char *value = given ? given : getenv(variable);
@@ -64,8 +65,7 @@ static bool configure(CostateClient *client, const CostateOptions *options, Cost
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
-    /* A connection is given up well before the daemon closes it, so that no step meets it closing. */
-    curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, MAX_IDLE_SECONDS * 3L / 4);
+    curl_easy_setopt(curl, CURLOPT_MAXAGE_CONN, (long)LONGEST_IDLE_SECONDS);
     return set_address(client, setting(options->url, "COSTATE_URL", "http://127.0.0.1:8080"), error) &&
            set_credentials(curl, setting(options->token, "COSTATE_TOKEN", NULL),
                            setting(options->ca_file, "COSTATE_CA_FILE", NULL), error);
