@@ -27,15 +27,13 @@ def refused(words, status=None, pointer=""):
 class Relay(ThreadingHTTPServer):
     """Passes requests on and records them. It hangs up instead of giving the next `replies_to_lose` replies."""
 
-    def __init__(self, daemon, tls=None):
+    def __init__(self, daemon):
         super().__init__(("127.0.0.1", 0), Forwarder)
         self.daemon = daemon
         self.requests = []
         self.replies_to_lose = 0
         self.canned_reply = None
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}/behind/proxy/"
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http://127.0.0.1:{self.server_port}/behind/proxy/"
         threading.Thread(target=self.serve_forever, args=(0.01,)).start()
 
     def __exit__(self, *_):

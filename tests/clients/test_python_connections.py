@@ -1,13 +1,12 @@
 """How the Python client reaches a daemon, and what it does when it cannot."""
 import os
 import socket
-import ssl
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
 
 import pytest
 
+from harness import make_certificate
 from python_support import Relay, costate, refused
 from samples import ENDLESS, SLIDER, TRACKER, linear_network
 
@@ -53,22 +52,16 @@ def test_unix_socket(own):
         assert client.plan(SLIDER).ok
 
 
-def test_tls(daemon, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext",
-                    "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate],
-                   check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    with Relay(daemon, tls) as relay:
-        with refused("is not trusted"):
-            costate.Client(relay.url).health()
-        with refused("cannot read certificates"):
-            costate.Client(relay.url, ca_file=tmp_path / "absent")
-        monkeypatch.setenv("COSTATE_CA_FILE", str(certificate))
-        client = costate.Client(relay.url)
-        assert client.plan(SLIDER).ok and client.plan(SLIDER).ok
-        assert len({request["port"] for request in relay.requests}) == 1
+def test_tls(own, tmp_path, monkeypatch):
+    certificate, key = make_certificate(tmp_path)
+    url = own.start("--tls-cert", certificate, "--tls-key", key).url.replace("http", "https")
+    with refused("is not trusted"):
+        costate.Client(url).health()
+    with refused("cannot read certificates"):
+        costate.Client(url, ca_file=tmp_path / "absent")
+    monkeypatch.setenv("COSTATE_CA_FILE", str(certificate))
+    client = costate.Client(url)
+    assert client.plan(SLIDER).ok and client.plan(SLIDER).ok
 
 
 def test_one_connection_serves_every_call_without_delay(relay):

@@ -201,7 +201,7 @@ def test_systems(client, tmp_path):
     file.write_text(json.dumps(SLIDER))
     assert client.systems.add(file) == "slider"
     assert client.closed_loop({"system": str(file), "steps": 2}, plant={"system": str(file)}).outputs["twice"][0] == 0
-    with refused("slider", 409):
+    with refused("slider", 409, "/name"):
         client.systems.add(SLIDER)
     client.systems.put("slider", client.systems.get("slider") | {"horizon": 2})
     assert client.plan("slider").cost == pytest.approx(0.5)
