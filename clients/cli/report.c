@@ -32,7 +32,9 @@ static void add_estimates(Table *table, const cJSON *parameters, const cJSON *er
         const cJSON *error = json_member(errors, value->string);
         add_line(table, value == parameters->child ? "parameters" : "",
                  arena_printf(table->arena, "%s %s%s", value->string, describe(table->arena, value),
-                              error ? arena_printf(table->arena, " ± %.2g", error->valuedouble) : ""));
+                              error && error->valuedouble > 0
+                                  ? arena_printf(table->arena, " ± %.2g", error->valuedouble)
+                                  : ""));
     }
 }
 
@@ -53,6 +55,8 @@ void print_summary(Session *session, const cJSON *object) {
         else if (strcmp(member->string, "states") == 0)
             add_ends(&table, member);
     }
+    if (!table.cells.count)
+        puts("This result has only series, which --json prints.");
     table_print(&table);
 }
 

@@ -200,6 +200,10 @@ def test_a_detached_job_can_be_awaited_shown_and_deleted(costate, daemon):
     assert costate.run("jobs", "wait", id)[0] == 3
 
 
+def test_a_result_with_nothing_to_summarise_says_so(costate):
+    assert "--json" in costate("run", "vector_field", "decay.json", "grid.u=0")
+
+
 def test_a_failed_job_says_why(costate):
     status, output, errors = costate.run("simulate", "decay.json", "system.dynamics.x=x^2 + 1", "controls.u=0", "--job")
     assert (status, output) == (1, "") and re.match(r"costate: job_\w+ failed: \w+", errors)
