@@ -2,16 +2,13 @@
 import json
 import os
 import subprocess
-import tempfile
-import time
-from collections.abc import Sequence
 from pathlib import Path
 
 from daemon import Daemon
 from report import Report
 
 BUILD = Path(os.environ.get("COSTATED", "build/costated")).parent
-TIMER, CLI = str(BUILD / "bench/call_timer"), str(BUILD / "costate")
+CLI, TIMER, STOPWATCH = (str(BUILD / name) for name in ("costate", "bench/call_timer", "bench/stopwatch.so"))
 SHARE, FLOOR_US = 0.2, 100  # a client may add the larger of these
 SMALL, LARGE = 100, 20_000  # a plan's steps
 
@@ -42,22 +39,17 @@ def race_steps(daemon: Daemon, states: int, controls: int, **more: object) -> tu
     return race(daemon, step, "step", 2000, controller, json.dumps(more), states, controls)
 
 
-def least_times(daemon: Daemon, rounds: int, request: object, *commands: Sequence[str]) -> list[float]:
-    """Of whole processes, run by turns, in µs."""
-    least = [float("inf")] * len(commands)
-    with tempfile.TemporaryFile("w+") as body:
-        json.dump(request, body)
-        for _ in range(rounds):
-            for i, command in enumerate(commands):
-                body.seek(0)
-                start = time.perf_counter()
-                subprocess.run(command, stdin=body, stdout=subprocess.DEVNULL, env=environment(daemon), check=True)
-                least[i] = min(least[i], 1e6 * (time.perf_counter() - start))
-    return least
+def race_programs(daemon: Daemon, rounds: int, request: object, *commands: list[str]) -> list[float]:
+    """The least µs of each, once it is loaded. They run by turns."""
+    def run(command: list[str]) -> float:
+        return float(subprocess.run(command, input=json.dumps(request), stdout=subprocess.DEVNULL,
+                                    stderr=subprocess.PIPE, text=True, check=True,
+                                    env=environment(daemon) | {"LD_PRELOAD": STOPWATCH}).stderr)
+    return [min(times) for times in zip(*([run(command) for command in commands] for _ in range(rounds)))]
 
 
 def c_clients(report: Report) -> None:
-    subprocess.run(["make", "--silent", f"BUILD={BUILD}", TIMER], stdout=subprocess.DEVNULL, check=True,
+    subprocess.run(["make", "--silent", f"BUILD={BUILD}", TIMER, STOPWATCH], stdout=subprocess.DEVNULL, check=True,
                    env=os.environ | {"MAKEFLAGS": ""})
     with Daemon() as daemon:
         report.table("The C library against bare libcurl: medians, in µs", "call", "bare", "library", "added", "share")
@@ -67,13 +59,11 @@ def c_clients(report: Report) -> None:
             request = {"system": "cancer_treatment", "steps": steps}
             judge(report, f"a plan of {steps:,} steps", *race(daemon, request, "call", rounds, "/v1/plan"))
 
-        report.table("The command against bare libcurl, less the start of each process: minima, in µs",
+        report.table("The command against a bare libcurl program, once loaded: minima, in µs",
                      "command", "bare", "command", "added", "share")
-        for steps, rounds in ((SMALL, 300), (LARGE, 20)):
-            for options, query in (([], ""), (["--json"], ""), (["--csv"], "?format=csv")):
-                bare_start, bare, start, whole = least_times(
-                    daemon, rounds, {"system": "cancer_treatment", "steps": steps},
-                    [TIMER], [TIMER, "once", f"/v1/plan{query}"],
-                    [CLI, "--version"], [CLI, "plan", "cancer_treatment", f"steps={steps}", *options])
-                judge(report, " ".join(["costate plan", f"steps={steps}", *options]), bare - bare_start, whole - start)
-        print(f"\nThe command starts in {start / 1e3:.1f} ms, and the bare program in {bare_start / 1e3:.1f} ms.")
+        for steps, rounds in ((SMALL, 200), (LARGE, 30)):
+            for options, query in (("", ""), (" --json", ""), (" --csv", "?format=csv")):
+                words = f"plan cancer_treatment steps={steps}{options}"
+                judge(report, f"costate {words}",
+                      *race_programs(daemon, rounds, {"system": "cancer_treatment", "steps": steps},
+                                     [TIMER, "once", f"/v1/plan{query}"], [CLI, *words.split()]))

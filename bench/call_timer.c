@@ -1,6 +1,5 @@
 /* Times calls to the daemon at $COSTATE_URL; see c_clients.py.
  *
- *     call_timer                      starts and ends
  *     call_timer once PATH            posts standard input with bare libcurl, and prints the reply
  *     call_timer call ROUNDS PATH     posts it by turns with bare libcurl and with costate_call()
  *     call_timer step ROUNDS ID MORE STATES CONTROLS
@@ -124,8 +123,6 @@ static void race_steps(int rounds, const char *id, const char *more, int state_c
 }
 
 int main(int argc, char **argv) {
-    if (argc == 1)
-        return 0;
     require(fread(body, 1, MOST_BYTES - 1, stdin) > 0, "standard input has no request");
     if (argc == 3 && strcmp(argv[1], "once") == 0) {
         CURL *curl = open_bare(argv[2]);

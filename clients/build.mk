@@ -25,3 +25,7 @@ $(BUILD)/costate: $(CLI_OBJECTS) $(BUILD)/libcostate-client.a
 $(BUILD)/examples/controller_loop $(BUILD)/bench/call_timer: %: %.o $(BUILD)/libcostate-client.a
 	@echo "  LD $@"
 	@$(LINK) $^ $(CLIENT_LIBS) -o $@
+
+$(BUILD)/bench/stopwatch.so: bench/stopwatch.c
+	@mkdir -p $(@D)
+	@$(COMPILE) -shared -fPIC $< -o $@
