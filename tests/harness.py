@@ -72,7 +72,8 @@ class Reply:
 class Daemon:
     contract = Contract(ROOT / "schemas")
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, program: str | Path = PROGRAM) -> None:
+        self.program = str(program)
         self.database = folder / "test.db"
         self.log = folder / "log"
         self.process: subprocess.Popen[str] | None = None
@@ -83,7 +84,7 @@ class Daemon:
         return f"http://127.0.0.1:{self.port}"
 
     def start(self, *options: object, **variables: str) -> "Daemon":
-        command = [PROGRAM, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
+        command = [self.program, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=environment(**variables), stdout=subprocess.PIPE,
                                             stderr=log, text=True)

@@ -18,7 +18,6 @@ typedef struct {
 
 typedef struct {
     Model model;
-    const char *name, *description;
     Matrix linear, input_offset, input_scale, output_offset, output_scale, asinh_scale, data_min, data_max,
         guess;
 } ModelDocument;
@@ -98,11 +97,16 @@ static bool read_prior(Reading in, void *value) {
     return read_fields(in, FIELDS(PRIOR), value);
 }
 
-#define SHARED_FIELDS                                                                             \
-    {.name = "kind"}, {"name", read_text, AT(ModelDocument, name), .max = MAX_LABEL_BYTES},       \
-        {"description", read_text, AT(ModelDocument, description), .max = MAX_DESCRIPTION_BYTES}, \
-        {.name = "metadata"}, {                                                                   \
-        .name = "id"                                                                              \
+bool read_model_labels(Reading in, ModelLabels *labels) {
+    static const Field NAME = {"name", read_text, AT(ModelLabels, name), .max = MAX_LABEL_BYTES};
+    static const Field DESCRIPTION = {"description", read_text, AT(ModelLabels, description),
+                                      .max = MAX_DESCRIPTION_BYTES};
+    return read_field(in, &NAME, labels) && read_field(in, &DESCRIPTION, labels);
+}
+
+#define SHARED_FIELDS                                                                    \
+    {.name = "kind"}, {.name = "name"}, {.name = "description"}, {.name = "metadata"}, { \
+        .name = "id"                                                                     \
     }
 #define NETWORK_ARRAY(member, count, most) \
     ARRAY_AT(ModelDocument, model.network.member, model.network.count, most)
@@ -165,7 +169,8 @@ static bool complete_network(ModelDocument *document, Error *error) {
 bool read_model(Reading in, void *value) {
     ModelDocument *document = NEW(in.arena, ModelDocument, 1);
     *(const Model **)value = &document->model;
-    if (!read_field(in, &MODEL_KIND_FIELD, &document->model.kind))
+    if (!read_field(in, &MODEL_KIND_FIELD, &document->model.kind) ||
+        !read_model_labels(in, &(ModelLabels){0}))
         return false;
     if (document->model.kind == MODEL_PARAMETRIC)
         return read_fields(in, FIELDS(PARAMETRIC), document);
@@ -246,10 +251,14 @@ static void write_network(Text *out, const Network *network) {
     }
 }
 
-bool model_export(Arena *arena, const Model *model, NewDocument *document, Error *error) {
+bool model_export(Arena *arena, const Model *model, ModelLabels labels, NewDocument *document, Error *error) {
     Text out = {.arena = arena};
     json_begin_object(&out, NULL);
     json_string(&out, "kind", KIND_NAMES[model->kind]);
+    if (labels.name)
+        json_string(&out, "name", labels.name);
+    if (labels.description)
+        json_string(&out, "description", labels.description);
     if (model->kind == MODEL_PARAMETRIC)
         write_named_values(&out, "parameters", model->parameters, model->parameter_count);
     else

@@ -4,6 +4,14 @@
 #include "api/library.h"
 #include "model/model.h"
 
+/* Either may be NULL. */
+typedef struct {
+    const char *name, *description;
+} ModelLabels;
+
+/* Reads those members of an object, whatever else is in it. */
+bool read_model_labels(Reading in, ModelLabels *labels);
+
 /* The field "kind", into a ModelKind. It decides which other fields a model, or a request for one, has. */
 extern const Field MODEL_KIND_FIELD;
 
@@ -13,7 +21,7 @@ Reader read_layer; /* Layer */
 /* Checks an uploaded model for the store. */
 bool model_prepare(Reading in, NewDocument *document);
 /* Makes the document of a trained model. */
-bool model_export(Arena *arena, const Model *model, NewDocument *document, Error *error);
+bool model_export(Arena *arena, const Model *model, ModelLabels labels, NewDocument *document, Error *error);
 
 /* Adds the member "layers". */
 void write_layers(Text *out, const Network *network);

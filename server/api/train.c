@@ -33,10 +33,14 @@ static bool read_fitted(Reading in, void *value) {
 static bool read_wanted_model(Reading in, void *value) {
     static const Field PARAMETRIC[] = {
         {.name = "kind"},
+        {.name = "name"},
+        {.name = "description"},
         {"fit", read_fitted, MAP_AT(TrainRequest, fit, fit_count, MAX_FITTED_PARAMETERS), .required = true},
     };
     static const Field NEURAL[] = {
         {.name = "kind"},
+        {.name = "name"},
+        {.name = "description"},
         {"hidden", read_int, ARRAY_AT(TrainRequest, hidden, hidden_count, MAX_LAYERS - 1), .min = 1,
          .max = MAX_LAYER_WIDTH},
         {"activation", read_choice, AT(TrainRequest, activation), CHOICES(ACTIVATION_NAMES)},
@@ -76,6 +80,7 @@ typedef struct {
     TrainRequest train;
     TrainingMethod method;
     Gradient gradient;
+    ModelLabels labels;
     Exploration exploration; /* without trajectories, there is a data set instead */
 } Request;
 
@@ -116,6 +121,9 @@ static bool decode(Reading in, const Library *library, void *decoded) {
         !read_request_system(in, library, &train->system) ||
         !read_request_model(in, library, "start_from", &train->start_from))
         return false;
+    request->labels.name = train->system->spec.name;
+    if (!read_model_labels(reading_at(in, json_member(in.json, "model")), &request->labels))
+        return error_in_field(in.error, "model");
     const bool has_data = json_member(in.json, "dataset");
     if (request->exploration.trajectories > 0)
         return !(has_data || json_member(in.json, "columns")) ||
@@ -192,8 +200,9 @@ static void write_exploration(Text *out, const Explored *explored) {
     json_end_array(out);
 }
 
-static bool store_model(Arena *arena, const Model *model, Outcome *outcome, Error *error) {
-    if (!model_export(arena, model, &outcome->product, error))
+static bool store_model(Arena *arena, const Request *request, const Model *model, Outcome *outcome,
+                        Error *error) {
+    if (!model_export(arena, model, request->labels, &outcome->product, error))
         return false;
     json_string(&outcome->result, "model", outcome->product.id);
     return true;
@@ -203,7 +212,7 @@ static bool run_end_to_end(Arena *arena, const Request *request, const Monitor *
                            Error *error) {
     Imitation imitation;
     if (!imitate(arena, &request->train, request->gradient, monitor, &imitation, error) ||
-        !store_model(arena, &imitation.model, outcome, error))
+        !store_model(arena, request, &imitation.model, outcome, error))
         return false;
     write_imitation(&outcome->result, request->train.system, &imitation);
     return true;
@@ -217,7 +226,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     Explored explored;
     if (!(exploring ? explore(arena, &request->train, request->exploration, monitor, &explored, error)
                     : train(arena, &request->train, monitor, &explored.training, error)) ||
-        !store_model(arena, &explored.training.model, outcome, error))
+        !store_model(arena, request, &explored.training.model, outcome, error))
         return false;
     Text *out = &outcome->result;
     write_training(out, &explored.training);

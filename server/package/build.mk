@@ -1,6 +1,7 @@
 # Installing, and the Debian package. Included by the Makefile at the root.
 
 PREFIX ?= /usr/local
+CHART_JS_TERMS ?= /usr/share/doc/libjs-chart.js/copyright
 DESTINATION = $(DESTDIR)$(PREFIX)
 PUBLIC_HEADERS = $(patsubst solver/%,%,$(filter %.h,$(shell $(CC) -Isolver -MM solver/costate.h)))
 fill_in = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@VERSION@|$(VERSION)|g' $(1) | install -D -m 644 /dev/stdin
@@ -23,6 +24,7 @@ install: all $(BUILD)/libcostate-client.a $(BUILD)/costated.1
 	@install -D -m 644 -t "$(DESTINATION)/share/costate/schemas" $(SCHEMAS)
 	@install -d "$(DESTINATION)/share/doc/costate"
 	@cp -R --no-preserve=mode README.md docs examples "$(DESTINATION)/share/doc/costate"
+	@install -m 644 $(CHART_JS_TERMS) "$(DESTINATION)/share/doc/costate/chart.js.copyright"
 	@echo "Installed in $(DESTINATION)"
 
 deb:

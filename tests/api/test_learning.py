@@ -16,7 +16,8 @@ def test_train_predict_plan(daemon: Daemon) -> None:
     assert result["status"] == "converged" and result["rmse"]["level"] < 1e-3
     assert (result["hidden"], result["unidentifiable"], result["ignored_columns"]) == ([], [], ["operator"])
     model = result["model"]
-    assert daemon.get(f"/v1/models/{model}") == {"kind": "parametric", "parameters": result["parameters"]}
+    assert daemon.get(f"/v1/models/{model}") == {"kind": "parametric", "name": "tank",
+                                                 "parameters": result["parameters"]}
     daemon.request("GET", f"{training}?format=csv").assert_problem(406, "not a table")
 
     job = daemon.submit({"type": "predict", "system": TANK, "model": model, "dataset": dataset, "warmup": 1})
