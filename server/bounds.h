@@ -3,6 +3,7 @@
 
 enum {
     MAX_BODY_BYTES = 64 << 20,
+    MAX_HEADER_BYTES = 28 << 10,
     MAX_LABEL_BYTES = 256, /* of the name of a data set, a column or a model */
     MAX_DESCRIPTION_BYTES = 10000,
 

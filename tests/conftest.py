@@ -1,6 +1,7 @@
 """Fixtures. A sanitizer's report, or an unclean exit, fails the test or module whose daemon it was."""
 from collections.abc import Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -22,3 +23,10 @@ def own(tmp_path: Path) -> Iterator[Daemon]:
     private = Daemon(tmp_path)
     yield private
     private.stop()
+
+
+@pytest.fixture
+def socket_path() -> Iterator[Path]:
+    """Short enough for a socket, which pytest's own need not be."""
+    with TemporaryDirectory() as folder:
+        yield Path(folder) / "s"

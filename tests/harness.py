@@ -3,6 +3,7 @@ import http.client
 import json
 import os
 import re
+import socket
 import sqlite3
 import subprocess
 import time
@@ -69,6 +70,17 @@ class Reply:
         assert self.headers["Content-Type"] == "application/problem+json"
 
 
+class UnixConnection(http.client.HTTPConnection):
+    def __init__(self, path: Path) -> None:
+        super().__init__("any.name")
+        self.path = path
+
+    def connect(self) -> None:
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(PATIENCE)
+        self.sock.connect(str(self.path))
+
+
 class Daemon:
     contract = Contract(ROOT / "schemas")
 
@@ -126,6 +138,9 @@ class Daemon:
         """Runs SQL on the daemon's file."""
         with closing(sqlite3.connect(self.database)) as database, database:
             return database.execute(sql, values).fetchall()
+
+    def connect(self) -> socket.socket:
+        return socket.create_connection(("127.0.0.1", self.port), PATIENCE)
 
     def send(self, method: str, path: str, body: Any = None, **headers: str) -> http.client.HTTPConnection:
         """Send a request without waiting for its reply. A dict goes as JSON."""

@@ -67,7 +67,7 @@ static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_
     if (stream->sent == stream->event.size) {
         sentry_attend(exchange->caller);
         const bool more = !stream->finished && arena_try(exchange->arena, next_event, stream, &(Error){0});
-        sentry_expect(&exchange->service->sentry, exchange->caller, stream->event.size);
+        exchange_hand_over(exchange, stream->event.size);
         if (!more)
             return MHD_CONTENT_READER_END_OF_STREAM;
     }

@@ -32,6 +32,18 @@ bool exchange_refuse_stopping(Exchange *exchange, Error *error) {
                            "the daemon is stopping; try again once it is back");
 }
 
+unsigned service_idle_seconds(const Service *service) {
+    return (unsigned)ceil(service->options.client_timeout);
+}
+
+void exchange_hand_over(const Exchange *exchange, size_t bytes) {
+    sentry_expect(&exchange->service->sentry, exchange->caller, bytes);
+    /* Only a change from none restarts libmicrohttpd's clock. */
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
+    MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                              service_idle_seconds(exchange->service));
+}
+
 Wait exchange_wait(const Exchange *exchange) {
     return (Wait){clock_seconds() + fmin(exchange->query.wait, MAX_WAIT_SECONDS), &exchange->caller->gone};
 }

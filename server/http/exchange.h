@@ -82,6 +82,11 @@ bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const ch
     PRINTF_LIKE(4, 5);
 bool exchange_refuse_stopping(Exchange *exchange, Error *error);
 
+/* For libmicrohttpd's time-out, which ends a reply that has stalled. */
+unsigned service_idle_seconds(const Service *service);
+/* Our turn is over, however long it was, and it is the client's: to take so many bytes. */
+void exchange_hand_over(const Exchange *exchange, size_t bytes);
+
 /* The wait that the query asks for. */
 Wait exchange_wait(const Exchange *exchange);
 

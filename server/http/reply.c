@@ -29,7 +29,7 @@ enum MHD_Result reply_send(Exchange *exchange) {
         add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (exchange->closes)
         add_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    sentry_expect(&exchange->service->sentry, exchange->caller, exchange->reply.size);
+    exchange_hand_over(exchange, exchange->reply.size);
     const enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
     MHD_destroy_response(response);
     return result;

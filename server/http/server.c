@@ -2,11 +2,12 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 
 #include "bounds.h"
+#include "http/framing.h"
+#include "http/library_log.h"
 #include "http/reply.h"
 #include "http/routes.h"
 #include "runtime/log.h"
@@ -115,6 +116,8 @@ static enum MHD_Result begin_call(Service *service, struct MHD_Connection *conne
     snprintf(call->path, sizeof call->path, "%s", path);
     *state = call;
     service->exchanges++;
+    if (!framing_check(&call->exchange, &call->error))
+        return reply_problem(&call->exchange, &call->error);
     call->refused = !arena_try(arena, admit, &call->exchange, &call->error);
     return call->refused && must_hang_up(&call->exchange) ? reply_problem(&call->exchange, &call->error)
                                                           : MHD_YES;
@@ -150,11 +153,6 @@ static bool dispatch(void *context, Error *error) {
     return route_find(exchange, error) && exchange->route->handle(exchange, error);
 }
 
-/* libmicrohttpd's time-out ends a reply that has stalled. */
-static unsigned idle_seconds(const Service *service) {
-    return (unsigned)ceil(service->options.client_timeout);
-}
-
 /* Called once with the headers, once for each piece of the body, and once more at its end. */
 static enum MHD_Result advance_call(void *service, struct MHD_Connection *connection, const char *path,
                                     const char *method, const char *version, const char *bytes, size_t *size,
@@ -171,9 +169,6 @@ static enum MHD_Result advance_call(void *service, struct MHD_Connection *connec
     Exchange *exchange = &call->exchange;
     sentry_attend(exchange->caller);
     const bool handled = !call->refused && arena_try(exchange->arena, dispatch, exchange, &call->error);
-    /* Restarts the idle clock, which a long handler may have run down. */
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
-    MHD_set_connection_option(connection, MHD_CONNECTION_OPTION_TIMEOUT, idle_seconds(service));
     if (handled)
         call->error.kind = ERROR_NONE;
     return handled ? reply_send(exchange) : reply_problem(exchange, &call->error);
@@ -214,14 +209,6 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
     service->exchanges--;
 }
 
-PRINTF_LIKE(2, 0) static void log_for_library(void *context, const char *format, va_list arguments) {
-    (void)context;
-    Error note;
-    error_set_list(&note, ERROR_NONE, format, arguments);
-    note.message[strcspn(note.message, "\n")] = '\0';
-    LOG("libmicrohttpd", LOG_TEXT("message", note.message));
-}
-
 /* Each connection takes a file, and the usual limit is 1,024. */
 bool server_reserve_files(int connections, Error *error) {
     struct rlimit files;
@@ -246,11 +233,11 @@ bool server_start(Service *service, Listener *listener, Error *error) {
     const unsigned connections = (unsigned)service->options.max_connections + SPARE_CONNECTIONS;
     // clang-format off
     listener->server = MHD_start_daemon(flags, 0, NULL, NULL, advance_call, service,
-        MHD_OPTION_EXTERNAL_LOGGER, log_for_library, NULL,
+        MHD_OPTION_EXTERNAL_LOGGER, library_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, listener->socket,
         MHD_OPTION_CONNECTION_LIMIT, connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, idle_seconds(service),
-        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
+        MHD_OPTION_CONNECTION_TIMEOUT, service_idle_seconds(service),
+        MHD_OPTION_UNESCAPE_CALLBACK, framing_unescape, NULL,
         MHD_OPTION_ARRAY, secure,
         MHD_OPTION_NOTIFY_CONNECTION, note_connection, &service->sentry,
         MHD_OPTION_NOTIFY_COMPLETED, end_call, service,

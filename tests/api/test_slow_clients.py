@@ -1,19 +1,14 @@
 """Clients that are slow, stuck or gone hold nothing for long, and hold up nobody else."""
 import json
-import socket
 import time
 from contextlib import closing
 
 import pytest
 
-from harness import PATIENCE, wait_until
+from harness import PATIENCE, make_certificate, wait_until
 from samples import ENDLESS, SLIDER
 
 ENDLESS_RUN = {"system": SLIDER, "controls": {"u": 1}, "integrator": "rk4", "steps": 100_000, "substeps": 4096}
-
-
-def connect(daemon):
-    return socket.create_connection(("127.0.0.1", daemon.port), PATIENCE)
 
 
 def wait_until_alone(daemon):
@@ -24,16 +19,28 @@ def wait_until_alone(daemon):
     wait_until(is_alone)
 
 
-@pytest.mark.parametrize("start", [b"GET /healthz HTTP/1.1\r\nA: ",
-                                   b"POST /v1/datasets HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n"])
-def test_a_trickle_is_cut_off(own, start):
-    own.start("--client-timeout", 0.5)
-    with connect(own) as client, pytest.raises(ConnectionError):
+def trickle(client, start):
+    with pytest.raises(ConnectionError):
         client.sendall(start)
         for _ in range(PATIENCE * 50):
             client.sendall(b"a")
             time.sleep(0.02)
+
+
+@pytest.mark.parametrize("start", [b"GET /healthz HTTP/1.1\r\nA: ",
+                                   b"POST /v1/datasets HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n"])
+def test_a_trickle_is_cut_off(own, start):
+    own.start("--client-timeout", 0.5)
+    with own.connect() as client:
+        trickle(client, start)
     wait_until_alone(own)
+
+
+def test_a_handshake_that_never_ends_is_cut_off(own, tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    own.start("--client-timeout", 0.5, "--tls-cert", certificate, "--tls-key", key)
+    with own.connect() as client:
+        trickle(client, b"\x16\x03\x01\x3f\xff")  # the header of a long record
 
 
 def test_a_steady_upload_may_outlast_the_time_out(own):
@@ -69,10 +76,19 @@ def test_a_wait_may_outlast_the_time_out(own):
     assert own.get(f"{job}?wait=1.5")["state"] == "queued"
 
 
+def test_a_quiet_event_stream_may_outlast_the_time_out(own):
+    job = own.start("--workers", 0, "--client-timeout", 1).submit(ENDLESS)
+    with closing(own.send("GET", f"{job}/events")) as call:
+        stream = call.getresponse()
+        assert b":\n" in stream  # reads as far as a heartbeat
+        own.post(f"{job}/cancel")
+        assert b'"cancelled"' in stream.read()
+
+
 def test_requests_share_one_memory_budget(own):
     own.start("--memory", 16)
     body = json.dumps({"system": SLIDER}).encode().ljust(10_000_000)
-    with connect(own) as first:
+    with own.connect() as first:
         first.sendall(b"POST /v1/plan HTTP/1.1\r\nContent-Length: 10000000\r\n\r\n")
         wait_until(lambda: own.metrics()["costate_request_memory_bytes"])
         refused = own.request("POST", "/v1/plan", body)
