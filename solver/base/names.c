@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/numbers.h"
 
@@ -72,4 +74,58 @@ int names_require(Names names, const char *name, const char *what, Error *error)
         snprintf(error->message + used, room, "%s %s", i ? "," : "", fits ? names_at(names, i) : "...");
     }
     return -1;
+}
+
+static int compare_spellings(const char *a, const char *b) {
+    const int order = strcasecmp(a, b);
+    return order ? order : strcmp(a, b);
+}
+
+static int compare_positions(const void *left, const void *right, void *names) {
+    const int a = *(const int *)left, b = *(const int *)right;
+    const int order = compare_spellings(names_at(*(Names *)names, a), names_at(*(Names *)names, b));
+    return order ? order : a - b;
+}
+
+NameIndex names_index(Arena *arena, Names names) {
+    int *order = RESERVE(arena, int, names.count);
+    for (int i = 0; i < names.count; i++)
+        order[i] = i;
+    qsort_r(order, (size_t)names.count, sizeof *order, compare_positions, &names);
+    return (NameIndex){names, order};
+}
+
+static const char *ranked(NameIndex index, int rank) {
+    return names_at(index.names, index.order[rank]);
+}
+
+/* The rank of the first name that does not come before `name`. */
+static int first_rank(NameIndex index, const char *name, int (*compare)(const char *, const char *)) {
+    int low = 0;
+    for (int high = index.names.count; low < high;) {
+        const int middle = (low + high) / 2;
+        if (compare(ranked(index, middle), name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+int index_find(NameIndex index, const char *name) {
+    const int rank = first_rank(index, name, compare_spellings);
+    return rank < index.names.count && strcmp(ranked(index, rank), name) == 0 ? index.order[rank] : -1;
+}
+
+int index_find_folded(NameIndex index, const char *name, const bool *skipped) {
+    int found = -1;
+    for (int rank = first_rank(index, name, strcasecmp);
+         rank < index.names.count && strcasecmp(ranked(index, rank), name) == 0; rank++) {
+        if (skipped && skipped[index.order[rank]])
+            continue;
+        if (found >= 0)
+            return -1;
+        found = index.order[rank];
+    }
+    return found;
 }

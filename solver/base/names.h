@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "base/error.h"
+#include "base/arena.h"
 
 /* The names in an array of strings, or of structs whose first member is one. */
 typedef struct {
@@ -22,3 +22,15 @@ int names_find(Names names, const char *name);
 const char *names_closest(Names names, const char *name);
 /* The index of `name`, or -1 with "unknown <what> 'name'; did you mean ...?" (or the choices). */
 int names_require(Names names, const char *name, const char *what, Error *error);
+
+/* For looking many names up among many. */
+typedef struct {
+    Names names;
+    const int *order; /* alphabetical whatever the case, then with it, then by position */
+} NameIndex;
+
+NameIndex names_index(Arena *arena, Names names);
+/* As names_find(). */
+int index_find(NameIndex index, const char *name);
+/* The one name that differs from `name` at most in case, or -1. `skipped` is per name, and may be NULL. */
+int index_find_folded(NameIndex index, const char *name, const bool *skipped);

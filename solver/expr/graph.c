@@ -193,16 +193,14 @@ void graph_import(Graph *graph, const Graph *source, const Node *nodes, int coun
         copies[i] = copy[nodes[i]];
 }
 
-bool graph_depends(Arena *arena, const Graph *graph, Node node, int first, int count) {
-    const ArenaMark mark = arena_mark(arena);
-    const int *uses = graph_count_uses(arena, graph, &node, 1);
-    bool depends = false;
-    for (Node other = 0; other <= node && !depends; other++) {
-        const Operation at = graph_at(graph, other);
-        depends =
-            uses[other] && at.op == OP_INPUT && at.first_input >= first && at.first_input < first + count;
+bool *graph_dependents(Arena *arena, const Graph *graph, const bool *inputs) {
+    bool *depends = RESERVE(arena, bool, graph->nodes.count);
+    for (Node node = 0; node < graph->nodes.count; node++) {
+        const Operation at = graph_at(graph, node);
+        depends[node] = at.op == OP_INPUT
+                            ? inputs[at.first_input]
+                            : (at.a != NO_NODE && depends[at.a]) || (at.b != NO_NODE && depends[at.b]);
     }
-    arena_rewind(arena, mark);
     return depends;
 }
 

@@ -36,8 +36,8 @@ void graph_import(Graph *graph, const Graph *source, const Node *nodes, int coun
                   Node *copies);
 /* How often `roots` and the nodes that they need use each node; 0 for one that is not needed. */
 int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int count);
-/* Whether a node depends on any of the inputs from `first` to `first + count - 1`. */
-bool graph_depends(Arena *arena, const Graph *graph, Node node, int first, int count);
+/* Per node, whether it depends on any of the inputs that are marked. */
+bool *graph_dependents(Arena *arena, const Graph *graph, const bool *inputs);
 /* The value of every node at one point, without any vector code. */
 double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs);
 

@@ -1,15 +1,13 @@
 #include "learn/columns.h"
 
-#include <string.h>
-#include <strings.h>
-
 /* What a column can stand for: the states, outputs, controls and inputs, and then these. */
 static const char *const LABELS[] = {"time", "t", "trajectory"};
 enum { LONG_TIME, SHORT_TIME, TRAJECTORY };
+enum { MOST_COMPARISONS = 20000 }; /* of states with unused columns, in search of misspellings */
 
 typedef struct {
     const Table *table;
-    Names roles, headers;
+    NameIndex roles, headers;
     const Column **columns; /* per role */
     bool *taken;            /* per column */
 } Matching;
@@ -25,39 +23,24 @@ static Names list_roles(Arena *arena, const System *system) {
     return NAMES(roles.items, roles.count);
 }
 
-static Names headers_of(const Table *table) {
-    return NAMES(table->columns, table->column_count);
-}
-
-/* The one name that differs from `name` at most in case, or -1. `skipped` may be NULL. */
-static int find_folded(Names names, const char *name, const bool *skipped) {
-    int found = -1;
-    for (int i = 0; i < names.count; i++)
-        if (!(skipped && skipped[i]) && strcasecmp(names_at(names, i), name) == 0) {
-            if (found >= 0)
-                return -1;
-            found = i;
-        }
-    return found;
-}
-
-static int find_header(const Table *table, const char *header) {
-    const int exact = names_find(headers_of(table), header);
-    return exact >= 0 ? exact : find_folded(headers_of(table), header, NULL);
+static int find_header(NameIndex headers, const char *header) {
+    const int exact = index_find(headers, header);
+    return exact >= 0 ? exact : index_find_folded(headers, header, NULL);
 }
 
 /* With several tables, an alias need only apply to one. */
-static bool check_alias(const DataSource *data, Names roles, struct ColumnAlias alias, Error *error) {
+static bool check_alias(const DataSource *data, Names roles, const NameIndex *headers,
+                        struct ColumnAlias alias, Error *error) {
     if (names_require(roles, alias.name, "name", error) < 0)
         return false;
     for (int i = 0; i < data->table_count; i++)
-        if (find_header(&data->tables[i], alias.header) >= 0)
+        if (find_header(headers[i], alias.header) >= 0)
             return true;
-    return names_require(headers_of(&data->tables[0]), alias.header, "column", error) >= 0;
+    return names_require(headers[0].names, alias.header, "column", error) >= 0;
 }
 
 static void assign(const Matching *matching, int role, int column) {
-    const int labels = matching->roles.count - COUNT_OF(LABELS);
+    const int labels = matching->roles.names.count - COUNT_OF(LABELS);
     if (role == labels + SHORT_TIME)
         role = labels + LONG_TIME;
     if (column < 0 || matching->columns[role])
@@ -67,18 +50,19 @@ static void assign(const Matching *matching, int role, int column) {
 }
 
 static void assign_by_name(Arena *arena, const Matching *matching) {
-    const Names roles = matching->roles;
+    const Names roles = matching->roles.names;
     bool *filled = NEW(arena, bool, roles.count);
     for (int role = 0; role < roles.count; role++) {
-        const int column = names_find(matching->headers, names_at(roles, role));
+        const int column = index_find(matching->headers, names_at(roles, role));
         if (column >= 0 && !matching->taken[column])
             assign(matching, role, column);
         filled[role] = matching->columns[role] != NULL;
     }
     filled[roles.count - COUNT_OF(LABELS) + SHORT_TIME] = filled[roles.count - COUNT_OF(LABELS) + LONG_TIME];
     for (int role = 0; role < roles.count; role++)
-        if (find_folded(roles, names_at(roles, role), filled) == role)
-            assign(matching, role, find_folded(matching->headers, names_at(roles, role), matching->taken));
+        if (index_find_folded(matching->roles, names_at(roles, role), filled) == role)
+            assign(matching, role,
+                   index_find_folded(matching->headers, names_at(roles, role), matching->taken));
 }
 
 static bool refuse_missing(const Match *match, const char *what, const char *name, Error *error) {
@@ -95,16 +79,23 @@ static bool check_match(const System *system, const Matching *matching, const Ma
     for (int i = 0; i < system->spec.control_count; i++)
         if (!match->controls[i])
             return refuse_missing(match, "control", system->spec.controls[i].name, error);
-    for (int role = 0; role < matching->roles.count - COUNT_OF(LABELS) + TRAJECTORY; role++) {
+    for (int role = 0; role < matching->roles.names.count - COUNT_OF(LABELS) + TRAJECTORY; role++) {
         const Column *column = matching->columns[role];
         if (column && column->not_numeric)
             return error_set(error, ERROR_INVALID, "in the column '%.64s', %s", column->name,
                              column->not_numeric);
     }
-    for (int i = 0; i < system->spec.state_count; i++) {
+    return true;
+}
+
+static bool check_spelling(const System *system, const Match *match, int *comparisons, Error *error) {
+    for (int i = 0; i < system->spec.state_count && *comparisons < MOST_COMPARISONS; i++) {
+        if (match->states[i])
+            continue;
+        *comparisons += match->ignored_count;
         const char *state = system->spec.states[i].name;
         const char *alike = names_closest(NAMES(match->ignored, match->ignored_count), state);
-        if (alike && !match->states[i])
+        if (alike)
             return error_set(
                 error, ERROR_INVALID,
                 "the state '%s' has no column, and the column '%.64s' is unused; if it holds that "
@@ -117,12 +108,11 @@ static bool check_match(const System *system, const Matching *matching, const Ma
 static bool match_table(Arena *arena, const System *system, const DataSource *data, Matching matching,
                         Match *match, Error *error) {
     const Table *table = matching.table;
-    matching.headers = headers_of(table);
-    matching.columns = NEW(arena, const Column *, matching.roles.count);
+    matching.columns = NEW(arena, const Column *, matching.roles.names.count);
     matching.taken = NEW(arena, bool, table->column_count);
     for (int i = 0; i < data->alias_count; i++)
-        assign(&matching, names_find(matching.roles, data->aliases[i].name),
-               find_header(table, data->aliases[i].header));
+        assign(&matching, index_find(matching.roles, data->aliases[i].name),
+               find_header(matching.headers, data->aliases[i].header));
     assign_by_name(arena, &matching);
 
     match->states = matching.columns;
@@ -145,17 +135,22 @@ bool columns_blame(const DataSource *data, int table, Error *error) {
 }
 
 Match *columns_match(Arena *arena, const System *system, const DataSource *data, Error *error) {
-    const Names roles = list_roles(arena, system);
+    const NameIndex roles = names_index(arena, list_roles(arena, system));
+    NameIndex *headers = NEW(arena, NameIndex, data->table_count);
+    for (int i = 0; i < data->table_count; i++)
+        headers[i] = names_index(arena, NAMES(data->tables[i].columns, data->tables[i].column_count));
     for (int i = 0; i < data->alias_count; i++)
-        if (!check_alias(data, roles, data->aliases[i], error)) {
+        if (!check_alias(data, roles.names, headers, data->aliases[i], error)) {
             error_in_field(error, data->aliases[i].name);
             error_in_field(error, "columns");
             return NULL;
         }
     Match *matches = NEW(arena, Match, data->table_count);
-    for (int i = 0; i < data->table_count; i++)
-        if (!match_table(arena, system, data, (Matching){.table = &data->tables[i], .roles = roles},
-                         &matches[i], error)) {
+    for (int i = 0, comparisons = 0; i < data->table_count; i++)
+        if (!match_table(arena, system, data,
+                         (Matching){.table = &data->tables[i], .roles = roles, .headers = headers[i]},
+                         &matches[i], error) ||
+            !check_spelling(system, &matches[i], &comparisons, error)) {
             columns_blame(data, i, error);
             return NULL;
         }

@@ -75,13 +75,15 @@ static void choose_drives(Arena *arena, Records *records, const Match *matches, 
 }
 
 static void list_ignored(Arena *arena, Records *records, const Match *matches, int match_count) {
-    LIST(const char *) ignored = {0};
+    LIST(const char *) all = {0};
     for (const Match *match = matches; match < matches + match_count; match++)
         for (int i = 0; i < match->ignored_count; i++)
-            if (names_find(NAMES(ignored.items, ignored.count), match->ignored[i]) < 0)
-                *PUSH(arena, ignored) = match->ignored[i];
-    records->ignored = ignored.items;
-    records->ignored_count = ignored.count;
+            *PUSH(arena, all) = match->ignored[i];
+    const NameIndex index = names_index(arena, NAMES(all.items, all.count));
+    records->ignored = RESERVE(arena, const char *, all.count);
+    for (int i = 0; i < all.count; i++)
+        if (index_find(index, all.items[i]) == i)
+            records->ignored[records->ignored_count++] = all.items[i];
 }
 
 static int compare_places(const void *left, const void *right) {

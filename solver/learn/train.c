@@ -98,7 +98,7 @@ bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
 }
 
 /* Looks for an equation that is undefined on the data itself. */
-static bool explain_blow_up(Arena *arena, const Lesson *lesson, Error *error) {
+static bool explain_blow_up(Arena *arena, const Lesson *lesson, const Monitor *monitor, Error *error) {
     const Records *records = lesson->flow->records;
     const System *system = records->system;
     const int n = system->spec.state_count, stride = 1 + records->rows / 1000;
@@ -106,8 +106,12 @@ static bool explain_blow_up(Arena *arena, const Lesson *lesson, Error *error) {
     double *point = NEW(arena, double, system->symbol_count);
     for (int i = 0; i < system->setting_count; i++)
         point[system->first_setting + i] = settings[i];
+    const ArenaMark mark = arena_mark(arena);
     const char *cause = NULL;
-    for (int row = 0; !cause && model_uses_equations(&lesson->model) && row < records->rows; row += stride) {
+    for (int row = 0;
+         !cause && model_uses_equations(&lesson->model) && row < records->rows && !monitor_stopped(monitor);
+         row += stride) {
+        arena_rewind(arena, mark);
         for (int i = 0; i < n; i++)
             point[i] = lesson->estimate.path[(size_t)row * n + i];
         for (int i = 0; i < records->drive_count; i++)
@@ -160,7 +164,7 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
     if (!prepare(arena, request, &records, error))
         return false;
     if (!learner_for(request)->fit(arena, request, &records, monitor, &lesson))
-        return explain_blow_up(arena, &lesson, error);
+        return explain_blow_up(arena, &lesson, monitor, error);
 
     *result = (Training){.model = lesson.model,
                          .rmse_count = records.channel_count,

@@ -176,29 +176,37 @@ static bool parse_outputs(Reader *reader) {
     return true;
 }
 
-static bool refuse_controls(const Reader *reader, Node node) {
-    return !system_uses_controls(reader->arena, reader->system, node) ||
-           error_set(reader->error, ERROR_INVALID,
-                     "there is no control at the final time: use states, parameters and t here");
-}
-
-static bool parse_cost(Reader *reader, const char *text, bool terminal, Node *cost) {
+static bool parse_cost(Reader *reader, const char *text, Node *cost) {
     *cost = text ? parse_expression(&reader->scope, text, reader->error) : NODE_ZERO;
-    return *cost != NO_NODE && (!terminal || refuse_controls(reader, *cost));
+    return *cost != NO_NODE;
 }
 
 static bool parse_constraints(Reader *reader, const char **texts, const double *penalties, int count,
-                              bool terminal, Constraint **parsed) {
+                              Constraint **parsed) {
     *parsed = NEW(reader->arena, Constraint, count);
     for (int i = 0; i < count; i++) {
         Relation relation = RELATION_EQUAL;
         const Node value = parse_relation(&reader->scope, texts[i], &relation, reader->error);
-        if (value == NO_NODE || (terminal && !refuse_controls(reader, value)))
+        if (value == NO_NODE)
             return error_in_item(reader->error, i);
         (*parsed)[i] =
             (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
                          relation == RELATION_AT_LEAST ? INFINITY : 0, penalties ? penalties[i] : 0};
     }
+    return true;
+}
+
+static bool check_end(Arena *arena, const System *system, Error *error) {
+    static const char MESSAGE[] = "there is no control at the final time: use states, parameters and t here";
+    const bool *controlled = system_controlled(arena, system);
+    if (controlled[system->terminal_cost])
+        return error_invalid(error, "terminal_cost", MESSAGE);
+    for (int i = 0; i < system->spec.terminal_constraint_count; i++)
+        if (controlled[system->terminal_constraints[i].value]) {
+            error_set(error, ERROR_INVALID, MESSAGE);
+            error_in_item(error, i);
+            return error_in_field(error, "terminal_constraints");
+        }
     return true;
 }
 
@@ -213,14 +221,15 @@ bool equations_parse(Arena *arena, System *system, Error *error) {
     return declare_all(&reader) && parse_definitions(&reader) &&
            (parse_dynamics(&reader) || error_in_field(error, "dynamics")) &&
            (parse_outputs(&reader) || error_in_field(error, "outputs")) &&
-           (parse_cost(&reader, spec->running_cost, false, &system->running_cost) ||
+           (parse_cost(&reader, spec->running_cost, &system->running_cost) ||
             error_in_field(error, "running_cost")) &&
-           (parse_cost(&reader, spec->terminal_cost, true, &system->terminal_cost) ||
+           (parse_cost(&reader, spec->terminal_cost, &system->terminal_cost) ||
             error_in_field(error, "terminal_cost")) &&
-           (parse_constraints(&reader, spec->constraints, spec->penalties, spec->constraint_count, false,
+           (parse_constraints(&reader, spec->constraints, spec->penalties, spec->constraint_count,
                               &system->constraints) ||
             error_in_field(error, "constraints")) &&
            (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
-                              spec->terminal_constraint_count, true, &system->terminal_constraints) ||
-            error_in_field(error, "terminal_constraints"));
+                              spec->terminal_constraint_count, &system->terminal_constraints) ||
+            error_in_field(error, "terminal_constraints")) &&
+           check_end(arena, system, error);
 }

@@ -1,98 +1,116 @@
 /* Kinks in a cost, as soft constraints. */
 #include <math.h>
 
+#include "base/numbers.h"
 #include "model/kinks.h"
 
-enum { MOST_TERMS = 10000 }; /* shared sums can have exponentially many */
+enum { MOST_TERMS = 10000 };                /* shared sums can have exponentially many */
+static const double MOST_EVALUATIONS = 2e7; /* of nodes, to follow factors along the settings' series */
 
 typedef struct {
     Node factor, node;
+    bool lifted;
 } CostTerm;
 
 typedef struct {
     Arena *arena;
     const Scenario *scenario;
     System *system;
-    LIST(Constraint) constraints;
+    LIST(CostTerm) terms;
 } Lifting;
-
-static bool uses(const Lifting *lifting, Node node, int first, int count) {
-    return graph_depends(lifting->arena, lifting->system->graph, node, first, count);
-}
 
 static bool is_setting(const Lifting *lifting, Node node) {
     return graph_at(lifting->system->graph, node).first_input >= lifting->system->first_setting;
 }
 
-/* Whether `sign` times a function of the settings is never negative. */
-static bool has_sign(const Lifting *lifting, Node factor, double sign) {
-    const Scenario *scenario = lifting->scenario;
-    int nodes = 1;
-    for (int i = 0; i < scenario->system->setting_count; i++)
-        if (scenario->settings[i].count > nodes &&
-            uses(lifting, factor, scenario->system->first_setting + i, 1))
-            nodes = scenario->settings[i].count;
-    bool holds = !uses(lifting, factor, scenario->system->time_symbol, 1);
-    for (int k = 0; k < nodes && holds; k++) {
-        const ArenaMark mark = arena_mark(lifting->arena);
-        double *point = NEW(lifting->arena, double, scenario->system->symbol_count);
-        scenario_point(scenario, k, 0, point);
-        holds = sign * graph_evaluate(lifting->arena, lifting->system->graph, point)[factor] >= 0;
-        arena_rewind(lifting->arena, mark);
-    }
-    return holds;
-}
-
-/* Returns what is left of the term: of max(a, b) = b + max(a - b, 0), that is b. */
-static Node lift_term(Lifting *lifting, CostTerm term, bool terminal) {
-    Graph *graph = lifting->system->graph;
-    const Operation at = graph_at(graph, term.node);
-    const bool kink =
-        (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX) && !is_setting(lifting, term.node);
-    if (!kink || !has_sign(lifting, term.factor, at.op == OP_MIN ? -1 : 1) ||
-        (!terminal && (at.first_input < lifting->system->first_control ||
-                       uses(lifting, term.node, lifting->system->time_symbol, 1))))
-        return graph_multiply(graph, term.factor, term.node);
-    const Node other = at.op == OP_ABS ? NODE_ZERO : at.b;
-    const Node value = graph_multiply(graph, term.factor, graph_subtract(graph, at.a, other));
-    *PUSH(lifting->arena, lifting->constraints) =
-        (Constraint){NULL, value, at.op == OP_ABS ? 0 : -INFINITY, 0, 1};
-    return graph_multiply(graph, term.factor, other);
-}
-
-static void lift_cost(Lifting *lifting, Node *cost, Constraint **constraints, int *count, bool terminal) {
+/* Lists the cost as a sum of terms, each with a factor that depends only on the settings and the time. False
+ * if there are too many. */
+static bool list_terms(Lifting *lifting, Node cost) {
     Arena *arena = lifting->arena;
     Graph *graph = lifting->system->graph;
-    lifting->constraints.count = 0;
-    for (int i = 0; i < *count; i++)
-        *PUSH(arena, lifting->constraints) = (*constraints)[i];
     LIST(CostTerm) pending = {0};
-    *PUSH(arena, pending) = (CostTerm){NODE_ONE, *cost};
-    Node rest = NODE_ZERO;
-    for (int visited = 0; pending.count > 0; visited++) {
-        if (visited == MOST_TERMS)
-            return;
+    *PUSH(arena, pending) = (CostTerm){NODE_ONE, cost, false};
+    lifting->terms.count = 0;
+    for (int visited = 0; pending.count > 0 && visited < MOST_TERMS; visited++) {
         const CostTerm term = pending.items[--pending.count];
         const Operation at = graph_at(graph, term.node);
         const bool varies = !is_setting(lifting, term.node);
         if (varies && at.op == OP_ADD) {
-            *PUSH(arena, pending) = (CostTerm){term.factor, at.a};
-            *PUSH(arena, pending) = (CostTerm){term.factor, at.b};
+            *PUSH(arena, pending) = (CostTerm){term.factor, at.a, false};
+            *PUSH(arena, pending) = (CostTerm){term.factor, at.b, false};
         } else if (varies && (at.op == OP_MUL || at.op == OP_DIV) && is_setting(lifting, at.b)) {
             const Node factor = graph_apply(graph, at.op, term.factor, at.b);
-            *PUSH(arena, pending) = (CostTerm){factor, at.a};
+            *PUSH(arena, pending) = (CostTerm){factor, at.a, false};
         } else if (varies && at.op == OP_MUL && is_setting(lifting, at.a)) {
             const Node factor = graph_multiply(graph, term.factor, at.a);
-            *PUSH(arena, pending) = (CostTerm){factor, at.b};
+            *PUSH(arena, pending) = (CostTerm){factor, at.b, false};
         } else {
-            rest = graph_add(graph, rest, lift_term(lifting, term, terminal));
+            const bool kink = varies && (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX);
+            *PUSH(arena, lifting->terms) = (CostTerm){term.factor, term.node, kink};
         }
     }
-    if (lifting->constraints.count == *count)
+    return pending.count == 0;
+}
+
+/* A kink is convex where its factor has the right sign. */
+static void keep_convex_at(const Lifting *lifting, int node) {
+    const ArenaMark mark = arena_mark(lifting->arena);
+    const Graph *graph = lifting->system->graph;
+    double *point = NEW(lifting->arena, double, lifting->system->symbol_count);
+    scenario_point(lifting->scenario, node, 0, point);
+    const double *values = graph_evaluate(lifting->arena, graph, point);
+    for (CostTerm *term = lifting->terms.items; term < lifting->terms.items + lifting->terms.count; term++)
+        term->lifted &= (graph_at(graph, term->node).op == OP_MIN ? -1 : 1) * values[term->factor] >= 0;
+    arena_rewind(lifting->arena, mark);
+}
+
+static void choose_kinks(const Lifting *lifting, bool terminal) {
+    const System *system = lifting->system;
+    bool *series = NEW(lifting->arena, bool, system->symbol_count);
+    int longest = 1, nodes = 1;
+    for (int i = 0; i < system->setting_count; i++) {
+        series[system->first_setting + i] = lifting->scenario->settings[i].count > 1;
+        longest = max_int(longest, lifting->scenario->settings[i].count);
+    }
+    const bool *varies = graph_dependents(lifting->arena, system->graph, series),
+               *timed = system_dependents(lifting->arena, system, system->time_symbol, system->symbol_count);
+    const bool affordable = (double)longest * system->graph->nodes.count <= MOST_EVALUATIONS;
+    for (CostTerm *term = lifting->terms.items; term < lifting->terms.items + lifting->terms.count; term++) {
+        const bool held =
+            graph_at(system->graph, term->node).first_input >= system->first_control && !timed[term->node];
+        term->lifted &= (terminal || held) && !timed[term->factor] && (affordable || !varies[term->factor]);
+        nodes = term->lifted && varies[term->factor] ? longest : nodes;
+    }
+    for (int k = 0; k < nodes; k++)
+        keep_convex_at(lifting, k);
+}
+
+/* What is left in the cost of max(a, b) = b + max(a - b, 0) is b. */
+static void lift_cost(Lifting *lifting, Node *cost, Constraint **constraints, int *count, bool terminal) {
+    if (!list_terms(lifting, *cost))
         return;
+    choose_kinks(lifting, terminal);
+    Graph *graph = lifting->system->graph;
+    Constraint *all = RESERVE(lifting->arena, Constraint, *count + lifting->terms.count);
+    int total = *count;
+    Node rest = NODE_ZERO;
+    for (const CostTerm *term = lifting->terms.items; term < lifting->terms.items + lifting->terms.count;
+         term++) {
+        const Operation at = graph_at(graph, term->node);
+        const Node left = !term->lifted ? term->node : at.op == OP_ABS ? NODE_ZERO : at.b;
+        if (term->lifted)
+            all[total++] =
+                (Constraint){NULL, graph_multiply(graph, term->factor, graph_subtract(graph, at.a, left)),
+                             at.op == OP_ABS ? 0 : -INFINITY, 0, 1};
+        rest = graph_add(graph, rest, graph_multiply(graph, term->factor, left));
+    }
+    if (total == *count)
+        return;
+    for (int i = 0; i < *count; i++)
+        all[i] = (*constraints)[i];
     *cost = rest;
-    *count = lifting->constraints.count;
-    *constraints = COPY(arena, Constraint, lifting->constraints.items, *count);
+    *count = total;
+    *constraints = all;
 }
 
 const System *system_lift_kinks(Arena *arena, const Scenario *scenario, bool held) {

@@ -78,6 +78,9 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {
     return equations_parse(arena, system, error) ? system : NULL;
 }
 
-bool system_uses_controls(Arena *arena, const System *system, Node node) {
-    return graph_depends(arena, system->graph, node, system->first_control, system->spec.control_count);
+bool *system_dependents(Arena *arena, const System *system, int first, int end) {
+    bool *symbols = NEW(arena, bool, system->symbol_count);
+    for (int i = first; i < end; i++)
+        symbols[i] = true;
+    return graph_dependents(arena, system->graph, symbols);
 }

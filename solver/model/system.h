@@ -77,7 +77,12 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
 /* Whether a horizon makes sense for the system. The error's path is empty. */
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);
 
-bool system_uses_controls(Arena *arena, const System *system, Node node);
+/* Per node of its graph, whether that depends on any of the symbols from `first` up to `end`. */
+bool *system_dependents(Arena *arena, const System *system, int first, int end);
+
+static inline bool *system_controlled(Arena *arena, const System *system) {
+    return system_dependents(arena, system, system->first_control, system->first_setting);
+}
 
 /* A state or, past those, a control. */
 static inline const Variable *system_variable(const System *system, int index) {

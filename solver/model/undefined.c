@@ -43,9 +43,14 @@ static const char *describe(const Inquiry *inquiry, Node node, const char *what,
     if (is_finite(inquiry, node))
         return NULL;
     const System *system = inquiry->system;
+    const int *uses = graph_count_uses(inquiry->arena, system->graph, &node, 1);
+    bool *used = NEW(inquiry->arena, bool, system->symbol_count);
+    for (Node other = 0; other <= node; other++)
+        if (uses[other] && graph_at(system->graph, other).op == OP_INPUT)
+            used[graph_at(system->graph, other).first_input] = true;
     const char *where = "";
     for (int i = 0, shown = 0; i < system->first_setting && shown < MOST_VALUES_SHOWN; i++)
-        if (graph_depends(inquiry->arena, system->graph, node, i, 1)) {
+        if (used[i]) {
             const Variable *variable = system_variable(system, i);
             where = arena_printf(inquiry->arena, "%s, %s%s = %g", where, shown++ ? "" : "where ",
                                  variable->name, inquiry->point[i]);

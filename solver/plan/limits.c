@@ -73,13 +73,31 @@ static void add(Listing *listing, int term, Limit limit, Node value) {
     *PUSH(listing->arena, listing->nodes[term]) = value;
 }
 
-static void add_constraint(Listing *listing, int term, Constraint constraint, double duration) {
-    Node value;
-    binding_import(&listing->binding, &constraint.value, 1, &value);
+static void add_constraint(Listing *listing, int term, Constraint constraint, Node value, double duration) {
     add(listing, term,
         (Limit){LIMIT_CONSTRAINT, constraint.text, 0, constraint.min, constraint.max,
                 constraint.penalty * duration},
         value);
+}
+
+/* An import takes a pass over the whole graph, so there is one for all of them. */
+static void add_constraints(Listing *listing) {
+    const System *system = listing->shooting->scenario->system;
+    const int path = system->spec.constraint_count, count = path + system->spec.terminal_constraint_count;
+    if (count == 0)
+        return;
+    Node *values = RESERVE(listing->arena, Node, count);
+    for (int i = 0; i < count; i++)
+        values[i] = i < path ? system->constraints[i].value : system->terminal_constraints[i - path].value;
+    binding_import(&listing->binding, values, count, values);
+    const bool *controlled = system_controlled(listing->arena, system);
+    for (int i = 0; i < path; i++) {
+        add_constraint(listing, TERM_PATH, system->constraints[i], values[i], listing->duration);
+        if (listing->shooting->options.hold != HOLD_ZERO || !controlled[system->constraints[i].value])
+            add_constraint(listing, TERM_END, system->constraints[i], values[i], listing->duration);
+    }
+    for (int i = path; i < count; i++)
+        add_constraint(listing, TERM_END, system->terminal_constraints[i - path], values[i], 1);
 }
 
 static void add_state_limits(Listing *listing, int state) {
@@ -137,14 +155,7 @@ void limits_compile(Arena *arena, Shooting *shooting, const Map **maps) {
                        .duration =
                            given_or(horizon.guess, (horizon.min + horizon.max) / 2) / scenario->steps};
     shooting->limits[TERM_PATH] = shooting->limits[TERM_END] = (Limits){0};
-    for (int i = 0; i < system->spec.constraint_count; i++) {
-        add_constraint(&listing, TERM_PATH, system->constraints[i], listing.duration);
-        if (shooting->options.hold != HOLD_ZERO ||
-            !system_uses_controls(arena, system, system->constraints[i].value))
-            add_constraint(&listing, TERM_END, system->constraints[i], listing.duration);
-    }
-    for (int i = 0; i < system->spec.terminal_constraint_count; i++)
-        add_constraint(&listing, TERM_END, system->terminal_constraints[i], 1);
+    add_constraints(&listing);
     for (int i = 0; i < system->spec.state_count; i++)
         add_state_limits(&listing, i);
     for (int i = 0; i < system->spec.control_count; i++)

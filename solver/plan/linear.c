@@ -28,17 +28,13 @@ static int degree_of(const Graph *graph, Operation operation, const int *degrees
     }
 }
 
-/* Of a node of the system's graph, as a polynomial in the binding's variables from `first` to `end`. */
-static int degree_in(const Binding *binding, Node node, int first, int end) {
-    const Graph *graph = binding->graph;
-    binding_import(binding, &node, 1, &node);
-    int *degrees = NEW(graph->arena, int, node + 1);
-    for (Node i = 0; i <= node; i++) {
+/* Of every node, as a polynomial in the variables from `first` to `end`. */
+static void find_degrees(const Graph *graph, int first, int end, int *degrees) {
+    for (Node i = 0; i < graph->nodes.count; i++) {
         const Operation operation = graph_at(graph, i);
         degrees[i] = operation.op == OP_INPUT ? operation.first_input >= first && operation.first_input < end
                                               : degree_of(graph, operation, degrees);
     }
-    return degrees[node];
 }
 
 static bool is_affine(const Network *network) {
@@ -67,19 +63,27 @@ const char *linear_quadratic_objection(Arena *arena, const Scenario *scenario) {
     const int n = system->spec.state_count, all = binding.shape.variables;
     if (binding.network && !is_affine(binding.network))
         return "a nonlinear network";
-    for (int i = 0; model_uses_equations(scenario->model) && i < n; i++)
-        if (degree_in(&binding, system->dynamics[i], 0, all) > LINEAR)
+    Node *rates = NEW(arena, Node, n), costs[] = {system->running_cost, system->terminal_cost};
+    if (model_uses_equations(scenario->model))
+        binding_import(&binding, system->dynamics, n, rates);
+    binding_import(&binding, costs, COUNT_OF(costs), costs);
+    int *degrees = RESERVE(arena, int, binding.graph->nodes.count);
+    find_degrees(binding.graph, 0, all, degrees);
+    for (int i = 0; i < n; i++)
+        if (degrees[rates[i]] > LINEAR)
             return arena_printf(arena, "the nonlinear equation for '%s'", system->spec.states[i].name);
-    if (degree_in(&binding, system->running_cost, 0, all) > QUADRATIC)
+    if (degrees[costs[0]] > QUADRATIC)
         return "a running cost that is not quadratic";
-    if (degree_in(&binding, system->terminal_cost, 0, all) > QUADRATIC)
+    if (degrees[costs[1]] > QUADRATIC)
         return "a terminal cost that is not quadratic";
     for (int i = 0; i < all; i++) {
         const char *name = system_variable(system, i)->name;
         if (isfinite(scenario->min[i]) || isfinite(scenario->max[i]))
             return arena_printf(arena, "bounds, which '%s' has", name);
-        if (i >= n && !system->spec.discrete &&
-            degree_in(&binding, system->running_cost, i, i + 1) < QUADRATIC)
+        if (i < n || system->spec.discrete)
+            continue;
+        find_degrees(binding.graph, i, i + 1, degrees);
+        if (degrees[costs[0]] < QUADRATIC)
             return arena_printf(arena, "a running cost without the square of '%s'", name);
     }
     return NULL;

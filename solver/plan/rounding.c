@@ -15,7 +15,8 @@ static double *measure(Arena *arena, const Shooting *shooting, const double *w, 
     const System *system = shooting->scenario->system;
     double *point = NEW(arena, double, system->symbol_count);
     const int steps = shooting->program->stages;
-    for (int node = 0; node <= steps; node += 1 + steps / MOST_SAMPLES) {
+    for (int node = 0; node <= steps && !monitor_stopped(shooting->options.monitor);
+         node += 1 + steps / MOST_SAMPLES) {
         shooting_point(shooting, w, node, point);
         system_measure_kinks(arena, system, point, sizes);
     }
