@@ -11,6 +11,7 @@ enum {
     MAX_CELLS = 5000000,
     MAX_PREAMBLE_ROWS = 1000, /* above the first row of data in a CSV file */
     MAX_DATASETS_PER_REQUEST = 256,
+    MAX_RESULT_NUMBERS = 39000000, /* their text must fit in one value of SQLite's */
 
     MAX_CONTROLLERS = 1024, /* the most that --max-controllers can be */
     MAX_CONTROLLER_MB = 256,

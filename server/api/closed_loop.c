@@ -144,6 +144,10 @@ static bool validate(Arena *arena, const void *decoded, Error *error) {
     return closed_loop_validate(&document->request, error) || reword_timing(document, error);
 }
 
+static Footprint footprint(const void *decoded) {
+    return closed_loop_footprint(&((const LoopDocument *)decoded)->request);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const ClosedLoopRequest *request = &((const LoopDocument *)decoded)->request;
     ClosedLoop loop;
@@ -166,4 +170,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType CLOSED_LOOP_TASK = {"closed_loop", sizeof(LoopDocument), decode, validate, run};
+const TaskType CLOSED_LOOP_TASK = {"closed_loop", sizeof(LoopDocument), decode, validate, footprint, run};

@@ -115,6 +115,7 @@ NewDocument dataset_prepare(Arena *arena, const Dataset *dataset) {
     const Sheet *sheet = &dataset->sheet;
     const char *summary = write_summary(arena, dataset);
     Text out = {.arena = arena};
+    text_reserve(&out, 2 * strlen(summary) + (size_t)sheet->rows * sheet->column_count * JSON_NUMBER_BYTES);
     json_begin_object(&out, NULL);
     json_merge(&out, summary);
     json_begin_object(&out, "data");

@@ -68,6 +68,10 @@ static bool validate(Arena *arena, const void *request, Error *error) {
     return field_validate(request, error);
 }
 
+static Footprint footprint(const void *request) {
+    return field_footprint(request);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const FieldRequest *request = decoded;
     VectorField field;
@@ -85,4 +89,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType FIELD_TASK = {"vector_field", sizeof(FieldRequest), decode, validate, run};
+const TaskType FIELD_TASK = {"vector_field", sizeof(FieldRequest), decode, validate, footprint, run};

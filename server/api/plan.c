@@ -9,6 +9,7 @@
 #include "api/trials.h"
 #include "base/capacity.h"
 #include "format/json_write.h"
+#include "model/network_weights.h"
 
 typedef struct {
     PlanRequest plan; /* first, so that a pointer to either is one to both */
@@ -104,6 +105,17 @@ static bool validate(Arena *arena, const void *request, Error *error) {
     return plan_validate(arena, request, error);
 }
 
+static Footprint footprint(const void *decoded) {
+    const Request *request = decoded;
+    Footprint footprint = plan_footprint(&request->plan);
+    const Network *network = model_network(request->plan.scenario.model);
+    footprint.numbers += (double)request->trials.count * request->plan.scenario.system->spec.control_count *
+                         hold_points(request->plan.hold, footprint.length);
+    if (network && request->plan.loss_gradient.states)
+        footprint.numbers += network_weight_count(network);
+    return footprint;
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PlanRequest *request = decoded;
     Plan plan;
@@ -140,8 +152,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_integer(out, "substeps", plan.substeps);
     json_integer(out, "iterations", plan.iterations);
     json_number(out, "solve_ms", plan.solve_ms);
-    write_trials(out, ((const Request *)decoded)->trials, request, &plan);
+    write_trials(out, ((const Request *)decoded)->trials, request, &plan, monitor);
     return write_law(outcome, system, &plan, error);
 }
 
-const TaskType PLAN_TASK = {"plan", sizeof(Request), decode, validate, run};
+const TaskType PLAN_TASK = {"plan", sizeof(Request), decode, validate, footprint, run};

@@ -27,6 +27,10 @@ static bool validate(Arena *arena, const void *request, Error *error) {
     return predict_validate(arena, request, error);
 }
 
+static Footprint footprint(const void *request) {
+    return predict_footprint(request);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PredictRequest *request = decoded;
     Prediction prediction;
@@ -45,4 +49,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType PREDICT_TASK = {"predict", sizeof(PredictRequest), decode, validate, run};
+const TaskType PREDICT_TASK = {"predict", sizeof(PredictRequest), decode, validate, footprint, run};

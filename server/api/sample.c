@@ -40,6 +40,14 @@ static bool validate(Arena *arena, const void *request, Error *error) {
     return sample_validate(request, error);
 }
 
+static Footprint footprint(const void *request) {
+    Footprint footprint = sample_footprint(request);
+    footprint.besides +=
+        STORED_COPIES * footprint.numbers * JSON_NUMBER_BYTES; /* they go in the data set, not the result */
+    footprint.numbers = 0;
+    return footprint;
+}
+
 static bool run(Arena *arena, const void *request, const Monitor *monitor, Outcome *outcome, Error *error) {
     Sample runs;
     if (!sample(arena, request, monitor, &runs, error))
@@ -57,4 +65,4 @@ static bool run(Arena *arena, const void *request, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType SAMPLE_TASK = {"sample", sizeof(SampleRequest), decode, validate, run};
+const TaskType SAMPLE_TASK = {"sample", sizeof(SampleRequest), decode, validate, footprint, run};

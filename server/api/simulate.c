@@ -30,6 +30,10 @@ static bool validate(Arena *arena, const void *request, Error *error) {
     return simulate_validate(request, error);
 }
 
+static Footprint footprint(const void *request) {
+    return simulate_footprint(request);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const SimulateRequest *request = decoded;
     Simulation simulation;
@@ -42,4 +46,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateRequest), decode, validate, run};
+const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateRequest), decode, validate, footprint, run};

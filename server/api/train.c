@@ -11,8 +11,10 @@
 #include "base/capacity.h"
 #include "format/json_write.h"
 #include "learn/explore.h"
+#include "model/network_weights.h"
 
 enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 };
+enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, and writes it again */
 
 typedef enum { TRAINING_MLE, TRAINING_END_TO_END } TrainingMethod;
 
@@ -142,6 +144,26 @@ static bool validate(Arena *arena, const void *decoded, Error *error) {
                : train_validate(arena, &request->train, error);
 }
 
+static void rehearse(Arena *arena, const void *decoded, int length) {
+    const Request *request = decoded;
+    const Model model = request->method == TRAINING_END_TO_END
+                            ? imitate_rehearse(arena, &request->train, request->gradient)
+                        : request->exploration.trajectories > 0
+                            ? explore_rehearse(arena, &request->train, request->exploration)
+                            : train_rehearse(arena, &request->train);
+    (void)length;
+    if (model_network(&model))
+        arena_reserve(arena, (size_t)network_weight_count(&model.network), EXPORTED_WEIGHT_BYTES);
+}
+
+/* Any training takes far longer than its rehearsal, so it has no bound to spare it one. */
+static Footprint footprint(const void *request) {
+    return (Footprint){.advice = "take less data, shorter windows, or a smaller model",
+                       rehearse,
+                       request,
+                       .most_fixed = INFINITY};
+}
+
 static void write_names(Text *out, const char *name, NameList names) {
     json_strings(out, name, NAMES(names.items, names.count));
 }
@@ -236,4 +258,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType TRAIN_TASK = {"train", sizeof(Request), decode, validate, run};
+const TaskType TRAIN_TASK = {"train", sizeof(Request), decode, validate, footprint, run};

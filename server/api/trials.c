@@ -7,6 +7,7 @@
 #include "learn/excite.h"
 
 enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 };
+static const double GRACE_SECONDS = 0.5; /* so that a plan which was cut short has its trials too */
 
 bool read_trials(Reading in, void *value) {
     static const Field TRIALS[] = {
@@ -21,7 +22,8 @@ bool read_trials(Reading in, void *value) {
     return read_int(in, &trials->count);
 }
 
-void write_trials(Text *out, Trials trials, const PlanRequest *request, const Plan *plan) {
+void write_trials(Text *out, Trials trials, const PlanRequest *request, const Plan *plan,
+                  const Monitor *monitor) {
     if (trials.count == 0)
         return;
     const System *system = request->scenario.system;
@@ -33,8 +35,12 @@ void write_trials(Text *out, Trials trials, const PlanRequest *request, const Pl
     memcpy(&random.state, &plan->cost, sizeof random.state);
     random.state ^= request->seed;
     json_begin_array(out, "trials");
-    for (int i = 0; i < trials.count; i++)
+    const Monitor lenient = monitor_extended(monitor, GRACE_SECONDS);
+    Arena *scratch = arena_create_child(out->arena);
+    for (int i = 0; i < trials.count && (i == 0 || !monitor_stopped(&lenient)); i++) {
         write_series(out, NULL, system_controls(system),
-                     excitation_draw(out->arena, system, excitation, steps, i, &random), steps);
+                     excitation_draw(scratch, system, excitation, steps, i, &random), steps);
+        arena_rewind(scratch, (ArenaMark){0});
+    }
     json_end_array(out);
 }

@@ -12,4 +12,5 @@ typedef struct {
 Reader read_trials; /* Trials */
 
 /* Adds "trials" to the open object, if any were asked for. */
-void write_trials(Text *out, Trials trials, const PlanRequest *request, const Plan *plan);
+void write_trials(Text *out, Trials trials, const PlanRequest *request, const Plan *plan,
+                  const Monitor *monitor);

@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "format/digits.h"
-
 static void write_escaped(Text *out, const char *bytes, size_t size) {
     for (size_t i = 0; i < size; i++) {
         const unsigned char byte = (unsigned char)bytes[i];
@@ -99,7 +97,7 @@ void json_number(Text *out, const char *name, double value) {
 
 void json_numbers(Text *out, const char *name, const double *values, int count) {
     json_begin_array(out, name);
-    char *end = text_reserve(out, (size_t)count * (MAX_DIGITS + 1));
+    char *end = text_reserve(out, (size_t)count * JSON_NUMBER_BYTES);
     for (int i = 0; i < count; i++) {
         if (i)
             *end++ = ',';

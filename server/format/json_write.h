@@ -7,7 +7,10 @@
 #include <cJSON.h>
 
 #include "base/names.h"
+#include "format/digits.h"
 #include "format/text.h"
+
+enum { JSON_NUMBER_BYTES = MAX_DIGITS + 1 }; /* the most that one takes, with its comma */
 
 void json_begin_object(Text *out, const char *name);
 void json_end_object(Text *out);

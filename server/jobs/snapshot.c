@@ -24,7 +24,7 @@ bool snapshot_take(Arena *arena, Document request, const Library *library, Task 
     *PUSH(arena, *inputs) = (JobInput){REQUEST, "", request.text};
     const Library recording = {find_and_record, &(Recorder){library, inputs}};
     return task_decode((Reading){arena, request.json, .error = error}, &recording, NULL, task) &&
-           task->type->validate(arena, task->request, error);
+           task_validate(arena, task, true, error);
 }
 
 static bool load(const JobInputs *inputs, Arena *arena, const char *kind, const char *id, Document *document,
@@ -42,7 +42,10 @@ static bool find_copy(void *inputs, Arena *arena, DocumentKind kind, const char 
 
 bool snapshot_restore(Arena *arena, JobInputs inputs, Task *task, Error *error) {
     Document request = {0};
-    return load(&inputs, arena, REQUEST, "", &request, error) &&
-           task_decode((Reading){arena, request.json, .error = error}, &(Library){find_copy, &inputs}, NULL,
-                       task);
+    if (!load(&inputs, arena, REQUEST, "", &request, error) ||
+        !task_decode((Reading){arena, request.json, .error = error}, &(Library){find_copy, &inputs}, NULL,
+                     task))
+        return false;
+    task->validated = true;
+    return true;
 }

@@ -16,8 +16,11 @@ enum {
     PAGE = 4096,
     FIRST_BLOCK = 64 << 10,
     HUGE_PAGE = 2 << 20,
-    LARGEST_SHARED_BLOCK = 4 << 20
+    LARGEST_SHARED_BLOCK = 4 << 20,
+    LEAST_BLOCKS = 512 /* in a budget */
 };
+
+static const size_t LARGEST_BUDGET = SIZE_MAX / 4; /* so that sums cannot overflow */
 
 #ifdef __SANITIZE_ADDRESS__
 enum { RED_ZONE = 64 };
@@ -48,7 +51,8 @@ struct Arena {
     Cleanup *cleanup;
     Escape *escape;
     SharedBudget *shared;
-    size_t held, budget; /* a child uses its root's */
+    size_t held, peak, budget; /* a child uses its root's */
+    bool gauge;
 };
 
 static size_t align_up(size_t size, size_t alignment) {
@@ -58,7 +62,7 @@ static size_t align_up(size_t size, size_t alignment) {
 Arena *arena_create(size_t budget) {
     Arena *arena = calloc(1, sizeof *arena);
     if (arena)
-        arena->budget = budget < SIZE_MAX / 4 ? budget : SIZE_MAX / 4;
+        arena->budget = budget < LARGEST_BUDGET ? budget : LARGEST_BUDGET;
     return arena;
 }
 
@@ -82,6 +86,7 @@ Arena *arena_create_child(Arena *parent) {
     if (!child)
         arena_raise(parent, ERROR_RESOURCE, "out of memory");
     child->parent = parent;
+    child->gauge = parent->gauge;
     arena_defer(parent, destroy_child, child);
     return child;
 }
@@ -109,9 +114,17 @@ void arena_raise(Arena *arena, ErrorKind kind, const char *format, ...) {
     longjmp(arena->escape->place, 1);
 }
 
-static _Noreturn void raise_over_budget(Arena *arena) {
-    arena_raise(arena, ERROR_TOO_LARGE,
-                "this needs more than the %zu MB that one request may use; make it smaller",
+static Arena *root_of(Arena *arena) {
+    return arena->parent ? root_of(arena->parent) : arena;
+}
+
+static void note_peak(Arena *root, size_t more) {
+    root->peak = root->held + more > root->peak ? root->held + more : root->peak;
+}
+
+static _Noreturn void raise_over_budget(Arena *arena, size_t wanted) {
+    note_peak(root_of(arena), wanted);
+    arena_raise(arena, ERROR_TOO_LARGE, "this needs more memory than its budget of %zu MB; make it smaller",
                 arena->budget >> 20);
 }
 
@@ -124,10 +137,6 @@ static void *allocate(size_t bytes) {
     if (memory && bytes >= HUGE_PAGE)
         madvise(memory - lead, lead + bytes, MADV_HUGEPAGE);
     return memory;
-}
-
-static Arena *root_of(Arena *arena) {
-    return arena->parent ? root_of(arena->parent) : arena;
 }
 
 /* How much of the last `size` bytes that an arena holds lies past its allowance. */
@@ -151,13 +160,23 @@ static bool take(Arena *root, size_t size) {
     return false;
 }
 
+/* The unused ends of blocks count against the budget. So each is a small part of it, and they start small
+ * again after one that had to be larger. */
+static size_t shared_block_size(const Arena *arena) {
+    const size_t part = align_up(arena->budget / LEAST_BLOCKS, PAGE);
+    const size_t largest = part < LARGEST_SHARED_BLOCK ? part : LARGEST_SHARED_BLOCK;
+    const size_t size = arena->block && arena->block->size <= largest ? 2 * arena->block->size : FIRST_BLOCK;
+    return size < largest ? size : largest;
+}
+
 static Block *add_block(Arena *arena, size_t needed) {
     Arena *root = root_of(arena);
-    size_t size = root->held < LARGEST_SHARED_BLOCK ? root->held + FIRST_BLOCK : LARGEST_SHARED_BLOCK;
+    size_t size = arena->gauge ? PAGE : shared_block_size(arena);
     if (size < needed || root->held + size > root->budget)
         size = align_up(needed, CACHE_LINE);
     if (root->held + size > root->budget)
-        raise_over_budget(arena);
+        raise_over_budget(arena, size);
+    note_peak(root, size);
     if (!take(root, size))
         arena_raise(arena, ERROR_BUSY, "other requests hold the memory that this one needs; try again");
     Block *block = allocate(sizeof *block + size);
@@ -172,8 +191,8 @@ static Block *add_block(Arena *arena, size_t needed) {
 
 void *arena_reserve(Arena *arena, size_t count, size_t size) {
     size_t bytes;
-    if (__builtin_mul_overflow(count, size, &bytes) || bytes > arena->budget)
-        raise_over_budget(arena);
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > LARGEST_BUDGET)
+        raise_over_budget(arena, LARGEST_BUDGET);
     Block *block = arena->block;
     size_t start = block ? align_up(block->used, bytes < CACHE_LINE ? alignof(max_align_t) : CACHE_LINE) : 0;
     if (!block || start + bytes + RED_ZONE > block->size) {
@@ -196,7 +215,7 @@ void *arena_copy(Arena *arena, const void *source, size_t count, size_t size) {
 
 void *arena_grow(Arena *arena, const void *items, int *capacity, size_t size) {
     if (*capacity > INT_MAX / 2)
-        raise_over_budget(arena);
+        raise_over_budget(arena, arena->budget);
     const int larger = *capacity ? 2 * *capacity : 32;
     void *moved = arena_reserve(arena, (size_t)larger, size);
     if (*capacity)
@@ -232,6 +251,18 @@ size_t arena_used(const Arena *arena) {
     for (const Block *block = arena->block; block; block = block->previous)
         used += align_up(block->used, CACHE_LINE);
     return used;
+}
+
+ArenaUsage arena_usage(Arena *arena) {
+    const Arena *root = root_of(arena);
+    return (ArenaUsage){root->held, root->peak, root->budget};
+}
+
+Arena *arena_create_gauge(Arena *parent) {
+    Arena *gauge = arena_create_child(parent), *root = root_of(parent);
+    gauge->gauge = true;
+    root->peak = root->held;
+    return gauge;
 }
 
 void arena_keep_room(Arena *arena, size_t bytes) {

@@ -71,6 +71,14 @@ void arena_defer(Arena *arena, void (*release)(void *object), void *object);
 
 /* Bytes handed out. */
 size_t arena_used(const Arena *arena);
+/* In whole blocks, and with those of its parents and children. The peak includes what was refused. */
+typedef struct {
+    size_t held, peak, budget;
+} ArenaUsage;
+ArenaUsage arena_usage(Arena *arena);
+/* A child for measuring: its blocks are small, and the peak starts afresh. */
+Arena *arena_create_gauge(Arena *parent);
+
 /* Takes `bytes` now, so that allocating that much, and rewinding, call neither malloc() nor the kernel. */
 void arena_keep_room(Arena *arena, size_t bytes);
 

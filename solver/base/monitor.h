@@ -35,3 +35,10 @@ void monitor_report(const Monitor *monitor, Progress progress);
 static inline Monitor monitor_silenced(const Monitor *monitor) {
     return monitor ? (Monitor){.deadline = monitor->deadline, .cancelled = monitor->cancelled} : (Monitor){0};
 }
+
+/* One whose deadline, if it has any, is so many seconds later. */
+static inline Monitor monitor_extended(const Monitor *monitor, double seconds) {
+    Monitor extended = monitor ? *monitor : (Monitor){0};
+    extended.deadline += extended.deadline > 0 ? seconds : 0;
+    return extended;
+}

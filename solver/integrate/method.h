@@ -36,3 +36,6 @@ static inline int hold_points(Hold hold, int steps) {
 
 /* A control within a step, `share` of the way through it. A hold ignores the values that it does not have. */
 Node hold_control(Graph *graph, Hold hold, Node start, Node middle, Node end, Node share);
+
+/* How many maps any integrator chains, in all its levels of substeps. */
+enum { INTEGRATOR_MOST_CALLS = 50 };

@@ -225,3 +225,32 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
     trajectory_add_outputs(arena, &scenario, controls, monitor, &result->trajectory);
     return !monitor_stopped(monitor) || monitor_explain(monitor, error);
 }
+
+static void rehearse(Arena *arena, const void *context, int steps) {
+    SimulateRequest request = *(const SimulateRequest *)context;
+    const int controls = request.scenario.system->spec.control_count;
+    request.scenario = scenario_shortened(arena, &request.scenario, steps);
+    request.controls = COPY(arena, Signal, request.controls, controls);
+    for (int i = 0; i < controls; i++)
+        request.controls[i].count = 1;
+    Simulation result;
+    simulate(arena, &request, &OUT_OF_TIME, &result, &(Error){0});
+}
+
+Footprint simulate_footprint(const SimulateRequest *request) {
+    Scenario scenario;
+    settle(request, &scenario, &(Error){0});
+    const System *system = scenario.system;
+    const double nodes = scenario.steps + 1, points = hold_points(request->hold, scenario.steps);
+    return (Footprint){
+        .advice = "take fewer steps",
+        rehearse,
+        request,
+        scenario.steps,
+        .grain = LANE_BLOCK,
+        .most_fixed =
+            binding_most_bytes(system, scenario.model, 2 * system->first_setting, INTEGRATOR_MOST_CALLS),
+        .most_per_length = 4.0 * sizeof(double) * system->symbol_count,
+        .besides = sizeof(double) * (nodes * system->spec.output_count + points * system->spec.control_count),
+        .numbers = nodes * trajectory_width(system) + (points - nodes) * system->spec.control_count};
+}

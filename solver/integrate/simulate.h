@@ -1,7 +1,7 @@
 /* Runs a system forwards under given controls. */
 #pragma once
 
-#include "base/monitor.h"
+#include "base/footprint.h"
 #include "integrate/method.h"
 #include "model/scenario.h"
 
@@ -34,3 +34,6 @@ bool simulate_settle(Scenario *scenario, Error *error);
  * Errors' paths are the request's. */
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
               Error *error);
+
+/* Of a valid request. */
+Footprint simulate_footprint(const SimulateRequest *request);

@@ -56,6 +56,14 @@ Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameter
     return estimate;
 }
 
+void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to) {
+    const Estimate own = *to;
+    *to = *from;
+    to->parameters = memcpy(own.parameters, from->parameters, (size_t)flow->parameters * sizeof(double));
+    to->path = memcpy(own.path, from->path, (size_t)flow->states * flow->records->rows * sizeof(double));
+    to->noise = memcpy(own.noise, from->noise, (size_t)flow->records->channel_count * sizeof(double));
+}
+
 Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
                    const Monitor *monitor) {
     const size_t n = (size_t)flow->states, shared = (size_t)flow->parameters;

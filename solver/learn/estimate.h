@@ -51,3 +51,6 @@ Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Win
  * error after the first `skipped` rows of each, which is NAN if the monitor stops the run. */
 NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, Windows runs,
                                 int skipped, const Monitor *monitor);
+
+/* Into the arrays of an estimate for the same flow. */
+void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to);

@@ -1,5 +1,7 @@
 #include "learn/excite.h"
 
+#include <cblas.h>
+
 #include "base/rows.h"
 #include "learn/moments.h"
 
@@ -35,15 +37,16 @@ static double smooth(Arena *arena, double *values, int count, double width) {
     if (reach == 0)
         return 1;
     const ArenaMark mark = arena_mark(arena);
-    const double *rough = COPY(arena, double, values, count);
+    double *rough = RESERVE(arena, double, count + 2 * reach) + reach;
+    for (int at = -reach; at < count + reach; at++)
+        rough[at] = values[at < 0 ? -1 - at : at < count ? at : 2 * count - 1 - at];
     double total = 0, squares = 0;
     row_fill(values, count, 0);
     for (int lag = -reach; lag <= reach; lag++) {
         const double weight = exp(-square(lag / width) / 2);
         total += weight;
         squares += square(weight);
-        for (int k = 0, at = lag; k < count; k++, at++)
-            values[k] += weight * rough[at < 0 ? -1 - at : at < count ? at : 2 * count - 1 - at];
+        cblas_daxpy(count, weight, rough + lag, 1, values, 1);
     }
     for (int k = 0; k < count; k++)
         values[k] /= total;

@@ -17,6 +17,7 @@ static const double LARGE_SURPRISE = 0.02;
 
 typedef struct {
     Arena *arena;
+    Arena *scratch; /* for one training or plan */
     Exploration exploration;
     Scenario plant;
     TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
@@ -54,6 +55,14 @@ static const System *without_dynamics(Arena *arena, const System *system) {
     return blind;
 }
 
+/* The request with data of the form that the plant will give, in which nothing moves. */
+static TrainRequest with_form(Arena *arena, const TrainRequest *request, const SampleRequest *runs) {
+    const Table form = sample_form(arena, runs);
+    TrainRequest formal = *request;
+    formal.data = (DataSource){.tables = COPY(arena, Table, &form, 1), .table_count = 1};
+    return formal;
+}
+
 bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error) {
     if (!request->system->dynamics)
         return error_invalid(error, "explore",
@@ -67,11 +76,25 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
         error->path[0] = '\0';
         return error_in_field(error, error->kind == ERROR_TOO_LARGE ? "explore" : "system");
     }
-    /* The rest is checked on data of the right form, in which nothing moves. */
-    const Table form = sample_form(arena, &plant);
-    TrainRequest formal = *request;
-    formal.data = (DataSource){.tables = &form, .table_count = 1};
+    whole.trajectories = 1;
+    const TrainRequest formal = with_form(arena, request, &whole);
     return train_validate(arena, &formal, error);
+}
+
+Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration exploration) {
+    PlanRequest plan = {0};
+    scenario_init(arena, request->system, NULL, &plan.scenario, &(Error){0});
+    SampleRequest whole = first_sample(&plan.scenario, exploration);
+    whole.trajectories = exploration.trajectories;
+    const TrainRequest formal = with_form(arena, request, &whole);
+    Arena *scratch = arena_create_child(arena);
+    const Model trained = train_rehearse(scratch, &formal), model = model_copy(arena, &trained);
+    arena_rewind(scratch, (ArenaMark){0});
+    plan.scenario.model = &model;
+    const Footprint footprint = plan_footprint(&plan);
+    footprint.rehearse(scratch, &plan, footprint.length);
+    arena_rewind(scratch, (ArenaMark){0});
+    return model;
 }
 
 static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
@@ -98,13 +121,22 @@ static double log_error(const Training *training) {
     return given_or(total, INFINITY);
 }
 
+/* Keeps only its result. */
+static bool train_aside(Explorer *explorer, const TrainRequest *request, Training *training, Error *error) {
+    if (!train(explorer->scratch, request, &explorer->inner, training, error))
+        return false;
+    *training = training_copy(explorer->arena, training);
+    arena_rewind(explorer->scratch, (ArenaMark){0});
+    return true;
+}
+
 static bool meet_rival(Explorer *explorer, Training *latest, Error *error) {
     TrainRequest request = explorer->request;
     request.start_from = NULL;
     request.seed = random_bits(&explorer->random);
     request.focus = request.focus == FOCUS_AUTO ? FOCUS_BOUNDS : request.focus; /* the same rows */
     Training rival;
-    if (!train(explorer->arena, &request, &explorer->inner, &rival, error))
+    if (!train_aside(explorer, &request, &rival, error))
         return false;
     if (log_error(&rival) < log_error(latest) && !monitor_stopped(explorer->outer))
         *latest = rival;
@@ -114,7 +146,7 @@ static bool meet_rival(Explorer *explorer, Training *latest, Error *error) {
 static bool refit(Explorer *explorer, Error *error) {
     TrainRequest *request = &explorer->request;
     Training *all = &explorer->result->training, latest;
-    if (!train(explorer->arena, request, &explorer->inner, &latest, error) ||
+    if (!train_aside(explorer, request, &latest, error) ||
         (needs_rival(explorer) && !meet_rival(explorer, &latest, error)))
         return false;
     if (all->curve) {
@@ -175,7 +207,7 @@ static void aim_at(Arena *arena, const Plan *plan, SampleRequest *request) {
 /* Plans from the system's own guess, as the model's user will. Even a plan that fails is a guess at where to
  * look, and only if it is not finite do the runs stay random. */
 static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
-    Arena *arena = explorer->arena;
+    Arena *arena = explorer->scratch;
     const System *system = explorer->request.system;
     PlanRequest request = {.solver = SOLVER_RICCATI, .max_iterations = PLAN_ITERATIONS};
     Plan plan;
@@ -197,6 +229,7 @@ static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
                                   round->surprise <= SMALL_SURPRISE &&
                                   fabs(round->cost - round[-1].cost) <= SMALL_CHANGE * fabs(round->cost);
     explorer->result->round_count++;
+    arena_rewind(arena, (ArenaMark){0});
     return true;
 }
 
@@ -220,6 +253,7 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
              Explored *result, Error *error) {
     *result = (Explored){.rounds = NEW(arena, Round, MOST_ROUNDS)};
     Explorer explorer = {.arena = arena,
+                         .scratch = arena_create_child(arena),
                          .exploration = exploration,
                          .request = *request,
                          .born_here = request->kind == MODEL_NEURAL && !request->start_from,

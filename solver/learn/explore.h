@@ -36,3 +36,6 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
 /* Past the monitor's deadline it returns the latest model; when cancelled, ERROR_STOPPED. */
 bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
              Explored *result, Error *error);
+
+/* As train_rehearse(). */
+Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration exploration);

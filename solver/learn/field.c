@@ -1,6 +1,7 @@
 #include "learn/field.h"
 
 #include "base/numbers.h"
+#include "integrate/method.h"
 #include "model/binding.h"
 
 static Signal axis_of(const FieldRequest *request, int i) {
@@ -115,4 +116,23 @@ bool field_evaluate(Arena *arena, const FieldRequest *request, const Monitor *mo
     if (field->model && field->equations)
         field->rmse = compare(arena, scenario->system, field);
     return true;
+}
+
+static void rehearse(Arena *arena, const void *request, int length) {
+    (void)length;
+    VectorField field;
+    field_evaluate(arena, request, &OUT_OF_TIME, &field, &(Error){0});
+}
+
+Footprint field_footprint(const FieldRequest *request) {
+    const System *system = request->scenario.system;
+    const int rates = (request->scenario.model != NULL) + (system->dynamics != NULL);
+    const double numbers = count_points(request) * (system->first_setting + rates * system->spec.state_count);
+    return (Footprint){.advice = "take fewer points",
+                       rehearse,
+                       request,
+                       .most_fixed =
+                           sizeof(double) * numbers +
+                           binding_most_bytes(system, request->scenario.model, 1, INTEGRATOR_MOST_CALLS),
+                       .numbers = numbers};
 }

@@ -1,7 +1,7 @@
 /* A model's vector field on a grid, beside that of the system's equations. */
 #pragma once
 
-#include "base/monitor.h"
+#include "base/footprint.h"
 #include "model/scenario.h"
 
 enum { MAX_FIELD_NUMBERS = 2000000 }; /* points times states and controls */
@@ -27,3 +27,6 @@ bool field_validate(const FieldRequest *request, Error *error);
 
 bool field_evaluate(Arena *arena, const FieldRequest *request, const Monitor *monitor, VectorField *field,
                     Error *error);
+
+/* Of a valid request. */
+Footprint field_footprint(const FieldRequest *request);

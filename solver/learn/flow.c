@@ -45,9 +45,8 @@ static const Map *change_per_step(Arena *arena, const Map *next) {
 
 static void open_network(Arena *arena, Flow *flow, const Binding *binding, Ode ode, const Tableau *tableau) {
     FlowMaps *maps = flow->maps;
-    const Network *network = maps->network = binding->network;
+    const Network *network = binding->network;
     const int n = flow->states, width = tableau->stages * WEIGHT_LANES;
-    flow->parameters = network_weight_count(network);
     flow->derivative_lanes = WEIGHT_LANES;
     maps->stages = tableau->stages;
     maps->derivative = runge_kutta_open_map(arena, ode, tableau);
@@ -74,7 +73,7 @@ static void open_network(Arena *arena, Flow *flow, const Binding *binding, Ode o
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
                   const Monitor *monitor) {
     const System *system = records->system;
-    Binding binding = binding_create(arena, system, model, 1, monitor);
+    Binding binding = binding_create(arena, system, model, !learned.only_runs, monitor);
     for (int i = 0; i < learned.setting_count; i++)
         binding.symbols[system->first_setting + learned.settings[i]] = binding_add_variable(&binding);
     for (int i = 0; i < records->drive_count; i++)
@@ -121,6 +120,10 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .sensor_slopes = maps->sensor->jacobian,
                    .maps = maps};
     if (learned.weights)
+        flow->parameters = network_weight_count(maps->network = binding.network);
+    if (learned.only_runs)
+        flow->derivative_lanes = 0;
+    else if (learned.weights)
         open_network(arena, flow, &binding, ode, tableau);
     maps->results = rows_create(arena, map_derivative_outputs(maps->derivative), flow->derivative_lanes);
     return flow;

@@ -11,6 +11,8 @@ typedef struct {
     const int *settings;
     int setting_count;
     bool weights;
+    bool only_runs; /* the weights' derivatives come from elsewhere, so flow_differentiate() is not to be
+                       called */
 } Learned;
 
 typedef struct {

@@ -135,7 +135,8 @@ static Recital recite(Attempt *attempt, const Model *model, int index, int subst
     const ArenaMark mark = arena_mark(arena);
     Plan plan;
     Recital recital = {PLAN_TIME_LIMIT, INFINITY};
-    if (plan_solve(arena, &request, &attempt->clocks->judging, &plan, &(Error){0})) {
+    if (!monitor_stopped(&attempt->clocks->judging) &&
+        plan_solve(arena, &request, &attempt->clocks->judging, &plan, &(Error){0})) {
         const int steps = plan.control_points, count = system->spec.control_count * steps;
         double total = 0;
         for (int i = 0; i < count; i++) {
@@ -198,7 +199,7 @@ static void cast(Attempt *attempt) {
     troupe->items = NEW(troupe->arena, Rehearsal *, troupe->count);
     for (int i = 0; i < troupe->count; i++) {
         Rehearsal *rehearsal = troupe->items[i] =
-            rehearsal_create(troupe->arena, troupe->pupil, attempt->demonstrations, i, 1);
+            rehearsal_create(troupe->arena, troupe->pupil, attempt->demonstrations, i, troupe->monitor);
         attempt->substeps =
             max_int(attempt->substeps,
                     shooting_stable_substeps(troupe->arena, rehearsal->shooting, rehearsal->sketch));
@@ -246,8 +247,8 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
         .curve = NEW(arena, LossCurve, 1),
         .snapshot_steps = demonstrations.items[0].scenario.steps};
     Arena *scratch = arena_create_child(arena);
-    Clocks clocks = {monitor ? *monitor : (Monitor){0}, monitor_silenced(monitor)};
-    clocks.judging.deadline += clocks.judging.deadline > 0 ? GRACE : 0;
+    Clocks clocks = {monitor ? *monitor : (Monitor){0}, monitor_extended(monitor, GRACE)};
+    clocks.judging.report = NULL;
     Random random = {request->seed};
     const int most = model_network(request->start_from) ? 1 : MOST_ATTEMPTS;
     int repeats = 0;
@@ -271,4 +272,33 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
             result->status = FIT_TIME_LIMIT;
     }
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
+}
+
+/* A coach works on one plan at a time: it solves it, and has a column of derivatives for each unknown. */
+static void rehearse_longest(const Troupe *troupe, bool columns) {
+    const Rehearsal *longest = troupe->items[0];
+    for (int i = 1; i < troupe->count; i++)
+        longest = troupe->items[i]->scenario.steps > longest->scenario.steps ? troupe->items[i] : longest;
+    interior_rehearse(troupe->arena, longest->nlp);
+    arena_reserve(troupe->arena, columns ? (size_t)mixed_unknown_count(longest->mixed) : 0,
+                  sizeof(double) * ((size_t)longest->nlp->variable_count + longest->nlp->constraint_count));
+}
+
+Model imitate_rehearse(Arena *arena, const TrainRequest *request, Gradient gradient) {
+    Demonstrations demonstrations;
+    double *settings;
+    if (!prepare(arena, request, &demonstrations, &settings, &(Error){0}))
+        return (Model){0};
+    Pupil pupil = pupil_create(arena, request, &demonstrations, settings, 0, &(Random){0});
+    Imitation result = {.curve = NEW(arena, LossCurve, 1)};
+    Attempt attempt = {arena,
+                       .demonstrations = &demonstrations,
+                       {arena, &pupil, NULL, demonstrations.count, &OUT_OF_TIME, &result},
+                       .result = &result};
+    cast(&attempt);
+    rehearse_longest(&attempt.troupe, gradient == GRADIENT_IMPLICIT || request->kind == MODEL_NEURAL);
+    if (request->kind == MODEL_NEURAL)
+        coach_steps(&attempt.troupe, pupil_starts_blank(request));
+    COACHES[gradient].run_stage(&attempt.troupe, 0);
+    return pupil.model;
 }

@@ -47,3 +47,6 @@ bool imitate_validate(Arena *arena, const TrainRequest *request, Gradient gradie
 /* Past the monitor's deadline it returns the best model so far; when cancelled, ERROR_STOPPED. */
 bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const Monitor *monitor,
              Imitation *result, Error *error);
+
+/* As train_rehearse(). */
+Model imitate_rehearse(Arena *arena, const TrainRequest *request, Gradient gradient);

@@ -5,6 +5,7 @@
 #include <cblas.h>
 #include <string.h>
 
+#include "base/footprint.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "learn/backprop.h"
@@ -12,6 +13,7 @@
 #include "learn/noise.h"
 #include "learn/schedule.h"
 #include "learn/validation.h"
+#include "model/network_weights.h"
 
 enum {
     DEFAULT_UPDATES = 10000,
@@ -225,4 +227,16 @@ bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPl
     estimate->status = runs ? run_rounds(&course) : FIT_TIME_LIMIT;
     arena_rewind(arena, mark);
     return runs;
+}
+
+void minibatch_rehearse(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
+                        Estimate *estimate) {
+    const int window = settle((MinibatchPlan){.options = options}, records, &model->network).window + 1;
+    const Flow *held = flow_create(arena, records, model, (Learned){0});
+    estimate_create(arena, held, NULL); /* for the first path */
+    descent_create(arena, DESCENT_ADAM, network_weight_count(&model->network));
+    backprop_create(arena, records, model,
+                    grid_lay(arena, records, schedule_windows(arena, records, window), 1), NULL);
+    estimate->window = window;
+    schedule_fit_starts(arena, held, records->rows, 0, &OUT_OF_TIME, estimate);
 }

@@ -16,3 +16,7 @@ typedef struct {
 
 /* The fitter's flow learns the model's weights. False if the estimate blows up on the windows. */
 bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPlan plan, Estimate *estimate);
+
+/* Lays out a round of updates, and its review. */
+void minibatch_rehearse(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
+                        Estimate *estimate);

@@ -114,9 +114,8 @@ static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const dou
     Estimate estimate = estimate_create(arena, fitter->flow, start);
     const bool ran = schedule_run(arena, fitter, schedule, &estimate);
     if (ran && is_better(&estimate, best))
-        *best = estimate;
-    else
-        arena_rewind(arena, mark);
+        estimate_copy(fitter->flow, &estimate, best);
+    arena_rewind(arena, mark);
     return ran && estimate.substeps < schedule.accuracy.most_substeps;
 }
 
@@ -177,7 +176,8 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
         upper[i] = parameter->max;
         guess[i] = clamp(given_or(parameter->guess, settings[fitted[i]]), lower[i], upper[i]);
     }
-    const Flow *flow = flow_create(arena, records, request->start_from, (Learned){fitted, count, false});
+    const Flow *flow = flow_create(arena, records, request->start_from,
+                                   (Learned){.settings = fitted, .setting_count = count});
     Fitter fitter = {.flow = flow,
                      .lower = lower,
                      .upper = upper,

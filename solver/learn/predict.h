@@ -1,7 +1,7 @@
 /* Runs a model freely along a data set's controls, and compares it with what was measured. */
 #pragma once
 
-#include "base/monitor.h"
+#include "base/footprint.h"
 #include "learn/table.h"
 #include "model/scenario.h"
 
@@ -25,3 +25,6 @@ bool predict_validate(Arena *arena, const PredictRequest *request, Error *error)
 
 bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor, Prediction *result,
              Error *error);
+
+/* Of a valid request. */
+Footprint predict_footprint(const PredictRequest *request);

@@ -36,7 +36,7 @@ static void list_steps(Arena *arena, Rehearsal *rehearsal, const Demonstration *
 }
 
 Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstrations *demonstrations, int index,
-                            int substeps) {
+                            const Monitor *monitor) {
     const Demonstration *demonstration = &demonstrations->items[index];
     Rehearsal *rehearsal = NEW(arena, Rehearsal, 1);
     Scenario *scenario = &rehearsal->scenario;
@@ -44,8 +44,9 @@ Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstratio
     scenario->model = &pupil->model;
     const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
     Shooting *shooting = rehearsal->shooting = shooting_create(
-        arena, scenario, (ShootingOptions){.substeps = substeps, .extrapolate = true, .pulled = true});
-    rehearsal_set_substeps(arena, rehearsal, substeps);
+        arena, scenario,
+        (ShootingOptions){.substeps = 1, .extrapolate = true, .pulled = true, .monitor = monitor});
+    rehearsal_set_substeps(arena, rehearsal, 1);
     rehearsal->point = nlp_point_create(arena, shooting->program, NULL);
 
     Signal *series = NEW(arena, Signal, system->first_setting);

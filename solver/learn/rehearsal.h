@@ -29,7 +29,7 @@ typedef struct {
 } Rehearsal;
 
 Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstrations *demonstrations, int index,
-                            int substeps);
+                            const Monitor *monitor);
 void rehearsal_set_substeps(Arena *arena, Rehearsal *rehearsal, int substeps);
 /* Call after pupil_set(). */
 void rehearsal_take_settings(const Rehearsal *rehearsal);

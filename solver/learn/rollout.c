@@ -71,13 +71,13 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int sub
     list_residuals(arena, rollout);
 
     const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
-    work->width = (size_t)flow->parameters + rollout->structure.block_size;
+    work->width = lanes > 0 ? (size_t)flow->parameters + rollout->structure.block_size : 0;
     work->states = RESERVE(arena, double, (n * work->grid.count));
     work->in_states = RESERVE(arena, double, (lanes * n * n));
     work->in_unknowns = RESERVE(arena, double, (lanes * n * work->width));
     work->carried = RESERVE(arena, double, (n * work->width));
     work->at_start = NEW(arena, double, (n * work->width));
-    for (int i = 0; i < rollout->structure.block_size; i++)
+    for (int i = 0; lanes > 0 && i < rollout->structure.block_size; i++)
         work->at_start[i * work->width + flow->parameters + i] = 1;
     return rollout;
 }

@@ -3,6 +3,7 @@
 #include "integrate/simulate.h"
 #include "learn/estimate.h"
 #include "learn/moments.h"
+#include "model/binding.h"
 #include "model/trajectory.h"
 
 /* A free final time is taken at its guess, or else half way. */
@@ -163,11 +164,39 @@ bool sample(Arena *arena, const SampleRequest *request, const Monitor *monitor, 
     return result->table.rows > request->trajectories; /* or no run took a step, and `error` says why */
 }
 
-Table sample_form(Arena *arena, const Scenario *scenario) {
-    Table table = create_table(arena, scenario, 2);
-    table.rows = 2;
+static void rehearse(Arena *arena, const void *request, int length) {
+    (void)length;
+    Sample result;
+    sample(arena, request, &OUT_OF_TIME, &result, &(Error){0});
+}
+
+Footprint sample_footprint(const SampleRequest *request) {
+    Scenario scenario;
+    settle(request, &scenario, &(Error){0});
+    const System *system = scenario.system;
+    double columns = 1 + trajectory_width(system);
+    for (int i = system->spec.parameter_count; i < system->setting_count; i++)
+        columns += scenario.settings[i].count > 1;
+    const double nodes = scenario.steps + 1, cells = request->trajectories * nodes * columns;
+    return (Footprint){.advice = "take fewer trajectories or steps",
+                       rehearse,
+                       request,
+                       .most_fixed =
+                           sizeof(double) * (cells + 4 * nodes * (columns + system->setting_count)) +
+                           binding_most_bytes(system, scenario.model, 1, INTEGRATOR_MOST_CALLS),
+                       .numbers = cells};
+}
+
+Table sample_form(Arena *arena, const SampleRequest *request) {
+    Scenario scenario;
+    settle(request, &scenario, &(Error){0});
+    const int nodes = scenario.steps + 1;
+    Table table = create_table(arena, &scenario, request->trajectories * nodes);
+    table.rows = request->trajectories * nodes;
     for (int i = 0; i < table.column_count; i++)
-        row_fill(table.columns[i].values, table.rows, 0);
-    table.columns[SAMPLE_TIME].values[1] = 1;
+        for (int row = 0; row < table.rows; row++)
+            table.columns[i].values[row] = i == SAMPLE_TRAJECTORY ? row / nodes
+                                           : i == SAMPLE_TIME     ? row % nodes
+                                                                  : 0;
     return table;
 }

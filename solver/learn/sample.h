@@ -1,7 +1,7 @@
 /* Makes a data set by running a system under random controls. */
 #pragma once
 
-#include "base/monitor.h"
+#include "base/footprint.h"
 #include "learn/excite.h"
 #include "learn/table.h"
 
@@ -30,5 +30,8 @@ bool sample_validate(const SampleRequest *request, Error *error);
 
 bool sample(Arena *arena, const SampleRequest *request, const Monitor *monitor, Sample *result, Error *error);
 
-/* A table with a sample's columns, and two rows in which nothing moves. */
-Table sample_form(Arena *arena, const Scenario *scenario);
+/* A table as large as a valid request would give, in which nothing moves. */
+Table sample_form(Arena *arena, const SampleRequest *request);
+
+/* Of a valid request. Its numbers are the table's. */
+Footprint sample_footprint(const SampleRequest *request);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/footprint.h"
 #include "base/numbers.h"
 #include "learn/noise.h"
 
@@ -34,7 +35,8 @@ static int usable_length(Arena *arena, const Flow *flow, int wanted) {
                    ? ONE_STEP
                    : usable_length(arena, flow, SHORTEST_FREE);
     const double couplings = (double)records->rows * flow->states * (flow->parameters + flow->states);
-    return max_int(wanted, (int)lesser(records->rows, ceil(couplings / MOST_COUPLINGS)));
+    const double most = lesser(MOST_COUPLINGS, footprint_spare_numbers(arena));
+    return max_int(wanted, (int)lesser(records->rows, ceil(couplings / most)));
 }
 
 static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
@@ -167,6 +169,12 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
         estimate->status = FIT_TIME_LIMIT;
     arena_rewind(arena, mark);
     return first > 0;
+}
+
+void schedule_rehearse(Arena *arena, const Flow *flow, Estimate *estimate) {
+    const Stage stage = {.windows =
+                             windows_cut(arena, flow->records, usable_length(arena, flow, SHORTEST_FREE))};
+    fit_stage(arena, &(Fitter){.flow = flow, .monitor = &OUT_OF_TIME}, stage, estimate);
 }
 
 void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iterations, const Monitor *monitor,

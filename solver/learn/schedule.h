@@ -28,5 +28,8 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
 void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iterations, const Monitor *monitor,
                          Estimate *estimate);
 
+/* Lays out the largest fit that a schedule can come to. */
+void schedule_rehearse(Arena *arena, const Flow *flow, Estimate *estimate);
+
 /* The windows for a length. */
 Windows schedule_windows(Arena *arena, const Records *records, int length);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/capacity.h"
+#include "base/footprint.h"
 #include "learn/grid.h"
 #include "learn/moments.h"
 
@@ -13,9 +14,9 @@ enum { TRUSTED_SUBSTEPS = 32 }; /* with fewer, stiffness too often looks like di
 /* Shares of a channel's spread, and of a state's. */
 static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
 
-static bool can_take(const Flow *flow, int substeps, int most) {
-    return substeps <= most &&
-           grid_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <= MOST_NUMBERS;
+static bool can_take(Arena *arena, const Flow *flow, int substeps, int most) {
+    return substeps <= most && grid_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <=
+                                   lesser(MOST_NUMBERS, footprint_spare_numbers(arena));
 }
 
 /* Whether two runs agree. `sums` has room for three numbers per channel. */
@@ -58,7 +59,7 @@ Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Acc
         }
         comparable = trial.sound;
         arena_rewind(arena, mark);
-        if (records->system->spec.discrete || !can_take(flow, 2 * substeps, accuracy.most_substeps) ||
+        if (records->system->spec.discrete || !can_take(arena, flow, 2 * substeps, accuracy.most_substeps) ||
             monitor_stopped(monitor))
             break;
     }
@@ -110,7 +111,7 @@ void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, con
     double *coarse = RESERVE(arena, double, size);
     for (bool first = true; !flow->records->system->spec.discrete; first = false) {
         estimate_run_freely(arena, flow, estimate, windows_whole(flow->records), 0, monitor);
-        if (monitor_stopped(monitor) || !can_take(flow, 2 * estimate->substeps, MAX_SUBSTEPS) ||
+        if (monitor_stopped(monitor) || !can_take(arena, flow, 2 * estimate->substeps, MAX_SUBSTEPS) ||
             (!first && paths_agree(flow, estimate->substeps, coarse, estimate->path)))
             break;
         memcpy(coarse, estimate->path, size * sizeof *coarse);

@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 #include "learn/learner.h"
+#include "learn/minibatch.h"
+#include "learn/schedule.h"
 #include "learn/selection.h"
 #include "learn/uncertainty.h"
 #include "model/undefined.h"
@@ -187,4 +189,36 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
         lenient.deadline = greater(lenient.deadline, clock_seconds() + GRACE / 2);
     score(arena, &lesson, &lenient, result);
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
+}
+
+Model train_rehearse(Arena *arena, const TrainRequest *request) {
+    Records records;
+    Lesson lesson;
+    if (!prepare(arena, request, &records, &(Error){0}))
+        return (Model){0};
+    learner_for(request)->fit(arena, request, &records, &OUT_OF_TIME, &lesson);
+    const ArenaMark mark = arena_mark(arena);
+    if (lesson.optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        schedule_rehearse(arena, lesson.flow, &lesson.estimate);
+    else
+        minibatch_rehearse(arena, &records, &lesson.model, request->minibatch, &lesson.estimate);
+    arena_rewind(arena, mark);
+    score(arena, &lesson, &OUT_OF_TIME, &(Training){0});
+    return lesson.model;
+}
+
+static NameList copy_names(Arena *arena, NameList names) {
+    return (NameList){COPY(arena, const char *, names.items, names.count), names.count};
+}
+
+Training training_copy(Arena *arena, const Training *training) {
+    Training copy = *training;
+    copy.model = model_copy(arena, &training->model);
+    copy.rmse = COPY(arena, NamedValue, copy.rmse, copy.rmse_count);
+    copy.hidden = copy_names(arena, copy.hidden);
+    copy.ignored_columns = copy_names(arena, copy.ignored_columns);
+    copy.standard_errors = COPY(arena, double, copy.standard_errors, copy.model.parameter_count);
+    copy.unidentifiable = copy_names(arena, copy.unidentifiable);
+    copy.curve = COPY(arena, LossCurve, copy.curve, 1);
+    return copy;
 }

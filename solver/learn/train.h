@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/monitor.h"
+#include "base/footprint.h"
 #include "learn/curve.h"
 #include "learn/discount.h"
 #include "learn/table.h"
@@ -95,3 +95,9 @@ bool train_validate(Arena *arena, const TrainRequest *request, Error *error);
 
 /* Past the monitor's deadline it returns the best model so far; when cancelled, ERROR_STOPPED. */
 bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result, Error *error);
+
+/* Allocates as much as training on a valid request would, and returns a model of the right shape. */
+Model train_rehearse(Arena *arena, const TrainRequest *request);
+
+/* One that shares only names with the original, whose arena may then be rewound. */
+Training training_copy(Arena *arena, const Training *training);

@@ -57,8 +57,11 @@ typedef struct {
     double merit; /* its level on held-back data, or failing that on the rest; the lower the better */
 } Attempt;
 
-static Attempt begin_attempt(Arena *arena, Fitter fitter, Model *model, const Records *records) {
-    fitter.flow = flow_create(arena, records, model, (Learned){.weights = true});
+static Attempt begin_attempt(const Tuner *tuner, Fitter fitter, Model *model, const Records *records) {
+    Arena *arena = tuner->arena;
+    const Learned learned = {.weights = true,
+                             .only_runs = tuner->request->optimizer != OPTIMIZER_LEVENBERG_MARQUARDT};
+    fitter.flow = flow_create(arena, records, model, learned);
     fitter.network = &model->network;
     double *weights = RESERVE(arena, double, fitter.flow->parameters);
     network_get_weights(&model->network, weights);
@@ -132,7 +135,7 @@ static Attempt start(Tuner *tuner, uint64_t seed, double from, double to) {
     fitter.first_weights = first_weights(arena, &model->network, tuner->records);
     if (tuner->split.held.records.rows > 0)
         fitter.validation = validation_create(arena, &tuner->split.held.records, model);
-    Attempt attempt = begin_attempt(arena, fitter, model,
+    Attempt attempt = begin_attempt(tuner, fitter, model,
                                     fitter.validation ? &tuner->split.training.records : tuner->records);
     const bool continued = tuner->request->start_from;
     if (continued &&
@@ -158,7 +161,7 @@ static void copy_path(const Selection *part, const double *path, double *whole) 
 /* Goes on with all the data. The status stays that of the tuning, unless time runs out. */
 static Attempt finish(Tuner *tuner, const Attempt *tuned, double from, double to) {
     Validation *validation = tuned->fitter.validation;
-    Attempt whole = begin_attempt(tuner->arena, tuned->fitter, tuned->model, tuner->records);
+    Attempt whole = begin_attempt(tuner, tuned->fitter, tuned->model, tuner->records);
     whole.fitter.validation = NULL;
     whole.sound = tuned->sound;
     whole.merit = tuned->merit;
@@ -200,7 +203,7 @@ static int committee_size(const Tuner *tuner) {
 
 /* Fits the committee's spokesman to the data and the consensus together. */
 static Attempt learn_consensus(Tuner *tuner, Attempt spokesman, const Consensus *consensus, double from) {
-    Attempt student = begin_attempt(tuner->arena, spokesman.fitter, spokesman.model, &consensus->records);
+    Attempt student = begin_attempt(tuner, spokesman.fitter, spokesman.model, &consensus->records);
     student.estimate.path = consensus->path;
     student.estimate.window = spokesman.estimate.window;
     improve(tuner, &student, STUDYING, from, 1);

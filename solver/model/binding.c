@@ -3,8 +3,10 @@
 #include <assert.h>
 #include <math.h>
 
+#include "base/numbers.h"
 #include "expr/compose.h"
 #include "model/network_map.h"
+#include "model/network_weights.h"
 
 Binding binding_create(Arena *arena, const System *system, const Model *model, int order,
                        const Monitor *monitor) {
@@ -120,4 +122,15 @@ Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count
                            i < n ? graph_add(binding->graph, nodes[i], binding->offsets[i]) : extra[i - n]);
     return network ? add_network(binding, nodes, count)
                    : map_from_graph(binding->graph, binding->shape, nodes, count);
+}
+
+double binding_most_bytes(const System *system, const Model *model, double variables, double calls) {
+    /* A node of the equations may become dozens in each row of derivatives, and a term of a product takes
+     * little. */
+    const double per_node = 16000, per_term = 128, per_weight = 64, per_input = 4000;
+    const double constraints = system->spec.constraint_count + system->spec.terminal_constraint_count;
+    const double weights = model_network(model) ? network_weight_count(model_network(model)) : 0;
+    return per_node * system->graph->nodes.count * (variables + constraints) +
+           per_term * calls * (system->first_setting + constraints) * square(variables) +
+           per_weight * weights * variables + per_input * calls * system->symbol_count;
 }

@@ -39,3 +39,7 @@ Map *binding_network_feed(const Binding *binding);
 /* The dynamics, from the equations, the network or both. The outputs are one per state of the system, then
  * `extra` nodes of the binding's graph, such as a running cost; all are multiplied by `rate`. */
 Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count);
+
+/* A generous bound on the bytes that a system's maps take, with second derivatives in so many variables.
+ * `calls` is how many maps are chained in all. */
+double binding_most_bytes(const System *system, const Model *model, double variables, double calls);

@@ -1,5 +1,7 @@
 #include "model/model.h"
 
+#include "model/network_weights.h"
+
 static bool check_known(Names used, Names known, const char *what, const char *field, Error *error) {
     for (int i = 0; i < used.count; i++)
         if (names_require(known, names_at(used, i), what, error) < 0) {
@@ -62,4 +64,30 @@ int network_symbol(const Network *network, const System *system, int input) {
            : setting < 0
                ? system->first_control + names_find(system_controls(system), network->controls[control])
                : system->first_setting + names_find(system_settings(system), network->inputs[setting]);
+}
+
+static void own_values(Arena *arena, double **values, int count) {
+    *values = *values ? COPY(arena, double, *values, count) : NULL;
+}
+
+Model model_copy(Arena *arena, const Model *model) {
+    Model copy = *model;
+    copy.parameters = COPY(arena, NamedValue, model->parameters, model->parameter_count);
+    if (!model_network(model))
+        return copy;
+    Network *network = &copy.network;
+    *network = network_copy(arena, network);
+    const int n = network->state_count, width = network_width(network);
+    network->states = COPY(arena, const char *, network->states, n);
+    network->controls = COPY(arena, const char *, network->controls, network->control_count);
+    network->inputs = COPY(arena, const char *, network->inputs, network->input_count);
+    own_values(arena, &network->input_offset, width);
+    own_values(arena, &network->input_scale, width);
+    own_values(arena, &network->output_offset, n);
+    own_values(arena, &network->output_scale, n);
+    own_values(arena, &network->asinh_scale, n);
+    own_values(arena, &network->data_min, width);
+    own_values(arena, &network->data_max, width);
+    own_values(arena, &network->guess, (n + network->control_count) * network->guess_nodes);
+    return copy;
 }

@@ -32,3 +32,6 @@ static inline const Network *model_network(const Model *model) {
 static inline bool model_uses_equations(const Model *model) {
     return !model_network(model) || model->network.residual;
 }
+
+/* One that shares nothing with the original but the text of its names. */
+Model model_copy(Arena *arena, const Model *model);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/capacity.h"
+#include "base/numbers.h"
 #include "base/rows.h"
 
 Scenario scenario_create(Arena *arena, const System *system, const double *settings) {
@@ -74,6 +75,17 @@ bool scenario_settle(Scenario *scenario, Error *error) {
         if (!signal_check(scenario->settings[i], scenario->steps, system->settings[i].name, error))
             return error_in_field(error, "parameters");
     return true;
+}
+
+Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps) {
+    Scenario shortened = *scenario;
+    shortened.steps = steps;
+    if (scenario->system->spec.discrete)
+        shortened.horizon = (Horizon){steps, steps, steps};
+    shortened.settings = COPY(arena, Signal, scenario->settings, scenario->system->setting_count);
+    for (int i = 0; i < scenario->system->setting_count; i++)
+        shortened.settings[i].count = min_int(shortened.settings[i].count, steps);
+    return shortened;
 }
 
 void signal_to_row(Signal signal, double *row, int lanes) {

@@ -40,6 +40,9 @@ Scenario scenario_create(Arena *arena, const System *system, const double *setti
  * "/horizon", "/steps", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
+/* The first so many steps, for rehearsing a scenario. */
+Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps);
+
 bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error);
 
 /* Writes the settings and the time at a node into a point, which has a value per symbol of the system. */

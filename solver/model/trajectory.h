@@ -19,3 +19,8 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
 /* Both at once. */
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,
                             const Monitor *monitor, Trajectory *trajectory);
+
+/* How many numbers a node has: its time, states, outputs and controls. */
+static inline double trajectory_width(const System *system) {
+    return 1 + system->first_setting + system->spec.output_count;
+}

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "integrate/simulate.h"
+#include "model/trajectory.h"
 
 typedef struct {
     Arena *arena;
@@ -56,6 +57,17 @@ static bool settle(const ClosedLoopRequest *request, Scenario *plant, Error *err
 bool closed_loop_validate(const ClosedLoopRequest *request, Error *error) {
     Scenario plant;
     return settle(request, &plant, error);
+}
+
+/* The plant's run has its series once as it goes, and once as the result. */
+Footprint closed_loop_footprint(const ClosedLoopRequest *request) {
+    Scenario plant;
+    settle(request, &plant, &(Error){0});
+    Footprint footprint = controller_footprint(&request->controller);
+    footprint.advice = "give the controller fewer steps, or run it for fewer periods";
+    footprint.numbers = (plant.steps + 1) * trajectory_width(plant.system);
+    footprint.besides = 2 * sizeof(double) * footprint.numbers;
+    return footprint;
 }
 
 /* `point` has a value per symbol of the plant. */

@@ -31,3 +31,6 @@ bool closed_loop_validate(const ClosedLoopRequest *request, Error *error);
 /* A plant that blows up is an error that says when. */
 bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monitor *monitor,
                      ClosedLoop *result, Error *error);
+
+/* Of a valid request. */
+Footprint closed_loop_footprint(const ClosedLoopRequest *request);

@@ -8,11 +8,13 @@
 #include "mpc/estimator.h"
 #include "mpc/replanner.h"
 #include "mpc/trial.h"
+#include "plan/bound.h"
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
 
 static const double DEFAULT_DEADLINE_MS = 1000, DEFAULT_TOLERANCE = 1e-8;
 enum { COLD_ITERATIONS = 300 };
+enum { PLANS = 4 }; /* a controller takes less memory than this many */
 
 struct Controller {
     ControllerSpec spec;
@@ -86,8 +88,7 @@ static Shooting *transcribe(Arena *arena, Controller *controller, int substeps) 
     return shooting;
 }
 
-Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor,
-                              Error *error) {
+static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
     Trial trial;
@@ -120,6 +121,39 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
                                 .monitor = &controller->monitor};
     replanner_init(&controller->replanner, arena, shooting, &trial, spec->mode == MODE_REALTIME, options);
     return controller;
+}
+
+static void rehearse(Arena *arena, const void *context, int steps) {
+    ControllerSpec spec = *(const ControllerSpec *)context;
+    spec.scenario = scenario_shortened(arena, &spec.scenario, steps);
+    spec.delay = 0;
+    build(arena, &spec, &OUT_OF_TIME, &(Error){0});
+}
+
+Footprint controller_footprint(const ControllerSpec *spec) {
+    PlanRequest plan = {.substeps = spec->substeps};
+    settle(spec, &plan.scenario, &(Error){0});
+    Footprint footprint = bound_plan(&plan, &plan.scenario, 1);
+    const int unknowns = plan.scenario.system->symbol_count; /* the most that the filter can have */
+    footprint.rehearse = rehearse;
+    footprint.request = spec;
+    footprint.most_fixed =
+        PLANS * footprint.most_fixed +
+        (spec->estimator.disturbances
+             ? binding_most_bytes(plan.scenario.system, plan.scenario.model, unknowns, INTEGRATOR_MOST_CALLS)
+             : 0);
+    footprint.most_per_length *= PLANS;
+    footprint.numbers = 0;
+    return footprint;
+}
+
+Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor,
+                              Error *error) {
+    if (!controller_validate(spec, error))
+        return NULL;
+    const Footprint footprint = controller_footprint(spec);
+    return footprint_check(arena, &footprint, "controller", error) ? build(arena, spec, monitor, error)
+                                                                   : NULL;
 }
 
 void controller_watch(Controller *controller, const Monitor *monitor) {

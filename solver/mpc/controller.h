@@ -72,8 +72,11 @@ typedef struct Controller Controller;
 /* Checks a spec without building anything. Errors' paths are the request's. */
 bool controller_validate(const ControllerSpec *spec, Error *error);
 
+/* Of creating a controller from a valid spec. */
+Footprint controller_footprint(const ControllerSpec *spec);
+
 /* The spec, with its system and model, must last as long as the controller. This makes one trial plan, which
- * the monitor can cut short. */
+ * the monitor can cut short. It is refused if it will not fit in the arena's budget. */
 Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error);
 
 /* These fail only for a wrong request, and then change nothing. Call them inside arena_try() on the

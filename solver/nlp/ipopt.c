@@ -1,11 +1,15 @@
 /* Ipopt as a solver of stage-wise programs. It is given the scaled problem, and only what is in use. */
 #include <IpStdCInterface.h>
+#include <limits.h>
 #include <pthread.h>
 #include <string.h>
 
 #include "base/names.h"
 #include "base/numbers.h"
 #include "nlp/solve.h"
+
+/* Fitted, with a margin, to what Ipopt 3.11 took on programs of 2 to 128 states, sparse and dense. */
+static const double UNKNOWN_BYTES = 500, ENTRY_BYTES = 100, FILL_BYTES = 4, DENSE_FILL = 12;
 
 /* Ipopt's linear solver, MUMPS, has global state, so solves take turns, an iteration at a time. */
 static struct {
@@ -83,6 +87,24 @@ static void add_hessian(Arena *arena, Bridge *bridge, int a, int b, const double
                            bridge->nlp->size[a] * bridge->nlp->size[b] / bridge->point->cost_size};
     if (entry.row >= 0 && entry.column >= 0)
         *PUSH(arena, bridge->hessian) = entry;
+}
+
+static void make_room(Arena *arena, Triplets *triplets, double count) {
+    triplets->items = RESERVE(arena, Triplet, count);
+    triplets->capacity = (int)lesser(count, INT_MAX);
+}
+
+/* Lists that grew as they went would take up to four times as much. */
+static void make_room_for_entries(Arena *arena, Bridge *bridge) {
+    const Program *program = bridge->nlp->program;
+    double jacobian = bridge->nlp->variable_count, hessian = 0;
+    for (const Term *term = program->terms; term < program->terms + TERM_COUNT; term++)
+        if (term->map) {
+            jacobian += (double)term->nodes * term->map->jacobian.count;
+            hessian += (double)term->nodes * term->map->hessian.count;
+        }
+    make_room(arena, &bridge->jacobian, jacobian);
+    make_room(arena, &bridge->hessian, hessian);
 }
 
 static void list_entries(Arena *arena, Bridge *bridge) {
@@ -293,6 +315,16 @@ static NlpStatus run(Arena *arena, Bridge *bridge) {
     return translate(status);
 }
 
+/* Ipopt allocates for itself, so as much is set aside in the arena, and never touched. Its factors fill in as
+ * the states reach one another, until each stage is dense. */
+static void set_memory_aside(Arena *arena, const Bridge *bridge) {
+    const Program *program = bridge->nlp->program;
+    const double unknowns = (double)bridge->variables.count + bridge->constraints.count,
+                 entries = (double)bridge->jacobian.count + bridge->hessian.count;
+    const double fill = program->states * lesser(entries, DENSE_FILL * program->states * program->stages);
+    arena_reserve(arena, (size_t)(UNKNOWN_BYTES * unknowns + ENTRY_BYTES * entries + FILL_BYTES * fill), 1);
+}
+
 NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     Bridge bridge = {.nlp = nlp,
                      .options = options,
@@ -301,8 +333,12 @@ NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoi
                          select_entries(arena, nlp->variable_count, nlp->lower, nlp->upper, nlp->size),
                      .values = NEW(arena, double, nlp->constraint_count),
                      .order = -1};
+    make_room_for_entries(arena, &bridge);
     select_constraints(arena, &bridge);
     list_entries(arena, &bridge);
+    set_memory_aside(arena, &bridge);
+    if (monitor_stopped(options->monitor))
+        return (NlpOutcome){NLP_STOPPED, 0, NAN, NAN, false};
     if (!point->warm)
         nlp_start_inside(nlp, point->w, 0, bridge.values);
     NlpStatus status = run(arena, &bridge);

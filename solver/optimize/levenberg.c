@@ -3,6 +3,7 @@
 #include <cblas.h>
 #include <string.h>
 
+#include "base/footprint.h"
 #include "base/numbers.h"
 
 /* Acceleration needs the Jacobian itself, so a problem with more entries than this goes without. */
@@ -33,7 +34,8 @@ Levenberg *levenberg_create(Arena *arena, LeastSquares problem, const Monitor *m
     Levenberg *solver = NEW(arena, Levenberg, 1);
     *solver = (Levenberg){.problem = problem,
                           .monitor = monitor,
-                          .normal = normal_create(arena, problem.structure, MOST_KEPT),
+                          .normal = normal_create(arena, problem.structure,
+                                                  (size_t)lesser(MOST_KEPT, footprint_spare_numbers(arena))),
                           .size = size,
                           .damping = FIRST_DAMPING,
                           .gradient = NEW(arena, double, size),

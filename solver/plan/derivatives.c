@@ -1,6 +1,8 @@
 #include "plan/derivatives.h"
 
 #include "base/capacity.h"
+#include "base/numbers.h"
+#include "nlp/interior.h"
 #include "plan/sensitivity.h"
 
 static bool check_series(const Signal *series, Names names, int length, const char *field, Error *error) {
@@ -68,16 +70,38 @@ static const double *lay_out_loss(Arena *arena, const Shooting *shooting, const 
     return w;
 }
 
-PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const Shooting *shooting,
-                                 const NlpOptions *options, const NlpPoint *point) {
-    const System *system = shooting->scenario->system;
-    PlanDerivatives found = {0};
-    if (!request->sensitivities && !request->loss_gradient.states)
-        return found;
+static Unknowns all_settings(Arena *arena, const System *system) {
     int *settings = NEW(arena, int, system->setting_count);
     for (int i = 0; i < system->setting_count; i++)
         settings[i] = i;
-    Unknowns unknowns = {settings, system->setting_count, false};
+    return (Unknowns){settings, system->setting_count, false};
+}
+
+void derivatives_rehearse(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps) {
+    if (!request->sensitivities && !request->loss_gradient.states)
+        return;
+    const System *system = shooting->scenario->system;
+    Program program = *shooting->program;
+    Shooting wide = *shooting;
+    wide.program = &program;
+    program.stride = round_up(steps + 1, LANE_BLOCK);
+    interior_create(arena, nlp_create(arena, shooting->program, NULL), NULL);
+    Unknowns unknowns = all_settings(arena, system);
+    if (request->sensitivities) /* a column of the Jacobian and a slope for each unknown */
+        arena_reserve(arena, (size_t)mixed_unknown_count(mixed_create(arena, &wide, unknowns)),
+                      sizeof(double) *
+                          ((size_t)program.variable_count + program.constraint_count + program.first_value));
+    unknowns.weights = model_network(shooting->scenario->model);
+    if (request->loss_gradient.states)
+        mixed_create(arena, &wide, unknowns);
+}
+
+PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const Shooting *shooting,
+                                 const NlpOptions *options, const NlpPoint *point) {
+    PlanDerivatives found = {0};
+    if (!request->sensitivities && !request->loss_gradient.states)
+        return found;
+    Unknowns unknowns = all_settings(arena, shooting->scenario->system);
     Nlp *nlp = nlp_create(arena, shooting->program, NULL);
     Sensitivity sensitivity = sensitivity_at(arena, shooting, NULL, nlp, options, point);
     if (sensitivity.newton && request->sensitivities) {
@@ -95,5 +119,5 @@ PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const
         found.gradient = sensitivity_pull_back(
             arena, &sensitivity, lay_out_loss(arena, shooting, &request->loss_gradient, nlp->variable_count));
     }
-    return found;
+    return monitor_stopped(shooting->options.monitor) ? (PlanDerivatives){0} : found;
 }

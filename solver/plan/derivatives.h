@@ -8,6 +8,9 @@
 /* Errors' paths are the request's. */
 bool derivatives_check(const PlanRequest *request, const Scenario *scenario, Error *error);
 
-/* Those that the request asks for, at a solution. None if it is no minimum. */
+/* Those that the request asks for, at a solution. None if it is no minimum, or if time runs out. */
 PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const Shooting *shooting,
                                  const NlpOptions *options, const NlpPoint *point);
+
+/* Allocates what that would, with tiles as wide as those of a plan of so many steps. */
+void derivatives_rehearse(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps);

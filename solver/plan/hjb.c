@@ -28,7 +28,7 @@ static Trajectory first_plan(const Problem *problem) {
         return plan.trajectory;
     if (plan.reason)
         problem->findings->doubt =
-            arena_printf(problem->arena, "there is no first plan to put a box round: %s", plan.reason);
+            arena_printf(problem->lasting, "there is no first plan to put a box round: %s", plan.reason);
     return (Trajectory){0};
 }
 
@@ -52,7 +52,7 @@ static Interval *choose_box(const Problem *problem) {
     const Scenario *scenario = problem->shooting->scenario;
     const PlanRequest *request = problem->request;
     const int n = problem->shooting->program->states;
-    Interval *box = NEW(problem->arena, Interval, n + 1);
+    Interval *box = NEW(problem->lasting, Interval, n + 1);
     Trajectory plan = {0};
     for (int i = 0; i < n; i++) {
         box[i] = (Interval){scenario->min[i], scenario->max[i]};
@@ -148,7 +148,7 @@ NlpOutcome hjb_solve(Problem *problem) {
         if (!box)
             return (NlpOutcome){.status = NLP_STALLED};
         Random random = {problem->request->seed};
-        law->policy = policy_create(arena, shooting->program, problem->point->w, box,
+        law->policy = policy_create(problem->lasting, shooting->program, problem->point->w, box,
                                     shooting->program->states, POLICY_WIDTH, &random);
         const ArenaMark mark = arena_mark(arena);
         const Training training = prepare(problem, law->policy, &random);
@@ -158,7 +158,7 @@ NlpOutcome hjb_solve(Problem *problem) {
     if (nlp_is_solved(outcome.status) && !(law->residual <= USABLE)) {
         outcome.status = NLP_STALLED;
         problem->findings->doubt = arena_printf(
-            arena,
+            problem->lasting,
             "the networks leave the HJB equation %.0f%% out; give a smaller box, or use another method",
             100 * law->residual);
     }

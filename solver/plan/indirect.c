@@ -106,16 +106,22 @@ bool indirect_check(Arena *arena, const PlanRequest *request, const Scenario *sc
 
 void indirect_search(Search *search, Candidate *candidate, Findings *findings) {
     NlpPoint *point = &candidate->point;
-    Problem problem = {search->arena,    search->request,
-                       search->shooting, nlp_create(search->arena, search->shooting->program, NULL),
-                       search->options,  point,
+    Arena *arena = arena_create_child(search->arena);
+    Problem problem = {arena,
+                       search->arena,
+                       search->request,
+                       search->shooting,
+                       nlp_create(arena, search->shooting->program, NULL),
+                       search->options,
+                       point,
                        findings};
     problem.options.max_iterations -= search->iterations;
     if (!point->warm) {
         *findings = (Findings){0};
-        point->cost_size = scaling_estimate(search->arena, problem.nlp, point->w);
+        point->cost_size = scaling_estimate(arena, problem.nlp, point->w);
     }
     const NlpOutcome outcome = METHODS[search->request->method].solve(&problem);
+    arena_rewind(arena, (ArenaMark){0});
     search->iterations += outcome.iterations;
     point->warm = nlp_is_solved(outcome.status);
     candidate->status = outcome.status;

@@ -22,7 +22,8 @@ void indirect_search(Search *search, Candidate *candidate, Findings *findings);
 /* The rest is for the methods themselves. */
 
 typedef struct {
-    Arena *arena;
+    Arena *arena;   /* for one search */
+    Arena *lasting; /* for the findings */
     const PlanRequest *request;
     const Shooting *shooting;
     Nlp *nlp;

@@ -234,17 +234,20 @@ NlpOutcome lqr_solve(Problem *problem) {
                    .q = NEW(arena, double, (ny * ny)),
                    .p = NEW(arena, double, (nz * nz)),
                    .values = rows_create(arena, program->stages + 1, round_up(nz * nz, LANE_BLOCK))};
-    double *gains = NEW(arena, double, ((size_t)m * nz * program->stages));
+    PlanLaw *law = &problem->findings->law;
+    double *gains =
+        law->gains ? law->gains : NEW(problem->lasting, double, ((size_t)m * nz * program->stages));
+    law->gains = NULL;
     if (!solve_backwards(&r, gains)) {
         if (monitor_stopped(problem->options.monitor))
             return (NlpOutcome){.status = NLP_STOPPED};
         problem->findings->doubt = arena_printf(
-            arena, "the Riccati equation has no solution back to t = %g: %s", time_at(&r, r.node),
+            problem->lasting, "the Riccati equation has no solution back to t = %g: %s", time_at(&r, r.node),
             r.convex ? "the cost has no minimum, or a coefficient is not finite"
                      : "the cost does not rise with the square of every control");
         return (NlpOutcome){.status = NLP_UNBOUNDED};
     }
-    problem->findings->law.gains = gains;
+    law->gains = gains;
     const Probe step = probe_create(arena, shooting, shooting->step);
     probe_run(&step, feed_back, &r, problem->point->w);
     write_costates(&r);

@@ -138,6 +138,10 @@ int mixed_unknown_count(const Mixed *mixed) {
     return mixed->unknowns;
 }
 
+const Monitor *mixed_monitor(const Mixed *mixed) {
+    return mixed->shooting->options.monitor;
+}
+
 static void add_scaled(const Mixed *mixed, double *total, double factor, const double *row) {
     if (factor != 0)
         mixed->kernels->combine(total, total, factor, row, mixed->lanes);
@@ -342,8 +346,10 @@ static int follow_seeds(const Mixed *mixed, Stretch stretch) {
     return count;
 }
 
-/* Starts from a zeroed stretch. */
+/* Starts from a zeroed stretch. It ends early when the monitor says to stop. */
 static bool next_stretch(const Mixed *mixed, Stretch *stretch) {
+    if (monitor_stopped(mixed_monitor(mixed)))
+        return false;
     for (stretch->first += stretch->count; stretch->t < TERM_COUNT; stretch->t++, stretch->first = 0) {
         stretch->term = &mixed->shooting->program->terms[stretch->t];
         stretch->count = min_int(mixed->lanes, stretch->term->nodes - stretch->first);
@@ -393,7 +399,8 @@ PrimalDual *mixed_jacobian(Arena *arena, const Mixed *mixed, PrimalDual point, i
                                   NEW(arena, double, mixed->shooting->program->constraint_count)};
     for (Stretch stretch = {0}; next_stretch(mixed, &stretch);) {
         linearise(mixed, stretch, point);
-        for (int i = first; i < mixed->variables + stretch.term->constraints; i++)
+        for (int i = first;
+             i < mixed->variables + stretch.term->constraints && !monitor_stopped(mixed_monitor(mixed)); i++)
             add_condition(mixed, stretch, i, columns);
     }
     return columns;

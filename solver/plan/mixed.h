@@ -24,6 +24,8 @@ typedef struct {
 /* The shooting's integrator must be explicit, and its steps even. */
 Mixed *mixed_create(Arena *arena, const Shooting *shooting, Unknowns unknowns);
 int mixed_unknown_count(const Mixed *mixed);
+/* The shooting's. Once it says to stop, derivatives are left unfinished. */
+const Monitor *mixed_monitor(const Mixed *mixed);
 
 /* At a point, adds to `gradient` that of direction * conditions. */
 void mixed_pull_back(const Mixed *mixed, PrimalDual point, PrimalDual direction, double *gradient);

@@ -1,9 +1,12 @@
 #include "plan/plan.h"
 
+#include <string.h>
+
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
+#include "plan/bound.h"
 #include "plan/costates.h"
 #include "plan/derivatives.h"
 #include "plan/explain.h"
@@ -127,9 +130,13 @@ bool plan_validate(Arena *arena, const PlanRequest *request, Error *error) {
 }
 
 typedef struct {
+    Scenario scenario;
+    Monitor lenient; /* the maps stop a little after the solver, so that a plan which was cut short can be
+                        checked */
+    Arena *finer;    /* holds the step, once that has more substeps than at first */
     Search search;
     Candidate best;
-    const double *w; /* its variables, as they will be reported */
+    double *w; /* its variables, as they will be reported */
     Check check;
     Adaptive *adaptive;
     Findings findings;
@@ -142,11 +149,10 @@ static void check_best(Planner *planner) {
     const Shooting *shooting = best->relaxed ? best->relaxed : planner->search.shooting;
     const Program *program = shooting->program;
     planner->last_iteration = clock_seconds();
-    double *w = COPY(planner->search.arena, double, best->point.w, program->first_value);
+    double *w = memcpy(planner->w, best->point.w, (size_t)program->first_value * sizeof(double));
     for (int row = 0; row < program->states + program->controls; row++)
         for (int i = row * program->stride; i < row * program->stride + program_row_nodes(program, row); i++)
             w[i] = clamp(w[i], program->lower[i], program->upper[i]);
-    planner->w = w;
     planner->check = check_solution(planner->search.arena, shooting, planner->adaptive, w, &best->point);
 }
 
@@ -171,6 +177,11 @@ static bool may_refine(const Planner *planner) {
            search->iterations < search->options.max_iterations && !monitor_stopped(search->options.monitor);
 }
 
+static void set_substeps(const Planner *planner, int substeps) {
+    arena_rewind(planner->finer, (ArenaMark){0});
+    shooting_set_substeps(planner->finer, planner->search.shooting, substeps);
+}
+
 static void seek(Planner *planner) {
     if (method_is_indirect(planner->search.request->method))
         indirect_search(&planner->search, &planner->best, &planner->findings);
@@ -180,6 +191,7 @@ static void seek(Planner *planner) {
 
 static void find_optimum(Planner *planner) {
     Search *search = &planner->search;
+    const ArenaMark mark = arena_mark(search->arena);
     for (int retries = 0;; retries++) {
         seek(planner);
         search_more_starts(search, &planner->best);
@@ -188,9 +200,32 @@ static void find_optimum(Planner *planner) {
                             !(planner->check.integration_error <= MISLEADING_ERROR);
         if (!misled || retries == MOST_RETRIES || !may_refine(planner))
             return;
-        shooting_set_substeps(search->arena, search->shooting, more_substeps(search->shooting, INFINITY, 4));
+        arena_rewind(search->arena, mark);
+        planner->findings = (Findings){0};
+        set_substeps(planner, more_substeps(search->shooting, INFINITY, 4));
         planner->best = search_first_guess(search);
     }
+}
+
+static void solve_finer(void *context) {
+    Planner *planner = context;
+    set_substeps(planner, planner->search.shooting->options.substeps);
+    seek(planner);
+    check_best(planner);
+}
+
+/* False, with the plan and its check as they were, if that does not fit in memory. */
+static bool try_finer(Planner *planner, int substeps) {
+    ShootingOptions *options = &planner->search.shooting->options;
+    const int before = options->substeps;
+    const Candidate coarse = planner->best;
+    options->substeps = substeps;
+    if (footprint_attempt(planner->search.arena, solve_finer, planner))
+        return true;
+    planner->search.cramped = true;
+    planner->best = coarse;
+    set_substeps(planner, before);
+    return false;
 }
 
 static void refine(Planner *planner) {
@@ -201,10 +236,9 @@ static void refine(Planner *planner) {
     while (nlp_is_solved(planner->best.status) && check_shortfall(&planner->check) > 1 &&
            planner->check.defect.share <= CHECK_STEP_ERROR && may_refine(planner)) {
         const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
-        shooting_set_substeps(search->arena, shooting, more_substeps(shooting, shortfall, order));
         planner->best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
-        seek(planner);
-        check_best(planner);
+        if (!try_finer(planner, more_substeps(shooting, shortfall, order)))
+            return;
         order = clamp(given_or(log(shortfall / check_shortfall(&planner->check)) /
                                    log(shooting->options.substeps / before),
                                2),
@@ -215,7 +249,7 @@ static void refine(Planner *planner) {
 static PlanStatus judge(const Planner *planner) {
     const bool converged = nlp_is_solved(planner->best.status);
     const PlanStatus success = planner->best.status == NLP_CONVERGED ? PLAN_OPTIMAL : PLAN_APPROXIMATE;
-    if (converged && check_shortfall(&planner->check) <= 1)
+    if (converged && check_shortfall(&planner->check) <= 1 && !monitor_stopped(&planner->lenient))
         return planner->check.violation.share <= CHECK_STEP_ERROR ? success : PLAN_INFEASIBLE;
     if (monitor_stopped(planner->search.options.monitor))
         return PLAN_TIME_LIMIT;
@@ -271,12 +305,11 @@ static void read_out(const Planner *planner, Plan *plan) {
     trajectory_add_outputs(arena, scenario, controls, shooting->options.monitor, &plan->trajectory);
 }
 
-bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
-    Scenario scenario;
-    if (!settle(request, &scenario, error) || !indirect_check(arena, request, &scenario, error))
-        return false;
+/* The planner's scenario is settled already. */
+static void prepare(Arena *arena, const PlanRequest *request, const Monitor *monitor, Planner *planner) {
+    Scenario *scenario = &planner->scenario;
     if (!method_is_indirect(request->method))
-        scenario.system = system_lift_kinks(arena, &scenario, request->hold == HOLD_ZERO);
+        scenario->system = system_lift_kinks(arena, scenario, request->hold == HOLD_ZERO);
     request = guess_from_model(arena, request);
     const int usual_iterations = solver_is_first_order(request->solver) ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
     const NlpOptions options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
@@ -284,23 +317,56 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
                                     request->max_iterations > 0 ? request->max_iterations : usual_iterations,
                                 .bounding = request->bounding,
                                 .monitor = monitor};
-    /* The maps stop a little after the solver, so that a plan which was cut short can still be checked. */
-    Monitor lenient = monitor ? *monitor : (Monitor){0};
-    lenient.deadline += lenient.deadline > 0 ? GRACE_SECONDS : 0;
-    Shooting *shooting = shooting_create(arena, &scenario, shooting_options(request, &scenario, &lenient));
-    Planner planner = {.search = {arena, request, shooting, options, .random = {request->seed}},
-                       .adaptive = check_prepare(arena, shooting)};
-    const double started = clock_seconds();
-    planner.best = search_first_guess(&planner.search);
+    planner->lenient = monitor_extended(monitor, GRACE_SECONDS);
+    Shooting *shooting =
+        shooting_create(arena, scenario, shooting_options(request, scenario, &planner->lenient));
+    planner->finer = arena_create_child(arena);
+    planner->search = (Search){arena, request, shooting, options, .random = {request->seed}};
+    planner->adaptive = check_prepare(arena, shooting);
+    planner->w = RESERVE(arena, double, shooting->program->first_value);
+    planner->best = search_first_guess(&planner->search);
+}
 
-    const char *contradiction = explain_contradiction(arena, &scenario);
+static void rehearse(Arena *arena, const void *context, int steps) {
+    PlanRequest request = *(const PlanRequest *)context;
+    Scenario whole;
+    settle(&request, &whole, &(Error){0});
+    request.segments = request.segments > 0 ? steps / segment_steps(&request, &whole) : 0;
+    request.scenario = scenario_shortened(arena, &whole, steps);
+    Planner planner = {.scenario = request.scenario};
+    prepare(arena, &request, &OUT_OF_TIME, &planner);
+    seek(&planner);
+    check_best(&planner);
+    derivatives_rehearse(arena, &request, planner.search.shooting, whole.steps);
+    Plan plan;
+    read_out(&planner, &plan);
+}
+
+Footprint plan_footprint(const PlanRequest *request) {
+    Scenario scenario;
+    settle(request, &scenario, &(Error){0});
+    Footprint footprint = bound_plan(request, &scenario, segment_steps(request, &scenario));
+    footprint.rehearse = rehearse;
+    return footprint;
+}
+
+bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
+    Planner planner = {0};
+    if (!settle(request, &planner.scenario, error) ||
+        !indirect_check(arena, request, &planner.scenario, error))
+        return false;
+    prepare(arena, request, monitor, &planner);
+    const double started = clock_seconds();
+
+    const char *contradiction = explain_contradiction(arena, &planner.scenario);
     if (contradiction) {
         check_best(&planner);
     } else {
-        const int substeps =
-            request->substeps ? 1 : shooting_stable_substeps(arena, shooting, planner.best.point.w);
+        const int substeps = request->substeps ? 1
+                                               : shooting_stable_substeps(arena, planner.search.shooting,
+                                                                          planner.best.point.w);
         if (substeps > 1)
-            shooting_set_substeps(arena, shooting, substeps);
+            set_substeps(&planner, substeps);
         find_optimum(&planner);
         refine(&planner);
     }
@@ -312,5 +378,8 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     plan->status = contradiction ? PLAN_INFEASIBLE : judge(&planner);
     if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
         plan->reason = contradiction ? contradiction : explain(&planner, plan->status);
+    if (plan->reason && planner.search.cramped)
+        plan->reason =
+            arena_printf(arena, "%s. A further attempt did not fit in the memory budget", plan->reason);
     return true;
 }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "base/monitor.h"
+#include "base/footprint.h"
 #include "integrate/method.h"
 #include "model/scenario.h"
 #include "nlp/bounding.h"
@@ -140,6 +140,9 @@ static inline bool method_is_indirect(Method method) {
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
 /* The part of that which is the same for every method. */
 bool plan_check_options(const PlanRequest *request, Error *error);
+
+/* Of a valid request's first solve. Later and more patient ones are left out of a plan if they do not fit. */
+Footprint plan_footprint(const PlanRequest *request);
 
 /* False only for a wrong request, or when cancelled. A plan that failed is a result, with its reason. */
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error);

@@ -35,6 +35,14 @@ Candidate search_first_guess(const Search *search) {
     return candidate;
 }
 
+/* Copies another's outcome, so that its memory can be given back. */
+static void adopt(Candidate *candidate, const Candidate *other) {
+    NlpPoint point = candidate->relaxed ? candidate->shelved : candidate->point;
+    nlp_point_copy(&other->point, &point);
+    *candidate = *other;
+    candidate->point = point;
+}
+
 static void copy_trajectory(const Search *search, double *to, const double *from) {
     memcpy(to, from, (size_t)search->shooting->program->first_value * sizeof(double));
 }
@@ -52,7 +60,30 @@ static void report_overall(void *context, const Progress *progress) {
         (Progress){progress->phase, fraction, search->iterations + progress->iteration, progress->objective});
 }
 
-/* An attempt leaves iterations for the later ones. */
+typedef struct {
+    Arena *arena;
+    const Shooting *shooting;
+    const Elasticity *elasticity;
+    NlpSolver *solver;
+    const NlpOptions *options;
+    NlpPoint *point;
+    NlpOutcome outcome;
+} Solve;
+
+static void run_solver(void *context) {
+    Solve *solve = context;
+    Arena *arena = solve->arena;
+    const ArenaMark mark = arena_mark(arena);
+    solve->outcome =
+        solve->elasticity
+            ? nlp_solve(arena, solve->solver, nlp_create(arena, solve->shooting->program, solve->elasticity),
+                        solve->options, solve->point)
+            : transcription_solve(arena, solve->shooting, solve->solver, solve->options, solve->point);
+    arena_rewind(arena, mark);
+}
+
+/* An attempt leaves iterations for the later ones. A patient one may need several times the memory of the
+ * first, for restoration or for Ipopt, and just fails without it. */
 static NlpOutcome run(Search *search, const Shooting *shooting, const Elasticity *elasticity, Solver solver,
                       Manner manner, NlpPoint *point) {
     NlpOptions options = search->options;
@@ -65,15 +96,19 @@ static NlpOutcome run(Search *search, const Shooting *shooting, const Elasticity
     options.steady = manner == STEADY;
     const int left = options.max_iterations - search->iterations;
     options.max_iterations = min_int(left, max_int(PATIENCE, left / 3));
-    const ArenaMark mark = arena_mark(search->arena);
-    NlpSolver *method = SOLVERS[solver];
-    const NlpOutcome outcome =
-        elasticity ? nlp_solve(search->arena, method,
-                               nlp_create(search->arena, shooting->program, elasticity), &options, point)
-                   : transcription_solve(search->arena, shooting, method, &options, point);
-    arena_rewind(search->arena, mark);
-    search->iterations += outcome.iterations;
-    return outcome;
+    Solve solve = {search->arena,
+                   shooting,
+                   elasticity,
+                   SOLVERS[solver],
+                   &options,
+                   point,
+                   {.status = NLP_STALLED, .cost = NAN, .violation = NAN}};
+    if (manner == IMPATIENT)
+        run_solver(&solve);
+    else
+        search->cramped |= !footprint_attempt(search->arena, run_solver, &solve);
+    search->iterations += solve.outcome.iterations;
+    return solve.outcome;
 }
 
 static void solve(Search *search, Candidate *candidate, Manner manner) {
@@ -106,6 +141,7 @@ static bool is_stationary(const Candidate *candidate) {
 static void escape_saddle(Search *search, Candidate *candidate) {
     const bool descends = candidate->solver != SOLVER_INEXACT_NEWTON; /* which saddles can attract */
     for (int i = 0; i < MOST_ESCAPES && candidate->status == NLP_SADDLE; i++) {
+        const ArenaMark mark = arena_mark(search->arena);
         Candidate nudged = restart(search, candidate->point.w, candidate->solver);
         guess_perturb(search->shooting, NUDGE, &search->random, nudged.point.w);
         solve(search, &nudged, PATIENT);
@@ -114,7 +150,8 @@ static void escape_saddle(Search *search, Candidate *candidate) {
             nudged.status = NLP_CONVERGED;
         if (nudged.status == NLP_UNBOUNDED ||
             (is_stationary(&nudged) && nudged.cost <= candidate->cost + noise))
-            *candidate = nudged;
+            adopt(candidate, &nudged);
+        arena_rewind(search->arena, mark);
     }
 }
 
@@ -143,10 +180,12 @@ static bool is_settled(const Search *search, const Candidate *best) {
 }
 
 static void try_from(Search *search, Candidate *best, const double *start, Solver solver, Manner manner) {
+    const ArenaMark mark = arena_mark(search->arena);
     Candidate other = restart(search, start, solver);
     attempt(search, &other, manner);
     if (is_better(&other, best))
-        *best = other;
+        adopt(best, &other);
+    arena_rewind(search->arena, mark);
 }
 
 /* Follows the dynamics and the controls' bounds, and breaks the other limits as little as it can. */
@@ -166,8 +205,11 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
     if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * PRICE)
         try_from(search, best, point.w, best->solver, PATIENT);
     else if (outcome.status == NLP_CONVERGED && !search->seems_feasible)
-        *best =
-            (Candidate){.point = point, .status = NLP_INFEASIBLE, .solver = best->solver, .relaxed = soft};
+        *best = (Candidate){.point = point,
+                            .status = NLP_INFEASIBLE,
+                            .solver = best->solver,
+                            .relaxed = soft,
+                            .shelved = best->point};
 }
 
 static void recover(Search *search, Candidate *best, const double *guess) {
@@ -205,7 +247,7 @@ static bool attempt_kinked(Search *search, Candidate *candidate, const double *g
     Candidate rounded = restart(search, guess, candidate->solver);
     rounding_solve(search, &rounded);
     if (rounded.status == NLP_APPROXIMATE)
-        *candidate = rounded;
+        adopt(candidate, &rounded);
     else if (candidate->status == NLP_APPROXIMATE)
         candidate->status = NLP_STALLED;
     return false;
@@ -213,6 +255,7 @@ static bool attempt_kinked(Search *search, Candidate *candidate, const double *g
 
 void search_optimum(Search *search, Candidate *candidate) {
     const bool warm = candidate->point.warm || candidate->point.mu > 0;
+    const ArenaMark mark = arena_mark(search->arena);
     const double *guess =
         COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
     search->seems_feasible = false;
@@ -226,31 +269,33 @@ void search_optimum(Search *search, Candidate *candidate) {
         try_from(search, candidate, guess, candidate->solver, PATIENT);
     if (!is_settled(search, candidate))
         recover(search, candidate, guess);
+    if (!candidate->relaxed)
+        arena_rewind(search->arena, mark);
+}
+
+static void try_start(Search *search, Candidate *best) {
+    const Program *program = search->shooting->program;
+    const ArenaMark mark = arena_mark(search->arena);
+    const double *sizes = COPY(search->arena, double, program->size, program->variable_count);
+    Candidate candidate = search_first_guess(search);
+    candidate.point.mu = 0;
+    guess_perturb(search->shooting, 1, &search->random, candidate.point.w);
+    if (search->start % 2)
+        guess_roll_out(search->arena, search->shooting, candidate.point.w);
+    if (attempt(search, &candidate, IMPATIENT) && is_better(&candidate, best))
+        adopt(best, &candidate);
+    else
+        memcpy(program->size, sizes, (size_t)program->variable_count * sizeof(double));
+    arena_rewind(search->arena, mark);
 }
 
 void search_more_starts(Search *search, Candidate *best) {
-    const Program *program = search->shooting->program;
     const int allowed = search->options.max_iterations;
-    NlpPoint kept = nlp_point_create(search->arena, program, NULL);
-    double *sizes = COPY(search->arena, double, program->size, program->variable_count);
     for (int start = 1; start < search->request->starts && !monitor_stopped(search->options.monitor);
          start++) {
-        const ArenaMark mark = arena_mark(search->arena);
         search->options.max_iterations = search->iterations + allowed;
-        Candidate candidate = search_first_guess(search);
-        candidate.point.mu = 0;
         search->start = start;
-        guess_perturb(search->shooting, 1, &search->random, candidate.point.w);
-        if (start % 2)
-            guess_roll_out(search->arena, search->shooting, candidate.point.w);
-        if (attempt(search, &candidate, IMPATIENT) && is_better(&candidate, best)) {
-            nlp_point_copy(&candidate.point, &kept);
-            *best = candidate;
-            best->point = kept;
-            memcpy(sizes, program->size, (size_t)program->variable_count * sizeof(double));
-        }
-        memcpy(program->size, sizes, (size_t)program->variable_count * sizeof(double));
-        arena_rewind(search->arena, mark);
+        try_start(search, best);
     }
     if (search->start > 0) /* each start has its own allowance, and so has what follows */
         search->options.max_iterations = search->iterations + allowed;

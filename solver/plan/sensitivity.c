@@ -45,7 +45,9 @@ void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual 
     const size_t bytes = (size_t)nlp->variable_count * sizeof(double);
     const PrimalDual step = {NEW(arena, double, nlp->variable_count),
                              NEW(arena, double, nlp->constraint_count)};
-    for (int i = 0; i < mixed_unknown_count(sensitivity->mixed); i++) {
+    for (int i = 0;
+         i < mixed_unknown_count(sensitivity->mixed) && !monitor_stopped(mixed_monitor(sensitivity->mixed));
+         i++) {
         const int start = i * nlp->program->stride;
         if (i < sensitivity->states && !is_fixed(nlp, start)) {
             memset(columns[i].w, 0, bytes);

@@ -110,8 +110,10 @@ static void parameters_and_starts(void **state) {
     for (int discrete = 0; discrete < 2; discrete++) {
         const Records records =
             awkward_records(*state, support_system(*state, discrete ? DISCRETE : CONTINUOUS));
-        check_flow(*state, flow_create(*state, &records, NULL, (Learned){(int[]){1, 0}, 2, false}),
-                   (double[]){0.3, 0.9});
+        check_flow(
+            *state,
+            flow_create(*state, &records, NULL, (Learned){.settings = (int[]){1, 0}, .setting_count = 2}),
+            (double[]){0.3, 0.9});
     }
 }
 

@@ -1,0 +1,95 @@
+#include "base/footprint.h"
+
+#include <float.h>
+
+#include "base/numbers.h"
+
+const Monitor OUT_OF_TIME = {.deadline = DBL_MIN};
+
+static const double MEGABYTE = 1 << 20;
+/* The bound on what the length adds to a short rehearsal: enough to outweigh what is laid out only briefly.
+ */
+static const double SHORT_BYTES = 32 << 20, SHORT_SHARE = 0.25; /* the latter of the budget that is left */
+/* For the unused ends of the arena's blocks, and a search's spare points. */
+static const double MARGIN = 1.1;
+
+typedef struct {
+    void (*work)(void *context);
+    void *context;
+} Attempt;
+
+static bool run_attempt(void *context, Error *error) {
+    (void)error;
+    const Attempt *attempt = context;
+    attempt->work(attempt->context);
+    return true;
+}
+
+bool footprint_attempt(Arena *arena, void (*work)(void *context), void *context) {
+    const ArenaMark mark = arena_mark(arena);
+    Error error;
+    if (arena_try(arena, run_attempt, &(Attempt){work, context}, &error))
+        return true;
+    arena_rewind(arena, mark);
+    const ArenaUsage usage = arena_usage(arena);
+    if (error.kind != ERROR_TOO_LARGE || usage.peak <= usage.budget)
+        arena_raise(arena, error.kind, "%s", error.message);
+    return false;
+}
+
+typedef struct {
+    Arena *gauge;
+    const Footprint *footprint;
+    int length;
+} Rehearsal;
+
+static void run_rehearsal(void *context) {
+    const Rehearsal *rehearsal = context;
+    rehearsal->footprint->rehearse(rehearsal->gauge, rehearsal->footprint->request, rehearsal->length);
+}
+
+static MemoryNeed measure(Arena *arena, const Footprint *footprint, int length) {
+    const ArenaMark mark = arena_mark(arena);
+    Rehearsal rehearsal = {arena_create_gauge(arena), footprint, length};
+    const bool whole = footprint_attempt(rehearsal.gauge, run_rehearsal, &rehearsal);
+    arena_rewind(arena, mark);
+    const ArenaUsage usage = arena_usage(arena);
+    return (MemoryNeed){(double)(usage.peak - usage.held), !whole};
+}
+
+static MemoryNeed extrapolate(Arena *arena, const Footprint *footprint, double enough) {
+    const double bytes = lesser(SHORT_BYTES, SHORT_SHARE * footprint_room(arena)), length = footprint->length;
+    const double step =
+        footprint->grain * greater(floor(bytes / footprint->most_per_length / footprint->grain), 1);
+    if (!(3 * step < length))
+        return measure(arena, footprint, footprint->length);
+    const MemoryNeed first = measure(arena, footprint, (int)step);
+    if (first.partial)
+        return first;
+    if (first.bytes + footprint->most_per_length * length <= enough)
+        return (MemoryNeed){first.bytes + footprint->most_per_length * length, false};
+    const MemoryNeed second = measure(arena, footprint, 2 * (int)step);
+    return (MemoryNeed){second.bytes + greater(second.bytes - first.bytes, 0) * (length / step - 2),
+                        second.partial};
+}
+
+MemoryNeed footprint_estimate(Arena *arena, const Footprint *footprint, double enough) {
+    const double bound = footprint->most_fixed + footprint->most_per_length * footprint->length;
+    enough = (enough - footprint->besides) / MARGIN;
+    const MemoryNeed need = bound <= enough         ? (MemoryNeed){bound, false}
+                            : footprint->length > 0 ? extrapolate(arena, footprint, enough)
+                            : footprint->besides > footprint_room(arena) ? (MemoryNeed){0, true}
+                                                                         : measure(arena, footprint, 0);
+    return (MemoryNeed){MARGIN * need.bytes + footprint->besides, need.partial};
+}
+
+bool footprint_check(Arena *arena, const Footprint *footprint, const char *subject, Error *error) {
+    const ArenaUsage usage = arena_usage(arena);
+    const double room = footprint_room(arena);
+    const MemoryNeed need = footprint_estimate(arena, footprint, room);
+    return need.bytes <= room ||
+           error_set(error, ERROR_TOO_LARGE,
+                     "this %s needs %s %.0f MB of memory, and its budget is %zu MB; %s", subject,
+                     need.partial ? "at least" : "about", ceil(((double)usage.held + need.bytes) / MEGABYTE),
+                     usage.budget >> 20, footprint->advice);
+}
