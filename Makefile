@@ -21,8 +21,8 @@ PEERS ?= $(HOME)/.cache/costate-peers
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
 BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev \
-	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libjs-chart.js
-TEST_DEBS := libcmocka-dev curl git openssl dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
+	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js
+TEST_DEBS := libcmocka-dev curl git openssl nats-server iproute2 dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-tqdm python3-selenium chromium chromium-driver
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -31,11 +31,11 @@ MAKEFLAGS += -j$(shell nproc)
 endif
 
 SOLVER_PACKAGES := ipopt openblas
-SERVER_PACKAGES := libmicrohttpd gnutls libcjson sqlite3
+SERVER_PACKAGES := libmicrohttpd gnutls libcjson sqlite3 libcurl
 includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
-INCLUDES := -Isolver -Iserver $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
+INCLUDES := -Isolver -Iserver -Iclients/c $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
 SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lipopt -lm
-SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lstdc++
+SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lnats -lstdc++
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp-simd -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
 # Neither errno nor floating-point traps are used, and loops vectorise without them. No value changes.
@@ -55,7 +55,7 @@ SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wild
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 
-sources = $(shell find solver server clients examples tests -name '$(1)' | sort)
+sources = $(shell find solver server clients examples bench tests -name '$(1)' | sort)
 C_FILES = $(call sources,*.c)
 
 .PHONY: all clean setup demo test test-solver test-api lint tidy bench
@@ -87,7 +87,7 @@ lint:
 	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy bench clients/python/costate examples
 
 bench: $(PEERS)/bin/python
-	@.ci/install $(BUILD_DEBS)
+	@.ci/install $(BUILD_DEBS) nats-server
 	@$(MAKE) all
 	@COSTATED=$(BUILD)/costated $(PEERS)/bin/python -B bench/run.py $(BENCH)
 

@@ -103,7 +103,8 @@ def line(item: dict[str, Any], nodes: int) -> Any:
     middle = (item["min"] + item["max"]) / 2 if "min" in item and "max" in item else 0
     start = item.get("initial", middle)
     guess = item.get("guess", [start, item.get("final", start)])
-    return np.linspace(*(guess if isinstance(guess, list) else (guess, guess)), nodes)
+    first, last = guess if isinstance(guess, list) else (guess, guess)
+    return np.linspace(first, last, nodes)
 
 
 class Program:

@@ -1,6 +1,7 @@
 """How often each solver solves variations of every problem, and whether `optimal` is ever said wrongly."""
 import random
 import statistics
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ def is_feasible(system: System, plan: Reply) -> bool:
     x, u = (np.array(list(plan[key].values())) for key in ("states", "controls"))
     h, substeps, step = plan["horizon"] / steps, 4 * plan["substeps"], equations.step(1).map(steps)
     substeps = 1 if system.get("time") == "discrete" else substeps
-    ends, costs = x[:, :-1], np.zeros(steps)
+    ends: Any = x[:, :-1]
+    costs = np.zeros(steps)
     for i in range(substeps):
         ends, spent = step(ends, u, plan["time"][:-1] + i * h / substeps, h / substeps)
         costs += spent.full().ravel()
@@ -35,7 +37,7 @@ def is_feasible(system: System, plan: Reply) -> bool:
     costs = np.append(costs, float(equations.terminal(*last)))
     slack = 1e-5 * np.maximum(abs(x).max(axis=1), 1e-4)
 
-    def within(values: object, low: object, high: object, margin: object) -> bool:
+    def within(values: Any, low: Any, high: Any, margin: Any) -> bool:
         return bool(np.all((np.subtract(low, margin) <= values) & (values <= np.add(high, margin))))
 
     return (within(ends.full().T, x[:, 1:].T, x[:, 1:].T, slack)

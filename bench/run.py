@@ -7,9 +7,12 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core 
 
 import casadi  # noqa: E402
 
+import c_clients  # noqa: E402
 import imitation  # noqa: E402
 import methods  # noqa: E402
 import mpc  # noqa: E402
+import python_client  # noqa: E402
+import remote  # noqa: E402
 import speed  # noqa: E402
 import thesis  # noqa: E402
 import training  # noqa: E402
@@ -22,7 +25,8 @@ PARTS = {part.__name__: part for part in (
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks,
-    imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients)}
+    imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,
+    c_clients.c_clients, python_client.python_client, remote.remote)}
 
 
 def describe_machine() -> str:

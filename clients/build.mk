@@ -7,8 +7,6 @@ CLIENT_OBJECTS := $(sort $(patsubst %.c,$(BUILD)/%.o,$(wildcard clients/c/*.c)) 
 CLI_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard clients/cli/*.c)) $(CLIENT_SHARED) \
 	$(patsubst %,$(BUILD)/server/%.o,api/export format/csv_write format/json_read)
 
-$(BUILD)/clients/%.o $(BUILD)/examples/%.o $(BUILD)/bench/%.o tidy/%: INCLUDES += -Iclients/c $(call includes,libcurl)
-
 all: $(BUILD)/costate $(BUILD)/examples/controller_loop
 
 # One object, in which all that the library borrows from the daemon is local and cannot clash with a user's names.

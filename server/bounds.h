@@ -4,7 +4,8 @@
 enum {
     MAX_BODY_BYTES = 64 << 20,
     MAX_HEADER_BYTES = 28 << 10,
-    MAX_LABEL_BYTES = 256, /* of the name of a data set, a column or a model */
+    MAX_RESULT_BYTES = 1 << 30, /* from a remote worker */
+    MAX_LABEL_BYTES = 256,      /* of the name of a data set, a column or a model */
     MAX_DESCRIPTION_BYTES = 10000,
 
     MAX_COLUMNS = 1000,
@@ -19,6 +20,7 @@ enum {
     MAX_DEADLINE_MS = 60000,
 
     MAX_RUNNING_REQUESTS = 64, /* to /v1/plan and /v1/simulate */
+    MAX_BATCH_JOBS = 10000,
     MAX_JOB_STARTS = 10,
     MAX_WAIT_SECONDS = 600,
     SLOWEST_BYTES_PER_SECOND = 64 << 10, /* of a body or a reply */

@@ -5,7 +5,7 @@ SCHEMAS := schemas/openapi.json $(filter-out %/openapi.json,$(sort $(wildcard sc
 SERVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard server/*.c server/*/*.c)) \
 	$(BUILD)/server/format/digits.o
 
-$(BUILD)/costated: $(SERVER_OBJECTS) $(BUILD)/libcostate.a
+$(BUILD)/costated: $(SERVER_OBJECTS) $(BUILD)/libcostate.a $(BUILD)/libcostate-client.a
 	@echo "  LD $@"
 	@$(LINK) $^ $(SERVER_LIBS) $(SOLVER_LIBS) -o $@
 

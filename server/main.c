@@ -6,13 +6,15 @@
 #include "runtime/process.h"
 #include "serve.h"
 #include "store/backup.h"
+#include "work.h"
 
 enum { EXIT_USAGE = 2 };
 
 static bool run(const Options *options, Error *error) {
     if (options->command == COMMAND_BACKUP)
         return backup_write(options->db, options->to, error);
-    const bool ran = process_start(options->simd, error) && serve(options, error);
+    const bool ran = process_start(options->simd, error) &&
+                     (options->command == COMMAND_WORKER ? work : serve)(options, error);
     log_flush();
     return ran;
 }

@@ -15,14 +15,16 @@ typedef struct {
     Field field;
     unsigned commands; /* a bit for each that takes it */
     const char *argument, *fallback, *help;
+    unsigned needed_by; /* likewise; only for one that holds text */
 } Option;
 
-enum { SERVE = 1 << COMMAND_SERVE, BACKUP = 1 << COMMAND_BACKUP, ANY = ~0 };
+enum { SERVE = 1 << COMMAND_SERVE, WORKER = 1 << COMMAND_WORKER, BACKUP = 1 << COMMAND_BACKUP, ANY = ~0 };
 
 static const struct {
     const char *name, *help;
 } COMMANDS[COMMAND_COUNT] = {
     {"serve", "Options to serve, which is the default:"},
+    {"worker", "Options to run the jobs of a daemon that has --nats:"},
     {"backup", "Options to copy a database, even while it is being served:"},
 };
 
@@ -32,41 +34,49 @@ static const char *const VERBOSITY_NAMES[] = {"jobs", "requests", "steps"};
 // clang-format off
 static const Option OPTIONS[] = {
     {{"listen", read_text, AT(Options, listen)}, SERVE,
-     "HOST:PORT", "127.0.0.1:8080", "port 0 picks a free one; 'none' leaves only --socket"},
+     "HOST:PORT", "127.0.0.1:8080", .help = "port 0 picks a free one; 'none' leaves only --socket"},
     {{"socket", read_text, AT(Options, socket)}, SERVE,
-     "FILE", NULL, "a Unix socket to listen on as well"},
+     "FILE", NULL, .help = "a Unix socket to listen on as well"},
     {{"socket-access", read_choice, AT(Options, socket_access), CHOICES(SOCKET_ACCESS_NAMES)}, SERVE,
-     "WHO", "owner", "owner or group"},
+     "WHO", "owner", .help = "owner or group"},
     {{"db", read_text, AT(Options, db)}, SERVE | BACKUP,
-     "FILE", "costate.db", "the SQLite database"},
-    {{"to", read_text, AT(Options, to), .required = true}, BACKUP,
-     "FILE", NULL, "the copy, which must not exist yet"},
-    {{"token-file", read_text, AT(Options, token_file)}, SERVE,
-     "FILE", NULL, "holds the token that calls must bear; needed beyond loopback"},
+     "FILE", "costate.db", .help = "the SQLite database"},
+    {{"to", read_text, AT(Options, to)}, BACKUP,
+     "FILE", NULL, .help = "the copy, which must not exist yet", .needed_by = BACKUP},
+    {{"token-file", read_text, AT(Options, token_file)}, SERVE | WORKER,
+     "FILE", NULL, .help = "holds the token that calls must bear; needed beyond loopback"},
     {{"tls-cert", read_text, AT(Options, tls_cert)}, SERVE,
-     "FILE", NULL, "a PEM certificate or chain, to speak HTTPS"},
+     "FILE", NULL, .help = "a PEM certificate or chain, to speak HTTPS"},
     {{"tls-key", read_text, AT(Options, tls_key)}, SERVE,
-     "FILE", NULL, "its private key"},
-    {{"workers", read_int, AT(Options, workers), .max = 1024}, SERVE,
-     "N", NULL, "threads for jobs (default: one fewer than the cores)"},
+     "FILE", NULL, .help = "its private key"},
+    {{"workers", read_int, AT(Options, workers), .max = 1024}, SERVE | WORKER,
+     "N", NULL, .help = "threads for jobs (default: one fewer than the cores)"},
+    {{"nats", read_text, AT(Options, nats)}, SERVE | WORKER,
+     "URL", NULL, .help = "the NATS server through which remote workers get jobs", .needed_by = WORKER},
+    {{"server", read_text, AT(Options, server)}, WORKER,
+     "URL", NULL, .help = "the daemon", .needed_by = WORKER},
+    {{"ca-file", read_text, AT(Options, ca_file)}, WORKER,
+     "FILE", NULL, .help = "certificates to trust for it, in place of the system's"},
+    {{"lease", read_number, AT(Options, lease), .min = 1, .max = 86400}, SERVE,
+     "SECONDS", "10", .help = "after which a silent remote worker loses its job"},
     {{"max-queue", read_int, AT(Options, max_queue), .min = 1, .max = 1e6}, SERVE,
-     "N", "10000", "jobs that may wait"},
+     "N", "10000", .help = "jobs that may wait"},
     {{"max-connections", read_int, AT(Options, max_connections), .min = 1, .max = 1e4}, SERVE,
-     "N", "512", "open at once"},
+     "N", "512", .help = "open at once"},
     {{"max-controllers", read_int, AT(Options, max_controllers), .min = 1, .max = MAX_CONTROLLERS}, SERVE,
-     "N", "64", "kept at once"},
-    {{"memory", read_int, AT(Options, memory_mb), .min = 16, .max = 1e6}, SERVE,
-     "MB", "2048", "for each job, and for all requests together"},
+     "N", "64", .help = "kept at once"},
+    {{"memory", read_int, AT(Options, memory_mb), .min = 16, .max = 1e6}, SERVE | WORKER,
+     "MB", "2048", .help = "for each job, and for all requests together"},
     {{"time-limit", read_positive, AT(Options, time_limit)}, SERVE,
-     "SECONDS", "60", "for requests that compute without a job"},
+     "SECONDS", "60", .help = "for requests that compute without a job"},
     {{"client-timeout", read_number, AT(Options, client_timeout), .min = 0.1, .max = 86400}, SERVE,
-     "SECONDS", "60", "after which an idle or slow client is cut off"},
+     "SECONDS", "60", .help = "after which an idle or slow client is cut off"},
     {{"retention", read_positive, AT(Options, retention), .max = 36500}, SERVE,
-     "DAYS", NULL, "delete jobs this long after they end (default: never)"},
+     "DAYS", NULL, .help = "delete jobs this long after they end (default: never)"},
     {{"log", read_choice, AT(Options, log), CHOICES(VERBOSITY_NAMES)}, SERVE,
-     "WHAT", "requests", "jobs, requests as well, or even steps"},
-    {{"simd", read_text, AT(Options, simd)}, SERVE,
-     "NAME", NULL, "baseline, avx2 or avx512 (default: the CPU's widest)"},
+     "WHAT", "requests", .help = "jobs, requests as well, or even steps"},
+    {{"simd", read_text, AT(Options, simd)}, SERVE | WORKER,
+     "NAME", NULL, .help = "baseline, avx2 or avx512 (default: the CPU's widest)"},
     {.field.name = "help", .commands = ANY},
     {.field.name = "version", .commands = ANY},
 };
@@ -91,6 +101,7 @@ static void print_options(Command command) {
 
 static void print_help(void) {
     puts("Usage: costated [OPTION]...\n"
+         "  or:  costated worker --nats URL --server URL [OPTION]...\n"
          "  or:  costated backup --to FILE [--db FILE]\n"
          "  or:  costated --help | --version\n"
          "Learns dynamics from data and plans optimal controls, behind a REST API.\n\n"
@@ -126,10 +137,9 @@ static bool refuse_argument(const char *argument, bool lacks_value, Error *error
                : error_set(error, ERROR_INVALID, "unknown option '%s'; --help lists them", argument);
 }
 
-/* Those that are required hold text. */
 static bool check_required(const Options *options, Error *error) {
     for (const Option *option = OPTIONS; option->argument; option++)
-        if (option->field.required && applies(option, options->command) &&
+        if (option->needed_by & 1U << options->command &&
             !*(const char *const *)((const char *)options + option->field.offset))
             return error_set(error, ERROR_INVALID, "'%s' needs --%s %s", COMMANDS[options->command].name,
                              option->field.name, option->argument);

@@ -6,18 +6,19 @@
 #include "base/error.h"
 #include "base/version.h"
 
-typedef enum { COMMAND_SERVE, COMMAND_BACKUP, COMMAND_COUNT } Command;
+typedef enum { COMMAND_SERVE, COMMAND_WORKER, COMMAND_BACKUP, COMMAND_COUNT } Command;
 typedef enum { SOCKET_FOR_OWNER, SOCKET_FOR_GROUP } SocketAccess;
 typedef enum { LOG_JOBS, LOG_REQUESTS, LOG_STEPS } Verbosity; /* each adds to the last */
 
 typedef struct {
     Command command;
     const char *listen, *db;
-    const char *socket, *token_file, *tls_cert, *tls_key, *simd, *to; /* may be NULL */
+    const char *socket, *token_file, *tls_cert, *tls_key, *nats, *server, *ca_file, *simd,
+        *to; /* may be NULL */
     SocketAccess socket_access;
     Verbosity log;
     int workers, max_queue, max_connections, max_controllers, memory_mb;
-    double time_limit, client_timeout;
+    double time_limit, client_timeout, lease;
     double retention; /* 0 when absent */
     bool answered;    /* --help or --version has been printed, and there is nothing more to do */
 } Options;

@@ -12,6 +12,7 @@
 #include "http/unix_socket.h"
 #include "jobs/pool.h"
 #include "jobs/retention.h"
+#include "remote/publisher.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     Arena *arena; /* for starting up */
     Keeper keeper;
     Retention retention;
+    Publisher publisher; /* its URL is NULL unless it was started */
     Pool *pool;
 } Daemon;
 
@@ -82,6 +84,9 @@ static bool start_threads(Daemon *daemon, Error *error) {
     if (!keeper_start(&daemon->keeper, budget, error) ||
         !retention_start(&daemon->retention, budget, error) || !sentry_start(&service->sentry, error))
         return false;
+    daemon->publisher = (Publisher){options->nats, service->queue, .database = service->store.database};
+    if (options->nats && !publisher_start(&daemon->publisher, budget, error))
+        return false;
     daemon->pool =
         pool_start(queue_employer(service->queue), options->workers, budget, &service->priority, error);
     bool started = daemon->pool != NULL;
@@ -110,6 +115,8 @@ static void stop(Daemon *daemon) {
     server_stop(service, daemon->listeners, daemon->listener_count);
     if (service->options.socket)
         unix_socket_remove(service->options.socket);
+    if (daemon->publisher.url)
+        publisher_stop(&daemon->publisher);
     chore_stop(&daemon->retention.chore);
     keeper_stop(&daemon->keeper);
     roster_free(service->roster);

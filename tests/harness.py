@@ -81,31 +81,12 @@ class UnixConnection(http.client.HTTPConnection):
         self.sock.connect(str(self.path))
 
 
-class Daemon:
-    contract = Contract(ROOT / "schemas")
+class Process:
+    """A daemon or a remote worker."""
 
-    def __init__(self, folder: Path, program: str | Path = PROGRAM) -> None:
-        self.program = str(program)
-        self.database = folder / "test.db"
-        self.log = folder / "log"
+    def __init__(self, log: Path) -> None:
+        self.log = log
         self.process: subprocess.Popen[str] | None = None
-        self.port = 0
-
-    @property
-    def url(self) -> str:
-        return f"http://127.0.0.1:{self.port}"
-
-    def start(self, *options: object, **variables: str) -> "Daemon":
-        command = [self.program, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(command, env=environment(**variables), stdout=subprocess.PIPE,
-                                            stderr=log, text=True)
-        assert self.process.stdout
-        with self.process.stdout as output:
-            listening = re.fullmatch(r"listening on https?://127\.0\.0\.1:(\d+)\n", output.readline())
-        assert listening, self.log.read_text()
-        self.port = int(listening[1])
-        return self
 
     def kill(self) -> None:
         if self.process:
@@ -130,6 +111,33 @@ class Daemon:
         lines = self.log.read_text().split("\n")[:-1]
         return [event for event in map(json.loads, lines) if event["event"] == name]
 
+
+class Daemon(Process):
+    contract = Contract(ROOT / "schemas")
+
+    def __init__(self, folder: Path, program: str | Path = PROGRAM) -> None:
+        super().__init__(folder / "log")
+        self.program = str(program)
+        self.database = folder / "test.db"
+        self.headers: dict[str, str] = {}  # of every request
+        self.port = 0
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def start(self, *options: object, **variables: str) -> "Daemon":
+        command = [self.program, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(command, env=environment(**variables), stdout=subprocess.PIPE,
+                                            stderr=log, text=True)
+        assert self.process.stdout
+        with self.process.stdout as output:
+            listening = re.fullmatch(r"listening on https?://[\d.]+:(\d+)\n", output.readline())
+        assert listening, self.log.read_text()
+        self.port = int(listening[1])
+        return self
+
     def metrics(self) -> dict[str, float]:
         lines = self.request("GET", "/metrics").body.decode().splitlines()
         return {name: float(value) for name, value in (line.split() for line in lines if not line.startswith("#"))}
@@ -146,7 +154,7 @@ class Daemon:
         """Send a request without waiting for its reply. A dict goes as JSON."""
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
         connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body,
-                           {name.replace("_", "-"): value for name, value in headers.items()})
+                           self.headers | {name.replace("_", "-"): value for name, value in headers.items()})
         return connection
 
     def request(self, method: str, path: str, body: Any = None, **headers: str) -> Reply:

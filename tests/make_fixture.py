@@ -39,10 +39,14 @@ def main():
         daemon = Daemon(Path(folder)).start()
         uses = fill(daemon)
         daemon.stop()
-        unfinished = daemon.start("--workers", 0).submit({"type": "plan", "system": "slider", "steps": 5})
-        paths = [f"/v1/{kind}/{item['id']}" for kind in "systems datasets models controllers policies jobs".split()
+        unfinished = [daemon.start("--workers", 0).submit({"type": "plan", "system": "slider", "steps": 5})]
+        batch = daemon.post("/v1/batches", {"request": {"type": "plan", "system": "slider"},
+                                            "sweep": {"steps": [1, 2]}})
+        unfinished += [f"/v1/jobs/{job['id']}" for job in batch["jobs"]]
+        kinds = "systems datasets models controllers policies jobs batches".split()
+        paths = [f"/v1/{kind}/{item['id']}" for kind in kinds
                  for item in daemon.get(f"/v1/{kind}")["items"] if not item.get("built_in")]
-        record = {"replies": {path: daemon.get(path) for path in paths}, "unfinished": [unfinished],
+        record = {"replies": {path: daemon.get(path) for path in paths}, "unfinished": unfinished,
                   "uses": [(path, body, field, daemon.post(path, body)[field]) for path, body, field in uses]}
         daemon.stop()
         (version,), = daemon.query("PRAGMA user_version")

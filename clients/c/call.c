@@ -23,8 +23,8 @@ typedef struct {
 } Call;
 
 static bool creates_something(const Call *call) {
-    static const char *const COLLECTIONS[] = {"/v1/jobs", "/v1/datasets", "/v1/models", "/v1/systems",
-                                              "/v1/controllers"};
+    static const char *const COLLECTIONS[] = {"/v1/jobs",   "/v1/batches", "/v1/datasets",
+                                              "/v1/models", "/v1/systems", "/v1/controllers"};
     const char *path = call->request->path;
     const size_t length = strcspn(path, "?");
     for (int i = 0; i < COUNT_OF(COLLECTIONS); i++)

@@ -150,13 +150,33 @@ static bool wait_for_job(Session *session, const char *id) {
 }
 
 static bool cancel_job(Session *session, const char *id) {
-    const char *job = job_cancel(session, id);
+    const char *job = job_cancel(session, collection(session), id);
     const cJSON *summary = outline(session, job);
     if (summary && option(session, OPTION_JSON))
         print_json(session, job);
     else if (summary)
         puts(printable(session->arena, arena_printf(session->arena, "%s %s", id, text_of(summary, "state"))));
     return summary;
+}
+
+static const char *fetch_batch(Session *session, const char *id, const char *wait) {
+    const char *path = with_query(session, resource_path(session, "batches", id), "detail",
+                                  option(session, OPTION_JSON) && !wait ? "results" : "counts");
+    return session_call(session, (CostateRequest){.path = with_query(session, path, "wait", wait)});
+}
+
+static bool show_batch(Session *session, const char *id) {
+    return print_reply(session, fetch_batch(session, id, NULL));
+}
+
+static bool wait_for_batch(Session *session, const char *id) {
+    const cJSON *batch;
+    do
+        batch = parse_reply(session, fetch_batch(session, id, "30"));
+    while (batch && strcmp(text_of(batch, "state"), "running") == 0);
+    return batch && show_batch(session, id) &&
+           (strcmp(text_of(batch, "state"), "succeeded") == 0 ||
+            session_fail(session, STATUS_UNSOLVED, "not every job of %s succeeded", id));
 }
 
 static const Action LIST_ITEMS = {"list", .takes_fields = true},
@@ -226,6 +246,17 @@ static bool jobs(Session *session) {
     return DISPATCH(session, COLUMNS, actions);
 }
 
+static bool batches(Session *session) {
+    static const char *const COLUMNS[] = {"id", "state", "created", "size", "succeeded", "failed"};
+    const Action actions[] = {LIST_ITEMS,
+                              {"show", "an id", .run = show_batch},
+                              ADD,
+                              {"wait", "an id", .run = wait_for_batch},
+                              {"cancel", "an id", cancel_job, .several = true},
+                              DELETE};
+    return DISPATCH(session, COLUMNS, actions);
+}
+
 static bool controllers(Session *session) {
     static const char *const COLUMNS[] = {"id", "created", "system", "mode", "horizon", "steps"};
     const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
@@ -276,6 +307,14 @@ const Command JOBS = {"jobs",
                       "  costate jobs wait $(costate train heater.json log.csv --detach)\n",
                       TAKES(CSV),
                       jobs};
+
+const Command BATCHES = {"batches",
+                         "List, show, add, wait for, cancel or delete batches of jobs",
+                         DOCUMENT_USAGE "\nwait ID\ncancel ID...",
+                         "With --json, a batch that has ended is shown with its results.\n\n"
+                         "  costate batches wait $(costate batches add sweep.json) --json\n",
+                         0,
+                         batches};
 
 const Command CONTROLLERS = {"controllers",
                              "List, show, add or delete MPC controllers",

@@ -4,4 +4,4 @@
 #include "arguments.h"
 
 extern const Command PLAN, SIMULATE, TRAIN, PREDICT, RUN;
-extern const Command SYSTEMS, MODELS, DATASETS, JOBS, CONTROLLERS, POLICIES;
+extern const Command SYSTEMS, MODELS, DATASETS, JOBS, BATCHES, CONTROLLERS, POLICIES;

@@ -38,8 +38,8 @@ const char *job_submit(Session *session, const char *request) {
     return NULL;
 }
 
-const char *job_cancel(Session *session, const char *id) {
-    const char *path = arena_printf(session->arena, "%s/cancel", resource_path(session, "jobs", id));
+const char *job_cancel(Session *session, const char *collection, const char *id) {
+    const char *path = arena_printf(session->arena, "%s/cancel", resource_path(session, collection, id));
     return session_call(session, (CostateRequest){"POST", .path = path});
 }
 
@@ -81,7 +81,7 @@ const char *job_await(Session *session, const char *job, bool own) {
     if (summary)
         return job;
     if (caught && own) {
-        job = job_cancel(session, id);
+        job = job_cancel(session, "jobs", id);
         if (job)
             return job;
     } else if (caught) {

@@ -10,7 +10,7 @@ int interruption(void);
 
 /* These give a job as the daemon's JSON. */
 const char *job_submit(Session *session, const char *request);
-const char *job_cancel(Session *session, const char *id);
+const char *job_cancel(Session *session, const char *collection, const char *id);
 /* Once it has ended. `job` may be NULL, from a failed call. An interruption cancels a job that is `own`. */
 const char *job_await(Session *session, const char *job, bool own);
 

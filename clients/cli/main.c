@@ -13,8 +13,8 @@
 #include "session.h"
 #include "terminal.h"
 
-static const Command *const COMMANDS[] = {&PLAN,   &SIMULATE, &TRAIN, &PREDICT,     &RUN,     &SYSTEMS,
-                                          &MODELS, &DATASETS, &JOBS,  &CONTROLLERS, &POLICIES};
+static const Command *const COMMANDS[] = {&PLAN,   &SIMULATE, &TRAIN, &PREDICT, &RUN,         &SYSTEMS,
+                                          &MODELS, &DATASETS, &JOBS,  &BATCHES, &CONTROLLERS, &POLICIES};
 
 typedef struct {
     Session session;

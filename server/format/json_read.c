@@ -21,6 +21,10 @@ void json_start(void) {
     cJSON_InitHooks(&(cJSON_Hooks){allocate, leave_to_arena});
 }
 
+void json_allocate_in(Arena *arena) {
+    parsing_arena = arena;
+}
+
 static bool refuse_at(const char *text, const char *place, const char *cause, Error *error) {
     const size_t offset = (size_t)(place - text);
     const char *newline = memrchr(text, '\n', offset);
@@ -80,7 +84,7 @@ const cJSON *json_parse(Arena *arena, const char *text, size_t size, Error *erro
     if (!check_characters(text, size, error))
         return NULL;
     const char *end = text;
-    parsing_arena = arena;
+    json_allocate_in(arena);
     const cJSON *json = cJSON_ParseWithLengthOpts(text, size + 1, &end, false);
     end += strspn(end, " \t\r\n");
     if (json && !*end)

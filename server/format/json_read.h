@@ -7,6 +7,8 @@
 
 /* Call once, before any thread parses. */
 void json_start(void);
+/* For other code that calls cJSON on this thread, which now allocates only from an arena. */
+void json_allocate_in(Arena *arena);
 
 /* The tree lives in the arena: never cJSON_Delete() it. `text[size]` must be a NUL. In the tree, strings are
  * UTF-8, numbers are finite and no object repeats a name. */

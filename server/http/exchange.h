@@ -33,6 +33,8 @@ typedef struct {
 
 typedef enum { FORMAT_UNSTATED = -1, FORMAT_JSON, FORMAT_CSV } Format;
 
+typedef enum { DETAIL_RESULTS, DETAIL_JOBS, DETAIL_COUNTS } Detail; /* of a batch */
+
 /* Every query parameter that some route takes. */
 typedef struct {
     double wait;
@@ -40,7 +42,8 @@ typedef struct {
     int limit;
     uint64_t cursor;
     int state; /* a JobState */
-    const char *name;
+    const char *name, *version;
+    int detail; /* a Detail */
     int decimal_mark, date_order;
 } Query;
 

@@ -1,31 +1,23 @@
 /* /v1/jobs. */
-#include <stdio.h>
-
 #include "format/json_write.h"
 #include "http/once.h"
 #include "http/routes.h"
 #include "jobs/snapshot.h"
-
-static void write_progress(Text *out, const char *name, JobProgress progress) {
-    json_begin_object(out, name);
-    json_number(out, "fraction", progress.fraction);
-    if (*progress.phase) {
-        json_string(out, "phase", progress.phase);
-        json_integer(out, "iteration", progress.iteration);
-        json_number(out, "objective", progress.objective);
-    }
-    json_end_object(out);
-}
+#include "jobs/wire.h"
 
 void write_job(Text *out, const Job *job, JobProgress progress) {
     json_begin_object(out, NULL);
     json_string(out, "id", job->id);
     json_string(out, "type", job->type);
+    if (job->batch) {
+        json_string(out, "batch", job->batch);
+        json_raw(out, "variant", job->variant);
+    }
     json_string(out, "state", JOB_STATE_NAMES[job->state]);
     json_string(out, "created", job->created);
     json_string(out, "started", job->started);
     json_string(out, "ended", job->ended);
-    write_progress(out, "progress", progress);
+    write_progress(out, progress);
     json_string(out, "error", job->error);
     if (job->pointer)
         json_string(out, "pointer", job->pointer);
@@ -37,6 +29,13 @@ static void add_job(Exchange *exchange, const Job *job) {
     write_job(&exchange->reply, job, queue_progress(exchange->service->queue, job));
 }
 
+void add_jobs(Exchange *exchange, Jobs jobs) {
+    for (int i = 0; i < jobs.count; i++) {
+        const Job job = job_at(jobs, i);
+        add_job(exchange, &job);
+    }
+}
+
 bool list_jobs(Exchange *exchange, Error *error) {
     Page page = exchange_page(exchange);
     Jobs jobs;
@@ -44,10 +43,7 @@ bool list_jobs(Exchange *exchange, Error *error) {
                   &jobs, error))
         return false;
     exchange_begin_list(exchange);
-    for (int i = 0; i < jobs.count; i++) {
-        const Job job = job_at(jobs, i);
-        add_job(exchange, &job);
-    }
+    add_jobs(exchange, jobs);
     exchange_end_list(exchange, page);
     return true;
 }
@@ -69,49 +65,43 @@ bool get_job(Exchange *exchange, Error *error) {
     return true;
 }
 
-static bool acknowledge(Exchange *exchange, const Job *job) {
-    exchange->status = job_has_ended(job) ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED;
-    exchange->location = arena_printf(exchange->arena, "/v1/jobs/%s", job->id);
-    add_job(exchange, job);
+static bool acknowledge(Exchange *exchange, Error *error) {
+    Job job;
+    if (!await(exchange, exchange->id, &job, error))
+        return false;
+    exchange->status = job_has_ended(&job) && exchange->query.wait > 0 ? MHD_HTTP_OK : MHD_HTTP_ACCEPTED;
+    exchange->location = arena_printf(exchange->arena, "/v1/jobs/%s", job.id);
+    add_job(exchange, &job);
     return true;
 }
 
 static bool create_job(Exchange *exchange, Error *error) {
     Service *service = exchange->service;
     Arena *arena = exchange->arena;
+    NewJob job = {.id = exchange->id = new_id(arena, "job")};
     const ArenaMark mark = arena_mark(arena);
     const Library library = roster_library(service->roster);
     const cJSON *json = exchange_json(exchange, error).json;
     Task task;
-    JobInputs inputs;
-    if (!json ||
-        !snapshot_take(arena, (Document){exchange->body.bytes, json}, &library, &task, &inputs, error))
+    if (!json || !snapshot_take(arena, (Document){exchange->body.bytes, json}, NULL, &library, &task,
+                                &job.inputs, error))
         return false;
-    Job job = {.id = new_id(arena, "job"), .type = task.type->name};
-    if (!job_insert(service->store.database, arena, &job, inputs, exchange->receipt,
-                    service->options.max_queue, error))
+    job.type = task.type->name;
+    if (!job_insert(service->store.database, arena, &job, exchange->receipt, service->options.max_queue,
+                    error))
         return false;
-    queue_notify(service->queue);
-    if (exchange->query.wait == 0)
-        return acknowledge(exchange, &job);
-    char id[ID_SIZE];
-    snprintf(id, sizeof id, "%s", job.id);
     arena_rewind(arena, mark); /* a long wait should not hold a data set */
-    return await(exchange, id, &job, error) && acknowledge(exchange, &job);
-}
-
-static bool recall_job(Exchange *exchange, Error *error) {
-    Job job;
-    return await(exchange, exchange->id, &job, error) && acknowledge(exchange, &job);
+    queue_notify(service->queue);
+    return acknowledge(exchange, error);
 }
 
 bool post_job(Exchange *exchange, Error *error) {
-    return once_create(exchange, create_job, recall_job, error);
+    return once_create(exchange, create_job, acknowledge, error);
 }
 
 bool cancel_job(Exchange *exchange, Error *error) {
     Job job;
-    if (!queue_cancel(exchange->service->queue, exchange->arena, exchange->id, error) ||
+    if (!queue_cancel(exchange->service->queue, exchange->arena, job_cancel, exchange->id, error) ||
         !await(exchange, exchange->id, &job, error))
         return false;
     add_job(exchange, &job);
@@ -120,5 +110,6 @@ bool cancel_job(Exchange *exchange, Error *error) {
 
 bool delete_job(Exchange *exchange, Error *error) {
     exchange->status = MHD_HTTP_NO_CONTENT;
-    return queue_delete(exchange->service->queue, exchange->arena, exchange->id, error);
+    return queue_cancel(exchange->service->queue, exchange->arena, job_cancel, exchange->id, error) &&
+           job_delete(exchange->service->store.database, exchange->arena, exchange->id, error);
 }

@@ -1,4 +1,6 @@
 /* /metrics. docs/operations.md lists them. */
+#include <limits.h>
+
 #include "http/routes.h"
 #include "runtime/log.h"
 
@@ -16,8 +18,8 @@ static void write_by_type(Text *out, const char *name, const char *help, const H
 
 static bool write_jobs(Text *out, const Service *service, Error *error) {
     int queued, running;
-    if (!job_count(service->store.database, out->arena, JOB_QUEUED, &queued, error) ||
-        !job_count(service->store.database, out->arena, JOB_RUNNING, &running, error))
+    if (!job_count(service->store.database, out->arena, JOB_QUEUED, LLONG_MAX, &queued, error) ||
+        !job_count(service->store.database, out->arena, JOB_RUNNING, LLONG_MAX, &running, error))
         return false;
     write_single(out, "costate_jobs_queued", "gauge", "Jobs that wait for a worker.", queued);
     write_single(out, "costate_jobs_running", "gauge", "Jobs that a worker holds.", running);
@@ -29,6 +31,8 @@ static bool write_jobs(Text *out, const Service *service, Error *error) {
                        arena_printf(out->arena, "type=\"%s\",state=\"%s\"", TASK_TYPES[type]->name,
                                     JOB_STATE_NAMES[state]),
                        (double)figures->ended[type][state]);
+    write_single(out, "costate_jobs_returned_total", "counter", "Jobs that went back to the queue.",
+                 (double)figures->returns);
     write_by_type(out, "costate_job_seconds", "From a job's start to its end.", figures->run_time);
     return true;
 }

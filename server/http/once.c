@@ -27,6 +27,7 @@ bool once_read_key(Exchange *exchange, Error *error) {
 }
 
 static bool look_up(Exchange *exchange, Error *error) {
+    exchange->id = NULL;
     return !exchange->receipt.key || receipt_find(exchange->service->store.database, exchange->arena,
                                                   exchange->receipt, &exchange->id, error);
 }

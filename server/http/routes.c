@@ -9,6 +9,7 @@
 enum { DEFAULT_PAGE_ITEMS = 100 };
 
 static const char *const FORMAT_NAMES[] = {"json", "csv"};
+static const char *const DETAIL_NAMES[] = {"results", "jobs", "counts"};
 static const char *const DECIMAL_MARK_NAMES[] = {"point", "comma"};
 static const char *const DATE_ORDER_NAMES[] = {"day_first", "month_first"};
 
@@ -24,6 +25,8 @@ static const char *const DATE_ORDER_NAMES[] = {"day_first", "month_first"};
 static const Field DOWNLOAD[] = {FORMAT};
 static const Field NEW_JOB[] = {WAIT};
 static const Field JOB[] = {WAIT, FORMAT};
+static const Field BATCH[] = {WAIT, {"detail", read_choice, AT(Query, detail), CHOICES(DETAIL_NAMES)}};
+static const Field WORKER[] = {{"version", read_text, AT(Query, version)}};
 static const Field PAGE[] = {LIMIT, CURSOR};
 static const Field JOB_PAGE[] = {
     LIMIT, CURSOR, {"state", read_choice, AT(Query, state), CHOICES(JOB_STATE_NAMES)}};
@@ -52,6 +55,18 @@ static const Route ROUTES[] = {
     {"DELETE", "/v1/jobs/*", .handle = delete_job},
     {"POST", "/v1/jobs/*/cancel", .handle = cancel_job},
     {"GET", "/v1/jobs/*/events", .handle = stream_events},
+
+    {"GET", "/v1/batches", list_batches, QUERY(PAGE)},
+    {"POST", "/v1/batches", post_batch, QUERY(BATCH)},
+    {"GET", "/v1/batches/*", get_batch, QUERY(BATCH)},
+    {"DELETE", "/v1/batches/*", .handle = delete_batch},
+    {"POST", "/v1/batches/*/cancel", cancel_batch, QUERY(BATCH)},
+
+    {"GET", "/v1/queue", describe_queue, QUERY(WORKER), .is_frequent = true},
+    {"POST", "/v1/jobs/*/lease", lease_job, QUERY(WORKER), .is_frequent = true},
+    {"GET", "/v1/jobs/*/inputs", get_job_inputs, .is_frequent = true},
+    {"POST", "/v1/jobs/*/progress", report_job, .is_frequent = true},
+    {"POST", "/v1/jobs/*/end", end_job, .is_frequent = true, .takes_results = true},
 
     {"GET", "/v1/systems", list_documents, QUERY(PAGE), .kind = DOCUMENT_SYSTEM},
     {"POST", "/v1/systems", post_document, .kind = DOCUMENT_SYSTEM},
@@ -91,11 +106,12 @@ static bool path_matches(const char *pattern, const char *path) {
     return *path == '\0';
 }
 
-bool route_is_public(const char *path) {
+const Route *route_for_path(const char *path) {
+    static const Route NONE = {0};
     for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++)
-        if (route->is_public && path_matches(route->pattern, path))
-            return true;
-    return false;
+        if (path_matches(route->pattern, path))
+            return route;
+    return &NONE;
 }
 
 static const char *id_in(Arena *arena, const char *pattern, const char *path) {
@@ -115,9 +131,7 @@ static bool refuse_route(Exchange *exchange, Error *error) {
     if (closest && !strchr(closest, '*'))
         return error_set(error, ERROR_NOT_FOUND, "there is no %.100s; did you mean %s?", exchange->path,
                          closest);
-    return error_set(error, ERROR_NOT_FOUND,
-                     "there is no %.100s; see /v1/plan, /v1/simulate, /v1/jobs, /v1/systems, /v1/datasets, "
-                     "/v1/models and /v1/controllers",
+    return error_set(error, ERROR_NOT_FOUND, "there is no %.100s; /openapi.json lists all that there is",
                      exchange->path);
 }
 

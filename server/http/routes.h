@@ -13,12 +13,13 @@ struct Route {
     const TaskType *task; /* for compute() */
     bool is_public;       /* its path is served without the token */
     bool is_frequent;     /* so that it is logged only when it is refused */
+    bool takes_results;   /* which may be far larger than requests */
 };
 
 /* Sets the exchange's route, id and query. */
 bool route_find(Exchange *exchange, Error *error);
-/* Whether a path is served without the token. */
-bool route_is_public(const char *path);
+/* The first route with that path, for what must be known before the body is read. Never NULL. */
+const Route *route_for_path(const char *path);
 
 /* compute.c */
 Handler compute;
@@ -42,6 +43,13 @@ Handler ask_policy;
 /* job_routes.c */
 Handler list_jobs, get_job, post_job, cancel_job, delete_job;
 void write_job(Text *out, const Job *job, JobProgress progress);
+void add_jobs(Exchange *exchange, Jobs jobs);
+
+/* batch_routes.c */
+Handler list_batches, get_batch, post_batch, cancel_batch, delete_batch;
+
+/* worker_routes.c */
+Handler describe_queue, lease_job, get_job_inputs, report_job, end_job;
 
 /* daemon_routes.c */
 Handler report_health, describe_api;

@@ -66,17 +66,22 @@ static bool check_access(Exchange *exchange, Error *error) {
         return exchange_refuse(
             exchange, MHD_HTTP_FORBIDDEN, error,
             "the Host '%.100s' is not loopback; call localhost, or start with --token-file", host);
-    if (token->size && !route_is_public(exchange->path) &&
+    if (token->size && !route_for_path(exchange->path)->is_public &&
         !token_matches(token, exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION)))
         return exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, error,
                                "the token is missing or wrong; send 'Authorization: Bearer TOKEN'");
     return true;
 }
 
+static size_t body_limit(const Exchange *exchange) {
+    return route_for_path(exchange->path)->takes_results ? MAX_RESULT_BYTES : MAX_BODY_BYTES;
+}
+
 static bool check_body_size(Exchange *exchange, size_t size, Error *error) {
-    return size <= MAX_BODY_BYTES ||
+    return size <= MAX_BODY_BYTES || size <= body_limit(exchange) ||
            exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, error,
-                           "the body is larger than the limit of %d MB; split it", MAX_BODY_BYTES >> 20);
+                           "the body is larger than the limit of %zu MB; split it",
+                           body_limit(exchange) >> 20);
 }
 
 /* What can be refused from the headers alone, before any of the body is read. */
@@ -145,7 +150,7 @@ static enum MHD_Result receive(Call *call, const char *bytes, size_t size) {
                     !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
     call->received += size;
     sentry_hear(&exchange->service->sentry, exchange->caller, size);
-    return call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
+    return !call->refused || call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
 }
 
 static bool dispatch(void *context, Error *error) {

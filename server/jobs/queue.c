@@ -1,5 +1,6 @@
 #include "jobs/queue.h"
 
+#include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ struct Queue {
     Board board;
     atomic_bool closed;
     Beacon arrivals, endings[ENDING_BEACONS];
+    Chore *listener; /* may be NULL */
     JobFigures figures;
 };
 
@@ -55,8 +57,14 @@ const JobFigures *queue_figures(const Queue *queue) {
     return &queue->figures;
 }
 
+void queue_tell(Queue *queue, Chore *listener) {
+    queue->listener = listener;
+}
+
 void queue_notify(Queue *queue) {
     beacon_raise(&queue->arrivals);
+    if (queue->listener)
+        chore_wake(queue->listener);
 }
 
 /* For a job that has just ended, or gone back to the queue. `seconds` is how long it ran, or NAN. */
@@ -67,7 +75,14 @@ static void announce(Queue *queue, Job job, double seconds) {
         if (!isnan(seconds))
             histogram_add(&queue->figures.run_time[type], seconds);
     }
-    beacon_raise(job_has_ended(&job) ? ending_of(queue, job.id) : &queue->arrivals);
+    if (job_has_ended(&job)) {
+        beacon_raise(ending_of(queue, job.id));
+        if (job.batch)
+            beacon_raise(ending_of(queue, job.batch));
+    } else {
+        queue->figures.returns++;
+        queue_notify(queue);
+    }
     LOG("job", LOG_TEXT("id", job.id), LOG_TEXT("type", job.type),
         LOG_TEXT("state", JOB_STATE_NAMES[job.state]), LOG_NUMBER("ms", 1e3 * seconds),
         LOG_TEXT("error", job.error));
@@ -90,21 +105,27 @@ static double revoke_lease(Queue *queue, const char *job, const char *token) {
     return seconds;
 }
 
-bool queue_cancel(Queue *queue, Arena *arena, const char *id, Error *error) {
+bool queue_cancel(Queue *queue, Arena *arena, Cancelling *cancel, const char *id, Error *error) {
     Jobs cancelled;
-    if (!job_cancel(queue->database, arena, id, &cancelled, error))
+    if (!cancel(queue->database, arena, id, &cancelled, error))
         return false;
     for (int i = 0; i < cancelled.count; i++)
         announce(queue, job_at(cancelled, i), revoke_lease(queue, job_at(cancelled, i).id, NULL));
     return true;
 }
 
-bool queue_delete(Queue *queue, Arena *arena, const char *id, Error *error) {
-    return queue_cancel(queue, arena, id, error) && job_delete(queue->database, arena, id, error);
-}
-
 static bool is_over(const Queue *queue, Wait wait) {
     return queue->closed || *wait.abandoned || clock_seconds() >= wait.deadline;
+}
+
+/* Sleeps until the beacon has been raised since `seen`, or the wait is over. False if it was over already. */
+static bool doze(const Queue *queue, Beacon *ending, unsigned long seen, Wait wait) {
+    if (is_over(queue, wait))
+        return false;
+    while (!beacon_wait(ending, seen, lesser(wait.deadline, clock_seconds() + GLANCE_SECONDS)) &&
+           !is_over(queue, wait))
+        continue;
+    return true;
 }
 
 bool queue_await(Queue *queue, Arena *arena, const char *id, Wait wait, Job *job, Error *error) {
@@ -113,11 +134,19 @@ bool queue_await(Queue *queue, Arena *arena, const char *id, Wait wait, Job *job
         const unsigned long seen = beacon_count(ending);
         if (!job_find(queue->database, arena, id, job, error))
             return false;
-        if (job_has_ended(job) || is_over(queue, wait))
+        if (job_has_ended(job) || !doze(queue, ending, seen, wait))
             return true;
-        while (!beacon_wait(ending, seen, lesser(wait.deadline, clock_seconds() + GLANCE_SECONDS)) &&
-               !is_over(queue, wait))
-            continue;
+    }
+}
+
+bool queue_await_batch(Queue *queue, Arena *arena, const char *id, Wait wait, Batch *batch, Error *error) {
+    Beacon *ending = ending_of(queue, id);
+    for (const ArenaMark mark = arena_mark(arena);; arena_rewind(arena, mark)) {
+        const unsigned long seen = beacon_count(ending);
+        if (!batch_find(queue->database, arena, id, batch, error))
+            return false;
+        if (!batch_unfinished(batch) || !doze(queue, ending, seen, wait))
+            return true;
     }
 }
 
@@ -127,8 +156,7 @@ JobProgress queue_progress(Queue *queue, const Job *job) {
                : (JobProgress){.fraction = job->state == JOB_SUCCEEDED, .objective = NAN};
 }
 
-/* Starts a job, or with a NULL id the oldest. The lease is left empty if that is not queued. */
-static bool grant(Queue *queue, Arena *arena, const char *id, double patience, Lease *lease, Error *error) {
+bool queue_grant(Queue *queue, Arena *arena, const char *id, double patience, Lease *lease, Error *error) {
     const char *token = new_id(arena, "lease");
     Posting *posting = malloc(sizeof *posting); /* first, since nothing may fail once the job is running */
     if (!posting)
@@ -147,11 +175,28 @@ static bool grant(Queue *queue, Arena *arena, const char *id, double patience, L
     return true;
 }
 
+bool queue_expire_leases(Queue *queue, Arena *arena, Error *error) {
+    const bool closed = queue->closed; /* which is no fault of the job's, so that start does not count */
+    for (Posting *posting;
+         (posting = board_unpin_expired(&queue->board, closed ? DBL_MAX : clock_seconds()));) {
+        Jobs changed;
+        if (!(closed ? job_release : job_retry)(queue->database, arena, posting->lease.job, &changed,
+                                                error)) {
+            board_pin(&queue->board, posting);
+            return false;
+        }
+        if (changed.count)
+            announce(queue, job_at(changed, 0), clock_seconds() - posting->granted);
+        free(posting);
+    }
+    return true;
+}
+
 static bool take(void *context, int desk, Arena *arena, Lease *lease, Error *error) {
     (void)desk;
     Queue *queue = context;
     const unsigned long seen = beacon_count(&queue->arrivals);
-    if (!grant(queue, arena, NULL, INFINITY, lease, error))
+    if (!queue_grant(queue, arena, NULL, INFINITY, lease, error))
         return false;
     if (!*lease->job && !queue->closed)
         beacon_wait(&queue->arrivals, seen, clock_seconds() + IDLE_SECONDS);

@@ -3,12 +3,15 @@
 
 #include "api/task.h"
 #include "jobs/employer.h"
+#include "runtime/chore.h"
 #include "runtime/metrics.h"
+#include "store/batch_table.h"
 
 typedef struct Queue Queue;
 
 typedef struct {
     atomic_ulong ended[TASK_TYPE_COUNT][JOB_STATE_COUNT];
+    atomic_ulong returns; /* to the queue, of jobs that had started */
     Histogram run_time[TASK_TYPE_COUNT];
 } JobFigures;
 
@@ -26,9 +29,10 @@ const JobFigures *queue_figures(const Queue *queue);
 
 /* Call after jobs have been stored. */
 void queue_notify(Queue *queue);
-/* Leaves alone a job that has ended, or does not exist. */
-bool queue_cancel(Queue *queue, Arena *arena, const char *id, Error *error);
-bool queue_delete(Queue *queue, Arena *arena, const char *id, Error *error);
+/* job_cancel() or batch_cancel(). */
+typedef bool Cancelling(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
+/* Leaves alone what has ended, or does not exist. Call it before deleting, too. */
+bool queue_cancel(Queue *queue, Arena *arena, Cancelling *cancel, const char *id, Error *error);
 
 typedef struct {
     double deadline;              /* on clock_seconds() */
@@ -37,8 +41,18 @@ typedef struct {
 
 /* Reads a job once it has ended, the wait is over or the queue is closed. */
 bool queue_await(Queue *queue, Arena *arena, const char *id, Wait wait, Job *job, Error *error);
+bool queue_await_batch(Queue *queue, Arena *arena, const char *id, Wait wait, Batch *batch, Error *error);
 JobProgress queue_progress(Queue *queue, const Job *job);
 
 /* For workers */
 
 Employer queue_employer(Queue *queue);
+
+/* Wakes a chore whenever jobs are queued. Call before any other thread can queue one. */
+void queue_tell(Queue *queue, Chore *listener);
+/* Starts a job, or with a NULL id the oldest, for a worker that may be silent for `patience` seconds. The
+ * lease is left alone if that job is not queued. */
+bool queue_grant(Queue *queue, Arena *arena, const char *id, double patience, Lease *lease, Error *error);
+/* Takes jobs back from workers that have been silent for too long, or from all remote ones once the queue is
+ * closed. */
+bool queue_expire_leases(Queue *queue, Arena *arena, Error *error);

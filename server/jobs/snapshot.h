@@ -4,9 +4,16 @@
 #include "api/task.h"
 #include "store/job_table.h"
 
-/* Decodes and validates a request, and collects its text and every document that it names. */
-bool snapshot_take(Arena *arena, Document request, const Library *library, Task *task, JobInputs *inputs,
-                   Error *error);
+/* The kind of the input that is the request itself. */
+#define REQUEST_INPUT "request"
+
+/* -1 if there is none. */
+int inputs_find(JobInputs inputs, const char *kind, const char *id);
+
+/* Decodes and validates a request, and collects its text and every document that it names. A variant, which
+ * may be NULL, is merged into it first. */
+bool snapshot_take(Arena *arena, Document request, const char *variant, const Library *library, Task *task,
+                   JobInputs *inputs, Error *error);
 
 /* Decodes a stored job's request again, from its copies alone. */
 bool snapshot_restore(Arena *arena, JobInputs inputs, Task *task, Error *error);

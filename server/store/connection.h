@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdlib.h>
 
 #include "base/arena.h"
 
@@ -27,6 +28,10 @@ typedef struct {
 
 static inline const char **row_at(ResultRows rows, int index) {
     return rows.cells + (ptrdiff_t)index * rows.width;
+}
+
+static inline int cell_int(const char *cell) {
+    return (int)strtol(cell, NULL, 10);
 }
 
 /* The file must exist, and the connection be zeroed. Close it even if this fails. */

@@ -9,6 +9,8 @@ typedef struct Database Database;
 Database *database_open(const char *path, Error *error);
 void database_close(Database *database);
 
+typedef LIST(Statement) Statements;
+
 /* Never waits for a writer. */
 bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error);
 

@@ -1,7 +1,7 @@
 #include "store/job_table.h"
 
 #include <stdio.h>
-#include <stdlib.h>
+#include <string.h>
 
 #include "bounds.h"
 #include "store/documents.h"
@@ -9,51 +9,72 @@
 const char *const JOB_STATE_NAMES[JOB_STATE_COUNT] = {"queued", "running", "succeeded", "failed",
                                                       "cancelled"};
 
-#define COLUMNS "seq, id, type, state, created, started, ended, error, pointer"
-#define END_AS(state) "UPDATE jobs SET state = '" state "', ended = " SQL_NOW
-#define IF_RUNNING " WHERE id = ?1 AND state = 'running' RETURNING " COLUMNS
+#define IF_RUNNING " WHERE id = ?1 AND state = 'running' RETURNING " JOB_COLUMNS
 
-enum { RESULT_COLUMN = 9 };
+enum { RESULT_COLUMN = 11 };
 
 Job job_at(Jobs rows, int index) {
     const char **row = row_at(rows, index);
     const JobState state = (JobState)names_find(NAMES(JOB_STATE_NAMES, JOB_STATE_COUNT), row[3]);
-    return (Job){row[1], row[2], state,
-                 row[4], row[5], row[6],
-                 row[7], row[8], rows.width > RESULT_COLUMN ? row[RESULT_COLUMN] : NULL};
+    return (Job){row[1],
+                 row[2],
+                 state,
+                 row[4],
+                 row[5],
+                 row[6],
+                 row[7],
+                 row[8],
+                 row[9],
+                 row[10],
+                 rows.width > RESULT_COLUMN ? row[RESULT_COLUMN] : NULL};
 }
 
 static bool explain_missing(const char *id, Error *error) {
     return error_set(error, ERROR_NOT_FOUND, "unknown job '%.64s'; GET /v1/jobs lists them", id);
 }
 
-bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, Receipt receipt, int max_queued,
-                Error *error) {
-    Statement *statements = NEW(arena, Statement, 2 + inputs.count);
-    statements[0] =
-        (Statement){"INSERT INTO jobs (id, type, created) SELECT ?1, ?2, " SQL_NOW
-                    " WHERE (SELECT count(*) FROM jobs WHERE state = 'queued') < CAST(?3 AS INTEGER)"
-                    " RETURNING " COLUMNS,
-                    {job->id, job->type, arena_printf(arena, "%d", max_queued)}};
-    for (int i = 0; i < inputs.count; i++) {
-        const JobInput *input = &inputs.items[i];
-        statements[1 + i] =
+void job_add_insertion(Arena *arena, const NewJob *job, Statements *statements) {
+    *PUSH(arena, *statements) = (Statement){
+        "INSERT INTO jobs (id, type, created) VALUES (?1, ?2, " SQL_NOW ")", {job->id, job->type}};
+    for (int i = 0; i < job->inputs.count; i++) {
+        const JobInput *input = &job->inputs.items[i];
+        *PUSH(arena, *statements) =
             (Statement){"INSERT INTO job_inputs VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING",
                         {job->id, input->kind, input->id, input->text}};
     }
-    statements[1 + inputs.count] = receipt_insertion(receipt, job->id);
-    ResultRows rows;
-    if (!database_write(database, arena, statements, 2 + inputs.count, &rows, error))
-        return false;
-    if (!rows.count)
-        return error_set(error, ERROR_BUSY, "the queue is full, with %d jobs; wait for some, or cancel them",
-                         max_queued);
-    *job = job_at(rows, 0);
-    return true;
+}
+
+bool jobs_insert(Database *database, Arena *arena, Statements statements, int count, int max_queued,
+                 Error *error) {
+    if (count > max_queued)
+        return error_set(error, ERROR_TOO_LARGE,
+                         "the queue holds only %d jobs; post fewer, or raise --max-queue", max_queued);
+    Statement *guarded = RESERVE(arena, Statement, 1 + statements.count);
+    guarded[0] = (Statement){
+        "SELECT 1 WHERE (SELECT count(*) FROM jobs WHERE state = 'queued') <= CAST(?1 AS INTEGER)",
+        {arena_printf(arena, "%d", max_queued - count)}};
+    memcpy(guarded + 1, statements.items, (size_t)statements.count * sizeof *guarded);
+    ResultRows room;
+    return database_write(database, arena, guarded, 1 + statements.count, &room, error) &&
+           (room.count ||
+            error_set(error, ERROR_BUSY, "the queue is full, at %d jobs; wait for some, or cancel them",
+                      max_queued));
+}
+
+bool job_insert(Database *database, Arena *arena, const NewJob *job, Receipt receipt, int max_queued,
+                Error *error) {
+    Statements statements = {0};
+    job_add_insertion(arena, job, &statements);
+    *PUSH(arena, statements) = receipt_insertion(receipt, job->id);
+    return jobs_insert(database, arena, statements, 1, max_queued, error);
 }
 
 bool job_inputs(Database *database, Arena *arena, const char *id, JobInputs *inputs, Error *error) {
-    const Statement select = {"SELECT kind, id, body FROM job_inputs WHERE job = ?1", {id}};
+    const Statement select = {
+        "SELECT own.kind, own.id, ifnull(shared.body, own.body) FROM job_inputs AS own"
+        " LEFT JOIN batch_inputs AS shared ON shared.batch = (SELECT batch FROM batch_jobs WHERE job = ?1)"
+        " AND shared.kind = own.kind AND shared.id = own.id WHERE own.job = ?1",
+        {id}};
     ResultRows rows;
     if (!database_read(database, arena, select, &rows, error))
         return false;
@@ -67,21 +88,21 @@ bool job_claim(Database *database, Arena *arena, const char *id, Jobs *changed, 
     const Statement claim = {"UPDATE jobs SET state = 'running', starts = starts + 1, started = " SQL_NOW
                              " WHERE +state = 'queued' AND id = ifnull(?1,"
                              " (SELECT id FROM jobs WHERE state = 'queued' ORDER BY seq LIMIT 1))"
-                             " RETURNING " COLUMNS,
+                             " RETURNING " JOB_COLUMNS,
                              {id}};
     return database_write_lightly(database, arena, claim, changed, error);
 }
 
 bool job_succeed(Database *database, Arena *arena, const char *id, const char *result,
                  const NewDocument *product, Jobs *changed, Error *error) {
-    const Statement statements[] = {{END_AS("succeeded") ", result = ?2" IF_RUNNING, {id, result}},
+    const Statement statements[] = {{END_JOBS_AS("succeeded") ", result = ?2" IF_RUNNING, {id, result}},
                                     documents_insertion(product)};
     return database_write(database, arena, statements, product->id ? 2 : 1, changed, error);
 }
 
 bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Jobs *changed,
               Error *error) {
-    const Statement fail = {END_AS("failed") ", error = ?2, pointer = nullif(?3, '')" IF_RUNNING,
+    const Statement fail = {END_JOBS_AS("failed") ", error = ?2, pointer = nullif(?3, '')" IF_RUNNING,
                             {id, cause->message, cause->path}};
     return database_write(database, arena, &fail, 1, changed, error);
 }
@@ -103,14 +124,13 @@ bool job_retry(Database *database, Arena *arena, const char *id, Jobs *changed, 
     const Statement retry = {
         "UPDATE jobs SET state = " IF_SPENT("'failed'", "'queued'") ", started = " IF_SPENT("started", "NULL")
         ", ended = " IF_SPENT(SQL_NOW, "NULL") ", error = " IF_SPENT(SPENT_ERROR, "NULL")
-        " WHERE state = 'running' AND id = ifnull(?1, id) RETURNING " COLUMNS, {id, most}};
+        " WHERE state = 'running' AND id = ifnull(?1, id) RETURNING " JOB_COLUMNS, {id, most}};
     // clang-format on
     return database_write(database, arena, &retry, 1, changed, error);
 }
 
 bool job_cancel(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
-    const Statement cancel = {END_AS("cancelled") " WHERE id = ?1 AND ended IS NULL RETURNING " COLUMNS,
-                              {id}};
+    const Statement cancel = {CANCEL_JOBS(" WHERE id = ?1"), {id}};
     return database_write(database, arena, &cancel, 1, changed, error);
 }
 
@@ -128,7 +148,8 @@ bool jobs_prune(Database *database, Arena *arena, double days, int *deleted, Err
 bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error *error) {
     ResultRows rows;
     if (!database_read(database, arena,
-                       (Statement){"SELECT " COLUMNS ", result FROM jobs WHERE id = ?1", {id}}, &rows, error))
+                       (Statement){"SELECT " JOB_COLUMNS ", result FROM jobs WHERE id = ?1", {id}}, &rows,
+                       error))
         return false;
     if (!rows.count)
         return explain_missing(id, error);
@@ -137,18 +158,41 @@ bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error 
 }
 
 bool job_list(Database *database, Arena *arena, JobState state, Page *page, Jobs *jobs, Error *error) {
-    Statement select = {.sql = "SELECT " COLUMNS " FROM jobs WHERE" PAGE_CLAUSE};
+    Statement select = {.sql = "SELECT " JOB_COLUMNS " FROM jobs WHERE" PAGE_CLAUSE};
     if (state != JOB_STATE_COUNT)
-        select = (Statement){"SELECT " COLUMNS " FROM jobs WHERE state = ?3 AND" PAGE_CLAUSE,
+        select = (Statement){"SELECT " JOB_COLUMNS " FROM jobs WHERE state = ?3 AND" PAGE_CLAUSE,
                              {[2] = JOB_STATE_NAMES[state]}};
     return database_read_page(database, arena, select, page, jobs, error);
 }
 
-bool job_count(Database *database, Arena *arena, JobState state, int *count, Error *error) {
-    const Statement select = {"SELECT count(*) FROM jobs WHERE state = ?1", {JOB_STATE_NAMES[state]}};
+bool job_count(Database *database, Arena *arena, JobState state, long long last, int *count, Error *error) {
+    const Statement select = {"SELECT count(*) FROM jobs WHERE state = ?1 AND seq <= CAST(?2 AS INTEGER)",
+                              {JOB_STATE_NAMES[state], arena_printf(arena, "%lld", last)}};
     ResultRows rows;
     if (!database_read(database, arena, select, &rows, error))
         return false;
-    *count = (int)strtol(rows.cells[0], NULL, 10);
+    *count = cell_int(rows.cells[0]);
+    return true;
+}
+
+bool job_next_queued(Database *database, Arena *arena, long long *last, Names *ids, Error *error) {
+    const Statement select = {"SELECT id, seq FROM jobs WHERE state = 'queued' AND seq > CAST(?1 AS INTEGER)"
+                              " ORDER BY seq LIMIT 1000",
+                              {arena_printf(arena, "%lld", *last)}};
+    ResultRows rows;
+    if (!database_read(database, arena, select, &rows, error))
+        return false;
+    *ids = (Names){rows.cells, (size_t)rows.width * sizeof *rows.cells, rows.count};
+    if (rows.count)
+        *last = strtoll(row_at(rows, rows.count - 1)[1], NULL, 10);
+    return true;
+}
+
+bool job_stream_name(Database *database, Arena *arena, const char **name, Error *error) {
+    ResultRows rows;
+    if (!database_read(database, arena, (Statement){.sql = "SELECT 'costate_' || id FROM identity"}, &rows,
+                       error))
+        return false;
+    *name = rows.cells[0];
     return true;
 }

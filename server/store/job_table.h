@@ -17,14 +17,15 @@ typedef struct {
     JobState state;
     const char *created, *started, *ended;
     const char *error, *pointer;
-    const char *result; /* JSON */
+    const char *batch;
+    const char *variant, *result; /* JSON */
 } Job;
 
 static inline bool job_has_ended(const Job *job) {
     return job->state > JOB_RUNNING;
 }
 
-/* A job's request, or its copy of a document. */
+/* A job's request, or its copy of a document. An empty text stands for the one that its batch has. */
 typedef struct {
     const char *kind, *id, *text;
 } JobInput;
@@ -35,9 +36,20 @@ typedef ResultRows Jobs;
 
 Job job_at(Jobs jobs, int index);
 
-/* Fills in the rest of a job that has its id and type. ERROR_BUSY when `max_queued` are waiting. */
-bool job_insert(Database *database, Arena *arena, Job *job, JobInputs inputs, Receipt receipt, int max_queued,
+typedef struct {
+    const char *id, *type;
+    JobInputs inputs;
+    const char *variant; /* in a batch */
+} NewJob;
+
+/* ERROR_BUSY if more than `max_queued` would be waiting. */
+bool job_insert(Database *database, Arena *arena, const NewJob *job, Receipt receipt, int max_queued,
                 Error *error);
+/* The two halves of that, for a transaction that inserts `count` jobs. */
+void job_add_insertion(Arena *arena, const NewJob *job, Statements *statements);
+bool jobs_insert(Database *database, Arena *arena, Statements statements, int count, int max_queued,
+                 Error *error);
+
 /* None once the job has ended. */
 bool job_inputs(Database *database, Arena *arena, const char *id, JobInputs *inputs, Error *error);
 
@@ -65,4 +77,17 @@ bool jobs_prune(Database *database, Arena *arena, double days, int *deleted, Err
 bool job_find(Database *database, Arena *arena, const char *id, Job *job, Error *error);
 /* Without results. A `state` of JOB_STATE_COUNT lists all. */
 bool job_list(Database *database, Arena *arena, JobState state, Page *page, Jobs *jobs, Error *error);
-bool job_count(Database *database, Arena *arena, JobState state, int *count, Error *error);
+
+/* Jobs are numbered in the order of their arrival. This counts those up to `last`. */
+bool job_count(Database *database, Arena *arena, JobState state, long long last, int *count, Error *error);
+/* The ids of some queued jobs that follow `*last`, which it moves on. */
+bool job_next_queued(Database *database, Arena *arena, long long *last, Names *ids, Error *error);
+/* A name that no other database's jobs are published under. */
+bool job_stream_name(Database *database, Arena *arena, const char **name, Error *error);
+
+/* SQL that batch_table.c shares. A result may follow the columns. */
+#define JOB_COLUMNS                                                   \
+    "seq, id, type, state, created, started, ended, error, pointer, " \
+    "(SELECT batch FROM batch_jobs WHERE job = id), (SELECT variant FROM batch_jobs WHERE job = id)"
+#define END_JOBS_AS(state) "UPDATE jobs SET state = '" state "', ended = " SQL_NOW
+#define CANCEL_JOBS(which) END_JOBS_AS("cancelled") which " AND ended IS NULL RETURNING " JOB_COLUMNS

@@ -55,6 +55,41 @@ static const char *const MIGRATIONS[] = {
     "  created TEXT NOT NULL);"
     "CREATE INDEX receipts_by_age ON receipts (created);"
     "CREATE INDEX jobs_by_end ON jobs (ended) WHERE ended IS NOT NULL;",
+
+    "CREATE TABLE identity (id TEXT NOT NULL);"
+    "INSERT INTO identity VALUES (lower(hex(randomblob(8))));"
+
+    "CREATE TABLE batches ("
+    "  seq INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  created TEXT NOT NULL,"
+    "  size INTEGER NOT NULL,"
+    "  succeeded INTEGER NOT NULL DEFAULT 0,"
+    "  failed INTEGER NOT NULL DEFAULT 0,"
+    "  cancelled INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE batch_jobs ("
+    "  job TEXT PRIMARY KEY REFERENCES jobs (id) ON DELETE CASCADE,"
+    "  batch TEXT NOT NULL REFERENCES batches (id),"
+    "  variant TEXT NOT NULL);"
+    "CREATE INDEX batch_jobs_by_batch ON batch_jobs (batch);"
+    /* What an unfinished batch's jobs share. */
+    "CREATE TABLE batch_inputs ("
+    "  batch TEXT NOT NULL REFERENCES batches (id) ON DELETE CASCADE,"
+    "  kind TEXT NOT NULL,"
+    "  id TEXT NOT NULL,"
+    "  body TEXT NOT NULL,"
+    "  PRIMARY KEY (batch, kind, id));"
+    "CREATE TRIGGER count_ending AFTER UPDATE OF ended ON jobs WHEN old.ended IS NULL AND new.ended IS NOT "
+    "NULL"
+    "  BEGIN UPDATE batches SET succeeded = succeeded + (new.state = 'succeeded'),"
+    "    failed = failed + (new.state = 'failed'), cancelled = cancelled + (new.state = 'cancelled')"
+    "    WHERE id = (SELECT batch FROM batch_jobs WHERE job = new.id); END;"
+    "CREATE TRIGGER drop_batch_inputs AFTER UPDATE ON batches"
+    "  WHEN new.succeeded + new.failed + new.cancelled = new.size"
+    "  BEGIN DELETE FROM batch_inputs WHERE batch = new.id; END;"
+    "CREATE TRIGGER drop_empty_batch AFTER DELETE ON batch_jobs"
+    "  WHEN NOT EXISTS (SELECT 1 FROM batch_jobs WHERE batch = old.batch)"
+    "  BEGIN DELETE FROM batches WHERE id = old.batch; END;",
 };
 
 static bool read_integer(Connection *connection, const char *sql, int *value, Error *error) {

@@ -7,7 +7,9 @@ import pytest
 from harness import wait_until
 from samples import SLIDER, TRACKER, linear_network
 
-CREATIONS = {"jobs": {"type": "plan", "system": SLIDER}, "systems": SLIDER, "datasets": {"t": [0, 1], "x": [1, 2]},
+CREATIONS = {"jobs": {"type": "plan", "system": SLIDER}, "systems": SLIDER,
+             "batches": {"request": {"type": "plan", "system": SLIDER}, "sweep": {"steps": [1, 2]}},
+             "datasets": {"t": [0, 1], "x": [1, 2]},
              "models": linear_network(1), "controllers": {"system": TRACKER, "steps": 5}}
 
 

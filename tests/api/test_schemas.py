@@ -6,8 +6,9 @@ import re
 import pytest
 from jsonschema import Draft202012Validator, RefResolver
 
-from harness import ROOT
-from samples import SLIDER, TANK, TRACKER, linear_network, tank_log
+from cluster import Nats
+from harness import ROOT, Daemon
+from samples import ENDLESS, SLIDER, TANK, TRACKER, linear_network, tank_log
 
 NONSENSE = "zzzzzzzzzzzz"
 SCHEMAS = ROOT / "schemas"
@@ -41,6 +42,16 @@ JOBS = [
 
 
 @pytest.fixture(scope="module")
+def daemon(tmp_path_factory):
+    """One that remote workers may call."""
+    folder = tmp_path_factory.mktemp("daemon")
+    with Nats(folder) as nats:
+        started = Daemon(folder).start("--workers", 1, "--nats", nats.url)
+        yield started
+        started.stop()
+
+
+@pytest.fixture(scope="module")
 def calls(daemon):
     """Valid calls, as (method, path, body, reply)."""
     made = []
@@ -49,7 +60,7 @@ def calls(daemon):
         reply = daemon.request(method, path, body)
         assert reply.status < 300, reply.body
         made.append((method, path, body, reply))
-        return reply.json
+        return reply.body and reply.json
 
     results = [call("POST", "/v1/jobs?wait=30", job)["result"] for job in JOBS]
     policy = "/v1/policies/" + results[4]["policy"]
@@ -62,9 +73,19 @@ def calls(daemon):
     call("POST", "/v1/datasets", {"data": RUN} | labels)
     call("POST", "/v1/models", NETWORK | labels | {"inputs": [], "residual": False})
     daemon.upload(tank_log(0.2))
-    for path in ("systems", "datasets", "models", "controllers", "policies", "jobs"):
+    call("POST", "/v1/batches?wait=30", {"request": JOBS[5], "cases": [{}]})
+    version = "?version=" + call("GET", "/healthz")["version"]
+    call("GET", "/v1/queue" + version)
+    busy, job = daemon.submit(ENDLESS), daemon.submit(JOBS[5])
+    lease = call("POST", f"{job}/lease{version}")
+    call("GET", job + "/inputs")
+    call("POST", job + "/progress", lease | {"progress": {"fraction": 0.5}})
+    call("GET", job)
+    call("POST", job + "/end", lease | {"error": "no", "pointer": "/steps",
+                                        "product": {"kind": "model", "id": "m", "text": "{}", "summary": "{}"}})
+    call("POST", busy + "/cancel")
+    for path in ("systems", "datasets", "models", "controllers", "policies", "jobs", "batches"):
         call("GET", "/v1/" + path)
-    call("GET", "/healthz")
     return made
 
 
@@ -129,12 +150,10 @@ def test_results_have_every_field_of_their_schemas(daemon, calls):
     schemas = named_objects(contract, closed=False)
     unseen = {(name, field) for name, schema in schemas.items() for field in schema["properties"]}
     for method, url, _, reply in calls:
-        content = contract.operation(method, url)["responses"][str(reply.status)]["content"]
-        for schema, _, value in contract.objects(content["application/json"]["schema"], reply.json):
+        content = contract.operation(method, url)["responses"][str(reply.status)].get("content")
+        for schema, _, value in contract.objects(content["application/json"]["schema"], reply.json) if content else ():
             unseen -= {(name, field) for name in schemas if schemas[name] is schema for field in value}
-    # Problems, running jobs and failed fields pass through the harness in other tests.
-    assert {name for name, _ in unseen} == {"Problem", "Progress", "Job"}, unseen
-    assert {field for name, field in unseen if name == "Job"} == {"pointer"}
+    assert {name for name, _ in unseen} == {"Problem"}, unseen  # the harness requires all of its fields
 
 
 def test_routes_and_their_query_parameters_are_those_described(daemon):

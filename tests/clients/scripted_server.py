@@ -1,6 +1,5 @@
 """A loopback server that misbehaves to order, for what the real daemon cannot be made to do."""
 import socket
-import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,13 +36,11 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def scripted(*script: object, tls: ssl.SSLContext | None = None) -> Iterator[ThreadingHTTPServer]:
+def scripted(*script: object) -> Iterator[ThreadingHTTPServer]:
     """Gives each request the next reply. The server has its `url`, and the requests that it has `seen`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.script, server.seen = list(script), []
-        server.url = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
+        server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.005,)).start()
         try:
             yield server

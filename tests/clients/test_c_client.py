@@ -1,12 +1,11 @@
 """The C library, as a user builds against it: through its header, its archive and its pkg-config file."""
 import json
 import shutil
-import ssl
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, PROGRAM, ROOT, environment
+from harness import PATIENCE, PROGRAM, ROOT, environment, make_certificate
 from scripted_server import DROP, STALL, closed_port, scripted
 
 BUILD = Path(PROGRAM).parent
@@ -169,15 +168,11 @@ def test_a_socket_and_a_token(own, drive, tmp_path):
     assert "line break" in drive(url, *request, COSTATE_TOKEN="a\r\nb")[0][3]
 
 
-def test_https_needs_a_trusted_certificate(drive, tmp_path):
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext",
-                    "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate], check=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    with scripted("{}", tls=context) as server:
-        assert drive(server.url, *HEALTH)[0][0] == "tls" and not server.seen
-        assert drive(server.url, *HEALTH, COSTATE_CA_FILE=str(certificate))[0][0] == "ok"
+def test_https_needs_a_trusted_certificate(drive, own, tmp_path):
+    certificate, key = make_certificate(tmp_path)
+    url = own.start("--tls-cert", certificate, "--tls-key", key).url.replace("http", "https")
+    assert drive(url, *HEALTH)[0][0] == "tls"
+    assert drive(url, *HEALTH, COSTATE_CA_FILE=str(certificate))[0][0] == "ok"
 
 
 def test_no_daemon_or_no_url(drive):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, PROGRAM, ROOT, SANITIZER_REPORT, environment, wait_until
+from samples import ENDLESS
 from scripted_server import DROP, closed_port, scripted
 
 CLI = str(Path(PROGRAM).with_name("costate"))
@@ -331,3 +332,13 @@ def test_the_manuals_have_every_command_and_option(costate, daemon):
     for manual in ("clients/cli/costate.1", "docs/cli.md"):
         text = (ROOT / manual).read_text().replace("\\-", "-")
         assert [word for word in {*commands, *re.findall(r"--\w+", helps)} if word not in text] == []
+
+
+def test_batches(costate):
+    sweep = {"request": {"type": "plan", "system": "van_der_pol"}, "sweep": {"steps": [20, 30]}}
+    batch = costate("batches", "add", "-", input=json.dumps(sweep)).strip()
+    assert [len(job["result"]["time"]) for job in costate.json("batches", "wait", batch)["jobs"]] == [21, 31]
+    assert batch in costate("batches") and costate.summary("batches", "show", batch)["succeeded"] == "2"
+    endless = costate("batches", "add", "-", input=json.dumps({"request": ENDLESS, "cases": [{}]})).strip()
+    assert costate("batches", "cancel", endless) == f"{endless} cancelled\n"
+    assert costate.run("batches", "wait", endless)[0] == 1

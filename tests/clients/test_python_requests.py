@@ -12,7 +12,7 @@ import pytest
 
 from harness import wait_until
 from python_support import costate, refused
-from samples import ENDLESS, SLIDER, TANK, TRACKER, linear_network
+from samples import ENDLESS, FIT_LEAK, SLIDER, TANK, TRACKER, linear_network, tank_log
 
 
 @pytest.fixture
@@ -218,3 +218,18 @@ def test_lists_page(own, monkeypatch):
     client = costate.Client(own.start().url)
     ids = [client.models.add(linear_network(gain)) for gain in range(5)]
     assert [summary["id"] for summary in client.models] == ids[::-1]
+
+
+def test_batches(client, tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text(tank_log(0.5))
+    fits = client.batches.submit("train", system=TANK, dataset=log, model=FIT_LEAK["model"],
+                                 sweep={"seed": np.arange(2)}).wait()
+    assert [job.variant for job in fits] == [{"seed": 0}, {"seed": 1}]
+    assert [job.wait().parameters["leak"] for job in fits] == pytest.approx([0.5, 0.5], rel=1e-3)
+
+    endless = client.batches.submit(**ENDLESS, cases=[{}, {"seed": 1}])
+    with refused("still running"):
+        endless.wait(timeout=0)
+    client.batches.get(endless.id).cancel()
+    assert [job.state for job in endless.wait()] == ["cancelled"] * 2 and endless.progress == {"fraction": 1}

@@ -3,6 +3,7 @@
     plan = costate.Client().plan("cart_pole")
     plan.status, plan.controls["force"]
 """
+from .batches import Batch
 from .client import Client
 from .controllers import Controller
 from .errors import Error
@@ -12,5 +13,5 @@ from .results import (ClosedLoop, Dataset, Plan, Prediction, Result, Sample, Sim
                       VectorField)
 
 __version__ = "0.1.0"
-__all__ = ["Client", "ClosedLoop", "Controller", "Dataset", "Error", "Job", "Plan", "Prediction", "Result", "Sample",
-           "Simulation", "Step", "Training", "Trajectory", "VectorField", "from_torch"]
+__all__ = ["Batch", "Client", "ClosedLoop", "Controller", "Dataset", "Error", "Job", "Plan", "Prediction", "Result",
+           "Sample", "Simulation", "Step", "Training", "Trajectory", "VectorField", "from_torch"]

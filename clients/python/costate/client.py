@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, cast
 
+from .batches import Batches
 from .bounds import bounds_of
 from .controllers import Controllers
 from .jobs import Jobs
@@ -35,6 +36,7 @@ class Client:
         self.policies = Policies(self._transport)
         self.controllers = Controllers(self._transport)
         self.jobs = Jobs(self._transport, progress)
+        self.batches = Batches(self._transport, progress)
 
     def __repr__(self) -> str:
         return f"<Client {self._transport.url}>"

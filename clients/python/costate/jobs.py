@@ -3,9 +3,9 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 from .bounds import Bounds, bounds_of
 from .errors import Error
@@ -20,22 +20,24 @@ RESULTS: dict[str, type[Result]] = {
     "predict": Prediction, "vector_field": VectorField}
 BAR_SECONDS = 0.25  # between looks at a job with a progress bar
 QUIET_SECONDS = 30
+Self = TypeVar("Self", bound="Work")
 
 
-class Job(Handle):
-    """`state` and `progress` are as last seen; `refresh`, `wait` and `cancel` look again."""
+class Work(Handle):
+    """A job or a batch. `state` and `progress` are as last seen; `refresh`, `wait` and `cancel` look again."""
 
-    def __init__(self, transport: Transport, document: Json, show_progress: bool | None,
-                 find_bounds: Callable[[], Bounds] = dict) -> None:
+    kind: ClassVar[str]
+    type: str
+    _query: ClassVar[dict[str, str]] = {}
+
+    def __init__(self, transport: Transport, document: Json, show_progress: bool | None) -> None:
         self.id: str = document["id"]
-        self.type: str = document["type"]
         self.document = document
         self._transport = transport
         self._show_progress = show_progress
-        self._find_bounds = find_bounds
 
     def __repr__(self) -> str:
-        return f"<Job {self.id}: {self.type}, {self.state}>"
+        return f"<{self.id}: {self.type}, {self.state}>"
 
     @property
     def state(self) -> str:
@@ -49,17 +51,17 @@ class Job(Handle):
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
 
-    def refresh(self, wait: float = 0) -> "Job":
-        """Looks again, as soon as the job has ended or `wait` seconds have passed."""
-        self.document = self._transport.call("GET", path_of("jobs", self.id, wait=f"{wait:.3f}"), wait=wait)
+    def refresh(self: Self, wait: float = 0) -> Self:
+        """Looks again, as soon as it has ended or `wait` seconds have passed."""
+        path = path_of(self.kind, self.id, wait=f"{wait:.3f}", **self._query)
+        self.document = self._transport.call("GET", path, wait=wait)
         return self
 
     def cancel(self) -> None:
         """Does nothing to a job that has ended."""
-        self.document = self._transport.call("POST", path_of("jobs", self.id, "cancel"))
+        self.document = self._transport.call("POST", path_of(self.kind, self.id, "cancel", **self._query))
 
-    def wait(self, timeout: float = math.inf) -> Any:
-        """The result, as from the client's method of the job's type. Ctrl-C cancels the job; a timeout does not."""
+    def _await(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         bar = ProgressBar(self._show_progress)
         try:
@@ -68,15 +70,27 @@ class Job(Handle):
                 if not self.refresh(min(left, QUIET_SECONDS if bar.hidden else BAR_SECONDS)).ended:
                     if time.monotonic() >= deadline:
                         raise Error(f"{self.id} is still {self.state} after {timeout} s")
-                    bar.show(self.document)
+                    bar.show(self.type, self.state, self.progress)
         except KeyboardInterrupt:
             self.cancel()
             raise
         finally:
-            bar.close(self.document)
-        return self._result()
+            bar.close(self.type, self.state, self.progress)
 
-    def _result(self) -> Result:
+
+class Job(Work):
+    kind = "jobs"
+
+    def __init__(self, transport: Transport, document: Json, show_progress: bool | None,
+                 find_bounds: Callable[[], Bounds] = dict) -> None:
+        super().__init__(transport, document, show_progress)
+        self.type = document["type"]
+        self.variant: Json | None = document.get("variant")
+        self._find_bounds = find_bounds
+
+    def wait(self, timeout: float = math.inf) -> Any:
+        """The result, as from the client's method of the job's type. Ctrl-C cancels the job; a timeout does not."""
+        self._await(timeout)
         if self.state == "cancelled":
             raise Error(f"{self.id} was cancelled")
         if self.state == "failed":
@@ -85,22 +99,39 @@ class Job(Handle):
         return kind(reply, self._find_bounds) if issubclass(kind, Trajectory) else kind(reply)
 
 
-class Jobs(Store):
-    kind = "jobs"
+class Queue(Store):
+    """What jobs and batches are submitted to."""
 
     def __init__(self, transport: Transport, show_progress: bool | None) -> None:
         super().__init__(transport)
         self._show_progress = show_progress
 
-    def submit(self, type: str, **fields: Any) -> Job:
-        """Queues a request, and returns at once. The fields are those of the client's method called `type`."""
+    @contextmanager
+    def _request(self, type: str, fields: dict[str, Any]) -> Iterator[Json]:
         with ExitStack() as uploads:
             dataset = fields.get("dataset")
             if isinstance(dataset, (list, tuple)):
                 fields["dataset"] = [self._data_argument(data, uploads) for data in dataset]
             elif dataset is not None:
                 fields["dataset"] = self._data_argument(dataset, uploads)
-            body = encode({"type": type, **fields})
+            yield {"type": type, **fields}
+
+    def _data_argument(self, data: Any, uploads: ExitStack) -> Any:
+        """A file is stored only until the job has its own copy. A string is a path if no id could look like it."""
+        if isinstance(data, os.PathLike) or isinstance(data, str) and not data.isidentifier():
+            datasets = Datasets(self._transport)
+            data = datasets.add(data)
+            uploads.callback(datasets.delete, data.id)
+        return data if isinstance(data, (str, Handle)) else data_of(data)
+
+
+class Jobs(Queue):
+    kind = "jobs"
+
+    def submit(self, type: str, **fields: Any) -> Job:
+        """Queues a request, and returns at once. The fields are those of the client's method called `type`."""
+        with self._request(type, fields) as request:
+            body = encode(request)
             document = self._create(body)
         find_bounds: Callable[[], Bounds] = partial(bounds_of, self._transport, body)
         if type == "closed_loop":
@@ -113,11 +144,3 @@ class Jobs(Store):
     def in_state(self, state: str) -> Iterator[Json]:
         """Summaries of those that are `queued`, `running`, `succeeded`, `failed` or `cancelled`."""
         return self._list(state=state)
-
-    def _data_argument(self, data: Any, uploads: ExitStack) -> Any:
-        """A file is stored only until the job has its own copy. A string is a path if no id could look like it."""
-        if isinstance(data, os.PathLike) or isinstance(data, str) and not data.isidentifier():
-            datasets = Datasets(self._transport)
-            data = datasets.add(data)
-            uploads.callback(datasets.delete, data.id)
-        return data if isinstance(data, (str, Handle)) else data_of(data)

@@ -17,11 +17,10 @@ class ProgressBar:
     def hidden(self) -> bool:
         return self._visible is False or self._bar is not None and bool(self._bar.disable)
 
-    def show(self, job: Json) -> None:
+    def show(self, type: str, state: str, progress: Json) -> None:
         if self.hidden:
             return
-        progress = job["progress"]
-        label = progress.get("phase", job["state"])
+        label = progress.get("phase", state)
         if self._bar is None:
             from tqdm.auto import tqdm  # slow to import
             disable: Any = False if self._visible else None
@@ -29,12 +28,12 @@ class ProgressBar:
         self._bar.n = progress["fraction"]
         self._bar.set_description_str(label, refresh=False)
         if progress.get("objective") is not None:
-            objective = "cost" if job["type"] in ("plan", "closed_loop") else "loss"
+            objective = "cost" if type in ("plan", "closed_loop") else "loss"
             self._bar.set_postfix_str(f"iteration {progress['iteration']}, {objective} {progress['objective']:.4g}",
                                       refresh=False)
         self._bar.refresh()
 
-    def close(self, job: Json) -> None:
+    def close(self, type: str, state: str, progress: Json) -> None:
         if self._bar is not None:
-            self.show(job)
+            self.show(type, state, progress)
             self._bar.close()

@@ -1,0 +1,110 @@
+#include "remote/stream.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char CONSUMER[] = "workers";
+
+enum { PATIENCE_MS = 2000, PULL_MS = 1000, MOST_WORKERS = 100000 };
+/* After this, an id goes to another worker, in case the first died before it had the lease. */
+static const int64_t ACK_NANOSECONDS = 3000000000;
+
+/* The URL may hold a password, so no message names it. */
+static bool check(natsStatus status, const char *action, Error *error) {
+    const char *detail = nats_GetLastError(NULL), *words = detail ? strstr(detail, "): ") : NULL;
+    return status == NATS_OK || error_set(error, ERROR_RESOURCE, "NATS did not %s: %s", action,
+                                          words ? words + strlen("): ") : natsStatus_GetText(status));
+}
+
+bool streams_start(Error *error) {
+    return nats_Open(-1) == NATS_OK || error_set(error, ERROR_RESOURCE, "cannot start the NATS library");
+}
+
+void streams_stop(void) {
+    nats_CloseAndWait(PATIENCE_MS);
+}
+
+bool stream_open(Stream *stream, const char *url, const char *name, Error *error) {
+    snprintf(stream->name, sizeof stream->name, "%s", name);
+    natsOptions *options = NULL;
+    const bool opened = check(natsOptions_Create(&options), "start", error) &&
+                        check(natsOptions_SetURL(options, url), "take the URL", error) &&
+                        check(natsOptions_SetAllowReconnect(options, false), "start", error) &&
+                        check(natsOptions_SetSendAsap(options, true), "start", error) &&
+                        check(natsOptions_SetPingInterval(options, PATIENCE_MS), "start", error) &&
+                        check(natsConnection_Connect(&stream->connection, options), "answer", error) &&
+                        check(natsConnection_JetStream(&stream->jetstream, stream->connection,
+                                                       &(jsOptions){.Wait = PATIENCE_MS}),
+                              "start", error);
+    natsOptions_Destroy(options);
+    return opened;
+}
+
+void stream_close(Stream *stream) {
+    natsSubscription_Destroy(stream->subscription);
+    jsCtx_Destroy(stream->jetstream);
+    natsConnection_Destroy(stream->connection);
+    *stream = (Stream){0};
+}
+
+/* The daemon makes the consumer, because one that a subscription made is deleted with it. */
+bool stream_reset(Stream *stream, Error *error) {
+    jsStreamConfig queue;
+    jsStreamConfig_Init(&queue);
+    queue.Name = stream->name;
+    queue.Retention = js_WorkQueuePolicy;
+    queue.Storage = js_MemoryStorage;
+    jsConsumerConfig workers;
+    jsConsumerConfig_Init(&workers);
+    workers.Durable = CONSUMER;
+    workers.AckPolicy = js_AckExplicit;
+    workers.AckWait = ACK_NANOSECONDS;
+    workers.MaxWaiting = workers.MaxAckPending = MOST_WORKERS;
+    jsCtx *jetstream = stream->jetstream;
+    return check(js_AddStream(NULL, jetstream, &queue, NULL, NULL),
+                 "make a stream, which needs 'nats-server -js'", error) &&
+           check(js_AddConsumer(NULL, jetstream, stream->name, &workers, NULL, NULL), "make a consumer",
+                 error) &&
+           check(js_PurgeStream(jetstream, stream->name, NULL, NULL), "empty the stream", error);
+}
+
+bool stream_publish(Stream *stream, Names jobs, Error *error) {
+    for (int i = 0; i < jobs.count; i++) {
+        const char *id = names_at(jobs, i);
+        if (!check(js_PublishAsync(stream->jetstream, stream->name, id, (int)strlen(id), NULL), "take a job",
+                   error))
+            return false;
+    }
+    return check(js_PublishAsyncComplete(stream->jetstream, &(jsPubOptions){.MaxWait = PATIENCE_MS}),
+                 "take the jobs", error);
+}
+
+bool stream_depth(Stream *stream, int *depth, Error *error) {
+    jsConsumerInfo *info = NULL;
+    if (!check(js_GetConsumerInfo(&info, stream->jetstream, stream->name, CONSUMER, NULL, NULL),
+               "find the queue", error))
+        return false;
+    *depth = (int)(info->NumPending + info->NumAckPending);
+    jsConsumerInfo_Destroy(info);
+    return true;
+}
+
+bool stream_pull(Stream *stream, natsMsg **message, Error *error) {
+    jsSubOptions binding;
+    jsSubOptions_Init(&binding);
+    binding.Stream = stream->name;
+    binding.Consumer = CONSUMER;
+    if (!stream->subscription && !check(js_PullSubscribe(&stream->subscription, stream->jetstream, NULL,
+                                                         CONSUMER, NULL, &binding, NULL),
+                                        "find the daemon's queue", error))
+        return false;
+    natsMsgList list = {0};
+    const natsStatus status = natsSubscription_Fetch(&list, stream->subscription, 1, PULL_MS, NULL);
+    *message = NULL;
+    if (list.Count) {
+        *message = list.Msgs[0];
+        list.Msgs[0] = NULL;
+    }
+    natsMsgList_Destroy(&list);
+    return status == NATS_TIMEOUT || check(status, "give a job", error);
+}

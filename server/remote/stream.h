@@ -1,0 +1,37 @@
+/* A JetStream work queue of job ids. It is only a way to share out work: the database can always fill it
+ * again.
+ *
+ * Nothing here reconnects. After any failure, close the stream and open it afresh. */
+#pragma once
+
+#include <nats/nats.h>
+
+#include "jobs/employer.h"
+
+/* Starts out zeroed, which is closed. */
+typedef struct {
+    char name[ID_SIZE]; /* also its subject */
+    natsConnection *connection;
+    jsCtx *jetstream;
+    natsSubscription *subscription; /* a worker's */
+} Stream;
+
+/* Call once before any stream is opened, and the other after the last is closed. */
+bool streams_start(Error *error);
+void streams_stop(void);
+
+bool stream_open(Stream *stream, const char *url, const char *name, Error *error);
+void stream_close(Stream *stream);
+
+/* For the daemon */
+
+/* Makes the stream and its consumer if they are missing, and empties it. */
+bool stream_reset(Stream *stream, Error *error);
+bool stream_publish(Stream *stream, Names jobs, Error *error);
+/* The ids that no worker has acknowledged. */
+bool stream_depth(Stream *stream, int *depth, Error *error);
+
+/* For workers */
+
+/* Waits a moment for an id; `*message` is NULL if none came. Acknowledge it, and destroy it. */
+bool stream_pull(Stream *stream, natsMsg **message, Error *error);

@@ -1,0 +1,32 @@
+#include "work.h"
+
+#include "base/runtime.h"
+#include "http/access.h"
+#include "jobs/pool.h"
+#include "remote/agency.h"
+#include "runtime/log.h"
+#include "runtime/process.h"
+
+bool work(const Options *options, Error *error) {
+    Token token = {0};
+    if (options->workers == 0)
+        return error_set(error, ERROR_INVALID, "a worker needs --workers of 1 or more");
+    if (options->token_file && !token_load(options->token_file, &token, error))
+        return false;
+    const CostateOptions daemon = {options->server, token.size ? token.bytes : NULL,
+                                   .ca_file = options->ca_file};
+    Agency *agency = agency_open(options->nats, &daemon, options->workers + 1, error);
+    Priority priority = PRIORITY_INITIALIZER;
+    Pool *pool = agency ? pool_start(agency_employer(agency), options->workers, options_budget(options),
+                                     &priority, error)
+                        : NULL;
+    const bool started = pool != NULL;
+    if (started) {
+        LOG("started", LOG_TEXT("version", COSTATE_VERSION), LOG_NUMBER("workers", options->workers),
+            LOG_TEXT("simd", runtime_simd_name()));
+        process_await_stop();
+    }
+    pool_stop(pool);
+    agency_close(agency);
+    return started;
+}
