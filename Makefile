@@ -55,7 +55,7 @@ SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wild
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 
-sources = $(shell find solver server clients examples bench tests -name '$(1)' | sort)
+sources = $(shell find $(wildcard solver server clients examples bench tests) -name '$(1)' | sort)
 C_FILES = $(call sources,*.c)
 
 .PHONY: all clean setup demo test test-solver test-api lint tidy bench

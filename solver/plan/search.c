@@ -8,8 +8,9 @@
 #include "plan/rounding.h"
 #include "plan/transcription.h"
 
-enum { PATIENCE = 300, MOST_ESCAPES = 3 }; /* any one attempt may take this many iterations, or more */
-static const double NUDGE = 0.05, MET = 1e-6, PRICE = 100, CLOSE_MU = 1e-4;
+enum { PATIENCE = 300 }; /* any one attempt may take this many iterations, or more */
+enum { MOST_ESCAPES = 3, MOST_DETOURS = 3 };
+static const double NUDGE = 0.05, DETOUR = 0.25, MET = 1e-6, PRICE = 100, CLOSE_MU = 1e-4;
 
 static NlpSolver *const SOLVERS[SOLVER_COUNT] = {[SOLVER_RICCATI] = interior_solve,
                                                  [SOLVER_IPOPT] = ipopt_solve,
@@ -212,6 +213,21 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
                             .shelved = best->point};
 }
 
+/* Aimed straight at an obstacle, the closest plan stops in front of it, and no small step does better. A
+ * start that already lies to one side goes round. */
+static void try_detours(Search *search, Candidate *best, const double *guess) {
+    const int allowed = search->options.max_iterations;
+    for (int i = 0; i < MOST_DETOURS && !is_settled(search, best); i++) {
+        const ArenaMark mark = arena_mark(search->arena);
+        double *aside = COPY(search->arena, double, guess, search->shooting->program->first_value);
+        guess_perturb(search->shooting, DETOUR, &search->random, aside);
+        search->options.max_iterations = min_int(allowed, search->iterations + PATIENCE / 3);
+        try_from(search, best, aside, best->solver, IMPATIENT);
+        search->options.max_iterations = allowed;
+        arena_rewind(search->arena, mark);
+    }
+}
+
 static void recover(Search *search, Candidate *best, const double *guess) {
     const Solver solver = best->solver;
     /* States that agree with the controls are often a better start than straight lines. */
@@ -221,6 +237,8 @@ static void recover(Search *search, Candidate *best, const double *guess) {
     try_from(search, best, rolled, solver, IMPATIENT);
     if (!is_settled(search, best))
         try_closest(search, best, rolled);
+    if (best->relaxed && search->shooting->limits[TERM_PATH].count > 0)
+        try_detours(search, best, guess);
     if (is_settled(search, best) || solver != SOLVER_RICCATI)
         return;
 

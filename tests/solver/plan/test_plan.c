@@ -268,6 +268,20 @@ static void a_saddle_is_not_an_optimum(void **state) {
     }
 }
 
+static void an_obstacle_dead_ahead_is_passed(void **state) {
+    for (uint64_t seed = 0; seed < 4; seed++) {
+        PlanRequest request = request_for(
+            *state,
+            "state x initial=0 final=30; state y initial=0 final=0 min=-6 max=6; state h initial=0 final=0; "
+            "state v initial=5 min=0 max=12; control a min=-4 max=2; control d min=-0.5 max=0.5 rate=0.6; "
+            "rate x: v*cos(h); rate y: v*sin(h); rate h: v*tan(d)/2.7; rate v: a; "
+            "path: (x - 15)^2 + y^2 >= 2.5^2; running: a^2 + 10*d^2; horizon 6");
+        request.seed = seed;
+        const Trajectory path = solve_optimally(*state, &request).trajectory;
+        assert_close(fabs(path.states[path.nodes + path.nodes / 2]), 2.5, 0.01);
+    }
+}
+
 static void failures_are_explained(void **state) {
     const struct {
         const char *system;
@@ -380,6 +394,7 @@ int main(void) {
         ARENA_TEST(misleading_sizes_do_not_loosen_the_tolerance),
         ARENA_TEST(an_optimum_on_a_kink_is_found),
         ARENA_TEST(a_saddle_is_not_an_optimum),
+        ARENA_TEST(an_obstacle_dead_ahead_is_passed),
         ARENA_TEST(failures_are_explained),
         ARENA_TEST(limits_on_iterations_and_time_are_obeyed),
         ARENA_TEST(a_guess_chooses_the_valley_and_more_starts_find_the_deepest),
