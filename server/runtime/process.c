@@ -6,14 +6,16 @@
 
 #include "base/runtime.h"
 #include "format/json_read.h"
+#include "runtime/blocks.h"
 #include "runtime/log.h"
 
-/* By default glibc hands a request's arena back to the kernel, and the next request faults every page in
- * again: that costs more than a small plan. */
-static void keep_freed_memory(void) {
-    mallopt(M_MMAP_THRESHOLD, 32 << 20);
-    mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    mallopt(M_TOP_PAD, 4 << 20);
+static void bound_freed_memory(void) {
+#ifndef __SANITIZE_ADDRESS__ /* which must see each block freed */
+    arena_set_block_source(SPARE_BLOCKS);
+#endif
+    /* For the libraries. Left to adapt, each of glibc's heaps comes to keep 64 MB. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
 static sem_t stop_requested;
@@ -35,7 +37,7 @@ static void catch_signals(void) {
 
 bool process_start(const char *simd, Error *error) {
     catch_signals();
-    keep_freed_memory();
+    bound_freed_memory();
     json_start();
     return runtime_start(simd, error) && log_start(error);
 }

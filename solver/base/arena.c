@@ -139,6 +139,17 @@ static void *allocate(size_t bytes) {
     return memory;
 }
 
+static void deallocate(void *memory, size_t bytes) {
+    (void)bytes;
+    free(memory);
+}
+
+static BlockSource block_source = {allocate, deallocate};
+
+void arena_set_block_source(BlockSource source) {
+    block_source = source;
+}
+
 /* How much of the last `size` bytes that an arena holds lies past its allowance. */
 static size_t shared_part(const Arena *root, size_t size) {
     const size_t past = root->held > root->shared->allowance ? root->held - root->shared->allowance : 0;
@@ -154,7 +165,7 @@ static void give_back(Arena *root, size_t size) {
 static bool take(Arena *root, size_t size) {
     root->held += size;
     const size_t part = root->shared ? shared_part(root, size) : 0;
-    if (!part || (root->shared->held += part) <= root->shared->budget)
+    if (!part || atomic_fetch_add(&root->shared->held, part) + part <= root->shared->budget)
         return true;
     give_back(root, size);
     return false;
@@ -179,7 +190,7 @@ static Block *add_block(Arena *arena, size_t needed) {
     note_peak(root, size);
     if (!take(root, size))
         arena_raise(arena, ERROR_BUSY, "other requests hold the memory that this one needs; try again");
-    Block *block = allocate(sizeof *block + size);
+    Block *block = block_source.take(sizeof *block + size);
     if (!block) {
         give_back(root, size);
         arena_raise(arena, ERROR_RESOURCE, "out of memory");
@@ -287,7 +298,7 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
         Block *block = arena->block;
         arena->block = block->previous;
         give_back(root_of(arena), block->size);
-        free(block);
+        block_source.give(block, sizeof *block + block->size);
     }
     if (mark.block) {
         ASAN_POISON_MEMORY_REGION(mark.block->bytes + mark.used, mark.block->used - mark.used);

@@ -21,6 +21,15 @@ typedef struct {
 Arena *arena_create(size_t budget);
 void arena_destroy(Arena *arena);
 
+/* Where all arenas get their memory, from any thread. It must start on a cache line, or be NULL. */
+typedef struct {
+    void *(*take)(size_t bytes);
+    void (*give)(void *block, size_t bytes);
+} BlockSource;
+
+/* In place of malloc(). Call it before any arena is used. */
+void arena_set_block_source(BlockSource source);
+
 /* A budget that the arenas of several threads share. */
 typedef struct {
     size_t budget;
