@@ -51,7 +51,7 @@ bool jobs_insert(Database *database, Arena *arena, Statements statements, int co
                          "the queue holds only %d jobs; post fewer, or raise --max-queue", max_queued);
     Statement *guarded = RESERVE(arena, Statement, 1 + statements.count);
     guarded[0] = (Statement){
-        "SELECT 1 WHERE (SELECT count(*) FROM jobs WHERE state = 'queued') <= CAST(?1 AS INTEGER)",
+        "SELECT 1 WHERE (SELECT count FROM job_counts WHERE state = 'queued') <= CAST(?1 AS INTEGER)",
         {arena_printf(arena, "%d", max_queued - count)}};
     memcpy(guarded + 1, statements.items, (size_t)statements.count * sizeof *guarded);
     ResultRows room;
@@ -166,8 +166,10 @@ bool job_list(Database *database, Arena *arena, JobState state, Page *page, Jobs
 }
 
 bool job_count(Database *database, Arena *arena, JobState state, long long last, int *count, Error *error) {
-    const Statement select = {"SELECT count(*) FROM jobs WHERE state = ?1 AND seq <= CAST(?2 AS INTEGER)",
-                              {JOB_STATE_NAMES[state], arena_printf(arena, "%lld", last)}};
+    const Statement select = {
+        "SELECT count - (SELECT count(*) FROM jobs WHERE state = ?1 AND seq > CAST(?2 AS INTEGER))"
+        " FROM job_counts WHERE state = ?1",
+        {JOB_STATE_NAMES[state], arena_printf(arena, "%lld", last)}};
     ResultRows rows;
     if (!database_read(database, arena, select, &rows, error))
         return false;

@@ -90,6 +90,17 @@ static const char *const MIGRATIONS[] = {
     "CREATE TRIGGER drop_empty_batch AFTER DELETE ON batch_jobs"
     "  WHEN NOT EXISTS (SELECT 1 FROM batch_jobs WHERE batch = old.batch)"
     "  BEGIN DELETE FROM batches WHERE id = old.batch; END;",
+
+    /* count(*) would walk the whole queue for each job that joins it. */
+    "CREATE TABLE job_counts (state TEXT PRIMARY KEY, count INTEGER NOT NULL) WITHOUT ROWID;"
+    "INSERT INTO job_counts SELECT column1, (SELECT count(*) FROM jobs WHERE state = column1)"
+    "  FROM (VALUES ('queued'), ('running'), ('succeeded'), ('failed'), ('cancelled'));"
+    "CREATE TRIGGER count_new_job AFTER INSERT ON jobs"
+    "  BEGIN UPDATE job_counts SET count = count + 1 WHERE state = new.state; END;"
+    "CREATE TRIGGER count_deleted_job AFTER DELETE ON jobs"
+    "  BEGIN UPDATE job_counts SET count = count - 1 WHERE state = old.state; END;"
+    "CREATE TRIGGER count_changed_job AFTER UPDATE OF state ON jobs"
+    "  BEGIN UPDATE job_counts SET count = count + (state = new.state) - (state = old.state); END;",
 };
 
 static bool read_integer(Connection *connection, const char *sql, int *value, Error *error) {
