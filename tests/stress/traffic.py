@@ -10,7 +10,7 @@ from harness import PATIENCE, Daemon, Reply
 from samples import ENDLESS, FIT_LEAK, SLIDER, TANK, TRACKER, Json, linear_network
 
 PRODUCTS = {"train": "model", "sample": "dataset"}
-KINDS = ("jobs", "models", "datasets", "systems", "controllers")
+KINDS = ("jobs", "batches", "models", "datasets", "systems", "controllers")
 
 
 class Busy(Exception):
@@ -105,6 +105,11 @@ class Client:
     def post_sampling(self) -> None:
         self.submit({"type": "sample", "system": TANK, "trajectories": 3, "seed": self.made})
 
+    def post_batch(self) -> None:
+        path = self.create("batches", {"request": {"type": "sample", "system": TANK}, "sweep": {"seed": [1, 2]}})
+        self.keyed = None  # it lasts as long as any of its jobs, which this does not follow
+        self.jobs |= {f"/v1/jobs/{job['id']}": None for job in self.call("GET", path).json["jobs"]}
+
     def post_and_cancel(self) -> None:
         self.note(self.call("POST", self.submit(ENDLESS) + "/cancel").json)
 
@@ -165,8 +170,8 @@ class Client:
     def reconnect(self) -> None:
         self.connection.close()
 
-    MIX = {plan: 3, simulate: 2, post_plan: 2, post_training: 1, post_sampling: 1, post_and_cancel: 1, read_job: 5,
-           delete_job: 1, post_model: 1, post_dataset: 1, put_system: 1, step: 5, read_document: 4,
+    MIX = {plan: 3, simulate: 2, post_plan: 2, post_training: 1, post_sampling: 1, post_batch: 0.5, post_and_cancel: 1,
+           read_job: 5, delete_job: 1, post_model: 1, post_dataset: 1, put_system: 1, step: 5, read_document: 4,
            delete_document: 3, repeat_creation: 1, look_around: 3, err: 1, reconnect: 1}
 
     def act(self) -> None:
@@ -196,7 +201,8 @@ def audit(daemon: Daemon, clients: list[Client]) -> None:
         client.check_all()
         client.connection.close()
     assert stored_paths(daemon) == {path for client in clients for path in (*client.jobs, *client.documents)}
-    assert daemon.query("SELECT * FROM job_inputs") == []
+    assert daemon.query("SELECT * FROM job_inputs UNION SELECT * FROM batch_inputs") == []
+    assert daemon.query("SELECT * FROM batches WHERE succeeded + failed + cancelled != size") == []
     assert (daemon.query("SELECT * FROM job_counts WHERE count ORDER BY state")
             == daemon.query("SELECT state, count(*) FROM jobs GROUP BY state ORDER BY state"))
     assert daemon.query("PRAGMA integrity_check") == [("ok",)]
