@@ -1,8 +1,8 @@
 #include "learn/rollout.h"
 
-#include <cblas.h>
 #include <string.h>
 
+#include "base/blas.h"
 #include "base/numbers.h"
 #include "learn/grid.h"
 
@@ -208,8 +208,9 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
             for (int i = 0; i < n; i++)
                 row_fill(next + i * work->width + flow->parameters, width - flow->parameters, 0);
             if (!(point->first && rollout->windows.anchored))
-                cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, width, n, 1,
-                            work->in_states + (size_t)k * n * n, n, now, width, 1, next, width);
+                WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, width, n, 1,
+                                             work->in_states + (size_t)k * n * n, n, now, width, 1, next,
+                                             width));
             now = next;
         }
         memmove(work->carried, now, size * sizeof *now);

@@ -1,8 +1,7 @@
 /* Back-propagation on dual numbers. A unit's row holds its values for all lanes, and then their tangents. */
 #include "model/network_mixed.h"
 
-#include <cblas.h>
-
+#include "base/blas.h"
 #include "model/network_pass.h"
 #include "model/network_weights.h"
 
@@ -83,8 +82,9 @@ void network_mixed_add(const NetworkMixed *mixed, DualRows inputs, DualRows adjo
             cblas_daxpy(tile.lanes, 1, adjoint + unit * tile.stride + tile.lanes, 1, bias + unit * tile.lanes,
                         1);
         if (i > 0)
-            cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, (int)tile.stride,
-                        layer->outputs, 1, layer->weights, layer->inputs, adjoint, (int)tile.stride, 0,
-                        mixed->adjoint[(i - 1) % 2], (int)tile.stride);
+            WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs,
+                                         (int)tile.stride, layer->outputs, 1, layer->weights, layer->inputs,
+                                         adjoint, (int)tile.stride, 0, mixed->adjoint[(i - 1) % 2],
+                                         (int)tile.stride));
     }
 }

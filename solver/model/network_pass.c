@@ -1,8 +1,8 @@
 #include "model/network_pass.h"
 
-#include <cblas.h>
 #include <string.h>
 
+#include "base/blas.h"
 #include "base/numbers.h"
 
 int network_widest(const Network *network) {
@@ -51,8 +51,8 @@ static void load_inputs(const NetworkWork *work, Rows inputs, Tile tile) {
 static void multiply_rows(const double *matrix, int rows, int columns, const double *input, double keep,
                           double *output, Tile tile) {
     const int n = (int)tile.stride;
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, n, columns, 1, matrix, columns, input, n,
-                keep, output, n);
+    WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, n, columns, 1, matrix,
+                                 columns, input, n, keep, output, n));
 }
 
 void network_run_layer(const NetworkWork *work, int index, Tile tile) {
@@ -102,7 +102,7 @@ void network_step_back(const NetworkWork *work, int index, Tile tile) {
     double *adjoint = work->adjoint[index % 2];
     work->kernels->multiply(adjoint, work->layers[index].slope, adjoint, layer->outputs * tile.lanes);
     if (index > 0)
-        cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, tile.lanes, layer->outputs, 1,
-                    layer->weights, layer->inputs, adjoint, tile.lanes, 0, work->adjoint[(index - 1) % 2],
-                    tile.lanes);
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, tile.lanes,
+                                     layer->outputs, 1, layer->weights, layer->inputs, adjoint, tile.lanes, 0,
+                                     work->adjoint[(index - 1) % 2], tile.lanes));
 }

@@ -3,9 +3,9 @@
 #include "optimize/normal.h"
 
 #include <assert.h>
-#include <cblas.h>
 #include <string.h>
 
+#include "base/blas.h"
 #include "base/numbers.h"
 #include "base/simd.h"
 
@@ -71,13 +71,15 @@ static double *strip_of(const Normal *normal, int block) {
 static void add_product(enum CBLAS_TRANSPOSE transpose, int rows, int columns, double factor, const double *a,
                         int stride, const double *x, double *y) {
     if (rows > 0 && columns > 0)
-        cblas_dgemv(CblasRowMajor, transpose, rows, columns, factor, a, stride, x, 1, 1, y, 1);
+        WITH_BLAS_BUFFER(
+            cblas_dgemv(CblasRowMajor, transpose, rows, columns, factor, a, stride, x, 1, 1, y, 1));
 }
 
 /* sum += factor * A'A */
 static void add_gram(int rows, int columns, double factor, const double *a, int stride, double *sum) {
     if (rows > 0 && columns > 0)
-        cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, columns, rows, factor, a, stride, 1, sum, columns);
+        WITH_BLAS_BUFFER(cblas_dsyrk(CblasRowMajor, CblasLower, CblasTrans, columns, rows, factor, a, stride,
+                                     1, sum, columns));
 }
 
 /* Adds J' weights of the rows from `first` to `end`, which start in `block`, and returns the block that they
@@ -95,8 +97,9 @@ static int add_rows(const Normal *normal, int first, int end, int block, const d
         add_product(CblasTrans, count, size, 1, rows + shared, width, weights + first,
                     product + shared + (size_t)block * size);
         if (with_strips)
-            cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, width, count, 1, rows + shared, width,
-                        rows, width, 1, strip_of(normal, block), width);
+            WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, width, count, 1,
+                                         rows + shared, width, rows, width, 1, strip_of(normal, block),
+                                         width));
         first += count;
     }
     return block;
@@ -120,8 +123,8 @@ static void add_rough_gram(const Normal *normal, int first, int count) {
         for (size_t i = 0; i < shared; i++)
             normal->rough_rows[k * shared + i] = fabs(row[i]) < NEGLIGIBLE ? 0 : (float)row[i];
     }
-    cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, (int)shared, count, 1, normal->rough_rows, (int)shared,
-                0, normal->rough_gram, (int)shared);
+    WITH_BLAS_BUFFER(cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, (int)shared, count, 1,
+                                 normal->rough_rows, (int)shared, 0, normal->rough_gram, (int)shared));
     for (size_t i = 0; i < shared; i++) {
         VECTORIZE()
         for (size_t at = i * shared; at <= i * shared + i; at++)
@@ -176,7 +179,8 @@ void normal_multiply(const Normal *normal, const double *vector, double *product
     const int local = local_count(normal), width = normal->width;
     memset(product, 0, (size_t)(shared + local) * sizeof *product);
     if (shared > 0)
-        cblas_dsymv(CblasRowMajor, CblasLower, shared, 1, normal->gram, shared, vector, 1, 1, product, 1);
+        WITH_BLAS_BUFFER(cblas_dsymv(CblasRowMajor, CblasLower, shared, 1, normal->gram, shared, vector, 1, 1,
+                                     product, 1));
     add_product(CblasTrans, local, shared, 1, normal->strips, width, vector + shared, product);
     add_product(CblasNoTrans, local, shared, 1, normal->strips, width, vector, product + shared);
     for (int i = 0; i < local; i++)
@@ -241,10 +245,13 @@ bool normal_factor(Normal *normal, const double *extra, const Monitor *monitor) 
     }
     for (int i = 0; i < shared; i++)
         normal->factor[(size_t)i * shared + i] += extra[i];
+    if (shared == 0)
+        return true;
     int info = 0;
-    if (shared > 0)
-        dpotrf_("U", &shared, normal->factor, &shared, &info, 1); /* Fortran's upper is our lower */
-    return info == 0;
+    /* Fortran's upper is our lower. */
+    WITH_BLAS_BUFFER(dpotrf_("U", &shared, normal->factor, &shared, &info, 1));
+    /* Unlike LAPACK's, OpenBLAS's takes a NaN for a pivot. Any NaN reaches the last one. */
+    return info == 0 && !isnan(normal->factor[(size_t)shared * shared - 1]);
 }
 
 static void solve_blocks(const Normal *normal, double *x) {
@@ -270,8 +277,10 @@ void normal_solve(Normal *normal, double *vector) {
         solve_blocks(normal, memcpy(normal->scratch, vector + shared, (size_t)local * sizeof *vector));
         add_product(CblasTrans, local, shared, -1, normal->strips, normal->width, normal->scratch, vector);
         const double *factor = normal->factor;
-        cblas_dtrsv(CblasRowMajor, CblasLower, CblasNoTrans, CblasNonUnit, shared, factor, shared, vector, 1);
-        cblas_dtrsv(CblasRowMajor, CblasLower, CblasTrans, CblasNonUnit, shared, factor, shared, vector, 1);
+        WITH_BLAS_BUFFER(cblas_dtrsv(CblasRowMajor, CblasLower, CblasNoTrans, CblasNonUnit, shared, factor,
+                                     shared, vector, 1));
+        WITH_BLAS_BUFFER(cblas_dtrsv(CblasRowMajor, CblasLower, CblasTrans, CblasNonUnit, shared, factor,
+                                     shared, vector, 1));
         add_product(CblasNoTrans, local, shared, -1, normal->strips, normal->width, vector, vector + shared);
     }
     solve_blocks(normal, vector + shared);

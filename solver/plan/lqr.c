@@ -7,12 +7,12 @@
  *     over a step       Q = C + F'P[k+1]F                   and the least is  z'P[k]z
  *
  * The minimiser, u = -Kz, gives the gains. */
-#include <cblas.h>
-
 #include "base/numbers.h"
 #include "integrate/adaptive.h"
 #include "plan/indirect.h"
 #include "plan/probe.h"
+
+#include "base/blas.h"
 
 enum { MOST_TRIES = 20000 };
 static const double TOLERANCE = 1e-10, NOISE = 1e-6;
@@ -77,8 +77,8 @@ static void minimize(Regulator *r) {
 }
 
 static void multiply_pf(const Regulator *r, const double *p) {
-    cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, r->nz, r->ny, r->nz, 1, p, r->nz, r->f, r->ny, 0,
-                r->pf, r->ny);
+    WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, r->nz, r->ny, r->nz, 1, p, r->nz,
+                                 r->f, r->ny, 0, r->pf, r->ny));
 }
 
 static void minimize_at_instant(Regulator *r, double time, const double *p) {
@@ -100,8 +100,8 @@ static void minimize_over_step(Regulator *r) {
     read_coefficients(r, &r->step, time_at(r, r->node));
     *entry(r->f, r->ny, r->n, r->n) = 1;
     multiply_pf(r, r->values[r->node + 1]);
-    cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, r->ny, r->ny, r->nz, 1, r->f, r->ny, r->pf, r->ny, 1,
-                r->q, r->ny);
+    WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, r->ny, r->ny, r->nz, 1, r->f, r->ny,
+                                 r->pf, r->ny, 1, r->q, r->ny));
     minimize(r);
 }
 

@@ -63,6 +63,13 @@ static void eliminating_blocks_matches_dense_algebra(void **state) {
     check_against_dense(*state, 0, true);
 }
 
+static void a_nan_does_not_factor(void **state) {
+    Normal *normal = normal_create(*state, (Structure){.shared = 3}, 0);
+    normal_clear(normal, false);
+    assert_true(normal_factor(normal, (double[]){1, 1, 1}, NULL));
+    assert_false(normal_factor(normal, (double[]){NAN, 1, 1}, NULL));
+}
+
 /* Rosenbrock's valley, with the second unknown in `unit`s, and undefined where the first is past `wall`. */
 typedef struct {
     double unit, wall, x[2];
@@ -139,6 +146,7 @@ static void neither_a_wall_nor_a_stop_is_convergence(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(eliminating_blocks_matches_dense_algebra),
+        ARENA_TEST(a_nan_does_not_factor),
         ARENA_TEST(a_curved_valley_is_followed_in_any_units),
         ARENA_TEST(bounds_and_priors_move_the_minimum),
         ARENA_TEST(neither_a_wall_nor_a_stop_is_convergence),
