@@ -244,7 +244,8 @@ static void set_options(IpoptProblem problem, const NlpOptions *options, const N
                               {"option_file_name", ""},
                               {"nlp_scaling_method", "none"},
                               {"warm_start_init_point", point->warm ? "yes" : "no"}};
-    const double mu = greater(point->mu, options->tolerance / 10);
+    /* Ipopt prints a complaint at a push of 0 or over a half, and ignores it. */
+    const double mu = clamp(greater(point->mu, options->tolerance / 10), 1e-100, 100);
     const struct {
         char *name;
         double value;
@@ -307,6 +308,8 @@ static NlpStatus run(Arena *arena, Bridge *bridge) {
         FreeIpoptProblem(problem);
     }
     end_turn();
+    if (status == Insufficient_Memory)
+        arena_raise(arena, ERROR_RESOURCE, "out of memory");
 
     move_to(bridge, x, true, 0, 1);
     import(bridge->variables, below, point->cost_size, point->lower_dual);

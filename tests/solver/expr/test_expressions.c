@@ -1,6 +1,7 @@
 /* From text to tape: parsing, simplifying, differentiating and running. */
 #include "expr/compose.h"
 #include "expr/parse.h"
+#include "expr/tape.h"
 #include "support.h"
 
 static const char *const NAMES_KNOWN[] = {"x", "y", "theta"};
@@ -83,6 +84,30 @@ static void guarded_roots_have_finite_derivatives_at_zero(void **state) {
         Rows results = run_at(*state, map, 0, 0);
         for (int j = 0; j < map_derivative_outputs(map); j++)
             assert_close(results[j][0], 0, 0);
+    }
+}
+
+/* glibc promises its vector functions to within 4 ulp, and says nothing of special values. */
+static void vector_functions_agree_with_scalar_ones_at_the_edges(void **state) {
+    const double edges[] = {0,    -0.0,   1,      -1,     0.5,      -3,        710, -746,
+                            1e22, -1e308, 5e-324, 1e-200, INFINITY, -INFINITY, NAN, 2};
+    enum { EDGES = sizeof edges / sizeof *edges, LANES = EDGES * EDGES };
+    Rows rows = rows_create(*state, 3, LANES);
+    for (int k = 0; k < LANES; k++) {
+        rows[0][k] = edges[k % EDGES];
+        rows[1][k] = edges[k / EDGES];
+    }
+    for (Op op = OP_DIV; op < OP_COUNT; op++) {
+        TapeBuilder *builder = tape_begin(*state, 2, NULL);
+        const Value result = tape_function(builder, op, tape_input(0), tape_input(1));
+        kernel_run(tape_finish(builder, &result, 1), rows, rows + 2, LANES);
+        for (int k = 0; k < LANES; k++) {
+            const double scalar = op_apply(op, rows[0][k], rows[1][k]);
+            if (isfinite(scalar))
+                assert_close(rows[2][k], scalar, 2e-15);
+            else
+                assert_true(isnan(scalar) ? isnan(rows[2][k]) : rows[2][k] == scalar);
+        }
     }
 }
 
@@ -178,6 +203,7 @@ int main(void) {
         ARENA_TEST(mistakes_are_named_with_their_column),
         ARENA_TEST(every_function_has_the_right_derivatives),
         ARENA_TEST(guarded_roots_have_finite_derivatives_at_zero),
+        ARENA_TEST(vector_functions_agree_with_scalar_ones_at_the_edges),
         ARENA_TEST(random_tapes_agree_with_plain_arithmetic),
         ARENA_TEST(a_composition_equals_the_expression_written_out),
         ARENA_TEST(a_stopped_map_gives_nan),
