@@ -29,6 +29,11 @@ static inline double clamp(double value, double low, double high) {
     return lesser(high, greater(low, value));
 }
 
+/* Rounds towards 0. NaN, which no int can hold, gives `low`. */
+static inline int clamp_to_int(double value, int low, int high) {
+    return (int)lesser(greater(value, low), high);
+}
+
 static inline double square(double value) {
     return value * value;
 }

@@ -177,7 +177,7 @@ static FitStatus run_rounds(Course *course) {
     const size_t bytes = (size_t)course->descent.size * sizeof(double);
     const double epochs = (double)course->updates * course->plan.options.batch_size / course->windows.count;
     const int rounds =
-        min_int(course->updates, (int)clamp(epochs / EPOCHS_PER_ROUND, FEWEST_ROUNDS, MOST_ROUNDS));
+        min_int(course->updates, clamp_to_int(epochs / EPOCHS_PER_ROUND, FEWEST_ROUNDS, MOST_ROUNDS));
     double *best = COPY(course->arena, double, estimate->parameters, course->descent.size),
            best_score = estimate->score;
     FitStatus status = FIT_ITERATION_LIMIT;

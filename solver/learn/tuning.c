@@ -198,7 +198,7 @@ static int committee_size(const Tuner *tuner) {
     const Network shape = first_network_shape(tuner->arena, request, records);
     const double work =
         (double)records->rows * records->channel_count * square(network_weight_count(&shape) + STEP_COST);
-    return (int)clamp(COMMITTEE_WORK / work, 1, MOST_MEMBERS);
+    return clamp_to_int(COMMITTEE_WORK / work, 1, MOST_MEMBERS);
 }
 
 /* Fits the committee's spokesman to the data and the consensus together. */

@@ -34,6 +34,14 @@ static bool check_bounds(const Variable *variables, int count, const char *field
     return true;
 }
 
+/* Far enough inside a double's range that steps, their squares and their reciprocals are numbers too. */
+static bool check_span(double span, Error *error) {
+    static const double SHORTEST = 1e-100, LONGEST = 1e100;
+    return (span >= SHORTEST && span <= LONGEST) ||
+           error_set(error, ERROR_INVALID, "the horizon must be positive, from %g to %g, not %g", SHORTEST,
+                     LONGEST, span);
+}
+
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error) {
     const bool fixed = horizon.min == horizon.max;
     if (spec->discrete &&
@@ -42,8 +50,7 @@ bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error)
                          "a discrete system's horizon counts steps: give a whole number from 1 to %d",
                          MAX_STEPS);
     if (fixed)
-        return (horizon.min > 0 && isfinite(horizon.min)) ||
-               error_set(error, ERROR_INVALID, "the horizon must be positive, not %g", horizon.min);
+        return check_span(horizon.min, error);
     if (!(horizon.min >= 0 && horizon.min < horizon.max))
         return error_set(error, ERROR_INVALID, "a free horizon needs 0 <= min < max, not %g and %g",
                          horizon.min, horizon.max);
@@ -51,7 +58,7 @@ bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error)
             ? !isfinite(horizon.max)
             : !(horizon.guess > 0 && horizon.guess >= horizon.min && horizon.guess <= horizon.max))
         return error_invalid(error, "guess", "a free horizon needs a positive guess between its min and max");
-    return true;
+    return check_span(isnan(horizon.guess) ? horizon.max : horizon.guess, error);
 }
 
 System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {

@@ -34,7 +34,7 @@ static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Erro
     const double period =
         spec->discrete ? 1 : own->horizon.min / (own->steps > 0 ? own->steps : SCENARIO_DEFAULT_STEPS);
     if (plant->steps == 0 && plant->horizon.min > 0)
-        plant->steps = (int)clamp(rint(plant->horizon.min / period), 1, MAX_STEPS + 1);
+        plant->steps = clamp_to_int(rint(plant->horizon.min / period), 1, MAX_STEPS + 1);
     if (plant->system->spec.discrete != spec->discrete)
         return error_invalid(error, "system",
                              "the plant and the controller must both be discrete, or both continuous");

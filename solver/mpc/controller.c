@@ -243,7 +243,7 @@ static int fill_horizon(Controller *controller, double start) {
     const int lanes = round_up(scenario->steps + 1, LANE_BLOCK);
     const double left = controller->spec.shrinking ? scenario->horizon.min - start : scenario->horizon.min;
     const double period = greater(left / scenario->steps, controller->period);
-    const int steps = (int)clamp(ceil(left / period - 1e-6), 0, scenario->steps);
+    const int steps = clamp_to_int(ceil(left / period - 1e-6), 0, scenario->steps);
     double *clock = shooting->data[0];
     for (int k = 0; k < lanes; k++)
         clock[k] = start + (k < steps ? k * period : left);

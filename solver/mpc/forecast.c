@@ -60,7 +60,7 @@ double forecast_at(const Forecast *forecast, int setting, double time) {
     const Series *series = &forecast->series[setting];
     /* A clock that jitters by a little should not skip or repeat a value. */
     const double place = (time - given_or(series->since, time)) / forecast->period + 0.01;
-    return series->values[(int)clamp(place, 0, series->count - 1)];
+    return series->values[clamp_to_int(place, 0, series->count - 1)];
 }
 
 void forecast_fill(const Forecast *forecast, int setting, const double *times, int count, double *values) {

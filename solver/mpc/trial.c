@@ -23,7 +23,7 @@ static int choose_substeps(const ControllerSpec *spec, const Plan *plan, int sta
         return max_int(spec->substeps, 1);
     const double wanted = spec->mode == MODE_REALTIME ? 100 * CHECK_STEP_ERROR : CHECK_STEP_ERROR / 16;
     const double error = plan->status == PLAN_OPTIMAL ? plan->check.step_error : CHECK_STEP_ERROR;
-    return max_int(stable, (int)clamp(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
+    return max_int(stable, clamp_to_int(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
 }
 
 static int stable_substeps(Arena *arena, const Scenario *scenario, const Monitor *monitor) {

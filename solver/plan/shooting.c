@@ -186,8 +186,8 @@ int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const doubl
     shooting_inputs(shooting, w, 0, inputs);
     const double fastest =
         stiffness_bound(arena, shooting->ode, inputs, shooting->program->stages, shooting->duration);
-    return (int)clamp(ceil(fastest / (integrator == INTEGRATOR_RK4 ? RK4_STABLE_RATE : STABLE_RATE)), 1,
-                      MAX_SUBSTEPS);
+    return clamp_to_int(ceil(fastest / (integrator == INTEGRATOR_RK4 ? RK4_STABLE_RATE : STABLE_RATE)), 1,
+                        MAX_SUBSTEPS);
 }
 
 void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table) {

@@ -1,3 +1,4 @@
+#include "base/numbers.h"
 #include "support.h"
 
 static void count_release(void *counter) {
@@ -123,6 +124,13 @@ static void normal_numbers_have_unit_variance(void **state) {
     assert_close(squares / 100000, 1, 0.02);
 }
 
+static void any_double_clamps_to_an_int(void **state) {
+    (void)state;
+    const double cases[][2] = {{2.9, 2}, {-1e300, 1}, {INFINITY, 5}, {NAN, 1}};
+    for (int i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(clamp_to_int(cases[i][0], 1, 5), (int)cases[i][1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_arena_past_its_budget_leaves_with_an_error),
@@ -132,6 +140,7 @@ int main(void) {
         ARENA_TEST(a_list_keeps_its_items_as_it_grows),
         cmocka_unit_test(paths_are_built_outwards_and_escaped),
         cmocka_unit_test(only_likely_misspellings_are_suggested),
+        cmocka_unit_test(any_double_clamps_to_an_int),
         cmocka_unit_test(normal_numbers_have_unit_variance),
     };
     return RUN_TESTS(tests);
