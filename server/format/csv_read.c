@@ -8,8 +8,6 @@
 #include "format/csv_split.h"
 #include "format/text.h"
 
-static const char BYTE_ORDER_MARK[] = "\ufeff";
-
 static const char *cell_at(const Record *record, int column) {
     return column < record->count ? record->cells[column] : "";
 }
@@ -153,6 +151,17 @@ static bool is_row(const Record *record, const Record *header) {
            !same_cells(record, header);
 }
 
+/* A spreadsheet's totals: a word in place of the value that starts the rows above. */
+static Records without_summary(Records body) {
+    static const char *const LABELS[] = {"total", "totals", "grand total", "sum", "mean", "average"};
+    for (bool more = body.count > 0 && cell_is_value(body.items->cells[0]); more; body.count -= more) {
+        more = false;
+        for (int i = 0; i < COUNT_OF(LABELS); i++)
+            more |= strcasecmp(body.items[body.count - 1].cells[0], LABELS[i]) == 0;
+    }
+    return body;
+}
+
 static bool check_width(const Record *row, const Record *header, char separator, Error *error) {
     if (row->count > header->count || (separator == ' ' && row->count < header->count))
         return error_set(error, ERROR_INVALID, "line %d has %d cells, but the header on line %d names %d; %s",
@@ -206,15 +215,14 @@ bool csv_read(Arena *arena, const char *bytes, size_t size, const char *charset,
     if (strlen(text) < decoded.size)
         return error_set(error, ERROR_INVALID, "line %d has a NUL byte; save the file as CSV in UTF-8",
                          line_at(text, strlen(text)));
-    if (strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        text += strlen(BYTE_ORDER_MARK);
 
     Records records;
-    if (!csv_split(arena, text, &records, error))
+    if (!csv_split(arena, skip_byte_order_mark(text), &records, error))
         return false;
     int body = 0;
     const Record *header = find_header(records, &body, error);
-    return header &&
-           fill_sheet(arena, (Records){records.items + body, records.count - body, records.separator}, header,
-                      sheet, error);
+    if (!header)
+        return false;
+    const Records below = {records.items + body, records.count - body, records.separator};
+    return fill_sheet(arena, without_summary(below), header, sheet, error);
 }

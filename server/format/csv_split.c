@@ -95,7 +95,7 @@ static bool split(Splitter *splitter, const char *text, int most_records, Error 
         }
         if (csv_parse(parser, start, size, end_cell, end_record, splitter) != size ||
             csv_parse(parser, "\n", 1, end_cell, end_record, splitter) != 1)
-            return error_set(error, ERROR_RESOURCE, "line %d: %s", line, csv_strerror(csv_error(parser)));
+            arena_raise(splitter->arena, ERROR_RESOURCE, "out of memory"); /* it is not strict */
     }
     return !splitter->is_open ||
            error_set(error, ERROR_INVALID,

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "format/text.h"
+
+static const char BLANKS[] = " \t\r\n";
 
 /* cJSON's allocation hooks take no context. */
 static _Thread_local Arena *parsing_arena;
@@ -80,21 +83,53 @@ static bool check_tree(Arena *arena, const cJSON *json, Error *error) {
     return true;
 }
 
+/* Whether the last byte before `place`, blanks aside, is one of `marks`. */
+static bool follows(const char *text, const char *place, const char *marks) {
+    while (place > text && strchr(BLANKS, place[-1]))
+        place--;
+    return place > text && strchr(marks, place[-1]);
+}
+
+/* cJSON says only where it stopped, which is a byte too far where it wanted a member's name. */
+static bool explain_syntax(const char *text, const char *stop, Error *error) {
+    static const struct {
+        const char *start, *cause;
+    } HABITS[] = {{"NaN", "NaN, which JSON lacks (write null),"},
+                  {"Infinity", "Infinity, which JSON lacks (write null),"},
+                  {"-Infinity", "-Infinity, which JSON lacks (write null),"},
+                  {"/", "a comment"},
+                  {"#", "a comment"},
+                  {"'", "a single quote, where JSON has double ones,"},
+                  {"```", "a code fence"}};
+    const bool overshot = stop > text && follows(text, stop - 1, "{,");
+    for (const char *place = stop - overshot; place <= stop; place++) {
+        if ((*place == ']' || *place == '}') && follows(text, place, ","))
+            return refuse_at(text, place, "a comma before the closing bracket", error);
+        for (int i = 0; i < COUNT_OF(HABITS); i++)
+            if (strncmp(place, HABITS[i].start, strlen(HABITS[i].start)) == 0)
+                return refuse_at(text, place, HABITS[i].cause, error);
+    }
+    stop += strspn(stop, BLANKS);
+    return refuse_at(text, stop,
+                     !*stop                ? "it ends too soon"
+                     : strchr("[{", *stop) ? "an unexpected bracket, or nesting over 1000 deep,"
+                                           : "unexpected text",
+                     error);
+}
+
 const cJSON *json_parse(Arena *arena, const char *text, size_t size, Error *error) {
     if (!check_characters(text, size, error))
         return NULL;
     const char *end = text;
     json_allocate_in(arena);
     const cJSON *json = cJSON_ParseWithLengthOpts(text, size + 1, &end, false);
-    end += strspn(end, " \t\r\n");
-    if (json && !*end)
-        return check_tree(arena, json, error) ? json : NULL;
-    refuse_at(text, end,
-              json   ? "more text follows the document"
-              : *end ? "unexpected text, or nesting over 1000 deep,"
-                     : "it ends too soon",
-              error);
-    return NULL;
+    if (!json) {
+        explain_syntax(text, end, error);
+        return NULL;
+    }
+    end += strspn(end, BLANKS);
+    const bool whole = !*end || refuse_at(text, end, "more text follows the document", error);
+    return whole && check_tree(arena, json, error) ? json : NULL;
 }
 
 const cJSON *json_member(const cJSON *object, const char *name) {

@@ -26,7 +26,7 @@ static void write_quoted(Text *out, const char *string) {
         write_escaped(out, string, valid);
         string += valid;
         if (string < end) {
-            text_add(out, "\\ufffd");
+            text_add(out, "\ufffd");
             string++;
         }
     }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { FIRST_CAPACITY = 1024, LONGEST_UTF8_PER_BYTE = 3 };
+enum { FIRST_CAPACITY = 1024, SPARE_ROOM = 64 };
 
 char *text_reserve(Text *text, size_t more) {
     if (text->size + more >= text->capacity) { /* one byte stays free for a NUL */
@@ -33,8 +33,23 @@ char *text_string(Text *text) {
     return text->bytes;
 }
 
-static bool is_open(iconv_t converter) {
-    return (intptr_t)converter != -1;
+/* The length of the character at `bytes`, or 0 if RFC 3629 forbids it. Not by iconv(), which can fail for
+ * want of memory or of its modules, and would then condemn good text. */
+static size_t character_length(const unsigned char *bytes, size_t size) {
+    static const uint32_t SMALLEST[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    if (*bytes < 0x80)
+        return 1;
+    const size_t length = *bytes >= 0xf0 ? 4 : *bytes >= 0xe0 ? 3 : 2;
+    if (*bytes < 0xc0 || *bytes >= 0xf8 || length > size)
+        return 0;
+    uint32_t point = *bytes & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+        point = point << 6 | (bytes[i] & 0x3fU);
+    }
+    const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+    return point >= SMALLEST[length] && point <= 0x10ffff && !surrogate ? length : 0;
 }
 
 size_t utf8_valid_length(const char *bytes, size_t size) {
@@ -45,34 +60,52 @@ size_t utf8_valid_length(const char *bytes, size_t size) {
     if (bits < 0x80)
         return size;
 
-    iconv_t converter = iconv_open("UTF-16LE", "UTF-8");
-    if (!is_open(converter))
-        return 0;
-    char *next = (char *)bytes;
-    for (bool more = true; more;) {
-        char discarded[4096], *out = discarded;
-        size_t room = sizeof discarded;
-        more = iconv(converter, &next, &size, &out, &room) == (size_t)-1 && errno == E2BIG;
-    }
+    size_t valid = 0, length;
+    while (valid < size && (length = character_length((const unsigned char *)bytes + valid, size - valid)))
+        valid += length;
+    return valid;
+}
+
+static void close_converter(void *converter) {
     iconv_close(converter);
-    return (size_t)(next - bytes);
+}
+
+/* Appends the bytes up to the first that iconv() refuses, and returns how many are left. With too little room
+ * it starts again, since some of glibc's converters go wrong when resumed. */
+static size_t convert(Text *text, iconv_t converter, const char *bytes, size_t size) {
+    for (size_t wanted = size + SPARE_ROOM;; wanted *= 2) {
+        char *next = (char *)bytes, *out = text_reserve(text, wanted);
+        size_t left = size, room = wanted;
+        /* The second call flushes: in windows-1255 and -1258, a last letter waits for an accent. */
+        const bool done = iconv(converter, &next, &left, &out, &room) != (size_t)-1 &&
+                          iconv(converter, NULL, NULL, &out, &room) != (size_t)-1;
+        if (done || errno != E2BIG) {
+            text->size = (size_t)(out - text->bytes);
+            return left;
+        }
+        iconv(converter, NULL, NULL, NULL, NULL);
+    }
 }
 
 bool text_decode(Text *text, const char *charset, const char *bytes, size_t size, Error *error) {
-    size_t room = LONGEST_UTF8_PER_BYTE * size;
-    char *next = (char *)bytes, *out = text_reserve(text, room);
     iconv_t converter = iconv_open("UTF-8", charset);
-    if (!is_open(converter))
-        return error_set(error, ERROR_INVALID, "unknown charset '%.40s'; save the file as UTF-8", charset);
-    iconv(converter, &next, &size, &out, &room);
-    iconv_close(converter);
-    text->size = (size_t)(out - text->bytes);
+    if ((intptr_t)converter == -1)
+        return errno == EINVAL ? error_set(error, ERROR_INVALID,
+                                           "unknown charset '%.40s'; save the file as UTF-8", charset)
+                               : error_set(error, ERROR_RESOURCE, "out of memory");
+    arena_defer(text->arena, close_converter, converter);
+    const size_t left = convert(text, converter, bytes, size);
     const size_t valid = utf8_valid_length(text->bytes, text->size); /* iconv passes points past U+10FFFF */
-    return (size == 0 && valid == text->size) ||
+    return (left == 0 && valid == text->size) ||
            error_set(error, ERROR_INVALID,
                      "line %d is not %.40s text; save the file as UTF-8, or name its encoding, "
                      "as in 'Content-Type: text/csv; charset=windows-1252'",
                      line_at(text->bytes, valid), charset);
+}
+
+const char *skip_byte_order_mark(const char *text) {
+    static const char MARK[] = "\ufeff";
+    return strncmp(text, MARK, strlen(MARK)) == 0 ? text + strlen(MARK) : text;
 }
 
 int line_at(const char *bytes, size_t offset) {

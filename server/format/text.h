@@ -21,5 +21,6 @@ char *text_string(Text *text);
 size_t utf8_valid_length(const char *bytes, size_t size);
 /* Appends bytes that are in the named character set, as UTF-8. */
 bool text_decode(Text *text, const char *charset, const char *bytes, size_t size, Error *error);
+const char *skip_byte_order_mark(const char *text);
 /* The line, from 1, that holds bytes[offset]. */
 int line_at(const char *bytes, size_t offset);

@@ -61,7 +61,8 @@ bool get_document(Exchange *exchange, Error *error) {
 
 /* CSV may come without its Content-Type, as from plain `curl --data-binary`. */
 static bool body_is_csv(Exchange *exchange, const char *content_type) {
-    const char *body = text_string(&exchange->body), *first = body + strspn(body, " \t\r\n");
+    const char *body = skip_byte_order_mark(text_string(&exchange->body)),
+               *first = body + strspn(body, " \t\r\n");
     return strcasestr(content_type, "csv") || !(*first == '{' || strcasestr(content_type, "json"));
 }
 

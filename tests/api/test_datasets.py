@@ -1,4 +1,5 @@
 """Data sets: CSV as people save it, JSON, and downloads."""
+import json
 from typing import Any
 
 import pytest
@@ -36,6 +37,7 @@ FORMS = {
     "group names": "Clock,Rig,Rig\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n  \n") + ",,\n,,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "totals": CLEAN + "Total,1237.5,1.375\nMEAN,618.75,\n",
     "header repeated": CLEAN.replace("\n1,", "\nt,x,u\n1,"),
     **{f"missing as {mark}": CLEAN.replace(",,", f",{mark},") for mark in ("NA", "NaN", "#N/A", "null", "-")},
 }
@@ -108,7 +110,31 @@ def test_bad_csv(daemon: Daemon, body: bytes, words: str) -> None:
 def test_content_types(daemon: Daemon) -> None:
     for charset in ("utf-8", "windows-1252", "utf-16"):
         assert post(daemon, "t,°C\n0,1".encode(charset), f"text/csv; charset={charset}").json["columns"] == ["t", "°C"]
-    assert post(daemon, CLEAN.encode(), "application/x-www-form-urlencoded").json["rows"] == 3
+    for body in (CLEAN, json.dumps(DATA), "\ufeff" + json.dumps(DATA)):
+        assert post(daemon, body.encode(), "application/x-www-form-urlencoded").json["rows"] == 3
+
+
+@pytest.mark.parametrize("charset, cell, text", [
+    ("windows-1258", b"ba", "ba"),  # the last letter is held back, in case an accent follows
+    ("windows-1252", b"\x80" * 2000, "€" * 2000),
+    ("TSCII", b"\x82" * 2000, "ஸ்ரீ" * 2000),  # twelve bytes for one
+], ids=lambda value: repr(value)[:16])
+def test_text_is_decoded_to_its_end(daemon: Daemon, charset: str, cell: bytes, text: str) -> None:
+    dataset = post(daemon, b"t,note\n0," + cell, f"text/csv; charset={charset}").json["id"]
+    assert daemon.get(f"/v1/datasets/{dataset}")["data"]["note"] == [text]
+
+
+@pytest.mark.parametrize("letter", [
+    b"\xc2\x80", b"\xe0\xa0\x80", b"\xed\x9f\xbf", b"\xee\x80\x80", b"\xf0\x90\x80\x80", b"\xf4\x8f\xbf\xbf",
+    b"\x80", b"\xc1\xbf", b"\xe0\x9f\xbf", b"\xed\xa0\x80", b"\xf0\x8f\xbf\xbf", b"\xf4\x90\x80\x80",
+    b"\xe2\x82", b"\xf9\x80\x80\x80",
+], ids=bytes.hex)
+def test_the_edges_of_utf8(daemon: Daemon, letter: bytes) -> None:
+    reply = post(daemon, b'{"t": [0], "%s": [1]}' % letter, "application/json")
+    if letter.decode(errors="ignore"):
+        assert reply.json["columns"] == ["t", letter.decode()]
+    else:
+        reply.assert_problem(400, "not UTF-8 at line 1, column 13")
 
 
 def test_json_goes_round(daemon: Daemon) -> None:

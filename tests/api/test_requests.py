@@ -107,6 +107,13 @@ def test_plan_as_csv(daemon: Daemon) -> None:
     (b'{"initial": {"a/b": 1, "a/b": 2}}', "twice", "/initial/a~1b"),
     (b'{"parameters": {"g": [1, 1e999]}}', "too large", "/parameters/g/1"),
     (b"[" * 5000, "nesting", ""),
+    (b'{"steps": 1,\n}', "a comma before the closing bracket at line 2, column 1", ""),
+    (b'{"steps": [1, ]}', "a comma before the closing bracket at line 1, column 15", ""),
+    (b'{"steps": NaN}', "NaN, which JSON lacks (write null), at line 1, column 11", ""),
+    (b'{"steps": -Infinity}', "-Infinity, which JSON lacks", ""),
+    (b'{// short\n"steps": 1}', "a comment at line 1, column 2", ""),
+    (b"{'steps': 1}", "a single quote", ""),
+    (b"```json\n{}\n```", "a code fence", ""),
 ], ids=lambda value: repr(value)[:30])
 def test_bad_json(daemon: Daemon, body: bytes, words: str, pointer: str) -> None:
     daemon.request("POST", "/v1/plan", body).assert_problem(400, words, pointer)
@@ -114,6 +121,8 @@ def test_bad_json(daemon: Daemon, body: bytes, words: str, pointer: str) -> None
 
 @pytest.mark.parametrize("changes, words, pointer", [
     ({"system": None}, "missing", "/system"),
+    ({"horizon": 5e-324}, "from 1e-100 to 1e+100", "/horizon"),
+    ({"horizon": {"min": 1, "max": 1e308}}, "from 1e-100 to 1e+100", "/horizon"),
     ({"system": 3}, "a name or a document", "/system"),
     ({"system": "pendulm"}, "did you mean 'pendulum'?", "/system"),
     ({"system": {**SLIDER, "dynamics": {"x": "gian*u"}}}, "did you mean 'gain'?", "/system/dynamics/x"),
