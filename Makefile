@@ -8,6 +8,8 @@
 # make deb        a Debian package, in build/
 # make test       every test, under sanitizers
 # make stress     crashes, load and limits at full size, and the API's tests under ThreadSanitizer
+# make fuzz       libFuzzer on the parsers, for FUZZ_SECONDS (600) each
+# make faults     fail allocations, at length
 # make lint       clang-format, clang-tidy, flake8 and mypy
 # make bench      time costate against its peers; BENCH="solve steps" picks parts
 
@@ -75,9 +77,12 @@ demo:
 	@$(MAKE) all
 	@COSTATED=$(BUILD)/costated examples/demo.sh
 
+SANITIZED_MAKE = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g -Werror'
+
 test:
 	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
-	@$(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g -Werror' test-solver test-api
+	+@$(SANITIZED_MAKE) test-solver test-api test-faults
+	@$(MAKE) test-fuzz
 
 lint:
 	@.ci/install $(BUILD_DEBS) libcmocka-dev clang-format clang-tidy flake8 mypy python3-numpy
@@ -132,4 +137,5 @@ tidy/%:
 	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 
 -include server/build.mk server/web/build.mk clients/build.mk server/package/build.mk
+-include tests/fuzz/build.mk tests/faults/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

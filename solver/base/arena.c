@@ -22,7 +22,8 @@ enum {
 
 static const size_t LARGEST_BUDGET = SIZE_MAX / 4; /* so that sums cannot overflow */
 
-#ifdef __SANITIZE_ADDRESS__
+/* GCC says so in the first way, and clang in the second. asan_interface.h makes both safe to ask. */
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 enum { RED_ZONE = 64 };
 #else
 enum { RED_ZONE = 0 };

@@ -7,7 +7,7 @@ typedef enum { SIMD_BASELINE, SIMD_AVX2, SIMD_AVX512 } SimdLevel;
 /* Written only by runtime_start(). */
 extern SimdLevel simd_level;
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(SIMD_BASELINE_ONLY)
 #define SIMD_DECLARE(type, name) extern type name##_baseline, name##_avx2, name##_avx512
 #define SIMD_SELECT(name) \
     (simd_level == SIMD_AVX512 ? &name##_avx512 : simd_level == SIMD_AVX2 ? &name##_avx2 : &name##_baseline)

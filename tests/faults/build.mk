@@ -1,0 +1,25 @@
+# Failing allocations. Included by the Makefile at the root; docs/testing.md describes it.
+
+FAULTS_PER_REQUEST ?= 3
+
+.PHONY: faults test-faults
+
+faults:
+	@.ci/install $(BUILD_DEBS) python3-pytest python3-jsonschema
+	+@$(SANITIZED_MAKE) all $(BUILD)/sanitized/failing_malloc.so test-faults FAULTS_PER_REQUEST=50
+	FAULT_ROUNDS=200 COSTATED=$(BUILD)/sanitized/costated $(PYTHON) -B -m pytest -qs -p no:cacheprovider tests/faults
+
+WRAPPED := monitor_stopped malloc calloc realloc aligned_alloc arena_alloc arena_reserve arena_copy arena_grow
+
+$(BUILD)/fail_allocations: $(BUILD)/tests/faults/fail_allocations.o $(EXERCISE_OBJECTS) $(BUILD)/libcostate.a
+	@$(LINK) $(WRAPPED:%=-Wl,--wrap=%) $^ $(SERVER_LIBS) $(SOLVER_LIBS) -o $@
+
+test-faults: $(BUILD)/fail_allocations $(BUILD)/seeds
+	@timeout 3600 $< $(FAULTS_PER_REQUEST) $(BUILD)/seeds/requests/*
+
+# It goes in front of any sanitizer, so it has none itself.
+$(BUILD)/failing_malloc.so: tests/faults/failing_malloc.c solver/base/random.c
+	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) -Isolver $(CFLAGS) -shared -fPIC -Wl,-Bsymbolic $^ -lm -o $@
+
+test-api: $(BUILD)/failing_malloc.so

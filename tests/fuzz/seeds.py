@@ -1,0 +1,101 @@
+"""Writes each fuzz target's seeds and dictionary into a folder, from the catalogue, the schemas and the API tests."""
+import json
+import re
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests" / "api")]
+from harness import Daemon  # noqa: E402
+from samples import TRACKER, tank_log  # noqa: E402
+from test_datasets import DATA, FORMS  # noqa: E402
+from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
+
+CONTRACT = Daemon.contract
+SYSTEMS = [json.loads(file.read_text()) for folder in ("server/catalog", "bench/problems")
+           for file in sorted((ROOT / folder).glob("*.json"))]
+LONGEST_SYSTEM = 1200  # bytes; longer ones are slow to plan for
+
+STEPS = [{"measurements": {"twice": 0}, "prediction": True, "inputs": {"wind": [0, 1]}},
+         {"state": {"x": 0}, "bounds": {"x": {"min": -1}}, "final": {"x": 1}, "parameters": {"goal": 2}},
+         {"measurements": {"x": 0.1}, "applied": {"u": 1}, "time": 0.35}]
+FULL_NETWORK = NETWORK | {
+    "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
+    "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
+    "data_min": [0, 0], "data_max": [1, 1], "guess": [[0, 1], [1, 1]], "metadata": {"by": ["Ada"]}, "inputs": []}
+
+
+def samples_of(schema):
+    """Plain values that a field may have."""
+    schema = CONTRACT.resolve(schema)
+    if not isinstance(schema, dict):
+        return []
+    by_type = {"boolean": [True], "integer": [2], "number": [0.25], "string": ["x"]}
+    own = schema.get("enum", by_type.get(str(schema.get("type")), []))
+    return own + [value for branch in schema.get("anyOf", []) for value in samples_of(branch)]
+
+
+def variations(path, bodies):
+    """The bodies, and one more for each plain value of each field that their objects can have."""
+    request = CONTRACT.operation("POST", path)["requestBody"]["content"]["application/json"]["schema"]
+    yield from bodies
+    seen = set()
+    for body in bodies:
+        for schema, keys, _ in CONTRACT.objects(request, body):
+            if id(schema) not in seen:
+                seen.add(id(schema))
+                yield from (altered(body, keys, {field: value})
+                            for field, rules in schema["properties"].items() for value in samples_of(rules))
+
+
+def requests():
+    discrete = TRACKER | {"time": "discrete", "horizon": 4, "definitions": {"gap": "x - goal"},
+                          "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
+    plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
+             if len(json.dumps(system)) < LONGEST_SYSTEM]
+    yield from variations("/v1/jobs", plans[:1] + JOBS + plans[1:])
+    yield from ({"controller": body, "steps": STEPS} for body in variations("/v1/controllers", [CONTROLLER]))
+
+
+def expressions():
+    for system in SYSTEMS:
+        yield from [*system["dynamics"].values(), *system.get("definitions", {}).values()]
+        yield from (text for text in system.get("constraints", []) if isinstance(text, str))
+
+
+def datasets():
+    stamps = re.search(r"\| stamps \|(.*)", (ROOT / "docs" / "api.md").read_text())[1]
+    yield from (f"t;x;u\n{date} 10:00:01.5+01:00;1;2\n{date} 1:02 PM;2;3" for date in re.findall("`(.*?)`", stamps))
+    yield from [*FORMS.values(), tank_log(0.2)[:300], DATA, {"data": DATA | {"note": ["a", None, 1]}, "name": "rig"}]
+
+
+def models():
+    return variations("/v1/models", [FULL_NETWORK, NETWORK, {"kind": "parametric", "parameters": {"gain": 2}}])
+
+
+def literals(*sources):
+    """The short strings in some C files."""
+    text = "".join(file.read_text() for source in sources for file in sorted(ROOT.glob(source)))
+    words = re.findall(r'"((?:[^"\\\n]|\\.)*)"', re.sub("#include.*", "", text))
+    return {word.encode().decode("unicode_escape") for word in words if 0 < len(word) < 24 and "%" not in word}
+
+
+TARGETS = {
+    "expressions": (expressions, ["solver/expr/parse.c"]),
+    "requests": (requests, ["server/api/*.[ch]", "solver/expr/parse.c"]),
+    "datasets": (datasets, ["server/format/c*.c", "server/api/dataset.c"]),
+    "models": (models, ["server/api/model.c", "solver/model/network.c"]),
+}
+
+
+def write(folder):
+    for target, (seeds, sources) in TARGETS.items():
+        (folder / target).mkdir(parents=True)
+        for number, seed in enumerate(seeds()):
+            (folder / target / f"{number:03}").write_text(seed if isinstance(seed, str) else json.dumps(seed))
+        escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in sorted(literals(*sources)))
+        (folder / f"{target}.dict").write_text("".join(f'"{word}"\n' for word in escaped))
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))
