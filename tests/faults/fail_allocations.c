@@ -20,6 +20,7 @@ static bool fails(void) {
     return ++allocations == doomed;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
 #define WRAP_HEAP(name, parameters, arguments)            \
     void *__real_##name parameters;                       \
     void *__wrap_##name parameters {                      \
@@ -32,8 +33,8 @@ static bool fails(void) {
             arena_raise(arena, ERROR_RESOURCE, "out of memory"); \
         return (__real_##name)arguments;                         \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 WRAP_HEAP(malloc, (size_t size), (size))
 WRAP_HEAP(calloc, (size_t count, size_t size), (count, size))
 WRAP_HEAP(realloc, (void *memory, size_t size), (memory, size))
@@ -43,7 +44,6 @@ WRAP_ARENA(arena_reserve, (Arena * arena, size_t count, size_t size), (arena, co
 WRAP_ARENA(arena_copy, (Arena * arena, const void *from, size_t count, size_t size),
            (arena, from, count, size))
 WRAP_ARENA(arena_grow, (Arena * arena, const void *items, int *room, size_t size), (arena, items, room, size))
-// NOLINTEND(bugprone-macro-parentheses)
 
 typedef struct {
     Arena *arena;

@@ -50,6 +50,7 @@ static bool fails(void) {
     return true;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own
 #define INTERPOSE(name, parameters, arguments)    \
     void *name parameters {                       \
         static __typeof__(name) *_Atomic next;    \
@@ -57,6 +58,7 @@ static bool fails(void) {
             next = dlsym(RTLD_NEXT, #name);       \
         return fails() ? NULL : (*next)arguments; \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 INTERPOSE(malloc, (size_t size), (size))
 INTERPOSE(calloc, (size_t count, size_t size), (count, size))

@@ -145,10 +145,8 @@ static void neither_a_wall_nor_a_stop_is_convergence(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(eliminating_blocks_matches_dense_algebra),
-        ARENA_TEST(a_nan_does_not_factor),
-        ARENA_TEST(a_curved_valley_is_followed_in_any_units),
-        ARENA_TEST(bounds_and_priors_move_the_minimum),
+        ARENA_TEST(eliminating_blocks_matches_dense_algebra), ARENA_TEST(a_nan_does_not_factor),
+        ARENA_TEST(a_curved_valley_is_followed_in_any_units), ARENA_TEST(bounds_and_priors_move_the_minimum),
         ARENA_TEST(neither_a_wall_nor_a_stop_is_convergence),
     };
     return RUN_TESTS(tests);
