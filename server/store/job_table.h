@@ -85,9 +85,10 @@ bool job_next_queued(Database *database, Arena *arena, long long *last, Names *i
 /* A name that no other database's jobs are published under. */
 bool job_stream_name(Database *database, Arena *arena, const char **name, Error *error);
 
-/* SQL that batch_table.c shares. A result may follow the columns. */
+/* SQL that batch_table.c shares. A result may follow the columns. Without each plus, SQLite 3.40 would
+ * scan all of batch_jobs for every row after RETURNING. */
 #define JOB_COLUMNS                                                   \
     "seq, id, type, state, created, started, ended, error, pointer, " \
-    "(SELECT batch FROM batch_jobs WHERE job = id), (SELECT variant FROM batch_jobs WHERE job = id)"
+    "(SELECT batch FROM batch_jobs WHERE job = +id), (SELECT variant FROM batch_jobs WHERE job = +id)"
 #define END_JOBS_AS(state) "UPDATE jobs SET state = '" state "', ended = " SQL_NOW
 #define CANCEL_JOBS(which) END_JOBS_AS("cancelled") which " AND ended IS NULL RETURNING " JOB_COLUMNS

@@ -1,8 +1,11 @@
 """Many jobs from one request."""
+import re
+from pathlib import Path
+
 import pytest
 from pytest import approx
 
-from harness import receive
+from harness import PROGRAM, receive
 from samples import ENDLESS, FIT_LEAK, SLIDER, linear_network, tank_log
 
 PLAN = {"type": "plan", "system": SLIDER, "steps": 4, "parameters": {"gain": 1}, "inputs": {"wind": 0.5}}
@@ -90,3 +93,13 @@ def test_a_batch_keeps_one_copy_of_what_its_jobs_share(own):
     assert [job["result"]["parameters"]["leak"] for job in fits["jobs"]] == approx([0.5, 0.5], rel=1e-3)
     assert [job["result"]["cost"] for job in plans["jobs"]] == approx([1, 1 / 4])
     assert own.query(copies, "%") == [(0,)]
+
+
+def test_no_statement_scans_the_jobs(daemon):
+    """Or each job would cost more than the last. The statements are read out of the program."""
+    statements = re.findall(rb"(?<=\0)(?:SELECT|UPDATE|DELETE) [ -~]*(?:job|batch)[ -~]*\?1[ -~]*",
+                            Path(PROGRAM).read_bytes())
+    assert sum(b"RETURNING seq, id" in statement for statement in statements) >= 7
+    for statement in map(bytes.decode, statements):
+        steps = daemon.query("EXPLAIN QUERY PLAN " + re.sub(r"\?\d", "'1'", statement))
+        assert not [step for *_, step in steps if re.match("SCAN (?!CONSTANT)", step)], statement
