@@ -3,8 +3,7 @@
 #include "runtime/log.h"
 
 static const double AUDIT_SECONDS = 1, EXPIRY_SECONDS = 0.25;
-/* Ids of jobs that were cancelled, or taken by local workers, stay in the stream until a worker pulls them.
- */
+/* Ids of jobs that were cancelled, or taken by local workers, stay in the stream until they are pulled. */
 enum { TOLERATED_STALE_IDS = 1000 };
 
 static bool connect_afresh(Publisher *publisher, Arena *arena, Error *error) {
@@ -27,6 +26,7 @@ static bool audit(Publisher *publisher, Arena *arena, bool *sound, Error *error)
     return true;
 }
 
+/* Gives way to a job that comes back, which should not wait for the tail of a deep queue. */
 static bool publish_new(Publisher *publisher, Arena *arena, Error *error) {
     for (const ArenaMark mark = arena_mark(arena); !publisher->publishing.stopping;
          arena_rewind(arena, mark)) {
@@ -37,6 +37,8 @@ static bool publish_new(Publisher *publisher, Arena *arena, Error *error) {
             break;
         if (!stream_publish(&publisher->stream, jobs, error))
             return false;
+        if (queue_figures(publisher->queue)->returns != publisher->returns)
+            break;
     }
     return true;
 }
