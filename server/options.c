@@ -131,10 +131,11 @@ static bool set_from_environment(const Option *option, Options *options, Error *
 static bool refuse_argument(const char *argument, bool lacks_value, Error *error) {
     if (lacks_value)
         return error_set(error, ERROR_INVALID, "%s needs a value", argument);
-    const char *closest = names_closest(NAMES(OPTIONS, COUNT_OF(OPTIONS)), argument + strspn(argument, "-"));
-    return closest
-               ? error_set(error, ERROR_INVALID, "unknown option '%s'; did you mean --%s?", argument, closest)
-               : error_set(error, ERROR_INVALID, "unknown option '%s'; --help lists them", argument);
+    char name[64]; /* without its value, which may be a URL with a password */
+    snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "=:"), argument);
+    const char *closest = names_closest(NAMES(OPTIONS, COUNT_OF(OPTIONS)), name + strspn(name, "-"));
+    return closest ? error_set(error, ERROR_INVALID, "unknown option '%s'; did you mean --%s?", name, closest)
+                   : error_set(error, ERROR_INVALID, "unknown option '%s'; --help lists them", name);
 }
 
 static bool check_required(const Options *options, Error *error) {

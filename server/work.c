@@ -7,15 +7,19 @@
 #include "runtime/log.h"
 #include "runtime/process.h"
 
+enum { FILES_PER_DESK = 4 }; /* its two connections, and a pair of sockets that libcurl keeps */
+
 bool work(const Options *options, Error *error) {
     Token token = {0};
     if (options->workers == 0)
         return error_set(error, ERROR_INVALID, "a worker needs --workers of 1 or more");
-    if (options->token_file && !token_load(options->token_file, &token, error))
+    const int desks = pool_desks(options->workers);
+    if (!process_reserve_files(FILES_PER_DESK * desks, "--workers", error) ||
+        (options->token_file && !token_load(options->token_file, &token, error)))
         return false;
     const CostateOptions daemon = {options->server, token.size ? token.bytes : NULL,
                                    .ca_file = options->ca_file};
-    Agency *agency = agency_open(options->nats, &daemon, options->workers + 1, error);
+    Agency *agency = agency_open(options->nats, &daemon, desks, error);
     Priority priority = PRIORITY_INITIALIZER;
     Pool *pool = agency ? pool_start(agency_employer(agency), options->workers, options_budget(options),
                                      &priority, error)

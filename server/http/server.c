@@ -2,7 +2,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
 
 #include "bounds.h"
@@ -11,10 +10,11 @@
 #include "http/reply.h"
 #include "http/routes.h"
 #include "runtime/log.h"
+#include "runtime/process.h"
 
 /* Past its own limit libmicrohttpd just hangs up, so that lies this far above ours, which answers 429. */
 enum { SPARE_CONNECTIONS = 64 };
-enum { OTHER_FILES = 32, DRAIN_SECONDS = 2 };
+enum { DRAIN_SECONDS = 2 };
 
 /* An exchange, with what only this file needs. */
 typedef struct {
@@ -214,16 +214,8 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
     service->exchanges--;
 }
 
-/* Each connection takes a file, and the usual limit is 1,024. */
 bool server_reserve_files(int connections, Error *error) {
-    struct rlimit files;
-    getrlimit(RLIMIT_NOFILE, &files);
-    files.rlim_cur = files.rlim_max;
-    return (setrlimit(RLIMIT_NOFILE, &files) == 0 &&
-            files.rlim_cur >= (rlim_t)connections + SPARE_CONNECTIONS + OTHER_FILES) ||
-           error_set(error, ERROR_RESOURCE,
-                     "only %ju files may be open; lower --max-connections, or raise that limit",
-                     (uintmax_t)files.rlim_max);
+    return process_reserve_files(connections + SPARE_CONNECTIONS, "--max-connections", error);
 }
 
 bool server_start(Service *service, Listener *listener, Error *error) {

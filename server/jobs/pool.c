@@ -4,11 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/numbers.h"
 #include "jobs/snapshot.h"
 #include "runtime/chore.h"
 #include "runtime/log.h"
 
 static const double RETRY_SECONDS = 1;
+/* A reporter speaks for its crew one by one, and must get round within a lease even on a slow network. */
+enum { CREW_SIZE = 16 };
 
 typedef struct {
     Pool *pool;
@@ -24,13 +27,14 @@ typedef struct {
     Task task;
     Outcome outcome;
     Ending ending;
+
+    Chore reporter; /* of each crew's first. It goes on whatever they do, so that no lease runs out */
 } Worker;
 
 struct Pool {
     Employer employer;
     Priority *priority;
     Beacon stop;
-    Chore reporter; /* goes on while a worker is busy with anything, so that no lease runs out */
     int worker_count;
     Worker workers[];
 };
@@ -52,16 +56,19 @@ static void note_progress(void *context, const Progress *progress) {
     pthread_mutex_unlock(&worker->lock);
 }
 
-static bool report_each(void *context, Arena *arena, Error *error) {
+static bool report_crew(void *context, Arena *arena, Error *error) {
     (void)error;
-    Pool *pool = context;
+    Worker *first = context;
+    const Pool *pool = first->pool;
     const Employer *employer = &pool->employer;
-    for (Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++) {
+    const int desk = pool->worker_count + first->desk / CREW_SIZE;
+    const Worker *end = first + min_int(CREW_SIZE, pool->worker_count - first->desk);
+    for (Worker *worker = first; worker < end; worker++) {
         pthread_mutex_lock(&worker->lock);
         const Lease lease = worker->lease;
         const JobProgress progress = worker->progress;
         pthread_mutex_unlock(&worker->lock);
-        if (!*lease.job || employer->report(employer->context, pool->worker_count, arena, &lease, progress))
+        if (!*lease.job || employer->report(employer->context, desk, arena, &lease, progress))
             continue;
         pthread_mutex_lock(&worker->lock);
         if (strcmp(worker->lease.token, lease.token) == 0)
@@ -157,14 +164,28 @@ static void *work(void *context) {
     return NULL;
 }
 
+int pool_desks(int workers) {
+    return workers + (workers + CREW_SIZE - 1) / CREW_SIZE;
+}
+
+static bool start_reporters(Pool *pool, size_t budget, Error *error) {
+    for (int i = 0; i < pool->worker_count; i += CREW_SIZE) {
+        Worker *first = &pool->workers[i];
+        first->reporter =
+            (Chore){"report progress", report_crew, first, .seconds = pool->employer.report_seconds};
+        if (!chore_start(&first->reporter, budget, error))
+            return false;
+    }
+    return true;
+}
+
 Pool *pool_start(Employer employer, int workers, size_t budget, Priority *priority, Error *error) {
     Pool *pool = calloc(1, sizeof *pool + (size_t)workers * sizeof(Worker));
     if (!pool) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
     }
-    *pool = (Pool){employer, priority, BEACON_INITIALIZER,
-                   .reporter = {"report progress", report_each, pool, employer.report_seconds}};
+    *pool = (Pool){employer, priority, .stop = BEACON_INITIALIZER};
     for (; pool->worker_count < workers; pool->worker_count++) {
         Worker *worker = &pool->workers[pool->worker_count];
         *worker = (Worker){pool, pool->worker_count, .arena = arena_create(budget),
@@ -175,7 +196,7 @@ Pool *pool_start(Employer employer, int workers, size_t budget, Priority *priori
             break;
         }
     }
-    if (pool->worker_count == workers && chore_start(&pool->reporter, budget, error))
+    if (pool->worker_count == workers && start_reporters(pool, budget, error))
         return pool;
     pool_stop(pool);
     return NULL;
@@ -194,6 +215,7 @@ void pool_stop(Pool *pool) {
         pthread_join(worker->thread, NULL);
         arena_destroy(worker->arena);
     }
-    chore_stop(&pool->reporter);
+    for (int i = 0; i < pool->worker_count; i += CREW_SIZE)
+        chore_stop(&pool->workers[i].reporter);
     free(pool);
 }

@@ -6,7 +6,10 @@
 
 typedef struct Pool Pool;
 
-/* `budget` bounds the memory of each job. The pool uses one desk more than it has workers. */
+/* How many of its employer's desks a pool uses. */
+int pool_desks(int workers);
+
+/* `budget` bounds the memory of each job. */
 Pool *pool_start(Employer employer, int workers, size_t budget, Priority *priority, Error *error);
 /* Hands the running jobs back, and frees the pool, which may be NULL. */
 void pool_stop(Pool *pool);

@@ -9,11 +9,28 @@ enum { PATIENCE_MS = 2000, PULL_MS = 1000, MOST_WORKERS = 100000 };
 /* After this, an id goes to another worker, in case the first died before it had the lease. */
 static const int64_t ACK_NANOSECONDS = 3000000000;
 
-/* The URL may hold a password, so no message names it. */
+/* The library's last error has more words, but may be left from an earlier call. */
 static bool check(natsStatus status, const char *action, Error *error) {
-    const char *detail = nats_GetLastError(NULL), *words = detail ? strstr(detail, "): ") : NULL;
-    return status == NATS_OK || error_set(error, ERROR_RESOURCE, "NATS did not %s: %s", action,
-                                          words ? words + strlen("): ") : natsStatus_GetText(status));
+    if (status == NATS_OK)
+        return true;
+    natsStatus last = NATS_OK;
+    const char *detail = nats_GetLastError(&last), *words = last == status ? strstr(detail, "): ") : NULL;
+    return error_set(error, ERROR_RESOURCE, "NATS did not %s: %s", action,
+                     words ? words + strlen("): ") : natsStatus_GetText(status));
+}
+
+/* The library would quote the bad part of a URL, which may be its password. */
+static bool dial(Stream *stream, natsOptions *options, Error *error) {
+    const natsStatus status = natsConnection_Connect(&stream->connection, options);
+    return status == NATS_INVALID_ARG
+               ? error_set(error, ERROR_INVALID,
+                           "--nats is not a URL; write nats://[USER:PASSWORD@]HOST:PORT")
+               : check(status, "answer", error);
+}
+
+/* The library ignores the scheme, and would send a password in the clear to a server that asks for no TLS. */
+static bool wants_tls(const char *url) {
+    return strncasecmp(url, "tls://", strlen("tls://")) == 0;
 }
 
 bool streams_start(Error *error) {
@@ -29,10 +46,11 @@ bool stream_open(Stream *stream, const char *url, const char *name, Error *error
     natsOptions *options = NULL;
     const bool opened = check(natsOptions_Create(&options), "start", error) &&
                         check(natsOptions_SetURL(options, url), "take the URL", error) &&
+                        check(natsOptions_SetSecure(options, wants_tls(url)), "start", error) &&
                         check(natsOptions_SetAllowReconnect(options, false), "start", error) &&
                         check(natsOptions_SetSendAsap(options, true), "start", error) &&
                         check(natsOptions_SetPingInterval(options, PATIENCE_MS), "start", error) &&
-                        check(natsConnection_Connect(&stream->connection, options), "answer", error) &&
+                        dial(stream, options, error) &&
                         check(natsConnection_JetStream(&stream->jetstream, stream->connection,
                                                        &(jsOptions){.Wait = PATIENCE_MS}),
                               "start", error);

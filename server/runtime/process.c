@@ -3,6 +3,8 @@
 #include <malloc.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdint.h>
+#include <sys/resource.h>
 
 #include "base/runtime.h"
 #include "format/json_read.h"
@@ -40,6 +42,16 @@ bool process_start(const char *simd, Error *error) {
     bound_freed_memory();
     json_start();
     return runtime_start(simd, error) && log_start(error);
+}
+
+bool process_reserve_files(int count, const char *option, Error *error) {
+    enum { OTHER_FILES = 32 };
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    files.rlim_cur = files.rlim_max;
+    return (setrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur >= (rlim_t)count + OTHER_FILES) ||
+           error_set(error, ERROR_RESOURCE, "only %ju files may be open; lower %s, or raise that limit",
+                     (uintmax_t)files.rlim_max, option);
 }
 
 void process_await_stop(void) {

@@ -211,6 +211,39 @@ def test_set_ups_that_cannot_work_say_why(own, daemon, tmp_path):
     assert "hunter2" not in own.log.read_text()
 
 
+def test_a_mistyped_url_keeps_its_password(own):
+    own.start("--nats", "nats://127.0.0.1:hunter2")
+    wait_until(lambda: any("--nats is not a URL" in fault["message"] for fault in own.events("fault")))
+    refusal = run_to_exit("worker", "--nts=nats://ada:hunter2@127.0.0.1:1").stderr
+    assert "did you mean --nats?" in refusal and "hunter2" not in refusal + own.log.read_text()
+
+
+def test_a_tls_url_insists_on_a_trusted_server(own, tmp_path):
+    def refusal(nats, words):
+        own.start("--nats", "tls://127.0.0.1:" + str(nats.port))
+        wait_until(lambda: any(words in fault["message"] for fault in own.events("fault")))
+        own.stop()
+        assert not own.events("stream")
+
+    with Nats(tmp_path) as plain:
+        refusal(plain, "Secure Connection not available")
+    certificate, key = make_certificate(tmp_path)
+    with Nats(tmp_path, "-js", "--tls", "--tlscert", certificate, "--tlskey", key) as secure:
+        refusal(secure, "SSL")
+        own.start("--nats", f"tls://127.0.0.1:{secure.port}", SSL_CERT_FILE=str(certificate))
+        wait_until(lambda: own.events("stream"))
+
+
+def test_a_worker_with_many_threads_and_a_low_limit_on_files(cluster):
+    daemon = cluster.serve()
+    request = ENDLESS | {"steps": 20, "substeps": 256}
+    batch = daemon.post("/v1/batches", {"request": request, "cases": [{}] * 17})
+    worker = cluster.hire("--workers", 17, prefix=["prlimit", "--nofile=32:"])
+    for job in batch["jobs"]:
+        wait_until(lambda: daemon.get(f"/v1/jobs/{job['id']}")["progress"].get("phase", "starting") != "starting")
+    assert not worker.events("fault")
+
+
 def test_a_result_larger_than_any_request(cluster):
     daemon = cluster.serve()
     job, query = daemon.submit(SAMPLE), "/lease?version=" + daemon.get("/healthz")["version"]
