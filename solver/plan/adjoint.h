@@ -5,9 +5,16 @@
  * adjoint of the integrator, so that dH/du is the exact gradient. */
 #pragma once
 
-#include "nlp/nlp.h"
+#include "nlp/solve.h"
 
 /* Fills in the step's multipliers, given those of the path and the end. Returns a vector of variables, good
  * until the NLP is next differentiated, with the costates for states and the gradient for controls.
  * `constraints` is scratch. */
 const double *adjoint_solve(Nlp *nlp, const double *w, double *multipliers, double *constraints);
+
+/* Given the multipliers of every `length`th transition and of all other constraints, finds those between. The
+ * states there have no bounds. */
+void adjoint_fill_segments(Arena *arena, const Program *program, int length, NlpPoint *point);
+
+/* At a solution, the costates of the program's first `states`: a series each, with a value per node. */
+double *adjoint_read_costates(Arena *arena, const Program *program, const NlpPoint *point, int states);

@@ -6,8 +6,8 @@
 #include "base/numbers.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
+#include "plan/adjoint.h"
 #include "plan/bound.h"
-#include "plan/costates.h"
 #include "plan/derivatives.h"
 #include "plan/explain.h"
 #include "plan/guess.h"
@@ -296,7 +296,8 @@ static void read_out(const Planner *planner, Plan *plan) {
         if (limits_held_by_data(shooting, planner->w, i))
             plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
     if (planner->search.request->costates && nlp_is_solved(planner->best.status))
-        plan->costates = costates_read(arena, shooting->program, &planner->best.point, spec->state_count);
+        plan->costates =
+            adjoint_read_costates(arena, shooting->program, &planner->best.point, spec->state_count);
     if (planner->best.status == NLP_CONVERGED)
         plan->derivatives = derivatives_find(arena, planner->search.request, shooting,
                                              &planner->search.options, &planner->best.point);

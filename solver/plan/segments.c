@@ -2,7 +2,7 @@
  * that of each step in turn. Its path has every step's limits. */
 #include "base/numbers.h"
 #include "expr/compose.h"
-#include "plan/costates.h"
+#include "plan/adjoint.h"
 #include "plan/guess.h"
 #include "plan/transcription.h"
 
@@ -103,7 +103,7 @@ static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own,
                                row / limits,
                            length, program->stages);
     transcription_unpack_end(self, own, point);
-    costates_fill_segments(arena, source, length, point);
+    adjoint_fill_segments(arena, source, length, point);
 }
 
 Transcription transcription_segments(Arena *arena, const Shooting *shooting) {
