@@ -8,7 +8,6 @@
 #include "learn/coach.h"
 #include "learn/learner.h"
 #include "learn/moments.h"
-#include "model/network_weights.h"
 
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
 
@@ -85,39 +84,30 @@ static const double *latest_row(const Rehearsal *rehearsal, int variable) {
  * from. */
 static void remember_plans(Arena *arena, const Troupe *troupe, Network *network) {
     const System *system = troupe->pupil->request->system;
-    const Network *earlier = model_network(troupe->pupil->request->start_from);
     const int width = network_width(network), first_steps = troupe->items[0]->scenario.steps;
     const int nodes = network->guess_nodes = min_int(first_steps + 1, MOST_GUESS_NODES);
     network->guess = NEW(arena, double, (size_t)width *nodes);
-    network->data_min = NEW(arena, double, width);
-    network->data_max = NEW(arena, double, width);
+    Moments *inputs = NEW(arena, Moments, width);
     for (int i = 0; i < width; i++) {
         const int symbol = network_symbol(network, system, i), setting = symbol - system->first_setting;
-        Moments values = {0};
         for (int j = 0; j < troupe->count; j++) {
             const Scenario *scenario = &troupe->items[j]->scenario;
             const Signal series = setting >= 0 ? scenario->settings[setting]
                                                : (Signal){latest_row(troupe->items[j], symbol),
                                                           scenario->steps + (symbol < system->first_control)};
             for (int k = 0; k < series.count; k++)
-                moments_add(&values, series.values[k]);
+                moments_add(&inputs[i], series.values[k]);
             for (int k = 0; j == 0 && k < nodes; k++)
                 network->guess[i * nodes + k] = signal_at(series, k * first_steps / (nodes - 1));
         }
-        const bool known = earlier && earlier->data_min;
-        network->data_min[i] = lesser(known ? earlier->data_min[i] : NAN, values.min);
-        network->data_max[i] = greater(known ? earlier->data_max[i] : NAN, values.max);
     }
+    neural_set_range(arena, troupe->pupil->request, inputs, network);
 }
 
 static Model copy_model(Arena *arena, const Troupe *troupe) {
-    Model model = troupe->pupil->model;
-    if (model.kind == MODEL_NEURAL) {
-        model.network = network_copy(arena, &model.network);
+    Model model = model_copy(arena, &troupe->pupil->model);
+    if (model.kind == MODEL_NEURAL)
         remember_plans(arena, troupe, &model.network);
-    } else {
-        model.parameters = COPY(arena, NamedValue, model.parameters, model.parameter_count);
-    }
     return model;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "learn/estimate.h"
+#include "learn/moments.h"
 #include "learn/train.h"
 
 typedef struct {
@@ -24,8 +25,13 @@ typedef struct {
 
 extern const Learner PARAMETRIC_LEARNER, NEURAL_LEARNER;
 
+/* Where a fitted parameter starts. `settings` are the system's under start_from. */
+double parametric_guess(const TrainRequest *request, const double *settings, int index);
 /* The fitted parameters, and after them those of start_from that stay as they are. */
 Model parametric_model(Arena *arena, const TrainRequest *request, const double *values);
+
+/* Gives a network the range of the values that each of its inputs took, and of those that start_from saw. */
+void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *inputs, Network *network);
 
 /* Reads a request's data, and checks the model that it asks for. Errors' paths are the request's. */
 bool learner_prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error);

@@ -2,7 +2,6 @@
 #include "base/capacity.h"
 #include "learn/first_network.h"
 #include "learn/learner.h"
-#include "learn/moments.h"
 #include "learn/tuning.h"
 #include "model/network_weights.h"
 
@@ -55,38 +54,31 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
 }
 
 /* The values of one of the network's inputs: as measured, or else as fitted. */
-static Moments describe_input(const Lesson *lesson, const char *name) {
+static Moments describe_input(const Lesson *lesson, int symbol) {
     const Records *records = lesson->flow->records;
     const System *system = records->system;
-    const int state = names_find(system_states(system), name),
-              control = names_find(system_controls(system), name);
-    const int setting = names_find(system_settings(system), name);
-    const int channel = state < 0 ? -1 : names_find(NAMES(records->channels, records->channel_count), name);
-    int drive = -1;
-    for (int i = 0; state < 0 && i < records->drive_count; i++)
-        if (records->drive_symbols[i] ==
-            (control < 0 ? system->first_setting + setting : system->first_control + control))
-            drive = i;
+    const int n = system->spec.state_count;
+    int channel = -1, drive = -1;
+    for (int i = 0; i < records->channel_count; i++)
+        channel = records->channels[i].state == symbol ? i : channel;
+    for (int i = 0; i < records->drive_count; i++)
+        drive = records->drive_symbols[i] == symbol ? i : drive;
     Moments values = {0};
     for (int row = 0; row < records->rows; row++)
         moments_add(&values, channel >= 0 ? records_measured(records, row)[channel]
-                             : state >= 0
-                                 ? lesson->estimate.path[(size_t)row * system->spec.state_count + state]
+                             : symbol < n ? lesson->estimate.path[(size_t)row * n + symbol]
                              : drive >= 0 ? records_drives(records, row)[drive]
-                                          : system->settings[setting].value);
+                                          : system->settings[symbol - system->first_setting].value);
     return values;
 }
 
-/* The range covers what an earlier network had seen, too. */
-static void note_range(Arena *arena, const Network *earlier, Lesson *lesson) {
-    Network *network = &lesson->model.network;
-    const int n = network->state_count, m = network->control_count, width = network_width(network);
+void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *inputs, Network *network) {
+    const Network *earlier = model_network(request->start_from);
+    const int width = network_width(network);
     network->data_min = NEW(arena, double, width);
     network->data_max = NEW(arena, double, width);
     for (int i = 0; i < width; i++) {
-        Moments values = describe_input(lesson, i < n       ? network->states[i]
-                                                : i < n + m ? network->controls[i - n]
-                                                            : network->inputs[i - n - m]);
+        Moments values = inputs[i];
         if (earlier && earlier->data_min) {
             moments_add(&values, earlier->data_min[i]);
             moments_add(&values, earlier->data_max[i]);
@@ -96,13 +88,21 @@ static void note_range(Arena *arena, const Network *earlier, Lesson *lesson) {
     }
 }
 
+static void note_range(Arena *arena, const TrainRequest *request, Lesson *lesson) {
+    Network *network = &lesson->model.network;
+    Moments *inputs = NEW(arena, Moments, network_width(network));
+    for (int i = 0; i < network_width(network); i++)
+        inputs[i] = describe_input(lesson, network_symbol(network, request->system, i));
+    neural_set_range(arena, request, inputs, network);
+}
+
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 Lesson *lesson) {
     const Network shape = first_network_shape(arena, request, records);
     TrainRequest settled = *request;
     settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
     const bool fitted = tuning_fit(arena, &settled, records, monitor, lesson);
-    note_range(arena, model_network(request->start_from), lesson);
+    note_range(arena, request, lesson);
     return fitted || monitor_stopped(monitor);
 }
 

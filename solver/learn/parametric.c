@@ -65,6 +65,12 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
     return error_in_field(error, "model");
 }
 
+double parametric_guess(const TrainRequest *request, const double *settings, int index) {
+    const FittedParameter *fit = &request->fit[index];
+    return clamp(given_or(fit->guess, settings[names_find(system_settings(request->system), fit->name)]),
+                 fit->min, fit->max);
+}
+
 Model parametric_model(Arena *arena, const TrainRequest *request, const double *values) {
     const Model *earlier = request->start_from;
     const int kept = earlier ? earlier->parameter_count : 0;
@@ -174,7 +180,7 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
         fitted[i] = names_find(system_settings(request->system), parameter->name);
         lower[i] = parameter->min;
         upper[i] = parameter->max;
-        guess[i] = clamp(given_or(parameter->guess, settings[fitted[i]]), lower[i], upper[i]);
+        guess[i] = parametric_guess(request, settings, i);
     }
     const Flow *flow = flow_create(arena, records, request->start_from,
                                    (Learned){.settings = fitted, .setting_count = count});

@@ -9,12 +9,6 @@
 static int DEFAULT_HIDDEN[] = {8, 8};
 static const double SCATTER = 0.7; /* of a parameter's logarithm, in a new start */
 
-static double first_guess(const TrainRequest *request, const double *settings, int index) {
-    const FittedParameter *fit = &request->fit[index];
-    return clamp(given_or(fit->guess, settings[names_find(system_settings(request->system), fit->name)]),
-                 fit->min, fit->max);
-}
-
 static void take_parameters(Arena *arena, Pupil *pupil, int attempt, Random *random) {
     const TrainRequest *request = pupil->request;
     const double *defaults = model_settings(arena, request->start_from, request->system);
@@ -25,7 +19,7 @@ static void take_parameters(Arena *arena, Pupil *pupil, int attempt, Random *ran
     for (int i = 0; i < pupil->count; i++) {
         const FittedParameter *fit = &request->fit[i];
         const double factor = attempt > 0 ? exp(SCATTER * random_normal(random)) : 1;
-        const double start = clamp(first_guess(request, defaults, i) * factor, fit->min, fit->max);
+        const double start = clamp(parametric_guess(request, defaults, i) * factor, fit->min, fit->max);
         const bool logarithmic = pupil->logarithmic[i] = fit->min >= 0 && start > 0;
         fitted[i] = names_find(system_settings(request->system), fit->name);
         pupil->x[i] = logarithmic ? log(start) : start;
