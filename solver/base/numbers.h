@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+/* A bound this large is how people write infinity. */
+static const double NO_REAL_BOUND = 1e19;
+
 static inline int min_int(int a, int b) {
     return a < b ? a : b;
 }
@@ -41,4 +44,15 @@ static inline double square(double value) {
 /* NAN stands for "not given" throughout the library. */
 static inline double given_or(double value, double fallback) {
     return isnan(value) ? fallback : value;
+}
+
+/* The same for an item of an array, which may be NULL. */
+static inline double given_at(const double *values, int index, double fallback) {
+    return values ? given_or(values[index], fallback) : fallback;
+}
+
+/* For qsort(). */
+static inline int compare_doubles(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
 }

@@ -75,14 +75,9 @@ static Opinion ask(Arena *arena, const Records *all, const Records *real, const 
     return (Opinion){trial.rollout->errors, estimate.path}; /* from measurements of zero */
 }
 
-static int compare_numbers(const void *left, const void *right) {
-    const double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* The mean of the middle half: as deaf to outliers as a median, and smoother. */
 static double middle_mean(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, compare_numbers);
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
     const int trimmed = (count + 1) / 4;
     double sum = 0;
     for (int i = trimmed; i < count - trimmed; i++)

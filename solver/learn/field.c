@@ -18,12 +18,11 @@ static double count_points(const FieldRequest *request) {
 
 bool field_validate(const FieldRequest *request, Error *error) {
     const System *system = request->scenario.system;
-    const int n = system->spec.state_count;
     for (int i = 0; i < system->first_setting; i++) {
         const Signal axis = axis_of(request, i);
         if (axis.count == 0 || isnan(axis.values[0]))
             return error_invalid(error, "grid", "the grid needs a value, or several, for '%s'",
-                                 i < n ? system->spec.states[i].name : system->spec.controls[i - n].name);
+                                 system_variable(system, i)->name);
     }
     for (int i = 0; i < system->setting_count; i++)
         if (request->scenario.settings[i].count != 1)

@@ -26,9 +26,8 @@ Network first_network_shape(Arena *arena, const TrainRequest *request, const Rec
     const int n = system->spec.state_count, controls = system->spec.control_count;
     const char **names = NEW(arena, const char *, n + records->drive_count);
     for (int i = 0; i < n + records->drive_count; i++)
-        names[i] = i < n ? system->spec.states[i].name
-                   : i < n + controls
-                       ? system->spec.controls[i - n].name
+        names[i] = i < n + controls
+                       ? system_variable(system, i)->name
                        : system->settings[records->drive_symbols[i - n] - system->first_setting].name;
     const bool scant = records->hidden_count > 0 && (double)records->rows * records->channel_count < SCANT;
     const int *hidden = request->hidden ? request->hidden : DEFAULT_HIDDEN;

@@ -23,10 +23,6 @@ typedef struct {
     double *measurements, *solve_ms;
 } Loop;
 
-static double item_or_zero(const double *values, int index) {
-    return values ? given_or(values[index], 0) : 0;
-}
-
 static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Error *error) {
     const Scenario *own = &request->controller.scenario;
     const SystemSpec *spec = &own->system->spec;
@@ -79,7 +75,7 @@ static void measure(Loop *loop, const double *point) {
         system->spec.output_count > 0 ? graph_evaluate(loop->arena, system->graph, point) : NULL;
     for (int i = 0; i < n + system->spec.output_count; i++) {
         const bool measured = loop->request->measured ? loop->request->measured[i] : i < n;
-        const double noise = item_or_zero(loop->request->noise, i) * random_normal(&loop->random);
+        const double noise = given_at(loop->request->noise, i, 0) * random_normal(&loop->random);
         loop->measurements[i] = !measured ? NAN : noise + (i < n ? point[i] : values[system->outputs[i - n]]);
     }
     arena_rewind(loop->arena, mark);
@@ -93,7 +89,7 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
     const int n = system->spec.state_count, m = system->spec.control_count;
     for (int i = 0; node > 0 && i < n; i++)
         point[i] +=
-            item_or_zero(loop->request->process_noise, i) * sqrt(loop->period) * random_normal(&loop->random);
+            given_at(loop->request->process_noise, i, 0) * sqrt(loop->period) * random_normal(&loop->random);
     for (int i = 0; node == 0 && i < m; i++)
         point[n + i] = given_or(own->applied[i], clamp(0, own->min[n + i], own->max[n + i]));
     measure(loop, point);
@@ -112,10 +108,6 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
     return true;
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void summarise(const Loop *loop, const Simulation *run, ClosedLoop *result) {
     const int steps = loop->plant.steps;
     result->trajectory = run->trajectory;
@@ -127,7 +119,7 @@ static void summarise(const Loop *loop, const Simulation *run, ClosedLoop *resul
             result->violation =
                 greater(greater(loop->plant.min[i] - x, x - loop->plant.max[i]), result->violation);
         }
-    qsort(loop->solve_ms, (size_t)steps, sizeof(double), compare_numbers);
+    qsort(loop->solve_ms, (size_t)steps, sizeof(double), compare_doubles);
     result->median_solve_ms = loop->solve_ms[steps / 2];
     result->worst_solve_ms = loop->solve_ms[steps - 1];
 }
@@ -147,7 +139,7 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
     loop.measurements = NEW(arena, double, spec->state_count + spec->output_count);
     loop.solve_ms = NEW(arena, double, steps);
     for (int i = 0; i < spec->state_count; i++)
-        loop.exact &= (!request->measured || request->measured[i]) && item_or_zero(request->noise, i) == 0;
+        loop.exact &= (!request->measured || request->measured[i]) && given_at(request->noise, i, 0) == 0;
 
     const Monitor quiet = monitor_silenced(monitor);
     if (!(loop.controller = controller_create(arena, &request->controller, &quiet, error)))

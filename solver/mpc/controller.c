@@ -168,15 +168,11 @@ int controller_substeps(const Controller *controller) {
     return controller->replanner.shooting->options.substeps;
 }
 
-static double changed(const double *changes, int index, double value) {
-    return changes ? given_or(changes[index], value) : value;
-}
-
 static bool check_changes(const Controller *controller, const ControllerChanges *changes, Error *error) {
     const Scenario *scenario = &controller->scenario;
     for (int i = 0; i < scenario->system->first_setting; i++)
-        if (!scenario_check_bounds(scenario->system, i, changed(changes->min, i, scenario->min[i]),
-                                   changed(changes->max, i, scenario->max[i]), error))
+        if (!scenario_check_bounds(scenario->system, i, given_at(changes->min, i, scenario->min[i]),
+                                   given_at(changes->max, i, scenario->max[i]), error))
             return false;
     return true;
 }
@@ -188,17 +184,17 @@ static void apply_changes(Controller *controller, const ControllerChanges *chang
         if (changes->settings[i].count > 0) {
             const double now = given_or(controller->time, 0),
                          before = forecast_at(controller->forecast, i, now);
-            forecast_set(controller->forecast, i, changes->settings[i], changed(changes->since, i, NAN));
+            forecast_set(controller->forecast, i, changes->settings[i], given_at(changes->since, i, NAN));
             if (forecast_at(controller->forecast, i, now) !=
                 before) /* a client may send it with every step */
                 estimator_reset_setting(&controller->estimator, i, now);
         }
     for (int i = 0; i < system->first_setting; i++) {
-        scenario->min[i] = changed(changes->min, i, scenario->min[i]);
-        scenario->max[i] = changed(changes->max, i, scenario->max[i]);
+        scenario->min[i] = given_at(changes->min, i, scenario->min[i]);
+        scenario->max[i] = given_at(changes->max, i, scenario->max[i]);
     }
     for (int i = 0; changes->final && i < system->spec.state_count; i++)
-        scenario->final[i] = isinf(changes->final[i]) ? NAN : changed(changes->final, i, scenario->final[i]);
+        scenario->final[i] = isinf(changes->final[i]) ? NAN : given_at(changes->final, i, scenario->final[i]);
 }
 
 bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error) {

@@ -11,10 +11,6 @@ static const double TRUSTED_SHARE = 1e-6; /* the noise of a state that is given 
 static const double OUTLIER_DEVIATIONS = 30;
 enum { LONGEST_GAP = 1000 }; /* periods; after a longer one, nothing is known */
 
-static double option(const double *values, int index, double fallback) {
-    return values ? given_or(values[index], fallback) : fallback;
-}
-
 static Belief create_belief(Arena *arena, int count) {
     return (Belief){NEW(arena, double, count), NEW(arena, double, count *count)};
 }
@@ -40,17 +36,18 @@ Estimator estimator_create(Arena *arena, const Motion *motion, const EstimatorSp
                            .sizes = COPY(arena, double, sizes, n + outputs),
                            .scratch = NEW(arena, double, (2 * n + outputs + 2) * (count + 1))};
     for (int i = 0; i < estimator.channels; i++)
-        estimator.noise[i] = option(spec->measurement_noise, i, SENSOR_SHARE * sizes[i]);
+        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_SHARE * sizes[i]);
     for (int i = 0; i < n; i++) {
         estimator.spread[i] = sizes[i];
-        estimator.wander[i] = square(option(spec->process_noise, i, STATE_SHARE * sizes[i] / sqrt(horizon)));
+        estimator.wander[i] =
+            square(given_at(spec->process_noise, i, STATE_SHARE * sizes[i] / sqrt(horizon)));
     }
     for (int i = n; i < count; i++) {
         const int source = motion->disturbed[i - n];
         const double setting = source < n ? 0 : fabs(forecast_at(motion->forecast, source - n, 0));
         const double size = source < n ? sizes[source] / horizon : setting > 0 ? setting : 1;
         estimator.wander[i] =
-            square(option(spec->disturbances, source, DISTURBANCE_SHARE * size / sqrt(horizon)));
+            square(given_at(spec->disturbances, source, DISTURBANCE_SHARE * size / sqrt(horizon)));
         estimator.spread[i] = greater(sqrt(estimator.wander[i] * horizon), DISTURBANCE_SHARE * size);
     }
     return estimator;

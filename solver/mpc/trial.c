@@ -11,7 +11,7 @@ static double size_of(const double *values, int count, double min, double max) {
     for (int k = 0; k < count; k++)
         size = isfinite(values[k]) ? greater(fabs(values[k]), size) : size;
     const double range = max - min;
-    if (range > 0 && range < 1e19)
+    if (range > 0 && range < NO_REAL_BOUND)
         return greater(size, 0.01 * range);
     return size > 1e-9 ? size : 1;
 }

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/names.h"
 #include "base/numbers.h"
 #include "nlp/scaling.h"
 
@@ -63,9 +64,9 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
                                &interior->residual};
     double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
                                  &interior->trial_constraints, &interior->corrected_constraints};
-    for (size_t i = 0; i < sizeof per_variable / sizeof *per_variable; i++)
+    for (int i = 0; i < COUNT_OF(per_variable); i++)
         *per_variable[i] = NEW(arena, double, nlp->variable_count);
-    for (size_t i = 0; i < sizeof per_constraint / sizeof *per_constraint; i++)
+    for (int i = 0; i < COUNT_OF(per_constraint); i++)
         *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
     interior_take_sizes(interior);
     return interior;

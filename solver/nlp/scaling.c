@@ -8,7 +8,6 @@
 static const double NOISE_SHARE = 1e-5, COST_NOISE_SHARE = 1e-6;
 static const double TYPICAL_SHARE = 0.2; /* of its size, what a variable usually is */
 static const double OVERSIZED = 300;
-static const double NO_REAL_BOUND = 1e19; /* as people write infinity */
 
 static double largest(const double *values, int count) {
     double most = 0;

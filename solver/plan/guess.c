@@ -12,7 +12,7 @@ static double stretched(Signal signal, double share) {
 }
 
 static double middle(double min, double max) {
-    return max - min < 1e19 ? min / 2 + max / 2 : clamp(0, min, max);
+    return max - min < NO_REAL_BOUND ? min / 2 + max / 2 : clamp(0, min, max);
 }
 
 /* Brings a row within its bounds, and repeats its last value in the spare lanes, where the maps run too. */
