@@ -1,7 +1,5 @@
 #include "integrate/simulate.h"
 
-#include <string.h>
-
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "integrate/adaptive.h"

@@ -3,9 +3,9 @@
  */
 #include "learn/flow.h"
 
+#include <math.h>
 #include <string.h>
 
-#include "base/numbers.h"
 #include "expr/compose.h"
 #include "integrate/method.h"
 #include "model/network_weights.h"

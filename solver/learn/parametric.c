@@ -1,6 +1,5 @@
 /* Fitting a system's parameters: from the guess by two routes, and from other starts if those fit badly. */
 #include <limits.h>
-#include <string.h>
 
 #include "base/capacity.h"
 #include "base/numbers.h"

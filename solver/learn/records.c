@@ -1,7 +1,6 @@
 #include "learn/records.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "learn/columns.h"
 #include "learn/moments.h"

@@ -68,14 +68,6 @@ void rehearsal_set_substeps(Arena *arena, Rehearsal *rehearsal, int substeps) {
     rehearsal->mixed = mixed_create(arena, rehearsal->shooting, rehearsal->pupil->unknowns);
 }
 
-void rehearsal_take_settings(const Rehearsal *rehearsal) {
-    const Unknowns *unknowns = &rehearsal->pupil->unknowns;
-    for (int i = 0; i < unknowns->setting_count; i++)
-        signal_to_row(rehearsal->scenario.settings[unknowns->settings[i]],
-                      rehearsal->shooting->data[1 + unknowns->settings[i]],
-                      rehearsal->shooting->program->stride);
-}
-
 void rehearsal_restart(Arena *arena, Rehearsal *rehearsal, bool rolled_out) {
     NlpPoint *point = &rehearsal->point;
     const Program *program = rehearsal->shooting->program;
@@ -107,8 +99,16 @@ void rehearsal_pull(const Rehearsal *rehearsal, double strength, double lean) {
     }
 }
 
+static void take_settings(const Rehearsal *rehearsal) {
+    const Unknowns *unknowns = &rehearsal->pupil->unknowns;
+    for (int i = 0; i < unknowns->setting_count; i++)
+        signal_to_row(rehearsal->scenario.settings[unknowns->settings[i]],
+                      rehearsal->shooting->data[1 + unknowns->settings[i]],
+                      rehearsal->shooting->program->stride);
+}
+
 void troupe_set(const Troupe *troupe, const double *x) {
     pupil_set(troupe->pupil, x);
     for (int i = 0; i < troupe->count; i++)
-        rehearsal_take_settings(troupe->items[i]);
+        take_settings(troupe->items[i]);
 }

@@ -31,8 +31,7 @@ typedef struct {
 Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstrations *demonstrations, int index,
                             const Monitor *monitor);
 void rehearsal_set_substeps(Arena *arena, Rehearsal *rehearsal, int substeps);
-/* Call after pupil_set(). */
-void rehearsal_take_settings(const Rehearsal *rehearsal);
+
 /* Goes back to the sketch, or to the states that its controls lead to, and takes the sizes from there. */
 void rehearsal_restart(Arena *arena, Rehearsal *rehearsal, bool rolled_out);
 /* After that: adds a cost that pulls the plan to what was shown, this many times as large as its own. It

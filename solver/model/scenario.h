@@ -36,8 +36,7 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
 Scenario scenario_create(Arena *arena, const System *system, const double *settings);
 
 /* Settles `steps`, and checks it against the horizon and the signals, unless `settings` is NULL. Errors'
- * paths are the request's:
- * "/horizon", "/steps", "/bounds/x", "/parameters/r". */
+ * paths are the request's: "/horizon", "/steps", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
 /* The first so many steps, for rehearsing a scenario. */

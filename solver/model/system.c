@@ -1,8 +1,9 @@
 /* Checking a system's description. Its expressions are parsed in equations.c. */
 #include "model/system.h"
 
+#include <math.h>
+
 #include "base/capacity.h"
-#include "base/numbers.h"
 #include "model/equations.h"
 
 static bool check_count(int count, int most, const char *field, Error *error) {

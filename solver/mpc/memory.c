@@ -43,16 +43,13 @@ void memory_shift(const Memory *memory, const Nlp *nlp, double steps, NlpPoint *
     shift_rows(program, point->multipliers, shifted->multipliers, 0, n + paths, stages, steps);
 }
 
-double memory_value(const Memory *memory, const Program *program, int row, double steps) {
-    return interpolate(program_row(program, memory->point.w, row), program_row_nodes(program, row), steps);
-}
-
 double memory_surprise(const Memory *memory, const Program *program, const double *state, int count,
                        double steps) {
     double worst = 0;
-    for (int i = 0; i < count; i++)
-        worst = greater(fabs(state[i] - memory_value(memory, program, i, steps)) /
-                            *program_row(program, memory->sizes, i),
-                        worst);
+    for (int i = 0; i < count; i++) {
+        const double expected =
+            interpolate(program_row(program, memory->point.w, i), program->stages + 1, steps);
+        worst = greater(fabs(state[i] - expected) / *program_row(program, memory->sizes, i), worst);
+    }
     return worst;
 }

@@ -16,8 +16,6 @@ Memory memory_create(Arena *arena, const Program *program);
 
 /* The plan as it stands `steps` later, which need not be whole. Its end is drawn out to fill the horizon. */
 void memory_shift(const Memory *memory, const Nlp *nlp, double steps, NlpPoint *shifted);
-/* One row of its variables, so many steps on. */
-double memory_value(const Memory *memory, const Program *program, int row, double steps);
 /* How far a state is from the one that the plan expects so many steps on: the worst share of a size. */
 double memory_surprise(const Memory *memory, const Program *program, const double *state, int count,
                        double steps);

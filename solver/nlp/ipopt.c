@@ -2,7 +2,6 @@
 #include <IpStdCInterface.h>
 #include <limits.h>
 #include <pthread.h>
-#include <string.h>
 
 #include "base/names.h"
 #include "base/numbers.h"

@@ -3,7 +3,6 @@
 #include <float.h>
 
 #include "base/numbers.h"
-#include "base/rows.h"
 #include "base/vector_math.h"
 
 static const double DUAL_BAND = 1e10;

@@ -1,8 +1,8 @@
 /* Each control as a network of time, trained by Adam on gradients from the continuous adjoint. Controls in
  * the request's guess are fitted first. The learning rate is halved whenever the cost has stopped falling. */
 #include <cblas.h>
+#include <math.h>
 
-#include "base/numbers.h"
 #include "model/network_weights.h"
 #include "optimize/descent.h"
 #include "plan/continuous_adjoint.h"
