@@ -9,6 +9,7 @@
 #include "mpc/replanner.h"
 #include "mpc/trial.h"
 #include "plan/bound.h"
+#include "plan/request.h"
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
 
@@ -45,8 +46,8 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
         return error_invalid(error, "horizon",
                              "the system's final time is free, so a controller must be given a horizon");
     PlanRequest plan = {.scenario = *scenario, .substeps = spec->substeps, .tolerance = spec->tolerance};
-    plan.scenario.settings = scenario->settings = NULL; /* forecasts may have any length */
-    if (!plan_check_options(&plan, error) || !scenario_settle(scenario, error))
+    plan.scenario.settings = NULL; /* forecasts may have any length */
+    if (!plan_settle(&plan, scenario, error))
         return false;
     scenario->settings = spec->scenario.settings;
     if (!(spec->delay >= 0 && spec->delay <= scenario->horizon.min / scenario->steps * HISTORY_LENGTH / 4))

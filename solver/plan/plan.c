@@ -12,83 +12,14 @@
 #include "plan/explain.h"
 #include "plan/guess.h"
 #include "plan/indirect.h"
+#include "plan/request.h"
 #include "plan/search.h"
 
-const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting",
-                                                "single_shooting",
-                                                "trapezoidal",
-                                                "hermite_simpson",
-                                                "sweep",
-                                                "msa",
-                                                "lqr",
-                                                "neural_control",
-                                                "hjb"};
-const char *const SOLVER_NAMES[SOLVER_COUNT] = {
-    "auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"};
-const char *const BOUNDING_NAMES[BOUNDING_COUNT] = {"projection", "reparametrisation"};
-const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
-                                                          "infeasible", "iteration_limit", "time_limit",
-                                                          "diverged",   "finished"};
-
 enum { DEFAULT_ITERATIONS = 3000, MOST_RETRIES = 2 };
-static const double DEFAULT_TOLERANCE = 1e-8, TIGHTEST = 1e-13, LOOSEST = 1e-2;
+static const double DEFAULT_TOLERANCE = 1e-8;
 static const double GRACE_SECONDS = 0.2;
 /* With an integration this far out, a failure may be the integration's fault. */
 static const double MISLEADING_ERROR = 1e-3;
-
-static bool check_range(int value, int most, const char *field, Error *error) {
-    return (value >= 0 && value <= most) ||
-           error_invalid(error, field, "%s must be from 1 to %d", field, most);
-}
-
-static int segment_steps(const PlanRequest *request, const Scenario *scenario) {
-    return request->method == METHOD_SINGLE_SHOOTING ? scenario->steps
-           : request->segments > 0                   ? scenario->steps / request->segments
-                                                     : 1;
-}
-
-static bool check_segments(const PlanRequest *request, const Scenario *scenario, Error *error) {
-    if (request->segments != 0 && request->method != METHOD_MULTIPLE_SHOOTING)
-        return error_invalid(error, "segments", "only multiple_shooting takes segments");
-    if (request->segments < 0 || (request->segments > 0 && scenario->steps % request->segments != 0))
-        return error_invalid(error, "segments", "the segments must divide the %d steps evenly",
-                             scenario->steps);
-    const int length = segment_steps(request, scenario);
-    const int values =
-        length * max_int(1, scenario->system->spec.control_count * max_int(1, (int)request->hold));
-    return length == 1 || values <= MAX_SEGMENT_CONTROLS ||
-           error_invalid(error, request->segments ? "segments" : "steps",
-                         "one segment would have %d control values, and the limit is %d; take fewer steps, "
-                         "or multiple_shooting with more segments",
-                         values, MAX_SEGMENT_CONTROLS);
-}
-
-/* Combinations that make no sense. */
-static bool check_transcription(const PlanRequest *request, const Scenario *scenario, Error *error) {
-    const SystemSpec *spec = &scenario->system->spec;
-    const bool collocated = method_is_collocation(request->method),
-               integrates = request->integrator != INTEGRATOR_RK4;
-    if (request->integrator == INTEGRATOR_ADAPTIVE)
-        return error_invalid(error, "integrator",
-                             "'adaptive' is for simulation; a plan refines its own integration");
-    if (collocated && integrates)
-        return error_invalid(error, "integrator",
-                             "collocation is its own integration rule, so it takes no integrator");
-    if (spec->discrete && (collocated || integrates || request->substeps > 1 || request->hold != HOLD_ZERO))
-        return error_invalid(
-            error,
-            collocated              ? "method"
-            : integrates            ? "integrator"
-            : request->substeps > 1 ? "substeps"
-                                    : "hold",
-            "a discrete system has nothing between its steps to integrate, collocate or hold a control over");
-    for (int i = 0; request->hold == HOLD_QUADRATIC && i < spec->control_count; i++)
-        if (spec->controls[i].max_rate > 0)
-            return error_invalid(error, "hold",
-                                 "a quadratic hold could exceed the max_rate of '%s' between its points",
-                                 spec->controls[i].name);
-    return check_segments(request, scenario, error);
-}
 
 static ShootingOptions shooting_options(const PlanRequest *request, const Scenario *scenario,
                                         const Monitor *monitor) {
@@ -102,31 +33,7 @@ static ShootingOptions shooting_options(const PlanRequest *request, const Scenar
                                                : request->integrator,
                              .hold = request->hold,
                              .collocated = method_is_collocation(request->method),
-                             .segment_steps = segment_steps(request, scenario)};
-}
-
-static bool settle(const PlanRequest *request, Scenario *scenario, Error *error) {
-    *scenario = request->scenario;
-    if (request->bounding != BOUNDING_PROJECTION && !solver_is_first_order(request->solver))
-        return error_invalid(error, "bounding",
-                             "only the solvers 'extragradient' and 'agda' reparametrise their bounds");
-    if (request->tolerance != 0 && !(request->tolerance >= TIGHTEST && request->tolerance <= LOOSEST))
-        return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
-    return scenario_settle(scenario, error) && check_transcription(request, scenario, error) &&
-           derivatives_check(request, scenario, error) &&
-           check_range(request->substeps, MAX_SUBSTEPS, "substeps", error) &&
-           check_range(request->max_iterations, MAX_ITERATIONS, "max_iterations", error) &&
-           check_range(request->starts, MAX_STARTS, "starts", error);
-}
-
-bool plan_check_options(const PlanRequest *request, Error *error) {
-    Scenario scenario;
-    return settle(request, &scenario, error);
-}
-
-bool plan_validate(Arena *arena, const PlanRequest *request, Error *error) {
-    Scenario scenario;
-    return settle(request, &scenario, error) && indirect_check(arena, request, &scenario, error);
+                             .segment_steps = plan_segment_steps(request, scenario)};
 }
 
 typedef struct {
@@ -331,8 +238,8 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
 static void rehearse(Arena *arena, const void *context, int steps) {
     PlanRequest request = *(const PlanRequest *)context;
     Scenario whole;
-    settle(&request, &whole, &(Error){0});
-    request.segments = request.segments > 0 ? steps / segment_steps(&request, &whole) : 0;
+    plan_settle(&request, &whole, &(Error){0});
+    request.segments = request.segments > 0 ? steps / plan_segment_steps(&request, &whole) : 0;
     request.scenario = scenario_shortened(arena, &whole, steps);
     Planner planner = {.scenario = request.scenario};
     prepare(arena, &request, &OUT_OF_TIME, &planner);
@@ -345,15 +252,15 @@ static void rehearse(Arena *arena, const void *context, int steps) {
 
 Footprint plan_footprint(const PlanRequest *request) {
     Scenario scenario;
-    settle(request, &scenario, &(Error){0});
-    Footprint footprint = bound_plan(request, &scenario, segment_steps(request, &scenario));
+    plan_settle(request, &scenario, &(Error){0});
+    Footprint footprint = bound_plan(request, &scenario, plan_segment_steps(request, &scenario));
     footprint.rehearse = rehearse;
     return footprint;
 }
 
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
     Planner planner = {0};
-    if (!settle(request, &planner.scenario, error) ||
+    if (!plan_settle(request, &planner.scenario, error) ||
         !indirect_check(arena, request, &planner.scenario, error))
         return false;
     prepare(arena, request, monitor, &planner);

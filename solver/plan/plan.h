@@ -138,8 +138,6 @@ static inline bool method_is_indirect(Method method) {
 
 /* Checks a request without solving it. Errors' paths are the request's. */
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
-/* The part of that which is the same for every method. */
-bool plan_check_options(const PlanRequest *request, Error *error);
 
 /* Of a valid request's first solve. Later and more patient ones are left out of a plan if they do not fit. */
 Footprint plan_footprint(const PlanRequest *request);
