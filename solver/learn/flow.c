@@ -8,6 +8,7 @@
 
 #include "expr/compose.h"
 #include "integrate/method.h"
+#include "model/network_gradient.h"
 #include "model/network_weights.h"
 
 /* With four stages side by side, the network then works on about a tile. */

@@ -5,18 +5,12 @@
 
 #include "model/network_pass.h"
 
-struct WeightGradient {
-    NetworkWork *work;
-    int parts, lanes;
-    double *ones; /* what a bias multiplies */
-};
-
-static int linear_count(const Network *network) {
+int network_linear_count(const Network *network) {
     return network->linear ? network->state_count * network_width(network) : 0;
 }
 
 int network_weight_count(const Network *network) {
-    int count = linear_count(network);
+    int count = network_linear_count(network);
     for (int i = 0; i < network->layer_count; i++)
         count += network->layers[i].outputs * (network->layers[i].inputs + 1);
     return count;
@@ -26,7 +20,7 @@ int network_weight_count(const Network *network) {
 static int piece_at(const Network *network, int index, double **numbers) {
     if (index >= 2 * network->layer_count) {
         *numbers = network->linear;
-        return network->linear && index == 2 * network->layer_count ? linear_count(network) : -1;
+        return network->linear && index == 2 * network->layer_count ? network_linear_count(network) : -1;
     }
     const Layer *layer = &network->layers[index / 2];
     *numbers = index % 2 ? layer->bias : layer->weights;
@@ -74,48 +68,6 @@ void network_rescale(Network *network, const Network *like) {
     network->input_scale = like->input_scale;
     network->output_offset = like->output_offset;
     network->output_scale = like->output_scale;
-}
-
-WeightGradient *weight_gradient_create(Arena *arena, const Network *network, int parts, int most_lanes) {
-    const int width = parts * most_lanes;
-    WeightGradient *gradient = NEW(arena, WeightGradient, 1);
-    *gradient = (WeightGradient){.work = network_work(arena, network, 0, width, true),
-                                 .parts = parts,
-                                 .ones = RESERVE(arena, double, width)};
-    row_fill(gradient->ones, width, 1);
-    return gradient;
-}
-
-static Tile whole_tile(const WeightGradient *gradient) {
-    const int lanes = gradient->parts * gradient->lanes;
-    return (Tile){.lanes = lanes, .stride = (size_t)lanes, .sloped = true};
-}
-
-void weight_gradient_load(WeightGradient *gradient, Rows inputs, int lanes) {
-    gradient->lanes = lanes;
-    network_run_layers(gradient->work, inputs, whole_tile(gradient));
-}
-
-void weight_gradient_pull_back(const WeightGradient *gradient, Rows adjoints, double *result, size_t stride) {
-    const NetworkWork *work = gradient->work;
-    const Network *network = work->network;
-    const int last = network->layer_count - 1, parts = gradient->parts, lanes = gradient->lanes;
-    network_seed_adjoint(work, adjoints, whole_tile(gradient));
-    result += network_weight_count(network) - linear_count(network);
-    if (network->linear)
-        work->kernels->outer_products(work->adjoint[last % 2], network->state_count, work->z,
-                                      network_width(network), parts, lanes, result, stride);
-    for (int i = last; i >= 0; i--) {
-        const Layer *layer = &network->layers[i];
-        const double *adjoint = work->adjoint[i % 2], *input = i ? work->layers[i - 1].after : work->z;
-        network_step_back(work, i, whole_tile(gradient));
-        result -= layer->outputs;
-        work->kernels->outer_products(adjoint, layer->outputs, gradient->ones, 1, parts, lanes, result,
-                                      stride);
-        result -= (size_t)layer->outputs * layer->inputs;
-        work->kernels->outer_products(adjoint, layer->outputs, input, layer->inputs, parts, lanes, result,
-                                      stride);
-    }
 }
 
 void network_allocate(Arena *arena, Network *network) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "model/network_gradient.h"
 #include "model/network_weights.h"
 #include "plan/probe.h"
 
