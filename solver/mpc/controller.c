@@ -92,7 +92,7 @@ static Shooting *transcribe(Arena *arena, Controller *controller, int substeps) 
 static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
-    Trial trial;
+    TrialPlan trial;
     if (!settle(spec, scenario, error) || !trial_run(arena, spec, scenario, monitor, &trial, error))
         return NULL;
     const System *system = scenario->system = system_lift_kinks(arena, scenario, true);

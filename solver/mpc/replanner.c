@@ -44,8 +44,8 @@ static void lay_out(Replanner *replanner) {
     replanner->nlp = nlp;
 }
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const Trial *trial, bool realtime,
-                    NlpOptions options) {
+void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const TrialPlan *trial,
+                    bool realtime, NlpOptions options) {
     *replanner = (Replanner){.arena = arena_create_child(arena),
                              .shooting = shooting,
                              .quick_step = realtime ? shooting_gauss_newton_step(arena, shooting) : NULL,

@@ -31,8 +31,8 @@ typedef struct {
     const double *w; /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const Trial *trial, bool realtime,
-                    NlpOptions options);
+void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const TrialPlan *trial,
+                    bool realtime, NlpOptions options);
 void replanner_forget(Replanner *replanner);
 
 /* Brings the program's bounds up to date with the shooting's scenario. The caller may then adjust them. */

@@ -38,12 +38,12 @@ static int stable_substeps(Arena *arena, const Scenario *scenario, const Monitor
 }
 
 bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenario, const Monitor *monitor,
-               Trial *trial, Error *error) {
+               TrialPlan *trial, Error *error) {
     const System *system = scenario->system;
     const int n = system->spec.state_count, outputs = system->spec.output_count;
-    *trial = (Trial){.start = NEW(arena, double, n),
-                     .sizes = NEW(arena, double, n + outputs),
-                     .resting = NEW(arena, double, system->spec.control_count)};
+    *trial = (TrialPlan){.start = NEW(arena, double, n),
+                         .sizes = NEW(arena, double, n + outputs),
+                         .resting = NEW(arena, double, system->spec.control_count)};
     for (int i = 0; i < n; i++)
         trial->start[i] =
             given_or(scenario->initial[i],

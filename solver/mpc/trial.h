@@ -9,8 +9,8 @@ typedef struct {
     double *sizes;   /* per state, then per output */
     double cost;     /* of a stage, on average; 0 if unknown */
     double *resting; /* per control: what the scenario says was applied, or else the nearest to 0 */
-} Trial;
+} TrialPlan;
 
 /* The scenario is the spec's, settled. Fails only when cancelled. */
 bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenario, const Monitor *monitor,
-               Trial *trial, Error *error);
+               TrialPlan *trial, Error *error);

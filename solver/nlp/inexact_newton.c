@@ -28,7 +28,7 @@ typedef struct {
     Krylov *krylov;
     Penalty penalty;
     StepMeasures step;
-    Forecast forecast;
+    Outlook outlook;
 } Inexact;
 
 typedef enum { STEP_GOOD, STEP_ROUGH, STEP_CONCAVE } Verdict;
@@ -68,19 +68,19 @@ static Verdict judge(Inexact *method) {
     const double least_bend = LEAST_CURVATURE * interior->cost_size * tangential;
 
     nlp->kernels->combine(change, change, 1, interior->constraints, nlp->constraint_count);
-    const Forecast forecast = method->forecast =
-        (Forecast){.cost = interior->cost,
-                   .violation = penalty_violation(nlp, interior->constraints),
-                   .slope = method->step.slope,
-                   .bend = greater(bend, least_bend),
-                   .violation_left = penalty_violation(nlp, change)};
+    const Outlook outlook = method->outlook =
+        (Outlook){.cost = interior->cost,
+                  .violation = penalty_violation(nlp, interior->constraints),
+                  .slope = method->step.slope,
+                  .bend = greater(bend, least_bend),
+                  .violation_left = penalty_violation(nlp, change)};
     /* They would let a promising step pass however it curves, but such steps lead to saddles. */
     if (!(bend >= least_bend || tangential <= MOSTLY_NORMAL * normal))
         return STEP_CONCAVE;
-    if (penalty_promises(&method->penalty, forecast))
+    if (penalty_promises(&method->penalty, outlook))
         return STEP_GOOD;
     /* A higher price will make it promise enough. */
-    return forecast.violation_left <= VIOLATION_SHARE * forecast.violation ? STEP_GOOD : STEP_ROUGH;
+    return outlook.violation_left <= VIOLATION_SHARE * outlook.violation ? STEP_GOOD : STEP_ROUGH;
 }
 
 static Verdict solve_damped(Inexact *method) {
@@ -133,7 +133,7 @@ static bool try_length(Inexact *method, double length) {
 
 static bool search_line(Inexact *method) {
     Interior *interior = method->interior;
-    penalty_prepare(&method->penalty, interior->nlp, method->forecast);
+    penalty_prepare(&method->penalty, interior->nlp, method->outlook);
     const double longest = longest_length(method->step.primal_rate);
     for (interior->backtracks = 0; interior->backtracks <= MOST_BACKTRACKS; interior->backtracks++)
         if (try_length(method, ldexp(longest, -interior->backtracks)))

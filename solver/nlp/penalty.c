@@ -19,31 +19,31 @@ double penalty_violation(const Nlp *nlp, const double *constraints) {
     return sqrt(sum);
 }
 
-static double promise(const Penalty *penalty, Forecast forecast) {
-    return penalty->price * (forecast.violation - forecast.violation_left) - forecast.slope;
+static double promise(const Penalty *penalty, Outlook outlook) {
+    return penalty->price * (outlook.violation - outlook.violation_left) - outlook.slope;
 }
 
-bool penalty_promises(const Penalty *penalty, Forecast forecast) {
-    const double at_stake = greater(forecast.violation, forecast.violation_left - forecast.violation);
-    return promise(penalty, forecast) >= forecast.bend + KEPT_SHARE / 2 * penalty->price * at_stake;
+bool penalty_promises(const Penalty *penalty, Outlook outlook) {
+    const double at_stake = greater(outlook.violation, outlook.violation_left - outlook.violation);
+    return promise(penalty, outlook) >= outlook.bend + KEPT_SHARE / 2 * penalty->price * at_stake;
 }
 
-void penalty_prepare(Penalty *penalty, const Nlp *nlp, Forecast forecast) {
+void penalty_prepare(Penalty *penalty, const Nlp *nlp, Outlook outlook) {
     const double rounding = 10 * DBL_EPSILON * sqrt(nlp->constraint_count);
-    const double gain = forecast.violation - forecast.violation_left;
+    const double gain = outlook.violation - outlook.violation_left;
     if (gain > rounding) {
         /* A price that one wild step called for would make all later steps crawl, so it decays. */
-        const double needed = (forecast.slope + forecast.bend) / ((1 - KEPT_SHARE) * gain);
+        const double needed = (outlook.slope + outlook.bend) / ((1 - KEPT_SHARE) * gain);
         penalty->price =
             greater(greater(needed, (penalty->price + greater(needed, 0)) / 2), penalty->least_price);
     }
-    penalty->forecast = forecast;
+    penalty->outlook = outlook;
     penalty->noise =
-        10 * DBL_EPSILON * greater(fabs(forecast.cost), nlp->cost_magnitude) + penalty->price * rounding;
+        10 * DBL_EPSILON * greater(fabs(outlook.cost), nlp->cost_magnitude) + penalty->price * rounding;
 }
 
 bool penalty_accepts(const Penalty *penalty, double length, double cost, double violation) {
-    const Forecast from = penalty->forecast;
+    const Outlook from = penalty->outlook;
     const double fall = from.cost - cost + penalty->price * (from.violation - violation);
     return isfinite(fall) && fall + penalty->noise >= ARMIJO * length * greater(promise(penalty, from), 0);
 }

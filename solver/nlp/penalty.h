@@ -9,11 +9,11 @@ typedef struct {
     double slope;          /* of the cost */
     double bend;           /* half the Lagrangian's curvature, or more: never negative */
     double violation_left; /* by the linearised constraints */
-} Forecast;
+} Outlook;
 
 typedef struct {
     double price, least_price;
-    Forecast forecast;
+    Outlook outlook;
     double noise; /* what rounding can hide */
 } Penalty;
 
@@ -24,8 +24,8 @@ double penalty_violation(const Nlp *nlp, const double *constraints);
 
 /* Whether, at the present price, the model promises enough: the bend, and a share of the violation's worth.
  */
-bool penalty_promises(const Penalty *penalty, Forecast forecast);
+bool penalty_promises(const Penalty *penalty, Outlook outlook);
 /* Before a line search. If the step lessens the violation, sets a price at which it promises enough. */
-void penalty_prepare(Penalty *penalty, const Nlp *nlp, Forecast forecast);
+void penalty_prepare(Penalty *penalty, const Nlp *nlp, Outlook outlook);
 /* Armijo's test, for the point at that share of the step. */
 bool penalty_accepts(const Penalty *penalty, double length, double cost, double violation);

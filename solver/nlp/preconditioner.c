@@ -19,8 +19,9 @@ Preconditioner preconditioner_create(Arena *arena, const Nlp *nlp) {
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
         if (entry.row < program->states && entry.column < program->states)
-            *PUSH(arena, self.links) = (Link){entry.column * program->stride, entry.row * program->stride,
-                                              nlp->work[TERM_STEP].jacobian[i]};
+            *PUSH(arena, self.couplings) =
+                (Coupling){entry.column * program->stride, entry.row * program->stride,
+                           nlp->work[TERM_STEP].jacobian[i]};
     }
     return self;
 }
@@ -69,16 +70,16 @@ void preconditioner_fit(Preconditioner *self, const Barrier *barrier, const doub
 /* In place. Lane k belongs to the state at node k + 1. */
 static void sweep(const Preconditioner *self, double *values) {
     const Program *program = self->nlp->program;
-    const Link *first = self->links.items, *end = first + self->links.count;
+    const Coupling *first = self->couplings.items, *end = first + self->couplings.count;
     for (int k = 1; k < program->stages; k++)
-        for (const Link *link = first; link < end; link++)
-            values[link->to + k] += link->gain[k] * values[link->from + k - 1];
+        for (const Coupling *coupling = first; coupling < end; coupling++)
+            values[coupling->to + k] += coupling->gain[k] * values[coupling->from + k - 1];
     for (int i = 0; i < program->states; i++)
         for (int k = i * program->stride; k < i * program->stride + program->stages; k++)
             values[k] *= self->diagonal[k + 1];
     for (int k = program->stages - 1; k > 0; k--)
-        for (const Link *link = first; link < end; link++)
-            values[link->from + k - 1] += link->gain[k] * values[link->to + k];
+        for (const Coupling *coupling = first; coupling < end; coupling++)
+            values[coupling->from + k - 1] += coupling->gain[k] * values[coupling->to + k];
 }
 
 void preconditioner_solve(const Preconditioner *self, const double *vector, double *result) {

@@ -10,11 +10,11 @@
 typedef struct {
     int from, to;
     const double *gain;
-} Link;
+} Coupling;
 
 typedef struct {
     const Nlp *nlp;
-    LIST(Link) links;
+    LIST(Coupling) couplings;
     double *diagonal;
     double *inverse; /* of D, with 0 for a fixed variable, and then of the estimate's diagonal */
     Gram *gram;      /* NULL while the estimate will do */

@@ -62,7 +62,7 @@ static bool advance(Sqp *sqp) {
     if (isnan(left)) /* a program with next to no curvature can be lost to rounding */
         return sqp->set.damping < WELL_DAMPED && active_set_damp(&sqp->set, 100);
     const double slope = cblas_ddot(nlp->variable_count, nlp->cost_gradient, 1, sqp->set.step, 1);
-    penalty_prepare(&sqp->penalty, nlp, (Forecast){iterate->cost, violation, slope, find_bend(sqp), left});
+    penalty_prepare(&sqp->penalty, nlp, (Outlook){iterate->cost, violation, slope, find_bend(sqp), left});
     return arc_search(iterate, &sqp->set, lowers_penalty, sqp);
 }
 

@@ -17,7 +17,7 @@ Augmented augmented_create(Arena *arena, Nlp *nlp, const NlpPoint *point) {
 }
 
 static void add_limit(const Augmented *augmented, const Term *term, int limit, double *multipliers,
-                      Merit *merit) {
+                      AugmentedMerit *merit) {
     const Program *program = augmented->nlp->program;
     for (int k = 0; k < term->nodes; k++) {
         const int row = term_row(term, limit) + k, at = program_value_row(program, term, limit) + k;
@@ -32,18 +32,18 @@ static void add_limit(const Augmented *augmented, const Term *term, int limit, d
     }
 }
 
-Merit augmented_evaluate(const Augmented *augmented, const double *w, double *multipliers) {
+AugmentedMerit augmented_evaluate(const Augmented *augmented, const double *w, double *multipliers) {
     const Term *terms = augmented->nlp->program->terms;
     /* The variables for the limits' values stay at zero, so the constraints are the values themselves. */
     const double cost = nlp_evaluate(augmented->nlp, w, augmented->constraints);
-    Merit merit = {.cost = cost, .merit = cost};
+    AugmentedMerit merit = {.cost = cost, .merit = cost};
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < terms[t].constraints; i++)
             add_limit(augmented, &terms[t], i, multipliers, &merit);
     return merit;
 }
 
-bool augmented_correct(Augmented *augmented, const double *multipliers, Merit merit) {
+bool augmented_correct(Augmented *augmented, const double *multipliers, AugmentedMerit merit) {
     memcpy(augmented->prices, multipliers, (size_t)augmented->nlp->constraint_count * sizeof(double));
     if (merit.miss > ENOUGH_PROGRESS * augmented->last_miss)
         augmented->weight *= WEIGHT_GROWTH;

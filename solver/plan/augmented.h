@@ -16,11 +16,11 @@ typedef struct {
     double cost, merit; /* without the limits' terms, and with them */
     double miss;        /* the worst of a limit, or of its price where it is slack, as a share of its size */
     double unsettled;   /* what correcting the prices would add to the merit */
-} Merit;
+} AugmentedMerit;
 
 /* The point's multipliers are the first prices. */
 Augmented augmented_create(Arena *arena, Nlp *nlp, const NlpPoint *point);
 /* Also sets the multipliers of the path and the end to the merit's slopes in their values. */
-Merit augmented_evaluate(const Augmented *augmented, const double *w, double *multipliers);
+AugmentedMerit augmented_evaluate(const Augmented *augmented, const double *w, double *multipliers);
 /* Takes those multipliers as the prices. False once no weight seems enough to meet the limits. */
-bool augmented_correct(Augmented *augmented, const double *multipliers, Merit merit);
+bool augmented_correct(Augmented *augmented, const double *multipliers, AugmentedMerit merit);

@@ -77,9 +77,9 @@ static Interval *choose_box(const Problem *problem) {
 typedef struct {
     Samples samples;
     Rows controls; /* the samples' */
-    Value *value;
+    ValueNetwork *value;
     Actor actor;
-    Fitter **fitters; /* per control */
+    Regression **regressions; /* per control */
 } Training;
 
 static Training prepare(const Problem *problem, const Policy *policy, Random *random) {
@@ -87,13 +87,13 @@ static Training prepare(const Problem *problem, const Policy *policy, Random *ra
     const int count = min_int(MOST_SAMPLES, SAMPLES_PER_INPUT * (policy->states + 1));
     Training training = {.samples = samples_create(arena, problem->shooting, policy->box, count, random),
                          .actor = actor_create(arena, policy),
-                         .fitters = NEW(arena, Fitter *, policy->controls)};
+                         .regressions = NEW(arena, Regression *, policy->controls)};
     training.controls = training.samples.inputs + policy->states;
     actor_run(&training.actor, training.samples.seen, training.controls, count);
     training.value =
         value_create(arena, problem->shooting, training.samples, policy->box, VALUE_WIDTH, random);
     for (int i = 0; i < policy->controls; i++)
-        training.fitters[i] = fitter_create(
+        training.regressions[i] = regression_create(
             arena, &policy->networks[i],
             equations_of_values(arena, training.samples.seen, training.controls[i], count, policy->bounds[i]),
             problem->options.monitor);
@@ -103,7 +103,7 @@ static Training prepare(const Problem *problem, const Policy *policy, Random *ra
 static void improve_policy(const Training *training, double caution) {
     value_choose_controls(training->value, caution);
     for (int i = 0; i < training->actor.policy->controls; i++)
-        fitter_improve(training->fitters[i], STEPS);
+        regression_improve(training->regressions[i], STEPS);
     actor_run(&training->actor, training->samples.seen, training->controls, training->samples.count);
 }
 

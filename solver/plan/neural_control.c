@@ -26,8 +26,9 @@ static bool pretrain(const Problem *problem, const Policy *policy) {
         const Equations values =
             equations_of_values(problem->arena, times, shooting_control(shooting, problem->point->w, i),
                                 steps, policy->bounds[i]);
-        fitter_improve(fitter_create(problem->arena, &policy->networks[i], values, problem->options.monitor),
-                       FITTING_STEPS);
+        regression_improve(
+            regression_create(problem->arena, &policy->networks[i], values, problem->options.monitor),
+            FITTING_STEPS);
         fitted++;
     }
     arena_rewind(problem->arena, mark);

@@ -42,7 +42,7 @@ void perceptron_add_layers(Arena *arena, Network *network, int width, Random *ra
     }
 }
 
-struct Fitter {
+struct Regression {
     const Network *network;
     Equations equations;
     const Map *map;
@@ -55,94 +55,98 @@ struct Fitter {
 };
 
 /* Whether an equation holds only because of the range. */
-static bool is_clamped(const Fitter *fitter, int k) {
-    const Interval range = fitter->equations.range;
-    const double sum = fitter->sums[k], target = fitter->equations.targets[k];
+static bool is_clamped(const Regression *regression, int k) {
+    const Interval range = regression->equations.range;
+    const double sum = regression->sums[k], target = regression->equations.targets[k];
     return greater(sum, target) <= range.min || lesser(sum, target) >= range.max;
 }
 
 static bool evaluate(void *context, const double *weights, double *residuals) {
-    Fitter *fitter = context;
-    const Equations *equations = &fitter->equations;
-    network_set_weights(fitter->network, weights);
-    row_fill(fitter->sums, equations->count, 0);
+    Regression *regression = context;
+    const Equations *equations = &regression->equations;
+    network_set_weights(regression->network, weights);
+    row_fill(regression->sums, equations->count, 0);
     for (int p = 0; p < equations->parts; p++) {
-        kernel_run(fitter->map->evaluate, equations->inputs[p], &fitter->values,
+        kernel_run(regression->map->evaluate, equations->inputs[p], &regression->values,
                    round_up(equations->count, LANE_BLOCK));
         for (int k = 0; k < equations->count; k++)
-            fitter->sums[k] += equations->factors[p][k] * fitter->values[k];
+            regression->sums[k] += equations->factors[p][k] * regression->values[k];
     }
     for (int k = 0; k < equations->count; k++)
-        residuals[k] = fitter->residuals[k] =
-            is_clamped(fitter, k)
+        residuals[k] = regression->residuals[k] =
+            is_clamped(regression, k)
                 ? 0
-                : (fitter->sums[k] - equations->targets[k]) / *fitter->network->output_scale;
+                : (regression->sums[k] - equations->targets[k]) / *regression->network->output_scale;
     return isfinite(cblas_dasum(equations->count, residuals, 1));
 }
 
-static void differentiate_batch(const Fitter *fitter, int first, int lanes) {
-    const Equations *equations = &fitter->equations;
-    const int inputs = network_width(fitter->network);
+static void differentiate_batch(const Regression *regression, int first, int lanes) {
+    const Equations *equations = &regression->equations;
+    const int inputs = network_width(regression->network);
     for (int p = 0; p < equations->parts; p++)
         for (int i = 0; i <= inputs; i++)
-            memcpy(fitter->batch[i] + (size_t)p * lanes,
+            memcpy(regression->batch[i] + (size_t)p * lanes,
                    (i < inputs ? equations->inputs[p][i] : equations->factors[p]) + first,
                    (size_t)lanes * sizeof(double));
-    cblas_dscal(equations->parts * lanes, 1 / *fitter->network->output_scale, fitter->batch[inputs], 1);
-    weight_gradient_load(fitter->gradient, fitter->batch, lanes);
-    weight_gradient_pull_back(fitter->gradient, fitter->batch + inputs, fitter->jacobian,
-                              (size_t)fitter->size);
+    cblas_dscal(equations->parts * lanes, 1 / *regression->network->output_scale, regression->batch[inputs],
+                1);
+    weight_gradient_load(regression->gradient, regression->batch, lanes);
+    weight_gradient_pull_back(regression->gradient, regression->batch + inputs, regression->jacobian,
+                              (size_t)regression->size);
 }
 
 static bool linearize(void *context, Normal *normal) {
-    const Fitter *fitter = context;
-    const int count = fitter->equations.count;
+    const Regression *regression = context;
+    const int count = regression->equations.count;
     for (int k = 0; k < count; k++) {
         if (k % BATCH == 0)
-            differentiate_batch(fitter, k, min_int(BATCH, round_up(count - k, LANE_BLOCK)));
-        double *row = normal_add_row(normal, fitter->residuals[k]);
-        if (!is_clamped(fitter, k))
-            cblas_dcopy(fitter->size, fitter->jacobian + (size_t)(k % BATCH) * fitter->size, 1, row, 1);
+            differentiate_batch(regression, k, min_int(BATCH, round_up(count - k, LANE_BLOCK)));
+        double *row = normal_add_row(normal, regression->residuals[k]);
+        if (!is_clamped(regression, k))
+            cblas_dcopy(regression->size, regression->jacobian + (size_t)(k % BATCH) * regression->size, 1,
+                        row, 1);
     }
     return true;
 }
 
-Fitter *fitter_create(Arena *arena, const Network *network, Equations equations, const Monitor *monitor) {
+Regression *regression_create(Arena *arena, const Network *network, Equations equations,
+                              const Monitor *monitor) {
     const int size = network_weight_count(network);
     double *stiffness = RESERVE(arena, double, size);
     row_fill(stiffness, size, DECAY * equations.count);
-    Fitter *fitter = NEW(arena, Fitter, 1);
+    Regression *regression = NEW(arena, Regression, 1);
     const LeastSquares problem = {{.shared = size, .residuals = equations.count},
                                   evaluate,
                                   linearize,
-                                  fitter,
+                                  regression,
                                   .stiffness = stiffness,
                                   .rest = NEW(arena, double, size),
                                   .alike = true};
-    *fitter = (Fitter){.network = network,
-                       .equations = equations,
-                       .map = network_map(arena, network, 0, 0),
-                       .gradient = weight_gradient_create(arena, network, equations.parts, BATCH),
-                       .solver = levenberg_create(arena, problem, monitor),
-                       .size = size,
-                       .weights = NEW(arena, double, size),
-                       .values = NEW(arena, double, round_up(equations.count, LANE_BLOCK)),
-                       .sums = NEW(arena, double, equations.count),
-                       .residuals = NEW(arena, double, equations.count),
-                       .batch = rows_create(arena, network_width(network) + 1, equations.parts * BATCH),
-                       .jacobian = RESERVE(arena, double, (BATCH * size))};
-    return fitter;
+    *regression =
+        (Regression){.network = network,
+                     .equations = equations,
+                     .map = network_map(arena, network, 0, 0),
+                     .gradient = weight_gradient_create(arena, network, equations.parts, BATCH),
+                     .solver = levenberg_create(arena, problem, monitor),
+                     .size = size,
+                     .weights = NEW(arena, double, size),
+                     .values = NEW(arena, double, round_up(equations.count, LANE_BLOCK)),
+                     .sums = NEW(arena, double, equations.count),
+                     .residuals = NEW(arena, double, equations.count),
+                     .batch = rows_create(arena, network_width(network) + 1, equations.parts * BATCH),
+                     .jacobian = RESERVE(arena, double, (BATCH * size))};
+    return regression;
 }
 
-double fitter_improve(Fitter *fitter, int steps) {
-    const int count = fitter->equations.count;
-    network_get_weights(fitter->network, fitter->weights);
-    if (!evaluate(fitter, fitter->weights, fitter->residuals))
+double regression_improve(Regression *regression, int steps) {
+    const int count = regression->equations.count;
+    network_get_weights(regression->network, regression->weights);
+    if (!evaluate(regression, regression->weights, regression->residuals))
         return NAN;
-    const double error = cblas_dnrm2(count, fitter->residuals, 1) / sqrt(count);
-    while (steps-- > 0 && levenberg_step(fitter->solver, fitter->weights, 0) == STEP_TAKEN)
+    const double error = cblas_dnrm2(count, regression->residuals, 1) / sqrt(count);
+    while (steps-- > 0 && levenberg_step(regression->solver, regression->weights, 0) == STEP_TAKEN)
         continue;
-    network_set_weights(fitter->network, fitter->weights);
+    network_set_weights(regression->network, regression->weights);
     return error;
 }
 

@@ -29,12 +29,13 @@ typedef struct {
     Interval range; /* the sum will be clamped to this, so passing a target at its edge is no error */
 } Equations;
 
-typedef struct Fitter Fitter;
+typedef struct Regression Regression;
 
-Fitter *fitter_create(Arena *arena, const Network *network, Equations equations, const Monitor *monitor);
+Regression *regression_create(Arena *arena, const Network *network, Equations equations,
+                              const Monitor *monitor);
 /* Takes up to so many steps of Levenberg-Marquardt. Returns the root mean square of the errors before them,
  * in units of the network's scale. */
-double fitter_improve(Fitter *fitter, int steps);
+double regression_improve(Regression *regression, int steps);
 
 /* The equations N(inputs) = targets. */
 Equations equations_of_values(Arena *arena, Rows inputs, const double *targets, int count, Interval range);

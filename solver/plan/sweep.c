@@ -30,7 +30,7 @@ typedef struct {
     Secants *secants;
     int first, end; /* of the controls, in a vector of variables */
     double stiffness;
-    Merit merit;
+    AugmentedMerit merit;
     double recent[MEMORY]; /* merits; a step must improve on the worst of the first `remembered` */
     int remembered;
     /* Vectors of variables. The Hamiltonian looks at `proposal`. */
@@ -62,7 +62,7 @@ static void copy_run(const Sweep *sweep, double *to, const double *from) {
     memcpy(to, from, (size_t)sweep->end * sizeof(double));
 }
 
-static Merit evaluate(const Sweep *sweep, const double *w) {
+static AugmentedMerit evaluate(const Sweep *sweep, const double *w) {
     return augmented_evaluate(&sweep->augmented, w, sweep->problem->point->multipliers);
 }
 
@@ -127,7 +127,7 @@ static bool blend(Sweep *sweep, double slope) {
         for (int i = sweep->first; i < sweep->end; i++)
             sweep->trial[i] = sweep->proposal[i] + (1 - share) * (sweep->w[i] - sweep->proposal[i]);
         probe_run(&sweep->step, NULL, NULL, sweep->trial);
-        const Merit merit = evaluate(sweep, sweep->trial);
+        const AugmentedMerit merit = evaluate(sweep, sweep->trial);
         if (merit.merit < worst + SUFFICIENT * share * slope && isfinite(merit.merit)) {
             sweep->merit = merit;
             return true;

@@ -7,7 +7,7 @@
 
 static const double DIFFERENCE = 1e-4; /* the most that any input moves, as a share of the box */
 
-struct Value {
+struct ValueNetwork {
     const Shooting *shooting;
     Samples samples;
     int n;
@@ -16,7 +16,7 @@ struct Value {
     Rows end_slopes, costates, rates, outputs;
     Equations equations;
     double *targets;
-    Fitter *fitter;
+    Regression *regression;
     Hamiltonian *hamiltonian;
 };
 
@@ -55,13 +55,13 @@ static Rows find_end_slopes(Arena *arena, const Shooting *shooting, Samples samp
     return slopes;
 }
 
-static double time_left(const Value *value, int k) {
+static double time_left(const ValueNetwork *value, int k) {
     return value->shooting->scenario->horizon.min - value->samples.seen[value->n][k];
 }
 
 /* -N + (T - t) dN/dt along the motion = -running cost - the terminal cost's rate. A point where the system
  * is undefined has an empty equation. Returns the sum of the squares of those two terms. */
-static double pose_equation(const Value *value, int k) {
+static double pose_equation(const ValueNetwork *value, int k) {
     const int n = value->n;
     const double *scales = value->network.input_scale;
     double end_rate = 0, speed = 1 / scales[n];
@@ -83,7 +83,7 @@ static double pose_equation(const Value *value, int k) {
 }
 
 /* Returns the root mean square of their known terms. */
-static double pose_equations(const Value *value) {
+static double pose_equations(const ValueNetwork *value) {
     const int count = value->samples.count;
     kernel_run(value->shooting->ode.field->evaluate, value->samples.inputs, value->rates, count);
     double squares = 0;
@@ -92,19 +92,19 @@ static double pose_equations(const Value *value) {
     return sqrt(squares / count);
 }
 
-Value *value_create(Arena *arena, const Shooting *shooting, Samples samples, const Interval *box, int width,
-                    Random *random) {
+ValueNetwork *value_create(Arena *arena, const Shooting *shooting, Samples samples, const Interval *box,
+                           int width, Random *random) {
     const int n = shooting->ode.states, count = samples.count;
-    Value *value = NEW(arena, Value, 1);
-    *value = (Value){.shooting = shooting,
-                     .samples = samples,
-                     .n = n,
-                     .network = perceptron_over(arena, box, n + 1, 0, 1),
-                     .end_slopes = find_end_slopes(arena, shooting, samples),
-                     .costates = rows_create(arena, n, count),
-                     .rates = rows_create(arena, n + 1, count),
-                     .outputs = rows_create(arena, n + 1, count),
-                     .targets = NEW(arena, double, count)};
+    ValueNetwork *value = NEW(arena, ValueNetwork, 1);
+    *value = (ValueNetwork){.shooting = shooting,
+                            .samples = samples,
+                            .n = n,
+                            .network = perceptron_over(arena, box, n + 1, 0, 1),
+                            .end_slopes = find_end_slopes(arena, shooting, samples),
+                            .costates = rows_create(arena, n, count),
+                            .rates = rows_create(arena, n + 1, count),
+                            .outputs = rows_create(arena, n + 1, count),
+                            .targets = NEW(arena, double, count)};
     value->equations = (Equations){count,
                                    2,
                                    {rows_create(arena, n + 1, count), rows_create(arena, n + 1, count)},
@@ -115,18 +115,19 @@ Value *value_create(Arena *arena, const Shooting *shooting, Samples samples, con
     const double usual = pose_equations(value);
     *value->network.output_scale = usual > 0 ? usual : 1;
     value->slopes = network_map(arena, &value->network, n, 1);
-    value->fitter = fitter_create(arena, &value->network, value->equations, shooting->options.monitor);
+    value->regression =
+        regression_create(arena, &value->network, value->equations, shooting->options.monitor);
     value->hamiltonian = hamiltonian_create(arena, shooting, shooting->ode.field,
                                             (Points){samples.inputs, value->costates, count});
     return value;
 }
 
-double value_improve(Value *value, int steps) {
-    const double usual = pose_equations(value), error = fitter_improve(value->fitter, steps);
+double value_improve(ValueNetwork *value, int steps) {
+    const double usual = pose_equations(value), error = regression_improve(value->regression, steps);
     return error == 0 ? 0 : error * *value->network.output_scale / usual;
 }
 
-void value_choose_controls(Value *value, double caution) {
+void value_choose_controls(ValueNetwork *value, double caution) {
     kernel_run(value->slopes->differentiate, value->samples.seen, value->outputs, value->samples.count);
     for (int i = 0; i < value->n; i++)
         for (int k = 0; k < value->samples.count; k++)

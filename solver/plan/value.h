@@ -7,7 +7,7 @@
 #include "plan/hamiltonian.h"
 #include "plan/perceptron.h"
 
-typedef struct Value Value;
+typedef struct ValueNetwork ValueNetwork;
 
 typedef struct {
     int count;
@@ -19,13 +19,13 @@ typedef struct {
 Samples samples_create(Arena *arena, const Shooting *shooting, const Interval *box, int count,
                        Random *random);
 
-Value *value_create(Arena *arena, const Shooting *shooting, Samples samples, const Interval *box, int width,
-                    Random *random);
+ValueNetwork *value_create(Arena *arena, const Shooting *shooting, Samples samples, const Interval *box,
+                           int width, Random *random);
 
 /* Lowers the residuals under the samples' controls. Returns their root mean square beforehand, as a share of
  * that of the terms which V has to balance. */
-double value_improve(Value *value, int steps);
+double value_improve(ValueNetwork *value, int steps);
 
 /* Replaces the samples' controls with those that minimise the Hamiltonian, held back by a spring as stiff as
  * `caution` times the usual cost. */
-void value_choose_controls(Value *value, double caution);
+void value_choose_controls(ValueNetwork *value, double caution);
