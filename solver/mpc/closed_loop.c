@@ -58,7 +58,7 @@ bool closed_loop_validate(const ClosedLoopRequest *request, Error *error) {
 /* The plant's run has its series once as it goes, and once as the result. */
 Footprint closed_loop_footprint(const ClosedLoopRequest *request) {
     Scenario plant;
-    settle(request, &plant, &(Error){0});
+    settle_plant(request, &plant, &(Error){0});
     Footprint footprint = controller_footprint(&request->controller);
     footprint.advice = "give the controller fewer steps, or run it for fewer periods";
     footprint.numbers = (plant.steps + 1) * trajectory_width(plant.system);
