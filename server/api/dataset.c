@@ -66,8 +66,8 @@ static const Field DATASET[] = {
     {.name = "id"},
 };
 
-static const char *note_on(const cJSON *document, const char *notes, const SheetColumn *column) {
-    return cJSON_GetStringValue(json_member(json_member(document, notes), column->name));
+static const char *note_on(const cJSON *notes, const SheetColumn *column) {
+    return cJSON_GetStringValue(json_member(notes, column->name));
 }
 
 bool read_dataset(Reading in, void *value) {
@@ -77,12 +77,13 @@ bool read_dataset(Reading in, void *value) {
     if (!(cJSON_IsObject(json_member(in.json, "data")) ? read_fields(in, FIELDS(DATASET), dataset)
                                                        : read_series(in, sheet)))
         return false;
+    const cJSON *origins = json_member(in.json, "origins"), *faults = json_member(in.json, "not_numeric");
     for (int i = 0; i < sheet->column_count; i++) {
         SheetColumn *column = &sheet->columns[i];
         if (column->values)
-            column->origin = note_on(in.json, "origins", column);
+            column->origin = note_on(origins, column);
         else
-            column->not_numeric = note_on(in.json, "not_numeric", column);
+            column->not_numeric = note_on(faults, column);
     }
     return true;
 }

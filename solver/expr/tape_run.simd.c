@@ -114,32 +114,39 @@ static void run_call(const Tape *tape, const Instruction *call, int lanes) {
                lanes);
 }
 
-static void run_instruction(const Tape *tape, const Instruction *instruction, int lanes) {
-    if (instruction->code == CODE_SUM) {
-        run_sum(tape, instruction, lanes);
-    } else if (instruction->code == CODE_CALL) {
-        run_call(tape, instruction, lanes);
-    } else {
-        const int *operands = tape->operands + instruction->operand;
-        run_function((Op)instruction->code, tape->rows[operands[0]], tape->rows[operands[1]],
-                     tape->rows[instruction->result], lanes);
+/* Returns the instruction that it stopped at: `end`, or the first call. */
+static const Instruction *run_arithmetic(const Tape *tape, const Instruction *instruction,
+                                         const Instruction *end, int lanes) {
+    for (; instruction < end; instruction++) {
+        if (instruction->code == CODE_SUM) {
+            run_sum(tape, instruction, lanes);
+        } else if (instruction->code == CODE_CALL) {
+            break;
+        } else {
+            const int *operands = tape->operands + instruction->operand;
+            run_function((Op)instruction->code, tape->rows[operands[0]], tape->rows[operands[1]],
+                         tape->rows[instruction->result], lanes);
+        }
     }
+    return instruction;
 }
 
 /* False if it was stopped. */
 static bool run_tile(Tape *tape, int lanes) {
-    int unwatched = tape->unwatched;
-    for (int i = 0; i < tape->instruction_count; i++) {
-        if (unwatched >= MOST_UNWATCHED) {
-            tape->unwatched = unwatched;
-            if (monitor_stopped(tape->monitor))
-                return false;
-            unwatched = 0;
-        }
-        run_instruction(tape, &tape->instructions[i], lanes);
-        unwatched += tape->instructions[i].code == CODE_CALL ? MOST_UNWATCHED : 1;
+    for (int done = 0; done < tape->instruction_count;) {
+        if (tape->unwatched >= MOST_UNWATCHED && monitor_stopped(tape->monitor))
+            return false;
+        const Instruction *first = tape->instructions + done,
+                          *end = first + min_int(tape->instruction_count - done, MOST_UNWATCHED);
+        const Instruction *next = run_arithmetic(tape, first, end, lanes);
+        const bool calls = next < end;
+        if (calls)
+            run_call(tape, next++, lanes);
+        done += (int)(next - first);
+        tape->unwatched =
+            calls ? MOST_UNWATCHED
+                  : (tape->unwatched < MOST_UNWATCHED ? tape->unwatched : 0) + (int)(next - first);
     }
-    tape->unwatched = unwatched;
     return true;
 }
 
