@@ -91,9 +91,7 @@ Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration ex
     const Model trained = train_rehearse(scratch, &formal), model = model_copy(arena, &trained);
     arena_rewind(scratch, (ArenaMark){0});
     plan.scenario.model = &model;
-    const Footprint footprint = plan_footprint(&plan);
-    footprint.rehearse(scratch, &plan, footprint.length);
-    arena_rewind(scratch, (ArenaMark){0});
+    plan_rehearse(arena, &plan);
     return model;
 }
 

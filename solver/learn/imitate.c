@@ -264,11 +264,13 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 
-/* A coach works on one plan at a time: it solves it, and has a column of derivatives for each unknown. */
+/* A coach works on one plan at a time: it solves it, and has a column of derivatives for each unknown. The
+ * judge makes it afresh. */
 static void rehearse_longest(const Troupe *troupe, bool columns) {
     const Rehearsal *longest = troupe->items[0];
     for (int i = 1; i < troupe->count; i++)
         longest = troupe->items[i]->scenario.steps > longest->scenario.steps ? troupe->items[i] : longest;
+    plan_rehearse(troupe->arena, &(PlanRequest){.scenario = longest->scenario});
     interior_rehearse(troupe->arena, longest->nlp);
     arena_reserve(troupe->arena, columns ? (size_t)mixed_unknown_count(longest->mixed) : 0,
                   sizeof(double) * ((size_t)longest->nlp->variable_count + longest->nlp->constraint_count));

@@ -258,6 +258,12 @@ Footprint plan_footprint(const PlanRequest *request) {
     return footprint;
 }
 
+void plan_rehearse(Arena *arena, const PlanRequest *request) {
+    const ArenaMark mark = arena_mark(arena);
+    rehearse(arena, request, plan_footprint(request).length);
+    arena_rewind(arena, mark);
+}
+
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
     Planner planner = {0};
     if (!plan_settle(request, &planner.scenario, error) ||
