@@ -21,7 +21,7 @@ from outsize import Document
 
 FULL = bool(os.environ.get("STRESS"))
 BUDGET_MB, REQUESTS, TIME_LIMIT = (256, 200, 0.3) if FULL else (16, 40, 0.05)
-ALLOWANCE_MB = 256  # what malloc keeps for reuse, SQLite's cache, and OpenBLAS's buffers
+ALLOWANCE_MB = 128  # freed blocks that are kept for reuse, SQLite's cache, and OpenBLAS's buffers
 UNTOUCHED_MB = 512  # stacks and buffers that count against the kernel's cap without being resident
 MOST_SECONDS, MOST_REFUSING_SECONDS, MOST_OVERRUN_SECONDS = 170, 2, 2
 REFUSAL = re.compile(r"MB of memory, and its budget is|than its budget of|the limit|more than 2000000 operations")
