@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/monitor.h"
 #include "format/json_write.h"
@@ -27,6 +28,16 @@ static struct {
     Beacon begun, written;
 } lines = {PTHREAD_MUTEX_INITIALIZER, .begun = BEACON_INITIALIZER, .written = BEACON_INITIALIZER};
 
+/* Not through stdio: exit() would flush even dprintf()'s stream, and wait for a reader. */
+static void write_batch(const Batch *batch) {
+    for (size_t done = 0; done < batch->size;) {
+        const ssize_t written = write(STDERR_FILENO, batch->bytes + done, batch->size - done);
+        if (written < 0)
+            return;
+        done += (size_t)written;
+    }
+}
+
 static void *write_batches(void *unused) {
     for (unsigned long seen = 0;; seen++) {
         beacon_wait(&lines.begun, seen, INFINITY);
@@ -35,8 +46,7 @@ static void *write_batches(void *unused) {
         Batch *batch = &batches[lines.filling];
         batches[lines.filling ^= 1].size = 0;
         pthread_mutex_unlock(&lines.lock);
-        /* Not through stderr, whose lock exit() might wait for. */
-        dprintf(fileno(stderr), "%.*s", (int)batch->size, batch->bytes);
+        write_batch(batch);
         lines.unwritten -= batch->size;
         beacon_raise(&lines.written);
     }
