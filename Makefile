@@ -83,6 +83,7 @@ test:
 	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
 	+@$(SANITIZED_MAKE) test-solver test-api test-faults
 	@$(MAKE) test-fuzz
+	@$(MAKE) test-threads
 
 lint:
 	@.ci/install $(BUILD_DEBS) libcmocka-dev clang-format clang-tidy flake8 mypy python3-numpy
@@ -137,5 +138,5 @@ tidy/%:
 	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 
 -include server/build.mk server/web/build.mk clients/build.mk server/package/build.mk
--include tests/fuzz/build.mk tests/faults/build.mk
+-include tests/fuzz/build.mk tests/stress/build.mk tests/faults/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -97,7 +97,7 @@ ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size
             source[j] = rows[column + j] + lane;
         UNROLLED
         for (int k = 0; k < LANE_BLOCK; k++) {
-            Vector entries;
+            Vector entries = {0};
             UNROLLED
             for (int j = 0; j < SIMD_WIDTH; j++)
                 entries[j] = source[j][k];

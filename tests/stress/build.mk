@@ -1,0 +1,20 @@
+# Crashes, load and limits at full size, and ThreadSanitizer. Included by the Makefile at the root.
+
+THREADS_BUILD := $(BUILD)/threads
+pytest_with = COSTATED=$(1)/costated $(PYTHON) -B -m pytest -q -p no:cacheprovider
+
+# In `make test`, those that have the most threads meet.
+THREAD_TESTS := tests/stress/test_crashes.py tests/stress/test_load.py tests/api/test_retries.py \
+	tests/api/test_monitoring.py
+
+.PHONY: stress test-threads
+
+stress:
+	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
+	@$(MAKE) all
+	STRESS=1 $(call pytest_with,$(BUILD)) -s tests/stress
+	@$(MAKE) test-threads THREAD_TESTS='tests/api $(filter tests/stress/%,$(THREAD_TESTS))'
+
+test-threads:
+	@$(MAKE) BUILD=$(THREADS_BUILD) SANITIZE=thread CFLAGS='-O1 -g -Werror' $(THREADS_BUILD)/costated
+	TSAN_OPTIONS=atexit_sleep_ms=0 $(call pytest_with,$(THREADS_BUILD)) $(THREAD_TESTS)
