@@ -12,7 +12,10 @@
 static const double REPORT_SECONDS = 0.25;
 /* A silent stream is opened afresh this often: NATS may have lost it, or the daemon have another database. */
 enum { QUIET_PULLS = 5 };
-enum { CALL_MS = 3000, STORING_MS = 30000, FETCHING_MS = 600000, INTRODUCTION_BYTES = 1 << 20 };
+/* A call that writes waits its turn at the daemon's disk. Giving up on a lease would leave its job stranded.
+ */
+enum { CALL_MS = 3000, STORING_MS = 30000, FETCHING_MS = 600000 };
+enum { INTRODUCTION_BYTES = 1 << 20 };
 
 typedef struct {
     CostateClient *client;
@@ -77,7 +80,7 @@ static bool apply_for(Desk *desk, Arena *arena, const natsMsg *message, Lease *l
     Text body = {.arena = arena};
     json_begin_object(&body, NULL);
     Reading answer;
-    if (!call(desk, arena, path, &body, CALL_MS, &answer, error))
+    if (!call(desk, arena, path, &body, STORING_MS, &answer, error))
         return false;
     const char *token = cJSON_GetStringValue(json_member(answer.json, "lease"));
     if (token) {
