@@ -186,6 +186,13 @@ class Daemon(Process):
         assert ended["state"] == "succeeded", ended
         return ended["result"]
 
+    def states_of(self, job: str) -> list[str]:
+        """Those that the log has seen it end in, or go back to."""
+        return [event["state"] for event in self.events("job") if job.endswith(event["id"])]
+
+    def wait_for_fault(self, words: str) -> None:
+        wait_until(lambda: any(words in fault["message"] for fault in self.events("fault")))
+
     def wait_for_start(self, job: str) -> None:
         wait_until(lambda: self.get(job)["state"] == "running")
 

@@ -53,7 +53,7 @@ def cut_off_and_return(folder):
             ip("link set near up")
             assert daemon.result(daemon.submit({"type": "plan", "system": SLIDER}))["status"] == "optimal"
             assert daemon.result(job) == result
-            states = [event["state"] for event in daemon.events("job") if job.endswith(event["id"])]
+            states = daemon.states_of(job)
             assert states == ["queued", "succeeded"], states
         finally:
             for process in (*workers, daemon):

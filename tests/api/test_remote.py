@@ -42,10 +42,6 @@ def wait_for_progress(daemon, job):
     wait_until(lambda: daemon.get(job)["progress"].get("iteration"))
 
 
-def states_of(daemon, job):
-    return [event["state"] for event in daemon.events("job") if job.endswith(event["id"])]
-
-
 def without_chance(value):
     """Less what differs from run to run."""
     return {name: item for name, item in value.items() if not name.endswith("_ms") and name not in ("model", "dataset")}
@@ -89,7 +85,7 @@ def test_a_lost_workers_job_goes_first_to_another(cluster, end):
     job, behind = daemon.submit(ENDLESS), daemon.submit(ENDLESS)
     wait_for_progress(daemon, job)
     getattr(first, end)()
-    wait_until(lambda: states_of(daemon, job) == ["queued"] and len(daemon.events("stream")) == 2)
+    wait_until(lambda: daemon.states_of(job) == ["queued"] and len(daemon.events("stream")) == 2)
     cluster.hire()
     wait_for_progress(daemon, job)
     assert daemon.get(behind)["state"] == "queued"
@@ -130,7 +126,7 @@ def test_jobs_wait_for_nats_and_outlive_its_store(cluster):
     cluster.nats.kill_and_wipe()
     daemon = cluster.serve()
     early = daemon.submit(PLAN)
-    wait_until(lambda: any("NATS did not answer" in fault["message"] for fault in daemon.events("fault")))
+    daemon.wait_for_fault("NATS did not answer")
     cluster.nats.start()
     wait_until(lambda: daemon.events("stream"))
     late = daemon.submit(PLAN)
@@ -162,7 +158,7 @@ def test_a_frozen_workers_late_result_is_dropped(cluster):
     other.stop()
     frozen.process.send_signal(signal.SIGCONT)
     daemon.result(daemon.submit(PLAN))
-    assert daemon.result(job) == result and states_of(daemon, job).count("succeeded") == 1
+    assert daemon.result(job) == result and daemon.states_of(job).count("succeeded") == 1
 
 
 def test_a_stale_lease_can_store_nothing(cluster):
@@ -197,7 +193,7 @@ def test_a_token_and_tls(cluster, tmp_path):
         ended = run_to_exit("worker", "--nats", cluster.nats.url, "--server", url, *options)
         assert ended.returncode == 1 and words in ended.stderr
     cluster.hire("--server", url, "--token-file", token, "--ca-file", certificate)
-    wait_until(lambda: states_of(cluster.daemon, job) == ["succeeded"])
+    wait_until(lambda: cluster.daemon.states_of(job) == ["succeeded"])
 
 
 def test_set_ups_that_cannot_work_say_why(own, daemon, tmp_path):
@@ -206,22 +202,22 @@ def test_set_ups_that_cannot_work_say_why(own, daemon, tmp_path):
     assert "start it with --nats" in unwanted.stderr
     with Nats(tmp_path, "--user", "ada", "--pass", "hunter2") as plain:
         own.start("--nats", plain.url.replace("//", "//ada:hunter2@"))
-        wait_until(lambda: any("nats-server -js" in fault["message"] for fault in own.events("fault")))
+        own.wait_for_fault("nats-server -js")
         assert own.result(own.submit(PLAN))["status"] == "optimal"
     assert "hunter2" not in own.log.read_text()
 
 
 def test_a_mistyped_url_keeps_its_password(own):
     own.start("--nats", "nats://127.0.0.1:hunter2")
-    wait_until(lambda: any("--nats is not a URL" in fault["message"] for fault in own.events("fault")))
+    own.wait_for_fault("--nats is not a URL")
     refusal = run_to_exit("worker", "--nts=nats://ada:hunter2@127.0.0.1:1").stderr
     assert "did you mean --nats?" in refusal and "hunter2" not in refusal + own.log.read_text()
 
 
 def test_a_tls_url_insists_on_a_trusted_server(own, tmp_path):
     def refusal(nats, words):
-        own.start("--nats", "tls://127.0.0.1:" + str(nats.port))
-        wait_until(lambda: any(words in fault["message"] for fault in own.events("fault")))
+        own.start("--nats", f"tls://127.0.0.1:{nats.port}")
+        own.wait_for_fault(words)
         own.stop()
         assert not own.events("stream")
 

@@ -111,7 +111,7 @@ def test_a_result_waits_for_room_on_the_disk(own, shortage):
     with shortage(own) as words:
         own.request("POST", "/v1/datasets", {"t": list(range(200_000))}).assert_problem(503, words)
         job = own.submit({"type": "simulate", "system": SLIDER, "controls": {"u": 1}, "steps": 30_000})
-        wait_until(lambda: any(words in fault["message"] for fault in own.events("fault")))
+        own.wait_for_fault(words)
         assert own.get(job)["state"] == "running"
         assert [item["id"] for item in own.get("/v1/datasets")["items"]] == [dataset]
     assert own.result(job)["states"]["x"][-1] == approx(1)
