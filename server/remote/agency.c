@@ -12,8 +12,7 @@
 static const double REPORT_SECONDS = 0.25;
 /* A silent stream is opened afresh this often: NATS may have lost it, or the daemon have another database. */
 enum { QUIET_PULLS = 5 };
-/* A call that writes waits its turn at the daemon's disk. Giving up on a lease would leave its job stranded.
- */
+/* Writes wait their turn at the daemon's disk. To give up on a lease too soon would strand its job. */
 enum { CALL_MS = 3000, STORING_MS = 30000, FETCHING_MS = 600000 };
 enum { INTRODUCTION_BYTES = 1 << 20 };
 
@@ -35,39 +34,40 @@ static bool is_passing(const CostateError *failure) {
                                                   : failure->kind != COSTATE_ERROR_ARGUMENT;
 }
 
-/* Closes the body's object and posts it, or gets the path if the body is NULL. */
-static bool call(Desk *desk, Arena *arena, const char *path, Text *body, int timeout_ms, Reading *answer,
-                 Error *error) {
+/* Closes the body's object and posts it, or gets the path if the body is NULL. The answer's JSON is NULL
+ * after a failure, and an empty object if the daemon had nothing to say. */
+static Reading call(Desk *desk, Arena *arena, const char *path, Text *body, int timeout_ms, Error *error) {
+    static const cJSON NOTHING = {.type = cJSON_Object};
     if (body)
         json_end_object(body);
     const CostateRequest request = {
         .path = path, .body = body ? text_string(body) : NULL, .timeout_ms = timeout_ms};
     CostateReply reply;
+    Reading answer = {arena, .error = error};
     json_allocate_in(arena); /* the client parses a refusal with cJSON */
-    if (!costate_call(desk->client, &request, &reply, &desk->failure))
-        return error_set(error, is_passing(&desk->failure) ? ERROR_RESOURCE : ERROR_INVALID, "%s",
-                         desk->failure.message);
-    if (answer)
-        *answer = (Reading){arena, json_parse(arena, reply.body, reply.size, error), .error = error};
-    return !answer || answer->json;
+    if (costate_call(desk->client, &request, &reply, &desk->failure))
+        answer.json = reply.size ? json_parse(arena, reply.body, reply.size, error) : &NOTHING;
+    else
+        error_set(error, is_passing(&desk->failure) ? ERROR_RESOURCE : ERROR_INVALID, "%s",
+                  desk->failure.message);
+    return answer;
 }
 
 static const char *path_of(Arena *arena, const Lease *lease, const char *part) {
     return arena_printf(arena, "/v1/jobs/%s/%s", lease->job, part);
 }
 
-static Text begin_body(Arena *arena, const char *name, const char *value) {
+static Text begin_body(Arena *arena, const Lease *lease) {
     Text body = {.arena = arena};
     json_begin_object(&body, NULL);
-    json_string(&body, name, value);
+    json_string(&body, "lease", lease->token);
     return body;
 }
 
 static bool ask_for_stream(Desk *desk, Arena *arena, const char **name, Error *error) {
     static const Field STREAM = {"stream", read_text, .required = true};
-    Reading answer;
-    return call(desk, arena, "/v1/queue?version=" COSTATE_VERSION, NULL, CALL_MS, &answer, error) &&
-           read_field(answer, &STREAM, name);
+    const Reading answer = call(desk, arena, "/v1/queue?version=" COSTATE_VERSION, NULL, CALL_MS, error);
+    return answer.json && read_field(answer, &STREAM, name);
 }
 
 /* Leaves the lease empty if the job is not queued, or the message is no id at all. */
@@ -79,8 +79,8 @@ static bool apply_for(Desk *desk, Arena *arena, const natsMsg *message, Lease *l
     const char *path = arena_printf(arena, "%s?version=" COSTATE_VERSION, path_of(arena, &wanted, "lease"));
     Text body = {.arena = arena};
     json_begin_object(&body, NULL);
-    Reading answer;
-    if (!call(desk, arena, path, &body, STORING_MS, &answer, error))
+    const Reading answer = call(desk, arena, path, &body, STORING_MS, error);
+    if (!answer.json)
         return false;
     const char *token = cJSON_GetStringValue(json_member(answer.json, "lease"));
     if (token) {
@@ -122,30 +122,33 @@ static bool take(void *context, int number, Arena *arena, Lease *lease, Error *e
     return pulled;
 }
 
-static bool fetch(void *agency, int desk, Arena *arena, const Lease *lease, JobInputs *inputs, Error *error) {
-    Reading answer;
-    return call(&((Agency *)agency)->desks[desk], arena, path_of(arena, lease, "inputs"), NULL, FETCHING_MS,
-                &answer, error) &&
-           read_inputs(answer, inputs);
+static bool fetch(void *context, int desk, Arena *arena, const Lease *lease, JobInputs *inputs,
+                  Error *error) {
+    Agency *agency = context;
+    const Reading answer =
+        call(&agency->desks[desk], arena, path_of(arena, lease, "inputs"), NULL, FETCHING_MS, error);
+    return answer.json && read_inputs(answer, inputs);
 }
 
 /* Out of touch, a worker carries on: it could do nothing else, and may be back in time. */
-static bool report(void *agency, int desk, Arena *arena, const Lease *lease, JobProgress progress) {
-    Text body = begin_body(arena, "lease", lease->token);
+static bool report(void *context, int desk, Arena *arena, const Lease *lease, JobProgress progress) {
+    Agency *agency = context;
+    Text body = begin_body(arena, lease);
     write_progress(&body, progress);
-    Reading answer;
     Error error;
-    return !call(&((Agency *)agency)->desks[desk], arena, path_of(arena, lease, "progress"), &body, CALL_MS,
-                 &answer, &error) ||
-           cJSON_IsTrue(json_member(answer.json, "wanted"));
+    const Reading answer =
+        call(&agency->desks[desk], arena, path_of(arena, lease, "progress"), &body, CALL_MS, &error);
+    return !answer.json || cJSON_IsTrue(json_member(answer.json, "wanted"));
 }
 
-static bool finish(void *agency, int desk, Arena *arena, const Lease *lease, Ending ending, Error *error) {
-    Text body = begin_body(arena, "lease", lease->token);
+static bool finish(void *context, int desk, Arena *arena, const Lease *lease, Ending ending, Error *error) {
+    Agency *agency = context;
+    Text body = begin_body(arena, lease);
     write_ending(&body, ending);
-    return call(&((Agency *)agency)->desks[desk], arena, path_of(arena, lease, "end"), &body,
-                ending.result ? STORING_MS + (int)(1000 * body.size / SLOWEST_BYTES_PER_SECOND) : CALL_MS,
-                NULL, error);
+    const int timeout_ms =
+        ending.result ? STORING_MS + (int)(1000 * body.size / SLOWEST_BYTES_PER_SECOND) : CALL_MS;
+    return call(&agency->desks[desk], arena, path_of(arena, lease, "end"), &body, timeout_ms, error).json !=
+           NULL;
 }
 
 Employer agency_employer(Agency *agency) {
