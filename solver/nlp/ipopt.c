@@ -243,8 +243,7 @@ static void set_options(IpoptProblem problem, const NlpOptions *options, const N
                               {"option_file_name", ""},
                               {"nlp_scaling_method", "none"},
                               {"warm_start_init_point", point->warm ? "yes" : "no"}};
-    /* Ipopt prints a complaint at a push of 0 or over a half, and ignores it. */
-    const double mu = clamp(greater(point->mu, options->tolerance / 10), 1e-100, 100);
+    const double mu = greater(point->mu, options->tolerance / 10);
     const struct {
         char *name;
         double value;
