@@ -41,10 +41,7 @@ def plan(daemon: Daemon) -> None:
 def train(daemon: Daemon) -> None:
     data = call(daemon, "POST", "/v1/datasets", tank_log(0.3).replace(",", ";"), Content_Type="text/csv")
     assert data["rows"] == 40
-    job = call(daemon, "POST", f"/v1/jobs?wait={PATIENCE // 2}", FIT_LEAK | {"dataset": data["id"]})
-    if job["state"] == "failed" and "memory" in job["error"]:
-        raise Refused
-    assert job["result"]["parameters"]["leak"] == approx(0.3, rel=1e-4), job
+    call(daemon, "POST", "/v1/jobs", FIT_LEAK | {"dataset": data["id"]})
 
 
 def control(daemon: Daemon) -> None:
@@ -86,5 +83,9 @@ def test_answers_are_right_or_refused_and_then_right(own: Daemon, tmp_path: Path
     assert counters[FAILURES] > 0
     for errand in errands:
         errand(own)
-    for job in own.get("/v1/jobs?limit=1000")["items"]:
-        assert own.get(f"/v1/jobs/{job['id']}?wait={PATIENCE // 2}")["ended"], job
+    for age, listed in enumerate(own.get("/v1/jobs?limit=1000")["items"]):
+        job = own.get(f"/v1/jobs/{listed['id']}?wait={PATIENCE // 2}")
+        if job["state"] == "failed":
+            assert age > 0 and "memory" in job["error"], job
+        else:
+            assert job["state"] == "succeeded" and job["result"]["parameters"]["leak"] == approx(0.3, rel=1e-4), job
