@@ -294,6 +294,8 @@ static NlpStatus run(Arena *arena, Bridge *bridge) {
     export(bridge->variables, point->lower_dual, point->cost_size, below);
     export(bridge->variables, point->upper_dual, point->cost_size, above);
     export(bridge->constraints, point->multipliers, point->cost_size, multipliers);
+    if (monitor_stopped(bridge->options->monitor))
+        return NLP_STOPPED;
 
     wait_for_turn();
     enum ApplicationReturnStatus status = Invalid_Problem_Definition;
@@ -337,12 +339,12 @@ NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoi
     make_room_for_entries(arena, &bridge);
     select_constraints(arena, &bridge);
     list_entries(arena, &bridge);
+    const ArenaMark mark = arena_mark(arena);
     set_memory_aside(arena, &bridge);
-    if (monitor_stopped(options->monitor))
-        return (NlpOutcome){NLP_STOPPED, 0, NAN, NAN, false};
     if (!point->warm)
         nlp_start_inside(nlp, point->w, 0, bridge.values);
     NlpStatus status = run(arena, &bridge);
+    arena_rewind(arena, mark);
     if (monitor_stopped(options->monitor) && status != NLP_CONVERGED)
         status = NLP_STOPPED;
     if (status == NLP_CONVERGED && interior_is_saddle(arena, nlp, options, point))

@@ -243,6 +243,8 @@ static void rehearse(Arena *arena, const void *context, int steps) {
     request.scenario = scenario_shortened(arena, &whole, steps);
     Planner planner = {.scenario = request.scenario};
     prepare(arena, &request, &OUT_OF_TIME, &planner);
+    if (request.starts > 1)
+        search_first_guess(&planner.search); /* each further one has a point of its own */
     seek(&planner);
     check_best(&planner);
     derivatives_rehearse(arena, &request, planner.search.shooting, whole.steps);
