@@ -16,11 +16,11 @@ from pathlib import Path
 
 import outsize
 import pytest
+from figures import STRESS
 from harness import PATIENCE, Daemon, Reply, receive
 from outsize import Document
 
-FULL = bool(os.environ.get("STRESS"))
-BUDGET_MB, REQUESTS, TIME_LIMIT = (256, 200, 0.3) if FULL else (16, 40, 0.05)
+BUDGET_MB, REQUESTS, TIME_LIMIT = (256, 200, 0.3) if STRESS else (16, 40, 0.05)
 ALLOWANCE_MB = 128  # freed blocks that are kept for reuse, SQLite's cache, and OpenBLAS's buffers
 UNTOUCHED_MB = 512  # stacks and buffers that count against the kernel's cap without being resident
 MOST_SECONDS, MOST_REFUSING_SECONDS, MOST_OVERRUN_SECONDS = 170, 2, 2
@@ -35,7 +35,7 @@ class Generator:
         self.chance = random.Random(seed)
 
     def size(self, limit: int, quick_limit: int = 0) -> int:
-        most = limit if FULL else quick_limit or limit
+        most = limit if STRESS else quick_limit or limit
         return most if self.chance.random() < 0.15 else round(most ** self.chance.random())
 
     def system(self, plain: bool = False) -> Document:
@@ -174,7 +174,7 @@ def test_requests_that_combine_limits(own: Daemon, capsys: pytest.CaptureFixture
     trial = Trial(own.start("--memory", BUDGET_MB, "--workers", 1))
     generator = Generator(int(os.environ.get("SEED", 1)))
     idle = trial.megabytes("VmRSS")
-    if FULL:
+    if STRESS:
         trial.cap()
     kinds: list[Callable[[], Document]] = [
         generator.plan, generator.simulate, generator.plan, generator.train, generator.closed_loop, generator.plan,
@@ -187,7 +187,7 @@ def test_requests_that_combine_limits(own: Daemon, capsys: pytest.CaptureFixture
         else:
             (trial.cancel_job if index % 4 == 1 else trial.run_job)(request)
     assert min(trial.outcomes["accepted"], trial.outcomes["refused for memory"]) >= REQUESTS // 10, trial.outcomes
-    if not FULL:
+    if not STRESS:
         return
     growth = trial.megabytes("VmHWM") - idle
     with capsys.disabled():

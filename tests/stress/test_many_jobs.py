@@ -1,6 +1,7 @@
 """No request costs more for the jobs that are already stored.
 
 The cost is counted in bytes read from the database, which is as sure on a busy machine as on an idle one."""
+import os
 import shutil
 import time
 
@@ -37,6 +38,8 @@ def filled(tmp_path_factory):
 @pytest.fixture
 def crowded(own, filled):
     shutil.copy(filled, own.database)
+    with own.database.open() as copy:
+        os.fsync(copy)  # or the daemon's first checkpoint would wait for all of it
     yield own
     own.stop()
     own.database.unlink()
