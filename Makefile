@@ -60,7 +60,7 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 sources = $(shell find $(wildcard solver server clients examples bench tests) -name '$(1)' | sort)
 C_FILES = $(call sources,*.c)
 
-.PHONY: all clean setup demo test test-solver test-api lint tidy bench
+.PHONY: all clean setup demo test test-daemon test-rest test-solver test-api lint tidy bench
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/costated
@@ -79,9 +79,17 @@ demo:
 
 SANITIZED_MAKE = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='-O1 -g -Werror'
 
+# pytest keeps one core busy, so all the rest is built and run beside it.
 test:
 	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
-	+@$(SANITIZED_MAKE) test-solver test-api test-faults
+	+@$(SANITIZED_MAKE) all
+	@$(MAKE) test-daemon test-rest
+
+test-daemon:
+	+@$(SANITIZED_MAKE) test-api
+
+test-rest:
+	+@$(SANITIZED_MAKE) test-solver test-faults
 	@$(MAKE) test-fuzz
 	@$(MAKE) test-threads
 

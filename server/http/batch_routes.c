@@ -77,9 +77,8 @@ static bool create_batch(Exchange *exchange, Error *error) {
         !batch_insert(service->store.database, exchange->arena, &batch, exchange->receipt,
                       service->options.max_queue, error))
         return false;
-    queue_notify(service->queue);
     arena_rewind(exchange->arena, mark); /* a long wait should not hold a data set */
-    return acknowledge(exchange, error);
+    return once_acknowledge(exchange, acknowledge, error);
 }
 
 bool post_batch(Exchange *exchange, Error *error) {

@@ -91,8 +91,7 @@ static bool create_job(Exchange *exchange, Error *error) {
                     error))
         return false;
     arena_rewind(arena, mark); /* a long wait should not hold a data set */
-    queue_notify(service->queue);
-    return acknowledge(exchange, error);
+    return once_acknowledge(exchange, acknowledge, error);
 }
 
 bool post_job(Exchange *exchange, Error *error) {

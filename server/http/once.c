@@ -49,3 +49,31 @@ bool once_create(Exchange *exchange, Handler *create, Handler *recall, Error *er
             error_set(error, ERROR_CONFLICT, "this Idempotency-Key created %s, which has since been deleted",
                       exchange->id));
 }
+
+typedef struct {
+    Exchange *exchange;
+    Handler *handle;
+} Attempt;
+
+static bool attempt(void *context, Error *error) {
+    const Attempt *answer = context;
+    return answer->handle(answer->exchange, error);
+}
+
+bool once_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error) {
+    const Exchange asked = *exchange;
+    exchange->query.wait = 0;
+    exchange->query.detail = DETAIL_COUNTS;
+    const bool accepted = acknowledge(exchange, error);
+    queue_notify(exchange->service->queue);
+    if (!accepted)
+        return false;
+    const Exchange brief = *exchange;
+    const ArenaMark mark = arena_mark(exchange->arena);
+    *exchange = asked;
+    if (arena_try(exchange->arena, attempt, &(Attempt){exchange, acknowledge}, error))
+        return true;
+    arena_rewind(exchange->arena, mark);
+    *exchange = brief;
+    return error->kind != ERROR_NOT_FOUND;
+}

@@ -9,3 +9,7 @@ bool once_read_key(Exchange *exchange, Error *error);
 /* Creates something, and stores the exchange's receipt with it. If its key has done so already, this runs
  * `recall` instead, with the exchange's id set to what was created. */
 bool once_create(Exchange *exchange, Handler *create, Handler *recall, Error *error);
+
+/* Answers for a job or batch that has just been stored, and tells the workers. If the reply that was asked
+ * for does not fit, the client hears only that it was accepted, since an error would have it posted again. */
+bool once_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error);

@@ -103,3 +103,11 @@ def test_no_statement_scans_the_jobs(daemon):
     for statement in map(bytes.decode, statements):
         steps = daemon.query("EXPLAIN QUERY PLAN " + re.sub(r"\?\d", "'1'", statement))
         assert not [step for *_, step in steps if re.match("SCAN (?!CONSTANT)", step)], statement
+
+
+def test_a_batch_whose_results_do_not_fit_in_a_reply_is_still_acknowledged(own):
+    request = {"type": "simulate", "system": SLIDER, "controls": {"u": 0.7}, "steps": 5000}
+    reply = own.start("--memory", 16).request("POST", "/v1/batches?wait=30", {"request": request, "cases": [{}] * 40})
+    assert reply.status == 202 and reply.headers["Location"].endswith(reply.json["id"])
+    own.request("GET", reply.headers["Location"] + "?wait=30").assert_problem(422, "16 MB")
+    assert counts(own.get(reply.headers["Location"] + "?detail=jobs")) == ["succeeded", 40, 40, 0, 0]

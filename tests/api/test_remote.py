@@ -93,7 +93,9 @@ def test_a_lost_workers_job_goes_first_to_another(cluster, end):
 
 
 def check_sampled_once_each(daemon, batch):
-    ended = daemon.get(f"/v1/batches/{batch['id']}?wait=30")
+    while (ended := daemon.get(f"/v1/batches/{batch['id']}?wait=20"))["state"] == "running":
+        assert ended["succeeded"] > batch["succeeded"], "it has stopped"
+        batch = ended
     assert ended["state"] == "succeeded"
     stored = [item["id"] for item in daemon.get("/v1/datasets?limit=1000")["items"]]
     assert sorted(stored) == sorted(job["result"]["dataset"] for job in ended["jobs"])
