@@ -74,7 +74,7 @@ static void turn(Dials dials) {
 
 static bool read_sweep(Reading in, void *value) {
     Variants *variants = value;
-    Dials dials = {0};
+    Dials dials = {RESERVE(in.arena, Dial, 1), .capacity = 1};
     variants->count = 1;
     if (!cJSON_IsObject(in.json))
         return reading_expected(in, "an object, with an array of values for each field to vary");

@@ -9,8 +9,8 @@ struct Route {
     const char *pattern; /* '*' stands for an id */
     Handler *handle;
     Fields query;
-    DocumentKind kind;    /* for the handlers of documents */
     const TaskType *task; /* for compute() */
+    DocumentKind kind;    /* for the handlers of documents */
     bool is_public;       /* its path is served without the token */
     bool is_frequent;     /* so that it is logged only when it is refused */
     bool takes_results;   /* which may be far larger than requests */
