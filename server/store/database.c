@@ -71,6 +71,11 @@ bool database_read(Database *database, Arena *arena, Statement statement, Result
     return done;
 }
 
+static void roll_back(Connection *writer) {
+    if (!sqlite3_get_autocommit(writer->handle))
+        connection_execute(writer, "ROLLBACK", &(Error){0});
+}
+
 /* The wait for our turn counts towards the patience with another program's lock, or each writer in line would
  * sit it out in full. */
 static bool transact(Database *database, Arena *arena, const char *beginning, const Statement *statements,
@@ -78,14 +83,14 @@ static bool transact(Database *database, Arena *arena, const char *beginning, co
     Connection *writer = &database->writer;
     const double arrival = clock_seconds();
     pthread_mutex_lock(&database->writing);
+    roll_back(writer); /* the last one may have failed for want of memory */
     sqlite3_busy_timeout(writer->handle, LOCK_PATIENCE_MS - (int)(1e3 * (clock_seconds() - arrival)));
     bool done = connection_execute(writer, beginning, error) &&
                 connection_run(writer, arena, statements, rows, error);
     for (int i = 1; done && rows->count && i < count; i++)
         done = !statements[i].sql || connection_run(writer, arena, &statements[i], &(ResultRows){0}, error);
     done = done && connection_execute(writer, "COMMIT", error);
-    if (!sqlite3_get_autocommit(writer->handle))
-        connection_execute(writer, "ROLLBACK", &(Error){0});
+    roll_back(writer);
     pthread_mutex_unlock(&database->writing);
     return done;
 }
