@@ -170,10 +170,10 @@ def test_failed_job(client):
 
 def test_ctrl_c_cancels_the_job(client, daemon):
     job = client.jobs.submit(**ENDLESS)
-    main = threading.get_ident()
+    main, submitted = threading.get_ident(), job.document
 
     def interrupt():
-        wait_until(lambda: job.state == "running")  # which only the wait below can have found out
+        wait_until(lambda: job.document is not submitted)  # only the wait below looks again
         signal.pthread_kill(main, signal.SIGINT)
 
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
