@@ -2,8 +2,8 @@
 #pragma once
 
 #include "api/library.h"
+#include "data/table.h"
 #include "format/sheet.h"
-#include "learn/table.h"
 
 typedef struct {
     const char *name, *description; /* may be NULL */

@@ -5,7 +5,7 @@
 #include "api/model.h"
 #include "api/scenario.h"
 #include "format/json_write.h"
-#include "model/network_weights.h"
+#include "network/network_weights.h"
 
 /* Writes the derivative in one unknown. */
 typedef void Writer(Text *out, const char *name, const Scenario *scenario, const Plan *plan, int unknown);

@@ -1,5 +1,5 @@
 /* The vector field request and its result. */
-#include "learn/field.h"
+#include "fit/field.h"
 
 #include "api/model.h"
 #include "api/scenario.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/text.h"
-#include "learn/imitate.h"
+#include "imitate/imitate.h"
 
 /* Adds its members to the open object. */
 void write_imitation(Text *out, const System *system, const Imitation *imitation);

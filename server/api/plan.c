@@ -9,7 +9,7 @@
 #include "api/trials.h"
 #include "base/capacity.h"
 #include "format/json_write.h"
-#include "model/network_weights.h"
+#include "network/network_weights.h"
 
 typedef struct {
     PlanRequest plan; /* first, so that a pointer to either is one to both */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "api/library.h"
+#include "indirect/policy.h"
 #include "plan/plan.h"
-#include "plan/policy.h"
 
 bool policy_export(Arena *arena, const System *system, const PlanLaw *law, NewDocument *document,
                    Error *error);

@@ -1,5 +1,5 @@
 /* The predict request and its result. */
-#include "learn/predict.h"
+#include "fit/predict.h"
 
 #include "api/dataset.h"
 #include "api/model.h"

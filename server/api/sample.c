@@ -1,5 +1,5 @@
 /* The sample request and its result. */
-#include "learn/sample.h"
+#include "experiment/sample.h"
 
 #include "api/dataset.h"
 #include "api/scenario.h"

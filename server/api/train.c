@@ -1,5 +1,5 @@
 /* The train request and its result. */
-#include "learn/train.h"
+#include "train/train.h"
 
 #include <math.h>
 
@@ -9,9 +9,9 @@
 #include "api/scenario.h"
 #include "api/task.h"
 #include "base/capacity.h"
+#include "experiment/explore.h"
 #include "format/json_write.h"
-#include "learn/explore.h"
-#include "model/network_weights.h"
+#include "network/network_weights.h"
 
 enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 };
 enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, and writes it again */

@@ -5,8 +5,8 @@
 
 #include "base/numbers.h"
 #include "expr/compose.h"
-#include "model/network_map.h"
-#include "model/network_weights.h"
+#include "network/network_map.h"
+#include "network/network_weights.h"
 
 Binding binding_create(Arena *arena, const System *system, const Model *model, int order,
                        const Monitor *monitor) {

@@ -1,6 +1,6 @@
 #include "model/model.h"
 
-#include "model/network_weights.h"
+#include "network/network_weights.h"
 
 static bool check_known(Names used, Names known, const char *what, const char *field, Error *error) {
     for (int i = 0; i < used.count; i++)

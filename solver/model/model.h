@@ -1,8 +1,8 @@
 /* What was learned about a system: values for its parameters, or a network. */
 #pragma once
 
-#include "model/network.h"
 #include "model/system.h"
+#include "network/network.h"
 
 typedef enum { MODEL_PARAMETRIC, MODEL_NEURAL } ModelKind;
 

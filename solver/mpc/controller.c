@@ -8,7 +8,7 @@
 #include "mpc/estimator.h"
 #include "mpc/replanner.h"
 #include "mpc/trial.h"
-#include "plan/bound.h"
+#include "plan/memory_estimate.h"
 #include "plan/request.h"
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
@@ -107,7 +107,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->motion = motion_create(arena, scenario, spec->estimator.disturbances, trial.substeps,
                                        controller->forecast, &controller->history, &controller->watcher);
     controller->estimator = estimator_create(arena, &controller->motion, &spec->estimator, trial.start,
-                                             trial.sizes, scenario->horizon.min);
+                                             trial.scales, scenario->horizon.min);
     controller->ahead = NEW(arena, double, controller->motion.unknowns);
     controller->control = NEW(arena, double, m);
     controller->disturbances = NEW(arena, double, n + system->setting_count);
@@ -134,7 +134,7 @@ static void rehearse(Arena *arena, const void *context, int steps) {
 Footprint controller_footprint(const ControllerSpec *spec) {
     PlanRequest plan = {.substeps = spec->substeps};
     settle(spec, &plan.scenario, &(Error){0});
-    Footprint footprint = bound_plan(&plan, &plan.scenario, 1);
+    Footprint footprint = plan_memory_bound(&plan, &plan.scenario, 1);
     const int unknowns = plan.scenario.system->symbol_count; /* the most that the filter can have */
     footprint.rehearse = rehearse;
     footprint.request = spec;

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-/* The defaults, as shares of a size: a sensor's noise, and how far a state and a disturbance stray over one
+/* The defaults, as shares of a scale: a sensor's noise, and how far a state and a disturbance stray over one
  * horizon. */
 static const double SENSOR_SHARE = 3e-3, STATE_SHARE = 0.03, DISTURBANCE_SHARE = 0.3;
 static const double TRUSTED_SHARE = 1e-6; /* the noise of a state that is given */
@@ -22,7 +22,7 @@ static void copy_belief(const Estimator *estimator, Belief to, Belief from) {
 }
 
 Estimator estimator_create(Arena *arena, const Motion *motion, const EstimatorSpec *spec, const double *first,
-                           const double *sizes, double horizon) {
+                           const double *scales, double horizon) {
     const int n = motion->system->spec.state_count, count = motion->unknowns,
               outputs = motion->system->spec.output_count;
     Estimator estimator = {.motion = motion,
@@ -33,22 +33,22 @@ Estimator estimator_create(Arena *arena, const Motion *motion, const EstimatorSp
                            .spread = NEW(arena, double, count),
                            .wander = NEW(arena, double, count),
                            .noise = NEW(arena, double, n + outputs),
-                           .sizes = COPY(arena, double, sizes, n + outputs),
+                           .scales = COPY(arena, double, scales, n + outputs),
                            .scratch = NEW(arena, double, (2 * n + outputs + 2) * (count + 1))};
     for (int i = 0; i < estimator.channels; i++)
-        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_SHARE * sizes[i]);
+        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_SHARE * scales[i]);
     for (int i = 0; i < n; i++) {
-        estimator.spread[i] = sizes[i];
+        estimator.spread[i] = scales[i];
         estimator.wander[i] =
-            square(given_at(spec->process_noise, i, STATE_SHARE * sizes[i] / sqrt(horizon)));
+            square(given_at(spec->process_noise, i, STATE_SHARE * scales[i] / sqrt(horizon)));
     }
     for (int i = n; i < count; i++) {
         const int source = motion->disturbed[i - n];
         const double setting = source < n ? 0 : fabs(forecast_at(motion->forecast, source - n, 0));
-        const double size = source < n ? sizes[source] / horizon : setting > 0 ? setting : 1;
+        const double scale = source < n ? scales[source] / horizon : setting > 0 ? setting : 1;
         estimator.wander[i] =
-            square(given_at(spec->disturbances, source, DISTURBANCE_SHARE * size / sqrt(horizon)));
-        estimator.spread[i] = greater(sqrt(estimator.wander[i] * horizon), DISTURBANCE_SHARE * size);
+            square(given_at(spec->disturbances, source, DISTURBANCE_SHARE * scale / sqrt(horizon)));
+        estimator.spread[i] = greater(sqrt(estimator.wander[i] * horizon), DISTURBANCE_SHARE * scale);
     }
     return estimator;
 }
@@ -170,10 +170,10 @@ static bool update_all(const Estimator *estimator, const double *measurements, i
             innovation -= slopes[c * count + j] * (estimator->belief.mean[j] - before[j]);
         if (!isfinite(innovation))
             continue;
-        const double noise = trusted ? TRUSTED_SHARE * estimator->sizes[c]
-                                     : greater(estimator->noise[c], TRUSTED_SHARE * estimator->sizes[c]);
+        const double noise = trusted ? TRUSTED_SHARE * estimator->scales[c]
+                                     : greater(estimator->noise[c], TRUSTED_SHARE * estimator->scales[c]);
         const double deviation = update(estimator, slopes + c * count, innovation, noise, gain);
-        tame &= fabs(innovation) <= greater(OUTLIER_DEVIATIONS * deviation, estimator->sizes[c]);
+        tame &= fabs(innovation) <= greater(OUTLIER_DEVIATIONS * deviation, estimator->scales[c]);
     }
     return tame && is_finite(estimator);
 }
@@ -206,7 +206,7 @@ void estimator_take_state(Estimator *estimator, const double *state, double time
         filter(estimator, state, n, true, time);
     for (int i = 0; i < n; i++) {
         loosen(estimator, i, state[i]);
-        estimator->belief.covariance[i * count + i] = square(TRUSTED_SHARE * estimator->sizes[i]);
+        estimator->belief.covariance[i * count + i] = square(TRUSTED_SHARE * estimator->scales[i]);
     }
     estimator->doubted = count == n || estimator->doubted;
 }

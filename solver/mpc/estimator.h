@@ -15,15 +15,15 @@ typedef struct {
     Belief prior;           /* before the latest measurements, so that they can be taken back */
     double *first, *spread; /* per unknown: the belief before any measurement */
     double *wander;         /* per unknown: its variance per unit time */
-    double *noise, *sizes;  /* per channel */
+    double *noise, *scales; /* per channel */
     bool doubted;           /* the latest measurements were too far out to believe */
     double *scratch;
 } Estimator;
 
-/* `first` is where the states are thought to start, and `sizes` how large each channel is; the default noises
- * are shares of those. */
+/* `first` is where the states are thought to start, and `scales` how large each channel is; the default
+ * noises are shares of those. */
 Estimator estimator_create(Arena *arena, const Motion *motion, const EstimatorSpec *spec, const double *first,
-                           const double *sizes, double horizon);
+                           const double *scales, double horizon);
 
 /* Forgets all measurements. */
 void estimator_reset(Estimator *estimator, double time);

@@ -4,7 +4,7 @@
 
 Memory memory_create(Arena *arena, const Program *program) {
     return (Memory){.point = nlp_point_create(arena, program, NULL),
-                    .sizes = NEW(arena, double, program->variable_count)};
+                    .scales = NEW(arena, double, program->variable_count)};
 }
 
 static double interpolate(const double *row, int nodes, double place) {
@@ -49,7 +49,7 @@ double memory_surprise(const Memory *memory, const Program *program, const doubl
     for (int i = 0; i < count; i++) {
         const double expected =
             interpolate(program_row(program, memory->point.w, i), program->stages + 1, steps);
-        worst = greater(fabs(state[i] - expected) / *program_row(program, memory->sizes, i), worst);
+        worst = greater(fabs(state[i] - expected) / *program_row(program, memory->scales, i), worst);
     }
     return worst;
 }

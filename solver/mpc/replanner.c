@@ -6,10 +6,10 @@
 #include "base/numbers.h"
 #include "nlp/quadratic.h"
 #include "nlp/scaling.h"
-#include "plan/explain.h"
-#include "plan/guess.h"
+#include "search/explain.h"
+#include "transcribe/guess.h"
 
-/* As shares of a size: how far from a remembered plan a state may be for a warm start, and for one
+/* As shares of a scale: how far from a remembered plan a state may be for a warm start, and for one
  * linearisation to be trusted; and how far off its equations a plan that was cut short may be, to be
  * followed. */
 static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
@@ -20,7 +20,7 @@ static void lay_out(Replanner *replanner) {
     Arena *arena = replanner->arena;
     shooting_lay_out(arena, replanner->shooting);
     Program *program = replanner->shooting->program;
-    program->least_sizes = replanner->least_sizes;
+    program->least_scales = replanner->least_scales;
     Nlp *nlp = nlp_create(arena, program, NULL);
     replanner->point = nlp_point_create(arena, program, NULL);
     for (int i = 0; i < 2; i++)
@@ -51,9 +51,9 @@ void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, cons
                              .quick_step = realtime ? shooting_gauss_newton_step(arena, shooting) : NULL,
                              .adaptive = realtime ? NULL : check_prepare(arena, shooting),
                              .options = options,
-                             .least_sizes = NEW(arena, double, shooting->ode.states),
+                             .least_scales = NEW(arena, double, shooting->ode.states),
                              .usual_cost = trial->cost};
-    memcpy(replanner->least_sizes, trial->sizes,
+    memcpy(replanner->least_scales, trial->scales,
            (size_t)shooting->scenario->system->spec.state_count * sizeof(double));
     lay_out(replanner);
 }
@@ -93,8 +93,8 @@ static double surprise(const Replanner *replanner, const Memory *memory, double 
 static void recall(Replanner *replanner, const Memory *memory, Nlp *nlp, double time) {
     const Program *program = nlp->program;
     NlpPoint *point = &replanner->point;
-    memcpy(program->size, memory->sizes, (size_t)program->variable_count * sizeof(double));
-    nlp_take_cost_size(nlp, replanner->firm_size = memory->firm_size);
+    memcpy(program->scale, memory->scales, (size_t)program->variable_count * sizeof(double));
+    nlp_take_cost_scale(nlp, replanner->elastic_scale = memory->elastic_scale);
     nlp_take_bounds(nlp);
     memory_shift(memory, nlp, steps_since(replanner, memory, time), point);
     nlp_clamp(nlp, point->w);
@@ -109,9 +109,9 @@ static void remember(Replanner *replanner, int index, bool solved, double time) 
     replanner->point = spare;
     memory->state = solved ? MEMORY_SOLVED : MEMORY_UNFINISHED;
     memory->time = time;
-    memory->firm_size = replanner->firm_size;
+    memory->elastic_scale = replanner->elastic_scale;
     const Program *program = replanner->shooting->program;
-    memcpy(memory->sizes, program->size, (size_t)program->variable_count * sizeof(double));
+    memcpy(memory->scales, program->scale, (size_t)program->variable_count * sizeof(double));
 }
 
 static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool impatient, Replan *replan) {
@@ -126,7 +126,8 @@ static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool imp
     replan->iterations += outcome.iterations;
     /* A new set point can raise the cost, and with it what limits are worth. */
     if (outcome.status == NLP_CONVERGED)
-        replanner->firm_size = greater(nlp->cost_magnitude / nlp->program->stages, replanner->firm_size);
+        replanner->elastic_scale =
+            greater(nlp->cost_magnitude / nlp->program->stages, replanner->elastic_scale);
     return outcome;
 }
 
@@ -141,9 +142,9 @@ static bool solve_quick(Replanner *replanner, Replan *replan) {
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */
 static void scale(Replanner *replanner) {
     const double estimate = scaling_estimate(replanner->arena, replanner->nlp, replanner->point.w);
-    replanner->point.cost_size = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
-    replanner->firm_size = greater(estimate, replanner->usual_cost);
-    nlp_take_cost_size(replanner->nlp, replanner->firm_size);
+    replanner->point.cost_scale = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
+    replanner->elastic_scale = greater(estimate, replanner->usual_cost);
+    nlp_take_cost_scale(replanner->nlp, replanner->elastic_scale);
 }
 
 static bool is_over(const Replanner *replanner, NlpOutcome outcome) {
@@ -156,7 +157,7 @@ static NlpOutcome solve_cold(Replanner *replanner, Replan *replan) {
     NlpPoint *point = &replanner->point;
     NlpOutcome outcome = {.status = NLP_STALLED};
     Random random = {0};
-    memset(shooting->program->first_sizes, 0, (size_t)shooting->step->shape.variables * sizeof(double));
+    memset(shooting->program->first_scales, 0, (size_t)shooting->step->shape.variables * sizeof(double));
     replan->cold = true;
     for (int attempt = 0; attempt < 3 && (attempt == 0 || !is_over(replanner, outcome)); attempt++) {
         guess_lines(shooting, &(PlanSeries){0}, point->w);
@@ -177,7 +178,7 @@ static void conclude(Replan *replan, PlanStatus status, const char *reason) {
     snprintf(replan->reason, sizeof replan->reason, "%s", reason);
 }
 
-/* Whether some limit that should hold has given way by more than this share of its size. */
+/* Whether some limit that should hold has given way by more than this share of its scale. */
 static bool has_given_way(const Replanner *replanner, const double *w, double share) {
     const Nlp *nlp = replanner->nlp;
     const SlackGroup excess = nlp->slacks[1];
@@ -186,7 +187,7 @@ static bool has_given_way(const Replanner *replanner, const double *w, double sh
         for (int i = 0; i < term->constraints; i++) {
             const double *over = w + excess.variable + term_row(term, i) - excess.constraint,
                          *under = over + excess.count;
-            const double allowed = share * nlp->program->size[program_value_row(nlp->program, term, i)];
+            const double allowed = share * nlp->program->scale[program_value_row(nlp->program, term, i)];
             for (int k = 0; k < term->nodes && limit_is_binding(&replanner->shooting->limits[t].items[i]);
                  k++)
                 if (fabs(over[k] - under[k]) > allowed)

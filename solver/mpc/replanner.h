@@ -3,16 +3,16 @@
 
 #include "mpc/memory.h"
 #include "mpc/trial.h"
-#include "plan/check.h"
+#include "search/check.h"
 
 typedef struct {
     Shooting *shooting;
     const Map *quick_step; /* Gauss-Newton; NULL unless real-time */
     Adaptive *adaptive;
     NlpOptions options;
-    double *least_sizes; /* per state of the program */
-    double usual_cost;   /* of a stage */
-    double firm_size;    /* in the solve under way */
+    double *least_scales; /* per state of the program */
+    double usual_cost;    /* of a stage */
+    double elastic_scale; /* in the solve under way */
 
     /* All below is laid out anew when the scenario gains or loses a bound or a target. */
     Arena *arena; /* its own, with room for a solve at the end */

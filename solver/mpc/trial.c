@@ -1,19 +1,19 @@
 #include "mpc/trial.h"
 
 #include "base/numbers.h"
-#include "plan/check.h"
-#include "plan/guess.h"
+#include "search/check.h"
+#include "transcribe/guess.h"
 
 enum { TRIAL_ITERATIONS = 300, MOST_SUBSTEPS = 64 };
 
-static double size_of(const double *values, int count, double min, double max) {
-    double size = 0;
+static double scale_of(const double *values, int count, double min, double max) {
+    double scale = 0;
     for (int k = 0; k < count; k++)
-        size = isfinite(values[k]) ? greater(fabs(values[k]), size) : size;
+        scale = isfinite(values[k]) ? greater(fabs(values[k]), scale) : scale;
     const double range = max - min;
     if (range > 0 && range < NO_REAL_BOUND)
-        return greater(size, 0.01 * range);
-    return size > 1e-9 ? size : 1;
+        return greater(scale, 0.01 * range);
+    return scale > 1e-9 ? scale : 1;
 }
 
 /* Later plans differ from this one, so a checked mode gets a margin. A real-time step is approximate anyway,
@@ -42,7 +42,7 @@ bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenari
     const System *system = scenario->system;
     const int n = system->spec.state_count, outputs = system->spec.output_count;
     *trial = (TrialPlan){.start = NEW(arena, double, n),
-                         .sizes = NEW(arena, double, n + outputs),
+                         .scales = NEW(arena, double, n + outputs),
                          .resting = NEW(arena, double, system->spec.control_count)};
     for (int i = 0; i < n; i++)
         trial->start[i] =
@@ -71,10 +71,10 @@ bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenari
     trial->cost = plan.status <= PLAN_INACCURATE ? fabs(plan.cost) / scenario->steps : 0;
     const int nodes = plan.trajectory.nodes;
     for (int i = 0; i < n; i++)
-        trial->sizes[i] =
-            size_of(plan.trajectory.states + (size_t)i * nodes, nodes, scenario->min[i], scenario->max[i]);
+        trial->scales[i] =
+            scale_of(plan.trajectory.states + (size_t)i * nodes, nodes, scenario->min[i], scenario->max[i]);
     for (int i = 0; i < outputs; i++)
-        trial->sizes[n + i] = size_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
+        trial->scales[n + i] = scale_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
     trial->substeps = choose_substeps(spec, &plan, stable);
     arena_rewind(arena, mark);
     return true;

@@ -6,7 +6,7 @@
 typedef struct {
     int substeps;
     double *start;   /* per state: the scenario's initial value, or else the system's guess */
-    double *sizes;   /* per state, then per output */
+    double *scales;  /* per state, then per output */
     double cost;     /* of a stage, on average; 0 if unknown */
     double *resting; /* per control: what the scenario says was applied, or else the nearest to 0 */
 } TrialPlan;

@@ -9,8 +9,8 @@ static const double FIXED_CURVATURE = 1e100;
 /* Variables with their bounds and those bounds' multipliers. `count` is a multiple of LANE_BLOCK. */
 typedef struct {
     int count;
-    double *lower, *upper;       /* infinite where there is none, and for a fixed variable */
-    double *size, *inverse_size; /* both 0 for a fixed variable */
+    double *lower, *upper;         /* infinite where there is none, and for a fixed variable */
+    double *scale, *inverse_scale; /* both 0 for a fixed variable */
     double *w;
     double *lower_dual, *upper_dual;
     double *lower_inverse, *upper_inverse; /* one over the distance to the bound; 0 where there is none */
@@ -31,16 +31,16 @@ typedef struct {
 } ProductChange;
 
 typedef struct {
-    double dual_error; /* the Lagrangian's largest derivative, times its variable's size */
+    double dual_error; /* the Lagrangian's largest derivative, times its variable's scale */
     double dual_sum;   /* of the bounds' multipliers, likewise */
     double least_product, most_product, product_sum; /* of a distance to a bound and its multiplier */
-    double largest;                                  /* variable, over its size */
+    double largest;                                  /* variable, over its scale */
 } BarrierMeasures;
 
 typedef struct {
     double primal_rate, dual_rate; /* a step of 1/rate reaches a bound */
     double slope;                  /* of the barrier function along the step */
-    double length;                 /* the largest change of a variable, over its size */
+    double length;                 /* the largest change of a variable, over its scale */
 } StepMeasures;
 
 /* Of the magnitudes of weighted entries. The sum is NaN if any entry is. */
@@ -50,7 +50,7 @@ typedef struct {
 
 typedef struct {
     BarrierMeasures (*measure)(const Barrier *barrier, const double *lagrangian_gradient);
-    /* The barrier's curvature, plus `damping` over the size squared. A fixed variable's is all but infinite.
+    /* The barrier's curvature, plus `damping` over the scale squared. A fixed variable's is all but infinite.
      */
     void (*curvature)(const Barrier *barrier, double damping, double *diagonal);
     /* The gradient of the Lagrangian with the barrier in place of the bounds' multipliers. */
@@ -66,7 +66,7 @@ typedef struct {
     void (*accept)(const Barrier *barrier, double dual_step, double mu);
 
     /* For a warm start: moves variables off their bounds, and raises multipliers, until no product of the two
-     * is below `mu`. A variable moves at most `share` of its size inside. */
+     * is below `mu`. A variable moves at most `share` of its scale inside. */
     void (*recenter)(const Barrier *barrier, double mu, double share);
 
     Norms (*norms)(const double *values, const double *weights, int count);

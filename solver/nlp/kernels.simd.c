@@ -62,15 +62,15 @@ static BarrierMeasures measure(const Barrier *barrier, const double *lagrangian_
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual), w = AT(b.w);
         const Mask has_lower = AT(b.lower_inverse) > 0, has_upper = AT(b.upper_inverse) > 0;
         const Vector low = below * (w - AT(b.lower)), high = above * (AT(b.upper) - w);
-        const Vector slope = choose(AT(b.size) > 0, AT(lagrangian_gradient) - below + above, all(0));
+        const Vector slope = choose(AT(b.scale) > 0, AT(lagrangian_gradient) - below + above, all(0));
         nan += 0 * slope;
-        error = larger(magnitude(slope) * AT(b.size), error);
-        duals += (below + above) * AT(b.size);
+        error = larger(magnitude(slope) * AT(b.scale), error);
+        duals += (below + above) * AT(b.scale);
         least = smaller(
             smaller(choose(has_lower, low, all(INFINITY)), choose(has_upper, high, all(INFINITY))), least);
         most = larger(larger(choose(has_lower, low, all(0)), choose(has_upper, high, all(0))), most);
         products += choose(has_lower, low, all(0)) + choose(has_upper, high, all(0));
-        largest = larger(magnitude(w) * AT(b.inverse_size), largest);
+        largest = larger(magnitude(w) * AT(b.inverse_scale), largest);
     }
     return (BarrierMeasures){max_of(error) + sum_of(nan),
                              sum_of(duals),
@@ -84,7 +84,7 @@ static void curvature(const Barrier *barrier, double damping, double *diagonal) 
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
         const Vector bounds = AT(b.lower_dual) * AT(b.lower_inverse) + AT(b.upper_dual) * AT(b.upper_inverse);
-        AT(diagonal) = choose(AT(b.size) > 0, bounds + damping * AT(b.inverse_size) * AT(b.inverse_size),
+        AT(diagonal) = choose(AT(b.scale) > 0, bounds + damping * AT(b.inverse_scale) * AT(b.inverse_scale),
                               all(FIXED_CURVATURE));
     }
 }
@@ -95,7 +95,7 @@ static void residual(const Barrier *barrier, const double *lagrangian_gradient, 
     EACH_VECTOR (b.count) {
         const Vector down = (target.mu - target.share * AT(b.upper_correction)) * AT(b.upper_inverse);
         const Vector up = (target.mu - target.share * AT(b.lower_correction)) * AT(b.lower_inverse);
-        AT(result) = choose(AT(b.size) > 0, AT(lagrangian_gradient) + down - up, all(0));
+        AT(result) = choose(AT(b.scale) > 0, AT(lagrangian_gradient) + down - up, all(0));
     }
 }
 
@@ -103,7 +103,7 @@ static StepMeasures complete_step(const Barrier *barrier, const double *cost_gra
     const Barrier b = *barrier;
     Vector primal = {0}, dual = {0}, slope = {0}, length = {0};
     EACH_VECTOR (b.count) {
-        const Vector step = AT(b.step) = choose(AT(b.size) > 0, AT(b.step), all(0));
+        const Vector step = AT(b.step) = choose(AT(b.scale) > 0, AT(b.step), all(0));
         const Vector low = AT(b.lower_inverse), high = AT(b.upper_inverse);
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual);
         const Vector below_step = AT(b.lower_dual_step) =
@@ -114,7 +114,7 @@ static StepMeasures complete_step(const Barrier *barrier, const double *cost_gra
         /* 0/0 where there is no bound, which larger() passes over */
         dual = larger(-below_step / below, larger(-above_step / above, dual));
         slope += (AT(cost_gradient) + target.mu * (high - low)) * step;
-        length = larger(magnitude(step) * AT(b.inverse_size), length);
+        length = larger(magnitude(step) * AT(b.inverse_scale), length);
     }
     return (StepMeasures){max_of(primal), max_of(dual), sum_of(slope), max_of(length)};
 }
@@ -154,7 +154,7 @@ static void accept(const Barrier *barrier, double dual_step, double mu) {
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
         /* Rounding can land a variable on its bound. */
-        const Vector w = AT(b.w), least = 0.25 * DBL_EPSILON * magnitude(w) + 1e-30 * AT(b.size);
+        const Vector w = AT(b.w), least = 0.25 * DBL_EPSILON * magnitude(w) + 1e-30 * AT(b.scale);
         const Vector low = AT(b.lower_inverse) = 1 / larger(w - AT(b.lower), least);
         const Vector high = AT(b.upper_inverse) = 1 / larger(AT(b.upper) - w, least);
         const Vector below = AT(b.lower_dual) + dual_step * AT(b.lower_dual_step);
@@ -168,7 +168,7 @@ static void recenter(const Barrier *barrier, double mu, double share) {
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
         const Vector lower = AT(b.lower), upper = AT(b.upper),
-                     most = smaller(share * AT(b.size), 0.25 * (upper - lower));
+                     most = smaller(share * AT(b.scale), 0.25 * (upper - lower));
         const Vector w = AT(b.w) =
             smaller(larger(AT(b.w), lower + smaller(mu / magnitude(AT(b.lower_dual)), most)),
                     upper - smaller(mu / magnitude(AT(b.upper_dual)), most));

@@ -5,11 +5,11 @@
 #include "base/numbers.h"
 #include "nlp/quadratic.h"
 
-/* Of a variable's size. Without it, a state that must sit on its bound would leave no interior. Controls get
+/* Of a variable's scale. Without it, a state that must sit on its bound would leave no interior. Controls get
  * none: they are free to keep inside, and must never be outside. */
 static const double BOUND_SLACK = 1e-9;
 
-static const double FIRM_PRICE = 1000; /* times the whole cost's size */
+static const double FIRM_PRICE = 1000; /* times the whole cost's scale */
 
 static void prepare_term(Arena *arena, const Program *program, const Term *term, TermWork *work) {
     const Map *map = term->map;
@@ -34,7 +34,7 @@ static void prepare_term(Arena *arena, const Program *program, const Term *term,
 
 static void widen(Nlp *nlp, int first, int end) {
     for (int i = first; i < end; i++) {
-        const double slack = nlp->lower[i] < nlp->upper[i] ? BOUND_SLACK * nlp->size[i] : 0;
+        const double slack = nlp->lower[i] < nlp->upper[i] ? BOUND_SLACK * nlp->scale[i] : 0;
         nlp->lower[i] -= slack;
         nlp->upper[i] += slack;
     }
@@ -51,39 +51,41 @@ void nlp_take_bounds(Nlp *nlp) {
 /* To one who seeks the least violation, a soft constraint is next to free. */
 static double price_of(const Nlp *nlp, int constraint) {
     const double penalty = nlp->program->penalty ? nlp->program->penalty[constraint] : 0;
-    if (nlp->elasticity.price > 0)
-        return (penalty > 0 ? 1e-3 : 1) * nlp->elasticity.price * nlp->inverse_constraint_size[constraint];
-    return penalty == PENALTY_FIRM ? nlp->firm_price * nlp->inverse_constraint_size[constraint] : penalty;
+    if (nlp->elasticity.weight > 0)
+        return (penalty > 0 ? 1e-3 : 1) * nlp->elasticity.weight * nlp->inverse_constraint_scale[constraint];
+    return penalty == PENALTY_ELASTIC ? nlp->elastic_weight * nlp->inverse_constraint_scale[constraint]
+                                      : penalty;
 }
 
-void nlp_take_sizes(Nlp *nlp) {
+void nlp_take_scales(Nlp *nlp) {
     const Program *program = nlp->program;
     const size_t bytes = (size_t)program->variable_count * sizeof(double);
-    memcpy(nlp->size, program->size, bytes);
+    memcpy(nlp->scale, program->scale, bytes);
     for (const Term *term = program->terms; term < program->terms + TERM_COUNT; term++)
         for (int i = 0; i < term->constraints; i++) {
             const bool step = term == &program->terms[TERM_STEP];
-            const double size = program->size[step ? term_row(term, i) : program_value_row(program, term, i)];
-            row_fill(nlp->constraint_size + term_row(term, i), term->nodes, size);
-            row_fill(nlp->inverse_constraint_size + term_row(term, i), term->nodes, 1 / size);
+            const double scale =
+                program->scale[step ? term_row(term, i) : program_value_row(program, term, i)];
+            row_fill(nlp->constraint_scale + term_row(term, i), term->nodes, scale);
+            row_fill(nlp->inverse_constraint_scale + term_row(term, i), term->nodes, 1 / scale);
         }
     const SlackGroup excess = nlp->slacks[1];
     nlp->price_sum = 0;
     for (int i = 0; i < excess.count; i++) {
-        const double size = nlp->constraint_size[excess.constraint + i],
+        const double scale = nlp->constraint_scale[excess.constraint + i],
                      price = price_of(nlp, excess.constraint + i);
         for (int at = i; at < 2 * excess.count; at += excess.count) {
-            nlp->size[excess.variable + at] = size > 0 ? size : 1;
+            nlp->scale[excess.variable + at] = scale > 0 ? scale : 1;
             nlp->upper[excess.variable + at] = price > 0 ? INFINITY : 0;
             nlp->prices[at] = price;
         }
-        nlp->price_sum += 2 * price * size;
+        nlp->price_sum += 2 * price * scale;
     }
 }
 
-void nlp_take_cost_size(Nlp *nlp, double cost_size) {
-    nlp->firm_price = FIRM_PRICE * cost_size * nlp->program->stages;
-    nlp_take_sizes(nlp);
+void nlp_take_cost_scale(Nlp *nlp, double cost_scale) {
+    nlp->elastic_weight = FIRM_PRICE * cost_scale * nlp->program->stages;
+    nlp_take_scales(nlp);
 }
 
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
@@ -101,15 +103,15 @@ Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elastici
                             {own + elastic, m - elastic, elastic, 1}},
                  .slack_count = elastic > 0 ? 3 : 1,
                  .elasticity = elasticity ? *elasticity : (Elasticity){m - elastic, 0},
-                 .size = RESERVE(arena, double, n),
-                 .constraint_size = NEW(arena, double, m),
-                 .inverse_constraint_size = NEW(arena, double, m),
+                 .scale = RESERVE(arena, double, n),
+                 .constraint_scale = NEW(arena, double, m),
+                 .inverse_constraint_scale = NEW(arena, double, m),
                  .growth = 1,
-                 .firm_price = 1,
+                 .elastic_weight = 1,
                  .prices = NEW(arena, double, 2 * elastic),
                  .cost_gradient = NEW(arena, double, n),
                  .lagrangian_gradient = NEW(arena, double, n)};
-    nlp_take_sizes(nlp);
+    nlp_take_scales(nlp);
     nlp_take_bounds(nlp);
     for (int t = 0; t < TERM_COUNT; t++)
         if (program->terms[t].map)
@@ -147,7 +149,7 @@ static double collect_values(Nlp *nlp, const double *w, double *constraints) {
                               w + group->variable, group->count);
     const double paid =
         nlp->kernels->norms(w + program->variable_count, nlp->prices, 2 * nlp->slacks[1].count).sum;
-    return nlp->elasticity.price > 0 ? paid : cost + paid;
+    return nlp->elasticity.weight > 0 ? paid : cost + paid;
 }
 
 double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
@@ -169,7 +171,7 @@ double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
 static void push_inside(const Nlp *nlp, double *w, int first, int end, double share) {
     VECTORIZE()
     for (int i = first; i < end; i++) {
-        const double margin = share * lesser(nlp->size[i], nlp->upper[i] - nlp->lower[i]);
+        const double margin = share * lesser(nlp->scale[i], nlp->upper[i] - nlp->lower[i]);
         w[i] = clamp(w[i], nlp->lower[i] + margin, nlp->upper[i] - margin);
     }
 }
@@ -230,7 +232,7 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
         memset(nlp->cost_gradient, 0, own * sizeof(double));
         for (int t = 0; t < TERM_COUNT; t++)
             if (program->terms[t].map)
-                differentiate_term(nlp, t, w, nlp->elasticity.price > 0 ? 0 : cost_weight, multipliers);
+                differentiate_term(nlp, t, w, nlp->elasticity.weight > 0 ? 0 : cost_weight, multipliers);
         cost = collect_values(nlp, w, constraints);
         if (nlp->model)
             quadratic_record(nlp, w);

@@ -23,7 +23,7 @@ typedef struct {
 /* Seeks the least violation instead of the least cost. */
 typedef struct {
     int first_constraint; /* it and all after it are elastic */
-    double price;         /* of missing one by its size */
+    double weight;        /* of missing one by its scale */
 } Elasticity;
 
 typedef struct {
@@ -35,11 +35,12 @@ typedef struct {
     int slack_count;
     Elasticity elasticity; /* with a price of 0, only the program's soft constraints are elastic */
 
-    /* Sizes; see nlp_take_sizes(). Those of unused constraints are 0. */
-    double *size, *constraint_size, *inverse_constraint_size;
-    double growth;                /* how far the variables have outgrown their first sizes */
-    double firm_price, price_sum; /* for missing by one size; the second of all elastic variables together */
-    double *prices;               /* of the elastic variables */
+    /* Scales; see nlp_take_scales(). Those of unused constraints are 0. */
+    double *scale, *constraint_scale, *inverse_constraint_scale;
+    double growth; /* how far the variables have outgrown their first scales */
+    double elastic_weight,
+        price_sum;  /* for missing by one scale; the second of all elastic variables together */
+    double *prices; /* of the elastic variables */
 
     TermWork work[TERM_COUNT];
     double *cost_gradient, *lagrangian_gradient;
@@ -54,17 +55,17 @@ static inline int nlp_elastic_count(const Program *program, const Elasticity *el
 }
 
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity);
-/* Call after changing the program's sizes, */
-void nlp_take_sizes(Nlp *nlp);
+/* Call after changing the program's scales, */
+void nlp_take_scales(Nlp *nlp);
 /* or instead this, which also sets what firm constraints cost; */
-void nlp_take_cost_size(Nlp *nlp, double cost_size);
-/* and then this, unless a solve is under way: how far the bounds are widened depends on the sizes. */
+void nlp_take_cost_scale(Nlp *nlp, double cost_scale);
+/* and then this, unless a solve is under way: how far the bounds are widened depends on the scales. */
 void nlp_take_bounds(Nlp *nlp);
 
 /* Moves each variable within its bounds, and so each fixed one to its value. */
 void nlp_clamp(const Nlp *nlp, double *w);
-/* Makes a start from the states and controls in `w`: moves them inside their bounds by a share of their size,
- * and gives the constraints' variables their values, moved inside likewise. */
+/* Makes a start from the states and controls in `w`: moves them inside their bounds by a share of their
+ * scale, and gives the constraints' variables their values, moved inside likewise. */
 void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints);
 
 /* Both return f(w) and write c(w), whose unused entries they leave alone. */
@@ -82,5 +83,5 @@ void nlp_add_transposed_product(const Nlp *nlp, const double *weights, double *t
 void nlp_add_jacobian_product(const Nlp *nlp, const double *step, double *total);
 /* total += H step, with the Lagrangian's latest Hessian. Only the states and controls have any. */
 void nlp_add_hessian_product(const Nlp *nlp, const double *step, double *total);
-/* A diagonal that exceeds both H and -H, by Gershgorin's theorem in units of `size`; 0 where that is. */
-void nlp_bound_hessian(const Nlp *nlp, const double *size, double *diagonal);
+/* A diagonal that exceeds both H and -H, by Gershgorin's theorem in units of `scale`; 0 where that is. */
+void nlp_bound_hessian(const Nlp *nlp, const double *scale, double *diagonal);

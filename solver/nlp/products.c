@@ -73,9 +73,9 @@ static void add_magnitudes(double *total, const double *entries, const double *o
         total[k] += operand[k] > 0 ? fabs(entries[k]) * operand[k] : 0;
 }
 
-void nlp_bound_hessian(const Nlp *nlp, const double *size, double *diagonal) {
+void nlp_bound_hessian(const Nlp *nlp, const double *scale, double *diagonal) {
     memset(diagonal, 0, (size_t)nlp->variable_count * sizeof(double));
-    multiply_hessian(nlp, add_magnitudes, size, diagonal);
+    multiply_hessian(nlp, add_magnitudes, scale, diagonal);
     for (int i = 0; i < nlp->variable_count; i++)
-        diagonal[i] = size[i] > 0 ? diagonal[i] / size[i] : 0;
+        diagonal[i] = scale[i] > 0 ? diagonal[i] / scale[i] : 0;
 }

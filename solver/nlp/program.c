@@ -25,9 +25,9 @@ Program *program_create(Arena *arena, int states, int stages, const Map *step, c
 
     program->lower = NEW(arena, double, program->variable_count);
     program->upper = NEW(arena, double, program->variable_count);
-    program->size = RESERVE(arena, double, program->variable_count);
-    program->first_sizes = NEW(arena, double, step->shape.variables);
-    row_fill(program->size, program->variable_count, 1);
+    program->scale = RESERVE(arena, double, program->variable_count);
+    program->first_scales = NEW(arena, double, step->shape.variables);
+    row_fill(program->scale, program->variable_count, 1);
     for (int row = 0; row < step->shape.variables; row++) {
         row_fill(program_row(program, program->lower, row), program_row_nodes(program, row), -INFINITY);
         row_fill(program_row(program, program->upper, row), program_row_nodes(program, row), INFINITY);

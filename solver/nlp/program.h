@@ -30,7 +30,7 @@ typedef struct {
     int offset, stride; /* where its constraints' rows lie in a vector of constraints */
 } Term;
 
-#define PENALTY_FIRM INFINITY
+#define PENALTY_ELASTIC INFINITY
 
 enum { TERM_STEP, TERM_PATH, TERM_END, TERM_COUNT };
 
@@ -43,14 +43,14 @@ typedef struct {
     int variable_count, constraint_count; /* the lengths of the vectors; spare lanes are fixed and unused */
     int first_value;                      /* the variable that holds the first path or end value */
     double *lower, *upper;
-    /* NULL, or per constraint the price of missing it by one unit: 0 if it is hard, and PENALTY_FIRM for a
+    /* NULL, or per constraint the price of missing it by one unit: 0 if it is hard, and PENALTY_ELASTIC for a
      * price so high that it gives way only when it must. */
     double *penalty;
-    double *size; /* each variable's order of magnitude; see scaling.h */
-    /* NULL, or per state the least that its size can be. Zero is no scale for a state that a controller has
+    double *scale; /* each variable's order of magnitude; see scaling.h */
+    /* NULL, or per state the least that its scale can be. Zero is no scale for a state that a controller has
      * brought there, or that has only a few nodes. */
-    const double *least_sizes;
-    double *first_sizes; /* per state and control, as first estimated; 0 until then */
+    const double *least_scales;
+    double *first_scales; /* per state and control, as first estimated; 0 until then */
 } Program;
 
 /* The maps have order 2. Every variable starts out free. */

@@ -34,6 +34,6 @@ void quadratic_gradient(const Nlp *nlp) {
 
 double quadratic_reach(const Nlp *nlp) {
     return nlp->kernels
-        ->norms(nlp->model->offset, nlp->inverse_constraint_size, nlp->program->terms[TERM_PATH].offset)
+        ->norms(nlp->model->offset, nlp->inverse_constraint_scale, nlp->program->terms[TERM_PATH].offset)
         .max;
 }

@@ -19,7 +19,7 @@ static inline bool quadratic_is_ready(const Quadratic *model) {
     return model && model->ready;
 }
 
-/* How far the latest point is from the origin: the largest change of a state, over its size. */
+/* How far the latest point is from the origin: the largest change of a state, over its scale. */
 double quadratic_reach(const Nlp *nlp);
 
 /* For nlp.c. */

@@ -4,9 +4,9 @@
 
 #include "base/numbers.h"
 
-/* Of an estimated size, the least share that counts as more than noise. */
+/* Of an estimated scale, the least share that counts as more than noise. */
 static const double NOISE_SHARE = 1e-5, COST_NOISE_SHARE = 1e-6;
-static const double TYPICAL_SHARE = 0.2; /* of its size, what a variable usually is */
+static const double TYPICAL_SHARE = 0.2; /* of its scale, what a variable usually is */
 static const double OVERSIZED = 300;
 
 static double largest(const double *values, int count) {
@@ -28,16 +28,16 @@ static double row_magnitude(const Program *program, const double *w, int row) {
     return largest(program_row(program, w, row), program_row_nodes(program, row));
 }
 
-static double size_of(const Program *program, int row) {
-    return *program_row(program, program->size, row);
+static double scale_of(const Program *program, int row) {
+    return *program_row(program, program->scale, row);
 }
 
-static double least_size(const Program *program, int row) {
-    return program->least_sizes && row < program->states ? program->least_sizes[row] : 0;
+static double least_scale(const Program *program, int row) {
+    return program->least_scales && row < program->states ? program->least_scales[row] : 0;
 }
 
-static void set_size(const Program *program, int row, double size) {
-    row_fill(program_row(program, program->size, row), program->stride, size);
+static void set_scale(const Program *program, int row, double scale) {
+    row_fill(program_row(program, program->scale, row), program->stride, scale);
 }
 
 /* The most that the bounds allow, or infinity. A state's first and last may be special. */
@@ -48,8 +48,8 @@ static double bound_magnitude(const Program *program, int row) {
     return most < NO_REAL_BOUND ? most : INFINITY;
 }
 
-/* How far a state could move over the horizon, pushed by the variables that have sizes so far. */
-static double reach(const Nlp *nlp, const double *w, const double *gains, const double *sizes, int state) {
+/* How far a state could move over the horizon, pushed by the variables that have scales so far. */
+static double reach(const Nlp *nlp, const double *w, const double *gains, const double *scales, int state) {
     const Program *program = nlp->program;
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
     const double *x = program_row(program, w, state), *next = nlp->work[TERM_STEP].values[state];
@@ -62,21 +62,21 @@ static double reach(const Nlp *nlp, const double *w, const double *gains, const 
         if (entry.row == state && entry.column == state)
             leak = fabs(1 - gains[i]);
         else if (entry.row == state)
-            push += TYPICAL_SHARE * gains[i] * sizes[entry.column];
+            push += TYPICAL_SHARE * gains[i] * scales[entry.column];
     }
     return push / greater(leak, 1.0 / program->stages);
 }
 
-/* For a control without bounds or a guess: the size at which it moves some state by that state's size. */
-static double useful_control(const Program *program, const double *gains, const double *sizes, int control) {
+/* For a control without bounds or a guess: the scale at which it moves some state by that state's scale. */
+static double useful_control(const Program *program, const double *gains, const double *scales, int control) {
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
-    double size = INFINITY;
+    double scale = INFINITY;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
-        if (entry.column == control && entry.row < program->states && gains[i] > 0 && sizes[entry.row] > 0)
-            size = lesser(size, sizes[entry.row] / (gains[i] * program->stages));
+        if (entry.column == control && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
+            scale = lesser(scale, scales[entry.row] / (gains[i] * program->stages));
     }
-    return size < INFINITY ? size : 0;
+    return scale < INFINITY ? scale : 0;
 }
 
 /* Per entry of the step's Jacobian, its mean magnitude. */
@@ -88,7 +88,7 @@ static double *mean_gains(Arena *arena, const Nlp *nlp) {
     return gains;
 }
 
-static void size_variables(Arena *arena, const Nlp *nlp, const double *w) {
+static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
     const double *gains = mean_gains(arena, nlp);
@@ -97,28 +97,30 @@ static void size_variables(Arena *arena, const Nlp *nlp, const double *w) {
         const double bound = bound_magnitude(program, row);
         given[row] = row >= n && bound < INFINITY
                          ? bound
-                         : greater(row_magnitude(program, w, row), least_size(program, row));
+                         : greater(row_magnitude(program, w, row), least_scale(program, row));
     }
 
-    /* Later rounds reach what only other unknown variables drive. A state is sized once, or sizes would feed
+    /* Later rounds reach what only other unknown variables drive. A state is sized once, or scales would feed
      * on one another. */
-    double *known = COPY(arena, double, given, count), *sizes = COPY(arena, double, given, count);
+    double *known = COPY(arena, double, given, count), *scales = COPY(arena, double, given, count);
     for (int round = 0; round < 3; round++) {
         for (int row = 0; row < count; row++)
             if (row < n && (round == 0 || known[row] == 0))
-                sizes[row] = greater(given[row],
-                                     lesser(reach(nlp, w, gains, known, row), bound_magnitude(program, row)));
+                scales[row] = greater(
+                    given[row], lesser(reach(nlp, w, gains, known, row), bound_magnitude(program, row)));
             else if (row >= n && given[row] == 0)
-                sizes[row] = useful_control(program, gains, known, row);
-        memcpy(known, sizes, (size_t)count * sizeof(double));
+                scales[row] = useful_control(program, gains, known, row);
+        memcpy(known, scales, (size_t)count * sizeof(double));
     }
     for (int row = 0; row < count; row++) {
         const double bound = bound_magnitude(program, row);
-        program->first_sizes[row] = sizes[row] > 0 ? sizes[row] : bound > 0 && bound < INFINITY ? bound : 1;
+        program->first_scales[row] = scales[row] > 0                 ? scales[row]
+                                     : bound > 0 && bound < INFINITY ? bound
+                                                                     : 1;
     }
 }
 
-/* How much one of a term's outputs changes at a node, on average, when its variables change by their sizes.
+/* How much one of a term's outputs changes at a node, on average, when its variables change by their scales.
  */
 static double variation(const Nlp *nlp, int t, int output) {
     const Term *term = &nlp->program->terms[t];
@@ -127,23 +129,24 @@ static double variation(const Nlp *nlp, int t, int output) {
     for (int i = 0; i < jacobian->count; i++)
         if (jacobian->items[i].row == output)
             total += mean_magnitude(nlp->work[t].jacobian[i], term->nodes) *
-                     size_of(nlp->program, jacobian->items[i].column);
+                     scale_of(nlp->program, jacobian->items[i].column);
     return total;
 }
 
-static void size_constraints(const Nlp *nlp) {
+static void scale_constraints(const Nlp *nlp) {
     const Program *program = nlp->program;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < program->terms[t].constraints; i++) {
             const Term *term = &program->terms[t];
-            const double size =
+            const double scale =
                 greater(variation(nlp, t, i), mean_magnitude(nlp->work[t].values[i], term->nodes));
-            row_fill(program->size + program_value_row(program, term, i), term->nodes, size > 0 ? size : 1);
+            row_fill(program->scale + program_value_row(program, term, i), term->nodes,
+                     scale > 0 ? scale : 1);
         }
 }
 
 /* Needs the derivatives of the cost alone. */
-static double size_cost(const Nlp *nlp) {
+static double scale_cost(const Nlp *nlp) {
     const Program *program = nlp->program;
     double total = 0;
     for (int t = 0; t < TERM_COUNT; t++) {
@@ -155,7 +158,7 @@ static double size_cost(const Nlp *nlp) {
             const Entry entry = term->map->hessian.items[i];
             if (entry.row == entry.column)
                 change += TYPICAL_SHARE / 2 * mean_magnitude(nlp->work[t].hessian[i], term->nodes) *
-                          square(size_of(program, entry.row));
+                          square(scale_of(program, entry.row));
         }
         total += change * term->nodes;
     }
@@ -171,15 +174,15 @@ double scaling_estimate(Arena *arena, Nlp *nlp, const double *w) {
     const ArenaMark mark = arena_mark(arena);
     differentiate_cost(arena, nlp, w);
     const Program *program = nlp->program;
-    if (program->first_sizes[0] == 0)
-        size_variables(arena, nlp, w);
+    if (program->first_scales[0] == 0)
+        scale_variables(arena, nlp, w);
     for (int row = 0; row < program->states + program->controls; row++)
-        set_size(program, row, greater(row_magnitude(program, w, row), program->first_sizes[row]));
-    size_constraints(nlp);
-    nlp_take_sizes(nlp);
+        set_scale(program, row, greater(row_magnitude(program, w, row), program->first_scales[row]));
+    scale_constraints(nlp);
+    nlp_take_scales(nlp);
     nlp_take_bounds(nlp);
     arena_rewind(arena, mark);
-    return nlp->elasticity.price > 0 ? 1 : size_cost(nlp);
+    return nlp->elasticity.weight > 0 ? 1 : scale_cost(nlp);
 }
 
 double scaling_grow(Nlp *nlp, const double *w) {
@@ -187,38 +190,38 @@ double scaling_grow(Nlp *nlp, const double *w) {
     double most = 1;
     for (int row = 0; row < program->states + program->controls; row++) {
         const double magnitude = row_magnitude(program, w, row);
-        most = greater(most, magnitude / size_of(program, row));
-        set_size(program, row, greater(magnitude, size_of(program, row)));
+        most = greater(most, magnitude / scale_of(program, row));
+        set_scale(program, row, greater(magnitude, scale_of(program, row)));
     }
     for (const Term *term = &program->terms[TERM_PATH]; term < program->terms + TERM_COUNT; term++)
         for (int i = 0; i < term->constraints; i++) {
             const int row = program_value_row(program, term, i);
-            double size = program->size[row];
+            double scale = program->scale[row];
             for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
-                size = greater(
-                    largest(w + group->variable + term_row(term, i) - group->constraint, term->nodes), size);
-            row_fill(program->size + row, term->nodes, size);
+                scale = greater(
+                    largest(w + group->variable + term_row(term, i) - group->constraint, term->nodes), scale);
+            row_fill(program->scale + row, term->nodes, scale);
         }
-    nlp_take_sizes(nlp);
+    nlp_take_scales(nlp);
     return nlp->growth *= most;
 }
 
-double scaling_state_size(const Program *program, const double *w, int state) {
+double scaling_state_scale(const Program *program, const double *w, int state) {
     return greater(row_magnitude(program, w, state),
-                   greater(NOISE_SHARE * size_of(program, state), least_size(program, state)));
+                   greater(NOISE_SHARE * scale_of(program, state), least_scale(program, state)));
 }
 
 static bool is_oversized(const Program *program, const double *w) {
     for (int i = 0; i < program->states; i++)
-        if (greater(row_magnitude(program, w, i), least_size(program, i)) <
-            10 * NOISE_SHARE * size_of(program, i))
+        if (greater(row_magnitude(program, w, i), least_scale(program, i)) <
+            10 * NOISE_SHARE * scale_of(program, i))
             return true;
     return false;
 }
 
-/* A state that is nearly zero may be only the rounding error of what drives it, so that sets its least size.
+/* A state that is nearly zero may be only the rounding error of what drives it, so that sets its least scale.
  * A control that is nearly zero may have every reason not to be, so it shrinks by stages. So does a
- * state that nothing has moved yet, if its size may be what makes the solution look `cheap`. */
+ * state that nothing has moved yet, if its scale may be what makes the solution look `cheap`. */
 static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const Program *program = nlp->program;
     const int count = program->states + program->controls;
@@ -226,16 +229,16 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const double *gains = mean_gains(arena, nlp);
     double *actual = NEW(arena, double, count);
     for (int row = 0; row < count; row++)
-        actual[row] = greater(row_magnitude(program, w, row), least_size(program, row));
+        actual[row] = greater(row_magnitude(program, w, row), least_scale(program, row));
     for (int row = 0; row < count; row++) {
         const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
         const bool by_stages = row >= program->states || (cheap && moved + actual[row] == 0);
-        const double size = greater(by_stages ? NOISE_SHARE * size_of(program, row) : moved, actual[row]);
-        if (size > 1e-100 && size < size_of(program, row))
-            set_size(program, row, size);
+        const double scale = greater(by_stages ? NOISE_SHARE * scale_of(program, row) : moved, actual[row]);
+        if (scale > 1e-100 && scale < scale_of(program, row))
+            set_scale(program, row, scale);
     }
-    size_constraints(nlp);
-    nlp_take_sizes(nlp);
+    scale_constraints(nlp);
+    nlp_take_scales(nlp);
 }
 
 void scaling_shrink(Arena *arena, Nlp *nlp, const double *w) {
@@ -245,30 +248,30 @@ void scaling_shrink(Arena *arena, Nlp *nlp, const double *w) {
     arena_rewind(arena, mark);
 }
 
-bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double least_cost_size,
-                     double *cost_size) {
+bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double least_cost_scale,
+                     double *cost_scale) {
     const Program *program = nlp->program;
     const ArenaMark mark = arena_mark(arena);
     double *constraints = NEW(arena, double, nlp->constraint_count);
     nlp_evaluate(nlp, w, constraints);
     const double actual_cost = nlp->cost_magnitude / program->stages;
-    const bool cheap = actual_cost < *cost_size / OVERSIZED;
+    const bool cheap = actual_cost < *cost_scale / OVERSIZED;
     if (cheap || is_oversized(program, w))
         shrink(arena, nlp, w, cheap);
 
-    bool loose = nlp->kernels->norms(constraints, nlp->inverse_constraint_size, nlp->constraint_count).max >
+    bool loose = nlp->kernels->norms(constraints, nlp->inverse_constraint_scale, nlp->constraint_count).max >
                  10 * tolerance;
     for (int i = 0; i < program->states; i++)
         if (largest(program_row(program, constraints, i), program->stages) >
-            10 * tolerance * scaling_state_size(program, w, i)) {
-            set_size(program, i, scaling_state_size(program, w, i));
+            10 * tolerance * scaling_state_scale(program, w, i)) {
+            set_scale(program, i, scaling_state_scale(program, w, i));
             loose = true;
         }
-    const double size =
-        cheap ? greater(greater(10 * actual_cost, least_cost_size), COST_NOISE_SHARE * size_cost(nlp))
-              : *cost_size;
-    if (size < *cost_size / 10) {
-        *cost_size = size;
+    const double scale =
+        cheap ? greater(greater(10 * actual_cost, least_cost_scale), COST_NOISE_SHARE * scale_cost(nlp))
+              : *cost_scale;
+    if (scale < *cost_scale / 10) {
+        *cost_scale = scale;
         loose = true;
     }
     arena_rewind(arena, mark);

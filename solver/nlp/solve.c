@@ -25,20 +25,20 @@ void nlp_point_copy(const NlpPoint *from, NlpPoint *to) {
     memcpy(to->lower_dual, from->lower_dual, bytes);
     memcpy(to->upper_dual, from->upper_dual, bytes);
     memcpy(to->multipliers, from->multipliers, (size_t)from->constraint_count * sizeof(double));
-    to->cost_size = from->cost_size;
+    to->cost_scale = from->cost_scale;
     to->mu = from->mu;
     to->warm = from->warm;
 }
 
 NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     if (!point->warm)
-        point->cost_size = scaling_estimate(arena, nlp, point->w);
+        point->cost_scale = scaling_estimate(arena, nlp, point->w);
     NlpOptions left = *options;
-    /* A cost whose least value is zero would fall with its size for ever. */
-    const double least_cost_size = NEGLIGIBLE_COST * lesser(point->cost_size, 1);
+    /* A cost whose least value is zero would fall with its scale for ever. */
+    const double least_cost_scale = NEGLIGIBLE_COST * lesser(point->cost_scale, 1);
     for (int round = 0;; round++) {
-        const double cost_size = point->cost_size;
-        nlp_take_cost_size(nlp, cost_size);
+        const double cost_scale = point->cost_scale;
+        nlp_take_cost_scale(nlp, cost_scale);
         const ArenaMark mark = arena_mark(arena);
         NlpOutcome outcome = solver(arena, nlp, &left, point);
         arena_rewind(arena, mark);
@@ -46,14 +46,14 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
         outcome.iterations = options->max_iterations - left.max_iterations;
 
         point->warm = nlp_is_solved(outcome.status);
-        if (!point->warm || nlp->elasticity.price > 0 ||
-            !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, least_cost_size, &point->cost_size))
+        if (!point->warm || nlp->elasticity.weight > 0 ||
+            !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, least_cost_scale, &point->cost_scale))
             return outcome;
         outcome.status = NLP_STALLED;
         if (round == MOST_TIGHTENINGS)
             return outcome;
         nlp_take_bounds(nlp);
-        point->mu = 0.1 * options->tolerance * cost_size / point->cost_size;
+        point->mu = 0.1 * options->tolerance * cost_scale / point->cost_scale;
         point->warm = point->mu < 1e-3;
         point->mu *= point->warm;
     }

@@ -21,19 +21,19 @@ static inline bool nlp_is_solved(NlpStatus status) {
     return status == NLP_CONVERGED || status == NLP_APPROXIMATE;
 }
 
-/* However loose the tolerance, a solution's constraints hold to this share of their size. */
+/* However loose the tolerance, a solution's constraints hold to this share of their scale. */
 static const double NLP_FEASIBLE = 1e-8;
 static const double NLP_LARGE_MULTIPLIER = 100; /* past this mean, the tolerance grows with the multipliers */
-static const double NLP_BOUND_PUSH = 0.01;      /* of its size, a variable starts this far inside */
-static const double NLP_OUTGROWN = 100, NLP_ENDLESS = 1e20; /* a variable over its size */
+static const double NLP_BOUND_PUSH = 0.01;      /* of its scale, a variable starts this far inside */
+static const double NLP_OUTGROWN = 100, NLP_ENDLESS = 1e20; /* a variable over its scale */
 
 /* The guess, and then the answer. */
 typedef struct {
     int variable_count, constraint_count;
     double *w, *multipliers, *lower_dual, *upper_dual;
-    double cost_size; /* of one stage; tolerances and the barrier are relative to it */
-    double mu;        /* the barrier to start from. 0 is the least when warm, and otherwise the usual */
-    bool warm;        /* all of this solves a nearby program. Otherwise only the states and controls count */
+    double cost_scale; /* of one stage; tolerances and the barrier are relative to it */
+    double mu;         /* the barrier to start from. 0 is the least when warm, and otherwise the usual */
+    bool warm;         /* all of this solves a nearby program. Otherwise only the states and controls count */
 } NlpPoint;
 
 typedef struct {
@@ -52,7 +52,7 @@ typedef struct {
     NlpStatus status;
     int iterations;
     double cost;
-    double violation; /* the worst constraint's, relative to its size; Ipopt does not say */
+    double violation; /* the worst constraint's, relative to its scale; Ipopt does not say */
     bool rugged;      /* it was not convex even close to the end, so other minima may lie nearby */
 } NlpOutcome;
 
@@ -75,6 +75,6 @@ NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity
 /* Into the arrays of a point of the same lengths. */
 void nlp_point_copy(const NlpPoint *from, NlpPoint *to);
 
-/* Sizes the program and the cost, and runs a solver. If the solution shows that the sizes were far too large,
- * and so the tolerance too loose, it corrects them and runs the solver on. */
+/* Scales the program and the cost, and runs a solver. If the solution shows that the scales were far too
+ * large, and so the tolerance too loose, it corrects them and runs the solver on. */
 NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions *options, NlpPoint *point);

@@ -2,8 +2,8 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "nlp/interior.h"
-#include "plan/sensitivity.h"
+#include "interior/interior.h"
+#include "sensitivity/sensitivity.h"
 
 static bool check_series(const Signal *series, Names names, int length, const char *field, Error *error) {
     for (int i = 0; i < names.count; i++)
@@ -88,12 +88,12 @@ void derivatives_rehearse(Arena *arena, const PlanRequest *request, const Shooti
     interior_create(arena, nlp_create(arena, shooting->program, NULL), NULL);
     Unknowns unknowns = all_settings(arena, system);
     if (request->sensitivities) /* a column of the Jacobian and a slope for each unknown */
-        arena_reserve(arena, (size_t)mixed_unknown_count(mixed_create(arena, &wide, unknowns)),
+        arena_reserve(arena, (size_t)kkt_unknown_count(kkt_create(arena, &wide, unknowns)),
                       sizeof(double) *
                           ((size_t)program.variable_count + program.constraint_count + program.first_value));
     unknowns.weights = model_network(shooting->scenario->model);
     if (request->loss_gradient.states)
-        mixed_create(arena, &wide, unknowns);
+        kkt_create(arena, &wide, unknowns);
 }
 
 PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const Shooting *shooting,
@@ -105,17 +105,16 @@ PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const
     Nlp *nlp = nlp_create(arena, shooting->program, NULL);
     Sensitivity sensitivity = sensitivity_at(arena, shooting, NULL, nlp, options, point);
     if (sensitivity.newton && request->sensitivities) {
-        sensitivity.mixed = mixed_create(arena, shooting, unknowns);
-        PrimalDual *columns =
-            mixed_jacobian(arena, sensitivity.mixed, sensitivity.point, nlp->variable_count);
+        sensitivity.kkt = kkt_create(arena, shooting, unknowns);
+        PrimalDual *columns = kkt_jacobian(arena, sensitivity.kkt, sensitivity.point, nlp->variable_count);
         sensitivity_solve(arena, &sensitivity, columns);
-        found.slopes = NEW(arena, PlanSlope, mixed_unknown_count(sensitivity.mixed));
-        for (int i = 0; i < mixed_unknown_count(sensitivity.mixed); i++)
+        found.slopes = NEW(arena, PlanSlope, kkt_unknown_count(sensitivity.kkt));
+        for (int i = 0; i < kkt_unknown_count(sensitivity.kkt); i++)
             found.slopes[i] = read_slope(arena, shooting, columns[i].w);
     }
     if (sensitivity.newton && request->loss_gradient.states) {
         unknowns.weights = model_network(shooting->scenario->model);
-        sensitivity.mixed = mixed_create(arena, shooting, unknowns);
+        sensitivity.kkt = kkt_create(arena, shooting, unknowns);
         found.gradient = sensitivity_pull_back(
             arena, &sensitivity, lay_out_loss(arena, shooting, &request->loss_gradient, nlp->variable_count));
     }

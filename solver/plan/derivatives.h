@@ -3,7 +3,7 @@
 
 #include "nlp/solve.h"
 #include "plan/plan.h"
-#include "plan/shooting.h"
+#include "transcribe/shooting.h"
 
 /* Errors' paths are the request's. */
 bool derivatives_check(const PlanRequest *request, const Scenario *scenario, Error *error);

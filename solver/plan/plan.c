@@ -4,16 +4,16 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "indirect/indirect.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
-#include "plan/adjoint.h"
-#include "plan/bound.h"
 #include "plan/derivatives.h"
-#include "plan/explain.h"
-#include "plan/guess.h"
-#include "plan/indirect.h"
+#include "plan/memory_estimate.h"
 #include "plan/request.h"
-#include "plan/search.h"
+#include "search/explain.h"
+#include "search/search.h"
+#include "transcribe/adjoint.h"
+#include "transcribe/guess.h"
 
 enum { DEFAULT_ITERATIONS = 3000, MOST_RETRIES = 2 };
 static const double DEFAULT_TOLERANCE = 1e-8;
@@ -255,7 +255,7 @@ static void rehearse(Arena *arena, const void *context, int steps) {
 Footprint plan_footprint(const PlanRequest *request) {
     Scenario scenario;
     plan_settle(request, &scenario, &(Error){0});
-    Footprint footprint = bound_plan(request, &scenario, plan_segment_steps(request, &scenario));
+    Footprint footprint = plan_memory_bound(request, &scenario, plan_segment_steps(request, &scenario));
     footprint.rehearse = rehearse;
     return footprint;
 }

@@ -83,7 +83,7 @@ typedef struct {
 /* What integrating each step again, far more finely, shows. */
 typedef struct {
     double cost;
-    double step_error; /* the worst mismatch at a step's end, relative to that state's size */
+    double step_error; /* the worst mismatch at a step's end, relative to that state's scale */
     double violation;  /* of bounds, targets and constraints: the worst, in its own units */
 } PlanCheck;
 

@@ -2,8 +2,8 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "indirect/indirect.h"
 #include "plan/derivatives.h"
-#include "plan/indirect.h"
 
 const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting",
                                                 "single_shooting",

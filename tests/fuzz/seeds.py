@@ -84,7 +84,7 @@ TARGETS = {
     "expressions": (expressions, ["solver/expr/parse.c"]),
     "requests": (requests, ["server/api/*.[ch]", "solver/expr/parse.c"]),
     "datasets": (datasets, ["server/format/c*.c", "server/api/dataset.c"]),
-    "models": (models, ["server/api/model.c", "solver/model/network.c"]),
+    "models": (models, ["server/api/model.c", "solver/network/network.c"]),
 }
 
 

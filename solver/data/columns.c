@@ -1,0 +1,158 @@
+#include "data/columns.h"
+
+/* What a column can stand for: the states, outputs, controls and inputs, and then these. */
+static const char *const LABELS[] = {"time", "t", "trajectory"};
+enum { LONG_TIME, SHORT_TIME, TRAJECTORY };
+enum { MOST_COMPARISONS = 20000 }; /* of states with unused columns, in search of misspellings */
+
+typedef struct {
+    const Table *table;
+    NameIndex roles, headers;
+    const Column **columns; /* per role */
+    bool *taken;            /* per column */
+} Matching;
+
+static Names list_roles(Arena *arena, const System *system) {
+    const Names groups[] = {system_states(system), system_outputs(system), system_controls(system),
+                            NAMES(system->spec.inputs, system->spec.input_count),
+                            NAMES(LABELS, COUNT_OF(LABELS))};
+    LIST(const char *) roles = {0};
+    for (int group = 0; group < COUNT_OF(groups); group++)
+        for (int i = 0; i < groups[group].count; i++)
+            *PUSH(arena, roles) = names_at(groups[group], i);
+    return NAMES(roles.items, roles.count);
+}
+
+static int find_header(NameIndex headers, const char *header) {
+    const int exact = index_find(headers, header);
+    return exact >= 0 ? exact : index_find_folded(headers, header, NULL);
+}
+
+/* With several tables, an alias need only apply to one. */
+static bool check_alias(const DataSource *data, Names roles, const NameIndex *headers,
+                        struct ColumnAlias alias, Error *error) {
+    if (names_require(roles, alias.name, "name", error) < 0)
+        return false;
+    for (int i = 0; i < data->table_count; i++)
+        if (find_header(headers[i], alias.header) >= 0)
+            return true;
+    return names_require(headers[0].names, alias.header, "column", error) >= 0;
+}
+
+static void assign(const Matching *matching, int role, int column) {
+    const int labels = matching->roles.names.count - COUNT_OF(LABELS);
+    if (role == labels + SHORT_TIME)
+        role = labels + LONG_TIME;
+    if (column < 0 || matching->columns[role])
+        return;
+    matching->columns[role] = &matching->table->columns[column];
+    matching->taken[column] = true;
+}
+
+static void assign_by_name(Arena *arena, const Matching *matching) {
+    const Names roles = matching->roles.names;
+    bool *filled = NEW(arena, bool, roles.count);
+    for (int role = 0; role < roles.count; role++) {
+        const int column = index_find(matching->headers, names_at(roles, role));
+        if (column >= 0 && !matching->taken[column])
+            assign(matching, role, column);
+        filled[role] = matching->columns[role] != NULL;
+    }
+    filled[roles.count - COUNT_OF(LABELS) + SHORT_TIME] = filled[roles.count - COUNT_OF(LABELS) + LONG_TIME];
+    for (int role = 0; role < roles.count; role++)
+        if (index_find_folded(matching->roles, names_at(roles, role), filled) == role)
+            assign(matching, role,
+                   index_find_folded(matching->headers, names_at(roles, role), matching->taken));
+}
+
+static bool refuse_missing(const Match *match, const char *what, const char *name, Error *error) {
+    const char *closest = names_closest(NAMES(match->ignored, match->ignored_count), name);
+    return error_set(error, ERROR_INVALID,
+                     "there is no column for the %s '%s'; add one, or say which it is with \"columns\": "
+                     "{\"%s\": \"%.64s\"}",
+                     what, name, name, closest ? closest : "its header");
+}
+
+static bool check_match(const System *system, const Matching *matching, const Match *match, Error *error) {
+    if (!match->time && !system->spec.discrete)
+        return refuse_missing(match, "time", "t", error);
+    for (int i = 0; i < system->spec.control_count; i++)
+        if (!match->controls[i])
+            return refuse_missing(match, "control", system->spec.controls[i].name, error);
+    for (int role = 0; role < matching->roles.names.count - COUNT_OF(LABELS) + TRAJECTORY; role++) {
+        const Column *column = matching->columns[role];
+        if (column && column->not_numeric)
+            return error_set(error, ERROR_INVALID, "in the column '%.64s', %s", column->name,
+                             column->not_numeric);
+    }
+    return true;
+}
+
+static bool check_spelling(const System *system, const Match *match, int *comparisons, Error *error) {
+    for (int i = 0; i < system->spec.state_count && *comparisons < MOST_COMPARISONS; i++) {
+        if (match->states[i])
+            continue;
+        *comparisons += match->ignored_count;
+        const char *state = system->spec.states[i].name;
+        const char *alike = names_closest(NAMES(match->ignored, match->ignored_count), state);
+        if (alike)
+            return error_set(
+                error, ERROR_INVALID,
+                "the state '%s' has no column, and the column '%.64s' is unused; if it holds that "
+                "state, add \"columns\": {\"%s\": \"%.64s\"}, and if not, rename it",
+                state, alike, state, alike);
+    }
+    return true;
+}
+
+static bool match_table(Arena *arena, const System *system, const DataSource *data, Matching matching,
+                        Match *match, Error *error) {
+    const Table *table = matching.table;
+    matching.columns = NEW(arena, const Column *, matching.roles.names.count);
+    matching.taken = NEW(arena, bool, table->column_count);
+    for (int i = 0; i < data->alias_count; i++)
+        assign(&matching, index_find(matching.roles, data->aliases[i].name),
+               find_header(matching.headers, data->aliases[i].header));
+    assign_by_name(arena, &matching);
+
+    match->states = matching.columns;
+    match->outputs = match->states + system->spec.state_count;
+    match->controls = match->outputs + system->spec.output_count;
+    match->inputs = match->controls + system->spec.control_count;
+    match->time = match->inputs[system->spec.input_count + LONG_TIME];
+    match->trajectory = match->inputs[system->spec.input_count + TRAJECTORY];
+    match->ignored = NEW(arena, const char *, table->column_count);
+    for (int i = 0; i < table->column_count; i++)
+        if (!matching.taken[i])
+            match->ignored[match->ignored_count++] = table->columns[i].name;
+    return check_match(system, &matching, match, error);
+}
+
+bool columns_blame(const DataSource *data, int table, Error *error) {
+    if (data->table_count > 1)
+        error_in_item(error, table);
+    return error_in_field(error, "dataset");
+}
+
+Match *columns_match(Arena *arena, const System *system, const DataSource *data, Error *error) {
+    const NameIndex roles = names_index(arena, list_roles(arena, system));
+    NameIndex *headers = NEW(arena, NameIndex, data->table_count);
+    for (int i = 0; i < data->table_count; i++)
+        headers[i] = names_index(arena, NAMES(data->tables[i].columns, data->tables[i].column_count));
+    for (int i = 0; i < data->alias_count; i++)
+        if (!check_alias(data, roles.names, headers, data->aliases[i], error)) {
+            error_in_field(error, data->aliases[i].name);
+            error_in_field(error, "columns");
+            return NULL;
+        }
+    Match *matches = NEW(arena, Match, data->table_count);
+    for (int i = 0, comparisons = 0; i < data->table_count; i++)
+        if (!match_table(arena, system, data,
+                         (Matching){.table = &data->tables[i], .roles = roles, .headers = headers[i]},
+                         &matches[i], error) ||
+            !check_spelling(system, &matches[i], &comparisons, error)) {
+            columns_blame(data, i, error);
+            return NULL;
+        }
+    return matches;
+}

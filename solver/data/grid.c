@@ -1,0 +1,69 @@
+#include "data/grid.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+
+static double mean_interval(const Records *records) {
+    double span = 0;
+    int intervals = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first + 1; row < run->end; row++) {
+            span += records->time[row] - records->time[row - 1];
+            intervals += records->time[row] > records->time[row - 1];
+        }
+    return intervals > 0 ? span / intervals : 1;
+}
+
+static double steps_after(const Records *records, int row, double mean, int substeps) {
+    const double interval = records->time[row + 1] - records->time[row];
+    return records->system->spec.discrete ? greater(1, interval)
+                                          : substeps * greater(1, rint(interval / mean));
+}
+
+static double count_steps(const Records *records, const Span *spans, int count, int substeps) {
+    const double mean = mean_interval(records);
+    double steps = 0;
+    for (const Span *span = spans; span < spans + count; span++)
+        for (int row = span->first; row + 1 < span->end; row++)
+            steps += steps_after(records, row, mean, substeps);
+    return steps;
+}
+
+double grid_step_count(const Records *records, int substeps) {
+    return count_steps(records, records->runs, records->run_count, substeps);
+}
+
+static int compare_lanes(const void *left, const void *right) {
+    const Lane *a = left, *b = right;
+    return a->count != b->count ? b->count - a->count : a->window - b->window;
+}
+
+Grid grid_lay(Arena *arena, const Records *records, Windows windows, int substeps) {
+    Grid grid = {0};
+    const double mean = mean_interval(records);
+    grid.points = RESERVE(arena, GridPoint,
+                          windows.count + count_steps(records, windows.items, windows.count, substeps));
+    grid.lanes = RESERVE(arena, Lane, windows.count);
+    for (int i = 0; i < windows.count; i++) {
+        const Span span = windows.items[i];
+        const int first = grid.count;
+        for (int row = span.first; row < span.end; row++) {
+            const bool last = row + 1 == span.end, anchor = windows.anchored && row == span.first;
+            const int steps = last ? 1 : (int)steps_after(records, row, mean, substeps);
+            const double duration = last ? 0 : (records->time[row + 1] - records->time[row]) / steps;
+            for (int step = 0; step < steps; step++)
+                grid.points[grid.count++] = (GridPoint){
+                    .time = records->time[row] + step * duration,
+                    .duration = duration,
+                    .row = row,
+                    .age = row - span.first,
+                    .first = step == 0 && row == span.first,
+                    .on_row = step == 0,
+                    .compared = step == 0 && !anchor && records_measured_count(records, row, false) > 0};
+        }
+        grid.lanes[i] = (Lane){first, grid.count - first, i};
+    }
+    qsort(grid.lanes, (size_t)windows.count, sizeof *grid.lanes, compare_lanes);
+    return grid;
+}

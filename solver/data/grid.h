@@ -1,0 +1,30 @@
+/* The integration steps of some windows. */
+#pragma once
+
+#include "data/windows.h"
+
+/* A point on a window's time grid. */
+typedef struct {
+    double time, duration; /* of the step from here, which is 0 at a window's end */
+    int row;               /* whose controls hold */
+    int age;               /* rows since the window's first */
+    bool first, on_row;    /* in its window; and at the row's own time, rather than between rows */
+    bool compared;         /* with the row's measurements */
+} GridPoint;
+
+typedef struct {
+    int first, count; /* a window's points */
+    int window;
+} Lane;
+
+typedef struct {
+    GridPoint *points; /* window by window */
+    int count;
+    Lane *lanes; /* one per window, longest first, so that those side by side end together */
+} Grid;
+
+/* An interval between rows takes `substeps`, times how many average intervals it is long. */
+Grid grid_lay(Arena *arena, const Records *records, Windows windows, int substeps);
+
+/* How many steps all the data takes. */
+double grid_step_count(const Records *records, int substeps);

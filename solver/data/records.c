@@ -1,0 +1,257 @@
+#include "data/records.h"
+
+#include <stdlib.h>
+
+#include "data/columns.h"
+#include "data/moments.h"
+
+/* A row of a table, and what it is sorted by. */
+typedef struct {
+    double key;
+    int row;
+} Place;
+
+typedef struct {
+    Records *records;
+    const double *settings;
+    int *sources; /* per channel: its state, or the number of states plus its output */
+} Reader;
+
+static const Column *source_column(const Match *match, const System *system, int source) {
+    const int states = system->spec.state_count;
+    return source < states ? match->states[source] : match->outputs[source - states];
+}
+
+static const Column *drive_column(const Match *match, const System *system, int symbol) {
+    const int first_input = system->first_setting + system->spec.parameter_count;
+    return symbol < first_input ? match->controls[symbol - system->first_control]
+                                : match->inputs[symbol - first_input];
+}
+
+static bool has_values(const Column *column, int rows) {
+    for (int row = 0; column && row < rows; row++)
+        if (!isnan(column->values[row]))
+            return true;
+    return false;
+}
+
+static void choose_channels(Arena *arena, Reader *reader, const DataSource *data, const Match *matches) {
+    Records *records = reader->records;
+    const System *system = records->system;
+    const int states = system->spec.state_count, sources = states + system->spec.output_count;
+    reader->sources = NEW(arena, int, sources);
+    records->channels = NEW(arena, Channel, sources);
+    records->hidden = NEW(arena, const char *, states);
+    for (int source = 0; source < sources; source++) {
+        bool measured = false;
+        for (int i = 0; i < data->table_count; i++)
+            measured |= has_values(source_column(&matches[i], system, source), data->tables[i].rows);
+        const int output = source - states;
+        if (measured) {
+            reader->sources[records->channel_count] = source;
+            records->channels[records->channel_count++] =
+                output < 0
+                    ? (Channel){system->spec.states[source].name, graph_input(system->graph, source), source,
+                                1}
+                    : (Channel){system->spec.outputs[output].name, system->outputs[output], NOT_A_STATE, 1};
+        } else if (output < 0) {
+            records->hidden[records->hidden_count++] = system->spec.states[source].name;
+        }
+    }
+}
+
+static void choose_drives(Arena *arena, Records *records, const Match *matches, int match_count) {
+    const System *system = records->system;
+    records->drive_symbols = NEW(arena, int, system->symbol_count);
+    for (int symbol = system->first_control; symbol < system->time_symbol; symbol++) {
+        const int setting = symbol - system->first_setting;
+        bool driven = setting < 0;
+        for (int i = 0; i < match_count && setting >= system->spec.parameter_count; i++)
+            driven |= drive_column(&matches[i], system, symbol) != NULL;
+        if (driven)
+            records->drive_symbols[records->drive_count++] = symbol;
+    }
+}
+
+static void list_ignored(Arena *arena, Records *records, const Match *matches, int match_count) {
+    LIST(const char *) all = {0};
+    for (const Match *match = matches; match < matches + match_count; match++)
+        for (int i = 0; i < match->ignored_count; i++)
+            *PUSH(arena, all) = match->ignored[i];
+    const NameIndex index = names_index(arena, NAMES(all.items, all.count));
+    records->ignored = RESERVE(arena, const char *, all.count);
+    for (int i = 0; i < all.count; i++)
+        if (index_find(index, all.items[i]) == i)
+            records->ignored[records->ignored_count++] = all.items[i];
+}
+
+static int compare_places(const void *left, const void *right) {
+    const Place *a = left, *b = right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->row - b->row;
+}
+
+/* A table's rows by trajectory, in order of first appearance. A place's key is its trajectory's first row. */
+static Place *group_rows(Arena *arena, const Column *labels, int rows) {
+    Place *places = RESERVE(arena, Place, rows);
+    for (int row = 0; row < rows; row++)
+        places[row] = (Place){labels ? labels->values[row] : 0, row};
+    if (!labels)
+        return places;
+    qsort(places, (size_t)rows, sizeof *places, compare_places);
+    for (int i = 0, first = 0; i < rows; i++) {
+        if (labels->values[places[i].row] != labels->values[places[first].row])
+            first = i;
+        places[i].key = places[first].row;
+    }
+    qsort(places, (size_t)rows, sizeof *places, compare_places);
+    return places;
+}
+
+static bool check_filled(const Column *column, int rows, Error *error) {
+    for (int row = 0; column && row < rows; row++)
+        if (isnan(column->values[row]))
+            return error_set(error, ERROR_INVALID, "row %d has no value for '%.64s', which every row needs",
+                             row + 1, column->name);
+    return true;
+}
+
+static bool check_interval(const Records *records, const Match *match, int row, Error *error) {
+    const double before = records->time[records->rows - 1], now = records->time[records->rows];
+    if (now < before)
+        return error_set(error, ERROR_INVALID,
+                         "time goes back from %.10g to %.10g at row %d; sort the rows%s", before, now,
+                         row + 1,
+                         match->trajectory ? " of each trajectory"
+                                           : ", or tell separate runs apart with a 'trajectory' column");
+    if (records->system->spec.discrete && now - before != rint(now - before))
+        return error_set(error, ERROR_INVALID,
+                         "a discrete system's time counts steps, but it goes from %.10g to %.10g at row %d; "
+                         "use whole numbers, or leave the time out to make each row a step",
+                         before, now, row + 1);
+    return true;
+}
+
+/* Appends a table's row to the latest run. An empty control or input holds its value. */
+static bool add_row(const Reader *reader, const Match *match, int row, Error *error) {
+    Records *records = reader->records;
+    const System *system = records->system;
+    Span *run = &records->runs[records->run_count - 1];
+    const int at = records->rows, earlier = at - run->first;
+    records->time[at] = match->time ? match->time->values[row] : earlier;
+    if (earlier > 0 && !check_interval(records, match, row, error))
+        return false;
+    double *drives = records->drives + (size_t)at * records->drive_count;
+    for (int i = 0; i < records->drive_count; i++) {
+        const int symbol = records->drive_symbols[i];
+        const Column *column = drive_column(match, system, symbol);
+        drives[i] = column
+                        ? given_or(column->values[row], earlier > 0 ? drives[i - records->drive_count] : NAN)
+                        : reader->settings[symbol - system->first_setting];
+        if (column && isnan(drives[i]))
+            return error_set(error, ERROR_INVALID,
+                             "row %d starts a trajectory, so it needs a value for '%.64s'; later empty cells "
+                             "hold the value before",
+                             row + 1, column->name);
+    }
+    for (int i = 0; i < records->channel_count; i++) {
+        const Column *column = source_column(match, system, reader->sources[i]);
+        records->measured[(size_t)at * records->channel_count + i] = column ? column->values[row] : NAN;
+    }
+    run->end = ++records->rows;
+    return true;
+}
+
+/* Whether the latest row measures again, at the same time and differently, what the one before did. */
+static bool contradicts(const Records *records) {
+    const int row = records->rows - 1;
+    const double *now = records_measured(records, row), *before = records_measured(records, row - 1);
+    for (int i = 0; records->time[row] == records->time[row - 1] && i < records->channel_count; i++)
+        if (islessgreater(now[i], before[i]))
+            return true;
+    return false;
+}
+
+static bool add_table(Arena *arena, const Reader *reader, const Match *match, int rows, Error *error) {
+    Records *records = reader->records;
+    if (rows == 0)
+        return error_set(error, ERROR_INVALID, "the data set has no rows");
+    if (!check_filled(match->time, rows, error) || !check_filled(match->trajectory, rows, error))
+        return false;
+    const Place *places = group_rows(arena, match->trajectory, rows);
+    for (int i = 0, repeats = 0; i < rows; i++) {
+        const bool starts = i == 0 || places[i].key != places[i - 1].key;
+        if (starts)
+            records->runs[records->run_count++] = (Span){records->rows, records->rows};
+        if (!add_row(reader, match, places[i].row, error))
+            return false;
+        /* A logger may stutter now and then, but this many repeats are runs mixed up, or a coarse clock. */
+        if (!starts && contradicts(records) && ++repeats > 1 + rows / 10)
+            return error_set(error, ERROR_INVALID,
+                             "many rows repeat a time with other measurements, such as row %d at %.10g; tell "
+                             "separate runs apart with a 'trajectory' column, or give times more digits",
+                             places[i].row + 1, records->time[records->rows - 1]);
+    }
+    return true;
+}
+
+void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs) {
+    records->rows = records->run_count = 0;
+    records->runs = RESERVE(arena, Span, runs);
+    records->time = RESERVE(arena, double, rows);
+    records->drives = RESERVE(arena, double, (rows * records->drive_count));
+    records->measured = RESERVE(arena, double, (rows * records->channel_count));
+}
+
+void records_measure_spreads(Records *records) {
+    for (int i = 0; i < records->channel_count; i++) {
+        Moments moments = {0};
+        for (int row = 0; row < records->rows; row++)
+            moments_add(&moments, records_measured(records, row)[i]);
+        records->channels[i].spread = moments_spread(moments);
+    }
+}
+
+bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
+                  Records *records, Error *error) {
+    if (data->table_count < 1)
+        return error_invalid(error, "dataset", "give at least one data set");
+    const Match *matches = columns_match(arena, system, data, error);
+    if (!matches)
+        return false;
+    *records = (Records){.system = system};
+    Reader reader = {.records = records, .settings = model_settings(arena, model, system)};
+    choose_channels(arena, &reader, data, matches);
+    choose_drives(arena, records, matches, data->table_count);
+    list_ignored(arena, records, matches, data->table_count);
+
+    size_t rows = 0;
+    for (int i = 0; i < data->table_count; i++)
+        rows += (size_t)data->tables[i].rows;
+    if (rows > MAX_LEARNING_ROWS) {
+        error_set(error, ERROR_TOO_LARGE, "the data has %zu rows, and the limit is %d", rows,
+                  MAX_LEARNING_ROWS);
+        return error_in_field(error, "dataset");
+    }
+    records_allocate(arena, records, rows, rows);
+    for (int i = 0; i < data->table_count; i++)
+        if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
+            return columns_blame(data, i, error);
+    records_measure_spreads(records);
+
+    double steps = 0;
+    for (const Span *run = records->runs; system->spec.discrete && run < records->runs + records->run_count;
+         run++)
+        steps += records->time[run->end - 1] - records->time[run->first];
+    return steps <= MAX_LEARNING_ROWS ||
+           error_invalid(error, "dataset",
+                         "a discrete system's time counts steps: the data spans %g, and the limit is %d",
+                         steps, MAX_LEARNING_ROWS);
+}
+
+int records_measured_count(const Records *records, int row, bool states_only) {
+    int count = 0;
+    for (int i = 0; i < records->channel_count; i++)
+        count += !isnan(records_measured(records, row)[i]) &&
+                 !(states_only && records->channels[i].state == NOT_A_STATE);
+    return count;
+}

@@ -1,0 +1,59 @@
+/* Data in a system's terms: trajectories one after the other, each in order of time. */
+#pragma once
+
+#include "data/table.h"
+#include "model/model.h"
+
+enum { NOT_A_STATE = -1 };
+
+/* A state or an output that was measured at least once. */
+typedef struct {
+    const char *name;
+    Node node;     /* in the system's graph */
+    int state;     /* or NOT_A_STATE */
+    double spread; /* of its measurements, and never zero: errors are compared in these units */
+} Channel;
+
+/* The rows from `first` up to, but not including, `end`. */
+typedef struct {
+    int first, end;
+} Span;
+
+typedef struct {
+    const System *system;
+    int rows;
+    Span *runs;
+    int run_count;
+    double *time;
+
+    /* What drives the system from each row to the next: its controls, then the inputs that have a column. */
+    int *drive_symbols, drive_count;
+    double *drives; /* drives[row * drive_count + i] */
+
+    Channel *channels;
+    int channel_count;
+    double *measured; /* measured[row * channel_count + i], NAN where it was not */
+
+    const char **hidden, **ignored; /* states that are no channel, and columns that are not used */
+    int hidden_count, ignored_count;
+} Records;
+
+/* `model` may be NULL; it gives the inputs of tables that have no column for them. Errors' paths are the
+ * request's. */
+bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
+                  Records *records, Error *error);
+
+/* Empties the records, and makes room for rows and runs. */
+void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs);
+void records_measure_spreads(Records *records);
+
+/* How many of a row's channels were measured; with `states_only`, not counting outputs. */
+int records_measured_count(const Records *records, int row, bool states_only);
+
+static inline const double *records_measured(const Records *records, int row) {
+    return records->measured + (size_t)row * (size_t)records->channel_count;
+}
+
+static inline const double *records_drives(const Records *records, int row) {
+    return records->drives + (size_t)row * (size_t)records->drive_count;
+}

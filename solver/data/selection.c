@@ -1,0 +1,72 @@
+#include "data/selection.h"
+
+#include <string.h>
+
+static const double MARGIN = 0.25; /* of the width between a state's bounds */
+static const double LEAST_SHARE = 0.05;
+
+Selection records_select(Arena *arena, const Records *records, const bool *kept) {
+    size_t count = 0;
+    for (int row = 0; row < records->rows; row++)
+        count += kept[row];
+    Selection selection = {*records, RESERVE(arena, int, count)};
+    Records *part = &selection.records;
+    records_allocate(arena, part, count, count);
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++) {
+            if (!kept[row])
+                continue;
+            if (row == run->first || !kept[row - 1])
+                part->runs[part->run_count++].first = part->rows;
+            const size_t at = (size_t)part->rows++;
+            part->runs[part->run_count - 1].end = part->rows;
+            selection.origins[at] = row;
+            part->time[at] = records->time[row];
+            memcpy(part->drives + at * part->drive_count, records_drives(records, row),
+                   part->drive_count * sizeof(double));
+            memcpy(part->measured + at * part->channel_count, records_measured(records, row),
+                   part->channel_count * sizeof(double));
+        }
+    return selection;
+}
+
+/* A selection that stands by itself, with spreads of its own. */
+static Records select_alone(Arena *arena, const Records *records, const bool *kept) {
+    Records part = records_select(arena, records, kept).records;
+    part.channels = COPY(arena, Channel, records->channels, records->channel_count);
+    records_measure_spreads(&part);
+    return part;
+}
+
+Records records_head(Arena *arena, const Records *records, int rows) {
+    bool *kept = RESERVE(arena, bool, records->rows);
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++)
+            kept[row] = row - run->first < rows;
+    return select_alone(arena, records, kept);
+}
+
+static bool is_near_bounds(const Records *records, int row) {
+    for (int i = 0; i < records->channel_count; i++) {
+        if (records->channels[i].state == NOT_A_STATE)
+            continue;
+        const Variable *state = &records->system->spec.states[records->channels[i].state];
+        const double value = records_measured(records, row)[i], margin = MARGIN * (state->max - state->min);
+        if (value < state->min - margin || value > state->max + margin)
+            return false;
+    }
+    return true;
+}
+
+Records records_near_bounds(Arena *arena, const Records *records) {
+    bool *kept = RESERVE(arena, bool, records->rows);
+    int transitions = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++) {
+            const bool follows = row > run->first && kept[row - 1];
+            const bool silent = row > run->first && records_measured_count(records, row, true) == 0;
+            kept[row] = silent ? follows : is_near_bounds(records, row);
+            transitions += follows && kept[row] && !silent;
+        }
+    return transitions > LEAST_SHARE * records->rows ? select_alone(arena, records, kept) : *records;
+}

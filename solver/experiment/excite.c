@@ -1,0 +1,114 @@
+#include "experiment/excite.h"
+
+#include <cblas.h>
+
+#include "base/rows.h"
+#include "data/moments.h"
+
+const char *const STRATEGY_NAMES[STRATEGY_COUNT] = {"random_walk", "uniform", "around"};
+
+enum { GRADES = 4, FILTER_REACH = 3 /* standard deviations */ };
+static const double GRADE_RATIO = 0.35, NEAR_PLAN_SMOOTHING = 0.03; /* the latter as a share of the steps */
+
+bool excitation_check(const System *system, Excitation excitation, int steps, Error *error) {
+    const bool around = excitation.strategy == STRATEGY_AROUND;
+    for (int i = 0; i < system->spec.control_count; i++) {
+        const Variable *control = &system->spec.controls[i];
+        const bool centred = excitation.centre && excitation.centre[i].count > 0;
+        if (centred && !around)
+            return error_invalid(error, "controls", "only the strategy 'around' takes controls");
+        if (around && !centred)
+            return error_invalid(error, "controls",
+                                 "the strategy 'around' needs a value, or one per step, for the control '%s'",
+                                 control->name);
+        if (around && !signal_check(excitation.centre[i], steps, control->name, error))
+            return error_in_field(error, "controls");
+        if (!around && !isfinite(control->max - control->min))
+            return error_invalid(error, "system",
+                                 "random controls are drawn between their bounds: give '%s' a min and a max",
+                                 control->name);
+    }
+    return true;
+}
+
+/* Filters in place, with the series mirrored at its ends. Returns how much that shrinks white noise. */
+static double smooth(Arena *arena, double *values, int count, double width) {
+    const int reach = (int)lesser(count, ceil(FILTER_REACH * width));
+    if (reach == 0)
+        return 1;
+    const ArenaMark mark = arena_mark(arena);
+    double *rough = RESERVE(arena, double, count + 2 * reach) + reach;
+    for (int at = -reach; at < count + reach; at++)
+        rough[at] = values[at < 0 ? -1 - at : at < count ? at : 2 * count - 1 - at];
+    double total = 0, squares = 0;
+    row_fill(values, count, 0);
+    for (int lag = -reach; lag <= reach; lag++) {
+        const double weight = exp(-square(lag / width) / 2);
+        total += weight;
+        squares += square(weight);
+        cblas_daxpy(count, weight, rough + lag, 1, values, 1);
+    }
+    for (int k = 0; k < count; k++)
+        values[k] /= total;
+    arena_rewind(arena, mark);
+    return sqrt(squares) / total;
+}
+
+static void draw_between_bounds(Arena *arena, const Variable *control, Excitation excitation, Random *random,
+                                double *values, int steps) {
+    const double deviation = excitation.spread * (control->max - control->min);
+    for (int k = 0; k < steps; k++)
+        values[k] =
+            k == 0 || excitation.strategy == STRATEGY_UNIFORM
+                ? random_uniform(random, control->min, control->max)
+                : clamp(values[k - 1] + deviation * random_normal(random), control->min, control->max);
+    smooth(arena, values, steps, excitation.smoothing);
+}
+
+/* Only the noise is smoothed, and it keeps its size. An unbounded control's range is that of its centre. */
+static void draw_around(Arena *arena, const Variable *control, Signal centre, Excitation excitation,
+                        Random *random, double *values, int steps) {
+    Moments seen = {0};
+    for (int k = 0; k < steps; k++) {
+        moments_add(&seen, signal_at(centre, k));
+        values[k] = random_normal(random);
+    }
+    const double deviation = excitation.spread * moments_range(seen, control->min, control->max) /
+                             smooth(arena, values, steps, excitation.smoothing);
+    for (int k = 0; k < steps; k++)
+        values[k] = signal_at(centre, k) + deviation * values[k];
+}
+
+double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,
+                        Random *random) {
+    if (excitation.graded)
+        excitation.spread *= run == 0 ? 0 : pow(GRADE_RATIO, (run - 1) % GRADES);
+    double *controls = RESERVE(arena, double, (size_t)system->spec.control_count *steps);
+    for (int i = 0; i < system->spec.control_count; i++) {
+        const Variable *control = &system->spec.controls[i];
+        double *values = controls + (size_t)i * steps;
+        if (excitation.strategy == STRATEGY_AROUND)
+            draw_around(arena, control, excitation.centre[i], excitation, random, values, steps);
+        else
+            draw_between_bounds(arena, control, excitation, random, values, steps);
+        for (int k = 0; k < steps; k++)
+            values[k] = clamp(values[k], control->min, control->max);
+    }
+    return controls;
+}
+
+Excitation excitation_near_plan(Arena *arena, const System *system, const double *controls, int steps,
+                                double spread) {
+    return (Excitation){.strategy = STRATEGY_AROUND,
+                        .centre = control_signals(arena, system, controls, steps),
+                        .spread = spread,
+                        .smoothing = lesser(MAX_SMOOTHING, NEAR_PLAN_SMOOTHING * steps),
+                        .graded = true};
+}
+
+Signal *control_signals(Arena *arena, const System *system, const double *controls, int steps) {
+    Signal *signals = NEW(arena, Signal, system->spec.control_count);
+    for (int i = 0; i < system->spec.control_count; i++)
+        signals[i] = (Signal){controls + (size_t)i * steps, steps};
+    return signals;
+}

@@ -1,0 +1,277 @@
+#include "experiment/explore.h"
+
+#include "data/moments.h"
+#include "experiment/sample.h"
+#include "fit/estimate.h"
+#include "plan/plan.h"
+
+enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MOST_ROUNDS = 12, PLAN_ITERATIONS = 500 };
+static const double FIRST_SMOOTHING = 2;
+/* A plan is confirmed when the plant strays less than this from it, and its cost has all but stopped moving.
+ */
+static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
+/* A network that is only ever trained on can stay in the rut of its first data. So every few rounds, one
+ * whose plan was far from coming true meets a new one. */
+enum { RIVAL_PERIOD = 5 };
+static const double LARGE_SURPRISE = 0.02;
+
+typedef struct {
+    Arena *arena;
+    Arena *scratch; /* for one training or plan */
+    Exploration exploration;
+    Scenario plant;
+    TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
+    bool born_here;       /* the model is a network, and not the user's */
+    Table tables[1 + MOST_ROUNDS];
+    Random random;
+    const Monitor *outer;
+    Monitor inner; /* reports a round's progress as a share of the whole */
+    Explored *result;
+} Explorer;
+
+static void report(void *context, const Progress *progress) {
+    const Explorer *explorer = context;
+    const Explored *result = explorer->result;
+    monitor_report(explorer->outer,
+                   (Progress){progress->phase,
+                              result->trajectories / (explorer->exploration.trajectories + 1.0),
+                              result->training.iterations + progress->iteration, progress->objective});
+}
+
+static SampleRequest first_sample(const Scenario *plant, Exploration exploration) {
+    return (SampleRequest){.scenario = *plant,
+                           .trajectories = min_int(FIRST_RUNS, (exploration.trajectories + 2) / 3),
+                           .excitation = {.strategy = STRATEGY_RANDOM_WALK,
+                                          .spread = DEFAULT_SPREAD,
+                                          .smoothing = FIRST_SMOOTHING},
+                           .noise = exploration.noise};
+}
+
+static const System *without_dynamics(Arena *arena, const System *system) {
+    System *blind = COPY(arena, System, system, 1);
+    blind->dynamics = NULL;
+    blind->spec.dynamics = NULL;
+    blind->spec.dynamics_count = 0;
+    return blind;
+}
+
+/* The request with data of the form that the plant will give, in which nothing moves. */
+static TrainRequest with_form(Arena *arena, const TrainRequest *request, const SampleRequest *runs) {
+    const Table form = sample_form(arena, runs);
+    TrainRequest formal = *request;
+    formal.data = (DataSource){.tables = COPY(arena, Table, &form, 1), .table_count = 1};
+    return formal;
+}
+
+bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error) {
+    if (!request->system->dynamics)
+        return error_invalid(error, "explore",
+                             "the system's dynamics play the plant, and it has none; give a dataset instead");
+    Scenario plant;
+    if (!scenario_init(arena, request->system, NULL, &plant, error))
+        return false;
+    SampleRequest whole = first_sample(&plant, exploration);
+    whole.trajectories = exploration.trajectories;
+    if (!sample_validate(&whole, error)) {
+        error->path[0] = '\0';
+        return error_in_field(error, error->kind == ERROR_TOO_LARGE ? "explore" : "system");
+    }
+    whole.trajectories = 1;
+    const TrainRequest formal = with_form(arena, request, &whole);
+    return train_validate(arena, &formal, error);
+}
+
+Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration exploration) {
+    PlanRequest plan = {0};
+    scenario_init(arena, request->system, NULL, &plan.scenario, &(Error){0});
+    SampleRequest whole = first_sample(&plan.scenario, exploration);
+    whole.trajectories = exploration.trajectories;
+    const TrainRequest formal = with_form(arena, request, &whole);
+    Arena *scratch = arena_create_child(arena);
+    const Model trained = train_rehearse(scratch, &formal), model = model_copy(arena, &trained);
+    arena_rewind(scratch, (ArenaMark){0});
+    plan.scenario.model = &model;
+    plan_rehearse(arena, &plan);
+    return model;
+}
+
+static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
+    Sample runs;
+    request.seed = random_bits(&explorer->random);
+    if (!sample(explorer->arena, &request, &explorer->inner, &runs, error))
+        return false;
+    explorer->tables[explorer->request.data.table_count++] = runs.table;
+    explorer->result->trajectories += request.trajectories;
+    return true;
+}
+
+static bool needs_rival(const Explorer *explorer) {
+    const Explored *result = explorer->result;
+    return explorer->born_here && result->round_count > 0 && result->round_count % RIVAL_PERIOD == 0 &&
+           !(result->rounds[result->round_count - 1].surprise <= LARGE_SURPRISE) &&
+           !monitor_stopped(explorer->outer);
+}
+
+static double log_error(const Training *training) {
+    double total = 0;
+    for (int i = 0; i < training->rmse_count; i++)
+        total += log(training->rmse[i].value);
+    return given_or(total, INFINITY);
+}
+
+/* Keeps only its result. */
+static bool train_aside(Explorer *explorer, const TrainRequest *request, Training *training, Error *error) {
+    if (!train(explorer->scratch, request, &explorer->inner, training, error))
+        return false;
+    *training = training_copy(explorer->arena, training);
+    arena_rewind(explorer->scratch, (ArenaMark){0});
+    return true;
+}
+
+static bool meet_rival(Explorer *explorer, Training *latest, Error *error) {
+    TrainRequest request = explorer->request;
+    request.start_from = NULL;
+    request.seed = random_bits(&explorer->random);
+    request.focus = request.focus == FOCUS_AUTO ? FOCUS_BOUNDS : request.focus; /* the same rows */
+    Training rival;
+    if (!train_aside(explorer, &request, &rival, error))
+        return false;
+    if (log_error(&rival) < log_error(latest) && !monitor_stopped(explorer->outer))
+        *latest = rival;
+    return true;
+}
+
+static bool refit(Explorer *explorer, Error *error) {
+    TrainRequest *request = &explorer->request;
+    Training *all = &explorer->result->training, latest;
+    if (!train_aside(explorer, request, &latest, error) ||
+        (needs_rival(explorer) && !meet_rival(explorer, &latest, error)))
+        return false;
+    if (all->curve) {
+        curve_append(all->curve, latest.curve, all->iterations);
+        latest.curve = all->curve;
+    }
+    latest.iterations += all->iterations;
+    *all = latest;
+    request->start_from = COPY(explorer->arena, Model, &latest.model, 1);
+    request->fit = COPY(explorer->arena, FittedParameter, request->fit, request->fit_count);
+    for (int i = 0; i < request->fit_count; i++)
+        request->fit[i].guess = NAN;
+    return true;
+}
+
+/* Of the table's first run, which followed the plan. */
+static double measure_surprise(const System *system, const Table *table, const Trajectory *planned) {
+    const int last = planned->nodes - 1;
+    if (table->rows <= last || table->columns[SAMPLE_TRAJECTORY].values[last] != 0)
+        return INFINITY;
+    double worst = 0;
+    for (int i = 0; i < system->spec.state_count; i++) {
+        const double *measured = table->columns[SAMPLE_FIRST_STATE + i].values;
+        Moments seen = {0};
+        for (int row = 0; row < table->rows; row++)
+            moments_add(&seen, measured[row]);
+        const double range =
+            lesser(moments_range(seen, -INFINITY, INFINITY),
+                   moments_range(seen, system->spec.states[i].min, system->spec.states[i].max));
+        for (int k = 0; k <= last; k++)
+            worst =
+                greater(fabs(measured[k] - planned->states[(size_t)i * planned->nodes + k]) / range, worst);
+    }
+    return worst;
+}
+
+static bool is_finite(const Plan *plan, const SystemSpec *spec) {
+    double sum = plan->horizon;
+    for (int i = 0; i < spec->control_count * plan->control_points; i++)
+        sum += plan->controls[i];
+    for (int i = 0; i < spec->state_count; i++)
+        sum += plan->trajectory.states[(size_t)i * plan->trajectory.nodes];
+    return isfinite(sum);
+}
+
+static void aim_at(Arena *arena, const Plan *plan, SampleRequest *request) {
+    Scenario *scenario = &request->scenario;
+    const System *system = scenario->system;
+    request->excitation =
+        excitation_near_plan(arena, system, plan->controls, plan->control_points, DEFAULT_SPREAD);
+    scenario->horizon = (Horizon){plan->horizon, plan->horizon, NAN};
+    scenario->initial = COPY(arena, double, scenario->initial, system->spec.state_count);
+    for (int i = 0; i < system->spec.state_count; i++)
+        scenario->initial[i] =
+            given_or(scenario->initial[i], plan->trajectory.states[(size_t)i * plan->trajectory.nodes]);
+}
+
+/* Plans from the system's own guess, as the model's user will. Even a plan that fails is a guess at where to
+ * look, and only if it is not finite do the runs stay random. */
+static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
+    Arena *arena = explorer->scratch;
+    const System *system = explorer->request.system;
+    PlanRequest request = {.solver = SOLVER_RICCATI, .max_iterations = PLAN_ITERATIONS};
+    Plan plan;
+    if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error) ||
+        !plan_solve(arena, &request, &explorer->inner, &plan, error))
+        return false;
+    *round = (Round){explorer->result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
+    SampleRequest next = first_sample(&explorer->plant, explorer->exploration);
+    next.trajectories = runs;
+    const bool usable = is_finite(&plan, &system->spec);
+    if (usable)
+        aim_at(arena, &plan, &next);
+    if (!run_plant(explorer, next, error))
+        return false;
+    if (usable)
+        round->surprise = measure_surprise(system, &explorer->tables[explorer->request.data.table_count - 1],
+                                           &plan.trajectory);
+    explorer->result->confirmed = plan.status == PLAN_OPTIMAL && explorer->result->round_count > 0 &&
+                                  round->surprise <= SMALL_SURPRISE &&
+                                  fabs(round->cost - round[-1].cost) <= SMALL_CHANGE * fabs(round->cost);
+    explorer->result->round_count++;
+    arena_rewind(arena, (ArenaMark){0});
+    return true;
+}
+
+/* A confirmed model is kept as it is: fitting it again would give a plan that was never tried. */
+static bool go_round(Explorer *explorer, Error *error) {
+    Explored *result = explorer->result;
+    for (int rounds_left = MOST_ROUNDS; !result->confirmed; rounds_left--) {
+        const int left = explorer->exploration.trajectories - result->trajectories;
+        if (!refit(explorer, error))
+            return false;
+        if (left == 0 || monitor_stopped(explorer->outer))
+            break;
+        const int runs = min_int(left, max_int(ROUND_RUNS, (left + rounds_left - 1) / rounds_left));
+        if (!try_plan(explorer, runs, &result->rounds[result->round_count], error))
+            return !monitor_cancelled(explorer->outer) && monitor_stopped(explorer->outer);
+    }
+    return true;
+}
+
+bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
+             Explored *result, Error *error) {
+    *result = (Explored){.rounds = NEW(arena, Round, MOST_ROUNDS)};
+    Explorer explorer = {.arena = arena,
+                         .scratch = arena_create_child(arena),
+                         .exploration = exploration,
+                         .request = *request,
+                         .born_here = request->kind == MODEL_NEURAL && !request->start_from,
+                         .random = {request->seed},
+                         .outer = monitor,
+                         .inner = monitor_silenced(monitor),
+                         .result = result};
+    explorer.inner.report = report;
+    explorer.inner.context = &explorer;
+    explorer.request.data = (DataSource){.tables = explorer.tables};
+    const bool residual =
+        request->residual || (request->start_from && model_uses_equations(request->start_from));
+    if (request->kind == MODEL_NEURAL && !residual)
+        explorer.request.system = without_dynamics(arena, request->system);
+    if (!explore_validate(arena, request, exploration, error) ||
+        !scenario_init(arena, request->system, NULL, &explorer.plant, error) ||
+        !run_plant(&explorer, first_sample(&explorer.plant, exploration), error) ||
+        !go_round(&explorer, error))
+        return false;
+    if (!result->confirmed && monitor_stopped(monitor))
+        result->training.status = FIT_STATUS_NAMES[FIT_TIME_LIMIT];
+    return true;
+}

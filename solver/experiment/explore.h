@@ -1,0 +1,41 @@
+/* The best-guess loop (Howe 2021, Algorithm 4): run the plant, fit a model, plan with it, and run the plant
+ * near that plan, until the plan comes true.
+ *
+ * The system's equations play the plant. Each round is a call of sample(), train() and plan_solve(), just as
+ * a user with a real rig would make them. */
+#pragma once
+
+#include "train/train.h"
+
+enum { MAX_EXPLORED_TRAJECTORIES = 10000 };
+
+typedef struct {
+    int trajectories; /* the most runs of the plant */
+    double noise;     /* as in a sample */
+} Exploration;
+
+typedef struct {
+    int trajectories; /* that the model of this round was fitted to */
+    const char *plan_status;
+    double cost; /* of its plan, by the model */
+    /* How far the plant's run was from the plan, at worst, as a share of a state's range. Noise counts. */
+    double surprise;
+} Round;
+
+typedef struct {
+    Training training; /* the last, but with the iterations and the loss curve of all */
+    Round *rounds;
+    int round_count;
+    int trajectories;
+    bool confirmed; /* the plant did what the model's own plan says */
+} Explored;
+
+/* The request has no data. Errors' paths are the request's. */
+bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error);
+
+/* Past the monitor's deadline it returns the latest model; when cancelled, ERROR_STOPPED. */
+bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
+             Explored *result, Error *error);
+
+/* As train_rehearse(). */
+Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration exploration);

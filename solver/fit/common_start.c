@@ -1,0 +1,37 @@
+#include "fit/common_start.h"
+
+#include "base/numbers.h"
+
+enum { FEWEST_RUNS = 5 };
+static const double LEEWAY = 4; /* standard deviations of each statistic */
+
+/* Whether the marked windows' first measurements of a state are its initial value plus noise. */
+static bool agree(const Records *records, Windows windows, const bool *marks, int channel, double noise) {
+    const Channel *of = &records->channels[channel];
+    double sum = 0, squares = 0, count = 0;
+    for (int i = 0; i < windows.count; i++) {
+        const double measured = records_measured(records, windows.items[i].first)[channel];
+        if (!marks[i] || isnan(measured))
+            continue;
+        const double deviation =
+            (measured - records->system->spec.states[of->state].initial) / (noise * of->spread);
+        sum += deviation;
+        squares += square(deviation);
+        count++;
+    }
+    return count >= FEWEST_RUNS && fabs(sum) <= LEEWAY * sqrt(count) &&
+           squares <= count + LEEWAY * sqrt(2 * count);
+}
+
+void common_start_find(const Records *records, Windows windows, const double *noise, bool *marks) {
+    double earliest = INFINITY; /* a trajectory that begins later is the rest of one that was cut */
+    for (int i = 0; i < records->run_count; i++)
+        earliest = lesser(earliest, records->time[records->runs[i].first]);
+    for (int i = 0; i < windows.count; i++)
+        marks[i] = records->time[windows.items[i].first] == earliest;
+    bool common = records->hidden_count == 0;
+    for (int i = 0; common && i < records->channel_count; i++)
+        common = records->channels[i].state == NOT_A_STATE || agree(records, windows, marks, i, noise[i]);
+    for (int i = 0; i < windows.count; i++)
+        marks[i] &= common;
+}

@@ -1,0 +1,113 @@
+#include "fit/estimate.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged",  "inaccurate",      "stalled",
+                                                        "early_stop", "iteration_limit", "time_limit"};
+
+/* The last resort is 1 and not 0, where roots have no slope and products hide their parameters. */
+double estimate_unmeasured(const Variable *state) {
+    const double middle = (state->min + state->max) / 2;
+    return given_or(state->initial,
+                    given_or(state->guess[0], isfinite(middle) ? middle : clamp(1, state->min, state->max)));
+}
+
+/* Joins a state's measurements in one run with straight lines, and holds the first and the last. */
+static void interpolate(const Records *records, Span run, int channel, double *path) {
+    const size_t n = (size_t)records->system->spec.state_count;
+    const double *time = records->time;
+    double *values = path + records->channels[channel].state;
+    int last = -1;
+    for (int row = run.first; row < run.end; row++) {
+        const double value = records_measured(records, row)[channel];
+        if (isnan(value)) {
+            values[row * n] = last < 0 ? values[row * n] : values[last * n];
+            continue;
+        }
+        for (int k = last < 0 ? run.first : last + 1; k <= row; k++) {
+            const bool between = last >= 0 && time[k] < time[row];
+            const double share = between ? (time[row] - time[k]) / (time[row] - time[last]) : 0;
+            values[k * n] = between ? value + share * (values[last * n] - value) : value;
+        }
+        last = row;
+    }
+}
+
+Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameters) {
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states;
+    const Estimate estimate = {.parameters = COPY(arena, double, parameters, flow->parameters),
+                               .path = RESERVE(arena, double, (n * records->rows)),
+                               .noise = NEW(arena, double, records->channel_count),
+                               .level = INFINITY,
+                               .score = NAN,
+                               .substeps = 1,
+                               .status = FIT_TIME_LIMIT};
+    for (size_t i = 0; i < n; i++) {
+        const double value = estimate_unmeasured(&records->system->spec.states[i]);
+        for (int row = 0; row < records->rows; row++)
+            estimate.path[row * n + i] = value;
+    }
+    for (int i = 0; i < records->channel_count; i++)
+        for (int run = 0; records->channels[i].state != NOT_A_STATE && run < records->run_count; run++)
+            interpolate(records, records->runs[run], i, estimate.path);
+    return estimate;
+}
+
+void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to) {
+    const Estimate own = *to;
+    *to = *from;
+    to->parameters = memcpy(own.parameters, from->parameters, (size_t)flow->parameters * sizeof(double));
+    to->path = memcpy(own.path, from->path, (size_t)flow->states * flow->records->rows * sizeof(double));
+    to->noise = memcpy(own.noise, from->noise, (size_t)flow->records->channel_count * sizeof(double));
+}
+
+Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
+                   const Monitor *monitor) {
+    const size_t n = (size_t)flow->states, shared = (size_t)flow->parameters;
+    Trial trial = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
+                   .unknowns = RESERVE(arena, double, shared + n * windows.count)};
+    double *starts = trial.unknowns + shared;
+    memcpy(trial.unknowns, estimate->parameters, shared * sizeof *starts);
+    for (int i = 0; i < windows.count; i++)
+        memcpy(starts + i * n, estimate->path + windows.items[i].first * n, n * sizeof *starts);
+    trial.sound = rollout_run(trial.rollout, trial.unknowns, starts);
+    trial.complete = trial.sound || !monitor_stopped(monitor);
+    return trial;
+}
+
+static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, NamedValue *rmse) {
+    const Records *records = rollout->flow->records;
+    double *squares = NEW(arena, double, records->channel_count);
+    int *counts = NEW(arena, int, records->channel_count), at = 0;
+    for (const Span *run = rollout->windows.items; run < rollout->windows.items + rollout->windows.count;
+         run++)
+        for (int row = run->first; row < run->end; row++)
+            for (const int end = at + records_measured_count(records, row, false); at < end; at++)
+                if (row - run->first >= skipped) {
+                    squares[rollout->channels[at]] += square(given_or(rollout->errors[at], INFINITY));
+                    counts[rollout->channels[at]]++;
+                }
+    for (int i = 0; i < records->channel_count; i++)
+        if (counts[i] > 0)
+            rmse[i].value = records->channels[i].spread * sqrt(squares[i] / counts[i]);
+}
+
+NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, Windows runs,
+                                int skipped, const Monitor *monitor) {
+    const Records *records = flow->records;
+    NamedValue *rmse = NEW(arena, NamedValue, records->channel_count);
+    for (int i = 0; i < records->channel_count; i++)
+        rmse[i] = (NamedValue){records->channels[i].name, NAN};
+
+    const ArenaMark mark = arena_mark(arena);
+    const Trial trial = estimate_try(arena, flow, estimate, runs, estimate->substeps, monitor);
+    if (trial.complete) {
+        rollout_get_path(trial.rollout, estimate->path);
+        measure_errors(arena, trial.rollout, skipped, rmse);
+    }
+    arena_rewind(arena, mark);
+    return rmse;
+}

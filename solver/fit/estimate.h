@@ -1,0 +1,56 @@
+/* What a fit knows so far, and how well that runs freely on the data. */
+#pragma once
+
+#include "fit/rollout.h"
+
+typedef enum {
+    FIT_CONVERGED,
+    FIT_INACCURATE, /* converged, but the finest integration allowed is too coarse */
+    FIT_STALLED,    /* the model is undefined wherever the fit would improve */
+    FIT_EARLY_STOP, /* at the best fit to held-back data */
+    FIT_ITERATION_LIMIT,
+    FIT_TIME_LIMIT, /* or cancelled */
+    FIT_STATUS_COUNT
+} FitStatus;
+
+extern const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT];
+
+/* A level of error that only data without noise allows. */
+#define NOISELESS 1e-3
+
+typedef struct {
+    double *parameters;
+    double *path;      /* the states at every row: path[row * states + i] */
+    double *noise;     /* per channel: the standard deviation of its errors, over its spread */
+    double level;      /* their geometric mean, so the lower the likelier; infinite before any fit */
+    double score;      /* the level on held-back data; NAN if there is none */
+    double redundancy; /* about how many errors in a row are worth one independent error */
+    int substeps;
+    int window; /* measured rows in the windows that were last fitted; 0 before any fit */
+    FitStatus status;
+} Estimate;
+
+/* Where a state is taken to be when nothing measured says otherwise. */
+double estimate_unmeasured(const Variable *state);
+
+/* Starts from some parameters, and a path through the measurements. */
+Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameters);
+
+/* An estimate, run on some windows. */
+typedef struct {
+    const Rollout *rollout;
+    double *unknowns; /* which end with the start states even where those are anchored */
+    bool complete;    /* the monitor did not stop it */
+    bool sound;       /* and no window blew up */
+} Trial;
+
+Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
+                   const Monitor *monitor);
+
+/* Runs each window from the path at its first row, and writes that run to the path. Returns each channel's
+ * error after the first `skipped` rows of each, which is NAN if the monitor stops the run. */
+NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *estimate, Windows runs,
+                                int skipped, const Monitor *monitor);
+
+/* Into the arrays of an estimate for the same flow. */
+void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to);

@@ -1,0 +1,253 @@
+#include "fit/fit.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "fit/common_start.h"
+#include "fit/validation.h"
+#include "optimize/levenberg.h"
+
+/* Errors below these shares of a spread are not worth chasing. */
+static const double LEAST_NOISE = 1e-9, NETWORK_LEAST_NOISE = 1e-5;
+/* A channel that happens to fit exactly must not drown the rest, so none counts as more than this many times
+ * as precise as another. A network's errors are its own more than the sensors', and are kept more even. */
+static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
+/* Single steps ask less of a network than longer windows do, so it needs less holding back. */
+static const double ANCHORED_SHARE = 0.2;
+static const double PINNED_SHARE = 0.02; /* of the noise: how far a start that is known may move */
+enum { PATIENCE = 12 };                  /* iterations without a better fit to held-back data */
+static const double MOST_REDUNDANCY = 12;
+
+typedef struct {
+    const Fitter *fitter;
+    const Rollout *rollout;
+    const double *anchors;    /* the start states, where they are not unknowns */
+    double *weights;          /* per residual */
+    double *counts, *scratch; /* per channel */
+    double *precision, *rest; /* the prior, per unknown */
+    double *stiffness;        /* the same precision, on the scale of the weighted errors */
+    bool *pinned;             /* per window: whether it starts from the initial state */
+} Likelihood;
+
+static bool evaluate(void *context, const double *x, double *residuals) {
+    const Likelihood *likelihood = context;
+    const Rollout *rollout = likelihood->rollout;
+    const double *starts = rollout->windows.anchored ? likelihood->anchors : x + rollout->structure.shared;
+    if (!rollout_run(rollout, x, starts))
+        return false;
+    for (int i = 0; i < rollout->structure.residuals; i++)
+        residuals[i] = likelihood->weights[i] * rollout->errors[i];
+    return true;
+}
+
+static bool linearize(void *context, Normal *normal) {
+    const Likelihood *likelihood = context;
+    return rollout_linearize(likelihood->rollout, likelihood->weights, normal);
+}
+
+void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights) {
+    for (int i = 0; i < rollout->structure.residuals; i++) {
+        const double fading = discount < 1 ? pow(discount, rollout->ages[i] / 2.0) : 1;
+        weights[i] = fading * estimate->level / estimate->noise[rollout->channels[i]];
+    }
+}
+
+/* From the latest run. Each unknown uses up one residual's freedom, but never all of it. */
+static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    const int channels = rollout->flow->records->channel_count, total = rollout->structure.residuals;
+    double *squares = likelihood->scratch;
+    row_fill(squares, channels, 0);
+    for (int i = 0; i < total; i++)
+        squares[rollout->channels[i]] += square(rollout->errors[i]);
+    const double freedom = greater(0.1, 1 - (double)structure_unknowns(rollout->structure) / total);
+    double most = 0, logs = 0;
+    for (int i = 0; i < channels; i++) {
+        estimate->noise[i] = sqrt(squares[i] / (freedom * greater(1, likelihood->counts[i])));
+        most = greater(estimate->noise[i], most);
+    }
+    const double least = likelihood->fitter->network
+                             ? greater(NETWORK_LEAST_NOISE, most / NETWORK_NOISE_RANGE)
+                             : greater(LEAST_NOISE, most / NOISE_RANGE);
+    for (int i = 0; i < channels; i++) {
+        estimate->noise[i] = greater(estimate->noise[i], least);
+        logs += likelihood->counts[i] * log(estimate->noise[i]);
+    }
+    estimate->level = exp(logs / max_int(1, total));
+}
+
+/* Errors that persist from row to row, with correlation c, repeat themselves (1 + c) / (1 - c) times. */
+static double redundancy(const Likelihood *likelihood) {
+    const Rollout *rollout = likelihood->rollout;
+    double *previous = likelihood->scratch, products = 0, squares = 0;
+    row_fill(previous, rollout->flow->records->channel_count, 0);
+    for (int i = 0; i < rollout->structure.residuals; i++) {
+        const int channel = rollout->channels[i];
+        const double error = likelihood->weights[i] * rollout->errors[i];
+        products += error * previous[channel];
+        squares += error * error;
+        previous[channel] = error;
+    }
+    return products > 0 ? (squares + products) / (squares - products) : 1;
+}
+
+static void pin_common_starts(const Likelihood *likelihood, const Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    const Records *records = rollout->flow->records;
+    common_start_find(records, rollout->windows, estimate->noise, likelihood->pinned);
+    for (int i = 0; records->hidden_count == 0 && i < records->channel_count; i++) {
+        const Channel *channel = &records->channels[i];
+        const double precision = 1 / square(PINNED_SHARE * estimate->noise[i] * channel->spread);
+        for (int window = 0; channel->state != NOT_A_STATE && window < rollout->windows.count; window++) {
+            const int at =
+                rollout->structure.shared + window * rollout->structure.block_size + channel->state;
+            likelihood->precision[at] = likelihood->pinned[window] ? precision : 0;
+            likelihood->rest[at] = given_or(records->system->spec.states[channel->state].initial, 0);
+        }
+    }
+}
+
+static void reweigh(const Likelihood *likelihood, Estimate *estimate) {
+    const Fitter *fitter = likelihood->fitter;
+    fit_weights(estimate, likelihood->rollout, discount_factor(fitter->discount, fitter->iterations),
+                likelihood->weights);
+    const Structure structure = likelihood->rollout->structure;
+    if (fitter->network && structure.shared > 0 && structure.block_size > 0)
+        pin_common_starts(likelihood, estimate);
+    const double variance = square(estimate->level);
+    estimate->redundancy = redundancy(likelihood);
+    /* Redundant errors say less than their number suggests, so the weights' prior counts for more. */
+    const bool cautious = !likelihood->rollout->windows.anchored && estimate->level > NOISELESS;
+    const double caution = cautious ? lesser(estimate->redundancy, MOST_REDUNDANCY) : 1;
+    for (int i = 0; i < structure_unknowns(structure); i++)
+        likelihood->stiffness[i] = variance * (i < structure.shared ? caution : 1) * likelihood->precision[i];
+}
+
+/* Weights stay near their first values: pulled to zero, the hidden layers would die, and never recover. A
+ * hidden state means only what the network makes of it, so it is kept where the input scaling expects it. */
+static void set_network_prior(const Likelihood *likelihood, const Network *network) {
+    const Structure structure = likelihood->rollout->structure;
+    const Records *records = likelihood->rollout->flow->records;
+    row_fill(likelihood->precision, structure.shared,
+             likelihood->fitter->decay * (likelihood->rollout->windows.anchored ? ANCHORED_SHARE : 1));
+    if (structure.shared > 0)
+        memcpy(likelihood->rest, likelihood->fitter->first_weights,
+               (size_t)structure.shared * sizeof(double));
+    if (network->residual || !network->input_offset || !network->input_scale || structure.block_size == 0)
+        return;
+    for (int i = 0; i < network->state_count; i++) {
+        if (names_find(NAMES(records->hidden, records->hidden_count), network->states[i]) < 0 ||
+            (network->asinh_scale && !isnan(network->asinh_scale[i])))
+            continue;
+        const int state = names_find(system_states(records->system), network->states[i]);
+        for (int at = structure.shared + state; at < structure_unknowns(structure);
+             at += structure.block_size) {
+            likelihood->precision[at] = 1 / square(network->input_scale[i]);
+            likelihood->rest[at] = network->input_offset[i];
+        }
+    }
+}
+
+static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Rollout *rollout,
+                                    const double *anchors) {
+    const int channels = fitter->flow->records->channel_count, size = structure_unknowns(rollout->structure);
+    const Likelihood likelihood = {.fitter = fitter,
+                                   .rollout = rollout,
+                                   .anchors = anchors,
+                                   .weights = RESERVE(arena, double, rollout->structure.residuals),
+                                   .scratch = NEW(arena, double, channels),
+                                   .counts = NEW(arena, double, channels),
+                                   .precision = NEW(arena, double, size),
+                                   .rest = NEW(arena, double, size),
+                                   .stiffness = NEW(arena, double, size),
+                                   .pinned = NEW(arena, bool, rollout->windows.count)};
+    for (int i = 0; i < rollout->structure.residuals; i++)
+        likelihood.counts[rollout->channels[i]]++;
+    if (fitter->network)
+        set_network_prior(&likelihood, fitter->network);
+    return likelihood;
+}
+
+/* Takes over the latest run, which was at `unknowns`. */
+static void adopt(const Likelihood *likelihood, const double *unknowns, Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    memcpy(estimate->parameters, unknowns, (size_t)rollout->structure.shared * sizeof *unknowns);
+    if (!rollout->windows.anchored)
+        rollout_get_path(rollout, estimate->path);
+    estimate_noise(likelihood, estimate);
+    reweigh(likelihood, estimate);
+}
+
+/* The best fit to held-back data so far. */
+typedef struct {
+    double *unknowns;
+    double score;
+    int iteration;
+    double latest; /* the score of the last iteration */
+} Best;
+
+/* Reports and records an iteration. False when it is time to stop early. */
+static bool review(Arena *arena, const Likelihood *likelihood, const Estimate *estimate, double fraction,
+                   const double *unknowns, Best *best) {
+    const Fitter *fitter = likelihood->fitter;
+    const double score =
+        fitter->validation ? validation_score(arena, fitter->validation, estimate, fitter->monitor) : NAN;
+    monitor_report(fitter->monitor, (Progress){fitter->phase, fraction, fitter->iterations, estimate->level});
+    if (monitor_stopped(fitter->monitor))
+        return true;
+    curve_add(fitter->curve, (LossPoint){fitter->iterations, estimate->window, estimate->level, score});
+    best->latest = score;
+    if (!(score > best->score)) {
+        *best = (Best){best->unknowns, score, fitter->iterations, score};
+        memcpy(best->unknowns, unknowns,
+               (size_t)structure_unknowns(likelihood->rollout->structure) * sizeof *unknowns);
+    }
+    /* On single steps the score is ruled by the few that lie outside the rest, and noise makes for longer
+     * windows anyway. */
+    return likelihood->rollout->windows.anchored || fitter->iterations - best->iteration < PATIENCE;
+}
+
+void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
+    static const FitStatus STATUS[] = {[STEP_TAKEN] = FIT_ITERATION_LIMIT,
+                                       [STEP_CONVERGED] = FIT_CONVERGED,
+                                       [STEP_STUCK] = FIT_STALLED,
+                                       [STEP_STOPPED] = FIT_TIME_LIMIT};
+    const ArenaMark mark = arena_mark(arena);
+    const Flow *flow = fitter->flow;
+    const Trial trial =
+        estimate_try(arena, flow, estimate, stage.windows, estimate->substeps, fitter->monitor);
+    const Rollout *rollout = trial.rollout;
+    double *unknowns = trial.unknowns;
+    Likelihood likelihood = create_likelihood(arena, fitter, rollout, unknowns + flow->parameters);
+    const LeastSquares problem = {.structure = rollout->structure,
+                                  .evaluate = evaluate,
+                                  .linearize = linearize,
+                                  .context = &likelihood,
+                                  .lower = fitter->lower,
+                                  .upper = fitter->upper,
+                                  .stiffness = likelihood.stiffness,
+                                  .rest = likelihood.rest,
+                                  .alike = fitter->network != NULL};
+    Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
+
+    StepOutcome outcome = trial.sound ? STEP_TAKEN : STEP_STOPPED;
+    Best best = {RESERVE(arena, double, structure_unknowns(rollout->structure)), INFINITY, fitter->iterations,
+                 NAN};
+    bool hopeful = true;
+    for (int done = 0; outcome != STEP_STOPPED; done++) {
+        adopt(&likelihood, unknowns, estimate);
+        const double fraction =
+            stage.progress[0] + (stage.progress[1] - stage.progress[0]) * done / max_int(1, stage.iterations);
+        hopeful = review(arena, &likelihood, estimate, fraction, unknowns, &best);
+        if (!hopeful || outcome != STEP_TAKEN || done == stage.iterations)
+            break;
+        outcome = levenberg_step(solver, unknowns, stage.tolerance * square(estimate->level));
+        fitter->iterations++;
+    }
+    estimate->status = hopeful ? STATUS[outcome] : FIT_EARLY_STOP;
+    estimate->score = best.score;
+    if (best.score < best.latest && !rollout->windows.anchored &&
+        evaluate(&likelihood, best.unknowns, RESERVE(arena, double, rollout->structure.residuals)))
+        adopt(&likelihood, best.unknowns, estimate);
+    arena_rewind(arena, mark);
+}

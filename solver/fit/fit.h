@@ -1,0 +1,39 @@
+/* Maximum likelihood on one set of windows.
+ *
+ * Errors are taken to be Gaussian, with an unknown size per channel. Each step of Levenberg-Marquardt weighs
+ * the channels by their errors after the step before, which climbs the likelihood in those sizes too. */
+#pragma once
+
+#include "fit/curve.h"
+#include "fit/discount.h"
+#include "fit/estimate.h"
+
+/* What stays the same throughout a training. */
+typedef struct {
+    const Flow *flow;
+    const double *lower, *upper; /* per parameter; both may be NULL */
+    /* A network's, whose weights have a Gaussian prior, as its hidden states have at each window's start. */
+    const Network *network;
+    const double *first_weights;   /* the centre of that prior */
+    double decay;                  /* and its inverse variance */
+    struct Validation *validation; /* may be NULL; with it, a stage stops early */
+    Discount discount;
+    LossCurve *curve; /* may be NULL */
+    const Monitor *monitor;
+    const char *phase; /* for reports of progress */
+    int iterations;    /* so far */
+} Fitter;
+
+typedef struct {
+    Windows windows;
+    int iterations;
+    double tolerance;   /* a gain in log-likelihood that is not worth a step */
+    double progress[2]; /* the share of all the work that is done, before and after */
+} Stage;
+
+/* Improves an estimate that does not blow up on the stage's windows. */
+void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate);
+
+/* Per residual: what it is multiplied by, so that each is about as large as the estimate's level, and so that
+ * its square counts `discount` times as much as one a row earlier. */
+void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights);

@@ -1,0 +1,17 @@
+/* Telling the sensors' noise from a model's own errors. */
+#pragma once
+
+#include "fit/estimate.h"
+
+typedef enum {
+    NOISE_NONE,
+    NOISE_POSSIBLE, /* the errors are large, or there are no single steps to judge by */
+    NOISE_CERTAIN,
+} NoiseVerdict;
+
+/* Whether an estimate's errors over single steps come from the measurements, and so would bias a fit to them.
+ */
+NoiseVerdict noise_judge(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor);
+
+/* Whether the measurements are so jagged that no model is needed to suspect noise. */
+bool noise_is_plain(const Records *records);

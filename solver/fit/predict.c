@@ -1,0 +1,175 @@
+/* Fits each trajectory's start state to its first rows, with the model held as it is, and runs on from there.
+ */
+#include "fit/predict.h"
+
+#include <limits.h>
+#include <string.h>
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "data/selection.h"
+#include "fit/schedule.h"
+#include "model/trajectory.h"
+
+enum { LONGEST_DEFAULT_WARMUP = 50, FIRST_WINDOW = 16 };
+
+static const Schedule SCHEDULE = {.shortest = FIRST_WINDOW,
+                                  .longest = INT_MAX,
+                                  .first_iterations = 50,
+                                  .iterations = 20,
+                                  .last_iterations = 100,
+                                  .tolerance = 1e-4,
+                                  .accuracy = {0.01, MAX_SUBSTEPS},
+                                  .progress = {0, 0.8}};
+
+/* One row where that has the whole state; otherwise a quarter of the shortest trajectory, within reason. */
+static int default_warmup(const Records *records) {
+    const int n = records->system->spec.state_count;
+    bool complete = true;
+    int shortest = INT_MAX;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        complete &= records_measured_count(records, run->first, true) == n;
+        shortest = min_int(shortest, run->end - run->first);
+    }
+    return complete ? 1 : max_int(n, min_int(LONGEST_DEFAULT_WARMUP, shortest / 4));
+}
+
+/* A trajectory with nothing measured in its warm-up starts where the system says. */
+static bool check_starts(const Records *head, int warmup, Error *error) {
+    const SystemSpec *spec = &head->system->spec;
+    for (int run = 0; run < head->run_count; run++) {
+        int measured = 0;
+        for (int row = head->runs[run].first; row < head->runs[run].end; row++)
+            measured += records_measured_count(head, row, false);
+        for (int i = 0; measured == 0 && i < spec->state_count; i++)
+            if (isnan(spec->states[i].initial))
+                return error_invalid(
+                    error, "warmup",
+                    "trajectory %d has no measurement in its first %d rows, and the system no "
+                    "initial value for '%s', so there is nothing to start from",
+                    run + 1, warmup, spec->states[i].name);
+    }
+    return true;
+}
+
+typedef struct {
+    Records all, head;
+    int warmup;
+} Material;
+
+static bool prepare(Arena *arena, const PredictRequest *request, Material *material, Error *error) {
+    if (request->warmup < 0) {
+        error_invalid(error, "warmup", "warmup counts rows, so it cannot be negative");
+        return false;
+    }
+    if (!model_check(request->model, request->system, error) ||
+        !records_read(arena, request->system, request->model, &request->data, &material->all, error))
+        return false;
+    material->warmup = request->warmup > 0 ? request->warmup : default_warmup(&material->all);
+    material->head = records_head(arena, &material->all, material->warmup);
+    return check_starts(&material->head, material->warmup, error);
+}
+
+bool predict_validate(Arena *arena, const PredictRequest *request, Error *error) {
+    const ArenaMark mark = arena_mark(arena);
+    Material material;
+    const bool valid = prepare(arena, request, &material, error);
+    arena_rewind(arena, mark);
+    return valid;
+}
+
+/* A model that blows up during the warm-up keeps the first guess of its start, and blows up again. */
+static const double *fit_starts(Arena *arena, const Model *model, const Records *head,
+                                const Monitor *monitor) {
+    Fitter fitter = {.flow = flow_create(arena, head, model, (Learned){0}),
+                     .network = model_network(model),
+                     .monitor = monitor,
+                     .phase = "warming up"};
+    Estimate estimate = estimate_create(arena, fitter.flow, NULL);
+    if (windows_longest_run(head) > 0)
+        schedule_run(arena, &fitter, SCHEDULE, &estimate);
+    return estimate.path;
+}
+
+/* The run over all rows as one series per state and per output. */
+static Trajectory tabulate(Arena *arena, const PredictRequest *request, const Records *records,
+                           const double *path, const Monitor *monitor) {
+    const System *system = request->system;
+    const size_t n = (size_t)system->spec.state_count, rows = (size_t)records->rows;
+    Trajectory all = {
+        .nodes = records->rows, .time = records->time, .states = RESERVE(arena, double, (n * rows))};
+    for (size_t i = 0; i < n; i++)
+        for (size_t row = 0; row < rows; row++)
+            all.states[i * rows + row] = path[row * n + i];
+
+    Scenario scenario;
+    scenario_init(arena, system, request->model, &scenario, &(Error){0});
+    Signal *controls = NEW(arena, Signal, system->spec.control_count);
+    for (int i = 0; i < records->drive_count; i++) {
+        double *values = RESERVE(arena, double, rows);
+        for (int row = 0; row < records->rows; row++)
+            values[row] = records_drives(records, row)[i];
+        const int setting = records->drive_symbols[i] - system->first_setting;
+        *(setting < 0 ? &controls[i] : &scenario.settings[setting]) = (Signal){values, records->rows};
+    }
+    trajectory_add_outputs(arena, &scenario, controls, monitor, &all);
+    return all;
+}
+
+static double *cut_series(Arena *arena, const double *series, int count, int rows, Span run) {
+    const size_t nodes = (size_t)(run.end - run.first);
+    double *part = RESERVE(arena, double, (count * nodes));
+    for (size_t i = 0; i < (size_t)count; i++)
+        memcpy(part + i * nodes, series + i * rows + run.first, nodes * sizeof *part);
+    return part;
+}
+
+bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor, Prediction *result,
+             Error *error) {
+    Material material;
+    if (!prepare(arena, request, &material, error))
+        return false;
+    const Records *records = &material.all;
+    const SystemSpec *spec = &request->system->spec;
+    const size_t n = (size_t)spec->state_count;
+    const double *starts = fit_starts(arena, request->model, &material.head, monitor);
+    const Flow *flow = flow_create(arena, records, request->model, (Learned){0});
+    Estimate estimate = estimate_create(arena, flow, NULL);
+    for (int i = 0; i < records->run_count; i++)
+        memcpy(estimate.path + records->runs[i].first * n, starts + material.head.runs[i].first * n,
+               n * sizeof *starts);
+    substeps_refine_run(arena, flow, &estimate, monitor);
+    *result = (Prediction){
+        .trajectories = NEW(arena, Trajectory, records->run_count),
+        .trajectory_count = records->run_count,
+        .rmse = estimate_run_freely(arena, flow, &estimate, windows_whole(records), material.warmup, monitor),
+        .rmse_count = records->channel_count,
+        .warmup = material.warmup};
+    const Trajectory all = tabulate(arena, request, records, estimate.path, monitor);
+    for (int i = 0; i < records->run_count; i++) {
+        const Span run = records->runs[i];
+        result->trajectories[i] =
+            (Trajectory){run.end - run.first, records->time + run.first,
+                         cut_series(arena, all.states, spec->state_count, all.nodes, run),
+                         cut_series(arena, all.outputs, spec->output_count, all.nodes, run)};
+    }
+    return !monitor_stopped(monitor) || monitor_explain(monitor, error);
+}
+
+static void rehearse(Arena *arena, const void *request, int length) {
+    (void)length;
+    Prediction result;
+    predict(arena, request, &OUT_OF_TIME, &result, &(Error){0});
+}
+
+Footprint predict_footprint(const PredictRequest *request) {
+    const SystemSpec *spec = &request->system->spec;
+    double rows = 0;
+    for (int i = 0; i < request->data.table_count; i++)
+        rows += request->data.tables[i].rows;
+    return (Footprint){.advice = "take less data",
+                       rehearse,
+                       request,
+                       .most_fixed = INFINITY,
+                       .numbers = rows * (1 + spec->state_count + spec->output_count)};
+}

@@ -1,0 +1,30 @@
+/* Runs a model freely along a data set's controls, and compares it with what was measured. */
+#pragma once
+
+#include "base/footprint.h"
+#include "data/table.h"
+#include "model/scenario.h"
+
+typedef struct {
+    const System *system;
+    const Model *model; /* may be NULL */
+    DataSource data;
+    int warmup; /* rows of each trajectory whose measurements may set its start state; 0 for the default */
+} PredictRequest;
+
+typedef struct {
+    Trajectory *trajectories;
+    int trajectory_count;
+    NamedValue *rmse; /* per measured state or output; NAN where nothing was measured after the warm-up */
+    int rmse_count;
+    int warmup;
+} Prediction;
+
+/* Checks a request, and its data against the system, without running it. Errors' paths are the request's. */
+bool predict_validate(Arena *arena, const PredictRequest *request, Error *error);
+
+bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor, Prediction *result,
+             Error *error);
+
+/* Of a valid request. */
+Footprint predict_footprint(const PredictRequest *request);

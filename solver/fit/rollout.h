@@ -1,0 +1,40 @@
+/* A model's errors over windows of the data, and their derivatives.
+ *
+ * The unknowns are the flow's parameters and then each window's start state. Windows run side by side. Once
+ * their paths are known, every step of all of them is differentiated side by side, so even one long window
+ * fills the lanes. */
+#pragma once
+
+#include "data/windows.h"
+#include "fit/flow.h"
+#include "optimize/normal.h"
+
+typedef struct {
+    Structure structure;
+    /* Per residual: the model less the measurement, over the channel's spread or the like; which channel that
+     * is; and how many rows into its window. */
+    double *errors;
+    int *channels, *ages;
+
+    const Flow *flow;
+    Windows windows;
+    const Monitor *monitor;
+    struct RolloutWork *work;
+} Rollout;
+
+Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
+                        const Monitor *monitor);
+
+/* Sets `errors`. False if the model blows up in any window, or if the monitor says to stop. */
+bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts);
+
+/* The rest is about the latest run. */
+
+bool rollout_blew_up(const Rollout *rollout, int window);
+
+/* Adds the errors, each times a weight of its own, and their derivatives. False if stopped. */
+bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal);
+/* The most that a change in a start state grows within its window, whatever the states' units. */
+double rollout_amplification(const Rollout *rollout);
+/* Writes the states at the windows' rows. */
+void rollout_get_path(const Rollout *rollout, double *path);

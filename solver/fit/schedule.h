@@ -1,0 +1,35 @@
+/* Fitting on ever longer windows.
+ *
+ * Short windows forgive a poor model, which has no time to drift, but noise biases them. So each fit starts
+ * the next, until the windows are whole trajectories, or as long as the system can be predicted for. */
+#pragma once
+
+#include "fit/fit.h"
+#include "fit/substeps.h"
+
+enum { ONE_STEP = 1 }; /* as a length: anchored windows, or the shortest others if the data has none */
+
+typedef struct {
+    int shortest, longest; /* measured rows in a window */
+    int first_iterations, iterations, last_iterations;
+    double tolerance; /* of the last fit, in log-likelihood */
+    Accuracy accuracy;
+    double hopeless; /* a level at which a fit is not worth finishing; 0 for none */
+    /* Whether to stay with single steps if they show no noise. They fit best then, and soonest. */
+    bool content_with_steps;
+    double progress[2];
+} Schedule;
+
+/* False if the estimate blows up even on the shortest windows, or if the monitor stops it before they run. */
+bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *estimate);
+
+/* Holds the model as it is, and fits only the starts of windows of the estimate's length, on at most about
+ * `rows` rows. The level is infinite if the model blows up. */
+void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iterations, const Monitor *monitor,
+                         Estimate *estimate);
+
+/* Lays out the largest fit that a schedule can come to. */
+void schedule_rehearse(Arena *arena, const Flow *flow, Estimate *estimate);
+
+/* The windows for a length. */
+Windows schedule_windows(Arena *arena, const Records *records, int length);

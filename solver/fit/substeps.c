@@ -1,0 +1,121 @@
+#include "fit/substeps.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/capacity.h"
+#include "base/footprint.h"
+#include "data/grid.h"
+#include "data/moments.h"
+
+/* Bounds the memory for a run's time grid, counted in doubles. */
+enum { MOST_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
+enum { TRUSTED_SUBSTEPS = 32 }; /* with fewer, stiffness too often looks like divergence */
+/* Shares of a channel's spread, and of a state's. */
+static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
+
+static bool can_take(Arena *arena, const Flow *flow, int substeps, int most) {
+    return substeps <= most && grid_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <=
+                                   lesser(MOST_NUMBERS, footprint_spare_numbers(arena));
+}
+
+/* Whether two runs agree. `sums` has room for three numbers per channel. */
+static bool agree(const Rollout *fine, const double *coarse, double share, double *sums) {
+    const int channels = fine->flow->records->channel_count;
+    double *gaps = sums, *errors = gaps + channels, *counts = errors + channels, worst = 0;
+    row_fill(sums, 3 * channels, 0);
+    for (int i = 0; i < fine->structure.residuals; i++) {
+        gaps[fine->channels[i]] += square(fine->errors[i] - coarse[i]);
+        errors[fine->channels[i]] += square(fine->errors[i]);
+        counts[fine->channels[i]]++;
+    }
+    for (int i = 0; i < channels; i++)
+        worst = greater(gaps[i] - square(share) * errors[i] - square(NEGLIGIBLE) * counts[i], worst);
+    return worst <= 0;
+}
+
+Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Accuracy accuracy,
+                            Estimate *estimate, const Monitor *monitor) {
+    const Records *records = flow->records;
+    const ArenaMark start = arena_mark(arena);
+    double *coarse = RESERVE(arena, double, (size_t)records->rows * records->channel_count);
+    double *sums = RESERVE(arena, double, 3 * records->channel_count);
+    const ArenaMark mark = arena_mark(arena);
+    Integration found = INTEGRATION_BLOWS_UP;
+    bool comparable = false;
+    const int given = estimate->substeps;
+    for (int substeps = given; found != INTEGRATION_FINE; substeps *= 2) {
+        const Trial trial = estimate_try(arena, flow, estimate, windows, substeps, monitor);
+        const Rollout *rollout = trial.rollout;
+        if (trial.sound && comparable && agree(rollout, coarse, accuracy.share, sums)) {
+            found = INTEGRATION_FINE;
+        } else if (!trial.sound) { /* so any coarser run was finite by luck */
+            found = INTEGRATION_BLOWS_UP;
+            estimate->substeps = given;
+        } else {
+            found = records->system->spec.discrete ? INTEGRATION_FINE : INTEGRATION_COARSE;
+            estimate->substeps = substeps;
+            memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);
+        }
+        comparable = trial.sound;
+        arena_rewind(arena, mark);
+        if (records->system->spec.discrete || !can_take(arena, flow, 2 * substeps, accuracy.most_substeps) ||
+            monitor_stopped(monitor))
+            break;
+    }
+    arena_rewind(arena, start);
+    return found;
+}
+
+/* The first row at which a path is not finite, or else the end. */
+static int blow_up_row(const Flow *flow, Span run, const double *path) {
+    const size_t n = (size_t)flow->states;
+    for (size_t at = run.first * n; at < run.end * n; at++)
+        if (!isfinite(path[at]))
+            return (int)(at / n);
+    return run.end;
+}
+
+/* The rows on which two runs of a trajectory have to agree. If both blow up at about the same time, although
+ * their steps are short, then so does the model, and no accuracy is to be had near there. */
+static Span rows_to_judge(const Flow *flow, Span run, int substeps, const double *coarse,
+                          const double *fine) {
+    const int end = blow_up_row(flow, run, fine);
+    const bool diverges =
+        end < run.end && substeps >= TRUSTED_SUBSTEPS && abs(blow_up_row(flow, run, coarse) - end) <= 1;
+    const int half = run.first + (end - run.first) / 2;
+    return diverges && half > run.first + 1 ? (Span){run.first, half} : run;
+}
+
+static bool paths_agree(const Flow *flow, int substeps, const double *coarse, const double *fine) {
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states;
+    Moments values[MAX_STATES] = {0};
+    double gaps[MAX_STATES] = {0};
+    for (int run = 0; run < records->run_count; run++) {
+        const Span rows = rows_to_judge(flow, records->runs[run], substeps, coarse, fine);
+        for (size_t at = rows.first * n; at < rows.end * n; at++) {
+            moments_add(&values[at % n], fine[at]);
+            gaps[at % n] += square(fine[at] - coarse[at]);
+        }
+    }
+    for (size_t i = 0; i < n; i++)
+        if (!(gaps[i] <= values[i].count * square(RUN_ACCURACY * moments_spread(values[i]))))
+            return false;
+    return true;
+}
+
+void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, const Monitor *monitor) {
+    const size_t size = (size_t)flow->states * flow->records->rows;
+    const ArenaMark mark = arena_mark(arena);
+    double *coarse = RESERVE(arena, double, size);
+    for (bool first = true; !flow->records->system->spec.discrete; first = false) {
+        estimate_run_freely(arena, flow, estimate, windows_whole(flow->records), 0, monitor);
+        if (monitor_stopped(monitor) || !can_take(arena, flow, 2 * estimate->substeps, MAX_SUBSTEPS) ||
+            (!first && paths_agree(flow, estimate->substeps, coarse, estimate->path)))
+            break;
+        memcpy(coarse, estimate->path, size * sizeof *coarse);
+        estimate->substeps *= 2;
+    }
+    arena_rewind(arena, mark);
+}

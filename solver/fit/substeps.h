@@ -1,0 +1,24 @@
+/* Choosing how finely to integrate, by comparing a run with one of twice the steps. */
+#pragma once
+
+#include "data/windows.h"
+#include "fit/estimate.h"
+
+typedef enum {
+    INTEGRATION_FINE,
+    INTEGRATION_COARSE,   /* even with the most substeps allowed */
+    INTEGRATION_BLOWS_UP, /* however fine it is; or the monitor said to stop */
+} Integration;
+
+typedef struct {
+    double share; /* of each channel's error, that the integration's may be */
+    int most_substeps;
+} Accuracy;
+
+/* Doubles the estimate's substeps until the integration's error on these windows is small enough, or next to
+ * nothing. They are left alone if the model blows up. */
+Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Accuracy accuracy,
+                            Estimate *estimate, const Monitor *monitor);
+
+/* The same for a free run of whole trajectories, judged by its states alone and not by any measurement. */
+void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, const Monitor *monitor);

@@ -1,0 +1,73 @@
+/* The covariance is the inverse of J'J, times the noise's variance. A faint ridge makes J'J invertible; a
+ * parameter whose variance then depends on the ridge is held by nothing else. */
+#include "fit/uncertainty.h"
+
+#include "base/numbers.h"
+#include "fit/schedule.h"
+
+/* Shares of the diagonal: one just above rounding, and one to compare it with. */
+static const double FAINT_RIDGE = 1e-13, FIRM_RIDGE = 1e-12;
+static const double RIDGE_EFFECT = 2;
+/* A parameter that is lost in its error, because the others make that this many times larger. */
+static const double CONFOUNDED = 100;
+
+/* The shared unknowns' part of the diagonal of the inverse. */
+static bool invert(Arena *arena, Normal *normal, Structure structure, const double *diagonal, double ridge,
+                   const Monitor *monitor, double *variances) {
+    const int size = structure_unknowns(structure);
+    double *vector = RESERVE(arena, double, size);
+    for (int i = 0; i < size; i++)
+        vector[i] = diagonal[i] > 0 ? ridge * diagonal[i] : 1;
+    if (!normal_factor(normal, vector, monitor))
+        return false;
+    for (int i = 0; i < structure.shared; i++) {
+        if (monitor_stopped(monitor))
+            return false;
+        row_fill(vector, size, 0);
+        vector[i] = 1;
+        normal_solve(normal, vector);
+        variances[i] = vector[i];
+    }
+    return true;
+}
+
+static void assess(Arena *arena, const Rollout *rollout, const Estimate *estimate, double *standard_errors) {
+    const Structure structure = rollout->structure;
+    double *weights = RESERVE(arena, double, structure.residuals);
+    fit_weights(estimate, rollout, 1, weights);
+    Normal *normal = normal_create(arena, structure, 0);
+    normal_clear(normal, false);
+    if (!rollout_linearize(rollout, weights, normal))
+        return;
+    normal_finish(normal);
+
+    double *diagonal = RESERVE(arena, double, structure_unknowns(structure));
+    double *faint = RESERVE(arena, double, structure.shared),
+           *firm = RESERVE(arena, double, structure.shared);
+    normal_diagonal(normal, diagonal);
+    double boost = 1; /* where rounding is worse than was allowed for */
+    while (!invert(arena, normal, structure, diagonal, boost * FAINT_RIDGE, rollout->monitor, faint) ||
+           !invert(arena, normal, structure, diagonal, boost * FIRM_RIDGE, rollout->monitor, firm))
+        if ((boost *= 10) > 1e6)
+            return;
+    for (int i = 0; i < structure.shared; i++) {
+        const double error = estimate->level * sqrt(faint[i]);
+        const bool free = diagonal[i] == 0 || faint[i] > RIDGE_EFFECT * firm[i];
+        const bool lost =
+            error > fabs(estimate->parameters[i]) && faint[i] * diagonal[i] > square(CONFOUNDED);
+        standard_errors[i] = free || lost ? INFINITY : error;
+    }
+}
+
+void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor,
+                        double *standard_errors) {
+    row_fill(standard_errors, flow->parameters, NAN);
+    if (!isfinite(estimate->level))
+        return;
+    const ArenaMark mark = arena_mark(arena);
+    const Windows windows = schedule_windows(arena, flow->records, estimate->window);
+    const Trial trial = estimate_try(arena, flow, estimate, windows, estimate->substeps, monitor);
+    if (trial.sound)
+        assess(arena, trial.rollout, estimate, standard_errors);
+    arena_rewind(arena, mark);
+}

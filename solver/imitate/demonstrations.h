@@ -1,0 +1,35 @@
+/* An expert's demonstrations, each as the scenario that it was the plan for. */
+#pragma once
+
+#include "base/random.h"
+#include "base/rows.h"
+#include "data/records.h"
+#include "model/scenario.h"
+
+/* Rows are per state and then per control, with a lane per node. */
+typedef struct {
+    Scenario scenario; /* without a model */
+    Rows shown;        /* NAN where nothing was */
+    Rows sketch;       /* that with the gaps filled; see demonstrations_sketch() */
+} Demonstration;
+
+typedef struct {
+    const Records *records;
+    Demonstration *items;
+    int count;
+    double *units;    /* per state and control: differences are shares of these */
+    bool show_motion; /* whether any state is shown past its start */
+} Demonstrations;
+
+/* `settings` has a value per setting of the system, and the scenarios go on pointing at it. Errors' paths are
+ * the request's. */
+bool demonstrations_read(Arena *arena, const Records *records, const double *settings,
+                         Demonstrations *demonstrations, Error *error);
+
+/* Joins the states that are known by straight lines. With `random`, one that is never shown on the way is
+ * made to answer the controls in some invented way, so that a network which is fitted to it can be steered.
+ */
+void demonstrations_sketch(const Demonstrations *demonstrations, Random *random);
+
+/* The sketches, as if they had been measured. */
+Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrations);

@@ -1,0 +1,177 @@
+#include "indirect/continuous_adjoint.h"
+
+#include <cblas.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "network/network_gradient.h"
+#include "network/network_weights.h"
+#include "transcribe/probe.h"
+
+/* A stable system is unstable backwards. Checkpoints put the state right before its errors have grown. */
+enum { CHECKPOINTS = 50, PARTS = TILE / LANE_BLOCK };
+
+struct ContinuousAdjoint {
+    const Shooting *shooting;
+    Actor actor;
+    int n, m, weights; /* the last of one network */
+    const Map *field;  /* with first derivatives */
+    double **arguments, **derivatives, *ones;
+    Probe forwards, backwards, end;
+    double *point, *back; /* [x, u], and [x, costate, u, time] */
+    Rows checkpoints;
+    int spacing; /* of those, in steps */
+    /* A tile of steps. */
+    double *times;
+    Rows controls, slopes;
+    WeightGradient **gradients;
+    double *sums;
+};
+
+void held_control_times(const Shooting *shooting, int first, int lanes, double *times) {
+    for (int k = 0; k < lanes; k++)
+        times[k] = (first + k + 0.5) * shooting->duration;
+}
+
+/* From [x, costate, u, time, the shooting's data] to [f, -dH/dx, -dH/du]. */
+static void adjoint_field(void *context, Rows inputs, Rows outputs, int lanes) {
+    const ContinuousAdjoint *a = context;
+    const Map *field = a->field;
+    const int n = a->n, clock = n + a->m;
+    for (int i = 0; i < field->shape.inputs; i++)
+        a->arguments[i] = inputs[i + (i >= n ? n : 0) + (i > clock)];
+    kernel_run(field->differentiate, a->arguments, a->derivatives, lanes);
+    for (int i = 0; i < n; i++)
+        memcpy(outputs[i], a->derivatives[i], (size_t)lanes * sizeof(double));
+    for (int i = 0; i < field->shape.variables; i++)
+        row_fill(outputs[n + i], lanes, 0);
+    for (int i = 0; i < field->jacobian.count; i++) {
+        const Entry entry = field->jacobian.items[i];
+        const double *weight = entry.row < n ? inputs[n + entry.row] : a->ones;
+        for (int k = 0; k < lanes; k++)
+            outputs[n + entry.column][k] -= weight[k] * a->derivatives[field->outputs + i][k];
+    }
+}
+
+static const Map *step_backwards(Arena *arena, ContinuousAdjoint *a) {
+    const int clock = 2 * a->n + a->m;
+    Map *field = NEW(arena, Map, 1);
+    *field = (Map){
+        .shape.inputs = a->field->shape.inputs + a->n + 1, .outputs = clock, .evaluate = {adjoint_field, a}};
+    return runge_kutta_map(arena, (Ode){field, 2 * a->n, clock}, &RK4, a->shooting->options.substeps,
+                           -a->shooting->duration);
+}
+
+ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shooting, const Policy *policy) {
+    const Program *program = shooting->program;
+    const Map *field = shooting_ode(arena, shooting, 1).field, *end = program->terms[TERM_END].map;
+    const int n = program->states, m = program->controls, weights = network_weight_count(policy->networks);
+    ContinuousAdjoint *a = NEW(arena, ContinuousAdjoint, 1);
+    *a = (ContinuousAdjoint){.shooting = shooting,
+                             .actor = actor_create(arena, policy),
+                             .n = n,
+                             .m = m,
+                             .weights = weights,
+                             .field = field,
+                             .arguments = NEW(arena, double *, field->shape.inputs),
+                             .derivatives = rows_create(arena, map_derivative_outputs(field), LANE_BLOCK),
+                             .ones = RESERVE(arena, double, LANE_BLOCK),
+                             .forwards = probe_create(arena, shooting, shooting->step),
+                             .end = end ? probe_create(arena, shooting, end) : (Probe){0},
+                             .point = NEW(arena, double, n + m),
+                             .back = NEW(arena, double, 2 * n + m + 1),
+                             .checkpoints = rows_create(arena, CHECKPOINTS, round_up(n, LANE_BLOCK)),
+                             .spacing = (program->stages + CHECKPOINTS - 1) / CHECKPOINTS,
+                             .times = NEW(arena, double, TILE),
+                             .controls = rows_create(arena, m, TILE),
+                             .slopes = rows_create(arena, m, TILE),
+                             .gradients = NEW(arena, WeightGradient *, m),
+                             .sums = RESERVE(arena, double, (LANE_BLOCK * weights))};
+    row_fill(a->ones, LANE_BLOCK, 1);
+    a->backwards = probe_create(arena, shooting, step_backwards(arena, a));
+    for (int i = 0; i < m; i++)
+        a->gradients[i] = weight_gradient_create(arena, &policy->networks[i], PARTS, LANE_BLOCK);
+    return a;
+}
+
+static void load_tile(ContinuousAdjoint *a, int first) {
+    held_control_times(a->shooting, first, TILE, a->times);
+    actor_run(&a->actor, &a->times, a->controls, TILE);
+}
+
+static void add_cost(RunCost *cost, double part) {
+    cost->total += part;
+    cost->magnitude += fabs(part);
+}
+
+static RunCost run_forwards(ContinuousAdjoint *a) {
+    RunCost cost = {0};
+    cblas_dcopy(a->n, a->shooting->scenario->initial, 1, a->point, 1);
+    for (int k = 0; k < a->shooting->program->stages; k++) {
+        if (k % TILE == 0)
+            load_tile(a, k);
+        if (k % a->spacing == 0)
+            cblas_dcopy(a->n, a->point, 1, a->checkpoints[k / a->spacing], 1);
+        for (int i = 0; i < a->m; i++)
+            a->point[a->n + i] = a->controls[i][k % TILE];
+        probe_advance(&a->forwards, k, a->point, a->n);
+        add_cost(&cost, probe_output(&a->forwards, a->n));
+    }
+    return cost;
+}
+
+/* Starts the costate at the slope of the terminal cost, and returns that cost. */
+static double turn_round(const ContinuousAdjoint *a) {
+    const Map *end = a->end.map;
+    cblas_dcopy(a->n, a->point, 1, a->back, 1);
+    row_fill(a->back + a->n, a->n, 0);
+    if (!end)
+        return 0;
+    probe_load(&a->end, a->shooting->program->stages, a->point);
+    kernel_run(end->differentiate, a->end.inputs, a->end.outputs, LANE_BLOCK);
+    for (int i = 0; i < end->jacobian.count; i++)
+        if (end->jacobian.items[i].row == end->outputs - 1)
+            a->back[a->n + end->jacobian.items[i].column] = probe_output(&a->end, end->outputs + i);
+    return probe_output(&a->end, end->outputs - 1);
+}
+
+static void step_back(const ContinuousAdjoint *a, int k) {
+    double *controls = a->back + (size_t)2 * a->n;
+    for (int i = 0; i < a->m; i++)
+        controls[i] = a->controls[i][k % TILE];
+    controls[a->m] = (k + 1) * a->shooting->duration;
+    probe_advance(&a->backwards, k, a->back, 2 * a->n);
+    if (k % a->spacing == 0)
+        cblas_dcopy(a->n, a->checkpoints[k / a->spacing], 1, a->back, 1);
+    for (int i = 0; i < a->m; i++) {
+        const Interval bounds = a->actor.policy->bounds[i];
+        const double slope = probe_output(&a->backwards, 2 * a->n + i);
+        const bool blocked = slope > 0 ? controls[i] <= bounds.min : controls[i] >= bounds.max;
+        a->slopes[i][k % TILE] = blocked ? 0 : slope;
+    }
+}
+
+static void pull_back_tile(ContinuousAdjoint *a, double *gradient) {
+    for (int i = 0; i < a->m; i++, gradient += a->weights) {
+        weight_gradient_load(a->gradients[i], &a->times, LANE_BLOCK);
+        weight_gradient_pull_back(a->gradients[i], &a->slopes[i], a->sums, (size_t)a->weights);
+        for (size_t k = 0; k < LANE_BLOCK; k++)
+            cblas_daxpy(a->weights, 1, a->sums + k * a->weights, 1, gradient, 1);
+        row_fill(a->slopes[i], TILE, 0);
+    }
+}
+
+RunCost continuous_adjoint_run(ContinuousAdjoint *a, double *gradient) {
+    RunCost cost = run_forwards(a);
+    add_cost(&cost, turn_round(a));
+    row_fill(gradient, a->m * a->weights, 0);
+    for (int k = a->shooting->program->stages - 1; k >= 0; k--) {
+        step_back(a, k);
+        if (k % TILE > 0)
+            continue;
+        pull_back_tile(a, gradient);
+        if (k > 0)
+            load_tile(a, k - TILE);
+    }
+    return cost;
+}

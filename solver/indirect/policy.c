@@ -1,0 +1,48 @@
+#include "indirect/policy.h"
+
+#include "base/numbers.h"
+#include "network/network_map.h"
+
+Policy *policy_create(Arena *arena, const Program *program, const double *w, Interval *box, int states,
+                      int width, Random *random) {
+    const int m = program->controls;
+    Policy *policy = NEW(arena, Policy, 1);
+    *policy = (Policy){states, m, box, NEW(arena, Interval, m), NEW(arena, Network, m)};
+    for (int i = 0, at = program->states * program->stride; i < m; i++, at += program->stride) {
+        const double range = program->upper[at] - program->lower[at];
+        double mean = 0;
+        for (int k = 0; k < program->stages; k++)
+            mean += w[at + k] / program->stages;
+        policy->bounds[i] = (Interval){program->lower[at], program->upper[at]};
+        policy->networks[i] = perceptron_over(arena, box, states + 1, mean,
+                                              range > 0 ? lesser(program->scale[at], range / 2) : 1);
+        perceptron_add_layers(arena, &policy->networks[i], width, random);
+    }
+    return policy;
+}
+
+Actor actor_create(Arena *arena, const Policy *policy) {
+    const Actor actor = {policy, NEW(arena, Kernel, policy->controls),
+                         rows_create(arena, policy->states + 1 + policy->controls, LANE_BLOCK)};
+    for (int i = 0; i < policy->controls; i++)
+        actor.kernels[i] = network_map(arena, &policy->networks[i], 0, 0)->evaluate;
+    return actor;
+}
+
+void actor_run(const Actor *actor, Rows inputs, Rows controls, int lanes) {
+    for (int i = 0; i < actor->policy->controls; i++) {
+        const Interval bounds = actor->policy->bounds[i];
+        kernel_run(actor->kernels[i], inputs, controls + i, lanes);
+        for (int k = 0; k < lanes; k++)
+            controls[i][k] = clamp(controls[i][k], bounds.min, bounds.max);
+    }
+}
+
+void actor_decide(const Actor *actor, const double *state, double time, double *controls) {
+    const int n = actor->policy->states;
+    for (int i = 0; i <= n; i++)
+        row_fill(actor->point[i], LANE_BLOCK, i < n ? state[i] : time);
+    actor_run(actor, actor->point, actor->point + n + 1, LANE_BLOCK);
+    for (int i = 0; i < actor->policy->controls; i++)
+        controls[i] = actor->point[n + 1 + i][0];
+}

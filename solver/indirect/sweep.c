@@ -1,0 +1,243 @@
+/* The forward-backward sweep, and successive approximations.
+ *
+ * Both run the states forwards and the costates backwards, and then improve the Hamiltonian at every step on
+ * its own. The sweep minimises it; successive approximations move down its gradient. Either overshoots,
+ * because the states and costates respond. So a spring holds the controls back, as stiff as the last change
+ * showed that response to be (the rule of Barzilai and Borwein), and the new controls are blended with the
+ * old until the cost falls. The sweep also remembers the responses to its earlier changes; see
+ * optimize/lbfgs.h. */
+#include <string.h>
+
+#include "base/numbers.h"
+#include "indirect/augmented.h"
+#include "indirect/hamiltonian.h"
+#include "indirect/indirect.h"
+#include "optimize/lbfgs.h"
+#include "transcribe/adjoint.h"
+#include "transcribe/probe.h"
+
+enum { MEMORY = 10, MOST_BLENDS = 30 };
+static const double SUFFICIENT = 1e-4, FEASIBLE = 5e-7, COST_NOISE = 1e-6;
+static const double PRICE_ACCURACY =
+    0.01; /* prices are corrected once the gap is this share of their effect */
+static const double SOFTEST = 1e-12, SOFTENING = 0.1, RUNAWAY = 1e12;
+
+typedef struct {
+    const Problem *problem;
+    const Program *program;
+    Probe step;
+    Augmented augmented;
+    Hamiltonian *hamiltonian; /* these two are NULL for successive approximations */
+    Lbfgs *lbfgs;
+    int first, end; /* of the controls, in a vector of variables */
+    double stiffness;
+    AugmentedMerit merit;
+    double recent[MEMORY]; /* merits; a step must improve on the worst of the first `remembered` */
+    int remembered;
+    /* Vectors of variables. The Hamiltonian looks at `proposal`. */
+    double *w, *proposal, *trial, *gradient;
+    double *rest;    /* of the gradient, that the lbfgs leave to the Hamiltonian */
+    double **slopes; /* the rows of controls in `rest` */
+} Sweep;
+
+static Sweep create(const Problem *problem) {
+    Arena *arena = problem->arena;
+    const Program *program = problem->shooting->program;
+    Sweep sweep = {.problem = problem,
+                   .program = program,
+                   .step = probe_create(arena, problem->shooting, problem->shooting->step),
+                   .augmented = augmented_create(arena, problem->nlp, problem->point),
+                   .first = program->states * program->stride,
+                   .end = program->first_value,
+                   .w = problem->point->w,
+                   .proposal = NEW(arena, double, program->variable_count),
+                   .trial = COPY(arena, double, problem->point->w, program->variable_count),
+                   .gradient = NEW(arena, double, program->variable_count),
+                   .rest = NEW(arena, double, program->variable_count),
+                   .slopes = NEW(arena, double *, program->controls)};
+    rows_list(sweep.slopes, sweep.rest + sweep.first, program->controls, (size_t)program->stride);
+    return sweep;
+}
+
+static void copy_run(const Sweep *sweep, double *to, const double *from) {
+    memcpy(to, from, (size_t)sweep->end * sizeof(double));
+}
+
+static AugmentedMerit evaluate(const Sweep *sweep, const double *w) {
+    return augmented_evaluate(&sweep->augmented, w, sweep->problem->point->multipliers);
+}
+
+static void sweep_backwards(Sweep *sweep) {
+    const Problem *problem = sweep->problem;
+    copy_run(
+        sweep, sweep->gradient,
+        adjoint_solve(problem->nlp, sweep->w, problem->point->multipliers, sweep->augmented.constraints));
+}
+
+/* For a new merit function. */
+static void restart(Sweep *sweep) {
+    sweep->merit = evaluate(sweep, sweep->w);
+    row_fill(sweep->recent, MEMORY, sweep->merit.merit);
+    sweep_backwards(sweep);
+}
+
+/* Where a control goes down its gradient against a spring. Spare lanes have no gradient, and stay. */
+static double descend(const Sweep *sweep, int i, double stiffness) {
+    const Program *program = sweep->program;
+    if (sweep->gradient[i] == 0)
+        return sweep->w[i];
+    return clamp(sweep->w[i] - sweep->gradient[i] * square(program->scale[i]) / stiffness, program->lower[i],
+                 program->upper[i]);
+}
+
+/* What the cost could still fall by, if it curved as a cost of this magnitude usually does. */
+static double gap(const Sweep *sweep, double magnitude) {
+    double total = 0;
+    for (int i = sweep->first; i < sweep->end; i++)
+        total += sweep->gradient[i] * (sweep->w[i] - descend(sweep, i, magnitude / sweep->program->stages));
+    return total;
+}
+
+static void minimize_hamiltonians(const Sweep *sweep) {
+    const int first = sweep->first;
+    lbfgs_reduce(sweep->lbfgs, sweep->w + first, sweep->gradient + first, sweep->rest + first);
+    hamiltonian_minimize(sweep->hamiltonian, sweep->stiffness, sweep->slopes);
+    lbfgs_complete(sweep->lbfgs, sweep->w + first, sweep->proposal + first);
+}
+
+/* Returns the merit's slope towards the proposal. */
+static double propose(const Sweep *sweep) {
+    copy_run(sweep, sweep->proposal, sweep->w);
+    if (sweep->hamiltonian)
+        minimize_hamiltonians(sweep);
+    else
+        for (int i = sweep->first; i < sweep->end; i++)
+            sweep->proposal[i] = descend(sweep, i, sweep->stiffness);
+    double slope = 0;
+    for (int i = sweep->first; i < sweep->end; i++)
+        slope += sweep->gradient[i] * (sweep->proposal[i] - sweep->w[i]);
+    return slope;
+}
+
+/* Leaves in `trial` a run part of the way to the proposal. False if none is better. */
+static bool blend(Sweep *sweep, double slope) {
+    double worst = -INFINITY, share = 1;
+    for (int i = 0; i < sweep->remembered; i++)
+        worst = greater(worst, sweep->recent[i]);
+    for (int tries = 0; slope < 0 && tries < MOST_BLENDS; tries++) {
+        for (int i = sweep->first; i < sweep->end; i++)
+            sweep->trial[i] = sweep->proposal[i] + (1 - share) * (sweep->w[i] - sweep->proposal[i]);
+        probe_run(&sweep->step, NULL, NULL, sweep->trial);
+        const AugmentedMerit merit = evaluate(sweep, sweep->trial);
+        if (merit.merit < worst + SUFFICIENT * share * slope && isfinite(merit.merit)) {
+            sweep->merit = merit;
+            return true;
+        }
+        const double bend = merit.merit - sweep->merit.merit - share * slope;
+        share *= clamp(given_or(-share * slope / (2 * bend), 0), 0.1, 0.5);
+    }
+    return false;
+}
+
+/* How much the slope along the step to the trial rises if the states and costates stay as they are. */
+static double foreseen_rise(const Sweep *sweep) {
+    const Program *program = sweep->program;
+    memcpy(sweep->proposal + sweep->first, sweep->trial + sweep->first,
+           (size_t)(sweep->end - sweep->first) * sizeof(double));
+    Rows slopes = hamiltonian_slopes(sweep->hamiltonian);
+    double rise = 0;
+    for (int i = 0; i < program->controls; i++)
+        for (int k = 0, at = sweep->first + i * program->stride; k < program->stages; k++, at++)
+            rise += (sweep->trial[at] - sweep->w[at]) * (slopes[i][k] - sweep->rest[at]);
+    return rise;
+}
+
+/* Moves to the trial, and sets the spring by how much more the slope rose than was foreseen. */
+static void accept(Sweep *sweep) {
+    const int first = sweep->first;
+    double surprise = sweep->hamiltonian ? -foreseen_rise(sweep) : 0, length = 0;
+    double *step = sweep->proposal, *before = sweep->rest;
+    for (int i = first; i < sweep->end; i++)
+        step[i] = sweep->trial[i] - sweep->w[i];
+    copy_run(sweep, before, sweep->gradient);
+    copy_run(sweep, sweep->w, sweep->trial);
+    sweep_backwards(sweep);
+    if (sweep->lbfgs)
+        lbfgs_add(sweep->lbfgs, step + first, before + first, sweep->gradient + first);
+    for (int i = first; i < sweep->end; i++) {
+        surprise += step[i] * (sweep->gradient[i] - before[i]);
+        length += square(step[i] / sweep->program->scale[i]);
+    }
+    sweep->stiffness = greater(surprise > 0 ? surprise / length : SOFTENING * sweep->stiffness,
+                               SOFTEST * sweep->problem->point->cost_scale);
+}
+
+static NlpStatus iterate(Sweep *sweep, int *iterations) {
+    const NlpOptions *options = &sweep->problem->options;
+    const double usual = sweep->problem->point->cost_scale * sweep->program->stages;
+    double first_gap = 0;
+    for (bool stuck = false;; ++*iterations) {
+        /* No larger than the cost's slopes suggested, or a constant in it would loosen the tolerance. */
+        const double magnitude = clamp(sweep->problem->nlp->cost_magnitude, COST_NOISE * usual, usual);
+        const double left = gap(sweep, magnitude), wanted = options->tolerance * magnitude;
+        const bool feasible = sweep->merit.miss <= FEASIBLE;
+        if (!isfinite(left + sweep->merit.merit))
+            return NLP_UNDEFINED;
+        if (sweep->merit.merit < -RUNAWAY * usual)
+            return NLP_UNBOUNDED;
+        if (feasible && (left <= wanted || stuck))
+            return left <= sqrt(wanted * magnitude) ? NLP_APPROXIMATE : NLP_STALLED;
+        if (monitor_stopped(options->monitor))
+            return NLP_STOPPED;
+        if (*iterations >= options->max_iterations)
+            return NLP_ITERATION_LIMIT;
+        first_gap = greater(first_gap, left);
+        const double done = clamp(given_or(log(first_gap / left) / log(first_gap / wanted), 0), 0, 1);
+        monitor_report(options->monitor, (Progress){"sweeping", done, *iterations, sweep->merit.cost});
+
+        if (!feasible && (stuck || left <= PRICE_ACCURACY * sweep->merit.unsettled)) {
+            if (!augmented_correct(&sweep->augmented, sweep->problem->point->multipliers, sweep->merit))
+                return NLP_INFEASIBLE;
+            restart(sweep);
+        }
+        const bool moved = blend(sweep, propose(sweep));
+        stuck = !moved && !(sweep->lbfgs && lbfgs_forget(sweep->lbfgs));
+        if (moved)
+            accept(sweep);
+        else
+            restart(sweep);
+        sweep->recent[*iterations % sweep->remembered] = sweep->merit.merit;
+    }
+}
+
+static NlpOutcome run(Sweep *sweep) {
+    NlpOutcome outcome = {0};
+    probe_run(&sweep->step, NULL, NULL, sweep->w);
+    restart(sweep);
+    outcome.status = iterate(sweep, &outcome.iterations);
+    outcome.cost = sweep->merit.cost;
+    return outcome;
+}
+
+NlpOutcome sweep_solve(Problem *problem) {
+    const Shooting *shooting = problem->shooting;
+    const Program *program = shooting->program;
+    Sweep sweep = create(problem);
+    double **inputs = NEW(problem->arena, double *, shooting->ode.field->shape.inputs + 1),
+           **costates = NEW(problem->arena, double *, program->states);
+    shooting_inputs(shooting, sweep.proposal, 0, inputs);
+    rows_list(costates, problem->point->multipliers, program->states, (size_t)program->stride);
+    sweep.hamiltonian = hamiltonian_create(problem->arena, shooting, shooting->step,
+                                           (Points){inputs, costates, program->stages});
+    sweep.lbfgs = lbfgs_create(problem->arena, sweep.end - sweep.first, program->lower + sweep.first,
+                               program->upper + sweep.first);
+    sweep.remembered = 1;
+    return run(&sweep);
+}
+
+NlpOutcome msa_solve(Problem *problem) {
+    Sweep sweep = create(problem);
+    sweep.stiffness = problem->point->cost_scale;
+    sweep.remembered = MEMORY; /* its long steps pay off only later */
+    return run(&sweep);
+}

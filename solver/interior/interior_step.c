@@ -1,0 +1,69 @@
+/* The Newton step of the interior-point method, and how much it is damped. */
+#include "interior/interior.h"
+
+#include "base/numbers.h"
+
+static const double LEAST_SOFTNESS = 1e-15;
+static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-20, MOST_DAMPING = 1e30;
+static const double FIRST_CAUTION = 0.04, LEAST_CAUTION = 1e-3, MOST_CAUTION = 1e3;
+
+bool interior_factor(Interior *interior, double damping) {
+    interior->kernels->curvature(&interior->barrier, damping * interior->cost_scale, interior->curvature);
+    return newton_factor(interior->newton, interior->curvature, interior->softness / interior->cost_scale);
+}
+
+bool interior_factor_convex(Interior *interior) {
+    /* The least violation is seldom at one point only, so elastic problems are always damped. */
+    const double least =
+        greater(interior->caution, interior_is_elastic(interior) ? 0.1 * sqrt(interior->mu) : 0);
+    const double last = interior->convexifying;
+    double more = 0;
+    while (!interior_factor(interior, least + more)) {
+        if (more == 0)
+            more = last == 0 ? FIRST_DAMPING : greater(LEAST_DAMPING, last / 3);
+        else
+            more *= last == 0 ? 10 : 6;
+        if (more > MOST_DAMPING || monitor_stopped(interior->options->monitor))
+            return false;
+    }
+    interior->damping = least + more;
+    if (more > 0) {
+        interior->convexifying = more;
+        interior->rugged |= interior->mu < 1e-3 && interior->violation.max < 1e-4;
+    }
+    return true;
+}
+
+StepMeasures interior_solve_step(Interior *interior, Target target, const double *constraints) {
+    const Barrier *barrier = &interior->barrier;
+    interior->kernels->residual(barrier, interior->nlp->lagrangian_gradient, target, interior->residual);
+    newton_solve(interior->newton, interior->residual, constraints, barrier->step, interior->multiplier_step);
+    return interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, target);
+}
+
+/* A target that the controls can hardly move needs a huge multiplier, which soft steps only creep towards. */
+static void learn_softness(Interior *interior) {
+    const Nlp *nlp = interior->nlp;
+    const int first = nlp->program->terms[TERM_PATH].offset;
+    const double change = interior->kernels
+                              ->norms(interior->multiplier_step + first, nlp->constraint_scale + first,
+                                      nlp->constraint_count - first)
+                              .max;
+    const double left = interior->softness * change / interior->cost_scale;
+    if (left > NLP_FEASIBLE / 10 && left > interior->violation.max / 2 && interior->violation.max < 1e-4)
+        interior->softness = greater(interior->softness / 100, LEAST_SOFTNESS);
+}
+
+/* Where the Hessian is barely convex, steps are long and bad, and cutting them short only crawls. Damping, as
+ * in Levenberg-Marquardt, turns them instead. */
+static void learn_caution(Interior *interior) {
+    if (interior->backtracks >= 2)
+        interior->caution = clamp(4 * interior->damping, FIRST_CAUTION, MOST_CAUTION);
+    else if (interior->backtracks == 0)
+        interior->caution = interior->caution < LEAST_CAUTION ? 0 : interior->caution / 20;
+}
+
+void interior_learn(Interior *interior) {
+    learn_caution(interior);
+    learn_softness(interior);
+}

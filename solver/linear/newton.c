@@ -1,0 +1,207 @@
+/* A slack variable with curvature d gives way to its constraint's multiplier by 1/d. Adding these up, with S,
+ * gives each constraint a compliance; the constraint then adds J'J / compliance to its stage's Hessian. An
+ * elastic transition gets an extra control per state instead, whose curvature is 1 / compliance. */
+#include "linear/newton.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "linear/riccati.h"
+
+/* A row of the Hessian that several sources add to. */
+typedef struct {
+    double *row;
+    const double *from_step;
+} Assembled;
+
+/* target += a, or with b, target += a * b * stiffness */
+typedef struct {
+    double *target;
+    const double *a, *b, *stiffness;
+    int count;
+} Addition;
+
+struct Newton {
+    const Nlp *nlp;
+    Riccati *riccati;
+    int first_soft; /* the first constraint with a compliance */
+    const double *curvature;
+    double *ones, *compliance, *stiffness; /* per constraint */
+    double *shifted, *pull;                /* per constraint */
+    double *gradient;                      /* per state and control */
+    LIST(Assembled) assembled;
+    LIST(Addition) additions;
+};
+
+static double *assembled_row(Arena *arena, Newton *newton, bool *owned, int i, int j) {
+    const int index = max_int(i, j) * newton->riccati->width + min_int(i, j);
+    double **row = &newton->riccati->hessian[index];
+    if (!owned[index]) {
+        owned[index] = true;
+        const Assembled assembled = {NEW(arena, double, newton->nlp->program->stride), *row};
+        *PUSH(arena, newton->assembled) = assembled;
+        *row = assembled.row;
+    }
+    return *row;
+}
+
+static void plan_additions(Arena *arena, Newton *newton, bool *owned, int t) {
+    const Term *term = &newton->nlp->program->terms[t];
+    const TermWork *work = &newton->nlp->work[t];
+    const Pattern *hessian = &term->map->hessian, *jacobian = &term->map->jacobian;
+    for (int i = 0; i < hessian->count; i++) {
+        double *row = assembled_row(arena, newton, owned, hessian->items[i].row, hessian->items[i].column);
+        *PUSH(arena, newton->additions) =
+            (Addition){row + term->first_node, work->hessian[i], .count = term->nodes};
+    }
+    for (int i = 0; i < jacobian->count && jacobian->items[i].row < term->constraints; i++)
+        for (int j = i; j >= 0 && jacobian->items[j].row == jacobian->items[i].row; j--) {
+            double *row =
+                assembled_row(arena, newton, owned, jacobian->items[i].column, jacobian->items[j].column);
+            *PUSH(arena, newton->additions) =
+                (Addition){row + term->first_node, work->jacobian[i], work->jacobian[j],
+                           newton->stiffness + term_row(term, jacobian->items[i].row), term->nodes};
+        }
+}
+
+static void connect_matrices(Arena *arena, Newton *newton) {
+    const Program *program = newton->nlp->program;
+    const Map *step = program->terms[TERM_STEP].map;
+    const TermWork *work = &newton->nlp->work[TERM_STEP];
+    Riccati *riccati = newton->riccati;
+    const int width = riccati->width, variables = step->shape.variables;
+    for (int i = 0; i < step->jacobian.count && step->jacobian.items[i].row < program->states; i++)
+        riccati->transition[step->jacobian.items[i].row * width + step->jacobian.items[i].column] =
+            work->jacobian[i];
+    for (int i = 0; i < step->hessian.count; i++)
+        riccati->hessian[step->hessian.items[i].row * width + step->hessian.items[i].column] =
+            work->hessian[i];
+
+    bool *owned = NEW(arena, bool, variables *width);
+    for (int i = 0; i < variables; i++)
+        assembled_row(arena, newton, owned, i, i);
+    for (int t = TERM_PATH; t < TERM_COUNT; t++)
+        if (program->terms[t].map)
+            plan_additions(arena, newton, owned, t);
+
+    for (int extra = variables; extra < riccati->states + riccati->controls; extra++) {
+        riccati->transition[(extra - variables) * width + extra] = newton->ones;
+        riccati->hessian[extra * width + extra] = program_row(program, newton->stiffness, extra - variables);
+    }
+}
+
+static Newton *create(Arena *arena, const Nlp *nlp, bool elastic_steps) {
+    const Program *program = nlp->program;
+    const int n = program->states, m = nlp->constraint_count;
+    bool free_start = false;
+    for (int i = 0; i < n; i++)
+        free_start |= *program_row(program, nlp->lower, i) < *program_row(program, nlp->upper, i);
+
+    Newton *newton = NEW(arena, Newton, 1);
+    *newton = (Newton){.nlp = nlp,
+                       .riccati = riccati_create(arena, n, program->controls + (elastic_steps ? n : 0),
+                                                 program->stages, free_start),
+                       .first_soft = elastic_steps ? 0 : n * program->stride,
+                       .ones = RESERVE(arena, double, m),
+                       .compliance = RESERVE(arena, double, m),
+                       .stiffness = RESERVE(arena, double, m),
+                       .shifted = RESERVE(arena, double, m),
+                       .pull = RESERVE(arena, double, m),
+                       .gradient = RESERVE(arena, double, program->first_value)};
+    row_fill(newton->ones, m, 1);
+    connect_matrices(arena, newton);
+    rows_list(newton->riccati->gradient, newton->gradient, n + program->controls, (size_t)program->stride);
+    rows_list(newton->riccati->offset, newton->shifted, n, (size_t)program->stride);
+    return newton;
+}
+
+Newton *newton_create(Arena *arena, const Nlp *nlp) {
+    return create(arena, nlp, nlp->elasticity.first_constraint == 0);
+}
+
+Newton *newton_create_soft(Arena *arena, const Nlp *nlp) {
+    return create(arena, nlp, true);
+}
+
+static void find_stiffness(Newton *newton, double softness) {
+    const Nlp *nlp = newton->nlp;
+    const int first = newton->first_soft, count = nlp->constraint_count - first;
+    VECTORIZE()
+    for (int i = first; i < nlp->constraint_count; i++) {
+        newton->compliance[i] = softness * square(nlp->constraint_scale[i]);
+        newton->stiffness[i] = 0;
+    }
+    for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
+        nlp->kernels->add_quotient(newton->compliance + group->constraint, 1, newton->ones,
+                                   newton->curvature + group->variable, group->count);
+    nlp->kernels->add_quotient(newton->stiffness + first, 1, newton->ones, newton->compliance + first, count);
+}
+
+bool newton_factor(Newton *newton, const double *curvature, double softness) {
+    const Nlp *nlp = newton->nlp;
+    const Program *program = nlp->program;
+    const int stages = program->stages;
+    newton->curvature = curvature;
+    find_stiffness(newton, softness);
+
+    /* The step's rows hold junk in the end's lane. */
+    const TermWork *step = &nlp->work[TERM_STEP];
+    for (int i = 0; i < program->terms[TERM_STEP].map->hessian.count; i++)
+        step->hessian[i][stages] = 0;
+    for (int i = 0; i < newton->assembled.count; i++) {
+        const Assembled assembled = newton->assembled.items[i];
+        if (i < program->states + program->controls) /* the diagonal */
+            nlp->kernels->combine(assembled.row, assembled.from_step, 1, program_row(program, curvature, i),
+                                  stages + 1);
+        else
+            memcpy(assembled.row, assembled.from_step, (size_t)(stages + 1) * sizeof(double));
+    }
+    for (int i = 0; i < newton->additions.count; i++) {
+        const Addition add = newton->additions.items[i];
+        if (add.b)
+            nlp->kernels->add_triple(add.target, add.a, add.b, add.stiffness, add.count);
+        else
+            nlp->kernels->combine(add.target, add.target, 1, add.a, add.count);
+    }
+    return riccati_factor(newton->riccati);
+}
+
+/* total = a * b, for the constraints from `first` on */
+static void multiply_from(const Newton *newton, int first, double *total, const double *a, const double *b) {
+    const int count = newton->nlp->constraint_count - first;
+    memset(total + first, 0, (size_t)count * sizeof(double));
+    newton->nlp->kernels->add_product(total + first, a + first, b + first, count);
+}
+
+void newton_solve(Newton *newton, const double *residual, const double *constraints, double *step,
+                  double *multiplier_step) {
+    const Nlp *nlp = newton->nlp;
+    const Program *program = nlp->program;
+    const NlpKernels *kernels = nlp->kernels;
+    const SlackGroup *const last_group = nlp->slacks + nlp->slack_count;
+    const int first_condensed = program->terms[TERM_PATH].offset;
+
+    memcpy(newton->shifted, constraints, (size_t)nlp->constraint_count * sizeof(double));
+    for (const SlackGroup *group = nlp->slacks; group < last_group; group++)
+        kernels->add_quotient(newton->shifted + group->constraint, -group->sign, residual + group->variable,
+                              newton->curvature + group->variable, group->count);
+    multiply_from(newton, first_condensed, newton->pull, newton->stiffness, newton->shifted);
+    memcpy(newton->gradient, residual, (size_t)program->first_value * sizeof(double));
+    for (int t = TERM_PATH; t < TERM_COUNT; t++)
+        nlp_add_transposed(nlp, t, newton->pull, newton->gradient);
+
+    rows_list(newton->riccati->step, step, program->states + program->controls, (size_t)program->stride);
+    rows_list(newton->riccati->multipliers, multiplier_step, program->states, (size_t)program->stride);
+    riccati_solve(newton->riccati);
+
+    for (int t = TERM_PATH; t < TERM_COUNT; t++)
+        nlp_add_applied(nlp, t, step, newton->shifted);
+    multiply_from(newton, first_condensed, multiplier_step, newton->stiffness, newton->shifted);
+    for (const SlackGroup *group = nlp->slacks; group < last_group; group++) {
+        kernels->combine(newton->pull, residual + group->variable, group->sign,
+                         multiplier_step + group->constraint, group->count);
+        memset(step + group->variable, 0, (size_t)group->count * sizeof(double));
+        kernels->add_quotient(step + group->variable, -1, newton->pull, newton->curvature + group->variable,
+                              group->count);
+    }
+}

@@ -1,0 +1,278 @@
+/* At each stage, backwards, M = H + G'PG, and eliminating the controls from M, last first, leaves the next P.
+ * Each control's pivot row, over minus its pivot, is its feedback on the variables before it.
+ *
+ * Everything is inlined into functions of the sizes, so small problems get code with the sizes built in. */
+#include "linear/riccati.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { BLOCK_ROWS = 4, BLOCK_VECTORS = 3 }; /* what fits in sixteen registers */
+
+typedef struct {
+    int n, m; /* states and controls */
+    int variables, width;
+} Sizes;
+
+ALWAYS_INLINE Sizes sizes_of(int states, int controls) {
+    return (Sizes){states, controls, states + controls, round_up(states + controls, SIMD_WIDTH)};
+}
+
+ALWAYS_INLINE int vectors_for(int columns) {
+    return (columns + SIMD_WIDTH - 1) / SIMD_WIDTH;
+}
+
+/* result = start + A B, where `start` may be NULL. All but A have rows `width` apart. */
+typedef struct {
+    double *result;
+    const double *start, *a, *b;
+    ptrdiff_t a_row, a_column; /* A's strides */
+    int depth;
+    ptrdiff_t width;
+} Product;
+
+ALWAYS_INLINE void multiply_block(Product p, ptrdiff_t row, int rows, ptrdiff_t vector, int vectors) {
+    Vector total[BLOCK_ROWS][BLOCK_VECTORS];
+    const ptrdiff_t corner = row * p.width + vector * SIMD_WIDTH;
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            total[i][v] = p.start ? ((const Vector *)(p.start + corner + i * p.width))[v] : (Vector){0};
+    }
+    const double *a = p.a + row * p.a_row, *b = p.b + vector * SIMD_WIDTH;
+    for (int j = 0; j < p.depth; j++, a += p.a_column, b += p.width) {
+        UNROLLED
+        for (int i = 0; i < rows; i++) {
+            UNROLLED
+            for (int v = 0; v < vectors; v++)
+                total[i][v] += a[i * p.a_row] * ((const Vector *)b)[v];
+        }
+    }
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            ((Vector *)(p.result + corner + i * p.width))[v] = total[i][v];
+    }
+}
+
+ALWAYS_INLINE void multiply_rows(Product p, int row, int rows, int columns) {
+    const int vectors = vectors_for(columns);
+    int v = 0;
+    for (; vectors - v >= 3 && vectors - v != 4; v += 3)
+        multiply_block(p, row, rows, v, 3);
+    for (; vectors - v >= 2; v += 2)
+        multiply_block(p, row, rows, v, 2);
+    if (v < vectors)
+        multiply_block(p, row, rows, v, 1);
+}
+
+/* Rows `first` up to `end`: `columns` of each, or with 0 for that, as far as the diagonal. */
+ALWAYS_INLINE void multiply(Product p, int first, int end, int columns) {
+    int row = first;
+    for (; row + BLOCK_ROWS <= end; row += BLOCK_ROWS)
+        multiply_rows(p, row, BLOCK_ROWS, columns ? columns : row + BLOCK_ROWS);
+    if (end - row == 3)
+        multiply_rows(p, row, 3, columns ? columns : end);
+    else if (end - row == 2)
+        multiply_rows(p, row, 2, columns ? columns : end);
+    else if (end - row == 1)
+        multiply_rows(p, row, 1, columns ? columns : end);
+}
+
+/* result = start + the sum of factors[j] * rows[j] */
+ALWAYS_INLINE void combine(double *result, const double *start, const double *factors, const double *rows,
+                           int depth, int columns, Sizes s) {
+    multiply_rows((Product){result, start, factors, rows, 0, 1, depth, s.width}, 0, 1, columns);
+}
+
+/* From a block of lanes of `columns` rows, to one row in each of as many matrices. */
+ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size_t stride) {
+    for (int column = 0; column < columns; column += SIMD_WIDTH) {
+        const double *source[SIMD_WIDTH];
+        UNROLLED
+        for (int j = 0; j < SIMD_WIDTH; j++)
+            source[j] = rows[column + j] + lane;
+        UNROLLED
+        for (int k = 0; k < LANE_BLOCK; k++) {
+            Vector entries = {0};
+            UNROLLED
+            for (int j = 0; j < SIMD_WIDTH; j++)
+                entries[j] = source[j][k];
+            *(Vector *)(target + k * stride + column) = entries;
+        }
+    }
+}
+
+ALWAYS_INLINE void mirror(double *matrix, Sizes s) {
+    for (int i = 1; i < s.n; i++)
+        for (int j = 0; j < i; j++)
+            matrix[j * s.width + i] = matrix[i * s.width + j];
+}
+
+/* Eliminates rows `first` up to `end` of a matrix from one another. */
+ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int first, int end, Sizes s) {
+    for (int j = end - 1; j >= first; j--) {
+        const double *row = matrix + (ptrdiff_t)j * s.width;
+        double *gain = gains + (ptrdiff_t)j * s.width;
+        if (!(row[j] > 0))
+            return false;
+        const double reciprocal = pivots[j] = 1 / row[j];
+        for (int v = 0; v < vectors_for(end); v++)
+            ((Vector *)gain)[v] = -reciprocal * ((const Vector *)row)[v];
+        for (int i = first; i < j; i++)
+            for (int v = 0; v < vectors_for(end); v++)
+                ((Vector *)(matrix + (ptrdiff_t)i * s.width))[v] += gain[i] * ((const Vector *)row)[v];
+    }
+    return true;
+}
+
+ALWAYS_INLINE double *gains_at(const Riccati *r, int node, Sizes s) {
+    return r->gains + (size_t)(node + 1) * s.variables * s.width;
+}
+
+ALWAYS_INLINE double *cost_to_go_at(const Riccati *r, int node, Sizes s) {
+    return r->cost_to_go + (size_t)node * s.n * s.width;
+}
+
+ALWAYS_INLINE double *pivots_at(const Riccati *r, int node, Sizes s) {
+    return r->pivots + (size_t)node * s.variables;
+}
+
+/* `work` stacks PG on the controls' rows of M, as `gains` stacks G on their feedback, so that one product
+ * gives P. */
+ALWAYS_INLINE bool factor_stage(const Riccati *r, int k, const double *hessian, double *work, Sizes s) {
+    double *gains = gains_at(r, k, s), *cost_to_go = cost_to_go_at(r, k, s);
+    multiply((Product){work, NULL, cost_to_go_at(r, k + 1, s), gains, 1, s.width, s.n, s.width}, 0, s.n,
+             s.variables);
+    multiply((Product){work, hessian, gains, work, 1, s.width, s.n, s.width}, s.n, s.variables, s.variables);
+    if (!eliminate(work, gains, pivots_at(r, k, s), s.n, s.variables, s))
+        return false;
+    multiply((Product){cost_to_go, hessian, gains, work, 1, s.width, s.variables, s.width}, 0, s.n, 0);
+    mirror(cost_to_go, s);
+    return true;
+}
+
+ALWAYS_INLINE bool factor_sized(const Riccati *riccati, Sizes s) {
+    const Riccati copy = *riccati, *r = &copy; /* which no store can alias */
+    const size_t square = (size_t)s.variables * s.width, top = (size_t)s.n * s.width * sizeof(double);
+    double *hessians = r->scratch, *work = hessians + LANE_BLOCK * square;
+    for (int lane = r->stages / LANE_BLOCK * LANE_BLOCK; lane >= 0; lane -= LANE_BLOCK) {
+        for (ptrdiff_t i = 0; i < s.n; i++)
+            gather(r->transition + i * s.width, s.variables, lane, gains_at(r, lane, s) + i * s.width,
+                   square);
+        for (ptrdiff_t i = 0; i < s.variables; i++)
+            gather(r->hessian + i * s.width, (int)i + 1, lane, hessians + i * s.width, square);
+        int k = min_int(lane + LANE_BLOCK - 1, r->stages);
+        if (k == r->stages) {
+            mirror(memcpy(cost_to_go_at(r, k, s), hessians + (k - lane) * square, top), s);
+            k--;
+        }
+        for (; k >= lane; k--)
+            if (!factor_stage(r, k, hessians + (k - lane) * square, work, s))
+                return false;
+    }
+    return !r->free_start || eliminate(memcpy(work, cost_to_go_at(r, 0, s), top), gains_at(r, -1, s),
+                                       pivots_at(r, 0, s), 0, s.n, s);
+}
+
+/* Short ones stay scalar: a vector load would wait for the scalar stores just before it. */
+ALWAYS_INLINE double dot(const double *a, const double *b, int count, double total, bool small) {
+    int j = 0;
+    if (!small) {
+        Vector sum = {0};
+        for (; j + SIMD_WIDTH <= count; j += SIMD_WIDTH)
+            sum += *(const Vector *)(a + j) * *(const Vector *)(b + j);
+        UNROLLED
+        for (int half = SIMD_WIDTH / 2; half > 0; half /= 2) {
+            UNROLLED
+            for (int k = 0; k < half; k++)
+                sum[k] += sum[k + half];
+        }
+        total += sum[0];
+    }
+    UNROLLED
+    for (; j < count; j++)
+        total += a[j] * b[j];
+    return total;
+}
+
+/* Carries the slopes through an elimination, leaving in z the part of each variable that is not feedback. */
+ALWAYS_INLINE void eliminate_slopes(double *slopes, const double *gains, const double *pivots, int first,
+                                    int end, double *z, Sizes s) {
+    for (int j = end - 1; j >= first; j--) {
+        const double slope = slopes[j];
+        z[j] = -slope * pivots[j];
+        combine(slopes, slopes, &slope, gains + (ptrdiff_t)j * s.width, 1, j, s);
+    }
+}
+
+ALWAYS_INLINE void scatter(const double *source, Rows rows, int count, int nodes, Sizes s) {
+    for (int i = 0; i < count; i++)
+        for (int k = 0; rows[i] && k < nodes; k++)
+            rows[i][k] = source[(size_t)3 * k * s.width + i];
+}
+
+ALWAYS_INLINE void solve_sized(const Riccati *riccati, Sizes s, bool small) {
+    const Riccati copy = *riccati, *r = &copy;
+    const size_t stride = (size_t)3 * s.width;
+    double *slopes = r->vectors, *offsets = slopes + s.width, *steps = offsets + s.width,
+           *carried = r->scratch;
+    for (int lane = 0; lane <= r->stages; lane += LANE_BLOCK) {
+        gather(r->gradient, s.variables, lane, slopes + lane * stride, stride);
+        gather(r->offset, s.n, lane, offsets + lane * stride, stride);
+    }
+
+    for (int k = r->stages - 1; k >= 0; k--) {
+        double *slope = slopes + k * stride;
+        combine(carried, NULL, offsets + k * stride, cost_to_go_at(r, k + 1, s), s.n, s.n, s);
+        for (int v = 0; v < vectors_for(s.n); v++)
+            ((Vector *)carried)[v] += ((const Vector *)(slope + stride))[v];
+        combine(slope, slope, carried, gains_at(r, k, s), s.n, s.variables, s);
+        eliminate_slopes(slope, gains_at(r, k, s), pivots_at(r, k, s), s.n, s.variables, steps + k * stride,
+                         s);
+    }
+    if (r->free_start) {
+        eliminate_slopes(slopes, gains_at(r, -1, s), pivots_at(r, 0, s), 0, s.n, steps, s);
+        for (int j = 0; j < s.n; j++)
+            steps[j] = dot(gains_at(r, -1, s) + (ptrdiff_t)j * s.width, steps, j, steps[j], true);
+    }
+
+    for (int k = 0; k < r->stages; k++) {
+        const double *gains = gains_at(r, k, s);
+        double *z = steps + k * stride, *next = z + stride, *offset = offsets + k * stride;
+        for (int j = s.n; j < s.variables; j++)
+            z[j] = dot(gains + (ptrdiff_t)j * s.width, z, j, z[j], small);
+        for (int i = 0; i < s.n; i++)
+            next[i] = dot(gains + (ptrdiff_t)i * s.width, z, s.variables, offset[i], small);
+        combine(offset, slopes + (k + 1) * stride, next, cost_to_go_at(r, k + 1, s), s.n, s.n, s);
+    }
+    scatter(steps, r->step, s.variables, r->stages + 1, s);
+    scatter(offsets, r->multipliers, s.n, r->stages, s);
+}
+
+/* States and controls. */
+#define SMALL_SIZES(X) \
+    X(1, 1)            \
+    X(2, 1) X(3, 1) X(4, 1) X(5, 1) X(6, 1) X(2, 2) X(3, 2) X(4, 2) X(5, 2) X(6, 2) X(3, 3) X(6, 3) X(7, 3)
+
+static bool factor(const Riccati *riccati) {
+#define FACTOR_IF(n, m)                                     \
+    if (riccati->states == (n) && riccati->controls == (m)) \
+        return factor_sized(riccati, sizes_of(n, m));
+    SMALL_SIZES(FACTOR_IF)
+    return factor_sized(riccati, sizes_of(riccati->states, riccati->controls));
+}
+
+static void solve(const Riccati *riccati) {
+#define SOLVE_IF(n, m)                                      \
+    if (riccati->states == (n) && riccati->controls == (m)) \
+        solve_sized(riccati, sizes_of(n, m), true);         \
+    else
+    SMALL_SIZES(SOLVE_IF)
+    solve_sized(riccati, sizes_of(riccati->states, riccati->controls), false);
+}
+
+const RiccatiKernels SIMD_NAME(riccati_kernels) = {SIMD_WIDTH, factor, solve};

@@ -1,8 +1,0 @@
-/* A network as a map, from [states, controls, inputs] to its outputs, without the asinh transform. */
-#pragma once
-
-#include "expr/map.h"
-#include "model/network.h"
-
-/* The map reads the network's numbers each time it runs, so they may change between runs. */
-Map *network_map(Arena *arena, const Network *network, int variables, int order);

@@ -1,0 +1,65 @@
+#include "network/activation.h"
+
+#include "base/rows.h"
+
+typedef double Real;
+enum { LARGEST_EXPONENT = 700 };
+#define exponential exp
+#include "network/activation_table.h"
+
+static void multiply(const double *a, const double *b, double *result, int count) {
+    for (int k = 0; k < count; k += SIMD_WIDTH)
+        *(Vector *)(result + k) = *(const Vector *)(a + k) * *(const Vector *)(b + k);
+}
+
+static void shift(double *row, double bias, int count) {
+    for (int k = 0; k < count; k += SIMD_WIDTH)
+        *(Vector *)(row + k) += bias;
+}
+
+static void add_triple_products(const double *weight, const double *a, const double *b, size_t stride,
+                                int units, double *total, int lanes) {
+    enum { VECTORS = LANE_BLOCK / SIMD_WIDTH };
+    for (int k = 0; k < lanes; k += LANE_BLOCK) {
+        Vector sum[VECTORS] = {0};
+        for (size_t unit = 0; unit < (size_t)units; unit++) {
+            const Vector *w = (const Vector *)(weight + unit * (size_t)lanes + k);
+            const Vector *x = (const Vector *)(a + unit * stride + k),
+                         *y = (const Vector *)(b + unit * stride + k);
+            PRAGMA(GCC unroll 4)
+            for (int v = 0; v < VECTORS; v++)
+                sum[v] += w[v] * x[v] * y[v];
+        }
+        for (int v = 0; v < VECTORS; v++)
+            ((Vector *)(total + k))[v] += sum[v];
+    }
+}
+
+ALWAYS_INLINE void sum_outer_products(const double *a, int a_rows, const double *b, int b_rows, int parts,
+                                      int lanes, double *result, size_t stride) {
+    const size_t length = (size_t)parts * (size_t)lanes;
+    for (size_t k = 0; k < (size_t)lanes; k += SIMD_WIDTH) {
+        double *entry = result + k * stride;
+        for (const double *x = a + k; x < a + a_rows * length; x += length)
+            for (const double *y = b + k; y < b + b_rows * length; y += length, entry++) {
+                Vector sum = {0};
+                PRAGMA(GCC unroll 4)
+                for (size_t part = 0; part < (size_t)parts; part++)
+                    sum += *(const Vector *)(x + part * lanes) * *(const Vector *)(y + part * lanes);
+                PRAGMA(GCC unroll 8)
+                for (size_t v = 0; v < SIMD_WIDTH; v++)
+                    entry[v * stride] = sum[v];
+            }
+    }
+}
+
+static void outer_products(const double *a, int a_rows, const double *b, int b_rows, int parts, int lanes,
+                           double *result, size_t stride) {
+    if (parts == 4) /* the stages of RK4, unrolled */
+        sum_outer_products(a, a_rows, b, b_rows, 4, lanes, result, stride);
+    else
+        sum_outer_products(a, a_rows, b, b_rows, parts, lanes, result, stride);
+}
+
+const ActivationKernels SIMD_NAME(activation_kernels) = {activate, multiply, shift, add_triple_products,
+                                                         outer_products};

@@ -1,0 +1,108 @@
+#include "network/network_pass.h"
+
+#include <string.h>
+
+#include "base/blas.h"
+#include "base/numbers.h"
+
+int network_widest(const Network *network) {
+    int widest = 0;
+    for (int i = 0; i < network->layer_count; i++)
+        widest = max_int(widest, network->layers[i].outputs);
+    return widest;
+}
+
+NetworkWork *network_work(Arena *arena, const Network *network, int variables, int width, bool kept) {
+    const size_t widest = (size_t)network_widest(network);
+    const size_t lanes = (size_t)width, stride = (1 + variables) * lanes;
+    NetworkWork *work = NEW(arena, NetworkWork, 1);
+    *work = (NetworkWork){
+        .network = network,
+        .kernels = SIMD_SELECT(activation_kernels),
+        .variables = variables,
+        .width = width,
+        .z = RESERVE(arena, double, network_width(network) * stride),
+        .adjoint = {RESERVE(arena, double, (widest * lanes)), RESERVE(arena, double, (widest * lanes))},
+        .layers = NEW(arena, LayerWork, network->layer_count)};
+    for (int i = 0; i < network->layer_count; i++) {
+        const size_t count = (size_t)network->layers[i].outputs;
+        double *after = kept || i == 0 ? RESERVE(arena, double, (widest * stride)) : work->layers[0].after;
+        work->layers[i] =
+            (LayerWork){RESERVE(arena, double, (count * stride)), after,
+                        RESERVE(arena, double, (count * lanes)), RESERVE(arena, double, (count * lanes))};
+    }
+    return work;
+}
+
+static void load_inputs(const NetworkWork *work, Rows inputs, Tile tile) {
+    const Network *network = work->network;
+    for (int i = 0; i < network_width(network); i++) {
+        const double offset = item_or(network->input_offset, i, 0),
+                     gain = 1 / item_or(network->input_scale, i, 1);
+        double *row = work->z + i * tile.stride;
+        for (int k = 0; k < tile.lanes; k++)
+            row[k] = (inputs[i][tile.first + k] - offset) * gain;
+        memset(row + tile.lanes, 0, (tile.stride - tile.lanes) * sizeof *row);
+        if (i < tile.directions)
+            row_fill(row + (size_t)(1 + i) * tile.lanes, tile.lanes, gain);
+    }
+}
+
+static void multiply_rows(const double *matrix, int rows, int columns, const double *input, double keep,
+                          double *output, Tile tile) {
+    const int n = (int)tile.stride;
+    WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, n, columns, 1, matrix,
+                                 columns, input, n, keep, output, n));
+}
+
+void network_run_layer(const NetworkWork *work, int index, Tile tile) {
+    const Layer *layer = &work->network->layers[index];
+    const LayerWork *kept = &work->layers[index];
+    multiply_rows(layer->weights, layer->outputs, layer->inputs, index ? kept[-1].after : work->z, 0,
+                  kept->before, tile);
+    for (int unit = 0; unit < layer->outputs; unit++)
+        work->kernels->shift(kept->before + unit * tile.stride, layer->bias[unit], tile.lanes);
+    if (tile.directions == 0) {
+        work->kernels->activate(layer->activation, kept->before, kept->after,
+                                tile.sloped ? kept->slope : NULL, NULL, layer->outputs * tile.lanes);
+        return;
+    }
+    for (size_t unit = 0; unit < (size_t)layer->outputs; unit++) {
+        const double *before = kept->before + unit * tile.stride;
+        double *after = kept->after + unit * tile.stride, *slope = kept->slope + unit * tile.lanes;
+        work->kernels->activate(layer->activation, before, after, slope, kept->bend + unit * tile.lanes,
+                                tile.lanes);
+        for (size_t at = tile.lanes; at < tile.stride; at += tile.lanes)
+            work->kernels->multiply(slope, before + at, after + at, tile.lanes);
+    }
+}
+
+const double *network_run_layers(const NetworkWork *work, Rows inputs, Tile tile) {
+    const Network *network = work->network;
+    double *result = work->layers[network->layer_count - 1].after;
+    load_inputs(work, inputs, tile);
+    for (int i = 0; i < network->layer_count; i++)
+        network_run_layer(work, i, tile);
+    if (network->linear)
+        multiply_rows(network->linear, network->state_count, network_width(network), work->z, 1, result,
+                      tile);
+    return result;
+}
+
+void network_seed_adjoint(const NetworkWork *work, Rows weights, Tile tile) {
+    const Network *network = work->network;
+    double *adjoint = work->adjoint[(network->layer_count - 1) % 2];
+    for (int i = 0; i < network->state_count; i++)
+        for (int k = 0; k < tile.lanes; k++)
+            *adjoint++ = item_or(network->output_scale, i, 1) * weights[i][tile.first + k];
+}
+
+void network_step_back(const NetworkWork *work, int index, Tile tile) {
+    const Layer *layer = &work->network->layers[index];
+    double *adjoint = work->adjoint[index % 2];
+    work->kernels->multiply(adjoint, work->layers[index].slope, adjoint, layer->outputs * tile.lanes);
+    if (index > 0)
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, tile.lanes,
+                                     layer->outputs, 1, layer->weights, layer->inputs, adjoint, tile.lanes, 0,
+                                     work->adjoint[(index - 1) % 2], tile.lanes));
+}

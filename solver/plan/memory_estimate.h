@@ -1,0 +1,7 @@
+/* What can be said of a plan's memory from its sizes alone. */
+#pragma once
+
+#include "plan/plan.h"
+
+/* All of its footprint but the rehearsal. The scenario is the request's, settled. */
+Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario, int segment_steps);

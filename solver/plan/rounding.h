@@ -1,8 +1,0 @@
-/* An optimum often sits on a kink of abs, min or max, where Newton's method cannot settle. This solves the
- * problem with its kinks rounded off instead, ever more tightly, each time from the last solution. */
-#pragma once
-
-#include "plan/search.h"
-
-/* Starts from the candidate's states and controls. If it succeeds, the candidate is NLP_APPROXIMATE. */
-void rounding_solve(Search *search, Candidate *candidate);

@@ -1,0 +1,23 @@
+/* Saying in words why a plan is not optimal. */
+#pragma once
+
+#include "nlp/solve.h"
+#include "search/check.h"
+
+/* A hard start or target that lies outside its bounds; NULL if there is none. */
+const char *explain_contradiction(Arena *arena, const Scenario *scenario);
+
+/* A point, and what checking it showed. */
+typedef struct {
+    Arena *arena;
+    const Shooting *shooting;
+    const double *w;
+    const Check *check;
+} Scene;
+
+/* Which limit is broken most, and by how much. */
+const char *explain_broken_limit(Scene scene);
+/* `mend` says what to do about it. */
+const char *explain_inaccuracy(Scene scene, const char *mend);
+/* For a solve that did not converge, or a plan that breaks its limits. */
+const char *explain_failure(Scene scene, PlanStatus status, NlpStatus solved, int iterations);

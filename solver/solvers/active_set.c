@@ -1,0 +1,200 @@
+/* The recursion cannot pin a state, so an active bound is a stiff, preloaded spring: it pushes back with
+ * preload + stiffness * overshoot, and is dropped when it would have to pull. Once the set has settled, the
+ * forces become the next preloads, until no overshoot is left; they are then the bounds' multipliers.
+ *
+ * Changing many bounds at once is quick but can cycle. After a few such leaps, each move therefore stops
+ * where the cost plus the springs' energy is least, as in Hermans, Themelis and Patrinos's QPALM. */
+#include "solvers/active_set.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+
+static const double FIRST_STIFFNESS = 1e5, MOST_STIFFNESS = 1e11;
+/* The least is there because a slack between its bounds has no other curvature. */
+static const double LEAST_DAMPING = 1e-8, FIRST_DAMPING = 1e-4, MOST_DAMPING = 1e12;
+enum { LEAPS = 4, MOST_MOVES = 300, MOST_PRELOADS = 8, BISECTIONS = 50 };
+
+ActiveSet active_set_create(Arena *arena, const Iterate *iterate, Newton *newton) {
+    const int n = iterate->nlp->variable_count;
+    Rows variables = rows_create(arena, 7, n),
+         constraints = rows_create(arena, 3, iterate->nlp->constraint_count);
+    return (ActiveSet){.iterate = iterate,
+                       .newton = newton,
+                       .damping = LEAST_DAMPING,
+                       .step = variables[0],
+                       .multiplier_step = constraints[0],
+                       .change = constraints[2],
+                       .preload = variables[1],
+                       .force = variables[2],
+                       .side = NEW(arena, signed char, n),
+                       .crossing = RESERVE(arena, int, n),
+                       .curvature = variables[3],
+                       .residual = variables[4],
+                       .next_step = variables[5],
+                       .next_multiplier_step = constraints[1],
+                       .next_force = variables[6]};
+}
+
+/* What the spring at one of a variable's bounds would exert after this step, were it active. */
+static double spring(const ActiveSet *set, int i, int side, double step) {
+    const Iterate *iterate = set->iterate;
+    const double bound = side < 0 ? iterate->nlp->lower[i] : iterate->nlp->upper[i];
+    return set->preload[i] + set->stiffness * iterate->unit[i] * (step - (bound - iterate->w[i]));
+}
+
+/* What its springs do exert. */
+static double springs(const ActiveSet *set, int i, double step) {
+    return set->iterate->scale[i] > 0
+               ? lesser(spring(set, i, -1, step), 0) + greater(spring(set, i, 1, step), 0)
+               : 0;
+}
+
+static signed char side_after(const ActiveSet *set, int i, double step) {
+    const double force = springs(set, i, step);
+    return (signed char)((force > 0) - (force < 0));
+}
+
+/* Whether the set has changed. */
+static bool choose_sides(ActiveSet *set) {
+    bool changed = false;
+    for (int i = 0; i < set->iterate->nlp->variable_count; i++) {
+        const signed char side = side_after(set, i, set->step[i]);
+        changed |= side != set->side[i];
+        set->side[i] = side;
+    }
+    return changed;
+}
+
+/* Finds the next step, for the present set. False unless that problem is convex. */
+static bool solve_equalities(ActiveSet *set, const double *constraints, double softness) {
+    const Iterate *iterate = set->iterate;
+    const Nlp *nlp = iterate->nlp;
+    for (int i = 0; i < nlp->variable_count; i++) {
+        const bool free = iterate->scale[i] > 0, active = set->side[i] != 0;
+        set->curvature[i] =
+            free ? (set->damping + active * set->stiffness) * iterate->unit[i] : FIXED_CURVATURE;
+        set->residual[i] =
+            free ? nlp->lagrangian_gradient[i] + (active ? spring(set, i, set->side[i], 0) : 0) : 0;
+    }
+    if (!newton_factor(set->newton, set->curvature, softness / iterate->cost_range))
+        return false;
+    newton_solve(set->newton, set->residual, constraints, set->next_step, set->next_multiplier_step);
+    for (int i = 0; i < nlp->variable_count; i++)
+        set->next_force[i] = set->side[i] ? spring(set, i, set->side[i], set->next_step[i]) : 0;
+    return true;
+}
+
+/* A variable's part in the slope of the cost plus the springs' energy, a share of the way to the next step.
+ * At both ends `force` balances the cost's gradient, and so it does between them: the Hessian is not needed.
+ */
+static double slope_at(const ActiveSet *set, int i, double share) {
+    const double change = set->next_step[i] - set->step[i];
+    const double balance = set->force[i] + share * (set->next_force[i] - set->force[i]);
+    return change * (springs(set, i, set->step[i] + share * change) - balance);
+}
+
+/* Errs on the far side, so that the bound which stopped the move joins the set. */
+static double best_share(const ActiveSet *set) {
+    int crossings = 0;
+    double steady = 0; /* the slope of the other variables, which falls evenly to zero */
+    for (int i = 0; i < set->iterate->nlp->variable_count; i++)
+        if (side_after(set, i, set->next_step[i]) != set->side[i])
+            set->crossing[crossings++] = i;
+        else
+            steady += slope_at(set, i, 0);
+    double low = 0, high = 1;
+    for (int round = 0; round < BISECTIONS && high - low > 1e-3 * lesser(high, 1 - low); round++) {
+        const double middle = (low + high) / 2;
+        double slope = (1 - middle) * steady;
+        for (int j = 0; j < crossings; j++)
+            slope += slope_at(set, set->crossing[j], middle);
+        if (slope > 0)
+            high = middle;
+        else
+            low = middle;
+    }
+    return high;
+}
+
+static void blend(double *values, const double *next, double share, int count) {
+    for (int i = 0; i < count; i++)
+        values[i] = share == 1 ? next[i] : values[i] + share * (next[i] - values[i]);
+}
+
+static void move(ActiveSet *set, double share) {
+    const Nlp *nlp = set->iterate->nlp;
+    blend(set->step, set->next_step, share, nlp->variable_count);
+    blend(set->force, set->next_force, share, nlp->variable_count);
+    blend(set->multiplier_step, set->next_multiplier_step, share, nlp->constraint_count);
+}
+
+/* Writes the nearest step that keeps within the bounds, and holds the active variables on theirs. Returns the
+ * most that it had to change. */
+static double confine(const ActiveSet *set, double *confined) {
+    const Iterate *iterate = set->iterate;
+    const Nlp *nlp = iterate->nlp;
+    double most = 0;
+    for (int i = 0; i < nlp->variable_count; i++) {
+        const double down = nlp->lower[i] - iterate->w[i], up = nlp->upper[i] - iterate->w[i];
+        const double step = set->side[i] < 0 ? down : set->side[i] > 0 ? up : clamp(set->step[i], down, up);
+        most = greater(fabs(step - set->step[i]) / nlp->scale[i], most);
+        confined[i] = step;
+    }
+    return most;
+}
+
+/* A step gains about its length squared, and the overshoot must not undo that. */
+static bool overshoots(const ActiveSet *set) {
+    const double reach = lesser(iterate_reach(set->iterate, set->step), 1);
+    return confine(set, set->next_step) > greater(1e-5 * square(reach), 1e-14);
+}
+
+static bool solve_damped(ActiveSet *set, const double *constraints, double softness) {
+    const Iterate *iterate = set->iterate;
+    const int n = iterate->nlp->variable_count;
+    set->stiffness = FIRST_STIFFNESS * greater(set->damping, 1);
+    for (int i = 0; i < n; i++) {
+        set->preload[i] = iterate_bound_force(iterate, i);
+        set->step[i] = 0;
+    }
+    choose_sides(set);
+    for (int moves = 0, preloads = 0; moves < MOST_MOVES; moves++) {
+        if (monitor_stopped(iterate->options->monitor) || !solve_equalities(set, constraints, softness))
+            return false;
+        move(set, moves < LEAPS ? 1 : best_share(set));
+        if (choose_sides(set))
+            continue;
+        move(set, 1);
+        if (!overshoots(set) || ++preloads == MOST_PRELOADS)
+            break;
+        memcpy(set->preload, set->force, (size_t)n * sizeof(double));
+        set->stiffness = greater(lesser(100 * set->stiffness, MOST_STIFFNESS), set->stiffness);
+    }
+    confine(set, set->step);
+    return true;
+}
+
+bool active_set_damp(ActiveSet *set, double factor) {
+    set->damping = greater(factor * set->damping, factor > 1 ? FIRST_DAMPING : LEAST_DAMPING);
+    return set->damping <= MOST_DAMPING && !monitor_stopped(set->iterate->options->monitor);
+}
+
+bool active_set_solve(ActiveSet *set, const double *constraints, double softness) {
+    const Nlp *nlp = set->iterate->nlp;
+    while (!solve_damped(set, constraints, softness))
+        if (!active_set_damp(set, 4))
+            return false;
+    memset(set->change, 0, (size_t)nlp->constraint_count * sizeof(double));
+    nlp_add_jacobian_product(nlp, set->step, set->change);
+    return true;
+}
+
+const double *active_set_correct(ActiveSet *set, const double *constraints) {
+    const int n = set->iterate->nlp->variable_count;
+    memset(set->residual, 0, (size_t)n * sizeof(double));
+    newton_solve(set->newton, set->residual, constraints, set->next_step, set->next_multiplier_step);
+    for (int i = 0; i < n; i++)
+        set->next_step[i] = set->side[i] ? 0 : set->next_step[i];
+    return set->next_step;
+}

@@ -1,0 +1,12 @@
+/* Takes the step that an active set has found, or as much of it as a merit function allows. The constraints'
+ * curvature can spoil even an excellent step, so each trial is bent back to what their linearisation promised
+ * before it is given up. */
+#pragma once
+
+#include "solvers/active_set.h"
+
+/* Whether the iterate's trial point, which has this cost and is `length` along the step, is good enough. */
+typedef bool Judge(const void *context, double length, double cost);
+
+/* Moves the iterate if it can, and fits the damping to how that went. False once damping is of no use. */
+bool arc_search(Iterate *iterate, ActiveSet *set, Judge *judge, const void *context);

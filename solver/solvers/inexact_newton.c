@@ -1,0 +1,170 @@
+/* The matrix-free method of Byrd, Curtis and Nocedal (2010), "An inexact Newton method for nonconvex equality
+ * constrained optimization". A Krylov method works on the Newton system only until its step is good enough
+ * for an exact penalty function. With no factorisation to show the inertia, the Hessian is damped when a step
+ * itself reveals too little curvature.
+ *
+ * That method knows only equalities. Bounds enter through a barrier, as in Curtis, Schenk and Waechter
+ * (2010), whose bookkeeping is the interior-point method's. */
+#include <cblas.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "interior/interior.h"
+#include "linear/krylov.h"
+#include "solvers/merit.h"
+
+static const double FIRST_ACCURACY = 1e-3, BEST_ACCURACY = 1e-12; /* the share of the residual left */
+static const double LEAST_CURVATURE = 1e-8;                       /* their theta */
+static const double MOSTLY_NORMAL = 0.1;                          /* their psi */
+static const double VIOLATION_SHARE = 0.1;                        /* their epsilon */
+static const double FIRST_DAMPING = 1e-4, LEAST_DAMPING = 1e-8, MOST_DAMPING = 1e12;
+static const double BOUND_SHARE = 0.99;
+enum { MOST_BACKTRACKS = 25 };
+enum { PATIENCE = 1000 }; /* Krylov iterations for one step; more call for the stronger preconditioner */
+
+typedef struct {
+    Interior *interior;
+    Preconditioner preconditioner;
+    Krylov *krylov;
+    Penalty penalty;
+    StepMeasures step;
+    Outlook outlook;
+} Inexact;
+
+typedef enum { STEP_GOOD, STEP_ROUGH, STEP_CONCAVE } Verdict;
+
+static Target target_of(const Interior *interior) {
+    return (Target){interior->mu * interior->cost_scale, 0};
+}
+
+static void take_solution(Inexact *method) {
+    const Interior *interior = method->interior;
+    const Barrier *barrier = &interior->barrier;
+    const double *solution = krylov_solution(method->krylov);
+    memcpy(barrier->step, solution, (size_t)barrier->count * sizeof(double));
+    memcpy(interior->multiplier_step, solution + barrier->count,
+           (size_t)interior->nlp->constraint_count * sizeof(double));
+    method->step =
+        interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, target_of(interior));
+}
+
+/* Their termination tests, for a step whose residual is already small. */
+static Verdict judge(Inexact *method) {
+    const Interior *interior = method->interior;
+    const Nlp *nlp = interior->nlp;
+    const Barrier *barrier = &interior->barrier;
+    double *bent = memset(interior->trial, 0, (size_t)barrier->count * sizeof(double));
+    double *change = memset(interior->trial_constraints, 0, (size_t)nlp->constraint_count * sizeof(double));
+    nlp->kernels->add_product(bent, interior->curvature, barrier->step, barrier->count);
+    nlp_add_hessian_product(nlp, barrier->step, bent);
+    nlp_add_jacobian_product(nlp, barrier->step, change);
+
+    /* The step's length squared, in two parts. Scaled, the norm of J is about 2: a state less the next. */
+    double whole = 0;
+    for (int i = 0; i < barrier->count; i++)
+        whole += square(barrier->step[i] * barrier->inverse_scale[i]);
+    const double normal = square(penalty_violation(nlp, change) / 2), tangential = greater(whole - normal, 0);
+    const double bend = cblas_ddot(barrier->count, bent, 1, barrier->step, 1) / 2;
+    const double least_bend = LEAST_CURVATURE * interior->cost_scale * tangential;
+
+    nlp->kernels->combine(change, change, 1, interior->constraints, nlp->constraint_count);
+    const Outlook outlook = method->outlook =
+        (Outlook){.cost = interior->cost,
+                  .violation = penalty_violation(nlp, interior->constraints),
+                  .slope = method->step.slope,
+                  .bend = greater(bend, least_bend),
+                  .violation_left = penalty_violation(nlp, change)};
+    /* They would let a promising step pass however it curves, but such steps lead to saddles. */
+    if (!(bend >= least_bend || tangential <= MOSTLY_NORMAL * normal))
+        return STEP_CONCAVE;
+    if (penalty_promises(&method->penalty, outlook))
+        return STEP_GOOD;
+    /* A higher price will make it promise enough. */
+    return outlook.violation_left <= VIOLATION_SHARE * outlook.violation ? STEP_GOOD : STEP_ROUGH;
+}
+
+static Verdict solve_damped(Inexact *method) {
+    Interior *interior = method->interior;
+    const Nlp *nlp = interior->nlp;
+    nlp->kernels->curvature(&interior->barrier, interior->damping * interior->cost_scale,
+                            interior->curvature);
+    preconditioner_fit(&method->preconditioner, &interior->barrier, interior->curvature,
+                       interior->cost_scale);
+    krylov_start(method->krylov, interior->barrier.scale, interior->curvature, interior->residual,
+                 interior->constraints);
+    double accuracy = FIRST_ACCURACY;
+    for (int left = PATIENCE;; left--) {
+        const double residual = krylov_iterate(method->krylov);
+        const bool spent =
+            left == 0 || !(residual > BEST_ACCURACY) || monitor_stopped(interior->options->monitor);
+        if (residual > accuracy && !spent)
+            continue;
+        if (left == 0 && preconditioner_strengthen(interior->arena, &method->preconditioner))
+            return solve_damped(method);
+        take_solution(method);
+        const Verdict verdict = judge(method);
+        if (verdict != STEP_ROUGH || spent)
+            return verdict;
+        accuracy = residual / 10;
+    }
+}
+
+static bool damp_more(Interior *interior) {
+    interior->damping = greater(10 * interior->damping, FIRST_DAMPING);
+    return interior->damping <= MOST_DAMPING && !monitor_stopped(interior->options->monitor);
+}
+
+static double longest_length(double rate) {
+    return BOUND_SHARE / greater(rate, BOUND_SHARE);
+}
+
+/* Moves there, if the penalty function falls by enough. */
+static bool try_length(Inexact *method, double length) {
+    Interior *interior = method->interior;
+    const Barrier *barrier = &interior->barrier;
+    Nlp *nlp = interior->nlp;
+    const double mu = target_of(interior).mu;
+    nlp->kernels->combine(interior->trial, barrier->w, length, barrier->step, barrier->count);
+    const double cost = nlp_evaluate(nlp, interior->trial, interior->trial_constraints) -
+                        mu * nlp->kernels->log_gain(barrier, interior->trial);
+    if (!penalty_accepts(&method->penalty, length, cost, penalty_violation(nlp, interior->trial_constraints)))
+        return false;
+    interior_move(interior, length, longest_length(method->step.dual_rate));
+    return true;
+}
+
+static bool search_line(Inexact *method) {
+    Interior *interior = method->interior;
+    penalty_prepare(&method->penalty, interior->nlp, method->outlook);
+    const double longest = longest_length(method->step.primal_rate);
+    for (interior->backtracks = 0; interior->backtracks <= MOST_BACKTRACKS; interior->backtracks++)
+        if (try_length(method, ldexp(longest, -interior->backtracks)))
+            return true;
+    return false;
+}
+
+static NlpStatus advance(void *context, Distance distance) {
+    Inexact *method = context;
+    Interior *interior = method->interior;
+    interior->kernels->residual(&interior->barrier, interior->nlp->lagrangian_gradient,
+                                interior_aim(interior, distance), interior->residual);
+    while (solve_damped(method) == STEP_CONCAVE)
+        if (!damp_more(interior))
+            return NLP_STALLED;
+    if (!search_line(method))
+        return NLP_STALLED;
+    if (interior->backtracks == 0)
+        interior->damping = interior->damping < LEAST_DAMPING ? 0 : interior->damping / 5;
+    return interior->backtracks < 2 || damp_more(interior) ? NLP_CONVERGED : NLP_STALLED;
+}
+
+NlpOutcome inexact_newton_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+    NlpOptions steady = *options;
+    steady.steady = true; /* probing for the barrier would take a second solve */
+    Inexact method = {.interior = interior_start(arena, nlp, &steady, point, point->warm),
+                      .preconditioner = preconditioner_create(arena, nlp),
+                      .penalty = penalty_create(point->cost_scale)};
+    method.krylov = krylov_create(arena, &method.preconditioner);
+    method.interior->outer = (OuterIteration){advance, &method};
+    return interior_run(method.interior, point);
+}

@@ -1,0 +1,27 @@
+/* What several networks agree on.
+ *
+ * With hidden states, a short record admits many networks that fit it alike and yet predict differently.
+ * Their errors are largely independent, so their consensus predicts better than any one of them. Their states
+ * do not mean the same, so it is formed of their runs, on rehearsals: stretches of the recorded controls,
+ * rearranged. */
+#pragma once
+
+#include "base/random.h"
+#include "fit/estimate.h"
+
+enum { MOST_MEMBERS = 16 };
+
+typedef struct {
+    const Model *model;
+    const Estimate *estimate; /* whose path covers the records */
+} Member;
+
+typedef struct {
+    Records records; /* the real rows, and then the rehearsals, with the consensus as their measurements */
+    int spokesman;   /* the member that is closest to it */
+    double *path;    /* the spokesman's, on those records */
+} Consensus;
+
+/* False if the monitor says to stop, or if most members blow up. */
+bool committee_consult(Arena *arena, const Records *records, const Member *members, int count, Random *random,
+                       const Monitor *monitor, Consensus *consensus);

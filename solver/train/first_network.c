@@ -1,0 +1,242 @@
+#include "train/first_network.h"
+
+#include <string.h>
+
+#include "base/random.h"
+#include "data/moments.h"
+#include "fit/estimate.h"
+#include "fit/noise.h"
+#include "network/network_weights.h"
+
+static const int DEFAULT_HIDDEN[] = {16, 16};
+enum { SCANT = 4000 }; /* with hidden states, fewer measurements than this support only the first layer */
+/* A positive state whose largest value is this many times its least is seen on a logarithmic scale. */
+static const double WIDE_RANGE = 20, WIDEST_RANGE = 1e4;
+/* The first layer's weights set how finely a network can bend. Exact data repays that, noisy data less, and
+ * with hidden states it mostly leads to overfitting. */
+static const double EXACT_GAIN = 1, NOISY_GAIN = 0.7, UNSEEN_GAIN = 0.5;
+/* Small last weights keep the network nearly still, so no first window blows up. */
+static const double HIDDEN_GAIN = 0.7, LAST_GAIN = 0.01;
+static const double COUPLING = 0.3; /* of a hidden state to the others, at first */
+
+Network first_network_shape(Arena *arena, const TrainRequest *request, const Records *records) {
+    if (request->start_from)
+        return request->start_from->network;
+    const System *system = request->system;
+    const int n = system->spec.state_count, controls = system->spec.control_count;
+    const char **names = NEW(arena, const char *, n + records->drive_count);
+    for (int i = 0; i < n + records->drive_count; i++)
+        names[i] = i < n + controls
+                       ? system_variable(system, i)->name
+                       : system->settings[records->drive_symbols[i - n] - system->first_setting].name;
+    const bool scant = records->hidden_count > 0 && (double)records->rows * records->channel_count < SCANT;
+    const int *hidden = request->hidden ? request->hidden : DEFAULT_HIDDEN;
+    const int depth = request->hidden ? request->hidden_count : scant ? 1 : COUNT_OF(DEFAULT_HIDDEN);
+    const Network network = {.states = names,
+                             .controls = names + n,
+                             .inputs = names + n + controls,
+                             .state_count = n,
+                             .control_count = controls,
+                             .input_count = records->drive_count - controls,
+                             .residual = request->residual,
+                             .layers = NEW(arena, Layer, depth + 1),
+                             .layer_count = depth + 1,
+                             .linear = NEW(arena, double, (size_t)n *(n + records->drive_count))};
+    for (int i = 0; i <= depth; i++)
+        network.layers[i] = (Layer){.outputs = i < depth ? hidden[i] : n,
+                                    .inputs = i > 0 ? hidden[i - 1] : network_width(&network),
+                                    .activation = i < depth ? request->activation : ACTIVATION_NONE};
+    return network;
+}
+
+static double knee_for(const Records *records, const Network *network, int channel) {
+    Moments values = {0};
+    for (int row = 0; row < records->rows; row++)
+        moments_add(&values, records_measured(records, row)[channel]);
+    const bool wide = values.min > 0 && values.max > WIDE_RANGE * values.min;
+    return wide && !network->residual && !records->system->spec.discrete
+               ? greater(values.min, values.max / WIDEST_RANGE)
+               : NAN;
+}
+
+/* Statistics of a channel as the network sees it, and of its rate between measurements. */
+static void describe_channel(const Records *records, int channel, double knee, Moments *values,
+                             Moments *rates) {
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        double last = NAN, then = NAN;
+        for (int row = run->first; row < run->end; row++) {
+            const double measured = records_measured(records, row)[channel];
+            if (isnan(measured))
+                continue;
+            const double value = isnan(knee) ? measured : asinh(measured / knee);
+            moments_add(values, value);
+            moments_add(rates, (value - last) / (records->time[row] - then));
+            last = value;
+            then = records->time[row];
+        }
+    }
+}
+
+/* Returns the pace of the data: how many spreads a channel typically moves in unit time. */
+static double scale_measured(const Records *records, const Network *earlier, Network *network) {
+    Moments paces = {0};
+    for (int i = 0; i < records->channel_count; i++) {
+        const int state = records->channels[i].state;
+        const double knee = state == NOT_A_STATE   ? NAN
+                            : !earlier             ? knee_for(records, network, i)
+                            : earlier->asinh_scale ? earlier->asinh_scale[state]
+                                                   : NAN;
+        Moments values = {0}, rates = {0};
+        describe_channel(records, i, knee, &values, &rates);
+        const double rate = sqrt(square(rates.mean) + rates.squares / max_int(1, rates.count));
+        moments_add(&paces, log(rate / moments_spread(values)));
+        if (state == NOT_A_STATE)
+            continue;
+        network->asinh_scale[state] = knee;
+        network->input_offset[state] = values.mean;
+        network->input_scale[state] = moments_spread(values);
+        network->output_scale[state] = rate;
+    }
+    return exp(paces.mean);
+}
+
+/* An `earlier` network, which may be NULL, settles which states are seen through asinh. */
+static void scale_network(Arena *arena, const Records *records, const Network *earlier, Network *network) {
+    const int n = network->state_count, width = network_width(network);
+    network->input_offset = NEW(arena, double, width);
+    network->input_scale = NEW(arena, double, width);
+    network->output_offset = NEW(arena, double, n);
+    network->output_scale = NEW(arena, double, n);
+    network->asinh_scale = NEW(arena, double, n);
+    for (int i = 0; i < n; i++) { /* as for a hidden state */
+        const Variable *state = &records->system->spec.states[i];
+        const double range = state->max - state->min, centre = estimate_unmeasured(state);
+        network->input_offset[i] = centre;
+        network->input_scale[i] = isfinite(range) && range > 0 ? range / 4
+                                  : centre != 0                ? fabs(centre) / 2
+                                                               : 1;
+        network->asinh_scale[i] = NAN;
+    }
+    const double pace = scale_measured(records, earlier, network);
+    bool logarithmic = false;
+    for (int i = 0; i < n; i++) {
+        if (network->output_scale[i] == 0)
+            network->output_scale[i] = pace * network->input_scale[i];
+        logarithmic |= !isnan(network->asinh_scale[i]);
+    }
+    if (!logarithmic)
+        network->asinh_scale = NULL;
+    for (int i = n; i < width; i++) {
+        Moments values = {0};
+        for (int row = 0; row < records->rows; row++)
+            moments_add(&values, records_drives(records, row)[i - n]);
+        network->input_offset[i] = values.mean;
+        network->input_scale[i] = moments_spread(values);
+    }
+}
+
+static void randomize_layers(const Network *network, Random *random) {
+    for (int i = 0; i < network->layer_count; i++) {
+        const Layer *layer = &network->layers[i];
+        /* As sigmoid(2a) = (1 + tanh(a)) / 2, these factors let it start as tanh does. */
+        const double flatness = layer->activation != ACTIVATION_SIGMOID ? 1 : i > 0 ? 4 : 2;
+        const double gain = i + 1 == network->layer_count
+                                ? LAST_GAIN
+                                : flatness * (i > 0 ? HIDDEN_GAIN : network->prior.gain);
+        for (int j = 0; j < layer->outputs * layer->inputs; j++)
+            layer->weights[j] = gain / sqrt(layer->inputs) * random_normal(random);
+        for (int j = 0; j < layer->outputs; j++)
+            layer->bias[j] = gain / 2 * random_normal(random);
+    }
+}
+
+/* A hidden state that does nothing has no gradient to start from. So each begins as a stable filter of the
+ * other inputs, with a slight effect on the other states. */
+static void couple_hidden_states(const Records *records, const Network *network, Random *random) {
+    const int n = network->state_count, width = network_width(network);
+    for (int i = 0; i < records->hidden_count; i++) {
+        const int hidden = names_find(NAMES(network->states, n), records->hidden[i]);
+        for (int j = 0; j < width; j++)
+            network->linear[hidden * width + j] = j == hidden ? -1 : COUPLING * random_normal(random);
+        for (int j = 0; j < n; j++)
+            if (j != hidden)
+                network->linear[j * width + hidden] = COUPLING * (random_bits(random) & 1 ? 1 : -1);
+    }
+}
+
+/* A discrete system's network gives the next state: the present one, plus what was so far a rate. */
+static void carry_states_over(const Network *network) {
+    for (int i = 0; i < network->state_count; i++) {
+        const int width = network_width(network);
+        const double ratio = network->output_scale[i] / network->input_scale[i];
+        for (int j = 0; j < width; j++)
+            network->linear[i * width + j] = (i == j) + lesser(1, ratio) * network->linear[i * width + j];
+        network->output_offset[i] = network->input_offset[i];
+        network->output_scale[i] = network->input_scale[i];
+    }
+}
+
+static void draw_weights(const Records *records, const Network *network) {
+    Random random = {network->prior.seed};
+    row_fill(network->linear, network->state_count * network_width(network), 0);
+    randomize_layers(network, &random);
+    if (!network->residual)
+        couple_hidden_states(records, network, &random);
+}
+
+static bool same_names(const char **a, const char **b, int count) {
+    for (int i = 0; i < count; i++)
+        if (strcmp(a[i], b[i]) != 0)
+            return false;
+    return true;
+}
+
+/* Whether a network is laid out as a new one for this data would be. */
+static bool is_native(const Network *network, const Network *fresh) {
+    return network->state_count == fresh->state_count && network->control_count == fresh->control_count &&
+           network->input_count == fresh->input_count && network->linear &&
+           network->layers[network->layer_count - 1].activation == ACTIVATION_NONE &&
+           same_names(network->states, fresh->states, fresh->state_count) &&
+           same_names(network->controls, fresh->controls, fresh->control_count) &&
+           same_names(network->inputs, fresh->inputs, fresh->input_count);
+}
+
+/* Hidden states mean what the earlier scaling says, and a discrete system's outputs are scaled as its states.
+ */
+static Network continue_network(Arena *arena, const TrainRequest *request, const Records *records) {
+    Network network = network_copy(arena, &request->start_from->network);
+    Network fresh = first_network_shape(arena, &(TrainRequest){.system = request->system}, records);
+    const bool native = is_native(&network, &fresh);
+    network.prior.known &= native && !request->system->spec.discrete;
+    if (native && records->hidden_count == 0 && !request->system->spec.discrete) {
+        scale_network(arena, records, &network, &fresh);
+        network_rescale(&network, &fresh);
+    }
+    return network;
+}
+
+Network first_network(Arena *arena, const TrainRequest *request, const Records *records, uint64_t seed) {
+    if (request->start_from)
+        return continue_network(arena, request, records);
+    Network network = first_network_shape(arena, request, records);
+    network.prior = (WeightPrior){.known = !request->system->spec.discrete,
+                                  .seed = seed,
+                                  .gain = records->hidden_count > 0 ? UNSEEN_GAIN
+                                          : noise_is_plain(records) ? NOISY_GAIN
+                                                                    : EXACT_GAIN};
+    network_allocate(arena, &network);
+    scale_network(arena, records, NULL, &network);
+    draw_weights(records, &network);
+    if (!network.residual && request->system->spec.discrete)
+        carry_states_over(&network);
+    return network;
+}
+
+double *first_weights(Arena *arena, const Network *network, const Records *records) {
+    const Network newborn = network_copy(arena, network);
+    if (network->prior.known)
+        draw_weights(records, &newborn);
+    double *weights = RESERVE(arena, double, network_weight_count(network));
+    network_get_weights(&newborn, weights);
+    return weights;
+}

@@ -1,0 +1,22 @@
+/* Fitting a network by first-order updates on random windows. An update costs only a multiple of the weights,
+ * so this suits networks that are too large for Levenberg-Marquardt. */
+#pragma once
+
+#include "fit/fit.h"
+#include "optimize/descent.h"
+#include "train/train.h"
+
+typedef struct {
+    DescentRule rule;
+    MinibatchOptions options;
+    double
+        progress[2]; /* the shares of the updates, and of the way down to a rate of zero, before and after */
+    uint64_t seed;
+} MinibatchPlan;
+
+/* The fitter's flow learns the model's weights. False if the estimate blows up on the windows. */
+bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPlan plan, Estimate *estimate);
+
+/* Lays out a round of updates, and its review. */
+void minibatch_rehearse(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
+                        Estimate *estimate);

@@ -1,0 +1,109 @@
+/* What a request for a network means, and what the finished network says of its data. */
+#include "base/capacity.h"
+#include "network/network_weights.h"
+#include "train/first_network.h"
+#include "train/learner.h"
+#include "train/tuning.h"
+
+/* With more weights than this, Adam gets further in the same time. */
+enum { LEVENBERG_WEIGHTS = 2500 };
+
+static bool check_layers(const TrainRequest *request, Error *error) {
+    if (request->hidden_count >= MAX_LAYERS)
+        return error_invalid(error, "hidden", "a network has at most %d hidden layers", MAX_LAYERS - 1);
+    const Network *earlier = model_network(request->start_from);
+    bool same = earlier && earlier->layer_count == request->hidden_count + 1;
+    for (int i = 0; i < request->hidden_count; i++) {
+        if (request->hidden[i] < 1 || request->hidden[i] > MAX_LAYER_WIDTH)
+            return error_invalid(error, "hidden", "a layer has from 1 to %d units, not %d", MAX_LAYER_WIDTH,
+                                 request->hidden[i]);
+        same = same && earlier->layers[i].outputs == request->hidden[i];
+    }
+    if (earlier && request->hidden && !same)
+        return error_invalid(error, "hidden",
+                             "start_from has other layers, and training keeps them; leave this out");
+    if (earlier && request->residual && !earlier->residual)
+        return error_invalid(error, "residual",
+                             "start_from is not residual, and training keeps it so; leave this out");
+    return true;
+}
+
+static Optimizer choose_optimizer(const TrainRequest *request, int weights) {
+    if (request->optimizer != OPTIMIZER_AUTO)
+        return request->optimizer;
+    return weights > LEVENBERG_WEIGHTS || minibatch_option_given(request->minibatch)
+               ? OPTIMIZER_ADAM
+               : OPTIMIZER_LEVENBERG_MARQUARDT;
+}
+
+static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
+    if (!check_layers(request, error))
+        return error_in_field(error, "model");
+    const Model model = {.kind = MODEL_NEURAL, .network = first_network_shape(arena, request, records)};
+    const int weights = network_weight_count(&model.network);
+    if (weights > MAX_NETWORK_WEIGHTS && !request->start_from) {
+        error_invalid(error, "hidden", "the network has %d weights, and the limit is %d", weights,
+                      MAX_NETWORK_WEIGHTS);
+        return error_in_field(error, "model");
+    }
+    if (weights > MAX_LEVENBERG_WEIGHTS && request->optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        return error_invalid(error, "optimizer",
+                             "the network has %d weights, and Levenberg-Marquardt takes at most %d; use adam",
+                             weights, MAX_LEVENBERG_WEIGHTS);
+    return model_check(&model, request->system, error);
+}
+
+/* The values of one of the network's inputs: as measured, or else as fitted. */
+static Moments describe_input(const Lesson *lesson, int symbol) {
+    const Records *records = lesson->flow->records;
+    const System *system = records->system;
+    const int n = system->spec.state_count;
+    int channel = -1, drive = -1;
+    for (int i = 0; i < records->channel_count; i++)
+        channel = records->channels[i].state == symbol ? i : channel;
+    for (int i = 0; i < records->drive_count; i++)
+        drive = records->drive_symbols[i] == symbol ? i : drive;
+    Moments values = {0};
+    for (int row = 0; row < records->rows; row++)
+        moments_add(&values, channel >= 0 ? records_measured(records, row)[channel]
+                             : symbol < n ? lesson->estimate.path[(size_t)row * n + symbol]
+                             : drive >= 0 ? records_drives(records, row)[drive]
+                                          : system->settings[symbol - system->first_setting].value);
+    return values;
+}
+
+void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *inputs, Network *network) {
+    const Network *earlier = model_network(request->start_from);
+    const int width = network_width(network);
+    network->data_min = NEW(arena, double, width);
+    network->data_max = NEW(arena, double, width);
+    for (int i = 0; i < width; i++) {
+        Moments values = inputs[i];
+        if (earlier && earlier->data_min) {
+            moments_add(&values, earlier->data_min[i]);
+            moments_add(&values, earlier->data_max[i]);
+        }
+        network->data_min[i] = values.min;
+        network->data_max[i] = values.max;
+    }
+}
+
+static void note_range(Arena *arena, const TrainRequest *request, Lesson *lesson) {
+    Network *network = &lesson->model.network;
+    Moments *inputs = NEW(arena, Moments, network_width(network));
+    for (int i = 0; i < network_width(network); i++)
+        inputs[i] = describe_input(lesson, network_symbol(network, request->system, i));
+    neural_set_range(arena, request, inputs, network);
+}
+
+static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
+                Lesson *lesson) {
+    const Network shape = first_network_shape(arena, request, records);
+    TrainRequest settled = *request;
+    settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
+    const bool fitted = tuning_fit(arena, &settled, records, monitor, lesson);
+    note_range(arena, request, lesson);
+    return fitted || monitor_stopped(monitor);
+}
+
+const Learner NEURAL_LEARNER = {check, fit};

@@ -1,0 +1,204 @@
+/* Fitting a system's parameters: from the guess by two routes, and from other starts if those fit badly. */
+#include <limits.h>
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "fit/schedule.h"
+#include "train/learner.h"
+
+enum { ROUTES = 2, ATTEMPTS = 10, HIDDEN_WINDOW = 32 };
+/* A fit that has lost its way often turns stiff, so only one that has earned it gets more substeps. */
+enum { SEARCH_SUBSTEPS = 32 };
+/* Errors, as shares of the data's spread, that no other start could better, and that call for another. */
+static const double EXACT = 1e-4, POOR = 0.3;
+static const double WHITE = 3; /* as a redundancy */
+
+static const Schedule SCHEDULE = {.longest = INT_MAX,
+                                  .first_iterations = 60,
+                                  .iterations = 40,
+                                  .last_iterations = 300,
+                                  .tolerance = 1e-4,
+                                  .accuracy = {0.01, SEARCH_SUBSTEPS}};
+
+static bool check_parameter(const TrainRequest *request, const Records *records, int index, Error *error) {
+    const System *system = request->system;
+    const FittedParameter *fit = &request->fit[index];
+    const int setting = names_require(system_settings(system), fit->name, "parameter", error);
+    if (setting < 0)
+        return false;
+    if (names_find(NAMES(request->fit, index), fit->name) >= 0)
+        return error_set(error, ERROR_INVALID, "'%s' is listed twice", fit->name);
+    for (int i = 0; i < records->drive_count; i++)
+        if (records->drive_symbols[i] == system->first_setting + setting)
+            return error_set(error, ERROR_INVALID,
+                             "the data has a column for the input '%s', so it cannot be fitted", fit->name);
+    if (!(fit->min < fit->max))
+        return error_invalid(error, "min", "the min of '%s' (%g) must be below its max (%g)", fit->name,
+                             fit->min, fit->max);
+    if (fit->guess < fit->min || fit->guess > fit->max)
+        return error_invalid(error, "guess", "the guess for '%s' (%g) is outside its bounds, %g to %g",
+                             fit->name, fit->guess, fit->min, fit->max);
+    return true;
+}
+
+static bool check_fit(const TrainRequest *request, const Records *records, Error *error) {
+    if (request->fit_count < 1)
+        return error_set(error, ERROR_INVALID, "name at least one parameter to fit");
+    if (request->fit_count > MAX_FITTED_PARAMETERS)
+        return error_set(error, ERROR_TOO_LARGE, "there are %d parameters to fit, and the limit is %d",
+                         request->fit_count, MAX_FITTED_PARAMETERS);
+    for (int i = 0; i < request->fit_count; i++)
+        if (!check_parameter(request, records, i, error))
+            return error_in_field(error, request->fit[i].name);
+    return true;
+}
+
+static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
+    (void)arena;
+    if (!request->system->dynamics)
+        return model_check(NULL, request->system, error);
+    if (check_fit(request, records, error))
+        return true;
+    error_in_field(error, "fit");
+    return error_in_field(error, "model");
+}
+
+double parametric_guess(const TrainRequest *request, const double *settings, int index) {
+    const FittedParameter *fit = &request->fit[index];
+    return clamp(given_or(fit->guess, settings[names_find(system_settings(request->system), fit->name)]),
+                 fit->min, fit->max);
+}
+
+Model parametric_model(Arena *arena, const TrainRequest *request, const double *values) {
+    const Model *earlier = request->start_from;
+    const int kept = earlier ? earlier->parameter_count : 0;
+    Model model = {.kind = MODEL_PARAMETRIC, .parameters = NEW(arena, NamedValue, request->fit_count + kept)};
+    for (int i = 0; i < request->fit_count; i++)
+        model.parameters[model.parameter_count++] = (NamedValue){request->fit[i].name, values[i]};
+    for (int i = 0; i < kept; i++)
+        if (names_find(NAMES(request->fit, request->fit_count), earlier->parameters[i].name) < 0)
+            model.parameters[model.parameter_count++] = earlier->parameters[i];
+    return model;
+}
+
+/* Another start: each guess times a random factor, of up to 10 at first and up to 10,000 in the end. */
+static void scatter(const Fitter *fitter, const double *guess, int attempt, Random *random,
+                    double *parameters) {
+    const double decades = 1 + 3. * (attempt - ROUTES) / (ATTEMPTS - ROUTES - 1);
+    for (int i = 0; i < fitter->flow->parameters; i++) {
+        const double factor = pow(10, random_uniform(random, -decades, decades / 2));
+        parameters[i] = clamp((guess[i] == 0 ? 0.01 : guess[i]) * factor, fitter->lower[i], fitter->upper[i]);
+    }
+}
+
+/* Errors grow with the windows, so on longer ones a fit only has to be decent. */
+static bool is_better(const Estimate *a, const Estimate *b) {
+    if (a->window != b->window && (a->window > b->window ? a : b)->level < POOR)
+        return a->window > b->window;
+    return a->level < b->level;
+}
+
+/* The first route grows the windows. The second goes straight to the longest, since short windows can lead
+ * astray when they hide the slow dynamics. The other starts take the first route. */
+static Schedule route(const Records *records, int attempt, const Estimate *best) {
+    Schedule schedule = SCHEDULE;
+    schedule.shortest = records->hidden_count > 0 && attempt % 2 == 0 ? HIDDEN_WINDOW : ONE_STEP;
+    if (attempt == 1 && best->window > ONE_STEP)
+        schedule.shortest = schedule.longest = best->window;
+    schedule.hopeless = best->level < POOR ? greater(POOR, 3 * best->level) : 0;
+    schedule.progress[0] = 1 - pow(0.4, attempt);
+    schedule.progress[1] = 1 - pow(0.4, attempt + 1);
+    return schedule;
+}
+
+/* Fits from some parameters, and keeps the result if it is the best. False if they blow up, or run out of
+ * substeps. */
+static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const double *start, Estimate *best) {
+    const ArenaMark mark = arena_mark(arena);
+    Estimate estimate = estimate_create(arena, fitter->flow, start);
+    const bool ran = schedule_run(arena, fitter, schedule, &estimate);
+    if (ran && is_better(&estimate, best))
+        estimate_copy(fitter->flow, &estimate, best);
+    arena_rewind(arena, mark);
+    return ran && estimate.substeps < schedule.accuracy.most_substeps;
+}
+
+/* Whether to look no further. Small independent errors are the sensors' noise, which no fit would lessen.
+ * Other errors must be small in every channel, and on more than single steps, where any model looks good. */
+static bool is_settled(const Estimate *best, int channels, int attempt) {
+    if (best->level <= EXACT)
+        return true;
+    if (best->status != FIT_CONVERGED || best->window <= ONE_STEP || best->level > POOR)
+        return false;
+    bool decent = attempt >= ROUTES;
+    for (int i = 0; i < channels; i++)
+        decent &= best->noise[i] <= POOR;
+    return decent || best->redundancy < WHITE;
+}
+
+static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
+    const Flow *flow = fitter->flow;
+    Random random = {seed};
+    Estimate best = estimate_create(arena, flow, guess);
+    double *start = COPY(arena, double, guess, flow->parameters);
+    bool guess_ran = false;
+    int attempt = 0;
+    for (; attempt < ATTEMPTS && !is_settled(&best, flow->records->channel_count, attempt) &&
+           !monitor_stopped(fitter->monitor);
+         attempt++) {
+        if (attempt >= ROUTES)
+            scatter(fitter, guess, attempt, &random, start);
+        guess_ran |=
+            try_start(arena, fitter, route(flow->records, attempt, &best), start, &best) && attempt < ROUTES;
+    }
+
+    Schedule fine = route(flow->records, attempt, &best);
+    fine.accuracy.most_substeps = MAX_SUBSTEPS;
+    fine.shortest = max_int(ONE_STEP, best.window);
+    if (best.level > POOR && !guess_ran) {
+        fine.shortest = ONE_STEP;
+        try_start(arena, fitter, fine, guess, &best);
+    } else if (best.level <= POOR && best.substeps == SEARCH_SUBSTEPS) {
+        schedule_run(arena, fitter, fine, &best);
+    }
+    if (monitor_stopped(fitter->monitor))
+        best.status = FIT_TIME_LIMIT;
+    return best;
+}
+
+static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
+                Lesson *lesson) {
+    const int count = request->fit_count;
+    const double *settings = model_settings(arena, request->start_from, request->system);
+    int *fitted = NEW(arena, int, count);
+    double *guess = NEW(arena, double, count), *lower = NEW(arena, double, count),
+           *upper = NEW(arena, double, count);
+    for (int i = 0; i < count; i++) {
+        const FittedParameter *parameter = &request->fit[i];
+        fitted[i] = names_find(system_settings(request->system), parameter->name);
+        lower[i] = parameter->min;
+        upper[i] = parameter->max;
+        guess[i] = parametric_guess(request, settings, i);
+    }
+    const Flow *flow = flow_create(arena, records, request->start_from,
+                                   (Learned){.settings = fitted, .setting_count = count});
+    Fitter fitter = {.flow = flow,
+                     .lower = lower,
+                     .upper = upper,
+                     .monitor = monitor,
+                     .discount = request->discount,
+                     .curve = NEW(arena, LossCurve, 1),
+                     .phase = "training"};
+    const Estimate best = search(arena, &fitter, guess, request->seed);
+    *lesson = (Lesson){parametric_model(arena, request, best.parameters),
+                       flow,
+                       best,
+                       fitter.iterations,
+                       OPTIMIZER_LEVENBERG_MARQUARDT,
+                       fitter.curve,
+                       0};
+    return best.window > 0 || monitor_stopped(monitor);
+}
+
+const Learner PARAMETRIC_LEARNER = {check, fit};

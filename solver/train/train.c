@@ -1,0 +1,224 @@
+#include "train/train.h"
+
+#include "base/numbers.h"
+#include "data/selection.h"
+#include "fit/schedule.h"
+#include "fit/uncertainty.h"
+#include "model/undefined.h"
+#include "train/learner.h"
+#include "train/minibatch.h"
+
+const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT] = {
+    "auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"};
+const char *const FOCUS_NAMES[FOCUS_COUNT] = {"auto", "data", "bounds"};
+
+/* How long past the deadline the model may still be scored, in seconds. */
+static const double GRACE = 0.4;
+enum { OPENINGS = 8, OPENING_ROWS = 1000 };
+
+static const Learner *learner_for(const TrainRequest *request) {
+    return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
+}
+
+static bool check_start(const TrainRequest *request, Error *error) {
+    if (!request->start_from)
+        return true;
+    if (request->start_from->kind != request->kind)
+        return error_invalid(error, "start_from", "start_from must be a %s model, like the one to train",
+                             request->kind == MODEL_NEURAL ? "neural" : "parametric");
+    Error cause;
+    return model_check(request->start_from, request->system, &cause) ||
+           error_invalid(error, "start_from", "start_from does not fit the system: %.400s", cause.message);
+}
+
+const char *minibatch_option_given(MinibatchOptions options) {
+    return options.updates             ? "updates"
+           : options.batch_size        ? "batch_size"
+           : options.window            ? "window"
+           : options.learning_rate > 0 ? "learning_rate"
+                                       : NULL;
+}
+
+static bool check_options(const TrainRequest *request, Error *error) {
+    const char *option = minibatch_option_given(request->minibatch);
+    if (option && request->optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        return error_invalid(error, option, "%s is for the optimizers that use minibatches, such as adam",
+                             option);
+    if (request->optimizer > OPTIMIZER_LEVENBERG_MARQUARDT)
+        option = "optimizer";
+    if (request->validation)
+        option = "validation";
+    return !option || request->kind == MODEL_NEURAL ||
+           error_invalid(error, option,
+                         "parameters are fitted by Levenberg-Marquardt to all the data; leave %s out",
+                         option);
+}
+
+static bool check_informative(const Records *records, Error *error) {
+    if (records->channel_count == 0)
+        return error_invalid(
+            error, "dataset",
+            "no column measures a state or an output; name one after a state such as '%s', or "
+            "match it with \"columns\"",
+            records->hidden[0]);
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++)
+            if (records->time[row] > records->time[run->first] &&
+                records_measured_count(records, row, false) > 0)
+                return true;
+    return error_invalid(
+        error, "dataset",
+        "no trajectory has a measurement after its start, so there is no motion to learn from");
+}
+
+/* Going on from a network with several data sets is a round of the best-guess loop, whose aim is to plan. */
+static bool keeps_to_bounds(const TrainRequest *request) {
+    return request->focus == FOCUS_AUTO ? model_network(request->start_from) && request->data.table_count > 1
+                                        : request->focus == FOCUS_BOUNDS;
+}
+
+bool learner_prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
+    return check_start(request, error) &&
+           records_read(arena, request->system, request->start_from, &request->data, records, error) &&
+           learner_for(request)->check(arena, request, records, error);
+}
+
+static bool prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
+    if (!check_options(request, error) || !learner_prepare(arena, request, records, error))
+        return false;
+    if (keeps_to_bounds(request))
+        *records = records_near_bounds(arena, records);
+    return check_informative(records, error);
+}
+
+bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
+    const ArenaMark mark = arena_mark(arena);
+    Records records;
+    const bool valid = prepare(arena, request, &records, error);
+    arena_rewind(arena, mark);
+    return valid;
+}
+
+/* Looks for an equation that is undefined on the data itself. */
+static bool explain_blow_up(Arena *arena, const Lesson *lesson, const Monitor *monitor, Error *error) {
+    const Records *records = lesson->flow->records;
+    const System *system = records->system;
+    const int n = system->spec.state_count, stride = 1 + records->rows / 1000;
+    const double *settings = model_settings(arena, &lesson->model, system);
+    double *point = NEW(arena, double, system->symbol_count);
+    for (int i = 0; i < system->setting_count; i++)
+        point[system->first_setting + i] = settings[i];
+    const ArenaMark mark = arena_mark(arena);
+    const char *cause = NULL;
+    for (int row = 0;
+         !cause && model_uses_equations(&lesson->model) && row < records->rows && !monitor_stopped(monitor);
+         row += stride) {
+        arena_rewind(arena, mark);
+        for (int i = 0; i < n; i++)
+            point[i] = lesson->estimate.path[(size_t)row * n + i];
+        for (int i = 0; i < records->drive_count; i++)
+            point[records->drive_symbols[i]] = records_drives(records, row)[i];
+        point[system->time_symbol] = records->time[row];
+        cause = system_explain_undefined(arena, system, point, true, false);
+    }
+    return error_invalid(
+        error, "model",
+        "the model does not stay finite along the data, from any start that was tried: %.350s",
+        cause ? cause : "give the parameters, and any hidden states, better guesses");
+}
+
+static void assess_parameters(Arena *arena, const Lesson *lesson, const Monitor *monitor, Training *result) {
+    const int fitted = lesson->flow->parameters;
+    result->standard_errors = NEW(arena, double, lesson->model.parameter_count);
+    uncertainty_assess(arena, lesson->flow, &lesson->estimate, monitor, result->standard_errors);
+    NameList *vague = &result->unidentifiable;
+    vague->items = NEW(arena, const char *, fitted);
+    for (int i = 0; i < fitted; i++)
+        if (isinf(result->standard_errors[i]))
+            vague->items[vague->count++] = lesson->model.parameters[i].name;
+}
+
+/* There may be no time to run through long data, so under a deadline the openings of some trajectories go
+ * first, and stand in for the rest if need be. */
+static void score(Arena *arena, const Lesson *lesson, const Monitor *monitor, Training *result) {
+    const Records *records = lesson->flow->records;
+    const Windows whole = windows_whole(records);
+    if (monitor->deadline > 0 && records->rows > OPENING_ROWS) {
+        Windows openings = windows_thin(arena, whole, OPENINGS);
+        openings.items = COPY(arena, Span, openings.items, openings.count);
+        for (Span *span = openings.items; span < openings.items + openings.count; span++) {
+            span->end = min_int(span->end, span->first + OPENING_ROWS);
+            result->scored_rows += span->end - span->first;
+        }
+        result->rmse = estimate_run_freely(arena, lesson->flow, &lesson->estimate, openings, 0, monitor);
+    }
+    NamedValue *rmse = estimate_run_freely(arena, lesson->flow, &lesson->estimate, whole, 0, monitor);
+    if (!result->rmse || !monitor_stopped(monitor)) {
+        result->rmse = rmse;
+        result->scored_rows = records->rows;
+    }
+}
+
+bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result,
+           Error *error) {
+    Records records;
+    Lesson lesson;
+    if (!prepare(arena, request, &records, error))
+        return false;
+    if (!learner_for(request)->fit(arena, request, &records, monitor, &lesson))
+        return explain_blow_up(arena, &lesson, monitor, error);
+
+    *result = (Training){.model = lesson.model,
+                         .rmse_count = records.channel_count,
+                         .hidden = {records.hidden, records.hidden_count},
+                         .ignored_columns = {records.ignored, records.ignored_count},
+                         .status = FIT_STATUS_NAMES[lesson.estimate.status],
+                         .optimizer = lesson.optimizer,
+                         .curve = lesson.curve,
+                         .rows = records.rows,
+                         .held_back_rows = lesson.held_back_rows,
+                         .iterations = lesson.iterations,
+                         .substeps = lesson.estimate.substeps,
+                         .window = lesson.estimate.window};
+    Monitor lenient = monitor ? *monitor : (Monitor){0};
+    if (lenient.deadline > 0)
+        lenient.deadline = greater(lenient.deadline, clock_seconds()) + GRACE;
+    if (request->kind == MODEL_PARAMETRIC)
+        assess_parameters(arena, &lesson, &lenient, result);
+    if (lenient.deadline > 0)
+        lenient.deadline = greater(lenient.deadline, clock_seconds() + GRACE / 2);
+    score(arena, &lesson, &lenient, result);
+    return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
+}
+
+Model train_rehearse(Arena *arena, const TrainRequest *request) {
+    Records records;
+    Lesson lesson;
+    if (!prepare(arena, request, &records, &(Error){0}))
+        return (Model){0};
+    learner_for(request)->fit(arena, request, &records, &OUT_OF_TIME, &lesson);
+    const ArenaMark mark = arena_mark(arena);
+    if (lesson.optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        schedule_rehearse(arena, lesson.flow, &lesson.estimate);
+    else
+        minibatch_rehearse(arena, &records, &lesson.model, request->minibatch, &lesson.estimate);
+    arena_rewind(arena, mark);
+    score(arena, &lesson, &OUT_OF_TIME, &(Training){0});
+    return lesson.model;
+}
+
+static NameList copy_names(Arena *arena, NameList names) {
+    return (NameList){COPY(arena, const char *, names.items, names.count), names.count};
+}
+
+Training training_copy(Arena *arena, const Training *training) {
+    Training copy = *training;
+    copy.model = model_copy(arena, &training->model);
+    copy.rmse = COPY(arena, NamedValue, copy.rmse, copy.rmse_count);
+    copy.hidden = copy_names(arena, copy.hidden);
+    copy.ignored_columns = copy_names(arena, copy.ignored_columns);
+    copy.standard_errors = COPY(arena, double, copy.standard_errors, copy.model.parameter_count);
+    copy.unidentifiable = copy_names(arena, copy.unidentifiable);
+    copy.curve = COPY(arena, LossCurve, copy.curve, 1);
+    return copy;
+}

@@ -1,0 +1,183 @@
+/* A stage's variables are
+ *
+ *   states     the shooting's; and, with substeps, the controls as they are being held
+ *   controls   the shooting's, which only a step's first stage may choose; then the state at the stage's end
+ *
+ * Its data is the shooting's, and with substeps two flags: whether it is the first of its step, and the last.
+ * The limits hold at the first. */
+#include "base/numbers.h"
+#include "expr/compose.h"
+#include "integrate/implicit.h"
+#include "transcribe/transcription.h"
+
+typedef struct {
+    int n, m, data; /* the shooting's */
+    int parts;
+    int states, first_end; /* the stage's states, and its variable that is the first of the end state */
+    MapShape shape;
+} Layout;
+
+static Layout layout_of(const Shooting *shooting) {
+    const MapShape field = shooting->ode.field->shape;
+    Layout layout = {shooting->program->states, shooting->program->controls, field.inputs - field.variables,
+                     .parts = shooting->options.substeps};
+    layout.states = layout.n + (layout.parts > 1 ? layout.m : 0);
+    layout.first_end = layout.states + layout.m;
+    const int variables = layout.first_end + layout.n;
+    layout.shape = (MapShape){variables + layout.data + (layout.parts > 1 ? 2 : 0), variables, 2};
+    return layout;
+}
+
+static Wire flag(Composer *composer, Layout layout, bool last) {
+    return layout.parts > 1 ? layout.shape.inputs - 2 + last : composer_constant(composer, 1);
+}
+
+static Wire choose(Composer *composer, Wire condition, Wire yes, Wire no) {
+    const Wire one = composer_constant(composer, 1);
+    const Wire otherwise =
+        composer_sum(composer, (WeightedWire[]){{one, one}, {composer_constant(composer, -1), condition}}, 2);
+    return composer_sum(composer, (WeightedWire[]){{condition, yes}, {otherwise, no}}, 2);
+}
+
+/* The inputs of the shooting's maps, with `gap` places left after the variables. Without a composer, the
+ * controls are the stage's own. */
+static Wire *shooting_arguments(Arena *arena, Composer *composer, Layout layout, int gap) {
+    Wire *arguments = NEW(arena, Wire, layout.n + layout.m + gap + layout.data), *next = arguments;
+    for (int i = 0; i < layout.n; i++)
+        *next++ = i;
+    for (int i = 0; i < layout.m; i++)
+        *next++ = composer && layout.parts > 1
+                      ? choose(composer, flag(composer, layout, false), layout.states + i, layout.n + i)
+                      : layout.states + i;
+    for (int i = 0; i < layout.data; i++)
+        next[gap + i] = layout.shape.variables + i;
+    return arguments;
+}
+
+static const Map *make_transition(Arena *arena, const Shooting *shooting, Layout layout) {
+    Composer *composer = composer_create(arena, layout.shape);
+    const Wire *controls = shooting_arguments(arena, composer, layout, 0) + layout.n;
+    Wire *outputs = NEW(arena, Wire, layout.states + 1);
+    for (int i = 0; i < layout.states; i++)
+        outputs[i] = i < layout.n ? layout.first_end + i : controls[i - layout.n];
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
+        if (shooting->memory[i])
+            outputs[shooting->memory[i]] =
+                choose(composer, flag(composer, layout, true), controls[i], outputs[shooting->memory[i]]);
+    outputs[layout.states] = composer_constant(composer, 0);
+    return composer_finish(composer, outputs, layout.states + 1);
+}
+
+/* The limits, the defects, and the stage's cost. */
+static const Map *make_path(Arena *arena, const Shooting *shooting, Layout layout) {
+    const Term *limits = &shooting->program->terms[TERM_PATH];
+    Composer *composer = composer_create(arena, layout.shape);
+    Wire *outputs = NEW(arena, Wire, limits->constraints + layout.n + 1);
+    const Wire first_limit =
+        limits->map ? composer_call(composer, limits->map, shooting_arguments(arena, composer, layout, 0))
+                    : 0;
+    for (int i = 0; i < limits->constraints; i++)
+        outputs[i] = composer_multiply(composer, flag(composer, layout, false), first_limit + i);
+
+    Wire *arguments = shooting_arguments(arena, composer, layout, layout.n);
+    for (int i = 0; i < layout.n; i++)
+        arguments[layout.n + layout.m + i] = layout.first_end + i;
+    const Map *defect = implicit_defect_map(arena, shooting->ode, shooting->options.integrator, layout.parts,
+                                            shooting->duration);
+    const Wire first = composer_call(composer, defect, arguments);
+    for (int i = 0; i <= layout.n; i++)
+        outputs[limits->constraints + i] = first + i;
+    return composer_finish(composer, outputs, limits->constraints + layout.n + 1);
+}
+
+static Rows spread_data(Arena *arena, const Shooting *shooting, Layout layout) {
+    const int stages = shooting->program->stages * layout.parts, lanes = round_up(stages + 1, LANE_BLOCK);
+    Rows rows = rows_create(arena, layout.data + 2, lanes);
+    for (int k = 0; k < lanes; k++) {
+        const int step = min_int(k, stages) / layout.parts, part = min_int(k, stages) % layout.parts;
+        for (int i = 0; i < layout.data; i++)
+            rows[i][k] = shooting->data[i][step];
+        rows[0][k] += shooting->duration * part / layout.parts;
+        rows[layout.data][k] = part == 0;
+        rows[layout.data + 1][k] = part == layout.parts - 1;
+    }
+    return rows;
+}
+
+/* The shooting's row that a row stands for. */
+static int source_row(Layout layout, int row) {
+    return row < layout.states      ? row
+           : row < layout.first_end ? layout.n + row - layout.states
+                                    : row - layout.first_end;
+}
+
+static void pack(const Transcription *self, const double *w, double *own) {
+    const Layout layout = layout_of(self->shooting);
+    const int first_memory = self->shooting->scenario->system->spec.state_count + self->shooting->free_time;
+    for (int row = 0; row < layout.shape.variables; row++) {
+        const int source = source_row(layout, row), nodes = program_row_nodes(self->program, row);
+        const double *from = program_row(self->shooting->program, w, source);
+        double *to = program_row(self->program, own, row);
+        for (int k = 0; k < nodes; k++) {
+            const int step = (row >= layout.n && row < layout.states ? max_int(k - 1, 0) : k) / layout.parts;
+            const double share = (double)(k % layout.parts + (row >= layout.first_end)) / layout.parts;
+            to[k] = source < first_memory && share > 0 ? from[step] + share * (from[step + 1] - from[step])
+                                                       : from[step];
+        }
+        row_pad(to, nodes);
+    }
+}
+
+static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own, NlpPoint *point) {
+    (void)arena;
+    const Layout layout = layout_of(self->shooting);
+    const Program *program = self->program, *source = self->shooting->program;
+    for (int row = 0; row < layout.n + layout.m; row++)
+        transcription_copy(
+            program_row(program, own->w, row < layout.n ? row : layout.states + row - layout.n), layout.parts,
+            program_row(source, point->w, row), 1, program_row_nodes(source, row));
+    for (int i = 0; i < layout.n; i++)
+        transcription_copy(program_row(program, own->multipliers, i) + layout.parts - 1, layout.parts,
+                           program_row(source, point->multipliers, i), 1, source->stages);
+    for (int i = 0; i < source->terms[TERM_PATH].constraints; i++)
+        transcription_copy(own->multipliers + term_row(&program->terms[TERM_PATH], i), layout.parts,
+                           point->multipliers + term_row(&source->terms[TERM_PATH], i), 1, source->stages);
+    transcription_unpack_end(self, own, point);
+}
+
+static void set_bounds(Arena *arena, const Transcription *self, Layout layout) {
+    const Program *program = self->program, *source = self->shooting->program;
+    for (int row = 0; row < layout.first_end; row++) {
+        const int first = row * program->stride, from = source_row(layout, row);
+        /* What is held before the first stage, and chosen in the later ones of a step, has no effect. */
+        const int unused = row < layout.n ? 0 : row < layout.states ? 1 : program->stages;
+        row_fill(program->lower + first, unused, 0);
+        row_fill(program->upper + first, unused, 0);
+        if (row < layout.n || row >= layout.states)
+            transcription_copy_bounds(self, from * source->stride, 1, first, layout.parts,
+                                      program_row_nodes(source, from));
+    }
+    for (int i = 0; i < source->terms[TERM_PATH].constraints; i++) {
+        const int first = program_value_row(program, &program->terms[TERM_PATH], i);
+        const double scale = source->scale[program_value_row(source, &source->terms[TERM_PATH], i)];
+        row_fill(program->lower + first, program->stages, -scale);
+        row_fill(program->upper + first, program->stages, scale);
+        transcription_copy_limit(arena, self, TERM_PATH, i, 0, 1, i, layout.parts, source->stages);
+    }
+    transcription_bound_end(arena, self);
+}
+
+Transcription transcription_collocation(Arena *arena, const Shooting *shooting) {
+    const Layout layout = layout_of(shooting);
+    const Program *source = shooting->program;
+    const Map *end =
+        transcription_end(arena, shooting, layout.shape, shooting_arguments(arena, NULL, layout, 0));
+    Program *program = program_create(
+        arena, layout.states, source->stages * layout.parts, make_transition(arena, shooting, layout),
+        make_path(arena, shooting, layout), end, spread_data(arena, shooting, layout));
+    const Transcription self = {shooting, program, layout.parts, pack, unpack};
+    for (int row = 0; row < layout.shape.variables; row++)
+        program->first_scales[row] = *program_row(source, source->scale, source_row(layout, row));
+    set_bounds(arena, &self, layout);
+    return self;
+}

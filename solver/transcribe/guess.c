@@ -1,0 +1,160 @@
+#include "transcribe/guess.h"
+
+#include "base/numbers.h"
+
+enum { KNOTS = 7 };
+
+/* The signal at a share of its length, between its values. */
+static double stretched(Signal signal, double share) {
+    const double place = share * (signal.count - 1);
+    const int before = min_int((int)place, signal.count - 1);
+    return signal.values[before] + (place - before) * (signal_at(signal, before + 1) - signal.values[before]);
+}
+
+static double middle(double min, double max) {
+    return max - min < NO_REAL_BOUND ? min / 2 + max / 2 : clamp(0, min, max);
+}
+
+/* Brings a row within its bounds, and repeats its last value in the spare lanes, where the maps run too. */
+static void settle_row(const Program *program, double *w, int row) {
+    double *values = program_row(program, w, row);
+    const double *lower = program_row(program, program->lower, row),
+                 *upper = program_row(program, program->upper, row);
+    const int nodes = program_row_nodes(program, row);
+    for (int k = 0; k < nodes; k++)
+        values[k] = clamp(values[k], lower[k], upper[k]);
+    row_fill(values + nodes, program->stride - nodes, values[nodes - 1]);
+}
+
+/* The signal spans `steps` of the row's, and the row starts `lead` into it. */
+static void draw(const Program *program, double *w, int row, Signal signal, int steps, double lead) {
+    for (int k = 0; k < program_row_nodes(program, row); k++)
+        program_row(program, w, row)[k] = stretched(signal, (k + lead) / max_int(1, steps));
+    settle_row(program, w, row);
+}
+
+static void draw_control(const Shooting *shooting, double *w, int control, Signal signal) {
+    const Program *program = shooting->program;
+    const int row = program->states + control, steps = program->stages;
+    if (shooting->options.hold == HOLD_ZERO) {
+        draw(program, w, row, signal, steps - 1, 0);
+        return;
+    }
+    draw(program, w, shooting->memory[control], signal, steps, 0);
+    draw(program, w, row, signal, steps, 1);
+    if (shooting->options.hold == HOLD_QUADRATIC)
+        draw(program, w, row + shooting->scenario->system->spec.control_count, signal, steps, 0.5);
+}
+
+static void draw_variable(const Shooting *shooting, double *w, int index, const Signal *given, double start,
+                          double end) {
+    const Scenario *scenario = shooting->scenario;
+    const Variable *variable = system_variable(scenario->system, index);
+    start = given_or(start, given_or(end, middle(scenario->min[index], scenario->max[index])));
+    const double line[] = {given_or(variable->guess[0], start),
+                           given_or(variable->guess[1], given_or(end, start))};
+    const Signal signal = given && given->count > 0 ? *given : (Signal){line, 2};
+    if (index < scenario->system->first_control)
+        draw(shooting->program, w, index, signal, scenario->steps, 0);
+    else
+        draw_control(shooting, w, index - scenario->system->first_control, signal);
+}
+
+static void remember_controls(const Shooting *shooting, double *w) {
+    const Program *program = shooting->program;
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
+        for (int k = shooting->options.hold != HOLD_ZERO; shooting->memory[i] && k <= program->stages; k++)
+            program_row(program, w, shooting->memory[i])[k] =
+                shooting_control(shooting, w, i)[max_int(k - 1, 0)];
+        if (shooting->memory[i])
+            settle_row(program, w, shooting->memory[i]);
+    }
+}
+
+void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w) {
+    const Scenario *scenario = shooting->scenario;
+    const SystemSpec *spec = &scenario->system->spec;
+    const Program *program = shooting->program;
+    for (int i = 0; i < spec->state_count; i++)
+        draw_variable(shooting, w, i, given->states ? &given->states[i] : NULL, scenario->initial[i],
+                      scenario->final[i]);
+    for (int i = 0; i < spec->control_count; i++)
+        draw_variable(shooting, w, spec->state_count + i, given->controls ? &given->controls[i] : NULL,
+                      scenario->applied[i], NAN);
+    remember_controls(shooting, w);
+    if (shooting->free_time) {
+        const Horizon range = scenario->horizon;
+        const double wanted =
+            given->horizon > 0 ? given->horizon : given_or(range.guess, middle(range.min, range.max));
+        draw(program, w, spec->state_count, (Signal){&(double){clamp(wanted, range.min, range.max)}, 1}, 1,
+             0);
+    }
+}
+
+const PlanRequest *guess_from_model(Arena *arena, const PlanRequest *request) {
+    const System *system = request->scenario.system;
+    const Network *network = model_network(request->scenario.model);
+    if (request->guess.states || request->guess.controls || !network || !network->guess)
+        return request;
+    Signal *series = NEW(arena, Signal, system->first_setting);
+    for (int i = 0; i < network->state_count + network->control_count; i++)
+        series[network_symbol(network, system, i)] =
+            (Signal){network->guess + (size_t)i * network->guess_nodes, network->guess_nodes};
+    PlanRequest *guided = COPY(arena, PlanRequest, request, 1);
+    guided->guess = (PlanSeries){series, series + system->first_control, request->guess.horizon};
+    return guided;
+}
+
+bool guess_is_a_plan(const Shooting *shooting, const PlanSeries *given) {
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    bool whole = given->states && (given->controls || spec->control_count == 0);
+    for (int i = 0; whole && i < spec->state_count + spec->control_count; i++)
+        whole = (i < spec->state_count ? given->states[i] : given->controls[i - spec->state_count]).count > 2;
+    return whole;
+}
+
+void guess_roll_out(Arena *arena, const Shooting *shooting, double *w) {
+    guess_roll_out_segments(arena, shooting, shooting->program->stages + 1, w);
+}
+
+void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length, double *w) {
+    const ArenaMark mark = arena_mark(arena);
+    const Program *program = shooting->program;
+    const Map *step = program->terms[TERM_STEP].map;
+    Rows inputs = rows_create(arena, step->shape.inputs, LANE_BLOCK),
+         next = rows_create(arena, step->outputs, LANE_BLOCK);
+    double **node = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
+    for (int k = 0; k < program->stages; k++) {
+        if ((k + 1) % length == 0)
+            continue;
+        shooting_inputs(shooting, w, k, node);
+        for (int i = 0; i < step->shape.inputs; i++)
+            row_fill(inputs[i], LANE_BLOCK, *node[i]);
+        kernel_run(step->evaluate, inputs, next, LANE_BLOCK);
+        bool tame = true; /* a run that blows up stays where it was */
+        for (int i = 0; i < program->states; i++)
+            tame &= fabs(next[i][0]) < 1e6 * *program_row(program, program->scale, i);
+        for (int i = 0, at = k + 1; i < program->states; i++, at += program->stride)
+            w[at] = clamp(tame ? next[i][0] : w[at - 1], program->lower[at], program->upper[at]);
+    }
+    for (int i = 0; i < program->states; i++)
+        settle_row(program, w, i);
+    arena_rewind(arena, mark);
+}
+
+void guess_perturb(const Shooting *shooting, double share, Random *random, double *w) {
+    const Program *program = shooting->program;
+    for (int variable = 0; variable < shooting->scenario->system->first_control + program->controls;
+         variable++) {
+        const int row = shooting_row(shooting, variable);
+        double knots[KNOTS], *values = program_row(program, w, row);
+        for (int i = 0; i < KNOTS; i++)
+            knots[i] = random_uniform(random, -share, share);
+        const int nodes = program_row_nodes(program, row), at = row * program->stride + nodes / 2;
+        const double scale = lesser(program->scale[at], (program->upper[at] - program->lower[at]) / 2);
+        for (int k = 0; k < nodes; k++)
+            values[k] += scale * stretched((Signal){knots, KNOTS}, (double)k / nodes);
+        settle_row(program, w, row);
+    }
+    remember_controls(shooting, w);
+}
