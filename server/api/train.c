@@ -144,22 +144,22 @@ static bool validate(Arena *arena, const void *decoded, Error *error) {
                : train_validate(arena, &request->train, error);
 }
 
-static void rehearse(Arena *arena, const void *decoded, int length) {
+static void dry_run(Arena *arena, const void *decoded, int length) {
     const Request *request = decoded;
     const Model model = request->method == TRAINING_END_TO_END
-                            ? imitate_rehearse(arena, &request->train, request->gradient)
+                            ? imitate_dry_run(arena, &request->train, request->gradient)
                         : request->exploration.trajectories > 0
-                            ? explore_rehearse(arena, &request->train, request->exploration)
-                            : train_rehearse(arena, &request->train);
+                            ? explore_dry_run(arena, &request->train, request->exploration)
+                            : train_dry_run(arena, &request->train);
     (void)length;
     if (model_network(&model))
         arena_reserve(arena, (size_t)network_weight_count(&model.network), EXPORTED_WEIGHT_BYTES);
 }
 
-/* Any training takes far longer than its rehearsal, so it has no bound to spare it one. */
+/* Any training takes far longer than its dry run, so it has no bound to spare it one. */
 static Footprint footprint(const void *request) {
     return (Footprint){.advice = "take less data, shorter windows, or a smaller model",
-                       rehearse,
+                       dry_run,
                        request,
                        .most_fixed = INFINITY};
 }

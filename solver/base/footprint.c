@@ -7,20 +7,20 @@
 const Monitor OUT_OF_TIME = {.deadline = DBL_MIN};
 
 static const double MEGABYTE = 1 << 20;
-/* The bound on what the length adds to a short rehearsal: enough to outweigh what is laid out only briefly.
+/* The bound on what the length adds to a short dry run: enough to outweigh what is laid out only briefly.
  */
-static const double SHORT_BYTES = 32 << 20, SHORT_SHARE = 0.25; /* the latter of the budget that is left */
+static const double SHORT_BYTES = 32 << 20, SHORT_FRACTION = 0.25; /* the latter of the budget that is left */
 /* For the unused ends of the arena's blocks, and a search's spare points. */
 static const double MARGIN = 1.1;
 
 typedef struct {
     void (*work)(void *context);
     void *context;
-} Attempt;
+} OptionalWork;
 
 static bool run_attempt(void *context, Error *error) {
     (void)error;
-    const Attempt *attempt = context;
+    const OptionalWork *attempt = context;
     attempt->work(attempt->context);
     return true;
 }
@@ -28,7 +28,7 @@ static bool run_attempt(void *context, Error *error) {
 bool footprint_attempt(Arena *arena, void (*work)(void *context), void *context) {
     const ArenaMark mark = arena_mark(arena);
     Error error;
-    if (arena_try(arena, run_attempt, &(Attempt){work, context}, &error))
+    if (arena_try(arena, run_attempt, &(OptionalWork){work, context}, &error))
         return true;
     arena_rewind(arena, mark);
     const ArenaUsage usage = arena_usage(arena);
@@ -41,24 +41,25 @@ typedef struct {
     Arena *gauge;
     const Footprint *footprint;
     int length;
-} Rehearsal;
+} DryRun;
 
-static void run_rehearsal(void *context) {
-    const Rehearsal *rehearsal = context;
-    rehearsal->footprint->rehearse(rehearsal->gauge, rehearsal->footprint->request, rehearsal->length);
+static void perform(void *context) {
+    const DryRun *run = context;
+    run->footprint->dry_run(run->gauge, run->footprint->request, run->length);
 }
 
 static MemoryNeed measure(Arena *arena, const Footprint *footprint, int length) {
     const ArenaMark mark = arena_mark(arena);
-    Rehearsal rehearsal = {arena_create_gauge(arena), footprint, length};
-    const bool whole = footprint_attempt(rehearsal.gauge, run_rehearsal, &rehearsal);
+    DryRun run = {arena_create_gauge(arena), footprint, length};
+    const bool whole = footprint_attempt(run.gauge, perform, &run);
     arena_rewind(arena, mark);
     const ArenaUsage usage = arena_usage(arena);
     return (MemoryNeed){(double)(usage.peak - usage.held), !whole};
 }
 
 static MemoryNeed extrapolate(Arena *arena, const Footprint *footprint, double enough) {
-    const double bytes = lesser(SHORT_BYTES, SHORT_SHARE * footprint_room(arena)), length = footprint->length;
+    const double bytes = lesser(SHORT_BYTES, SHORT_FRACTION * footprint_room(arena)),
+                 length = footprint->length;
     const double step =
         footprint->grain * greater(floor(bytes / footprint->most_per_length / footprint->grain), 1);
     if (!(3 * step < length))

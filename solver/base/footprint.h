@@ -1,25 +1,25 @@
 /* How much memory a computation will need, known before it starts.
  *
- * A generous bound settles that for most requests at no cost. The others are rehearsed: the real code runs
- * with no time left, so that it lays everything out and returns. If it is long, it is rehearsed at two short
+ * A generous bound settles that for most requests at no cost. The others get a dry run: the real code runs
+ * with no time left, so that it lays everything out and returns. If it is long, it is run at two short
  * lengths, and its peak is extrapolated. */
 #pragma once
 
 #include "base/arena.h"
 #include "base/monitor.h"
 
-/* For rehearsals. */
+/* For dry runs. */
 extern const Monitor OUT_OF_TIME;
 
 /* All in bytes, unless it says otherwise. */
 typedef struct {
     const char *advice; /* what to shrink, in words */
-    void (*rehearse)(Arena *arena, const void *request, int length);
+    void (*dry_run)(Arena *arena, const void *request, int length);
     const void *request;
-    int length; /* the request's, in whatever its memory grows with; 0 to rehearse it only whole */
+    int length; /* the request's, in whatever its memory grows with; 0 for a dry run only of the whole */
     int grain;  /* memory grows evenly over multiples of this length */
-    double most_fixed, most_per_length; /* the bound on a rehearsal */
-    double besides;                     /* what a rehearsal leaves out */
+    double most_fixed, most_per_length; /* the bound on a dry run */
+    double besides;                     /* what a dry run leaves out */
     double numbers;                     /* how many the result has, for whoever will write them out */
 } Footprint;
 

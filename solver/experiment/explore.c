@@ -81,17 +81,17 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
     return train_validate(arena, &formal, error);
 }
 
-Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration exploration) {
+Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exploration) {
     PlanRequest plan = {0};
     scenario_init(arena, request->system, NULL, &plan.scenario, &(Error){0});
     SampleRequest whole = first_sample(&plan.scenario, exploration);
     whole.trajectories = exploration.trajectories;
     const TrainRequest formal = with_form(arena, request, &whole);
     Arena *scratch = arena_create_child(arena);
-    const Model trained = train_rehearse(scratch, &formal), model = model_copy(arena, &trained);
+    const Model trained = train_dry_run(scratch, &formal), model = model_copy(arena, &trained);
     arena_rewind(scratch, (ArenaMark){0});
     plan.scenario.model = &model;
-    plan_rehearse(arena, &plan);
+    plan_dry_run(arena, &plan);
     return model;
 }
 

@@ -37,5 +37,5 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
 bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
              Explored *result, Error *error);
 
-/* As train_rehearse(). */
-Model explore_rehearse(Arena *arena, const TrainRequest *request, Exploration exploration);
+/* As train_dry_run(). */
+Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exploration);

@@ -164,7 +164,7 @@ bool sample(Arena *arena, const SampleRequest *request, const Monitor *monitor, 
     return result->table.rows > request->trajectories; /* or no run took a step, and `error` says why */
 }
 
-static void rehearse(Arena *arena, const void *request, int length) {
+static void dry_run(Arena *arena, const void *request, int length) {
     (void)length;
     Sample result;
     sample(arena, request, &OUT_OF_TIME, &result, &(Error){0});
@@ -179,7 +179,7 @@ Footprint sample_footprint(const SampleRequest *request) {
         columns += scenario.settings[i].count > 1;
     const double nodes = scenario.steps + 1, cells = request->trajectories * nodes * columns;
     return (Footprint){.advice = "take fewer trajectories or steps",
-                       rehearse,
+                       dry_run,
                        request,
                        .most_fixed =
                            sizeof(double) * (cells + 4 * nodes * (columns + system->setting_count)) +

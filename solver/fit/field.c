@@ -117,7 +117,7 @@ bool field_evaluate(Arena *arena, const FieldRequest *request, const Monitor *mo
     return true;
 }
 
-static void rehearse(Arena *arena, const void *request, int length) {
+static void dry_run(Arena *arena, const void *request, int length) {
     (void)length;
     VectorField field;
     field_evaluate(arena, request, &OUT_OF_TIME, &field, &(Error){0});
@@ -128,7 +128,7 @@ Footprint field_footprint(const FieldRequest *request) {
     const int rates = (request->scenario.model != NULL) + (system->dynamics != NULL);
     const double numbers = count_points(request) * (system->first_setting + rates * system->spec.state_count);
     return (Footprint){.advice = "take fewer points",
-                       rehearse,
+                       dry_run,
                        request,
                        .most_fixed =
                            sizeof(double) * numbers +

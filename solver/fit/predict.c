@@ -156,7 +156,7 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
     return !monitor_stopped(monitor) || monitor_explain(monitor, error);
 }
 
-static void rehearse(Arena *arena, const void *request, int length) {
+static void dry_run(Arena *arena, const void *request, int length) {
     (void)length;
     Prediction result;
     predict(arena, request, &OUT_OF_TIME, &result, &(Error){0});
@@ -168,7 +168,7 @@ Footprint predict_footprint(const PredictRequest *request) {
     for (int i = 0; i < request->data.table_count; i++)
         rows += request->data.tables[i].rows;
     return (Footprint){.advice = "take less data",
-                       rehearse,
+                       dry_run,
                        request,
                        .most_fixed = INFINITY,
                        .numbers = rows * (1 + spec->state_count + spec->output_count)};

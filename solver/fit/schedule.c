@@ -171,7 +171,7 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
     return first > 0;
 }
 
-void schedule_rehearse(Arena *arena, const Flow *flow, Estimate *estimate) {
+void schedule_dry_run(Arena *arena, const Flow *flow, Estimate *estimate) {
     const Stage stage = {.windows =
                              windows_cut(arena, flow->records, usable_length(arena, flow, SHORTEST_FREE))};
     fit_stage(arena, &(Fitter){.flow = flow, .monitor = &OUT_OF_TIME}, stage, estimate);

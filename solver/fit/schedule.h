@@ -29,7 +29,7 @@ void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iteration
                          Estimate *estimate);
 
 /* Lays out the largest fit that a schedule can come to. */
-void schedule_rehearse(Arena *arena, const Flow *flow, Estimate *estimate);
+void schedule_dry_run(Arena *arena, const Flow *flow, Estimate *estimate);
 
 /* The windows for a length. */
 Windows schedule_windows(Arena *arena, const Records *records, int length);

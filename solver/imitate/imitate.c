@@ -266,17 +266,17 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
 
 /* A coach works on one plan at a time: it solves it, and has a column of derivatives for each unknown. The
  * judge makes it afresh. */
-static void rehearse_longest(const Troupe *troupe, bool columns) {
+static void dry_run_longest(const Troupe *troupe, bool columns) {
     const Rehearsal *longest = troupe->items[0];
     for (int i = 1; i < troupe->count; i++)
         longest = troupe->items[i]->scenario.steps > longest->scenario.steps ? troupe->items[i] : longest;
-    plan_rehearse(troupe->arena, &(PlanRequest){.scenario = longest->scenario});
-    interior_rehearse(troupe->arena, longest->nlp);
+    plan_dry_run(troupe->arena, &(PlanRequest){.scenario = longest->scenario});
+    interior_dry_run(troupe->arena, longest->nlp);
     arena_reserve(troupe->arena, columns ? (size_t)kkt_unknown_count(longest->kkt) : 0,
                   sizeof(double) * ((size_t)longest->nlp->variable_count + longest->nlp->constraint_count));
 }
 
-Model imitate_rehearse(Arena *arena, const TrainRequest *request, Gradient gradient) {
+Model imitate_dry_run(Arena *arena, const TrainRequest *request, Gradient gradient) {
     Demonstrations demonstrations;
     double *settings;
     if (!prepare(arena, request, &demonstrations, &settings, &(Error){0}))
@@ -288,7 +288,7 @@ Model imitate_rehearse(Arena *arena, const TrainRequest *request, Gradient gradi
                        {arena, &pupil, NULL, demonstrations.count, &OUT_OF_TIME, &result},
                        .result = &result};
     cast(&attempt);
-    rehearse_longest(&attempt.troupe, gradient == GRADIENT_IMPLICIT || request->kind == MODEL_NEURAL);
+    dry_run_longest(&attempt.troupe, gradient == GRADIENT_IMPLICIT || request->kind == MODEL_NEURAL);
     if (request->kind == MODEL_NEURAL)
         coach_steps(&attempt.troupe, pupil_starts_blank(request));
     COACHES[gradient].run_stage(&attempt.troupe, 0);

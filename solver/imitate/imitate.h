@@ -48,5 +48,5 @@ bool imitate_validate(Arena *arena, const TrainRequest *request, Gradient gradie
 bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const Monitor *monitor,
              Imitation *result, Error *error);
 
-/* As train_rehearse(). */
-Model imitate_rehearse(Arena *arena, const TrainRequest *request, Gradient gradient);
+/* As train_dry_run(). */
+Model imitate_dry_run(Arena *arena, const TrainRequest *request, Gradient gradient);

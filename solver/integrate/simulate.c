@@ -224,7 +224,7 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
     return !monitor_stopped(monitor) || monitor_explain(monitor, error);
 }
 
-static void rehearse(Arena *arena, const void *context, int steps) {
+static void dry_run(Arena *arena, const void *context, int steps) {
     SimulateRequest request = *(const SimulateRequest *)context;
     const int controls = request.scenario.system->spec.control_count;
     request.scenario = scenario_shortened(arena, &request.scenario, steps);
@@ -242,7 +242,7 @@ Footprint simulate_footprint(const SimulateRequest *request) {
     const double nodes = scenario.steps + 1, points = hold_points(request->hold, scenario.steps);
     return (Footprint){
         .advice = "take fewer steps",
-        rehearse,
+        dry_run,
         request,
         scenario.steps,
         .grain = LANE_BLOCK,

@@ -39,7 +39,7 @@ static void create_restorer(Interior *interior) {
     interior->restorer->restored = interior;
 }
 
-void interior_rehearse(Arena *arena, Nlp *nlp) {
+void interior_dry_run(Arena *arena, Nlp *nlp) {
     create_restorer(interior_create(arena, nlp, NULL));
 }
 

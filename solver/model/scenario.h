@@ -39,7 +39,7 @@ Scenario scenario_create(Arena *arena, const System *system, const double *setti
  * paths are the request's: "/horizon", "/steps", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
-/* The first so many steps, for rehearsing a scenario. */
+/* The first so many steps, for a dry run of a scenario. */
 Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps);
 
 bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error);

@@ -124,7 +124,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     return controller;
 }
 
-static void rehearse(Arena *arena, const void *context, int steps) {
+static void dry_run(Arena *arena, const void *context, int steps) {
     ControllerSpec spec = *(const ControllerSpec *)context;
     spec.scenario = scenario_shortened(arena, &spec.scenario, steps);
     spec.delay = 0;
@@ -136,7 +136,7 @@ Footprint controller_footprint(const ControllerSpec *spec) {
     settle(spec, &plan.scenario, &(Error){0});
     Footprint footprint = plan_memory_bound(&plan, &plan.scenario, 1);
     const int unknowns = plan.scenario.system->symbol_count; /* the most that the filter can have */
-    footprint.rehearse = rehearse;
+    footprint.dry_run = dry_run;
     footprint.request = spec;
     footprint.most_fixed =
         PLANS * footprint.most_fixed +

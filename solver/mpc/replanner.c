@@ -32,12 +32,12 @@ static void lay_out(Replanner *replanner) {
         replanner->quick_nlp->model = quadratic_create(arena, program);
     }
 
-    /* Room for a solve, measured by a rehearsal; and for checking and explaining it, which take less than
+    /* Room for a solve, measured by a dry run; and for checking and explaining it, which take less than
      * that and a few passes over the system's graph. */
     const ArenaMark mark = arena_mark(arena);
     const size_t before = arena_used(arena),
                  graph = (size_t)replanner->shooting->scenario->system->graph->nodes.count;
-    interior_rehearse(arena, nlp);
+    interior_dry_run(arena, nlp);
     const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) + SPARE_BYTES;
     arena_rewind(arena, mark);
     arena_keep_room(arena, room);

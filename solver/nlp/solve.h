@@ -66,7 +66,7 @@ NlpSolver sqp_solve, inexact_newton_solve, augmented_lagrangian_solve;
 NlpSolver extragradient_solve, agda_solve;
 
 /* Allocates all that interior_solve() ever does, to show how much that is. */
-void interior_rehearse(Arena *arena, Nlp *nlp);
+void interior_dry_run(Arena *arena, Nlp *nlp);
 /* For a point where the first-order conditions hold. */
 bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point);
 

@@ -77,7 +77,7 @@ static Unknowns all_settings(Arena *arena, const System *system) {
     return (Unknowns){settings, system->setting_count, false};
 }
 
-void derivatives_rehearse(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps) {
+void derivatives_dry_run(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps) {
     if (!request->sensitivities && !request->loss_gradient.states)
         return;
     const System *system = shooting->scenario->system;

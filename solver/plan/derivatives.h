@@ -13,4 +13,4 @@ PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const
                                  const NlpOptions *options, const NlpPoint *point);
 
 /* Allocates what that would, with tiles as wide as those of a plan of so many steps. */
-void derivatives_rehearse(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps);
+void derivatives_dry_run(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps);

@@ -3,5 +3,5 @@
 
 #include "plan/plan.h"
 
-/* All of its footprint but the rehearsal. The scenario is the request's, settled. */
+/* All of its footprint but the dry run. The scenario is the request's, settled. */
 Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario, int segment_steps);

@@ -235,7 +235,7 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     planner->best = search_first_guess(&planner->search);
 }
 
-static void rehearse(Arena *arena, const void *context, int steps) {
+static void dry_run(Arena *arena, const void *context, int steps) {
     PlanRequest request = *(const PlanRequest *)context;
     Scenario whole;
     plan_settle(&request, &whole, &(Error){0});
@@ -247,7 +247,7 @@ static void rehearse(Arena *arena, const void *context, int steps) {
         search_first_guess(&planner.search); /* each further one has a point of its own */
     seek(&planner);
     check_best(&planner);
-    derivatives_rehearse(arena, &request, planner.search.shooting, whole.steps);
+    derivatives_dry_run(arena, &request, planner.search.shooting, whole.steps);
     Plan plan;
     read_out(&planner, &plan);
 }
@@ -256,13 +256,13 @@ Footprint plan_footprint(const PlanRequest *request) {
     Scenario scenario;
     plan_settle(request, &scenario, &(Error){0});
     Footprint footprint = plan_memory_bound(request, &scenario, plan_segment_steps(request, &scenario));
-    footprint.rehearse = rehearse;
+    footprint.dry_run = dry_run;
     return footprint;
 }
 
-void plan_rehearse(Arena *arena, const PlanRequest *request) {
+void plan_dry_run(Arena *arena, const PlanRequest *request) {
     const ArenaMark mark = arena_mark(arena);
-    rehearse(arena, request, plan_footprint(request).length);
+    dry_run(arena, request, plan_footprint(request).length);
     arena_rewind(arena, mark);
 }
 

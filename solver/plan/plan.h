@@ -141,8 +141,8 @@ bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
 
 /* Of a valid request's first solve. Later and more patient ones are left out of a plan if they do not fit. */
 Footprint plan_footprint(const PlanRequest *request);
-/* Its rehearsal at full length, for that of a larger piece of work. */
-void plan_rehearse(Arena *arena, const PlanRequest *request);
+/* Its dry run at full length, for that of a larger piece of work. */
+void plan_dry_run(Arena *arena, const PlanRequest *request);
 
 /* False only for a wrong request, or when cancelled. A plan that failed is a result, with its reason. */
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error);

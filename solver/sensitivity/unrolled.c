@@ -17,38 +17,38 @@ typedef struct {
 } Move;
 
 struct Unrolled {
-    const PrimalDualState *game;
+    const PrimalDualState *state;
     Move *moves;
     int count;
 };
 
-static bool play(Arena *arena, PrimalDualState *game, Move *move) {
-    const Iterate *iterate = &game->iterate;
+static bool advance(Arena *arena, PrimalDualState *state, Move *move) {
+    const Iterate *iterate = &state->iterate;
     const Nlp *nlp = iterate->nlp;
     const int n = nlp->variable_count;
     *move = (Move){{COPY(arena, double, iterate->w, n),
                     COPY(arena, double, iterate->multipliers, nlp->constraint_count)},
-                   lesser(PRIMAL_DUAL_RADIUS / game->sizes.remedy_reach, 1),
+                   lesser(PRIMAL_DUAL_RADIUS / state->sizes.remedy_reach, 1),
                    NEW(arena, double, n),
                    NEW(arena, double, n)};
-    if (!primal_dual_step(game))
+    if (!primal_dual_step(state))
         return false;
     for (int i = 0; i < n; i++) {
         move->carry[i] = iterate->w[i] > nlp->lower[i] && iterate->w[i] < nlp->upper[i];
-        const bool cut_short = fabs(game->descent[i]) > 0.999999 * PRIMAL_DUAL_RADIUS * iterate->scale[i];
-        move->gain[i] = cut_short ? 0 : -PRIMAL_DUAL_LENGTH * game->sizes.descent[i] * move->carry[i];
+        const bool cut_short = fabs(state->descent[i]) > 0.999999 * PRIMAL_DUAL_RADIUS * iterate->scale[i];
+        move->gain[i] = cut_short ? 0 : -PRIMAL_DUAL_LENGTH * state->sizes.descent[i] * move->carry[i];
     }
     return true;
 }
 
-const Unrolled *unrolled_run(Arena *arena, PrimalDualState *game, int iterations) {
-    const Unrolled unrolled = {game, NEW(arena, Move, 2 * iterations), 2 * iterations};
-    if (!primal_dual_differentiate(game))
+const Unrolled *unrolled_run(Arena *arena, PrimalDualState *state, int iterations) {
+    const Unrolled unrolled = {state, NEW(arena, Move, 2 * iterations), 2 * iterations};
+    if (!primal_dual_differentiate(state))
         return NULL;
     for (int i = 0; i < unrolled.count; i++) {
         if (i % 2 == 0)
-            primal_dual_set_origin(game);
-        if (!play(arena, game, &unrolled.moves[i]))
+            primal_dual_set_origin(state);
+        if (!advance(arena, state, &unrolled.moves[i]))
             return NULL;
     }
     return COPY(arena, Unrolled, &unrolled, 1);
@@ -62,7 +62,7 @@ static PrimalDual zeros_for(Arena *arena, const Nlp *nlp) {
  * the unknowns'. */
 static void undo(Arena *arena, const Unrolled *unrolled, const Move *move, const KktDerivatives *kkt,
                  PrimalDual led, PrimalDual origin, PrimalDual seen, double *gradient) {
-    Nlp *nlp = unrolled->game->iterate.nlp;
+    Nlp *nlp = unrolled->state->iterate.nlp;
     const NlpKernels *kernels = nlp->kernels;
     const int n = nlp->variable_count, m = nlp->constraint_count;
     const ArenaMark mark = arena_mark(arena);
@@ -76,7 +76,7 @@ static void undo(Arena *arena, const Unrolled *unrolled, const Move *move, const
     nlp_add_jacobian_product(nlp, conditions.w, ascent);
     kernels->combine(seen.multipliers, seen.multipliers, 1, ascent, m);
     kernels->combine(ascent, ascent, PRIMAL_DUAL_LENGTH, led.multipliers, m);
-    gram_solve(unrolled->game->sizes.gram, ascent, conditions.multipliers);
+    gram_solve(unrolled->state->sizes.gram, ascent, conditions.multipliers);
     cblas_dscal(m, move->shortening, conditions.multipliers, 1);
 
     nlp_add_hessian_product(nlp, conditions.w, seen.w);
@@ -87,7 +87,7 @@ static void undo(Arena *arena, const Unrolled *unrolled, const Move *move, const
 
 double *unrolled_pull_back(Arena *arena, const Unrolled *unrolled, const KktDerivatives *kkt,
                            const double *loss_gradient) {
-    const Nlp *nlp = unrolled->game->iterate.nlp;
+    const Nlp *nlp = unrolled->state->iterate.nlp;
     double *gradient = NEW(arena, double, kkt_unknown_count(kkt));
     PrimalDual end = zeros_for(arena, nlp);
     cblas_dcopy(nlp->variable_count, loss_gradient, 1, end.w, 1);

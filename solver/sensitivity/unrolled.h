@@ -7,8 +7,8 @@
 
 typedef struct Unrolled Unrolled;
 
-/* Plays on from the game's point, with its present step sizes. NULL where the functions are undefined. */
-const Unrolled *unrolled_run(Arena *arena, PrimalDualState *game, int iterations);
+/* Plays on from the state's point, with its present step sizes. NULL where the functions are undefined. */
+const Unrolled *unrolled_run(Arena *arena, PrimalDualState *state, int iterations);
 
 /* From a loss's gradient in the variables at the end, to its gradient in the unknowns. The start states' part
  * of that means nothing. */

@@ -229,8 +229,8 @@ bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPl
     return runs;
 }
 
-void minibatch_rehearse(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
-                        Estimate *estimate) {
+void minibatch_dry_run(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
+                       Estimate *estimate) {
     const int window = settle((MinibatchPlan){.options = options}, records, &model->network).window + 1;
     const Flow *held = flow_create(arena, records, model, (Learned){0});
     estimate_create(arena, held, NULL); /* for the first path */

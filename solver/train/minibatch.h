@@ -18,5 +18,5 @@ typedef struct {
 bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPlan plan, Estimate *estimate);
 
 /* Lays out a round of updates, and its review. */
-void minibatch_rehearse(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
-                        Estimate *estimate);
+void minibatch_dry_run(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
+                       Estimate *estimate);

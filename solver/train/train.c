@@ -191,7 +191,7 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 
-Model train_rehearse(Arena *arena, const TrainRequest *request) {
+Model train_dry_run(Arena *arena, const TrainRequest *request) {
     Records records;
     Lesson lesson;
     if (!prepare(arena, request, &records, &(Error){0}))
@@ -199,9 +199,9 @@ Model train_rehearse(Arena *arena, const TrainRequest *request) {
     learner_for(request)->fit(arena, request, &records, &OUT_OF_TIME, &lesson);
     const ArenaMark mark = arena_mark(arena);
     if (lesson.optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
-        schedule_rehearse(arena, lesson.flow, &lesson.estimate);
+        schedule_dry_run(arena, lesson.flow, &lesson.estimate);
     else
-        minibatch_rehearse(arena, &records, &lesson.model, request->minibatch, &lesson.estimate);
+        minibatch_dry_run(arena, &records, &lesson.model, request->minibatch, &lesson.estimate);
     arena_rewind(arena, mark);
     score(arena, &lesson, &OUT_OF_TIME, &(Training){0});
     return lesson.model;

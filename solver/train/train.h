@@ -97,7 +97,7 @@ bool train_validate(Arena *arena, const TrainRequest *request, Error *error);
 bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result, Error *error);
 
 /* Allocates as much as training on a valid request would, and returns a model of the right shape. */
-Model train_rehearse(Arena *arena, const TrainRequest *request);
+Model train_dry_run(Arena *arena, const TrainRequest *request);
 
 /* One that shares only names with the original, whose arena may then be rewound. */
 Training training_copy(Arena *arena, const Training *training);

@@ -143,9 +143,9 @@ static void simulations_and_controllers_fit_their_estimates(void **state) {
     }
 }
 
-static void rehearse_training(Arena *arena, const void *request, int length) {
+static void dry_run_training(Arena *arena, const void *request, int length) {
     (void)length;
-    train_rehearse(arena, request);
+    train_dry_run(arena, request);
 }
 
 static void learning_fits_its_estimate(void **state) {
@@ -157,7 +157,7 @@ static void learning_fits_its_estimate(void **state) {
 
     TrainRequest request = {system, data, MODEL_PARAMETRIC, .fit = &(FittedParameter){"g", 1.2, 0, 5},
                             .fit_count = 1};
-    const Footprint footprint = {.rehearse = rehearse_training, &request, .most_fixed = INFINITY};
+    const Footprint footprint = {.dry_run = dry_run_training, &request, .most_fixed = INFINITY};
     compare(*state, "parameters", footprint, run_training);
     request = (TrainRequest){
         system, data, MODEL_NEURAL, .hidden = (int[]){4}, .hidden_count = 1, .activation = ACTIVATION_TANH};
