@@ -248,7 +248,7 @@ bool coach_implicit(Troupe *troupe, int index) {
     problem.pull = stage.pull;
     problem.plan_weight = 1 + stage.pull; /* the spring hides that much of a difference */
     problem.options = (NlpOptions){
-        .tolerance = SOLVE_TOLERANCE, .monitor = troupe->monitor, .barrier = stage.barrier, .steady = true};
+        .tolerance = SOLVE_TOLERANCE, .monitor = troupe->monitor, .barrier = stage.barrier, .monotone = true};
     for (Part *part = problem.parts; part < problem.parts + troupe->count; part++) {
         const bool leans = troupe->pupil->unknowns.weights && part->steps == 0 && stage.pull > 0 && index > 0;
         part->lean = leans ? LEAN / stage.pull : 0;

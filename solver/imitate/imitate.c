@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "interior/interior.h"
 #include "data/moments.h"
 #include "imitate/coach.h"
 #include "train/learner.h"

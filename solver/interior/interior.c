@@ -7,11 +7,11 @@
 #include "base/numbers.h"
 #include "nlp/scaling.h"
 
-static const double FIRST_MU = 1, FIRST_STEADY_MU = 0.1;
+static const double FIRST_MU = 1, FIRST_MONOTONE_MU = 0.1;
 static const double SADDLE_CURVATURE = 1e-6;
 /* For a hundred stages or more. With fewer, each control has more say in the end, and a stiff end would drown
  * its cost. */
-static const double FIRST_SOFTNESS = 1e-9;
+static const double FIRST_REGULARISATION = 1e-9;
 /* So many steps in a row this short are the mark of a bad start. */
 static const double SHORT_LENGTH = 0.02;
 enum { SHORT_STEPS = 3, MOST_IDLE_STEPS = 20 };
@@ -36,14 +36,15 @@ void interior_take_scales(Interior *interior) {
 
 Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
     Interior *interior = NEW(arena, Interior, 1);
-    *interior = (Interior){.arena = arena,
-                           .nlp = nlp,
-                           .kernels = nlp->kernels,
-                           .options = options,
-                           .newton = newton_create(arena, nlp),
-                           .cost_scale = 1,
-                           .softness = FIRST_SOFTNESS * square(greater(100.0 / nlp->program->stages, 1)),
-                           .barrier.count = nlp->variable_count};
+    *interior =
+        (Interior){.arena = arena,
+                   .nlp = nlp,
+                   .kernels = nlp->kernels,
+                   .options = options,
+                   .newton = newton_create(arena, nlp),
+                   .cost_scale = 1,
+                   .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
+                   .barrier.count = nlp->variable_count};
     Barrier *b = &interior->barrier;
     double **per_variable[] = {&b->lower,
                                &b->upper,
@@ -113,7 +114,7 @@ static void report(const Interior *interior) {
 }
 
 /* One iteration. NLP_CONVERGED means only that there may be another. */
-static NlpStatus advance(Interior *interior, Distance distance, int *short_steps) {
+static NlpStatus advance(Interior *interior, KktError distance, int *short_steps) {
     const NlpOptions *options = interior->options;
     if (options->monitor && options->monitor->report && !interior_is_elastic(interior))
         report(interior);
@@ -122,11 +123,11 @@ static NlpStatus advance(Interior *interior, Distance distance, int *short_steps
         return interior->outer.advance(interior->outer.context, distance);
     if (!interior_factor_convex(interior) ||
         !interior_search_line(interior, interior_aim(interior, distance)))
-        return options->impatient || interior_is_elastic(interior) ? NLP_STALLED : interior_restore(interior);
+        return options->fail_fast || interior_is_elastic(interior) ? NLP_STALLED : interior_restore(interior);
     interior_learn(interior);
     *short_steps = interior->length < SHORT_LENGTH ? *short_steps + 1 : 0;
     const bool jammed = *short_steps >= SHORT_STEPS && interior->violation.sum > interior->small_violation;
-    return (options->impatient && jammed) || interior->idle_steps > MOST_IDLE_STEPS ? NLP_STALLED
+    return (options->fail_fast && jammed) || interior->idle_steps > MOST_IDLE_STEPS ? NLP_STALLED
                                                                                     : NLP_CONVERGED;
 }
 
@@ -150,7 +151,7 @@ NlpStatus interior_iterate(Interior *interior) {
             return NLP_UNDEFINED;
         if (interior->restored && interior->iterations > first && interior_is_restored(interior))
             return NLP_CONVERGED;
-        const Distance distance = interior_distance(interior, measures);
+        const KktError distance = interior_distance(interior, measures);
         if (interior_distance_at(distance, options->barrier) <= options->tolerance &&
             interior->violation.max <= NLP_FEASIBLE)
             return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
@@ -165,7 +166,7 @@ NlpStatus interior_iterate(Interior *interior) {
 /* With a small barrier given, the guess is taken to be close, and is disturbed as little as may be. */
 static void start_cold(Interior *interior, double mu) {
     const Barrier *b = &interior->barrier;
-    interior->mu = mu > 0 ? mu : interior->options->steady ? FIRST_STEADY_MU : FIRST_MU;
+    interior->mu = mu > 0 ? mu : interior->options->monotone ? FIRST_MONOTONE_MU : FIRST_MU;
     nlp_start_inside(interior->nlp, b->w, lesser(interior->mu, NLP_BOUND_PUSH), interior->constraints);
     for (int i = 0; i < b->count; i++)
         b->lower_dual[i] = b->upper_dual[i] = interior->cost_scale * b->inverse_scale[i];
@@ -218,7 +219,7 @@ NlpOutcome interior_run(Interior *interior, NlpPoint *point) {
     const NlpPoint own = point_of(interior);
     nlp_point_copy(&own, point);
     return (NlpOutcome){status, interior->iterations, interior->cost, interior->violation.max,
-                        interior->rugged};
+                        interior->nonconvex};
 }
 
 NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {

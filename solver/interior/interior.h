@@ -13,17 +13,17 @@
 /* What the filter compares, both scaled. */
 typedef struct {
     double violation, objective;
-} Merit;
+} FilterEntry;
 
 /* How far the point is from solving the barrier problem, as a function of mu. All is scaled. */
 typedef struct {
     double fixed; /* the part that mu does not change */
     double least_product, mean_product, most_product, product_scale;
-} Distance;
+} KktError;
 
 /* Another method's iteration, in place of the Newton step and the filter. NLP_CONVERGED means "go on". */
 typedef struct {
-    NlpStatus (*advance)(void *context, Distance distance);
+    NlpStatus (*advance)(void *context, KktError distance);
     void *context;
 } OuterIteration;
 
@@ -49,18 +49,18 @@ typedef struct Interior {
     double cost, log_sum;
     Norms violation;
 
-    double mu;           /* in units of cost_scale */
-    int raises;          /* of mu */
-    double damping;      /* of the latest step, in all */
-    double convexifying; /* the part that convexity needed, the last time that it needed any */
-    double caution;      /* the part that recent backtracking calls for */
-    double softness;     /* see newton.h */
-    double length;       /* of the latest step */
-    int idle_steps;      /* in a row, that were too small to change anything */
-    int backtracks;      /* in the latest line search */
-    bool rugged;
+    double mu;             /* in units of cost_scale */
+    int raises;            /* of mu */
+    double damping;        /* of the latest step, in all */
+    double convexifying;   /* the part that convexity needed, the last time that it needed any */
+    double caution;        /* the part that recent backtracking calls for */
+    double regularisation; /* see newton.h */
+    double length;         /* of the latest step */
+    int idle_steps;        /* in a row, that were too small to change anything */
+    int backtracks;        /* in the latest line search */
+    bool nonconvex;
 
-    Merit filter[FILTER_CAPACITY];
+    FilterEntry filter[FILTER_CAPACITY];
     int filter_count;
     double most_violation, small_violation;
 
@@ -78,28 +78,33 @@ NlpStatus interior_iterate(Interior *interior);
 Interior *interior_start(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point, bool warm);
 NlpOutcome interior_run(Interior *interior, NlpPoint *point);
 
-Distance interior_distance(const Interior *interior, BarrierMeasures measures);
-double interior_distance_at(Distance distance, double mu);
+/* Allocates all that interior_solve() ever does, to show how much that is. */
+void interior_dry_run(Arena *arena, Nlp *nlp);
+/* For a point where the first-order conditions hold. */
+bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point);
+
+KktError interior_distance(const Interior *interior, BarrierMeasures measures);
+double interior_distance_at(KktError distance, double mu);
 double interior_least_mu(const Interior *interior);
 /* After factoring: sets mu, and returns what the step should aim at. */
-Target interior_aim(Interior *interior, Distance distance);
+Centering interior_aim(Interior *interior, KktError distance);
 
 /* Whether the Hessian is convex on the constraints' tangent space, with this much damping. */
 bool interior_factor(Interior *interior, double damping);
 /* Factors with as much damping as convexity needs. False if none helps. */
 bool interior_factor_convex(Interior *interior);
 /* The step that removes `constraints`, into the barrier's and the multipliers' steps. */
-StepMeasures interior_solve_step(Interior *interior, Target target, const double *constraints);
-/* Adjusts the caution and the softness to how the latest step went. */
+StepMeasures interior_solve_step(Interior *interior, Centering target, const double *constraints);
+/* Adjusts the caution and the regularisation to how the latest step went. */
 void interior_learn(Interior *interior);
 
 /* Steps towards the target, and finds the derivatives there. False if no length is acceptable. */
-bool interior_search_line(Interior *interior, Target target);
+bool interior_search_line(Interior *interior, Centering target);
 /* Moves to the trial point, which is `length` along the step, and finds the derivatives there. */
 void interior_move(Interior *interior, double length, double dual_length);
 
-Merit interior_merit(const Interior *interior, double cost, double log_sum, Norms violation);
-bool interior_filter_accepts(const Interior *interior, Merit merit);
+FilterEntry interior_merit(const Interior *interior, double cost, double log_sum, Norms violation);
+bool interior_filter_accepts(const Interior *interior, FilterEntry merit);
 /* Bars a return to the present point. */
 void interior_filter_add(Interior *interior);
 /* Evaluates the derivatives, the cost and the violation at the present point. */

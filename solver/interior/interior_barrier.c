@@ -9,26 +9,26 @@
 static const double PROBED_FLOOR = 1e-5, WAITING_FLOOR = 1e-4;
 enum { MOST_RAISES = 10 };
 
-Distance interior_distance(const Interior *interior, BarrierMeasures measures) {
+KktError interior_distance(const Interior *interior, BarrierMeasures measures) {
     const Nlp *nlp = interior->nlp;
     const int bounds = interior->bound_count;
     /* An elastic variable's multiplier is large by design, and is no reason to be lax. */
     const double unit = 1 / interior->cost_scale,
-                 duals = unit * greater(measures.dual_sum - nlp->price_sum, 0);
+                 duals = unit * greater(measures.dual_sum - nlp->elastic_weight_sum, 0);
     const double multipliers =
         unit *
         interior->kernels->norms(interior->multipliers, nlp->constraint_scale, nlp->constraint_count).sum;
     const double mean = (multipliers + duals) / (interior->equality_count + bounds);
     const double dual_error = unit * measures.dual_error / greater(mean / NLP_LARGE_MULTIPLIER, 1);
-    Distance distance = {.fixed = greater(dual_error, interior->violation.max)};
+    KktError distance = {.fixed = greater(dual_error, interior->violation.max)};
     if (bounds > 0)
         distance =
-            (Distance){distance.fixed, unit * measures.least_product, unit * measures.product_sum / bounds,
+            (KktError){distance.fixed, unit * measures.least_product, unit * measures.product_sum / bounds,
                        unit * measures.most_product, 1 / greater(duals / bounds / NLP_LARGE_MULTIPLIER, 1)};
     return distance;
 }
 
-double interior_distance_at(Distance distance, double mu) {
+double interior_distance_at(KktError distance, double mu) {
     const double spread = greater(distance.most_product - mu, mu - distance.least_product);
     return greater(distance.product_scale * spread, distance.fixed);
 }
@@ -44,10 +44,10 @@ static void set_mu(Interior *interior, double mu) {
     interior->filter_count = 0;
 }
 
-static void lower_when_solved(Interior *interior, Distance distance) {
+static void lower_when_solved(Interior *interior, KktError distance) {
     const double floor = lesser(WAITING_FLOOR * distance.fixed, 0.1),
                  closeness = interior->damping > 0 ? 3 : 10;
-    if (floor > 100 * interior->mu && !interior->options->steady)
+    if (floor > 100 * interior->mu && !interior->options->monotone)
         set_mu(interior, floor);
     while (interior->mu > interior_least_mu(interior) &&
            interior_distance_at(distance, interior->mu) <= closeness * interior->mu)
@@ -55,8 +55,8 @@ static void lower_when_solved(Interior *interior, Distance distance) {
 }
 
 /* Returns the share of the second-order correction to use: less, the shorter the trial step was. */
-static double probe(Interior *interior, Distance distance) {
-    const StepMeasures step = interior_solve_step(interior, (Target){0, 0}, interior->constraints);
+static double probe(Interior *interior, KktError distance) {
+    const StepMeasures step = interior_solve_step(interior, (Centering){0, 0}, interior->constraints);
     const ProductChange change = interior->kernels->predict(&interior->barrier);
     const double length = 1 / greater(step.primal_rate, 1), dual_length = 1 / greater(step.dual_rate, 1);
     const double total = distance.mean_product * interior->bound_count * interior->cost_scale;
@@ -69,13 +69,14 @@ static double probe(Interior *interior, Distance distance) {
     return sqrt(length * dual_length);
 }
 
-Target interior_aim(Interior *interior, Distance distance) {
-    const bool going_well = interior->damping == 0 && interior->backtracks == 0 && !interior->options->steady;
+Centering interior_aim(Interior *interior, KktError distance) {
+    const bool going_well =
+        interior->damping == 0 && interior->backtracks == 0 && !interior->options->monotone;
     const bool solved = interior_distance_at(distance, interior->mu) <= 0.1 * interior->mu;
     double share = 0;
     if (going_well && !solved && interior->bound_count > 0)
         share = probe(interior, distance);
     else
         lower_when_solved(interior, distance);
-    return (Target){interior->mu * interior->cost_scale, share};
+    return (Centering){interior->mu * interior->cost_scale, share};
 }

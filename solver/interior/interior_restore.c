@@ -22,9 +22,10 @@ void interior_center_elastic(Interior *interior) {
         interior->mu = greater(violation.max, interior->mu);
     const double mu = interior->mu * interior->cost_scale;
     for (int i = 0; i < excess.count; i++) {
-        if (nlp->prices[i] == 0)
+        if (nlp->elastic_weights[i] == 0)
             continue;
-        const double c = interior->constraints[excess.constraint + i], half = mu / (2 * nlp->prices[i]);
+        const double c = interior->constraints[excess.constraint + i],
+                     half = mu / (2 * nlp->elastic_weights[i]);
         const double smaller = half + square(half) / (hypot(half, c / 2) + fabs(c / 2));
         const double p = b->w[excess.variable + i] = smaller + greater(c, 0);
         const double n = b->w[shortfall.variable + i] = smaller + greater(-c, 0);
@@ -78,7 +79,7 @@ static double offer_point(const Interior *restorer) {
     for (int i = 0; i < own.count; i++) {
         const double *given = restorer->barrier.w + theirs.variable + own.constraint + i;
         double *excess = interior->trial + own.variable + i, *shortfall = excess + own.count;
-        const double net = interior->nlp->prices[i] > 0 ? given[0] - given[theirs.count] : 0,
+        const double net = interior->nlp->elastic_weights[i] > 0 ? given[0] - given[theirs.count] : 0,
                      least = lesser(*excess, *shortfall);
         *excess = least + greater(net, 0);
         *shortfall = least + greater(-net, 0);

@@ -15,17 +15,17 @@ static const double BOUND_SHARE = 0.9;
 static const double NEGLIGIBLE = 1e-9;
 enum { MOST_CORRECTIONS = 4 };
 
-Merit interior_merit(const Interior *interior, double cost, double log_sum, Norms violation) {
-    return (Merit){violation.sum, cost / interior->cost_scale - interior->mu * log_sum};
+FilterEntry interior_merit(const Interior *interior, double cost, double log_sum, Norms violation) {
+    return (FilterEntry){violation.sum, cost / interior->cost_scale - interior->mu * log_sum};
 }
 
-static Merit present_merit(const Interior *interior) {
+static FilterEntry present_merit(const Interior *interior) {
     return interior_merit(interior, interior->cost, interior->log_sum, interior->violation);
 }
 
-static Merit with_margin(Merit merit) {
-    return (Merit){(1 - VIOLATION_MARGIN) * merit.violation,
-                   merit.objective - OBJECTIVE_MARGIN * merit.violation};
+static FilterEntry with_margin(FilterEntry merit) {
+    return (FilterEntry){(1 - VIOLATION_MARGIN) * merit.violation,
+                         merit.objective - OBJECTIVE_MARGIN * merit.violation};
 }
 
 /* What rounding can hide in the objective. */
@@ -34,11 +34,11 @@ static double noise(const Interior *interior) {
            interior->cost_scale;
 }
 
-static bool improves(const Interior *interior, Merit merit, Merit other) {
+static bool improves(const Interior *interior, FilterEntry merit, FilterEntry other) {
     return merit.violation < other.violation || merit.objective <= other.objective + noise(interior);
 }
 
-bool interior_filter_accepts(const Interior *interior, Merit merit) {
+bool interior_filter_accepts(const Interior *interior, FilterEntry merit) {
     if (!(merit.violation <= interior->most_violation && isfinite(merit.objective)))
         return false;
     for (int i = 0; i < interior->filter_count; i++)
@@ -48,7 +48,7 @@ bool interior_filter_accepts(const Interior *interior, Merit merit) {
 }
 
 void interior_filter_add(Interior *interior) {
-    const Merit corner = with_margin(present_merit(interior));
+    const FilterEntry corner = with_margin(present_merit(interior));
     const int oldest = interior->filter_count == FILTER_CAPACITY; /* which makes room */
     int kept = 0;
     for (int i = oldest; i < interior->filter_count; i++)
@@ -60,12 +60,12 @@ void interior_filter_add(Interior *interior) {
 }
 
 typedef struct {
-    Target target;
-    Merit present;
+    Centering target;
+    FilterEntry present;
     double slope;     /* of the scaled objective along the Newton step */
     double switching; /* steps longer than this must lower the objective, rather than just one of the two */
     double length, dual_length;
-    Merit trial;
+    FilterEntry trial;
     double log_gain;
 } Search;
 
@@ -151,7 +151,7 @@ static double shortest_length(const Interior *interior, const Search *search) {
     return greater(0.05 * length, SHORTEST_LENGTH);
 }
 
-bool interior_search_line(Interior *interior, Target target) {
+bool interior_search_line(Interior *interior, Centering target) {
     Search search = {.target = target, .present = present_merit(interior)};
     const StepMeasures step = solve_step(interior, interior->constraints, &search);
     if (!isfinite(step.slope))
@@ -181,5 +181,5 @@ bool interior_search_line(Interior *interior, Target target) {
         }
     }
     /* Mehrotra's correction need not lead downhill, so it gets one try. */
-    return target.share > 0 && interior_search_line(interior, (Target){target.mu, 0});
+    return target.share > 0 && interior_search_line(interior, (Centering){target.mu, 0});
 }

@@ -3,13 +3,14 @@
 
 #include "base/numbers.h"
 
-static const double LEAST_SOFTNESS = 1e-15;
+static const double LEAST_REGULARISATION = 1e-15;
 static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-20, MOST_DAMPING = 1e30;
 static const double FIRST_CAUTION = 0.04, LEAST_CAUTION = 1e-3, MOST_CAUTION = 1e3;
 
 bool interior_factor(Interior *interior, double damping) {
     interior->kernels->curvature(&interior->barrier, damping * interior->cost_scale, interior->curvature);
-    return newton_factor(interior->newton, interior->curvature, interior->softness / interior->cost_scale);
+    return newton_factor(interior->newton, interior->curvature,
+                         interior->regularisation / interior->cost_scale);
 }
 
 bool interior_factor_convex(Interior *interior) {
@@ -29,12 +30,12 @@ bool interior_factor_convex(Interior *interior) {
     interior->damping = least + more;
     if (more > 0) {
         interior->convexifying = more;
-        interior->rugged |= interior->mu < 1e-3 && interior->violation.max < 1e-4;
+        interior->nonconvex |= interior->mu < 1e-3 && interior->violation.max < 1e-4;
     }
     return true;
 }
 
-StepMeasures interior_solve_step(Interior *interior, Target target, const double *constraints) {
+StepMeasures interior_solve_step(Interior *interior, Centering target, const double *constraints) {
     const Barrier *barrier = &interior->barrier;
     interior->kernels->residual(barrier, interior->nlp->lagrangian_gradient, target, interior->residual);
     newton_solve(interior->newton, interior->residual, constraints, barrier->step, interior->multiplier_step);
@@ -42,16 +43,16 @@ StepMeasures interior_solve_step(Interior *interior, Target target, const double
 }
 
 /* A target that the controls can hardly move needs a huge multiplier, which soft steps only creep towards. */
-static void learn_softness(Interior *interior) {
+static void adapt_regularisation(Interior *interior) {
     const Nlp *nlp = interior->nlp;
     const int first = nlp->program->terms[TERM_PATH].offset;
     const double change = interior->kernels
                               ->norms(interior->multiplier_step + first, nlp->constraint_scale + first,
                                       nlp->constraint_count - first)
                               .max;
-    const double left = interior->softness * change / interior->cost_scale;
+    const double left = interior->regularisation * change / interior->cost_scale;
     if (left > NLP_FEASIBLE / 10 && left > interior->violation.max / 2 && interior->violation.max < 1e-4)
-        interior->softness = greater(interior->softness / 100, LEAST_SOFTNESS);
+        interior->regularisation = greater(interior->regularisation / 100, LEAST_REGULARISATION);
 }
 
 /* Where the Hessian is barely convex, steps are long and bad, and cutting them short only crawls. Damping, as
@@ -65,5 +66,5 @@ static void learn_caution(Interior *interior) {
 
 void interior_learn(Interior *interior) {
     learn_caution(interior);
-    learn_softness(interior);
+    adapt_regularisation(interior);
 }

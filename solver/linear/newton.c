@@ -123,12 +123,12 @@ Newton *newton_create_soft(Arena *arena, const Nlp *nlp) {
     return create(arena, nlp, true);
 }
 
-static void find_stiffness(Newton *newton, double softness) {
+static void find_stiffness(Newton *newton, double regularisation) {
     const Nlp *nlp = newton->nlp;
     const int first = newton->first_soft, count = nlp->constraint_count - first;
     VECTORIZE()
     for (int i = first; i < nlp->constraint_count; i++) {
-        newton->compliance[i] = softness * square(nlp->constraint_scale[i]);
+        newton->compliance[i] = regularisation * square(nlp->constraint_scale[i]);
         newton->stiffness[i] = 0;
     }
     for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
@@ -137,12 +137,12 @@ static void find_stiffness(Newton *newton, double softness) {
     nlp->kernels->add_quotient(newton->stiffness + first, 1, newton->ones, newton->compliance + first, count);
 }
 
-bool newton_factor(Newton *newton, const double *curvature, double softness) {
+bool newton_factor(Newton *newton, const double *curvature, double regularisation) {
     const Nlp *nlp = newton->nlp;
     const Program *program = nlp->program;
     const int stages = program->stages;
     newton->curvature = curvature;
-    find_stiffness(newton, softness);
+    find_stiffness(newton, regularisation);
 
     /* The step's rows hold junk in the end's lane. */
     const TermWork *step = &nlp->work[TERM_STEP];

@@ -8,7 +8,7 @@
  * steps, so solutions are unchanged. */
 #pragma once
 
-#include "nlp/nlp.h"
+#include "nlp/evaluate.h"
 
 typedef struct Newton Newton;
 
@@ -17,8 +17,8 @@ Newton *newton_create(Arena *arena, const Nlp *nlp);
 /* The same, with S on the transitions too. */
 Newton *newton_create_soft(Arena *arena, const Nlp *nlp);
 
-/* S is `softness` times each constraint's scale squared. False unless the system has the inertia of a
+/* S is `regularisation` times each constraint's scale squared. False unless the system has the inertia of a
  * minimum. `curvature` must last until the last solve. */
-bool newton_factor(Newton *newton, const double *curvature, double softness);
+bool newton_factor(Newton *newton, const double *curvature, double regularisation);
 void newton_solve(Newton *newton, const double *residual, const double *constraints, double *step,
                   double *multiplier_step);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "interior/interior.h"
 #include "nlp/quadratic.h"
 #include "nlp/scaling.h"
 #include "search/explain.h"
@@ -29,7 +30,7 @@ static void lay_out(Replanner *replanner) {
         replanner->quick_program = *program;
         replanner->quick_program.terms[TERM_STEP].map = replanner->quick_step;
         replanner->quick_nlp = nlp_create(arena, &replanner->quick_program, NULL);
-        replanner->quick_nlp->model = quadratic_create(arena, program);
+        replanner->quick_nlp->qp = quadratic_create(arena, program);
     }
 
     /* Room for a solve, measured by a dry run; and for checking and explaining it, which take less than
@@ -117,8 +118,8 @@ static void remember(Replanner *replanner, int index, bool solved, double time) 
 static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool impatient, Replan *replan) {
     NlpOptions options = replanner->options;
     options.max_iterations = iterations;
-    options.impatient = impatient;
-    options.tolerance = nlp->model ? QUICK_TOLERANCE : options.tolerance;
+    options.fail_fast = impatient;
+    options.tolerance = nlp->qp ? QUICK_TOLERANCE : options.tolerance;
     nlp->growth = 1;
     const ArenaMark mark = arena_mark(replanner->arena);
     const NlpOutcome outcome = interior_solve(replanner->arena, nlp, &options, &replanner->point);
@@ -134,9 +135,9 @@ static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool imp
 /* Whether the QP was solved, by a step short enough for its model to hold. */
 static bool solve_quick(Replanner *replanner, Replan *replan) {
     Nlp *nlp = replanner->quick_nlp;
-    nlp->model->ready = false;
+    nlp->qp->ready = false;
     return solve(replanner, nlp, QUICK_ITERATIONS, true, replan).status == NLP_CONVERGED &&
-           quadratic_reach(nlp) <= NEAR;
+           quadratic_step_norm(nlp) <= NEAR;
 }
 
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */

@@ -22,7 +22,7 @@ typedef struct {
 /* What a step aims at: for each bound, distance * multiplier = mu - share * correction. */
 typedef struct {
     double mu, share;
-} Target;
+} Centering;
 
 /* Along a step, the sum of the distances times their multipliers changes by
  * primal * length + dual * dual_length + both * length * dual_length. */
@@ -54,10 +54,10 @@ typedef struct {
      */
     void (*curvature)(const Barrier *barrier, double damping, double *diagonal);
     /* The gradient of the Lagrangian with the barrier in place of the bounds' multipliers. */
-    void (*residual)(const Barrier *barrier, const double *lagrangian_gradient, Target target,
+    void (*residual)(const Barrier *barrier, const double *lagrangian_gradient, Centering target,
                      double *residual);
     /* Derives the multipliers' steps from the variables'. */
-    StepMeasures (*complete_step)(const Barrier *barrier, const double *cost_gradient, Target target);
+    StepMeasures (*complete_step)(const Barrier *barrier, const double *cost_gradient, Centering target);
     /* After a step that aimed at zero: sets the corrections. */
     ProductChange (*predict)(const Barrier *barrier);
     /* How much the sum of the logs of the distances to the bounds grows from `w` to `trial`. */

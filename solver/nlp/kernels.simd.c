@@ -89,7 +89,7 @@ static void curvature(const Barrier *barrier, double damping, double *diagonal) 
     }
 }
 
-static void residual(const Barrier *barrier, const double *lagrangian_gradient, Target target,
+static void residual(const Barrier *barrier, const double *lagrangian_gradient, Centering target,
                      double *result) {
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
@@ -99,7 +99,7 @@ static void residual(const Barrier *barrier, const double *lagrangian_gradient, 
     }
 }
 
-static StepMeasures complete_step(const Barrier *barrier, const double *cost_gradient, Target target) {
+static StepMeasures complete_step(const Barrier *barrier, const double *cost_gradient, Centering target) {
     const Barrier b = *barrier;
     Vector primal = {0}, dual = {0}, slope = {0}, length = {0};
     EACH_VECTOR (b.count) {

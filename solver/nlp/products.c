@@ -1,7 +1,6 @@
-/* Products with an NLP's latest derivatives, straight from their rows: no matrix is assembled. */
-#include <string.h>
+#include "nlp/products.h"
 
-#include "nlp/nlp.h"
+#include <string.h>
 
 static void multiply_jacobian(const Nlp *nlp, int t, bool transposed, const double *operand, double *total) {
     const Term *term = &nlp->program->terms[t];

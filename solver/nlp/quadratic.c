@@ -10,13 +10,13 @@ Quadratic *quadratic_create(Arena *arena, const Program *program) {
 
 void quadratic_record(const Nlp *nlp, const double *w) {
     const size_t bytes = (size_t)nlp->program->first_value * sizeof(double);
-    memcpy(nlp->model->origin, w, bytes);
-    memcpy(nlp->model->gradient, nlp->cost_gradient, bytes);
-    nlp->model->ready = true;
+    memcpy(nlp->qp->origin, w, bytes);
+    memcpy(nlp->qp->gradient, nlp->cost_gradient, bytes);
+    nlp->qp->ready = true;
 }
 
 double quadratic_extrapolate(const Nlp *nlp, const double *w, double *constraints) {
-    const Quadratic *model = nlp->model;
+    const Quadratic *model = nlp->qp;
     const int count = nlp->program->first_value;
     nlp->kernels->combine(model->offset, w, -1, model->origin, count);
     memset(model->bend, 0, (size_t)count * sizeof(double));
@@ -28,12 +28,11 @@ double quadratic_extrapolate(const Nlp *nlp, const double *w, double *constraint
 }
 
 void quadratic_gradient(const Nlp *nlp) {
-    nlp->kernels->combine(nlp->cost_gradient, nlp->model->gradient, 1, nlp->model->bend,
-                          nlp->program->first_value);
+    nlp->kernels->combine(nlp->cost_gradient, nlp->qp->gradient, 1, nlp->qp->bend, nlp->program->first_value);
 }
 
-double quadratic_reach(const Nlp *nlp) {
+double quadratic_step_norm(const Nlp *nlp) {
     return nlp->kernels
-        ->norms(nlp->model->offset, nlp->inverse_constraint_scale, nlp->program->terms[TERM_PATH].offset)
+        ->norms(nlp->qp->offset, nlp->inverse_constraint_scale, nlp->program->terms[TERM_PATH].offset)
         .max;
 }

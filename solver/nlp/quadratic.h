@@ -4,7 +4,7 @@
  * linear and its cost is quadratic, so any solver solves the QP. */
 #pragma once
 
-#include "nlp/nlp.h"
+#include "nlp/products.h"
 
 typedef struct Quadratic {
     bool ready; /* clear it to linearise anew */
@@ -20,9 +20,9 @@ static inline bool quadratic_is_ready(const Quadratic *model) {
 }
 
 /* How far the latest point is from the origin: the largest change of a state, over its scale. */
-double quadratic_reach(const Nlp *nlp);
+double quadratic_step_norm(const Nlp *nlp);
 
-/* For nlp.c. */
+/* For evaluate.c. */
 void quadratic_record(const Nlp *nlp, const double *w);
 /* Adds how the constraints change from the origin to `w`, and returns how the cost does. */
 double quadratic_extrapolate(const Nlp *nlp, const double *w, double *constraints);

@@ -2,7 +2,7 @@
  * steps mean the same in any units. A state, control or constraint has one scale at all nodes. */
 #pragma once
 
-#include "nlp/nlp.h"
+#include "nlp/evaluate.h"
 
 /* Sets the scales from a guess, the bounds, and how far the dynamics can move each state; a later guess can
  * only enlarge those that the first one gave. Returns the cost's scale. */

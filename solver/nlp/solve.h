@@ -3,7 +3,7 @@
 
 #include "base/monitor.h"
 #include "nlp/bounding.h"
-#include "nlp/nlp.h"
+#include "nlp/evaluate.h"
 
 typedef enum {
     NLP_CONVERGED,
@@ -41,10 +41,10 @@ typedef struct {
     int max_iterations;
     const Monitor *monitor;
     /* These three are for our own solver. */
-    double
-        barrier; /* with `steady`, stop at this mu, where the solution is smooth in all that it depends on */
-    bool impatient; /* give up at the first sign of a bad start */
-    bool steady;    /* lower the barrier by fixed steps, which is slower, and takes another path */
+    double barrier; /* with `monotone`, stop at this mu, where the solution is smooth in all that it depends
+                       on */
+    bool fail_fast; /* give up at the first sign of a bad start */
+    bool monotone;  /* lower the barrier by fixed steps, which is slower, and takes another path */
     Bounding bounding;
 } NlpOptions;
 
@@ -53,7 +53,7 @@ typedef struct {
     int iterations;
     double cost;
     double violation; /* the worst constraint's, relative to its scale; Ipopt does not say */
-    bool rugged;      /* it was not convex even close to the end, so other minima may lie nearby */
+    bool nonconvex;   /* it was not convex even close to the end, so other minima may lie nearby */
 } NlpOutcome;
 
 typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point);
@@ -64,11 +64,6 @@ NlpSolver ipopt_solve;
 NlpSolver sqp_solve, inexact_newton_solve, augmented_lagrangian_solve;
 /* The first-order methods; see descent_ascent.c. Only they give NLP_APPROXIMATE. */
 NlpSolver extragradient_solve, agda_solve;
-
-/* Allocates all that interior_solve() ever does, to show how much that is. */
-void interior_dry_run(Arena *arena, Nlp *nlp);
-/* For a point where the first-order conditions hold. */
-bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point);
 
 /* `elasticity` is the NLP's. */
 NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity);

@@ -93,8 +93,8 @@ static NlpOutcome run(Search *search, const Shooting *shooting, const Elasticity
         watcher = (Monitor){options.monitor->deadline, options.monitor->cancelled, report_overall, search};
         options.monitor = &watcher;
     }
-    options.impatient = manner == IMPATIENT;
-    options.steady = manner == STEADY;
+    options.fail_fast = manner == IMPATIENT;
+    options.monotone = manner == STEADY;
     const int left = options.max_iterations - search->iterations;
     options.max_iterations = min_int(left, max_int(PATIENCE, left / 3));
     Solve solve = {search->arena,
@@ -119,7 +119,7 @@ static void solve(Search *search, Candidate *candidate, Manner manner) {
     candidate->status =
         outcome.status == NLP_INFEASIBLE && search->seems_feasible ? NLP_STALLED : outcome.status;
     candidate->cost = outcome.cost;
-    candidate->rugged = outcome.rugged;
+    candidate->rugged = outcome.nonconvex;
 }
 
 void search_solve_once(Search *search, Candidate *candidate) {

@@ -18,7 +18,7 @@ Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const KktDeri
     return (Sensitivity){kkt,
                          nlp,
                          convex ? interior->newton : NULL,
-                         interior->softness / interior->cost_scale,
+                         interior->regularisation / interior->cost_scale,
                          {point->w, point->multipliers},
                          shooting->scenario->system->spec.state_count};
 }

@@ -28,7 +28,7 @@ static bool advance(Arena *arena, PrimalDualState *state, Move *move) {
     const int n = nlp->variable_count;
     *move = (Move){{COPY(arena, double, iterate->w, n),
                     COPY(arena, double, iterate->multipliers, nlp->constraint_count)},
-                   lesser(PRIMAL_DUAL_RADIUS / state->sizes.remedy_reach, 1),
+                   lesser(PRIMAL_DUAL_RADIUS / state->sizes.correction_norm, 1),
                    NEW(arena, double, n),
                    NEW(arena, double, n)};
     if (!primal_dual_step(state))

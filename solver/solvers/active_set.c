@@ -67,7 +67,7 @@ static bool choose_sides(ActiveSet *set) {
 }
 
 /* Finds the next step, for the present set. False unless that problem is convex. */
-static bool solve_equalities(ActiveSet *set, const double *constraints, double softness) {
+static bool solve_equalities(ActiveSet *set, const double *constraints, double regularisation) {
     const Iterate *iterate = set->iterate;
     const Nlp *nlp = iterate->nlp;
     for (int i = 0; i < nlp->variable_count; i++) {
@@ -77,7 +77,7 @@ static bool solve_equalities(ActiveSet *set, const double *constraints, double s
         set->residual[i] =
             free ? nlp->lagrangian_gradient[i] + (active ? spring(set, i, set->side[i], 0) : 0) : 0;
     }
-    if (!newton_factor(set->newton, set->curvature, softness / iterate->cost_range))
+    if (!newton_factor(set->newton, set->curvature, regularisation / iterate->cost_range))
         return false;
     newton_solve(set->newton, set->residual, constraints, set->next_step, set->next_multiplier_step);
     for (int i = 0; i < nlp->variable_count; i++)
@@ -146,11 +146,11 @@ static double confine(const ActiveSet *set, double *confined) {
 
 /* A step gains about its length squared, and the overshoot must not undo that. */
 static bool overshoots(const ActiveSet *set) {
-    const double reach = lesser(iterate_reach(set->iterate, set->step), 1);
+    const double reach = lesser(iterate_norm(set->iterate, set->step), 1);
     return confine(set, set->next_step) > greater(1e-5 * square(reach), 1e-14);
 }
 
-static bool solve_damped(ActiveSet *set, const double *constraints, double softness) {
+static bool solve_damped(ActiveSet *set, const double *constraints, double regularisation) {
     const Iterate *iterate = set->iterate;
     const int n = iterate->nlp->variable_count;
     set->stiffness = FIRST_STIFFNESS * greater(set->damping, 1);
@@ -160,7 +160,7 @@ static bool solve_damped(ActiveSet *set, const double *constraints, double softn
     }
     choose_sides(set);
     for (int moves = 0, preloads = 0; moves < MOST_MOVES; moves++) {
-        if (monitor_stopped(iterate->options->monitor) || !solve_equalities(set, constraints, softness))
+        if (monitor_stopped(iterate->options->monitor) || !solve_equalities(set, constraints, regularisation))
             return false;
         move(set, moves < LEAPS ? 1 : best_share(set));
         if (choose_sides(set))
@@ -180,9 +180,9 @@ bool active_set_damp(ActiveSet *set, double factor) {
     return set->damping <= MOST_DAMPING && !monitor_stopped(set->iterate->options->monitor);
 }
 
-bool active_set_solve(ActiveSet *set, const double *constraints, double softness) {
+bool active_set_solve(ActiveSet *set, const double *constraints, double regularisation) {
     const Nlp *nlp = set->iterate->nlp;
-    while (!solve_damped(set, constraints, softness))
+    while (!solve_damped(set, constraints, regularisation))
         if (!active_set_damp(set, 4))
             return false;
     memset(set->change, 0, (size_t)nlp->constraint_count * sizeof(double));

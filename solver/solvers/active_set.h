@@ -32,7 +32,7 @@ typedef struct {
 ActiveSet active_set_create(Arena *arena, const Iterate *iterate, Newton *newton);
 
 /* Damps as much as convexity needs. False if no damping helps, or the monitor says to stop. */
-bool active_set_solve(ActiveSet *set, const double *constraints, double softness);
+bool active_set_solve(ActiveSet *set, const double *constraints, double regularisation);
 /* The step that removes these `constraints`, with the same bounds active. It lasts until the next call. */
 const double *active_set_correct(ActiveSet *set, const double *constraints);
 /* Multiplies the damping, for the next solve. False once it is of no use. */

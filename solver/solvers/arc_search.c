@@ -4,7 +4,8 @@
 
 enum { MOST_HALVINGS = 10, MOST_CORRECTIONS = 3 };
 
-static bool try_length(Iterate *iterate, ActiveSet *set, double length, Judge *judge, const void *context) {
+static bool try_length(Iterate *iterate, ActiveSet *set, double length, AcceptanceTest *judge,
+                       const void *context) {
     const Nlp *nlp = iterate->nlp;
     const NlpKernels *kernels = nlp->kernels;
     const int n = nlp->variable_count, m = nlp->constraint_count;
@@ -14,7 +15,7 @@ static bool try_length(Iterate *iterate, ActiveSet *set, double length, Judge *j
     for (int corrections = 0; !judge(context, length, iterate_try(iterate)); corrections++) {
         kernels->combine(misses, misses, -1, iterate->constraints, m);
         kernels->combine(misses, misses, -length, set->change, m);
-        const double miss = penalty_violation(nlp, misses);
+        const double miss = merit_violation(nlp, misses);
         if (corrections == MOST_CORRECTIONS || !(miss < last_miss / 2))
             return false;
         last_miss = miss;
@@ -23,7 +24,7 @@ static bool try_length(Iterate *iterate, ActiveSet *set, double length, Judge *j
     return iterate_accept(iterate);
 }
 
-bool arc_search(Iterate *iterate, ActiveSet *set, Judge *judge, const void *context) {
+bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *judge, const void *context) {
     for (int halvings = 0; halvings <= MOST_HALVINGS; halvings++)
         if (try_length(iterate, set, ldexp(1, -halvings), judge, context))
             return halvings == 1 || active_set_damp(set, halvings == 0 ? 1.0 / 6 : 4);

@@ -6,7 +6,7 @@
 #include "solvers/active_set.h"
 
 /* Whether the iterate's trial point, which has this cost and is `length` along the step, is good enough. */
-typedef bool Judge(const void *context, double length, double cost);
+typedef bool AcceptanceTest(const void *context, double length, double cost);
 
 /* Moves the iterate if it can, and fits the damping to how that went. False once damping is of no use. */
-bool arc_search(Iterate *iterate, ActiveSet *set, Judge *judge, const void *context);
+bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *judge, const void *context);

@@ -1,6 +1,6 @@
 /* The method of multipliers. It minimises, within the bounds,
  *
- *   f + estimates'c + c' S^-1 c / 2,   where S is the softness times each constraint's scale squared,
+ *   f + estimates'c + c' S^-1 c / 2,   where S is the regularisation times each constraint's scale squared,
  *
  * then moves the estimates by S^-1 c, and stiffens S if that did too little for the violation. See Conn,
  * Gould and Toint (1991). The minimisation is by Newton's method in primal-dual form: the iterate's
@@ -11,14 +11,14 @@
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
 
-static const double FIRST_SOFTNESS = 1e-2, WARM_SOFTNESS = 1e-6, LEAST_SOFTNESS = 1e-14;
+static const double FIRST_REGULARISATION = 1e-2, WARM_REGULARISATION = 1e-6, LEAST_REGULARISATION = 1e-14;
 static const double EXPECTED_SHARE = 0.1; /* of the violation, a round should leave no more than this */
 static const double ARMIJO = 1e-4;
 
 typedef struct {
     Iterate iterate;
     ActiveSet set;
-    double softness;
+    double regularisation;
     double last_violation; /* when the estimates last moved */
     double *estimates;
     double *gap;  /* c - S (multipliers - estimates), which is 0 at the minimum */
@@ -27,7 +27,7 @@ typedef struct {
 
 static double compliance(const Augmented *method, int constraint) {
     const Iterate *iterate = &method->iterate;
-    return method->softness * square(iterate->nlp->constraint_scale[constraint]) / iterate->cost_range;
+    return method->regularisation * square(iterate->nlp->constraint_scale[constraint]) / iterate->cost_range;
 }
 
 /* Returns its largest entry, scaled. */
@@ -78,10 +78,11 @@ static bool lowers_lagrangian(const void *context, double length, double cost) {
 static bool next_round(Augmented *method) {
     const Iterate *iterate = &method->iterate;
     const bool slow = iterate->violation > greater(EXPECTED_SHARE * method->last_violation, NLP_FEASIBLE);
-    if (method->softness <= LEAST_SOFTNESS && slow && iterate->violation > 0.9 * method->last_violation)
+    if (method->regularisation <= LEAST_REGULARISATION && slow &&
+        iterate->violation > 0.9 * method->last_violation)
         return false;
     if (slow)
-        method->softness = greater(method->softness / 10, LEAST_SOFTNESS);
+        method->regularisation = greater(method->regularisation / 10, LEAST_REGULARISATION);
     method->last_violation = iterate->violation;
     memcpy(method->estimates, iterate->multipliers, (size_t)iterate->nlp->constraint_count * sizeof(double));
     find_gap(method);
@@ -92,7 +93,7 @@ static bool next_round(Augmented *method) {
 static bool is_minimised(const Augmented *method, double gap) {
     const Iterate *iterate = &method->iterate;
     const double allowed =
-        clamp(0.01 * iterate->violation / method->softness, iterate->options->tolerance, 0.1);
+        clamp(0.01 * iterate->violation / method->regularisation, iterate->options->tolerance, 0.1);
     const double slope = iterate->stationarity * iterate->point->cost_scale / iterate->cost_range;
     return gap <= 0.1 * iterate->violation && slope <= allowed;
 }
@@ -103,7 +104,7 @@ static NlpStatus run(Augmented *method) {
     while (iterate_continues(iterate, &status)) {
         if (is_minimised(method, find_gap(method)) && !next_round(method))
             return NLP_INFEASIBLE;
-        if (!active_set_solve(&method->set, method->gap, method->softness))
+        if (!active_set_solve(&method->set, method->gap, method->regularisation))
             return NLP_STALLED;
         method->slope = slope_along_step(method);
         if (!arc_search(iterate, &method->set, lowers_lagrangian, method))
@@ -115,8 +116,8 @@ static NlpStatus run(Augmented *method) {
 NlpOutcome augmented_lagrangian_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     const int m = nlp->constraint_count;
     /* Defects add up over the stages, so a finer grid needs a stiffer penalty for the same effect. */
-    Augmented method = {.softness =
-                            (point->warm ? WARM_SOFTNESS : FIRST_SOFTNESS) / square(nlp->program->stages),
+    Augmented method = {.regularisation = (point->warm ? WARM_REGULARISATION : FIRST_REGULARISATION) /
+                                          square(nlp->program->stages),
                         .iterate = iterate_begin(arena, nlp, options, point),
                         .last_violation = INFINITY,
                         .gap = RESERVE(arena, double, m)};

@@ -1,4 +1,4 @@
-/* The game that the first-order methods play, for whoever must follow it move by move. */
+/* The state that the first-order methods play, for whoever must follow it move by move. */
 #pragma once
 
 #include "solvers/step_sizes.h"
@@ -23,10 +23,10 @@ typedef struct {
 
 PrimalDualState primal_dual_begin(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point);
 /* Fits the step sizes to the present point. False, like the others, where the functions are undefined. */
-bool primal_dual_refresh(PrimalDualState *game);
+bool primal_dual_refresh(PrimalDualState *state);
 /* Finds the gradients at the present point. */
-bool primal_dual_differentiate(PrimalDualState *game);
-void primal_dual_set_origin(PrimalDualState *game);
+bool primal_dual_differentiate(PrimalDualState *state);
+void primal_dual_set_origin(PrimalDualState *state);
 /* Both players move from the origin, by the latest gradients. An iteration of extragradient is two of these.
  */
-bool primal_dual_step(PrimalDualState *game);
+bool primal_dual_step(PrimalDualState *state);

@@ -26,15 +26,15 @@ typedef struct {
     Interior *interior;
     Preconditioner preconditioner;
     Krylov *krylov;
-    Penalty penalty;
+    MeritFunction penalty;
     StepMeasures step;
-    Outlook outlook;
+    StepModel model;
 } Inexact;
 
-typedef enum { STEP_GOOD, STEP_ROUGH, STEP_CONCAVE } Verdict;
+typedef enum { STEP_GOOD, STEP_ROUGH, STEP_CONCAVE } StepQuality;
 
-static Target target_of(const Interior *interior) {
-    return (Target){interior->mu * interior->cost_scale, 0};
+static Centering target_of(const Interior *interior) {
+    return (Centering){interior->mu * interior->cost_scale, 0};
 }
 
 static void take_solution(Inexact *method) {
@@ -49,7 +49,7 @@ static void take_solution(Inexact *method) {
 }
 
 /* Their termination tests, for a step whose residual is already small. */
-static Verdict judge(Inexact *method) {
+static StepQuality judge(Inexact *method) {
     const Interior *interior = method->interior;
     const Nlp *nlp = interior->nlp;
     const Barrier *barrier = &interior->barrier;
@@ -63,27 +63,27 @@ static Verdict judge(Inexact *method) {
     double whole = 0;
     for (int i = 0; i < barrier->count; i++)
         whole += square(barrier->step[i] * barrier->inverse_scale[i]);
-    const double normal = square(penalty_violation(nlp, change) / 2), tangential = greater(whole - normal, 0);
+    const double normal = square(merit_violation(nlp, change) / 2), tangential = greater(whole - normal, 0);
     const double bend = cblas_ddot(barrier->count, bent, 1, barrier->step, 1) / 2;
     const double least_bend = LEAST_CURVATURE * interior->cost_scale * tangential;
 
     nlp->kernels->combine(change, change, 1, interior->constraints, nlp->constraint_count);
-    const Outlook outlook = method->outlook =
-        (Outlook){.cost = interior->cost,
-                  .violation = penalty_violation(nlp, interior->constraints),
-                  .slope = method->step.slope,
-                  .bend = greater(bend, least_bend),
-                  .violation_left = penalty_violation(nlp, change)};
+    const StepModel model = method->model =
+        (StepModel){.cost = interior->cost,
+                    .violation = merit_violation(nlp, interior->constraints),
+                    .slope = method->step.slope,
+                    .bend = greater(bend, least_bend),
+                    .violation_left = merit_violation(nlp, change)};
     /* They would let a promising step pass however it curves, but such steps lead to saddles. */
     if (!(bend >= least_bend || tangential <= MOSTLY_NORMAL * normal))
         return STEP_CONCAVE;
-    if (penalty_promises(&method->penalty, outlook))
+    if (merit_predicts_decrease(&method->penalty, model))
         return STEP_GOOD;
     /* A higher price will make it promise enough. */
-    return outlook.violation_left <= VIOLATION_SHARE * outlook.violation ? STEP_GOOD : STEP_ROUGH;
+    return model.violation_left <= VIOLATION_SHARE * model.violation ? STEP_GOOD : STEP_ROUGH;
 }
 
-static Verdict solve_damped(Inexact *method) {
+static StepQuality solve_damped(Inexact *method) {
     Interior *interior = method->interior;
     const Nlp *nlp = interior->nlp;
     nlp->kernels->curvature(&interior->barrier, interior->damping * interior->cost_scale,
@@ -102,9 +102,9 @@ static Verdict solve_damped(Inexact *method) {
         if (left == 0 && preconditioner_strengthen(interior->arena, &method->preconditioner))
             return solve_damped(method);
         take_solution(method);
-        const Verdict verdict = judge(method);
-        if (verdict != STEP_ROUGH || spent)
-            return verdict;
+        const StepQuality quality = judge(method);
+        if (quality != STEP_ROUGH || spent)
+            return quality;
         accuracy = residual / 10;
     }
 }
@@ -127,7 +127,7 @@ static bool try_length(Inexact *method, double length) {
     nlp->kernels->combine(interior->trial, barrier->w, length, barrier->step, barrier->count);
     const double cost = nlp_evaluate(nlp, interior->trial, interior->trial_constraints) -
                         mu * nlp->kernels->log_gain(barrier, interior->trial);
-    if (!penalty_accepts(&method->penalty, length, cost, penalty_violation(nlp, interior->trial_constraints)))
+    if (!merit_accepts(&method->penalty, length, cost, merit_violation(nlp, interior->trial_constraints)))
         return false;
     interior_move(interior, length, longest_length(method->step.dual_rate));
     return true;
@@ -135,7 +135,7 @@ static bool try_length(Inexact *method, double length) {
 
 static bool search_line(Inexact *method) {
     Interior *interior = method->interior;
-    penalty_prepare(&method->penalty, interior->nlp, method->outlook);
+    merit_prepare(&method->penalty, interior->nlp, method->model);
     const double longest = longest_length(method->step.primal_rate);
     for (interior->backtracks = 0; interior->backtracks <= MOST_BACKTRACKS; interior->backtracks++)
         if (try_length(method, ldexp(longest, -interior->backtracks)))
@@ -143,7 +143,7 @@ static bool search_line(Inexact *method) {
     return false;
 }
 
-static NlpStatus advance(void *context, Distance distance) {
+static NlpStatus advance(void *context, KktError distance) {
     Inexact *method = context;
     Interior *interior = method->interior;
     interior->kernels->residual(&interior->barrier, interior->nlp->lagrangian_gradient,
@@ -159,11 +159,11 @@ static NlpStatus advance(void *context, Distance distance) {
 }
 
 NlpOutcome inexact_newton_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
-    NlpOptions steady = *options;
-    steady.steady = true; /* probing for the barrier would take a second solve */
-    Inexact method = {.interior = interior_start(arena, nlp, &steady, point, point->warm),
+    NlpOptions monotone = *options;
+    monotone.monotone = true; /* probing for the barrier would take a second solve */
+    Inexact method = {.interior = interior_start(arena, nlp, &monotone, point, point->warm),
                       .preconditioner = preconditioner_create(arena, nlp),
-                      .penalty = penalty_create(point->cost_scale)};
+                      .penalty = merit_create(point->cost_scale)};
     method.krylov = krylov_create(arena, &method.preconditioner);
     method.interior->outer = (OuterIteration){advance, &method};
     return interior_run(method.interior, point);

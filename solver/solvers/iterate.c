@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "interior/interior.h"
 #include "nlp/scaling.h"
 
 static const double NOISE_SHARE = 1e-5; /* of a variable's scale */
@@ -124,7 +125,7 @@ bool iterate_accept(Iterate *iterate) {
     return defined;
 }
 
-double iterate_reach(const Iterate *iterate, const double *step) {
+double iterate_norm(const Iterate *iterate, const double *step) {
     double most = 0;
     VECTORIZE(reduction(max : most))
     for (int i = 0; i < iterate->nlp->variable_count; i++)
@@ -134,7 +135,7 @@ double iterate_reach(const Iterate *iterate, const double *step) {
 
 /* Enlarges the scales if the point has outgrown them. False if it does so without end. */
 static bool keep_scales(Iterate *iterate) {
-    if (iterate->nlp->elasticity.weight > 0 || iterate_reach(iterate, iterate->w) <= NLP_OUTGROWN)
+    if (iterate->nlp->elasticity.weight > 0 || iterate_norm(iterate, iterate->w) <= NLP_OUTGROWN)
         return true;
     const double growth = scaling_grow(iterate->nlp, iterate->w);
     take_scales(iterate);

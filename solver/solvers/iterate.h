@@ -40,7 +40,7 @@ double iterate_try(Iterate *iterate);
 bool iterate_accept(Iterate *iterate);
 
 /* The largest change of a variable, over its scale. */
-double iterate_reach(const Iterate *iterate, const double *step);
+double iterate_norm(const Iterate *iterate, const double *step);
 /* How far a variable can go downhill before it meets a bound, over its scale. */
 double iterate_room(const Iterate *iterate, int variable);
 /* The multiplier of the bound that a variable sits on and is pressed against, or 0. An upper bound's is

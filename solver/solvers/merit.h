@@ -9,23 +9,23 @@ typedef struct {
     double slope;          /* of the cost */
     double bend;           /* half the Lagrangian's curvature, or more: never negative */
     double violation_left; /* by the linearised constraints */
-} Outlook;
+} StepModel;
 
 typedef struct {
     double price, least_price;
-    Outlook outlook;
+    StepModel model;
     double noise; /* what rounding can hide */
-} Penalty;
+} MeritFunction;
 
-Penalty penalty_create(double cost_scale);
+MeritFunction merit_create(double cost_scale);
 
 /* The Euclidean norm of the constraints, each over its scale. */
-double penalty_violation(const Nlp *nlp, const double *constraints);
+double merit_violation(const Nlp *nlp, const double *constraints);
 
 /* Whether, at the present price, the model promises enough: the bend, and a share of the violation's worth.
  */
-bool penalty_promises(const Penalty *penalty, Outlook outlook);
+bool merit_predicts_decrease(const MeritFunction *penalty, StepModel model);
 /* Before a line search. If the step lessens the violation, sets a price at which it promises enough. */
-void penalty_prepare(Penalty *penalty, const Nlp *nlp, Outlook outlook);
+void merit_prepare(MeritFunction *penalty, const Nlp *nlp, StepModel model);
 /* Armijo's test, for the point at that share of the step. */
-bool penalty_accepts(const Penalty *penalty, double length, double cost, double violation);
+bool merit_accepts(const MeritFunction *penalty, double length, double cost, double violation);

@@ -7,14 +7,14 @@
 #include "solvers/arc_search.h"
 #include "solvers/merit.h"
 
-static const double SOFTNESS = 1e-11, WELL_DAMPED = 1e-2;
+static const double REGULARISATION = 1e-11, WELL_DAMPED = 1e-2;
 static const double SLACK = 1e-4; /* of its reach, what a step may miss the linearised constraints by */
 enum { MOST_RELAXATIONS = 6 };
 
 typedef struct {
     Iterate iterate;
     ActiveSet set;
-    Penalty penalty;
+    MeritFunction penalty;
     double *constraints, *bent; /* scratch */
 } Sqp;
 
@@ -28,12 +28,12 @@ static double find_step(Sqp *sqp, double violation) {
         const double share = pow(0.25, relaxations);
         for (int i = 0; i < nlp->constraint_count; i++)
             sqp->constraints[i] = share * iterate->constraints[i];
-        if (!active_set_solve(&sqp->set, sqp->constraints, SOFTNESS))
+        if (!active_set_solve(&sqp->set, sqp->constraints, REGULARISATION))
             break;
         nlp->kernels->combine(sqp->constraints, iterate->constraints, 1, sqp->set.change,
                               nlp->constraint_count);
-        const double left = penalty_violation(nlp, sqp->constraints);
-        const double noise = SLACK * lesser(iterate_reach(iterate, sqp->set.step), 1) + NLP_FEASIBLE / 10;
+        const double left = merit_violation(nlp, sqp->constraints);
+        const double noise = SLACK * lesser(iterate_norm(iterate, sqp->set.step), 1) + NLP_FEASIBLE / 10;
         if (left <= (1 - 0.99 * share) * violation + noise)
             return left;
     }
@@ -51,18 +51,18 @@ static double find_bend(const Sqp *sqp) {
 
 static bool lowers_penalty(const void *context, double length, double cost) {
     const Sqp *sqp = context;
-    return penalty_accepts(&sqp->penalty, length, cost,
-                           penalty_violation(sqp->iterate.nlp, sqp->iterate.trial_constraints));
+    return merit_accepts(&sqp->penalty, length, cost,
+                         merit_violation(sqp->iterate.nlp, sqp->iterate.trial_constraints));
 }
 
 static bool advance(Sqp *sqp) {
     Iterate *iterate = &sqp->iterate;
     const Nlp *nlp = iterate->nlp;
-    const double violation = penalty_violation(nlp, iterate->constraints), left = find_step(sqp, violation);
+    const double violation = merit_violation(nlp, iterate->constraints), left = find_step(sqp, violation);
     if (isnan(left)) /* a program with next to no curvature can be lost to rounding */
         return sqp->set.damping < WELL_DAMPED && active_set_damp(&sqp->set, 100);
     const double slope = cblas_ddot(nlp->variable_count, nlp->cost_gradient, 1, sqp->set.step, 1);
-    penalty_prepare(&sqp->penalty, nlp, (Outlook){iterate->cost, violation, slope, find_bend(sqp), left});
+    merit_prepare(&sqp->penalty, nlp, (StepModel){iterate->cost, violation, slope, find_bend(sqp), left});
     return arc_search(iterate, &sqp->set, lowers_penalty, sqp);
 }
 
@@ -70,7 +70,7 @@ NlpOutcome sqp_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint
     Sqp sqp = {.iterate = iterate_begin(arena, nlp, options, point),
                .constraints = RESERVE(arena, double, nlp->constraint_count),
                .bent = RESERVE(arena, double, nlp->variable_count)};
-    sqp.penalty = penalty_create(sqp.iterate.cost_range);
+    sqp.penalty = merit_create(sqp.iterate.cost_range);
     sqp.set = active_set_create(arena, &sqp.iterate, newton_create(arena, nlp));
     NlpStatus status = NLP_STALLED;
     while (iterate_continues(&sqp.iterate, &status))

@@ -12,7 +12,7 @@ StepSizes step_sizes_create(Arena *arena, const Nlp *nlp) {
                        .damping = 1,
                        .curvature = rows[1],
                        .gram = gram_create(arena, nlp),
-                       .remedy_reach = 1};
+                       .correction_norm = 1};
 }
 
 bool step_sizes_refresh(StepSizes *sizes, const Iterate *iterate) {
@@ -20,7 +20,7 @@ bool step_sizes_refresh(StepSizes *sizes, const Iterate *iterate) {
     nlp_bound_hessian(nlp, iterate->scale, sizes->curvature);
     /* A variable that is pressed against a bound will not help to meet the constraints. Its short step tells
      * the multipliers so, though only as firmly as the violation allows: it may yet have to come away. */
-    const double doubt = greater(sizes->remedy_reach, LEAST_ROOM);
+    const double doubt = greater(sizes->correction_norm, LEAST_ROOM);
     for (int i = 0; i < nlp->variable_count; i++) {
         const double pressure =
             fabs(nlp->lagrangian_gradient[i]) / (nlp->scale[i] * (iterate_room(iterate, i) + doubt));
@@ -35,7 +35,7 @@ bool step_sizes_refresh(StepSizes *sizes, const Iterate *iterate) {
 void step_sizes_ascend(StepSizes *sizes, const Iterate *iterate, const double *constraints, double radius,
                        double *ascent) {
     gram_solve(sizes->gram, constraints, ascent);
-    sizes->remedy_reach = iterate_reach(iterate, sizes->gram->remedy);
-    if (sizes->remedy_reach > radius)
-        cblas_dscal(iterate->nlp->constraint_count, radius / sizes->remedy_reach, ascent, 1);
+    sizes->correction_norm = iterate_norm(iterate, sizes->gram->remedy);
+    if (sizes->correction_norm > radius)
+        cblas_dscal(iterate->nlp->constraint_count, radius / sizes->correction_norm, ascent, 1);
 }

@@ -15,7 +15,7 @@ typedef struct {
 
     double *curvature; /* one over T */
     Gram *gram;
-    double remedy_reach; /* of the step that would remove the latest constraints */
+    double correction_norm; /* of the step that would remove the latest constraints */
 } StepSizes;
 
 StepSizes step_sizes_create(Arena *arena, const Nlp *nlp);

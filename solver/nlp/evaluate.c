@@ -1,0 +1,131 @@
+#include "nlp/evaluate.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "nlp/quadratic.h"
+
+static void point_inputs(const Nlp *nlp, const TermWork *work, const double *w) {
+    const Program *program = nlp->program;
+    rows_list(work->inputs, w + work->first_lane, program->states + program->controls,
+              (size_t)program->stride);
+}
+
+static double collect_values(Nlp *nlp, const double *w, double *constraints) {
+    const Program *program = nlp->program;
+    double cost = 0, magnitude = 0;
+    for (int t = 0; t < TERM_COUNT; t++) {
+        const Term *term = &program->terms[t];
+        for (int i = 0; i < term->constraints; i++) {
+            const double *target =
+                t == TERM_STEP ? program_row(program, w, i) + 1 : w + program_value_row(program, term, i);
+            nlp->kernels->combine(constraints + term_row(term, i), nlp->work[t].values[i], -1, target,
+                                  term->nodes);
+        }
+        const double *costs = term->map ? nlp->work[t].values[term->constraints] : NULL;
+        VECTORIZE(reduction(+ : cost, magnitude))
+        for (int k = 0; k < (costs ? term->nodes : 0); k++) {
+            cost += costs[k];
+            magnitude += fabs(costs[k]);
+        }
+    }
+    nlp->cost_magnitude = magnitude;
+    for (const SlackGroup *group = nlp->slacks + 1; group < nlp->slacks + nlp->slack_count; group++)
+        nlp->kernels->combine(constraints + group->constraint, constraints + group->constraint, group->sign,
+                              w + group->variable, group->count);
+    const double paid =
+        nlp->kernels->norms(w + program->variable_count, nlp->elastic_weights, 2 * nlp->slacks[1].count).sum;
+    return nlp->elasticity.weight > 0 ? paid : cost + paid;
+}
+
+double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
+    if (quadratic_is_ready(nlp->qp)) {
+        const double cost = collect_values(nlp, w, constraints);
+        return cost + quadratic_extrapolate(nlp, w, constraints);
+    }
+    for (int t = 0; t < TERM_COUNT; t++) {
+        const Map *map = nlp->program->terms[t].map;
+        const TermWork *work = &nlp->work[t];
+        if (map) {
+            point_inputs(nlp, work, w);
+            kernel_run(map->evaluate, work->inputs, work->outputs, work->lanes);
+        }
+    }
+    return collect_values(nlp, w, constraints);
+}
+
+static void push_inside(const Nlp *nlp, double *w, int first, int end, double share) {
+    VECTORIZE()
+    for (int i = first; i < end; i++) {
+        const double margin = share * lesser(nlp->scale[i], nlp->upper[i] - nlp->lower[i]);
+        w[i] = clamp(w[i], nlp->lower[i] + margin, nlp->upper[i] - margin);
+    }
+}
+
+static void push_rows_inside(const Nlp *nlp, double *w, double share) {
+    const Program *program = nlp->program;
+    for (int row = 0, first = 0; first < program->first_value; row++, first += program->stride)
+        push_inside(nlp, w, first, first + program_row_nodes(program, row), share);
+}
+
+void nlp_clamp(const Nlp *nlp, double *w) {
+    push_rows_inside(nlp, w, 0);
+    push_inside(nlp, w, nlp->program->first_value, nlp->program->variable_count, 0);
+}
+
+void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints) {
+    const SlackGroup values = nlp->slacks[0];
+    push_rows_inside(nlp, w, share);
+    memset(w + values.variable, 0, (size_t)(nlp->variable_count - values.variable) * sizeof(double));
+    if (values.count == 0)
+        return;
+    nlp_evaluate(nlp, w, constraints);
+    memcpy(w + values.variable, constraints + values.constraint, (size_t)values.count * sizeof(double));
+    push_inside(nlp, w, values.variable, values.variable + values.count, share);
+}
+
+static void differentiate_term(const Nlp *nlp, int t, const double *w, double cost_weight,
+                               const double *multipliers) {
+    const Term *term = &nlp->program->terms[t];
+    const TermWork *work = &nlp->work[t];
+    Rows weights = work->inputs + term->map->shape.inputs;
+    for (int i = 0; i < term->constraints; i++)
+        memcpy(weights[i] + (term->first_node - work->first_lane), multipliers + term_row(term, i),
+               (size_t)term->nodes * sizeof(double));
+    if (weights[term->constraints][0] != cost_weight)
+        row_fill(weights[term->constraints], work->lanes, cost_weight);
+    point_inputs(nlp, work, w);
+    kernel_run(term->map->differentiate, work->inputs, work->outputs, work->lanes);
+
+    const Pattern *jacobian = &term->map->jacobian;
+    for (int i = jacobian->count - 1;
+         cost_weight != 0 && i >= 0 && jacobian->items[i].row == term->constraints; i--) {
+        double *total =
+            program_row(nlp->program, nlp->cost_gradient, jacobian->items[i].column) + term->first_node;
+        nlp->kernels->combine(total, total, 1, work->jacobian[i], term->nodes);
+    }
+}
+
+double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
+                         double *constraints) {
+    const Program *program = nlp->program;
+    const size_t own = (size_t)program->variable_count, n = (size_t)nlp->variable_count;
+    double cost;
+    if (quadratic_is_ready(nlp->qp)) {
+        cost = nlp_evaluate(nlp, w, constraints);
+        quadratic_gradient(nlp);
+    } else {
+        memset(nlp->cost_gradient, 0, own * sizeof(double));
+        for (int t = 0; t < TERM_COUNT; t++)
+            if (program->terms[t].map)
+                differentiate_term(nlp, t, w, nlp->elasticity.weight > 0 ? 0 : cost_weight, multipliers);
+        cost = collect_values(nlp, w, constraints);
+        if (nlp->qp)
+            quadratic_record(nlp, w);
+    }
+    memcpy(nlp->cost_gradient + own, nlp->elastic_weights, (n - own) * sizeof(double));
+
+    memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
+    nlp_add_transposed_product(nlp, multipliers, nlp->lagrangian_gradient);
+    return cost;
+}
