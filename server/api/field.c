@@ -1,5 +1,5 @@
 /* The vector field request and its result. */
-#include "fit/field.h"
+#include "fit/vector_field.h"
 
 #include "api/model.h"
 #include "api/scenario.h"

@@ -168,7 +168,7 @@ static void write_names(Text *out, const char *name, NameList names) {
     json_strings(out, name, NAMES(names.items, names.count));
 }
 
-static void write_estimates(Text *out, const Training *training) {
+static void write_estimates(Text *out, const TrainResult *training) {
     const Model *model = &training->model;
     write_named_values(out, "parameters", model->parameters, model->parameter_count);
     json_begin_object(out, "standard_errors");
@@ -191,7 +191,7 @@ static void write_curve(Text *out, const LossCurve *curve) {
     json_end_array(out);
 }
 
-static void write_training(Text *out, const Training *training) {
+static void write_training(Text *out, const TrainResult *training) {
     json_string(out, "status", training->status);
     json_string(out, "optimizer", OPTIMIZER_NAMES[training->optimizer]);
     json_integer(out, "iterations", training->iterations);
@@ -207,11 +207,12 @@ static void write_training(Text *out, const Training *training) {
         write_estimates(out, training);
 }
 
-static void write_exploration(Text *out, const Explored *explored) {
+static void write_exploration(Text *out, const ExploreResult *explored) {
     json_integer(out, "trajectories", explored->trajectories);
     json_bool(out, "confirmed", explored->confirmed);
     json_begin_array(out, "rounds");
-    for (const Round *round = explored->rounds; round < explored->rounds + explored->round_count; round++) {
+    for (const ExploreRound *round = explored->rounds; round < explored->rounds + explored->round_count;
+         round++) {
         json_begin_object(out, NULL);
         json_integer(out, "trajectories", round->trajectories);
         json_string(out, "plan_status", round->plan_status);
@@ -245,7 +246,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (request->method == TRAINING_END_TO_END)
         return run_end_to_end(arena, request, monitor, outcome, error);
     const bool exploring = request->exploration.trajectories > 0;
-    Explored explored;
+    ExploreResult explored;
     if (!(exploring ? explore(arena, &request->train, request->exploration, monitor, &explored, error)
                     : train(arena, &request->train, monitor, &explored.training, error)) ||
         !store_model(arena, request, &explored.training.model, outcome, error))

@@ -3,14 +3,14 @@
 /* What a column can stand for: the states, outputs, controls and inputs, and then these. */
 static const char *const LABELS[] = {"time", "t", "trajectory"};
 enum { LONG_TIME, SHORT_TIME, TRAJECTORY };
-enum { MOST_COMPARISONS = 20000 }; /* of states with unused columns, in search of misspellings */
+enum { MAX_COMPARISONS = 20000 }; /* of states with unused columns, in search of misspellings */
 
 typedef struct {
     const Table *table;
     NameIndex roles, headers;
     const Column **columns; /* per role */
     bool *taken;            /* per column */
-} Matching;
+} ColumnMatcher;
 
 static Names list_roles(Arena *arena, const System *system) {
     const Names groups[] = {system_states(system), system_outputs(system), system_controls(system),
@@ -39,33 +39,32 @@ static bool check_alias(const DataSource *data, Names roles, const NameIndex *he
     return names_require(headers[0].names, alias.header, "column", error) >= 0;
 }
 
-static void assign(const Matching *matching, int role, int column) {
-    const int labels = matching->roles.names.count - COUNT_OF(LABELS);
+static void assign(const ColumnMatcher *matcher, int role, int column) {
+    const int labels = matcher->roles.names.count - COUNT_OF(LABELS);
     if (role == labels + SHORT_TIME)
         role = labels + LONG_TIME;
-    if (column < 0 || matching->columns[role])
+    if (column < 0 || matcher->columns[role])
         return;
-    matching->columns[role] = &matching->table->columns[column];
-    matching->taken[column] = true;
+    matcher->columns[role] = &matcher->table->columns[column];
+    matcher->taken[column] = true;
 }
 
-static void assign_by_name(Arena *arena, const Matching *matching) {
-    const Names roles = matching->roles.names;
+static void assign_by_name(Arena *arena, const ColumnMatcher *matcher) {
+    const Names roles = matcher->roles.names;
     bool *filled = NEW(arena, bool, roles.count);
     for (int role = 0; role < roles.count; role++) {
-        const int column = index_find(matching->headers, names_at(roles, role));
-        if (column >= 0 && !matching->taken[column])
-            assign(matching, role, column);
-        filled[role] = matching->columns[role] != NULL;
+        const int column = index_find(matcher->headers, names_at(roles, role));
+        if (column >= 0 && !matcher->taken[column])
+            assign(matcher, role, column);
+        filled[role] = matcher->columns[role] != NULL;
     }
     filled[roles.count - COUNT_OF(LABELS) + SHORT_TIME] = filled[roles.count - COUNT_OF(LABELS) + LONG_TIME];
     for (int role = 0; role < roles.count; role++)
-        if (index_find_folded(matching->roles, names_at(roles, role), filled) == role)
-            assign(matching, role,
-                   index_find_folded(matching->headers, names_at(roles, role), matching->taken));
+        if (index_find_folded(matcher->roles, names_at(roles, role), filled) == role)
+            assign(matcher, role, index_find_folded(matcher->headers, names_at(roles, role), matcher->taken));
 }
 
-static bool refuse_missing(const Match *match, const char *what, const char *name, Error *error) {
+static bool refuse_missing(const ColumnMatch *match, const char *what, const char *name, Error *error) {
     const char *closest = names_closest(NAMES(match->ignored, match->ignored_count), name);
     return error_set(error, ERROR_INVALID,
                      "there is no column for the %s '%s'; add one, or say which it is with \"columns\": "
@@ -73,14 +72,15 @@ static bool refuse_missing(const Match *match, const char *what, const char *nam
                      what, name, name, closest ? closest : "its header");
 }
 
-static bool check_match(const System *system, const Matching *matching, const Match *match, Error *error) {
+static bool check_match(const System *system, const ColumnMatcher *matcher, const ColumnMatch *match,
+                        Error *error) {
     if (!match->time && !system->spec.discrete)
         return refuse_missing(match, "time", "t", error);
     for (int i = 0; i < system->spec.control_count; i++)
         if (!match->controls[i])
             return refuse_missing(match, "control", system->spec.controls[i].name, error);
-    for (int role = 0; role < matching->roles.names.count - COUNT_OF(LABELS) + TRAJECTORY; role++) {
-        const Column *column = matching->columns[role];
+    for (int role = 0; role < matcher->roles.names.count - COUNT_OF(LABELS) + TRAJECTORY; role++) {
+        const Column *column = matcher->columns[role];
         if (column && column->not_numeric)
             return error_set(error, ERROR_INVALID, "in the column '%.64s', %s", column->name,
                              column->not_numeric);
@@ -88,8 +88,8 @@ static bool check_match(const System *system, const Matching *matching, const Ma
     return true;
 }
 
-static bool check_spelling(const System *system, const Match *match, int *comparisons, Error *error) {
-    for (int i = 0; i < system->spec.state_count && *comparisons < MOST_COMPARISONS; i++) {
+static bool check_spelling(const System *system, const ColumnMatch *match, int *comparisons, Error *error) {
+    for (int i = 0; i < system->spec.state_count && *comparisons < MAX_COMPARISONS; i++) {
         if (match->states[i])
             continue;
         *comparisons += match->ignored_count;
@@ -105,17 +105,17 @@ static bool check_spelling(const System *system, const Match *match, int *compar
     return true;
 }
 
-static bool match_table(Arena *arena, const System *system, const DataSource *data, Matching matching,
-                        Match *match, Error *error) {
-    const Table *table = matching.table;
-    matching.columns = NEW(arena, const Column *, matching.roles.names.count);
-    matching.taken = NEW(arena, bool, table->column_count);
+static bool match_table(Arena *arena, const System *system, const DataSource *data, ColumnMatcher matcher,
+                        ColumnMatch *match, Error *error) {
+    const Table *table = matcher.table;
+    matcher.columns = NEW(arena, const Column *, matcher.roles.names.count);
+    matcher.taken = NEW(arena, bool, table->column_count);
     for (int i = 0; i < data->alias_count; i++)
-        assign(&matching, index_find(matching.roles, data->aliases[i].name),
-               find_header(matching.headers, data->aliases[i].header));
-    assign_by_name(arena, &matching);
+        assign(&matcher, index_find(matcher.roles, data->aliases[i].name),
+               find_header(matcher.headers, data->aliases[i].header));
+    assign_by_name(arena, &matcher);
 
-    match->states = matching.columns;
+    match->states = matcher.columns;
     match->outputs = match->states + system->spec.state_count;
     match->controls = match->outputs + system->spec.output_count;
     match->inputs = match->controls + system->spec.control_count;
@@ -123,9 +123,9 @@ static bool match_table(Arena *arena, const System *system, const DataSource *da
     match->trajectory = match->inputs[system->spec.input_count + TRAJECTORY];
     match->ignored = NEW(arena, const char *, table->column_count);
     for (int i = 0; i < table->column_count; i++)
-        if (!matching.taken[i])
+        if (!matcher.taken[i])
             match->ignored[match->ignored_count++] = table->columns[i].name;
-    return check_match(system, &matching, match, error);
+    return check_match(system, &matcher, match, error);
 }
 
 bool columns_blame(const DataSource *data, int table, Error *error) {
@@ -134,7 +134,7 @@ bool columns_blame(const DataSource *data, int table, Error *error) {
     return error_in_field(error, "dataset");
 }
 
-Match *columns_match(Arena *arena, const System *system, const DataSource *data, Error *error) {
+ColumnMatch *columns_match(Arena *arena, const System *system, const DataSource *data, Error *error) {
     const NameIndex roles = names_index(arena, list_roles(arena, system));
     NameIndex *headers = NEW(arena, NameIndex, data->table_count);
     for (int i = 0; i < data->table_count; i++)
@@ -145,10 +145,10 @@ Match *columns_match(Arena *arena, const System *system, const DataSource *data,
             error_in_field(error, "columns");
             return NULL;
         }
-    Match *matches = NEW(arena, Match, data->table_count);
+    ColumnMatch *matches = NEW(arena, ColumnMatch, data->table_count);
     for (int i = 0, comparisons = 0; i < data->table_count; i++)
         if (!match_table(arena, system, data,
-                         (Matching){.table = &data->tables[i], .roles = roles, .headers = headers[i]},
+                         (ColumnMatcher){.table = &data->tables[i], .roles = roles, .headers = headers[i]},
                          &matches[i], error) ||
             !check_spelling(system, &matches[i], &comparisons, error)) {
             columns_blame(data, i, error);

@@ -10,11 +10,11 @@ typedef struct {
     const Column **states, **outputs, **controls, **inputs; /* in the system's order */
     const char **ignored;
     int ignored_count;
-} Match;
+} ColumnMatch;
 
 /* A match per table. Aliases come first, then exact names, then names that differ only in case. NULL for a
  * wrong alias, a missing time or control, or text where numbers are needed. */
-Match *columns_match(Arena *arena, const System *system, const DataSource *data, Error *error);
+ColumnMatch *columns_match(Arena *arena, const System *system, const DataSource *data, Error *error);
 
 /* Sets the path of an error about one of the tables. Returns false. */
 bool columns_blame(const DataSource *data, int table, Error *error);

@@ -9,20 +9,20 @@
 typedef struct {
     double key;
     int row;
-} Place;
+} RowKey;
 
 typedef struct {
     Records *records;
     const double *settings;
     int *sources; /* per channel: its state, or the number of states plus its output */
-} Reader;
+} RecordsReader;
 
-static const Column *source_column(const Match *match, const System *system, int source) {
+static const Column *source_column(const ColumnMatch *match, const System *system, int source) {
     const int states = system->spec.state_count;
     return source < states ? match->states[source] : match->outputs[source - states];
 }
 
-static const Column *drive_column(const Match *match, const System *system, int symbol) {
+static const Column *forcing_column(const ColumnMatch *match, const System *system, int symbol) {
     const int first_input = system->first_setting + system->spec.parameter_count;
     return symbol < first_input ? match->controls[symbol - system->first_control]
                                 : match->inputs[symbol - first_input];
@@ -35,7 +35,8 @@ static bool has_values(const Column *column, int rows) {
     return false;
 }
 
-static void choose_channels(Arena *arena, Reader *reader, const DataSource *data, const Match *matches) {
+static void choose_channels(Arena *arena, RecordsReader *reader, const DataSource *data,
+                            const ColumnMatch *matches) {
     Records *records = reader->records;
     const System *system = records->system;
     const int states = system->spec.state_count, sources = states + system->spec.output_count;
@@ -60,22 +61,22 @@ static void choose_channels(Arena *arena, Reader *reader, const DataSource *data
     }
 }
 
-static void choose_drives(Arena *arena, Records *records, const Match *matches, int match_count) {
+static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
     const System *system = records->system;
-    records->drive_symbols = NEW(arena, int, system->symbol_count);
+    records->forcing_symbols = NEW(arena, int, system->symbol_count);
     for (int symbol = system->first_control; symbol < system->time_symbol; symbol++) {
         const int setting = symbol - system->first_setting;
         bool driven = setting < 0;
         for (int i = 0; i < match_count && setting >= system->spec.parameter_count; i++)
-            driven |= drive_column(&matches[i], system, symbol) != NULL;
+            driven |= forcing_column(&matches[i], system, symbol) != NULL;
         if (driven)
-            records->drive_symbols[records->drive_count++] = symbol;
+            records->forcing_symbols[records->forcing_count++] = symbol;
     }
 }
 
-static void list_ignored(Arena *arena, Records *records, const Match *matches, int match_count) {
+static void list_ignored(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
     LIST(const char *) all = {0};
-    for (const Match *match = matches; match < matches + match_count; match++)
+    for (const ColumnMatch *match = matches; match < matches + match_count; match++)
         for (int i = 0; i < match->ignored_count; i++)
             *PUSH(arena, all) = match->ignored[i];
     const NameIndex index = names_index(arena, NAMES(all.items, all.count));
@@ -85,26 +86,26 @@ static void list_ignored(Arena *arena, Records *records, const Match *matches, i
             records->ignored[records->ignored_count++] = all.items[i];
 }
 
-static int compare_places(const void *left, const void *right) {
-    const Place *a = left, *b = right;
+static int compare_keys(const void *left, const void *right) {
+    const RowKey *a = left, *b = right;
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->row - b->row;
 }
 
 /* A table's rows by trajectory, in order of first appearance. A place's key is its trajectory's first row. */
-static Place *group_rows(Arena *arena, const Column *labels, int rows) {
-    Place *places = RESERVE(arena, Place, rows);
+static RowKey *group_rows(Arena *arena, const Column *labels, int rows) {
+    RowKey *keys = RESERVE(arena, RowKey, rows);
     for (int row = 0; row < rows; row++)
-        places[row] = (Place){labels ? labels->values[row] : 0, row};
+        keys[row] = (RowKey){labels ? labels->values[row] : 0, row};
     if (!labels)
-        return places;
-    qsort(places, (size_t)rows, sizeof *places, compare_places);
+        return keys;
+    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
     for (int i = 0, first = 0; i < rows; i++) {
-        if (labels->values[places[i].row] != labels->values[places[first].row])
+        if (labels->values[keys[i].row] != labels->values[keys[first].row])
             first = i;
-        places[i].key = places[first].row;
+        keys[i].key = keys[first].row;
     }
-    qsort(places, (size_t)rows, sizeof *places, compare_places);
-    return places;
+    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
+    return keys;
 }
 
 static bool check_filled(const Column *column, int rows, Error *error) {
@@ -115,7 +116,7 @@ static bool check_filled(const Column *column, int rows, Error *error) {
     return true;
 }
 
-static bool check_interval(const Records *records, const Match *match, int row, Error *error) {
+static bool check_interval(const Records *records, const ColumnMatch *match, int row, Error *error) {
     const double before = records->time[records->rows - 1], now = records->time[records->rows];
     if (now < before)
         return error_set(error, ERROR_INVALID,
@@ -132,7 +133,7 @@ static bool check_interval(const Records *records, const Match *match, int row, 
 }
 
 /* Appends a table's row to the latest run. An empty control or input holds its value. */
-static bool add_row(const Reader *reader, const Match *match, int row, Error *error) {
+static bool add_row(const RecordsReader *reader, const ColumnMatch *match, int row, Error *error) {
     Records *records = reader->records;
     const System *system = records->system;
     Span *run = &records->runs[records->run_count - 1];
@@ -140,14 +141,14 @@ static bool add_row(const Reader *reader, const Match *match, int row, Error *er
     records->time[at] = match->time ? match->time->values[row] : earlier;
     if (earlier > 0 && !check_interval(records, match, row, error))
         return false;
-    double *drives = records->drives + (size_t)at * records->drive_count;
-    for (int i = 0; i < records->drive_count; i++) {
-        const int symbol = records->drive_symbols[i];
-        const Column *column = drive_column(match, system, symbol);
-        drives[i] = column
-                        ? given_or(column->values[row], earlier > 0 ? drives[i - records->drive_count] : NAN)
-                        : reader->settings[symbol - system->first_setting];
-        if (column && isnan(drives[i]))
+    double *forcing = records->forcing + (size_t)at * records->forcing_count;
+    for (int i = 0; i < records->forcing_count; i++) {
+        const int symbol = records->forcing_symbols[i];
+        const Column *column = forcing_column(match, system, symbol);
+        forcing[i] =
+            column ? given_or(column->values[row], earlier > 0 ? forcing[i - records->forcing_count] : NAN)
+                   : reader->settings[symbol - system->first_setting];
+        if (column && isnan(forcing[i]))
             return error_set(error, ERROR_INVALID,
                              "row %d starts a trajectory, so it needs a value for '%.64s'; later empty cells "
                              "hold the value before",
@@ -171,25 +172,26 @@ static bool contradicts(const Records *records) {
     return false;
 }
 
-static bool add_table(Arena *arena, const Reader *reader, const Match *match, int rows, Error *error) {
+static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMatch *match, int rows,
+                      Error *error) {
     Records *records = reader->records;
     if (rows == 0)
         return error_set(error, ERROR_INVALID, "the data set has no rows");
     if (!check_filled(match->time, rows, error) || !check_filled(match->trajectory, rows, error))
         return false;
-    const Place *places = group_rows(arena, match->trajectory, rows);
+    const RowKey *keys = group_rows(arena, match->trajectory, rows);
     for (int i = 0, repeats = 0; i < rows; i++) {
-        const bool starts = i == 0 || places[i].key != places[i - 1].key;
+        const bool starts = i == 0 || keys[i].key != keys[i - 1].key;
         if (starts)
             records->runs[records->run_count++] = (Span){records->rows, records->rows};
-        if (!add_row(reader, match, places[i].row, error))
+        if (!add_row(reader, match, keys[i].row, error))
             return false;
         /* A logger may stutter now and then, but this many repeats are runs mixed up, or a coarse clock. */
         if (!starts && contradicts(records) && ++repeats > 1 + rows / 10)
             return error_set(error, ERROR_INVALID,
                              "many rows repeat a time with other measurements, such as row %d at %.10g; tell "
                              "separate runs apart with a 'trajectory' column, or give times more digits",
-                             places[i].row + 1, records->time[records->rows - 1]);
+                             keys[i].row + 1, records->time[records->rows - 1]);
     }
     return true;
 }
@@ -198,7 +200,7 @@ void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs) 
     records->rows = records->run_count = 0;
     records->runs = RESERVE(arena, Span, runs);
     records->time = RESERVE(arena, double, rows);
-    records->drives = RESERVE(arena, double, (rows * records->drive_count));
+    records->forcing = RESERVE(arena, double, (rows * records->forcing_count));
     records->measured = RESERVE(arena, double, (rows * records->channel_count));
 }
 
@@ -215,13 +217,13 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
                   Records *records, Error *error) {
     if (data->table_count < 1)
         return error_invalid(error, "dataset", "give at least one data set");
-    const Match *matches = columns_match(arena, system, data, error);
+    const ColumnMatch *matches = columns_match(arena, system, data, error);
     if (!matches)
         return false;
     *records = (Records){.system = system};
-    Reader reader = {.records = records, .settings = model_settings(arena, model, system)};
+    RecordsReader reader = {.records = records, .settings = model_settings(arena, model, system)};
     choose_channels(arena, &reader, data, matches);
-    choose_drives(arena, records, matches, data->table_count);
+    choose_forcing(arena, records, matches, data->table_count);
     list_ignored(arena, records, matches, data->table_count);
 
     size_t rows = 0;

@@ -27,8 +27,8 @@ typedef struct {
     double *time;
 
     /* What drives the system from each row to the next: its controls, then the inputs that have a column. */
-    int *drive_symbols, drive_count;
-    double *drives; /* drives[row * drive_count + i] */
+    int *forcing_symbols, forcing_count;
+    double *forcing; /* drives[row * forcing_count + i] */
 
     Channel *channels;
     int channel_count;
@@ -54,6 +54,6 @@ static inline const double *records_measured(const Records *records, int row) {
     return records->measured + (size_t)row * (size_t)records->channel_count;
 }
 
-static inline const double *records_drives(const Records *records, int row) {
-    return records->drives + (size_t)row * (size_t)records->drive_count;
+static inline const double *records_forcing(const Records *records, int row) {
+    return records->forcing + (size_t)row * (size_t)records->forcing_count;
 }

@@ -3,13 +3,13 @@
 #include <string.h>
 
 static const double MARGIN = 0.25; /* of the width between a state's bounds */
-static const double LEAST_SHARE = 0.05;
+static const double MIN_FRACTION = 0.05;
 
-Selection records_select(Arena *arena, const Records *records, const bool *kept) {
+RowSelection records_select(Arena *arena, const Records *records, const bool *kept) {
     size_t count = 0;
     for (int row = 0; row < records->rows; row++)
         count += kept[row];
-    Selection selection = {*records, RESERVE(arena, int, count)};
+    RowSelection selection = {*records, RESERVE(arena, int, count)};
     Records *part = &selection.records;
     records_allocate(arena, part, count, count);
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
@@ -22,8 +22,8 @@ Selection records_select(Arena *arena, const Records *records, const bool *kept)
             part->runs[part->run_count - 1].end = part->rows;
             selection.origins[at] = row;
             part->time[at] = records->time[row];
-            memcpy(part->drives + at * part->drive_count, records_drives(records, row),
-                   part->drive_count * sizeof(double));
+            memcpy(part->forcing + at * part->forcing_count, records_forcing(records, row),
+                   part->forcing_count * sizeof(double));
             memcpy(part->measured + at * part->channel_count, records_measured(records, row),
                    part->channel_count * sizeof(double));
         }
@@ -64,9 +64,9 @@ Records records_near_bounds(Arena *arena, const Records *records) {
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         for (int row = run->first; row < run->end; row++) {
             const bool follows = row > run->first && kept[row - 1];
-            const bool silent = row > run->first && records_measured_count(records, row, true) == 0;
-            kept[row] = silent ? follows : is_near_bounds(records, row);
-            transitions += follows && kept[row] && !silent;
+            const bool unmeasured = row > run->first && records_measured_count(records, row, true) == 0;
+            kept[row] = unmeasured ? follows : is_near_bounds(records, row);
+            transitions += follows && kept[row] && !unmeasured;
         }
-    return transitions > LEAST_SHARE * records->rows ? select_alone(arena, records, kept) : *records;
+    return transitions > MIN_FRACTION * records->rows ? select_alone(arena, records, kept) : *records;
 }

@@ -7,9 +7,9 @@
 typedef struct {
     Records records;
     int *origins; /* per row: the one that it was */
-} Selection;
+} RowSelection;
 
-Selection records_select(Arena *arena, const Records *records, const bool *kept);
+RowSelection records_select(Arena *arena, const Records *records, const bool *kept);
 
 /* Only the first `rows` of each trajectory. */
 Records records_head(Arena *arena, const Records *records, int rows);

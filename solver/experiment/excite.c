@@ -7,8 +7,9 @@
 
 const char *const STRATEGY_NAMES[STRATEGY_COUNT] = {"random_walk", "uniform", "around"};
 
-enum { GRADES = 4, FILTER_REACH = 3 /* standard deviations */ };
-static const double GRADE_RATIO = 0.35, NEAR_PLAN_SMOOTHING = 0.03; /* the latter as a share of the steps */
+enum { SPREAD_LEVELS = 4, FILTER_REACH = 3 /* standard deviations */ };
+static const double SPREAD_RATIO = 0.35,
+                    NEAR_PLAN_SMOOTHING = 0.03; /* the latter as a fraction of the steps */
 
 bool excitation_check(const System *system, Excitation excitation, int steps, Error *error) {
     const bool around = excitation.strategy == STRATEGY_AROUND;
@@ -37,16 +38,16 @@ static double smooth(Arena *arena, double *values, int count, double width) {
     if (reach == 0)
         return 1;
     const ArenaMark mark = arena_mark(arena);
-    double *rough = RESERVE(arena, double, count + 2 * reach) + reach;
+    double *padded = RESERVE(arena, double, count + 2 * reach) + reach;
     for (int at = -reach; at < count + reach; at++)
-        rough[at] = values[at < 0 ? -1 - at : at < count ? at : 2 * count - 1 - at];
+        padded[at] = values[at < 0 ? -1 - at : at < count ? at : 2 * count - 1 - at];
     double total = 0, squares = 0;
     row_fill(values, count, 0);
     for (int lag = -reach; lag <= reach; lag++) {
         const double weight = exp(-square(lag / width) / 2);
         total += weight;
         squares += square(weight);
-        cblas_daxpy(count, weight, rough + lag, 1, values, 1);
+        cblas_daxpy(count, weight, padded + lag, 1, values, 1);
     }
     for (int k = 0; k < count; k++)
         values[k] /= total;
@@ -82,7 +83,7 @@ static void draw_around(Arena *arena, const Variable *control, Signal centre, Ex
 double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,
                         Random *random) {
     if (excitation.graded)
-        excitation.spread *= run == 0 ? 0 : pow(GRADE_RATIO, (run - 1) % GRADES);
+        excitation.spread *= run == 0 ? 0 : pow(SPREAD_RATIO, (run - 1) % SPREAD_LEVELS);
     double *controls = RESERVE(arena, double, (size_t)system->spec.control_count *steps);
     for (int i = 0; i < system->spec.control_count; i++) {
         const Variable *control = &system->spec.controls[i];

@@ -14,7 +14,7 @@ enum { MAX_SPREAD = 10, MAX_SMOOTHING = 100 };
 typedef struct {
     Strategy strategy;
     const Signal *centre; /* per control, for STRATEGY_AROUND; count 0 where none was given */
-    double spread;        /* a standard deviation, as a share of the control's range */
+    double spread;        /* a standard deviation, as a fraction of the control's range */
     double smoothing;     /* the standard deviation of a Gaussian filter, in steps */
     /* Whether the first run is the centre itself, and the others stray by `spread` and by fractions of it. */
     bool graded;

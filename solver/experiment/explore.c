@@ -5,14 +5,14 @@
 #include "fit/estimate.h"
 #include "plan/plan.h"
 
-enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MOST_ROUNDS = 12, PLAN_ITERATIONS = 500 };
+enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MAX_ROUNDS = 12, PLAN_ITERATIONS = 500 };
 static const double FIRST_SMOOTHING = 2;
 /* A plan is confirmed when the plant strays less than this from it, and its cost has all but stopped moving.
  */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
 /* A network that is only ever trained on can stay in the rut of its first data. So every few rounds, one
  * whose plan was far from coming true meets a new one. */
-enum { RIVAL_PERIOD = 5 };
+enum { RESTART_PERIOD = 5 };
 static const double LARGE_SURPRISE = 0.02;
 
 typedef struct {
@@ -21,17 +21,17 @@ typedef struct {
     Exploration exploration;
     Scenario plant;
     TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
-    bool born_here;       /* the model is a network, and not the user's */
-    Table tables[1 + MOST_ROUNDS];
+    bool may_restart;     /* the model is a network, and not the user's */
+    Table tables[1 + MAX_ROUNDS];
     Random random;
     const Monitor *outer;
-    Monitor inner; /* reports a round's progress as a share of the whole */
-    Explored *result;
+    Monitor inner; /* reports a round's progress as a fraction of the whole */
+    ExploreResult *result;
 } Explorer;
 
 static void report(void *context, const Progress *progress) {
     const Explorer *explorer = context;
-    const Explored *result = explorer->result;
+    const ExploreResult *result = explorer->result;
     monitor_report(explorer->outer,
                    (Progress){progress->phase,
                               result->trajectories / (explorer->exploration.trajectories + 1.0),
@@ -48,19 +48,19 @@ static SampleRequest first_sample(const Scenario *plant, Exploration exploration
 }
 
 static const System *without_dynamics(Arena *arena, const System *system) {
-    System *blind = COPY(arena, System, system, 1);
-    blind->dynamics = NULL;
-    blind->spec.dynamics = NULL;
-    blind->spec.dynamics_count = 0;
-    return blind;
+    System *stripped = COPY(arena, System, system, 1);
+    stripped->dynamics = NULL;
+    stripped->spec.dynamics = NULL;
+    stripped->spec.dynamics_count = 0;
+    return stripped;
 }
 
 /* The request with data of the form that the plant will give, in which nothing moves. */
-static TrainRequest with_form(Arena *arena, const TrainRequest *request, const SampleRequest *runs) {
-    const Table form = sample_form(arena, runs);
-    TrainRequest formal = *request;
-    formal.data = (DataSource){.tables = COPY(arena, Table, &form, 1), .table_count = 1};
-    return formal;
+static TrainRequest with_placeholder(Arena *arena, const TrainRequest *request, const SampleRequest *runs) {
+    const Table placeholder = sample_placeholder(arena, runs);
+    TrainRequest sized = *request;
+    sized.data = (DataSource){.tables = COPY(arena, Table, &placeholder, 1), .table_count = 1};
+    return sized;
 }
 
 bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error) {
@@ -77,8 +77,8 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
         return error_in_field(error, error->kind == ERROR_TOO_LARGE ? "explore" : "system");
     }
     whole.trajectories = 1;
-    const TrainRequest formal = with_form(arena, request, &whole);
-    return train_validate(arena, &formal, error);
+    const TrainRequest sized = with_placeholder(arena, request, &whole);
+    return train_validate(arena, &sized, error);
 }
 
 Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exploration) {
@@ -86,9 +86,9 @@ Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exp
     scenario_init(arena, request->system, NULL, &plan.scenario, &(Error){0});
     SampleRequest whole = first_sample(&plan.scenario, exploration);
     whole.trajectories = exploration.trajectories;
-    const TrainRequest formal = with_form(arena, request, &whole);
+    const TrainRequest sized = with_placeholder(arena, request, &whole);
     Arena *scratch = arena_create_child(arena);
-    const Model trained = train_dry_run(scratch, &formal), model = model_copy(arena, &trained);
+    const Model trained = train_dry_run(scratch, &sized), model = model_copy(arena, &trained);
     arena_rewind(scratch, (ArenaMark){0});
     plan.scenario.model = &model;
     plan_dry_run(arena, &plan);
@@ -105,14 +105,14 @@ static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
     return true;
 }
 
-static bool needs_rival(const Explorer *explorer) {
-    const Explored *result = explorer->result;
-    return explorer->born_here && result->round_count > 0 && result->round_count % RIVAL_PERIOD == 0 &&
+static bool needs_restart(const Explorer *explorer) {
+    const ExploreResult *result = explorer->result;
+    return explorer->may_restart && result->round_count > 0 && result->round_count % RESTART_PERIOD == 0 &&
            !(result->rounds[result->round_count - 1].surprise <= LARGE_SURPRISE) &&
            !monitor_stopped(explorer->outer);
 }
 
-static double log_error(const Training *training) {
+static double log_error(const TrainResult *training) {
     double total = 0;
     for (int i = 0; i < training->rmse_count; i++)
         total += log(training->rmse[i].value);
@@ -120,32 +120,33 @@ static double log_error(const Training *training) {
 }
 
 /* Keeps only its result. */
-static bool train_aside(Explorer *explorer, const TrainRequest *request, Training *training, Error *error) {
+static bool train_in_scratch(Explorer *explorer, const TrainRequest *request, TrainResult *training,
+                             Error *error) {
     if (!train(explorer->scratch, request, &explorer->inner, training, error))
         return false;
-    *training = training_copy(explorer->arena, training);
+    *training = train_result_copy(explorer->arena, training);
     arena_rewind(explorer->scratch, (ArenaMark){0});
     return true;
 }
 
-static bool meet_rival(Explorer *explorer, Training *latest, Error *error) {
+static bool try_restart(Explorer *explorer, TrainResult *latest, Error *error) {
     TrainRequest request = explorer->request;
     request.start_from = NULL;
     request.seed = random_bits(&explorer->random);
     request.focus = request.focus == FOCUS_AUTO ? FOCUS_BOUNDS : request.focus; /* the same rows */
-    Training rival;
-    if (!train_aside(explorer, &request, &rival, error))
+    TrainResult fresh;
+    if (!train_in_scratch(explorer, &request, &fresh, error))
         return false;
-    if (log_error(&rival) < log_error(latest) && !monitor_stopped(explorer->outer))
-        *latest = rival;
+    if (log_error(&fresh) < log_error(latest) && !monitor_stopped(explorer->outer))
+        *latest = fresh;
     return true;
 }
 
 static bool refit(Explorer *explorer, Error *error) {
     TrainRequest *request = &explorer->request;
-    Training *all = &explorer->result->training, latest;
-    if (!train_aside(explorer, request, &latest, error) ||
-        (needs_rival(explorer) && !meet_rival(explorer, &latest, error)))
+    TrainResult *all = &explorer->result->training, latest;
+    if (!train_in_scratch(explorer, request, &latest, error) ||
+        (needs_restart(explorer) && !try_restart(explorer, &latest, error)))
         return false;
     if (all->curve) {
         curve_append(all->curve, latest.curve, all->iterations);
@@ -190,7 +191,7 @@ static bool is_finite(const Plan *plan, const SystemSpec *spec) {
     return isfinite(sum);
 }
 
-static void aim_at(Arena *arena, const Plan *plan, SampleRequest *request) {
+static void sample_near(Arena *arena, const Plan *plan, SampleRequest *request) {
     Scenario *scenario = &request->scenario;
     const System *system = scenario->system;
     request->excitation =
@@ -204,7 +205,7 @@ static void aim_at(Arena *arena, const Plan *plan, SampleRequest *request) {
 
 /* Plans from the system's own guess, as the model's user will. Even a plan that fails is a guess at where to
  * look, and only if it is not finite do the runs stay random. */
-static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
+static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *error) {
     Arena *arena = explorer->scratch;
     const System *system = explorer->request.system;
     PlanRequest request = {.solver = SOLVER_RICCATI, .max_iterations = PLAN_ITERATIONS};
@@ -212,12 +213,13 @@ static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
     if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error) ||
         !plan_solve(arena, &request, &explorer->inner, &plan, error))
         return false;
-    *round = (Round){explorer->result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
+    *round =
+        (ExploreRound){explorer->result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
     SampleRequest next = first_sample(&explorer->plant, explorer->exploration);
     next.trajectories = runs;
     const bool usable = is_finite(&plan, &system->spec);
     if (usable)
-        aim_at(arena, &plan, &next);
+        sample_near(arena, &plan, &next);
     if (!run_plant(explorer, next, error))
         return false;
     if (usable)
@@ -232,9 +234,9 @@ static bool try_plan(Explorer *explorer, int runs, Round *round, Error *error) {
 }
 
 /* A confirmed model is kept as it is: fitting it again would give a plan that was never tried. */
-static bool go_round(Explorer *explorer, Error *error) {
-    Explored *result = explorer->result;
-    for (int rounds_left = MOST_ROUNDS; !result->confirmed; rounds_left--) {
+static bool run_rounds(Explorer *explorer, Error *error) {
+    ExploreResult *result = explorer->result;
+    for (int rounds_left = MAX_ROUNDS; !result->confirmed; rounds_left--) {
         const int left = explorer->exploration.trajectories - result->trajectories;
         if (!refit(explorer, error))
             return false;
@@ -248,13 +250,13 @@ static bool go_round(Explorer *explorer, Error *error) {
 }
 
 bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
-             Explored *result, Error *error) {
-    *result = (Explored){.rounds = NEW(arena, Round, MOST_ROUNDS)};
+             ExploreResult *result, Error *error) {
+    *result = (ExploreResult){.rounds = NEW(arena, ExploreRound, MAX_ROUNDS)};
     Explorer explorer = {.arena = arena,
                          .scratch = arena_create_child(arena),
                          .exploration = exploration,
                          .request = *request,
-                         .born_here = request->kind == MODEL_NEURAL && !request->start_from,
+                         .may_restart = request->kind == MODEL_NEURAL && !request->start_from,
                          .random = {request->seed},
                          .outer = monitor,
                          .inner = monitor_silenced(monitor),
@@ -269,7 +271,7 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
     if (!explore_validate(arena, request, exploration, error) ||
         !scenario_init(arena, request->system, NULL, &explorer.plant, error) ||
         !run_plant(&explorer, first_sample(&explorer.plant, exploration), error) ||
-        !go_round(&explorer, error))
+        !run_rounds(&explorer, error))
         return false;
     if (!result->confirmed && monitor_stopped(monitor))
         result->training.status = FIT_STATUS_NAMES[FIT_TIME_LIMIT];

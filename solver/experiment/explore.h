@@ -18,24 +18,24 @@ typedef struct {
     int trajectories; /* that the model of this round was fitted to */
     const char *plan_status;
     double cost; /* of its plan, by the model */
-    /* How far the plant's run was from the plan, at worst, as a share of a state's range. Noise counts. */
+    /* How far the plant's run was from the plan, at worst, as a fraction of a state's range. Noise counts. */
     double surprise;
-} Round;
+} ExploreRound;
 
 typedef struct {
-    Training training; /* the last, but with the iterations and the loss curve of all */
-    Round *rounds;
+    TrainResult training; /* the last, but with the iterations and the loss curve of all */
+    ExploreRound *rounds;
     int round_count;
     int trajectories;
     bool confirmed; /* the plant did what the model's own plan says */
-} Explored;
+} ExploreResult;
 
 /* The request has no data. Errors' paths are the request's. */
 bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error);
 
 /* Past the monitor's deadline it returns the latest model; when cancelled, ERROR_STOPPED. */
 bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
-             Explored *result, Error *error);
+             ExploreResult *result, Error *error);
 
 /* As train_dry_run(). */
 Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exploration);

@@ -42,7 +42,7 @@ bool sample_validate(const SampleRequest *request, Error *error) {
 static double draw_start(const Variable *state, double initial, double spread, Random *random) {
     if (isnan(initial) && isfinite(state->max - state->min))
         return random_uniform(random, state->min, state->max);
-    const double centre = given_or(initial, estimate_unmeasured(state));
+    const double centre = given_or(initial, estimate_default_state(state));
     Moments alone = {0};
     moments_add(&alone, centre);
     const double deviation = spread * moments_range(alone, state->min, state->max);
@@ -50,9 +50,9 @@ static double draw_start(const Variable *state, double initial, double spread, R
                  greater(state->max, centre));
 }
 
-typedef LIST(Column) Columns;
+typedef LIST(Column) ColumnList;
 
-static void add_columns(Arena *arena, Columns *columns, Names names, int rows) {
+static void add_columns(Arena *arena, ColumnList *columns, Names names, int rows) {
     for (int i = 0; i < names.count; i++)
         *PUSH(arena, *columns) = (Column){names_at(names, i), RESERVE(arena, double, rows), NULL};
 }
@@ -60,7 +60,7 @@ static void add_columns(Arena *arena, Columns *columns, Names names, int rows) {
 static Table create_table(Arena *arena, const Scenario *scenario, int rows) {
     static const char *const LABELS[SAMPLE_FIRST_STATE] = {"trajectory", "t"};
     const System *system = scenario->system;
-    Columns columns = {0};
+    ColumnList columns = {0};
     add_columns(arena, &columns, NAMES(LABELS, COUNT_OF(LABELS)), rows);
     add_columns(arena, &columns, system_states(system), rows);
     add_columns(arena, &columns, system_outputs(system), rows);
@@ -187,7 +187,7 @@ Footprint sample_footprint(const SampleRequest *request) {
                        .numbers = cells};
 }
 
-Table sample_form(Arena *arena, const SampleRequest *request) {
+Table sample_placeholder(Arena *arena, const SampleRequest *request) {
     Scenario scenario;
     settle(request, &scenario, &(Error){0});
     const int nodes = scenario.steps + 1;

@@ -11,7 +11,7 @@ typedef struct {
     Scenario scenario; /* with no `steps`, a centre given per step sets them */
     int trajectories;
     Excitation excitation;
-    /* Standard deviations, as shares of each state's range: of its start, and of every measurement. */
+    /* Standard deviations, as fractions of each state's range: of its start, and of every measurement. */
     double start_spread, noise;
     uint64_t seed;
 } SampleRequest;
@@ -31,7 +31,7 @@ bool sample_validate(const SampleRequest *request, Error *error);
 bool sample(Arena *arena, const SampleRequest *request, const Monitor *monitor, Sample *result, Error *error);
 
 /* A table as large as a valid request would give, in which nothing moves. */
-Table sample_form(Arena *arena, const SampleRequest *request);
+Table sample_placeholder(Arena *arena, const SampleRequest *request);
 
 /* Of a valid request. Its numbers are the table's. */
 Footprint sample_footprint(const SampleRequest *request);

@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 
-enum { FEWEST_RUNS = 5 };
-static const double LEEWAY = 4; /* standard deviations of each statistic */
+enum { MIN_RUNS = 5 };
+static const double Z_LIMIT = 4; /* standard deviations of each statistic */
 
 /* Whether the marked windows' first measurements of a state are its initial value plus noise. */
 static bool agree(const Records *records, Windows windows, const bool *marks, int channel, double noise) {
@@ -19,8 +19,8 @@ static bool agree(const Records *records, Windows windows, const bool *marks, in
         squares += square(deviation);
         count++;
     }
-    return count >= FEWEST_RUNS && fabs(sum) <= LEEWAY * sqrt(count) &&
-           squares <= count + LEEWAY * sqrt(2 * count);
+    return count >= MIN_RUNS && fabs(sum) <= Z_LIMIT * sqrt(count) &&
+           squares <= count + Z_LIMIT * sqrt(2 * count);
 }
 
 void common_start_find(const Records *records, Windows windows, const double *noise, bool *marks) {

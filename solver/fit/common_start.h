@@ -7,5 +7,5 @@
 #include "data/windows.h"
 
 /* Marks the windows that open a trajectory at the initial state, if enough do, and if their first rows
- * scatter about it no more than the noise explains. `noise` is per channel, as a share of its spread. */
+ * scatter about it no more than the noise explains. `noise` is per channel, as a fraction of its spread. */
 void common_start_find(const Records *records, Windows windows, const double *noise, bool *marks);

@@ -8,7 +8,7 @@ const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged",  "inaccurat
                                                         "early_stop", "iteration_limit", "time_limit"};
 
 /* The last resort is 1 and not 0, where roots have no slope and products hide their parameters. */
-double estimate_unmeasured(const Variable *state) {
+double estimate_default_state(const Variable *state) {
     const double middle = (state->min + state->max) / 2;
     return given_or(state->initial,
                     given_or(state->guess[0], isfinite(middle) ? middle : clamp(1, state->min, state->max)));
@@ -28,8 +28,8 @@ static void interpolate(const Records *records, Span run, int channel, double *p
         }
         for (int k = last < 0 ? run.first : last + 1; k <= row; k++) {
             const bool between = last >= 0 && time[k] < time[row];
-            const double share = between ? (time[row] - time[k]) / (time[row] - time[last]) : 0;
-            values[k * n] = between ? value + share * (values[last * n] - value) : value;
+            const double fraction = between ? (time[row] - time[k]) / (time[row] - time[last]) : 0;
+            values[k * n] = between ? value + fraction * (values[last * n] - value) : value;
         }
         last = row;
     }
@@ -41,12 +41,12 @@ Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameter
     const Estimate estimate = {.parameters = COPY(arena, double, parameters, flow->parameters),
                                .path = RESERVE(arena, double, (n * records->rows)),
                                .noise = NEW(arena, double, records->channel_count),
-                               .level = INFINITY,
-                               .score = NAN,
+                               .loss = INFINITY,
+                               .validation_loss = NAN,
                                .substeps = 1,
                                .status = FIT_TIME_LIMIT};
     for (size_t i = 0; i < n; i++) {
-        const double value = estimate_unmeasured(&records->system->spec.states[i]);
+        const double value = estimate_default_state(&records->system->spec.states[i]);
         for (int row = 0; row < records->rows; row++)
             estimate.path[row * n + i] = value;
     }
@@ -64,17 +64,17 @@ void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to) {
     to->noise = memcpy(own.noise, from->noise, (size_t)flow->records->channel_count * sizeof(double));
 }
 
-Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
-                   const Monitor *monitor) {
+EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows,
+                         int substeps, const Monitor *monitor) {
     const size_t n = (size_t)flow->states, shared = (size_t)flow->parameters;
-    Trial trial = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
-                   .unknowns = RESERVE(arena, double, shared + n * windows.count)};
+    EstimateRun trial = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
+                         .unknowns = RESERVE(arena, double, shared + n * windows.count)};
     double *starts = trial.unknowns + shared;
     memcpy(trial.unknowns, estimate->parameters, shared * sizeof *starts);
     for (int i = 0; i < windows.count; i++)
         memcpy(starts + i * n, estimate->path + windows.items[i].first * n, n * sizeof *starts);
-    trial.sound = rollout_run(trial.rollout, trial.unknowns, starts);
-    trial.complete = trial.sound || !monitor_stopped(monitor);
+    trial.finite = rollout_run(trial.rollout, trial.unknowns, starts);
+    trial.complete = trial.finite || !monitor_stopped(monitor);
     return trial;
 }
 
@@ -103,7 +103,7 @@ NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *
         rmse[i] = (NamedValue){records->channels[i].name, NAN};
 
     const ArenaMark mark = arena_mark(arena);
-    const Trial trial = estimate_try(arena, flow, estimate, runs, estimate->substeps, monitor);
+    const EstimateRun trial = estimate_run(arena, flow, estimate, runs, estimate->substeps, monitor);
     if (trial.complete) {
         rollout_get_path(trial.rollout, estimate->path);
         measure_errors(arena, trial.rollout, skipped, rmse);

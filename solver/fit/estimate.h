@@ -20,18 +20,18 @@ extern const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT];
 
 typedef struct {
     double *parameters;
-    double *path;      /* the states at every row: path[row * states + i] */
-    double *noise;     /* per channel: the standard deviation of its errors, over its spread */
-    double level;      /* their geometric mean, so the lower the likelier; infinite before any fit */
-    double score;      /* the level on held-back data; NAN if there is none */
-    double redundancy; /* about how many errors in a row are worth one independent error */
+    double *path;            /* the states at every row: path[row * states + i] */
+    double *noise;           /* per channel: the standard deviation of its errors, over its spread */
+    double loss;             /* their geometric mean, so the lower the likelier; infinite before any fit */
+    double validation_loss;  /* the level on held-back data; NAN if there is none */
+    double correlation_time; /* about how many errors in a row are worth one independent error */
     int substeps;
     int window; /* measured rows in the windows that were last fitted; 0 before any fit */
     FitStatus status;
 } Estimate;
 
 /* Where a state is taken to be when nothing measured says otherwise. */
-double estimate_unmeasured(const Variable *state);
+double estimate_default_state(const Variable *state);
 
 /* Starts from some parameters, and a path through the measurements. */
 Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameters);
@@ -41,11 +41,11 @@ typedef struct {
     const Rollout *rollout;
     double *unknowns; /* which end with the start states even where those are anchored */
     bool complete;    /* the monitor did not stop it */
-    bool sound;       /* and no window blew up */
-} Trial;
+    bool finite;      /* and no window blew up */
+} EstimateRun;
 
-Trial estimate_try(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows, int substeps,
-                   const Monitor *monitor);
+EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows,
+                         int substeps, const Monitor *monitor);
 
 /* Runs each window from the path at its first row, and writes that run to the path. Returns each channel's
  * error after the first `skipped` rows of each, which is NAN if the monitor stops the run. */

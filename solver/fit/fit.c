@@ -4,29 +4,28 @@
 
 #include "base/numbers.h"
 #include "fit/common_start.h"
-#include "fit/validation.h"
 #include "optimize/levenberg.h"
 
-/* Errors below these shares of a spread are not worth chasing. */
-static const double LEAST_NOISE = 1e-9, NETWORK_LEAST_NOISE = 1e-5;
+/* Errors below these fractions of a spread are not worth chasing. */
+static const double MIN_NOISE = 1e-9, NETWORK_MIN_NOISE = 1e-5;
 /* A channel that happens to fit exactly must not drown the rest, so none counts as more than this many times
  * as precise as another. A network's errors are its own more than the sensors', and are kept more even. */
 static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 /* Single steps ask less of a network than longer windows do, so it needs less holding back. */
-static const double ANCHORED_SHARE = 0.2;
-static const double PINNED_SHARE = 0.02; /* of the noise: how far a start that is known may move */
-enum { PATIENCE = 12 };                  /* iterations without a better fit to held-back data */
-static const double MOST_REDUNDANCY = 12;
+static const double ANCHORED_PRIOR = 0.2;
+static const double PINNED_DEVIATION = 0.02; /* of the noise: how far a start that is known may move */
+enum { PATIENCE = 12 };                      /* iterations without a better fit to held-back data */
+static const double MAX_INFLATION = 12;
 
 typedef struct {
     const Fitter *fitter;
     const Rollout *rollout;
-    const double *anchors;    /* the start states, where they are not unknowns */
-    double *weights;          /* per residual */
-    double *counts, *scratch; /* per channel */
-    double *precision, *rest; /* the prior, per unknown */
-    double *stiffness;        /* the same precision, on the scale of the weighted errors */
-    bool *pinned;             /* per window: whether it starts from the initial state */
+    const double *anchors;          /* the start states, where they are not unknowns */
+    double *weights;                /* per residual */
+    double *counts, *scratch;       /* per channel */
+    double *precision, *prior_mean; /* the prior, per unknown */
+    double *prior_weight;           /* the same precision, on the scale of the weighted errors */
+    bool *pinned;                   /* per window: whether it starts from the initial state */
 } Likelihood;
 
 static bool evaluate(void *context, const double *x, double *residuals) {
@@ -40,15 +39,15 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     return true;
 }
 
-static bool linearize(void *context, Normal *normal) {
+static bool linearize(void *context, NormalEquations *normal) {
     const Likelihood *likelihood = context;
     return rollout_linearize(likelihood->rollout, likelihood->weights, normal);
 }
 
 void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights) {
     for (int i = 0; i < rollout->structure.residuals; i++) {
-        const double fading = discount < 1 ? pow(discount, rollout->ages[i] / 2.0) : 1;
-        weights[i] = fading * estimate->level / estimate->noise[rollout->channels[i]];
+        const double discounted = discount < 1 ? pow(discount, rollout->ages[i] / 2.0) : 1;
+        weights[i] = discounted * estimate->loss / estimate->noise[rollout->channels[i]];
     }
 }
 
@@ -60,24 +59,23 @@ static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
     row_fill(squares, channels, 0);
     for (int i = 0; i < total; i++)
         squares[rollout->channels[i]] += square(rollout->errors[i]);
-    const double freedom = greater(0.1, 1 - (double)structure_unknowns(rollout->structure) / total);
+    const double dof_fraction = greater(0.1, 1 - (double)structure_unknowns(rollout->structure) / total);
     double most = 0, logs = 0;
     for (int i = 0; i < channels; i++) {
-        estimate->noise[i] = sqrt(squares[i] / (freedom * greater(1, likelihood->counts[i])));
+        estimate->noise[i] = sqrt(squares[i] / (dof_fraction * greater(1, likelihood->counts[i])));
         most = greater(estimate->noise[i], most);
     }
-    const double least = likelihood->fitter->network
-                             ? greater(NETWORK_LEAST_NOISE, most / NETWORK_NOISE_RANGE)
-                             : greater(LEAST_NOISE, most / NOISE_RANGE);
+    const double least = likelihood->fitter->network ? greater(NETWORK_MIN_NOISE, most / NETWORK_NOISE_RANGE)
+                                                     : greater(MIN_NOISE, most / NOISE_RANGE);
     for (int i = 0; i < channels; i++) {
         estimate->noise[i] = greater(estimate->noise[i], least);
         logs += likelihood->counts[i] * log(estimate->noise[i]);
     }
-    estimate->level = exp(logs / max_int(1, total));
+    estimate->loss = exp(logs / max_int(1, total));
 }
 
 /* Errors that persist from row to row, with correlation c, repeat themselves (1 + c) / (1 - c) times. */
-static double redundancy(const Likelihood *likelihood) {
+static double correlation_time(const Likelihood *likelihood) {
     const Rollout *rollout = likelihood->rollout;
     double *previous = likelihood->scratch, products = 0, squares = 0;
     row_fill(previous, rollout->flow->records->channel_count, 0);
@@ -97,41 +95,43 @@ static void pin_common_starts(const Likelihood *likelihood, const Estimate *esti
     common_start_find(records, rollout->windows, estimate->noise, likelihood->pinned);
     for (int i = 0; records->hidden_count == 0 && i < records->channel_count; i++) {
         const Channel *channel = &records->channels[i];
-        const double precision = 1 / square(PINNED_SHARE * estimate->noise[i] * channel->spread);
+        const double precision = 1 / square(PINNED_DEVIATION * estimate->noise[i] * channel->spread);
         for (int window = 0; channel->state != NOT_A_STATE && window < rollout->windows.count; window++) {
             const int at =
                 rollout->structure.shared + window * rollout->structure.block_size + channel->state;
             likelihood->precision[at] = likelihood->pinned[window] ? precision : 0;
-            likelihood->rest[at] = given_or(records->system->spec.states[channel->state].initial, 0);
+            likelihood->prior_mean[at] = given_or(records->system->spec.states[channel->state].initial, 0);
         }
     }
 }
 
-static void reweigh(const Likelihood *likelihood, Estimate *estimate) {
+static void update_weights(const Likelihood *likelihood, Estimate *estimate) {
     const Fitter *fitter = likelihood->fitter;
     fit_weights(estimate, likelihood->rollout, discount_factor(fitter->discount, fitter->iterations),
                 likelihood->weights);
-    const Structure structure = likelihood->rollout->structure;
+    const BlockStructure structure = likelihood->rollout->structure;
     if (fitter->network && structure.shared > 0 && structure.block_size > 0)
         pin_common_starts(likelihood, estimate);
-    const double variance = square(estimate->level);
-    estimate->redundancy = redundancy(likelihood);
+    const double variance = square(estimate->loss);
+    estimate->correlation_time = correlation_time(likelihood);
     /* Redundant errors say less than their number suggests, so the weights' prior counts for more. */
-    const bool cautious = !likelihood->rollout->windows.anchored && estimate->level > NOISELESS;
-    const double caution = cautious ? lesser(estimate->redundancy, MOST_REDUNDANCY) : 1;
+    const bool inflated = !likelihood->rollout->windows.anchored && estimate->loss > NOISELESS;
+    const double inflation = inflated ? lesser(estimate->correlation_time, MAX_INFLATION) : 1;
     for (int i = 0; i < structure_unknowns(structure); i++)
-        likelihood->stiffness[i] = variance * (i < structure.shared ? caution : 1) * likelihood->precision[i];
+        likelihood->prior_weight[i] =
+            variance * (i < structure.shared ? inflation : 1) * likelihood->precision[i];
 }
 
 /* Weights stay near their first values: pulled to zero, the hidden layers would die, and never recover. A
  * hidden state means only what the network makes of it, so it is kept where the input scaling expects it. */
 static void set_network_prior(const Likelihood *likelihood, const Network *network) {
-    const Structure structure = likelihood->rollout->structure;
+    const BlockStructure structure = likelihood->rollout->structure;
     const Records *records = likelihood->rollout->flow->records;
     row_fill(likelihood->precision, structure.shared,
-             likelihood->fitter->decay * (likelihood->rollout->windows.anchored ? ANCHORED_SHARE : 1));
+             likelihood->fitter->prior_precision *
+                 (likelihood->rollout->windows.anchored ? ANCHORED_PRIOR : 1));
     if (structure.shared > 0)
-        memcpy(likelihood->rest, likelihood->fitter->first_weights,
+        memcpy(likelihood->prior_mean, likelihood->fitter->prior_mean,
                (size_t)structure.shared * sizeof(double));
     if (network->residual || !network->input_offset || !network->input_scale || structure.block_size == 0)
         return;
@@ -143,7 +143,7 @@ static void set_network_prior(const Likelihood *likelihood, const Network *netwo
         for (int at = structure.shared + state; at < structure_unknowns(structure);
              at += structure.block_size) {
             likelihood->precision[at] = 1 / square(network->input_scale[i]);
-            likelihood->rest[at] = network->input_offset[i];
+            likelihood->prior_mean[at] = network->input_offset[i];
         }
     }
 }
@@ -158,8 +158,8 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
                                    .scratch = NEW(arena, double, channels),
                                    .counts = NEW(arena, double, channels),
                                    .precision = NEW(arena, double, size),
-                                   .rest = NEW(arena, double, size),
-                                   .stiffness = NEW(arena, double, size),
+                                   .prior_mean = NEW(arena, double, size),
+                                   .prior_weight = NEW(arena, double, size),
                                    .pinned = NEW(arena, bool, rollout->windows.count)};
     for (int i = 0; i < rollout->structure.residuals; i++)
         likelihood.counts[rollout->channels[i]]++;
@@ -169,36 +169,41 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
 }
 
 /* Takes over the latest run, which was at `unknowns`. */
-static void adopt(const Likelihood *likelihood, const double *unknowns, Estimate *estimate) {
+static void accept_run(const Likelihood *likelihood, const double *unknowns, Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
     memcpy(estimate->parameters, unknowns, (size_t)rollout->structure.shared * sizeof *unknowns);
     if (!rollout->windows.anchored)
         rollout_get_path(rollout, estimate->path);
     estimate_noise(likelihood, estimate);
-    reweigh(likelihood, estimate);
+    update_weights(likelihood, estimate);
+}
+
+double fit_validation_loss(Arena *arena, const Fitter *fitter, const Estimate *estimate) {
+    const Validator validator = fitter->validator;
+    return validator.loss ? validator.loss(arena, validator.context, estimate, fitter->monitor) : NAN;
 }
 
 /* The best fit to held-back data so far. */
 typedef struct {
     double *unknowns;
-    double score;
+    double validation_loss;
     int iteration;
     double latest; /* the score of the last iteration */
-} Best;
+} BestIterate;
 
 /* Reports and records an iteration. False when it is time to stop early. */
-static bool review(Arena *arena, const Likelihood *likelihood, const Estimate *estimate, double fraction,
-                   const double *unknowns, Best *best) {
+static bool record_iteration(Arena *arena, const Likelihood *likelihood, const Estimate *estimate,
+                             double fraction, const double *unknowns, BestIterate *best) {
     const Fitter *fitter = likelihood->fitter;
-    const double score =
-        fitter->validation ? validation_score(arena, fitter->validation, estimate, fitter->monitor) : NAN;
-    monitor_report(fitter->monitor, (Progress){fitter->phase, fraction, fitter->iterations, estimate->level});
+    const double validation_loss = fit_validation_loss(arena, fitter, estimate);
+    monitor_report(fitter->monitor, (Progress){fitter->phase, fraction, fitter->iterations, estimate->loss});
     if (monitor_stopped(fitter->monitor))
         return true;
-    curve_add(fitter->curve, (LossPoint){fitter->iterations, estimate->window, estimate->level, score});
-    best->latest = score;
-    if (!(score > best->score)) {
-        *best = (Best){best->unknowns, score, fitter->iterations, score};
+    curve_add(fitter->curve,
+              (LossPoint){fitter->iterations, estimate->window, estimate->loss, validation_loss});
+    best->latest = validation_loss;
+    if (!(validation_loss > best->validation_loss)) {
+        *best = (BestIterate){best->unknowns, validation_loss, fitter->iterations, validation_loss};
         memcpy(best->unknowns, unknowns,
                (size_t)structure_unknowns(likelihood->rollout->structure) * sizeof *unknowns);
     }
@@ -207,15 +212,15 @@ static bool review(Arena *arena, const Likelihood *likelihood, const Estimate *e
     return likelihood->rollout->windows.anchored || fitter->iterations - best->iteration < PATIENCE;
 }
 
-void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
+void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate) {
     static const FitStatus STATUS[] = {[STEP_TAKEN] = FIT_ITERATION_LIMIT,
                                        [STEP_CONVERGED] = FIT_CONVERGED,
                                        [STEP_STUCK] = FIT_STALLED,
                                        [STEP_STOPPED] = FIT_TIME_LIMIT};
     const ArenaMark mark = arena_mark(arena);
     const Flow *flow = fitter->flow;
-    const Trial trial =
-        estimate_try(arena, flow, estimate, stage.windows, estimate->substeps, fitter->monitor);
+    const EstimateRun trial =
+        estimate_run(arena, flow, estimate, stage.windows, estimate->substeps, fitter->monitor);
     const Rollout *rollout = trial.rollout;
     double *unknowns = trial.unknowns;
     Likelihood likelihood = create_likelihood(arena, fitter, rollout, unknowns + flow->parameters);
@@ -225,29 +230,29 @@ void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
                                   .context = &likelihood,
                                   .lower = fitter->lower,
                                   .upper = fitter->upper,
-                                  .stiffness = likelihood.stiffness,
-                                  .rest = likelihood.rest,
-                                  .alike = fitter->network != NULL};
+                                  .prior_weight = likelihood.prior_weight,
+                                  .prior_mean = likelihood.prior_mean,
+                                  .uniform_scale = fitter->network != NULL};
     Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
 
-    StepOutcome outcome = trial.sound ? STEP_TAKEN : STEP_STOPPED;
-    Best best = {RESERVE(arena, double, structure_unknowns(rollout->structure)), INFINITY, fitter->iterations,
-                 NAN};
-    bool hopeful = true;
+    StepOutcome outcome = trial.finite ? STEP_TAKEN : STEP_STOPPED;
+    BestIterate best = {RESERVE(arena, double, structure_unknowns(rollout->structure)), INFINITY,
+                        fitter->iterations, NAN};
+    bool improving = true;
     for (int done = 0; outcome != STEP_STOPPED; done++) {
-        adopt(&likelihood, unknowns, estimate);
+        accept_run(&likelihood, unknowns, estimate);
         const double fraction =
             stage.progress[0] + (stage.progress[1] - stage.progress[0]) * done / max_int(1, stage.iterations);
-        hopeful = review(arena, &likelihood, estimate, fraction, unknowns, &best);
-        if (!hopeful || outcome != STEP_TAKEN || done == stage.iterations)
+        improving = record_iteration(arena, &likelihood, estimate, fraction, unknowns, &best);
+        if (!improving || outcome != STEP_TAKEN || done == stage.iterations)
             break;
-        outcome = levenberg_step(solver, unknowns, stage.tolerance * square(estimate->level));
+        outcome = levenberg_step(solver, unknowns, stage.tolerance * square(estimate->loss));
         fitter->iterations++;
     }
-    estimate->status = hopeful ? STATUS[outcome] : FIT_EARLY_STOP;
-    estimate->score = best.score;
-    if (best.score < best.latest && !rollout->windows.anchored &&
+    estimate->status = improving ? STATUS[outcome] : FIT_EARLY_STOP;
+    estimate->validation_loss = best.validation_loss;
+    if (best.validation_loss < best.latest && !rollout->windows.anchored &&
         evaluate(&likelihood, best.unknowns, RESERVE(arena, double, rollout->structure.residuals)))
-        adopt(&likelihood, best.unknowns, estimate);
+        accept_run(&likelihood, best.unknowns, estimate);
     arena_rewind(arena, mark);
 }

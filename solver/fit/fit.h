@@ -8,15 +8,21 @@
 #include "fit/discount.h"
 #include "fit/estimate.h"
 
+/* Scores an estimate on data that was held back from the fit. */
+typedef struct {
+    double (*loss)(Arena *arena, void *context, const Estimate *estimate, const Monitor *monitor);
+    void *context;
+} Validator;
+
 /* What stays the same throughout a training. */
 typedef struct {
     const Flow *flow;
     const double *lower, *upper; /* per parameter; both may be NULL */
     /* A network's, whose weights have a Gaussian prior, as its hidden states have at each window's start. */
     const Network *network;
-    const double *first_weights;   /* the centre of that prior */
-    double decay;                  /* and its inverse variance */
-    struct Validation *validation; /* may be NULL; with it, a stage stops early */
+    const double *prior_mean; /* the centre of that prior */
+    double prior_precision;   /* and its inverse variance */
+    Validator validator;      /* may be zero; with one, a stage stops early */
     Discount discount;
     LossCurve *curve; /* may be NULL */
     const Monitor *monitor;
@@ -28,11 +34,14 @@ typedef struct {
     Windows windows;
     int iterations;
     double tolerance;   /* a gain in log-likelihood that is not worth a step */
-    double progress[2]; /* the share of all the work that is done, before and after */
-} Stage;
+    double progress[2]; /* the fraction of all the work that is done, before and after */
+} FitStage;
 
 /* Improves an estimate that does not blow up on the stage's windows. */
-void fit_stage(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate);
+void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate);
+
+/* NAN without a validator. */
+double fit_validation_loss(Arena *arena, const Fitter *fitter, const Estimate *estimate);
 
 /* Per residual: what it is multiplied by, so that each is about as large as the estimate's level, and so that
  * its square counts `discount` times as much as one a row earlier. */

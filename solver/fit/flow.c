@@ -14,7 +14,7 @@
 /* With four stages side by side, the network then works on about a tile. */
 enum { WEIGHT_LANES = 24 };
 
-/* The inputs of `step` and `sensor` are the states, learned settings, drives, time and duration. */
+/* The inputs of `step` and `sensor` are the states, learned settings, forcing, time and duration. */
 typedef struct FlowMaps {
     const Map *step, *sensor;
     Rows inputs;
@@ -77,8 +77,8 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
     Binding binding = binding_create(arena, system, model, !learned.only_runs, monitor);
     for (int i = 0; i < learned.setting_count; i++)
         binding.symbols[system->first_setting + learned.settings[i]] = binding_add_variable(&binding);
-    for (int i = 0; i < records->drive_count; i++)
-        binding.symbols[records->drive_symbols[i]] = binding_add_data(&binding);
+    for (int i = 0; i < records->forcing_count; i++)
+        binding.symbols[records->forcing_symbols[i]] = binding_add_data(&binding);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
     return binding;
 }
@@ -113,7 +113,7 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .parameters = learned.setting_count,
                    .derivative_lanes = TILE,
                    .state = maps->inputs,
-                   .drives = maps->inputs + binding.shape.variables,
+                   .forcing = maps->inputs + binding.shape.variables,
                    .time = maps->inputs[clock],
                    .duration = maps->inputs[clock + 1],
                    .next = rows_create(arena, n, TILE),

@@ -22,7 +22,7 @@ typedef struct {
     int derivative_lanes; /* the most that flow_differentiate() takes; the rest take TILE */
 
     /* The points, which the caller fills in. */
-    Rows state, drives;
+    Rows state, forcing;
     double *time, *duration;
 
     Rows next;             /* the states after a step */
@@ -31,7 +31,8 @@ typedef struct {
     struct FlowMaps *maps;
 } Flow;
 
-/* What a flow is made of. The binding's inputs are the states, the learned settings, the drives and the time.
+/* What a flow is made of. The binding's inputs are the states, the learned settings, the forcing and the
+ * time.
  */
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
                   const Monitor *monitor);

@@ -11,7 +11,7 @@ typedef enum {
 
 /* Whether an estimate's errors over single steps come from the measurements, and so would bias a fit to them.
  */
-NoiseVerdict noise_judge(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor);
+NoiseVerdict noise_test(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor);
 
 /* Whether the measurements are so jagged that no model is needed to suspect noise. */
-bool noise_is_plain(const Records *records);
+bool noise_is_evident(const Records *records);

@@ -55,25 +55,25 @@ static bool check_starts(const Records *head, int warmup, Error *error) {
 typedef struct {
     Records all, head;
     int warmup;
-} Material;
+} PredictionData;
 
-static bool prepare(Arena *arena, const PredictRequest *request, Material *material, Error *error) {
+static bool prepare(Arena *arena, const PredictRequest *request, PredictionData *data, Error *error) {
     if (request->warmup < 0) {
         error_invalid(error, "warmup", "warmup counts rows, so it cannot be negative");
         return false;
     }
     if (!model_check(request->model, request->system, error) ||
-        !records_read(arena, request->system, request->model, &request->data, &material->all, error))
+        !records_read(arena, request->system, request->model, &request->data, &data->all, error))
         return false;
-    material->warmup = request->warmup > 0 ? request->warmup : default_warmup(&material->all);
-    material->head = records_head(arena, &material->all, material->warmup);
-    return check_starts(&material->head, material->warmup, error);
+    data->warmup = request->warmup > 0 ? request->warmup : default_warmup(&data->all);
+    data->head = records_head(arena, &data->all, data->warmup);
+    return check_starts(&data->head, data->warmup, error);
 }
 
 bool predict_validate(Arena *arena, const PredictRequest *request, Error *error) {
     const ArenaMark mark = arena_mark(arena);
-    Material material;
-    const bool valid = prepare(arena, request, &material, error);
+    PredictionData data;
+    const bool valid = prepare(arena, request, &data, error);
     arena_rewind(arena, mark);
     return valid;
 }
@@ -105,11 +105,11 @@ static Trajectory tabulate(Arena *arena, const PredictRequest *request, const Re
     Scenario scenario;
     scenario_init(arena, system, request->model, &scenario, &(Error){0});
     Signal *controls = NEW(arena, Signal, system->spec.control_count);
-    for (int i = 0; i < records->drive_count; i++) {
+    for (int i = 0; i < records->forcing_count; i++) {
         double *values = RESERVE(arena, double, rows);
         for (int row = 0; row < records->rows; row++)
-            values[row] = records_drives(records, row)[i];
-        const int setting = records->drive_symbols[i] - system->first_setting;
+            values[row] = records_forcing(records, row)[i];
+        const int setting = records->forcing_symbols[i] - system->first_setting;
         *(setting < 0 ? &controls[i] : &scenario.settings[setting]) = (Signal){values, records->rows};
     }
     trajectory_add_outputs(arena, &scenario, controls, monitor, &all);
@@ -126,25 +126,25 @@ static double *cut_series(Arena *arena, const double *series, int count, int row
 
 bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor, Prediction *result,
              Error *error) {
-    Material material;
-    if (!prepare(arena, request, &material, error))
+    PredictionData data;
+    if (!prepare(arena, request, &data, error))
         return false;
-    const Records *records = &material.all;
+    const Records *records = &data.all;
     const SystemSpec *spec = &request->system->spec;
     const size_t n = (size_t)spec->state_count;
-    const double *starts = fit_starts(arena, request->model, &material.head, monitor);
+    const double *starts = fit_starts(arena, request->model, &data.head, monitor);
     const Flow *flow = flow_create(arena, records, request->model, (Learned){0});
     Estimate estimate = estimate_create(arena, flow, NULL);
     for (int i = 0; i < records->run_count; i++)
-        memcpy(estimate.path + records->runs[i].first * n, starts + material.head.runs[i].first * n,
+        memcpy(estimate.path + records->runs[i].first * n, starts + data.head.runs[i].first * n,
                n * sizeof *starts);
     substeps_refine_run(arena, flow, &estimate, monitor);
     *result = (Prediction){
         .trajectories = NEW(arena, Trajectory, records->run_count),
         .trajectory_count = records->run_count,
-        .rmse = estimate_run_freely(arena, flow, &estimate, windows_whole(records), material.warmup, monitor),
+        .rmse = estimate_run_freely(arena, flow, &estimate, windows_whole(records), data.warmup, monitor),
         .rmse_count = records->channel_count,
-        .warmup = material.warmup};
+        .warmup = data.warmup};
     const Trajectory all = tabulate(arena, request, records, estimate.path, monitor);
     for (int i = 0; i < records->run_count; i++) {
         const Span run = records->runs[i];

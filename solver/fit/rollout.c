@@ -4,13 +4,13 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
-#include "data/grid.h"
+#include "data/window_grid.h"
 
 enum { POLL_EVERY = 32 };        /* steps */
 static const double BLOWN = 1e8; /* an error of this many spreads is as good as infinite */
 
 typedef struct RolloutWork {
-    Grid grid;
+    WindowGrid grid;
     double *states; /* per point */
     int *compared, compared_count;
     double *units; /* per residual */
@@ -44,7 +44,7 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
     work->units = RESERVE(arena, double, room);
     rollout->ages = RESERVE(arena, int, room);
     for (int at = 0, window = -1; at < work->grid.count; at++) {
-        const GridPoint *point = &work->grid.points[at];
+        const WindowPoint *point = &work->grid.points[at];
         if (point->compared)
             work->compared[work->compared_count++] = at;
         for (int i = 0; point->compared && i < records->channel_count; i++)
@@ -58,8 +58,8 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
     }
     rollout->errors = RESERVE(arena, double, count);
     const Flow *flow = rollout->flow;
-    rollout->structure = (Structure){flow->parameters, rollout->windows.count,
-                                     rollout->windows.anchored ? 0 : flow->states, count, ends};
+    rollout->structure = (BlockStructure){flow->parameters, rollout->windows.count,
+                                          rollout->windows.anchored ? 0 : flow->states, count, ends};
 }
 
 Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
@@ -67,7 +67,7 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int sub
     Rollout *rollout = NEW(arena, Rollout, 1);
     RolloutWork *work = NEW(arena, RolloutWork, 1);
     *rollout = (Rollout){.flow = flow, .windows = windows, .monitor = monitor, .work = work};
-    work->grid = grid_lay(arena, flow->records, windows, substeps);
+    work->grid = window_grid_create(arena, flow->records, windows, substeps);
     list_residuals(arena, rollout);
 
     const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
@@ -89,22 +89,24 @@ static double *states_at(const Rollout *rollout, int point) {
 /* Puts points in the flow's lanes, repeating the last to fill its block. Returns how many lanes that is. */
 static int load_points(const Rollout *rollout, const int *points, int count) {
     const Flow *flow = rollout->flow;
-    const int lanes = round_up(count, LANE_BLOCK), n = flow->states, drive_count = flow->records->drive_count;
+    const int lanes = round_up(count, LANE_BLOCK), n = flow->states,
+              forcing_count = flow->records->forcing_count;
     for (int k = 0; k < lanes; k++) {
         const int at = points[min_int(k, count - 1)];
-        const GridPoint *point = &rollout->work->grid.points[at];
-        const double *states = states_at(rollout, at), *drives = records_drives(flow->records, point->row);
+        const WindowPoint *point = &rollout->work->grid.points[at];
+        const double *states = states_at(rollout, at), *forcing = records_forcing(flow->records, point->row);
         for (int i = 0; i < n; i++)
             flow->state[i][k] = states[i];
-        for (int i = 0; i < drive_count; i++)
-            flow->drives[i][k] = drives[i];
+        for (int i = 0; i < forcing_count; i++)
+            flow->forcing[i][k] = forcing[i];
         flow->time[k] = point->time;
         flow->duration[k] = point->duration;
     }
     return lanes;
 }
 
-static bool run_side_by_side(const Rollout *rollout, const Lane *lanes, int count, const double *starts) {
+static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, int count,
+                             const double *starts) {
     const Flow *flow = rollout->flow;
     const size_t n = (size_t)flow->states;
     int points[TILE];
@@ -133,7 +135,7 @@ static bool compare(const Rollout *rollout) {
     const Flow *flow = rollout->flow;
     const Records *records = flow->records;
     double *error = rollout->errors;
-    bool sound = true;
+    bool finite = true;
     for (int first = 0; first < work->compared_count; first += TILE) {
         const int *points = work->compared + first, count = min_int(TILE, work->compared_count - first);
         flow_sense(flow, load_points(rollout, points, count), false);
@@ -142,11 +144,11 @@ static bool compare(const Rollout *rollout) {
             for (int i = 0; i < records->channel_count; i++)
                 if (!isnan(measured[i])) {
                     *error = (flow->readings[i][k] - measured[i]) / work->units[error - rollout->errors];
-                    sound &= fabs(*error++) < BLOWN;
+                    finite &= fabs(*error++) < BLOWN;
                 }
         }
     }
-    return sound;
+    return finite;
 }
 
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
@@ -176,7 +178,7 @@ void rollout_get_path(const Rollout *rollout, double *path) {
 }
 
 /* Called at each point that is compared, with the lane of the flow that holds it. */
-typedef void Visit(void *context, const GridPoint *point, int lane, const double *sensitivity);
+typedef void Visit(void *context, const WindowPoint *point, int lane, const double *sensitivity);
 
 /* Carries the sensitivity S along every window: after a step with derivatives A and B, it is A S + B. */
 static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
@@ -198,7 +200,7 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
 
         const double *now = work->carried;
         for (int k = 0; k < count; k++) {
-            const GridPoint *point = &work->grid.points[first + k];
+            const WindowPoint *point = &work->grid.points[first + k];
             double *next = work->in_unknowns + k * size;
             now = point->first ? work->at_start : now;
             if (point->compared)
@@ -221,11 +223,11 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
 typedef struct {
     const Rollout *rollout;
     const double *weights;
-    Normal *normal;
+    NormalEquations *normal;
     int count; /* of residuals so far */
 } Linearization;
 
-static void add_rows(void *context, const GridPoint *point, int lane, const double *sensitivity) {
+static void add_rows(void *context, const WindowPoint *point, int lane, const double *sensitivity) {
     Linearization *to = context;
     const Flow *flow = to->rollout->flow;
     const Records *records = flow->records;
@@ -250,7 +252,7 @@ static void add_rows(void *context, const GridPoint *point, int lane, const doub
     }
 }
 
-bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal) {
+bool rollout_linearize(const Rollout *rollout, const double *weights, NormalEquations *normal) {
     return sweep(rollout, add_rows, &(Linearization){rollout, weights, normal, 0});
 }
 
@@ -260,10 +262,10 @@ typedef struct {
 } Amplification;
 
 /* A state's sensitivity to its own start has no unit. */
-static void note_amplification(void *context, const GridPoint *point, int lane, const double *sensitivity) {
+static void note_amplification(void *context, const WindowPoint *point, int lane, const double *sensitivity) {
     (void)point, (void)lane;
     Amplification *found = context;
-    const Structure structure = found->rollout->structure;
+    const BlockStructure structure = found->rollout->structure;
     for (int i = 0; i < structure.block_size; i++)
         found->most =
             greater(fabs(sensitivity[i * found->rollout->work->width + structure.shared + i]), found->most);

@@ -10,7 +10,7 @@
 #include "optimize/normal.h"
 
 typedef struct {
-    Structure structure;
+    BlockStructure structure;
     /* Per residual: the model less the measurement, over the channel's spread or the like; which channel that
      * is; and how many rows into its window. */
     double *errors;
@@ -33,7 +33,7 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
 bool rollout_blew_up(const Rollout *rollout, int window);
 
 /* Adds the errors, each times a weight of its own, and their derivatives. False if stopped. */
-bool rollout_linearize(const Rollout *rollout, const double *weights, Normal *normal);
+bool rollout_linearize(const Rollout *rollout, const double *weights, NormalEquations *normal);
 /* The most that a change in a start state grows within its window, whatever the states' units. */
 double rollout_amplification(const Rollout *rollout);
 /* Writes the states at the windows' rows. */

@@ -9,21 +9,21 @@
 enum {
     GROWTH = 4,
     SHORTEST_FREE = 8,
-    MENDING_SUBSTEPS = 8,
-    MOST_TRANSITIONS = 2500,
+    REPAIR_SUBSTEPS = 8,
+    MAX_TRANSITIONS = 2500,
     ERRORS_PER_WEIGHT = 10, /* in a sample of single steps */
     SAMPLE_ROWS = 10000,
     LONGEST_SAMPLED = 512,
-    MOST_COUPLINGS = 16 << 20, /* between start states and parameters; memory grows with them */
+    MAX_COUPLINGS = 16 << 20, /* between start states and parameters; memory grows with them */
 };
 /* Where a change of start grows more than this, as in chaos, longer windows add only local minima. */
-static const double MOST_AMPLIFICATION = 1000;
+static const double MAX_AMPLIFICATION = 1000;
 
 /* The fits on the way only have to bring the next one within reach. */
 static const double ROUGH_ACCURACY = 0.3, ROUGH_TOLERANCE = 0.1;
 
 Windows schedule_windows(Arena *arena, const Records *records, int length) {
-    return length == ONE_STEP ? windows_thin(arena, windows_of_transitions(arena, records), MOST_TRANSITIONS)
+    return length == ONE_STEP ? windows_thin(arena, windows_of_transitions(arena, records), MAX_TRANSITIONS)
                               : windows_cut(arena, records, length);
 }
 
@@ -35,27 +35,26 @@ static int usable_length(Arena *arena, const Flow *flow, int wanted) {
                    ? ONE_STEP
                    : usable_length(arena, flow, SHORTEST_FREE);
     const double couplings = (double)records->rows * flow->states * (flow->parameters + flow->states);
-    const double most = lesser(MOST_COUPLINGS, footprint_spare_numbers(arena));
+    const double most = lesser(MAX_COUPLINGS, footprint_spare_numbers(arena));
     return max_int(wanted, (int)lesser(records->rows, ceil(couplings / most)));
 }
 
 static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
-    const Trial trial =
-        estimate_try(arena, fitter->flow, estimate, windows, estimate->substeps, fitter->monitor);
-    const bool predictable = trial.sound && rollout_amplification(trial.rollout) <= MOST_AMPLIFICATION;
+    const EstimateRun trial =
+        estimate_run(arena, fitter->flow, estimate, windows, estimate->substeps, fitter->monitor);
+    const bool predictable = trial.finite && rollout_amplification(trial.rollout) <= MAX_AMPLIFICATION;
     arena_rewind(arena, mark);
     return predictable;
 }
 
 /* Whether the estimate can go on to these windows. A poor guess may have needed substeps that it does not. */
-static bool enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
-                  Estimate *estimate) {
-    const Accuracy rough = {ROUGH_ACCURACY, schedule->accuracy.most_substeps};
+static bool can_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
+                      Estimate *estimate) {
+    const SubstepAccuracy rough = {ROUGH_ACCURACY, schedule->accuracy.max_substeps};
     Estimate trial = *estimate;
     trial.substeps = max_int(1, estimate->substeps / GROWTH);
-    if (substeps_refine(arena, fitter->flow, windows, rough, &trial, fitter->monitor) ==
-            INTEGRATION_BLOWS_UP ||
+    if (substeps_refine(arena, fitter->flow, windows, rough, &trial, fitter->monitor) == SUBSTEPS_BLOW_UP ||
         (estimate->window > ONE_STEP && !is_predictable(arena, fitter, windows, &trial)))
         return false;
     *estimate = trial;
@@ -64,56 +63,57 @@ static bool enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, 
 
 /* Noise can put a measured state where the equations are undefined, such as below zero under a root. A window
  * that blows up borrows the start of the nearest one before it, or else after it, that does not. */
-static void mend_starts(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
+static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
     const size_t n = (size_t)fitter->flow->states;
-    const Trial trial =
-        estimate_try(arena, fitter->flow, estimate, windows, MENDING_SUBSTEPS, fitter->monitor);
-    int lender = 0;
-    while (trial.complete && lender < windows.count && rollout_blew_up(trial.rollout, lender))
-        lender++;
-    for (int i = 0; trial.complete && lender < windows.count && i < windows.count; i++)
+    const EstimateRun trial =
+        estimate_run(arena, fitter->flow, estimate, windows, REPAIR_SUBSTEPS, fitter->monitor);
+    int donor = 0;
+    while (trial.complete && donor < windows.count && rollout_blew_up(trial.rollout, donor))
+        donor++;
+    for (int i = 0; trial.complete && donor < windows.count && i < windows.count; i++)
         if (rollout_blew_up(trial.rollout, i))
             memcpy(estimate->path + windows.items[i].first * n,
-                   estimate->path + windows.items[lender].first * n, n * sizeof(double));
+                   estimate->path + windows.items[donor].first * n, n * sizeof(double));
         else
-            lender = i;
+            donor = i;
     arena_rewind(arena, mark);
 }
 
 /* The first length, from the schedule's shortest on, at which the estimate runs; 0 if there is none. */
-static int begin(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
-                 Estimate *estimate) {
+static int first_length(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
+                        Estimate *estimate) {
     int length = min_int(longest, usable_length(arena, fitter->flow, schedule->shortest));
-    if (enter(arena, fitter, schedule, schedule_windows(arena, fitter->flow->records, length), estimate))
+    if (can_enter(arena, fitter, schedule, schedule_windows(arena, fitter->flow->records, length), estimate))
         return length;
     if (length == ONE_STEP)
         length = min_int(longest, usable_length(arena, fitter->flow, SHORTEST_FREE));
     const Windows windows = schedule_windows(arena, fitter->flow->records, length);
-    mend_starts(arena, fitter, windows, estimate);
-    return enter(arena, fitter, schedule, windows, estimate) ? length : 0;
+    repair_starts(arena, fitter, windows, estimate);
+    return can_enter(arena, fitter, schedule, windows, estimate) ? length : 0;
 }
 
 /* The length after the estimate's, or 0 if it can go no further. */
-static int advance(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
-                   Estimate *estimate) {
+static int next_length(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
+                       Estimate *estimate) {
     const Records *records = fitter->flow->records;
     if (estimate->window == longest ||
-        (schedule->content_with_steps && estimate->window == ONE_STEP &&
-         noise_judge(arena, fitter->flow, estimate, fitter->monitor) == NOISE_NONE))
+        (schedule->stop_if_noiseless && estimate->window == ONE_STEP &&
+         noise_test(arena, fitter->flow, estimate, fitter->monitor) == NOISE_NONE))
         return 0;
     const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
     /* Without noise there is no bias to work off by degrees. */
-    if (estimate->level < NOISELESS && length < longest &&
-        enter(arena, fitter, schedule, schedule_windows(arena, records, longest), estimate))
+    if (estimate->loss < NOISELESS && length < longest &&
+        can_enter(arena, fitter, schedule, schedule_windows(arena, records, longest), estimate))
         return longest;
-    return enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length : 0;
+    return can_enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length
+                                                                                                  : 0;
 }
 
 /* A fit on the way needs only a sample of long data, unless the next needs good start states from it: hidden
  * ones, or those of very long windows. */
-static void fit_sample(Arena *arena, Fitter *fitter, Stage stage, Estimate *estimate) {
+static void fit_sample(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate) {
     if (stage.windows.anchored && fitter->network)
         stage.windows = windows_thin(arena, stage.windows,
                                      1 + ERRORS_PER_WEIGHT * fitter->flow->parameters / fitter->flow->states);
@@ -124,12 +124,13 @@ static void fit_sample(Arena *arena, Fitter *fitter, Stage stage, Estimate *esti
 }
 
 /* Fits until the integration is fine enough for the fit that it gave. */
-static void finish(Arena *arena, Fitter *fitter, const Schedule *schedule, Stage stage, Estimate *estimate) {
+static void finish(Arena *arena, Fitter *fitter, const Schedule *schedule, FitStage stage,
+                   Estimate *estimate) {
     for (int fitted = 0;;) {
-        const Integration integration = substeps_refine(arena, fitter->flow, stage.windows,
-                                                        schedule->accuracy, estimate, fitter->monitor);
+        const SubstepVerdict integration = substeps_refine(arena, fitter->flow, stage.windows,
+                                                           schedule->accuracy, estimate, fitter->monitor);
         if (estimate->substeps == fitted) {
-            if (integration != INTEGRATION_FINE && estimate->status == FIT_CONVERGED)
+            if (integration != SUBSTEPS_ENOUGH && estimate->status == FIT_CONVERGED)
                 estimate->status = FIT_INACCURATE;
             return;
         }
@@ -144,11 +145,11 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
     const ArenaMark mark = arena_mark(arena);
     const Records *records = fitter->flow->records;
     const int longest = max_int(SHORTEST_FREE, min_int(schedule.longest, windows_longest_run(records)));
-    Stage stage = {.iterations = schedule.first_iterations,
-                   .tolerance = greater(ROUGH_TOLERANCE, schedule.tolerance),
-                   .progress = {schedule.progress[0], schedule.progress[0]}};
-    const int first = begin(arena, fitter, &schedule, longest, estimate);
-    for (int length = first; length > 0; length = advance(arena, fitter, &schedule, longest, estimate)) {
+    FitStage stage = {.iterations = schedule.first_iterations,
+                      .tolerance = greater(ROUGH_TOLERANCE, schedule.tolerance),
+                      .progress = {schedule.progress[0], schedule.progress[0]}};
+    const int first = first_length(arena, fitter, &schedule, longest, estimate);
+    for (int length = first; length > 0; length = next_length(arena, fitter, &schedule, longest, estimate)) {
         estimate->window = length;
         stage.windows = schedule_windows(arena, records, length);
         if (length == longest && length != first)
@@ -161,7 +162,7 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
     stage.iterations = schedule.last_iterations;
     stage.tolerance = schedule.tolerance;
     stage.progress[1] = schedule.progress[1];
-    if (schedule.hopeless > 0 && isfinite(estimate->level) && estimate->level > schedule.hopeless)
+    if (schedule.abandon_loss > 0 && isfinite(estimate->loss) && estimate->loss > schedule.abandon_loss)
         estimate->status = FIT_ITERATION_LIMIT;
     else if (first > 0)
         finish(arena, fitter, &schedule, stage, estimate);
@@ -172,8 +173,8 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
 }
 
 void schedule_dry_run(Arena *arena, const Flow *flow, Estimate *estimate) {
-    const Stage stage = {.windows =
-                             windows_cut(arena, flow->records, usable_length(arena, flow, SHORTEST_FREE))};
+    const FitStage stage = {.windows =
+                                windows_cut(arena, flow->records, usable_length(arena, flow, SHORTEST_FREE))};
     fit_stage(arena, &(Fitter){.flow = flow, .monitor = &OUT_OF_TIME}, stage, estimate);
 }
 
@@ -182,10 +183,10 @@ void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iteration
     const ArenaMark mark = arena_mark(arena);
     const Monitor silent = monitor_silenced(monitor);
     const Windows all = schedule_windows(arena, flow->records, estimate->window);
-    const Stage stage = {.windows = windows_thin(arena, all, max_int(1, rows / estimate->window)),
-                         .iterations = all.anchored ? 0 : iterations,
-                         .tolerance = ROUGH_TOLERANCE};
-    estimate->level = INFINITY;
+    const FitStage stage = {.windows = windows_thin(arena, all, max_int(1, rows / estimate->window)),
+                            .iterations = all.anchored ? 0 : iterations,
+                            .tolerance = ROUGH_TOLERANCE};
+    estimate->loss = INFINITY;
     if (all.count > 0)
         fit_stage(arena, &(Fitter){.flow = flow, .network = flow->network, .monitor = &silent}, stage,
                   estimate);

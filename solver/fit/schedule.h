@@ -13,10 +13,10 @@ typedef struct {
     int shortest, longest; /* measured rows in a window */
     int first_iterations, iterations, last_iterations;
     double tolerance; /* of the last fit, in log-likelihood */
-    Accuracy accuracy;
-    double hopeless; /* a level at which a fit is not worth finishing; 0 for none */
+    SubstepAccuracy accuracy;
+    double abandon_loss; /* a level at which a fit is not worth finishing; 0 for none */
     /* Whether to stay with single steps if they show no noise. They fit best then, and soonest. */
-    bool content_with_steps;
+    bool stop_if_noiseless;
     double progress[2];
 } Schedule;
 

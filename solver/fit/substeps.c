@@ -5,22 +5,23 @@
 
 #include "base/capacity.h"
 #include "base/footprint.h"
-#include "data/grid.h"
 #include "data/moments.h"
+#include "data/window_grid.h"
 
 /* Bounds the memory for a run's time grid, counted in doubles. */
-enum { MOST_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
+enum { MAX_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
 enum { TRUSTED_SUBSTEPS = 32 }; /* with fewer, stiffness too often looks like divergence */
 /* Shares of a channel's spread, and of a state's. */
 static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
 
 static bool can_take(Arena *arena, const Flow *flow, int substeps, int most) {
-    return substeps <= most && grid_step_count(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <=
-                                   lesser(MOST_NUMBERS, footprint_spare_numbers(arena));
+    return substeps <= most &&
+           window_grid_steps(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <=
+               lesser(MAX_NUMBERS, footprint_spare_numbers(arena));
 }
 
 /* Whether two runs agree. `sums` has room for three numbers per channel. */
-static bool agree(const Rollout *fine, const double *coarse, double share, double *sums) {
+static bool agree(const Rollout *fine, const double *coarse, double fraction, double *sums) {
     const int channels = fine->flow->records->channel_count;
     double *gaps = sums, *errors = gaps + channels, *counts = errors + channels, worst = 0;
     row_fill(sums, 3 * channels, 0);
@@ -30,36 +31,36 @@ static bool agree(const Rollout *fine, const double *coarse, double share, doubl
         counts[fine->channels[i]]++;
     }
     for (int i = 0; i < channels; i++)
-        worst = greater(gaps[i] - square(share) * errors[i] - square(NEGLIGIBLE) * counts[i], worst);
+        worst = greater(gaps[i] - square(fraction) * errors[i] - square(NEGLIGIBLE) * counts[i], worst);
     return worst <= 0;
 }
 
-Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Accuracy accuracy,
-                            Estimate *estimate, const Monitor *monitor) {
+SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, SubstepAccuracy accuracy,
+                               Estimate *estimate, const Monitor *monitor) {
     const Records *records = flow->records;
     const ArenaMark start = arena_mark(arena);
     double *coarse = RESERVE(arena, double, (size_t)records->rows * records->channel_count);
     double *sums = RESERVE(arena, double, 3 * records->channel_count);
     const ArenaMark mark = arena_mark(arena);
-    Integration found = INTEGRATION_BLOWS_UP;
+    SubstepVerdict found = SUBSTEPS_BLOW_UP;
     bool comparable = false;
     const int given = estimate->substeps;
-    for (int substeps = given; found != INTEGRATION_FINE; substeps *= 2) {
-        const Trial trial = estimate_try(arena, flow, estimate, windows, substeps, monitor);
+    for (int substeps = given; found != SUBSTEPS_ENOUGH; substeps *= 2) {
+        const EstimateRun trial = estimate_run(arena, flow, estimate, windows, substeps, monitor);
         const Rollout *rollout = trial.rollout;
-        if (trial.sound && comparable && agree(rollout, coarse, accuracy.share, sums)) {
-            found = INTEGRATION_FINE;
-        } else if (!trial.sound) { /* so any coarser run was finite by luck */
-            found = INTEGRATION_BLOWS_UP;
+        if (trial.finite && comparable && agree(rollout, coarse, accuracy.fraction, sums)) {
+            found = SUBSTEPS_ENOUGH;
+        } else if (!trial.finite) { /* so any coarser run was finite by luck */
+            found = SUBSTEPS_BLOW_UP;
             estimate->substeps = given;
         } else {
-            found = records->system->spec.discrete ? INTEGRATION_FINE : INTEGRATION_COARSE;
+            found = records->system->spec.discrete ? SUBSTEPS_ENOUGH : SUBSTEPS_TOO_FEW;
             estimate->substeps = substeps;
             memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);
         }
-        comparable = trial.sound;
+        comparable = trial.finite;
         arena_rewind(arena, mark);
-        if (records->system->spec.discrete || !can_take(arena, flow, 2 * substeps, accuracy.most_substeps) ||
+        if (records->system->spec.discrete || !can_take(arena, flow, 2 * substeps, accuracy.max_substeps) ||
             monitor_stopped(monitor))
             break;
     }

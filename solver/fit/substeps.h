@@ -5,20 +5,20 @@
 #include "fit/estimate.h"
 
 typedef enum {
-    INTEGRATION_FINE,
-    INTEGRATION_COARSE,   /* even with the most substeps allowed */
-    INTEGRATION_BLOWS_UP, /* however fine it is; or the monitor said to stop */
-} Integration;
+    SUBSTEPS_ENOUGH,
+    SUBSTEPS_TOO_FEW, /* even with the most substeps allowed */
+    SUBSTEPS_BLOW_UP, /* however fine it is; or the monitor said to stop */
+} SubstepVerdict;
 
 typedef struct {
-    double share; /* of each channel's error, that the integration's may be */
-    int most_substeps;
-} Accuracy;
+    double fraction; /* of each channel's error, that the integration's may be */
+    int max_substeps;
+} SubstepAccuracy;
 
 /* Doubles the estimate's substeps until the integration's error on these windows is small enough, or next to
  * nothing. They are left alone if the model blows up. */
-Integration substeps_refine(Arena *arena, const Flow *flow, Windows windows, Accuracy accuracy,
-                            Estimate *estimate, const Monitor *monitor);
+SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, SubstepAccuracy accuracy,
+                               Estimate *estimate, const Monitor *monitor);
 
 /* The same for a free run of whole trajectories, judged by its states alone and not by any measurement. */
 void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, const Monitor *monitor);

@@ -6,14 +6,14 @@
 #include "fit/schedule.h"
 
 /* Shares of the diagonal: one just above rounding, and one to compare it with. */
-static const double FAINT_RIDGE = 1e-13, FIRM_RIDGE = 1e-12;
+static const double SMALL_RIDGE = 1e-13, LARGE_RIDGE = 1e-12;
 static const double RIDGE_EFFECT = 2;
 /* A parameter that is lost in its error, because the others make that this many times larger. */
 static const double CONFOUNDED = 100;
 
 /* The shared unknowns' part of the diagonal of the inverse. */
-static bool invert(Arena *arena, Normal *normal, Structure structure, const double *diagonal, double ridge,
-                   const Monitor *monitor, double *variances) {
+static bool invert(Arena *arena, NormalEquations *normal, BlockStructure structure, const double *diagonal,
+                   double ridge, const Monitor *monitor, double *variances) {
     const int size = structure_unknowns(structure);
     double *vector = RESERVE(arena, double, size);
     for (int i = 0; i < size; i++)
@@ -32,42 +32,42 @@ static bool invert(Arena *arena, Normal *normal, Structure structure, const doub
 }
 
 static void assess(Arena *arena, const Rollout *rollout, const Estimate *estimate, double *standard_errors) {
-    const Structure structure = rollout->structure;
+    const BlockStructure structure = rollout->structure;
     double *weights = RESERVE(arena, double, structure.residuals);
     fit_weights(estimate, rollout, 1, weights);
-    Normal *normal = normal_create(arena, structure, 0);
+    NormalEquations *normal = normal_create(arena, structure, 0);
     normal_clear(normal, false);
     if (!rollout_linearize(rollout, weights, normal))
         return;
     normal_finish(normal);
 
     double *diagonal = RESERVE(arena, double, structure_unknowns(structure));
-    double *faint = RESERVE(arena, double, structure.shared),
-           *firm = RESERVE(arena, double, structure.shared);
+    double *small = RESERVE(arena, double, structure.shared),
+           *large = RESERVE(arena, double, structure.shared);
     normal_diagonal(normal, diagonal);
     double boost = 1; /* where rounding is worse than was allowed for */
-    while (!invert(arena, normal, structure, diagonal, boost * FAINT_RIDGE, rollout->monitor, faint) ||
-           !invert(arena, normal, structure, diagonal, boost * FIRM_RIDGE, rollout->monitor, firm))
+    while (!invert(arena, normal, structure, diagonal, boost * SMALL_RIDGE, rollout->monitor, small) ||
+           !invert(arena, normal, structure, diagonal, boost * LARGE_RIDGE, rollout->monitor, large))
         if ((boost *= 10) > 1e6)
             return;
     for (int i = 0; i < structure.shared; i++) {
-        const double error = estimate->level * sqrt(faint[i]);
-        const bool free = diagonal[i] == 0 || faint[i] > RIDGE_EFFECT * firm[i];
-        const bool lost =
-            error > fabs(estimate->parameters[i]) && faint[i] * diagonal[i] > square(CONFOUNDED);
-        standard_errors[i] = free || lost ? INFINITY : error;
+        const double error = estimate->loss * sqrt(small[i]);
+        const bool singular = diagonal[i] == 0 || small[i] > RIDGE_EFFECT * large[i];
+        const bool confounded =
+            error > fabs(estimate->parameters[i]) && small[i] * diagonal[i] > square(CONFOUNDED);
+        standard_errors[i] = singular || confounded ? INFINITY : error;
     }
 }
 
 void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor,
                         double *standard_errors) {
     row_fill(standard_errors, flow->parameters, NAN);
-    if (!isfinite(estimate->level))
+    if (!isfinite(estimate->loss))
         return;
     const ArenaMark mark = arena_mark(arena);
     const Windows windows = schedule_windows(arena, flow->records, estimate->window);
-    const Trial trial = estimate_try(arena, flow, estimate, windows, estimate->substeps, monitor);
-    if (trial.sound)
+    const EstimateRun trial = estimate_run(arena, flow, estimate, windows, estimate->substeps, monitor);
+    if (trial.finite)
         assess(arena, trial.rollout, estimate, standard_errors);
     arena_rewind(arena, mark);
 }

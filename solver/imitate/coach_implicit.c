@@ -96,8 +96,8 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     return isfinite(problem->cost);
 }
 
-static void add_row(const Problem *problem, Normal *normal, const PrimalDual *columns, bool of_step, Aim aim,
-                    double value) {
+static void add_row(const Problem *problem, NormalEquations *normal, const PrimalDual *columns, bool of_step,
+                    Aim aim, double value) {
     const Pupil *pupil = problem->troupe->pupil;
     const double gain = aim.gain * (of_step ? problem->step_weight : problem->plan_weight);
     double *row = normal_add_row(normal, gain * (value - aim.wanted));
@@ -106,7 +106,7 @@ static void add_row(const Problem *problem, Normal *normal, const PrimalDual *co
         row[i] = gain * pupil_slope(pupil, i) * (of_step ? columns[i].multipliers : columns[i].w)[aim.at];
 }
 
-static bool linearize_part(const Problem *problem, const Part *part, Normal *normal) {
+static bool linearize_part(const Problem *problem, const Part *part, NormalEquations *normal) {
     Arena *arena = problem->troupe->arena;
     const Rehearsal *rehearsal = part->rehearsal;
     Nlp *nlp = rehearsal->nlp;
@@ -132,7 +132,7 @@ static bool linearize_part(const Problem *problem, const Part *part, Normal *nor
     return true;
 }
 
-static bool linearize(void *context, Normal *normal) {
+static bool linearize(void *context, NormalEquations *normal) {
     const Problem *problem = context;
     bool defined = true;
     for (int i = 0; defined && i < problem->part_count; i++) {
@@ -181,9 +181,9 @@ static void minimise(Problem *problem, int iterations) {
                        .context = problem,
                        .lower = pupil->lower,
                        .upper = pupil->upper,
-                       .stiffness = stiffness,
-                       .rest = rest,
-                       .alike = pupil->unknowns.weights},
+                       .prior_weight = stiffness,
+                       .prior_mean = rest,
+                       .uniform_scale = pupil->unknowns.weights},
         troupe->monitor);
     StepOutcome outcome = evaluate_pupil(problem) ? STEP_TAKEN : STEP_STUCK;
     for (int i = 0;

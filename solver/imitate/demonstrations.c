@@ -37,11 +37,11 @@ static void read_rows(Arena *arena, const Records *records, Span run, Demonstrat
     for (int i = 0; i < records->channel_count; i++)
         for (int k = 0; records->channels[i].state != NOT_A_STATE && k < nodes; k++)
             shown[records->channels[i].state][k] = records_measured(records, run.first + k)[i];
-    for (int i = 0; i < records->drive_count; i++) {
-        const int symbol = records->drive_symbols[i];
+    for (int i = 0; i < records->forcing_count; i++) {
+        const int symbol = records->forcing_symbols[i];
         double *row = symbol < system->first_setting ? shown[symbol] : NEW(arena, double, nodes);
         for (int k = 0; k < nodes; k++)
-            row[k] = records_drives(records, run.first + k)[i];
+            row[k] = records_forcing(records, run.first + k)[i];
         if (symbol < system->first_setting)
             row[nodes - 1] = NAN; /* it never acted */
         else
@@ -164,7 +164,7 @@ void demonstrations_sketch(const Demonstrations *demonstrations, Random *random)
                 row[0] = item->scenario.initial[variable];
                 row[steps] = given_or(row[steps], item->scenario.final[variable]);
             }
-            if (!fill_gaps(row, steps + 1, estimate_unmeasured(system_variable(system, variable))) &&
+            if (!fill_gaps(row, steps + 1, estimate_default_state(system_variable(system, variable))) &&
                 is_state && random)
                 invent_motion(demonstrations, item, variable, invention);
         }

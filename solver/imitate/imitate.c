@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "interior/interior.h"
 #include "data/moments.h"
 #include "imitate/coach.h"
-#include "train/learner.h"
+#include "interior/interior.h"
+#include "train/neural.h"
 
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
 
@@ -59,7 +59,7 @@ static bool prepare(Arena *arena, const TrainRequest *request, Demonstrations *d
     TrainRequest checked = *request;
     checked.optimizer = OPTIMIZER_LEVENBERG_MARQUARDT;
     Records *records = NEW(arena, Records, 1);
-    if (!learner_prepare(arena, &checked, records, error))
+    if (!train_read_data(arena, &checked, records, error))
         return false;
     *settings = model_settings(arena, request->start_from, request->system);
     return demonstrations_read(arena, records, *settings, demonstrations, error);

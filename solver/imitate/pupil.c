@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "network/network_weights.h"
-#include "train/first_network.h"
-#include "train/learner.h"
+#include "train/initial_network.h"
+#include "train/parametric.h"
 
 /* A few demonstrations say little, so the network is smaller than for measured data. */
 static int DEFAULT_HIDDEN[] = {8, 8};
@@ -40,7 +40,7 @@ static Network take_network(Arena *arena, const TrainRequest *request, const Dem
         sized.hidden = DEFAULT_HIDDEN;
         sized.hidden_count = COUNT_OF(DEFAULT_HIDDEN);
     }
-    return first_network(arena, &sized, &sketched, seed);
+    return initial_network(arena, &sized, &sketched, seed);
 }
 
 Pupil pupil_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,

@@ -95,7 +95,7 @@ static void differentiate_batch(const Regression *regression, int first, int lan
                               (size_t)regression->size);
 }
 
-static bool linearize(void *context, Normal *normal) {
+static bool linearize(void *context, NormalEquations *normal) {
     const Regression *regression = context;
     const int count = regression->equations.count;
     for (int k = 0; k < count; k++) {
@@ -119,9 +119,9 @@ Regression *regression_create(Arena *arena, const Network *network, Equations eq
                                   evaluate,
                                   linearize,
                                   regression,
-                                  .stiffness = stiffness,
-                                  .rest = NEW(arena, double, size),
-                                  .alike = true};
+                                  .prior_weight = stiffness,
+                                  .prior_mean = NEW(arena, double, size),
+                                  .uniform_scale = true};
     *regression =
         (Regression){.network = network,
                      .equations = equations,

@@ -10,7 +10,7 @@ struct Lbfgs {
     const double *lower, *upper;
     Rows steps, changes;
     double *movable; /* 1, or 0 where a bound holds the variable */
-    double curvatures[KEPT], shares[KEPT];
+    double curvatures[KEPT], alphas[KEPT];
 };
 
 Lbfgs *lbfgs_create(Arena *arena, int size, const double *lower, const double *upper) {
@@ -50,17 +50,17 @@ static void add(const Lbfgs *lbfgs, double factor, const double *vector, double 
         total[i] += lbfgs->movable[i] * factor * vector[i];
 }
 
-void lbfgs_reduce(Lbfgs *lbfgs, const double *x, const double *gradient, double *rest) {
+void lbfgs_reduce(Lbfgs *lbfgs, const double *x, const double *gradient, double *reduced) {
     for (int i = 0; i < lbfgs->size; i++) {
         lbfgs->movable[i] = x[i] > lbfgs->lower[i] && x[i] < lbfgs->upper[i];
-        rest[i] = gradient[i];
+        reduced[i] = gradient[i];
     }
     for (int age = 1; age <= min_int(lbfgs->count, KEPT); age++) {
         const int slot = (lbfgs->count - age) % KEPT;
         const double curvature = dot(lbfgs, lbfgs->steps[slot], lbfgs->changes[slot]);
         lbfgs->curvatures[slot] = curvature > 0 ? curvature : INFINITY;
-        lbfgs->shares[slot] = dot(lbfgs, lbfgs->steps[slot], rest) / lbfgs->curvatures[slot];
-        add(lbfgs, -lbfgs->shares[slot], lbfgs->changes[slot], rest);
+        lbfgs->alphas[slot] = dot(lbfgs, lbfgs->steps[slot], reduced) / lbfgs->curvatures[slot];
+        add(lbfgs, -lbfgs->alphas[slot], lbfgs->changes[slot], reduced);
     }
 }
 
@@ -70,7 +70,7 @@ void lbfgs_complete(const Lbfgs *lbfgs, const double *x, double *proposal) {
         double response = 0;
         for (int i = 0; i < lbfgs->size; i++)
             response += lbfgs->movable[i] * lbfgs->changes[slot][i] * (proposal[i] - x[i]);
-        add(lbfgs, -lbfgs->shares[slot] - response / lbfgs->curvatures[slot], lbfgs->steps[slot], proposal);
+        add(lbfgs, -lbfgs->alphas[slot] - response / lbfgs->curvatures[slot], lbfgs->steps[slot], proposal);
     }
     for (int i = 0; i < lbfgs->size; i++)
         proposal[i] = clamp(proposal[i], lbfgs->lower[i], lbfgs->upper[i]);

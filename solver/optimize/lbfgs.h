@@ -15,6 +15,6 @@ void lbfgs_add(Lbfgs *lbfgs, const double *step, const double *before, const dou
 bool lbfgs_forget(Lbfgs *lbfgs);
 
 /* Writes the part of the gradient at x that the steps do not account for. */
-void lbfgs_reduce(Lbfgs *lbfgs, const double *x, const double *gradient, double *rest);
+void lbfgs_reduce(Lbfgs *lbfgs, const double *x, const double *gradient, double *reduced);
 /* Adds their part to where the method would go for the rest. */
 void lbfgs_complete(const Lbfgs *lbfgs, const double *x, double *proposal);

@@ -7,22 +7,22 @@
 #include "base/numbers.h"
 
 /* Acceleration needs the Jacobian itself, so a problem with more entries than this goes without. */
-enum { MOST_KEPT = 16 << 20, QUIET_STEPS = 3 };
+enum { MAX_KEPT = 16 << 20, SMALL_STEPS = 3 };
 
-static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-15, MOST_DAMPING = 1e15;
-static const double PINNED = 1e150;       /* added to the diagonal, this holds an unknown still */
-static const double PROBE = 0.1;          /* the share of a step at which its curvature is measured */
-static const double MOST_BEND = 0.75;     /* acceleration over velocity, beyond which a step is too long */
-static const double ROUGH_DAMPING = 1e-6; /* above which it hides the rounding of single precision */
+static const double FIRST_DAMPING = 1e-3, MIN_DAMPING = 1e-15, MAX_DAMPING = 1e15;
+static const double PINNED = 1e150;          /* added to the diagonal, this holds an unknown still */
+static const double PROBE = 0.1;             /* the fraction of a step at which its curvature is measured */
+static const double MAX_ACCELERATION = 0.75; /* acceleration over velocity, beyond which a step is too long */
+static const double SINGLE_DAMPING = 1e-6;   /* above which it hides the rounding of single precision */
 static const double SCALE_MEMORY = 0.5;
 
 struct Levenberg {
     LeastSquares problem;
     const Monitor *monitor;
-    Normal *normal;
+    NormalEquations *normal;
     int size;
     double damping;
-    int quiet; /* steps in a row that gained less than the tolerance */
+    int small_steps; /* steps in a row that gained less than the tolerance */
     double cost;
     double *gradient, *scale;
     double *velocity, *curved; /* the damped Gauss-Newton step v, and J'J v */
@@ -35,7 +35,7 @@ Levenberg *levenberg_create(Arena *arena, LeastSquares problem, const Monitor *m
     *solver = (Levenberg){.problem = problem,
                           .monitor = monitor,
                           .normal = normal_create(arena, problem.structure,
-                                                  (size_t)lesser(MOST_KEPT, footprint_spare_numbers(arena))),
+                                                  (size_t)lesser(MAX_KEPT, footprint_spare_numbers(arena))),
                           .size = size,
                           .damping = FIRST_DAMPING,
                           .gradient = NEW(arena, double, size),
@@ -46,8 +46,8 @@ Levenberg *levenberg_create(Arena *arena, LeastSquares problem, const Monitor *m
                           .trial = NEW(arena, double, size),
                           .scratch = NEW(arena, double, size),
                           .residuals = NEW(arena, double, problem.structure.residuals)};
-    if (!problem.stiffness)
-        solver->problem.stiffness = solver->problem.rest = NEW(arena, double, size);
+    if (!problem.prior_weight)
+        solver->problem.prior_weight = solver->problem.prior_mean = NEW(arena, double, size);
     return solver;
 }
 
@@ -58,7 +58,7 @@ static bool evaluate(const Levenberg *solver, const double *x) {
 static double cost_of(const Levenberg *solver, const double *x, const double *residuals) {
     double total = cblas_ddot(solver->problem.structure.residuals, residuals, 1, residuals, 1);
     for (int i = 0; i < solver->size; i++)
-        total += solver->problem.stiffness[i] * square(x[i] - solver->problem.rest[i]);
+        total += solver->problem.prior_weight[i] * square(x[i] - solver->problem.prior_mean[i]);
     return total / 2;
 }
 
@@ -83,23 +83,25 @@ static void update_scale(Levenberg *solver) {
     const int shared = problem->structure.shared;
     double *diagonal = solver->scratch;
     normal_diagonal(solver->normal, diagonal);
-    const double mean = problem->alike && shared > 0 ? cblas_dasum(shared, diagonal, 1) / shared : NAN;
+    const double mean =
+        problem->uniform_scale && shared > 0 ? cblas_dasum(shared, diagonal, 1) / shared : NAN;
     for (int i = 0; i < solver->size; i++) {
-        const double now = (i < shared ? given_or(mean, diagonal[i]) : diagonal[i]) + problem->stiffness[i];
+        const double now =
+            (i < shared ? given_or(mean, diagonal[i]) : diagonal[i]) + problem->prior_weight[i];
         solver->scale[i] = greater(SCALE_MEMORY * solver->scale[i], now);
     }
 }
 
 static bool linearize(Levenberg *solver, const double *x) {
     const LeastSquares *problem = &solver->problem;
-    normal_clear(solver->normal, problem->alike && solver->damping > ROUGH_DAMPING);
+    normal_clear(solver->normal, problem->uniform_scale && solver->damping > SINGLE_DAMPING);
     if (!problem->linearize(problem->context, solver->normal))
         return false;
     normal_finish(solver->normal);
     solver->cost = cost_of(solver, x, normal_residuals(solver->normal));
     const double *gradient = normal_gradient(solver->normal);
     for (int i = 0; i < solver->size; i++)
-        solver->gradient[i] = gradient[i] + problem->stiffness[i] * (x[i] - problem->rest[i]);
+        solver->gradient[i] = gradient[i] + problem->prior_weight[i] * (x[i] - problem->prior_mean[i]);
     update_scale(solver);
     return isfinite(solver->cost + cblas_dasum(solver->size, solver->scale, 1));
 }
@@ -110,7 +112,7 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
     double *extra = solver->scratch;
     for (int i = 0; i < solver->size; i++) {
         const bool held = solver->scale[i] == 0 || is_blocked(problem, i, x[i], -solver->gradient[i]);
-        extra[i] = held ? PINNED : problem->stiffness[i] + solver->damping * solver->scale[i];
+        extra[i] = held ? PINNED : problem->prior_weight[i] + solver->damping * solver->scale[i];
     }
     for (bool again = true; again;) {
         if (!normal_factor(solver->normal, extra, solver->monitor))
@@ -129,14 +131,15 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
 }
 
 /* Cuts the velocity off at the bounds, and returns the fall in cost that the linear model promises for it. */
-static double promised_fall(Levenberg *solver, const double *x) {
-    double *v = solver->velocity, fall = 0;
+static double predicted_decrease(Levenberg *solver, const double *x) {
+    double *v = solver->velocity, decrease = 0;
     for (int i = 0; i < solver->size; i++)
         v[i] = within_bounds(&solver->problem, i, x[i] + v[i]) - x[i];
     normal_multiply(solver->normal, v, solver->curved);
     for (int i = 0; i < solver->size; i++)
-        fall -= v[i] * (solver->gradient[i] + (solver->curved[i] + solver->problem.stiffness[i] * v[i]) / 2);
-    return fall;
+        decrease -=
+            v[i] * (solver->gradient[i] + (solver->curved[i] + solver->problem.prior_weight[i] * v[i]) / 2);
+    return decrease;
 }
 
 static double scaled_norm(const Levenberg *solver, const double *vector) {
@@ -169,7 +172,8 @@ static double try_step(Levenberg *solver, const double *x) {
     if (normal_keeps_jacobian(solver->normal)) {
         if (!solve_acceleration(solver, x))
             return NAN;
-        if (scaled_norm(solver, solver->acceleration) > MOST_BEND * scaled_norm(solver, solver->velocity))
+        if (scaled_norm(solver, solver->acceleration) >
+            MAX_ACCELERATION * scaled_norm(solver, solver->velocity))
             return 0;
     }
     for (int i = 0; i < solver->size; i++)
@@ -182,7 +186,7 @@ static double try_step(Levenberg *solver, const double *x) {
 /* Nielsen's rule, but bolder when the model was as good as exact. */
 static void relax_damping(Levenberg *solver, double gain) {
     const double factor = fabs(gain - 1) < 0.02 ? 0.1 : greater(1. / 3, 1 - pow(2 * gain - 1, 3));
-    solver->damping = greater(LEAST_DAMPING, solver->damping * factor);
+    solver->damping = greater(MIN_DAMPING, solver->damping * factor);
 }
 
 StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
@@ -190,25 +194,26 @@ StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
         return monitor_stopped(solver->monitor) ? STEP_STOPPED : STEP_STUCK;
     const double rounding = 1e-14 * solver->cost;
     bool undefined = false; /* at the latest trial */
-    for (int tries = 0; solver->damping < MOST_DAMPING; tries++) {
+    for (int tries = 0; solver->damping < MAX_DAMPING; tries++) {
         solver->damping *= 1 << min_int(tries, 4);
         if (monitor_stopped(solver->monitor))
             return STEP_STOPPED;
         if (!solve_velocity(solver, x))
             continue;
-        const double promised = promised_fall(solver, x);
-        if (fabs(promised) <= greater(rounding, tries > 0 ? tolerance / 100 : 0))
+        const double predicted = predicted_decrease(solver, x);
+        if (fabs(predicted) <= greater(rounding, tries > 0 ? tolerance / 100 : 0))
             break;
-        const double fall = promised > 0 ? try_step(solver, x) : 0;
-        undefined = isnan(fall);
-        if (!(fall > 0))
+        const double decrease = predicted > 0 ? try_step(solver, x) : 0;
+        undefined = isnan(decrease);
+        if (!(decrease > 0))
             continue;
         memcpy(x, solver->trial, (size_t)solver->size * sizeof *x);
-        relax_damping(solver, fall / promised);
+        relax_damping(solver, decrease / predicted);
         /* A small fall proves nothing while it is the damping that keeps steps short. */
-        const bool held_back = tries == 0 && fall > 0.75 * promised && solver->damping > LEAST_DAMPING;
-        solver->quiet = fall > tolerance ? 0 : solver->quiet + (!held_back || fall < tolerance / 1000);
-        return solver->quiet >= QUIET_STEPS ? STEP_CONVERGED : STEP_TAKEN;
+        const bool overdamped = tries == 0 && decrease > 0.75 * predicted && solver->damping > MIN_DAMPING;
+        solver->small_steps =
+            decrease > tolerance ? 0 : solver->small_steps + (!overdamped || decrease < tolerance / 1000);
+        return solver->small_steps >= SMALL_STEPS ? STEP_CONVERGED : STEP_TAKEN;
     }
     solver->damping = lesser(solver->damping, FIRST_DAMPING);
     if (!evaluate(solver, x))

@@ -8,17 +8,17 @@
 #include "optimize/normal.h"
 
 typedef struct {
-    Structure structure;
+    BlockStructure structure;
     /* Writes r(x). False where that is undefined. */
     bool (*evaluate)(void *context, const double *x, double *residuals);
     /* Calls normal_add_row() for each residual, at the x that was last evaluated. */
-    bool (*linearize)(void *context, Normal *normal);
+    bool (*linearize)(void *context, NormalEquations *normal);
     void *context;
-    const double *lower, *upper;    /* per shared unknown; both may be NULL */
-    const double *stiffness, *rest; /* per unknown; both may be NULL */
+    const double *lower, *upper;             /* per shared unknown; both may be NULL */
+    const double *prior_weight, *prior_mean; /* per unknown; both may be NULL */
     /* Whether the shared unknowns have one scale, as a network's weights do. Otherwise steps do not depend on
      * the unknowns' units. */
-    bool alike;
+    bool uniform_scale;
 } LeastSquares;
 
 typedef enum {

@@ -16,54 +16,54 @@ static const double NEGLIGIBLE = 1e-18;
 
 void dpotrf_(const char *triangle, const int *size, double *matrix, const int *stride, int *info, size_t);
 
-struct Normal {
-    Structure structure;
+struct NormalEquations {
+    BlockStructure structure;
     int width; /* of a row of J */
     bool kept;
-    bool rough;
+    bool single;
     int added, gathered; /* rows so far, and how many of them are in the sums */
     int block;           /* that of the first row not yet gathered */
     double *rows;        /* all of J if it is kept, else a chunk */
     double *residuals, *gradient;
-    double *gram;                   /* G */
-    float *rough_rows, *rough_gram; /* a chunk, and G, in single precision */
-    double *strips;                 /* [C D] of each block */
+    double *gram;                     /* G */
+    float *single_rows, *single_gram; /* a chunk, and G, in single precision */
+    double *strips;                   /* [C D] of each block */
     double *factor, *block_factors;
     double *scaled;  /* a chunk of inverse(Cholesky factor of D) C */
     double *scratch; /* one per unknown of the blocks */
 };
 
-Normal *normal_create(Arena *arena, Structure structure, size_t most_kept) {
+NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t max_kept) {
     const size_t shared = (size_t)structure.shared, size = (size_t)structure.block_size;
     const size_t width = shared + size, local = (size_t)structure.blocks * size;
     const size_t entries = (size_t)structure.residuals * width;
-    Normal *normal = NEW(arena, Normal, 1);
-    *normal = (Normal){.structure = structure,
-                       .width = (int)width,
-                       .kept = entries <= most_kept,
-                       .rows = RESERVE(arena, double, entries <= most_kept ? entries : CHUNK * width),
-                       .residuals = RESERVE(arena, double, structure.residuals),
-                       .gradient = RESERVE(arena, double, shared + local),
-                       .gram = RESERVE(arena, double, (shared * shared)),
-                       .rough_rows = RESERVE(arena, float, (CHUNK * shared)),
-                       .rough_gram = RESERVE(arena, float, (shared * shared)),
-                       .strips = RESERVE(arena, double, (local * width)),
-                       .factor = RESERVE(arena, double, (shared * shared)),
-                       .block_factors = RESERVE(arena, double, (local * size)),
-                       .scaled = RESERVE(arena, double, (CHUNK + size) * shared),
-                       .scratch = RESERVE(arena, double, local)};
+    NormalEquations *normal = NEW(arena, NormalEquations, 1);
+    *normal = (NormalEquations){.structure = structure,
+                                .width = (int)width,
+                                .kept = entries <= max_kept,
+                                .rows = RESERVE(arena, double, entries <= max_kept ? entries : CHUNK * width),
+                                .residuals = RESERVE(arena, double, structure.residuals),
+                                .gradient = RESERVE(arena, double, shared + local),
+                                .gram = RESERVE(arena, double, (shared * shared)),
+                                .single_rows = RESERVE(arena, float, (CHUNK * shared)),
+                                .single_gram = RESERVE(arena, float, (shared * shared)),
+                                .strips = RESERVE(arena, double, (local * width)),
+                                .factor = RESERVE(arena, double, (shared * shared)),
+                                .block_factors = RESERVE(arena, double, (local * size)),
+                                .scaled = RESERVE(arena, double, (CHUNK + size) * shared),
+                                .scratch = RESERVE(arena, double, local)};
     return normal;
 }
 
-static int local_count(const Normal *normal) {
+static int local_count(const NormalEquations *normal) {
     return normal->structure.blocks * normal->structure.block_size;
 }
 
-static double *row_at(const Normal *normal, int row) {
+static double *row_at(const NormalEquations *normal, int row) {
     return normal->rows + (size_t)(normal->kept ? row : row % CHUNK) * normal->width;
 }
 
-static double *strip_of(const Normal *normal, int block) {
+static double *strip_of(const NormalEquations *normal, int block) {
     return normal->strips + (size_t)block * normal->structure.block_size * normal->width;
 }
 
@@ -84,9 +84,9 @@ static void add_gram(int rows, int columns, double factor, const double *a, int 
 
 /* Adds J' weights of the rows from `first` to `end`, which start in `block`, and returns the block that they
  * end in. `with_strips` adds their part of the blocks' J'J too. */
-static int add_rows(const Normal *normal, int first, int end, int block, const double *weights,
+static int add_rows(const NormalEquations *normal, int first, int end, int block, const double *weights,
                     double *product, bool with_strips) {
-    const Structure structure = normal->structure;
+    const BlockStructure structure = normal->structure;
     const int shared = structure.shared, size = structure.block_size, width = normal->width;
     add_product(CblasTrans, end - first, shared, 1, row_at(normal, first), width, weights + first, product);
     while (size > 0 && first < end) {
@@ -105,9 +105,9 @@ static int add_rows(const Normal *normal, int first, int end, int block, const d
     return block;
 }
 
-void normal_clear(Normal *normal, bool rough) {
+void normal_clear(NormalEquations *normal, bool single) {
     const size_t shared = (size_t)normal->structure.shared, local = (size_t)local_count(normal);
-    normal->rough = rough && shared > 0;
+    normal->single = single && shared > 0;
     normal->added = normal->gathered = normal->block = 0;
     memset(normal->gradient, 0, (shared + local) * sizeof(double));
     memset(normal->gram, 0, shared * shared * sizeof(double));
@@ -115,27 +115,27 @@ void normal_clear(Normal *normal, bool rough) {
 }
 
 /* Each chunk's product is added in double precision, so rounding does not grow with the rows. */
-static void add_rough_gram(const Normal *normal, int first, int count) {
+static void add_single_gram(const NormalEquations *normal, int first, int count) {
     const size_t shared = (size_t)normal->structure.shared;
     for (int k = 0; k < count; k++) {
         const double *row = row_at(normal, first + k);
         VECTORIZE()
         for (size_t i = 0; i < shared; i++)
-            normal->rough_rows[k * shared + i] = fabs(row[i]) < NEGLIGIBLE ? 0 : (float)row[i];
+            normal->single_rows[k * shared + i] = fabs(row[i]) < NEGLIGIBLE ? 0 : (float)row[i];
     }
     WITH_BLAS_BUFFER(cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, (int)shared, count, 1,
-                                 normal->rough_rows, (int)shared, 0, normal->rough_gram, (int)shared));
+                                 normal->single_rows, (int)shared, 0, normal->single_gram, (int)shared));
     for (size_t i = 0; i < shared; i++) {
         VECTORIZE()
         for (size_t at = i * shared; at <= i * shared + i; at++)
-            normal->gram[at] += normal->rough_gram[at];
+            normal->gram[at] += normal->single_gram[at];
     }
 }
 
-static void gather(Normal *normal) {
+static void gather(NormalEquations *normal) {
     const int first = normal->gathered;
-    if (normal->rough)
-        add_rough_gram(normal, first, normal->added - first);
+    if (normal->single)
+        add_single_gram(normal, first, normal->added - first);
     else
         add_gram(normal->added - first, normal->structure.shared, 1, row_at(normal, first), normal->width,
                  normal->gram);
@@ -144,7 +144,7 @@ static void gather(Normal *normal) {
     normal->gathered = normal->added;
 }
 
-double *normal_add_row(Normal *normal, double residual) {
+double *normal_add_row(NormalEquations *normal, double residual) {
     assert(normal->added < normal->structure.residuals);
     if (normal->added - normal->gathered == CHUNK)
         gather(normal);
@@ -152,20 +152,20 @@ double *normal_add_row(Normal *normal, double residual) {
     return memset(row_at(normal, normal->added++), 0, (size_t)normal->width * sizeof(double));
 }
 
-void normal_finish(Normal *normal) {
+void normal_finish(NormalEquations *normal) {
     assert(normal->added == normal->structure.residuals);
     gather(normal);
 }
 
-const double *normal_residuals(const Normal *normal) {
+const double *normal_residuals(const NormalEquations *normal) {
     return normal->residuals;
 }
 
-const double *normal_gradient(const Normal *normal) {
+const double *normal_gradient(const NormalEquations *normal) {
     return normal->gradient;
 }
 
-void normal_diagonal(const Normal *normal, double *diagonal) {
+void normal_diagonal(const NormalEquations *normal, double *diagonal) {
     const int shared = normal->structure.shared;
     for (int i = 0; i < shared; i++)
         diagonal[i] = normal->gram[(size_t)i * shared + i];
@@ -174,7 +174,7 @@ void normal_diagonal(const Normal *normal, double *diagonal) {
             normal->strips[(size_t)i * normal->width + shared + i % normal->structure.block_size];
 }
 
-void normal_multiply(const Normal *normal, const double *vector, double *product) {
+void normal_multiply(const NormalEquations *normal, const double *vector, double *product) {
     const int shared = normal->structure.shared, size = normal->structure.block_size;
     const int local = local_count(normal), width = normal->width;
     memset(product, 0, (size_t)(shared + local) * sizeof *product);
@@ -189,18 +189,18 @@ void normal_multiply(const Normal *normal, const double *vector, double *product
                 normal->strips[(size_t)i * width + shared + j] * vector[shared + i / size * size + j];
 }
 
-bool normal_keeps_jacobian(const Normal *normal) {
+bool normal_keeps_jacobian(const NormalEquations *normal) {
     return normal->kept;
 }
 
-void normal_pull_back(const Normal *normal, const double *weights, double *product) {
+void normal_pull_back(const NormalEquations *normal, const double *weights, double *product) {
     assert(normal->kept);
     memset(product, 0, (size_t)structure_unknowns(normal->structure) * sizeof *product);
     add_rows(normal, 0, normal->structure.residuals, 0, weights, product, false);
 }
 
 /* Factors one block, and writes inverse(factor) C to `scaled`. Blocks are too small to pay for LAPACK. */
-static bool factor_block(const Normal *normal, int block, const double *extra, double *scaled) {
+static bool factor_block(const NormalEquations *normal, int block, const double *extra, double *scaled) {
     const size_t shared = (size_t)normal->structure.shared, size = (size_t)normal->structure.block_size;
     double *factor = normal->block_factors + block * size * size;
     for (size_t i = 0; i < size; i++) {
@@ -228,7 +228,7 @@ static bool factor_block(const Normal *normal, int block, const double *extra, d
     return true;
 }
 
-bool normal_factor(Normal *normal, const double *extra, const Monitor *monitor) {
+bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor) {
     const int shared = normal->structure.shared, size = normal->structure.block_size;
     memcpy(normal->factor, normal->gram, (size_t)shared * shared * sizeof(double));
     for (int block = 0, waiting = 0; size > 0 && block < normal->structure.blocks; block++) {
@@ -254,7 +254,7 @@ bool normal_factor(Normal *normal, const double *extra, const Monitor *monitor) 
     return info == 0 && !isnan(normal->factor[(size_t)shared * shared - 1]);
 }
 
-static void solve_blocks(const Normal *normal, double *x) {
+static void solve_blocks(const NormalEquations *normal, double *x) {
     const int size = normal->structure.block_size;
     for (int block = 0; block < normal->structure.blocks; block++, x += size) {
         const double *factor = normal->block_factors + (size_t)block * size * size;
@@ -271,7 +271,7 @@ static void solve_blocks(const Normal *normal, double *x) {
     }
 }
 
-void normal_solve(Normal *normal, double *vector) {
+void normal_solve(NormalEquations *normal, double *vector) {
     const int shared = normal->structure.shared, local = local_count(normal);
     if (shared > 0) {
         solve_blocks(normal, memcpy(normal->scratch, vector + shared, (size_t)local * sizeof *vector));

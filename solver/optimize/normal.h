@@ -12,36 +12,36 @@ typedef struct {
     int shared, blocks, block_size;
     int residuals;
     const int *block_ends; /* per block, one past its last residual; each starts where the one before ends */
-} Structure;
+} BlockStructure;
 
-typedef struct Normal Normal;
+typedef struct NormalEquations NormalEquations;
 
-static inline int structure_unknowns(Structure structure) {
+static inline int structure_unknowns(BlockStructure structure) {
     return structure.shared + structure.blocks * structure.block_size;
 }
 
-/* J itself is kept if it has at most `most_kept` entries. */
-Normal *normal_create(Arena *arena, Structure structure, size_t most_kept);
+/* J itself is kept if it has at most `max_kept` entries. */
+NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t max_kept);
 
 /* Clear, then add every residual in order. Each call returns a zeroed row for the caller to fill: the
  * derivatives in the shared unknowns, then in the residual's block. If `rough`, the shared part of J'J is
  * formed in single precision, which takes half the time. */
-void normal_clear(Normal *normal, bool rough);
-double *normal_add_row(Normal *normal, double residual);
-void normal_finish(Normal *normal);
+void normal_clear(NormalEquations *normal, bool single);
+double *normal_add_row(NormalEquations *normal, double residual);
+void normal_finish(NormalEquations *normal);
 
-const double *normal_residuals(const Normal *normal);
+const double *normal_residuals(const NormalEquations *normal);
 /* J'r */
-const double *normal_gradient(const Normal *normal);
+const double *normal_gradient(const NormalEquations *normal);
 /* Of J'J. */
-void normal_diagonal(const Normal *normal, double *diagonal);
+void normal_diagonal(const NormalEquations *normal, double *diagonal);
 /* product = J'J vector */
-void normal_multiply(const Normal *normal, const double *vector, double *product);
-bool normal_keeps_jacobian(const Normal *normal);
+void normal_multiply(const NormalEquations *normal, const double *vector, double *product);
+bool normal_keeps_jacobian(const NormalEquations *normal);
 /* product = J' weights, if J is kept. */
-void normal_pull_back(const Normal *normal, const double *weights, double *product);
+void normal_pull_back(const NormalEquations *normal, const double *weights, double *product);
 
 /* Factors J'J + diag(extra). False if that is not positive definite, or if the monitor says to stop. */
-bool normal_factor(Normal *normal, const double *extra, const Monitor *monitor);
+bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor);
 /* Multiplies by the inverse of what was factored, in place. */
-void normal_solve(Normal *normal, double *vector);
+void normal_solve(NormalEquations *normal, double *vector);

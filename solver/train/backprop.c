@@ -19,13 +19,13 @@ struct Backprop {
     const Network *network;
     const Tableau *tableau;
     const Monitor *monitor;
-    Grid grid;
+    WindowGrid grid;
     int states;
     int *driven;                          /* per output of the network: its state */
     const Map *feed, *equations, *sensor; /* there may be no equations */
     NetworkTape *tape;
 
-    Rows inputs; /* of the maps: states, drives, time */
+    Rows inputs; /* of the maps: states, forcing, time */
     Rows fed, outputs, results, readings;
     /* Per slot: the gains, their slopes times the outputs, and the entries of the equations' Jacobian. */
     double *slots;
@@ -38,7 +38,7 @@ struct Backprop {
     int errors;
 };
 
-Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Grid grid,
+Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, WindowGrid grid,
                           const Monitor *monitor) {
     const Network *network = &model->network;
     const int n = records->system->spec.state_count, longest = grid.lanes[0].count;
@@ -145,7 +145,7 @@ static void step_forwards(const Backprop *work, int step) {
     const Tableau *tableau = work->tableau;
     const size_t size = (size_t)work->states * LANES;
     const double *duration = work->durations + (size_t)step * LANES;
-    double *clock = work->inputs[work->states + work->records->drive_count], start[LANES];
+    double *clock = work->inputs[work->states + work->records->forcing_count], start[LANES];
     memcpy(start, clock, sizeof start);
     for (int i = 0; i < tableau->stages; i++) {
         memcpy(work->inputs[0], work->state, size * sizeof(double));
@@ -176,7 +176,8 @@ static void step_backwards(const Backprop *work, int step) {
     }
 }
 
-static void compare(Backprop *work, const Minibatch *batch, const GridPoint *point, int lane, double *pull) {
+static void compare(Backprop *work, const Minibatch *batch, const WindowPoint *point, int lane,
+                    double *pull) {
     const Records *records = work->records;
     const Pattern *slopes = &work->sensor->jacobian;
     const double fading = batch->discount < 1 ? pow(batch->discount, point->age) : 1;
@@ -197,17 +198,17 @@ static void compare(Backprop *work, const Minibatch *batch, const GridPoint *poi
  * stays at its last point, whose step takes no time, and spare lanes repeat the last window. */
 static void visit(Backprop *work, const Minibatch *batch, int step) {
     const size_t n = (size_t)work->states;
-    const int drive_count = work->records->drive_count;
-    const GridPoint *compared[LANES];
+    const int forcing_count = work->records->forcing_count;
+    const WindowPoint *compared[LANES];
     for (int k = 0; k < LANES; k++) {
-        const Lane lane = work->grid.lanes[batch->lanes[min_int(k, batch->count - 1)]];
-        const GridPoint *point = &work->grid.points[lane.first + min_int(step, lane.count - 1)];
+        const WindowLane lane = work->grid.lanes[batch->lanes[min_int(k, batch->count - 1)]];
+        const WindowPoint *point = &work->grid.points[lane.first + min_int(step, lane.count - 1)];
         compared[k] = k < batch->count && step < lane.count && point->compared ? point : NULL;
         for (size_t i = 0; step == 0 && i < n; i++)
             work->state[i * LANES + k] = batch->path[point->row * n + i];
-        for (int i = 0; i < drive_count; i++)
-            work->inputs[n + i][k] = records_drives(work->records, point->row)[i];
-        work->inputs[n + drive_count][k] = point->time;
+        for (int i = 0; i < forcing_count; i++)
+            work->inputs[n + i][k] = records_forcing(work->records, point->row)[i];
+        work->inputs[n + forcing_count][k] = point->time;
         work->durations[(size_t)step * LANES + k] = point->duration;
     }
     memcpy(work->inputs[0], work->state, n * LANES * sizeof(double));
@@ -245,7 +246,7 @@ double backprop_run(Backprop *backprop, Minibatch batch, double *gradient) {
             return NAN;
     }
     network_tape_gradient(backprop->tape, gradient);
-    const double share = 1.0 / max_int(1, backprop->errors);
-    cblas_dscal(network_weight_count(backprop->network), share, gradient, 1);
-    return share * backprop->squares;
+    const double fraction = 1.0 / max_int(1, backprop->errors);
+    cblas_dscal(network_weight_count(backprop->network), fraction, gradient, 1);
+    return fraction * backprop->squares;
 }

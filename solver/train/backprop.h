@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/monitor.h"
-#include "data/grid.h"
+#include "data/window_grid.h"
 
 typedef struct Backprop Backprop;
 
@@ -10,12 +10,12 @@ typedef struct {
     const int *lanes; /* of the grid */
     int count;
     const double *path;    /* windows start from its states */
-    const double *weights; /* per channel: what multiplies its errors, which are shares of its spread */
+    const double *weights; /* per channel: what multiplies its errors, which are fractions of its spread */
     double discount;       /* a squared error counts this many times as much as one a row earlier */
 } Minibatch;
 
 /* It reads the model's weights each time that it runs. */
-Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Grid grid,
+Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, WindowGrid grid,
                           const Monitor *monitor);
 
 /* Returns the mean of the weighted squared errors, and writes its gradient. It is not finite if a window

@@ -4,18 +4,19 @@
 
 #include "fit/fit.h"
 #include "optimize/descent.h"
-#include "train/train.h"
+#include "train/request.h"
 
 typedef struct {
     DescentRule rule;
     MinibatchOptions options;
-    double
-        progress[2]; /* the shares of the updates, and of the way down to a rate of zero, before and after */
+    double progress[2]; /* the fractions of the updates, and of the way down to a rate of zero, before and
+                           after */
     uint64_t seed;
-} MinibatchPlan;
+} MinibatchSchedule;
 
 /* The fitter's flow learns the model's weights. False if the estimate blows up on the windows. */
-bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchPlan plan, Estimate *estimate);
+bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchSchedule schedule,
+                   Estimate *estimate);
 
 /* Lays out a round of updates, and its review. */
 void minibatch_dry_run(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,

@@ -1,9 +1,9 @@
-/* What a request for a network means, and what the finished network says of its data. */
+#include "train/neural.h"
+
 #include "base/capacity.h"
 #include "network/network_weights.h"
-#include "train/first_network.h"
-#include "train/learner.h"
-#include "train/tuning.h"
+#include "train/initial_network.h"
+#include "train/network_fit.h"
 
 /* With more weights than this, Adam gets further in the same time. */
 enum { LEVENBERG_WEIGHTS = 2500 };
@@ -39,7 +39,7 @@ static Optimizer choose_optimizer(const TrainRequest *request, int weights) {
 static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
     if (!check_layers(request, error))
         return error_in_field(error, "model");
-    const Model model = {.kind = MODEL_NEURAL, .network = first_network_shape(arena, request, records)};
+    const Model model = {.kind = MODEL_NEURAL, .network = initial_network_shape(arena, request, records)};
     const int weights = network_weight_count(&model.network);
     if (weights > MAX_NETWORK_WEIGHTS && !request->start_from) {
         error_invalid(error, "hidden", "the network has %d weights, and the limit is %d", weights,
@@ -54,21 +54,21 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
 }
 
 /* The values of one of the network's inputs: as measured, or else as fitted. */
-static Moments describe_input(const Lesson *lesson, int symbol) {
-    const Records *records = lesson->flow->records;
+static Moments describe_input(const FitResult *result, int symbol) {
+    const Records *records = result->flow->records;
     const System *system = records->system;
     const int n = system->spec.state_count;
-    int channel = -1, drive = -1;
+    int channel = -1, forcing = -1;
     for (int i = 0; i < records->channel_count; i++)
         channel = records->channels[i].state == symbol ? i : channel;
-    for (int i = 0; i < records->drive_count; i++)
-        drive = records->drive_symbols[i] == symbol ? i : drive;
+    for (int i = 0; i < records->forcing_count; i++)
+        forcing = records->forcing_symbols[i] == symbol ? i : forcing;
     Moments values = {0};
     for (int row = 0; row < records->rows; row++)
-        moments_add(&values, channel >= 0 ? records_measured(records, row)[channel]
-                             : symbol < n ? lesson->estimate.path[(size_t)row * n + symbol]
-                             : drive >= 0 ? records_drives(records, row)[drive]
-                                          : system->settings[symbol - system->first_setting].value);
+        moments_add(&values, channel >= 0   ? records_measured(records, row)[channel]
+                             : symbol < n   ? result->estimate.path[(size_t)row * n + symbol]
+                             : forcing >= 0 ? records_forcing(records, row)[forcing]
+                                            : system->settings[symbol - system->first_setting].value);
     return values;
 }
 
@@ -88,21 +88,21 @@ void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *
     }
 }
 
-static void note_range(Arena *arena, const TrainRequest *request, Lesson *lesson) {
-    Network *network = &lesson->model.network;
+static void note_range(Arena *arena, const TrainRequest *request, FitResult *result) {
+    Network *network = &result->model.network;
     Moments *inputs = NEW(arena, Moments, network_width(network));
     for (int i = 0; i < network_width(network); i++)
-        inputs[i] = describe_input(lesson, network_symbol(network, request->system, i));
+        inputs[i] = describe_input(result, network_symbol(network, request->system, i));
     neural_set_range(arena, request, inputs, network);
 }
 
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
-                Lesson *lesson) {
-    const Network shape = first_network_shape(arena, request, records);
+                FitResult *result) {
+    const Network shape = initial_network_shape(arena, request, records);
     TrainRequest settled = *request;
     settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
-    const bool fitted = tuning_fit(arena, &settled, records, monitor, lesson);
-    note_range(arena, request, lesson);
+    const bool fitted = network_fit(arena, &settled, records, monitor, result);
+    note_range(arena, request, result);
     return fitted || monitor_stopped(monitor);
 }
 

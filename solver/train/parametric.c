@@ -1,16 +1,16 @@
-/* Fitting a system's parameters: from the guess by two routes, and from other starts if those fit badly. */
+#include "train/parametric.h"
+
 #include <limits.h>
 
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/random.h"
 #include "fit/schedule.h"
-#include "train/learner.h"
 
-enum { ROUTES = 2, ATTEMPTS = 10, HIDDEN_WINDOW = 32 };
+enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10, HIDDEN_WINDOW = 32 };
 /* A fit that has lost its way often turns stiff, so only one that has earned it gets more substeps. */
 enum { SEARCH_SUBSTEPS = 32 };
-/* Errors, as shares of the data's spread, that no other start could better, and that call for another. */
+/* Errors, as fractions of the data's spread, that no other start could better, and that call for another. */
 static const double EXACT = 1e-4, POOR = 0.3;
 static const double WHITE = 3; /* as a redundancy */
 
@@ -29,8 +29,8 @@ static bool check_parameter(const TrainRequest *request, const Records *records,
         return false;
     if (names_find(NAMES(request->fit, index), fit->name) >= 0)
         return error_set(error, ERROR_INVALID, "'%s' is listed twice", fit->name);
-    for (int i = 0; i < records->drive_count; i++)
-        if (records->drive_symbols[i] == system->first_setting + setting)
+    for (int i = 0; i < records->forcing_count; i++)
+        if (records->forcing_symbols[i] == system->first_setting + setting)
             return error_set(error, ERROR_INVALID,
                              "the data has a column for the input '%s', so it cannot be fitted", fit->name);
     if (!(fit->min < fit->max))
@@ -83,9 +83,9 @@ Model parametric_model(Arena *arena, const TrainRequest *request, const double *
 }
 
 /* Another start: each guess times a random factor, of up to 10 at first and up to 10,000 in the end. */
-static void scatter(const Fitter *fitter, const double *guess, int attempt, Random *random,
-                    double *parameters) {
-    const double decades = 1 + 3. * (attempt - ROUTES) / (ATTEMPTS - ROUTES - 1);
+static void draw_start(const Fitter *fitter, const double *guess, int attempt, Random *random,
+                       double *parameters) {
+    const double decades = 1 + 3. * (attempt - GUESS_ATTEMPTS) / (ATTEMPTS - GUESS_ATTEMPTS - 1);
     for (int i = 0; i < fitter->flow->parameters; i++) {
         const double factor = pow(10, random_uniform(random, -decades, decades / 2));
         parameters[i] = clamp((guess[i] == 0 ? 0.01 : guess[i]) * factor, fitter->lower[i], fitter->upper[i]);
@@ -94,19 +94,19 @@ static void scatter(const Fitter *fitter, const double *guess, int attempt, Rand
 
 /* Errors grow with the windows, so on longer ones a fit only has to be decent. */
 static bool is_better(const Estimate *a, const Estimate *b) {
-    if (a->window != b->window && (a->window > b->window ? a : b)->level < POOR)
+    if (a->window != b->window && (a->window > b->window ? a : b)->loss < POOR)
         return a->window > b->window;
-    return a->level < b->level;
+    return a->loss < b->loss;
 }
 
 /* The first route grows the windows. The second goes straight to the longest, since short windows can lead
  * astray when they hide the slow dynamics. The other starts take the first route. */
-static Schedule route(const Records *records, int attempt, const Estimate *best) {
+static Schedule schedule_for(const Records *records, int attempt, const Estimate *best) {
     Schedule schedule = SCHEDULE;
     schedule.shortest = records->hidden_count > 0 && attempt % 2 == 0 ? HIDDEN_WINDOW : ONE_STEP;
     if (attempt == 1 && best->window > ONE_STEP)
         schedule.shortest = schedule.longest = best->window;
-    schedule.hopeless = best->level < POOR ? greater(POOR, 3 * best->level) : 0;
+    schedule.abandon_loss = best->loss < POOR ? greater(POOR, 3 * best->loss) : 0;
     schedule.progress[0] = 1 - pow(0.4, attempt);
     schedule.progress[1] = 1 - pow(0.4, attempt + 1);
     return schedule;
@@ -121,20 +121,20 @@ static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const dou
     if (ran && is_better(&estimate, best))
         estimate_copy(fitter->flow, &estimate, best);
     arena_rewind(arena, mark);
-    return ran && estimate.substeps < schedule.accuracy.most_substeps;
+    return ran && estimate.substeps < schedule.accuracy.max_substeps;
 }
 
 /* Whether to look no further. Small independent errors are the sensors' noise, which no fit would lessen.
  * Other errors must be small in every channel, and on more than single steps, where any model looks good. */
-static bool is_settled(const Estimate *best, int channels, int attempt) {
-    if (best->level <= EXACT)
+static bool is_good_enough(const Estimate *best, int channels, int attempt) {
+    if (best->loss <= EXACT)
         return true;
-    if (best->status != FIT_CONVERGED || best->window <= ONE_STEP || best->level > POOR)
+    if (best->status != FIT_CONVERGED || best->window <= ONE_STEP || best->loss > POOR)
         return false;
-    bool decent = attempt >= ROUTES;
+    bool decent = attempt >= GUESS_ATTEMPTS;
     for (int i = 0; i < channels; i++)
         decent &= best->noise[i] <= POOR;
-    return decent || best->redundancy < WHITE;
+    return decent || best->correlation_time < WHITE;
 }
 
 static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
@@ -144,22 +144,22 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
     double *start = COPY(arena, double, guess, flow->parameters);
     bool guess_ran = false;
     int attempt = 0;
-    for (; attempt < ATTEMPTS && !is_settled(&best, flow->records->channel_count, attempt) &&
+    for (; attempt < ATTEMPTS && !is_good_enough(&best, flow->records->channel_count, attempt) &&
            !monitor_stopped(fitter->monitor);
          attempt++) {
-        if (attempt >= ROUTES)
-            scatter(fitter, guess, attempt, &random, start);
-        guess_ran |=
-            try_start(arena, fitter, route(flow->records, attempt, &best), start, &best) && attempt < ROUTES;
+        if (attempt >= GUESS_ATTEMPTS)
+            draw_start(fitter, guess, attempt, &random, start);
+        guess_ran |= try_start(arena, fitter, schedule_for(flow->records, attempt, &best), start, &best) &&
+                     attempt < GUESS_ATTEMPTS;
     }
 
-    Schedule fine = route(flow->records, attempt, &best);
-    fine.accuracy.most_substeps = MAX_SUBSTEPS;
+    Schedule fine = schedule_for(flow->records, attempt, &best);
+    fine.accuracy.max_substeps = MAX_SUBSTEPS;
     fine.shortest = max_int(ONE_STEP, best.window);
-    if (best.level > POOR && !guess_ran) {
+    if (best.loss > POOR && !guess_ran) {
         fine.shortest = ONE_STEP;
         try_start(arena, fitter, fine, guess, &best);
-    } else if (best.level <= POOR && best.substeps == SEARCH_SUBSTEPS) {
+    } else if (best.loss <= POOR && best.substeps == SEARCH_SUBSTEPS) {
         schedule_run(arena, fitter, fine, &best);
     }
     if (monitor_stopped(fitter->monitor))
@@ -168,7 +168,7 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
 }
 
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
-                Lesson *lesson) {
+                FitResult *result) {
     const int count = request->fit_count;
     const double *settings = model_settings(arena, request->start_from, request->system);
     int *fitted = NEW(arena, int, count);
@@ -191,13 +191,13 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                      .curve = NEW(arena, LossCurve, 1),
                      .phase = "training"};
     const Estimate best = search(arena, &fitter, guess, request->seed);
-    *lesson = (Lesson){parametric_model(arena, request, best.parameters),
-                       flow,
-                       best,
-                       fitter.iterations,
-                       OPTIMIZER_LEVENBERG_MARQUARDT,
-                       fitter.curve,
-                       0};
+    *result = (FitResult){parametric_model(arena, request, best.parameters),
+                          flow,
+                          best,
+                          fitter.iterations,
+                          OPTIMIZER_LEVENBERG_MARQUARDT,
+                          fitter.curve,
+                          0};
     return best.window > 0 || monitor_stopped(monitor);
 }
 

@@ -5,12 +5,9 @@
 #include "fit/schedule.h"
 #include "fit/uncertainty.h"
 #include "model/undefined.h"
-#include "train/learner.h"
 #include "train/minibatch.h"
-
-const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT] = {
-    "auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"};
-const char *const FOCUS_NAMES[FOCUS_COUNT] = {"auto", "data", "bounds"};
+#include "train/neural.h"
+#include "train/parametric.h"
 
 /* How long past the deadline the model may still be scored, in seconds. */
 static const double GRACE = 0.4;
@@ -29,14 +26,6 @@ static bool check_start(const TrainRequest *request, Error *error) {
     Error cause;
     return model_check(request->start_from, request->system, &cause) ||
            error_invalid(error, "start_from", "start_from does not fit the system: %.400s", cause.message);
-}
-
-const char *minibatch_option_given(MinibatchOptions options) {
-    return options.updates             ? "updates"
-           : options.batch_size        ? "batch_size"
-           : options.window            ? "window"
-           : options.learning_rate > 0 ? "learning_rate"
-                                       : NULL;
 }
 
 static bool check_options(const TrainRequest *request, Error *error) {
@@ -77,14 +66,14 @@ static bool keeps_to_bounds(const TrainRequest *request) {
                                         : request->focus == FOCUS_BOUNDS;
 }
 
-bool learner_prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
+bool train_read_data(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
     return check_start(request, error) &&
            records_read(arena, request->system, request->start_from, &request->data, records, error) &&
            learner_for(request)->check(arena, request, records, error);
 }
 
 static bool prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
-    if (!check_options(request, error) || !learner_prepare(arena, request, records, error))
+    if (!check_options(request, error) || !train_read_data(arena, request, records, error))
         return false;
     if (keeps_to_bounds(request))
         *records = records_near_bounds(arena, records);
@@ -100,24 +89,24 @@ bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
 }
 
 /* Looks for an equation that is undefined on the data itself. */
-static bool explain_blow_up(Arena *arena, const Lesson *lesson, const Monitor *monitor, Error *error) {
-    const Records *records = lesson->flow->records;
+static bool explain_blow_up(Arena *arena, const FitResult *fit, const Monitor *monitor, Error *error) {
+    const Records *records = fit->flow->records;
     const System *system = records->system;
     const int n = system->spec.state_count, stride = 1 + records->rows / 1000;
-    const double *settings = model_settings(arena, &lesson->model, system);
+    const double *settings = model_settings(arena, &fit->model, system);
     double *point = NEW(arena, double, system->symbol_count);
     for (int i = 0; i < system->setting_count; i++)
         point[system->first_setting + i] = settings[i];
     const ArenaMark mark = arena_mark(arena);
     const char *cause = NULL;
     for (int row = 0;
-         !cause && model_uses_equations(&lesson->model) && row < records->rows && !monitor_stopped(monitor);
+         !cause && model_uses_equations(&fit->model) && row < records->rows && !monitor_stopped(monitor);
          row += stride) {
         arena_rewind(arena, mark);
         for (int i = 0; i < n; i++)
-            point[i] = lesson->estimate.path[(size_t)row * n + i];
-        for (int i = 0; i < records->drive_count; i++)
-            point[records->drive_symbols[i]] = records_drives(records, row)[i];
+            point[i] = fit->estimate.path[(size_t)row * n + i];
+        for (int i = 0; i < records->forcing_count; i++)
+            point[records->forcing_symbols[i]] = records_forcing(records, row)[i];
         point[system->time_symbol] = records->time[row];
         cause = system_explain_undefined(arena, system, point, true, false);
     }
@@ -127,21 +116,22 @@ static bool explain_blow_up(Arena *arena, const Lesson *lesson, const Monitor *m
         cause ? cause : "give the parameters, and any hidden states, better guesses");
 }
 
-static void assess_parameters(Arena *arena, const Lesson *lesson, const Monitor *monitor, Training *result) {
-    const int fitted = lesson->flow->parameters;
-    result->standard_errors = NEW(arena, double, lesson->model.parameter_count);
-    uncertainty_assess(arena, lesson->flow, &lesson->estimate, monitor, result->standard_errors);
-    NameList *vague = &result->unidentifiable;
-    vague->items = NEW(arena, const char *, fitted);
+static void assess_parameters(Arena *arena, const FitResult *fit, const Monitor *monitor,
+                              TrainResult *result) {
+    const int fitted = fit->flow->parameters;
+    result->standard_errors = NEW(arena, double, fit->model.parameter_count);
+    uncertainty_assess(arena, fit->flow, &fit->estimate, monitor, result->standard_errors);
+    NameList *unidentifiable = &result->unidentifiable;
+    unidentifiable->items = NEW(arena, const char *, fitted);
     for (int i = 0; i < fitted; i++)
         if (isinf(result->standard_errors[i]))
-            vague->items[vague->count++] = lesson->model.parameters[i].name;
+            unidentifiable->items[unidentifiable->count++] = fit->model.parameters[i].name;
 }
 
 /* There may be no time to run through long data, so under a deadline the openings of some trajectories go
  * first, and stand in for the rest if need be. */
-static void score(Arena *arena, const Lesson *lesson, const Monitor *monitor, Training *result) {
-    const Records *records = lesson->flow->records;
+static void score(Arena *arena, const FitResult *fit, const Monitor *monitor, TrainResult *result) {
+    const Records *records = fit->flow->records;
     const Windows whole = windows_whole(records);
     if (monitor->deadline > 0 && records->rows > OPENING_ROWS) {
         Windows openings = windows_thin(arena, whole, OPENINGS);
@@ -150,69 +140,69 @@ static void score(Arena *arena, const Lesson *lesson, const Monitor *monitor, Tr
             span->end = min_int(span->end, span->first + OPENING_ROWS);
             result->scored_rows += span->end - span->first;
         }
-        result->rmse = estimate_run_freely(arena, lesson->flow, &lesson->estimate, openings, 0, monitor);
+        result->rmse = estimate_run_freely(arena, fit->flow, &fit->estimate, openings, 0, monitor);
     }
-    NamedValue *rmse = estimate_run_freely(arena, lesson->flow, &lesson->estimate, whole, 0, monitor);
+    NamedValue *rmse = estimate_run_freely(arena, fit->flow, &fit->estimate, whole, 0, monitor);
     if (!result->rmse || !monitor_stopped(monitor)) {
         result->rmse = rmse;
         result->scored_rows = records->rows;
     }
 }
 
-bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result,
+bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, TrainResult *result,
            Error *error) {
     Records records;
-    Lesson lesson;
+    FitResult fit;
     if (!prepare(arena, request, &records, error))
         return false;
-    if (!learner_for(request)->fit(arena, request, &records, monitor, &lesson))
-        return explain_blow_up(arena, &lesson, monitor, error);
+    if (!learner_for(request)->fit(arena, request, &records, monitor, &fit))
+        return explain_blow_up(arena, &fit, monitor, error);
 
-    *result = (Training){.model = lesson.model,
-                         .rmse_count = records.channel_count,
-                         .hidden = {records.hidden, records.hidden_count},
-                         .ignored_columns = {records.ignored, records.ignored_count},
-                         .status = FIT_STATUS_NAMES[lesson.estimate.status],
-                         .optimizer = lesson.optimizer,
-                         .curve = lesson.curve,
-                         .rows = records.rows,
-                         .held_back_rows = lesson.held_back_rows,
-                         .iterations = lesson.iterations,
-                         .substeps = lesson.estimate.substeps,
-                         .window = lesson.estimate.window};
+    *result = (TrainResult){.model = fit.model,
+                            .rmse_count = records.channel_count,
+                            .hidden = {records.hidden, records.hidden_count},
+                            .ignored_columns = {records.ignored, records.ignored_count},
+                            .status = FIT_STATUS_NAMES[fit.estimate.status],
+                            .optimizer = fit.optimizer,
+                            .curve = fit.curve,
+                            .rows = records.rows,
+                            .held_back_rows = fit.held_back_rows,
+                            .iterations = fit.iterations,
+                            .substeps = fit.estimate.substeps,
+                            .window = fit.estimate.window};
     Monitor lenient = monitor ? *monitor : (Monitor){0};
     if (lenient.deadline > 0)
         lenient.deadline = greater(lenient.deadline, clock_seconds()) + GRACE;
     if (request->kind == MODEL_PARAMETRIC)
-        assess_parameters(arena, &lesson, &lenient, result);
+        assess_parameters(arena, &fit, &lenient, result);
     if (lenient.deadline > 0)
         lenient.deadline = greater(lenient.deadline, clock_seconds() + GRACE / 2);
-    score(arena, &lesson, &lenient, result);
+    score(arena, &fit, &lenient, result);
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 
 Model train_dry_run(Arena *arena, const TrainRequest *request) {
     Records records;
-    Lesson lesson;
+    FitResult fit;
     if (!prepare(arena, request, &records, &(Error){0}))
         return (Model){0};
-    learner_for(request)->fit(arena, request, &records, &OUT_OF_TIME, &lesson);
+    learner_for(request)->fit(arena, request, &records, &OUT_OF_TIME, &fit);
     const ArenaMark mark = arena_mark(arena);
-    if (lesson.optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
-        schedule_dry_run(arena, lesson.flow, &lesson.estimate);
+    if (fit.optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
+        schedule_dry_run(arena, fit.flow, &fit.estimate);
     else
-        minibatch_dry_run(arena, &records, &lesson.model, request->minibatch, &lesson.estimate);
+        minibatch_dry_run(arena, &records, &fit.model, request->minibatch, &fit.estimate);
     arena_rewind(arena, mark);
-    score(arena, &lesson, &OUT_OF_TIME, &(Training){0});
-    return lesson.model;
+    score(arena, &fit, &OUT_OF_TIME, &(TrainResult){0});
+    return fit.model;
 }
 
 static NameList copy_names(Arena *arena, NameList names) {
     return (NameList){COPY(arena, const char *, names.items, names.count), names.count};
 }
 
-Training training_copy(Arena *arena, const Training *training) {
-    Training copy = *training;
+TrainResult train_result_copy(Arena *arena, const TrainResult *training) {
+    TrainResult copy = *training;
     copy.model = model_copy(arena, &training->model);
     copy.rmse = COPY(arena, NamedValue, copy.rmse, copy.rmse_count);
     copy.hidden = copy_names(arena, copy.hidden);

@@ -1,70 +1,10 @@
 /* Fits a model to measured data by maximum likelihood. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/footprint.h"
-#include "data/table.h"
+#include "data/records.h"
 #include "fit/curve.h"
-#include "fit/discount.h"
-#include "model/model.h"
-
-/* A step of Levenberg-Marquardt costs the cube of these. */
-enum { MAX_FITTED_PARAMETERS = 200, MAX_LEVENBERG_WEIGHTS = 5000 };
-enum { MAX_UPDATES = 100000000, MAX_BATCH = 1024, MAX_WINDOW = 2048 };
-
-typedef enum {
-    OPTIMIZER_AUTO,
-    OPTIMIZER_LEVENBERG_MARQUARDT,
-    OPTIMIZER_ADAM,
-    OPTIMIZER_SGD,
-    OPTIMIZER_MOMENTUM,
-    OPTIMIZER_NESTEROV,
-    OPTIMIZER_COUNT
-} Optimizer;
-
-extern const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT];
-
-/* Zero is the default of each. */
-typedef struct {
-    int updates, batch_size;
-    int window; /* steps from row to row */
-    double learning_rate;
-} MinibatchOptions;
-
-/* The name of one that is not at its default, or NULL. */
-const char *minibatch_option_given(MinibatchOptions options);
-
-typedef enum { FOCUS_AUTO, FOCUS_DATA, FOCUS_BOUNDS, FOCUS_COUNT } Focus;
-
-extern const char *const FOCUS_NAMES[FOCUS_COUNT];
-
-typedef struct {
-    const char *name;
-    double guess;    /* NAN: the value in start_from, else in the system */
-    double min, max; /* infinite when absent */
-} FittedParameter;
-
-typedef struct {
-    const System *system;
-    DataSource data;
-    ModelKind kind;
-    FittedParameter *fit; /* parametric */
-    int fit_count;
-    int *hidden; /* neural: the widths of the hidden layers; NULL for the default */
-    int hidden_count;
-    Activation activation; /* neural; the caller's default is tanh */
-    bool residual;
-    const Model *start_from; /* may be NULL */
-    uint64_t seed;
-    Discount discount;
-
-    /* The rest is for networks. */
-    Optimizer optimizer;
-    MinibatchOptions minibatch;
-    const double *validation; /* the share of the data to hold back; NULL for the default */
-    Focus focus;
-} TrainRequest;
+#include "train/request.h"
 
 typedef struct {
     const char **items;
@@ -88,16 +28,20 @@ typedef struct {
     int iterations;
     int substeps; /* of RK4, in an interval of average length */
     int window;   /* the most rows that the model was fitted to run freely for */
-} Training;
+} TrainResult;
+
+/* Reads a request's data, and checks the model that it asks for. Errors' paths are the request's. */
+bool train_read_data(Arena *arena, const TrainRequest *request, Records *records, Error *error);
 
 /* Checks a request, and its data against the system, without training. Errors' paths are the request's. */
 bool train_validate(Arena *arena, const TrainRequest *request, Error *error);
 
 /* Past the monitor's deadline it returns the best model so far; when cancelled, ERROR_STOPPED. */
-bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Training *result, Error *error);
+bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, TrainResult *result,
+           Error *error);
 
 /* Allocates as much as training on a valid request would, and returns a model of the right shape. */
 Model train_dry_run(Arena *arena, const TrainRequest *request);
 
-/* One that shares only names with the original, whose arena may then be rewound. */
-Training training_copy(Arena *arena, const Training *training);
+/* One that fractions only names with the original, whose arena may then be rewound. */
+TrainResult train_result_copy(Arena *arena, const TrainResult *training);

@@ -45,7 +45,7 @@ static bool run_prediction(void *context, Error *error) {
 
 static bool run_training(void *context, Error *error) {
     const Work *work = context;
-    return train(work->arena, work->request, NULL, &(Training){0}, error);
+    return train(work->arena, work->request, NULL, &(TrainResult){0}, error);
 }
 
 typedef struct {

@@ -22,7 +22,7 @@ static void names_match_exactly_then_by_alias_or_case(void **state) {
     assert_string_equal(records.channels[0].name, "T");
     assert_string_equal(records.channels[1].name, "flow");
     assert_close(records_measured(&records, 1)[1], 5, 0);
-    assert_int_equal(records.drive_count, 1);
+    assert_int_equal(records.forcing_count, 1);
     assert_int_equal(records.hidden_count, 1);
     assert_string_equal(records.hidden[0], "level");
     assert_int_equal(records.ignored_count, 1);
@@ -37,8 +37,8 @@ static void interleaved_runs_are_gathered_and_controls_hold(void **state) {
     assert_int_equal(records.run_count, 3);
     assert_int_equal(records.runs[0].end, 3);
     assert_int_equal(records.hidden_count, 0);
-    const double drives[] = {1, 2, 1, 2, 2, 2, 5, 2, 6, 2, 8, 9};
-    assert_memory_equal(records.drives, drives, sizeof drives);
+    const double forcing[] = {1, 2, 1, 2, 2, 2, 5, 2, 6, 2, 8, 9};
+    assert_memory_equal(records.forcing, forcing, sizeof forcing);
     assert_int_equal(records_measured_count(&records, 1, false), 0);
 }
 

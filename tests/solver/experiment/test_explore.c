@@ -86,7 +86,7 @@ static void exploring_finds_the_true_optimum(void **state) {
                                   .hidden = (int[]){6},
                                   .hidden_count = 1,
                                   .activation = ACTIVATION_TANH};
-    Explored explored;
+    ExploreResult explored;
     assert_true(explore(*state, &request, (Exploration){.trajectories = 14}, NULL, &explored, &(Error){0}));
     assert_int_equal(explored.trajectories, 14);
     const Plan plan = planned(*state, system, &explored.training.model);
@@ -101,7 +101,7 @@ static void exploring_finds_the_true_optimum(void **state) {
 static void exploring_stops_once_the_plan_comes_true(void **state) {
     const TrainRequest request = {
         .system = support_system(*state, DRAIN), .fit = &(FittedParameter){"k", 2, 0, 10}, .fit_count = 1};
-    Explored explored;
+    ExploreResult explored;
     assert_true(explore(*state, &request, (Exploration){.trajectories = 60}, NULL, &explored, &(Error){0}));
     assert_true(explored.confirmed);
     assert_int_equal(explored.round_count, 2);

@@ -28,13 +28,13 @@ static Records awkward_records(Arena *arena, const System *system) {
 
 static void check_windows(Arena *arena, const Flow *flow, const double *parameters, Windows windows) {
     const Estimate estimate = estimate_create(arena, flow, parameters);
-    const Trial trial = estimate_try(arena, flow, &estimate, windows, 2, NULL);
+    const EstimateRun trial = estimate_run(arena, flow, &estimate, windows, 2, NULL);
     const Rollout *rollout = trial.rollout;
     const int size = structure_unknowns(rollout->structure), count = rollout->structure.residuals;
-    assert_true(trial.sound);
+    assert_true(trial.finite);
     Random random = {2};
     const double *weights = support_random_rows(arena, 1, count, 1, 3, &random)[0], step = 1e-6;
-    Normal *normal = normal_create(arena, rollout->structure, 1 << 20);
+    NormalEquations *normal = normal_create(arena, rollout->structure, 1 << 20);
     normal_clear(normal, false);
     assert_true(rollout_linearize(rollout, weights, normal));
     normal_finish(normal);
@@ -67,12 +67,12 @@ static void check_backprop(Arena *arena, const Flow *flow, const Model *model, c
     const Windows windows = windows_cut(arena, flow->records, 4);
     Estimate estimate = estimate_create(arena, flow, parameters);
     estimate.noise = (double[]){1, 0.5, 2};
-    estimate.level = 1;
-    const Rollout *rollout = estimate_try(arena, flow, &estimate, windows, 2, NULL).rollout;
+    estimate.loss = 1;
+    const Rollout *rollout = estimate_run(arena, flow, &estimate, windows, 2, NULL).rollout;
     const int count = rollout->structure.residuals;
     double *weights = NEW(arena, double, count), *gradient = NEW(arena, double, flow->parameters), loss = 0;
     fit_weights(&estimate, rollout, 0.8, weights);
-    Normal *normal = normal_create(arena, rollout->structure, 0);
+    NormalEquations *normal = normal_create(arena, rollout->structure, 0);
     normal_clear(normal, false);
     assert_true(rollout_linearize(rollout, weights, normal));
     normal_finish(normal);
@@ -83,8 +83,8 @@ static void check_backprop(Arena *arena, const Flow *flow, const Model *model, c
     for (int i = 0; i < windows.count; i++)
         lanes[i] = i;
     assert_true(windows.count > 32); /* so that there is a second, partly filled tile */
-    Backprop *backprop =
-        backprop_create(arena, flow->records, model, grid_lay(arena, flow->records, windows, 2), NULL);
+    Backprop *backprop = backprop_create(arena, flow->records, model,
+                                         window_grid_create(arena, flow->records, windows, 2), NULL);
     const Minibatch batch = {lanes, windows.count, estimate.path, (double[]){1, 2, 0.5}, 0.8};
     assert_close(backprop_run(backprop, batch, gradient), loss, 1e-5);
     for (int i = 0; i < flow->parameters; i++)

@@ -16,18 +16,19 @@ static void dense_multiply(Rows jacobian, const double *vector, double *product)
     }
 }
 
-static void check_against_dense(Arena *arena, size_t most_kept, bool rough) {
-    const double slack = rough ? 1e7 : 1;
+static void check_against_dense(Arena *arena, size_t max_kept, bool single) {
+    const double slack = single ? 1e7 : 1;
     Random random = {1};
     int ends[BLOCKS];
     for (int i = 0; i < BLOCKS; i++)
         ends[i] = (i + 1) * ROWS_PER_BLOCK;
-    Normal *normal = normal_create(arena, (Structure){SHARED, BLOCKS, BLOCK, ROWS, ends}, most_kept);
+    NormalEquations *normal =
+        normal_create(arena, (BlockStructure){SHARED, BLOCKS, BLOCK, ROWS, ends}, max_kept);
     Rows jacobian = rows_create(arena, ROWS, UNKNOWNS),
          v = support_random_rows(arena, 6, UNKNOWNS, 0.1, 1, &random);
     double *vector = v[0], *extra = v[1], *fast = v[2], *plain = v[3], *solution = v[4], *gradient = v[5];
     row_fill(gradient, UNKNOWNS, 0);
-    normal_clear(normal, rough);
+    normal_clear(normal, single);
     for (int row = 0; row < ROWS; row++) {
         const double residual = random_normal(&random);
         double *entries = normal_add_row(normal, residual);
@@ -50,10 +51,10 @@ static void check_against_dense(Arena *arena, size_t most_kept, bool rough) {
     for (int i = 0; i < UNKNOWNS; i++)
         assert_close(solution[i], vector[i], slack * 1e-10);
 
-    assert_int_equal(normal_keeps_jacobian(normal), most_kept > 0);
-    if (most_kept > 0)
+    assert_int_equal(normal_keeps_jacobian(normal), max_kept > 0);
+    if (max_kept > 0)
         normal_pull_back(normal, normal_residuals(normal), fast);
-    for (int i = 0; most_kept > 0 && i < UNKNOWNS; i++)
+    for (int i = 0; max_kept > 0 && i < UNKNOWNS; i++)
         assert_close(fast[i], gradient[i], 1e-11);
 }
 
@@ -64,7 +65,7 @@ static void eliminating_blocks_matches_dense_algebra(void **state) {
 }
 
 static void a_nan_does_not_factor(void **state) {
-    Normal *normal = normal_create(*state, (Structure){.shared = 3}, 0);
+    NormalEquations *normal = normal_create(*state, (BlockStructure){.shared = 3}, 0);
     normal_clear(normal, false);
     assert_true(normal_factor(normal, (double[]){1, 1, 1}, NULL));
     assert_false(normal_factor(normal, (double[]){NAN, 1, 1}, NULL));
@@ -88,7 +89,7 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     return x[0] < valley->wall;
 }
 
-static bool linearize(void *context, Normal *normal) {
+static bool linearize(void *context, NormalEquations *normal) {
     const Valley *valley = context;
     double residuals[2];
     valley_residuals(valley, residuals);
@@ -101,7 +102,7 @@ static bool linearize(void *context, Normal *normal) {
 
 static StepOutcome descend(Arena *arena, Valley *valley, LeastSquares problem, const Monitor *monitor) {
     double x[] = {-1.2, 1 / valley->unit}, residuals[2];
-    problem.structure = (Structure){.shared = 2, .residuals = 2};
+    problem.structure = (BlockStructure){.shared = 2, .residuals = 2};
     problem.evaluate = evaluate;
     problem.linearize = linearize;
     problem.context = valley;
@@ -131,7 +132,7 @@ static void bounds_and_priors_move_the_minimum(void **state) {
     assert_true(valley.x[0] == 0.5);
     assert_close(valley.x[1], 0.25, 1e-8);
 
-    const LeastSquares held = {.stiffness = (double[]){3, 0}, .rest = (double[]){2, 0}};
+    const LeastSquares held = {.prior_weight = (double[]){3, 0}, .prior_mean = (double[]){2, 0}};
     assert_int_equal(descend(*state, &valley, held, NULL), STEP_CONVERGED);
     assert_close(valley.x[0], (1 + 3 * 2) / 4., 1e-6);
 }

@@ -1,9 +1,9 @@
 /* What keeps a network's fit honest, and the optimizers that can make it. */
 #include "fit/common_start.h"
 #include "fit/noise.h"
-#include "fit/validation.h"
 #include "learning.h"
-#include "train/first_network.h"
+#include "train/initial_network.h"
+#include "train/validation.h"
 
 static Records records_of(Arena *arena, const System *system, Experiment experiment) {
     const DataSource data = source_of(measured_table(arena, system, experiment));
@@ -15,7 +15,7 @@ static Records records_of(Arena *arena, const System *system, Experiment experim
 static void held_back_data_is_whole_trajectories_or_blocks(void **state) {
     const System *system = support_system(*state, TANK);
     Records records = records_of(*state, system, (Experiment){5, 40, 0.02, 0, {0}, 1});
-    Split split = validation_split(*state, &records, 0.2);
+    DataSplit split = validation_split(*state, &records, 0.2);
     assert_int_equal(split.held.records.run_count, 1);
     assert_int_equal(split.training.records.run_count, 4);
     assert_int_equal(split.held.records.rows + split.training.records.rows, records.rows);
@@ -35,7 +35,7 @@ static void noise_is_told_from_a_wrong_model(void **state) {
         records.system = wrong;
         const Flow *flow = flow_create(*state, &records, NULL, (Learned){0});
         const Estimate estimate = estimate_create(*state, flow, NULL);
-        assert_int_equal(noise_judge(*state, flow, &estimate, NULL), noisy ? NOISE_CERTAIN : NOISE_NONE);
+        assert_int_equal(noise_test(*state, flow, &estimate, NULL), noisy ? NOISE_CERTAIN : NOISE_NONE);
     }
 }
 
@@ -57,7 +57,7 @@ static void continuing_on_other_data_rescales_a_network_exactly(void **state) {
     Model *earlier = support_network(*state, system, 5, ACTIVATION_TANH, &random);
     earlier->network.asinh_scale = (double[]){NAN, 0.7};
     const TrainRequest request = {.system = system, .kind = MODEL_NEURAL, .start_from = earlier};
-    const Model later = {.kind = MODEL_NEURAL, .network = first_network(*state, &request, &records, 0)};
+    const Model later = {.kind = MODEL_NEURAL, .network = initial_network(*state, &request, &records, 0)};
     assert_close(later.network.input_scale[0], records.channels[0].spread, 1e-12);
 
     const double *errors[2];
@@ -65,7 +65,7 @@ static void continuing_on_other_data_rescales_a_network_exactly(void **state) {
         const Flow *flow = flow_create(*state, &records, i ? &later : earlier, (Learned){0});
         const Estimate estimate = estimate_create(*state, flow, NULL);
         errors[i] =
-            estimate_try(*state, flow, &estimate, windows_cut(*state, &records, 4), 1, NULL).rollout->errors;
+            estimate_run(*state, flow, &estimate, windows_cut(*state, &records, 4), 1, NULL).rollout->errors;
     }
     for (int i = 0; i < records.rows * records.channel_count; i++)
         assert_close(errors[1][i], errors[0][i], 1e-10);
@@ -77,7 +77,7 @@ static void every_optimizer_learns(void **state) {
         small_network(system, measured_table(*state, system, (Experiment){5, 40, 0.2, 0.2, {0}, 6}));
     request.minibatch = (MinibatchOptions){.updates = 300, .batch_size = 8, .window = 4};
     for (request.optimizer = OPTIMIZER_ADAM; request.optimizer < OPTIMIZER_COUNT; request.optimizer++) {
-        const Training training = trained(*state, request);
+        const TrainResult training = trained(*state, request);
         const LossCurve *curve = training.curve;
         assert_int_equal(training.iterations, 300);
         assert_true(curve->points[curve->count - 1].training < curve->points[0].training / 10);
@@ -91,7 +91,7 @@ static void a_large_network_gets_adam(void **state) {
         small_network(system, measured_table(*state, system, (Experiment){1, 20, 0.2, 0, {0}, 7}));
     request.hidden = (int[]){100, 100};
     request.hidden_count = 2;
-    Training training;
+    TrainResult training;
     assert_true(train(*state, &request, &(Monitor){.deadline = 1e-9}, &training, &(Error){0}));
     assert_int_equal(training.optimizer, OPTIMIZER_ADAM);
     assert_string_equal(training.status, "time_limit");
@@ -100,7 +100,7 @@ static void a_large_network_gets_adam(void **state) {
 static void rows_far_outside_the_bounds_can_be_left_out(void **state) {
     const System *system = support_system(*state, "state x min=0 max=4");
     TrainRequest request = small_network(system, written_table(*state, "t,x;0,1;1,2;2,4.9;3,9;4,3;5,2"));
-    Training training = trained(*state, request);
+    TrainResult training = trained(*state, request);
     assert_int_equal(training.rows, 6);
     assert_close(training.model.network.data_max[0], 9, 0);
     request.focus = FOCUS_BOUNDS;

@@ -12,7 +12,7 @@ static Prediction predicted(Arena *arena, const System *system, const Model *mod
 }
 
 /* The fitted parameters are the system's own, which it lists in the same order. */
-static void assert_recovered(const System *system, Training training, double tolerance) {
+static void assert_recovered(const System *system, TrainResult training, double tolerance) {
     assert_string_equal(training.status, "converged");
     assert_int_equal(training.unidentifiable.count, 0);
     for (int i = 0; i < training.model.parameter_count; i++)
@@ -22,7 +22,7 @@ static void assert_recovered(const System *system, Training training, double tol
 static void coarse_uneven_samples_do_not_bias_the_fit(void **state) {
     const System *system = support_system(*state, SPRING);
     const Table *table = measured_table(*state, system, (Experiment){3, 12, 0.8, 0.9, {0}, 1});
-    const Training training = trained(*state, FITTING(system, table, FREE("k", 0.5), FREE("c", 2)));
+    const TrainResult training = trained(*state, FITTING(system, table, FREE("k", 0.5), FREE("c", 2)));
     assert_recovered(system, training, 1e-5);
     assert_true(training.substeps > 1);
 }
@@ -33,7 +33,7 @@ static void hidden_states_are_seen_through_an_output_with_gaps(void **state) {
     erase_column(table, "x");
     erase_column(table, "v");
     row_fill(column_named(table, "y")->values + 20, 10, NAN);
-    const Training training = trained(*state, FITTING(system, table, FREE("k", 1), FREE("c", 1)));
+    const TrainResult training = trained(*state, FITTING(system, table, FREE("k", 1), FREE("c", 1)));
     assert_recovered(system, training, 1e-5);
     assert_int_equal(training.hidden.count, 2);
 }
@@ -60,7 +60,7 @@ static void chaos_is_fitted_on_windows_as_long_as_it_can_be_predicted(void **sta
                                "parameter s=10; parameter r=28; parameter b=2.667;"
                                "rate x: s*(y - x); rate y: x*(r - z) - y; rate z: x*y - b*z");
     const Table *table = measured_table(*state, system, (Experiment){1, 800, 0.05, 0, {0.5, 0.5, 0.5}, 5});
-    const Training training =
+    const TrainResult training =
         trained(*state, FITTING(system, table, FREE("s", 3), FREE("r", 10), FREE("b", 1)));
     assert_recovered(system, training, 0.03);
     assert_in_range(training.window, 8, 200);
@@ -90,7 +90,7 @@ static void standard_errors_match_the_scatter_of_repeated_fits(void **state) {
         const Table *table =
             measured_table(*state, system, (Experiment){1, 60, 0.1, 0, {0.01, 0.5}, (uint64_t)seed});
         erase_column(table, "y");
-        const Training training = trained(*state, FITTING(system, table, FREE("k", 1), FREE("c", 1)));
+        const TrainResult training = trained(*state, FITTING(system, table, FREE("k", 1), FREE("c", 1)));
         for (int i = 0; i < 2; i++) {
             squares += square((training.model.parameters[i].value - system->settings[i].value) /
                               training.standard_errors[i]);
@@ -105,7 +105,7 @@ static void confounded_parameters_are_named_and_bounds_hold(void **state) {
         support_system(*state, "state x initial=1; control u; parameter a=1; parameter b=2;"
                                "parameter c=3; parameter idle=1; rate x: c*u - a*b*x");
     const Table *table = measured_table(*state, system, (Experiment){2, 30, 0.1, 0, {0.001}, 8});
-    Training training =
+    TrainResult training =
         trained(*state, FITTING(system, table, FREE("a", 3), FREE("b", NAN), FREE("c", 1), FREE("idle", 5)));
     assert_int_equal(training.unidentifiable.count, 3);
     assert_true(isinf(training.standard_errors[0]) && isinf(training.standard_errors[1]));
@@ -125,7 +125,7 @@ static void a_network_predicts_runs_that_it_never_saw(void **state) {
     TrainRequest request =
         small_network(known, measured_table(*state, plant, (Experiment){4, 50, 0.2, 0.3, {0}, 9}));
     const Table *unseen = measured_table(*state, plant, (Experiment){2, 50, 0.2, 0, {0}, 10});
-    const Training training = trained(*state, request);
+    const TrainResult training = trained(*state, request);
     assert_true(network_check(&training.model.network, &(Error){0}));
     assert_close(predicted(*state, known, &training.model, unseen, 0).rmse[0].value, 0, 2e-4);
 
@@ -147,7 +147,7 @@ static void networks_cope_with_noise_hidden_states_and_partial_equations(void **
     TrainRequest request =
         small_network(support_system(*state, "state x; state v; control u; rate x: v; rate v: u - x"), table);
     request.residual = true;
-    Training training = trained(*state, request);
+    TrainResult training = trained(*state, request);
     assert_close(predicted(*state, request.system, &training.model, unseen, 1).rmse[0].value, 0, 0.03);
 
     erase_column(table, "v");
@@ -192,7 +192,7 @@ static void a_deadline_keeps_the_best_model_and_cancelling_none(void **state) {
     const TrainRequest request =
         small_network(system, measured_table(*state, system, (Experiment){2, 50, 0.2, 0, {0}, 14}));
     Monitor monitor = {.report = stop_after_five_steps, .context = &monitor};
-    Training training;
+    TrainResult training;
     Error error;
     assert_true(train(*state, &request, &monitor, &training, &error));
     assert_string_equal(training.status, "time_limit");
@@ -204,7 +204,7 @@ static void a_deadline_keeps_the_best_model_and_cancelling_none(void **state) {
 }
 
 static void expect_refusal(Arena *arena, TrainRequest request, const char *path, const char *words) {
-    Training training;
+    TrainResult training;
     Error error;
     assert_false(train(arena, &request, NULL, &training, &error));
     assert_contains(error.message, words);

@@ -10,21 +10,21 @@ typedef struct {
     int age;               /* rows since the window's first */
     bool first, on_row;    /* in its window; and at the row's own time, rather than between rows */
     bool compared;         /* with the row's measurements */
-} GridPoint;
+} WindowPoint;
 
 typedef struct {
     int first, count; /* a window's points */
     int window;
-} Lane;
+} WindowLane;
 
 typedef struct {
-    GridPoint *points; /* window by window */
+    WindowPoint *points; /* window by window */
     int count;
-    Lane *lanes; /* one per window, longest first, so that those side by side end together */
-} Grid;
+    WindowLane *lanes; /* one per window, longest first, so that those side by side end together */
+} WindowGrid;
 
 /* An interval between rows takes `substeps`, times how many average intervals it is long. */
-Grid grid_lay(Arena *arena, const Records *records, Windows windows, int substeps);
+WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps);
 
 /* How many steps all the data takes. */
-double grid_step_count(const Records *records, int substeps);
+double window_grid_steps(const Records *records, int substeps);

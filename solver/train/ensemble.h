@@ -9,19 +9,19 @@
 #include "base/random.h"
 #include "fit/estimate.h"
 
-enum { MOST_MEMBERS = 16 };
+enum { MAX_MEMBERS = 16 };
 
 typedef struct {
     const Model *model;
     const Estimate *estimate; /* whose path covers the records */
-} Member;
+} EnsembleMember;
 
 typedef struct {
-    Records records; /* the real rows, and then the rehearsals, with the consensus as their measurements */
-    int spokesman;   /* the member that is closest to it */
-    double *path;    /* the spokesman's, on those records */
+    Records records;    /* the real rows, and then the rehearsals, with the consensus as their measurements */
+    int representative; /* the member that is closest to it */
+    double *path;       /* the spokesman's, on those records */
 } Consensus;
 
 /* False if the monitor says to stop, or if most members blow up. */
-bool committee_consult(Arena *arena, const Records *records, const Member *members, int count, Random *random,
-                       const Monitor *monitor, Consensus *consensus);
+bool ensemble_consensus(Arena *arena, const Records *records, const EnsembleMember *members, int count,
+                        Random *random, const Monitor *monitor, Consensus *consensus);

@@ -1,12 +1,12 @@
 /* Fitting a network so that it predicts data that it has not seen.
  *
  * Part of the data is held back at first. It settles when to stop, and then the network is finished on all
- * the data. With hidden states and little data, a committee of networks is trained so, and one learns their
+ * the data. With hidden states and little data, a ensemble of networks is trained so, and one learns their
  * consensus. */
 #pragma once
 
 #include "train/learner.h"
 
 /* As a learner's fit(). The request's optimizer is not OPTIMIZER_AUTO. */
-bool tuning_fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
-                Lesson *lesson);
+bool network_fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
+                 FitResult *result);

@@ -1,4 +1,4 @@
-#include "fit/field.h"
+#include "fit/vector_field.h"
 
 #include "base/numbers.h"
 #include "integrate/method.h"

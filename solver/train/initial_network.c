@@ -1,4 +1,4 @@
-#include "train/first_network.h"
+#include "train/initial_network.h"
 
 #include <string.h>
 
@@ -9,39 +9,42 @@
 #include "network/network_weights.h"
 
 static const int DEFAULT_HIDDEN[] = {16, 16};
-enum { SCANT = 4000 }; /* with hidden states, fewer measurements than this support only the first layer */
+enum {
+    FEW_MEASUREMENTS = 4000
+}; /* with hidden states, fewer measurements than this support only the first layer */
 /* A positive state whose largest value is this many times its least is seen on a logarithmic scale. */
 static const double WIDE_RANGE = 20, WIDEST_RANGE = 1e4;
 /* The first layer's weights set how finely a network can bend. Exact data repays that, noisy data less, and
  * with hidden states it mostly leads to overfitting. */
-static const double EXACT_GAIN = 1, NOISY_GAIN = 0.7, UNSEEN_GAIN = 0.5;
+static const double EXACT_GAIN = 1, NOISY_GAIN = 0.7, PARTIAL_GAIN = 0.5;
 /* Small last weights keep the network nearly still, so no first window blows up. */
 static const double HIDDEN_GAIN = 0.7, LAST_GAIN = 0.01;
 static const double COUPLING = 0.3; /* of a hidden state to the others, at first */
 
-Network first_network_shape(Arena *arena, const TrainRequest *request, const Records *records) {
+Network initial_network_shape(Arena *arena, const TrainRequest *request, const Records *records) {
     if (request->start_from)
         return request->start_from->network;
     const System *system = request->system;
     const int n = system->spec.state_count, controls = system->spec.control_count;
-    const char **names = NEW(arena, const char *, n + records->drive_count);
-    for (int i = 0; i < n + records->drive_count; i++)
+    const char **names = NEW(arena, const char *, n + records->forcing_count);
+    for (int i = 0; i < n + records->forcing_count; i++)
         names[i] = i < n + controls
                        ? system_variable(system, i)->name
-                       : system->settings[records->drive_symbols[i - n] - system->first_setting].name;
-    const bool scant = records->hidden_count > 0 && (double)records->rows * records->channel_count < SCANT;
+                       : system->settings[records->forcing_symbols[i - n] - system->first_setting].name;
+    const bool few =
+        records->hidden_count > 0 && (double)records->rows * records->channel_count < FEW_MEASUREMENTS;
     const int *hidden = request->hidden ? request->hidden : DEFAULT_HIDDEN;
-    const int depth = request->hidden ? request->hidden_count : scant ? 1 : COUNT_OF(DEFAULT_HIDDEN);
+    const int depth = request->hidden ? request->hidden_count : few ? 1 : COUNT_OF(DEFAULT_HIDDEN);
     const Network network = {.states = names,
                              .controls = names + n,
                              .inputs = names + n + controls,
                              .state_count = n,
                              .control_count = controls,
-                             .input_count = records->drive_count - controls,
+                             .input_count = records->forcing_count - controls,
                              .residual = request->residual,
                              .layers = NEW(arena, Layer, depth + 1),
                              .layer_count = depth + 1,
-                             .linear = NEW(arena, double, (size_t)n *(n + records->drive_count))};
+                             .linear = NEW(arena, double, (size_t)n *(n + records->forcing_count))};
     for (int i = 0; i <= depth; i++)
         network.layers[i] = (Layer){.outputs = i < depth ? hidden[i] : n,
                                     .inputs = i > 0 ? hidden[i - 1] : network_width(&network),
@@ -110,7 +113,7 @@ static void scale_network(Arena *arena, const Records *records, const Network *e
     network->asinh_scale = NEW(arena, double, n);
     for (int i = 0; i < n; i++) { /* as for a hidden state */
         const Variable *state = &records->system->spec.states[i];
-        const double range = state->max - state->min, centre = estimate_unmeasured(state);
+        const double range = state->max - state->min, centre = estimate_default_state(state);
         network->input_offset[i] = centre;
         network->input_scale[i] = isfinite(range) && range > 0 ? range / 4
                                   : centre != 0                ? fabs(centre) / 2
@@ -129,7 +132,7 @@ static void scale_network(Arena *arena, const Records *records, const Network *e
     for (int i = n; i < width; i++) {
         Moments values = {0};
         for (int row = 0; row < records->rows; row++)
-            moments_add(&values, records_drives(records, row)[i - n]);
+            moments_add(&values, records_forcing(records, row)[i - n]);
         network->input_offset[i] = values.mean;
         network->input_scale[i] = moments_spread(values);
     }
@@ -192,7 +195,7 @@ static bool same_names(const char **a, const char **b, int count) {
 }
 
 /* Whether a network is laid out as a new one for this data would be. */
-static bool is_native(const Network *network, const Network *fresh) {
+static bool same_layout(const Network *network, const Network *fresh) {
     return network->state_count == fresh->state_count && network->control_count == fresh->control_count &&
            network->input_count == fresh->input_count && network->linear &&
            network->layers[network->layer_count - 1].activation == ACTIVATION_NONE &&
@@ -205,25 +208,25 @@ static bool is_native(const Network *network, const Network *fresh) {
  */
 static Network continue_network(Arena *arena, const TrainRequest *request, const Records *records) {
     Network network = network_copy(arena, &request->start_from->network);
-    Network fresh = first_network_shape(arena, &(TrainRequest){.system = request->system}, records);
-    const bool native = is_native(&network, &fresh);
-    network.prior.known &= native && !request->system->spec.discrete;
-    if (native && records->hidden_count == 0 && !request->system->spec.discrete) {
+    Network fresh = initial_network_shape(arena, &(TrainRequest){.system = request->system}, records);
+    const bool compatible = same_layout(&network, &fresh);
+    network.prior.known &= compatible && !request->system->spec.discrete;
+    if (compatible && records->hidden_count == 0 && !request->system->spec.discrete) {
         scale_network(arena, records, &network, &fresh);
         network_rescale(&network, &fresh);
     }
     return network;
 }
 
-Network first_network(Arena *arena, const TrainRequest *request, const Records *records, uint64_t seed) {
+Network initial_network(Arena *arena, const TrainRequest *request, const Records *records, uint64_t seed) {
     if (request->start_from)
         return continue_network(arena, request, records);
-    Network network = first_network_shape(arena, request, records);
+    Network network = initial_network_shape(arena, request, records);
     network.prior = (WeightPrior){.known = !request->system->spec.discrete,
                                   .seed = seed,
-                                  .gain = records->hidden_count > 0 ? UNSEEN_GAIN
-                                          : noise_is_plain(records) ? NOISY_GAIN
-                                                                    : EXACT_GAIN};
+                                  .gain = records->hidden_count > 0   ? PARTIAL_GAIN
+                                          : noise_is_evident(records) ? NOISY_GAIN
+                                                                      : EXACT_GAIN};
     network_allocate(arena, &network);
     scale_network(arena, records, NULL, &network);
     draw_weights(records, &network);
@@ -232,11 +235,11 @@ Network first_network(Arena *arena, const TrainRequest *request, const Records *
     return network;
 }
 
-double *first_weights(Arena *arena, const Network *network, const Records *records) {
-    const Network newborn = network_copy(arena, network);
+double *initial_weights(Arena *arena, const Network *network, const Records *records) {
+    const Network initial = network_copy(arena, network);
     if (network->prior.known)
-        draw_weights(records, &newborn);
+        draw_weights(records, &initial);
     double *weights = RESERVE(arena, double, network_weight_count(network));
-    network_get_weights(&newborn, weights);
+    network_get_weights(&initial, weights);
     return weights;
 }

@@ -1,4 +1,4 @@
-#include "data/grid.h"
+#include "data/window_grid.h"
 
 #include <stdlib.h>
 
@@ -30,21 +30,21 @@ static double count_steps(const Records *records, const Span *spans, int count, 
     return steps;
 }
 
-double grid_step_count(const Records *records, int substeps) {
+double window_grid_steps(const Records *records, int substeps) {
     return count_steps(records, records->runs, records->run_count, substeps);
 }
 
 static int compare_lanes(const void *left, const void *right) {
-    const Lane *a = left, *b = right;
+    const WindowLane *a = left, *b = right;
     return a->count != b->count ? b->count - a->count : a->window - b->window;
 }
 
-Grid grid_lay(Arena *arena, const Records *records, Windows windows, int substeps) {
-    Grid grid = {0};
+WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps) {
+    WindowGrid grid = {0};
     const double mean = mean_interval(records);
-    grid.points = RESERVE(arena, GridPoint,
+    grid.points = RESERVE(arena, WindowPoint,
                           windows.count + count_steps(records, windows.items, windows.count, substeps));
-    grid.lanes = RESERVE(arena, Lane, windows.count);
+    grid.lanes = RESERVE(arena, WindowLane, windows.count);
     for (int i = 0; i < windows.count; i++) {
         const Span span = windows.items[i];
         const int first = grid.count;
@@ -53,7 +53,7 @@ Grid grid_lay(Arena *arena, const Records *records, Windows windows, int substep
             const int steps = last ? 1 : (int)steps_after(records, row, mean, substeps);
             const double duration = last ? 0 : (records->time[row + 1] - records->time[row]) / steps;
             for (int step = 0; step < steps; step++)
-                grid.points[grid.count++] = (GridPoint){
+                grid.points[grid.count++] = (WindowPoint){
                     .time = records->time[row] + step * duration,
                     .duration = duration,
                     .row = row,
@@ -62,7 +62,7 @@ Grid grid_lay(Arena *arena, const Records *records, Windows windows, int substep
                     .on_row = step == 0,
                     .compared = step == 0 && !anchor && records_measured_count(records, row, false) > 0};
         }
-        grid.lanes[i] = (Lane){first, grid.count - first, i};
+        grid.lanes[i] = (WindowLane){first, grid.count - first, i};
     }
     qsort(grid.lanes, (size_t)windows.count, sizeof *grid.lanes, compare_lanes);
     return grid;

@@ -1,0 +1,65 @@
+/* What a training is asked to do. */
+#pragma once
+
+#include <stdint.h>
+
+#include "data/table.h"
+#include "fit/discount.h"
+#include "model/model.h"
+
+/* A step of Levenberg-Marquardt costs the cube of these. */
+enum { MAX_FITTED_PARAMETERS = 200, MAX_LEVENBERG_WEIGHTS = 5000 };
+enum { MAX_UPDATES = 100000000, MAX_BATCH = 1024, MAX_WINDOW = 2048 };
+
+typedef enum {
+    OPTIMIZER_AUTO,
+    OPTIMIZER_LEVENBERG_MARQUARDT,
+    OPTIMIZER_ADAM,
+    OPTIMIZER_SGD,
+    OPTIMIZER_MOMENTUM,
+    OPTIMIZER_NESTEROV,
+    OPTIMIZER_COUNT
+} Optimizer;
+
+extern const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT];
+
+/* Zero is the default of each. */
+typedef struct {
+    int updates, batch_size;
+    int window; /* steps from row to row */
+    double learning_rate;
+} MinibatchOptions;
+
+/* The name of one that is not at its default, or NULL. */
+const char *minibatch_option_given(MinibatchOptions options);
+
+typedef enum { FOCUS_AUTO, FOCUS_DATA, FOCUS_BOUNDS, FOCUS_COUNT } Focus;
+
+extern const char *const FOCUS_NAMES[FOCUS_COUNT];
+
+typedef struct {
+    const char *name;
+    double guess;    /* NAN: the value in start_from, else in the system */
+    double min, max; /* infinite when absent */
+} FittedParameter;
+
+typedef struct {
+    const System *system;
+    DataSource data;
+    ModelKind kind;
+    FittedParameter *fit; /* parametric */
+    int fit_count;
+    int *hidden; /* neural: the widths of the hidden layers; NULL for the default */
+    int hidden_count;
+    Activation activation; /* neural; the caller's default is tanh */
+    bool residual;
+    const Model *start_from; /* may be NULL */
+    uint64_t seed;
+    Discount discount;
+
+    /* The rest is for networks. */
+    Optimizer optimizer;
+    MinibatchOptions minibatch;
+    const double *validation; /* the fraction of the data to hold back; NULL for the default */
+    Focus focus;
+} TrainRequest;
