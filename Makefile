@@ -35,7 +35,7 @@ endif
 SOLVER_PACKAGES := ipopt openblas
 SERVER_PACKAGES := libmicrohttpd gnutls libcjson sqlite3 libcurl
 includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
-INCLUDES := -Isolver -Iserver -Iclients/c $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
+INCLUDES := -Isolver -Iserver -Iclients -Iclients/c $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
 SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lipopt -lm
 SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lnats -lstdc++
 
@@ -145,6 +145,6 @@ tidy: $(C_FILES:%=tidy/%)
 tidy/%:
 	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 
--include server/build.mk server/web/build.mk clients/build.mk server/package/build.mk
+-include clients/build.mk server/build.mk server/web/build.mk server/package/build.mk
 -include tests/fuzz/build.mk tests/stress/build.mk tests/faults/build.mk
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,8 +1,9 @@
 /* The daemon's fixed limits. The solver's are in base/capacity.h, and docs/limits.md lists both. */
 #pragma once
 
+#include "common/protocol.h"
+
 enum {
-    MAX_BODY_BYTES = 64 << 20,
     MAX_HEADER_BYTES = 28 << 10,
     MAX_RESULT_BYTES = 1 << 30, /* from a remote worker */
     MAX_LABEL_BYTES = 256,      /* of the name of a data set, a column or a model */

@@ -2,17 +2,11 @@
 
 CATALOG := $(sort $(wildcard server/catalog/*.json))
 SCHEMAS := schemas/openapi.json $(filter-out %/openapi.json,$(sort $(wildcard schemas/*.json)))
-SERVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard server/*.c server/*/*.c)) \
-	$(BUILD)/server/format/digits.o
+SERVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard server/*.c server/*/*.c)) $(COMMON_OBJECTS)
 
 $(BUILD)/costated: $(SERVER_OBJECTS) $(BUILD)/libcostate.a $(BUILD)/libcostate-client.a
 	@echo "  LD $@"
 	@$(LINK) $^ $(SERVER_LIBS) $(SOLVER_LIBS) -o $@
-
-$(BUILD)/server/format/digits.o: server/format/digits.cpp server/format/digits.h
-	@mkdir -p $(@D)
-	@echo "  CXX $<"
-	@$(CXX) -std=c++17 -Wall -Wextra -Iserver $(SANITIZERS) $(CPPFLAGS) $(CXXFLAGS) -c $< -o $@
 
 # What embed.h has the assembler include.
 $(BUILD)/server/%.o: INCLUDES += -Wa,-I$(BUILD)/server

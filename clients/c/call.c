@@ -7,8 +7,8 @@
 
 #include "base/names.h"
 #include "client.h"
+#include "common/json_scan.h"
 #include "failure.h"
-#include "skim.h"
 
 enum { MOST_ATTEMPTS = 3, LINE_SIZE = 4096 };
 
@@ -237,7 +237,7 @@ bool costate_create(CostateClient *client, const char *path, const char *json, c
     CostateReply reply;
     if (!costate_call(client, &(CostateRequest){"POST", path, .body = json}, &reply, error))
         return false;
-    const char *value = skim_member(reply.body, "id");
+    const char *value = json_scan_member(reply.body, "id");
     cJSON *parsed = value ? cJSON_Parse(value) : NULL;
     const char *text = cJSON_GetStringValue(parsed);
     const bool found = text && snprintf(id, COSTATE_ID_SIZE, "%s", text) < COSTATE_ID_SIZE;

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/json_scan.h"
+#include "common/json_write.h"
 #include "failure.h"
-#include "format/json_write.h"
-#include "skim.h"
 
 static const char *const STATUS_NAMES[] = {
     [COSTATE_OPTIMAL] = "optimal",
@@ -133,7 +133,7 @@ static void delete_tree(void *json) {
 }
 
 static bool read_reply(const Turn *turn, const char *text) {
-    cJSON *reply = cJSON_Parse(skim_series(turn->arena, text));
+    cJSON *reply = cJSON_Parse(json_abridge_series(turn->arena, text));
     arena_defer(turn->arena, delete_tree, reply);
     const cJSON *iterations = member(reply, "iterations");
     const char *status = cJSON_GetStringValue(member(reply, "status")),

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/numbers.h"
-#include "bounds.h"
+#include "common/protocol.h"
 
 enum { LEAST_READ = 4096 };
 

@@ -1,7 +1,7 @@
 /* The user's files. The name "-" is standard input. */
 #pragma once
 
-#include "format/text.h"
+#include "common/text.h"
 #include "session.h"
 
 bool read_file(Session *session, const char *name, Text *text);

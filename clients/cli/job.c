@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "common/json_scan.h"
 #include "progress.h"
 #include "report.h"
-#include "skim.h"
 
 static volatile sig_atomic_t caught;
 
@@ -50,7 +50,7 @@ static bool has_ended(const cJSON *job) {
 static void draw_event(const char *data, void *context) {
     Arena *arena = context;
     const ArenaMark mark = arena_mark(arena);
-    progress_draw(arena, cJSON_Parse(skim_series(arena, data)));
+    progress_draw(arena, cJSON_Parse(json_abridge_series(arena, data)));
     arena_rewind(arena, mark);
 }
 
@@ -94,7 +94,7 @@ const char *job_await(Session *session, const char *job, bool own) {
 }
 
 bool job_report(Session *session, const char *job) {
-    const char *result = job ? skim_member(job, "result") : NULL;
+    const char *result = job ? json_scan_member(job, "result") : NULL;
     const cJSON *summary = outline(session, job);
     if (!summary)
         return false;

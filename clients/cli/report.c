@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/export.h"
-#include "skim.h"
+#include "common/csv_export.h"
+#include "common/json_scan.h"
 #include "table.h"
 #include "terminal.h"
 
@@ -61,13 +61,13 @@ void print_summary(Session *session, const cJSON *object) {
 }
 
 void print_json(Session *session, const char *json) {
-    print_data(session->arena, json, (size_t)(skim_past(json) - json));
+    print_data(session->arena, json, (size_t)(json_scan_past(json) - json));
 }
 
 /* Takes the daemon's JSON, which has no spaces. A container gets a line per item if it is too long for one,
  * unless it is a row of numbers. */
 static const char *lay_out(Text *out, const char *json, int indent) {
-    const char *end = skim_past(json);
+    const char *end = json_scan_past(json);
     const bool breaks = *json == '{' || (*json == '[' && json[1] && strchr("\"[{", json[1]));
     if (!breaks || (indent && indent + (end - json) <= LINE_WIDTH)) {
         text_append(out, json, (size_t)(end - json));

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/json_write.h"
 #include "files.h"
-#include "format/json_write.h"
 
 cJSON *request_start(Session *session, const char *file) {
     cJSON *request = file ? read_json_file(session, file) : cJSON_CreateObject();

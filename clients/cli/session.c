@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "skim.h"
+#include "common/json_scan.h"
 
 const char *option(const Session *session, OptionId id) {
     return session->arguments.options[id];
@@ -121,5 +121,5 @@ const cJSON *parse_reply(Session *session, const char *reply) {
 }
 
 const cJSON *outline(Session *session, const char *reply) {
-    return parse_reply(session, reply ? skim_series(session->arena, reply) : NULL);
+    return parse_reply(session, reply ? json_abridge_series(session->arena, reply) : NULL);
 }

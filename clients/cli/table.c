@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
-#include "format/text.h"
+#include "common/text.h"
 #include "terminal.h"
 
 enum { GAP = 2 };

@@ -1,7 +1,7 @@
 /* Reading values out of JSON trees. */
 #pragma once
 
-#include "format/json_read.h"
+#include "common/json_read.h"
 
 /* A member that is a string, or "". */
 const char *text_of(const cJSON *object, const char *name);

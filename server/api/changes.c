@@ -6,7 +6,7 @@
 #include "api/scenario.h"
 #include "api/vectors.h"
 #include "base/numbers.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 typedef struct {
     Signal signal; /* count 0 if it was never changed */

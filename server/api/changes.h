@@ -2,8 +2,8 @@
  * and stored: {"parameters", "since", "bounds", "final"}. */
 #pragma once
 
+#include "common/text.h"
 #include "format/fields.h"
-#include "format/text.h"
 #include "mpc/controller.h"
 
 #define CHANGE_FIELDS                                                 \

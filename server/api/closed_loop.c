@@ -11,7 +11,7 @@
 #include "api/vectors.h"
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 typedef struct {
     ClosedLoopRequest request;
@@ -170,4 +170,5 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType CLOSED_LOOP_TASK = {"closed_loop", sizeof(LoopDocument), decode, validate, footprint, run};
+const TaskType CLOSED_LOOP_TASK = {"closed_loop", sizeof(LoopDocument), decode, validate, footprint,
+                                   .run = run};

@@ -9,7 +9,7 @@
 #include "api/vectors.h"
 #include "base/capacity.h"
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 Names measurable_names(Arena *arena, const System *system) {
     return names_join(arena, system_states(system), system_outputs(system));

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 /* A number among strings becomes a string too. */
 static bool read_cell(Reading in, void *value) {

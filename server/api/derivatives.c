@@ -4,7 +4,7 @@
 
 #include "api/model.h"
 #include "api/scenario.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 #include "network/network_weights.h"
 
 /* Writes the derivative in one unknown. */

@@ -1,7 +1,7 @@
 /* A plan's derivatives in its result. */
 #pragma once
 
-#include "format/text.h"
+#include "common/text.h"
 #include "plan/plan.h"
 
 /* Adds the members "sensitivities" and "gradient", if the plan has them. */

@@ -4,7 +4,7 @@
 #include "api/model.h"
 #include "api/scenario.h"
 #include "api/task.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 enum { DEFAULT_POINTS = 21 };
 
@@ -89,4 +89,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType FIELD_TASK = {"vector_field", sizeof(FieldRequest), decode, validate, footprint, run};
+const TaskType FIELD_TASK = {"vector_field", sizeof(FieldRequest), decode, validate, footprint, .run = run};

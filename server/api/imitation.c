@@ -2,7 +2,7 @@
 
 #include "api/model.h"
 #include "api/scenario.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 static void write_recital(Text *out, Recital recital) {
     json_string(out, "status", PLAN_STATUS_NAMES[recital.status]);

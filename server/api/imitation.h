@@ -1,7 +1,7 @@
 /* The result of a training that was end-to-end. */
 #pragma once
 
-#include "format/text.h"
+#include "common/text.h"
 #include "imitate/imitate.h"
 
 /* Adds its members to the open object. */

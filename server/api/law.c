@@ -5,7 +5,7 @@
 #include "api/limits.h"
 #include "api/policy.h"
 #include "api/scenario.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 bool read_box(Reading request, PlanRequest *plan) {
     const Names states = system_states(plan->scenario.system);
@@ -40,9 +40,4 @@ bool write_law(Outcome *outcome, const System *system, const Plan *plan, Error *
     json_string(out, "policy", outcome->product.id);
     json_number(out, "residual", plan->law.residual);
     return true;
-}
-
-bool check_stores_no_policy(const Task *task, Error *error) {
-    return task->type != &PLAN_TASK || ((const PlanRequest *)task->request)->method != METHOD_HJB ||
-           error_invalid(error, "method", "'hjb' stores a policy, so it runs as a job; post it to /v1/jobs");
 }

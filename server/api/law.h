@@ -9,5 +9,3 @@
 bool read_box(Reading request, PlanRequest *plan);
 /* Adds the gains to a plan's result, or makes its policy the product. */
 bool write_law(Outcome *outcome, const System *system, const Plan *plan, Error *error);
-/* Refuses a task that makes a policy, where nothing is stored. */
-bool check_stores_no_policy(const Task *task, Error *error);

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT] = {"system", "dataset", "model", "controller",
                                                               "policy"};

@@ -1,8 +1,8 @@
 /* Where a request finds the documents that it names: the store, or a job's own copies. */
 #pragma once
 
+#include "common/text.h"
 #include "format/fields.h"
-#include "format/text.h"
 
 typedef enum {
     DOCUMENT_SYSTEM,

@@ -2,7 +2,7 @@
 
 #include "base/capacity.h"
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 enum { MAX_NETWORK_INPUTS = MAX_STATES + MAX_CONTROLS + MAX_PARAMETERS };
 

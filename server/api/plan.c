@@ -8,7 +8,7 @@
 #include "api/task.h"
 #include "api/trials.h"
 #include "base/capacity.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 #include "network/network_weights.h"
 
 typedef struct {
@@ -156,4 +156,11 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return write_law(outcome, system, &plan, error);
 }
 
-const TaskType PLAN_TASK = {"plan", sizeof(Request), decode, validate, footprint, run};
+static bool check_direct(const void *decoded, Error *error) {
+    const PlanRequest *request = decoded;
+    return request->method != METHOD_HJB ||
+           error_invalid(error, "method", "'hjb' stores a policy, so it runs as a job; post it to /v1/jobs");
+}
+
+const TaskType PLAN_TASK = {
+    "plan", sizeof(Request), decode, validate, footprint, run, .check_direct = check_direct};

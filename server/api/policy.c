@@ -4,7 +4,7 @@
 #include "api/vectors.h"
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 /* A state and its side of the box, or a control with its bounds and its network. */
 typedef struct {

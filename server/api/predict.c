@@ -6,7 +6,7 @@
 #include "api/scenario.h"
 #include "api/task.h"
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 static const Field PREDICT[] = {
     SYSTEM_FIELD,
@@ -49,4 +49,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType PREDICT_TASK = {"predict", sizeof(PredictRequest), decode, validate, footprint, run};
+const TaskType PREDICT_TASK = {"predict", sizeof(PredictRequest), decode, validate, footprint, .run = run};

@@ -4,7 +4,7 @@
 #include "api/dataset.h"
 #include "api/scenario.h"
 #include "api/task.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 enum { DEFAULT_TRAJECTORIES = 10 };
 
@@ -65,4 +65,4 @@ static bool run(Arena *arena, const void *request, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType SAMPLE_TASK = {"sample", sizeof(SampleRequest), decode, validate, footprint, run};
+const TaskType SAMPLE_TASK = {"sample", sizeof(SampleRequest), decode, validate, footprint, .run = run};

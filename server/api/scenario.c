@@ -3,7 +3,7 @@
 #include "api/model.h"
 #include "api/system.h"
 #include "base/capacity.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 bool read_request_system(Reading request, const Library *library, const System **system) {
     const Reading in = reading_at(request, json_member(request.json, "system"));

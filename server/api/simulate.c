@@ -4,7 +4,7 @@
 #include "api/scenario.h"
 #include "api/task.h"
 #include "base/capacity.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 static const Field SIMULATE[] = {
     SCENARIO_FIELDS,
@@ -46,4 +46,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateRequest), decode, validate, footprint, run};
+const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateRequest), decode, validate, footprint, .run = run};

@@ -7,7 +7,7 @@
 #include "api/limits.h"
 #include "api/scenario.h"
 #include "api/vectors.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 static const Field STEP[] = {
     {.name = "state"},

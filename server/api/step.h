@@ -1,8 +1,8 @@
 /* A controller's step and its reply. */
 #pragma once
 
+#include "common/text.h"
 #include "format/fields.h"
-#include "format/text.h"
 #include "mpc/controller.h"
 
 bool read_step(Reading in, const System *system, ControllerStep *step);

@@ -22,15 +22,9 @@ typedef struct {
     Footprint (*footprint)(const void *request);
     /* Adds the result's members to outcome->result. */
     bool (*run)(Arena *arena, const void *request, const Monitor *monitor, Outcome *outcome, Error *error);
+    /* Refuses a request that can only run as a job. May be NULL. */
+    bool (*check_direct)(const void *request, Error *error);
 } TaskType;
-
-extern const TaskType PLAN_TASK, SIMULATE_TASK, SAMPLE_TASK, TRAIN_TASK, PREDICT_TASK, FIELD_TASK,
-    CLOSED_LOOP_TASK;
-
-enum { TASK_TYPE_COUNT = 7 };
-extern const TaskType *const TASK_TYPES[TASK_TYPE_COUNT];
-/* -1 for an unknown name. */
-int task_type_index(const char *name);
 
 /* The fields of every request, which task_decode() reads. */
 #define TASK_FIELDS           \
@@ -45,8 +39,6 @@ typedef struct {
     bool validated;    /* as a job was, when it was posted */
 } Task;
 
-/* With a NULL type, the request's "type" says. */
-bool task_decode(Reading in, const Library *library, const TaskType *type, Task *task);
 /* Refuses a task that is wrong, or that will not fit in the arena's budget, with its result `stored` or not.
  */
 bool task_validate(Arena *arena, const Task *task, bool stored, Error *error);

@@ -9,8 +9,8 @@
 #include "api/scenario.h"
 #include "api/task.h"
 #include "base/capacity.h"
+#include "common/json_write.h"
 #include "experiment/explore.h"
-#include "format/json_write.h"
 #include "network/network_weights.h"
 
 enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 };
@@ -259,4 +259,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType TRAIN_TASK = {"train", sizeof(Request), decode, validate, footprint, run};
+const TaskType TRAIN_TASK = {"train", sizeof(Request), decode, validate, footprint, .run = run};

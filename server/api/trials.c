@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "api/scenario.h"
+#include "common/json_write.h"
 #include "experiment/excite.h"
-#include "format/json_write.h"
 
 enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 };
 static const double GRACE_SECONDS = 0.5; /* so that a plan which was cut short has its trials too */

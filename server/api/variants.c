@@ -2,7 +2,7 @@
 
 #include "base/capacity.h"
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 /* One of a sweep's arrays, and the value that it stands at. */
 typedef struct {

@@ -4,7 +4,7 @@
 
 #include "base/capacity.h"
 #include "base/rows.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 double *unstated(Arena *arena, int count) {
     double *values = RESERVE(arena, double, count);

@@ -1,8 +1,8 @@
 /* Vectors as objects keyed by name, of which only some entries need be stated. The others are NAN. */
 #pragma once
 
+#include "common/text.h"
 #include "format/fields.h"
-#include "format/text.h"
 
 /* A vector with no entry stated. */
 double *unstated(Arena *arena, int count);

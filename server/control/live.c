@@ -8,7 +8,7 @@
 #include "api/controller.h"
 #include "api/step.h"
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 struct Live {
     Arena *arena; /* holds all of this; used only in one's turn */

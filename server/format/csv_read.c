@@ -5,8 +5,8 @@
 #include "base/names.h"
 #include "base/numbers.h"
 #include "bounds.h"
+#include "common/text.h"
 #include "format/csv_split.h"
-#include "format/text.h"
 
 static const char *cell_at(const Record *record, int column) {
     return column < record->count ? record->cells[column] : "";

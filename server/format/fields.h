@@ -12,7 +12,7 @@
 #include <stddef.h>
 
 #include "base/names.h"
-#include "format/json_read.h"
+#include "common/json_read.h"
 
 typedef struct Field Field;
 

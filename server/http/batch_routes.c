@@ -1,7 +1,8 @@
-/* /v1/batches. */
-#include "format/json_write.h"
+#include "http/batch_routes.h"
+
+#include "common/json_write.h"
+#include "http/job_routes.h"
 #include "http/once.h"
-#include "http/routes.h"
 #include "jobs/batch.h"
 
 static void begin_batch(Text *out, const Batch *batch) {

@@ -1,6 +1,7 @@
-/* /v1/controllers, but for the list, which is that of any documents. */
+#include "http/controller_routes.h"
+
+#include "http/document_routes.h"
 #include "http/once.h"
-#include "http/routes.h"
 
 static bool create_controller(Exchange *exchange, Error *error) {
     Service *service = exchange->service;

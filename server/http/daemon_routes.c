@@ -1,6 +1,6 @@
-/* What the daemon says of itself. */
+#include "http/daemon_routes.h"
+
 #include "embed.h"
-#include "http/routes.h"
 
 EMBED(openapi_json, "openapi.json");
 

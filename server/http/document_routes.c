@@ -1,14 +1,14 @@
-/* /v1/systems, /v1/datasets and /v1/models. */
+#include "http/document_routes.h"
+
 #include <string.h>
 
 #include "api/dataset.h"
-#include "api/export.h"
 #include "api/model.h"
 #include "api/system.h"
+#include "common/csv_export.h"
+#include "common/json_write.h"
 #include "format/csv_read.h"
-#include "format/json_write.h"
 #include "http/once.h"
-#include "http/routes.h"
 
 void write_with_id(Text *out, const char *id, const char *members) {
     json_begin_object(out, NULL);

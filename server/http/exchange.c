@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 const char *exchange_header(const Exchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);

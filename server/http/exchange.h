@@ -76,6 +76,19 @@ typedef struct {
 /* Fills in the reply, or returns false for a problem reply. Runs under arena_try(). */
 typedef bool Handler(Exchange *exchange, Error *error);
 
+/* A row of the table in routes.c. */
+struct Route {
+    const char *method;
+    const char *pattern; /* '*' stands for an id */
+    Handler *handle;
+    Fields query;
+    const TaskType *task; /* for compute() */
+    DocumentKind kind;    /* for the handlers of documents */
+    bool is_public;       /* its path is served without the token */
+    bool is_frequent;     /* so that it is logged only when it is refused */
+    bool takes_results;   /* which may be far larger than requests */
+};
+
 /* NULL when absent. */
 const char *exchange_header(const Exchange *exchange, const char *name);
 /* Parses the body. The reading's JSON is NULL on error. */

@@ -1,7 +1,8 @@
-/* /v1/jobs. */
-#include "format/json_write.h"
+#include "http/job_routes.h"
+
+#include "common/json_write.h"
 #include "http/once.h"
-#include "http/routes.h"
+#include "http/task_routes.h"
 #include "jobs/snapshot.h"
 #include "jobs/wire.h"
 

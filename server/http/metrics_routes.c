@@ -1,7 +1,7 @@
-/* /metrics. docs/operations.md lists them. */
+#include "http/metrics_routes.h"
+
 #include <limits.h>
 
-#include "http/routes.h"
 #include "runtime/log.h"
 
 static void write_single(Text *out, const char *name, const char *type, const char *help, double value) {

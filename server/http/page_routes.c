@@ -1,7 +1,7 @@
-/* The page at /, and the files that it loads from /static/. */
+#include "http/page_routes.h"
+
 #include <string.h>
 
-#include "http/routes.h"
 #include "web/files.h"
 
 /* The page holds the token, so it runs only its own files, calls only this daemon, and cannot be framed. */

@@ -1,6 +1,6 @@
-/* Asking a policy for a control. Policies are listed, read and deleted as any documents are. */
+#include "http/policy_routes.h"
+
 #include "api/policy.h"
-#include "http/routes.h"
 
 bool ask_policy(Exchange *exchange, Error *error) {
     const Library library = store_library(&exchange->service->store);

@@ -1,6 +1,6 @@
 #include "http/reply.h"
 
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 static void add_header(struct MHD_Response *response, const char *name, const char *value) {
     if (value && *value)

@@ -5,6 +5,17 @@
 
 #include "bounds.h"
 #include "format/cell.h"
+#include "http/batch_routes.h"
+#include "http/controller_routes.h"
+#include "http/daemon_routes.h"
+#include "http/document_routes.h"
+#include "http/event_routes.h"
+#include "http/job_routes.h"
+#include "http/metrics_routes.h"
+#include "http/page_routes.h"
+#include "http/policy_routes.h"
+#include "http/task_routes.h"
+#include "http/worker_routes.h"
 
 enum { DEFAULT_PAGE_ITEMS = 100 };
 

@@ -1,9 +1,9 @@
-/* The calls of remote workers. Each is a member of the queue's Employer, as local workers call it. */
+#include "http/worker_routes.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "format/json_write.h"
-#include "http/routes.h"
+#include "common/json_write.h"
 #include "jobs/wire.h"
 
 static bool check_may_work(const Exchange *exchange, Error *error) {

@@ -1,7 +1,7 @@
 /* Hands jobs to workers, and tells those who wait how they end. The jobs themselves are in the database. */
 #pragma once
 
-#include "api/task.h"
+#include "api/task_types.h"
 #include "jobs/employer.h"
 #include "runtime/chore.h"
 #include "runtime/metrics.h"

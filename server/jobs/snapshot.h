@@ -1,7 +1,7 @@
 /* A job's own copy of all that it needs, so that nothing changed or deleted later can alter it. */
 #pragma once
 
-#include "api/task.h"
+#include "api/task_types.h"
 #include "store/job_table.h"
 
 /* The kind of the input that is the request itself. */

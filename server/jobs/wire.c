@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 /* For a text that is kept in an array. It clips rather than refuses, since an error that was cut short in the
  * middle of a character grows on its way here. */

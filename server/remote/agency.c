@@ -6,7 +6,7 @@
 
 #include "base/version.h"
 #include "bounds.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 #include "jobs/wire.h"
 
 static const double REPORT_SECONDS = 0.25;

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/monitor.h"
-#include "format/json_write.h"
+#include "common/json_write.h"
 #include "runtime/beacon.h"
 
 enum { MAX_FIELDS = 8, MAX_TEXT_BYTES = 512, BATCH_BYTES = 1 << 20 };

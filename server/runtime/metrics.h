@@ -1,7 +1,7 @@
 /* Figures in the text format of Prometheus. Counting takes no lock. */
 #pragma once
 
-#include "format/text.h"
+#include "common/text.h"
 
 enum { HISTOGRAM_BOUNDS = 22 };
 

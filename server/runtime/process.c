@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 #include "base/runtime.h"
-#include "format/json_read.h"
+#include "common/json_read.h"
 #include "runtime/blocks.h"
 #include "runtime/log.h"
 

@@ -27,7 +27,7 @@ test-fuzz:
 	+@$(FUZZ_MAKE) $(FUZZ_TARGETS:%=fuzz-quick/%)
 
 FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/fuzz_%)
-EXERCISE_OBJECTS := $(BUILD)/tests/fuzz/exercise.o \
+EXERCISE_OBJECTS := $(BUILD)/tests/fuzz/exercise.o $(COMMON_OBJECTS) \
 	$(filter $(addprefix $(BUILD)/server/,format/% api/% runtime/% store/% control/live.o),$(SERVER_OBJECTS))
 
 .PHONY: fuzzers

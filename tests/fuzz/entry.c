@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/runtime.h"
+#include "common/json_read.h"
 #include "exercise.h"
-#include "format/json_read.h"
 #include "target.h"
 
 /* Small, so that what is large is refused rather than slow. */

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "api/controller.h"
-#include "api/export.h"
-#include "api/task.h"
+#include "api/task_types.h"
 #include "base/numbers.h"
+#include "common/csv_export.h"
 #include "control/live.h"
 
 enum { POLLS_PER_SECOND = 1000, MOST_STEPS = 8, CONTROLLER_BUDGET = 16 << 20 };

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "api/dataset.h"
-#include "api/export.h"
+#include "common/csv_export.h"
 #include "exercise.h"
 #include "expr/parse.h"
 #include "format/csv_read.h"

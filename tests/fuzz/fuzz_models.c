@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "api/model.h"
+#include "common/json_write.h"
 #include "exercise.h"
-#include "format/json_write.h"
 #include "target.h"
 
 /* What training would store for the model that this text holds. */

@@ -1,6 +1,6 @@
 /* Requests of every type, and controllers with their steps: decoded, validated and run for a moment. */
+#include "common/json_write.h"
 #include "exercise.h"
-#include "format/json_write.h"
 #include "target.h"
 
 bool fuzz_target(Arena *arena, const char *text, size_t size, Error *error) {

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/random.h"
-#include "format/json_read.h"
-#include "format/json_write.h"
+#include "common/json_read.h"
+#include "common/json_write.h"
 
 size_t LLVMFuzzerMutate(uint8_t *bytes, size_t size, size_t most);
 

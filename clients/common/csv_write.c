@@ -1,9 +1,9 @@
-#include "format/csv_write.h"
+#include "common/csv_write.h"
 
 #include <csv.h>
 #include <string.h>
 
-#include "format/digits.h"
+#include "common/digits.h"
 
 static void write_text(Text *out, const char *text) {
     if (*text && strchr("=+-@\t\r", *text)) /* a spreadsheet would run it as a formula */

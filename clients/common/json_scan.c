@@ -1,8 +1,8 @@
-#include "skim.h"
+#include "common/json_scan.h"
 
 #include <string.h>
 
-#include "format/text.h"
+#include "common/text.h"
 
 static const char SPACE[] = " \t\r\n";
 
@@ -17,7 +17,7 @@ static const char *next_mark(const char *at) {
     return at + strcspn(at, "\"[]{}");
 }
 
-const char *skim_past(const char *json) {
+const char *json_scan_past(const char *json) {
     if (!*json || !strchr("\"[{", *json))
         return json + strcspn(json, ",]}");
     int depth = 0;
@@ -31,7 +31,7 @@ const char *skim_past(const char *json) {
     return json;
 }
 
-const char *skim_member(const char *object, const char *name) {
+const char *json_scan_member(const char *object, const char *name) {
     const size_t length = strlen(name);
     for (const char *key = next_mark(object + (*object == '{')); *key == '"';) {
         const char *value = past_string(key);
@@ -41,12 +41,12 @@ const char *skim_member(const char *object, const char *name) {
         value += strspn(value, SPACE);
         if (wanted)
             return value;
-        key = next_mark(skim_past(value));
+        key = next_mark(json_scan_past(value));
     }
     return NULL;
 }
 
-char *skim_series(Arena *arena, const char *json) {
+char *json_abridge_series(Arena *arena, const char *json) {
     Text out = {.arena = arena};
     const char *uncopied = json;
     for (const char *at = next_mark(json), *next; *at; at = next) {

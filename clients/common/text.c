@@ -1,4 +1,4 @@
-#include "format/text.h"
+#include "common/text.h"
 
 #include <errno.h>
 #include <iconv.h>

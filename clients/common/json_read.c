@@ -1,11 +1,11 @@
-#include "format/json_read.h"
+#include "common/json_read.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/names.h"
-#include "format/text.h"
+#include "common/text.h"
 
 static const char BLANKS[] = " \t\r\n";
 

@@ -3,7 +3,7 @@
 
 #include <cJSON.h>
 
-#include "format/text.h"
+#include "common/text.h"
 
 typedef struct {
     const char *name;

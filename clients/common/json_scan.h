@@ -5,10 +5,10 @@
 #include "base/arena.h"
 
 /* Just past the value that starts at `json`. */
-const char *skim_past(const char *json);
+const char *json_scan_past(const char *json);
 
 /* Where the value of an object's member starts, or NULL. */
-const char *skim_member(const char *object, const char *name);
+const char *json_scan_member(const char *object, const char *name);
 
 /* A copy in which each array of numbers has only its first and last. */
-char *skim_series(Arena *arena, const char *json);
+char *json_abridge_series(Arena *arena, const char *json);

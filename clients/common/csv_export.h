@@ -3,7 +3,7 @@
 
 #include <cJSON.h>
 
-#include "format/text.h"
+#include "common/text.h"
 
 /* A row per node, with the columns of a data set. Refuses a result that has no trajectory. */
 bool export_result(Text *out, const cJSON *result, Error *error);

@@ -1,8 +1,9 @@
-/* /v1/jobs/{id}/events: the job as server-sent events, one whenever it has changed, until it ends. */
+#include "http/event_routes.h"
+
 #include <math.h>
 #include <string.h>
 
-#include "http/routes.h"
+#include "http/job_routes.h"
 
 static const double SAMPLE_SECONDS = 0.1;
 static const double HEARTBEAT_SECONDS = 5; /* so that no proxy takes the stream for idle */

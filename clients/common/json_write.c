@@ -1,4 +1,4 @@
-#include "format/json_write.h"
+#include "common/json_write.h"
 
 #include <math.h>
 #include <stdio.h>

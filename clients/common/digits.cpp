@@ -1,4 +1,4 @@
-#include "format/digits.h"
+#include "common/digits.h"
 
 #include <charconv>
 

@@ -1,9 +1,8 @@
-/* /v1/plan and /v1/simulate: a task that runs at once, on its connection's thread, and stores nothing. */
-#include "api/export.h"
-#include "api/law.h"
+#include "http/task_routes.h"
+
 #include "base/numbers.h"
 #include "bounds.h"
-#include "http/routes.h"
+#include "common/csv_export.h"
 
 bool reply_with_csv(Exchange *exchange, const char *result, Error *error) {
     Document document;
@@ -46,7 +45,7 @@ static bool answer(void *context, Error *error) {
     Solve solve = {.exchange = exchange};
     Task *task = &solve.task;
     if (!in.json || !task_decode(in, &library, exchange->route->task, task) ||
-        !check_stores_no_policy(task, error))
+        (task->type->check_direct && !task->type->check_direct(task->request, error)))
         return false;
     task->time_limit = lesser(task->time_limit, service->options.time_limit);
     if (!run_after_steps(&solve, error))

@@ -1,7 +1,7 @@
-#include "api/export.h"
+#include "common/csv_export.h"
 
-#include "format/csv_write.h"
-#include "format/json_read.h"
+#include "common/csv_write.h"
+#include "common/json_read.h"
 
 typedef LIST(CsvColumn) Columns;
 

@@ -7,8 +7,8 @@
 #include <cJSON.h>
 
 #include "base/names.h"
-#include "format/digits.h"
-#include "format/text.h"
+#include "common/digits.h"
+#include "common/text.h"
 
 enum { JSON_NUMBER_BYTES = MAX_DIGITS + 1 }; /* the most that one takes, with its comma */
 

@@ -1,0 +1,11 @@
+/* /v1/systems, /v1/datasets and /v1/models. */
+#pragma once
+
+#include "http/exchange.h"
+
+Handler list_documents, get_document, post_document, put_system, delete_document;
+/* For once_create(). */
+Handler recall_document;
+void write_with_id(Text *out, const char *id, const char *members);
+/* Makes the reply that of a new document. */
+void reply_created(Exchange *exchange, const NewDocument *document);

@@ -1,0 +1,8 @@
+/* /v1/plan and /v1/simulate: a task that runs at once, on its connection's thread, and stores nothing. */
+#pragma once
+
+#include "http/exchange.h"
+
+Handler compute;
+/* Makes the CSV form of a JSON result the reply. */
+bool reply_with_csv(Exchange *exchange, const char *result, Error *error);
