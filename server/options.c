@@ -82,11 +82,11 @@ static const Option OPTIONS[] = {
 };
 // clang-format on
 
-static bool applies(const Option *option, Command command) {
+static bool applies(const Option *option, DaemonCommand command) {
     return option->commands & 1U << command;
 }
 
-static void print_options(Command command) {
+static void print_options(DaemonCommand command) {
     printf("\n%s\n", COMMANDS[command].help);
     for (const Option *option = OPTIONS; option->argument; option++) {
         if (!applies(option, command))
@@ -106,7 +106,7 @@ static void print_help(void) {
          "  or:  costated --help | --version\n"
          "Learns dynamics from data and plans optimal controls, behind a REST API.\n\n"
          "Each option is also a variable: COSTATE_TOKEN_FILE for --token-file. The option wins.");
-    for (Command command = 0; command < COMMAND_COUNT; command++)
+    for (DaemonCommand command = 0; command < COMMAND_COUNT; command++)
         print_options(command);
 }
 
@@ -149,7 +149,7 @@ static bool check_required(const Options *options, Error *error) {
 
 bool options_parse(int argc, char **argv, Options *options, Error *error) {
     const int named = argc > 1 ? names_find(NAMES(COMMANDS, COMMAND_COUNT), argv[1]) : -1;
-    const Command command = named < 0 ? COMMAND_SERVE : (Command)named;
+    const DaemonCommand command = named < 0 ? COMMAND_SERVE : (DaemonCommand)named;
     optind += named >= 0;
     *options = (Options){command, .workers = default_workers()};
     struct option known[COUNT_OF(OPTIONS) + 1] = {0};

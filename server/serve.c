@@ -7,7 +7,7 @@
 #include "base/runtime.h"
 #include "bounds.h"
 #include "catalog/catalog.h"
-#include "control/keeper.h"
+#include "control/persistence.h"
 #include "http/server.h"
 #include "http/unix_socket.h"
 #include "jobs/pool.h"
@@ -22,7 +22,7 @@ typedef struct {
     Listener listeners[2]; /* TCP and Unix, or either */
     int listener_count;
     Arena *arena; /* for starting up */
-    Keeper keeper;
+    Persistence persistence;
     Retention retention;
     Publisher publisher; /* its URL is NULL unless it was started */
     Pool *pool;
@@ -40,7 +40,7 @@ static bool open_listeners(Daemon *daemon, Error *error) {
            (!options->socket || unix_socket_open(options->socket, mode, &daemon->listeners[tcp], error));
 }
 
-static bool open_doors(Daemon *daemon, Error *error) {
+static bool prepare_network(Daemon *daemon, Error *error) {
     Service *service = &daemon->service;
     const Options *options = &service->options;
     return (!options->token_file || token_load(options->token_file, &service->token, error)) &&
@@ -53,7 +53,7 @@ static bool restore(void *context, Error *error) {
     Service *service = &daemon->service;
     return catalog_install(&service->store, daemon->arena, error) &&
            queue_recover(service->queue, daemon->arena, error) &&
-           roster_load(service->roster, daemon->arena, error);
+           registry_load(service->registry, daemon->arena, error);
 }
 
 static bool open_store(Daemon *daemon, Error *error) {
@@ -63,10 +63,10 @@ static bool open_store(Daemon *daemon, Error *error) {
         return false;
     daemon->arena = arena_create(options_budget(options));
     service->queue = queue_create(service->store.database);
-    service->roster =
-        roster_create(&service->store, options->max_controllers,
-                      (size_t)min_int(options->memory_mb, MAX_CONTROLLER_MB) << 20, &service->stopping);
-    const bool restored = daemon->arena && service->queue && service->roster
+    service->registry =
+        registry_create(&service->store, options->max_controllers,
+                        (size_t)min_int(options->memory_mb, MAX_CONTROLLER_MB) << 20, &service->stopping);
+    const bool restored = daemon->arena && service->queue && service->registry
                               ? arena_try(daemon->arena, restore, daemon, error)
                               : error_set(error, ERROR_RESOURCE, "out of memory");
     arena_destroy(daemon->arena);
@@ -77,18 +77,18 @@ static bool start_threads(Daemon *daemon, Error *error) {
     Service *service = &daemon->service;
     const Options *options = &service->options;
     const size_t budget = options_budget(options);
-    daemon->keeper = (Keeper){service->roster, .database = service->store.database};
+    daemon->persistence = (Persistence){service->registry, .database = service->store.database};
     daemon->retention = (Retention){service->store.database, .job_days = options->retention};
-    service->sentry =
-        (Sentry){options->client_timeout, options->max_connections, .stopping = &service->stopping};
-    if (!keeper_start(&daemon->keeper, budget, error) ||
-        !retention_start(&daemon->retention, budget, error) || !sentry_start(&service->sentry, error))
+    service->watchdog =
+        (Watchdog){options->client_timeout, options->max_connections, .stopping = &service->stopping};
+    if (!persistence_start(&daemon->persistence, budget, error) ||
+        !retention_start(&daemon->retention, budget, error) || !watchdog_start(&service->watchdog, error))
         return false;
     daemon->publisher = (Publisher){options->nats, service->queue, .database = service->store.database};
     if (options->nats && !publisher_start(&daemon->publisher, budget, error))
         return false;
     daemon->pool =
-        pool_start(queue_employer(service->queue), options->workers, budget, &service->priority, error);
+        pool_start(queue_job_source(service->queue), options->workers, budget, &service->priority, error);
     bool started = daemon->pool != NULL;
     for (int i = 0; started && i < daemon->listener_count; i++)
         started = server_start(service, &daemon->listeners[i], error);
@@ -110,16 +110,16 @@ static void stop(Daemon *daemon) {
     service->stopping = true;
     if (service->queue)
         queue_close(service->queue);
-    chore_stop(&service->sentry.rounds); /* its last round tells the handlers */
+    periodic_task_stop(&service->watchdog.task); /* its last run tells the handlers to give up */
     pool_stop(daemon->pool);
     server_stop(service, daemon->listeners, daemon->listener_count);
     if (service->options.socket)
         unix_socket_remove(service->options.socket);
     if (daemon->publisher.url)
         publisher_stop(&daemon->publisher);
-    chore_stop(&daemon->retention.chore);
-    keeper_stop(&daemon->keeper);
-    roster_free(service->roster);
+    periodic_task_stop(&daemon->retention.task);
+    persistence_stop(&daemon->persistence);
+    registry_free(service->registry);
     queue_free(service->queue);
     store_close(&service->store);
     tls_free(&daemon->tls);
@@ -131,7 +131,7 @@ bool serve(const Options *options, Error *error) {
                     .request_memory = {options_budget(options), .allowance = UNSHARED_REQUEST_BYTES},
                     .store.cache.lock = PTHREAD_MUTEX_INITIALIZER, .priority = PRIORITY_INITIALIZER}};
     const bool started =
-        open_doors(&daemon, error) && open_store(&daemon, error) && start_threads(&daemon, error);
+        prepare_network(&daemon, error) && open_store(&daemon, error) && start_threads(&daemon, error);
     if (started) {
         announce(&daemon);
         process_await_stop();

@@ -3,25 +3,25 @@
 #include "base/runtime.h"
 #include "http/access.h"
 #include "jobs/pool.h"
-#include "remote/agency.h"
+#include "remote/remote_source.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
 
-enum { FILES_PER_DESK = 4 }; /* its two connections, and a pair of sockets that libcurl keeps */
+enum { FILES_PER_SLOT = 4 }; /* its two connections, and a pair of sockets that libcurl keeps */
 
 bool work(const Options *options, Error *error) {
     Token token = {0};
     if (options->workers == 0)
         return error_set(error, ERROR_INVALID, "a worker needs --workers of 1 or more");
-    const int desks = pool_desks(options->workers);
-    if (!process_reserve_files(FILES_PER_DESK * desks, "--workers", error) ||
+    const int slots = pool_slots(options->workers);
+    if (!process_reserve_files(FILES_PER_SLOT * slots, "--workers", error) ||
         (options->token_file && !token_load(options->token_file, &token, error)))
         return false;
     const CostateOptions daemon = {options->server, token.size ? token.bytes : NULL,
                                    .ca_file = options->ca_file};
-    Agency *agency = agency_open(options->nats, &daemon, desks, error);
+    RemoteSource *remote = remote_source_open(options->nats, &daemon, slots, error);
     Priority priority = PRIORITY_INITIALIZER;
-    Pool *pool = agency ? pool_start(agency_employer(agency), options->workers, options_budget(options),
+    Pool *pool = remote ? pool_start(remote_job_source(remote), options->workers, options_budget(options),
                                      &priority, error)
                         : NULL;
     const bool started = pool != NULL;
@@ -31,6 +31,6 @@ bool work(const Options *options, Error *error) {
         process_await_stop();
     }
     pool_stop(pool);
-    agency_close(agency);
+    remote_source_close(remote);
     return started;
 }

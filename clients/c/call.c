@@ -10,6 +10,7 @@
 #include "common/json_scan.h"
 #include "failure.h"
 
+/* One retry covers a stale connection, and a second a daemon that was restarting. */
 enum { MOST_ATTEMPTS = 3, LINE_SIZE = 4096 };
 
 typedef struct {
@@ -20,9 +21,9 @@ typedef struct {
     bool sent;            /* in this attempt */
     bool ever_sent;       /* in any */
     bool short_of_memory; /* for the reply */
-} Call;
+} ClientCall;
 
-static bool creates_something(const Call *call) {
+static bool creates_something(const ClientCall *call) {
     static const char *const COLLECTIONS[] = {"/v1/jobs",   "/v1/batches", "/v1/datasets",
                                               "/v1/models", "/v1/systems", "/v1/controllers"};
     const char *path = call->request->path;
@@ -46,7 +47,7 @@ static bool make_room(CostateClient *client, size_t more) {
 }
 
 /* Hands on the events whose lines are complete, and keeps the rest. The first `old` bytes end no line. */
-static void deliver_events(const Call *call, size_t old) {
+static void deliver_events(const ClientCall *call, size_t old) {
     static const char PREFIX[] = "data: ";
     CostateClient *client = call->client;
     char *line = client->body;
@@ -67,7 +68,7 @@ static int http_status(const CostateClient *client) {
 
 static size_t receive(char *bytes, size_t one, size_t size, void *context) {
     (void)one;
-    Call *call = context;
+    ClientCall *call = context;
     CostateClient *client = call->client;
     call->short_of_memory = !make_room(client, size);
     if (call->short_of_memory)
@@ -83,14 +84,14 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context) {
 /* Left to itself, libcurl sends any request again when a connection that it reused closes without a reply. */
 static int allow_one_sending(void *context, char *host, char *local, int port, int local_port) {
     (void)host, (void)local, (void)port, (void)local_port;
-    Call *call = context;
+    ClientCall *call = context;
     if (call->sent)
         return CURL_PREREQFUNC_ABORT;
     call->sent = call->ever_sent = true;
     return CURL_PREREQFUNC_OK;
 }
 
-static bool is_stopped(const Call *call) {
+static bool is_stopped(const ClientCall *call) {
     return call->request->stop && *call->request->stop;
 }
 
@@ -99,7 +100,7 @@ static int watch_for_stop(void *call, curl_off_t to_get, curl_off_t got, curl_of
     return is_stopped(call);
 }
 
-static bool add_header(Call *call, const char *name, const char *value, CostateError *error) {
+static bool add_header(ClientCall *call, const char *name, const char *value, CostateError *error) {
     char line[LINE_SIZE];
     if (strpbrk(value, "\r\n") || snprintf(line, sizeof line, "%s: %s", name, value) >= LINE_SIZE)
         return fail(error, COSTATE_ERROR_ARGUMENT, "the %s must be one short line", name);
@@ -109,7 +110,7 @@ static bool add_header(Call *call, const char *name, const char *value, CostateE
     return longer || fail_for_memory(error);
 }
 
-static bool add_idempotency_key(Call *call, CostateError *error) {
+static bool add_idempotency_key(ClientCall *call, CostateError *error) {
     uint64_t bits[2];
     if (getentropy(bits, sizeof bits) != 0)
         return fail(error, COSTATE_ERROR_ARGUMENT, "the system gives no random bytes for an Idempotency-Key");
@@ -118,7 +119,7 @@ static bool add_idempotency_key(Call *call, CostateError *error) {
     return add_header(call, "Idempotency-Key", key, error);
 }
 
-static bool set_target(const Call *call, CostateError *error) {
+static bool set_target(const ClientCall *call, CostateError *error) {
     const char *path = call->request->path;
     CURL *curl = call->client->curl;
     char url[LINE_SIZE];
@@ -132,7 +133,7 @@ static bool set_target(const Call *call, CostateError *error) {
            fail_for_memory(error);
 }
 
-static bool set_body(Call *call, CostateError *error) {
+static bool set_body(ClientCall *call, CostateError *error) {
     const CostateRequest *request = call->request;
     CURL *curl = call->client->curl;
     curl_easy_setopt(curl, CURLOPT_HTTPGET, 1L); /* forgets the last call's body */
@@ -147,7 +148,7 @@ static bool set_body(Call *call, CostateError *error) {
                       request->content_type ? request->content_type : "application/json", error);
 }
 
-static bool prepare(Call *call, CostateError *error) {
+static bool prepare(ClientCall *call, CostateError *error) {
     if (!set_target(call, error) || !set_body(call, error) ||
         (creates_something(call) && !add_idempotency_key(call, error)))
         return false;
@@ -163,7 +164,7 @@ static bool prepare(Call *call, CostateError *error) {
     return true;
 }
 
-static bool fail_unsent(const Call *call, CURLcode code, CostateError *error) {
+static bool fail_unsent(const ClientCall *call, CURLcode code, CostateError *error) {
     const CostateClient *client = call->client;
     const char *cause = *client->cause ? client->cause : curl_easy_strerror(code);
     switch (code) {
@@ -180,7 +181,7 @@ static bool fail_unsent(const Call *call, CURLcode code, CostateError *error) {
     }
 }
 
-static bool fail_in_transit(const Call *call, CURLcode code, int timeout_ms, CostateError *error) {
+static bool fail_in_transit(const ClientCall *call, CURLcode code, int timeout_ms, CostateError *error) {
     const char *address = call->client->address;
     if (is_stopped(call))
         return fail(error, COSTATE_ERROR_STOPPED, "the call was stopped");
@@ -195,7 +196,7 @@ static bool fail_in_transit(const Call *call, CURLcode code, int timeout_ms, Cos
 }
 
 /* The attempts share one time-out. */
-static bool perform(Call *call, CostateError *error) {
+static bool perform(ClientCall *call, CostateError *error) {
     CostateClient *client = call->client;
     const bool repeatable = strcmp(call->method, "GET") == 0 || creates_something(call);
     const int timeout_ms = call->request->timeout_ms ? call->request->timeout_ms : client->timeout_ms;
@@ -218,10 +219,10 @@ static bool perform(Call *call, CostateError *error) {
 
 bool costate_call(CostateClient *client, const CostateRequest *request, CostateReply *reply,
                   CostateError *error) {
-    Call call = {client, request,
-                 .method = request->method ? request->method
-                           : request->body ? "POST"
-                                           : "GET"};
+    ClientCall call = {client, request,
+                       .method = request->method ? request->method
+                                 : request->body ? "POST"
+                                                 : "GET"};
     const bool answered = prepare(&call, error) && perform(&call, error);
     curl_easy_setopt(client->curl, CURLOPT_NOPROGRESS, 1L); /* closing a connection reports progress too */
     curl_slist_free_all(call.headers);

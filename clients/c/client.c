@@ -6,8 +6,10 @@
 #include "base/version.h"
 #include "failure.h"
 
-enum { DEFAULT_TIMEOUT_MS = 30000, DEFAULT_CONNECT_TIMEOUT_MS = 3000, RECEIVE_BYTES = 256 << 10 };
-/* Well under the 60 at which the daemon closes a connection by default, so that no step meets it closing. */
+enum { DEFAULT_TIMEOUT_MS = 30000, DEFAULT_CONNECT_TIMEOUT_MS = 3000 }; /* as costate_client.h promises */
+enum { RECEIVE_BYTES = 256 << 10 }; /* libcurl's 16 kB would take many more reads for a long result */
+/* Well under the 60 s after which the daemon closes a connection by default, so that no step meets it
+ * closing. */
 enum { LONGEST_IDLE_SECONDS = 45 };
 
 static const char *setting(const char *given, const char *variable, const char *fallback) {

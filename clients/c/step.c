@@ -28,7 +28,7 @@ typedef struct {
     CostateOutcome *outcome;
     CostateError *error;
     bool taken;
-} Turn;
+} StepCall;
 
 const char *costate_status_name(CostateStatus status) {
     return STATUS_NAMES[(unsigned)status < COSTATE_UNKNOWN_STATUS ? status : COSTATE_UNKNOWN_STATUS];
@@ -108,13 +108,13 @@ static const cJSON *member(const cJSON *object, const char *name) {
 }
 
 /* The values that `wanted` names, in the arena. NULL if the reply lacks one. */
-static const double *read_vector(const Turn *turn, const cJSON *reply, const char *field,
+static const double *read_vector(const StepCall *call, const cJSON *reply, const char *field,
                                  const CostateVector *wanted) {
-    double *values = RESERVE(turn->arena, double, wanted->count + 1);
+    double *values = RESERVE(call->arena, double, wanted->count + 1);
     for (int i = 0; i < wanted->count; i++) {
         const cJSON *value = member(member(reply, field), wanted->names[i]);
         if (!cJSON_IsNumber(value)) {
-            fail(turn->error, COSTATE_ERROR_REPLY, "the step was taken, but its reply has no '%.64s' in '%s'",
+            fail(call->error, COSTATE_ERROR_REPLY, "the step was taken, but its reply has no '%.64s' in '%s'",
                  wanted->names[i], field);
             return NULL;
         }
@@ -132,19 +132,19 @@ static void delete_tree(void *json) {
     cJSON_Delete(json);
 }
 
-static bool read_reply(const Turn *turn, const char *text) {
-    cJSON *reply = cJSON_Parse(json_abridge_series(turn->arena, text));
-    arena_defer(turn->arena, delete_tree, reply);
+static bool read_reply(const StepCall *call, const char *text) {
+    cJSON *reply = cJSON_Parse(json_abridge_series(call->arena, text));
+    arena_defer(call->arena, delete_tree, reply);
     const cJSON *iterations = member(reply, "iterations");
     const char *status = cJSON_GetStringValue(member(reply, "status")),
                *reason = cJSON_GetStringValue(member(reply, "reason"));
     if (!status || !iterations)
-        return fail(turn->error, COSTATE_ERROR_REPLY, "the reply is not that of a controller's step");
+        return fail(call->error, COSTATE_ERROR_REPLY, "the reply is not that of a controller's step");
 
-    const CostateStep *step = turn->step;
-    const double *control = read_vector(turn, reply, "control", &step->control),
-                 *estimate = read_vector(turn, reply, "estimate", &step->estimate),
-                 *disturbances = read_vector(turn, reply, "disturbances", &step->disturbances);
+    const CostateStep *step = call->step;
+    const double *control = read_vector(call, reply, "control", &step->control),
+                 *estimate = read_vector(call, reply, "estimate", &step->estimate),
+                 *disturbances = read_vector(call, reply, "disturbances", &step->disturbances);
     if (!control || !estimate || !disturbances)
         return false;
     fill(&step->control, control);
@@ -152,46 +152,46 @@ static bool read_reply(const Turn *turn, const char *text) {
     fill(&step->disturbances, disturbances);
 
     const int known = names_find(NAMES(STATUS_NAMES, COUNT_OF(STATUS_NAMES)), status);
-    *turn->outcome = (CostateOutcome){.status = known < 0 ? COSTATE_UNKNOWN_STATUS : (CostateStatus)known,
+    *call->outcome = (CostateOutcome){.status = known < 0 ? COSTATE_UNKNOWN_STATUS : (CostateStatus)known,
                                       .step_time = cJSON_GetNumberValue(member(reply, "step_time")),
                                       .solve_ms = cJSON_GetNumberValue(member(reply, "solve_ms")),
                                       .iterations = iterations->valueint,
                                       .cold = cJSON_IsTrue(member(reply, "cold")),
                                       .json = text};
-    snprintf(turn->outcome->reason, sizeof turn->outcome->reason, "%s", reason ? reason : "");
+    snprintf(call->outcome->reason, sizeof call->outcome->reason, "%s", reason ? reason : "");
     return true;
 }
 
-static bool take_step(const Turn *turn) {
-    const CostateStep *step = turn->step;
-    CostateError *error = turn->error;
-    if (!turn->id || !*turn->id || strpbrk(turn->id, "/?#%"))
+static bool take_step(const StepCall *call) {
+    const CostateStep *step = call->step;
+    CostateError *error = call->error;
+    if (!call->id || !*call->id || strpbrk(call->id, "/?#%"))
         return fail(error, COSTATE_ERROR_ARGUMENT, "a step needs the id that creating the controller gave");
-    Text body = {.arena = turn->arena};
+    Text body = {.arena = call->arena};
     if (!check_shape("control", &step->control, error) || !check_shape("estimate", &step->estimate, error) ||
         !check_shape("disturbances", &step->disturbances, error) || !write_step(&body, step, error))
         return false;
-    const CostateRequest request = {.path = arena_printf(turn->arena, "/v1/controllers/%s/step", turn->id),
+    const CostateRequest request = {.path = arena_printf(call->arena, "/v1/controllers/%s/step", call->id),
                                     .body = text_string(&body),
                                     .timeout_ms = step->timeout_ms};
     CostateReply reply;
-    return costate_call(turn->client, &request, &reply, error) && read_reply(turn, reply.body);
+    return costate_call(call->client, &request, &reply, error) && read_reply(call, reply.body);
 }
 
 /* Fails only by running out of memory. */
 static bool attempt(void *context, Error *exhausted) {
     (void)exhausted;
-    Turn *turn = context;
-    turn->taken = take_step(turn);
+    StepCall *call = context;
+    call->taken = take_step(call);
     return true;
 }
 
 bool costate_step(CostateClient *client, const char *controller_id, const CostateStep *step,
                   CostateOutcome *outcome, CostateError *error) {
-    Turn turn = {arena_create(SIZE_MAX), client, controller_id, step, outcome, error, false};
+    StepCall call = {arena_create(SIZE_MAX), client, controller_id, step, outcome, error, false};
     Error exhausted;
-    if (!turn.arena || !arena_try(turn.arena, attempt, &turn, &exhausted))
+    if (!call.arena || !arena_try(call.arena, attempt, &call, &exhausted))
         fail_for_memory(error);
-    arena_destroy(turn.arena);
-    return turn.taken;
+    arena_destroy(call.arena);
+    return call.taken;
 }

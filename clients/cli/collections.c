@@ -65,7 +65,7 @@ static bool list(Session *session, Names columns) {
         print_json(session, request_text(session, items));
         return true;
     }
-    Table table = {session->arena, .columns = columns.count};
+    TextTable table = {session->arena, .columns = columns.count};
     for (int i = 0; i < columns.count; i++) {
         char *heading = arena_printf(session->arena, "%s", names_at(columns, i));
         for (char *letter = heading; *letter; letter++)

@@ -29,7 +29,8 @@ int interruption(void) {
     return caught;
 }
 
-/* An interruption does not stop this call, whose reply says what to cancel. A short job needs no other. */
+/* An interruption does not stop this call, whose reply says what to cancel. A job that ends within its 0.2 s
+ * needs no second call. */
 const char *job_submit(Session *session, const char *request) {
     const char *path = with_query(session, "/v1/jobs", "wait", option(session, OPTION_DETACH) ? NULL : "0.2");
     if (!caught)

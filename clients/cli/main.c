@@ -20,7 +20,7 @@ typedef struct {
     Session session;
     int argc;
     char **argv;
-} Program;
+} Invocation;
 
 /* cJSON's allocation hooks take no context. */
 static Arena *tree_arena;
@@ -100,9 +100,9 @@ static void print_error(Session *session) {
 /* Fails only by running out of memory. */
 static bool run_program(void *context, Error *exhausted) {
     (void)exhausted;
-    Program *program = context;
-    Session *session = &program->session;
-    bool done = run_command(session, program->argc - 1, program->argv + 1);
+    Invocation *invocation = context;
+    Session *session = &invocation->session;
+    bool done = run_command(session, invocation->argc - 1, invocation->argv + 1);
     if (fflush(stdout) != 0 || ferror(stdout))
         done = session_fail(session, STATUS_USAGE, "cannot write the output: %s", strerror(errno));
     if (done)
@@ -119,13 +119,13 @@ int main(int argc, char **argv) {
     }
     tree_arena = arena_create(SIZE_MAX);
     cJSON_InitHooks(&(cJSON_Hooks){allocate, leave_to_arena});
-    Program program = {{.arena = tree_arena, .status = STATUS_USAGE}, argc, argv};
+    Invocation invocation = {{.arena = tree_arena, .status = STATUS_USAGE}, argc, argv};
     Error exhausted;
-    if (!tree_arena || !arena_try(tree_arena, run_program, &program, &exhausted))
+    if (!tree_arena || !arena_try(tree_arena, run_program, &invocation, &exhausted))
         fputs("costate: out of memory\n", stderr);
     cJSON_InitHooks(NULL); /* the arena's cleanups make calls, while it can no longer allocate */
     arena_destroy(tree_arena);
     if (interruption())
         raise(interruption()); /* a shell stops its script only for a command that died of the signal */
-    return (int)program.session.status;
+    return (int)invocation.session.status;
 }

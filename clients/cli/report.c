@@ -22,12 +22,12 @@ static bool fits_a_line(const cJSON *value) {
     return is_container(value) ? value->child != NULL : !cJSON_IsNull(value);
 }
 
-static void add_line(Table *table, const char *label, const char *text) {
+static void add_line(TextTable *table, const char *label, const char *text) {
     table_add(table, label);
     table_add(table, text);
 }
 
-static void add_estimates(Table *table, const cJSON *parameters, const cJSON *errors) {
+static void add_estimates(TextTable *table, const cJSON *parameters, const cJSON *errors) {
     for (const cJSON *value = parameters->child; value; value = value->next) {
         const cJSON *error = json_member(errors, value->string);
         add_line(table, value == parameters->child ? "parameters" : "",
@@ -39,13 +39,13 @@ static void add_estimates(Table *table, const cJSON *parameters, const cJSON *er
 }
 
 /* The start is worth a line, since a plan chooses it for a state that has no `initial`. */
-static void add_ends(Table *table, const cJSON *states) {
+static void add_ends(TextTable *table, const cJSON *states) {
     add_line(table, "start", describe(table->arena, values_at(states, 0)));
     add_line(table, "end", describe(table->arena, values_at(states, 1)));
 }
 
 void print_summary(Session *session, const cJSON *object) {
-    Table table = {session->arena, .columns = 2};
+    TextTable table = {session->arena, .columns = 2};
     const cJSON *errors = json_member(object, "standard_errors");
     for (const cJSON *member = object->child; member; member = member->next) {
         if (errors && strcmp(member->string, "parameters") == 0)

@@ -40,5 +40,5 @@ const char *with_query(Session *session, const char *path, const char *name, con
 
 /* A reply as a tree. `reply` may be NULL, from a failed call. */
 const cJSON *parse_reply(Session *session, const char *reply);
-/* The same, far sooner: a series has only its first and last values. */
+/* The same, but faster: a series has only its first and last values. */
 const cJSON *outline(Session *session, const char *reply);

@@ -10,12 +10,12 @@
 enum { GAP = 2 };
 static const double LARGEST_COUNT = 1e9;
 
-void table_add(Table *table, const char *text) {
+void table_add(TextTable *table, const char *text) {
     const char *cell = printable(table->arena, text);
     *PUSH(table->arena, table->cells) = cell;
 }
 
-void table_print(const Table *table) {
+void table_print(const TextTable *table) {
     int *widths = NEW(table->arena, int, table->columns);
     for (int i = 0; i < table->cells.count; i++)
         widths[i % table->columns] =

@@ -5,15 +5,15 @@
 
 #include "base/arena.h"
 
-/* Start with `Table table = {arena, .columns = N};`, and add the cells row by row. */
+/* Start with `TextTable table = {arena, .columns = N};`, and add the cells row by row. */
 typedef struct {
     Arena *arena;
     int columns;
     LIST(const char *) cells;
-} Table;
+} TextTable;
 
-void table_add(Table *table, const char *text);
-void table_print(const Table *table);
+void table_add(TextTable *table, const char *text);
+void table_print(const TextTable *table);
 
 /* A value on one line: "x 0.5, v 2" for an object. Numbers have six digits. */
 const char *describe(Arena *arena, const cJSON *value);

@@ -41,7 +41,8 @@ static bool add_datasets(Session *session, cJSON *request, int first) {
     const int count = session->arguments.operands.count - first;
     cJSON *list = cJSON_CreateArray();
     for (int i = 0; i < count; i++)
-        if (!cJSON_AddItemToArray(list, lend_dataset(session, session->arguments.operands.items[first + i])))
+        if (!cJSON_AddItemToArray(list,
+                                  temporary_dataset(session, session->arguments.operands.items[first + i])))
             return false;
     return count < 1 || request_set(session, request, "dataset", count == 1 ? list->child : list);
 }

@@ -11,7 +11,7 @@ static bool is_continuation(char byte) {
 }
 
 /* C0, C1, and Unicode's separators and overrides of direction. */
-static bool steers(unsigned point) {
+static bool is_control_character(unsigned point) {
     return point < 0x20 || (point >= 0x7f && point <= 0x9f) || (point >= 0x2028 && point <= 0x202e) ||
            (point >= 0x2066 && point <= 0x2069);
 }
@@ -25,7 +25,7 @@ static void add_valid_text(Text *out, const char *at, const char *end, bool keep
         for (int i = 1; i < length; i++)
             point = point << 6 | ((unsigned char)at[i] & 0x3fU);
         const bool ends_line = *at == '\n' || (*at == '\r' && at + 1 < end && at[1] == '\n');
-        if (steers(point) && !(keep_lines && ends_line))
+        if (is_control_character(point) && !(keep_lines && ends_line))
             text_add(out, arena_printf(out->arena, "\\u%04x", point));
         else
             text_append(out, at, (size_t)length);

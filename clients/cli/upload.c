@@ -4,12 +4,12 @@
 
 #include "files.h"
 
-enum { CLEANUP_TIMEOUT_MS = 5000 };
+enum { CLEANUP_TIMEOUT_MS = 5000 }; /* the longest that a silent daemon can delay the exit */
 
 typedef struct {
     CostateClient *client;
     const char *path;
-} Loan;
+} TemporaryDataset;
 
 static const char *dataset_name(const Session *session, const char *file) {
     if (option(session, OPTION_NAME))
@@ -33,20 +33,20 @@ const char *upload_file(Session *session, const char *file) {
     const char *path = with_query(session, "/v1/datasets", "name", dataset_name(session, file));
     path = with_query(session, path, "decimal", option(session, OPTION_DECIMAL));
     path = with_query(session, path, "dates", option(session, OPTION_DATES));
-    const char *receipt = session_call(session, (CostateRequest){.path = path,
-                                                                 .body = data.bytes,
-                                                                 .body_size = data.size,
-                                                                 .content_type = content_type(session)});
-    if (!receipt && session->status == STATUS_REFUSED)
+    const char *reply = session_call(session, (CostateRequest){.path = path,
+                                                               .body = data.bytes,
+                                                               .body_size = data.size,
+                                                               .content_type = content_type(session)});
+    if (!reply && session->status == STATUS_REFUSED)
         session_blame(session, file);
-    return receipt;
+    return reply;
 }
 
 /* A job has its own copy of the data. A failure here leaves only a data set that `costate datasets` shows. */
-static void take_back(void *context) {
-    const Loan *loan = context;
-    const CostateRequest request = {"DELETE", loan->path, .timeout_ms = CLEANUP_TIMEOUT_MS};
-    costate_call(loan->client, &request, &(CostateReply){0}, &(CostateError){0});
+static void delete_temporary(void *context) {
+    const TemporaryDataset *dataset = context;
+    const CostateRequest request = {"DELETE", dataset->path, .timeout_ms = CLEANUP_TIMEOUT_MS};
+    costate_call(dataset->client, &request, &(CostateReply){0}, &(CostateError){0});
 }
 
 static bool is_dataset_id(const char *word) {
@@ -56,13 +56,14 @@ static bool is_dataset_id(const char *word) {
            strspn(word + strlen(PREFIX), "0123456789abcdef") == DIGITS;
 }
 
-cJSON *lend_dataset(Session *session, const char *word) {
+cJSON *temporary_dataset(Session *session, const char *word) {
     if (is_dataset_id(word))
         return cJSON_CreateString(word);
-    const cJSON *receipt = outline(session, upload_file(session, word));
-    if (!receipt)
+    const cJSON *reply = outline(session, upload_file(session, word));
+    if (!reply)
         return NULL;
-    const Loan loan = {session->client, resource_path(session, "datasets", text_of(receipt, "id"))};
-    arena_defer(session->arena, take_back, COPY(session->arena, Loan, &loan, 1));
-    return cJSON_CreateString(text_of(receipt, "id"));
+    const TemporaryDataset dataset = {session->client,
+                                      resource_path(session, "datasets", text_of(reply, "id"))};
+    arena_defer(session->arena, delete_temporary, COPY(session->arena, TemporaryDataset, &dataset, 1));
+    return cJSON_CreateString(text_of(reply, "id"));
 }

@@ -5,7 +5,7 @@
 
 enum { CSV_OPTIONS = TAKES(CHARSET) | TAKES(DECIMAL) | TAKES(DATES) };
 
-/* Stores a data set, and gives the daemon's receipt. */
+/* Stores a data set, and gives the daemon's reply. */
 const char *upload_file(Session *session, const char *file);
 /* The id of a data set: the word itself, or that of the file it names, stored until the session ends. */
-cJSON *lend_dataset(Session *session, const char *word);
+cJSON *temporary_dataset(Session *session, const char *word);

@@ -3,16 +3,16 @@
 #include "common/csv_write.h"
 #include "common/json_read.h"
 
-typedef LIST(CsvColumn) Columns;
+typedef LIST(CsvColumn) CsvColumns;
 
-static void add_series(Arena *arena, Columns *columns, const cJSON *group) {
+static void add_series(Arena *arena, CsvColumns *columns, const cJSON *group) {
     for (const cJSON *series = group ? group->child : NULL; series; series = series->next)
         *PUSH(arena, *columns) = (CsvColumn){series->string, .cell = series->child};
 }
 
 /* `label` may be NULL. */
 static void write_run(Text *out, const cJSON *run, const cJSON *label) {
-    Columns columns = {0};
+    CsvColumns columns = {0};
     if (label)
         *PUSH(out->arena, columns) = (CsvColumn){"trajectory", label, .constant = true};
     *PUSH(out->arena, columns) = (CsvColumn){"t", .cell = json_member(run, "time")->child};
@@ -49,7 +49,7 @@ bool export_result(Text *out, const cJSON *result, Error *error) {
 }
 
 void export_dataset(Text *out, const cJSON *dataset) {
-    Columns columns = {0};
+    CsvColumns columns = {0};
     add_series(out->arena, &columns, json_member(dataset, "data"));
     csv_write_header(out, columns.items, columns.count);
     csv_write_rows(out, columns.items, columns.count);

@@ -1,5 +1,5 @@
-/* Finding one's way in the daemon's JSON without reading its series, which would take as long as many a
- * solve. Text that is not JSON is safe, but gives nothing of use. */
+/* Finds values in the daemon's JSON without parsing its series, which can take as long as the solve did. Text
+ * that is not JSON is safe, but gives nothing of use. */
 #pragma once
 
 #include "base/arena.h"

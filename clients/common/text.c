@@ -5,6 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
+/* Round sizes that spare short texts a second allocation. */
 enum { FIRST_CAPACITY = 1024, SPARE_ROOM = 64 };
 
 char *text_reserve(Text *text, size_t more) {
@@ -34,7 +35,7 @@ char *text_string(Text *text) {
 }
 
 /* The length of the character at `bytes`, or 0 if RFC 3629 forbids it. Not by iconv(), which can fail for
- * want of memory or of its modules, and would then condemn good text. */
+ * want of memory or of its modules, and would then reject valid text. */
 static size_t character_length(const unsigned char *bytes, size_t size) {
     static const uint32_t SMALLEST[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
     if (*bytes < 0x80)

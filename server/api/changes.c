@@ -13,12 +13,12 @@ typedef struct {
     double since;
     double *room;
     int capacity;
-} Setting;
+} SettingChange;
 
-struct Ledger {
+struct ChangeSet {
     Arena *arena;
     const System *system;
-    Setting *settings;
+    SettingChange *settings;
     double *min, *max, *final; /* as in ControllerChanges */
 };
 
@@ -46,10 +46,10 @@ bool read_changes(Reading request, const System *system, ControllerChanges *chan
     return read_vector_by_name(request, &FINAL, system_states(system), "state", (double **)&changes->final);
 }
 
-bool read_ledger(Reading in, const System *system, ControllerChanges *changes) {
-    static const Field LEDGER[] = {CHANGE_FIELDS, {.name = "since"}};
+bool read_change_set(Reading in, const System *system, ControllerChanges *changes) {
+    static const Field CHANGE_SET[] = {CHANGE_FIELDS, {.name = "since"}};
     static const Field SINCE = {"since", read_number, .item_size = sizeof(double)};
-    return read_fields(in, FIELDS(LEDGER), NULL) && read_changes(in, system, changes) &&
+    return read_fields(in, FIELDS(CHANGE_SET), NULL) && read_changes(in, system, changes) &&
            read_vector_by_name(in, &SINCE, system_settings(system), "parameter", (double **)&changes->since);
 }
 
@@ -76,33 +76,33 @@ void changes_apply(const ControllerChanges *changes, Scenario *scenario) {
             scenario->final[i] = NAN;
 }
 
-Ledger *ledger_create(Arena *arena, const Scenario *scenario) {
+ChangeSet *change_set_create(Arena *arena, const Scenario *scenario) {
     const System *system = scenario->system;
-    Ledger *ledger = NEW(arena, Ledger, 1);
-    *ledger = (Ledger){arena,
+    ChangeSet *set = NEW(arena, ChangeSet, 1);
+    *set = (ChangeSet){arena,
                        system,
-                       NEW(arena, Setting, system->setting_count),
+                       NEW(arena, SettingChange, system->setting_count),
                        .min = unstated(arena, system->first_setting),
                        .max = unstated(arena, system->first_setting),
                        .final = unstated(arena, system->spec.state_count)};
     for (int i = 0; i < system->setting_count; i++)
         if (scenario->settings[i].count > 1)
-            ledger->settings[i] = (Setting){scenario->settings[i], .since = NAN};
-    return ledger;
+            set->settings[i] = (SettingChange){scenario->settings[i], .since = NAN};
+    return set;
 }
 
-void ledger_reserve(Ledger *ledger, const ControllerChanges *changes) {
-    for (int i = 0; changes->settings && i < ledger->system->setting_count; i++) {
-        Setting *setting = &ledger->settings[i];
+void change_set_reserve(ChangeSet *set, const ControllerChanges *changes) {
+    for (int i = 0; changes->settings && i < set->system->setting_count; i++) {
+        SettingChange *setting = &set->settings[i];
         if (changes->settings[i].count > setting->capacity) {
             const int capacity = max_int(changes->settings[i].count, 2 * setting->capacity);
-            setting->room = RESERVE(ledger->arena, double, capacity);
+            setting->room = RESERVE(set->arena, double, capacity);
             setting->capacity = capacity;
         }
     }
 }
 
-static bool enter_setting(Setting *setting, Signal signal, double since) {
+static bool add_setting(SettingChange *setting, Signal signal, double since) {
     if (signal.count == 1 && setting->signal.count == 1 && *signal.values == *setting->signal.values)
         return false; /* a client may well send its set point with every step */
     memcpy(setting->room, signal.values, (size_t)signal.count * sizeof(double));
@@ -111,15 +111,15 @@ static bool enter_setting(Setting *setting, Signal signal, double since) {
     return true;
 }
 
-bool ledger_enter(Ledger *ledger, const ControllerChanges *changes, double time) {
-    const System *system = ledger->system;
-    bool changed = overwrite(ledger->min, changes->min, system->first_setting);
-    changed |= overwrite(ledger->max, changes->max, system->first_setting);
-    changed |= overwrite(ledger->final, changes->final, system->spec.state_count);
+bool change_set_add(ChangeSet *set, const ControllerChanges *changes, double time) {
+    const System *system = set->system;
+    bool changed = overwrite(set->min, changes->min, system->first_setting);
+    changed |= overwrite(set->max, changes->max, system->first_setting);
+    changed |= overwrite(set->final, changes->final, system->spec.state_count);
     for (int i = 0; i < system->setting_count; i++) {
-        Setting *setting = &ledger->settings[i];
+        SettingChange *setting = &set->settings[i];
         if (changes->settings && changes->settings[i].count)
-            changed |= enter_setting(setting, changes->settings[i], changes->since ? changes->since[i] : NAN);
+            changed |= add_setting(setting, changes->settings[i], changes->since ? changes->since[i] : NAN);
         /* As in the solver, a series starts at the next step, and again if the clock goes back past that. */
         if (setting->signal.count > 1 && (isnan(setting->since) || time < setting->since)) {
             setting->since = time;
@@ -129,11 +129,11 @@ bool ledger_enter(Ledger *ledger, const ControllerChanges *changes, double time)
     return changed;
 }
 
-static void write_settings(Text *out, const Ledger *ledger) {
-    const Names names = system_settings(ledger->system);
+static void write_settings(Text *out, const ChangeSet *set) {
+    const Names names = system_settings(set->system);
     json_begin_object(out, "parameters");
     for (int i = 0; i < names.count; i++) {
-        const Signal signal = ledger->settings[i].signal;
+        const Signal signal = set->settings[i].signal;
         if (signal.count == 1)
             json_number(out, names_at(names, i), *signal.values);
         else if (signal.count)
@@ -142,23 +142,23 @@ static void write_settings(Text *out, const Ledger *ledger) {
     json_end_object(out);
     json_begin_object(out, "since");
     for (int i = 0; i < names.count; i++)
-        if (ledger->settings[i].signal.count > 1 && !isnan(ledger->settings[i].since))
-            json_number(out, names_at(names, i), ledger->settings[i].since);
+        if (set->settings[i].signal.count > 1 && !isnan(set->settings[i].since))
+            json_number(out, names_at(names, i), set->settings[i].since);
     json_end_object(out);
 }
 
 /* A bound or target that was removed is infinite, and so comes out as null. */
-void ledger_write(Text *out, const char *name, const Ledger *ledger) {
+void change_set_write(Text *out, const char *name, const ChangeSet *set) {
     static const char *const SIDES[] = {"min", "max"};
-    const System *system = ledger->system;
+    const System *system = set->system;
     json_begin_object(out, name);
-    write_settings(out, ledger);
+    write_settings(out, set);
     json_begin_object(out, "bounds");
     for (int i = 0; i < system->first_setting; i++)
-        if (!isnan(ledger->min[i]) || !isnan(ledger->max[i]))
+        if (!isnan(set->min[i]) || !isnan(set->max[i]))
             write_vector_by_name(out, system_variable(system, i)->name, NAMES(SIDES, COUNT_OF(SIDES)),
-                                 (double[]){ledger->min[i], ledger->max[i]});
+                                 (double[]){set->min[i], set->max[i]});
     json_end_object(out);
-    write_vector_by_name(out, "final", system_states(system), ledger->final);
+    write_vector_by_name(out, "final", system_states(system), set->final);
     json_end_object(out);
 }

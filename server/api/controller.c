@@ -89,10 +89,10 @@ bool read_controller(Reading in, const Library *library, ControllerSpec *spec, C
         !read_limits(in, &spec->scenario))
         return false;
     const System *system = spec->scenario.system;
-    const cJSON *estimator = json_member(in.json, "estimator"), *ledger = json_member(in.json, "changes");
+    const cJSON *estimator = json_member(in.json, "estimator"), *change_set = json_member(in.json, "changes");
     if (estimator && !read_estimator(reading_at(in, estimator), system, &spec->estimator))
         return error_in_field(in.error, "estimator");
-    return !ledger || read_ledger(reading_at(in, ledger), system, changes) ||
+    return !change_set || read_change_set(reading_at(in, change_set), system, changes) ||
            error_in_field(in.error, "changes");
 }
 

@@ -18,5 +18,5 @@ Names measurable_names(Arena *arena, const System *system);
 /* The states, then the parameters and inputs. */
 Names disturbance_names(Arena *arena, const System *system);
 
-Reader read_deadline;     /* double, in milliseconds */
-Reader read_not_negative; /* double */
+FieldReader read_deadline;     /* double, in milliseconds */
+FieldReader read_not_negative; /* double */

@@ -12,7 +12,7 @@ typedef struct {
 
 /* Reads a Dataset: its document, or just the series that would be its "data". Columns of strings still need
  * sheet_interpret(). */
-Reader read_dataset;
+FieldReader read_dataset;
 
 NewDocument dataset_prepare(Arena *arena, const Dataset *dataset);
 

@@ -8,7 +8,8 @@
 #include "network/network_weights.h"
 
 /* Writes the derivative in one unknown. */
-typedef void Writer(Text *out, const char *name, const Scenario *scenario, const Plan *plan, int unknown);
+typedef void DerivativeWriter(Text *out, const char *name, const Scenario *scenario, const Plan *plan,
+                              int unknown);
 
 static void write_slope(Text *out, const char *name, const Scenario *scenario, const Plan *plan,
                         int unknown) {
@@ -28,7 +29,7 @@ static void write_component(Text *out, const char *name, const Scenario *scenari
 }
 
 /* Under the names by which a request sets them. */
-static void write_unknowns(Text *out, const Scenario *scenario, const Plan *plan, Writer *write) {
+static void write_unknowns(Text *out, const Scenario *scenario, const Plan *plan, DerivativeWriter *write) {
     const SystemSpec *spec = &scenario->system->spec;
     const struct {
         const char *field;

@@ -6,20 +6,20 @@
 #include "api/task.h"
 #include "common/json_write.h"
 
-enum { DEFAULT_POINTS = 21 };
+enum { DEFAULT_POINTS = 21 }; /* odd, so that the middle of a range is a point */
 
 typedef struct {
     double min, max;
     int points;
-} Range;
+} GridAxis;
 
 static bool read_range(Reading in, Signal *axis) {
     static const Field RANGE[] = {
-        {"min", read_number, AT(Range, min), .required = true},
-        {"max", read_number, AT(Range, max), .required = true},
-        {"points", read_int, AT(Range, points), .min = 2, .max = MAX_FIELD_NUMBERS},
+        {"min", read_number, AT(GridAxis, min), .required = true},
+        {"max", read_number, AT(GridAxis, max), .required = true},
+        {"points", read_int, AT(GridAxis, points), .min = 2, .max = MAX_FIELD_NUMBERS},
     };
-    Range range = {.points = DEFAULT_POINTS};
+    GridAxis range = {.points = DEFAULT_POINTS};
     if (!read_fields(in, FIELDS(RANGE), &range))
         return false;
     double *values = RESERVE(in.arena, double, range.points);

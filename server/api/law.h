@@ -7,5 +7,5 @@
 
 /* Reads the member "box". */
 bool read_box(Reading request, PlanRequest *plan);
-/* Adds the gains to a plan's result, or makes its policy the product. */
+/* Adds the gains to a plan's result, or makes its policy the document that the job stores. */
 bool write_law(Outcome *outcome, const System *system, const Plan *plan, Error *error);

@@ -16,7 +16,7 @@ bool document_parse(Arena *arena, const char *text, Document *document, Error *e
     return document->json != NULL;
 }
 
-bool library_read(Reading in, const Library *library, DocumentKind kind, Reader *read, void *value) {
+bool library_read(Reading in, const Library *library, DocumentKind kind, FieldReader *read, void *value) {
     if (cJSON_IsObject(in.json))
         return read(in, value);
     if (!cJSON_IsString(in.json))

@@ -41,7 +41,7 @@ typedef struct {
 } NewDocument;
 
 /* Reads a name or id, or else a document given inline, with `read`. */
-bool library_read(Reading in, const Library *library, DocumentKind kind, Reader *read, void *value);
+bool library_read(Reading in, const Library *library, DocumentKind kind, FieldReader *read, void *value);
 
 /* A random id, such as "model_3f9a0c51d2e87b46". */
 const char *new_id(Arena *arena, const char *prefix);

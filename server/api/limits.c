@@ -6,7 +6,7 @@
 
 typedef struct {
     double min, max;
-} Range;
+} MinMax;
 
 static bool is_null(const cJSON *object, const char *name) {
     return cJSON_IsNull(object) || cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(object, name));
@@ -14,10 +14,10 @@ static bool is_null(const cJSON *object, const char *name) {
 
 static bool read_range(Reading in, void *value) {
     static const Field RANGE[] = {
-        {"min", read_number, AT(Range, min)},
-        {"max", read_number, AT(Range, max)},
+        {"min", read_number, AT(MinMax, min)},
+        {"max", read_number, AT(MinMax, max)},
     };
-    Range *range = value;
+    MinMax *range = value;
     if (!cJSON_IsNull(in.json) && !read_fields(in, FIELDS(RANGE), range))
         return false;
     if (is_null(in.json, "min"))
@@ -29,10 +29,10 @@ static bool read_range(Reading in, void *value) {
 
 bool read_ranges(Reading request, const char *field, Names names, const char *what, double *min,
                  double *max) {
-    const Field ranged = {field, read_range, .item_size = sizeof(Range)};
-    Range *ranges = RESERVE(request.arena, Range, names.count);
+    const Field ranged = {field, read_range, .item_size = sizeof(MinMax)};
+    MinMax *ranges = RESERVE(request.arena, MinMax, names.count);
     for (int i = 0; i < names.count; i++)
-        ranges[i] = (Range){min[i], max[i]};
+        ranges[i] = (MinMax){min[i], max[i]};
     if (!read_by_name(request, &ranged, names, what, ranges))
         return false;
     for (int i = 0; i < names.count; i++) {

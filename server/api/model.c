@@ -9,24 +9,24 @@ enum { MAX_NETWORK_INPUTS = MAX_STATES + MAX_CONTROLS + MAX_PARAMETERS };
 typedef struct {
     double *values; /* NULL when absent */
     int rows, columns;
-} Matrix;
+} MatrixDocument;
 
 typedef struct {
-    Matrix weights, bias;
+    MatrixDocument weights, bias;
     Activation activation;
 } LayerDocument;
 
 typedef struct {
     Model model;
-    Matrix linear, input_offset, input_scale, output_offset, output_scale, asinh_scale, data_min, data_max,
-        guess;
+    MatrixDocument linear, input_offset, input_scale, output_offset, output_scale, asinh_scale, data_min,
+        data_max, guess;
 } ModelDocument;
 
 static const char *const KIND_NAMES[] = {"parametric", "neural"};
 
 const Field MODEL_KIND_FIELD = {"kind", read_choice, CHOICES(KIND_NAMES), .required = true};
 
-static bool read_row(Reading in, Reader *read, Matrix *row) {
+static bool read_row(Reading in, FieldReader *read, MatrixDocument *row) {
     const Field items = {in.field->name, read, .item_size = sizeof(double), .max_items = MAX_NETWORK_INPUTS};
     row->rows = 1;
     return (row->values = read_items(in, &items, &row->columns)) != NULL;
@@ -41,10 +41,10 @@ static bool read_vector_with_gaps(Reading in, void *value) {
 }
 
 static bool read_matrix(Reading in, void *value) {
-    Matrix *matrix = value;
-    const Field items = {in.field->name, read_vector, .item_size = sizeof(Matrix),
+    MatrixDocument *matrix = value;
+    const Field items = {in.field->name, read_vector, .item_size = sizeof(MatrixDocument),
                          .max_items = MAX_LAYER_WIDTH};
-    const Matrix *rows = read_items(in, &items, &matrix->rows);
+    const MatrixDocument *rows = read_items(in, &items, &matrix->rows);
     if (!rows)
         return false;
     matrix->columns = matrix->rows ? rows[0].columns : 0;
@@ -63,8 +63,8 @@ static bool read_matrix(Reading in, void *value) {
 }
 
 /* The solver's structs hold bare pointers, so their lengths are checked here. */
-static bool take_vector(Matrix vector, const char *name, int length, const char *each, double **values,
-                        Error *error) {
+static bool take_vector(MatrixDocument vector, const char *name, int length, const char *each,
+                        double **values, Error *error) {
     *values = vector.values;
     return !vector.values || vector.columns == length ||
            error_invalid(error, name, "%s has %d numbers but needs %d, one per %s", name, vector.columns,
@@ -80,9 +80,9 @@ bool read_layer(Reading in, void *value) {
     LayerDocument document = {0};
     if (!read_fields(in, FIELDS(LAYER), &document))
         return false;
-    const Matrix weights = document.weights;
+    const MatrixDocument weights = document.weights;
     if (!document.bias.values)
-        document.bias = (Matrix){NEW(in.arena, double, weights.rows), 1, weights.rows};
+        document.bias = (MatrixDocument){NEW(in.arena, double, weights.rows), 1, weights.rows};
     Layer *layer = value;
     *layer = (Layer){weights.rows, weights.columns, weights.values, .activation = document.activation};
     return take_vector(document.bias, "bias", weights.rows, "row of weights", &layer->bias, in.error);
@@ -140,12 +140,12 @@ static bool complete_network(ModelDocument *document, Error *error) {
     static const char EACH_INPUT[] = "state, control and input";
     Network *network = &document->model.network;
     const int states = network->state_count, width = network_width(network);
-    const Matrix linear = document->linear;
+    const MatrixDocument linear = document->linear;
     if (linear.values && (linear.rows != states || linear.columns != width))
         return error_invalid(error, "linear",
                              "linear is %d by %d but must be %d by %d: a row per state, a column per %s",
                              linear.rows, linear.columns, states, width, EACH_INPUT);
-    const Matrix guess = document->guess;
+    const MatrixDocument guess = document->guess;
     if (guess.values && (guess.rows != states + network->control_count || guess.columns == 0))
         return error_invalid(error, "guess", "guess needs a row of numbers per state and control: %d rows",
                              states + network->control_count);

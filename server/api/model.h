@@ -15,8 +15,8 @@ bool read_model_labels(Reading in, ModelLabels *labels);
 /* The field "kind", into a ModelKind. It decides which other fields a model, or a request for one, has. */
 extern const Field MODEL_KIND_FIELD;
 
-Reader read_model; /* const Model * */
-Reader read_layer; /* Layer */
+FieldReader read_model; /* const Model * */
+FieldReader read_layer; /* Layer */
 
 /* Checks an uploaded model for the store. */
 bool model_prepare(Reading in, NewDocument *document);

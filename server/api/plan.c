@@ -14,7 +14,7 @@
 typedef struct {
     PlanRequest plan; /* first, so that a pointer to either is one to both */
     Trials trials;
-} Request;
+} PlanDocument;
 
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
@@ -37,7 +37,7 @@ static const Field PLAN[] = {
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
     {"seed", read_uint64, AT(PlanRequest, seed)},
     {"extrapolate", read_bool, AT(PlanRequest, extrapolate)},
-    {"trials", read_trials, AT(Request, trials)},
+    {"trials", read_trials, AT(PlanDocument, trials)},
     TASK_FIELDS,
 };
 
@@ -106,7 +106,7 @@ static bool validate(Arena *arena, const void *request, Error *error) {
 }
 
 static Footprint footprint(const void *decoded) {
-    const Request *request = decoded;
+    const PlanDocument *request = decoded;
     Footprint footprint = plan_footprint(&request->plan);
     const Network *network = model_network(request->plan.scenario.model);
     footprint.numbers += (double)request->trials.count * request->plan.scenario.system->spec.control_count *
@@ -152,7 +152,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_integer(out, "substeps", plan.substeps);
     json_integer(out, "iterations", plan.iterations);
     json_number(out, "solve_ms", plan.solve_ms);
-    write_trials(out, ((const Request *)decoded)->trials, request, &plan, monitor);
+    write_trials(out, ((const PlanDocument *)decoded)->trials, request, &plan, monitor);
     return write_law(outcome, system, &plan, error);
 }
 
@@ -162,5 +162,5 @@ static bool check_direct(const void *decoded, Error *error) {
            error_invalid(error, "method", "'hjb' stores a policy, so it runs as a job; post it to /v1/jobs");
 }
 
-const TaskType PLAN_TASK = {
-    "plan", sizeof(Request), decode, validate, footprint, run, .check_direct = check_direct};
+const TaskType PLAN_TASK = {"plan", sizeof(PlanDocument),        decode, validate, footprint,
+                            run,    .check_direct = check_direct};

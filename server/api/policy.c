@@ -13,15 +13,15 @@ typedef struct {
     double offset, scale;
     Layer *layers;
     int layer_count;
-} Part;
+} PolicyVariable;
 
 typedef struct {
     double horizon;
-    Part *states, *controls;
+    PolicyVariable *states, *controls;
     int state_count, control_count;
 } PolicyDocument;
 
-static void begin_part(Text *out, const char *name, Interval range) {
+static void begin_variable(Text *out, const char *name, Interval range) {
     json_begin_object(out, NULL);
     json_string(out, "name", name);
     json_number(out, "min", range.min);
@@ -39,13 +39,13 @@ bool policy_export(Arena *arena, const System *system, const PlanLaw *law, NewDo
     json_number(&out, "residual", law->residual);
     json_begin_array(&out, "states");
     for (int i = 0; i < policy->states; i++) {
-        begin_part(&out, system->spec.states[i].name, policy->box[i]);
+        begin_variable(&out, system->spec.states[i].name, policy->box[i]);
         json_end_object(&out);
     }
     json_end_array(&out);
     json_begin_array(&out, "controls");
     for (int i = 0; i < policy->controls; i++) {
-        begin_part(&out, system->spec.controls[i].name, policy->bounds[i]);
+        begin_variable(&out, system->spec.controls[i].name, policy->bounds[i]);
         json_number(&out, "offset", *policy->networks[i].output_offset);
         json_number(&out, "scale", *policy->networks[i].output_scale);
         write_layers(&out, &policy->networks[i]);
@@ -60,25 +60,25 @@ bool policy_export(Arena *arena, const System *system, const PlanLaw *law, NewDo
     return json != NULL;
 }
 
-static bool read_part(Reading in, void *value) {
-    static const Field PART[] = {
-        {"name", read_text, AT(Part, name)},
-        {"min", read_number, AT(Part, range.min)},
-        {"max", read_number, AT(Part, range.max)},
-        {"offset", read_number, AT(Part, offset)},
-        {"scale", read_number, AT(Part, scale)},
-        {"layers", read_layer, ARRAY_AT(Part, layers, layer_count, MAX_LAYERS)},
+static bool read_variable(Reading in, void *value) {
+    static const Field VARIABLE[] = {
+        {"name", read_text, AT(PolicyVariable, name)},
+        {"min", read_number, AT(PolicyVariable, range.min)},
+        {"max", read_number, AT(PolicyVariable, range.max)},
+        {"offset", read_number, AT(PolicyVariable, offset)},
+        {"scale", read_number, AT(PolicyVariable, scale)},
+        {"layers", read_layer, ARRAY_AT(PolicyVariable, layers, layer_count, MAX_LAYERS)},
     };
-    *(Part *)value = (Part){.range = {-INFINITY, INFINITY}};
-    return read_fields(in, FIELDS(PART), value);
+    *(PolicyVariable *)value = (PolicyVariable){.range = {-INFINITY, INFINITY}};
+    return read_fields(in, FIELDS(VARIABLE), value);
 }
 
 static const Field POLICY[] = {
     {.name = "system"},
     {.name = "residual"},
     {"horizon", read_positive, AT(PolicyDocument, horizon)},
-    {"states", read_part, ARRAY_AT(PolicyDocument, states, state_count, MAX_STATES)},
-    {"controls", read_part, ARRAY_AT(PolicyDocument, controls, control_count, MAX_CONTROLS)},
+    {"states", read_variable, ARRAY_AT(PolicyDocument, states, state_count, MAX_STATES)},
+    {"controls", read_variable, ARRAY_AT(PolicyDocument, controls, control_count, MAX_CONTROLS)},
 };
 
 static Policy restore(Arena *arena, const PolicyDocument *stored) {
@@ -89,7 +89,7 @@ static Policy restore(Arena *arena, const PolicyDocument *stored) {
         policy.box[i] = stored->states[i].range;
     policy.box[n] = (Interval){0, stored->horizon};
     for (int i = 0; i < m; i++) {
-        const Part *control = &stored->controls[i];
+        const PolicyVariable *control = &stored->controls[i];
         policy.bounds[i] = control->range;
         policy.networks[i] = perceptron_over(arena, policy.box, n + 1, control->offset, control->scale);
         policy.networks[i].layers = control->layers;

@@ -25,7 +25,7 @@ bool read_scenario_of(Reading request, const System *system, const Model *model,
 
 /* Reads the member `field`: numbers by state name, where null frees a state. */
 bool read_state_values(Reading request, const char *field, const System *system, double *values);
-Reader read_signal; /* Signal: a number or a series */
+FieldReader read_signal; /* Signal: a number or a series */
 /* Reads the member `field`: a number or a series for any of `names`, which are each a `what`. */
 bool read_signals(Reading request, const char *field, Names names, const char *what, Signal *signals);
 /* Reads the members "parameters" and "inputs", into a signal per System.settings. */

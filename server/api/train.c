@@ -84,25 +84,25 @@ typedef struct {
     Gradient gradient;
     ModelLabels labels;
     Exploration exploration; /* without trajectories, there is a data set instead */
-} Request;
+} TrainDocument;
 
 static const Field TRAIN[] = {
-    {"method", read_choice, AT(Request, method), CHOICES(TRAINING_METHODS)},
-    {"gradient", read_choice, AT(Request, gradient), CHOICES(GRADIENT_NAMES)},
+    {"method", read_choice, AT(TrainDocument, method), CHOICES(TRAINING_METHODS)},
+    {"gradient", read_choice, AT(TrainDocument, gradient), CHOICES(GRADIENT_NAMES)},
     SYSTEM_FIELD,
     DATA_SOURCE_FIELDS(false),
-    {"explore", read_exploration, AT(Request, exploration)},
-    {"model", read_wanted_model, AT(Request, train), .required = true},
+    {"explore", read_exploration, AT(TrainDocument, exploration)},
+    {"model", read_wanted_model, AT(TrainDocument, train), .required = true},
     {.name = "start_from"},
-    {"seed", read_uint64, AT(Request, train.seed)},
-    {"discount", read_discount, AT(Request, train.discount)},
-    {"validation", read_given_number, AT(Request, train.validation), .max = 0.5},
-    {"focus", read_choice, AT(Request, train.focus), CHOICES(FOCUS_NAMES)},
-    {"optimizer", read_choice, AT(Request, train.optimizer), CHOICES(OPTIMIZER_NAMES)},
-    {"learning_rate", read_positive, AT(Request, train.minibatch.learning_rate)},
-    {"updates", read_int, AT(Request, train.minibatch.updates), .min = 1, .max = MAX_UPDATES},
-    {"batch_size", read_int, AT(Request, train.minibatch.batch_size), .min = 1, .max = MAX_BATCH},
-    {"window", read_int, AT(Request, train.minibatch.window), .min = 1, .max = MAX_WINDOW},
+    {"seed", read_uint64, AT(TrainDocument, train.seed)},
+    {"discount", read_discount, AT(TrainDocument, train.discount)},
+    {"validation", read_given_number, AT(TrainDocument, train.validation), .max = 0.5},
+    {"focus", read_choice, AT(TrainDocument, train.focus), CHOICES(FOCUS_NAMES)},
+    {"optimizer", read_choice, AT(TrainDocument, train.optimizer), CHOICES(OPTIMIZER_NAMES)},
+    {"learning_rate", read_positive, AT(TrainDocument, train.minibatch.learning_rate)},
+    {"updates", read_int, AT(TrainDocument, train.minibatch.updates), .min = 1, .max = MAX_UPDATES},
+    {"batch_size", read_int, AT(TrainDocument, train.minibatch.batch_size), .min = 1, .max = MAX_BATCH},
+    {"window", read_int, AT(TrainDocument, train.minibatch.window), .min = 1, .max = MAX_WINDOW},
     TASK_FIELDS,
 };
 
@@ -117,7 +117,7 @@ static bool check_method(Reading in, TrainingMethod method) {
 }
 
 static bool decode(Reading in, const Library *library, void *decoded) {
-    Request *request = decoded;
+    TrainDocument *request = decoded;
     TrainRequest *train = &request->train;
     if (!read_fields(in, FIELDS(TRAIN), request) || !check_method(in, request->method) ||
         !read_request_system(in, library, &train->system) ||
@@ -136,7 +136,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
 }
 
 static bool validate(Arena *arena, const void *decoded, Error *error) {
-    const Request *request = decoded;
+    const TrainDocument *request = decoded;
     if (request->method == TRAINING_END_TO_END)
         return imitate_validate(arena, &request->train, request->gradient, error);
     return request->exploration.trajectories > 0
@@ -145,7 +145,7 @@ static bool validate(Arena *arena, const void *decoded, Error *error) {
 }
 
 static void dry_run(Arena *arena, const void *decoded, int length) {
-    const Request *request = decoded;
+    const TrainDocument *request = decoded;
     const Model model = request->method == TRAINING_END_TO_END
                             ? imitate_dry_run(arena, &request->train, request->gradient)
                         : request->exploration.trajectories > 0
@@ -223,7 +223,7 @@ static void write_exploration(Text *out, const ExploreResult *explored) {
     json_end_array(out);
 }
 
-static bool store_model(Arena *arena, const Request *request, const Model *model, Outcome *outcome,
+static bool store_model(Arena *arena, const TrainDocument *request, const Model *model, Outcome *outcome,
                         Error *error) {
     if (!model_export(arena, model, request->labels, &outcome->product, error))
         return false;
@@ -231,8 +231,8 @@ static bool store_model(Arena *arena, const Request *request, const Model *model
     return true;
 }
 
-static bool run_end_to_end(Arena *arena, const Request *request, const Monitor *monitor, Outcome *outcome,
-                           Error *error) {
+static bool run_end_to_end(Arena *arena, const TrainDocument *request, const Monitor *monitor,
+                           Outcome *outcome, Error *error) {
     Imitation imitation;
     if (!imitate(arena, &request->train, request->gradient, monitor, &imitation, error) ||
         !store_model(arena, request, &imitation.model, outcome, error))
@@ -242,7 +242,7 @@ static bool run_end_to_end(Arena *arena, const Request *request, const Monitor *
 }
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
-    const Request *request = decoded;
+    const TrainDocument *request = decoded;
     if (request->method == TRAINING_END_TO_END)
         return run_end_to_end(arena, request, monitor, outcome, error);
     const bool exploring = request->exploration.trajectories > 0;
@@ -259,4 +259,4 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType TRAIN_TASK = {"train", sizeof(Request), decode, validate, footprint, .run = run};
+const TaskType TRAIN_TASK = {"train", sizeof(TrainDocument), decode, validate, footprint, .run = run};

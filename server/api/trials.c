@@ -7,7 +7,7 @@
 #include "experiment/excite.h"
 
 enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 };
-static const double GRACE_SECONDS = 0.5; /* so that a plan which was cut short has its trials too */
+static const double GRACE_SECONDS = 0.5; /* past the time limit, so that a late plan has trials too */
 
 bool read_trials(Reading in, void *value) {
     static const Field TRIALS[] = {
@@ -30,7 +30,7 @@ void write_trials(Text *out, Trials trials, const PlanRequest *request, const Pl
     const int steps = plan->control_points;
     const Excitation excitation =
         excitation_near_plan(out->arena, system, plan->controls, steps, trials.spread);
-    /* The cost goes into the seed, so that each round of a loop strays in new directions. */
+    /* The cost goes into the seed, so that each round of a loop gets different perturbations. */
     Random random;
     memcpy(&random.state, &plan->cost, sizeof random.state);
     random.state ^= request->seed;

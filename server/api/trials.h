@@ -9,7 +9,7 @@ typedef struct {
     double spread;
 } Trials;
 
-Reader read_trials; /* Trials */
+FieldReader read_trials; /* Trials */
 
 /* Adds "trials" to the open object, if any were asked for. */
 void write_trials(Text *out, Trials trials, const PlanRequest *request, const Plan *plan,

@@ -4,12 +4,12 @@
 #include "bounds.h"
 #include "common/json_write.h"
 
-/* One of a sweep's arrays, and the value that it stands at. */
+/* One of a sweep's arrays, and its value in the current combination. */
 typedef struct {
     const cJSON *values, *current;
-} Dial;
+} SweepAxis;
 
-typedef LIST(Dial) Dials;
+typedef LIST(SweepAxis) SweepAxes;
 
 static const char *text_of(Arena *arena, const cJSON *json) {
     Text out = {.arena = arena};
@@ -29,10 +29,10 @@ static bool read_case(Reading in, void *value) {
     return true;
 }
 
-static bool find_dials(Reading in, Dials *dials, int *combinations) {
+static bool find_axes(Reading in, SweepAxes *axes, int *combinations) {
     if (cJSON_IsObject(in.json)) {
         for (const cJSON *member = in.json->child; member; member = member->next)
-            if (!find_dials(reading_at(in, member), dials, combinations))
+            if (!find_axes(reading_at(in, member), axes, combinations))
                 return error_in_field(in.error, member->string);
         return true;
     }
@@ -45,45 +45,46 @@ static bool find_dials(Reading in, Dials *dials, int *combinations) {
         return error_set(in.error, ERROR_TOO_LARGE, "the sweep has more than %d combinations; split it",
                          MAX_BATCH_JOBS);
     *combinations *= count;
-    *PUSH(in.arena, *dials) = (Dial){in.json, in.json->child};
+    *PUSH(in.arena, *axes) = (SweepAxis){in.json, in.json->child};
     return true;
 }
 
-/* Returns the dial after those that it used. */
-static const Dial *write_combination(Text *out, const char *name, const cJSON *sweep, const Dial *dial) {
+/* Returns the axis after those that it used. */
+static const SweepAxis *write_combination(Text *out, const char *name, const cJSON *sweep,
+                                          const SweepAxis *axis) {
     if (cJSON_IsArray(sweep)) {
-        json_tree(out, name, dial->current);
-        return dial + 1;
+        json_tree(out, name, axis->current);
+        return axis + 1;
     }
     json_begin_object(out, name);
     for (const cJSON *member = sweep->child; member; member = member->next)
-        dial = write_combination(out, member->string, member, dial);
+        axis = write_combination(out, member->string, member, axis);
     json_end_object(out);
-    return dial;
+    return axis;
 }
 
-/* As an odometer: the last turns fastest. */
-static void turn(Dials dials) {
-    for (int i = dials.count - 1; i >= 0; i--) {
-        Dial *dial = &dials.items[i];
-        dial->current = dial->current->next ? dial->current->next : dial->values->child;
-        if (dial->current != dial->values->child)
+/* The last axis changes fastest. */
+static void next_combination(SweepAxes axes) {
+    for (int i = axes.count - 1; i >= 0; i--) {
+        SweepAxis *axis = &axes.items[i];
+        axis->current = axis->current->next ? axis->current->next : axis->values->child;
+        if (axis->current != axis->values->child)
             return;
     }
 }
 
 static bool read_sweep(Reading in, void *value) {
     Variants *variants = value;
-    Dials dials = {RESERVE(in.arena, Dial, 1), .capacity = 1};
+    SweepAxes axes = {RESERVE(in.arena, SweepAxis, 1), .capacity = 1};
     variants->count = 1;
     if (!cJSON_IsObject(in.json))
         return reading_expected(in, "an object, with an array of values for each field to vary");
-    if (!find_dials(in, &dials, &variants->count))
+    if (!find_axes(in, &axes, &variants->count))
         return false;
     variants->patches = RESERVE(in.arena, const char *, variants->count);
-    for (int i = 0; i < variants->count; i++, turn(dials)) {
+    for (int i = 0; i < variants->count; i++, next_combination(axes)) {
         Text out = {.arena = in.arena};
-        write_combination(&out, NULL, in.json, dials.items);
+        write_combination(&out, NULL, in.json, axes.items);
         variants->patches[i] = text_string(&out);
     }
     return true;

@@ -10,49 +10,50 @@
 #include "bounds.h"
 #include "common/json_write.h"
 
-struct Live {
-    Arena *arena; /* holds all of this; used only in one's turn */
+struct LiveController {
+    Arena *arena; /* holds all of this; used only under `solver_lock` */
     atomic_int holders;
     const atomic_bool *stopping;
     StoredController stored; /* as it was made or loaded */
 
-    pthread_mutex_t turn; /* to build or to step */
+    pthread_mutex_t solver_lock; /* to build or to step */
     ControllerSpec spec;
     Controller *controller;                      /* NULL until it is built */
     Text last_key, last_fingerprint, last_reply; /* the key is empty if the last step had none */
 
-    pthread_mutex_t ledger_lock; /* held only to copy in or out */
-    Ledger *ledger;              /* NULL until it is built */
+    pthread_mutex_t changes_lock; /* held only to copy in or out */
+    ChangeSet *change_set;        /* NULL until it is built */
     atomic_ulong revision, saved_revision;
 };
 
 typedef struct {
     Arena *arena;
     StoredController stored;
-    Live *live;
-} Creation;
+    LiveController *live;
+} LiveCreation;
 
 static bool copy_stored(void *context, Error *error) {
     (void)error;
-    Creation *creation = context;
+    LiveCreation *creation = context;
     Arena *arena = creation->arena;
     const StoredController stored = creation->stored;
-    creation->live = NEW(arena, Live, 1);
-    *creation->live =
-        (Live){arena,
-               .holders = 1,
-               .stored = {arena_printf(arena, "%s", stored.id), arena_printf(arena, "%s", stored.body),
-                          arena_printf(arena, "%s", stored.changes)},
-               .last_key.arena = arena,
-               .last_fingerprint.arena = arena,
-               .last_reply.arena = arena,
-               .turn = PTHREAD_MUTEX_INITIALIZER,
-               .ledger_lock = PTHREAD_MUTEX_INITIALIZER};
+    creation->live = NEW(arena, LiveController, 1);
+    *creation->live = (LiveController){arena,
+                                       .holders = 1,
+                                       .stored = {arena_printf(arena, "%s", stored.id),
+                                                  arena_printf(arena, "%s", stored.body),
+                                                  arena_printf(arena, "%s", stored.changes)},
+                                       .last_key.arena = arena,
+                                       .last_fingerprint.arena = arena,
+                                       .last_reply.arena = arena,
+                                       .solver_lock = PTHREAD_MUTEX_INITIALIZER,
+                                       .changes_lock = PTHREAD_MUTEX_INITIALIZER};
     return true;
 }
 
-Live *live_create(StoredController stored, size_t budget, const atomic_bool *stopping, Error *error) {
-    Creation creation = {arena_create(budget), stored, NULL};
+LiveController *live_create(StoredController stored, size_t budget, const atomic_bool *stopping,
+                            Error *error) {
+    LiveCreation creation = {arena_create(budget), stored, NULL};
     if (!creation.arena) {
         error_set(error, ERROR_RESOURCE, "out of memory");
     } else if (arena_try(creation.arena, copy_stored, &creation, error)) {
@@ -63,18 +64,18 @@ Live *live_create(StoredController stored, size_t budget, const atomic_bool *sto
     return NULL;
 }
 
-Live *live_hold(Live *live) {
+LiveController *live_hold(LiveController *live) {
     live->holders++;
     return live;
 }
 
 void live_release(void *object) {
-    Live *live = object;
+    LiveController *live = object;
     if (--live->holders == 0)
         arena_destroy(live->arena);
 }
 
-const char *live_id(const Live *live) {
+const char *live_id(const LiveController *live) {
     return live->stored.id;
 }
 
@@ -88,7 +89,7 @@ static const char *as_document(Arena *arena, StoredController stored) {
 }
 
 static bool build(void *context, Error *error) {
-    Live *live = context;
+    LiveController *live = context;
     Arena *arena = live->arena;
     Document document;
     ControllerChanges changes;
@@ -102,18 +103,18 @@ static bool build(void *context, Error *error) {
     if (!controller_change(controller, &changes, error))
         return error_in_field(error, "changes");
     controller_watch(controller, &(Monitor){.cancelled = live->stopping});
-    Ledger *ledger = ledger_create(arena, &live->spec.scenario);
-    ledger_reserve(ledger, &changes);
-    ledger_enter(ledger, &changes, NAN);
+    ChangeSet *change_set = change_set_create(arena, &live->spec.scenario);
+    change_set_reserve(change_set, &changes);
+    change_set_add(change_set, &changes, NAN);
 
     live->controller = controller;
-    pthread_mutex_lock(&live->ledger_lock);
-    live->ledger = ledger;
-    pthread_mutex_unlock(&live->ledger_lock);
+    pthread_mutex_lock(&live->changes_lock);
+    live->change_set = change_set;
+    pthread_mutex_unlock(&live->changes_lock);
     return true;
 }
 
-static bool build_in_turn(Live *live, Error *error) {
+static bool build_locked(LiveController *live, Error *error) {
     const ArenaMark mark = arena_mark(live->arena);
     if (live->controller || arena_try(live->arena, build, live, error))
         return true;
@@ -121,38 +122,38 @@ static bool build_in_turn(Live *live, Error *error) {
     return false;
 }
 
-bool live_build(Live *live, Error *error) {
-    pthread_mutex_lock(&live->turn);
-    const bool built = build_in_turn(live, error);
-    pthread_mutex_unlock(&live->turn);
+bool live_build(LiveController *live, Error *error) {
+    pthread_mutex_lock(&live->solver_lock);
+    const bool built = build_locked(live, error);
+    pthread_mutex_unlock(&live->solver_lock);
     return built;
 }
 
-const char *live_summary(const Live *live, Arena *arena) {
+const char *live_summary(const LiveController *live, Arena *arena) {
     return controller_summary(arena, &live->spec, live->controller);
 }
 
 typedef struct {
-    Live *live;
+    LiveController *live;
     Reading request;
-    Receipt receipt;
+    IdempotencyKey idempotency;
     Text *out;
     ControllerStep step;
     ControllerReply reply;
-} Stepping;
+} LiveStep;
 
 /* In the controller's arena. */
 static bool advance(void *context, Error *error) {
-    Stepping *stepping = context;
-    Live *live = stepping->live;
-    const ControllerChanges *changes = &stepping->step.changes;
-    ledger_reserve(live->ledger, changes);
-    if (!controller_step(live->controller, &stepping->step, &stepping->reply, error))
+    LiveStep *call = context;
+    LiveController *live = call->live;
+    const ControllerChanges *changes = &call->step.changes;
+    change_set_reserve(live->change_set, changes);
+    if (!controller_step(live->controller, &call->step, &call->reply, error))
         return false;
-    pthread_mutex_lock(&live->ledger_lock);
-    if (ledger_enter(live->ledger, changes, stepping->reply.time))
+    pthread_mutex_lock(&live->changes_lock);
+    if (change_set_add(live->change_set, changes, call->reply.time))
         live->revision++;
-    pthread_mutex_unlock(&live->ledger_lock);
+    pthread_mutex_unlock(&live->changes_lock);
     return true;
 }
 
@@ -164,82 +165,81 @@ static void replace(Text *text, const char *bytes, size_t size) {
 /* In the controller's arena. */
 static bool remember(void *context, Error *error) {
     (void)error;
-    const Stepping *stepping = context;
-    Live *live = stepping->live;
-    const Receipt receipt = stepping->receipt;
-    replace(&live->last_reply, stepping->out->bytes, stepping->out->size);
-    replace(&live->last_fingerprint, receipt.fingerprint, strlen(receipt.fingerprint));
-    replace(&live->last_key, receipt.key, strlen(receipt.key));
+    const LiveStep *call = context;
+    LiveController *live = call->live;
+    const IdempotencyKey idempotency = call->idempotency;
+    replace(&live->last_reply, call->out->bytes, call->out->size);
+    replace(&live->last_fingerprint, idempotency.fingerprint, strlen(idempotency.fingerprint));
+    replace(&live->last_key, idempotency.key, strlen(idempotency.key));
     return true;
 }
 
-static bool repeat(Live *live, const Stepping *stepping, Error *error) {
-    if (strcmp(stepping->receipt.fingerprint, text_string(&live->last_fingerprint)) != 0)
-        return receipt_refuse_reuse(error);
-    text_append(stepping->out, live->last_reply.bytes, live->last_reply.size);
+static bool repeat(LiveController *live, const LiveStep *call, Error *error) {
+    if (strcmp(call->idempotency.fingerprint, text_string(&live->last_fingerprint)) != 0)
+        return idempotency_refuse_reuse(error);
+    text_append(call->out, live->last_reply.bytes, live->last_reply.size);
     return true;
 }
 
 /* In the request's arena. */
 static bool answer(void *context, Error *error) {
-    Stepping *stepping = context;
-    Live *live = stepping->live;
-    const char *key = stepping->receipt.key;
+    LiveStep *call = context;
+    LiveController *live = call->live;
+    const char *key = call->idempotency.key;
     if (key && live->last_key.size && strcmp(key, text_string(&live->last_key)) == 0)
-        return repeat(live, stepping, error);
+        return repeat(live, call, error);
     const System *system = live->spec.scenario.system;
-    if (!read_step(stepping->request, system, &stepping->step) ||
-        !arena_try(live->arena, advance, stepping, error))
+    if (!read_step(call->request, system, &call->step) || !arena_try(live->arena, advance, call, error))
         return false;
     live->last_key.size = 0;
-    write_step_reply(stepping->out, system, &stepping->reply);
-    return !key || arena_try(live->arena, remember, stepping, error);
+    write_step_reply(call->out, system, &call->reply);
+    return !key || arena_try(live->arena, remember, call, error);
 }
 
-bool live_step(Live *live, Reading request, Receipt receipt, Text *reply) {
-    Stepping stepping = {live, request, receipt, .out = reply};
-    pthread_mutex_lock(&live->turn);
+bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency, Text *reply) {
+    LiveStep call = {live, request, idempotency, .out = reply};
+    pthread_mutex_lock(&live->solver_lock);
     const bool answered =
-        build_in_turn(live, request.error) && arena_try(request.arena, answer, &stepping, request.error);
-    pthread_mutex_unlock(&live->turn);
+        build_locked(live, request.error) && arena_try(request.arena, answer, &call, request.error);
+    pthread_mutex_unlock(&live->solver_lock);
     return answered;
 }
 
 typedef struct {
-    const Ledger *ledger;
+    const ChangeSet *change_set;
     Text out;
-} Excerpt;
+} ChangesWriter;
 
 static bool write_changes(void *context, Error *error) {
     (void)error;
-    Excerpt *excerpt = context;
-    json_begin_object(&excerpt->out, NULL);
-    ledger_write(&excerpt->out, "changes", excerpt->ledger);
-    json_end_object(&excerpt->out);
-    text_string(&excerpt->out);
+    ChangesWriter *writer = context;
+    json_begin_object(&writer->out, NULL);
+    change_set_write(&writer->out, "changes", writer->change_set);
+    json_end_object(&writer->out);
+    text_string(&writer->out);
     return true;
 }
 
-StoredController live_stored(Live *live, Arena *arena, Error *error) {
+StoredController live_stored(LiveController *live, Arena *arena, Error *error) {
     StoredController stored = live->stored;
-    pthread_mutex_lock(&live->ledger_lock);
-    Excerpt excerpt = {live->ledger, {.arena = arena}};
-    if (excerpt.ledger)
-        stored.changes = arena_try(arena, write_changes, &excerpt, error) ? excerpt.out.bytes : NULL;
-    pthread_mutex_unlock(&live->ledger_lock);
+    pthread_mutex_lock(&live->changes_lock);
+    ChangesWriter writer = {live->change_set, {.arena = arena}};
+    if (writer.change_set)
+        stored.changes = arena_try(arena, write_changes, &writer, error) ? writer.out.bytes : NULL;
+    pthread_mutex_unlock(&live->changes_lock);
     return stored;
 }
 
-const char *live_document(Live *live, Arena *arena, Error *error) {
+const char *live_document(LiveController *live, Arena *arena, Error *error) {
     const StoredController stored = live_stored(live, arena, error);
     return stored.changes ? as_document(arena, stored) : NULL;
 }
 
-unsigned long live_unsaved_revision(const Live *live) {
+unsigned long live_unsaved_revision(const LiveController *live) {
     const unsigned long revision = live->revision;
     return revision == live->saved_revision ? 0 : revision;
 }
 
-void live_note_saved(Live *live, unsigned long revision) {
+void live_note_saved(LiveController *live, unsigned long revision) {
     live->saved_revision = revision;
 }

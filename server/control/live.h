@@ -5,29 +5,30 @@
 #include "base/monitor.h"
 #include "store/controller_table.h"
 
-typedef struct Live Live;
+typedef struct LiveController LiveController;
 
 /* Copies the stored form, and does not build it. The caller holds the result. `stopping` cuts its work short.
  */
-Live *live_create(StoredController stored, size_t budget, const atomic_bool *stopping, Error *error);
-/* It is freed when its last holder lets go. live_release() suits arena_defer(). */
-Live *live_hold(Live *live);
+LiveController *live_create(StoredController stored, size_t budget, const atomic_bool *stopping,
+                            Error *error);
+/* It counts its references, and is freed with the last. live_release() suits arena_defer(). */
+LiveController *live_hold(LiveController *live);
 void live_release(void *object);
 
-const char *live_id(const Live *live);
+const char *live_id(const LiveController *live);
 
 /* Does nothing the second time. */
-bool live_build(Live *live, Error *error);
-/* Of one that has been built. */
-const char *live_summary(const Live *live, Arena *arena);
+bool live_build(LiveController *live, Error *error);
+/* What lists show. The controller must have been built. */
+const char *live_summary(const LiveController *live, Arena *arena);
 /* Waits for any step in progress, and builds the controller if nobody has yet. A step with the last one's key
  * gets its reply again. */
-bool live_step(Live *live, Reading request, Receipt receipt, Text *reply);
+bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency, Text *reply);
 
 /* The stored form as it is now; NULL changes on error. Never waits for a step. */
-StoredController live_stored(Live *live, Arena *arena, Error *error);
+StoredController live_stored(LiveController *live, Arena *arena, Error *error);
 /* The same as one document. NULL on error. */
-const char *live_document(Live *live, Arena *arena, Error *error);
+const char *live_document(LiveController *live, Arena *arena, Error *error);
 /* The count of the steps that have changed the stored form, or 0 if that revision has been saved. */
-unsigned long live_unsaved_revision(const Live *live);
-void live_note_saved(Live *live, unsigned long revision);
+unsigned long live_unsaved_revision(const LiveController *live);
+void live_note_saved(LiveController *live, unsigned long revision);

@@ -8,6 +8,7 @@
 
 #include "base/names.h"
 
+/* A double needs 24 characters; the rest is room for padding zeros and group marks. */
 enum { LONGEST_VALUE = 100, SHORTEST_DATE = sizeof "1/2/24" - 1 };
 
 static const char DIGITS[] = "0123456789";

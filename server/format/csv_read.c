@@ -8,18 +8,18 @@
 #include "common/text.h"
 #include "format/csv_split.h"
 
-static const char *cell_at(const Record *record, int column) {
+static const char *cell_at(const CsvRecord *record, int column) {
     return column < record->count ? record->cells[column] : "";
 }
 
-static int count_filled(const Record *record) {
+static int count_filled(const CsvRecord *record) {
     int filled = 0;
     for (int i = 0; i < record->count; i++)
         filled += *record->cells[i] != '\0';
     return filled;
 }
 
-static bool has_values(const Record *record) {
+static bool has_values(const CsvRecord *record) {
     for (int i = 0; i < record->count; i++)
         if (cell_is_value(record->cells[i]))
             return true;
@@ -30,33 +30,33 @@ static bool is_word(const char *cell) {
     return !cell_is_missing(cell) && !cell_is_value(cell);
 }
 
-static bool has_words(const Record *record) {
+static bool has_words(const CsvRecord *record) {
     for (int i = 0; i < record->count; i++)
         if (is_word(record->cells[i]))
             return true;
     return false;
 }
 
-static bool could_be_header(const Record *record) {
+static bool could_be_header(const CsvRecord *record) {
     return count_filled(record) > 1 && has_words(record) && !has_values(record);
 }
 
-static bool could_be_data(const Record *record) {
+static bool could_be_data(const CsvRecord *record) {
     return !record->comment && record->count > 1 && has_values(record);
 }
 
 /* The first record with values, and with no word in a column that mostly holds values; or -1. That passes
  * over details of the export, such as "Samples,500". */
-static int find_first_data(Records records) {
+static int find_first_data(CsvRecords records) {
     const int count = min_int(records.count, MAX_PREAMBLE_ROWS + 1);
     int lead_of_values[MAX_COLUMNS] = {0};
-    for (const Record *record = records.items; record < records.items + count; record++)
+    for (const CsvRecord *record = records.items; record < records.items + count; record++)
         if (could_be_data(record))
             for (int k = 0; k < min_int(record->count, MAX_COLUMNS); k++)
                 if (!cell_is_missing(record->cells[k]))
                     lead_of_values[k] += cell_is_value(record->cells[k]) ? 1 : -1;
     for (int i = 0; i < count; i++) {
-        const Record *record = &records.items[i];
+        const CsvRecord *record = &records.items[i];
         bool fits = could_be_data(record);
         for (int k = 0; fits && k < min_int(record->count, MAX_COLUMNS); k++)
             fits = lead_of_values[k] <= 0 || !is_word(record->cells[k]);
@@ -67,7 +67,7 @@ static int find_first_data(Records records) {
 }
 
 /* The last record before `end` that could be the header and is, or is not, a comment; or -1. */
-static int find_header_before(Records records, int end, bool comment) {
+static int find_header_before(CsvRecords records, int end, bool comment) {
     while (--end >= 0)
         if (records.items[end].comment == comment && could_be_header(&records.items[end]))
             break;
@@ -75,14 +75,14 @@ static int find_header_before(Records records, int end, bool comment) {
 }
 
 /* The first column whose name an earlier one has, or -1. */
-static int find_repeated(const Record *record) {
+static int find_repeated(const CsvRecord *record) {
     for (int i = 1; i < min_int(record->count, MAX_COLUMNS); i++)
         if (*record->cells[i] && names_find(NAMES(record->cells, i), record->cells[i]) >= 0)
             return i;
     return -1;
 }
 
-static bool names_every_column(const Record *record, int width) {
+static bool names_every_column(const CsvRecord *record, int width) {
     return count_filled(record) >= width && find_repeated(record) < 0;
 }
 
@@ -91,7 +91,7 @@ static bool is_time(const char *cell) {
 }
 
 /* Of two rows of words, the lower may be the upper's units, or the upper may be a title or group names. */
-static bool holds_units(const Record *lower, const Record *upper) {
+static bool holds_units(const CsvRecord *lower, const CsvRecord *upper) {
     static const char *const TIME_UNITS[] = {"s", "ms", "sec", "seconds", "min", "hours", "days", "years"};
     if (lower->line != upper->line + 1 || !names_every_column(upper, lower->count))
         return false;
@@ -110,7 +110,7 @@ static bool holds_units(const Record *lower, const Record *upper) {
 }
 
 /* Finds the header, and the index of the first record below it and its units. */
-static const Record *find_header(Records records, int *body, Error *error) {
+static const CsvRecord *find_header(CsvRecords records, int *body, Error *error) {
     const int data = find_first_data(records);
     if (data < 0) {
         error_set(error, ERROR_INVALID,
@@ -128,7 +128,7 @@ static const Record *find_header(Records records, int *body, Error *error) {
                   records.items[data].line);
         return NULL;
     }
-    const Record *last = &records.items[header];
+    const CsvRecord *last = &records.items[header];
     *body = header + 1;
     while (*body < data && !has_values(&records.items[*body]))
         ++*body;
@@ -138,7 +138,7 @@ static const Record *find_header(Records records, int *body, Error *error) {
                : last;
 }
 
-static bool same_cells(const Record *a, const Record *b) {
+static bool same_cells(const CsvRecord *a, const CsvRecord *b) {
     bool same = a->count == b->count;
     for (int i = 0; same && i < a->count; i++)
         same = strcmp(a->cells[i], b->cells[i]) == 0;
@@ -146,13 +146,13 @@ static bool same_cells(const Record *a, const Record *b) {
 }
 
 /* A lone cell after '#' is a comment, but "#N/A,1,2" is a row. The header recurs where files were joined. */
-static bool is_row(const Record *record, const Record *header) {
+static bool is_row(const CsvRecord *record, const CsvRecord *header) {
     return !record->comment && !(record->cells[0][0] == '#' && record->count == 1) &&
            !same_cells(record, header);
 }
 
 /* A spreadsheet's totals: a word in place of the value that starts the rows above. */
-static Records without_summary(Records body) {
+static CsvRecords without_summary(CsvRecords body) {
     static const char *const LABELS[] = {"total", "totals", "grand total", "sum", "mean", "average"};
     for (bool more = body.count > 0 && cell_is_value(body.items->cells[0]); more; body.count -= more) {
         more = false;
@@ -162,7 +162,7 @@ static Records without_summary(Records body) {
     return body;
 }
 
-static bool check_width(const Record *row, const Record *header, char separator, Error *error) {
+static bool check_width(const CsvRecord *row, const CsvRecord *header, char separator, Error *error) {
     if (row->count > header->count || (separator == ' ' && row->count < header->count))
         return error_set(error, ERROR_INVALID, "line %d has %d cells, but the header on line %d names %d; %s",
                          row->line, row->count, header->line, header->count,
@@ -171,11 +171,11 @@ static bool check_width(const Record *row, const Record *header, char separator,
     return true;
 }
 
-static bool fill_sheet(Arena *arena, Records body, const Record *header, Sheet *sheet, Error *error) {
-    const Record **rows = RESERVE(arena, const Record *, body.count);
+static bool fill_sheet(Arena *arena, CsvRecords body, const CsvRecord *header, Sheet *sheet, Error *error) {
+    const CsvRecord **rows = RESERVE(arena, const CsvRecord *, body.count);
     int *lines = RESERVE(arena, int, body.count);
     *sheet = (Sheet){.lines = lines, .semicolons = body.separator == ';'};
-    for (const Record *record = body.items; record < body.items + body.count; record++)
+    for (const CsvRecord *record = body.items; record < body.items + body.count; record++)
         if (is_row(record, header)) {
             if (!check_width(record, header, body.separator, error))
                 return false;
@@ -216,13 +216,13 @@ bool csv_read(Arena *arena, const char *bytes, size_t size, const char *charset,
         return error_set(error, ERROR_INVALID, "line %d has a NUL byte; save the file as CSV in UTF-8",
                          line_at(text, strlen(text)));
 
-    Records records;
+    CsvRecords records;
     if (!csv_split(arena, skip_byte_order_mark(text), &records, error))
         return false;
     int body = 0;
-    const Record *header = find_header(records, &body, error);
+    const CsvRecord *header = find_header(records, &body, error);
     if (!header)
         return false;
-    const Records below = {records.items + body, records.count - body, records.separator};
+    const CsvRecords below = {records.items + body, records.count - body, records.separator};
     return fill_sheet(arena, without_summary(below), header, sheet, error);
 }

@@ -8,14 +8,16 @@
 #include "bounds.h"
 #include "format/cell.h"
 
-enum { SAMPLE_RECORDS = MAX_PREAMBLE_ROWS + 100, PARSER_BLOCK = 64 << 10 };
+/* The separator is judged by the longest preamble, and enough rows after it to outvote a few odd ones. */
+enum { SAMPLE_RECORDS = MAX_PREAMBLE_ROWS + 100 };
+enum { PARSER_BLOCK = 64 << 10 }; /* libcsv grows a cell by this much; its own 128 bytes suit no long cell */
 
 typedef struct {
     Arena *arena;
     char separator;
-    LIST(Record) records;
+    LIST(CsvRecord) records;
     LIST(const char *) cells; /* of the open record */
-    Record open;
+    CsvRecord open;
     bool is_open;
     long cell_total;
 } Splitter;
@@ -88,7 +90,7 @@ static bool split(Splitter *splitter, const char *text, int most_records, Error 
             const bool comment = start[0] == '#' && (size == 1 || start[1] == ' ' || start[1] == '#');
             if (is_wrapping(start) || (comment && memchr(start, '"', size)))
                 continue;
-            splitter->open = (Record){.line = line, .comment = comment};
+            splitter->open = (CsvRecord){.line = line, .comment = comment};
             splitter->is_open = true;
             start += comment;
             size -= comment;
@@ -103,7 +105,7 @@ static bool split(Splitter *splitter, const char *text, int most_records, Error 
                      splitter->open.line);
 }
 
-/* How many numbers and dates the top of the file falls into. */
+/* How many cells at the top of the file are numbers or dates, when it is split by this separator. */
 static int count_values(Arena *arena, const char *text, char separator) {
     const ArenaMark mark = arena_mark(arena);
     Splitter splitter = {.arena = arena, .separator = separator};
@@ -111,7 +113,7 @@ static int count_values(Arena *arena, const char *text, char separator) {
     split(&splitter, text, SAMPLE_RECORDS, &ignored);
     int values = 0;
     for (int i = 0; i < splitter.records.count; i++) {
-        const Record *record = &splitter.records.items[i];
+        const CsvRecord *record = &splitter.records.items[i];
         if (record->count > 1 && !record->comment)
             for (int k = 0; k < min_int(record->count, MAX_COLUMNS); k++)
                 values += cell_is_value(record->cells[k]);
@@ -135,10 +137,10 @@ static char find_separator(Arena *arena, const char *text) {
     return best;
 }
 
-bool csv_split(Arena *arena, const char *text, Records *records, Error *error) {
+bool csv_split(Arena *arena, const char *text, CsvRecords *records, Error *error) {
     Splitter splitter = {.arena = arena, .separator = find_separator(arena, text)};
     if (!split(&splitter, text, INT_MAX, error))
         return false;
-    *records = (Records){splitter.records.items, splitter.records.count, splitter.separator};
+    *records = (CsvRecords){splitter.records.items, splitter.records.count, splitter.separator};
     return true;
 }

@@ -8,13 +8,13 @@ typedef struct {
     int count;          /* up to the last that is not empty */
     int line;
     bool comment; /* the line starts with "# "; it may still be the header, as NumPy writes it */
-} Record;
+} CsvRecord;
 
 typedef struct {
-    Record *items;
+    CsvRecord *items;
     int count;
     char separator;
-} Records;
+} CsvRecords;
 
 /* Leaves out empty records. */
-bool csv_split(Arena *arena, const char *text, Records *records, Error *error);
+bool csv_split(Arena *arena, const char *text, CsvRecords *records, Error *error);

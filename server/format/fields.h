@@ -24,7 +24,7 @@ typedef struct {
 } Reading;
 
 /* Decodes one value. Errors' paths start inside it. */
-typedef bool Reader(Reading in, void *value);
+typedef bool FieldReader(Reading in, void *value);
 
 typedef enum {
     FORM_SINGLE,
@@ -34,7 +34,7 @@ typedef enum {
 
 struct Field {
     const char *name;
-    Reader *read; /* of the value, or of each item; NULL accepts the field and leaves it to others */
+    FieldReader *read; /* of the value, or of each item; NULL accepts the field and leaves it to others */
     FieldForm form;
     size_t offset, count_offset, item_size;
     int max_items;
@@ -77,12 +77,12 @@ Reading reading_at(Reading in, const cJSON *json);
 /* Sets "expected <what>, not <the value's type>". Returns false. */
 bool reading_expected(Reading in, const char *what);
 
-Reader read_json;           /* const cJSON *, to be read later */
-Reader read_bool;           /* bool */
-Reader read_int;            /* int */
-Reader read_uint64;         /* uint64_t, up to 2^53 */
-Reader read_number;         /* double */
-Reader read_number_or_null; /* double, NAN for null */
-Reader read_positive;       /* double above 0 */
-Reader read_text;           /* const char * */
-Reader read_choice;         /* an enum, whose names are the field's choices */
+FieldReader read_json;           /* const cJSON *, to be read later */
+FieldReader read_bool;           /* bool */
+FieldReader read_int;            /* int */
+FieldReader read_uint64;         /* uint64_t, up to 2^53 */
+FieldReader read_number;         /* double */
+FieldReader read_number_or_null; /* double, NAN for null */
+FieldReader read_positive;       /* double above 0 */
+FieldReader read_text;           /* const char * */
+FieldReader read_choice;         /* an enum, whose names are the field's choices */

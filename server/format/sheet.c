@@ -12,7 +12,7 @@ typedef struct {
     int rows_read[CONVENTION_COUNT]; /* before the first cell that does not fit */
     unsigned fitting;                /* a bit per convention that fits every cell */
     int first_filled;
-} Attempt;
+} ParsedColumn;
 
 enum { BOTH_FIT = (1U << CONVENTION_COUNT) - 1 };
 
@@ -32,8 +32,9 @@ static const char *place_of(Arena *arena, const Sheet *sheet, int row) {
                         : arena_printf(arena, "item %d", row);
 }
 
-static Attempt attempt(Arena *arena, const char **cells, int rows, CellParser *parse, int only_convention) {
-    Attempt result = {0};
+static ParsedColumn parse_column(Arena *arena, const char **cells, int rows, CellParser *parse,
+                                 int only_convention) {
+    ParsedColumn result = {0};
     while (result.first_filled < rows && cell_is_missing(cells[result.first_filled]))
         result.first_filled++;
     for (int convention = 0; convention < CONVENTION_COUNT; convention++) {
@@ -57,26 +58,26 @@ static Attempt attempt(Arena *arena, const char **cells, int rows, CellParser *p
     return result;
 }
 
-static int furthest_row(const Attempt *attempt) {
-    return max_int(attempt->rows_read[0], attempt->rows_read[1]);
+static int furthest_row(const ParsedColumn *parsed) {
+    return max_int(parsed->rows_read[0], parsed->rows_read[1]);
 }
 
 /* The first row that has two readings, or -1. */
-static int row_in_doubt(const Attempt *attempt, int rows) {
-    if (attempt->fitting == BOTH_FIT)
+static int row_in_doubt(const ParsedColumn *parsed, int rows) {
+    if (parsed->fitting == BOTH_FIT)
         for (int row = 0; row < rows; row++)
-            if (islessgreater(attempt->values[0][row], attempt->values[1][row]))
+            if (islessgreater(parsed->values[0][row], parsed->values[1][row]))
                 return row;
     return -1;
 }
 
-static void take_values(SheetColumn *column, const Attempt *attempt, unsigned conventions) {
-    column->values = attempt->values[conventions & 1U ? 0 : 1];
+static void take_values(SheetColumn *column, const ParsedColumn *parsed, unsigned conventions) {
+    column->values = parsed->values[conventions & 1U ? 0 : 1];
     column->cells = NULL;
 }
 
 /* `evidence` has a bit for each decimal mark that some column of the sheet cannot do without. */
-static bool settle_numbers(Arena *arena, const Sheet *sheet, SheetColumn *column, const Attempt *numbers,
+static bool settle_numbers(Arena *arena, const Sheet *sheet, SheetColumn *column, const ParsedColumn *numbers,
                            unsigned evidence, Error *error) {
     const int row = row_in_doubt(numbers, sheet->rows);
     if (row >= 0 && !evidence && !sheet->semicolons && !strchr(column->cells[row], ','))
@@ -91,7 +92,7 @@ static bool settle_numbers(Arena *arena, const Sheet *sheet, SheetColumn *column
     return true;
 }
 
-static bool settle_stamps(Arena *arena, const Sheet *sheet, SheetColumn *column, const Attempt *stamps,
+static bool settle_stamps(Arena *arena, const Sheet *sheet, SheetColumn *column, const ParsedColumn *stamps,
                           Error *error) {
     const int row = row_in_doubt(stamps, sheet->rows);
     if (row >= 0)
@@ -104,9 +105,9 @@ static bool settle_stamps(Arena *arena, const Sheet *sheet, SheetColumn *column,
     return true;
 }
 
-static bool settle_other(Arena *arena, const Sheet *sheet, SheetColumn *column, const Attempt *numbers,
+static bool settle_other(Arena *arena, const Sheet *sheet, SheetColumn *column, const ParsedColumn *numbers,
                          int date_order, Error *error) {
-    const Attempt stamps = attempt(arena, column->cells, sheet->rows, cell_stamp, date_order);
+    const ParsedColumn stamps = parse_column(arena, column->cells, sheet->rows, cell_stamp, date_order);
     if (stamps.fitting)
         return settle_stamps(arena, sheet, column, &stamps, error);
     const int row = max_int(furthest_row(numbers), furthest_row(&stamps));
@@ -118,7 +119,7 @@ static bool settle_other(Arena *arena, const Sheet *sheet, SheetColumn *column, 
 }
 
 bool sheet_interpret(Arena *arena, Sheet *sheet, Conventions conventions, Error *error) {
-    Attempt *numbers = NEW(arena, Attempt, sheet->column_count);
+    ParsedColumn *numbers = NEW(arena, ParsedColumn, sheet->column_count);
     unsigned evidence = 0;
     for (int i = 0; i < sheet->column_count; i++) {
         const SheetColumn *column = &sheet->columns[i];
@@ -127,7 +128,8 @@ bool sheet_interpret(Arena *arena, Sheet *sheet, Conventions conventions, Error 
                              "the name of column %d is longer than %d bytes; shorten it", i + 1,
                              MAX_LABEL_BYTES);
         if (!column->values && !column->not_numeric)
-            numbers[i] = attempt(arena, column->cells, sheet->rows, cell_number, conventions.decimal_mark);
+            numbers[i] =
+                parse_column(arena, column->cells, sheet->rows, cell_number, conventions.decimal_mark);
         if (numbers[i].fitting != BOTH_FIT)
             evidence |= numbers[i].fitting;
     }

@@ -1,8 +1,8 @@
 #include "http/batch_routes.h"
 
 #include "common/json_write.h"
+#include "http/idempotency.h"
 #include "http/job_routes.h"
-#include "http/once.h"
 #include "jobs/batch.h"
 
 static void begin_batch(Text *out, const Batch *batch) {
@@ -70,20 +70,20 @@ static bool create_batch(Exchange *exchange, Error *error) {
     Service *service = exchange->service;
     NewBatch batch = {.id = exchange->id = new_id(exchange->arena, "batch")};
     const ArenaMark mark = arena_mark(exchange->arena);
-    const Library library = roster_library(service->roster);
+    const Library library = registry_library(service->registry);
     const Monitor monitor = {exchange->start + service->options.time_limit,
-                             .cancelled = &exchange->caller->gone};
+                             .cancelled = &exchange->peer->gone};
     const Reading in = exchange_json(exchange, error);
     if (!in.json || !batch_prepare(in, &library, &monitor, &batch) ||
-        !batch_insert(service->store.database, exchange->arena, &batch, exchange->receipt,
+        !batch_insert(service->store.database, exchange->arena, &batch, exchange->idempotency,
                       service->options.max_queue, error))
         return false;
     arena_rewind(exchange->arena, mark); /* a long wait should not hold a data set */
-    return once_acknowledge(exchange, acknowledge, error);
+    return idempotency_acknowledge(exchange, acknowledge, error);
 }
 
 bool post_batch(Exchange *exchange, Error *error) {
-    return once_create(exchange, create_batch, acknowledge, error);
+    return idempotency_create(exchange, create_batch, acknowledge, error);
 }
 
 bool cancel_batch(Exchange *exchange, Error *error) {

@@ -1,4 +1,4 @@
-/* /v1/controllers, but for the list, which is that of any documents. */
+/* /v1/controllers. list_documents() serves their list. */
 #pragma once
 
 #include "http/exchange.h"

@@ -1,4 +1,4 @@
-/* What the daemon says of itself. */
+/* /healthz and /openapi.json. */
 #pragma once
 
 #include "http/exchange.h"

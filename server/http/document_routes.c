@@ -8,7 +8,7 @@
 #include "common/csv_export.h"
 #include "common/json_write.h"
 #include "format/csv_read.h"
-#include "http/once.h"
+#include "http/idempotency.h"
 
 void write_with_id(Text *out, const char *id, const char *members) {
     json_begin_object(out, NULL);
@@ -21,13 +21,13 @@ bool list_documents(Exchange *exchange, Error *error) {
     const DocumentKind kind = exchange->route->kind;
     Page page = exchange_page(exchange);
     int count;
-    const Listing *listings =
+    const DocumentListing *listings =
         documents_list(&exchange->service->store, exchange->arena, kind, &page, &count, error);
     if (!listings)
         return false;
     Text *out = &exchange->reply;
     exchange_begin_list(exchange);
-    for (const Listing *listing = listings; listing < listings + count; listing++) {
+    for (const DocumentListing *listing = listings; listing < listings + count; listing++) {
         json_begin_object(out, NULL);
         json_string(out, "id", listing->id);
         json_merge(out, listing->summary);
@@ -122,7 +122,7 @@ static bool create_document(Exchange *exchange, Error *error) {
     if (!prepare(exchange, &document, error))
         return false;
     reply_created(exchange, &document); /* first, so that nothing can fail once it is stored */
-    return documents_add(&exchange->service->store, exchange->arena, &document, exchange->receipt, error);
+    return documents_add(&exchange->service->store, exchange->arena, &document, exchange->idempotency, error);
 }
 
 bool recall_document(Exchange *exchange, Error *error) {
@@ -135,7 +135,7 @@ bool recall_document(Exchange *exchange, Error *error) {
 }
 
 bool post_document(Exchange *exchange, Error *error) {
-    return once_create(exchange, create_document, recall_document, error);
+    return idempotency_create(exchange, create_document, recall_document, error);
 }
 
 bool put_system(Exchange *exchange, Error *error) {

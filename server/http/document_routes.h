@@ -4,7 +4,7 @@
 #include "http/exchange.h"
 
 Handler list_documents, get_document, post_document, put_system, delete_document;
-/* For once_create(). */
+/* For idempotency_create(). */
 Handler recall_document;
 void write_with_id(Text *out, const char *id, const char *members);
 /* Makes the reply that of a new document. */

@@ -5,9 +5,9 @@
 
 #include "http/job_routes.h"
 
-static const double SAMPLE_SECONDS = 0.1;
+static const double SAMPLE_SECONDS = 0.1;  /* as often as local workers report */
 static const double HEARTBEAT_SECONDS = 5; /* so that no proxy takes the stream for idle */
-enum { CHUNK_BYTES = 16 << 10 };
+enum { CHUNK_BYTES = 16 << 10 }; /* libmicrohttpd's buffer; only an event with a result needs several */
 
 typedef struct {
     Exchange *exchange;
@@ -15,18 +15,18 @@ typedef struct {
     Text event;
     size_t sent;
     bool begun, finished;
-    JobState state; /* as last told */
+    JobState state; /* as last sent */
     JobProgress progress;
-} Stream;
+} EventStream;
 
-static bool is_news(const Stream *stream, const Job *job, JobProgress progress) {
+static bool has_changed(const EventStream *stream, const Job *job, JobProgress progress) {
     return !stream->begun || job->state != stream->state ||
            strcmp(progress.phase, stream->progress.phase) != 0 ||
            progress.iteration != stream->progress.iteration ||
            islessgreater(progress.fraction, stream->progress.fraction);
 }
 
-static void write_event(Stream *stream, const Job *job, JobProgress progress) {
+static void write_event(EventStream *stream, const Job *job, JobProgress progress) {
     Text data = {.arena = stream->event.arena};
     write_job(&data, job, progress);
     text_add(&stream->event, "data: ");
@@ -39,7 +39,7 @@ static void write_event(Stream *stream, const Job *job, JobProgress progress) {
 
 /* Blocks, which costs nothing but the connection's own thread. */
 static bool next_event(void *context, Error *error) {
-    Stream *stream = context;
+    EventStream *stream = context;
     const Exchange *exchange = stream->exchange;
     Service *service = exchange->service;
     stream->event = (Text){.arena = exchange->arena};
@@ -47,12 +47,12 @@ static bool next_event(void *context, Error *error) {
     for (const double heartbeat = clock_seconds() + HEARTBEAT_SECONDS; clock_seconds() < heartbeat;) {
         arena_rewind(exchange->arena, stream->mark);
         Job job;
-        const Wait wait = {stream->begun ? clock_seconds() + SAMPLE_SECONDS : 0, &exchange->caller->gone};
+        const Wait wait = {stream->begun ? clock_seconds() + SAMPLE_SECONDS : 0, &exchange->peer->gone};
         if (!queue_await(service->queue, exchange->arena, exchange->id, wait, &job, error))
             return false;
         const JobProgress progress = queue_progress(service->queue, &job);
-        stream->finished = job_has_ended(&job) || service->stopping || exchange->caller->gone;
-        if (stream->finished || is_news(stream, &job, progress)) {
+        stream->finished = job_has_ended(&job) || service->stopping || exchange->peer->gone;
+        if (stream->finished || has_changed(stream, &job, progress)) {
             write_event(stream, &job, progress);
             return true;
         }
@@ -63,12 +63,12 @@ static bool next_event(void *context, Error *error) {
 
 static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_t room) {
     (void)position;
-    Stream *stream = context;
+    EventStream *stream = context;
     const Exchange *exchange = stream->exchange;
     if (stream->sent == stream->event.size) {
-        sentry_attend(exchange->caller);
+        watchdog_disarm(exchange->peer);
         const bool more = !stream->finished && arena_try(exchange->arena, next_event, stream, &(Error){0});
-        exchange_hand_over(exchange, stream->event.size);
+        exchange_await_client(exchange, stream->event.size);
         if (!more)
             return MHD_CONTENT_READER_END_OF_STREAM;
     }
@@ -79,8 +79,8 @@ static ssize_t read_stream(void *context, uint64_t position, char *buffer, size_
 }
 
 bool stream_events(Exchange *exchange, Error *error) {
-    Stream *stream = NEW(exchange->arena, Stream, 1);
-    *stream = (Stream){exchange, .mark = arena_mark(exchange->arena)};
+    EventStream *stream = NEW(exchange->arena, EventStream, 1);
+    *stream = (EventStream){exchange, .mark = arena_mark(exchange->arena)};
     if (!next_event(stream, error)) /* now, while an unknown job can still be a 404 */
         return false;
     exchange->content_type = "text/event-stream";

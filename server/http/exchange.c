@@ -36,8 +36,8 @@ unsigned service_idle_seconds(const Service *service) {
     return (unsigned)ceil(service->options.client_timeout);
 }
 
-void exchange_hand_over(const Exchange *exchange, size_t bytes) {
-    sentry_expect(&exchange->service->sentry, exchange->caller, bytes);
+void exchange_await_client(const Exchange *exchange, size_t bytes) {
+    watchdog_arm(&exchange->service->watchdog, exchange->peer, bytes);
     /* Only a change from none restarts libmicrohttpd's clock. */
     MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT, 0U);
     MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
@@ -45,7 +45,7 @@ void exchange_hand_over(const Exchange *exchange, size_t bytes) {
 }
 
 Wait exchange_wait(const Exchange *exchange) {
-    return (Wait){clock_seconds() + fmin(exchange->query.wait, MAX_WAIT_SECONDS), &exchange->caller->gone};
+    return (Wait){clock_seconds() + fmin(exchange->query.wait, MAX_WAIT_SECONDS), &exchange->peer->gone};
 }
 
 bool exchange_choose_csv(Exchange *exchange) {

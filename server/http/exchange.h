@@ -4,9 +4,9 @@
 #include <microhttpd.h>
 #include <stdint.h>
 
-#include "control/roster.h"
+#include "control/registry.h"
 #include "http/access.h"
-#include "http/sentry.h"
+#include "http/watchdog.h"
 #include "jobs/queue.h"
 #include "options.h"
 #include "runtime/priority.h"
@@ -14,7 +14,7 @@
 typedef struct {
     atomic_ulong replies[600]; /* by status */
     Histogram solve_time[TASK_TYPE_COUNT], step_time;
-} RequestFigures;
+} RequestMetrics;
 
 /* What all requests share. */
 typedef struct {
@@ -23,10 +23,10 @@ typedef struct {
     Token token;
     Store store;
     Queue *queue;
-    Roster *roster;
+    ControllerRegistry *registry;
     Priority priority;
-    Sentry sentry;
-    RequestFigures figures;
+    Watchdog watchdog;
+    RequestMetrics metrics;
     atomic_bool stopping;
     atomic_int exchanges, computations; /* in progress */
 } Service;
@@ -52,7 +52,7 @@ typedef struct Route Route;
 typedef struct {
     Service *service;
     struct MHD_Connection *connection;
-    Caller *caller;
+    Peer *peer;
     Arena *arena; /* lasts until the reply has been sent */
     const char *method, *path;
     double start;
@@ -61,7 +61,7 @@ typedef struct {
     const char *id; /* from the path */
     Query query;
     Text body;
-    Receipt receipt;
+    IdempotencyKey idempotency;
 
     unsigned status;             /* 0 until it is decided; a failure's then follows from its error */
     const char *content_type;    /* NULL for JSON */
@@ -100,8 +100,8 @@ bool exchange_refuse_stopping(Exchange *exchange, Error *error);
 
 /* For libmicrohttpd's time-out, which ends a reply that has stalled. */
 unsigned service_idle_seconds(const Service *service);
-/* Our turn is over, however long it was, and it is the client's: to take so many bytes. */
-void exchange_hand_over(const Exchange *exchange, size_t bytes);
+/* Starts the time-outs within which the client must read a reply of so many bytes. */
+void exchange_await_client(const Exchange *exchange, size_t bytes);
 
 /* The wait that the query asks for. */
 Wait exchange_wait(const Exchange *exchange);

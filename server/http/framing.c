@@ -7,30 +7,32 @@
 typedef struct {
     int lengths; /* headers that say where the body ends */
     bool has_spaced_name;
-} Survey;
+} FramingHeaders;
 
-static enum MHD_Result survey_header(void *context, enum MHD_ValueKind kind, const char *name,
-                                     const char *value) {
+static enum MHD_Result note_header(void *context, enum MHD_ValueKind kind, const char *name,
+                                   const char *value) {
     (void)kind;
     (void)value;
-    Survey *survey = context;
-    survey->lengths += strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0 ||
-                       strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0;
-    survey->has_spaced_name |= strpbrk(name, " \t") != NULL;
+    FramingHeaders *headers = context;
+    headers->lengths += strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0 ||
+                        strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) == 0;
+    headers->has_spaced_name |= strpbrk(name, " \t") != NULL;
     return MHD_YES;
 }
 
 /* A proxy that saw the body end elsewhere would pass on the rest of it as a request of its own. */
 static bool has_clear_end(const Exchange *exchange) {
-    Survey survey = {0};
-    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, survey_header, &survey);
+    FramingHeaders headers = {0};
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, note_header, &headers);
     const char *coding = exchange_header(exchange, MHD_HTTP_HEADER_TRANSFER_ENCODING);
-    return survey.lengths <= 1 && !survey.has_spaced_name && (!coding || strcasecmp(coding, "chunked") == 0);
+    return headers.lengths <= 1 && !headers.has_spaced_name &&
+           (!coding || strcasecmp(coding, "chunked") == 0);
 }
 
-/* The reply's headers share 32 KB with the request's. Without room, it would take effect and get no reply. */
+/* The reply's headers share 32 KB with the request's. Without room, a request would take effect and get no
+ * reply. */
 static bool leaves_room_for_reply(const Exchange *exchange) {
-    enum { RECORD_BYTES = 64 };
+    enum { RECORD_BYTES = 64 }; /* what libmicrohttpd keeps for each header, cookie and parameter */
     struct MHD_Connection *connection = exchange->connection;
     const size_t records = (size_t)MHD_get_connection_values(connection, MHD_HEADER_KIND, NULL, NULL) +
                            (size_t)MHD_get_connection_values(connection, MHD_COOKIE_KIND, NULL, NULL) +

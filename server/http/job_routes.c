@@ -1,10 +1,10 @@
 #include "http/job_routes.h"
 
 #include "common/json_write.h"
-#include "http/once.h"
+#include "http/idempotency.h"
 #include "http/task_routes.h"
 #include "jobs/snapshot.h"
-#include "jobs/wire.h"
+#include "jobs/worker_protocol.h"
 
 void write_job(Text *out, const Job *job, JobProgress progress) {
     json_begin_object(out, NULL);
@@ -81,22 +81,22 @@ static bool create_job(Exchange *exchange, Error *error) {
     Arena *arena = exchange->arena;
     NewJob job = {.id = exchange->id = new_id(arena, "job")};
     const ArenaMark mark = arena_mark(arena);
-    const Library library = roster_library(service->roster);
+    const Library library = registry_library(service->registry);
     const cJSON *json = exchange_json(exchange, error).json;
     Task task;
     if (!json || !snapshot_take(arena, (Document){exchange->body.bytes, json}, NULL, &library, &task,
                                 &job.inputs, error))
         return false;
     job.type = task.type->name;
-    if (!job_insert(service->store.database, arena, &job, exchange->receipt, service->options.max_queue,
+    if (!job_insert(service->store.database, arena, &job, exchange->idempotency, service->options.max_queue,
                     error))
         return false;
     arena_rewind(arena, mark); /* a long wait should not hold a data set */
-    return once_acknowledge(exchange, acknowledge, error);
+    return idempotency_acknowledge(exchange, acknowledge, error);
 }
 
 bool post_job(Exchange *exchange, Error *error) {
-    return once_create(exchange, create_job, acknowledge, error);
+    return idempotency_create(exchange, create_job, acknowledge, error);
 }
 
 bool cancel_job(Exchange *exchange, Error *error) {

@@ -23,38 +23,38 @@ static bool write_jobs(Text *out, const Service *service, Error *error) {
         return false;
     write_single(out, "costate_jobs_queued", "gauge", "Jobs that wait for a worker.", queued);
     write_single(out, "costate_jobs_running", "gauge", "Jobs that a worker holds.", running);
-    const JobFigures *figures = queue_figures(service->queue);
+    const JobMetrics *metrics = queue_metrics(service->queue);
     const Metric ended = metric_begin(out, "costate_jobs_ended_total", "counter", "Jobs by how they ended.");
     for (int type = 0; type < TASK_TYPE_COUNT; type++)
         for (int state = JOB_SUCCEEDED; state < JOB_STATE_COUNT; state++)
             metric_add(ended,
                        arena_printf(out->arena, "type=\"%s\",state=\"%s\"", TASK_TYPES[type]->name,
                                     JOB_STATE_NAMES[state]),
-                       (double)figures->ended[type][state]);
+                       (double)metrics->ended[type][state]);
     write_single(out, "costate_jobs_returned_total", "counter", "Jobs that went back to the queue.",
-                 (double)figures->returns);
-    write_by_type(out, "costate_job_seconds", "From a job's start to its end.", figures->run_time);
+                 (double)metrics->returns);
+    write_by_type(out, "costate_job_seconds", "From a job's start to its end.", metrics->run_time);
     return true;
 }
 
 static void write_requests(Text *out, const Service *service) {
-    const RequestFigures *figures = &service->figures;
+    const RequestMetrics *metrics = &service->metrics;
     const Metric replies =
         metric_begin(out, "costate_requests_total", "counter", "Requests by their HTTP status.");
-    for (int status = 0; status < COUNT_OF(figures->replies); status++)
-        if (figures->replies[status])
+    for (int status = 0; status < COUNT_OF(metrics->replies); status++)
+        if (metrics->replies[status])
             metric_add(replies, arena_printf(out->arena, "status=\"%d\"", status),
-                       (double)figures->replies[status]);
+                       (double)metrics->replies[status]);
     write_by_type(out, "costate_solve_seconds", "From a direct request's arrival to its result.",
-                  figures->solve_time);
+                  metrics->solve_time);
     metric_add_histogram(
         metric_begin(out, "costate_step_seconds", "histogram", "From a step's arrival to its control."), "",
-        &figures->step_time);
+        &metrics->step_time);
     write_single(out, "costate_solves_running", "gauge", "Direct requests being computed.",
                  service->computations);
     write_single(out, "costate_request_memory_bytes", "gauge", "Of the budget that requests share.",
                  (double)service->request_memory.held);
-    write_single(out, "costate_connections", "gauge", "Open connections.", service->sentry.count);
+    write_single(out, "costate_connections", "gauge", "Open connections.", service->watchdog.count);
 }
 
 bool report_metrics(Exchange *exchange, Error *error) {
@@ -63,7 +63,7 @@ bool report_metrics(Exchange *exchange, Error *error) {
     exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
     write_requests(out, service);
     write_single(out, "costate_controllers", "gauge", "Controllers that exist.",
-                 roster_size(service->roster));
+                 registry_size(service->registry));
     write_single(out, "costate_log_dropped_total", "counter", "Lines lost because nobody read the log.",
                  (double)log_dropped());
     return write_jobs(out, service, error);

@@ -29,7 +29,7 @@ enum MHD_Result reply_send(Exchange *exchange) {
         add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (exchange->closes)
         add_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
-    exchange_hand_over(exchange, exchange->reply.size);
+    exchange_await_client(exchange, exchange->reply.size);
     const enum MHD_Result result = MHD_queue_response(exchange->connection, status, response);
     MHD_destroy_response(response);
     return result;
@@ -53,11 +53,11 @@ static unsigned status_for(const Error *error) {
 typedef struct {
     Exchange *exchange;
     const Error *cause;
-} Problem;
+} ProblemReply;
 
 static bool write_problem(void *context, Error *error) {
     (void)error;
-    const Problem *problem = context;
+    const ProblemReply *problem = context;
     const unsigned status = problem->exchange->status;
     Text *out = &problem->exchange->reply;
     json_begin_object(out, NULL);
@@ -77,7 +77,7 @@ enum MHD_Result reply_problem(Exchange *exchange, const Error *error) {
     exchange->content_type = "application/problem+json";
     exchange->location = NULL;
     Error unsendable;
-    return arena_try(exchange->arena, write_problem, &(Problem){exchange, error}, &unsendable)
+    return arena_try(exchange->arena, write_problem, &(ProblemReply){exchange, error}, &unsendable)
                ? reply_send(exchange)
                : MHD_NO;
 }

@@ -6,7 +6,7 @@
 
 #include "bounds.h"
 #include "http/framing.h"
-#include "http/library_log.h"
+#include "http/mhd_log.h"
 #include "http/reply.h"
 #include "http/routes.h"
 #include "runtime/log.h"
@@ -14,7 +14,7 @@
 
 /* Past its own limit libmicrohttpd just hangs up, so that lies this far above ours, which answers 429. */
 enum { SPARE_CONNECTIONS = 64 };
-enum { DRAIN_SECONDS = 2 };
+enum { DRAIN_SECONDS = 2 }; /* for replies to leave at a stop; well within Docker's 10 s before it kills */
 
 /* An exchange, with what only this file needs. */
 typedef struct {
@@ -24,24 +24,24 @@ typedef struct {
     size_t received;
     bool refused; /* the rest of the body is being discarded, so that the client can hear why */
     Error error;  /* its kind is ERROR_NONE if there was none */
-} Call;
+} HttpCall;
 
-static void note_connection(void *context, struct MHD_Connection *connection, void **caller,
+static void note_connection(void *context, struct MHD_Connection *connection, void **peer,
                             enum MHD_ConnectionNotificationCode event) {
-    Sentry *sentry = context;
+    Watchdog *watchdog = context;
     if (event == MHD_CONNECTION_NOTIFY_CLOSED)
-        sentry_dismiss(sentry, *caller);
+        watchdog_remove(watchdog, *peer);
     else
-        *caller = sentry_admit(
-            sentry, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+        *peer = watchdog_add(
+            watchdog, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
 }
 
 static bool check_load(Exchange *exchange, Error *error) {
     const Service *service = exchange->service;
     if (service->stopping)
         return exchange_refuse_stopping(exchange, error);
-    exchange->closes = exchange->caller->surplus;
-    if (exchange->caller->surplus)
+    exchange->closes = exchange->peer->surplus;
+    if (exchange->peer->surplus)
         return exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, error,
                                "%d connections are open already; close some, or raise --max-connections",
                                service->options.max_connections);
@@ -96,8 +96,8 @@ static bool admit(void *context, Error *error) {
     return true;
 }
 
-/* A reply to the headers closes the connection, and a client that is still sending may miss it. So it is
- * heard out, unless its body is too large or it has asked before sending. */
+/* A reply to the headers closes the connection, and a client that is still sending may miss it. So the body
+ * is read to its end first, unless it is too large or the client has sent Expect. */
 static bool must_hang_up(const Exchange *exchange) {
     return exchange->status == MHD_HTTP_CONTENT_TOO_LARGE ||
            exchange_header(exchange, MHD_HTTP_HEADER_EXPECT);
@@ -105,18 +105,18 @@ static bool must_hang_up(const Exchange *exchange) {
 
 static enum MHD_Result begin_call(Service *service, struct MHD_Connection *connection, const char *method,
                                   const char *path, void **state) {
-    Call *call = malloc(sizeof *call);
+    HttpCall *call = malloc(sizeof *call);
     Arena *arena = arena_create(service->request_memory.budget);
-    Caller *caller = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-    if (!call || !arena || !caller) {
+    Peer *peer = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    if (!call || !arena || !peer) {
         free(call);
         arena_destroy(arena);
         return MHD_NO;
     }
     arena_share(arena, &service->request_memory);
-    sentry_expect(&service->sentry, caller, 0);
-    *call = (Call){.exchange = {service, connection, caller, arena, method, path, clock_seconds(),
-                                .body.arena = arena, .reply.arena = arena}};
+    watchdog_arm(&service->watchdog, peer, 0);
+    *call = (HttpCall){.exchange = {service, connection, peer, arena, method, path, clock_seconds(),
+                                    .body.arena = arena, .reply.arena = arena}};
     snprintf(call->method, sizeof call->method, "%s", method);
     snprintf(call->path, sizeof call->path, "%s", path);
     *state = call;
@@ -144,12 +144,12 @@ static bool append_chunk(void *context, Error *error) {
 }
 
 /* No reply can be queued in mid-upload, so a refusal waits for the end, if that comes soon enough. */
-static enum MHD_Result receive(Call *call, const char *bytes, size_t size) {
+static enum MHD_Result receive(HttpCall *call, const char *bytes, size_t size) {
     Exchange *exchange = &call->exchange;
     call->refused = call->refused ||
                     !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
     call->received += size;
-    sentry_hear(&exchange->service->sentry, exchange->caller, size);
+    watchdog_extend(&exchange->service->watchdog, exchange->peer, size);
     return !call->refused || call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
 }
 
@@ -163,7 +163,7 @@ static enum MHD_Result advance_call(void *service, struct MHD_Connection *connec
                                     const char *method, const char *version, const char *bytes, size_t *size,
                                     void **state) {
     (void)version;
-    Call *call = *state;
+    HttpCall *call = *state;
     if (!call)
         return begin_call(service, connection, method, path, state);
     if (*size) {
@@ -172,18 +172,18 @@ static enum MHD_Result advance_call(void *service, struct MHD_Connection *connec
         return receive(call, bytes, taken);
     }
     Exchange *exchange = &call->exchange;
-    sentry_attend(exchange->caller);
+    watchdog_disarm(exchange->peer);
     const bool handled = !call->refused && arena_try(exchange->arena, dispatch, exchange, &call->error);
     if (handled)
         call->error.kind = ERROR_NONE;
     return handled ? reply_send(exchange) : reply_problem(exchange, &call->error);
 }
 
-static void record(const Call *call, bool whole) {
+static void record(const HttpCall *call, bool whole) {
     const Exchange *exchange = &call->exchange;
     Service *service = exchange->service;
     const bool refused = call->error.kind != ERROR_NONE;
-    service->figures.replies[exchange->status]++;
+    service->metrics.replies[exchange->status]++;
     const Verbosity needed = call->error.kind == ERROR_RESOURCE                            ? LOG_JOBS
                              : !refused && exchange->route && exchange->route->is_frequent ? LOG_STEPS
                                                                                            : LOG_REQUESTS;
@@ -202,12 +202,12 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
                      enum MHD_RequestTerminationCode ending) {
     (void)connection;
     Service *service = context;
-    Call *call = *state;
+    HttpCall *call = *state;
     if (!call)
         return;
     const Exchange *exchange = &call->exchange;
     record(call, ending == MHD_REQUEST_TERMINATED_COMPLETED_OK);
-    sentry_expect(&service->sentry, exchange->caller, 0);
+    watchdog_arm(&service->watchdog, exchange->peer, 0);
     arena_destroy(exchange->arena);
     free(call);
     *state = NULL;
@@ -230,13 +230,13 @@ bool server_start(Service *service, Listener *listener, Error *error) {
     const unsigned connections = (unsigned)service->options.max_connections + SPARE_CONNECTIONS;
     // clang-format off
     listener->server = MHD_start_daemon(flags, 0, NULL, NULL, advance_call, service,
-        MHD_OPTION_EXTERNAL_LOGGER, library_log, NULL,
+        MHD_OPTION_EXTERNAL_LOGGER, mhd_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, listener->socket,
         MHD_OPTION_CONNECTION_LIMIT, connections,
         MHD_OPTION_CONNECTION_TIMEOUT, service_idle_seconds(service),
         MHD_OPTION_UNESCAPE_CALLBACK, framing_unescape, NULL,
         MHD_OPTION_ARRAY, secure,
-        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &service->sentry,
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &service->watchdog,
         MHD_OPTION_NOTIFY_COMPLETED, end_call, service,
         MHD_OPTION_END);
     // clang-format on

@@ -18,23 +18,24 @@ typedef struct {
     Exchange *exchange;
     Task task;
     Outcome outcome;
-} Solve;
+} DirectTask;
 
 static bool run_task(void *context, Error *error) {
-    Solve *solve = context;
-    const Exchange *exchange = solve->exchange;
-    return task_run(exchange->arena, &solve->task, (Monitor){.cancelled = &exchange->caller->gone},
-                    &solve->outcome, error);
+    DirectTask *direct = context;
+    const Exchange *exchange = direct->exchange;
+    return task_run(exchange->arena, &direct->task, (Monitor){.cancelled = &exchange->peer->gone},
+                    &direct->outcome, error);
 }
 
-/* A thread of its own costs a small plan much of its time, so it gets one only when it is sure to yield. If
- * the connection's thread has to yield after all, it ends with this reply. */
-static bool run_after_steps(Solve *solve, Error *error) {
-    Exchange *exchange = solve->exchange;
+/* Starting a thread costs a small plan much of its time, so the task gets one only if its priority is sure to
+ * be lowered. If that happens to the connection's own thread, the connection closes after this reply. */
+static bool run_at_low_priority(DirectTask *direct, Error *error) {
+    Exchange *exchange = direct->exchange;
     Priority *priority = &exchange->service->priority;
-    const Computation computation = {exchange->arena, run_task, solve};
-    return priority_is_urgent(priority) ? priority_run_apart(priority, computation, error)
-                                        : priority_run_here(priority, computation, &exchange->closes, error);
+    const Computation computation = {exchange->arena, run_task, direct};
+    return priority_favours_steps(priority)
+               ? priority_run_apart(priority, computation, error)
+               : priority_run_here(priority, computation, &exchange->closes, error);
 }
 
 static bool answer(void *context, Error *error) {
@@ -42,23 +43,23 @@ static bool answer(void *context, Error *error) {
     Service *service = exchange->service;
     const Reading in = exchange_json(exchange, error);
     const Library library = store_library(&service->store);
-    Solve solve = {.exchange = exchange};
-    Task *task = &solve.task;
+    DirectTask direct = {.exchange = exchange};
+    Task *task = &direct.task;
     if (!in.json || !task_decode(in, &library, exchange->route->task, task) ||
         (task->type->check_direct && !task->type->check_direct(task->request, error)))
         return false;
     task->time_limit = lesser(task->time_limit, service->options.time_limit);
-    if (!run_after_steps(&solve, error))
+    if (!run_at_low_priority(&direct, error))
         return service->stopping && exchange_refuse_stopping(exchange, error);
-    histogram_add(&service->figures.solve_time[task_type_index(task->type->name)],
+    histogram_add(&service->metrics.solve_time[task_type_index(task->type->name)],
                   clock_seconds() - exchange->start);
     if (exchange_choose_csv(exchange))
-        return reply_with_csv(exchange, text_string(&solve.outcome.result), error);
-    exchange->reply = solve.outcome.result;
+        return reply_with_csv(exchange, text_string(&direct.outcome.result), error);
+    exchange->reply = direct.outcome.result;
     return true;
 }
 
-/* A client that is slow to read its result holds no place. */
+/* Only the computing counts towards MAX_RUNNING_REQUESTS, not a client's slow reading of the result. */
 bool compute(Exchange *exchange, Error *error) {
     Service *service = exchange->service;
     const bool answered =

@@ -1,4 +1,5 @@
-/* /v1/plan and /v1/simulate: a task that runs at once, on its connection's thread, and stores nothing. */
+/* /v1/plan, /v1/simulate and /v1/vector_field: a task that runs at once, on its connection's thread, and
+ * stores nothing. */
 #pragma once
 
 #include "http/exchange.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "common/json_write.h"
-#include "jobs/wire.h"
+#include "jobs/worker_protocol.h"
 
 static bool check_may_work(const Exchange *exchange, Error *error) {
     const char *version = exchange->query.version;
@@ -38,8 +38,8 @@ bool lease_job(Exchange *exchange, Error *error) {
     return true;
 }
 
-static Message message_about(const Exchange *exchange) {
-    Message message = {0};
+static WorkerMessage message_about(const Exchange *exchange) {
+    WorkerMessage message = {0};
     snprintf(message.lease.job, sizeof message.lease.job, "%s", exchange->id);
     return message;
 }
@@ -55,24 +55,24 @@ bool get_job_inputs(Exchange *exchange, Error *error) {
 }
 
 bool report_job(Exchange *exchange, Error *error) {
-    const Employer employer = queue_employer(exchange->service->queue);
+    const JobSource source = queue_job_source(exchange->service->queue);
     const Reading in = exchange_json(exchange, error);
-    Message message = message_about(exchange);
+    WorkerMessage message = message_about(exchange);
     if (!in.json || !read_report(in, &message))
         return false;
     json_begin_object(&exchange->reply, NULL);
     json_bool(&exchange->reply, "wanted",
-              employer.report(employer.context, 0, exchange->arena, &message.lease, message.progress));
+              source.report(source.context, 0, exchange->arena, &message.lease, message.progress));
     json_end_object(&exchange->reply);
     return true;
 }
 
 bool end_job(Exchange *exchange, Error *error) {
-    const Employer employer = queue_employer(exchange->service->queue);
+    const JobSource source = queue_job_source(exchange->service->queue);
     const Reading in = exchange_json(exchange, error);
-    Message message = message_about(exchange);
-    if (!in.json || !read_ending(in, &message))
+    WorkerMessage message = message_about(exchange);
+    if (!in.json || !read_completion(in, &message))
         return false;
     exchange->status = MHD_HTTP_NO_CONTENT;
-    return employer.finish(employer.context, 0, exchange->arena, &message.lease, message.ending, error);
+    return source.finish(source.context, 0, exchange->arena, &message.lease, message.completion, error);
 }

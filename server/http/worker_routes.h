@@ -1,4 +1,4 @@
-/* The calls of remote workers. Each is a member of the queue's Employer, as local workers call it. */
+/* The calls of remote workers. They reach the same JobSource that local workers call directly. */
 #pragma once
 
 #include "http/exchange.h"

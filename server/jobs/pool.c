@@ -6,16 +6,17 @@
 
 #include "base/numbers.h"
 #include "jobs/snapshot.h"
-#include "runtime/chore.h"
 #include "runtime/log.h"
+#include "runtime/periodic_task.h"
 
-static const double RETRY_SECONDS = 1;
-/* A reporter speaks for its crew one by one, and must get round within a lease even on a slow network. */
-enum { CREW_SIZE = 16 };
+static const double RETRY_SECONDS = 1; /* trades a quick recovery against load on what has failed */
+/* A reporter thread renews its workers' leases one by one. Within the default lease of 10 s, this many may
+ * each take 0.6 s. */
+enum { WORKERS_PER_REPORTER = 16 };
 
 typedef struct {
     Pool *pool;
-    int desk;
+    int slot;
     pthread_t thread;
     Arena *arena;
     atomic_bool cancelled;
@@ -26,25 +27,25 @@ typedef struct {
 
     Task task;
     Outcome outcome;
-    Ending ending;
+    JobCompletion completion;
 
-    Chore reporter; /* of each crew's first. It goes on whatever they do, so that no lease runs out */
+    PeriodicTask reporter; /* only in a group's first worker; a thread apart, so no job can delay it */
 } Worker;
 
 struct Pool {
-    Employer employer;
+    JobSource source;
     Priority *priority;
-    Beacon stop;
+    EventCount stop;
     int worker_count;
     Worker workers[];
 };
 
 static bool is_stopping(Pool *pool) {
-    return beacon_count(&pool->stop) > 0;
+    return event_count_read(&pool->stop) > 0;
 }
 
-static void rest(Pool *pool) {
-    beacon_wait(&pool->stop, 0, clock_seconds() + RETRY_SECONDS);
+static void pause_before_retry(Pool *pool) {
+    event_count_wait(&pool->stop, 0, clock_seconds() + RETRY_SECONDS);
 }
 
 static void note_progress(void *context, const Progress *progress) {
@@ -56,19 +57,19 @@ static void note_progress(void *context, const Progress *progress) {
     pthread_mutex_unlock(&worker->lock);
 }
 
-static bool report_crew(void *context, Arena *arena, Error *error) {
+static bool report_group(void *context, Arena *arena, Error *error) {
     (void)error;
     Worker *first = context;
     const Pool *pool = first->pool;
-    const Employer *employer = &pool->employer;
-    const int desk = pool->worker_count + first->desk / CREW_SIZE;
-    const Worker *end = first + min_int(CREW_SIZE, pool->worker_count - first->desk);
+    const JobSource *source = &pool->source;
+    const int slot = pool->worker_count + first->slot / WORKERS_PER_REPORTER;
+    const Worker *end = first + min_int(WORKERS_PER_REPORTER, pool->worker_count - first->slot);
     for (Worker *worker = first; worker < end; worker++) {
         pthread_mutex_lock(&worker->lock);
         const Lease lease = worker->lease;
         const JobProgress progress = worker->progress;
         pthread_mutex_unlock(&worker->lock);
-        if (!*lease.job || employer->report(employer->context, desk, arena, &lease, progress))
+        if (!*lease.job || source->report(source->context, slot, arena, &lease, progress))
             continue;
         pthread_mutex_lock(&worker->lock);
         if (strcmp(worker->lease.token, lease.token) == 0)
@@ -78,7 +79,7 @@ static bool report_crew(void *context, Arena *arena, Error *error) {
     return true;
 }
 
-static void hold(Worker *worker, Lease lease) {
+static void set_lease(Worker *worker, Lease lease) {
     pthread_mutex_lock(&worker->lock);
     worker->lease = lease;
     worker->progress = JOB_STARTING;
@@ -90,18 +91,18 @@ static void hold(Worker *worker, Lease lease) {
 
 static bool take(void *context, Error *error) {
     Worker *worker = context;
-    const Employer *employer = &worker->pool->employer;
+    const JobSource *source = &worker->pool->source;
     Lease lease = {0};
-    const bool asked = employer->take(employer->context, worker->desk, worker->arena, &lease, error);
-    hold(worker, lease);
+    const bool asked = source->take(source->context, worker->slot, worker->arena, &lease, error);
+    set_lease(worker, lease);
     return asked;
 }
 
 static bool prepare(void *context, Error *error) {
     Worker *worker = context;
-    const Employer *employer = &worker->pool->employer;
+    const JobSource *source = &worker->pool->source;
     JobInputs inputs;
-    return employer->fetch(employer->context, worker->desk, worker->arena, &worker->lease, &inputs, error) &&
+    return source->fetch(source->context, worker->slot, worker->arena, &worker->lease, &inputs, error) &&
            snapshot_restore(worker->arena, inputs, &worker->task, error);
 }
 
@@ -110,19 +111,19 @@ static bool compute(void *context, Error *error) {
     const Monitor monitor = {.cancelled = &worker->cancelled, .report = note_progress, .context = worker};
     if (!task_run(worker->arena, &worker->task, monitor, &worker->outcome, error))
         return false;
-    worker->ending = (Ending){text_string(&worker->outcome.result), worker->outcome.product, NULL};
+    worker->completion = (JobCompletion){text_string(&worker->outcome.result), worker->outcome.product, NULL};
     return true;
 }
 
 static bool finish(void *context, Error *error) {
     Worker *worker = context;
-    const Employer *employer = &worker->pool->employer;
-    return employer->finish(employer->context, worker->desk, worker->arena, &worker->lease, worker->ending,
-                            error);
+    const JobSource *source = &worker->pool->source;
+    return source->finish(source->context, worker->slot, worker->arena, &worker->lease, worker->completion,
+                          error);
 }
 
-/* Outlasts a full disk or an absent daemon, for as long as the job is wanted. */
-static bool persist(Worker *worker, bool (*stage)(void *, Error *), Error *error) {
+/* Repeats a stage while the disk is full or the daemon is absent, for as long as the job is wanted. */
+static bool run_with_retries(Worker *worker, bool (*stage)(void *, Error *), Error *error) {
     const ArenaMark mark = arena_mark(worker->arena);
     for (int tries = 1; !arena_try(worker->arena, stage, worker, error); tries++) {
         if (worker->cancelled || (error->kind != ERROR_RESOURCE && error->kind != ERROR_BUSY))
@@ -130,20 +131,20 @@ static bool persist(Worker *worker, bool (*stage)(void *, Error *), Error *error
         if (tries == 1)
             log_fault("%s is held up, and will try again: %s", worker->lease.job, error->message);
         arena_rewind(worker->arena, mark);
-        rest(worker->pool);
+        pause_before_retry(worker->pool);
     }
     return true;
 }
 
 static void run(Worker *worker) {
     Error cause, error;
-    if (persist(worker, prepare, &cause) &&
+    if (run_with_retries(worker, prepare, &cause) &&
         priority_run_apart(worker->pool->priority, (Computation){worker->arena, compute, worker}, &cause) &&
-        persist(worker, finish, &cause))
+        run_with_retries(worker, finish, &cause))
         return;
     arena_rewind(worker->arena, (ArenaMark){0}); /* the budget may be spent */
-    worker->ending = (Ending){.cause = worker->cancelled ? NULL : &cause};
-    if (!persist(worker, finish, &error))
+    worker->completion = (JobCompletion){.cause = worker->cancelled ? NULL : &cause};
+    if (!run_with_retries(worker, finish, &error))
         log_fault("cannot hand %s back: %s", worker->lease.job, error.message);
 }
 
@@ -156,36 +157,36 @@ static void *work(void *context) {
         if (failing && !failed_before)
             log_fault("cannot take a job: %s", error.message);
         if (failing)
-            rest(worker->pool);
+            pause_before_retry(worker->pool);
         else if (*worker->lease.job)
             run(worker);
-        hold(worker, (Lease){0});
+        set_lease(worker, (Lease){0});
     }
     return NULL;
 }
 
-int pool_desks(int workers) {
-    return workers + (workers + CREW_SIZE - 1) / CREW_SIZE;
+int pool_slots(int workers) {
+    return workers + (workers + WORKERS_PER_REPORTER - 1) / WORKERS_PER_REPORTER;
 }
 
 static bool start_reporters(Pool *pool, size_t budget, Error *error) {
-    for (int i = 0; i < pool->worker_count; i += CREW_SIZE) {
+    for (int i = 0; i < pool->worker_count; i += WORKERS_PER_REPORTER) {
         Worker *first = &pool->workers[i];
         first->reporter =
-            (Chore){"report progress", report_crew, first, .seconds = pool->employer.report_seconds};
-        if (!chore_start(&first->reporter, budget, error))
+            (PeriodicTask){"report progress", report_group, first, .seconds = pool->source.report_seconds};
+        if (!periodic_task_start(&first->reporter, budget, error))
             return false;
     }
     return true;
 }
 
-Pool *pool_start(Employer employer, int workers, size_t budget, Priority *priority, Error *error) {
+Pool *pool_start(JobSource source, int workers, size_t budget, Priority *priority, Error *error) {
     Pool *pool = calloc(1, sizeof *pool + (size_t)workers * sizeof(Worker));
     if (!pool) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
     }
-    *pool = (Pool){employer, priority, .stop = BEACON_INITIALIZER};
+    *pool = (Pool){source, priority, .stop = EVENT_COUNT_INITIALIZER};
     for (; pool->worker_count < workers; pool->worker_count++) {
         Worker *worker = &pool->workers[pool->worker_count];
         *worker = (Worker){pool, pool->worker_count, .arena = arena_create(budget),
@@ -205,7 +206,7 @@ Pool *pool_start(Employer employer, int workers, size_t budget, Priority *priori
 void pool_stop(Pool *pool) {
     if (!pool)
         return;
-    beacon_raise(&pool->stop);
+    event_count_advance(&pool->stop);
     for (Worker *worker = pool->workers; worker < pool->workers + pool->worker_count; worker++) {
         pthread_mutex_lock(&worker->lock);
         worker->cancelled = true;
@@ -215,7 +216,7 @@ void pool_stop(Pool *pool) {
         pthread_join(worker->thread, NULL);
         arena_destroy(worker->arena);
     }
-    for (int i = 0; i < pool->worker_count; i += CREW_SIZE)
-        chore_stop(&pool->workers[i].reporter);
+    for (int i = 0; i < pool->worker_count; i += WORKERS_PER_REPORTER)
+        periodic_task_stop(&pool->workers[i].reporter);
     free(pool);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "api/task_types.h"
-#include "jobs/employer.h"
-#include "runtime/chore.h"
+#include "jobs/job_source.h"
 #include "runtime/metrics.h"
+#include "runtime/periodic_task.h"
 #include "store/batch_table.h"
 
 typedef struct Queue Queue;
@@ -13,7 +13,7 @@ typedef struct {
     atomic_ulong ended[TASK_TYPE_COUNT][JOB_STATE_COUNT];
     atomic_ulong returns; /* to the queue, of jobs that had started */
     Histogram run_time[TASK_TYPE_COUNT];
-} JobFigures;
+} JobMetrics;
 
 /* NULL when out of memory. */
 Queue *queue_create(Database *database);
@@ -23,16 +23,16 @@ bool queue_recover(Queue *queue, Arena *arena, Error *error);
 void queue_close(Queue *queue);
 void queue_free(Queue *queue);
 
-const JobFigures *queue_figures(const Queue *queue);
+const JobMetrics *queue_metrics(const Queue *queue);
 
 /* For clients */
 
 /* Call after jobs have been stored. */
 void queue_notify(Queue *queue);
 /* job_cancel() or batch_cancel(). */
-typedef bool Cancelling(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
+typedef bool CancelJobs(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
 /* Leaves alone what has ended, or does not exist. Call it before deleting, too. */
-bool queue_cancel(Queue *queue, Arena *arena, Cancelling *cancel, const char *id, Error *error);
+bool queue_cancel(Queue *queue, Arena *arena, CancelJobs *cancel, const char *id, Error *error);
 
 typedef struct {
     double deadline;              /* on clock_seconds() */
@@ -46,13 +46,13 @@ JobProgress queue_progress(Queue *queue, const Job *job);
 
 /* For workers */
 
-Employer queue_employer(Queue *queue);
+JobSource queue_job_source(Queue *queue);
 
-/* Wakes a chore whenever jobs are queued. Call before any other thread can queue one. */
-void queue_tell(Queue *queue, Chore *listener);
-/* Starts a job, or with a NULL id the oldest, for a worker that may be silent for `patience` seconds. The
+/* Wakes `listener` whenever jobs are queued. Call before any other thread can queue one. */
+void queue_subscribe(Queue *queue, PeriodicTask *listener);
+/* Starts a job, or with a NULL id the oldest, for a worker that may be silent for `timeout` seconds. The
  * lease is left alone if that job is not queued. */
-bool queue_grant(Queue *queue, Arena *arena, const char *id, double patience, Lease *lease, Error *error);
+bool queue_grant(Queue *queue, Arena *arena, const char *id, double timeout, Lease *lease, Error *error);
 /* Takes jobs back from workers that have been silent for too long, or from all remote ones once the queue is
  * closed. */
 bool queue_expire_leases(Queue *queue, Arena *arena, Error *error);

@@ -2,8 +2,10 @@
 
 #include "runtime/log.h"
 
-static const double AUDIT_SECONDS = 1, EXPIRY_SECONDS = 0.25;
-/* Ids of jobs that were cancelled, or taken by local workers, stay in the stream until they are pulled. */
+static const double AUDIT_SECONDS = 1; /* how soon a lost stream is noticed, at one call to NATS each time */
+static const double EXPIRY_SECONDS = 0.25; /* a quarter of the shortest --lease */
+/* Ids of jobs that were cancelled, or taken by local workers, stay in the stream until they are pulled. The
+ * stream is refilled once they outnumber the queued jobs by this many, so that refilling stays rare. */
 enum { TOLERATED_STALE_IDS = 1000 };
 
 static bool connect_afresh(Publisher *publisher, Arena *arena, Error *error) {
@@ -14,7 +16,7 @@ static bool connect_afresh(Publisher *publisher, Arena *arena, Error *error) {
 
 /* A worker acknowledges an id only after it has the lease, so the stream, which is counted first, cannot seem
  * short unless it is. */
-static bool audit(Publisher *publisher, Arena *arena, bool *sound, Error *error) {
+static bool audit(Publisher *publisher, Arena *arena, bool *in_sync, Error *error) {
     int depth, queued;
     if (clock_seconds() < publisher->next_audit)
         return true;
@@ -22,11 +24,11 @@ static bool audit(Publisher *publisher, Arena *arena, bool *sound, Error *error)
     if (!stream_depth(&publisher->stream, &depth, error) ||
         !job_count(publisher->database, arena, JOB_QUEUED, publisher->published, &queued, error))
         return false;
-    *sound = queued <= depth && depth <= 2 * queued + TOLERATED_STALE_IDS;
+    *in_sync = queued <= depth && depth <= 2 * queued + TOLERATED_STALE_IDS;
     return true;
 }
 
-/* Gives way to a job that comes back, which should not wait for the tail of a deep queue. */
+/* Stops early if a job has returned to the queue, so that it need not wait behind all the others. */
 static bool publish_new(Publisher *publisher, Arena *arena, Error *error) {
     for (const ArenaMark mark = arena_mark(arena); !publisher->publishing.stopping;
          arena_rewind(arena, mark)) {
@@ -37,20 +39,21 @@ static bool publish_new(Publisher *publisher, Arena *arena, Error *error) {
             break;
         if (!stream_publish(&publisher->stream, jobs, error))
             return false;
-        if (queue_figures(publisher->queue)->returns != publisher->returns)
+        if (queue_metrics(publisher->queue)->returns != publisher->returns)
             break;
     }
     return true;
 }
 
-/* Every mishap has one cure: to fill the stream again. That also puts a job that came back at its head. */
+/* Whatever went wrong, the stream is emptied and filled again. That also puts a job that came back at its
+ * head. */
 static bool synchronise(Publisher *publisher, Arena *arena, Error *error) {
-    const unsigned long returns = queue_figures(publisher->queue)->returns;
-    bool sound = publisher->stream.jetstream && returns == publisher->returns;
+    const unsigned long returns = queue_metrics(publisher->queue)->returns;
+    bool in_sync = publisher->stream.jetstream && returns == publisher->returns;
     if ((!publisher->stream.jetstream && !connect_afresh(publisher, arena, error)) ||
-        (sound && !audit(publisher, arena, &sound, error)))
+        (in_sync && !audit(publisher, arena, &in_sync, error)))
         return false;
-    if (!sound) {
+    if (!in_sync) {
         if (!stream_reset(&publisher->stream, error))
             return false;
         publisher->published = 0;
@@ -74,17 +77,17 @@ static bool expire(void *queue, Arena *arena, Error *error) {
 }
 
 bool publisher_start(Publisher *publisher, size_t budget, Error *error) {
-    publisher->publishing = (Chore){"publish jobs", publish, publisher, .seconds = AUDIT_SECONDS};
-    publisher->expiring =
-        (Chore){"take back a silent worker's job", expire, publisher->queue, .seconds = EXPIRY_SECONDS};
-    if (!streams_start(error) || !chore_start(&publisher->publishing, budget, error))
+    publisher->publishing = (PeriodicTask){"publish jobs", publish, publisher, .seconds = AUDIT_SECONDS};
+    publisher->expiring = (PeriodicTask){"take back a silent worker's job", expire, publisher->queue,
+                                         .seconds = EXPIRY_SECONDS};
+    if (!streams_start(error) || !periodic_task_start(&publisher->publishing, budget, error))
         return false;
-    queue_tell(publisher->queue, &publisher->publishing);
-    return chore_start(&publisher->expiring, budget, error);
+    queue_subscribe(publisher->queue, &publisher->publishing);
+    return periodic_task_start(&publisher->expiring, budget, error);
 }
 
 void publisher_stop(Publisher *publisher) {
-    chore_stop(&publisher->expiring);
-    chore_stop(&publisher->publishing);
+    periodic_task_stop(&publisher->expiring);
+    periodic_task_stop(&publisher->publishing);
     streams_stop();
 }

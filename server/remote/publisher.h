@@ -10,9 +10,9 @@ typedef struct {
     Queue *queue;
     Database *database;
 
-    Chore publishing, expiring;
-    Stream stream;
-    long long published;   /* the number of the last job that was */
+    PeriodicTask publishing, expiring;
+    JobStream stream;
+    long long published;   /* the number of the last job published */
     unsigned long returns; /* as the queue had counted them by then */
     double next_audit;
 } Publisher;

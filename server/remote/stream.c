@@ -5,11 +5,15 @@
 
 static const char CONSUMER[] = "workers";
 
-enum { PATIENCE_MS = 2000, PULL_MS = 1000, MOST_WORKERS = 100000 };
+enum {
+    TIMEOUT_MS = 2000,     /* for NATS to answer; a false alarm costs only a reconnection */
+    PULL_MS = 1000,        /* bounds how long an idle worker takes to stop */
+    MOST_WORKERS = 100000, /* lifts NATS's own limits above any --max-connections */
+};
 /* After this, an id goes to another worker, in case the first died before it had the lease. */
 static const int64_t ACK_NANOSECONDS = 3000000000;
 
-/* The library's last error has more words, but may be left from an earlier call. */
+/* The library's last error has more detail, but may be left from an earlier call. */
 static bool check(natsStatus status, const char *action, Error *error) {
     if (status == NATS_OK)
         return true;
@@ -20,7 +24,7 @@ static bool check(natsStatus status, const char *action, Error *error) {
 }
 
 /* The library would quote the bad part of a URL, which may be its password. */
-static bool dial(Stream *stream, natsOptions *options, Error *error) {
+static bool connect_to_server(JobStream *stream, natsOptions *options, Error *error) {
     const natsStatus status = natsConnection_Connect(&stream->connection, options);
     return status == NATS_INVALID_ARG
                ? error_set(error, ERROR_INVALID,
@@ -38,10 +42,10 @@ bool streams_start(Error *error) {
 }
 
 void streams_stop(void) {
-    nats_CloseAndWait(PATIENCE_MS);
+    nats_CloseAndWait(TIMEOUT_MS);
 }
 
-bool stream_open(Stream *stream, const char *url, const char *name, Error *error) {
+bool stream_open(JobStream *stream, const char *url, const char *name, Error *error) {
     snprintf(stream->name, sizeof stream->name, "%s", name);
     natsOptions *options = NULL;
     const bool opened = check(natsOptions_Create(&options), "start", error) &&
@@ -49,24 +53,24 @@ bool stream_open(Stream *stream, const char *url, const char *name, Error *error
                         check(natsOptions_SetSecure(options, wants_tls(url)), "start", error) &&
                         check(natsOptions_SetAllowReconnect(options, false), "start", error) &&
                         check(natsOptions_SetSendAsap(options, true), "start", error) &&
-                        check(natsOptions_SetPingInterval(options, PATIENCE_MS), "start", error) &&
-                        dial(stream, options, error) &&
+                        check(natsOptions_SetPingInterval(options, TIMEOUT_MS), "start", error) &&
+                        connect_to_server(stream, options, error) &&
                         check(natsConnection_JetStream(&stream->jetstream, stream->connection,
-                                                       &(jsOptions){.Wait = PATIENCE_MS}),
+                                                       &(jsOptions){.Wait = TIMEOUT_MS}),
                               "start", error);
     natsOptions_Destroy(options);
     return opened;
 }
 
-void stream_close(Stream *stream) {
+void stream_close(JobStream *stream) {
     natsSubscription_Destroy(stream->subscription);
     jsCtx_Destroy(stream->jetstream);
     natsConnection_Destroy(stream->connection);
-    *stream = (Stream){0};
+    *stream = (JobStream){0};
 }
 
 /* The daemon makes the consumer, because one that a subscription made is deleted with it. */
-bool stream_reset(Stream *stream, Error *error) {
+bool stream_reset(JobStream *stream, Error *error) {
     jsStreamConfig queue;
     jsStreamConfig_Init(&queue);
     queue.Name = stream->name;
@@ -86,18 +90,18 @@ bool stream_reset(Stream *stream, Error *error) {
            check(js_PurgeStream(jetstream, stream->name, NULL, NULL), "empty the stream", error);
 }
 
-bool stream_publish(Stream *stream, Names jobs, Error *error) {
+bool stream_publish(JobStream *stream, Names jobs, Error *error) {
     for (int i = 0; i < jobs.count; i++) {
         const char *id = names_at(jobs, i);
         if (!check(js_PublishAsync(stream->jetstream, stream->name, id, (int)strlen(id), NULL), "take a job",
                    error))
             return false;
     }
-    return check(js_PublishAsyncComplete(stream->jetstream, &(jsPubOptions){.MaxWait = PATIENCE_MS}),
+    return check(js_PublishAsyncComplete(stream->jetstream, &(jsPubOptions){.MaxWait = TIMEOUT_MS}),
                  "take the jobs", error);
 }
 
-bool stream_depth(Stream *stream, int *depth, Error *error) {
+bool stream_depth(JobStream *stream, int *depth, Error *error) {
     jsConsumerInfo *info = NULL;
     if (!check(js_GetConsumerInfo(&info, stream->jetstream, stream->name, CONSUMER, NULL, NULL),
                "find the queue", error))
@@ -107,7 +111,7 @@ bool stream_depth(Stream *stream, int *depth, Error *error) {
     return true;
 }
 
-bool stream_pull(Stream *stream, natsMsg **message, Error *error) {
+bool stream_pull(JobStream *stream, natsMsg **message, Error *error) {
     jsSubOptions binding;
     jsSubOptions_Init(&binding);
     binding.Stream = stream->name;

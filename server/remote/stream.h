@@ -6,7 +6,7 @@
 
 #include <nats/nats.h>
 
-#include "jobs/employer.h"
+#include "jobs/job_source.h"
 
 /* Starts out zeroed, which is closed. */
 typedef struct {
@@ -14,24 +14,24 @@ typedef struct {
     natsConnection *connection;
     jsCtx *jetstream;
     natsSubscription *subscription; /* a worker's */
-} Stream;
+} JobStream;
 
 /* Call once before any stream is opened, and the other after the last is closed. */
 bool streams_start(Error *error);
 void streams_stop(void);
 
-bool stream_open(Stream *stream, const char *url, const char *name, Error *error);
-void stream_close(Stream *stream);
+bool stream_open(JobStream *stream, const char *url, const char *name, Error *error);
+void stream_close(JobStream *stream);
 
 /* For the daemon */
 
 /* Makes the stream and its consumer if they are missing, and empties it. */
-bool stream_reset(Stream *stream, Error *error);
-bool stream_publish(Stream *stream, Names jobs, Error *error);
+bool stream_reset(JobStream *stream, Error *error);
+bool stream_publish(JobStream *stream, Names jobs, Error *error);
 /* The ids that no worker has acknowledged. */
-bool stream_depth(Stream *stream, int *depth, Error *error);
+bool stream_depth(JobStream *stream, int *depth, Error *error);
 
 /* For workers */
 
 /* Waits a moment for an id; `*message` is NULL if none came. Acknowledge it, and destroy it. */
-bool stream_pull(Stream *stream, natsMsg **message, Error *error);
+bool stream_pull(JobStream *stream, natsMsg **message, Error *error);

@@ -8,78 +8,80 @@
 
 #include "base/monitor.h"
 #include "common/json_write.h"
-#include "runtime/beacon.h"
+#include "runtime/event_count.h"
 
-enum { MAX_FIELDS = 8, MAX_TEXT_BYTES = 512, BATCH_BYTES = 1 << 20 };
+/* The first two bound a line, which is built on the stack. Lines that do not fit in the buffer are dropped.
+ */
+enum { MAX_FIELDS = 8, MAX_TEXT_BYTES = 512, BUFFER_BYTES = 1 << 20 };
 /* Lines gather for this long, so that a burst of requests wakes the writer only once. */
 static const struct timespec GATHERING = {.tv_nsec = 10000000};
-static const double FLUSH_SECONDS = 1;
+static const double FLUSH_SECONDS = 1; /* the longest that a stalled reader can delay the exit */
 
 typedef struct {
-    char bytes[BATCH_BYTES];
+    char bytes[BUFFER_BYTES];
     size_t size;
-} Batch;
+} LogBuffer;
 
-static Batch batches[2]; /* one fills while the other is written */
+static LogBuffer buffers[2]; /* one fills while the other is written */
 static struct {
     pthread_mutex_t lock;
     int filling;
     atomic_ulong unwritten, dropped; /* bytes, and lines */
-    Beacon begun, written;
-} lines = {PTHREAD_MUTEX_INITIALIZER, .begun = BEACON_INITIALIZER, .written = BEACON_INITIALIZER};
+    EventCount begun, written;
+} lines = {PTHREAD_MUTEX_INITIALIZER, .begun = EVENT_COUNT_INITIALIZER, .written = EVENT_COUNT_INITIALIZER};
 
 /* Not through stdio: exit() would flush even dprintf()'s stream, and wait for a reader. */
-static void write_batch(const Batch *batch) {
-    for (size_t done = 0; done < batch->size;) {
-        const ssize_t written = write(STDERR_FILENO, batch->bytes + done, batch->size - done);
+static void write_buffer(const LogBuffer *buffer) {
+    for (size_t done = 0; done < buffer->size;) {
+        const ssize_t written = write(STDERR_FILENO, buffer->bytes + done, buffer->size - done);
         if (written < 0)
             return;
         done += (size_t)written;
     }
 }
 
-static void *write_batches(void *unused) {
+static void *write_buffers(void *unused) {
     for (unsigned long seen = 0;; seen++) {
-        beacon_wait(&lines.begun, seen, INFINITY);
+        event_count_wait(&lines.begun, seen, INFINITY);
         nanosleep(&GATHERING, NULL);
         pthread_mutex_lock(&lines.lock);
-        Batch *batch = &batches[lines.filling];
-        batches[lines.filling ^= 1].size = 0;
+        LogBuffer *buffer = &buffers[lines.filling];
+        buffers[lines.filling ^= 1].size = 0;
         pthread_mutex_unlock(&lines.lock);
-        write_batch(batch);
-        lines.unwritten -= batch->size;
-        beacon_raise(&lines.written);
+        write_buffer(buffer);
+        lines.unwritten -= buffer->size;
+        event_count_advance(&lines.written);
     }
     return unused;
 }
 
 bool log_start(Error *error) {
     pthread_t writer;
-    return (pthread_create(&writer, NULL, write_batches, NULL) == 0 && pthread_detach(writer) == 0) ||
+    return (pthread_create(&writer, NULL, write_buffers, NULL) == 0 && pthread_detach(writer) == 0) ||
            error_set(error, ERROR_RESOURCE, "cannot start the log's thread");
 }
 
 void log_flush(void) {
     const double deadline = clock_seconds() + FLUSH_SECONDS;
-    for (unsigned long seen = beacon_count(&lines.written);
-         lines.unwritten && clock_seconds() < deadline && beacon_wait(&lines.written, seen, deadline);)
-        seen = beacon_count(&lines.written);
+    for (unsigned long seen = event_count_read(&lines.written);
+         lines.unwritten && clock_seconds() < deadline && event_count_wait(&lines.written, seen, deadline);)
+        seen = event_count_read(&lines.written);
 }
 
 static void append(const Text *line) {
     pthread_mutex_lock(&lines.lock);
-    Batch *batch = &batches[lines.filling];
-    const bool first = batch->size == 0;
-    if (line->size <= BATCH_BYTES - batch->size) {
-        memcpy(batch->bytes + batch->size, line->bytes, line->size);
-        batch->size += line->size;
+    LogBuffer *buffer = &buffers[lines.filling];
+    const bool first = buffer->size == 0;
+    if (line->size <= BUFFER_BYTES - buffer->size) {
+        memcpy(buffer->bytes + buffer->size, line->bytes, line->size);
+        buffer->size += line->size;
         lines.unwritten += line->size;
     } else {
         lines.dropped++;
     }
     pthread_mutex_unlock(&lines.lock);
     if (first)
-        beacon_raise(&lines.begun);
+        event_count_advance(&lines.begun);
 }
 
 static void write_time(Text *line) {

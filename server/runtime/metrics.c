@@ -1,5 +1,6 @@
 #include "runtime/metrics.h"
 
+/* About three to a decade, from a controller's step to a long training. */
 static const double BOUNDS[HISTOGRAM_BOUNDS] = {25e-6, 5e-5,  1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3,
                                                 0.01,  0.025, 0.05, 0.1,   0.25, 0.5,  1,     2.5,
                                                 5,     10,    30,   60,    300,  1800};

@@ -5,57 +5,58 @@
 
 #include "base/monitor.h"
 
-/* A controller that has been quiet for longer is forgotten, or too slow to mind. */
-static const double URGENT_SECONDS = 60;
+/* A controller with a longer gap between steps is either abandoned, or too slow for a short wait to matter.
+ */
+static const double FAVOURED_SECONDS = 60;
 
-typedef struct Runner {
-    struct Runner *next;
+typedef struct ComputeThread {
+    struct ComputeThread *next;
     pid_t thread;
     atomic_bool yielded;
-} Runner;
+} ComputeThread;
 
 /* Any other thread that wakes displaces an idle one at once, which niceness does not ensure. */
-static void yield(Runner *runner) {
-    runner->yielded = sched_setscheduler(runner->thread, SCHED_IDLE, &(struct sched_param){0}) == 0;
+static void yield(ComputeThread *entry) {
+    entry->yielded = sched_setscheduler(entry->thread, SCHED_IDLE, &(struct sched_param){0}) == 0;
 }
 
-void priority_urge(Priority *priority) {
+void priority_favour_steps(Priority *priority) {
     const double now = clock_seconds();
-    if (atomic_exchange(&priority->urgent_until, now + URGENT_SECONDS) > now)
+    if (atomic_exchange(&priority->favoured_until, now + FAVOURED_SECONDS) > now)
         return;
     pthread_mutex_lock(&priority->lock);
-    for (Runner *runner = priority->runners; runner; runner = runner->next)
-        yield(runner);
+    for (ComputeThread *entry = priority->threads; entry; entry = entry->next)
+        yield(entry);
     pthread_mutex_unlock(&priority->lock);
 }
 
-void priority_relax(Priority *priority) {
-    priority->urgent_until = 0;
+void priority_reset(Priority *priority) {
+    priority->favoured_until = 0;
 }
 
-bool priority_is_urgent(const Priority *priority) {
-    return clock_seconds() < priority->urgent_until;
+bool priority_favours_steps(const Priority *priority) {
+    return clock_seconds() < priority->favoured_until;
 }
 
 bool priority_run_here(Priority *priority, Computation computation, bool *yielded, Error *error) {
-    Runner runner = {.thread = gettid()};
+    ComputeThread entry = {.thread = gettid()};
     pthread_mutex_lock(&priority->lock);
-    runner.next = priority->runners;
-    priority->runners = &runner;
-    const bool urgent = priority_is_urgent(priority);
+    entry.next = priority->threads;
+    priority->threads = &entry;
+    const bool favoured = priority_favours_steps(priority);
     pthread_mutex_unlock(&priority->lock);
-    if (urgent) /* outside the lock, since it may give up the core */
-        yield(&runner);
+    if (favoured) /* outside the lock, since it may give up the core */
+        yield(&entry);
 
     const bool done = arena_try(computation.arena, computation.body, computation.context, error);
 
     pthread_mutex_lock(&priority->lock);
-    Runner **link = &priority->runners;
-    while (*link != &runner)
+    ComputeThread **link = &priority->threads;
+    while (*link != &entry)
         link = &(*link)->next;
-    *link = runner.next;
+    *link = entry.next;
     pthread_mutex_unlock(&priority->lock);
-    *yielded = runner.yielded;
+    *yielded = entry.yielded;
     return done;
 }
 
@@ -64,19 +65,19 @@ typedef struct {
     Computation computation;
     Error *error;
     bool done;
-} Errand;
+} ThreadCall;
 
-static void *run_errand(void *context) {
-    Errand *errand = context;
-    errand->done = priority_run_here(errand->priority, errand->computation, &(bool){false}, errand->error);
+static void *run_call(void *context) {
+    ThreadCall *call = context;
+    call->done = priority_run_here(call->priority, call->computation, &(bool){false}, call->error);
     return NULL;
 }
 
 bool priority_run_apart(Priority *priority, Computation computation, Error *error) {
-    Errand errand = {priority, computation, error, false};
+    ThreadCall call = {priority, computation, error, false};
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_errand, &errand) != 0)
+    if (pthread_create(&thread, NULL, run_call, &call) != 0)
         return error_set(error, ERROR_RESOURCE, "cannot start a thread to compute on");
     pthread_join(thread, NULL);
-    return errand.done;
+    return call.done;
 }

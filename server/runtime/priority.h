@@ -1,7 +1,7 @@
 /* While controllers are in use, other computations take only the processor time that their steps leave.
  *
- * A thread that has yielded cannot regain its priority. It should take no lock that others need, and end
- * soon after its computation. */
+ * Such a thread yields: it moves to SCHED_IDLE, and cannot regain its priority. It should take no lock that
+ * others need, and end soon after its computation. */
 #pragma once
 
 #include <pthread.h>
@@ -9,19 +9,19 @@
 #include "base/arena.h"
 
 typedef struct {
-    _Atomic double urgent_until;
+    _Atomic double favoured_until;
     pthread_mutex_t lock;
-    struct Runner *runners;
+    struct ComputeThread *threads;
 } Priority;
 
 #define PRIORITY_INITIALIZER \
     { .lock = PTHREAD_MUTEX_INITIALIZER }
 
 /* A controller has been made or is taking a step. */
-void priority_urge(Priority *priority);
+void priority_favour_steps(Priority *priority);
 /* The last controller has gone. */
-void priority_relax(Priority *priority);
-bool priority_is_urgent(const Priority *priority);
+void priority_reset(Priority *priority);
+bool priority_favours_steps(const Priority *priority);
 
 typedef struct {
     Arena *arena;

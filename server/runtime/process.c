@@ -45,7 +45,7 @@ bool process_start(const char *simd, Error *error) {
 }
 
 bool process_reserve_files(int count, const char *option, Error *error) {
-    enum { OTHER_FILES = 32 };
+    enum { OTHER_FILES = 32 }; /* the database, listeners and NATS, with room to spare */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
     files.rlim_cur = files.rlim_max;

@@ -28,13 +28,13 @@ static bool explain_missing(const char *id, Error *error) {
     return error_set(error, ERROR_NOT_FOUND, "unknown batch '%.64s'; GET /v1/batches lists them", id);
 }
 
-bool batch_insert(Database *database, Arena *arena, const NewBatch *batch, Receipt receipt, int max_queued,
-                  Error *error) {
+bool batch_insert(Database *database, Arena *arena, const NewBatch *batch, IdempotencyKey idempotency,
+                  int max_queued, Error *error) {
     Statements statements = {0};
     *PUSH(arena, statements) =
         (Statement){"INSERT INTO batches (id, size, created) VALUES (?1, ?2, " SQL_NOW ")",
                     {batch->id, arena_printf(arena, "%d", batch->jobs.count)}};
-    *PUSH(arena, statements) = receipt_insertion(receipt, batch->id);
+    *PUSH(arena, statements) = idempotency_insertion(idempotency, batch->id);
     for (int i = 0; i < batch->inputs.count; i++) {
         const JobInput *input = &batch->inputs.items[i];
         *PUSH(arena, statements) = (Statement){"INSERT INTO batch_inputs VALUES (?1, ?2, ?3, ?4)",

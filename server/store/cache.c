@@ -13,18 +13,18 @@ typedef struct CacheEntry {
     DocumentKind kind;
     const char *id;
     Document document;
-} Entry;
+} CacheEntry;
 
 static void release(void *object) {
-    Entry *entry = object;
+    CacheEntry *entry = object;
     if (entry && atomic_fetch_sub(&entry->holders, 1) == 1)
         arena_destroy(entry->arena);
 }
 
 /* The entry with that id, else the best one to replace. */
-static Entry **slot_for(Cache *cache, DocumentKind kind, const char *id, bool *found) {
-    Entry **oldest = cache->slots;
-    for (Entry **slot = cache->slots; slot < cache->slots + CACHE_SLOTS; slot++) {
+static CacheEntry **slot_for(Cache *cache, DocumentKind kind, const char *id, bool *found) {
+    CacheEntry **oldest = cache->slots;
+    for (CacheEntry **slot = cache->slots; slot < cache->slots + CACHE_SLOTS; slot++) {
         *found = *slot && (*slot)->kind == kind && strcmp((*slot)->id, id) == 0;
         if (*found || !*slot) /* slots fill from the front, and empty all at once */
             return slot;
@@ -34,7 +34,7 @@ static Entry **slot_for(Cache *cache, DocumentKind kind, const char *id, bool *f
     return oldest;
 }
 
-static Entry *hold(Cache *cache, Entry *entry) {
+static CacheEntry *hold(Cache *cache, CacheEntry *entry) {
     atomic_fetch_add(&entry->holders, 1);
     entry->last_use = ++cache->uses;
     return entry;
@@ -44,8 +44,8 @@ bool cache_find(Cache *cache, Arena *arena, DocumentKind kind, const char *id, D
                 unsigned long *version) {
     pthread_mutex_lock(&cache->lock);
     bool found;
-    Entry **slot = slot_for(cache, kind, id, &found);
-    Entry *entry = found ? hold(cache, *slot) : NULL;
+    CacheEntry **slot = slot_for(cache, kind, id, &found);
+    CacheEntry *entry = found ? hold(cache, *slot) : NULL;
     *version = cache->invalidations;
     pthread_mutex_unlock(&cache->lock);
     if (entry) {
@@ -58,20 +58,21 @@ bool cache_find(Cache *cache, Arena *arena, DocumentKind kind, const char *id, D
 typedef struct {
     Arena *arena;
     const NewDocument *stored;
-    Entry *entry;
+    CacheEntry *entry;
 } Loading;
 
 static bool fill_entry(void *context, Error *error) {
     Loading *loading = context;
     Arena *arena = loading->arena;
     const NewDocument *stored = loading->stored;
-    Entry *entry = loading->entry = NEW(arena, Entry, 1);
-    *entry = (Entry){arena, .holders = 1, .kind = stored->kind, .id = arena_printf(arena, "%s", stored->id)};
+    CacheEntry *entry = loading->entry = NEW(arena, CacheEntry, 1);
+    *entry =
+        (CacheEntry){arena, .holders = 1, .kind = stored->kind, .id = arena_printf(arena, "%s", stored->id)};
     return document_parse(arena, arena_printf(arena, "%s", stored->text), &entry->document, error);
 }
 
 /* NULL if it does not fit in a slot. */
-static Entry *load(const NewDocument *stored) {
+static CacheEntry *load(const NewDocument *stored) {
     if (strnlen(stored->text, LONGEST_TEXT) == LONGEST_TEXT)
         return NULL;
     Loading loading = {arena_create(CACHE_SLOT_BYTES), stored, NULL};
@@ -83,13 +84,13 @@ static Entry *load(const NewDocument *stored) {
 
 bool cache_parse(Cache *cache, Arena *arena, const NewDocument *stored, unsigned long version,
                  Document *document, Error *error) {
-    Entry *entry = load(stored);
+    CacheEntry *entry = load(stored);
     if (!entry)
         return document_parse(arena, stored->text, document, error);
     pthread_mutex_lock(&cache->lock);
     if (cache->invalidations == version) {
         bool found;
-        Entry **slot = slot_for(cache, entry->kind, entry->id, &found);
+        CacheEntry **slot = slot_for(cache, entry->kind, entry->id, &found);
         release(*slot);
         *slot = hold(cache, entry);
     }

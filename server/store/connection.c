@@ -39,7 +39,7 @@ bool connection_open(Connection *connection, const char *path, int access, Error
         return error_set(error, ERROR_RESOURCE, "%s", strerror(errno));
     if (sqlite3_open_v2(full_path, &connection->handle, access | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return connection_explain(connection, error);
-    sqlite3_busy_timeout(connection->handle, LOCK_PATIENCE_MS);
+    sqlite3_busy_timeout(connection->handle, LOCK_TIMEOUT_MS);
     return true;
 }
 

@@ -6,7 +6,8 @@
 
 #include "base/arena.h"
 
-enum { LOCK_PATIENCE_MS = 5000, MAX_PREPARED = 64 };
+enum { LOCK_TIMEOUT_MS = 5000 }; /* outlasts another program's short transaction, but not a stuck one */
+enum { MAX_PREPARED = 64 };      /* must exceed the number of distinct statements in store/ */
 
 typedef struct {
     sqlite3 *handle;

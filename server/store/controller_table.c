@@ -8,10 +8,10 @@ static Statement saving_changes(StoredController controller) {
 }
 
 bool controller_insert(Database *database, Arena *arena, StoredController controller, const char *summary,
-                       Receipt receipt, Error *error) {
+                       IdempotencyKey idempotency, Error *error) {
     const NewDocument document = {DOCUMENT_CONTROLLER, controller.id, controller.body, summary};
     const Statement statements[] = {documents_insertion(&document), saving_changes(controller),
-                                    receipt_insertion(receipt, controller.id)};
+                                    idempotency_insertion(idempotency, controller.id)};
     return database_write(database, arena, statements, COUNT_OF(statements), &(ResultRows){0}, error);
 }
 

@@ -11,7 +11,7 @@ typedef struct {
 } StoredController;
 
 bool controller_insert(Database *database, Arena *arena, StoredController controller, const char *summary,
-                       Receipt receipt, Error *error);
+                       IdempotencyKey idempotency, Error *error);
 /* One transaction. Ignores the bodies, and any controller that has been deleted. */
 bool controllers_save_changes(Database *database, Arena *arena, const StoredController *controllers,
                               int count, Error *error);

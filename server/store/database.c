@@ -76,15 +76,15 @@ static void roll_back(Connection *writer) {
         connection_execute(writer, "ROLLBACK", &(Error){0});
 }
 
-/* The wait for our turn counts towards the patience with another program's lock, or each writer in line would
- * sit it out in full. */
+/* Time spent waiting for the mutex counts towards the time-out on another program's lock. Otherwise each
+ * queued writer would wait that long in turn. */
 static bool transact(Database *database, Arena *arena, const char *beginning, const Statement *statements,
                      int count, ResultRows *rows, Error *error) {
     Connection *writer = &database->writer;
     const double arrival = clock_seconds();
     pthread_mutex_lock(&database->writing);
     roll_back(writer); /* the last one may have failed for want of memory */
-    sqlite3_busy_timeout(writer->handle, LOCK_PATIENCE_MS - (int)(1e3 * (clock_seconds() - arrival)));
+    sqlite3_busy_timeout(writer->handle, LOCK_TIMEOUT_MS - (int)(1e3 * (clock_seconds() - arrival)));
     bool done = connection_execute(writer, beginning, error) &&
                 connection_run(writer, arena, statements, rows, error);
     for (int i = 1; done && rows->count && i < count; i++)
@@ -101,8 +101,8 @@ bool database_write(Database *database, Arena *arena, const Statement *statement
                     error);
 }
 
-bool database_write_lightly(Database *database, Arena *arena, Statement statement, ResultRows *rows,
-                            Error *error) {
+bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,
+                             Error *error) {
     return transact(database, arena, "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE", &statement, 1, rows,
                     error);
 }
@@ -111,7 +111,7 @@ bool database_prune(Database *database, Arena *arena, const char *pruning, doubl
                     Error *error) {
     const Statement removal = {pruning, {arena_printf(arena, "-%.9f days", days)}};
     ResultRows rows = {0};
-    const bool done = database_write_lightly(database, arena, removal, &rows, error);
+    const bool done = database_write_unsynced(database, arena, removal, &rows, error);
     *deleted = rows.count;
     return done;
 }

@@ -21,8 +21,8 @@ bool database_write(Database *database, Arena *arena, const Statement *statement
                     ResultRows *rows, Error *error);
 
 /* One statement that a loss of power may undo, though a crash of the daemon cannot. It waits for no disk. */
-bool database_write_lightly(Database *database, Arena *arena, Statement statement, ResultRows *rows,
-                            Error *error);
+bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,
+                             Error *error);
 
 /* Deletes a portion of the rows that are older than `days`, small enough to hold nobody up. */
 bool database_prune(Database *database, Arena *arena, const char *pruning, double days, int *deleted,

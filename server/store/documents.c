@@ -91,8 +91,10 @@ static bool refuse_taken(const char *name, Error *error) {
     return error_in_field(error, "name");
 }
 
-bool documents_add(Store *store, Arena *arena, const NewDocument *document, Receipt receipt, Error *error) {
-    const Statement statements[] = {documents_insertion(document), receipt_insertion(receipt, document->id)};
+bool documents_add(Store *store, Arena *arena, const NewDocument *document, IdempotencyKey idempotency,
+                   Error *error) {
+    const Statement statements[] = {documents_insertion(document),
+                                    idempotency_insertion(idempotency, document->id)};
     ResultRows added;
     return database_write(store->database, arena, statements, COUNT_OF(statements), &added, error) &&
            (added.count || refuse_taken(document->id, error));
@@ -129,17 +131,18 @@ bool documents_delete(Store *store, Arena *arena, DocumentKind kind, const char 
     return true;
 }
 
-Listing *documents_list(Store *store, Arena *arena, DocumentKind kind, Page *page, int *count, Error *error) {
+DocumentListing *documents_list(Store *store, Arena *arena, DocumentKind kind, Page *page, int *count,
+                                Error *error) {
     const Statement select = {
         "SELECT seq, id, created, summary, built_in FROM documents WHERE kind = ?3 AND" PAGE_CLAUSE,
         {[2] = DOCUMENT_KIND_NAMES[kind]}};
     ResultRows rows;
     if (!database_read_page(store->database, arena, select, page, &rows, error))
         return NULL;
-    Listing *listings = NEW(arena, Listing, rows.count);
+    DocumentListing *listings = NEW(arena, DocumentListing, rows.count);
     for (int i = 0; i < rows.count; i++) {
         const char **row = row_at(rows, i);
-        listings[i] = (Listing){row[1], row[2], row[3], .built_in = *row[4] == '1'};
+        listings[i] = (DocumentListing){row[1], row[2], row[3], .built_in = *row[4] == '1'};
     }
     *count = rows.count;
     return listings;

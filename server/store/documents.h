@@ -2,7 +2,7 @@
 #pragma once
 
 #include "store/cache.h"
-#include "store/receipts.h"
+#include "store/idempotency_table.h"
 
 typedef struct {
     Database *database;
@@ -16,7 +16,8 @@ Library store_library(Store *store);
 
 /* Writes the built-in systems, or brings them up to date. A user's system of the same name stays. */
 bool documents_install(Store *store, Arena *arena, const NewDocument *documents, int count, Error *error);
-bool documents_add(Store *store, Arena *arena, const NewDocument *document, Receipt receipt, Error *error);
+bool documents_add(Store *store, Arena *arena, const NewDocument *document, IdempotencyKey idempotency,
+                   Error *error);
 /* The statement behind documents_add(), for use in a larger transaction. */
 Statement documents_insertion(const NewDocument *document);
 bool documents_put(Store *store, Arena *arena, const NewDocument *document, bool *created, Error *error);
@@ -28,6 +29,7 @@ bool documents_find(Store *store, Arena *arena, DocumentKind kind, const char *i
 typedef struct {
     const char *id, *created, *summary;
     bool built_in;
-} Listing;
+} DocumentListing;
 
-Listing *documents_list(Store *store, Arena *arena, DocumentKind kind, Page *page, int *count, Error *error);
+DocumentListing *documents_list(Store *store, Arena *arena, DocumentKind kind, Page *page, int *count,
+                                Error *error);

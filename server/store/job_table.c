@@ -61,11 +61,11 @@ bool jobs_insert(Database *database, Arena *arena, Statements statements, int co
                       max_queued));
 }
 
-bool job_insert(Database *database, Arena *arena, const NewJob *job, Receipt receipt, int max_queued,
-                Error *error) {
+bool job_insert(Database *database, Arena *arena, const NewJob *job, IdempotencyKey idempotency,
+                int max_queued, Error *error) {
     Statements statements = {0};
     job_add_insertion(arena, job, &statements);
-    *PUSH(arena, statements) = receipt_insertion(receipt, job->id);
+    *PUSH(arena, statements) = idempotency_insertion(idempotency, job->id);
     return jobs_insert(database, arena, statements, 1, max_queued, error);
 }
 
@@ -90,7 +90,7 @@ bool job_claim(Database *database, Arena *arena, const char *id, Jobs *changed, 
                              " (SELECT id FROM jobs WHERE state = 'queued' ORDER BY seq LIMIT 1))"
                              " RETURNING " JOB_COLUMNS,
                              {id}};
-    return database_write_lightly(database, arena, claim, changed, error);
+    return database_write_unsynced(database, arena, claim, changed, error);
 }
 
 bool job_succeed(Database *database, Arena *arena, const char *id, const char *result,
@@ -110,7 +110,7 @@ bool job_fail(Database *database, Arena *arena, const char *id, const Error *cau
 bool job_release(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
     const Statement release = {
         "UPDATE jobs SET state = 'queued', started = NULL, starts = starts - 1" IF_RUNNING, {id}};
-    return database_write_lightly(database, arena, release, changed, error);
+    return database_write_unsynced(database, arena, release, changed, error);
 }
 
 #define IF_SPENT(then, otherwise) "iif(starts >= CAST(?2 AS INTEGER), " then ", " otherwise ")"

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "api/library.h"
-#include "store/receipts.h"
+#include "store/idempotency_table.h"
 
 typedef enum { JOB_QUEUED, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED, JOB_STATE_COUNT } JobState;
 
@@ -43,8 +43,8 @@ typedef struct {
 } NewJob;
 
 /* ERROR_BUSY if more than `max_queued` would be waiting. */
-bool job_insert(Database *database, Arena *arena, const NewJob *job, Receipt receipt, int max_queued,
-                Error *error);
+bool job_insert(Database *database, Arena *arena, const NewJob *job, IdempotencyKey idempotency,
+                int max_queued, Error *error);
 /* The two halves of that, for a transaction that inserts `count` jobs. */
 void job_add_insertion(Arena *arena, const NewJob *job, Statements *statements);
 bool jobs_insert(Database *database, Arena *arena, Statements statements, int count, int max_queued,

@@ -80,8 +80,8 @@ static bool serve_task(Reading in) {
     return true;
 }
 
-static Live *build(Arena *arena, StoredController stored, Error *error) {
-    Live *live = live_create(stored, CONTROLLER_BUDGET, NULL, error);
+static LiveController *build(Arena *arena, StoredController stored, Error *error) {
+    LiveController *live = live_create(stored, CONTROLLER_BUDGET, NULL, error);
     if (!live)
         return NULL;
     arena_defer(arena, live_release, live);
@@ -89,11 +89,11 @@ static Live *build(Arena *arena, StoredController stored, Error *error) {
     return live_build(live, error) ? live : NULL;
 }
 
-static void take_step(Live *live, Reading step) {
+static void take_step(LiveController *live, Reading step) {
     Text reply = {.arena = step.arena};
     allow(0.2);
     *step.error = (Error){0};
-    if (!live_step(live, step, (Receipt){0}, &reply)) {
+    if (!live_step(live, step, (IdempotencyKey){0}, &reply)) {
         assert_explained(step.error);
         return;
     }
@@ -107,7 +107,7 @@ static bool serve_controller(Reading in) {
     if (!controller_detach(reading_at(in, json_member(in.json, "controller")), &EMPTY_LIBRARY, &stored.body,
                            &stored.changes))
         return false;
-    Live *live = build(in.arena, stored, in.error);
+    LiveController *live = build(in.arena, stored, in.error);
     if (!live)
         return false;
     parse_own(in.arena, live_summary(live, in.arena));

@@ -1,4 +1,4 @@
-#include "http/once.h"
+#include "http/idempotency.h"
 
 #include <gnutls/crypto.h>
 #include <string.h>
@@ -7,7 +7,7 @@
 
 enum { SHA256_BYTES = 32 };
 
-bool once_read_key(Exchange *exchange, Error *error) {
+bool idempotency_read_key(Exchange *exchange, Error *error) {
     const char *key = exchange_header(exchange, "Idempotency-Key");
     if (!key)
         return true;
@@ -20,25 +20,25 @@ bool once_read_key(Exchange *exchange, Error *error) {
         gnutls_hex_encode(&(gnutls_datum_t){digest, sizeof digest}, hex, &(size_t){sizeof hex}) != 0)
         return error_set(error, ERROR_RESOURCE, "cannot hash the request");
     const Query *query = &exchange->query;
-    exchange->receipt =
-        (Receipt){key, arena_printf(exchange->arena, "%s %s %d %d %s", hex, exchange->path,
-                                    query->decimal_mark, query->date_order, query->name ? query->name : "")};
+    exchange->idempotency = (IdempotencyKey){
+        key, arena_printf(exchange->arena, "%s %s %d %d %s", hex, exchange->path, query->decimal_mark,
+                          query->date_order, query->name ? query->name : "")};
     return true;
 }
 
 static bool look_up(Exchange *exchange, Error *error) {
     exchange->id = NULL;
-    return !exchange->receipt.key || receipt_find(exchange->service->store.database, exchange->arena,
-                                                  exchange->receipt, &exchange->id, error);
+    return !exchange->idempotency.key || idempotency_find(exchange->service->store.database, exchange->arena,
+                                                          exchange->idempotency, &exchange->id, error);
 }
 
-bool once_create(Exchange *exchange, Handler *create, Handler *recall, Error *error) {
-    if (!once_read_key(exchange, error) || !look_up(exchange, error))
+bool idempotency_create(Exchange *exchange, Handler *create, Handler *recall, Error *error) {
+    if (!idempotency_read_key(exchange, error) || !look_up(exchange, error))
         return false;
     if (!exchange->id) {
         if (create(exchange, error))
             return true;
-        /* Its twin may have been quicker. */
+        /* A concurrent request with the same key may have stored it first. */
         if (!look_up(exchange, error) || !exchange->id)
             return false;
         exchange->status = 0;
@@ -53,14 +53,14 @@ bool once_create(Exchange *exchange, Handler *create, Handler *recall, Error *er
 typedef struct {
     Exchange *exchange;
     Handler *handle;
-} Attempt;
+} HandlerCall;
 
-static bool attempt(void *context, Error *error) {
-    const Attempt *answer = context;
-    return answer->handle(answer->exchange, error);
+static bool call_handler(void *context, Error *error) {
+    const HandlerCall *call = context;
+    return call->handle(call->exchange, error);
 }
 
-bool once_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error) {
+bool idempotency_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error) {
     const Exchange asked = *exchange;
     exchange->query.wait = 0;
     exchange->query.detail = DETAIL_COUNTS;
@@ -71,7 +71,7 @@ bool once_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error) {
     const Exchange brief = *exchange;
     const ArenaMark mark = arena_mark(exchange->arena);
     *exchange = asked;
-    if (arena_try(exchange->arena, attempt, &(Attempt){exchange, acknowledge}, error))
+    if (arena_try(exchange->arena, call_handler, &(HandlerCall){exchange, acknowledge}, error))
         return true;
     arena_rewind(exchange->arena, mark);
     *exchange = brief;

@@ -2,22 +2,22 @@
  * that they arrive as they were written. Each writer adds members to an open object. */
 #pragma once
 
-#include "jobs/employer.h"
+#include "jobs/job_source.h"
 
 /* From a worker. Reading one fills in what it has, and of the lease only the token. */
 typedef struct {
     Lease lease;
     JobProgress progress;
-    Ending ending;
+    JobCompletion completion;
     Error cause; /* for the ending to point at */
-} Message;
+} WorkerMessage;
 
 void write_progress(Text *out, JobProgress progress);
-bool read_report(Reading in, Message *message);
+bool read_report(Reading in, WorkerMessage *message);
 
 void write_inputs(Text *out, JobInputs inputs);
 bool read_inputs(Reading in, JobInputs *inputs);
 
-void write_ending(Text *out, Ending ending);
+void write_completion(Text *out, JobCompletion completion);
 /* Refuses a result or a product that is not a JSON object, which would spoil every reply that held it. */
-bool read_ending(Reading in, Message *message);
+bool read_completion(Reading in, WorkerMessage *message);

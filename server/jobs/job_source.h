@@ -1,4 +1,4 @@
-/* Where workers get their jobs, and leave the results: the daemon's own queue, or a daemon far away. */
+/* Where workers get their jobs, and leave the results: the daemon's own queue, or a remote daemon. */
 #pragma once
 
 #include "api/library.h"
@@ -12,7 +12,7 @@ typedef struct {
     char token[ID_SIZE];
 } Lease;
 
-/* As the solver's Progress, but it owns its words. */
+/* As the solver's Progress, but with its own copy of the phase. */
 typedef struct {
     char phase[32]; /* empty unless the job is running */
     double fraction, objective;
@@ -26,17 +26,19 @@ typedef struct {
     const char *result;
     NewDocument product; /* its id is NULL if there is none */
     const Error *cause;
-} Ending;
+} JobCompletion;
 
-/* Each calling thread has a desk of its own, numbered from 0. */
+/* Each calling thread passes its own `slot`, numbered from 0, so that a source can keep a connection for each
+ * without a lock. */
 typedef struct {
     void *context;
     double report_seconds;
-    /* Waits a moment for a job. */
-    bool (*take)(void *context, int desk, Arena *arena, Lease *lease, Error *error);
-    bool (*fetch)(void *context, int desk, Arena *arena, const Lease *lease, JobInputs *inputs, Error *error);
+    /* Waits briefly for a job. The lease stays empty if none came. */
+    bool (*take)(void *context, int slot, Arena *arena, Lease *lease, Error *error);
+    bool (*fetch)(void *context, int slot, Arena *arena, const Lease *lease, JobInputs *inputs, Error *error);
     /* Whether the job is still wanted. */
-    bool (*report)(void *context, int desk, Arena *arena, const Lease *lease, JobProgress progress);
+    bool (*report)(void *context, int slot, Arena *arena, const Lease *lease, JobProgress progress);
     /* Does nothing once the lease has ended. After ERROR_RESOURCE or ERROR_BUSY, it may work later. */
-    bool (*finish)(void *context, int desk, Arena *arena, const Lease *lease, Ending ending, Error *error);
-} Employer;
+    bool (*finish)(void *context, int slot, Arena *arena, const Lease *lease, JobCompletion completion,
+                   Error *error);
+} JobSource;

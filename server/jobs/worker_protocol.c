@@ -1,4 +1,4 @@
-#include "jobs/wire.h"
+#include "jobs/worker_protocol.h"
 
 #include <limits.h>
 #include <math.h>
@@ -40,11 +40,11 @@ static bool read_progress(Reading in, void *value) {
 }
 
 #define LEASE_FIELD \
-    { "lease", CLIPPED_AT(Message, lease.token), .required = true }
+    { "lease", CLIPPED_AT(WorkerMessage, lease.token), .required = true }
 
-bool read_report(Reading in, Message *message) {
-    static const Field REPORT[] = {LEASE_FIELD,
-                                   {"progress", read_progress, AT(Message, progress), .required = true}};
+bool read_report(Reading in, WorkerMessage *message) {
+    static const Field REPORT[] = {
+        LEASE_FIELD, {"progress", read_progress, AT(WorkerMessage, progress), .required = true}};
     message->progress = JOB_STARTING;
     return read_fields(in, FIELDS(REPORT), message);
 }
@@ -77,17 +77,17 @@ bool read_inputs(Reading in, JobInputs *inputs) {
     return read_field(in, &INPUTS, inputs);
 }
 
-void write_ending(Text *out, Ending ending) {
-    json_string(out, "result", ending.result);
-    json_string(out, "error", ending.cause ? ending.cause->message : NULL);
-    json_string(out, "pointer", ending.cause ? ending.cause->path : NULL);
-    if (!ending.product.id)
+void write_completion(Text *out, JobCompletion completion) {
+    json_string(out, "result", completion.result);
+    json_string(out, "error", completion.cause ? completion.cause->message : NULL);
+    json_string(out, "pointer", completion.cause ? completion.cause->path : NULL);
+    if (!completion.product.id)
         return;
     json_begin_object(out, "product");
-    json_string(out, "kind", DOCUMENT_KIND_NAMES[ending.product.kind]);
-    json_string(out, "id", ending.product.id);
-    json_string(out, "text", ending.product.text);
-    json_string(out, "summary", ending.product.summary);
+    json_string(out, "kind", DOCUMENT_KIND_NAMES[completion.product.kind]);
+    json_string(out, "id", completion.product.id);
+    json_string(out, "text", completion.product.text);
+    json_string(out, "summary", completion.product.summary);
     json_end_object(out);
 }
 
@@ -127,14 +127,14 @@ static bool read_product(Reading in, void *value) {
     return read_fields(in, FIELDS(PRODUCT), value);
 }
 
-bool read_ending(Reading in, Message *message) {
-    static const Field ENDING[] = {
+bool read_completion(Reading in, WorkerMessage *message) {
+    static const Field COMPLETION[] = {
         LEASE_FIELD,
-        {"result", read_object_text, AT(Message, ending.result)},
-        {"product", read_product, AT(Message, ending.product)},
-        {"error", CLIPPED_AT(Message, cause.message)},
-        {"pointer", CLIPPED_AT(Message, cause.path)},
+        {"result", read_object_text, AT(WorkerMessage, completion.result)},
+        {"product", read_product, AT(WorkerMessage, completion.product)},
+        {"error", CLIPPED_AT(WorkerMessage, cause.message)},
+        {"pointer", CLIPPED_AT(WorkerMessage, cause.path)},
     };
-    message->ending.cause = json_member(in.json, "error") ? &message->cause : NULL;
-    return read_fields(in, FIELDS(ENDING), message);
+    message->completion.cause = json_member(in.json, "error") ? &message->cause : NULL;
+    return read_fields(in, FIELDS(COMPLETION), message);
 }

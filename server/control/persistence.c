@@ -1,0 +1,55 @@
+#include "control/persistence.h"
+
+#include "runtime/log.h"
+
+/* The saver polls, since waking it would cost each step a system call. The manual promises that changes are
+ * on disk within a second, so this leaves half of that for the write. */
+static const double SAVE_SECONDS = 0.5;
+
+static bool build_each(void *context, Arena *arena, Error *error) {
+    Persistence *persistence = context;
+    for (LiveController **live = registry_members(persistence->registry, arena);
+         *live && !persistence->building.stopping; live++)
+        if (!live_build(*live, error))
+            log_fault("%s is not built, and its next step will try again: %s", live_id(*live),
+                      error->message);
+    return true;
+}
+
+static bool save_changed(void *context, Arena *arena, Error *error) {
+    const Persistence *persistence = context;
+    LiveController **members = registry_members(persistence->registry, arena);
+    LIST(StoredController) changed = {0};
+    LIST(unsigned long) revisions = {0};
+    for (LiveController **live = members; *live; live++) {
+        const unsigned long revision = live_unsaved_revision(*live);
+        *PUSH(arena, revisions) = revision;
+        if (!revision)
+            continue;
+        const StoredController stored = live_stored(*live, arena, error);
+        if (!stored.changes)
+            return false;
+        *PUSH(arena, changed) = stored;
+    }
+    if (changed.count &&
+        !controllers_save_changes(persistence->database, arena, changed.items, changed.count, error))
+        return false;
+    for (int i = 0; i < revisions.count; i++)
+        if (revisions.items[i])
+            live_note_saved(members[i], revisions.items[i]);
+    return true;
+}
+
+bool persistence_start(Persistence *persistence, size_t budget, Error *error) {
+    persistence->building =
+        (PeriodicTask){"build the controllers", build_each, persistence, .seconds = INFINITY};
+    persistence->saving =
+        (PeriodicTask){"save the controllers' changes", save_changed, persistence, .seconds = SAVE_SECONDS};
+    return periodic_task_start(&persistence->building, budget, error) &&
+           periodic_task_start(&persistence->saving, budget, error);
+}
+
+void persistence_stop(Persistence *persistence) {
+    periodic_task_stop(&persistence->saving);
+    periodic_task_stop(&persistence->building);
+}

@@ -1,0 +1,17 @@
+/* Keeps controllers across restarts, on two threads so that no step waits. One builds the controllers again
+ * after a restart; the other saves what steps have changed. */
+#pragma once
+
+#include "control/registry.h"
+#include "runtime/periodic_task.h"
+
+typedef struct {
+    ControllerRegistry *registry;
+    Database *database;
+    PeriodicTask building, saving;
+} Persistence;
+
+/* The registry and the database must be set. */
+bool persistence_start(Persistence *persistence, size_t budget, Error *error);
+/* Saves the last changes, so call it once no step can run. */
+void persistence_stop(Persistence *persistence);

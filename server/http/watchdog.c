@@ -1,0 +1,84 @@
+#include "http/watchdog.h"
+
+#include <math.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "base/monitor.h"
+#include "bounds.h"
+
+/* Bounds how long a plan runs on for a client that has gone; each check costs a poll() per running handler. A
+ * client that closes its sending half is still answered if the handler takes less than this. */
+static const double CHECK_SECONDS = 0.1;
+
+static bool has_hung_up(const Peer *peer) {
+    return poll(&(struct pollfd){peer->socket, POLLRDHUP, 0}, 1, 0) > 0;
+}
+
+static bool check_peers(void *context, Arena *arena, Error *error) {
+    (void)arena;
+    (void)error;
+    Watchdog *watchdog = context;
+    const double now = clock_seconds();
+    pthread_mutex_lock(&watchdog->lock);
+    for (Peer *peer = watchdog->peers; peer; peer = peer->next) {
+        const double deadline = peer->deadline;
+        if (now > deadline)
+            shutdown(peer->socket, SHUT_RDWR);
+        if (*watchdog->stopping ||
+            (isinf(deadline) && now > peer->handler_began + CHECK_SECONDS && has_hung_up(peer)))
+            peer->gone = true;
+    }
+    pthread_mutex_unlock(&watchdog->lock);
+    return true;
+}
+
+bool watchdog_start(Watchdog *watchdog, Error *error) {
+    pthread_mutex_init(&watchdog->lock, NULL);
+    watchdog->task = (PeriodicTask){"watch the connections", check_peers, watchdog, .seconds = CHECK_SECONDS};
+    return periodic_task_start(&watchdog->task, 0, error);
+}
+
+Peer *watchdog_add(Watchdog *watchdog, int socket) {
+    Peer *peer = malloc(sizeof *peer);
+    if (!peer)
+        return NULL;
+    *peer = (Peer){.socket = socket, .surplus = ++watchdog->count > watchdog->max_peers};
+    watchdog_arm(watchdog, peer, 0);
+    pthread_mutex_lock(&watchdog->lock);
+    peer->next = watchdog->peers;
+    watchdog->peers = peer;
+    pthread_mutex_unlock(&watchdog->lock);
+    return peer;
+}
+
+void watchdog_remove(Watchdog *watchdog, Peer *peer) {
+    if (!peer)
+        return;
+    pthread_mutex_lock(&watchdog->lock);
+    Peer **link = &watchdog->peers;
+    while (*link != peer)
+        link = &(*link)->next;
+    *link = peer->next;
+    pthread_mutex_unlock(&watchdog->lock);
+    watchdog->count--;
+    free(peer);
+}
+
+static double time_for(size_t bytes) {
+    return (double)bytes / SLOWEST_BYTES_PER_SECOND;
+}
+
+void watchdog_arm(const Watchdog *watchdog, Peer *peer, size_t bytes) {
+    peer->deadline = clock_seconds() + watchdog->timeout + time_for(bytes);
+}
+
+void watchdog_extend(const Watchdog *watchdog, Peer *peer, size_t bytes) {
+    peer->deadline = fmin(peer->deadline + time_for(bytes), clock_seconds() + watchdog->timeout);
+}
+
+void watchdog_disarm(Peer *peer) {
+    peer->handler_began = clock_seconds();
+    peer->deadline = INFINITY;
+}
