@@ -17,6 +17,7 @@ TINY = {"type": "simulate", "system": "bioreactor", "steps": 1, "controls": {"u"
 LONG = {"type": "plan", "system": "rocket_landing", "steps": 2000, "substeps": 4, "starts": 256}
 BATCH_JOBS = 5000
 RECOVERY_SECONDS = 15
+STARTUP_SECONDS = 30
 
 
 @contextmanager
@@ -33,8 +34,13 @@ def nats_server() -> Iterator[str]:
     program = shutil.which("nats-server", path=os.environ["PATH"] + ":/usr/sbin") or "nats-server"
     with (tempfile.TemporaryDirectory() as folder,
           running(program, "-js", "-a", "127.0.0.1", "-p=-1", "-sd", folder, "--ports_file_dir", folder) as server):
-        time.sleep(1)
-        yield json.loads(Path(folder, f"nats-server_{server.pid}.ports").read_text())["nats"][0]
+        ports = Path(folder, f"nats-server_{server.pid}.ports")
+        deadline = time.perf_counter() + STARTUP_SECONDS
+        while not (ports.exists() and ports.read_text().endswith("}")):
+            if server.poll() is not None or time.perf_counter() > deadline:
+                raise RuntimeError("nats-server did not start")
+            time.sleep(0.01)
+        yield json.loads(ports.read_text())["nats"][0]
 
 
 def hire(stack: ExitStack, nats: str, daemon: Daemon, threads: int) -> subprocess.Popen[bytes]:
