@@ -10,7 +10,7 @@
 #include "common/json_scan.h"
 #include "failure.h"
 
-/* One retry covers a stale connection, and a second a daemon that was restarting. */
+/* Retries are for a connection that went stale. They follow at once, so more would seldom help. */
 enum { MOST_ATTEMPTS = 3, LINE_SIZE = 4096 };
 
 typedef struct {

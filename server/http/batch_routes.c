@@ -79,7 +79,8 @@ static bool create_batch(Exchange *exchange, Error *error) {
                       service->options.max_queue, error))
         return false;
     arena_rewind(exchange->arena, mark); /* a long wait should not hold a data set */
-    return idempotency_acknowledge(exchange, acknowledge, error);
+    const bool wants_more = exchange->query.wait > 0 || exchange->query.detail != DETAIL_COUNTS;
+    return idempotency_acknowledge(exchange, acknowledge, wants_more, error);
 }
 
 bool post_batch(Exchange *exchange, Error *error) {

@@ -1,7 +1,5 @@
 #include "http/document_routes.h"
 
-#include <string.h>
-
 #include "api/dataset.h"
 #include "api/model.h"
 #include "api/system.h"
@@ -59,32 +57,14 @@ bool get_document(Exchange *exchange, Error *error) {
     return true;
 }
 
-/* CSV may come without its Content-Type, as from plain `curl --data-binary`. */
-static bool body_is_csv(Exchange *exchange, const char *content_type) {
-    const char *body = skip_byte_order_mark(text_string(&exchange->body)),
-               *first = body + strspn(body, " \t\r\n");
-    return strcasestr(content_type, "csv") || !(*first == '{' || strcasestr(content_type, "json"));
-}
-
-static const char *charset_in(Arena *arena, const char *content_type) {
-    const char *charset = strcasestr(content_type, "charset=");
-    if (!charset)
-        return "UTF-8";
-    charset += strlen("charset=");
-    charset += *charset == '"';
-    return arena_printf(arena, "%.*s", (int)strcspn(charset, "\"; /"), charset);
-}
-
 static bool prepare_dataset(Exchange *exchange, NewDocument *document, Error *error) {
-    const char *header = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE),
-               *content_type = header ? header : "";
+    const char *charset = exchange_csv_charset(exchange);
     const Query *query = &exchange->query;
     const Conventions conventions = {query->decimal_mark, query->date_order};
     Arena *arena = exchange->arena;
     Dataset dataset = {0};
-    if (body_is_csv(exchange, content_type)) {
-        if (!csv_read(arena, exchange->body.bytes, exchange->body.size, charset_in(arena, content_type),
-                      &dataset.sheet, error))
+    if (charset) {
+        if (!csv_read(arena, exchange->body.bytes, exchange->body.size, charset, &dataset.sheet, error))
             return false;
     } else {
         const Reading in = exchange_json(exchange, error);

@@ -18,6 +18,28 @@ Reading exchange_json(Exchange *exchange, Error *error) {
     return (Reading){exchange->arena, json, .error = error};
 }
 
+/* CSV may come without its Content-Type, as from plain `curl --data-binary`. */
+static bool body_is_csv(Exchange *exchange, const char *content_type) {
+    const char *body = skip_byte_order_mark(text_string(&exchange->body)),
+               *first = body + strspn(body, " \t\r\n");
+    return strcasestr(content_type, "csv") || !(*first == '{' || strcasestr(content_type, "json"));
+}
+
+static const char *charset_in(Arena *arena, const char *content_type) {
+    const char *charset = strcasestr(content_type, "charset=");
+    if (!charset)
+        return "UTF-8";
+    charset += strlen("charset=");
+    charset += *charset == '"';
+    return arena_printf(arena, "%.*s", (int)strcspn(charset, "\"; /"), charset);
+}
+
+const char *exchange_csv_charset(Exchange *exchange) {
+    const char *header = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_TYPE);
+    const char *content_type = header ? header : "";
+    return body_is_csv(exchange, content_type) ? charset_in(exchange->arena, content_type) : NULL;
+}
+
 bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...) {
     exchange->status = status;
     va_list arguments;

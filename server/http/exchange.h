@@ -93,6 +93,8 @@ struct Route {
 const char *exchange_header(const Exchange *exchange, const char *name);
 /* Parses the body. The reading's JSON is NULL on error. */
 Reading exchange_json(Exchange *exchange, Error *error);
+/* For a body that may be CSV or JSON: its character set if it is CSV, and else NULL. */
+const char *exchange_csv_charset(Exchange *exchange);
 /* Fails with a status that the error's kind would not give. Returns false. */
 bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...)
     PRINTF_LIKE(4, 5);

@@ -1,11 +1,25 @@
 #include "http/idempotency.h"
 
+#include <ctype.h>
 #include <gnutls/crypto.h>
 #include <string.h>
 
 #include "bounds.h"
 
 enum { SHA256_BYTES = 32 };
+
+/* What the Content-Type decides, which is only how a data set is read. */
+static const char *body_format(Exchange *exchange) {
+    if (exchange->route->kind != DOCUMENT_DATASET)
+        return "";
+    const char *charset = exchange_csv_charset(exchange);
+    if (!charset)
+        return "json ";
+    char *format = arena_printf(exchange->arena, "csv;%s ", charset);
+    for (char *letter = format; *letter; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return format;
+}
 
 bool idempotency_read_key(Exchange *exchange, Error *error) {
     const char *key = exchange_header(exchange, "Idempotency-Key");
@@ -20,9 +34,11 @@ bool idempotency_read_key(Exchange *exchange, Error *error) {
         gnutls_hex_encode(&(gnutls_datum_t){digest, sizeof digest}, hex, &(size_t){sizeof hex}) != 0)
         return error_set(error, ERROR_RESOURCE, "cannot hash the request");
     const Query *query = &exchange->query;
-    exchange->idempotency = (IdempotencyKey){
-        key, arena_printf(exchange->arena, "%s %s %d %d %s", hex, exchange->path, query->decimal_mark,
-                          query->date_order, query->name ? query->name : "")};
+    const char *format = body_format(exchange);
+    const char *fingerprint =
+        arena_printf(exchange->arena, "%s%s %s %d %d %s", format, hex, exchange->path, query->decimal_mark,
+                     query->date_order, query->name ? query->name : "");
+    exchange->idempotency = (IdempotencyKey){key, fingerprint, fingerprint + strlen(format)};
     return true;
 }
 
@@ -60,14 +76,14 @@ static bool call_handler(void *context, Error *error) {
     return call->handle(call->exchange, error);
 }
 
-bool idempotency_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error) {
+bool idempotency_acknowledge(Exchange *exchange, Handler *acknowledge, bool wants_more, Error *error) {
     const Exchange asked = *exchange;
     exchange->query.wait = 0;
     exchange->query.detail = DETAIL_COUNTS;
     const bool accepted = acknowledge(exchange, error);
     queue_notify(exchange->service->queue);
-    if (!accepted)
-        return false;
+    if (!accepted || !wants_more)
+        return accepted;
     const Exchange brief = *exchange;
     const ArenaMark mark = arena_mark(exchange->arena);
     *exchange = asked;

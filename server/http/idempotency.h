@@ -10,6 +10,7 @@ bool idempotency_read_key(Exchange *exchange, Error *error);
  * `recall` instead, with the exchange's id set to what was created. */
 bool idempotency_create(Exchange *exchange, Handler *create, Handler *recall, Error *error);
 
-/* Answers for a job or batch that has just been stored, and tells the workers. If the reply that was asked
- * for does not fit, the client hears only that it was accepted, since an error would have it posted again. */
-bool idempotency_acknowledge(Exchange *exchange, Handler *acknowledge, Error *error);
+/* Answers for a job or batch that has just been stored, and tells the workers. A brief reply is made first.
+ * If the client `wants_more`, a wait or a batch's jobs, the full one replaces it unless that does not fit in
+ * memory: an error would have the request posted again. */
+bool idempotency_acknowledge(Exchange *exchange, Handler *acknowledge, bool wants_more, Error *error);

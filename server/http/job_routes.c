@@ -92,7 +92,7 @@ static bool create_job(Exchange *exchange, Error *error) {
                     error))
         return false;
     arena_rewind(arena, mark); /* a long wait should not hold a data set */
-    return idempotency_acknowledge(exchange, acknowledge, error);
+    return idempotency_acknowledge(exchange, acknowledge, exchange->query.wait > 0, error);
 }
 
 bool post_job(Exchange *exchange, Error *error) {

@@ -6,7 +6,7 @@
 
 #include "api/library.h"
 
-/* Few enough to search one by one, and 128 MB at the very most. */
+/* Few enough to search one by one, and together they keep at most 128 MB. */
 enum { CACHE_SLOTS = 32, CACHE_SLOT_BYTES = 4 << 20 };
 
 /* Start with `Cache cache = {.lock = PTHREAD_MUTEX_INITIALIZER};`. */

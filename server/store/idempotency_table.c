@@ -15,7 +15,7 @@ bool idempotency_find(Database *database, Arena *arena, IdempotencyKey idempoten
         return false;
     *id = rows.count ? rows.cells[0] : NULL;
     return !rows.count || strcmp(rows.cells[1], idempotency.fingerprint) == 0 ||
-           idempotency_refuse_reuse(error);
+           strcmp(rows.cells[1], idempotency.old_fingerprint) == 0 || idempotency_refuse_reuse(error);
 }
 
 bool idempotency_refuse_reuse(Error *error) {

@@ -5,8 +5,9 @@
 #include "store/database.h"
 
 typedef struct {
-    const char *key;         /* NULL for a request without one */
-    const char *fingerprint; /* of the request */
+    const char *key;             /* NULL for a request without one */
+    const char *fingerprint;     /* of the request */
+    const char *old_fingerprint; /* as version 0.1.0 stored it, without the format of a data set */
 } IdempotencyKey;
 
 /* Fails its transaction if the key is taken. Does nothing without a key. */

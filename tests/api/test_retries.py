@@ -1,4 +1,5 @@
 """An Idempotency-Key makes it safe to send a POST again."""
+import hashlib
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -40,6 +41,27 @@ def test_a_refused_request_leaves_its_key_free(daemon):
     assert daemon.request("POST", "/v1/models", {}, Idempotency_Key=key).status == 422
     assert daemon.request("POST", "/v1/models", linear_network(1), Idempotency_Key=key).status == 201
     daemon.request("POST", "/v1/models", {}, Idempotency_Key="k" * 256).assert_problem(400, "1 to 255 bytes")
+
+
+CSV = "t,é\n0,1\n".encode()
+
+
+def upload(daemon, content_type):
+    return daemon.request("POST", "/v1/datasets", CSV, Idempotency_Key="upload", Content_Type=content_type)
+
+
+def test_another_charset_makes_another_request(daemon):
+    first = upload(daemon, "text/csv")
+    assert upload(daemon, "text/plain; charset=utf-8").json == first.json
+    upload(daemon, "text/csv; charset=windows-1252").assert_problem(422, "a different request")
+    upload(daemon, "application/json").assert_problem(422, "a different request")
+
+
+def test_a_key_that_was_stored_without_its_charset_still_holds(own):
+    first = upload(own.start(), "text/csv; charset=windows-1252")
+    own.stop()
+    own.query(f"UPDATE receipts SET fingerprint = '{hashlib.sha256(CSV).hexdigest()} /v1/datasets -1 -1 '")
+    assert upload(own.start(), "text/csv; charset=windows-1252").json == first.json
 
 
 def test_a_repeated_job_can_be_awaited(daemon):
