@@ -8,7 +8,7 @@
 #include "terminal.h"
 
 enum { GAP = 2 };
-static const double LARGEST_COUNT = 1e9;
+static const double LARGEST_COUNT = 1e9; /* whole numbers below it fit an int, and are printed in full */
 
 void table_add(TextTable *table, const char *text) {
     const char *cell = printable(table->arena, text);

@@ -6,7 +6,7 @@
 #include "api/task.h"
 #include "common/json_write.h"
 
-enum { DEFAULT_TRAJECTORIES = 10 };
+enum { DEFAULT_TRAJECTORIES = 10 }; /* a round number, which the schema states */
 
 static const Field SAMPLE[] = {
     SCENARIO_FIELDS,

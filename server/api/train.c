@@ -13,8 +13,8 @@
 #include "experiment/explore.h"
 #include "network/network_weights.h"
 
-enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 };
-enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, and writes it again */
+enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 }; /* trades runs of the plant against the model's accuracy */
+enum { EXPORTED_WEIGHT_BYTES = 200 };        /* model_export() writes it, parses it, and writes it again */
 
 typedef enum { TRAINING_MLE, TRAINING_END_TO_END } TrainingMethod;
 

@@ -6,8 +6,8 @@
 #include "common/json_write.h"
 #include "experiment/excite.h"
 
-enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 };
-static const double GRACE_SECONDS = 0.5; /* past the time limit, so that a late plan has trials too */
+enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 }; /* round numbers; each trial costs a run of a real plant */
+static const double GRACE_SECONDS = 0.5;       /* past the time limit, so that a late plan has trials too */
 
 bool read_trials(Reading in, void *value) {
     static const Field TRIALS[] = {

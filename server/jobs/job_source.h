@@ -4,7 +4,7 @@
 #include "api/library.h"
 #include "store/job_table.h"
 
-enum { ID_SIZE = 32 };
+enum { ID_SIZE = 32 }; /* holds what new_id() makes: a short prefix and 16 digits */
 
 /* A worker's right to run a job, until the job ends or is taken away. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* While controllers are in use, other computations take only the processor time that their steps leave.
  *
- * Such a thread yields: it moves to SCHED_IDLE, and cannot regain its priority. It should take no lock that
- * others need, and end soon after its computation. */
+ * A thread that computes then yields: it moves to SCHED_IDLE, and cannot regain its priority. It should take
+ * no lock that others need, and end soon after its computation. */
 #pragma once
 
 #include <pthread.h>
