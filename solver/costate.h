@@ -10,6 +10,7 @@
 #include "fit/predict.h"
 #include "imitate/imitate.h"
 #include "integrate/simulate.h"
+#include "model/compile.h"
 #include "mpc/closed_loop.h"
 #include "mpc/controller.h"
 #include "plan/plan.h"

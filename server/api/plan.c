@@ -22,10 +22,10 @@ static const Field PLAN[] = {
     {.name = "applied"},
     {.name = "guess"},
     {.name = "box"},
-    {"method", read_choice, AT(PlanRequest, method), CHOICES(METHOD_NAMES)},
-    {"integrator", read_choice, AT(PlanRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
+    {"method", read_choice, AT(PlanRequest, method), CHOICES(METHODS)},
+    {"integrator", read_choice, AT(PlanRequest, integrator), CHOICES(INTEGRATORS)},
     {"hold", read_choice, AT(PlanRequest, hold), CHOICES(HOLD_NAMES)},
-    {"solver", read_choice, AT(PlanRequest, solver), CHOICES(SOLVER_NAMES)},
+    {"solver", read_choice, AT(PlanRequest, solver), CHOICES(SOLVERS)},
     {"bounding", read_choice, AT(PlanRequest, bounding), CHOICES(BOUNDING_NAMES)},
     {"substeps", read_int, AT(PlanRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
     {"segments", read_int, AT(PlanRequest, segments), .min = 1, .max = MAX_STEPS},
@@ -143,12 +143,12 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_number(out, "step_error", plan.check.step_error);
     json_number(out, "violation", plan.check.violation);
     json_end_object(out);
-    json_string(out, "method", METHOD_NAMES[request->method]);
-    if (!method_is_collocation(request->method))
-        json_string(out, "integrator", INTEGRATOR_NAMES[request->integrator]);
+    json_string(out, "method", METHODS[request->method].name);
+    if (!METHODS[request->method].collocation)
+        json_string(out, "integrator", INTEGRATORS[request->integrator].name);
     json_string(out, "hold", HOLD_NAMES[request->hold]);
-    if (!method_is_indirect(request->method))
-        json_string(out, "solver", SOLVER_NAMES[plan.solver]);
+    if (!METHODS[request->method].indirect)
+        json_string(out, "solver", SOLVERS[plan.solver].name);
     json_integer(out, "substeps", plan.substeps);
     json_integer(out, "iterations", plan.iterations);
     json_number(out, "solve_ms", plan.solve_ms);

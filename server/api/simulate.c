@@ -9,7 +9,7 @@
 static const Field SIMULATE[] = {
     SCENARIO_FIELDS,
     {.name = "controls"},
-    {"integrator", read_choice, AT(SimulateRequest, integrator), CHOICES(INTEGRATOR_NAMES)},
+    {"integrator", read_choice, AT(SimulateRequest, integrator), CHOICES(INTEGRATORS)},
     {"hold", read_choice, AT(SimulateRequest, hold), CHOICES(HOLD_NAMES)},
     {"substeps", read_int, AT(SimulateRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
     TASK_FIELDS,

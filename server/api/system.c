@@ -6,6 +6,7 @@
 
 #include "base/capacity.h"
 #include "bounds.h"
+#include "model/compile.h"
 
 typedef struct {
     const char *text;

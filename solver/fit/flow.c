@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "expr/compose.h"
-#include "integrate/method.h"
+#include "integrate/stepper.h"
 #include "network/network_gradient.h"
 #include "network/network_weights.h"
 
@@ -84,7 +84,7 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
 }
 
 const Tableau *flow_tableau(const System *system) {
-    return integrator_tableau(system->spec.discrete ? INTEGRATOR_EULER : INTEGRATOR_RK4);
+    return system->spec.discrete ? &EULER : &RK4;
 }
 
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding) {
@@ -100,10 +100,13 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
     const Binding binding = flow_bind(arena, records, model, learned, &maps->monitor);
     const int n = system->spec.state_count, clock = binding.shape.inputs - 1;
     const Map *dynamics = binding_dynamics(&binding, NULL, 0);
-    const Ode ode = {system->spec.discrete ? change_per_step(arena, dynamics) : dynamics, n, clock};
+    const Ode ode = {system->spec.discrete ? change_per_step(arena, dynamics) : dynamics, n, clock, false};
     const Tableau *tableau = flow_tableau(system);
 
-    maps->derivative = maps->step = runge_kutta_map(arena, ode, tableau, 1, NAN);
+    maps->derivative = maps->step =
+        stepper_create(arena, ode, &INTEGRATORS[system->spec.discrete ? INTEGRATOR_EULER : INTEGRATOR_RK4],
+                       (Substep){1, NAN})
+            .map;
     maps->derivative_inputs = maps->inputs = rows_create(arena, maps->step->shape.inputs, TILE);
     maps->sensor = flow_sensor(arena, records, &binding);
     Flow *flow = NEW(arena, Flow, 1);

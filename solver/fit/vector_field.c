@@ -1,7 +1,7 @@
 #include "fit/vector_field.h"
 
 #include "base/numbers.h"
-#include "integrate/method.h"
+#include "integrate/stepper.h"
 #include "model/binding.h"
 
 static Signal axis_of(const FieldRequest *request, int i) {

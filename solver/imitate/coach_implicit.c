@@ -8,12 +8,16 @@
  * That alone would make the demonstration a stationary point, and a network that sees no states may well make
  * it a saddle. So its plan is solved twice, with the spring leaning to either side: only curvature can resist
  * both. */
+#include <string.h>
+
 #include <cblas.h>
 
 #include "base/numbers.h"
 #include "data/moments.h"
 #include "imitate/coach.h"
+#include "interior/interior.h"
 #include "optimize/levenberg.h"
+#include "search/search.h"
 #include "sensitivity/sensitivity.h"
 
 typedef struct {
@@ -204,18 +208,45 @@ void coach_steps(Troupe *troupe, bool sketched) {
     arena_rewind(troupe->arena, mark);
 }
 
-/* From its last solution if it can, and else afresh. */
+typedef struct {
+    const Problem *problem;
+    const Part *part;
+} PartSolve;
+
+static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
+                                   const NlpOptions *options, NlpPoint *point) {
+    (void)shooting;
+    const PartSolve *of = context;
+    Rehearsal *rehearsal = of->part->rehearsal;
+    if (!point->warm)
+        rehearsal_scale(arena, rehearsal, point);
+    nlp_take_cost_scale(rehearsal->nlp, point->cost_scale);
+    rehearsal_pull(rehearsal, of->problem->pull, of->part->lean);
+    NlpOptions own = *options; /* a stage's barrier needs the monotone rule, and poor models need patience */
+    own.monotone = true;
+    own.fail_fast = false;
+    return solver(arena, rehearsal->nlp, &own, point);
+}
+
+/* From its last solution if it can, and else from the sketch. */
 static bool solve_for_stage(const Problem *problem, const Part *part) {
     Rehearsal *rehearsal = part->rehearsal;
-    for (int attempt = !rehearsal->point.warm; attempt < 3; attempt++) {
-        if (attempt > 0)
-            rehearsal_restart(problem->troupe->arena, rehearsal, attempt == 2);
-        nlp_take_cost_scale(rehearsal->nlp, rehearsal->point.cost_scale);
-        rehearsal_pull(rehearsal, problem->pull, part->lean);
-        if (solve(problem, rehearsal, &rehearsal->point, COLD_SOLVE))
-            return true;
-    }
-    return false;
+    Search search = {problem->troupe->arena, rehearsal->shooting, solve_for_search,
+                     &(PartSolve){problem, part}, .options = problem->options};
+    search.options.max_iterations = 3 * COLD_SOLVE;
+    const Monitor quiet = monitor_silenced(problem->options.monitor);
+    search.options.monitor = &quiet;
+    Candidate candidate = {rehearsal->point, .solver = SOLVER_RICCATI};
+    if (!candidate.point.warm)
+        memcpy(candidate.point.w, rehearsal->sketch, (size_t)candidate.point.variable_count * sizeof(double));
+    search_optimum(&search, &candidate, rehearsal->sketch);
+    rehearsal->point = candidate.point;
+    rehearsal->point.mu = 0;
+    rehearsal->point.warm = candidate.outcome.status == NLP_CONVERGED;
+    problem->troupe->record->solves += search.solves;
+    problem->troupe->record->failed_solves +=
+        search.solves - (rehearsal->point.warm || candidate.outcome.status == NLP_STOPPED);
+    return rehearsal->point.warm;
 }
 
 static void add_opposite(Problem *problem, const Part *part) {

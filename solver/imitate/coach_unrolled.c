@@ -1,6 +1,8 @@
 /* Algorithm 7 of Howe (2021). No plan is ever solved: each update takes a few more iterations of
  * extragradient from where the last one ended, back-propagates through them, and takes a step of Adam. Each
  * stage goes back to the first guess. */
+#include <string.h>
+
 #include "base/numbers.h"
 #include "data/moments.h"
 #include "imitate/coach.h"
@@ -11,7 +13,8 @@ enum { STAGES = 15, DEFAULT_UPDATES = 1500, LOOKAHEAD = 5 };
 static const double PARAMETER_RATE = 0.03, WEIGHT_RATE = 0.02, LAST_SHARE = 0.01;
 
 static PrimalDualState begin(const Troupe *troupe, Rehearsal *rehearsal, const NlpOptions *options) {
-    rehearsal_restart(troupe->arena, rehearsal, false);
+    memcpy(rehearsal->point.w, rehearsal->sketch, (size_t)rehearsal->point.variable_count * sizeof(double));
+    rehearsal_scale(troupe->arena, rehearsal, &rehearsal->point);
     return primal_dual_begin(troupe->arena, rehearsal->nlp, options, &rehearsal->point);
 }
 

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "model/kinks.h"
 #include "nlp/scaling.h"
+#include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
 static const double CLOSE_MU = 1e-3; /* the sketch is no solution, but it is to be stayed near */
@@ -35,6 +36,31 @@ static void list_steps(Arena *arena, Rehearsal *rehearsal, const Demonstration *
     }
 }
 
+static ProximalTerm add_proximal_term(Shooting *shooting, int variable) {
+    Graph *graph = shooting->binding.graph;
+    const DataRow centre = builder_add_data(shooting), weight = builder_add_data(shooting);
+    const Node offset = graph_subtract(graph, shooting->binding.symbols[variable], centre.node);
+    const Node cost =
+        graph_scale(graph, 0.5, graph_multiply(graph, graph_multiply(graph, weight.node, offset), offset));
+    builder_add_cost(shooting, TERM_PATH, cost);
+    if (variable < shooting->scenario->system->first_control)
+        builder_add_cost(shooting, TERM_END, cost);
+    return (ProximalTerm){centre.values, weight.values};
+}
+
+static void transcribe(Arena *arena, Rehearsal *rehearsal, const Monitor *monitor) {
+    const Scenario *scenario = &rehearsal->scenario;
+    const Unknowns *unknowns = &rehearsal->pupil->unknowns;
+    Shooting *shooting = rehearsal->shooting = builder_begin(arena, scenario, (Discretization){0}, monitor);
+    for (int i = 0; i < unknowns->setting_count; i++)
+        builder_vary_setting(shooting, unknowns->settings[i]);
+    rehearsal->proximal = NEW(arena, ProximalTerm, shooting->binding.shape.variables);
+    for (int i = 0; i < scenario->system->first_setting; i++)
+        rehearsal->proximal[shooting_row(shooting, i)] = add_proximal_term(shooting, i);
+    builder_compile_step(shooting);
+    builder_lay_out(arena, shooting, constraints_list(arena, scenario, HOLD_ZERO));
+}
+
 Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstrations *demonstrations, int index,
                             const Monitor *monitor) {
     const Demonstration *demonstration = &demonstrations->items[index];
@@ -43,9 +69,8 @@ Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstratio
     *rehearsal = (Rehearsal){.pupil = pupil, .scenario = demonstration->scenario};
     scenario->model = &pupil->model;
     const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
-    Shooting *shooting = rehearsal->shooting = shooting_create(
-        arena, scenario,
-        (ShootingOptions){.substeps = 1, .extrapolate = true, .pulled = true, .monitor = monitor});
+    transcribe(arena, rehearsal, monitor);
+    const Shooting *shooting = rehearsal->shooting;
     rehearsal_set_substeps(arena, rehearsal, 1);
     rehearsal->point = nlp_point_create(arena, shooting->program, NULL);
 
@@ -62,21 +87,17 @@ Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstratio
 }
 
 void rehearsal_set_substeps(Arena *arena, Rehearsal *rehearsal, int substeps) {
-    if (substeps != rehearsal->shooting->options.substeps)
-        shooting_set_substeps(arena, rehearsal->shooting, substeps);
+    if (substeps != rehearsal->shooting->substeps)
+        builder_set_substeps(arena, rehearsal->shooting, substeps);
     rehearsal->nlp = nlp_create(arena, rehearsal->shooting->program, NULL);
     rehearsal->kkt = kkt_create(arena, rehearsal->shooting, rehearsal->pupil->unknowns);
 }
 
-void rehearsal_restart(Arena *arena, Rehearsal *rehearsal, bool rolled_out) {
-    NlpPoint *point = &rehearsal->point;
+void rehearsal_scale(Arena *arena, Rehearsal *rehearsal, NlpPoint *point) {
     const Program *program = rehearsal->shooting->program;
-    memcpy(point->w, rehearsal->sketch, (size_t)point->variable_count * sizeof(double));
-    if (rolled_out)
-        guess_roll_out(arena, rehearsal->shooting, point->w);
     rehearsal_pull(rehearsal, 0, 0);
     row_fill(program->first_scales, program->states + program->controls, 0);
-    point->cost_scale = scaling_estimate(arena, rehearsal->nlp, point->w);
+    rehearsal->point.cost_scale = point->cost_scale = scaling_estimate(arena, rehearsal->nlp, point->w);
     nlp_take_cost_scale(rehearsal->nlp, point->cost_scale);
     nlp_take_bounds(rehearsal->nlp);
     point->warm = false;
@@ -85,17 +106,14 @@ void rehearsal_restart(Arena *arena, Rehearsal *rehearsal, bool rolled_out) {
 
 void rehearsal_pull(const Rehearsal *rehearsal, double strength, double lean) {
     const Shooting *shooting = rehearsal->shooting;
-    const int stride = shooting->program->stride,
-              further = shooting->ode.states - shooting->scenario->system->first_control;
+    const int stride = shooting->program->stride;
     for (const Aim *aim = rehearsal->shown.items; aim < rehearsal->shown.items + rehearsal->shown.count;
          aim++) {
         const int row = aim->at / stride, node = aim->at % stride;
-        const Rows spring =
-            shooting->data + shooting_spring(shooting, row < shooting->ode.states ? row : row - further);
         /* A chirp has some of every slow wave. */
         const double phase = 4 * M_PI * square((double)node / shooting->program->stages) + row;
-        spring[0][node] = aim->wanted + (lean == 0 ? 0 : lean * sin(phase) / aim->gain);
-        spring[1][node] = strength * rehearsal->point.cost_scale * square(aim->gain);
+        rehearsal->proximal[row].centre[node] = aim->wanted + (lean == 0 ? 0 : lean * sin(phase) / aim->gain);
+        rehearsal->proximal[row].weight[node] = strength * rehearsal->point.cost_scale * square(aim->gain);
     }
 }
 
@@ -103,7 +121,7 @@ static void take_settings(const Rehearsal *rehearsal) {
     const Unknowns *unknowns = &rehearsal->pupil->unknowns;
     for (int i = 0; i < unknowns->setting_count; i++)
         signal_to_row(rehearsal->scenario.settings[unknowns->settings[i]],
-                      rehearsal->shooting->data[1 + unknowns->settings[i]],
+                      rehearsal->shooting->settings[unknowns->settings[i]],
                       rehearsal->shooting->program->stride);
 }
 

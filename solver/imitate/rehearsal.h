@@ -13,10 +13,16 @@ typedef struct {
 
 typedef LIST(Aim) Aims;
 
+/* Rows of data: the cost gains weight * (variable - centre)^2 / 2 at each node. */
+typedef struct {
+    double *centre, *weight;
+} ProximalTerm;
+
 typedef struct {
     const Pupil *pupil;
     Scenario scenario;
     Shooting *shooting;
+    ProximalTerm *proximal; /* per row of the program that is a state or a control of the system */
     Nlp *nlp;
     const KktDerivatives *kkt;
     double *sketch; /* the demonstration's, as variables */
@@ -32,8 +38,8 @@ Rehearsal *rehearsal_create(Arena *arena, const Pupil *pupil, const Demonstratio
                             const Monitor *monitor);
 void rehearsal_set_substeps(Arena *arena, Rehearsal *rehearsal, int substeps);
 
-/* Goes back to the sketch, or to the states that its controls lead to, and takes the scales from there. */
-void rehearsal_restart(Arena *arena, Rehearsal *rehearsal, bool rolled_out);
+/* Takes the scales from a cold point. */
+void rehearsal_scale(Arena *arena, Rehearsal *rehearsal, NlpPoint *point);
 /* After that: adds a cost that pulls the plan to what was shown, this many times as large as its own. It
  * misses by a wave of `lean` times each unit. */
 void rehearsal_pull(const Rehearsal *rehearsal, double strength, double lean);

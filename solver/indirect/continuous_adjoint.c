@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "network/network_gradient.h"
 #include "network/network_weights.h"
+#include "transcribe/builder.h"
 #include "transcribe/probe.h"
 
 /* A stable system is unstable backwards. Checkpoints put the state right before its errors have grown. */
@@ -16,9 +17,9 @@ struct ContinuousAdjoint {
     Actor actor;
     int n, m, weights; /* the last of one network */
     const Map *field;  /* with first derivatives */
-    double **arguments, **derivatives, *ones;
+    double **arguments, **derivatives, *ones, clock[LANE_BLOCK];
     Probe forwards, backwards, end;
-    double *point, *back; /* [x, u], and [x, costate, u, time] */
+    double *point, *back; /* [x, u], and [x, costate, u, -t] */
     Rows checkpoints;
     int spacing; /* of those, in steps */
     /* A tile of steps. */
@@ -29,42 +30,50 @@ struct ContinuousAdjoint {
 };
 
 void held_control_times(const Shooting *shooting, int first, int lanes, double *times) {
-    for (int k = 0; k < lanes; k++)
-        times[k] = (first + k + 0.5) * shooting->duration;
+    for (int k = 0; k < lanes; k++) {
+        const int step = min_int(first + k, shooting->program->stages - 1);
+        times[k] = shooting->times[step] + shooting->durations[step] / 2;
+    }
 }
 
-/* From [x, costate, u, time, the shooting's data] to [f, -dH/dx, -dH/du]. */
+/* In reversed time: from [x, costate, u, -t, the shooting's data] to [-f, dH/dx, dH/du]. */
 static void adjoint_field(void *context, Rows inputs, Rows outputs, int lanes) {
-    const ContinuousAdjoint *a = context;
+    ContinuousAdjoint *a = context;
     const Map *field = a->field;
     const int n = a->n, clock = n + a->m;
     for (int i = 0; i < field->shape.inputs; i++)
         a->arguments[i] = inputs[i + (i >= n ? n : 0) + (i > clock)];
+    a->arguments[clock] = a->clock;
+    for (int k = 0; k < lanes; k++)
+        a->clock[k] = -inputs[n + clock][k];
     kernel_run(field->differentiate, a->arguments, a->derivatives, lanes);
     for (int i = 0; i < n; i++)
-        memcpy(outputs[i], a->derivatives[i], (size_t)lanes * sizeof(double));
+        for (int k = 0; k < lanes; k++)
+            outputs[i][k] = -a->derivatives[i][k];
     for (int i = 0; i < field->shape.variables; i++)
         row_fill(outputs[n + i], lanes, 0);
     for (int i = 0; i < field->jacobian.count; i++) {
         const Entry entry = field->jacobian.items[i];
         const double *weight = entry.row < n ? inputs[n + entry.row] : a->ones;
         for (int k = 0; k < lanes; k++)
-            outputs[n + entry.column][k] -= weight[k] * a->derivatives[field->outputs + i][k];
+            outputs[n + entry.column][k] += weight[k] * a->derivatives[field->outputs + i][k];
     }
 }
 
 static const Map *step_backwards(Arena *arena, ContinuousAdjoint *a) {
     const int clock = 2 * a->n + a->m;
     Map *field = NEW(arena, Map, 1);
-    *field = (Map){
-        .shape.inputs = a->field->shape.inputs + a->n + 1, .outputs = clock, .evaluate = {adjoint_field, a}};
-    return runge_kutta_map(arena, (Ode){field, 2 * a->n, clock}, &RK4, a->shooting->options.substeps,
-                           -a->shooting->duration);
+    *field = (Map){.shape = {a->field->shape.inputs + a->n + 1, clock + 1, 0},
+                   .outputs = clock,
+                   .evaluate = {adjoint_field, a}};
+    return stepper_create(arena, (Ode){field, 2 * a->n, clock, false}, &INTEGRATORS[INTEGRATOR_RK4],
+                          (Substep){a->shooting->substeps, NAN})
+        .map;
 }
 
 ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shooting, const Policy *policy) {
     const Program *program = shooting->program;
-    const Map *field = shooting_ode(arena, shooting, 1).field, *end = program->terms[TERM_END].map;
+    const Map *field = builder_ode(arena, shooting, 1).field, *end = program->terms[TERM_END].map;
     const int n = program->states, m = program->controls, weights = network_weight_count(policy->networks);
     ContinuousAdjoint *a = NEW(arena, ContinuousAdjoint, 1);
     *a = (ContinuousAdjoint){.shooting = shooting,
@@ -139,7 +148,7 @@ static void step_back(const ContinuousAdjoint *a, int k) {
     double *controls = a->back + (size_t)2 * a->n;
     for (int i = 0; i < a->m; i++)
         controls[i] = a->controls[i][k % TILE];
-    controls[a->m] = (k + 1) * a->shooting->duration;
+    controls[a->m] = -a->shooting->times[k + 1];
     probe_advance(&a->backwards, k, a->back, 2 * a->n);
     if (k % a->spacing == 0)
         cblas_dcopy(a->n, a->checkpoints[k / a->spacing], 1, a->back, 1);

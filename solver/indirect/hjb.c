@@ -17,22 +17,17 @@ static const double USABLE = 0.1;      /* above this one, the policy is not to b
 static const double PROGRESS = 0.9;    /* a round must lower it by this factor, to count */
 static const double RELAXATION = 0.5;  /* of the caution, per round */
 
-/* The default method's, which only has to show where the states go. No nodes if it cannot. */
-static Trajectory first_plan(const Problem *problem) {
-    const PlanRequest *own = problem->request;
-    const PlanRequest request = {own->scenario, .integrator = own->integrator, .guess = own->guess,
-                                 .extrapolate = own->extrapolate};
-    Plan plan = {0};
-    if (plan_solve(problem->arena, &request, problem->options.monitor, &plan, &(Error){0}) &&
-        plan.status != PLAN_DIVERGED)
-        return plan.trajectory;
-    if (plan.reason)
+static Trajectory first_plan(const IndirectProblem *problem) {
+    const char *reason = NULL;
+    const Trajectory plan =
+        problem->first_plan(problem->arena, problem->context, problem->options.monitor, &reason);
+    if (reason)
         problem->findings->doubt =
-            arena_printf(problem->lasting, "there is no first plan to put a box round: %s", plan.reason);
-    return (Trajectory){0};
+            arena_printf(problem->lasting, "there is no first plan to put a box round: %s", reason);
+    return plan;
 }
 
-static Interval around_plan(const Problem *problem, Trajectory plan, int state) {
+static Interval around_plan(const IndirectProblem *problem, Trajectory plan, int state) {
     const Program *program = problem->shooting->program;
     const double start = problem->shooting->scenario->initial[state];
     Interval range = {start, start};
@@ -48,17 +43,17 @@ static double finite_or(double value, double fallback) {
 }
 
 /* Each side is the request's, else the state's bound, else a margin round a first plan. NULL without one. */
-static Interval *choose_box(const Problem *problem) {
+static Interval *choose_box(const IndirectProblem *problem) {
     const Scenario *scenario = problem->shooting->scenario;
-    const PlanRequest *request = problem->request;
+
     const int n = problem->shooting->program->states;
     Interval *box = NEW(problem->lasting, Interval, n + 1);
     Trajectory plan = {0};
     for (int i = 0; i < n; i++) {
         box[i] = (Interval){scenario->min[i], scenario->max[i]};
-        if (request->box_min)
-            box[i] = (Interval){finite_or(request->box_min[i], box[i].min),
-                                finite_or(request->box_max[i], box[i].max)};
+        if (problem->box_min)
+            box[i] = (Interval){finite_or(problem->box_min[i], box[i].min),
+                                finite_or(problem->box_max[i], box[i].max)};
         if (box[i].min >= box[i].max)
             box[i] = (Interval){-INFINITY, INFINITY};
         if (isfinite(box[i].max - box[i].min))
@@ -82,7 +77,7 @@ typedef struct {
     Regression **regressions; /* per control */
 } Training;
 
-static Training prepare(const Problem *problem, const Policy *policy, Random *random) {
+static Training prepare(const IndirectProblem *problem, const Policy *policy, Random *random) {
     Arena *arena = problem->arena;
     const int count = min_int(MOST_SAMPLES, SAMPLES_PER_INPUT * (policy->states + 1));
     Training training = {.samples = samples_create(arena, problem->shooting, policy->box, count, random),
@@ -107,7 +102,7 @@ static void improve_policy(const Training *training, double caution) {
     actor_run(&training->actor, training->samples.seen, training->controls, training->samples.count);
 }
 
-static NlpOutcome train(const Problem *problem, const Training *training, double *residual) {
+static NlpOutcome train(const IndirectProblem *problem, const Training *training, double *residual) {
     const NlpOptions *options = &problem->options;
     double best = INFINITY;
     *residual = value_improve(training->value, FIRST_STEPS);
@@ -130,15 +125,15 @@ static NlpOutcome train(const Problem *problem, const Training *training, double
 
 typedef struct {
     Actor actor;
-    double duration; /* of a step */
+    const double *times;
 } Pilot;
 
 static void follow_policy(void *context, int node, double *point) {
     const Pilot *pilot = context;
-    actor_decide(&pilot->actor, point, node * pilot->duration, point + pilot->actor.policy->states);
+    actor_decide(&pilot->actor, point, pilot->times[node], point + pilot->actor.policy->states);
 }
 
-NlpOutcome hjb_solve(Problem *problem) {
+NlpOutcome hjb_solve(IndirectProblem *problem) {
     Arena *arena = problem->arena;
     const Shooting *shooting = problem->shooting;
     PlanLaw *law = &problem->findings->law;
@@ -147,7 +142,7 @@ NlpOutcome hjb_solve(Problem *problem) {
         Interval *box = choose_box(problem);
         if (!box)
             return (NlpOutcome){.status = NLP_STALLED};
-        Random random = {problem->request->seed};
+        Random random = {problem->seed};
         law->policy = policy_create(problem->lasting, shooting->program, problem->point->w, box,
                                     shooting->program->states, POLICY_WIDTH, &random);
         const ArenaMark mark = arena_mark(arena);
@@ -163,7 +158,7 @@ NlpOutcome hjb_solve(Problem *problem) {
             100 * law->residual);
     }
     const Probe step = probe_create(arena, shooting, shooting->step);
-    probe_run(&step, follow_policy, &(Pilot){actor_create(arena, law->policy), shooting->duration},
+    probe_run(&step, follow_policy, &(Pilot){actor_create(arena, law->policy), shooting->times},
               problem->point->w);
     if (!nlp_is_solved(outcome.status))
         law->policy = NULL;

@@ -1,11 +1,22 @@
-/* The methods that do not hand the program to a solver. They work from the conditions for an optimum instead:
- * Pontryagin's principle, or the equation of Hamilton, Jacobi and Bellman.
+/* What the methods have in common that do not hand the program to a solver. They work from the conditions for
+ * an optimum instead: Pontryagin's principle, or the equation of Hamilton, Jacobi and Bellman.
  *
  * Each still answers with a point of the multiple-shooting program, whose states are what its controls lead
- * to and whose step's multipliers are the costates. So its plan is checked and refined like any other. */
+ * to and whose step's multipliers are the costates. So its plan is checked and refined like any other. The
+ * shooting has only hard rows, so that a state out of bounds breaks a constraint. */
 #pragma once
 
-#include "search/search.h"
+#include "nlp/solve.h"
+#include "transcribe/shooting.h"
+
+/* The feedback that a method finds besides its plan. */
+typedef struct {
+    /* From lqr: gains[(i * (states + 1) + j) * steps + k] is what control i gets per unit of state j at the
+     * start of step k. After the states comes what it gets regardless. */
+    double *gains;
+    struct Policy *policy; /* from hjb */
+    double residual;       /* of the HJB equation over the box, as a share of its terms */
+} PlanLaw;
 
 /* What a method finds besides the point. It lasts from one refinement to the next. */
 typedef struct {
@@ -13,28 +24,32 @@ typedef struct {
     const char *doubt; /* why it failed, if for a reason of its own */
 } Findings;
 
-/* Refuses what the request's method cannot do. The scenario is settled. */
-bool indirect_check(Arena *arena, const PlanRequest *request, const Scenario *scenario, Error *error);
-
-/* As search_optimum(). The shooting is a relaxed one, so that a state out of bounds breaks a constraint. */
-void indirect_search(Search *search, Candidate *candidate, Findings *findings);
-
-/* The rest is for the methods themselves. */
-
 typedef struct {
-    Arena *arena;   /* for one search */
     Arena *lasting; /* for the findings */
-    const PlanRequest *request;
     const Shooting *shooting;
-    Nlp *nlp;
     NlpOptions options;
     NlpPoint *point; /* the guess, and then the answer. If warm, the answer for fewer substeps */
     Findings *findings;
-} Problem;
 
-typedef NlpOutcome IndirectMethod(Problem *problem);
+    const Signal *guessed_controls; /* as the request gave them; may be NULL */
+    uint64_t seed;
+    const double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
+    /* A plan by a direct method, for hjb to put its box round. Without one, no nodes, and perhaps a reason.
+     */
+    Trajectory (*first_plan)(Arena *arena, const void *context, const Monitor *monitor, const char **reason);
+    const void *context;
+
+    /* These are set by indirect_solve(). */
+    Arena *arena; /* for one solve */
+    Nlp *nlp;
+} IndirectProblem;
+
+typedef NlpOutcome IndirectMethod(IndirectProblem *problem);
 
 IndirectMethod sweep_solve, msa_solve, lqr_solve, neural_control_solve, hjb_solve;
 
-/* Gives the point the states and costates that its controls lead to, and the outcome its cost. */
-NlpOutcome indirect_finish(const Problem *problem, NlpOutcome outcome);
+NlpOutcome indirect_solve(IndirectMethod *method, IndirectProblem problem);
+
+/* For the methods: gives the point the states and costates that its controls lead to, and the outcome its
+ * cost. */
+NlpOutcome indirect_finish(const IndirectProblem *problem, NlpOutcome outcome);

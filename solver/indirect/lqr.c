@@ -9,7 +9,7 @@
  * The minimiser, u = -Kz, gives the gains. */
 #include "base/numbers.h"
 #include "indirect/indirect.h"
-#include "integrate/adaptive.h"
+
 #include "transcribe/probe.h"
 
 #include "base/blas.h"
@@ -18,7 +18,7 @@ enum { MOST_TRIES = 20000 };
 static const double TOLERANCE = 1e-10, NOISE = 1e-6;
 
 typedef struct {
-    const Problem *problem;
+    const IndirectProblem *problem;
     int n, m, nz, ny; /* the lengths of x, u, z and y */
     Probe field, step;
     int node;               /* whose settings hold */
@@ -125,9 +125,8 @@ static void run_backwards(void *context, Rows inputs, Rows outputs, int lanes) {
 }
 
 typedef struct {
-    Adaptive *adaptive;
+    Stepper stepper;
     Rows inputs, outputs;
-    double *scales;
 } Integration;
 
 static Integration prepare_integration(Arena *arena, Regulator *r) {
@@ -142,9 +141,11 @@ static Integration prepare_integration(Arena *arena, Regulator *r) {
         cblas_dscal(r->nz, 1 / scale, entry(scales, r->nz, i, 0), 1);
         cblas_dscal(r->nz, 1 / scale, entry(scales, r->nz, 0, i), r->nz);
     }
-    return (Integration){adaptive_create(arena, (Ode){equation, count, count}),
-                         rows_create(arena, count + 2, LANE_BLOCK), rows_create(arena, count, LANE_BLOCK),
-                         scales};
+    const Stepper stepper = stepper_create(arena, (Ode){equation, count, count, false},
+                                           &INTEGRATORS[INTEGRATOR_ADAPTIVE], (Substep){1, NAN});
+    *stepper.control = (ErrorControl){TOLERANCE, scales, 1, MOST_TRIES, false};
+    return (Integration){stepper, rows_create(arena, count + 2, LANE_BLOCK),
+                         rows_create(arena, count, LANE_BLOCK)};
 }
 
 static void integrate_step(Regulator *r, const Integration *integration) {
@@ -152,16 +153,15 @@ static void integrate_step(Regulator *r, const Integration *integration) {
     for (int i = 0; i < count; i++)
         integration->inputs[i][0] = r->values[r->node + 1][i];
     integration->inputs[count][0] = -time_at(r, r->node + 1);
-    integration->inputs[count + 1][0] = r->problem->shooting->duration;
-    adaptive_run(integration->adaptive, &(AdaptiveOptions){TOLERANCE, integration->scales, 1, MOST_TRIES},
-                 integration->inputs, integration->outputs, 1);
+    integration->inputs[count + 1][0] = r->problem->shooting->durations[r->node];
+    stepper_run(integration->stepper, integration->inputs, integration->outputs, 1);
     for (int i = 0; i < count; i++)
         r->values[r->node][i] = integration->outputs[i][0];
 }
 
 /* Fills in P and the gains, from the end. Stops at the node where that fails. */
 static bool solve_backwards(Regulator *r, double *gains) {
-    const Problem *problem = r->problem;
+    const IndirectProblem *problem = r->problem;
     const Program *program = problem->shooting->program;
     const bool discrete = problem->shooting->scenario->system->spec.discrete;
     const Integration integration = discrete ? (Integration){0} : prepare_integration(problem->arena, r);
@@ -215,7 +215,7 @@ static void write_costates(const Regulator *r) {
     }
 }
 
-NlpOutcome lqr_solve(Problem *problem) {
+NlpOutcome lqr_solve(IndirectProblem *problem) {
     Arena *arena = problem->arena;
     const Shooting *shooting = problem->shooting;
     const Program *program = shooting->program;

@@ -12,9 +12,9 @@ enum { WIDTH = 16, FITTING_STEPS = 60, PATIENCE = 40, HALVINGS = 6 };
 static const double FIRST_RATE = 0.02, FINE_TUNING = 0.1; /* the share of that after pre-training */
 
 /* Fits the controls that the guess gives. Returns whether that is all of them. */
-static bool pretrain(const Problem *problem, const Policy *policy) {
+static bool pretrain(const IndirectProblem *problem, const Policy *policy) {
     const Shooting *shooting = problem->shooting;
-    const Signal *given = problem->request->guess.controls;
+    const Signal *given = problem->guessed_controls;
     const int steps = shooting->program->stages, stride = shooting->program->stride;
     const ArenaMark mark = arena_mark(problem->arena);
     Rows times = rows_create(problem->arena, 1, stride);
@@ -55,7 +55,7 @@ static void install(const Policy *policy, const double *weights) {
 }
 
 /* Leaves the best weights in `best`. */
-static NlpOutcome train(const Problem *problem, const Weights *at, double rate) {
+static NlpOutcome train(const IndirectProblem *problem, const Weights *at, double rate) {
     const NlpOptions *options = &problem->options;
     ContinuousAdjoint *adjoint = continuous_adjoint_create(problem->arena, problem->shooting, at->policy);
     Descent descent = descent_create(problem->arena, DESCENT_ADAM, at->size);
@@ -94,7 +94,7 @@ static NlpOutcome train(const Problem *problem, const Weights *at, double rate) 
     return outcome;
 }
 
-static void write_controls(const Problem *problem, const Policy *policy) {
+static void write_controls(const IndirectProblem *problem, const Policy *policy) {
     const Program *program = problem->shooting->program;
     double *times = RESERVE(problem->arena, double, program->stride),
            **controls = NEW(problem->arena, double *, program->controls);
@@ -105,12 +105,12 @@ static void write_controls(const Problem *problem, const Policy *policy) {
     actor_run(&actor, &times, controls, program->stride);
 }
 
-NlpOutcome neural_control_solve(Problem *problem) {
+NlpOutcome neural_control_solve(IndirectProblem *problem) {
     if (problem->point->warm) /* finer substeps change the cost by less than the training can tell */
         return indirect_finish(problem, (NlpOutcome){.status = NLP_APPROXIMATE});
     Interval horizon = {0, problem->shooting->scenario->horizon.min};
     const Policy *policy = policy_create(problem->arena, problem->shooting->program, problem->point->w,
-                                         &horizon, 0, WIDTH, &(Random){problem->request->seed});
+                                         &horizon, 0, WIDTH, &(Random){problem->seed});
     const double rate = FIRST_RATE * (pretrain(problem, policy) ? FINE_TUNING : 1);
     const Weights weights = gather_weights(problem->arena, policy);
     const NlpOutcome outcome = train(problem, &weights, rate);

@@ -4,11 +4,8 @@
 #include "base/monitor.h"
 #include "base/random.h"
 #include "base/rows.h"
+#include "model/signal.h"
 #include "network/network.h"
-
-typedef struct {
-    double min, max;
-} Interval;
 
 /* Its inputs are scaled so that the box spans -1 to 1, and its output is offset + scale * layers. */
 Network perceptron_over(Arena *arena, const Interval *box, int inputs, double offset, double scale);

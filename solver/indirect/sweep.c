@@ -23,7 +23,7 @@ static const double PRICE_ACCURACY =
 static const double SOFTEST = 1e-12, SOFTENING = 0.1, RUNAWAY = 1e12;
 
 typedef struct {
-    const Problem *problem;
+    const IndirectProblem *problem;
     const Program *program;
     Probe step;
     Augmented augmented;
@@ -40,7 +40,7 @@ typedef struct {
     double **slopes; /* the rows of controls in `rest` */
 } Sweep;
 
-static Sweep create(const Problem *problem) {
+static Sweep create(const IndirectProblem *problem) {
     Arena *arena = problem->arena;
     const Program *program = problem->shooting->program;
     Sweep sweep = {.problem = problem,
@@ -68,7 +68,7 @@ static AugmentedMerit evaluate(const Sweep *sweep, const double *w) {
 }
 
 static void sweep_backwards(Sweep *sweep) {
-    const Problem *problem = sweep->problem;
+    const IndirectProblem *problem = sweep->problem;
     copy_run(
         sweep, sweep->gradient,
         adjoint_solve(problem->nlp, sweep->w, problem->point->multipliers, sweep->augmented.constraints));
@@ -219,13 +219,13 @@ static NlpOutcome run(Sweep *sweep) {
     return outcome;
 }
 
-NlpOutcome sweep_solve(Problem *problem) {
+NlpOutcome sweep_solve(IndirectProblem *problem) {
     const Shooting *shooting = problem->shooting;
     const Program *program = shooting->program;
     Sweep sweep = create(problem);
-    double **inputs = NEW(problem->arena, double *, shooting->ode.field->shape.inputs + 1),
+    double **inputs = shooting_inputs(problem->arena, shooting, sweep.proposal, 0),
            **costates = NEW(problem->arena, double *, program->states);
-    shooting_inputs(shooting, sweep.proposal, 0, inputs);
+
     rows_list(costates, problem->point->multipliers, program->states, (size_t)program->stride);
     sweep.hamiltonian = hamiltonian_create(problem->arena, shooting, shooting->step,
                                            (Points){inputs, costates, program->stages});
@@ -235,7 +235,7 @@ NlpOutcome sweep_solve(Problem *problem) {
     return run(&sweep);
 }
 
-NlpOutcome msa_solve(Problem *problem) {
+NlpOutcome msa_solve(IndirectProblem *problem) {
     Sweep sweep = create(problem);
     sweep.stiffness = problem->point->cost_scale;
     sweep.remembered = MEMORY; /* its long steps pay off only later */

@@ -31,7 +31,7 @@ Samples samples_create(Arena *arena, const Shooting *shooting, const Interval *b
     }
     for (int i = clock + 1; i < rows; i++)
         for (int k = 0; k < count; k++)
-            inputs[i][k] = shooting->data[i - clock][(int)(inputs[clock][k] / shooting->duration)];
+            inputs[i][k] = shooting->data.items[i - clock][shooting_step_at(shooting, inputs[clock][k])];
     return (Samples){count, inputs, seen};
 }
 
@@ -47,7 +47,7 @@ static Rows find_end_slopes(Arena *arena, const Shooting *shooting, Samples samp
     for (int i = 0; i < program->states; i++)
         inputs[i] = samples.inputs[i];
     for (int i = end->shape.variables; i < end->shape.inputs; i++)
-        row_fill(inputs[i], samples.count, shooting->data[i - end->shape.variables][program->stages]);
+        row_fill(inputs[i], samples.count, shooting->data.items[i - end->shape.variables][program->stages]);
     kernel_run(end->differentiate, inputs, outputs, samples.count);
     for (int i = 0; i < end->jacobian.count; i++)
         if (end->jacobian.items[i].row == end->outputs - 1)
@@ -115,8 +115,7 @@ ValueNetwork *value_create(Arena *arena, const Shooting *shooting, Samples sampl
     const double usual = pose_equations(value);
     *value->network.output_scale = usual > 0 ? usual : 1;
     value->slopes = network_map(arena, &value->network, n, 1);
-    value->regression =
-        regression_create(arena, &value->network, value->equations, shooting->options.monitor);
+    value->regression = regression_create(arena, &value->network, value->equations, shooting->monitor);
     value->hamiltonian = hamiltonian_create(arena, shooting, shooting->ode.field,
                                             (Points){samples.inputs, value->costates, count});
     return value;

@@ -6,27 +6,18 @@
 #include "base/numbers.h"
 #include "base/simd.h"
 
-struct Adaptive {
+typedef struct {
+    ErrorControl *control;
     Ode ode;
     const Map *step;
     double **inputs;  /* of the step, for one tile: the state, the clock and the step size are our own rows */
     double **reached; /* the state and the integrals so far */
     double **proposed; /* the step's outputs, then their errors */
     double clock[TILE], h[TILE], elapsed[TILE], error[TILE], noise[TILE];
-};
+} Adaptive;
 
-Adaptive *adaptive_create(Arena *arena, Ode ode) {
-    Adaptive *adaptive = NEW(arena, Adaptive, 1);
-    adaptive->ode = ode;
-    adaptive->step = runge_kutta_embedded_map(arena, ode, &DORMAND_PRINCE);
-    adaptive->inputs = NEW(arena, double *, adaptive->step->shape.inputs);
-    adaptive->reached = rows_create(arena, ode.field->outputs, TILE);
-    adaptive->proposed = rows_create(arena, adaptive->step->outputs, TILE);
-    return adaptive;
-}
-
-/* Each lane's worst error, as a share of what is allowed; NaN or infinite if the step was not finite. */
-static void measure_errors(Adaptive *adaptive, const AdaptiveOptions *options, int lanes) {
+/* Each lane's worst error, as a fraction of what is allowed; NaN or infinite if the step was not finite. */
+static void measure_errors(Adaptive *adaptive, int lanes) {
     const int states = adaptive->ode.states, count = adaptive->ode.field->outputs;
     /* A state that is nothing but rounding error can meet no relative tolerance. */
     row_fill(adaptive->noise, lanes, DBL_MIN);
@@ -38,12 +29,14 @@ static void measure_errors(Adaptive *adaptive, const AdaptiveOptions *options, i
     row_fill(adaptive->error, lanes, 0);
     for (int i = 0; i < count; i++) {
         const double *before = adaptive->reached[i], *after = adaptive->proposed[i];
-        const double *error = adaptive->proposed[count + i], least = options->sizes ? options->sizes[i] : 0;
+        const double *error = adaptive->proposed[count + i],
+                     least = adaptive->control->scales ? adaptive->control->scales[i] : 0;
         VECTORIZE()
         for (int k = 0; k < lanes; k++) {
-            const double size = greater(greater(fabs(before[k]), least), fabs(after[k]));
-            const double share = fabs(error[k]) / (options->tolerance * size + adaptive->noise[k]);
-            adaptive->error[k] = greater(share, adaptive->error[k]) + 0 * (share + size);
+            const double scale = greater(greater(fabs(before[k]), least), fabs(after[k]));
+            const double fraction =
+                fabs(error[k]) / (adaptive->control->tolerance * scale + adaptive->noise[k]);
+            adaptive->error[k] = greater(fraction, adaptive->error[k]) + 0 * (fraction + scale);
         }
     }
 }
@@ -64,7 +57,8 @@ static void control_lane(Adaptive *adaptive, int k, double start, double duratio
         adaptive->clock[k] = start + adaptive->elapsed[k];
     }
     const double left = duration - adaptive->elapsed[k];
-    /* A fourth root, where theory has a fifth: as good a rule, and much cheaper than pow(). */
+    /* The usual rule (Hairer, Norsett and Wanner, II.4), with a fourth root where theory has a fifth: it
+     * works as well, and is much cheaper than pow(). */
     const double next =
         left == 0 ? 0 : lesser(longest, h * lesser(5, greater(0.85 / sqrt(sqrt(error)), 0.2)));
     adaptive->h[k] = next > 0.999 * left ? left : next;
@@ -75,7 +69,7 @@ static void control_lane(Adaptive *adaptive, int k, double start, double duratio
     }
 }
 
-static void load_tile(Adaptive *adaptive, const AdaptiveOptions *options, Rows inputs, int first, int lanes) {
+static void load_tile(Adaptive *adaptive, Rows inputs, int first, int lanes) {
     const Ode ode = adaptive->ode;
     const int duration = ode.field->shape.inputs;
     for (int i = 0; i < duration; i++)
@@ -87,42 +81,55 @@ static void load_tile(Adaptive *adaptive, const AdaptiveOptions *options, Rows i
             adaptive->reached[i][k] = i < ode.states ? inputs[i][first + k] : 0;
     for (int k = 0; k < lanes; k++) {
         adaptive->clock[k] = inputs[ode.clock][first + k];
-        adaptive->h[k] = inputs[duration][first + k] / options->least_steps;
+        adaptive->h[k] = inputs[duration][first + k] / adaptive->control->least_steps;
         adaptive->elapsed[k] = 0;
     }
 }
 
-static void run_tile(Adaptive *adaptive, const AdaptiveOptions *options, Rows inputs, int first, int lanes,
-                     AdaptiveEffort *effort) {
+static void run_tile(Adaptive *adaptive, Rows inputs, int first, int lanes) {
     const double *start = inputs[adaptive->ode.clock] + first;
     const double *duration = inputs[adaptive->ode.field->shape.inputs] + first;
-    load_tile(adaptive, options, inputs, first, lanes);
+    load_tile(adaptive, inputs, first, lanes);
     int busy = lanes, steps = 0; /* lanes from `busy` on have finished */
-    for (; busy > 0 && steps < options->most_steps; steps++) {
+    for (; busy > 0 && steps < adaptive->control->most_steps; steps++) {
         kernel_run(adaptive->step->evaluate, adaptive->inputs, adaptive->proposed,
                    round_up(busy, LANE_BLOCK));
-        measure_errors(adaptive, options, busy);
+        measure_errors(adaptive, busy);
         for (int k = 0; k < busy; k++)
             if (adaptive->h[k] > 0)
-                control_lane(adaptive, k, start[k], duration[k], duration[k] / options->least_steps);
+                control_lane(adaptive, k, start[k], duration[k],
+                             duration[k] / adaptive->control->least_steps);
         while (busy > 0 && !(adaptive->h[busy - 1] > 0))
             busy--;
     }
     for (int k = 0; k < busy; k++)
         if (adaptive->h[k] > 0)
             fail_lane(adaptive, k);
-    effort->steps = max_int(effort->steps, steps);
-    effort->exhausted |= busy > 0;
+    adaptive->control->exhausted |= busy > 0;
 }
 
-AdaptiveEffort adaptive_run(Adaptive *adaptive, const AdaptiveOptions *options, Rows inputs, Rows outputs,
-                            int lanes) {
-    AdaptiveEffort effort = {0};
+static void integrate(void *context, Rows inputs, Rows outputs, int lanes) {
+    Adaptive *adaptive = context;
+    adaptive->control->exhausted = false;
     for (int first = 0; first < lanes; first += TILE) {
         const int width = min_int(TILE, lanes - first);
-        run_tile(adaptive, options, inputs, first, width, &effort);
+        run_tile(adaptive, inputs, first, width);
         for (int i = 0; i < adaptive->ode.field->outputs; i++)
             memcpy(outputs[i] + first, adaptive->reached[i], (size_t)width * sizeof(double));
     }
-    return effort;
+}
+
+const Map *adaptive_map(Arena *arena, Ode ode, const Map *embedded, ErrorControl *control) {
+    Adaptive *adaptive = NEW(arena, Adaptive, 1);
+    adaptive->control = control;
+    adaptive->ode = ode;
+    adaptive->step = embedded;
+    adaptive->inputs = NEW(arena, double *, embedded->shape.inputs);
+    adaptive->reached = rows_create(arena, ode.field->outputs, TILE);
+    adaptive->proposed = rows_create(arena, embedded->outputs, TILE);
+    const Map map = {.shape = embedded->shape,
+                     .outputs = ode.field->outputs,
+                     .evaluate = {integrate, adaptive},
+                     .monitor = embedded->monitor};
+    return COPY(arena, Map, &map, 1);
 }

@@ -8,7 +8,7 @@
 #include "base/numbers.h"
 #include "integrate/implicit.h"
 
-enum { MOST_ITERATIONS = 30 };
+enum { MOST_ITERATIONS = 30 };      /* Newton's method takes a handful, if it converges at all */
 static const double SOLVED = 1e-10; /* a correction this small, relatively, leaves only rounding behind */
 
 typedef struct {
@@ -18,10 +18,10 @@ typedef struct {
     Rows ends, weights, results;
     /* For one lane. */
     double *jacobian; /* of the defect map: a row of (z, y) per output */
-    double *lu, *vector, *tangents, *curved;
+    double *lu, *vector, *tangents, *product;
     int *pivots;
     bool settled[TILE];
-} Solver;
+} ImplicitStep;
 
 /* With partial pivoting. A singular matrix leaves infinities, which fail the lane. */
 static void factor(double *a, int n, int *pivots) {
@@ -35,14 +35,14 @@ static void factor(double *a, int n, int *pivots) {
             a[j * n + k] = swapped;
         }
         for (int i = j + 1; i < n; i++) {
-            const double share = a[i * n + j] /= a[j * n + j];
+            const double multiplier = a[i * n + j] /= a[j * n + j];
             for (int k = j + 1; k < n; k++)
-                a[i * n + k] -= share * a[j * n + k];
+                a[i * n + k] -= multiplier * a[j * n + k];
         }
     }
 }
 
-static void substitute(const Solver *solver, double *x) {
+static void substitute(const ImplicitStep *solver, double *x) {
     const int n = solver->n;
     for (int i = 0; i < n; i++) {
         const double swapped = x[solver->pivots[i]];
@@ -58,12 +58,12 @@ static void substitute(const Solver *solver, double *x) {
     }
 }
 
-static double *jacobian_row(const Solver *solver, int output) {
+static double *jacobian_row(const ImplicitStep *solver, int output) {
     return solver->jacobian + (size_t)output * solver->defect->shape.variables;
 }
 
 /* Takes a lane's Jacobian, and factors -Gy or its transpose. */
-static void load_lane(const Solver *solver, int lane, bool transposed) {
+static void load_lane(const ImplicitStep *solver, int lane, bool transposed) {
     const Map *defect = solver->defect;
     const int n = solver->n;
     for (int i = 0; i < defect->jacobian.count; i++)
@@ -76,7 +76,7 @@ static void load_lane(const Solver *solver, int lane, bool transposed) {
 }
 
 /* One Newton step. Whether it was the last that the lane needs. */
-static bool correct_lane(const Solver *solver, int lane) {
+static bool correct_lane(const ImplicitStep *solver, int lane) {
     double *change = solver->vector, largest = 0;
     load_lane(solver, lane, false);
     for (int i = 0; i < solver->n; i++) {
@@ -93,7 +93,7 @@ static bool correct_lane(const Solver *solver, int lane) {
     return settled;
 }
 
-static void solve_tile(Solver *solver, Rows inputs, int first, int lanes) {
+static void solve_tile(ImplicitStep *solver, Rows inputs, int first, int lanes) {
     const Map *defect = solver->defect;
     for (int i = 0; i < solver->step->shape.inputs; i++)
         solver->inputs[i < solver->variables ? i : i + solver->n] = inputs[i] + first;
@@ -112,14 +112,14 @@ static void solve_tile(Solver *solver, Rows inputs, int first, int lanes) {
             solver->ends[i][k] = NAN;
 }
 
-static void write_values(const Solver *solver, Rows outputs, int first, int lanes) {
+static void write_values(const ImplicitStep *solver, Rows outputs, int first, int lanes) {
     for (int i = 0; i < solver->step->outputs; i++)
         memcpy(outputs[i] + first, i < solver->n ? solver->ends[i] : solver->results[i],
                (size_t)lanes * sizeof(double));
 }
 
 /* The algebra is no part of a tape, so it needs stopping too. */
-static bool is_stopped(const Solver *solver, Rows outputs, int count, int lanes) {
+static bool is_stopped(const ImplicitStep *solver, Rows outputs, int count, int lanes) {
     const bool stopped = monitor_stopped(solver->step->monitor);
     for (int i = 0; stopped && i < count; i++)
         row_fill(outputs[i], lanes, NAN);
@@ -127,7 +127,7 @@ static bool is_stopped(const Solver *solver, Rows outputs, int count, int lanes)
 }
 
 static void evaluate(void *context, Rows inputs, Rows outputs, int all_lanes) {
-    Solver *solver = context;
+    ImplicitStep *solver = context;
     for (int first = 0; first < all_lanes && !is_stopped(solver, outputs, solver->step->outputs, all_lanes);
          first += TILE) {
         const int lanes = min_int(TILE, all_lanes - first);
@@ -137,7 +137,7 @@ static void evaluate(void *context, Rows inputs, Rows outputs, int all_lanes) {
     }
 }
 
-static void weigh_lane(const Solver *solver, Rows given, int first, int lane) {
+static void find_defect_weights(const ImplicitStep *solver, Rows given, int first, int lane) {
     double *weights = solver->vector;
     load_lane(solver, lane, true);
     for (int j = 0; j < solver->n; j++)
@@ -153,53 +153,53 @@ static void weigh_lane(const Solver *solver, Rows given, int first, int lane) {
 }
 
 /* `tangents` has a row per variable of z: the derivatives of (z, y) in it. */
-static void write_jacobian(const Solver *solver, Rows jacobian, int first, int lane) {
+static void write_jacobian(const ImplicitStep *solver, Rows jacobian, int first, int lane) {
     const int n = solver->n, count = solver->variables;
     load_lane(solver, lane, false);
     for (int v = 0; v < count; v++) {
-        double *slopes = solver->tangents + v * (count + n) + count;
+        double *derivatives = solver->tangents + v * (count + n) + count;
         for (int i = 0; i < n; i++)
-            slopes[i] = jacobian_row(solver, i)[v];
-        substitute(solver, slopes);
+            derivatives[i] = jacobian_row(solver, i)[v];
+        substitute(solver, derivatives);
         for (int i = 0; i < solver->step->outputs; i++) {
-            double slope = i < n ? slopes[i] : jacobian_row(solver, i)[v];
+            double derivative = i < n ? derivatives[i] : jacobian_row(solver, i)[v];
             for (int j = 0; i >= n && j < n; j++)
-                slope += jacobian_row(solver, i)[count + j] * slopes[j];
-            jacobian[i * count + v][first + lane] = slope;
+                derivative += jacobian_row(solver, i)[count + j] * derivatives[j];
+            jacobian[i * count + v][first + lane] = derivative;
         }
     }
 }
 
-static void write_hessian(const Solver *solver, Rows hessian, int first, int lane) {
+static void write_hessian(const ImplicitStep *solver, Rows hessian, int first, int lane) {
     const Pattern *pattern = &solver->defect->hessian;
     Rows entries = solver->results + solver->defect->outputs + solver->defect->jacobian.count;
     const int width = solver->variables + solver->n;
     for (int v = 0; v < solver->variables; v++) {
         const double *tangent = solver->tangents + v * width;
-        memset(solver->curved, 0, (size_t)width * sizeof(double));
+        memset(solver->product, 0, (size_t)width * sizeof(double));
         for (int i = 0; i < pattern->count; i++) {
             const Entry entry = pattern->items[i];
-            solver->curved[entry.row] += entries[i][lane] * tangent[entry.column];
-            solver->curved[entry.column] +=
+            solver->product[entry.row] += entries[i][lane] * tangent[entry.column];
+            solver->product[entry.column] +=
                 entry.row == entry.column ? 0 : entries[i][lane] * tangent[entry.row];
         }
         for (int w = 0; w <= v; w++) {
-            double total = solver->curved[w];
+            double total = solver->product[w];
             for (int j = solver->variables; j < width; j++)
-                total += solver->curved[j] * solver->tangents[w * width + j];
+                total += solver->product[j] * solver->tangents[w * width + j];
             (*hessian++)[first + lane] = total;
         }
     }
 }
 
 static void differentiate(void *context, Rows inputs, Rows outputs, int all_lanes) {
-    Solver *solver = context;
+    ImplicitStep *solver = context;
     const Map *step = solver->step;
     for (int first = 0; first < all_lanes; first += TILE) {
         const int lanes = min_int(TILE, all_lanes - first);
         solve_tile(solver, inputs, first, lanes);
         for (int k = 0; step->shape.order == 2 && k < lanes; k++)
-            weigh_lane(solver, inputs + step->shape.inputs, first, k);
+            find_defect_weights(solver, inputs + step->shape.inputs, first, k);
         kernel_run(solver->defect->differentiate, solver->inputs, solver->results, lanes);
         write_values(solver, outputs, first, lanes);
         for (int k = 0; k < lanes; k++) {
@@ -212,9 +212,11 @@ static void differentiate(void *context, Rows inputs, Rows outputs, int all_lane
     }
 }
 
-const Map *implicit_step_map(Arena *arena, const Map *defect, int states) {
+const Map *implicit_substep(Arena *arena, Ode ode, const void *rule, Substep substep) {
+    const Map *defect = implicit_defect_map(arena, ode, rule, substep);
+    const int states = ode.states;
     const int width = defect->shape.variables, variables = width - states;
-    Solver *solver = NEW(arena, Solver, 1);
+    ImplicitStep *solver = NEW(arena, ImplicitStep, 1);
     Map *step = NEW(arena, Map, 1);
     *step = (Map){.shape = {defect->shape.inputs - states, variables, defect->shape.order},
                   .outputs = defect->outputs,
@@ -222,20 +224,20 @@ const Map *implicit_step_map(Arena *arena, const Map *defect, int states) {
                   .differentiate = {differentiate, solver},
                   .monitor = defect->monitor};
     map_make_dense(arena, step);
-    *solver = (Solver){.defect = defect,
-                       .step = step,
-                       .n = states,
-                       .variables = variables,
-                       .inputs = NEW(arena, double *, defect->shape.inputs + defect->outputs),
-                       .ends = rows_create(arena, states, TILE),
-                       .weights = rows_create(arena, defect->outputs, TILE),
-                       .results = rows_create(arena, map_derivative_outputs(defect), TILE),
-                       .jacobian = NEW(arena, double, defect->outputs *width),
-                       .lu = NEW(arena, double, states *states),
-                       .vector = NEW(arena, double, states),
-                       .tangents = NEW(arena, double, variables *width),
-                       .curved = NEW(arena, double, width),
-                       .pivots = NEW(arena, int, states)};
+    *solver = (ImplicitStep){.defect = defect,
+                             .step = step,
+                             .n = states,
+                             .variables = variables,
+                             .inputs = NEW(arena, double *, defect->shape.inputs + defect->outputs),
+                             .ends = rows_create(arena, states, TILE),
+                             .weights = rows_create(arena, defect->outputs, TILE),
+                             .results = rows_create(arena, map_derivative_outputs(defect), TILE),
+                             .jacobian = NEW(arena, double, defect->outputs *width),
+                             .lu = NEW(arena, double, states *states),
+                             .vector = NEW(arena, double, states),
+                             .tangents = NEW(arena, double, variables *width),
+                             .product = NEW(arena, double, width),
+                             .pivots = NEW(arena, int, states)};
     memcpy(solver->inputs + variables, solver->ends, (size_t)states * sizeof(double *));
     memcpy(solver->inputs + defect->shape.inputs, solver->weights,
            (size_t)defect->outputs * sizeof(double *));

@@ -5,6 +5,10 @@
 
 #include "expr/compose.h"
 
+const Tableau EULER = {.stages = 1, .b = {1}};
+const Tableau HEUN = {.stages = 2, .c = {0, 1}, .a = {{0}, {1}}, .b = {0.5, 0.5}};
+const Tableau MIDPOINT = {.stages = 2, .c = {0, 0.5}, .a = {{0}, {0.5}}, .b = {0, 1}};
+
 const Tableau RK4 = {
     .stages = 4,
     .c = {0, 0.5, 0.5, 1},
@@ -26,15 +30,13 @@ const Tableau DORMAND_PRINCE = {
     .error = {71. / 57600, 0, -71. / 16695, 71. / 1920, -17253. / 339200, 22. / 525, -1. / 40},
 };
 
-/* Substeps are nested this many to a level, so that tapes and memory grow as the log of their number. */
-enum { BRANCHING = 4, NO_WIRE = -1 };
+enum { NO_WIRE = -1 };
 
 typedef struct {
     Arena *arena;
     Ode ode;
     const Tableau *tableau;
-    int substeps;
-    double duration;
+    Substep substep;
     int order;
     int nudges; /* of an open step */
 } Stepping;
@@ -49,18 +51,15 @@ typedef struct {
 
 static Draft begin(const Stepping *stepping) {
     const MapShape field = stepping->ode.field->shape;
-    const bool given = isnan(stepping->duration);
-    const MapShape shape = {field.inputs + stepping->nudges + given, field.variables + stepping->nudges,
+    const MapShape shape = {field.inputs + stepping->nudges + 1, field.variables + stepping->nudges,
                             stepping->order};
     Draft draft = {.composer = composer_create(stepping->arena, shape),
                    .arguments = NEW(stepping->arena, Wire, shape.inputs)};
-    for (int i = 0; i < field.inputs + given; i++)
+    for (int i = 0; i < field.inputs + 1; i++)
         draft.arguments[i] = i < field.variables ? i : i + stepping->nudges;
     draft.clock = draft.arguments[stepping->ode.clock];
     draft.one = composer_constant(draft.composer, 1);
-    draft.h =
-        composer_multiply(draft.composer, composer_constant(draft.composer, 1. / stepping->substeps),
-                          given ? shape.inputs - 1 : composer_constant(draft.composer, stepping->duration));
+    draft.h = substep_length(draft.composer, stepping->substep, shape.inputs - 1);
     return draft;
 }
 
@@ -117,43 +116,16 @@ static const Map *single_step(const Stepping *stepping, bool with_error) {
     return composer_finish(draft.composer, outputs, total);
 }
 
-static const Map *repeat(const Stepping *stepping, const Map *single, int steps) {
-    if (steps <= 1)
-        return single;
-    const Ode ode = stepping->ode;
-    const int part_steps = steps / BRANCHING;
-    const Map *part = repeat(stepping, single, part_steps);
-    const Draft draft = begin(stepping);
-    Wire *outputs = NEW(stepping->arena, Wire, single->outputs);
-    for (int done = 0; done < steps;) {
-        const bool whole_part = done < BRANCHING * part_steps;
-        draft.arguments[ode.clock] = composer_add(draft.composer, ode.clock, times_h(&draft, done));
-        const Wire first = composer_call(draft.composer, whole_part ? part : single, draft.arguments);
-        for (int i = 0; i < ode.states; i++)
-            outputs[i] = draft.arguments[i] = first + i;
-        for (int i = ode.states; i < single->outputs; i++)
-            outputs[i] = done ? composer_add(draft.composer, outputs[i], first + i) : first + i;
-        done += whole_part ? part_steps : 1;
-    }
-    return composer_finish(draft.composer, outputs, single->outputs);
+const Map *runge_kutta_substep(Arena *arena, Ode ode, const void *tableau, Substep substep) {
+    return single_step(&(Stepping){arena, ode, tableau, substep, ode.field->shape.order, 0}, false);
 }
 
-const Map *runge_kutta_map(Arena *arena, Ode ode, const Tableau *tableau, int substeps, double duration) {
-    const Stepping stepping = {arena, ode, tableau, substeps, duration, ode.field->shape.order, 0};
-    return repeat(&stepping, single_step(&stepping, false), substeps);
-}
-
-const Map *step_repeat(Arena *arena, Ode ode, const Map *single, int substeps, double duration) {
-    return repeat(&(Stepping){arena, ode, NULL, substeps, duration, ode.field->shape.order, 0}, single,
-                  substeps);
-}
-
-const Map *runge_kutta_embedded_map(Arena *arena, Ode ode, const Tableau *tableau) {
-    return single_step(&(Stepping){arena, ode, tableau, 1, NAN, 0, 0}, true);
+const Map *runge_kutta_embedded_substep(Arena *arena, Ode ode, const void *tableau, Substep substep) {
+    return single_step(&(Stepping){arena, ode, tableau, substep, 0, 0}, true);
 }
 
 const Map *runge_kutta_open_map(Arena *arena, Ode ode, const Tableau *tableau) {
     assert(ode.field->shape.variables == ode.states && ode.field->outputs == ode.states);
     const int nudges = tableau->stages * ode.states;
-    return single_step(&(Stepping){arena, ode, tableau, 1, NAN, ode.field->shape.order, nudges}, false);
+    return single_step(&(Stepping){arena, ode, tableau, {1, NAN}, ode.field->shape.order, nudges}, false);
 }

@@ -2,24 +2,23 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "integrate/adaptive.h"
 #include "model/binding.h"
 #include "model/trajectory.h"
 #include "model/undefined.h"
 
-static const AdaptiveOptions ACCURACY = {.tolerance = 1e-10, .least_steps = 1, .most_steps = 1000000};
+/* Near enough to rounding that a simulation can serve as the truth. */
+static const ErrorControl ACCURACY = {.tolerance = 1e-10, .least_steps = 1, .most_steps = 1000000};
 
 /* Time runs forwards, so there is one lane to compute; the rest of its block repeats it. */
 typedef struct {
     const SimulateRequest *request;
     const Scenario *scenario;
-    const Map *step; /* NULL when adaptive */
-    Adaptive *adaptive;
+    Stepper stepper;
     double **series; /* per input of a step, its value at each node */
     Rows inputs, outputs;
     int input_count;
     double *point; /* a value per symbol */
-} Runner;
+} Simulator;
 
 bool simulate_settle(Scenario *scenario, Error *error) {
     const SystemSpec *spec = &scenario->system->spec;
@@ -78,112 +77,107 @@ bool simulate_validate(const SimulateRequest *request, Error *error) {
 
 /* Adds an input that is, for each step, a control's value so many of the hold's points after the step's
  * start. */
-static Node add_control_point(Runner *runner, Binding *binding, int control, int point) {
-    const int nodes = runner->scenario->steps + 1, stride = max_int(1, (int)runner->request->hold);
-    double *series = runner->series[binding->shape.inputs] = NEW(binding->graph->arena, double, nodes);
-    for (int k = 0; !runner->request->feedback && k < nodes; k++)
-        series[k] = signal_at(runner->request->controls[control], k * stride + point);
+static Node add_control_point(Simulator *simulator, Binding *binding, int control, int point) {
+    const int nodes = simulator->scenario->steps + 1, stride = max_int(1, (int)simulator->request->hold);
+    double *series = simulator->series[binding->shape.inputs] = NEW(binding->graph->arena, double, nodes);
+    for (int k = 0; !simulator->request->feedback && k < nodes; k++)
+        series[k] = signal_at(simulator->request->controls[control], k * stride + point);
     return binding_add_data(binding);
 }
 
-static void add_holds(Runner *runner, Binding *binding, double *times) {
-    const System *system = runner->scenario->system;
-    const Hold hold = runner->request->hold;
-    runner->series[binding->shape.inputs] = times;
+static void add_holds(Simulator *simulator, Binding *binding, double *times, double *durations) {
+    const System *system = simulator->scenario->system;
+    const Hold hold = simulator->request->hold;
+    simulator->series[binding->shape.inputs] = times;
     const Node elapsed =
         graph_subtract(binding->graph, binding->symbols[system->time_symbol], binding_add_data(binding));
-    const Node share =
-        graph_scale(binding->graph, runner->scenario->steps / runner->scenario->horizon.min, elapsed);
+    simulator->series[binding->shape.inputs] = durations;
+    const Node fraction = graph_apply(binding->graph, OP_DIV, elapsed, binding_add_data(binding));
     for (int i = 0; i < system->spec.control_count; i++) {
-        const Node middle = add_control_point(runner, binding, i, 1),
-                   end = add_control_point(runner, binding, i, (int)hold);
+        const Node middle = add_control_point(simulator, binding, i, 1),
+                   end = add_control_point(simulator, binding, i, (int)hold);
         Node *control = &binding->symbols[system->first_control + i];
-        *control = hold_control(binding->graph, hold, *control, middle, end, share);
+        *control = hold_control(binding->graph, hold, *control, middle, end, fraction);
     }
 }
 
 /* A step's inputs are the states, the controls at its start, the time, whatever else the hold needs, the
  * settings that vary, and its duration. */
-static void prepare(Arena *arena, Runner *runner, const Monitor *monitor, const Trajectory *path) {
-    const Scenario *scenario = runner->scenario;
+static void prepare(Arena *arena, Simulator *simulator, const Monitor *monitor, const Trajectory *path) {
+    const Scenario *scenario = simulator->scenario;
     const System *system = scenario->system;
-    const Integrator integrator = runner->request->integrator;
+    const IntegratorType *integrator = &INTEGRATORS[simulator->request->integrator];
     const int n = system->spec.state_count, clock = system->first_setting;
-    Binding binding =
-        binding_create(arena, system, scenario->model, integrator_is_implicit(integrator), monitor);
-    runner->series = NEW(arena, double *, system->symbol_count + 2 * system->spec.control_count + 2);
-    rows_list(runner->series, path->states, n, (size_t)path->nodes);
+    Binding binding = binding_create(arena, system, scenario->model, integrator->implicit, monitor);
+    simulator->series = NEW(arena, double *, system->symbol_count + 2 * system->spec.control_count + 3);
+    rows_list(simulator->series, path->states, n, (size_t)path->nodes);
     for (int i = n; i < clock; i++)
-        binding.symbols[i] = add_control_point(runner, &binding, i - n, 0);
+        binding.symbols[i] = add_control_point(simulator, &binding, i - n, 0);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
-    runner->series[clock] = path->time;
-    if (runner->request->hold != HOLD_ZERO)
-        add_holds(runner, &binding, path->time);
-    double **duration =
-        binding_add_settings(&binding, scenario, path->nodes, runner->series + binding.shape.inputs);
-    *duration = RESERVE(arena, double, path->nodes);
-    row_fill(*duration, path->nodes, scenario->horizon.min / scenario->steps);
+    simulator->series[clock] = path->time;
+    double *durations = RESERVE(arena, double, path->nodes);
+    for (int k = 0; k < path->nodes; k++)
+        durations[k] = scenario_step_length(scenario, k, scenario->horizon.min);
+    if (simulator->request->hold != HOLD_ZERO)
+        add_holds(simulator, &binding, path->time, durations);
+    *binding_add_settings(&binding, scenario, path->nodes, simulator->series + binding.shape.inputs) =
+        durations;
 
     Node cost;
     binding_import(&binding, &system->running_cost, 1, &cost);
-    const Ode ode = {binding_dynamics(&binding, &cost, 1), n, clock};
-    if (system->spec.discrete)
-        runner->step = ode.field;
-    else if (integrator == INTEGRATOR_ADAPTIVE)
-        runner->adaptive = adaptive_create(arena, ode);
-    else
-        runner->step = integrator_map(arena, ode, integrator, max_int(1, runner->request->substeps), NAN);
-    runner->point = NEW(arena, double, system->symbol_count);
-    runner->input_count = binding.shape.inputs + 1;
-    runner->inputs = rows_create(arena, runner->input_count, LANE_BLOCK);
-    runner->outputs = rows_create(arena, n + 1, LANE_BLOCK);
+    const Ode ode = {binding_dynamics(&binding, &cost, 1), n, clock, system->spec.discrete};
+    simulator->stepper =
+        stepper_create(arena, ode, integrator, (Substep){max_int(1, simulator->request->substeps), NAN});
+    *simulator->stepper.control = ACCURACY;
+    simulator->point = NEW(arena, double, system->symbol_count);
+    simulator->input_count = binding.shape.inputs + 1;
+    simulator->inputs = rows_create(arena, simulator->input_count, LANE_BLOCK);
+    simulator->outputs = rows_create(arena, n + 1, LANE_BLOCK);
 }
 
-static double *point_at(const Runner *runner, int node) {
-    const int clock = runner->scenario->system->first_setting;
-    scenario_point(runner->scenario, node, runner->series[clock][node], runner->point);
+static double *point_at(const Simulator *simulator, int node) {
+    const int clock = simulator->scenario->system->first_setting;
+    scenario_point(simulator->scenario, node, simulator->series[clock][node], simulator->point);
     for (int i = 0; i < clock; i++)
-        runner->point[i] = runner->series[i][node];
-    return runner->point;
+        simulator->point[i] = simulator->series[i][node];
+    return simulator->point;
 }
 
-static bool explain(Arena *arena, const Runner *runner, int node, bool exhausted, Error *error) {
-    const Scenario *scenario = runner->scenario;
-    const double *time = runner->series[scenario->system->first_setting];
+static bool explain(Arena *arena, const Simulator *simulator, int node, Error *error) {
+    const Scenario *scenario = simulator->scenario;
+    const double *time = simulator->series[scenario->system->first_setting];
     const char *undefined =
-        system_explain_undefined(arena, scenario->system, point_at(runner, node),
+        system_explain_undefined(arena, scenario->system, point_at(simulator, node),
                                  model_uses_equations(scenario->model), node == scenario->steps);
     if (undefined)
         return error_set(error, ERROR_INVALID, "%s", undefined);
     return error_set(error, ERROR_INVALID, "the simulation fails between t = %g and %g: %s", time[node],
                      time[min_int(node + 1, scenario->steps)],
-                     exhausted ? "the equations are too stiff for so long a step"
-                               : "a state blows up, or leaves the range where the equations are defined");
+                     simulator->stepper.control->exhausted
+                         ? "the equations are too stiff for so long a step"
+                         : "a state blows up, or leaves the range where the equations are defined");
 }
 
-static bool consult_feedback(const Runner *runner, int node, const Monitor *monitor, Error *error) {
-    const System *system = runner->scenario->system;
+static bool consult_feedback(const Simulator *simulator, int node, const Monitor *monitor, Error *error) {
+    const System *system = simulator->scenario->system;
     if (monitor_stopped(monitor))
         return monitor_explain(monitor, error);
-    if (!runner->request->feedback(runner->request->context, node, point_at(runner, node), error))
+    if (!simulator->request->feedback(simulator->request->context, node, point_at(simulator, node), error))
         return false;
     for (int i = 0; i < system->first_setting; i++)
-        runner->series[i][node + 1] = runner->series[i][node] = runner->point[i];
+        simulator->series[i][node + 1] = simulator->series[i][node] = simulator->point[i];
     return true;
 }
 
 /* Whether the step from `node` stayed finite. */
-static bool advance(const Runner *runner, int node, double *cost, bool *exhausted) {
-    const int n = runner->scenario->system->spec.state_count;
-    for (int i = 0; i < runner->input_count; i++)
-        row_fill(runner->inputs[i], LANE_BLOCK, runner->series[i][node]);
-    if (runner->step)
-        kernel_run(runner->step->evaluate, runner->inputs, runner->outputs, LANE_BLOCK);
-    else
-        *exhausted = adaptive_run(runner->adaptive, &ACCURACY, runner->inputs, runner->outputs, 1).exhausted;
-    bool finite = isfinite(*cost += runner->outputs[n][0]);
+static bool advance(const Simulator *simulator, int node, double *cost) {
+    const int n = simulator->scenario->system->spec.state_count;
+    for (int i = 0; i < simulator->input_count; i++)
+        row_fill(simulator->inputs[i], LANE_BLOCK, simulator->series[i][node]);
+    stepper_run(simulator->stepper, simulator->inputs, simulator->outputs, 1);
+    bool finite = isfinite(*cost += simulator->outputs[n][0]);
     for (int i = 0; i < n; i++)
-        finite &= isfinite(runner->series[i][node + 1] = runner->outputs[i][0]) != 0;
+        finite &= isfinite(simulator->series[i][node + 1] = simulator->outputs[i][0]) != 0;
     return finite;
 }
 
@@ -194,29 +188,28 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
         return false;
     const System *system = scenario.system;
     const int steps = scenario.steps;
-    *result = (Simulation){.trajectory = trajectory_create(arena, system, steps, scenario.horizon.min)};
-    Runner runner = {.request = request, .scenario = &scenario};
-    prepare(arena, &runner, monitor, &result->trajectory);
+    *result = (Simulation){.trajectory = trajectory_create(arena, &scenario, scenario.horizon.min)};
+    Simulator simulator = {.request = request, .scenario = &scenario};
+    prepare(arena, &simulator, monitor, &result->trajectory);
     for (int i = 0; i < system->spec.state_count; i++)
-        runner.series[i][0] = scenario.initial[i];
+        simulator.series[i][0] = scenario.initial[i];
 
     for (int k = 0; k < steps; k++) {
-        bool exhausted = false;
-        if (request->feedback && !consult_feedback(&runner, k, monitor, error))
+        if (request->feedback && !consult_feedback(&simulator, k, monitor, error))
             return false;
-        if (!advance(&runner, k, &result->cost, &exhausted))
+        if (!advance(&simulator, k, &result->cost))
             return monitor_stopped(monitor) ? monitor_explain(monitor, error)
-                                            : explain(arena, &runner, k, exhausted, error);
+                                            : explain(arena, &simulator, k, error);
         monitor_report(monitor, (Progress){"simulating", (k + 1.0) / steps, k + 1, NAN});
     }
-    result->cost += graph_evaluate(arena, system->graph, point_at(&runner, steps))[system->terminal_cost];
+    result->cost += graph_evaluate(arena, system->graph, point_at(&simulator, steps))[system->terminal_cost];
     if (!isfinite(result->cost))
-        return explain(arena, &runner, steps, false, error);
+        return explain(arena, &simulator, steps, error);
     const int points = result->control_points = hold_points(request->hold, steps);
     result->controls = RESERVE(arena, double, (size_t)system->spec.control_count *points);
     Signal *controls = NEW(arena, Signal, system->spec.control_count);
     for (int i = 0; i < system->spec.control_count; i++) {
-        controls[i] = (Signal){runner.series[system->first_control + i], steps + 1};
+        controls[i] = (Signal){simulator.series[system->first_control + i], steps + 1};
         signal_to_row(request->feedback ? controls[i] : request->controls[i],
                       result->controls + (size_t)i * points, points);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/footprint.h"
-#include "integrate/method.h"
+#include "integrate/stepper.h"
 #include "model/scenario.h"
 
 typedef struct {

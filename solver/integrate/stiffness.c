@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-/* Per entry of the Jacobian, the largest at any of the points. */
+/* Per entry of the Jacobian, the largest at any of the points, times the duration there. */
 static double *largest_entries(Arena *arena, const Map *field, Rows inputs, int count) {
     double **tile = NEW(arena, double *, map_derivative_inputs(field)),
            *largest = NEW(arena, double, field->jacobian.count);
@@ -21,13 +21,14 @@ static double *largest_entries(Arena *arena, const Map *field, Rows inputs, int 
         kernel_run(field->differentiate, tile, results, round_up(lanes, LANE_BLOCK));
         for (int i = 0; i < field->jacobian.count; i++)
             for (int k = 0; k < lanes; k++)
-                if (fabs(jacobian[i][k]) > largest[i] && isfinite(jacobian[i][k]))
-                    largest[i] = fabs(jacobian[i][k]);
+                if (isfinite(jacobian[i][k]))
+                    largest[i] =
+                        greater(fabs(jacobian[i][k]) * inputs[field->shape.inputs][first + k], largest[i]);
     }
     return largest;
 }
 
-double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count, double duration) {
+double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count) {
     const ArenaMark mark = arena_mark(arena);
     const int n = ode.states;
     const Pattern jacobian = ode.field->jacobian;
@@ -38,7 +39,7 @@ double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count, double dur
         memset(image, 0, (size_t)n * sizeof *image);
         for (int i = 0; i < jacobian.count; i++)
             if (jacobian.items[i].row < n && jacobian.items[i].column < n)
-                image[jacobian.items[i].row] += duration * entries[i] * vector[jacobian.items[i].column];
+                image[jacobian.items[i].row] += entries[i] * vector[jacobian.items[i].column];
         double ratio = 0, largest = 0;
         for (int i = 0; i < n; i++) {
             ratio = greater(image[i] / vector[i], ratio);

@@ -1,8 +1,9 @@
 /* How fast a differential equation's fastest mode is, which limits the steps of an explicit method. */
 #pragma once
 
-#include "integrate/runge_kutta.h"
+#include "integrate/ode.h"
 
-/* A bound on `duration` times the magnitude of the Jacobian's eigenvalues, at `count` points. The field has
- * derivatives, and the rows are whole blocks long. Points where those are not finite are passed over. */
-double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count, double duration);
+/* A bound on the duration times the magnitude of the Jacobian's eigenvalues, at `count` inputs of a step. The
+ * field has derivatives, and the rows are whole blocks long. Points where those are not finite are passed
+ * over. */
+double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count);

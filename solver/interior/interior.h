@@ -80,6 +80,7 @@ NlpOutcome interior_run(Interior *interior, NlpPoint *point);
 
 /* Allocates all that interior_solve() ever does, to show how much that is. */
 void interior_dry_run(Arena *arena, Nlp *nlp);
+NlpSolver interior_solve;
 /* For a point where the first-order conditions hold. */
 bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point);
 

@@ -26,6 +26,26 @@ Binding binding_create(Arena *arena, const System *system, const Model *model, i
     return binding;
 }
 
+Binding binding_copy(Arena *arena, const Binding *source, int added, Node *nodes, int count) {
+    Binding copy = *source;
+    copy.graph = graph_create(arena);
+    copy.graph->monitor = source->graph->monitor;
+    copy.shape.inputs += added;
+    copy.shape.variables += added;
+    Node *inputs = RESERVE(arena, Node, source->shape.inputs);
+    for (int i = 0; i < source->shape.inputs; i++)
+        inputs[i] = graph_input(copy.graph, i < source->shape.variables ? i : i + added);
+    copy.symbols = RESERVE(arena, Node, source->system->symbol_count);
+    copy.offsets = RESERVE(arena, Node, source->system->spec.state_count);
+    graph_import(copy.graph, source->graph, source->symbols, source->system->symbol_count, inputs,
+                 copy.symbols);
+    graph_import(copy.graph, source->graph, source->offsets, source->system->spec.state_count, inputs,
+                 copy.offsets);
+    graph_import(copy.graph, source->graph, &source->rate, 1, inputs, &copy.rate);
+    graph_import(copy.graph, source->graph, nodes, count, inputs, nodes);
+    return copy;
+}
+
 Node binding_add_variable(Binding *binding) {
     assert(binding->shape.variables == binding->shape.inputs);
     binding->shape.variables++;

@@ -20,6 +20,10 @@ typedef struct {
 Binding binding_create(Arena *arena, const System *system, const Model *model, int order,
                        const Monitor *monitor);
 
+/* A copy with a graph of its own, and `added` further variables after the source's. `nodes` are of the
+ * source's graph, and become the copy's. */
+Binding binding_copy(Arena *arena, const Binding *source, int added, Node *nodes, int count);
+
 /* Each adds an input and returns it as a node. Variables must come before data. */
 Node binding_add_variable(Binding *binding);
 Node binding_add_data(Binding *binding);

@@ -1,4 +1,4 @@
-/* Parsing all the expressions of a system into its graph. Only system.c needs this. */
+/* Parsing all the expressions of a system into its graph. Only compile.c needs this. */
 #pragma once
 
 #include "model/system.h"

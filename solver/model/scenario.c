@@ -40,12 +40,6 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
     return true;
 }
 
-bool signal_check(Signal signal, int steps, const char *name, Error *error) {
-    return signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
-           error_invalid(error, name, "'%s' has %d values; give one number, or one for each of the %d steps",
-                         name, signal.count, steps);
-}
-
 bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error) {
     if (min <= max && min < INFINITY && max > -INFINITY)
         return true;
@@ -88,9 +82,18 @@ Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps) {
     return shortened;
 }
 
-void signal_to_row(Signal signal, double *row, int lanes) {
-    for (int k = 0; k < lanes; k++)
-        row[k] = signal_at(signal, k);
+double scenario_time(const Scenario *scenario, int node, double horizon) {
+    if (node >= scenario->steps)
+        return horizon;
+    return scenario->times ? scenario->times[node] * (horizon / scenario->times[scenario->steps])
+                           : horizon * node / scenario->steps;
+}
+
+double scenario_step_length(const Scenario *scenario, int step, double horizon) {
+    step = min_int(step, scenario->steps - 1);
+    return scenario->times
+               ? scenario_time(scenario, step + 1, horizon) - scenario_time(scenario, step, horizon)
+               : horizon / scenario->steps;
 }
 
 void scenario_point(const Scenario *scenario, int node, double time, double *point) {

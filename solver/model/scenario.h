@@ -2,20 +2,17 @@
 #pragma once
 
 #include "model/model.h"
+#include "model/signal.h"
 
 enum { SCENARIO_DEFAULT_STEPS = 100 };
-
-/* One value for the whole run, or one per step and optionally one more for the end. */
-typedef struct {
-    const double *values;
-    int count;
-} Signal;
 
 typedef struct {
     const System *system;
     const Model *model; /* may be NULL */
     Horizon horizon;
-    int steps;               /* 0 for the default: 100, or a discrete system's horizon */
+    int steps; /* 0 for the default: 100, or a discrete system's horizon */
+    /* NULL for equal steps. Else the nodes' times, rising from 0; under a free horizon, in proportion. */
+    const double *times;
     double *initial, *final; /* per state, NAN when free */
     double *final_penalty;   /* per state, 0 for a hard target */
     double *min, *max;       /* per state, then per control */
@@ -47,10 +44,10 @@ bool scenario_check_bounds(const System *system, int variable, double min, doubl
 /* Writes the settings and the time at a node into a point, which has a value per symbol of the system. */
 void scenario_point(const Scenario *scenario, int node, double time, double *point);
 
-/* Whether a signal has a length that fits. The error's path is its name. */
-bool signal_check(Signal signal, int steps, const char *name, Error *error);
-void signal_to_row(Signal signal, double *row, int lanes);
-
-static inline double signal_at(Signal signal, int step) {
-    return signal.values[step < signal.count ? step : signal.count - 1];
+static inline bool scenario_has_free_time(const Scenario *scenario) {
+    return scenario->horizon.min < scenario->horizon.max;
 }
+
+/* The time at a node, and the length of a step, when the grid is stretched over `horizon`. */
+double scenario_time(const Scenario *scenario, int node, double horizon);
+double scenario_step_length(const Scenario *scenario, int step, double horizon);

@@ -70,10 +70,6 @@ typedef struct {
     Constraint *constraints, *terminal_constraints;
 } System;
 
-/* Checks everything but the types of the fields. Errors' paths start inside the system ("/dynamics/v"). The
- * system keeps pointing at the spec's arrays and strings. */
-System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
-
 /* Whether a horizon makes sense for the system. The error's path is empty. */
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);
 

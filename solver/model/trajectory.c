@@ -5,13 +5,14 @@
 #include "base/numbers.h"
 #include "model/binding.h"
 
-Trajectory trajectory_create(Arena *arena, const System *system, int steps, double horizon) {
-    const Trajectory trajectory = {.nodes = steps + 1,
-                                   .time = NEW(arena, double, steps + 1),
-                                   .states =
-                                       NEW(arena, double, (size_t)system->spec.state_count *(steps + 1))};
-    for (int k = 0; k <= steps; k++)
-        trajectory.time[k] = k < steps ? horizon * k / steps : horizon;
+Trajectory trajectory_create(Arena *arena, const Scenario *scenario, double horizon) {
+    const int nodes = scenario->steps + 1;
+    const Trajectory trajectory = {
+        .nodes = nodes,
+        .time = RESERVE(arena, double, nodes),
+        .states = NEW(arena, double, (size_t)nodes * scenario->system->spec.state_count)};
+    for (int k = 0; k < nodes; k++)
+        trajectory.time[k] = scenario_time(scenario, k, horizon);
     return trajectory;
 }
 

@@ -3,8 +3,8 @@
 
 #include "model/scenario.h"
 
-/* Even times from 0 to `horizon`, and room for the states. */
-Trajectory trajectory_create(Arena *arena, const System *system, int steps, double horizon);
+/* The scenario's grid over `horizon`, and room for the states. */
+Trajectory trajectory_create(Arena *arena, const Scenario *scenario, double horizon);
 
 /* Computes outputs along trajectories, without allocating. It reads the scenario's signals each time. */
 typedef struct Readout Readout;

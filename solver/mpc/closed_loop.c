@@ -21,7 +21,7 @@ typedef struct {
     bool exact;       /* the controller is told the state itself */
     double *commands; /* a row per period */
     double *measurements, *solve_ms;
-} Loop;
+} LoopRun;
 
 static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Error *error) {
     const Scenario *own = &request->controller.scenario;
@@ -67,7 +67,7 @@ Footprint closed_loop_footprint(const ClosedLoopRequest *request) {
 }
 
 /* `point` has a value per symbol of the plant. */
-static void measure(Loop *loop, const double *point) {
+static void measure(LoopRun *loop, const double *point) {
     const System *system = loop->plant.system;
     const int n = system->spec.state_count;
     const ArenaMark mark = arena_mark(loop->arena);
@@ -83,7 +83,7 @@ static void measure(Loop *loop, const double *point) {
 
 /* Called by the simulation at each node. */
 static bool close_loop(void *context, int node, double *point, Error *error) {
-    Loop *loop = context;
+    LoopRun *loop = context;
     const Scenario *own = &loop->request->controller.scenario;
     const System *system = loop->plant.system;
     const int n = system->spec.state_count, m = system->spec.control_count;
@@ -108,7 +108,7 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
     return true;
 }
 
-static void summarise(const Loop *loop, const Simulation *run, ClosedLoop *result) {
+static void summarise(const LoopRun *loop, const Simulation *run, ClosedLoop *result) {
     const int steps = loop->plant.steps;
     result->trajectory = run->trajectory;
     result->controls = run->controls;
@@ -126,7 +126,7 @@ static void summarise(const Loop *loop, const Simulation *run, ClosedLoop *resul
 
 bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monitor *monitor,
                      ClosedLoop *result, Error *error) {
-    Loop loop = {
+    LoopRun loop = {
         .arena = arena, .request = request, .result = result, .random = {request->seed}, .exact = true};
     if (!settle(request, &loop.plant, error))
         return false;

@@ -6,16 +6,17 @@
 #include "model/kinks.h"
 #include "model/trajectory.h"
 #include "mpc/estimator.h"
+#include "mpc/nominal.h"
 #include "mpc/replanner.h"
-#include "mpc/trial.h"
 #include "plan/memory_estimate.h"
-#include "plan/request.h"
+#include "transcribe/bounds.h"
+#include "transcribe/builder.h"
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
 
 static const double DEFAULT_DEADLINE_MS = 1000, DEFAULT_TOLERANCE = 1e-8;
-enum { COLD_ITERATIONS = 300 };
-enum { PLANS = 4 }; /* a controller takes less memory than this many */
+enum { COLD_ITERATIONS = 900 }; /* three of the search's attempts */
+enum { PLANS = 4 };             /* a controller takes less memory than this many */
 
 struct Controller {
     ControllerSpec spec;
@@ -26,9 +27,10 @@ struct Controller {
     Monitor monitor; /* stops the planning: the same, and at the step's deadline */
     Forecast *forecast;
     History history;
-    Motion motion;
+    ProcessModel process;
     Estimator estimator;
     Replanner replanner;
+    double **disturbance_rows; /* of the program's data, per unknown of the filter past the states */
     Readout *readout;
     const double *resting; /* the controls that are taken to act before the first step */
 
@@ -42,7 +44,7 @@ struct Controller {
 
 static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error) {
     *scenario = spec->scenario;
-    if (scenario->horizon.min < scenario->horizon.max)
+    if (scenario_has_free_time(scenario))
         return error_invalid(error, "horizon",
                              "the system's final time is free, so a controller must be given a horizon");
     PlanRequest plan = {.scenario = *scenario, .substeps = spec->substeps, .tolerance = spec->tolerance};
@@ -73,27 +75,41 @@ static void own_scenario(Arena *arena, Scenario *scenario) {
     scenario->settings = COPY(arena, Signal, scenario->settings, system->setting_count);
 }
 
+/* Everything that may change from step to step is data. */
 static Shooting *transcribe(Arena *arena, Controller *controller, int substeps) {
     Scenario *scenario = &controller->scenario;
-    const Motion *motion = &controller->motion;
+    const ProcessModel *process = &controller->process;
     const int n = scenario->system->spec.state_count;
-    const ShootingOptions options = {.substeps = substeps,
-                                     .extrapolate = controller->spec.extrapolate,
-                                     .live = true,
-                                     .uneven = controller->spec.shrinking,
-                                     .offsets = motion->unknowns > n && motion->disturbed[0] < n,
-                                     .monitor = &controller->monitor};
-    Shooting *shooting = shooting_create_dynamics(arena, scenario, options);
+    Shooting *shooting =
+        builder_begin(arena, scenario, (Discretization){.substeps = substeps}, &controller->monitor);
     for (int i = 0; i < scenario->system->setting_count; i++)
-        scenario->settings[i] = (Signal){shooting->data[1 + i], scenario->steps + 1};
+        scenario->settings[i] = (Signal){builder_vary_setting(shooting, i), scenario->steps + 1};
+    controller->disturbance_rows = NEW(arena, double *, process->unknowns - n);
+    for (int i = 0; i < process->unknowns - n; i++) {
+        const int source = process->disturbed[i];
+        controller->disturbance_rows[i] =
+            source < n ? builder_add_offset(shooting, source) : shooting->settings[source - n];
+    }
+    if (controller->spec.shrinking)
+        builder_vary_durations(shooting);
+    builder_compile_step(shooting);
     return shooting;
+}
+
+/* Later plans differ from the nominal one, so a checked mode gets a margin. A real-time step is approximate
+ * anyway, and is content with a hundred times the error. */
+static double step_error(ControllerMode mode) {
+    return mode == MODE_REALTIME ? 100 * CHECK_STEP_ERROR : CHECK_STEP_ERROR / 16;
 }
 
 static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
-    TrialPlan trial;
-    if (!settle(spec, scenario, error) || !trial_run(arena, spec, scenario, monitor, &trial, error))
+    NominalPlan nominal;
+    if (!settle(spec, scenario, error) ||
+        !nominal_plan(arena,
+                      (PlanRequest){*scenario, .substeps = spec->substeps, .extrapolate = spec->extrapolate},
+                      step_error(spec->mode), monitor, &nominal, error))
         return NULL;
     const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
     const int n = system->spec.state_count, m = system->spec.control_count;
@@ -101,26 +117,27 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->spec = *spec;
     controller->period = scenario->horizon.min / scenario->steps;
     controller->time = NAN;
-    controller->resting = trial.resting;
+    controller->resting = nominal.resting;
     controller->forecast = forecast_create(arena, scenario, controller->period);
     controller->history = history_create(arena, m);
-    controller->motion = motion_create(arena, scenario, spec->estimator.disturbances, trial.substeps,
-                                       controller->forecast, &controller->history, &controller->watcher);
-    controller->estimator = estimator_create(arena, &controller->motion, &spec->estimator, trial.start,
-                                             trial.scales, scenario->horizon.min);
-    controller->ahead = NEW(arena, double, controller->motion.unknowns);
+    controller->process = process_create(arena, scenario, spec->estimator.disturbances, nominal.substeps,
+                                         controller->forecast, &controller->history, &controller->watcher);
+    controller->estimator = estimator_create(arena, &controller->process, &spec->estimator, nominal.start,
+                                             nominal.scales, scenario->horizon.min);
+    controller->ahead = NEW(arena, double, controller->process.unknowns);
     controller->control = NEW(arena, double, m);
     controller->disturbances = NEW(arena, double, n + system->setting_count);
-    controller->prediction = trajectory_create(arena, system, scenario->steps, 0);
+    controller->prediction = trajectory_create(arena, scenario, 0);
     controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
     controller->control_signals = NEW(arena, Signal, m);
 
-    Shooting *shooting = transcribe(arena, controller, trial.substeps);
+    Shooting *shooting = transcribe(arena, controller, nominal.substeps);
     controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
                                 .monitor = &controller->monitor};
-    replanner_init(&controller->replanner, arena, shooting, &trial, spec->mode == MODE_REALTIME, options);
+    replanner_init(&controller->replanner, arena, shooting, &nominal,
+                   (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->extrapolate});
     return controller;
 }
 
@@ -166,7 +183,7 @@ int controller_steps(const Controller *controller) {
 }
 
 int controller_substeps(const Controller *controller) {
-    return controller->replanner.shooting->options.substeps;
+    return controller->replanner.shooting->substeps;
 }
 
 static bool check_changes(const Controller *controller, const ControllerChanges *changes, Error *error) {
@@ -176,6 +193,12 @@ static bool check_changes(const Controller *controller, const ControllerChanges 
                                    given_at(changes->max, i, scenario->max[i]), error))
             return false;
     return true;
+}
+
+static bool change(double *value, double next) {
+    const bool same = *value == next || (isnan(*value) && isnan(next));
+    *value = next;
+    return !same;
 }
 
 static void apply_changes(Controller *controller, const ControllerChanges *changes) {
@@ -190,12 +213,15 @@ static void apply_changes(Controller *controller, const ControllerChanges *chang
                 before) /* a client may send it with every step */
                 estimator_reset_setting(&controller->estimator, i, now);
         }
+    bool changed = false;
     for (int i = 0; i < system->first_setting; i++) {
-        scenario->min[i] = given_at(changes->min, i, scenario->min[i]);
-        scenario->max[i] = given_at(changes->max, i, scenario->max[i]);
+        changed |= change(&scenario->min[i], given_at(changes->min, i, scenario->min[i]));
+        changed |= change(&scenario->max[i], given_at(changes->max, i, scenario->max[i]));
     }
     for (int i = 0; changes->final && i < system->spec.state_count; i++)
-        scenario->final[i] = isinf(changes->final[i]) ? NAN : given_at(changes->final, i, scenario->final[i]);
+        changed |= change(&scenario->final[i],
+                          isinf(changes->final[i]) ? NAN : given_at(changes->final, i, scenario->final[i]));
+    controller->replanner.outdated |= changed;
 }
 
 bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error) {
@@ -227,7 +253,7 @@ static void move_clock(Controller *controller, const ControllerStep *step, doubl
     forecast_anchor(controller->forecast, time);
     if (!(time >= before))
         estimator_reset(&controller->estimator, time);
-    else if (!step->state || controller->motion.unknowns > controller->scenario.system->spec.state_count)
+    else if (!step->state || controller->process.unknowns > controller->scenario.system->spec.state_count)
         estimator_predict(&controller->estimator, before, time);
 }
 
@@ -235,24 +261,21 @@ static void move_clock(Controller *controller, const ControllerStep *step, doubl
 static int fill_horizon(Controller *controller, double start) {
     const Shooting *shooting = controller->replanner.shooting;
     const Scenario *scenario = &controller->scenario;
-    const Motion *motion = &controller->motion;
+    const ProcessModel *process = &controller->process;
     const int n = scenario->system->spec.state_count, settings = scenario->system->setting_count;
     const int lanes = round_up(scenario->steps + 1, LANE_BLOCK);
     const double left = controller->spec.shrinking ? scenario->horizon.min - start : scenario->horizon.min;
     const double period = greater(left / scenario->steps, controller->period);
     const int steps = clamp_to_int(ceil(left / period - 1e-6), 0, scenario->steps);
-    double *clock = shooting->data[0];
+    double *clock = shooting->times;
     for (int k = 0; k < lanes; k++)
         clock[k] = start + (k < steps ? k * period : left);
     for (int k = 0; controller->spec.shrinking && k < scenario->steps; k++)
         shooting->durations[k] = clock[k + 1] - clock[k];
     for (int i = 0; i < settings; i++)
-        forecast_fill(controller->forecast, i, clock, lanes, shooting->data[1 + i]);
-    for (int unknown = n; unknown < motion->unknowns; unknown++) {
-        const int source = motion->disturbed[unknown - n];
-        row_fill(shooting->data[1 + (source < n ? settings + source : source - n)], lanes,
-                 controller->ahead[unknown]);
-    }
+        forecast_fill(controller->forecast, i, clock, lanes, shooting->settings[i]);
+    for (int unknown = n; unknown < process->unknowns; unknown++)
+        row_fill(controller->disturbance_rows[unknown - n], lanes, controller->ahead[unknown]);
     return steps;
 }
 
@@ -275,8 +298,8 @@ static void bound_controls(Controller *controller, double start, int steps) {
                              : NAN;
     }
     replanner_prepare(&controller->replanner);
-    limits_set_first_gap(controller->replanner.shooting, start - history_latest_time(&controller->history));
-    limits_set_idle_steps(controller->replanner.shooting, steps, last);
+    bounds_set_first_gap(controller->replanner.shooting, start - history_latest_time(&controller->history));
+    bounds_set_idle_steps(controller->replanner.shooting, steps, last);
 }
 
 static const double *choose_control(Controller *controller, double start) {
@@ -300,7 +323,7 @@ static void predict(Controller *controller, int steps, ControllerReply *reply) {
     reply->prediction = controller->prediction;
     reply->prediction.nodes = steps + 1;
     reply->controls = controller->predicted_controls;
-    memcpy(reply->prediction.time, shooting->data[0], nodes * sizeof(double));
+    memcpy(reply->prediction.time, shooting->times, nodes * sizeof(double));
     shooting_read_out(shooting, controller->replan.w, &reply->prediction, controller->predicted_controls,
                       controller->control_signals);
     for (int i = 0; i < spec->control_count; i++)
@@ -310,15 +333,15 @@ static void predict(Controller *controller, int steps, ControllerReply *reply) {
 
 static void report_estimates(const Controller *controller, const ControllerStep *step,
                              ControllerReply *reply) {
-    const Motion *motion = &controller->motion;
-    const int n = motion->system->spec.state_count;
+    const ProcessModel *process = &controller->process;
+    const int n = process->system->spec.state_count;
     const double *mean = controller->estimator.belief.mean;
     reply->estimate = step->state ? NULL : mean;
-    if (motion->unknowns == n)
+    if (process->unknowns == n)
         return;
-    row_fill(controller->disturbances, n + motion->system->setting_count, NAN);
-    for (int unknown = n; unknown < motion->unknowns; unknown++)
-        controller->disturbances[motion->disturbed[unknown - n]] = mean[unknown];
+    row_fill(controller->disturbances, n + process->system->setting_count, NAN);
+    for (int unknown = n; unknown < process->unknowns; unknown++)
+        controller->disturbances[process->disturbed[unknown - n]] = mean[unknown];
     reply->disturbances = controller->disturbances;
 }
 
@@ -330,8 +353,8 @@ static void estimate(Controller *controller, const ControllerStep *step, double 
         estimator_take_state(&controller->estimator, step->state, time);
     else if (step->measurements)
         estimator_measure(&controller->estimator, step->measurements, time);
-    memcpy(controller->ahead, mean, (size_t)controller->motion.unknowns * sizeof(double));
-    motion_advance(&controller->motion, controller->ahead, time, time + controller->spec.delay, NULL);
+    memcpy(controller->ahead, mean, (size_t)controller->process.unknowns * sizeof(double));
+    process_advance(&controller->process, controller->ahead, time, time + controller->spec.delay, NULL);
     bool finite = true;
     for (int i = 0; i < n; i++)
         finite &= isfinite(controller->ahead[i]) != 0;

@@ -1,23 +1,15 @@
 /* Model predictive control: given the plant's state or measurements of it, the control to apply now.
  *
  * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
- * forecast longer than any before, and when a state gains or loses its bounds or its target. It serves one
- * thread at a time. */
+ * forecast longer than any before, when a state gains or loses its bounds or its target, and for a search
+ * that has to round off kinks. It serves one thread at a time. */
 #pragma once
 
+#include "mpc/estimator.h"
 #include "plan/plan.h"
 
 typedef enum { MODE_CONVERGED, MODE_REALTIME, MODE_COUNT } ControllerMode;
 extern const char *const MODE_NAMES[MODE_COUNT];
-
-/* The extended Kalman filter. Any array may be NULL, and NAN asks for the default. */
-typedef struct {
-    double *measurement_noise; /* standard deviations: per state, then per output */
-    double *process_noise;     /* per state: how far it strays from the model in unit time */
-    /* What else to estimate: per state an offset to its rate, then per setting its value. 0 for no; otherwise
-     * how far it drifts in unit time. */
-    double *disturbances;
-} EstimatorSpec;
 
 /* Zero is the default of every option. */
 typedef struct {
@@ -75,8 +67,8 @@ bool controller_validate(const ControllerSpec *spec, Error *error);
 /* Of creating a controller from a valid spec. */
 Footprint controller_footprint(const ControllerSpec *spec);
 
-/* The spec, with its system and model, must last as long as the controller. This makes one trial plan, which
- * the monitor can cut short. It is refused if it will not fit in the arena's budget. */
+/* The spec, with its system and model, must last as long as the controller. This makes one nominal plan,
+ * which the monitor can cut short. It is refused if it will not fit in the arena's budget. */
 Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error);
 
 /* These fail only for a wrong request, and then change nothing. Call them inside arena_try() on the

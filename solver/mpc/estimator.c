@@ -4,11 +4,12 @@
 
 #include "base/numbers.h"
 
-/* The defaults, as shares of a scale: a sensor's noise, and how far a state and a disturbance stray over one
- * horizon. */
-static const double SENSOR_SHARE = 3e-3, STATE_SHARE = 0.03, DISTURBANCE_SHARE = 0.3;
-static const double TRUSTED_SHARE = 1e-6; /* the noise of a state that is given */
-static const double OUTLIER_DEVIATIONS = 30;
+/* The defaults, as fractions of a scale: a sensor's noise, and how far a state and a disturbance stray over
+ * one horizon. They make the filter settle within a fraction of the horizon, in any units. */
+static const double SENSOR_FRACTION = 3e-3, STATE_FRACTION = 0.03, DISTURBANCE_FRACTION = 0.3;
+static const double TRUSTED_FRACTION = 1e-6; /* the noise of a state that is given */
+static const double OUTLIER_DEVIATIONS =
+    30;                      /* far beyond any noise, even when the defaults are ten times too small */
 enum { LONGEST_GAP = 1000 }; /* periods; after a longer one, nothing is known */
 
 static Belief create_belief(Arena *arena, int count) {
@@ -16,75 +17,76 @@ static Belief create_belief(Arena *arena, int count) {
 }
 
 static void copy_belief(const Estimator *estimator, Belief to, Belief from) {
-    const size_t count = (size_t)estimator->motion->unknowns;
+    const size_t count = (size_t)estimator->process->unknowns;
     memcpy(to.mean, from.mean, count * sizeof(double));
     memcpy(to.covariance, from.covariance, count * count * sizeof(double));
 }
 
-Estimator estimator_create(Arena *arena, const Motion *motion, const EstimatorSpec *spec, const double *first,
-                           const double *scales, double horizon) {
-    const int n = motion->system->spec.state_count, count = motion->unknowns,
-              outputs = motion->system->spec.output_count;
-    Estimator estimator = {.motion = motion,
+Estimator estimator_create(Arena *arena, const ProcessModel *process, const EstimatorSpec *spec,
+                           const double *first, const double *scales, double horizon) {
+    const int n = process->system->spec.state_count, count = process->unknowns,
+              outputs = process->system->spec.output_count;
+    Estimator estimator = {.process = process,
                            .channels = n + outputs,
                            .belief = create_belief(arena, count),
                            .prior = create_belief(arena, count),
                            .first = memcpy(NEW(arena, double, count), first, (size_t)n * sizeof(double)),
-                           .spread = NEW(arena, double, count),
-                           .wander = NEW(arena, double, count),
+                           .first_deviation = NEW(arena, double, count),
+                           .drift = NEW(arena, double, count),
                            .noise = NEW(arena, double, n + outputs),
                            .scales = COPY(arena, double, scales, n + outputs),
                            .scratch = NEW(arena, double, (2 * n + outputs + 2) * (count + 1))};
     for (int i = 0; i < estimator.channels; i++)
-        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_SHARE * scales[i]);
+        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_FRACTION * scales[i]);
     for (int i = 0; i < n; i++) {
-        estimator.spread[i] = scales[i];
-        estimator.wander[i] =
-            square(given_at(spec->process_noise, i, STATE_SHARE * scales[i] / sqrt(horizon)));
+        estimator.first_deviation[i] = scales[i];
+        estimator.drift[i] =
+            square(given_at(spec->process_noise, i, STATE_FRACTION * scales[i] / sqrt(horizon)));
     }
     for (int i = n; i < count; i++) {
-        const int source = motion->disturbed[i - n];
-        const double setting = source < n ? 0 : fabs(forecast_at(motion->forecast, source - n, 0));
+        const int source = process->disturbed[i - n];
+        const double setting = source < n ? 0 : fabs(forecast_at(process->forecast, source - n, 0));
         const double scale = source < n ? scales[source] / horizon : setting > 0 ? setting : 1;
-        estimator.wander[i] =
-            square(given_at(spec->disturbances, source, DISTURBANCE_SHARE * scale / sqrt(horizon)));
-        estimator.spread[i] = greater(sqrt(estimator.wander[i] * horizon), DISTURBANCE_SHARE * scale);
+        estimator.drift[i] =
+            square(given_at(spec->disturbances, source, DISTURBANCE_FRACTION * scale / sqrt(horizon)));
+        estimator.first_deviation[i] =
+            greater(sqrt(estimator.drift[i] * horizon), DISTURBANCE_FRACTION * scale);
     }
     return estimator;
 }
 
 /* Makes an unknown as uncertain as it was at first, and independent of the others. */
-static void loosen(const Estimator *estimator, int unknown, double mean) {
-    const int count = estimator->motion->unknowns;
+static void reset_unknown(const Estimator *estimator, int unknown, double mean) {
+    const int count = estimator->process->unknowns;
     double *covariance = estimator->belief.covariance;
     for (int j = 0; j < count; j++)
         covariance[unknown * count + j] = covariance[j * count + unknown] =
-            j == unknown ? square(estimator->spread[j]) : 0;
+            j == unknown ? square(estimator->first_deviation[j]) : 0;
     estimator->belief.mean[unknown] = mean;
 }
 
 void estimator_reset(Estimator *estimator, double time) {
-    const Motion *motion = estimator->motion;
-    const int n = motion->system->spec.state_count;
-    for (int i = 0; i < motion->unknowns; i++) {
-        const int setting = i < n ? -1 : motion->disturbed[i - n] - n;
-        loosen(estimator, i,
-               setting < 0 ? estimator->first[i] : forecast_at(motion->forecast, setting, time));
+    const ProcessModel *process = estimator->process;
+    const int n = process->system->spec.state_count;
+    for (int i = 0; i < process->unknowns; i++) {
+        const int setting = i < n ? -1 : process->disturbed[i - n] - n;
+        reset_unknown(estimator, i,
+                      setting < 0 ? estimator->first[i] : forecast_at(process->forecast, setting, time));
     }
     copy_belief(estimator, estimator->prior, estimator->belief);
-    estimator->doubted = true; /* whatever comes first is believed */
+    estimator->rejected = true; /* whatever comes first is believed */
 }
 
 void estimator_reset_setting(Estimator *estimator, int setting, double time) {
-    const Motion *motion = estimator->motion;
-    const int n = motion->system->spec.state_count;
-    for (int i = n; i < motion->unknowns; i++)
-        if (motion->disturbed[i - n] == n + setting)
-            loosen(estimator, i, forecast_at(motion->forecast, setting, time));
+    const ProcessModel *process = estimator->process;
+    const int n = process->system->spec.state_count;
+    for (int i = n; i < process->unknowns; i++)
+        if (process->disturbed[i - n] == n + setting)
+            reset_unknown(estimator, i, forecast_at(process->forecast, setting, time));
 }
 
 static bool is_finite(const Estimator *estimator) {
-    const int count = estimator->motion->unknowns;
+    const int count = estimator->process->unknowns;
     double total = 0;
     for (int i = 0; i < count; i++)
         total += estimator->belief.mean[i] + estimator->belief.covariance[i * count + i];
@@ -92,8 +94,8 @@ static bool is_finite(const Estimator *estimator) {
 }
 
 /* P = F P F', where F is `transition` on top of the identity's last rows. */
-static void spread_through(const Estimator *estimator, const double *transition, double *half) {
-    const int n = estimator->motion->system->spec.state_count, count = estimator->motion->unknowns;
+static void propagate_covariance(const Estimator *estimator, const double *transition, double *half) {
+    const int n = estimator->process->system->spec.state_count, count = estimator->process->unknowns;
     double *covariance = estimator->belief.covariance;
     memset(half, 0, (size_t)n * count * sizeof(double));
     for (int i = 0; i < n; i++)
@@ -110,35 +112,35 @@ static void spread_through(const Estimator *estimator, const double *transition,
 }
 
 void estimator_predict(Estimator *estimator, double from, double to) {
-    const Motion *motion = estimator->motion;
-    const int count = motion->unknowns;
+    const ProcessModel *process = estimator->process;
+    const int count = process->unknowns;
     if (from == to) {
         copy_belief(estimator, estimator->belief, estimator->prior);
         return;
     }
-    const bool in_reach = to - from <= LONGEST_GAP * motion->period;
+    const bool in_reach = to - from <= LONGEST_GAP * process->period;
     if (in_reach) {
         double *transition = estimator->scratch;
-        motion_advance(motion, estimator->belief.mean, from, to, transition);
-        spread_through(estimator, transition, transition + motion->system->spec.state_count * count);
+        process_advance(process, estimator->belief.mean, from, to, transition);
+        propagate_covariance(estimator, transition, transition + process->system->spec.state_count * count);
         for (int i = 0; i < count; i++)
-            estimator->belief.covariance[i * count + i] += estimator->wander[i] * (to - from);
+            estimator->belief.covariance[i * count + i] += estimator->drift[i] * (to - from);
     }
     if (!in_reach || !is_finite(estimator))
         estimator_reset(estimator, to);
     copy_belief(estimator, estimator->prior, estimator->belief);
 }
 
-/* Takes one measurement whose derivatives are `slopes`. Returns its innovation's deviation. */
-static double update(const Estimator *estimator, const double *slopes, double innovation, double noise,
+/* Takes one measurement whose derivatives are `jacobian`. Returns its innovation's deviation. */
+static double update(const Estimator *estimator, const double *jacobian, double innovation, double noise,
                      double *gain) {
-    const int count = estimator->motion->unknowns;
+    const int count = estimator->process->unknowns;
     double *covariance = estimator->belief.covariance, variance = 0;
     for (int i = 0; i < count; i++) {
         gain[i] = 0;
         for (int j = 0; j < count; j++)
-            gain[i] += covariance[i * count + j] * slopes[j];
-        variance += slopes[i] * gain[i];
+            gain[i] += covariance[i * count + j] * jacobian[j];
+        variance += jacobian[i] * gain[i];
     }
     variance = greater(variance, 0) + square(noise);
     for (int i = 0; i < count; i++) {
@@ -149,48 +151,49 @@ static double update(const Estimator *estimator, const double *slopes, double in
     return sqrt(variance);
 }
 
-/* Channel by channel, with every output linearised where the belief was before. False if one is wild. */
+/* Channel by channel, with every output linearised where the belief was before. False if one is implausible.
+ */
 static bool update_all(const Estimator *estimator, const double *measurements, int channels, bool trusted,
                        double time) {
-    const Motion *motion = estimator->motion;
-    const int n = motion->system->spec.state_count, count = motion->unknowns;
+    const ProcessModel *process = estimator->process;
+    const int n = process->system->spec.state_count, count = process->unknowns;
     double *gain = estimator->scratch, *before = gain + count, *expected = before + count,
-           *slopes = expected + channels;
+           *jacobian = expected + channels;
     memcpy(before, estimator->belief.mean, (size_t)count * sizeof(double));
     memcpy(expected, before, (size_t)n * sizeof(double));
     for (int i = 0; i < n * count; i++)
-        slopes[i] = i / count == i % count;
+        jacobian[i] = i / count == i % count;
     if (channels > n)
-        motion_sense(motion, before, time, expected + n, slopes + n * count);
+        process_sense(process, before, time, expected + n, jacobian + n * count);
 
-    bool tame = true;
+    bool plausible = true;
     for (int c = 0; c < channels; c++) {
         double innovation = measurements[c] - expected[c];
         for (int j = 0; j < count; j++)
-            innovation -= slopes[c * count + j] * (estimator->belief.mean[j] - before[j]);
+            innovation -= jacobian[c * count + j] * (estimator->belief.mean[j] - before[j]);
         if (!isfinite(innovation))
             continue;
-        const double noise = trusted ? TRUSTED_SHARE * estimator->scales[c]
-                                     : greater(estimator->noise[c], TRUSTED_SHARE * estimator->scales[c]);
-        const double deviation = update(estimator, slopes + c * count, innovation, noise, gain);
-        tame &= fabs(innovation) <= greater(OUTLIER_DEVIATIONS * deviation, estimator->scales[c]);
+        const double noise = trusted ? TRUSTED_FRACTION * estimator->scales[c]
+                                     : greater(estimator->noise[c], TRUSTED_FRACTION * estimator->scales[c]);
+        const double deviation = update(estimator, jacobian + c * count, innovation, noise, gain);
+        plausible &= fabs(innovation) <= greater(OUTLIER_DEVIATIONS * deviation, estimator->scales[c]);
     }
-    return tame && is_finite(estimator);
+    return plausible && is_finite(estimator);
 }
 
-/* A wild measurement is passed over once. If the next is wild too, the plant really has jumped: the states
- * start afresh, and the disturbances are not blamed. */
+/* An implausible measurement is passed over once. If the next is implausible too, the plant really has
+ * jumped: the states start afresh, and the disturbances are not blamed. */
 static void filter(Estimator *estimator, const double *measurements, int channels, bool trusted,
                    double time) {
-    const bool was_doubted = estimator->doubted;
-    estimator->doubted = !update_all(estimator, measurements, channels, trusted, time);
-    if (!estimator->doubted)
+    const bool was_rejected = estimator->rejected;
+    estimator->rejected = !update_all(estimator, measurements, channels, trusted, time);
+    if (!estimator->rejected)
         return;
     copy_belief(estimator, estimator->belief, estimator->prior);
-    if (!was_doubted && !trusted)
+    if (!was_rejected && !trusted)
         return;
-    for (int i = 0; i < estimator->motion->system->spec.state_count; i++)
-        loosen(estimator, i, given_or(measurements[i], estimator->first[i]));
+    for (int i = 0; i < estimator->process->system->spec.state_count; i++)
+        reset_unknown(estimator, i, given_or(measurements[i], estimator->first[i]));
     update_all(estimator, measurements, channels, trusted, time);
     if (!is_finite(estimator))
         estimator_reset(estimator, time);
@@ -201,12 +204,12 @@ void estimator_measure(Estimator *estimator, const double *measurements, double 
 }
 
 void estimator_take_state(Estimator *estimator, const double *state, double time) {
-    const int n = estimator->motion->system->spec.state_count, count = estimator->motion->unknowns;
+    const int n = estimator->process->system->spec.state_count, count = estimator->process->unknowns;
     if (count > n)
         filter(estimator, state, n, true, time);
     for (int i = 0; i < n; i++) {
-        loosen(estimator, i, state[i]);
-        estimator->belief.covariance[i * count + i] = square(TRUSTED_SHARE * estimator->scales[i]);
+        reset_unknown(estimator, i, state[i]);
+        estimator->belief.covariance[i * count + i] = square(TRUSTED_FRACTION * estimator->scales[i]);
     }
-    estimator->doubted = count == n || estimator->doubted;
+    estimator->rejected = count == n || estimator->rejected;
 }

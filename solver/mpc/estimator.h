@@ -1,29 +1,37 @@
-/* The extended Kalman filter. Disturbances are further states that wander at random. */
+/* The extended Kalman filter. Disturbances are further states that drift at random. */
 #pragma once
 
-#include "mpc/controller.h"
-#include "mpc/motion.h"
+#include "mpc/process_model.h"
+
+/* Any array may be NULL, and NAN asks for the default. */
+typedef struct {
+    double *measurement_noise; /* standard deviations: per state, then per output */
+    double *process_noise;     /* per state: how far it strays from the model in unit time */
+    /* What else to estimate: per state an offset to its rate, then per setting its value. 0 for no; otherwise
+     * how far it drifts in unit time. */
+    double *disturbances;
+} EstimatorSpec;
 
 typedef struct {
     double *mean, *covariance;
 } Belief;
 
 typedef struct {
-    const Motion *motion;
+    const ProcessModel *process;
     int channels; /* the states, then the outputs */
     Belief belief;
-    Belief prior;           /* before the latest measurements, so that they can be taken back */
-    double *first, *spread; /* per unknown: the belief before any measurement */
-    double *wander;         /* per unknown: its variance per unit time */
-    double *noise, *scales; /* per channel */
-    bool doubted;           /* the latest measurements were too far out to believe */
+    Belief prior;                    /* before the latest measurements, so that they can be taken back */
+    double *first, *first_deviation; /* per unknown: the belief before any measurement */
+    double *drift;                   /* per unknown: its variance per unit time */
+    double *noise, *scales;          /* per channel */
+    bool rejected;                   /* the latest measurements were too far out to believe */
     double *scratch;
 } Estimator;
 
 /* `first` is where the states are thought to start, and `scales` how large each channel is; the default
- * noises are shares of those. */
-Estimator estimator_create(Arena *arena, const Motion *motion, const EstimatorSpec *spec, const double *first,
-                           const double *scales, double horizon);
+ * noises are fractions of those. */
+Estimator estimator_create(Arena *arena, const ProcessModel *process, const EstimatorSpec *spec,
+                           const double *first, const double *scales, double horizon);
 
 /* Forgets all measurements. */
 void estimator_reset(Estimator *estimator, double time);

@@ -11,11 +11,11 @@ typedef struct {
     double *values;
     int count, capacity;
     double since;
-} Series;
+} ForecastSeries;
 
 struct Forecast {
     Arena *arena;
-    Series *series;
+    ForecastSeries *series;
     int count;
     double period;
 };
@@ -29,7 +29,7 @@ static void release(void *object) {
 Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period) {
     Forecast *forecast = NEW(arena, Forecast, 1);
     const int count = scenario->system->setting_count;
-    *forecast = (Forecast){arena, NEW(arena, Series, count), count, period};
+    *forecast = (Forecast){arena, NEW(arena, ForecastSeries, count), count, period};
     arena_defer(arena, release, forecast);
     for (int i = 0; i < count; i++)
         forecast_set(forecast, i, scenario->settings[i], NAN);
@@ -37,7 +37,7 @@ Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period)
 }
 
 void forecast_set(Forecast *forecast, int setting, Signal signal, double since) {
-    Series *series = &forecast->series[setting];
+    ForecastSeries *series = &forecast->series[setting];
     const size_t bytes = (size_t)signal.count * sizeof(double);
     if (signal.count > series->capacity) {
         double *larger = realloc(series->values, bytes);
@@ -57,14 +57,14 @@ void forecast_anchor(Forecast *forecast, double time) {
 }
 
 double forecast_at(const Forecast *forecast, int setting, double time) {
-    const Series *series = &forecast->series[setting];
+    const ForecastSeries *series = &forecast->series[setting];
     /* A clock that jitters by a little should not skip or repeat a value. */
     const double place = (time - given_or(series->since, time)) / forecast->period + 0.01;
     return series->values[clamp_to_int(place, 0, series->count - 1)];
 }
 
 void forecast_fill(const Forecast *forecast, int setting, const double *times, int count, double *values) {
-    const Series *series = &forecast->series[setting];
+    const ForecastSeries *series = &forecast->series[setting];
     if (series->count == 1)
         row_fill(values, count, series->values[0]);
     for (int k = 0; series->count > 1 && k < count; k++)

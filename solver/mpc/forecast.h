@@ -9,7 +9,7 @@ typedef struct Forecast Forecast;
 Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period);
 /* `since` is when the series starts, or NAN for the next anchor. */
 void forecast_set(Forecast *forecast, int setting, Signal signal, double since);
-/* Series that have not started by now start now. */
+/* ForecastSeries that have not started by now start now. */
 void forecast_anchor(Forecast *forecast, double time);
 
 /* After its end, a series keeps its last value. */

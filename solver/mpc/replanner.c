@@ -8,36 +8,56 @@
 #include "nlp/quadratic.h"
 #include "nlp/scaling.h"
 #include "search/explain.h"
+#include "search/search.h"
+#include "transcribe/bounds.h"
+#include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
-/* As shares of a scale: how far from a remembered plan a state may be for a warm start, and for one
+/* As fractions of a scale: how far from a remembered plan a state may be for a warm start, and for one
  * linearisation to be trusted; and how far off its equations a plan that was cut short may be, to be
  * followed. */
 static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
-static const double WARM_MU = 1e-6, QUICK_TOLERANCE = 1e-5, QUICK_VIOLATION = 1e-4;
-enum { QUICK_ITERATIONS = 30, WARM_ITERATIONS = 60, SPARE_BYTES = 64 << 10 };
+/* A warm start keeps just enough barrier to leave a bound. A QP need be no more exact than its linearisation.
+ */
+static const double WARM_MU = 1e-6, QP_TOLERANCE = 1e-5, QP_VIOLATION = 1e-4;
+/* Several times what a good start takes; past them, starting afresh is quicker. */
+enum { QP_ITERATIONS = 30, WARM_ITERATIONS = 60 };
+enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
+
+/* A state that is measured beyond its bounds must still get a control, so all limits on states are elastic.
+ */
+static Constraints list_constraints(const Replanner *replanner) {
+    Constraints constraints = constraints_list(replanner->arena, replanner->shooting->scenario, HOLD_ZERO);
+    constraints_bounds_to_rows(replanner->arena, &constraints);
+    if (!replanner->extrapolate)
+        constraints_keep_to_data(replanner->arena, &constraints, false);
+    constraints_make_elastic(&constraints);
+    return constraints;
+}
 
 static void lay_out(Replanner *replanner) {
     Arena *arena = replanner->arena;
-    shooting_lay_out(arena, replanner->shooting);
+    builder_lay_out(arena, replanner->shooting, list_constraints(replanner));
     Program *program = replanner->shooting->program;
     program->least_scales = replanner->least_scales;
     Nlp *nlp = nlp_create(arena, program, NULL);
     replanner->point = nlp_point_create(arena, program, NULL);
     for (int i = 0; i < 2; i++)
-        replanner->memories[i] = memory_create(arena, program);
-    if (replanner->quick_step) {
-        replanner->quick_program = *program;
-        replanner->quick_program.terms[TERM_STEP].map = replanner->quick_step;
-        replanner->quick_nlp = nlp_create(arena, &replanner->quick_program, NULL);
-        replanner->quick_nlp->qp = quadratic_create(arena, program);
+        replanner->stored[i] = stored_plan_create(arena, program);
+    if (replanner->qp_step) {
+        replanner->qp_program = *program;
+        replanner->qp_program.terms[TERM_STEP].map = replanner->qp_step;
+        replanner->qp_nlp = nlp_create(arena, &replanner->qp_program, NULL);
+        replanner->qp_nlp->qp = quadratic_create(arena, program);
     }
 
-    /* Room for a solve, measured by a dry run; and for checking and explaining it, which take less than
+    /* Room for a search, measured by a dry run; and for checking and explaining it, which take less than
      * that and a few passes over the system's graph. */
     const ArenaMark mark = arena_mark(arena);
     const size_t before = arena_used(arena),
                  graph = (size_t)replanner->shooting->scenario->system->graph->nodes.count;
+    for (int i = 0; i < SEARCH_POINTS; i++)
+        nlp_point_create(arena, program, NULL);
     interior_dry_run(arena, nlp);
     const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) + SPARE_BYTES;
     arena_rewind(arena, mark);
@@ -45,27 +65,39 @@ static void lay_out(Replanner *replanner) {
     replanner->nlp = nlp;
 }
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const TrialPlan *trial,
-                    bool realtime, NlpOptions options) {
+void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const NominalPlan *nominal,
+                    ReplannerOptions options) {
     *replanner = (Replanner){.arena = arena_create_child(arena),
                              .shooting = shooting,
-                             .quick_step = realtime ? shooting_gauss_newton_step(arena, shooting) : NULL,
-                             .adaptive = realtime ? NULL : check_prepare(arena, shooting),
-                             .options = options,
+                             .qp_step = options.realtime ? builder_gauss_newton_step(arena, shooting) : NULL,
+                             .fine = options.realtime ? (Stepper){0} : check_prepare(arena, shooting),
+                             .options = options.solver,
+                             .extrapolate = options.extrapolate,
                              .least_scales = NEW(arena, double, shooting->ode.states),
-                             .usual_cost = trial->cost};
-    memcpy(replanner->least_scales, trial->scales,
+                             .usual_cost = nominal->cost};
+    memcpy(replanner->least_scales, nominal->scales,
            (size_t)shooting->scenario->system->spec.state_count * sizeof(double));
     lay_out(replanner);
 }
 
 void replanner_forget(Replanner *replanner) {
-    replanner->memories[0].state = replanner->memories[1].state = MEMORY_EMPTY;
+    replanner->stored[0].state = replanner->stored[1].state = STORED_EMPTY;
+}
+
+/* False if the program needs other rows. */
+static bool update_constraints(Replanner *replanner) {
+    const ArenaMark mark = arena_mark(replanner->arena);
+    const Constraints now = list_constraints(replanner);
+    const bool same = constraints_update(&replanner->shooting->constraints, &now);
+    arena_rewind(replanner->arena, mark);
+    return same;
 }
 
 void replanner_prepare(Replanner *replanner) {
-    if (replanner->nlp && limits_are_current(replanner->shooting)) {
-        limits_set_bounds(replanner->shooting);
+    const bool fits = replanner->nlp && (!replanner->outdated || update_constraints(replanner));
+    replanner->outdated = false;
+    if (fits) {
+        bounds_set(replanner->shooting);
         return;
     }
     replanner->nlp = NULL; /* in case memory runs out */
@@ -73,58 +105,53 @@ void replanner_prepare(Replanner *replanner) {
     lay_out(replanner);
 }
 
-static double steps_since(const Replanner *replanner, const Memory *memory, double time) {
-    const double steps = (time - memory->time) / replanner->shooting->duration;
+static double steps_since(const Replanner *replanner, const StoredPlan *plan, double time) {
+    const double steps = (time - plan->time) / bounds_mean_duration(replanner->shooting);
     return fabs(steps - rint(steps)) < 1e-6 ? rint(steps) : steps;
 }
 
-static bool is_current(const Replanner *replanner, const Memory *memory, double time) {
-    return memory->state != MEMORY_EMPTY &&
-           steps_since(replanner, memory, time) < replanner->shooting->program->stages + 1;
+static bool is_current(const Replanner *replanner, const StoredPlan *plan, double time) {
+    return plan->state != STORED_EMPTY &&
+           steps_since(replanner, plan, time) < replanner->shooting->program->stages + 1;
 }
 
-static double surprise(const Replanner *replanner, const Memory *memory, double time) {
+static double distance_from(const Replanner *replanner, const StoredPlan *plan, double time) {
     const Scenario *scenario = replanner->shooting->scenario;
-    if (!is_current(replanner, memory, time))
+    if (!is_current(replanner, plan, time))
         return INFINITY;
-    return memory_surprise(memory, replanner->shooting->program, scenario->initial,
-                           scenario->system->spec.state_count, steps_since(replanner, memory, time));
+    return stored_plan_distance(plan, replanner->shooting->program, scenario->initial,
+                                scenario->system->spec.state_count, steps_since(replanner, plan, time));
 }
 
-static void recall(Replanner *replanner, const Memory *memory, Nlp *nlp, double time) {
+static void recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp, double time) {
     const Program *program = nlp->program;
     NlpPoint *point = &replanner->point;
-    memcpy(program->scale, memory->scales, (size_t)program->variable_count * sizeof(double));
-    nlp_take_cost_scale(nlp, replanner->elastic_scale = memory->elastic_scale);
+    memcpy(program->scale, plan->scales, (size_t)program->variable_count * sizeof(double));
+    nlp_take_cost_scale(nlp, replanner->elastic_scale = plan->elastic_scale);
     nlp_take_bounds(nlp);
-    memory_shift(memory, nlp, steps_since(replanner, memory, time), point);
+    stored_plan_shift(plan, nlp, steps_since(replanner, plan, time), point);
     nlp_clamp(nlp, point->w);
     point->warm = true;
-    point->mu = greater(memory->state == MEMORY_UNFINISHED ? memory->point.mu : 0, WARM_MU);
+    point->mu = greater(plan->state == STORED_UNFINISHED ? plan->point.mu : 0, WARM_MU);
 }
 
-static void remember(Replanner *replanner, int index, bool solved, double time) {
-    Memory *memory = &replanner->memories[replanner->latest = index];
-    const NlpPoint spare = memory->point;
-    memory->point = replanner->point;
+static void store(Replanner *replanner, int index, bool solved, double time) {
+    StoredPlan *plan = &replanner->stored[replanner->latest = index];
+    const NlpPoint spare = plan->point;
+    plan->point = replanner->point;
     replanner->point = spare;
-    memory->state = solved ? MEMORY_SOLVED : MEMORY_UNFINISHED;
-    memory->time = time;
-    memory->elastic_scale = replanner->elastic_scale;
+    plan->state = solved ? STORED_SOLVED : STORED_UNFINISHED;
+    plan->time = time;
+    plan->elastic_scale = replanner->elastic_scale;
     const Program *program = replanner->shooting->program;
-    memcpy(memory->scales, program->scale, (size_t)program->variable_count * sizeof(double));
+    memcpy(plan->scales, program->scale, (size_t)program->variable_count * sizeof(double));
 }
 
-static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool impatient, Replan *replan) {
-    NlpOptions options = replanner->options;
-    options.max_iterations = iterations;
-    options.fail_fast = impatient;
-    options.tolerance = nlp->qp ? QUICK_TOLERANCE : options.tolerance;
+static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     nlp->growth = 1;
     const ArenaMark mark = arena_mark(replanner->arena);
-    const NlpOutcome outcome = interior_solve(replanner->arena, nlp, &options, &replanner->point);
+    const NlpOutcome outcome = interior_solve(replanner->arena, nlp, options, point);
     arena_rewind(replanner->arena, mark);
-    replan->iterations += outcome.iterations;
     /* A new set point can raise the cost, and with it what limits are worth. */
     if (outcome.status == NLP_CONVERGED)
         replanner->elastic_scale =
@@ -132,46 +159,53 @@ static NlpOutcome solve(Replanner *replanner, Nlp *nlp, int iterations, bool imp
     return outcome;
 }
 
+/* From the point that was recalled. */
+static NlpOutcome solve_warm(Replanner *replanner, Nlp *nlp, Replan *replan) {
+    NlpOptions options = replanner->options;
+    options.max_iterations = nlp->qp ? QP_ITERATIONS : WARM_ITERATIONS;
+    options.fail_fast = nlp->qp;
+    options.tolerance = nlp->qp ? QP_TOLERANCE : options.tolerance;
+    const NlpOutcome outcome = run_solver(replanner, nlp, &options, &replanner->point);
+    replan->iterations += outcome.iterations;
+    return outcome;
+}
+
 /* Whether the QP was solved, by a step short enough for its model to hold. */
-static bool solve_quick(Replanner *replanner, Replan *replan) {
-    Nlp *nlp = replanner->quick_nlp;
+static bool solve_qp(Replanner *replanner, Replan *replan) {
+    Nlp *nlp = replanner->qp_nlp;
     nlp->qp->ready = false;
-    return solve(replanner, nlp, QUICK_ITERATIONS, true, replan).status == NLP_CONVERGED &&
-           quadratic_step_norm(nlp) <= NEAR;
+    return solve_warm(replanner, nlp, replan).status == NLP_CONVERGED && quadratic_step_norm(nlp) <= NEAR;
 }
 
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */
-static void scale(Replanner *replanner) {
-    const double estimate = scaling_estimate(replanner->arena, replanner->nlp, replanner->point.w);
-    replanner->point.cost_scale = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
-    replanner->elastic_scale = greater(estimate, replanner->usual_cost);
-    nlp_take_cost_scale(replanner->nlp, replanner->elastic_scale);
+static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
+                                   const NlpOptions *options, NlpPoint *point) {
+    (void)solver;
+    Replanner *replanner = context;
+    Nlp *nlp = shooting == replanner->shooting ? replanner->nlp : nlp_create(arena, shooting->program, NULL);
+    if (!point->warm) {
+        const double estimate = scaling_estimate(arena, nlp, point->w);
+        point->cost_scale = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
+        replanner->elastic_scale = greater(estimate, replanner->usual_cost);
+    }
+    nlp_take_cost_scale(nlp, replanner->elastic_scale);
+    return run_solver(replanner, nlp, options, point);
 }
 
-static bool is_over(const Replanner *replanner, NlpOutcome outcome) {
-    return outcome.status == NLP_CONVERGED || monitor_stopped(replanner->options.monitor);
-}
-
-/* From straight lines, then from a run of the model; a nudge takes it off any ridge. */
 static NlpOutcome solve_cold(Replanner *replanner, Replan *replan) {
     const Shooting *shooting = replanner->shooting;
-    NlpPoint *point = &replanner->point;
-    NlpOutcome outcome = {.status = NLP_STALLED};
-    Random random = {0};
-    memset(shooting->program->first_scales, 0, (size_t)shooting->step->shape.variables * sizeof(double));
+    Search search = {replanner->arena, shooting,      solve_for_search,
+                     replanner,        TRY_SMOOTHING, .options = replanner->options};
+    Candidate candidate = {replanner->point, .solver = SOLVER_RICCATI};
+    candidate.point.warm = false;
+    candidate.point.mu = 0;
+    row_fill(shooting->program->first_scales, shooting->step->shape.variables, 0);
+    guess_lines(shooting, &(PlanSeries){0}, candidate.point.w);
+    search_optimum(&search, &candidate, NULL);
+    replanner->point = candidate.point;
     replan->cold = true;
-    for (int attempt = 0; attempt < 3 && (attempt == 0 || !is_over(replanner, outcome)); attempt++) {
-        guess_lines(shooting, &(PlanSeries){0}, point->w);
-        if (attempt > 0)
-            guess_perturb(shooting, 0.05, &random, point->w);
-        if (attempt == 1)
-            guess_roll_out(replanner->arena, shooting, point->w);
-        point->warm = false;
-        point->mu = 0;
-        scale(replanner);
-        outcome = solve(replanner, replanner->nlp, replanner->options.max_iterations, attempt < 2, replan);
-    }
-    return outcome;
+    replan->iterations += search.iterations;
+    return candidate.outcome;
 }
 
 static void conclude(Replan *replan, PlanStatus status, const char *reason) {
@@ -179,8 +213,8 @@ static void conclude(Replan *replan, PlanStatus status, const char *reason) {
     snprintf(replan->reason, sizeof replan->reason, "%s", reason);
 }
 
-/* Whether some limit that should hold has given way by more than this share of its scale. */
-static bool has_given_way(const Replanner *replanner, const double *w, double share) {
+/* Whether some limit that should hold has given way by more than this fraction of its scale. */
+static bool has_given_way(const Replanner *replanner, const double *w, double fraction) {
     const Nlp *nlp = replanner->nlp;
     const SlackGroup excess = nlp->slacks[1];
     for (int t = TERM_PATH; t < TERM_COUNT && excess.count > 0; t++) {
@@ -188,8 +222,9 @@ static bool has_given_way(const Replanner *replanner, const double *w, double sh
         for (int i = 0; i < term->constraints; i++) {
             const double *over = w + excess.variable + term_row(term, i) - excess.constraint,
                          *under = over + excess.count;
-            const double allowed = share * nlp->program->scale[program_value_row(nlp->program, term, i)];
-            for (int k = 0; k < term->nodes && limit_is_binding(&replanner->shooting->limits[t].items[i]);
+            const double allowed = fraction * nlp->program->scale[program_value_row(nlp->program, term, i)];
+            for (int k = 0;
+                 k < term->nodes && constraint_is_binding(&replanner->shooting->constraints.rows[t].items[i]);
                  k++)
                 if (fabs(over[k] - under[k]) > allowed)
                     return true;
@@ -200,23 +235,23 @@ static bool has_given_way(const Replanner *replanner, const double *w, double sh
 
 /* `fine` for a plan that was solved to the end, and is to be checked as any plan is. */
 static void judge_solution(const Replanner *replanner, const NlpPoint *point, bool fine, Replan *replan) {
-    const bool gave_way = has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QUICK_VIOLATION);
+    const bool gave_way = has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION);
     replan->status = fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE;
     if (!fine && !gave_way)
         return;
     const Check check = check_solution(replanner->arena, replanner->shooting,
-                                       gave_way ? NULL : replanner->adaptive, point->w, point);
-    const Scene scene = {replanner->arena, replanner->shooting, point->w, &check};
-    if (gave_way && isnan(check.violation.share)) /* the deadline cut the check short */
+                                       gave_way ? NULL : &replanner->fine, point->w, point);
+    const CheckedPoint checked = {replanner->arena, replanner->shooting, point->w, &check};
+    if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
         conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
     else if (gave_way)
         conclude(replan, PLAN_INFEASIBLE,
-                 arena_printf(scene.arena, "a limit had to give way: %s", explain_broken_limit(scene)));
+                 arena_printf(checked.arena, "a limit had to give way: %s", explain_broken_limit(checked)));
     else if (check_shortfall(&check) > 1 && monitor_stopped(replanner->options.monitor))
         conclude(replan, PLAN_TIME_LIMIT,
                  "the plan was found, but the deadline passed before it was checked");
     else if (check_shortfall(&check) > 1)
-        conclude(replan, PLAN_INACCURATE, explain_inaccuracy(scene, "give the controller more substeps"));
+        conclude(replan, PLAN_INACCURATE, explain_inaccuracy(checked, "give the controller more substeps"));
 }
 
 static void judge_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan) {
@@ -232,67 +267,69 @@ static void judge_failure(const Replanner *replanner, NlpOutcome outcome, Replan
                               : outcome.status == NLP_INFEASIBLE    ? PLAN_INFEASIBLE
                                                                     : PLAN_DIVERGED;
     conclude(replan, status,
-             explain_failure((Scene){replanner->arena, replanner->shooting, point->w, &check}, status,
+             explain_failure((CheckedPoint){replanner->arena, replanner->shooting, point->w, &check}, status,
                              outcome.status, replan->iterations));
 }
 
 /* Work that was cut short is carried on at the next step. Until then, it is followed if it is nearly a plan,
  * and otherwise the last real plan is. */
 static void fall_back(Replanner *replanner, NlpOutcome outcome, double time, Replan *replan) {
-    const Memory *memories = replanner->memories;
+    const StoredPlan *stored = replanner->stored;
     const int good =
-        memories[replanner->latest].state == MEMORY_SOLVED ? replanner->latest : !replanner->latest;
-    const bool has_good =
-        memories[good].state == MEMORY_SOLVED && is_current(replanner, &memories[good], time);
+        stored[replanner->latest].state == STORED_SOLVED ? replanner->latest : !replanner->latest;
+    const bool has_good = stored[good].state == STORED_SOLVED && is_current(replanner, &stored[good], time);
     const bool cut_short = outcome.status == NLP_STOPPED || outcome.status == NLP_ITERATION_LIMIT;
     if (cut_short && outcome.iterations > 0) {
-        remember(replanner, !good, false, time);
-        replan->w = memories[!good].point.w;
+        store(replanner, !good, false, time);
+        replan->w = stored[!good].point.w;
     }
     if (has_good && !(replan->w && outcome.violation <= USABLE)) {
-        memory_shift(&memories[good], replanner->nlp, steps_since(replanner, &memories[good], time),
-                     &replanner->point);
+        stored_plan_shift(&stored[good], replanner->nlp, steps_since(replanner, &stored[good], time),
+                          &replanner->point);
         replan->w = replanner->point.w;
     }
 }
 
 static void replan_from(Replanner *replanner, int index, double distance, double time, Replan *replan) {
-    const Memory *memory = &replanner->memories[index];
-    if (replanner->quick_step && memory->state == MEMORY_SOLVED && distance <= LINEAR) {
-        recall(replanner, memory, replanner->quick_nlp, time);
-        if (solve_quick(replanner, replan)) {
-            remember(replanner, index, true, time);
-            judge_solution(replanner, &memory->point, false, replan);
-            replan->w = memory->point.w;
+    const StoredPlan *plan = &replanner->stored[index];
+    if (replanner->qp_step && plan->state == STORED_SOLVED && distance <= LINEAR) {
+        recall(replanner, plan, replanner->qp_nlp, time);
+        if (solve_qp(replanner, replan)) {
+            store(replanner, index, true, time);
+            judge_solution(replanner, &plan->point, false, replan);
+            replan->w = plan->point.w;
             return;
         }
     }
     NlpOutcome outcome = {.status = NLP_STALLED};
     if (distance <= NEAR) {
-        recall(replanner, memory, replanner->nlp, time);
-        outcome = solve(replanner, replanner->nlp, WARM_ITERATIONS, false, replan);
+        recall(replanner, plan, replanner->nlp, time);
+        outcome = solve_warm(replanner, replanner->nlp, replan);
     }
-    if (distance > NEAR || !is_over(replanner, outcome)) {
+    if (distance > NEAR ||
+        (outcome.status != NLP_CONVERGED && !monitor_stopped(replanner->options.monitor))) {
         outcome = solve_cold(replanner, replan);
         index = !replanner->latest;
     }
-    if (outcome.status != NLP_CONVERGED) {
+    if (!nlp_is_solved(outcome.status)) {
         judge_failure(replanner, outcome, replan);
         fall_back(replanner, outcome, time, replan);
         return;
     }
-    remember(replanner, index, true, time);
-    judge_solution(replanner, &replanner->memories[index].point, !replanner->quick_step, replan);
-    replan->w = replanner->memories[index].point.w;
+    store(replanner, index, true, time);
+    judge_solution(replanner, &replanner->stored[index].point, !replanner->qp_step, replan);
+    if (outcome.status == NLP_APPROXIMATE && replan->status == PLAN_OPTIMAL)
+        replan->status = PLAN_APPROXIMATE;
+    replan->w = replanner->stored[index].point.w;
 }
 
 void replanner_solve(Replanner *replanner, double time, Replan *replan) {
     const ArenaMark mark = arena_mark(replanner->arena);
     *replan = (Replan){0};
     const int latest = replanner->latest;
-    const double distance = surprise(replanner, &replanner->memories[latest], time);
+    const double distance = distance_from(replanner, &replanner->stored[latest], time);
     const double other =
-        distance <= LINEAR ? INFINITY : surprise(replanner, &replanner->memories[!latest], time);
+        distance <= LINEAR ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
     replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance), time, replan);
     arena_rewind(replanner->arena, mark);
 }

@@ -1,25 +1,32 @@
 /* Solving a controller's program again and again, each time from the best start that there is. */
 #pragma once
 
-#include "mpc/memory.h"
-#include "mpc/trial.h"
+#include "mpc/nominal.h"
+#include "mpc/stored_plan.h"
 #include "search/check.h"
 
 typedef struct {
+    NlpOptions solver;
+    bool realtime, extrapolate;
+} ReplannerOptions;
+
+typedef struct {
     Shooting *shooting;
-    const Map *quick_step; /* Gauss-Newton; NULL unless real-time */
-    Adaptive *adaptive;
+    const Map *qp_step; /* Gauss-Newton; NULL unless real-time */
+    Stepper fine;       /* for the check, unless real-time */
     NlpOptions options;
+    bool extrapolate;
+    bool outdated;        /* set this when the scenario's bounds or targets change */
     double *least_scales; /* per state of the program */
     double usual_cost;    /* of a stage */
     double elastic_scale; /* in the solve under way */
 
     /* All below is laid out anew when the scenario gains or loses a bound or a target. */
     Arena *arena; /* its own, with room for a solve at the end */
-    Program quick_program;
-    Nlp *nlp, *quick_nlp;
+    Program qp_program;
+    Nlp *nlp, *qp_nlp;
     NlpPoint point;
-    Memory memories[2]; /* so that one wild step cannot wipe out a good plan */
+    StoredPlan stored[2]; /* so that one implausible step cannot wipe out a good plan */
     int latest;
 } Replanner;
 
@@ -31,8 +38,8 @@ typedef struct {
     const double *w; /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const TrialPlan *trial,
-                    bool realtime, NlpOptions options);
+void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const NominalPlan *nominal,
+                    ReplannerOptions options);
 void replanner_forget(Replanner *replanner);
 
 /* Brings the program's bounds up to date with the shooting's scenario. The caller may then adjust them. */

@@ -58,13 +58,6 @@ typedef struct {
 
 typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point);
 
-/* Our interior-point method, on the Riccati recursion. */
-NlpSolver interior_solve;
-NlpSolver ipopt_solve;
-NlpSolver sqp_solve, inexact_newton_solve, augmented_lagrangian_solve;
-/* The first-order methods; see descent_ascent.c. Only they give NLP_APPROXIMATE. */
-NlpSolver extragradient_solve, agda_solve;
-
 /* `elasticity` is the NLP's. */
 NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity);
 /* Into the arrays of a point of the same lengths. */

@@ -5,49 +5,12 @@
 #include "interior/interior.h"
 #include "sensitivity/sensitivity.h"
 
-static bool check_series(const Signal *series, Names names, int length, const char *field, Error *error) {
-    for (int i = 0; i < names.count; i++)
-        if (series[i].count > 1 && series[i].count != length) {
-            const char *name = names_at(names, i);
-            error_invalid(error, name, "'%s' has %d values; give one number, or %d as the plan will have",
-                          name, series[i].count, length);
-            error_in_field(error, field);
-            return error_in_field(error, "loss_gradient");
-        }
-    return true;
-}
-
-bool derivatives_check(const PlanRequest *request, const Scenario *scenario, Error *error) {
-    const PlanSeries *loss = &request->loss_gradient;
-    const System *system = scenario->system;
-    if (!request->sensitivities && !loss->states)
-        return true;
-    const char *field = request->sensitivities ? "sensitivities" : "loss_gradient";
-    if (request->method != METHOD_MULTIPLE_SHOOTING || request->segments != 0 ||
-        request->solver > SOLVER_IPOPT || integrator_is_implicit(request->integrator))
-        return error_invalid(
-            error, field,
-            "a plan's derivatives need multiple_shooting without segments, an explicit integrator, "
-            "and the solver 'riccati' or 'ipopt'");
-    const double numbers = (double)(system->spec.state_count + system->setting_count) *
-                           system->first_setting * hold_points(request->hold, scenario->steps);
-    if (request->sensitivities && numbers > MAX_SENSITIVITIES)
-        return error_invalid(
-            error, field,
-            "there would be %.0f sensitivities, and the limit is %d; give a loss_gradient instead", numbers,
-            MAX_SENSITIVITIES);
-    return !loss->states ||
-           (check_series(loss->states, system_states(system), scenario->steps + 1, "states", error) &&
-            check_series(loss->controls, system_controls(system), hold_points(request->hold, scenario->steps),
-                         "controls", error));
-}
-
 static PlanSlope read_slope(Arena *arena, const Shooting *shooting, const double *w) {
     const SystemSpec *spec = &shooting->scenario->system->spec;
     const int steps = shooting->scenario->steps;
     const PlanSlope slope = {
         RESERVE(arena, double, (size_t)spec->state_count *(steps + 1)),
-        RESERVE(arena, double, (size_t)spec->control_count *hold_points(shooting->options.hold, steps)),
+        RESERVE(arena, double, (size_t)spec->control_count *hold_points(shooting->hold, steps)),
         shooting->free_time ? shooting_horizon(shooting, w) : 0};
     shooting_read_out(shooting, w, &(Trajectory){.nodes = steps + 1, .states = slope.states}, slope.controls,
                       NEW(arena, Signal, spec->control_count));
@@ -63,7 +26,7 @@ static const double *lay_out_loss(Arena *arena, const Shooting *shooting, const 
         if (loss->states[i].count > 0)
             signal_to_row(loss->states[i], program_row(shooting->program, w, i), steps + 1);
     for (int i = 0; i < spec->control_count; i++)
-        for (int k = 0; loss->controls[i].count > 0 && k < hold_points(shooting->options.hold, steps); k++)
+        for (int k = 0; loss->controls[i].count > 0 && k < hold_points(shooting->hold, steps); k++)
             *shooting_control_point(shooting, w, i, k) = signal_at(loss->controls[i], k);
     if (shooting->free_time)
         *program_row(shooting->program, w, spec->state_count) = loss->horizon;
@@ -78,7 +41,7 @@ static Unknowns all_settings(Arena *arena, const System *system) {
 }
 
 void derivatives_dry_run(Arena *arena, const PlanRequest *request, const Shooting *shooting, int steps) {
-    if (!request->sensitivities && !request->loss_gradient.states)
+    if (!plan_wants_derivatives(request))
         return;
     const System *system = shooting->scenario->system;
     Program program = *shooting->program;
@@ -99,7 +62,7 @@ void derivatives_dry_run(Arena *arena, const PlanRequest *request, const Shootin
 PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const Shooting *shooting,
                                  const NlpOptions *options, const NlpPoint *point) {
     PlanDerivatives found = {0};
-    if (!request->sensitivities && !request->loss_gradient.states)
+    if (!plan_wants_derivatives(request))
         return found;
     Unknowns unknowns = all_settings(arena, shooting->scenario->system);
     Nlp *nlp = nlp_create(arena, shooting->program, NULL);
@@ -118,5 +81,5 @@ PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const
         found.gradient = sensitivity_pull_back(
             arena, &sensitivity, lay_out_loss(arena, shooting, &request->loss_gradient, nlp->variable_count));
     }
-    return monitor_stopped(shooting->options.monitor) ? (PlanDerivatives){0} : found;
+    return monitor_stopped(shooting->monitor) ? (PlanDerivatives){0} : found;
 }

@@ -1,12 +1,19 @@
 /* The planner as a layer in someone else's network: a plan's derivatives, in the terms of its request. */
 #pragma once
 
-#include "nlp/solve.h"
-#include "plan/plan.h"
-#include "transcribe/shooting.h"
+#include "plan/request.h"
 
-/* Errors' paths are the request's. */
-bool derivatives_check(const PlanRequest *request, const Scenario *scenario, Error *error);
+/* A plan's derivative in one number, laid out as the plan. */
+typedef struct {
+    double *states, *controls, horizon;
+} PlanSlope;
+
+/* In each state at the start, and then in each setting. NULL unless they were asked for, and the plan
+ * converged. */
+typedef struct {
+    PlanSlope *slopes;
+    double *gradient; /* of the loss; after those come a network's weights */
+} PlanDerivatives;
 
 /* Those that the request asks for, at a solution. None if it is no minimum, or if time runs out. */
 PlanDerivatives derivatives_find(Arena *arena, const PlanRequest *request, const Shooting *shooting,

@@ -4,8 +4,8 @@
 #include "model/binding.h"
 #include "model/trajectory.h"
 
-/* A stage has a few matrices and many vectors. Ipopt has the same several times over. */
-static const double MATRICES = 10, VECTORS = 200, IPOPT_FACTOR = 20;
+/* A stage has a few matrices and many vectors.  */
+static const double MATRICES = 10, VECTORS = 200;
 static const double HJB_BYTES = 1 << 30; /* its networks' training does not grow with the steps */
 
 static double count_numbers(const PlanRequest *request, const Scenario *scenario) {
@@ -14,22 +14,22 @@ static double count_numbers(const PlanRequest *request, const Scenario *scenario
     const double controls = m * hold_points(request->hold, scenario->steps);
     const double unknowns = request->sensitivities ? n + system->setting_count : 0;
     return nodes * (trajectory_width(system) - m) + controls + unknowns * (n * nodes + controls) +
-           (request->costates ? n * nodes : 0) + (request->method == METHOD_LQR ? m * (n + 1) * nodes : 0);
+           (request->costates ? n * nodes : 0) + (METHODS[request->method].linear ? m * (n + 1) * nodes : 0);
 }
 
 static const char *advise(const PlanRequest *request, bool derivatives, int segment_steps) {
-    return request->solver == SOLVER_IPOPT ? "take fewer steps, or the solver 'riccati'"
-           : segment_steps > 1             ? "take fewer steps, or more segments"
-           : request->substeps > 1         ? "take fewer steps or substeps, or a smaller system"
-           : derivatives                   ? "take fewer steps, or do without the derivatives"
-                                           : "take fewer steps, or a smaller or sparser system";
+    return SOLVERS[request->solver].extra_memory ? "take fewer steps, or the solver 'riccati'"
+           : segment_steps > 1                   ? "take fewer steps, or more segments"
+           : request->substeps > 1               ? "take fewer steps or substeps, or a smaller system"
+           : derivatives                         ? "take fewer steps, or do without the derivatives"
+                                                 : "take fewer steps, or a smaller or sparser system";
 }
 
 Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario, int segment_steps) {
     const System *system = scenario->system;
     const SystemSpec *spec = &system->spec;
-    const bool collocated = method_is_collocation(request->method),
-               derivatives = request->sensitivities || request->loss_gradient.states;
+    const bool collocated = METHODS[request->method].collocation,
+               derivatives = plan_wants_derivatives(request);
     const double substeps = max_int(request->substeps, 1);
     const double variables = (collocated ? 2 : 1) * (spec->state_count + 1) +
                              (1 + segment_steps * max_int((int)request->hold, 1)) * spec->control_count +
@@ -48,8 +48,8 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
                        .grain = LANE_BLOCK * segment_steps,
                        .most_fixed = maps + 2 * LANE_BLOCK * stage +
                                      (derivatives ? 2 * maps + substeps * TILE * stage : 0) +
-                                     (request->method == METHOD_HJB ? HJB_BYTES : 0),
+                                     (METHODS[request->method].box ? HJB_BYTES : 0),
                        .most_per_length = stage / segment_steps * (collocated ? substeps : 1) *
-                                          (request->solver == SOLVER_IPOPT ? IPOPT_FACTOR : 1),
+                                          (1 + SOLVERS[request->solver].extra_memory),
                        .numbers = count_numbers(request, scenario)};
 }

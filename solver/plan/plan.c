@@ -3,97 +3,129 @@
 #include <string.h>
 
 #include "base/capacity.h"
-#include "base/numbers.h"
-#include "indirect/indirect.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
-#include "plan/derivatives.h"
 #include "plan/memory_estimate.h"
-#include "plan/request.h"
 #include "search/explain.h"
 #include "search/search.h"
 #include "transcribe/adjoint.h"
+#include "transcribe/builder.h"
+#include "transcribe/collocation.h"
 #include "transcribe/guess.h"
+#include "transcribe/segments.h"
 
-enum { DEFAULT_ITERATIONS = 3000, MOST_RETRIES = 2 };
+enum { DEFAULT_ITERATIONS = 3000, MOST_RETRIES = 2 }; /* the former as in Ipopt, and so is the tolerance */
 static const double DEFAULT_TOLERANCE = 1e-8;
-static const double GRACE_SECONDS = 0.2;
+static const double GRACE_SECONDS = 0.2; /* past the time limit, to check a plan that was cut short */
 /* With an integration this far out, a failure may be the integration's fault. */
 static const double MISLEADING_ERROR = 1e-3;
-
-static ShootingOptions shooting_options(const PlanRequest *request, const Scenario *scenario,
-                                        const Monitor *monitor) {
-    return (ShootingOptions){.substeps = max_int(1, request->substeps),
-                             .extrapolate = request->extrapolate || request->method == METHOD_LQR,
-                             .relaxed = method_is_indirect(request->method),
-                             .monitor = monitor,
-                             .integrator = request->method == METHOD_TRAPEZOIDAL ? INTEGRATOR_TRAPEZOID
-                                           : request->method == METHOD_HERMITE_SIMPSON
-                                               ? INTEGRATOR_HERMITE_SIMPSON
-                                               : request->integrator,
-                             .hold = request->hold,
-                             .collocated = method_is_collocation(request->method),
-                             .segment_steps = plan_segment_steps(request, scenario)};
-}
+static const double CLOSE_MU = 1e-4; /* a barrier that leaves an earlier plan nearly where it is */
 
 typedef struct {
+    const PlanRequest *request;
     Scenario scenario;
-    Monitor lenient; /* the maps stop a little after the solver, so that a plan which was cut short can be
-                        checked */
-    Arena *finer;    /* holds the step, once that has more substeps than at first */
+    PlanSeries guess;
+    Monitor lenient; /* for the maps, which stop after the solver */
+    Shooting *shooting;
+    Arena *finer; /* holds the step, once that has more substeps than at first */
     Search search;
     Candidate best;
     double *w; /* its variables, as they will be reported */
     Check check;
-    Adaptive *adaptive;
+    Stepper fine;
     Findings findings;
     double last_iteration; /* when it ended */
 } Planner;
 
-/* Checks the best candidate as it will be reported: within its bounds, which the solver widens by a hair. */
+static NlpOutcome solve(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
+                        const NlpOptions *options, NlpPoint *point) {
+    const PlanRequest *request = ((const Planner *)context)->request;
+    if (METHODS[request->method].collocation)
+        return transcription_solve(arena, shooting, collocation_transcribe, shooting->substeps, solver,
+                                   options, point);
+    const int length = plan_segment_steps(request, shooting->scenario);
+    return transcription_solve(arena, shooting, length > 1 ? segments_transcribe : NULL, length, solver,
+                               options, point);
+}
+
+static Candidate first_guess(const Planner *planner) {
+    const Solver solver = planner->request->solver;
+    Candidate candidate = {nlp_point_create(planner->search.arena, planner->shooting->program, NULL),
+                           {.status = NLP_STALLED},
+                           .solver = solver == SOLVER_AUTO ? SOLVER_RICCATI : solver};
+    guess_lines(planner->shooting, &planner->guess, candidate.point.w);
+    if (guess_is_a_plan(planner->shooting, &planner->guess))
+        candidate.point.mu = CLOSE_MU;
+    return candidate;
+}
+
+/* Checks the best candidate as it will be reported: within its bounds, which the solver widens slightly. */
 static void check_best(Planner *planner) {
     const Candidate *best = &planner->best;
-    const Shooting *shooting = best->relaxed ? best->relaxed : planner->search.shooting;
+    const Shooting *shooting = best->relaxed ? best->relaxed : planner->shooting;
     const Program *program = shooting->program;
     planner->last_iteration = clock_seconds();
     double *w = memcpy(planner->w, best->point.w, (size_t)program->first_value * sizeof(double));
     for (int row = 0; row < program->states + program->controls; row++)
         for (int i = row * program->stride; i < row * program->stride + program_row_nodes(program, row); i++)
             w[i] = clamp(w[i], program->lower[i], program->upper[i]);
-    planner->check = check_solution(planner->search.arena, shooting, planner->adaptive, w, &best->point);
+    planner->check = check_solution(planner->search.arena, shooting, &planner->fine, w, &best->point);
 }
 
 /* Collocation has a stage per substep. */
-static int most_substeps(const Shooting *shooting) {
-    return shooting->options.collocated ? min_int(MAX_SUBSTEPS, MAX_STEPS / shooting->scenario->steps)
-                                        : MAX_SUBSTEPS;
+static int most_substeps(const Planner *planner) {
+    return METHODS[planner->request->method].collocation
+               ? min_int(MAX_SUBSTEPS, MAX_STEPS / planner->scenario.steps)
+               : MAX_SUBSTEPS;
 }
 
 /* The error falls as a power of the substeps: the integrator's order, but at most 2 across a kink. */
-static int more_substeps(const Shooting *shooting, double shortfall, double order) {
-    const double most_growth = integrator_order(shooting->options.integrator) < 4 ? 64 : 8;
-    const double wanted =
-        ceil(shooting->options.substeps * lesser(pow(1.5 * shortfall, 1 / order), most_growth));
-    return (int)lesser(wanted, most_substeps(shooting));
+static int more_substeps(const Planner *planner, double shortfall, double order) {
+    const Shooting *shooting = planner->shooting;
+    const double most_growth = shooting->integrator->order < 4 ? 64 : 8;
+    const double wanted = ceil(shooting->substeps * lesser(pow(1.5 * shortfall, 1 / order), most_growth));
+    return (int)lesser(wanted, most_substeps(planner));
 }
 
 static bool may_refine(const Planner *planner) {
     const Search *search = &planner->search;
-    return search->request->substeps == 0 && planner->adaptive &&
-           search->shooting->options.substeps < most_substeps(search->shooting) &&
+    return planner->request->substeps == 0 && planner->fine.adaptive &&
+           planner->shooting->substeps < most_substeps(planner) &&
            search->iterations < search->options.max_iterations && !monitor_stopped(search->options.monitor);
 }
 
 static void set_substeps(const Planner *planner, int substeps) {
     arena_rewind(planner->finer, (ArenaMark){0});
-    shooting_set_substeps(planner->finer, planner->search.shooting, substeps);
+    builder_set_substeps(planner->finer, planner->shooting, substeps);
+}
+
+/* The default method's, which only has to show where the states go. */
+static Trajectory first_plan(Arena *arena, const void *context, const Monitor *monitor, const char **reason) {
+    const PlanRequest *own = context;
+    const PlanRequest request = {own->scenario, .integrator = own->integrator, .guess = own->guess,
+                                 .extrapolate = own->extrapolate};
+    Plan plan = {0};
+    if (plan_solve(arena, &request, monitor, &plan, &(Error){0}) && plan.status != PLAN_DIVERGED)
+        return plan.trajectory;
+    *reason = plan.reason;
+    return (Trajectory){0};
 }
 
 static void seek(Planner *planner) {
-    if (method_is_indirect(planner->search.request->method))
-        indirect_search(&planner->search, &planner->best, &planner->findings);
-    else
-        search_optimum(&planner->search, &planner->best);
+    const PlanRequest *request = planner->request;
+    Search *search = &planner->search;
+    if (!METHODS[request->method].indirect) {
+        search_optimum(search, &planner->best, NULL);
+        return;
+    }
+    IndirectProblem problem = {search->arena,        planner->shooting,  search->options,
+                               &planner->best.point, &planner->findings, planner->guess.controls,
+                               request->seed,        request->box_min,   request->box_max,
+                               first_plan,           .context = request};
+    problem.options.max_iterations -= search->iterations;
+    planner->best.outcome = indirect_solve(METHODS[request->method].indirect, problem);
+    planner->best.solver = SOLVER_AUTO;
+    search->iterations += planner->best.outcome.iterations;
 }
 
 static void find_optimum(Planner *planner) {
@@ -101,32 +133,35 @@ static void find_optimum(Planner *planner) {
     const ArenaMark mark = arena_mark(search->arena);
     for (int retries = 0;; retries++) {
         seek(planner);
-        search_more_starts(search, &planner->best);
+        if (search->starts > 1) {
+            const Candidate guess = first_guess(planner);
+            search_more_starts(search, &planner->best, guess.point.w, guess.solver);
+        }
         check_best(planner);
-        const bool misled = !nlp_is_solved(planner->best.status) && planner->best.status != NLP_UNDEFINED &&
+        const bool misled = !nlp_is_solved(planner->best.outcome.status) &&
+                            planner->best.outcome.status != NLP_UNDEFINED &&
                             !(planner->check.integration_error <= MISLEADING_ERROR);
         if (!misled || retries == MOST_RETRIES || !may_refine(planner))
             return;
         arena_rewind(search->arena, mark);
         planner->findings = (Findings){0};
-        set_substeps(planner, more_substeps(search->shooting, INFINITY, 4));
-        planner->best = search_first_guess(search);
+        set_substeps(planner, more_substeps(planner, INFINITY, 4));
+        planner->best = first_guess(planner);
     }
 }
 
 static void solve_finer(void *context) {
     Planner *planner = context;
-    set_substeps(planner, planner->search.shooting->options.substeps);
+    set_substeps(planner, planner->shooting->substeps);
     seek(planner);
     check_best(planner);
 }
 
 /* False, with the plan and its check as they were, if that does not fit in memory. */
 static bool try_finer(Planner *planner, int substeps) {
-    ShootingOptions *options = &planner->search.shooting->options;
-    const int before = options->substeps;
+    const int before = planner->shooting->substeps;
     const Candidate coarse = planner->best;
-    options->substeps = substeps;
+    planner->shooting->substeps = substeps;
     if (footprint_attempt(planner->search.arena, solve_finer, planner))
         return true;
     planner->search.cramped = true;
@@ -136,57 +171,58 @@ static bool try_finer(Planner *planner, int substeps) {
 }
 
 static void refine(Planner *planner) {
-    Search *search = &planner->search;
-    Shooting *shooting = search->shooting;
-    const double best_order = integrator_order(shooting->options.integrator);
+    const Shooting *shooting = planner->shooting;
+    const double best_order = shooting->integrator->order;
     double order = best_order;
-    while (nlp_is_solved(planner->best.status) && check_shortfall(&planner->check) > 1 &&
-           planner->check.defect.share <= CHECK_STEP_ERROR && may_refine(planner)) {
-        const double shortfall = check_shortfall(&planner->check), before = shooting->options.substeps;
+    while (nlp_is_solved(planner->best.outcome.status) && check_shortfall(&planner->check) > 1 &&
+           planner->check.defect.fraction <= CHECK_STEP_ERROR && may_refine(planner)) {
+        const double shortfall = check_shortfall(&planner->check), before = shooting->substeps;
         planner->best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
-        if (!try_finer(planner, more_substeps(shooting, shortfall, order)))
+        if (!try_finer(planner, more_substeps(planner, shortfall, order)))
             return;
-        order = clamp(given_or(log(shortfall / check_shortfall(&planner->check)) /
-                                   log(shooting->options.substeps / before),
-                               2),
-                      lesser(2, best_order), best_order);
+        order = clamp(
+            given_or(log(shortfall / check_shortfall(&planner->check)) / log(shooting->substeps / before), 2),
+            lesser(2, best_order), best_order);
     }
 }
 
 static PlanStatus judge(const Planner *planner) {
-    const bool converged = nlp_is_solved(planner->best.status);
-    const PlanStatus success = planner->best.status == NLP_CONVERGED ? PLAN_OPTIMAL : PLAN_APPROXIMATE;
+    const bool converged = nlp_is_solved(planner->best.outcome.status);
+    const PlanStatus success =
+        planner->best.outcome.status == NLP_CONVERGED ? PLAN_OPTIMAL : PLAN_APPROXIMATE;
     if (converged && check_shortfall(&planner->check) <= 1 && !monitor_stopped(&planner->lenient))
-        return planner->check.violation.share <= CHECK_STEP_ERROR ? success : PLAN_INFEASIBLE;
+        return planner->check.violation.fraction <= CHECK_STEP_ERROR ? success : PLAN_INFEASIBLE;
     if (monitor_stopped(planner->search.options.monitor))
         return PLAN_TIME_LIMIT;
     if (converged)
         return PLAN_INACCURATE;
-    if (planner->best.status == NLP_INFEASIBLE)
+    if (planner->best.outcome.status == NLP_INFEASIBLE)
         return PLAN_INFEASIBLE;
     const bool spent = planner->search.iterations >= planner->search.options.max_iterations;
-    return planner->best.status == NLP_ITERATION_LIMIT || spent ? PLAN_ITERATION_LIMIT : PLAN_DIVERGED;
+    return planner->best.outcome.status == NLP_ITERATION_LIMIT || spent ? PLAN_ITERATION_LIMIT
+                                                                        : PLAN_DIVERGED;
 }
 
 static const char *explain(const Planner *planner, PlanStatus status) {
     const Search *search = &planner->search;
-    const Scene scene = {search->arena, planner->best.relaxed ? planner->best.relaxed : search->shooting,
-                         planner->w, &planner->check};
+    const CheckedPoint checked = {search->arena,
+                                  planner->best.relaxed ? planner->best.relaxed : planner->shooting,
+                                  planner->w, &planner->check};
     if (status == PLAN_INACCURATE)
-        return explain_inaccuracy(scene, search->request->substeps > 0
-                                             ? "give more substeps, or leave them out"
-                                             : "take more steps");
+        return explain_inaccuracy(checked, planner->request->substeps > 0
+                                               ? "give more substeps, or leave them out"
+                                               : "take more steps");
     if (status == PLAN_DIVERGED && planner->findings.doubt)
         return planner->findings.doubt;
-    return explain_failure(scene, status, planner->best.status, search->iterations);
+    return explain_failure(checked, status, planner->best.outcome.status, search->iterations);
 }
 
 static void read_out(const Planner *planner, Plan *plan) {
     Arena *arena = planner->search.arena;
-    const Shooting *shooting = planner->search.shooting;
+    const Shooting *shooting = planner->shooting;
     const Scenario *scenario = shooting->scenario;
     const SystemSpec *spec = &scenario->system->spec;
-    const int points = hold_points(shooting->options.hold, scenario->steps);
+    const int points = hold_points(shooting->hold, scenario->steps);
     *plan = (Plan){.cost = planner->check.cost,
                    .penalty = planner->check.penalty,
                    .limited_by_data = NEW(arena, const char *, scenario->system->first_setting),
@@ -196,43 +232,68 @@ static void read_out(const Planner *planner, Plan *plan) {
                    .law = planner->findings.law,
                    .check = planner->check.summary,
                    .solver = planner->best.solver,
-                   .substeps = shooting->options.substeps,
+                   .substeps = shooting->substeps,
                    .iterations = planner->search.iterations};
-    plan->trajectory = trajectory_create(arena, scenario->system, scenario->steps, plan->horizon);
+    plan->trajectory = trajectory_create(arena, scenario, plan->horizon);
     for (int i = 0; i < scenario->system->first_setting; i++)
-        if (limits_held_by_data(shooting, planner->w, i))
+        if (shooting_is_held_by_data(shooting, planner->w, i))
             plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
-    if (planner->search.request->costates && nlp_is_solved(planner->best.status))
+    if (planner->request->costates && nlp_is_solved(planner->best.outcome.status))
         plan->costates =
             adjoint_read_costates(arena, shooting->program, &planner->best.point, spec->state_count);
-    if (planner->best.status == NLP_CONVERGED)
-        plan->derivatives = derivatives_find(arena, planner->search.request, shooting,
-                                             &planner->search.options, &planner->best.point);
+    if (planner->best.outcome.status == NLP_CONVERGED)
+        plan->derivatives = derivatives_find(arena, planner->request, shooting, &planner->search.options,
+                                             &planner->best.point);
     Signal *controls = NEW(arena, Signal, spec->control_count);
     shooting_read_out(shooting, planner->w, &plan->trajectory, plan->controls, controls);
-    trajectory_add_outputs(arena, scenario, controls, shooting->options.monitor, &plan->trajectory);
+    trajectory_add_outputs(arena, scenario, controls, shooting->monitor, &plan->trajectory);
+}
+
+static Shooting *transcribe(Arena *arena, const Planner *planner) {
+    const PlanRequest *request = planner->request;
+    const MethodType *method = &METHODS[request->method];
+    const Discretization discretization = {method->collocation ? method->collocation
+                                                               : &INTEGRATORS[request->integrator],
+                                           request->substeps, request->hold};
+    Shooting *shooting = builder_begin(arena, &planner->scenario, discretization, &planner->lenient);
+    builder_compile_step(shooting);
+    Constraints constraints = constraints_list(arena, &planner->scenario, request->hold);
+    if (plan_segment_steps(request, &planner->scenario) > 1)
+        constraints_bounds_to_rows(arena, &constraints);
+    if (!request->extrapolate && !method->linear)
+        constraints_keep_to_data(arena, &constraints, true);
+    builder_lay_out(arena, shooting,
+                    method->indirect ? constraints_hard_rows(arena, &constraints) : constraints);
+    return shooting;
 }
 
 /* The planner's scenario is settled already. */
 static void prepare(Arena *arena, const PlanRequest *request, const Monitor *monitor, Planner *planner) {
     Scenario *scenario = &planner->scenario;
-    if (!method_is_indirect(request->method))
+    if (!METHODS[request->method].indirect)
         scenario->system = system_lift_kinks(arena, scenario, request->hold == HOLD_ZERO);
-    request = guess_from_model(arena, request);
-    const int usual_iterations = solver_is_first_order(request->solver) ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
-    const NlpOptions options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
-                                .max_iterations =
-                                    request->max_iterations > 0 ? request->max_iterations : usual_iterations,
-                                .bounding = request->bounding,
-                                .monitor = monitor};
+    const int usual_iterations = SOLVERS[request->solver].slow ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
+    planner->request = request;
+    planner->guess = guess_from_model(arena, scenario, request->guess);
     planner->lenient = monitor_extended(monitor, GRACE_SECONDS);
-    Shooting *shooting =
-        shooting_create(arena, scenario, shooting_options(request, scenario, &planner->lenient));
+    planner->shooting = transcribe(arena, planner);
     planner->finer = arena_create_child(arena);
-    planner->search = (Search){arena, request, shooting, options, .random = {request->seed}};
-    planner->adaptive = check_prepare(arena, shooting);
-    planner->w = RESERVE(arena, double, shooting->program->first_value);
-    planner->best = search_first_guess(&planner->search);
+    planner->search =
+        (Search){arena,
+                 planner->shooting,
+                 solve,
+                 planner,
+                 .fallbacks = TRY_SMOOTHING | TRY_CLOSEST | (request->solver == SOLVER_AUTO ? TRY_IPOPT : 0),
+                 .options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
+                             .max_iterations =
+                                 request->max_iterations > 0 ? request->max_iterations : usual_iterations,
+                             .bounding = request->bounding,
+                             .monitor = monitor},
+                 .random = {request->seed},
+                 .starts = request->starts};
+    planner->fine = check_prepare(arena, planner->shooting);
+    planner->w = RESERVE(arena, double, planner->shooting->program->first_value);
+    planner->best = first_guess(planner);
 }
 
 static void dry_run(Arena *arena, const void *context, int steps) {
@@ -244,10 +305,11 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     Planner planner = {.scenario = request.scenario};
     prepare(arena, &request, &OUT_OF_TIME, &planner);
     if (request.starts > 1)
-        search_first_guess(&planner.search); /* each further one has a point of its own */
+        for (int i = 0; i < 2; i++)
+            first_guess(&planner); /* the guess, and each further start, have points of their own */
     seek(&planner);
     check_best(&planner);
-    derivatives_dry_run(arena, &request, planner.search.shooting, whole.steps);
+    derivatives_dry_run(arena, &request, planner.shooting, whole.steps);
     Plan plan;
     read_out(&planner, &plan);
 }
@@ -268,8 +330,7 @@ void plan_dry_run(Arena *arena, const PlanRequest *request) {
 
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
     Planner planner = {0};
-    if (!plan_settle(request, &planner.scenario, error) ||
-        !indirect_check(arena, request, &planner.scenario, error))
+    if (!plan_validate(arena, request, error) || !plan_settle(request, &planner.scenario, error))
         return false;
     prepare(arena, request, monitor, &planner);
     const double started = clock_seconds();
@@ -278,9 +339,8 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     if (contradiction) {
         check_best(&planner);
     } else {
-        const int substeps = request->substeps ? 1
-                                               : shooting_stable_substeps(arena, planner.search.shooting,
-                                                                          planner.best.point.w);
+        const int substeps =
+            request->substeps ? 1 : shooting_stable_substeps(arena, planner.shooting, planner.best.point.w);
         if (substeps > 1)
             set_substeps(&planner, substeps);
         find_optimum(&planner);

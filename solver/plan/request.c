@@ -2,26 +2,11 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "indirect/indirect.h"
-#include "plan/derivatives.h"
+#include "indirect/linear_quadratic.h"
 
-const char *const METHOD_NAMES[METHOD_COUNT] = {"multiple_shooting",
-                                                "single_shooting",
-                                                "trapezoidal",
-                                                "hermite_simpson",
-                                                "sweep",
-                                                "msa",
-                                                "lqr",
-                                                "neural_control",
-                                                "hjb"};
-const char *const SOLVER_NAMES[SOLVER_COUNT] = {
-    "auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"};
 const char *const BOUNDING_NAMES[BOUNDING_COUNT] = {"projection", "reparametrisation"};
-const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
-                                                          "infeasible", "iteration_limit", "time_limit",
-                                                          "diverged",   "finished"};
-
-static const double TIGHTEST = 1e-13, LOOSEST = 1e-2; /* tolerances */
+static const double TIGHTEST = 1e-13,
+                    LOOSEST = 1e-2; /* tolerances: near rounding, and as loose as is any use */
 
 static bool check_range(int value, int most, const char *field, Error *error) {
     return (value >= 0 && value <= most) ||
@@ -29,13 +14,13 @@ static bool check_range(int value, int most, const char *field, Error *error) {
 }
 
 int plan_segment_steps(const PlanRequest *request, const Scenario *scenario) {
-    return request->method == METHOD_SINGLE_SHOOTING ? scenario->steps
-           : request->segments > 0                   ? scenario->steps / request->segments
-                                                     : 1;
+    return METHODS[request->method].one_segment ? scenario->steps
+           : request->segments > 0              ? scenario->steps / request->segments
+                                                : 1;
 }
 
 static bool check_segments(const PlanRequest *request, const Scenario *scenario, Error *error) {
-    if (request->segments != 0 && request->method != METHOD_MULTIPLE_SHOOTING)
+    if (request->segments != 0 && !METHODS[request->method].sparse)
         return error_invalid(error, "segments", "only multiple_shooting takes segments");
     if (request->segments < 0 || (request->segments > 0 && scenario->steps % request->segments != 0))
         return error_invalid(error, "segments", "the segments must divide the %d steps evenly",
@@ -53,9 +38,9 @@ static bool check_segments(const PlanRequest *request, const Scenario *scenario,
 /* Combinations that make no sense. */
 static bool check_transcription(const PlanRequest *request, const Scenario *scenario, Error *error) {
     const SystemSpec *spec = &scenario->system->spec;
-    const bool collocated = method_is_collocation(request->method),
+    const bool collocated = METHODS[request->method].collocation,
                integrates = request->integrator != INTEGRATOR_RK4;
-    if (request->integrator == INTEGRATOR_ADAPTIVE)
+    if (INTEGRATORS[request->integrator].adaptive)
         return error_invalid(error, "integrator",
                              "'adaptive' is for simulation; a plan refines its own integration");
     if (collocated && integrates)
@@ -77,21 +62,143 @@ static bool check_transcription(const PlanRequest *request, const Scenario *scen
     return check_segments(request, scenario, error);
 }
 
+static bool check_series(const Signal *series, Names names, int length, const char *field, Error *error) {
+    for (int i = 0; i < names.count; i++)
+        if (series[i].count > 1 && series[i].count != length) {
+            const char *name = names_at(names, i);
+            error_invalid(error, name, "'%s' has %d values; give one number, or %d as the plan will have",
+                          name, series[i].count, length);
+            error_in_field(error, field);
+            return error_in_field(error, "loss_gradient");
+        }
+    return true;
+}
+
+static bool check_derivatives(const PlanRequest *request, const Scenario *scenario, Error *error) {
+    const PlanSeries *loss = &request->loss_gradient;
+    const System *system = scenario->system;
+    if (!plan_wants_derivatives(request))
+        return true;
+    const char *field = request->sensitivities ? "sensitivities" : "loss_gradient";
+    if (!METHODS[request->method].sparse || request->segments != 0 || !SOLVERS[request->solver].barrier ||
+        INTEGRATORS[request->integrator].implicit)
+        return error_invalid(
+            error, field,
+            "a plan's derivatives need multiple_shooting without segments, an explicit integrator, "
+            "and the solver 'riccati' or 'ipopt'");
+    const double numbers = (double)(system->spec.state_count + system->setting_count) *
+                           system->first_setting * hold_points(request->hold, scenario->steps);
+    if (request->sensitivities && numbers > MAX_SENSITIVITIES)
+        return error_invalid(
+            error, field,
+            "there would be %.0f sensitivities, and the limit is %d; give a loss_gradient instead", numbers,
+            MAX_SENSITIVITIES);
+    return !loss->states ||
+           (check_series(loss->states, system_states(system), scenario->steps + 1, "states", error) &&
+            check_series(loss->controls, system_controls(system), hold_points(request->hold, scenario->steps),
+                         "controls", error));
+}
+
 bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
-    if (request->bounding != BOUNDING_PROJECTION && !solver_is_first_order(request->solver))
+    if (request->bounding != BOUNDING_PROJECTION && !SOLVERS[request->solver].reparametrises)
         return error_invalid(error, "bounding",
                              "only the solvers 'extragradient' and 'agda' reparametrise their bounds");
     if (request->tolerance != 0 && !(request->tolerance >= TIGHTEST && request->tolerance <= LOOSEST))
         return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
     return scenario_settle(scenario, error) && check_transcription(request, scenario, error) &&
-           derivatives_check(request, scenario, error) &&
+           check_derivatives(request, scenario, error) &&
            check_range(request->substeps, MAX_SUBSTEPS, "substeps", error) &&
            check_range(request->max_iterations, MAX_ITERATIONS, "max_iterations", error) &&
            check_range(request->starts, MAX_STARTS, "starts", error);
 }
 
+static bool has_soft_constraint(const Constraint *constraints, int count) {
+    for (int i = 0; i < count; i++)
+        if (constraints[i].penalty > 0)
+            return true;
+    return false;
+}
+
+static const char *unfit_variable(Arena *arena, const Scenario *scenario, bool constrained) {
+    const SystemSpec *spec = &scenario->system->spec;
+    for (int i = 0; i < spec->state_count; i++) {
+        const char *name = spec->states[i].name;
+        const bool aimed = !isnan(scenario->final[i]);
+        if (isnan(scenario->initial[i]))
+            return arena_printf(arena, "a free initial value, which '%s' has", name);
+        if (aimed && !constrained)
+            return arena_printf(arena, "a final value, which '%s' has", name);
+        if (spec->states[i].penalty > 0 || (aimed && scenario->final_penalty[i] > 0))
+            return arena_printf(arena, "a soft limit, which '%s' has", name);
+    }
+    for (int i = 0; i < spec->control_count; i++)
+        if (spec->controls[i].max_rate > 0)
+            return arena_printf(arena, "a max_rate, which '%s' has", spec->controls[i].name);
+    return NULL;
+}
+
+/* What the scenario has and the method cannot take, or NULL. */
+static const char *unfit_feature(Arena *arena, const Scenario *scenario, MethodType method) {
+    const System *system = scenario->system;
+    const SystemSpec *spec = &system->spec;
+    if (spec->control_count == 0)
+        return "a system without controls";
+    if (spec->discrete && !method.discrete)
+        return "discrete time";
+    if (scenario_has_free_time(scenario))
+        return "a free final time";
+    if (spec->constraint_count + spec->terminal_constraint_count > 0 && !method.constrained)
+        return "constraints";
+    if (has_soft_constraint(system->constraints, spec->constraint_count) ||
+        has_soft_constraint(system->terminal_constraints, spec->terminal_constraint_count))
+        return "soft constraints";
+    return unfit_variable(arena, scenario, method.constrained);
+}
+
+static bool check_box(const PlanRequest *request, const Scenario *scenario, Error *error) {
+    if (!request->box_min)
+        return true;
+    if (!METHODS[request->method].box)
+        return error_invalid(error, "box", "only '%s' takes a box", METHODS[METHOD_HJB].name);
+    for (int i = 0; i < scenario->system->spec.state_count; i++) {
+        const double min = request->box_min[i], max = request->box_max[i], start = scenario->initial[i];
+        if (min >= max || start < min || start > max) {
+            error_invalid(error, scenario->system->spec.states[i].name,
+                          "the box, [%g, %g], must have some width and hold the initial value, %g", min, max,
+                          start);
+            return error_in_field(error, "box");
+        }
+    }
+    return true;
+}
+
+static bool check_method(Arena *arena, const PlanRequest *request, const Scenario *scenario, Error *error) {
+    const char *name = METHODS[request->method].name;
+    if (!check_box(request, scenario, error))
+        return false;
+    if (!METHODS[request->method].indirect)
+        return true;
+    if (METHODS[request->method].backwards && INTEGRATORS[request->integrator].implicit)
+        return error_invalid(
+            error, "integrator",
+            "'%s' integrates backwards, which a stiff system does not allow; use an explicit integrator",
+            name);
+    if (request->solver != SOLVER_AUTO)
+        return error_invalid(error, "solver", "'%s' is its own solver; leave the solver out", name);
+    if (request->hold != HOLD_ZERO)
+        return error_invalid(error, "hold", "'%s' holds each control over its step; leave the hold out",
+                             name);
+    if (request->starts > 1)
+        return error_invalid(error, "starts", "'%s' makes one start; leave the starts out", name);
+    const char *unfit = METHODS[request->method].linear ? linear_quadratic_objection(arena, scenario) : NULL;
+    if (!unfit)
+        unfit = unfit_feature(arena, scenario, METHODS[request->method]);
+    return !unfit || error_invalid(error, "method", "'%s' cannot take %s; use '%s'", name, unfit,
+                                   METHODS[METHOD_MULTIPLE_SHOOTING].name);
+}
+
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error) {
     Scenario scenario;
-    return plan_settle(request, &scenario, error) && indirect_check(arena, request, &scenario, error);
+    return plan_settle(request, &scenario, error) && check_method(arena, request, &scenario, error);
 }

@@ -1,19 +1,43 @@
 /* Checking a solution against the equations, by means that share no grid with the planner's. */
 #pragma once
 
-#include "integrate/adaptive.h"
 #include "nlp/solve.h"
-#include "plan/plan.h"
 #include "transcribe/shooting.h"
 
-static const double CHECK_STEP_ERROR = 1e-6; /* passes up to here */
+typedef enum {
+    PLAN_OPTIMAL,     /* converged, feasible and checked */
+    PLAN_APPROXIMATE, /* usable and feasible, but not a converged optimum */
+    PLAN_INACCURATE,  /* converged, but the integration is too coarse for the check */
+    PLAN_INFEASIBLE,
+    PLAN_ITERATION_LIMIT,
+    PLAN_TIME_LIMIT,
+    PLAN_DIVERGED,
+    PLAN_FINISHED, /* a controller is past the end of its shrinking horizon */
+    PLAN_STATUS_COUNT
+} PlanStatus;
+
+extern const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT];
+
+static inline bool plan_status_is_solved(PlanStatus status) {
+    return status == PLAN_OPTIMAL || status == PLAN_APPROXIMATE || status == PLAN_INACCURATE;
+}
+
+/* A step passes with an error up to this fraction of its state's scale: a hundred times the solver's. */
+static const double CHECK_STEP_ERROR = 1e-6;
+
+/* What integrating each step again, far more finely, shows. */
+typedef struct {
+    double cost;
+    double step_error; /* the worst mismatch at a step's end, relative to that state's scale */
+    double violation;  /* of bounds, targets and constraints: the worst, in its own units */
+} PlanCheck;
 
 /* The worst case of something, and where it is. */
 typedef struct {
-    double share;  /* of its scale */
-    double amount; /* in its own units */
+    double fraction; /* of its scale */
+    double amount;   /* in its own units */
     int term, row, node;
-} Worst;
+} WorstCase;
 
 typedef struct {
     PlanCheck summary;
@@ -21,17 +45,18 @@ typedef struct {
     double penalty;           /* the part of it for soft limits */
     double cost_error;        /* relative to the sum of the steps' costs' magnitudes */
     double integration_error; /* how far the program's own step is out, relative to the states' scales */
-    Worst mismatch;           /* of a state with where the fine integration ends */
-    Worst defect;             /* of a state with where the program's step ends */
-    Worst violation;          /* of a binding Limit */
+    WorstCase mismatch;       /* of a state with where the fine integration ends */
+    WorstCase defect;         /* of a state with where the program's step ends */
+    WorstCase violation;      /* of a binding row */
     int undefined_cost_node;  /* the first where the cost is not finite, or -1 */
 } Check;
 
-/* The fine integrator; NULL for a discrete system, which needs none. */
-Adaptive *check_prepare(Arena *arena, const Shooting *shooting);
-/* `w` is the point's, or that moved within its bounds. Without `adaptive`, the program's own step is taken on
+/* The fine integrator. */
+Stepper check_prepare(Arena *arena, const Shooting *shooting);
+
+/* `w` is the point's, or that moved within its bounds. Without `fine`, the program's own step is taken on
  * trust. */
-Check check_solution(Arena *arena, const Shooting *shooting, Adaptive *adaptive, const double *w,
+Check check_solution(Arena *arena, const Shooting *shooting, const Stepper *fine, const double *w,
                      const NlpPoint *point);
 
 /* How far the integration is from passing: at most 1 if it does. */

@@ -18,120 +18,120 @@ const char *explain_contradiction(Arena *arena, const Scenario *scenario) {
     return NULL;
 }
 
-static double time_at(Scene scene, int node) {
-    return shooting_time(scene.shooting, scene.w, min_int(node, scene.shooting->program->stages));
+static double time_at(CheckedPoint checked, int node) {
+    return shooting_time(checked.shooting, checked.w, min_int(node, checked.shooting->program->stages));
 }
 
-static const char *state_name(Scene scene, int state) {
-    return scene.shooting->scenario->system->spec.states[state].name;
+static const char *state_name(CheckedPoint checked, int state) {
+    return checked.shooting->scenario->system->spec.states[state].name;
 }
 
-static const char *undefined_at(Scene scene, int node) {
-    const Scenario *scenario = scene.shooting->scenario;
+static const char *undefined_at(CheckedPoint checked, int node) {
+    const Scenario *scenario = checked.shooting->scenario;
     const System *system = scenario->system;
-    double *point = NEW(scene.arena, double, system->symbol_count);
-    shooting_point(scene.shooting, scene.w, node, point);
-    return system_explain_undefined(scene.arena, system, point, model_uses_equations(scenario->model),
+    double *point = NEW(checked.arena, double, system->symbol_count);
+    shooting_point(checked.shooting, checked.w, node, point);
+    return system_explain_undefined(checked.arena, system, point, model_uses_equations(scenario->model),
                                     node == scenario->steps);
 }
 
-static const char *undefined(Scene scene) {
-    const Check *check = scene.check;
-    const bool in_step = !isfinite(check->defect.share), in_limit = !isfinite(check->violation.share);
+static const char *undefined(CheckedPoint checked) {
+    const Check *check = checked.check;
+    const bool in_step = !isfinite(check->defect.fraction), in_limit = !isfinite(check->violation.fraction);
     const int node = in_step    ? check->defect.node
                      : in_limit ? check->violation.node
                                 : check->undefined_cost_node;
     if (node < 0)
         return "the equations have no finite derivatives at the guess; smooth them, or give another guess";
-    const char *found = undefined_at(scene, node);
+    const char *found = undefined_at(checked, node);
     if (found)
-        return arena_printf(scene.arena,
+        return arena_printf(checked.arena,
                             "%s. Add bounds, or a guess, that keep the search where it is defined", found);
     return arena_printf(
-        scene.arena,
+        checked.arena,
         "%s is not finite between t = %g and %g, though it is at the start of that step; take more steps, or "
         "give a better guess",
-        in_step ? arena_printf(scene.arena, "the equation for '%s'", state_name(scene, check->defect.row))
+        in_step ? arena_printf(checked.arena, "the equation for '%s'", state_name(checked, check->defect.row))
                 : "the running cost",
-        time_at(scene, node), time_at(scene, node + 1));
+        time_at(checked, node), time_at(checked, node + 1));
 }
 
-const char *explain_broken_limit(Scene scene) {
-    const Worst worst = scene.check->violation;
-    const Limit limit = scene.shooting->limits[worst.term].items[worst.row];
-    const double time = time_at(scene, worst.node);
+const char *explain_broken_limit(CheckedPoint checked) {
+    const WorstCase worst = checked.check->violation;
+    const ConstraintRow limit = checked.shooting->constraints.rows[worst.term].items[worst.row];
+    const double time = time_at(checked, worst.node);
     switch (limit.kind) {
-    case LIMIT_FINAL:
-        return arena_printf(scene.arena, "'%s' misses its final value, %g, by %.3g", limit.text, limit.min,
-                            worst.amount);
-    case LIMIT_BOUNDS:
-        return arena_printf(scene.arena, "'%s' leaves its bounds [%g, %g] by %.3g at t = %g", limit.text,
-                            limit.min, limit.max, worst.amount, time);
-    case LIMIT_RATE:
-        return arena_printf(scene.arena, "'%s' exceeds its max_rate, %g, by %.3g at t = %g", limit.text,
-                            limit.max, worst.amount, time);
+    case ROW_FINAL:
+        return arena_printf(checked.arena, "'%s' misses its final value, %g, by %.3g", limit.text,
+                            limit.range.min, worst.amount);
+    case ROW_BOUNDS:
+        return arena_printf(checked.arena, "'%s' leaves its bounds [%g, %g] by %.3g at t = %g", limit.text,
+                            limit.range.min, limit.range.max, worst.amount, time);
+    case ROW_RATE:
+        return arena_printf(checked.arena, "'%s' exceeds its max_rate, %g, by %.3g at t = %g", limit.text,
+                            limit.range.max, worst.amount, time);
     default:
-        return arena_printf(scene.arena, "the constraint '%.200s' is broken by %.3g at t = %g", limit.text,
+        return arena_printf(checked.arena, "the constraint '%.200s' is broken by %.3g at t = %g", limit.text,
                             worst.amount, time);
     }
 }
 
-static const char *violation(Scene scene) {
-    const Worst defect = scene.check->defect;
-    if (scene.check->violation.share > defect.share)
-        return explain_broken_limit(scene);
-    return arena_printf(scene.arena, "'%s' is %.3g off its equation at t = %g", state_name(scene, defect.row),
-                        defect.amount, time_at(scene, defect.node + 1));
+static const char *violation(CheckedPoint checked) {
+    const WorstCase defect = checked.check->defect;
+    if (checked.check->violation.fraction > defect.fraction)
+        return explain_broken_limit(checked);
+    return arena_printf(checked.arena, "'%s' is %.3g off its equation at t = %g",
+                        state_name(checked, defect.row), defect.amount, time_at(checked, defect.node + 1));
 }
 
-static const char *unbounded(Scene scene) {
-    const Program *program = scene.shooting->program;
-    const System *system = scene.shooting->scenario->system;
+static const char *unbounded(CheckedPoint checked) {
+    const Program *program = checked.shooting->program;
+    const System *system = checked.shooting->scenario->system;
     const char *name = "horizon";
-    double largest = shooting_horizon(scene.shooting, scene.w);
+    double largest = shooting_horizon(checked.shooting, checked.w);
     for (int i = 0; i < system->first_setting; i++)
         for (int k = 0; k < program->stages; k++) {
-            const double value = program_row(program, scene.w, shooting_row(scene.shooting, i))[k];
+            const double value = program_row(program, checked.w, shooting_row(checked.shooting, i))[k];
             if (fabs(value) > fabs(largest)) {
                 largest = value;
                 name = system_variable(system, i)->name;
             }
         }
-    return arena_printf(scene.arena,
+    return arena_printf(checked.arena,
                         "the cost seems to have no minimum: '%s' grew to %.3g. Bound it, or give it a cost",
                         name, largest);
 }
 
-const char *explain_inaccuracy(Scene scene, const char *mend) {
-    const Check *check = scene.check;
-    const Worst worst = check->mismatch;
+const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
+    const Check *check = checked.check;
+    const WorstCase worst = check->mismatch;
     if (isnan(check->summary.step_error))
         return arena_printf(
-            scene.arena,
+            checked.arena,
             "the equations cannot be integrated finely from t = %g: they blow up or are too stiff; %s",
-            time_at(scene, worst.node), mend);
-    if (worst.share <= CHECK_STEP_ERROR)
-        return arena_printf(scene.arena, "integrated finely, the cost is %.9g and not %.9g; %s",
-                            check->summary.cost, check->cost, mend);
+            time_at(checked, worst.node), remedy);
+    if (worst.fraction <= CHECK_STEP_ERROR)
+        return arena_printf(checked.arena, "integrated finely, the cost is %.9g and not %.9g; %s",
+                            check->summary.cost, check->cost, remedy);
     return arena_printf(
-        scene.arena, "integrated finely, '%s' ends the step from t = %g off by %.3g, %.2g of its size; %s",
-        state_name(scene, worst.row), time_at(scene, worst.node), worst.amount, worst.share, mend);
+        checked.arena, "integrated finely, '%s' ends the step from t = %g off by %.3g, %.2g of its size; %s",
+        state_name(checked, worst.row), time_at(checked, worst.node), worst.amount, worst.fraction, remedy);
 }
 
-const char *explain_failure(Scene scene, PlanStatus status, NlpStatus solved, int iterations) {
+const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations) {
     if (status == PLAN_INFEASIBLE)
-        return arena_printf(scene.arena, "no plan was found that meets all the limits; in the closest, %s",
-                            violation(scene));
+        return arena_printf(checked.arena, "no plan was found that meets all the limits; in the closest, %s",
+                            violation(checked));
     if (status == PLAN_TIME_LIMIT)
-        return arena_printf(scene.arena, "the time limit passed after %d iterations", iterations);
+        return arena_printf(checked.arena, "the time limit passed after %d iterations", iterations);
     if (status == PLAN_DIVERGED && solved == NLP_UNDEFINED)
-        return undefined(scene);
+        return undefined(checked);
     if (status == PLAN_DIVERGED && solved == NLP_UNBOUNDED)
-        return unbounded(scene);
+        return unbounded(checked);
     const bool feasible =
-        greater(scene.check->violation.share, scene.check->defect.share) <= CHECK_STEP_ERROR;
-    return arena_printf(scene.arena, "the solver %s after %d iterations, at a plan %s%s",
+        greater(checked.check->violation.fraction, checked.check->defect.fraction) <= CHECK_STEP_ERROR;
+    return arena_printf(checked.arena, "the solver %s after %d iterations, at a plan %s%s",
                         status == PLAN_ITERATION_LIMIT ? "had not converged" : "could make no more progress",
                         iterations, feasible ? "that is feasible but not shown to be optimal" : "where ",
-                        feasible ? "" : violation(scene));
+                        feasible ? "" : violation(checked));
 }

@@ -13,11 +13,11 @@ typedef struct {
     const Shooting *shooting;
     const double *w;
     const Check *check;
-} Scene;
+} CheckedPoint;
 
 /* Which limit is broken most, and by how much. */
-const char *explain_broken_limit(Scene scene);
-/* `mend` says what to do about it. */
-const char *explain_inaccuracy(Scene scene, const char *mend);
+const char *explain_broken_limit(CheckedPoint checked);
+/* `remedy` says what to do about it. */
+const char *explain_inaccuracy(CheckedPoint checked, const char *remedy);
 /* For a solve that did not converge, or a plan that breaks its limits. */
-const char *explain_failure(Scene scene, PlanStatus status, NlpStatus solved, int iterations);
+const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations);

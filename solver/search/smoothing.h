@@ -2,7 +2,12 @@
  * problem with its kinks rounded off instead, ever more tightly, each time from the last solution. */
 #pragma once
 
-#include "search/search.h"
+#include "nlp/solve.h"
+#include "transcribe/shooting.h"
 
-/* Starts from the candidate's states and controls. If it succeeds, the candidate is NLP_APPROXIMATE. */
-void smoothing_solve(Search *search, Candidate *candidate);
+/* Solves one of those problems from the point, to no finer a tolerance. If it can, it replaces the point. */
+typedef bool SmoothedSolve(void *context, const Shooting *smoothed, double tolerance);
+
+/* Whether it came to kinks so sharp that the rounding is negligible. */
+bool smoothing_solve(Arena *arena, const Shooting *shooting, NlpPoint *point, SmoothedSolve *solve,
+                     void *context);

@@ -6,9 +6,11 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "integrate/runge_kutta.h"
 #include "network/network_mixed.h"
 #include "network/network_weights.h"
 #include "nlp/kernels.h"
+#include "transcribe/builder.h"
 
 /* A map at one place in a step, or a term of the program. */
 typedef struct {
@@ -67,7 +69,8 @@ static void share_nodes(const KktDerivatives *kkt, Site *site, int first) {
 }
 
 static void open_network(Arena *arena, KktDerivatives *kkt, const Shooting *open) {
-    const Binding binding = shooting_bind(arena, open, 1);
+    Binding binding = binding_copy(arena, &open->binding, 0, NULL, 0);
+    binding.shape.order = 1;
     const Network *network = binding.network;
     const Map *feed = binding_network_feed(&binding);
     kkt->network = network_mixed_create(arena, network, kkt->lanes);
@@ -88,29 +91,27 @@ static void open_network(Arena *arena, KktDerivatives *kkt, const Shooting *open
 KktDerivatives *kkt_create(Arena *arena, const Shooting *shooting, Unknowns unknowns) {
     const SystemSpec *spec = &shooting->scenario->system->spec;
     const Program *program = shooting->program;
-    Shooting *open = COPY(arena, Shooting, shooting, 1);
-    open->nudged = unknowns.settings;
-    open->nudged_count = unknowns.setting_count;
-    const Map *field = shooting_ode(arena, open, 2).field, *maps[TERM_COUNT];
-    limits_compile(arena, open, maps);
+    const Shooting *open =
+        builder_with_variable_settings(arena, shooting, unknowns.settings, unknowns.setting_count);
+    const Map *field = open->ode.field,
+              *maps[] = {NULL, open->program->terms[TERM_PATH].map, open->program->terms[TERM_END].map};
 
-    const int lanes = tile_width(program->stride, TILE), substeps = shooting->options.substeps;
+    const int lanes = tile_width(program->stride, TILE), substeps = shooting->substeps;
     KktDerivatives *kkt = NEW(arena, KktDerivatives, 1);
-    *kkt = (KktDerivatives){
-        .shooting = shooting,
-        .kernels = SIMD_SELECT(nlp_kernels),
-        .tableau = integrator_tableau(spec->discrete ? INTEGRATOR_EULER : shooting->options.integrator),
-        .h = spec->discrete ? 1 : shooting->duration / substeps,
-        .carried = !spec->discrete,
-        .states = program->states,
-        .variables = program->states + program->controls,
-        .first_setting = spec->state_count,
-        .first_weight = spec->state_count + unknowns.setting_count,
-        .unknowns = spec->state_count + unknowns.setting_count,
-        .lanes = lanes,
-        .inputs = rows_create(arena, field->shape.inputs, lanes),
-        .seed = rows_create(arena, field->shape.variables, lanes),
-        .carry = rows_create(arena, program->states, lanes)};
+    *kkt = (KktDerivatives){.shooting = shooting,
+                            .kernels = SIMD_SELECT(nlp_kernels),
+                            .tableau = spec->discrete ? &EULER : shooting->integrator->coefficients,
+                            .h = spec->discrete ? 1 : *shooting->durations / substeps,
+                            .carried = !spec->discrete,
+                            .states = program->states,
+                            .variables = program->states + program->controls,
+                            .first_setting = spec->state_count,
+                            .first_weight = spec->state_count + unknowns.setting_count,
+                            .unknowns = spec->state_count + unknowns.setting_count,
+                            .lanes = lanes,
+                            .inputs = rows_create(arena, field->shape.inputs + 1, lanes),
+                            .seed = rows_create(arena, field->shape.variables, lanes),
+                            .carry = rows_create(arena, program->states, lanes)};
     kkt->site_count = substeps * kkt->tableau->stages;
     kkt->sites = NEW(arena, Site, kkt->site_count);
     for (Site *site = kkt->sites; site < kkt->sites + kkt->site_count; site++) {
@@ -139,7 +140,7 @@ int kkt_unknown_count(const KktDerivatives *kkt) {
 }
 
 const Monitor *kkt_monitor(const KktDerivatives *kkt) {
-    return kkt->shooting->options.monitor;
+    return kkt->shooting->monitor;
 }
 
 static void add_scaled(const KktDerivatives *kkt, double *total, double factor, const double *row) {
@@ -314,7 +315,7 @@ static void linearise(const KktDerivatives *kkt, Stretch stretch, PrimalDual poi
     const Site *site = stretch.t == TERM_STEP ? kkt->sites : &kkt->terms[stretch.t];
     const MapShape shape = site->map->shape;
     for (int i = shape.variables; i < shape.inputs; i++)
-        take(kkt, stretch, kkt->shooting->data[i - shape.variables] + stretch.term->first_node,
+        take(kkt, stretch, kkt->shooting->data.items[i - shape.variables] + stretch.term->first_node,
              kkt->inputs[i]);
     take_point(kkt, stretch, point, kkt->inputs, stretch.t == TERM_STEP ? kkt->weight_seed : site->weights);
     if (stretch.t == TERM_STEP) {

@@ -10,6 +10,7 @@
 
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
+#include "solvers/table.h"
 
 static const double FIRST_REGULARISATION = 1e-2, WARM_REGULARISATION = 1e-6, LEAST_REGULARISATION = 1e-14;
 static const double EXPECTED_SHARE = 0.1; /* of the violation, a round should leave no more than this */

@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "solvers/table.h"
 
 static const double LEAST_DAMPING = 1e-4, MOST_DAMPING = 1e12;
 static const double APPROXIMATE = 1e-4; /* the stationarity that will do, if the tolerance is slow to come */

@@ -12,6 +12,7 @@
 #include "interior/interior.h"
 #include "linear/krylov.h"
 #include "solvers/merit.h"
+#include "solvers/table.h"
 
 static const double FIRST_ACCURACY = 1e-3, BEST_ACCURACY = 1e-12; /* the share of the residual left */
 static const double LEAST_CURVATURE = 1e-8;                       /* their theta */

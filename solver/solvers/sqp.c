@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
 #include "solvers/merit.h"
+#include "solvers/table.h"
 
 static const double REGULARISATION = 1e-11, WELL_DAMPED = 1e-2;
 static const double SLACK = 1e-4; /* of its reach, what a step may miss the linearised constraints by */

@@ -5,22 +5,21 @@
  *
  * Its data is the shooting's, and with substeps two flags: whether it is the first of its step, and the last.
  * The limits hold at the first. */
+#include "transcribe/collocation.h"
 #include "base/numbers.h"
 #include "expr/compose.h"
 #include "integrate/implicit.h"
-#include "transcribe/transcription.h"
 
 typedef struct {
     int n, m, data; /* the shooting's */
     int parts;
     int states, first_end; /* the stage's states, and its variable that is the first of the end state */
     MapShape shape;
-} Layout;
+} StageLayout;
 
-static Layout layout_of(const Shooting *shooting) {
-    const MapShape field = shooting->ode.field->shape;
-    Layout layout = {shooting->program->states, shooting->program->controls, field.inputs - field.variables,
-                     .parts = shooting->options.substeps};
+static StageLayout layout_of(const Shooting *shooting, int parts) {
+    StageLayout layout = {shooting->program->states, shooting->program->controls, shooting->data.count,
+                          .parts = parts};
     layout.states = layout.n + (layout.parts > 1 ? layout.m : 0);
     layout.first_end = layout.states + layout.m;
     const int variables = layout.first_end + layout.n;
@@ -28,7 +27,7 @@ static Layout layout_of(const Shooting *shooting) {
     return layout;
 }
 
-static Wire flag(Composer *composer, Layout layout, bool last) {
+static Wire flag(Composer *composer, StageLayout layout, bool last) {
     return layout.parts > 1 ? layout.shape.inputs - 2 + last : composer_constant(composer, 1);
 }
 
@@ -41,7 +40,7 @@ static Wire choose(Composer *composer, Wire condition, Wire yes, Wire no) {
 
 /* The inputs of the shooting's maps, with `gap` places left after the variables. Without a composer, the
  * controls are the stage's own. */
-static Wire *shooting_arguments(Arena *arena, Composer *composer, Layout layout, int gap) {
+static Wire *shooting_arguments(Arena *arena, Composer *composer, StageLayout layout, int gap) {
     Wire *arguments = NEW(arena, Wire, layout.n + layout.m + gap + layout.data), *next = arguments;
     for (int i = 0; i < layout.n; i++)
         *next++ = i;
@@ -54,7 +53,7 @@ static Wire *shooting_arguments(Arena *arena, Composer *composer, Layout layout,
     return arguments;
 }
 
-static const Map *make_transition(Arena *arena, const Shooting *shooting, Layout layout) {
+static const Map *make_transition(Arena *arena, const Shooting *shooting, StageLayout layout) {
     Composer *composer = composer_create(arena, layout.shape);
     const Wire *controls = shooting_arguments(arena, composer, layout, 0) + layout.n;
     Wire *outputs = NEW(arena, Wire, layout.states + 1);
@@ -69,7 +68,7 @@ static const Map *make_transition(Arena *arena, const Shooting *shooting, Layout
 }
 
 /* The limits, the defects, and the stage's cost. */
-static const Map *make_path(Arena *arena, const Shooting *shooting, Layout layout) {
+static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout layout) {
     const Term *limits = &shooting->program->terms[TERM_PATH];
     Composer *composer = composer_create(arena, layout.shape);
     Wire *outputs = NEW(arena, Wire, limits->constraints + layout.n + 1);
@@ -82,22 +81,23 @@ static const Map *make_path(Arena *arena, const Shooting *shooting, Layout layou
     Wire *arguments = shooting_arguments(arena, composer, layout, layout.n);
     for (int i = 0; i < layout.n; i++)
         arguments[layout.n + layout.m + i] = layout.first_end + i;
-    const Map *defect = implicit_defect_map(arena, shooting->ode, shooting->options.integrator, layout.parts,
-                                            shooting->duration);
+    const Map *defect =
+        implicit_defect_map(arena, shooting->ode, shooting->integrator->coefficients,
+                            (Substep){layout.parts, shooting->even ? *shooting->durations : NAN});
     const Wire first = composer_call(composer, defect, arguments);
     for (int i = 0; i <= layout.n; i++)
         outputs[limits->constraints + i] = first + i;
     return composer_finish(composer, outputs, limits->constraints + layout.n + 1);
 }
 
-static Rows spread_data(Arena *arena, const Shooting *shooting, Layout layout) {
+static Rows spread_data(Arena *arena, const Shooting *shooting, StageLayout layout) {
     const int stages = shooting->program->stages * layout.parts, lanes = round_up(stages + 1, LANE_BLOCK);
     Rows rows = rows_create(arena, layout.data + 2, lanes);
     for (int k = 0; k < lanes; k++) {
         const int step = min_int(k, stages) / layout.parts, part = min_int(k, stages) % layout.parts;
         for (int i = 0; i < layout.data; i++)
-            rows[i][k] = shooting->data[i][step];
-        rows[0][k] += shooting->duration * part / layout.parts;
+            rows[i][k] = shooting->data.items[i][step];
+        rows[0][k] += shooting->durations[step] * part / layout.parts;
         rows[layout.data][k] = part == 0;
         rows[layout.data + 1][k] = part == layout.parts - 1;
     }
@@ -105,14 +105,14 @@ static Rows spread_data(Arena *arena, const Shooting *shooting, Layout layout) {
 }
 
 /* The shooting's row that a row stands for. */
-static int source_row(Layout layout, int row) {
+static int source_row(StageLayout layout, int row) {
     return row < layout.states      ? row
            : row < layout.first_end ? layout.n + row - layout.states
                                     : row - layout.first_end;
 }
 
 static void pack(const Transcription *self, const double *w, double *own) {
-    const Layout layout = layout_of(self->shooting);
+    const StageLayout layout = layout_of(self->shooting, self->factor);
     const int first_memory = self->shooting->scenario->system->spec.state_count + self->shooting->free_time;
     for (int row = 0; row < layout.shape.variables; row++) {
         const int source = source_row(layout, row), nodes = program_row_nodes(self->program, row);
@@ -120,9 +120,10 @@ static void pack(const Transcription *self, const double *w, double *own) {
         double *to = program_row(self->program, own, row);
         for (int k = 0; k < nodes; k++) {
             const int step = (row >= layout.n && row < layout.states ? max_int(k - 1, 0) : k) / layout.parts;
-            const double share = (double)(k % layout.parts + (row >= layout.first_end)) / layout.parts;
-            to[k] = source < first_memory && share > 0 ? from[step] + share * (from[step + 1] - from[step])
-                                                       : from[step];
+            const double fraction = (double)(k % layout.parts + (row >= layout.first_end)) / layout.parts;
+            to[k] = source < first_memory && fraction > 0
+                        ? from[step] + fraction * (from[step + 1] - from[step])
+                        : from[step];
         }
         row_pad(to, nodes);
     }
@@ -130,7 +131,7 @@ static void pack(const Transcription *self, const double *w, double *own) {
 
 static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own, NlpPoint *point) {
     (void)arena;
-    const Layout layout = layout_of(self->shooting);
+    const StageLayout layout = layout_of(self->shooting, self->factor);
     const Program *program = self->program, *source = self->shooting->program;
     for (int row = 0; row < layout.n + layout.m; row++)
         transcription_copy(
@@ -145,7 +146,7 @@ static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own,
     transcription_unpack_end(self, own, point);
 }
 
-static void set_bounds(Arena *arena, const Transcription *self, Layout layout) {
+static void set_bounds(Arena *arena, const Transcription *self, StageLayout layout) {
     const Program *program = self->program, *source = self->shooting->program;
     for (int row = 0; row < layout.first_end; row++) {
         const int first = row * program->stride, from = source_row(layout, row);
@@ -167,8 +168,8 @@ static void set_bounds(Arena *arena, const Transcription *self, Layout layout) {
     transcription_bound_end(arena, self);
 }
 
-Transcription transcription_collocation(Arena *arena, const Shooting *shooting) {
-    const Layout layout = layout_of(shooting);
+Transcription collocation_transcribe(Arena *arena, const Shooting *shooting, int parts) {
+    const StageLayout layout = layout_of(shooting, parts);
     const Program *source = shooting->program;
     const Map *end =
         transcription_end(arena, shooting, layout.shape, shooting_arguments(arena, NULL, layout, 0));

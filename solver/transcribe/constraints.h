@@ -1,50 +1,58 @@
-/* A scenario's bounds, targets and constraints, as the bounds and constraints of its program. */
+/* A scenario's bounds, targets and constraints, sorted into the bounds and the rows of its program.
+ *
+ * Start from constraints_list(), and then change the list to suit the method. */
 #pragma once
 
 #include "model/scenario.h"
 #include "nlp/program.h"
 
-struct Shooting;
-
 typedef enum {
-    LIMIT_CONSTRAINT,
-    LIMIT_FINAL,
-    LIMIT_BOUNDS, /* of a state, where they cannot simply be bounds */
-    LIMIT_RATE,
-    LIMIT_DATA, /* keeps a state near the range of a neural model's data */
-} LimitKind;
+    ROW_CONSTRAINT,
+    ROW_TERMINAL_CONSTRAINT,
+    ROW_FINAL,
+    ROW_BOUNDS, /* of a state, where they cannot simply be bounds */
+    ROW_RATE,
+    ROW_DATA_RANGE, /* keeps a state near the range of a neural model's data */
+} ConstraintKind;
 
-/* What a constraint of the path or the end stands for. */
+/* What a row of the path or the end stands for. */
 typedef struct {
-    LimitKind kind;
-    const char *text; /* the constraint, or the variable's name */
-    int variable;     /* a state or, past those, a control */
-    double min, max;
-    double penalty; /* as in Program */
-} Limit;
+    ConstraintKind kind;
+    int index;        /* of the system's constraint, or else of the state or, past those, the control */
+    const char *text; /* the constraint, or the variable's name; NULL for a lifted kink of the cost */
+    Interval range;
+    double penalty; /* as in Variable, or PENALTY_ELASTIC */
+} ConstraintRow;
 
-typedef LIST(Limit) Limits;
+typedef struct {
+    const Scenario *scenario;
+    LIST(ConstraintRow) rows[TERM_COUNT];
+    /* Per state, then per control. */
+    Interval *bounds;  /* those that are not rows */
+    Interval *trusted; /* a model's range; infinite on a side where the variable's own bound is tighter */
+} Constraints;
 
-/* Lists the limits in the shooting, and makes the maps of the path and the end; each may be NULL. */
-void limits_compile(Arena *arena, struct Shooting *shooting, const Map **maps);
-void limits_set_penalties(Arena *arena, const struct Shooting *shooting);
+Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold);
 
-/* Whether the scenario still has bounds and targets on just those states that it had when they were listed.
- */
-bool limits_are_current(const struct Shooting *shooting);
-/* Takes the scenario's values for its start, bounds and targets. */
-void limits_set_bounds(const struct Shooting *shooting);
+/* Makes rows of the states' bounds, for a method that may break them or has no variables for the states. */
+void constraints_bounds_to_rows(Arena *arena, Constraints *constraints);
+/* Keeps a neural model near the range of its data, which `to_ends` widens to take in the initial and final
+ * states. */
+void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends);
+/* Lets the hard rows give way when they must, except for the controls' rates, which never need to. */
+void constraints_make_elastic(Constraints *constraints);
+/* A copy with only the hard limits, all those on states being rows. */
+Constraints constraints_hard_rows(Arena *arena, const Constraints *constraints);
 
-/* After that: the control before the start began to act this long before it, rather than one step. */
-void limits_set_first_gap(const struct Shooting *shooting, double gap);
-/* After that: the steps from `first` on have no length. Their controls do nothing, so they need bounds to be
- * determined at all; those that lack them are kept around `near`. */
-void limits_set_idle_steps(const struct Shooting *shooting, int first, const double *near);
-
-/* Whether the range of the model's data, and no bound of its own, holds a variable back in a solution. */
-bool limits_held_by_data(const struct Shooting *shooting, const double *w, int variable);
+/* If both have the same rows, copies the numbers from `source` and returns true. */
+bool constraints_update(Constraints *constraints, const Constraints *source);
 
 /* Whether a plan that breaks it is infeasible. */
-static inline bool limit_is_binding(const Limit *limit) {
-    return limit->kind != LIMIT_DATA && (limit->penalty == 0 || limit->penalty == PENALTY_ELASTIC);
+static inline bool constraint_is_binding(const ConstraintRow *row) {
+    return row->kind != ROW_DATA_RANGE && (row->penalty == 0 || row->penalty == PENALTY_ELASTIC);
+}
+
+/* Whether it holds along the path, so that its penalty is per unit time. */
+static inline bool constraint_is_ongoing(const ConstraintRow *row) {
+    return row->kind != ROW_TERMINAL_CONSTRAINT && row->kind != ROW_FINAL;
 }

@@ -2,11 +2,11 @@
 
 #include "base/numbers.h"
 
-enum { KNOTS = 7 };
+enum { KNOTS = 7 }; /* of a random curve: enough for a few swings, and still smooth */
 
-/* The signal at a share of its length, between its values. */
-static double stretched(Signal signal, double share) {
-    const double place = share * (signal.count - 1);
+/* The signal at a fraction of its length, between its values. */
+static double stretched(Signal signal, double fraction) {
+    const double place = fraction * (signal.count - 1);
     const int before = min_int((int)place, signal.count - 1);
     return signal.values[before] + (place - before) * (signal_at(signal, before + 1) - signal.values[before]);
 }
@@ -36,13 +36,13 @@ static void draw(const Program *program, double *w, int row, Signal signal, int 
 static void draw_control(const Shooting *shooting, double *w, int control, Signal signal) {
     const Program *program = shooting->program;
     const int row = program->states + control, steps = program->stages;
-    if (shooting->options.hold == HOLD_ZERO) {
+    if (shooting->hold == HOLD_ZERO) {
         draw(program, w, row, signal, steps - 1, 0);
         return;
     }
     draw(program, w, shooting->memory[control], signal, steps, 0);
     draw(program, w, row, signal, steps, 1);
-    if (shooting->options.hold == HOLD_QUADRATIC)
+    if (shooting->hold == HOLD_QUADRATIC)
         draw(program, w, row + shooting->scenario->system->spec.control_count, signal, steps, 0.5);
 }
 
@@ -63,7 +63,7 @@ static void draw_variable(const Shooting *shooting, double *w, int index, const 
 static void remember_controls(const Shooting *shooting, double *w) {
     const Program *program = shooting->program;
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
-        for (int k = shooting->options.hold != HOLD_ZERO; shooting->memory[i] && k <= program->stages; k++)
+        for (int k = shooting->hold != HOLD_ZERO; shooting->memory[i] && k <= program->stages; k++)
             program_row(program, w, shooting->memory[i])[k] =
                 shooting_control(shooting, w, i)[max_int(k - 1, 0)];
         if (shooting->memory[i])
@@ -91,18 +91,16 @@ void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w) {
     }
 }
 
-const PlanRequest *guess_from_model(Arena *arena, const PlanRequest *request) {
-    const System *system = request->scenario.system;
-    const Network *network = model_network(request->scenario.model);
-    if (request->guess.states || request->guess.controls || !network || !network->guess)
-        return request;
+PlanSeries guess_from_model(Arena *arena, const Scenario *scenario, PlanSeries given) {
+    const System *system = scenario->system;
+    const Network *network = model_network(scenario->model);
+    if (given.states || given.controls || !network || !network->guess)
+        return given;
     Signal *series = NEW(arena, Signal, system->first_setting);
     for (int i = 0; i < network->state_count + network->control_count; i++)
         series[network_symbol(network, system, i)] =
             (Signal){network->guess + (size_t)i * network->guess_nodes, network->guess_nodes};
-    PlanRequest *guided = COPY(arena, PlanRequest, request, 1);
-    guided->guess = (PlanSeries){series, series + system->first_control, request->guess.horizon};
-    return guided;
+    return (PlanSeries){series, series + system->first_control, given.horizon};
 }
 
 bool guess_is_a_plan(const Shooting *shooting, const PlanSeries *given) {
@@ -123,33 +121,33 @@ void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length,
     const Map *step = program->terms[TERM_STEP].map;
     Rows inputs = rows_create(arena, step->shape.inputs, LANE_BLOCK),
          next = rows_create(arena, step->outputs, LANE_BLOCK);
-    double **node = NEW(arena, double *, shooting->ode.field->shape.inputs + 1);
+    Rows all = shooting_inputs(arena, shooting, w, 0);
     for (int k = 0; k < program->stages; k++) {
         if ((k + 1) % length == 0)
             continue;
-        shooting_inputs(shooting, w, k, node);
+
         for (int i = 0; i < step->shape.inputs; i++)
-            row_fill(inputs[i], LANE_BLOCK, *node[i]);
+            row_fill(inputs[i], LANE_BLOCK, all[i][k]);
         kernel_run(step->evaluate, inputs, next, LANE_BLOCK);
-        bool tame = true; /* a run that blows up stays where it was */
+        bool bounded = true; /* a run that blows up stays where it was */
         for (int i = 0; i < program->states; i++)
-            tame &= fabs(next[i][0]) < 1e6 * *program_row(program, program->scale, i);
+            bounded &= fabs(next[i][0]) < 1e6 * *program_row(program, program->scale, i);
         for (int i = 0, at = k + 1; i < program->states; i++, at += program->stride)
-            w[at] = clamp(tame ? next[i][0] : w[at - 1], program->lower[at], program->upper[at]);
+            w[at] = clamp(bounded ? next[i][0] : w[at - 1], program->lower[at], program->upper[at]);
     }
     for (int i = 0; i < program->states; i++)
         settle_row(program, w, i);
     arena_rewind(arena, mark);
 }
 
-void guess_perturb(const Shooting *shooting, double share, Random *random, double *w) {
+void guess_perturb(const Shooting *shooting, double fraction, Random *random, double *w) {
     const Program *program = shooting->program;
     for (int variable = 0; variable < shooting->scenario->system->first_control + program->controls;
          variable++) {
         const int row = shooting_row(shooting, variable);
         double knots[KNOTS], *values = program_row(program, w, row);
         for (int i = 0; i < KNOTS; i++)
-            knots[i] = random_uniform(random, -share, share);
+            knots[i] = random_uniform(random, -fraction, fraction);
         const int nodes = program_row_nodes(program, row), at = row * program->stride + nodes / 2;
         const double scale = lesser(program->scale[at], (program->upper[at] - program->lower[at]) / 2);
         for (int k = 0; k < nodes; k++)

@@ -2,17 +2,16 @@
 #pragma once
 
 #include "base/random.h"
-#include "plan/plan.h"
+
 #include "transcribe/shooting.h"
 
 /* The request's guess, else the system's, else straight lines from the initial to the final states, with the
  * controls in the middle of their bounds. */
 void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w);
 
-/* The request again, but if it has no guess and its model has one, with that. */
-const PlanRequest *guess_from_model(Arena *arena, const PlanRequest *request);
-
-/* Whether the request has a whole series for every state and control, as an earlier plan does. */
+/* The guess as given or, if there is none and the model has one, that. */
+PlanSeries guess_from_model(Arena *arena, const Scenario *scenario, PlanSeries given);
+/* Whether there is a whole series for every state and control, as an earlier plan does. */
 bool guess_is_a_plan(const Shooting *shooting, const PlanSeries *given);
 
 /* Replaces the states with what the controls lead to, held within bounds. */
@@ -21,5 +20,5 @@ void guess_roll_out(Arena *arena, const Shooting *shooting, double *w);
 /* The same, but keeps the state at every `length`th node. */
 void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length, double *w);
 
-/* Adds a smooth random curve to each row, of about `share` of its range or scale. */
-void guess_perturb(const Shooting *shooting, double share, Random *random, double *w);
+/* Adds a smooth random curve to each row, of about `fraction` of its range or scale. */
+void guess_perturb(const Shooting *shooting, double fraction, Random *random, double *w);

@@ -11,11 +11,10 @@ Probe probe_create(Arena *arena, const Shooting *shooting, const Map *map) {
 }
 
 void probe_load(const Probe *probe, int node, const double *point) {
-    const MapShape field = probe->shooting->ode.field->shape;
-    const int inputs = probe->map->shape.inputs, first_data = inputs - (field.inputs - field.variables);
+    const int inputs = probe->map->shape.inputs, first_data = probe->map->shape.variables;
     for (int i = 0; i < inputs; i++)
         row_fill(probe->inputs[i], LANE_BLOCK,
-                 i < first_data ? point[i] : probe->shooting->data[i - first_data][node]);
+                 i < first_data ? point[i] : probe->shooting->data.items[i - first_data][node]);
 }
 
 void probe_advance(const Probe *probe, int node, double *point, int count) {

@@ -5,7 +5,7 @@
 
 typedef struct {
     const Shooting *shooting;
-    const Map *map; /* its last inputs are the shooting's data */
+    const Map *map; /* after its variables come the shooting's data */
     Rows inputs, outputs;
 } Probe;
 

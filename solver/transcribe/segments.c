@@ -1,23 +1,19 @@
 /* A segment's variables are its first state and then the controls of each of its steps; its data is likewise
  * that of each step in turn. Its path has every step's limits. */
+#include "transcribe/segments.h"
 #include "base/numbers.h"
 #include "expr/compose.h"
 #include "transcribe/adjoint.h"
 #include "transcribe/guess.h"
-#include "transcribe/transcription.h"
-
-static int data_count(const Shooting *shooting) {
-    return shooting->ode.field->shape.inputs - shooting->ode.field->shape.variables;
-}
 
 static MapShape segment_shape(const Shooting *shooting, int length) {
     const int variables = shooting->program->states + length * shooting->program->controls;
-    return (MapShape){variables + length * data_count(shooting), variables, 2};
+    return (MapShape){variables + length * shooting->data.count, variables, 2};
 }
 
 /* Puts in `arguments`, after the state, the controls and the data of one step of a segment. */
 static void select_step(const Shooting *shooting, int length, int step, Wire *arguments) {
-    const int n = shooting->program->states, m = shooting->program->controls, data = data_count(shooting);
+    const int n = shooting->program->states, m = shooting->program->controls, data = shooting->data.count;
     for (int i = 0; i < m; i++)
         arguments[n + i] = n + step * m + i;
     for (int i = 0; i < data; i++)
@@ -25,7 +21,7 @@ static void select_step(const Shooting *shooting, int length, int step, Wire *ar
 }
 
 static Wire *first_arguments(Arena *arena, const Shooting *shooting, int length) {
-    Wire *arguments = NEW(arena, Wire, shooting->ode.field->shape.inputs);
+    Wire *arguments = NEW(arena, Wire, shooting->step->shape.inputs);
     for (int i = 0; i < shooting->program->states; i++)
         arguments[i] = i;
     select_step(shooting, length, 0, arguments);
@@ -60,11 +56,12 @@ static const Map *chain(Arena *arena, const Shooting *shooting, int length, int 
 }
 
 static Rows gather_data(Arena *arena, const Shooting *shooting, int length, int segments) {
-    const int data = data_count(shooting), lanes = round_up(segments + 1, LANE_BLOCK);
+    const int data = shooting->data.count, lanes = round_up(segments + 1, LANE_BLOCK);
     Rows rows = rows_create(arena, length * data, lanes);
     for (int row = 0; row < length * data; row++)
         for (int k = 0; k < lanes; k++)
-            rows[row][k] = shooting->data[row % data][min_int(k * length + row / data, segments * length)];
+            rows[row][k] =
+                shooting->data.items[row % data][min_int(k * length + row / data, segments * length)];
     return rows;
 }
 
@@ -106,9 +103,9 @@ static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own,
     adjoint_fill_segments(arena, source, length, point);
 }
 
-Transcription transcription_segments(Arena *arena, const Shooting *shooting) {
+Transcription segments_transcribe(Arena *arena, const Shooting *shooting, int length) {
     const Program *source = shooting->program;
-    const int length = shooting->options.segment_steps, segments = source->stages / length;
+    const int segments = source->stages / length;
     const int limits = source->terms[TERM_PATH].constraints;
     const Map *end = transcription_end(arena, shooting, segment_shape(shooting, length),
                                        first_arguments(arena, shooting, length));

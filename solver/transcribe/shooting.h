@@ -1,4 +1,5 @@
-/* Multiple shooting: a scenario as a stage-wise program with a stage per step.
+/* Multiple shooting: a scenario as a stage-wise program with a stage per step. builder.h makes one, and this
+ * says where things are in it.
  *
  * The program has further states after the system's. A free final time is one, which never changes; the clock
  * then runs from 0 to 1, and the rates are multiplied by it. Each control with a rate limit has one, which
@@ -6,86 +7,62 @@
  * value at the step's end and, after all of those, its value at the middle. */
 #pragma once
 
-#include "integrate/method.h"
+#include "integrate/stepper.h"
 #include "model/binding.h"
-#include "nlp/program.h"
 #include "transcribe/constraints.h"
 
 typedef struct {
-    int substeps;
-    bool extrapolate; /* as in PlanRequest */
-    bool relaxed; /* the states' bounds are constraints, which an elastic solve can break; no soft limits */
-    /* For a controller, which writes the data anew at each step: every setting is data, and the hard limits
-     * are firm instead, except on the controls. */
-    bool live;
-    bool uneven;  /* the steps' durations are data too, and may be 0 */
-    bool offsets; /* so is an offset to each state's rate */
-    /* For a learner: every setting is data, and a spring pulls each state and control at each node. */
-    bool pulled;
-    const Monitor *monitor;
-    Integrator integrator;
-    Hold hold;
-    /* These two ask for another transcription; see transcription.h. */
-    bool collocated;
-    int segment_steps; /* above 1, the states' bounds are constraints, since most states will not be variables
-                        */
-} ShootingOptions;
-
-typedef struct Shooting {
     const Scenario *scenario;
-    ShootingOptions options;
+    const IntegratorType *integrator;
+    int substeps;
+    Hold hold;
+    const Monitor *monitor; /* stops its maps */
     bool free_time;
     int *memory; /* per control, the state that remembers it, or 0 */
-    Ode ode;     /* its inputs are the terms': states, controls, then data */
-    const Map *step;
-    double duration; /* of a whole step, on the clock */
-    /* Rows: the clock, the settings that are not constant, any offsets, any springs, the clock again for a
-     * hold, and last the steps' durations. */
-    double **data, *durations;
-    /* Settings that get a variable added to them, after the controls; see kkt.h. A program has none. */
-    const int *nudged;
-    int nudged_count;
 
-    Limits limits[TERM_COUNT];
+    /* What the system's symbols are, in terms of a stage's states, controls and data; and costs to add. */
+    Binding binding;
+    Node costs[TERM_COUNT];
+
+    /* Rows with a lane per node. The last is `durations`, which the field alone does not take. */
+    LIST(double *) data;
+    double *times, *durations; /* on the clock */
+    double **settings;         /* per setting, its row; NULL for a constant */
+    bool even;                 /* the durations are all the same, for good, and so are folded into the step */
+
+    Ode ode;
+    const Map *step;
+    Constraints constraints;
     Program *program;
 } Shooting;
 
-Shooting *shooting_create(Arena *arena, const Scenario *scenario, ShootingOptions options);
-/* That in two parts: the dynamics, and then the program, for the limits that the scenario has just now. */
-Shooting *shooting_create_dynamics(Arena *arena, const Scenario *scenario, ShootingOptions options);
-void shooting_lay_out(Arena *arena, Shooting *shooting);
+/* Numbers for any part of a plan. A series with count 0 is left out, and so is a NULL array. */
+typedef struct {
+    Signal *states, *controls;
+    double horizon; /* for a free final time; 0 for none */
+} PlanSeries;
 
-/* Changes the program's step. Its vectors keep their layout. */
-void shooting_set_substeps(Arena *arena, Shooting *shooting, int substeps);
-/* The fewest substeps with which the integration is stable at these states and controls. */
-int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
-/* The step again, but with only the running cost's curvature, taken at the node: far less work. */
-const Map *shooting_gauss_newton_step(Arena *arena, const Shooting *shooting);
+/* A table of the terms' inputs, from a node on. */
+double **shooting_inputs(Arena *arena, const Shooting *shooting, const double *w, int node);
 
-/* The field again, with derivatives up to an order. */
-Ode shooting_ode(Arena *arena, const Shooting *shooting, int order);
-
-/* What the system's symbols are in the terms' maps. */
-Binding shooting_bind(Arena *arena, const Shooting *shooting, int order);
-
-/* Which rows of data hold where a state's or a control's spring is at rest and, next, its stiffness. */
-static inline int shooting_spring(const Shooting *shooting, int variable) {
-    return 1 + shooting->scenario->system->setting_count + 2 * variable;
-}
-
-/* Points a table at the field's inputs, from a node on, and then at the durations. */
-void shooting_inputs(const Shooting *shooting, const double *w, int node, double **table);
 double shooting_horizon(const Shooting *shooting, const double *w);
 double shooting_time(const Shooting *shooting, const double *w, int node);
+/* The step in which the clock shows this. */
+int shooting_step_at(const Shooting *shooting, double clock);
 /* A value for each symbol of the system, at a node. */
 void shooting_point(const Shooting *shooting, const double *w, int node, double *point);
 /* The row, in the program, of a state of the system or, past those, of a control. */
 int shooting_row(const Shooting *shooting, int variable);
+/* That row in a vector of variables, for a control. */
+double *shooting_control(const Shooting *shooting, const double *w, int control);
+/* Where a vector of variables has one of a control's hold_points(). */
+double *shooting_control_point(const Shooting *shooting, const double *w, int control, int point);
 /* Copies out the states at a trajectory's nodes, and the hold's points between them, with a signal of each
  * control at the nodes. */
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals);
-/* Where a vector of variables has one of a control's hold_points(). */
-double *shooting_control_point(const Shooting *shooting, const double *w, int control, int point);
-/* That row in a vector of variables, for a control. */
-double *shooting_control(const Shooting *shooting, const double *w, int control);
+
+/* The fewest substeps with which the integration is stable at these states and controls. */
+int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
+/* Whether the range of the model's data, and no bound of its own, holds a variable back in a solution. */
+bool shooting_is_held_by_data(const Shooting *shooting, const double *w, int variable);

@@ -5,6 +5,7 @@
 #include "expr/compose.h"
 #include "nlp/scaling.h"
 
+/* Multipliers do not carry over into a transcription, so even a warm start needs some barrier. */
 static const double WARM_MU = 1e-5;
 
 void transcription_copy(const double *from, int from_stride, double *to, int to_stride, int count) {
@@ -55,18 +56,17 @@ void transcription_unpack_end(const Transcription *self, const NlpPoint *own, Nl
                        from->constraints);
 }
 
-NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, NlpSolver *solver,
-                               const NlpOptions *options, NlpPoint *point) {
-    const bool collocated = shooting->options.collocated;
+NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, Transcriber *transcribe, int factor,
+                               NlpSolver *solver, const NlpOptions *options, NlpPoint *point) {
+
     Nlp *nlp = nlp_create(arena, shooting->program, NULL);
-    if (!collocated && shooting->options.segment_steps <= 1)
+    if (!transcribe)
         return nlp_solve(arena, solver, nlp, options, point);
 
     /* The scales come from the dynamics, which are plainest to see in the shooting's own program. */
     if (!point->warm)
         point->cost_scale = scaling_estimate(arena, nlp, point->w);
-    const Transcription transcription =
-        (collocated ? transcription_collocation : transcription_segments)(arena, shooting);
+    const Transcription transcription = transcribe(arena, shooting, factor);
     NlpPoint own = nlp_point_create(arena, transcription.program, NULL);
     transcription.pack(&transcription, point->w, own.w);
     own.mu = point->warm && point->mu < WARM_MU ? WARM_MU : point->mu;

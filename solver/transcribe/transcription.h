@@ -15,17 +15,13 @@ typedef struct Transcription {
     void (*unpack)(Arena *arena, const struct Transcription *self, const NlpPoint *own, NlpPoint *point);
 } Transcription;
 
-/* Shooting over segments of several steps each: only the states between segments are variables.
- * One segment is single shooting. */
-Transcription transcription_segments(Arena *arena, const Shooting *shooting);
+/* `factor` is as above. */
+typedef Transcription Transcriber(Arena *arena, const Shooting *shooting, int factor);
 
-/* Collocation by the shooting's integrator, which is implicit, with a stage per substep. A stage's end state
- * is among its own variables, the rule is its equality, and its transition only copies. */
-Transcription transcription_collocation(Arena *arena, const Shooting *shooting);
-
-/* As nlp_solve(), on the transcription that the shooting's options ask for. The point is the shooting's. */
-NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, NlpSolver *solver,
-                               const NlpOptions *options, NlpPoint *point);
+/* As nlp_solve(), on a transcription, or with NULL on the shooting's own program. The point is the
+ * shooting's. */
+NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, Transcriber *transcribe, int factor,
+                               NlpSolver *solver, const NlpOptions *options, NlpPoint *point);
 
 /* Copies every `from_stride`th of `count` values to every `to_stride`th place. */
 void transcription_copy(const double *from, int from_stride, double *to, int to_stride, int count);

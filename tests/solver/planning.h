@@ -16,7 +16,7 @@ static inline Plan planning_solve(Arena *arena, const PlanRequest *request, Plan
     if (!plan_solve(arena, request, NULL, &plan, &error))
         fail_msg("%s: %s", error.path, error.message);
     if (plan.status != expected)
-        fail_msg("%s is %s: %s", METHOD_NAMES[request->method], PLAN_STATUS_NAMES[plan.status],
+        fail_msg("%s is %s: %s", METHODS[request->method].name, PLAN_STATUS_NAMES[plan.status],
                  plan.reason ? plan.reason : "");
     return plan;
 }

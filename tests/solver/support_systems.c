@@ -1,6 +1,7 @@
 /* Systems and networks for tests. */
 #include <stdlib.h>
 
+#include "model/compile.h"
 #include "support.h"
 
 enum { ROOM = 64 };

@@ -94,10 +94,10 @@ static void compare_plan(Arena *arena, const char *name, const PlanRequest *requ
 
 static void every_method_fits_its_estimate(void **state) {
     for (Method method = 0; method < METHOD_COUNT; method++) {
-        PlanRequest request = long_plan(*state, method_is_indirect(method) ? LINEAR : PENDULUM, method,
+        PlanRequest request = long_plan(*state, METHODS[method].indirect ? LINEAR : PENDULUM, method,
                                         method == METHOD_SINGLE_SHOOTING ? 40 : 10000);
         request.max_iterations = 2;
-        compare_plan(*state, METHOD_NAMES[method], &request);
+        compare_plan(*state, METHODS[method].name, &request);
     }
 }
 
@@ -106,7 +106,7 @@ static void every_solver_fits_its_estimate(void **state) {
         PlanRequest request = long_plan(*state, PENDULUM, METHOD_MULTIPLE_SHOOTING, 5000);
         request.solver = solver;
         request.max_iterations = 1;
-        compare_plan(*state, SOLVER_NAMES[solver], &request);
+        compare_plan(*state, SOLVERS[solver].name, &request);
     }
 }
 

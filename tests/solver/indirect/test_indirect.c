@@ -3,6 +3,7 @@
 #include "nlp/solve.h"
 #include "planning.h"
 #include "transcribe/adjoint.h"
+#include "transcribe/builder.h"
 #include "transcribe/probe.h"
 
 #define MASS "rate x: v; rate v: u; "
@@ -19,7 +20,8 @@ static void the_adjoint_gives_the_gradient(void **state) {
                          "rate v: u - sin(x); running: x*u^2; terminal: x*v; horizon 2",
                          METHOD_SWEEP);
     request.scenario.steps = 9;
-    const Shooting *shooting = shooting_create(*state, &request.scenario, (ShootingOptions){.substeps = 2});
+    const Shooting *shooting =
+        builder_create(*state, &request.scenario, (Discretization){.substeps = 2}, NULL);
     const Program *program = shooting->program;
     const Probe step = probe_create(*state, shooting, shooting->step);
     Nlp *nlp = nlp_create(*state, program, NULL);
@@ -52,7 +54,8 @@ static void hamiltonians_are_minimised_within_bounds(void **state) {
                          "rate x: a + b + d; running: b^2 + b*c/2 + c^2 + exp(d) + exp(-d); horizon 1",
                          METHOD_SWEEP);
     request.scenario.steps = 1;
-    const Shooting *shooting = shooting_create(*state, &request.scenario, (ShootingOptions){.substeps = 1});
+    const Shooting *shooting =
+        builder_create(*state, &request.scenario, (Discretization){.substeps = 1}, NULL);
     Rows inputs = rows_create(*state, shooting->ode.field->shape.inputs, LANE_BLOCK),
          costates = support_random_rows(*state, 1, LANE_BLOCK, -3, 3, &(Random){2});
     hamiltonian_minimize(

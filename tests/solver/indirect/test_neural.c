@@ -2,6 +2,7 @@
 #include "indirect/continuous_adjoint.h"
 #include "network/network_weights.h"
 #include "planning.h"
+#include "transcribe/builder.h"
 
 static const char SCALAR[] =
     "state x initial=1; control u; rate x: u; running: x^2 + u^2; terminal: x^2; horizon 1";
@@ -22,7 +23,8 @@ static Subject create_subject(Arena *arena, int steps) {
     Random random = {5};
     request->scenario.steps = steps;
     request->scenario.settings[0] = (Signal){*support_random_rows(arena, 1, steps, 0, 1, &random), steps};
-    const Shooting *shooting = shooting_create(arena, &request->scenario, (ShootingOptions){.substeps = 1});
+    const Shooting *shooting =
+        builder_create(arena, &request->scenario, (Discretization){.substeps = 1}, NULL);
     Policy *policy =
         policy_create(arena, shooting->program, NEW(arena, double, shooting->program->variable_count),
                       COPY(arena, Interval, (&(Interval){0, 2}), 1), 0, 3, &random);

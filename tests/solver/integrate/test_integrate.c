@@ -1,5 +1,5 @@
-#include "integrate/runge_kutta.h"
 #include "integrate/simulate.h"
+#include "integrate/stepper.h"
 #include "model/binding.h"
 #include "support.h"
 
@@ -12,7 +12,7 @@ static Ode bind(Arena *arena, const System *system, const Model *model, int orde
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
     Node cost;
     binding_import(&binding, &system->running_cost, 1, &cost);
-    return (Ode){binding_dynamics(&binding, &cost, 1), 2, 3};
+    return (Ode){binding_dynamics(&binding, &cost, 1), 2, 3, false};
 }
 
 static void steps_have_exact_derivatives(void **state) {
@@ -23,19 +23,24 @@ static void steps_have_exact_derivatives(void **state) {
         for (int order = 1; order <= 2; order++)
             for (int i = 0; i < COUNT_OF(substeps); i++) {
                 const Ode ode = bind(*state, system, models[m], order);
-                support_check_derivatives(
-                    *state, runge_kutta_map(*state, ode, &RK4, substeps[i], i % 2 ? NAN : 0.4), 0.1, 0.9);
+                support_check_derivatives(*state,
+                                          stepper_create(*state, ode, &INTEGRATORS[INTEGRATOR_RK4],
+                                                         (Substep){substeps[i], i % 2 ? NAN : 0.4})
+                                              .map,
+                                          0.1, 0.9);
             }
 }
 
 static void implicit_steps_have_exact_derivatives(void **state) {
     const System *system = support_system(*state, FORCED);
-    const Integrator rules[] = {INTEGRATOR_BACKWARD_EULER, INTEGRATOR_TRAPEZOID, INTEGRATOR_HERMITE_SIMPSON};
+    const IntegratorType *rules[] = {&INTEGRATORS[INTEGRATOR_BACKWARD_EULER],
+                                     &INTEGRATORS[INTEGRATOR_TRAPEZOID], &HERMITE_SIMPSON_INTEGRATOR};
     for (int i = 0; i < COUNT_OF(rules); i++)
         for (int order = 1; order <= 2; order++)
             support_check_derivatives(*state,
-                                      integrator_map(*state, bind(*state, system, NULL, order), rules[i],
-                                                     order + i, i == 1 ? NAN : 0.3),
+                                      stepper_create(*state, bind(*state, system, NULL, order), rules[i],
+                                                     (Substep){order + i, i == 1 ? NAN : 0.3})
+                                          .map,
                                       0.1, 0.9);
 }
 
@@ -59,13 +64,13 @@ static Simulation run_forced(Arena *arena, Integrator integrator, int steps, int
 static void each_integrator_has_its_order_and_substeps_are_steps(void **state) {
     const double exact = run_forced(*state, INTEGRATOR_ADAPTIVE, 1, 0).cost;
     const int orders[] = {4, 1, 2, 2, 1, 2, 0, 4};
-    for (Integrator integrator = 0; integrator <= INTEGRATOR_HERMITE_SIMPSON; integrator++) {
+    for (Integrator integrator = 0; integrator < INTEGRATOR_COUNT; integrator++) {
         if (integrator == INTEGRATOR_ADAPTIVE)
             continue;
         const int steps = orders[integrator] < 4 ? 310 : 23;
         const double coarse = run_forced(*state, integrator, steps, 1).cost,
                      fine = run_forced(*state, integrator, 2 * steps, 1).cost;
-        assert_int_equal(integrator_order(integrator), orders[integrator]);
+        assert_int_equal(INTEGRATORS[integrator].order, orders[integrator]);
         assert_close(log2((coarse - exact) / (fine - exact)), orders[integrator], 0.05);
         assert_close(run_forced(*state, integrator, 2, steps).cost, fine, 1e-12);
     }

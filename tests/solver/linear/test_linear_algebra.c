@@ -5,7 +5,7 @@
 #include "linear/newton.h"
 #include "linear/riccati.h"
 #include "support.h"
-#include "transcribe/shooting.h"
+#include "transcribe/builder.h"
 
 static double hessian_at(const Riccati *r, int i, int j, int k) {
     return r->hessian[max_int(i, j) * r->width + min_int(i, j)][k];
@@ -133,7 +133,7 @@ static void newton_steps_solve_the_linearised_conditions(void **state) {
         assert_true(scenario_init(*state, support_system(*state, SYSTEM), NULL, &scenario, &(Error){0}));
         scenario.steps = steps;
         const Program *program =
-            shooting_create(*state, &scenario, (ShootingOptions){.substeps = 2})->program;
+            builder_create(*state, &scenario, (Discretization){.substeps = 2}, NULL)->program;
         check_newton_step(*state, nlp_create(*state, program, NULL), &random);
         check_newton_step(*state, nlp_create(*state, program, &(Elasticity){0, 1}), &random);
         check_newton_step(

@@ -1,4 +1,5 @@
 #include "base/capacity.h"
+#include "model/compile.h"
 #include "model/undefined.h"
 #include "support.h"
 

@@ -303,7 +303,7 @@ static void failures_are_explained(void **state) {
         {"state x initial=0; control u; rate x: u; terminal: x; horizon 1", PLAN_DIVERGED, "no minimum"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
-        for (Solver solver = SOLVER_AUTO; !solver_is_first_order(solver); solver++) {
+        for (Solver solver = SOLVER_AUTO; !SOLVERS[solver].slow; solver++) {
             PlanRequest request = request_for(*state, cases[i].system);
             request.solver = solver;
             request.scenario.steps = 20;

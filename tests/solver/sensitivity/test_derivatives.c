@@ -3,6 +3,7 @@
 #include "plan/plan.h"
 #include "sensitivity/unrolled.h"
 #include "support.h"
+#include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
 static const double NUDGE = 2e-4, AGREEMENT = 1e-5;
@@ -161,12 +162,12 @@ static double unroll(Arena *arena, const Shooting *shooting, double nudge, doubl
     static const NlpOptions OPTIONS = {.tolerance = 1e-9, .max_iterations = 100};
     Nlp *nlp = nlp_create(arena, shooting->program, NULL);
     NlpPoint point = nlp_point_create(arena, shooting->program, NULL);
-    row_fill(shooting->data[1], shooting->program->stride, 1);
+    row_fill(shooting->settings[0], shooting->program->stride, 1);
     guess_lines(shooting, &(PlanSeries){0}, point.w);
     assert_int_equal(nlp_solve(arena, sqp_solve, nlp, &OPTIONS, &point).status, NLP_CONVERGED);
     PrimalDualState game = primal_dual_begin(arena, nlp, &OPTIONS, &point);
     assert_true(primal_dual_refresh(&game));
-    row_fill(shooting->data[1], shooting->program->stride, 1.02 + nudge);
+    row_fill(shooting->settings[0], shooting->program->stride, 1.02 + nudge);
     const Unrolled *unrolled = unrolled_run(arena, &game, 4);
     assert_non_null(unrolled);
     double *ones = NEW(arena, double, nlp->variable_count), sum = 0;
@@ -186,8 +187,10 @@ static void back_propagation_through_extragradient_is_exact(void **state) {
                                "rate v: u - a*sin(x); path: a*v >= -0.55; running: a*x^2 + u^2; horizon 2"),
         NULL, &scenario, &(Error){0}));
     scenario.steps = 10;
-    const Shooting *shooting =
-        shooting_create(*state, &scenario, (ShootingOptions){.substeps = 1, .pulled = true});
+    Shooting *shooting = builder_begin(*state, &scenario, (Discretization){0}, NULL);
+    builder_vary_setting(shooting, 0);
+    builder_compile_step(shooting);
+    builder_lay_out(*state, shooting, constraints_list(*state, &scenario, HOLD_ZERO));
     double gradient, unused;
     const double nudge = 5e-5,
                  rise = unroll(*state, shooting, nudge, &unused) - unroll(*state, shooting, -nudge, &unused);

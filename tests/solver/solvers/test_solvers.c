@@ -43,9 +43,8 @@ static Plan attempt(Arena *arena, PlanRequest request, Choice choice, const Moni
 
 static Plan solve(Arena *arena, PlanRequest request, Choice choice) {
     const Plan plan = attempt(arena, request, choice, NULL);
-    if (plan.status != PLAN_OPTIMAL &&
-        !(plan.status == PLAN_APPROXIMATE && solver_is_first_order(choice.solver)))
-        fail_msg("%s: %s", SOLVER_NAMES[choice.solver], plan.reason);
+    if (plan.status != PLAN_OPTIMAL && !(plan.status == PLAN_APPROXIMATE && SOLVERS[choice.solver].slow))
+        fail_msg("%s: %s", SOLVERS[choice.solver].name, plan.reason);
     return plan;
 }
 
@@ -145,7 +144,7 @@ static void none_claims_what_has_no_answer(void **state) {
             const Plan plan = attempt(*state, request, *choice, NULL);
             assert_in_range(plan.status, PLAN_INFEASIBLE, PLAN_DIVERGED);
             assert_non_null(plan.reason);
-            if (i == 0 && !solver_is_first_order(choice->solver))
+            if (i == 0 && !SOLVERS[choice->solver].slow)
                 assert_contains(plan.reason, "'x' misses its final value, 2, by 1");
         }
 }

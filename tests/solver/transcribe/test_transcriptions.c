@@ -27,7 +27,7 @@ static PlanRequest request_for(Arena *arena, const char *system, Hold hold) {
 static Plan solve(Arena *arena, const PlanRequest *request) {
     const Plan plan = support_plan(arena, request, NULL);
     if (plan.status != PLAN_OPTIMAL)
-        fail_msg("%s: %s", METHOD_NAMES[request->method], plan.reason);
+        fail_msg("%s: %s", METHODS[request->method].name, plan.reason);
     return plan;
 }
 

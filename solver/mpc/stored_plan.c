@@ -1,10 +1,10 @@
-#include "mpc/memory.h"
+#include "mpc/stored_plan.h"
 
 #include "base/numbers.h"
 
-Memory memory_create(Arena *arena, const Program *program) {
-    return (Memory){.point = nlp_point_create(arena, program, NULL),
-                    .scales = NEW(arena, double, program->variable_count)};
+StoredPlan stored_plan_create(Arena *arena, const Program *program) {
+    return (StoredPlan){.point = nlp_point_create(arena, program, NULL),
+                        .scales = NEW(arena, double, program->variable_count)};
 }
 
 static double interpolate(const double *row, int nodes, double place) {
@@ -26,9 +26,9 @@ static void shift_rows(const Program *program, const double *from, double *to, i
     }
 }
 
-void memory_shift(const Memory *memory, const Nlp *nlp, double steps, NlpPoint *shifted) {
+void stored_plan_shift(const StoredPlan *plan, const Nlp *nlp, double steps, NlpPoint *shifted) {
     const Program *program = nlp->program;
-    const NlpPoint *point = &memory->point;
+    const NlpPoint *point = &plan->point;
     const int n = program->states, paths = program->terms[TERM_PATH].constraints, stages = program->stages;
     nlp_point_copy(point, shifted);
     const double *from[] = {point->w, point->lower_dual, point->upper_dual};
@@ -43,13 +43,13 @@ void memory_shift(const Memory *memory, const Nlp *nlp, double steps, NlpPoint *
     shift_rows(program, point->multipliers, shifted->multipliers, 0, n + paths, stages, steps);
 }
 
-double memory_surprise(const Memory *memory, const Program *program, const double *state, int count,
-                       double steps) {
+double stored_plan_distance(const StoredPlan *plan, const Program *program, const double *state, int count,
+                            double steps) {
     double worst = 0;
     for (int i = 0; i < count; i++) {
         const double expected =
-            interpolate(program_row(program, memory->point.w, i), program->stages + 1, steps);
-        worst = greater(fabs(state[i] - expected) / *program_row(program, memory->scales, i), worst);
+            interpolate(program_row(program, plan->point.w, i), program->stages + 1, steps);
+        worst = greater(fabs(state[i] - expected) / *program_row(program, plan->scales, i), worst);
     }
     return worst;
 }

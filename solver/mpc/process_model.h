@@ -16,15 +16,17 @@ typedef struct {
     const Map *step, *sensors;
     Rows inputs, results;
     double *product;
-} Motion;
+} ProcessModel;
 
 /* `disturbances` is as in EstimatorSpec. */
-Motion motion_create(Arena *arena, const Scenario *scenario, const double *disturbances, int substeps,
-                     const Forecast *forecast, const History *history, const Monitor *monitor);
+ProcessModel process_create(Arena *arena, const Scenario *scenario, const double *disturbances, int substeps,
+                            const Forecast *forecast, const History *history, const Monitor *monitor);
 
 /* Moves the unknowns from one time to a later one. Unless it is NULL, `transition` becomes the derivatives of
  * the new states in the old unknowns, a row per state. */
-void motion_advance(const Motion *motion, double *unknowns, double from, double to, double *transition);
+void process_advance(const ProcessModel *process, double *unknowns, double from, double to,
+                     double *transition);
 
 /* The outputs, and a row of derivatives for each. */
-void motion_sense(const Motion *motion, const double *unknowns, double time, double *outputs, double *slopes);
+void process_sense(const ProcessModel *process, const double *unknowns, double time, double *outputs,
+                   double *jacobian);

@@ -1,7 +1,7 @@
 /* What a controller learns about its problem from one plan, before its first step. */
 #pragma once
 
-#include "mpc/controller.h"
+#include "plan/request.h"
 
 typedef struct {
     int substeps;
@@ -9,8 +9,9 @@ typedef struct {
     double *scales;  /* per state, then per output */
     double cost;     /* of a stage, on average; 0 if unknown */
     double *resting; /* per control: what the scenario says was applied, or else the nearest to 0 */
-} TrialPlan;
+} NominalPlan;
 
-/* The scenario is the spec's, settled. Fails only when cancelled. */
-bool trial_run(Arena *arena, const ControllerSpec *spec, const Scenario *scenario, const Monitor *monitor,
-               TrialPlan *trial, Error *error);
+/* The request's scenario is settled, but its signals may have any length. The substeps are to be enough for
+ * errors of `step_error`. Fails only when cancelled. */
+bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Monitor *monitor,
+                  NominalPlan *nominal, Error *error);

@@ -1,0 +1,35 @@
+/* Values over time, and how they are held between the times at which they are given. */
+#pragma once
+
+#include "base/error.h"
+#include "expr/graph.h"
+
+/* Each is the degree of its polynomial. */
+typedef enum { HOLD_ZERO, HOLD_LINEAR, HOLD_QUADRATIC, HOLD_COUNT } Hold;
+extern const char *const HOLD_NAMES[HOLD_COUNT];
+
+/* One value for the whole run, or one per step and optionally one more for the end. */
+typedef struct {
+    const double *values;
+    int count;
+} Signal;
+
+typedef struct {
+    double min, max;
+} Interval;
+
+static inline double signal_at(Signal signal, int step) {
+    return signal.values[step < signal.count ? step : signal.count - 1];
+}
+
+/* Whether a signal has a length that fits. The error's path is its name. */
+bool signal_check(Signal signal, int steps, const char *name, Error *error);
+void signal_to_row(Signal signal, double *row, int lanes);
+
+/* How many values describe a control: one per step, one per node, or one per node and midpoint. */
+static inline int hold_points(Hold hold, int steps) {
+    return hold == HOLD_ZERO ? steps : (int)hold * steps + 1;
+}
+
+/* A control, a `fraction` of the way through a step. A hold ignores the values that it does not have. */
+Node hold_control(Graph *graph, Hold hold, Node start, Node middle, Node end, Node fraction);

@@ -1,0 +1,34 @@
+/* The solvers that a plan may name, and what each can do. */
+#pragma once
+
+#include "nlp/solve.h"
+
+typedef enum {
+    SOLVER_AUTO, /* riccati, and then ipopt if all else fails */
+    SOLVER_RICCATI,
+    SOLVER_IPOPT,
+    SOLVER_SQP,
+    SOLVER_INEXACT_NEWTON,
+    SOLVER_AUGMENTED_LAGRANGIAN,
+    SOLVER_EXTRAGRADIENT,
+    SOLVER_AGDA,
+    SOLVER_COUNT
+} Solver;
+
+typedef struct {
+    const char *name;
+    NlpSolver *solve;
+    /* It is an interior-point method with exact steps, so it starts warm well enough to follow a sequence of
+     * smoothed problems, and its last system gives a plan's derivatives. */
+    bool barrier;
+    bool monotone;       /* it heeds that option, and so has a second path to try */
+    bool finds_saddles;  /* saddles attract it as minima do */
+    bool reparametrises; /* it heeds NlpOptions.bounding */
+    bool slow;           /* its iterations are cheap, and it needs thousands */
+    int extra_memory;    /* a bound on that, in multiples of riccati's */
+} SolverType;
+
+extern const SolverType SOLVERS[SOLVER_COUNT];
+
+NlpSolver ipopt_solve, sqp_solve, inexact_newton_solve, augmented_lagrangian_solve, extragradient_solve,
+    agda_solve;

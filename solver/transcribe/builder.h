@@ -1,0 +1,56 @@
+/* Building a Shooting, in three steps:
+ *
+ *   builder_begin(), and then any rows of data and terms of the cost that the caller wants;
+ *   builder_compile_step();
+ *   builder_lay_out(), with a list of constraints, as often as that list changes.
+ *
+ * The caller may rewrite its rows between solves. */
+#pragma once
+
+#include "transcribe/shooting.h"
+
+/* Zero is RK4 with one substep and held controls. */
+typedef struct {
+    const IntegratorType *integrator;
+    int substeps;
+    Hold hold;
+} Discretization;
+
+typedef struct {
+    Node node;      /* in the graph of the shooting's binding */
+    double *values; /* a lane per node, zero at first */
+} DataRow;
+
+Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization discretization,
+                        const Monitor *monitor);
+DataRow builder_add_data(Shooting *shooting);
+/* The row that holds a setting, which is then no constant. */
+double *builder_vary_setting(Shooting *shooting, int setting);
+/* A row that is added to a state's rate. */
+double *builder_add_offset(Shooting *shooting, int state);
+/* Lets the caller rewrite the durations, even to 0. */
+void builder_vary_durations(Shooting *shooting);
+/* Adds a node of the binding's graph to the cost of each stage (TERM_PATH) or of the end. */
+void builder_add_cost(Shooting *shooting, int term, Node cost);
+
+void builder_compile_step(Shooting *shooting);
+void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints);
+
+/* All three steps, with nothing added and the constraints as they are listed. */
+Shooting *builder_create(Arena *arena, const Scenario *scenario, Discretization discretization,
+                         const Monitor *monitor);
+
+/* Changes the program's step. Its vectors keep their layout. */
+void builder_set_substeps(Arena *arena, Shooting *shooting, int substeps);
+
+/* A copy with the maps of another scenario that has the same symbols and constraints. It shares the bounds,
+ * the scales and the data. */
+Shooting *builder_with_scenario(Arena *arena, const Shooting *shooting, const Scenario *scenario);
+/* A copy, only for its maps, that have a further variable after the controls added to each of these settings.
+ */
+Shooting *builder_with_variable_settings(Arena *arena, const Shooting *shooting, const int *settings,
+                                         int count);
+/* The field again, with derivatives up to an order. */
+Ode builder_ode(Arena *arena, const Shooting *shooting, int order);
+/* The step again, but with only the running cost's curvature, taken at the node: far less work. */
+const Map *builder_gauss_newton_step(Arena *arena, const Shooting *shooting);

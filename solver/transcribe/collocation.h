@@ -1,0 +1,7 @@
+/* Collocation by the shooting's integrator, which is implicit, with a stage per substep. A stage's end state
+ * is among its own variables, the rule is its equality, and its transition only copies. */
+#pragma once
+
+#include "transcribe/transcription.h"
+
+Transcriber collocation_transcribe;
