@@ -1,104 +1,17 @@
-/* The interior-point method's start, its main loop, and its end. */
 #include "interior/interior.h"
 
 #include <string.h>
 
-#include "base/names.h"
 #include "base/numbers.h"
+#include "interior/restoration.h"
 #include "nlp/scaling.h"
 
+/* The cost's scale, which the predictor soon lowers; and without the predictor, Ipopt's default. */
 static const double FIRST_MU = 1, FIRST_MONOTONE_MU = 0.1;
-static const double SADDLE_CURVATURE = 1e-6;
-/* For a hundred stages or more. With fewer, each control has more say in the end, and a stiff end would drown
- * its cost. */
-static const double FIRST_REGULARISATION = 1e-9;
-/* So many steps in a row this short are the mark of a bad start. */
+static const double SADDLE_CURVATURE = 1e-6; /* less negative curvature than this may be the tolerance's */
+/* At SHORT_STEPS in a row of this length or less, another start is likely to be quicker than going on. */
 static const double SHORT_LENGTH = 0.02;
-enum { SHORT_STEPS = 3, MOST_IDLE_STEPS = 20 };
-
-void interior_take_scales(Interior *interior) {
-    const Nlp *nlp = interior->nlp;
-    const Barrier *b = &interior->barrier;
-    int bounds = 0, equalities = 0;
-    for (int i = 0; i < b->count; i++) {
-        const bool free = nlp->lower[i] < nlp->upper[i];
-        b->lower[i] = free ? nlp->lower[i] : -INFINITY;
-        b->upper[i] = free ? nlp->upper[i] : INFINITY;
-        b->scale[i] = free ? nlp->scale[i] : 0;
-        b->inverse_scale[i] = free ? 1 / nlp->scale[i] : 0;
-        bounds += (b->lower[i] > -INFINITY) + (b->upper[i] < INFINITY);
-    }
-    for (int t = 0; t < TERM_COUNT; t++)
-        equalities += nlp->program->terms[t].constraints * nlp->program->terms[t].nodes;
-    interior->bound_count = bounds;
-    interior->equality_count = equalities;
-}
-
-Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
-    Interior *interior = NEW(arena, Interior, 1);
-    *interior =
-        (Interior){.arena = arena,
-                   .nlp = nlp,
-                   .kernels = nlp->kernels,
-                   .options = options,
-                   .newton = newton_create(arena, nlp),
-                   .cost_scale = 1,
-                   .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
-                   .barrier.count = nlp->variable_count};
-    Barrier *b = &interior->barrier;
-    double **per_variable[] = {&b->lower,
-                               &b->upper,
-                               &b->scale,
-                               &b->inverse_scale,
-                               &b->w,
-                               &b->lower_dual,
-                               &b->upper_dual,
-                               &b->lower_inverse,
-                               &b->upper_inverse,
-                               &b->lower_dual_step,
-                               &b->upper_dual_step,
-                               &b->step,
-                               &b->lower_correction,
-                               &b->upper_correction,
-                               &interior->trial,
-                               &interior->curvature,
-                               &interior->residual};
-    double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
-                                 &interior->trial_constraints, &interior->corrected_constraints};
-    for (int i = 0; i < COUNT_OF(per_variable); i++)
-        *per_variable[i] = NEW(arena, double, nlp->variable_count);
-    for (int i = 0; i < COUNT_OF(per_constraint); i++)
-        *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
-    interior_take_scales(interior);
-    return interior;
-}
-
-static Norms measure_violation(const Interior *interior, const double *constraints) {
-    const Nlp *nlp = interior->nlp;
-    return interior->kernels->norms(constraints, nlp->inverse_constraint_scale, nlp->constraint_count);
-}
-
-double interior_evaluate(const Interior *interior, const double *w, double *constraints, Norms *violation) {
-    const double cost = nlp_evaluate(interior->nlp, w, constraints);
-    *violation = measure_violation(interior, constraints);
-    return cost;
-}
-
-void interior_differentiate(Interior *interior) {
-    interior->cost = nlp_differentiate(interior->nlp, interior->barrier.w, 1, interior->multipliers,
-                                       interior->constraints);
-    interior->violation = measure_violation(interior, interior->constraints);
-}
-
-void interior_begin(Interior *interior) {
-    interior->kernels->accept(&interior->barrier, 0, interior->mu * interior->cost_scale);
-    interior_differentiate(interior);
-    interior->filter_count = 0;
-    /* Far tighter than Ipopt's ceiling, since ours is scaled: past it, the linearisations mislead. */
-    interior->most_violation =
-        greater(2 * interior->violation.sum, 0.01 * max_int(interior->nlp->program->stages, 100));
-    interior->small_violation = 1e-4 * greater(interior->violation.sum, 1);
-}
+enum { SHORT_STEPS = 3, MOST_IDLE_STEPS = 20 }; /* the second leaves mu time to reach its least */
 
 static NlpStatus classify_solution(Interior *interior) {
     const bool known_convex = interior->iterations > 0 && interior->damping == 0 && !interior->outer.advance;
@@ -113,22 +26,40 @@ static void report(const Interior *interior) {
                    (Progress){"solving", clamp(done, 0, 1), interior->iterations, interior->cost});
 }
 
+static NlpStatus iterate(Interior *interior);
+
+/* Reduces the violation until the filter accepts the point: NLP_CONVERGED. Otherwise, why it could not. */
+static NlpStatus restore(Interior *interior) {
+    if (interior->violation.max <= 1e-2 * interior->options->tolerance)
+        return NLP_STALLED;
+    interior_filter_add(interior);
+    restoration_start(interior);
+    const NlpStatus status = iterate(interior->restorer);
+    interior->iterations = interior->restorer->iterations;
+    restoration_finish(interior);
+    if (status == NLP_INFEASIBLE && interior->violation.max <= 100 * interior->options->tolerance) {
+        interior->filter_count = 0; /* feasible after all: it was the filter that stood in the way */
+        return NLP_CONVERGED;
+    }
+    return status;
+}
+
 /* One iteration. NLP_CONVERGED means only that there may be another. */
-static NlpStatus advance(Interior *interior, KktError distance, int *short_steps) {
+static NlpStatus advance(Interior *interior, KktError error, int *short_steps) {
     const NlpOptions *options = interior->options;
     if (options->monitor && options->monitor->report && !interior_is_elastic(interior))
         report(interior);
     interior->iterations++;
     if (interior->outer.advance)
-        return interior->outer.advance(interior->outer.context, distance);
+        return interior->outer.advance(interior->outer.context, error);
     if (!interior_factor_convex(interior) ||
-        !interior_search_line(interior, interior_aim(interior, distance)))
-        return options->fail_fast || interior_is_elastic(interior) ? NLP_STALLED : interior_restore(interior);
-    interior_learn(interior);
+        !interior_search_line(interior, interior_update_mu(interior, error)))
+        return options->fail_fast || interior_is_elastic(interior) ? NLP_STALLED : restore(interior);
+    interior_adapt(interior);
     *short_steps = interior->length < SHORT_LENGTH ? *short_steps + 1 : 0;
-    const bool jammed = *short_steps >= SHORT_STEPS && interior->violation.sum > interior->small_violation;
-    return (options->fail_fast && jammed) || interior->idle_steps > MOST_IDLE_STEPS ? NLP_STALLED
-                                                                                    : NLP_CONVERGED;
+    const bool stuck = *short_steps >= SHORT_STEPS && interior->violation.sum > interior->small_violation;
+    return (options->fail_fast && stuck) || interior->idle_steps > MOST_IDLE_STEPS ? NLP_STALLED
+                                                                                   : NLP_CONVERGED;
 }
 
 static NlpStatus grow(Interior *interior) {
@@ -139,7 +70,7 @@ static NlpStatus grow(Interior *interior) {
     return NLP_CONVERGED;
 }
 
-NlpStatus interior_iterate(Interior *interior) {
+static NlpStatus iterate(Interior *interior) {
     const NlpOptions *options = interior->options;
     NlpStatus status = NLP_CONVERGED;
     for (int first = interior->iterations, short_steps = 0; !monitor_stopped(options->monitor);) {
@@ -149,16 +80,16 @@ NlpStatus interior_iterate(Interior *interior) {
             interior->kernels->measure(&interior->barrier, interior->nlp->lagrangian_gradient);
         if (!isfinite(measures.dual_error + interior->cost + interior->violation.sum))
             return NLP_UNDEFINED;
-        if (interior->restored && interior->iterations > first && interior_is_restored(interior))
+        if (interior->restored && interior->iterations > first && restoration_is_done(interior))
             return NLP_CONVERGED;
-        const KktError distance = interior_distance(interior, measures);
-        if (interior_distance_at(distance, options->barrier) <= options->tolerance &&
+        const KktError error = interior_error(interior, measures);
+        if (interior_error_at(error, options->barrier) <= options->tolerance &&
             interior->violation.max <= NLP_FEASIBLE)
             return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
         if (interior->iterations >= options->max_iterations)
             return NLP_ITERATION_LIMIT;
         const bool outgrown = measures.largest > NLP_OUTGROWN && !interior_is_elastic(interior);
-        status = outgrown ? grow(interior) : advance(interior, distance, &short_steps);
+        status = outgrown ? grow(interior) : advance(interior, error, &short_steps);
     }
     return NLP_STOPPED;
 }
@@ -215,7 +146,7 @@ bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const
 }
 
 NlpOutcome interior_run(Interior *interior, NlpPoint *point) {
-    const NlpStatus status = interior_iterate(interior);
+    const NlpStatus status = iterate(interior);
     const NlpPoint own = point_of(interior);
     nlp_point_copy(&own, point);
     return (NlpOutcome){status, interior->iterations, interior->cost, interior->violation.max,
@@ -224,4 +155,8 @@ NlpOutcome interior_run(Interior *interior, NlpPoint *point) {
 
 NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     return interior_run(interior_start(arena, nlp, options, point, point->warm), point);
+}
+
+void interior_dry_run(Arena *arena, Nlp *nlp) {
+    restoration_create(interior_create(arena, nlp, NULL));
 }

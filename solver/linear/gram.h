@@ -8,7 +8,8 @@ typedef struct {
     Nlp *frozen;
     Newton *newton;
     double *zeros;
-    double *remedy; /* of the latest solve: the shortest step, in D's norm, that removes its constraints */
+    double
+        *correction; /* of the latest solve: the shortest step, in D's norm, that removes its constraints */
 } Gram;
 
 Gram *gram_create(Arena *arena, const Nlp *nlp);

@@ -1,6 +1,7 @@
-/* A slack variable with curvature d gives way to its constraint's multiplier by 1/d. Adding these up, with S,
- * gives each constraint a compliance; the constraint then adds J'J / compliance to its stage's Hessian. An
- * elastic transition gets an extra control per state instead, whose curvature is 1 / compliance. */
+/* Eliminating a slack variable of curvature d adds 1/d to its constraint's entry of S. Call the sum the
+ * constraint's compliance, and one over that its stiffness. Eliminating its multiplier then adds stiffness
+ * J'J to its stage's Hessian. An elastic transition instead gets an extra control per state, of that
+ * curvature. */
 #include "linear/newton.h"
 
 #include <string.h>
@@ -12,25 +13,25 @@
 typedef struct {
     double *row;
     const double *from_step;
-} Assembled;
+} AssembledRow;
 
 /* target += a, or with b, target += a * b * stiffness */
 typedef struct {
     double *target;
     const double *a, *b, *stiffness;
     int count;
-} Addition;
+} HessianUpdate;
 
 struct Newton {
     const Nlp *nlp;
     Riccati *riccati;
-    int first_soft; /* the first constraint with a compliance */
+    int first_regularised; /* the first constraint with a compliance */
     const double *curvature;
     double *ones, *compliance, *stiffness; /* per constraint */
-    double *shifted, *pull;                /* per constraint */
+    double *shifted, *weights;             /* per constraint */
     double *gradient;                      /* per state and control */
-    LIST(Assembled) assembled;
-    LIST(Addition) additions;
+    LIST(AssembledRow) assembled;
+    LIST(HessianUpdate) updates;
 };
 
 static double *assembled_row(Arena *arena, Newton *newton, bool *owned, int i, int j) {
@@ -38,29 +39,29 @@ static double *assembled_row(Arena *arena, Newton *newton, bool *owned, int i, i
     double **row = &newton->riccati->hessian[index];
     if (!owned[index]) {
         owned[index] = true;
-        const Assembled assembled = {NEW(arena, double, newton->nlp->program->stride), *row};
+        const AssembledRow assembled = {NEW(arena, double, newton->nlp->program->stride), *row};
         *PUSH(arena, newton->assembled) = assembled;
         *row = assembled.row;
     }
     return *row;
 }
 
-static void plan_additions(Arena *arena, Newton *newton, bool *owned, int t) {
+static void plan_updates(Arena *arena, Newton *newton, bool *owned, int t) {
     const Term *term = &newton->nlp->program->terms[t];
     const TermWork *work = &newton->nlp->work[t];
     const Pattern *hessian = &term->map->hessian, *jacobian = &term->map->jacobian;
     for (int i = 0; i < hessian->count; i++) {
         double *row = assembled_row(arena, newton, owned, hessian->items[i].row, hessian->items[i].column);
-        *PUSH(arena, newton->additions) =
-            (Addition){row + term->first_node, work->hessian[i], .count = term->nodes};
+        *PUSH(arena, newton->updates) =
+            (HessianUpdate){row + term->first_node, work->hessian[i], .count = term->nodes};
     }
     for (int i = 0; i < jacobian->count && jacobian->items[i].row < term->constraints; i++)
         for (int j = i; j >= 0 && jacobian->items[j].row == jacobian->items[i].row; j--) {
             double *row =
                 assembled_row(arena, newton, owned, jacobian->items[i].column, jacobian->items[j].column);
-            *PUSH(arena, newton->additions) =
-                (Addition){row + term->first_node, work->jacobian[i], work->jacobian[j],
-                           newton->stiffness + term_row(term, jacobian->items[i].row), term->nodes};
+            *PUSH(arena, newton->updates) =
+                (HessianUpdate){row + term->first_node, work->jacobian[i], work->jacobian[j],
+                                newton->stiffness + term_row(term, jacobian->items[i].row), term->nodes};
         }
 }
 
@@ -82,7 +83,7 @@ static void connect_matrices(Arena *arena, Newton *newton) {
         assembled_row(arena, newton, owned, i, i);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (program->terms[t].map)
-            plan_additions(arena, newton, owned, t);
+            plan_updates(arena, newton, owned, t);
 
     for (int extra = variables; extra < riccati->states + riccati->controls; extra++) {
         riccati->transition[(extra - variables) * width + extra] = newton->ones;
@@ -101,12 +102,12 @@ static Newton *create(Arena *arena, const Nlp *nlp, bool elastic_steps) {
     *newton = (Newton){.nlp = nlp,
                        .riccati = riccati_create(arena, n, program->controls + (elastic_steps ? n : 0),
                                                  program->stages, free_start),
-                       .first_soft = elastic_steps ? 0 : n * program->stride,
+                       .first_regularised = elastic_steps ? 0 : n * program->stride,
                        .ones = RESERVE(arena, double, m),
                        .compliance = RESERVE(arena, double, m),
                        .stiffness = RESERVE(arena, double, m),
                        .shifted = RESERVE(arena, double, m),
-                       .pull = RESERVE(arena, double, m),
+                       .weights = RESERVE(arena, double, m),
                        .gradient = RESERVE(arena, double, program->first_value)};
     row_fill(newton->ones, m, 1);
     connect_matrices(arena, newton);
@@ -119,13 +120,13 @@ Newton *newton_create(Arena *arena, const Nlp *nlp) {
     return create(arena, nlp, nlp->elasticity.first_constraint == 0);
 }
 
-Newton *newton_create_soft(Arena *arena, const Nlp *nlp) {
+Newton *newton_create_regularised(Arena *arena, const Nlp *nlp) {
     return create(arena, nlp, true);
 }
 
 static void find_stiffness(Newton *newton, double regularisation) {
     const Nlp *nlp = newton->nlp;
-    const int first = newton->first_soft, count = nlp->constraint_count - first;
+    const int first = newton->first_regularised, count = nlp->constraint_count - first;
     VECTORIZE()
     for (int i = first; i < nlp->constraint_count; i++) {
         newton->compliance[i] = regularisation * square(nlp->constraint_scale[i]);
@@ -149,15 +150,15 @@ bool newton_factor(Newton *newton, const double *curvature, double regularisatio
     for (int i = 0; i < program->terms[TERM_STEP].map->hessian.count; i++)
         step->hessian[i][stages] = 0;
     for (int i = 0; i < newton->assembled.count; i++) {
-        const Assembled assembled = newton->assembled.items[i];
+        const AssembledRow assembled = newton->assembled.items[i];
         if (i < program->states + program->controls) /* the diagonal */
             nlp->kernels->combine(assembled.row, assembled.from_step, 1, program_row(program, curvature, i),
                                   stages + 1);
         else
             memcpy(assembled.row, assembled.from_step, (size_t)(stages + 1) * sizeof(double));
     }
-    for (int i = 0; i < newton->additions.count; i++) {
-        const Addition add = newton->additions.items[i];
+    for (int i = 0; i < newton->updates.count; i++) {
+        const HessianUpdate add = newton->updates.items[i];
         if (add.b)
             nlp->kernels->add_triple(add.target, add.a, add.b, add.stiffness, add.count);
         else
@@ -185,10 +186,10 @@ void newton_solve(Newton *newton, const double *residual, const double *constrai
     for (const SlackGroup *group = nlp->slacks; group < last_group; group++)
         kernels->add_quotient(newton->shifted + group->constraint, -group->sign, residual + group->variable,
                               newton->curvature + group->variable, group->count);
-    multiply_from(newton, first_condensed, newton->pull, newton->stiffness, newton->shifted);
+    multiply_from(newton, first_condensed, newton->weights, newton->stiffness, newton->shifted);
     memcpy(newton->gradient, residual, (size_t)program->first_value * sizeof(double));
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
-        nlp_add_transposed(nlp, t, newton->pull, newton->gradient);
+        nlp_add_transposed(nlp, t, newton->weights, newton->gradient);
 
     rows_list(newton->riccati->step, step, program->states + program->controls, (size_t)program->stride);
     rows_list(newton->riccati->multipliers, multiplier_step, program->states, (size_t)program->stride);
@@ -198,10 +199,10 @@ void newton_solve(Newton *newton, const double *residual, const double *constrai
         nlp_add_applied(nlp, t, step, newton->shifted);
     multiply_from(newton, first_condensed, multiplier_step, newton->stiffness, newton->shifted);
     for (const SlackGroup *group = nlp->slacks; group < last_group; group++) {
-        kernels->combine(newton->pull, residual + group->variable, group->sign,
+        kernels->combine(newton->weights, residual + group->variable, group->sign,
                          multiplier_step + group->constraint, group->count);
         memset(step + group->variable, 0, (size_t)group->count * sizeof(double));
-        kernels->add_quotient(step + group->variable, -1, newton->pull, newton->curvature + group->variable,
-                              group->count);
+        kernels->add_quotient(step + group->variable, -1, newton->weights,
+                              newton->curvature + group->variable, group->count);
     }
 }

@@ -8,7 +8,8 @@
 
 #include "base/numbers.h"
 
-static const double LEAST_DIAGONAL = 0.3; /* scaled: stands in for the curvature that comes through J */
+/* Stands in for the curvature that comes through J, which scaling makes of order 1. */
+static const double LEAST_DIAGONAL = 0.3;
 
 Preconditioner preconditioner_create(Arena *arena, const Nlp *nlp) {
     const Program *program = nlp->program;
@@ -20,8 +21,8 @@ Preconditioner preconditioner_create(Arena *arena, const Nlp *nlp) {
         const Entry entry = jacobian->items[i];
         if (entry.row < program->states && entry.column < program->states)
             *PUSH(arena, self.couplings) =
-                (Coupling){entry.column * program->stride, entry.row * program->stride,
-                           nlp->work[TERM_STEP].jacobian[i]};
+                (StateCoupling){entry.column * program->stride, entry.row * program->stride,
+                                nlp->work[TERM_STEP].jacobian[i]};
     }
     return self;
 }
@@ -70,15 +71,15 @@ void preconditioner_fit(Preconditioner *self, const Barrier *barrier, const doub
 /* In place. Lane k belongs to the state at node k + 1. */
 static void sweep(const Preconditioner *self, double *values) {
     const Program *program = self->nlp->program;
-    const Coupling *first = self->couplings.items, *end = first + self->couplings.count;
+    const StateCoupling *first = self->couplings.items, *end = first + self->couplings.count;
     for (int k = 1; k < program->stages; k++)
-        for (const Coupling *coupling = first; coupling < end; coupling++)
+        for (const StateCoupling *coupling = first; coupling < end; coupling++)
             values[coupling->to + k] += coupling->gain[k] * values[coupling->from + k - 1];
     for (int i = 0; i < program->states; i++)
         for (int k = i * program->stride; k < i * program->stride + program->stages; k++)
             values[k] *= self->diagonal[k + 1];
     for (int k = program->stages - 1; k > 0; k--)
-        for (const Coupling *coupling = first; coupling < end; coupling++)
+        for (const StateCoupling *coupling = first; coupling < end; coupling++)
             values[coupling->from + k - 1] += coupling->gain[k] * values[coupling->to + k];
 }
 

@@ -10,11 +10,11 @@
 typedef struct {
     int from, to;
     const double *gain;
-} Coupling;
+} StateCoupling;
 
 typedef struct {
     const Nlp *nlp;
-    LIST(Coupling) couplings;
+    LIST(StateCoupling) couplings;
     double *diagonal;
     double *inverse; /* of D, with 0 for a fixed variable, and then of the estimate's diagonal */
     Gram *gram;      /* NULL while the estimate will do */

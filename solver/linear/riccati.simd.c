@@ -13,10 +13,10 @@ enum { BLOCK_ROWS = 4, BLOCK_VECTORS = 3 }; /* what fits in sixteen registers */
 typedef struct {
     int n, m; /* states and controls */
     int variables, width;
-} Sizes;
+} RiccatiSizes;
 
-ALWAYS_INLINE Sizes sizes_of(int states, int controls) {
-    return (Sizes){states, controls, states + controls, round_up(states + controls, SIMD_WIDTH)};
+ALWAYS_INLINE RiccatiSizes sizes_of(int states, int controls) {
+    return (RiccatiSizes){states, controls, states + controls, round_up(states + controls, SIMD_WIDTH)};
 }
 
 ALWAYS_INLINE int vectors_for(int columns) {
@@ -30,9 +30,9 @@ typedef struct {
     ptrdiff_t a_row, a_column; /* A's strides */
     int depth;
     ptrdiff_t width;
-} Product;
+} MatrixProduct;
 
-ALWAYS_INLINE void multiply_block(Product p, ptrdiff_t row, int rows, ptrdiff_t vector, int vectors) {
+ALWAYS_INLINE void multiply_block(MatrixProduct p, ptrdiff_t row, int rows, ptrdiff_t vector, int vectors) {
     Vector total[BLOCK_ROWS][BLOCK_VECTORS];
     const ptrdiff_t corner = row * p.width + vector * SIMD_WIDTH;
     UNROLLED
@@ -58,7 +58,7 @@ ALWAYS_INLINE void multiply_block(Product p, ptrdiff_t row, int rows, ptrdiff_t 
     }
 }
 
-ALWAYS_INLINE void multiply_rows(Product p, int row, int rows, int columns) {
+ALWAYS_INLINE void multiply_rows(MatrixProduct p, int row, int rows, int columns) {
     const int vectors = vectors_for(columns);
     int v = 0;
     for (; vectors - v >= 3 && vectors - v != 4; v += 3)
@@ -70,7 +70,7 @@ ALWAYS_INLINE void multiply_rows(Product p, int row, int rows, int columns) {
 }
 
 /* Rows `first` up to `end`: `columns` of each, or with 0 for that, as far as the diagonal. */
-ALWAYS_INLINE void multiply(Product p, int first, int end, int columns) {
+ALWAYS_INLINE void multiply(MatrixProduct p, int first, int end, int columns) {
     int row = first;
     for (; row + BLOCK_ROWS <= end; row += BLOCK_ROWS)
         multiply_rows(p, row, BLOCK_ROWS, columns ? columns : row + BLOCK_ROWS);
@@ -84,8 +84,8 @@ ALWAYS_INLINE void multiply(Product p, int first, int end, int columns) {
 
 /* result = start + the sum of factors[j] * rows[j] */
 ALWAYS_INLINE void combine(double *result, const double *start, const double *factors, const double *rows,
-                           int depth, int columns, Sizes s) {
-    multiply_rows((Product){result, start, factors, rows, 0, 1, depth, s.width}, 0, 1, columns);
+                           int depth, int columns, RiccatiSizes s) {
+    multiply_rows((MatrixProduct){result, start, factors, rows, 0, 1, depth, s.width}, 0, 1, columns);
 }
 
 /* From a block of lanes of `columns` rows, to one row in each of as many matrices. */
@@ -106,14 +106,15 @@ ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size
     }
 }
 
-ALWAYS_INLINE void mirror(double *matrix, Sizes s) {
+ALWAYS_INLINE void mirror(double *matrix, RiccatiSizes s) {
     for (int i = 1; i < s.n; i++)
         for (int j = 0; j < i; j++)
             matrix[j * s.width + i] = matrix[i * s.width + j];
 }
 
 /* Eliminates rows `first` up to `end` of a matrix from one another. */
-ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int first, int end, Sizes s) {
+ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int first, int end,
+                             RiccatiSizes s) {
     for (int j = end - 1; j >= first; j--) {
         const double *row = matrix + (ptrdiff_t)j * s.width;
         double *gain = gains + (ptrdiff_t)j * s.width;
@@ -129,33 +130,35 @@ ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int 
     return true;
 }
 
-ALWAYS_INLINE double *gains_at(const Riccati *r, int node, Sizes s) {
+ALWAYS_INLINE double *gains_at(const Riccati *r, int node, RiccatiSizes s) {
     return r->gains + (size_t)(node + 1) * s.variables * s.width;
 }
 
-ALWAYS_INLINE double *cost_to_go_at(const Riccati *r, int node, Sizes s) {
+ALWAYS_INLINE double *cost_to_go_at(const Riccati *r, int node, RiccatiSizes s) {
     return r->cost_to_go + (size_t)node * s.n * s.width;
 }
 
-ALWAYS_INLINE double *pivots_at(const Riccati *r, int node, Sizes s) {
+ALWAYS_INLINE double *pivots_at(const Riccati *r, int node, RiccatiSizes s) {
     return r->pivots + (size_t)node * s.variables;
 }
 
 /* `work` stacks PG on the controls' rows of M, as `gains` stacks G on their feedback, so that one product
  * gives P. */
-ALWAYS_INLINE bool factor_stage(const Riccati *r, int k, const double *hessian, double *work, Sizes s) {
+ALWAYS_INLINE bool factor_stage(const Riccati *r, int k, const double *hessian, double *work,
+                                RiccatiSizes s) {
     double *gains = gains_at(r, k, s), *cost_to_go = cost_to_go_at(r, k, s);
-    multiply((Product){work, NULL, cost_to_go_at(r, k + 1, s), gains, 1, s.width, s.n, s.width}, 0, s.n,
+    multiply((MatrixProduct){work, NULL, cost_to_go_at(r, k + 1, s), gains, 1, s.width, s.n, s.width}, 0, s.n,
              s.variables);
-    multiply((Product){work, hessian, gains, work, 1, s.width, s.n, s.width}, s.n, s.variables, s.variables);
+    multiply((MatrixProduct){work, hessian, gains, work, 1, s.width, s.n, s.width}, s.n, s.variables,
+             s.variables);
     if (!eliminate(work, gains, pivots_at(r, k, s), s.n, s.variables, s))
         return false;
-    multiply((Product){cost_to_go, hessian, gains, work, 1, s.width, s.variables, s.width}, 0, s.n, 0);
+    multiply((MatrixProduct){cost_to_go, hessian, gains, work, 1, s.width, s.variables, s.width}, 0, s.n, 0);
     mirror(cost_to_go, s);
     return true;
 }
 
-ALWAYS_INLINE bool factor_sized(const Riccati *riccati, Sizes s) {
+ALWAYS_INLINE bool factor_sized(const Riccati *riccati, RiccatiSizes s) {
     const Riccati copy = *riccati, *r = &copy; /* which no store can alias */
     const size_t square = (size_t)s.variables * s.width, top = (size_t)s.n * s.width * sizeof(double);
     double *hessians = r->scratch, *work = hessians + LANE_BLOCK * square;
@@ -201,7 +204,7 @@ ALWAYS_INLINE double dot(const double *a, const double *b, int count, double tot
 
 /* Carries the slopes through an elimination, leaving in z the part of each variable that is not feedback. */
 ALWAYS_INLINE void eliminate_slopes(double *slopes, const double *gains, const double *pivots, int first,
-                                    int end, double *z, Sizes s) {
+                                    int end, double *z, RiccatiSizes s) {
     for (int j = end - 1; j >= first; j--) {
         const double slope = slopes[j];
         z[j] = -slope * pivots[j];
@@ -209,13 +212,13 @@ ALWAYS_INLINE void eliminate_slopes(double *slopes, const double *gains, const d
     }
 }
 
-ALWAYS_INLINE void scatter(const double *source, Rows rows, int count, int nodes, Sizes s) {
+ALWAYS_INLINE void scatter(const double *source, Rows rows, int count, int nodes, RiccatiSizes s) {
     for (int i = 0; i < count; i++)
         for (int k = 0; rows[i] && k < nodes; k++)
             rows[i][k] = source[(size_t)3 * k * s.width + i];
 }
 
-ALWAYS_INLINE void solve_sized(const Riccati *riccati, Sizes s, bool small) {
+ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s, bool small) {
     const Riccati copy = *riccati, *r = &copy;
     const size_t stride = (size_t)3 * s.width;
     double *slopes = r->vectors, *offsets = slopes + s.width, *steps = offsets + s.width,

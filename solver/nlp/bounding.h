@@ -1,4 +1,4 @@
-/* How a first-order method keeps the variables within their bounds. */
+/* How descent-ascent keeps the variables within their bounds. */
 #pragma once
 
 typedef enum {

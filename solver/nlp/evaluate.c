@@ -33,9 +33,9 @@ static double collect_values(Nlp *nlp, const double *w, double *constraints) {
     for (const SlackGroup *group = nlp->slacks + 1; group < nlp->slacks + nlp->slack_count; group++)
         nlp->kernels->combine(constraints + group->constraint, constraints + group->constraint, group->sign,
                               w + group->variable, group->count);
-    const double paid =
+    const double penalty =
         nlp->kernels->norms(w + program->variable_count, nlp->elastic_weights, 2 * nlp->slacks[1].count).sum;
-    return nlp->elasticity.weight > 0 ? paid : cost + paid;
+    return nlp->elasticity.weight > 0 ? penalty : cost + penalty;
 }
 
 double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
@@ -54,18 +54,18 @@ double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
     return collect_values(nlp, w, constraints);
 }
 
-static void push_inside(const Nlp *nlp, double *w, int first, int end, double share) {
+static void push_inside(const Nlp *nlp, double *w, int first, int end, double fraction) {
     VECTORIZE()
     for (int i = first; i < end; i++) {
-        const double margin = share * lesser(nlp->scale[i], nlp->upper[i] - nlp->lower[i]);
+        const double margin = fraction * lesser(nlp->scale[i], nlp->upper[i] - nlp->lower[i]);
         w[i] = clamp(w[i], nlp->lower[i] + margin, nlp->upper[i] - margin);
     }
 }
 
-static void push_rows_inside(const Nlp *nlp, double *w, double share) {
+static void push_rows_inside(const Nlp *nlp, double *w, double fraction) {
     const Program *program = nlp->program;
     for (int row = 0, first = 0; first < program->first_value; row++, first += program->stride)
-        push_inside(nlp, w, first, first + program_row_nodes(program, row), share);
+        push_inside(nlp, w, first, first + program_row_nodes(program, row), fraction);
 }
 
 void nlp_clamp(const Nlp *nlp, double *w) {
@@ -73,15 +73,15 @@ void nlp_clamp(const Nlp *nlp, double *w) {
     push_inside(nlp, w, nlp->program->first_value, nlp->program->variable_count, 0);
 }
 
-void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints) {
+void nlp_start_inside(Nlp *nlp, double *w, double fraction, double *constraints) {
     const SlackGroup values = nlp->slacks[0];
-    push_rows_inside(nlp, w, share);
+    push_rows_inside(nlp, w, fraction);
     memset(w + values.variable, 0, (size_t)(nlp->variable_count - values.variable) * sizeof(double));
     if (values.count == 0)
         return;
     nlp_evaluate(nlp, w, constraints);
     memcpy(w + values.variable, constraints + values.constraint, (size_t)values.count * sizeof(double));
-    push_inside(nlp, w, values.variable, values.variable + values.count, share);
+    push_inside(nlp, w, values.variable, values.variable + values.count, fraction);
 }
 
 static void differentiate_term(const Nlp *nlp, int t, const double *w, double cost_weight,

@@ -5,9 +5,9 @@
 
 /* Moves each variable within its bounds, and so each fixed one to its value. */
 void nlp_clamp(const Nlp *nlp, double *w);
-/* Makes a start from the states and controls in `w`: moves them inside their bounds by a share of their
+/* Makes a start from the states and controls in `w`: moves them inside their bounds by a fraction of their
  * scale, and gives the constraints' variables their values, moved inside likewise. */
-void nlp_start_inside(Nlp *nlp, double *w, double share, double *constraints);
+void nlp_start_inside(Nlp *nlp, double *w, double fraction, double *constraints);
 
 /* Both return f(w) and write c(w), whose unused entries they leave alone. */
 double nlp_evaluate(Nlp *nlp, const double *w, double *constraints);

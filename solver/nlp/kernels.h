@@ -15,13 +15,15 @@ typedef struct {
     double *lower_dual, *upper_dual;
     double *lower_inverse, *upper_inverse; /* one over the distance to the bound; 0 where there is none */
     double *step, *lower_dual_step, *upper_dual_step;
-    /* Mehrotra's second-order terms, which a step takes off its target for each distance times multiplier. */
+    /* Mehrotra's second-order terms, which a step takes off its centering for each distance times multiplier.
+     */
     double *lower_correction, *upper_correction;
 } Barrier;
 
-/* What a step aims at: for each bound, distance * multiplier = mu - share * correction. */
+/* The complementarity that a step aims at: for each bound, distance * multiplier = mu - fraction *
+ * correction. */
 typedef struct {
-    double mu, share;
+    double mu, fraction;
 } Centering;
 
 /* Along a step, the sum of the distances times their multipliers changes by
@@ -50,24 +52,23 @@ typedef struct {
 
 typedef struct {
     BarrierMeasures (*measure)(const Barrier *barrier, const double *lagrangian_gradient);
-    /* The barrier's curvature, plus `damping` over the scale squared. A fixed variable's is all but infinite.
-     */
+    /* The barrier's curvature plus `damping` over the scale squared; FIXED_CURVATURE for a fixed variable. */
     void (*curvature)(const Barrier *barrier, double damping, double *diagonal);
     /* The gradient of the Lagrangian with the barrier in place of the bounds' multipliers. */
-    void (*residual)(const Barrier *barrier, const double *lagrangian_gradient, Centering target,
+    void (*residual)(const Barrier *barrier, const double *lagrangian_gradient, Centering centering,
                      double *residual);
     /* Derives the multipliers' steps from the variables'. */
-    StepMeasures (*complete_step)(const Barrier *barrier, const double *cost_gradient, Centering target);
-    /* After a step that aimed at zero: sets the corrections. */
+    StepMeasures (*complete_step)(const Barrier *barrier, const double *cost_gradient, Centering centering);
+    /* After Mehrotra's predictor, a step towards mu = 0: sets the corrections. */
     ProductChange (*predict)(const Barrier *barrier);
     /* How much the sum of the logs of the distances to the bounds grows from `w` to `trial`. */
     double (*log_gain)(const Barrier *barrier, const double *trial);
-    /* After `w` has moved: steps the multipliers, and keeps them in touch with the new distances. */
+    /* After `w` has moved: steps the multipliers, and keeps each near mu over its new distance. */
     void (*accept)(const Barrier *barrier, double dual_step, double mu);
 
     /* For a warm start: moves variables off their bounds, and raises multipliers, until no product of the two
-     * is below `mu`. A variable moves at most `share` of its scale inside. */
-    void (*recenter)(const Barrier *barrier, double mu, double share);
+     * is below `mu`. A variable moves at most `fraction` of its scale inside. */
+    void (*recenter)(const Barrier *barrier, double mu, double fraction);
 
     Norms (*norms)(const double *values, const double *weights, int count);
     /* result = a + factor * b, which may be in place */

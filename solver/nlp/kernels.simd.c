@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "base/vector_math.h"
 
-static const double DUAL_BAND = 1e10;
+static const double DUAL_BAND = 1e10; /* Waechter and Biegler's kappa_Sigma */
 
 /* GCC keeps reductions in registers only if they are spelt as vectors. */
 typedef long long Mask __attribute__((vector_size(sizeof(Vector))));
@@ -89,17 +89,18 @@ static void curvature(const Barrier *barrier, double damping, double *diagonal) 
     }
 }
 
-static void residual(const Barrier *barrier, const double *lagrangian_gradient, Centering target,
+static void residual(const Barrier *barrier, const double *lagrangian_gradient, Centering centering,
                      double *result) {
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
-        const Vector down = (target.mu - target.share * AT(b.upper_correction)) * AT(b.upper_inverse);
-        const Vector up = (target.mu - target.share * AT(b.lower_correction)) * AT(b.lower_inverse);
+        const Vector down =
+            (centering.mu - centering.fraction * AT(b.upper_correction)) * AT(b.upper_inverse);
+        const Vector up = (centering.mu - centering.fraction * AT(b.lower_correction)) * AT(b.lower_inverse);
         AT(result) = choose(AT(b.scale) > 0, AT(lagrangian_gradient) + down - up, all(0));
     }
 }
 
-static StepMeasures complete_step(const Barrier *barrier, const double *cost_gradient, Centering target) {
+static StepMeasures complete_step(const Barrier *barrier, const double *cost_gradient, Centering centering) {
     const Barrier b = *barrier;
     Vector primal = {0}, dual = {0}, slope = {0}, length = {0};
     EACH_VECTOR (b.count) {
@@ -107,13 +108,13 @@ static StepMeasures complete_step(const Barrier *barrier, const double *cost_gra
         const Vector low = AT(b.lower_inverse), high = AT(b.upper_inverse);
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual);
         const Vector below_step = AT(b.lower_dual_step) =
-            (target.mu - target.share * AT(b.lower_correction) - below * step) * low - below;
+            (centering.mu - centering.fraction * AT(b.lower_correction) - below * step) * low - below;
         const Vector above_step = AT(b.upper_dual_step) =
-            (target.mu - target.share * AT(b.upper_correction) + above * step) * high - above;
+            (centering.mu - centering.fraction * AT(b.upper_correction) + above * step) * high - above;
         primal = larger(larger(-step * low, step * high), primal);
         /* 0/0 where there is no bound, which larger() passes over */
         dual = larger(-below_step / below, larger(-above_step / above, dual));
-        slope += (AT(cost_gradient) + target.mu * (high - low)) * step;
+        slope += (AT(cost_gradient) + centering.mu * (high - low)) * step;
         length = larger(magnitude(step) * AT(b.inverse_scale), length);
     }
     return (StepMeasures){max_of(primal), max_of(dual), sum_of(slope), max_of(length)};
@@ -164,11 +165,11 @@ static void accept(const Barrier *barrier, double dual_step, double mu) {
     }
 }
 
-static void recenter(const Barrier *barrier, double mu, double share) {
+static void recenter(const Barrier *barrier, double mu, double fraction) {
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
         const Vector lower = AT(b.lower), upper = AT(b.upper),
-                     most = smaller(share * AT(b.scale), 0.25 * (upper - lower));
+                     most = smaller(fraction * AT(b.scale), 0.25 * (upper - lower));
         const Vector w = AT(b.w) =
             smaller(larger(AT(b.w), lower + smaller(mu / magnitude(AT(b.lower_dual)), most)),
                     upper - smaller(mu / magnitude(AT(b.upper_dual)), most));

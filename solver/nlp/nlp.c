@@ -8,7 +8,9 @@
  * none: they are free to keep inside, and must never be outside. */
 static const double BOUND_SLACK = 1e-9;
 
-static const double FIRM_PRICE = 1000; /* times the whole cost's scale */
+/* The penalty is exact only above the constraint's multiplier, and a higher one is worse conditioned. Times
+ * the whole cost's scale, this is Ipopt's weight in restoration. */
+static const double ELASTIC_PENALTY = 1000;
 
 static void prepare_term(Arena *arena, const Program *program, const Term *term, TermWork *work) {
     const Map *map = term->map;
@@ -47,8 +49,8 @@ void nlp_take_bounds(Nlp *nlp) {
     widen(nlp, program->first_value, program->variable_count);
 }
 
-/* To one who seeks the least violation, a soft constraint is next to free. */
-static double price_of(const Nlp *nlp, int constraint) {
+/* In a feasibility problem, a soft constraint is all but ignored. */
+static double penalty_weight(const Nlp *nlp, int constraint) {
     const double penalty = nlp->program->penalty ? nlp->program->penalty[constraint] : 0;
     if (nlp->elasticity.weight > 0)
         return (penalty > 0 ? 1e-3 : 1) * nlp->elasticity.weight * nlp->inverse_constraint_scale[constraint];
@@ -72,18 +74,18 @@ void nlp_take_scales(Nlp *nlp) {
     nlp->elastic_weight_sum = 0;
     for (int i = 0; i < excess.count; i++) {
         const double scale = nlp->constraint_scale[excess.constraint + i],
-                     price = price_of(nlp, excess.constraint + i);
+                     weight = penalty_weight(nlp, excess.constraint + i);
         for (int at = i; at < 2 * excess.count; at += excess.count) {
             nlp->scale[excess.variable + at] = scale > 0 ? scale : 1;
-            nlp->upper[excess.variable + at] = price > 0 ? INFINITY : 0;
-            nlp->elastic_weights[at] = price;
+            nlp->upper[excess.variable + at] = weight > 0 ? INFINITY : 0;
+            nlp->elastic_weights[at] = weight;
         }
-        nlp->elastic_weight_sum += 2 * price * scale;
+        nlp->elastic_weight_sum += 2 * weight * scale;
     }
 }
 
 void nlp_take_cost_scale(Nlp *nlp, double cost_scale) {
-    nlp->elastic_penalty = FIRM_PRICE * cost_scale * nlp->program->stages;
+    nlp->elastic_penalty = ELASTIC_PENALTY * cost_scale * nlp->program->stages;
     nlp_take_scales(nlp);
 }
 

@@ -1,7 +1,7 @@
 /* A program as its solvers see it: minimise f(w) subject to c(w) = 0 and bounds on w.
  *
  * The Lagrangian is f + multipliers'c. An elastic constraint has two more variables, after the program's:
- * what it is exceeded by and what it falls short by, both bought at a price. */
+ * its excess and its shortfall, which cost a penalty weight per unit (an exact L1 penalty). */
 #pragma once
 
 #include "nlp/kernels.h"
@@ -20,27 +20,27 @@ typedef struct {
     int first_lane, lanes;
 } TermWork;
 
-/* Seeks the least violation instead of the least cost. */
+/* Makes a feasibility problem, which minimises the violation instead of the cost. */
 typedef struct {
     int first_constraint; /* it and all after it are elastic */
-    double weight;        /* of missing one by its scale */
+    double weight;        /* the penalty for missing one by its scale */
 } Elasticity;
 
 typedef struct {
     const Program *program;
     const NlpKernels *kernels;
     int variable_count, constraint_count;
-    double *lower, *upper; /* a hair wider than the program's, so that there is an interior */
+    double *lower, *upper; /* slightly wider than the program's, so that there is an interior */
     SlackGroup slacks[3];
     int slack_count;
-    Elasticity elasticity; /* with a price of 0, only the program's soft constraints are elastic */
+    Elasticity elasticity; /* with a weight of 0, only the program's soft constraints are elastic */
 
     /* Scales; see nlp_take_scales(). Those of unused constraints are 0. */
     double *scale, *constraint_scale, *inverse_constraint_scale;
-    double growth; /* how far the variables have outgrown their first scales */
-    double elastic_penalty,
-        elastic_weight_sum;  /* for missing by one scale; the second of all elastic variables together */
-    double *elastic_weights; /* of the elastic variables */
+    double growth;             /* how far the variables have outgrown their first scales */
+    double elastic_penalty;    /* for missing a PENALTY_ELASTIC constraint by its scale */
+    double *elastic_weights;   /* the penalty weight of each elastic variable */
+    double elastic_weight_sum; /* of those, each times its scale */
 
     TermWork work[TERM_COUNT];
     double *cost_gradient, *lagrangian_gradient;
@@ -57,7 +57,7 @@ static inline int nlp_elastic_count(const Program *program, const Elasticity *el
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity);
 /* Call after changing the program's scales, */
 void nlp_take_scales(Nlp *nlp);
-/* or instead this, which also sets what firm constraints cost; */
+/* or instead this, which also sets the elastic penalty; */
 void nlp_take_cost_scale(Nlp *nlp, double cost_scale);
 /* and then this, unless a solve is under way: how far the bounds are widened depends on the scales. */
 void nlp_take_bounds(Nlp *nlp);

@@ -43,12 +43,12 @@ typedef struct {
     int variable_count, constraint_count; /* the lengths of the vectors; spare lanes are fixed and unused */
     int first_value;                      /* the variable that holds the first path or end value */
     double *lower, *upper;
-    /* NULL, or per constraint the price of missing it by one unit: 0 if it is hard, and PENALTY_ELASTIC for a
-     * price so high that it gives way only when it must. */
+    /* NULL, or per constraint the penalty for missing it by one unit: 0 if it is hard, and PENALTY_ELASTIC
+     * for one so high that it is missed only when it must be. */
     double *penalty;
     double *scale; /* each variable's order of magnitude; see scaling.h */
-    /* NULL, or per state the least that its scale can be. Zero is no scale for a state that a controller has
-     * brought there, or that has only a few nodes. */
+    /* NULL, or per state a lower limit on its scale. A guess says little about the scale of a state that a
+     * controller has brought to zero, or that has only a few nodes. */
     const double *least_scales;
     double *first_scales; /* per state and control, as first estimated; 0 until then */
 } Program;

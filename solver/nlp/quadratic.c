@@ -16,19 +16,20 @@ void quadratic_record(const Nlp *nlp, const double *w) {
 }
 
 double quadratic_extrapolate(const Nlp *nlp, const double *w, double *constraints) {
-    const Quadratic *model = nlp->qp;
+    const Quadratic *qp = nlp->qp;
     const int count = nlp->program->first_value;
-    nlp->kernels->combine(model->offset, w, -1, model->origin, count);
-    memset(model->bend, 0, (size_t)count * sizeof(double));
+    nlp->kernels->combine(qp->offset, w, -1, qp->origin, count);
+    memset(qp->hessian_offset, 0, (size_t)count * sizeof(double));
     for (int t = 0; t < TERM_COUNT; t++)
-        nlp_add_applied(nlp, t, model->offset, constraints);
-    nlp_add_hessian_product(nlp, model->offset, model->bend);
-    return cblas_ddot(count, model->offset, 1, model->gradient, 1) +
-           cblas_ddot(count, model->offset, 1, model->bend, 1) / 2;
+        nlp_add_applied(nlp, t, qp->offset, constraints);
+    nlp_add_hessian_product(nlp, qp->offset, qp->hessian_offset);
+    return cblas_ddot(count, qp->offset, 1, qp->gradient, 1) +
+           cblas_ddot(count, qp->offset, 1, qp->hessian_offset, 1) / 2;
 }
 
 void quadratic_gradient(const Nlp *nlp) {
-    nlp->kernels->combine(nlp->cost_gradient, nlp->qp->gradient, 1, nlp->qp->bend, nlp->program->first_value);
+    nlp->kernels->combine(nlp->cost_gradient, nlp->qp->gradient, 1, nlp->qp->hessian_offset,
+                          nlp->program->first_value);
 }
 
 double quadratic_step_norm(const Nlp *nlp) {

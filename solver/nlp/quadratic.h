@@ -9,14 +9,14 @@
 typedef struct Quadratic {
     bool ready; /* clear it to linearise anew */
     /* Of the states and controls. */
-    double *origin, *gradient; /* where it was made, and the cost's gradient there */
-    double *offset, *bend;     /* of the latest point from the origin, and that times the Hessian */
+    double *origin, *gradient;       /* where it was made, and the cost's gradient there */
+    double *offset, *hessian_offset; /* of the latest point from the origin, and that times the Hessian */
 } Quadratic;
 
 Quadratic *quadratic_create(Arena *arena, const Program *program);
 
-static inline bool quadratic_is_ready(const Quadratic *model) {
-    return model && model->ready;
+static inline bool quadratic_is_ready(const Quadratic *qp) {
+    return qp && qp->ready;
 }
 
 /* How far the latest point is from the origin: the largest change of a state, over its scale. */

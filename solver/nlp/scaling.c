@@ -4,9 +4,12 @@
 
 #include "base/numbers.h"
 
-/* Of an estimated scale, the least share that counts as more than noise. */
-static const double NOISE_SHARE = 1e-5, COST_NOISE_SHARE = 1e-6;
-static const double TYPICAL_SHARE = 0.2; /* of its scale, what a variable usually is */
+/* Of an estimated scale, the least fraction that counts as more than noise: 100 to 1,000 times the solvers'
+ * tolerance of 1e-8, so that what is scaled by it keeps some digits. */
+static const double NOISE_FRACTION = 1e-5, COST_NOISE_FRACTION = 1e-6;
+static const double TYPICAL_FRACTION = 0.2; /* a variable's mean over its largest; only the order matters */
+/* A cost this far below its scale is scaled again. Less would cost more solves, and more would lose digits.
+ */
 static const double OVERSIZED = 300;
 
 static double largest(const double *values, int count) {
@@ -53,18 +56,18 @@ static double reach(const Nlp *nlp, const double *w, const double *gains, const 
     const Program *program = nlp->program;
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
     const double *x = program_row(program, w, state), *next = nlp->work[TERM_STEP].values[state];
-    double push = 0, leak = 1;
+    double drive = 0, decay = 1;
     for (int k = 0; k < program->stages; k++)
-        push += fabs(next[k] - x[k]) / program->stages;
-    push = isfinite(push) ? push : 0;
+        drive += fabs(next[k] - x[k]) / program->stages;
+    drive = isfinite(drive) ? drive : 0;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
         if (entry.row == state && entry.column == state)
-            leak = fabs(1 - gains[i]);
+            decay = fabs(1 - gains[i]);
         else if (entry.row == state)
-            push += TYPICAL_SHARE * gains[i] * scales[entry.column];
+            drive += TYPICAL_FRACTION * gains[i] * scales[entry.column];
     }
-    return push / greater(leak, 1.0 / program->stages);
+    return drive / greater(decay, 1.0 / program->stages);
 }
 
 /* For a control without bounds or a guess: the scale at which it moves some state by that state's scale. */
@@ -100,8 +103,8 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
                          : greater(row_magnitude(program, w, row), least_scale(program, row));
     }
 
-    /* Later rounds reach what only other unknown variables drive. A state is sized once, or scales would feed
-     * on one another. */
+    /* Later rounds reach what only other unknown variables drive. A state gets its scale once, or scales
+     * would feed on one another. */
     double *known = COPY(arena, double, given, count), *scales = COPY(arena, double, given, count);
     for (int round = 0; round < 3; round++) {
         for (int row = 0; row < count; row++)
@@ -157,7 +160,7 @@ static double scale_cost(const Nlp *nlp) {
         for (int i = 0; i < term->map->hessian.count; i++) {
             const Entry entry = term->map->hessian.items[i];
             if (entry.row == entry.column)
-                change += TYPICAL_SHARE / 2 * mean_magnitude(nlp->work[t].hessian[i], term->nodes) *
+                change += TYPICAL_FRACTION / 2 * mean_magnitude(nlp->work[t].hessian[i], term->nodes) *
                           square(scale_of(program, entry.row));
         }
         total += change * term->nodes;
@@ -208,20 +211,21 @@ double scaling_grow(Nlp *nlp, const double *w) {
 
 double scaling_state_scale(const Program *program, const double *w, int state) {
     return greater(row_magnitude(program, w, state),
-                   greater(NOISE_SHARE * scale_of(program, state), least_scale(program, state)));
+                   greater(NOISE_FRACTION * scale_of(program, state), least_scale(program, state)));
 }
 
 static bool is_oversized(const Program *program, const double *w) {
     for (int i = 0; i < program->states; i++)
         if (greater(row_magnitude(program, w, i), least_scale(program, i)) <
-            10 * NOISE_SHARE * scale_of(program, i))
+            10 * NOISE_FRACTION * scale_of(program, i))
             return true;
     return false;
 }
 
-/* A state that is nearly zero may be only the rounding error of what drives it, so that sets its least scale.
- * A control that is nearly zero may have every reason not to be, so it shrinks by stages. So does a
- * state that nothing has moved yet, if its scale may be what makes the solution look `cheap`. */
+/* Shrinks the scales to a solution's. A state that is nearly zero may be only the rounding error of what
+ * drives it, so it keeps the scale that it could reach. A control that is nearly zero may be needed in the
+ * next solve, so it shrinks by at most NOISE_FRACTION at a time. So does a state that nothing has moved, if
+ * the cost is `cheap`: far below its scale, which that state's may have inflated. */
 static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const Program *program = nlp->program;
     const int count = program->states + program->controls;
@@ -232,8 +236,9 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
         actual[row] = greater(row_magnitude(program, w, row), least_scale(program, row));
     for (int row = 0; row < count; row++) {
         const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
-        const bool by_stages = row >= program->states || (cheap && moved + actual[row] == 0);
-        const double scale = greater(by_stages ? NOISE_SHARE * scale_of(program, row) : moved, actual[row]);
+        const bool gradually = row >= program->states || (cheap && moved + actual[row] == 0);
+        const double scale =
+            greater(gradually ? NOISE_FRACTION * scale_of(program, row) : moved, actual[row]);
         if (scale > 1e-100 && scale < scale_of(program, row))
             set_scale(program, row, scale);
     }
@@ -268,7 +273,7 @@ bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, 
             loose = true;
         }
     const double scale =
-        cheap ? greater(greater(10 * actual_cost, least_cost_scale), COST_NOISE_SHARE * scale_cost(nlp))
+        cheap ? greater(greater(10 * actual_cost, least_cost_scale), COST_NOISE_FRACTION * scale_cost(nlp))
               : *cost_scale;
     if (scale < *cost_scale / 10) {
         *cost_scale = scale;

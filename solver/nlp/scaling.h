@@ -13,8 +13,7 @@ double scaling_grow(Nlp *nlp, const double *w);
 
 /* At a solution: takes the scales from it, if the estimates were far too large. */
 void scaling_shrink(Arena *arena, Nlp *nlp, const double *w);
-/* The same, and for the cost's scale too. Returns whether the solution then falls short, and must be solved
- * on. */
+/* The same, and for the cost's scale too. Returns whether the solution then misses the tolerance. */
 bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, double least_cost_scale,
                      double *cost_scale);
 

@@ -5,7 +5,8 @@
 #include "base/numbers.h"
 #include "nlp/scaling.h"
 
-enum { MOST_TIGHTENINGS = 12 };
+enum { MOST_TIGHTENINGS = 12 }; /* only a guard: each shrinks some scale tenfold or more */
+/* Of its first scale. A cost whose least value is zero would otherwise fall with its scale for ever. */
 static const double NEGLIGIBLE_COST = 1e-8;
 
 NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
@@ -34,7 +35,6 @@ NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions
     if (!point->warm)
         point->cost_scale = scaling_estimate(arena, nlp, point->w);
     NlpOptions left = *options;
-    /* A cost whose least value is zero would fall with its scale for ever. */
     const double least_cost_scale = NEGLIGIBLE_COST * lesser(point->cost_scale, 1);
     for (int round = 0;; round++) {
         const double cost_scale = point->cost_scale;

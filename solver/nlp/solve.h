@@ -21,11 +21,13 @@ static inline bool nlp_is_solved(NlpStatus status) {
     return status == NLP_CONVERGED || status == NLP_APPROXIMATE;
 }
 
-/* However loose the tolerance, a solution's constraints hold to this share of their scale. */
+/* However loose the tolerance, a solution's constraints hold to this fraction of their scale. */
 static const double NLP_FEASIBLE = 1e-8;
-static const double NLP_LARGE_MULTIPLIER = 100; /* past this mean, the tolerance grows with the multipliers */
-static const double NLP_BOUND_PUSH = 0.01;      /* of its scale, a variable starts this far inside */
-static const double NLP_OUTGROWN = 100, NLP_ENDLESS = 1e20; /* a variable over its scale */
+/* Waechter and Biegler's s_max, a mean multiplier past which the tolerance grows with it, and their kappa_1:
+ * a variable starts this fraction of its scale inside its bounds. */
+static const double NLP_LARGE_MULTIPLIER = 100, NLP_BOUND_PUSH = 0.01;
+/* A variable over its scale: past the first it is scaled again, and past Ipopt's limit it is unbounded. */
+static const double NLP_OUTGROWN = 100, NLP_ENDLESS = 1e20;
 
 /* The guess, and then the answer. */
 typedef struct {
@@ -40,11 +42,10 @@ typedef struct {
     double tolerance;
     int max_iterations;
     const Monitor *monitor;
-    /* These three are for our own solver. */
-    double barrier; /* with `monotone`, stop at this mu, where the solution is smooth in all that it depends
-                       on */
-    bool fail_fast; /* give up at the first sign of a bad start */
-    bool monotone;  /* lower the barrier by fixed steps, which is slower, and takes another path */
+    /* These three are for the interior-point method. */
+    double barrier; /* with `monotone`: stop at this mu, where the solution is smooth in its data */
+    bool fail_fast; /* give up on short steps or a failed line search, without restoration */
+    bool monotone;  /* lower mu by fixed factors, with no predictor: slower, and by another path */
     Bounding bounding;
 } NlpOptions;
 

@@ -1,19 +1,21 @@
-/* The recursion cannot pin a state, so an active bound is a stiff, preloaded spring: it pushes back with
- * preload + stiffness * overshoot, and is dropped when it would have to pull. Once the set has settled, the
- * forces become the next preloads, until no overshoot is left; they are then the bounds' multipliers.
+/* The recursion cannot fix a state, so an active bound enters by an augmented Lagrangian: its multiplier is
+ * estimate + weight * overshoot, and it is dropped when that changes sign. Once the set has settled, the
+ * multipliers become the next estimates, until no overshoot is left.
  *
- * Changing many bounds at once is quick but can cycle. After a few such leaps, each move therefore stops
- * where the cost plus the springs' energy is least, as in Hermans, Themelis and Patrinos's QPALM. */
+ * Changing many bounds at once is quick but can cycle. After a few such full moves, each therefore stops
+ * where the augmented Lagrangian is least, as in Hermans, Themelis and Patrinos's QPALM. */
 #include "solvers/active_set.h"
 
 #include <string.h>
 
 #include "base/numbers.h"
 
-static const double FIRST_STIFFNESS = 1e5, MOST_STIFFNESS = 1e11;
-/* The least is there because a slack between its bounds has no other curvature. */
+/* Scaled. A higher weight needs fewer updates of the estimates, and loses more digits in the recursion. */
+static const double FIRST_WEIGHT = 1e5, MOST_WEIGHT = 1e11;
+/* The first is Ipopt's. The least is there because a slack between its bounds has no other curvature. */
 static const double LEAST_DAMPING = 1e-8, FIRST_DAMPING = 1e-4, MOST_DAMPING = 1e12;
-enum { LEAPS = 4, MOST_MOVES = 300, MOST_PRELOADS = 8, BISECTIONS = 50 };
+/* The first trades speed against cycling; the others only bound the work. */
+enum { FULL_MOVES = 4, MOST_MOVES = 300, MOST_UPDATES = 8, BISECTIONS = 50 };
 
 ActiveSet active_set_create(Arena *arena, const Iterate *iterate, Newton *newton) {
     const int n = iterate->nlp->variable_count;
@@ -25,34 +27,34 @@ ActiveSet active_set_create(Arena *arena, const Iterate *iterate, Newton *newton
                        .step = variables[0],
                        .multiplier_step = constraints[0],
                        .change = constraints[2],
-                       .preload = variables[1],
-                       .force = variables[2],
+                       .estimate = variables[1],
+                       .dual = variables[2],
                        .side = NEW(arena, signed char, n),
                        .crossing = RESERVE(arena, int, n),
                        .curvature = variables[3],
                        .residual = variables[4],
                        .next_step = variables[5],
                        .next_multiplier_step = constraints[1],
-                       .next_force = variables[6]};
+                       .next_dual = variables[6]};
 }
 
-/* What the spring at one of a variable's bounds would exert after this step, were it active. */
-static double spring(const ActiveSet *set, int i, int side, double step) {
+/* The multiplier of one of a variable's bounds after this step, were it active. */
+static double bound_dual(const ActiveSet *set, int i, int side, double step) {
     const Iterate *iterate = set->iterate;
     const double bound = side < 0 ? iterate->nlp->lower[i] : iterate->nlp->upper[i];
-    return set->preload[i] + set->stiffness * iterate->unit[i] * (step - (bound - iterate->w[i]));
+    return set->estimate[i] + set->weight * iterate->unit[i] * (step - (bound - iterate->w[i]));
 }
 
-/* What its springs do exert. */
-static double springs(const ActiveSet *set, int i, double step) {
+/* That of the bound which is then active, or 0. */
+static double active_dual(const ActiveSet *set, int i, double step) {
     return set->iterate->scale[i] > 0
-               ? lesser(spring(set, i, -1, step), 0) + greater(spring(set, i, 1, step), 0)
+               ? lesser(bound_dual(set, i, -1, step), 0) + greater(bound_dual(set, i, 1, step), 0)
                : 0;
 }
 
 static signed char side_after(const ActiveSet *set, int i, double step) {
-    const double force = springs(set, i, step);
-    return (signed char)((force > 0) - (force < 0));
+    const double dual = active_dual(set, i, step);
+    return (signed char)((dual > 0) - (dual < 0));
 }
 
 /* Whether the set has changed. */
@@ -72,41 +74,40 @@ static bool solve_equalities(ActiveSet *set, const double *constraints, double r
     const Nlp *nlp = iterate->nlp;
     for (int i = 0; i < nlp->variable_count; i++) {
         const bool free = iterate->scale[i] > 0, active = set->side[i] != 0;
-        set->curvature[i] =
-            free ? (set->damping + active * set->stiffness) * iterate->unit[i] : FIXED_CURVATURE;
+        set->curvature[i] = free ? (set->damping + active * set->weight) * iterate->unit[i] : FIXED_CURVATURE;
         set->residual[i] =
-            free ? nlp->lagrangian_gradient[i] + (active ? spring(set, i, set->side[i], 0) : 0) : 0;
+            free ? nlp->lagrangian_gradient[i] + (active ? bound_dual(set, i, set->side[i], 0) : 0) : 0;
     }
     if (!newton_factor(set->newton, set->curvature, regularisation / iterate->cost_range))
         return false;
     newton_solve(set->newton, set->residual, constraints, set->next_step, set->next_multiplier_step);
     for (int i = 0; i < nlp->variable_count; i++)
-        set->next_force[i] = set->side[i] ? spring(set, i, set->side[i], set->next_step[i]) : 0;
+        set->next_dual[i] = set->side[i] ? bound_dual(set, i, set->side[i], set->next_step[i]) : 0;
     return true;
 }
 
-/* A variable's part in the slope of the cost plus the springs' energy, a share of the way to the next step.
- * At both ends `force` balances the cost's gradient, and so it does between them: the Hessian is not needed.
+/* A variable's part in the slope of the augmented Lagrangian, a fraction of the way to the next step.
+ * At both ends `dual` balances the cost's gradient, and so it does between them: the Hessian is not needed.
  */
-static double slope_at(const ActiveSet *set, int i, double share) {
+static double slope_at(const ActiveSet *set, int i, double fraction) {
     const double change = set->next_step[i] - set->step[i];
-    const double balance = set->force[i] + share * (set->next_force[i] - set->force[i]);
-    return change * (springs(set, i, set->step[i] + share * change) - balance);
+    const double balance = set->dual[i] + fraction * (set->next_dual[i] - set->dual[i]);
+    return change * (active_dual(set, i, set->step[i] + fraction * change) - balance);
 }
 
 /* Errs on the far side, so that the bound which stopped the move joins the set. */
-static double best_share(const ActiveSet *set) {
+static double best_fraction(const ActiveSet *set) {
     int crossings = 0;
-    double steady = 0; /* the slope of the other variables, which falls evenly to zero */
+    double others = 0; /* the slope of the other variables, which falls evenly to zero */
     for (int i = 0; i < set->iterate->nlp->variable_count; i++)
         if (side_after(set, i, set->next_step[i]) != set->side[i])
             set->crossing[crossings++] = i;
         else
-            steady += slope_at(set, i, 0);
+            others += slope_at(set, i, 0);
     double low = 0, high = 1;
     for (int round = 0; round < BISECTIONS && high - low > 1e-3 * lesser(high, 1 - low); round++) {
         const double middle = (low + high) / 2;
-        double slope = (1 - middle) * steady;
+        double slope = (1 - middle) * others;
         for (int j = 0; j < crossings; j++)
             slope += slope_at(set, set->crossing[j], middle);
         if (slope > 0)
@@ -117,16 +118,16 @@ static double best_share(const ActiveSet *set) {
     return high;
 }
 
-static void blend(double *values, const double *next, double share, int count) {
+static void blend(double *values, const double *next, double fraction, int count) {
     for (int i = 0; i < count; i++)
-        values[i] = share == 1 ? next[i] : values[i] + share * (next[i] - values[i]);
+        values[i] = fraction == 1 ? next[i] : values[i] + fraction * (next[i] - values[i]);
 }
 
-static void move(ActiveSet *set, double share) {
+static void move(ActiveSet *set, double fraction) {
     const Nlp *nlp = set->iterate->nlp;
-    blend(set->step, set->next_step, share, nlp->variable_count);
-    blend(set->force, set->next_force, share, nlp->variable_count);
-    blend(set->multiplier_step, set->next_multiplier_step, share, nlp->constraint_count);
+    blend(set->step, set->next_step, fraction, nlp->variable_count);
+    blend(set->dual, set->next_dual, fraction, nlp->variable_count);
+    blend(set->multiplier_step, set->next_multiplier_step, fraction, nlp->constraint_count);
 }
 
 /* Writes the nearest step that keeps within the bounds, and holds the active variables on theirs. Returns the
@@ -146,30 +147,30 @@ static double confine(const ActiveSet *set, double *confined) {
 
 /* A step gains about its length squared, and the overshoot must not undo that. */
 static bool overshoots(const ActiveSet *set) {
-    const double reach = lesser(iterate_norm(set->iterate, set->step), 1);
-    return confine(set, set->next_step) > greater(1e-5 * square(reach), 1e-14);
+    const double length = lesser(iterate_norm(set->iterate, set->step), 1);
+    return confine(set, set->next_step) > greater(1e-5 * square(length), 1e-14);
 }
 
 static bool solve_damped(ActiveSet *set, const double *constraints, double regularisation) {
     const Iterate *iterate = set->iterate;
     const int n = iterate->nlp->variable_count;
-    set->stiffness = FIRST_STIFFNESS * greater(set->damping, 1);
+    set->weight = FIRST_WEIGHT * greater(set->damping, 1);
     for (int i = 0; i < n; i++) {
-        set->preload[i] = iterate_bound_force(iterate, i);
+        set->estimate[i] = iterate_bound_dual(iterate, i);
         set->step[i] = 0;
     }
     choose_sides(set);
-    for (int moves = 0, preloads = 0; moves < MOST_MOVES; moves++) {
+    for (int moves = 0, updates = 0; moves < MOST_MOVES; moves++) {
         if (monitor_stopped(iterate->options->monitor) || !solve_equalities(set, constraints, regularisation))
             return false;
-        move(set, moves < LEAPS ? 1 : best_share(set));
+        move(set, moves < FULL_MOVES ? 1 : best_fraction(set));
         if (choose_sides(set))
             continue;
         move(set, 1);
-        if (!overshoots(set) || ++preloads == MOST_PRELOADS)
+        if (!overshoots(set) || ++updates == MOST_UPDATES)
             break;
-        memcpy(set->preload, set->force, (size_t)n * sizeof(double));
-        set->stiffness = greater(lesser(100 * set->stiffness, MOST_STIFFNESS), set->stiffness);
+        memcpy(set->estimate, set->dual, (size_t)n * sizeof(double));
+        set->weight = greater(lesser(100 * set->weight, MOST_WEIGHT), set->weight);
     }
     confine(set, set->step);
     return true;

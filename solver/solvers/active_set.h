@@ -20,12 +20,12 @@ typedef struct {
     double *change;                 /* J step */
 
     /* See active_set.c. */
-    double stiffness;
-    double *preload, *force;
-    signed char *side; /* the active set: -1 at the lower bound, 1 at the upper, else 0 */
-    int *crossing;     /* the variables whose side changes on the way to the next step */
+    double weight;
+    double *estimate, *dual; /* of the bounds' multipliers */
+    signed char *side;       /* the active set: -1 at the lower bound, 1 at the upper, else 0 */
+    int *crossing;           /* the variables whose side changes on the way to the next step */
     double *curvature, *residual;
-    double *next_step, *next_multiplier_step, *next_force;
+    double *next_step, *next_multiplier_step, *next_dual;
 } ActiveSet;
 
 /* `newton` decides whether S covers the transitions too. */

@@ -2,9 +2,9 @@
 
 #include "solvers/merit.h"
 
-enum { MOST_HALVINGS = 10, MOST_CORRECTIONS = 3 };
+enum { MOST_HALVINGS = 10, MOST_CORRECTIONS = 3 }; /* past these, more damping is tried instead */
 
-static bool try_length(Iterate *iterate, ActiveSet *set, double length, AcceptanceTest *judge,
+static bool try_length(Iterate *iterate, ActiveSet *set, double length, AcceptanceTest *accepts,
                        const void *context) {
     const Nlp *nlp = iterate->nlp;
     const NlpKernels *kernels = nlp->kernels;
@@ -12,7 +12,7 @@ static bool try_length(Iterate *iterate, ActiveSet *set, double length, Acceptan
     kernels->combine(iterate->trial, iterate->w, length, set->step, n);
     kernels->combine(iterate->trial_multipliers, iterate->multipliers, length, set->multiplier_step, m);
     double last_miss = INFINITY, *misses = iterate->trial_constraints;
-    for (int corrections = 0; !judge(context, length, iterate_try(iterate)); corrections++) {
+    for (int corrections = 0; !accepts(context, length, iterate_try(iterate)); corrections++) {
         kernels->combine(misses, misses, -1, iterate->constraints, m);
         kernels->combine(misses, misses, -length, set->change, m);
         const double miss = merit_violation(nlp, misses);
@@ -24,9 +24,9 @@ static bool try_length(Iterate *iterate, ActiveSet *set, double length, Acceptan
     return iterate_accept(iterate);
 }
 
-bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *judge, const void *context) {
+bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *accepts, const void *context) {
     for (int halvings = 0; halvings <= MOST_HALVINGS; halvings++)
-        if (try_length(iterate, set, ldexp(1, -halvings), judge, context))
+        if (try_length(iterate, set, ldexp(1, -halvings), accepts, context))
             return halvings == 1 || active_set_damp(set, halvings == 0 ? 1.0 / 6 : 4);
     return active_set_damp(set, 30);
 }

@@ -1,6 +1,6 @@
 /* Takes the step that an active set has found, or as much of it as a merit function allows. The constraints'
- * curvature can spoil even an excellent step, so each trial is bent back to what their linearisation promised
- * before it is given up. */
+ * curvature can spoil even an excellent step, so each trial gets second-order corrections before it is given
+ * up. */
 #pragma once
 
 #include "solvers/active_set.h"
@@ -9,4 +9,4 @@
 typedef bool AcceptanceTest(const void *context, double length, double cost);
 
 /* Moves the iterate if it can, and fits the damping to how that went. False once damping is of no use. */
-bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *judge, const void *context);
+bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *accepts, const void *context);

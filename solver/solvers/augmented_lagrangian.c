@@ -1,8 +1,8 @@
 /* The method of multipliers. It minimises, within the bounds,
  *
- *   f + estimates'c + c' S^-1 c / 2,   where S is the regularisation times each constraint's scale squared,
+ *   f + estimates'c + c' S^-1 c / 2,   where S is a number times each constraint's scale squared,
  *
- * then moves the estimates by S^-1 c, and stiffens S if that did too little for the violation. See Conn,
+ * then moves the estimates by S^-1 c, and shrinks S if that did too little for the violation. See Conn,
  * Gould and Toint (1991). The minimisation is by Newton's method in primal-dual form: the iterate's
  * multipliers stand for estimates + S^-1 c, which is too noisy to compute when S is small. */
 #include <float.h>
@@ -12,9 +12,11 @@
 #include "solvers/arc_search.h"
 #include "solvers/table.h"
 
+/* A weak penalty is easy to minimise from afar; a warm start needs no such help. The least is near rounding.
+ */
 static const double FIRST_REGULARISATION = 1e-2, WARM_REGULARISATION = 1e-6, LEAST_REGULARISATION = 1e-14;
-static const double EXPECTED_SHARE = 0.1; /* of the violation, a round should leave no more than this */
-static const double ARMIJO = 1e-4;
+static const double EXPECTED_FRACTION = 0.1; /* of the violation left by a round: a digit each */
+static const double ARMIJO = 1e-4;           /* Nocedal and Wright's c1 */
 
 typedef struct {
     Iterate iterate;
@@ -24,15 +26,15 @@ typedef struct {
     double *estimates;
     double *gap;  /* c - S (multipliers - estimates), which is 0 at the minimum */
     double slope; /* along the latest step */
-} Augmented;
+} MultiplierMethod;
 
-static double compliance(const Augmented *method, int constraint) {
+static double compliance(const MultiplierMethod *method, int constraint) {
     const Iterate *iterate = &method->iterate;
     return method->regularisation * square(iterate->nlp->constraint_scale[constraint]) / iterate->cost_range;
 }
 
 /* Returns its largest entry, scaled. */
-static double find_gap(const Augmented *method) {
+static double find_gap(const MultiplierMethod *method) {
     const Iterate *iterate = &method->iterate;
     const Nlp *nlp = iterate->nlp;
     for (int i = 0; i < nlp->constraint_count; i++)
@@ -42,43 +44,43 @@ static double find_gap(const Augmented *method) {
 }
 
 /* The derivative of the augmented Lagrangian in one constraint, where that has this value. */
-static double pull(const Augmented *method, int constraint, double value) {
-    const double give = compliance(method, constraint);
-    return give > 0 ? method->estimates[constraint] + value / give : 0;
+static double multiplier_at(const MultiplierMethod *method, int constraint, double value) {
+    const double entry = compliance(method, constraint);
+    return entry > 0 ? method->estimates[constraint] + value / entry : 0;
 }
 
-static double slope_along_step(const Augmented *method) {
+static double slope_along_step(const MultiplierMethod *method) {
     const Iterate *iterate = &method->iterate;
     const Nlp *nlp = iterate->nlp;
     double slope = 0;
     for (int i = 0; i < nlp->variable_count; i++)
         slope += nlp->cost_gradient[i] * method->set.step[i];
     for (int i = 0; i < nlp->constraint_count; i++)
-        slope += pull(method, i, iterate->constraints[i]) * method->set.change[i];
+        slope += multiplier_at(method, i, iterate->constraints[i]) * method->set.change[i];
     return slope;
 }
 
 /* Armijo's test, allowing for what rounding can hide. */
 static bool lowers_lagrangian(const void *context, double length, double cost) {
-    const Augmented *method = context;
+    const MultiplierMethod *method = context;
     const Iterate *iterate = &method->iterate;
     const Nlp *nlp = iterate->nlp;
     double rise = cost - iterate->cost;
     double magnitude = nlp->cost_magnitude;
     for (int i = 0; i < nlp->constraint_count; i++) {
         const double from = iterate->constraints[i], to = iterate->trial_constraints[i];
-        const double mean_pull = pull(method, i, (from + to) / 2);
-        rise += mean_pull * (to - from);
-        magnitude += fabs(mean_pull) * nlp->constraint_scale[i];
+        const double mean = multiplier_at(method, i, (from + to) / 2);
+        rise += mean * (to - from);
+        magnitude += fabs(mean) * nlp->constraint_scale[i];
     }
     return isfinite(rise) &&
            rise <= ARMIJO * length * lesser(method->slope, 0) + 10 * DBL_EPSILON * magnitude;
 }
 
-/* False if the stiffest penalty leaves the violation where it is. */
-static bool next_round(Augmented *method) {
+/* False if the heaviest penalty leaves the violation where it is. */
+static bool next_round(MultiplierMethod *method) {
     const Iterate *iterate = &method->iterate;
-    const bool slow = iterate->violation > greater(EXPECTED_SHARE * method->last_violation, NLP_FEASIBLE);
+    const bool slow = iterate->violation > greater(EXPECTED_FRACTION * method->last_violation, NLP_FEASIBLE);
     if (method->regularisation <= LEAST_REGULARISATION && slow &&
         iterate->violation > 0.9 * method->last_violation)
         return false;
@@ -91,7 +93,7 @@ static bool next_round(Augmented *method) {
 }
 
 /* A minimum need be no more exact than the step of the estimates that it leads to. */
-static bool is_minimised(const Augmented *method, double gap) {
+static bool is_minimised(const MultiplierMethod *method, double gap) {
     const Iterate *iterate = &method->iterate;
     const double allowed =
         clamp(0.01 * iterate->violation / method->regularisation, iterate->options->tolerance, 0.1);
@@ -99,7 +101,7 @@ static bool is_minimised(const Augmented *method, double gap) {
     return gap <= 0.1 * iterate->violation && slope <= allowed;
 }
 
-static NlpStatus run(Augmented *method) {
+static NlpStatus run(MultiplierMethod *method) {
     Iterate *iterate = &method->iterate;
     NlpStatus status;
     while (iterate_continues(iterate, &status)) {
@@ -116,13 +118,13 @@ static NlpStatus run(Augmented *method) {
 
 NlpOutcome augmented_lagrangian_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     const int m = nlp->constraint_count;
-    /* Defects add up over the stages, so a finer grid needs a stiffer penalty for the same effect. */
-    Augmented method = {.regularisation = (point->warm ? WARM_REGULARISATION : FIRST_REGULARISATION) /
-                                          square(nlp->program->stages),
-                        .iterate = iterate_begin(arena, nlp, options, point),
-                        .last_violation = INFINITY,
-                        .gap = RESERVE(arena, double, m)};
+    /* Defects add up over the stages, so a finer grid needs a heavier penalty for the same effect. */
+    MultiplierMethod method = {.regularisation = (point->warm ? WARM_REGULARISATION : FIRST_REGULARISATION) /
+                                                 square(nlp->program->stages),
+                               .iterate = iterate_begin(arena, nlp, options, point),
+                               .last_violation = INFINITY,
+                               .gap = RESERVE(arena, double, m)};
     method.estimates = COPY(arena, double, point->multipliers, m);
-    method.set = active_set_create(arena, &method.iterate, newton_create_soft(arena, nlp));
+    method.set = active_set_create(arena, &method.iterate, newton_create_regularised(arena, nlp));
     return iterate_end(arena, &method.iterate, run(&method));
 }

@@ -1,10 +1,11 @@
-/* First-order methods, which treat the Lagrangian as a state: the variables descend and the multipliers
- * ascend. In alternating descent-ascent the multipliers answer the variables' new values. In extragradient
- * (Korpelevich 1976) both look a step ahead, and then move from where they were by the gradients there.
+/* Descent-ascent on the Lagrangian: the variables descend and the multipliers ascend. In the alternating form
+ * the multipliers see the variables' new values. In extragradient (Korpelevich 1976) both look a step ahead,
+ * and then move from where they were by the gradients there. The step sizes use the Hessian and a
+ * factorisation.
  *
- * Where the Lagrangian is flat or concave in the variables, such play circles the solution or leaves it. So
- * it is augmented by c'W c / 2, with W the multipliers' step size, which moves no solution. Its gradient in
- * the variables is then the plain one at multipliers + W c; those are the iterate's. */
+ * Where the Lagrangian is flat or concave in the variables, the iteration circles the solution or leaves it.
+ * So it is augmented by c'W c / 2, with W the multipliers' step size, which moves no solution. Its gradient
+ * in the variables is then the plain one at multipliers + W c; those are the iterate's. */
 #include "solvers/descent_ascent.h"
 
 #include <string.h>
@@ -12,9 +13,10 @@
 #include "base/numbers.h"
 #include "solvers/table.h"
 
-static const double LEAST_DAMPING = 1e-4, MOST_DAMPING = 1e12;
-static const double APPROXIMATE = 1e-4; /* the stationarity that will do, if the tolerance is slow to come */
-static const double LEAST_DISTANCE = 1e-13; /* of its scale, from a reparametrised variable to its bound */
+static const double LEAST_DAMPING = 1e-4, MOST_DAMPING = 1e12; /* as in active_set.c, but never negligible */
+static const double APPROXIMATE = 1e-4; /* the root of the usual tolerance: the cost's error is its square */
+static const double LEAST_DISTANCE = 1e-13; /* from a reparametrised variable to its bound: above rounding */
+/* In iterations. A refresh factors, so it must be rare; a cycle must show within a watch. */
 enum { REFRESH_PERIOD = 20, WATCH_PERIOD = 100, GRACE = 500 };
 
 /* With two bounds, w = lower + (upper - lower) sigmoid(z); with one, its distance is exp(z). Returns w after
@@ -42,7 +44,7 @@ static void descend(PrimalDualState *state) {
                             : move_reparametrised(from, step, nlp->lower[i], nlp->upper[i], scale);
         state->descent[i] = iterate->w[i] - from;
     }
-    state->reach = iterate_norm(iterate, state->descent);
+    state->step_norm = iterate_norm(iterate, state->descent);
 }
 
 /* Moves the multipliers from the origin, along the latest ascent. */
@@ -74,7 +76,7 @@ bool primal_dual_differentiate(PrimalDualState *state) {
 /* An iteration, from gradients to gradients. False if it left where the functions are defined. */
 typedef bool PrimalDualIteration(PrimalDualState *state);
 
-static bool play_in_turn(PrimalDualState *state) {
+static bool alternating_iteration(PrimalDualState *state) {
     descend(state);
     find_ascent(state);
     ascend(state);
@@ -87,7 +89,7 @@ bool primal_dual_step(PrimalDualState *state) {
     return primal_dual_differentiate(state);
 }
 
-static bool play_with_lookahead(PrimalDualState *state) {
+static bool extragradient_iteration(PrimalDualState *state) {
     const bool ahead_is_defined = primal_dual_step(state);
     return ahead_is_defined && primal_dual_step(state);
 }
@@ -95,9 +97,9 @@ static bool play_with_lookahead(PrimalDualState *state) {
 /* Long steps call for more damping, as in a trust region, and short ones for less. */
 bool primal_dual_refresh(PrimalDualState *state) {
     StepSizes *sizes = &state->sizes;
-    const double factor = state->reach > 0.9 * PRIMAL_DUAL_RADIUS  ? 2
-                          : state->reach < PRIMAL_DUAL_RADIUS / 10 ? 0.7
-                                                                   : 1;
+    const double factor = state->step_norm > 0.9 * PRIMAL_DUAL_RADIUS  ? 2
+                          : state->step_norm < PRIMAL_DUAL_RADIUS / 10 ? 0.7
+                                                                       : 1;
     sizes->damping = greater(factor * sizes->damping, state->least_damping);
     state->travelled = 0;
     if (sizes->damping > MOST_DAMPING || !step_sizes_refresh(sizes, &state->iterate))
@@ -105,20 +107,20 @@ bool primal_dual_refresh(PrimalDualState *state) {
     return primal_dual_differentiate(state);
 }
 
-/* Variables that keep meeting and leaving their bounds can hold the play in an orbit. Shorter steps end it.
- */
-static void watch_for_circling(PrimalDualState *state) {
+/* Variables that keep meeting and leaving their bounds can trap the iteration in a cycle. Shorter steps end
+ * it: without this, agda took a third more iterations on the benchmarks. */
+static void damp_cycles(PrimalDualState *state) {
     const Iterate *iterate = &state->iterate;
     const int n = iterate->nlp->variable_count;
-    iterate->nlp->kernels->combine(state->landmark, state->landmark, -1, iterate->w, n);
+    iterate->nlp->kernels->combine(state->watched, state->watched, -1, iterate->w, n);
     const double error = greater(iterate->stationarity, iterate->violation);
-    const bool circling = iterate_norm(iterate, state->landmark) < 0.2 * state->path;
-    if (circling && error > state->landmark_error / 2)
+    const bool cycling = iterate_norm(iterate, state->watched) < 0.2 * state->path;
+    if (cycling && error > state->watched_error / 2)
         state->least_damping = 4 * state->sizes.damping;
-    else if (!circling)
+    else if (!cycling)
         state->least_damping = greater(state->least_damping / 2, LEAST_DAMPING);
-    memcpy(state->landmark, iterate->w, (size_t)n * sizeof(double));
-    state->landmark_error = error;
+    memcpy(state->watched, iterate->w, (size_t)n * sizeof(double));
+    state->watched_error = error;
     state->path = 0;
 }
 
@@ -128,19 +130,19 @@ void primal_dual_set_origin(PrimalDualState *state) {
     memcpy(state->origin_multipliers, state->multipliers, (size_t)nlp->constraint_count * sizeof(double));
 }
 
-static bool advance(PrimalDualState *state, PrimalDualIteration *play) {
+static bool advance(PrimalDualState *state, PrimalDualIteration *iteration) {
     Iterate *iterate = &state->iterate;
     const size_t variables = (size_t)iterate->nlp->variable_count * sizeof(double),
                  constraints = (size_t)iterate->nlp->constraint_count * sizeof(double);
     if (iterate->iterations % WATCH_PERIOD == 0)
-        watch_for_circling(state);
+        damp_cycles(state);
     if ((iterate->iterations % REFRESH_PERIOD == 1 || state->travelled > PRIMAL_DUAL_RADIUS / 2) &&
         !primal_dual_refresh(state))
         return false;
     primal_dual_set_origin(state);
-    if (play(state)) {
-        state->travelled += state->reach;
-        state->path += state->reach;
+    if (iteration(state)) {
+        state->travelled += state->step_norm;
+        state->path += state->step_norm;
         return true;
     }
     memcpy(iterate->w, state->origin, variables);
@@ -155,8 +157,8 @@ PrimalDualState primal_dual_begin(Arena *arena, Nlp *nlp, const NlpOptions *opti
     PrimalDualState state = {.iterate = iterate_begin(arena, nlp, options, point),
                              .sizes = step_sizes_create(arena, nlp),
                              .least_damping = LEAST_DAMPING,
-                             .landmark = NEW(arena, double, n),
-                             .landmark_error = INFINITY,
+                             .watched = NEW(arena, double, n),
+                             .watched_error = INFINITY,
                              .ascent = NEW(arena, double, m),
                              .origin = RESERVE(arena, double, n),
                              .origin_multipliers = RESERVE(arena, double, m),
@@ -166,12 +168,12 @@ PrimalDualState primal_dual_begin(Arena *arena, Nlp *nlp, const NlpOptions *opti
 }
 
 static NlpOutcome solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point,
-                        PrimalDualIteration *play) {
+                        PrimalDualIteration *iteration) {
     PrimalDualState state = primal_dual_begin(arena, nlp, options, point);
     Iterate *iterate = &state.iterate;
     NlpStatus status = NLP_STALLED;
     /* Once the point will do, the tolerance gets as long again as that took, and a little more. */
-    for (int rough = 0; iterate_continues(iterate, &status) && advance(&state, play);) {
+    for (int rough = 0; iterate_continues(iterate, &status) && advance(&state, iteration);) {
         if (!iterate_is_within(iterate, APPROXIMATE))
             rough = iterate->iterations;
         else if (iterate->iterations > 2 * rough + GRACE)
@@ -183,9 +185,9 @@ static NlpOutcome solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPo
 }
 
 NlpOutcome extragradient_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
-    return solve(arena, nlp, options, point, play_with_lookahead);
+    return solve(arena, nlp, options, point, extragradient_iteration);
 }
 
 NlpOutcome agda_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
-    return solve(arena, nlp, options, point, play_in_turn);
+    return solve(arena, nlp, options, point, alternating_iteration);
 }

@@ -1,23 +1,24 @@
-/* The state that the first-order methods play, for whoever must follow it move by move. */
+/* The primal-dual iteration of descent_ascent.c, step by step, for differentiating through it. */
 #pragma once
 
 #include "solvers/step_sizes.h"
 
 /* In the step sizes' norm the gradients change at a rate of at most 1 + sqrt(2). */
 static const double PRIMAL_DUAL_LENGTH = 0.4;
-static const double PRIMAL_DUAL_RADIUS = 0.1; /* of its scale, the most that a variable should move at once */
+/* A trust region, as a fraction of each scale, within which the step sizes are taken to hold. */
+static const double PRIMAL_DUAL_RADIUS = 0.1;
 
 typedef struct {
     Iterate iterate;
     StepSizes sizes;
-    double *multipliers, *ascent;        /* the player's own, and W c */
+    double *multipliers, *ascent;        /* without W c, and W c itself */
     double *origin, *origin_multipliers; /* where the present iteration began */
     double *descent;
     double travelled; /* since the step sizes were refreshed */
-    double reach;     /* of the latest descent */
+    double step_norm; /* of the latest descent */
 
-    double *landmark;            /* where the variables were when last watched, */
-    double landmark_error, path; /* the error there, and how far they have gone since */
+    double *watched;            /* where the variables were when last watched, */
+    double watched_error, path; /* the error there, and how far they have gone since */
     double least_damping;
 } PrimalDualState;
 
@@ -27,6 +28,5 @@ bool primal_dual_refresh(PrimalDualState *state);
 /* Finds the gradients at the present point. */
 bool primal_dual_differentiate(PrimalDualState *state);
 void primal_dual_set_origin(PrimalDualState *state);
-/* Both players move from the origin, by the latest gradients. An iteration of extragradient is two of these.
- */
+/* Moves both from the origin, by the latest gradients. An iteration of extragradient is two of these. */
 bool primal_dual_step(PrimalDualState *state);

@@ -14,31 +14,31 @@
 #include "solvers/merit.h"
 #include "solvers/table.h"
 
-static const double FIRST_ACCURACY = 1e-3, BEST_ACCURACY = 1e-12; /* the share of the residual left */
-static const double LEAST_CURVATURE = 1e-8;                       /* their theta */
-static const double MOSTLY_NORMAL = 0.1;                          /* their psi */
-static const double VIOLATION_SHARE = 0.1;                        /* their epsilon */
-static const double FIRST_DAMPING = 1e-4, LEAST_DAMPING = 1e-8, MOST_DAMPING = 1e12;
-static const double BOUND_SHARE = 0.99;
-enum { MOST_BACKTRACKS = 25 };
-enum { PATIENCE = 1000 }; /* Krylov iterations for one step; more call for the stronger preconditioner */
+/* The fraction of the residual left when a step is first tested, and when rounding ends the work. */
+static const double FIRST_ACCURACY = 1e-3, BEST_ACCURACY = 1e-12;
+/* The paper's theta, psi and epsilon, in scaled units. */
+static const double LEAST_CURVATURE = 1e-8, MOSTLY_NORMAL = 0.1, VIOLATION_FRACTION = 0.1;
+static const double FIRST_DAMPING = 1e-4, LEAST_DAMPING = 1e-8, MOST_DAMPING = 1e12; /* as in active_set.c */
+static const double FRACTION_TO_BOUNDARY = 0.99;                                     /* Ipopt's */
+enum { MOST_BACKTRACKS = 25 }; /* to about the root of the machine's precision */
+enum { PATIENCE = 1000 };      /* Krylov iterations for one step; more call for the stronger preconditioner */
 
 typedef struct {
     Interior *interior;
     Preconditioner preconditioner;
     Krylov *krylov;
-    MeritFunction penalty;
+    MeritFunction merit;
     StepMeasures step;
     StepModel model;
-} Inexact;
+} InexactNewton;
 
-typedef enum { STEP_GOOD, STEP_ROUGH, STEP_CONCAVE } StepQuality;
+typedef enum { STEP_GOOD, STEP_INACCURATE, STEP_CONCAVE } StepQuality;
 
-static Centering target_of(const Interior *interior) {
+static Centering centering_of(const Interior *interior) {
     return (Centering){interior->mu * interior->cost_scale, 0};
 }
 
-static void take_solution(Inexact *method) {
+static void take_solution(InexactNewton *method) {
     const Interior *interior = method->interior;
     const Barrier *barrier = &interior->barrier;
     const double *solution = krylov_solution(method->krylov);
@@ -46,18 +46,18 @@ static void take_solution(Inexact *method) {
     memcpy(interior->multiplier_step, solution + barrier->count,
            (size_t)interior->nlp->constraint_count * sizeof(double));
     method->step =
-        interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, target_of(interior));
+        interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, centering_of(interior));
 }
 
 /* Their termination tests, for a step whose residual is already small. */
-static StepQuality judge(Inexact *method) {
+static StepQuality test_step(InexactNewton *method) {
     const Interior *interior = method->interior;
     const Nlp *nlp = interior->nlp;
     const Barrier *barrier = &interior->barrier;
-    double *bent = memset(interior->trial, 0, (size_t)barrier->count * sizeof(double));
+    double *product = memset(interior->trial, 0, (size_t)barrier->count * sizeof(double));
     double *change = memset(interior->trial_constraints, 0, (size_t)nlp->constraint_count * sizeof(double));
-    nlp->kernels->add_product(bent, interior->curvature, barrier->step, barrier->count);
-    nlp_add_hessian_product(nlp, barrier->step, bent);
+    nlp->kernels->add_product(product, interior->curvature, barrier->step, barrier->count);
+    nlp_add_hessian_product(nlp, barrier->step, product);
     nlp_add_jacobian_product(nlp, barrier->step, change);
 
     /* The step's length squared, in two parts. Scaled, the norm of J is about 2: a state less the next. */
@@ -65,26 +65,27 @@ static StepQuality judge(Inexact *method) {
     for (int i = 0; i < barrier->count; i++)
         whole += square(barrier->step[i] * barrier->inverse_scale[i]);
     const double normal = square(merit_violation(nlp, change) / 2), tangential = greater(whole - normal, 0);
-    const double bend = cblas_ddot(barrier->count, bent, 1, barrier->step, 1) / 2;
-    const double least_bend = LEAST_CURVATURE * interior->cost_scale * tangential;
+    const double curvature = cblas_ddot(barrier->count, product, 1, barrier->step, 1) / 2;
+    const double least_curvature = LEAST_CURVATURE * interior->cost_scale * tangential;
 
     nlp->kernels->combine(change, change, 1, interior->constraints, nlp->constraint_count);
     const StepModel model = method->model =
         (StepModel){.cost = interior->cost,
                     .violation = merit_violation(nlp, interior->constraints),
                     .slope = method->step.slope,
-                    .bend = greater(bend, least_bend),
+                    .curvature = greater(curvature, least_curvature),
                     .violation_left = merit_violation(nlp, change)};
-    /* They would let a promising step pass however it curves, but such steps lead to saddles. */
-    if (!(bend >= least_bend || tangential <= MOSTLY_NORMAL * normal))
+    /* They would let a step that predicts enough decrease pass however it curves, but such steps lead to
+     * saddles. */
+    if (!(curvature >= least_curvature || tangential <= MOSTLY_NORMAL * normal))
         return STEP_CONCAVE;
-    if (merit_predicts_decrease(&method->penalty, model))
+    if (merit_predicts_decrease(&method->merit, model))
         return STEP_GOOD;
-    /* A higher price will make it promise enough. */
-    return model.violation_left <= VIOLATION_SHARE * model.violation ? STEP_GOOD : STEP_ROUGH;
+    /* A higher weight will make the predicted decrease enough. */
+    return model.violation_left <= VIOLATION_FRACTION * model.violation ? STEP_GOOD : STEP_INACCURATE;
 }
 
-static StepQuality solve_damped(Inexact *method) {
+static StepQuality solve_damped(InexactNewton *method) {
     Interior *interior = method->interior;
     const Nlp *nlp = interior->nlp;
     nlp->kernels->curvature(&interior->barrier, interior->damping * interior->cost_scale,
@@ -103,8 +104,8 @@ static StepQuality solve_damped(Inexact *method) {
         if (left == 0 && preconditioner_strengthen(interior->arena, &method->preconditioner))
             return solve_damped(method);
         take_solution(method);
-        const StepQuality quality = judge(method);
-        if (quality != STEP_ROUGH || spent)
+        const StepQuality quality = test_step(method);
+        if (quality != STEP_INACCURATE || spent)
             return quality;
         accuracy = residual / 10;
     }
@@ -116,27 +117,27 @@ static bool damp_more(Interior *interior) {
 }
 
 static double longest_length(double rate) {
-    return BOUND_SHARE / greater(rate, BOUND_SHARE);
+    return FRACTION_TO_BOUNDARY / greater(rate, FRACTION_TO_BOUNDARY);
 }
 
 /* Moves there, if the penalty function falls by enough. */
-static bool try_length(Inexact *method, double length) {
+static bool try_length(InexactNewton *method, double length) {
     Interior *interior = method->interior;
     const Barrier *barrier = &interior->barrier;
     Nlp *nlp = interior->nlp;
-    const double mu = target_of(interior).mu;
+    const double mu = centering_of(interior).mu;
     nlp->kernels->combine(interior->trial, barrier->w, length, barrier->step, barrier->count);
     const double cost = nlp_evaluate(nlp, interior->trial, interior->trial_constraints) -
                         mu * nlp->kernels->log_gain(barrier, interior->trial);
-    if (!merit_accepts(&method->penalty, length, cost, merit_violation(nlp, interior->trial_constraints)))
+    if (!merit_accepts(&method->merit, length, cost, merit_violation(nlp, interior->trial_constraints)))
         return false;
     interior_move(interior, length, longest_length(method->step.dual_rate));
     return true;
 }
 
-static bool search_line(Inexact *method) {
+static bool search_line(InexactNewton *method) {
     Interior *interior = method->interior;
-    merit_prepare(&method->penalty, interior->nlp, method->model);
+    merit_prepare(&method->merit, interior->nlp, method->model);
     const double longest = longest_length(method->step.primal_rate);
     for (interior->backtracks = 0; interior->backtracks <= MOST_BACKTRACKS; interior->backtracks++)
         if (try_length(method, ldexp(longest, -interior->backtracks)))
@@ -144,11 +145,11 @@ static bool search_line(Inexact *method) {
     return false;
 }
 
-static NlpStatus advance(void *context, KktError distance) {
-    Inexact *method = context;
+static NlpStatus advance(void *context, KktError error) {
+    InexactNewton *method = context;
     Interior *interior = method->interior;
     interior->kernels->residual(&interior->barrier, interior->nlp->lagrangian_gradient,
-                                interior_aim(interior, distance), interior->residual);
+                                interior_update_mu(interior, error), interior->residual);
     while (solve_damped(method) == STEP_CONCAVE)
         if (!damp_more(interior))
             return NLP_STALLED;
@@ -161,10 +162,10 @@ static NlpStatus advance(void *context, KktError distance) {
 
 NlpOutcome inexact_newton_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     NlpOptions monotone = *options;
-    monotone.monotone = true; /* probing for the barrier would take a second solve */
-    Inexact method = {.interior = interior_start(arena, nlp, &monotone, point, point->warm),
-                      .preconditioner = preconditioner_create(arena, nlp),
-                      .penalty = merit_create(point->cost_scale)};
+    monotone.monotone = true; /* the predictor would take a second solve */
+    InexactNewton method = {.interior = interior_start(arena, nlp, &monotone, point, point->warm),
+                            .preconditioner = preconditioner_create(arena, nlp),
+                            .merit = merit_create(point->cost_scale)};
     method.krylov = krylov_create(arena, &method.preconditioner);
     method.interior->outer = (OuterIteration){advance, &method};
     return interior_run(method.interior, point);

@@ -48,13 +48,13 @@ typedef struct {
     int *index;  /* in the NLP, per entry of Ipopt's */
     int *number; /* in Ipopt, per entry of the NLP's; or -1 */
     const double *scale;
-} Selection;
+} Subset;
 
 typedef struct {
     Nlp *nlp;
     const NlpOptions *options;
     NlpPoint *point;
-    Selection variables, constraints;
+    Subset variables, constraints;
     Triplets jacobian, hessian;
     double *values; /* of the constraints */
     double cost;
@@ -62,16 +62,16 @@ typedef struct {
     int iterations;
 } Bridge;
 
-static Selection select_entries(Arena *arena, int count, const double *low, const double *high,
-                                const double *scale) {
-    Selection selection = {0, NEW(arena, int, count), NEW(arena, int, count), scale};
+static Subset select_entries(Arena *arena, int count, const double *low, const double *high,
+                             const double *scale) {
+    Subset subset = {0, NEW(arena, int, count), NEW(arena, int, count), scale};
     for (int i = 0; i < count; i++) {
         const bool used = (low ? low[i] : 0) < high[i];
-        selection.number[i] = used ? selection.count : -1;
+        subset.number[i] = used ? subset.count : -1;
         if (used)
-            selection.index[selection.count++] = i;
+            subset.index[subset.count++] = i;
     }
-    return selection;
+    return subset;
 }
 
 static void add_jacobian(Arena *arena, Bridge *bridge, int constraint, int variable, const double *source,
@@ -147,22 +147,22 @@ static void select_constraints(Arena *arena, Bridge *bridge) {
 
 /* To Ipopt, and from it. A primal entry is divided by its scale, and a dual one, given `cost_scale`, by the
  * cost's over its own. */
-static double unit_of(Selection selection, int i, double cost_scale) {
-    const double scale = selection.scale[selection.index[i]];
+static double unit_of(Subset subset, int i, double cost_scale) {
+    const double scale = subset.scale[subset.index[i]];
     return cost_scale > 0 ? cost_scale / scale : scale;
 }
 
 /* Whether all is finite: MUMPS crashes on anything else. */
-static bool export(Selection selection, const double *values, double cost_scale, double *scaled) {
+static bool export(Subset subset, const double *values, double cost_scale, double *scaled) {
     bool finite = true;
-    for (int i = 0; i < selection.count; i++)
-        finite &= isfinite(scaled[i] = values[selection.index[i]] / unit_of(selection, i, cost_scale)) != 0;
+    for (int i = 0; i < subset.count; i++)
+        finite &= isfinite(scaled[i] = values[subset.index[i]] / unit_of(subset, i, cost_scale)) != 0;
     return finite;
 }
 
-static void import(Selection selection, const double *scaled, double cost_scale, double *values) {
-    for (int i = 0; i < selection.count; i++)
-        values[selection.index[i]] = scaled[i] * unit_of(selection, i, cost_scale);
+static void import(Subset subset, const double *scaled, double cost_scale, double *values) {
+    for (int i = 0; i < subset.count; i++)
+        values[subset.index[i]] = scaled[i] * unit_of(subset, i, cost_scale);
 }
 
 static Bridge *move_to(void *context, const double *x, Bool moved, int order, double cost_weight) {

@@ -7,7 +7,7 @@
 #include "interior/interior.h"
 #include "nlp/scaling.h"
 
-static const double NOISE_SHARE = 1e-5; /* of a variable's scale */
+static const double NOISE_FRACTION = 1e-5; /* of a variable's scale, as in nlp/scaling.c */
 
 /* Differentiates too. */
 static void take_scales(Iterate *iterate) {
@@ -64,9 +64,9 @@ double iterate_room(const Iterate *iterate, int variable) {
     return fabs(iterate->w[variable] - bound) / nlp->scale[variable];
 }
 
-double iterate_bound_force(const Iterate *iterate, int variable) {
-    const bool pressed = iterate->scale[variable] > 0 && iterate_room(iterate, variable) <= NLP_FEASIBLE;
-    return pressed ? -iterate->nlp->lagrangian_gradient[variable] : 0;
+double iterate_bound_dual(const Iterate *iterate, int variable) {
+    const bool active = iterate->scale[variable] > 0 && iterate_room(iterate, variable) <= NLP_FEASIBLE;
+    return active ? -iterate->nlp->lagrangian_gradient[variable] : 0;
 }
 
 /* A slope towards a bound is that bound's multiplier, and counts only as their product with the distance. */
@@ -167,7 +167,7 @@ bool iterate_continues(Iterate *iterate, NlpStatus *status) {
     } else if (iterate->iterations >= options->max_iterations) {
         *status = NLP_ITERATION_LIMIT;
     } else if (!keep_scales(iterate)) {
-        *status = iterate->violation <= NOISE_SHARE ? NLP_UNBOUNDED : NLP_STALLED;
+        *status = iterate->violation <= NOISE_FRACTION ? NLP_UNBOUNDED : NLP_STALLED;
     } else {
         const double done = log(greater(iterate->stationarity, iterate->violation)) / log(options->tolerance);
         monitor_report(options->monitor,
@@ -190,7 +190,7 @@ static void clear_noise(Iterate *iterate) {
         const int nodes = program_row_nodes(program, i);
         const double largest = fabs(row[cblas_idamax(nodes, row, 1)]);
         const double scale = greater(*program_row(program, nlp->scale, i), program->first_scales[i]);
-        if (largest > 0 && largest <= NOISE_SHARE * scale) {
+        if (largest > 0 && largest <= NOISE_FRACTION * scale) {
             row_fill(row, nodes, 0);
             cleared = true;
         }

@@ -1,5 +1,5 @@
-/* What the solvers without a barrier share: a point that keeps within its bounds and may sit on them, how far
- * it is from a solution, and how a solve begins and ends. */
+/* What the solvers without a barrier fraction: a point that keeps within its bounds and may sit on them, how
+ * far it is from a solution, and how a solve begins and ends. */
 #pragma once
 
 #include "nlp/solve.h"
@@ -10,8 +10,7 @@ typedef struct {
     NlpPoint *point;
     int iterations;
     double *scale; /* the NLP's, but 0 for a fixed variable */
-    /* How much a stage's cost can change. The point's cost_scale is far less where a solution costs nothing.
-     */
+    /* How much a stage's cost can change. The point's cost_scale is far less if a solution costs nothing. */
     double cost_range;
     double *unit; /* of curvature: that over the variable's scale squared */
 
@@ -43,6 +42,6 @@ bool iterate_accept(Iterate *iterate);
 double iterate_norm(const Iterate *iterate, const double *step);
 /* How far a variable can go downhill before it meets a bound, over its scale. */
 double iterate_room(const Iterate *iterate, int variable);
-/* The multiplier of the bound that a variable sits on and is pressed against, or 0. An upper bound's is
+/* The multiplier of the bound that is active at a variable, or 0. An upper bound's is
  * positive and a lower one's negative. */
-double iterate_bound_force(const Iterate *iterate, int variable);
+double iterate_bound_dual(const Iterate *iterate, int variable);

@@ -1,4 +1,5 @@
-/* The exact penalty function, cost + price * violation, by which a line search judges its steps. */
+/* The exact penalty function, cost + weight * violation: the merit function by which a line search judges its
+ * steps. */
 #pragma once
 
 #include "nlp/nlp.h"
@@ -7,12 +8,12 @@
 typedef struct {
     double cost, violation;
     double slope;          /* of the cost */
-    double bend;           /* half the Lagrangian's curvature, or more: never negative */
+    double curvature;      /* half the Lagrangian's curvature, or more: never negative */
     double violation_left; /* by the linearised constraints */
 } StepModel;
 
 typedef struct {
-    double price, least_price;
+    double weight, least_weight;
     StepModel model;
     double noise; /* what rounding can hide */
 } MeritFunction;
@@ -22,10 +23,9 @@ MeritFunction merit_create(double cost_scale);
 /* The Euclidean norm of the constraints, each over its scale. */
 double merit_violation(const Nlp *nlp, const double *constraints);
 
-/* Whether, at the present price, the model promises enough: the bend, and a share of the violation's worth.
- */
-bool merit_predicts_decrease(const MeritFunction *penalty, StepModel model);
-/* Before a line search. If the step lessens the violation, sets a price at which it promises enough. */
-void merit_prepare(MeritFunction *penalty, const Nlp *nlp, StepModel model);
-/* Armijo's test, for the point at that share of the step. */
-bool merit_accepts(const MeritFunction *penalty, double length, double cost, double violation);
+/* Whether the model predicts enough decrease at the present weight: Byrd, Curtis and Nocedal's condition. */
+bool merit_predicts_decrease(const MeritFunction *merit, StepModel model);
+/* Before a line search. If the step lessens the violation, sets a weight at which that holds. */
+void merit_prepare(MeritFunction *merit, const Nlp *nlp, StepModel model);
+/* Armijo's test, for the point at that fraction of the step. */
+bool merit_accepts(const MeritFunction *merit, double length, double cost, double violation);

@@ -1,9 +1,9 @@
 /* Step sizes for descent-ascent on the Lagrangian, chosen so that a step of about 1 is stable in any units.
  *
  * Each variable's, T, is one over a bound on the curvature that it meets. The multipliers' is the matrix
- * (J T J')^-1, under which all constraints converge at one rate. With a mere diagonal there, news would
- * travel a stage per iteration, and the iterations would grow as the stages squared. Both serve for many
- * iterations. */
+ * (J T J')^-1, under which all constraints converge at one rate. With a mere diagonal there, information
+ * would travel a stage per iteration, and the iterations would grow as the stages squared. Both serve for
+ * many iterations. */
 #pragma once
 
 #include "linear/gram.h"

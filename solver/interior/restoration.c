@@ -1,16 +1,14 @@
-/* When the line search fails, the same method runs on the elastic form of the program, to lessen the
- * violation whatever the cost, until the main problem's filter takes the point. */
-#include "interior/interior.h"
+#include "interior/restoration.h"
 
 #include <string.h>
 
 #include "base/numbers.h"
 
-static const double PRICE = 1000, LARGEST_KEPT_DUAL = 1000;
-static const double REQUIRED_SHARE = 0.9; /* of the violation, at most this may be left */
+static const double PENALTY_WEIGHT = 1000, LARGEST_KEPT_DUAL = 1000;
+static const double REQUIRED_FRACTION = 0.9; /* of the violation, at most this may be left */
 
 /* For each constraint, the excess p and shortfall n with p - n = c that minimise
- * price (p + n) - mu (log p + log n). */
+ * weight (p + n) - mu (log p + log n). */
 void interior_center_elastic(Interior *interior) {
     const Nlp *nlp = interior->nlp;
     const Barrier *b = &interior->barrier;
@@ -34,25 +32,21 @@ void interior_center_elastic(Interior *interior) {
     }
 }
 
-static void create_restorer(Interior *interior) {
-    Nlp *elastic = nlp_create(interior->arena, interior->nlp->program, &(Elasticity){0, PRICE});
+void restoration_create(Interior *interior) {
+    Nlp *elastic = nlp_create(interior->arena, interior->nlp->program, &(Elasticity){0, PENALTY_WEIGHT});
     interior->restorer = interior_create(interior->arena, elastic, interior->options);
     interior->restorer->restored = interior;
 }
 
-void interior_dry_run(Arena *arena, Nlp *nlp) {
-    create_restorer(interior_create(arena, nlp, NULL));
-}
-
-static void start_restorer(Interior *interior) {
+void restoration_start(Interior *interior) {
     if (!interior->restorer)
-        create_restorer(interior);
+        restoration_create(interior);
     Interior *restorer = interior->restorer;
     const Barrier *from = &interior->barrier, *to = &restorer->barrier;
     const int shared = interior->nlp->program->variable_count;
     nlp_take_scales(restorer->nlp);
     for (int i = 0; i < shared; i++) {
-        const double most = PRICE * from->inverse_scale[i];
+        const double most = PENALTY_WEIGHT * from->inverse_scale[i];
         restorer->nlp->lower[i] = interior->nlp->lower[i];
         restorer->nlp->upper[i] = interior->nlp->upper[i];
         to->w[i] = from->w[i];
@@ -62,14 +56,14 @@ static void start_restorer(Interior *interior) {
     memset(restorer->multipliers, 0, (size_t)restorer->nlp->constraint_count * sizeof(double));
     restorer->mu = interior->mu;
     restorer->iterations = interior->iterations;
-    restorer->convexifying = restorer->caution = 0;
+    restorer->convexifying = restorer->proximal = 0;
     interior_take_scales(restorer);
     interior_center_elastic(restorer);
     interior_begin(restorer);
 }
 
 /* Puts the restorer's point in `trial`, and returns how the sum of logs would change. */
-static double offer_point(const Interior *restorer) {
+static double load_trial(const Interior *restorer) {
     const Interior *interior = restorer->restored;
     const size_t shared = (size_t)interior->nlp->program->variable_count;
     memcpy(interior->trial, interior->barrier.w, (size_t)interior->barrier.count * sizeof(double));
@@ -87,19 +81,19 @@ static double offer_point(const Interior *restorer) {
     return interior->kernels->log_gain(&interior->barrier, interior->trial);
 }
 
-bool interior_is_restored(const Interior *restorer) {
+bool restoration_is_done(const Interior *restorer) {
     const Interior *interior = restorer->restored;
-    const double log_sum = interior->log_sum + offer_point(restorer);
+    const double log_sum = interior->log_sum + load_trial(restorer);
     Norms violation;
     const double cost = interior_evaluate(interior, interior->trial, interior->trial_constraints, &violation);
-    return violation.sum <= REQUIRED_SHARE * interior->violation.sum &&
-           interior_filter_accepts(interior, interior_merit(interior, cost, log_sum, violation));
+    return violation.sum <= REQUIRED_FRACTION * interior->violation.sum &&
+           interior_filter_accepts(interior, interior_filter_entry(interior, cost, log_sum, violation));
 }
 
 /* The old multipliers say little about the new point. */
-static void take_point(Interior *interior) {
+void restoration_finish(Interior *interior) {
     const Barrier *b = &interior->barrier;
-    const double gain = offer_point(interior->restorer), mu = interior->mu * interior->cost_scale;
+    const double gain = load_trial(interior->restorer), mu = interior->mu * interior->cost_scale;
     interior->log_sum += isfinite(gain) ? gain : 0;
     memcpy(b->w, interior->trial, (size_t)b->count * sizeof(double));
     memset(interior->multipliers, 0, (size_t)interior->nlp->constraint_count * sizeof(double));
@@ -111,19 +105,4 @@ static void take_point(Interior *interior) {
     }
     interior->kernels->accept(b, 0, mu);
     interior_differentiate(interior);
-}
-
-NlpStatus interior_restore(Interior *interior) {
-    if (interior->violation.max <= 1e-2 * interior->options->tolerance)
-        return NLP_STALLED;
-    interior_filter_add(interior);
-    start_restorer(interior);
-    const NlpStatus status = interior_iterate(interior->restorer);
-    interior->iterations = interior->restorer->iterations;
-    take_point(interior);
-    if (status == NLP_INFEASIBLE && interior->violation.max <= 100 * interior->options->tolerance) {
-        interior->filter_count = 0; /* feasible after all: it was the filter that stood in the way */
-        return NLP_CONVERGED;
-    }
-    return status;
 }

@@ -1,0 +1,105 @@
+#include "interior/state.h"
+
+#include "base/names.h"
+#include "base/numbers.h"
+
+/* Well below the tolerance, so that an equality is met in one step. It is for a hundred stages or more: with
+ * fewer, each control moves the end further, and the end's stiffness would drown the control's own curvature.
+ */
+static const double FIRST_REGULARISATION = 1e-9;
+
+void interior_take_scales(Interior *interior) {
+    const Nlp *nlp = interior->nlp;
+    const Barrier *b = &interior->barrier;
+    int bounds = 0, equalities = 0;
+    for (int i = 0; i < b->count; i++) {
+        const bool free = nlp->lower[i] < nlp->upper[i];
+        b->lower[i] = free ? nlp->lower[i] : -INFINITY;
+        b->upper[i] = free ? nlp->upper[i] : INFINITY;
+        b->scale[i] = free ? nlp->scale[i] : 0;
+        b->inverse_scale[i] = free ? 1 / nlp->scale[i] : 0;
+        bounds += (b->lower[i] > -INFINITY) + (b->upper[i] < INFINITY);
+    }
+    for (int t = 0; t < TERM_COUNT; t++)
+        equalities += nlp->program->terms[t].constraints * nlp->program->terms[t].nodes;
+    interior->bound_count = bounds;
+    interior->equality_count = equalities;
+}
+
+Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
+    Interior *interior = NEW(arena, Interior, 1);
+    *interior =
+        (Interior){.arena = arena,
+                   .nlp = nlp,
+                   .kernels = nlp->kernels,
+                   .options = options,
+                   .newton = newton_create(arena, nlp),
+                   .cost_scale = 1,
+                   .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
+                   .barrier.count = nlp->variable_count};
+    Barrier *b = &interior->barrier;
+    double **per_variable[] = {&b->lower,
+                               &b->upper,
+                               &b->scale,
+                               &b->inverse_scale,
+                               &b->w,
+                               &b->lower_dual,
+                               &b->upper_dual,
+                               &b->lower_inverse,
+                               &b->upper_inverse,
+                               &b->lower_dual_step,
+                               &b->upper_dual_step,
+                               &b->step,
+                               &b->lower_correction,
+                               &b->upper_correction,
+                               &interior->trial,
+                               &interior->curvature,
+                               &interior->residual};
+    double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
+                                 &interior->trial_constraints, &interior->corrected_constraints};
+    for (int i = 0; i < COUNT_OF(per_variable); i++)
+        *per_variable[i] = NEW(arena, double, nlp->variable_count);
+    for (int i = 0; i < COUNT_OF(per_constraint); i++)
+        *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
+    interior_take_scales(interior);
+    return interior;
+}
+
+static Norms measure_violation(const Interior *interior, const double *constraints) {
+    const Nlp *nlp = interior->nlp;
+    return interior->kernels->norms(constraints, nlp->inverse_constraint_scale, nlp->constraint_count);
+}
+
+double interior_evaluate(const Interior *interior, const double *w, double *constraints, Norms *violation) {
+    const double cost = nlp_evaluate(interior->nlp, w, constraints);
+    *violation = measure_violation(interior, constraints);
+    return cost;
+}
+
+void interior_differentiate(Interior *interior) {
+    interior->cost = nlp_differentiate(interior->nlp, interior->barrier.w, 1, interior->multipliers,
+                                       interior->constraints);
+    interior->violation = measure_violation(interior, interior->constraints);
+}
+
+void interior_begin(Interior *interior) {
+    interior->kernels->accept(&interior->barrier, 0, interior->mu * interior->cost_scale);
+    interior_differentiate(interior);
+    interior->filter_count = 0;
+    /* Their theta_max, but far tighter since ours is scaled: past it the linearisations mislead. Then
+     * theta_min. */
+    interior->most_violation =
+        greater(2 * interior->violation.sum, 0.01 * max_int(interior->nlp->program->stages, 100));
+    interior->small_violation = 1e-4 * greater(interior->violation.sum, 1);
+}
+
+void interior_move(Interior *interior, double length, double dual_length) {
+    interior->length = length;
+    double *previous = interior->barrier.w;
+    interior->barrier.w = interior->trial;
+    interior->trial = previous;
+    interior->kernels->accept(&interior->barrier, dual_length, interior->mu * interior->cost_scale);
+    interior->kernels->combine(interior->multipliers, interior->multipliers, length,
+                               interior->multiplier_step, interior->nlp->constraint_count);
+    interior_differentiate(interior);
+}
