@@ -1,90 +1,146 @@
-/* The derivatives of a composition, as one tape.
- *
- * Let V be the derivatives of a call's arguments in the composition's variables, and J and H the map's own
- * Jacobian and weighted Hessian. Its results then have derivatives J V, and it adds V' H V to the Hessian,
- * if it is weighted by the adjoints of its results. So a backward pass finds the adjoints and differentiates
- * the calls, and a forward pass multiplies the matrices out, entry by entry, skipping every zero. */
-#include "expr/compose_record.h"
+/* Let V be the tangents of a call's arguments, and J and H the map's own Jacobian and weighted Hessian. Its
+ * results then have tangents J V, and its arguments gain J' times its results' adjoints. Weighted by those
+ * adjoints, it adds V' H V to the composition's Hessian. The matrices are multiplied out entry by entry,
+ * skipping every zero. */
+#include "expr/chain_rule.h"
 
 #include <math.h>
 
-/* One term, a * b, of a wire's adjoint. */
-typedef struct Share {
+/* a * b */
+typedef struct AdjointTerm {
     Value a, b;
-    struct Share *next;
-} Share;
+    struct AdjointTerm *next;
+} AdjointTerm;
 
-typedef struct {
-    const Composer *composer;
-    TapeBuilder *builder;
-    int n;          /* variables */
-    Value *calls;   /* per link */
-    Value *values;  /* per wire */
-    Value *tangent; /* per wire, n derivatives */
-    Value *hessian; /* n x n, the lower triangle */
-} Chain;
+Chain chain_begin(const Composer *composer, int tape_inputs, int directions) {
+    Arena *arena = composer->arena;
+    const size_t wires = (size_t)composer->varies.count;
+    return (Chain){.composer = composer,
+                   .builder = tape_begin(arena, tape_inputs, composer->monitor),
+                   .directions = directions,
+                   .calls = NEW(arena, Value, composer->links.count),
+                   .values = NEW(arena, Value, wires),
+                   .tangents = NEW(arena, Value, wires * directions),
+                   .terms = NEW(arena, AdjointTerm *, wires)};
+}
+
+/* `adjoints` are the weights of a Hessian, or NULL. */
+static Value emit_call(const Chain *chain, const Link *link, Kernel kernel, const Value *adjoints,
+                       int results) {
+    const int inputs = link->map->shape.inputs, count = inputs + (adjoints ? link->map->outputs : 0);
+    Value *arguments = RESERVE(chain->composer->arena, Value, count);
+    for (int i = 0; i < count; i++)
+        arguments[i] = i < inputs ? chain->values[link->arguments[i]] : adjoints[i - inputs];
+    return tape_call(chain->builder, kernel, arguments, count, results);
+}
+
+void chain_values(Chain *chain, bool differentiated) {
+    const Composer *composer = chain->composer;
+    Value *values = chain->values;
+    for (int i = 0; i < composer->shape.inputs; i++)
+        values[i] = tape_input(i);
+    for (int i = 0; i < composer->links.count; i++) {
+        const Link *link = &composer->links.items[i];
+        const Map *map = link->map;
+        if (!map) {
+            tape_add_scaled(chain->builder, link->constant, VALUE_ONE);
+            for (const WeightedWire *term = link->terms; term && term < link->terms + link->term_count;
+                 term++)
+                tape_add_product(chain->builder, 1, values[term->coefficient], values[term->wire]);
+            values[link->result] = tape_sum(chain->builder);
+            continue;
+        }
+        if (differentiated && chain->calls[i] == VALUE_ZERO)
+            chain->calls[i] = emit_call(chain, link, map->differentiate, NULL, map_derivative_outputs(map));
+        const Value first =
+            differentiated ? chain->calls[i] : emit_call(chain, link, map->evaluate, NULL, map->outputs);
+        for (int j = 0; j < map->outputs; j++)
+            values[link->result + j] = first + j;
+    }
+}
 
 /* An entry's value, given where a call put it. */
 static Value entry_value(const Chain *chain, Entry entry, Value computed) {
     return isnan(entry.constant) ? computed : tape_constant(chain->builder, entry.constant);
 }
 
-static void add_share(const Chain *chain, Share **shares, Wire wire, Value a, Value b) {
-    if (a == VALUE_ZERO || !composer_varies(chain->composer, wire))
+static void add_to_adjoint(const Chain *chain, Wire wire, Value a, Value b) {
+    if (a == VALUE_ZERO || !chain->composer->varies.items[wire])
         return;
-    Share *share = RESERVE(chain->composer->arena, Share, 1);
-    *share = (Share){a, b, shares[wire]};
-    shares[wire] = share;
+    AdjointTerm *term = RESERVE(chain->composer->arena, AdjointTerm, 1);
+    *term = (AdjointTerm){a, b, chain->terms[wire]};
+    chain->terms[wire] = term;
 }
 
-static Value total_adjoint(const Chain *chain, const Share *share) {
-    for (; share; share = share->next)
-        tape_add_product(chain->builder, 1, share->a, share->b);
+Value chain_take_adjoint(const Chain *chain, Wire wire) {
+    for (const AdjointTerm *term = chain->terms[wire]; term; term = term->next)
+        tape_add_product(chain->builder, 1, term->a, term->b);
+    chain->terms[wire] = NULL;
     return tape_sum(chain->builder);
 }
 
-static void differentiate_backwards(const Chain *chain, const Wire *outputs, int count) {
-    const Composer *composer = chain->composer;
-    const Value *values = composer_emit_values(composer, chain->builder, NULL);
-    Share **shares = NEW(composer->arena, Share *, composer->varies.count);
-    for (int i = 0; i < count; i++)
-        add_share(chain, shares, outputs[i], tape_input(composer->shape.inputs + i), VALUE_ONE);
+static void pull_back_call(const Chain *chain, const Link *link, const Value *adjoints, Value *call) {
+    const Map *map = link->map;
+    if (link->backward) {
+        *call = tape_call(chain->builder, *link->backward, adjoints, map->outputs, map->shape.inputs);
+        for (int i = 0; i < map->shape.variables; i++)
+            add_to_adjoint(chain, link->arguments[i], *call + i, VALUE_ONE);
+    } else if (*call == VALUE_ZERO) {
+        *call = emit_call(chain, link, map->differentiate, adjoints, map_derivative_outputs(map));
+    }
+    for (int i = 0; i < map->jacobian.count; i++) {
+        const Entry entry = map->jacobian.items[i];
+        add_to_adjoint(chain, link->arguments[entry.column], adjoints[entry.row],
+                       entry_value(chain, entry, *call + map->outputs + i));
+    }
+}
 
+Value *chain_adjoints(const Chain *chain, Value first_seed, int outputs) {
+    const Composer *composer = chain->composer;
+    Value *adjoints = NEW(composer->arena, Value, composer->varies.count);
+    for (int i = 0; i < outputs; i++)
+        add_to_adjoint(chain, composer->outputs[i], first_seed + i, VALUE_ONE);
     for (int i = composer->links.count - 1; i >= 0; i--) {
         const Link *link = &composer->links.items[i];
+        Value *own = adjoints + link->result;
+        for (int j = 0; j < (link->map ? link->map->outputs : 1); j++)
+            own[j] = chain_take_adjoint(chain, link->result + j);
+        for (int j = 0; j < link->term_count; j++)
+            add_to_adjoint(chain, link->terms[j].wire, *own, chain->values[link->terms[j].coefficient]);
+        if (link->map)
+            pull_back_call(chain, link, own, &chain->calls[i]);
+    }
+    return adjoints;
+}
+
+void chain_seed_curvature(const Chain *chain) {
+    for (int i = 0; i < chain->composer->links.count; i++) {
+        const Link *link = &chain->composer->links.items[i];
         const Map *map = link->map;
-        if (!map) {
-            const Value adjoint = total_adjoint(chain, shares[link->result]);
-            for (int j = 0; j < link->term_count; j++)
-                add_share(chain, shares, link->terms[j].wire, adjoint, values[link->terms[j].coefficient]);
-            continue;
-        }
-        Value *arguments = composer_arguments(composer, link, values),
-              *weights = arguments + map->shape.inputs;
-        for (int j = 0; j < map->outputs; j++)
-            weights[j] = total_adjoint(chain, shares[link->result + j]);
-        chain->calls[i] = tape_call(chain->builder, map->differentiate, arguments, map_derivative_inputs(map),
-                                    map_derivative_outputs(map));
-        for (int j = 0; j < map->jacobian.count; j++) {
-            const Entry entry = map->jacobian.items[j];
-            add_share(chain, shares, link->arguments[entry.column], weights[entry.row],
-                      entry_value(chain, entry, chain->calls[i] + map->outputs + j));
+        for (int j = 0; map && j < map->hessian.count; j++) {
+            const Entry entry = map->hessian.items[j];
+            const Value value =
+                entry_value(chain, entry, chain->calls[i] + map->outputs + map->jacobian.count + j);
+            const Wire row = link->arguments[entry.row], column = link->arguments[entry.column];
+            add_to_adjoint(chain, row, chain->tangents[column], value);
+            if (entry.row != entry.column)
+                add_to_adjoint(chain, column, chain->tangents[row], value);
         }
     }
 }
 
 static Value *tangent_of(const Chain *chain, Wire wire) {
-    return chain->tangent + (size_t)wire * (size_t)chain->n;
+    return chain->tangents + (size_t)wire * (size_t)chain->directions;
 }
 
 /* One row of a sparse matrix product: the sum of factors times wires' tangents. */
 typedef struct {
     Value factor;
     const Value *tangent;
-} Factor;
+} TangentTerm;
 
-static void combine_tangents(const Chain *chain, const Factor *factors, int count, Value *result) {
-    for (int variable = 0; variable < chain->n; variable++) {
+static void combine_tangents(const Chain *chain, const TangentTerm *factors, int count, Value *result) {
+    for (int variable = 0; variable < chain->directions; variable++) {
         bool any = false;
         for (int i = 0; i < count; i++)
             if (factors[i].tangent[variable] != VALUE_ZERO) {
@@ -97,61 +153,61 @@ static void combine_tangents(const Chain *chain, const Factor *factors, int coun
 }
 
 static void propagate_sum(const Chain *chain, const Link *link) {
-    Factor *factors = RESERVE(chain->composer->arena, Factor, link->term_count);
+    TangentTerm *factors = RESERVE(chain->composer->arena, TangentTerm, link->term_count);
     for (int i = 0; i < link->term_count; i++)
         factors[i] =
-            (Factor){chain->values[link->terms[i].coefficient], tangent_of(chain, link->terms[i].wire)};
+            (TangentTerm){chain->values[link->terms[i].coefficient], tangent_of(chain, link->terms[i].wire)};
     combine_tangents(chain, factors, link->term_count, tangent_of(chain, link->result));
 }
 
 static void propagate_call(const Chain *chain, const Link *link, Value first_entry) {
     const Pattern *jacobian = &link->map->jacobian;
-    Factor *factors = RESERVE(chain->composer->arena, Factor, link->map->shape.variables);
+    TangentTerm *factors = RESERVE(chain->composer->arena, TangentTerm, link->map->shape.variables);
     for (int i = 0; i < jacobian->count;) {
         const int row = jacobian->items[i].row;
         int count = 0;
         for (; i < jacobian->count && jacobian->items[i].row == row; i++)
-            factors[count++] = (Factor){entry_value(chain, jacobian->items[i], first_entry + i),
-                                        tangent_of(chain, link->arguments[jacobian->items[i].column])};
+            factors[count++] = (TangentTerm){entry_value(chain, jacobian->items[i], first_entry + i),
+                                             tangent_of(chain, link->arguments[jacobian->items[i].column])};
         combine_tangents(chain, factors, count, tangent_of(chain, link->result + row));
     }
 }
 
 /* H V, with a row per variable of the map. */
-static Value *curve_tangents(const Chain *chain, const Link *link, Value first_entry) {
+static Value *hessian_times_tangents(const Chain *chain, const Link *link, Value first_entry) {
     Arena *arena = chain->composer->arena;
     const Pattern *hessian = &link->map->hessian;
-    const size_t m = (size_t)link->map->shape.variables, n = (size_t)chain->n;
-    Factor *factors = RESERVE(arena, Factor, m * m);
+    const size_t m = (size_t)link->map->shape.variables, n = (size_t)chain->directions;
+    TangentTerm *factors = RESERVE(arena, TangentTerm, m * m);
     int *counts = NEW(arena, int, m);
     for (int i = 0; i < hessian->count; i++) {
         const Entry entry = hessian->items[i];
         const Value value = entry_value(chain, entry, first_entry + i);
         factors[entry.row * m + counts[entry.row]++] =
-            (Factor){value, tangent_of(chain, link->arguments[entry.column])};
+            (TangentTerm){value, tangent_of(chain, link->arguments[entry.column])};
         if (entry.row != entry.column)
             factors[entry.column * m + counts[entry.column]++] =
-                (Factor){value, tangent_of(chain, link->arguments[entry.row])};
+                (TangentTerm){value, tangent_of(chain, link->arguments[entry.row])};
     }
-    Value *curved = NEW(arena, Value, m * n);
+    Value *product = NEW(arena, Value, m * n);
     for (size_t row = 0; row < m; row++)
         if (counts[row] > 0)
-            combine_tangents(chain, factors + row * m, counts[row], curved + row * n);
-    return curved;
+            combine_tangents(chain, factors + row * m, counts[row], product + row * n);
+    return product;
 }
 
-static void add_curvature(const Chain *chain, const Link *link, Value first_entry) {
-    const Value *curved = curve_tangents(chain, link, first_entry);
-    const int m = link->map->shape.variables, n = chain->n;
-    Factor *factors = RESERVE(chain->composer->arena, Factor, m);
+static void add_curvature(const Chain *chain, const Link *link, Value first_entry, Value *hessian) {
+    const Value *product = hessian_times_tangents(chain, link, first_entry);
+    const int m = link->map->shape.variables, n = chain->directions;
+    TangentTerm *factors = RESERVE(chain->composer->arena, TangentTerm, m);
     for (int row = 0; row < n; row++) {
         int count = 0;
         for (int i = 0; i < m; i++)
             if (tangent_of(chain, link->arguments[i])[row] != VALUE_ZERO)
                 factors[count++] =
-                    (Factor){tangent_of(chain, link->arguments[i])[row], curved + (size_t)i * n};
+                    (TangentTerm){tangent_of(chain, link->arguments[i])[row], product + (size_t)i * n};
         for (int column = 0; count > 0 && column <= row; column++) {
-            Value *entry = &chain->hessian[(size_t)row * n + column];
+            Value *entry = &hessian[(size_t)row * n + column];
             tape_add_scaled(chain->builder, 1, *entry);
             for (int i = 0; i < count; i++)
                 if (factors[i].tangent[column] != VALUE_ZERO)
@@ -161,27 +217,23 @@ static void add_curvature(const Chain *chain, const Link *link, Value first_entr
     }
 }
 
-static void propagate_forwards(const Chain *chain) {
+void chain_tangents(const Chain *chain, Value *hessian) {
     const Composer *composer = chain->composer;
-    for (int i = 0; i < chain->n; i++)
-        tangent_of(chain, i)[i] = VALUE_ONE;
     for (int i = 0; i < composer->links.count; i++) {
         const Link *link = &composer->links.items[i];
         if (link->map) {
             const Value jacobian = chain->calls[i] + link->map->outputs;
-            if (link->map->hessian.count > 0)
-                add_curvature(chain, link, jacobian + link->map->jacobian.count);
+            if (hessian && link->map->hessian.count > 0)
+                add_curvature(chain, link, jacobian + link->map->jacobian.count, hessian);
             propagate_call(chain, link, jacobian);
-        } else if (composer_varies(composer, link->result)) {
+        } else if (composer->varies.items[link->result]) {
             propagate_sum(chain, link);
         }
     }
 }
 
-typedef LIST(Value) Results;
-
-static void add_row(const Chain *chain, int row, const Value *entries, Pattern *pattern, Results *results) {
-    for (int column = 0; column < chain->n; column++)
+static void add_row(const Chain *chain, int row, const Value *entries, Pattern *pattern, Values *results) {
+    for (int column = 0; column < chain->directions; column++)
         if (entries[column] != VALUE_ZERO) {
             const double constant = tape_constant_of(chain->builder, entries[column]);
             *PUSH(chain->composer->arena, *pattern) = (Entry){row, column, constant};
@@ -189,27 +241,40 @@ static void add_row(const Chain *chain, int row, const Value *entries, Pattern *
         }
 }
 
-void composer_differentiate(const Composer *composer, const Wire *outputs, Map *map) {
+/* The directions are the variables. */
+static void differentiate(Map *map) {
+    const Composer *composer = map->composition;
     Arena *arena = composer->arena;
-    const size_t n = (size_t)composer->shape.variables;
-    const bool second = composer->shape.order == 2;
-    Chain chain = {.composer = composer,
-                   .builder = tape_begin(arena, map_derivative_inputs(map), composer->monitor),
-                   .n = (int)n,
-                   .calls = NEW(arena, Value, composer->links.count),
-                   .tangent = NEW(arena, Value, composer->varies.count * n),
-                   .hessian = NEW(arena, Value, second ? n * n : 0)};
-    if (second)
-        differentiate_backwards(&chain, outputs, map->outputs);
-    chain.values = composer_emit_values(composer, chain.builder, chain.calls);
-    propagate_forwards(&chain);
+    const int n = map->shape.variables;
+    Chain chain = chain_begin(composer, map_derivative_inputs(map), n);
+    Value *hessian = map->shape.order == 2 ? NEW(arena, Value, (size_t)n * n) : NULL;
+    if (map->shape.order == 2) {
+        chain_values(&chain, false);
+        chain_adjoints(&chain, tape_input(map->shape.inputs), map->outputs);
+    }
+    chain_values(&chain, true);
+    for (int i = 0; i < n; i++)
+        tangent_of(&chain, i)[i] = VALUE_ONE;
+    chain_tangents(&chain, hessian);
 
-    Results results = {0};
+    Values results = {0};
     for (int i = 0; i < map->outputs; i++)
-        *PUSH(arena, results) = chain.values[outputs[i]];
+        *PUSH(arena, results) = chain.values[composer->outputs[i]];
     for (int i = 0; i < map->outputs; i++)
-        add_row(&chain, i, tangent_of(&chain, outputs[i]), &map->jacobian, &results);
-    for (int i = 0; second && i < chain.n; i++)
-        add_row(&chain, i, chain.hessian + i * n, &map->hessian, &results);
+        add_row(&chain, i, tangent_of(&chain, composer->outputs[i]), &map->jacobian, &results);
+    for (int i = 0; hessian && i < n; i++)
+        add_row(&chain, i, hessian + (size_t)i * n, &map->hessian, &results);
     map->differentiate = tape_finish(chain.builder, results.items, results.count);
+}
+
+void chain_compile(Map *map) {
+    const Composer *composer = map->composition;
+    Chain chain = chain_begin(composer, map->shape.inputs, 0);
+    chain_values(&chain, false);
+    Value *results = NEW(composer->arena, Value, map->outputs);
+    for (int i = 0; i < map->outputs; i++)
+        results[i] = chain.values[composer->outputs[i]];
+    map->evaluate = tape_finish(chain.builder, results, map->outputs);
+    if (map->shape.order > 0 && !map->reverse_only)
+        differentiate(map);
 }

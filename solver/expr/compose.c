@@ -1,7 +1,9 @@
-/* Recording a composition, and computing its values. */
-#include "expr/compose_record.h"
+/* Recording a composition. */
+#include "expr/compose.h"
 
 #include <assert.h>
+
+#include "expr/chain_rule.h"
 
 Composer *composer_create(Arena *arena, MapShape shape) {
     Composer *composer = NEW(arena, Composer, 1);
@@ -63,6 +65,11 @@ Wire composer_call(Composer *composer, const Map *map, const Wire *arguments) {
     const Link link = {.map = map, .arguments = COPY(composer->arena, Wire, arguments, map->shape.inputs)};
     const Wire first = add_link(composer, link, map->outputs);
     composer->monitor = map->monitor ? map->monitor : composer->monitor;
+    composer->reverse_only |= map->reverse_only;
+    const Composer *inner = map->reverse_only ? map->composition : NULL; /* it has no pattern to go by */
+    for (int i = 0; composer->shape.order > 0 && i < map->outputs; i++)
+        composer->varies.items[first + i] =
+            map->weights.rules || (inner && composer_varies(inner, inner->outputs[i]));
     for (int i = 0; i < map->jacobian.count; i++) {
         const Entry entry = map->jacobian.items[i];
         composer->varies.items[first + entry.row] |= composer_varies(composer, arguments[entry.column]);
@@ -94,57 +101,14 @@ void composer_express(Composer *composer, Graph *graph, const Node *nodes, int c
     }
 }
 
-static Value emit_sum(const Link *link, TapeBuilder *builder, const Value *values) {
-    tape_add_scaled(builder, link->constant, VALUE_ONE);
-    for (int i = 0; i < link->term_count; i++)
-        tape_add_product(builder, 1, values[link->terms[i].coefficient], values[link->terms[i].wire]);
-    return tape_sum(builder);
-}
-
-Value *composer_emit_values(const Composer *composer, TapeBuilder *builder, Value *calls) {
-    Value *values = NEW(composer->arena, Value, composer->varies.count);
-    for (int i = 0; i < composer->shape.inputs; i++)
-        values[i] = tape_input(i);
-    for (int i = 0; i < composer->links.count; i++) {
-        const Link *link = &composer->links.items[i];
-        if (!link->map) {
-            values[link->result] = emit_sum(link, builder, values);
-            continue;
-        }
-        const Map *map = link->map;
-        if (calls && calls[i] == VALUE_ZERO)
-            calls[i] = tape_call(builder, map->differentiate, composer_arguments(composer, link, values),
-                                 map->shape.inputs, map_derivative_outputs(map));
-        const Value first =
-            calls ? calls[i]
-                  : tape_call(builder, map->evaluate, composer_arguments(composer, link, values),
-                              map->shape.inputs, map->outputs);
-        for (int j = 0; j < map->outputs; j++)
-            values[link->result + j] = first + j;
-    }
-    return values;
-}
-
-Value *composer_arguments(const Composer *composer, const Link *link, const Value *values) {
-    Value *arguments = NEW(composer->arena, Value, map_derivative_inputs(link->map));
-    for (int i = 0; i < link->map->shape.inputs; i++)
-        arguments[i] = values[link->arguments[i]];
-    return arguments;
-}
-
 Map *composer_finish(Composer *composer, const Wire *outputs, int count) {
-    TapeBuilder *builder = tape_begin(composer->arena, composer->shape.inputs, composer->monitor);
-    const Value *values = composer_emit_values(composer, builder, NULL);
-    Value *results = NEW(composer->arena, Value, count);
-    for (int i = 0; i < count; i++)
-        results[i] = values[outputs[i]];
-
+    composer->outputs = COPY(composer->arena, Wire, outputs, count);
     Map *map = NEW(composer->arena, Map, 1);
     *map = (Map){.shape = composer->shape,
                  .outputs = count,
-                 .evaluate = tape_finish(builder, results, count),
-                 .monitor = composer->monitor};
-    if (composer->shape.order > 0)
-        composer_differentiate(composer, outputs, map);
+                 .monitor = composer->monitor,
+                 .composition = composer,
+                 .reverse_only = composer->reverse_only};
+    chain_compile(map);
     return map;
 }

@@ -1,17 +1,7 @@
-/* Wires maps together into a new map. The chain rule is written here, once, for everything. */
+/* Wires maps together into a new map. Its derivatives follow from theirs, by chain_rule.h. */
 #pragma once
 
-#include "expr/map.h"
-
-typedef struct Composer Composer;
-
-/* A quantity in the composition. The first wires are its inputs, in order. */
-typedef int Wire;
-
-/* coefficient * wire, where the coefficient must not depend on the variables. */
-typedef struct {
-    Wire coefficient, wire;
-} WeightedWire;
+#include "expr/compose_record.h"
 
 Composer *composer_create(Arena *arena, MapShape shape);
 Wire composer_constant(Composer *composer, double value);

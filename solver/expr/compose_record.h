@@ -1,34 +1,35 @@
-/* A composition as it was recorded (compose.c), for differentiating (chain_rule.c). */
+/* A composition as compose.c records it, for chain_rule.c to differentiate. */
 #pragma once
 
-#include "expr/compose.h"
-#include "expr/tape.h"
+#include "expr/map.h"
+
+/* A quantity in the composition. The first wires are its inputs, in order. */
+typedef int Wire;
+
+/* coefficient * wire, where the coefficient must not depend on the variables. */
+typedef struct {
+    Wire coefficient, wire;
+} WeightedWire;
 
 /* A call if it has a map, a sum if it has terms, else a constant. */
 typedef struct {
     Wire result; /* the first, for a call */
+    int term_count;
+    const WeightedWire *terms;
+    double constant;
     const Map *map;
     const Wire *arguments;
-    const WeightedWire *terms;
-    int term_count;
-    double constant;
+    /* If set, it takes the place of the map's Jacobian: from the outputs' adjoints to the inputs'. */
+    const Kernel *backward;
 } Link;
 
-struct Composer {
+typedef struct Composer {
     Arena *arena;
     MapShape shape;
     LIST(Link) links;
-    LIST(bool) varies; /* per wire */
+    LIST(bool) varies;   /* per wire */
+    const Wire *outputs; /* once it is finished */
     const Map *product;
     const Monitor *monitor; /* of its parts */
-};
-
-/* Emits every link on a tape and returns the wires' values. With no `calls`, the maps are only evaluated.
- * Otherwise they are differentiated, and `calls` holds, per link, the first result of that call: either the
- * caller has emitted it already, or it is VALUE_ZERO and is emitted here, without weights. */
-Value *composer_emit_values(const Composer *composer, TapeBuilder *builder, Value *calls);
-/* A call's arguments, with room after them for its weights. */
-Value *composer_arguments(const Composer *composer, const Link *link, const Value *values);
-
-/* Fills in the map's patterns and its `differentiate`. */
-void composer_differentiate(const Composer *composer, const Wire *outputs, Map *map);
+    bool reverse_only;      /* as any of its parts is */
+} Composer;

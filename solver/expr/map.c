@@ -61,9 +61,16 @@ void map_make_dense(Arena *arena, Map *map) {
             *PUSH(arena, map->hessian) = (Entry){row, column, NAN};
 }
 
+const Map *map_reverse_only(Arena *arena, const Map *map) {
+    Map *copy = COPY(arena, Map, map, 1);
+    copy->reverse_only = true;
+    return copy;
+}
+
 const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost) {
     Map *joined = COPY(arena, Map, map, 1);
     joined->shape.order = 2;
+    joined->composition = NULL;
     joined->hessian = cost->hessian;
     const int inputs = map_derivative_inputs(joined), own = map_derivative_outputs(map);
     TapeBuilder *builder = tape_begin(arena, inputs, map->monitor);

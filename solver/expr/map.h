@@ -22,6 +22,14 @@ typedef struct {
     int order;     /* of the highest derivative wanted: 0, 1 or 2 */
 } MapShape;
 
+/* Parameters that a map keeps to itself, being too many for variables. Only a Pullback differentiates in
+ * them. */
+typedef struct {
+    const struct WeightRules *rules; /* NULL if there are none; see pullback.h */
+    const void *owner;               /* maps with the same owner have the same weights */
+    int first, count;                /* their place among all of a model's weights */
+} MapWeights;
+
 typedef struct {
     MapShape shape;
     int outputs;
@@ -34,6 +42,9 @@ typedef struct {
     /* May be NULL. Soon after it says to stop, the map does no more work and gives NaN. So does any that is
      * made of this one, so a long batch ends promptly. */
     const Monitor *monitor;
+    const struct Composer *composition; /* NULL unless a Composer made it */
+    MapWeights weights;
+    bool reverse_only; /* see map_reverse_only() */
 } Map;
 
 /* The map that computes nodes of a graph. It lives in the graph's arena. */
@@ -41,6 +52,10 @@ Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count
 
 /* For a map made by hand: gives it every entry that its shape allows. */
 void map_make_dense(Arena *arena, Map *map);
+
+/* A copy for compositions that only a Pullback will differentiate. Any that calls it gets no patterns and no
+ * `differentiate`, which cost the square of the variables, and passes that on to its own callers. */
+const Map *map_reverse_only(Arena *arena, const Map *map);
 
 /* A map of order 1, passed off as one of order 2 whose Hessian is that of `cost`, weighted as the last output
  * is: the Gauss-Newton approximation. `cost` has one output, and the same inputs or the first so many. */

@@ -130,6 +130,10 @@ static Instruction *begin_on_rows(TapeBuilder *builder, int code, const Value *o
     return instruction;
 }
 
+void tape_split(TapeBuilder *builder) {
+    builder->split = builder->values.count;
+}
+
 Value tape_function(TapeBuilder *builder, Op op, Value a, Value b) {
     begin_on_rows(builder, (int)op, (const Value[]){a, b}, 2);
     return new_row(builder);

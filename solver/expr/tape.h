@@ -13,6 +13,7 @@ typedef struct TapeBuilder TapeBuilder;
 
 /* A row that the tape reads or computes, or a constant. */
 typedef int Value;
+typedef LIST(Value) Values;
 enum { VALUE_ZERO = 0, VALUE_ONE = 1 };
 
 /* Once the monitor says to stop, the tape soon does no more work, and gives NaN. */
@@ -34,3 +35,17 @@ Value tape_call(TapeBuilder *builder, Kernel kernel, const Value *arguments, int
 
 /* Ends the builder's use. */
 Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count);
+
+/* A tape in two parts, of which the second may run many times after the first. Both take the same tables of
+ * rows. The outputs are followed by further rows, which carry what the second part needs from the first. */
+typedef struct {
+    Kernel first, second;
+    int outputs; /* with those rows */
+} SplitTape;
+
+/* Ends the first part. An output of that part must be a tape_copy() made before this. */
+void tape_split(TapeBuilder *builder);
+/* A new row with the same value. */
+Value tape_copy(TapeBuilder *builder, Value value);
+/* It works on at most `widest` lanes at a time. */
+SplitTape tape_finish_split(TapeBuilder *builder, const Value *outputs, int count, int widest);

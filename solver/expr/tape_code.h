@@ -42,6 +42,7 @@ struct TapeBuilder {
     LIST(Value) operands;
     LIST(double) factors;
     LIST(Kernel) kernels;
+    Value split; /* the first value of a split tape's second part; else 0 */
 
     /* The sum under way. */
     double offset;
@@ -62,9 +63,6 @@ typedef struct {
     const Monitor *monitor;
     int unwatched; /* instructions since it was last asked */
 } Tape;
-
-/* A new row with the same value. */
-Value tape_copy(TapeBuilder *builder, Value value);
 
 typedef void TapeInterpreter(void *tape, Rows inputs, Rows outputs, int lanes);
 SIMD_DECLARE(TapeInterpreter, tape_interpret);

@@ -2,7 +2,10 @@
 #include "base/numbers.h"
 #include "expr/tape_code.h"
 
-enum { UNPLACED = -1, NARROWEST = 32, CACHE_BYTES = 2 << 20 };
+enum { UNPLACED = -1 };
+/* Tiles are narrowed until the scratch rows fit in a large second-level cache, but not so far that
+ * dispatching an instruction outweighs its work. Both are round choices. */
+enum { CACHE_BYTES = 2 << 20, NARROWEST = 32 };
 
 typedef struct {
     TapeBuilder *builder;
@@ -47,9 +50,14 @@ static void find_last_uses(Layout *layout) {
         if (!is_needed(layout, instruction))
             continue;
         const Value *operands = builder->operands.items + instruction->operand;
-        for (int j = 0; j < instruction->operand_count; j++)
-            if (!layout->last_use[operands[j]])
-                layout->last_use[operands[j]] = i + 1;
+        for (int j = 0; j < instruction->operand_count; j++) {
+            const Value value = operands[j];
+            if (!layout->last_use[value])
+                layout->last_use[value] = i + 1;
+            if (value < builder->split && instruction->result >= builder->split &&
+                layout->row[value] == UNPLACED)
+                layout->row[value] = layout->row_count++; /* carried between the parts */
+        }
     }
 }
 
@@ -89,20 +97,22 @@ static void place_call(Layout *layout, const Instruction *call, int index) {
             free_row(layout, value);
 }
 
-Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count) {
+SplitTape tape_finish_split(TapeBuilder *builder, const Value *outputs, int count, int widest) {
     Arena *arena = builder->arena;
     Layout layout = {.builder = builder, .row = place_outputs(builder, outputs, count)};
     layout.last_use = NEW(arena, int, builder->values.count);
     layout.free_rows = RESERVE(arena, int, builder->values.count);
-    layout.row_count = layout.first_scratch = builder->inputs + count;
+    layout.row_count = builder->inputs + count;
     find_last_uses(&layout);
+    layout.first_scratch = layout.row_count;
 
     Instruction *instructions = builder->instructions.items;
-    int kept = 0, widest_call = 0;
+    int kept = 0, in_first = 0, widest_call = 0;
     for (int i = 0; i < builder->instructions.count; i++) {
         Instruction instruction = instructions[i];
         if (!is_needed(&layout, &instruction))
             continue;
+        in_first += instruction.result < builder->split;
         if (instruction.code == CODE_CALL) {
             place_call(&layout, &instruction, i);
             widest_call = max_int(widest_call, instruction.operand_count + instruction.call.results);
@@ -115,7 +125,7 @@ Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count) {
 
     const int scratch = layout.row_count - layout.first_scratch;
     const int fitting = CACHE_BYTES / (int)sizeof(double) / (scratch + 1) / LANE_BLOCK * LANE_BLOCK;
-    Tape *tape = NEW(arena, Tape, 1);
+    Tape *tape = NEW(arena, Tape, 2);
     *tape = (Tape){.instructions = instructions,
                    .instruction_count = kept,
                    .operands = builder->operands.items,
@@ -124,10 +134,19 @@ Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count) {
                    .rows = NEW(arena, double *, layout.row_count),
                    .call_rows = NEW(arena, double *, widest_call),
                    .inputs = builder->inputs,
-                   .outputs = count,
+                   .outputs = layout.first_scratch - builder->inputs,
                    .monitor = builder->monitor,
-                   .width = min_int(TILE, max_int(NARROWEST, fitting))};
+                   .width = min_int(widest, max_int(NARROWEST, fitting))};
     const size_t width = (size_t)tape->width;
     rows_list(tape->rows + layout.first_scratch, RESERVE(arena, double, scratch *width), scratch, width);
-    return (Kernel){SIMD_SELECT(tape_interpret), tape};
+    tape[1] = tape[0];
+    tape[0].instruction_count = in_first;
+    tape[1].instructions += in_first;
+    tape[1].instruction_count -= in_first;
+    return (SplitTape){
+        {SIMD_SELECT(tape_interpret), tape}, {SIMD_SELECT(tape_interpret), tape + 1}, tape->outputs};
+}
+
+Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count) {
+    return tape_finish_split(builder, outputs, count, TILE).second;
 }

@@ -1,75 +1,23 @@
-/* Parameters are simply variables of the step. Weights are too many for that, so the step is laid open:
- * its derivative in a nudge to each stage's rates is the adjoint with which the network is pulled back there.
- */
+/* Parameters are variables of the step, so its Jacobian has their derivatives. Weights are too many for that,
+ * so each state's adjoint is pulled back into them. */
 #include "fit/flow.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "expr/compose.h"
+#include "expr/pullback.h"
 #include "integrate/stepper.h"
-#include "network/network_gradient.h"
 #include "network/network_weights.h"
-
-/* With four stages side by side, the network then works on about a tile. */
-enum { WEIGHT_LANES = 24 };
 
 /* The inputs of `step` and `sensor` are the states, learned settings, forcing, time and duration. */
 typedef struct FlowMaps {
     const Map *step, *sensor;
     Rows inputs;
-    const Map *derivative; /* the step, laid open if weights are learned */
-    Rows derivative_inputs, results;
+    Rows results; /* of the step's `differentiate` */
     Monitor monitor;
-
-    /* The rest is for weights. Rows hold the stages one after the other. */
-    const Network *network;
-    WeightGradient *gradient;
-    const Map *feed;
-    int stages;
-    int *outputs; /* per state: the network's output for it, or -1 */
-    double **feed_inputs, **feed_outputs;
-    Rows fed, adjoints;
+    const Network *network; /* NULL unless its weights are learned */
+    const Pullback *pullback;
 } FlowMaps;
-
-/* A discrete system's change in one step. One Euler step of that is the system, so all else is shared. */
-static const Map *change_per_step(Arena *arena, const Map *next) {
-    Composer *composer = composer_create(arena, next->shape);
-    Wire *inputs = NEW(arena, Wire, next->shape.inputs), *changes = NEW(arena, Wire, next->outputs);
-    for (int i = 0; i < next->shape.inputs; i++)
-        inputs[i] = i;
-    const Wire first = composer_call(composer, next, inputs), minus = composer_constant(composer, -1);
-    for (int i = 0; i < next->outputs; i++)
-        changes[i] = composer_add(composer, first + i, composer_multiply(composer, minus, i));
-    return composer_finish(composer, changes, next->outputs);
-}
-
-static void open_network(Arena *arena, Flow *flow, const Binding *binding, Ode ode, const Tableau *tableau) {
-    FlowMaps *maps = flow->maps;
-    const Network *network = binding->network;
-    const int n = flow->states, width = tableau->stages * WEIGHT_LANES;
-    flow->derivative_lanes = WEIGHT_LANES;
-    maps->stages = tableau->stages;
-    maps->derivative = runge_kutta_open_map(arena, ode, tableau);
-    maps->gradient = weight_gradient_create(arena, network, tableau->stages, WEIGHT_LANES);
-    maps->feed = binding_network_feed(binding);
-
-    const int nudges = tableau->stages * n, count = maps->derivative->shape.inputs;
-    const Rows zero = rows_create(arena, 1, WEIGHT_LANES);
-    double **inputs = NEW(arena, double *, count);
-    for (int i = 0; i < count; i++)
-        inputs[i] = i < n ? maps->inputs[i] : i < n + nudges ? zero[0] : maps->inputs[i - nudges];
-    maps->derivative_inputs = inputs;
-
-    maps->outputs = NEW(arena, int, n);
-    for (int i = 0; i < n; i++)
-        maps->outputs[i] =
-            names_find(NAMES(network->states, network->state_count), binding->system->spec.states[i].name);
-    maps->feed_inputs = COPY(arena, double *, maps->inputs, binding->shape.inputs);
-    maps->feed_outputs = NEW(arena, double *, maps->feed->outputs);
-    maps->fed = rows_create(arena, maps->feed->outputs, width);
-    maps->adjoints = rows_create(arena, network->state_count, width);
-}
 
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
                   const Monitor *monitor) {
@@ -83,8 +31,12 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
     return binding;
 }
 
-const Tableau *flow_tableau(const System *system) {
-    return system->spec.discrete ? &EULER : &RK4;
+const Map *flow_step(Arena *arena, const Binding *binding, bool reverse_only) {
+    const SystemSpec *spec = &binding->system->spec;
+    const Map *field = binding_dynamics(binding, NULL, 0);
+    const Ode ode = {reverse_only ? map_reverse_only(arena, field) : field, spec->state_count,
+                     binding->shape.inputs - 1, spec->discrete};
+    return stepper_create(arena, ode, &INTEGRATORS[INTEGRATOR_RK4], (Substep){1, NAN}).map;
 }
 
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding) {
@@ -99,22 +51,17 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
     FlowMaps *maps = NEW(arena, FlowMaps, 1);
     const Binding binding = flow_bind(arena, records, model, learned, &maps->monitor);
     const int n = system->spec.state_count, clock = binding.shape.inputs - 1;
-    const Map *dynamics = binding_dynamics(&binding, NULL, 0);
-    const Ode ode = {system->spec.discrete ? change_per_step(arena, dynamics) : dynamics, n, clock, false};
-    const Tableau *tableau = flow_tableau(system);
-
-    maps->derivative = maps->step =
-        stepper_create(arena, ode, &INTEGRATORS[system->spec.discrete ? INTEGRATOR_EULER : INTEGRATOR_RK4],
-                       (Substep){1, NAN})
-            .map;
-    maps->derivative_inputs = maps->inputs = rows_create(arena, maps->step->shape.inputs, TILE);
+    maps->step = flow_step(arena, &binding, learned.weights);
+    maps->inputs = rows_create(arena, maps->step->shape.inputs, TILE);
     maps->sensor = flow_sensor(arena, records, &binding);
     Flow *flow = NEW(arena, Flow, 1);
     *flow = (Flow){.records = records,
                    .network = binding.network,
                    .states = n,
                    .parameters = learned.setting_count,
-                   .derivative_lanes = TILE,
+                   .derivative_lanes = learned.only_runs ? 0
+                                       : learned.weights ? PER_LANE_TILE
+                                                         : TILE,
                    .state = maps->inputs,
                    .forcing = maps->inputs + binding.shape.variables,
                    .time = maps->inputs[clock],
@@ -125,11 +72,11 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .maps = maps};
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
-    if (learned.only_runs)
-        flow->derivative_lanes = 0;
-    else if (learned.weights)
-        open_network(arena, flow, &binding, ode, tableau);
-    maps->results = rows_create(arena, map_derivative_outputs(maps->derivative), flow->derivative_lanes);
+    if (flow->derivative_lanes > 0 && learned.weights)
+        maps->pullback = pullback_create(
+            arena, maps->step, (PullbackOptions){.lanes = PER_LANE_TILE, .weights = WEIGHTS_PER_LANE});
+    else
+        maps->results = rows_create(arena, map_derivative_outputs(maps->step), flow->derivative_lanes);
     return flow;
 }
 
@@ -155,60 +102,45 @@ void flow_sense(const Flow *flow, int lanes, bool with_slopes) {
                lanes);
 }
 
-/* Runs the network at every stage of the step that was just differentiated. */
-static void load_stages(const Flow *flow, int lanes) {
-    const FlowMaps *maps = flow->maps;
-    for (int stage = 0; stage < maps->stages; stage++) {
-        for (int i = 0; i < flow->states; i++)
-            maps->feed_inputs[i] = maps->results[(1 + stage) * flow->states + i];
-        for (int i = 0; i < maps->feed->outputs; i++)
-            maps->feed_outputs[i] = maps->fed[i] + (size_t)stage * lanes;
-        kernel_run(maps->feed->evaluate, maps->feed_inputs, maps->feed_outputs, lanes);
-    }
-    weight_gradient_load(maps->gradient, maps->fed, lanes);
-}
-
-static void differentiate_weights(const Flow *flow, int lanes, double *in_weights, size_t stride) {
-    const FlowMaps *maps = flow->maps;
-    const int n = flow->states;
-    const Pattern *jacobian = &maps->derivative->jacobian;
-    const Rows slopes = maps->results + maps->derivative->outputs;
-    const Rows gains = maps->fed + network_width(maps->network);
-    load_stages(flow, lanes);
-    for (int row = 0, at = 0; row < n; row++) {
-        for (int i = 0; i < maps->network->state_count; i++)
-            row_fill(maps->adjoints[i], maps->stages * lanes, 0);
-        for (; at < jacobian->count && jacobian->items[at].row == row; at++) {
-            const int column = jacobian->items[at].column, output = maps->outputs[column % n];
-            const int first = (column / n - 1) * lanes;
-            for (int k = 0; column >= n && output >= 0 && k < lanes; k++)
-                maps->adjoints[output][first + k] = slopes[at][k] * gains[output][first + k];
-        }
-        weight_gradient_pull_back(maps->gradient, maps->adjoints, in_weights + row * stride, n * stride);
+static void differentiate_weights(const Flow *flow, int lanes, double *in_states, double *in_weights,
+                                  size_t stride) {
+    const Pullback *pullback = flow->maps->pullback;
+    const size_t n = (size_t)flow->states;
+    for (int i = 0; i < flow->maps->step->shape.inputs; i++)
+        memcpy(pullback->inputs[i], flow->maps->inputs[i], (size_t)lanes * sizeof(double));
+    pullback_record(pullback, lanes);
+    for (size_t row = 0; row < n; row++) {
+        for (size_t i = 0; i < n; i++)
+            row_fill(pullback->adjoints[i], lanes, i == row);
+        pullback_run(pullback);
+        pullback_weights(pullback, in_weights + row * stride, n * stride);
+        for (size_t column = 0; column < n; column++)
+            for (size_t k = 0; k < (size_t)lanes; k++)
+                in_states[(k * n + row) * n + column] = pullback->gradient[column][k];
     }
 }
 
 void flow_differentiate(const Flow *flow, int lanes, double *in_states, double *in_parameters,
                         size_t stride) {
     const FlowMaps *maps = flow->maps;
-    const Map *map = maps->derivative;
+    if (maps->pullback) {
+        differentiate_weights(flow, lanes, in_states, in_parameters, stride);
+        return;
+    }
+    const Map *map = maps->step;
     const size_t n = (size_t)flow->states;
-    kernel_run(map->differentiate, maps->derivative_inputs, maps->results, lanes);
+    kernel_run(map->differentiate, maps->inputs, maps->results, lanes);
     memset(in_states, 0, lanes * n * n * sizeof *in_states);
-    if (maps->network)
-        differentiate_weights(flow, lanes, in_parameters, stride);
-    else
-        for (size_t row = 0; row < lanes * n; row++)
-            row_fill(in_parameters + row * stride, flow->parameters, 0);
-
-    for (int i = 0; i < map->jacobian.count && map->jacobian.items[i].row < flow->states; i++) {
+    for (size_t row = 0; row < lanes * n; row++)
+        row_fill(in_parameters + row * stride, flow->parameters, 0);
+    for (int i = 0; i < map->jacobian.count; i++) {
         const size_t row = (size_t)map->jacobian.items[i].row, column = (size_t)map->jacobian.items[i].column;
-        const double *slope = maps->results[map->outputs + i];
+        const double *entry = maps->results[map->outputs + i];
         if (column < n)
             for (size_t k = 0; k < (size_t)lanes; k++)
-                in_states[(k * n + row) * n + column] = slope[k];
-        else if (!maps->network)
+                in_states[(k * n + row) * n + column] = entry[k];
+        else
             for (size_t k = 0; k < (size_t)lanes; k++)
-                in_parameters[(k * n + row) * stride + column - n] = slope[k];
+                in_parameters[(k * n + row) * stride + column - n] = entry[k];
     }
 }

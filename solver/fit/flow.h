@@ -3,7 +3,6 @@
 #pragma once
 
 #include "data/records.h"
-#include "integrate/runge_kutta.h"
 #include "model/binding.h"
 
 /* What is learned of a model: some of the system's settings, or its network's weights, or nothing. */
@@ -36,7 +35,8 @@ typedef struct {
  */
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
                   const Monitor *monitor);
-const Tableau *flow_tableau(const System *system);
+/* Its last input is the duration. For `reverse_only`, see map.h. */
+const Map *flow_step(Arena *arena, const Binding *binding, bool reverse_only);
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding);
 
 /* The model may be NULL. When its weights are learned, the flow writes to them. */

@@ -1,6 +1,5 @@
 #include "integrate/runge_kutta.h"
 
-#include <assert.h>
 #include <math.h>
 
 #include "expr/compose.h"
@@ -38,25 +37,23 @@ typedef struct {
     const Tableau *tableau;
     Substep substep;
     int order;
-    int nudges; /* of an open step */
 } Stepping;
 
 /* A map under construction. */
 typedef struct {
     Composer *composer;
-    Wire *arguments; /* at first its inputs, less any nudges */
+    Wire *arguments; /* at first its inputs */
     Wire clock;
     Wire one, h; /* h is the length of a substep */
 } Draft;
 
 static Draft begin(const Stepping *stepping) {
     const MapShape field = stepping->ode.field->shape;
-    const MapShape shape = {field.inputs + stepping->nudges + 1, field.variables + stepping->nudges,
-                            stepping->order};
+    const MapShape shape = {field.inputs + 1, field.variables, stepping->order};
     Draft draft = {.composer = composer_create(stepping->arena, shape),
                    .arguments = NEW(stepping->arena, Wire, shape.inputs)};
     for (int i = 0; i < field.inputs + 1; i++)
-        draft.arguments[i] = i < field.variables ? i : i + stepping->nudges;
+        draft.arguments[i] = i;
     draft.clock = draft.arguments[stepping->ode.clock];
     draft.one = composer_constant(draft.composer, 1);
     draft.h = substep_length(draft.composer, stepping->substep, shape.inputs - 1);
@@ -83,32 +80,17 @@ static void combine(const Draft *draft, const double *weights, const Wire *slope
     }
 }
 
-/* Adds a stage's nudges to its rates, and returns the first of the consecutive sums. */
-static Wire nudge(const Draft *draft, Wire rates, int states, int stage) {
-    Wire last = NO_WIRE;
-    for (int i = 0; i < states; i++) {
-        const WeightedWire terms[] = {{draft->one, rates + i}, {draft->one, (1 + stage) * states + i}};
-        last = composer_sum(draft->composer, terms, 2);
-    }
-    return last + 1 - states;
-}
-
 static const Map *single_step(const Stepping *stepping, bool with_error) {
     const Tableau *tableau = stepping->tableau;
     const Ode ode = stepping->ode;
     const Draft draft = begin(stepping);
-    const int count = ode.field->outputs, total = count + (with_error ? count : stepping->nudges);
-    Wire slopes[MOST_STAGES], *outputs = NEW(stepping->arena, Wire, total);
+    const int count = ode.field->outputs, total = count + (with_error ? count : 0);
+    Wire slopes[MOST_STAGES] = {0}, *outputs = NEW(stepping->arena, Wire, total);
     for (int s = 0; s < tableau->stages; s++) {
         combine(&draft, tableau->a[s], slopes, s, ode.states, ode.states, draft.arguments);
         draft.arguments[ode.clock] =
             composer_add(draft.composer, draft.clock, times_h(&draft, tableau->c[s]));
         slopes[s] = composer_call(draft.composer, ode.field, draft.arguments);
-        if (stepping->nudges > 0) {
-            slopes[s] = nudge(&draft, slopes[s], ode.states, s);
-            for (int i = 0; i < ode.states; i++)
-                outputs[count + s * ode.states + i] = draft.arguments[i];
-        }
     }
     combine(&draft, tableau->b, slopes, tableau->stages, ode.states, count, outputs);
     if (with_error)
@@ -117,15 +99,9 @@ static const Map *single_step(const Stepping *stepping, bool with_error) {
 }
 
 const Map *runge_kutta_substep(Arena *arena, Ode ode, const void *tableau, Substep substep) {
-    return single_step(&(Stepping){arena, ode, tableau, substep, ode.field->shape.order, 0}, false);
+    return single_step(&(Stepping){arena, ode, tableau, substep, ode.field->shape.order}, false);
 }
 
 const Map *runge_kutta_embedded_substep(Arena *arena, Ode ode, const void *tableau, Substep substep) {
-    return single_step(&(Stepping){arena, ode, tableau, substep, 0, 0}, true);
-}
-
-const Map *runge_kutta_open_map(Arena *arena, Ode ode, const Tableau *tableau) {
-    assert(ode.field->shape.variables == ode.states && ode.field->outputs == ode.states);
-    const int nudges = tableau->stages * ode.states;
-    return single_step(&(Stepping){arena, ode, tableau, {1, NAN}, ode.field->shape.order, nudges}, false);
+    return single_step(&(Stepping){arena, ode, tableau, substep, 0}, true);
 }

@@ -15,8 +15,3 @@ extern const Tableau EULER, HEUN, MIDPOINT, RK4, DORMAND_PRINCE;
 
 /* Their coefficients are a Tableau. The second gives the estimates of its errors too, and no derivatives. */
 SubstepBuilder runge_kutta_substep, runge_kutta_embedded_substep;
-
-/* One step laid open, for derivatives in what the field hides, such as a network's weights. The field's
- * variables are its states. After them come further variables, a nudge to each rate at each stage, then the
- * field's other inputs and the duration. After the usual outputs come the states at each stage. */
-const Map *runge_kutta_open_map(Arena *arena, Ode ode, const Tableau *tableau);

@@ -99,13 +99,6 @@ static void network_nodes(const Binding *binding, Node *feed, Node *gains) {
     }
 }
 
-Map *binding_network_feed(const Binding *binding) {
-    const int width = network_width(binding->network), count = width + binding->network->state_count;
-    Node *nodes = NEW(binding->graph->arena, Node, count);
-    network_nodes(binding, nodes, nodes + width);
-    return map_from_graph(binding->graph, binding->shape, nodes, count);
-}
-
 /* `nodes` are the outputs without the network, with room after them for network_nodes(). */
 static Map *add_network(const Binding *binding, Node *nodes, int count) {
     Arena *arena = binding->graph->arena;

@@ -37,9 +37,6 @@ void binding_import(const Binding *binding, const Node *nodes, int count, Node *
 /* The map that computes nodes of the system's graph. */
 Map *binding_compile(const Binding *binding, const Node *nodes, int count);
 
-/* The map that computes what the network is fed, and then what multiplies each of its outputs. */
-Map *binding_network_feed(const Binding *binding);
-
 /* The dynamics, from the equations, the network or both. The outputs are one per state of the system, then
  * `extra` nodes of the binding's graph, such as a running cost; all are multiplied by `rate`. */
 Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count);

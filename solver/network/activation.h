@@ -1,6 +1,7 @@
 /* The element-wise parts of a network's passes. Counts are multiples of LANE_BLOCK. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/simd.h"
@@ -19,9 +20,9 @@ typedef struct {
     void (*add_triple_products)(const double *weight, const double *a, const double *b, size_t stride,
                                 int units, double *total, int lanes);
     /* Rows of a and b hold `parts` runs of `lanes`. For each lane k, the matrix at result + k * stride
-     * becomes the sum over the parts of the outer product of a and b. */
+     * becomes the sum over the parts of the outer product of a and b, or gains it if `add` is set. */
     void (*outer_products)(const double *a, int a_rows, const double *b, int b_rows, int parts, int lanes,
-                           double *result, size_t stride);
+                           double *result, size_t stride, bool add);
 } ActivationKernels;
 
 SIMD_DECLARE(const ActivationKernels, activation_kernels);

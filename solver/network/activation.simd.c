@@ -36,29 +36,31 @@ static void add_triple_products(const double *weight, const double *a, const dou
 }
 
 ALWAYS_INLINE void sum_outer_products(const double *a, int a_rows, const double *b, int b_rows, int parts,
-                                      int lanes, double *result, size_t stride) {
+                                      int lanes, double *result, size_t stride, bool add) {
     const size_t length = (size_t)parts * (size_t)lanes;
     for (size_t k = 0; k < (size_t)lanes; k += SIMD_WIDTH) {
         double *entry = result + k * stride;
         for (const double *x = a + k; x < a + a_rows * length; x += length)
             for (const double *y = b + k; y < b + b_rows * length; y += length, entry++) {
                 Vector sum = {0};
-                PRAGMA(GCC unroll 4)
+                UNROLLED
                 for (size_t part = 0; part < (size_t)parts; part++)
                     sum += *(const Vector *)(x + part * lanes) * *(const Vector *)(y + part * lanes);
                 PRAGMA(GCC unroll 8)
                 for (size_t v = 0; v < SIMD_WIDTH; v++)
-                    entry[v * stride] = sum[v];
+                    entry[v * stride] = add ? entry[v * stride] + sum[v] : sum[v];
             }
     }
 }
 
 static void outer_products(const double *a, int a_rows, const double *b, int b_rows, int parts, int lanes,
-                           double *result, size_t stride) {
-    if (parts == 4) /* the stages of RK4, unrolled */
-        sum_outer_products(a, a_rows, b, b_rows, 4, lanes, result, stride);
+                           double *result, size_t stride, bool add) {
+    if (parts == 4 && !add) /* the stages of RK4, unrolled */
+        sum_outer_products(a, a_rows, b, b_rows, 4, lanes, result, stride, false);
+    else if (parts == 8) /* with their tangents */
+        sum_outer_products(a, a_rows, b, b_rows, 8, lanes, result, stride, add);
     else
-        sum_outer_products(a, a_rows, b, b_rows, parts, lanes, result, stride);
+        sum_outer_products(a, a_rows, b, b_rows, parts, lanes, result, stride, add);
 }
 
 const ActivationKernels SIMD_NAME(activation_kernels) = {activate, multiply, shift, add_triple_products,

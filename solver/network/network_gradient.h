@@ -1,7 +1,7 @@
 /* A network's gradient in its weights, lane by lane, in the order of network_get_weights(). */
 #pragma once
 
-#include "base/rows.h"
+#include "expr/pullback.h"
 #include "network/network.h"
 
 /* Differentiates sums over several points, such as the stages of a Runge-Kutta step. Its rows hold `parts`
@@ -13,3 +13,6 @@ WeightGradient *weight_gradient_create(Arena *arena, const Network *network, int
 void weight_gradient_load(WeightGradient *gradient, Rows inputs, int lanes);
 /* For each lane k, writes the gradient of its sum of adjoints times outputs to result + k * stride. */
 void weight_gradient_pull_back(const WeightGradient *gradient, Rows adjoints, double *result, size_t stride);
+
+/* How a Pullback reaches the weights of a network's map. */
+extern const WeightRules NETWORK_RULES;

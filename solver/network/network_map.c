@@ -3,9 +3,13 @@
 #include "network/network_map.h"
 
 #include "base/numbers.h"
+#include "network/network_gradient.h"
 #include "network/network_pass.h"
+#include "network/network_weights.h"
 
-enum { NARROWEST = 16, CACHE_BYTES = 256 << 10 };
+/* Tiles are narrowed until their rows fit in a small second-level cache, but not so far that a call of BLAS
+ * costs more than its product. Both are round choices. */
+enum { CACHE_BYTES = 256 << 10, NARROWEST = 16 };
 
 static void run_forwards(const NetworkWork *work, Rows inputs, Rows outputs, Tile tile) {
     const Network *network = work->network;
@@ -51,7 +55,7 @@ static void run_backwards(const NetworkWork *work, Rows weights, Rows hessian, T
 static void run(const NetworkWork *work, Rows inputs, Rows outputs, int lanes, int directions) {
     const int width = tile_width(lanes, work->width), n = work->network->state_count;
     for (int first = 0; first < lanes; first += width) {
-        Tile tile = {first, min_int(width, lanes - first), directions, 0, directions > 0};
+        Tile tile = {first, min_int(width, lanes - first), directions, 0, directions > 0, NULL};
         tile.stride = (size_t)(1 + directions) * tile.lanes;
         run_forwards(work, inputs, outputs, tile);
         if (directions > 0 && work->order == 2)
@@ -86,7 +90,8 @@ Map *network_map(Arena *arena, const Network *network, int variables, int order)
     *map = (Map){.shape = {network_width(network), variables, order},
                  .outputs = network->state_count,
                  .evaluate = {evaluate, work},
-                 .differentiate = {differentiate, work}};
+                 .differentiate = {differentiate, work},
+                 .weights = {&NETWORK_RULES, network, 0, network_weight_count(network)}};
     map_make_dense(arena, map);
     return map;
 }

@@ -15,15 +15,15 @@ int network_widest(const Network *network) {
 NetworkWork *network_work(Arena *arena, const Network *network, int variables, int width, bool kept) {
     const size_t widest = (size_t)network_widest(network);
     const size_t lanes = (size_t)width, stride = (1 + variables) * lanes;
+    const size_t adjoints = widest * (kept ? stride : lanes);
     NetworkWork *work = NEW(arena, NetworkWork, 1);
-    *work = (NetworkWork){
-        .network = network,
-        .kernels = SIMD_SELECT(activation_kernels),
-        .variables = variables,
-        .width = width,
-        .z = RESERVE(arena, double, network_width(network) * stride),
-        .adjoint = {RESERVE(arena, double, (widest * lanes)), RESERVE(arena, double, (widest * lanes))},
-        .layers = NEW(arena, LayerWork, network->layer_count)};
+    *work = (NetworkWork){.network = network,
+                          .kernels = SIMD_SELECT(activation_kernels),
+                          .variables = variables,
+                          .width = width,
+                          .z = RESERVE(arena, double, network_width(network) * stride),
+                          .adjoint = {RESERVE(arena, double, adjoints), RESERVE(arena, double, adjoints)},
+                          .layers = NEW(arena, LayerWork, network->layer_count)};
     for (int i = 0; i < network->layer_count; i++) {
         const size_t count = (size_t)network->layers[i].outputs;
         double *after = kept || i == 0 ? RESERVE(arena, double, (widest * stride)) : work->layers[0].after;
@@ -42,6 +42,11 @@ static void load_inputs(const NetworkWork *work, Rows inputs, Tile tile) {
         double *row = work->z + i * tile.stride;
         for (int k = 0; k < tile.lanes; k++)
             row[k] = (inputs[i][tile.first + k] - offset) * gain;
+        if (tile.tangents) {
+            for (int k = 0; k < tile.lanes; k++)
+                row[tile.lanes + k] = tile.tangents[i][tile.first + k] * gain;
+            continue;
+        }
         memset(row + tile.lanes, 0, (tile.stride - tile.lanes) * sizeof *row);
         if (i < tile.directions)
             row_fill(row + (size_t)(1 + i) * tile.lanes, tile.lanes, gain);
@@ -55,7 +60,7 @@ static void multiply_rows(const double *matrix, int rows, int columns, const dou
                                  columns, input, n, keep, output, n));
 }
 
-void network_run_layer(const NetworkWork *work, int index, Tile tile) {
+static void run_layer(const NetworkWork *work, int index, Tile tile) {
     const Layer *layer = &work->network->layers[index];
     const LayerWork *kept = &work->layers[index];
     multiply_rows(layer->weights, layer->outputs, layer->inputs, index ? kept[-1].after : work->z, 0,
@@ -82,27 +87,48 @@ const double *network_run_layers(const NetworkWork *work, Rows inputs, Tile tile
     double *result = work->layers[network->layer_count - 1].after;
     load_inputs(work, inputs, tile);
     for (int i = 0; i < network->layer_count; i++)
-        network_run_layer(work, i, tile);
+        run_layer(work, i, tile);
     if (network->linear)
         multiply_rows(network->linear, network->state_count, network_width(network), work->z, 1, result,
                       tile);
     return result;
 }
 
+static int adjoint_lanes(Tile tile) {
+    return tile.tangents ? 2 * tile.lanes : tile.lanes;
+}
+
 void network_seed_adjoint(const NetworkWork *work, Rows weights, Tile tile) {
     const Network *network = work->network;
     double *adjoint = work->adjoint[(network->layer_count - 1) % 2];
     for (int i = 0; i < network->state_count; i++)
-        for (int k = 0; k < tile.lanes; k++)
+        for (int k = 0; k < adjoint_lanes(tile); k++)
             *adjoint++ = item_or(network->output_scale, i, 1) * weights[i][tile.first + k];
+}
+
+/* Multiplies adjoints by s', and their tangents by the product rule. */
+static void undo_activation(const LayerWork *kept, int units, Tile tile, double *adjoint) {
+    for (size_t i = 0; i < (size_t)units; i++, adjoint += tile.stride) {
+        const double *slope = kept->slope + i * tile.lanes, *bend = kept->bend + i * tile.lanes;
+        const double *tangent = kept->before + i * tile.stride + tile.lanes;
+        VECTORIZE()
+        for (int k = 0; k < tile.lanes; k++) {
+            adjoint[k] = adjoint[k] * slope[k] + adjoint[tile.lanes + k] * bend[k] * tangent[k];
+            adjoint[tile.lanes + k] *= slope[k];
+        }
+    }
 }
 
 void network_step_back(const NetworkWork *work, int index, Tile tile) {
     const Layer *layer = &work->network->layers[index];
+    const int lanes = adjoint_lanes(tile);
     double *adjoint = work->adjoint[index % 2];
-    work->kernels->multiply(adjoint, work->layers[index].slope, adjoint, layer->outputs * tile.lanes);
+    if (tile.tangents)
+        undo_activation(&work->layers[index], layer->outputs, tile, adjoint);
+    else
+        work->kernels->multiply(adjoint, work->layers[index].slope, adjoint, layer->outputs * lanes);
     if (index > 0)
-        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, tile.lanes,
-                                     layer->outputs, 1, layer->weights, layer->inputs, adjoint, tile.lanes, 0,
-                                     work->adjoint[(index - 1) % 2], tile.lanes));
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, lanes,
+                                     layer->outputs, 1, layer->weights, layer->inputs, adjoint, lanes, 0,
+                                     work->adjoint[(index - 1) % 2], lanes));
 }

@@ -27,6 +27,9 @@ typedef struct {
     int directions; /* derivatives carried along */
     size_t stride;  /* of a unit's row */
     bool sloped;    /* whether slopes are wanted even without directions */
+    /* NULL if the directions are the first inputs. Else there is one, and these are the inputs' tangents. A
+     * row of adjoints then holds their tangents for all lanes, followed by their values. */
+    Rows tangents;
 } Tile;
 
 static inline double item_or(const double *items, int index, double fallback) {
@@ -39,8 +42,6 @@ NetworkWork *network_work(Arena *arena, const Network *network, int variables, i
 /* The most outputs of any layer. */
 int network_widest(const Network *network);
 
-/* From `z`, or from the layer before. */
-void network_run_layer(const NetworkWork *work, int index, Tile tile);
 /* Returns layers(z) + linear z. */
 const double *network_run_layers(const NetworkWork *work, Rows inputs, Tile tile);
 

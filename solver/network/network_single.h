@@ -1,8 +1,20 @@
-/* The arithmetic of a network's passes in single precision. */
+/* A network's forward and backward passes again, in single precision, for the gradient of a minibatch.
+ *
+ * This twin of network_gradient.h exists for speed alone. It keeps the forward pass instead of repeating it,
+ * sums over the lanes in a matrix product, and has twice the numbers in a register. Its rounding is far finer
+ * than a minibatch's noise. */
 #pragma once
 
+#include "base/rows.h"
 #include "base/simd.h"
 #include "network/network.h"
+
+/* The WeightRules for WEIGHTS_SUMMED. The owner is a Network. */
+void *single_open(Arena *arena, const void *owner, int slots);
+void single_reset(void *context);
+void single_forward(void *context, int slot, Rows inputs, Rows outputs);
+void single_backward(void *context, int slot, Rows output_adjoints, Rows input_adjoints);
+void single_sum(const void *context, double *gradient);
 
 /* Entry (i, k) is at[i * down + k * across]. */
 typedef struct {

@@ -21,7 +21,7 @@ typedef struct {
     double *w, *multipliers;
 } PrimalDual;
 
-/* The shooting's integrator must be explicit, and its steps even. */
+/* For weights, the shooting's integrator must be explicit: an implicit step hides the network. */
 KktDerivatives *kkt_create(Arena *arena, const Shooting *shooting, Unknowns unknowns);
 int kkt_unknown_count(const KktDerivatives *kkt);
 /* The shooting's. Once it says to stop, derivatives are left unfinished. */

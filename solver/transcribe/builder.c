@@ -244,9 +244,11 @@ Shooting *builder_create(Arena *arena, const Scenario *scenario, Discretization 
     return shooting;
 }
 
-static Shooting *recompile(Arena *arena, Shooting *copy) {
+static Shooting *recompile(Arena *arena, Shooting *copy, bool reverse_only) {
     const Map *maps[TERM_COUNT];
     copy->ode = builder_ode(arena, copy, 2);
+    if (reverse_only)
+        copy->ode.field = map_reverse_only(arena, copy->ode.field);
     maps[TERM_STEP] = copy->step = make_step(arena, copy, copy->ode);
     compile_constraints(arena, copy, maps);
     copy->program = COPY(arena, Program, copy->program, 1);
@@ -260,7 +262,7 @@ Shooting *builder_with_scenario(Arena *arena, const Shooting *shooting, const Sc
     copy->scenario = scenario;
     copy->binding.system = scenario->system;
     copy->binding.network = model_network(scenario->model);
-    return recompile(arena, copy);
+    return recompile(arena, copy, false);
 }
 
 Shooting *builder_with_variable_settings(Arena *arena, const Shooting *shooting, const int *settings,
@@ -273,5 +275,5 @@ Shooting *builder_with_variable_settings(Arena *arena, const Shooting *shooting,
         *setting = graph_add(binding->graph, *setting,
                              graph_input(binding->graph, shooting->binding.shape.variables + i));
     }
-    return recompile(arena, copy);
+    return recompile(arena, copy, !shooting->integrator->implicit);
 }

@@ -46,7 +46,8 @@ void builder_set_substeps(Arena *arena, Shooting *shooting, int substeps);
 /* A copy with the maps of another scenario that has the same symbols and constraints. It shares the bounds,
  * the scales and the data. */
 Shooting *builder_with_scenario(Arena *arena, const Shooting *shooting, const Scenario *scenario);
-/* A copy, only for its maps, that have a further variable after the controls added to each of these settings.
+/* A copy, only for pulling back through its maps, which have a further variable after the controls added to
+ * each of these settings.
  */
 Shooting *builder_with_variable_settings(Arena *arena, const Shooting *shooting, const int *settings,
                                          int count);
