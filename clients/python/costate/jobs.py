@@ -95,7 +95,7 @@ class Job(Work):
             raise Error(f"{self.id} was cancelled")
         if self.state == "failed":
             raise Error(self.document["error"], pointer=self.document.get("pointer", ""))
-        kind, reply = RESULTS[self.type], self.document["result"]
+        kind, reply = RESULTS.get(self.type, Result), self.document["result"]
         return kind(reply, self._find_bounds) if issubclass(kind, Trajectory) else kind(reply)
 
 
