@@ -22,7 +22,7 @@ typedef struct {
     Listener listeners[2]; /* TCP and Unix, or either */
     int listener_count;
     Arena *arena; /* for starting up */
-    Persistence persistence;
+    ControllerPersistence persistence;
     Retention retention;
     Publisher publisher; /* its URL is NULL unless it was started */
     Pool *pool;
@@ -77,7 +77,7 @@ static bool start_threads(Daemon *daemon, Error *error) {
     Service *service = &daemon->service;
     const Options *options = &service->options;
     const size_t budget = options_budget(options);
-    daemon->persistence = (Persistence){service->registry, .database = service->store.database};
+    daemon->persistence = (ControllerPersistence){service->registry, .database = service->store.database};
     daemon->retention = (Retention){service->store.database, .job_days = options->retention};
     service->watchdog =
         (Watchdog){options->client_timeout, options->max_connections, .stopping = &service->stopping};

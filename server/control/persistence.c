@@ -7,7 +7,7 @@
 static const double SAVE_SECONDS = 0.5;
 
 static bool build_each(void *context, Arena *arena, Error *error) {
-    Persistence *persistence = context;
+    ControllerPersistence *persistence = context;
     for (LiveController **live = registry_members(persistence->registry, arena);
          *live && !persistence->building.stopping; live++)
         if (!live_build(*live, error))
@@ -17,7 +17,7 @@ static bool build_each(void *context, Arena *arena, Error *error) {
 }
 
 static bool save_changed(void *context, Arena *arena, Error *error) {
-    const Persistence *persistence = context;
+    const ControllerPersistence *persistence = context;
     LiveController **members = registry_members(persistence->registry, arena);
     LIST(StoredController) changed = {0};
     LIST(unsigned long) revisions = {0};
@@ -40,7 +40,7 @@ static bool save_changed(void *context, Arena *arena, Error *error) {
     return true;
 }
 
-bool persistence_start(Persistence *persistence, size_t budget, Error *error) {
+bool persistence_start(ControllerPersistence *persistence, size_t budget, Error *error) {
     persistence->building =
         (PeriodicTask){"build the controllers", build_each, persistence, .seconds = INFINITY};
     persistence->saving =
@@ -49,7 +49,7 @@ bool persistence_start(Persistence *persistence, size_t budget, Error *error) {
            periodic_task_start(&persistence->saving, budget, error);
 }
 
-void persistence_stop(Persistence *persistence) {
+void persistence_stop(ControllerPersistence *persistence) {
     periodic_task_stop(&persistence->saving);
     periodic_task_stop(&persistence->building);
 }

@@ -9,9 +9,9 @@ typedef struct {
     ControllerRegistry *registry;
     Database *database;
     PeriodicTask building, saving;
-} Persistence;
+} ControllerPersistence;
 
 /* The registry and the database must be set. */
-bool persistence_start(Persistence *persistence, size_t budget, Error *error);
+bool persistence_start(ControllerPersistence *persistence, size_t budget, Error *error);
 /* Saves the last changes, so call it once no step can run. */
-void persistence_stop(Persistence *persistence);
+void persistence_stop(ControllerPersistence *persistence);
