@@ -3,7 +3,7 @@
 /* What a column can stand for: the states, outputs, controls and inputs, and then these. */
 static const char *const LABELS[] = {"time", "t", "trajectory"};
 enum { LONG_TIME, SHORT_TIME, TRAJECTORY };
-enum { MAX_COMPARISONS = 20000 }; /* of states with unused columns, in search of misspellings */
+enum { MAX_COMPARISONS = 20000 }; /* bounds the quadratic search for misspelt states, in a very wide table */
 
 typedef struct {
     const Table *table;

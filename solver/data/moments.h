@@ -20,7 +20,14 @@ static inline void moments_add(Moments *moments, double value) {
     moments->squares += deviation * (value - moments->mean);
 }
 
-/* A unit for the series: its standard deviation, or if it is constant its size, or failing that 1. */
+static inline Moments moments_of(const double *values, int count, int stride) {
+    Moments moments = {0};
+    for (int i = 0; i < count; i++)
+        moments_add(&moments, values[(long)i * stride]);
+    return moments;
+}
+
+/* A unit for the series: its standard deviation, or if it is constant its magnitude, or failing that 1. */
 static inline double moments_spread(Moments moments) {
     const double deviation = sqrt(moments.squares / max_int(1, moments.count)), size = fabs(moments.mean);
     return deviation > 1e-9 * size ? deviation : size > 0 ? size : 1;

@@ -1,6 +1,7 @@
 #include "data/records.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "data/columns.h"
 #include "data/moments.h"
@@ -28,13 +29,6 @@ static const Column *forcing_column(const ColumnMatch *match, const System *syst
                                 : match->inputs[symbol - first_input];
 }
 
-static bool has_values(const Column *column, int rows) {
-    for (int row = 0; column && row < rows; row++)
-        if (!isnan(column->values[row]))
-            return true;
-    return false;
-}
-
 static void choose_channels(Arena *arena, RecordsReader *reader, const DataSource *data,
                             const ColumnMatch *matches) {
     Records *records = reader->records;
@@ -45,8 +39,10 @@ static void choose_channels(Arena *arena, RecordsReader *reader, const DataSourc
     records->hidden = NEW(arena, const char *, states);
     for (int source = 0; source < sources; source++) {
         bool measured = false;
-        for (int i = 0; i < data->table_count; i++)
-            measured |= has_values(source_column(&matches[i], system, source), data->tables[i].rows);
+        for (int i = 0; i < data->table_count && !measured; i++) {
+            const Column *column = source_column(&matches[i], system, source);
+            measured = column && moments_of(column->values, data->tables[i].rows, 1).count > 0;
+        }
         const int output = source - states;
         if (measured) {
             reader->sources[records->channel_count] = source;
@@ -91,7 +87,7 @@ static int compare_keys(const void *left, const void *right) {
     return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->row - b->row;
 }
 
-/* A table's rows by trajectory, in order of first appearance. A place's key is its trajectory's first row. */
+/* A table's rows by trajectory, in order of first appearance. The key is the trajectory's first row. */
 static RowKey *group_rows(Arena *arena, const Column *labels, int rows) {
     RowKey *keys = RESERVE(arena, RowKey, rows);
     for (int row = 0; row < rows; row++)
@@ -186,7 +182,8 @@ static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMat
             records->runs[records->run_count++] = (Span){records->rows, records->rows};
         if (!add_row(reader, match, keys[i].row, error))
             return false;
-        /* A logger may stutter now and then, but this many repeats are runs mixed up, or a coarse clock. */
+        /* A logger may repeat a time now and then. In a tenth of the rows, runs are mixed or the clock
+         * coarse. */
         if (!starts && contradicts(records) && ++repeats > 1 + rows / 10)
             return error_set(error, ERROR_INVALID,
                              "many rows repeat a time with other measurements, such as row %d at %.10g; tell "
@@ -204,13 +201,22 @@ void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs) 
     records->measured = RESERVE(arena, double, (rows * records->channel_count));
 }
 
+void records_append(Records *to, const Records *from, int row, bool starts_run) {
+    const size_t at = (size_t)to->rows++;
+    if (starts_run)
+        to->runs[to->run_count++].first = (int)at;
+    to->runs[to->run_count - 1].end = to->rows;
+    to->time[at] = from->time[row];
+    memcpy(to->forcing + at * to->forcing_count, records_forcing(from, row),
+           to->forcing_count * sizeof(double));
+    memcpy(to->measured + at * to->channel_count, records_measured(from, row),
+           to->channel_count * sizeof(double));
+}
+
 void records_measure_spreads(Records *records) {
-    for (int i = 0; i < records->channel_count; i++) {
-        Moments moments = {0};
-        for (int row = 0; row < records->rows; row++)
-            moments_add(&moments, records_measured(records, row)[i]);
-        records->channels[i].spread = moments_spread(moments);
-    }
+    for (int i = 0; i < records->channel_count; i++)
+        records->channels[i].spread =
+            moments_spread(moments_of(records->measured + i, records->rows, records->channel_count));
 }
 
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,

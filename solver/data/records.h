@@ -11,7 +11,7 @@ typedef struct {
     const char *name;
     Node node;     /* in the system's graph */
     int state;     /* or NOT_A_STATE */
-    double spread; /* of its measurements, and never zero: errors are compared in these units */
+    double spread; /* the standard deviation of its measurements, never zero: the unit of its errors */
 } Channel;
 
 /* The rows from `first` up to, but not including, `end`. */
@@ -26,9 +26,9 @@ typedef struct {
     int run_count;
     double *time;
 
-    /* What drives the system from each row to the next: its controls, then the inputs that have a column. */
+    /* The controls, then the inputs that have a column. They hold from each row to the next. */
     int *forcing_symbols, forcing_count;
-    double *forcing; /* drives[row * forcing_count + i] */
+    double *forcing; /* forcing[row * forcing_count + i] */
 
     Channel *channels;
     int channel_count;
@@ -45,6 +45,8 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
 
 /* Empties the records, and makes room for rows and runs. */
 void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs);
+/* Copies a row of records with the same columns. */
+void records_append(Records *to, const Records *from, int row, bool starts_run);
 void records_measure_spreads(Records *records);
 
 /* How many of a row's channels were measured; with `states_only`, not counting outputs. */

@@ -1,9 +1,8 @@
 #include "data/selection.h"
 
-#include <string.h>
-
-static const double MARGIN = 0.25; /* of the width between a state's bounds */
-static const double MIN_FRACTION = 0.05;
+/* A plan may leave its data's range by a quarter, so rows that far outside the bounds still count. */
+static const double MARGIN = 0.25;
+static const double MIN_FRACTION = 0.05; /* if less than this would be left, the bounds are not the data's */
 
 RowSelection records_select(Arena *arena, const Records *records, const bool *kept) {
     size_t count = 0;
@@ -16,21 +15,13 @@ RowSelection records_select(Arena *arena, const Records *records, const bool *ke
         for (int row = run->first; row < run->end; row++) {
             if (!kept[row])
                 continue;
-            if (row == run->first || !kept[row - 1])
-                part->runs[part->run_count++].first = part->rows;
-            const size_t at = (size_t)part->rows++;
-            part->runs[part->run_count - 1].end = part->rows;
-            selection.origins[at] = row;
-            part->time[at] = records->time[row];
-            memcpy(part->forcing + at * part->forcing_count, records_forcing(records, row),
-                   part->forcing_count * sizeof(double));
-            memcpy(part->measured + at * part->channel_count, records_measured(records, row),
-                   part->channel_count * sizeof(double));
+            selection.origins[part->rows] = row;
+            records_append(part, records, row, row == run->first || !kept[row - 1]);
         }
     return selection;
 }
 
-/* A selection that stands by itself, with spreads of its own. */
+/* With the spreads of the selected rows, not those of the whole. */
 static Records select_alone(Arena *arena, const Records *records, const bool *kept) {
     Records part = records_select(arena, records, kept).records;
     part.channels = COPY(arena, Channel, records->channels, records->channel_count);

@@ -6,7 +6,7 @@
 /* Some of the rows, with the same channels. A trajectory is cut wherever rows are left out. */
 typedef struct {
     Records records;
-    int *origins; /* per row: the one that it was */
+    int *origins; /* per row: its index in the original */
 } RowSelection;
 
 RowSelection records_select(Arena *arena, const Records *records, const bool *kept);

@@ -3,7 +3,7 @@
 
 #include "data/windows.h"
 
-/* A point on a window's time grid. */
+/* A node of a window's integration. */
 typedef struct {
     double time, duration; /* of the step from here, which is 0 at a window's end */
     int row;               /* whose controls hold */
@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     WindowPoint *points; /* window by window */
     int count;
-    WindowLane *lanes; /* one per window, longest first, so that those side by side end together */
+    WindowLane
+        *lanes; /* one per window, longest first, so that windows in one tile end at about the same step */
 } WindowGrid;
 
 /* An interval between rows takes `substeps`, times how many average intervals it is long. */

@@ -54,7 +54,7 @@ Windows windows_thin_in_bursts(Arena *arena, Windows windows, int bursts, int le
         return windows;
     Span *kept = RESERVE(arena, Span, (bursts * length));
     for (long i = 0; i < bursts; i++) {
-        const double jitter = fmod((double)i * GOLDEN_RATIO, 1); /* so as not to lock on to a run's length */
+        const double jitter = fmod((double)i * GOLDEN_RATIO, 1); /* avoids aliasing with the runs' length */
         const long first = i * windows.count / bursts, end = (i + 1) * windows.count / bursts;
         const long chosen = first + (long)(jitter * (double)(end - first - length + 1));
         memcpy(kept + i * length, windows.items + chosen, (size_t)length * sizeof *kept);

@@ -1,4 +1,4 @@
-/* Cutting trajectories into windows, in each of which the model runs freely from a start state. */
+/* The windows of multiple shooting: in each, the model runs freely from its own start state. */
 #pragma once
 
 #include "data/records.h"
@@ -19,8 +19,7 @@ static inline Windows windows_whole(const Records *records) {
     return (Windows){records->runs, records->run_count, false};
 }
 
-/* Anchored windows from one row with every state measured to the next. There are none if such rows are rare.
- */
+/* Anchored windows from each fully measured row to the next; none if such rows are under a quarter. */
 Windows windows_of_transitions(Arena *arena, const Records *records);
 
 /* At most `most` of the windows, spread evenly. */

@@ -7,9 +7,11 @@
 
 const char *const STRATEGY_NAMES[STRATEGY_COUNT] = {"random_walk", "uniform", "around"};
 
-enum { SPREAD_LEVELS = 4, FILTER_REACH = 3 /* standard deviations */ };
-static const double SPREAD_RATIO = 0.35,
-                    NEAR_PLAN_SMOOTHING = 0.03; /* the latter as a fraction of the steps */
+enum { FILTER_REACH = 3 }; /* standard deviations, which hold 99.7% of the filter's weight */
+/* Runs near a plan deviate by the whole spread down to 4% of it, to be both wide and precise. */
+enum { SPREAD_LEVELS = 4 };
+static const double SPREAD_RATIO = 0.35;
+static const double NEAR_PLAN_SMOOTHING = 0.03; /* of the steps: slow enough to move the states */
 
 bool excitation_check(const System *system, Excitation excitation, int steps, Error *error) {
     const bool around = excitation.strategy == STRATEGY_AROUND;

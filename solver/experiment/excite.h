@@ -1,4 +1,4 @@
-/* Random controls that make a plant show how it moves. */
+/* Excitation signals: random controls for identifying a plant. */
 #pragma once
 
 #include "base/random.h"
@@ -16,7 +16,7 @@ typedef struct {
     const Signal *centre; /* per control, for STRATEGY_AROUND; count 0 where none was given */
     double spread;        /* a standard deviation, as a fraction of the control's range */
     double smoothing;     /* the standard deviation of a Gaussian filter, in steps */
-    /* Whether the first run is the centre itself, and the others stray by `spread` and by fractions of it. */
+    /* Whether the first run is the centre itself, and the others deviate by `spread` or a fraction of it. */
     bool graded;
 } Excitation;
 

@@ -5,13 +5,14 @@
 #include "fit/estimate.h"
 #include "plan/plan.h"
 
+/* A round runs the plan and one perturbation of each size. More rounds save runs, but cost fits. */
 enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MAX_ROUNDS = 12, PLAN_ITERATIONS = 500 };
 static const double FIRST_SMOOTHING = 2;
-/* A plan is confirmed when the plant strays less than this from it, and its cost has all but stopped moving.
- */
+/* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser
+ * limit, predator-prey stopped 0.1% short. */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
-/* A network that is only ever trained on can stay in the rut of its first data. So every few rounds, one
- * whose plan was far from coming true meets a new one. */
+/* A network that is only ever continued can stay in a local minimum of its first data. So every few rounds,
+ * one that mispredicted its plan is compared with a new one. */
 enum { RESTART_PERIOD = 5 };
 static const double LARGE_SURPRISE = 0.02;
 
@@ -55,7 +56,7 @@ static const System *without_dynamics(Arena *arena, const System *system) {
     return stripped;
 }
 
-/* The request with data of the form that the plant will give, in which nothing moves. */
+/* The request with constant data of the shape that the plant will give. */
 static TrainRequest with_placeholder(Arena *arena, const TrainRequest *request, const SampleRequest *runs) {
     const Table placeholder = sample_placeholder(arena, runs);
     TrainRequest sized = *request;
@@ -119,7 +120,7 @@ static double log_error(const TrainResult *training) {
     return given_or(total, INFINITY);
 }
 
-/* Keeps only its result. */
+/* Frees all but its result. */
 static bool train_in_scratch(Explorer *explorer, const TrainRequest *request, TrainResult *training,
                              Error *error) {
     if (!train(explorer->scratch, request, &explorer->inner, training, error))
@@ -169,9 +170,7 @@ static double measure_surprise(const System *system, const Table *table, const T
     double worst = 0;
     for (int i = 0; i < system->spec.state_count; i++) {
         const double *measured = table->columns[SAMPLE_FIRST_STATE + i].values;
-        Moments seen = {0};
-        for (int row = 0; row < table->rows; row++)
-            moments_add(&seen, measured[row]);
+        const Moments seen = moments_of(measured, table->rows, 1);
         const double range =
             lesser(moments_range(seen, -INFINITY, INFINITY),
                    moments_range(seen, system->spec.states[i].min, system->spec.states[i].max));

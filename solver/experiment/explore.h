@@ -1,5 +1,5 @@
 /* The best-guess loop (Howe 2021, Algorithm 4): run the plant, fit a model, plan with it, and run the plant
- * near that plan, until the plan comes true.
+ * near that plan, until the plant follows the plan.
  *
  * The system's equations play the plant. Each round is a call of sample(), train() and plan_solve(), just as
  * a user with a real rig would make them. */

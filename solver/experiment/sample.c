@@ -43,9 +43,7 @@ static double draw_start(const Variable *state, double initial, double spread, R
     if (isnan(initial) && isfinite(state->max - state->min))
         return random_uniform(random, state->min, state->max);
     const double centre = given_or(initial, estimate_default_state(state));
-    Moments alone = {0};
-    moments_add(&alone, centre);
-    const double deviation = spread * moments_range(alone, state->min, state->max);
+    const double deviation = spread * moments_range(moments_of(&centre, 1, 1), state->min, state->max);
     return clamp(centre + deviation * random_normal(random), lesser(state->min, centre),
                  greater(state->max, centre));
 }
@@ -131,9 +129,7 @@ static void add_noise(const System *system, const Table *table, double noise, Ra
     const int n = system->spec.state_count;
     for (int i = 0; noise > 0 && i < n + system->spec.output_count; i++) {
         double *values = table->columns[SAMPLE_FIRST_STATE + i].values;
-        Moments seen = {0};
-        for (int row = 0; row < table->rows; row++)
-            moments_add(&seen, values[row]);
+        const Moments seen = moments_of(values, table->rows, 1);
         const double range = i < n
                                  ? moments_range(seen, system->spec.states[i].min, system->spec.states[i].max)
                                  : moments_range(seen, -INFINITY, INFINITY);

@@ -30,7 +30,7 @@ bool sample_validate(const SampleRequest *request, Error *error);
 
 bool sample(Arena *arena, const SampleRequest *request, const Monitor *monitor, Sample *result, Error *error);
 
-/* A table as large as a valid request would give, in which nothing moves. */
+/* A table of the shape that a valid request would give, with constant values. */
 Table sample_placeholder(Arena *arena, const SampleRequest *request);
 
 /* Of a valid request. Its numbers are the table's. */

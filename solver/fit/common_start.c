@@ -2,10 +2,10 @@
 
 #include "base/numbers.h"
 
-enum { MIN_RUNS = 5 };
-static const double Z_LIMIT = 4; /* standard deviations of each statistic */
+enum { MIN_RUNS = 5 };           /* with fewer, the test below would pass almost any starts */
+static const double Z_LIMIT = 4; /* standard deviations: a true common start is hardly ever rejected */
 
-/* Whether the marked windows' first measurements of a state are its initial value plus noise. */
+/* Tests the mean and variance of the marked windows' first measurements against initial value plus noise. */
 static bool agree(const Records *records, Windows windows, const bool *marks, int channel, double noise) {
     const Channel *of = &records->channels[channel];
     double sum = 0, squares = 0, count = 0;

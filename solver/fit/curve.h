@@ -1,11 +1,11 @@
-/* A training's losses as it went, in memory of a fixed size. */
+/* The history of a training's losses, in memory of a fixed size. */
 #pragma once
 
 #include "base/arena.h"
 
 enum { CURVE_POINTS = 1000 };
 
-/* A loss is an estimate's level, on windows of some length. */
+/* Losses are an Estimate's, on windows of that length. */
 typedef struct {
     int iteration, window;
     double training, validation; /* the latter is NAN where no data was held back */

@@ -7,7 +7,7 @@
 const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged",  "inaccurate",      "stalled",
                                                         "early_stop", "iteration_limit", "time_limit"};
 
-/* The last resort is 1 and not 0, where roots have no slope and products hide their parameters. */
+/* The last resort is 1, since at 0 a root has no derivative and a product none in its other factors. */
 double estimate_default_state(const Variable *state) {
     const double middle = (state->min + state->max) / 2;
     return given_or(state->initial,
@@ -67,15 +67,15 @@ void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to) {
 EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows,
                          int substeps, const Monitor *monitor) {
     const size_t n = (size_t)flow->states, shared = (size_t)flow->parameters;
-    EstimateRun trial = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
-                         .unknowns = RESERVE(arena, double, shared + n * windows.count)};
-    double *starts = trial.unknowns + shared;
-    memcpy(trial.unknowns, estimate->parameters, shared * sizeof *starts);
+    EstimateRun run = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
+                       .unknowns = RESERVE(arena, double, shared + n * windows.count)};
+    double *starts = run.unknowns + shared;
+    memcpy(run.unknowns, estimate->parameters, shared * sizeof *starts);
     for (int i = 0; i < windows.count; i++)
         memcpy(starts + i * n, estimate->path + windows.items[i].first * n, n * sizeof *starts);
-    trial.finite = rollout_run(trial.rollout, trial.unknowns, starts);
-    trial.complete = trial.finite || !monitor_stopped(monitor);
-    return trial;
+    run.finite = rollout_run(run.rollout, run.unknowns, starts);
+    run.complete = run.finite || !monitor_stopped(monitor);
+    return run;
 }
 
 static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, NamedValue *rmse) {
@@ -103,10 +103,10 @@ NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *
         rmse[i] = (NamedValue){records->channels[i].name, NAN};
 
     const ArenaMark mark = arena_mark(arena);
-    const EstimateRun trial = estimate_run(arena, flow, estimate, runs, estimate->substeps, monitor);
-    if (trial.complete) {
-        rollout_get_path(trial.rollout, estimate->path);
-        measure_errors(arena, trial.rollout, skipped, rmse);
+    const EstimateRun run = estimate_run(arena, flow, estimate, runs, estimate->substeps, monitor);
+    if (run.complete) {
+        rollout_get_path(run.rollout, estimate->path);
+        measure_errors(arena, run.rollout, skipped, rmse);
     }
     arena_rewind(arena, mark);
     return rmse;

@@ -1,4 +1,4 @@
-/* What a fit knows so far, and how well that runs freely on the data. */
+/* A fit's current parameters, states and noise levels, and free runs from them. */
 #pragma once
 
 #include "fit/rollout.h"
@@ -15,7 +15,7 @@ typedef enum {
 
 extern const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT];
 
-/* A level of error that only data without noise allows. */
+/* A loss below this, a thousandth of the data's spread, is taken to mean data without noise. */
 #define NOISELESS 1e-3
 
 typedef struct {
@@ -23,8 +23,8 @@ typedef struct {
     double *path;            /* the states at every row: path[row * states + i] */
     double *noise;           /* per channel: the standard deviation of its errors, over its spread */
     double loss;             /* their geometric mean, so the lower the likelier; infinite before any fit */
-    double validation_loss;  /* the level on held-back data; NAN if there is none */
-    double correlation_time; /* about how many errors in a row are worth one independent error */
+    double validation_loss;  /* the loss on held-back data; NAN if there is none */
+    double correlation_time; /* of the errors, in rows: 1 for white noise */
     int substeps;
     int window; /* measured rows in the windows that were last fitted; 0 before any fit */
     FitStatus status;

@@ -1,7 +1,8 @@
 /* Maximum likelihood on one set of windows.
  *
- * Errors are taken to be Gaussian, with an unknown size per channel. Each step of Levenberg-Marquardt weighs
- * the channels by their errors after the step before, which climbs the likelihood in those sizes too. */
+ * Errors are Gaussian, with an unknown variance per channel. Steps of Levenberg-Marquardt alternate with
+ * estimates of those variances, which is iteratively reweighted least squares. docs/learning.md has the
+ * mathematics. */
 #pragma once
 
 #include "fit/curve.h"
@@ -18,11 +19,9 @@ typedef struct {
 typedef struct {
     const Flow *flow;
     const double *lower, *upper; /* per parameter; both may be NULL */
-    /* A network's, whose weights have a Gaussian prior, as its hidden states have at each window's start. */
-    const Network *network;
-    const double *prior_mean; /* the centre of that prior */
-    double prior_precision;   /* and its inverse variance */
-    Validator validator;      /* may be zero; with one, a stage stops early */
+    const double *prior_mean;    /* per weight of a network; NULL for parameters */
+    double prior_precision;      /* the inverse variance of each */
+    Validator validator;         /* may be zero; with one, a stage stops early */
     Discount discount;
     LossCurve *curve; /* may be NULL */
     const Monitor *monitor;
@@ -43,6 +42,6 @@ void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate)
 /* NAN without a validator. */
 double fit_validation_loss(Arena *arena, const Fitter *fitter, const Estimate *estimate);
 
-/* Per residual: what it is multiplied by, so that each is about as large as the estimate's level, and so that
+/* Per residual: what it is multiplied by, so that each is about as large as the estimate's loss, and so that
  * its square counts `discount` times as much as one a row earlier. */
 void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights);

@@ -1,18 +1,15 @@
-/* A noisy measurement ends one step and starts the next, so it spoils them in opposite directions: two in
- * three such errors differ in sign from the one before. A model's own errors rarely do, and never more than
- * half the time. Counting, unlike a correlation, is not swayed by the few places where the model is poor. */
+/* A noisy measurement ends one step and starts the next, so neighbouring one-step errors have a correlation
+ * of -1/2, and two in three change sign. A model's own errors do so at most half the time. Counting signs,
+ * unlike a correlation, is robust to the few places where the model is poor. */
 #include "fit/noise.h"
 
 #include "base/numbers.h"
 
-enum { TESTED_STEPS = 2000, BURST = 20 };
-static const double FLIPS = 0.58;
-/* Filtered noise does not flip. It shows as errors that are mostly more than this fraction of the step's
- * change.
- */
-static const double LARGE = 0.15;
-/* Shares of a channel's spread: errors too small to count at all, and too small to count as large. */
-static const double NEGLIGIBLE = 1e-6, SMALL = 1e-3;
+enum { TESTED_STEPS = 2000, BURST = 20 }; /* enough to find the rate of sign changes to about 0.01 */
+static const double FLIPS = 0.58;         /* half way between 1/2 and 2/3 */
+static const double LARGE = 0.15; /* filtered noise keeps its sign, but is large beside a step's change */
+/* Fractions of a channel's spread: errors too small to count at all, and too small to count as large. */
+static const double NEGLIGIBLE = 1e-6, SMALL = NOISELESS;
 
 typedef struct {
     double previous;
@@ -44,10 +41,10 @@ NoiseVerdict noise_test(Arena *arena, const Flow *flow, const Estimate *estimate
     const ArenaMark mark = arena_mark(arena);
     Windows steps = windows_of_transitions(arena, flow->records);
     steps = windows_thin_in_bursts(arena, steps, TESTED_STEPS / BURST, BURST);
-    const EstimateRun trial = estimate_run(arena, flow, estimate, steps, estimate->substeps, monitor);
+    const EstimateRun run = estimate_run(arena, flow, estimate, steps, estimate->substeps, monitor);
     ErrorCounts *per_channel = NEW(arena, ErrorCounts, flow->records->channel_count);
-    if (trial.finite)
-        count_errors(trial.rollout, per_channel);
+    if (run.finite)
+        count_errors(run.rollout, per_channel);
     bool certain = false, possible = steps.count == 0;
     for (const ErrorCounts *counts = per_channel; counts < per_channel + flow->records->channel_count;
          counts++) {
@@ -62,17 +59,15 @@ NoiseVerdict noise_test(Arena *arena, const Flow *flow, const Estimate *estimate
 bool noise_is_evident(const Records *records) {
     for (int i = 0; i < records->channel_count; i++) {
         ErrorCounts counts = {0};
-        double values[2] = {NAN, NAN};
+        double last = NAN, before = NAN;
         for (int row = 0; row < records->rows; row++) {
-            const double value = records_measured(records, row)[i],
-                         second = value - 2 * values[1] + values[0];
+            const double value = records_measured(records, row)[i], second = value - 2 * last + before;
             if (isnan(value))
                 continue;
-            counts.count++;
-            counts.flips += second * counts.previous < 0;
-            counts.previous = second;
-            values[0] = values[1];
-            values[1] = value;
+            counts =
+                (ErrorCounts){second, counts.count + 1, counts.flips + (second * counts.previous < 0), 0};
+            before = last;
+            last = value;
         }
         if (counts.flips > FLIPS * counts.count)
             return true;

@@ -9,8 +9,7 @@ typedef enum {
     NOISE_CERTAIN,
 } NoiseVerdict;
 
-/* Whether an estimate's errors over single steps come from the measurements, and so would bias a fit to them.
- */
+/* Whether an estimate's one-step errors come from the measurements, and so would bias a fit to them. */
 NoiseVerdict noise_test(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor);
 
 /* Whether the measurements are so jagged that no model is needed to suspect noise. */

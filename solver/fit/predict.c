@@ -1,5 +1,4 @@
-/* Fits each trajectory's start state to its first rows, with the model held as it is, and runs on from there.
- */
+/* Fits each trajectory's start state to its first rows, with the model fixed, and runs on from there. */
 #include "fit/predict.h"
 
 #include <limits.h>
@@ -11,8 +10,10 @@
 #include "fit/schedule.h"
 #include "model/trajectory.h"
 
+/* Rows. A longer warm-up fixes the start better, but leaves less to predict. */
 enum { LONGEST_DEFAULT_WARMUP = 50, FIRST_WINDOW = 16 };
 
+/* Only start states are unknown, so iterations are cheap and their limits generous. */
 static const Schedule SCHEDULE = {.shortest = FIRST_WINDOW,
                                   .longest = INT_MAX,
                                   .first_iterations = 50,
@@ -22,7 +23,7 @@ static const Schedule SCHEDULE = {.shortest = FIRST_WINDOW,
                                   .accuracy = {0.01, MAX_SUBSTEPS},
                                   .progress = {0, 0.8}};
 
-/* One row where that has the whole state; otherwise a quarter of the shortest trajectory, within reason. */
+/* One row where that has the whole state; otherwise a quarter of the shortest trajectory, up to a limit. */
 static int default_warmup(const Records *records) {
     const int n = records->system->spec.state_count;
     bool complete = true;
@@ -82,7 +83,7 @@ bool predict_validate(Arena *arena, const PredictRequest *request, Error *error)
 static const double *fit_starts(Arena *arena, const Model *model, const Records *head,
                                 const Monitor *monitor) {
     Fitter fitter = {.flow = flow_create(arena, head, model, (Learned){0}),
-                     .network = model_network(model),
+
                      .monitor = monitor,
                      .phase = "warming up"};
     Estimate estimate = estimate_create(arena, fitter.flow, NULL);

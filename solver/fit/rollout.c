@@ -6,8 +6,8 @@
 #include "base/numbers.h"
 #include "data/window_grid.h"
 
-enum { POLL_EVERY = 32 };        /* steps */
-static const double BLOWN = 1e8; /* an error of this many spreads is as good as infinite */
+enum { POLL_EVERY = 32 };        /* steps between looks at the clock */
+static const double BLOWN = 1e8; /* an error of this many spreads counts as a blow-up */
 
 typedef struct RolloutWork {
     WindowGrid grid;

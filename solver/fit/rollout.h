@@ -11,8 +11,8 @@
 
 typedef struct {
     BlockStructure structure;
-    /* Per residual: the model less the measurement, over the channel's spread or the like; which channel that
-     * is; and how many rows into its window. */
+    /* Per residual: the model less the measurement, in its channel's unit; that channel; and the rows since
+     * its window began. */
     double *errors;
     int *channels, *ages;
 

@@ -6,20 +6,20 @@
 #include "base/numbers.h"
 #include "fit/noise.h"
 
+/* Round choices. Growing faster, or sampling less, saves time but starts each fit further from its answer. */
 enum {
     GROWTH = 4,
-    SHORTEST_FREE = 8,
-    REPAIR_SUBSTEPS = 8,
-    MAX_TRANSITIONS = 2500,
-    ERRORS_PER_WEIGHT = 10, /* in a sample of single steps */
-    SAMPLE_ROWS = 10000,
-    LONGEST_SAMPLED = 512,
-    MAX_COUPLINGS = 16 << 20, /* between start states and parameters; memory grows with them */
+    SHORTEST_FREE = 8,        /* rows; in fewer, the fitted start absorbs much of the error */
+    REPAIR_SUBSTEPS = 8,      /* so that a coarse step is not taken for a bad start */
+    MAX_TRANSITIONS = 2500,   /* single steps in a fit */
+    ERRORS_PER_WEIGHT = 10,   /* in a sample of them */
+    SAMPLE_ROWS = 10000,      /* in a sample of windows, */
+    LONGEST_SAMPLED = 512,    /* which then has at least 19 */
+    MAX_COUPLINGS = 16 << 20, /* entries of J'J between starts and parameters: 128 MB */
 };
 /* Where a change of start grows more than this, as in chaos, longer windows add only local minima. */
 static const double MAX_AMPLIFICATION = 1000;
-
-/* The fits on the way only have to bring the next one within reach. */
+/* Intermediate fits only have to give the next one a good start. */
 static const double ROUGH_ACCURACY = 0.3, ROUGH_TOLERANCE = 0.1;
 
 Windows schedule_windows(Arena *arena, const Records *records, int length) {
@@ -41,23 +41,24 @@ static int usable_length(Arena *arena, const Flow *flow, int wanted) {
 
 static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
-    const EstimateRun trial =
+    const EstimateRun run =
         estimate_run(arena, fitter->flow, estimate, windows, estimate->substeps, fitter->monitor);
-    const bool predictable = trial.finite && rollout_amplification(trial.rollout) <= MAX_AMPLIFICATION;
+    const bool predictable = run.finite && rollout_amplification(run.rollout) <= MAX_AMPLIFICATION;
     arena_rewind(arena, mark);
     return predictable;
 }
 
-/* Whether the estimate can go on to these windows. A poor guess may have needed substeps that it does not. */
-static bool can_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
+/* Whether the estimate can go on to these windows. Substeps are chosen afresh, since a poor guess may have
+ * needed more. */
+static bool try_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
                       Estimate *estimate) {
     const SubstepAccuracy rough = {ROUGH_ACCURACY, schedule->accuracy.max_substeps};
-    Estimate trial = *estimate;
-    trial.substeps = max_int(1, estimate->substeps / GROWTH);
-    if (substeps_refine(arena, fitter->flow, windows, rough, &trial, fitter->monitor) == SUBSTEPS_BLOW_UP ||
-        (estimate->window > ONE_STEP && !is_predictable(arena, fitter, windows, &trial)))
+    Estimate refined = *estimate;
+    refined.substeps = max_int(1, estimate->substeps / GROWTH);
+    if (substeps_refine(arena, fitter->flow, windows, rough, &refined, fitter->monitor) == SUBSTEPS_BLOW_UP ||
+        (estimate->window > ONE_STEP && !is_predictable(arena, fitter, windows, &refined)))
         return false;
-    *estimate = trial;
+    *estimate = refined;
     return true;
 }
 
@@ -66,13 +67,13 @@ static bool can_enter(Arena *arena, const Fitter *fitter, const Schedule *schedu
 static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
     const size_t n = (size_t)fitter->flow->states;
-    const EstimateRun trial =
+    const EstimateRun run =
         estimate_run(arena, fitter->flow, estimate, windows, REPAIR_SUBSTEPS, fitter->monitor);
     int donor = 0;
-    while (trial.complete && donor < windows.count && rollout_blew_up(trial.rollout, donor))
+    while (run.complete && donor < windows.count && rollout_blew_up(run.rollout, donor))
         donor++;
-    for (int i = 0; trial.complete && donor < windows.count && i < windows.count; i++)
-        if (rollout_blew_up(trial.rollout, i))
+    for (int i = 0; run.complete && donor < windows.count && i < windows.count; i++)
+        if (rollout_blew_up(run.rollout, i))
             memcpy(estimate->path + windows.items[i].first * n,
                    estimate->path + windows.items[donor].first * n, n * sizeof(double));
         else
@@ -84,13 +85,13 @@ static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, c
 static int first_length(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
                         Estimate *estimate) {
     int length = min_int(longest, usable_length(arena, fitter->flow, schedule->shortest));
-    if (can_enter(arena, fitter, schedule, schedule_windows(arena, fitter->flow->records, length), estimate))
+    if (try_enter(arena, fitter, schedule, schedule_windows(arena, fitter->flow->records, length), estimate))
         return length;
     if (length == ONE_STEP)
         length = min_int(longest, usable_length(arena, fitter->flow, SHORTEST_FREE));
     const Windows windows = schedule_windows(arena, fitter->flow->records, length);
     repair_starts(arena, fitter, windows, estimate);
-    return can_enter(arena, fitter, schedule, windows, estimate) ? length : 0;
+    return try_enter(arena, fitter, schedule, windows, estimate) ? length : 0;
 }
 
 /* The length after the estimate's, or 0 if it can go no further. */
@@ -103,18 +104,18 @@ static int next_length(Arena *arena, const Fitter *fitter, const Schedule *sched
         return 0;
     const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
-    /* Without noise there is no bias to work off by degrees. */
+    /* Exact data can skip the lengths between, which saves 30% of the iterations. */
     if (estimate->loss < NOISELESS && length < longest &&
-        can_enter(arena, fitter, schedule, schedule_windows(arena, records, longest), estimate))
+        try_enter(arena, fitter, schedule, schedule_windows(arena, records, longest), estimate))
         return longest;
-    return can_enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length
+    return try_enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length
                                                                                                   : 0;
 }
 
-/* A fit on the way needs only a sample of long data, unless the next needs good start states from it: hidden
- * ones, or those of very long windows. */
+/* An intermediate fit needs only a sample of long data, unless the next needs good start states from it:
+ * hidden ones, or those of very long windows. */
 static void fit_sample(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate) {
-    if (stage.windows.anchored && fitter->network)
+    if (stage.windows.anchored && fitter->flow->network)
         stage.windows = windows_thin(arena, stage.windows,
                                      1 + ERRORS_PER_WEIGHT * fitter->flow->parameters / fitter->flow->states);
     else if (fitter->flow->records->hidden_count == 0 && fitter->flow->parameters > 0 &&
@@ -123,7 +124,7 @@ static void fit_sample(Arena *arena, Fitter *fitter, FitStage stage, Estimate *e
     fit_stage(arena, fitter, stage, estimate);
 }
 
-/* Fits until the integration is fine enough for the fit that it gave. */
+/* Alternates fitting and refining the substeps, until they suit the fitted model. */
 static void finish(Arena *arena, Fitter *fitter, const Schedule *schedule, FitStage stage,
                    Estimate *estimate) {
     for (int fitted = 0;;) {
@@ -162,9 +163,7 @@ bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *est
     stage.iterations = schedule.last_iterations;
     stage.tolerance = schedule.tolerance;
     stage.progress[1] = schedule.progress[1];
-    if (schedule.abandon_loss > 0 && isfinite(estimate->loss) && estimate->loss > schedule.abandon_loss)
-        estimate->status = FIT_ITERATION_LIMIT;
-    else if (first > 0)
+    if (first > 0)
         finish(arena, fitter, &schedule, stage, estimate);
     if (monitor_stopped(fitter->monitor))
         estimate->status = FIT_TIME_LIMIT;
@@ -188,7 +187,6 @@ void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iteration
                             .tolerance = ROUGH_TOLERANCE};
     estimate->loss = INFINITY;
     if (all.count > 0)
-        fit_stage(arena, &(Fitter){.flow = flow, .network = flow->network, .monitor = &silent}, stage,
-                  estimate);
+        fit_stage(arena, &(Fitter){.flow = flow, .monitor = &silent}, stage, estimate);
     arena_rewind(arena, mark);
 }

@@ -1,6 +1,6 @@
-/* Fitting on ever longer windows.
+/* Continuation in the length of the windows.
  *
- * Short windows forgive a poor model, which has no time to drift, but noise biases them. So each fit starts
+ * On short windows even a poor model stays near the data, but noise biases the fit. So each fit starts
  * the next, until the windows are whole trajectories, or as long as the system can be predicted for. */
 #pragma once
 
@@ -10,11 +10,10 @@
 enum { ONE_STEP = 1 }; /* as a length: anchored windows, or the shortest others if the data has none */
 
 typedef struct {
-    int shortest, longest; /* measured rows in a window */
-    int first_iterations, iterations, last_iterations;
-    double tolerance; /* of the last fit, in log-likelihood */
+    int shortest, longest;                             /* measured rows in a window */
+    int first_iterations, iterations, last_iterations; /* limits for the first, later and final fits */
+    double tolerance;                                  /* of the last fit, in log-likelihood */
     SubstepAccuracy accuracy;
-    double abandon_loss; /* a level at which a fit is not worth finishing; 0 for none */
     /* Whether to stay with single steps if they show no noise. They fit best then, and soonest. */
     bool stop_if_noiseless;
     double progress[2];
@@ -24,11 +23,11 @@ typedef struct {
 bool schedule_run(Arena *arena, Fitter *fitter, Schedule schedule, Estimate *estimate);
 
 /* Holds the model as it is, and fits only the starts of windows of the estimate's length, on at most about
- * `rows` rows. The level is infinite if the model blows up. */
+ * `rows` rows. The loss is infinite if the model blows up. */
 void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iterations, const Monitor *monitor,
                          Estimate *estimate);
 
-/* Lays out the largest fit that a schedule can come to. */
+/* Allocates as the largest fit of a schedule would. */
 void schedule_dry_run(Arena *arena, const Flow *flow, Estimate *estimate);
 
 /* The windows for a length. */

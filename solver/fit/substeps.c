@@ -8,10 +8,11 @@
 #include "data/moments.h"
 #include "data/window_grid.h"
 
-/* Bounds the memory for a run's time grid, counted in doubles. */
+/* Bounds a run's time grid to 256 MB, counted in doubles. */
 enum { MAX_NUMBERS = 32 << 20, NUMBERS_PER_STEP = 3 };
 enum { TRUSTED_SUBSTEPS = 32 }; /* with fewer, stiffness too often looks like divergence */
-/* Shares of a channel's spread, and of a state's. */
+/* Integration errors that need no refining, as fractions of a channel's spread in a fit and of a state's in a
+ * free run. Each tenfold cut costs RK4 1.8 times the steps. */
 static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
 
 static bool can_take(Arena *arena, const Flow *flow, int substeps, int most) {
@@ -20,18 +21,15 @@ static bool can_take(Arena *arena, const Flow *flow, int substeps, int most) {
                lesser(MAX_NUMBERS, footprint_spare_numbers(arena));
 }
 
-/* Whether two runs agree. `sums` has room for three numbers per channel. */
-static bool agree(const Rollout *fine, const double *coarse, double fraction, double *sums) {
+/* Whether two runs differ by less than `fraction` of each channel's error. */
+static bool agree(Arena *arena, const Rollout *fine, const double *coarse, double fraction) {
     const int channels = fine->flow->records->channel_count;
-    double *gaps = sums, *errors = gaps + channels, *counts = errors + channels, worst = 0;
-    row_fill(sums, 3 * channels, 0);
-    for (int i = 0; i < fine->structure.residuals; i++) {
-        gaps[fine->channels[i]] += square(fine->errors[i] - coarse[i]);
-        errors[fine->channels[i]] += square(fine->errors[i]);
-        counts[fine->channels[i]]++;
-    }
+    double *excess = NEW(arena, double, channels), worst = 0;
+    for (int i = 0; i < fine->structure.residuals; i++)
+        excess[fine->channels[i]] +=
+            square(fine->errors[i] - coarse[i]) - square(fraction * fine->errors[i]) - square(NEGLIGIBLE);
     for (int i = 0; i < channels; i++)
-        worst = greater(gaps[i] - square(fraction) * errors[i] - square(NEGLIGIBLE) * counts[i], worst);
+        worst = greater(excess[i], worst);
     return worst <= 0;
 }
 
@@ -40,17 +38,16 @@ SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, 
     const Records *records = flow->records;
     const ArenaMark start = arena_mark(arena);
     double *coarse = RESERVE(arena, double, (size_t)records->rows * records->channel_count);
-    double *sums = RESERVE(arena, double, 3 * records->channel_count);
     const ArenaMark mark = arena_mark(arena);
     SubstepVerdict found = SUBSTEPS_BLOW_UP;
     bool comparable = false;
     const int given = estimate->substeps;
     for (int substeps = given; found != SUBSTEPS_ENOUGH; substeps *= 2) {
-        const EstimateRun trial = estimate_run(arena, flow, estimate, windows, substeps, monitor);
-        const Rollout *rollout = trial.rollout;
-        if (trial.finite && comparable && agree(rollout, coarse, accuracy.fraction, sums)) {
+        const EstimateRun run = estimate_run(arena, flow, estimate, windows, substeps, monitor);
+        const Rollout *rollout = run.rollout;
+        if (run.finite && comparable && agree(arena, rollout, coarse, accuracy.fraction)) {
             found = SUBSTEPS_ENOUGH;
-        } else if (!trial.finite) { /* so any coarser run was finite by luck */
+        } else if (!run.finite) { /* so any coarser run was finite by luck */
             found = SUBSTEPS_BLOW_UP;
             estimate->substeps = given;
         } else {
@@ -58,7 +55,7 @@ SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, 
             estimate->substeps = substeps;
             memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);
         }
-        comparable = trial.finite;
+        comparable = run.finite;
         arena_rewind(arena, mark);
         if (records->system->spec.discrete || !can_take(arena, flow, 2 * substeps, accuracy.max_substeps) ||
             monitor_stopped(monitor))

@@ -11,12 +11,12 @@ typedef enum {
 } SubstepVerdict;
 
 typedef struct {
-    double fraction; /* of each channel's error, that the integration's may be */
+    double fraction; /* the integration error allowed, over each channel's error of fit */
     int max_substeps;
 } SubstepAccuracy;
 
-/* Doubles the estimate's substeps until the integration's error on these windows is small enough, or next to
- * nothing. They are left alone if the model blows up. */
+/* Doubles the estimate's substeps until the integration's error on these windows is small enough, or
+ * negligible. They are left alone if the model blows up. */
 SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, SubstepAccuracy accuracy,
                                Estimate *estimate, const Monitor *monitor);
 

@@ -1,14 +1,14 @@
-/* The covariance is the inverse of J'J, times the noise's variance. A faint ridge makes J'J invertible; a
- * parameter whose variance then depends on the ridge is held by nothing else. */
+/* The covariance is the inverse of J'J, times the noise's variance. A small ridge makes J'J invertible; a
+ * parameter whose variance then depends on the ridge is unidentifiable. */
 #include "fit/uncertainty.h"
 
 #include "base/numbers.h"
 #include "fit/schedule.h"
 
-/* Shares of the diagonal: one just above rounding, and one to compare it with. */
-static const double SMALL_RIDGE = 1e-13, LARGE_RIDGE = 1e-12;
-static const double RIDGE_EFFECT = 2;
-/* A parameter that is lost in its error, because the others make that this many times larger. */
+/* Fractions of the diagonal: one just above rounding, and ten times that. Between them the variance of an
+ * unidentifiable parameter changes tenfold, and that of the others hardly at all. */
+static const double SMALL_RIDGE = 1e-13, LARGE_RIDGE = 1e-12, RIDGE_EFFECT = 2;
+/* A parameter smaller than its error is unidentifiable too, if the others inflate that error this much. */
 static const double CONFOUNDED = 100;
 
 /* The shared unknowns' part of the diagonal of the inverse. */
@@ -42,8 +42,8 @@ static void assess(Arena *arena, const Rollout *rollout, const Estimate *estimat
     normal_finish(normal);
 
     double *diagonal = RESERVE(arena, double, structure_unknowns(structure));
-    double *small = RESERVE(arena, double, structure.shared),
-           *large = RESERVE(arena, double, structure.shared);
+    double *small = RESERVE(arena, double, structure.shared);
+    double *large = RESERVE(arena, double, structure.shared);
     normal_diagonal(normal, diagonal);
     double boost = 1; /* where rounding is worse than was allowed for */
     while (!invert(arena, normal, structure, diagonal, boost * SMALL_RIDGE, rollout->monitor, small) ||
@@ -66,8 +66,8 @@ void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate
         return;
     const ArenaMark mark = arena_mark(arena);
     const Windows windows = schedule_windows(arena, flow->records, estimate->window);
-    const EstimateRun trial = estimate_run(arena, flow, estimate, windows, estimate->substeps, monitor);
-    if (trial.finite)
-        assess(arena, trial.rollout, estimate, standard_errors);
+    const EstimateRun run = estimate_run(arena, flow, estimate, windows, estimate->substeps, monitor);
+    if (run.finite)
+        assess(arena, run.rollout, estimate, standard_errors);
     arena_rewind(arena, mark);
 }

@@ -1,4 +1,4 @@
-/* How well the data pins the fitted parameters down. */
+/* Standard errors of fitted parameters. */
 #pragma once
 
 #include "fit/estimate.h"

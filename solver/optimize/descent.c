@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/simd.h"
 
+/* Adam's published defaults. */
 static const double MOMENTUM = 0.9, SQUARES_MEMORY = 0.999, EPSILON = 1e-8;
 
 Descent descent_create(Arena *arena, DescentRule rule, int size) {
@@ -10,7 +11,7 @@ Descent descent_create(Arena *arena, DescentRule rule, int size) {
 }
 
 static void adam_step(const Descent *descent, double rate, const double *gradient, double *x) {
-    /* The averages start from zero, which these make up for. */
+    /* Bias corrections, since the averages start from zero. */
     const double step = rate / (1 - pow(MOMENTUM, descent->steps));
     const double boost = 1 / (1 - pow(SQUARES_MEMORY, descent->steps));
     double *mean = descent->velocity, *squares = descent->squares;

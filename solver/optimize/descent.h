@@ -13,8 +13,8 @@ typedef enum {
 typedef struct {
     DescentRule rule;
     int size, steps;
-    double *velocity,
-        *squares; /* running averages of the gradient, or sums for momentum, and of its square */
+    double *velocity; /* the running average of the gradient, or for momentum its discounted sum */
+    double *squares;  /* the running average of its square */
 } Descent;
 
 Descent descent_create(Arena *arena, DescentRule rule, int size);

@@ -3,7 +3,7 @@
 #include "base/numbers.h"
 #include "base/rows.h"
 
-enum { KEPT = 20 };
+enum { KEPT = 20 }; /* pairs; more give better curvature, at a cost linear in their number */
 
 struct Lbfgs {
     int size, count; /* of all that were added; the latest KEPT remain */

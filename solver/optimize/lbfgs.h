@@ -1,6 +1,5 @@
-/* What recent steps showed of a cost's curvature, to correct a method that sees only part of it: the two
- * loops of limited-memory BFGS, with that method's step between them. Variables that a bound holds take no
- * part. */
+/* The two-loop recursion of limited-memory BFGS. The caller applies the initial inverse Hessian between the
+ * loops, so it may be any method's step. Variables at a bound take no part. */
 #pragma once
 
 #include "base/arena.h"
@@ -14,7 +13,7 @@ void lbfgs_add(Lbfgs *lbfgs, const double *step, const double *before, const dou
 /* Returns whether there was anything to forget. */
 bool lbfgs_forget(Lbfgs *lbfgs);
 
-/* Writes the part of the gradient at x that the steps do not account for. */
+/* The first loop: reduces the gradient at x by the stored pairs. */
 void lbfgs_reduce(Lbfgs *lbfgs, const double *x, const double *gradient, double *reduced);
-/* Adds their part to where the method would go for the rest. */
+/* The second loop: corrects `proposal`, the caller's step from x for that reduced gradient. */
 void lbfgs_complete(const Lbfgs *lbfgs, const double *x, double *proposal);

@@ -1,6 +1,6 @@
 /* Levenberg-Marquardt with geodesic acceleration (Transtrum and Sethna, 2012), for
  *
- *     cost(x) = 1/2 |r(x)|^2 + 1/2 sum of stiffness * (x - rest)^2,   lower <= x <= upper.
+ *     cost(x) = 1/2 |r(x)|^2 + 1/2 sum of prior_weight (x - prior_mean)^2,   lower <= x <= upper.
  *
  * The caller runs the loop, and so decides when to give up, and may reweigh the problem between steps. */
 #pragma once

@@ -24,7 +24,7 @@ static inline int structure_unknowns(BlockStructure structure) {
 NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t max_kept);
 
 /* Clear, then add every residual in order. Each call returns a zeroed row for the caller to fill: the
- * derivatives in the shared unknowns, then in the residual's block. If `rough`, the shared part of J'J is
+ * derivatives in the shared unknowns, then in the residual's block. If `single`, the shared part of J'J is
  * formed in single precision, which takes half the time. */
 void normal_clear(NormalEquations *normal, bool single);
 double *normal_add_row(NormalEquations *normal, double residual);

@@ -5,7 +5,8 @@
 
 #include "base/numbers.h"
 
-enum { SYNTHETIC_ROWS = 4096, SYNTHETIC_LENGTH = 256, STRETCHES = 2 /* in a rehearsal */ };
+/* Round choices: more rows pin the consensus down better, but slow the fit to it. */
+enum { SYNTHETIC_ROWS = 4096, SYNTHETIC_LENGTH = 256, STRETCHES = 2 /* in a synthetic run */ };
 
 /* From a random row, as many rows as fit in its trajectory, up to `length`. */
 static Span draw_stretch(const Records *records, int length, Random *random) {
@@ -17,32 +18,27 @@ static Span draw_stretch(const Records *records, int length, Random *random) {
     return (Span){first, first + count};
 }
 
-/* A rehearsal starts from a recorded moment and keeps its clock, but takes its drives from elsewhere. */
+/* It keeps the times of `clock`, but takes its forcing from elsewhere. Its measurements are zero for now. */
 static void add_synthetic_run(const Records *records, Span clock, Random *random, Records *all) {
-    const int length = clock.end - clock.first;
-    all->runs[all->run_count++] = (Span){all->rows, all->rows + length};
     Span source = {0};
-    for (int row = clock.first; row < clock.end; row++, all->rows++) {
+    for (int row = clock.first; row < clock.end; row++) {
         if (source.first == source.end)
-            source = draw_stretch(records, 1 + length / STRETCHES, random);
-        all->time[all->rows] = records->time[row];
-        memcpy(all->forcing + (size_t)all->rows * all->forcing_count,
-               records_forcing(records, source.first++), all->forcing_count * sizeof(double));
-        row_fill(all->measured + (size_t)all->rows * all->channel_count, all->channel_count, 0);
+            source = draw_stretch(records, 1 + (clock.end - clock.first) / STRETCHES, random);
+        const size_t at = (size_t)all->rows;
+        records_append(all, records, source.first++, row == clock.first);
+        all->time[at] = records->time[row];
+        row_fill(all->measured + at * all->channel_count, all->channel_count, 0);
     }
 }
 
-/* Writes the row that each rehearsal starts from to `origins`. */
+/* Writes the row that each synthetic run starts from to `origins`. */
 static Records with_synthetic_runs(Arena *arena, const Records *records, Random *random, int *origins) {
     Records all = *records;
     const size_t rows = (size_t)records->rows, room = SYNTHETIC_ROWS + SYNTHETIC_LENGTH;
     records_allocate(arena, &all, rows + room, records->run_count + room);
-    all.rows = records->rows;
-    all.run_count = records->run_count;
-    memcpy(all.runs, records->runs, all.run_count * sizeof *all.runs);
-    memcpy(all.time, records->time, rows * sizeof(double));
-    memcpy(all.forcing, records->forcing, rows * all.forcing_count * sizeof(double));
-    memcpy(all.measured, records->measured, rows * all.channel_count * sizeof(double));
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first; row < run->end; row++)
+            records_append(&all, records, row, row == run->first);
     while (all.rows < records->rows + SYNTHETIC_ROWS) {
         const Span clock = draw_stretch(records, SYNTHETIC_LENGTH, random);
         *origins++ = clock.first;
@@ -51,9 +47,7 @@ static Records with_synthetic_runs(Arena *arena, const Records *records, Random 
     return all;
 }
 
-/* What a member's sensors read in the rehearsals, as fractions of their spreads, and its path on all the
- * rows.
- */
+/* A member's outputs on the synthetic runs, over their spreads, and its path on all the rows. */
 typedef struct {
     const double *readings;
     double *path;
@@ -69,15 +63,15 @@ static MemberRun run_member(Arena *arena, const Records *all, const Records *rea
     for (int i = 0; i < synthetic.count; i++)
         memcpy(estimate.path + synthetic.items[i].first * n, estimate.path + origins[i] * n,
                n * sizeof(double));
-    const EstimateRun trial =
+    const EstimateRun run =
         estimate_run(arena, flow, &estimate, synthetic, member.estimate->substeps, monitor);
-    if (!trial.finite)
+    if (!run.finite)
         return (MemberRun){0};
-    rollout_get_path(trial.rollout, estimate.path);
-    return (MemberRun){trial.rollout->errors, estimate.path}; /* from measurements of zero */
+    rollout_get_path(run.rollout, estimate.path);
+    return (MemberRun){run.rollout->errors, estimate.path}; /* from measurements of zero */
 }
 
-/* The mean of the middle half: as deaf to outliers as a median, and smoother. */
+/* The mean of the middle half: robust to outliers, like a median, and smoother. */
 static double interquartile_mean(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, compare_doubles);
     const int trimmed = (count + 1) / 4;
@@ -101,7 +95,8 @@ bool ensemble_consensus(Arena *arena, const Records *records, const EnsembleMemb
     if (2 * finite <= count || monitor_stopped(monitor))
         return false;
 
-    double *agreed = all->measured + (size_t)records->rows * all->channel_count, distances[MAX_MEMBERS] = {0};
+    double *agreed = all->measured + (size_t)records->rows * all->channel_count;
+    double distances[MAX_MEMBERS] = {0};
     for (int at = 0; at < (all->rows - records->rows) * all->channel_count; at++) {
         double values[MAX_MEMBERS];
         for (int i = 0; i < finite; i++)

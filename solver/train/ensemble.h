@@ -1,9 +1,8 @@
-/* What several networks agree on.
+/* The consensus of an ensemble of networks.
  *
  * With hidden states, a short record admits many networks that fit it alike and yet predict differently.
- * Their errors are largely independent, so their consensus predicts better than any one of them. Their states
- * do not mean the same, so it is formed of their runs, on rehearsals: stretches of the recorded controls,
- * rearranged. */
+ * Their errors are largely independent, so an average predicts better. Their states do not mean the same, so
+ * their outputs are averaged, on synthetic runs: rearranged stretches of the recorded controls. */
 #pragma once
 
 #include "base/random.h"
@@ -17,9 +16,10 @@ typedef struct {
 } EnsembleMember;
 
 typedef struct {
-    Records records;    /* the real rows, and then the rehearsals, with the consensus as their measurements */
+    Records
+        records; /* the real rows, and then the synthetic runs, with the consensus as their measurements */
     int representative; /* the member that is closest to it */
-    double *path;       /* the spokesman's, on those records */
+    double *path;       /* the representative's, on those records */
 } Consensus;
 
 /* False if the monitor says to stop, or if most members blow up. */

@@ -1,5 +1,5 @@
-/* Updates come in rounds. Between them the weights are held, to measure the loss and, where the measurements
- * will not do as start states, to fit those. Both climb the likelihood that fit.c does. */
+/* Updates come in rounds. Between them the weights are fixed, to measure the loss and, where the measurements
+ * will not do as start states, to fit those. Both raise the likelihood of fit/fit.h. */
 #include "train/minibatch.h"
 
 #include <cblas.h>
@@ -14,6 +14,7 @@
 #include "network/network_weights.h"
 #include "train/backprop.h"
 
+/* Round choices, which keep the evaluations rare and small, so that updates take most of the time. */
 enum {
     DEFAULT_UPDATES = 10000,
     DEFAULT_BATCH = 32,
@@ -21,7 +22,7 @@ enum {
     HIDDEN_WINDOW = 128,
     MIN_ROUNDS = 3,
     MAX_ROUNDS = 40,
-    EPOCHS_PER_ROUND = 100, /* where the data is short enough, so that the updates take most of the time */
+    EPOCHS_PER_ROUND = 100, /* where the data is short enough */
     PATIENCE = 12,          /* rounds without a better fit to held-back data */
     SCORED_ROWS = 1000,
     REFINED_ROWS = 300,
@@ -29,16 +30,15 @@ enum {
 };
 static const double DEFAULT_RATES[] = {
     [DESCENT_ADAM] = 0.01, [DESCENT_SGD] = 0.1, [DESCENT_MOMENTUM] = 0.02, [DESCENT_NESTEROV] = 0.02};
-static const double USUAL_WIDTH = 100; /* wider layers get a lower default rate */
-static const double MAX_GRADIENT_NORM =
-    1; /* longer ones are cut back, so that one wild window cannot ruin the fit */
+static const double USUAL_WIDTH = 100;     /* wider layers sum more changes, so they get lower rates */
+static const double MAX_GRADIENT_NORM = 1; /* clipped to this, one diverging window cannot ruin the fit */
 static const SubstepAccuracy ACCURACY = {0.3, 64};
 
 typedef struct {
     Arena *arena;
     Fitter *fitter;
     const Model *model;
-    const Flow *frozen; /* with the weights held as they are */
+    const Flow *frozen; /* with the weights fixed */
     MinibatchSchedule schedule;
     Estimate *estimate;
     Windows windows;
@@ -50,12 +50,11 @@ typedef struct {
     Random random;
     int updates, done;
     double began, fraction; /* of the way down to a rate of zero */
-    bool clock_paced;       /* by the deadline */
+    bool clock_paced;       /* the deadline, not the count of updates, lowered the rate */
 } SgdRun;
 
-static MinibatchOptions with_defaults(MinibatchSchedule schedule, const Records *records,
+static MinibatchOptions with_defaults(MinibatchOptions given, DescentRule rule, const Records *records,
                                       const Network *network) {
-    const MinibatchOptions given = schedule.options;
     double widest = USUAL_WIDTH;
     for (int i = 0; i < network->layer_count; i++)
         widest = greater(widest, network->layers[i].inputs);
@@ -66,10 +65,10 @@ static MinibatchOptions with_defaults(MinibatchSchedule schedule, const Records 
                                                                     : DEFAULT_WINDOW,
                               .learning_rate = given.learning_rate > 0
                                                    ? given.learning_rate
-                                                   : DEFAULT_RATES[schedule.rule] * USUAL_WIDTH / widest};
+                                                   : DEFAULT_RATES[rule] * USUAL_WIDTH / widest};
 }
 
-/* The level of a model in which nothing moves. */
+/* The loss of a model in which nothing moves. */
 static double measure_motion(const Records *records, Windows windows) {
     Moments squares = {0};
     for (const Span *span = windows.items; span < windows.items + windows.count; span++)
@@ -84,8 +83,7 @@ static double measure_motion(const Records *records, Windows windows) {
     return squares.mean > 0 ? sqrt(squares.mean) : 1;
 }
 
-/* Measures the estimate, and readies it for another round. False if it blows up, or the monitor says to stop.
- */
+/* Updates the loss, the substeps and the starts. False on a blow-up, or if the monitor says to stop. */
 static bool evaluate(SgdRun *run) {
     const Fitter *fitter = run->fitter;
     const Records *records = run->frozen->records;
@@ -144,8 +142,8 @@ static void run_round(SgdRun *run, int until) {
                                          window_grid_create(arena, records, run->windows, estimate->substeps),
                                          fitter->monitor);
     int *lanes = RESERVE(arena, int, options.batch_size);
-    double *weights = RESERVE(arena, double, records->channel_count),
-           *gradient = RESERVE(arena, double, size);
+    double *weights = RESERVE(arena, double, records->channel_count);
+    double *gradient = RESERVE(arena, double, size);
     for (int i = 0; i < records->channel_count; i++)
         weights[i] = estimate->loss / estimate->noise[i] / run->motion;
 
@@ -175,8 +173,8 @@ static FitStatus run_rounds(SgdRun *run) {
     const size_t bytes = (size_t)run->descent.size * sizeof(double);
     const double epochs = (double)run->updates * run->schedule.options.batch_size / run->windows.count;
     const int rounds = min_int(run->updates, clamp_to_int(epochs / EPOCHS_PER_ROUND, MIN_ROUNDS, MAX_ROUNDS));
-    double *best = COPY(run->arena, double, estimate->parameters, run->descent.size),
-           best_loss = estimate->validation_loss;
+    double *best = COPY(run->arena, double, estimate->parameters, run->descent.size);
+    double best_loss = estimate->validation_loss;
     FitStatus status = FIT_ITERATION_LIMIT;
     for (int round = 1, best_round = 0; round <= rounds && status == FIT_ITERATION_LIMIT; round++) {
         const ArenaMark mark = arena_mark(run->arena);
@@ -184,7 +182,7 @@ static FitStatus run_rounds(SgdRun *run) {
         const bool finite = evaluate(run);
         arena_rewind(run->arena, mark);
         const bool stopped = monitor_stopped(run->fitter->monitor);
-        /* Cut short, the latest weights are unscored, but they have had the benefit of the lowest rates. */
+        /* Weights cut short have no loss, but are kept if they follow the best or had the lowest rates. */
         if (stopped ? round == best_round + 1 || run->clock_paced
                     : finite && !(estimate->validation_loss > best_loss)) {
             memcpy(best, estimate->parameters, bytes);
@@ -205,7 +203,7 @@ bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchSc
                    Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
     const Records *records = fitter->flow->records;
-    schedule.options = with_defaults(schedule, records, &model->network);
+    schedule.options = with_defaults(schedule.options, schedule.rule, records, &model->network);
     estimate->window = schedule.options.window + 1;
     SgdRun run = {.arena = arena,
                   .fitter = fitter,
@@ -230,8 +228,7 @@ bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchSc
 
 void minibatch_dry_run(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
                        Estimate *estimate) {
-    const int window =
-        with_defaults((MinibatchSchedule){.options = options}, records, &model->network).window + 1;
+    const int window = with_defaults(options, DESCENT_ADAM, records, &model->network).window + 1;
     const Flow *frozen = flow_create(arena, records, model, (Learned){0});
     estimate_create(arena, frozen, NULL); /* for the first path */
     descent_create(arena, DESCENT_ADAM, network_weight_count(&model->network));

@@ -9,8 +9,7 @@
 typedef struct {
     DescentRule rule;
     MinibatchOptions options;
-    double progress[2]; /* the fractions of the updates, and of the way down to a rate of zero, before and
-                           after */
+    double progress[2]; /* the fractions of the updates that are done, before and after */
     uint64_t seed;
 } MinibatchSchedule;
 
@@ -18,6 +17,6 @@ typedef struct {
 bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchSchedule schedule,
                    Estimate *estimate);
 
-/* Lays out a round of updates, and its review. */
+/* Allocates as a round of updates and its evaluation would. */
 void minibatch_dry_run(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
                        Estimate *estimate);

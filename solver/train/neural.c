@@ -5,7 +5,7 @@
 #include "train/initial_network.h"
 #include "train/network_fit.h"
 
-/* With more weights than this, Adam gets further in the same time. */
+/* A step of Levenberg-Marquardt costs the cube of the weights, and one of Adam only their number. */
 enum { LEVENBERG_WEIGHTS = 2500 };
 
 static bool check_layers(const TrainRequest *request, Error *error) {
@@ -63,13 +63,12 @@ static Moments describe_input(const FitResult *result, int symbol) {
         channel = records->channels[i].state == symbol ? i : channel;
     for (int i = 0; i < records->forcing_count; i++)
         forcing = records->forcing_symbols[i] == symbol ? i : forcing;
-    Moments values = {0};
-    for (int row = 0; row < records->rows; row++)
-        moments_add(&values, channel >= 0   ? records_measured(records, row)[channel]
-                             : symbol < n   ? result->estimate.path[(size_t)row * n + symbol]
-                             : forcing >= 0 ? records_forcing(records, row)[forcing]
-                                            : system->settings[symbol - system->first_setting].value);
-    return values;
+    if (channel >= 0)
+        return moments_of(records->measured + channel, records->rows, records->channel_count);
+    if (symbol < n)
+        return moments_of(result->estimate.path + symbol, records->rows, n);
+    return forcing >= 0 ? moments_of(records->forcing + forcing, records->rows, records->forcing_count)
+                        : moments_of(&system->settings[symbol - system->first_setting].value, 1, 1);
 }
 
 void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *inputs, Network *network) {

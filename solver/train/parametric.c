@@ -7,13 +7,16 @@
 #include "base/random.h"
 #include "fit/schedule.h"
 
-enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10, HIDDEN_WINDOW = 32 };
-/* A fit that has lost its way often turns stiff, so only one that has earned it gets more substeps. */
+/* Two attempts start from the guess, and the rest at random. More would find more minima, but fail later. */
+enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10 };
+enum { HIDDEN_WINDOW = 32 }; /* rows: a hidden state needs some time to show in the measurements */
+/* A diverging fit often turns stiff, and so slow. Only the best fit gets more substeps than this. */
 enum { SEARCH_SUBSTEPS = 32 };
-/* Errors, as fractions of the data's spread, that no other start could better, and that call for another. */
+/* Losses that end the search at once, and that call for another start. A constant has a loss of 1. */
 static const double EXACT = 1e-4, POOR = 0.3;
-static const double WHITE = 3; /* as a redundancy */
+static const double WHITE = 3; /* a correlation time: errors with a lag-one correlation under 1/2 */
 
+/* With few unknowns iterations are cheap, so the limits are generous. */
 static const Schedule SCHEDULE = {.longest = INT_MAX,
                                   .first_iterations = 60,
                                   .iterations = 40,
@@ -82,7 +85,7 @@ Model parametric_model(Arena *arena, const TrainRequest *request, const double *
     return model;
 }
 
-/* Another start: each guess times a random factor, of up to 10 at first and up to 10,000 in the end. */
+/* Another start: each guess times a random factor, from 0.1 to 3 at first and from 1e-4 to 100 in the end. */
 static void draw_start(const Fitter *fitter, const double *guess, int attempt, Random *random,
                        double *parameters) {
     const double decades = 1 + 3. * (attempt - GUESS_ATTEMPTS) / (ATTEMPTS - GUESS_ATTEMPTS - 1);
@@ -92,21 +95,20 @@ static void draw_start(const Fitter *fitter, const double *guess, int attempt, R
     }
 }
 
-/* Errors grow with the windows, so on longer ones a fit only has to be decent. */
+/* Errors grow with the windows, so a fit on longer ones wins unless it is poor. */
 static bool is_better(const Estimate *a, const Estimate *b) {
     if (a->window != b->window && (a->window > b->window ? a : b)->loss < POOR)
         return a->window > b->window;
     return a->loss < b->loss;
 }
 
-/* The first route grows the windows. The second goes straight to the longest, since short windows can lead
- * astray when they hide the slow dynamics. The other starts take the first route. */
+/* The second attempt goes straight to the longest windows, since short ones can hide slow dynamics. The
+ * others grow their windows. */
 static Schedule schedule_for(const Records *records, int attempt, const Estimate *best) {
     Schedule schedule = SCHEDULE;
     schedule.shortest = records->hidden_count > 0 && attempt % 2 == 0 ? HIDDEN_WINDOW : ONE_STEP;
     if (attempt == 1 && best->window > ONE_STEP)
         schedule.shortest = schedule.longest = best->window;
-    schedule.abandon_loss = best->loss < POOR ? greater(POOR, 3 * best->loss) : 0;
     schedule.progress[0] = 1 - pow(0.4, attempt);
     schedule.progress[1] = 1 - pow(0.4, attempt + 1);
     return schedule;
@@ -191,13 +193,9 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                      .curve = NEW(arena, LossCurve, 1),
                      .phase = "training"};
     const Estimate best = search(arena, &fitter, guess, request->seed);
-    *result = (FitResult){parametric_model(arena, request, best.parameters),
-                          flow,
-                          best,
-                          fitter.iterations,
-                          OPTIMIZER_LEVENBERG_MARQUARDT,
-                          fitter.curve,
-                          0};
+    const Model model = parametric_model(arena, request, best.parameters);
+    *result =
+        (FitResult){model, flow, best, fitter.iterations, OPTIMIZER_LEVENBERG_MARQUARDT, fitter.curve, 0};
     return best.window > 0 || monitor_stopped(monitor);
 }
 

@@ -7,7 +7,7 @@
 #include "fit/discount.h"
 #include "model/model.h"
 
-/* A step of Levenberg-Marquardt costs the cube of these. */
+/* A step of Levenberg-Marquardt costs the cube of its shared unknowns. */
 enum { MAX_FITTED_PARAMETERS = 200, MAX_LEVENBERG_WEIGHTS = 5000 };
 enum { MAX_UPDATES = 100000000, MAX_BATCH = 1024, MAX_WINDOW = 2048 };
 

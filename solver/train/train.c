@@ -9,9 +9,9 @@
 #include "train/neural.h"
 #include "train/parametric.h"
 
-/* How long past the deadline the model may still be scored, in seconds. */
+/* Seconds past the deadline in which the model may still be scored. Longer scores more rows, but is later. */
 static const double GRACE = 0.4;
-enum { OPENINGS = 8, OPENING_ROWS = 1000 };
+enum { OPENINGS = 8, OPENING_ROWS = 1000 }; /* one block of lanes, and few enough steps to fit in the grace */
 
 static const Learner *learner_for(const TrainRequest *request) {
     return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
@@ -60,7 +60,8 @@ static bool check_informative(const Records *records, Error *error) {
         "no trajectory has a measurement after its start, so there is no motion to learn from");
 }
 
-/* Going on from a network with several data sets is a round of the best-guess loop, whose aim is to plan. */
+/* Continuing a network on several data sets is taken for a round of the best-guess loop, whose aim is to
+ * plan. */
 static bool keeps_to_bounds(const TrainRequest *request) {
     return request->focus == FOCUS_AUTO ? model_network(request->start_from) && request->data.table_count > 1
                                         : request->focus == FOCUS_BOUNDS;

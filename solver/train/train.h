@@ -43,5 +43,5 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
 /* Allocates as much as training on a valid request would, and returns a model of the right shape. */
 Model train_dry_run(Arena *arena, const TrainRequest *request);
 
-/* One that fractions only names with the original, whose arena may then be rewound. */
+/* A copy that shares only names with the original, whose arena may then be rewound. */
 TrainResult train_result_copy(Arena *arena, const TrainResult *training);

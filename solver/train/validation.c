@@ -3,12 +3,13 @@
 #include "base/numbers.h"
 #include "fit/schedule.h"
 
+/* Round choices: more rows and iterations steady the loss, but slow every iteration of a fit. */
 enum {
     MIN_HELD_ROWS = 30,
-    BLOCK_ROWS = 500, /* at most: long records give up several blocks, from all over */
+    BLOCK_ROWS = 500, /* at most, so that a long record is sampled throughout */
     SCORED_ROWS = 10000,
     FIRST_START_ITERATIONS = 10,
-    START_ITERATIONS = 2,
+    START_ITERATIONS = 2, /* from the starts of the iteration before */
 };
 
 /* Whether a piece is among an evenly spread fraction of all of them. */

@@ -1,4 +1,4 @@
-/* Data that is held back from a fit, to tell when a network starts to learn the noise. */
+/* Data that is held back from a fit, to tell when a network starts to overfit. */
 #pragma once
 
 #include "data/selection.h"
