@@ -1,6 +1,7 @@
 """A Neural ODE fitted the usual way, in compiled JAX: RK4, and Adam on a cosine schedule over random windows."""
 import math
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ WINDOW, BATCH, RATE, BURST = 10, 32, 1e-2, 50
 
 
 def fit(series: dict[str, list[float]], states: list[str], controls: list[str], hidden: list[int], activation: str,
-        seconds: float) -> tuple[Reply, int]:
-    """The model document and the number of updates, from equally long and evenly sampled trajectories. Compiling is
-    not counted."""
+        seconds: float, window: int = WINDOW, clock: Callable[[], float] = time.perf_counter) -> tuple[Reply, int]:
+    """The model document and the number of updates, from equally long and evenly sampled trajectories. An update
+    covers the same number of steps whatever the window. Compiling is not counted."""
     import jax  # only the parts that race it pay for loading it
     import jax.numpy as jnp
     import optax
@@ -46,8 +47,9 @@ def fit(series: dict[str, list[float]], states: list[str], controls: list[str], 
 
     def burst(carry: Any, key: Any, rate: float) -> Any:
         def update(carry: Any, key: Any) -> Any:
-            run, start = jax.random.randint(key, (2, BATCH), 0, jnp.array([[z.shape[0]], [z.shape[1] - WINDOW]]))
-            change, state = adam.update(jax.grad(loss)(carry[0], z[run, start + jnp.arange(WINDOW + 1)[:, None]]),
+            run, start = jax.random.randint(key, (2, BATCH * WINDOW // window), 0,
+                                            jnp.array([[z.shape[0]], [z.shape[1] - window]]))
+            change, state = adam.update(jax.grad(loss)(carry[0], z[run, start + jnp.arange(window + 1)[:, None]]),
                                         carry[1])
             return (jax.tree.map(lambda p, d: p - rate * d, carry[0], change), state), None
 
@@ -55,8 +57,8 @@ def fit(series: dict[str, list[float]], states: list[str], controls: list[str], 
 
     compiled, carry, bursts = jax.jit(burst), (layers, adam.init(layers)), 0
     jax.block_until_ready(compiled(carry, jax.random.key(0), RATE))
-    began = time.perf_counter()
-    while (done := (time.perf_counter() - began) / seconds) < 1:
+    began = clock()
+    while (done := (clock() - began) / seconds) < 1:
         bursts += 1
         rate = RATE * (1 + math.cos(math.pi * done)) / 2
         carry = jax.block_until_ready(compiled(carry, jax.random.key(bursts), rate))

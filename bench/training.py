@@ -1,8 +1,10 @@
 """How fast training is, against JAX and as data grows, and how well it predicts measured data."""
+import contextlib
 import math
 import os
 import statistics
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import jax_peer
@@ -12,7 +14,8 @@ from problems import System
 from report import Report, times
 from thesis import NEURAL, SEED, SYSTEMS, blind
 
-OUR_SECONDS, PEER_SECONDS, UPDATE_LEAD, PLAN_LEAD = 2.5, 30, 2, 20
+PEER_SECONDS, UPDATE_LEAD, PLAN_LEAD = 30, 2, 20
+PEER_WINDOWS = (1, 10, 40)  # steps that the peer runs freely for in its loss
 Series = dict[str, list[float]]
 
 
@@ -30,30 +33,57 @@ def timed_training(daemon: Daemon, **request: object) -> tuple[Reply, float]:
     return daemon.job("train", **request), time.perf_counter() - began
 
 
-def step_error(daemon: Daemon, system: System, model: object, unseen: Series) -> float:
-    """The median over single steps of the worst state's error, as a share of its standard deviation."""
-    states, controls = names(system, "states"), names(system, "controls")
-    starts = [row for row in range(0, len(unseen["t"]) - 1, 5) if unseen["t"][row + 1] > unseen["t"][row]]
-    pairs = {name: [unseen[name][row + k] for row in starts for k in (0, 1)] for name in ["t", *states, *controls]}
-    runs = daemon.job("predict", system=blind(system), model=model, warmup=1,
-                      dataset=pairs | {"trajectory": [row for row in starts for _ in (0, 1)]})["trajectories"]
+def free_run_errors(daemon: Daemon, system: System, model: object, unseen: Series) -> list[float]:
+    """Per trajectory, run from its first row: the RMS error of the states, each over its standard deviation."""
+    states, errors, first = names(system, "states"), [], 0
     spreads = {name: statistics.pstdev(unseen[name]) for name in states}
-    return float(statistics.median(max(abs(run["states"][name][1] - unseen[name][row + 1]) / spreads[name]
-                                       for name in states) for row, run in zip(starts, runs)))
+    for run in daemon.job("predict", system=blind(system), model=model, warmup=1, dataset=unseen)["trajectories"]:
+        errors.append(math.sqrt(statistics.fmean(
+            math.inf if value is None else ((value - unseen[name][row]) / spreads[name]) ** 2
+            for name in states for row, value in enumerate(run["states"][name], first))))
+        first += len(run["states"][states[0]])
+    return errors
+
+
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    """Keeps the peer's threads on one core, so that it is not charged CPU time for spinning on another."""
+    def pin(cores: set[int]) -> None:
+        for thread in os.listdir("/proc/self/task"):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), cores)
+
+    allowed = os.sched_getaffinity(0)
+    pin({max(allowed)})
+    try:
+        yield
+    finally:
+        pin(allowed)
 
 
 def training(report: Report) -> None:
-    report.table("One-step error on unseen runs, after training on 50", "system", f"ours, {OUR_SECONDS} s",
-                 f"JAX, {PEER_SECONDS} s")
+    """Our defaults against the peer under each of its losses. The target is set by the best of them."""
+    report.table("Free runs of 20 unseen trajectories, after training on 50", "system", "trained by", "CPU seconds",
+                 "median run's error", "worst run's")
     with Daemon() as daemon:
         for system in (SYSTEMS[name] for name in ("cart_pole", "cancer_treatment")):
-            (dataset, series), unseen = walks(daemon, system, 50, SEED), walks(daemon, system, 10, SEED + 1)[1]
-            ours = daemon.job("train", system=blind(system), dataset=dataset, model=NEURAL, time_limit=OUR_SECONDS)
-            theirs = jax_peer.fit(series, names(system, "states"), names(system, "controls"), [64, 64], "tanh",
-                                  PEER_SECONDS)[0]
-            errors = [step_error(daemon, system, model, unseen) for model in (ours["model"], theirs)]
-            report.row(system["name"], *(f"{error:.1e}" for error in errors))
-            report.target(f"{system['name']}: less error than JAX", errors[0] < errors[1])
+            (dataset, series), unseen = walks(daemon, system, 50, SEED), walks(daemon, system, 20, SEED + 1)[1]
+
+            def score(label: str, model: object, seconds: float) -> float:
+                errors = free_run_errors(daemon, system, model, unseen)
+                report.row(system["name"], label, seconds, f"{statistics.median(errors):.1e}", f"{max(errors):.1e}")
+                return statistics.median(errors)
+
+            began = daemon.cpu_seconds()
+            model = daemon.job("train", system=blind(system), dataset=dataset, model=NEURAL, seed=SEED)["model"]
+            ours, networks = score("costate", model, daemon.cpu_seconds() - began), {}
+            for window in PEER_WINDOWS:
+                with one_core():
+                    networks[window] = jax_peer.fit(series, names(system, "states"), names(system, "controls"),
+                                                    [64, 64], "tanh", PEER_SECONDS, window, time.process_time)[0]
+            best = min(score(f"JAX, {window}-step loss", network, PEER_SECONDS) for window, network in networks.items())
+            report.target(f"{system['name']}: less error than JAX", ours < best)
+        theirs = networks[jax_peer.WINDOW]
         plan = daemon.fastest_plan(system=blind(system), model=theirs, substeps=1)
     fatrop = peer.measure(system | {"model": theirs}, "fatrop", compiled=True)
     report.table("Planning through JAX's 2 x 64 network", "system", "ours, ms", "compiled Fatrop, ms", "lead")
