@@ -4,9 +4,9 @@
 #include "api/scenario.h"
 #include "common/json_write.h"
 
-static void write_recital(Text *out, Recital recital) {
-    json_string(out, "status", PLAN_STATUS_NAMES[recital.status]);
-    json_number(out, "loss", recital.loss);
+static void write_evaluation(Text *out, Evaluation evaluation) {
+    json_string(out, "status", PLAN_STATUS_NAMES[evaluation.status]);
+    json_number(out, "loss", evaluation.loss);
 }
 
 static void write_history(Text *out, const System *system, const Imitation *imitation) {
@@ -15,7 +15,7 @@ static void write_history(Text *out, const System *system, const Imitation *imit
          snapshot < imitation->snapshots + imitation->snapshot_count; snapshot++) {
         json_begin_object(out, NULL);
         json_integer(out, "iteration", snapshot->iteration);
-        write_recital(out, snapshot->recital);
+        write_evaluation(out, snapshot->evaluation);
         write_series(out, "controls", system_controls(system), snapshot->controls, imitation->snapshot_steps);
         json_end_object(out);
     }
@@ -39,7 +39,7 @@ void write_imitation(Text *out, const System *system, const Imitation *imitation
     json_begin_array(out, "demonstrations");
     for (int i = 0; i < imitation->demonstrations; i++) {
         json_begin_object(out, NULL);
-        write_recital(out, imitation->recitals[i]);
+        write_evaluation(out, imitation->evaluations[i]);
         json_end_object(out);
     }
     json_end_array(out);

@@ -120,9 +120,9 @@ bool policy_answer(Reading question, const cJSON *document, Text *reply) {
         !read_question(question, NAMES(stored.states, stored.state_count), &state, &time))
         return false;
     const Policy policy = restore(arena, &stored);
-    const Actor actor = actor_create(arena, &policy);
+    const PolicyEvaluator evaluator = policy_evaluator_create(arena, &policy);
     double *controls = NEW(arena, double, policy.controls);
-    actor_decide(&actor, state, clamp(time, 0, stored.horizon), controls);
+    policy_evaluate_point(&evaluator, state, clamp(time, 0, stored.horizon), controls);
 
     bool inside = time >= 0 && time <= stored.horizon;
     for (int i = 0; i < policy.states; i++)

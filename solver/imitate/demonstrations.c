@@ -6,8 +6,10 @@
 #include "data/moments.h"
 #include "fit/estimate.h"
 
-static const double UNEVEN = 0.02;   /* of a step, how far a row's time may be from its node's */
-static const double INVENTED = 0.25; /* of its unit, how far an invented state swings */
+static const double UNEVEN =
+    0.02; /* of a step, how far a row's time may be from its node's, as by rounding */
+static const double INVENTED =
+    0.25; /* of its unit, how far an invented state swings: well within its range */
 
 static bool check_times(const Records *records, int index, Error *error) {
     const Span run = records->runs[index];
@@ -31,7 +33,7 @@ static void read_rows(Arena *arena, const Records *records, Span run, Demonstrat
     const System *system = records->system;
     const int nodes = run.end - run.first;
     const Rows shown = demonstration->shown = rows_create(arena, system->first_setting, nodes);
-    demonstration->sketch = rows_create(arena, system->first_setting, nodes);
+    demonstration->reference = rows_create(arena, system->first_setting, nodes);
     for (int i = 0; i < system->first_control; i++)
         row_fill(shown[i], nodes, NAN);
     for (int i = 0; i < records->channel_count; i++)
@@ -117,14 +119,13 @@ static bool fill_gaps(double *row, int nodes, double fallback) {
     return count > 0;
 }
 
-/* Adds the integral of a random mix of the other rows. It is bent back to a target, and folded at the bounds.
- */
+/* Adds the integral of a random mix of the other rows. A ramp keeps its target, and bounds reflect it. */
 static void invent_motion(const Demonstrations *demonstrations, const Demonstration *demonstration, int state,
                           Random random) {
     const Scenario *scenario = &demonstration->scenario;
     const System *system = scenario->system;
     const int steps = scenario->steps;
-    double gains[MAX_STATES + MAX_CONTROLS], *row = demonstration->sketch[state];
+    double gains[MAX_STATES + MAX_CONTROLS], *row = demonstration->reference[state];
     for (int i = 0; i < system->first_setting; i++)
         gains[i] = random_normal(&random) * (i >= system->first_control || i == state - 1) /
                    demonstrations->units[i];
@@ -136,7 +137,7 @@ static void invent_motion(const Demonstrations *demonstrations, const Demonstrat
             integral += drift;
             for (int i = 0; i < system->first_setting; i++)
                 integral +=
-                    gains[i] * (demonstration->sketch[i][k - 1] - demonstrations->items->sketch[i][0]);
+                    gains[i] * (demonstration->reference[i][k - 1] - demonstrations->items->reference[i][0]);
             const double bent = integral - end * k / steps;
             swing = pass == 1 ? greater(swing, fabs(bent)) : swing;
             if (pass == 2 && swing > 0) {
@@ -148,7 +149,7 @@ static void invent_motion(const Demonstrations *demonstrations, const Demonstrat
     }
 }
 
-void demonstrations_sketch(const Demonstrations *demonstrations, Random *random) {
+void demonstrations_fill(const Demonstrations *demonstrations, Random *random) {
     const System *system = demonstrations->records->system;
     for (int i = 0; i < system->first_setting; i++) {
         const int variable =
@@ -158,8 +159,8 @@ void demonstrations_sketch(const Demonstrations *demonstrations, Random *random)
         for (const Demonstration *item = demonstrations->items;
              item < demonstrations->items + demonstrations->count; item++) {
             const int steps = item->scenario.steps;
-            double *row =
-                memcpy(item->sketch[variable], item->shown[variable], (size_t)(steps + 1) * sizeof(double));
+            double *row = memcpy(item->reference[variable], item->shown[variable],
+                                 (size_t)(steps + 1) * sizeof(double));
             if (is_state) {
                 row[0] = item->scenario.initial[variable];
                 row[steps] = given_or(row[steps], item->scenario.final[variable]);
@@ -183,7 +184,7 @@ Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrat
         for (int run = 0; run < records.run_count; run++)
             for (int row = records.runs[run].first; row < records.runs[run].end; row++)
                 records.measured[(size_t)row * n + i] =
-                    demonstrations->items[run].sketch[i][row - records.runs[run].first];
+                    demonstrations->items[run].reference[i][row - records.runs[run].first];
     }
     records_measure_spreads(&records);
     return records;

@@ -10,14 +10,14 @@
 typedef struct {
     Scenario scenario; /* without a model */
     Rows shown;        /* NAN where nothing was */
-    Rows sketch;       /* that with the gaps filled; see demonstrations_sketch() */
+    Rows reference;    /* that with the gaps filled; see demonstrations_fill() */
 } Demonstration;
 
 typedef struct {
     const Records *records;
     Demonstration *items;
     int count;
-    double *units;    /* per state and control: differences are shares of these */
+    double *units;    /* per state and control: differences are fractions of these */
     bool show_motion; /* whether any state is shown past its start */
 } Demonstrations;
 
@@ -27,9 +27,10 @@ bool demonstrations_read(Arena *arena, const Records *records, const double *set
                          Demonstrations *demonstrations, Error *error);
 
 /* Joins the states that are known by straight lines. With `random`, one that is never shown on the way is
- * made to answer the controls in some invented way, so that a network which is fitted to it can be steered.
+ * made to respond to the controls in some invented way, so that a network which is fitted to it can be
+ * steered.
  */
-void demonstrations_sketch(const Demonstrations *demonstrations, Random *random);
+void demonstrations_fill(const Demonstrations *demonstrations, Random *random);
 
-/* The sketches, as if they had been measured. */
+/* The references, as if they had been measured. */
 Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrations);

@@ -14,7 +14,7 @@ enum { CHECKPOINTS = 50, PARTS = TILE / LANE_BLOCK };
 
 struct ContinuousAdjoint {
     const Shooting *shooting;
-    Actor actor;
+    PolicyEvaluator evaluator;
     int n, m, weights; /* the last of one network */
     const Map *field;  /* with first derivatives */
     double **arguments, **derivatives, *ones, clock[LANE_BLOCK];
@@ -77,7 +77,7 @@ ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shoot
     const int n = program->states, m = program->controls, weights = network_weight_count(policy->networks);
     ContinuousAdjoint *a = NEW(arena, ContinuousAdjoint, 1);
     *a = (ContinuousAdjoint){.shooting = shooting,
-                             .actor = actor_create(arena, policy),
+                             .evaluator = policy_evaluator_create(arena, policy),
                              .n = n,
                              .m = m,
                              .weights = weights,
@@ -105,7 +105,7 @@ ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shoot
 
 static void load_tile(ContinuousAdjoint *a, int first) {
     held_control_times(a->shooting, first, TILE, a->times);
-    actor_run(&a->actor, &a->times, a->controls, TILE);
+    policy_evaluate(&a->evaluator, &a->times, a->controls, TILE);
 }
 
 static void add_cost(RunCost *cost, double part) {
@@ -153,7 +153,7 @@ static void step_back(const ContinuousAdjoint *a, int k) {
     if (k % a->spacing == 0)
         cblas_dcopy(a->n, a->checkpoints[k / a->spacing], 1, a->back, 1);
     for (int i = 0; i < a->m; i++) {
-        const Interval bounds = a->actor.policy->bounds[i];
+        const Interval bounds = a->evaluator.policy->bounds[i];
         const double slope = probe_output(&a->backwards, 2 * a->n + i);
         const bool blocked = slope > 0 ? controls[i] <= bounds.min : controls[i] >= bounds.max;
         a->slopes[i][k % TILE] = blocked ? 0 : slope;

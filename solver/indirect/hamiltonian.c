@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 
+/* These only bound the work: the callers iterate, so a rough minimum will do. */
 enum { NEWTON_STEPS = 8, MOST_HALVINGS = 12, COUPLED_PASSES = 8 };
 static const double REACH = 2;      /* of one step, in scales, where no bound stops it */
 static const double SETTLED = 1e-3; /* a step this much shorter than the first ends the search */
@@ -14,14 +15,15 @@ struct Hamiltonian {
     const Program *program;
     const Map *map;
     int lanes, width;
-    double stiffness;
+    double proximal;
     double **inputs, **outputs;
     Rows controls, weights;
-    Rows start, base, move, tilt, slopes, curvatures; /* per control */
-    double *before, *after;                           /* what is minimised, around a step */
+    Rows start, base, move, linear_term, slopes, curvatures; /* per control */
+    double *before, *after;                                  /* what is minimised, around a step */
 };
 
-Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Map *map, Points points) {
+Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Map *map,
+                                HamiltonianPoints points) {
     const Program *program = shooting->program;
     const int n = program->states, m = program->controls, width = round_up(points.lanes, LANE_BLOCK);
     double **inputs = NEW(arena, double *, map_derivative_inputs(map)),
@@ -43,7 +45,7 @@ Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Ma
                                  .start = rows_create(arena, m, width),
                                  .base = rows_create(arena, m, width),
                                  .move = rows_create(arena, m, width),
-                                 .tilt = rows_create(arena, m, width),
+                                 .linear_term = rows_create(arena, m, width),
                                  .slopes = rows_create(arena, m, width),
                                  .curvatures = rows_create(arena, m, width),
                                  .before = NEW(arena, double, width),
@@ -56,14 +58,14 @@ static double of_control(const Hamiltonian *h, const double *vector, int control
     return *program_row(h->program, vector, h->program->states + control);
 }
 
-static double spring(const Hamiltonian *h, int control) {
-    return h->stiffness / square(of_control(h, h->program->scale, control));
+static double proximal_weight(const Hamiltonian *h, int control) {
+    return h->proximal / square(of_control(h, h->program->scale, control));
 }
 
 Rows hamiltonian_slopes(Hamiltonian *h) {
     kernel_run(h->map->differentiate, h->inputs, h->outputs, h->width);
     for (int i = 0; i < h->program->controls; i++)
-        memcpy(h->slopes[i], h->tilt[i], (size_t)h->lanes * sizeof(double));
+        memcpy(h->slopes[i], h->linear_term[i], (size_t)h->lanes * sizeof(double));
     for (int i = 0; i < h->map->jacobian.count; i++) {
         const Entry entry = h->map->jacobian.items[i];
         const int control = entry.column - h->program->states;
@@ -82,7 +84,7 @@ static void measure(const Hamiltonian *h, double *values) {
     for (int i = 0; i < h->program->controls; i++)
         for (int k = 0; k < h->lanes; k++) {
             const double moved = h->controls[i][k] - h->start[i][k];
-            values[k] += moved * (h->tilt[i][k] + spring(h, i) / 2 * moved);
+            values[k] += moved * (h->linear_term[i][k] + proximal_weight(h, i) / 2 * moved);
         }
 }
 
@@ -91,8 +93,9 @@ static bool move_control(const Hamiltonian *h, int control) {
     const int variable = h->program->states + control;
     double *slope = h->after, *curvature = h->curvatures[control];
     for (int k = 0; k < h->lanes; k++)
-        slope[k] = h->slopes[control][k] + spring(h, control) * (h->base[control][k] - h->start[control][k]);
-    row_fill(curvature, h->lanes, spring(h, control));
+        slope[k] = h->slopes[control][k] +
+                   proximal_weight(h, control) * (h->base[control][k] - h->start[control][k]);
+    row_fill(curvature, h->lanes, proximal_weight(h, control));
 
     bool coupled = false;
     for (int i = 0; i < h->map->hessian.count; i++) {
@@ -159,16 +162,16 @@ static void take_moves(const Hamiltonian *h) {
     }
 }
 
-void hamiltonian_minimize(Hamiltonian *h, double stiffness, Rows slopes) {
-    h->stiffness = stiffness;
+void hamiltonian_minimize(Hamiltonian *h, double proximal, Rows slopes) {
+    h->proximal = proximal;
     for (int i = 0; i < h->program->controls; i++) {
         memcpy(h->start[i], h->controls[i], (size_t)h->lanes * sizeof(double));
-        row_fill(h->tilt[i], h->lanes, 0);
+        row_fill(h->linear_term[i], h->lanes, 0);
     }
     hamiltonian_slopes(h);
     for (int i = 0; slopes && i < h->program->controls; i++)
         for (int k = 0; k < h->lanes; k++) {
-            h->tilt[i][k] = slopes[i][k] - h->slopes[i][k];
+            h->linear_term[i][k] = slopes[i][k] - h->slopes[i][k];
             h->slopes[i][k] = slopes[i][k];
         }
 

@@ -13,14 +13,15 @@ typedef struct {
     Rows inputs;   /* the map's; their controls are where the search starts, and are replaced */
     Rows costates; /* per state */
     int lanes;
-} Points;
+} HamiltonianPoints;
 
 /* The controls' bounds and scales are those of the shooting's program. */
-Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Map *map, Points points);
+Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Map *map,
+                                HamiltonianPoints points);
 
-/* Minimises H + stiffness/2 |(u - start) / scale|^2 within the bounds. Where that is linear, it gives a
- * bound. If `slopes` are given, a row per control, H is tilted so as to have them at the start. */
-void hamiltonian_minimize(Hamiltonian *hamiltonian, double stiffness, Rows slopes);
+/* Minimises H + proximal/2 |(u - start) / scale|^2 within the bounds. Where that is linear, it gives a
+ * bound. If `slopes` are given, a row per control, a linear term makes them H's at the start. */
+void hamiltonian_minimize(Hamiltonian *hamiltonian, double proximal, Rows slopes);
 
-/* dH/du at the present controls, with the latest tilt. */
+/* dH/du at the present controls, with the latest linear_term. */
 Rows hamiltonian_slopes(Hamiltonian *hamiltonian);

@@ -8,21 +8,22 @@
 #include "indirect/value.h"
 #include "transcribe/probe.h"
 
+/* Round figures that trade accuracy for time: a step costs the samples times the weights squared. */
 enum { VALUE_WIDTH = 16, POLICY_WIDTH = 12, SAMPLES_PER_INPUT = 512, MOST_SAMPLES = 4096 };
 enum { FIRST_STEPS = 10, STEPS = 3, LEAST_ROUNDS = 10, MOST_ROUNDS = 60, PATIENCE = 6 };
-static const double MARGIN = 0.5;      /* round a first plan, as a share of its range */
-static const double LEAST_RANGE = 0.1; /* which counts as at least this share of the state's scale */
+static const double MARGIN = 0.5;      /* round a first plan, as a fraction of its range */
+static const double LEAST_RANGE = 0.1; /* which counts as at least this fraction of the state's scale */
 static const double FINE = 1e-3;       /* a residual that is not worth lowering */
 static const double USABLE = 0.1;      /* above this one, the policy is not to be trusted */
 static const double PROGRESS = 0.9;    /* a round must lower it by this factor, to count */
-static const double RELAXATION = 0.5;  /* of the caution, per round */
+static const double RELAXATION = 0.5;  /* of the proximal weight, per round */
 
 static Trajectory first_plan(const IndirectProblem *problem) {
     const char *reason = NULL;
     const Trajectory plan =
         problem->first_plan(problem->arena, problem->context, problem->options.monitor, &reason);
     if (reason)
-        problem->findings->doubt =
+        problem->result->reason =
             arena_printf(problem->lasting, "there is no first plan to put a box round: %s", reason);
     return plan;
 }
@@ -45,7 +46,6 @@ static double finite_or(double value, double fallback) {
 /* Each side is the request's, else the state's bound, else a margin round a first plan. NULL without one. */
 static Interval *choose_box(const IndirectProblem *problem) {
     const Scenario *scenario = problem->shooting->scenario;
-
     const int n = problem->shooting->program->states;
     Interval *box = NEW(problem->lasting, Interval, n + 1);
     Trajectory plan = {0};
@@ -73,18 +73,19 @@ typedef struct {
     Samples samples;
     Rows controls; /* the samples' */
     ValueNetwork *value;
-    Actor actor;
+    PolicyEvaluator evaluator;
     Regression **regressions; /* per control */
-} Training;
+} PolicyIteration;
 
-static Training prepare(const IndirectProblem *problem, const Policy *policy, Random *random) {
+static PolicyIteration prepare(const IndirectProblem *problem, const Policy *policy, Random *random) {
     Arena *arena = problem->arena;
     const int count = min_int(MOST_SAMPLES, SAMPLES_PER_INPUT * (policy->states + 1));
-    Training training = {.samples = samples_create(arena, problem->shooting, policy->box, count, random),
-                         .actor = actor_create(arena, policy),
-                         .regressions = NEW(arena, Regression *, policy->controls)};
+    PolicyIteration training = {.samples =
+                                    samples_create(arena, problem->shooting, policy->box, count, random),
+                                .evaluator = policy_evaluator_create(arena, policy),
+                                .regressions = NEW(arena, Regression *, policy->controls)};
     training.controls = training.samples.inputs + policy->states;
-    actor_run(&training.actor, training.samples.seen, training.controls, count);
+    policy_evaluate(&training.evaluator, training.samples.seen, training.controls, count);
     training.value =
         value_create(arena, problem->shooting, training.samples, policy->box, VALUE_WIDTH, random);
     for (int i = 0; i < policy->controls; i++)
@@ -95,14 +96,15 @@ static Training prepare(const IndirectProblem *problem, const Policy *policy, Ra
     return training;
 }
 
-static void improve_policy(const Training *training, double caution) {
-    value_choose_controls(training->value, caution);
-    for (int i = 0; i < training->actor.policy->controls; i++)
+static void improve_policy(const PolicyIteration *training, double proximal) {
+    value_choose_controls(training->value, proximal);
+    for (int i = 0; i < training->evaluator.policy->controls; i++)
         regression_improve(training->regressions[i], STEPS);
-    actor_run(&training->actor, training->samples.seen, training->controls, training->samples.count);
+    policy_evaluate(&training->evaluator, training->samples.seen, training->controls,
+                    training->samples.count);
 }
 
-static NlpOutcome train(const IndirectProblem *problem, const Training *training, double *residual) {
+static NlpOutcome train(const IndirectProblem *problem, const PolicyIteration *training, double *residual) {
     const NlpOptions *options = &problem->options;
     double best = INFINITY;
     *residual = value_improve(training->value, FIRST_STEPS);
@@ -124,19 +126,20 @@ static NlpOutcome train(const IndirectProblem *problem, const Training *training
 }
 
 typedef struct {
-    Actor actor;
+    PolicyEvaluator evaluator;
     const double *times;
-} Pilot;
+} PolicyFeedback;
 
 static void follow_policy(void *context, int node, double *point) {
-    const Pilot *pilot = context;
-    actor_decide(&pilot->actor, point, pilot->times[node], point + pilot->actor.policy->states);
+    const PolicyFeedback *feedback = context;
+    policy_evaluate_point(&feedback->evaluator, point, feedback->times[node],
+                          point + feedback->evaluator.policy->states);
 }
 
 NlpOutcome hjb_solve(IndirectProblem *problem) {
     Arena *arena = problem->arena;
     const Shooting *shooting = problem->shooting;
-    PlanLaw *law = &problem->findings->law;
+    PlanLaw *law = &problem->result->law;
     NlpOutcome outcome = {.status = NLP_APPROXIMATE};
     if (!problem->point->warm) { /* the policy does not depend on the substeps */
         Interval *box = choose_box(problem);
@@ -146,19 +149,20 @@ NlpOutcome hjb_solve(IndirectProblem *problem) {
         law->policy = policy_create(problem->lasting, shooting->program, problem->point->w, box,
                                     shooting->program->states, POLICY_WIDTH, &random);
         const ArenaMark mark = arena_mark(arena);
-        const Training training = prepare(problem, law->policy, &random);
+        const PolicyIteration training = prepare(problem, law->policy, &random);
         outcome = train(problem, &training, &law->residual);
         arena_rewind(arena, mark);
     }
     if (nlp_is_solved(outcome.status) && !(law->residual <= USABLE)) {
         outcome.status = NLP_STALLED;
-        problem->findings->doubt = arena_printf(
+        problem->result->reason = arena_printf(
             problem->lasting,
             "the networks leave the HJB equation %.0f%% out; give a smaller box, or use another method",
             100 * law->residual);
     }
     const Probe step = probe_create(arena, shooting, shooting->step);
-    probe_run(&step, follow_policy, &(Pilot){actor_create(arena, law->policy), shooting->times},
+    probe_run(&step, follow_policy,
+              &(PolicyFeedback){policy_evaluator_create(arena, law->policy), shooting->times},
               problem->point->w);
     if (!nlp_is_solved(outcome.status))
         law->policy = NULL;

@@ -8,7 +8,7 @@ NlpOutcome indirect_solve(IndirectMethod *method, IndirectProblem problem) {
     Arena *arena = problem.arena = arena_create_child(problem.lasting);
     problem.nlp = nlp_create(arena, problem.shooting->program, NULL);
     if (!problem.point->warm) {
-        *problem.findings = (Findings){0};
+        *problem.result = (IndirectResult){0};
         problem.point->cost_scale = scaling_estimate(arena, problem.nlp, problem.point->w);
     }
     const NlpOutcome outcome = method(&problem);

@@ -1,4 +1,4 @@
-/* What the methods have in common that do not hand the program to a solver. They work from the conditions for
+/* What the indirect methods share. They hand no program to a solver, and work from the conditions for
  * an optimum instead: Pontryagin's principle, or the equation of Hamilton, Jacobi and Bellman.
  *
  * Each still answers with a point of the multiple-shooting program, whose states are what its controls lead
@@ -15,27 +15,26 @@ typedef struct {
      * start of step k. After the states comes what it gets regardless. */
     double *gains;
     struct Policy *policy; /* from hjb */
-    double residual;       /* of the HJB equation over the box, as a share of its terms */
+    double residual;       /* of the HJB equation over the box, as a fraction of its terms */
 } PlanLaw;
 
 /* What a method finds besides the point. It lasts from one refinement to the next. */
 typedef struct {
     PlanLaw law;
-    const char *doubt; /* why it failed, if for a reason of its own */
-} Findings;
+    const char *reason; /* why it failed, if for a reason of its own */
+} IndirectResult;
 
 typedef struct {
-    Arena *lasting; /* for the findings */
+    Arena *lasting; /* for the result */
     const Shooting *shooting;
     NlpOptions options;
     NlpPoint *point; /* the guess, and then the answer. If warm, the answer for fewer substeps */
-    Findings *findings;
+    IndirectResult *result;
 
     const Signal *guessed_controls; /* as the request gave them; may be NULL */
     uint64_t seed;
     const double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
-    /* A plan by a direct method, for hjb to put its box round. Without one, no nodes, and perhaps a reason.
-     */
+    /* A direct method's plan, for hjb to put its box round. On failure: no nodes, and perhaps a reason. */
     Trajectory (*first_plan)(Arena *arena, const void *context, const Monitor *monitor, const char **reason);
     const void *context;
 

@@ -10,12 +10,13 @@
 #include "base/numbers.h"
 #include "indirect/indirect.h"
 
+#include "base/blas.h"
 #include "transcribe/probe.h"
 
-#include "base/blas.h"
-
-enum { MOST_TRIES = 20000 };
+/* The integration is a hundred times finer than a plan's tolerance, for entries of P above NOISE of their
+ * scale. */
 static const double TOLERANCE = 1e-10, NOISE = 1e-6;
+enum { MOST_TRIES = 20000 }; /* per step: ends the approach to a finite escape time */
 
 typedef struct {
     const IndirectProblem *problem;
@@ -127,9 +128,9 @@ static void run_backwards(void *context, Rows inputs, Rows outputs, int lanes) {
 typedef struct {
     Stepper stepper;
     Rows inputs, outputs;
-} Integration;
+} RiccatiIntegration;
 
-static Integration prepare_integration(Arena *arena, Regulator *r) {
+static RiccatiIntegration prepare_integration(Arena *arena, Regulator *r) {
     const Program *program = r->problem->shooting->program;
     const int count = r->nz * r->nz;
     Map *equation = NEW(arena, Map, 1);
@@ -144,11 +145,11 @@ static Integration prepare_integration(Arena *arena, Regulator *r) {
     const Stepper stepper = stepper_create(arena, (Ode){equation, count, count, false},
                                            &INTEGRATORS[INTEGRATOR_ADAPTIVE], (Substep){1, NAN});
     *stepper.control = (ErrorControl){TOLERANCE, scales, 1, MOST_TRIES, false};
-    return (Integration){stepper, rows_create(arena, count + 2, LANE_BLOCK),
-                         rows_create(arena, count, LANE_BLOCK)};
+    return (RiccatiIntegration){stepper, rows_create(arena, count + 2, LANE_BLOCK),
+                                rows_create(arena, count, LANE_BLOCK)};
 }
 
-static void integrate_step(Regulator *r, const Integration *integration) {
+static void integrate_step(Regulator *r, const RiccatiIntegration *integration) {
     const int count = r->nz * r->nz;
     for (int i = 0; i < count; i++)
         integration->inputs[i][0] = r->values[r->node + 1][i];
@@ -164,7 +165,8 @@ static bool solve_backwards(Regulator *r, double *gains) {
     const IndirectProblem *problem = r->problem;
     const Program *program = problem->shooting->program;
     const bool discrete = problem->shooting->scenario->system->spec.discrete;
-    const Integration integration = discrete ? (Integration){0} : prepare_integration(problem->arena, r);
+    const RiccatiIntegration integration =
+        discrete ? (RiccatiIntegration){0} : prepare_integration(problem->arena, r);
     const int steps = r->node = program->stages;
     if (program->terms[TERM_END].map) {
         const Probe end = probe_create(problem->arena, problem->shooting, program->terms[TERM_END].map);
@@ -234,14 +236,14 @@ NlpOutcome lqr_solve(IndirectProblem *problem) {
                    .q = NEW(arena, double, (ny * ny)),
                    .p = NEW(arena, double, (nz * nz)),
                    .values = rows_create(arena, program->stages + 1, round_up(nz * nz, LANE_BLOCK))};
-    PlanLaw *law = &problem->findings->law;
+    PlanLaw *law = &problem->result->law;
     double *gains =
         law->gains ? law->gains : NEW(problem->lasting, double, ((size_t)m * nz * program->stages));
     law->gains = NULL;
     if (!solve_backwards(&r, gains)) {
         if (monitor_stopped(problem->options.monitor))
             return (NlpOutcome){.status = NLP_STOPPED};
-        problem->findings->doubt = arena_printf(
+        problem->result->reason = arena_printf(
             problem->lasting, "the Riccati equation has no solution back to t = %g: %s", time_at(&r, r.node),
             r.convex ? "the cost has no minimum, or a coefficient is not finite"
                      : "the cost does not rise with the square of every control");

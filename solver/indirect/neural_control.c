@@ -8,8 +8,9 @@
 #include "network/network_weights.h"
 #include "optimize/descent.h"
 
+/* Round figures that trade accuracy for time. */
 enum { WIDTH = 16, FITTING_STEPS = 60, PATIENCE = 40, HALVINGS = 6 };
-static const double FIRST_RATE = 0.02, FINE_TUNING = 0.1; /* the share of that after pre-training */
+static const double FIRST_RATE = 0.02, FINE_TUNING = 0.1; /* the fraction of that after pre-training */
 
 /* Fits the controls that the guess gives. Returns whether that is all of them. */
 static bool pretrain(const IndirectProblem *problem, const Policy *policy) {
@@ -39,14 +40,14 @@ typedef struct {
     const Policy *policy;
     int size; /* of all the networks' weights together */
     double *weights, *best;
-} Weights;
+} PolicyWeights;
 
-static Weights gather_weights(Arena *arena, const Policy *policy) {
+static PolicyWeights gather_weights(Arena *arena, const Policy *policy) {
     const int each = network_weight_count(policy->networks), size = each * policy->controls;
     double *weights = RESERVE(arena, double, size);
     for (int i = 0; i < policy->controls; i++)
         network_get_weights(&policy->networks[i], weights + (size_t)i * each);
-    return (Weights){policy, size, weights, COPY(arena, double, weights, size)};
+    return (PolicyWeights){policy, size, weights, COPY(arena, double, weights, size)};
 }
 
 static void install(const Policy *policy, const double *weights) {
@@ -55,7 +56,7 @@ static void install(const Policy *policy, const double *weights) {
 }
 
 /* Leaves the best weights in `best`. */
-static NlpOutcome train(const IndirectProblem *problem, const Weights *at, double rate) {
+static NlpOutcome train(const IndirectProblem *problem, const PolicyWeights *at, double rate) {
     const NlpOptions *options = &problem->options;
     ContinuousAdjoint *adjoint = continuous_adjoint_create(problem->arena, problem->shooting, at->policy);
     Descent descent = descent_create(problem->arena, DESCENT_ADAM, at->size);
@@ -98,11 +99,11 @@ static void write_controls(const IndirectProblem *problem, const Policy *policy)
     const Program *program = problem->shooting->program;
     double *times = RESERVE(problem->arena, double, program->stride),
            **controls = NEW(problem->arena, double *, program->controls);
-    const Actor actor = actor_create(problem->arena, policy);
+    const PolicyEvaluator evaluator = policy_evaluator_create(problem->arena, policy);
     held_control_times(problem->shooting, 0, program->stride, times);
     rows_list(controls, shooting_control(problem->shooting, problem->point->w, 0), program->controls,
               (size_t)program->stride);
-    actor_run(&actor, &times, controls, program->stride);
+    policy_evaluate(&evaluator, &times, controls, program->stride);
 }
 
 NlpOutcome neural_control_solve(IndirectProblem *problem) {
@@ -112,7 +113,7 @@ NlpOutcome neural_control_solve(IndirectProblem *problem) {
     const Policy *policy = policy_create(problem->arena, problem->shooting->program, problem->point->w,
                                          &horizon, 0, WIDTH, &(Random){problem->seed});
     const double rate = FIRST_RATE * (pretrain(problem, policy) ? FINE_TUNING : 1);
-    const Weights weights = gather_weights(problem->arena, policy);
+    const PolicyWeights weights = gather_weights(problem->arena, policy);
     const NlpOutcome outcome = train(problem, &weights, rate);
     install(policy, weights.best);
     write_controls(problem, policy);

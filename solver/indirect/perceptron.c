@@ -112,14 +112,14 @@ static bool linearize(void *context, NormalEquations *normal) {
 Regression *regression_create(Arena *arena, const Network *network, Equations equations,
                               const Monitor *monitor) {
     const int size = network_weight_count(network);
-    double *stiffness = RESERVE(arena, double, size);
-    row_fill(stiffness, size, DECAY * equations.count);
+    double *prior_weight = RESERVE(arena, double, size);
+    row_fill(prior_weight, size, DECAY * equations.count);
     Regression *regression = NEW(arena, Regression, 1);
     const LeastSquares problem = {{.shared = size, .residuals = equations.count},
                                   evaluate,
                                   linearize,
                                   regression,
-                                  .prior_weight = stiffness,
+                                  .prior_weight = prior_weight,
                                   .prior_mean = NEW(arena, double, size),
                                   .uniform_scale = true};
     *regression =

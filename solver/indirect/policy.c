@@ -21,28 +21,29 @@ Policy *policy_create(Arena *arena, const Program *program, const double *w, Int
     return policy;
 }
 
-Actor actor_create(Arena *arena, const Policy *policy) {
-    const Actor actor = {policy, NEW(arena, Kernel, policy->controls),
-                         rows_create(arena, policy->states + 1 + policy->controls, LANE_BLOCK)};
+PolicyEvaluator policy_evaluator_create(Arena *arena, const Policy *policy) {
+    const PolicyEvaluator evaluator = {policy, NEW(arena, Kernel, policy->controls),
+                                       rows_create(arena, policy->states + 1 + policy->controls, LANE_BLOCK)};
     for (int i = 0; i < policy->controls; i++)
-        actor.kernels[i] = network_map(arena, &policy->networks[i], 0, 0)->evaluate;
-    return actor;
+        evaluator.kernels[i] = network_map(arena, &policy->networks[i], 0, 0)->evaluate;
+    return evaluator;
 }
 
-void actor_run(const Actor *actor, Rows inputs, Rows controls, int lanes) {
-    for (int i = 0; i < actor->policy->controls; i++) {
-        const Interval bounds = actor->policy->bounds[i];
-        kernel_run(actor->kernels[i], inputs, controls + i, lanes);
+void policy_evaluate(const PolicyEvaluator *evaluator, Rows inputs, Rows controls, int lanes) {
+    for (int i = 0; i < evaluator->policy->controls; i++) {
+        const Interval bounds = evaluator->policy->bounds[i];
+        kernel_run(evaluator->kernels[i], inputs, controls + i, lanes);
         for (int k = 0; k < lanes; k++)
             controls[i][k] = clamp(controls[i][k], bounds.min, bounds.max);
     }
 }
 
-void actor_decide(const Actor *actor, const double *state, double time, double *controls) {
-    const int n = actor->policy->states;
+void policy_evaluate_point(const PolicyEvaluator *evaluator, const double *state, double time,
+                           double *controls) {
+    const int n = evaluator->policy->states;
     for (int i = 0; i <= n; i++)
-        row_fill(actor->point[i], LANE_BLOCK, i < n ? state[i] : time);
-    actor_run(actor, actor->point, actor->point + n + 1, LANE_BLOCK);
-    for (int i = 0; i < actor->policy->controls; i++)
-        controls[i] = actor->point[n + 1 + i][0];
+        row_fill(evaluator->point[i], LANE_BLOCK, i < n ? state[i] : time);
+    policy_evaluate(evaluator, evaluator->point, evaluator->point + n + 1, LANE_BLOCK);
+    for (int i = 0; i < evaluator->policy->controls; i++)
+        controls[i] = evaluator->point[n + 1 + i][0];
 }

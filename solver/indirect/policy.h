@@ -20,10 +20,11 @@ typedef struct {
     const Policy *policy;
     Kernel *kernels; /* per control */
     Rows point;      /* the inputs and then the controls, for one point */
-} Actor;
+} PolicyEvaluator;
 
-Actor actor_create(Arena *arena, const Policy *policy);
+PolicyEvaluator policy_evaluator_create(Arena *arena, const Policy *policy);
 /* The controls for a batch of points, within their bounds. */
-void actor_run(const Actor *actor, Rows inputs, Rows controls, int lanes);
+void policy_evaluate(const PolicyEvaluator *evaluator, Rows inputs, Rows controls, int lanes);
 /* The same for one point. */
-void actor_decide(const Actor *actor, const double *state, double time, double *controls);
+void policy_evaluate_point(const PolicyEvaluator *evaluator, const double *state, double time,
+                           double *controls);

@@ -2,9 +2,9 @@
  *
  * Both run the states forwards and the costates backwards, and then improve the Hamiltonian at every step on
  * its own. The sweep minimises it; successive approximations move down its gradient. Either overshoots,
- * because the states and costates respond. So a spring holds the controls back, as stiff as the last change
- * showed that response to be (the rule of Barzilai and Borwein), and the new controls are blended with the
- * old until the cost falls. The sweep also remembers the responses to its earlier changes; see
+ * because the states and costates respond. So a proximal term holds the controls back, with the weight that
+ * the last change showed that response to have (the rule of Barzilai and Borwein), and a line search between
+ * the old and the new controls lowers the cost. The sweep also adds a quasi-Newton correction; see
  * optimize/lbfgs.h. */
 #include <string.h>
 
@@ -16,27 +16,29 @@
 #include "transcribe/adjoint.h"
 #include "transcribe/probe.h"
 
-enum { MEMORY = 10, MOST_BLENDS = 30 };
-static const double SUFFICIENT = 1e-4, FEASIBLE = 5e-7, COST_NOISE = 1e-6;
-static const double PRICE_ACCURACY =
-    0.01; /* prices are corrected once the gap is this share of their effect */
-static const double SOFTEST = 1e-12, SOFTENING = 0.1, RUNAWAY = 1e12;
+/* The memory and Armijo constant of Grippo, Lampariello and Lucidi's nonmonotone line search. */
+enum { MEMORY = 10, MOST_BACKTRACKS = 30 };
+static const double ARMIJO = 1e-4;
+static const double FEASIBLE = 5e-7;       /* of a limit's scale: just within what a plan's check allows */
+static const double INNER_ACCURACY = 0.01; /* of the effect of updating the estimates: a gap that will do */
+/* Of the cost's scale: a negligible cost and proximal weight, and a cost that is taken to be unbounded. */
+static const double COST_NOISE = 1e-6, LEAST_PROXIMAL = 1e-12, RUNAWAY = 1e12;
 
 typedef struct {
     const IndirectProblem *problem;
     const Program *program;
     Probe step;
-    Augmented augmented;
+    AugmentedLagrangian augmented;
     Hamiltonian *hamiltonian; /* these two are NULL for successive approximations */
     Lbfgs *lbfgs;
     int first, end; /* of the controls, in a vector of variables */
-    double stiffness;
+    double proximal;
     AugmentedMerit merit;
     double recent[MEMORY]; /* merits; a step must improve on the worst of the first `remembered` */
     int remembered;
     /* Vectors of variables. The Hamiltonian looks at `proposal`. */
     double *w, *proposal, *trial, *gradient;
-    double *rest;    /* of the gradient, that the lbfgs leave to the Hamiltonian */
+    double *rest;    /* of the gradient, what L-BFGS leaves to the Hamiltonian */
     double **slopes; /* the rows of controls in `rest` */
 } Sweep;
 
@@ -81,12 +83,12 @@ static void restart(Sweep *sweep) {
     sweep_backwards(sweep);
 }
 
-/* Where a control goes down its gradient against a spring. Spare lanes have no gradient, and stay. */
-static double descend(const Sweep *sweep, int i, double stiffness) {
+/* Where a control goes down its gradient against a proximal term. Spare lanes have no gradient, and stay. */
+static double descend(const Sweep *sweep, int i, double proximal) {
     const Program *program = sweep->program;
     if (sweep->gradient[i] == 0)
         return sweep->w[i];
-    return clamp(sweep->w[i] - sweep->gradient[i] * square(program->scale[i]) / stiffness, program->lower[i],
+    return clamp(sweep->w[i] - sweep->gradient[i] * square(program->scale[i]) / proximal, program->lower[i],
                  program->upper[i]);
 }
 
@@ -101,7 +103,7 @@ static double gap(const Sweep *sweep, double magnitude) {
 static void minimize_hamiltonians(const Sweep *sweep) {
     const int first = sweep->first;
     lbfgs_reduce(sweep->lbfgs, sweep->w + first, sweep->gradient + first, sweep->rest + first);
-    hamiltonian_minimize(sweep->hamiltonian, sweep->stiffness, sweep->slopes);
+    hamiltonian_minimize(sweep->hamiltonian, sweep->proximal, sweep->slopes);
     lbfgs_complete(sweep->lbfgs, sweep->w + first, sweep->proposal + first);
 }
 
@@ -112,7 +114,7 @@ static double propose(const Sweep *sweep) {
         minimize_hamiltonians(sweep);
     else
         for (int i = sweep->first; i < sweep->end; i++)
-            sweep->proposal[i] = descend(sweep, i, sweep->stiffness);
+            sweep->proposal[i] = descend(sweep, i, sweep->proximal);
     double slope = 0;
     for (int i = sweep->first; i < sweep->end; i++)
         slope += sweep->gradient[i] * (sweep->proposal[i] - sweep->w[i]);
@@ -120,27 +122,27 @@ static double propose(const Sweep *sweep) {
 }
 
 /* Leaves in `trial` a run part of the way to the proposal. False if none is better. */
-static bool blend(Sweep *sweep, double slope) {
-    double worst = -INFINITY, share = 1;
+static bool search_line(Sweep *sweep, double slope) {
+    double worst = -INFINITY, fraction = 1;
     for (int i = 0; i < sweep->remembered; i++)
         worst = greater(worst, sweep->recent[i]);
-    for (int tries = 0; slope < 0 && tries < MOST_BLENDS; tries++) {
+    for (int tries = 0; slope < 0 && tries < MOST_BACKTRACKS; tries++) {
         for (int i = sweep->first; i < sweep->end; i++)
-            sweep->trial[i] = sweep->proposal[i] + (1 - share) * (sweep->w[i] - sweep->proposal[i]);
+            sweep->trial[i] = sweep->proposal[i] + (1 - fraction) * (sweep->w[i] - sweep->proposal[i]);
         probe_run(&sweep->step, NULL, NULL, sweep->trial);
         const AugmentedMerit merit = evaluate(sweep, sweep->trial);
-        if (merit.merit < worst + SUFFICIENT * share * slope && isfinite(merit.merit)) {
+        if (merit.merit < worst + ARMIJO * fraction * slope && isfinite(merit.merit)) {
             sweep->merit = merit;
             return true;
         }
-        const double bend = merit.merit - sweep->merit.merit - share * slope;
-        share *= clamp(given_or(-share * slope / (2 * bend), 0), 0.1, 0.5);
+        const double curvature = merit.merit - sweep->merit.merit - fraction * slope;
+        fraction *= clamp(given_or(-fraction * slope / (2 * curvature), 0), 0.1, 0.5);
     }
     return false;
 }
 
 /* How much the slope along the step to the trial rises if the states and costates stay as they are. */
-static double foreseen_rise(const Sweep *sweep) {
+static double predicted_rise(const Sweep *sweep) {
     const Program *program = sweep->program;
     memcpy(sweep->proposal + sweep->first, sweep->trial + sweep->first,
            (size_t)(sweep->end - sweep->first) * sizeof(double));
@@ -152,10 +154,10 @@ static double foreseen_rise(const Sweep *sweep) {
     return rise;
 }
 
-/* Moves to the trial, and sets the spring by how much more the slope rose than was foreseen. */
+/* Moves to the trial, and sets the proximal weight by how much more the slope rose than was predicted. */
 static void accept(Sweep *sweep) {
     const int first = sweep->first;
-    double surprise = sweep->hamiltonian ? -foreseen_rise(sweep) : 0, length = 0;
+    double excess = sweep->hamiltonian ? -predicted_rise(sweep) : 0, length = 0;
     double *step = sweep->proposal, *before = sweep->rest;
     for (int i = first; i < sweep->end; i++)
         step[i] = sweep->trial[i] - sweep->w[i];
@@ -165,11 +167,11 @@ static void accept(Sweep *sweep) {
     if (sweep->lbfgs)
         lbfgs_add(sweep->lbfgs, step + first, before + first, sweep->gradient + first);
     for (int i = first; i < sweep->end; i++) {
-        surprise += step[i] * (sweep->gradient[i] - before[i]);
+        excess += step[i] * (sweep->gradient[i] - before[i]);
         length += square(step[i] / sweep->program->scale[i]);
     }
-    sweep->stiffness = greater(surprise > 0 ? surprise / length : SOFTENING * sweep->stiffness,
-                               SOFTEST * sweep->problem->point->cost_scale);
+    sweep->proximal = greater(excess > 0 ? excess / length : sweep->proximal / 10,
+                              LEAST_PROXIMAL * sweep->problem->point->cost_scale);
 }
 
 static NlpStatus iterate(Sweep *sweep, int *iterations) {
@@ -195,12 +197,12 @@ static NlpStatus iterate(Sweep *sweep, int *iterations) {
         const double done = clamp(given_or(log(first_gap / left) / log(first_gap / wanted), 0), 0, 1);
         monitor_report(options->monitor, (Progress){"sweeping", done, *iterations, sweep->merit.cost});
 
-        if (!feasible && (stuck || left <= PRICE_ACCURACY * sweep->merit.unsettled)) {
-            if (!augmented_correct(&sweep->augmented, sweep->problem->point->multipliers, sweep->merit))
+        if (!feasible && (stuck || left <= INNER_ACCURACY * sweep->merit.pending)) {
+            if (!augmented_update(&sweep->augmented, sweep->problem->point->multipliers, sweep->merit))
                 return NLP_INFEASIBLE;
             restart(sweep);
         }
-        const bool moved = blend(sweep, propose(sweep));
+        const bool moved = search_line(sweep, propose(sweep));
         stuck = !moved && !(sweep->lbfgs && lbfgs_forget(sweep->lbfgs));
         if (moved)
             accept(sweep);
@@ -228,7 +230,7 @@ NlpOutcome sweep_solve(IndirectProblem *problem) {
 
     rows_list(costates, problem->point->multipliers, program->states, (size_t)program->stride);
     sweep.hamiltonian = hamiltonian_create(problem->arena, shooting, shooting->step,
-                                           (Points){inputs, costates, program->stages});
+                                           (HamiltonianPoints){inputs, costates, program->stages});
     sweep.lbfgs = lbfgs_create(problem->arena, sweep.end - sweep.first, program->lower + sweep.first,
                                program->upper + sweep.first);
     sweep.remembered = 1;
@@ -237,7 +239,7 @@ NlpOutcome sweep_solve(IndirectProblem *problem) {
 
 NlpOutcome msa_solve(IndirectProblem *problem) {
     Sweep sweep = create(problem);
-    sweep.stiffness = problem->point->cost_scale;
+    sweep.proximal = problem->point->cost_scale;
     sweep.remembered = MEMORY; /* its long steps pay off only later */
     return run(&sweep);
 }

@@ -5,7 +5,8 @@
 #include "base/numbers.h"
 #include "network/network_map.h"
 
-static const double DIFFERENCE = 1e-4; /* the most that any input moves, as a share of the box */
+/* The most that any input moves, as a fraction of the box. The error is of the order of its square. */
+static const double DIFFERENCE = 1e-4;
 
 struct ValueNetwork {
     const Shooting *shooting;
@@ -117,7 +118,7 @@ ValueNetwork *value_create(Arena *arena, const Shooting *shooting, Samples sampl
     value->slopes = network_map(arena, &value->network, n, 1);
     value->regression = regression_create(arena, &value->network, value->equations, shooting->monitor);
     value->hamiltonian = hamiltonian_create(arena, shooting, shooting->ode.field,
-                                            (Points){samples.inputs, value->costates, count});
+                                            (HamiltonianPoints){samples.inputs, value->costates, count});
     return value;
 }
 
@@ -126,10 +127,10 @@ double value_improve(ValueNetwork *value, int steps) {
     return error == 0 ? 0 : error * *value->network.output_scale / usual;
 }
 
-void value_choose_controls(ValueNetwork *value, double caution) {
+void value_choose_controls(ValueNetwork *value, double proximal) {
     kernel_run(value->slopes->differentiate, value->samples.seen, value->outputs, value->samples.count);
     for (int i = 0; i < value->n; i++)
         for (int k = 0; k < value->samples.count; k++)
             value->costates[i][k] = value->end_slopes[i][k] + time_left(value, k) * value->outputs[1 + i][k];
-    hamiltonian_minimize(value->hamiltonian, caution * *value->network.output_scale, NULL);
+    hamiltonian_minimize(value->hamiltonian, proximal * *value->network.output_scale, NULL);
 }

@@ -22,10 +22,10 @@ Samples samples_create(Arena *arena, const Shooting *shooting, const Interval *b
 ValueNetwork *value_create(Arena *arena, const Shooting *shooting, Samples samples, const Interval *box,
                            int width, Random *random);
 
-/* Lowers the residuals under the samples' controls. Returns their root mean square beforehand, as a share of
- * that of the terms which V has to balance. */
+/* Lowers the residuals under the samples' controls. Returns their root mean square beforehand, as a fraction
+ * of that of the terms which V has to balance. */
 double value_improve(ValueNetwork *value, int steps);
 
-/* Replaces the samples' controls with those that minimise the Hamiltonian, held back by a spring as stiff as
- * `caution` times the usual cost. */
-void value_choose_controls(ValueNetwork *value, double caution);
+/* Replaces the samples' controls with those that minimise the Hamiltonian, with a proximal term of weight
+ * `proximal` times the usual cost. */
+void value_choose_controls(ValueNetwork *value, double proximal);

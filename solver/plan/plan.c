@@ -33,7 +33,7 @@ typedef struct {
     double *w; /* its variables, as they will be reported */
     Check check;
     Stepper fine;
-    Findings findings;
+    IndirectResult indirect_result;
     double last_iteration; /* when it ended */
 } Planner;
 
@@ -118,9 +118,9 @@ static void seek(Planner *planner) {
         search_optimum(search, &planner->best, NULL);
         return;
     }
-    IndirectProblem problem = {search->arena,        planner->shooting,  search->options,
-                               &planner->best.point, &planner->findings, planner->guess.controls,
-                               request->seed,        request->box_min,   request->box_max,
+    IndirectProblem problem = {search->arena,        planner->shooting,         search->options,
+                               &planner->best.point, &planner->indirect_result, planner->guess.controls,
+                               request->seed,        request->box_min,          request->box_max,
                                first_plan,           .context = request};
     problem.options.max_iterations -= search->iterations;
     planner->best.outcome = indirect_solve(METHODS[request->method].indirect, problem);
@@ -144,7 +144,7 @@ static void find_optimum(Planner *planner) {
         if (!misled || retries == MOST_RETRIES || !may_refine(planner))
             return;
         arena_rewind(search->arena, mark);
-        planner->findings = (Findings){0};
+        planner->indirect_result = (IndirectResult){0};
         set_substeps(planner, more_substeps(planner, INFINITY, 4));
         planner->best = first_guess(planner);
     }
@@ -212,8 +212,8 @@ static const char *explain(const Planner *planner, PlanStatus status) {
         return explain_inaccuracy(checked, planner->request->substeps > 0
                                                ? "give more substeps, or leave them out"
                                                : "take more steps");
-    if (status == PLAN_DIVERGED && planner->findings.doubt)
-        return planner->findings.doubt;
+    if (status == PLAN_DIVERGED && planner->indirect_result.reason)
+        return planner->indirect_result.reason;
     return explain_failure(checked, status, planner->best.outcome.status, search->iterations);
 }
 
@@ -229,7 +229,7 @@ static void read_out(const Planner *planner, Plan *plan) {
                    .horizon = shooting_horizon(shooting, planner->w),
                    .controls = RESERVE(arena, double, (size_t)spec->control_count *points),
                    .control_points = points,
-                   .law = planner->findings.law,
+                   .law = planner->indirect_result.law,
                    .check = planner->check.summary,
                    .solver = planner->best.solver,
                    .substeps = shooting->substeps,

@@ -58,9 +58,9 @@ static void hamiltonians_are_minimised_within_bounds(void **state) {
         builder_create(*state, &request.scenario, (Discretization){.substeps = 1}, NULL);
     Rows inputs = rows_create(*state, shooting->ode.field->shape.inputs, LANE_BLOCK),
          costates = support_random_rows(*state, 1, LANE_BLOCK, -3, 3, &(Random){2});
-    hamiltonian_minimize(
-        hamiltonian_create(*state, shooting, shooting->ode.field, (Points){inputs, costates, LANE_BLOCK}), 0,
-        NULL);
+    hamiltonian_minimize(hamiltonian_create(*state, shooting, shooting->ode.field,
+                                            (HamiltonianPoints){inputs, costates, LANE_BLOCK}),
+                         0, NULL);
     for (int k = 0; k < LANE_BLOCK; k++) {
         const double costate = costates[0][k];
         assert_close(inputs[1][k], costate > 0 ? -1 : 2, 0);

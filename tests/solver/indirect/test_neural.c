@@ -95,11 +95,11 @@ static void a_policy_is_optimal_all_over_its_box(void **state) {
     assert_true(plan.law.residual < 0.01);
     assert_close(plan.law.policy->box[0].min, -2, 0);
     assert_close(plan.law.policy->box[0].max, 1 + (1 - exp(-1)) / 2, 1e-3);
-    const Actor actor = actor_create(*state, plan.law.policy);
+    const PolicyEvaluator evaluator = policy_evaluator_create(*state, plan.law.policy);
     for (int i = -3; i <= 2; i++)
         for (int k = 0; k <= 4; k++) { /* the value is x^2 at all times */
             double x = i / 2., u;
-            actor_decide(&actor, &x, k / 4., &u);
+            policy_evaluate_point(&evaluator, &x, k / 4., &u);
             assert_close(u, -x, 0.02);
         }
 }

@@ -15,17 +15,17 @@ typedef struct {
     double *x;
     double *lower, *upper; /* these three are NULL for a network */
     bool *logarithmic;
-} Pupil;
+} LearnedModel;
 
 /* Whether nothing at all is known of the dynamics at first. */
-static inline bool pupil_starts_blank(const TrainRequest *request) {
+static inline bool learned_starts_blank(const TrainRequest *request) {
     return request->kind == MODEL_NEURAL && !request->start_from && !request->residual;
 }
 
-/* The first attempt starts at the request's guess, and the others at random. Sketches the demonstrations. */
-Pupil pupil_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
-                   double *settings, int attempt, Random *random);
+/* The first attempt starts at the request's guess, and the others at random. Fills in the references. */
+LearnedModel learned_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
+                            double *settings, int attempt, Random *random);
 /* Makes the model, and the settings, those of a vector. */
-void pupil_set(const Pupil *pupil, const double *x);
+void learned_set(const LearnedModel *learned, const double *x);
 /* The derivative of a parameter or weight in its place in the vector. */
-double pupil_slope(const Pupil *pupil, int index);
+double learned_slope(const LearnedModel *learned, int index);

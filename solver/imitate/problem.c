@@ -1,0 +1,131 @@
+#include "imitate/problem.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "model/kinks.h"
+#include "nlp/scaling.h"
+#include "transcribe/builder.h"
+#include "transcribe/guess.h"
+
+static const double CLOSE_MU = 1e-3; /* small, so that a cold solve stays near the reference */
+
+static void list_shown(Arena *arena, InnerProblem *inner, const Demonstration *demonstration,
+                       const double *units) {
+    const Program *program = inner->shooting->program;
+    const System *system = inner->scenario.system;
+    for (int i = 0; i < system->first_setting; i++)
+        for (int k = i < system->first_control; k <= program->stages; k++)
+            if (!isnan(demonstration->shown[i][k]))
+                *PUSH(arena, inner->shown) =
+                    (Residual){shooting_row(inner->shooting, i) * program->stride + k,
+                               demonstration->shown[i][k], 1 / units[i]};
+}
+
+/* A step's error counts as much as it would if every step made it. */
+static void list_steps(Arena *arena, InnerProblem *inner, const Demonstration *demonstration,
+                       const double *units, bool shown) {
+    const Program *program = inner->shooting->program;
+    const int n = inner->scenario.system->first_control;
+    for (int k = 0; k < program->stages; k++) {
+        double sum = 0;
+        for (int i = 0; i < n; i++)
+            sum += demonstration->shown[i][k] + demonstration->shown[i][k + 1];
+        for (int i = 0; shown != isnan(sum) && i < n; i++)
+            *PUSH(arena, inner->steps) = (Residual){i * program->stride + k, 0, program->stages / units[i]};
+    }
+}
+
+static ProximalTerm add_proximal_term(Shooting *shooting, int variable) {
+    Graph *graph = shooting->binding.graph;
+    const DataRow centre = builder_add_data(shooting), weight = builder_add_data(shooting);
+    const Node offset = graph_subtract(graph, shooting->binding.symbols[variable], centre.node);
+    const Node cost =
+        graph_scale(graph, 0.5, graph_multiply(graph, graph_multiply(graph, weight.node, offset), offset));
+    builder_add_cost(shooting, TERM_PATH, cost);
+    if (variable < shooting->scenario->system->first_control)
+        builder_add_cost(shooting, TERM_END, cost);
+    return (ProximalTerm){centre.values, weight.values};
+}
+
+static void transcribe(Arena *arena, InnerProblem *inner, const Monitor *monitor) {
+    const Scenario *scenario = &inner->scenario;
+    const Unknowns *unknowns = &inner->learned->unknowns;
+    Shooting *shooting = inner->shooting = builder_begin(arena, scenario, (Discretization){0}, monitor);
+    for (int i = 0; i < unknowns->setting_count; i++)
+        builder_vary_setting(shooting, unknowns->settings[i]);
+    inner->proximal = NEW(arena, ProximalTerm, shooting->binding.shape.variables);
+    for (int i = 0; i < scenario->system->first_setting; i++)
+        inner->proximal[shooting_row(shooting, i)] = add_proximal_term(shooting, i);
+    builder_compile_step(shooting);
+    builder_lay_out(arena, shooting, constraints_list(arena, scenario, HOLD_ZERO));
+}
+
+InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demonstrations *demonstrations,
+                           int index, const Monitor *monitor) {
+    const Demonstration *demonstration = &demonstrations->items[index];
+    InnerProblem *inner = NEW(arena, InnerProblem, 1);
+    Scenario *scenario = &inner->scenario;
+    *inner = (InnerProblem){.learned = learned, .scenario = demonstration->scenario};
+    scenario->model = &learned->model;
+    const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
+    transcribe(arena, inner, monitor);
+    const Shooting *shooting = inner->shooting;
+    inner_set_substeps(arena, inner, 1);
+    inner->point = nlp_point_create(arena, shooting->program, NULL);
+
+    Signal *series = NEW(arena, Signal, system->first_setting);
+    for (int i = 0; i < system->first_setting; i++)
+        series[i] = (Signal){demonstration->reference[i], scenario->steps + (i < system->first_control)};
+    inner->reference = NEW(arena, double, inner->nlp->variable_count);
+    guess_lines(shooting, &(PlanSeries){series, series + system->first_control, 0}, inner->reference);
+    list_shown(arena, inner, demonstration, demonstrations->units);
+    list_steps(arena, inner, demonstration, demonstrations->units, true);
+    inner->shown_steps = inner->steps.count;
+    list_steps(arena, inner, demonstration, demonstrations->units, false);
+    return inner;
+}
+
+void inner_set_substeps(Arena *arena, InnerProblem *inner, int substeps) {
+    if (substeps != inner->shooting->substeps)
+        builder_set_substeps(arena, inner->shooting, substeps);
+    inner->nlp = nlp_create(arena, inner->shooting->program, NULL);
+    inner->kkt = kkt_create(arena, inner->shooting, inner->learned->unknowns);
+}
+
+void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point) {
+    const Program *program = inner->shooting->program;
+    inner_set_proximal(inner, 0, 0);
+    row_fill(program->first_scales, program->states + program->controls, 0);
+    inner->point.cost_scale = point->cost_scale = scaling_estimate(arena, inner->nlp, point->w);
+    nlp_take_cost_scale(inner->nlp, point->cost_scale);
+    nlp_take_bounds(inner->nlp);
+    point->warm = false;
+    point->mu = CLOSE_MU;
+}
+
+void inner_set_proximal(const InnerProblem *inner, double weight, double perturbation) {
+    const Shooting *shooting = inner->shooting;
+    const int stride = shooting->program->stride;
+    for (const Residual *term = inner->shown.items; term < inner->shown.items + inner->shown.count; term++) {
+        const int row = term->at / stride, node = term->at % stride;
+        /* A chirp, to excite all low frequencies. */
+        const double phase = 4 * M_PI * square((double)node / shooting->program->stages) + row;
+        inner->proximal[row].centre[node] =
+            term->target + (perturbation == 0 ? 0 : perturbation * sin(phase) / term->weight);
+        inner->proximal[row].weight[node] = weight * inner->point.cost_scale * square(term->weight);
+    }
+}
+
+static void take_settings(const InnerProblem *inner) {
+    const Unknowns *unknowns = &inner->learned->unknowns;
+    for (int i = 0; i < unknowns->setting_count; i++)
+        signal_to_row(inner->scenario.settings[unknowns->settings[i]],
+                      inner->shooting->settings[unknowns->settings[i]], inner->shooting->program->stride);
+}
+
+void imitation_set(const ImitationProblem *problem, const double *x) {
+    learned_set(problem->learned, x);
+    for (int i = 0; i < problem->count; i++)
+        take_settings(problem->items[i]);
+}
