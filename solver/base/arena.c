@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+/* The sizes of blocks are round choices: larger ones mean fewer calls of malloc(), and more unused memory. */
 enum {
     CACHE_LINE = 64,
     PAGE = 4096,

@@ -8,7 +8,7 @@
 
 typedef struct {
     const char *phase; /* a string literal, such as "solving" */
-    double fraction;   /* a rough share of the work done, from 0 to 1 */
+    double fraction;   /* a rough fraction of the work done, from 0 to 1 */
     int iteration;
     double objective; /* a plan's cost or a training's loss; NAN if there is none yet */
 } Progress;

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-enum { LONGEST_COMPARED = 64 };
+enum { LONGEST_COMPARED = 64 }; /* as long as a name may be */
 
 const char *names_at(Names names, int index) {
     return *(const char *const *)((const char *)names.items + (size_t)index * names.stride);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-/* A bound this large is how people write infinity. */
+/* A bound this large is how people write infinity. It is Ipopt's threshold too. */
 static const double NO_REAL_BOUND = 1e19;
 
 static inline int min_int(int a, int b) {

@@ -3,79 +3,26 @@
 #include <float.h>
 #include <string.h>
 
-static Node squared(Graph *graph, Node a) {
-    return graph_multiply(graph, a, a);
-}
+/* The notation of the derivatives in op.h. F applies an operation to one operand or two. */
+#define F(op, ...) APPLY(OP_##op, __VA_ARGS__, NO_NODE, )
+#define APPLY(op, a, b, ...) graph_apply(graph, op, a, b)
+#define SQUARE(a) F(MUL, a, a)
+#define NUMBER(value) graph_constant(graph, value)
+#define ONE NODE_ONE
 
-static Node negated(Graph *graph, Node a) {
-    return graph_call(graph, OP_NEG, a);
-}
-
-static Node slope(Graph *graph, Node a) {
-    return graph_call(graph, OP_SLOPE, a);
-}
-
-static Node slope_of_root(Graph *graph, Node a) {
-    return slope(graph, graph_call(graph, OP_SQRT, a));
-}
-
-/* The derivative of y = op(a, b) in a, or in b. At a kink it is that of one side. */
-static Node partial(Graph *g, Node y, bool in_a) {
-    const Operation at = graph_at(g, y);
+/* The derivative of y = op(a, b) in a, or in b. */
+static Node partial(Graph *graph, Node y, bool in_a) {
+    const Operation at = graph_at(graph, y);
     const Node a = at.a, b = at.b;
     switch (at.op) {
-    case OP_ADD:
-        return NODE_ONE;
+#define OP_CASE(op, name, arguments, formula, derivative) \
+    case OP_##op:                                         \
+        return derivative;
+        FUNCTION_OPS(OP_CASE) // NOLINT(bugprone-branch-clone): rows may have the same derivative
     case OP_MUL:
         return in_a ? b : a;
-    case OP_DIV:
-        return in_a ? slope(g, b) : negated(g, graph_multiply(g, y, slope(g, b)));
-    case OP_POW:
-        if (in_a)
-            return graph_multiply(g, b, graph_multiply(g, y, slope(g, a)));
-        return graph_multiply(g, y,
-                              graph_call(g, OP_LOG, graph_apply(g, OP_MAX, a, graph_constant(g, DBL_MIN))));
-    case OP_ATAN2:
-        return graph_multiply(g, in_a ? b : negated(g, a),
-                              slope(g, graph_add(g, squared(g, a), squared(g, b))));
-    case OP_MIN:
-    case OP_MAX: {
-        const Node takes_a =
-            at.op == OP_MAX ? graph_apply(g, OP_GREATER, a, b) : graph_apply(g, OP_GREATER, b, a);
-        return in_a ? takes_a : graph_subtract(g, NODE_ONE, takes_a);
-    }
-    case OP_SLOPE:
-        return negated(g, squared(g, y));
-    case OP_ABS:
-        return graph_call(g, OP_SIGN, a);
-    case OP_SQRT:
-        return graph_scale(g, 0.5, slope(g, y));
-    case OP_EXP:
-        return y;
-    case OP_LOG:
-        return slope(g, a);
-    case OP_SIN:
-        return graph_call(g, OP_COS, a);
-    case OP_COS:
-        return negated(g, graph_call(g, OP_SIN, a));
-    case OP_TAN:
-        return graph_add(g, NODE_ONE, squared(g, y));
-    case OP_ASIN:
-        return slope_of_root(g, graph_subtract(g, NODE_ONE, squared(g, a)));
-    case OP_ACOS:
-        return negated(g, slope_of_root(g, graph_subtract(g, NODE_ONE, squared(g, a))));
-    case OP_ATAN:
-        return slope(g, graph_add(g, NODE_ONE, squared(g, a)));
-    case OP_SINH:
-        return graph_call(g, OP_COSH, a);
-    case OP_COSH:
-        return graph_call(g, OP_SINH, a);
-    case OP_TANH:
-        return graph_subtract(g, NODE_ONE, squared(g, y));
-    case OP_ASINH:
-        return slope_of_root(g, graph_add(g, NODE_ONE, squared(g, a)));
-    default: /* steps and signs; differences and negations were rewritten as sums and products */
-        return NODE_ZERO;
+    default: /* a sum; differences and negations were rewritten as sums and products */
+        return NODE_ONE;
     }
 }
 
@@ -98,8 +45,8 @@ void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
         const Node operands[] = {at.a, at.b};
         for (int i = 0; i < 2; i++)
             if (operands[i] != NO_NODE && graph_at(graph, operands[i]).first_input < count) {
-                const Node share = graph_multiply(graph, weight, partial(graph, node, i == 0));
-                adjoint[operands[i]] = graph_add(graph, adjoint[operands[i]], share);
+                const Node term = graph_multiply(graph, weight, partial(graph, node, i == 0));
+                adjoint[operands[i]] = graph_add(graph, adjoint[operands[i]], term);
             }
     }
 }

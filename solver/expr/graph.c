@@ -7,7 +7,11 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 
-enum { FIRST_BUCKETS = 512, LARGEST_MULTIPLIED_POWER = 1024 };
+enum {
+    FIRST_BUCKETS = 512, /* a power of two; the table grows, so this only spares small graphs a rehash */
+    LARGEST_MULTIPLIED_POWER =
+        1024, /* ten squarings; each doubles the rounding error, which pow() does not */
+};
 
 static uint64_t bits_of(double value) {
     uint64_t bits;

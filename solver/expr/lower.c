@@ -7,14 +7,14 @@
 typedef struct {
     Node node;
     double factor;
-} Term;
+} ScaledNode;
 
 typedef struct {
     const Graph *graph;
     TapeBuilder *builder;
     Value *values;
     bool *fused; /* part of the one sum that uses it, so it has no value of its own */
-    LIST(Term) pending;
+    LIST(ScaledNode) pending;
 } Lowering;
 
 static bool is_arithmetic(Operation operation) {
@@ -46,16 +46,16 @@ static bool *find_fused(const Graph *graph, const int *uses) {
 
 static void add_term(Lowering *lowering, Node node, double factor) {
     if (lowering->fused[node])
-        *PUSH(lowering->graph->arena, lowering->pending) = (Term){node, factor};
+        *PUSH(lowering->graph->arena, lowering->pending) = (ScaledNode){node, factor};
     else
         tape_add_scaled(lowering->builder, factor, lowering->values[node]);
 }
 
 /* No recursion: a sum may have many thousands of terms. */
 static Value lower_sum(Lowering *lowering, Node root) {
-    *PUSH(lowering->graph->arena, lowering->pending) = (Term){root, 1};
+    *PUSH(lowering->graph->arena, lowering->pending) = (ScaledNode){root, 1};
     while (lowering->pending.count > 0) {
-        const Term term = lowering->pending.items[--lowering->pending.count];
+        const ScaledNode term = lowering->pending.items[--lowering->pending.count];
         const Operation at = graph_at(lowering->graph, term.node);
         if (at.op == OP_ADD) {
             add_term(lowering, at.a, term.factor);

@@ -1,36 +1,47 @@
-/* The operations of an expression, each with its formula in the operands a and b. */
+/* The operations of an expression, y = op(a, b). To add a function, give it a row in NAMED_OPS. */
 #pragma once
 
-/* What a tape folds into sums of products. */
+/* What a tape folds into sums of products, each with its formula. */
 #define ARITHMETIC_OPS(X) X(ADD, (a + b)) X(SUB, (a - b)) X(MUL, (a * b)) X(NEG, -a)
 
-/* SLOPE is 1/a as it appears in derivatives. Making it 0 at 0 keeps those of sqrt(max(x, 0)) and
- * v*sqrt(v^2) finite, and right. */
-#define FUNCTION_OPS(X)                                 \
-    X(DIV, a / b)                                       \
-    X(POW, pow(a, b))                                   \
-    X(ATAN2, atan2(a, b))                               \
-    X(MIN, a < b ? a : b)                               \
-    X(MAX, a > b ? a : b)                               \
-    X(GREATER, a > b ? 1.0 : 0.0)                       \
-    X(SLOPE, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a)) \
-    X(SIGN, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0))  \
-    X(ABS, fabs(a))                                     \
-    X(SQRT, sqrt(a))                                    \
-    X(EXP, exp(a))                                      \
-    X(LOG, log(a))                                      \
-    X(SIN, sin(a))                                      \
-    X(COS, cos(a))                                      \
-    X(TAN, tan(a))                                      \
-    X(ASIN, asin(a))                                    \
-    X(ACOS, acos(a))                                    \
-    X(ATAN, atan(a))                                    \
-    X(SINH, sinh(a))                                    \
-    X(COSH, cosh(a))                                    \
-    X(TANH, tanh(a))                                    \
-    X(ASINH, asinh(a))
+enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
 
-#define OP_ENUMERATOR(name, formula) OP_##name,
+/* A row has the operation, its name in expressions, how many arguments it takes, its formula in C, and its
+ * derivative. That is a node made of a, b and y in the notation of derive.c; `in_a` says which operand it is
+ * in. At a kink it is the derivative of one side. */
+#define NAMED_OPS(X)                                                                                   \
+    X(SIN, "sin", 1, sin(a), F(COS, a))                                                                \
+    X(COS, "cos", 1, cos(a), F(NEG, F(SIN, a)))                                                        \
+    X(TAN, "tan", 1, tan(a), F(ADD, ONE, SQUARE(y)))                                                   \
+    X(ASIN, "asin", 1, asin(a), F(RECIPROCAL, F(SQRT, F(SUB, ONE, SQUARE(a)))))                        \
+    X(ACOS, "acos", 1, acos(a), F(NEG, F(RECIPROCAL, F(SQRT, F(SUB, ONE, SQUARE(a))))))                \
+    X(ATAN, "atan", 1, atan(a), F(RECIPROCAL, F(ADD, ONE, SQUARE(a))))                                 \
+    X(ATAN2, "atan2", 2, atan2(a, b),                                                                  \
+      F(MUL, in_a ? b : F(NEG, a), F(RECIPROCAL, F(ADD, SQUARE(a), SQUARE(b)))))                       \
+    X(SINH, "sinh", 1, sinh(a), F(COSH, a))                                                            \
+    X(COSH, "cosh", 1, cosh(a), F(SINH, a))                                                            \
+    X(TANH, "tanh", 1, tanh(a), F(SUB, ONE, SQUARE(y)))                                                \
+    X(EXP, "exp", 1, exp(a), y)                                                                        \
+    X(LOG, "log", 1, log(a), F(RECIPROCAL, a))                                                         \
+    X(SQRT, "sqrt", 1, sqrt(a), F(MUL, NUMBER(0.5), F(RECIPROCAL, y)))                                 \
+    X(ABS, "abs", 1, fabs(a), F(SIGN, a))                                                              \
+    X(MIN, "min", TWO_OR_MORE, a < b ? a : b, in_a ? F(GREATER, b, a) : F(SUB, ONE, F(GREATER, b, a))) \
+    X(MAX, "max", TWO_OR_MORE, a > b ? a : b, in_a ? F(GREATER, a, b) : F(SUB, ONE, F(GREATER, a, b)))
+
+/* These have no name in expressions. RECIPROCAL is 1/a as it appears in derivatives. Making it 0 at 0 keeps
+ * those of sqrt(max(x, 0)) and v*sqrt(v^2) finite, and right. */
+#define UNNAMED_OPS(X)                                                                               \
+    X(DIV, NULL, 2, a / b, in_a ? F(RECIPROCAL, b) : F(NEG, F(MUL, y, F(RECIPROCAL, b))))            \
+    X(POW, NULL, 2, pow(a, b),                                                                       \
+      in_a ? F(MUL, b, F(MUL, y, F(RECIPROCAL, a))) : F(MUL, y, F(LOG, F(MAX, a, NUMBER(DBL_MIN))))) \
+    X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0))                                                \
+    X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)))             \
+    X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0))                           \
+    X(ASINH, NULL, 1, asinh(a), F(RECIPROCAL, F(SQRT, F(ADD, ONE, SQUARE(a)))))
+
+#define FUNCTION_OPS(X) UNNAMED_OPS(X) NAMED_OPS(X)
+
+#define OP_ENUMERATOR(op, ...) OP_##op,
 typedef enum { OP_CONSTANT, OP_INPUT, ARITHMETIC_OPS(OP_ENUMERATOR) FUNCTION_OPS(OP_ENUMERATOR) OP_COUNT } Op;
 #undef OP_ENUMERATOR
 

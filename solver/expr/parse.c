@@ -14,16 +14,12 @@
 
 #include "base/capacity.h"
 
+#define FUNCTION_ROW(op, name, arguments, ...) {name, OP_##op, arguments},
 static const struct {
     const char *name;
     Op op;
     int arguments;
-} FUNCTIONS[] = {
-    {"sin", OP_SIN, 1},   {"cos", OP_COS, 1},     {"tan", OP_TAN, 1},   {"asin", OP_ASIN, 1},
-    {"acos", OP_ACOS, 1}, {"atan", OP_ATAN, 1},   {"sinh", OP_SINH, 1}, {"cosh", OP_COSH, 1},
-    {"tanh", OP_TANH, 1}, {"exp", OP_EXP, 1},     {"log", OP_LOG, 1},   {"sqrt", OP_SQRT, 1},
-    {"abs", OP_ABS, 1},   {"atan2", OP_ATAN2, 2}, {"min", OP_MIN, 2},   {"max", OP_MAX, 2},
-};
+} FUNCTIONS[] = {NAMED_OPS(FUNCTION_ROW)};
 
 typedef struct {
     const Scope *scope;
@@ -83,18 +79,24 @@ static Node expected(Parser *parser, const char *what) {
     return NO_NODE;
 }
 
-static Node unknown(Parser *parser, const char *what, const char *name, Names known) {
+/* As "there are a, b and c". */
+static const char *list_functions(Arena *arena) {
+    const char *text = FUNCTIONS[0].name;
+    for (int i = 1; i < COUNT_OF(FUNCTIONS); i++)
+        text = arena_printf(arena, "%s%s%s", text, i + 1 < COUNT_OF(FUNCTIONS) ? ", " : " and ",
+                            FUNCTIONS[i].name);
+    return arena_printf(arena, "there are %s", text);
+}
+
+/* The advice is for when nothing known is close. */
+static Node unknown(Parser *parser, const char *what, const char *name, Names known, const char *advice) {
     const char *closest = names_closest(known, name);
     if (closest)
         error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; did you mean '%s'?", what,
                   name, column(parser), closest);
     else
         error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; %s", what, name,
-                  column(parser),
-                  known.items == FUNCTIONS
-                      ? "there are sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, exp, log, sqrt, "
-                        "abs, min and max"
-                      : "declare it as a state, control, parameter, input or definition");
+                  column(parser), advice);
     return NO_NODE;
 }
 
@@ -102,7 +104,7 @@ static Node combine(Parser *parser, Op op, Node a, Node b) {
     return b == NO_NODE ? NO_NODE : graph_apply(parser->scope->graph, op, a, b);
 }
 
-/* Reads from after the opening bracket. min and max take any number of arguments from two up. */
+/* Reads from after the opening bracket. */
 static Node parse_arguments(Parser *parser, int function) {
     const Op op = FUNCTIONS[function].op;
     Node result = parse_sum(parser);
@@ -113,7 +115,7 @@ static Node parse_arguments(Parser *parser, int function) {
             return expected(parser, "',' and a second argument");
         do
             result = combine(parser, op, result, parse_sum(parser));
-        while (result != NO_NODE && op != OP_ATAN2 && take(parser, ","));
+        while (result != NO_NODE && FUNCTIONS[function].arguments == TWO_OR_MORE && take(parser, ","));
     }
     return result == NO_NODE || take(parser, ")") ? result : expected(parser, "')'");
 }
@@ -131,13 +133,14 @@ static Node parse_name(Parser *parser) {
         if (function >= 0)
             return parse_arguments(parser, function);
         parser->at = start;
-        return unknown(parser, "function", name, functions);
+        return unknown(parser, "function", name, functions, list_functions(parser->scope->graph->arena));
     }
     const Node node = parser->scope->lookup(parser->scope->context, name);
     if (node != NO_NODE)
         return node;
     parser->at = start;
-    return unknown(parser, "name", name, parser->scope->known);
+    return unknown(parser, "name", name, parser->scope->known,
+                   "declare it as a state, control, parameter, input or definition");
 }
 
 static Node parse_atom(Parser *parser) {

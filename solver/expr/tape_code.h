@@ -1,4 +1,4 @@
-/* What the three parts of the tape share: building (tape.c), laying out (tape_layout.c), running. */
+/* What the three parts of the tape share: building (tape_build.c), laying out (tape_layout.c), running. */
 #pragma once
 
 #include "base/simd.h"

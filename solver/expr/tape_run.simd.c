@@ -3,8 +3,14 @@
 #include "base/vector_math.h"
 #include "expr/tape_code.h"
 
-enum { BLOCK_VECTORS = LANE_BLOCK / SIMD_WIDTH, MOST_VECTORS = 8, SHORT_SUM = 5 };
-enum { MOST_UNWATCHED = 512 }; /* instructions; a call may be any amount of work, so it counts as that many */
+enum {
+    BLOCK_VECTORS = LANE_BLOCK / SIMD_WIDTH,
+    MOST_VECTORS = 8, /* of totals: half of AVX2's registers */
+    SHORT_SUM = 5,    /* terms: RK4's state and its four stages */
+};
+/* Instructions between looks at the clock: a round number, against which one look costs little. A call may be
+ * any amount of work, so it counts as that many. */
+enum { MOST_UNWATCHED = 512 };
 
 typedef struct {
     Rows rows;
@@ -89,8 +95,8 @@ ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int
 
 static void run_function(Op op, const double *left, const double *right, double *result, int lanes) {
     switch (op) {
-#define OP_CASE(name, formula)                                              \
-    case OP_##name:                                                         \
+#define OP_CASE(op, name, arguments, formula, derivative)                   \
+    case OP_##op:                                                           \
         for (int block = 0; block < lanes; block += LANE_BLOCK) {           \
             VECTORIZE()                                                     \
             for (int k = 0; k < LANE_BLOCK; k++) {                          \

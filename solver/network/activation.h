@@ -8,9 +8,9 @@
 #include "network/network.h"
 
 typedef struct {
-    /* value = s(a), and as far as they are not NULL, slope = s'(a) and bend = s''(a). */
-    void (*activate)(Activation activation, const double *a, double *value, double *slope, double *bend,
-                     int count);
+    /* value = s(a), and as far as they are not NULL, derivative = s'(a) and second_derivative = s''(a). */
+    void (*activate)(Activation activation, const double *a, double *value, double *derivative,
+                     double *second_derivative, int count);
     /* result = a * b, which may be in place. */
     void (*multiply)(const double *a, const double *b, double *result, int count);
     /* row += bias */

@@ -2,8 +2,8 @@
 
 #include "base/rows.h"
 
-typedef double Real;
-enum { LARGEST_EXPONENT = 700 };
+#define REAL double
+enum { LARGEST_EXPONENT = 700 }; /* exp() overflows above 709 */
 #define exponential exp
 #include "network/activation_table.h"
 

@@ -31,10 +31,10 @@ static void add_layer_curvature(const NetworkWork *work, int index, const double
     const LayerWork *kept = &work->layers[index];
     const int units = work->network->layers[index].outputs;
     const double *tangents = kept->before + tile.lanes;
-    work->kernels->multiply(adjoint, kept->bend, kept->bend, units * tile.lanes);
+    work->kernels->multiply(adjoint, kept->second_derivative, kept->second_derivative, units * tile.lanes);
     for (size_t a = 0; a < (size_t)tile.directions; a++)
         for (size_t b = 0; b <= a; b++)
-            work->kernels->add_triple_products(kept->bend, tangents + a * tile.lanes,
+            work->kernels->add_triple_products(kept->second_derivative, tangents + a * tile.lanes,
                                                tangents + b * tile.lanes, tile.stride, units,
                                                *hessian++ + tile.first, tile.lanes);
 }

@@ -69,16 +69,17 @@ static void run_layer(const NetworkWork *work, int index, Tile tile) {
         work->kernels->shift(kept->before + unit * tile.stride, layer->bias[unit], tile.lanes);
     if (tile.directions == 0) {
         work->kernels->activate(layer->activation, kept->before, kept->after,
-                                tile.sloped ? kept->slope : NULL, NULL, layer->outputs * tile.lanes);
+                                tile.differentiated ? kept->derivative : NULL, NULL,
+                                layer->outputs * tile.lanes);
         return;
     }
     for (size_t unit = 0; unit < (size_t)layer->outputs; unit++) {
         const double *before = kept->before + unit * tile.stride;
-        double *after = kept->after + unit * tile.stride, *slope = kept->slope + unit * tile.lanes;
-        work->kernels->activate(layer->activation, before, after, slope, kept->bend + unit * tile.lanes,
-                                tile.lanes);
+        double *after = kept->after + unit * tile.stride, *derivative = kept->derivative + unit * tile.lanes;
+        work->kernels->activate(layer->activation, before, after, derivative,
+                                kept->second_derivative + unit * tile.lanes, tile.lanes);
         for (size_t at = tile.lanes; at < tile.stride; at += tile.lanes)
-            work->kernels->multiply(slope, before + at, after + at, tile.lanes);
+            work->kernels->multiply(derivative, before + at, after + at, tile.lanes);
     }
 }
 
@@ -109,12 +110,14 @@ void network_seed_adjoint(const NetworkWork *work, Rows weights, Tile tile) {
 /* Multiplies adjoints by s', and their tangents by the product rule. */
 static void undo_activation(const LayerWork *kept, int units, Tile tile, double *adjoint) {
     for (size_t i = 0; i < (size_t)units; i++, adjoint += tile.stride) {
-        const double *slope = kept->slope + i * tile.lanes, *bend = kept->bend + i * tile.lanes;
+        const double *derivative = kept->derivative + i * tile.lanes,
+                     *second_derivative = kept->second_derivative + i * tile.lanes;
         const double *tangent = kept->before + i * tile.stride + tile.lanes;
         VECTORIZE()
         for (int k = 0; k < tile.lanes; k++) {
-            adjoint[k] = adjoint[k] * slope[k] + adjoint[tile.lanes + k] * bend[k] * tangent[k];
-            adjoint[tile.lanes + k] *= slope[k];
+            adjoint[k] =
+                adjoint[k] * derivative[k] + adjoint[tile.lanes + k] * second_derivative[k] * tangent[k];
+            adjoint[tile.lanes + k] *= derivative[k];
         }
     }
 }
@@ -126,7 +129,7 @@ void network_step_back(const NetworkWork *work, int index, Tile tile) {
     if (tile.tangents)
         undo_activation(&work->layers[index], layer->outputs, tile, adjoint);
     else
-        work->kernels->multiply(adjoint, work->layers[index].slope, adjoint, layer->outputs * lanes);
+        work->kernels->multiply(adjoint, work->layers[index].derivative, adjoint, layer->outputs * lanes);
     if (index > 0)
         WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, lanes,
                                      layer->outputs, 1, layer->weights, layer->inputs, adjoint, lanes, 0,

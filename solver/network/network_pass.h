@@ -8,8 +8,8 @@
 #include "network/activation.h"
 
 typedef struct {
-    double *before, *after; /* the activation, each with its derivatives */
-    double *slope, *bend;   /* s' and s'' of each unit */
+    double *before, *after;                 /* the activation, each with its derivatives */
+    double *derivative, *second_derivative; /* s' and s'' of each unit */
 } LayerWork;
 
 typedef struct {
@@ -24,9 +24,9 @@ typedef struct {
 /* The lanes that are being worked on. */
 typedef struct {
     int first, lanes;
-    int directions; /* derivatives carried along */
-    size_t stride;  /* of a unit's row */
-    bool sloped;    /* whether slopes are wanted even without directions */
+    int directions;      /* derivatives carried along */
+    size_t stride;       /* of a unit's row */
+    bool differentiated; /* whether derivatives are wanted even without directions */
     /* NULL if the directions are the first inputs. Else there is one, and these are the inputs' tangents. A
      * row of adjoints then holds their tangents for all lanes, followed by their values. */
     Rows tangents;

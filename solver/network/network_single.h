@@ -28,8 +28,8 @@ typedef struct {
      * These matrices are too small for BLAS, which would spend a third of its time repacking them. */
     void (*add_product)(Strided a, int rows, int depth, const float *b, int width, float *c);
     /* As in activation.h. */
-    void (*activate)(Activation activation, const float *a, float *value, float *slope, float *bend,
-                     int count);
+    void (*activate)(Activation activation, const float *a, float *value, float *derivative,
+                     float *second_derivative, int count);
     /* a *= b */
     void (*multiply)(float *a, const float *b, int count);
     /* Writes `rows` rows of `lanes` as columns of a matrix whose rows are `width` long. */

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stddef.h>
 
-typedef float Real;
-enum { LARGEST_EXPONENT = 30 }; /* so that products of a few slopes are not subnormal */
+#define REAL float
+enum { LARGEST_EXPONENT = 30 }; /* so that products of a few derivatives are not subnormal */
 
 /* For exponents no larger than that, as 2^n exp(r). Inline, it takes half the time of a call to libmvec. */
 ALWAYS_INLINE float exponential(float a) {

@@ -43,9 +43,9 @@ void network_set_weights(const Network *network, const double *weights) {
 static double rescale_row(const Network *network, const Network *like, double *row) {
     double constant = 0;
     for (int j = 0; j < network_width(network); j++) {
-        const double slope = row[j] / item_or(network->input_scale, j, 1);
-        constant += slope * (like->input_offset[j] - item_or(network->input_offset, j, 0));
-        row[j] = slope * like->input_scale[j];
+        const double coefficient = row[j] / item_or(network->input_scale, j, 1);
+        constant += coefficient * (like->input_offset[j] - item_or(network->input_offset, j, 0));
+        row[j] = coefficient * like->input_scale[j];
     }
     return constant;
 }

@@ -5,7 +5,8 @@
 #include "base/numbers.h"
 #include "interior/interior.h"
 
-/* Where the cost is flat in some direction, this picks the smallest move. */
+/* Where the cost is flat in some direction, this picks the smallest move. It is a round choice: enough for
+ * the factorisation, and small beside the curvature of a scaled problem, which is about 1. */
 static const double FLAT_DAMPING = 1e-6;
 
 Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const KktDerivatives *kkt, Nlp *nlp,

@@ -9,7 +9,7 @@ typedef struct {
     const KktDerivatives *kkt;
     const Nlp *nlp;
     struct Newton *newton; /* NULL where the point is no minimum */
-    double softness;       /* its */
+    double softness;       /* how far the factorisation lets a constraint give, per unit of its multiplier */
     PrimalDual point;
     int states; /* the system's */
 } Sensitivity;
