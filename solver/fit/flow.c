@@ -68,7 +68,7 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .duration = maps->inputs[clock + 1],
                    .next = rows_create(arena, n, TILE),
                    .readings = rows_create(arena, map_derivative_outputs(maps->sensor), TILE),
-                   .sensor_slopes = maps->sensor->jacobian,
+                   .sensor_jacobian = maps->sensor->jacobian,
                    .maps = maps};
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
@@ -96,9 +96,9 @@ void flow_advance(const Flow *flow, int lanes) {
     kernel_run(flow->maps->step->evaluate, flow->maps->inputs, flow->next, lanes);
 }
 
-void flow_sense(const Flow *flow, int lanes, bool with_slopes) {
+void flow_sense(const Flow *flow, int lanes, bool with_jacobian) {
     const Map *sensor = flow->maps->sensor;
-    kernel_run(with_slopes ? sensor->differentiate : sensor->evaluate, flow->maps->inputs, flow->readings,
+    kernel_run(with_jacobian ? sensor->differentiate : sensor->evaluate, flow->maps->inputs, flow->readings,
                lanes);
 }
 

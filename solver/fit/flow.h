@@ -24,9 +24,9 @@ typedef struct {
     Rows state, forcing;
     double *time, *duration;
 
-    Rows next;             /* the states after a step */
-    Rows readings;         /* per channel, and then the entries of `sensor_slopes` */
-    Pattern sensor_slopes; /* columns are the states, then the parameters */
+    Rows next;               /* the states after a step */
+    Rows readings;           /* per channel, and then the entries of `sensor_jacobian` */
+    Pattern sensor_jacobian; /* columns are the states, then the parameters */
     struct FlowMaps *maps;
 } Flow;
 
@@ -47,8 +47,8 @@ void flow_watch(const Flow *flow, const Monitor *monitor);
 
 /* Sets `next`. A discrete system's steps have a duration of 1, or 0 to stay put. */
 void flow_advance(const Flow *flow, int lanes);
-/* Sets `readings`; the slopes too, if asked. */
-void flow_sense(const Flow *flow, int lanes, bool with_slopes);
+/* Sets `readings`; the Jacobian too, if asked. */
+void flow_sense(const Flow *flow, int lanes, bool with_jacobian);
 
 /* The step's derivatives, as a matrix per lane with a row per state. Those in the states are square. Rows of
  * those in the parameters are `stride` apart, and what lies between them is left alone. */

@@ -232,7 +232,7 @@ static void add_rows(void *context, const WindowPoint *point, int lane, const do
     const Flow *flow = to->rollout->flow;
     const Records *records = flow->records;
     const size_t width = to->rollout->work->width;
-    const Pattern *slopes = &flow->sensor_slopes;
+    const Pattern *slopes = &flow->sensor_jacobian;
     for (int i = 0, at = 0; i < records->channel_count; i++) {
         const bool measured = !isnan(records_measured(records, point->row)[i]);
         const int residual = to->count;
