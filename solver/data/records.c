@@ -182,8 +182,7 @@ static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMat
             records->runs[records->run_count++] = (Span){records->rows, records->rows};
         if (!add_row(reader, match, keys[i].row, error))
             return false;
-        /* A logger may repeat a time now and then. In a tenth of the rows, runs are mixed or the clock
-         * coarse. */
+        /* A logger may repeat a time now and then, but not in a tenth of the rows. */
         if (!starts && contradicts(records) && ++repeats > 1 + rows / 10)
             return error_set(error, ERROR_INVALID,
                              "many rows repeat a time with other measurements, such as row %d at %.10g; tell "

@@ -38,8 +38,7 @@ typedef struct {
     int hidden_count, ignored_count;
 } Records;
 
-/* `model` may be NULL; it gives the inputs of tables that have no column for them. Errors' paths are the
- * request's. */
+/* `model`, which may be NULL, gives the inputs that have no column. Errors' paths are the request's. */
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
                   Records *records, Error *error);
 

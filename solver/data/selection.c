@@ -1,7 +1,6 @@
 #include "data/selection.h"
 
-/* A plan may leave its data's range by a quarter, so rows that far outside the bounds still count. */
-static const double MARGIN = 0.25;
+static const double MARGIN = 0.25; /* of the bounds' width: as far as a plan may leave its data's range */
 static const double MIN_FRACTION = 0.05; /* if less than this would be left, the bounds are not the data's */
 
 RowSelection records_select(Arena *arena, const Records *records, const bool *kept) {

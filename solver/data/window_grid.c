@@ -21,17 +21,13 @@ static double steps_after(const Records *records, int row, double mean, int subs
                                           : substeps * greater(1, rint(interval / mean));
 }
 
-static double count_steps(const Records *records, const Span *spans, int count, int substeps) {
+double window_grid_steps(const Records *records, Windows windows, int substeps) {
     const double mean = mean_interval(records);
     double steps = 0;
-    for (const Span *span = spans; span < spans + count; span++)
+    for (const Span *span = windows.items; span < windows.items + windows.count; span++)
         for (int row = span->first; row + 1 < span->end; row++)
             steps += steps_after(records, row, mean, substeps);
     return steps;
-}
-
-double window_grid_steps(const Records *records, int substeps) {
-    return count_steps(records, records->runs, records->run_count, substeps);
 }
 
 static int compare_lanes(const void *left, const void *right) {
@@ -42,8 +38,7 @@ static int compare_lanes(const void *left, const void *right) {
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps) {
     WindowGrid grid = {0};
     const double mean = mean_interval(records);
-    grid.points = RESERVE(arena, WindowPoint,
-                          windows.count + count_steps(records, windows.items, windows.count, substeps));
+    grid.points = RESERVE(arena, WindowPoint, windows.count + window_grid_steps(records, windows, substeps));
     grid.lanes = RESERVE(arena, WindowLane, windows.count);
     for (int i = 0; i < windows.count; i++) {
         const Span span = windows.items[i];

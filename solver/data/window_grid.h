@@ -26,6 +26,4 @@ typedef struct {
 
 /* An interval between rows takes `substeps`, times how many average intervals it is long. */
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps);
-
-/* How many steps all the data takes. */
-double window_grid_steps(const Records *records, int substeps);
+double window_grid_steps(const Records *records, Windows windows, int substeps);

@@ -11,8 +11,8 @@ static const double FIRST_SMOOTHING = 2;
 /* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser
  * limit, predator-prey stopped 0.1% short. */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
-/* A network that is only ever continued can stay in a local minimum of its first data. So every few rounds,
- * one that mispredicted its plan is compared with a new one. */
+/* A network that is only ever continued can stay in a local minimum, so every few rounds one that predicts
+ * badly is compared with a new one. Without that, the rocket's plan was 2 to 13 times as far off. */
 enum { RESTART_PERIOD = 5 };
 static const double LARGE_SURPRISE = 0.02;
 
@@ -107,9 +107,9 @@ static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
 }
 
 static bool needs_restart(const Explorer *explorer) {
-    const ExploreResult *result = explorer->result;
-    return explorer->may_restart && result->round_count > 0 && result->round_count % RESTART_PERIOD == 0 &&
-           !(result->rounds[result->round_count - 1].surprise <= LARGE_SURPRISE) &&
+    const int rounds = explorer->result->round_count;
+    return explorer->may_restart && rounds > 0 && rounds % RESTART_PERIOD == 0 &&
+           !(explorer->result->rounds[rounds - 1].surprise <= LARGE_SURPRISE) &&
            !monitor_stopped(explorer->outer);
 }
 

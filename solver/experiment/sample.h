@@ -17,8 +17,7 @@ typedef struct {
 } SampleRequest;
 
 typedef struct {
-    /* The columns are the trajectory, the time, the states, the outputs, the controls, and the inputs that
-     * vary. */
+    /* Columns: trajectory, time, states, outputs, controls, and the inputs that vary. */
     Table table;
     int cut_short; /* trajectories that blew up, and so end early */
 } Sample;

@@ -81,15 +81,12 @@ EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimat
 static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, NamedValue *rmse) {
     const Records *records = rollout->flow->records;
     double *squares = NEW(arena, double, records->channel_count);
-    int *counts = NEW(arena, int, records->channel_count), at = 0;
-    for (const Span *run = rollout->windows.items; run < rollout->windows.items + rollout->windows.count;
-         run++)
-        for (int row = run->first; row < run->end; row++)
-            for (const int end = at + records_measured_count(records, row, false); at < end; at++)
-                if (row - run->first >= skipped) {
-                    squares[rollout->channels[at]] += square(given_or(rollout->errors[at], INFINITY));
-                    counts[rollout->channels[at]]++;
-                }
+    int *counts = NEW(arena, int, records->channel_count);
+    for (int i = 0; i < rollout->structure.residuals; i++)
+        if (rollout->ages[i] >= skipped) {
+            squares[rollout->channels[i]] += square(given_or(rollout->errors[i], INFINITY));
+            counts[rollout->channels[i]]++;
+        }
     for (int i = 0; i < records->channel_count; i++)
         if (counts[i] > 0)
             rmse[i].value = records->channels[i].spread * sqrt(squares[i] / counts[i]);

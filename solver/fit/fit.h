@@ -1,8 +1,7 @@
 /* Maximum likelihood on one set of windows.
  *
  * Errors are Gaussian, with an unknown variance per channel. Steps of Levenberg-Marquardt alternate with
- * estimates of those variances, which is iteratively reweighted least squares. docs/learning.md has the
- * mathematics. */
+ * estimates of those variances, as docs/learning.md describes. */
 #pragma once
 
 #include "fit/curve.h"

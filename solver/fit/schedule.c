@@ -48,8 +48,7 @@ static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, 
     return predictable;
 }
 
-/* Whether the estimate can go on to these windows. Substeps are chosen afresh, since a poor guess may have
- * needed more. */
+/* Whether the estimate runs on these windows. Substeps may fall, since a poor guess needs more. */
 static bool try_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
                       Estimate *estimate) {
     const SubstepAccuracy rough = {ROUGH_ACCURACY, schedule->accuracy.max_substeps};

@@ -16,9 +16,9 @@ enum { TRUSTED_SUBSTEPS = 32 }; /* with fewer, stiffness too often looks like di
 static const double NEGLIGIBLE = 1e-7, RUN_ACCURACY = 1e-6;
 
 static bool can_take(Arena *arena, const Flow *flow, int substeps, int most) {
+    const double steps = window_grid_steps(flow->records, windows_whole(flow->records), substeps);
     return substeps <= most &&
-           window_grid_steps(flow->records, substeps) * (flow->states + NUMBERS_PER_STEP) <=
-               lesser(MAX_NUMBERS, footprint_spare_numbers(arena));
+           steps * (flow->states + NUMBERS_PER_STEP) <= lesser(MAX_NUMBERS, footprint_spare_numbers(arena));
 }
 
 /* Whether two runs differ by less than `fraction` of each channel's error. */

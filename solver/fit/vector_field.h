@@ -8,8 +8,7 @@ enum { MAX_FIELD_NUMBERS = 2000000 }; /* points times states and controls */
 
 typedef struct {
     Scenario scenario; /* for its system, model and settings */
-    /* Per state and then per control, the values that it takes. With none, a state stays at its initial
-     * value. */
+    /* The values of each state, then of each control. A state with none stays at its initial value. */
     Signal *axes;
     double time;
 } FieldRequest;

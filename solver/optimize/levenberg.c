@@ -185,8 +185,7 @@ static double try_step(Levenberg *solver, const double *x) {
                                            : NAN;
 }
 
-/* Nielsen's rule, but tenfold if the prediction was within 2%: that saves 40% of the iterations of parametric
- * fits to exact data. */
+/* Nielsen's rule, but tenfold after a near-exact prediction: that saves parametric fits up to 40%. */
 static void relax_damping(Levenberg *solver, double gain) {
     const double factor = fabs(gain - 1) < 0.02 ? 0.1 : greater(1. / 3, 1 - pow(2 * gain - 1, 3));
     solver->damping = greater(MIN_DAMPING, solver->damping * factor);

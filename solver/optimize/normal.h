@@ -1,8 +1,7 @@
 /* The normal equations of a least-squares problem, gathered row by row of its Jacobian J.
  *
  * The unknowns are some shared ones, which any residual may depend on, and then blocks, each of which only
- * its own residuals depend on. Blocks are eliminated by Schur complement, so time and memory are linear in
- * their number. */
+ * its own residuals depend on. A Schur complement eliminates the blocks, in linear time and memory. */
 #pragma once
 
 #include "base/arena.h"

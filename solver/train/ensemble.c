@@ -34,8 +34,8 @@ static void add_synthetic_run(const Records *records, Span clock, Random *random
 /* Writes the row that each synthetic run starts from to `origins`. */
 static Records with_synthetic_runs(Arena *arena, const Records *records, Random *random, int *origins) {
     Records all = *records;
-    const size_t rows = (size_t)records->rows, room = SYNTHETIC_ROWS + SYNTHETIC_LENGTH;
-    records_allocate(arena, &all, rows + room, records->run_count + room);
+    const size_t room = SYNTHETIC_ROWS + SYNTHETIC_LENGTH;
+    records_allocate(arena, &all, records->rows + room, records->run_count + room);
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         for (int row = run->first; row < run->end; row++)
             records_append(&all, records, row, row == run->first);

@@ -130,9 +130,9 @@ static void estimate_starts(Arena *arena, NetworkFit *fit) {
 
 static NetworkFit fit_split(Trainer *trainer, uint64_t seed, double from, double to) {
     Arena *arena = trainer->arena;
+    const Network network = initial_network(arena, trainer->request, trainer->records, seed);
     Model *model = NEW(arena, Model, 1);
-    *model = (Model){.kind = MODEL_NEURAL,
-                     .network = initial_network(arena, trainer->request, trainer->records, seed)};
+    *model = (Model){.kind = MODEL_NEURAL, .network = network};
     Fitter fitter = trainer->fitter;
     fitter.prior_precision = trainer->records->hidden_count > 0 ? HIDDEN_PRECISION : PRIOR_PRECISION;
     fitter.prior_mean = initial_weights(arena, &model->network, trainer->records);
@@ -178,11 +178,10 @@ static NetworkFit fit_whole(Trainer *trainer, const NetworkFit *validated, doubl
 
 /* One network from start to finish, as the fraction of the work between `from` and `to`. */
 static NetworkFit train_one(Trainer *trainer, uint64_t seed, double from, double to) {
-    if (trainer->split.held.records.rows == 0)
-        return fit_split(trainer, seed, from, to);
-    const double validated_at = from + SPLIT_PROGRESS * (to - from);
+    const bool split = trainer->split.held.records.rows > 0;
+    const double validated_at = split ? from + SPLIT_PROGRESS * (to - from) : to;
     const NetworkFit validated = fit_split(trainer, seed, from, validated_at);
-    return fit_whole(trainer, &validated, validated_at, to);
+    return split ? fit_whole(trainer, &validated, validated_at, to) : validated;
 }
 
 /* As many as a fixed amount of arithmetic pays for. Long data allows few, and needs few. */

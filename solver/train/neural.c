@@ -87,21 +87,17 @@ void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *
     }
 }
 
-static void note_range(Arena *arena, const TrainRequest *request, FitResult *result) {
-    Network *network = &result->model.network;
-    Moments *inputs = NEW(arena, Moments, network_width(network));
-    for (int i = 0; i < network_width(network); i++)
-        inputs[i] = describe_input(result, network_symbol(network, request->system, i));
-    neural_set_range(arena, request, inputs, network);
-}
-
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 FitResult *result) {
     const Network shape = initial_network_shape(arena, request, records);
     TrainRequest settled = *request;
     settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
     const bool fitted = network_fit(arena, &settled, records, monitor, result);
-    note_range(arena, request, result);
+    Network *network = &result->model.network;
+    Moments *inputs = NEW(arena, Moments, network_width(network));
+    for (int i = 0; i < network_width(network); i++)
+        inputs[i] = describe_input(result, network_symbol(network, request->system, i));
+    neural_set_range(arena, request, inputs, network);
     return fitted || monitor_stopped(monitor);
 }
 

@@ -102,8 +102,7 @@ static bool is_better(const Estimate *a, const Estimate *b) {
     return a->loss < b->loss;
 }
 
-/* The second attempt goes straight to the longest windows, since short ones can hide slow dynamics. The
- * others grow their windows. */
+/* The second attempt goes straight to the longest windows, since short ones can hide slow dynamics. */
 static Schedule schedule_for(const Records *records, int attempt, const Estimate *best) {
     Schedule schedule = SCHEDULE;
     schedule.shortest = records->hidden_count > 0 && attempt % 2 == 0 ? HIDDEN_WINDOW : ONE_STEP;
@@ -114,8 +113,7 @@ static Schedule schedule_for(const Records *records, int attempt, const Estimate
     return schedule;
 }
 
-/* Fits from some parameters, and keeps the result if it is the best. False if they blow up, or run out of
- * substeps. */
+/* Fits from `start`, and keeps the result if it is best. False on a blow-up, or at the most substeps. */
 static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const double *start, Estimate *best) {
     const ArenaMark mark = arena_mark(arena);
     Estimate estimate = estimate_create(arena, fitter->flow, start);
@@ -174,8 +172,7 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
     const int count = request->fit_count;
     const double *settings = model_settings(arena, request->start_from, request->system);
     int *fitted = NEW(arena, int, count);
-    double *guess = NEW(arena, double, count), *lower = NEW(arena, double, count),
-           *upper = NEW(arena, double, count);
+    double *guess = NEW(arena, double, 3 * count), *lower = guess + count, *upper = lower + count;
     for (int i = 0; i < count; i++) {
         const FittedParameter *parameter = &request->fit[i];
         fitted[i] = names_find(system_settings(request->system), parameter->name);

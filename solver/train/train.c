@@ -60,8 +60,7 @@ static bool check_informative(const Records *records, Error *error) {
         "no trajectory has a measurement after its start, so there is no motion to learn from");
 }
 
-/* Continuing a network on several data sets is taken for a round of the best-guess loop, whose aim is to
- * plan. */
+/* Continuing a network on several data sets is taken for a round of the best-guess loop. */
 static bool keeps_to_bounds(const TrainRequest *request) {
     return request->focus == FOCUS_AUTO ? model_network(request->start_from) && request->data.table_count > 1
                                         : request->focus == FOCUS_BOUNDS;
@@ -100,9 +99,8 @@ static bool explain_blow_up(Arena *arena, const FitResult *fit, const Monitor *m
         point[system->first_setting + i] = settings[i];
     const ArenaMark mark = arena_mark(arena);
     const char *cause = NULL;
-    for (int row = 0;
-         !cause && model_uses_equations(&fit->model) && row < records->rows && !monitor_stopped(monitor);
-         row += stride) {
+    const int rows = model_uses_equations(&fit->model) ? records->rows : 0;
+    for (int row = 0; !cause && row < rows && !monitor_stopped(monitor); row += stride) {
         arena_rewind(arena, mark);
         for (int i = 0; i < n; i++)
             point[i] = fit->estimate.path[(size_t)row * n + i];
