@@ -13,7 +13,7 @@ const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
 
 /* These bound the time, and the size of a stored model. */
 enum { MOST_ATTEMPTS = 8, MOST_SUBSTEPS = 16, EVALUATION_ITERATIONS = 300, MOST_GUESS_NODES = 501 };
-static const double EXACT = 1e-5;    /* a loss that ends an attempt: a plan's check asks for no more */
+static const double EXACT = 1e-5;    /* a loss that ends an attempt: as fine as a plan's check */
 static const double PROMISING = 0.1; /* a poorer model may be stiff, and is not worth a fine integration */
 static const double SAME = 0.02;     /* three attempts this close have found what there is to find */
 static const double GRACE = 0.4;     /* seconds past the deadline in which a model may still be evaluated */

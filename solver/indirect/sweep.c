@@ -16,7 +16,7 @@
 #include "transcribe/adjoint.h"
 #include "transcribe/probe.h"
 
-/* The memory and Armijo constant of Grippo, Lampariello and Lucidi's nonmonotone line search. */
+/* The memory and Armijo constant of Raydan's (1997) nonmonotone line search for that rule. */
 enum { MEMORY = 10, MOST_BACKTRACKS = 30 };
 static const double ARMIJO = 1e-4;
 static const double FEASIBLE = 5e-7;       /* of a limit's scale: just within what a plan's check allows */

@@ -2,9 +2,10 @@
 
 #include "base/numbers.h"
 
-/* mu stays above this fraction of the error, or the iterates would stick to the bounds too early. */
-static const double PREDICTED_FLOOR = 1e-5, WAITING_FLOOR = 1e-4;
-enum { MOST_RAISES = 10 };
+/* The predicted mu stays above this fraction of the error, or the iterates would stick to the bounds too
+ * early. */
+static const double PREDICTED_FLOOR = 1e-5;
+enum { MOST_RAISES = 10 }; /* each change of mu empties the filter, so without a limit it could cycle */
 
 KktError interior_error(const Interior *interior, BarrierMeasures measures) {
     const Nlp *nlp = interior->nlp;
@@ -41,17 +42,17 @@ static void set_mu(Interior *interior, double mu) {
     interior->filter_count = 0;
 }
 
+/* Their equation 7, with kappa_epsilon = 10. A nonconvex problem is solved more closely, which finds the
+ * better minimum more often on the benchmarks. */
 static void decrease_when_solved(Interior *interior, KktError error) {
-    const double floor = lesser(WAITING_FLOOR * error.fixed, 0.1), closeness = interior->damping > 0 ? 3 : 10;
-    if (floor > 100 * interior->mu && !interior->options->monotone)
-        set_mu(interior, floor);
+    const double closeness = interior->damping > 0 ? 3 : 10;
     while (interior->mu > interior_least_mu(interior) &&
            interior_error_at(error, interior->mu) <= closeness * interior->mu)
         set_mu(interior, interior->mu * lesser(0.2, sqrt(interior->mu)));
 }
 
 /* Returns the fraction of the corrector to use: less, the shorter the predictor's step was. Always using all
- * of it takes 13% more iterations on the benchmarks. */
+ * of it takes 14% more iterations on the benchmarks. */
 static double predict_mu(Interior *interior, KktError error) {
     const StepMeasures step = interior_solve_step(interior, (Centering){0, 0}, interior->constraints);
     const ProductChange change = interior->kernels->predict(&interior->barrier);

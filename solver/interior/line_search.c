@@ -7,9 +7,8 @@
 /* Their gamma_theta, gamma_phi, eta_phi, s_theta and s_phi, at Ipopt's defaults. */
 static const double VIOLATION_MARGIN = 1e-5, OBJECTIVE_MARGIN = 1e-8, ARMIJO = 1e-8;
 static const double VIOLATION_POWER = 1.1, OBJECTIVE_POWER = 2.3;
-static const double SHORTEST_LENGTH = 1e-10;
-/* Their tau_min: a step goes at most this far towards a bound, or 1 - mu. Below their 0.99, to stay central.
- */
+static const double SHORTEST_LENGTH = 5e-7; /* the first term of their alpha_min */
+/* Their tau_min: a step goes at most this far to a bound, or 1 - mu. Theirs, 0.99, allows longer steps. */
 static const double FRACTION_TO_BOUNDARY = 0.9;
 /* Steps and violations this small change the filter's measures by rounding alone. */
 static const double NEGLIGIBLE = 1e-9;
@@ -131,15 +130,6 @@ static bool try_corrections(Interior *interior, LineSearch search) {
     return false;
 }
 
-static double shortest_length(const Interior *interior, const LineSearch *search) {
-    double length = VIOLATION_MARGIN;
-    if (search->slope < 0)
-        length = lesser(length, OBJECTIVE_MARGIN * search->present.violation / -search->slope);
-    if (search->present.violation <= interior->small_violation)
-        length = lesser(length, search->switching);
-    return greater(0.05 * length, SHORTEST_LENGTH);
-}
-
 bool interior_search_line(Interior *interior, Centering centering) {
     LineSearch search = {.centering = centering, .present = present_entry(interior)};
     const StepMeasures step = solve_step(interior, interior->constraints, &search);
@@ -150,10 +140,9 @@ bool interior_search_line(Interior *interior, Centering centering) {
                                               pow(-search.slope, OBJECTIVE_POWER)
                                         : INFINITY;
     const bool tiny = step.length < NEGLIGIBLE && interior->violation.max < NEGLIGIBLE;
-    const double shortest = shortest_length(interior, &search);
     interior->backtracks = 0;
     interior->idle_steps = step.length < 1e-14 ? interior->idle_steps + 1 : 0;
-    for (; search.length >= shortest; search.length /= 2, interior->backtracks++) {
+    for (; search.length >= SHORTEST_LENGTH; search.length /= 2, interior->backtracks++) {
         try_length(interior, &search);
         if (is_acceptable(interior, &search, search.length) ||
             (tiny && isfinite(search.trial.objective + search.trial.violation))) {

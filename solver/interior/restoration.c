@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 
-static const double PENALTY_WEIGHT = 1000, LARGEST_KEPT_DUAL = 1000;
-static const double REQUIRED_FRACTION = 0.9; /* of the violation, at most this may be left */
+/* Their rho, and kappa_resto: the fraction of the violation that may be left. */
+static const double PENALTY_WEIGHT = 1000, REQUIRED_FRACTION = 0.9;
 
 /* For each constraint, the excess p and shortfall n with p - n = c that minimise
  * weight (p + n) - mu (log p + log n). */
@@ -46,12 +46,11 @@ void restoration_start(Interior *interior) {
     const int shared = interior->nlp->program->variable_count;
     nlp_take_scales(restorer->nlp);
     for (int i = 0; i < shared; i++) {
-        const double most = PENALTY_WEIGHT * from->inverse_scale[i];
         restorer->nlp->lower[i] = interior->nlp->lower[i];
         restorer->nlp->upper[i] = interior->nlp->upper[i];
         to->w[i] = from->w[i];
-        to->lower_dual[i] = lesser(from->lower_dual[i] / interior->cost_scale, most);
-        to->upper_dual[i] = lesser(from->upper_dual[i] / interior->cost_scale, most);
+        to->lower_dual[i] = from->lower_dual[i] / interior->cost_scale;
+        to->upper_dual[i] = from->upper_dual[i] / interior->cost_scale;
     }
     memset(restorer->multipliers, 0, (size_t)restorer->nlp->constraint_count * sizeof(double));
     restorer->mu = interior->mu;
@@ -98,9 +97,8 @@ void restoration_finish(Interior *interior) {
     memcpy(b->w, interior->trial, (size_t)b->count * sizeof(double));
     memset(interior->multipliers, 0, (size_t)interior->nlp->constraint_count * sizeof(double));
     for (int i = 0; i < b->count; i++) {
-        const double most = LARGEST_KEPT_DUAL * interior->cost_scale * b->inverse_scale[i];
-        b->lower_dual[i] = lesser(mu / (b->w[i] - b->lower[i]), most);
-        b->upper_dual[i] = lesser(mu / (b->upper[i] - b->w[i]), most);
+        b->lower_dual[i] = mu / (b->w[i] - b->lower[i]);
+        b->upper_dual[i] = mu / (b->upper[i] - b->w[i]);
         b->lower_dual_step[i] = b->upper_dual_step[i] = 0;
     }
     interior->kernels->accept(b, 0, mu);

@@ -5,7 +5,7 @@
 static const double LEAST_REGULARISATION = 1e-15; /* any less is lost to rounding */
 /* After their delta_w and its algorithm IC, but for a scaled Hessian. */
 static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-20, MOST_DAMPING = 1e30;
-/* Round figures about the scaled Hessian's order of 1. With no proximal term the benchmarks take 17% more
+/* Round figures about the scaled Hessian's order of 1. With no proximal term the benchmarks take 13% more
  * iterations. */
 static const double FIRST_PROXIMAL = 0.04, LEAST_PROXIMAL = 1e-3, MOST_PROXIMAL = 1e3;
 
