@@ -207,8 +207,7 @@ static bool record_iteration(Arena *arena, const Likelihood *likelihood, const E
         memcpy(best->unknowns, unknowns,
                (size_t)structure_unknowns(likelihood->rollout->structure) * sizeof *unknowns);
     }
-    /* Single steps never stop early: a few outliers rule their validation loss, and noisy data goes on to
-     * longer windows anyway. */
+    /* Single steps never stop early, since a few outliers rule their validation loss. */
     return likelihood->rollout->windows.anchored || fitter->iterations - best->iteration < PATIENCE;
 }
 

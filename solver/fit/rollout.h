@@ -11,8 +11,7 @@
 
 typedef struct {
     BlockStructure structure;
-    /* Per residual: the model less the measurement, in its channel's unit; that channel; and the rows since
-     * its window began. */
+    /* Per residual: the model less the measurement, scaled; its channel; and its row within its window. */
     double *errors;
     int *channels, *ages;
 

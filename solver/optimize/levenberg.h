@@ -16,8 +16,7 @@ typedef struct {
     void *context;
     const double *lower, *upper;             /* per shared unknown; both may be NULL */
     const double *prior_weight, *prior_mean; /* per unknown; both may be NULL */
-    /* Whether the shared unknowns have one scale, as a network's weights do. Otherwise steps do not depend on
-     * the unknowns' units. */
+    /* Damp the shared unknowns alike, as suits a network's weights, and not each by its own curvature. */
     bool uniform_scale;
 } LeastSquares;
 

@@ -13,10 +13,10 @@ static const int DEFAULT_HIDDEN[] = {16, 16};
 enum { FEW_MEASUREMENTS = 4000 }; /* ten per weight; with hidden states, fewer get only the first layer */
 /* A positive state that spans WIDE_RANGE is seen through asinh, as a logarithm over up to WIDEST_RANGE. */
 static const double WIDE_RANGE = 20, WIDEST_RANGE = 1e4;
-/* Weights have a deviation of gain / sqrt(inputs). A sharper first layer lowers the cart-pole's free-run
- * error by 30% on exact data, but raises errors by 14% on noisy data. Small last weights keep the rates near
- * zero, so that no first window blows up. */
-static const double GAIN = 0.7, EXACT_FIRST_GAIN = 1, LAST_GAIN = 0.01;
+/* Weights have a deviation of gain / sqrt(inputs). In the first layer, 1 about halves the errors of explored
+ * plans on exact data, but raises errors by 14% on noisy data; with hidden states, 0.5 is 5% better on the
+ * cascaded tanks. Small last weights keep the rates near zero, so that no first window blows up. */
+static const double GAIN = 0.7, EXACT_GAIN = 1, HIDDEN_GAIN = 0.5, LAST_GAIN = 0.01;
 static const double COUPLING = 0.3; /* of a hidden state to the others: weak beside its own decay of 1 */
 
 Network initial_network_shape(Arena *arena, const TrainRequest *request, const Records *records) {
@@ -215,7 +215,9 @@ Network initial_network(Arena *arena, const TrainRequest *request, const Records
     if (request->start_from)
         return continue_network(arena, request, records);
     Network network = initial_network_shape(arena, request, records);
-    const double gain = records->hidden_count > 0 || noise_is_evident(records) ? GAIN : EXACT_FIRST_GAIN;
+    const double gain = records->hidden_count > 0   ? HIDDEN_GAIN
+                        : noise_is_evident(records) ? GAIN
+                                                    : EXACT_GAIN;
     network.prior = (WeightPrior){.known = !request->system->spec.discrete, .seed = seed, .gain = gain};
     network_allocate(arena, &network);
     scale_network(arena, records, NULL, &network);

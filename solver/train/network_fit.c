@@ -33,10 +33,11 @@ enum { MIN_MEMBERS = 3 };                  /* the fewest that can outvote an out
 static const double MEMBER_LOSS_RATIO = 3; /* to the best member's, at most */
 
 static const SubstepAccuracy ACCURACY = {0.3, 256}; /* which adds under 5% to independent errors of fit */
-/* Limits on iterations, which trade accuracy for time: for a new network, for start_from, for the consensus,
- * and for all the data after some was held back. */
+/* Limits on iterations, which trade accuracy for time: for a new network; for start_from; for that with its
+ * starts fitted, which needs 20% fewer; for the consensus; and for all the data after some was held back. */
 static const Schedule FRESH = {.first_iterations = 80, .iterations = 15, .last_iterations = 20};
 static const Schedule CONTINUED = {.first_iterations = 20, .iterations = 5, .last_iterations = 10};
+static const Schedule RESUMED = {.first_iterations = 5, .iterations = 5, .last_iterations = 15};
 static const Schedule DISTILLING = {.first_iterations = 30, .iterations = 10, .last_iterations = 10};
 static const Schedule FINISHING = {.first_iterations = 0, .iterations = 5, .last_iterations = 20};
 
@@ -131,8 +132,7 @@ static void estimate_starts(Arena *arena, NetworkFit *fit) {
 static NetworkFit fit_split(Trainer *trainer, uint64_t seed, double from, double to) {
     Arena *arena = trainer->arena;
     const Network network = initial_network(arena, trainer->request, trainer->records, seed);
-    Model *model = NEW(arena, Model, 1);
-    *model = (Model){.kind = MODEL_NEURAL, .network = network};
+    Model *model = COPY(arena, Model, &((Model){.kind = MODEL_NEURAL, .network = network}), 1);
     Fitter fitter = trainer->fitter;
     fitter.prior_precision = trainer->records->hidden_count > 0 ? HIDDEN_PRECISION : PRIOR_PRECISION;
     fitter.prior_mean = initial_weights(arena, &model->network, trainer->records);
@@ -144,7 +144,7 @@ static NetworkFit fit_split(Trainer *trainer, uint64_t seed, double from, double
     if (continued && (trainer->records->hidden_count > 0 ||
                       noise_test(arena, fit.fitter.flow, &fit.estimate, fitter.monitor) == NOISE_CERTAIN))
         estimate_starts(arena, &fit);
-    improve(trainer, &fit, continued ? CONTINUED : FRESH, from, to);
+    improve(trainer, &fit, !continued ? FRESH : fit.estimate.window > 0 ? RESUMED : CONTINUED, from, to);
     if (!monitor_stopped(fitter.monitor))
         fit.rank_loss = given_or(fit.estimate.validation_loss, fit.estimate.loss);
     return fit;
