@@ -1,7 +1,8 @@
 /* A network's forward and backward passes again, in single precision, for the gradient of a minibatch.
  *
  * This twin of network_gradient.h exists for speed alone. It keeps the forward pass instead of repeating it,
- * sums over the lanes in a matrix product, and has twice the numbers in a register. Its rounding is far finer
+ * sums over the lanes in a matrix product, and has twice the numbers in a register. Pulling an RK4 step back
+ * took a sixth to an eighth of the CPU time, with hidden layers of 16 to 64 units. Its rounding is far finer
  * than a minibatch's noise. */
 #pragma once
 

@@ -50,10 +50,10 @@ KktDerivatives *kkt_create(Arena *arena, const Shooting *shooting, Unknowns unkn
         const PullbackOptions options = {lanes, weights ? WEIGHTS_PER_LANE : WEIGHTS_FIXED, 1,
                                          kkt->variables};
         const Pullback *pullback = pullback_create(arena, terms[t].map, options);
+        assert(t != TERM_STEP || pullback->weight_count == weights);
         kkt->terms[t] = (KktTerm){pullback, terms[t].map->shape, lanes,
                                   NEW(arena, double, ((size_t)lanes * pullback->weight_count))};
     }
-    assert(kkt->terms[TERM_STEP].pullback->weight_count == weights);
     return kkt;
 }
 
