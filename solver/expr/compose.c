@@ -14,6 +14,13 @@ Composer *composer_create(Arena *arena, MapShape shape) {
     return composer;
 }
 
+Wire *composer_inputs(const Composer *composer) {
+    Wire *inputs = RESERVE(composer->arena, Wire, composer->shape.inputs);
+    for (int i = 0; i < composer->shape.inputs; i++)
+        inputs[i] = i;
+    return inputs;
+}
+
 bool composer_varies(const Composer *composer, Wire wire) {
     return composer->varies.items[wire];
 }
@@ -86,13 +93,9 @@ void composer_express(Composer *composer, Graph *graph, const Node *nodes, int c
 
     Wire next = 0;
     composer->monitor = graph->monitor;
-    if (computed_count > 0) {
-        Wire *inputs = NEW(composer->arena, Wire, composer->shape.inputs);
-        for (int i = 0; i < composer->shape.inputs; i++)
-            inputs[i] = i;
-        next =
-            composer_call(composer, map_from_graph(graph, composer->shape, computed, computed_count), inputs);
-    }
+    if (computed_count > 0)
+        next = composer_call(composer, map_from_graph(graph, composer->shape, computed, computed_count),
+                             composer_inputs(composer));
     for (int i = 0; i < count; i++) {
         const Operation node = graph_at(graph, nodes[i]);
         wires[i] = node.op == OP_INPUT      ? node.first_input

@@ -4,6 +4,8 @@
 #include "expr/compose_record.h"
 
 Composer *composer_create(Arena *arena, MapShape shape);
+/* A new array of the input wires, which the caller may change. */
+Wire *composer_inputs(const Composer *composer);
 Wire composer_constant(Composer *composer, double value);
 Wire composer_sum(Composer *composer, const WeightedWire *terms, int count);
 Wire composer_add(Composer *composer, Wire a, Wire b);

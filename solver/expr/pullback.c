@@ -208,10 +208,8 @@ static size_t record_size(const PullbackWork *work) {
 Pullback *pullback_create(Arena *arena, const Map *map, PullbackOptions options) {
     assert(map->shape.order == 1 || (map->shape.order == 2 && options.weights != WEIGHTS_SUMMED));
     Composer *flat = composer_create(arena, map->shape);
-    Wire *inputs = NEW(arena, Wire, map->shape.inputs), *outputs = NEW(arena, Wire, map->outputs);
-    for (int i = 0; i < map->shape.inputs; i++)
-        inputs[i] = i;
-    flatten(flat, map, inputs, outputs);
+    Wire *outputs = NEW(arena, Wire, map->outputs);
+    flatten(flat, map, composer_inputs(flat), outputs);
     flat->outputs = outputs;
 
     Pullback *pullback = NEW(arena, Pullback, 1);

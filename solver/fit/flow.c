@@ -1,5 +1,6 @@
 /* Parameters are variables of the step, so its Jacobian has their derivatives. Weights are too many for that,
- * so each state's adjoint is pulled back into them. */
+ * so each state's adjoint is pulled back into them. Doing that for parameters too made a fit of the
+ * benchmark's spring chain a third slower. */
 #include "fit/flow.h"
 
 #include <math.h>

@@ -50,10 +50,8 @@ typedef struct {
 static Draft begin(const Stepping *stepping) {
     const MapShape field = stepping->ode.field->shape;
     const MapShape shape = {field.inputs + 1, field.variables, stepping->order};
-    Draft draft = {.composer = composer_create(stepping->arena, shape),
-                   .arguments = NEW(stepping->arena, Wire, shape.inputs)};
-    for (int i = 0; i < field.inputs + 1; i++)
-        draft.arguments[i] = i;
+    Draft draft = {.composer = composer_create(stepping->arena, shape)};
+    draft.arguments = composer_inputs(draft.composer);
     draft.clock = draft.arguments[stepping->ode.clock];
     draft.one = composer_constant(draft.composer, 1);
     draft.h = substep_length(draft.composer, stepping->substep, shape.inputs - 1);

@@ -25,13 +25,6 @@ const IntegratorType HERMITE_SIMPSON_INTEGRATOR = {"hermite_simpson",     implic
 /* Substeps are nested this many to a level, so that tapes and memory grow as the log of their number. */
 enum { BRANCHING = 4 };
 
-static Wire *own_inputs(Arena *arena, MapShape shape) {
-    Wire *inputs = RESERVE(arena, Wire, shape.inputs);
-    for (int i = 0; i < shape.inputs; i++)
-        inputs[i] = i;
-    return inputs;
-}
-
 static const Map *repeat(Arena *arena, Ode ode, const Map *single, Substep substep, int count) {
     if (count <= 1)
         return single;
@@ -39,7 +32,7 @@ static const Map *repeat(Arena *arena, Ode ode, const Map *single, Substep subst
     const Map *part = repeat(arena, ode, single, substep, part_count);
     Composer *composer = composer_create(arena, single->shape);
     const Wire h = substep_length(composer, substep, single->shape.inputs - 1);
-    Wire *arguments = own_inputs(arena, single->shape), *outputs = NEW(arena, Wire, single->outputs);
+    Wire *arguments = composer_inputs(composer), *outputs = NEW(arena, Wire, single->outputs);
     for (int done = 0; done < count;) {
         const bool whole_part = done < BRANCHING * part_count;
         arguments[ode.clock] = composer_add(
@@ -63,7 +56,7 @@ static const Map *discrete_step(Arena *arena, Ode ode, double duration) {
                one = composer_constant(composer, 1);
     const Wire skipped =
         composer_sum(composer, (WeightedWire[]){{one, one}, {composer_constant(composer, -1), taken}}, 2);
-    const Wire first = composer_call(composer, ode.field, own_inputs(arena, shape));
+    const Wire first = composer_call(composer, ode.field, composer_inputs(composer));
     Wire *outputs = NEW(arena, Wire, ode.field->outputs);
     for (int i = 0; i < ode.field->outputs; i++)
         outputs[i] = composer_sum(composer, (WeightedWire[]){{taken, first + i}, {skipped, i}},

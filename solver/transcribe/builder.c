@@ -139,10 +139,8 @@ Ode builder_ode(Arena *arena, const Shooting *shooting, int order) {
 static const Map *remember_controls(Arena *arena, const Shooting *shooting, const Map *step) {
     const int n = shooting->ode.states;
     Composer *composer = composer_create(arena, step->shape);
-    Wire *inputs = NEW(arena, Wire, step->shape.inputs), *outputs = NEW(arena, Wire, n + 1);
-    for (int i = 0; i < step->shape.inputs; i++)
-        inputs[i] = i;
-    const Wire first = composer_call(composer, step, inputs);
+    Wire *outputs = NEW(arena, Wire, n + 1);
+    const Wire first = composer_call(composer, step, composer_inputs(composer));
     for (int i = 0; i <= n; i++)
         outputs[i] = first + i;
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
