@@ -106,7 +106,7 @@ static bool add_setting(SettingChange *setting, Signal signal, double since) {
     if (signal.count == 1 && setting->signal.count == 1 && *signal.values == *setting->signal.values)
         return false; /* a client may well send its set point with every step */
     memcpy(setting->room, signal.values, (size_t)signal.count * sizeof(double));
-    setting->signal = (Signal){setting->room, signal.count};
+    setting->signal = (Signal){setting->room, .count = signal.count};
     setting->since = since;
     return true;
 }

@@ -27,7 +27,7 @@ static bool read_range(Reading in, Signal *axis) {
         const double share = k / (range.points - 1.0);
         values[k] = (1 - share) * range.min + share * range.max;
     }
-    *axis = (Signal){values, range.points};
+    *axis = (Signal){values, .count = range.points};
     return true;
 }
 

@@ -32,6 +32,8 @@ static const Field PLAN[] = {
     {"costates", read_bool, AT(PlanRequest, costates)},
     {"sensitivities", read_bool, AT(PlanRequest, sensitivities)},
     {.name = "loss_gradient"},
+    {"enforce", read_choice, AT(PlanRequest, enforce), CHOICES(ENFORCEMENT_NAMES)},
+    {"accuracy", read_positive, AT(PlanRequest, accuracy)},
     {"tolerance", read_positive, AT(PlanRequest, tolerance)},
     {"max_iterations", read_int, AT(PlanRequest, max_iterations), .min = 1, .max = MAX_ITERATIONS},
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
@@ -48,6 +50,7 @@ static const Field GUESS[] = {
     /* The rest of a result, so that an earlier plan can be passed as it is. */
     {.name = "status"},
     {.name = "reason"},
+    {.name = "warnings"},
     {.name = "cost"},
     {.name = "penalty"},
     {.name = "limited_by_data"},
@@ -127,6 +130,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
     if (plan.reason)
         json_string(out, "reason", plan.reason);
+    if (plan.warnings.count)
+        json_strings(out, "warnings", NAMES(plan.warnings.items, plan.warnings.count));
     json_number(out, "cost", plan.cost);
     if (plan.penalty > 0)
         json_number(out, "penalty", plan.penalty);

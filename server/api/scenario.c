@@ -27,7 +27,7 @@ bool read_signal(Reading in, void *value) {
                                  .max_items = MAX_STEPS + 1};
     Signal *signal = value;
     if (cJSON_IsNumber(in.json)) {
-        *signal = (Signal){&in.json->valuedouble, 1};
+        *signal = (Signal){&in.json->valuedouble, .count = 1};
         return true;
     }
     if (!cJSON_IsArray(in.json))

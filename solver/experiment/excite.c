@@ -112,6 +112,6 @@ Excitation excitation_near_plan(Arena *arena, const System *system, const double
 Signal *control_signals(Arena *arena, const System *system, const double *controls, int steps) {
     Signal *signals = NEW(arena, Signal, system->spec.control_count);
     for (int i = 0; i < system->spec.control_count; i++)
-        signals[i] = (Signal){controls + (size_t)i * steps, steps};
+        signals[i] = (Signal){controls + (size_t)i * steps, .count = steps};
     return signals;
 }

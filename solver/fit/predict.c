@@ -111,7 +111,8 @@ static Trajectory tabulate(Arena *arena, const PredictRequest *request, const Re
         for (int row = 0; row < records->rows; row++)
             values[row] = records_forcing(records, row)[i];
         const int setting = records->forcing_symbols[i] - system->first_setting;
-        *(setting < 0 ? &controls[i] : &scenario.settings[setting]) = (Signal){values, records->rows};
+        *(setting < 0 ? &controls[i] : &scenario.settings[setting]) =
+            (Signal){values, .count = records->rows};
     }
     trajectory_add_outputs(arena, &scenario, controls, monitor, &all);
     return all;

@@ -6,7 +6,7 @@
 
 static Signal axis_of(const FieldRequest *request, int i) {
     const bool initial = request->axes[i].count == 0 && i < request->scenario.system->first_control;
-    return initial ? (Signal){&request->scenario.initial[i], 1} : request->axes[i];
+    return initial ? (Signal){&request->scenario.initial[i], .count = 1} : request->axes[i];
 }
 
 static double count_points(const FieldRequest *request) {
@@ -64,10 +64,10 @@ static double *evaluate(Arena *arena, const Scenario *scenario, double time, con
     for (int first = 0; first < field->count && !monitor_stopped(monitor); first += TILE) {
         const int used = min_int(TILE, field->count - first);
         for (int i = 0; i < axes; i++)
-            signal_to_row((Signal){field->points + i * count + first, used}, inputs[i], TILE);
+            signal_to_row((Signal){field->points + i * count + first, .count = used}, inputs[i], TILE);
         kernel_run(dynamics->evaluate, inputs, outputs, round_up(used, LANE_BLOCK));
         for (int i = 0; i < n; i++)
-            signal_to_row((Signal){outputs[i], used}, rates + i * count + first, used);
+            signal_to_row((Signal){outputs[i], .count = used}, rates + i * count + first, used);
     }
     return rates;
 }
@@ -80,7 +80,7 @@ static Scenario without_model(Arena *arena, const Scenario *scenario) {
     plain.settings = COPY(arena, Signal, scenario->settings, system->setting_count);
     for (int i = 0; scenario->model && i < scenario->model->parameter_count; i++) {
         const int setting = names_find(system_settings(system), scenario->model->parameters[i].name);
-        plain.settings[setting] = (Signal){&system->settings[setting].value, 1};
+        plain.settings[setting] = (Signal){&system->settings[setting].value, .count = 1};
     }
     return plain;
 }

@@ -47,7 +47,7 @@ static void read_rows(Arena *arena, const Records *records, Span run, Demonstrat
         if (symbol < system->first_setting)
             row[nodes - 1] = NAN; /* it never acted */
         else
-            demonstration->scenario.settings[symbol - system->first_setting] = (Signal){row, nodes};
+            demonstration->scenario.settings[symbol - system->first_setting] = (Signal){row, .count = nodes};
     }
 }
 

@@ -95,9 +95,10 @@ static void remember_plans(Arena *arena, const ImitationProblem *problem, Networ
         const int symbol = network_symbol(network, system, i), setting = symbol - system->first_setting;
         for (int j = 0; j < problem->count; j++) {
             const Scenario *scenario = &problem->items[j]->scenario;
-            const Signal series = setting >= 0 ? scenario->settings[setting]
-                                               : (Signal){latest_row(problem->items[j], symbol),
-                                                          scenario->steps + (symbol < system->first_control)};
+            const Signal series = setting >= 0
+                                      ? scenario->settings[setting]
+                                      : (Signal){latest_row(problem->items[j], symbol),
+                                                 .count = scenario->steps + (symbol < system->first_control)};
             for (int k = 0; k < series.count; k++)
                 moments_add(&inputs[i], series.values[k]);
             for (int k = 0; j == 0 && k < nodes; k++)

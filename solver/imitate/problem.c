@@ -57,7 +57,7 @@ static void transcribe(Arena *arena, InnerProblem *inner, const Monitor *monitor
     inner->proximal = NEW(arena, ProximalTerm, shooting->binding.shape.variables);
     for (int i = 0; i < scenario->system->first_setting; i++)
         inner->proximal[shooting_row(shooting, i)] = add_proximal_term(shooting, i);
-    builder_compile_step(shooting);
+    builder_compile_step(shooting, 1);
     builder_lay_out(arena, shooting, constraints_list(arena, scenario, HOLD_ZERO));
 }
 
@@ -76,9 +76,11 @@ InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demo
 
     Signal *series = NEW(arena, Signal, system->first_setting);
     for (int i = 0; i < system->first_setting; i++)
-        series[i] = (Signal){demonstration->reference[i], scenario->steps + (i < system->first_control)};
+        series[i] =
+            (Signal){demonstration->reference[i], .count = scenario->steps + (i < system->first_control)};
     inner->reference = NEW(arena, double, inner->nlp->variable_count);
-    guess_lines(shooting, &(PlanSeries){series, series + system->first_control, 0}, inner->reference);
+    guess_lines(shooting, &(PlanSeries){series, series + system->first_control, .horizon = 0},
+                inner->reference);
     list_shown(arena, inner, demonstration, demonstrations->units);
     list_steps(arena, inner, demonstration, demonstrations->units, true);
     inner->shown_steps = inner->steps.count;

@@ -209,7 +209,7 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
     result->controls = RESERVE(arena, double, (size_t)system->spec.control_count *points);
     Signal *controls = NEW(arena, Signal, system->spec.control_count);
     for (int i = 0; i < system->spec.control_count; i++) {
-        controls[i] = (Signal){simulator.series[system->first_control + i], steps + 1};
+        controls[i] = (Signal){simulator.series[system->first_control + i], .count = steps + 1};
         signal_to_row(request->feedback ? controls[i] : request->controls[i],
                       result->controls + (size_t)i * points, points);
     }

@@ -213,8 +213,9 @@ static bool check_end(Arena *arena, const System *system, Error *error) {
 bool equations_parse(Arena *arena, System *system, Error *error) {
     const SystemSpec *spec = &system->spec;
     system->graph = graph_create(arena);
-    system->states = NEW(arena, Node, spec->state_count);
-    for (int i = 0; i < spec->state_count; i++)
+    system->states = NEW(arena, Node, system->first_setting);
+    system->controls = system->states + system->first_control;
+    for (int i = 0; i < system->first_setting; i++)
         system->states[i] = graph_input(system->graph, i);
     Reader reader = {.arena = arena, .system = system, .error = error};
     reader.scope = (Scope){.graph = system->graph, .lookup = lookup, .context = &reader};

@@ -57,10 +57,10 @@ static const int *count_uses(Arena *arena, const System *system) {
     LIST(Node) roots = {0};
     *PUSH(arena, roots) = system->running_cost;
     *PUSH(arena, roots) = system->terminal_cost;
-    for (int i = 0; i < spec->state_count; i++) {
+    for (int i = 0; i < system->first_setting; i++)
         *PUSH(arena, roots) = system->states[i];
-        *PUSH(arena, roots) = system->dynamics ? system->dynamics[i] : NODE_ZERO;
-    }
+    for (int i = 0; system->dynamics && i < spec->state_count; i++)
+        *PUSH(arena, roots) = system->dynamics[i];
     for (int i = 0; i < spec->output_count; i++)
         *PUSH(arena, roots) = system->outputs[i];
     for (int i = 0; i < spec->constraint_count; i++)
@@ -87,7 +87,8 @@ System *system_smoothed(Arena *arena, const System *system, const double *sizes,
                            : graph_apply(graph, at.op, a, b);
     }
     const SystemSpec *spec = &system->spec;
-    smooth->states = translate_nodes(arena, system->states, spec->state_count, copies);
+    smooth->states = translate_nodes(arena, system->states, system->first_setting, copies);
+    smooth->controls = smooth->states + system->first_control;
     smooth->dynamics = translate_nodes(arena, system->dynamics, spec->state_count, copies);
     smooth->outputs = translate_nodes(arena, system->outputs, spec->output_count, copies);
     smooth->running_cost = copies[system->running_cost];

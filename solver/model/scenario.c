@@ -28,7 +28,7 @@ Scenario scenario_create(Arena *arena, const System *system, const double *setti
         scenario.final[i] = system->spec.states[i].final;
     }
     for (int i = 0; i < system->setting_count; i++)
-        scenario.settings[i] = (Signal){&settings[i], 1};
+        scenario.settings[i] = (Signal){&settings[i], .count = 1};
     return scenario;
 }
 
@@ -96,9 +96,25 @@ double scenario_step_length(const Scenario *scenario, int step, double horizon) 
                : horizon / scenario->steps;
 }
 
+bool scenario_has_timed_settings(const Scenario *scenario) {
+    for (int i = 0; i < scenario->system->setting_count; i++)
+        if (scenario->settings[i].times)
+            return true;
+    return false;
+}
+
+Interval scenario_bounds(const Scenario *scenario, int variable, int step, double time) {
+    Interval bounds = {scenario->min[variable], scenario->max[variable]};
+    if (scenario->min_series && scenario->min_series[variable].count > 0)
+        bounds.min = signal_sample(scenario->min_series[variable], step, time);
+    if (scenario->max_series && scenario->max_series[variable].count > 0)
+        bounds.max = signal_sample(scenario->max_series[variable], step, time);
+    return bounds;
+}
+
 void scenario_point(const Scenario *scenario, int node, double time, double *point) {
     const System *system = scenario->system;
     for (int i = 0; i < system->setting_count; i++)
-        point[system->first_setting + i] = signal_at(scenario->settings[i], node);
+        point[system->first_setting + i] = signal_sample(scenario->settings[i], node, time);
     point[system->time_symbol] = time;
 }

@@ -1,6 +1,8 @@
 /* One run of a system: what plans and simulations have in common. */
 #pragma once
 
+#include <math.h>
+
 #include "model/model.h"
 #include "model/signal.h"
 
@@ -16,6 +18,9 @@ typedef struct {
     double *initial, *final; /* per state, NAN when free */
     double *final_penalty;   /* per state, 0 for a hard target */
     double *min, *max;       /* per state, then per control */
+    /* NULL, or likewise a series for each bound, with count 0 for none. `min` and `max` are then their
+     * extremes. */
+    Signal *min_series, *max_series;
     double *applied;  /* per control: what it was before the start, for its rate limit; NAN if unknown */
     Signal *settings; /* per System.settings */
 } Scenario;
@@ -48,6 +53,23 @@ static inline bool scenario_has_free_time(const Scenario *scenario) {
     return scenario->horizon.min < scenario->horizon.max;
 }
 
+static inline double scenario_guessed_horizon(const Scenario *scenario) {
+    const Horizon horizon = scenario->horizon;
+    return scenario_has_free_time(scenario) && !isnan(horizon.guess) ? horizon.guess
+                                                                     : horizon.min / 2 + horizon.max / 2;
+}
+
 /* The time at a node, and the length of a step, when the grid is stretched over `horizon`. */
 double scenario_time(const Scenario *scenario, int node, double horizon);
 double scenario_step_length(const Scenario *scenario, int step, double horizon);
+
+bool scenario_has_timed_settings(const Scenario *scenario);
+
+/* Of a state or, past those, a control. */
+static inline bool scenario_bounds_vary(const Scenario *scenario, int variable) {
+    return scenario->min_series &&
+           scenario->min_series[variable].count + scenario->max_series[variable].count > 0;
+}
+
+/* At a time within a step. */
+Interval scenario_bounds(const Scenario *scenario, int variable, int step, double time);

@@ -2,8 +2,33 @@
 
 const char *const HOLD_NAMES[HOLD_COUNT] = {"zero", "linear", "quadratic"};
 
+int signal_knot_before(Signal signal, double time) {
+    int low = -1;
+    for (int high = signal.count; high - low > 1;) {
+        const int middle = (low + high) / 2;
+        *(signal.times[middle] <= time ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static double slope_after(Signal signal, int knot) {
+    if (signal.hold == HOLD_ZERO || knot < 0 || knot + 1 == signal.count)
+        return 0;
+    return (signal.values[knot + 1] - signal.values[knot]) / (signal.times[knot + 1] - signal.times[knot]);
+}
+
+double signal_slope(Signal signal, double time) {
+    return slope_after(signal, signal_knot_before(signal, time));
+}
+
+double signal_value(Signal signal, double time) {
+    const int knot = signal_knot_before(signal, time);
+    return knot < 0 ? signal.values[0]
+                    : signal.values[knot] + slope_after(signal, knot) * (time - signal.times[knot]);
+}
+
 bool signal_check(Signal signal, int steps, const char *name, Error *error) {
-    return signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
+    return signal.times || signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
            error_invalid(error, name, "'%s' has %d values; give one number, or one for each of the %d steps",
                          name, signal.count, steps);
 }

@@ -8,11 +8,16 @@
 typedef enum { HOLD_ZERO, HOLD_LINEAR, HOLD_QUADRATIC, HOLD_COUNT } Hold;
 extern const char *const HOLD_NAMES[HOLD_COUNT];
 
-/* One value for the whole run, or one per step and optionally one more for the end. */
+/* One value for the whole run; or one per step, and optionally one more for the end; or values at times of
+ * its own, which rise. Before the first of those and after the last, it is constant. */
 typedef struct {
     const double *values;
     int count;
+    const double *times; /* or NULL */
+    Hold hold;           /* between them: zero or linear */
 } Signal;
+
+typedef LIST(double) Times;
 
 typedef struct {
     double min, max;
@@ -20,6 +25,17 @@ typedef struct {
 
 static inline double signal_at(Signal signal, int step) {
     return signal.values[step < signal.count ? step : signal.count - 1];
+}
+
+/* For a signal with times. At a knot, these are the value and the slope just after it. */
+double signal_value(Signal signal, double time);
+double signal_slope(Signal signal, double time);
+/* The last knot at or before the time, or -1. */
+int signal_knot_before(Signal signal, double time);
+
+/* For any signal, at a time within a step. */
+static inline double signal_sample(Signal signal, int step, double time) {
+    return signal.times ? signal_value(signal, time) : signal_at(signal, step);
 }
 
 /* Whether a signal has a length that fits. The error's path is its name. */

@@ -63,8 +63,8 @@ typedef struct {
     int first_control, first_setting, time_symbol, symbol_count;
 
     Graph *graph;
-    Node *states;
-    Node *dynamics; /* per state, or NULL */
+    Node *states, *controls; /* the second follows the first in memory */
+    Node *dynamics;          /* per state, or NULL */
     Node *outputs;
     Node running_cost, terminal_cost;
     Constraint *constraints, *terminal_constraints;

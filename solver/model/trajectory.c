@@ -42,11 +42,11 @@ static Signal symbol_signal(const Scenario *scenario, const Signal *controls, co
                             int symbol) {
     const System *system = scenario->system;
     if (symbol < system->first_control)
-        return (Signal){trajectory->states + (size_t)symbol * trajectory->nodes, trajectory->nodes};
+        return (Signal){trajectory->states + (size_t)symbol * trajectory->nodes, .count = trajectory->nodes};
     if (symbol < system->first_setting)
         return controls[symbol - system->first_control];
     return symbol < system->time_symbol ? scenario->settings[symbol - system->first_setting]
-                                        : (Signal){trajectory->time, trajectory->nodes};
+                                        : (Signal){trajectory->time, .count = trajectory->nodes};
 }
 
 void readout_run(const Readout *readout, const Signal *controls, const Trajectory *trajectory) {
@@ -55,7 +55,8 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
         for (int i = 0; i < readout->map->shape.inputs; i++) {
             const Signal signal = symbol_signal(readout->scenario, controls, trajectory, i);
             for (int k = 0; k < lanes; k++)
-                readout->inputs[i][k] = signal_at(signal, first + k);
+                readout->inputs[i][k] = signal_sample(
+                    signal, first + k, trajectory->time[min_int(first + k, trajectory->nodes - 1)]);
         }
         kernel_run(readout->map->evaluate, readout->inputs, readout->values, lanes);
         for (int i = 0; i < readout->map->outputs; i++)

@@ -9,8 +9,6 @@
 #include "mpc/nominal.h"
 #include "mpc/replanner.h"
 #include "plan/memory_estimate.h"
-#include "transcribe/bounds.h"
-#include "transcribe/builder.h"
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
 
@@ -29,8 +27,9 @@ struct Controller {
     History history;
     ProcessModel process;
     Estimator estimator;
+    Receding receding;
     Replanner replanner;
-    double **disturbance_rows; /* of the program's data, per unknown of the filter past the states */
+
     Readout *readout;
     const double *resting; /* the controls that are taken to act before the first step */
 
@@ -75,27 +74,6 @@ static void own_scenario(Arena *arena, Scenario *scenario) {
     scenario->settings = COPY(arena, Signal, scenario->settings, system->setting_count);
 }
 
-/* Everything that may change from step to step is data. */
-static Shooting *transcribe(Arena *arena, Controller *controller, int substeps) {
-    Scenario *scenario = &controller->scenario;
-    const ProcessModel *process = &controller->process;
-    const int n = scenario->system->spec.state_count;
-    Shooting *shooting =
-        builder_begin(arena, scenario, (Discretization){.substeps = substeps}, &controller->monitor);
-    for (int i = 0; i < scenario->system->setting_count; i++)
-        scenario->settings[i] = (Signal){builder_vary_setting(shooting, i), scenario->steps + 1};
-    controller->disturbance_rows = NEW(arena, double *, process->unknowns - n);
-    for (int i = 0; i < process->unknowns - n; i++) {
-        const int source = process->disturbed[i];
-        controller->disturbance_rows[i] =
-            source < n ? builder_add_offset(shooting, source) : shooting->settings[source - n];
-    }
-    if (controller->spec.shrinking)
-        builder_vary_durations(shooting);
-    builder_compile_step(shooting);
-    return shooting;
-}
-
 /* Later plans differ from the nominal one, so a checked mode gets a margin. A real-time step is approximate
  * anyway, and is content with a hundred times the error. */
 static double step_error(ControllerMode mode) {
@@ -108,14 +86,15 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     NominalPlan nominal;
     if (!settle(spec, scenario, error) ||
         !nominal_plan(arena,
-                      (PlanRequest){*scenario, .substeps = spec->substeps, .extrapolate = spec->extrapolate},
+                      (PlanRequest){*scenario, .substeps = spec->substeps, .extrapolate = spec->extrapolate,
+                                    .enforce = ENFORCE_NODES},
                       step_error(spec->mode), monitor, &nominal, error))
         return NULL;
     const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
     const int n = system->spec.state_count, m = system->spec.control_count;
     own_scenario(arena, scenario);
     controller->spec = *spec;
-    controller->period = scenario->horizon.min / scenario->steps;
+    controller->period = scenario_step_length(scenario, 0, scenario->horizon.min);
     controller->time = NAN;
     controller->resting = nominal.resting;
     controller->forecast = forecast_create(arena, scenario, controller->period);
@@ -131,13 +110,15 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
     controller->control_signals = NEW(arena, Signal, m);
 
-    Shooting *shooting = transcribe(arena, controller, nominal.substeps);
+    controller->receding = (Receding){
+        scenario,        &controller->process, &controller->monitor,          nominal.substeps,
+        spec->shrinking, spec->extrapolate,    .unknowns = controller->ahead, .last = nominal.resting};
     controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
                                 .monitor = &controller->monitor};
-    replanner_init(&controller->replanner, arena, shooting, &nominal,
-                   (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->extrapolate});
+    replanner_init(&controller->replanner, arena, &controller->receding, &nominal,
+                   (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->enforce});
     return controller;
 }
 
@@ -183,7 +164,7 @@ int controller_steps(const Controller *controller) {
 }
 
 int controller_substeps(const Controller *controller) {
-    return controller->replanner.shooting->substeps;
+    return controller->receding.substeps;
 }
 
 static bool check_changes(const Controller *controller, const ControllerChanges *changes, Error *error) {
@@ -257,28 +238,6 @@ static void move_clock(Controller *controller, const ControllerStep *step, doubl
         estimator_predict(&controller->estimator, before, time);
 }
 
-/* The clock, the settings and the disturbances along the horizon. Returns how many steps have any length. */
-static int fill_horizon(Controller *controller, double start) {
-    const Shooting *shooting = controller->replanner.shooting;
-    const Scenario *scenario = &controller->scenario;
-    const ProcessModel *process = &controller->process;
-    const int n = scenario->system->spec.state_count, settings = scenario->system->setting_count;
-    const int lanes = round_up(scenario->steps + 1, LANE_BLOCK);
-    const double left = controller->spec.shrinking ? scenario->horizon.min - start : scenario->horizon.min;
-    const double period = greater(left / scenario->steps, controller->period);
-    const int steps = clamp_to_int(ceil(left / period - 1e-6), 0, scenario->steps);
-    double *clock = shooting->times;
-    for (int k = 0; k < lanes; k++)
-        clock[k] = start + (k < steps ? k * period : left);
-    for (int k = 0; controller->spec.shrinking && k < scenario->steps; k++)
-        shooting->durations[k] = clock[k + 1] - clock[k];
-    for (int i = 0; i < settings; i++)
-        forecast_fill(controller->forecast, i, clock, lanes, shooting->settings[i]);
-    for (int unknown = n; unknown < process->unknowns; unknown++)
-        row_fill(controller->disturbance_rows[unknown - n], lanes, controller->ahead[unknown]);
-    return steps;
-}
-
 /* How far a control can have moved from the last one: infinitely if there was none, or it has no rate limit.
  */
 static double allowed_change(const Controller *controller, int control, double start) {
@@ -286,7 +245,7 @@ static double allowed_change(const Controller *controller, int control, double s
     return rate > 0 ? rate * (start - history_latest_time(&controller->history)) : INFINITY;
 }
 
-static void bound_controls(Controller *controller, double start, int steps) {
+static void limit_rates(Controller *controller, double start) {
     Scenario *scenario = &controller->scenario;
     const int n = scenario->system->spec.state_count;
     const double *last = history_latest(&controller->history);
@@ -297,9 +256,8 @@ static void bound_controls(Controller *controller, double start, int steps) {
             reach < INFINITY ? clamp(last[i], scenario->min[n + i] - reach, scenario->max[n + i] + reach)
                              : NAN;
     }
-    replanner_prepare(&controller->replanner);
-    bounds_set_first_gap(controller->replanner.shooting, start - history_latest_time(&controller->history));
-    bounds_set_idle_steps(controller->replanner.shooting, steps, last);
+    controller->receding.last = last;
+    controller->receding.gap = start - history_latest_time(&controller->history);
 }
 
 static const double *choose_control(Controller *controller, double start) {
@@ -307,7 +265,7 @@ static const double *choose_control(Controller *controller, double start) {
     const int n = scenario->system->spec.state_count, m = controller->history.controls;
     const double *w = controller->replan.w, *last = history_latest(&controller->history);
     for (int i = 0; i < m; i++) {
-        const double planned = w ? *shooting_control(controller->replanner.shooting, w, i) : NAN;
+        const double planned = w ? *shooting_control(controller->receding.shooting, w, i) : NAN;
         const double reach = allowed_change(controller, i, start);
         const double wanted = isfinite(planned) ? clamp(planned, last[i] - reach, last[i] + reach) : last[i];
         controller->control[i] = clamp(wanted, scenario->min[n + i], scenario->max[n + i]);
@@ -317,7 +275,7 @@ static const double *choose_control(Controller *controller, double start) {
 }
 
 static void predict(Controller *controller, int steps, ControllerReply *reply) {
-    const Shooting *shooting = controller->replanner.shooting;
+    const Shooting *shooting = controller->receding.shooting;
     const SystemSpec *spec = &controller->scenario.system->spec;
     const size_t nodes = (size_t)steps + 1;
     reply->prediction = controller->prediction;
@@ -381,12 +339,12 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     estimate(controller, step, time);
     apply_changes(controller, &step->changes);
     forecast_anchor(controller->forecast, time);
-    const double start = time + controller->spec.delay;
-    const int steps = fill_horizon(controller, start);
+    const double start = controller->receding.start = time + controller->spec.delay;
+    const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;
     if (steps > 0) {
-        bound_controls(controller, start, steps);
-        replanner_solve(&controller->replanner, start, replan);
+        limit_rates(controller, start);
+        replanner_solve(&controller->replanner, replan);
     } else {
         *replan = (Replan){.status = PLAN_FINISHED, .reason = "the horizon has ended"};
     }

@@ -1,8 +1,9 @@
 /* Model predictive control: given the plant's state or measurements of it, the control to apply now.
  *
  * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
- * forecast longer than any before, when a state gains or loses its bounds or its target, and for a search
- * that has to round off kinks. It serves one thread at a time. */
+ * forecast longer than any before, when its program needs other rows or more pieces (as when a state gains a
+ * bound, or a limit first binds between nodes), and for a search that has to round off kinks. It serves one
+ * thread at a time. */
 #pragma once
 
 #include "mpc/estimator.h"
@@ -16,7 +17,8 @@ typedef struct {
     Scenario scenario; /* its signals may have any length, a value per step from the first step's time on */
     ControllerMode mode;
     bool shrinking;
-    bool extrapolate; /* as in PlanRequest */
+    bool extrapolate;    /* as in PlanRequest */
+    Enforcement enforce; /* likewise; a real-time step keeps limits at its nodes only */
     int substeps;
     double tolerance;
     double deadline_ms; /* of a step */

@@ -8,8 +8,9 @@
 
 /* On the heap, since a series may be replaced by a longer one for as long as the controller lives. */
 typedef struct {
-    double *values;
-    int count, capacity;
+    double *numbers; /* the values, then any times */
+    int capacity;
+    Signal signal;
     double since;
 } ForecastSeries;
 
@@ -23,7 +24,7 @@ struct Forecast {
 static void release(void *object) {
     const Forecast *forecast = object;
     for (int i = 0; i < forecast->count; i++)
-        free(forecast->series[i].values);
+        free(forecast->series[i].numbers);
 }
 
 Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period) {
@@ -38,17 +39,23 @@ Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period)
 
 void forecast_set(Forecast *forecast, int setting, Signal signal, double since) {
     ForecastSeries *series = &forecast->series[setting];
-    const size_t bytes = (size_t)signal.count * sizeof(double);
-    if (signal.count > series->capacity) {
-        double *larger = realloc(series->values, bytes);
+    const int count = signal.times ? 2 * signal.count : signal.count;
+    if (count > series->capacity) {
+        double *larger = realloc(series->numbers, (size_t)count * sizeof(double));
         if (!larger)
             arena_raise(forecast->arena, ERROR_RESOURCE, "out of memory");
-        series->values = larger;
-        series->capacity = signal.count;
+        series->numbers = larger;
+        series->capacity = count;
     }
-    memcpy(series->values, signal.values, bytes);
-    series->count = signal.count;
+    const size_t bytes = (size_t)signal.count * sizeof(double);
+    series->signal = (Signal){
+        memcpy(series->numbers, signal.values, bytes), signal.count,
+        signal.times ? memcpy(series->numbers + signal.count, signal.times, bytes) : NULL, signal.hold};
     series->since = since;
+}
+
+Signal forecast_signal(const Forecast *forecast, int setting) {
+    return forecast->series[setting].signal;
 }
 
 void forecast_anchor(Forecast *forecast, double time) {
@@ -60,13 +67,13 @@ double forecast_at(const Forecast *forecast, int setting, double time) {
     const ForecastSeries *series = &forecast->series[setting];
     /* A clock that jitters by a little should not skip or repeat a value. */
     const double place = (time - given_or(series->since, time)) / forecast->period + 0.01;
-    return series->values[clamp_to_int(place, 0, series->count - 1)];
+    return signal_sample(series->signal, clamp_to_int(place, 0, series->signal.count - 1), time);
 }
 
 void forecast_fill(const Forecast *forecast, int setting, const double *times, int count, double *values) {
     const ForecastSeries *series = &forecast->series[setting];
-    if (series->count == 1)
-        row_fill(values, count, series->values[0]);
-    for (int k = 0; series->count > 1 && k < count; k++)
+    if (series->signal.count == 1)
+        row_fill(values, count, series->signal.values[0]);
+    for (int k = 0; series->signal.count > 1 && k < count; k++)
         values[k] = forecast_at(forecast, setting, times[k]);
 }

@@ -12,6 +12,8 @@ void forecast_set(Forecast *forecast, int setting, Signal signal, double since);
 /* ForecastSeries that have not started by now start now. */
 void forecast_anchor(Forecast *forecast, double time);
 
+/* As it was set. It lasts until it is set again. */
+Signal forecast_signal(const Forecast *forecast, int setting);
 /* After its end, a series keeps its last value. */
 double forecast_at(const Forecast *forecast, int setting, double time);
 void forecast_fill(const Forecast *forecast, int setting, const double *times, int count, double *values);

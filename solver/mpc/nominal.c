@@ -59,7 +59,8 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
     Signal *settings = request.scenario.settings =
         COPY(arena, Signal, scenario->settings, system->setting_count);
     for (int i = 0; i < system->setting_count; i++)
-        settings[i].count = settings[i].count >= scenario->steps ? scenario->steps : 1;
+        if (!settings[i].times)
+            settings[i].count = settings[i].count >= scenario->steps ? scenario->steps : 1;
     const int stable = request.substeps > 0 ? 1 : stable_substeps(arena, &request.scenario, monitor);
     Plan plan;
     if (!plan_solve(arena, &request, monitor, &plan, error))

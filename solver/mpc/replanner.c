@@ -9,7 +9,7 @@
 #include "nlp/scaling.h"
 #include "search/explain.h"
 #include "search/search.h"
-#include "transcribe/bounds.h"
+
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
@@ -22,22 +22,15 @@ static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
 static const double WARM_MU = 1e-6, QP_TOLERANCE = 1e-5, QP_VIOLATION = 1e-4;
 /* Several times what a good start takes; past them, starting afresh is quicker. */
 enum { QP_ITERATIONS = 30, WARM_ITERATIONS = 60 };
+enum { KEPT_POINTS = 4 };                           /* check points per step; any more are found again */
+static const double CLOSE_MU = 1e-4;                /* a barrier that leaves a plan nearly where it is */
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
-
-/* A state that is measured beyond its bounds must still get a control, so all limits on states are elastic.
- */
-static Constraints list_constraints(const Replanner *replanner) {
-    Constraints constraints = constraints_list(replanner->arena, replanner->shooting->scenario, HOLD_ZERO);
-    constraints_bounds_to_rows(replanner->arena, &constraints);
-    if (!replanner->extrapolate)
-        constraints_keep_to_data(replanner->arena, &constraints, false);
-    constraints_make_elastic(&constraints);
-    return constraints;
-}
 
 static void lay_out(Replanner *replanner) {
     Arena *arena = replanner->arena;
-    builder_lay_out(arena, replanner->shooting, list_constraints(replanner));
+    replanner->nlp = NULL; /* in case memory runs out */
+    arena_rewind(arena, (ArenaMark){0});
+    builder_lay_out(arena, replanner->shooting, receding_constraints(replanner->arena, replanner->receding));
     Program *program = replanner->shooting->program;
     program->least_scales = replanner->least_scales;
     Nlp *nlp = nlp_create(arena, program, NULL);
@@ -65,18 +58,39 @@ static void lay_out(Replanner *replanner) {
     replanner->nlp = nlp;
 }
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const NominalPlan *nominal,
+/* Writes the step's data, transcribing again until that fits.  */
+static void fill(Replanner *replanner, int pieces) {
+    for (; pieces > 0 || (pieces = receding_fill(replanner->arena, replanner->receding)) > 0; pieces = 0) {
+        Arena *arena = replanner->transcribed;
+        replanner->shooting = NULL; /* in case memory runs out */
+        replanner->nlp = NULL;
+        arena_rewind(arena, (ArenaMark){0});
+        receding_transcribe(arena, replanner->receding, pieces);
+        if (replanner->options.realtime)
+            replanner->qp_step = builder_gauss_newton_step(arena, replanner->receding->shooting);
+        else
+            replanner->checker = check_prepare(arena, replanner->receding->shooting);
+        replanner->shooting = replanner->receding->shooting;
+    }
+}
+
+void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, const NominalPlan *nominal,
                     ReplannerOptions options) {
-    *replanner = (Replanner){.arena = arena_create_child(arena),
-                             .shooting = shooting,
-                             .qp_step = options.realtime ? builder_gauss_newton_step(arena, shooting) : NULL,
-                             .fine = options.realtime ? (Stepper){0} : check_prepare(arena, shooting),
-                             .options = options.solver,
-                             .extrapolate = options.extrapolate,
-                             .least_scales = NEW(arena, double, shooting->ode.states),
-                             .usual_cost = nominal->cost};
-    memcpy(replanner->least_scales, nominal->scales,
-           (size_t)shooting->scenario->system->spec.state_count * sizeof(double));
+    const Scenario *scenario = receding->scenario;
+    const System *system = scenario->system;
+    *replanner = (Replanner){receding, options, .usual_cost = nominal->cost,
+                             .transcribed = arena_create_child(arena), .arena = arena_create_child(arena)};
+    receding->points.enforced = NEW(arena, bool, system->first_setting + system->spec.constraint_count);
+    fill(replanner, 1);
+    const int points = options.realtime ? 0 : KEPT_POINTS * scenario->steps;
+    replanner->point_times = (Times){RESERVE(arena, double, points), 0, points};
+    replanner->carried =
+        RESERVE(arena, double,
+                options.realtime
+                    ? 0
+                    : replanner->shooting->step->shape.variables *round_up(scenario->steps + 1, LANE_BLOCK));
+    replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states);
+    memcpy(replanner->least_scales, nominal->scales, (size_t)system->spec.state_count * sizeof(double));
     lay_out(replanner);
 }
 
@@ -87,26 +101,27 @@ void replanner_forget(Replanner *replanner) {
 /* False if the program needs other rows. */
 static bool update_constraints(Replanner *replanner) {
     const ArenaMark mark = arena_mark(replanner->arena);
-    const Constraints now = list_constraints(replanner);
+    const Constraints now = receding_constraints(replanner->arena, replanner->receding);
     const bool same = constraints_update(&replanner->shooting->constraints, &now);
     arena_rewind(replanner->arena, mark);
     return same;
 }
 
-void replanner_prepare(Replanner *replanner) {
+/* Brings the program up to date. False if it had to be laid out anew, so that no plan is stored. */
+static bool prepare(Replanner *replanner) {
+    fill(replanner, replanner->shooting ? 0 : 1);
     const bool fits = replanner->nlp && (!replanner->outdated || update_constraints(replanner));
     replanner->outdated = false;
-    if (fits) {
-        bounds_set(replanner->shooting);
-        return;
-    }
-    replanner->nlp = NULL; /* in case memory runs out */
-    arena_rewind(replanner->arena, (ArenaMark){0});
-    lay_out(replanner);
+    if (!fits)
+        lay_out(replanner);
+    receding_bound(replanner->receding);
+    return fits;
 }
 
 static double steps_since(const Replanner *replanner, const StoredPlan *plan, double time) {
-    const double steps = (time - plan->time) / bounds_mean_duration(replanner->shooting);
+    const double steps =
+        (time - plan->time) /
+        scenario_step_length(replanner->shooting->scenario, 0, replanner->shooting->scenario->horizon.min);
     return fabs(steps - rint(steps)) < 1e-6 ? rint(steps) : steps;
 }
 
@@ -161,7 +176,7 @@ static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *o
 
 /* From the point that was recalled. */
 static NlpOutcome solve_warm(Replanner *replanner, Nlp *nlp, Replan *replan) {
-    NlpOptions options = replanner->options;
+    NlpOptions options = replanner->options.solver;
     options.max_iterations = nlp->qp ? QP_ITERATIONS : WARM_ITERATIONS;
     options.fail_fast = nlp->qp;
     options.tolerance = nlp->qp ? QP_TOLERANCE : options.tolerance;
@@ -192,18 +207,21 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
     return run_solver(replanner, nlp, options, point);
 }
 
-static NlpOutcome solve_cold(Replanner *replanner, Replan *replan) {
+/* From the plan that was `carried`, or else afresh. */
+static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *replan) {
     const Shooting *shooting = replanner->shooting;
     Search search = {replanner->arena, shooting,      solve_for_search,
-                     replanner,        TRY_SMOOTHING, .options = replanner->options};
+                     replanner,        TRY_SMOOTHING, .options = replanner->options.solver};
     Candidate candidate = {replanner->point, .solver = SOLVER_RICCATI};
     candidate.point.warm = false;
-    candidate.point.mu = 0;
+    candidate.point.mu = carried ? CLOSE_MU : 0;
     row_fill(shooting->program->first_scales, shooting->step->shape.variables, 0);
     guess_lines(shooting, &(PlanSeries){0}, candidate.point.w);
+    if (carried)
+        memcpy(candidate.point.w, carried, (size_t)shooting->program->first_value * sizeof(double));
     search_optimum(&search, &candidate, NULL);
     replanner->point = candidate.point;
-    replan->cold = true;
+    replan->cold |= !carried;
     replan->iterations += search.iterations;
     return candidate.outcome;
 }
@@ -213,8 +231,9 @@ static void conclude(Replan *replan, PlanStatus status, const char *reason) {
     snprintf(replan->reason, sizeof replan->reason, "%s", reason);
 }
 
-/* Whether some limit that should hold has given way by more than this fraction of its scale. */
-static bool has_given_way(const Replanner *replanner, const double *w, double fraction) {
+/* Whether some limit that should hold has given way, at a node or else at an `inner` point, by more than this
+ * fraction of its scale. */
+static bool has_given_way(const Replanner *replanner, const double *w, double fraction, bool inner) {
     const Nlp *nlp = replanner->nlp;
     const SlackGroup excess = nlp->slacks[1];
     for (int t = TERM_PATH; t < TERM_COUNT && excess.count > 0; t++) {
@@ -223,9 +242,8 @@ static bool has_given_way(const Replanner *replanner, const double *w, double fr
             const double *over = w + excess.variable + term_row(term, i) - excess.constraint,
                          *under = over + excess.count;
             const double allowed = fraction * nlp->program->scale[program_value_row(nlp->program, term, i)];
-            for (int k = 0;
-                 k < term->nodes && constraint_is_binding(&replanner->shooting->constraints.rows[t].items[i]);
-                 k++)
+            const ConstraintRow *row = &replanner->shooting->constraints.rows[t].items[i];
+            for (int k = 0; k < term->nodes && constraint_is_binding(row) && (row->piece > 0) == inner; k++)
                 if (fabs(over[k] - under[k]) > allowed)
                     return true;
         }
@@ -233,36 +251,61 @@ static bool has_given_way(const Replanner *replanner, const double *w, double fr
     return false;
 }
 
-/* `fine` for a plan that was solved to the end, and is to be checked as any plan is. */
-static void judge_solution(const Replanner *replanner, const NlpPoint *point, bool fine, Replan *replan) {
-    const bool gave_way = has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION);
-    replan->status = fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE;
+/* Keeps the points that are still ahead, out of the scratch memory. */
+static bool move_check_points(Replanner *replanner, const NlpPoint *point, const Check *check) {
+    CheckPoints *points = &replanner->receding->points;
+    if (!check_points_update(replanner->arena, points, replanner->shooting, point, check,
+                             PLAN_DEFAULT_ACCURACY))
+        return false;
+    Times kept = replanner->point_times;
+    for (int i = 0; i < points->times.count && kept.count < kept.capacity; i++)
+        if (points->times.items[i] > replanner->receding->start)
+            kept.items[kept.count++] = points->times.items[i];
+    points->times = kept;
+    return replanner->outdated = true;
+}
+
+/* Unless it is real-time, a solution is checked as any plan is. Returns whether to solve again, with further
+ * check points. */
+static bool judge_solution(Replanner *replanner, const NlpPoint *point, Replan *replan) {
+    const bool fine = !replanner->options.realtime,
+               everywhere = replanner->options.enforce == ENFORCE_EVERYWHERE;
+    const bool gave_way = has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, false);
+    conclude(replan, fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE, "");
     if (!fine && !gave_way)
-        return;
-    const Check check = check_solution(replanner->arena, replanner->shooting,
-                                       gave_way ? NULL : &replanner->fine, point->w, point);
-    const CheckedPoint checked = {replanner->arena, replanner->shooting, point->w, &check};
+        return false;
+    Arena *arena = replanner->arena;
+    const Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker,
+                                       point->w, point, NULL);
+    const CheckedPoint checked = {arena, replanner->shooting, point->w, &check};
+    const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
+    const bool late = monitor_stopped(replanner->options.solver.monitor);
     if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
         conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
-    else if (gave_way)
+    else if (gave_way || (broken && !late && has_given_way(replanner, point->w, CHECK_STEP_ERROR, true)))
         conclude(replan, PLAN_INFEASIBLE,
-                 arena_printf(checked.arena, "a limit had to give way: %s", explain_broken_limit(checked)));
-    else if (check_shortfall(&check) > 1 && monitor_stopped(replanner->options.monitor))
+                 arena_printf(arena, "a limit had to give way: %s", explain_broken_limit(checked)));
+    else if ((check_shortfall(&check) > 1 || broken) && late)
         conclude(replan, PLAN_TIME_LIMIT,
-                 "the plan was found, but the deadline passed before it was checked");
+                 "the plan was found, but the deadline passed before it had passed the check");
+    else if (everywhere && !late && move_check_points(replanner, point, &check))
+        return true;
     else if (check_shortfall(&check) > 1)
         conclude(replan, PLAN_INACCURATE, explain_inaccuracy(checked, "give the controller more substeps"));
+    else if (broken)
+        conclude(replan, PLAN_INACCURATE, explain_excess(arena, broken, "give the controller more steps"));
+    return false;
 }
 
 static void judge_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan) {
-    if (monitor_stopped(replanner->options.monitor)) {
+    if (monitor_stopped(replanner->options.solver.monitor)) {
         conclude(
             replan, PLAN_TIME_LIMIT,
             arena_printf(replanner->arena, "the deadline passed after %d iterations", replan->iterations));
         return;
     }
     const NlpPoint *point = &replanner->point;
-    const Check check = check_solution(replanner->arena, replanner->shooting, NULL, point->w, point);
+    const Check check = check_solution(replanner->arena, replanner->shooting, NULL, point->w, point, NULL);
     const PlanStatus status = outcome.status == NLP_ITERATION_LIMIT ? PLAN_ITERATION_LIMIT
                               : outcome.status == NLP_INFEASIBLE    ? PLAN_INFEASIBLE
                                                                     : PLAN_DIVERGED;
@@ -290,46 +333,58 @@ static void fall_back(Replanner *replanner, NlpOutcome outcome, double time, Rep
     }
 }
 
-static void replan_from(Replanner *replanner, int index, double distance, double time, Replan *replan) {
+/* Returns whether to solve again. */
+static bool replan_from(Replanner *replanner, int index, double distance, const double *carried,
+                        Replan *replan) {
+    const double time = replanner->receding->start;
     const StoredPlan *plan = &replanner->stored[index];
+    NlpOutcome outcome = {.status = NLP_STALLED};
     if (replanner->qp_step && plan->state == STORED_SOLVED && distance <= LINEAR) {
         recall(replanner, plan, replanner->qp_nlp, time);
-        if (solve_qp(replanner, replan)) {
-            store(replanner, index, true, time);
-            judge_solution(replanner, &plan->point, false, replan);
-            replan->w = plan->point.w;
-            return;
-        }
+        outcome.status = solve_qp(replanner, replan) ? NLP_CONVERGED : NLP_STALLED;
     }
-    NlpOutcome outcome = {.status = NLP_STALLED};
-    if (distance <= NEAR) {
+    if (distance <= NEAR && outcome.status != NLP_CONVERGED) {
         recall(replanner, plan, replanner->nlp, time);
         outcome = solve_warm(replanner, replanner->nlp, replan);
     }
     if (distance > NEAR ||
-        (outcome.status != NLP_CONVERGED && !monitor_stopped(replanner->options.monitor))) {
-        outcome = solve_cold(replanner, replan);
+        (outcome.status != NLP_CONVERGED && !monitor_stopped(replanner->options.solver.monitor))) {
+        outcome = solve_cold(replanner, carried, replan);
         index = !replanner->latest;
     }
     if (!nlp_is_solved(outcome.status)) {
         judge_failure(replanner, outcome, replan);
         fall_back(replanner, outcome, time, replan);
-        return;
+        replan->w = replan->w ? replan->w : carried;
+        return false;
     }
     store(replanner, index, true, time);
-    judge_solution(replanner, &replanner->stored[index].point, !replanner->qp_step, replan);
+    const bool again = judge_solution(replanner, &replanner->stored[index].point, replan);
     if (outcome.status == NLP_APPROXIMATE && replan->status == PLAN_OPTIMAL)
         replan->status = PLAN_APPROXIMATE;
     replan->w = replanner->stored[index].point.w;
+    return again;
 }
 
-void replanner_solve(Replanner *replanner, double time, Replan *replan) {
-    const ArenaMark mark = arena_mark(replanner->arena);
+void replanner_solve(Replanner *replanner, Replan *replan) {
+    const double time = replanner->receding->start;
     *replan = (Replan){0};
-    const int latest = replanner->latest;
-    const double distance = distance_from(replanner, &replanner->stored[latest], time);
-    const double other =
-        distance <= LINEAR ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
-    replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance), time, replan);
-    arena_rewind(replanner->arena, mark);
+    replanner->receding->points.rounds = 0;
+    replanner->receding->points.excess = INFINITY;
+    for (bool again = true; again;) {
+        if (replan->w)
+            memcpy(replanner->carried, replan->w,
+                   (size_t)replanner->shooting->program->first_value * sizeof(double));
+        const bool kept = prepare(replanner);
+        const double *carried = replan->w && !kept ? replanner->carried : NULL;
+        const ArenaMark mark = arena_mark(replanner->arena);
+        const int latest = replanner->latest;
+        const double distance = distance_from(replanner, &replanner->stored[latest], time);
+        const double other =
+            distance <= LINEAR ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
+        replan->w = NULL;
+        again = replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance), carried,
+                            replan);
+        arena_rewind(replanner->arena, mark);
+    }
 }

@@ -2,27 +2,34 @@
 #pragma once
 
 #include "mpc/nominal.h"
+#include "mpc/receding.h"
 #include "mpc/stored_plan.h"
-#include "search/check.h"
 
 typedef struct {
     NlpOptions solver;
-    bool realtime, extrapolate;
+    bool realtime;
+    Enforcement enforce;
 } ReplannerOptions;
 
 typedef struct {
-    Shooting *shooting;
-    const Map *qp_step; /* Gauss-Newton; NULL unless real-time */
-    Stepper fine;       /* for the check, unless real-time */
-    NlpOptions options;
-    bool extrapolate;
+    Receding *receding;
+    ReplannerOptions options;
     bool outdated;        /* set this when the scenario's bounds or targets change */
     double *least_scales; /* per state of the program */
     double usual_cost;    /* of a stage */
     double elastic_scale; /* in the solve under way */
 
-    /* All below is laid out anew when the scenario gains or loses a bound or a target. */
-    Arena *arena; /* its own, with room for a solve at the end */
+    double *carried;   /* the states and controls of a plan, from one layout to the next */
+    Times point_times; /* room for the check points that are kept from step to step */
+
+    /* These are made anew when the steps need more pieces, or a forecast another form. */
+    Arena *transcribed;
+    Shooting *shooting;
+    const Map *qp_step; /* Gauss-Newton; NULL unless real-time */
+    Checker checker;    /* unless real-time */
+
+    /* And these also when the program needs other rows. */
+    Arena *arena; /* with room for a solve at the end */
     Program qp_program;
     Nlp *nlp, *qp_nlp;
     NlpPoint point;
@@ -38,11 +45,9 @@ typedef struct {
     const double *w; /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
 
-void replanner_init(Replanner *replanner, Arena *arena, Shooting *shooting, const NominalPlan *nominal,
+void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, const NominalPlan *nominal,
                     ReplannerOptions options);
 void replanner_forget(Replanner *replanner);
 
-/* Brings the program's bounds up to date with the shooting's scenario. The caller may then adjust them. */
-void replanner_prepare(Replanner *replanner);
-/* The shooting's data is in place, and its scenario has the start state. */
-void replanner_solve(Replanner *replanner, double time, Replan *replan);
+/* For the step that the receding horizon describes, whose scenario has the start state. */
+void replanner_solve(Replanner *replanner, Replan *replan);

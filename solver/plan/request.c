@@ -5,12 +5,37 @@
 #include "indirect/linear_quadratic.h"
 
 const char *const BOUNDING_NAMES[BOUNDING_COUNT] = {"projection", "reparametrisation"};
+const char *const ENFORCEMENT_NAMES[ENFORCE_COUNT] = {"everywhere", "nodes"};
+
 static const double TIGHTEST = 1e-13,
                     LOOSEST = 1e-2; /* tolerances: near rounding, and as loose as is any use */
 
 static bool check_range(int value, int most, const char *field, Error *error) {
     return (value >= 0 && value <= most) ||
            error_invalid(error, field, "%s must be from 1 to %d", field, most);
+}
+
+static bool has_value_per_step(const Signal *signals, int count) {
+    for (int i = 0; signals && i < count; i++)
+        if (signals[i].count > 1 && !signals[i].times)
+            return true;
+    return false;
+}
+
+/* Derivatives are for a caller that needs the same shape every time. The indirect methods are approximate on
+ * any grid. */
+bool plan_chooses_grid(const PlanRequest *request) {
+    const Scenario *scenario = &request->scenario;
+    const System *system = scenario->system;
+    return scenario->steps == 0 && !scenario->times && !system->spec.discrete && request->segments == 0 &&
+           !plan_wants_derivatives(request) && !METHODS[request->method].indirect &&
+           !has_value_per_step(scenario->settings, system->setting_count) &&
+           !has_value_per_step(scenario->min_series, system->first_setting) &&
+           !has_value_per_step(scenario->max_series, system->first_setting);
+}
+
+int plan_step_controls(const PlanRequest *request) {
+    return max_int(1, request->scenario.system->spec.control_count * max_int(1, (int)request->hold));
 }
 
 int plan_segment_steps(const PlanRequest *request, const Scenario *scenario) {
@@ -26,8 +51,7 @@ static bool check_segments(const PlanRequest *request, const Scenario *scenario,
         return error_invalid(error, "segments", "the segments must divide the %d steps evenly",
                              scenario->steps);
     const int length = plan_segment_steps(request, scenario);
-    const int values =
-        length * max_int(1, scenario->system->spec.control_count * max_int(1, (int)request->hold));
+    const int values = length * plan_step_controls(request);
     return length == 1 || values <= MAX_SEGMENT_CONTROLS ||
            error_invalid(error, request->segments ? "segments" : "steps",
                          "one segment would have %d control values, and the limit is %d; take fewer steps, "

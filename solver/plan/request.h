@@ -6,6 +6,11 @@
 
 extern const char *const BOUNDING_NAMES[BOUNDING_COUNT];
 
+typedef enum { ENFORCE_EVERYWHERE, ENFORCE_NODES, ENFORCE_COUNT } Enforcement;
+extern const char *const ENFORCEMENT_NAMES[ENFORCE_COUNT];
+
+static const double PLAN_DEFAULT_ACCURACY = 0.005;
+
 /* Zero is the default of every option. */
 typedef struct {
     Scenario scenario;
@@ -14,9 +19,11 @@ typedef struct {
     Hold hold;
     Solver solver;
     Bounding bounding;
-    int substeps;  /* by default as many as the check needs */
-    int segments;  /* of multiple shooting; by default one per step */
-    bool costates; /* wanted in the plan */
+    int substeps;        /* by default as many as the check needs */
+    int segments;        /* of multiple shooting; by default one per step */
+    bool costates;       /* wanted in the plan */
+    Enforcement enforce; /* where limits hold */
+    double accuracy;     /* the fraction of the cost that a grid which the plan chooses may lose */
     double tolerance;
     int max_iterations;
     PlanSeries guess;   /* where the search starts; a series of any length is stretched over the horizon */
@@ -32,6 +39,10 @@ typedef struct {
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
 /* The part of that which is the same for every method. Writes the request's scenario, settled. */
 bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error);
+/* Whether nothing in the request fixes the grid. */
+bool plan_chooses_grid(const PlanRequest *request);
+/* How many values of the controls a step has. */
+int plan_step_controls(const PlanRequest *request);
 /* How many steps of that scenario make one segment. */
 int plan_segment_steps(const PlanRequest *request, const Scenario *scenario);
 

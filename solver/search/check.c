@@ -7,9 +7,9 @@ const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approxi
                                                           "infeasible", "iteration_limit", "time_limit",
                                                           "diverged",   "finished"};
 
-static const double COST_ERROR = 1e-5;     /* a cost is right to about five digits */
-static const double FINE_TOLERANCE = 1e-9; /* a thousandth of what it has to tell apart */
-static const double BOUND_SLACK = 1e-9;    /* of a state's estimated scale; as in nlp.c */
+static const double COST_ERROR = 1e-5; /* a cost is right to about five digits */
+
+static const double BOUND_SLACK = 1e-9; /* of a state's estimated scale; as in nlp.c */
 
 /* NaN is the worst of all. */
 static bool is_worse(double value, double worst) {
@@ -56,36 +56,58 @@ static void add_costs(Check *check, const Term *term, const double *own, const d
     }
 }
 
-static void check_steps(Arena *arena, const Shooting *shooting, const Stepper *fine, const double *w,
-                        const NlpPoint *point, Check *check) {
+static void compare_steps(const Shooting *shooting, const double *w, const double *scales, Rows own,
+                          Rows ends, Check *check) {
+    const Program *program = shooting->program;
+    WorstCase integration = {0};
+    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++) {
+        double drift = 0;
+        for (int k = 0; k < program->stages; k++) {
+            const double next = program_row(program, w, i)[k + 1];
+            drift += ends[i][k] - next;
+            note(&check->mismatch, fabs(ends[i][k] - next), scales[i], TERM_STEP, i, k);
+            note(&check->drift, fabs(drift), scales[i], TERM_STEP, i, k);
+            note(&check->defect, fabs(own[i][k] - next), scales[i], TERM_STEP, i, k);
+            note(&integration, fabs(own[i][k] - ends[i][k]), scales[i], TERM_STEP, i, k);
+        }
+    }
+    check->summary.step_error = check->mismatch.fraction;
+    check->integration_error = integration.fraction;
+}
+
+static void check_steps(Arena *arena, const Shooting *shooting, const Checker *checker, const double *w,
+                        const NlpPoint *point, const DenseVisitor *visitor, Check *check) {
     const Program *program = shooting->program;
     const int n = program->states, steps = program->stages;
     Rows own = evaluate_term(arena, shooting, &program->terms[TERM_STEP], w), ends = own;
     double *scales = state_scales(arena, program, w, point->w), magnitude = 1e-6 * point->cost_scale * steps;
     for (int k = 0; k < steps; k++)
         magnitude += fabs(own[n][k]);
-    if (fine && fine->adaptive) {
+    if (checker) {
+        const DenseVisitor visitors[] = {margins_begin(arena, checker->scan, w),
+                                         visitor ? *visitor : (DenseVisitor){0}};
         scales[n] = isfinite(magnitude) ? 10 * magnitude / steps : 0;
         ends = rows_create(arena, n + 1, program->stride);
-        /* Where an implicit method is wanted, this explicit one needs many steps. */
-        const int most_steps = (shooting->integrator->implicit ? 100000 : 1000) + 30 * shooting->substeps;
-        *fine->control = (ErrorControl){FINE_TOLERANCE, scales, 1 + min_int(shooting->substeps, 64),
-                                        .most_steps = most_steps};
-        stepper_run(*fine, shooting_inputs(arena, shooting, w, 0), ends, steps);
+        dense_run(checker->dense, w, scales, visitor || margins_need_samples(checker->scan), visitors,
+                  visitor ? 2 : 1, ends);
+        check->summary.margins = margins_finish(checker->scan, scales);
     }
-
-    WorstCase integration = {0};
-    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
-        for (int k = 0; k < steps; k++) {
-            const double next = program_row(program, w, i)[k + 1];
-            note(&check->mismatch, fabs(ends[i][k] - next), scales[i], TERM_STEP, i, k);
-            note(&check->defect, fabs(own[i][k] - next), scales[i], TERM_STEP, i, k);
-            note(&integration, fabs(own[i][k] - ends[i][k]), scales[i], TERM_STEP, i, k);
-        }
+    compare_steps(shooting, w, scales, own, ends, check);
     add_costs(check, &program->terms[TERM_STEP], own[n], ends[n]);
-    check->summary.step_error = check->mismatch.fraction;
-    check->integration_error = integration.fraction;
+    check->cost_magnitude = magnitude;
     check->cost_error = fabs(check->cost - check->summary.cost) / magnitude;
+}
+
+/* Soft limits cost what the program says. The checked cost has instead what they cost along the motion, if
+ * that is known. */
+static void add_penalty(Check *check, const Shooting *shooting, const ConstraintRow *row, double penalty) {
+    const bool integrated = check->summary.margins.count > 0 && row->text && constraint_is_ongoing(row) &&
+                            !shooting->ode.discrete;
+    check->cost += penalty;
+    check->cost_magnitude += penalty;
+    check->penalty += row->text ? penalty : 0;
+    check->summary.cost += integrated ? 0 : penalty;
+    check->penalty_error -= integrated ? penalty : 0;
 }
 
 static void check_constraints(Arena *arena, const Shooting *shooting, int t, const double *w, Check *check) {
@@ -98,39 +120,60 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
             const int at = program_value_row(program, term, i) + k;
             const double amount =
                 fabs(values[i][k] - clamp(values[i][k], program->lower[at], program->upper[at]));
-            if (!constraint_is_binding(row)) {
-                const double penalty =
-                    row->kind == ROW_DATA_RANGE ? 0 : program->penalty[term_row(term, i) + k] * amount;
-                check->cost += penalty;
-                check->summary.cost += penalty;
-                check->penalty += row->text ? penalty : 0;
-                continue;
+            if (constraint_is_binding(row)) {
+                note(&check->violation, amount, program->scale[at], t, i, term->first_node + k);
+                check->summary.violation =
+                    is_worse(amount, check->summary.violation) ? amount : check->summary.violation;
+            } else if (row->kind != ROW_DATA_RANGE) {
+                add_penalty(check, shooting, row, program->penalty[term_row(term, i) + k] * amount);
             }
-            note(&check->violation, amount, program->scale[at], t, i, term->first_node + k);
-            if (is_worse(amount, check->summary.violation))
-                check->summary.violation = amount;
         }
     add_costs(check, term, values[term->constraints], values[term->constraints]);
+    for (int k = 0; k < term->nodes; k++)
+        check->cost_magnitude += fabs(values[term->constraints][k]);
 }
 
-Stepper check_prepare(Arena *arena, const Shooting *shooting) {
-    return stepper_create(arena, shooting->ode, &INTEGRATORS[INTEGRATOR_ADAPTIVE], (Substep){1, NAN});
+static void add_margins(const Shooting *shooting, Check *check) {
+    const Margins *margins = &check->summary.margins;
+    for (const Margin *margin = margins->items; margin < margins->items + margins->count; margin++) {
+        const double penalty = shooting->ode.discrete ? 0 : margin->penalty * margin->excess;
+        check->summary.cost += penalty;
+        check->penalty_error += penalty;
+        if (margin->penalty == 0 && is_worse(-margin->least, check->summary.violation))
+            check->summary.violation = -margin->least;
+    }
 }
 
-Check check_solution(Arena *arena, const Shooting *shooting, const Stepper *fine, const double *w,
-                     const NlpPoint *point) {
-    const ArenaMark mark = arena_mark(arena);
+Checker check_prepare(Arena *arena, const Shooting *shooting) {
+    Dense *dense = dense_create(arena, shooting);
+    return (Checker){dense, margins_create(arena, dense)};
+}
+
+Check check_solution(Arena *arena, const Shooting *shooting, const Checker *checker, const double *w,
+                     const NlpPoint *point, const DenseVisitor *visitor) {
     Check check = {.undefined_cost_node = -1};
-    check_steps(arena, shooting, fine, w, point, &check);
+    check_steps(arena, shooting, checker, w, point, visitor, &check);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (shooting->program->terms[t].map)
             check_constraints(arena, shooting, t, w, &check);
-    arena_rewind(arena, mark);
+    add_margins(shooting, &check);
     return check;
 }
 
 double check_shortfall(const Check *check) {
-    const double shortfall =
-        greater(check->summary.step_error / CHECK_STEP_ERROR, check->cost_error / COST_ERROR);
-    return isnan(check->summary.step_error + check->cost_error) ? INFINITY : shortfall;
+    const double states =
+        greater(check->summary.step_error / CHECK_STEP_ERROR, check->drift.fraction / CHECK_TOTAL_ERROR);
+    return isnan(check->summary.step_error + check->cost_error)
+               ? INFINITY
+               : greater(states, check->cost_error / COST_ERROR);
+}
+
+const Margin *check_broken_limit(const Check *check) {
+    const Margins *margins = &check->summary.margins;
+    const Margin *worst = NULL;
+    for (const Margin *margin = margins->items; margin < margins->items + margins->count; margin++)
+        if (margin->penalty == 0 && margin_is_broken(margin) &&
+            (!worst || margin->least * worst->tolerance < worst->least * margin->tolerance))
+            worst = margin;
+    return worst;
 }

@@ -1,13 +1,14 @@
-/* Checking a solution against the equations, by means that share no grid with the planner's. */
+/* Checking a solution against the equations and the limits, by means that share no grid with the planner's.
+ */
 #pragma once
 
 #include "nlp/solve.h"
-#include "transcribe/shooting.h"
+#include "search/margins.h"
 
 typedef enum {
     PLAN_OPTIMAL,     /* converged, feasible and checked */
     PLAN_APPROXIMATE, /* usable and feasible, but not a converged optimum */
-    PLAN_INACCURATE,  /* converged, but the integration is too coarse for the check */
+    PLAN_INACCURATE,  /* converged, but on too coarse a grid for the check */
     PLAN_INFEASIBLE,
     PLAN_ITERATION_LIMIT,
     PLAN_TIME_LIMIT,
@@ -22,14 +23,16 @@ static inline bool plan_status_is_solved(PlanStatus status) {
     return status == PLAN_OPTIMAL || status == PLAN_APPROXIMATE || status == PLAN_INACCURATE;
 }
 
-/* A step passes with an error up to this fraction of its state's scale: a hundred times the solver's. */
-static const double CHECK_STEP_ERROR = 1e-6;
+/* A step passes with an error up to this fraction of its state's scale: a hundred times the solver's. Summed
+ * over the horizon, the errors may come to as much as a hundred such steps'. */
+static const double CHECK_STEP_ERROR = 1e-6, CHECK_TOTAL_ERROR = 1e-4;
 
 /* What integrating each step again, far more finely, shows. */
 typedef struct {
     double cost;
     double step_error; /* the worst mismatch at a step's end, relative to that state's scale */
-    double violation;  /* of bounds, targets and constraints: the worst, in its own units */
+    double violation;  /* of bounds, targets and constraints: the worst along the motion, in its own units */
+    Margins margins;   /* none if the motion was not looked at */
 } PlanCheck;
 
 /* The worst case of something, and where it is. */
@@ -43,21 +46,31 @@ typedef struct {
     PlanCheck summary;
     double cost;              /* the program's */
     double penalty;           /* the part of it for soft limits */
-    double cost_error;        /* relative to the sum of the steps' costs' magnitudes */
+    double cost_magnitude;    /* the sum of the magnitudes of its parts */
+    double cost_error;        /* of the integration, relative to that */
+    double penalty_error;     /* what soft limits cost along the motion, less what the program charges */
     double integration_error; /* how far the program's own step is out, relative to the states' scales */
     WorstCase mismatch;       /* of a state with where the fine integration ends */
+    WorstCase drift;          /* the same, summed from the start */
     WorstCase defect;         /* of a state with where the program's step ends */
-    WorstCase violation;      /* of a binding row */
+    WorstCase violation;      /* of a binding row at a node */
     int undefined_cost_node;  /* the first where the cost is not finite, or -1 */
 } Check;
 
-/* The fine integrator. */
-Stepper check_prepare(Arena *arena, const Shooting *shooting);
+typedef struct {
+    Dense *dense;
+    MarginScan *scan;
+} Checker;
 
-/* `w` is the point's, or that moved within its bounds. Without `fine`, the program's own step is taken on
- * trust. */
-Check check_solution(Arena *arena, const Shooting *shooting, const Stepper *fine, const double *w,
-                     const NlpPoint *point);
+/* It serves any shooting with the same data. */
+Checker check_prepare(Arena *arena, const Shooting *shooting);
+
+/* `w` is the point's, or that moved within its bounds. Without a checker, the program's own step is taken on
+ * trust. The `visitor`, which may be NULL, is shown the motion too. The margins stay in the arena. */
+Check check_solution(Arena *arena, const Shooting *shooting, const Checker *checker, const double *w,
+                     const NlpPoint *point, const DenseVisitor *visitor);
 
 /* How far the integration is from passing: at most 1 if it does. */
 double check_shortfall(const Check *check);
+/* The hard limit that is exceeded most against its tolerance, or NULL if all hold. */
+const Margin *check_broken_limit(const Check *check);

@@ -102,6 +102,18 @@ static const char *unbounded(CheckedPoint checked) {
                         name, largest);
 }
 
+const char *explain_excess(Arena *arena, const Margin *margin, const char *remedy) {
+    const char *what =
+        margin->is_bound
+            ? arena_printf(arena, "'%s' passes its %s", margin->text, margin->upper ? "max" : "min")
+            : arena_printf(arena, "the constraint '%.200s' is broken", margin->text);
+    if (isnan(margin->least))
+        return arena_printf(arena, "'%.200s' is not finite at t = %g, between two nodes; %s", margin->text,
+                            margin->time, remedy);
+    return arena_printf(arena, "between two nodes, %s by %.3g at t = %g; %s", what, -margin->least,
+                        margin->time, remedy);
+}
+
 const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
     const Check *check = checked.check;
     const WorstCase worst = check->mismatch;
@@ -110,6 +122,11 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
             checked.arena,
             "the equations cannot be integrated finely from t = %g: they blow up or are too stiff; %s",
             time_at(checked, worst.node), remedy);
+    if (worst.fraction <= CHECK_STEP_ERROR && check->drift.fraction > CHECK_TOTAL_ERROR)
+        return arena_printf(checked.arena,
+                            "integrated finely, the steps' errors in '%s' add up to %.3g by t = %g; %s",
+                            state_name(checked, check->drift.row), check->drift.amount,
+                            time_at(checked, check->drift.node + 1), remedy);
     if (worst.fraction <= CHECK_STEP_ERROR)
         return arena_printf(checked.arena, "integrated finely, the cost is %.9g and not %.9g; %s",
                             check->summary.cost, check->cost, remedy);

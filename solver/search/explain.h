@@ -19,5 +19,7 @@ typedef struct {
 const char *explain_broken_limit(CheckedPoint checked);
 /* `remedy` says what to do about it. */
 const char *explain_inaccuracy(CheckedPoint checked, const char *remedy);
+/* For a limit that holds at the nodes, but not between them. */
+const char *explain_excess(Arena *arena, const Margin *margin, const char *remedy);
 /* For a solve that did not converge, or a plan that breaks its limits. */
 const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations);

@@ -10,6 +10,33 @@ static void set_start(const Program *program, int row, double value) {
         set_range(program, row * program->stride, 1, (Interval){value, value});
 }
 
+static void tighten(const Program *program, int at, Interval range) {
+    program->lower[at] = greater(range.min, program->lower[at]);
+    program->upper[at] = greater(lesser(range.max, program->upper[at]), program->lower[at]);
+}
+
+/* A series of bounds may jump where a piece starts or ends, so it is read just inside. */
+static Interval series_at(const Shooting *shooting, int variable, int step, int piece, bool end) {
+    const Piece *own = &shooting->pieces[piece];
+    return scenario_bounds(shooting->scenario, variable, step,
+                           own->times[step] + (end ? 1 - 1e-6 : 1e-6) * own->durations[step]);
+}
+
+/* What is continuous keeps to the bounds on both sides of the start of a piece, which may be the next step's.
+ */
+static void tighten_between(const Shooting *shooting, int at, int variable, int step, int piece) {
+    const int count = shooting->piece_count, after = step * count + piece, before = after - 1;
+    if (before >= 0)
+        tighten(shooting->program, at, series_at(shooting, variable, before / count, before % count, true));
+    if (after / count < shooting->program->stages)
+        tighten(shooting->program, at, series_at(shooting, variable, after / count, after % count, false));
+}
+
+static void tighten_over_step(const Shooting *shooting, int at, int variable, int step) {
+    for (int i = 0; i < 2 * shooting->piece_count; i++)
+        tighten(shooting->program, at, series_at(shooting, variable, step, i / 2, i % 2));
+}
+
 static void bound_state(const Shooting *shooting, int state) {
     const Scenario *scenario = shooting->scenario;
     const Program *program = shooting->program;
@@ -17,6 +44,10 @@ static void bound_state(const Shooting *shooting, int state) {
     const bool pinned = !isnan(scenario->final[state]) && scenario->final_penalty[state] == 0;
     set_range(program, state * program->stride, program->stages + !pinned,
               shooting->constraints.bounds[state]);
+    const Interval own = shooting->constraints.bounds[state];
+    if (scenario_bounds_vary(scenario, state) && (isfinite(own.min) || isfinite(own.max)))
+        for (int k = 0; k < program->stages + !pinned; k++)
+            tighten_between(shooting, state * program->stride + k, state, k, 0);
     set_start(program, state, scenario->initial[state]);
 }
 
@@ -30,6 +61,14 @@ static void bound_control(const Shooting *shooting, int control) {
     if (memory)
         set_range(program, memory * program->stride, 1,
                   shooting->hold == HOLD_ZERO ? (Interval){-INFINITY, INFINITY} : range);
+    const int variable = spec->state_count + control, row = program->states + control;
+    for (int k = 0; scenario_bounds_vary(shooting->scenario, variable) && k < program->stages; k++)
+        if (shooting->hold == HOLD_ZERO) {
+            tighten_over_step(shooting, row * program->stride + k, variable, k);
+        } else {
+            tighten_between(shooting, row * program->stride + k, variable, k + 1, 0);
+            tighten_between(shooting, memory * program->stride, variable, 0, 0);
+        }
     if (spec->controls[control].max_rate > 0)
         set_start(program, memory, shooting->scenario->applied[control]);
 }
@@ -43,13 +82,61 @@ static void bound_rate(const Shooting *shooting, int row, int node, double gap) 
               (Interval){ratio * range.min, ratio * range.max});
 }
 
-/* A penalty along the path is per unit time. */
-static void set_penalties(const Shooting *shooting, const Term *term, int index, const ConstraintRow *row) {
-    const Horizon horizon = shooting->scenario->horizon;
-    const double span = shooting->free_time ? given_or(horizon.guess, (horizon.min + horizon.max) / 2) : 1;
+/* Whether the limit of a row has another at the end of a piece or, for piece 0, at the end of the horizon. */
+static bool has_twin(const Shooting *shooting, const ConstraintRow *row, int term, int piece) {
+    for (int i = 0; i < shooting->constraints.rows[term].count; i++) {
+        const ConstraintRow *other = &shooting->constraints.rows[term].items[i];
+        if (other->kind == row->kind && other->index == row->index && other->piece == piece)
+            return true;
+    }
+    return false;
+}
+
+/* A penalty along the path is per unit time, so a row counts for the time that it stands for: by the
+ * trapezoidal rule over pieces or steps, or for the whole step if it jumps at the next node. With inner rows
+ * the end has a twin, and needs only enough weight not to be hard. */
+static void set_penalties(const Shooting *shooting, int t, int index, const ConstraintRow *row) {
+    const Term *term = &shooting->program->terms[t];
     double *penalties = shooting->program->penalty + term_row(term, index);
-    row_fill(penalties, term->nodes,
-             row->penalty * (constraint_is_ongoing(row) ? span * bounds_mean_duration(shooting) : 1));
+    row_fill(penalties, term->nodes, row->penalty);
+    if (row->penalty == PENALTY_ELASTIC || !constraint_is_ongoing(row))
+        return;
+    const bool inner = has_twin(shooting, row, TERM_PATH, 1),
+               continuous = has_twin(shooting, row, TERM_END, 0);
+    int idle = 0; /* the nodes of steps without length are all the last, and share its weight */
+    while (idle + 1 < shooting->program->stages &&
+           shooting->durations[shooting->program->stages - 1 - idle] == 0)
+        idle++;
+    const int last = shooting->program->stages - idle;
+    const double end = shooting->ode.discrete ? 1
+                       : inner ? shooting->pieces[shooting->piece_count - 1].durations[last - 1] / 8
+                               : shooting->durations[last - 1] / 2;
+    for (int j = 0, k = term->first_node; j < term->nodes; j++, k++) {
+        double before = k > 0 ? shooting->durations[k - 1] : 0, after = shooting->durations[k];
+        if (inner) {
+            before = row->piece > 0 ? shooting->pieces[row->piece - 1].durations[k] : 0;
+            after = row->piece < shooting->piece_count ? shooting->pieces[row->piece].durations[k] : 0;
+        }
+        const double span = shooting->ode.discrete ? 1 : inner || continuous ? (before + after) / 2 : after;
+        penalties[j] *= k < last ? span : end / (idle + 1);
+    }
+}
+
+static void bound_row(const Shooting *shooting, int t, int index) {
+    const Program *program = shooting->program;
+    const Term *term = &program->terms[t];
+    const ConstraintRow *row = &shooting->constraints.rows[t].items[index];
+    const int first = program_value_row(program, term, index);
+    const double origin = bounds_is_weighted(shooting, row) ? bounds_origin(row) : 0;
+    set_range(program, first, term->nodes, (Interval){row->range.min - origin, row->range.max - origin});
+    for (int k = 0; row->kind == ROW_RATE && !shooting->even && k < term->nodes; k++)
+        bound_rate(shooting, index, k, shooting->durations[max_int(k - (shooting->hold == HOLD_ZERO), 0)]);
+    for (int k = 0;
+         row->kind == ROW_BOUNDS && scenario_bounds_vary(shooting->scenario, row->index) && k < term->nodes;
+         k++)
+        tighten_between(shooting, first + k, row->index, term->first_node + k, row->piece);
+    if (row->penalty > 0)
+        set_penalties(shooting, t, index, row);
 }
 
 void bounds_set(const Shooting *shooting) {
@@ -63,16 +150,8 @@ void bounds_set(const Shooting *shooting) {
     for (int i = 0; i < scenario->system->spec.control_count; i++)
         bound_control(shooting, i);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
-        for (int i = 0; i < shooting->constraints.rows[t].count; i++) {
-            const Term *term = &program->terms[t];
-            const ConstraintRow *row = &shooting->constraints.rows[t].items[i];
-            set_range(program, program_value_row(program, term, i), term->nodes, row->range);
-            for (int k = 0; row->kind == ROW_RATE && !shooting->even && k < term->nodes; k++)
-                bound_rate(shooting, i, k,
-                           shooting->durations[max_int(k - (shooting->hold == HOLD_ZERO), 0)]);
-            if (row->penalty > 0)
-                set_penalties(shooting, term, i, row);
-        }
+        for (int i = 0; i < shooting->constraints.rows[t].count; i++)
+            bound_row(shooting, t, i);
 }
 
 void bounds_set_first_gap(const Shooting *shooting, double gap) {

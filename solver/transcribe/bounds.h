@@ -15,3 +15,14 @@ void bounds_set_idle_steps(const Shooting *shooting, int first, const double *ne
 static inline double bounds_mean_duration(const Shooting *shooting) {
     return (shooting->free_time ? 1 : shooting->scenario->horizon.min) / shooting->scenario->steps;
 }
+
+/* A soft limit costs by real time. Under a free horizon, its row is therefore the final time times the
+ * distance from its origin. */
+static inline bool bounds_is_weighted(const Shooting *shooting, const ConstraintRow *row) {
+    return shooting->free_time && constraint_is_ongoing(row) && row->penalty > 0 &&
+           row->penalty != PENALTY_ELASTIC;
+}
+
+static inline double bounds_origin(const ConstraintRow *row) {
+    return isfinite(row->range.min) ? row->range.min : row->range.max;
+}

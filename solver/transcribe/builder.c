@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "transcribe/bounds.h"
+#include "transcribe/pieces.h"
+#include "transcribe/terms.h"
 
 static Arena *arena_of(const Shooting *shooting) {
     return shooting->binding.graph->arena;
@@ -80,6 +82,26 @@ static void bind_holds(Shooting *shooting, Node clock) {
     }
 }
 
+/* A setting with times of its own has a value, and perhaps a slope, for each piece. */
+static void bind_timed_setting(Shooting *shooting, int setting, Node *start) {
+    Binding *binding = &shooting->binding;
+    Piece *piece = shooting->pieces;
+    piece->values[setting] = builder_vary_setting(shooting, setting);
+    if (shooting->scenario->settings[setting].hold == HOLD_ZERO)
+        return;
+    if (!piece->starts) {
+        const DataRow row = builder_add_data(shooting);
+        piece->starts = row.values;
+        *start = row.node;
+    }
+    const DataRow slope = builder_add_data(shooting);
+    const Node elapsed =
+        graph_subtract(binding->graph, binding->symbols[binding->system->time_symbol], *start);
+    Node *symbol = &binding->symbols[binding->system->first_setting + setting];
+    *symbol = graph_add(binding->graph, *symbol, graph_multiply(binding->graph, slope.node, elapsed));
+    piece->slopes[setting] = slope.values;
+}
+
 Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization discretization,
                         const Monitor *monitor) {
     const System *system = scenario->system;
@@ -110,8 +132,15 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
     if (shooting->hold != HOLD_ZERO)
         bind_holds(shooting, clock.node);
 
+    const Piece whole = {shooting->times, shooting->durations,
+                         .values = NEW(arena, double *, system->setting_count),
+                         .slopes = NEW(arena, double *, system->setting_count)};
+    shooting->pieces = COPY(arena, Piece, &whole, 1);
+    Node start = NO_NODE;
     for (int i = 0; i < system->setting_count; i++)
-        if (scenario->settings[i].count > 1)
+        if (scenario->settings[i].times)
+            bind_timed_setting(shooting, i, &start);
+        else if (scenario->settings[i].count > 1)
             builder_vary_setting(shooting, i);
         else
             binding->symbols[system->first_setting + i] =
@@ -136,36 +165,97 @@ Ode builder_ode(Arena *arena, const Shooting *shooting, int order) {
     return (Ode){field, shooting->ode.states, field->shape.variables, system->spec.discrete};
 }
 
-static const Map *remember_controls(Arena *arena, const Shooting *shooting, const Map *step) {
-    const int n = shooting->ode.states;
-    Composer *composer = composer_create(arena, step->shape);
-    Wire *outputs = NEW(arena, Wire, n + 1);
-    const Wire first = composer_call(composer, step, composer_inputs(composer));
-    for (int i = 0; i <= n; i++)
-        outputs[i] = first + i;
-    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
-        if (shooting->memory[i])
-            outputs[shooting->memory[i]] = n + i;
-    return composer_finish(composer, outputs, n + 1);
+const Map *builder_unheld_field(Arena *arena, const Shooting *shooting) {
+    const System *system = shooting->scenario->system;
+    Shooting copy = *shooting;
+    copy.binding = bind(arena, shooting, 2, NULL);
+    for (int i = system->first_control; i < system->first_setting; i++)
+        copy.binding.symbols[i] = graph_input(copy.binding.graph, shooting_row(shooting, i));
+    return builder_ode(arena, &copy, 2).field;
 }
 
-static const Map *make_step(Arena *arena, const Shooting *shooting, Ode ode) {
-    const Substep substep = {shooting->substeps, shooting->even ? *shooting->durations : NAN};
-    const Map *step = stepper_create(arena, ode, shooting->integrator, substep).map;
-    const bool remembers = ode.states > shooting->scenario->system->spec.state_count + shooting->free_time;
-    return remembers ? remember_controls(arena, shooting, step) : step;
+const Map *builder_compile(Arena *arena, const Shooting *shooting, const Node *nodes, int count) {
+    const Binding binding = bind(arena, shooting, 0, NULL);
+    return binding_compile(&binding, nodes, count);
 }
 
-void builder_compile_step(Shooting *shooting) {
+/* Gives a piece a row of its own in place of one of the first piece's, if that has one. */
+static double *replace_row(Shooting *shooting, const Piece *piece, const double *row) {
+    int input = 0;
+    while (row && shooting->data.items[input] != row)
+        input++;
+    if (!row)
+        return NULL;
+    piece->data[input] = shooting->data.count;
+    return *PUSH(arena_of(shooting), shooting->data) = NEW(arena_of(shooting), double, lanes_of(shooting));
+}
+
+static void divide_steps(Shooting *shooting, int count) {
+    Arena *arena = arena_of(shooting);
+    const int rows = shooting->data.count, settings = shooting->scenario->system->setting_count;
+    const Piece whole = *shooting->pieces;
+    shooting->pieces = RESERVE(arena, Piece, shooting->piece_count = count);
+    for (Piece *piece = shooting->pieces; piece < shooting->pieces + count; piece++) {
+        *piece = whole;
+        piece->data = RESERVE(arena, int, rows);
+        for (int i = 0; i < rows; i++)
+            piece->data[i] = i;
+        if (count > 1) { /* the durations may be among the field's data too, but a piece's come last */
+            piece->data[rows - 1] = shooting->data.count;
+            piece->durations = *PUSH(arena, shooting->data) = NEW(arena, double, lanes_of(shooting));
+        }
+        if (piece == shooting->pieces)
+            continue;
+        piece->times = replace_row(shooting, piece, whole.times);
+        piece->starts = replace_row(shooting, piece, whole.starts);
+        piece->values = RESERVE(arena, double *, settings);
+        piece->slopes = RESERVE(arena, double *, settings);
+        for (int i = 0; i < settings; i++) {
+            piece->values[i] = replace_row(shooting, piece, whole.values[i]);
+            piece->slopes[i] = replace_row(shooting, piece, whole.slopes[i]);
+        }
+    }
+}
+
+static const Map *make_piece_step(Arena *arena, const Shooting *shooting, Ode ode) {
+    return stepper_create(arena, ode, shooting->integrator, shooting_substep(shooting)).map;
+}
+
+static void compile_step(Arena *arena, Shooting *shooting) {
+    shooting->piece_step = make_piece_step(arena, shooting, shooting->ode);
+    shooting->step = terms_step(arena, shooting, shooting->piece_step);
+}
+
+void builder_compile_step(Shooting *shooting, int pieces) {
     Arena *arena = arena_of(shooting);
     *PUSH(arena, shooting->data) = shooting->durations;
+    divide_steps(shooting, pieces);
     shooting->ode = builder_ode(arena, shooting, 2);
-    shooting->step = make_step(arena, shooting, shooting->ode);
+    compile_step(arena, shooting);
+}
+
+static void compile_constraints(Arena *arena, const Shooting *shooting, const Map **maps) {
+    Node costs[TERM_COUNT];
+    memcpy(costs, shooting->costs, sizeof costs);
+    const Binding binding = bind(arena, shooting, 2, costs);
+    for (int t = TERM_PATH; t < TERM_COUNT; t++)
+        maps[t] = terms_constraints(shooting, &binding, t, costs[t]);
 }
 
 void builder_set_substeps(Arena *arena, Shooting *shooting, int substeps) {
+    const Constraints *constraints = &shooting->constraints;
+    const int rows = constraints->rows[TERM_PATH].count;
     shooting->substeps = substeps;
-    shooting->program->terms[TERM_STEP].map = shooting->step = make_step(arena, shooting, shooting->ode);
+    compile_step(arena, shooting);
+    shooting->program->terms[TERM_STEP].map = shooting->step;
+    bool integrates = false;
+    for (int i = 0; i < rows; i++)
+        integrates |= constraints->rows[TERM_PATH].items[i].piece > 0;
+    if (integrates) {
+        const Map *maps[TERM_COUNT];
+        compile_constraints(arena, shooting, maps);
+        shooting->program->terms[TERM_PATH].map = maps[TERM_PATH];
+    }
 }
 
 const Map *builder_gauss_newton_step(Arena *arena, const Shooting *shooting) {
@@ -175,49 +265,9 @@ const Map *builder_gauss_newton_step(Arena *arena, const Shooting *shooting) {
     Node cost;
     binding_import(&binding, &shooting->scenario->system->running_cost, 1, &cost);
     cost = graph_multiply(binding.graph, graph_multiply(binding.graph, duration, binding.rate), cost);
-    return map_with_curvature(arena, make_step(arena, shooting, builder_ode(arena, shooting, 1)),
-                              map_from_graph(binding.graph, binding.shape, &cost, 1));
-}
-
-/* Over a step of the mean length; bounds.c scales its limits to each step's own. */
-static Node control_rate(const Shooting *shooting, const Binding *binding, int variable) {
-    Graph *graph = binding->graph;
-    const int memory = shooting->memory[variable - binding->system->first_control];
-    const Node change = graph_subtract(graph, graph_input(graph, shooting_row(shooting, variable)),
-                                       graph_input(graph, memory));
-    return graph_apply(graph, OP_DIV, change,
-                       graph_scale(graph, bounds_mean_duration(shooting), binding->rate));
-}
-
-static const Map *make_term(const Shooting *shooting, const Binding *binding, int term, Node cost) {
-    const System *system = binding->system;
-    const ConstraintRow *rows = shooting->constraints.rows[term].items;
-    const int count = shooting->constraints.rows[term].count;
-    Node *nodes = NEW(binding->graph->arena, Node, count + 1);
-    for (int i = 0; i < count; i++)
-        nodes[i] = rows[i].kind == ROW_CONSTRAINT ? system->constraints[rows[i].index].value
-                   : rows[i].kind == ROW_TERMINAL_CONSTRAINT
-                       ? system->terminal_constraints[rows[i].index].value
-                   : rows[i].kind == ROW_RATE ? NODE_ZERO
-                                              : system->states[rows[i].index];
-    nodes[count] = term == TERM_END ? system->terminal_cost : NODE_ZERO;
-    binding_import(binding, nodes, count + 1, nodes);
-    for (int i = 0; i < count; i++)
-        if (rows[i].kind == ROW_RATE)
-            nodes[i] = control_rate(shooting, binding, rows[i].index);
-    nodes[count] = graph_add(binding->graph, nodes[count], cost);
-    return count == 0 && nodes[0] == NODE_ZERO
-               ? NULL
-               : map_from_graph(binding->graph, binding->shape, nodes, count + 1);
-}
-
-static void compile_constraints(Arena *arena, const Shooting *shooting, const Map **maps) {
-    Node costs[TERM_COUNT];
-    memcpy(costs, shooting->costs, sizeof costs);
-    Binding binding = bind(arena, shooting, 2, costs);
-    binding_add_data(&binding); /* the duration, so that all terms have the same inputs */
-    for (int t = TERM_PATH; t < TERM_COUNT; t++)
-        maps[t] = make_term(shooting, &binding, t, costs[t]);
+    const Map *step =
+        terms_step(arena, shooting, make_piece_step(arena, shooting, builder_ode(arena, shooting, 1)));
+    return map_with_curvature(arena, step, map_from_graph(binding.graph, binding.shape, &cost, 1));
 }
 
 void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) {
@@ -237,7 +287,8 @@ void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) 
 Shooting *builder_create(Arena *arena, const Scenario *scenario, Discretization discretization,
                          const Monitor *monitor) {
     Shooting *shooting = builder_begin(arena, scenario, discretization, monitor);
-    builder_compile_step(shooting);
+    builder_compile_step(shooting, 1);
+    pieces_fill(arena, shooting, (Times){0}, scenario_guessed_horizon(scenario));
     builder_lay_out(arena, shooting, constraints_list(arena, scenario, discretization.hold));
     return shooting;
 }
@@ -247,7 +298,8 @@ static Shooting *recompile(Arena *arena, Shooting *copy, bool reverse_only) {
     copy->ode = builder_ode(arena, copy, 2);
     if (reverse_only)
         copy->ode.field = map_reverse_only(arena, copy->ode.field);
-    maps[TERM_STEP] = copy->step = make_step(arena, copy, copy->ode);
+    compile_step(arena, copy);
+    maps[TERM_STEP] = copy->step;
     compile_constraints(arena, copy, maps);
     copy->program = COPY(arena, Program, copy->program, 1);
     for (int t = 0; t < TERM_COUNT; t++)

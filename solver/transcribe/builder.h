@@ -1,7 +1,7 @@
 /* Building a Shooting, in three steps:
  *
  *   builder_begin(), and then any rows of data and terms of the cost that the caller wants;
- *   builder_compile_step();
+ *   builder_compile_step(), with so many pieces to a step, and then pieces_fill();
  *   builder_lay_out(), with a list of constraints, as often as that list changes.
  *
  * The caller may rewrite its rows between solves. */
@@ -33,10 +33,10 @@ void builder_vary_durations(Shooting *shooting);
 /* Adds a node of the binding's graph to the cost of each stage (TERM_PATH) or of the end. */
 void builder_add_cost(Shooting *shooting, int term, Node cost);
 
-void builder_compile_step(Shooting *shooting);
+void builder_compile_step(Shooting *shooting, int pieces);
 void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints);
 
-/* All three steps, with nothing added and the constraints as they are listed. */
+/* All three steps, with one piece, nothing added, and the constraints as they are listed. */
 Shooting *builder_create(Arena *arena, const Scenario *scenario, Discretization discretization,
                          const Monitor *monitor);
 
@@ -51,6 +51,10 @@ Shooting *builder_with_scenario(Arena *arena, const Shooting *shooting, const Sc
  */
 Shooting *builder_with_variable_settings(Arena *arena, const Shooting *shooting, const int *settings,
                                          int count);
+/* The map from the field's inputs to nodes of the system's graph, without derivatives. */
+const Map *builder_compile(Arena *arena, const Shooting *shooting, const Node *nodes, int count);
+/* The field again, but with each control being the variable that its stage chooses, whatever the hold. */
+const Map *builder_unheld_field(Arena *arena, const Shooting *shooting);
 /* The field again, with derivatives up to an order. */
 Ode builder_ode(Arena *arena, const Shooting *shooting, int order);
 /* The step again, but with only the running cost's curvature, taken at the node: far less work. */

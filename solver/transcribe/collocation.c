@@ -81,9 +81,8 @@ static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout 
     Wire *arguments = shooting_arguments(arena, composer, layout, layout.n);
     for (int i = 0; i < layout.n; i++)
         arguments[layout.n + layout.m + i] = layout.first_end + i;
-    const Map *defect =
-        implicit_defect_map(arena, shooting->ode, shooting->integrator->coefficients,
-                            (Substep){layout.parts, shooting->even ? *shooting->durations : NAN});
+    const Map *defect = implicit_defect_map(arena, shooting->ode, shooting->integrator->coefficients,
+                                            shooting_substep(shooting));
     const Wire first = composer_call(composer, defect, arguments);
     for (int i = 0; i <= layout.n; i++)
         outputs[limits->constraints + i] = first + i;
@@ -97,7 +96,10 @@ static Rows spread_data(Arena *arena, const Shooting *shooting, StageLayout layo
         const int step = min_int(k, stages) / layout.parts, part = min_int(k, stages) % layout.parts;
         for (int i = 0; i < layout.data; i++)
             rows[i][k] = shooting->data.items[i][step];
-        rows[0][k] += shooting->durations[step] * part / layout.parts;
+        const Piece *piece = &shooting->pieces[part / shooting->substeps];
+        for (int i = 0; i < shooting->piece_step->shape.inputs - layout.n - layout.m; i++)
+            rows[i][k] = shooting->data.items[piece->data[i]][step];
+        rows[0][k] += piece->durations[step] * (part % shooting->substeps) / shooting->substeps;
         rows[layout.data][k] = part == 0;
         rows[layout.data + 1][k] = part == layout.parts - 1;
     }

@@ -1,5 +1,5 @@
-/* Collocation by the shooting's integrator, which is implicit, with a stage per substep. A stage's end state
- * is among its own variables, the rule is its equality, and its transition only copies. */
+/* Collocation by the shooting's integrator, which is implicit, with a stage per substep of each piece. A
+ * stage's end state is among its own variables, the rule is its equality, and its transition only copies. */
 #pragma once
 
 #include "transcribe/transcription.h"

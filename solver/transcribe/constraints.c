@@ -19,8 +19,8 @@ static void add_along_path(Arena *arena, Constraints *constraints, ConstraintRow
 }
 
 static ConstraintRow row_of(ConstraintKind kind, int index, Constraint constraint) {
-    return (ConstraintRow){
-        kind, index, constraint.text, {constraint.min, constraint.max}, constraint.penalty};
+    return (ConstraintRow){kind, index, constraint.text, {constraint.min, constraint.max}, constraint.penalty,
+                           0};
 }
 
 static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) {
@@ -37,12 +37,26 @@ static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) 
             row_of(ROW_TERMINAL_CONSTRAINT, i, system->terminal_constraints[i]);
 }
 
+/* Under a free horizon a soft row is weighted by the final time, which takes a row for each side. */
+static void add_bounds(Arena *arena, Constraints *constraints, int variable, int piece) {
+    const Scenario *scenario = constraints->scenario;
+    const Variable *own = system_variable(scenario->system, variable);
+    const Interval both = {scenario->min[variable], scenario->max[variable]},
+                   sides[] = {{both.min, INFINITY}, {-INFINITY, both.max}};
+    const bool split = own->penalty > 0 && scenario_has_free_time(scenario);
+    for (int side = 0; side <= split; side++) {
+        const ConstraintRow row = {ROW_BOUNDS,   variable, own->name, split ? sides[side] : both,
+                                   own->penalty, piece};
+        if (is_bounded(row.range) && piece == 0)
+            add_along_path(arena, constraints, row);
+        else if (is_bounded(row.range))
+            *PUSH(arena, constraints->rows[TERM_PATH]) = row;
+    }
+}
+
 static void bounds_to_row(Arena *arena, Constraints *constraints, int state) {
-    const Variable *variable = system_variable(constraints->scenario->system, state);
     if (is_bounded(constraints->bounds[state]))
-        add_along_path(arena, constraints,
-                       (ConstraintRow){ROW_BOUNDS, state, variable->name, constraints->bounds[state],
-                                       variable->penalty});
+        add_bounds(arena, constraints, state, 0);
     constraints->bounds[state] = UNBOUNDED;
 }
 
@@ -65,10 +79,11 @@ Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold) 
                                 i,
                                 variable->name,
                                 {scenario->final[i], scenario->final[i]},
-                                scenario->final_penalty[i]};
+                                scenario->final_penalty[i],
+                                0};
         if (!is_state && variable->max_rate > 0)
             *PUSH(arena, constraints.rows[TERM_PATH]) =
-                (ConstraintRow){ROW_RATE, i, variable->name, {-variable->max_rate, variable->max_rate}, 0};
+                (ConstraintRow){ROW_RATE, i, variable->name, {-variable->max_rate, variable->max_rate}, 0, 0};
     }
     return constraints;
 }
@@ -105,7 +120,36 @@ void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_en
         else if (is_bounded(trusted))
             add_along_path(
                 arena, constraints,
-                (ConstraintRow){ROW_DATA_RANGE, i, network->states[input], trusted, PENALTY_ELASTIC});
+                (ConstraintRow){ROW_DATA_RANGE, i, network->states[input], trusted, PENALTY_ELASTIC, 0});
+    }
+}
+
+/* Per node of the system's graph: whether it can jump from one step to the next. */
+static const bool *find_jumps(Arena *arena, const Scenario *scenario) {
+    const System *system = scenario->system;
+    bool *symbols = NEW(arena, bool, system->symbol_count);
+    for (int i = system->first_control; i < system->time_symbol; i++)
+        symbols[i] = i < system->first_setting || scenario->settings[i - system->first_setting].count > 1;
+    return graph_dependents(arena, system->graph, symbols);
+}
+
+/* At a step's end, the next node's row serves for a hard limit that cannot jump. */
+void constraints_add_inner_rows(Arena *arena, Constraints *constraints, const bool *enforced, int pieces) {
+    if (!enforced)
+        return;
+    const System *system = constraints->scenario->system;
+    const bool *jumps = find_jumps(arena, constraints->scenario);
+    for (int piece = 1; piece <= pieces; piece++) {
+        for (int i = 0; i < system->first_setting; i++)
+            if (enforced[i] && (piece < pieces || system_variable(system, i)->penalty > 0))
+                add_bounds(arena, constraints, i, piece);
+        for (int i = 0; i < system->spec.constraint_count; i++) {
+            ConstraintRow row = row_of(ROW_CONSTRAINT, i, system->constraints[i]);
+            row.piece = piece;
+            if (enforced[system->first_setting + i] &&
+                (piece < pieces || row.penalty > 0 || jumps[system->constraints[i].value]))
+                *PUSH(arena, constraints->rows[TERM_PATH]) = row;
+        }
     }
 }
 
@@ -137,9 +181,10 @@ bool constraints_update(Constraints *constraints, const Constraints *source) {
             return false;
         for (int i = 0; i < source->rows[t].count; i++) {
             ConstraintRow *row = &constraints->rows[t].items[i];
-            if (row->kind != source->rows[t].items[i].kind || row->index != source->rows[t].items[i].index)
+            const ConstraintRow *other = &source->rows[t].items[i];
+            if (row->kind != other->kind || row->index != other->index || row->piece != other->piece)
                 return false;
-            *row = source->rows[t].items[i];
+            *row = *other;
         }
     }
     const size_t bytes = (size_t)source->scenario->system->first_setting * sizeof(Interval);

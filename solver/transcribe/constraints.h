@@ -22,6 +22,7 @@ typedef struct {
     const char *text; /* the constraint, or the variable's name; NULL for a lifted kink of the cost */
     Interval range;
     double penalty; /* as in Variable, or PENALTY_ELASTIC */
+    int piece;      /* 0 at the node; else it holds at the end of that piece of each step, counted from 1 */
 } ConstraintRow;
 
 typedef struct {
@@ -39,6 +40,9 @@ void constraints_bounds_to_rows(Arena *arena, Constraints *constraints);
 /* Keeps a neural model near the range of its data, which `to_ends` widens to take in the initial and final
  * states. */
 void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends);
+/* Enforces limits at the end of each of a step's pieces too. `enforced` has an entry for the bounds of each
+ * state and control, and then for each constraint; NULL is none. Call it after the changes above. */
+void constraints_add_inner_rows(Arena *arena, Constraints *constraints, const bool *enforced, int pieces);
 /* Lets the hard rows give way when they must, except for the controls' rates, which never need to. */
 void constraints_make_elastic(Constraints *constraints);
 /* A copy with only the hard limits, all those on states being rows. */

@@ -26,38 +26,61 @@ static void settle_row(const Program *program, double *w, int row) {
     row_fill(values + nodes, program->stride - nodes, values[nodes - 1]);
 }
 
-/* The signal spans `steps` of the row's, and the row starts `lead` into it. */
-static void draw(const Program *program, double *w, int row, Signal signal, int steps, double lead) {
-    for (int k = 0; k < program_row_nodes(program, row); k++)
-        program_row(program, w, row)[k] = stretched(signal, (k + lead) / max_int(1, steps));
+/* A series that goes with the times of another grid, at a fraction of its horizon. */
+static double regridded(Signal signal, Signal grid, bool held, double fraction) {
+    const int steps = grid.count - 1;
+    const Signal nodes = {.count = grid.count, .times = grid.values};
+    const double time = grid.values[0] + fraction * (grid.values[steps] - grid.values[0]);
+    const int step = clamp_to_int(signal_knot_before(nodes, time), 0, steps - 1);
+    const double place = step + (time - grid.values[step]) / (grid.values[step + 1] - grid.values[step]);
+    return held ? signal.values[step] : stretched(signal, clamp(place / steps, 0, 1));
+}
+
+/* Each of the row's values stands for the moment `lead` of the way through its step. */
+static void draw(const Shooting *shooting, const PlanSeries *given, double *w, int row, Signal signal,
+                 double lead) {
+    const Program *program = shooting->program;
+    const double *times = shooting->times, span = times[program->stages] - times[0];
+    const int steps = given->time.count - 1;
+    const bool on_grid =
+        steps > 0 && signal.count > 2 && (signal.count == steps || (signal.count - 1) % steps == 0);
+    /* A value per step, stretched over as many steps, stays as it is. */
+    const bool by_step = row >= program->states && shooting->hold == HOLD_ZERO &&
+                         (shooting->even || signal.count == program->stages);
+    for (int k = 0; k < program_row_nodes(program, row); k++) {
+        const double clock = times[k] + lead * shooting->durations[k],
+                     fraction = span > 0 ? lesser((clock - times[0]) / span, 1) : 0;
+        program_row(program, w, row)[k] =
+            signal.times
+                ? signal_value(signal, clock * (shooting->free_time ? shooting_horizon(shooting, w) : 1))
+            : on_grid ? regridded(signal, given->time, signal.count == steps, fraction)
+                      : stretched(signal, by_step ? (double)k / max_int(1, program->stages - 1) : fraction);
+    }
     settle_row(program, w, row);
 }
 
-static void draw_control(const Shooting *shooting, double *w, int control, Signal signal) {
-    const Program *program = shooting->program;
-    const int row = program->states + control, steps = program->stages;
-    if (shooting->hold == HOLD_ZERO) {
-        draw(program, w, row, signal, steps - 1, 0);
-        return;
-    }
-    draw(program, w, shooting->memory[control], signal, steps, 0);
-    draw(program, w, row, signal, steps, 1);
+static void draw_control(const Shooting *shooting, const PlanSeries *given, double *w, int control,
+                         Signal signal) {
+    const int row = shooting->program->states + control;
+    draw(shooting, given, w, row, signal, shooting->hold == HOLD_ZERO ? 0.5 : 1);
+    if (shooting->hold != HOLD_ZERO)
+        draw(shooting, given, w, shooting->memory[control], signal, 0);
     if (shooting->hold == HOLD_QUADRATIC)
-        draw(program, w, row + shooting->scenario->system->spec.control_count, signal, steps, 0.5);
+        draw(shooting, given, w, row + shooting->scenario->system->spec.control_count, signal, 0.5);
 }
 
-static void draw_variable(const Shooting *shooting, double *w, int index, const Signal *given, double start,
-                          double end) {
+static void draw_variable(const Shooting *shooting, const PlanSeries *given, double *w, int index,
+                          const Signal *series, double start, double end) {
     const Scenario *scenario = shooting->scenario;
     const Variable *variable = system_variable(scenario->system, index);
     start = given_or(start, given_or(end, middle(scenario->min[index], scenario->max[index])));
     const double line[] = {given_or(variable->guess[0], start),
                            given_or(variable->guess[1], given_or(end, start))};
-    const Signal signal = given && given->count > 0 ? *given : (Signal){line, 2};
+    const Signal signal = series && series->count > 0 ? *series : (Signal){line, .count = 2};
     if (index < scenario->system->first_control)
-        draw(shooting->program, w, index, signal, scenario->steps, 0);
+        draw(shooting, given, w, index, signal, 0);
     else
-        draw_control(shooting, w, index - scenario->system->first_control, signal);
+        draw_control(shooting, given, w, index - scenario->system->first_control, signal);
 }
 
 static void remember_controls(const Shooting *shooting, double *w) {
@@ -71,24 +94,24 @@ static void remember_controls(const Shooting *shooting, double *w) {
     }
 }
 
+double guess_horizon(const Scenario *scenario, const PlanSeries *given) {
+    return clamp(given->horizon > 0 ? given->horizon : scenario_guessed_horizon(scenario),
+                 scenario->horizon.min, scenario->horizon.max);
+}
+
 void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w) {
     const Scenario *scenario = shooting->scenario;
     const SystemSpec *spec = &scenario->system->spec;
-    const Program *program = shooting->program;
+    if (shooting->free_time)
+        row_fill(program_row(shooting->program, w, spec->state_count), shooting->program->stride,
+                 guess_horizon(scenario, given));
     for (int i = 0; i < spec->state_count; i++)
-        draw_variable(shooting, w, i, given->states ? &given->states[i] : NULL, scenario->initial[i],
+        draw_variable(shooting, given, w, i, given->states ? &given->states[i] : NULL, scenario->initial[i],
                       scenario->final[i]);
     for (int i = 0; i < spec->control_count; i++)
-        draw_variable(shooting, w, spec->state_count + i, given->controls ? &given->controls[i] : NULL,
+        draw_variable(shooting, given, w, spec->state_count + i, given->controls ? &given->controls[i] : NULL,
                       scenario->applied[i], NAN);
     remember_controls(shooting, w);
-    if (shooting->free_time) {
-        const Horizon range = scenario->horizon;
-        const double wanted =
-            given->horizon > 0 ? given->horizon : given_or(range.guess, middle(range.min, range.max));
-        draw(program, w, spec->state_count, (Signal){&(double){clamp(wanted, range.min, range.max)}, 1}, 1,
-             0);
-    }
 }
 
 PlanSeries guess_from_model(Arena *arena, const Scenario *scenario, PlanSeries given) {
@@ -99,8 +122,8 @@ PlanSeries guess_from_model(Arena *arena, const Scenario *scenario, PlanSeries g
     Signal *series = NEW(arena, Signal, system->first_setting);
     for (int i = 0; i < network->state_count + network->control_count; i++)
         series[network_symbol(network, system, i)] =
-            (Signal){network->guess + (size_t)i * network->guess_nodes, network->guess_nodes};
-    return (PlanSeries){series, series + system->first_control, given.horizon};
+            (Signal){network->guess + (size_t)i * network->guess_nodes, .count = network->guess_nodes};
+    return (PlanSeries){series, series + system->first_control, .horizon = given.horizon};
 }
 
 bool guess_is_a_plan(const Shooting *shooting, const PlanSeries *given) {
@@ -151,7 +174,7 @@ void guess_perturb(const Shooting *shooting, double fraction, Random *random, do
         const int nodes = program_row_nodes(program, row), at = row * program->stride + nodes / 2;
         const double scale = lesser(program->scale[at], (program->upper[at] - program->lower[at]) / 2);
         for (int k = 0; k < nodes; k++)
-            values[k] += scale * stretched((Signal){knots, KNOTS}, (double)k / nodes);
+            values[k] += scale * stretched((Signal){knots, .count = KNOTS}, (double)k / nodes);
         settle_row(program, w, row);
     }
     remember_controls(shooting, w);

@@ -9,6 +9,7 @@
  * controls in the middle of their bounds. */
 void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w);
 
+double guess_horizon(const Scenario *scenario, const PlanSeries *given);
 /* The guess as given or, if there is none and the model has one, that. */
 PlanSeries guess_from_model(Arena *arena, const Scenario *scenario, PlanSeries given);
 /* Whether there is a whole series for every state and control, as an earlier plan does. */

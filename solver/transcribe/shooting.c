@@ -14,6 +14,14 @@ double **shooting_inputs(Arena *arena, const Shooting *shooting, const double *w
     return table;
 }
 
+void shooting_piece_inputs(const Shooting *shooting, const Piece *piece, const double *w, int node,
+                           double **table) {
+    const MapShape shape = shooting->piece_step->shape;
+    table = rows_list(table, w + node, shape.variables, (size_t)shooting->program->stride);
+    for (int i = 0; i < shape.inputs - shape.variables; i++)
+        table[i] = shooting->data.items[piece->data[i]] + node;
+}
+
 double shooting_horizon(const Shooting *shooting, const double *w) {
     const Scenario *scenario = shooting->scenario;
     return shooting->free_time ? *program_row(shooting->program, w, scenario->system->spec.state_count)
@@ -67,9 +75,10 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
         memcpy(trajectory->states + i * nodes, program_row(shooting->program, w, i), nodes * sizeof(double));
     const int points = hold_points(shooting->hold, (int)steps);
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
-        signals[i] = shooting->hold == HOLD_ZERO
-                         ? (Signal){shooting_control(shooting, w, i), (int)steps}
-                         : (Signal){program_row(shooting->program, w, shooting->memory[i]), (int)nodes};
+        signals[i] =
+            shooting->hold == HOLD_ZERO
+                ? (Signal){shooting_control(shooting, w, i), .count = (int)steps}
+                : (Signal){program_row(shooting->program, w, shooting->memory[i]), .count = (int)nodes};
         for (int k = 0; k < points; k++)
             *controls++ = *shooting_control_point(shooting, w, i, k);
     }
@@ -78,8 +87,11 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w) {
     if (shooting->ode.discrete || shooting->integrator->stability == INFINITY)
         return 1;
-    const double fastest = stiffness_bound(arena, shooting->ode, shooting_inputs(arena, shooting, w, 0),
-                                           shooting->program->stages);
+    double **inputs = RESERVE(arena, double *, shooting->piece_step->shape.inputs), fastest = 0;
+    for (int i = 0; i < shooting->piece_count; i++) {
+        shooting_piece_inputs(shooting, &shooting->pieces[i], w, 0, inputs);
+        fastest = greater(stiffness_bound(arena, shooting->ode, inputs, shooting->program->stages), fastest);
+    }
     return clamp_to_int(ceil(fastest / shooting->integrator->stability), 1, MAX_SUBSTEPS);
 }
 

@@ -11,6 +11,14 @@
 #include "model/binding.h"
 #include "transcribe/constraints.h"
 
+/* A part of every step, with its own rows of data; see pieces.h. */
+typedef struct {
+    double *times, *durations; /* on the clock */
+    double *starts;            /* in real time, if any setting has a slope */
+    double **values, **slopes; /* per setting that has times of its own; the latter if it is held linearly */
+    int *data; /* per input of the field after its variables, and then the duration: its row */
+} Piece;
+
 typedef struct {
     const Scenario *scenario;
     const IntegratorType *integrator;
@@ -24,14 +32,18 @@ typedef struct {
     Binding binding;
     Node costs[TERM_COUNT];
 
-    /* Rows with a lane per node. The last is `durations`, which the field alone does not take. */
+    /* Rows with a lane per node. First come the field's for the first piece, then `durations`, then what only
+     * the pieces have. */
     LIST(double *) data;
     double *times, *durations; /* on the clock */
     double **settings;         /* per setting, its row; NULL for a constant */
     bool even;                 /* the durations are all the same, for good, and so are folded into the step */
 
+    Piece *pieces;
+    int piece_count;
+
     Ode ode;
-    const Map *step;
+    const Map *piece_step, *step; /* over one piece, and over all */
     Constraints constraints;
     Program *program;
 } Shooting;
@@ -40,10 +52,22 @@ typedef struct {
 typedef struct {
     Signal *states, *controls;
     double horizon; /* for a free final time; 0 for none */
+    Signal time;    /* of the nodes, for series that have a value per node or per point of a hold; count 0 for
+                       even ones */
 } PlanSeries;
+
+/* Of a piece. */
+static inline Substep shooting_substep(const Shooting *shooting) {
+    return (Substep){shooting->substeps,
+                     shooting->even && shooting->piece_count == 1 ? *shooting->durations : NAN};
+}
 
 /* A table of the terms' inputs, from a node on. */
 double **shooting_inputs(Arena *arena, const Shooting *shooting, const double *w, int node);
+
+/* The same for a stepper, over one piece. */
+void shooting_piece_inputs(const Shooting *shooting, const Piece *piece, const double *w, int node,
+                           double **table);
 
 double shooting_horizon(const Shooting *shooting, const double *w);
 double shooting_time(const Shooting *shooting, const double *w, int node);

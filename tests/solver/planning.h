@@ -25,5 +25,6 @@ static inline Plan planning_solve(Arena *arena, const PlanRequest *request, Plan
 static inline Plan planning_optimum(Arena *arena, PlanRequest request) {
     request.method = METHOD_MULTIPLE_SHOOTING;
     request.box_min = request.box_max = NULL;
+    scenario_settle(&request.scenario, &(Error){0}); /* on the same grid */
     return planning_solve(arena, &request, PLAN_OPTIMAL);
 }

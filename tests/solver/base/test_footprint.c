@@ -133,7 +133,8 @@ static void every_option_fits_its_estimate(void **state) {
 }
 
 static void simulations_and_controllers_fit_their_estimates(void **state) {
-    SimulateRequest simulation = {support_scenario(*state, PENDULUM), .controls = &(Signal){&(double){0}, 1}};
+    SimulateRequest simulation = {support_scenario(*state, PENDULUM),
+                                  .controls = &(Signal){&(double){0}, .count = 1}};
     simulation.scenario.steps = 100000;
     compare(*state, "simulation", simulate_footprint(&simulation), run_simulation);
     for (ControllerMode mode = 0; mode < MODE_COUNT; mode++) {

@@ -47,7 +47,7 @@ static void each_strategy_has_its_statistics(void **state) {
     assert_true(describe(&runs, "u", 0).min >= -1 && describe(&runs, "u", 0).max <= 3);
 
     request.excitation =
-        (Excitation){STRATEGY_AROUND, &(Signal){(double[]){1}, 1}, .spread = 0.05, .smoothing = 3};
+        (Excitation){STRATEGY_AROUND, &(Signal){(double[]){1}, .count = 1}, .spread = 0.05, .smoothing = 3};
     runs = sampled(*state, DRAIN, request);
     assert_close(describe(&runs, "u", 0).mean, 1, 0.03);
     assert_close(moments_spread(describe(&runs, "u", 0)), 0.2, 0.03);

@@ -120,7 +120,7 @@ static void the_gains_solve_the_riccati_equation(void **state) {
         PlanRequest request = planning_request(
             *state, "state x initial=1; control u; parameter r=1; rate x: u; running: x^2 + r*u^2; horizon 2",
             METHOD_LQR);
-        request.scenario.settings[0] = (Signal){&weights[i], 1};
+        request.scenario.settings[0] = (Signal){&weights[i], .count = 1};
         const Plan plan = planning_solve(*state, &request, PLAN_APPROXIMATE);
         const double rate = 1 / sqrt(weights[i]);
         for (int k = 0; k < 100; k++) {
@@ -136,7 +136,7 @@ static void the_regulator_tracks_a_reference(void **state) {
     for (int k = 0; k < 100; k++)
         goal[k] = k < 50 ? -1 : 3;
     PlanRequest request = planning_request(*state, TRACKER, METHOD_LQR);
-    request.scenario.settings[0] = (Signal){goal, 100};
+    request.scenario.settings[0] = (Signal){goal, .count = 100};
     const Plan plan = planning_solve(*state, &request, PLAN_APPROXIMATE);
     assert_close(plan.cost, planning_optimum(*state, request).cost, 1e-7);
     for (size_t i = 0; i < 2; i++)

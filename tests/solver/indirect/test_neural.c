@@ -22,7 +22,8 @@ static Subject create_subject(Arena *arena, int steps) {
         METHOD_NEURAL_CONTROL);
     Random random = {5};
     request->scenario.steps = steps;
-    request->scenario.settings[0] = (Signal){*support_random_rows(arena, 1, steps, 0, 1, &random), steps};
+    request->scenario.settings[0] =
+        (Signal){*support_random_rows(arena, 1, steps, 0, 1, &random), .count = steps};
     const Shooting *shooting =
         builder_create(arena, &request->scenario, (Discretization){.substeps = 1}, NULL);
     Policy *policy =
@@ -75,7 +76,7 @@ static void pretraining_starts_from_the_given_plan(void **state) {
     request.max_iterations = 1;
     const Plan best = planning_optimum(*state, planning_request(*state, SCALAR, METHOD_NEURAL_CONTROL));
     assert_true(planning_solve(*state, &request, PLAN_ITERATION_LIMIT).cost > 1.9 * best.cost);
-    request.guess.controls = &(Signal){best.controls, best.control_points};
+    request.guess.controls = &(Signal){best.controls, .count = best.control_points};
     assert_close(planning_solve(*state, &request, PLAN_ITERATION_LIMIT).cost, best.cost, 2e-3);
 }
 

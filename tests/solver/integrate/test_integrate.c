@@ -54,7 +54,7 @@ static bool run(Arena *arena, const char *text, SimulateRequest request, Simulat
 static Simulation run_forced(Arena *arena, Integrator integrator, int steps, int substeps) {
     Simulation result;
     const SimulateRequest request = {.scenario.steps = steps,
-                                     .controls = &(Signal){&(double){0.7}, 1},
+                                     .controls = &(Signal){&(double){0.7}, .count = 1},
                                      .integrator = integrator,
                                      .substeps = substeps};
     assert_true(run(arena, FORCED, request, &result, &(Error){0}));
@@ -99,7 +99,7 @@ static void adaptive_runs_match_closed_forms(void **state) {
 
 static void controls_set_the_steps_and_reach_the_outputs(void **state) {
     Simulation result;
-    const SimulateRequest request = {.controls = &(Signal){(double[]){1, 2, 3}, 3}};
+    const SimulateRequest request = {.controls = &(Signal){(double[]){1, 2, 3}, .count = 3}};
     assert_true(run(*state, "state x initial=0; control u; rate x: u; output y: x + 10*u + t; horizon 3",
                     request, &result, &(Error){0}));
     const double expected[] = {10, 22, 35, 39};

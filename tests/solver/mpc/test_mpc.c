@@ -22,7 +22,7 @@ static Scenario scenario_of(Arena *arena, const char *system, int steps) {
 }
 
 static Signal constant(Arena *arena, double value) {
-    return (Signal){COPY(arena, double, &value, 1), 1};
+    return (Signal){COPY(arena, double, &value, 1), .count = 1};
 }
 
 static ClosedLoopRequest loop_of(Arena *arena, const char *system, ControllerMode mode, double duration) {
@@ -159,7 +159,7 @@ static void a_forecast_moves_along_and_changes_last(void **state) {
         "state x initial=0; control u; parameter r=0; rate x: u; running: (u - r)^2; horizon 1";
     for (ControllerMode mode = 0; mode < MODE_COUNT; mode++) {
         Controller *controller = create(*state, system, mode);
-        const Signal series = {(double[]){1, 2, 3, 4}, 4};
+        const Signal series = {(double[]){1, 2, 3, 4}, .count = 4};
         assert_close(ask(controller, (ControllerStep){AT(7, 0), .changes.settings = &series}).control[0], 1,
                      1e-4);
         assert_close(ask(controller, (ControllerStep){AT(7.1, 0)}).control[0], 3, 1e-4);

@@ -69,6 +69,7 @@ static void both_solvers_find_known_optima(void **state) {
         for (Solver solver = SOLVER_RICCATI; solver <= SOLVER_IPOPT; solver++) {
             PlanRequest request = request_for(*state, cases[i].system);
             request.solver = solver;
+            request.scenario.steps = request.scenario.system->spec.discrete ? 0 : 100;
             const Plan plan = solve_optimally(*state, &request);
             assert_int_equal(plan.solver, solver);
             assert_close(cases[i].cost == 0 ? 1 + plan.cost : plan.cost / cases[i].cost, 1,
@@ -86,7 +87,7 @@ static void soft_limits_give_way_at_their_price(void **state) {
         {"state x initial=0 final=1 target_price=1; control u; rate x: u; running: u^2; horizon 1", 0.75,
          0.5},
         {"state x initial=0 final=1 target_price=3; control u; rate x: u; running: u^2; horizon 1", 1, 0},
-        {"state x initial=2 max=1 penalty=3; rate x: 0; horizon 1", 3.03, 3.03},
+        {"state x initial=2 max=1 penalty=3; rate x: 0; horizon 1", 3, 3},
         {"state x initial=0; control u; rate x: u; path: u >= 1; running: u^2; horizon 2", 1.5, 1},
     };
     for (int i = 0; i < COUNT_OF(cases); i++)
@@ -164,14 +165,14 @@ static void a_plan_does_what_it_says_when_simulated(void **state) {
         *state, "state x initial=1; state v initial=0; control u min=-1 max=1; parameter goal=0; " MASS
                 "running: (x - goal)^2 + 0.1*u^2; terminal: (x - goal)^2; output y: x - goal; horizon 2");
     request.scenario.steps = 4;
-    request.scenario.settings[0] = (Signal){(double[]){0, 1, 2, 0, 5}, 5};
+    request.scenario.settings[0] = (Signal){(double[]){0, 1, 2, 0, 5}, .count = 5};
     const Model *models[] = {
         NULL, support_network(*state, request.scenario.system, 8, ACTIVATION_TANH, &(Random){2})};
     for (int i = 0; i < 2; i++) {
         request.scenario.model = models[i];
         const Plan plan = solve_optimally(*state, &request);
         Simulation run;
-        const SimulateRequest replay = {request.scenario, &(Signal){plan.controls, 4},
+        const SimulateRequest replay = {request.scenario, &(Signal){plan.controls, .count = 4},
                                         .integrator = INTEGRATOR_ADAPTIVE};
         assert_true(simulate(*state, &replay, NULL, &run, &(Error){0}));
         assert_close(run.cost, plan.cost, 1e-5);
@@ -333,8 +334,8 @@ static void a_guess_chooses_the_valley_and_more_starts_find_the_deepest(void **s
     PlanRequest request =
         request_for(*state, "state x initial=0; control u min=-3 max=3; rate x: u; running: 0.01*u^2; "
                             "terminal: 100*(x^2 - 1)^2 + x; horizon 1");
-    request.guess.controls = &(Signal){&(double){1}, 1};
-    request.guess.states = &(Signal){(double[]){0, 1}, 2};
+    request.guess.controls = &(Signal){&(double){1}, .count = 1};
+    request.guess.states = &(Signal){(double[]){0, 1}, .count = 2};
     assert_close(solve_optimally(*state, &request).cost, 1, 0.02);
     request.starts = 16;
     const Plan best = solve_optimally(*state, &request);
@@ -345,8 +346,9 @@ static void a_guess_chooses_the_valley_and_more_starts_find_the_deepest(void **s
 static void an_earlier_plan_is_a_quick_start(void **state) {
     PlanRequest request = request_for(*state, PENDULUM);
     const Plan cold = solve_optimally(*state, &request);
-    request.guess.states = (Signal[]){{cold.trajectory.states, 101}, {cold.trajectory.states + 101, 101}};
-    request.guess.controls = &(Signal){cold.controls, 100};
+    request.guess.states =
+        (Signal[]){{cold.trajectory.states, .count = 101}, {cold.trajectory.states + 101, .count = 101}};
+    request.guess.controls = &(Signal){cold.controls, .count = 100};
     const Plan warm = solve_optimally(*state, &request);
     assert_close(warm.cost, cold.cost, 1e-6);
     assert_true(2 * warm.iterations <= cold.iterations);

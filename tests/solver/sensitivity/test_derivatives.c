@@ -44,7 +44,7 @@ static Signal *random_series(Arena *arena, int count, int length, Random *random
     Rows rows = support_random_rows(arena, count, length, -1, 1, random);
     Signal *series = NEW(arena, Signal, count);
     for (int i = 0; i < count; i++)
-        series[i] = (Signal){rows[i], length};
+        series[i] = (Signal){rows[i], .count = length};
     return series;
 }
 
@@ -55,7 +55,7 @@ static PlanRequest request_for(Arena *arena, const System *system, const Model *
     request.scenario.steps = steps;
     request.loss_gradient = (PlanSeries){
         random_series(arena, system->spec.state_count, steps + 1, &random),
-        random_series(arena, system->spec.control_count, hold_points(hold, steps), &random), 0.7};
+        random_series(arena, system->spec.control_count, hold_points(hold, steps), &random), .horizon = 0.7};
     return request;
 }
 
@@ -78,7 +78,6 @@ static double loss_of(const PlanRequest *request, PlanSlope plan) {
 static double difference(Arena *arena, const PlanRequest *request, double *number) {
     PlanRequest plain = *request;
     plain.sensitivities = false;
-    plain.loss_gradient = (PlanSeries){0};
     const double kept = *number;
     double slope = 0;
     for (int side = -1; side <= 1; side += 2) {
@@ -146,9 +145,11 @@ static void the_solver_and_the_guess_do_not_matter(void **state) {
     request.substeps = 1;
     const Plan plan = solve(*state, &request);
     const int nodes = plan.trajectory.nodes;
-    request.guess =
-        (PlanSeries){(Signal[]){{plan.trajectory.states, nodes}, {plan.trajectory.states + nodes, nodes}},
-                     (Signal[]){{plan.controls, nodes - 1}, {plan.controls + nodes - 1, nodes - 1}}, 0};
+    request.guess = (PlanSeries){
+        (Signal[]){{plan.trajectory.states, .count = nodes},
+                   {plan.trajectory.states + nodes, .count = nodes}},
+        (Signal[]){{plan.controls, .count = nodes - 1}, {plan.controls + nodes - 1, .count = nodes - 1}},
+        .horizon = 0};
     for (request.solver = SOLVER_RICCATI; request.solver <= SOLVER_IPOPT; request.solver++) {
         const Plan again = solve(*state, &request);
         for (int i = 0; i < 5; i++)
@@ -189,7 +190,7 @@ static void back_propagation_through_extragradient_is_exact(void **state) {
     scenario.steps = 10;
     Shooting *shooting = builder_begin(*state, &scenario, (Discretization){0}, NULL);
     builder_vary_setting(shooting, 0);
-    builder_compile_step(shooting);
+    builder_compile_step(shooting, 1);
     builder_lay_out(*state, shooting, constraints_list(*state, &scenario, HOLD_ZERO));
     double gradient, unused;
     const double nudge = 5e-5,

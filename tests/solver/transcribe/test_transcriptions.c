@@ -20,7 +20,7 @@ static PlanRequest request_for(Arena *arena, const char *system, Hold hold) {
     request.scenario = support_scenario(arena, system);
     request.scenario.steps = STEPS;
     if (request.scenario.system->setting_count > 0)
-        request.scenario.settings[0] = (Signal){REFERENCE, STEPS};
+        request.scenario.settings[0] = (Signal){REFERENCE, .count = STEPS};
     return request;
 }
 
@@ -90,7 +90,8 @@ static void a_hold_is_what_the_simulation_takes(void **state) {
         for (int k = 0; k < plan.control_points; k++) /* the exact optimum is a line */
             assert_close(plan.controls[k], 6 - 12.0 * k / (plan.control_points - 1), 1e-4);
         Simulation run;
-        const SimulateRequest replay = {request.scenario, &(Signal){plan.controls, plan.control_points},
+        const SimulateRequest replay = {request.scenario,
+                                        &(Signal){plan.controls, .count = plan.control_points},
                                         INTEGRATOR_ADAPTIVE, .hold = hold};
         assert_true(simulate(*state, &replay, NULL, &run, &(Error){0}));
         assert_close(run.cost, 12, 1e-6);

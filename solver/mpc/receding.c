@@ -1,0 +1,125 @@
+#include "mpc/receding.h"
+
+#include "transcribe/bounds.h"
+#include "transcribe/builder.h"
+#include "transcribe/pieces.h"
+
+static double time_left(const Receding *receding) {
+    return receding->scenario->horizon.min - (receding->shrinking ? receding->start : 0);
+}
+
+/* A shrinking horizon keeps the lengths of its steps, and loses those at the end. Before time 0 it stretches.
+ */
+static double node_time(const Receding *receding, int node) {
+    const double left = time_left(receding), full = greater(left, receding->scenario->horizon.min);
+    const double time = scenario_time(receding->scenario, node, full);
+    return time < left - 1e-6 * scenario_step_length(receding->scenario, node, full) ? time : left;
+}
+
+int receding_steps(const Receding *receding) {
+    int steps = receding->scenario->steps;
+    while (receding->shrinking && steps > 0 && node_time(receding, steps - 1) >= time_left(receding))
+        steps--;
+    return steps;
+}
+
+static Signal timed_or(const Receding *receding, int setting, Signal fallback) {
+    const Signal signal = forecast_signal(receding->process->forecast, setting);
+    return signal.times ? signal : fallback;
+}
+
+void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
+    Scenario *scenario = receding->scenario;
+    const ProcessModel *process = receding->process;
+    const int n = scenario->system->spec.state_count;
+    for (int i = 0; i < scenario->system->setting_count; i++)
+        scenario->settings[i] = timed_or(receding, i, forecast_signal(process->forecast, i));
+    for (int i = 0; i < process->unknowns - n; i++) /* an estimate takes the place of a forecast */
+        if (process->disturbed[i] >= n)
+            scenario->settings[process->disturbed[i] - n].times = NULL;
+    Shooting *shooting = receding->shooting =
+        builder_begin(arena, scenario, (Discretization){.substeps = receding->substeps}, receding->monitor);
+    for (int i = 0; i < scenario->system->setting_count; i++)
+        builder_vary_setting(shooting, i);
+    receding->disturbances = NEW(arena, double *, process->unknowns - n);
+    for (int i = 0; i < process->unknowns - n; i++) {
+        const int source = process->disturbed[i];
+        receding->disturbances[i] =
+            source < n ? builder_add_offset(shooting, source) : shooting->settings[source - n];
+    }
+    if (receding->shrinking)
+        builder_vary_durations(shooting);
+    builder_compile_step(shooting, pieces);
+}
+
+/* A state that is measured beyond its bounds must still get a control, so all limits on states are elastic.
+ */
+Constraints receding_constraints(Arena *arena, const Receding *receding) {
+    Constraints constraints = constraints_list(arena, receding->scenario, HOLD_ZERO);
+    constraints_bounds_to_rows(arena, &constraints);
+    if (!receding->extrapolate)
+        constraints_keep_to_data(arena, &constraints, false);
+    constraints_add_inner_rows(arena, &constraints, receding->points.enforced,
+                               receding->shooting->piece_count);
+    constraints_make_elastic(&constraints);
+    return constraints;
+}
+
+static bool is_estimated(const Receding *receding, int setting) {
+    const int n = receding->scenario->system->spec.state_count;
+    for (int i = 0; i < receding->process->unknowns - n; i++)
+        if (receding->process->disturbed[i] == n + setting)
+            return true;
+    return false;
+}
+
+/* False if a forecast has gained or lost its own times, or needs a slope. */
+static bool fill_settings(const Receding *receding, int lanes) {
+    const Shooting *shooting = receding->shooting;
+    Scenario *scenario = receding->scenario;
+    for (int i = 0; i < scenario->system->setting_count; i++) {
+        const Signal row = {shooting->settings[i], .count = scenario->steps + 1};
+        const Signal signal = scenario->settings[i] =
+            is_estimated(receding, i) ? row : timed_or(receding, i, row);
+        if (!signal.times != !shooting->pieces->values[i] ||
+            (signal.hold != HOLD_ZERO && !shooting->pieces->slopes[i]))
+            return false;
+        if (!signal.times)
+            forecast_fill(receding->process->forecast, i, shooting->times, lanes, shooting->settings[i]);
+    }
+    const int n = scenario->system->spec.state_count;
+    for (int unknown = n; unknown < receding->process->unknowns; unknown++)
+        row_fill(receding->disturbances[unknown - n], lanes, receding->unknowns[unknown]);
+    return true;
+}
+
+int receding_fill(Arena *arena, Receding *receding) {
+    const Shooting *shooting = receding->shooting;
+    const int steps = receding->scenario->steps, lanes = round_up(steps + 1, LANE_BLOCK);
+    for (int k = 0; k < lanes; k++)
+        shooting->times[k] = receding->start + node_time(receding, k);
+    for (int k = 0; receding->shrinking && k < steps; k++)
+        shooting->durations[k] = shooting->times[k + 1] - shooting->times[k];
+    if (!fill_settings(receding, lanes))
+        return shooting->piece_count;
+
+    const ArenaMark mark = arena_mark(arena);
+    Times breakpoints = check_points_breakpoints(arena, &receding->points, shooting, 0);
+    if (receding->points.rounds == 0 &&
+        check_points_pieces(&receding->points, shooting, breakpoints) > shooting->piece_count) {
+        receding->points.times.count =
+            0; /* those of earlier steps are only a guess, and not worth more pieces */
+        breakpoints = check_points_breakpoints(arena, &receding->points, shooting, 0);
+    }
+    const int pieces = check_points_pieces(&receding->points, shooting, breakpoints);
+    if (pieces <= shooting->piece_count)
+        pieces_fill(arena, shooting, breakpoints, 0);
+    arena_rewind(arena, mark);
+    return pieces <= shooting->piece_count ? 0 : pieces;
+}
+
+void receding_bound(const Receding *receding) {
+    bounds_set(receding->shooting);
+    bounds_set_first_gap(receding->shooting, receding->gap);
+    bounds_set_idle_steps(receding->shooting, receding_steps(receding), receding->last);
+}

@@ -1,0 +1,35 @@
+/* A controller's program as its horizon moves on. Everything that may change from step to step is data. */
+#pragma once
+
+#include "mpc/process_model.h"
+#include "search/check_points.h"
+
+typedef struct {
+    Scenario *scenario; /* its settings are the program's rows, or the forecasts that have their own times */
+    const ProcessModel *process;
+    const Monitor *monitor;
+    int substeps;
+    bool shrinking, extrapolate;
+
+    /* The step under way. */
+    double start;
+    const double *unknowns; /* the filter's */
+    const double *last;     /* the controls that act until the start, */
+    double gap;             /* and for how long they will have */
+
+    Shooting *shooting;
+    double **disturbances; /* its rows, per unknown past the states */
+    CheckPoints points;
+} Receding;
+
+/* How many of the steps have any length. */
+int receding_steps(const Receding *receding);
+/* Builds the shooting's step, with at least so many pieces. */
+void receding_transcribe(Arena *arena, Receding *receding, int pieces);
+Constraints receding_constraints(Arena *arena, const Receding *receding);
+
+/* Writes the data for the step under way. Returns 0 or, if the shooting cannot take that, the pieces with
+ * which to transcribe it again. */
+int receding_fill(Arena *arena, Receding *receding);
+/* After that, and once the program is laid out. */
+void receding_bound(const Receding *receding);

@@ -1,0 +1,241 @@
+#include "plan/grid.h"
+
+#include "base/capacity.h"
+#include "base/footprint.h"
+#include "model/events.h"
+#include "plan/planner.h"
+
+/* Each grid may have four times the steps of the last, or a hundred times as many in one place. */
+enum { MOST_GRIDS = 8, MOST_GROWTH = 4 };
+/* Fractions of the loss allowed. The estimate is trusted with a margin; a new grid aims lower, so as to be
+ * the last; and a plan that loses several times too much is sure to be replaced. */
+static const double TRUSTED = 0.8, AIM = 0.4, DRAFT = 0.1;
+static const double MOST_STRETCH = 2,
+                    MOST_GRADING = 3; /* of a step, against the last grid and its neighbours */
+
+typedef struct {
+    Arena *arena;
+    PlanRequest request;
+    GridVerdict verdict;
+    Plan plan;
+} GridAttempt;
+
+typedef struct {
+    Arena *arena;
+    const PlanRequest *request;
+    const Monitor *monitor;
+    double accuracy;
+    int iterations;
+    double solve_ms;
+    bool cancelled;
+    GridAttempt *current;
+} GridSearch;
+
+static void run_attempt(void *context) {
+    GridSearch *search = context;
+    GridAttempt *attempt = search->current;
+    search->cancelled |=
+        !planner_solve(attempt->arena, &attempt->request, search->monitor, &attempt->verdict, &attempt->plan);
+    search->iterations += attempt->plan.iterations;
+    search->solve_ms += attempt->plan.solve_ms;
+}
+
+static PlanSeries as_guess(Arena *arena, const System *system, const Plan *plan) {
+    const int nodes = plan->trajectory.nodes;
+    Signal *series = NEW(arena, Signal, system->first_setting);
+    for (int i = 0; i < system->first_control; i++)
+        series[i] = (Signal){plan->trajectory.states + (size_t)i * nodes, .count = nodes};
+    for (int i = 0; i < system->spec.control_count; i++)
+        series[system->first_control + i] =
+            (Signal){plan->controls + (size_t)i * plan->control_points, .count = plan->control_points};
+    return (PlanSeries){
+        series, series + system->first_control, plan->horizon, {plan->trajectory.time, .count = nodes}};
+}
+
+/* On a grid, from the plan of `earlier` if that was solved. NULL if it does not fit in memory. */
+static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier, Times times, int steps,
+                                 bool may_draft) {
+    GridAttempt *attempt = search->current = NEW(search->arena, GridAttempt, 1);
+    *attempt = (GridAttempt){arena_create_child(search->arena), *search->request,
+                             .verdict.draft_above = may_draft ? DRAFT : INFINITY};
+    attempt->request.scenario.steps = steps;
+    attempt->request.scenario.times = times.items;
+    if (!earlier) {
+        run_attempt(search);
+        return attempt;
+    }
+    if (attempt->request.max_iterations > 0)
+        attempt->request.max_iterations = max_int(attempt->request.max_iterations - search->iterations, 1);
+    if (plan_status_is_solved(earlier->plan.status)) {
+        attempt->request.guess = as_guess(search->arena, search->request->scenario.system, &earlier->plan);
+        attempt->request.starts = 0;
+    }
+    return footprint_attempt(attempt->arena, run_attempt, search) ? attempt : NULL;
+}
+
+static double allowed_loss(const GridSearch *search, const GridAttempt *attempt) {
+    return search->accuracy * attempt->verdict.cost_size;
+}
+
+static int most_steps(const GridSearch *search) {
+    const PlanRequest *request = search->request;
+    /* Twenty times the default's for the default accuracy, and a held control's loss falls as their square.
+     */
+    const int steps =
+        clamp_to_int(2000 * sqrt(PLAN_DEFAULT_ACCURACY / search->accuracy), 2000, MAX_STEPS / 2);
+    return METHODS[request->method].one_segment
+               ? min_int(steps, MAX_SEGMENT_CONTROLS / plan_step_controls(request))
+               : steps;
+}
+
+/* Into how many to cut each step. Its loss falls as that number to the `order`, so the fewest steps in all
+ * have numbers in proportion to the losses to the power 1 / (order + 1). */
+static double *cut_counts(Arena *arena, const GridAttempt *attempt, double target, int most) {
+    const int steps = attempt->request.scenario.steps;
+    const double order = 2 * (attempt->request.hold + 1), *time = attempt->plan.trajectory.time;
+    double *counts = RESERVE(arena, double, steps), total = 0;
+    for (int k = 0; k < steps; k++)
+        total += counts[k] = pow(attempt->verdict.losses[k], 1 / (order + 1));
+    const double factor = lesser(pow(total / target, 1 / order), most / total);
+    for (int k = 0; k < steps; k++)
+        counts[k] = greater(factor * counts[k], 1 / MOST_STRETCH);
+    /* The estimate is rough, and a feature may move as the plan improves, so neighbours get a part. */
+    for (int pass = 0; pass < 2; pass++)
+        for (int j = 1; j < steps; j++) {
+            const int k = pass ? steps - 1 - j : j, other = pass ? k + 1 : k - 1;
+            const double ratio = (time[k + 1] - time[k]) / (time[other + 1] - time[other]);
+            counts[k] = greater(counts[k], lesser(counts[other] * ratio / MOST_GRADING, MOST_GRADING));
+        }
+    return counts;
+}
+
+/* A control may want to jump at an event, so the nearest node moves there. */
+static void snap_to_events(Arena *arena, const Scenario *scenario, Times nodes) {
+    const int steps = nodes.count - 1;
+    Times events = {0};
+    events_list(arena, scenario, 0, nodes.items[steps], &events);
+    for (int i = 0, k = 1, moved = 0; i < events.count && events.count < steps && k < steps; i++) {
+        const double event = events.items[i];
+        while (k + 1 < steps && nodes.items[k + 1] - event < event - nodes.items[k])
+            k++;
+        const double room = lesser(event - nodes.items[k - 1], nodes.items[k + 1] - event);
+        if (k > moved && room > 0.1 * fabs(nodes.items[k] - event))
+            nodes.items[moved = k] = event;
+    }
+}
+
+static Times next_grid(const GridSearch *search, const GridAttempt *attempt, double target) {
+    const int steps = attempt->request.scenario.steps,
+              most = min_int(MOST_GROWTH * steps, most_steps(search));
+    const double *time = attempt->plan.trajectory.time;
+    double *counts = RESERVE(search->arena, double, steps), total = 0;
+    if (attempt->verdict.coarseness > 1)
+        row_fill(counts, steps, lesser(attempt->verdict.coarseness, MOST_GROWTH));
+    else
+        counts = cut_counts(search->arena, attempt, target, most);
+    for (int k = 0; k < steps; k++)
+        total += counts[k];
+    const int count = clamp_to_int(ceil(total), SCENARIO_DEFAULT_STEPS, most);
+    const Times nodes = {NEW(search->arena, double, count + 1), count + 1, count + 1};
+    double before = 0;
+    for (int node = 1, k = 0; node < count; node++) {
+        const double wanted = total * node / count;
+        for (; k + 1 < steps && before + counts[k] < wanted; k++)
+            before += counts[k];
+        nodes.items[node] = time[k] + (wanted - before) / counts[k] * (time[k + 1] - time[k]);
+    }
+    nodes.items[count] = time[steps];
+    snap_to_events(search->arena, &attempt->request.scenario, nodes);
+    return nodes;
+}
+
+static bool is_good(const GridAttempt *attempt) {
+    return attempt->plan.status == PLAN_OPTIMAL || attempt->plan.status == PLAN_APPROXIMATE;
+}
+
+static bool is_usable(const GridAttempt *attempt) {
+    return plan_status_is_solved(attempt->plan.status) && !(attempt->verdict.coarseness > 1);
+}
+
+/* The estimate can be far too high, where limits take up what it ascribes to the hold. The fall in cost from
+ * one grid to the next shows by how much; twice that is believed. */
+static double calibration(const GridAttempt *coarse, const GridAttempt *fine) {
+    const double foretold = coarse->verdict.loss - fine->verdict.loss,
+                 fall = coarse->plan.cost - fine->plan.cost;
+    if (!is_usable(coarse) || !is_usable(fine) || coarse->verdict.draft || fine->verdict.draft)
+        return 1;
+    return lesser(2 * fabs(fall) / greater(foretold, coarse->verdict.loss / 2), 1);
+}
+
+static bool is_spent(const GridSearch *search) {
+    const int allowed = search->request->max_iterations;
+    return search->cancelled || monitor_stopped(search->monitor) ||
+           (allowed > 0 && search->iterations >= allowed);
+}
+
+/* Returns the finest usable attempt, or the last that failed, and sets what its hold is thought to lose. */
+static GridAttempt *refine(GridSearch *search, GridAttempt *first, double *loss) {
+    GridAttempt *last = first;
+    double believed = 1;
+    for (int grids = 1; grids < MOST_GRIDS && !is_spent(search); grids++) {
+        const double allowed = allowed_loss(search, last);
+        const bool coarse = is_usable(last) ? believed * last->verdict.loss > TRUSTED * allowed
+                                            : last->verdict.coarseness > 1;
+        if (!coarse || last->request.scenario.steps >= most_steps(search))
+            break;
+        const Times times = next_grid(search, last, AIM * allowed / believed);
+        GridAttempt *next = attempt_grid(search, last, times, times.count - 1, true);
+        if (!next ||
+            (!is_usable(next) && !(next->verdict.coarseness > 1 &&
+                                   (is_usable(last) || next->verdict.coarseness < last->verdict.coarseness))))
+            break;
+        believed = calibration(last, next);
+        if (last != first)
+            arena_rewind(last->arena, (ArenaMark){0});
+        last = next;
+    }
+    *loss = believed * last->verdict.loss;
+    return last;
+}
+
+/* A draft's grid again, in earnest. */
+static GridAttempt *finish(GridSearch *search, GridAttempt *attempt) {
+    const Scenario *scenario = &attempt->request.scenario;
+    GridAttempt *finished = attempt->verdict.draft
+                                ? attempt_grid(search, attempt, (Times){.items = (double *)scenario->times},
+                                               scenario->steps, false)
+                                : NULL;
+    return finished ? finished : attempt;
+}
+
+bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan) {
+    GridSearch search = {arena, request, monitor,
+                         .accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY};
+    GridAttempt *first = attempt_grid(&search, NULL, (Times){.items = (double *)request->scenario.times},
+                                      request->scenario.steps, true);
+    double loss;
+    GridAttempt *last = refine(&search, first, &loss);
+    const bool same = last == first;
+    last = finish(&search, last);
+    const double best = last->plan.cost - loss, allowed = allowed_loss(&search, last);
+    if (!same && is_usable(first) && (!is_usable(last) || first->plan.cost - best <= allowed)) {
+        first = finish(&search, first);
+        if (is_usable(first) && (is_good(first) || !is_good(last)) &&
+            (!is_usable(last) || first->plan.cost - best <= allowed)) {
+            loss = is_usable(last) ? first->plan.cost - best : first->verdict.loss;
+            last = first;
+        }
+    }
+    *plan = last->plan;
+    plan->iterations = search.iterations;
+    plan->solve_ms = search.solve_ms;
+    if (is_good(last) && loss > allowed_loss(&search, last)) {
+        plan->status = PLAN_APPROXIMATE;
+        *PUSH(arena, plan->warnings) =
+            arena_printf(arena,
+                         "no grid that was tried reached the accuracy asked: a control that varied freely "
+                         "might cost up to %.3g less than on these %d steps",
+                         loss, last->request.scenario.steps);
+    }
+    return !search.cancelled;
+}

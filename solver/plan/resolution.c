@@ -1,0 +1,225 @@
+/* With H = cost + costate' f, a free control would keep dH/du at zero, or pressing on a bound. A held one can
+ * do so only on average. What is left of dH/du, squared and over twice d2H/du2, is the rate at which it
+ * loses. */
+#include "plan/resolution.h"
+
+#include <string.h>
+
+#include "base/simd.h"
+#include "transcribe/builder.h"
+
+/* Boole's rule, on the evenly spaced samples of a window. */
+enum { POINTS = 5 };
+static const int SAMPLES[POINTS] = {0, 2, 3, 4, 6};
+static const double WEIGHTS[POINTS] = {7. / 90, 32. / 90, 12. / 90, 32. / 90, 7. / 90};
+static const double ON_BOUND = 1e-3; /* of its scale: an interior-point solution keeps a little way inside */
+
+/* Means over each step of the tile, for one control. */
+typedef struct {
+    double moments[HOLD_COUNT][TILE]; /* of dH/du times Legendre's polynomials */
+    double squares[TILE], curvature[TILE];
+    double side[TILE], released[TILE]; /* the bound that the control is on, if any; and then its loss */
+} HoldResiduals;
+
+struct Resolution {
+    const Shooting *shooting;
+    const Map *field; /* with held controls, whatever the plan's hold */
+    const Map *controls;
+    double **inputs;
+    Rows values, costates, outputs, gradient, curvature; /* the first is the controls' */
+    double *first_costate;
+    HoldResiduals *residuals;
+
+    const double *w, *multipliers;
+    double *losses;
+};
+
+Resolution *resolution_create(Arena *arena, const Shooting *shooting) {
+    const System *system = shooting->scenario->system;
+    const int n = shooting->ode.states, m = system->spec.control_count;
+    const Map *field =
+        shooting->hold == HOLD_ZERO ? shooting->ode.field : builder_unheld_field(arena, shooting);
+    Resolution *resolution = NEW(arena, Resolution, 1);
+    *resolution = (Resolution){shooting,
+                               field,
+                               builder_compile(arena, shooting, system->controls, m),
+                               .inputs = NEW(arena, double *, map_derivative_inputs(field)),
+                               .values = rows_create(arena, m, TILE),
+                               .costates = rows_create(arena, n + 1, TILE),
+                               .outputs = rows_create(arena, map_derivative_outputs(field), TILE),
+                               .gradient = rows_create(arena, m, TILE),
+                               .curvature = rows_create(arena, m, TILE),
+                               .first_costate = NEW(arena, double, n),
+                               .residuals = NEW(arena, HoldResiduals, m)};
+    row_fill(resolution->costates[n], TILE, 1);
+    return resolution;
+}
+
+/* The multipliers are the costates at the steps' ends. This finds the one at the start. */
+static void find_first_costate(Arena *arena, const Resolution *resolution) {
+    const ArenaMark mark = arena_mark(arena);
+    const Shooting *shooting = resolution->shooting;
+    const Map *step = shooting->step;
+    const int n = shooting->ode.states;
+    double **inputs = NEW(arena, double *, map_derivative_inputs(step));
+    memcpy(inputs, shooting_inputs(arena, shooting, resolution->w, 0),
+           (size_t)step->shape.inputs * sizeof *inputs);
+    double **weights = inputs + step->shape.inputs;
+    *rows_list(weights, resolution->multipliers, n, (size_t)shooting->program->stride) =
+        resolution->costates[n];
+    Rows outputs = rows_create(arena, map_derivative_outputs(step), LANE_BLOCK);
+    kernel_run(step->differentiate, inputs, outputs, LANE_BLOCK);
+    row_fill(resolution->first_costate, n, 0);
+    for (int i = 0; i < step->jacobian.count; i++)
+        if (step->jacobian.items[i].column < n)
+            resolution->first_costate[step->jacobian.items[i].column] +=
+                *weights[step->jacobian.items[i].row] * *outputs[step->outputs + i];
+    arena_rewind(arena, mark);
+}
+
+/* dH/du and d2H/du2 at a sample, `along` the way through each step. */
+static void differentiate(const Resolution *resolution, const DenseWindow *window, int sample,
+                          const double *along) {
+    const Shooting *shooting = resolution->shooting;
+    const Map *field = resolution->field;
+    const int n = shooting->ode.states, m = resolution->controls->outputs, lanes = window->lanes;
+    for (int i = 0; i < n; i++) {
+        const double *after = program_row(shooting->program, resolution->multipliers, i) + window->first;
+        double *costate = resolution->costates[i];
+        const double before = window->first > 0 ? after[-1] : resolution->first_costate[i];
+        costate[0] = before + along[0] * (after[0] - before);
+        VECTORIZE()
+        for (int k = 1; k < lanes; k++)
+            costate[k] = after[k - 1] + along[k] * (after[k] - after[k - 1]);
+    }
+    kernel_run(resolution->controls->evaluate, window->samples[sample], resolution->values, lanes);
+    memcpy(resolution->inputs, window->samples[sample], (size_t)field->shape.inputs * sizeof(double *));
+    memcpy(resolution->inputs + n, resolution->values, (size_t)m * sizeof(double *));
+    memcpy(resolution->inputs + field->shape.inputs, resolution->costates,
+           (size_t)(n + 1) * sizeof(double *));
+    kernel_run(field->differentiate, resolution->inputs, resolution->outputs, lanes);
+
+    for (int i = 0; i < m; i++) {
+        row_fill(resolution->gradient[i], lanes, 0);
+        row_fill(resolution->curvature[i], lanes, 0);
+    }
+    Rows jacobian = resolution->outputs + field->outputs, hessian = jacobian + field->jacobian.count;
+    for (int i = 0; i < field->jacobian.count; i++) {
+        const Entry entry = field->jacobian.items[i];
+        VECTORIZE()
+        for (int k = 0; k < (entry.column >= n ? lanes : 0); k++)
+            resolution->gradient[entry.column - n][k] += resolution->costates[entry.row][k] * jacobian[i][k];
+    }
+    for (int i = 0; i < field->hessian.count; i++)
+        if (field->hessian.items[i].column >= n &&
+            field->hessian.items[i].row == field->hessian.items[i].column)
+            memcpy(resolution->curvature[field->hessian.items[i].row - n], hessian[i],
+                   (size_t)lanes * sizeof(double));
+}
+
+/* What a move of up to `room` down a gradient gains. */
+static double gain(double gradient, double curvature, double room) {
+    const double move = lesser(gradient / greater(curvature, 0), room);
+    return gradient > 0 ? move * (gradient - greater(curvature, 0) * move / 2) : 0;
+}
+
+/* How far a control could move. One without bounds or curvature is taken to move by its scale. */
+static double room_of(const Resolution *resolution, int control) {
+    const Interval bounds = resolution->shooting->constraints
+                                .bounds[resolution->shooting->scenario->system->first_control + control];
+    const double scale =
+        *shooting_control(resolution->shooting, resolution->shooting->program->scale, control);
+    return bounds.max - bounds.min < NO_REAL_BOUND ? bounds.max - bounds.min : 1e3 * scale;
+}
+
+/* -1 on its lower bound, 1 on its upper, else 0. */
+static double side_of(const Shooting *shooting, const double *w, int control, int step) {
+    const Program *program = shooting->program;
+    const int at = (program->states + control) * program->stride + step;
+    const double near = ON_BOUND * program->scale[at];
+    return (w[at] > program->upper[at] - near) - (w[at] < program->lower[at] + near);
+}
+
+static void accumulate(const Resolution *resolution, const DenseWindow *window, int control,
+                       const double *along, const double *weights) {
+    HoldResiduals *sums = &resolution->residuals[control];
+    const double *gradient = resolution->gradient[control], *curvature = resolution->curvature[control];
+    const double room = room_of(resolution, control);
+    VECTORIZE()
+    for (int k = 0; k < window->lanes; k++) {
+        const double x = 2 * along[k] - 1, part = weights[k] * gradient[k];
+        sums->moments[0][k] += part;
+        sums->moments[1][k] += part * x;
+        sums->moments[2][k] += part * (1.5 * x * x - 0.5);
+        sums->squares[k] += part * gradient[k];
+        sums->curvature[k] += weights[k] * curvature[k];
+        sums->released[k] += weights[k] * gain(sums->side[k] * gradient[k], curvature[k], room);
+    }
+}
+
+/* A control that rides a moving limit lags it by half of its change from step to step, against the mean of
+ * dH/du. A jump is on one side only, and is no such lag. */
+static double lag_loss(const Resolution *resolution, int control, int step, double mean) {
+    const Shooting *shooting = resolution->shooting;
+    const double *u = shooting_control(shooting, resolution->w, control);
+    if (shooting->hold != HOLD_ZERO || step == 0 || step + 1 == shooting->program->stages)
+        return 0;
+    return fabs(mean) * lesser(fabs(u[step] - u[step - 1]), fabs(u[step + 1] - u[step])) / 2;
+}
+
+static void add_losses(const Resolution *resolution, const DenseWindow *window, int control) {
+    const Shooting *shooting = resolution->shooting;
+    const HoldResiduals *sums = &resolution->residuals[control];
+    const double room = room_of(resolution, control);
+    for (int k = 0, step = window->first; k < window->count; k++, step++) {
+        double variance = sums->squares[k];
+        for (int degree = 0; degree <= (int)shooting->hold; degree++)
+            variance -= (2 * degree + 1) * square(sums->moments[degree][k]);
+        const double inside =
+            sums->side[k] != 0
+                ? sums->released[k]
+                : gain(
+                      sqrt(greater(variance, 0)), sums->curvature[k],
+                      lesser(room / 2, sums->curvature[k] > 0
+                                           ? INFINITY
+                                           : *shooting_control(shooting, shooting->program->scale, control)));
+        resolution->losses[step] +=
+            shooting->durations[step] *
+            given_or(inside + lag_loss(resolution, control, step, sums->moments[0][k]), 0);
+    }
+}
+
+static void visit(void *context, const DenseWindow *window) {
+    const Resolution *resolution = context;
+    const Shooting *shooting = resolution->shooting;
+    const double *times = shooting->times + window->first, *durations = shooting->durations + window->first;
+    const int m = resolution->controls->outputs;
+    for (int i = 0; window->begins && i < m; i++) {
+        resolution->residuals[i] = (HoldResiduals){0};
+        for (int k = 0; k < window->count; k++)
+            resolution->residuals[i].side[k] = side_of(shooting, resolution->w, i, window->first + k);
+    }
+    for (int p = 0; p < POINTS; p++) {
+        double along[TILE], weights[TILE];
+        const double *clock = window->samples[SAMPLES[p]][shooting->ode.clock];
+        VECTORIZE()
+        for (int k = 0; k < window->lanes; k++) {
+            along[k] = (clock[k] - times[k]) / durations[k];
+            weights[k] = WEIGHTS[p] * window->length[k] / durations[k];
+        }
+        differentiate(resolution, window, SAMPLES[p], along);
+        for (int i = 0; i < m; i++)
+            accumulate(resolution, window, i, along, weights);
+    }
+    for (int i = 0; window->ends && i < m; i++)
+        add_losses(resolution, window, i);
+}
+
+DenseVisitor resolution_begin(Arena *arena, Resolution *resolution, const double *w, const NlpPoint *point,
+                              double *losses) {
+    resolution->w = w;
+    resolution->multipliers = point->multipliers;
+    row_fill(resolution->losses = losses, resolution->shooting->program->stages, 0);
+    find_first_costate(arena, resolution);
+    return (DenseVisitor){visit, resolution};
+}

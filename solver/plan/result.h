@@ -1,0 +1,26 @@
+/* What a plan is. */
+#pragma once
+
+#include "plan/derivatives.h"
+#include "search/check.h"
+
+/* Numbers in a failed plan may be infinite or NaN. */
+typedef struct {
+    PlanStatus status;
+    const char *reason;          /* why the plan is not optimal, in words; NULL if it is, or is approximate */
+    LIST(const char *) warnings; /* of what is right, but may surprise */
+    double cost, horizon;
+    double penalty;               /* the part of the cost that pays for breaking soft limits */
+    const char **limited_by_data; /* the states and controls that a model's range held back */
+    int limited_count;
+    Trajectory trajectory;
+    double *controls; /* controls[i * control_points + k] */
+    int control_points;
+    double *costates; /* laid out as the states; NULL unless they were asked for, and the plan was solved */
+    PlanLaw law;
+    PlanDerivatives derivatives;
+    PlanCheck check;
+    Solver solver; /* the one whose answer this is: SOLVER_AUTO only for an indirect method */
+    int substeps, iterations;
+    double solve_ms;
+} Plan;

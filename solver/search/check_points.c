@@ -1,0 +1,115 @@
+#include "search/check_points.h"
+
+#include <stdlib.h>
+
+#include "model/events.h"
+#include "transcribe/pieces.h"
+
+/* Each round cuts an excess by four or more, so a dozen are far more than any smooth limit needs. */
+enum { MOST_ROUNDS = 12, MOST_DIVISIONS = 64 };
+/* A solution tends to slip through halfway to the next point, which leaves a quarter of the excess. Past this
+ * many times the tolerance, a moment therefore gets a point on either side too. */
+static const double FLANKED = 8;
+/* Of the tolerance: excesses that are mended along with those that must be, to save a round. */
+static const double NEARLY = 0.1;
+static const double ACTIVE =
+    1e-6; /* of a row's scale: a solution comes nearer than this to a limit that binds */
+
+static bool is_curable(const Margin *margin) {
+    return margin->penalty == 0 && !margin->equality && margin_is_broken(margin) && isfinite(margin->least);
+}
+
+static void sort(Times *times) {
+    if (times->count > 1)
+        qsort(times->items, (size_t)times->count, sizeof(double), compare_doubles);
+}
+
+/* The ends of the pieces at which a limit binds, or nearly. The rest can go without changing the solution. */
+static void keep_active(Arena *arena, const Shooting *shooting, const double *w, Times *times) {
+    const Program *program = shooting->program;
+    const Term *path = &program->terms[TERM_PATH];
+    for (int i = 0; i < path->constraints; i++) {
+        const ConstraintRow *row = &shooting->constraints.rows[TERM_PATH].items[i];
+        if (row->piece == 0 || row->piece == shooting->piece_count || !constraint_is_binding(row))
+            continue;
+        for (int k = 0, at = program_value_row(program, path, i); k < path->nodes; k++, at++)
+            if (lesser(w[at] - program->lower[at], program->upper[at] - w[at]) < ACTIVE * program->scale[at])
+                *PUSH(arena, *times) = shooting->pieces[row->piece].times[k];
+    }
+}
+
+static void add_point(Arena *arena, const Shooting *shooting, double clock, bool flanked, Times *times) {
+    const int step = shooting_step_at(shooting, clock);
+    const Piece *piece = shooting->pieces;
+    while (piece + 1 < shooting->pieces + shooting->piece_count && piece[1].times[step] <= clock)
+        piece++;
+    *PUSH(arena, *times) = clock;
+    if (flanked) {
+        *PUSH(arena, *times) = (piece->times[step] + clock) / 2;
+        *PUSH(arena, *times) = (clock + piece->times[step] + piece->durations[step]) / 2;
+    }
+}
+
+static Times next_points(Arena *arena, const CheckPoints *points, const Shooting *shooting,
+                         const NlpPoint *point, const Margins *margins) {
+    Times times = {0};
+    keep_active(arena, shooting, point->w, &times);
+    for (const Breach *breach = margins->breaches.items;
+         breach < margins->breaches.items + margins->breaches.count; breach++) {
+        const double excess = breach->amount / margins->items[breach->limit].tolerance;
+        if (points->enforced[breach->limit] && excess > NEARLY)
+            add_point(arena, shooting, breach->clock, excess > FLANKED, &times);
+    }
+    sort(&times);
+    return times;
+}
+
+bool check_points_update(Arena *arena, CheckPoints *points, const Shooting *shooting, const NlpPoint *point,
+                         const Check *check, double accuracy) {
+    const Margins *margins = &check->summary.margins;
+    const bool mispriced =
+        fabs(check->penalty_error) > accuracy * check->cost_magnitude && points->divisions < MOST_DIVISIONS;
+    double excess = 0;
+    for (int i = 0; i < margins->count; i++)
+        if (is_curable(&margins->items[i]))
+            excess = greater(-margins->items[i].least / margins->items[i].tolerance, excess);
+    if ((excess == 0 && !mispriced) || (points->even && points->divisions == MOST_DIVISIONS) ||
+        points->rounds == MOST_ROUNDS || shooting->ode.discrete)
+        return false;
+
+    bool added = false;
+    if (!points->enforced)
+        points->enforced = NEW(arena, bool, margins->count);
+    for (int i = 0; i < margins->count; i++)
+        if (is_curable(&margins->items[i]) || (mispriced && margins->items[i].excess > 0)) {
+            added |= !points->enforced[i];
+            points->enforced[i] = true;
+        }
+    /* A solution that slips between the points, wherever they are, needs them closer together everywhere. */
+    if (mispriced || points->even || (!added && excess > points->excess / 2))
+        points->divisions = min_int(2 * max_int(points->divisions, 1), MOST_DIVISIONS);
+    if (!points->even)
+        points->times = next_points(arena, points, shooting, point, margins);
+    points->excess = excess;
+    points->rounds++;
+    return true;
+}
+
+Times check_points_breakpoints(Arena *arena, const CheckPoints *points, const Shooting *shooting,
+                               double horizon) {
+    const double unit = shooting->free_time ? horizon : 1;
+    Times times = {0};
+    if (!shooting->ode.discrete)
+        events_list(arena, shooting->scenario, unit * *shooting->times,
+                    unit * shooting->times[shooting->scenario->steps], &times);
+    for (int i = 0; i < times.count; i++)
+        times.items[i] /= unit;
+    for (int i = 0; i < points->times.count; i++)
+        *PUSH(arena, times) = points->times.items[i];
+    sort(&times);
+    return times;
+}
+
+int check_points_pieces(const CheckPoints *points, const Shooting *shooting, Times breakpoints) {
+    return pieces_needed(shooting, breakpoints) + max_int(points->divisions - 1, 0);
+}

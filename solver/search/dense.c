@@ -1,0 +1,96 @@
+#include "search/dense.h"
+
+#include <string.h>
+
+const double WINDOW_FRACTIONS[WINDOW_SAMPLES] = {0, 1e-3, 0.25, 0.5, 0.75, 1 - 1e-3, 1};
+
+static const double FINE_TOLERANCE = 1e-9; /* a thousandth of what the check has to tell apart */
+/* RK4 passes the check with 30 or more substeps to an oscillation, which then has 20 samples. An implicit
+ * method may step over a fast transient, so it gets more windows than its substeps ask for. */
+enum { SUBSTEPS_PER_WINDOW = 6, IMPLICIT_WINDOWS = 4, MOST_WINDOWS = 256 };
+
+Dense *dense_create(Arena *arena, const Shooting *shooting) {
+    Dense *dense = NEW(arena, Dense, 1);
+    dense->shooting = shooting;
+    dense->fine = stepper_create(arena, shooting->ode, &INTEGRATORS[INTEGRATOR_ADAPTIVE], (Substep){1, NAN});
+    for (int s = 0; s < WINDOW_SAMPLES; s++) {
+        dense->window.samples[s] = NEW(arena, double *, dense->fine.map->shape.inputs);
+        dense->own[s] = rows_create(arena, shooting->ode.states + 3, TILE);
+    }
+    return dense;
+}
+
+static void point_at_piece(Dense *dense, const double *w, const Piece *piece, bool sampled) {
+    const Ode ode = dense->shooting->ode;
+    for (int s = 0; s < WINDOW_SAMPLES; s++) {
+        double **inputs = dense->window.samples[s];
+        Rows own = dense->own[sampled ? s : 0];
+        shooting_piece_inputs(dense->shooting, piece, w, dense->window.first, inputs);
+        memcpy(inputs, own, (size_t)ode.states * sizeof *inputs);
+        inputs[ode.clock] = own[ode.states + 1];
+        inputs[ode.field->shape.inputs] = own[ode.states + 2];
+    }
+}
+
+/* From the states in the first sample's rows, to those in the last's. */
+static void run_window(Dense *dense, const Piece *piece, int index, int windows, bool sampled, double *cost) {
+    DenseWindow *window = &dense->window;
+    const int n = dense->shooting->ode.states, stride = sampled ? 1 : WINDOW_SAMPLES - 1;
+    for (int k = 0; k < window->lanes; k++)
+        window->length[k] = piece->durations[window->first + k] / windows;
+    for (int s = 0; s < WINDOW_SAMPLES; s += stride) {
+        const bool last = s + stride >= WINDOW_SAMPLES;
+        const double gap = last ? 0 : WINDOW_FRACTIONS[s + stride] - WINDOW_FRACTIONS[s];
+        for (int k = 0; k < window->lanes; k++) {
+            dense->own[s][n + 1][k] =
+                piece->times[window->first + k] + (index + WINDOW_FRACTIONS[s]) * window->length[k];
+            dense->own[s][n + 2][k] = gap * window->length[k];
+        }
+        if (last)
+            break;
+        stepper_run(dense->fine, window->samples[s], dense->own[s + stride], window->count);
+        for (int k = 0; k < window->count; k++)
+            cost[k] += dense->own[s + stride][n][k];
+    }
+}
+
+static void copy_states(const Dense *dense, Rows from, int from_lane, Rows to, int to_lane, int count) {
+    for (int i = 0; i < dense->shooting->ode.states; i++)
+        memcpy(to[i] + to_lane, from[i] + from_lane, (size_t)count * sizeof(double));
+}
+
+void dense_run(Dense *dense, const double *w, const double *scales, bool sampled,
+               const DenseVisitor *visitors, int count, Rows ends) {
+    const Shooting *shooting = dense->shooting;
+    const int n = shooting->ode.states, steps = shooting->program->stages, substeps = shooting->substeps;
+    const bool implicit = shooting->integrator->implicit;
+    sampled &= !shooting->ode.discrete;
+    const int windows = sampled ? clamp_to_int(ceil((double)substeps / SUBSTEPS_PER_WINDOW),
+                                               implicit ? IMPLICIT_WINDOWS : 1, MOST_WINDOWS)
+                                : 1;
+    /* Its steps are never the planner's. Where an implicit method is wanted, this explicit one needs many. */
+    *dense->fine.control = (ErrorControl){FINE_TOLERANCE, scales, sampled ? 1 : 1 + min_int(substeps, 64),
+                                          .most_steps = (implicit ? 100000 : 1000) + 30 * substeps};
+    DenseWindow *window = &dense->window;
+    Rows start = dense->own[0], end = dense->own[WINDOW_SAMPLES - 1];
+    for (window->first = 0; window->first < steps; window->first += TILE) {
+        window->count = min_int(TILE, steps - window->first);
+        window->lanes = round_up(window->count, LANE_BLOCK);
+        for (int i = 0; i < n; i++)
+            memcpy(end[i], program_row(shooting->program, w, i) + window->first,
+                   (size_t)window->lanes * sizeof(double));
+        for (int part = 0, parts = shooting->piece_count * windows; part < parts; part++) {
+            const Piece *piece = &shooting->pieces[part / windows];
+            copy_states(dense, end, 0, start, 0, window->lanes);
+            point_at_piece(dense, w, piece, sampled);
+            run_window(dense, piece, part % windows, windows, sampled, ends[n] + window->first);
+            window->inner[0] = part % windows > 0;
+            window->inner[1] = part % windows + 1 < windows;
+            window->begins = part == 0;
+            window->ends = part + 1 == parts;
+            for (int i = 0; i < count; i++)
+                visitors[i].visit(visitors[i].context, window);
+        }
+        copy_states(dense, end, 0, ends, window->first, window->count);
+    }
+}
