@@ -26,12 +26,14 @@ typedef struct {
     EstimatorSpec estimator;
 } ControllerSpec;
 
-/* What stays in force until it is changed again. Any array may be NULL. */
+/* What stays in force until it is changed again. Any array may be NULL. A series' own times are on the steps'
+ * clock. */
 typedef struct {
     const Signal *settings;  /* count 0 for no change */
     const double *since;     /* per setting, when its series starts; NAN or NULL for the next step's time */
     const double *min, *max; /* per state, then per control; NAN for no change, infinite for no bound */
-    const double *final;     /* per state; NAN for no change, infinite for no target */
+    const Signal *min_series, *max_series; /* likewise, in their place; count 0 for no change */
+    const double *final;                   /* per state; NAN for no change, infinite for no target */
 } ControllerChanges;
 
 typedef struct {
