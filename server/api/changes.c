@@ -37,11 +37,12 @@ bool read_changes(Reading request, const System *system, ControllerChanges *chan
             return false;
     }
     if (json_member(request.json, "bounds")) {
-        double *min = unstated(arena, system->first_setting), *max = unstated(arena, system->first_setting);
-        changes->min = min;
-        changes->max = max;
-        if (!read_bounds(request, system, min, max))
+        StatedBounds bounds = {.min = unstated(arena, system->first_setting),
+                               .max = unstated(arena, system->first_setting)};
+        if (!read_bounds(request, system, &bounds))
             return false;
+        changes->min = bounds.min;
+        changes->max = bounds.max;
     }
     return read_vector_by_name(request, &FINAL, system_states(system), "state", (double **)&changes->final);
 }

@@ -69,10 +69,12 @@ static bool read_estimator(Reading in, const System *system, EstimatorSpec *spec
 
 static const Field CONTROLLER[] = {
     SCENARIO_FIELDS,
+    {.name = "times"},
     LIMIT_FIELDS,
     {"mode", read_choice, AT(ControllerSpec, mode), CHOICES(MODE_NAMES)},
     {"shrinking", read_bool, AT(ControllerSpec, shrinking)},
     {"extrapolate", read_bool, AT(ControllerSpec, extrapolate)},
+    {"enforce", read_choice, AT(ControllerSpec, enforce), CHOICES(ENFORCEMENT_NAMES)},
     {"substeps", read_int, AT(ControllerSpec, substeps), .min = 1, .max = MAX_SUBSTEPS},
     {"tolerance", read_positive, AT(ControllerSpec, tolerance)},
     {"deadline_ms", read_deadline, AT(ControllerSpec, deadline_ms)},
@@ -86,7 +88,7 @@ bool read_controller(Reading in, const Library *library, ControllerSpec *spec, C
     *spec = (ControllerSpec){0};
     *changes = (ControllerChanges){0};
     if (!read_fields(in, FIELDS(CONTROLLER), spec) || !read_scenario(in, library, &spec->scenario) ||
-        !read_limits(in, &spec->scenario))
+        !read_times(in, false, &spec->scenario) || !read_limits(in, &spec->scenario))
         return false;
     const System *system = spec->scenario.system;
     const cJSON *estimator = json_member(in.json, "estimator"), *change_set = json_member(in.json, "changes");

@@ -32,7 +32,7 @@ static bool read_range(Reading in, Signal *axis) {
 }
 
 static bool read_axis(Reading in, void *value) {
-    return cJSON_IsObject(in.json) ? read_range(in, value) : read_signal(in, value);
+    return cJSON_IsObject(in.json) ? read_range(in, value) : read_step_signal(in, value);
 }
 
 static const Field VECTOR_FIELD[] = {

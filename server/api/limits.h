@@ -11,9 +11,15 @@
 
 /* Reads the members in LIMIT_FIELDS. */
 bool read_limits(Reading request, Scenario *scenario);
-/* Reads the member "bounds", per state and then per control. A null is infinite; what is absent is left
- * alone. */
-bool read_bounds(Reading request, const System *system, double *min, double *max);
+
+/* Per state and then per control, as in a Scenario. */
+typedef struct {
+    double *min, *max;
+    Signal *min_series, *max_series; /* NULL until a bound is a series */
+} StatedBounds;
+
+/* Reads the member "bounds". A null is infinite; what is absent is left alone. */
+bool read_bounds(Reading request, const System *system, StatedBounds *bounds);
 /* Reads the member "applied", per control. */
 bool read_applied(Reading request, const System *system, double *applied);
 /* Reads the member `field`: a "min" and a "max" for any of `names`, which are each a `what`. */

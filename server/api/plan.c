@@ -18,6 +18,7 @@ typedef struct {
 
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
+    {.name = "times"},
     LIMIT_FIELDS,
     {.name = "applied"},
     {.name = "guess"},
@@ -47,6 +48,7 @@ static const Field GUESS[] = {
     {.name = "states"},
     {.name = "controls"},
     {"horizon", read_positive, AT(PlanSeries, horizon)},
+    {"time", read_rising_times, AT(PlanSeries, time)},
     /* The rest of a result, so that an earlier plan can be passed as it is. */
     {.name = "status"},
     {.name = "reason"},
@@ -54,7 +56,6 @@ static const Field GUESS[] = {
     {.name = "cost"},
     {.name = "penalty"},
     {.name = "limited_by_data"},
-    {.name = "time"},
     {.name = "outputs"},
     {.name = "costates"},
     {.name = "sensitivities"},
@@ -80,16 +81,18 @@ static const Field LOSS_GRADIENT[] = {
     {"horizon", read_number, AT(PlanSeries, horizon)},
 };
 
-static bool read_plan_series(Reading request, const char *field, Fields fields, const System *system,
-                             PlanSeries *series) {
+static bool read_plan_series(Reading request, const char *field, Fields fields, FieldReader *read,
+                             const System *system, PlanSeries *series) {
     const Reading in = reading_at(request, json_member(request.json, field));
     if (!in.json)
         return true;
+    const Field states = {"states", read, .item_size = sizeof(Signal)},
+                controls = {"controls", read, .item_size = sizeof(Signal)};
     series->states = NEW(in.arena, Signal, system->spec.state_count);
     series->controls = NEW(in.arena, Signal, system->spec.control_count);
     return (read_fields(in, fields, series) &&
-            read_signals(in, "states", system_states(system), "state", series->states) &&
-            read_signals(in, "controls", system_controls(system), "control", series->controls)) ||
+            read_by_name(in, &states, system_states(system), "state", series->states) &&
+            read_by_name(in, &controls, system_controls(system), "control", series->controls)) ||
            error_in_field(in.error, field);
 }
 
@@ -97,10 +100,10 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
     return read_fields(in, FIELDS(PLAN), request) && read_scenario(in, library, scenario) &&
-           read_limits(in, scenario) && read_applied(in, scenario->system, scenario->applied) &&
-           read_box(in, request) &&
-           read_plan_series(in, "guess", FIELDS(GUESS), scenario->system, &request->guess) &&
-           read_plan_series(in, "loss_gradient", FIELDS(LOSS_GRADIENT), scenario->system,
+           read_times(in, true, scenario) && read_limits(in, scenario) &&
+           read_applied(in, scenario->system, scenario->applied) && read_box(in, request) &&
+           read_plan_series(in, "guess", FIELDS(GUESS), read_signal, scenario->system, &request->guess) &&
+           read_plan_series(in, "loss_gradient", FIELDS(LOSS_GRADIENT), read_step_signal, scenario->system,
                             &request->loss_gradient);
 }
 

@@ -5,6 +5,8 @@
 #include "base/capacity.h"
 #include "common/json_write.h"
 
+static const double SAME_HORIZON = 1e-9; /* allows for the rounding in a client's sum of its steps */
+
 bool read_request_system(Reading request, const Library *library, const System **system) {
     const Reading in = reading_at(request, json_member(request.json, "system"));
     return library_read(in, library, DOCUMENT_SYSTEM, read_system, system) ||
@@ -20,26 +22,6 @@ bool read_request_model(Reading request, const Library *library, const char *fie
 bool read_state_values(Reading request, const char *field, const System *system, double *values) {
     const Field by_state = {field, read_number_or_null, .item_size = sizeof *values};
     return read_by_name(request, &by_state, system_states(system), "state", values);
-}
-
-bool read_signal(Reading in, void *value) {
-    static const Field SERIES = {"a series", read_number, .item_size = sizeof(double),
-                                 .max_items = MAX_STEPS + 1};
-    Signal *signal = value;
-    if (cJSON_IsNumber(in.json)) {
-        *signal = (Signal){&in.json->valuedouble, .count = 1};
-        return true;
-    }
-    if (!cJSON_IsArray(in.json))
-        return reading_expected(in, "a number or an array of numbers");
-    signal->values = read_items(in, &SERIES, &signal->count);
-    return signal->values &&
-           (signal->count > 0 || error_set(in.error, ERROR_INVALID, "the array is empty; give it a value"));
-}
-
-bool read_signals(Reading request, const char *field, Names names, const char *what, Signal *signals) {
-    const Field by_name = {field, read_signal, .item_size = sizeof *signals};
-    return read_by_name(request, &by_name, names, what, signals);
 }
 
 bool read_settings(Reading request, const System *system, Signal *settings) {
@@ -64,6 +46,32 @@ bool read_scenario(Reading request, const Library *library, Scenario *scenario) 
     return read_request_system(request, library, &system) &&
            read_request_model(request, library, "model", &model) &&
            read_scenario_of(request, system, model, scenario);
+}
+
+bool read_times(Reading request, bool may_be_free, Scenario *scenario) {
+    static const Field TIMES = {"times", read_rising_times, .offset = 0};
+    Signal times = {0};
+    if (!read_field(request, &TIMES, &times))
+        return false;
+    if (times.count == 0)
+        return true;
+    if (json_member(request.json, "steps"))
+        return error_invalid(request.error, "times", "'times' takes the place of 'steps'; give only one");
+    if (times.count < 2 || times.values[0] != 0)
+        return error_invalid(request.error, "times", "the times must start at 0, and end at the horizon");
+    scenario->times = times.values;
+    scenario->steps = times.count - 1;
+
+    const double end = times.values[scenario->steps];
+    const bool stated = json_member(request.json, "horizon");
+    if (scenario_has_free_time(scenario) && (may_be_free || stated))
+        return true;
+    if (stated && !(fabs(scenario->horizon.max - end) <= SAME_HORIZON * end))
+        return error_invalid(request.error, "horizon",
+                             "the times end at %.16g, but the horizon is %.16g; leave the horizon out", end,
+                             scenario->horizon.max);
+    scenario->horizon = (Horizon){end, end, end};
+    return true;
 }
 
 void write_series(Text *out, const char *name, Names names, const double *values, int length) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "api/library.h"
+#include "api/signal.h"
 #include "model/scenario.h"
 
 /* Each function reads some members of a request, which the request's own table lists by these macros. */
@@ -22,12 +23,12 @@ bool read_request_model(Reading request, const Library *library, const char *fie
 bool read_scenario(Reading request, const Library *library, Scenario *scenario);
 /* The same, where the system and the model (which may be NULL) are known already. */
 bool read_scenario_of(Reading request, const System *system, const Model *model, Scenario *scenario);
+/* Reads the member "times" into a scenario that has been read. They set its steps, and its horizon too,
+ * unless that is free and `may_be_free`. */
+bool read_times(Reading request, bool may_be_free, Scenario *scenario);
 
 /* Reads the member `field`: numbers by state name, where null frees a state. */
 bool read_state_values(Reading request, const char *field, const System *system, double *values);
-FieldReader read_signal; /* Signal: a number or a series */
-/* Reads the member `field`: a number or a series for any of `names`, which are each a `what`. */
-bool read_signals(Reading request, const char *field, Names names, const char *what, Signal *signals);
 /* Reads the members "parameters" and "inputs", into a signal per System.settings. */
 bool read_settings(Reading request, const System *system, Signal *settings);
 

@@ -8,6 +8,7 @@
 
 static const Field SIMULATE[] = {
     SCENARIO_FIELDS,
+    {.name = "times"},
     {.name = "controls"},
     {"integrator", read_choice, AT(SimulateRequest, integrator), CHOICES(INTEGRATORS)},
     {"hold", read_choice, AT(SimulateRequest, hold), CHOICES(HOLD_NAMES)},
@@ -18,7 +19,8 @@ static const Field SIMULATE[] = {
 static bool decode(Reading in, const Library *library, void *decoded) {
     SimulateRequest *request = decoded;
     request->integrator = INTEGRATOR_ADAPTIVE;
-    if (!read_fields(in, FIELDS(SIMULATE), request) || !read_scenario(in, library, &request->scenario))
+    if (!read_fields(in, FIELDS(SIMULATE), request) || !read_scenario(in, library, &request->scenario) ||
+        !read_times(in, false, &request->scenario))
         return false;
     const Names controls = system_controls(request->scenario.system);
     request->controls = NEW(in.arena, Signal, controls.count);
