@@ -67,7 +67,7 @@ static bool read_one(Arena *arena, const Records *records, int index, const doub
     return true;
 }
 
-static double find_unit(Demonstrations *demonstrations, int variable) {
+static double find_unit(const Demonstrations *demonstrations, int variable) {
     const Variable *spec = system_variable(demonstrations->records->system, variable);
     const bool is_state = variable < demonstrations->records->system->first_control;
     Moments values = {0};
@@ -77,7 +77,6 @@ static double find_unit(Demonstrations *demonstrations, int variable) {
             moments_add(&values, demonstrations->items[i].shown[variable][k]);
             moves |= k > 0 && !isnan(demonstrations->items[i].shown[variable][k]);
         }
-    demonstrations->show_motion |= is_state && moves;
     if (is_state && !moves) {
         moments_add(&values, spec->initial);
         moments_add(&values, spec->final);
@@ -95,7 +94,7 @@ bool demonstrations_read(Arena *arena, const Records *records, const double *set
         return error_invalid(error, "dataset", "there are %d demonstrations, and the limit is %d",
                              records->run_count, MAX_DEMONSTRATIONS);
     *demonstrations = (Demonstrations){records, NEW(arena, Demonstration, records->run_count),
-                                       records->run_count, NEW(arena, double, system->first_setting), false};
+                                       records->run_count, NEW(arena, double, system->first_setting)};
     for (int i = 0; i < demonstrations->count; i++)
         if (!read_one(arena, records, i, settings, &demonstrations->items[i], error))
             return false;

@@ -17,8 +17,7 @@ typedef struct {
     const Records *records;
     Demonstration *items;
     int count;
-    double *units;    /* per state and control: differences are fractions of these */
-    bool show_motion; /* whether any state is shown past its start */
+    double *units; /* per state and control: differences are fractions of these */
 } Demonstrations;
 
 /* `settings` has a value per setting of the system, and the scenarios go on pointing at it. Errors' paths are
@@ -27,8 +26,7 @@ bool demonstrations_read(Arena *arena, const Records *records, const double *set
                          Demonstrations *demonstrations, Error *error);
 
 /* Joins the states that are known by straight lines. With `random`, one that is never shown on the way is
- * made to respond to the controls in some invented way, so that a network which is fitted to it can be
- * steered.
+ * made to respond to the controls in some invented way, so that a network fitted to it is controllable.
  */
 void demonstrations_fill(const Demonstrations *demonstrations, Random *random);
 

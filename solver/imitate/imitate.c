@@ -83,8 +83,7 @@ static const double *latest_row(const InnerProblem *inner, int variable) {
                        shooting_row(inner->shooting, variable));
 }
 
-/* A network is right only near the plans that it was trained on, so it keeps their range, and one to start
- * from. */
+/* A network is right only near the plans that trained it, so it keeps their range, and one as a guess. */
 static void remember_plans(Arena *arena, const ImitationProblem *problem, Network *network) {
     const System *system = problem->learned->request->system;
     const int width = network_width(network), first_steps = problem->items[0]->scenario.steps;
@@ -114,8 +113,7 @@ static Model copy_model(Arena *arena, const ImitationProblem *problem) {
     return model;
 }
 
-/* With 0 substeps, plans as a user would, and the training then takes as many as that did. `controls` may be
- * NULL. */
+/* With 0 substeps, chooses them as for a user, and training adopts that. `controls` may be NULL. */
 static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, int index, int substeps,
                                 double *controls) {
     const Demonstration *demonstration = &attempt->demonstrations->items[index];
@@ -147,8 +145,7 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
     return evaluation;
 }
 
-/* Returns the model's loss, and makes it the result if it is the best so far. A failed plan costs a loss
- * of 1. */
+/* Returns the model's loss, plus 1 for a failed plan, and makes it the result if it is the best yet. */
 static double evaluate_model(TrainingAttempt *attempt) {
     const ImitationProblem *problem = &attempt->problem;
     Imitation *result = attempt->result;
@@ -274,8 +271,7 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 
-/* Training solves one plan at a time, with a column of derivatives for each unknown; evaluation plans it
- * afresh. */
+/* Training solves one plan at a time, with a column of derivatives per unknown; evaluation plans it. */
 static void dry_run_longest(const ImitationProblem *problem, bool columns) {
     const InnerProblem *longest = problem->items[0];
     for (int i = 1; i < problem->count; i++)

@@ -9,8 +9,7 @@
 #include "optimize/descent.h"
 #include "sensitivity/unrolled.h"
 
-/* Round figures, which trade time against the loss. The rate falls geometrically to LAST_FRACTION of its
- * first. */
+/* Round figures that trade time for loss. The rate falls geometrically to LAST_FRACTION of its first. */
 enum { STAGES = 15, DEFAULT_UPDATES = 1500, UNROLLED_ITERATIONS = 5 };
 static const double PARAMETER_RATE = 0.03, WEIGHT_RATE = 0.02, LAST_FRACTION = 0.01;
 

@@ -49,6 +49,5 @@ IndirectMethod sweep_solve, msa_solve, lqr_solve, neural_control_solve, hjb_solv
 
 NlpOutcome indirect_solve(IndirectMethod *method, IndirectProblem problem);
 
-/* For the methods: gives the point the states and costates that its controls lead to, and the outcome its
- * cost. */
+/* For the methods: sets the states, costates and cost that the point's controls lead to. */
 NlpOutcome indirect_finish(const IndirectProblem *problem, NlpOutcome outcome);

@@ -13,8 +13,7 @@
 #include "base/blas.h"
 #include "transcribe/probe.h"
 
-/* The integration is a hundred times finer than a plan's tolerance, for entries of P above NOISE of their
- * scale. */
+/* A hundredth of a plan's tolerance, for entries of P above NOISE of their scale. */
 static const double TOLERANCE = 1e-10, NOISE = 1e-6;
 enum { MOST_TRIES = 20000 }; /* per step: ends the approach to a finite escape time */
 

@@ -4,8 +4,7 @@
  * its own. The sweep minimises it; successive approximations move down its gradient. Either overshoots,
  * because the states and costates respond. So a proximal term holds the controls back, with the weight that
  * the last change showed that response to have (the rule of Barzilai and Borwein), and a line search between
- * the old and the new controls lowers the cost. The sweep also adds a quasi-Newton correction; see
- * optimize/lbfgs.h. */
+ * the old and the new controls lowers the cost. The sweep also adds a quasi-Newton correction. */
 #include <string.h>
 
 #include "base/numbers.h"

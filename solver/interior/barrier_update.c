@@ -2,8 +2,7 @@
 
 #include "base/numbers.h"
 
-/* The predicted mu stays above this fraction of the error, or the iterates would stick to the bounds too
- * early. */
+/* mu stays above this fraction of the error, or the iterates would stick to the bounds too early. */
 static const double PREDICTED_FLOOR = 1e-5;
 enum { MOST_RAISES = 10 }; /* each change of mu empties the filter, so without a limit it could cycle */
 

@@ -68,8 +68,7 @@ typedef struct {
     double log_gain;
 } LineSearch;
 
-/* Solves for the step that removes `constraints`, and sets the longest lengths that keep inside the bounds.
- */
+/* Finds the step that removes `constraints`, and the longest lengths that keep inside the bounds. */
 static StepMeasures solve_step(Interior *interior, const double *constraints, LineSearch *search) {
     const StepMeasures step = interior_solve_step(interior, search->centering, constraints);
     const double fraction = greater(FRACTION_TO_BOUNDARY, 1 - interior->mu);

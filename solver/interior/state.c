@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 /* Well below the tolerance, so that an equality is met in one step. It is for a hundred stages or more: with
- * fewer, each control moves the end further, and the end's stiffness would drown the control's own curvature.
+ * fewer, each control moves the end further, and the end's stiffness would drown its curvature.
  */
 static const double FIRST_REGULARISATION = 1e-9;
 
@@ -38,23 +38,25 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
                    .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
                    .barrier.count = nlp->variable_count};
     Barrier *b = &interior->barrier;
-    double **per_variable[] = {&b->lower,
-                               &b->upper,
-                               &b->scale,
-                               &b->inverse_scale,
-                               &b->w,
-                               &b->lower_dual,
-                               &b->upper_dual,
-                               &b->lower_inverse,
-                               &b->upper_inverse,
-                               &b->lower_dual_step,
-                               &b->upper_dual_step,
-                               &b->step,
-                               &b->lower_correction,
-                               &b->upper_correction,
-                               &interior->trial,
-                               &interior->curvature,
-                               &interior->residual};
+    double **per_variable[] = {
+        &b->lower,
+        &b->upper,
+        &b->scale,
+        &b->inverse_scale,
+        &b->w,
+        &b->lower_dual,
+        &b->upper_dual,
+        &b->lower_inverse,
+        &b->upper_inverse,
+        &b->lower_dual_step,
+        &b->upper_dual_step,
+        &b->step,
+        &b->lower_correction,
+        &b->upper_correction,
+        &interior->trial,
+        &interior->curvature,
+        &interior->residual,
+    };
     double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
                                  &interior->trial_constraints, &interior->corrected_constraints};
     for (int i = 0; i < COUNT_OF(per_variable); i++)
@@ -86,8 +88,7 @@ void interior_begin(Interior *interior) {
     interior->kernels->accept(&interior->barrier, 0, interior->mu * interior->cost_scale);
     interior_differentiate(interior);
     interior->filter_count = 0;
-    /* Their theta_max, but far tighter since ours is scaled: past it the linearisations mislead. Then
-     * theta_min. */
+    /* Their theta_max, but far tighter, since past a scaled 1% the linearisations mislead; and theta_min. */
     interior->most_violation =
         greater(2 * interior->violation.sum, 0.01 * max_int(interior->nlp->program->stages, 100));
     interior->small_violation = 1e-4 * greater(interior->violation.sum, 1);

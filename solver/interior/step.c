@@ -5,8 +5,7 @@
 static const double LEAST_REGULARISATION = 1e-15; /* any less is lost to rounding */
 /* After their delta_w and its algorithm IC, but for a scaled Hessian. */
 static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-20, MOST_DAMPING = 1e30;
-/* Round figures about the scaled Hessian's order of 1. With no proximal term the benchmarks take 13% more
- * iterations. */
+/* About the scaled Hessian's order of 1. Without this term the benchmarks take 13% more iterations. */
 static const double FIRST_PROXIMAL = 0.04, LEAST_PROXIMAL = 1e-3, MOST_PROXIMAL = 1e3;
 
 bool interior_factor(Interior *interior, double damping) {
@@ -44,8 +43,7 @@ StepMeasures interior_solve_step(Interior *interior, Centering centering, const 
     return interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, centering);
 }
 
-/* A target that the controls can hardly move needs a huge multiplier, which regularised steps only creep to.
- */
+/* A target that the controls can hardly move needs a huge multiplier, which regularisation holds back. */
 static void adapt_regularisation(Interior *interior) {
     const Nlp *nlp = interior->nlp;
     const int first = nlp->program->terms[TERM_PATH].offset;

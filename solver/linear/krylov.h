@@ -14,7 +14,6 @@ Krylov *krylov_create(Arena *arena, const Preconditioner *preconditioner);
 /* Starts from a solution of zero. `scale` is 0 for a fixed variable. It and `curvature` must last. */
 void krylov_start(Krylov *krylov, const double *scale, const double *curvature, const double *residual,
                   const double *constraints);
-/* One more iteration. Returns the fraction of the first residual that is left, in the preconditioner's norm.
- */
+/* One iteration. Returns the fraction of the first residual left, in the preconditioner's norm. */
 double krylov_iterate(Krylov *krylov);
 const double *krylov_solution(const Krylov *krylov);

@@ -15,13 +15,11 @@ typedef struct {
     double *lower_dual, *upper_dual;
     double *lower_inverse, *upper_inverse; /* one over the distance to the bound; 0 where there is none */
     double *step, *lower_dual_step, *upper_dual_step;
-    /* Mehrotra's second-order terms, which a step takes off its centering for each distance times multiplier.
-     */
+    /* Mehrotra's second-order terms in each distance times multiplier. */
     double *lower_correction, *upper_correction;
 } Barrier;
 
-/* The complementarity that a step aims at: for each bound, distance * multiplier = mu - fraction *
- * correction. */
+/* What a step aims at: for each bound, distance * multiplier = mu - fraction * correction. */
 typedef struct {
     double mu, fraction;
 } Centering;

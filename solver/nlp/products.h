@@ -3,8 +3,7 @@
 
 #include "nlp/nlp.h"
 
-/* With the latest Jacobian J of a term, in the states and controls: total += J'weights, and total += J step.
- */
+/* With a term's Jacobian J in the states and controls: total += J'weights, and total += J step. */
 void nlp_add_transposed(const Nlp *nlp, int term, const double *weights, double *total);
 void nlp_add_applied(const Nlp *nlp, int term, const double *step, double *total);
 /* The same with the whole Jacobian, in all variables. Unused constraints' weights must be 0. */

@@ -8,8 +8,7 @@
  * tolerance of 1e-8, so that what is scaled by it keeps some digits. */
 static const double NOISE_FRACTION = 1e-5, COST_NOISE_FRACTION = 1e-6;
 static const double TYPICAL_FRACTION = 0.2; /* a variable's mean over its largest; only the order matters */
-/* A cost this far below its scale is scaled again. Less would cost more solves, and more would lose digits.
- */
+/* A cost this far below its scale is scaled again. It trades further solves against lost digits. */
 static const double OVERSIZED = 300;
 
 static double largest(const double *values, int count) {
@@ -123,8 +122,7 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     }
 }
 
-/* How much one of a term's outputs changes at a node, on average, when its variables change by their scales.
- */
+/* The mean change of a term's output at a node, when its variables change by their scales. */
 static double variation(const Nlp *nlp, int t, int output) {
     const Term *term = &nlp->program->terms[t];
     const Pattern *jacobian = &term->map->jacobian;

@@ -87,7 +87,7 @@ static bool solve_equalities(ActiveSet *set, const double *constraints, double r
 }
 
 /* A variable's part in the slope of the augmented Lagrangian, a fraction of the way to the next step.
- * At both ends `dual` balances the cost's gradient, and so it does between them: the Hessian is not needed.
+ * At both ends `dual` balances the cost's gradient, and so between them too: no Hessian is needed.
  */
 static double slope_at(const ActiveSet *set, int i, double fraction) {
     const double change = set->next_step[i] - set->step[i];

@@ -4,8 +4,7 @@
  *   subject to  constraints + J step = S multiplier_step,  and the bounds on w + step
  *
  * with g and H the Lagrangian's, and S as in newton.h. A guess at which bounds are active gives a problem
- * with equalities only, which the Riccati recursion solves; its solution shows which to add and which to
- * drop. */
+ * with equalities only, which the Riccati recursion solves; its solution corrects the guess. */
 #pragma once
 
 #include "linear/newton.h"

@@ -1,6 +1,5 @@
 /* Takes the step that an active set has found, or as much of it as a merit function allows. The constraints'
- * curvature can spoil even an excellent step, so each trial gets second-order corrections before it is given
- * up. */
+ * curvature can spoil even an excellent step, so each trial gets second-order corrections. */
 #pragma once
 
 #include "solvers/active_set.h"

@@ -12,8 +12,7 @@
 #include "solvers/arc_search.h"
 #include "solvers/table.h"
 
-/* A weak penalty is easy to minimise from afar; a warm start needs no such help. The least is near rounding.
- */
+/* A weak penalty is easier from afar, but a warm start needs no help. The least is near rounding. */
 static const double FIRST_REGULARISATION = 1e-2, WARM_REGULARISATION = 1e-6, LEAST_REGULARISATION = 1e-14;
 static const double EXPECTED_FRACTION = 0.1; /* of the violation left by a round: a digit each */
 static const double ARMIJO = 1e-4;           /* Nocedal and Wright's c1 */

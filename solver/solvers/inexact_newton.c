@@ -28,15 +28,12 @@ typedef struct {
     Preconditioner preconditioner;
     Krylov *krylov;
     MeritFunction merit;
+    Centering centering;
     StepMeasures step;
     StepModel model;
 } InexactNewton;
 
 typedef enum { STEP_GOOD, STEP_INACCURATE, STEP_CONCAVE } StepQuality;
-
-static Centering centering_of(const Interior *interior) {
-    return (Centering){interior->mu * interior->cost_scale, 0};
-}
 
 static void take_solution(InexactNewton *method) {
     const Interior *interior = method->interior;
@@ -45,8 +42,7 @@ static void take_solution(InexactNewton *method) {
     memcpy(barrier->step, solution, (size_t)barrier->count * sizeof(double));
     memcpy(interior->multiplier_step, solution + barrier->count,
            (size_t)interior->nlp->constraint_count * sizeof(double));
-    method->step =
-        interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, centering_of(interior));
+    method->step = interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, method->centering);
 }
 
 /* Their termination tests, for a step whose residual is already small. */
@@ -75,8 +71,7 @@ static StepQuality test_step(InexactNewton *method) {
                     .slope = method->step.slope,
                     .curvature = greater(curvature, least_curvature),
                     .violation_left = merit_violation(nlp, change)};
-    /* They would let a step that predicts enough decrease pass however it curves, but such steps lead to
-     * saddles. */
+    /* They accept a step of any curvature if it predicts enough decrease, but that leads to saddles. */
     if (!(curvature >= least_curvature || tangential <= MOSTLY_NORMAL * normal))
         return STEP_CONCAVE;
     if (merit_predicts_decrease(&method->merit, model))
@@ -125,10 +120,9 @@ static bool try_length(InexactNewton *method, double length) {
     Interior *interior = method->interior;
     const Barrier *barrier = &interior->barrier;
     Nlp *nlp = interior->nlp;
-    const double mu = centering_of(interior).mu;
     nlp->kernels->combine(interior->trial, barrier->w, length, barrier->step, barrier->count);
     const double cost = nlp_evaluate(nlp, interior->trial, interior->trial_constraints) -
-                        mu * nlp->kernels->log_gain(barrier, interior->trial);
+                        method->centering.mu * nlp->kernels->log_gain(barrier, interior->trial);
     if (!merit_accepts(&method->merit, length, cost, merit_violation(nlp, interior->trial_constraints)))
         return false;
     interior_move(interior, length, longest_length(method->step.dual_rate));
@@ -148,8 +142,9 @@ static bool search_line(InexactNewton *method) {
 static NlpStatus advance(void *context, KktError error) {
     InexactNewton *method = context;
     Interior *interior = method->interior;
-    interior->kernels->residual(&interior->barrier, interior->nlp->lagrangian_gradient,
-                                interior_update_mu(interior, error), interior->residual);
+    method->centering = interior_update_mu(interior, error);
+    interior->kernels->residual(&interior->barrier, interior->nlp->lagrangian_gradient, method->centering,
+                                interior->residual);
     while (solve_damped(method) == STEP_CONCAVE)
         if (!damp_more(interior))
             return NLP_STALLED;

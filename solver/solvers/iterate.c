@@ -104,17 +104,9 @@ double iterate_try(Iterate *iterate) {
     return nlp_evaluate(iterate->nlp, iterate->trial, iterate->trial_constraints);
 }
 
-static void exchange(double *a, double *b, int count) {
-    for (int i = 0; i < count; i++) {
-        const double kept = a[i];
-        a[i] = b[i];
-        b[i] = kept;
-    }
-}
-
 static bool exchange_with_trial(Iterate *iterate) {
-    exchange(iterate->w, iterate->trial, iterate->nlp->variable_count);
-    exchange(iterate->multipliers, iterate->trial_multipliers, iterate->nlp->constraint_count);
+    cblas_dswap(iterate->nlp->variable_count, iterate->w, 1, iterate->trial, 1);
+    cblas_dswap(iterate->nlp->constraint_count, iterate->multipliers, 1, iterate->trial_multipliers, 1);
     return iterate_differentiate(iterate);
 }
 

@@ -4,8 +4,7 @@
 
 #include "base/numbers.h"
 
-/* Byrd, Curtis and Nocedal's eta, and their tau: the cost may not undo this much of the violation's decrease.
- */
+/* Byrd, Curtis and Nocedal's eta, and tau: the cost may not undo this much of the violation's fall. */
 static const double ARMIJO = 1e-8, KEPT_FRACTION = 0.2;
 
 MeritFunction merit_create(double cost_scale) {

@@ -1,5 +1,4 @@
-/* The exact penalty function, cost + weight * violation: the merit function by which a line search judges its
- * steps. */
+/* The merit function of a line search: the exact penalty function, cost + weight * violation. */
 #pragma once
 
 #include "nlp/nlp.h"

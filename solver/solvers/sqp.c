@@ -21,10 +21,8 @@ typedef struct {
     double *constraints, *product; /* scratch */
 } Sqp;
 
-/* Far from a solution, the linearised constraints may contradict the bounds. The program then asks for only a
- * fraction of the violation to go, as Powell proposed. Returns the violation left, or NAN if there is no
- * step.
- */
+/* Far from a solution, the linearised constraints may contradict the bounds. The program then removes only a
+ * fraction of the violation, as Powell proposed. Returns the violation left, or NAN if there is no step. */
 static double find_step(Sqp *sqp, double violation) {
     const Iterate *iterate = &sqp->iterate;
     const Nlp *nlp = iterate->nlp;
