@@ -3,11 +3,7 @@
  *
  * A poor model plans somewhere else altogether, where its gradient says nothing about the demonstration. So a
  * proximal term first holds each plan near the expert's, and is weakened by stages. Meanwhile the barrier
- * parameter stays large, so that a control on its bound still has a gradient.
- *
- * That alone would make the demonstration a stationary point, and a network that sees no states may well make
- * it a saddle. So its plan is solved twice, with the term's centre perturbed to either side: both solutions
- * stay close only if the curvature is positive. */
+ * parameter stays large, so that a control on its bound still has a gradient. */
 #include <cblas.h>
 #include <string.h>
 
@@ -24,11 +20,13 @@ typedef struct {
     int iterations;
 } ContinuationStage;
 
+/* The weight falls from far above the cost's scale to far below it; then the barrier falls. With only the
+ * last two stages, networks that learn the benchmarks from controls alone end with losses four times as
+ * large. */
 static const ContinuationStage STAGES[] = {{300, 1e-6, 30}, {20, 1e-5, 30}, {3, 1e-5, 30}, {0.5, 1e-5, 30},
                                            {0.1, 1e-5, 30}, {0, 1e-6, 30},  {0, 1e-9, 100}};
 /* Iterations. An invented motion need be fitted only roughly, and a long warm solve means too long a step. */
-enum { SHOWN_ITERATIONS = 100, INVENTED_ITERATIONS = 10, WARM_SOLVE = 40, COLD_SOLVE = 200 };
-static const double PERTURBATION = 0.02; /* of a unit: small enough to probe only the local curvature */
+enum { SHOWN_ITERATIONS = 100, INVENTED_ITERATIONS = 10, WARM_SOLVE = 40, STAGE_SEARCH = 600 };
 static const double SOLVE_TOLERANCE = 1e-9, EXACT = 1e-7; /* a smaller loss is the inner solves' own error */
 static const double LEAST_GAIN = 1e-3; /* of the cost: an iteration that gains less ends the stage */
 /* A parameter with little effect would leap to 0 or infinity, where it has none. So a prior charges this
@@ -41,29 +39,25 @@ static const double STEP_ERROR = 0.01, MOST_STEP_WEIGHT = 10;
 
 typedef struct {
     InnerProblem *inner;
-    bool solved; /* otherwise its plan is left out of this stage */
-    int steps;   /* how many of its steps count */
-    double perturbation;
-    NlpPoint *accepted, trial;
+    bool solved;         /* otherwise its plan is left out of this stage */
+    int steps;           /* how many of its steps count */
+    NlpPoint trial;      /* the inner problem's own point is the accepted one */
     double *constraints; /* along the reference */
 } InnerSolution;
 
 typedef struct {
     ImitationProblem *problem;
     NlpOptions options;
-    InnerSolution *solutions;
-    int solution_count;
-    double proximal, plan_weight, step_weight;
+    InnerSolution *solutions; /* per demonstration */
+    double plan_weight, step_weight;
     int residuals;
     double loss, cost; /* at the latest evaluation: the plans' alone, and all */
 } ImplicitFit;
 
-static bool solve(const ImplicitFit *fit, const InnerProblem *inner, NlpPoint *point, int iterations) {
+static bool solve_warm(const ImplicitFit *fit, const InnerProblem *inner, NlpPoint *point) {
     Arena *arena = fit->problem->arena;
-    NlpOptions options = fit->options;
-    options.max_iterations = iterations;
     const ArenaMark mark = arena_mark(arena);
-    const NlpOutcome outcome = interior_solve(arena, inner->nlp, &options, point);
+    const NlpOutcome outcome = interior_solve(arena, inner->nlp, &fit->options, point);
     arena_rewind(arena, mark);
     fit->problem->record->solves++;
     fit->problem->record->failed_solves += outcome.status != NLP_CONVERGED && outcome.status != NLP_STOPPED;
@@ -76,12 +70,11 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     imitation_set(fit->problem, x);
     double *next = residuals;
     Moments errors = {0};
-    for (InnerSolution *solution = fit->solutions; solution < fit->solutions + fit->solution_count;
-         solution++) {
+    for (int j = 0; j < fit->problem->count; j++) {
+        InnerSolution *solution = &fit->solutions[j];
         const InnerProblem *inner = solution->inner;
-        nlp_point_copy(solution->accepted, &solution->trial);
-        inner_set_proximal(inner, fit->proximal, solution->perturbation);
-        if (solution->solved && !solve(fit, inner, &solution->trial, WARM_SOLVE))
+        nlp_point_copy(&inner->point, &solution->trial);
+        if (solution->solved && !solve_warm(fit, inner, &solution->trial))
             return false;
         for (int i = 0; solution->solved && i < inner->shown.count; i++) {
             const Residual term = inner->shown.items[i];
@@ -113,20 +106,19 @@ static void add_row(const ImplicitFit *fit, NormalEquations *normal, const Prima
 static bool linearize_solution(const ImplicitFit *fit, const InnerSolution *solution,
                                NormalEquations *normal) {
     Arena *arena = fit->problem->arena;
-    const InnerProblem *inner = solution->inner;
+    InnerProblem *inner = solution->inner;
     Nlp *nlp = inner->nlp;
     if (solution->solved) {
-        inner_set_proximal(inner, fit->proximal, solution->perturbation);
-        nlp_point_copy(&solution->trial, solution->accepted);
+        nlp_point_copy(&solution->trial, &inner->point);
         const Sensitivity sensitivity =
-            sensitivity_at(arena, inner->shooting, inner->kkt, nlp, &fit->options, solution->accepted);
+            sensitivity_at(arena, inner->shooting, inner->kkt, nlp, &fit->options, &inner->point);
         if (!sensitivity.newton)
             return false;
         PrimalDual *columns = kkt_jacobian(arena, inner->kkt, sensitivity.point, nlp->variable_count);
         sensitivity_solve(arena, &sensitivity, columns);
         for (const Residual *term = inner->shown.items; term < inner->shown.items + inner->shown.count;
              term++)
-            add_row(fit, normal, columns, false, *term, solution->accepted->w[term->at]);
+            add_row(fit, normal, columns, false, *term, inner->point.w[term->at]);
     }
     if (solution->steps > 0) {
         const PrimalDual *columns =
@@ -140,7 +132,7 @@ static bool linearize_solution(const ImplicitFit *fit, const InnerSolution *solu
 static bool linearize(void *context, NormalEquations *normal) {
     const ImplicitFit *fit = context;
     bool defined = true;
-    for (int i = 0; defined && i < fit->solution_count; i++) {
+    for (int i = 0; defined && i < fit->problem->count; i++) {
         const ArenaMark mark = arena_mark(fit->problem->arena);
         defined =
             !monitor_stopped(fit->problem->monitor) && linearize_solution(fit, &fit->solutions[i], normal);
@@ -150,17 +142,11 @@ static bool linearize(void *context, NormalEquations *normal) {
 }
 
 static ImplicitFit fit_create(ImitationProblem *problem, bool everywhere) {
-    ImplicitFit fit = {.problem = problem,
-                       .solutions = NEW(problem->arena, InnerSolution, 2 * problem->count),
-                       .solution_count = problem->count,
+    ImplicitFit fit = {problem, .solutions = NEW(problem->arena, InnerSolution, problem->count),
                        .step_weight = 1};
     for (int i = 0; i < problem->count; i++) {
         InnerProblem *inner = problem->items[i];
-        fit.solutions[i] = (InnerSolution){inner,
-                                           false,
-                                           everywhere ? inner->steps.count : inner->shown_steps,
-                                           0,
-                                           &inner->point,
+        fit.solutions[i] = (InnerSolution){inner, false, everywhere ? inner->steps.count : inner->shown_steps,
                                            nlp_point_create(problem->arena, inner->shooting->program, NULL),
                                            NEW(problem->arena, double, inner->nlp->constraint_count)};
         fit.residuals += fit.solutions[i].steps;
@@ -210,19 +196,19 @@ void fit_single_steps(ImitationProblem *problem, bool everywhere) {
 }
 
 typedef struct {
-    const ImplicitFit *fit;
-    const InnerSolution *solution;
+    InnerProblem *inner;
+    double proximal;
 } InnerSearch;
 
 static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
                                    const NlpOptions *options, NlpPoint *point) {
     (void)shooting;
     const InnerSearch *of = context;
-    InnerProblem *inner = of->solution->inner;
+    InnerProblem *inner = of->inner;
     if (!point->warm)
         inner_scale(arena, inner, point);
     nlp_take_cost_scale(inner->nlp, point->cost_scale);
-    inner_set_proximal(inner, of->fit->proximal, of->solution->perturbation);
+    inner_set_proximal(inner, of->proximal);
     NlpOptions own = *options; /* a stage's barrier needs the monotone rule, and poor models need patience */
     own.monotone = true;
     own.fail_fast = false;
@@ -230,11 +216,10 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
 }
 
 /* From its last solution if it can, and else from the reference. */
-static bool solve_for_stage(const ImplicitFit *fit, const InnerSolution *solution) {
-    InnerProblem *inner = solution->inner;
-    Search search = {fit->problem->arena, inner->shooting, solve_for_search, &(InnerSearch){fit, solution},
+static bool solve_for_stage(const ImplicitFit *fit, InnerProblem *inner, double proximal) {
+    Search search = {fit->problem->arena, inner->shooting, solve_for_search, &(InnerSearch){inner, proximal},
                      .options = fit->options};
-    search.options.max_iterations = 3 * COLD_SOLVE;
+    search.options.max_iterations = STAGE_SEARCH;
     const Monitor quiet = monitor_silenced(fit->options.monitor);
     search.options.monitor = &quiet;
     Candidate candidate = {inner->point, .solver = SOLVER_RICCATI};
@@ -243,29 +228,12 @@ static bool solve_for_stage(const ImplicitFit *fit, const InnerSolution *solutio
     search_optimum(&search, &candidate, inner->reference);
     inner->point = candidate.point;
     inner->point.mu = 0;
+    inner_set_proximal(inner, proximal); /* for this point's cost scale */
     inner->point.warm = candidate.outcome.status == NLP_CONVERGED;
     fit->problem->record->solves += search.solves;
     fit->problem->record->failed_solves +=
         search.solves - (inner->point.warm || candidate.outcome.status == NLP_STOPPED);
     return inner->point.warm;
-}
-
-static void add_opposite(ImplicitFit *fit, const InnerSolution *solution) {
-    Arena *arena = fit->problem->arena;
-    const InnerProblem *inner = solution->inner;
-    NlpPoint *point = NEW(arena, NlpPoint, 1);
-    *point = nlp_point_create(arena, inner->shooting->program, NULL);
-    nlp_point_copy(solution->accepted, point);
-    inner_set_proximal(inner, fit->proximal, -solution->perturbation);
-    if (solve(fit, inner, point, COLD_SOLVE))
-        fit->solutions[fit->solution_count++] =
-            (InnerSolution){solution->inner,
-                            true,
-                            0,
-                            -solution->perturbation,
-                            point,
-                            nlp_point_create(arena, inner->shooting->program, NULL),
-                            NULL};
 }
 
 bool implicit_gradient_stage(ImitationProblem *problem, int index) {
@@ -276,23 +244,13 @@ bool implicit_gradient_stage(ImitationProblem *problem, int index) {
     ImplicitFit fit = fit_create(problem, false);
     if (evaluate_present(&fit))
         fit.step_weight = lesser(STEP_ERROR / sqrt(2 * fit.cost / fit.residuals), MOST_STEP_WEIGHT);
-    fit.proximal = stage.proximal;
     fit.plan_weight = 1 + stage.proximal; /* the proximal term shrinks the differences by this much */
-    fit.options = (NlpOptions){.tolerance = SOLVE_TOLERANCE,
-                               .monitor = problem->monitor,
-                               .barrier = stage.barrier,
+    fit.options = (NlpOptions){SOLVE_TOLERANCE, WARM_SOLVE, problem->monitor, .barrier = stage.barrier,
                                .monotone = true};
     for (InnerSolution *solution = fit.solutions; solution < fit.solutions + problem->count; solution++) {
-        const bool perturbed =
-            problem->learned->unknowns.weights && solution->steps == 0 && stage.proximal > 0 && index > 0;
-        solution->perturbation = perturbed ? PERTURBATION / stage.proximal : 0;
-        solution->solved = solve_for_stage(&fit, solution);
-        if (solution->solved && perturbed)
-            add_opposite(&fit, solution);
-    }
-    for (const InnerSolution *solution = fit.solutions; solution < fit.solutions + fit.solution_count;
-         solution++)
+        solution->solved = solve_for_stage(&fit, solution->inner, stage.proximal);
         fit.residuals += solution->solved ? solution->inner->shown.count : 0;
+    }
     minimise(&fit, stage.iterations);
     arena_rewind(problem->arena, mark);
     return true;

@@ -95,7 +95,7 @@ void inner_set_substeps(Arena *arena, InnerProblem *inner, int substeps) {
 
 void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point) {
     const Program *program = inner->shooting->program;
-    inner_set_proximal(inner, 0, 0);
+    inner_set_proximal(inner, 0);
     row_fill(program->first_scales, program->states + program->controls, 0);
     inner->point.cost_scale = point->cost_scale = scaling_estimate(arena, inner->nlp, point->w);
     nlp_take_cost_scale(inner->nlp, point->cost_scale);
@@ -104,15 +104,11 @@ void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point) {
     point->mu = CLOSE_MU;
 }
 
-void inner_set_proximal(const InnerProblem *inner, double weight, double perturbation) {
-    const Shooting *shooting = inner->shooting;
-    const int stride = shooting->program->stride;
+void inner_set_proximal(const InnerProblem *inner, double weight) {
+    const int stride = inner->shooting->program->stride;
     for (const Residual *term = inner->shown.items; term < inner->shown.items + inner->shown.count; term++) {
         const int row = term->at / stride, node = term->at % stride;
-        /* A chirp, to excite all low frequencies. */
-        const double phase = 4 * M_PI * square((double)node / shooting->program->stages) + row;
-        inner->proximal[row].centre[node] =
-            term->target + (perturbation == 0 ? 0 : perturbation * sin(phase) / term->weight);
+        inner->proximal[row].centre[node] = term->target;
         inner->proximal[row].weight[node] = weight * inner->point.cost_scale * square(term->weight);
     }
 }

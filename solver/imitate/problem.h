@@ -41,9 +41,9 @@ void inner_set_substeps(Arena *arena, InnerProblem *inner, int substeps);
 
 /* Takes the scales from a cold point. */
 void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point);
-/* After that: sets the proximal term, which draws the plan to what was shown, to `weight` times the cost's
- * scale. Its centre is perturbed by a wave of `perturbation` times each unit. */
-void inner_set_proximal(const InnerProblem *inner, double weight, double perturbation);
+/* After that: weights the proximal term, which draws the plan to what was shown, in units of the cost's
+ * scale. */
+void inner_set_proximal(const InnerProblem *inner, double weight);
 
 typedef struct {
     Arena *arena;

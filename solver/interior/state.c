@@ -38,25 +38,23 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
                    .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
                    .barrier.count = nlp->variable_count};
     Barrier *b = &interior->barrier;
-    double **per_variable[] = {
-        &b->lower,
-        &b->upper,
-        &b->scale,
-        &b->inverse_scale,
-        &b->w,
-        &b->lower_dual,
-        &b->upper_dual,
-        &b->lower_inverse,
-        &b->upper_inverse,
-        &b->lower_dual_step,
-        &b->upper_dual_step,
-        &b->step,
-        &b->lower_correction,
-        &b->upper_correction,
-        &interior->trial,
-        &interior->curvature,
-        &interior->residual,
-    };
+    double **per_variable[] = {&interior->trial,
+                               &interior->curvature,
+                               &interior->residual,
+                               &b->lower,
+                               &b->upper,
+                               &b->scale,
+                               &b->inverse_scale,
+                               &b->w,
+                               &b->lower_dual,
+                               &b->upper_dual,
+                               &b->lower_inverse,
+                               &b->upper_inverse,
+                               &b->lower_dual_step,
+                               &b->upper_dual_step,
+                               &b->step,
+                               &b->lower_correction,
+                               &b->upper_correction};
     double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
                                  &interior->trial_constraints, &interior->corrected_constraints};
     for (int i = 0; i < COUNT_OF(per_variable); i++)
