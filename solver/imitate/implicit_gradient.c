@@ -20,9 +20,8 @@ typedef struct {
     int iterations;
 } ContinuationStage;
 
-/* The weight falls from far above the cost's scale to far below it; then the barrier falls. With only the
- * last two stages, networks that learn the benchmarks from controls alone end with losses four times as
- * large. */
+/* The weight falls from far above the cost's scale to far below it, and then the barrier falls. With the last
+ * two stages alone, networks that learn the benchmarks from controls have four times the loss. */
 static const ContinuationStage STAGES[] = {{300, 1e-6, 30}, {20, 1e-5, 30}, {3, 1e-5, 30}, {0.5, 1e-5, 30},
                                            {0.1, 1e-5, 30}, {0, 1e-6, 30},  {0, 1e-9, 100}};
 /* Iterations. An invented motion need be fitted only roughly, and a long warm solve means too long a step. */

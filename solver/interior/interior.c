@@ -111,15 +111,9 @@ static void start_cold(Interior *interior, double mu) {
 
 static NlpPoint point_of(const Interior *interior) {
     const Barrier *b = &interior->barrier;
-    return (NlpPoint){b->count,
-                      interior->nlp->constraint_count,
-                      b->w,
-                      interior->multipliers,
-                      b->lower_dual,
-                      b->upper_dual,
-                      interior->cost_scale,
-                      interior->mu,
-                      true};
+    const int n = b->count, m = interior->nlp->constraint_count;
+    const double scale = interior->cost_scale, mu = interior->mu;
+    return (NlpPoint){n, m, b->w, interior->multipliers, b->lower_dual, b->upper_dual, scale, mu, true};
 }
 
 Interior *interior_start(Arena *arena, Nlp *nlp, const NlpOptions *options, const NlpPoint *point,

@@ -28,20 +28,12 @@ void interior_take_scales(Interior *interior) {
 
 Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
     Interior *interior = NEW(arena, Interior, 1);
-    *interior =
-        (Interior){.arena = arena,
-                   .nlp = nlp,
-                   .kernels = nlp->kernels,
-                   .options = options,
-                   .newton = newton_create(arena, nlp),
-                   .cost_scale = 1,
-                   .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
-                   .barrier.count = nlp->variable_count};
+    const int n = nlp->variable_count, m = nlp->constraint_count;
+    *interior = (Interior){arena, nlp, nlp->kernels, options, newton_create(arena, nlp), .cost_scale = 1};
+    interior->regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1));
     Barrier *b = &interior->barrier;
-    double **per_variable[] = {&interior->trial,
-                               &interior->curvature,
-                               &interior->residual,
-                               &b->lower,
+    b->count = n;
+    double **per_variable[] = {&b->lower,
                                &b->upper,
                                &b->scale,
                                &b->inverse_scale,
@@ -54,13 +46,16 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
                                &b->upper_dual_step,
                                &b->step,
                                &b->lower_correction,
-                               &b->upper_correction};
+                               &b->upper_correction,
+                               &interior->trial,
+                               &interior->curvature,
+                               &interior->residual};
     double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
                                  &interior->trial_constraints, &interior->corrected_constraints};
     for (int i = 0; i < COUNT_OF(per_variable); i++)
-        *per_variable[i] = NEW(arena, double, nlp->variable_count);
+        *per_variable[i] = NEW(arena, double, n);
     for (int i = 0; i < COUNT_OF(per_constraint); i++)
-        *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
+        *per_constraint[i] = NEW(arena, double, m);
     interior_take_scales(interior);
     return interior;
 }

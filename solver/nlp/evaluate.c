@@ -113,7 +113,8 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
     double cost;
     if (quadratic_is_ready(nlp->qp)) {
         cost = nlp_evaluate(nlp, w, constraints);
-        quadratic_gradient(nlp);
+        nlp->kernels->combine(nlp->cost_gradient, nlp->qp->gradient, 1, nlp->qp->hessian_offset,
+                              program->first_value);
     } else {
         memset(nlp->cost_gradient, 0, own * sizeof(double));
         for (int t = 0; t < TERM_COUNT; t++)

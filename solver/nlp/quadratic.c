@@ -27,11 +27,6 @@ double quadratic_extrapolate(const Nlp *nlp, const double *w, double *constraint
            cblas_ddot(count, qp->offset, 1, qp->hessian_offset, 1) / 2;
 }
 
-void quadratic_gradient(const Nlp *nlp) {
-    nlp->kernels->combine(nlp->cost_gradient, nlp->qp->gradient, 1, nlp->qp->hessian_offset,
-                          nlp->program->first_value);
-}
-
 double quadratic_step_norm(const Nlp *nlp) {
     return nlp->kernels
         ->norms(nlp->qp->offset, nlp->inverse_constraint_scale, nlp->program->terms[TERM_PATH].offset)

@@ -26,5 +26,3 @@ double quadratic_step_norm(const Nlp *nlp);
 void quadratic_record(const Nlp *nlp, const double *w);
 /* Adds how the constraints change from the origin to `w`, and returns how the cost does. */
 double quadratic_extrapolate(const Nlp *nlp, const double *w, double *constraints);
-/* Sets the cost's gradient at the point last extrapolated to. */
-void quadratic_gradient(const Nlp *nlp);

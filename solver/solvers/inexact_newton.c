@@ -160,7 +160,7 @@ NlpOutcome inexact_newton_solve(Arena *arena, Nlp *nlp, const NlpOptions *option
     monotone.monotone = true; /* the predictor would take a second solve */
     InexactNewton method = {.interior = interior_start(arena, nlp, &monotone, point, point->warm),
                             .preconditioner = preconditioner_create(arena, nlp),
-                            .merit = merit_create(point->cost_scale)};
+                            .merit = {.weight = point->cost_scale, .least_weight = point->cost_scale}};
     method.krylov = krylov_create(arena, &method.preconditioner);
     method.interior->outer = (OuterIteration){advance, &method};
     return interior_run(method.interior, point);

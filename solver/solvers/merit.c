@@ -7,10 +7,6 @@
 /* Byrd, Curtis and Nocedal's eta, and tau: the cost may not undo this much of the violation's fall. */
 static const double ARMIJO = 1e-8, KEPT_FRACTION = 0.2;
 
-MeritFunction merit_create(double cost_scale) {
-    return (MeritFunction){.weight = cost_scale, .least_weight = cost_scale};
-}
-
 double merit_violation(const Nlp *nlp, const double *constraints) {
     double sum = 0;
     VECTORIZE(reduction(+ : sum))

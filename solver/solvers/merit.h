@@ -12,12 +12,10 @@ typedef struct {
 } StepModel;
 
 typedef struct {
-    double weight, least_weight;
+    double weight, least_weight; /* both start at the cost's scale */
     StepModel model;
     double noise; /* what rounding can hide */
 } MeritFunction;
-
-MeritFunction merit_create(double cost_scale);
 
 /* The Euclidean norm of the constraints, each over its scale. */
 double merit_violation(const Nlp *nlp, const double *constraints);

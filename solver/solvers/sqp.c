@@ -72,7 +72,7 @@ NlpOutcome sqp_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint
     Sqp sqp = {.iterate = iterate_begin(arena, nlp, options, point),
                .constraints = RESERVE(arena, double, nlp->constraint_count),
                .product = RESERVE(arena, double, nlp->variable_count)};
-    sqp.merit = merit_create(sqp.iterate.cost_range);
+    sqp.merit.weight = sqp.merit.least_weight = sqp.iterate.cost_range;
     sqp.set = active_set_create(arena, &sqp.iterate, newton_create(arena, nlp));
     NlpStatus status = NLP_STALLED;
     while (iterate_continues(&sqp.iterate, &status))
