@@ -23,7 +23,7 @@ install: all $(BUILD)/libcostate-client.a $(BUILD)/costated.1
 	@install -D -m 644 -t "$(DESTINATION)/share/man/man1" $(BUILD)/costated.1 clients/cli/costate.1
 	@install -D -m 644 -t "$(DESTINATION)/share/costate/schemas" $(SCHEMAS)
 	@install -d "$(DESTINATION)/share/doc/costate"
-	@cp -R --no-preserve=mode README.md docs examples "$(DESTINATION)/share/doc/costate"
+	@cp -R --no-preserve=mode README.md CHANGELOG.md docs examples "$(DESTINATION)/share/doc/costate"
 	@install -m 644 $(CHART_JS_TERMS) "$(DESTINATION)/share/doc/costate/chart.js.copyright"
 	@echo "Installed in $(DESTINATION)"
 

@@ -3,24 +3,10 @@
 #include "integrate/implicit.h"
 #include "integrate/runge_kutta.h"
 
-/* RK4 damps a decaying mode while its rate times the step is below 2.78, and the other explicit methods below
- * 2. The table has 70% of each, since a mode at the very limit does not decay. */
-const IntegratorType INTEGRATORS[INTEGRATOR_COUNT] = {
-    [INTEGRATOR_RK4] = {"rk4", runge_kutta_substep, &RK4, .order = 4, .stability = 2},
-    [INTEGRATOR_EULER] = {"euler", runge_kutta_substep, &EULER, .order = 1, .stability = 1.4},
-    [INTEGRATOR_HEUN] = {"heun", runge_kutta_substep, &HEUN, .order = 2, .stability = 1.4},
-    [INTEGRATOR_MIDPOINT] = {"midpoint", runge_kutta_substep, &MIDPOINT, .order = 2, .stability = 1.4},
-    [INTEGRATOR_BACKWARD_EULER] = {"backward_euler", implicit_substep, &BACKWARD_EULER, .order = 1,
-                                   .stability = INFINITY, .implicit = true},
-    [INTEGRATOR_TRAPEZOID] = {"trapezoid", implicit_substep, &TRAPEZOID, .order = 2, .stability = INFINITY,
-                              .implicit = true},
-    [INTEGRATOR_ADAPTIVE] = {"adaptive", runge_kutta_embedded_substep, &DORMAND_PRINCE, .order = 5,
-                             .stability = INFINITY, .adaptive = true},
-};
-
-const IntegratorType HERMITE_SIMPSON_INTEGRATOR = {"hermite_simpson",     implicit_substep,
-                                                   &HERMITE_SIMPSON,      .order = 4,
-                                                   .stability = INFINITY, .implicit = true};
+#define INTEGRATOR_ROW(NAME, ...) {__VA_ARGS__},
+const IntegratorType INTEGRATORS[INTEGRATOR_COUNT] = {INTEGRATOR_TABLE(INTEGRATOR_ROW)};
+const IntegratorType HERMITE_SIMPSON_INTEGRATOR = {
+    "hermite_simpson", implicit_substep, &HERMITE_SIMPSON, INFINITY, 4, .implicit = true};
 
 /* Substeps are nested this many to a level, so that tapes and memory grow as the log of their number. */
 enum { BRANCHING = 4 };

@@ -8,22 +8,27 @@ typedef struct {
     const char *name;
     SubstepBuilder *substep;
     const void *coefficients;
-    int order;
     double stability; /* the most that a substep's length times the fastest rate should be */
-    bool implicit;    /* it needs the field's Jacobian even for values */
-    bool adaptive;    /* its substep estimates its own error, which then chooses the substeps */
+    int order;
+    bool implicit; /* it needs the field's Jacobian even for values */
+    bool adaptive; /* its substep estimates its own error, which then chooses the substeps */
 } IntegratorType;
 
-typedef enum {
-    INTEGRATOR_RK4,
-    INTEGRATOR_EULER,
-    INTEGRATOR_HEUN,
-    INTEGRATOR_MIDPOINT,
-    INTEGRATOR_BACKWARD_EULER,
-    INTEGRATOR_TRAPEZOID,
-    INTEGRATOR_ADAPTIVE,
-    INTEGRATOR_COUNT
-} Integrator;
+/* Each integrator's enumerator, and then its fields. RK4 damps a decaying mode while its rate times the step
+ * is below 2.78, and the other explicit methods below 2. They have 70% of that, since at the limit nothing
+ * decays. */
+#define INTEGRATOR_TABLE(X)                                                                               \
+    X(RK4, "rk4", runge_kutta_substep, &RK4, 2, .order = 4)                                               \
+    X(EULER, "euler", runge_kutta_substep, &EULER, 1.4, .order = 1)                                       \
+    X(HEUN, "heun", runge_kutta_substep, &HEUN, 1.4, .order = 2)                                          \
+    X(MIDPOINT, "midpoint", runge_kutta_substep, &MIDPOINT, 1.4, .order = 2)                              \
+    X(BACKWARD_EULER, "backward_euler", implicit_substep, &BACKWARD_EULER, INFINITY, 1, .implicit = true) \
+    X(TRAPEZOID, "trapezoid", implicit_substep, &TRAPEZOID, INFINITY, 2, .implicit = true)                \
+    X(ADAPTIVE, "adaptive", runge_kutta_embedded_substep, &DORMAND_PRINCE, INFINITY, 5, .adaptive = true)
+
+#define INTEGRATOR_ENUMERATOR(NAME, ...) INTEGRATOR_##NAME,
+typedef enum { INTEGRATOR_TABLE(INTEGRATOR_ENUMERATOR) INTEGRATOR_COUNT } Integrator;
+#undef INTEGRATOR_ENUMERATOR
 
 extern const IntegratorType INTEGRATORS[INTEGRATOR_COUNT];
 extern const IntegratorType HERMITE_SIMPSON_INTEGRATOR; /* serves that collocation; users cannot name it */

@@ -10,7 +10,7 @@
 
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
-#include "solvers/table.h"
+#include "solvers/list.h"
 
 /* A weak penalty is easier from afar, but a warm start needs no help. The least is near rounding. */
 static const double FIRST_REGULARISATION = 1e-2, WARM_REGULARISATION = 1e-6, LEAST_REGULARISATION = 1e-14;

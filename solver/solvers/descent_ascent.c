@@ -11,7 +11,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "solvers/table.h"
+#include "solvers/list.h"
 
 static const double LEAST_DAMPING = 1e-4, MOST_DAMPING = 1e12; /* as in active_set.c, but never negligible */
 static const double APPROXIMATE = 1e-4; /* the root of the usual tolerance: the cost's error is its square */

@@ -11,8 +11,8 @@
 #include "base/numbers.h"
 #include "interior/interior.h"
 #include "linear/krylov.h"
+#include "solvers/list.h"
 #include "solvers/merit.h"
-#include "solvers/table.h"
 
 /* The fraction of the residual left when a step is first tested, and when rounding ends the work. */
 static const double FIRST_ACCURACY = 1e-3, BEST_ACCURACY = 1e-12;

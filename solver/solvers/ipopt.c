@@ -7,7 +7,7 @@
 #include "base/numbers.h"
 #include "interior/interior.h"
 #include "nlp/solve.h"
-#include "solvers/table.h"
+#include "solvers/list.h"
 
 /* Fitted, with a margin, to what Ipopt 3.11 took on programs of 2 to 128 states, sparse and dense. */
 static const double UNKNOWN_BYTES = 500, ENTRY_BYTES = 100, FILL_BYTES = 4, DENSE_FILL = 12;

@@ -5,8 +5,8 @@
 
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
+#include "solvers/list.h"
 #include "solvers/merit.h"
-#include "solvers/table.h"
 
 /* Below the interior-point method's, since a step that misses the linearised constraints is rejected here. */
 static const double REGULARISATION = 1e-11;

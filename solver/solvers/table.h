@@ -1,19 +1,11 @@
 /* The solvers that a plan may name, and what each can do. */
 #pragma once
 
-#include "nlp/solve.h"
+#include "solvers/list.h"
 
-typedef enum {
-    SOLVER_AUTO, /* riccati, and then ipopt if all else fails */
-    SOLVER_RICCATI,
-    SOLVER_IPOPT,
-    SOLVER_SQP,
-    SOLVER_INEXACT_NEWTON,
-    SOLVER_AUGMENTED_LAGRANGIAN,
-    SOLVER_EXTRAGRADIENT,
-    SOLVER_AGDA,
-    SOLVER_COUNT
-} Solver;
+#define SOLVER_ENUMERATOR(NAME, ...) SOLVER_##NAME,
+typedef enum { SOLVER_TABLE(SOLVER_ENUMERATOR) SOLVER_COUNT } Solver;
+#undef SOLVER_ENUMERATOR
 
 typedef struct {
     const char *name;
@@ -29,6 +21,3 @@ typedef struct {
 } SolverType;
 
 extern const SolverType SOLVERS[SOLVER_COUNT];
-
-NlpSolver ipopt_solve, sqp_solve, inexact_newton_solve, augmented_lagrangian_solve, extragradient_solve,
-    agda_solve;

@@ -55,7 +55,8 @@ def anchors(page):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_and_make_targets_exist(page):
     text = page.read_text()
-    for file, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^#)"]*)#?([^)"]*)', text):
+    prose = re.sub(r"^    .*$|`[^`\n]*`(?!\])", "", text, flags=re.M)  # x[k](t) in a formula is no link
+    for file, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^#)"]*)#?([^)"]*)', prose):
         target = page.parent / file if file else page
         assert target.exists() and (not anchor or anchor in anchors(target)), (file, anchor)
     for target in re.findall(r"(?:`|^    |&& |sudo )make ([a-z]+)", text, re.M):
