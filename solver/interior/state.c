@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 /* Well below the tolerance, so that an equality is met in one step. It is for a hundred stages or more: with
- * fewer, each control moves the end further, and the end's stiffness would drown the control's own curvature.
+ * fewer, each control moves the end further, and the end's stiffness would drown its curvature.
  */
 static const double FIRST_REGULARISATION = 1e-9;
 
@@ -28,16 +28,11 @@ void interior_take_scales(Interior *interior) {
 
 Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
     Interior *interior = NEW(arena, Interior, 1);
-    *interior =
-        (Interior){.arena = arena,
-                   .nlp = nlp,
-                   .kernels = nlp->kernels,
-                   .options = options,
-                   .newton = newton_create(arena, nlp),
-                   .cost_scale = 1,
-                   .regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1)),
-                   .barrier.count = nlp->variable_count};
+    const int n = nlp->variable_count, m = nlp->constraint_count;
+    *interior = (Interior){arena, nlp, nlp->kernels, options, newton_create(arena, nlp), .cost_scale = 1};
+    interior->regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1));
     Barrier *b = &interior->barrier;
+    b->count = n;
     double **per_variable[] = {&b->lower,
                                &b->upper,
                                &b->scale,
@@ -58,9 +53,9 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
     double **per_constraint[] = {&interior->multipliers, &interior->multiplier_step, &interior->constraints,
                                  &interior->trial_constraints, &interior->corrected_constraints};
     for (int i = 0; i < COUNT_OF(per_variable); i++)
-        *per_variable[i] = NEW(arena, double, nlp->variable_count);
+        *per_variable[i] = NEW(arena, double, n);
     for (int i = 0; i < COUNT_OF(per_constraint); i++)
-        *per_constraint[i] = NEW(arena, double, nlp->constraint_count);
+        *per_constraint[i] = NEW(arena, double, m);
     interior_take_scales(interior);
     return interior;
 }
@@ -86,8 +81,7 @@ void interior_begin(Interior *interior) {
     interior->kernels->accept(&interior->barrier, 0, interior->mu * interior->cost_scale);
     interior_differentiate(interior);
     interior->filter_count = 0;
-    /* Their theta_max, but far tighter since ours is scaled: past it the linearisations mislead. Then
-     * theta_min. */
+    /* Their theta_max, but far tighter, since past a scaled 1% the linearisations mislead; and theta_min. */
     interior->most_violation =
         greater(2 * interior->violation.sum, 0.01 * max_int(interior->nlp->program->stages, 100));
     interior->small_violation = 1e-4 * greater(interior->violation.sum, 1);

@@ -4,13 +4,8 @@
 
 #include "base/numbers.h"
 
-/* Byrd, Curtis and Nocedal's eta, and their tau: the cost may not undo this much of the violation's decrease.
- */
+/* Byrd, Curtis and Nocedal's eta, and tau: the cost may not undo this much of the violation's fall. */
 static const double ARMIJO = 1e-8, KEPT_FRACTION = 0.2;
-
-MeritFunction merit_create(double cost_scale) {
-    return (MeritFunction){.weight = cost_scale, .least_weight = cost_scale};
-}
 
 double merit_violation(const Nlp *nlp, const double *constraints) {
     double sum = 0;

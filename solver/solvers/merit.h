@@ -1,5 +1,4 @@
-/* The exact penalty function, cost + weight * violation: the merit function by which a line search judges its
- * steps. */
+/* The merit function of a line search: the exact penalty function, cost + weight * violation. */
 #pragma once
 
 #include "nlp/nlp.h"
@@ -13,12 +12,10 @@ typedef struct {
 } StepModel;
 
 typedef struct {
-    double weight, least_weight;
+    double weight, least_weight; /* both start at the cost's scale */
     StepModel model;
     double noise; /* what rounding can hide */
 } MeritFunction;
-
-MeritFunction merit_create(double cost_scale);
 
 /* The Euclidean norm of the constraints, each over its scale. */
 double merit_violation(const Nlp *nlp, const double *constraints);

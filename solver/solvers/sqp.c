@@ -5,8 +5,8 @@
 
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
+#include "solvers/list.h"
 #include "solvers/merit.h"
-#include "solvers/table.h"
 
 /* Below the interior-point method's, since a step that misses the linearised constraints is rejected here. */
 static const double REGULARISATION = 1e-11;
@@ -21,10 +21,8 @@ typedef struct {
     double *constraints, *product; /* scratch */
 } Sqp;
 
-/* Far from a solution, the linearised constraints may contradict the bounds. The program then asks for only a
- * fraction of the violation to go, as Powell proposed. Returns the violation left, or NAN if there is no
- * step.
- */
+/* Far from a solution, the linearised constraints may contradict the bounds. The program then removes only a
+ * fraction of the violation, as Powell proposed. Returns the violation left, or NAN if there is no step. */
 static double find_step(Sqp *sqp, double violation) {
     const Iterate *iterate = &sqp->iterate;
     const Nlp *nlp = iterate->nlp;
@@ -74,7 +72,7 @@ NlpOutcome sqp_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint
     Sqp sqp = {.iterate = iterate_begin(arena, nlp, options, point),
                .constraints = RESERVE(arena, double, nlp->constraint_count),
                .product = RESERVE(arena, double, nlp->variable_count)};
-    sqp.merit = merit_create(sqp.iterate.cost_range);
+    sqp.merit.weight = sqp.merit.least_weight = sqp.iterate.cost_range;
     sqp.set = active_set_create(arena, &sqp.iterate, newton_create(arena, nlp));
     NlpStatus status = NLP_STALLED;
     while (iterate_continues(&sqp.iterate, &status))
