@@ -29,14 +29,17 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(MAX, "max", TWO_OR_MORE, a > b ? a : b, in_a ? F(GREATER, a, b) : F(SUB, ONE, F(GREATER, a, b)))
 
 /* These have no name in expressions. RECIPROCAL is 1/a as it appears in derivatives. Making it 0 at 0 keeps
- * those of sqrt(max(x, 0)) and v*sqrt(v^2) finite, and right. */
-#define UNNAMED_OPS(X)                                                                               \
-    X(DIV, NULL, 2, a / b, in_a ? F(RECIPROCAL, b) : F(NEG, F(MUL, y, F(RECIPROCAL, b))))            \
-    X(POW, NULL, 2, pow(a, b),                                                                       \
-      in_a ? F(MUL, b, F(MUL, y, F(RECIPROCAL, a))) : F(MUL, y, F(LOG, F(MAX, a, NUMBER(DBL_MIN))))) \
-    X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0))                                                \
-    X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)))             \
-    X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0))                           \
+ * those of sqrt(max(x, 0)) and v*sqrt(v^2) finite, and right. FINITE_POW is a^b likewise: 0 where it would
+ * divide by 0, which only a factor of 0 multiplies if the exponent was whole. */
+#define POWER_DERIVATIVE \
+    in_a ? F(MUL, b, F(FINITE_POW, a, F(SUB, b, ONE))) : F(MUL, y, F(LOG, F(MAX, F(ABS, a), NUMBER(DBL_MIN))))
+#define UNNAMED_OPS(X)                                                                    \
+    X(DIV, NULL, 2, a / b, in_a ? F(RECIPROCAL, b) : F(NEG, F(MUL, y, F(RECIPROCAL, b)))) \
+    X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE)                                          \
+    X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE)      \
+    X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0))                                     \
+    X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)))  \
+    X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0))                \
     X(ASINH, NULL, 1, asinh(a), F(RECIPROCAL, F(SQRT, F(ADD, ONE, SQUARE(a)))))
 
 #define FUNCTION_OPS(X) UNNAMED_OPS(X) NAMED_OPS(X)

@@ -87,6 +87,18 @@ static void guarded_roots_have_finite_derivatives_at_zero(void **state) {
     }
 }
 
+static void a_varying_whole_power_is_right_at_zero_and_below(void **state) {
+    const Map *map = compile(*state, "x^y");
+    for (int n = 0; n <= 4; n++)
+        for (int x = -2; x <= 1; x++) {
+            Rows results = run_at(*state, map, x, n);
+            assert_close(results[1][0], n < 1 ? 0 : n * pow(x, n - 1), 1e-14);
+            assert_close(results[1 + map->jacobian.count][0], n < 2 ? 0 : n * (n - 1) * pow(x, n - 2), 1e-14);
+            for (int j = 0; j < map_derivative_outputs(map); j++)
+                assert_true(isfinite(results[j][0]));
+        }
+}
+
 /* glibc promises its vector functions to within 4 ulp, and says nothing of special values. */
 static void vector_functions_agree_with_scalar_ones_at_the_edges(void **state) {
     const double edges[] = {0,    -0.0,   1,      -1,     0.5,      -3,        710, -746,
@@ -203,6 +215,7 @@ int main(void) {
         ARENA_TEST(mistakes_are_named_with_their_column),
         ARENA_TEST(every_function_has_the_right_derivatives),
         ARENA_TEST(guarded_roots_have_finite_derivatives_at_zero),
+        ARENA_TEST(a_varying_whole_power_is_right_at_zero_and_below),
         ARENA_TEST(vector_functions_agree_with_scalar_ones_at_the_edges),
         ARENA_TEST(random_tapes_agree_with_plain_arithmetic),
         ARENA_TEST(a_composition_equals_the_expression_written_out),
