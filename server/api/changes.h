@@ -16,12 +16,13 @@ bool read_changes(Reading request, const System *system, ControllerChanges *chan
 /* Reads what change_set_write() wrote. */
 bool read_change_set(Reading in, const System *system, ControllerChanges *changes);
 /* Makes the changes part of a scenario, with every series at its start. */
-void changes_apply(const ControllerChanges *changes, Scenario *scenario);
+void changes_apply(Arena *arena, const ControllerChanges *changes, Scenario *scenario);
 
 /* The sum of all changes so far. */
 typedef struct ChangeSet ChangeSet;
 
-/* Starts with the scenario's series, since when they began must be remembered too. */
+/* Starts with the scenario's series that have a value per step, since when they began must be remembered too.
+ */
 ChangeSet *change_set_create(Arena *arena, const Scenario *scenario);
 /* Makes room, so that adding these changes cannot fail. change_set_write() may run meanwhile. */
 void change_set_reserve(ChangeSet *set, const ControllerChanges *changes);

@@ -38,7 +38,7 @@ static bool read_loop_controller(Reading in, const Library *library, ControllerS
     if (!library_read(in, library, DOCUMENT_CONTROLLER, read_json, &in.json) ||
         !read_controller(in, library, spec, &changes))
         return false;
-    changes_apply(&changes, &spec->scenario);
+    changes_apply(in.arena, &changes, &spec->scenario);
     return true;
 }
 
