@@ -4,6 +4,7 @@
 #include "api/derivatives.h"
 #include "api/law.h"
 #include "api/limits.h"
+#include "api/margins.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/trials.h"
@@ -64,6 +65,8 @@ static const Field GUESS[] = {
     {.name = "feedforward"},
     {.name = "policy"},
     {.name = "residual"},
+    {.name = "margins"},
+    {.name = "gave_way"},
     {.name = "check"},
     {.name = "method"},
     {.name = "integrator"},
@@ -145,6 +148,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
     if (plan.costates)
         write_series(out, "costates", system_states(system), plan.costates, plan.trajectory.nodes);
+    write_margins(out, &plan.check);
     write_derivatives(out, &request->scenario, &plan);
     json_begin_object(out, "check");
     json_number(out, "cost", plan.check.cost);

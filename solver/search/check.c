@@ -110,6 +110,31 @@ static void add_penalty(Check *check, const Shooting *shooting, const Constraint
     check->penalty_error -= integrated ? penalty : 0;
 }
 
+/* A held control's first change is from what was applied, so without that there is none. */
+static Margin node_margin(const Shooting *shooting, const double *w, int t, int index, const double *values) {
+    const Program *program = shooting->program;
+    const Term *term = &program->terms[t];
+    const ConstraintRow *row = &shooting->constraints.rows[t].items[index];
+    const Scenario *scenario = shooting->scenario;
+    const bool rate = row->kind == ROW_RATE;
+    const int first = rate && shooting->hold == HOLD_ZERO &&
+                      isnan(scenario->applied[row->index - scenario->system->first_control]);
+    Margin margin = {first < term->nodes ? row->text : NULL, row->kind,
+                     .equality = row->range.min == row->range.max,
+                     .penalty = constraint_is_binding(row) ? 0 : row->penalty, .least = INFINITY};
+    for (int k = first; k < term->nodes; k++) {
+        const int at = program_value_row(program, term, index) + k;
+        const double unit = rate ? row->range.max / program->upper[at] : 1; /* see bound_rate() */
+        const double room = unit * lesser(values[k] - program->lower[at], program->upper[at] - values[k]);
+        if (is_worse(-room, -margin.least)) {
+            margin.least = room;
+            margin.time = shooting_time(shooting, w, term->first_node + k);
+            margin.tolerance = CHECK_STEP_ERROR * unit * program->scale[at];
+        }
+    }
+    return margin;
+}
+
 static void check_constraints(Arena *arena, const Shooting *shooting, int t, const double *w, Check *check) {
     const Program *program = shooting->program;
     const Term *term = &program->terms[t];
@@ -128,6 +153,11 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
                 add_penalty(check, shooting, row, program->penalty[term_row(term, i) + k] * amount);
             }
         }
+    for (int i = 0; i < term->constraints; i++) {
+        const ConstraintRow *row = &shooting->constraints.rows[t].items[i];
+        if (row->kind == ROW_RATE || !constraint_is_ongoing(row))
+            *PUSH(arena, check->summary.node_margins) = node_margin(shooting, w, t, i, values[i]);
+    }
     add_costs(check, term, values[term->constraints], values[term->constraints]);
     for (int k = 0; k < term->nodes; k++)
         check->cost_magnitude += fabs(values[term->constraints][k]);

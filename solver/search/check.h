@@ -33,6 +33,7 @@ typedef struct {
     double step_error; /* the worst mismatch at a step's end, relative to that state's scale */
     double violation;  /* of bounds, targets and constraints: the worst along the motion, in its own units */
     Margins margins;   /* none if the motion was not looked at */
+    LIST(Margin) node_margins; /* of the limits that hold at nodes: rates, targets and terminal constraints */
 } PlanCheck;
 
 /* The worst case of something, and where it is. */

@@ -104,7 +104,7 @@ static const char *unbounded(CheckedPoint checked) {
 
 const char *explain_excess(Arena *arena, const Margin *margin, const char *remedy) {
     const char *what =
-        margin->is_bound
+        margin->kind == ROW_BOUNDS
             ? arena_printf(arena, "'%s' passes its %s", margin->text, margin->upper ? "max" : "min")
             : arena_printf(arena, "the constraint '%.200s' is broken", margin->text);
     if (isnan(margin->least))

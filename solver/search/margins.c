@@ -61,12 +61,12 @@ static Margin describe(const Scenario *scenario, int limit) {
     const System *system = scenario->system;
     if (limit >= system->first_setting) {
         const Constraint *constraint = &system->constraints[limit - system->first_setting];
-        return (Margin){constraint->text, .equality = constraint->min == constraint->max,
+        return (Margin){constraint->text, ROW_CONSTRAINT, .equality = constraint->min == constraint->max,
                         .penalty = constraint->penalty, .least = INFINITY};
     }
     const bool bounded = scenario->min[limit] > -NO_REAL_BOUND || scenario->max[limit] < NO_REAL_BOUND;
     const Variable *variable = system_variable(system, limit);
-    return (Margin){bounded ? variable->name : NULL, true,
+    return (Margin){bounded ? variable->name : NULL, ROW_BOUNDS,
                     .equality = scenario->min[limit] == scenario->max[limit], .penalty = variable->penalty,
                     .least = INFINITY};
 }
@@ -117,7 +117,7 @@ static void note(MarginScan *scan, int limit, int sample, int lane, double clock
     own->least = margin;
     own->time = scan->unit * clock;
     own->upper = range.max - value < value - range.min;
-    for (int i = 0; !own->is_bound && i < scan->map->shape.inputs; i++)
+    for (int i = 0; own->kind != ROW_BOUNDS && i < scan->map->shape.inputs; i++)
         scan->worst[limit][i] = window->samples[sample][i][lane];
 }
 
@@ -210,7 +210,7 @@ static void add_dip(MarginScan *scan, int limit, int sample, int lane, double ma
     dip.depth = greater(dip.margin[0], dip.margin[2]) - dip.margin[1];
     const bool is_rounding = dip.depth <= 64 * DBL_EPSILON * fabs(dip.margin[1]) ||
                              !(dip.at[0] < dip.at[1] && dip.at[1] < dip.at[2]);
-    if (scan->margins.items[limit].is_bound || is_rounding) {
+    if (scan->margins.items[limit].kind == ROW_BOUNDS || is_rounding) {
         const double clock = is_rounding ? dip.at[1] : vertex(&dip);
         note(scan, limit, sample, lane, clock, is_rounding ? dip.margin[1] : dip.expected);
         return;
@@ -224,8 +224,8 @@ static void find_margins(const MarginScan *scan, const DenseWindow *window, int 
                          double *margins) {
     const double *values = values_at(scan, window, limit, sample);
     const Interval range = range_at(scan, window, limit, sample, 0);
-    const bool varies =
-        scan->margins.items[limit].is_bound && scenario_bounds_vary(scan->shooting->scenario, limit);
+    const bool varies = scan->margins.items[limit].kind == ROW_BOUNDS &&
+                        scenario_bounds_vary(scan->shooting->scenario, limit);
     VECTORIZE()
     for (int k = 0; k < window->lanes; k++)
         margins[k] = margin_of(values[k], range);
@@ -322,8 +322,9 @@ Margins margins_finish(MarginScan *scan, const double *scales) {
         Margin *own = &scan->margins.items[i];
         if (!(own->least < 0))
             continue;
-        const double depth = own->is_bound ? variable_scale(scan, scales, shooting_row(scan->shooting, i))
-                                           : depth_of(scan, scales, i);
+        const double depth = own->kind == ROW_BOUNDS
+                                 ? variable_scale(scan, scales, shooting_row(scan->shooting, i))
+                                 : depth_of(scan, scales, i);
         own->tolerance = MARGIN_TOLERANCE *
                          (own->equality ? depth : clamp(scan->highest[i] - own->least, 2e-3 * depth, depth));
     }

@@ -8,8 +8,9 @@
 static const double MARGIN_TOLERANCE = 1e-3;
 
 typedef struct {
-    const char *text;     /* the constraint, or the variable's name; NULL where there is no limit */
-    bool is_bound, upper; /* for bounds, which one is nearest */
+    const char *text; /* the constraint, or the variable's name; NULL where there is no limit */
+    ConstraintKind kind;
+    bool upper; /* for bounds, which one is nearest */
     bool equality;
     double penalty;   /* 0 unless it is soft */
     double least;     /* in its own units; negative if it is exceeded */

@@ -1,0 +1,47 @@
+#include "api/margins.h"
+
+#include "common/json_write.h"
+
+/* The field of a system that states the limit. */
+static const char *kind_name(const Margin *margin) {
+    static const char *const NAMES_BY_KIND[] = {[ROW_CONSTRAINT] = "constraint",
+                                                [ROW_TERMINAL_CONSTRAINT] = "terminal_constraint",
+                                                [ROW_FINAL] = "final",
+                                                [ROW_BOUNDS] = "min",
+                                                [ROW_RATE] = "max_rate"};
+    return margin->kind == ROW_BOUNDS && margin->upper ? "max" : NAMES_BY_KIND[margin->kind];
+}
+
+static bool is_limit(const Margin *margin) {
+    return margin->text != NULL;
+}
+
+static bool gave_way(const Margin *margin) {
+    return margin->penalty > 0 && margin->least < 0 && margin_is_broken(margin);
+}
+
+static void write_list(Text *out, const char *name, const PlanCheck *check, bool (*listed)(const Margin *)) {
+    const int along_path = check->margins.count;
+    int written = 0;
+    for (int i = 0; i < along_path + check->node_margins.count; i++) {
+        const Margin *margin =
+            i < along_path ? &check->margins.items[i] : &check->node_margins.items[i - along_path];
+        if (!listed(margin))
+            continue;
+        if (written++ == 0)
+            json_begin_array(out, name);
+        json_begin_object(out, NULL);
+        json_string(out, "limit", margin->text);
+        json_string(out, "kind", kind_name(margin));
+        json_number(out, "margin", margin->least);
+        json_number(out, "time", margin->time);
+        json_end_object(out);
+    }
+    if (written)
+        json_end_array(out);
+}
+
+void write_margins(Text *out, const PlanCheck *check) {
+    write_list(out, "margins", check, is_limit);
+    write_list(out, "gave_way", check, gave_way);
+}
