@@ -9,6 +9,7 @@
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/vectors.h"
+#include "api/warnings.h"
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "common/json_write.h"
@@ -156,6 +157,12 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
 
     const System *system = request->plant.system;
     Text *out = &outcome->result;
+    Warnings warnings = {0};
+    const double end = request->plant.horizon.max;
+    warn_of_scenario(arena, &request->controller.scenario, end + request->controller.scenario.horizon.max,
+                     &warnings);
+    warn_of_scenario(arena, &request->plant, end, &warnings);
+    write_warnings(out, warnings);
     json_number(out, "cost", loop.cost);
     json_number(out, "violation", loop.violation);
     json_begin_object(out, "statuses");

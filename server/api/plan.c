@@ -8,6 +8,7 @@
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/trials.h"
+#include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
 #include "network/network_weights.h"
@@ -16,6 +17,8 @@ typedef struct {
     PlanRequest plan; /* first, so that a pointer to either is one to both */
     Trials trials;
 } PlanDocument;
+
+#define FINEST_ACCURACY 1e-8 /* the default tolerance, below which a cost is not known */
 
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
@@ -35,7 +38,7 @@ static const Field PLAN[] = {
     {"sensitivities", read_bool, AT(PlanRequest, sensitivities)},
     {.name = "loss_gradient"},
     {"enforce", read_choice, AT(PlanRequest, enforce), CHOICES(ENFORCEMENT_NAMES)},
-    {"accuracy", read_positive, AT(PlanRequest, accuracy)},
+    {"accuracy", read_number, AT(PlanRequest, accuracy), .min = FINEST_ACCURACY, .max = 1},
     {"tolerance", read_positive, AT(PlanRequest, tolerance)},
     {"max_iterations", read_int, AT(PlanRequest, max_iterations), .min = 1, .max = MAX_ITERATIONS},
     {"starts", read_int, AT(PlanRequest, starts), .min = 1, .max = MAX_STARTS},
@@ -125,6 +128,14 @@ static Footprint footprint(const void *decoded) {
     return footprint;
 }
 
+static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Plan *plan) {
+    Warnings warnings = {plan->warnings.items, plan->warnings.count, plan->warnings.capacity};
+    warn_of_scenario(arena, &request->scenario, plan->horizon, &warnings);
+    if (request->accuracy > 0 && !plan_chooses_grid(request))
+        *PUSH(arena, warnings) = "'accuracy' had no effect, since the request or its method fixes the grid";
+    return warnings;
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PlanRequest *request = decoded;
     Plan plan;
@@ -136,8 +147,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
     if (plan.reason)
         json_string(out, "reason", plan.reason);
-    if (plan.warnings.count)
-        json_strings(out, "warnings", NAMES(plan.warnings.items, plan.warnings.count));
+    write_warnings(out, list_warnings(arena, request, &plan));
     json_number(out, "cost", plan.cost);
     if (plan.penalty > 0)
         json_number(out, "penalty", plan.penalty);

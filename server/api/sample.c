@@ -10,6 +10,7 @@ enum { DEFAULT_TRAJECTORIES = 10 }; /* a round number, which the schema states *
 
 static const Field SAMPLE[] = {
     SCENARIO_FIELDS,
+    {.name = "times"},
     {"trajectories", read_int, AT(SampleRequest, trajectories), .min = 1, .max = MAX_TRAJECTORIES},
     {"strategy", read_choice, AT(SampleRequest, excitation.strategy), CHOICES(STRATEGY_NAMES)},
     {.name = "controls"},
@@ -27,7 +28,8 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     request->excitation =
         (Excitation){.strategy = json_member(in.json, "controls") ? STRATEGY_AROUND : STRATEGY_RANDOM_WALK,
                      .spread = DEFAULT_SPREAD};
-    if (!read_fields(in, FIELDS(SAMPLE), request) || !read_scenario(in, library, &request->scenario))
+    if (!read_fields(in, FIELDS(SAMPLE), request) || !read_scenario(in, library, &request->scenario) ||
+        !read_times(in, false, &request->scenario))
         return false;
     const Names controls = system_controls(request->scenario.system);
     Signal *centre = NEW(in.arena, Signal, controls.count);

@@ -3,6 +3,7 @@
 
 #include "api/scenario.h"
 #include "api/task.h"
+#include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
 
@@ -41,6 +42,11 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     Simulation simulation;
     if (!simulate(arena, request, monitor, &simulation, error))
         return false;
+    const double end = simulation.trajectory.time[simulation.trajectory.nodes - 1];
+    Warnings warnings = {0};
+    warn_of_scenario(arena, &request->scenario, end, &warnings);
+    warn_of_unused_times(arena, request->controls, system_controls(request->scenario.system), end, &warnings);
+    write_warnings(&outcome->result, warnings);
     write_trajectory(&outcome->result, request->scenario.system, &simulation.trajectory);
     write_series(&outcome->result, "controls", system_controls(request->scenario.system), simulation.controls,
                  simulation.control_points);

@@ -68,18 +68,39 @@ static void draw_between_bounds(Arena *arena, const Variable *control, Excitatio
     smooth(arena, values, steps, excitation.smoothing);
 }
 
-/* Only the noise is smoothed, and it keeps its size. An unbounded control's range is that of its centre. */
+/* Only the noise is smoothed, and it keeps its size. It is drawn evenly in time, so that it is no faster
+ * where the steps are short. An unbounded control's range is that of its centre. */
 static void draw_around(Arena *arena, const Variable *control, Signal centre, Excitation excitation,
                         Random *random, double *values, int steps) {
+    const ArenaMark mark = arena_mark(arena);
+    const double *times = excitation.times;
+    double *noise = RESERVE(arena, double, steps);
     Moments seen = {0};
     for (int k = 0; k < steps; k++) {
-        moments_add(&seen, signal_at(centre, k));
-        values[k] = random_normal(random);
+        values[k] = times ? signal_sample(centre, k, times[k]) : signal_at(centre, k);
+        moments_add(&seen, values[k]);
+        noise[k] = random_normal(random);
     }
     const double deviation = excitation.spread * moments_range(seen, control->min, control->max) /
-                             smooth(arena, values, steps, excitation.smoothing);
-    for (int k = 0; k < steps; k++)
-        values[k] = signal_at(centre, k) + deviation * values[k];
+                             smooth(arena, noise, steps, excitation.smoothing);
+    for (int k = 0; k < steps; k++) {
+        const double place = times ? steps * (times[k] + times[k + 1]) / (2 * times[steps]) : k;
+        values[k] += deviation * noise[clamp_to_int(place, 0, steps - 1)];
+    }
+    arena_rewind(arena, mark);
+}
+
+double *excitation_times(Arena *arena, const Scenario *scenario, Hold hold) {
+    const int points = hold_points(hold, scenario->steps), per_step = max_int(1, (int)hold);
+    const double horizon = scenario->horizon.max;
+    double *times = RESERVE(arena, double, points + 1);
+    for (int k = 0; k <= points; k++) {
+        const int step = k / per_step;
+        times[k] = lesser(scenario_time(scenario, step, horizon) +
+                              scenario_step_length(scenario, step, horizon) * (k % per_step) / per_step,
+                          horizon);
+    }
+    return times;
 }
 
 double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,

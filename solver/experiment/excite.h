@@ -18,10 +18,16 @@ typedef struct {
     double smoothing;     /* the standard deviation of a Gaussian filter, in steps */
     /* Whether the first run is the centre itself, and the others deviate by `spread` or a fraction of it. */
     bool graded;
+    /* For STRATEGY_AROUND: when each value begins, and then the horizon. NULL will do if they are evenly
+     * spaced, and no centre has times of its own. */
+    const double *times;
 } Excitation;
 
 /* Errors' paths are a request's. */
 bool excitation_check(const System *system, Excitation excitation, int steps, Error *error);
+
+/* Excitation.times for the points of a hold, in a scenario with settled steps and a fixed horizon. */
+double *excitation_times(Arena *arena, const Scenario *scenario, Hold hold);
 
 /* The controls of one run, within their bounds: controls[i * steps + k]. */
 double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,

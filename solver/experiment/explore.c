@@ -210,6 +210,7 @@ static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *e
     PlanRequest request = {.solver = SOLVER_RICCATI, .max_iterations = PLAN_ITERATIONS};
     Plan plan;
     if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error) ||
+        !scenario_settle(&request.scenario, error) || /* so that it keeps the equal steps of the runs */
         !plan_solve(arena, &request, &explorer->inner, &plan, error))
         return false;
     *round =

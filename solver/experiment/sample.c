@@ -12,7 +12,7 @@ static bool settle(const SampleRequest *request, Scenario *scenario, Error *erro
     const SystemSpec *spec = &scenario->system->spec;
     const Signal *centre = request->excitation.centre;
     for (int i = 0; centre && i < spec->control_count && !spec->discrete && scenario->steps == 0; i++)
-        if (centre[i].count > 1)
+        if (centre[i].count > 1 && !centre[i].times)
             scenario->steps = centre[i].count;
     if (!scenario_settle(scenario, error) ||
         !excitation_check(scenario->system, request->excitation, scenario->steps, error))
@@ -86,7 +86,8 @@ static void append_run(Table *table, const SimulateRequest *request, const Traje
             (column++)->values[table->rows] = signal_at(request->controls[i], k);
         for (int i = system->spec.parameter_count; i < system->setting_count; i++)
             if (request->scenario.settings[i].count > 1)
-                (column++)->values[table->rows] = signal_at(request->scenario.settings[i], k);
+                (column++)->values[table->rows] =
+                    signal_sample(request->scenario.settings[i], k, path->time[k]);
     }
 }
 
@@ -108,7 +109,9 @@ static bool run_plant(Arena *arena, const SampleRequest *request, Scenario scena
     for (int i = 0; i < n; i++)
         scenario.initial[i] =
             draw_start(&system->spec.states[i], scenario.initial[i], request->start_spread, random);
-    const double *controls = excitation_draw(arena, system, request->excitation, scenario.steps, run, random);
+    Excitation excitation = request->excitation;
+    excitation.times = excitation_times(arena, &scenario, HOLD_ZERO);
+    const double *controls = excitation_draw(arena, system, excitation, scenario.steps, run, random);
     const SimulateRequest simulation = {.scenario = scenario,
                                         .controls = control_signals(arena, system, controls, scenario.steps),
                                         .integrator = INTEGRATOR_ADAPTIVE};

@@ -19,6 +19,7 @@ CONTROLLER = {"system": TRACKER, "steps": 10, "estimator": {"disturbances": ["wi
 RUN = {"t": [0, 1, 2, 3], "feed": [1, 0, 1, 0], "level": [1, 1.7, 1.4, 2.1]}
 REGULATOR = {"states": [{"name": "x", "initial": 1}], "controls": [{"name": "u"}], "dynamics": {"x": "u"},
              "outputs": {"twice": "2*x"}, "running_cost": "x^2 + u^2", "horizon": 1}
+LATE_WIND = {"wind": {"time": [8, 9], "values": [0, 1]}}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
@@ -28,7 +29,7 @@ JOBS = [
     {"type": "plan", "system": SLIDER, "steps": 5, "model": NETWORK, "loss_gradient": {"controls": {"u": 1}}},
     {"type": "plan", "system": SLIDER, "steps": 5, "model": NETWORK | {"data_min": [0, 0], "data_max": [1, 0.1]}},
     {"type": "plan", "system": REGULATOR, "steps": 5, "method": "lqr"},
-    {"type": "plan", "system": REGULATOR, "steps": 5, "method": "hjb"},
+    {"type": "plan", "system": REGULATOR, "steps": 5, "method": "hjb", "box": {"x": {"max": 3}}},
     {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}},
     {"type": "sample", "system": TANK, "steps": 5},
     {"type": "train", "system": TANK, "dataset": {"data": RUN}, "model": FIT, "discount": {}},
@@ -38,6 +39,9 @@ JOBS = [
     {"type": "vector_field", "system": SLIDER, "model": NETWORK, "grid": {"u": {"min": 0, "max": 1, "points": 2}}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {}},
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},
+    {"type": "plan", "system": SLIDER, "inputs": LATE_WIND},
+    {"type": "simulate", "system": SLIDER, "inputs": LATE_WIND, "controls": {"u": 1}},
+    {"type": "closed_loop", "controller": CONTROLLER, "plant": {"inputs": LATE_WIND}},
 ]
 
 
@@ -118,7 +122,7 @@ def check_limits(schema, refusal):
             "maxProperties": lambda most: {f"a{i}": [0] for i in range(most + 1)}}
     for keyword in past.keys() & schema.keys():
         detail = refusal(past[keyword](schema[keyword])).json["detail"]
-        assert schema[keyword] in map(float, re.findall(r"-?\d+(?:\.\d+)?", detail.replace(",", ""))), detail
+        assert schema[keyword] in map(float, re.findall(r"-?\d+(?:\.\d+)?(?:e-\d+)?", detail.replace(",", ""))), detail
 
 
 def test_requests_have_the_fields_choices_and_limits_of_their_schemas(daemon, calls):

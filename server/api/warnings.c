@@ -1,0 +1,32 @@
+#include "api/warnings.h"
+
+#include "common/json_write.h"
+#include "format/fields.h"
+
+void warn_of_unused_times(Arena *arena, const Signal *signals, Names names, double end, Warnings *warnings) {
+    for (int i = 0; signals && i < names.count; i++) {
+        const Signal signal = signals[i];
+        if (!signal.times)
+            continue;
+        const double first = signal.times[0], last = signal.times[signal.count - 1];
+        if (first > end || last < 0)
+            *PUSH(arena, *warnings) = arena_printf(
+                arena,
+                "a series for '%s' has times from %.10g to %.10g, but the run is from 0 to %.10g, so only "
+                "its %s value counts",
+                names_at(names, i), first, last, end, first > end ? "first" : "last");
+    }
+}
+
+void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnings *warnings) {
+    const System *system = scenario->system;
+    const Names bounded = names_join(arena, system_states(system), system_controls(system));
+    warn_of_unused_times(arena, scenario->settings, system_settings(system), end, warnings);
+    warn_of_unused_times(arena, scenario->min_series, bounded, end, warnings);
+    warn_of_unused_times(arena, scenario->max_series, bounded, end, warnings);
+}
+
+void write_warnings(Text *out, Warnings warnings) {
+    if (warnings.count)
+        json_strings(out, "warnings", NAMES(warnings.items, warnings.count));
+}

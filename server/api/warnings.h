@@ -1,0 +1,15 @@
+/* A result's "warnings": sentences about what is right, but may surprise. */
+#pragma once
+
+#include "common/text.h"
+#include "model/scenario.h"
+
+typedef LIST(const char *) Warnings;
+
+/* Of each series whose own times all lie outside a run from 0 to `end`, as if they were on another clock. */
+void warn_of_unused_times(Arena *arena, const Signal *signals, Names names, double end, Warnings *warnings);
+/* The same for a scenario's parameters, inputs and bounds. */
+void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnings *warnings);
+
+/* Adds "warnings" to the open object, if there are any. */
+void write_warnings(Text *out, Warnings warnings);
