@@ -20,6 +20,8 @@ enum {
     MAX_STEPS = 100000,
     MAX_SEGMENT_CONTROLS = 512, /* the control values of one shooting segment */
     MAX_SUBSTEPS = 4096,
+    MAX_PIECES = 1024,                /* into which events cut one step of a plan */
+    MAX_EVENT_OPERATIONS = 100000000, /* in finding a run's events in t: a second or two */
     MAX_ITERATIONS = 100000,
     MAX_STARTS = 256,
     MAX_DEMONSTRATIONS = 1000,

@@ -14,12 +14,12 @@ static bool settle(const SampleRequest *request, Scenario *scenario, Error *erro
     for (int i = 0; centre && i < spec->control_count && !spec->discrete && scenario->steps == 0; i++)
         if (centre[i].count > 1 && !centre[i].times)
             scenario->steps = centre[i].count;
+    Horizon *horizon = &scenario->horizon;
+    if (scenario_has_free_time(scenario) && system_check_horizon(spec, *horizon, &(Error){0}))
+        horizon->min = horizon->max = horizon->guess = scenario_guessed_horizon(scenario);
     if (!scenario_settle(scenario, error) ||
         !excitation_check(scenario->system, request->excitation, scenario->steps, error))
         return false;
-    Horizon *horizon = &scenario->horizon;
-    if (horizon->min != horizon->max)
-        horizon->min = horizon->max = given_or(horizon->guess, (horizon->min + horizon->max) / 2);
 
     const double rows = request->trajectories * (scenario->steps + 1.0);
     const int columns =

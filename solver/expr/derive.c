@@ -15,8 +15,8 @@ static Node partial(Graph *graph, Node y, bool in_a) {
     const Operation at = graph_at(graph, y);
     const Node a = at.a, b = at.b;
     switch (at.op) {
-#define OP_CASE(op, name, arguments, formula, derivative) \
-    case OP_##op:                                         \
+#define OP_CASE(op, name, arguments, formula, derivative, enclosure) \
+    case OP_##op:                                                    \
         return derivative;
         FUNCTION_OPS(OP_CASE) // NOLINT(bugprone-branch-clone): rows may have the same derivative
     case OP_MUL:

@@ -7,7 +7,7 @@ double op_apply(Op op, double a, double b) {
 #define OP_CASE(name, formula) \
     case OP_##name:            \
         return formula;
-#define FUNCTION_CASE(op, name, arguments, formula, derivative) OP_CASE(op, formula)
+#define FUNCTION_CASE(op, name, arguments, formula, derivative, enclosure) OP_CASE(op, formula)
         ARITHMETIC_OPS(OP_CASE)
         FUNCTION_OPS(FUNCTION_CASE)
     default:

@@ -95,7 +95,7 @@ ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int
 
 static void run_function(Op op, const double *left, const double *right, double *result, int lanes) {
     switch (op) {
-#define OP_CASE(op, name, arguments, formula, derivative)                   \
+#define OP_CASE(op, name, arguments, formula, derivative, enclosure)        \
     case OP_##op:                                                           \
         for (int block = 0; block < lanes; block += LANE_BLOCK) {           \
             VECTORIZE()                                                     \

@@ -143,7 +143,7 @@ static RiccatiIntegration prepare_integration(Arena *arena, Regulator *r) {
     }
     const Stepper stepper = stepper_create(arena, (Ode){equation, count, count, false},
                                            &INTEGRATORS[INTEGRATOR_ADAPTIVE], (Substep){1, NAN});
-    *stepper.control = (ErrorControl){TOLERANCE, scales, 1, MOST_TRIES, false};
+    *stepper.control = (ErrorControl){TOLERANCE, scales, 1, .most_steps = MOST_TRIES};
     return (RiccatiIntegration){stepper, rows_create(arena, count + 2, LANE_BLOCK),
                                 rows_create(arena, count, LANE_BLOCK)};
 }

@@ -7,13 +7,16 @@
 
 typedef struct {
     Scenario scenario; /* with no `steps`, a control given as a series sets them */
-    Signal *controls;  /* per control; count 0 where the request gave none, which is an error */
+    Signal *controls;  /* per control; count 0 is an error. One with times of its own has its own hold too */
     Integrator integrator;
     Hold hold;
-    int substeps; /* of a fixed-step integrator; 0 for one */
+    int substeps; /* of a fixed-step integrator, in each piece between events; 0 for one */
     /* If given, this chooses the controls instead. It is called before each step with a value per symbol, the
      * controls being the last step's, and may change the states and the controls. */
     bool (*feedback)(void *context, int node, double *point, Error *error);
+    /* If given, this is shown a value per symbol at each step's start and, unless the system is discrete, at
+     * many moments up to its end. */
+    void (*observe)(void *context, int step, const double *point);
     void *context;
 } SimulateRequest;
 

@@ -3,19 +3,221 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "model/time_function.h"
 
-static void add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times) {
+/* A function that visibly varies at most of its samples has no quiet stretches in which error control could
+ * lengthen its steps and miss something. A sinusoid fails this about once in 1e8 times. */
+enum { SAMPLES = 16, VISIBLE_GAPS = 11 };
+static const double VISIBLE = 1e-4; /* of the function's range */
+/* In rise times, the range over the slope at half height. At so many from there, a Gaussian bell and a tanh
+ * are within 1e-10 of their ends. A step that is shorter cannot hide them from its stages. */
+static const double REACH = 6;
+static const double GRADING = 4;        /* of the pieces along a slower tail */
+static const double SETTLED = 1e-9;     /* of the range: the check's own tolerance */
+static const double NEGLIGIBLE = 1e-13; /* of a value: not far from its rounding */
+
+/* A search for the events in a scenario's expressions. */
+typedef struct {
+    Arena *arena;
+    const Scenario *scenario;
+    Interval span;
+    double longest_step;
+    Times *times, crossings;
+    TimeFunction *function;
+} EventSearch;
+
+typedef struct {
+    bool moves;   /* between the knots of series */
+    bool used;    /* by what is integrated or limited along the path */
+    bool watched; /* a pulse in it would be none that is known already */
+    Node base;    /* of which it is a whole power */
+} NodeRole;
+
+void events_add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times) {
     for (const Signal *signal = signals; signals && signal < signals + count; signal++)
         for (int i = signal->times ? signal_knot_before(*signal, from) + 1 : signal->count;
              i < signal->count && signal->times[i] < to; i++)
             *PUSH(arena, *times) = signal->times[i];
 }
 
+static void find_kinks(const EventSearch *search, Operation kink) {
+    time_function_select(search->function, OP_SUB, kink.a, kink.op == OP_ABS ? NODE_ZERO : kink.b);
+    for (Interval stretch; time_function_next_stretch(search->function, &stretch);)
+        time_function_crossings(search->function, 0, search->times);
+}
+
+/* Unless the step there is no longer than the piece that this would make. */
+static void add_breakpoint(const EventSearch *search, double time, double piece) {
+    const Scenario *scenario = search->scenario;
+    const double horizon = scenario_horizon_over(scenario, search->span);
+    if (time > search->span.min && time < search->span.max &&
+        piece < scenario_step_length(
+                    scenario, (int)scenario_place(scenario, time - search->span.min, horizon), horizon))
+        *PUSH(search->arena, *search->times) = time;
+}
+
+/* The slope is taken over the shortest time in which the change is well above rounding. */
+static double rise_time(const EventSearch *search, double time, double height) {
+    for (double half = 1e-15 * greater(fabs(time), search->longest_step); half < search->longest_step;
+         half *= 8) {
+        const double change = fabs(time_function_value(search->function, time + half) -
+                                   time_function_value(search->function, time - half));
+        if (change > 1e-3 * height)
+            return 2 * half * height / change;
+    }
+    return INFINITY;
+}
+
+/* Breakpoints on one side of a crossing, at `reach` and further until the function has settled or the next
+ * crossing is near. */
+static void add_flank(const EventSearch *search, double time, double reach, double neighbour, double height) {
+    for (; fabs(reach) < lesser(search->longest_step, fabs(neighbour - time) / 2); reach *= GRADING) {
+        add_breakpoint(search, time + reach, fabs(reach));
+        if (!(fabs(time_function_value(search->function, time + reach) -
+                   time_function_value(search->function, time + 1.5 * reach)) > SETTLED * height))
+            break;
+    }
+}
+
+/* Returns whether any of its crossings of half height are steep. */
+static bool bracket_edges(EventSearch *search, Interval range) {
+    const double height = range.max - range.min;
+    search->crossings.count = 0;
+    time_function_crossings(search->function, range.min + height / 2, &search->crossings);
+    const double *crossings = search->crossings.items;
+    double marked = -INFINITY;
+    for (int i = 0, count = search->crossings.count; i < count; i++) {
+        const double time = crossings[i], reach = REACH * rise_time(search, time, height);
+        if (!(reach < search->longest_step))
+            continue;
+        if (time - marked > reach)
+            add_breakpoint(search, marked = time, reach);
+        add_flank(search, time, -reach, i > 0 ? crossings[i - 1] : -INFINITY, height);
+        add_flank(search, time, reach, i + 1 < count ? crossings[i + 1] : INFINITY, height);
+    }
+    return marked > -INFINITY;
+}
+
+/* At both ends, and at times that no period fits. They come back sorted; false if one is not finite. */
+static bool take_samples(TimeFunction *function, Interval stretch, double *values) {
+    for (int i = 0; i < SAMPLES; i++) {
+        const double turns = M_SQRT2 * i * i, fraction = i == SAMPLES - 1 ? 1 : turns - floor(turns);
+        values[i] = time_function_value(function, stretch.min + fraction * (stretch.max - stretch.min));
+        if (!isfinite(values[i]))
+            return false;
+    }
+    qsort(values, SAMPLES, sizeof *values, compare_doubles);
+    return true;
+}
+
+/* Of op(a, b), whose values count as at least `least` large. Returns whether its operands may still hide
+ * events: not if it is constant, nor if it has events itself, which theirs would only repeat. */
+static bool find_pulses(EventSearch *search, Op op, Node a, Node b, double least) {
+    bool open = false;
+    time_function_select(search->function, op, a, b);
+    for (Interval stretch; time_function_next_stretch(search->function, &stretch);) {
+        double values[SAMPLES];
+        if (!take_samples(search->function, stretch, values)) {
+            open = true;
+            continue;
+        }
+        const Interval range =
+            time_function_range(search->function, (Interval){values[0], values[SAMPLES - 1]});
+        const double height = range.max - range.min;
+        int visible = 0;
+        for (int i = 1; i < SAMPLES; i++)
+            visible += values[i] - values[i - 1] > VISIBLE * height;
+        if (height > NEGLIGIBLE * greater(fabs(range.max), least))
+            open |= visible >= VISIBLE_GAPS || !isfinite(height) || !bracket_edges(search, range);
+    }
+    return open;
+}
+
+static bool symbol_moves(const Scenario *scenario, int symbol) {
+    const System *system = scenario->system;
+    if (symbol < system->first_setting || symbol == system->time_symbol)
+        return symbol == system->time_symbol;
+    const Signal signal = scenario->settings[symbol - system->first_setting];
+    return signal.times && signal.hold != HOLD_ZERO;
+}
+
+static NodeRole *assign_roles(Arena *arena, const Scenario *scenario) {
+    const System *system = scenario->system;
+    NodeRole *roles = NEW(arena, NodeRole, system->graph->nodes.count);
+    for (Node node = 0; node < system->graph->nodes.count; node++) {
+        const Operation at = graph_at(system->graph, node);
+        roles[node].moves =
+            at.op == OP_INPUT
+                ? symbol_moves(scenario, at.first_input)
+                : at.op != OP_CONSTANT && (roles[at.a].moves || (at.b != NO_NODE && roles[at.b].moves));
+        roles[node].base = at.op == OP_MUL && roles[at.a].base == roles[at.b].base ? roles[at.a].base : node;
+    }
+    for (int i = 0; system->dynamics && model_uses_equations(scenario->model) && i < system->first_control;
+         i++)
+        roles[system->dynamics[i]].used = roles[system->dynamics[i]].watched = true;
+    for (int i = 0; i < system->spec.constraint_count; i++)
+        roles[system->constraints[i].value].used = roles[system->constraints[i].value].watched = true;
+    roles[system->running_cost].used = roles[system->running_cost].watched = true;
+    return roles;
+}
+
+static bool is_function_of_time(const System *system, const NodeRole *roles, Node node) {
+    return roles[node].moves && graph_at(system->graph, node).first_input >= system->first_setting;
+}
+
+/* Sums and products of slow things are slow, so only functions, powers and divisors can make a pulse. Each is
+ * judged alone, and so is found however small it is beside the other terms. */
+static void search_node(EventSearch *search, NodeRole *roles, Node node) {
+    const System *system = search->scenario->system;
+    const Operation at = graph_at(system->graph, node);
+    const bool of_time = is_function_of_time(system, roles, node), watched = roles[node].watched;
+    bool watch_a = watched, watch_b = watched;
+    if (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX) {
+        if (of_time)
+            find_kinks(search, at);
+    } else if (at.op == OP_DIV) {
+        if (watched && is_function_of_time(system, roles, at.b))
+            watch_b = find_pulses(search, OP_DIV, NODE_ONE, at.b, 0);
+    } else if (watched && of_time && roles[node].base != node) {
+        roles[roles[node].base].watched |= find_pulses(search, at.op, at.a, at.b, 0);
+        watch_a = watch_b = false;
+    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL) {
+        /* An exponential has no unit, so the far tail of a bell is known to be nothing. */
+        watch_a = watch_b = find_pulses(search, at.op, at.a, at.b, at.op == OP_EXP);
+    }
+    roles[at.a].used = true;
+    roles[at.a].watched |= watch_a;
+    if (at.b != NO_NODE) {
+        roles[at.b].used = true;
+        roles[at.b].watched |= watch_b;
+    }
+}
+
+static void search_expressions(Arena *arena, const Scenario *scenario, Interval span, Times *times) {
+    const Graph *graph = scenario->system->graph;
+    NodeRole *roles = assign_roles(arena, scenario);
+    EventSearch search = {arena, scenario, span, .times = times};
+    for (Node node = graph->nodes.count - 1; node >= 0; node--) {
+        if (!roles[node].used || !roles[node].moves || graph_at(graph, node).op == OP_INPUT)
+            continue;
+        if (!search.function) {
+            search.function = time_function_create(arena, scenario, span);
+            search.longest_step = scenario_longest_step(scenario, scenario_horizon_over(scenario, span));
+        }
+        search_node(&search, roles, node);
+    }
+}
+
 void events_list(Arena *arena, const Scenario *scenario, double from, double to, Times *times) {
     const System *system = scenario->system;
-    add_knots(arena, scenario->settings, system->setting_count, from, to, times);
-    add_knots(arena, scenario->min_series, system->first_setting, from, to, times);
-    add_knots(arena, scenario->max_series, system->first_setting, from, to, times);
+    if (system->spec.discrete) {
+        times->count = 0;
+        return;
+    }
+    events_add_knots(arena, scenario->settings, system->setting_count, from, to, times);
+    events_add_knots(arena, scenario->min_series, system->first_setting, from, to, times);
+    events_add_knots(arena, scenario->max_series, system->first_setting, from, to, times);
+    search_expressions(arena, scenario, (Interval){from, to}, times);
     if (times->count > 1)
         qsort(times->items, (size_t)times->count, sizeof(double), compare_doubles);
 }

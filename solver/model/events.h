@@ -1,8 +1,13 @@
 /* The times at which something happens abruptly in a scenario, so that no integration should step across
- * them. */
+ * them: the knots of series, the kinks of abs, min and max in t, and the middle and edges of any smooth pulse
+ * or step in t that is much shorter than the scenario's steps. */
 #pragma once
 
 #include "model/scenario.h"
 
-/* Adds those between two times to the list, and sorts it. */
+/* Adds those between two times to the list, and sorts it. The scenario's steps start at the first. A discrete
+ * system has none. Scratch memory is left in the arena. */
 void events_list(Arena *arena, const Scenario *scenario, double from, double to, Times *times);
+
+/* Adds the knots of further signals, which may be NULL, without sorting. */
+void events_add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times);

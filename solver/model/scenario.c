@@ -48,10 +48,101 @@ bool scenario_check_bounds(const System *system, int variable, double min, doubl
     return error_in_field(error, "bounds");
 }
 
+static double knot_time(const Scenario *scenario, Signal signal, double since, int knot) {
+    const double horizon = scenario->horizon.min;
+    return signal.times
+               ? signal.times[knot]
+               : since + scenario_time(scenario, knot, horizon) +
+                     max_int(knot - scenario->steps, 0) * scenario_step_length(scenario, knot, horizon);
+}
+
+/* Between their knots both are straight, so it is enough to look on either side of each. */
+bool scenario_check_bound_series(const Scenario *scenario, int variable, const Signal sides[2],
+                                 const double since[2], double from, Error *error) {
+    const double instant = 1e-6 * scenario_step_length(scenario, 0, scenario->horizon.min);
+    for (int side = 0; side < 2; side++)
+        for (int i = 0; i < 2 * sides[side].count; i++) {
+            const double knot = greater(knot_time(scenario, sides[side], since[side], i / 2), from),
+                         time = greater(knot + (i % 2 ? instant : -instant), from + instant);
+            double values[2];
+            for (int j = 0; j < 2; j++) {
+                const double place = scenario_place(scenario, time - since[j], scenario->horizon.min);
+                values[j] = signal_sample(sides[j], clamp_to_int(place, 0, sides[j].count), time);
+            }
+            if (values[0] <= values[1])
+                continue;
+            const char *name = system_variable(scenario->system, variable)->name;
+            error_invalid(error, name, "at t = %g, the min of '%s' (%g) is above its max (%g)", knot, name,
+                          values[0], values[1]);
+            return error_in_field(error, "bounds");
+        }
+    return true;
+}
+
+static bool check_times(const Scenario *scenario, Error *error) {
+    const double *times = scenario->times, end = times[scenario->steps];
+    if (scenario->system->spec.discrete)
+        return error_invalid(error, "times",
+                             "a discrete system counts its steps, so it takes a horizon, not times");
+    bool rising = scenario->steps > 0 && times[0] == 0 && isfinite(end);
+    for (int k = 0; k < scenario->steps; k++)
+        rising &= times[k + 1] > times[k];
+    if (!rising || scenario->steps > MAX_STEPS)
+        return error_invalid(error, "times", "there must be from 2 to %d times, rising from 0",
+                             MAX_STEPS + 1);
+    return scenario_has_free_time(scenario) || fabs(end - scenario->horizon.min) <= 1e-9 * end ||
+           error_invalid(error, "times", "the times end at %.16g, but the horizon is %.16g", end,
+                         scenario->horizon.min);
+}
+
+/* Under a free horizon, the planner's derivatives in it would miss that a jump moves against the steps. */
+static bool check_setting(const Scenario *scenario, int setting, Error *error) {
+    const Signal signal = scenario->settings[setting];
+    const char *name = scenario->system->settings[setting].name;
+    if (!signal_check(signal, scenario->steps, name, error))
+        return false;
+    if (!scenario_has_free_time(scenario) || !signal.times || signal.hold != HOLD_ZERO)
+        return true;
+    for (int i = 1; i < signal.count; i++)
+        if (signal.values[i] != signal.values[i - 1] && signal.times[i] > 0 &&
+            signal.times[i] < scenario->horizon.max)
+            return error_invalid(
+                error, name,
+                "'%s' jumps at t = %g, which a free final time does not allow; give it a linear "
+                "hold, or fix the horizon",
+                name, signal.times[i]);
+    return true;
+}
+
+static bool settle_bounds(const Scenario *scenario, int variable, Error *error) {
+    double *min = &scenario->min[variable], *max = &scenario->max[variable];
+    if (!scenario_bounds_vary(scenario, variable))
+        return scenario_check_bounds(scenario->system, variable, *min, *max, error);
+    const char *name = system_variable(scenario->system, variable)->name;
+    if (scenario_has_free_time(scenario)) {
+        error_invalid(error, name,
+                      "the bounds of '%s' are a series, which a free final time does not allow; "
+                      "write a constraint in t, or fix the horizon",
+                      name);
+        return error_in_field(error, "bounds");
+    }
+    Signal sides[] = {scenario->min_series[variable], scenario->max_series[variable]};
+    for (int i = 0; i < 2; i++)
+        if (sides[i].count == 0)
+            sides[i] = (Signal){i ? max : min, .count = 1};
+        else if (!signal_check(sides[i], scenario->settings ? scenario->steps : sides[i].count, name, error))
+            return error_in_field(error, "bounds");
+    *min = signal_range(sides[0]).min;
+    *max = signal_range(sides[1]).max;
+    return scenario_check_bound_series(scenario, variable, sides, (double[]){0, 0}, 0, error);
+}
+
 bool scenario_settle(Scenario *scenario, Error *error) {
     const System *system = scenario->system;
     if (isnan(scenario->horizon.min) && isnan(scenario->horizon.max))
         return error_invalid(error, "horizon", "the system has no horizon, so the request must give one");
+    if (scenario->times && !check_times(scenario, error))
+        return false;
     if (!system_check_horizon(&system->spec, scenario->horizon, error))
         return error_in_field(error, "horizon");
     if (scenario->steps == 0)
@@ -63,22 +154,35 @@ bool scenario_settle(Scenario *scenario, Error *error) {
                              "a discrete system's horizon (%g) is its number of steps; set that instead",
                              scenario->horizon.min);
     for (int i = 0; i < system->first_setting; i++)
-        if (!scenario_check_bounds(system, i, scenario->min[i], scenario->max[i], error))
+        if (!settle_bounds(scenario, i, error))
             return false;
     for (int i = 0; scenario->settings && i < system->setting_count; i++)
-        if (!signal_check(scenario->settings[i], scenario->steps, system->settings[i].name, error))
+        if (!check_setting(scenario, i, error))
             return error_in_field(error, "parameters");
     return true;
 }
 
+static Signal *shorten_signals(Arena *arena, const Signal *signals, int count, int steps) {
+    Signal *shortened = signals ? COPY(arena, Signal, signals, count) : NULL;
+    for (int i = 0; signals && i < count; i++)
+        if (!signals[i].times)
+            shortened[i].count = min_int(signals[i].count, steps);
+    return shortened;
+}
+
+/* The steps keep their lengths, and so their pieces. */
 Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps) {
+    const System *system = scenario->system;
+    const Horizon whole = scenario->horizon;
+    const double share = scenario_time(scenario, steps, 1);
     Scenario shortened = *scenario;
     shortened.steps = steps;
-    if (scenario->system->spec.discrete)
-        shortened.horizon = (Horizon){steps, steps, steps};
-    shortened.settings = COPY(arena, Signal, scenario->settings, scenario->system->setting_count);
-    for (int i = 0; i < scenario->system->setting_count; i++)
-        shortened.settings[i].count = min_int(shortened.settings[i].count, steps);
+    shortened.horizon = system->spec.discrete
+                            ? (Horizon){steps, steps, steps}
+                            : (Horizon){share * whole.min, share * whole.max, share * whole.guess};
+    shortened.settings = shorten_signals(arena, scenario->settings, system->setting_count, steps);
+    shortened.min_series = shorten_signals(arena, scenario->min_series, system->first_setting, steps);
+    shortened.max_series = shorten_signals(arena, scenario->max_series, system->first_setting, steps);
     return shortened;
 }
 
@@ -94,6 +198,43 @@ double scenario_step_length(const Scenario *scenario, int step, double horizon) 
     return scenario->times
                ? scenario_time(scenario, step + 1, horizon) - scenario_time(scenario, step, horizon)
                : horizon / scenario->steps;
+}
+
+double scenario_longest_step(const Scenario *scenario, double horizon) {
+    double longest = 0;
+    for (int k = 0; k < (scenario->times ? scenario->steps : 1); k++)
+        longest = greater(scenario_step_length(scenario, k, horizon), longest);
+    return longest;
+}
+
+double scenario_place(const Scenario *scenario, double time, double horizon) {
+    if (!scenario->times)
+        return time / (horizon / scenario->steps);
+    const Signal starts = {.count = scenario->steps, .times = scenario->times};
+    const int step =
+        max_int(signal_knot_before(starts, time * (scenario->times[scenario->steps] / horizon)), 0);
+    return step +
+           (time - scenario_time(scenario, step, horizon)) / scenario_step_length(scenario, step, horizon);
+}
+
+static int most_knots(const Signal *signals, int count, double length) {
+    int total = 0;
+    for (const Signal *signal = signals; signals && signal < signals + count; signal++) {
+        int most = 0;
+        for (int i = 0; signal->times && i < signal->count; i++)
+            most += signal->times[i] - signal->times[i - most] < length;
+        total += most;
+    }
+    return total;
+}
+
+int scenario_most_pieces(const Scenario *scenario) {
+    const System *system = scenario->system;
+    const double length = scenario_longest_step(scenario, scenario_guessed_horizon(scenario));
+    return min_int(1 + most_knots(scenario->settings, system->setting_count, length) +
+                       most_knots(scenario->min_series, system->first_setting, length) +
+                       most_knots(scenario->max_series, system->first_setting, length),
+                   MAX_PIECES);
 }
 
 bool scenario_has_timed_settings(const Scenario *scenario) {

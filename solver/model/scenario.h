@@ -37,14 +37,19 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
 /* The same with no model, pointing at a value per setting. */
 Scenario scenario_create(Arena *arena, const System *system, const double *settings);
 
-/* Settles `steps`, and checks it against the horizon and the signals, unless `settings` is NULL. Errors'
- * paths are the request's: "/horizon", "/steps", "/bounds/x", "/parameters/r". */
+/* Settles `steps` and the extremes of any series of bounds, and checks the grid against the horizon and the
+ * signals. If `settings` is NULL, series may have any length. Errors' paths are the request's: "/horizon",
+ * "/steps", "/times", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
 /* The first so many steps, for a dry run of a scenario. */
 Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps);
 
 bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error);
+/* The same from a time on, for a min and a max that may be series. One with a value per step starts `since`.
+ */
+bool scenario_check_bound_series(const Scenario *scenario, int variable, const Signal sides[2],
+                                 const double since[2], double from, Error *error);
 
 /* Writes the settings and the time at a node into a point, which has a value per symbol of the system. */
 void scenario_point(const Scenario *scenario, int node, double time, double *point);
@@ -62,6 +67,19 @@ static inline double scenario_guessed_horizon(const Scenario *scenario) {
 /* The time at a node, and the length of a step, when the grid is stretched over `horizon`. */
 double scenario_time(const Scenario *scenario, int node, double horizon);
 double scenario_step_length(const Scenario *scenario, int step, double horizon);
+
+double scenario_longest_step(const Scenario *scenario, double horizon);
+/* The inverse of scenario_time(), with a fraction. Past either end, the step there repeats. */
+double scenario_place(const Scenario *scenario, double time, double horizon);
+
+/* Over what the grid is stretched to cover a span of time. A shrinking horizon keeps the lengths of its
+ * steps. */
+static inline double scenario_horizon_over(const Scenario *scenario, Interval span) {
+    return fmax(span.max - span.min, scenario->horizon.min);
+}
+
+/* The most pieces into which the knots of its series may cut one step. */
+int scenario_most_pieces(const Scenario *scenario);
 
 bool scenario_has_timed_settings(const Scenario *scenario);
 

@@ -1,8 +1,12 @@
 #include "model/signal.h"
 
+#include <float.h>
+#include <math.h>
+
 const char *const HOLD_NAMES[HOLD_COUNT] = {"zero", "linear", "quadratic"};
 
 int signal_knot_before(Signal signal, double time) {
+    time += 2 * DBL_EPSILON * fabs(time); /* a node at 3 * 0.7 is at a knot at 2.1 */
     int low = -1;
     for (int high = signal.count; high - low > 1;) {
         const int middle = (low + high) / 2;
@@ -17,20 +21,44 @@ static double slope_after(Signal signal, int knot) {
     return (signal.values[knot + 1] - signal.values[knot]) / (signal.times[knot + 1] - signal.times[knot]);
 }
 
-double signal_slope(Signal signal, double time) {
-    return slope_after(signal, signal_knot_before(signal, time));
+Line signal_line(Signal signal, double start, double duration) {
+    const int knot = signal_knot_before(signal, start + duration / 2);
+    const double slope = slope_after(signal, knot);
+    return (Line){knot < 0 ? signal.values[0] : signal.values[knot] + slope * (start - signal.times[knot]),
+                  slope};
 }
 
 double signal_value(Signal signal, double time) {
-    const int knot = signal_knot_before(signal, time);
-    return knot < 0 ? signal.values[0]
-                    : signal.values[knot] + slope_after(signal, knot) * (time - signal.times[knot]);
+    return signal_line(signal, time, 0).value;
+}
+
+static bool check_times(Signal signal, const char *name, Error *error) {
+    if (signal.count < 1 || signal.hold > HOLD_LINEAR)
+        return error_invalid(error, name, "'%s' needs at least one value, and a zero or linear hold", name);
+    for (int i = 0; i < signal.count; i++) {
+        if (!isfinite(signal.times[i]) || (i > 0 && signal.times[i] <= signal.times[i - 1]))
+            return error_invalid(error, name, "the times of '%s' must be finite and rise, but %g does not",
+                                 name, signal.times[i]);
+        if (!isfinite(signal.values[i]) || !isfinite(slope_after(signal, i - 1)))
+            return error_invalid(error, name, "'%s' has no finite value or slope at t = %g", name,
+                                 signal.times[i]);
+    }
+    return true;
 }
 
 bool signal_check(Signal signal, int steps, const char *name, Error *error) {
-    return signal.times || signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
+    if (signal.times)
+        return check_times(signal, name, error);
+    return signal.count == 1 || signal.count == steps || signal.count == steps + 1 ||
            error_invalid(error, name, "'%s' has %d values; give one number, or one for each of the %d steps",
                          name, signal.count, steps);
+}
+
+Interval signal_range(Signal signal) {
+    Interval range = {INFINITY, -INFINITY};
+    for (int i = 0; i < signal.count; i++)
+        range = interval_including(range, signal.values[i]);
+    return range;
 }
 
 void signal_to_row(Signal signal, double *row, int lanes) {

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "expr/graph.h"
+#include "expr/interval.h"
 
 /* Each is the degree of its polynomial. */
 typedef enum { HOLD_ZERO, HOLD_LINEAR, HOLD_QUADRATIC, HOLD_COUNT } Hold;
@@ -20,17 +21,18 @@ typedef struct {
 typedef LIST(double) Times;
 
 typedef struct {
-    double min, max;
-} Interval;
+    double value, slope; /* at its start */
+} Line;
 
 static inline double signal_at(Signal signal, int step) {
     return signal.values[step < signal.count ? step : signal.count - 1];
 }
 
-/* For a signal with times. At a knot, these are the value and the slope just after it. */
+/* For a signal with times. At a knot, this is the value just after it. */
 double signal_value(Signal signal, double time);
-double signal_slope(Signal signal, double time);
-/* The last knot at or before the time, or -1. */
+/* Over a time that has no knot within it, other than a rounding error from either end. */
+Line signal_line(Signal signal, double start, double duration);
+/* The last knot at or before the time, to within rounding, or -1. */
 int signal_knot_before(Signal signal, double time);
 
 /* For any signal, at a time within a step. */
@@ -38,8 +40,10 @@ static inline double signal_sample(Signal signal, int step, double time) {
     return signal.times ? signal_value(signal, time) : signal_at(signal, step);
 }
 
-/* Whether a signal has a length that fits. The error's path is its name. */
+/* Whether a signal has a length that fits, or else times that rise. The error's path is its name. */
 bool signal_check(Signal signal, int steps, const char *name, Error *error);
+/* Its least and greatest values. */
+Interval signal_range(Signal signal);
 void signal_to_row(Signal signal, double *row, int lanes);
 
 /* How many values describe a control: one per step, one per node, or one per node and midpoint. */

@@ -30,7 +30,7 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
     const SystemSpec *spec = &system->spec;
     const bool collocated = METHODS[request->method].collocation,
                derivatives = plan_wants_derivatives(request);
-    const double substeps = max_int(request->substeps, 1);
+    const double pieces = scenario_most_pieces(scenario), substeps = pieces * max_int(request->substeps, 1);
     const double variables = (collocated ? 2 : 1) * (spec->state_count + 1) +
                              (1 + segment_steps * max_int((int)request->hold, 1)) * spec->control_count +
                              (derivatives ? system->setting_count : 0);
@@ -39,9 +39,9 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
         spec->constraint_count + spec->state_count + lesser(system->graph->nodes.count, 10000) / 8;
     const double stage =
         sizeof(double) * ((variables + segment_steps * limits) * (MATRICES * variables + VECTORS) +
-                          segment_steps * (system->symbol_count + spec->output_count));
-    const double maps =
-        binding_most_bytes(system, scenario->model, variables, INTEGRATOR_MOST_CALLS + 2 * segment_steps);
+                          segment_steps * (2 * pieces * system->symbol_count + spec->output_count));
+    const double maps = binding_most_bytes(system, scenario->model, variables,
+                                           INTEGRATOR_MOST_CALLS + 2 * (segment_steps + pieces - 1));
     return (Footprint){.advice = advise(request, derivatives, segment_steps),
                        .request = request,
                        .length = scenario->steps,

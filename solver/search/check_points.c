@@ -99,9 +99,8 @@ Times check_points_breakpoints(Arena *arena, const CheckPoints *points, const Sh
                                double horizon) {
     const double unit = shooting->free_time ? horizon : 1;
     Times times = {0};
-    if (!shooting->ode.discrete)
-        events_list(arena, shooting->scenario, unit * *shooting->times,
-                    unit * shooting->times[shooting->scenario->steps], &times);
+    events_list(arena, shooting->scenario, unit * *shooting->times,
+                unit * shooting->times[shooting->scenario->steps], &times);
     for (int i = 0; i < times.count; i++)
         times.items[i] /= unit;
     for (int i = 0; i < points->times.count; i++)

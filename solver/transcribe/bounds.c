@@ -18,6 +18,8 @@ static void tighten(const Program *program, int at, Interval range) {
 /* A series of bounds may jump where a piece starts or ends, so it is read just inside. */
 static Interval series_at(const Shooting *shooting, int variable, int step, int piece, bool end) {
     const Piece *own = &shooting->pieces[piece];
+    if (shooting->ode.discrete) /* it is sampled at the nodes */
+        return scenario_bounds(shooting->scenario, variable, step, own->times[step]);
     return scenario_bounds(shooting->scenario, variable, step,
                            own->times[step] + (end ? 1 - 1e-6 : 1e-6) * own->durations[step]);
 }
@@ -26,9 +28,9 @@ static Interval series_at(const Shooting *shooting, int variable, int step, int 
  */
 static void tighten_between(const Shooting *shooting, int at, int variable, int step, int piece) {
     const int count = shooting->piece_count, after = step * count + piece, before = after - 1;
-    if (before >= 0)
+    if (before >= 0 && !shooting->ode.discrete)
         tighten(shooting->program, at, series_at(shooting, variable, before / count, before % count, true));
-    if (after / count < shooting->program->stages)
+    if (after / count < shooting->program->stages || shooting->ode.discrete)
         tighten(shooting->program, at, series_at(shooting, variable, after / count, after % count, false));
 }
 

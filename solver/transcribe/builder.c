@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/capacity.h"
 #include "transcribe/bounds.h"
 #include "transcribe/pieces.h"
 #include "transcribe/terms.h"
@@ -228,6 +229,12 @@ static void compile_step(Arena *arena, Shooting *shooting) {
 
 void builder_compile_step(Shooting *shooting, int pieces) {
     Arena *arena = arena_of(shooting);
+    if (pieces > MAX_PIECES)
+        arena_raise(
+            arena, ERROR_TOO_LARGE,
+            "the knots of series and the events in t cut one step into %d pieces, and the limit is %d; "
+            "take more steps",
+            pieces, MAX_PIECES);
     *PUSH(arena, shooting->data) = shooting->durations;
     divide_steps(shooting, pieces);
     shooting->ode = builder_ode(arena, shooting, 2);

@@ -39,15 +39,15 @@ static void set_piece(const Shooting *shooting, const Piece *piece, int lane, do
         piece->durations[lane] = duration;
     if (piece->starts)
         piece->starts[lane] = unit * start;
-    /* A knot may be a rounding error away from either end, so the signals are read in the middle. */
-    const double half = unit * duration / 2, middle = unit * start + half;
+    const bool sampled = shooting->scenario->system->spec.discrete;
     for (int i = 0; i < shooting->scenario->system->setting_count; i++) {
         const Signal signal = shooting->scenario->settings[i];
-        const double slope = signal.times ? signal_slope(signal, middle) : 0;
+        const Line line =
+            signal.times ? signal_line(signal, unit * start, sampled ? 0 : unit * duration) : (Line){0};
         if (signal.times)
-            piece->values[i][lane] = signal_value(signal, middle) - half * slope;
+            piece->values[i][lane] = line.value;
         if (piece->slopes[i])
-            piece->slopes[i][lane] = slope;
+            piece->slopes[i][lane] = line.slope;
     }
 }
 
