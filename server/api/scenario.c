@@ -71,7 +71,8 @@ bool read_times(Reading request, bool may_be_free, Scenario *scenario) {
                              "the times end at %.16g, but the horizon is %.16g; leave the horizon out", end,
                              scenario->horizon.max);
     scenario->horizon = (Horizon){end, end, end};
-    return true;
+    return system_check_horizon(&scenario->system->spec, scenario->horizon, request.error) ||
+           error_in_field(request.error, "times");
 }
 
 void write_series(Text *out, const char *name, Names names, const double *values, int length) {

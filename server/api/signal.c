@@ -55,6 +55,9 @@ static bool read_timed_signal(Reading in, Signal *signal) {
 }
 
 bool read_step_signal(Reading in, void *value) {
+    if (cJSON_IsObject(in.json))
+        return error_set(in.error, ERROR_INVALID,
+                         "this series takes no times of its own; give a number or an array of numbers");
     *(Signal *)value = (Signal){&in.json->valuedouble, .count = 1};
     return cJSON_IsNumber(in.json) ||
            (cJSON_IsArray(in.json) ? read_values(in, value)

@@ -135,6 +135,43 @@ static Margin node_margin(const Shooting *shooting, const double *w, int t, int 
     return margin;
 }
 
+/* The scan follows each step from its start, which for a discrete system leaves out the last node. */
+static void note_last_node(const Shooting *shooting, int limit, double value, Interval range, double scale,
+                           Margins *margins) {
+    const double least = lesser(value - range.min, range.max - value);
+    Margin *margin = shooting->ode.discrete && limit < margins->count ? &margins->items[limit] : NULL;
+    if (margin && margin->text && least < margin->least) {
+        margin->least = least;
+        margin->time = shooting->times[shooting->program->stages];
+        margin->upper = range.max - value < value - range.min;
+        margin->tolerance = margin->tolerance > 0 ? margin->tolerance : MARGIN_TOLERANCE * scale;
+    }
+}
+
+static void add_row_margins(Arena *arena, const Shooting *shooting, int t, const double *w, Rows values,
+                            PlanCheck *summary) {
+    const Program *program = shooting->program;
+    for (int i = 0; i < program->terms[t].constraints; i++) {
+        const ConstraintRow *row = &shooting->constraints.rows[t].items[i];
+        if (row->kind == ROW_RATE || !constraint_is_ongoing(row))
+            *PUSH(arena, summary->node_margins) = node_margin(shooting, w, t, i, values[i]);
+        else if (t == TERM_END && row->kind == ROW_CONSTRAINT)
+            note_last_node(shooting, shooting->scenario->system->first_setting + row->index, *values[i],
+                           row->range, program->scale[program_value_row(program, &program->terms[t], i)],
+                           &summary->margins);
+    }
+}
+
+static void add_last_states(const Shooting *shooting, const double *w, Margins *margins) {
+    const Program *program = shooting->program;
+    const int last = program->stages;
+    /* As in the program, the last step's bounds serve. */
+    for (int i = 0; i < shooting->scenario->system->first_control; i++)
+        note_last_node(shooting, i, program_row(program, w, i)[last],
+                       scenario_bounds(shooting->scenario, i, last - 1, shooting->times[last] - 0.5),
+                       *program_row(program, program->scale, i), margins);
+}
+
 static void check_constraints(Arena *arena, const Shooting *shooting, int t, const double *w, Check *check) {
     const Program *program = shooting->program;
     const Term *term = &program->terms[t];
@@ -153,11 +190,7 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
                 add_penalty(check, shooting, row, program->penalty[term_row(term, i) + k] * amount);
             }
         }
-    for (int i = 0; i < term->constraints; i++) {
-        const ConstraintRow *row = &shooting->constraints.rows[t].items[i];
-        if (row->kind == ROW_RATE || !constraint_is_ongoing(row))
-            *PUSH(arena, check->summary.node_margins) = node_margin(shooting, w, t, i, values[i]);
-    }
+    add_row_margins(arena, shooting, t, w, values, &check->summary);
     add_costs(check, term, values[term->constraints], values[term->constraints]);
     for (int k = 0; k < term->nodes; k++)
         check->cost_magnitude += fabs(values[term->constraints][k]);
@@ -186,6 +219,7 @@ Check check_solution(Arena *arena, const Shooting *shooting, const Checker *chec
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (shooting->program->terms[t].map)
             check_constraints(arena, shooting, t, w, &check);
+    add_last_states(shooting, w, &check.summary.margins);
     add_margins(shooting, &check);
     return check;
 }
