@@ -90,11 +90,13 @@ typedef struct {
     double *values;
     int count;
     int length; /* for parameters and inputs: if not 0, `values` holds a series this long for each name */
+    const double *times; /* NULL for a value per step; else `length` rising times, on the steps' clock */
+    bool linear;         /* between those times; else each value holds until the next */
 } CostateVector;
 
 /* Pairs an array of names with their values. */
 #define COSTATE_VECTOR(names, values) \
-    { (names), (values), (int)(sizeof(names) / sizeof *(names)), 0 }
+    { (names), (values), (int)(sizeof(names) / sizeof *(names)), 0, NULL, false }
 
 typedef struct {
     /* Sent. All must be finite, but NAN is a missing measurement, or removes a final target. */

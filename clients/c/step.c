@@ -50,6 +50,14 @@ static bool check_shape(const char *field, const CostateVector *vector, CostateE
            fail(error, COSTATE_ERROR_ARGUMENT, "'%s' needs as many names and values as its count", field);
 }
 
+static void write_timed_series(Text *out, const CostateVector *vector, int index, int length) {
+    json_begin_object(out, vector->names[index]);
+    json_numbers(out, "time", vector->times, length);
+    json_numbers(out, "values", vector->values + (ptrdiff_t)index * length, length);
+    json_string(out, "hold", vector->linear ? "linear" : "zero");
+    json_end_object(out);
+}
+
 static bool write_vector(Text *out, const char *field, const CostateVector *vector, bool nan_is_null,
                          CostateError *error) {
     if (!check_shape(field, vector, error))
@@ -63,7 +71,9 @@ static bool write_vector(Text *out, const char *field, const CostateVector *vect
         for (int k = 0; k < length; k++)
             if (isinf(values[k]) || (isnan(values[k]) && !nan_is_null))
                 return fail_not_finite(error, field, vector->names[i]);
-        if (vector->length)
+        if (vector->times)
+            write_timed_series(out, vector, i, length);
+        else if (vector->length)
             json_numbers(out, vector->names[i], values, length);
         else
             json_number(out, vector->names[i], *values);

@@ -44,12 +44,30 @@ static void add_ends(TextTable *table, const cJSON *states) {
     add_line(table, "end", describe(table->arena, values_at(states, 1)));
 }
 
+static const char *describe_margin(Arena *arena, const cJSON *margin) {
+    const char *kind = text_of(margin, "kind"), *limit = text_of(margin, "limit");
+    return arena_printf(arena, "%s: %s at t = %s",
+                        strstr(kind, "constraint") ? limit : arena_printf(arena, "%s of %s", kind, limit),
+                        describe(arena, cJSON_GetObjectItemCaseSensitive(margin, "margin")),
+                        describe(arena, json_member(margin, "time")));
+}
+
+/* A line for each, under one label. */
+static void add_items(TextTable *table, const cJSON *list, const char *(*words)(Arena *, const cJSON *)) {
+    for (const cJSON *item = list->child; item; item = item->next)
+        add_line(table, item == list->child ? list->string : "", words(table->arena, item));
+}
+
 void print_summary(Session *session, const cJSON *object) {
     TextTable table = {session->arena, .columns = 2};
     const cJSON *errors = json_member(object, "standard_errors");
     for (const cJSON *member = object->child; member; member = member->next) {
         if (errors && strcmp(member->string, "parameters") == 0)
             add_estimates(&table, member, errors);
+        else if (strcmp(member->string, "warnings") == 0)
+            add_items(&table, member, describe);
+        else if (strcmp(member->string, "margins") == 0 || strcmp(member->string, "gave_way") == 0)
+            add_items(&table, member, describe_margin);
         else if (member != errors && fits_a_line(member))
             add_line(&table, member->string, describe(session->arena, member));
         else if (strcmp(member->string, "states") == 0)
@@ -102,11 +120,15 @@ bool report_id(Session *session, const char *reply) {
     return summary;
 }
 
-/* Made here, since the daemon's CSV would not say whether the plan failed. */
+/* Made here, since the daemon's CSV would not say whether the plan failed, or give its warnings. */
 static bool print_csv(Session *session, const char *result) {
     Text csv = {.arena = session->arena};
-    if (!export_result(&csv, cJSON_Parse(result), &session->error))
+    const cJSON *whole = cJSON_Parse(result), *warnings = json_member(whole, "warnings");
+    if (!export_result(&csv, whole, &session->error))
         return false;
+    for (const cJSON *warning = warnings ? warnings->child : NULL; warning; warning = warning->next)
+        fprintf(stderr, "costate: warning: %s\n",
+                printable(session->arena, describe(session->arena, warning)));
     print_data(session->arena, csv.bytes, csv.size);
     return true;
 }

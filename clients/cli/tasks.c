@@ -1,4 +1,5 @@
 /* plan, simulate, train, predict and run. */
+#include <math.h>
 #include <string.h>
 
 #include "base/names.h"
@@ -97,6 +98,16 @@ static bool plan(Session *session) {
     return request && compute(session, request);
 }
 
+static bool is_uneven(const cJSON *times) {
+    const cJSON *second = cJSON_GetArrayItem(times, 1);
+    int k = 1;
+    for (const cJSON *time = second; time; time = time->next, k++)
+        if (fabs(time->valuedouble - k * second->valuedouble) > 1e-9 * time->valuedouble) /* past rounding */
+            return true;
+    return false;
+}
+
+/* Equal steps are left unstated, so that a field such as horizon=5 can still stretch them. */
 static bool follow_plan(Session *session, cJSON *request, const char *file) {
     static const char *const COPIED[] = {"controls", "horizon", "hold"};
     const cJSON *source = read_json_file(session, file), *states = json_member(source, "states");
@@ -108,6 +119,8 @@ static bool follow_plan(Session *session, cJSON *request, const char *file) {
     for (int i = 0; i < COUNT_OF(COPIED); i++)
         if (json_member(source, COPIED[i]))
             request_set(session, request, COPIED[i], cJSON_Duplicate(json_member(source, COPIED[i]), true));
+    if (is_uneven(json_member(source, "time")))
+        request_set(session, request, "times", cJSON_Duplicate(json_member(source, "time"), true));
     return request_set(session, request, "initial", values_at(states, 0));
 }
 
@@ -200,23 +213,24 @@ const Command PLAN = {
     "SYSTEM [FIELD=VALUE]... [OPTION]...",
     ABOUT_SYSTEM
     "The exit status is 1 unless the plan is optimal or approximate.\n" ABOUT_FIELDS
-    "Common fields are horizon, steps, initial,\nfinal, bounds, parameters, inputs, method, starts "
-    "and time_limit.\n\n"
+    "Common fields are horizon, steps, times,\naccuracy, initial, final, bounds, parameters, inputs, method, "
+    "starts and\ntime_limit.\n\n"
     "  costate plan cancer_treatment\n"
     "  costate plan cart_pole steps=200 bounds.force.max=15 --csv > plan.csv\n"
     "  costate plan heater.json --model model.json initial.T=21\n",
     SERIES_OPTIONS | TAKES(JOB),
     plan};
 
-const Command SIMULATE = {"simulate",
-                          "Run a system under given controls",
-                          "SYSTEM [FIELD=VALUE]... [OPTION]...",
-                          ABOUT_SYSTEM ABOUT_FIELDS
-                          "Common fields are controls, horizon,\nsteps, initial, parameters and inputs.\n\n"
-                          "  costate simulate van_der_pol controls.u=0.5 --csv\n"
-                          "  costate plan van_der_pol --json | costate simulate van_der_pol --plan -\n",
-                          SERIES_OPTIONS | TAKES(JOB) | TAKES(PLAN),
-                          simulate};
+const Command SIMULATE = {
+    "simulate",
+    "Run a system under given controls",
+    "SYSTEM [FIELD=VALUE]... [OPTION]...",
+    ABOUT_SYSTEM ABOUT_FIELDS
+    "Common fields are controls, horizon,\nsteps, times, initial, parameters and inputs.\n\n"
+    "  costate simulate van_der_pol controls.u=0.5 --csv\n"
+    "  costate plan van_der_pol --json | costate simulate van_der_pol --plan -\n",
+    SERIES_OPTIONS | TAKES(JOB) | TAKES(PLAN),
+    simulate};
 
 const Command TRAIN = {
     "train",

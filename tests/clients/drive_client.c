@@ -3,6 +3,7 @@
  *     call METHOD PATH BODY   an empty BODY is none
  *     step ID X TIME MORE     a step of van_der_pol from v = 0
  *     filter ID X             one with every other vector
+ *     forecast ID             one with a timed series
  *     loop ID COUNT           many steps, and the bytes by which the heap grew over the last nine tenths
  *     timeout MS              for what follows */
 #include <costate_client.h>
@@ -75,6 +76,13 @@ static void filter(char **words) {
                                  .disturbances = {STATES + 1, disturbances, .count = 1}});
 }
 
+static void forecast(char **words) {
+    double state[] = {0.1, 0}, values[] = {1, 1.5, 2};
+    const double times[] = {0, 0.25, 4};
+    take(words[0], (CostateStep){COSTATE_VECTOR(STATES, state),
+                                 .parameters = {PARAMETERS, values, 1, .length = 3, times, .linear = true}});
+}
+
 static long heap_in_use(void) {
     return (long)(__sanitizer_get_current_allocated_bytes ? __sanitizer_get_current_allocated_bytes()
                                                           : mallinfo2().uordblks);
@@ -106,11 +114,8 @@ int main(int argc, char **argv) {
         const char *name;
         int words;
         void (*run)(char **words);
-    } ACTIONS[] = {{"call", 3, call},
-                   {"step", 4, step},
-                   {"filter", 2, filter},
-                   {"loop", 2, loop},
-                   {"timeout", 1, set_timeout}};
+    } ACTIONS[] = {{"call", 3, call},         {"step", 4, step}, {"filter", 2, filter},
+                   {"forecast", 1, forecast}, {"loop", 2, loop}, {"timeout", 1, set_timeout}};
     client = costate_open(NULL, &error);
     if (!client)
         print_error();

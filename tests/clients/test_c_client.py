@@ -97,6 +97,13 @@ def test_a_filtered_step_sends_its_changes_and_gets_estimates(daemon, drive):
     assert (changes["parameters"], changes["final"]) == ({"a": [1, 1.5, 2]}, {"x": None, "v": 0})
 
 
+def test_a_step_sends_a_series_with_its_own_times(daemon, drive):
+    id = controller(daemon)
+    assert drive(daemon.url, "forecast", id)[0][0] == "ok"
+    assert daemon.get(f"/v1/controllers/{id}")["changes"]["parameters"] == {
+        "a": {"time": [0, 0.25, 4], "values": [1, 1.5, 2], "hold": "linear"}}
+
+
 def test_a_long_loop_does_not_grow(daemon, drive):
     [(ok, growth)] = drive(daemon.url, "loop", controller(daemon, mode="realtime"), 1000)
     assert ok == "ok" and int(growth) < 900  # under a byte per step

@@ -99,6 +99,26 @@ def test_a_plan_prints_its_status_cost_and_check(costate, daemon):
     assert f"step_error {plan['check']['step_error']:.6g}" in summary["check"]
 
 
+def test_a_plan_prints_its_margins_and_what_gave_way(costate):
+    output = costate("plan", "decay.json", "final.x=5", "final_penalty.x=100", 'system.constraints=["x <=\\t3"]')
+    assert re.search(r"^margins +max of u: \S+ at t = .*\n +x <=\\u00093: 2 at t = .*\n +final of x: -4 at t = 2\n"
+                     r"gave_way +final of x: -4 at t = 2$", output, re.MULTILINE), output
+
+
+def test_warnings_are_in_the_summary_or_beside_the_csv(costate):
+    words = ("plan", "decay.json", "initial.x=null")
+    warning = costate.summary(*words)["warnings"]
+    status, output, errors = costate.run(*words, "--csv")
+    assert "'x' has no initial" in warning
+    assert (status, errors) == (0, f"costate: warning: {warning}\n") and output.startswith("t,x,u")
+
+
+def test_a_plan_is_replayed_on_its_own_grid(costate):
+    plan = costate.json("plan", "decay.json", "times=[0,0.1,0.5,3]")
+    replay = costate.json("simulate", "decay.json", "--plan", "-", input=json.dumps(plan))
+    assert replay["time"] == plan["time"] and replay["states"]["x"] == pytest.approx(plan["states"]["x"], abs=1e-5)
+
+
 @pytest.mark.parametrize("how", [[], ["--job"]])
 def test_json_and_csv_are_the_daemons(costate, daemon, how):
     request = {"system": DECAY, "steps": 7}

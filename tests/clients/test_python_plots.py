@@ -58,3 +58,17 @@ def test_drawing_over_an_earlier_plot(client):
     client.plan(SLIDER, final={"x": 2}).plot({"u": axes["u"]}, label="further")
     assert len(pyplot.get_fignums()) == 1 and len(axes["x"].lines) == 1
     assert axes["u"].lines[1].get_label() == "further"
+
+
+@pytest.mark.parametrize("bound, line", [
+    ([2, 3, 4], ([0, 0.1, 0.1, 0.5, 0.5, 2], [2, 2, 3, 3, 4, 4])),
+    (costate.timed([2, 3, 4], [-1, 1, 9]), ([0, 1, 1, 2], [2, 2, 3, 3])),
+    (costate.timed([2, 4], [1, 3], hold="linear"), ([0, 1, 2], [2, 2, 3])),
+])
+def test_an_uneven_grid_and_a_varying_bound(client, bound, line):
+    plan = client.plan(SLIDER, times=np.array([0, 0.1, 0.5, 2]), bounds={"x": {"max": bound}})
+    axes = plan.plot()
+    assert axes["u"].lines[0].get_xdata().tolist() == [0, 0.1, 0.1, 0.5, 0.5, 2]
+    assert tuple(values.tolist() for values in axes["x"].lines[1].get_data()) == line
+    assert axes["x"].get_ylim()[1] > line[1][-1] and axes["x"].get_xlim() == (0, 2)
+    assert plan.to_frame().t.tolist() == [0, 0.1, 0.5, 2]

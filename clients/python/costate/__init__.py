@@ -6,12 +6,14 @@
 from .batches import Batch
 from .client import Client
 from .controllers import Controller
-from .errors import Error
+from .errors import Error, ResultWarning
 from .jobs import Job
 from .pytorch import from_torch
 from .results import (ClosedLoop, Dataset, Plan, Prediction, Result, Sample, Simulation, Step, Training, Trajectory,
                       VectorField)
+from .series import timed
 
 __version__ = "0.1.0"
 __all__ = ["Batch", "Client", "ClosedLoop", "Controller", "Dataset", "Error", "Job", "Plan", "Prediction", "Result",
-           "Sample", "Simulation", "Step", "Training", "Trajectory", "VectorField", "from_torch"]
+           "ResultWarning", "Sample", "Simulation", "Step", "Training", "Trajectory", "VectorField", "from_torch",
+           "timed"]

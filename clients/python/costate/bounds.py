@@ -5,7 +5,8 @@ import math
 from .transport import Transport, path_of
 from .wire import Json
 
-Bounds = dict[str, tuple[float, float]]
+Bound = float | list[float] | Json  # a constant, a value per step, or a timed series
+Bounds = dict[str, tuple[Bound, Bound]]
 
 
 def bounds_of(transport: Transport, body: bytes) -> Bounds:

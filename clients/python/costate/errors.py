@@ -1,4 +1,6 @@
-"""The package's one exception."""
+"""The package's one exception, and its one warning."""
+import inspect
+import warnings
 
 
 class Error(Exception):
@@ -13,3 +15,15 @@ class Error(Exception):
         self.detail = detail
         self.status = status
         self.pointer = pointer
+
+
+class ResultWarning(UserWarning):
+    """One of a result's `warnings`: something that is right, but may surprise."""
+
+
+def warn(sentence: str) -> None:
+    """Blames the nearest caller outside this package."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(sentence, ResultWarning, stacklevel=level)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from matplotlib import pyplot
 
-from .bounds import Bounds
-from .wire import Array
+from .bounds import Bound, Bounds
+from .wire import Array, Json
 
 MAX_ROWS = 6
 PARABOLA_POINTS = 16
@@ -22,8 +22,8 @@ def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array]
             continue
         line = _as_held(time, values) if name in controls else (time, values)
         panels[name].plot(*line, **{"snap": False, **style})  # snapped to pixels, even steps look ragged
-        for bound in filter(math.isfinite, bounds.get(name, ())):
-            _draw_bound(panels[name], bound, values)
+        for bound in bounds.get(name, ()):
+            _draw_bound(panels[name], bound, time, values)
     return panels
 
 
@@ -58,11 +58,27 @@ def _as_held(time: Array, values: Array) -> tuple[Array, Array]:
     return np.ravel(time[:-1, None] * (1 - s) + time[1:, None] * s), np.ravel(parabolas)
 
 
-def _draw_bound(panel: Any, bound: float, values: Array) -> None:
-    line = pyplot.Line2D([0, 1], [bound, bound], transform=panel.get_yaxis_transform(), color="tab:red",
-                         linestyle="--", linewidth=1, zorder=1.9)
+def _bound_line(bound: list[float] | Json, time: Array) -> tuple[Array, Array]:
+    """A line through a varying bound, from the first time to the last."""
+    if isinstance(bound, list):
+        return _as_held(time, np.array(bound)[np.minimum(np.arange(len(time) - 1), len(bound) - 1)])
+    knots, values = np.array(bound["time"]), np.array(bound["values"])
+    corners = np.unique(np.clip([time[0], *knots, time[-1]], time[0], time[-1]))
+    if bound.get("hold") == "linear":
+        return corners, np.interp(corners, knots, values)
+    return _as_held(corners, values[np.maximum(np.searchsorted(knots, corners[:-1], side="right") - 1, 0)])
+
+
+def _draw_bound(panel: Any, bound: Bound, time: Array, values: Array) -> None:
+    if isinstance(bound, (list, dict)):
+        (xs, ys), transform = _bound_line(bound, time), panel.transData
+    else:
+        xs, ys, transform = np.array([0.0, 1.0]), np.full(2, bound), panel.get_yaxis_transform()
+    if not np.isfinite(ys).all():
+        return
+    line = pyplot.Line2D(xs, ys, transform=transform, color="tab:red", linestyle="--", linewidth=1, zorder=1.9)
     span = np.ptp(values)
-    if span == 0 or np.min(np.abs(values - bound)) <= BOUND_REACH * span:
+    if span == 0 or max(ys.min() - values.max(), values.min() - ys.max()) <= BOUND_REACH * span:
         panel.add_line(line)
         panel.autoscale(axis="y")
     else:

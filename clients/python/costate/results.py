@@ -1,5 +1,5 @@
 """What the daemon computes. The fields are those of docs/api.md, and series are NumPy arrays."""
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from .bounds import Bounds
-from .errors import Error
+from .errors import Error, warn
 from .wire import Array, Handle, Json, with_arrays
 
 if TYPE_CHECKING:
@@ -26,10 +26,13 @@ def _frame(columns: Mapping[Any, Any]) -> "pandas.DataFrame":
 class Result(Mapping[str, Any]):
     """A reply, whose fields are both attributes and keys. One that it lacks has its class's default, if any."""
     _headline: ClassVar[tuple[str, ...]] = ()
+    warnings: Sequence[str] = ()
 
     def __init__(self, reply: Json) -> None:
         self._fields: Json = with_arrays(reply)
         vars(self).update(self._fields)
+        for sentence in self.warnings:
+            warn(sentence)
 
     def __getitem__(self, name: str) -> Any:
         return self._fields[name]
@@ -64,7 +67,7 @@ class Trajectory(Result):
 
     @cached_property
     def bounds(self) -> Bounds:
-        """Each state's and control's (min, max). A stored system is fetched for this, on first use."""
+        """Each state's and control's (min, max), as numbers or series. A stored system is fetched on first use."""
         return self._find_bounds()
 
     def to_columns(self) -> dict[str, Array]:
@@ -95,6 +98,8 @@ class Plan(Trajectory):
     cost: float
     penalty: float = 0.0
     horizon: float
+    margins: Sequence[Json] = ()
+    gave_way: Sequence[Json] = ()
     check: Vector
     method: str
     integrator: str | None = None
