@@ -1,18 +1,19 @@
 // Planning with the chosen system.
-import { actions, disclosure, element, fill, hint, notice, submitButton } from "./dom.js";
+import { actions, disclosure, element, fill, hint, submitButton } from "./dom.js";
 import { checkbox, field, numberInput, optionalSelect, pointerTo, readForm, row } from "./form.js";
 import { formatNumber } from "./format.js";
 import { JobRunner } from "./job_monitor.js";
 import { modelPicker } from "./model_picker.js";
 import { attempt, clearProblems, form } from "./problems.js";
 import { downloadButtons, resultOf } from "./results.js";
-import { namesOf, workspace } from "./workspace.js";
+import { workspace } from "./workspace.js";
 
 // The first of each is the daemon's default.
 const METHODS = ["multiple_shooting", "single_shooting", "trapezoidal", "hermite_simpson", "sweep", "msa", "lqr",
   "neural_control", "hjb"];
 const INTEGRATORS = ["rk4", "euler", "heun", "midpoint", "backward_euler", "trapezoid"];
 const HOLDS = ["zero", "linear", "quadratic"];
+const ENFORCEMENTS = ["everywhere", "nodes"];
 const SOLVERS = ["auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"];
 
 /** An input that shows the system's own value until another is typed. */
@@ -33,12 +34,6 @@ function systemOverrides(system) {
   ];
 }
 
-function freeStartNote({ states }, { initial = {} }) {
-  const free = states.filter((state) => state.initial === undefined && !Object.hasOwn(initial, state.name));
-  return free.length > 0 &&
-    notice(`The planner chose the start of ${namesOf(free).join(", ")}. To fix it, give initial values.`);
-}
-
 export function planView() {
   const runner = new JobRunner();
   const model = modelPicker();
@@ -51,6 +46,11 @@ export function planView() {
     row(field("Model", model, "wide")),
     row(field("Horizon", horizon), field("Steps", steps)),
     overrides,
+    disclosure("Grid and limits",
+      row(field("Accuracy", numberInput("/accuracy", { placeholder: 0.005 })),
+        field("Limits hold", optionalSelect("/enforce", ENFORCEMENTS))),
+      row(field("Times of the nodes", numberInput("/times", { list: true, placeholder: "auto" }), "wide")),
+      hint("Without steps or times, the plan chooses a grid that loses no more than this share of the cost.")),
     disclosure("Method and solver",
       row(field("Method", optionalSelect("/method", METHODS), "wide")),
       row(field("Integrator", optionalSelect("/integrator", INTEGRATORS)),
@@ -66,8 +66,7 @@ export function planView() {
     const request = readForm(options, { type: "plan", system: system.id });
     const job = await runner.run(request);
     if (job) {
-      fill(runner.outlet, freeStartNote(system, request), resultOf(job, system),
-        actions(downloadButtons(job, runner.outlet)));
+      fill(runner.outlet, resultOf(job, system), actions(downloadButtons(job, runner.outlet)));
     }
   }
 
@@ -79,7 +78,7 @@ export function planView() {
     }
     fill(description, system.description);
     horizon.placeholder = typeof system.horizon === "object" ? "free" : system.horizon ?? "";
-    steps.placeholder = system.time === "discrete" ? "" : 100;
+    steps.placeholder = system.time === "discrete" ? "" : "auto";
     fill(overrides, systemOverrides(system));
   });
 

@@ -1,7 +1,7 @@
 // The results of jobs, by type.
 import { download } from "./api.js";
 import { chart, chartGrid } from "./charts.js";
-import { badge, button, element, facts, hint, notice, table } from "./dom.js";
+import { badge, button, disclosure, element, facts, hint, notice, table } from "./dom.js";
 import { formatDuration, formatNumber } from "./format.js";
 import { attempt, sentence } from "./problems.js";
 import { controlCurve, pointsOf, summarise } from "./series.js";
@@ -43,6 +43,16 @@ function trajectoryCharts({ time, states, outputs, controls }, system) {
     charts(controls, "control", controlCurve));
 }
 
+const limitName = ({ kind, limit }) =>
+  (kind.endsWith("constraint") ? limit : `the ${kind.replace("_", " ")} of ${limit}`);
+
+const gaveWayNote = (entry) => notice(`A soft limit gave way: ${limitName(entry)}, `,
+  `by ${formatNumber(-entry.margin, 3)} at t = ${formatNumber(entry.time)}.`);
+
+const marginTable = (margins) => table("Margins", ["Limit", "Kind", "Least margin", "At time"],
+  margins.map(({ limit, kind, margin, time }) =>
+    [limit, kind.replace("_", " "), formatNumber(margin, 3), formatNumber(time)]));
+
 function planResult(plan, system) {
   return [
     facts({
@@ -50,6 +60,7 @@ function planResult(plan, system) {
       Cost: formatNumber(plan.cost, 6),
       Penalty: optionalNumber(plan.penalty),
       Horizon: formatNumber(plan.horizon),
+      Steps: plan.time && plan.time.length - 1,
       "Checked cost": optionalNumber(plan.check?.cost, 6),
       "Step error": optionalNumber(plan.check?.step_error, 2),
       Violation: optionalNumber(plan.check?.violation, 2),
@@ -59,7 +70,9 @@ function planResult(plan, system) {
     plan.reason && notice(sentence(plan.reason)),
     plan.limited_by_data?.length > 0 &&
       notice(`The range of the model's training data held back ${plan.limited_by_data.join(", ")}.`),
+    plan.gave_way?.map(gaveWayNote),
     plan.time && trajectoryCharts(plan, system),
+    plan.margins && disclosure("Margins", marginTable(plan.margins)),
   ];
 }
 
@@ -127,7 +140,10 @@ const RESULTS = {
 };
 
 /** `system` is optional: a job does not record its own. */
-export const resultOf = (job, system) => RESULTS[job.type]?.(job.result, system);
+export const resultOf = (job, system) => [
+  job.result.warnings?.map((warning) => notice(sentence(warning))),
+  RESULTS[job.type]?.(job.result, system),
+];
 
 export function downloadButtons(job, root) {
   const formats = job.result && TYPES_WITH_CSV.includes(job.type) ? ["csv", "json"] : ["json"];

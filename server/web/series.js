@@ -17,18 +17,23 @@ export function summarise(...series) {
   return { min, max, mean: sum / count, count };
 }
 
-/** Points to draw. A long series keeps its ends and each stretch's lowest and highest, so no spike is lost. */
+/** Points to draw. A long series keeps its ends and each stretch's lowest and highest, so no spike is lost. On an
+ * uneven grid, a stretch also ends once it is a pixel wide, and then keeps the step that leaves it. */
 export function pointsOf(xs, ys) {
-  const width = Math.max(1, Math.floor(ys.length / BUCKETS));
+  const most = Math.max(1, Math.floor(ys.length / BUCKETS));
+  const pixel = xs.reduce((sum, x, i) => sum + (i && Math.abs(x - xs[i - 1])), 0) / BUCKETS;
   const kept = new Set([0]);
-  for (let start = 0; start < ys.length; start += width) {
+  for (let start = 0, end; start < ys.length; start = end) {
+    const last = Math.min(start + most, ys.length);
+    for (end = start + 1; end < last && !(Math.abs(xs[end] - xs[start]) > pixel);) end++;
     let low = start, high = start;
-    for (let i = start; i < Math.min(start + width, ys.length); i++) {
+    for (let i = start; i < end; i++) {
       if (ys[i] === null) continue;
       if (ys[low] === null || ys[i] < ys[low]) low = i;
       if (ys[high] === null || ys[i] > ys[high]) high = i;
     }
     kept.add(Math.min(low, high)).add(Math.max(low, high));
+    if (Math.abs(xs[end] - xs[end - 1]) > pixel) kept.add(end - 1).add(end);
   }
   kept.add(ys.length - 1);
   return [...kept].filter((i) => Number.isFinite(ys[i])).map((i) => ({ x: xs[i], y: ys[i] }));

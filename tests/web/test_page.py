@@ -93,6 +93,39 @@ def test_a_plan_takes_options_and_says_why_it_failed(page: Page, daemon: Daemon)
     page.see(newest(daemon, "jobs")["result"]["reason"][1:], ".notice")
 
 
+def test_a_plan_chooses_its_grid_or_takes_one(page: Page, daemon: Daemon) -> None:
+    page.open(daemon, "plan", "decay")
+    page.type("Horizon", 1000)
+    page.press("Plan")
+    steps = int(page.fact("Steps"))
+    time = newest(daemon, "jobs")["result"]["time"]
+    assert steps == len(time) - 1 and time[1] < 1
+    assert [point["x"] for point in page.curves("u")["u"]] == time
+    page.press("Grid and limits")
+    page.type("Times of the nodes", "0, 1, 10, 1000")
+    page.press("Plan")
+    page.wait(lambda: page.fact("Steps") == "3")
+
+
+def test_thinning_keeps_the_long_steps_of_an_uneven_grid(page: Page, daemon: Daemon) -> None:
+    page.open(daemon, "plan")
+    time = [k / 1e4 for k in range(6000)] + list(range(1, 41))
+    points = page.run("return import('/static/series.js').then(({pointsOf}) => pointsOf(arguments[0], arguments[0]))",
+                      time)
+    assert len(points) < 1300 and heights(points)[-41:] == time[-41:]
+
+
+def test_a_plan_shows_warnings_margins_and_what_gave_way(page: Page, daemon: Daemon) -> None:
+    daemon.post("/v1/systems", DECAY | {"name": "soft", "states": [{"name": "x"}],
+                                        "constraints": [{"constraint": "u<=-2", "penalty": 9}]})
+    page.open(daemon, "plan", "soft")
+    page.press("Plan")
+    page.see("'x' has no initial value", ".notice")
+    page.see("A soft limit gave way: u<=-2, by 1 at t =", ".notice")
+    page.press("Margins")
+    page.see("u<=-2\tconstraint\t-1", "tr")
+
+
 def test_mistakes_in_a_system_show_at_their_fields(page: Page, daemon: Daemon) -> None:
     page.open(daemon, "system")
     page.type("Dynamics", "v + omgea*2", 1)
