@@ -158,7 +158,7 @@ bool scenario_settle(Scenario *scenario, Error *error) {
             return false;
     for (int i = 0; scenario->settings && i < system->setting_count; i++)
         if (!check_setting(scenario, i, error))
-            return error_in_field(error, "parameters");
+            return error_in_field(error, i < system->spec.parameter_count ? "parameters" : "inputs");
     return true;
 }
 

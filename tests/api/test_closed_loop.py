@@ -69,7 +69,7 @@ def test_job_copies_a_stored_controller_as_it_is(own: Daemon) -> None:
     ({"plant": {"system": {**TRACKER, "outputs": {"y": "x"}}}}, "has 'y' where", "/plant/system"),
     ({"plant": {"measured": ["y"]}}, "unknown state or output", "/plant/measured/0"),
     ({"plant": {"noise": {"x": -1}}}, "0 or more", "/plant/noise/x"),
-    ({"plant": {"inputs": {"wind": [1, 2]}}}, "2 values", "/plant/parameters/wind"),
+    ({"plant": {"inputs": {"wind": [1, 2]}}}, "2 values", "/plant/inputs/wind"),
     ({"period": 0.3}, "whole number", "/period"),
     ({"duration": 1e9}, "100000", "/duration"),
 ])

@@ -16,9 +16,20 @@ SYSTEMS = [json.loads(file.read_text()) for folder in ("server/catalog", "bench/
            for file in sorted((ROOT / folder).glob("*.json"))]
 LONGEST_SYSTEM = 1200  # bytes; longer ones are slow to plan for
 
+TIMES = [0, 0.1, 0.5, 1]
+RAMP = {"time": [0.25, 0.75], "values": [1, 2], "hold": "linear"}
+UNEVEN_CONTROLLER = {"system": TRACKER, "times": TIMES, "parameters": {"goal": RAMP}, "bounds": {"u": {"max": [2, 3]}}}
 STEPS = [{"measurements": {"twice": 0}, "prediction": True, "inputs": {"wind": [0, 1]}},
          {"state": {"x": 0}, "bounds": {"x": {"min": -1}}, "final": {"x": 1}, "parameters": {"goal": 2}},
-         {"measurements": {"x": 0.1}, "applied": {"u": 1}, "time": 0.35}]
+         {"measurements": {"x": 0.1}, "applied": {"u": 1}, "time": 0.35},
+         {"state": {"x": 0}, "inputs": {"wind": RAMP}, "bounds": {"x": {"max": RAMP}, "u": {"min": [-1, -2]}}}]
+GRIDS = [{"type": "plan", "system": TRACKER, "times": TIMES, "inputs": {"wind": RAMP}, "trials": 2,
+          "bounds": {"x": {"max": RAMP}, "u": {"min": [-1, -2, -1]}},
+          "guess": {"time": TIMES, "states": {"x": [0, 1, 1, 1]}, "controls": {"u": RAMP}}},
+         {"type": "plan", "system": REGULATOR, "horizon": 100, "accuracy": 0.1},
+         {"type": "simulate", "system": TRACKER, "times": TIMES, "controls": {"u": RAMP}},
+         {"type": "sample", "system": TRACKER, "times": TIMES, "controls": {"u": RAMP}, "inputs": {"wind": RAMP}},
+         {"type": "closed_loop", "controller": UNEVEN_CONTROLLER, "duration": 0.5, "plant": {"inputs": {"wind": RAMP}}}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -53,8 +64,9 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
-    yield from variations("/v1/jobs", plans[:1] + JOBS + plans[1:])
-    yield from ({"controller": body, "steps": STEPS} for body in variations("/v1/controllers", [CONTROLLER]))
+    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + plans[1:])
+    controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
+    yield from ({"controller": body, "steps": STEPS} for body in controllers)
 
 
 def expressions():
