@@ -111,12 +111,16 @@ class Program:
     def __init__(self, system: System, steps: int, substeps: int, symbol: Any,
                  start: dict[str, Any] | None = None, rule: str = "", staged: bool = False) -> None:
         """`start` is a plan to start from, in place of straight lines. `rule` names a collocation, in place of RK4.
-        Fatrop needs that `staged`, with a copy of the next state among each stage's variables."""
+        Fatrop needs that `staged`, with a copy of the next state among each stage's variables. The
+        system may have `times` for its nodes."""
         equations, horizon = Equations(system), system["horizon"]
         free, n = isinstance(horizon, dict), len(equations.states)
         series = {item["name"]: line(item, steps + 1) for item in equations.states + equations.controls}
         series |= start["states"] | start["controls"] if start else {}
         step = equations.collocation(rule) if rule else equations.step(substeps)
+        grid = np.array(system.get("times", range(steps + 1)), float)
+        grid /= grid[-1]
+        widths = list(np.diff(grid)) if "times" in system else [1 / steps] * steps
         nodes = [symbol.sym(f"x{k}", n + free) for k in range(steps + 1)]
         self.variables: list[Any] = []
         self.guess: list[float] = []
@@ -125,7 +129,8 @@ class Program:
         self.high: list[float] = []
         self.cost = 0
         for k, node in enumerate(nodes):
-            x, h = node[:n], (node[n] if free else horizon) / steps
+            x, span = node[:n], node[n] if free else horizon
+            t, h = span * grid[k], span * widths[min(k, steps - 1)]
             self.add_variables(node, [series[state["name"]][k] for state in equations.states]
                                + ([start["horizon"] if start else horizon["guess"]] if free else []))
             if k < steps:
@@ -135,16 +140,16 @@ class Program:
                 if staged:
                     self.add_variables(end, [series[state["name"]][k + 1] for state in equations.states])
                 if rule:
-                    defect, spent = step(x, u, k * h, h, end)
+                    defect, spent = step(x, u, t, h, end)
                 else:
-                    defect, (end, spent) = [], step(x, u, k * h, h)
+                    defect, (end, spent) = [], step(x, u, t, h)
                 gap = nodes[k + 1] - (ca.vertcat(end, node[n]) if free else end)
                 equalities = ca.vertcat(gap[n:, 0] if rule and not staged else gap, defect)
                 self.limit(equalities, [0] * equalities.shape[0], [0] * equalities.shape[0])
                 self.limit(u, *bounds(equations.controls))
             else:
                 u = ca.DM.zeros(len(equations.controls))
-                spent = equations.terminal(x, u, k * h)
+                spent = equations.terminal(x, u, t)
             self.cost += spent
             if k == 0:
                 self.first_state_row = len(self.low)
@@ -152,7 +157,7 @@ class Program:
             if free and k == 0:
                 self.limit(node[n], [horizon["min"]], [horizon["max"]])
             for function, low, high in equations.path if k < steps else equations.end:
-                self.limit(function(x, u, k * h), [low], [high])
+                self.limit(function(x, u, t), [low], [high])
 
     def add_variables(self, variables: Any, guess: list[float]) -> None:
         self.variables.append(variables)

@@ -5,13 +5,19 @@
 #include "model/events.h"
 #include "plan/planner.h"
 
-/* Each grid may have four times the steps of the last, or a hundred times as many in one place. */
-enum { MOST_GRIDS = 8, MOST_GROWTH = 4 };
-/* Fractions of the loss allowed. The estimate is trusted with a margin; a new grid aims lower, so as to be
- * the last; and a plan that loses several times too much is sure to be replaced. */
-static const double TRUSTED = 0.8, AIM = 0.4, DRAFT = 0.1;
-static const double MOST_STRETCH = 2,
+/* A step is cut into ten at the most, since the loss may lie in any part of it. So a dozen grids can close in
+ * on a layer that is a billionth of the horizon. */
+enum { MOST_GRIDS = 12, MOST_CUTS = 10 };
+enum { MOST_GROWTH = 4 }; /* in the number of steps, from one grid to the next */
+/* Fractions of the loss allowed: the estimate is trusted with a margin, and a new grid aims lower, so as to
+ * be the last. */
+static const double TRUSTED = 0.8, AIM = 0.4;
+static const double DRAFT = 0.1; /* of the cost: a grid that seems to lose this much is all but sure to go */
+static const double MOST_STRETCH = 4,
                     MOST_GRADING = 3; /* of a step, against the last grid and its neighbours */
+/* All steps take the substeps that the worst one needs. Up to a few cost less than further steps would. Past
+ * STIFF of them, collocation finds a draft far sooner, and from a poorer guess. */
+enum { FEW_SUBSTEPS = 4, STIFF = 16 };
 
 typedef struct {
     Arena *arena;
@@ -34,6 +40,7 @@ typedef struct {
 static void run_attempt(void *context) {
     GridSearch *search = context;
     GridAttempt *attempt = search->current;
+    attempt->plan = (Plan){0};
     search->cancelled |=
         !planner_solve(attempt->arena, &attempt->request, search->monitor, &attempt->verdict, &attempt->plan);
     search->iterations += attempt->plan.iterations;
@@ -52,25 +59,44 @@ static PlanSeries as_guess(Arena *arena, const System *system, const Plan *plan)
         series, series + system->first_control, plan->horizon, {plan->trajectory.time, .count = nodes}};
 }
 
-/* On a grid, from the plan of `earlier` if that was solved. NULL if it does not fit in memory. */
-static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier, Times times, int steps,
-                                 bool may_draft) {
-    GridAttempt *attempt = search->current = NEW(search->arena, GridAttempt, 1);
-    *attempt = (GridAttempt){arena_create_child(search->arena), *search->request,
-                             .verdict.draft_above = may_draft ? DRAFT : INFINITY};
-    attempt->request.scenario.steps = steps;
-    attempt->request.scenario.times = times.items;
-    if (!earlier) {
+static bool run(GridSearch *search, GridAttempt *attempt, bool must) {
+    search->current = attempt;
+    if (must)
         run_attempt(search);
+    return must || footprint_attempt(attempt->arena, run_attempt, search);
+}
+
+/* On a grid, from the plan of `earlier` if that was solved. A later one is NULL if it does not fit in memory.
+ */
+static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier, const double *times,
+                                 int steps, bool may_draft) {
+    PlanRequest request = *search->request;
+    request.scenario.steps = steps;
+    request.scenario.times = times;
+    if (request.max_iterations > 0)
+        request.max_iterations = max_int(request.max_iterations - search->iterations, 1);
+    if (earlier && plan_status_is_solved(earlier->plan.status)) {
+        request.guess = as_guess(search->arena, request.scenario.system, &earlier->plan);
+        request.starts = 0;
+    }
+    GridAttempt *attempt = NEW(search->arena, GridAttempt, 1);
+    *attempt =
+        (GridAttempt){arena_create_child(search->arena), request,
+                      .verdict = {may_draft ? DRAFT : INFINITY, .most_substeps = may_draft ? STIFF : 0}};
+    if (!run(search, attempt, !earlier))
+        return NULL;
+    if (!attempt->verdict.stiff)
         return attempt;
-    }
-    if (attempt->request.max_iterations > 0)
-        attempt->request.max_iterations = max_int(attempt->request.max_iterations - search->iterations, 1);
-    if (plan_status_is_solved(earlier->plan.status)) {
-        attempt->request.guess = as_guess(search->arena, search->request->scenario.system, &earlier->plan);
-        attempt->request.starts = 0;
-    }
-    return footprint_attempt(attempt->arena, run_attempt, search) ? attempt : NULL;
+    arena_rewind(attempt->arena, (ArenaMark){0});
+    attempt->request.method = METHOD_HERMITE_SIMPSON;
+    attempt->request.integrator = INTEGRATOR_RK4;
+    attempt->request.substeps = 1;
+    attempt->request.enforce = ENFORCE_NODES;
+    attempt->verdict = (GridVerdict){.draft_above = -1};
+    if (run(search, attempt, false) && attempt->verdict.draft)
+        return attempt;
+    arena_rewind(attempt->arena, (ArenaMark){0});
+    return attempt_grid(search, earlier, times, steps, false);
 }
 
 static double allowed_loss(const GridSearch *search, const GridAttempt *attempt) {
@@ -97,8 +123,13 @@ static double *cut_counts(Arena *arena, const GridAttempt *attempt, double targe
     for (int k = 0; k < steps; k++)
         total += counts[k] = pow(attempt->verdict.losses[k], 1 / (order + 1));
     const double factor = lesser(pow(total / target, 1 / order), most / total);
+    double usual = 0;
     for (int k = 0; k < steps; k++)
-        counts[k] = greater(factor * counts[k], 1 / MOST_STRETCH);
+        usual += attempt->verdict.substeps[k] / steps;
+    usual = greater(2 * usual, FEW_SUBSTEPS);
+    for (int k = 0; k < steps; k++)
+        counts[k] = clamp(greater(factor * counts[k], attempt->verdict.substeps[k] / usual), 1 / MOST_STRETCH,
+                          MOST_CUTS);
     /* The estimate is rough, and a feature may move as the plan improves, so neighbours get a part. */
     for (int pass = 0; pass < 2; pass++)
         for (int j = 1; j < steps; j++) {
@@ -173,24 +204,43 @@ static bool is_spent(const GridSearch *search) {
            (allowed > 0 && search->iterations >= allowed);
 }
 
-/* Returns the finest usable attempt, or the last that failed, and sets what its hold is thought to lose. */
-static GridAttempt *refine(GridSearch *search, GridAttempt *first, double *loss) {
-    GridAttempt *last = first;
+/* A draft's grid again, in earnest. */
+static GridAttempt *finish(GridSearch *search, GridAttempt *attempt) {
+    const Scenario *scenario = &attempt->request.scenario;
+    GridAttempt *finished = attempt->verdict.draft
+                                ? attempt_grid(search, attempt, scenario->times, scenario->steps, false)
+                                : NULL;
+    return finished ? finished : attempt;
+}
+
+/* NULL if the grid will do, or no other helps. The losses are `believed` times their estimates. */
+static GridAttempt *improve(GridSearch *search, const GridAttempt *last, double believed) {
+    const double allowed = allowed_loss(search, last);
+    const bool coarse =
+        is_usable(last) ? believed * last->verdict.loss > TRUSTED * allowed : last->verdict.coarseness > 1;
+    if (!coarse || last->request.scenario.steps >= most_steps(search))
+        return NULL;
+    const Times times = next_grid(search, last, AIM * allowed / believed);
+    GridAttempt *next = attempt_grid(search, last, times.items, times.count - 1, true);
+    const bool mending = next && next->verdict.coarseness > 1 &&
+                         (is_usable(last) || next->verdict.coarseness < last->verdict.coarseness);
+    return mending || (next && is_usable(next)) ? next : NULL;
+}
+
+/* Returns the last attempt that was any use, and sets what its hold is thought to lose. */
+static GridAttempt *refine(GridSearch *search, GridAttempt **first, double *loss) {
+    GridAttempt *last = *first;
     double believed = 1;
-    for (int grids = 1; grids < MOST_GRIDS && !is_spent(search); grids++) {
-        const double allowed = allowed_loss(search, last);
-        const bool coarse = is_usable(last) ? believed * last->verdict.loss > TRUSTED * allowed
-                                            : last->verdict.coarseness > 1;
-        if (!coarse || last->request.scenario.steps >= most_steps(search))
-            break;
-        const Times times = next_grid(search, last, AIM * allowed / believed);
-        GridAttempt *next = attempt_grid(search, last, times, times.count - 1, true);
-        if (!next ||
-            (!is_usable(next) && !(next->verdict.coarseness > 1 &&
-                                   (is_usable(last) || next->verdict.coarseness < last->verdict.coarseness))))
-            break;
-        believed = calibration(last, next);
-        if (last != first)
+    for (int grids = 1; !is_spent(search); grids++) {
+        GridAttempt *next = grids < MOST_GRIDS ? improve(search, last, believed) : NULL;
+        if (next) {
+            believed = calibration(last, next);
+        } else {
+            if ((next = finish(search, last)) == last)
+                break;
+            *first = last == *first ? next : *first;
+        }
+        if (last != *first)
             arena_rewind(last->arena, (ArenaMark){0});
         last = next;
     }
@@ -198,27 +248,14 @@ static GridAttempt *refine(GridSearch *search, GridAttempt *first, double *loss)
     return last;
 }
 
-/* A draft's grid again, in earnest. */
-static GridAttempt *finish(GridSearch *search, GridAttempt *attempt) {
-    const Scenario *scenario = &attempt->request.scenario;
-    GridAttempt *finished = attempt->verdict.draft
-                                ? attempt_grid(search, attempt, (Times){.items = (double *)scenario->times},
-                                               scenario->steps, false)
-                                : NULL;
-    return finished ? finished : attempt;
-}
-
 bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan) {
     GridSearch search = {arena, request, monitor,
                          .accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY};
-    GridAttempt *first = attempt_grid(&search, NULL, (Times){.items = (double *)request->scenario.times},
-                                      request->scenario.steps, true);
+    GridAttempt *first = attempt_grid(&search, NULL, request->scenario.times, request->scenario.steps, true);
     double loss;
-    GridAttempt *last = refine(&search, first, &loss);
-    const bool same = last == first;
-    last = finish(&search, last);
+    GridAttempt *last = refine(&search, &first, &loss);
     const double best = last->plan.cost - loss, allowed = allowed_loss(&search, last);
-    if (!same && is_usable(first) && (!is_usable(last) || first->plan.cost - best <= allowed)) {
+    if (last != first && is_usable(first) && (!is_usable(last) || first->plan.cost - best <= allowed)) {
         first = finish(&search, first);
         if (is_usable(first) && (is_good(first) || !is_good(last)) &&
             (!is_usable(last) || first->plan.cost - best <= allowed)) {

@@ -123,14 +123,18 @@ static void transcribe(Planner *planner, int substeps, double horizon) {
 
 static void weigh_grid(const Planner *planner) {
     GridVerdict *verdict = planner->verdict;
+    const Shooting *shooting = planner->now.shooting;
     const Check *check = &planner->now.check;
     verdict->loss = 0;
-    for (int k = 0; k < planner->scenario.steps; k++)
+    for (int k = 0; k < planner->scenario.steps; k++) {
         verdict->loss += verdict->losses[k];
+        verdict->substeps[k] = shooting->substeps * pow(given_or(check->step_errors[k], 0) / CHECK_STEP_ERROR,
+                                                        1. / shooting->integrator->order);
+    }
     /* Where the parts of the cost all but cancel, a hundredth of them stands for it. A cost of zero is known
-     * only to a hundred times the solver's tolerance. */
+     * only to the solver's last barrier, a tenth of its tolerance. */
     const double noise =
-        100 * DEFAULT_TOLERANCE * planner->now.best.point.cost_scale * planner->scenario.steps;
+        DEFAULT_TOLERANCE / 10 * planner->now.best.point.cost_scale * planner->scenario.steps;
     verdict->cost_size =
         greater(greater(fabs(check->cost), check->cost_magnitude / 100), noise / PLAN_DEFAULT_ACCURACY);
 }
@@ -462,8 +466,10 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     planner->points.even = plan_wants_derivatives(request);
     if (!METHODS[request->method].indirect)
         scenario->system = system_lift_kinks(arena, scenario, request->hold == HOLD_ZERO);
-    if (verdict)
+    if (verdict) {
         verdict->losses = NEW(arena, double, scenario->steps);
+        verdict->substeps = NEW(arena, double, scenario->steps);
+    }
     const int usual_iterations = SOLVERS[request->solver].slow ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
     planner->guess = guess_from_model(arena, scenario, request->guess);
     planner->search =
@@ -516,6 +522,8 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
         const int substeps = request->substeps ? 1
                                                : shooting_stable_substeps(arena, planner.now.shooting,
                                                                           planner.now.best.point.w);
+        if (verdict && verdict->most_substeps > 0 && substeps > verdict->most_substeps)
+            return verdict->stiff = true;
         if (substeps > 1)
             set_substeps(&planner, substeps);
         find_optimum(&planner);

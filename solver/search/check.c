@@ -59,7 +59,7 @@ static void add_costs(Check *check, const Term *term, const double *own, const d
 static void compare_steps(const Shooting *shooting, const double *w, const double *scales, Rows own,
                           Rows ends, Check *check) {
     const Program *program = shooting->program;
-    WorstCase integration = {0};
+
     for (int i = 0; i < shooting->scenario->system->spec.state_count; i++) {
         double drift = 0;
         for (int k = 0; k < program->stages; k++) {
@@ -68,11 +68,14 @@ static void compare_steps(const Shooting *shooting, const double *w, const doubl
             note(&check->mismatch, fabs(ends[i][k] - next), scales[i], TERM_STEP, i, k);
             note(&check->drift, fabs(drift), scales[i], TERM_STEP, i, k);
             note(&check->defect, fabs(own[i][k] - next), scales[i], TERM_STEP, i, k);
-            note(&integration, fabs(own[i][k] - ends[i][k]), scales[i], TERM_STEP, i, k);
+            const double error = fabs(own[i][k] - ends[i][k]) / scales[i];
+            check->step_errors[k] = is_worse(error, check->step_errors[k]) ? error : check->step_errors[k];
         }
     }
     check->summary.step_error = check->mismatch.fraction;
-    check->integration_error = integration.fraction;
+    for (int k = 0; k < program->stages; k++)
+        if (is_worse(check->step_errors[k], check->integration_error))
+            check->integration_error = check->step_errors[k];
 }
 
 static void check_steps(Arena *arena, const Shooting *shooting, const Checker *checker, const double *w,
@@ -214,7 +217,7 @@ Checker check_prepare(Arena *arena, const Shooting *shooting) {
 
 Check check_solution(Arena *arena, const Shooting *shooting, const Checker *checker, const double *w,
                      const NlpPoint *point, const DenseVisitor *visitor) {
-    Check check = {.undefined_cost_node = -1};
+    Check check = {.step_errors = NEW(arena, double, shooting->program->stages), .undefined_cost_node = -1};
     check_steps(arena, shooting, checker, w, point, visitor, &check);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         if (shooting->program->terms[t].map)

@@ -51,6 +51,7 @@ typedef struct {
     double cost_error;        /* of the integration, relative to that */
     double penalty_error;     /* what soft limits cost along the motion, less what the program charges */
     double integration_error; /* how far the program's own step is out, relative to the states' scales */
+    double *step_errors;      /* the same, per step */
     WorstCase mismatch;       /* of a state with where the fine integration ends */
     WorstCase drift;          /* the same, summed from the start */
     WorstCase defect;         /* of a state with where the program's step ends */

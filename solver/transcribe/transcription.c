@@ -73,6 +73,7 @@ NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, Transcrib
     const NlpOutcome outcome =
         nlp_solve(arena, solver, nlp_create(arena, transcription.program, NULL), options, &own);
     transcription.unpack(arena, &transcription, &own, point);
+    point->cost_scale = own.cost_scale * transcription.program->stages / shooting->program->stages;
     point->warm = nlp_is_solved(outcome.status);
     if (point->warm)
         scaling_shrink(arena, nlp, point->w);
