@@ -249,6 +249,13 @@ static void compile_constraints(Arena *arena, const Shooting *shooting, const Ma
         maps[t] = terms_constraints(shooting, &binding, t, costs[t]);
 }
 
+const Map *builder_path_rows(Arena *arena, const Shooting *shooting, int piece) {
+    Node costs[TERM_COUNT];
+    memcpy(costs, shooting->costs, sizeof costs);
+    const Binding binding = bind(arena, shooting, 2, costs);
+    return terms_rows(shooting, &binding, TERM_PATH, piece, piece == 0 ? costs[TERM_PATH] : NODE_ZERO);
+}
+
 void builder_set_substeps(Arena *arena, Shooting *shooting, int substeps) {
     const Constraints *constraints = &shooting->constraints;
     const int rows = constraints->rows[TERM_PATH].count;

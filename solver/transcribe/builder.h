@@ -59,3 +59,5 @@ const Map *builder_unheld_field(Arena *arena, const Shooting *shooting);
 Ode builder_ode(Arena *arena, const Shooting *shooting, int order);
 /* The step again, but with only the running cost's curvature, taken at the node: far less work. */
 const Map *builder_gauss_newton_step(Arena *arena, const Shooting *shooting);
+/* The path's rows for one piece alone, as terms_rows() has them. */
+const Map *builder_path_rows(Arena *arena, const Shooting *shooting, int piece);

@@ -2,20 +2,24 @@
  *
  *   states     the shooting's; and, with substeps, the controls as they are being held
  *   controls   the shooting's, which only a step's first stage may choose; then the state at the stage's end
- *
- * Its data is the shooting's, and with substeps two flags: whether it is the first of its step, and the last.
- * The limits hold at the first. */
+ * Its limits are a node's, at its start, and then a piece's, at its end. Its data is the shooting's, and with
+ * substeps flags too: whether it is the first of its step, and the last, and whether each limit holds in it.
+ */
 #include "transcribe/collocation.h"
 #include "base/numbers.h"
 #include "expr/compose.h"
 #include "integrate/implicit.h"
+#include "transcribe/builder.h"
 
 typedef struct {
     int n, m, data; /* the shooting's */
     int parts;
     int states, first_end; /* the stage's states, and its variable that is the first of the end state */
+    int node_limits, limits;
     MapShape shape;
 } StageLayout;
+
+enum { FLAG_FIRST, FLAG_LAST, FLAG_LIMITS };
 
 static StageLayout layout_of(const Shooting *shooting, int parts) {
     StageLayout layout = {shooting->program->states, shooting->program->controls, shooting->data.count,
@@ -23,12 +27,28 @@ static StageLayout layout_of(const Shooting *shooting, int parts) {
     layout.states = layout.n + (layout.parts > 1 ? layout.m : 0);
     layout.first_end = layout.states + layout.m;
     const int variables = layout.first_end + layout.n;
-    layout.shape = (MapShape){variables + layout.data + (layout.parts > 1 ? 2 : 0), variables, 2};
+    for (int i = 0; i < shooting->constraints.rows[TERM_PATH].count; i++) {
+        layout.node_limits += shooting->constraints.rows[TERM_PATH].items[i].piece == 0;
+        layout.limits += shooting->constraints.rows[TERM_PATH].items[i].piece <= 1;
+    }
+    const int flags = layout.parts > 1 ? FLAG_LIMITS + layout.limits : 0;
+    layout.shape = (MapShape){variables + layout.data + flags, variables, 2};
     return layout;
 }
 
-static Wire flag(Composer *composer, StageLayout layout, bool last) {
-    return layout.parts > 1 ? layout.shape.inputs - 2 + last : composer_constant(composer, 1);
+/* The shooting lists the node's rows, and then each piece's: the first piece's again, or some of them. */
+static LimitPlace limit_place(const Shooting *shooting, StageLayout layout, int row) {
+    const ConstraintRow *rows = shooting->constraints.rows[TERM_PATH].items;
+    int own = row < layout.limits ? row : layout.node_limits;
+    while (rows[own].kind != rows[row].kind || rows[own].index != rows[row].index ||
+           rows[own].range.min != rows[row].range.min)
+        own++;
+    const int part = max_int(rows[row].piece * shooting->substeps - 1, 0);
+    return (LimitPlace){TERM_PATH, shooting->program->stages, {row, 0, 1}, {own, part, layout.parts}};
+}
+
+static Wire flag(Composer *composer, StageLayout layout, int which) {
+    return layout.parts > 1 ? layout.shape.variables + layout.data + which : composer_constant(composer, 1);
 }
 
 static Wire choose(Composer *composer, Wire condition, Wire yes, Wire no) {
@@ -46,7 +66,7 @@ static Wire *shooting_arguments(Arena *arena, Composer *composer, StageLayout la
         *next++ = i;
     for (int i = 0; i < layout.m; i++)
         *next++ = composer && layout.parts > 1
-                      ? choose(composer, flag(composer, layout, false), layout.states + i, layout.n + i)
+                      ? choose(composer, flag(composer, layout, FLAG_FIRST), layout.states + i, layout.n + i)
                       : layout.states + i;
     for (int i = 0; i < layout.data; i++)
         next[gap + i] = layout.shape.variables + i;
@@ -61,22 +81,39 @@ static const Map *make_transition(Arena *arena, const Shooting *shooting, StageL
         outputs[i] = i < layout.n ? layout.first_end + i : controls[i - layout.n];
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
         if (shooting->memory[i])
-            outputs[shooting->memory[i]] =
-                choose(composer, flag(composer, layout, true), controls[i], outputs[shooting->memory[i]]);
+            outputs[shooting->memory[i]] = choose(composer, flag(composer, layout, FLAG_LAST), controls[i],
+                                                  outputs[shooting->memory[i]]);
     outputs[layout.states] = composer_constant(composer, 0);
     return composer_finish(composer, outputs, layout.states + 1);
 }
 
+static Wire call_inner_limits(Arena *arena, Composer *composer, const Shooting *shooting,
+                              StageLayout layout) {
+    Wire *arguments = shooting_arguments(arena, composer, layout, 0);
+    for (int i = 0; i < layout.n; i++)
+        arguments[i] = layout.first_end + i;
+    Wire *clock = &arguments[shooting->ode.clock];
+    const WeightedWire end[] = {{composer_constant(composer, 1), *clock},
+                                {composer_constant(composer, 1. / shooting->substeps),
+                                 arguments[shooting->piece_step->shape.inputs - 1]}};
+    *clock = composer_sum(composer, end, 2);
+    return composer_call(composer, builder_path_rows(arena, shooting, 1), arguments);
+}
+
 /* The limits, the defects, and the stage's cost. */
 static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout layout) {
-    const Term *limits = &shooting->program->terms[TERM_PATH];
+    const bool inner = layout.limits > layout.node_limits;
+    const Map *at_node =
+        inner ? builder_path_rows(arena, shooting, 0) : shooting->program->terms[TERM_PATH].map;
     Composer *composer = composer_create(arena, layout.shape);
-    Wire *outputs = NEW(arena, Wire, limits->constraints + layout.n + 1);
-    const Wire first_limit =
-        limits->map ? composer_call(composer, limits->map, shooting_arguments(arena, composer, layout, 0))
-                    : 0;
-    for (int i = 0; i < limits->constraints; i++)
-        outputs[i] = composer_multiply(composer, flag(composer, layout, false), first_limit + i);
+    Wire *outputs = NEW(arena, Wire, layout.limits + layout.n + 1);
+    const Wire first_at_node =
+        at_node ? composer_call(composer, at_node, shooting_arguments(arena, composer, layout, 0)) : 0;
+    const Wire first_inner = inner ? call_inner_limits(arena, composer, shooting, layout) : 0;
+    for (int i = 0; i < layout.limits; i++)
+        outputs[i] = composer_multiply(composer, flag(composer, layout, FLAG_LIMITS + i),
+                                       i < layout.node_limits ? first_at_node + i
+                                                              : first_inner + i - layout.node_limits);
 
     Wire *arguments = shooting_arguments(arena, composer, layout, layout.n);
     for (int i = 0; i < layout.n; i++)
@@ -85,13 +122,14 @@ static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout 
                                             shooting_substep(shooting));
     const Wire first = composer_call(composer, defect, arguments);
     for (int i = 0; i <= layout.n; i++)
-        outputs[limits->constraints + i] = first + i;
-    return composer_finish(composer, outputs, limits->constraints + layout.n + 1);
+        outputs[layout.limits + i] = first + i;
+    return composer_finish(composer, outputs, layout.limits + layout.n + 1);
 }
 
 static Rows spread_data(Arena *arena, const Shooting *shooting, StageLayout layout) {
     const int stages = shooting->program->stages * layout.parts, lanes = round_up(stages + 1, LANE_BLOCK);
-    Rows rows = rows_create(arena, layout.data + 2, lanes);
+    Rows rows = rows_create(arena, layout.data + FLAG_LIMITS + layout.limits, lanes),
+         flags = rows + layout.data;
     for (int k = 0; k < lanes; k++) {
         const int step = min_int(k, stages) / layout.parts, part = min_int(k, stages) % layout.parts;
         for (int i = 0; i < layout.data; i++)
@@ -100,8 +138,13 @@ static Rows spread_data(Arena *arena, const Shooting *shooting, StageLayout layo
         for (int i = 0; i < shooting->piece_step->shape.inputs - layout.n - layout.m; i++)
             rows[i][k] = shooting->data.items[piece->data[i]][step];
         rows[0][k] += piece->durations[step] * (part % shooting->substeps) / shooting->substeps;
-        rows[layout.data][k] = part == 0;
-        rows[layout.data + 1][k] = part == layout.parts - 1;
+        flags[FLAG_FIRST][k] = part == 0;
+        flags[FLAG_LAST][k] = part == layout.parts - 1;
+    }
+    for (int i = 0; i < shooting->program->terms[TERM_PATH].constraints; i++) {
+        const RowLanes own = limit_place(shooting, layout, i).own;
+        for (int k = own.first; k < stages; k += own.stride)
+            flags[FLAG_LIMITS + own.row][k] = 1;
     }
     return rows;
 }
@@ -143,8 +186,7 @@ static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own,
         transcription_copy(program_row(program, own->multipliers, i) + layout.parts - 1, layout.parts,
                            program_row(source, point->multipliers, i), 1, source->stages);
     for (int i = 0; i < source->terms[TERM_PATH].constraints; i++)
-        transcription_copy(own->multipliers + term_row(&program->terms[TERM_PATH], i), layout.parts,
-                           point->multipliers + term_row(&source->terms[TERM_PATH], i), 1, source->stages);
+        transcription_unpack_limit(self, limit_place(self->shooting, layout, i), own, point);
     transcription_unpack_end(self, own, point);
 }
 
@@ -160,13 +202,14 @@ static void set_bounds(Arena *arena, const Transcription *self, StageLayout layo
             transcription_copy_bounds(self, from * source->stride, 1, first, layout.parts,
                                       program_row_nodes(source, from));
     }
-    for (int i = 0; i < source->terms[TERM_PATH].constraints; i++) {
+    for (int i = 0; i < layout.limits; i++) { /* where a limit does not hold, its value is 0 */
         const int first = program_value_row(program, &program->terms[TERM_PATH], i);
         const double scale = source->scale[program_value_row(source, &source->terms[TERM_PATH], i)];
         row_fill(program->lower + first, program->stages, -scale);
         row_fill(program->upper + first, program->stages, scale);
-        transcription_copy_limit(arena, self, TERM_PATH, i, 0, 1, i, layout.parts, source->stages);
     }
+    for (int i = 0; i < source->terms[TERM_PATH].constraints; i++)
+        transcription_bound_limit(arena, self, limit_place(self->shooting, layout, i));
     transcription_bound_end(arena, self);
 }
 

@@ -83,6 +83,12 @@ static void pack(const Transcription *self, const double *w, double *own) {
     }
 }
 
+static LimitPlace limit_place(const Transcription *self, int row) {
+    const int limits = self->shooting->program->terms[TERM_PATH].constraints;
+    return (LimitPlace){
+        TERM_PATH, self->program->stages, {row % limits, row / limits, self->factor}, {row, 0, 1}};
+}
+
 static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own, NlpPoint *point) {
     const Program *program = self->program, *source = self->shooting->program;
     const int length = self->factor, limits = source->terms[TERM_PATH].constraints;
@@ -95,10 +101,7 @@ static void unpack(Arena *arena, const Transcription *self, const NlpPoint *own,
         transcription_copy(program_row(program, own->multipliers, i), 1,
                            program_row(source, point->multipliers, i) + length - 1, length, program->stages);
     for (int row = 0; row < length * limits; row++)
-        transcription_copy(own->multipliers + term_row(&program->terms[TERM_PATH], row), 1,
-                           point->multipliers + term_row(&source->terms[TERM_PATH], row % limits) +
-                               row / limits,
-                           length, program->stages);
+        transcription_unpack_limit(self, limit_place(self, row), own, point);
     transcription_unpack_end(self, own, point);
     adjoint_fill_segments(arena, source, length, point);
 }
@@ -120,8 +123,7 @@ Transcription segments_transcribe(Arena *arena, const Shooting *shooting, int le
     }
     program->least_scales = program->first_scales;
     for (int row = 0; row < length * limits; row++)
-        transcription_copy_limit(arena, &self, TERM_PATH, row % limits, row / limits, length, row, 1,
-                                 segments);
+        transcription_bound_limit(arena, &self, limit_place(&self, row));
     transcription_bound_end(arena, &self);
     return self;
 }

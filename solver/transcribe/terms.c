@@ -97,8 +97,8 @@ static int select_rows(const ConstraintRow *rows, int count, int piece, Constrai
     return found;
 }
 
-static const Map *compile_rows(const Shooting *shooting, const Binding *binding, MapShape shape, int term,
-                               int piece, Node cost) {
+const Map *terms_rows(const Shooting *shooting, const Binding *binding, int term, int piece, Node cost) {
+    const MapShape shape = piece == 0 ? term_shape(shooting, binding->shape) : binding->shape;
     Arena *arena = binding->graph->arena;
     const int all = shooting->constraints.rows[term].count;
     ConstraintRow *rows = RESERVE(arena, ConstraintRow, all);
@@ -120,8 +120,7 @@ const Map *terms_constraints(const Shooting *shooting, const Binding *binding, i
     Arena *arena = binding->graph->arena;
     const ConstraintRow *rows = shooting->constraints.rows[term].items;
     const int count = shooting->constraints.rows[term].count, clock = binding->shape.variables;
-    const Map *at_node = compile_rows(shooting, binding, term_shape(shooting, binding->shape), term, 0, cost),
-              *inner = NULL;
+    const Map *at_node = terms_rows(shooting, binding, term, 0, cost), *inner = NULL;
     int left = count - count_rows_of_piece(rows, count, 0);
     if (left == 0)
         return at_node;
@@ -134,7 +133,7 @@ const Map *terms_constraints(const Shooting *shooting, const Binding *binding, i
     for (int piece = 1; left > 0; piece++) {
         const int own = count_rows_of_piece(rows, count, piece);
         if (!inner || inner->outputs != own + 1) /* only the last piece has fewer rows than the others */
-            inner = compile_rows(shooting, binding, binding->shape, term, piece, NODE_ZERO);
+            inner = terms_rows(shooting, binding, term, piece, NODE_ZERO);
         chain_advance(&chain, shooting->piece_step, piece - 1);
         chain.arguments[clock] =
             composer_add(chain.composer, chain.arguments[clock], chain.arguments[chain.piece.inputs - 1]);

@@ -19,18 +19,36 @@ void transcription_copy_bounds(const Transcription *self, int from, int from_str
     transcription_copy(source->upper + from, from_stride, self->program->upper + to, to_stride, count);
 }
 
-void transcription_copy_limit(Arena *arena, const Transcription *self, int term, int from_row, int from_node,
-                              int from_stride, int to_row, int to_stride, int count) {
+static int constraint_at(const Program *program, int term, RowLanes lanes) {
+    return term_row(&program->terms[term], lanes.row) + lanes.first;
+}
+
+static int value_at(const Program *program, int term, RowLanes lanes) {
+    return program_value_row(program, &program->terms[term], lanes.row) + lanes.first;
+}
+
+void transcription_bound_limit(Arena *arena, const Transcription *self, LimitPlace place) {
     const Program *source = self->shooting->program;
     Program *program = self->program;
-    const Term *from = &source->terms[term], *to = &program->terms[term];
-    transcription_copy_bounds(self, program_value_row(source, from, from_row) + from_node, from_stride,
-                              program_value_row(program, to, to_row), to_stride, count);
+    transcription_copy_bounds(self, value_at(source, place.term, place.source), place.source.stride,
+                              value_at(program, place.term, place.own), place.own.stride, place.count);
     if (source->penalty && !program->penalty)
         program->penalty = NEW(arena, double, program->constraint_count);
     if (source->penalty)
-        transcription_copy(source->penalty + term_row(from, from_row) + from_node, from_stride,
-                           program->penalty + term_row(to, to_row), to_stride, count);
+        transcription_copy(
+            source->penalty + constraint_at(source, place.term, place.source), place.source.stride,
+            program->penalty + constraint_at(program, place.term, place.own), place.own.stride, place.count);
+}
+
+void transcription_unpack_limit(const Transcription *self, LimitPlace place, const NlpPoint *own,
+                                NlpPoint *point) {
+    const Program *source = self->shooting->program, *program = self->program;
+    transcription_copy(own->w + value_at(program, place.term, place.own), place.own.stride,
+                       point->w + value_at(source, place.term, place.source), place.source.stride,
+                       place.count);
+    transcription_copy(own->multipliers + constraint_at(program, place.term, place.own), place.own.stride,
+                       point->multipliers + constraint_at(source, place.term, place.source),
+                       place.source.stride, place.count);
 }
 
 const Map *transcription_end(Arena *arena, const Shooting *shooting, MapShape shape, const int *arguments) {
@@ -45,15 +63,18 @@ const Map *transcription_end(Arena *arena, const Shooting *shooting, MapShape sh
     return composer_finish(composer, outputs, end->outputs);
 }
 
+static LimitPlace end_place(int row) {
+    return (LimitPlace){TERM_END, 1, {row, 0, 1}, {row, 0, 1}};
+}
+
 void transcription_bound_end(Arena *arena, const Transcription *self) {
     for (int i = 0; i < self->program->terms[TERM_END].constraints; i++)
-        transcription_copy_limit(arena, self, TERM_END, i, 0, 1, i, 1, 1);
+        transcription_bound_limit(arena, self, end_place(i));
 }
 
 void transcription_unpack_end(const Transcription *self, const NlpPoint *own, NlpPoint *point) {
-    const Term *from = &self->program->terms[TERM_END], *to = &self->shooting->program->terms[TERM_END];
-    transcription_copy(own->multipliers + from->offset, 1, point->multipliers + to->offset, 1,
-                       from->constraints);
+    for (int i = 0; i < self->program->terms[TERM_END].constraints; i++)
+        transcription_unpack_limit(self, end_place(i), own, point);
 }
 
 NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, Transcriber *transcribe, int factor,

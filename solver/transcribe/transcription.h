@@ -28,12 +28,25 @@ void transcription_copy(const double *from, int from_stride, double *to, int to_
 /* The same for the bounds of variables, from the shooting's program to the transcription's. */
 void transcription_copy_bounds(const Transcription *self, int from, int from_stride, int to, int to_stride,
                                int count);
-/* And for the bounds and penalties of one constraint of a term. */
-void transcription_copy_limit(Arena *arena, const Transcription *self, int term, int from_row, int from_node,
-                              int from_stride, int to_row, int to_stride, int count);
+
+/* Some of the lanes of a constraint's row. */
+typedef struct {
+    int row, first, stride;
+} RowLanes;
+
+/* Where `count` values of a term's constraint are, in the shooting's program and in the transcription's. */
+typedef struct {
+    int term, count;
+    RowLanes source, own;
+} LimitPlace;
+
+/* Copies in its bounds and penalties; and later copies out its values and multipliers. */
+void transcription_bound_limit(Arena *arena, const Transcription *self, LimitPlace place);
+void transcription_unpack_limit(const Transcription *self, LimitPlace place, const NlpPoint *own,
+                                NlpPoint *point);
 /* The end's map, for a program with other inputs: `arguments` are the shooting's inputs, as that program's.
  */
 const Map *transcription_end(Arena *arena, const Shooting *shooting, MapShape shape, const int *arguments);
-/* The end's bounds, and later its multipliers. */
+/* The same two for all of the end's constraints. */
 void transcription_bound_end(Arena *arena, const Transcription *self);
 void transcription_unpack_end(const Transcription *self, const NlpPoint *own, NlpPoint *point);
