@@ -157,14 +157,43 @@ static void accumulate(const Resolution *resolution, const DenseWindow *window, 
     }
 }
 
-/* A control that rides a moving limit lags it by half of its change from step to step, against the mean of
- * dH/du. A jump is on one side only, and is no such lag. */
-static double lag_loss(const Resolution *resolution, int control, int step, double mean) {
-    const Shooting *shooting = resolution->shooting;
-    const double *u = shooting_control(shooting, resolution->w, control);
-    if (shooting->hold != HOLD_ZERO || step == 0 || step + 1 == shooting->program->stages)
+/* Of the highest power of time, in a step's control. */
+static double leading_coefficient(const Shooting *shooting, const double *w, int control, int step) {
+    const int degree = (int)shooting->hold;
+    double u[HOLD_COUNT];
+    for (int i = 0; i <= degree; i++)
+        u[i] = *shooting_control_point(shooting, w, control, max_int(degree, 1) * step + i);
+    const double h = shooting->durations[step];
+    return degree == 0 ? u[0] : degree == 1 ? (u[1] - u[0]) / h : 2 * (u[0] - 2 * u[1] + u[2]) / (h * h);
+}
+
+/* The root mean square by which a smooth control through this step and the `other` would depart from the
+ * hold's polynomial: the next term of its series, less the part that the lower terms can stand in for. */
+static double departure(const Shooting *shooting, const double *w, int control, int step, int other) {
+    static const double MONIC_LEGENDRE_RMS[HOLD_COUNT] = {0.2887, 0.07454, 0.01890};
+    if (other < 0 || other == shooting->program->stages)
         return 0;
-    return fabs(mean) * lesser(fabs(u[step] - u[step - 1]), fabs(u[step + 1] - u[step])) / 2;
+    const int terms = (int)shooting->hold + 1;
+    const double h = shooting->durations[step], apart = (h + shooting->durations[other]) / 2;
+    const double change =
+        leading_coefficient(shooting, w, control, other) - leading_coefficient(shooting, w, control, step);
+    return MONIC_LEGENDRE_RMS[shooting->hold] * fabs(change) / apart / terms *
+           (terms == 1   ? h
+            : terms == 2 ? h * h
+                         : h * h * h);
+}
+
+/* What dH/du does not show. A control that rides a moving limit stays clear of it by about that departure,
+ * against the mean of dH/du. A held control can jump at a node for nothing, and a jump shows on one side
+ * only. The costates are drawn as straight lines, so the other holds are not seen to depart from them. */
+static double unseen_loss(const Resolution *resolution, int control, int step, double mean,
+                          double curvature) {
+    const Shooting *shooting = resolution->shooting;
+    const double before = departure(shooting, resolution->w, control, step, step - 1),
+                 after = departure(shooting, resolution->w, control, step, step + 1);
+    const bool held = shooting->hold == HOLD_ZERO;
+    const double gap = held ? lesser(before, after) : greater(before, after);
+    return fabs(mean) * sqrt(3) * gap + (held ? 0 : greater(curvature, 0) * gap * gap / 2);
 }
 
 static void add_losses(const Resolution *resolution, const DenseWindow *window, int control) {
@@ -185,7 +214,8 @@ static void add_losses(const Resolution *resolution, const DenseWindow *window, 
                                            : *shooting_control(shooting, shooting->program->scale, control)));
         resolution->losses[step] +=
             shooting->durations[step] *
-            given_or(inside + lag_loss(resolution, control, step, sums->moments[0][k]), 0);
+            given_or(inside + unseen_loss(resolution, control, step, sums->moments[0][k], sums->curvature[k]),
+                     0);
     }
 }
 
