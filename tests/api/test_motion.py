@@ -1,0 +1,71 @@
+"""Over random small systems: what a plan or a controller says is true of the motion, and not only of its nodes."""
+import json
+import re
+
+import pytest
+from pytest import approx
+
+from random_systems import least_margin, random_case
+
+ALLOWED = 2e-3  # a thousandth of what matters to a limit, which its margin here gives to within a factor of two
+WAYS = [{}, {"steps": 12}, {"steps": 12, "hold": "linear"}, {"steps": 12, "hold": "quadratic"},
+        {"steps": 12, "method": "hermite_simpson"}, {"steps": 12, "method": "single_shooting"},
+        {"steps": 12, "solver": "ipopt"}]
+
+
+def solved(daemon, system, **fields):
+    plan = daemon.post("/v1/plan", {"system": system, **fields})
+    assert plan["status"] == "optimal", plan.get("reason")
+    return plan
+
+
+def first_step(daemon, system, time, **fields):
+    path = f"/v1/controllers/{daemon.post('/v1/controllers', {'system': system, **fields})['id']}"
+    state = {item["name"]: item["initial"] for item in system["states"]}
+    step = daemon.post(f"{path}/step", {"state": state, "time": time, "prediction": True})
+    daemon.request("DELETE", path)
+    assert step["status"] == "optimal", step.get("reason")
+    return step
+
+
+@pytest.mark.parametrize("seed", range(4 * len(WAYS)))
+def test_a_dense_replay_keeps_every_limit(daemon, seed):
+    case = random_case(seed)
+    assert least_margin(case, solved(daemon, case.system, **WAYS[seed // 4])) > -ALLOWED
+
+
+def test_limits_at_the_nodes_alone_are_broken_and_the_check_tells(daemon):
+    case = random_case(2)
+    plan = solved(daemon, case.system, steps=8, enforce="nodes")
+    assert plan["check"]["violation"] == approx(-4 * least_margin(case, plan), rel=0.01)
+    assert plan["check"]["violation"] > 0.05
+
+
+@pytest.mark.parametrize("hold", ["zero", "linear"])
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_the_grid_chosen_has_the_accuracy_asked(daemon, seed, hold):
+    system = random_case(seed).system
+    best = solved(daemon, system, steps=800, hold="linear")["cost"]
+    assert solved(daemon, system, hold=hold, accuracy=5e-4)["cost"] == approx(best, rel=7e-4)
+
+
+@pytest.mark.parametrize("seed", range(200, 204))
+def test_a_refined_plan_serves_as_a_guess_and_replays(daemon, seed):
+    system = random_case(seed).system
+    plan = solved(daemon, system, accuracy=2e-5)
+    again = solved(daemon, system, times=plan["time"], guess={key: plan[key] for key in ("time", "states", "controls")})
+    assert again["cost"] == approx(plan["cost"], rel=1e-4)
+    replay = daemon.post("/v1/simulate", {"system": system, "times": plan["time"], "controls": plan["controls"]})
+    for name, values in plan["states"].items():
+        assert replay["states"][name] == approx(values, abs=1e-3 * max(map(abs, values)))
+
+
+@pytest.mark.parametrize("seed", range(300, 312))
+def test_a_converged_step_is_the_plan_at_any_time(daemon, seed):
+    case, start = random_case(seed), (0, 86400, 1.7e9)[seed % 3]
+    plan = solved(daemon, case.system, steps=15)
+    later = json.loads(re.sub(r"\bt\b", f"(t - {start})", json.dumps(case.system)))
+    step = first_step(daemon, later, start, steps=15)
+    assert least_margin(case, step | {"time": plan["time"]}) > -ALLOWED
+    for name, values in plan["states"].items():
+        assert step["states"][name] == approx(values, abs=0.01 * (max(values) - min(values)))
