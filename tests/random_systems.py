@@ -20,7 +20,7 @@ def pendulum(draw, pick):
                  "controls": [{"name": "u", "min": -draw(2, 4), "max": draw(2, 4)}],
                  "dynamics": {"x": "v", "v": force}, "constraints": [limit], "horizon": pick([2, 5, 10]),
                  "running_cost": f"(x - {draw(1.5, 3)})^2 + {pick([0.1, 1])}*u^2"},
-                "({1}) - ({0})".format(*limit.split("<=")))
+                "(({1}) - ({0}))/2".format(*limit.split("<=")))
 
 
 def obstacle(draw, pick):

@@ -34,6 +34,7 @@ Dense *dense_create(Arena *arena, const Shooting *shooting);
 void dense_run(Dense *dense, const double *w, const double *scales, bool sampled,
                const DenseVisitor *visitors, int count, Rows ends);
 
-static inline double dense_clock(const Shooting *shooting, const DenseWindow *window, int sample, int lane) {
-    return window->samples[sample][shooting->ode.clock][lane];
+static inline double dense_clock(const Shooting *shooting, const DenseWindow *window, int lane,
+                                 double fraction) {
+    return window->samples[0][shooting->ode.clock][lane] + fraction * window->length[lane];
 }

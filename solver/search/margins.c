@@ -13,7 +13,8 @@ enum { MOST_PROBES = 30 };          /* golden section alone narrows a dip a mill
 enum { DEPTH_MOVES = 24 };          /* halvings of a variable's scale, down to 1e-7 of it */
 static const double SETTLED = 1e-4; /* of a dip's first depth: a tenth of MARGIN_TOLERANCE */
 
-/* Three times on the clock, with the least margin at the middle one. */
+/* Three moments, with the least margin at the middle one. They are fractions of the window, since a clock
+ * that counts from 1970 could not tell them apart. */
 typedef struct {
     int limit, lane, sample; /* the sample is the one that probes start from */
     double at[3], margin[3], depth, expected;
@@ -92,9 +93,9 @@ static Interval range_at(const MarginScan *scan, const DenseWindow *window, int 
             &scenario->system->constraints[limit - scenario->system->first_setting];
         return (Interval){constraint->min, constraint->max};
     }
-    const double inside = clamp(WINDOW_FRACTIONS[sample], 1e-6, 1 - 1e-6) * window->length[lane];
+    const double inside = clamp(WINDOW_FRACTIONS[sample], 1e-5, 1 - 1e-5);
     return scenario_bounds(scenario, limit, window->first + lane,
-                           dense_clock(scan->shooting, window, 0, lane) + inside);
+                           dense_clock(scan->shooting, window, lane, inside));
 }
 
 static double margin_of(double value, Interval range) {
@@ -105,8 +106,9 @@ static const double *values_at(const MarginScan *scan, const DenseWindow *window
     return limit < scan->states ? window->samples[sample][limit] : scan->values[sample][limit - scan->states];
 }
 
-static void note(MarginScan *scan, int limit, int sample, int lane, double clock, double margin) {
+static void note(MarginScan *scan, int limit, int sample, int lane, double fraction, double margin) {
     const DenseWindow *window = &scan->dense->window;
+    const double clock = dense_clock(scan->shooting, window, lane, fraction);
     Margin *own = &scan->margins.items[limit];
     if (margin < 0 && own->penalty == 0 && !(window->inner[sample > 0] && sample % (WINDOW_SAMPLES - 1) == 0))
         *PUSH(scan->arena, scan->margins.breaches) = (Breach){limit, clock, -margin};
@@ -153,7 +155,7 @@ static void narrow(Dip *dip, double at, double margin) {
 }
 
 /* Integrates to one more point of each dip, and leaves the constraints' values there in `probed`. */
-static void probe(MarginScan *scan, double *clocks) {
+static void probe(MarginScan *scan, double *fractions) {
     const DenseWindow *window = &scan->dense->window;
     const Ode ode = scan->shooting->ode;
     const int duration = ode.field->shape.inputs, count = scan->dip_count;
@@ -161,23 +163,25 @@ static void probe(MarginScan *scan, double *clocks) {
         Dip *dip = &scan->dips[k];
         for (int i = 0; i < duration; i++)
             scan->inputs[i][k] = window->samples[dip->sample][i][dip->lane];
-        clocks[k] = next_probe(dip);
-        scan->inputs[duration][k] = clocks[k] - scan->inputs[ode.clock][k];
+        fractions[k] = next_probe(dip);
+        scan->inputs[duration][k] =
+            (fractions[k] - WINDOW_FRACTIONS[dip->sample]) * window->length[dip->lane];
     }
     for (int i = 0; i <= duration; i++)
         row_pad(scan->inputs[i], count);
     stepper_run(scan->dense->fine, scan->inputs, scan->reached, count);
     for (int i = 0; i < ode.states; i++)
         memcpy(scan->inputs[i], scan->reached[i], (size_t)count * sizeof(double));
-    memcpy(scan->inputs[ode.clock], clocks, (size_t)count * sizeof(double));
+    for (int k = 0; k < count; k++)
+        scan->inputs[ode.clock][k] += scan->inputs[duration][k];
     kernel_run(scan->map->evaluate, scan->inputs, scan->probed, round_up(count, LANE_BLOCK));
 }
 
 /* A dip is settled once a probe finds what the parabola foretold. */
 static void follow_dips(MarginScan *scan) {
     for (int round = 1; scan->dip_count > 0; round++) {
-        double clocks[TILE];
-        probe(scan, clocks);
+        double fractions[TILE];
+        probe(scan, fractions);
         int open = 0;
         for (int k = 0; k < scan->dip_count; k++) {
             Dip *dip = &scan->dips[k];
@@ -186,13 +190,13 @@ static void follow_dips(MarginScan *scan) {
                           range_at(scan, &scan->dense->window, dip->limit, dip->sample, dip->lane));
             const bool surprising = fabs(margin - dip->expected) >
                                     SETTLED * lesser(dip->depth, fabs(margin) + SETTLED * dip->depth);
-            narrow(dip, clocks[k], margin);
+            narrow(dip, fractions[k], margin);
             if (surprising && round < MOST_PROBES) {
                 scan->dips[open++] = *dip;
                 continue;
             }
-            const double clock = vertex(dip);
-            note(scan, dip->limit, dip->sample + 1, dip->lane, clock,
+            const double lowest = vertex(dip);
+            note(scan, dip->limit, dip->sample + 1, dip->lane, lowest,
                  isnan(margin) ? NAN
                  : surprising  ? dip->margin[1]
                                : dip->expected);
@@ -204,15 +208,14 @@ static void follow_dips(MarginScan *scan) {
 static void add_dip(MarginScan *scan, int limit, int sample, int lane, double margins[][TILE]) {
     Dip dip = {limit, lane, .sample = sample - 1};
     for (int j = 0; j < 3; j++) {
-        dip.at[j] = dense_clock(scan->shooting, &scan->dense->window, sample - 1 + j, lane);
+        dip.at[j] = WINDOW_FRACTIONS[sample - 1 + j];
         dip.margin[j] = margins[sample - 1 + j][lane];
     }
     dip.depth = greater(dip.margin[0], dip.margin[2]) - dip.margin[1];
-    const bool is_rounding = dip.depth <= 64 * DBL_EPSILON * fabs(dip.margin[1]) ||
-                             !(dip.at[0] < dip.at[1] && dip.at[1] < dip.at[2]);
+    const bool is_rounding = dip.depth <= 64 * DBL_EPSILON * fabs(dip.margin[1]);
     if (scan->margins.items[limit].kind == ROW_BOUNDS || is_rounding) {
-        const double clock = is_rounding ? dip.at[1] : vertex(&dip);
-        note(scan, limit, sample, lane, clock, is_rounding ? dip.margin[1] : dip.expected);
+        const double lowest = is_rounding ? dip.at[1] : vertex(&dip);
+        note(scan, limit, sample, lane, lowest, is_rounding ? dip.margin[1] : dip.expected);
         return;
     }
     scan->dips[scan->dip_count++] = dip;
@@ -260,7 +263,7 @@ static void scan_limit(MarginScan *scan, const DenseWindow *window, int limit, i
             if (s > 0 && s + 1 < samples && !isnan(margin + before + after))
                 add_dip(scan, limit, s, k, margins);
             else if (!(margin >= greater(own->least, 0)))
-                note(scan, limit, s, k, dense_clock(scan->shooting, window, s, k), margin);
+                note(scan, limit, s, k, WINDOW_FRACTIONS[s], margin);
         }
 }
 

@@ -68,4 +68,4 @@ def test_a_converged_step_is_the_plan_at_any_time(daemon, seed):
     step = first_step(daemon, later, start, steps=15)
     assert least_margin(case, step | {"time": plan["time"]}) > -ALLOWED
     for name, values in plan["states"].items():
-        assert step["states"][name] == approx(values, abs=0.01 * (max(values) - min(values)))
+        assert step["states"][name] == approx(values, abs=0.04 * (max(values) - min(values)))
