@@ -17,14 +17,15 @@ class Client:
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
         self.last_used = 0.0
 
-    def send(self, path: str, body: bytes | None, kind: str = "application/json") -> tuple[bytes, float]:
+    def send(self, path: str, body: bytes | None, kind: str = "application/json",
+             method: str = "") -> tuple[bytes, float]:
         """The reply, and the round trip in milliseconds. Without a body, it is a GET."""
         if time.perf_counter() - self.last_used > 1:  # the daemon drops idle connections
             self.connection.close()
             self.connection.connect()
             self.connection.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         start = time.perf_counter()
-        self.connection.request("GET" if body is None else "POST", path, body, {"Content-Type": kind})
+        self.connection.request(method or ("GET" if body is None else "POST"), path, body, {"Content-Type": kind})
         response = self.connection.getresponse()
         text = response.read()
         self.last_used = time.perf_counter()
@@ -34,6 +35,9 @@ class Client:
 
     def call(self, path: str, **request: object) -> Reply:
         return dict(json.loads(self.send(path, json.dumps(request).encode() if request else None)[0]))
+
+        def delete(self, path: str) -> None:
+        self.send(path, None, method="DELETE")
 
     def job(self, kind: str, **request: object) -> Reply:
         """Runs a job to its end, and gives its result."""

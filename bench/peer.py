@@ -245,7 +245,7 @@ def replanning_ms(system: System, steps: int, substeps: int, states: list[list[f
 
 def polished_cost(system: System, plan: dict[str, Any]) -> float | None:
     """Where Ipopt ends if it starts at a plan with next to no barrier: lower, unless that is a local minimum."""
-    program = Program(system, len(plan["time"]) - 1, plan["substeps"], ca.MX, plan)
+    program = Program(system | {"times": list(plan["time"])}, len(plan["time"]) - 1, plan["substeps"], ca.MX, plan)
     solver = program.build("ipopt", False, mu_init=1e-10, bound_push=1e-10, bound_frac=1e-10, slack_bound_push=1e-10,
                            slack_bound_frac=1e-10, bound_mult_init_method="mu-based", tol=1e-9, max_iter=200)
     cost = float(solver(x0=program.guess, lbg=program.low, ubg=program.high)["f"])

@@ -3,8 +3,11 @@ import copy
 import json
 import random
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 System = dict[str, Any]
 
@@ -34,9 +37,18 @@ def perturbed(original: System, rng: random.Random) -> System:
     return system
 
 
-def in_other_units(original: System, rng: random.Random) -> tuple[System, dict[str, float], float]:
+@dataclass
+class Units:
+    """A variable's number is its `origin` plus its `factor` times the original's. Time is `t`."""
+    factors: dict[str, float]
+    origins: dict[str, float]
+    cost: float
+
+
+def in_other_units(original: System, rng: random.Random) -> tuple[System, Units]:
     """The same problem with each state, control and constraint, the time and the cost in units of their own, so that
-    their numbers are 1e-3 to 1e6 times as large. Also returns the factors by name, and the cost's."""
+    their numbers are 1e-3 to 1e6 times as large. Half of the states that start away from 0 count from an origin up to
+    10,000 times as far away."""
     def factor() -> float:
         return float(10 ** rng.uniform(-3, 6))
 
@@ -45,10 +57,16 @@ def in_other_units(original: System, rng: random.Random) -> tuple[System, dict[s
     factors = {item["name"]: factor() for item in system["states"] + system["controls"]}
     cost, clock = factor(), 1.0 if discrete else factor()
     factors["t"] = clock
+    origins = dict.fromkeys(factors, 0.0)
+    for state in system["states"]:
+        far = rng.choice([-1, 0, 0, 1]) * 10 ** rng.uniform(0, 4)
+        origins[state["name"]] = far * factors[state["name"]] * state.get("initial", 0)
+
+    def original_value(name: str) -> str:
+        return f"(({name} - {origins[name]!r})/{factors[name]!r})" if name in factors else name
 
     def convert(text: str, times: float = 1.0) -> str:
-        text = NAME.sub(lambda name: f"({name[0]}/{factors[name[0]]!r})" if name[0] in factors else name[0], text)
-        return f"{times!r}*({text})"
+        return f"{times!r}*({NAME.sub(lambda name: original_value(name[0]), text)})"
 
     def convert_constraint(text: str) -> str:
         left, sign, right = re.split("([<>=]=)", text)
@@ -56,18 +74,25 @@ def in_other_units(original: System, rng: random.Random) -> tuple[System, dict[s
         return convert(left, times) + sign + convert(right, times)
 
     for item in system["states"] + system["controls"]:
-        times = factors[item["name"]]
         for key in item.keys() - {"name"}:
-            item[key] = [v * times for v in item[key]] if isinstance(item[key], list) else item[key] * times
+            item[key] = (origins[item["name"]] + factors[item["name"]] * np.array(item[key])).tolist()
     horizon = system["horizon"]
     system["horizon"] = {k: v * clock for k, v in horizon.items()} if isinstance(horizon, dict) else horizon * clock
     system["definitions"] = {name: convert(text) for name, text in system.get("definitions", {}).items()}
     system["dynamics"] = {name: convert(text, factors[name] / clock) for name, text in system["dynamics"].items()}
+    for name, origin in origins.items() if discrete else ():
+        if name in system["dynamics"]:
+            system["dynamics"][name] += f" + {origin!r}"
     system["running_cost"] = convert(system.get("running_cost", "0"), cost / clock)
     system["terminal_cost"] = convert(system.get("terminal_cost", "0"), cost)
     for key in ("constraints", "terminal_constraints"):
         system[key] = [convert_constraint(text) for text in system.get(key, [])]
-    return system, factors, cost
+    return system, Units(factors, origins, cost)
+
+
+def starting_at(system: System, time: float) -> System:
+    """The same problem on a clock that shows this at its start."""
+    return dict(json.loads(re.sub(r"(?<![\w.])t\b", f"(t - {time!r})", json.dumps(system))))
 
 
 def spring_chain(states: int) -> System:

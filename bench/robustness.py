@@ -1,60 +1,103 @@
 """How often each solver solves variations of every problem, and whether `optimal` is ever said wrongly."""
 import random
 import statistics
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 import peer
 from daemon import Daemon, Reply
-from problems import System, in_other_units, load_all, perturbed
+from problems import System, Units, in_other_units, load_all, perturbed, starting_at
 from report import Report
 
-VARIATIONS = 50
+VARIATIONS, CHANGES = 50, 6
 SOLVERS = ("riccati", "ipopt")
+ACCURACY = 0.005  # of a plan that chooses its grid
+BETWEEN_NODES = 2e-3  # of its range, by how much a limit may be exceeded there
 
 
-def in_own_units(plan: Reply, factors: dict[str, float], cost_factor: float) -> Reply:
+def in_own_units(plan: Reply, units: Units) -> Reply:
     def series(key: str) -> dict[str, object]:
-        return {name: np.array(values) / factors[name] for name, values in plan[key].items()}
+        return {name: (np.array(values) - units.origins[name]) / units.factors[name]
+                for name, values in plan[key].items()}
 
-    return plan | {"states": series("states"), "controls": series("controls"), "cost": plan["cost"] / cost_factor,
-                   "time": np.array(plan["time"]) / factors["t"], "horizon": plan["horizon"] / factors["t"]}
-
-
-def is_feasible(system: System, plan: Reply) -> bool:
-    """By CasADi, from the plan's own states and with four times its substeps. The cost must agree too."""
-    equations, steps = peer.Equations(system), len(plan["time"]) - 1
-    x, u = (np.array(list(plan[key].values())) for key in ("states", "controls"))
-    h, substeps, step = plan["horizon"] / steps, 4 * plan["substeps"], equations.step(1).map(steps)
-    substeps = 1 if system.get("time") == "discrete" else substeps
-    ends: Any = x[:, :-1]
-    costs = np.zeros(steps)
-    for i in range(substeps):
-        ends, spent = step(ends, u, plan["time"][:-1] + i * h / substeps, h / substeps)
-        costs += spent.full().ravel()
-    last = (x[:, -1], u[:, -1], plan["horizon"])
-    costs = np.append(costs, float(equations.terminal(*last)))
-    slack = 1e-5 * np.maximum(abs(x).max(axis=1), 1e-4)
-
-    def within(values: Any, low: Any, high: Any, margin: Any) -> bool:
-        return bool(np.all((np.subtract(low, margin) <= values) & (values <= np.add(high, margin))))
-
-    return (within(ends.full().T, x[:, 1:].T, x[:, 1:].T, slack)
-            and abs(costs.sum() - plan["cost"]) <= 1e-4 * abs(costs).sum()
-            and within(x.T, *peer.bounds(equations.states), slack)
-            and within(x[:, 0], *peer.bounds(equations.states, "initial"), slack)
-            and within(x[:, -1], *peer.bounds(equations.states, "final"), slack)
-            and within(u.T, *peer.bounds(equations.controls), 1e-12 * abs(u).max(axis=1))
-            and all(within(f.map(steps)(x[:, :-1], u, plan["time"][:-1]).full(), low, high, 1e-5)
-                    for f, low, high in equations.path)
-            and all(within(float(f(*last)), low, high, 1e-5) for f, low, high in equations.end))
+    clock = units.factors["t"]
+    return plan | {"states": series("states"), "controls": series("controls"), "cost": plan["cost"] / units.cost,
+                   "time": np.array(plan["time"]) / clock, "horizon": plan["horizon"] / clock}
 
 
-def is_right(system: System, plan: Reply, others: list[Reply]) -> bool:
+@dataclass
+class Motion:
+    ends: Any  # the states at each step's end
+    costs: Any  # of each step, and of the end
+    excesses: Any  # per limit along the path: its worst, as a fraction of its range
+    miss: float  # of the limits on the ends, likewise
+
+
+class Replay:
+    """A plan's motion by CasADi, at least sixteen times in each step and with four times its substeps."""
+
+    def __init__(self, system: System, plan: Reply) -> None:
+        self.equations, self.times = peer.Equations(system), np.array(plan["time"])
+        self.x, self.u = (np.array(list(plan[key].values())) for key in ("states", "controls"))
+        self.parts = 1 if system.get("time") == "discrete" else max(4 * plan["substeps"], 16)
+        self.sizes = np.maximum(abs(self.x).max(axis=1), 1e-4)
+
+    def run(self, x: Any, u: Any) -> Motion:
+        """From the nodes `x`."""
+        equations, steps, h = self.equations, len(self.times) - 1, np.diff(self.times) / self.parts
+        step, ends, costs = equations.step(1).map(steps), x[:, :-1], np.zeros(steps)
+        low, high = (np.array(side)[:, None] for side in peer.bounds(equations.states))
+        excesses = []
+        for i in range(self.parts + (self.parts > 1)):
+            now = self.times[:-1] + i * h
+            values = [(f.map(steps)(ends, u, now).full(), least, most) for f, least, most in equations.path]
+            excesses.append(np.vstack([np.maximum(a - value, value - b) for value, a, b in values + [(ends, low, high)]]))
+            if i < self.parts:
+                ends, spent = (result.full() for result in step(ends, u, now, h))
+                costs += spent.ravel()
+        worst, best = np.hstack(excesses).max(axis=1), np.hstack(excesses).min(axis=1)
+        worst, best = worst[np.isfinite(worst)], best[np.isfinite(worst)]
+        last = (x[:, -1], u[:, -1], self.times[-1])
+        misses = [max(least - float(f(*last)), float(f(*last)) - most) for f, least, most in equations.end]
+        for node, key in ((0, "initial"), (-1, "final")):
+            least, most = peer.bounds(equations.states, key)
+            misses += list(np.maximum(least - x[:, node], x[:, node] - most) / self.sizes)
+        return Motion(ends, np.append(costs, float(equations.terminal(*last))),
+                      np.maximum(worst, 0) / np.maximum(worst - best, 1e-3), max(*misses, 0))
+
+    def is_feasible(self, cost: float) -> bool:
+        motion, (low, high) = self.run(self.x, self.u), peer.bounds(self.equations.controls)
+        slack = 1e-12 * abs(self.u).max(axis=1)
+        return bool(np.all(abs(motion.ends - self.x[:, 1:]).T <= 1e-5 * self.sizes)
+                    and abs(motion.costs.sum() - cost) <= 1e-4 * abs(motion.costs).sum()
+                    and np.all(motion.excesses <= BETWEEN_NODES) and motion.miss <= 1e-5
+                    and np.all((low - slack <= self.u.T) & (self.u.T <= high + slack)))
+
+    def rolled_out(self, u: Any) -> Motion:
+        run = self.equations.step(self.parts).mapaccum(len(self.times) - 1)
+        ends = run(self.x[:, 0], u, self.times[:-1], np.diff(self.times))[0].full()
+        return self.run(np.hstack([self.x[:, :1], ends]), u)
+
+    def small_change_is_better(self, rng: random.Random) -> bool:
+        """Each moves one control over some steps, by up to a hundredth of its size."""
+        own, (low, high) = self.rolled_out(self.u), peer.bounds(self.equations.controls)
+        for _ in range(CHANGES):
+            u, control = self.u.copy(), rng.randrange(len(self.u))
+            first, last = sorted(rng.sample(range(len(self.times)), 2))
+            u[control, first:last] += rng.uniform(-0.01, 0.01) * (abs(u[control]).max() or 1)
+            other = self.rolled_out(np.clip(u.T, low, high).T)
+            if (other.costs.sum() < own.costs.sum() - 1e-5 * abs(own.costs).sum() and other.miss <= min(own.miss, 1e-5)
+                    and np.all(other.excesses <= own.excesses)):
+                return True
+        return False
+
+
+def is_right(system: System, plan: Reply, others: list[Reply], rng: random.Random) -> bool:
     """A plan that another beats must at least be a local minimum."""
-    margin = 1e-4 * abs(plan["cost"])
-    if not is_feasible(system, plan):
+    margin, replay = ACCURACY * abs(plan["cost"]), Replay(system, plan)
+    if not replay.is_feasible(plan["cost"]) or replay.small_change_is_better(rng):
         return False
     if all(other["cost"] > plan["cost"] - margin for other in others):
         return True
@@ -62,30 +105,51 @@ def is_right(system: System, plan: Reply, others: list[Reply]) -> bool:
     return polished is None or polished > plan["cost"] - margin
 
 
+def step_is_plan(daemon: Daemon, system: System, plan: Reply, rng: random.Random) -> bool:
+    """A converged controller's first step on the plan's grid, at some later time, costs no more, or is a minimum."""
+    if isinstance(system["horizon"], dict) or any("initial" not in state for state in system["states"]):
+        return True
+    start = rng.choice([0, 1000, 1000000]) * system["horizon"]
+    grid = {} if system.get("time") == "discrete" else {"times": plan["time"]}
+    path = "/v1/controllers/" + daemon.call("/v1/controllers", system=starting_at(system, start), **grid)["id"]
+    step = daemon.call(path + "/step", time=start, prediction=True,
+                       state={state["name"]: state["initial"] for state in system["states"]})
+    daemon.delete(path)
+    if step["status"] != "optimal":
+        return False
+    step = plan | {key: step[key] for key in ("states", "controls")}
+    replay = Replay(system, step)
+    return is_right(system, step | {"cost": replay.run(replay.x, replay.u).costs.sum()}, [plan], rng)
+
+
 def robustness(report: Report) -> None:
     report.table(f"{VARIATIONS} variations of each problem", "problem", "riccati solves", "Ipopt solves",
-                 "riccati finds infeasible", "in a median of, ms", "wrongly optimal")
-    totals = np.zeros(4, int)
+                 "riccati finds infeasible", "in a median of, ms", "wrongly optimal", "steps unlike the plan")
+    totals = np.zeros(5, int)
     with Daemon() as daemon:
         for name, original in load_all().items():
-            solved, refusals, wrong = dict.fromkeys(SOLVERS, 0), [], 0
+            solved, refusals, wrong, unlike = dict.fromkeys(SOLVERS, 0), [], 0, 0
             for variation in range(VARIATIONS):
                 rng = random.Random(f"{name} {variation}")
                 system = perturbed(original, rng)
-                converted, factors, cost_factor = in_other_units(system, rng)
+                converted, units = in_other_units(system, rng)
                 plans = {solver: daemon.plan(system=converted, solver=solver, time_limit=20) for solver in SOLVERS}
-                optima = {solver: in_own_units(plan, factors, cost_factor)
+                optima = {solver: in_own_units(plan, units)
                           for solver, plan in plans.items() if plan["status"] == "optimal"}
                 unconverted = daemon.plan(system=system)
                 rivals = [*optima.values()] + [unconverted] * (unconverted["status"] == "optimal")
                 for solver, plan in optima.items():
                     solved[solver] += 1
-                    if not is_right(system, plan, rivals):
+                    if not is_right(system, plan, rivals, rng):
                         wrong += 1
                         report.target(f"{name}, variation {variation}: {solver} is rightly optimal", False)
+                if unconverted["status"] == "optimal" and not step_is_plan(daemon, system, unconverted, rng):
+                    unlike += 1
+                    report.target(f"{name}, variation {variation}: a converged step is the plan", False)
                 if plans["riccati"]["status"] == "infeasible":
                     refusals.append(plans["riccati"]["trip_ms"])
-            report.row(name, *solved.values(), len(refusals), statistics.median(refusals) if refusals else "", wrong)
+            report.row(name, *solved.values(), len(refusals), statistics.median(refusals) if refusals else "", wrong,
+                       unlike)
             report.target(f"{name}: riccati solves as many as Ipopt", solved["riccati"] >= solved["ipopt"])
-            totals += (*solved.values(), len(refusals), wrong)
-    report.row("all", *totals[:3], "", totals[3])
+            totals += (*solved.values(), len(refusals), wrong, unlike)
+    report.row("all", *totals[:3], "", *totals[3:])

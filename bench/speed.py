@@ -1,11 +1,14 @@
 """How fast plans are, against the best peer on the same program."""
+import itertools
 import json
+import math
 import multiprocessing
 import os
 import statistics
 import time
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import peer
 from daemon import Client, Daemon, Reply
@@ -16,6 +19,7 @@ SYSTEMS = load_all()
 TIMED = ["cancer_treatment", "van_der_pol", "cart_pole", "hiv_treatment", "bear_populations", "tumour",
          "rocket_landing", "goddard_rocket", "quadrotor", "spring_chain"]
 SOLVER_LEAD, LEAST_LEAD, TRIP_LEAD, FIRST_PLAN_LEAD, AVX2_LEAD = 4, 1.5, 2, 10, 2
+SAME_PROGRAM: dict[str, Any] = {"steps": 100, "substeps": 1, "enforce": "nodes"}
 
 
 @cache
@@ -24,12 +28,17 @@ def best_peer(document: str, steps: int, substeps: int, rule: str) -> peer.Timin
 
 
 def race(report: Report, daemon: Daemon, system: System, **options: object) -> tuple[Reply, peer.Timing]:
-    """The peer gets as many steps and substeps as the plan took, and the same collocation if it has one."""
+        """The peer gets the grid and the substeps that the plan ended with, and the same collocation if it has one. It
+    keeps the limits at the nodes only, which may save it a little of the cost."""
     first = daemon.plan(system=system, **options)
-    theirs = best_peer(json.dumps(system), len(first["time"]) - 1, first["substeps"], str(options.get("method", "")))
+    steps = len(first["time"]) - 1
+    even = math.isclose(first["time"][1] * steps, first["time"][-1])
+    theirs = best_peer(json.dumps(system if even else system | {"times": first["time"]}), steps, first["substeps"],
+                       str(options.get("method", "")))
+    allowed = 2e-5 if options.get("enforce") == "nodes" else 1e-3
     ours = daemon.fastest_plan(system=system, **options)
     report.target(f"{system['name']}: as good a plan as the peer's",
-                  ours["status"] in ("optimal", "inaccurate") and ours["cost"] <= theirs.cost + 2e-5 * abs(theirs.cost))
+                  ours["status"] in ("optimal", "inaccurate") and ours["cost"] <= theirs.cost + allowed * abs(theirs.cost))
     return ours, theirs
 
 
@@ -52,7 +61,7 @@ def compare(report: Report, title: str, systems: list[System], *daemon_options: 
 
 
 def solve(report: Report) -> None:
-    lead = compare(report, "One RK4 step per interval", [SYSTEMS[name] for name in TIMED], substeps=1)
+    lead = compare(report, "One RK4 step per interval", [SYSTEMS[name] for name in TIMED], **SAME_PROGRAM)
     report.target(f"solver {SOLVER_LEAD}x", lead >= SOLVER_LEAD)
 
 
@@ -64,20 +73,54 @@ def defaults(report: Report) -> None:
 def avx2(report: Report) -> None:
     """Only where that is not the path that all the other parts take."""
     if "avx512dq" in Path("/proc/cpuinfo").read_text():
-        lead = compare(report, "AVX2 only", [SYSTEMS[name] for name in TIMED], "--simd", "avx2", substeps=1)
+        lead = compare(report, "AVX2 only", [SYSTEMS[name] for name in TIMED], "--simd", "avx2", **SAME_PROGRAM)
         report.target(f"AVX2 {AVX2_LEAD}x", lead >= AVX2_LEAD)
 
 
 def states(report: Report) -> None:
-    lead = compare(report, "From 1 to 50 states", [spring_chain(n) for n in (1, 3, 8, 16, 32, 50)], substeps=1)
+    lead = compare(report, "From 1 to 50 states", [spring_chain(n) for n in (1, 3, 8, 16, 32, 50)], **SAME_PROGRAM)
     report.target(f"solver {SOLVER_LEAD}x from 1 to 50 states", lead >= SOLVER_LEAD)
 
 
 def collocation(report: Report) -> None:
     systems = [SYSTEMS[name] for name in ("cancer_treatment", "cart_pole", "rocket_landing", "quadrotor")]
     for method in ("trapezoidal", "hermite_simpson"):
-        lead = compare(report, f"Collocation: {method}", systems, substeps=1, method=method)
+        lead = compare(report, f"Collocation: {method}", systems, **SAME_PROGRAM, method=method)
         report.target(f"solver {SOLVER_LEAD}x with {method}", lead >= SOLVER_LEAD)
+
+
+def graded(horizon: float, steps: int, shortest: float) -> list[float]:
+    """Steps that grow in a fixed ratio from each end to the middle."""
+    low, high = 1.0, 10.0
+    for _ in range(60):
+        ratio = (low + high) / 2
+        half = list(itertools.accumulate((shortest * ratio ** k for k in range(steps // 2)), initial=0.0))
+        low, high = (ratio, high) if half[-1] < horizon / 2 else (low, ratio)
+    return half + [horizon - time for time in half[-2::-1]]
+
+
+def layers(report: Report) -> None:
+    """We find the grid within our time. The peers are handed graded ones, and the fastest as accurate counts."""
+    system = {"name": "layers", "states": [{"name": "x", "initial": 1.5, "final": 1}], "controls": [{"name": "u"}],
+              "dynamics": {"x": "u - x^3"}, "running_cost": "(x^2 + u^2)/2", "horizon": 10000}
+    report.table("Thin layers at the ends of a horizon of 10,000", "accuracy", "our steps", "round trip, ms",
+                 "best peer", "its steps", "peer, ms", "lead")
+    timings = [(peer.measure(system | {"times": graded(10000, steps, shortest)}, solver, compiled, steps,
+                             rule="hermite_simpson"), steps)
+               for steps, shortest in ((60, 0.05), (100, 0.05), (200, 0.02), (400, 0.005), (800, 0.003))
+               for solver, compiled in (("fatrop", True), ("ipopt", False))]
+    with Daemon() as daemon:
+        best = daemon.plan(system=system, accuracy=1e-6)["cost"]
+        for accuracy in (5e-3, 1e-4):
+            ours = daemon.fastest_plan(system=system, accuracy=accuracy)
+            theirs, steps = min(((timing, steps) for timing, steps in timings
+                                 if timing.converged and abs(timing.cost / best - 1) <= accuracy),
+                                key=lambda pair: pair[0].solve_ms)
+            lead = theirs.solve_ms / ours["trip_ms"]
+            report.row(f"{accuracy:g}", len(ours["time"]) - 1, ours["trip_ms"], theirs.name, steps, theirs.solve_ms,
+                       times(lead))
+            report.target(f"layers to {accuracy:g}", ours["status"] == "optimal" and ours["cost"] <= best * (1 + accuracy))
+            report.target(f"layers to {accuracy:g}: {TRIP_LEAD}x", lead >= TRIP_LEAD)
 
 
 def first(report: Report) -> None:
