@@ -36,7 +36,7 @@ class Client:
     def call(self, path: str, **request: object) -> Reply:
         return dict(json.loads(self.send(path, json.dumps(request).encode() if request else None)[0]))
 
-        def delete(self, path: str) -> None:
+    def delete(self, path: str) -> None:
         self.send(path, None, method="DELETE")
 
     def job(self, kind: str, **request: object) -> Reply:

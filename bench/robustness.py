@@ -53,7 +53,8 @@ class Replay:
         for i in range(self.parts + (self.parts > 1)):
             now = self.times[:-1] + i * h
             values = [(f.map(steps)(ends, u, now).full(), least, most) for f, least, most in equations.path]
-            excesses.append(np.vstack([np.maximum(a - value, value - b) for value, a, b in values + [(ends, low, high)]]))
+            values.append((ends, low, high))
+            excesses.append(np.vstack([np.maximum(least - value, value - most) for value, least, most in values]))
             if i < self.parts:
                 ends, spent = (result.full() for result in step(ends, u, now, h))
                 costs += spent.ravel()

@@ -46,15 +46,16 @@ def heating(draw, pick):
 def delivery(draw, pick):
     horizon = pick([2, 5, 20])
     top = draw(1.2, 1.4) / horizon
-    return Case({"states": [{"name": "x", "initial": 0, "final": 1}, {"name": "v", "initial": 0, "final": 0, "max": top}],
+    return Case({"states": [{"name": "x", "initial": 0, "final": 1},
+                            {"name": "v", "initial": 0, "final": 0, "max": top}],
                  "controls": [{"name": "u"}], "dynamics": {"x": "v", "v": f"u - {draw(0, 2)}*v*v"},
                  "running_cost": f"u^2 + {draw(0, 0.1)}*u*sin(t)", "horizon": horizon}, f"1 - v/{top}")
 
 
 def random_case(seed):
     rng = random.Random(seed)
-    case = (pendulum, obstacle, heating, delivery)[seed % 4](lambda low, high: round(rng.uniform(low, high), 3),
-                                                            rng.choice)
+    kind = (pendulum, obstacle, heating, delivery)[seed % 4]
+    case = kind(lambda low, high: round(rng.uniform(low, high), 3), rng.choice)
     case.system["name"] = f"case_{seed}"
     return case
 
