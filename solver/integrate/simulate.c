@@ -327,6 +327,8 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
                                             : explain(arena, &simulator, k, error);
         monitor_report(monitor, (Progress){"simulating", (k + 1.0) / steps, k + 1, NAN});
     }
+    if (request->observe)
+        request->observe(request->context, steps, point_at(&simulator, steps));
     result->cost += graph_evaluate(arena, system->graph, point_at(&simulator, steps))[system->terminal_cost];
     if (!isfinite(result->cost))
         return explain(arena, &simulator, steps, error);

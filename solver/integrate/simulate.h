@@ -14,8 +14,8 @@ typedef struct {
     /* If given, this chooses the controls instead. It is called before each step with a value per symbol, the
      * controls being the last step's, and may change the states and the controls. */
     bool (*feedback)(void *context, int node, double *point, Error *error);
-    /* If given, this is shown a value per symbol at each step's start and, unless the system is discrete, at
-     * many moments up to its end. */
+    /* If given, this is shown a value per symbol at every node and, unless the system is discrete, at many
+     * moments within each step. The last node counts as a step. */
     void (*observe)(void *context, int step, const double *point);
     void *context;
 } SimulateRequest;

@@ -16,6 +16,10 @@ static const double GRADING = 4;        /* of the pieces along a slower tail */
 static const double SETTLED = 1e-9;     /* of the range: the check's own tolerance */
 static const double NEGLIGIBLE = 1e-13; /* of a value: not far from its rounding */
 
+/* Plans settle on 23 to 64 for bells and decays. Between kinks, Simpson's rule on half a sine errs by 5e-7.
+ */
+enum { SMOOTH_PULSE_SUBSTEPS = 64, KINKED_PULSE_SUBSTEPS = 16 };
+
 /* A search for the events in a scenario's expressions. */
 typedef struct {
     Arena *arena;
@@ -24,6 +28,7 @@ typedef struct {
     double longest_step;
     Times *times, crossings;
     TimeFunction *function;
+    int substeps;
 } EventSearch;
 
 typedef struct {
@@ -32,6 +37,11 @@ typedef struct {
     bool watched; /* a pulse in it would be none that is known already */
     Node base;    /* of which it is a whole power */
 } NodeRole;
+
+static void sort(double *times, int count) {
+    if (count > 1)
+        qsort(times, (size_t)count, sizeof *times, compare_doubles);
+}
 
 void events_add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times) {
     for (const Signal *signal = signals; signals && signal < signals + count; signal++)
@@ -95,6 +105,8 @@ static bool bracket_edges(EventSearch *search, Interval range) {
         add_flank(search, time, -reach, i > 0 ? crossings[i - 1] : -INFINITY, height);
         add_flank(search, time, reach, i + 1 < count ? crossings[i + 1] : INFINITY, height);
     }
+    if (marked > -INFINITY)
+        search->substeps = SMOOTH_PULSE_SUBSTEPS;
     return marked > -INFINITY;
 }
 
@@ -106,7 +118,7 @@ static bool take_samples(TimeFunction *function, Interval stretch, double *value
         if (!isfinite(values[i]))
             return false;
     }
-    qsort(values, SAMPLES, sizeof *values, compare_doubles);
+    sort(values, SAMPLES);
     return true;
 }
 
@@ -193,10 +205,11 @@ static void search_node(EventSearch *search, NodeRole *roles, Node node) {
     }
 }
 
-static void search_expressions(Arena *arena, const Scenario *scenario, Interval span, Times *times) {
+static int search_expressions(Arena *arena, const Scenario *scenario, Interval span, Times *times) {
     const Graph *graph = scenario->system->graph;
     NodeRole *roles = assign_roles(arena, scenario);
-    EventSearch search = {arena, scenario, span, .times = times};
+    EventSearch search = {arena, scenario, span, .times = times, .substeps = 1};
+    const int first = times->count;
     for (Node node = graph->nodes.count - 1; node >= 0; node--) {
         if (!roles[node].used || !roles[node].moves || graph_at(graph, node).op == OP_INPUT)
             continue;
@@ -206,18 +219,33 @@ static void search_expressions(Arena *arena, const Scenario *scenario, Interval 
         }
         search_node(&search, roles, node);
     }
+    if (times->count > first)
+        sort(times->items + first, times->count - first);
+    for (int i = first + 1; i < times->count; i++) {
+        const double gap = times->items[i] - times->items[i - 1];
+        if (gap > SETTLED * search.longest_step && gap < search.longest_step)
+            return max_int(search.substeps, KINKED_PULSE_SUBSTEPS);
+    }
+    return search.substeps;
 }
 
-void events_list(Arena *arena, const Scenario *scenario, double from, double to, Times *times) {
+int events_list(Arena *arena, const Scenario *scenario, double from, double to, Times *times) {
     const System *system = scenario->system;
     if (system->spec.discrete) {
         times->count = 0;
-        return;
+        return 1;
     }
     events_add_knots(arena, scenario->settings, system->setting_count, from, to, times);
     events_add_knots(arena, scenario->min_series, system->first_setting, from, to, times);
     events_add_knots(arena, scenario->max_series, system->first_setting, from, to, times);
-    search_expressions(arena, scenario, (Interval){from, to}, times);
-    if (times->count > 1)
-        qsort(times->items, (size_t)times->count, sizeof(double), compare_doubles);
+    const int substeps = search_expressions(arena, scenario, (Interval){from, to}, times);
+    sort(times->items, times->count);
+    return substeps;
+}
+
+size_t events_scratch_bytes(const System *system) {
+    const size_t per_node = sizeof(NodeRole) + sizeof(Interval) + sizeof(Node) + sizeof(bool),
+                 spare = 16 << 10;
+    return per_node * (size_t)system->graph->nodes.count + sizeof(Line) * (size_t)system->setting_count +
+           spare;
 }

@@ -27,8 +27,10 @@ static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Erro
     const Scenario *own = &request->controller.scenario;
     const SystemSpec *spec = &own->system->spec;
     *plant = request->plant;
-    const double period =
-        spec->discrete ? 1 : own->horizon.min / (own->steps > 0 ? own->steps : SCENARIO_DEFAULT_STEPS);
+    const double period = spec->discrete ? 1
+                          : own->times
+                              ? own->times[1]
+                              : own->horizon.min / (own->steps > 0 ? own->steps : SCENARIO_DEFAULT_STEPS);
     if (plant->steps == 0 && plant->horizon.min > 0)
         plant->steps = clamp_to_int(rint(plant->horizon.min / period), 1, MAX_STEPS + 1);
     if (plant->system->spec.discrete != spec->discrete)
@@ -108,17 +110,41 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
     return true;
 }
 
+static bool has_limits(const Scenario *plant) {
+    bool any = plant->system->spec.constraint_count > 0;
+    for (int i = 0; i < plant->system->spec.state_count; i++)
+        any |= isfinite(plant->min[i]) || isfinite(plant->max[i]);
+    return any;
+}
+
+static void note_excess(const LoopRun *loop, double value, Interval limits) {
+    loop->result->violation =
+        greater(greater(limits.min - value, value - limits.max), loop->result->violation);
+}
+
+/* Called by the simulation all along the motion. No control acts at the last node of a discrete system. */
+static void watch_limits(void *context, int step, const double *point) {
+    const LoopRun *loop = context;
+    const System *system = loop->plant.system;
+    for (int i = 0; i < system->spec.state_count; i++)
+        note_excess(loop, point[i], scenario_bounds(&loop->plant, i, step, point[system->time_symbol]));
+    if (system->spec.constraint_count == 0)
+        return;
+    const ArenaMark mark = arena_mark(loop->arena);
+    const double *values = graph_evaluate(loop->arena, system->graph, point);
+    const bool *skipped = step == loop->plant.steps ? system_controlled(loop->arena, system) : NULL;
+    for (const Constraint *limit = system->constraints;
+         limit < system->constraints + system->spec.constraint_count; limit++)
+        if (!skipped || !skipped[limit->value])
+            note_excess(loop, values[limit->value], (Interval){limit->min, limit->max});
+    arena_rewind(loop->arena, mark);
+}
+
 static void summarise(const LoopRun *loop, const Simulation *run, ClosedLoop *result) {
     const int steps = loop->plant.steps;
     result->trajectory = run->trajectory;
     result->controls = run->controls;
     result->cost = run->cost;
-    for (int i = 0; i < loop->plant.system->spec.state_count; i++)
-        for (int k = 0; k <= steps; k++) {
-            const double x = run->trajectory.states[(size_t)i * (steps + 1) + k];
-            result->violation =
-                greater(greater(loop->plant.min[i] - x, x - loop->plant.max[i]), result->violation);
-        }
     qsort(loop->solve_ms, (size_t)steps, sizeof(double), compare_doubles);
     result->median_solve_ms = loop->solve_ms[steps / 2];
     result->worst_solve_ms = loop->solve_ms[steps - 1];
@@ -146,6 +172,7 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
         return false;
     controller_watch(loop.controller, monitor);
     const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_ADAPTIVE, .feedback = close_loop,
+                                        .observe = has_limits(&loop.plant) ? watch_limits : NULL,
                                         .context = &loop};
     Simulation run;
     if (!simulate(arena, &simulation, monitor, &run, error))

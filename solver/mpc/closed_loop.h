@@ -6,8 +6,8 @@
 typedef struct {
     ControllerSpec controller;
     /* The plant has the controller's states, controls and outputs, in the same order. Its horizon is how long
-     * the loop runs, and its steps are the loop's periods: by default, of one controller's step each. Its
-     * signals have a value per period, and the controller is not told of them. */
+     * the loop runs, and its steps are the loop's periods: by default, of the controller's first step each.
+     * Its signals have a value per period, and the controller is not told of them. */
     Scenario plant;
     /* Any of these may be NULL. */
     const bool *measured;        /* per state, then per output. NULL: every state */
@@ -20,7 +20,7 @@ typedef struct {
     Trajectory trajectory; /* the plant's */
     double *controls;      /* as they acted: controls[i * (nodes - 1) + k] */
     double cost;           /* by the plant's own cost */
-    double violation;      /* the plant's worst excursion beyond a state's bounds, in its own units */
+    double violation;      /* the plant's worst, of a state's bound or a path constraint, in its own units */
     int statuses[PLAN_STATUS_COUNT]; /* how many steps ended in each */
     double median_solve_ms, worst_solve_ms;
 } ClosedLoop;

@@ -20,7 +20,7 @@ struct Controller {
     ControllerSpec spec;
     Scenario
         scenario;    /* as it is now: its start is the latest state, and its signals are the program's data */
-    double period;   /* of one step of the plan */
+    double period;   /* of the plan's first step */
     Monitor watcher; /* stops everything */
     Monitor monitor; /* stops the planning: the same, and at the step's deadline */
     Forecast *forecast;
@@ -41,6 +41,14 @@ struct Controller {
     Replan replan;
 };
 
+/* A forecast may have any length. */
+static bool check_settings(const System *system, const Signal *settings, Error *error) {
+    for (int i = 0; settings && i < system->setting_count; i++)
+        if (!signal_check(settings[i], settings[i].count, system->settings[i].name, error))
+            return error_in_field(error, "parameters");
+    return true;
+}
+
 static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error) {
     *scenario = spec->scenario;
     if (scenario_has_free_time(scenario))
@@ -51,7 +59,10 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
     if (!plan_settle(&plan, scenario, error))
         return false;
     scenario->settings = spec->scenario.settings;
-    if (!(spec->delay >= 0 && spec->delay <= scenario->horizon.min / scenario->steps * HISTORY_LENGTH / 4))
+    if (!check_settings(scenario->system, scenario->settings, error))
+        return false;
+    if (!(spec->delay >= 0 &&
+          spec->delay <= scenario_step_length(scenario, 0, scenario->horizon.min) * HISTORY_LENGTH / 4))
         return error_invalid(error, "delay", "the delay must be from 0 to %d steps of the plan",
                              HISTORY_LENGTH / 4);
     if (scenario->system->spec.discrete && spec->delay != rint(spec->delay))
@@ -97,7 +108,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->period = scenario_step_length(scenario, 0, scenario->horizon.min);
     controller->time = NAN;
     controller->resting = nominal.resting;
-    controller->forecast = forecast_create(arena, scenario, controller->period);
+    controller->forecast = forecast_create(arena, scenario);
     controller->history = history_create(arena, m);
     controller->process = process_create(arena, scenario, spec->estimator.disturbances, nominal.substeps,
                                          controller->forecast, &controller->history, &controller->watcher);
@@ -113,6 +124,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->receding = (Receding){
         scenario,        &controller->process, &controller->monitor,          nominal.substeps,
         spec->shrinking, spec->extrapolate,    .unknowns = controller->ahead, .last = nominal.resting};
+    receding_init(arena, &controller->receding, spec->substeps == 0);
     controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
@@ -164,22 +176,73 @@ int controller_steps(const Controller *controller) {
 }
 
 int controller_substeps(const Controller *controller) {
-    return controller->receding.substeps;
+    return controller->receding.usual_substeps;
 }
 
-static bool check_changes(const Controller *controller, const ControllerChanges *changes, Error *error) {
+/* Count 0 if that side of the variable's bounds stays as it is. */
+static Signal changed_bound(const ControllerChanges *changes, int variable, bool upper) {
+    const Signal *series = upper ? changes->max_series : changes->min_series;
+    const double *constants = upper ? changes->max : changes->min;
+    if (series && series[variable].count > 0)
+        return series[variable];
+    return constants && !isnan(constants[variable]) ? (Signal){&constants[variable], .count = 1}
+                                                    : (Signal){0};
+}
+
+static bool check_bounds(const Controller *controller, const ControllerChanges *changes, int variable,
+                         double now, Error *error) {
     const Scenario *scenario = &controller->scenario;
-    for (int i = 0; i < scenario->system->first_setting; i++)
-        if (!scenario_check_bounds(scenario->system, i, given_at(changes->min, i, scenario->min[i]),
-                                   given_at(changes->max, i, scenario->max[i]), error))
+    Signal sides[] = {changed_bound(changes, variable, false), changed_bound(changes, variable, true)};
+    if (sides[0].count + sides[1].count == 0)
+        return true;
+    double since[2];
+    for (int side = 0; side < 2; side++) {
+        const int index = forecast_bound(scenario->system, variable, side);
+        if (!signal_check(sides[side], sides[side].count, system_variable(scenario->system, variable)->name,
+                          error))
+            return error_in_field(error, "bounds");
+        since[side] = sides[side].count == 0  ? lesser(forecast_since(controller->forecast, index), now)
+                      : sides[side].count > 1 ? given_at(changes->since, index, now)
+                                              : now;
+        if (sides[side].count == 0)
+            sides[side] = forecast_signal(controller->forecast, index);
+    }
+    return sides[0].count + sides[1].count == 2
+               ? scenario_check_bounds(scenario->system, variable, *sides[0].values, *sides[1].values, error)
+               : scenario_check_bound_series(scenario, variable, sides, since, now, error);
+}
+
+/* For a step at the time `now`. */
+static bool check_changes(const Controller *controller, const ControllerChanges *changes, double now,
+                          Error *error) {
+    const System *system = controller->scenario.system;
+    for (int i = 0; i < system->first_setting; i++)
+        if (!check_bounds(controller, changes, i, now, error))
             return false;
-    return true;
+    return check_settings(system, changes->settings, error);
+}
+
+static double next_time(const Controller *controller) {
+    return given_or(controller->time + controller->period, 0);
 }
 
 static bool change(double *value, double next) {
     const bool same = *value == next || (isnan(*value) && isnan(next));
     *value = next;
     return !same;
+}
+
+/* Returns whether the program's limits need listing again. */
+static bool change_bound(Controller *controller, const ControllerChanges *changes, int variable, bool upper) {
+    const Scenario *scenario = &controller->scenario;
+    const Signal bound = changed_bound(changes, variable, upper);
+    if (bound.count == 0)
+        return false;
+    const int index = forecast_bound(scenario->system, variable, upper);
+    forecast_set(controller->forecast, index, bound,
+                 bound.count > 1 ? given_at(changes->since, index, NAN) : NAN);
+    const Interval range = signal_range(bound);
+    return upper ? change(&scenario->max[variable], range.max) : change(&scenario->min[variable], range.min);
 }
 
 static void apply_changes(Controller *controller, const ControllerChanges *changes) {
@@ -196,8 +259,8 @@ static void apply_changes(Controller *controller, const ControllerChanges *chang
         }
     bool changed = false;
     for (int i = 0; i < system->first_setting; i++) {
-        changed |= change(&scenario->min[i], given_at(changes->min, i, scenario->min[i]));
-        changed |= change(&scenario->max[i], given_at(changes->max, i, scenario->max[i]));
+        changed |= change_bound(controller, changes, i, false);
+        changed |= change_bound(controller, changes, i, true);
     }
     for (int i = 0; changes->final && i < system->spec.state_count; i++)
         changed |= change(&scenario->final[i],
@@ -206,7 +269,7 @@ static void apply_changes(Controller *controller, const ControllerChanges *chang
 }
 
 bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error) {
-    if (!check_changes(controller, changes, error))
+    if (!check_changes(controller, changes, next_time(controller), error))
         return false;
     apply_changes(controller, changes);
     return true;
@@ -245,30 +308,36 @@ static double allowed_change(const Controller *controller, int control, double s
     return rate > 0 ? rate * (start - history_latest_time(&controller->history)) : INFINITY;
 }
 
+static Interval control_bounds(const Controller *controller, int control, double time) {
+    const System *system = controller->scenario.system;
+    const int variable = system->first_control + control;
+    return (Interval){forecast_at(controller->forecast, forecast_bound(system, variable, false), time),
+                      forecast_at(controller->forecast, forecast_bound(system, variable, true), time)};
+}
+
 static void limit_rates(Controller *controller, double start) {
     Scenario *scenario = &controller->scenario;
-    const int n = scenario->system->spec.state_count;
     const double *last = history_latest(&controller->history);
     for (int i = 0; i < controller->history.controls; i++) {
         /* Where the two clash, the bounds win over the rate. */
         const double reach = 0.99 * allowed_change(controller, i, start);
+        const Interval bounds = control_bounds(controller, i, start);
         scenario->applied[i] =
-            reach < INFINITY ? clamp(last[i], scenario->min[n + i] - reach, scenario->max[n + i] + reach)
-                             : NAN;
+            reach < INFINITY ? clamp(last[i], bounds.min - reach, bounds.max + reach) : NAN;
     }
     controller->receding.last = last;
     controller->receding.gap = start - history_latest_time(&controller->history);
 }
 
 static const double *choose_control(Controller *controller, double start) {
-    const Scenario *scenario = &controller->scenario;
-    const int n = scenario->system->spec.state_count, m = controller->history.controls;
+    const int m = controller->history.controls;
     const double *w = controller->replan.w, *last = history_latest(&controller->history);
     for (int i = 0; i < m; i++) {
         const double planned = w ? *shooting_control(controller->receding.shooting, w, i) : NAN;
         const double reach = allowed_change(controller, i, start);
         const double wanted = isfinite(planned) ? clamp(planned, last[i] - reach, last[i] + reach) : last[i];
-        controller->control[i] = clamp(wanted, scenario->min[n + i], scenario->max[n + i]);
+        const Interval bounds = control_bounds(controller, i, start);
+        controller->control[i] = clamp(wanted, bounds.min, bounds.max);
     }
     memcpy(history_add(&controller->history, start), controller->control, (size_t)m * sizeof(double));
     return controller->control;
@@ -303,14 +372,17 @@ static void report_estimates(const Controller *controller, const ControllerStep 
     reply->disturbances = controller->disturbances;
 }
 
-/* The state at which the control will begin to act. */
-static void estimate(Controller *controller, const ControllerStep *step, double time) {
-    const int n = controller->scenario.system->spec.state_count;
-    const double *mean = controller->estimator.belief.mean;
+static void measure(Controller *controller, const ControllerStep *step, double time) {
     if (step->state)
         estimator_take_state(&controller->estimator, step->state, time);
     else if (step->measurements)
         estimator_measure(&controller->estimator, step->measurements, time);
+}
+
+/* The state at which the control will begin to act. */
+static void look_ahead(Controller *controller, double time) {
+    const int n = controller->scenario.system->spec.state_count;
+    const double *mean = controller->estimator.belief.mean;
     memcpy(controller->ahead, mean, (size_t)controller->process.unknowns * sizeof(double));
     process_advance(&controller->process, controller->ahead, time, time + controller->spec.delay, NULL);
     bool finite = true;
@@ -321,13 +393,12 @@ static void estimate(Controller *controller, const ControllerStep *step, double 
 
 bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
                      Error *error) {
-    const double began = clock_seconds(),
-                 time = given_or(step->time, given_or(controller->time + controller->period, 0));
+    const double began = clock_seconds(), time = given_or(step->time, next_time(controller));
     if (!(fabs(time) < 1e12 * controller->period))
         return error_invalid(error, "time",
                              "the time is too large to tell steps of %g apart; count from nearer to now",
                              controller->period);
-    if (!check_changes(controller, &step->changes, error))
+    if (!check_changes(controller, &step->changes, time, error))
         return false;
     const double own_deadline =
         controller->spec.deadline_ms > 0 ? controller->spec.deadline_ms : DEFAULT_DEADLINE_MS;
@@ -336,9 +407,10 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
         controller->watcher.deadline > 0 ? lesser(controller->watcher.deadline, deadline) : deadline;
 
     move_clock(controller, step, time);
-    estimate(controller, step, time);
+    measure(controller, step, time);
     apply_changes(controller, &step->changes);
     forecast_anchor(controller->forecast, time);
+    look_ahead(controller, time);
     const double start = controller->receding.start = time + controller->spec.delay;
     const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;

@@ -2,8 +2,8 @@
  *
  * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
  * forecast longer than any before, when its program needs other rows or more pieces (as when a state gains a
- * bound, or a limit first binds between nodes), and for a search that has to round off kinks. It serves one
- * thread at a time. */
+ * bound, a limit first binds between nodes, or an event comes within its horizon), and for a search that has
+ * to round off kinks. It serves one thread at a time. */
 #pragma once
 
 #include "mpc/estimator.h"
@@ -30,7 +30,7 @@ typedef struct {
  * clock. */
 typedef struct {
     const Signal *settings;  /* count 0 for no change */
-    const double *since;     /* per setting, when its series starts; NAN or NULL for the next step's time */
+    const double *since;     /* when each series starts, as forecast.h numbers them; NAN or NULL for now */
     const double *min, *max; /* per state, then per control; NAN for no change, infinite for no bound */
     const Signal *min_series, *max_series; /* likewise, in their place; count 0 for no change */
     const double *final;                   /* per state; NAN for no change, infinite for no target */

@@ -18,7 +18,7 @@ struct Forecast {
     Arena *arena;
     ForecastSeries *series;
     int count;
-    double period;
+    const Scenario *scenario;
 };
 
 static void release(void *object) {
@@ -27,18 +27,29 @@ static void release(void *object) {
         free(forecast->series[i].numbers);
 }
 
-Forecast *forecast_create(Arena *arena, const Scenario *scenario, double period) {
+static Signal series_or(const Signal *series, const double *constants, int index) {
+    return series && series[index].count > 0 ? series[index] : (Signal){&constants[index], .count = 1};
+}
+
+Forecast *forecast_create(Arena *arena, const Scenario *scenario) {
+    const System *system = scenario->system;
     Forecast *forecast = NEW(arena, Forecast, 1);
-    const int count = scenario->system->setting_count;
-    *forecast = (Forecast){arena, NEW(arena, ForecastSeries, count), count, period};
+    const int count = system->setting_count + 2 * system->first_setting;
+    *forecast = (Forecast){arena, NEW(arena, ForecastSeries, count), count, scenario};
     arena_defer(arena, release, forecast);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < system->setting_count; i++)
         forecast_set(forecast, i, scenario->settings[i], NAN);
+    for (int i = 0; i < system->first_setting; i++) {
+        forecast_set(forecast, forecast_bound(system, i, false),
+                     series_or(scenario->min_series, scenario->min, i), NAN);
+        forecast_set(forecast, forecast_bound(system, i, true),
+                     series_or(scenario->max_series, scenario->max, i), NAN);
+    }
     return forecast;
 }
 
-void forecast_set(Forecast *forecast, int setting, Signal signal, double since) {
-    ForecastSeries *series = &forecast->series[setting];
+void forecast_set(Forecast *forecast, int index, Signal signal, double since) {
+    ForecastSeries *series = &forecast->series[index];
     const int count = signal.times ? 2 * signal.count : signal.count;
     if (count > series->capacity) {
         double *larger = realloc(series->numbers, (size_t)count * sizeof(double));
@@ -54,8 +65,12 @@ void forecast_set(Forecast *forecast, int setting, Signal signal, double since) 
     series->since = since;
 }
 
-Signal forecast_signal(const Forecast *forecast, int setting) {
-    return forecast->series[setting].signal;
+Signal forecast_signal(const Forecast *forecast, int index) {
+    return forecast->series[index].signal;
+}
+
+double forecast_since(const Forecast *forecast, int index) {
+    return forecast->series[index].since;
 }
 
 void forecast_anchor(Forecast *forecast, double time) {
@@ -63,17 +78,21 @@ void forecast_anchor(Forecast *forecast, double time) {
         forecast->series[i].since = lesser(forecast->series[i].since, time);
 }
 
-double forecast_at(const Forecast *forecast, int setting, double time) {
-    const ForecastSeries *series = &forecast->series[setting];
+double forecast_at(const Forecast *forecast, int index, double time) {
+    const ForecastSeries *series = &forecast->series[index];
+    if (series->signal.count == 1)
+        return series->signal.values[0];
     /* A clock that jitters by a little should not skip or repeat a value. */
-    const double place = (time - given_or(series->since, time)) / forecast->period + 0.01;
+    const double place = scenario_place(forecast->scenario, time - given_or(series->since, time),
+                                        forecast->scenario->horizon.min) +
+                         0.01;
     return signal_sample(series->signal, clamp_to_int(place, 0, series->signal.count - 1), time);
 }
 
-void forecast_fill(const Forecast *forecast, int setting, const double *times, int count, double *values) {
-    const ForecastSeries *series = &forecast->series[setting];
+void forecast_fill(const Forecast *forecast, int index, const double *times, int count, double *values) {
+    const ForecastSeries *series = &forecast->series[index];
     if (series->signal.count == 1)
         row_fill(values, count, series->signal.values[0]);
     for (int k = 0; series->signal.count > 1 && k < count; k++)
-        values[k] = forecast_at(forecast, setting, times[k]);
+        values[k] = forecast_at(forecast, index, times[k]);
 }

@@ -36,6 +36,18 @@ static int stable_substeps(Arena *arena, const Scenario *scenario, const Monitor
     return substeps;
 }
 
+/* Forecasts of any length, as series with a value per step. */
+static Signal *fit_to_steps(Arena *arena, const Signal *forecasts, int count, int steps) {
+    Signal *signals = forecasts ? COPY(arena, Signal, forecasts, count) : NULL;
+    for (int i = 0; forecasts && i < count; i++)
+        if (!forecasts[i].times && forecasts[i].count > 1) {
+            double *values = RESERVE(arena, double, steps);
+            signal_to_row(forecasts[i], values, steps);
+            signals[i] = (Signal){values, .count = steps};
+        }
+    return signals;
+}
+
 bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Monitor *monitor,
                   NominalPlan *nominal, Error *error) {
     const Scenario *scenario = &request.scenario;
@@ -56,11 +68,14 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
     request.solver = SOLVER_RICCATI;
     request.max_iterations = NOMINAL_ITERATIONS;
     request.scenario.initial = nominal->start;
-    Signal *settings = request.scenario.settings =
-        COPY(arena, Signal, scenario->settings, system->setting_count);
-    for (int i = 0; i < system->setting_count; i++)
-        if (!settings[i].times)
-            settings[i].count = settings[i].count >= scenario->steps ? scenario->steps : 1;
+    request.scenario.settings =
+        fit_to_steps(arena, scenario->settings, system->setting_count, scenario->steps);
+    request.scenario.min_series =
+        fit_to_steps(arena, scenario->min_series, system->first_setting, scenario->steps);
+    request.scenario.max_series =
+        fit_to_steps(arena, scenario->max_series, system->first_setting, scenario->steps);
+    request.scenario.min = COPY(arena, double, scenario->min, system->first_setting); /* settled anew */
+    request.scenario.max = COPY(arena, double, scenario->max, system->first_setting);
     const int stable = request.substeps > 0 ? 1 : stable_substeps(arena, &request.scenario, monitor);
     Plan plan;
     if (!plan_solve(arena, &request, monitor, &plan, error))

@@ -5,8 +5,10 @@
 #include "base/numbers.h"
 #include "integrate/stepper.h"
 #include "model/binding.h"
+#include "model/events.h"
 
-/* The maps' inputs are the unknowns, the controls, the time, every setting, and the duration. */
+/* The maps' inputs are the unknowns, the controls, the time, that of the start, every setting's value then
+ * and its slope, and the duration. */
 ProcessModel process_create(Arena *arena, const Scenario *scenario, const double *disturbances, int substeps,
                             const Forecast *forecast, const History *history, const Monitor *monitor) {
     const System *system = scenario->system;
@@ -16,7 +18,13 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, const double
                             history,
                             n,
                             NEW(arena, int, n + system->setting_count),
-                            .period = scenario->horizon.min / scenario->steps};
+                            .period = scenario_step_length(scenario, 0, scenario->horizon.min),
+                            .substeps = substeps,
+                            .stretch = {system, scenario->model, .steps = 1,
+                                        .settings = NEW(arena, Signal, system->setting_count)},
+                            .held = NEW(arena, double, system->setting_count),
+                            .scratch = arena_create_child(arena)};
+    arena_keep_room(process.scratch, events_scratch_bytes(system));
     Binding binding = binding_create(arena, system, scenario->model, 1, monitor);
     for (int i = 0; disturbances && i < n + system->setting_count; i++)
         if (disturbances[i] != 0) {
@@ -27,8 +35,12 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, const double
         binding.symbols[i] = binding_add_data(&binding);
     const int clock = binding.shape.inputs;
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
-    for (int i = system->first_setting; i < system->time_symbol; i++)
-        binding.symbols[i] = binding_add_data(&binding);
+    const Node elapsed =
+        graph_subtract(binding.graph, binding.symbols[system->time_symbol], binding_add_data(&binding));
+    for (int i = system->first_setting; i < system->time_symbol; i++) {
+        const Node value = binding_add_data(&binding), slope = binding_add_data(&binding);
+        binding.symbols[i] = graph_add(binding.graph, value, graph_multiply(binding.graph, slope, elapsed));
+    }
     for (int unknown = n; unknown < process.unknowns; unknown++) {
         const int i = process.disturbed[unknown - n];
         *(i < n ? &binding.offsets[i] : &binding.symbols[system->first_setting + i - n]) =
@@ -46,6 +58,20 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, const double
     return process;
 }
 
+/* Sets the settings for a stretch that starts at a time. An estimate takes the place of a forecast. */
+static void begin_stretch(const ProcessModel *process, const double *unknowns, double time) {
+    const int n = process->system->spec.state_count;
+    Signal *settings = process->stretch.settings;
+    for (int i = 0; i < process->system->setting_count; i++) {
+        const Signal forecast = forecast_signal(process->forecast, i);
+        process->held[i] = forecast_at(process->forecast, i, time);
+        settings[i] = forecast.times ? forecast : (Signal){&process->held[i], .count = 1};
+    }
+    for (int unknown = n; unknown < process->unknowns; unknown++)
+        if (process->disturbed[unknown - n] >= n)
+            settings[process->disturbed[unknown - n] - n] = (Signal){&unknowns[unknown], .count = 1};
+}
+
 static void load(const ProcessModel *process, const double *unknowns, const double *controls, double time,
                  double duration) {
     Rows row = process->inputs;
@@ -54,8 +80,15 @@ static void load(const ProcessModel *process, const double *unknowns, const doub
     for (int i = 0; i < process->system->spec.control_count; i++)
         row_fill(*row++, LANE_BLOCK, controls[i]);
     row_fill(*row++, LANE_BLOCK, time);
-    for (int i = 0; i < process->system->setting_count; i++)
-        row_fill(*row++, LANE_BLOCK, forecast_at(process->forecast, i, time));
+    row_fill(*row++, LANE_BLOCK, time);
+    for (int i = 0; i < process->system->setting_count; i++) {
+        const Signal signal = process->stretch.settings[i];
+        const Line line = signal.times
+                              ? signal_line(signal, time, process->system->spec.discrete ? 0 : duration)
+                              : (Line){signal.values[0], 0};
+        row_fill(*row++, LANE_BLOCK, line.value);
+        row_fill(*row++, LANE_BLOCK, line.slope);
+    }
     row_fill(*row, LANE_BLOCK, duration);
 }
 
@@ -76,6 +109,30 @@ static void chain(const ProcessModel *process, double *transition) {
     memcpy(transition, process->product, bytes);
 }
 
+/* Under constant controls, piece by piece between its events. */
+static void run_stretch(const ProcessModel *process, double *unknowns, const double *controls,
+                        Interval stretch, double *transition) {
+    const ArenaMark mark = arena_mark(process->scratch);
+    begin_stretch(process, unknowns, stretch.min);
+    Times ends = {0};
+    const int needed = events_list(process->scratch, &process->stretch, stretch.min, stretch.max, &ends),
+              parts = (needed + process->substeps - 1) / process->substeps;
+    *PUSH(process->scratch, ends) = stretch.max;
+    for (int part = 0; part < ends.count * parts; part++) {
+        const int piece = part / parts;
+        const double start = piece > 0 ? ends.items[piece - 1] : stretch.min,
+                     length = (ends.items[piece] - start) / parts;
+        load(process, unknowns, controls, start + part % parts * length, length);
+        kernel_run(transition ? process->step->differentiate : process->step->evaluate, process->inputs,
+                   process->results, LANE_BLOCK);
+        for (int i = 0; i < process->system->spec.state_count; i++)
+            unknowns[i] = process->results[i][0];
+        if (transition)
+            chain(process, transition);
+    }
+    arena_rewind(process->scratch, mark);
+}
+
 void process_advance(const ProcessModel *process, double *unknowns, double from, double to,
                      double *transition) {
     const int n = process->system->spec.state_count;
@@ -89,13 +146,7 @@ void process_advance(const ProcessModel *process, double *unknowns, double from,
         const double *controls = history_at(process->history, time + instant, &until);
         until = discrete ? time + 1 : lesser(until, to);
         until = until - time > process->period + instant ? time + process->period : until;
-        load(process, unknowns, controls, time, until - time);
-        kernel_run(transition ? process->step->differentiate : process->step->evaluate, process->inputs,
-                   process->results, LANE_BLOCK);
-        for (int i = 0; i < n; i++)
-            unknowns[i] = process->results[i][0];
-        if (transition)
-            chain(process, transition);
+        run_stretch(process, unknowns, controls, (Interval){time, until}, transition);
     }
 }
 
@@ -103,6 +154,7 @@ void process_sense(const ProcessModel *process, const double *unknowns, double t
                    double *jacobian) {
     const Map *sensors = process->sensors;
     double until;
+    begin_stretch(process, unknowns, time);
     load(process, unknowns, history_at(process->history, time - 1e-6 * process->period, &until), time, 0);
     kernel_run(sensors->differentiate, process->inputs, process->results, LANE_BLOCK);
     memset(jacobian, 0, (size_t)sensors->outputs * process->unknowns * sizeof(double));

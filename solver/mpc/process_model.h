@@ -16,6 +16,11 @@ typedef struct {
     const Map *step, *sensors;
     Rows inputs, results;
     double *product;
+
+    int substeps;     /* of `step` */
+    Scenario stretch; /* of one step, for finding its events */
+    double *held;     /* per setting without times of its own, its value over that */
+    Arena *scratch;
 } ProcessModel;
 
 /* `disturbances` is as in EstimatorSpec. */

@@ -1,8 +1,19 @@
 #include "mpc/receding.h"
 
+#include "model/events.h"
 #include "transcribe/bounds.h"
 #include "transcribe/builder.h"
 #include "transcribe/pieces.h"
+
+void receding_init(Arena *arena, Receding *receding, bool may_refine) {
+    Scenario *scenario = receding->scenario;
+    const int variables = scenario->system->first_setting;
+    scenario->min_series = NEW(arena, Signal, variables);
+    scenario->max_series = NEW(arena, Signal, variables);
+    receding->bounds = rows_create(arena, 2 * variables, round_up(scenario->steps + 1, LANE_BLOCK));
+    receding->usual_substeps = receding->substeps;
+    receding->may_refine = may_refine;
+}
 
 static double time_left(const Receding *receding) {
     return receding->scenario->horizon.min - (receding->shrinking ? receding->start : 0);
@@ -23,8 +34,8 @@ int receding_steps(const Receding *receding) {
     return steps;
 }
 
-static Signal timed_or(const Receding *receding, int setting, Signal fallback) {
-    const Signal signal = forecast_signal(receding->process->forecast, setting);
+static Signal timed_or(const Receding *receding, int index, Signal fallback) {
+    const Signal signal = forecast_signal(receding->process->forecast, index);
     return signal.times ? signal : fallback;
 }
 
@@ -33,7 +44,7 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
     const ProcessModel *process = receding->process;
     const int n = scenario->system->spec.state_count;
     for (int i = 0; i < scenario->system->setting_count; i++)
-        scenario->settings[i] = timed_or(receding, i, forecast_signal(process->forecast, i));
+        scenario->settings[i] = forecast_signal(process->forecast, i);
     for (int i = 0; i < process->unknowns - n; i++) /* an estimate takes the place of a forecast */
         if (process->disturbed[i] >= n)
             scenario->settings[process->disturbed[i] - n].times = NULL;
@@ -93,6 +104,29 @@ static bool fill_settings(const Receding *receding, int lanes) {
     return true;
 }
 
+static void fill_bounds(const Receding *receding) {
+    const Scenario *scenario = receding->scenario;
+    const Forecast *forecast = receding->process->forecast;
+    const int variables = scenario->system->first_setting;
+    for (int i = 0; i < 2 * variables; i++) {
+        const int index = forecast_bound(scenario->system, i % variables, i >= variables);
+        const Signal row = {receding->bounds[i], .count = scenario->steps + 1};
+        Signal *series = i < variables ? &scenario->min_series[i] : &scenario->max_series[i - variables];
+        *series = forecast_signal(forecast, index).count > 1 ? timed_or(receding, index, row) : (Signal){0};
+        if (series->values == row.values)
+            forecast_fill(forecast, index, receding->shooting->times, row.count, receding->bounds[i]);
+    }
+}
+
+/* A controller has no time to refine its integration after the check, so it does that beforehand. */
+static int substeps_needed(Arena *arena, const Receding *receding, Times breakpoints) {
+    const double *times = receding->shooting->times;
+    if (!receding->may_refine || breakpoints.count == 0)
+        return receding->usual_substeps;
+    return max_int(receding->usual_substeps, events_list(arena, receding->scenario, times[0],
+                                                         times[receding->scenario->steps], &(Times){0}));
+}
+
 int receding_fill(Arena *arena, Receding *receding) {
     const Shooting *shooting = receding->shooting;
     const int steps = receding->scenario->steps, lanes = round_up(steps + 1, LANE_BLOCK);
@@ -100,6 +134,7 @@ int receding_fill(Arena *arena, Receding *receding) {
         shooting->times[k] = receding->start + node_time(receding, k);
     for (int k = 0; receding->shrinking && k < steps; k++)
         shooting->durations[k] = shooting->times[k + 1] - shooting->times[k];
+    fill_bounds(receding);
     if (!fill_settings(receding, lanes))
         return shooting->piece_count;
 
@@ -112,10 +147,12 @@ int receding_fill(Arena *arena, Receding *receding) {
         breakpoints = check_points_breakpoints(arena, &receding->points, shooting, 0);
     }
     const int pieces = check_points_pieces(&receding->points, shooting, breakpoints);
-    if (pieces <= shooting->piece_count)
+    receding->substeps = substeps_needed(arena, receding, breakpoints);
+    const bool fits = pieces <= shooting->piece_count && receding->substeps == shooting->substeps;
+    if (fits)
         pieces_fill(arena, shooting, breakpoints, 0);
     arena_rewind(arena, mark);
-    return pieces <= shooting->piece_count ? 0 : pieces;
+    return fits ? 0 : pieces;
 }
 
 void receding_bound(const Receding *receding) {

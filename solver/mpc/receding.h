@@ -5,7 +5,7 @@
 #include "search/check_points.h"
 
 typedef struct {
-    Scenario *scenario; /* its settings are the program's rows, or the forecasts that have their own times */
+    Scenario *scenario; /* its series are rows of data, or the forecasts that have their own times */
     const ProcessModel *process;
     const Monitor *monitor;
     int substeps;
@@ -20,7 +20,13 @@ typedef struct {
     Shooting *shooting;
     double **disturbances; /* its rows, per unknown past the states */
     CheckPoints points;
+    Rows bounds; /* per min and then per max, for a series with a value per step */
+    int usual_substeps;
+    bool may_refine; /* and take more while a pulse in t is within the horizon */
 } Receding;
+
+/* Once its first fields are set.  */
+void receding_init(Arena *arena, Receding *receding, bool may_refine);
 
 /* How many of the steps have any length. */
 int receding_steps(const Receding *receding);

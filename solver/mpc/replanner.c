@@ -118,16 +118,9 @@ static bool prepare(Replanner *replanner) {
     return fits;
 }
 
-static double steps_since(const Replanner *replanner, const StoredPlan *plan, double time) {
-    const double steps =
-        (time - plan->time) /
-        scenario_step_length(replanner->shooting->scenario, 0, replanner->shooting->scenario->horizon.min);
-    return fabs(steps - rint(steps)) < 1e-6 ? rint(steps) : steps;
-}
-
 static bool is_current(const Replanner *replanner, const StoredPlan *plan, double time) {
-    return plan->state != STORED_EMPTY &&
-           steps_since(replanner, plan, time) < replanner->shooting->program->stages + 1;
+    return plan->state != STORED_EMPTY && stored_plan_age(plan, replanner->shooting->scenario, time) <
+                                              replanner->shooting->program->stages + 1;
 }
 
 static double distance_from(const Replanner *replanner, const StoredPlan *plan, double time) {
@@ -135,7 +128,7 @@ static double distance_from(const Replanner *replanner, const StoredPlan *plan, 
     if (!is_current(replanner, plan, time))
         return INFINITY;
     return stored_plan_distance(plan, replanner->shooting->program, scenario->initial,
-                                scenario->system->spec.state_count, steps_since(replanner, plan, time));
+                                scenario->system->spec.state_count, stored_plan_age(plan, scenario, time));
 }
 
 static void recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp, double time) {
@@ -144,7 +137,7 @@ static void recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp, doubl
     memcpy(program->scale, plan->scales, (size_t)program->variable_count * sizeof(double));
     nlp_take_cost_scale(nlp, replanner->elastic_scale = plan->elastic_scale);
     nlp_take_bounds(nlp);
-    stored_plan_shift(plan, nlp, steps_since(replanner, plan, time), point);
+    stored_plan_shift(plan, replanner->shooting->scenario, nlp, time, point);
     nlp_clamp(nlp, point->w);
     point->warm = true;
     point->mu = greater(plan->state == STORED_UNFINISHED ? plan->point.mu : 0, WARM_MU);
@@ -327,7 +320,7 @@ static void fall_back(Replanner *replanner, NlpOutcome outcome, double time, Rep
         replan->w = stored[!good].point.w;
     }
     if (has_good && !(replan->w && outcome.violation <= USABLE)) {
-        stored_plan_shift(&stored[good], replanner->nlp, steps_since(replanner, &stored[good], time),
+        stored_plan_shift(&stored[good], replanner->shooting->scenario, replanner->nlp, time,
                           &replanner->point);
         replan->w = replanner->point.w;
     }

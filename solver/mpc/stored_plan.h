@@ -14,8 +14,11 @@ typedef struct {
 
 StoredPlan stored_plan_create(Arena *arena, const Program *program);
 
-/* The plan as it stands `steps` later, which need not be whole. Its end is drawn out to fill the horizon. */
-void stored_plan_shift(const StoredPlan *plan, const Nlp *nlp, double steps, NlpPoint *shifted);
+/* How many of the scenario's steps, with a fraction, the plan has run by a time. */
+double stored_plan_age(const StoredPlan *plan, const Scenario *scenario, double time);
+/* The plan as it stands at a later time. Its end is drawn out to fill the horizon. */
+void stored_plan_shift(const StoredPlan *plan, const Scenario *scenario, const Nlp *nlp, double time,
+                       NlpPoint *shifted);
 /* How far a state is from the one that the plan expects so many steps on: the worst fraction of a scale. */
 double stored_plan_distance(const StoredPlan *plan, const Program *program, const double *state, int count,
                             double steps);
