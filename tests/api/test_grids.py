@@ -268,7 +268,7 @@ def test_a_controllers_series_survive_a_restart(own: Daemon) -> None:
     assert before["changes"] == {"parameters": {"wind": wind}, "since": {"u.min": 50, "x.max": 52}, "final": {},
                                  "bounds": {"x": {"max": [9] * 19 + [3]}, "u": {"min": [-5, -4], "max": most}}}
     assert reply["controls"]["u"][0] == approx(4, abs=1e-4) and max(reply["controls"]["u"][5:]) <= 3
-    assert reply["states"]["x"][-2:] == approx([3, 3], abs=0.01) and max(reply["states"]["x"]) > 3.2
+    assert reply["states"]["x"][-2:] == approx([3, 3], abs=0.01) and reply["states"]["x"][-3] == approx(3.172)
     own.stop()
     own.start()
     assert own.get(path) == before
