@@ -208,6 +208,37 @@ bool *graph_dependents(Arena *arena, const Graph *graph, const bool *inputs) {
     return depends;
 }
 
+static int degree_of(const Graph *graph, Operation operation, const int *degrees) {
+    const int a = operation.a == NO_NODE ? 0 : degrees[operation.a],
+              b = operation.b == NO_NODE ? 0 : degrees[operation.b];
+    if (a + b == 0)
+        return 0;
+    switch (operation.op) {
+    case OP_ADD:
+    case OP_SUB:
+    case OP_NEG:
+        return max_int(a, b);
+    case OP_MUL:
+        return min_int(a + b, DEGREE_HIGHER);
+    case OP_DIV:
+        return b == 0 ? a : DEGREE_HIGHER;
+    case OP_POW: {
+        const Operation power = graph_at(graph, operation.b);
+        return power.op == OP_CONSTANT && power.value == 2 ? min_int(2 * a, DEGREE_HIGHER) : DEGREE_HIGHER;
+    }
+    default:
+        return DEGREE_HIGHER;
+    }
+}
+
+void graph_find_degrees(const Graph *graph, int first, int end, int *degrees) {
+    for (Node i = 0; i < graph->nodes.count; i++) {
+        const Operation operation = graph_at(graph, i);
+        degrees[i] = operation.op == OP_INPUT ? operation.first_input >= first && operation.first_input < end
+                                              : degree_of(graph, operation, degrees);
+    }
+}
+
 double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs) {
     double *values = NEW(arena, double, graph->nodes.count);
     for (Node node = 0; node < graph->nodes.count; node++) {

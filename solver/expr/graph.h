@@ -64,3 +64,7 @@ static inline Node graph_multiply(Graph *graph, Node a, Node b) {
 static inline Node graph_scale(Graph *graph, double factor, Node a) {
     return graph_multiply(graph, graph_constant(graph, factor), a);
 }
+
+enum { DEGREE_HIGHER = 3 }; /* than 2, or not a polynomial at all */
+/* Of every node, as a polynomial in the inputs from `first` up to `end`. */
+void graph_find_degrees(const Graph *graph, int first, int end, int *degrees);

@@ -68,7 +68,8 @@ InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demo
     Scenario *scenario = &inner->scenario;
     *inner = (InnerProblem){.learned = learned, .scenario = demonstration->scenario};
     scenario->model = &learned->model;
-    const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
+    const System *system = scenario->system =
+        system_lift_kinks(arena, scenario, (LiftOptions){.held = true, .settings_change = true});
     transcribe(arena, inner, monitor);
     const Shooting *shooting = inner->shooting;
     inner_set_substeps(arena, inner, 1);

@@ -3,39 +3,7 @@
 #include "base/numbers.h"
 #include "model/binding.h"
 
-enum { LINEAR = 1, QUADRATIC = 2, HIGHER = 3 }; /* HIGHER also stands for what is no polynomial */
-
-static int degree_of(const Graph *graph, Operation operation, const int *degrees) {
-    const int a = operation.a == NO_NODE ? 0 : degrees[operation.a],
-              b = operation.b == NO_NODE ? 0 : degrees[operation.b];
-    if (a + b == 0)
-        return 0;
-    switch (operation.op) {
-    case OP_ADD:
-    case OP_SUB:
-    case OP_NEG:
-        return max_int(a, b);
-    case OP_MUL:
-        return min_int(a + b, HIGHER);
-    case OP_DIV:
-        return b == 0 ? a : HIGHER;
-    case OP_POW: {
-        const Operation power = graph_at(graph, operation.b);
-        return power.op == OP_CONSTANT && power.value == 2 ? min_int(2 * a, HIGHER) : HIGHER;
-    }
-    default:
-        return HIGHER;
-    }
-}
-
-/* Of every node, as a polynomial in the variables from `first` to `end`. */
-static void find_degrees(const Graph *graph, int first, int end, int *degrees) {
-    for (Node i = 0; i < graph->nodes.count; i++) {
-        const Operation operation = graph_at(graph, i);
-        degrees[i] = operation.op == OP_INPUT ? operation.first_input >= first && operation.first_input < end
-                                              : degree_of(graph, operation, degrees);
-    }
-}
+enum { LINEAR = 1, QUADRATIC = 2 }; /* degrees */
 
 static bool is_affine(const Network *network) {
     bool affine = true;
@@ -68,7 +36,7 @@ const char *linear_quadratic_objection(Arena *arena, const Scenario *scenario) {
         binding_import(&binding, system->dynamics, n, rates);
     binding_import(&binding, costs, COUNT_OF(costs), costs);
     int *degrees = RESERVE(arena, int, binding.graph->nodes.count);
-    find_degrees(binding.graph, 0, all, degrees);
+    graph_find_degrees(binding.graph, 0, all, degrees);
     for (int i = 0; i < n; i++)
         if (degrees[rates[i]] > LINEAR)
             return arena_printf(arena, "the nonlinear equation for '%s'", system->spec.states[i].name);
@@ -82,7 +50,7 @@ const char *linear_quadratic_objection(Arena *arena, const Scenario *scenario) {
             return arena_printf(arena, "bounds, which '%s' has", name);
         if (i < n || system->spec.discrete)
             continue;
-        find_degrees(binding.graph, i, i + 1, degrees);
+        graph_find_degrees(binding.graph, i, i + 1, degrees);
         if (degrees[costs[0]] < QUADRATIC)
             return arena_printf(arena, "a running cost without the square of '%s'", name);
     }

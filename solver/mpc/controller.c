@@ -101,7 +101,9 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
                                     .enforce = ENFORCE_NODES},
                       step_error(spec->mode), monitor, &nominal, error))
         return NULL;
-    const System *system = scenario->system = system_lift_kinks(arena, scenario, true);
+    const System *unlifted = scenario->system;
+    const System *system = scenario->system =
+        system_lift_kinks(arena, scenario, (LiftOptions){.held = true, .settings_change = true});
     const int n = system->spec.state_count, m = system->spec.control_count;
     own_scenario(arena, scenario);
     controller->spec = *spec;
@@ -122,8 +124,9 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->control_signals = NEW(arena, Signal, m);
 
     controller->receding = (Receding){
-        scenario,        &controller->process, &controller->monitor,          nominal.substeps,
-        spec->shrinking, spec->extrapolate,    .unknowns = controller->ahead, .last = nominal.resting};
+        scenario,         &controller->process, &controller->monitor,          nominal.substeps,
+        spec->shrinking,  spec->extrapolate,    .unknowns = controller->ahead, .last = nominal.resting,
+        .lifted = system, .unlifted = unlifted};
     receding_init(arena, &controller->receding, spec->substeps == 0);
     controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,

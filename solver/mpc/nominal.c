@@ -1,12 +1,14 @@
 #include "mpc/nominal.h"
 
 #include "base/numbers.h"
+#include "model/kinks.h"
 #include "plan/plan.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
 /* Creating a controller should be quick, and so should its steps, even where the nominal plan is hard. */
 enum { NOMINAL_ITERATIONS = 300, MOST_SUBSTEPS = 64 };
+enum { KINKED_ITERATIONS = 5 * NOMINAL_ITERATIONS }; /* rounding kinks off takes a series of solves */
 
 static double scale_of(const double *values, int count, double min, double max) {
     double scale = 0;
@@ -22,7 +24,9 @@ static double scale_of(const double *values, int count, double min, double max) 
 static int choose_substeps(const PlanRequest *request, const Plan *plan, double wanted, int stable) {
     if (request->substeps > 0 || request->scenario.system->spec.discrete)
         return max_int(request->substeps, 1);
-    const double error = plan->status == PLAN_OPTIMAL ? plan->check.step_error : CHECK_STEP_ERROR;
+    const double error = plan->status == PLAN_OPTIMAL || plan->status == PLAN_APPROXIMATE
+                             ? plan->check.step_error
+                             : CHECK_STEP_ERROR;
     return max_int(stable, clamp_to_int(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
 }
 
@@ -66,7 +70,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
 
     const ArenaMark mark = arena_mark(arena);
     request.solver = SOLVER_RICCATI;
-    request.max_iterations = NOMINAL_ITERATIONS;
+    request.max_iterations = scenario_has_kinks(scenario) ? KINKED_ITERATIONS : NOMINAL_ITERATIONS;
     request.scenario.initial = nominal->start;
     request.scenario.settings =
         fit_to_steps(arena, scenario->settings, system->setting_count, scenario->steps);

@@ -1,6 +1,7 @@
 #include "mpc/receding.h"
 
 #include "model/events.h"
+#include "model/kinks.h"
 #include "transcribe/bounds.h"
 #include "transcribe/builder.h"
 #include "transcribe/pieces.h"
@@ -48,6 +49,8 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
     for (int i = 0; i < process->unknowns - n; i++) /* an estimate takes the place of a forecast */
         if (process->disturbed[i] >= n)
             scenario->settings[process->disturbed[i] - n].times = NULL;
+    scenario->system =
+        system_lift_is_exact(arena, receding->lifted, scenario) ? receding->lifted : receding->unlifted;
     Shooting *shooting = receding->shooting =
         builder_begin(arena, scenario, (Discretization){.substeps = receding->substeps}, receding->monitor);
     for (int i = 0; i < scenario->system->setting_count; i++)

@@ -17,6 +17,9 @@ typedef struct {
     const double *last;     /* the controls that act until the start, */
     double gap;             /* and for how long they will have */
 
+    /* The scenario's system is the first, unless a forecast makes its lifted kinks change within a step. */
+    const System *lifted, *unlifted;
+
     Shooting *shooting;
     double **disturbances; /* its rows, per unknown past the states */
     CheckPoints points;

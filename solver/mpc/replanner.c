@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "interior/interior.h"
+#include "model/kinks.h"
 #include "nlp/quadratic.h"
 #include "nlp/scaling.h"
 #include "search/explain.h"
@@ -17,6 +18,7 @@
  * linearisation to be trusted; and how far off its equations a plan that was cut short may be, to be
  * followed. */
 static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
+static const double SHORT = 0.01; /* likewise, a step of a QP that cannot have gone far past a kink */
 /* A warm start keeps just enough barrier to leave a bound. A QP need be no more exact than its linearisation.
  */
 static const double WARM_MU = 1e-6, QP_TOLERANCE = 1e-5, QP_VIOLATION = 1e-4;
@@ -178,11 +180,20 @@ static NlpOutcome solve_warm(Replanner *replanner, Nlp *nlp, Replan *replan) {
     return outcome;
 }
 
-/* Whether the QP was solved, by a step short enough for its model to hold. */
-static bool solve_qp(Replanner *replanner, Replan *replan) {
+/* The QP counts as solved only by a step short enough for its model to hold. */
+static NlpOutcome solve_qp(Replanner *replanner, Replan *replan) {
     Nlp *nlp = replanner->qp_nlp;
     nlp->qp->ready = false;
-    return solve_warm(replanner, nlp, replan).status == NLP_CONVERGED && quadratic_step_norm(nlp) <= NEAR;
+    NlpOutcome outcome = solve_warm(replanner, nlp, replan);
+    if (outcome.status != NLP_CONVERGED || !(quadratic_step_norm(nlp) <= NEAR))
+        outcome.status = NLP_STALLED;
+    return outcome;
+}
+
+/* Beyond a kink of its equations, a linearisation is wrong even in its slope, so it is worth a second. */
+static bool may_have_crossed_kink(const Replanner *replanner) {
+    return system_has_kinks(replanner->shooting->scenario->system) &&
+           quadratic_step_norm(replanner->qp_nlp) > SHORT;
 }
 
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */
@@ -200,11 +211,41 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
     return run_solver(replanner, nlp, options, point);
 }
 
+static Search begin_search(Replanner *replanner) {
+    return (Search){replanner->arena, replanner->shooting,       solve_for_search,
+                    replanner,        TRY_SMOOTHING | TRY_MOVES, .options = replanner->options.solver};
+}
+
+static NlpOutcome end_search(Replanner *replanner, const Search *search, const Candidate *candidate,
+                             Replan *replan) {
+    replanner->point = candidate->point;
+    replan->iterations += search->iterations;
+    return candidate->outcome;
+}
+
+/* A new price or set point may have made a tie or a flat point the wrong place to stay. */
+static NlpOutcome improve(Replanner *replanner, NlpOutcome outcome, Replan *replan) {
+    const double elastic_scale = replanner->elastic_scale;
+    Search search = begin_search(replanner);
+    Candidate candidate = {replanner->point, outcome, .solver = SOLVER_RICCATI};
+    search_improve(&search, &candidate, true);
+    if (candidate.outcome.cost == outcome.cost)
+        replanner->elastic_scale = elastic_scale;
+    return end_search(replanner, &search, &candidate, replan);
+}
+
+/* From the point that was recalled, with the kinks rounded off at once. */
+static NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan) {
+    Search search = begin_search(replanner);
+    Candidate candidate = {replanner->point, {.status = NLP_APPROXIMATE}, .solver = SOLVER_RICCATI};
+    search_optimum(&search, &candidate, NULL);
+    return end_search(replanner, &search, &candidate, replan);
+}
+
 /* From the plan that was `carried`, or else afresh. */
 static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *replan) {
     const Shooting *shooting = replanner->shooting;
-    Search search = {replanner->arena, shooting,      solve_for_search,
-                     replanner,        TRY_SMOOTHING, .options = replanner->options.solver};
+    Search search = begin_search(replanner);
     Candidate candidate = {replanner->point, .solver = SOLVER_RICCATI};
     candidate.point.warm = false;
     candidate.point.mu = carried ? CLOSE_MU : 0;
@@ -213,10 +254,8 @@ static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan
     if (carried)
         memcpy(candidate.point.w, carried, (size_t)shooting->program->first_value * sizeof(double));
     search_optimum(&search, &candidate, NULL);
-    replanner->point = candidate.point;
     replan->cold |= !carried;
-    replan->iterations += search.iterations;
-    return candidate.outcome;
+    return end_search(replanner, &search, &candidate, replan);
 }
 
 static void conclude(Replan *replan, PlanStatus status, const char *reason) {
@@ -334,14 +373,25 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
     NlpOutcome outcome = {.status = NLP_STALLED};
     if (replanner->qp_step && plan->state == STORED_SOLVED && distance <= LINEAR) {
         recall(replanner, plan, replanner->qp_nlp, time);
-        outcome.status = solve_qp(replanner, replan) ? NLP_CONVERGED : NLP_STALLED;
+        outcome = solve_qp(replanner, replan);
+        if (outcome.status == NLP_CONVERGED && may_have_crossed_kink(replanner)) {
+            replanner->point.mu = WARM_MU;
+            outcome = solve_qp(replanner, replan);
+        }
     }
-    if (distance <= NEAR && outcome.status != NLP_CONVERGED) {
+    if (distance <= NEAR && outcome.status != NLP_CONVERGED && !replanner->on_kink) {
         recall(replanner, plan, replanner->nlp, time);
         outcome = solve_warm(replanner, replanner->nlp, replan);
     }
+    if (outcome.status == NLP_CONVERGED) {
+        outcome = improve(replanner, outcome, replan);
+    } else if (distance <= NEAR && scenario_has_kinks(replanner->shooting->scenario) &&
+               (replanner->on_kink || !monitor_stopped(replanner->options.solver.monitor))) {
+        recall(replanner, plan, replanner->nlp, time);
+        outcome = solve_on_kink(replanner, replan);
+    }
     if (distance > NEAR ||
-        (outcome.status != NLP_CONVERGED && !monitor_stopped(replanner->options.solver.monitor))) {
+        (!nlp_is_solved(outcome.status) && !monitor_stopped(replanner->options.solver.monitor))) {
         outcome = solve_cold(replanner, carried, replan);
         index = !replanner->latest;
     }
@@ -352,6 +402,8 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
         return false;
     }
     store(replanner, index, true, time);
+    replanner->on_kink =
+        outcome.status == NLP_APPROXIMATE && scenario_has_kinks(replanner->shooting->scenario);
     const bool again = judge_solution(replanner, &replanner->stored[index].point, replan);
     if (outcome.status == NLP_APPROXIMATE && replan->status == PLAN_OPTIMAL)
         replan->status = PLAN_APPROXIMATE;

@@ -35,6 +35,7 @@ typedef struct {
     NlpPoint point;
     StoredPlan stored[2]; /* so that one implausible step cannot wipe out a good plan */
     int latest;
+    bool on_kink; /* the latest was found only with its kinks rounded off */
 } Replanner;
 
 typedef struct {

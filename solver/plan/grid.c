@@ -77,7 +77,7 @@ static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier,
         request.max_iterations = max_int(request.max_iterations - search->iterations, 1);
     if (earlier && plan_status_is_solved(earlier->plan.status)) {
         request.guess = as_guess(search->arena, request.scenario.system, &earlier->plan);
-        request.starts = 0;
+        request.start = request.starts = 0;
     }
     GridAttempt *attempt = NEW(search->arena, GridAttempt, 1);
     *attempt =

@@ -42,14 +42,15 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
                           segment_steps * (2 * pieces * system->symbol_count + spec->output_count));
     const double maps = binding_most_bytes(system, scenario->model, variables,
                                            INTEGRATOR_MOST_CALLS + 2 * (segment_steps + pieces - 1));
+    const int plans = request->starts > 1 ? 2 : 1; /* the best so far, and the one under way */
     return (Footprint){.advice = advise(request, derivatives, segment_steps),
                        .request = request,
                        .length = scenario->steps,
                        .grain = LANE_BLOCK * segment_steps,
-                       .most_fixed = maps + 2 * LANE_BLOCK * stage +
-                                     (derivatives ? 2 * maps + substeps * TILE * stage : 0) +
+                       .most_fixed = plans * (maps + 2 * LANE_BLOCK * stage +
+                                              (derivatives ? 2 * maps + substeps * TILE * stage : 0)) +
                                      (METHODS[request->method].box ? HJB_BYTES : 0),
-                       .most_per_length = stage / segment_steps * (collocated ? substeps : 1) *
+                       .most_per_length = plans * stage / segment_steps * (collocated ? substeps : 1) *
                                           (1 + SOLVERS[request->solver].extra_memory),
                        .numbers = count_numbers(request, scenario)};
 }

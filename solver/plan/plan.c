@@ -4,6 +4,7 @@
 #include "plan/grid.h"
 #include "plan/memory_estimate.h"
 #include "plan/planner.h"
+#include "plan/starts.h"
 
 static void dry_run(Arena *arena, const void *context, int steps) {
     PlanRequest request = *(const PlanRequest *)context;
@@ -12,6 +13,8 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     request.segments = request.segments > 0 ? steps / plan_segment_steps(&request, &whole) : 0;
     request.scenario = scenario_shortened(arena, &whole, steps);
     planner_dry_run(arena, &request, whole.steps);
+    if (request.starts > 1) /* the best plan is kept while the next is made */
+        planner_dry_run(arena, &request, whole.steps);
 }
 
 Footprint plan_footprint(const PlanRequest *request) {
@@ -53,6 +56,11 @@ static void warn_of_free_starts(Arena *arena, const Scenario *scenario, Plan *pl
                              plan->trajectory.states[(size_t)i * plan->trajectory.nodes]);
 }
 
+static bool solve_on_given_grid(Arena *arena, const PlanRequest *request, const Monitor *monitor,
+                                Plan *plan) {
+    return planner_solve(arena, request, monitor, NULL, plan);
+}
+
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
     PlanRequest settled = *request;
     if (!plan_validate(arena, request, error) || !plan_settle(request, &settled.scenario, error))
@@ -60,8 +68,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     const bool chooses = plan_chooses_grid(request);
     if (chooses)
         take_grid_of_guess(&settled);
-    if (!(chooses ? grid_solve(arena, &settled, monitor, plan)
-                  : planner_solve(arena, &settled, monitor, NULL, plan)))
+    if (!starts_solve(arena, &settled, chooses ? grid_solve : solve_on_given_grid, monitor, plan))
         return monitor_explain(monitor, error);
     warn_of_free_starts(arena, &settled.scenario, plan);
     return true;

@@ -6,6 +6,7 @@
 #include "base/footprint.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
+#include "nlp/scaling.h"
 #include "plan/resolution.h"
 #include "search/check_points.h"
 #include "search/explain.h"
@@ -81,8 +82,15 @@ static Candidate first_guess(const Planner *planner) {
                            {.status = NLP_STALLED},
                            .solver = solver == SOLVER_AUTO ? SOLVER_RICCATI : solver};
     guess_lines(shooting, &planner->guess, candidate.point.w);
-    if (guess_is_a_plan(shooting, &planner->guess))
+    if (planner->request->start > 0) {
+        Arena *arena = planner->now.arena;
+        const ArenaMark mark = arena_mark(arena);
+        scaling_estimate(arena, nlp_create(arena, shooting->program, NULL), candidate.point.w);
+        guess_explore(arena, shooting, planner->request->seed, planner->request->start, candidate.point.w);
+        arena_rewind(arena, mark);
+    } else if (guess_is_a_plan(shooting, &planner->guess)) {
         candidate.point.mu = CLOSE_MU;
+    }
     return candidate;
 }
 
@@ -235,11 +243,10 @@ static void find_optimum(Planner *planner) {
     Search *search = &planner->search;
     const ArenaMark mark = arena_mark(search->arena);
     for (int retries = 0;; retries++) {
-        seek(planner);
-        if (search->starts > 1) {
-            const Candidate guess = first_guess(planner);
-            search_more_starts(search, &planner->now.best, guess.point.w, guess.solver);
-        }
+        if (planner->request->start > 0)
+            search_briefly(search, &planner->now.best);
+        else
+            seek(planner);
         check_best(planner, true);
         const NlpStatus status = planner->now.best.outcome.status;
         const bool misled = !nlp_is_solved(status) && status != NLP_UNDEFINED &&
@@ -465,7 +472,8 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     Scenario *scenario = &planner->scenario;
     planner->points.even = plan_wants_derivatives(request);
     if (!METHODS[request->method].indirect)
-        scenario->system = system_lift_kinks(arena, scenario, request->hold == HOLD_ZERO);
+        scenario->system =
+            system_lift_kinks(arena, scenario, (LiftOptions){.held = request->hold == HOLD_ZERO});
     if (verdict) {
         verdict->losses = NEW(arena, double, scenario->steps);
         verdict->substeps = NEW(arena, double, scenario->steps);
@@ -475,13 +483,15 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     planner->search =
         (Search){.solve = solve,
                  .context = planner,
-                 .fallbacks = TRY_SMOOTHING | TRY_CLOSEST | (request->solver == SOLVER_AUTO ? TRY_IPOPT : 0),
+                 .fallbacks = TRY_MOVES | TRY_SMOOTHING | TRY_CLOSEST |
+                              (request->solver == SOLVER_AUTO ? TRY_IPOPT : 0),
                  .options = {.tolerance = request->tolerance > 0 ? request->tolerance : DEFAULT_TOLERANCE,
                              .max_iterations =
                                  request->max_iterations > 0 ? request->max_iterations : usual_iterations,
                              .bounding = request->bounding,
                              .monitor = monitor},
                  .random = {request->seed},
+                 .start = request->start,
                  .starts = request->starts};
     transcribe(planner, request->substeps, guess_horizon(scenario, &planner->guess));
 }
@@ -489,8 +499,6 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
 void planner_dry_run(Arena *arena, const PlanRequest *request, int steps) {
     Planner planner;
     prepare(arena, request, &OUT_OF_TIME, NULL, &planner);
-    for (int i = 0; request->starts > 1 && i < 2; i++)
-        first_guess(&planner); /* the guess, and each further start, have points of their own */
     seek(&planner);
     check_best(&planner, false);
     derivatives_dry_run(arena, request, planner.now.shooting, steps);

@@ -31,6 +31,7 @@ typedef struct {
     PlanSeries loss_gradient; /* a loss's, in the plan; if it has `states`, it has `controls` too */
     int starts;               /* the first from the guess, the others from seeded random ones */
     uint64_t seed;
+    int start;                 /* which of those is being planned; only starts.c sets it */
     bool extrapolate;          /* else a neural model is kept near the range of its data */
     double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
 } PlanRequest;

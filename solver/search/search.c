@@ -4,6 +4,7 @@
 
 #include "base/footprint.h"
 #include "model/kinks.h"
+#include "search/moves.h"
 #include "search/smoothing.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
@@ -17,6 +18,16 @@ static const double NUDGE = 0.05, DETOUR = 0.25;
 static const double MET = 1e-6; /* a scaled violation that the check would pass */
 static const double CLOSEST_WEIGHT =
     100; /* of a scaled violation: well above the first barrier, which is 1 */
+
+/* Each round frees the controls that the last one made worth moving; a chain of more is rare. */
+enum { MOST_IMPROVEMENTS = 8 };
+static const double MOVED_MU = 1e-4; /* a barrier that does not push a moved control back */
+enum { POLISH = 3 };     /* iterations; off its kinks, a rounded solution is one Newton step away */
+enum { NARROWING = 25 }; /* iterations for one width of the kinks; past them, a shorter step is quicker */
+/* A solve copes with a free horizon that is out by about this factor. Its powers are tried, up to the last.
+ */
+static const double HORIZON_FACTOR = 8;
+enum { HORIZON_POWERS = 6 };
 
 typedef enum { FAIL_FAST, PATIENT, MONOTONE } Persistence;
 
@@ -125,6 +136,11 @@ static bool is_stationary(const Candidate *candidate) {
     return candidate->outcome.status == NLP_CONVERGED || candidate->outcome.status == NLP_SADDLE;
 }
 
+/* Costs that are this close are the same. */
+static double cost_noise(const Search *search, const Candidate *candidate) {
+    return MET * candidate->point.cost_scale * search->shooting->program->stages;
+}
+
 /* A symmetric problem can hold every iterate on a ridge. A nudge slides off it; if it slides back instead,
  * the cost was only flat there. */
 static void escape_saddle(Search *search, Candidate *candidate) {
@@ -134,7 +150,7 @@ static void escape_saddle(Search *search, Candidate *candidate) {
         Candidate nudged = restart(search, candidate->point.w, candidate->solver);
         guess_perturb(search->shooting, NUDGE, &search->random, nudged.point.w);
         solve(search, &nudged, PATIENT);
-        const double noise = MET * candidate->point.cost_scale * search->shooting->program->stages;
+        const double noise = cost_noise(search, candidate);
         if (descends && is_stationary(&nudged) &&
             fabs(nudged.outcome.cost - candidate->outcome.cost) <= noise)
             nudged.outcome.status = NLP_CONVERGED;
@@ -216,6 +232,153 @@ static void try_detours(Search *search, Candidate *best, const double *guess) {
     }
 }
 
+typedef struct {
+    const double *now, *first;
+} SavedScales;
+
+/* A cold solve scales the program for itself, and a solution that outlasts it needs its own scales back. */
+static SavedScales save_scales(const Search *search) {
+    const Program *program = search->shooting->program;
+    return (SavedScales){
+        COPY(search->arena, double, program->scale, program->variable_count),
+        COPY(search->arena, double, program->first_scales, program->states + program->controls)};
+}
+
+static void restore_scales(const Search *search, SavedScales saved) {
+    const Program *program = search->shooting->program;
+    memcpy(program->scale, saved.now, (size_t)program->variable_count * sizeof(double));
+    memcpy(program->first_scales, saved.first,
+           (size_t)(program->states + program->controls) * sizeof(double));
+}
+
+static bool is_cheaper(const Search *search, const Candidate *candidate, const Candidate *other) {
+    return nlp_is_solved(candidate->outcome.status) &&
+           (!nlp_is_solved(other->outcome.status) ||
+            candidate->outcome.cost <
+                other->outcome.cost - lesser(cost_noise(search, candidate), cost_noise(search, other)));
+}
+
+typedef struct {
+    Search *search;
+    Candidate *candidate;
+} SmoothedSearch;
+
+static bool solve_smoothed(void *context, const Shooting *smoothed, const NlpPoint *start, double tolerance) {
+    const SmoothedSearch *outer = context;
+    Search search = *outer->search;
+    search.shooting = smoothed;
+    search.options.tolerance = greater(tolerance, search.options.tolerance);
+    limit_budget(&search, outer->candidate->point.warm ? NARROWING : PATIENCE);
+    Candidate next = restart(&search, outer->candidate->point.w, outer->candidate->solver);
+    nlp_point_copy(start, &next.point);
+    const bool solved = attempt(&search, &next, PATIENT);
+    outer->search->iterations = search.iterations;
+    outer->search->seems_feasible = search.seems_feasible;
+    if (solved)
+        adopt(outer->candidate, &next);
+    return solved;
+}
+
+/* Rounds off the kinks, starting from `rounded`. The solution may turn out to lie on none, and then it is
+ * made exact. */
+static bool try_rounded(Search *search, Candidate *candidate, Candidate *rounded) {
+    if (!smoothing_solve(search->arena, search->shooting, &rounded->point, solve_smoothed,
+                         &(SmoothedSearch){search, rounded}))
+        return false;
+    rounded->outcome.status = NLP_APPROXIMATE;
+    rounded->outcome.nonconvex = false;
+    adopt(candidate, rounded);
+    const SavedScales scales = save_scales(search);
+    const int allowed = limit_budget(search, POLISH);
+    rounded->point.mu = 0;
+    solve(search, rounded, FAIL_FAST);
+    search->options.max_iterations = allowed;
+    if (rounded->outcome.status == NLP_CONVERGED && !is_cheaper(search, candidate, rounded))
+        adopt(candidate, rounded);
+    else
+        restore_scales(search, scales);
+    return true;
+}
+
+/* On a kink, a solve goes round in circles, so it gets only a short try before the kinks are rounded off. One
+ * that follows a solution on a kink gets none. */
+static void attempt_kinked(Search *search, Candidate *candidate) {
+    Candidate rounded = restart(search, candidate->point.w, candidate->solver);
+    const double *start =
+        COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
+    if (candidate->outcome.status == NLP_APPROXIMATE) {
+        candidate->outcome.status = NLP_STALLED;
+        nlp_point_copy(&candidate->point, &rounded.point);
+        if (rounded.point.warm && try_rounded(search, candidate, &rounded))
+            return;
+    } else {
+        const int allowed = limit_budget(search, BRIEF / 2);
+        attempt(search, candidate, FAIL_FAST);
+        search->options.max_iterations = allowed;
+    }
+    if (is_settled(search, candidate))
+        return;
+    copy_trajectory(search, rounded.point.w, start);
+    rounded.point.warm = false;
+    try_rounded(search, candidate, &rounded);
+}
+
+static bool has_kinks(const Search *search, const Candidate *candidate) {
+    return search->fallbacks & TRY_SMOOTHING && SOLVERS[candidate->solver].barrier &&
+           scenario_has_kinks(search->shooting->scenario);
+}
+
+/* From the candidate's point to the minimum that it leads to. */
+static void descend(Search *search, Candidate *candidate, Persistence persistence) {
+    const ArenaMark mark = arena_mark(search->arena);
+    if (has_kinks(search, candidate))
+        attempt_kinked(search, candidate);
+    else
+        attempt(search, candidate, persistence);
+    arena_rewind(search->arena, mark);
+}
+
+/* The guess, stretched over another horizon. All scales follow from that, so they are estimated afresh. */
+static void try_horizon(Search *search, Candidate *best, const double *guess, double horizon,
+                        Persistence persistence) {
+    const Program *program = search->shooting->program;
+    const ArenaMark mark = arena_mark(search->arena);
+    const SavedScales scales = save_scales(search);
+    Candidate other = restart(search, guess, best->solver);
+    guess_set_horizon(search->shooting, horizon, other.point.w);
+    row_fill(program->first_scales, program->states + program->controls, 0);
+    const int allowed = limit_budget(search, has_kinks(search, &other) ? PATIENCE : BRIEF);
+    descend(search, &other, persistence);
+    search->options.max_iterations = allowed;
+    if (is_cheaper(search, &other, best))
+        adopt(best, &other);
+    else
+        restore_scales(search, scales);
+    arena_rewind(search->arena, mark);
+}
+
+static void try_other_horizons(Search *search, Candidate *best, const double *guess,
+                               Persistence persistence) {
+    const Horizon range = search->shooting->scenario->horizon;
+    double longer = shooting_horizon(search->shooting, guess), shorter = longer;
+    for (int i = 0; i < HORIZON_POWERS; i++) {
+        if (longer < range.max && !is_settled(search, best))
+            try_horizon(search, best, guess, longer = lesser(longer * HORIZON_FACTOR, range.max),
+                        persistence);
+        if (shorter > range.min && !is_settled(search, best))
+            try_horizon(search, best, guess, shorter = greater(shorter / HORIZON_FACTOR, range.min),
+                        persistence);
+    }
+}
+
+/* A solve that had far to go may have picked up loops or swings on its way. */
+static void confirm_horizon(Search *search, Candidate *best, const double *guess) {
+    const double found = shooting_horizon(search->shooting, best->point.w),
+                 ratio = found / shooting_horizon(search->shooting, guess);
+    if (found > 0 && greater(ratio, 1 / ratio) > HORIZON_FACTOR)
+        try_horizon(search, best, guess, found, FAIL_FAST);
+}
+
 static void recover(Search *search, Candidate *best, const double *guess) {
     const Solver solver = best->solver;
     /* States that agree with the controls are often a better start than straight lines. */
@@ -223,8 +386,10 @@ static void recover(Search *search, Candidate *best, const double *guess) {
     guess_perturb(search->shooting, NUDGE, &search->random, rolled);
     guess_roll_out(search->arena, search->shooting, rolled);
     try_from(search, best, rolled, solver, FAIL_FAST);
+    try_other_horizons(search, best, guess, FAIL_FAST);
     if (!is_settled(search, best) && search->fallbacks & TRY_CLOSEST)
         try_closest(search, best, rolled);
+    try_other_horizons(search, best, guess, PATIENT);
     if (best->relaxed && search->shooting->constraints.rows[TERM_PATH].count > 0)
         try_detours(search, best, guess);
     if (is_settled(search, best) || !SOLVERS[solver].monotone)
@@ -240,43 +405,59 @@ static void recover(Search *search, Candidate *best, const double *guess) {
         try_from(search, best, guess, SOLVER_IPOPT, PATIENT);
 }
 
-typedef struct {
-    Search *search;
-    Candidate *candidate;
-} SmoothedSearch;
+typedef enum { MOVE_FAILED, MOVE_UNDONE, MOVE_KEPT } MoveResult;
 
-static bool solve_smoothed(void *context, const Shooting *smoothed, double tolerance) {
-    const SmoothedSearch *outer = context;
-    Search search = *outer->search;
-    search.shooting = smoothed;
-    search.options.tolerance = greater(tolerance, search.options.tolerance);
-    limit_budget(&search, PATIENCE);
-    Candidate next = restart(&search, outer->candidate->point.w, outer->candidate->solver);
-    nlp_point_copy(&outer->candidate->point, &next.point);
-    solve(&search, &next, PATIENT);
-    outer->search->iterations = search.iterations;
-    outer->search->seems_feasible = search.seems_feasible;
-    if (next.outcome.status == NLP_CONVERGED)
-        adopt(outer->candidate, &next);
-    return next.outcome.status == NLP_CONVERGED;
+static MoveResult try_moved(Search *search, Candidate *best, const double *start) {
+    if (is_spent(search))
+        return MOVE_FAILED;
+    const ArenaMark mark = arena_mark(search->arena);
+    const SavedScales scales = save_scales(search);
+    Candidate moved = restart(search, start, best->solver);
+    moved.point.mu = MOVED_MU;
+    descend(search, &moved, PATIENT);
+    const bool better = is_cheaper(search, &moved, best) || moved.outcome.status == NLP_UNBOUNDED;
+    if (better)
+        adopt(best, &moved);
+    else
+        restore_scales(search, scales);
+    arena_rewind(search->arena, mark);
+    /* That a solver which is drawn to any stationary point comes back proves nothing. */
+    const bool undone = nlp_is_solved(moved.outcome.status) && !SOLVERS[moved.solver].finds_saddles;
+    return better ? MOVE_KEPT : undone ? MOVE_UNDONE : MOVE_FAILED;
 }
 
-/* On a kink, a solve goes round in circles, so it gets only a short try before the kinks are rounded off. */
-static bool attempt_kinked(Search *search, Candidate *candidate, const double *guess) {
-    const int allowed = limit_budget(search, BRIEF);
-    const bool found = candidate->outcome.status != NLP_APPROXIMATE && attempt(search, candidate, FAIL_FAST);
-    search->options.max_iterations = allowed;
-    if (found || is_spent(search))
-        return found;
-    Candidate rounded = restart(search, guess, candidate->solver);
-    if (smoothing_solve(search->arena, search->shooting, &rounded.point, solve_smoothed,
-                        &(SmoothedSearch){search, &rounded})) {
-        rounded.outcome.status = NLP_APPROXIMATE;
-        adopt(candidate, &rounded);
-    } else if (candidate->outcome.status == NLP_APPROXIMATE) {
-        candidate->outcome.status = NLP_STALLED;
+/* Whether any of the starts led to a better solution. */
+static bool follow_moves(Search *search, Candidate *candidate, BetterStarts starts) {
+    if (starts.far && try_moved(search, candidate, starts.far) == MOVE_KEPT)
+        return true;
+    const MoveResult near = starts.near ? try_moved(search, candidate, starts.near) : MOVE_UNDONE;
+    if (near == MOVE_FAILED)
+        candidate->outcome.status = NLP_APPROXIMATE;
+    if (near == MOVE_KEPT || !starts.flat)
+        return near == MOVE_KEPT;
+    double *aside = COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
+    guess_perturb(search->shooting, DETOUR, &search->random, aside);
+    const bool kept = try_moved(search, candidate, aside) == MOVE_KEPT;
+    if (!kept && SOLVERS[candidate->solver].finds_saddles)
+        candidate->outcome.status = NLP_APPROXIMATE;
+    return kept;
+}
+
+void search_improve(Search *search, Candidate *candidate, bool warm) {
+    bool improved = true;
+    for (int round = 0; improved && nlp_is_solved(candidate->outcome.status); round++) {
+        const ArenaMark mark = arena_mark(search->arena);
+        const BetterStarts starts = moves_find(search->arena, search->shooting, &candidate->point, warm);
+        if (round == MOST_IMPROVEMENTS && starts.near)
+            candidate->outcome.status = NLP_APPROXIMATE;
+        improved = round < MOST_IMPROVEMENTS && follow_moves(search, candidate, starts);
+        arena_rewind(search->arena, mark);
     }
-    return false;
+}
+
+void search_briefly(Search *search, Candidate *candidate) {
+    descend(search, candidate, FAIL_FAST);
+    search_improve(search, candidate, false);
 }
 
 void search_optimum(Search *search, Candidate *candidate, const double *guess) {
@@ -285,42 +466,18 @@ void search_optimum(Search *search, Candidate *candidate, const double *guess) {
     guess = COPY(search->arena, double, guess ? guess : candidate->point.w,
                  search->shooting->program->first_value);
     search->seems_feasible = false;
-    const bool kinked = search->fallbacks & TRY_SMOOTHING && SOLVERS[candidate->solver].barrier &&
-                        system_has_kinks(search->shooting->scenario->system);
-    const bool found =
-        kinked ? attempt_kinked(search, candidate, guess) : attempt(search, candidate, FAIL_FAST);
-    if (found && !warm && candidate->outcome.nonconvex && !is_spent(search))
+    descend(search, candidate, FAIL_FAST);
+    if (candidate->outcome.status == NLP_CONVERGED && !warm && candidate->outcome.nonconvex &&
+        !is_spent(search))
         try_from(search, candidate, guess, candidate->solver, MONOTONE);
     if (warm && !is_settled(search, candidate))
         try_from(search, candidate, guess, candidate->solver, PATIENT);
     if (!is_settled(search, candidate))
         recover(search, candidate, guess);
+    if (nlp_is_solved(candidate->outcome.status) && !warm && !is_spent(search))
+        confirm_horizon(search, candidate, guess);
+    if (search->fallbacks & TRY_MOVES)
+        search_improve(search, candidate, warm);
     if (!candidate->relaxed)
         arena_rewind(search->arena, mark);
-}
-
-static void try_start(Search *search, Candidate *best, const double *guess, Solver solver) {
-    const Program *program = search->shooting->program;
-    const ArenaMark mark = arena_mark(search->arena);
-    const double *scales = COPY(search->arena, double, program->scale, program->variable_count);
-    Candidate candidate = restart(search, guess, solver);
-    guess_perturb(search->shooting, 1, &search->random, candidate.point.w);
-    if (search->start % 2)
-        guess_roll_out(search->arena, search->shooting, candidate.point.w);
-    if (attempt(search, &candidate, FAIL_FAST) && is_better(&candidate, best))
-        adopt(best, &candidate);
-    else
-        memcpy(program->scale, scales, (size_t)program->variable_count * sizeof(double));
-    arena_rewind(search->arena, mark);
-}
-
-void search_more_starts(Search *search, Candidate *best, const double *guess, Solver solver) {
-    const int allowed = search->options.max_iterations;
-    for (int start = 1; start < search->starts && !monitor_stopped(search->options.monitor); start++) {
-        search->options.max_iterations = search->iterations + allowed;
-        search->start = start;
-        try_start(search, best, guess, solver);
-    }
-    if (search->start > 0) /* each start has its own allowance, and so has what follows */
-        search->options.max_iterations = search->iterations + allowed;
 }

@@ -25,6 +25,7 @@ enum {
     TRY_SMOOTHING = 1, /* rounding off the kinks; the outcome is NLP_APPROXIMATE */
     TRY_CLOSEST = 2,   /* the plan that breaks its limits least; the outcome may be relaxed */
     TRY_IPOPT = 4,
+    TRY_MOVES = 8, /* and when it succeeds, search_improve() */
 };
 
 typedef struct {
@@ -37,7 +38,7 @@ typedef struct {
     Random random;
 
     int iterations, solves;
-    int start, starts;   /* which start is under way, of how many */
+    int start, starts;   /* for reports of progress: which start this search is, of how many */
     bool seems_feasible; /* some attempt met all the limits, so they are not to blame for a failure */
     bool cramped;        /* an attempt was left out for want of memory */
 } Search;
@@ -45,5 +46,8 @@ typedef struct {
 /* Starts from the candidate's point, warm or not, and leaves the outcome there. Further attempts start from
  * `guess`, or with NULL from that same point. It keeps no memory, unless the outcome is relaxed. */
 void search_optimum(Search *search, Candidate *candidate, const double *guess);
-/* Tries the further `starts`, at random around the guess, and keeps the best. */
-void search_more_starts(Search *search, Candidate *best, const double *guess, Solver solver);
+/* Tests a solution by finite moves (moves.h), and replaces it if they lead to a better one. If a small move
+ * seems better and cannot be followed up, the outcome is only NLP_APPROXIMATE. */
+void search_improve(Search *search, Candidate *candidate, bool warm);
+/* For a start that is one of many, and so not worth any recovery. */
+void search_briefly(Search *search, Candidate *candidate);

@@ -5,43 +5,151 @@
 #include "base/numbers.h"
 #include "model/kinks.h"
 #include "transcribe/builder.h"
+#include "transcribe/guess.h"
 
-/* Widths, as fractions of each kink's scale; each is a tenth of the one before. The last that is solved must
- * be negligible. */
-static const double WIDEST = 0.1, NEGLIGIBLE = 2e-6;
+/* Widths, as fractions of each kink's scale. A cold start tries these until one is solved: too narrow a kink
+ * defeats Newton's method, and too wide a one can close off a constraint. */
+static const double COLD_WIDTHS[] = {0.1, 0.01, 1};
+/* A warm start begins just wide enough for a node to come onto its kink, or to leave it. The last width that
+ * is solved must be negligible; going on to the narrowest keeps the error below the check's, in small states
+ * too. */
+static const double WARM_WIDTH = 1e-3, NEGLIGIBLE = 2e-6, NARROWEST = 2e-8;
+/* The ratio of one width to the last. A failure halves the step, in logarithms, and a success lengthens it.
+ */
+static const double LONGEST_STEP = 0.1, SHORTEST_STEP = 0.8;
 static const double TOLERANCE = 1e-6; /* narrow kinks magnify rounding errors in the gradient */
-enum { LEVELS = 7, MOST_SAMPLES = 200 };
+/* A guess often rests on a kink all along. The kink's scale then comes from moving each variable by this
+ * fraction of its own. */
+static const double LEAST_MOVE = 0.5;
+static const double RESTING_SCALE = 0.01; /* of a state's first */
+enum { MOST_SOLVES = 40, MOST_SAMPLES = 200 };
 
-static double *measure(Arena *arena, const Shooting *shooting, const double *w, double *scales) {
+typedef struct {
+    Arena *arena;
+    const Shooting *shooting;
+    SmoothedSolve *solve;
+    void *context;
+    double *scales, *sizes;     /* per state and control of the system, and per node of its graph */
+    const double *least_scales; /* per state of the program */
+} Smoothing;
+
+static void measure(const Smoothing *smoothing, const double *w) {
+    const Shooting *shooting = smoothing->shooting;
     const System *system = shooting->scenario->system;
-    double *point = NEW(arena, double, system->symbol_count);
-    const int steps = shooting->program->stages;
-    for (int node = 0; node <= steps && !monitor_stopped(shooting->monitor);
-         node += 1 + steps / MOST_SAMPLES) {
+    const Program *program = shooting->program;
+    double *point = NEW(smoothing->arena, double, system->symbol_count);
+    row_fill(smoothing->sizes, system->graph->nodes.count, 0);
+    for (int node = 0; node <= program->stages && !monitor_stopped(shooting->monitor);
+         node += 1 + program->stages / MOST_SAMPLES) {
         shooting_point(shooting, w, node, point);
-        system_measure_kinks(arena, system, point, scales);
+        system_measure_kinks(smoothing->arena, system, point, smoothing->sizes);
     }
-    return scales;
+    for (int i = 0; i < system->first_setting && !monitor_stopped(shooting->monitor); i++) {
+        smoothing->scales[i] = *program_row(program, program->scale, shooting_row(shooting, i));
+        point[i] += LEAST_MOVE * smoothing->scales[i];
+        system_measure_kinks(smoothing->arena, system, point, smoothing->sizes);
+    }
+}
+
+static bool solve_at(const Smoothing *smoothing, double width, NlpPoint *start) {
+    Arena *arena = smoothing->arena;
+    const ArenaMark mark = arena_mark(arena);
+    const Scenario *sharp = smoothing->shooting->scenario;
+    Scenario scenario = *sharp;
+    scenario.system = system_smoothed(arena, sharp->system, smoothing->sizes, width);
+    scenario.model = model_smoothed(arena, sharp->model, sharp->system, smoothing->scales, width);
+    const Shooting *smoothed = builder_with_scenario(arena, smoothing->shooting, &scenario);
+    smoothed->program->least_scales = smoothing->least_scales;
+    start->mu = start->warm ? 0.01 * width : 0;
+    const bool solved = smoothing->solve(smoothing->context, smoothed, start, TOLERANCE);
+    arena_rewind(arena, mark);
+    return solved;
+}
+
+/* Returns the width that was solved, or infinity. */
+static double solve_first(const Smoothing *smoothing, NlpPoint *point) {
+    measure(smoothing, point->w);
+    if (point->warm)
+        return solve_at(smoothing, WARM_WIDTH, point) ? WARM_WIDTH : INFINITY;
+    for (int i = 0; i < COUNT_OF(COLD_WIDTHS) && !monitor_stopped(smoothing->shooting->monitor); i++)
+        if (solve_at(smoothing, COLD_WIDTHS[i], point)) {
+            measure(smoothing, point->w); /* the guess may have been a poor guide */
+            return COLD_WIDTHS[i];
+        }
+    return INFINITY;
+}
+
+/* On a kink, a solution's distance from it is in proportion to the width, and Newton's method converges only
+ * from within about a width. So the start is extrapolated from the last two solutions, short of any bound. */
+static void extrapolate(const Program *program, const double *earlier, double factor, double *w) {
+    for (int i = 0; i < program->variable_count; i++) {
+        const double down = greater(w[i] - program->lower[i], 0), up = greater(program->upper[i] - w[i], 0);
+        w[i] += clamp(factor * (w[i] - earlier[i]), (LONGEST_STEP - 1) * down, (1 - LONGEST_STEP) * up);
+    }
+}
+
+/* From a solution at the width `reached`. Returns the last width that was solved. */
+static double narrow(const Smoothing *smoothing, NlpPoint *point, double reached) {
+    const Program *program = smoothing->shooting->program;
+    NlpPoint start = nlp_point_create(smoothing->arena, program, NULL);
+    double *last = RESERVE(smoothing->arena, double, program->variable_count),
+           *earlier = COPY(smoothing->arena, double, point->w, program->variable_count);
+    const size_t bytes = (size_t)program->variable_count * sizeof(double);
+    double step = LONGEST_STEP, before = INFINITY;
+    for (int i = 0; i < MOST_SOLVES && reached > NARROWEST && step < SHORTEST_STEP; i++) {
+        const double width = step * reached;
+        memcpy(last, point->w, bytes);
+        nlp_point_copy(point, &start);
+        extrapolate(program, earlier, (reached - width) / (before - reached), start.w);
+        if (solve_at(smoothing, width, &start)) {
+            memcpy(earlier, last, bytes);
+            before = reached;
+            reached = width;
+            step = greater(step * sqrt(step), LONGEST_STEP);
+        } else if (reached <= NEGLIGIBLE || monitor_stopped(smoothing->shooting->monitor)) {
+            break;
+        } else {
+            step = sqrt(step);
+        }
+    }
+    return reached;
+}
+
+/* A state that rests on its kink shrinks with the width, and its scale must not follow it down. */
+static const double *keep_scales(Arena *arena, const Program *program) {
+    double *least = RESERVE(arena, double, program->states);
+    for (int i = 0; i < program->states; i++)
+        least[i] = greater(RESTING_SCALE * program->first_scales[i], given_at(program->least_scales, i, 0));
+    return least;
+}
+
+/* Such a state is nothing but the error of the rounding, which the check would hold against it. So the true
+ * dynamics replace the states, unless they are unstable and lead elsewhere. */
+static void follow_true_dynamics(Arena *arena, const Shooting *shooting, double *w) {
+    const Program *program = shooting->program;
+    double *rolled = COPY(arena, double, w, program->first_value);
+    guess_roll_out(arena, shooting, rolled);
+    for (int i = 0; i < program->states; i++)
+        for (int k = 0, at = i * program->stride; k <= program->stages; k++, at++)
+            if (!(fabs(rolled[at] - w[at]) <=
+                  TOLERANCE / 2 * greater(program->scale[at], program->first_scales[i])))
+                return;
+    memcpy(w, rolled, (size_t)program->first_value * sizeof(double));
 }
 
 bool smoothing_solve(Arena *arena, const Shooting *shooting, NlpPoint *point, SmoothedSolve *solve,
                      void *context) {
     const System *system = shooting->scenario->system;
-    const size_t nodes = (size_t)system->graph->nodes.count;
-    double *scales = measure(arena, shooting, point->w, NEW(arena, double, nodes)), reached = INFINITY;
-    for (int level = 0; level < LEVELS; level++) {
-        const double width = WIDEST * pow(0.1, level);
-        const ArenaMark mark = arena_mark(arena);
-        Scenario scenario = *shooting->scenario;
-        scenario.system = system_smoothed(arena, system, scales, width);
-        point->mu = point->warm ? 0.01 * width : 0;
-        const bool solved = solve(context, builder_with_scenario(arena, shooting, &scenario), TOLERANCE);
-        arena_rewind(arena, mark);
-        if (!solved)
-            break;
-        if (level == 0) /* the guess may have been a poor guide */
-            measure(arena, shooting, point->w, memset(scales, 0, nodes * sizeof(double)));
-        reached = width;
-    }
-    return reached <= NEGLIGIBLE;
+    const Smoothing smoothing = {arena,
+                                 shooting,
+                                 solve,
+                                 context,
+                                 NEW(arena, double, system->first_setting),
+                                 NEW(arena, double, system->graph->nodes.count),
+                                 keep_scales(arena, shooting->program)};
+    const double first = solve_first(&smoothing, point);
+    if (first == INFINITY || narrow(&smoothing, point, first) > NEGLIGIBLE)
+        return false;
+    follow_true_dynamics(arena, shooting, point->w);
+    return true;
 }

@@ -5,9 +5,9 @@
 #include "nlp/solve.h"
 #include "transcribe/shooting.h"
 
-/* Solves one of those problems from the point, to no finer a tolerance. If it can, it replaces the point. */
-typedef bool SmoothedSolve(void *context, const Shooting *smoothed, double tolerance);
+/* Solves one of those problems from `start`, to no finer a tolerance. If it can, it replaces the point. */
+typedef bool SmoothedSolve(void *context, const Shooting *smoothed, const NlpPoint *start, double tolerance);
 
-/* Whether it came to kinks so sharp that the rounding is negligible. */
+/* Whether it came to kinks so sharp that the rounding is negligible. A warm point skips the widest. */
 bool smoothing_solve(Arena *arena, const Shooting *shooting, NlpPoint *point, SmoothedSolve *solve,
                      void *context);

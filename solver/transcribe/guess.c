@@ -4,6 +4,8 @@
 
 enum { KNOTS = 7 }; /* of a random curve: enough for a few swings, and still smooth */
 
+static const double HORIZON_SPREAD = 5; /* either way, of a random start: wider, and most would fail */
+
 /* The signal at a fraction of its length, between its values. */
 static double stretched(Signal signal, double fraction) {
     const double place = fraction * (signal.count - 1);
@@ -99,12 +101,16 @@ double guess_horizon(const Scenario *scenario, const PlanSeries *given) {
                  scenario->horizon.min, scenario->horizon.max);
 }
 
+void guess_set_horizon(const Shooting *shooting, double horizon, double *w) {
+    row_fill(program_row(shooting->program, w, shooting->scenario->system->spec.state_count),
+             shooting->program->stride, horizon);
+}
+
 void guess_lines(const Shooting *shooting, const PlanSeries *given, double *w) {
     const Scenario *scenario = shooting->scenario;
     const SystemSpec *spec = &scenario->system->spec;
     if (shooting->free_time)
-        row_fill(program_row(shooting->program, w, spec->state_count), shooting->program->stride,
-                 guess_horizon(scenario, given));
+        guess_set_horizon(shooting, guess_horizon(scenario, given), w);
     for (int i = 0; i < spec->state_count; i++)
         draw_variable(shooting, given, w, i, given->states ? &given->states[i] : NULL, scenario->initial[i],
                       scenario->final[i]);
@@ -163,19 +169,47 @@ void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length,
     arena_rewind(arena, mark);
 }
 
-void guess_perturb(const Shooting *shooting, double fraction, Random *random, double *w) {
+/* Adds a curve through so many random knots to each row. If it is to fill the `whole_range`, it replaces a
+ * row that has two bounds instead. */
+static void add_curves(const Shooting *shooting, double fraction, int count, bool whole_range, Random *random,
+                       double *w) {
     const Program *program = shooting->program;
     for (int variable = 0; variable < shooting->scenario->system->first_control + program->controls;
          variable++) {
         const int row = shooting_row(shooting, variable);
         double knots[KNOTS], *values = program_row(program, w, row);
-        for (int i = 0; i < KNOTS; i++)
+        for (int i = 0; i < count; i++)
             knots[i] = random_uniform(random, -fraction, fraction);
         const int nodes = program_row_nodes(program, row), at = row * program->stride + nodes / 2;
-        const double scale = lesser(program->scale[at], (program->upper[at] - program->lower[at]) / 2);
+        const double half = (program->upper[at] - program->lower[at]) / 2;
+        const bool replaced = whole_range && half < NO_REAL_BOUND;
+        const double scale =
+            replaced ? half : lesser(greater(program->scale[at], program->first_scales[row]), half);
         for (int k = 0; k < nodes; k++)
-            values[k] += scale * stretched((Signal){knots, .count = KNOTS}, (double)k / nodes);
+            values[k] = (replaced ? program->lower[at] + half : values[k]) +
+                        scale * stretched((Signal){knots, .count = count}, (double)k / nodes);
         settle_row(program, w, row);
     }
     remember_controls(shooting, w);
+}
+
+void guess_perturb(const Shooting *shooting, double fraction, Random *random, double *w) {
+    add_curves(shooting, fraction, KNOTS, false, random, w);
+}
+
+/* Odd starts follow the dynamics, and even ones do not. They take turns, in pairs, to keep around the guess
+ * and to cover the bounds. Few knots make one wide detour, and many make swings. */
+void guess_explore(Arena *arena, const Shooting *shooting, uint64_t seed, int index, double *w) {
+    Random random = {random_bits(&(Random){seed}) ^ random_bits(&(Random){~(uint64_t)index})};
+    if (shooting->free_time) {
+        const Horizon range = shooting->scenario->horizon;
+        const double guess = shooting_horizon(shooting, w),
+                     shortest = greater(guess / HORIZON_SPREAD, range.min),
+                     longest = lesser(guess * HORIZON_SPREAD, range.max);
+        guess_set_horizon(shooting, shortest * pow(longest / shortest, random_uniform(&random, 0, 1)), w);
+    }
+    const int knots = 2 + random_index(&random, KNOTS - 1);
+    add_curves(shooting, 1, knots, index / 2 % 2, &random, w);
+    if (index % 2)
+        guess_roll_out(arena, shooting, w);
 }

@@ -21,5 +21,12 @@ void guess_roll_out(Arena *arena, const Shooting *shooting, double *w);
 /* The same, but keeps the state at every `length`th node. */
 void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length, double *w);
 
+/* Under a free horizon: stretches the guess over another. */
+void guess_set_horizon(const Shooting *shooting, double horizon, double *w);
+
+/* Replaces a guess, for which the program has been scaled, with the `index`th of a sequence of random ones
+ * that explore. It depends on nothing else but the seed. */
+void guess_explore(Arena *arena, const Shooting *shooting, uint64_t seed, int index, double *w);
+
 /* Adds a smooth random curve to each row, of about `fraction` of its range or scale. */
 void guess_perturb(const Shooting *shooting, double fraction, Random *random, double *w);

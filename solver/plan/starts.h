@@ -1,0 +1,12 @@
+/* The best of several starts. Each is planned to the end, with its limits kept between the nodes, its
+ * integration checked and its grid chosen, before it is compared: until then its cost may be too good to be
+ * true. No start depends on another, so more of them are never worse. */
+#pragma once
+
+#include "plan/result.h"
+
+/* Plans a settled request from its `start`. False only when cancelled. */
+typedef bool StartSolve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan);
+
+bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
+                  Plan *plan);
