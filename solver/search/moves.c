@@ -20,6 +20,7 @@ typedef struct {
     Arena *arena;
     const Program *program;
     const NlpPoint *point;
+    bool warm;
     Nlp *nlp; /* NULL until a move is tried */
     double *w, *constraints;
     Rows values[TERM_COUNT]; /* of the terms' outputs, at the solution */
@@ -138,23 +139,35 @@ static void propose(const MoveTest *test, double **start, int at, double move) {
     (*start)[at] = clamp(test->point->w[at] + move, program->lower[at], program->upper[at]);
 }
 
+/* Whether a control has a neighbour's value at a step, as it does on a tie or a flat point. */
+static bool is_resting(const MoveTest *test, int row, int step) {
+    const Program *program = test->program;
+    const double *u = program_row(program, test->point->w, row), same = SAME * row_scale(program, row);
+    return program->stages == 1 || (step > 0 && fabs(u[step] - u[step - 1]) <= same) ||
+           (step + 1 < program->stages && fabs(u[step] - u[step + 1]) <= same);
+}
+
 /* The Hamiltonian of a true minimum may curve down a little, where the later steps make up for it, and the
  * solver has vouched for that. So only a fall of over twice its quadratic model's counts. The solver does not
- * look at the curvature of a control that a bound holds. */
-static bool is_unforeseen(MoveTest *test, int at, double move, double fall) {
+ * look at the curvature of a control that a bound holds. A slope is what a loose solve left over, unless the
+ * control rests: then it is one side of a tie. */
+static bool is_unforeseen(MoveTest *test, int at, double move, double fall, bool resting) {
     differentiate(test);
     const double linear = test->nlp->lagrangian_gradient[at] * move,
                  quadratic = test->curvature[at] * square(move) / 2;
     const bool held = linear > FAR_FALL * test->point->cost_scale;
-    return fall > -2 * (lesser(linear, 0) + (held ? 0 : lesser(quadratic, 0)));
+    return fall > -2 * ((resting ? 0 : lesser(linear, 0)) + (held ? 0 : lesser(quadratic, 0)));
 }
 
-static void try_control_move(MoveTest *test, int row, bool small) {
+static void try_control_move(MoveTest *test, int row, bool small, bool only_resting) {
     try_move(test, row);
     const double least = (small ? NEAR_FALL : FAR_FALL) * test->point->cost_scale;
     for (int k = 0, at = row * test->program->stride; k < test->program->stages; k++, at++) {
         const double fall = -test->change[k] - test->rounding[k] - least;
-        if (!(fall > 0 && fall < INFINITY) || !is_unforeseen(test, at, test->move[k], fall))
+        if (!(fall > 0 && fall < INFINITY))
+            continue;
+        const bool resting = is_resting(test, row, k);
+        if ((only_resting && !resting) || !is_unforeseen(test, at, test->move[k], fall, resting))
             continue;
         if (small && fall > test->near_fall[k]) {
             test->near_fall[k] = fall;
@@ -171,7 +184,7 @@ static void try_control_move(MoveTest *test, int row, bool small) {
 static void try_both_ways(MoveTest *test, int row, double length) {
     for (int sign = 1; sign >= -1; sign -= 2) {
         row_fill(test->move, test->program->stride, sign * length * row_scale(test->program, row));
-        try_control_move(test, row, length <= SMALL_MOVE);
+        try_control_move(test, row, length <= SMALL_MOVE, test->warm && length > SMALL_MOVE);
     }
 }
 
@@ -181,7 +194,7 @@ static void try_neighbours(MoveTest *test, int row) {
     for (int side = -1; side <= 1; side += 2) {
         for (int k = 0; k < steps; k++)
             test->move[k] = u[clamp_to_int(k + side, 0, steps - 1)] - u[k];
-        try_control_move(test, row, false);
+        try_control_move(test, row, false, false);
     }
 }
 
@@ -289,8 +302,9 @@ static bool is_beyond_quadratic(Arena *arena, const Scenario *scenario, int firs
     return beyond;
 }
 
-static void test_controls(MoveTest *test, const Scenario *scenario, bool kinked, bool warm) {
+static void test_controls(MoveTest *test, const Scenario *scenario, bool kinked) {
     const Program *program = test->program;
+    const bool warm = test->warm;
     const System *system = scenario->system;
     const bool curved =
         is_beyond_quadratic(test->arena, scenario, system->first_control, system->first_setting);
@@ -332,11 +346,11 @@ static void test_states(MoveTest *test, const Scenario *scenario, bool kinked) {
 }
 
 BetterStarts moves_find(Arena *arena, const Shooting *shooting, const NlpPoint *point, bool warm) {
-    MoveTest test = {arena, shooting->program, .point = point};
+    MoveTest test = {arena, shooting->program, point, .warm = warm};
     /* A network has kinks everywhere, and a plan that is on the move is always near one that is harmless. */
     const bool kinked =
         warm ? system_has_kinks(shooting->scenario->system) : scenario_has_kinks(shooting->scenario);
-    test_controls(&test, shooting->scenario, kinked, warm);
+    test_controls(&test, shooting->scenario, kinked);
     test_states(&test, shooting->scenario, kinked);
     test.starts.far = test.any_far ? test.starts.far : NULL;
     return test.starts;
