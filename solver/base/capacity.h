@@ -2,7 +2,7 @@
 #pragma once
 
 enum {
-    MAX_STATES = 128,
+    MAX_STATES = 512,
     MAX_CONTROLS = 64,
     MAX_PARAMETERS = 2000, /* inputs included */
     MAX_DEFINITIONS = 5000,

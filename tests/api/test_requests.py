@@ -128,7 +128,7 @@ def test_bad_json(daemon: Daemon, body: bytes, words: str, pointer: str) -> None
     ({"system": {**SLIDER, "dynamics": {"x": "gian*u"}}}, "did you mean 'gain'?", "/system/dynamics/x"),
     ({"system": {**SLIDER, "controls": [{"name": "u", "final": 0}]}}, "unknown field", "/system/controls/0/final"),
     ({"system": {**SLIDER, "states": [{"name": "x", "guess": [1]}]}}, "[start, end]", "/system/states/0/guess"),
-    ({"system": {**SLIDER, "states": [{"name": "x"}] * 129}}, "limit is 128", "/system/states"),
+    ({"system": {**SLIDER, "states": [{"name": "x"}] * 513}}, "limit is 512", "/system/states"),
     ({"system": {**SLIDER, "constraints": [{"penalty": 1}]}}, "missing", "/system/constraints/0/constraint"),
     ({"system": {**SLIDER, "controls": [{"name": "u", "max_rate": 0}]}}, "above 0", "/system/controls/0/max_rate"),
     ({"bounds": {"y": {}}}, "unknown state or control", "/bounds/y"),

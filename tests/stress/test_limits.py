@@ -39,7 +39,7 @@ class Generator:
         return most if self.chance.random() < 0.15 else round(most ** self.chance.random())
 
     def system(self, plain: bool = False) -> Document:
-        states = self.size(128, 32)
+        states = self.size(512, 32)
         system = outsize.chain(states, self.size(64, 8), self.size(states))
         for extend, limit in ((outsize.with_product, 5000), (outsize.with_nesting, 98),
                               (outsize.with_definitions, 5000), (outsize.with_parameters, 1999),
