@@ -144,17 +144,24 @@ static double turn_round(const ContinuousAdjoint *a) {
     return probe_output(&a->end, end->outputs - 1);
 }
 
-static void step_back(const ContinuousAdjoint *a, int k) {
+static void step_back(ContinuousAdjoint *a, int k) {
     double *controls = a->back + (size_t)2 * a->n;
-    for (int i = 0; i < a->m; i++)
+    for (int i = 0; i < a->m; i++) {
         controls[i] = a->controls[i][k % TILE];
-    controls[a->m] = -a->shooting->times[k + 1];
-    probe_advance(&a->backwards, k, a->back, 2 * a->n);
+        a->slopes[i][k % TILE] = 0;
+    }
+    for (int p = a->shooting->piece_count - 1; p >= 0; p--) {
+        const Piece *piece = a->backwards.piece = &a->shooting->pieces[p];
+        controls[a->m] = -piece->times[k] - piece->durations[k];
+        probe_advance(&a->backwards, k, a->back, 2 * a->n);
+        for (int i = 0; i < a->m; i++)
+            a->slopes[i][k % TILE] += probe_output(&a->backwards, 2 * a->n + i);
+    }
     if (k % a->spacing == 0)
         cblas_dcopy(a->n, a->checkpoints[k / a->spacing], 1, a->back, 1);
     for (int i = 0; i < a->m; i++) {
         const Interval bounds = a->evaluator.policy->bounds[i];
-        const double slope = probe_output(&a->backwards, 2 * a->n + i);
+        const double slope = a->slopes[i][k % TILE];
         const bool blocked = slope > 0 ? controls[i] <= bounds.min : controls[i] >= bounds.max;
         a->slopes[i][k % TILE] = blocked ? 0 : slope;
     }

@@ -150,13 +150,18 @@ static RiccatiIntegration prepare_integration(Arena *arena, Regulator *r) {
 
 static void integrate_step(Regulator *r, const RiccatiIntegration *integration) {
     const int count = r->nz * r->nz;
-    for (int i = 0; i < count; i++)
-        integration->inputs[i][0] = r->values[r->node + 1][i];
-    integration->inputs[count][0] = -time_at(r, r->node + 1);
-    integration->inputs[count + 1][0] = r->problem->shooting->durations[r->node];
-    stepper_run(integration->stepper, integration->inputs, integration->outputs, 1);
-    for (int i = 0; i < count; i++)
-        r->values[r->node][i] = integration->outputs[i][0];
+    const Shooting *shooting = r->problem->shooting;
+    const double *later = r->values[r->node + 1];
+    for (int p = shooting->piece_count - 1; p >= 0; p--, later = r->values[r->node]) {
+        const Piece *piece = r->field.piece = &shooting->pieces[p];
+        for (int i = 0; i < count; i++)
+            integration->inputs[i][0] = later[i];
+        integration->inputs[count][0] = -piece->times[r->node] - piece->durations[r->node];
+        integration->inputs[count + 1][0] = piece->durations[r->node];
+        stepper_run(integration->stepper, integration->inputs, integration->outputs, 1);
+        for (int i = 0; i < count; i++)
+            r->values[r->node][i] = integration->outputs[i][0];
+    }
 }
 
 /* Fills in P and the gains, from the end. Stops at the node where that fails. */

@@ -31,8 +31,12 @@ Samples samples_create(Arena *arena, const Shooting *shooting, const Interval *b
             seen[i][k] = random_uniform(random, box[i].min, box[i].max);
     }
     for (int i = clock + 1; i < rows; i++)
-        for (int k = 0; k < count; k++)
-            inputs[i][k] = shooting->data.items[i - clock][shooting_step_at(shooting, inputs[clock][k])];
+        for (int k = 0; k < count; k++) {
+            const int step = shooting_step_at(shooting, inputs[clock][k]);
+            inputs[i][k] =
+                shooting->data
+                    .items[shooting_piece_at(shooting, step, inputs[clock][k])->data[i - clock]][step];
+        }
     return (Samples){count, inputs, seen};
 }
 

@@ -19,14 +19,15 @@ typedef enum {
 typedef struct {
     const char *name;
     const IntegratorType *collocation; /* its rule, if it is collocation */
+    IndirectMethod *indirect;          /* NULL if it hands a program to a solver */
     bool one_segment;                  /* only the controls are variables */
     bool sparse; /* every state is a variable of the shooting's own program, or of its segments */
-    IndirectMethod *indirect; /* NULL if it hands a program to a solver; the rest is for the others */
-    bool discrete;            /* it takes discrete time */
-    bool constrained;         /* it takes targets and constraints */
-    bool linear;              /* it takes only linear-quadratic problems, and keeps to no model's range */
-    bool backwards;           /* it integrates the states backwards */
-    bool box;                 /* it finds a policy for a box of states */
+    /* The rest is for the indirect methods. */
+    bool discrete;    /* it takes discrete time */
+    bool constrained; /* it takes targets and constraints */
+    bool linear;      /* it takes only linear-quadratic problems, and keeps to no model's range */
+    bool backwards;   /* it integrates the states backwards */
+    bool box;         /* it finds a policy for a box of states */
 } MethodType;
 
 extern const MethodType METHODS[METHOD_COUNT];

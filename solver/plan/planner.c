@@ -268,7 +268,7 @@ static void solve_finer(void *context) {
     check_best(planner, misleading);
 }
 
-/* False, with the plan and its check as they were, if that does not fit in memory. */
+/* False, with the substeps as they were, if that does not fit in memory. */
 static bool try_finer(Planner *planner, int substeps) {
     const int before = planner->now.shooting->substeps;
     const Candidate coarse = planner->now.best;
@@ -278,6 +278,7 @@ static bool try_finer(Planner *planner, int substeps) {
     planner->search.cramped = true;
     planner->now.best = coarse;
     set_substeps(planner, before);
+    check_best(planner, true);
     return false;
 }
 
@@ -331,6 +332,8 @@ static bool try_recut(Planner *planner, int substeps) {
         planner->now = old;
         planner->search.arena = old.arena;
         planner->search.shooting = old.shooting;
+        check_best(planner, true);
+
     } else if (planner->now.arena != old.arena) {
         arena_rewind(old.arena, (ArenaMark){0});
     }

@@ -40,9 +40,7 @@ static void keep_active(Arena *arena, const Shooting *shooting, const double *w,
 
 static void add_point(Arena *arena, const Shooting *shooting, double clock, bool flanked, Times *times) {
     const int step = shooting_step_at(shooting, clock);
-    const Piece *piece = shooting->pieces;
-    while (piece + 1 < shooting->pieces + shooting->piece_count && piece[1].times[step] <= clock)
-        piece++;
+    const Piece *piece = shooting_piece_at(shooting, step, clock);
     *PUSH(arena, *times) = clock;
     if (flanked) {
         *PUSH(arena, *times) = (piece->times[step] + clock) / 2;

@@ -4,7 +4,7 @@
 
 Probe probe_create(Arena *arena, const Shooting *shooting, const Map *map) {
     const Probe probe = {shooting, map, rows_create(arena, map_derivative_inputs(map), LANE_BLOCK),
-                         rows_create(arena, map_derivative_outputs(map), LANE_BLOCK)};
+                         rows_create(arena, map_derivative_outputs(map), LANE_BLOCK), NULL};
     if (map->shape.order == 2)
         row_fill(probe.inputs[map_derivative_inputs(map) - 1], LANE_BLOCK, 1);
     return probe;
@@ -12,9 +12,11 @@ Probe probe_create(Arena *arena, const Shooting *shooting, const Map *map) {
 
 void probe_load(const Probe *probe, int node, const double *point) {
     const int inputs = probe->map->shape.inputs, first_data = probe->map->shape.variables;
-    for (int i = 0; i < inputs; i++)
-        row_fill(probe->inputs[i], LANE_BLOCK,
-                 i < first_data ? point[i] : probe->shooting->data.items[i - first_data][node]);
+    for (int i = 0; i < first_data; i++)
+        row_fill(probe->inputs[i], LANE_BLOCK, point[i]);
+    for (int i = 0; first_data + i < inputs; i++)
+        row_fill(probe->inputs[first_data + i], LANE_BLOCK,
+                 probe->shooting->data.items[probe->piece ? probe->piece->data[i] : i][node]);
 }
 
 void probe_advance(const Probe *probe, int node, double *point, int count) {

@@ -7,6 +7,7 @@ typedef struct {
     const Shooting *shooting;
     const Map *map; /* after its variables come the shooting's data */
     Rows inputs, outputs;
+    const Piece *piece; /* for the field: whose data it gets. NULL is the first */
 } Probe;
 
 /* For derivatives, the last output has a weight of 1 and the others none. */

@@ -41,6 +41,13 @@ int shooting_step_at(const Shooting *shooting, double clock) {
     return low;
 }
 
+const Piece *shooting_piece_at(const Shooting *shooting, int step, double clock) {
+    const Piece *piece = shooting->pieces;
+    while (piece + 1 < shooting->pieces + shooting->piece_count && piece[1].times[step] <= clock)
+        piece++;
+    return piece;
+}
+
 void shooting_point(const Shooting *shooting, const double *w, int node, double *point) {
     const Program *program = shooting->program;
     scenario_point(shooting->scenario, node, shooting_time(shooting, w, node), point);

@@ -73,6 +73,8 @@ double shooting_horizon(const Shooting *shooting, const double *w);
 double shooting_time(const Shooting *shooting, const double *w, int node);
 /* The step in which the clock shows this. */
 int shooting_step_at(const Shooting *shooting, double clock);
+/* And the piece of that step. */
+const Piece *shooting_piece_at(const Shooting *shooting, int step, double clock);
 /* A value for each symbol of the system, at a node. */
 void shooting_point(const Shooting *shooting, const double *w, int node, double *point);
 /* The row, in the program, of a state of the system or, past those, of a control. */

@@ -24,6 +24,14 @@ def test_result(daemon: Daemon, method: str) -> None:
     assert daemon.post("/v1/plan", {"system": SCALAR, "guess": plan})["status"] == "optimal"
 
 
+@pytest.mark.parametrize("method", ["sweep", "msa", "lqr", "neural_control"])
+def test_a_pulse_within_a_step(daemon: Daemon, method: str) -> None:
+    request = {"system": SCALAR | {"dynamics": {"x": "u + w"}, "inputs": {"w": 0}}, "steps": 10,
+               "inputs": {"w": {"time": [0, 0.52, 0.57], "values": [0, 30, 0]}}}
+    best = daemon.post("/v1/plan", request)["cost"]
+    assert daemon.post("/v1/plan", request | {"method": method})["cost"] == approx(best, rel=5e-4)
+
+
 def test_gains(daemon: Daemon) -> None:
     shifted = SCALAR | {"running_cost": "(x - 3)^2 + u^2", "terminal_cost": "(x - 3)^2"}
     plan = daemon.post("/v1/plan", {"system": shifted, "method": "lqr", "steps": 4})
