@@ -131,8 +131,7 @@ static _Noreturn void raise_over_budget(Arena *arena, size_t wanted) {
 }
 
 /* Large problems are bound by page faults and TLB misses unless they get huge pages. Blocks are not aligned
- * to those, which would fragment the heap; the advice takes in whole pages, so that neighbours can share one.
- */
+ * to those, which would fragment the heap; the advice covers whole pages, so neighbours can share one. */
 static void *allocate(size_t bytes) {
     unsigned char *memory = aligned_alloc(CACHE_LINE, bytes);
     const size_t lead = (uintptr_t)memory % PAGE;

@@ -19,7 +19,7 @@ typedef enum {
 
 typedef struct {
     ErrorKind kind;
-    char message[512]; /* the cause and, where there is one, the mend */
+    char message[512]; /* the cause and, where there is one, the remedy */
     char path[256];    /* the field at fault, such as "/dynamics/v"; may be empty */
 } Error;
 

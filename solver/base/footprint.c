@@ -7,8 +7,7 @@
 const Monitor OUT_OF_TIME = {.deadline = DBL_MIN};
 
 static const double MEGABYTE = 1 << 20;
-/* The bound on what the length adds to a short dry run: enough to outweigh what is laid out only briefly.
- */
+/* The most that the length adds to a short dry run: enough to outweigh what is laid out only briefly. */
 static const double SHORT_BYTES = 32 << 20, SHORT_FRACTION = 0.25; /* the latter of the budget that is left */
 /* For the unused ends of the arena's blocks, and a search's spare points: a round allowance. */
 static const double MARGIN = 1.1;

@@ -1,6 +1,8 @@
 /* A batch of points, side by side: one row per quantity, one lane per point. */
 #pragma once
 
+#include <string.h>
+
 #include "base/arena.h"
 
 enum {
@@ -20,6 +22,14 @@ typedef struct {
 
 static inline void kernel_run(Kernel kernel, Rows inputs, Rows outputs, int lanes) {
     kernel.run(kernel.context, inputs, outputs, lanes);
+}
+
+static inline void row_copy(double *to, const double *from, size_t count) {
+    memcpy(to, from, count * sizeof *to);
+}
+
+static inline void row_clear(double *row, size_t count) {
+    memset(row, 0, count * sizeof *row);
 }
 
 /* `count` zeroed rows, one after the other in memory. */

@@ -90,7 +90,7 @@ static bool check_match(const System *system, const ColumnMatcher *matcher, cons
 
 static bool check_spelling(const System *system, const ColumnMatch *match, int *comparisons, Error *error) {
     for (int i = 0; i < system->spec.state_count && *comparisons < MAX_COMPARISONS; i++) {
-        if (match->states[i])
+        if (match->measured[i])
             continue;
         *comparisons += match->ignored_count;
         const char *state = system->spec.states[i].name;
@@ -115,9 +115,8 @@ static bool match_table(Arena *arena, const System *system, const DataSource *da
                find_header(matcher.headers, data->aliases[i].header));
     assign_by_name(arena, &matcher);
 
-    match->states = matcher.columns;
-    match->outputs = match->states + system->spec.state_count;
-    match->controls = match->outputs + system->spec.output_count;
+    match->measured = matcher.columns;
+    match->controls = match->measured + system->spec.state_count + system->spec.output_count;
     match->inputs = match->controls + system->spec.control_count;
     match->time = match->inputs[system->spec.input_count + LONG_TIME];
     match->trajectory = match->inputs[system->spec.input_count + TRAJECTORY];

@@ -7,7 +7,7 @@
 /* Columns are NULL where the table has none. */
 typedef struct {
     const Column *time, *trajectory;
-    const Column **states, **outputs, **controls, **inputs; /* in the system's order */
+    const Column **measured, **controls, **inputs; /* `measured` has the states, then the outputs */
     const char **ignored;
     int ignored_count;
 } ColumnMatch;

@@ -1,8 +1,8 @@
 #include "data/records.h"
 
 #include <stdlib.h>
-#include <string.h>
 
+#include "base/rows.h"
 #include "data/columns.h"
 #include "data/moments.h"
 
@@ -17,11 +17,6 @@ typedef struct {
     const double *settings;
     int *sources; /* per channel: its state, or the number of states plus its output */
 } RecordsReader;
-
-static const Column *source_column(const ColumnMatch *match, const System *system, int source) {
-    const int states = system->spec.state_count;
-    return source < states ? match->states[source] : match->outputs[source - states];
-}
 
 static const Column *forcing_column(const ColumnMatch *match, const System *system, int symbol) {
     const int first_input = system->first_setting + system->spec.parameter_count;
@@ -40,7 +35,7 @@ static void choose_channels(Arena *arena, RecordsReader *reader, const DataSourc
     for (int source = 0; source < sources; source++) {
         bool measured = false;
         for (int i = 0; i < data->table_count && !measured; i++) {
-            const Column *column = source_column(&matches[i], system, source);
+            const Column *column = matches[i].measured[source];
             measured = column && moments_of(column->values, data->tables[i].rows, 1).count > 0;
         }
         const int output = source - states;
@@ -151,7 +146,7 @@ static bool add_row(const RecordsReader *reader, const ColumnMatch *match, int r
                              row + 1, column->name);
     }
     for (int i = 0; i < records->channel_count; i++) {
-        const Column *column = source_column(match, system, reader->sources[i]);
+        const Column *column = match->measured[reader->sources[i]];
         records->measured[(size_t)at * records->channel_count + i] = column ? column->values[row] : NAN;
     }
     run->end = ++records->rows;
@@ -206,10 +201,8 @@ void records_append(Records *to, const Records *from, int row, bool starts_run) 
         to->runs[to->run_count++].first = (int)at;
     to->runs[to->run_count - 1].end = to->rows;
     to->time[at] = from->time[row];
-    memcpy(to->forcing + at * to->forcing_count, records_forcing(from, row),
-           to->forcing_count * sizeof(double));
-    memcpy(to->measured + at * to->channel_count, records_measured(from, row),
-           to->channel_count * sizeof(double));
+    row_copy(to->forcing + at * to->forcing_count, records_forcing(from, row), to->forcing_count);
+    row_copy(to->measured + at * to->channel_count, records_measured(from, row), to->channel_count);
 }
 
 void records_measure_spreads(Records *records) {

@@ -20,8 +20,7 @@ typedef struct {
 typedef struct {
     WindowPoint *points; /* window by window */
     int count;
-    WindowLane
-        *lanes; /* one per window, longest first, so that windows in one tile end at about the same step */
+    WindowLane *lanes; /* one per window, longest first, so that those in a tile end at about the same step */
 } WindowGrid;
 
 /* An interval between rows takes `substeps`, times how many average intervals it is long. */

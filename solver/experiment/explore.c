@@ -7,7 +7,7 @@
 
 /* A round runs the plan and one perturbation of each size. More rounds save runs, but cost fits. */
 enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MAX_ROUNDS = 12, PLAN_ITERATIONS = 500 };
-static const double FIRST_SMOOTHING = 2;
+static const double FIRST_SMOOTHING = 2; /* steps; more would leave fast modes unexcited */
 /* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser
  * limit, predator-prey stopped 0.1% short. */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
@@ -39,9 +39,9 @@ static void report(void *context, const Progress *progress) {
                               result->training.iterations + progress->iteration, progress->objective});
 }
 
-static SampleRequest first_sample(const Scenario *plant, Exploration exploration) {
+static SampleRequest random_runs(const Scenario *plant, Exploration exploration, int runs) {
     return (SampleRequest){.scenario = *plant,
-                           .trajectories = min_int(FIRST_RUNS, (exploration.trajectories + 2) / 3),
+                           .trajectories = runs,
                            .excitation = {.strategy = STRATEGY_RANDOM_WALK,
                                           .spread = DEFAULT_SPREAD,
                                           .smoothing = FIRST_SMOOTHING},
@@ -71,8 +71,7 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
     Scenario plant;
     if (!scenario_init(arena, request->system, NULL, &plant, error))
         return false;
-    SampleRequest whole = first_sample(&plant, exploration);
-    whole.trajectories = exploration.trajectories;
+    SampleRequest whole = random_runs(&plant, exploration, exploration.trajectories);
     if (!sample_validate(&whole, error)) {
         error->path[0] = '\0';
         return error_in_field(error, error->kind == ERROR_TOO_LARGE ? "explore" : "system");
@@ -85,8 +84,7 @@ bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exp
 Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exploration) {
     PlanRequest plan = {0};
     scenario_init(arena, request->system, NULL, &plan.scenario, &(Error){0});
-    SampleRequest whole = first_sample(&plan.scenario, exploration);
-    whole.trajectories = exploration.trajectories;
+    const SampleRequest whole = random_runs(&plan.scenario, exploration, exploration.trajectories);
     const TrainRequest sized = with_placeholder(arena, request, &whole);
     Arena *scratch = arena_create_child(arena);
     const Model trained = train_dry_run(scratch, &sized), model = model_copy(arena, &trained);
@@ -214,8 +212,7 @@ static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *e
         return false;
     *round =
         (ExploreRound){explorer->result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
-    SampleRequest next = first_sample(&explorer->plant, explorer->exploration);
-    next.trajectories = runs;
+    SampleRequest next = random_runs(&explorer->plant, explorer->exploration, runs);
     const bool usable = is_finite(&plan, &system->spec);
     if (usable)
         sample_near(arena, &plan, &next);
@@ -267,9 +264,10 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
         request->residual || (request->start_from && model_uses_equations(request->start_from));
     if (request->kind == MODEL_NEURAL && !residual)
         explorer.request.system = without_dynamics(arena, request->system);
+    const int first_runs = min_int(FIRST_RUNS, (exploration.trajectories + 2) / 3);
     if (!explore_validate(arena, request, exploration, error) ||
         !scenario_init(arena, request->system, NULL, &explorer.plant, error) ||
-        !run_plant(&explorer, first_sample(&explorer.plant, exploration), error) ||
+        !run_plant(&explorer, random_runs(&explorer.plant, exploration, first_runs), error) ||
         !run_rounds(&explorer, error))
         return false;
     if (!result->confirmed && monitor_stopped(monitor))

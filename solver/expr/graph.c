@@ -8,9 +8,8 @@
 #include "base/numbers.h"
 
 enum {
-    FIRST_BUCKETS = 512, /* a power of two; the table grows, so this only spares small graphs a rehash */
-    LARGEST_MULTIPLIED_POWER =
-        1024, /* ten squarings; each doubles the rounding error, which pow() does not */
+    FIRST_BUCKETS = 512,             /* a power of two, large enough to spare small graphs a rehash */
+    LARGEST_MULTIPLIED_POWER = 1024, /* ten squarings, each of which doubles the rounding error */
 };
 
 static uint64_t bits_of(double value) {

@@ -91,12 +91,8 @@ static const char *list_functions(Arena *arena) {
 /* The advice is for when nothing known is close. */
 static Node unknown(Parser *parser, const char *what, const char *name, Names known, const char *advice) {
     const char *closest = names_closest(known, name);
-    if (closest)
-        error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; did you mean '%s'?", what,
-                  name, column(parser), closest);
-    else
-        error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; %s", what, name,
-                  column(parser), advice);
+    error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; %s", what, name, column(parser),
+              closest ? arena_printf(parser->scope->graph->arena, "did you mean '%s'?", closest) : advice);
     return NO_NODE;
 }
 

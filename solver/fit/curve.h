@@ -1,8 +1,6 @@
 /* The history of a training's losses, in memory of a fixed size. */
 #pragma once
 
-#include "base/arena.h"
-
 enum { CURVE_POINTS = 1000 };
 
 /* Losses are an Estimate's, on windows of that length. */

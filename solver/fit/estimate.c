@@ -70,9 +70,9 @@ EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimat
     EstimateRun run = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
                        .unknowns = RESERVE(arena, double, shared + n * windows.count)};
     double *starts = run.unknowns + shared;
-    memcpy(run.unknowns, estimate->parameters, shared * sizeof *starts);
+    row_copy(run.unknowns, estimate->parameters, shared);
     for (int i = 0; i < windows.count; i++)
-        memcpy(starts + i * n, estimate->path + windows.items[i].first * n, n * sizeof *starts);
+        row_copy(starts + i * n, estimate->path + windows.items[i].first * n, n);
     run.finite = rollout_run(run.rollout, run.unknowns, starts);
     run.complete = run.finite || !monitor_stopped(monitor);
     return run;

@@ -1,7 +1,5 @@
 #include "fit/fit.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "fit/common_start.h"
 #include "optimize/levenberg.h"
@@ -138,7 +136,7 @@ static void set_network_prior(const Likelihood *likelihood, const Network *netwo
         return;
     for (int i = 0; i < network->state_count; i++) {
         if (names_find(NAMES(records->hidden, records->hidden_count), network->states[i]) < 0 ||
-            (network->asinh_scale && !isnan(network->asinh_scale[i])))
+            !isnan(given_at(network->asinh_scale, i, NAN)))
             continue;
         const int state = names_find(system_states(records->system), network->states[i]);
         for (int window = 0; window < structure.blocks; window++) {
@@ -172,7 +170,7 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
 /* Takes over the latest run, which was at `unknowns`. */
 static void accept_run(const Likelihood *likelihood, const double *unknowns, Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
-    memcpy(estimate->parameters, unknowns, (size_t)rollout->structure.shared * sizeof *unknowns);
+    row_copy(estimate->parameters, unknowns, rollout->structure.shared);
     if (!rollout->windows.anchored)
         rollout_get_path(rollout, estimate->path);
     estimate_noise(likelihood, estimate);
@@ -204,8 +202,7 @@ static bool record_iteration(Arena *arena, const Likelihood *likelihood, const E
     best->latest = loss;
     if (!(loss > best->loss)) {
         *best = (BestIterate){best->unknowns, loss, fitter->iterations, loss};
-        memcpy(best->unknowns, unknowns,
-               (size_t)structure_unknowns(likelihood->rollout->structure) * sizeof *unknowns);
+        row_copy(best->unknowns, unknowns, structure_unknowns(likelihood->rollout->structure));
     }
     /* Single steps never stop early, since a few outliers rule their validation loss. */
     return likelihood->rollout->windows.anchored || fitter->iterations - best->iteration < PATIENCE;

@@ -4,7 +4,6 @@
 #include "fit/flow.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "expr/pullback.h"
 #include "integrate/stepper.h"
@@ -73,7 +72,7 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .maps = maps};
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
-    if (flow->derivative_lanes > 0 && learned.weights)
+    if (learned.weights && !learned.only_runs)
         maps->pullback = pullback_create(
             arena, maps->step, (PullbackOptions){.lanes = PER_LANE_TILE, .weights = WEIGHTS_PER_LANE});
     else
@@ -108,7 +107,7 @@ static void differentiate_weights(const Flow *flow, int lanes, double *in_states
     const Pullback *pullback = flow->maps->pullback;
     const size_t n = (size_t)flow->states;
     for (int i = 0; i < flow->maps->step->shape.inputs; i++)
-        memcpy(pullback->inputs[i], flow->maps->inputs[i], (size_t)lanes * sizeof(double));
+        row_copy(pullback->inputs[i], flow->maps->inputs[i], lanes);
     pullback_record(pullback, lanes);
     for (size_t row = 0; row < n; row++) {
         for (size_t i = 0; i < n; i++)
@@ -131,7 +130,7 @@ void flow_differentiate(const Flow *flow, int lanes, double *in_states, double *
     const Map *map = maps->step;
     const size_t n = (size_t)flow->states;
     kernel_run(map->differentiate, maps->inputs, maps->results, lanes);
-    memset(in_states, 0, lanes * n * n * sizeof *in_states);
+    row_clear(in_states, lanes * n * n);
     for (size_t row = 0; row < lanes * n; row++)
         row_fill(in_parameters + row * stride, flow->parameters, 0);
     for (int i = 0; i < map->jacobian.count; i++) {

@@ -10,8 +10,7 @@ typedef struct {
     const int *settings;
     int setting_count;
     bool weights;
-    bool only_runs; /* the weights' derivatives come from elsewhere, so flow_differentiate() is not to be
-                       called */
+    bool only_runs; /* flow_differentiate() is never called: backprop gives the weights' derivatives */
 } Learned;
 
 typedef struct {
@@ -30,9 +29,7 @@ typedef struct {
     struct FlowMaps *maps;
 } Flow;
 
-/* What a flow is made of. The binding's inputs are the states, the learned settings, the forcing and the
- * time.
- */
+/* The parts of a flow. The binding's inputs are the states, learned settings, forcing and time. */
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
                   const Monitor *monitor);
 /* Its last input is the duration. For `reverse_only`, see map.h. */

@@ -2,7 +2,6 @@
 #include "fit/predict.h"
 
 #include <limits.h>
-#include <string.h>
 
 #include "base/capacity.h"
 #include "base/numbers.h"
@@ -82,10 +81,8 @@ bool predict_validate(Arena *arena, const PredictRequest *request, Error *error)
 /* A model that blows up during the warm-up keeps the first guess of its start, and blows up again. */
 static const double *fit_starts(Arena *arena, const Model *model, const Records *head,
                                 const Monitor *monitor) {
-    Fitter fitter = {.flow = flow_create(arena, head, model, (Learned){0}),
-
-                     .monitor = monitor,
-                     .phase = "warming up"};
+    Fitter fitter = {
+        .flow = flow_create(arena, head, model, (Learned){0}), .monitor = monitor, .phase = "warming up"};
     Estimate estimate = estimate_create(arena, fitter.flow, NULL);
     if (windows_longest_run(head) > 0)
         schedule_run(arena, &fitter, SCHEDULE, &estimate);
@@ -121,7 +118,7 @@ static double *cut_series(Arena *arena, const double *series, int count, int row
     const size_t nodes = (size_t)(run.end - run.first);
     double *part = RESERVE(arena, double, (count * nodes));
     for (size_t i = 0; i < (size_t)count; i++)
-        memcpy(part + i * nodes, series + i * rows + run.first, nodes * sizeof *part);
+        row_copy(part + i * nodes, series + i * rows + run.first, nodes);
     return part;
 }
 
@@ -137,8 +134,7 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
     const Flow *flow = flow_create(arena, records, request->model, (Learned){0});
     Estimate estimate = estimate_create(arena, flow, NULL);
     for (int i = 0; i < records->run_count; i++)
-        memcpy(estimate.path + records->runs[i].first * n, starts + data.head.runs[i].first * n,
-               n * sizeof *starts);
+        row_copy(estimate.path + records->runs[i].first * n, starts + data.head.runs[i].first * n, n);
     substeps_refine_run(arena, flow, &estimate, monitor);
     *result = (Prediction){
         .trajectories = NEW(arena, Trajectory, records->run_count),

@@ -112,7 +112,7 @@ static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, in
     int points[TILE];
     for (int k = 0; k < count; k++) {
         points[k] = lanes[k].first;
-        memcpy(states_at(rollout, points[k]), starts + lanes[k].window * n, n * sizeof *starts);
+        row_copy(states_at(rollout, points[k]), starts + lanes[k].window * n, n);
     }
     for (int step = 0;; step++) {
         while (count > 0 && lanes[count - 1].count == step + 1)
@@ -174,7 +174,7 @@ void rollout_get_path(const Rollout *rollout, double *path) {
     const size_t n = (size_t)rollout->flow->states;
     for (int at = 0; at < work->grid.count; at++)
         if (work->grid.points[at].on_row)
-            memcpy(path + work->grid.points[at].row * n, states_at(rollout, at), n * sizeof *path);
+            row_copy(path + work->grid.points[at].row * n, states_at(rollout, at), n);
 }
 
 /* Called at each point that is compared, with the lane of the flow that holds it. */

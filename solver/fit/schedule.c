@@ -1,7 +1,5 @@
 #include "fit/schedule.h"
 
-#include <string.h>
-
 #include "base/footprint.h"
 #include "base/numbers.h"
 #include "fit/noise.h"
@@ -48,9 +46,10 @@ static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, 
     return predictable;
 }
 
-/* Whether the estimate runs on these windows. Substeps may fall, since a poor guess needs more. */
-static bool try_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, Windows windows,
+/* Whether the estimate runs on windows of this length. Substeps may fall, since a poor guess needs more. */
+static bool try_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, int length,
                       Estimate *estimate) {
+    const Windows windows = schedule_windows(arena, fitter->flow->records, length);
     const SubstepAccuracy rough = {ROUGH_ACCURACY, schedule->accuracy.max_substeps};
     Estimate refined = *estimate;
     refined.substeps = max_int(1, estimate->substeps / GROWTH);
@@ -73,8 +72,8 @@ static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, c
         donor++;
     for (int i = 0; run.complete && donor < windows.count && i < windows.count; i++)
         if (rollout_blew_up(run.rollout, i))
-            memcpy(estimate->path + windows.items[i].first * n,
-                   estimate->path + windows.items[donor].first * n, n * sizeof(double));
+            row_copy(estimate->path + windows.items[i].first * n,
+                     estimate->path + windows.items[donor].first * n, n);
         else
             donor = i;
     arena_rewind(arena, mark);
@@ -84,19 +83,17 @@ static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, c
 static int first_length(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
                         Estimate *estimate) {
     int length = min_int(longest, usable_length(arena, fitter->flow, schedule->shortest));
-    if (try_enter(arena, fitter, schedule, schedule_windows(arena, fitter->flow->records, length), estimate))
+    if (try_enter(arena, fitter, schedule, length, estimate))
         return length;
     if (length == ONE_STEP)
         length = min_int(longest, usable_length(arena, fitter->flow, SHORTEST_FREE));
-    const Windows windows = schedule_windows(arena, fitter->flow->records, length);
-    repair_starts(arena, fitter, windows, estimate);
-    return try_enter(arena, fitter, schedule, windows, estimate) ? length : 0;
+    repair_starts(arena, fitter, schedule_windows(arena, fitter->flow->records, length), estimate);
+    return try_enter(arena, fitter, schedule, length, estimate) ? length : 0;
 }
 
 /* The length after the estimate's, or 0 if it can go no further. */
 static int next_length(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
                        Estimate *estimate) {
-    const Records *records = fitter->flow->records;
     if (estimate->window == longest ||
         (schedule->stop_if_noiseless && estimate->window == ONE_STEP &&
          noise_test(arena, fitter->flow, estimate, fitter->monitor) == NOISE_NONE))
@@ -105,10 +102,9 @@ static int next_length(Arena *arena, const Fitter *fitter, const Schedule *sched
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
     /* Exact data can skip the lengths between, which saves 30% of the iterations. */
     if (estimate->loss < NOISELESS && length < longest &&
-        try_enter(arena, fitter, schedule, schedule_windows(arena, records, longest), estimate))
+        try_enter(arena, fitter, schedule, longest, estimate))
         return longest;
-    return try_enter(arena, fitter, schedule, schedule_windows(arena, records, length), estimate) ? length
-                                                                                                  : 0;
+    return try_enter(arena, fitter, schedule, length, estimate) ? length : 0;
 }
 
 /* An intermediate fit needs only a sample of long data, unless the next needs good start states from it:

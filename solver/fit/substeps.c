@@ -1,7 +1,6 @@
 #include "fit/substeps.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/capacity.h"
 #include "base/footprint.h"
@@ -53,7 +52,7 @@ SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, 
         } else {
             found = records->system->spec.discrete ? SUBSTEPS_ENOUGH : SUBSTEPS_TOO_FEW;
             estimate->substeps = substeps;
-            memcpy(coarse, rollout->errors, (size_t)rollout->structure.residuals * sizeof *coarse);
+            row_copy(coarse, rollout->errors, rollout->structure.residuals);
         }
         comparable = run.finite;
         arena_rewind(arena, mark);
@@ -112,7 +111,7 @@ void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, con
         if (monitor_stopped(monitor) || !can_take(arena, flow, 2 * estimate->substeps, MAX_SUBSTEPS) ||
             (!first && paths_agree(flow, estimate->substeps, coarse, estimate->path)))
             break;
-        memcpy(coarse, estimate->path, size * sizeof *coarse);
+        row_copy(coarse, estimate->path, size);
         estimate->substeps *= 2;
     }
     arena_rewind(arena, mark);

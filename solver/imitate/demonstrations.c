@@ -6,10 +6,8 @@
 #include "data/moments.h"
 #include "fit/estimate.h"
 
-static const double UNEVEN =
-    0.02; /* of a step, how far a row's time may be from its node's, as by rounding */
-static const double INVENTED =
-    0.25; /* of its unit, how far an invented state swings: well within its range */
+static const double UNEVEN = 0.02;   /* of a step: how far rounding may move a row's time from its node's */
+static const double INVENTED = 0.25; /* of its unit: an invented state's swing, well within its range */
 
 static bool check_times(const Records *records, int index, Error *error) {
     const Span run = records->runs[index];
@@ -87,16 +85,17 @@ static double find_unit(const Demonstrations *demonstrations, int variable) {
                                                          : range;
 }
 
-bool demonstrations_read(Arena *arena, const Records *records, const double *settings,
+bool demonstrations_read(Arena *arena, const Records *records, const Model *model,
                          Demonstrations *demonstrations, Error *error) {
     const System *system = records->system;
     if (records->run_count > MAX_DEMONSTRATIONS)
         return error_invalid(error, "dataset", "there are %d demonstrations, and the limit is %d",
                              records->run_count, MAX_DEMONSTRATIONS);
-    *demonstrations = (Demonstrations){records, NEW(arena, Demonstration, records->run_count),
-                                       records->run_count, NEW(arena, double, system->first_setting)};
+    *demonstrations =
+        (Demonstrations){records, NEW(arena, Demonstration, records->run_count), records->run_count,
+                         NEW(arena, double, system->first_setting), model_settings(arena, model, system)};
     for (int i = 0; i < demonstrations->count; i++)
-        if (!read_one(arena, records, i, settings, &demonstrations->items[i], error))
+        if (!read_one(arena, records, i, demonstrations->settings, &demonstrations->items[i], error))
             return false;
     for (int i = 0; i < system->first_setting; i++)
         demonstrations->units[i] = find_unit(demonstrations, i);
@@ -151,8 +150,7 @@ static void invent_motion(const Demonstrations *demonstrations, const Demonstrat
 void demonstrations_fill(const Demonstrations *demonstrations, Random *random) {
     const System *system = demonstrations->records->system;
     for (int i = 0; i < system->first_setting; i++) {
-        const int variable =
-            (i + system->first_control) % system->first_setting; /* the controls come first */
+        const int variable = (i + system->first_control) % system->first_setting; /* controls first */
         const bool is_state = variable < system->first_control;
         const Random invention = {random ? random_bits(random) : 0};
         for (const Demonstration *item = demonstrations->items;

@@ -17,17 +17,16 @@ typedef struct {
     const Records *records;
     Demonstration *items;
     int count;
-    double *units; /* per state and control: differences are fractions of these */
+    double *units;    /* per state and control: differences are fractions of these */
+    double *settings; /* the values of the system's, which the scenarios go on pointing at */
 } Demonstrations;
 
-/* `settings` has a value per setting of the system, and the scenarios go on pointing at it. Errors' paths are
- * the request's. */
-bool demonstrations_read(Arena *arena, const Records *records, const double *settings,
+/* `model`, which may be NULL, gives the settings. Errors' paths are the request's. */
+bool demonstrations_read(Arena *arena, const Records *records, const Model *model,
                          Demonstrations *demonstrations, Error *error);
 
 /* Joins the states that are known by straight lines. With `random`, one that is never shown on the way is
- * made to respond to the controls in some invented way, so that a network fitted to it is controllable.
- */
+ * made to respond to the controls in some invented way, so that a network fitted to it is controllable. */
 void demonstrations_fill(const Demonstrations *demonstrations, Random *random);
 
 /* The references, as if they had been measured. */

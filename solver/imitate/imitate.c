@@ -20,7 +20,7 @@ static const double GRACE = 0.4;     /* seconds past the deadline in which a mod
 
 typedef struct {
     bool (*run_stage)(ImitationProblem *problem, int stage);
-    double good;  /* a loss that calls for no other attempt; it rises with each that errors it */
+    double good;  /* a loss that calls for no other attempt; it rises with each that misses it */
     int patience; /* the stages in which an attempt must become promising */
 } GradientMethod;
 
@@ -45,7 +45,8 @@ typedef struct {
     bool leading; /* whether the result's model is from it */
 } TrainingAttempt;
 
-static bool check_request(const TrainRequest *request, Gradient gradient, Error *error) {
+static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient,
+                    Demonstrations *demonstrations, Error *error) {
     const System *system = request->system;
     const char *option = minibatch_option_given(request->minibatch);
     if (option && gradient == GRADIENT_IMPLICIT)
@@ -54,26 +55,17 @@ static bool check_request(const TrainRequest *request, Gradient gradient, Error 
         return error_invalid(
             error, "system",
             "learning from plans needs the controls and the cost that the expert planned with");
-    return true;
-}
-
-static bool prepare(Arena *arena, const TrainRequest *request, Demonstrations *demonstrations,
-                    double **settings, Error *error) {
     TrainRequest checked = *request;
     checked.optimizer = OPTIMIZER_LEVENBERG_MARQUARDT;
     Records *records = NEW(arena, Records, 1);
-    if (!train_read_data(arena, &checked, records, error))
-        return false;
-    *settings = model_settings(arena, request->start_from, request->system);
-    return demonstrations_read(arena, records, *settings, demonstrations, error);
+    return train_read_data(arena, &checked, records, error) &&
+           demonstrations_read(arena, records, request->start_from, demonstrations, error);
 }
 
 bool imitate_validate(Arena *arena, const TrainRequest *request, Gradient gradient, Error *error) {
     const ArenaMark mark = arena_mark(arena);
     Demonstrations demonstrations;
-    double *settings;
-    const bool valid =
-        check_request(request, gradient, error) && prepare(arena, request, &demonstrations, &settings, error);
+    const bool valid = prepare(arena, request, gradient, &demonstrations, error);
     arena_rewind(arena, mark);
     return valid;
 }
@@ -139,7 +131,7 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
         evaluation = (Evaluation){plan.status, given_or(sqrt(total / count), INFINITY)};
         attempt->substeps = max_int(attempt->substeps, min_int(plan.substeps, MOST_SUBSTEPS));
         if (controls)
-            memcpy(controls, plan.controls, (size_t)count * sizeof(double));
+            row_copy(controls, plan.controls, count);
     }
     arena_rewind(arena, mark);
     return evaluation;
@@ -230,9 +222,7 @@ static double run(TrainingAttempt *attempt, Gradient gradient) {
 bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const Monitor *monitor,
              Imitation *result, Error *error) {
     Demonstrations demonstrations;
-    double *settings;
-    if (!check_request(request, gradient, error) ||
-        !prepare(arena, request, &demonstrations, &settings, error))
+    if (!prepare(arena, request, gradient, &demonstrations, error))
         return false;
     *result = (Imitation){
         .status = FIT_ITERATION_LIMIT,
@@ -249,8 +239,7 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
     for (double best = INFINITY; result->attempts < most && result->status == FIT_ITERATION_LIMIT;
          result->attempts++) {
         const ArenaMark mark = arena_mark(scratch);
-        LearnedModel learned =
-            learned_create(arena, request, &demonstrations, settings, result->attempts, &random);
+        LearnedModel learned = learned_create(arena, request, &demonstrations, result->attempts, &random);
         TrainingAttempt attempt = {
             arena,
             &deadlines,
@@ -284,10 +273,9 @@ static void dry_run_longest(const ImitationProblem *problem, bool columns) {
 
 Model imitate_dry_run(Arena *arena, const TrainRequest *request, Gradient gradient) {
     Demonstrations demonstrations;
-    double *settings;
-    if (!prepare(arena, request, &demonstrations, &settings, &(Error){0}))
+    if (!prepare(arena, request, gradient, &demonstrations, &(Error){0}))
         return (Model){0};
-    LearnedModel learned = learned_create(arena, request, &demonstrations, settings, 0, &(Random){0});
+    LearnedModel learned = learned_create(arena, request, &demonstrations, 0, &(Random){0});
     Imitation result = {.curve = NEW(arena, LossCurve, 1)};
     TrainingAttempt attempt = {arena,
                                .demonstrations = &demonstrations,

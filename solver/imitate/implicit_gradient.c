@@ -5,7 +5,6 @@
  * proximal term first holds each plan near the expert's, and is weakened by stages. Meanwhile the barrier
  * parameter stays large, so that a control on its bound still has a gradient. */
 #include <cblas.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "data/moments.h"
@@ -223,7 +222,7 @@ static bool solve_for_stage(const ImplicitFit *fit, InnerProblem *inner, double 
     search.options.monitor = &quiet;
     Candidate candidate = {inner->point, .solver = SOLVER_RICCATI};
     if (!candidate.point.warm)
-        memcpy(candidate.point.w, inner->reference, (size_t)candidate.point.variable_count * sizeof(double));
+        row_copy(candidate.point.w, inner->reference, candidate.point.variable_count);
     search_optimum(&search, &candidate, inner->reference);
     inner->point = candidate.point;
     inner->point.mu = 0;

@@ -44,10 +44,11 @@ static Network take_network(Arena *arena, const TrainRequest *request, const Dem
 }
 
 LearnedModel learned_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
-                            double *settings, int attempt, Random *random) {
+                            int attempt, Random *random) {
     const bool neural = request->kind == MODEL_NEURAL;
     demonstrations_fill(demonstrations, learned_starts_blank(request) ? random : NULL);
-    LearnedModel learned = {.request = request, .settings = settings, .unknowns.weights = neural};
+    LearnedModel learned = {
+        .request = request, .settings = demonstrations->settings, .unknowns.weights = neural};
     if (neural)
         learned.model =
             (Model){.kind = MODEL_NEURAL,

@@ -24,7 +24,7 @@ static inline bool learned_starts_blank(const TrainRequest *request) {
 
 /* The first attempt starts at the request's guess, and the others at random. Fills in the references. */
 LearnedModel learned_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
-                            double *settings, int attempt, Random *random);
+                            int attempt, Random *random);
 /* Makes the model, and the settings, those of a vector. */
 void learned_set(const LearnedModel *learned, const double *x);
 /* The derivative of a parameter or weight in its place in the vector. */

@@ -1,7 +1,5 @@
 #include "imitate/problem.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "model/kinks.h"
 #include "nlp/scaling.h"

@@ -1,7 +1,7 @@
 /* Algorithm 7 of Howe (2021). No plan is ever solved: each update takes a few more iterations of
  * extragradient from where the last one ended, back-propagates through them, and takes a step of Adam. Each
  * stage goes back to the first guess. */
-#include <string.h>
+#include <cblas.h>
 
 #include "base/numbers.h"
 #include "data/moments.h"
@@ -15,7 +15,7 @@ static const double PARAMETER_RATE = 0.03, WEIGHT_RATE = 0.02, LAST_FRACTION = 0
 
 static PrimalDualState begin(const ImitationProblem *problem, InnerProblem *inner,
                              const NlpOptions *options) {
-    memcpy(inner->point.w, inner->reference, (size_t)inner->point.variable_count * sizeof(double));
+    row_copy(inner->point.w, inner->reference, inner->point.variable_count);
     inner_scale(problem->arena, inner, &inner->point);
     return primal_dual_begin(problem->arena, inner->nlp, options, &inner->point);
 }
@@ -37,12 +37,10 @@ static bool add_gradient(const ImitationProblem *problem, const InnerProblem *in
     }
     const double *own = unrolled_pull_back(problem->arena, unrolled, inner->kkt, slopes) +
                         learned->request->system->spec.state_count;
-    double total = 0;
-    for (int i = 0; i < learned->count; i++)
-        total += own[i];
-    for (int i = 0; isfinite(total) && i < learned->count; i++)
+    const bool finite = isfinite(cblas_dasum(learned->count, own, 1));
+    for (int i = 0; finite && i < learned->count; i++)
         gradient[i] += learned_slope(learned, i) * own[i];
-    return isfinite(total);
+    return finite;
 }
 
 /* False once an iteration has failed, which only a fresh start can mend. */

@@ -1,7 +1,5 @@
 #include "indirect/augmented.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 
 /* Weights are in units of the whole cost. They start low and grow slowly, only when a round fails to halve
@@ -46,7 +44,7 @@ AugmentedMerit augmented_evaluate(const AugmentedLagrangian *augmented, const do
 }
 
 bool augmented_update(AugmentedLagrangian *augmented, const double *multipliers, AugmentedMerit merit) {
-    memcpy(augmented->estimates, multipliers, (size_t)augmented->nlp->constraint_count * sizeof(double));
+    row_copy(augmented->estimates, multipliers, augmented->nlp->constraint_count);
     if (merit.miss > ENOUGH_PROGRESS * augmented->last_miss)
         augmented->weight *= WEIGHT_GROWTH;
     augmented->last_miss = merit.miss;

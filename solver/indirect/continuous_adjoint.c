@@ -1,7 +1,6 @@
 #include "indirect/continuous_adjoint.h"
 
 #include <cblas.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "network/network_gradient.h"
@@ -17,7 +16,7 @@ struct ContinuousAdjoint {
     PolicyEvaluator evaluator;
     int n, m, weights; /* the last of one network */
     const Map *field;  /* with first derivatives */
-    double **arguments, **derivatives, *ones, clock[LANE_BLOCK];
+    double **arguments, **derivatives, clock[LANE_BLOCK];
     Probe forwards, backwards, end;
     double *point, *back; /* [x, u], and [x, costate, u, -t] */
     Rows checkpoints;
@@ -54,9 +53,9 @@ static void adjoint_field(void *context, Rows inputs, Rows outputs, int lanes) {
         row_fill(outputs[n + i], lanes, 0);
     for (int i = 0; i < field->jacobian.count; i++) {
         const Entry entry = field->jacobian.items[i];
-        const double *weight = entry.row < n ? inputs[n + entry.row] : a->ones;
+        const double *slope = a->derivatives[field->outputs + i];
         for (int k = 0; k < lanes; k++)
-            outputs[n + entry.column][k] += weight[k] * a->derivatives[field->outputs + i][k];
+            outputs[n + entry.column][k] += (entry.row < n ? inputs[n + entry.row][k] : 1) * slope[k];
     }
 }
 
@@ -84,7 +83,6 @@ ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shoot
                              .field = field,
                              .arguments = NEW(arena, double *, field->shape.inputs),
                              .derivatives = rows_create(arena, map_derivative_outputs(field), LANE_BLOCK),
-                             .ones = RESERVE(arena, double, LANE_BLOCK),
                              .forwards = probe_create(arena, shooting, shooting->step),
                              .end = end ? probe_create(arena, shooting, end) : (Probe){0},
                              .point = NEW(arena, double, n + m),
@@ -96,7 +94,6 @@ ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shoot
                              .slopes = rows_create(arena, m, TILE),
                              .gradients = NEW(arena, WeightGradient *, m),
                              .sums = RESERVE(arena, double, (LANE_BLOCK * weights))};
-    row_fill(a->ones, LANE_BLOCK, 1);
     a->backwards = probe_create(arena, shooting, step_backwards(arena, a));
     for (int i = 0; i < m; i++)
         a->gradients[i] = weight_gradient_create(arena, &policy->networks[i], PARTS, LANE_BLOCK);
@@ -115,12 +112,12 @@ static void add_cost(RunCost *cost, double part) {
 
 static RunCost run_forwards(ContinuousAdjoint *a) {
     RunCost cost = {0};
-    cblas_dcopy(a->n, a->shooting->scenario->initial, 1, a->point, 1);
+    row_copy(a->point, a->shooting->scenario->initial, a->n);
     for (int k = 0; k < a->shooting->program->stages; k++) {
         if (k % TILE == 0)
             load_tile(a, k);
         if (k % a->spacing == 0)
-            cblas_dcopy(a->n, a->point, 1, a->checkpoints[k / a->spacing], 1);
+            row_copy(a->checkpoints[k / a->spacing], a->point, a->n);
         for (int i = 0; i < a->m; i++)
             a->point[a->n + i] = a->controls[i][k % TILE];
         probe_advance(&a->forwards, k, a->point, a->n);
@@ -132,7 +129,7 @@ static RunCost run_forwards(ContinuousAdjoint *a) {
 /* Starts the costate at the slope of the terminal cost, and returns that cost. */
 static double turn_round(const ContinuousAdjoint *a) {
     const Map *end = a->end.map;
-    cblas_dcopy(a->n, a->point, 1, a->back, 1);
+    row_copy(a->back, a->point, a->n);
     row_fill(a->back + a->n, a->n, 0);
     if (!end)
         return 0;
@@ -151,7 +148,7 @@ static void step_back(const ContinuousAdjoint *a, int k) {
     controls[a->m] = -a->shooting->times[k + 1];
     probe_advance(&a->backwards, k, a->back, 2 * a->n);
     if (k % a->spacing == 0)
-        cblas_dcopy(a->n, a->checkpoints[k / a->spacing], 1, a->back, 1);
+        row_copy(a->back, a->checkpoints[k / a->spacing], a->n);
     for (int i = 0; i < a->m; i++) {
         const Interval bounds = a->evaluator.policy->bounds[i];
         const double slope = probe_output(&a->backwards, 2 * a->n + i);

@@ -2,8 +2,6 @@
  * and the move is halved until H has fallen. */
 #include "indirect/hamiltonian.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 
 /* These only bound the work: the callers iterate, so a rough minimum will do. */
@@ -65,7 +63,7 @@ static double proximal_weight(const Hamiltonian *h, int control) {
 Rows hamiltonian_slopes(Hamiltonian *h) {
     kernel_run(h->map->differentiate, h->inputs, h->outputs, h->width);
     for (int i = 0; i < h->program->controls; i++)
-        memcpy(h->slopes[i], h->linear_term[i], (size_t)h->lanes * sizeof(double));
+        row_copy(h->slopes[i], h->linear_term[i], h->lanes);
     for (int i = 0; i < h->map->jacobian.count; i++) {
         const Entry entry = h->map->jacobian.items[i];
         const int control = entry.column - h->program->states;
@@ -127,7 +125,7 @@ static bool move_control(const Hamiltonian *h, int control) {
 static double choose_moves(const Hamiltonian *h) {
     const int m = h->program->controls;
     for (int i = 0; i < m; i++) {
-        memcpy(h->base[i], h->controls[i], (size_t)h->lanes * sizeof(double));
+        row_copy(h->base[i], h->controls[i], h->lanes);
         row_fill(h->move[i], h->lanes, 0);
     }
     bool coupled = true;
@@ -165,7 +163,7 @@ static void take_moves(const Hamiltonian *h) {
 void hamiltonian_minimize(Hamiltonian *h, double proximal, Rows slopes) {
     h->proximal = proximal;
     for (int i = 0; i < h->program->controls; i++) {
-        memcpy(h->start[i], h->controls[i], (size_t)h->lanes * sizeof(double));
+        row_copy(h->start[i], h->controls[i], h->lanes);
         row_fill(h->linear_term[i], h->lanes, 0);
     }
     hamiltonian_slopes(h);

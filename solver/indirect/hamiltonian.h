@@ -23,5 +23,5 @@ Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Ma
  * bound. If `slopes` are given, a row per control, a linear term makes them H's at the start. */
 void hamiltonian_minimize(Hamiltonian *hamiltonian, double proximal, Rows slopes);
 
-/* dH/du at the present controls, with the latest linear_term. */
+/* dH/du at the present controls, with the linear term of the latest minimisation. */
 Rows hamiltonian_slopes(Hamiltonian *hamiltonian);

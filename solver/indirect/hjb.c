@@ -11,7 +11,7 @@
 /* Round figures that trade accuracy for time: a step costs the samples times the weights squared. */
 enum { VALUE_WIDTH = 16, POLICY_WIDTH = 12, SAMPLES_PER_INPUT = 512, MOST_SAMPLES = 4096 };
 enum { FIRST_STEPS = 10, STEPS = 3, LEAST_ROUNDS = 10, MOST_ROUNDS = 60, PATIENCE = 6 };
-static const double MARGIN = 0.5;      /* round a first plan, as a fraction of its range */
+static const double MARGIN = 0.5;      /* around a first plan, as a fraction of its range */
 static const double LEAST_RANGE = 0.1; /* which counts as at least this fraction of the state's scale */
 static const double FINE = 1e-3;       /* a residual that is not worth lowering */
 static const double USABLE = 0.1;      /* above this one, the policy is not to be trusted */
@@ -43,7 +43,7 @@ static double finite_or(double value, double fallback) {
     return isfinite(value) ? value : fallback;
 }
 
-/* Each side is the request's, else the state's bound, else a margin round a first plan. NULL without one. */
+/* Each side is the request's, else the state's bound, else a margin on a first plan. NULL without one. */
 static Interval *choose_box(const IndirectProblem *problem) {
     const Scenario *scenario = problem->shooting->scenario;
     const int n = problem->shooting->program->states;

@@ -5,24 +5,19 @@
 
 enum { LINEAR = 1, QUADRATIC = 2, HIGHER = 3 }; /* HIGHER also stands for what is no polynomial */
 
-static int degree_of(const Graph *graph, Operation operation, const int *degrees) {
+/* A graph has already turned differences and whole powers into sums and products. */
+static int degree_of(Operation operation, const int *degrees) {
     const int a = operation.a == NO_NODE ? 0 : degrees[operation.a],
               b = operation.b == NO_NODE ? 0 : degrees[operation.b];
     if (a + b == 0)
         return 0;
     switch (operation.op) {
     case OP_ADD:
-    case OP_SUB:
-    case OP_NEG:
         return max_int(a, b);
     case OP_MUL:
         return min_int(a + b, HIGHER);
     case OP_DIV:
         return b == 0 ? a : HIGHER;
-    case OP_POW: {
-        const Operation power = graph_at(graph, operation.b);
-        return power.op == OP_CONSTANT && power.value == 2 ? min_int(2 * a, HIGHER) : HIGHER;
-    }
     default:
         return HIGHER;
     }
@@ -33,7 +28,7 @@ static void find_degrees(const Graph *graph, int first, int end, int *degrees) {
     for (Node i = 0; i < graph->nodes.count; i++) {
         const Operation operation = graph_at(graph, i);
         degrees[i] = operation.op == OP_INPUT ? operation.first_input >= first && operation.first_input < end
-                                              : degree_of(graph, operation, degrees);
+                                              : degree_of(operation, degrees);
     }
 }
 

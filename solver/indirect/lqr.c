@@ -7,10 +7,9 @@
  *     over a step       Q = C + F'P[k+1]F                   and the least is  z'P[k]z
  *
  * The minimiser, u = -Kz, gives the gains. */
+#include "base/blas.h"
 #include "base/numbers.h"
 #include "indirect/indirect.h"
-
-#include "base/blas.h"
 #include "transcribe/probe.h"
 
 /* A hundredth of a plan's tolerance, for entries of P above NOISE of their scale. */

@@ -36,43 +36,34 @@ static bool pretrain(const IndirectProblem *problem, const Policy *policy) {
     return fitted == policy->controls;
 }
 
-typedef struct {
-    const Policy *policy;
-    int size; /* of all the networks' weights together */
-    double *weights, *best;
-} PolicyWeights;
-
-static PolicyWeights gather_weights(Arena *arena, const Policy *policy) {
-    const int each = network_weight_count(policy->networks), size = each * policy->controls;
-    double *weights = RESERVE(arena, double, size);
-    for (int i = 0; i < policy->controls; i++)
-        network_get_weights(&policy->networks[i], weights + (size_t)i * each);
-    return (PolicyWeights){policy, size, weights, COPY(arena, double, weights, size)};
-}
-
 static void install(const Policy *policy, const double *weights) {
     for (int i = 0; i < policy->controls; i++, weights += network_weight_count(policy->networks))
         network_set_weights(&policy->networks[i], weights);
 }
 
-/* Leaves the best weights in `best`. */
-static NlpOutcome train(const IndirectProblem *problem, const PolicyWeights *at, double rate) {
+/* Leaves the best weights in the policy. */
+static NlpOutcome train(const IndirectProblem *problem, const Policy *policy, double rate) {
     const NlpOptions *options = &problem->options;
-    ContinuousAdjoint *adjoint = continuous_adjoint_create(problem->arena, problem->shooting, at->policy);
-    Descent descent = descent_create(problem->arena, DESCENT_ADAM, at->size);
-    double *gradient = NEW(problem->arena, double, at->size), milestone = INFINITY;
+    const int each = network_weight_count(policy->networks), size = each * policy->controls;
+    double *weights = RESERVE(problem->arena, double, size);
+    for (int i = 0; i < policy->controls; i++)
+        network_get_weights(&policy->networks[i], weights + (size_t)i * each);
+    double *best = COPY(problem->arena, double, weights, size);
+    ContinuousAdjoint *adjoint = continuous_adjoint_create(problem->arena, problem->shooting, policy);
+    Descent descent = descent_create(problem->arena, DESCENT_ADAM, size);
+    double *gradient = NEW(problem->arena, double, size), milestone = INFINITY;
     NlpOutcome outcome = {.status = NLP_ITERATION_LIMIT, .cost = INFINITY};
     for (int idle = 0, halvings = 0; outcome.iterations < options->max_iterations; outcome.iterations++) {
-        install(at->policy, at->weights);
+        install(policy, weights);
         const RunCost cost = continuous_adjoint_run(adjoint, gradient);
-        const bool defined = isfinite(cost.total + cblas_dasum(at->size, gradient, 1));
+        const bool defined = isfinite(cost.total + cblas_dasum(size, gradient, 1));
         if (monitor_stopped(options->monitor) || (!defined && outcome.iterations == 0)) {
             outcome.status = monitor_stopped(options->monitor) ? NLP_STOPPED : NLP_UNDEFINED;
             break;
         }
         if (defined && cost.total < outcome.cost) {
             outcome.cost = cost.total;
-            cblas_dcopy(at->size, at->weights, 1, at->best, 1);
+            row_copy(best, weights, size);
         }
         const bool progress = defined && cost.total < milestone - sqrt(options->tolerance) * cost.magnitude;
         milestone = progress ? cost.total : milestone;
@@ -81,17 +72,18 @@ static NlpOutcome train(const IndirectProblem *problem, const PolicyWeights *at,
                        (Progress){"training", (double)halvings / HALVINGS, outcome.iterations, outcome.cost});
 
         if (defined && idle < PATIENCE) {
-            cblas_dscal(at->size, 1 / (problem->point->cost_scale * problem->shooting->program->stages),
-                        gradient, 1);
-            descent_step(&descent, ldexp(rate, -halvings), gradient, at->weights);
+            cblas_dscal(size, 1 / (problem->point->cost_scale * problem->shooting->program->stages), gradient,
+                        1);
+            descent_step(&descent, ldexp(rate, -halvings), gradient, weights);
         } else if (++halvings < HALVINGS) {
-            cblas_dcopy(at->size, at->best, 1, at->weights, 1);
+            row_copy(weights, best, size);
             idle = 0;
         } else {
             outcome.status = defined ? NLP_APPROXIMATE : NLP_STALLED;
             break;
         }
     }
+    install(policy, best);
     return outcome;
 }
 
@@ -113,9 +105,7 @@ NlpOutcome neural_control_solve(IndirectProblem *problem) {
     const Policy *policy = policy_create(problem->arena, problem->shooting->program, problem->point->w,
                                          &horizon, 0, WIDTH, &(Random){problem->seed});
     const double rate = FIRST_RATE * (pretrain(problem, policy) ? FINE_TUNING : 1);
-    const PolicyWeights weights = gather_weights(problem->arena, policy);
-    const NlpOutcome outcome = train(problem, &weights, rate);
-    install(policy, weights.best);
+    const NlpOutcome outcome = train(problem, policy, rate);
     write_controls(problem, policy);
     return indirect_finish(problem, outcome);
 }

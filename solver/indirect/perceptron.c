@@ -1,7 +1,6 @@
 #include "indirect/perceptron.h"
 
 #include <cblas.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "network/network_gradient.h"
@@ -85,9 +84,8 @@ static void differentiate_batch(const Regression *regression, int first, int lan
     const int inputs = network_width(regression->network);
     for (int p = 0; p < equations->parts; p++)
         for (int i = 0; i <= inputs; i++)
-            memcpy(regression->batch[i] + (size_t)p * lanes,
-                   (i < inputs ? equations->inputs[p][i] : equations->factors[p]) + first,
-                   (size_t)lanes * sizeof(double));
+            row_copy(regression->batch[i] + (size_t)p * lanes,
+                     (i < inputs ? equations->inputs[p][i] : equations->factors[p]) + first, lanes);
     cblas_dscal(equations->parts * lanes, 1 / *regression->network->output_scale, regression->batch[inputs],
                 1);
     weight_gradient_load(regression->gradient, regression->batch, lanes);
@@ -103,8 +101,7 @@ static bool linearize(void *context, NormalEquations *normal) {
             differentiate_batch(regression, k, min_int(BATCH, round_up(count - k, LANE_BLOCK)));
         double *row = normal_add_row(normal, regression->residuals[k]);
         if (!is_clamped(regression, k))
-            cblas_dcopy(regression->size, regression->jacobian + (size_t)(k % BATCH) * regression->size, 1,
-                        row, 1);
+            row_copy(row, regression->jacobian + (size_t)(k % BATCH) * regression->size, regression->size);
     }
     return true;
 }

@@ -5,8 +5,6 @@
  * because the states and costates respond. So a proximal term holds the controls back, with the weight that
  * the last change showed that response to have (the rule of Barzilai and Borwein), and a line search between
  * the old and the new controls lowers the cost. The sweep also adds a quasi-Newton correction. */
-#include <string.h>
-
 #include "base/numbers.h"
 #include "indirect/augmented.h"
 #include "indirect/hamiltonian.h"
@@ -60,19 +58,14 @@ static Sweep create(const IndirectProblem *problem) {
     return sweep;
 }
 
-static void copy_run(const Sweep *sweep, double *to, const double *from) {
-    memcpy(to, from, (size_t)sweep->end * sizeof(double));
-}
-
 static AugmentedMerit evaluate(const Sweep *sweep, const double *w) {
     return augmented_evaluate(&sweep->augmented, w, sweep->problem->point->multipliers);
 }
 
 static void sweep_backwards(Sweep *sweep) {
     const IndirectProblem *problem = sweep->problem;
-    copy_run(
-        sweep, sweep->gradient,
-        adjoint_solve(problem->nlp, sweep->w, problem->point->multipliers, sweep->augmented.constraints));
+    double *multipliers = problem->point->multipliers, *constraints = sweep->augmented.constraints;
+    row_copy(sweep->gradient, adjoint_solve(problem->nlp, sweep->w, multipliers, constraints), sweep->end);
 }
 
 /* For a new merit function. */
@@ -108,7 +101,7 @@ static void minimize_hamiltonians(const Sweep *sweep) {
 
 /* Returns the merit's slope towards the proposal. */
 static double propose(const Sweep *sweep) {
-    copy_run(sweep, sweep->proposal, sweep->w);
+    row_copy(sweep->proposal, sweep->w, sweep->end);
     if (sweep->hamiltonian)
         minimize_hamiltonians(sweep);
     else
@@ -143,8 +136,7 @@ static bool search_line(Sweep *sweep, double slope) {
 /* How much the slope along the step to the trial rises if the states and costates stay as they are. */
 static double predicted_rise(const Sweep *sweep) {
     const Program *program = sweep->program;
-    memcpy(sweep->proposal + sweep->first, sweep->trial + sweep->first,
-           (size_t)(sweep->end - sweep->first) * sizeof(double));
+    row_copy(sweep->proposal + sweep->first, sweep->trial + sweep->first, sweep->end - sweep->first);
     Rows slopes = hamiltonian_slopes(sweep->hamiltonian);
     double rise = 0;
     for (int i = 0; i < program->controls; i++)
@@ -160,8 +152,8 @@ static void accept(Sweep *sweep) {
     double *step = sweep->proposal, *before = sweep->rest;
     for (int i = first; i < sweep->end; i++)
         step[i] = sweep->trial[i] - sweep->w[i];
-    copy_run(sweep, before, sweep->gradient);
-    copy_run(sweep, sweep->w, sweep->trial);
+    row_copy(before, sweep->gradient, sweep->end);
+    row_copy(sweep->w, sweep->trial, sweep->end);
     sweep_backwards(sweep);
     if (sweep->lbfgs)
         lbfgs_add(sweep->lbfgs, step + first, before + first, sweep->gradient + first);

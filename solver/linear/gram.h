@@ -8,8 +8,7 @@ typedef struct {
     Nlp *frozen;
     Newton *newton;
     double *zeros;
-    double
-        *correction; /* of the latest solve: the shortest step, in D's norm, that removes its constraints */
+    double *correction; /* the shortest step, in D's norm, that meets the latest solve's constraints */
 } Gram;
 
 Gram *gram_create(Arena *arena, const Nlp *nlp);

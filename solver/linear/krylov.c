@@ -1,7 +1,6 @@
 #include "linear/krylov.h"
 
 #include <cblas.h>
-#include <string.h>
 
 #include "base/numbers.h"
 
@@ -80,7 +79,7 @@ static double extend_basis(Krylov *krylov) {
     const int count = krylov->count;
     double *next = krylov->basis[2];
     cblas_dscal(count, 1 / krylov->norms[0], krylov->preconditioned, 1);
-    memset(next, 0, (size_t)count * sizeof(double));
+    row_clear(next, count);
     add_system_product(krylov, krylov->preconditioned, next);
     krylov->nlp->kernels->combine(next, next, -krylov->norms[0] / krylov->norms[1], krylov->basis[1], count);
     const double diagonal = cblas_ddot(count, next, 1, krylov->preconditioned, 1);

@@ -4,8 +4,6 @@
  * curvature. */
 #include "linear/newton.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "linear/riccati.h"
 
@@ -155,7 +153,7 @@ bool newton_factor(Newton *newton, const double *curvature, double regularisatio
             nlp->kernels->combine(assembled.row, assembled.from_step, 1, program_row(program, curvature, i),
                                   stages + 1);
         else
-            memcpy(assembled.row, assembled.from_step, (size_t)(stages + 1) * sizeof(double));
+            row_copy(assembled.row, assembled.from_step, stages + 1);
     }
     for (int i = 0; i < newton->updates.count; i++) {
         const HessianUpdate add = newton->updates.items[i];
@@ -170,7 +168,7 @@ bool newton_factor(Newton *newton, const double *curvature, double regularisatio
 /* total = a * b, for the constraints from `first` on */
 static void multiply_from(const Newton *newton, int first, double *total, const double *a, const double *b) {
     const int count = newton->nlp->constraint_count - first;
-    memset(total + first, 0, (size_t)count * sizeof(double));
+    row_clear(total + first, count);
     newton->nlp->kernels->add_product(total + first, a + first, b + first, count);
 }
 
@@ -182,12 +180,12 @@ void newton_solve(Newton *newton, const double *residual, const double *constrai
     const SlackGroup *const last_group = nlp->slacks + nlp->slack_count;
     const int first_condensed = program->terms[TERM_PATH].offset;
 
-    memcpy(newton->shifted, constraints, (size_t)nlp->constraint_count * sizeof(double));
+    row_copy(newton->shifted, constraints, nlp->constraint_count);
     for (const SlackGroup *group = nlp->slacks; group < last_group; group++)
         kernels->add_quotient(newton->shifted + group->constraint, -group->sign, residual + group->variable,
                               newton->curvature + group->variable, group->count);
     multiply_from(newton, first_condensed, newton->weights, newton->stiffness, newton->shifted);
-    memcpy(newton->gradient, residual, (size_t)program->first_value * sizeof(double));
+    row_copy(newton->gradient, residual, program->first_value);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         nlp_add_transposed(nlp, t, newton->weights, newton->gradient);
 
@@ -201,7 +199,7 @@ void newton_solve(Newton *newton, const double *residual, const double *constrai
     for (const SlackGroup *group = nlp->slacks; group < last_group; group++) {
         kernels->combine(newton->weights, residual + group->variable, group->sign,
                          multiplier_step + group->constraint, group->count);
-        memset(step + group->variable, 0, (size_t)group->count * sizeof(double));
+        row_clear(step + group->variable, group->count);
         kernels->add_quotient(step + group->variable, -1, newton->weights,
                               newton->curvature + group->variable, group->count);
     }

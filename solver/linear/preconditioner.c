@@ -4,8 +4,6 @@
  * fails where the dynamics are very unstable, or lie in those other constraints, as in collocation. */
 #include "linear/preconditioner.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 
 /* Stands in for the curvature that comes through J, which scaling makes of order 1. */
@@ -38,7 +36,7 @@ static void estimate_diagonal(const Preconditioner *self) {
     const Nlp *nlp = self->nlp;
     const Program *program = nlp->program;
     double *inverse = self->inverse, *compliance = inverse + nlp->variable_count;
-    memset(compliance, 0, (size_t)nlp->constraint_count * sizeof(double));
+    row_clear(compliance, nlp->constraint_count);
     for (int t = TERM_PATH; t < TERM_COUNT; t++) {
         const Term *term = &program->terms[t];
         for (int i = 0; term->map && i < term->map->jacobian.count; i++) {
@@ -86,12 +84,12 @@ static void sweep(const Preconditioner *self, double *values) {
 void preconditioner_solve(const Preconditioner *self, const double *vector, double *result) {
     const Nlp *nlp = self->nlp;
     const int n = nlp->variable_count, count = n + nlp->constraint_count;
-    memset(result, 0, (size_t)count * sizeof(double));
+    row_clear(result, count);
     nlp->kernels->add_product(result, vector, self->inverse, count);
     if (self->factored) {
         gram_solve(self->gram, vector + n, result + n);
     } else {
-        memcpy(result + n, vector + n, (size_t)nlp->program->terms[TERM_PATH].offset * sizeof(double));
+        row_copy(result + n, vector + n, nlp->program->terms[TERM_PATH].offset);
         sweep(self, result + n);
     }
 }

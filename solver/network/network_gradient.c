@@ -2,8 +2,6 @@
  * is a sum of such products too, so rows that hold [da, a] and [x, dx] go through the same code. */
 #include "network/network_gradient.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "network/network_pass.h"
 #include "network/network_single.h"
@@ -93,7 +91,7 @@ static void *open_per_lane(Arena *arena, const void *owner, int order, int calls
 
 static void gather(Rows from, int rows, int lanes, Rows to, int part) {
     for (int i = 0; i < rows; i++)
-        memcpy(to[i] + (size_t)part * lanes, from[i], (size_t)lanes * sizeof(double));
+        row_copy(to[i] + (size_t)part * lanes, from[i], lanes);
 }
 
 static void per_lane(void *context, const WeightedCall *calls, bool recorded, int lanes, double *result,

@@ -16,10 +16,10 @@ static void run_forwards(const NetworkWork *work, Rows inputs, Rows outputs, Til
     const int n = network->state_count;
     const double *result = network_run_layers(work, inputs, tile);
     for (int i = 0; i < n; i++) {
-        const double *source = result + i * tile.stride, scale = item_or(network->output_scale, i, 1);
+        const double *source = result + i * tile.stride, scale = given_at(network->output_scale, i, 1);
         for (int part = 0; part <= tile.directions; part++, source += tile.lanes) {
             double *target = outputs[part ? n + i * tile.directions + part - 1 : i] + tile.first;
-            const double offset = part ? 0 : item_or(network->output_offset, i, 0);
+            const double offset = part ? 0 : given_at(network->output_offset, i, 0);
             for (int k = 0; k < tile.lanes; k++)
                 target[k] = offset + scale * source[k];
         }

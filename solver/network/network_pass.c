@@ -1,7 +1,5 @@
 #include "network/network_pass.h"
 
-#include <string.h>
-
 #include "base/blas.h"
 #include "base/numbers.h"
 
@@ -37,8 +35,8 @@ NetworkWork *network_work(Arena *arena, const Network *network, int variables, i
 static void load_inputs(const NetworkWork *work, Rows inputs, Tile tile) {
     const Network *network = work->network;
     for (int i = 0; i < network_width(network); i++) {
-        const double offset = item_or(network->input_offset, i, 0),
-                     gain = 1 / item_or(network->input_scale, i, 1);
+        const double offset = given_at(network->input_offset, i, 0),
+                     gain = 1 / given_at(network->input_scale, i, 1);
         double *row = work->z + i * tile.stride;
         for (int k = 0; k < tile.lanes; k++)
             row[k] = (inputs[i][tile.first + k] - offset) * gain;
@@ -47,7 +45,7 @@ static void load_inputs(const NetworkWork *work, Rows inputs, Tile tile) {
                 row[tile.lanes + k] = tile.tangents[i][tile.first + k] * gain;
             continue;
         }
-        memset(row + tile.lanes, 0, (tile.stride - tile.lanes) * sizeof *row);
+        row_clear(row + tile.lanes, tile.stride - tile.lanes);
         if (i < tile.directions)
             row_fill(row + (size_t)(1 + i) * tile.lanes, tile.lanes, gain);
     }
@@ -102,9 +100,11 @@ static int adjoint_lanes(Tile tile) {
 void network_seed_adjoint(const NetworkWork *work, Rows weights, Tile tile) {
     const Network *network = work->network;
     double *adjoint = work->adjoint[(network->layer_count - 1) % 2];
-    for (int i = 0; i < network->state_count; i++)
+    for (int i = 0; i < network->state_count; i++) {
+        const double scale = given_at(network->output_scale, i, 1);
         for (int k = 0; k < adjoint_lanes(tile); k++)
-            *adjoint++ = item_or(network->output_scale, i, 1) * weights[i][tile.first + k];
+            *adjoint++ = scale * weights[i][tile.first + k];
+    }
 }
 
 /* Multiplies adjoints by s', and their tangents by the product rule. */

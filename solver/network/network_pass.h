@@ -32,10 +32,6 @@ typedef struct {
     Rows tangents;
 } Tile;
 
-static inline double item_or(const double *items, int index, double fallback) {
-    return items ? items[index] : fallback;
-}
-
 /* Room for `width` lanes. Unless layers' outputs are `kept`, each overwrites the one before. */
 NetworkWork *network_work(Arena *arena, const Network *network, int variables, int width, bool kept);
 

@@ -4,7 +4,6 @@
 
 #include "base/numbers.h"
 #include "expr/pullback.h"
-#include "network/network_pass.h"
 
 /* A layer, or the linear part, which is one without a bias. */
 typedef struct {
@@ -101,7 +100,7 @@ void single_forward(void *context, int slot, Rows inputs, Rows outputs) {
     const Network *network = single->network;
     float *rows = single->slots + slot * single->slot_size;
     for (int i = 0; i < network_width(network); i++)
-        narrow(inputs[i], -item_or(network->input_offset, i, 0), 1 / item_or(network->input_scale, i, 1),
+        narrow(inputs[i], -given_at(network->input_offset, i, 0), 1 / given_at(network->input_scale, i, 1),
                rows + i * SUMMED_TILE);
     for (const SingleLayer *part = single->parts; part < single->parts + single->part_count; part++) {
         const Layer *layer = &part->layer;
@@ -115,8 +114,8 @@ void single_forward(void *context, int slot, Rows inputs, Rows outputs) {
     }
     const float *result = rows + single->parts[single->part_count - 1].output;
     for (int i = 0; i < network->state_count; i++)
-        widen(result + i * SUMMED_TILE, item_or(network->output_scale, i, 1),
-              item_or(network->output_offset, i, 0), outputs[i]);
+        widen(result + i * SUMMED_TILE, given_at(network->output_scale, i, 1),
+              given_at(network->output_offset, i, 0), outputs[i]);
 }
 
 /* Adds to the part's gradient, and to the adjoint of its input. */
@@ -143,7 +142,7 @@ void single_backward(void *context, int slot, Rows output_adjoints, Rows input_a
     const float *rows = single->slots + slot * single->slot_size;
     const int last = network->layer_count - 1, width = network_width(network);
     for (int i = 0; i < network->state_count; i++)
-        narrow(output_adjoints[i], 0, item_or(network->output_scale, i, 1),
+        narrow(output_adjoints[i], 0, given_at(network->output_scale, i, 1),
                single->adjoint[last % 2] + i * SUMMED_TILE);
     memset(single->z_adjoint, 0, (size_t)width * SUMMED_TILE * sizeof(float));
     if (network->linear)
@@ -155,7 +154,7 @@ void single_backward(void *context, int slot, Rows output_adjoints, Rows input_a
         pull_back(single, &single->parts[i], rows, single->adjoint[i % 2], below);
     }
     for (int i = 0; i < width; i++)
-        widen(single->z_adjoint + i * SUMMED_TILE, 1 / item_or(network->input_scale, i, 1), 0,
+        widen(single->z_adjoint + i * SUMMED_TILE, 1 / given_at(network->input_scale, i, 1), 0,
               input_adjoints[i]);
 }
 

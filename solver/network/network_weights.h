@@ -11,8 +11,6 @@ int network_linear_count(const Network *network);
 void network_get_weights(const Network *network, double *weights);
 void network_set_weights(const Network *network, const double *weights);
 
-/* Gives each layer zeroed weights and biases. */
-void network_allocate(Arena *arena, Network *network);
 /* The copy has weights of its own, and shares all else. */
 Network network_copy(Arena *arena, const Network *source);
 

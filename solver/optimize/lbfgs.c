@@ -26,10 +26,9 @@ Lbfgs *lbfgs_create(Arena *arena, int size, const double *lower, const double *u
 
 void lbfgs_add(Lbfgs *lbfgs, const double *step, const double *before, const double *after) {
     const int slot = lbfgs->count++ % KEPT;
-    for (int i = 0; i < lbfgs->size; i++) {
-        lbfgs->steps[slot][i] = step[i];
+    row_copy(lbfgs->steps[slot], step, lbfgs->size);
+    for (int i = 0; i < lbfgs->size; i++)
         lbfgs->changes[slot][i] = after[i] - before[i];
-    }
 }
 
 bool lbfgs_forget(Lbfgs *lbfgs) {
@@ -51,10 +50,9 @@ static void add(const Lbfgs *lbfgs, double factor, const double *vector, double 
 }
 
 void lbfgs_reduce(Lbfgs *lbfgs, const double *x, const double *gradient, double *reduced) {
-    for (int i = 0; i < lbfgs->size; i++) {
+    for (int i = 0; i < lbfgs->size; i++)
         lbfgs->movable[i] = x[i] > lbfgs->lower[i] && x[i] < lbfgs->upper[i];
-        reduced[i] = gradient[i];
-    }
+    row_copy(reduced, gradient, lbfgs->size);
     for (int age = 1; age <= min_int(lbfgs->count, KEPT); age++) {
         const int slot = (lbfgs->count - age) % KEPT;
         const double curvature = dot(lbfgs, lbfgs->steps[slot], lbfgs->changes[slot]);

@@ -1,10 +1,10 @@
 #include "optimize/levenberg.h"
 
 #include <cblas.h>
-#include <string.h>
 
 #include "base/footprint.h"
 #include "base/numbers.h"
+#include "base/rows.h"
 
 enum {
     MAX_KEPT = 16 << 20, /* entries of J (128 MB). Acceleration needs J, so larger problems go without */
@@ -209,7 +209,7 @@ StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
         undefined = isnan(decrease);
         if (!(decrease > 0))
             continue;
-        memcpy(x, solver->trial, (size_t)solver->size * sizeof *x);
+        row_copy(x, solver->trial, solver->size);
         relax_damping(solver, decrease / predicted);
         /* A small decrease proves nothing while it is the damping that keeps steps short. */
         const bool overdamped = tries == 0 && decrease > 0.75 * predicted && solver->damping > MIN_DAMPING;

@@ -7,6 +7,7 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
+#include "base/rows.h"
 #include "base/simd.h"
 
 /* Rows are multiplied out this many at a time, while they are still in the cache. */
@@ -109,9 +110,9 @@ void normal_clear(NormalEquations *normal, bool single) {
     const size_t shared = (size_t)normal->structure.shared, local = (size_t)local_count(normal);
     normal->single = single && shared > 0;
     normal->added = normal->gathered = normal->block = 0;
-    memset(normal->gradient, 0, (shared + local) * sizeof(double));
-    memset(normal->gram, 0, shared * shared * sizeof(double));
-    memset(normal->strips, 0, local * normal->width * sizeof(double));
+    row_clear(normal->gradient, shared + local);
+    row_clear(normal->gram, shared * shared);
+    row_clear(normal->strips, local * normal->width);
 }
 
 /* Each chunk's product is added in double precision, so rounding does not grow with the rows. */
@@ -177,7 +178,7 @@ void normal_diagonal(const NormalEquations *normal, double *diagonal) {
 void normal_multiply(const NormalEquations *normal, const double *vector, double *product) {
     const int shared = normal->structure.shared, size = normal->structure.block_size;
     const int local = local_count(normal), width = normal->width;
-    memset(product, 0, (size_t)(shared + local) * sizeof *product);
+    row_clear(product, shared + local);
     if (shared > 0)
         WITH_BLAS_BUFFER(cblas_dsymv(CblasRowMajor, CblasLower, shared, 1, normal->gram, shared, vector, 1, 1,
                                      product, 1));
@@ -195,7 +196,7 @@ bool normal_keeps_jacobian(const NormalEquations *normal) {
 
 void normal_pull_back(const NormalEquations *normal, const double *weights, double *product) {
     assert(normal->kept);
-    memset(product, 0, (size_t)structure_unknowns(normal->structure) * sizeof *product);
+    row_clear(product, structure_unknowns(normal->structure));
     add_rows(normal, 0, normal->structure.residuals, 0, weights, product, false);
 }
 
@@ -230,7 +231,7 @@ static bool factor_block(const NormalEquations *normal, int block, const double 
 
 bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor) {
     const int shared = normal->structure.shared, size = normal->structure.block_size;
-    memcpy(normal->factor, normal->gram, (size_t)shared * shared * sizeof(double));
+    row_copy(normal->factor, normal->gram, (size_t)shared * shared);
     for (int block = 0, waiting = 0; size > 0 && block < normal->structure.blocks; block++) {
         if (!factor_block(normal, block, extra + shared + (size_t)block * size,
                           normal->scaled + (size_t)waiting * shared))

@@ -5,7 +5,6 @@
 
 #include <assert.h>
 #include <cblas.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "expr/pullback.h"
@@ -61,10 +60,6 @@ int kkt_unknown_count(const KktDerivatives *kkt) {
     return kkt->unknowns;
 }
 
-const Monitor *kkt_monitor(const KktDerivatives *kkt) {
-    return kkt->monitor;
-}
-
 /* Some nodes of a term. */
 typedef struct {
     int t;
@@ -90,7 +85,7 @@ static bool next_tile(const KktDerivatives *kkt, NodeTile *tile) {
 }
 
 static void take(NodeTile tile, const double *from, double *to) {
-    memcpy(to, from + tile.first, (size_t)tile.count * sizeof(double));
+    row_copy(to, from + tile.first, tile.count);
     row_pad(to, tile.count);
 }
 

@@ -4,6 +4,7 @@
  * The conditions are the Lagrangian's gradient in the variables, and the constraints. */
 #pragma once
 
+#include "nlp/nlp.h"
 #include "transcribe/shooting.h"
 
 /* The unknowns are numbered in this order: the system's states at the start, these settings, the weights. A
@@ -21,16 +22,18 @@ typedef struct {
     double *w, *multipliers;
 } PrimalDual;
 
-/* For weights, the shooting's integrator must be explicit: an implicit step hides the network. */
+static inline PrimalDual primal_dual_zeros(Arena *arena, const Nlp *nlp) {
+    return (PrimalDual){NEW(arena, double, nlp->variable_count), NEW(arena, double, nlp->constraint_count)};
+}
+
+/* For weights, the shooting's integrator must be explicit: an implicit step hides the network. Once the
+ * shooting's monitor says to stop, derivatives are left unfinished. */
 KktDerivatives *kkt_create(Arena *arena, const Shooting *shooting, Unknowns unknowns);
 int kkt_unknown_count(const KktDerivatives *kkt);
-/* The shooting's. Once it says to stop, derivatives are left unfinished. */
-const Monitor *kkt_monitor(const KktDerivatives *kkt);
 
 /* At a point, adds to `gradient` that of direction * conditions. */
 void kkt_pull_back(const KktDerivatives *kkt, PrimalDual point, PrimalDual direction, double *gradient);
 
 /* At a point, each unknown's derivative of the conditions. Without multipliers, only of the constraints. An
- * NLP may have more variables than its program.
- */
+ * NLP may have more variables than its program. */
 PrimalDual *kkt_jacobian(Arena *arena, const KktDerivatives *kkt, PrimalDual point, int variable_count);

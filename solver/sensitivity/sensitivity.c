@@ -1,7 +1,5 @@
 #include "sensitivity/sensitivity.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "interior/interior.h"
 
@@ -21,7 +19,8 @@ Sensitivity sensitivity_at(Arena *arena, const Shooting *shooting, const KktDeri
                          convex ? interior->newton : NULL,
                          interior->regularisation / interior->cost_scale,
                          {point->w, point->multipliers},
-                         shooting->scenario->system->spec.state_count};
+                         shooting->scenario->system->spec.state_count,
+                         shooting->monitor};
 }
 
 static bool is_fixed(const Nlp *nlp, int variable) {
@@ -43,18 +42,15 @@ static void solve(const Sensitivity *sensitivity, const double *residual, double
 
 void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual *columns) {
     const Nlp *nlp = sensitivity->nlp;
-    const size_t bytes = (size_t)nlp->variable_count * sizeof(double);
-    const PrimalDual step = {NEW(arena, double, nlp->variable_count),
-                             NEW(arena, double, nlp->constraint_count)};
-    for (int i = 0;
-         i < kkt_unknown_count(sensitivity->kkt) && !monitor_stopped(kkt_monitor(sensitivity->kkt)); i++) {
+    const PrimalDual step = primal_dual_zeros(arena, nlp);
+    for (int i = 0; i < kkt_unknown_count(sensitivity->kkt) && !monitor_stopped(sensitivity->monitor); i++) {
         const int start = i * nlp->program->stride;
         if (i < sensitivity->states && !is_fixed(nlp, start)) {
-            memset(columns[i].w, 0, bytes);
+            row_clear(columns[i].w, nlp->variable_count);
             continue;
         }
         solve(sensitivity, columns[i].w, columns[i].multipliers, step);
-        memcpy(columns[i].w, step.w, bytes);
+        row_copy(columns[i].w, step.w, nlp->variable_count);
         if (i < sensitivity->states)
             columns[i].w[start] = 1;
     }
@@ -62,8 +58,7 @@ void sensitivity_solve(Arena *arena, const Sensitivity *sensitivity, PrimalDual 
 
 double *sensitivity_pull_back(Arena *arena, const Sensitivity *sensitivity, const double *loss_gradient) {
     const Nlp *nlp = sensitivity->nlp;
-    const PrimalDual adjoint = {NEW(arena, double, nlp->variable_count),
-                                NEW(arena, double, nlp->constraint_count)};
+    const PrimalDual adjoint = primal_dual_zeros(arena, nlp);
     solve(sensitivity, loss_gradient, NEW(arena, double, nlp->constraint_count), adjoint);
     double *gradient = NEW(arena, double, kkt_unknown_count(sensitivity->kkt));
     kkt_pull_back(sensitivity->kkt, sensitivity->point, adjoint, gradient);

@@ -12,6 +12,7 @@ typedef struct {
     double softness;       /* how far the factorisation lets a constraint give, per unit of its multiplier */
     PrimalDual point;
     int states; /* the system's */
+    const Monitor *monitor;
 } Sensitivity;
 
 /* Factors at a solution of the NLP, which must not change while this is in use. */

@@ -54,10 +54,6 @@ const Unrolled *unrolled_run(Arena *arena, PrimalDualState *state, int iteration
     return COPY(arena, Unrolled, &unrolled, 1);
 }
 
-static PrimalDual zeros_for(Arena *arena, const Nlp *nlp) {
-    return (PrimalDual){NEW(arena, double, nlp->variable_count), NEW(arena, double, nlp->constraint_count)};
-}
-
 /* From the adjoint of where a move led: adds to that of its origin, that of the point that it looked at, and
  * the unknowns'. */
 static void undo(Arena *arena, const Unrolled *unrolled, const Move *move, const KktDerivatives *kkt,
@@ -69,7 +65,7 @@ static void undo(Arena *arena, const Unrolled *unrolled, const Move *move, const
     kernels->add_product(origin.w, move->carry, led.w, n);
     kernels->combine(origin.multipliers, origin.multipliers, 1, led.multipliers, m);
 
-    const PrimalDual conditions = zeros_for(arena, nlp); /* the adjoints of g and c */
+    const PrimalDual conditions = primal_dual_zeros(arena, nlp); /* the adjoints of g and c */
     double *ascent = NEW(arena, double, m);
     nlp_differentiate(nlp, move->seen.w, 1, move->seen.multipliers, NEW(arena, double, m));
     kernels->add_product(conditions.w, move->gain, led.w, n);
@@ -89,10 +85,10 @@ double *unrolled_pull_back(Arena *arena, const Unrolled *unrolled, const KktDeri
                            const double *loss_gradient) {
     const Nlp *nlp = unrolled->state->iterate.nlp;
     double *gradient = NEW(arena, double, kkt_unknown_count(kkt));
-    PrimalDual end = zeros_for(arena, nlp);
-    cblas_dcopy(nlp->variable_count, loss_gradient, 1, end.w, 1);
+    PrimalDual end = primal_dual_zeros(arena, nlp);
+    row_copy(end.w, loss_gradient, nlp->variable_count);
     for (int i = unrolled->count - 2; i >= 0; i -= 2) {
-        const PrimalDual origin = zeros_for(arena, nlp), ahead = zeros_for(arena, nlp);
+        const PrimalDual origin = primal_dual_zeros(arena, nlp), ahead = primal_dual_zeros(arena, nlp);
         undo(arena, unrolled, &unrolled->moves[i + 1], kkt, end, origin, ahead, gradient);
         undo(arena, unrolled, &unrolled->moves[i], kkt, ahead, origin, origin, gradient);
         end = origin;

@@ -7,7 +7,7 @@
 
 typedef struct Unrolled Unrolled;
 
-/* Plays on from the state's point, with its present step sizes. NULL where the functions are undefined. */
+/* Iterates from the state's point, with its present step sizes. NULL where the functions are undefined. */
 const Unrolled *unrolled_run(Arena *arena, PrimalDualState *state, int iterations);
 
 /* From a loss's gradient in the variables at the end, to its gradient in the unknowns. The start states' part

@@ -6,8 +6,6 @@
  * where the augmented Lagrangian is least, as in Hermans, Themelis and Patrinos's QPALM. */
 #include "solvers/active_set.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 
 /* Scaled. A higher weight needs fewer updates of the estimates, and loses more digits in the recursion. */
@@ -18,24 +16,22 @@ static const double LEAST_DAMPING = 1e-8, FIRST_DAMPING = 1e-4, MOST_DAMPING = 1
 enum { FULL_MOVES = 4, MOST_MOVES = 300, MOST_UPDATES = 8, BISECTIONS = 50 };
 
 ActiveSet active_set_create(Arena *arena, const Iterate *iterate, Newton *newton) {
-    const int n = iterate->nlp->variable_count;
-    Rows variables = rows_create(arena, 7, n),
-         constraints = rows_create(arena, 3, iterate->nlp->constraint_count);
+    const int n = iterate->nlp->variable_count, m = iterate->nlp->constraint_count;
     return (ActiveSet){.iterate = iterate,
                        .newton = newton,
                        .damping = LEAST_DAMPING,
-                       .step = variables[0],
-                       .multiplier_step = constraints[0],
-                       .change = constraints[2],
-                       .estimate = variables[1],
-                       .dual = variables[2],
+                       .step = NEW(arena, double, n),
+                       .multiplier_step = NEW(arena, double, m),
+                       .change = NEW(arena, double, m),
+                       .estimate = NEW(arena, double, n),
+                       .dual = NEW(arena, double, n),
                        .side = NEW(arena, signed char, n),
                        .crossing = RESERVE(arena, int, n),
-                       .curvature = variables[3],
-                       .residual = variables[4],
-                       .next_step = variables[5],
-                       .next_multiplier_step = constraints[1],
-                       .next_dual = variables[6]};
+                       .curvature = NEW(arena, double, n),
+                       .residual = NEW(arena, double, n),
+                       .next_step = NEW(arena, double, n),
+                       .next_multiplier_step = NEW(arena, double, m),
+                       .next_dual = NEW(arena, double, n)};
 }
 
 /* The multiplier of one of a variable's bounds after this step, were it active. */
@@ -87,8 +83,7 @@ static bool solve_equalities(ActiveSet *set, const double *constraints, double r
 }
 
 /* A variable's part in the slope of the augmented Lagrangian, a fraction of the way to the next step.
- * At both ends `dual` balances the cost's gradient, and so between them too: no Hessian is needed.
- */
+ * At both ends `dual` balances the cost's gradient, and so between them too: no Hessian is needed. */
 static double slope_at(const ActiveSet *set, int i, double fraction) {
     const double change = set->next_step[i] - set->step[i];
     const double balance = set->dual[i] + fraction * (set->next_dual[i] - set->dual[i]);
@@ -169,7 +164,7 @@ static bool solve_damped(ActiveSet *set, const double *constraints, double regul
         move(set, 1);
         if (!overshoots(set) || ++updates == MOST_UPDATES)
             break;
-        memcpy(set->estimate, set->dual, (size_t)n * sizeof(double));
+        row_copy(set->estimate, set->dual, n);
         set->weight = greater(lesser(100 * set->weight, MOST_WEIGHT), set->weight);
     }
     confine(set, set->step);
@@ -186,14 +181,14 @@ bool active_set_solve(ActiveSet *set, const double *constraints, double regulari
     while (!solve_damped(set, constraints, regularisation))
         if (!active_set_damp(set, 4))
             return false;
-    memset(set->change, 0, (size_t)nlp->constraint_count * sizeof(double));
+    row_clear(set->change, nlp->constraint_count);
     nlp_add_jacobian_product(nlp, set->step, set->change);
     return true;
 }
 
 const double *active_set_correct(ActiveSet *set, const double *constraints) {
     const int n = set->iterate->nlp->variable_count;
-    memset(set->residual, 0, (size_t)n * sizeof(double));
+    row_clear(set->residual, n);
     newton_solve(set->newton, set->residual, constraints, set->next_step, set->next_multiplier_step);
     for (int i = 0; i < n; i++)
         set->next_step[i] = set->side[i] ? 0 : set->next_step[i];

@@ -24,6 +24,8 @@ static bool try_length(Iterate *iterate, ActiveSet *set, double length, Acceptan
     return iterate_accept(iterate);
 }
 
+/* The damping falls after a full step, stays after half of one, and otherwise rises. The factors are round
+ * choices: larger ones adapt in fewer iterations, but overshoot. */
 bool arc_search(Iterate *iterate, ActiveSet *set, AcceptanceTest *accepts, const void *context) {
     for (int halvings = 0; halvings <= MOST_HALVINGS; halvings++)
         if (try_length(iterate, set, ldexp(1, -halvings), accepts, context))

@@ -6,7 +6,6 @@
  * Gould and Toint (1991). The minimisation is by Newton's method in primal-dual form: the iterate's
  * multipliers stand for estimates + S^-1 c, which is too noisy to compute when S is small. */
 #include <float.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "solvers/arc_search.h"
@@ -86,7 +85,7 @@ static bool next_round(MultiplierMethod *method) {
     if (slow)
         method->regularisation = greater(method->regularisation / 10, LEAST_REGULARISATION);
     method->last_violation = iterate->violation;
-    memcpy(method->estimates, iterate->multipliers, (size_t)iterate->nlp->constraint_count * sizeof(double));
+    row_copy(method->estimates, iterate->multipliers, iterate->nlp->constraint_count);
     find_gap(method);
     return true;
 }

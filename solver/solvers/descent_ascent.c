@@ -8,15 +8,13 @@
  * in the variables is then the plain one at multipliers + W c; those are the iterate's. */
 #include "solvers/descent_ascent.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "solvers/list.h"
 
 static const double LEAST_DAMPING = 1e-4, MOST_DAMPING = 1e12; /* as in active_set.c, but never negligible */
 static const double APPROXIMATE = 1e-4; /* the root of the usual tolerance: the cost's error is its square */
 static const double LEAST_DISTANCE = 1e-13; /* from a reparametrised variable to its bound: above rounding */
-/* In iterations. A refresh factors, so it must be rare; a cycle must show within a watch. */
+/* In iterations. A refresh factors, so it must be rare; a cycle must fit in a WATCH_PERIOD. */
 enum { REFRESH_PERIOD = 20, WATCH_PERIOD = 100, GRACE = 500 };
 
 /* With two bounds, w = lower + (upper - lower) sigmoid(z); with one, its distance is exp(z). Returns w after
@@ -57,7 +55,7 @@ static void ascend(PrimalDualState *state) {
 static void find_ascent(PrimalDualState *state) {
     Iterate *iterate = &state->iterate;
     nlp_evaluate(iterate->nlp, iterate->w, iterate->constraints);
-    step_sizes_ascend(&state->sizes, iterate, iterate->constraints, PRIMAL_DUAL_RADIUS, state->ascent);
+    step_sizes_ascend(&state->sizes, iterate, PRIMAL_DUAL_RADIUS, state->ascent);
 }
 
 /* After find_ascent(). False unless it is finite. */
@@ -119,21 +117,19 @@ static void damp_cycles(PrimalDualState *state) {
         state->least_damping = 4 * state->sizes.damping;
     else if (!cycling)
         state->least_damping = greater(state->least_damping / 2, LEAST_DAMPING);
-    memcpy(state->watched, iterate->w, (size_t)n * sizeof(double));
+    row_copy(state->watched, iterate->w, n);
     state->watched_error = error;
     state->path = 0;
 }
 
 void primal_dual_set_origin(PrimalDualState *state) {
     const Nlp *nlp = state->iterate.nlp;
-    memcpy(state->origin, state->iterate.w, (size_t)nlp->variable_count * sizeof(double));
-    memcpy(state->origin_multipliers, state->multipliers, (size_t)nlp->constraint_count * sizeof(double));
+    row_copy(state->origin, state->iterate.w, nlp->variable_count);
+    row_copy(state->origin_multipliers, state->multipliers, nlp->constraint_count);
 }
 
 static bool advance(PrimalDualState *state, PrimalDualIteration *iteration) {
     Iterate *iterate = &state->iterate;
-    const size_t variables = (size_t)iterate->nlp->variable_count * sizeof(double),
-                 constraints = (size_t)iterate->nlp->constraint_count * sizeof(double);
     if (iterate->iterations % WATCH_PERIOD == 0)
         damp_cycles(state);
     if ((iterate->iterations % REFRESH_PERIOD == 1 || state->travelled > PRIMAL_DUAL_RADIUS / 2) &&
@@ -145,16 +141,18 @@ static bool advance(PrimalDualState *state, PrimalDualIteration *iteration) {
         state->path += state->step_norm;
         return true;
     }
-    memcpy(iterate->w, state->origin, variables);
-    memcpy(state->multipliers, state->origin_multipliers, constraints);
-    memcpy(iterate->multipliers, state->multipliers, constraints);
+    row_copy(iterate->w, state->origin, iterate->nlp->variable_count);
+    row_copy(state->multipliers, state->origin_multipliers, iterate->nlp->constraint_count);
+    row_copy(iterate->multipliers, state->multipliers, iterate->nlp->constraint_count);
     state->sizes.damping *= 10;
     return iterate_differentiate(iterate) && primal_dual_refresh(state);
 }
 
 PrimalDualState primal_dual_begin(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     const int n = nlp->variable_count, m = nlp->constraint_count;
-    PrimalDualState state = {.iterate = iterate_begin(arena, nlp, options, point),
+    const Iterate iterate = iterate_begin(arena, nlp, options, point); /* which may clear the multipliers */
+    return (PrimalDualState){.iterate = iterate,
+                             .multipliers = COPY(arena, double, point->multipliers, m),
                              .sizes = step_sizes_create(arena, nlp),
                              .least_damping = LEAST_DAMPING,
                              .watched = NEW(arena, double, n),
@@ -163,8 +161,6 @@ PrimalDualState primal_dual_begin(Arena *arena, Nlp *nlp, const NlpOptions *opti
                              .origin = RESERVE(arena, double, n),
                              .origin_multipliers = RESERVE(arena, double, m),
                              .descent = NEW(arena, double, n)};
-    state.multipliers = COPY(arena, double, point->multipliers, m);
-    return state;
 }
 
 static NlpOutcome solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point,

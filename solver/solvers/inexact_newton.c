@@ -39,9 +39,8 @@ static void take_solution(InexactNewton *method) {
     const Interior *interior = method->interior;
     const Barrier *barrier = &interior->barrier;
     const double *solution = krylov_solution(method->krylov);
-    memcpy(barrier->step, solution, (size_t)barrier->count * sizeof(double));
-    memcpy(interior->multiplier_step, solution + barrier->count,
-           (size_t)interior->nlp->constraint_count * sizeof(double));
+    row_copy(barrier->step, solution, barrier->count);
+    row_copy(interior->multiplier_step, solution + barrier->count, interior->nlp->constraint_count);
     method->step = interior->kernels->complete_step(barrier, interior->nlp->cost_gradient, method->centering);
 }
 

@@ -6,7 +6,6 @@
 #include "base/names.h"
 #include "base/numbers.h"
 #include "interior/interior.h"
-#include "nlp/solve.h"
 #include "solvers/list.h"
 
 /* Fitted, with a margin, to what Ipopt 3.11 took on programs of 2 to 128 states, sparse and dense. */

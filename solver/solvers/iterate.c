@@ -1,7 +1,6 @@
 #include "solvers/iterate.h"
 
 #include <cblas.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "interior/interior.h"
@@ -25,7 +24,7 @@ static void take_scales(Iterate *iterate) {
 static void start_cold(Iterate *iterate) {
     Nlp *nlp = iterate->nlp;
     const double mu = iterate->point->mu;
-    memset(iterate->multipliers, 0, (size_t)nlp->constraint_count * sizeof(double));
+    row_clear(iterate->multipliers, nlp->constraint_count);
     nlp_start_inside(nlp, iterate->w, mu > 0 ? lesser(mu, NLP_BOUND_PUSH) : NLP_BOUND_PUSH,
                      iterate->constraints);
     /* The elastic variables take up what their constraints miss by. */
@@ -175,8 +174,8 @@ static void clear_noise(Iterate *iterate) {
     const Nlp *nlp = iterate->nlp;
     const Program *program = nlp->program;
     bool cleared = false;
-    memcpy(iterate->trial, iterate->w, (size_t)nlp->variable_count * sizeof(double));
-    memcpy(iterate->trial_multipliers, iterate->multipliers, (size_t)nlp->constraint_count * sizeof(double));
+    row_copy(iterate->trial, iterate->w, nlp->variable_count);
+    row_copy(iterate->trial_multipliers, iterate->multipliers, nlp->constraint_count);
     for (int i = 0; i < program->states + program->controls; i++) {
         double *row = program_row(program, iterate->trial, i);
         const int nodes = program_row_nodes(program, i);

@@ -1,4 +1,4 @@
-/* What the solvers without a barrier fraction: a point that keeps within its bounds and may sit on them, how
+/* What the solvers without a barrier share: a point that keeps within its bounds and may sit on them, how
  * far it is from a solution, and how a solve begins and ends. */
 #pragma once
 
@@ -42,6 +42,5 @@ bool iterate_accept(Iterate *iterate);
 double iterate_norm(const Iterate *iterate, const double *step);
 /* How far a variable can go downhill before it meets a bound, over its scale. */
 double iterate_room(const Iterate *iterate, int variable);
-/* The multiplier of the bound that is active at a variable, or 0. An upper bound's is
- * positive and a lower one's negative. */
+/* The multiplier of a variable's active bound, or 0: positive at an upper bound, negative at a lower. */
 double iterate_bound_dual(const Iterate *iterate, int variable);

@@ -7,10 +7,9 @@
 static const double LEAST_ROOM = 1e-5; /* of a scale: keeps the curvature at a bound finite */
 
 StepSizes step_sizes_create(Arena *arena, const Nlp *nlp) {
-    Rows rows = rows_create(arena, 2, nlp->variable_count);
-    return (StepSizes){.descent = rows[0],
+    return (StepSizes){.descent = NEW(arena, double, nlp->variable_count),
                        .damping = 1,
-                       .curvature = rows[1],
+                       .curvature = NEW(arena, double, nlp->variable_count),
                        .gram = gram_create(arena, nlp),
                        .correction_norm = 1};
 }
@@ -32,9 +31,8 @@ bool step_sizes_refresh(StepSizes *sizes, const Iterate *iterate) {
     return gram_factor(sizes->gram, iterate->w, sizes->curvature, iterate->cost_range);
 }
 
-void step_sizes_ascend(StepSizes *sizes, const Iterate *iterate, const double *constraints, double radius,
-                       double *ascent) {
-    gram_solve(sizes->gram, constraints, ascent);
+void step_sizes_ascend(StepSizes *sizes, const Iterate *iterate, double radius, double *ascent) {
+    gram_solve(sizes->gram, iterate->constraints, ascent);
     sizes->correction_norm = iterate_norm(iterate, sizes->gram->correction);
     if (sizes->correction_norm > radius)
         cblas_dscal(iterate->nlp->constraint_count, radius / sizes->correction_norm, ascent, 1);

@@ -21,7 +21,5 @@ typedef struct {
 StepSizes step_sizes_create(Arena *arena, const Nlp *nlp);
 /* Fits them to the iterate. False if its derivatives are not finite. */
 bool step_sizes_refresh(StepSizes *sizes, const Iterate *iterate);
-/* The multipliers' step for these constraints, shortened if it would move a variable by more than `radius` of
- * its scale. */
-void step_sizes_ascend(StepSizes *sizes, const Iterate *iterate, const double *constraints, double radius,
-                       double *ascent);
+/* The multipliers' step at the iterate, cut back if it would move a variable by more than `radius` scales. */
+void step_sizes_ascend(StepSizes *sizes, const Iterate *iterate, double radius, double *ascent);

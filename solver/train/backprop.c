@@ -97,13 +97,13 @@ static bool run_tile(Backprop *work, const Minibatch *batch) {
         pullback_record(step, LANES);
         const double *next = step->outputs[0];
         pullback_select(step, point);
-        cblas_dcopy(size, next, 1, step->inputs[0], 1);
+        row_copy(step->inputs[0], next, size);
         visit(work, batch, point);
     }
     for (int point = last - 1; point >= 0 && !monitor_stopped(work->monitor); point--) {
         double *adjoint = work->adjoints + (size_t)point * size;
         pullback_select(step, point);
-        cblas_dcopy(size, adjoint + size, 1, step->adjoints[0], 1);
+        row_copy(step->adjoints[0], adjoint + size, size);
         pullback_run(step);
         cblas_daxpy(size, 1, step->gradient[0], 1, adjoint, 1);
     }

@@ -1,7 +1,6 @@
 #include "train/ensemble.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/numbers.h"
 
@@ -59,10 +58,9 @@ static MemberRun run_member(Arena *arena, const Records *all, const Records *rea
     const size_t n = (size_t)flow->states;
     const Estimate estimate = estimate_create(arena, flow, NULL);
     const Windows synthetic = {all->runs + real->run_count, all->run_count - real->run_count, false};
-    memcpy(estimate.path, member.estimate->path, real->rows * n * sizeof(double));
+    row_copy(estimate.path, member.estimate->path, real->rows * n);
     for (int i = 0; i < synthetic.count; i++)
-        memcpy(estimate.path + synthetic.items[i].first * n, estimate.path + origins[i] * n,
-               n * sizeof(double));
+        row_copy(estimate.path + synthetic.items[i].first * n, estimate.path + origins[i] * n, n);
     const EstimateRun run =
         estimate_run(arena, flow, &estimate, synthetic, member.estimate->substeps, monitor);
     if (!run.finite)

@@ -16,8 +16,7 @@ typedef struct {
 } EnsembleMember;
 
 typedef struct {
-    Records
-        records; /* the real rows, and then the synthetic runs, with the consensus as their measurements */
+    Records records;    /* the real rows, then synthetic runs whose measurements are the consensus */
     int representative; /* the member that is closest to it */
     double *path;       /* the representative's, on those records */
 } Consensus;

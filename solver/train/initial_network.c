@@ -82,10 +82,9 @@ static double scale_measured(const Records *records, const Network *earlier, Net
     Moments paces = {0};
     for (int i = 0; i < records->channel_count; i++) {
         const int state = records->channels[i].state;
-        const double knee = state == NOT_A_STATE   ? NAN
-                            : !earlier             ? knee_for(records, network, i)
-                            : earlier->asinh_scale ? earlier->asinh_scale[state]
-                                                   : NAN;
+        const double knee = state == NOT_A_STATE ? NAN
+                            : earlier            ? given_at(earlier->asinh_scale, state, NAN)
+                                                 : knee_for(records, network, i);
         Moments values = {0}, rates = {0};
         describe_channel(records, i, knee, &values, &rates);
         const double rate = sqrt(square(rates.mean) + rates.squares / max_int(1, rates.count));
@@ -219,7 +218,10 @@ Network initial_network(Arena *arena, const TrainRequest *request, const Records
                         : noise_is_evident(records) ? GAIN
                                                     : EXACT_GAIN;
     network.prior = (WeightPrior){.known = !request->system->spec.discrete, .seed = seed, .gain = gain};
-    network_allocate(arena, &network);
+    for (Layer *layer = network.layers; layer < network.layers + network.layer_count; layer++) {
+        layer->weights = NEW(arena, double, (layer->outputs * layer->inputs));
+        layer->bias = NEW(arena, double, layer->outputs);
+    }
     scale_network(arena, records, NULL, &network);
     draw_weights(records, &network);
     if (!network.residual && request->system->spec.discrete)

@@ -3,7 +3,6 @@
 #include "train/minibatch.h"
 
 #include <cblas.h>
-#include <string.h>
 
 #include "base/footprint.h"
 #include "base/numbers.h"
@@ -170,7 +169,6 @@ static void run_round(SgdRun *run, int until) {
 /* Ends with the weights that did best on held-back data; without any, the latest that did not blow up. */
 static FitStatus run_rounds(SgdRun *run) {
     Estimate *estimate = run->estimate;
-    const size_t bytes = (size_t)run->descent.size * sizeof(double);
     const double epochs = (double)run->updates * run->schedule.options.batch_size / run->windows.count;
     const int rounds = min_int(run->updates, clamp_to_int(epochs / EPOCHS_PER_ROUND, MIN_ROUNDS, MAX_ROUNDS));
     double *best = COPY(run->arena, double, estimate->parameters, run->descent.size);
@@ -185,7 +183,7 @@ static FitStatus run_rounds(SgdRun *run) {
         /* Weights cut short have no loss, but are kept if they follow the best or had the lowest rates. */
         if (stopped ? round == best_round + 1 || run->clock_paced
                     : finite && !(estimate->validation_loss > best_loss)) {
-            memcpy(best, estimate->parameters, bytes);
+            row_copy(best, estimate->parameters, run->descent.size);
             best_loss = estimate->validation_loss;
             best_round = round;
         }
@@ -194,7 +192,7 @@ static FitStatus run_rounds(SgdRun *run) {
                  : round - best_round >= PATIENCE ? FIT_EARLY_STOP
                                                   : status;
     }
-    memcpy(estimate->parameters, best, bytes);
+    row_copy(estimate->parameters, best, run->descent.size);
     estimate->validation_loss = best_loss;
     return run->clock_paced ? FIT_TIME_LIMIT : status;
 }

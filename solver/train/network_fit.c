@@ -1,7 +1,5 @@
 #include "train/network_fit.h"
 
-#include <string.h>
-
 #include "base/numbers.h"
 #include "fit/noise.h"
 #include "fit/schedule.h"
@@ -124,7 +122,7 @@ static void estimate_starts(Arena *arena, NetworkFit *fit) {
             break;
         allowed = lesser(allowed, MAX_LOSS_GROWTH * trial.loss);
         fit->estimate.window = trial.window;
-        memcpy(fit->estimate.path, trial.path, size * sizeof *trial.path);
+        row_copy(fit->estimate.path, trial.path, size);
     }
     arena_rewind(arena, mark);
 }
@@ -153,7 +151,7 @@ static NetworkFit fit_split(Trainer *trainer, uint64_t seed, double from, double
 static void copy_path(const RowSelection *part, const double *path, double *whole) {
     const size_t n = (size_t)part->records.system->spec.state_count;
     for (int row = 0; row < part->records.rows; row++)
-        memcpy(whole + part->origins[row] * n, path + row * n, n * sizeof *whole);
+        row_copy(whole + part->origins[row] * n, path + row * n, n);
 }
 
 /* Goes on with all the data. The status stays that of the validated fit, unless time runs out. */

@@ -57,18 +57,15 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
 static Moments describe_input(const FitResult *result, int symbol) {
     const Records *records = result->flow->records;
     const System *system = records->system;
-    const int n = system->spec.state_count;
-    int channel = -1, forcing = -1;
     for (int i = 0; i < records->channel_count; i++)
-        channel = records->channels[i].state == symbol ? i : channel;
+        if (records->channels[i].state == symbol)
+            return moments_of(records->measured + i, records->rows, records->channel_count);
     for (int i = 0; i < records->forcing_count; i++)
-        forcing = records->forcing_symbols[i] == symbol ? i : forcing;
-    if (channel >= 0)
-        return moments_of(records->measured + channel, records->rows, records->channel_count);
-    if (symbol < n)
-        return moments_of(result->estimate.path + symbol, records->rows, n);
-    return forcing >= 0 ? moments_of(records->forcing + forcing, records->rows, records->forcing_count)
-                        : moments_of(&system->settings[symbol - system->first_setting].value, 1, 1);
+        if (records->forcing_symbols[i] == symbol)
+            return moments_of(records->forcing + i, records->rows, records->forcing_count);
+    const int n = system->spec.state_count;
+    return symbol < n ? moments_of(result->estimate.path + symbol, records->rows, n)
+                      : moments_of(&system->settings[symbol - system->first_setting].value, 1, 1);
 }
 
 void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *inputs, Network *network) {

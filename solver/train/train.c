@@ -93,17 +93,15 @@ static bool explain_blow_up(Arena *arena, const FitResult *fit, const Monitor *m
     const Records *records = fit->flow->records;
     const System *system = records->system;
     const int n = system->spec.state_count, stride = 1 + records->rows / 1000;
-    const double *settings = model_settings(arena, &fit->model, system);
     double *point = NEW(arena, double, system->symbol_count);
-    for (int i = 0; i < system->setting_count; i++)
-        point[system->first_setting + i] = settings[i];
+    row_copy(point + system->first_setting, model_settings(arena, &fit->model, system),
+             system->setting_count);
     const ArenaMark mark = arena_mark(arena);
     const char *cause = NULL;
     const int rows = model_uses_equations(&fit->model) ? records->rows : 0;
     for (int row = 0; !cause && row < rows && !monitor_stopped(monitor); row += stride) {
         arena_rewind(arena, mark);
-        for (int i = 0; i < n; i++)
-            point[i] = fit->estimate.path[(size_t)row * n + i];
+        row_copy(point, fit->estimate.path + (size_t)row * n, n);
         for (int i = 0; i < records->forcing_count; i++)
             point[records->forcing_symbols[i]] = records_forcing(records, row)[i];
         point[system->time_symbol] = records->time[row];
