@@ -45,8 +45,7 @@ typedef struct {
     bool leading; /* whether the result's model is from it */
 } TrainingAttempt;
 
-static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient,
-                    Demonstrations *demonstrations, Error *error) {
+static bool check_request(const TrainRequest *request, Gradient gradient, Error *error) {
     const System *system = request->system;
     const char *option = minibatch_option_given(request->minibatch);
     if (option && gradient == GRADIENT_IMPLICIT)
@@ -55,10 +54,15 @@ static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient
         return error_invalid(
             error, "system",
             "learning from plans needs the controls and the cost that the expert planned with");
+    return true;
+}
+
+static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient,
+                    Demonstrations *demonstrations, Error *error) {
     TrainRequest checked = *request;
     checked.optimizer = OPTIMIZER_LEVENBERG_MARQUARDT;
     Records *records = NEW(arena, Records, 1);
-    return train_read_data(arena, &checked, records, error) &&
+    return check_request(request, gradient, error) && train_read_data(arena, &checked, records, error) &&
            demonstrations_read(arena, records, request->start_from, demonstrations, error);
 }
 
