@@ -1,10 +1,15 @@
 /* Let V be the tangents of a call's arguments, and J and H the map's own Jacobian and weighted Hessian. Its
  * results then have tangents J V, and its arguments gain J' times its results' adjoints. Weighted by those
  * adjoints, it adds V' H V to the composition's Hessian. The matrices are multiplied out entry by entry,
- * skipping every zero. */
+ * skipping every zero, unless chain_matrices.h is cheaper. */
 #include "expr/chain_rule.h"
 
 #include <math.h>
+
+#include "expr/chain_matrices.h"
+
+/* With fewer variables, a row of tangents is at most two vectors long, and a tape is never far behind. */
+enum { FEWEST_FOR_MATRICES = 17 };
 
 /* a * b */
 typedef struct AdjointTerm {
@@ -275,6 +280,8 @@ void chain_compile(Map *map) {
     for (int i = 0; i < map->outputs; i++)
         results[i] = chain.values[composer->outputs[i]];
     map->evaluate = tape_finish(chain.builder, results, map->outputs);
-    if (map->shape.order > 0 && !map->reverse_only)
+    if (map->shape.order == 0 || map->reverse_only)
+        return;
+    if (map->shape.variables < FEWEST_FOR_MATRICES || !chain_by_matrices(map, 1))
         differentiate(map);
 }

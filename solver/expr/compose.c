@@ -14,6 +14,10 @@ Composer *composer_create(Arena *arena, MapShape shape) {
     return composer;
 }
 
+void composer_limit_points(Composer *composer, int points) {
+    composer->points = points;
+}
+
 Wire *composer_inputs(const Composer *composer) {
     Wire *inputs = RESERVE(composer->arena, Wire, composer->shape.inputs);
     for (int i = 0; i < composer->shape.inputs; i++)

@@ -4,6 +4,9 @@
 #include "expr/compose_record.h"
 
 Composer *composer_create(Arena *arena, MapShape shape);
+/* Promises that derivatives will be read only from the first so many lanes. The others' may then be left
+ * unwritten. */
+void composer_limit_points(Composer *composer, int points);
 /* A new array of the input wires, which the caller may change. */
 Wire *composer_inputs(const Composer *composer);
 Wire composer_constant(Composer *composer, double value);

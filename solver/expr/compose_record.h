@@ -31,5 +31,6 @@ typedef struct Composer {
     const Wire *outputs; /* once it is finished */
     const Map *product;
     const Monitor *monitor; /* of its parts */
+    int points;             /* see composer_limit_points(); 0 for any number */
     bool reverse_only;      /* as any of its parts is */
 } Composer;

@@ -3,6 +3,8 @@
 #include <float.h>
 #include <string.h>
 
+#include "base/names.h"
+
 /* The notation of the derivatives in op.h. F applies an operation to one operand or two. */
 #define F(op, ...) APPLY(OP_##op, __VA_ARGS__, NO_NODE, )
 #define APPLY(op, a, b, ...) graph_apply(graph, op, a, b)
@@ -26,6 +28,17 @@ static Node partial(Graph *graph, Node y, bool in_a) {
     }
 }
 
+/* The last node up to this one that has an adjoint, or NO_NODE. In a sparse system few do, so it looks at a
+ * block at a time. */
+static Node last_weighted(const Node *adjoint, Node node) {
+    static const Node NONE[64] = {NODE_ZERO};
+    for (; node >= 0 && adjoint[node] == NODE_ZERO; node--)
+        while (node % COUNT_OF(NONE) == 0 && node > 0 &&
+               memcmp(adjoint + node - COUNT_OF(NONE), NONE, sizeof NONE) == 0)
+            node -= COUNT_OF(NONE);
+    return node;
+}
+
 /* Reverse mode: one sweep from the output down, skipping whatever depends on none of the inputs. */
 void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
     while (graph->scratch.count <= output)
@@ -34,10 +47,8 @@ void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
     memset(gradient, NODE_ZERO, (size_t)count * sizeof *gradient);
     if (graph_at(graph, output).first_input < count)
         adjoint[output] = NODE_ONE;
-    for (Node node = output; node >= 0; node--) {
+    for (Node node = last_weighted(adjoint, output); node >= 0; node = last_weighted(adjoint, node)) {
         const Node weight = adjoint[node];
-        if (weight == NODE_ZERO)
-            continue;
         adjoint[node] = NODE_ZERO;
         const Operation at = graph_at(graph, node);
         if (at.op == OP_INPUT)

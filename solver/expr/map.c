@@ -13,9 +13,9 @@ static void add_gradient(Graph *graph, Node node, int row, int columns, Node *sc
                          Nodes *nodes) {
     graph_gradient(graph, node, columns, scratch);
     for (int column = 0; column < columns; column++) {
-        const Operation derivative = graph_at(graph, scratch[column]);
         if (scratch[column] == NODE_ZERO)
             continue;
+        const Operation derivative = graph_at(graph, scratch[column]);
         *PUSH(graph->arena, *pattern) =
             (Entry){row, column, derivative.op == OP_CONSTANT ? derivative.value : NAN};
         *PUSH(graph->arena, *nodes) = scratch[column];

@@ -7,6 +7,9 @@
 #include "base/numbers.h"
 #include "linear/riccati.h"
 
+static const double CALL_COST = 20; /* roughly, in cycles, of one update on rows before its first lane */
+enum { SHORT_ROW = 8 }; /* constraints with no more entries than this have too few pairs to repay a product */
+
 /* A row of the Hessian that several sources add to. */
 typedef struct {
     double *row;
@@ -20,6 +23,21 @@ typedef struct {
     int count;
 } HessianUpdate;
 
+/* row += an entry of a matrix */
+typedef struct {
+    double *row;
+    int offset;
+} MatrixEntry;
+
+/* A term's J' stiffness J as a matrix product at each node, where that beats an update per pair of entries.
+ */
+typedef struct {
+    int term, width;
+    SparseProduct product;
+    double *jacobian, *weighted, *result;
+    LIST(MatrixEntry) targets;
+} ProductUpdate;
+
 struct Newton {
     const Nlp *nlp;
     Riccati *riccati;
@@ -30,6 +48,7 @@ struct Newton {
     double *gradient;                      /* per state and control */
     LIST(AssembledRow) assembled;
     LIST(HessianUpdate) updates;
+    LIST(ProductUpdate) products;
 };
 
 static double *assembled_row(Arena *arena, Newton *newton, bool *owned, int i, int j) {
@@ -44,6 +63,50 @@ static double *assembled_row(Arena *arena, Newton *newton, bool *owned, int i, i
     return *row;
 }
 
+/* The entries of a term's Jacobian that are its constraints'. */
+static int constraint_entries(const Term *term) {
+    int count = term->map->jacobian.count;
+    while (count > 0 && term->map->jacobian.items[count - 1].row == term->constraints)
+        count--;
+    return count;
+}
+
+/* False, with nothing allocated, if updates on rows are cheaper. */
+static bool plan_product_update(Arena *arena, Newton *newton, bool *owned, int t) {
+    const Term *term = &newton->nlp->program->terms[t];
+    const int n = term->map->shape.variables, m = term->constraints, entries = constraint_entries(term);
+    const ArenaMark mark = arena_mark(arena);
+    const FactorRow *rows = product_rows(arena, 0, m, n);
+    const IndexSet *result = sets_create(arena, n, n);
+    double pairs = 0, moves = 2. * entries;
+    for (const Entry *entry = term->map->jacobian.items; entry < term->map->jacobian.items + entries; entry++)
+        set_add(rows[entry->row].columns, entry->column);
+    for (const FactorRow *row = rows; row < rows + m; row++) {
+        pairs += square(set_count(row->columns)) / 2;
+        EACH_MEMBER (i, row->columns, n)
+            set_add_all(result[i], row->columns);
+    }
+    for (int i = 0; i < n; i++)
+        moves += set_count(result[i]) / 2.;
+    ProductUpdate update = {t, product_width(n),
+                            .product = product_plan(arena, (ProductShape){0, n, n, true, m, rows, rows})};
+    if (pairs * (CALL_COST / term->nodes + ROW_TERM_COST) <=
+        MOVE_COST * moves + MULTIPLICATION_COST * update.product.multiplications) {
+        arena_rewind(arena, mark);
+        return false;
+    }
+    update.jacobian = NEW(arena, double, (size_t)m *update.width);
+    update.weighted = NEW(arena, double, (size_t)m *update.width);
+    update.result = RESERVE(arena, double, (size_t)n *update.width);
+    for (int i = 0; i < n; i++)
+        EACH_MEMBER (j, result[i], i + 1) {
+            double *row = assembled_row(arena, newton, owned, i, j);
+            *PUSH(arena, update.targets) = (MatrixEntry){row + term->first_node, i * update.width + j};
+        }
+    *PUSH(arena, newton->products) = update;
+    return true;
+}
+
 static void plan_updates(Arena *arena, Newton *newton, bool *owned, int t) {
     const Term *term = &newton->nlp->program->terms[t];
     const TermWork *work = &newton->nlp->work[t];
@@ -53,7 +116,10 @@ static void plan_updates(Arena *arena, Newton *newton, bool *owned, int t) {
         *PUSH(arena, newton->updates) =
             (HessianUpdate){row + term->first_node, work->hessian[i], .count = term->nodes};
     }
-    for (int i = 0; i < jacobian->count && jacobian->items[i].row < term->constraints; i++)
+    const int entries = constraint_entries(term);
+    if (entries > SHORT_ROW * term->constraints && plan_product_update(arena, newton, owned, t))
+        return;
+    for (int i = 0; i < entries; i++)
         for (int j = i; j >= 0 && jacobian->items[j].row == jacobian->items[i].row; j--) {
             double *row =
                 assembled_row(arena, newton, owned, jacobian->items[i].column, jacobian->items[j].column);
@@ -109,6 +175,7 @@ static Newton *create(Arena *arena, const Nlp *nlp, bool elastic_steps) {
                        .gradient = RESERVE(arena, double, program->first_value)};
     row_fill(newton->ones, m, 1);
     connect_matrices(arena, newton);
+    riccati_plan_products(arena, newton->riccati);
     rows_list(newton->riccati->gradient, newton->gradient, n + program->controls, (size_t)program->stride);
     rows_list(newton->riccati->offset, newton->shifted, n, (size_t)program->stride);
     return newton;
@@ -134,6 +201,24 @@ static void find_stiffness(Newton *newton, double regularisation) {
         nlp->kernels->add_quotient(newton->compliance + group->constraint, 1, newton->ones,
                                    newton->curvature + group->variable, group->count);
     nlp->kernels->add_quotient(newton->stiffness + first, 1, newton->ones, newton->compliance + first, count);
+}
+
+static void add_product_update(const Newton *newton, const ProductUpdate *update) {
+    const Term *term = &newton->nlp->program->terms[update->term];
+    Rows jacobian = newton->nlp->work[update->term].jacobian;
+    const int entries = constraint_entries(term);
+    for (int k = 0; k < term->nodes; k++) {
+        for (int i = 0; i < entries; i++) {
+            const Entry entry = term->map->jacobian.items[i];
+            const int offset = entry.row * update->width + entry.column;
+            update->jacobian[offset] = jacobian[i][k];
+            update->weighted[offset] = jacobian[i][k] * newton->stiffness[term_row(term, entry.row) + k];
+        }
+        product_run(&update->product, (ProductOperands){update->jacobian, update->weighted, NULL,
+                                                        update->result, update->width});
+        for (int i = 0; i < update->targets.count; i++)
+            update->targets.items[i].row[k] += update->result[update->targets.items[i].offset];
+    }
 }
 
 bool newton_factor(Newton *newton, const double *curvature, double regularisation) {
@@ -162,6 +247,8 @@ bool newton_factor(Newton *newton, const double *curvature, double regularisatio
         else
             nlp->kernels->combine(add.target, add.target, 1, add.a, add.count);
     }
+    for (int i = 0; i < newton->products.count; i++)
+        add_product_update(newton, &newton->products.items[i]);
     return riccati_factor(newton->riccati);
 }
 

@@ -2,6 +2,9 @@
 
 #include "base/numbers.h"
 
+/* With fewer variables, the products are over before a plan of them has been read. */
+enum { FEWEST_PLANNED = 25 };
+
 static double **zero_table(Arena *arena, int count, const double *zeros) {
     double **table = RESERVE(arena, double *, count);
     rows_list(table, zeros, count, 0);
@@ -10,7 +13,9 @@ static double **zero_table(Arena *arena, int count, const double *zeros) {
 
 Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start) {
     const int variables = states + controls;
-    const int width = round_up(variables, SIMD_SELECT(riccati_kernels)->vector_width);
+    const int width = variables >= FEWEST_PLANNED
+                          ? product_width(variables)
+                          : round_up(variables, SIMD_SELECT(riccati_kernels)->vector_width);
     const size_t nodes = (size_t)round_up(stages + 1, LANE_BLOCK), square = (size_t)variables * width;
     const double *zeros = NEW(arena, double, nodes);
     Riccati *riccati = NEW(arena, Riccati, 1);
@@ -25,12 +30,32 @@ Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool
                          .offset = zero_table(arena, width, zeros),
                          .step = NEW(arena, double *, variables),
                          .multipliers = NEW(arena, double *, states),
-                         .gains = RESERVE(arena, double, (nodes + 1) * square),
+                         .gains = NEW(arena, double, (nodes + 1) * square),
                          .cost_to_go = NEW(arena, double, nodes *states *width),
                          .pivots = RESERVE(arena, double, nodes *variables),
                          .vectors = NEW(arena, double, 3 * nodes * width),
-                         .scratch = NEW(arena, double, (LANE_BLOCK + 1) * square)};
+                         .scratch = NEW(arena, double, (LANE_BLOCK + 1) * square),
+                         .zeros = zeros};
     return riccati;
+}
+
+void riccati_plan_products(Arena *arena, Riccati *riccati) {
+    const int n = riccati->states, variables = n + riccati->controls, width = riccati->width;
+    if (variables < FEWEST_PLANNED)
+        return;
+    FactorRow *gains = product_rows(arena, 0, variables, variables),
+              *dense = NEW(arena, FactorRow, variables);
+    for (int i = 0; i < variables; i++) {
+        dense[i].offset = gains[i].offset;
+        for (int j = 0; j < variables; j++)
+            if (i >= n || riccati->transition[i * width + j] != riccati->zeros)
+                set_add(gains[i].columns, j);
+    }
+    RiccatiProducts *products = RESERVE(arena, RiccatiProducts, 1);
+    products->carried = product_plan(arena, (ProductShape){0, n, variables, false, n, dense, gains});
+    products->controls = product_plan(arena, (ProductShape){n, variables, variables, true, n, gains, dense});
+    products->cost_to_go = product_plan(arena, (ProductShape){0, n, n, true, variables, gains, dense});
+    riccati->products = products;
 }
 
 bool riccati_factor(const Riccati *riccati) {

@@ -7,12 +7,19 @@
 #pragma once
 
 #include "base/rows.h"
-#include "base/simd.h"
+#include "sparse/product.h"
+
+/* The three products of a stage, for problems that are large enough to repay planning them. */
+typedef struct {
+    SparseProduct carried;    /* PG */
+    SparseProduct controls;   /* the controls' rows of H + G'PG */
+    SparseProduct cost_to_go; /* the next P */
+} RiccatiProducts;
 
 typedef struct {
     int states, controls, stages;
     bool free_start; /* else x[0] = 0 */
-    int width;       /* of the matrices' rows: the variables, rounded up to whole vectors */
+    int width;       /* of the matrices' rows: the variables, rounded up to whole vectors or more */
 
     /* The caller points these at its rows. They start out pointing at zeros. */
     double **transition;  /* G: states x width */
@@ -28,9 +35,14 @@ typedef struct {
     double *pivots;     /* their reciprocals */
     double *vectors;    /* three: q, which becomes the slopes p; c, which becomes the multipliers; z */
     double *scratch;
+
+    const double *zeros;
+    const RiccatiProducts *products; /* may be NULL */
 } Riccati;
 
 Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start);
+/* Optional, once G's rows are set: makes a large problem faster, and the more so the sparser G is. */
+void riccati_plan_products(Arena *arena, Riccati *riccati);
 
 /* False unless the problem is strictly convex. */
 bool riccati_factor(const Riccati *riccati);

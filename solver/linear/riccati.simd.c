@@ -9,14 +9,21 @@
 #include "base/numbers.h"
 
 enum { BLOCK_ROWS = 4, BLOCK_VECTORS = 3 }; /* what fits in sixteen registers */
+/* A long run of rows is read, or eliminated, so many at a time: few enough for the prefetcher to follow. */
+enum { PANEL_ROWS = 8 };
 
 typedef struct {
     int n, m; /* states and controls */
     int variables, width;
+    bool small; /* they are built in */
 } RiccatiSizes;
 
 ALWAYS_INLINE RiccatiSizes sizes_of(int states, int controls) {
-    return (RiccatiSizes){states, controls, states + controls, round_up(states + controls, SIMD_WIDTH)};
+    return (RiccatiSizes){states, controls, states + controls, round_up(states + controls, SIMD_WIDTH), true};
+}
+
+ALWAYS_INLINE RiccatiSizes any_sizes(const Riccati *r) {
+    return (RiccatiSizes){r->states, r->controls, r->states + r->controls, r->width, false};
 }
 
 ALWAYS_INLINE int vectors_for(int columns) {
@@ -85,36 +92,83 @@ ALWAYS_INLINE void multiply(MatrixProduct p, int first, int end, int columns) {
 /* result = start + the sum of factors[j] * rows[j] */
 ALWAYS_INLINE void combine(double *result, const double *start, const double *factors, const double *rows,
                            int depth, int columns, RiccatiSizes s) {
-    multiply_rows((MatrixProduct){result, start, factors, rows, 0, 1, depth, s.width}, 0, 1, columns);
+    const int panel = s.n > 4 * PANEL_ROWS ? PANEL_ROWS : depth;
+    for (int j = 0; j < depth; j += panel, start = result)
+        multiply_rows((MatrixProduct){result, start, factors + j, rows + (ptrdiff_t)j * s.width, 0, 1,
+                                      min_int(panel, depth - j), s.width},
+                      0, 1, columns);
 }
 
-/* From a block of lanes of `columns` rows, to one row in each of as many matrices. */
-ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size_t stride) {
+/* The first halves of two vectors, interleaved, and the second halves. */
+#if SIMD_WIDTH == 8
+#define FIRST_HALVES 0, 8, 1, 9, 2, 10, 3, 11
+#define SECOND_HALVES 4, 12, 5, 13, 6, 14, 7, 15
+#elif SIMD_WIDTH == 4
+#define FIRST_HALVES 0, 4, 1, 5
+#define SECOND_HALVES 2, 6, 3, 7
+#else
+#define FIRST_HALVES 0, 2
+#define SECOND_HALVES 1, 3
+#endif
+
+/* Stores the transpose of a square of vectors, which as many perfect shuffles as the width has bits make. */
+ALWAYS_INLINE void store_transposed(Vector *square, double *target, size_t stride) {
+    UNROLLED
+    for (int round = 1; round < SIMD_WIDTH; round *= 2) {
+        Vector mixed[SIMD_WIDTH];
+        UNROLLED
+        for (int i = 0; i < SIMD_WIDTH; i += 2) {
+            const Vector a = square[i / 2], b = square[(i + SIMD_WIDTH) / 2];
+            mixed[i] = __builtin_shufflevector(a, b, FIRST_HALVES);
+            mixed[i + 1] = __builtin_shufflevector(a, b, SECOND_HALVES);
+        }
+        UNROLLED
+        for (int i = 0; i < SIMD_WIDTH; i++)
+            square[i] = mixed[i];
+    }
+    UNROLLED
+    for (int i = 0; i < SIMD_WIDTH; i++)
+        *(Vector *)(target + i * stride) = square[i];
+}
+
+/* From a block of lanes of `columns` rows, to one row in each of as many matrices. If `zeros` is given, the
+ * matrices already have zeros where the rows are that one. */
+ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size_t stride,
+                          const double *zeros) {
     for (int column = 0; column < columns; column += SIMD_WIDTH) {
-        const double *source[SIMD_WIDTH];
+        bool wanted = !zeros;
         UNROLLED
         for (int j = 0; j < SIMD_WIDTH; j++)
-            source[j] = rows[column + j] + lane;
-        UNROLLED
-        for (int k = 0; k < LANE_BLOCK; k++) {
-            Vector entries = {0};
+            wanted |= rows[column + j] != zeros;
+        for (int k = 0; wanted && k < LANE_BLOCK; k += SIMD_WIDTH) {
+            Vector square[SIMD_WIDTH];
             UNROLLED
             for (int j = 0; j < SIMD_WIDTH; j++)
-                entries[j] = source[j][k];
-            *(Vector *)(target + k * stride + column) = entries;
+                square[j] = *(const Vector *)(rows[column + j] + lane + k);
+            store_transposed(square, target + k * stride + column, stride);
         }
     }
 }
 
+/* Copies the lower triangle to the upper: in squares, and then what is left at the diagonal and the edge. */
 ALWAYS_INLINE void mirror(double *matrix, RiccatiSizes s) {
+    const int whole = s.small ? 0 : s.n / SIMD_WIDTH * SIMD_WIDTH;
+    for (ptrdiff_t i = 0; i < whole; i += SIMD_WIDTH)
+        for (ptrdiff_t j = 0; j < i; j += SIMD_WIDTH) {
+            Vector square[SIMD_WIDTH];
+            UNROLLED
+            for (int k = 0; k < SIMD_WIDTH; k++)
+                square[k] = *(const Vector *)(matrix + (i + k) * s.width + j);
+            store_transposed(square, matrix + j * s.width + i, (size_t)s.width);
+        }
     for (int i = 1; i < s.n; i++)
-        for (int j = 0; j < i; j++)
+        for (int j = i < whole ? i / SIMD_WIDTH * SIMD_WIDTH : 0; j < i; j++)
             matrix[j * s.width + i] = matrix[i * s.width + j];
 }
 
 /* Eliminates rows `first` up to `end` of a matrix from one another. */
-ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int first, int end,
-                             RiccatiSizes s) {
+ALWAYS_INLINE bool eliminate_panel(double *matrix, double *gains, double *pivots, int first, int end,
+                                   RiccatiSizes s) {
     for (int j = end - 1; j >= first; j--) {
         const double *row = matrix + (ptrdiff_t)j * s.width;
         double *gain = gains + (ptrdiff_t)j * s.width;
@@ -128,6 +182,20 @@ ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int 
                 ((Vector *)(matrix + (ptrdiff_t)i * s.width))[v] += gain[i] * ((const Vector *)row)[v];
     }
     return true;
+}
+
+/* The same, a panel at a time, so that most of the work is in products. */
+ALWAYS_INLINE bool eliminate(double *matrix, double *gains, double *pivots, int first, int end,
+                             RiccatiSizes s) {
+    for (; !s.small && end - first > PANEL_ROWS; end -= PANEL_ROWS) {
+        const ptrdiff_t top = end - PANEL_ROWS;
+        if (!eliminate_panel(matrix, gains, pivots, (int)top, end, s))
+            return false;
+        multiply((MatrixProduct){matrix, matrix, gains + top * s.width, matrix + top * s.width, 1, s.width,
+                                 PANEL_ROWS, s.width},
+                 first, (int)top, 0);
+    }
+    return eliminate_panel(matrix, gains, pivots, first, end, s);
 }
 
 ALWAYS_INLINE double *gains_at(const Riccati *r, int node, RiccatiSizes s) {
@@ -147,13 +215,23 @@ ALWAYS_INLINE double *pivots_at(const Riccati *r, int node, RiccatiSizes s) {
 ALWAYS_INLINE bool factor_stage(const Riccati *r, int k, const double *hessian, double *work,
                                 RiccatiSizes s) {
     double *gains = gains_at(r, k, s), *cost_to_go = cost_to_go_at(r, k, s);
-    multiply((MatrixProduct){work, NULL, cost_to_go_at(r, k + 1, s), gains, 1, s.width, s.n, s.width}, 0, s.n,
-             s.variables);
-    multiply((MatrixProduct){work, hessian, gains, work, 1, s.width, s.n, s.width}, s.n, s.variables,
-             s.variables);
+    const double *next = cost_to_go_at(r, k + 1, s);
+    const RiccatiProducts *planned = s.small ? NULL : r->products;
+    if (planned) {
+        product_run(&planned->carried, (ProductOperands){next, gains, NULL, work, s.width});
+        product_run(&planned->controls, (ProductOperands){gains, work, hessian, work, s.width});
+    } else {
+        multiply((MatrixProduct){work, NULL, next, gains, 1, s.width, s.n, s.width}, 0, s.n, s.variables);
+        multiply((MatrixProduct){work, hessian, gains, work, 1, s.width, s.n, s.width}, s.n, s.variables,
+                 s.variables);
+    }
     if (!eliminate(work, gains, pivots_at(r, k, s), s.n, s.variables, s))
         return false;
-    multiply((MatrixProduct){cost_to_go, hessian, gains, work, 1, s.width, s.variables, s.width}, 0, s.n, 0);
+    if (planned)
+        product_run(&planned->cost_to_go, (ProductOperands){gains, work, hessian, cost_to_go, s.width});
+    else
+        multiply((MatrixProduct){cost_to_go, hessian, gains, work, 1, s.width, s.variables, s.width}, 0, s.n,
+                 0);
     mirror(cost_to_go, s);
     return true;
 }
@@ -162,12 +240,13 @@ ALWAYS_INLINE bool factor_sized(const Riccati *riccati, RiccatiSizes s) {
     const Riccati copy = *riccati, *r = &copy; /* which no store can alias */
     const size_t square = (size_t)s.variables * s.width, top = (size_t)s.n * s.width * sizeof(double);
     double *hessians = r->scratch, *work = hessians + LANE_BLOCK * square;
+    const double *zeros = s.small ? NULL : r->zeros;
     for (int lane = r->stages / LANE_BLOCK * LANE_BLOCK; lane >= 0; lane -= LANE_BLOCK) {
         for (ptrdiff_t i = 0; i < s.n; i++)
-            gather(r->transition + i * s.width, s.variables, lane, gains_at(r, lane, s) + i * s.width,
-                   square);
+            gather(r->transition + i * s.width, s.variables, lane, gains_at(r, lane, s) + i * s.width, square,
+                   zeros);
         for (ptrdiff_t i = 0; i < s.variables; i++)
-            gather(r->hessian + i * s.width, (int)i + 1, lane, hessians + i * s.width, square);
+            gather(r->hessian + i * s.width, (int)i + 1, lane, hessians + i * s.width, square, zeros);
         int k = min_int(lane + LANE_BLOCK - 1, r->stages);
         if (k == r->stages) {
             mirror(memcpy(cost_to_go_at(r, k, s), hessians + (k - lane) * square, top), s);
@@ -218,14 +297,14 @@ ALWAYS_INLINE void scatter(const double *source, Rows rows, int count, int nodes
             rows[i][k] = source[(size_t)3 * k * s.width + i];
 }
 
-ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s, bool small) {
+ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s) {
     const Riccati copy = *riccati, *r = &copy;
     const size_t stride = (size_t)3 * s.width;
     double *slopes = r->vectors, *offsets = slopes + s.width, *steps = offsets + s.width,
-           *carried = r->scratch;
+           *carried = r->scratch + (size_t)LANE_BLOCK * s.variables * s.width;
     for (int lane = 0; lane <= r->stages; lane += LANE_BLOCK) {
-        gather(r->gradient, s.variables, lane, slopes + lane * stride, stride);
-        gather(r->offset, s.n, lane, offsets + lane * stride, stride);
+        gather(r->gradient, s.variables, lane, slopes + lane * stride, stride, NULL);
+        gather(r->offset, s.n, lane, offsets + lane * stride, stride, NULL);
     }
 
     for (int k = r->stages - 1; k >= 0; k--) {
@@ -247,9 +326,9 @@ ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s, bool smal
         const double *gains = gains_at(r, k, s);
         double *z = steps + k * stride, *next = z + stride, *offset = offsets + k * stride;
         for (int j = s.n; j < s.variables; j++)
-            z[j] = dot(gains + (ptrdiff_t)j * s.width, z, j, z[j], small);
+            z[j] = dot(gains + (ptrdiff_t)j * s.width, z, j, z[j], s.small);
         for (int i = 0; i < s.n; i++)
-            next[i] = dot(gains + (ptrdiff_t)i * s.width, z, s.variables, offset[i], small);
+            next[i] = dot(gains + (ptrdiff_t)i * s.width, z, s.variables, offset[i], s.small);
         combine(offset, slopes + (k + 1) * stride, next, cost_to_go_at(r, k + 1, s), s.n, s.n, s);
     }
     scatter(steps, r->step, s.variables, r->stages + 1, s);
@@ -266,16 +345,16 @@ static bool factor(const Riccati *riccati) {
     if (riccati->states == (n) && riccati->controls == (m)) \
         return factor_sized(riccati, sizes_of(n, m));
     SMALL_SIZES(FACTOR_IF)
-    return factor_sized(riccati, sizes_of(riccati->states, riccati->controls));
+    return factor_sized(riccati, any_sizes(riccati));
 }
 
 static void solve(const Riccati *riccati) {
 #define SOLVE_IF(n, m)                                      \
     if (riccati->states == (n) && riccati->controls == (m)) \
-        solve_sized(riccati, sizes_of(n, m), true);         \
+        solve_sized(riccati, sizes_of(n, m));               \
     else
     SMALL_SIZES(SOLVE_IF)
-    solve_sized(riccati, sizes_of(riccati->states, riccati->controls), false);
+    solve_sized(riccati, any_sizes(riccati));
 }
 
 const RiccatiKernels SIMD_NAME(riccati_kernels) = {SIMD_WIDTH, factor, solve};

@@ -35,6 +35,7 @@ static const Map *chain(Arena *arena, const Shooting *shooting, int length, int 
     if (!terms[term].map)
         return NULL;
     Composer *composer = composer_create(arena, segment_shape(shooting, length));
+    composer_limit_points(composer, shooting->program->stages / length);
     const int count = term == TERM_STEP ? n : length * limits;
     Wire *arguments = first_arguments(arena, shooting, length), *outputs = NEW(arena, Wire, count + 1);
     WeightedWire *costs = NEW(arena, WeightedWire, length);

@@ -11,12 +11,14 @@ static double hessian_at(const Riccati *r, int i, int j, int k) {
     return r->hessian[max_int(i, j) * r->width + min_int(i, j)][k];
 }
 
-static Riccati *random_problem(Arena *arena, int n, int m, int stages, bool free_start, Random *random) {
+/* G has entries only within `band` of its diagonal, and for the controls. */
+static Riccati *random_problem(Arena *arena, int n, int m, int stages, bool free_start, int band,
+                               Random *random) {
     Riccati *r = riccati_create(arena, n, m, stages, free_start);
     const int lanes = round_up(stages + 1, LANE_BLOCK);
     for (int i = 0; i < n + m; i++) {
         for (int j = 0; j < n + m; j++) {
-            if (i < n && random_index(random, 4) > 0)
+            if (i < n && (j >= n || abs(i - j) <= band) && random_index(random, 4) > 0)
                 r->transition[i * r->width + j] =
                     support_random_rows(arena, 1, lanes, -1 / sqrt(n), 1 / sqrt(n), random)[0];
             if (j <= i)
@@ -54,7 +56,7 @@ static void riccati_solves_problems_of_every_size(void **state) {
     for (int n = 1; n <= 30; n += n < 13 ? 1 : 17)
         for (int m = 0; m <= 5; m++) {
             const Riccati *r =
-                random_problem(*state, n, m, 1 + random_index(&random, 18), (n + m) % 3 == 0, &random);
+                random_problem(*state, n, m, 1 + random_index(&random, 18), (n + m) % 3 == 0, n, &random);
             assert_true(riccati_factor(r));
             for (int again = 0; again < 2; again++) {
                 r->gradient[0][0] += 1;
@@ -63,6 +65,22 @@ static void riccati_solves_problems_of_every_size(void **state) {
                     check_optimality(r, k);
             }
         }
+}
+
+static void planned_products_solve_large_problems_dense_and_banded(void **state) {
+    static const int SIZES[][3] = {{24, 1, 24}, {70, 2, 70}, {70, 1, 2}, {41, 41, 0}, {3, 60, 3}, {33, 0, 5}};
+    Random random = {3};
+    for (int i = 0; i < COUNT_OF(SIZES); i++) {
+        Riccati *r = random_problem(*state, SIZES[i][0], SIZES[i][1], 9, i % 2, SIZES[i][2], &random);
+        riccati_plan_products(*state, r);
+        assert_non_null(r->products);
+        for (int again = 0; again < 2; again++) {
+            assert_true(riccati_factor(r));
+            riccati_solve(r);
+            for (int k = 0; k <= r->stages; k++)
+                check_optimality(r, k);
+        }
+    }
 }
 
 static void riccati_refuses_only_what_is_not_convex_along_the_dynamics(void **state) {
@@ -141,11 +159,29 @@ static void newton_steps_solve_the_linearised_conditions(void **state) {
     }
 }
 
+static void newton_steps_are_right_with_long_rows_of_constraints(void **state) {
+    const char *text = "control u; running: u^2; horizon 1", *sum = "u";
+    for (int i = 0; i < 30; i++) {
+        text = arena_printf(*state, "%s; state x%d; rate x%d: u - x%d", text, i, i, (i + 1) % 30);
+        sum = arena_printf(*state, "%s + x%d/%d", sum, i, 10 + i);
+    }
+    for (int i = 1; i <= 8; i++)
+        text = arena_printf(*state, "%s; path: sin(%s + x%d) <= 2; end: cos(%s - x%d) >= -2", text, sum, i,
+                            sum + 4, i);
+    Scenario scenario = support_scenario(*state, text);
+    scenario.steps = 3;
+    const Program *program =
+        builder_create(*state, &scenario, (Discretization){.substeps = 1}, NULL)->program;
+    check_newton_step(*state, nlp_create(*state, program, NULL), &(Random){4});
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(riccati_solves_problems_of_every_size),
+        ARENA_TEST(planned_products_solve_large_problems_dense_and_banded),
         ARENA_TEST(riccati_refuses_only_what_is_not_convex_along_the_dynamics),
         ARENA_TEST(newton_steps_solve_the_linearised_conditions),
+        ARENA_TEST(newton_steps_are_right_with_long_rows_of_constraints),
     };
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
 }
