@@ -167,7 +167,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     json_end_object(out);
     json_string(out, "method", METHODS[request->method].name);
     if (!METHODS[request->method].collocation)
-        json_string(out, "integrator", INTEGRATORS[request->integrator].name);
+        json_string(out, "integrator", INTEGRATORS[plan.integrator].name);
     json_string(out, "hold", HOLD_NAMES[request->hold]);
     if (!METHODS[request->method].indirect)
         json_string(out, "solver", SOLVERS[plan.solver].name);

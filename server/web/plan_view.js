@@ -11,7 +11,7 @@ import { workspace } from "./workspace.js";
 // The first of each is the daemon's default.
 const METHODS = ["multiple_shooting", "single_shooting", "trapezoidal", "hermite_simpson", "sweep", "msa", "lqr",
   "neural_control", "hjb"];
-const INTEGRATORS = ["rk4", "euler", "heun", "midpoint", "backward_euler", "trapezoid"];
+const INTEGRATORS = ["auto", "rk4", "radau", "euler", "heun", "midpoint", "backward_euler", "trapezoid"];
 const HOLDS = ["zero", "linear", "quadratic"];
 const ENFORCEMENTS = ["everywhere", "nodes"];
 const SOLVERS = ["auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"];

@@ -1,4 +1,5 @@
-/* With f0, f1 the rates at the start x and the end y of a step of length h:
+/* The implicit rules, and their defects for collocation. With f0, f1 the rates at the start x and the end y
+ * of a step of length h, those need no other unknowns:
  *
  *   backward Euler     y = x + h f1
  *   trapezoid          y = x + h (f0 + f1) / 2
@@ -9,8 +10,17 @@
 #include "expr/compose.h"
 #include "integrate/implicit.h"
 
-const ImplicitRule BACKWARD_EULER = {0, 0, 1}, TRAPEZOID = {0.5, 0, 0.5},
-                   HERMITE_SIMPSON = {1. / 6, 4. / 6, 1. / 6};
+const ImplicitRule BACKWARD_EULER = {1, .c = {1}, .a = {{1}}};
+const ImplicitRule TRAPEZOID = {1, .c = {1}, .start = {0.5}, .a = {{0.5}}};
+const ImplicitRule HERMITE_SIMPSON = {2, .c = {0.5, 1}, .start = {5. / 24, 1. / 6},
+                                      .a = {{1. / 3, -1. / 24}, {2. / 3, 1. / 6}}};
+
+#define ROOT_6 2.449489742783178
+const ImplicitRule RADAU = {
+    3, .c = {(4 - ROOT_6) / 10, (4 + ROOT_6) / 10, 1},
+    .a = {{(88 - 7 * ROOT_6) / 360, (296 - 169 * ROOT_6) / 1800, (-2 + 3 * ROOT_6) / 225},
+          {(296 + 169 * ROOT_6) / 1800, (88 + 7 * ROOT_6) / 360, (-2 - 3 * ROOT_6) / 225},
+          {(16 - ROOT_6) / 36, (16 + ROOT_6) / 36, 1. / 9}}};
 
 typedef struct {
     Composer *composer;
@@ -43,9 +53,9 @@ static Wire middle_rates(const DefectBuilder *builder, Wire end, Wire first, Wir
     return rates_at(builder, 0.5);
 }
 
-const Map *implicit_defect_map(Arena *arena, Ode ode, const ImplicitRule *weights, Substep substep) {
+const Map *implicit_defect_map(Arena *arena, Ode ode, const ImplicitRule *rule, Substep substep) {
     const MapShape field = ode.field->shape;
-    const int n = ode.states;
+    const int n = ode.states, last = rule->stages - 1;
     const MapShape shape = {field.inputs + n + 1, field.variables + n, field.order};
     DefectBuilder builder = {composer_create(arena, shape), ode, NEW(arena, Wire, field.inputs),
                              ode.clock + n, 0};
@@ -56,13 +66,13 @@ const Map *implicit_defect_map(Arena *arena, Ode ode, const ImplicitRule *weight
     const Wire end = field.variables;
     WeightedWire stages[3];
     int count = 0;
-    if (weights->start != 0)
-        stages[count++] = (WeightedWire){times_h(&builder, weights->start), rates_at(&builder, 0)};
+    if (rule->start[last] != 0)
+        stages[count++] = (WeightedWire){times_h(&builder, rule->start[last]), rates_at(&builder, 0)};
     for (int i = 0; i < n; i++)
         builder.arguments[i] = end + i;
-    stages[count++] = (WeightedWire){times_h(&builder, weights->end), rates_at(&builder, 1)};
-    if (weights->middle != 0)
-        stages[count++] = (WeightedWire){times_h(&builder, weights->middle),
+    stages[count++] = (WeightedWire){times_h(&builder, rule->a[last][last]), rates_at(&builder, 1)};
+    if (last > 0)
+        stages[count++] = (WeightedWire){times_h(&builder, rule->a[last][0]),
                                          middle_rates(&builder, end, stages[0].wire, stages[1].wire)};
 
     const Wire plus = number(&builder, 1), minus = number(&builder, -1);

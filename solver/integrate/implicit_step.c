@@ -1,247 +1,180 @@
-/* Solving G(z, y) = 0 for a step's end y, and differentiating the solution.
+/* Implicit steps as maps.
  *
- * By the implicit function theorem, S = dy/dz = -Gy^-1 Gz. The weighted Hessian is [I S'] H [I; S], where H
- * is the defect map's, with those weights on G that make the weighted sum stationary in y. The defects are
- * evaluated for a whole tile; the algebra needs pivoting, so it goes lane by lane. */
-#include <string.h>
+ * A pull-back reaches a network's weights only through calls of the field, so a step with weights also has a
+ * composition that is there to be opened. That takes the solved stages Y and the inverse of M as constants,
+ * and repeats Y += M^-1 r(Y). The values stay as they are, but each repetition makes one more order of their
+ * derivatives exact. */
+#include "integrate/stage_derivatives.h"
 
-#include "base/numbers.h"
-#include "integrate/implicit.h"
+/* The estimate is of order 3 where the step has order 5, so it is far too large for a tight tolerance. Hairer
+ * and Wanner's RADAU5 allows it 100 times a tolerance of 1e-9; this is three times as careful. */
+static const double ESTIMATE_SHARE = 0.03;
+static const double EMBEDDED_TOLERANCE = 1e-11; /* of Newton's method: a hundredth of the check's */
 
-enum { MOST_ITERATIONS = 30 };      /* Newton's method takes a handful, if it converges at all */
-static const double SOLVED = 1e-10; /* a correction this small, relatively, leaves only rounding behind */
-
-typedef struct {
-    const Map *defect, *step;
-    int n, variables; /* of y, and of z */
-    double **inputs;  /* of the defect map, for one tile; y and the weights are our own rows */
-    Rows ends, weights, results;
-    /* For one lane. */
-    double *jacobian; /* of the defect map: a row of (z, y) per output */
-    double *lu, *vector, *tangents, *product;
-    int *pivots;
-    bool settled[TILE];
-} ImplicitStep;
-
-/* With partial pivoting. A singular matrix leaves infinities, which fail the lane. */
-static void factor(double *a, int n, int *pivots) {
-    for (int j = 0; j < n; j++) {
-        pivots[j] = j;
-        for (int i = j + 1; i < n; i++)
-            pivots[j] = fabs(a[i * n + j]) > fabs(a[pivots[j] * n + j]) ? i : pivots[j];
-        for (int k = 0; k < n; k++) {
-            const double swapped = a[pivots[j] * n + k];
-            a[pivots[j] * n + k] = a[j * n + k];
-            a[j * n + k] = swapped;
+static void evaluate(void *context, Rows inputs, Rows outputs, int lanes) {
+    Stages *stages = context;
+    const Map *field = stages->ode.field;
+    for (int first = 0; first < lanes; first += stages->lanes) {
+        stages_load(stages, inputs, first, lanes);
+        for (int m = 0; m < stages->substep.count; m++) {
+            stages_solve(stages, m);
+            if (field->outputs > stages->ode.states)
+                stages_run(stages, field->evaluate);
+            stages->kernels->add_integrals(stages);
         }
-        for (int i = j + 1; i < n; i++) {
-            const double multiplier = a[i * n + j] /= a[j * n + j];
-            for (int k = j + 1; k < n; k++)
-                a[i * n + k] -= multiplier * a[j * n + k];
-        }
+        stages_write(stages, outputs, first);
     }
 }
 
-static void substitute(const ImplicitStep *solver, double *x) {
-    const int n = solver->n;
-    for (int i = 0; i < n; i++) {
-        const double swapped = x[solver->pivots[i]];
-        x[solver->pivots[i]] = x[i];
-        x[i] = swapped;
-        for (int k = 0; k < i; k++)
-            x[i] -= solver->lu[i * n + k] * x[k];
+static void evaluate_embedded(void *context, Rows inputs, Rows outputs, int lanes) {
+    Stages *stages = context;
+    const Map *field = stages->ode.field;
+    Rows errors = outputs + field->outputs;
+    for (int first = 0; first < lanes; first += stages->lanes) {
+        stages_load(stages, inputs, first, lanes);
+        stages_solve(stages, 0);
+        for (int p = 0; p <= RADAU.stages; p++)
+            kernel_run(field->evaluate, stages->inputs[p], stages->results[p], stages->lanes);
+        stages->kernels->add_integrals(stages);
+        stages_write(stages, outputs, first);
+        stages->kernels->estimate_errors(stages, errors, first);
     }
-    for (int i = n - 1; i >= 0; i--) {
-        for (int k = i + 1; k < n; k++)
-            x[i] -= solver->lu[i * n + k] * x[k];
-        x[i] /= solver->lu[i * n + i];
-    }
-}
-
-static double *jacobian_row(const ImplicitStep *solver, int output) {
-    return solver->jacobian + (size_t)output * solver->defect->shape.variables;
-}
-
-/* Takes a lane's Jacobian, and factors -Gy or its transpose. */
-static void load_lane(const ImplicitStep *solver, int lane, bool transposed) {
-    const Map *defect = solver->defect;
-    const int n = solver->n;
-    for (int i = 0; i < defect->jacobian.count; i++)
-        jacobian_row(solver, defect->jacobian.items[i].row)[defect->jacobian.items[i].column] =
-            solver->results[defect->outputs + i][lane];
-    for (int i = 0; i < n; i++)
-        for (int j = 0; j < n; j++)
-            solver->lu[transposed ? j * n + i : i * n + j] = -jacobian_row(solver, i)[solver->variables + j];
-    factor(solver->lu, n, solver->pivots);
-}
-
-/* One Newton step. Whether it was the last that the lane needs. */
-static bool correct_lane(const ImplicitStep *solver, int lane) {
-    double *change = solver->vector, largest = 0;
-    load_lane(solver, lane, false);
-    for (int i = 0; i < solver->n; i++) {
-        change[i] = solver->results[i][lane];
-        largest = greater(fabs(solver->ends[i][lane]), largest);
-    }
-    substitute(solver, change);
-    bool settled = true;
-    for (int i = 0; i < solver->n; i++) {
-        const double end = solver->ends[i][lane] += change[i];
-        settled &= !(fabs(change[i]) >
-                     SOLVED * (fabs(end) + fabs(solver->inputs[i][lane]) + 1e-4 * lesser(largest, 1)));
-    }
-    return settled;
-}
-
-static void solve_tile(ImplicitStep *solver, Rows inputs, int first, int lanes) {
-    const Map *defect = solver->defect;
-    for (int i = 0; i < solver->step->shape.inputs; i++)
-        solver->inputs[i < solver->variables ? i : i + solver->n] = inputs[i] + first;
-    for (int i = 0; i < solver->n; i++)
-        memcpy(solver->ends[i], solver->inputs[i], (size_t)lanes * sizeof(double));
-    memset(solver->settled, 0, sizeof solver->settled);
-    int open = lanes;
-    for (int iteration = 0; open > 0 && iteration < MOST_ITERATIONS; iteration++) {
-        kernel_run(defect->differentiate, solver->inputs, solver->results, lanes);
+    for (int i = 0; i < field->outputs; i++)
         for (int k = 0; k < lanes; k++)
-            if (!solver->settled[k])
-                open -= solver->settled[k] = correct_lane(solver, k);
-    }
-    for (int k = 0; open > 0 && k < lanes; k++)
-        for (int i = 0; !solver->settled[k] && i < solver->n; i++)
-            solver->ends[i][k] = NAN;
+            errors[i][k] *= ESTIMATE_SHARE;
 }
 
-static void write_values(const ImplicitStep *solver, Rows outputs, int first, int lanes) {
-    for (int i = 0; i < solver->step->outputs; i++)
-        memcpy(outputs[i] + first, i < solver->n ? solver->ends[i] : solver->results[i],
-               (size_t)lanes * sizeof(double));
-}
-
-/* The algebra is no part of a tape, so it needs stopping too. */
-static bool is_stopped(const ImplicitStep *solver, Rows outputs, int count, int lanes) {
-    const bool stopped = monitor_stopped(solver->step->monitor);
-    for (int i = 0; stopped && i < count; i++)
-        row_fill(outputs[i], lanes, NAN);
-    return stopped;
-}
-
-static void evaluate(void *context, Rows inputs, Rows outputs, int all_lanes) {
-    ImplicitStep *solver = context;
-    for (int first = 0; first < all_lanes && !is_stopped(solver, outputs, solver->step->outputs, all_lanes);
-         first += TILE) {
-        const int lanes = min_int(TILE, all_lanes - first);
-        solve_tile(solver, inputs, first, lanes);
-        kernel_run(solver->defect->evaluate, solver->inputs, solver->results, lanes);
-        write_values(solver, outputs, first, lanes);
+/* The stages of one substep, and then the inverse of M. */
+static void evaluate_solution(void *context, Rows inputs, Rows outputs, int lanes) {
+    Stages *stages = context;
+    const int size = stages->rule.stages * stages->ode.states;
+    for (int first = 0; first < lanes; first += stages->lanes) {
+        stages_load(stages, inputs, first, lanes);
+        stages_solve(stages, 0);
+        stages_run(stages, stages->ode.field->differentiate);
+        stages->kernels->factor(stages);
+        stages->kernels->invert(stages, outputs + size, first);
+        for (int i = 0; i < size; i++)
+            for (int k = 0; k < stages->lanes; k++)
+                outputs[i][first + k] = stages->states[(size_t)i * stages->width + k];
     }
 }
 
-static void find_defect_weights(const ImplicitStep *solver, Rows given, int first, int lane) {
-    double *weights = solver->vector;
-    load_lane(solver, lane, true);
-    for (int j = 0; j < solver->n; j++)
-        weights[j] = given[j][first + lane];
-    for (int i = solver->n; i < solver->step->outputs; i++) {
-        solver->weights[i][lane] = given[i][first + lane];
-        for (int j = 0; j < solver->n; j++)
-            weights[j] += solver->weights[i][lane] * jacobian_row(solver, i)[solver->variables + j];
-    }
-    substitute(solver, weights);
-    for (int j = 0; j < solver->n; j++)
-        solver->weights[j][lane] = weights[j];
+/* A substep of the composition that pull-backs open. */
+typedef struct {
+    Composer *composer;
+    const Stages *stages;
+    Wire *start, *arguments; /* the inputs of the substep, and of the field */
+    Wire h, *values;         /* the latter per stage and state */
+    Wire inverse, rates[MOST_POINTS];
+} OpenSubstep;
+
+static WeightedWire scaled(const OpenSubstep *open, double factor, Wire wire) {
+    return (WeightedWire){composer_constant(open->composer, factor), wire};
 }
 
-/* `tangents` has a row per variable of z: the derivatives of (z, y) in it. */
-static void write_jacobian(const ImplicitStep *solver, Rows jacobian, int first, int lane) {
-    const int n = solver->n, count = solver->variables;
-    load_lane(solver, lane, false);
-    for (int v = 0; v < count; v++) {
-        double *derivatives = solver->tangents + v * (count + n) + count;
-        for (int i = 0; i < n; i++)
-            derivatives[i] = jacobian_row(solver, i)[v];
-        substitute(solver, derivatives);
-        for (int i = 0; i < solver->step->outputs; i++) {
-            double derivative = i < n ? derivatives[i] : jacobian_row(solver, i)[v];
-            for (int j = 0; i >= n && j < n; j++)
-                derivative += jacobian_row(solver, i)[count + j] * derivatives[j];
-            jacobian[i * count + v][first + lane] = derivative;
-        }
+static Wire times_h(const OpenSubstep *open, double factor) {
+    return composer_multiply(open->composer, composer_constant(open->composer, factor), open->h);
+}
+
+static void call_field(OpenSubstep *open, int points) {
+    const Ode ode = open->stages->ode;
+    const StageRule *rule = &open->stages->rule;
+    for (int p = 0; p < points; p++) {
+        for (int i = 0; i < ode.states; i++)
+            open->arguments[i] = p < rule->stages ? open->values[p * ode.states + i] : open->start[i];
+        open->arguments[ode.clock] =
+            composer_add(open->composer, open->start[ode.clock], times_h(open, rule->c[p]));
+        open->rates[p] = composer_call(open->composer, ode.field, open->arguments);
     }
 }
 
-static void write_hessian(const ImplicitStep *solver, Rows hessian, int first, int lane) {
-    const Pattern *pattern = &solver->defect->hessian;
-    Rows entries = solver->results + solver->defect->outputs + solver->defect->jacobian.count;
-    const int width = solver->variables + solver->n;
-    for (int v = 0; v < solver->variables; v++) {
-        const double *tangent = solver->tangents + v * width;
-        memset(solver->product, 0, (size_t)width * sizeof(double));
-        for (int i = 0; i < pattern->count; i++) {
-            const Entry entry = pattern->items[i];
-            solver->product[entry.row] += entries[i][lane] * tangent[entry.column];
-            solver->product[entry.column] +=
-                entry.row == entry.column ? 0 : entries[i][lane] * tangent[entry.row];
-        }
-        for (int w = 0; w <= v; w++) {
-            double total = solver->product[w];
-            for (int j = solver->variables; j < width; j++)
-                total += solver->product[j] * solver->tangents[w * width + j];
-            (*hessian++)[first + lane] = total;
-        }
+static Wire residual(const OpenSubstep *open, int stage, int state) {
+    const StageRule *rule = &open->stages->rule;
+    WeightedWire terms[MOST_POINTS + 2] = {{open->h, open->rates[stage] + state},
+                                           scaled(open, rule->row_sums[stage], open->start[state])};
+    for (int p = 0; p < rule->points; p++)
+        terms[2 + p] =
+            p < rule->stages
+                ? scaled(open, -rule->w[stage][p], open->values[p * open->stages->ode.states + state])
+                : (WeightedWire){times_h(open, rule->v[stage]), open->rates[p] + state};
+    return composer_sum(open->composer, terms, 2 + rule->points);
+}
+
+static void correct_values(const OpenSubstep *open) {
+    const int n = open->stages->ode.states, size = open->stages->rule.stages * n;
+    WeightedWire *terms = RESERVE(open->composer->arena, WeightedWire, size + 1);
+    for (int j = 0; j < size; j++)
+        terms[j].wire = residual(open, j / n, j % n);
+    for (int i = 0; i < size; i++) {
+        for (int j = 0; j < size; j++)
+            terms[j].coefficient = open->inverse + i * size + j;
+        terms[size] = scaled(open, 1, open->values[i]);
+        open->values[i] = composer_sum(open->composer, terms, size + 1);
     }
 }
 
-static void differentiate(void *context, Rows inputs, Rows outputs, int all_lanes) {
-    ImplicitStep *solver = context;
-    const Map *step = solver->step;
-    for (int first = 0; first < all_lanes; first += TILE) {
-        const int lanes = min_int(TILE, all_lanes - first);
-        solve_tile(solver, inputs, first, lanes);
-        for (int k = 0; step->shape.order == 2 && k < lanes; k++)
-            find_defect_weights(solver, inputs + step->shape.inputs, first, k);
-        kernel_run(solver->defect->differentiate, solver->inputs, solver->results, lanes);
-        write_values(solver, outputs, first, lanes);
-        for (int k = 0; k < lanes; k++) {
-            if (k % LANE_BLOCK == 0 && is_stopped(solver, outputs, map_derivative_outputs(step), all_lanes))
-                return;
-            write_jacobian(solver, outputs + step->outputs, first, k);
-            if (step->shape.order == 2)
-                write_hessian(solver, outputs + step->outputs + step->jacobian.count, first, k);
-        }
+static const Map *open_substep(Arena *arena, const Map *step, Stages *stages) {
+    const StageRule *rule = &stages->rule;
+    const int n = stages->ode.states, size = rule->stages * n;
+    const Map solution = {step->shape, size + size * size, .evaluate = {evaluate_solution, stages},
+                          .differentiate = {evaluate_solution, stages}, .monitor = step->monitor};
+    Composer *composer = composer_create(arena, step->shape);
+    OpenSubstep open = {composer,
+                        stages,
+                        composer_inputs(composer),
+                        composer_inputs(composer),
+                        substep_length(composer, stages->substep, step->shape.inputs - 1),
+                        .values = RESERVE(arena, Wire, size)};
+    const Wire first = composer_call(composer, COPY(arena, Map, &solution, 1), open.start);
+    open.inverse = first + size;
+    for (int i = 0; i < size; i++)
+        open.values[i] = first + i;
+    for (int order = 0; order < step->shape.order; order++) {
+        call_field(&open, order == 0 ? rule->points : rule->stages);
+        correct_values(&open);
     }
+    if (step->outputs > n)
+        call_field(&open, rule->stages);
+    Wire *outputs = RESERVE(arena, Wire, step->outputs);
+    for (int i = 0; i < step->outputs; i++) {
+        WeightedWire terms[MOST_POINTS];
+        for (int p = 0; i >= n && p < rule->points; p++)
+            terms[p] = (WeightedWire){times_h(&open, rule->b[p]), open.rates[p] + i};
+        outputs[i] = i < n ? open.values[size - n + i] : composer_sum(composer, terms, rule->points);
+    }
+    composer->reverse_only = true;
+    return composer_finish(composer, outputs, step->outputs);
 }
 
-const Map *implicit_substep(Arena *arena, Ode ode, const void *rule, Substep substep) {
-    const Map *defect = implicit_defect_map(arena, ode, rule, substep);
-    const int states = ode.states;
-    const int width = defect->shape.variables, variables = width - states;
-    ImplicitStep *solver = NEW(arena, ImplicitStep, 1);
-    Map *step = NEW(arena, Map, 1);
-    *step = (Map){.shape = {defect->shape.inputs - states, variables, defect->shape.order},
-                  .outputs = defect->outputs,
-                  .evaluate = {evaluate, solver},
-                  .differentiate = {differentiate, solver},
-                  .monitor = defect->monitor};
-    map_make_dense(arena, step);
-    *solver = (ImplicitStep){.defect = defect,
-                             .step = step,
-                             .n = states,
-                             .variables = variables,
-                             .inputs = NEW(arena, double *, defect->shape.inputs + defect->outputs),
-                             .ends = rows_create(arena, states, TILE),
-                             .weights = rows_create(arena, defect->outputs, TILE),
-                             .results = rows_create(arena, map_derivative_outputs(defect), TILE),
-                             .jacobian = NEW(arena, double, defect->outputs *width),
-                             .lu = NEW(arena, double, states *states),
-                             .vector = NEW(arena, double, states),
-                             .tangents = NEW(arena, double, variables *width),
-                             .product = NEW(arena, double, width),
-                             .pivots = NEW(arena, int, states)};
-    memcpy(solver->inputs + variables, solver->ends, (size_t)states * sizeof(double *));
-    memcpy(solver->inputs + defect->shape.inputs, solver->weights,
-           (size_t)defect->outputs * sizeof(double *));
-    for (int v = 0; v < variables; v++)
-        solver->tangents[v * width + v] = 1;
+static bool has_weights(const Map *map) {
+    for (int i = 0; map->composition && i < map->composition->links.count; i++)
+        if (map->composition->links.items[i].map && has_weights(map->composition->links.items[i].map))
+            return true;
+    return map->weights.rules;
+}
+
+static Map *begin_map(Arena *arena, const Map *field, int order, int outputs) {
+    const Map map = {
+        {field->shape.inputs + 1, field->shape.variables, order}, outputs, .monitor = field->monitor};
+    return COPY(arena, Map, &map, 1);
+}
+
+const Map *implicit_step(Arena *arena, Ode ode, const void *rule, Substep substep) {
+    Map *step = begin_map(arena, ode.field, ode.field->shape.order, ode.field->outputs);
+    Stages *stages = stage_derivatives_attach(arena, step, ode, rule, substep);
+    step->evaluate = (Kernel){evaluate, stages};
+    if (has_weights(ode.field))
+        step->composition =
+            substeps_chain(arena, ode, open_substep(arena, step, stages), substep)->composition;
+    return step;
+}
+
+const Map *radau_embedded_substep(Arena *arena, Ode ode, const void *rule, Substep substep) {
+    Map *step = begin_map(arena, ode.field, 0, 2 * ode.field->outputs);
+    Stages *stages = stages_create(arena, ode, rule, substep, 0);
+    stages->persistent = false;
+    stages->tolerance = EMBEDDED_TOLERANCE;
+    step->evaluate = (Kernel){evaluate_embedded, stages};
     return step;
 }

@@ -24,6 +24,9 @@ typedef struct {
  * and then the integrals. It has the field's variables and order. */
 typedef const Map *SubstepBuilder(Arena *arena, Ode ode, const void *coefficients, Substep substep);
 
+/* The whole step, from the map of one substep. */
+const Map *substeps_chain(Arena *arena, Ode ode, const Map *single, Substep substep);
+
 static inline Wire substep_length(Composer *composer, Substep substep, Wire duration) {
     return composer_multiply(composer, composer_constant(composer, 1. / substep.count),
                              isnan(substep.duration) ? duration

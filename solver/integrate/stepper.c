@@ -1,36 +1,25 @@
 #include "integrate/stepper.h"
 
+#include "base/capacity.h"
 #include "integrate/implicit.h"
 #include "integrate/runge_kutta.h"
 
 #define INTEGRATOR_ROW(NAME, ...) {__VA_ARGS__},
 const IntegratorType INTEGRATORS[INTEGRATOR_COUNT] = {INTEGRATOR_TABLE(INTEGRATOR_ROW)};
 const IntegratorType HERMITE_SIMPSON_INTEGRATOR = {
-    "hermite_simpson", implicit_substep, &HERMITE_SIMPSON, INFINITY, 4, .implicit = true};
+    "hermite_simpson", implicit_step, &HERMITE_SIMPSON, INFINITY, 4, .implicit = true};
+const IntegratorType ADAPTIVE_RADAU_INTEGRATOR = {"radau", radau_embedded_substep, &RADAU,          INFINITY,
+                                                  5,       .implicit = true,       .adaptive = true};
 
-/* Substeps are nested this many to a level, so that tapes and memory grow as the log of their number. */
-enum { BRANCHING = 4 };
+/* A substep of Radau's costs about so many of RK4's. */
+static const double RADAU_COST = 4;
 
-static const Map *repeat(Arena *arena, Ode ode, const Map *single, Substep substep, int count) {
-    if (count <= 1)
-        return single;
-    const int part_count = count / BRANCHING;
-    const Map *part = repeat(arena, ode, single, substep, part_count);
-    Composer *composer = composer_create(arena, single->shape);
-    const Wire h = substep_length(composer, substep, single->shape.inputs - 1);
-    Wire *arguments = composer_inputs(composer), *outputs = NEW(arena, Wire, single->outputs);
-    for (int done = 0; done < count;) {
-        const bool whole_part = done < BRANCHING * part_count;
-        arguments[ode.clock] = composer_add(
-            composer, ode.clock, composer_multiply(composer, composer_constant(composer, done), h));
-        const Wire first = composer_call(composer, whole_part ? part : single, arguments);
-        for (int i = 0; i < ode.states; i++)
-            outputs[i] = arguments[i] = first + i;
-        for (int i = ode.states; i < single->outputs; i++)
-            outputs[i] = done ? composer_add(composer, outputs[i], first + i) : first + i;
-        done += whole_part ? part_count : 1;
-    }
-    return composer_finish(composer, outputs, single->outputs);
+IntegratorChoice integrator_choose(Ode ode, double stiffness, int substeps) {
+    substeps = max_int(substeps, 1);
+    const double stable = ode.discrete ? 1 : ceil(stiffness / INTEGRATORS[INTEGRATOR_RK4].stability);
+    if (stable > RADAU_COST * substeps || stable > MAX_SUBSTEPS)
+        return (IntegratorChoice){INTEGRATOR_RADAU, substeps};
+    return (IntegratorChoice){INTEGRATOR_RK4, clamp_to_int(stable, substeps, MAX_SUBSTEPS)};
 }
 
 /* duration * field + (1 - duration) * state */
@@ -59,8 +48,10 @@ Stepper stepper_create(Arena *arena, Ode ode, const IntegratorType *integrator, 
         stepper.map = adaptive_map(
             arena, ode, integrator->substep(arena, ode, integrator->coefficients, (Substep){1, NAN}),
             stepper.control);
+    else if (integrator->implicit)
+        stepper.map = integrator->substep(arena, ode, integrator->coefficients, substep);
     else
-        stepper.map = repeat(arena, ode, integrator->substep(arena, ode, integrator->coefficients, substep),
-                             substep, substep.count);
+        stepper.map = substeps_chain(
+            arena, ode, integrator->substep(arena, ode, integrator->coefficients, substep), substep);
     return stepper;
 }

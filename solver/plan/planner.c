@@ -451,6 +451,7 @@ static void read_out(const Planner *planner, Plan *plan) {
                    .law = planner->indirect_result.law,
                    .check = planner->now.check.summary,
                    .solver = planner->now.best.solver,
+                   .integrator = planner->request->integrator ? planner->request->integrator : INTEGRATOR_RK4,
                    .substeps = shooting->substeps,
                    .iterations = planner->search.iterations};
     plan->trajectory = trajectory_create(arena, scenario, plan->horizon);

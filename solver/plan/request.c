@@ -63,7 +63,7 @@ static bool check_segments(const PlanRequest *request, const Scenario *scenario,
 static bool check_transcription(const PlanRequest *request, const Scenario *scenario, Error *error) {
     const SystemSpec *spec = &scenario->system->spec;
     const bool collocated = METHODS[request->method].collocation,
-               integrates = request->integrator != INTEGRATOR_RK4;
+               integrates = request->integrator != INTEGRATOR_AUTO && request->integrator != INTEGRATOR_RK4;
     if (INTEGRATORS[request->integrator].adaptive)
         return error_invalid(error, "integrator",
                              "'adaptive' is for simulation; a plan refines its own integration");

@@ -20,7 +20,8 @@ typedef struct {
     PlanLaw law;
     PlanDerivatives derivatives;
     PlanCheck check;
-    Solver solver; /* the one whose answer this is: SOLVER_AUTO only for an indirect method */
+    Solver solver;         /* the one whose answer this is: SOLVER_AUTO only for an indirect method */
+    Integrator integrator; /* the one used, unless the method is collocation */
     int substeps, iterations;
     double solve_ms;
 } Plan;

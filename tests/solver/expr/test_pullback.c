@@ -30,13 +30,13 @@ static const Map *step(Arena *arena, const System *system, const Model *model, i
 
 /* Steps of the first network on either side of an implicit step; then the second network, on data alone and
  * on the result. */
-static Subject subject_create(Arena *arena, int order, Random *random) {
+static Subject subject_create(Arena *arena, int order, Integrator integrator, Random *random) {
     const System *system = support_system(arena, SYSTEM);
     Model *model = support_network(arena, system, 3, ACTIVATION_TANH, random);
     const Network *other = &support_network(arena, system, 2, ACTIVATION_SILU, random)->network;
     model->network.residual = true;
     model->network.asinh_scale = (double[]){0.5, NAN};
-    const Map *neural = step(arena, system, model, order, INTEGRATOR_HEUN, 5);
+    const Map *neural = step(arena, system, model, order, integrator, 5);
     Map *second = network_map(arena, other, 3, order);
     second->weights.first = network_weight_count(&model->network);
 
@@ -108,8 +108,10 @@ static double difference(Arena *arena, const Subject *subject, const Pullback *p
 
 static void each_lane_agrees_with_differences_at_both_orders(void **state) {
     Random random = {1};
-    for (int order = 1; order <= 2; order++) {
-        const Subject subject = subject_create(*state, order, &random);
+    const Integrator integrators[] = {INTEGRATOR_HEUN, INTEGRATOR_TRAPEZOID, INTEGRATOR_RADAU};
+    for (int trial = 0; trial < 2 * COUNT_OF(integrators); trial++) {
+        const int order = 1 + trial % 2;
+        const Subject subject = subject_create(*state, order, integrators[trial / 2], &random);
         const PullbackOptions options = {PER_LANE_TILE, WEIGHTS_PER_LANE, 1, order == 2 ? VARIABLES : 0};
         const Pullback *pullback = pullback_create(*state, subject.map, options);
         const int count = subject.weight_count;
@@ -135,7 +137,7 @@ static void each_lane_agrees_with_differences_at_both_orders(void **state) {
 static void the_summed_gradient_is_that_of_all_lanes_and_records(void **state) {
     enum { RECORDS = 3 };
     Random random = {2};
-    const Subject subject = subject_create(*state, 1, &random);
+    const Subject subject = subject_create(*state, 1, INTEGRATOR_HEUN, &random);
     const int count = subject.weight_count;
     const Pullback *summed = pullback_create(*state, subject.map,
                                              (PullbackOptions){SUMMED_TILE, WEIGHTS_SUMMED, RECORDS, 0}),

@@ -1,0 +1,223 @@
+/* The patterns of an implicit step's derivatives, and the sweeps that find them. */
+#include "integrate/stage_derivatives.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "sparse/block_lu.h"
+
+/* Sets of variables. */
+typedef struct {
+    uint64_t *bits;
+    int words; /* in each */
+} VariableSets;
+
+static VariableSets sets_create(Arena *arena, int count, int variables) {
+    const int words = (variables + 63) / 64;
+    return (VariableSets){NEW(arena, uint64_t, (size_t)count * words), words};
+}
+
+static uint64_t *word_of(VariableSets sets, int set, int variable) {
+    return sets.bits + (size_t)set * sets.words + variable / 64;
+}
+
+static bool contains(VariableSets sets, int set, int variable) {
+    return *word_of(sets, set, variable) >> variable % 64 & 1;
+}
+
+static void unite(VariableSets to, int target, VariableSets from, int source) {
+    for (int w = 0; w < to.words; w++)
+        word_of(to, target, 0)[w] |= word_of(from, source, 0)[w];
+}
+
+/* Per variable, and then per integral: the variables at the start that it comes to depend on. */
+static VariableSets find_dependence(Arena *arena, Ode ode) {
+    const Pattern jacobian = ode.field->jacobian;
+    const int n = ode.states, variables = ode.field->shape.variables,
+              count = variables + ode.field->outputs - n;
+    const VariableSets sets = sets_create(arena, count, variables);
+    for (int v = 0; v < variables; v++)
+        *word_of(sets, v, v) |= (uint64_t)1 << v % 64;
+    for (const Entry *entry = jacobian.items; entry && entry < jacobian.items + jacobian.count; entry++)
+        *word_of(sets, entry->row < n ? entry->row : variables + entry->row - n, entry->column) |=
+            (uint64_t)1 << entry->column % 64;
+    for (int through = 0; through < n; through++) /* Warshall's transitive closure */
+        for (int set = 0; set < count; set++)
+            if (contains(sets, set, through))
+                unite(sets, set, sets, through);
+    return sets;
+}
+
+/* A state whose rate depends on no variable has a constant entry of 1. */
+static void find_jacobian_pattern(Arena *arena, Ode ode, VariableSets dependence, Map *step) {
+    const int n = ode.states, variables = step->shape.variables;
+    bool *driven = NEW(arena, bool, step->outputs);
+    for (int i = 0; i < ode.field->jacobian.count; i++)
+        driven[ode.field->jacobian.items[i].row] = true;
+    for (int row = 0; row < step->outputs; row++)
+        for (int column = 0; column < variables; column++)
+            if (contains(dependence, row < n ? row : variables + row - n, column))
+                *PUSH(arena, step->jacobian) = (Entry){row, column, driven[row] ? NAN : 1};
+}
+
+static void find_hessian_pattern(Arena *arena, const StageDerivatives *work, VariableSets dependence,
+                                 Map *step) {
+    const int variables = step->shape.variables;
+    const VariableSets rows = sets_create(arena, variables, variables),
+                       partners = sets_create(arena, work->curved.count, variables);
+    for (int k = 0; k < work->curved.count; k++) {
+        const int curved = work->curved.items[k];
+        for (int i = work->curvature.starts[curved]; i < work->curvature.starts[curved + 1]; i++)
+            unite(partners, k, dependence, work->curvature.items[i].column);
+        for (int v = 0; v < variables; v++)
+            if (contains(dependence, curved, v))
+                unite(rows, v, partners, k);
+    }
+    for (int row = 0; row < variables; row++)
+        for (int column = 0; column <= row; column++)
+            if (contains(rows, row, column))
+                *PUSH(arena, step->hessian) = (Entry){row, column, NAN};
+}
+
+/* Lists are filled in two passes: the first counts, and the second, which has the items, places. */
+static void add_to_list(EntryLists lists, int list, ListedEntry item) {
+    if (lists.items)
+        lists.items[lists.starts[list + 1]++] = item;
+    else
+        lists.starts[list + 2]++;
+}
+
+static void make_room(Arena *arena, EntryLists *lists, int count) {
+    for (int i = 0; i < count; i++)
+        lists->starts[i + 2] += lists->starts[i + 1];
+    lists->items = RESERVE(arena, ListedEntry, lists->starts[count + 1]);
+}
+
+static void add_entries(const StageDerivatives *work, Ode ode) {
+    const Pattern jacobian = ode.field->jacobian, hessian = ode.field->hessian;
+    for (int i = 0; i < jacobian.count; i++)
+        if (jacobian.items[i].column >= ode.states)
+            add_to_list(work->held, jacobian.items[i].column / PANEL,
+                        (ListedEntry){i, jacobian.items[i].column});
+    for (int i = 0; i < hessian.count; i++) {
+        const Entry entry = hessian.items[i];
+        add_to_list(work->curvature, entry.row, (ListedEntry){i, entry.column});
+        if (entry.row != entry.column)
+            add_to_list(work->curvature, entry.column, (ListedEntry){i, entry.row});
+    }
+}
+
+static void list_entries(Arena *arena, StageDerivatives *work, Ode ode) {
+    const int variables = ode.field->shape.variables;
+    work->held.starts = NEW(arena, int, work->panels + 2);
+    work->curvature.starts = NEW(arena, int, variables + 2);
+    add_entries(work, ode);
+    make_room(arena, &work->held, work->panels);
+    make_room(arena, &work->curvature, variables);
+    add_entries(work, ode);
+    for (int v = 0; v < variables; v++)
+        if (work->curvature.starts[v + 1] > work->curvature.starts[v])
+            *PUSH(arena, work->curved) = v;
+}
+
+static size_t record_rows(Ode ode, int stages) {
+    return (size_t)(stages + 1) * (size_t)(ode.states + ode.field->outputs);
+}
+
+/* Saves the states and weights of a substep, or else restores them and selects it. */
+static void exchange(const StageDerivatives *work, int substep, bool save) {
+    const Stages *stages = work->stages;
+    if (stages->substep.count == 1)
+        return;
+    const size_t size = record_rows(stages->ode, stages->rule.stages) * stages->width,
+                 states = (size_t)(stages->rule.stages + 1) * stages->ode.states * stages->width;
+    double *record = work->history + substep * size;
+    memcpy(save ? record : stages->states, save ? stages->states : record, states * sizeof(double));
+    memcpy(save ? record + states : stages->weights, save ? stages->weights : record + states,
+           (size - states) * sizeof(double));
+    stages_select(stages, substep);
+}
+
+/* Leaves the first substep's factors. */
+static void find_weights(const StageDerivatives *work, Rows given, int first) {
+    Stages *stages = work->stages;
+    for (int m = 0; m < stages->substep.count; m++) {
+        stages_solve(stages, m);
+        exchange(work, m, true);
+    }
+    for (int i = 0; i < work->step->outputs; i++)
+        memcpy(work->adjoints[i], given[i] + first, (size_t)stages->lanes * sizeof(double));
+    for (int m = stages->substep.count - 1; m >= 0 && !monitor_stopped(work->step->monitor); m--) {
+        exchange(work, m, false);
+        stages_run(stages, stages->ode.field->differentiate);
+        stages->kernels->factor(stages);
+        work->kernels->pull_back(work);
+        exchange(work, m, true);
+    }
+}
+
+/* False if it was stopped. */
+static bool differentiate_tile(const StageDerivatives *work, Rows inputs, int first) {
+    Stages *stages = work->stages;
+    const bool curved = work->curved.count > 0;
+    if (curved)
+        find_weights(work, inputs + work->step->shape.inputs, first);
+    for (int m = 0; m < stages->substep.count; m++) {
+        if (monitor_stopped(work->step->monitor))
+            return false;
+        if (curved)
+            exchange(work, m, false);
+        else
+            stages_solve(stages, m);
+        stages_run(stages, stages->ode.field->differentiate);
+        if (!curved || m > 0)
+            stages->kernels->factor(stages);
+        stages->kernels->add_integrals(stages);
+        work->kernels->push_forward(work, m);
+    }
+    return true;
+}
+
+static void differentiate(void *context, Rows inputs, Rows outputs, int lanes) {
+    const StageDerivatives *work = context;
+    for (int first = 0; first < lanes; first += work->stages->lanes) {
+        stages_load(work->stages, inputs, first, lanes);
+        if (!differentiate_tile(work, inputs, first)) {
+            for (int i = 0; i < map_derivative_outputs(work->step); i++)
+                row_fill(outputs[i], lanes, NAN);
+            return;
+        }
+        stages_write(work->stages, outputs, first);
+        work->kernels->write(work, outputs + work->step->outputs, first);
+    }
+}
+
+Stages *stage_derivatives_attach(Arena *arena, Map *step, Ode ode, const ImplicitRule *rule,
+                                 Substep substep) {
+    StageDerivatives *work = NEW(arena, StageDerivatives, 1);
+    const int variables = step->shape.variables, panels = (variables + PANEL - 1) / PANEL;
+    *work =
+        (StageDerivatives){.step = step, .kernels = SIMD_SELECT(STAGE_DERIVATIVE_KERNELS), .panels = panels};
+    list_entries(arena, work, ode);
+    const bool curved = work->curved.count > 0;
+    const VariableSets dependence = find_dependence(arena, ode);
+    find_jacobian_pattern(arena, ode, dependence, step);
+    if (curved)
+        find_hessian_pattern(arena, work, dependence, step);
+    step->differentiate = (Kernel){differentiate, work};
+
+    work->jacobian_size = (size_t)panels * PANEL * step->outputs;
+    work->hessian_size = curved ? (size_t)panels * (panels + 1) / 2 * PANEL * PANEL : 0;
+    const size_t history = curved && substep.count > 1 ? substep.count * record_rows(ode, rule->stages) : 0;
+    Stages *stages = work->stages =
+        stages_create(arena, ode, rule, substep, work->jacobian_size + work->hessian_size + history);
+    work->adjoints = rows_create(arena, step->outputs, stages->width);
+    work->history = RESERVE(arena, double, history * stages->width);
+    work->jacobian = RESERVE(arena, double, work->jacobian_size * stages->width);
+    work->hessian = RESERVE(arena, double, work->hessian_size * stages->width);
+    work->tangent_rows = stages->rule.points * ode.states + (curved ? variables - ode.states : 0);
+    work->tangents =
+        RESERVE(arena, double, (size_t)(curved ? panels : 1) * work->tangent_rows * PANEL * LANE_BLOCK);
+    return stages;
+}
