@@ -3,6 +3,7 @@
 #include <cblas.h>
 
 #include "expr/compose.h"
+#include "interior/interior.h"
 #include "nlp/scaling.h"
 
 /* Multipliers do not carry over into a transcription, so even a warm start needs some barrier. */
@@ -77,16 +78,36 @@ void transcription_unpack_end(const Transcription *self, const NlpPoint *own, Nl
         transcription_unpack_limit(self, end_place(i), own, point);
 }
 
+/* A state at rest in the guess is scaled by those that drive it, and each link of such a chain may lose a
+ * factor of five or so. With fewer states than this, that is too little to matter. */
+enum { LONG_CHAIN = 5 };
+
+/* The scales come from the dynamics, which are plainest to see in the shooting's own program. At the far end
+ * of a rod they may be a million times too small. Shooting outgrows them unharmed. But a transcription's
+ * equalities weigh on the Hessian as one over their scale squared, and the rounding errors of that would pass
+ * for negative curvature. So one step of shooting tries the scales out. */
+static void find_scales(Arena *arena, Nlp *nlp, const NlpOptions *options, const double *w) {
+    if (nlp->program->states < LONG_CHAIN) {
+        scaling_estimate(arena, nlp, w);
+        return;
+    }
+    const ArenaMark mark = arena_mark(arena);
+    NlpPoint trial = nlp_point_create(arena, nlp->program, NULL);
+    transcription_copy(w, 1, trial.w, 1, nlp->program->first_value);
+    const NlpOptions once = {options->tolerance, .max_iterations = 1, options->monitor, .fail_fast = true};
+    nlp_solve(arena, interior_solve, nlp, &once, &trial);
+    scaling_grow(nlp, trial.w);
+    arena_rewind(arena, mark);
+}
+
 NlpOutcome transcription_solve(Arena *arena, const Shooting *shooting, Transcriber *transcribe, int factor,
                                NlpSolver *solver, const NlpOptions *options, NlpPoint *point) {
-
     Nlp *nlp = nlp_create(arena, shooting->program, NULL);
     if (!transcribe)
         return nlp_solve(arena, solver, nlp, options, point);
 
-    /* The scales come from the dynamics, which are plainest to see in the shooting's own program. */
     if (!point->warm)
-        point->cost_scale = scaling_estimate(arena, nlp, point->w);
+        find_scales(arena, nlp, options, point->w);
     const Transcription transcription = transcribe(arena, shooting, factor);
     NlpPoint own = nlp_point_create(arena, transcription.program, NULL);
     transcription.pack(&transcription, point->w, own.w);

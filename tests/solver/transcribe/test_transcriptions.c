@@ -151,6 +151,24 @@ static void a_vanishing_gain_does_not_make_the_guess_optimal(void **state) {
     assert_close(solve(*state, &request).cost, 0.294841, 1e-6);
 }
 
+/* From the guess, the far cells look a million times smaller than they become. */
+static void collocation_is_quick_on_a_rod_that_starts_at_rest(void **state) {
+    const char *text = "control u min=0 max=5; horizon 1", *cost = "0.01*u^2";
+    for (int i = 0; i < 10; i++) {
+        text = arena_printf(*state, "%s; state T%d initial=0; rate T%d: 100*(T%d - 2*T%d + T%d) + %d*u", text,
+                            i, i, max_int(i - 1, 0), i, min_int(i + 1, 9), i ? 0 : 10);
+        cost = arena_printf(*state, "%s + (T%d - 1)^2", cost, i);
+    }
+    PlanRequest request = {.scenario =
+                               support_scenario(*state, arena_printf(*state, "%s; running: %s", text, cost))};
+    request.scenario.steps = 100;
+    const double expected = solve(*state, &request).cost;
+    request.method = METHOD_HERMITE_SIMPSON;
+    const Plan plan = solve(*state, &request);
+    assert_close(plan.cost, expected, 1e-5);
+    assert_in_range(plan.iterations, 1, 30);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(all_transcriptions_agree_on_both_solvers),
@@ -159,6 +177,7 @@ int main(void) {
         ARENA_TEST(a_hold_is_what_the_simulation_takes),
         ARENA_TEST(a_costate_is_the_slope_of_the_cost),
         ARENA_TEST(a_stiff_system_plans_with_few_implicit_steps),
+        ARENA_TEST(collocation_is_quick_on_a_rod_that_starts_at_rest),
         ARENA_TEST(senseless_combinations_are_refused),
     };
     return RUN_TESTS(tests);
