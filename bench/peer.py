@@ -2,6 +2,7 @@
 
 Multiple shooting with RK4, controls held over a step, the running cost integrated with the state, and bounds and
 constraints at the nodes. The variables are in stage order, as Fatrop needs, and a free final time is an extra state.
+A `rule` names another transcription: a collocation, or single shooting.
 """
 import contextlib
 import math
@@ -110,9 +111,10 @@ def line(item: dict[str, Any], nodes: int) -> Any:
 class Program:
     def __init__(self, system: System, steps: int, substeps: int, symbol: Any,
                  start: dict[str, Any] | None = None, rule: str = "", staged: bool = False) -> None:
-        """`start` is a plan to start from, in place of straight lines. `rule` names a collocation, in place of RK4.
-        Fatrop needs that `staged`, with a copy of the next state among each stage's variables. The
-        system may have `times` for its nodes."""
+        """`start` is a plan to start from, in place of straight lines. A collocation takes the substeps as further
+        intervals. Fatrop needs it `staged`, with a copy of the next state among each stage's variables. The system
+        may have `times` for its nodes."""
+        single, rule = rule == "single_shooting", rule.removeprefix("single_shooting")
         equations, horizon = Equations(system), system["horizon"]
         free, n = isinstance(horizon, dict), len(equations.states)
         series = {item["name"]: line(item, steps + 1) for item in equations.states + equations.controls}
@@ -131,21 +133,31 @@ class Program:
         for k, node in enumerate(nodes):
             x, span = node[:n], node[n] if free else horizon
             t, h = span * grid[k], span * widths[min(k, steps - 1)]
-            self.add_variables(node, [series[state["name"]][k] for state in equations.states]
-                               + ([start["horizon"] if start else horizon["guess"]] if free else []))
+            if k == 0 or not single:
+                self.add_variables(node, [series[state["name"]][k] for state in equations.states]
+                                   + ([start["horizon"] if start else horizon["guess"]] if free else []))
             if k < steps:
                 u = symbol.sym(f"u{k}", len(equations.controls))
                 self.add_variables(u, [series[control["name"]][k] for control in equations.controls])
-                end = symbol.sym(f"y{k}", n) if staged else nodes[k + 1][:n]
-                if staged:
-                    self.add_variables(end, [series[state["name"]][k + 1] for state in equations.states])
                 if rule:
-                    defect, spent = step(x, u, t, h, end)
+                    ends = np.array([series[state["name"]][k:k + 2] for state in equations.states])
+                    points = [x]
+                    for share in np.arange(1, substeps + staged) / substeps:
+                        points.append(symbol.sym("y", n))
+                        self.add_variables(points[-1], list(ends @ [1 - share, share]))
+                    points += [] if staged else [nodes[k + 1][:n]]
+                    parts = [step(points[i], u, t + i * h / substeps, h / substeps, points[i + 1])
+                             for i in range(substeps)]
+                    end, spent, defects = points[-1], sum(part[1] for part in parts), [part[0] for part in parts]
                 else:
-                    defect, (end, spent) = [], step(x, u, t, h)
-                gap = nodes[k + 1] - (ca.vertcat(end, node[n]) if free else end)
-                equalities = ca.vertcat(gap[n:, 0] if rule and not staged else gap, defect)
-                self.limit(equalities, [0] * equalities.shape[0], [0] * equalities.shape[0])
+                    defects, (end, spent) = [], step(x, u, t, h)
+                reached = ca.vertcat(end, node[n]) if free else end
+                if single:
+                    nodes[k + 1] = reached
+                else:
+                    gap = nodes[k + 1] - reached
+                    equalities = ca.vertcat(gap[n:, 0] if rule and not staged else gap, *defects)
+                    self.limit(equalities, [0] * equalities.shape[0], [0] * equalities.shape[0])
                 self.limit(u, *bounds(equations.controls))
             else:
                 u = ca.DM.zeros(len(equations.controls))
@@ -215,8 +227,10 @@ def measure(system: System, solver: str, compiled: bool = False, steps: int = 10
 
 def best(system: System, steps: int = 100, substeps: int = 1, rule: str = "") -> Timing:
     """The fastest peer that converges."""
-    timings = [measure(system, solver, compiled, steps, substeps, rule)
-               for solver, compiled in (("fatrop", True), ("fatrop", False), ("ipopt", False))]
+    peers = [("fatrop", True), ("fatrop", False), ("ipopt", False)]
+    if rule == "single_shooting" or (rule and substeps > 1):
+        del peers[:2]  # Fatrop needs many small stages, and these have none, or hold every substep
+    timings = [measure(system, solver, compiled, steps, substeps, rule) for solver, compiled in peers]
     converged = [timing for timing in timings if timing.converged]
     if not converged:
         raise RuntimeError(f"no peer solves {system['name']}")

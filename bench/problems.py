@@ -120,3 +120,13 @@ def spring_chain(states: int) -> System:
             "controls": [{"name": name, "min": -1, "max": 1} for name in controls], "dynamics": dynamics,
             "running_cost": f"{energy} + 0.1*({' + '.join(f'{name}^2' for name in controls)})",
             "terminal_cost": energy, "horizon": 10}
+
+
+def rod(cells: int) -> System:
+    """Heated at one end from cold, and to be brought to a temperature of 1."""
+    flows = [" + ".join(f"T{j} - T{i}" for j in (i - 1, i + 1) if 0 <= j < cells) for i in range(cells)]
+    return {"name": f"rod_{cells}", "horizon": 1, "controls": [{"name": "u", "min": 0, "max": 5}],
+            "states": [{"name": f"T{i}", "initial": 0} | ({} if i else {"max": 1.2}) for i in range(cells)],
+            "dynamics": {f"T{i}": f"{cells ** 2}*({flow})" + ("" if i else f" + {cells}*u")
+                         for i, flow in enumerate(flows)},
+            "running_cost": f"({' + '.join(f'(T{i} - 1)^2' for i in range(cells))})/{cells} + 0.001*u^2"}

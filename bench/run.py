@@ -21,7 +21,7 @@ from robustness import robustness  # noqa: E402
 
 PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
-    speed.collocation, speed.layers, methods.methods,
+    speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks,

@@ -12,7 +12,7 @@ from typing import Any
 
 import peer
 from daemon import Client, Daemon, Reply
-from problems import System, load_all, spring_chain
+from problems import System, load_all, rod, spring_chain
 from report import Report, times
 
 SYSTEMS = load_all()
@@ -34,7 +34,7 @@ def race(report: Report, daemon: Daemon, system: System, **options: object) -> t
     steps = len(first["time"]) - 1
     even = math.isclose(first["time"][1] * steps, first["time"][-1])
     theirs = best_peer(json.dumps(system if even else system | {"times": first["time"]}), steps, first["substeps"],
-                       str(options.get("method", "")))
+                       "trapezoidal" if options.get("integrator") == "trapezoid" else str(options.get("method", "")))
     allowed = 2e-5 if options.get("enforce") == "nodes" else 1e-3
     ours = daemon.fastest_plan(system=system, **options)
     report.target(f"{system['name']}: as good a plan as the peer's",
@@ -88,6 +88,24 @@ def collocation(report: Report) -> None:
     for method in ("trapezoidal", "hermite_simpson"):
         lead = compare(report, f"Collocation: {method}", systems, **SAME_PROGRAM, method=method)
         report.target(f"solver {SOLVER_LEAD}x with {method}", lead >= SOLVER_LEAD)
+
+
+def transcriptions(report: Report) -> None:
+    """With the substeps that the check calls for. The peer's collocation solves the equations of `trapezoid` too."""
+    cart_pole, oscillator = SYSTEMS["cart_pole"], SYSTEMS["van_der_pol"]
+    report.table("Other transcriptions", "choice", "problem", "substeps", "iterations", "best peer", "peer, ms",
+                 "round trip, ms", "lead")
+    with Daemon() as daemon:
+        for field, choice, systems in (("method", "single_shooting", [oscillator, cart_pole]),
+                                       ("method", "hermite_simpson", [rod(10), cart_pole]),
+                                       ("method", "trapezoidal", [oscillator, cart_pole]),
+                                       ("integrator", "trapezoid", [oscillator, cart_pole])):
+            for system in systems:
+                ours, theirs = race(report, daemon, system, steps=100, enforce="nodes", **{field: choice})
+                lead = theirs.solve_ms / ours["trip_ms"]
+                report.row(f"{field} `{choice}`", system["name"], ours["substeps"], ours["iterations"], theirs.name,
+                           theirs.solve_ms, ours["trip_ms"], times(lead))
+                report.target(f"{choice} on {system['name']}: round trip {TRIP_LEAD}x", lead >= TRIP_LEAD)
 
 
 def graded(horizon: float, steps: int, shortest: float) -> list[float]:
