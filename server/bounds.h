@@ -17,7 +17,7 @@ enum {
     MAX_RESULT_NUMBERS = 39000000, /* their text must fit in one value of SQLite's */
 
     MAX_CONTROLLERS = 1024, /* the most that --max-controllers can be */
-    MAX_CONTROLLER_MB = 256,
+    MAX_CONTROLLER_MB = 1024,
     MAX_TRIAL_SECONDS = 10, /* for the plan that a controller makes as it is built */
     MAX_DEADLINE_MS = 60000,
 
