@@ -183,21 +183,25 @@ static Value *hessian_times_tangents(const Chain *chain, const Link *link, Value
     Arena *arena = chain->composer->arena;
     const Pattern *hessian = &link->map->hessian;
     const size_t m = (size_t)link->map->shape.variables, n = (size_t)chain->directions;
-    TangentTerm *factors = RESERVE(arena, TangentTerm, m * m);
     int *counts = NEW(arena, int, m);
+    for (const Entry *entry = hessian->items; entry < hessian->items + hessian->count; entry++) {
+        counts[entry->row]++;
+        counts[entry->column] += entry->row != entry->column;
+    }
+    TangentTerm **ends = RESERVE(arena, TangentTerm *, m); /* of each row's factors so far */
+    for (size_t row = 0; row < m; row++)
+        ends[row] = RESERVE(arena, TangentTerm, counts[row]);
     for (int i = 0; i < hessian->count; i++) {
         const Entry entry = hessian->items[i];
         const Value value = entry_value(chain, entry, first_entry + i);
-        factors[entry.row * m + counts[entry.row]++] =
-            (TangentTerm){value, tangent_of(chain, link->arguments[entry.column])};
+        *ends[entry.row]++ = (TangentTerm){value, tangent_of(chain, link->arguments[entry.column])};
         if (entry.row != entry.column)
-            factors[entry.column * m + counts[entry.column]++] =
-                (TangentTerm){value, tangent_of(chain, link->arguments[entry.row])};
+            *ends[entry.column]++ = (TangentTerm){value, tangent_of(chain, link->arguments[entry.row])};
     }
     Value *product = NEW(arena, Value, m * n);
     for (size_t row = 0; row < m; row++)
         if (counts[row] > 0)
-            combine_tangents(chain, factors + row * m, counts[row], product + row * n);
+            combine_tangents(chain, ends[row] - counts[row], counts[row], product + row * n);
     return product;
 }
 
@@ -246,10 +250,15 @@ static void add_row(const Chain *chain, int row, const Value *entries, Pattern *
         }
 }
 
-/* The directions are the variables. */
-static void differentiate(Map *map) {
-    const Composer *composer = map->composition;
-    Arena *arena = composer->arena;
+static Pattern copy_pattern(Arena *arena, Pattern pattern) {
+    return (Pattern){COPY(arena, Entry, pattern.items, pattern.count), pattern.count, pattern.count};
+}
+
+/* The directions are the variables. All that the map does not need afterwards goes in `arena`. */
+static void differentiate(Map *map, Arena *arena) {
+    Arena *home = map->composition->arena;
+    Composer *composer = COPY(arena, Composer, map->composition, 1);
+    composer->arena = arena;
     const int n = map->shape.variables;
     Chain chain = chain_begin(composer, map_derivative_inputs(map), n);
     Value *hessian = map->shape.order == 2 ? NEW(arena, Value, (size_t)n * n) : NULL;
@@ -269,7 +278,12 @@ static void differentiate(Map *map) {
         add_row(&chain, i, tangent_of(&chain, composer->outputs[i]), &map->jacobian, &results);
     for (int i = 0; hessian && i < n; i++)
         add_row(&chain, i, hessian + (size_t)i * n, &map->hessian, &results);
+    tape_keep_in(chain.builder, home);
     map->differentiate = tape_finish(chain.builder, results.items, results.count);
+    if (arena != home) {
+        map->jacobian = copy_pattern(home, map->jacobian);
+        map->hessian = copy_pattern(home, map->hessian);
+    }
 }
 
 void chain_compile(Map *map) {
@@ -282,6 +296,11 @@ void chain_compile(Map *map) {
     map->evaluate = tape_finish(chain.builder, results, map->outputs);
     if (map->shape.order == 0 || map->reverse_only)
         return;
-    if (map->shape.variables < FEWEST_FOR_MATRICES || !chain_by_matrices(map, 1))
-        differentiate(map);
+    if (map->shape.variables < FEWEST_FOR_MATRICES) {
+        differentiate(map, composer->arena);
+    } else if (!chain_by_matrices(map, 1)) { /* building a large tape takes several times its own memory */
+        Arena *scratch = arena_create_child(composer->arena);
+        differentiate(map, scratch);
+        arena_rewind(scratch, (ArenaMark){0});
+    }
 }

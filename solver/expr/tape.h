@@ -33,6 +33,8 @@ Value tape_function(TapeBuilder *builder, Op op, Value a, Value b);
 /* Returns the first of `results` consecutive values. */
 Value tape_call(TapeBuilder *builder, Kernel kernel, const Value *arguments, int count, int results);
 
+/* Has the finished tape copied to another arena, so that the builder's can be given back. */
+void tape_keep_in(TapeBuilder *builder, Arena *home);
 /* Ends the builder's use. */
 Kernel tape_finish(TapeBuilder *builder, const Value *outputs, int count);
 

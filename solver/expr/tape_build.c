@@ -20,7 +20,7 @@ static void add_operand(TapeBuilder *builder, Value value) {
 
 TapeBuilder *tape_begin(Arena *arena, int inputs, const Monitor *monitor) {
     TapeBuilder *builder = NEW(arena, TapeBuilder, 1);
-    builder->arena = arena;
+    builder->arena = builder->home = arena;
     builder->inputs = inputs;
     builder->monitor = monitor;
     new_value(builder, 0, VALUE_ONE);
@@ -28,6 +28,10 @@ TapeBuilder *tape_begin(Arena *arena, int inputs, const Monitor *monitor) {
     for (int i = 0; i < inputs; i++)
         new_row(builder);
     return builder;
+}
+
+void tape_keep_in(TapeBuilder *builder, Arena *home) {
+    builder->home = home;
 }
 
 Value tape_input(int index) {

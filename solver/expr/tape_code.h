@@ -34,7 +34,7 @@ typedef struct {
 } ProductTerm;
 
 struct TapeBuilder {
-    Arena *arena;
+    Arena *arena, *home; /* of the builder, and of the finished tape */
     const Monitor *monitor;
     int inputs;
     LIST(Meaning) values;

@@ -97,6 +97,14 @@ static void place_call(Layout *layout, const Instruction *call, int index) {
             free_row(layout, value);
 }
 
+static void move_home(TapeBuilder *builder, int instructions) {
+    Arena *home = builder->home;
+    builder->instructions.items = COPY(home, Instruction, builder->instructions.items, instructions);
+    builder->operands.items = COPY(home, Value, builder->operands.items, builder->operands.count);
+    builder->factors.items = COPY(home, double, builder->factors.items, builder->factors.count);
+    builder->kernels.items = COPY(home, Kernel, builder->kernels.items, builder->kernels.count);
+}
+
 SplitTape tape_finish_split(TapeBuilder *builder, const Value *outputs, int count, int widest) {
     Arena *arena = builder->arena;
     Layout layout = {.builder = builder, .row = place_outputs(builder, outputs, count)};
@@ -123,10 +131,13 @@ SplitTape tape_finish_split(TapeBuilder *builder, const Value *outputs, int coun
         instructions[kept++] = instruction;
     }
 
+    if (builder->home != arena)
+        move_home(builder, kept);
+    arena = builder->home;
     const int scratch = layout.row_count - layout.first_scratch;
     const int fitting = CACHE_BYTES / (int)sizeof(double) / (scratch + 1) / LANE_BLOCK * LANE_BLOCK;
     Tape *tape = NEW(arena, Tape, 2);
-    *tape = (Tape){.instructions = instructions,
+    *tape = (Tape){.instructions = builder->instructions.items,
                    .instruction_count = kept,
                    .operands = builder->operands.items,
                    .factors = builder->factors.items,

@@ -31,7 +31,7 @@ Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool
                          .step = NEW(arena, double *, variables),
                          .multipliers = NEW(arena, double *, states),
                          .gains = NEW(arena, double, (nodes + 1) * square),
-                         .cost_to_go = NEW(arena, double, nodes *states *width),
+                         .cost_to_go = NEW(arena, double, (size_t)(stages + 1) * states * width),
                          .pivots = RESERVE(arena, double, nodes *variables),
                          .vectors = NEW(arena, double, 3 * nodes * width),
                          .scratch = NEW(arena, double, (LANE_BLOCK + 1) * square),
