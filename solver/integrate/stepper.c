@@ -14,6 +14,10 @@ const IntegratorType ADAPTIVE_RADAU_INTEGRATOR = {"radau", radau_embedded_subste
 /* A substep of Radau's costs about so many of RK4's. */
 static const double RADAU_COST = 4;
 
+int integrator_stable_substeps(const IntegratorType *integrator, double stiffness) {
+    return clamp_to_int(ceil(stiffness / integrator->stability), 1, MAX_SUBSTEPS);
+}
+
 IntegratorChoice integrator_choose(Ode ode, double stiffness, int substeps) {
     substeps = max_int(substeps, 1);
     const double stable = ode.discrete ? 1 : ceil(stiffness / INTEGRATORS[INTEGRATOR_RK4].stability);

@@ -41,6 +41,8 @@ typedef struct {
     int substeps;
 } IntegratorChoice;
 
+/* The fewest that keep it stable over a step with this stiffness_bound(), as far as they are allowed. */
+int integrator_stable_substeps(const IntegratorType *integrator, double stiffness);
 /* The cheaper of RK4 and Radau for a step with this stiffness_bound(), when accuracy alone asks for so many
  * substeps. RK4 gets as many more as keep it stable. */
 IntegratorChoice integrator_choose(Ode ode, double stiffness, int substeps);

@@ -15,9 +15,8 @@ static const double TRUSTED = 0.8, AIM = 0.4;
 static const double DRAFT = 0.1; /* of the cost: a grid that seems to lose this much is all but sure to go */
 static const double MOST_STRETCH = 4,
                     MOST_GRADING = 3; /* of a step, against the last grid and its neighbours */
-/* All steps take the substeps that the worst one needs. Up to a few cost less than further steps would. Past
- * STIFF of them, collocation finds a draft far sooner, and from a poorer guess. */
-enum { FEW_SUBSTEPS = 4, STIFF = 16 };
+/* All steps take the substeps that the worst one needs. Up to a few cost less than further steps would. */
+enum { FEW_SUBSTEPS = 4 };
 
 typedef struct {
     Arena *arena;
@@ -59,13 +58,6 @@ static PlanSeries as_guess(Arena *arena, const System *system, const Plan *plan)
         series, series + system->first_control, plan->horizon, {plan->trajectory.time, .count = nodes}};
 }
 
-static bool run(GridSearch *search, GridAttempt *attempt, bool must) {
-    search->current = attempt;
-    if (must)
-        run_attempt(search);
-    return must || footprint_attempt(attempt->arena, run_attempt, search);
-}
-
 /* On a grid, from the plan of `earlier` if that was solved. A later one is NULL if it does not fit in memory.
  */
 static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier, const double *times,
@@ -81,22 +73,11 @@ static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier,
     }
     GridAttempt *attempt = NEW(search->arena, GridAttempt, 1);
     *attempt =
-        (GridAttempt){arena_create_child(search->arena), request,
-                      .verdict = {may_draft ? DRAFT : INFINITY, .most_substeps = may_draft ? STIFF : 0}};
-    if (!run(search, attempt, !earlier))
-        return NULL;
-    if (!attempt->verdict.stiff)
-        return attempt;
-    arena_rewind(attempt->arena, (ArenaMark){0});
-    attempt->request.method = METHOD_HERMITE_SIMPSON;
-    attempt->request.integrator = INTEGRATOR_RK4;
-    attempt->request.substeps = 1;
-    attempt->request.enforce = ENFORCE_NODES;
-    attempt->verdict = (GridVerdict){.draft_above = -1};
-    if (run(search, attempt, false) && attempt->verdict.draft)
-        return attempt;
-    arena_rewind(attempt->arena, (ArenaMark){0});
-    return attempt_grid(search, earlier, times, steps, false);
+        (GridAttempt){arena_create_child(search->arena), request, .verdict = {may_draft ? DRAFT : INFINITY}};
+    search->current = attempt;
+    if (!earlier)
+        run_attempt(search);
+    return !earlier || footprint_attempt(attempt->arena, run_attempt, search) ? attempt : NULL;
 }
 
 static double allowed_loss(const GridSearch *search, const GridAttempt *attempt) {

@@ -60,19 +60,45 @@ typedef struct {
     Transcribed now;
     Search search;
     IndirectResult indirect_result;
-    int recuts, substeps;  /* the latter for the next of those */
+    Integrator integrator; /* in use; never `auto` */
+    bool choosing;         /* whether that may still change */
+    bool stiffened;        /* RK4 failed at a point that calls for Radau */
+    bool first_solve;      /* of a search from the guess */
+    IntegratorChoice next; /* for the solve that is being attempted */
+    int recuts;
     double last_iteration; /* when it ended */
 } Planner;
 
-static NlpOutcome solve(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
-                        const NlpOptions *options, NlpPoint *point) {
-    const PlanRequest *request = ((const Planner *)context)->request;
+static NlpOutcome solve_once(const PlanRequest *request, Arena *arena, const Shooting *shooting,
+                             NlpSolver *solver, const NlpOptions *options, NlpPoint *point) {
     if (METHODS[request->method].collocation)
         return transcription_solve(arena, shooting, collocation_transcribe,
                                    shooting->substeps * shooting->piece_count, solver, options, point);
     const int length = plan_segment_steps(request, shooting->scenario);
     return transcription_solve(arena, shooting, length > 1 ? segments_transcribe : NULL, length, solver,
                                options, point);
+}
+
+static bool may_turn_implicit(const Planner *planner) {
+    return planner->choosing && planner->integrator == INTEGRATOR_RK4;
+}
+
+static bool calls_for_radau(const Planner *planner, double stiffness) {
+    return integrator_choose(planner->now.shooting->ode, stiffness, planner->request->substeps).integrator ==
+           INTEGRATOR_RADAU;
+}
+
+/* No other start or solver mends an unstable integration, so the search is then cut short. */
+static NlpOutcome solve(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
+                        const NlpOptions *options, NlpPoint *point) {
+    Planner *planner = context;
+    if (planner->stiffened)
+        return (NlpOutcome){.status = NLP_STALLED};
+    const NlpOutcome outcome = solve_once(planner->request, arena, shooting, solver, options, point);
+    if (planner->first_solve && outcome.status == NLP_STALLED && may_turn_implicit(planner))
+        planner->stiffened = calls_for_radau(planner, shooting_stiffness(arena, shooting, point->w));
+    planner->first_solve = false;
+    return outcome;
 }
 
 static Candidate first_guess(const Planner *planner) {
@@ -110,7 +136,7 @@ static void transcribe(Planner *planner, int substeps, double horizon) {
     const PlanRequest *request = planner->request;
     const IntegratorType *collocation = METHODS[request->method].collocation;
     Arena *arena = planner->search.arena = arena_create_child(planner->arena);
-    const Discretization discretization = {collocation ? collocation : &INTEGRATORS[request->integrator],
+    const Discretization discretization = {collocation ? collocation : &INTEGRATORS[planner->integrator],
                                            substeps, request->hold};
     Shooting *shooting = builder_begin(arena, &planner->scenario, discretization, &planner->lenient);
     const Times breakpoints = check_points_breakpoints(arena, &planner->points, shooting, horizon);
@@ -198,9 +224,50 @@ static bool may_add_substeps(const Planner *planner) {
            shooting->substeps < most_substeps(planner) && has_budget(planner);
 }
 
-static void set_substeps(const Planner *planner, int substeps) {
+static IntegratorChoice present_choice(const Planner *planner) {
+    return (IntegratorChoice){planner->integrator, planner->now.shooting->substeps};
+}
+
+static void integrate_by(Planner *planner, IntegratorChoice choice) {
+    if (choice.integrator != planner->integrator)
+        planner->now.shooting->integrator = &INTEGRATORS[planner->integrator = choice.integrator];
     arena_rewind(planner->now.finer, (ArenaMark){0});
-    builder_set_substeps(planner->now.finer, planner->now.shooting, substeps);
+    builder_set_substeps(planner->now.finer, planner->now.shooting, choice.substeps);
+}
+
+/* Makes the integration stable at the guess. */
+static void choose_integration(Planner *planner) {
+    const Shooting *shooting = planner->now.shooting;
+    const int given = planner->request->substeps;
+    if (shooting->integrator->implicit || (given && !planner->choosing))
+        return;
+    const double stiffness = shooting_stiffness(planner->now.checked, shooting, planner->now.best.point.w);
+    IntegratorChoice choice = {planner->integrator,
+                               integrator_stable_substeps(shooting->integrator, stiffness)};
+    if (planner->choosing)
+        choice = integrator_choose(shooting->ode, stiffness, given);
+    choice.substeps = given ? given : choice.substeps;
+    if (choice.integrator != planner->integrator || choice.substeps != shooting->substeps)
+        integrate_by(planner, choice);
+}
+
+static double checked_stiffness(const Planner *planner) {
+    const Transcribed *now = &planner->now;
+    return check_stiffness(now->checked, now->shooting, now->w, &now->check);
+}
+
+/* After a check that asks for so many substeps. The plan may be stiffer than its guess was. Or the fast modes
+ * may have to be followed, as when they oscillate, and then RK4 does that more cheaply; Radau gets no second
+ * turn. */
+static IntegratorChoice choose_again(Planner *planner, int substeps) {
+    const IntegratorChoice same = {planner->integrator, substeps};
+    if (!planner->choosing)
+        return same;
+    const double stiffness = checked_stiffness(planner);
+    if (planner->integrator == INTEGRATOR_RK4)
+        return calls_for_radau(planner, stiffness) ? (IntegratorChoice){INTEGRATOR_RADAU, 1} : same;
+    planner->choosing = integrator_stable_substeps(&INTEGRATORS[INTEGRATOR_RK4], stiffness) > substeps;
+    return planner->choosing ? same : (IntegratorChoice){INTEGRATOR_RK4, substeps};
 }
 
 /* The default method's, which only has to show where the states go. */
@@ -242,20 +309,29 @@ static void seek(Planner *planner) {
 static void find_optimum(Planner *planner) {
     Search *search = &planner->search;
     const ArenaMark mark = arena_mark(search->arena);
-    for (int retries = 0;; retries++) {
+    for (int retries = 0;;) {
+        planner->first_solve = true;
         if (planner->request->start > 0)
             search_briefly(search, &planner->now.best);
         else
             seek(planner);
         check_best(planner, true);
         const NlpStatus status = planner->now.best.outcome.status;
-        const bool misled = !nlp_is_solved(status) && status != NLP_UNDEFINED &&
-                            !(planner->now.check.integration_error <= MISLEADING_ERROR);
-        if (!misled || retries == MOST_RETRIES || !may_add_substeps(planner))
-            return;
+        const bool misled =
+            !nlp_is_solved(status) && !(planner->now.check.integration_error <= MISLEADING_ERROR);
+        IntegratorChoice choice = {INTEGRATOR_RADAU, max_int(planner->request->substeps, 1)};
+        const bool stiff =
+            planner->stiffened || (misled && may_turn_implicit(planner) && has_budget(planner) &&
+                                   calls_for_radau(planner, checked_stiffness(planner)));
+        if (!stiff) {
+            if (!misled || status == NLP_UNDEFINED || retries++ == MOST_RETRIES || !may_add_substeps(planner))
+                return;
+            choice = (IntegratorChoice){planner->integrator, more_substeps(planner, INFINITY, 4)};
+        }
         arena_rewind(search->arena, mark);
         planner->indirect_result = (IndirectResult){0};
-        set_substeps(planner, more_substeps(planner, INFINITY, 4));
+        planner->stiffened = false;
+        integrate_by(planner, choice);
         planner->now.best = first_guess(planner);
     }
 }
@@ -263,37 +339,40 @@ static void find_optimum(Planner *planner) {
 static void solve_finer(void *context) {
     Planner *planner = context;
     const bool misleading = !(planner->now.check.integration_error <= MISLEADING_ERROR);
-    set_substeps(planner, planner->now.shooting->substeps);
+    integrate_by(planner, planner->next);
     seek(planner);
     check_best(planner, misleading);
 }
 
-/* False, with the substeps as they were, if that does not fit in memory. */
-static bool try_finer(Planner *planner, int substeps) {
-    const int before = planner->now.shooting->substeps;
+/* False, with the integration as it was, if that does not fit in memory. */
+static bool try_finer(Planner *planner, IntegratorChoice choice) {
+    const IntegratorChoice before = present_choice(planner);
     const Candidate coarse = planner->now.best;
-    planner->now.shooting->substeps = substeps;
+    planner->next = choice;
     if (footprint_attempt(planner->search.arena, solve_finer, planner))
         return true;
     planner->search.cramped = true;
     planner->now.best = coarse;
-    set_substeps(planner, before);
+    integrate_by(planner, before);
     check_best(planner, true);
     return false;
 }
 
 static bool add_substeps(Planner *planner, double *order) {
     const double shortfall = check_shortfall(&planner->now.check), before = planner->now.shooting->substeps;
-    const double best_order = planner->now.shooting->integrator->order;
+    const IntegratorType *integrator = planner->now.shooting->integrator;
     if (shortfall <= 1 || !(planner->now.check.defect.fraction <= CHECK_STEP_ERROR) ||
         !may_add_substeps(planner))
         return false;
     planner->now.best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
-    if (!try_finer(planner, more_substeps(planner, shortfall, *order)))
+    if (!try_finer(planner, choose_again(planner, more_substeps(planner, shortfall, *order))))
         return false;
     const double seen =
         log(shortfall / check_shortfall(&planner->now.check)) / log(planner->now.shooting->substeps / before);
-    *order = clamp(given_or(seen, 2), lesser(2, best_order), best_order);
+    const double best_order = planner->now.shooting->integrator->order;
+    *order = planner->now.shooting->integrator == integrator
+                 ? clamp(given_or(seen, 2), lesser(2, best_order), best_order)
+                 : best_order;
     return true;
 }
 
@@ -305,13 +384,13 @@ static void solve_recut(void *context) {
     const double horizon = shooting_horizon(old.shooting, old.w);
     const Times breakpoints = check_points_breakpoints(old.checked, &planner->points, old.shooting, horizon);
     const Constraints wanted = list_constraints(old.checked, planner, old.shooting->piece_count);
-    if (planner->substeps == old.shooting->substeps &&
+    if (planner->next.substeps == old.shooting->substeps &&
         check_points_pieces(&planner->points, old.shooting, breakpoints) <= old.shooting->piece_count &&
         constraints_update(&old.shooting->constraints, &wanted)) {
         pieces_fill(old.checked, old.shooting, breakpoints, planner->now.horizon = horizon);
         bounds_set(old.shooting);
     } else {
-        transcribe(planner, planner->substeps, horizon);
+        transcribe(planner, planner->next.substeps, horizon);
         memcpy(planner->now.shooting->program->first_scales, program->first_scales,
                (size_t)old.shooting->step->shape.variables * sizeof(double));
     }
@@ -324,7 +403,7 @@ static void solve_recut(void *context) {
 }
 
 static bool try_recut(Planner *planner, int substeps) {
-    planner->substeps = substeps;
+    planner->next = (IntegratorChoice){planner->integrator, substeps};
     const Transcribed old = planner->now;
     const bool done = footprint_attempt(planner->arena, solve_recut, planner);
     if (!done) {
@@ -451,7 +530,7 @@ static void read_out(const Planner *planner, Plan *plan) {
                    .law = planner->indirect_result.law,
                    .check = planner->now.check.summary,
                    .solver = planner->now.best.solver,
-                   .integrator = planner->request->integrator ? planner->request->integrator : INTEGRATOR_RK4,
+                   .integrator = planner->integrator,
                    .substeps = shooting->substeps,
                    .iterations = planner->search.iterations};
     plan->trajectory = trajectory_create(arena, scenario, plan->horizon);
@@ -474,8 +553,11 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     *planner = (Planner){arena, request, verdict, request->scenario,
                          .lenient = monitor_extended(monitor, GRACE_SECONDS)};
     Scenario *scenario = &planner->scenario;
+    const MethodType *method = &METHODS[request->method];
+    planner->integrator = request->integrator == INTEGRATOR_AUTO ? INTEGRATOR_RK4 : request->integrator;
+    planner->choosing = request->integrator == INTEGRATOR_AUTO && !method->collocation && !method->backwards;
     planner->points.even = plan_wants_derivatives(request);
-    if (!METHODS[request->method].indirect)
+    if (!method->indirect)
         scenario->system =
             system_lift_kinks(arena, scenario, (LiftOptions){.held = request->hold == HOLD_ZERO});
     if (verdict) {
@@ -531,13 +613,7 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     if (contradiction) {
         check_best(&planner, false);
     } else {
-        const int substeps = request->substeps ? 1
-                                               : shooting_stable_substeps(arena, planner.now.shooting,
-                                                                          planner.now.best.point.w);
-        if (verdict && verdict->most_substeps > 0 && substeps > verdict->most_substeps)
-            return verdict->stiff = true;
-        if (substeps > 1)
-            set_substeps(&planner, substeps);
+        choose_integration(&planner);
         find_optimum(&planner);
         refine(&planner);
     }
@@ -549,6 +625,9 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     plan->status = contradiction ? PLAN_INFEASIBLE : judge(&planner);
     if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
         plan->reason = contradiction ? contradiction : explain(&planner, plan->status);
+    if (plan->reason && !contradiction && plan->status != PLAN_TIME_LIMIT)
+        plan->reason = explain_stiffness(
+            (CheckedPoint){arena, planner.now.shooting, planner.now.w, &planner.now.check}, plan->reason);
     if (plan->reason && planner.search.cramped)
         plan->reason =
             arena_printf(arena, "%s. A further attempt did not fit in the memory budget", plan->reason);

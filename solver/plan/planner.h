@@ -6,13 +6,10 @@
 
 /* What a plan says of its grid. */
 typedef struct {
-    /* These two are set by the caller. If the hold loses over this fraction of the cost, the plan is only a
-     * draft for a finer grid, and is not refined. If the guess takes more substeps than these to be stable,
-     * and they are not 0, there is no plan at all. */
+    /* Set by the caller. If the hold loses over this fraction of the cost, the plan is only a draft for a
+     * finer grid, and is not refined. */
     double draft_above;
-    int most_substeps;
 
-    bool stiff;           /* there is none, for that reason */
     double *substeps;     /* per step: how many would pass the check, by its error */
     double *losses, loss; /* see resolution.h: per step, and in all; 0 if it was not solved */
     double cost_size;     /* what fractions of the cost refer to */

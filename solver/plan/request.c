@@ -104,12 +104,10 @@ static bool check_derivatives(const PlanRequest *request, const Scenario *scenar
     if (!plan_wants_derivatives(request))
         return true;
     const char *field = request->sensitivities ? "sensitivities" : "loss_gradient";
-    if (!METHODS[request->method].sparse || request->segments != 0 || !SOLVERS[request->solver].barrier ||
-        INTEGRATORS[request->integrator].implicit)
-        return error_invalid(
-            error, field,
-            "a plan's derivatives need multiple_shooting without segments, an explicit integrator, "
-            "and the solver 'riccati' or 'ipopt'");
+    if (!METHODS[request->method].sparse || request->segments != 0 || !SOLVERS[request->solver].barrier)
+        return error_invalid(error, field,
+                             "a plan's derivatives need multiple_shooting without segments, "
+                             "and the solver 'riccati' or 'ipopt'");
     const double numbers = (double)(system->spec.state_count + system->setting_count) *
                            system->first_setting * hold_points(request->hold, scenario->steps);
     if (request->sensitivities && numbers > MAX_SENSITIVITIES)

@@ -91,10 +91,11 @@ static void check_steps(Arena *arena, const Shooting *shooting, const Checker *c
                                          visitor ? *visitor : (DenseVisitor){0}};
         scales[n] = isfinite(magnitude) ? 10 * magnitude / steps : 0;
         ends = rows_create(arena, n + 1, program->stride);
-        dense_run(checker->dense, w, scales, visitor || margins_need_samples(checker->scan), visitors,
+        dense_run(arena, checker->dense, w, scales, visitor || margins_need_samples(checker->scan), visitors,
                   visitor ? 2 : 1, ends);
         check->summary.margins = margins_finish(checker->scan, scales);
     }
+    check->ends = ends;
     compare_steps(shooting, w, scales, own, ends, check);
     add_costs(check, &program->terms[TERM_STEP], own[n], ends[n]);
     check->cost_magnitude = magnitude;
@@ -225,6 +226,19 @@ Check check_solution(Arena *arena, const Shooting *shooting, const Checker *chec
     add_last_states(shooting, w, &check.summary.margins);
     add_margins(shooting, &check);
     return check;
+}
+
+double check_stiffness(Arena *arena, const Shooting *shooting, const double *w, const Check *check) {
+    const Program *program = shooting->program;
+    const ArenaMark mark = arena_mark(arena);
+    double *reached = COPY(arena, double, w, program->first_value);
+    for (int i = 0; i < program->states; i++)
+        for (int k = 0; k < program->stages; k++)
+            program_row(program, reached, i)[k] = check->ends[i][k];
+    const double stiffness =
+        greater(shooting_stiffness(arena, shooting, w), shooting_stiffness(arena, shooting, reached));
+    arena_rewind(arena, mark);
+    return stiffness;
 }
 
 double check_shortfall(const Check *check) {

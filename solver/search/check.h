@@ -52,6 +52,7 @@ typedef struct {
     double penalty_error;     /* what soft limits cost along the motion, less what the program charges */
     double integration_error; /* how far the program's own step is out, relative to the states' scales */
     double *step_errors;      /* the same, per step */
+    Rows ends;                /* of the fine integration, per state and step */
     WorstCase mismatch;       /* of a state with where the fine integration ends */
     WorstCase drift;          /* the same, summed from the start */
     WorstCase defect;         /* of a state with where the program's step ends */
@@ -72,6 +73,8 @@ Checker check_prepare(Arena *arena, const Shooting *shooting);
 Check check_solution(Arena *arena, const Shooting *shooting, const Checker *checker, const double *w,
                      const NlpPoint *point, const DenseVisitor *visitor);
 
+/* The greater shooting_stiffness(): at the nodes, or where the steps lead from them. */
+double check_stiffness(Arena *arena, const Shooting *shooting, const double *w, const Check *check);
 /* How far the integration is from passing: at most 1 if it does. */
 double check_shortfall(const Check *check);
 /* The hard limit that is exceeded most against its tolerance, or NULL if all hold. */

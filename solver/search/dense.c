@@ -8,6 +8,10 @@ static const double FINE_TOLERANCE = 1e-9; /* a thousandth of what the check has
 /* RK4 passes the check with 30 or more substeps to an oscillation, which then has 20 samples. An implicit
  * method may step over a fast transient, so it gets more windows than its substeps ask for. */
 enum { SUBSTEPS_PER_WINDOW = 6, IMPLICIT_WINDOWS = 4, MOST_WINDOWS = 256 };
+/* Under an implicit plan, the explicit integrator gives way to Radau after so many steps within one of the
+ * plan's, shared among the samples: about the cost of the 60 or so with which Radau follows a fast transient.
+ */
+enum { EXPLICIT_STEPS = 200, LEAST_EXPLICIT_STEPS = 12 };
 
 Dense *dense_create(Arena *arena, const Shooting *shooting) {
     Dense *dense = NEW(arena, Dense, 1);
@@ -32,6 +36,22 @@ static void point_at_piece(Dense *dense, const double *w, const Piece *piece, bo
     }
 }
 
+static void create_radau(Dense *dense) {
+    dense->radau =
+        stepper_create(dense->arena, dense->shooting->ode, &ADAPTIVE_RADAU_INTEGRATOR, (Substep){1, NAN});
+    *dense->radau.control = dense->control;
+}
+
+static void run_finely(Dense *dense, Rows inputs, Rows outputs) {
+    if (!dense->stiff)
+        stepper_run(dense->fine, inputs, outputs, dense->window.count);
+    dense->stiff |= dense->fine.control->exhausted && !monitor_stopped(dense->fine.map->monitor);
+    if (dense->stiff && !dense->radau.map)
+        create_radau(dense);
+    if (dense->stiff)
+        stepper_run(dense->radau, inputs, outputs, dense->window.count);
+}
+
 /* From the states in the first sample's rows, to those in the last's. */
 static void run_window(Dense *dense, const Piece *piece, int index, int windows, bool sampled, double *cost) {
     DenseWindow *window = &dense->window;
@@ -48,7 +68,7 @@ static void run_window(Dense *dense, const Piece *piece, int index, int windows,
         }
         if (last)
             break;
-        stepper_run(dense->fine, window->samples[s], dense->own[s + stride], window->count);
+        run_finely(dense, window->samples[s], dense->own[s + stride]);
         for (int k = 0; k < window->count; k++)
             cost[k] += dense->own[s + stride][n][k];
     }
@@ -59,7 +79,24 @@ static void copy_states(const Dense *dense, Rows from, int from_lane, Rows to, i
         memcpy(to[i] + to_lane, from[i] + from_lane, (size_t)count * sizeof(double));
 }
 
-void dense_run(Dense *dense, const double *w, const double *scales, bool sampled,
+/* Their steps are never the planner's. Under an implicit plan Radau is made at once, so that estimates of
+ * memory see it. */
+static void prepare_steppers(Arena *arena, Dense *dense, const double *scales, int intervals) {
+    const Shooting *shooting = dense->shooting;
+    const int substeps = shooting->substeps, least = intervals > 1 ? 1 : 1 + min_int(substeps, 64);
+    dense->arena = arena;
+    dense->radau = (Stepper){0};
+    dense->stiff = false;
+    dense->control = (ErrorControl){FINE_TOLERANCE, scales, least, .most_steps = 1000 + 30 * substeps};
+    *dense->fine.control = dense->control;
+    if (shooting->integrator->implicit && !shooting->ode.discrete) {
+        dense->fine.control->most_steps = least + max_int(EXPLICIT_STEPS / intervals, LEAST_EXPLICIT_STEPS);
+        dense->control.most_steps *= 10;
+        create_radau(dense);
+    }
+}
+
+void dense_run(Arena *arena, Dense *dense, const double *w, const double *scales, bool sampled,
                const DenseVisitor *visitors, int count, Rows ends) {
     const Shooting *shooting = dense->shooting;
     const int n = shooting->ode.states, steps = shooting->program->stages, substeps = shooting->substeps;
@@ -68,9 +105,7 @@ void dense_run(Dense *dense, const double *w, const double *scales, bool sampled
     const int windows = sampled ? clamp_to_int(ceil((double)substeps / SUBSTEPS_PER_WINDOW),
                                                implicit ? IMPLICIT_WINDOWS : 1, MOST_WINDOWS)
                                 : 1;
-    /* Its steps are never the planner's. Where an implicit method is wanted, this explicit one needs many. */
-    *dense->fine.control = (ErrorControl){FINE_TOLERANCE, scales, sampled ? 1 : 1 + min_int(substeps, 64),
-                                          .most_steps = (implicit ? 100000 : 1000) + 30 * substeps};
+    prepare_steppers(arena, dense, scales, sampled ? windows * (WINDOW_SAMPLES - 1) : 1);
     DenseWindow *window = &dense->window;
     Rows start = dense->own[0], end = dense->own[WINDOW_SAMPLES - 1];
     for (window->first = 0; window->first < steps; window->first += TILE) {

@@ -25,13 +25,18 @@ typedef struct {
 typedef struct {
     const Shooting *shooting;
     Stepper fine;
+    /* During a run: Radau takes over once `fine`, which is explicit, has run out of steps. */
+    Arena *arena;
+    ErrorControl control;
+    Stepper radau;
+    bool stiff;
     DenseWindow window;
     Rows own[WINDOW_SAMPLES]; /* the states, the cost since the sample before, the clock and the duration */
 } Dense;
 
 Dense *dense_create(Arena *arena, const Shooting *shooting);
 /* Writes each step's end and cost to `ends`, with errors that are small against the `scales` of those. */
-void dense_run(Dense *dense, const double *w, const double *scales, bool sampled,
+void dense_run(Arena *arena, Dense *dense, const double *w, const double *scales, bool sampled,
                const DenseVisitor *visitors, int count, Rows ends);
 
 static inline double dense_clock(const Shooting *shooting, const DenseWindow *window, int lane,

@@ -135,6 +135,19 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
         state_name(checked, worst.row), time_at(checked, worst.node), worst.amount, worst.fraction, remedy);
 }
 
+const char *explain_stiffness(CheckedPoint checked, const char *reason) {
+    const Shooting *shooting = checked.shooting;
+    const double stiffness = check_stiffness(checked.arena, shooting, checked.w, checked.check),
+                 needed = ceil(stiffness / shooting->integrator->stability);
+    if (!(needed > 2 * shooting->substeps)) /* the bound is too rough to tell less */
+        return reason;
+    return arena_printf(
+        checked.arena,
+        "%s. The equations are stiff there: an explicit integrator may need %.3g substeps to be "
+        "stable, and had %d. Use the integrator 'radau'",
+        reason, needed, shooting->substeps);
+}
+
 const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations) {
     if (status == PLAN_INFEASIBLE)
         return arena_printf(checked.arena, "no plan was found that meets all the limits; in the closest, %s",

@@ -26,8 +26,7 @@ static inline PrimalDual primal_dual_zeros(Arena *arena, const Nlp *nlp) {
     return (PrimalDual){NEW(arena, double, nlp->variable_count), NEW(arena, double, nlp->constraint_count)};
 }
 
-/* For weights, the shooting's integrator must be explicit: an implicit step hides the network. Once the
- * shooting's monitor says to stop, derivatives are left unfinished. */
+/* Once the shooting's monitor says to stop, derivatives are left unfinished. */
 KktDerivatives *kkt_create(Arena *arena, const Shooting *shooting, Unknowns unknowns);
 int kkt_unknown_count(const KktDerivatives *kkt);
 

@@ -339,5 +339,5 @@ Shooting *builder_with_variable_settings(Arena *arena, const Shooting *shooting,
         *setting = graph_add(binding->graph, *setting,
                              graph_input(binding->graph, shooting->binding.shape.variables + i));
     }
-    return recompile(arena, copy, !shooting->integrator->implicit);
+    return recompile(arena, copy, true);
 }

@@ -91,15 +91,19 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
     }
 }
 
-int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w) {
-    if (shooting->ode.discrete || shooting->integrator->stability == INFINITY)
-        return 1;
+double shooting_stiffness(Arena *arena, const Shooting *shooting, const double *w) {
+    if (shooting->ode.discrete)
+        return 0;
     double **inputs = RESERVE(arena, double *, shooting->piece_step->shape.inputs), fastest = 0;
     for (int i = 0; i < shooting->piece_count; i++) {
         shooting_piece_inputs(shooting, &shooting->pieces[i], w, 0, inputs);
         fastest = greater(stiffness_bound(arena, shooting->ode, inputs, shooting->program->stages), fastest);
     }
-    return clamp_to_int(ceil(fastest / shooting->integrator->stability), 1, MAX_SUBSTEPS);
+    return fastest;
+}
+
+int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w) {
+    return integrator_stable_substeps(shooting->integrator, shooting_stiffness(arena, shooting, w));
 }
 
 bool shooting_is_held_by_data(const Shooting *shooting, const double *w, int variable) {

@@ -88,6 +88,8 @@ double *shooting_control_point(const Shooting *shooting, const double *w, int co
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals);
 
+/* The stiffness_bound() of the worst piece, at these states and controls. */
+double shooting_stiffness(Arena *arena, const Shooting *shooting, const double *w);
 /* The fewest substeps with which the integration is stable at these states and controls. */
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
 /* Whether the range of the model's data, and no bound of its own, holds a variable back in a solution. */
