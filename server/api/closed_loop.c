@@ -170,6 +170,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         if (loop.statuses[status])
             json_integer(out, PLAN_STATUS_NAMES[status], loop.statuses[status]);
     json_end_object(out);
+    write_integration(out, loop.integration);
     json_number(out, "median_solve_ms", loop.median_solve_ms);
     json_number(out, "worst_solve_ms", loop.worst_solve_ms);
     write_trajectory(out, system, &loop.trajectory);

@@ -75,6 +75,7 @@ static const Field CONTROLLER[] = {
     {"shrinking", read_bool, AT(ControllerSpec, shrinking)},
     {"extrapolate", read_bool, AT(ControllerSpec, extrapolate)},
     {"enforce", read_choice, AT(ControllerSpec, enforce), CHOICES(ENFORCEMENT_NAMES)},
+    {"integrator", read_auto_integrator, AT(ControllerSpec, integrator)},
     {"substeps", read_int, AT(ControllerSpec, substeps), .min = 1, .max = MAX_SUBSTEPS},
     {"tolerance", read_positive, AT(ControllerSpec, tolerance)},
     {"deadline_ms", read_deadline, AT(ControllerSpec, deadline_ms)},
@@ -130,7 +131,7 @@ const char *controller_summary(Arena *arena, const ControllerSpec *spec, const C
     json_bool(&out, "shrinking", spec->shrinking);
     json_number(&out, "horizon", spec->scenario.horizon.max);
     json_integer(&out, "steps", controller_steps(controller));
-    json_integer(&out, "substeps", controller_substeps(controller));
+    write_integration(&out, controller_integration(controller));
     json_end_object(&out);
     return text_string(&out);
 }

@@ -44,6 +44,7 @@ void write_imitation(Text *out, const System *system, const Imitation *imitation
     }
     json_end_array(out);
     json_integer(out, "failed_demonstrations", imitation->failed_demonstrations);
+    write_integration(out, imitation->integration);
     json_integer(out, "attempts", imitation->attempts);
     json_integer(out, "iterations", imitation->iterations);
     json_integer(out, "solves", imitation->solves);

@@ -88,3 +88,18 @@ void write_trajectory(Text *out, const System *system, const Trajectory *traject
     if (system->spec.output_count)
         write_series(out, "outputs", system_outputs(system), trajectory->outputs, trajectory->nodes);
 }
+
+bool read_auto_integrator(Reading in, void *value) {
+    static const char *const CHOSEN[] = {"auto", "rk4", "radau"};
+    static const Field NARROW = {"integrator", CHOICES(CHOSEN)}, ANY = {"integrator", CHOICES(INTEGRATORS)};
+    in.field = &NARROW;
+    if (!read_choice(in, value))
+        return false;
+    in.field = &ANY;
+    return read_choice(in, value);
+}
+
+void write_integration(Text *out, IntegratorChoice choice) {
+    json_string(out, "integrator", INTEGRATORS[choice.integrator].name);
+    json_integer(out, "substeps", choice.substeps);
+}

@@ -4,6 +4,7 @@
 
 #include "api/library.h"
 #include "api/signal.h"
+#include "integrate/stepper.h"
 #include "model/scenario.h"
 
 /* Each function reads some members of a request, which the request's own table lists by these macros. */
@@ -36,3 +37,8 @@ bool read_settings(Reading request, const System *system, Signal *settings);
 void write_series(Text *out, const char *name, Names names, const double *values, int length);
 /* Adds "time", "states" and any "outputs" to the open object. */
 void write_trajectory(Text *out, const System *system, const Trajectory *trajectory);
+
+/* The `integrator` of a training or a controller: `auto`, or one of the two that it chooses between. */
+bool read_auto_integrator(Reading in, void *value);
+/* Adds "integrator" and "substeps" to the open object. */
+void write_integration(Text *out, IntegratorChoice choice);

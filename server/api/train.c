@@ -96,6 +96,7 @@ static const Field TRAIN[] = {
     {.name = "start_from"},
     {"seed", read_uint64, AT(TrainDocument, train.seed)},
     {"discount", read_discount, AT(TrainDocument, train.discount)},
+    {"integrator", read_auto_integrator, AT(TrainDocument, train.integrator)},
     {"validation", read_given_number, AT(TrainDocument, train.validation), .max = 0.5},
     {"focus", read_choice, AT(TrainDocument, train.focus), CHOICES(FOCUS_NAMES)},
     {"optimizer", read_choice, AT(TrainDocument, train.optimizer), CHOICES(OPTIMIZER_NAMES)},
@@ -195,7 +196,7 @@ static void write_training(Text *out, const TrainResult *training) {
     json_string(out, "status", training->status);
     json_string(out, "optimizer", OPTIMIZER_NAMES[training->optimizer]);
     json_integer(out, "iterations", training->iterations);
-    json_integer(out, "substeps", training->substeps);
+    write_integration(out, (IntegratorChoice){training->integrator, training->substeps});
     json_integer(out, "window", training->window);
     json_integer(out, "rows", training->rows);
     json_integer(out, "held_back_rows", training->held_back_rows);

@@ -5,6 +5,7 @@ import { checkbox, field, group, numberInput, optionalSelect, pointerTo, readFor
 
 // The first of each is the daemon's default.
 const ACTIVATIONS = ["tanh", "sigmoid", "softplus", "silu", "gelu", "elu", "relu"];
+const INTEGRATORS = ["auto", "rk4", "radau"];
 const OPTIMIZERS = ["auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"];
 
 function parameterRow([name, value]) {
@@ -38,7 +39,8 @@ export function trainingFields(system) {
   update();
   return [
     row(field("Learn", kind, "medium"), field("Time limit, s", numberInput("/time_limit", { placeholder: "none" })),
-      field("Seed", numberInput("/seed", { placeholder: 0 }))),
+      field("Seed", numberInput("/seed", { placeholder: 0 })),
+      field("Integrator", optionalSelect("/integrator", INTEGRATORS))),
     parametric,
     neural,
   ];

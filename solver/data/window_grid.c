@@ -35,8 +35,27 @@ static int compare_lanes(const void *left, const void *right) {
     return a->count != b->count ? b->count - a->count : a->window - b->window;
 }
 
+void window_grid_sort(WindowGrid grid) {
+    qsort(grid.lanes, (size_t)grid.lane_count, sizeof *grid.lanes, compare_lanes);
+}
+
+WindowGrid window_grid_halve(Arena *arena, WindowGrid grid) {
+    const WindowGrid fine = {RESERVE(arena, WindowPoint, 2 * grid.count), 2 * grid.count - grid.lane_count,
+                             RESERVE(arena, WindowLane, grid.lane_count), grid.lane_count};
+    for (int i = 0; i < grid.lane_count; i++) {
+        const WindowLane lane = grid.lanes[i];
+        fine.lanes[i] = (WindowLane){2 * lane.first - lane.window, 2 * lane.count - 1, lane.window};
+        for (int k = 0; k < fine.lanes[i].count; k++) {
+            WindowPoint point = grid.points[lane.first + k / 2];
+            point.duration /= 2;
+            fine.points[fine.lanes[i].first + k] = k % 2 ? window_point_after(point, point.duration) : point;
+        }
+    }
+    return fine;
+}
+
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps) {
-    WindowGrid grid = {0};
+    WindowGrid grid = {.lane_count = windows.count};
     const double mean = mean_interval(records);
     grid.points = RESERVE(arena, WindowPoint, windows.count + window_grid_steps(records, windows, substeps));
     grid.lanes = RESERVE(arena, WindowLane, windows.count);
@@ -59,6 +78,6 @@ WindowGrid window_grid_create(Arena *arena, const Records *records, Windows wind
         }
         grid.lanes[i] = (WindowLane){first, grid.count - first, i};
     }
-    qsort(grid.lanes, (size_t)windows.count, sizeof *grid.lanes, compare_lanes);
+    window_grid_sort(grid);
     return grid;
 }

@@ -21,8 +21,20 @@ typedef struct {
     WindowPoint *points; /* window by window */
     int count;
     WindowLane *lanes; /* one per window, longest first, so that those in a tile end at about the same step */
+    int lane_count;
 } WindowGrid;
 
 /* An interval between rows takes `substeps`, times how many average intervals it is long. */
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps);
 double window_grid_steps(const Records *records, Windows windows, int substeps);
+/* With each step cut in two. */
+WindowGrid window_grid_halve(Arena *arena, WindowGrid grid);
+/* Puts the lanes in their order. */
+void window_grid_sort(WindowGrid grid);
+
+/* A later point within the step from this one. */
+static inline WindowPoint window_point_after(WindowPoint point, double offset) {
+    point.time += offset;
+    point.first = point.on_row = point.compared = false;
+    return point;
+}

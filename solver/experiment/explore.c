@@ -205,7 +205,9 @@ static void sample_near(Arena *arena, const Plan *plan, SampleRequest *request) 
 static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *error) {
     Arena *arena = explorer->scratch;
     const System *system = explorer->request.system;
-    PlanRequest request = {.solver = SOLVER_RICCATI, .max_iterations = PLAN_ITERATIONS};
+    PlanRequest request = {.solver = SOLVER_RICCATI,
+                           .integrator = explorer->request.integrator,
+                           .max_iterations = PLAN_ITERATIONS};
     Plan plan;
     if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error) ||
         !scenario_settle(&request.scenario, error) || /* so that it keeps the equal steps of the runs */

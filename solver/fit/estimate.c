@@ -43,6 +43,7 @@ Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameter
                                .noise = NEW(arena, double, records->channel_count),
                                .loss = INFINITY,
                                .validation_loss = NAN,
+                               .integration = integration_by_rk4(1),
                                .substeps = 1,
                                .status = FIT_TIME_LIMIT};
     for (size_t i = 0; i < n; i++) {
@@ -65,9 +66,11 @@ void estimate_copy(const Flow *flow, const Estimate *from, Estimate *to) {
 }
 
 EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows,
-                         int substeps, const Monitor *monitor) {
+                         Integration integration, const Monitor *monitor) {
     const size_t n = (size_t)flow->states, shared = (size_t)flow->parameters;
-    EstimateRun run = {.rollout = rollout_create(arena, flow, windows, substeps, monitor),
+    if (integration.integrator == INTEGRATOR_RADAU && !flow_add_radau(flow))
+        arena_raise(arena, ERROR_TOO_LARGE, "there is not enough memory to integrate this model by radau");
+    EstimateRun run = {.rollout = rollout_create(arena, flow, windows, integration, monitor),
                        .unknowns = RESERVE(arena, double, shared + n * windows.count)};
     double *starts = run.unknowns + shared;
     row_copy(run.unknowns, estimate->parameters, shared);
@@ -100,7 +103,7 @@ NamedValue *estimate_run_freely(Arena *arena, const Flow *flow, const Estimate *
         rmse[i] = (NamedValue){records->channels[i].name, NAN};
 
     const ArenaMark mark = arena_mark(arena);
-    const EstimateRun run = estimate_run(arena, flow, estimate, runs, estimate->substeps, monitor);
+    const EstimateRun run = estimate_run(arena, flow, estimate, runs, estimate->integration, monitor);
     if (run.complete) {
         rollout_get_path(run.rollout, estimate->path);
         measure_errors(arena, run.rollout, skipped, rmse);

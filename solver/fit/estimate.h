@@ -25,8 +25,10 @@ typedef struct {
     double loss;             /* their geometric mean, so the lower the likelier; infinite before any fit */
     double validation_loss;  /* the loss on held-back data; NAN if there is none */
     double correlation_time; /* of the errors, in rows: 1 for white noise */
-    int substeps;
-    int window; /* measured rows in the windows that were last fitted; 0 before any fit */
+    Integration integration;
+    int substeps;    /* that it was last seen to take, in an interval of average length */
+    bool too_coarse; /* it is the finest allowed, and may not be accurate */
+    int window;      /* measured rows in the windows that were last fitted; 0 before any fit */
     FitStatus status;
 } Estimate;
 
@@ -45,7 +47,7 @@ typedef struct {
 } EstimateRun;
 
 EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows,
-                         int substeps, const Monitor *monitor);
+                         Integration integration, const Monitor *monitor);
 
 /* Runs each window from the path at its first row, and writes that run to the path. Returns each channel's
  * error after the first `skipped` rows of each, which is NAN if the monitor stops the run. */

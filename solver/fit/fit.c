@@ -13,6 +13,7 @@ static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 static const double ANCHORED_PRIOR = 0.2;
 static const double PINNED_DEVIATION = 0.02; /* of the noise, for a known start: as if measured 2,500 times */
 static const double MAX_INFLATION = 12;      /* of the prior, or smooth errors would freeze a poor model */
+static const double LEAST_SIZE = 1e-100;     /* of a state: its square must not underflow */
 enum { PATIENCE = 12 }; /* iterations without a lower validation loss; more only cost time */
 
 typedef struct {
@@ -103,6 +104,26 @@ static void pin_common_starts(const Likelihood *likelihood, const Estimate *esti
     }
 }
 
+/* A fast state forgets its start at once, so if it is hidden, a step would move that start far beyond where
+ * its linearisation holds. This proximal term keeps each step to about the state's own size. It moves along
+ * with the starts, so it does not bias them. */
+static void restrain_hidden_starts(const Likelihood *likelihood, const Estimate *estimate) {
+    const Rollout *rollout = likelihood->rollout;
+    const Records *records = rollout->flow->records;
+    const size_t n = (size_t)rollout->flow->states;
+    for (int i = 0; i < records->hidden_count; i++) {
+        const int state = names_find(system_states(records->system), records->hidden[i]);
+        double size = 0;
+        for (int row = 0; row < records->rows; row++)
+            size = greater(fabs(estimate->path[row * n + state]), size);
+        for (int window = 0; window < rollout->windows.count; window++) {
+            const size_t at = rollout->structure.shared + window * n + state;
+            likelihood->precision[at] = size > LEAST_SIZE ? 1 / square(size) : 0;
+            likelihood->prior_mean[at] = estimate->path[rollout->windows.items[window].first * n + state];
+        }
+    }
+}
+
 static void update_weights(const Likelihood *likelihood, Estimate *estimate) {
     const Fitter *fitter = likelihood->fitter;
     fit_weights(estimate, likelihood->rollout, discount_factor(fitter->discount, fitter->iterations),
@@ -110,6 +131,9 @@ static void update_weights(const Likelihood *likelihood, Estimate *estimate) {
     const BlockStructure structure = likelihood->rollout->structure;
     if (fitter->flow->network && structure.shared > 0 && structure.block_size > 0)
         pin_common_starts(likelihood, estimate);
+    if (likelihood->rollout->integrator == INTEGRATOR_RADAU && structure.block_size > 0 &&
+        (!fitter->flow->network || fitter->flow->network->residual))
+        restrain_hidden_starts(likelihood, estimate);
     const double variance = square(estimate->loss);
     estimate->correlation_time = correlation_time(likelihood);
     /* Correlated errors carry less information than their number suggests, so the prior is inflated. Without
@@ -216,7 +240,7 @@ void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate)
     const ArenaMark mark = arena_mark(arena);
     const Flow *flow = fitter->flow;
     const EstimateRun run =
-        estimate_run(arena, flow, estimate, stage.windows, estimate->substeps, fitter->monitor);
+        estimate_run(arena, flow, estimate, stage.windows, estimate->integration, fitter->monitor);
     const Rollout *rollout = run.rollout;
     double *unknowns = run.unknowns;
     Likelihood likelihood = create_likelihood(arena, fitter, rollout, unknowns + flow->parameters);

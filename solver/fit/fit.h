@@ -17,6 +17,7 @@ typedef struct {
 /* What stays the same throughout a training. */
 typedef struct {
     const Flow *flow;
+    Integrator integrator;       /* as it was asked for: auto, RK4 or Radau */
     const double *lower, *upper; /* per parameter; both may be NULL */
     const double *prior_mean;    /* per weight of a network; NULL for parameters */
     double prior_precision;      /* the inverse variance of each */

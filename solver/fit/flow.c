@@ -5,18 +5,29 @@
 
 #include <math.h>
 
+#include "base/footprint.h"
 #include "expr/pullback.h"
-#include "integrate/stepper.h"
 #include "network/network_weights.h"
 
-/* The inputs of `step` and `sensor` are the states, learned settings, forcing, time and duration. */
+typedef struct {
+    const Map *map;
+    Rows results;             /* of its `differentiate`, */
+    const Pullback *pullback; /* or for weights, this */
+} FlowStep;
+
+/* The inputs of the steps and of `sensor` are the states, learned settings, forcing, time and duration. */
 typedef struct FlowMaps {
-    const Map *step, *sensor;
+    FlowStep rk4, radau;
+    const Map *sensor;
     Rows inputs;
-    Rows results; /* of the step's `differentiate` */
     Monitor monitor;
     const Network *network; /* NULL unless its weights are learned */
-    const Pullback *pullback;
+
+    /* For making `radau` later. */
+    Arena *arena;
+    const Model *model;
+    Learned learned;
+    Kernel checked; /* its values, and then their errors */
 } FlowMaps;
 
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
@@ -31,12 +42,17 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
     return binding;
 }
 
-const Map *flow_step(Arena *arena, const Binding *binding, bool reverse_only) {
+static Ode ode_of(const Binding *binding) {
     const SystemSpec *spec = &binding->system->spec;
-    const Map *field = binding_dynamics(binding, NULL, 0);
-    const Ode ode = {reverse_only ? map_reverse_only(arena, field) : field, spec->state_count,
-                     binding->shape.inputs - 1, spec->discrete};
-    return stepper_create(arena, ode, &INTEGRATORS[INTEGRATOR_RK4], (Substep){1, NAN}).map;
+    return (Ode){binding_dynamics(binding, NULL, 0), spec->state_count, binding->shape.inputs - 1,
+                 spec->discrete};
+}
+
+const Map *flow_step(Arena *arena, const Binding *binding, Integrator integrator, bool reverse_only) {
+    Ode ode = ode_of(binding);
+    if (reverse_only && !INTEGRATORS[integrator].implicit)
+        ode.field = map_reverse_only(arena, ode.field);
+    return stepper_create(arena, ode, &INTEGRATORS[integrator], (Substep){1, NAN}).map;
 }
 
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding) {
@@ -46,13 +62,27 @@ const Map *flow_sensor(Arena *arena, const Records *records, const Binding *bind
     return binding_compile(binding, channels, records->channel_count);
 }
 
+static FlowStep create_step(Arena *arena, const Flow *flow, const Binding *binding, Integrator integrator) {
+    const Learned learned = flow->maps->learned;
+    FlowStep step = {.map = flow_step(arena, binding, integrator, learned.weights)};
+    if (learned.weights && !learned.only_runs)
+        step.pullback = pullback_create(
+            arena, step.map, (PullbackOptions){.lanes = PER_LANE_TILE, .weights = WEIGHTS_PER_LANE});
+    else
+        step.results = rows_create(arena, map_derivative_outputs(step.map), flow->derivative_lanes);
+    return step;
+}
+
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
     const System *system = records->system;
     FlowMaps *maps = NEW(arena, FlowMaps, 1);
     const Binding binding = flow_bind(arena, records, model, learned, &maps->monitor);
     const int n = system->spec.state_count, clock = binding.shape.inputs - 1;
-    maps->step = flow_step(arena, &binding, learned.weights);
-    maps->inputs = rows_create(arena, maps->step->shape.inputs, TILE);
+    maps->arena = arena_create_child(arena);
+    maps->model = model;
+    maps->learned = learned;
+    maps->learned.settings = COPY(arena, int, learned.settings, learned.setting_count);
+    maps->inputs = rows_create(arena, clock + 2, TILE);
     maps->sensor = flow_sensor(arena, records, &binding);
     Flow *flow = NEW(arena, Flow, 1);
     *flow = (Flow){.records = records,
@@ -66,18 +96,38 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .forcing = maps->inputs + binding.shape.variables,
                    .time = maps->inputs[clock],
                    .duration = maps->inputs[clock + 1],
-                   .next = rows_create(arena, n, TILE),
+                   .next = rows_create(arena, 2 * n, TILE),
                    .readings = rows_create(arena, map_derivative_outputs(maps->sensor), TILE),
                    .sensor_jacobian = maps->sensor->jacobian,
                    .maps = maps};
+    flow->errors = flow->next + n;
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
-    if (learned.weights && !learned.only_runs)
-        maps->pullback = pullback_create(
-            arena, maps->step, (PullbackOptions){.lanes = PER_LANE_TILE, .weights = WEIGHTS_PER_LANE});
-    else
-        maps->results = rows_create(arena, map_derivative_outputs(maps->step), flow->derivative_lanes);
+    maps->rk4 = create_step(arena, flow, &binding, INTEGRATOR_RK4);
     return flow;
+}
+
+static void create_radau(void *context) {
+    const Flow *flow = context;
+    FlowMaps *maps = flow->maps;
+    Learned learned = maps->learned;
+    learned.only_runs = false; /* even its values need the Jacobian */
+    const Binding binding = flow_bind(maps->arena, flow->records, maps->model, learned, &maps->monitor);
+    const FlowStep step = create_step(maps->arena, flow, &binding, INTEGRATOR_RADAU);
+    const IntegratorType *embedded = &ADAPTIVE_RADAU_INTEGRATOR;
+    maps->checked =
+        embedded->substep(maps->arena, ode_of(&binding), embedded->coefficients, (Substep){1, NAN})->evaluate;
+    maps->radau = step;
+}
+
+bool flow_add_radau(const Flow *flow) {
+    FlowMaps *maps = flow->maps;
+    maps->monitor = (Monitor){0}; /* which may have stopped long ago */
+    return maps->radau.map || footprint_attempt(maps->arena, create_radau, (void *)flow);
+}
+
+static const FlowStep *step_by(const Flow *flow, Integrator integrator) {
+    return integrator == INTEGRATOR_RADAU ? &flow->maps->radau : &flow->maps->rk4;
 }
 
 void flow_set_parameters(const Flow *flow, const double *parameters) {
@@ -92,8 +142,22 @@ void flow_watch(const Flow *flow, const Monitor *monitor) {
     flow->maps->monitor = monitor_silenced(monitor);
 }
 
-void flow_advance(const Flow *flow, int lanes) {
-    kernel_run(flow->maps->step->evaluate, flow->maps->inputs, flow->next, lanes);
+void flow_load(const Flow *flow, int lane, WindowPoint point, const double *states) {
+    const double *forcing = records_forcing(flow->records, point.row);
+    for (int i = 0; i < flow->states; i++)
+        flow->state[i][lane] = states[i];
+    for (int i = 0; i < flow->records->forcing_count; i++)
+        flow->forcing[i][lane] = forcing[i];
+    flow->time[lane] = point.time;
+    flow->duration[lane] = point.duration;
+}
+
+void flow_advance(const Flow *flow, Integrator integrator, int lanes) {
+    kernel_run(step_by(flow, integrator)->map->evaluate, flow->maps->inputs, flow->next, lanes);
+}
+
+void flow_advance_checked(const Flow *flow, int lanes) {
+    kernel_run(flow->maps->checked, flow->maps->inputs, flow->next, lanes);
 }
 
 void flow_sense(const Flow *flow, int lanes, bool with_jacobian) {
@@ -102,11 +166,11 @@ void flow_sense(const Flow *flow, int lanes, bool with_jacobian) {
                lanes);
 }
 
-static void differentiate_weights(const Flow *flow, int lanes, double *in_states, double *in_weights,
-                                  size_t stride) {
-    const Pullback *pullback = flow->maps->pullback;
+static void differentiate_weights(const Flow *flow, const FlowStep *step, int lanes, double *in_states,
+                                  double *in_weights, size_t stride) {
+    const Pullback *pullback = step->pullback;
     const size_t n = (size_t)flow->states;
-    for (int i = 0; i < flow->maps->step->shape.inputs; i++)
+    for (int i = 0; i < step->map->shape.inputs; i++)
         row_copy(pullback->inputs[i], flow->maps->inputs[i], lanes);
     pullback_record(pullback, lanes);
     for (size_t row = 0; row < n; row++) {
@@ -120,22 +184,22 @@ static void differentiate_weights(const Flow *flow, int lanes, double *in_states
     }
 }
 
-void flow_differentiate(const Flow *flow, int lanes, double *in_states, double *in_parameters,
-                        size_t stride) {
-    const FlowMaps *maps = flow->maps;
-    if (maps->pullback) {
-        differentiate_weights(flow, lanes, in_states, in_parameters, stride);
+void flow_differentiate(const Flow *flow, Integrator integrator, int lanes, double *in_states,
+                        double *in_parameters, size_t stride) {
+    const FlowStep *step = step_by(flow, integrator);
+    if (step->pullback) {
+        differentiate_weights(flow, step, lanes, in_states, in_parameters, stride);
         return;
     }
-    const Map *map = maps->step;
+    const Map *map = step->map;
     const size_t n = (size_t)flow->states;
-    kernel_run(map->differentiate, maps->inputs, maps->results, lanes);
+    kernel_run(map->differentiate, flow->maps->inputs, step->results, lanes);
     row_clear(in_states, lanes * n * n);
     for (size_t row = 0; row < lanes * n; row++)
         row_fill(in_parameters + row * stride, flow->parameters, 0);
     for (int i = 0; i < map->jacobian.count; i++) {
         const size_t row = (size_t)map->jacobian.items[i].row, column = (size_t)map->jacobian.items[i].column;
-        const double *entry = maps->results[map->outputs + i];
+        const double *entry = step->results[map->outputs + i];
         if (column < n)
             for (size_t k = 0; k < (size_t)lanes; k++)
                 in_states[(k * n + row) * n + column] = entry[k];

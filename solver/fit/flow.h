@@ -2,7 +2,8 @@
  * in the states and in whatever is being learned. It hides whether that is parameters or weights. */
 #pragma once
 
-#include "data/records.h"
+#include "data/window_grid.h"
+#include "integrate/stepper.h"
 #include "model/binding.h"
 
 /* What is learned of a model: some of the system's settings, or its network's weights, or nothing. */
@@ -12,6 +13,19 @@ typedef struct {
     bool weights;
     bool only_runs; /* flow_differentiate() is never called: backprop gives the weights' derivatives */
 } Learned;
+
+/* How windows are integrated: by RK4 in even steps, or by Radau IIA, which cuts those up where their errors
+ * ask for it. */
+typedef struct {
+    Integrator integrator;
+    int substeps;      /* even ones, in an interval of average length */
+    double tolerance;  /* Radau: of a step's error, over the size of each state */
+    int most_substeps; /* Radau: it gives up at about the work of RK4 with so many */
+} Integration;
+
+static inline Integration integration_by_rk4(int substeps) {
+    return (Integration){.integrator = INTEGRATOR_RK4, .substeps = substeps};
+}
 
 typedef struct {
     const Records *records;
@@ -24,6 +38,7 @@ typedef struct {
     double *time, *duration;
 
     Rows next;               /* the states after a step */
+    Rows errors;             /* and estimates of their errors */
     Rows readings;           /* per channel, and then the entries of `sensor_jacobian` */
     Pattern sensor_jacobian; /* columns are the states, then the parameters */
     struct FlowMaps *maps;
@@ -33,7 +48,7 @@ typedef struct {
 Binding flow_bind(Arena *arena, const Records *records, const Model *model, Learned learned,
                   const Monitor *monitor);
 /* Its last input is the duration. For `reverse_only`, see map.h. */
-const Map *flow_step(Arena *arena, const Binding *binding, bool reverse_only);
+const Map *flow_step(Arena *arena, const Binding *binding, Integrator integrator, bool reverse_only);
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding);
 
 /* The model may be NULL. When its weights are learned, the flow writes to them. */
@@ -42,11 +57,19 @@ void flow_set_parameters(const Flow *flow, const double *parameters);
 /* From now on, its results are NaN once this monitor says to stop. */
 void flow_watch(const Flow *flow, const Monitor *monitor);
 
+/* A flow is made with RK4, and with Radau IIA only by this. False if that does not fit in memory. */
+bool flow_add_radau(const Flow *flow);
+
+/* Fills in one lane. */
+void flow_load(const Flow *flow, int lane, WindowPoint point, const double *states);
 /* Sets `next`. A discrete system's steps have a duration of 1, or 0 to stay put. */
-void flow_advance(const Flow *flow, int lanes);
+void flow_advance(const Flow *flow, Integrator integrator, int lanes);
+/* Sets `next` by Radau IIA, and `errors`. */
+void flow_advance_checked(const Flow *flow, int lanes);
 /* Sets `readings`; the Jacobian too, if asked. */
 void flow_sense(const Flow *flow, int lanes, bool with_jacobian);
 
 /* The step's derivatives, as a matrix per lane with a row per state. Those in the states are square. Rows of
  * those in the parameters are `stride` apart, and what lies between them is left alone. */
-void flow_differentiate(const Flow *flow, int lanes, double *in_states, double *in_parameters, size_t stride);
+void flow_differentiate(const Flow *flow, Integrator integrator, int lanes, double *in_states,
+                        double *in_parameters, size_t stride);

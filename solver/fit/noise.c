@@ -41,7 +41,7 @@ NoiseVerdict noise_test(Arena *arena, const Flow *flow, const Estimate *estimate
     const ArenaMark mark = arena_mark(arena);
     Windows steps = windows_of_transitions(arena, flow->records);
     steps = windows_thin_in_bursts(arena, steps, TESTED_STEPS / BURST, BURST);
-    const EstimateRun run = estimate_run(arena, flow, estimate, steps, estimate->substeps, monitor);
+    const EstimateRun run = estimate_run(arena, flow, estimate, steps, estimate->integration, monitor);
     ErrorCounts *per_channel = NEW(arena, ErrorCounts, flow->records->channel_count);
     if (run.finite)
         count_errors(run.rollout, per_channel);

@@ -4,12 +4,13 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
-#include "data/window_grid.h"
+#include "fit/step_control.h"
 
 enum { POLL_EVERY = 32 };        /* steps between looks at the clock */
 static const double BLOWN = 1e8; /* an error of this many spreads counts as a blow-up */
 
 typedef struct RolloutWork {
+    StepControl *control; /* NULL if the grid is fixed */
     WindowGrid grid;
     double *states; /* per point */
     int *compared, compared_count;
@@ -34,6 +35,13 @@ static double unit_of(const Rollout *rollout, int channel, double measured) {
                : fabs(network->input_scale[i]) * hypot(measured, network->asinh_scale[i]);
 }
 
+static void list_compared(RolloutWork *work) {
+    work->compared_count = 0;
+    for (int at = 0; at < work->grid.count; at++)
+        if (work->grid.points[at].compared)
+            work->compared[work->compared_count++] = at;
+}
+
 static void list_residuals(Arena *arena, Rollout *rollout) {
     const Records *records = rollout->flow->records;
     RolloutWork *work = rollout->work;
@@ -45,8 +53,6 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
     rollout->ages = RESERVE(arena, int, room);
     for (int at = 0, window = -1; at < work->grid.count; at++) {
         const WindowPoint *point = &work->grid.points[at];
-        if (point->compared)
-            work->compared[work->compared_count++] = at;
         for (int i = 0; point->compared && i < records->channel_count; i++)
             if (!isnan(records_measured(records, point->row)[i])) {
                 work->units[count] = unit_of(rollout, i, records_measured(records, point->row)[i]);
@@ -56,18 +62,20 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
         window += point->first;
         ends[window] = count;
     }
+    list_compared(work);
     rollout->errors = RESERVE(arena, double, count);
     const Flow *flow = rollout->flow;
     rollout->structure = (BlockStructure){flow->parameters, rollout->windows.count,
                                           rollout->windows.anchored ? 0 : flow->states, count, ends};
 }
 
-Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
-                        const Monitor *monitor) {
+static Rollout *create_on(Arena *arena, const Flow *flow, Windows windows, Integrator integrator,
+                          WindowGrid grid, const Monitor *monitor) {
     Rollout *rollout = NEW(arena, Rollout, 1);
     RolloutWork *work = NEW(arena, RolloutWork, 1);
-    *rollout = (Rollout){.flow = flow, .windows = windows, .monitor = monitor, .work = work};
-    work->grid = window_grid_create(arena, flow->records, windows, substeps);
+    *rollout = (Rollout){
+        .flow = flow, .windows = windows, .integrator = integrator, .monitor = monitor, .work = work};
+    work->grid = grid;
     list_residuals(arena, rollout);
 
     const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
@@ -82,25 +90,34 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int sub
     return rollout;
 }
 
+Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, Integration integration,
+                        const Monitor *monitor) {
+    const WindowGrid grid = window_grid_create(arena, flow->records, windows, integration.substeps);
+    Rollout *rollout = create_on(arena, flow, windows, integration.integrator, grid, monitor);
+    if (integration.integrator == INTEGRATOR_RADAU)
+        rollout->work->control = step_control_create(arena, flow, grid, integration, monitor);
+    return rollout;
+}
+
+Rollout *rollout_halve(Arena *arena, const Rollout *rollout) {
+    return create_on(arena, rollout->flow, rollout->windows, rollout->integrator,
+                     window_grid_halve(arena, rollout->work->grid), rollout->monitor);
+}
+
+WindowGrid rollout_grid(const Rollout *rollout) {
+    return rollout->work->grid;
+}
+
 static double *states_at(const Rollout *rollout, int point) {
     return rollout->work->states + (size_t)point * rollout->flow->states;
 }
 
 /* Puts points in the flow's lanes, repeating the last to fill its block. Returns how many lanes that is. */
 static int load_points(const Rollout *rollout, const int *points, int count) {
-    const Flow *flow = rollout->flow;
-    const int lanes = round_up(count, LANE_BLOCK), n = flow->states,
-              forcing_count = flow->records->forcing_count;
+    const int lanes = round_up(count, LANE_BLOCK);
     for (int k = 0; k < lanes; k++) {
         const int at = points[min_int(k, count - 1)];
-        const WindowPoint *point = &rollout->work->grid.points[at];
-        const double *states = states_at(rollout, at), *forcing = records_forcing(flow->records, point->row);
-        for (int i = 0; i < n; i++)
-            flow->state[i][k] = states[i];
-        for (int i = 0; i < forcing_count; i++)
-            flow->forcing[i][k] = forcing[i];
-        flow->time[k] = point->time;
-        flow->duration[k] = point->duration;
+        flow_load(rollout->flow, k, rollout->work->grid.points[at], states_at(rollout, at));
     }
     return lanes;
 }
@@ -121,7 +138,7 @@ static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, in
             return true;
         if (step % POLL_EVERY == 0 && monitor_stopped(rollout->monitor))
             return false;
-        flow_advance(flow, load_points(rollout, points, count));
+        flow_advance(flow, rollout->integrator, load_points(rollout, points, count));
         for (int k = 0; k < count; k++) {
             double *next = states_at(rollout, ++points[k]);
             for (size_t i = 0; i < n; i++)
@@ -154,8 +171,15 @@ static bool compare(const Rollout *rollout) {
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
     flow_watch(rollout->flow, rollout->monitor);
     flow_set_parameters(rollout->flow, parameters);
+    RolloutWork *work = rollout->work;
+    if (work->control) {
+        if (!step_control_run(work->control, starts, &work->grid, &work->states))
+            return false;
+        list_compared(work);
+        return compare(rollout);
+    }
     for (int first = 0; first < rollout->windows.count; first += TILE)
-        if (!run_side_by_side(rollout, rollout->work->grid.lanes + first,
+        if (!run_side_by_side(rollout, work->grid.lanes + first,
                               min_int(TILE, rollout->windows.count - first), starts))
             return false;
     return compare(rollout);
@@ -194,7 +218,7 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
             points[k] = first + k;
         const int lanes = load_points(rollout, points, count);
         flow_sense(flow, lanes, true);
-        flow_differentiate(flow, lanes, work->in_states, work->in_unknowns, work->width);
+        flow_differentiate(flow, rollout->integrator, lanes, work->in_states, work->in_unknowns, work->width);
         if (monitor_stopped(rollout->monitor))
             return false;
 

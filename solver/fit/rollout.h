@@ -16,11 +16,13 @@ typedef struct {
 
     const Flow *flow;
     Windows windows;
+    Integrator integrator;
     const Monitor *monitor;
     struct RolloutWork *work;
 } Rollout;
 
-Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, int substeps,
+/* For Radau IIA, the flow must have it; and runs may allocate from the arena. */
+Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, Integration integration,
                         const Monitor *monitor);
 
 /* Sets `errors`. False if the model blows up in any window, or if the monitor says to stop. */
@@ -28,6 +30,10 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
 
 /* The rest is about the latest run. */
 
+/* A rollout that takes two steps for each of those, whatever their errors. */
+Rollout *rollout_halve(Arena *arena, const Rollout *rollout);
+
+WindowGrid rollout_grid(const Rollout *rollout);
 bool rollout_blew_up(const Rollout *rollout, int window);
 
 /* Adds the errors, each times a weight of its own, and their derivatives. False if stopped. */

@@ -40,24 +40,32 @@ static int usable_length(Arena *arena, const Flow *flow, int wanted) {
 static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
     const EstimateRun run =
-        estimate_run(arena, fitter->flow, estimate, windows, estimate->substeps, fitter->monitor);
+        estimate_run(arena, fitter->flow, estimate, windows, estimate->integration, fitter->monitor);
     const bool predictable = run.finite && rollout_amplification(run.rollout) <= MAX_AMPLIFICATION;
     arena_rewind(arena, mark);
     return predictable;
 }
 
-/* Whether the estimate runs on windows of this length. Substeps may fall, since a poor guess needs more. */
+/* Whether the estimate runs on windows of this length.  */
 static bool try_enter(Arena *arena, const Fitter *fitter, const Schedule *schedule, int length,
                       Estimate *estimate) {
     const Windows windows = schedule_windows(arena, fitter->flow->records, length);
     const SubstepAccuracy rough = {ROUGH_ACCURACY, schedule->accuracy.max_substeps};
     Estimate refined = *estimate;
-    refined.substeps = max_int(1, estimate->substeps / GROWTH);
-    if (substeps_refine(arena, fitter->flow, windows, rough, &refined, fitter->monitor) == SUBSTEPS_BLOW_UP ||
+    if (substeps_choose(arena, fitter, windows, rough, &refined) == SUBSTEPS_BLOW_UP ||
         (estimate->window > ONE_STEP && !is_predictable(arena, fitter, windows, &refined)))
         return false;
     *estimate = refined;
     return true;
+}
+
+/* Marks the windows that run. */
+static void find_sound_starts(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate,
+                              Integration integration, bool *sound) {
+    const EstimateRun run =
+        estimate_run(arena, fitter->flow, estimate, windows, integration, fitter->monitor);
+    for (int i = 0; run.complete && i < windows.count; i++)
+        sound[i] |= !rollout_blew_up(run.rollout, i);
 }
 
 /* Noise can put a measured state where the equations are undefined, such as below zero under a root. A window
@@ -65,17 +73,19 @@ static bool try_enter(Arena *arena, const Fitter *fitter, const Schedule *schedu
 static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
     const size_t n = (size_t)fitter->flow->states;
-    const EstimateRun run =
-        estimate_run(arena, fitter->flow, estimate, windows, REPAIR_SUBSTEPS, fitter->monitor);
+    bool *sound = NEW(arena, bool, windows.count);
+    find_sound_starts(arena, fitter, windows, estimate, integration_by_rk4(REPAIR_SUBSTEPS), sound);
+    if (substeps_may_use_radau(fitter))
+        find_sound_starts(arena, fitter, windows, estimate, substeps_first_radau(REPAIR_SUBSTEPS), sound);
     int donor = 0;
-    while (run.complete && donor < windows.count && rollout_blew_up(run.rollout, donor))
+    while (donor < windows.count && !sound[donor])
         donor++;
-    for (int i = 0; run.complete && donor < windows.count && i < windows.count; i++)
-        if (rollout_blew_up(run.rollout, i))
+    for (int i = 0; donor < windows.count && i < windows.count; i++)
+        if (sound[i])
+            donor = i;
+        else
             row_copy(estimate->path + windows.items[i].first * n,
                      estimate->path + windows.items[donor].first * n, n);
-        else
-            donor = i;
     arena_rewind(arena, mark);
 }
 
@@ -122,16 +132,17 @@ static void fit_sample(Arena *arena, Fitter *fitter, FitStage stage, Estimate *e
 /* Alternates fitting and refining the substeps, until they suit the fitted model. */
 static void finish(Arena *arena, Fitter *fitter, const Schedule *schedule, FitStage stage,
                    Estimate *estimate) {
-    for (int fitted = 0;;) {
-        const SubstepVerdict integration = substeps_refine(arena, fitter->flow, stage.windows,
-                                                           schedule->accuracy, estimate, fitter->monitor);
-        if (estimate->substeps == fitted) {
-            if (integration != SUBSTEPS_ENOUGH && estimate->status == FIT_CONVERGED)
+    for (Integration fitted = {.substeps = 0};;) {
+        const SubstepVerdict verdict =
+            substeps_refine(arena, fitter, stage.windows, schedule->accuracy, estimate);
+        const Integration now = estimate->integration;
+        if (now.substeps == fitted.substeps && now.tolerance == fitted.tolerance) {
+            if (verdict != SUBSTEPS_ENOUGH && estimate->status == FIT_CONVERGED)
                 estimate->status = FIT_INACCURATE;
             return;
         }
         fit_stage(arena, fitter, stage, estimate);
-        fitted = estimate->substeps;
+        fitted = now;
         stage.iterations = schedule->iterations;
         stage.progress[0] = stage.progress[1];
     }

@@ -1,8 +1,7 @@
-/* Choosing how finely to integrate, by comparing a run with one of twice the steps. */
+/* Choosing the integrator, and how finely to integrate, by comparing a run with one of twice the steps. */
 #pragma once
 
-#include "data/windows.h"
-#include "fit/estimate.h"
+#include "fit/fit.h"
 
 typedef enum {
     SUBSTEPS_ENOUGH,
@@ -15,10 +14,18 @@ typedef struct {
     int max_substeps;
 } SubstepAccuracy;
 
-/* Doubles the estimate's substeps until the integration's error on these windows is small enough, or
- * negligible. They are left alone if the model blows up. */
-SubstepVerdict substeps_refine(Arena *arena, const Flow *flow, Windows windows, SubstepAccuracy accuracy,
-                               Estimate *estimate, const Monitor *monitor);
+/* Makes the estimate's integration finer until its error on these windows is small enough, or negligible.
+ * With `auto`, it goes over to Radau IIA where that is cheaper. It is left alone if the model blows up. */
+SubstepVerdict substeps_refine(Arena *arena, const Fitter *fitter, Windows windows, SubstepAccuracy accuracy,
+                               Estimate *estimate);
+/* The same, but it may also become coarser, or go back to RK4: a poor guess often needs more than a fit. */
+SubstepVerdict substeps_choose(Arena *arena, const Fitter *fitter, Windows windows, SubstepAccuracy accuracy,
+                               Estimate *estimate);
+
+/* Radau IIA at its roughest. */
+Integration substeps_first_radau(int max_substeps);
+/* Whether it may be used, and fits in memory. */
+bool substeps_may_use_radau(const Fitter *fitter);
 
 /* The same for a free run of whole trajectories, judged by its states alone and not by any measurement. */
 void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, const Monitor *monitor);

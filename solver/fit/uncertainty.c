@@ -66,7 +66,7 @@ void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate
         return;
     const ArenaMark mark = arena_mark(arena);
     const Windows windows = schedule_windows(arena, flow->records, estimate->window);
-    const EstimateRun run = estimate_run(arena, flow, estimate, windows, estimate->substeps, monitor);
+    const EstimateRun run = estimate_run(arena, flow, estimate, windows, estimate->integration, monitor);
     if (run.finite)
         assess(arena, run.rollout, estimate, standard_errors);
     arena_rewind(arena, mark);

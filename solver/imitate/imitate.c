@@ -38,7 +38,7 @@ typedef struct {
     const Demonstrations *demonstrations;
     ImitationProblem problem;
     bool last; /* no other may follow it */
-    int substeps;
+    IntegratorChoice integration;
     Imitation *result;
     Snapshot snapshots[MOST_SNAPSHOTS]; /* of this attempt */
     int snapshot_count;
@@ -110,6 +110,39 @@ static Model copy_model(Arena *arena, const ImitationProblem *problem) {
     return model;
 }
 
+/* It only ever goes from RK4 to Radau, and to more substeps, so that the objective settles. */
+static void raise_integration(TrainingAttempt *attempt, IntegratorChoice needed) {
+    IntegratorChoice *now = &attempt->integration;
+    if (needed.integrator == now->integrator)
+        now->substeps = max_int(now->substeps, needed.substeps);
+    else if (needed.integrator == INTEGRATOR_RADAU)
+        *now = needed;
+}
+
+/* What keeps the model as it is now stable along the demonstrations. One substep of Radau's would leave too
+ * much of a fast transient. */
+static IntegratorChoice stable_integration(const ImitationProblem *problem) {
+    const Integrator asked = problem->learned->request->integrator;
+    int stable = 1;
+    for (int i = 0; i < problem->count; i++)
+        stable = max_int(stable, shooting_stable_substeps(problem->arena, problem->items[i]->shooting,
+                                                          problem->items[i]->reference));
+    const Ode ode = problem->items[0]->shooting->ode;
+    const bool radau =
+        asked == INTEGRATOR_AUTO
+            ? integrator_choose(ode, stable * INTEGRATORS[INTEGRATOR_RK4].stability, 2).integrator ==
+                  INTEGRATOR_RADAU
+            : asked == INTEGRATOR_RADAU && !ode.discrete;
+    return radau ? (IntegratorChoice){INTEGRATOR_RADAU, 2} : (IntegratorChoice){INTEGRATOR_RK4, stable};
+}
+
+static void apply_integration(const TrainingAttempt *attempt, IntegratorChoice before) {
+    const IntegratorChoice now = attempt->integration;
+    const bool changed = now.integrator != before.integrator || now.substeps != before.substeps;
+    for (int i = 0; changed && i < attempt->problem.count; i++)
+        inner_set_integration(attempt->problem.arena, attempt->problem.items[i], now);
+}
+
 /* With 0 substeps, chooses them as for a user, and training adopts that. `controls` may be NULL. */
 static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, int index, int substeps,
                                 double *controls) {
@@ -118,6 +151,9 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
     Arena *arena = attempt->problem.arena;
     PlanRequest request = {.scenario = demonstration->scenario,
                            .solver = SOLVER_RICCATI,
+                           .integrator = substeps > 0 || attempt->integration.integrator == INTEGRATOR_RADAU
+                                             ? attempt->integration.integrator
+                                             : attempt->problem.learned->request->integrator,
                            .substeps = substeps,
                            .max_iterations = EVALUATION_ITERATIONS};
     request.scenario.model = model;
@@ -134,7 +170,8 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
                             attempt->demonstrations->units[variable]);
         }
         evaluation = (Evaluation){plan.status, given_or(sqrt(total / count), INFINITY)};
-        attempt->substeps = max_int(attempt->substeps, min_int(plan.substeps, MOST_SUBSTEPS));
+        raise_integration(attempt,
+                          (IntegratorChoice){plan.integrator, min_int(plan.substeps, MOST_SUBSTEPS)});
         if (controls)
             row_copy(controls, plan.controls, count);
     }
@@ -150,15 +187,17 @@ static double evaluate_model(TrainingAttempt *attempt) {
     const Model model = copy_model(problem->arena, problem);
     Evaluation *evaluations = NEW(problem->arena, Evaluation, problem->count);
     Snapshot *snapshot = &attempt->snapshots[attempt->snapshot_count++];
-    const int before = attempt->substeps;
+    const IntegratorChoice before = attempt->integration, stable = stable_integration(problem);
+    if (stable.integrator == INTEGRATOR_RADAU) /* training may have made the model stiff */
+        raise_integration(attempt, stable);
     const double began = clock_seconds();
     double total = 0;
     int failed = 0;
     for (int i = 0; i < problem->count; i++) {
         double *controls = i == 0 ? snapshot->controls : NULL;
-        evaluations[i] = evaluate_plan(attempt, &model, i, attempt->substeps, controls);
+        evaluations[i] = evaluate_plan(attempt, &model, i, attempt->integration.substeps, controls);
         if (evaluations[i].loss < PROMISING &&
-            (evaluations[i].status == PLAN_INACCURATE || attempt->substeps > 1))
+            (evaluations[i].status == PLAN_INACCURATE || attempt->integration.substeps > 1))
             evaluations[i] = evaluate_plan(attempt, &model, i, 0, controls);
         failed += evaluations[i].status != PLAN_OPTIMAL && evaluations[i].status != PLAN_APPROXIMATE;
         total += square(evaluations[i].loss) / problem->count;
@@ -176,25 +215,22 @@ static double evaluate_model(TrainingAttempt *attempt) {
         result->evaluations = COPY(attempt->arena, Evaluation, evaluations, problem->count);
         result->loss = loss;
         result->failed_demonstrations = failed;
+        result->integration = attempt->integration;
         attempt->leading = true;
     }
     arena_rewind(problem->arena, mark);
-    for (int i = 0; attempt->substeps > before && i < problem->count; i++)
-        inner_set_substeps(problem->arena, problem->items[i], attempt->substeps);
+    apply_integration(attempt, before);
     return score;
 }
 
 static void create_inner_problems(TrainingAttempt *attempt) {
     ImitationProblem *problem = &attempt->problem;
     problem->items = NEW(problem->arena, InnerProblem *, problem->count);
-    for (int i = 0; i < problem->count; i++) {
-        InnerProblem *inner = problem->items[i] =
+    for (int i = 0; i < problem->count; i++)
+        problem->items[i] =
             inner_create(problem->arena, problem->learned, attempt->demonstrations, i, problem->monitor);
-        attempt->substeps = max_int(
-            attempt->substeps, shooting_stable_substeps(problem->arena, inner->shooting, inner->reference));
-    }
-    for (int i = 0; attempt->substeps > 1 && i < problem->count; i++)
-        inner_set_substeps(problem->arena, problem->items[i], attempt->substeps);
+    attempt->integration = stable_integration(problem);
+    apply_integration(attempt, (IntegratorChoice){INTEGRATOR_RK4, 1});
     const size_t values =
         (size_t)problem->learned->request->system->spec.control_count * attempt->result->snapshot_steps;
     for (int i = 0; i < MOST_SNAPSHOTS; i++)

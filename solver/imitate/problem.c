@@ -70,7 +70,7 @@ InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demo
         system_lift_kinks(arena, scenario, (LiftOptions){.held = true, .settings_change = true});
     transcribe(arena, inner, monitor);
     const Shooting *shooting = inner->shooting;
-    inner_set_substeps(arena, inner, 1);
+    inner_set_integration(arena, inner, (IntegratorChoice){INTEGRATOR_RK4, 1});
     inner->point = nlp_point_create(arena, shooting->program, NULL);
 
     Signal *series = NEW(arena, Signal, system->first_setting);
@@ -87,9 +87,12 @@ InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demo
     return inner;
 }
 
-void inner_set_substeps(Arena *arena, InnerProblem *inner, int substeps) {
-    if (substeps != inner->shooting->substeps)
-        builder_set_substeps(arena, inner->shooting, substeps);
+void inner_set_integration(Arena *arena, InnerProblem *inner, IntegratorChoice choice) {
+    Shooting *shooting = inner->shooting;
+    const IntegratorType *before = shooting->integrator;
+    shooting->integrator = &INTEGRATORS[choice.integrator];
+    if (shooting->integrator != before || choice.substeps != shooting->substeps)
+        builder_set_substeps(arena, shooting, choice.substeps);
     inner->nlp = nlp_create(arena, inner->shooting->program, NULL);
     inner->kkt = kkt_create(arena, inner->shooting, inner->learned->unknowns);
 }

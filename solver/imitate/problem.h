@@ -37,7 +37,7 @@ typedef struct {
 
 InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demonstrations *demonstrations,
                            int index, const Monitor *monitor);
-void inner_set_substeps(Arena *arena, InnerProblem *inner, int substeps);
+void inner_set_integration(Arena *arena, InnerProblem *inner, IntegratorChoice choice);
 
 /* Takes the scales from a cold point. */
 void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point);

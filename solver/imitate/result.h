@@ -34,4 +34,5 @@ typedef struct {
     LossCurve *curve; /* with the loss of the plans that were differentiated; no windows or validation */
     Snapshot snapshots[MOST_SNAPSHOTS]; /* from the attempt that gave the model */
     int snapshot_count, snapshot_steps;
+    IntegratorChoice integration;
 } Imitation;

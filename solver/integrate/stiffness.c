@@ -12,7 +12,8 @@ static double *largest_entries(Arena *arena, const Map *field, Rows inputs, int 
            *largest = NEW(arena, double, field->jacobian.count);
     rows_list(tile + field->shape.inputs, NEW(arena, double, TILE),
               map_derivative_inputs(field) - field->shape.inputs, 0);
-    Rows results = rows_create(arena, map_derivative_outputs(field), TILE),
+    Rows results =
+             rows_create(arena, map_derivative_outputs(field), min_int(TILE, round_up(count, LANE_BLOCK))),
          jacobian = results + field->outputs;
     for (int first = 0; first < count; first += TILE) {
         const int lanes = min_int(TILE, count - first);
@@ -51,4 +52,9 @@ double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count) {
     }
     arena_rewind(arena, mark);
     return bound;
+}
+
+size_t stiffness_scratch_bytes(Ode ode) {
+    const size_t rows = (size_t)map_derivative_inputs(ode.field) + map_derivative_outputs(ode.field);
+    return sizeof(double) * (2 * LANE_BLOCK * rows + 4 * (size_t)TILE);
 }

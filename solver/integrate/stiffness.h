@@ -7,3 +7,5 @@
  * field has derivatives, and the rows are whole blocks long. Points where those are not finite are passed
  * over. */
 double stiffness_bound(Arena *arena, Ode ode, Rows inputs, int count);
+/* At least what that takes from the arena, for one block of lanes. */
+size_t stiffness_scratch_bytes(Ode ode);

@@ -103,6 +103,10 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
     if (!controller_step(loop->controller, &step, &reply, error))
         return false;
     loop->result->statuses[reply.status]++;
+    const IntegratorChoice integration = controller_integration(loop->controller);
+    if (loop->result->integration.integrator != INTEGRATOR_RADAU ||
+        integration.integrator == INTEGRATOR_RADAU)
+        loop->result->integration = integration;
     loop->solve_ms[node] = reply.solve_ms;
     memcpy(loop->commands + (size_t)node * m, reply.control, (size_t)m * sizeof(double));
     if (node >= loop->lag)

@@ -22,6 +22,7 @@ typedef struct {
     double cost;           /* by the plant's own cost */
     double violation;      /* the plant's worst, of a state's bound or a path constraint, in its own units */
     int statuses[PLAN_STATUS_COUNT]; /* how many steps ended in each */
+    IntegratorChoice integration;    /* the controller's last, or its last by Radau if it had any */
     double median_solve_ms, worst_solve_ms;
 } ClosedLoop;
 

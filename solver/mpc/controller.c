@@ -54,7 +54,10 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
     if (scenario_has_free_time(scenario))
         return error_invalid(error, "horizon",
                              "the system's final time is free, so a controller must be given a horizon");
-    PlanRequest plan = {.scenario = *scenario, .substeps = spec->substeps, .tolerance = spec->tolerance};
+    PlanRequest plan = {.scenario = *scenario,
+                        .integrator = spec->integrator,
+                        .substeps = spec->substeps,
+                        .tolerance = spec->tolerance};
     plan.scenario.settings = NULL; /* forecasts may have any length */
     if (!plan_settle(&plan, scenario, error))
         return false;
@@ -97,8 +100,8 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     NominalPlan nominal;
     if (!settle(spec, scenario, error) ||
         !nominal_plan(arena,
-                      (PlanRequest){*scenario, .substeps = spec->substeps, .extrapolate = spec->extrapolate,
-                                    .enforce = ENFORCE_NODES},
+                      (PlanRequest){*scenario, .integrator = spec->integrator, .substeps = spec->substeps,
+                                    .extrapolate = spec->extrapolate, .enforce = ENFORCE_NODES},
                       step_error(spec->mode), monitor, &nominal, error))
         return NULL;
     const System *unlifted = scenario->system;
@@ -112,8 +115,11 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->resting = nominal.resting;
     controller->forecast = forecast_create(arena, scenario);
     controller->history = history_create(arena, m);
-    controller->process = process_create(arena, scenario, spec->estimator.disturbances, nominal.substeps,
-                                         controller->forecast, &controller->history, &controller->watcher);
+    controller->process =
+        process_create(arena, scenario,
+                       (ProcessOptions){spec->estimator.disturbances, nominal.scales, nominal.integration,
+                                        spec->integrator == INTEGRATOR_AUTO},
+                       controller->forecast, &controller->history, &controller->watcher);
     controller->estimator = estimator_create(arena, &controller->process, &spec->estimator, nominal.start,
                                              nominal.scales, scenario->horizon.min);
     controller->ahead = NEW(arena, double, controller->process.unknowns);
@@ -123,11 +129,19 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
     controller->control_signals = NEW(arena, Signal, m);
 
-    controller->receding = (Receding){
-        scenario,         &controller->process, &controller->monitor,          nominal.substeps,
-        spec->shrinking,  spec->extrapolate,    .unknowns = controller->ahead, .last = nominal.resting,
-        .lifted = system, .unlifted = unlifted};
-    receding_init(arena, &controller->receding, spec->substeps == 0);
+    controller->receding =
+        (Receding){scenario,
+                   &controller->process,
+                   &controller->monitor,
+                   {nominal.integration, nominal.integration,
+                    .may_switch = spec->integrator == INTEGRATOR_AUTO, .may_refine = spec->substeps == 0},
+                   spec->shrinking,
+                   spec->extrapolate,
+                   .unknowns = controller->ahead,
+                   .last = nominal.resting,
+                   .lifted = system,
+                   .unlifted = unlifted};
+    receding_init(arena, &controller->receding);
     controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
@@ -145,7 +159,7 @@ static void dry_run(Arena *arena, const void *context, int steps) {
 }
 
 Footprint controller_footprint(const ControllerSpec *spec) {
-    PlanRequest plan = {.substeps = spec->substeps};
+    PlanRequest plan = {.integrator = spec->integrator, .substeps = spec->substeps};
     settle(spec, &plan.scenario, &(Error){0});
     Footprint footprint = plan_memory_bound(&plan, &plan.scenario, 1);
     const int unknowns = plan.scenario.system->symbol_count; /* the most that the filter can have */
@@ -178,8 +192,8 @@ int controller_steps(const Controller *controller) {
     return controller->scenario.steps;
 }
 
-int controller_substeps(const Controller *controller) {
-    return controller->receding.usual_substeps;
+IntegratorChoice controller_integration(const Controller *controller) {
+    return controller->receding.adaptation.now;
 }
 
 /* Count 0 if that side of the variable's bounds stays as it is. */
@@ -419,6 +433,11 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     Replan *replan = &controller->replan;
     if (steps > 0) {
         limit_rates(controller, start);
+        if (controller->receding.adaptation.may_switch &&
+            controller->receding.adaptation.now.integrator == INTEGRATOR_RK4)
+            adaptation_stabilize(
+                &controller->receding.adaptation, controller->process.ode,
+                process_stiffness(&controller->process, controller->ahead, start, controller->period));
         replanner_solve(&controller->replanner, replan);
     } else {
         *replan = (Replan){.status = PLAN_FINISHED, .reason = "the horizon has ended"};

@@ -2,8 +2,8 @@
  *
  * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
  * forecast longer than any before, when its program needs other rows or more pieces (as when a state gains a
- * bound, a limit first binds between nodes, or an event comes within its horizon), and for a search that has
- * to round off kinks. It serves one thread at a time. */
+ * bound, a limit first binds between nodes, or an event comes within its horizon), when the plant turns stiff
+ * or calms down again, and for a search that has to round off kinks. It serves one thread at a time. */
 #pragma once
 
 #include "mpc/estimator.h"
@@ -17,8 +17,9 @@ typedef struct {
     Scenario scenario; /* its signals may have any length, a value per step from the first step's time on */
     ControllerMode mode;
     bool shrinking;
-    bool extrapolate;    /* as in PlanRequest */
-    Enforcement enforce; /* likewise; a real-time step keeps limits at its nodes only */
+    bool extrapolate;      /* as in PlanRequest */
+    Enforcement enforce;   /* likewise; a real-time step keeps limits at its nodes only */
+    Integrator integrator; /* auto, RK4 or Radau */
     int substeps;
     double tolerance;
     double deadline_ms; /* of a step */
@@ -84,6 +85,6 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
 /* From now on, this monitor ends a step as its deadline would, and the filter's work too. */
 void controller_watch(Controller *controller, const Monitor *monitor);
 
-/* The steps and substeps that it settled on. */
+/* The steps that it settled on, and how it integrates them now. */
 int controller_steps(const Controller *controller);
-int controller_substeps(const Controller *controller);
+IntegratorChoice controller_integration(const Controller *controller);

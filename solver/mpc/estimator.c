@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/blas.h"
 #include "base/numbers.h"
 
 /* The defaults, as fractions of a scale: a sensor's noise, and how far a state and a disturbance stray over
@@ -9,7 +10,11 @@
 static const double SENSOR_FRACTION = 3e-3, STATE_FRACTION = 0.03, DISTURBANCE_FRACTION = 0.3;
 static const double TRUSTED_FRACTION = 1e-6; /* the noise of a state that is given */
 static const double OUTLIER_DEVIATIONS =
-    30;                      /* far beyond any noise, even when the defaults are ten times too small */
+    30; /* far beyond any noise, even when the defaults are ten times too small */
+/* As a stiffness_bound(): the longest time in which drift is taken to add up undamped; and the longest over
+ * which RK4 and Simpson's rule give its damping to 1%. */
+static const double UNDAMPED = 2, SHORT_TIME = 1;
+enum { MOST_DOUBLINGS = 60 };
 enum { LONGEST_GAP = 1000 }; /* periods; after a longer one, nothing is known */
 
 static Belief create_belief(Arena *arena, int count) {
@@ -35,7 +40,8 @@ Estimator estimator_create(Arena *arena, const ProcessModel *process, const Esti
                            .drift = NEW(arena, double, count),
                            .noise = NEW(arena, double, n + outputs),
                            .scales = COPY(arena, double, scales, n + outputs),
-                           .scratch = NEW(arena, double, (2 * n + outputs + 2) * (count + 1))};
+                           .matrices = RESERVE(arena, double, (4 * (size_t)count * count)),
+                           .scratch = NEW(arena, double, (n + outputs + 3) * (count + 1))};
     for (int i = 0; i < estimator.channels; i++)
         estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_FRACTION * scales[i]);
     for (int i = 0; i < n; i++) {
@@ -93,38 +99,93 @@ static bool is_finite(const Estimator *estimator) {
     return isfinite(total);
 }
 
-/* P = F P F', where F is `transition` on top of the identity's last rows. */
-static void propagate_covariance(const Estimator *estimator, const double *transition, double *half) {
-    const int n = estimator->process->system->spec.state_count, count = estimator->process->unknowns;
-    double *covariance = estimator->belief.covariance;
-    memset(half, 0, (size_t)n * count * sizeof(double));
-    for (int i = 0; i < n; i++)
-        for (int k = 0; k < count; k++)
-            for (int j = 0; j < count; j++)
-                half[i * count + j] += transition[i * count + k] * covariance[k * count + j];
-    for (int i = 0; i < n; i++)
-        for (int j = i; j < count; j++) {
-            double entry = j < n ? 0 : half[i * count + j];
-            for (int k = 0; j < n && k < count; k++)
-                entry += half[i * count + k] * transition[j * count + k];
-            covariance[i * count + j] = covariance[j * count + i] = entry;
-        }
+/* Square ones, with a row per unknown. The last is for transform(). */
+static double *matrix(const Estimator *estimator, int index) {
+    return estimator->matrices + (size_t)index * estimator->process->unknowns * estimator->process->unknowns;
+}
+
+/* Adds the disturbances' rows to a transition. */
+static void complete(const Estimator *estimator, double *transition) {
+    const int count = estimator->process->unknowns;
+    for (int i = estimator->process->ode.states; i < count; i++)
+        for (int j = 0; j < count; j++)
+            transition[i * count + j] = i == j;
+}
+
+/* product = a b + kept * product, where b may be transposed */
+static void multiply(int count, const double *a, const double *b, enum CBLAS_TRANSPOSE of_b, double kept,
+                     double *product) {
+    WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, of_b, count, count, count, 1, a, count, b,
+                                 count, kept, product, count));
+}
+
+/* P = F P F' + kept * P */
+static void transform(const Estimator *estimator, const double *transition, double *covariance, double kept) {
+    const int count = estimator->process->unknowns;
+    multiply(count, transition, covariance, CblasNoTrans, 0, matrix(estimator, 3));
+    multiply(count, matrix(estimator, 3), transition, CblasTrans, kept, covariance);
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < i; j++)
+            covariance[i * count + j] = covariance[j * count + i];
+}
+
+static void add_diagonal(const Estimator *estimator, double duration, double *covariance) {
+    const int count = estimator->process->unknowns;
+    for (int i = 0; i < count; i++)
+        covariance[i * count + i] += estimator->drift[i] * duration;
+}
+
+/* The integral of F(s) Q F(s)' over a duration that ends now, for the drift Q and the transition F of the
+ * present linearisation. Simpson's rule gives it for a short time h, and then W(2h) = W(h) + F(h) W(h) F(h)'.
+ */
+static const double *damped_drift(const Estimator *estimator, double now, double duration, double stiffness) {
+    const int count = estimator->process->unknowns;
+    const int doublings = clamp_to_int(ceil(log2(stiffness / SHORT_TIME)), 0, MOST_DOUBLINGS);
+    const double h = ldexp(duration, -doublings);
+    double *transition = matrix(estimator, 0), *squared = matrix(estimator, 1), *total = matrix(estimator, 2);
+    process_linearize(estimator->process, estimator->belief.mean, now, h / 2, transition);
+    complete(estimator, transition);
+    row_clear(total, (size_t)count * count);
+    add_diagonal(estimator, h / 6, total);
+    transform(estimator, transition, total, 0);
+    add_diagonal(estimator, 4 * h / 6, total);
+    transform(estimator, transition, total, 0);
+    add_diagonal(estimator, h / 6, total);
+    for (int i = 0; i < doublings; i++) {
+        multiply(count, transition, transition, CblasNoTrans, 0, squared);
+        transform(estimator, squared, total, 1);
+        double *spare = transition;
+        transition = squared;
+        squared = spare;
+    }
+    return total;
+}
+
+/* A fast mode forgets its drift long before the step ends. An unstable one, as at an ignition, does not stay
+ * so for long, so where its linearisation overflows the drift is taken as undamped. */
+static void add_drift(const Estimator *estimator, double from, double to) {
+    const int size = estimator->process->unknowns * estimator->process->unknowns;
+    const double stiffness = process_stiffness(estimator->process, estimator->belief.mean, to, to - from);
+    const double *damped = stiffness > UNDAMPED ? damped_drift(estimator, to, to - from, stiffness) : NULL;
+    if (damped && isfinite(cblas_dasum(size, damped, 1)))
+        cblas_daxpy(size, 1, damped, 1, estimator->belief.covariance, 1);
+    else
+        add_diagonal(estimator, to - from, estimator->belief.covariance);
 }
 
 void estimator_predict(Estimator *estimator, double from, double to) {
     const ProcessModel *process = estimator->process;
-    const int count = process->unknowns;
     if (from == to) {
         copy_belief(estimator, estimator->belief, estimator->prior);
         return;
     }
     const bool in_reach = to - from <= LONGEST_GAP * process->period;
     if (in_reach) {
-        double *transition = estimator->scratch;
+        double *transition = matrix(estimator, 0);
         process_advance(process, estimator->belief.mean, from, to, transition);
-        propagate_covariance(estimator, transition, transition + process->system->spec.state_count * count);
-        for (int i = 0; i < count; i++)
-            estimator->belief.covariance[i * count + i] += estimator->drift[i] * (to - from);
+        complete(estimator, transition);
+        transform(estimator, transition, estimator->belief.covariance, 0);
+        add_drift(estimator, from, to);
     }
     if (!in_reach || !is_finite(estimator))
         estimator_reset(estimator, to);

@@ -25,7 +25,7 @@ typedef struct {
     double *drift;                   /* per unknown: its variance per unit time */
     double *noise, *scales;          /* per channel */
     bool rejected;                   /* the latest measurements were too far out to believe */
-    double *scratch;
+    double *scratch, *matrices;
 } Estimator;
 
 /* `first` is where the states are thought to start, and `scales` how large each channel is; the default

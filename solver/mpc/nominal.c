@@ -2,12 +2,13 @@
 
 #include "base/numbers.h"
 #include "model/kinks.h"
+#include "mpc/adaptation.h"
 #include "plan/plan.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
-/* Creating a controller should be quick, and so should its steps, even where the nominal plan is hard. */
-enum { NOMINAL_ITERATIONS = 300, MOST_SUBSTEPS = 64 };
+/* Creating a controller should be quick, even where the nominal plan is hard. */
+enum { NOMINAL_ITERATIONS = 300 };
 enum { KINKED_ITERATIONS = 5 * NOMINAL_ITERATIONS }; /* rounding kinks off takes a series of solves */
 
 static double scale_of(const double *values, int count, double min, double max) {
@@ -20,24 +21,33 @@ static double scale_of(const double *values, int count, double min, double max) 
     return scale > 1e-9 ? scale : 1;
 }
 
-/* RK4's error falls as the fourth power of the substeps. */
-static int choose_substeps(const PlanRequest *request, const Plan *plan, double wanted, int stable) {
-    if (request->substeps > 0 || request->scenario.system->spec.discrete)
-        return max_int(request->substeps, 1);
-    const double error = plan->status == PLAN_OPTIMAL || plan->status == PLAN_APPROXIMATE
-                             ? plan->check.step_error
-                             : CHECK_STEP_ERROR;
-    return max_int(stable, clamp_to_int(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
+/* The error falls as the fourth power of the substeps. But what one substep of Radau's leaves of a fast
+ * transient, two square, so its error says little of what fewer would do. */
+static int accurate_substeps(const Plan *plan, double wanted) {
+    const double error = plan_status_is_solved(plan->status) ? plan->check.step_error : CHECK_STEP_ERROR;
+    const int least = plan->integrator != INTEGRATOR_RADAU ? 1
+                      : wanted > CHECK_STEP_ERROR          ? (plan->substeps + 1) / 2
+                                                           : plan->substeps;
+    return clamp_to_int(greater(least, ceil(plan->substeps * sqrt(sqrt(error / wanted)))), 1,
+                        MOST_CONTROLLER_SUBSTEPS);
 }
 
-static int stable_substeps(Arena *arena, const Scenario *scenario, const Monitor *monitor) {
-    const ArenaMark mark = arena_mark(arena);
-    const Shooting *shooting = builder_create(arena, scenario, (Discretization){0}, monitor);
+/* A cold step starts from straight lines, so RK4 must be stable there too. */
+static IntegratorChoice choose_integration(Arena *arena, const PlanRequest *request, const Plan *plan,
+                                           double wanted, const Monitor *monitor) {
+    if (request->scenario.system->spec.discrete)
+        return (IntegratorChoice){INTEGRATOR_RK4, max_int(request->substeps, 1)};
+    const bool radau = plan->integrator == INTEGRATOR_RADAU;
+    const int substeps = request->substeps > 0 ? request->substeps : accurate_substeps(plan, wanted);
+    if (radau || request->substeps > 0)
+        return (IntegratorChoice){radau ? INTEGRATOR_RADAU : INTEGRATOR_RK4, substeps};
+    const Shooting *shooting = builder_create(arena, &request->scenario, (Discretization){0}, monitor);
     double *w = NEW(arena, double, shooting->program->variable_count);
     guess_lines(shooting, &(PlanSeries){0}, w);
-    const int substeps = shooting_stable_substeps(arena, shooting, w);
-    arena_rewind(arena, mark);
-    return substeps;
+    const int stable = shooting_stable_substeps(arena, shooting, w);
+    return request->integrator == INTEGRATOR_RK4
+               ? (IntegratorChoice){INTEGRATOR_RK4, max_int(stable, substeps)}
+               : integrator_choose(shooting->ode, stable * shooting->integrator->stability, substeps);
 }
 
 /* Forecasts of any length, as series with a value per step. */
@@ -80,7 +90,6 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
         fit_to_steps(arena, scenario->max_series, system->first_setting, scenario->steps);
     request.scenario.min = COPY(arena, double, scenario->min, system->first_setting); /* settled anew */
     request.scenario.max = COPY(arena, double, scenario->max, system->first_setting);
-    const int stable = request.substeps > 0 ? 1 : stable_substeps(arena, &request.scenario, monitor);
     Plan plan;
     if (!plan_solve(arena, &request, monitor, &plan, error))
         return false;
@@ -92,7 +101,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
             scale_of(plan.trajectory.states + (size_t)i * nodes, nodes, scenario->min[i], scenario->max[i]);
     for (int i = 0; i < outputs; i++)
         nominal->scales[n + i] = scale_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
-    nominal->substeps = choose_substeps(&request, &plan, step_error, stable);
+    nominal->integration = choose_integration(arena, &request, &plan, step_error, monitor);
     arena_rewind(arena, mark);
     return true;
 }

@@ -4,7 +4,7 @@
 #include "plan/request.h"
 
 typedef struct {
-    int substeps;
+    IntegratorChoice integration;
     double *start;   /* per state: the scenario's initial value, or else the system's guess */
     double *scales;  /* per state, then per output */
     double cost;     /* of a stage, on average; 0 if unknown */

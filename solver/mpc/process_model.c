@@ -3,13 +3,29 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "integrate/stepper.h"
+#include "integrate/stiffness.h"
 #include "model/binding.h"
 #include "model/events.h"
 
+/* Radau's substeps are doubled until that moves no state by more than this fraction of its scale, which is a
+ * hundredth of a sensor's default noise. */
+static const double RADAU_TOLERANCE = 3e-5;
+enum { MOST_RADAU_SUBSTEPS = 1024 };
+
+static ProcessStep create_step(Arena *arena, Ode ode, Integrator integrator, int substeps) {
+    const Map *map = stepper_create(arena, ode, &INTEGRATORS[integrator], (Substep){substeps, NAN}).map;
+    return (ProcessStep){map, rows_create(arena, map_derivative_outputs(map), LANE_BLOCK), substeps};
+}
+
+static const ProcessStep *radau_step(const ProcessModel *process) {
+    if (!process->radau->map)
+        *process->radau = create_step(process->spare, process->ode, INTEGRATOR_RADAU, 1);
+    return process->radau;
+}
+
 /* The maps' inputs are the unknowns, the controls, the time, that of the start, every setting's value then
  * and its slope, and the duration. */
-ProcessModel process_create(Arena *arena, const Scenario *scenario, const double *disturbances, int substeps,
+ProcessModel process_create(Arena *arena, const Scenario *scenario, ProcessOptions options,
                             const Forecast *forecast, const History *history, const Monitor *monitor) {
     const System *system = scenario->system;
     const int n = system->spec.state_count;
@@ -19,12 +35,14 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, const double
                             n,
                             NEW(arena, int, n + system->setting_count),
                             .period = scenario_step_length(scenario, 0, scenario->horizon.min),
-                            .substeps = substeps,
+                            .options = options,
+                            .radau = NEW(arena, ProcessStep, 1),
+                            .spare = arena_create_child(arena),
                             .stretch = {system, scenario->model, .steps = 1,
                                         .settings = NEW(arena, Signal, system->setting_count)},
                             .held = NEW(arena, double, system->setting_count),
                             .scratch = arena_create_child(arena)};
-    arena_keep_room(process.scratch, events_scratch_bytes(system));
+    const double *disturbances = options.disturbances;
     Binding binding = binding_create(arena, system, scenario->model, 1, monitor);
     for (int i = 0; disturbances && i < n + system->setting_count; i++)
         if (disturbances[i] != 0) {
@@ -47,13 +65,16 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, const double
             graph_input(binding.graph, unknown);
     }
 
-    const Ode ode = {binding_dynamics(&binding, NULL, 0), n, clock, system->spec.discrete};
-    process.step = stepper_create(arena, ode, &INTEGRATORS[INTEGRATOR_RK4], (Substep){substeps, NAN}).map;
+    const Ode ode = process.ode = (Ode){binding_dynamics(&binding, NULL, 0), n, clock, system->spec.discrete};
+    const bool stiff = options.integration.integrator == INTEGRATOR_RADAU;
+    process.rk4 = create_step(arena, ode, INTEGRATOR_RK4, stiff ? 1 : options.integration.substeps);
+    if (stiff)
+        radau_step(&process);
+    const size_t copies = (size_t)process.unknowns * (n + 2) * sizeof(double); /* for run_radau() */
+    arena_keep_room(process.scratch, events_scratch_bytes(system) + stiffness_scratch_bytes(ode) + copies);
     process.sensors = binding_compile(&binding, system->outputs, system->spec.output_count);
     process.inputs = rows_create(arena, binding.shape.inputs + 1, LANE_BLOCK);
-    process.results = rows_create(
-        arena, max_int(map_derivative_outputs(process.step), map_derivative_outputs(process.sensors)),
-        LANE_BLOCK);
+    process.readings = rows_create(arena, map_derivative_outputs(process.sensors), LANE_BLOCK);
     process.product = NEW(arena, double, n *process.unknowns);
     return process;
 }
@@ -93,13 +114,13 @@ static void load(const ProcessModel *process, const double *unknowns, const doub
 }
 
 /* transition = the step's Jacobian times transition, whose missing rows are those of the identity */
-static void chain(const ProcessModel *process, double *transition) {
+static void chain(const ProcessModel *process, const ProcessStep *step, double *transition) {
     const int n = process->system->spec.state_count, count = process->unknowns;
     const size_t bytes = (size_t)n * count * sizeof(double);
     memset(process->product, 0, bytes);
-    for (int i = 0; i < process->step->jacobian.count; i++) {
-        const Entry entry = process->step->jacobian.items[i];
-        const double value = process->results[n + i][0];
+    for (int i = 0; i < step->map->jacobian.count; i++) {
+        const Entry entry = step->map->jacobian.items[i];
+        const double value = step->results[n + i][0];
         double *row = process->product + entry.row * count;
         if (entry.column >= n)
             row[entry.column] += value;
@@ -109,36 +130,117 @@ static void chain(const ProcessModel *process, double *transition) {
     memcpy(transition, process->product, bytes);
 }
 
+static void set_identity(const ProcessModel *process, double *transition) {
+    row_clear(transition, (size_t)process->ode.states * process->unknowns);
+    for (int i = 0; i < process->ode.states; i++)
+        transition[i * process->unknowns + i] = 1;
+}
+
+/* A time in which the controls are constant, and there is no event. */
+typedef struct {
+    const double *controls;
+    double start, length;
+} SmoothSpan;
+
+static void run_parts(const ProcessModel *process, const ProcessStep *step, SmoothSpan span, int parts,
+                      double *unknowns, double *transition) {
+    const double length = span.length / parts;
+    for (int part = 0; part < parts; part++) {
+        load(process, unknowns, span.controls, span.start + part * length, length);
+        kernel_run(transition ? step->map->differentiate : step->map->evaluate, process->inputs,
+                   step->results, LANE_BLOCK);
+        for (int i = 0; i < process->ode.states; i++)
+            unknowns[i] = step->results[i][0];
+        if (transition)
+            chain(process, step, transition);
+    }
+}
+
+/* With at least two substeps, since one leaves 3 / (h lambda) of a fast transient. */
+static void run_radau(const ProcessModel *process, SmoothSpan span, int least, double *unknowns,
+                      double *transition) {
+    const ProcessStep *step = radau_step(process);
+    const ArenaMark mark = arena_mark(process->scratch);
+    double *coarse = COPY(process->scratch, double, unknowns, process->unknowns);
+    double *fine = RESERVE(process->scratch, double, process->unknowns);
+    int parts = max_int(2, least);
+    run_parts(process, step, span, parts, coarse, NULL);
+    for (; parts < MOST_RADAU_SUBSTEPS && !monitor_stopped(step->map->monitor); parts *= 2) {
+        row_copy(fine, unknowns, process->unknowns);
+        run_parts(process, step, span, 2 * parts, fine, NULL);
+        bool agree = true;
+        for (int i = 0; i < process->ode.states; i++)
+            agree &= fabs(fine[i] - coarse[i]) <=
+                     RADAU_TOLERANCE * greater(process->options.scales[i], fabs(fine[i]));
+        row_copy(coarse, fine, process->unknowns);
+        if (agree)
+            break;
+    }
+    if (transition)
+        run_parts(process, step, span, parts, unknowns, transition);
+    row_copy(unknowns, coarse, process->unknowns);
+    arena_rewind(process->scratch, mark);
+}
+
+static double stiffness_over(const ProcessModel *process, const double *unknowns, SmoothSpan span) {
+    load(process, unknowns, span.controls, span.start, span.length);
+    return process->ode.discrete ? 0 : stiffness_bound(process->scratch, process->ode, process->inputs, 1);
+}
+
+static bool suits_rk4(const ProcessModel *process, const double *unknowns, SmoothSpan span, int parts) {
+    double total = 0;
+    for (int i = 0; i < process->ode.states; i++)
+        total += unknowns[i];
+    return isfinite(total) && stiffness_over(process, unknowns, span) <=
+                                  INTEGRATORS[INTEGRATOR_RK4].stability * parts * process->rk4.substeps;
+}
+
+/* RK4 must be stable at both ends, as the plant may turn stiff on the way. Returns false, having changed
+ * nothing, if it is not. */
+static bool try_rk4(const ProcessModel *process, SmoothSpan span, int parts, double *unknowns,
+                    double *transition) {
+    if (!suits_rk4(process, unknowns, span, parts))
+        return false;
+    const ArenaMark mark = arena_mark(process->scratch);
+    const size_t size = transition ? (size_t)process->ode.states * process->unknowns : 0;
+    const double *start = COPY(process->scratch, double, unknowns, process->unknowns);
+    const double *before = COPY(process->scratch, double, transition, size);
+    run_parts(process, &process->rk4, span, parts, unknowns, transition);
+    const bool stable = suits_rk4(process, unknowns, span, parts);
+    if (!stable)
+        row_copy(unknowns, start, process->unknowns);
+    if (!stable && transition)
+        row_copy(transition, before, size);
+    arena_rewind(process->scratch, mark);
+    return stable;
+}
+
 /* Under constant controls, piece by piece between its events. */
 static void run_stretch(const ProcessModel *process, double *unknowns, const double *controls,
                         Interval stretch, double *transition) {
     const ArenaMark mark = arena_mark(process->scratch);
+    const bool stiff = process->options.integration.integrator == INTEGRATOR_RADAU;
     begin_stretch(process, unknowns, stretch.min);
     Times ends = {0};
     const int needed = events_list(process->scratch, &process->stretch, stretch.min, stretch.max, &ends),
-              parts = (needed + process->substeps - 1) / process->substeps;
+              parts = (needed + process->rk4.substeps - 1) / process->rk4.substeps;
     *PUSH(process->scratch, ends) = stretch.max;
-    for (int part = 0; part < ends.count * parts; part++) {
-        const int piece = part / parts;
-        const double start = piece > 0 ? ends.items[piece - 1] : stretch.min,
-                     length = (ends.items[piece] - start) / parts;
-        load(process, unknowns, controls, start + part % parts * length, length);
-        kernel_run(transition ? process->step->differentiate : process->step->evaluate, process->inputs,
-                   process->results, LANE_BLOCK);
-        for (int i = 0; i < process->system->spec.state_count; i++)
-            unknowns[i] = process->results[i][0];
-        if (transition)
-            chain(process, transition);
+    for (int piece = 0; piece < ends.count; piece++) {
+        const double start = piece > 0 ? ends.items[piece - 1] : stretch.min;
+        const SmoothSpan span = {controls, start, ends.items[piece] - start};
+        if (!stiff && (!process->options.may_switch || process->ode.discrete))
+            run_parts(process, &process->rk4, span, parts, unknowns, transition);
+        else if (stiff || !try_rk4(process, span, parts, unknowns, transition))
+            run_radau(process, span, needed, unknowns, transition);
     }
     arena_rewind(process->scratch, mark);
 }
 
 void process_advance(const ProcessModel *process, double *unknowns, double from, double to,
                      double *transition) {
-    const int n = process->system->spec.state_count;
     const bool discrete = process->system->spec.discrete;
-    for (int i = 0; transition && i < n * process->unknowns; i++)
-        transition[i] = i / process->unknowns == i % process->unknowns;
+    if (transition)
+        set_identity(process, transition);
     const double instant = discrete ? 0.5 : 1e-6 * process->period;
     double until = from, time = -INFINITY;
     while (until < to - instant && until > time) { /* a clock may be too large to count a period */
@@ -150,17 +252,35 @@ void process_advance(const ProcessModel *process, double *unknowns, double from,
     }
 }
 
+/* From a time, under the controls that acted up to it. */
+static SmoothSpan span_from(const ProcessModel *process, const double *unknowns, double time, double length) {
+    double until;
+    begin_stretch(process, unknowns, time);
+    return (SmoothSpan){history_at(process->history, time - 1e-6 * process->period, &until), time, length};
+}
+
+double process_stiffness(const ProcessModel *process, const double *unknowns, double time, double duration) {
+    return stiffness_over(process, unknowns, span_from(process, unknowns, time, duration));
+}
+
+void process_linearize(const ProcessModel *process, const double *unknowns, double time, double duration,
+                       double *transition) {
+    const ArenaMark mark = arena_mark(process->scratch);
+    set_identity(process, transition);
+    run_parts(process, &process->rk4, span_from(process, unknowns, time, duration), 1,
+              COPY(process->scratch, double, unknowns, process->unknowns), transition);
+    arena_rewind(process->scratch, mark);
+}
+
 void process_sense(const ProcessModel *process, const double *unknowns, double time, double *outputs,
                    double *jacobian) {
     const Map *sensors = process->sensors;
-    double until;
-    begin_stretch(process, unknowns, time);
-    load(process, unknowns, history_at(process->history, time - 1e-6 * process->period, &until), time, 0);
-    kernel_run(sensors->differentiate, process->inputs, process->results, LANE_BLOCK);
+    load(process, unknowns, span_from(process, unknowns, time, 0).controls, time, 0);
+    kernel_run(sensors->differentiate, process->inputs, process->readings, LANE_BLOCK);
     memset(jacobian, 0, (size_t)sensors->outputs * process->unknowns * sizeof(double));
     for (int i = 0; i < sensors->outputs; i++)
-        outputs[i] = process->results[i][0];
+        outputs[i] = process->readings[i][0];
     for (int i = 0; i < sensors->jacobian.count; i++)
         jacobian[sensors->jacobian.items[i].row * process->unknowns + sensors->jacobian.items[i].column] =
-            process->results[sensors->outputs + i][0];
+            process->readings[sensors->outputs + i][0];
 }

@@ -6,14 +6,13 @@
 #include "transcribe/builder.h"
 #include "transcribe/pieces.h"
 
-void receding_init(Arena *arena, Receding *receding, bool may_refine) {
+void receding_init(Arena *arena, Receding *receding) {
     Scenario *scenario = receding->scenario;
     const int variables = scenario->system->first_setting;
     scenario->min_series = NEW(arena, Signal, variables);
     scenario->max_series = NEW(arena, Signal, variables);
     receding->bounds = rows_create(arena, 2 * variables, round_up(scenario->steps + 1, LANE_BLOCK));
-    receding->usual_substeps = receding->substeps;
-    receding->may_refine = may_refine;
+    receding->substeps = receding->adaptation.now.substeps;
 }
 
 static double time_left(const Receding *receding) {
@@ -52,7 +51,10 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
     scenario->system =
         system_lift_is_exact(arena, receding->lifted, scenario) ? receding->lifted : receding->unlifted;
     Shooting *shooting = receding->shooting =
-        builder_begin(arena, scenario, (Discretization){.substeps = receding->substeps}, receding->monitor);
+        builder_begin(arena, scenario,
+                      (Discretization){.integrator = &INTEGRATORS[receding->adaptation.now.integrator],
+                                       .substeps = receding->substeps},
+                      receding->monitor);
     for (int i = 0; i < scenario->system->setting_count; i++)
         builder_vary_setting(shooting, i);
     receding->disturbances = NEW(arena, double *, process->unknowns - n);
@@ -124,10 +126,11 @@ static void fill_bounds(const Receding *receding) {
 /* A controller has no time to refine its integration after the check, so it does that beforehand. */
 static int substeps_needed(Arena *arena, const Receding *receding, Times breakpoints) {
     const double *times = receding->shooting->times;
-    if (!receding->may_refine || breakpoints.count == 0)
-        return receding->usual_substeps;
-    return max_int(receding->usual_substeps, events_list(arena, receding->scenario, times[0],
-                                                         times[receding->scenario->steps], &(Times){0}));
+    if (!receding->adaptation.may_refine || breakpoints.count == 0)
+        return receding->adaptation.now.substeps;
+    return max_int(
+        receding->adaptation.now.substeps,
+        events_list(arena, receding->scenario, times[0], times[receding->scenario->steps], &(Times){0}));
 }
 
 int receding_fill(Arena *arena, Receding *receding) {
@@ -151,7 +154,7 @@ int receding_fill(Arena *arena, Receding *receding) {
     }
     const int pieces = check_points_pieces(&receding->points, shooting, breakpoints);
     receding->substeps = substeps_needed(arena, receding, breakpoints);
-    const bool fits = pieces <= shooting->piece_count && receding->substeps == shooting->substeps;
+    const bool fits = pieces <= shooting->piece_count;
     if (fits)
         pieces_fill(arena, shooting, breakpoints, 0);
     arena_rewind(arena, mark);

@@ -1,6 +1,7 @@
 /* A controller's program as its horizon moves on. Everything that may change from step to step is data. */
 #pragma once
 
+#include "mpc/adaptation.h"
 #include "mpc/process_model.h"
 #include "search/check_points.h"
 
@@ -8,7 +9,7 @@ typedef struct {
     Scenario *scenario; /* its series are rows of data, or the forecasts that have their own times */
     const ProcessModel *process;
     const Monitor *monitor;
-    int substeps;
+    Adaptation adaptation;
     bool shrinking, extrapolate;
 
     /* The step under way. */
@@ -23,13 +24,12 @@ typedef struct {
     Shooting *shooting;
     double **disturbances; /* its rows, per unknown past the states */
     CheckPoints points;
-    Rows bounds; /* per min and then per max, for a series with a value per step */
-    int usual_substeps;
-    bool may_refine; /* and take more while a pulse in t is within the horizon */
+    Rows bounds;  /* per min and then per max, for a series with a value per step */
+    int substeps; /* the adaptation's, or more while a pulse in t is within the horizon */
 } Receding;
 
 /* Once its first fields are set.  */
-void receding_init(Arena *arena, Receding *receding, bool may_refine);
+void receding_init(Arena *arena, Receding *receding);
 
 /* How many of the steps have any length. */
 int receding_steps(const Receding *receding);
@@ -38,7 +38,7 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces);
 Constraints receding_constraints(Arena *arena, const Receding *receding);
 
 /* Writes the data for the step under way. Returns 0 or, if the shooting cannot take that, the pieces with
- * which to transcribe it again. */
+ * which to transcribe it again. It may ask for other substeps too. */
 int receding_fill(Arena *arena, Receding *receding);
 /* After that, and once the program is laid out. */
 void receding_bound(const Receding *receding);

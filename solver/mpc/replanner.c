@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "integrate/stiffness.h"
 #include "interior/interior.h"
 #include "model/kinks.h"
 #include "nlp/quadratic.h"
@@ -28,17 +29,10 @@ enum { KEPT_POINTS = 4 };                           /* check points per step; an
 static const double CLOSE_MU = 1e-4;                /* a barrier that leaves a plan nearly where it is */
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
 
-static void lay_out(Replanner *replanner) {
+static void create_solvers(Replanner *replanner) {
     Arena *arena = replanner->arena;
-    replanner->nlp = NULL; /* in case memory runs out */
-    arena_rewind(arena, (ArenaMark){0});
-    builder_lay_out(arena, replanner->shooting, receding_constraints(replanner->arena, replanner->receding));
     Program *program = replanner->shooting->program;
-    program->least_scales = replanner->least_scales;
     Nlp *nlp = nlp_create(arena, program, NULL);
-    replanner->point = nlp_point_create(arena, program, NULL);
-    for (int i = 0; i < 2; i++)
-        replanner->stored[i] = stored_plan_create(arena, program);
     if (replanner->qp_step) {
         replanner->qp_program = *program;
         replanner->qp_program.terms[TERM_STEP].map = replanner->qp_step;
@@ -54,10 +48,33 @@ static void lay_out(Replanner *replanner) {
     for (int i = 0; i < SEARCH_POINTS; i++)
         nlp_point_create(arena, program, NULL);
     interior_dry_run(arena, nlp);
-    const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) + SPARE_BYTES;
+    const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) +
+                        stiffness_scratch_bytes(replanner->shooting->ode) + SPARE_BYTES;
     arena_rewind(arena, mark);
     arena_keep_room(arena, room);
     replanner->nlp = nlp;
+}
+
+static void lay_out(Replanner *replanner) {
+    Arena *arena = replanner->arena;
+    replanner->nlp = NULL; /* in case memory runs out */
+    arena_rewind(arena, (ArenaMark){0});
+    builder_lay_out(arena, replanner->shooting, receding_constraints(replanner->arena, replanner->receding));
+    Program *program = replanner->shooting->program;
+    program->least_scales = replanner->least_scales;
+    replanner->point = nlp_point_create(arena, program, NULL);
+    for (int i = 0; i < 2; i++)
+        replanner->stored[i] = stored_plan_create(arena, program);
+    replanner->solvers = arena_mark(arena);
+    create_solvers(replanner);
+}
+
+static void prepare_mode(Replanner *replanner, Arena *arena, Shooting *shooting) {
+    if (replanner->options.realtime)
+        replanner->qp_step = builder_gauss_newton_step(arena, shooting);
+    else
+        replanner->checker = check_prepare(arena, shooting);
+    replanner->shooting = shooting;
 }
 
 /* Writes the step's data, transcribing again until that fits.  */
@@ -67,33 +84,50 @@ static void fill(Replanner *replanner, int pieces) {
         replanner->shooting = NULL; /* in case memory runs out */
         replanner->nlp = NULL;
         arena_rewind(arena, (ArenaMark){0});
+        arena_rewind(replanner->reintegrated, (ArenaMark){0});
         receding_transcribe(arena, replanner->receding, pieces);
-        if (replanner->options.realtime)
-            replanner->qp_step = builder_gauss_newton_step(arena, replanner->receding->shooting);
-        else
-            replanner->checker = check_prepare(arena, replanner->receding->shooting);
-        replanner->shooting = replanner->receding->shooting;
+        prepare_mode(replanner, arena, replanner->receding->shooting);
     }
+}
+
+/* Takes up a change of the integrator or the substeps. The stored plans stay. */
+static void reintegrate(Replanner *replanner) {
+    const Receding *receding = replanner->receding;
+    Shooting *shooting = replanner->shooting;
+    const IntegratorType *integrator = &INTEGRATORS[receding->adaptation.now.integrator];
+    if (shooting->integrator == integrator && shooting->substeps == receding->substeps)
+        return;
+    replanner->shooting = NULL; /* in case memory runs out */
+    replanner->nlp = NULL;
+    arena_rewind(replanner->reintegrated, (ArenaMark){0});
+    arena_rewind(replanner->arena, replanner->solvers);
+    shooting->integrator = integrator;
+    builder_set_substeps(replanner->reintegrated, shooting, receding->substeps);
+    prepare_mode(replanner, replanner->reintegrated, shooting);
+    create_solvers(replanner);
 }
 
 void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, const NominalPlan *nominal,
                     ReplannerOptions options) {
     const Scenario *scenario = receding->scenario;
     const System *system = scenario->system;
-    *replanner = (Replanner){receding, options, .usual_cost = nominal->cost,
-                             .transcribed = arena_create_child(arena), .arena = arena_create_child(arena)};
+    *replanner = (Replanner){receding,
+                             options,
+                             .usual_cost = nominal->cost,
+                             .transcribed = arena_create_child(arena),
+                             .reintegrated = arena_create_child(arena),
+                             .arena = arena_create_child(arena)};
     receding->points.enforced = NEW(arena, bool, system->first_setting + system->spec.constraint_count);
     fill(replanner, 1);
     const int points = options.realtime ? 0 : KEPT_POINTS * scenario->steps;
     replanner->point_times = (Times){RESERVE(arena, double, points), 0, points};
     replanner->carried =
         RESERVE(arena, double,
-                options.realtime
-                    ? 0
-                    : replanner->shooting->step->shape.variables *round_up(scenario->steps + 1, LANE_BLOCK));
+                (replanner->shooting->step->shape.variables * round_up(scenario->steps + 1, LANE_BLOCK)));
     replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states);
     memcpy(replanner->least_scales, nominal->scales, (size_t)system->spec.state_count * sizeof(double));
     lay_out(replanner);
+    reintegrate(replanner);
 }
 
 void replanner_forget(Replanner *replanner) {
@@ -116,6 +150,7 @@ static bool prepare(Replanner *replanner) {
     replanner->outdated = false;
     if (!fits)
         lay_out(replanner);
+    reintegrate(replanner);
     receding_bound(replanner->receding);
     return fits;
 }
@@ -310,6 +345,7 @@ static bool judge_solution(Replanner *replanner, const NlpPoint *point, Replan *
     const Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker,
                                        point->w, point, NULL);
     const CheckedPoint checked = {arena, replanner->shooting, point->w, &check};
+    replan->shortfall = gave_way ? 0 : check_shortfall(&check);
     const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
     const bool late = monitor_stopped(replanner->options.solver.monitor);
     if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
@@ -416,6 +452,8 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
     *replan = (Replan){0};
     replanner->receding->points.rounds = 0;
     replanner->receding->points.excess = INFINITY;
+    Adaptation *adaptation = &replanner->receding->adaptation;
+    double stiffness = 0;
     for (bool again = true; again;) {
         if (replan->w)
             memcpy(replanner->carried, replan->w,
@@ -428,8 +466,15 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
         const double other =
             distance <= LINEAR ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
         replan->w = NULL;
+        replan->shortfall = 0;
         again = replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance), carried,
                             replan);
+        stiffness = adaptation_stiffness(replanner->arena, replanner->shooting,
+                                         replan->w ? replan->w : replanner->point.w,
+                                         receding_steps(replanner->receding));
+        again |= adaptation_refine(adaptation, replanner->shooting->ode, stiffness, replan->shortfall) &&
+                 !monitor_stopped(replanner->options.solver.monitor);
         arena_rewind(replanner->arena, mark);
     }
+    adaptation_relax(adaptation, stiffness, replan->shortfall);
 }

@@ -25,11 +25,13 @@ typedef struct {
     /* These are made anew when the steps need more pieces, or a forecast another form. */
     Arena *transcribed;
     Shooting *shooting;
-    const Map *qp_step; /* Gauss-Newton; NULL unless real-time */
-    Checker checker;    /* unless real-time */
+    Arena *reintegrated; /* for its maps, once the integrator or the substeps have changed */
+    const Map *qp_step;  /* Gauss-Newton; NULL unless real-time */
+    Checker checker;     /* unless real-time */
 
     /* And these also when the program needs other rows. */
-    Arena *arena; /* with room for a solve at the end */
+    Arena *arena;      /* with room for a solve at the end */
+    ArenaMark solvers; /* what follows it depends on the integration */
     Program qp_program;
     Nlp *nlp, *qp_nlp;
     NlpPoint point;
@@ -43,7 +45,8 @@ typedef struct {
     char reason[400];
     bool cold;
     int iterations;
-    const double *w; /* the plan to follow, as variables of the program; NULL if there is none */
+    double shortfall; /* of its check; 0 if it had none */
+    const double *w;  /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
 
 void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, const NominalPlan *nominal,

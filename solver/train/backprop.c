@@ -23,8 +23,8 @@ struct Backprop {
     int errors;
 };
 
-Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, WindowGrid grid,
-                          const Monitor *monitor) {
+Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Integrator integrator,
+                          WindowGrid grid, const Monitor *monitor) {
     const int n = records->system->spec.state_count, longest = grid.lanes[0].count;
     const Binding binding = flow_bind(arena, records, model, (Learned){0}, monitor);
     const PullbackOptions options = {.lanes = LANES, .weights = WEIGHTS_SUMMED, .records = longest};
@@ -33,7 +33,7 @@ Backprop *backprop_create(Arena *arena, const Records *records, const Model *mod
                        .monitor = monitor,
                        .grid = grid,
                        .states = n,
-                       .step = pullback_create(arena, flow_step(arena, &binding, true), options),
+                       .step = pullback_create(arena, flow_step(arena, &binding, integrator, true), options),
                        .sensor = flow_sensor(arena, records, &binding),
                        .adjoints = RESERVE(arena, double, ((size_t)longest * n * LANES))};
     work->readings = rows_create(arena, map_derivative_outputs(work->sensor), LANES);

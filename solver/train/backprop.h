@@ -3,6 +3,7 @@
 
 #include "base/monitor.h"
 #include "data/window_grid.h"
+#include "integrate/stepper.h"
 
 typedef struct Backprop Backprop;
 
@@ -15,8 +16,8 @@ typedef struct {
 } Minibatch;
 
 /* It reads the model's weights each time that it runs. */
-Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, WindowGrid grid,
-                          const Monitor *monitor);
+Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Integrator integrator,
+                          WindowGrid grid, const Monitor *monitor);
 
 /* Returns the mean of the weighted squared errors, and writes its gradient. It is not finite if a window
  * blows up, or if the monitor says to stop. */

@@ -62,7 +62,7 @@ static MemberRun run_member(Arena *arena, const Records *all, const Records *rea
     for (int i = 0; i < synthetic.count; i++)
         row_copy(estimate.path + synthetic.items[i].first * n, estimate.path + origins[i] * n, n);
     const EstimateRun run =
-        estimate_run(arena, flow, &estimate, synthetic, member.estimate->substeps, monitor);
+        estimate_run(arena, flow, &estimate, synthetic, member.estimate->integration, monitor);
     if (!run.finite)
         return (MemberRun){0};
     rollout_get_path(run.rollout, estimate.path);

@@ -41,7 +41,7 @@ typedef struct {
     MinibatchSchedule schedule;
     Estimate *estimate;
     Windows windows;
-    const double *measured; /* the first path */
+    double *measured; /* the first path */
     bool fits_starts;
     double motion; /* the loss is relative to this, so that learning rates need no units */
 
@@ -89,8 +89,8 @@ static bool evaluate(SgdRun *run) {
     Estimate *estimate = run->estimate, evaluated = *estimate;
     const Windows sample = windows_thin(run->arena, run->windows, 1 + REFINED_ROWS / estimate->window);
     flow_set_parameters(fitter->flow, estimate->parameters);
-    if (substeps_refine(run->arena, run->frozen, sample, ACCURACY, &evaluated, fitter->monitor) ==
-        SUBSTEPS_BLOW_UP)
+    const Fitter frozen = {.flow = run->frozen, .integrator = fitter->integrator, .monitor = fitter->monitor};
+    if (substeps_refine(run->arena, &frozen, sample, ACCURACY, &evaluated) == SUBSTEPS_BLOW_UP)
         return false;
     const bool trained = fitter->iterations > 0; /* before that, the model could not say where to start */
     run->fits_starts =
@@ -130,6 +130,18 @@ static void add_prior(const SgdRun *run, double *gradient) {
     cblas_daxpy(run->descent.size, -factor, fitter->prior_mean, 1, gradient, 1);
 }
 
+/* Radau's steps are those that it takes now. They stay for a round, as RK4's do. */
+static WindowGrid grid_for_round(const SgdRun *run) {
+    Estimate now = *run->estimate;
+    if (now.integration.integrator == INTEGRATOR_RK4)
+        return window_grid_create(run->arena, run->frozen->records, run->windows, now.integration.substeps);
+    now.path = run->fits_starts ? now.path : run->measured;
+    flow_set_parameters(run->fitter->flow, now.parameters);
+    return rollout_grid(
+        estimate_run(run->arena, run->frozen, &now, run->windows, now.integration, run->fitter->monitor)
+            .rollout);
+}
+
 static void run_round(SgdRun *run, int until) {
     Arena *arena = run->arena;
     Fitter *fitter = run->fitter;
@@ -137,9 +149,8 @@ static void run_round(SgdRun *run, int until) {
     const Records *records = run->frozen->records;
     const MinibatchOptions options = run->schedule.options;
     const int size = run->descent.size;
-    Backprop *backprop = backprop_create(arena, records, run->model,
-                                         window_grid_create(arena, records, run->windows, estimate->substeps),
-                                         fitter->monitor);
+    Backprop *backprop = backprop_create(arena, records, run->model, estimate->integration.integrator,
+                                         grid_for_round(run), fitter->monitor);
     int *lanes = RESERVE(arena, int, options.batch_size);
     double *weights = RESERVE(arena, double, records->channel_count);
     double *gradient = RESERVE(arena, double, size);
@@ -230,7 +241,7 @@ void minibatch_dry_run(Arena *arena, const Records *records, const Model *model,
     const Flow *frozen = flow_create(arena, records, model, (Learned){0});
     estimate_create(arena, frozen, NULL); /* for the first path */
     descent_create(arena, DESCENT_ADAM, network_weight_count(&model->network));
-    backprop_create(arena, records, model,
+    backprop_create(arena, records, model, estimate->integration.integrator,
                     window_grid_create(arena, records, schedule_windows(arena, records, window), 1), NULL);
     estimate->window = window;
     schedule_fit_starts(arena, frozen, records->rows, 0, &OUT_OF_TIME, estimate);

@@ -161,6 +161,7 @@ static NetworkFit fit_whole(Trainer *trainer, const NetworkFit *validated, doubl
     whole.finite = validated->finite;
     whole.rank_loss = validated->rank_loss;
     whole.estimate.window = validated->estimate.window;
+    whole.estimate.integration = validated->estimate.integration;
     whole.estimate.substeps = validated->estimate.substeps;
     if (trainer->records->hidden_count > 0 || trainer->request->optimizer == OPTIMIZER_LEVENBERG_MARQUARDT) {
         copy_path(&trainer->split.training, validated->estimate.path, whole.estimate.path);
@@ -205,6 +206,7 @@ static NetworkFit distil(Trainer *trainer, NetworkFit representative, const Cons
     improve(trainer, &student, DISTILLING, from, 1);
     representative.estimate.parameters = student.estimate.parameters;
     representative.estimate.path = student.estimate.path; /* whose first rows are the real ones */
+    representative.estimate.integration = student.estimate.integration;
     representative.estimate.substeps = student.estimate.substeps;
     return representative;
 }
@@ -238,7 +240,8 @@ bool network_fit(Arena *arena, const TrainRequest *request, const Records *recor
                        request,
                        records,
                        validation_split(arena, records, fraction),
-                       {.discount = request->discount,
+                       {.integrator = request->integrator,
+                        .discount = request->discount,
                         .curve = NEW(arena, LossCurve, 1),
                         .monitor = monitor,
                         .phase = "training"}};

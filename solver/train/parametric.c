@@ -10,7 +10,7 @@
 /* Two attempts start from the guess, and the rest at random. More would find more minima, but fail later. */
 enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10 };
 enum { HIDDEN_WINDOW = 32 }; /* rows: a hidden state needs some time to show in the measurements */
-/* A diverging fit often turns stiff, and so slow. Only the best fit gets more substeps than this. */
+/* A diverging fit often turns fast, and so slow to integrate. Only the best fit gets more work than this. */
 enum { SEARCH_SUBSTEPS = 32 };
 /* Losses that end the search at once, and that call for another start. A constant has a loss of 1. */
 static const double EXACT = 1e-4, POOR = 0.3;
@@ -121,7 +121,7 @@ static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const dou
     if (ran && is_better(&estimate, best))
         estimate_copy(fitter->flow, &estimate, best);
     arena_rewind(arena, mark);
-    return ran && estimate.substeps < schedule.accuracy.max_substeps;
+    return ran && !estimate.too_coarse;
 }
 
 /* Whether to look no further. Small independent errors are the sensors' noise, which no fit would lessen.
@@ -159,7 +159,7 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
     if (best.loss > POOR && !guess_ran) {
         fine.shortest = ONE_STEP;
         try_start(arena, fitter, fine, guess, &best);
-    } else if (best.loss <= POOR && best.substeps == SEARCH_SUBSTEPS) {
+    } else if (best.loss <= POOR && best.too_coarse) {
         schedule_run(arena, fitter, fine, &best);
     }
     if (monitor_stopped(fitter->monitor))
@@ -183,6 +183,7 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
     const Flow *flow = flow_create(arena, records, request->start_from,
                                    (Learned){.settings = fitted, .setting_count = count});
     Fitter fitter = {.flow = flow,
+                     .integrator = request->integrator,
                      .lower = lower,
                      .upper = upper,
                      .monitor = monitor,

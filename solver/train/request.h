@@ -5,6 +5,7 @@
 
 #include "data/table.h"
 #include "fit/discount.h"
+#include "integrate/stepper.h"
 #include "model/model.h"
 
 /* A step of Levenberg-Marquardt costs the cube of its shared unknowns. */
@@ -56,6 +57,7 @@ typedef struct {
     const Model *start_from; /* may be NULL */
     uint64_t seed;
     Discount discount;
+    Integrator integrator; /* auto, RK4 or Radau */
 
     /* The rest is for networks. */
     Optimizer optimizer;

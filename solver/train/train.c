@@ -165,6 +165,7 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
                             .rows = records.rows,
                             .held_back_rows = fit.held_back_rows,
                             .iterations = fit.iterations,
+                            .integrator = fit.estimate.integration.integrator,
                             .substeps = fit.estimate.substeps,
                             .window = fit.estimate.window};
     Monitor lenient = monitor ? *monitor : (Monitor){0};
@@ -185,6 +186,8 @@ Model train_dry_run(Arena *arena, const TrainRequest *request) {
         return (Model){0};
     learner_for(request)->fit(arena, request, &records, &OUT_OF_TIME, &fit);
     const ArenaMark mark = arena_mark(arena);
+    if (request->integrator == INTEGRATOR_RADAU && !request->system->spec.discrete)
+        fit.estimate.integration = substeps_first_radau(1); /* `auto` does without it if memory is short */
     if (fit.optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
         schedule_dry_run(arena, fit.flow, &fit.estimate);
     else

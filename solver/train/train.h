@@ -26,8 +26,9 @@ typedef struct {
     LossCurve *curve;
     int rows, held_back_rows; /* that were fitted in the end, and of those, held back at first */
     int iterations;
-    int substeps; /* of RK4, in an interval of average length */
-    int window;   /* the most rows that the model was fitted to run freely for */
+    Integrator integrator; /* never INTEGRATOR_AUTO */
+    int substeps;          /* in an interval of average length */
+    int window;            /* the most rows that the model was fitted to run freely for */
 } TrainResult;
 
 /* Reads a request's data, and checks the model that it asks for. Errors' paths are the request's. */

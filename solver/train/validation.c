@@ -50,7 +50,7 @@ static double held_back_loss(Arena *arena, void *context, const Estimate *traine
     Estimate *estimate = &validation->estimate;
     const bool warm = estimate->window == trained->window && isfinite(estimate->loss);
     estimate->window = trained->window;
-    estimate->substeps = trained->substeps;
+    estimate->integration = trained->integration;
     schedule_fit_starts(arena, validation->flow, SCORED_ROWS,
                         warm ? START_ITERATIONS : FIRST_START_ITERATIONS, monitor, estimate);
     return estimate->loss;

@@ -134,6 +134,8 @@ class ClosedLoop(Trajectory):
     cost: float
     violation: float
     statuses: Mapping[str, int]
+    integrator: str
+    substeps: int
     median_solve_ms: float
     worst_solve_ms: float
 
@@ -181,6 +183,8 @@ class Training(Result, Handle):
     iterations: int
     loss_curve: list[Vector]
     parameters: Vector = NOTHING
+    integrator: str
+    substeps: int
     # By maximum likelihood:
     optimizer: str
     rmse: Vector
@@ -189,7 +193,6 @@ class Training(Result, Handle):
     rmse_rows: int
     hidden: list[str]
     ignored_columns: list[str]
-    substeps: int
     window: int
     standard_errors: Vector
     unidentifiable: list[str]

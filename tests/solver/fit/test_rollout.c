@@ -10,6 +10,9 @@
 static const char CONTINUOUS[] = PLANT "rate x: v + 0.1*sin(t); rate v: u - a*sin(x) - b*v";
 static const char DISCRETE[] = PLANT "discrete; rate x: 0.9*x + b*v; rate v: 0.1*u - 0.3*a*sin(x)";
 
+/* So tight that it cuts most intervals up. */
+static const Integration RADAU = {INTEGRATOR_RADAU, 1, 1e-7, 64};
+
 /* Uneven times, gaps, a repeated time and a long interval. */
 static Records awkward_records(Arena *arena, const System *system) {
     const bool discrete = system->spec.discrete;
@@ -26,9 +29,10 @@ static Records awkward_records(Arena *arena, const System *system) {
     return records;
 }
 
-static void check_windows(Arena *arena, const Flow *flow, const double *parameters, Windows windows) {
+static void check_windows(Arena *arena, const Flow *flow, const double *parameters, Windows windows,
+                          Integration integration) {
     const Estimate estimate = estimate_create(arena, flow, parameters);
-    const EstimateRun trial = estimate_run(arena, flow, &estimate, windows, 2, NULL);
+    const EstimateRun trial = estimate_run(arena, flow, &estimate, windows, integration, NULL);
     const Rollout *rollout = trial.rollout;
     const int size = structure_unknowns(rollout->structure), count = rollout->structure.residuals;
     assert_true(trial.finite);
@@ -57,18 +61,22 @@ static void check_windows(Arena *arena, const Flow *flow, const double *paramete
 }
 
 static void check_flow(Arena *arena, const Flow *flow, const double *parameters) {
-    check_windows(arena, flow, parameters,
-                  windows_thin(arena, windows_of_transitions(arena, flow->records), 110));
-    check_windows(arena, flow, parameters, windows_cut(arena, flow->records, 15));
+    for (int radau = 0; radau <= !flow->records->system->spec.discrete; radau++) {
+        const Integration integration = radau ? RADAU : integration_by_rk4(2);
+        check_windows(arena, flow, parameters,
+                      windows_thin(arena, windows_of_transitions(arena, flow->records), 110), integration);
+        check_windows(arena, flow, parameters, windows_cut(arena, flow->records, 15), integration);
+    }
 }
 
 /* Against the forward-mode derivatives in double precision, which are checked above. */
-static void check_backprop(Arena *arena, const Flow *flow, const Model *model, const double *parameters) {
+static void check_backprop(Arena *arena, const Flow *flow, const Model *model, const double *parameters,
+                           Integration integration) {
     const Windows windows = windows_cut(arena, flow->records, 4);
     Estimate estimate = estimate_create(arena, flow, parameters);
     estimate.noise = (double[]){1, 0.5, 2};
     estimate.loss = 1;
-    const Rollout *rollout = estimate_run(arena, flow, &estimate, windows, 2, NULL).rollout;
+    const Rollout *rollout = estimate_run(arena, flow, &estimate, windows, integration, NULL).rollout;
     const int count = rollout->structure.residuals;
     double *weights = NEW(arena, double, count), *gradient = NEW(arena, double, flow->parameters), loss = 0;
     fit_weights(&estimate, rollout, 0.8, weights);
@@ -83,8 +91,8 @@ static void check_backprop(Arena *arena, const Flow *flow, const Model *model, c
     for (int i = 0; i < windows.count; i++)
         lanes[i] = i;
     assert_true(windows.count > 32); /* so that there is a second, partly filled tile */
-    Backprop *backprop = backprop_create(arena, flow->records, model,
-                                         window_grid_create(arena, flow->records, windows, 2), NULL);
+    Backprop *backprop =
+        backprop_create(arena, flow->records, model, integration.integrator, rollout_grid(rollout), NULL);
     const Minibatch batch = {lanes, windows.count, estimate.path, (double[]){1, 2, 0.5}, 0.8};
     assert_close(backprop_run(backprop, batch, gradient), loss, 1e-5);
     for (int i = 0; i < flow->parameters; i++)
@@ -102,7 +110,7 @@ static void reverse_mode_agrees_for_every_activation_and_width(void **state) {
         double *weights = NEW(*state, double, network_weight_count(&model->network));
         network_get_weights(&model->network, weights);
         check_backprop(*state, flow_create(*state, &records, model, (Learned){.weights = true}), model,
-                       weights);
+                       weights, integration_by_rk4(2));
     }
 }
 
@@ -138,7 +146,9 @@ static void weights_and_starts(void **state) {
         network_get_weights(network, weights);
         const Flow *flow = flow_create(*state, &records, model, (Learned){.weights = true});
         check_flow(*state, flow, weights);
-        check_backprop(*state, flow, model, weights);
+        check_backprop(*state, flow, model, weights, integration_by_rk4(2));
+        if (!system->spec.discrete)
+            check_backprop(*state, flow, model, weights, RADAU);
     }
 }
 

@@ -70,7 +70,7 @@ static void a_converged_step_is_the_plan(void **state) {
     Random random = {1};
     for (int k = 0; k < 10; k++) {
         PlanRequest request = {scenario_of(*state, PENDULUM, 20),
-                               .substeps = controller_substeps(controller)};
+                               .substeps = controller_integration(controller).substeps};
         request.scenario.initial[0] = random_uniform(&random, 0.3, 0.5);
         request.scenario.initial[1] = random_uniform(&random, -0.3, 0);
         Plan plan;
@@ -239,8 +239,12 @@ static void on_free(const volatile void *memory) {
 static void steps_allocate_nothing(void **state) {
     __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
     Random random = {3};
-    for (ControllerMode mode = 0; mode < MODE_COUNT; mode++) {
-        Controller *controller = create(*state, PENDULUM, mode);
+    const char *const lagging = "state x initial=1; state v initial=0; control u min=-1 max=1; rate x: v - "
+                                "sin(x); rate v: (u - v)/1e-6; "
+                                "output tip: sin(x); running: x^2 + u^2; horizon 1";
+    for (int variant = 0; variant < 2 * MODE_COUNT; variant++) {
+        Controller *controller =
+            create(*state, variant < MODE_COUNT ? PENDULUM : lagging, variant % MODE_COUNT);
         assert_true(allocations > 0);
         allocations = 0;
         for (int k = 0; k < 40; k++) {

@@ -64,8 +64,9 @@ static void continuing_on_other_data_rescales_a_network_exactly(void **state) {
     for (int i = 0; i < 2; i++) {
         const Flow *flow = flow_create(*state, &records, i ? &later : earlier, (Learned){0});
         const Estimate estimate = estimate_create(*state, flow, NULL);
-        errors[i] =
-            estimate_run(*state, flow, &estimate, windows_cut(*state, &records, 4), 1, NULL).rollout->errors;
+        errors[i] = estimate_run(*state, flow, &estimate, windows_cut(*state, &records, 4),
+                                 integration_by_rk4(1), NULL)
+                        .rollout->errors;
     }
     for (int i = 0; i < records.rows * records.channel_count; i++)
         assert_close(errors[1][i], errors[0][i], 1e-10);

@@ -1,0 +1,70 @@
+#include "mpc/adaptation.h"
+
+#include "integrate/stiffness.h"
+
+static const double RK4_LIMIT = 2.78; /* of a substep's stiffness: beyond it, a decaying mode grows */
+/* Round choices. A plant that is turning stiff will go further, and each change costs about as much as a cold
+ * step, so there is a margin both ways, and some patience. */
+static const double MARGIN = 2;
+enum { CALM_STEPS = 20 };
+
+/* One block of lanes, from the first step to the last, costs next to nothing beside a linearisation. */
+double adaptation_stiffness(Arena *arena, const Shooting *shooting, const double *w, int steps) {
+    if (shooting->ode.discrete)
+        return 0;
+    const ArenaMark mark = arena_mark(arena);
+    const int count = shooting->piece_step->shape.inputs;
+    double **table = RESERVE(arena, double *, count);
+    const Rows sample = rows_create(arena, count, LANE_BLOCK);
+    shooting_piece_inputs(shooting, shooting->pieces, w, 0, table);
+    for (int k = 0; k < LANE_BLOCK; k++) {
+        const int node = k * (steps - 1) / (LANE_BLOCK - 1);
+        for (int i = 0; i < count; i++)
+            sample[i][k] = table[i][node];
+        for (int piece = 1; piece < shooting->piece_count; piece++)
+            sample[count - 1][k] = greater(shooting->pieces[piece].durations[node], sample[count - 1][k]);
+    }
+    const double stiffness = stiffness_bound(arena, shooting->ode, sample, LANE_BLOCK);
+    arena_rewind(arena, mark);
+    return stiffness;
+}
+
+static bool is_stable(IntegratorChoice choice, double stiffness) {
+    return choice.integrator == INTEGRATOR_RADAU || stiffness <= RK4_LIMIT * choice.substeps;
+}
+
+static bool adopt(Adaptation *adaptation, IntegratorChoice choice) {
+    const IntegratorChoice before = adaptation->now;
+    adaptation->now = choice;
+    adaptation->calm_steps = 0;
+    return choice.integrator != before.integrator || choice.substeps != before.substeps;
+}
+
+bool adaptation_stabilize(Adaptation *adaptation, Ode ode, double stiffness) {
+    if (!adaptation->may_switch || is_stable(adaptation->now, stiffness))
+        return false;
+    const int substeps = adaptation->nominal.substeps;
+    return adopt(adaptation, adaptation->may_refine ? integrator_choose(ode, MARGIN * stiffness, substeps)
+                                                    : (IntegratorChoice){INTEGRATOR_RADAU, substeps});
+}
+
+/* Only a plant with a fast mode gets more substeps. Others' errors, as from a kink, would hardly fall. */
+bool adaptation_refine(Adaptation *adaptation, Ode ode, double stiffness, double shortfall) {
+    adaptation->was_stiff |= stiffness > 1;
+    if (adaptation_stabilize(adaptation, ode, stiffness))
+        return true;
+    IntegratorChoice finer = adaptation->now;
+    finer.substeps *= 2;
+    return shortfall > 1 && adaptation->was_stiff && adaptation->may_refine &&
+           finer.substeps <= MOST_CONTROLLER_SUBSTEPS && adopt(adaptation, finer);
+}
+
+/* Stiff modes cost either method an order or two, so the error is taken to grow as the cube of a substep. */
+void adaptation_relax(Adaptation *adaptation, double stiffness, double shortfall) {
+    const double coarsening = (double)adaptation->now.substeps / adaptation->nominal.substeps;
+    const bool calm =
+        is_stable(adaptation->nominal, MARGIN * stiffness) && MARGIN * shortfall * pow(coarsening, 3) <= 1;
+    adaptation->calm_steps = calm ? adaptation->calm_steps + 1 : 0;
+    if (adaptation->calm_steps >= CALM_STEPS)
+        adopt(adaptation, adaptation->nominal);
+}
