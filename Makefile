@@ -108,7 +108,7 @@ bench: $(PEERS)/bin/python
 $(PEERS)/bin/python:
 	@conda=$$(command -v micromamba || command -v mamba || command -v conda) || \
 		{ echo "The peers come from conda-forge: install micromamba, mamba or conda first."; exit 1; }; \
-	$$conda create -y -p $(PEERS) --override-channels -c conda-forge python=3.12 casadi jax optax pandas tqdm
+	$$conda create -y -p $(PEERS) --override-channels -c conda-forge python=3.12 casadi jax optax pandas scipy tqdm
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)

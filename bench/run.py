@@ -14,6 +14,7 @@ import mpc  # noqa: E402
 import python_client  # noqa: E402
 import remote  # noqa: E402
 import speed  # noqa: E402
+import stiff_fits  # noqa: E402
 import thesis  # noqa: E402
 import training  # noqa: E402
 from report import Report  # noqa: E402
@@ -24,7 +25,7 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
-    training.training, training.updates, training.rows, training.tanks,
+    training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 
