@@ -32,7 +32,7 @@ typedef struct {
     double accuracy;
     int iterations;
     double solve_ms;
-    bool cancelled;
+    bool cancelled, nonlinear;
     GridAttempt *current;
 } GridSearch;
 
@@ -58,6 +58,13 @@ static PlanSeries as_guess(Arena *arena, const System *system, const Plan *plan)
         series, series + system->first_control, plan->horizon, {plan->trajectory.time, .count = nodes}};
 }
 
+static bool run(GridSearch *search, GridAttempt *attempt, bool must) {
+    search->current = attempt;
+    if (must)
+        run_attempt(search);
+    return must || footprint_attempt(attempt->arena, run_attempt, search);
+}
+
 /* On a grid, from the plan of `earlier` if that was solved. A later one is NULL if it does not fit in memory.
  */
 static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier, const double *times,
@@ -72,12 +79,26 @@ static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier,
         request.start = request.starts = 0;
     }
     GridAttempt *attempt = NEW(search->arena, GridAttempt, 1);
-    *attempt =
-        (GridAttempt){arena_create_child(search->arena), request, .verdict = {may_draft ? DRAFT : INFINITY}};
-    search->current = attempt;
-    if (!earlier)
-        run_attempt(search);
-    return !earlier || footprint_attempt(attempt->arena, run_attempt, search) ? attempt : NULL;
+    *attempt = (GridAttempt){arena_create_child(search->arena), request,
+                             .verdict = {may_draft ? DRAFT : INFINITY, .was_nonlinear = search->nonlinear}};
+    if (!run(search, attempt, !earlier))
+        return NULL;
+    if (!attempt->verdict.nonlinear)
+        return attempt;
+    /* Shooting linearises such steps far from the guess, and then takes hundreds of iterations. Collocation
+     * linearises at the guess. Backward Euler does not ring, so a held control has no errors to exploit. */
+    arena_rewind(attempt->arena, (ArenaMark){0});
+    search->nonlinear = true;
+    attempt->request.method = METHOD_TRAPEZOIDAL;
+    attempt->request.integrator = INTEGRATOR_BACKWARD_EULER;
+    attempt->request.substeps = 1;
+    attempt->request.hold = HOLD_ZERO;
+    attempt->request.enforce = ENFORCE_NODES;
+    attempt->verdict = (GridVerdict){.draft_above = -1};
+    if (run(search, attempt, false) && attempt->verdict.draft)
+        return attempt;
+    arena_rewind(attempt->arena, (ArenaMark){0});
+    return attempt_grid(search, earlier, times, steps, false);
 }
 
 static double allowed_loss(const GridSearch *search, const GridAttempt *attempt) {

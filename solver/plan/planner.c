@@ -33,6 +33,9 @@ static const double DEEP_EXCESS = 100;
 enum { MOST_RECUTS = 8 };
 enum { FREE_DIVISIONS = 16 }; /* past this many, compiling the pieces one by one takes longer than it saves */
 static const double SAME_HORIZON = 1e-7;
+/* Round choices: a stiffness for which RK4 takes 16 substeps, and the factor by which a step must change it.
+ */
+static const double STIFF = 32, NONLINEAR = 4;
 
 /* A transcription and its best solution. It is replaced whenever the program needs other rows or more pieces.
  */
@@ -134,9 +137,11 @@ static Constraints list_constraints(Arena *arena, const Planner *planner, int pi
 
 static void transcribe(Planner *planner, int substeps, double horizon) {
     const PlanRequest *request = planner->request;
-    const IntegratorType *collocation = METHODS[request->method].collocation;
+    const IntegratorType *collocation = METHODS[request->method].collocation,
+                         *integrator = &INTEGRATORS[planner->integrator];
     Arena *arena = planner->search.arena = arena_create_child(planner->arena);
-    const Discretization discretization = {collocation ? collocation : &INTEGRATORS[planner->integrator],
+    /* A draft may collocate by a rule that it names. */
+    const Discretization discretization = {collocation && !integrator->implicit ? collocation : integrator,
                                            substeps, request->hold};
     Shooting *shooting = builder_begin(arena, &planner->scenario, discretization, &planner->lenient);
     const Times breakpoints = check_points_breakpoints(arena, &planner->points, shooting, horizon);
@@ -235,12 +240,12 @@ static void integrate_by(Planner *planner, IntegratorChoice choice) {
     builder_set_substeps(planner->now.finer, planner->now.shooting, choice.substeps);
 }
 
-/* Makes the integration stable at the guess. */
-static void choose_integration(Planner *planner) {
+/* Makes the integration stable at the guess. Returns the stiffness there, if that matters. */
+static double choose_integration(Planner *planner) {
     const Shooting *shooting = planner->now.shooting;
     const int given = planner->request->substeps;
     if (shooting->integrator->implicit || (given && !planner->choosing))
-        return;
+        return 0;
     const double stiffness = shooting_stiffness(planner->now.checked, shooting, planner->now.best.point.w);
     IntegratorChoice choice = {planner->integrator,
                                integrator_stable_substeps(shooting->integrator, stiffness)};
@@ -249,6 +254,15 @@ static void choose_integration(Planner *planner) {
     choice.substeps = given ? given : choice.substeps;
     if (choice.integrator != planner->integrator || choice.substeps != shooting->substeps)
         integrate_by(planner, choice);
+    return stiffness;
+}
+
+static bool is_nonlinear(const Planner *planner, double stiffness) {
+    const Transcribed *now = &planner->now;
+    return stiffness > STIFF &&
+           (planner->verdict->was_nonlinear ||
+            stiffness >
+                NONLINEAR * shooting_stiffness_at_ends(now->checked, now->shooting, now->best.point.w, NULL));
 }
 
 static double checked_stiffness(const Planner *planner) {
@@ -613,7 +627,9 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     if (contradiction) {
         check_best(&planner, false);
     } else {
-        choose_integration(&planner);
+        const double stiffness = choose_integration(&planner);
+        if (verdict && verdict->draft_above < INFINITY && is_nonlinear(&planner, stiffness))
+            return verdict->nonlinear = true;
         find_optimum(&planner);
         refine(&planner);
     }

@@ -7,9 +7,12 @@
 /* What a plan says of its grid. */
 typedef struct {
     /* Set by the caller. If the hold loses over this fraction of the cost, the plan is only a draft for a
-     * finer grid, and is not refined. */
+     * finer grid, and is not refined. If drafts are allowed at all, so is giving no plan for being
+     * `nonlinear`. */
     double draft_above;
+    bool was_nonlinear; /* on an earlier grid; then any stiff guess counts as that */
 
+    bool nonlinear;       /* the guess is stiff, and far less so where its steps lead */
     double *substeps;     /* per step: how many would pass the check, by its error */
     double *losses, loss; /* see resolution.h: per step, and in all; 0 if it was not solved */
     double cost_size;     /* what fractions of the cost refer to */

@@ -229,16 +229,8 @@ Check check_solution(Arena *arena, const Shooting *shooting, const Checker *chec
 }
 
 double check_stiffness(Arena *arena, const Shooting *shooting, const double *w, const Check *check) {
-    const Program *program = shooting->program;
-    const ArenaMark mark = arena_mark(arena);
-    double *reached = COPY(arena, double, w, program->first_value);
-    for (int i = 0; i < program->states; i++)
-        for (int k = 0; k < program->stages; k++)
-            program_row(program, reached, i)[k] = check->ends[i][k];
-    const double stiffness =
-        greater(shooting_stiffness(arena, shooting, w), shooting_stiffness(arena, shooting, reached));
-    arena_rewind(arena, mark);
-    return stiffness;
+    return greater(shooting_stiffness(arena, shooting, w),
+                   shooting_stiffness_at_ends(arena, shooting, w, check->ends));
 }
 
 double check_shortfall(const Check *check) {

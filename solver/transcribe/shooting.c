@@ -102,6 +102,23 @@ double shooting_stiffness(Arena *arena, const Shooting *shooting, const double *
     return fastest;
 }
 
+double shooting_stiffness_at_ends(Arena *arena, const Shooting *shooting, const double *w, Rows ends) {
+    const Program *program = shooting->program;
+    const ArenaMark mark = arena_mark(arena);
+    if (!ends) {
+        ends = rows_create(arena, shooting->step->outputs, program->stride);
+        kernel_run(shooting->step->evaluate, shooting_inputs(arena, shooting, w, 0), ends,
+                   round_up(program->stages, LANE_BLOCK));
+    }
+    double *reached = COPY(arena, double, w, program->first_value);
+    for (int i = 0; i < program->states; i++)
+        for (int k = 0; k < program->stages; k++)
+            program_row(program, reached, i)[k] = ends[i][k];
+    const double stiffness = shooting_stiffness(arena, shooting, reached);
+    arena_rewind(arena, mark);
+    return stiffness;
+}
+
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w) {
     return integrator_stable_substeps(shooting->integrator, shooting_stiffness(arena, shooting, w));
 }

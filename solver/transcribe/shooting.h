@@ -90,6 +90,8 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
 
 /* The stiffness_bound() of the worst piece, at these states and controls. */
 double shooting_stiffness(Arena *arena, const Shooting *shooting, const double *w);
+/* The same with the states at each step's end, which if NULL are found by the shooting's own step. */
+double shooting_stiffness_at_ends(Arena *arena, const Shooting *shooting, const double *w, Rows ends);
 /* The fewest substeps with which the integration is stable at these states and controls. */
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
 /* Whether the range of the model's data, and no bound of its own, holds a variable back in a solution. */
