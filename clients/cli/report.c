@@ -146,6 +146,9 @@ bool report_result(Session *session, const char *type, const char *result) {
         return false;
 
     const char *status = text_of(summary, "status");
+    if (strcmp(type, "simulate") == 0 && !summarised && json_member(summary, "reason"))
+        fprintf(stderr, "costate: warning: the simulation is %s: %s\n", printable(session->arena, status),
+                printable(session->arena, text_of(summary, "reason")));
     if (strcmp(type, "plan") != 0 || strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0)
         return true;
     return session_fail(session, STATUS_UNSOLVED, "the plan's status is %s%s%s", status,

@@ -1,5 +1,5 @@
 /* The simulate request and its result. */
-#include "integrate/simulate.h"
+#include "simulation/simulate.h"
 
 #include "api/scenario.h"
 #include "api/task.h"
@@ -19,7 +19,7 @@ static const Field SIMULATE[] = {
 
 static bool decode(Reading in, const Library *library, void *decoded) {
     SimulateRequest *request = decoded;
-    request->integrator = INTEGRATOR_ADAPTIVE;
+    request->integrator = INTEGRATOR_AUTO;
     if (!read_fields(in, FIELDS(SIMULATE), request) || !read_scenario(in, library, &request->scenario) ||
         !read_times(in, false, &request->scenario))
         return false;
@@ -39,18 +39,30 @@ static Footprint footprint(const void *request) {
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const SimulateRequest *request = decoded;
+    const double began = clock_seconds();
     Simulation simulation;
     if (!simulate(arena, request, monitor, &simulation, error))
         return false;
+    const double solve_ms = 1e3 * (clock_seconds() - began);
     const double end = simulation.trajectory.time[simulation.trajectory.nodes - 1];
     Warnings warnings = {0};
     warn_of_scenario(arena, &request->scenario, end, &warnings);
     warn_of_unused_times(arena, request->controls, system_controls(request->scenario.system), end, &warnings);
+    json_string(&outcome->result, "status", SIMULATION_STATUS_NAMES[simulation.check.status]);
+    if (simulation.check.reason)
+        json_string(&outcome->result, "reason", simulation.check.reason);
     write_warnings(&outcome->result, warnings);
     write_trajectory(&outcome->result, request->scenario.system, &simulation.trajectory);
     write_series(&outcome->result, "controls", system_controls(request->scenario.system), simulation.controls,
                  simulation.control_points);
     json_number(&outcome->result, "cost", simulation.cost);
+    if (simulation.fixed_steps) {
+        json_begin_object(&outcome->result, "check");
+        json_number(&outcome->result, "cost", simulation.check.cost);
+        json_number(&outcome->result, "error", simulation.check.error);
+        json_end_object(&outcome->result);
+    }
+    json_number(&outcome->result, "solve_ms", solve_ms);
     return true;
 }
 

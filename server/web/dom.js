@@ -65,7 +65,7 @@ export function table(label, headings, rows) {
     element("table", {}, element("thead", {}, head), element("tbody", {}, body)));
 }
 
-const GOOD_STATUSES = ["optimal", "converged", "early_stop", "succeeded"];
+const GOOD_STATUSES = ["optimal", "ok", "converged", "early_stop", "succeeded"];
 const BAD_STATUSES = ["failed", "infeasible", "diverged", "stalled"];
 
 export function badge(status) {

@@ -76,8 +76,19 @@ function planResult(plan, system) {
   ];
 }
 
-const runResult = (run) => [
+const closedLoopResult = (run) => [
   facts({ Cost: optionalNumber(run.cost, 6), Violation: optionalNumber(run.violation, 2) }),
+  trajectoryCharts(run),
+];
+
+const simulationResult = (run) => [
+  facts({
+    Status: run.status && badge(run.status),
+    Cost: optionalNumber(run.cost, 6),
+    "Checked cost": optionalNumber(run.check?.cost, 6),
+    Error: optionalNumber(run.check?.error, 2),
+  }),
+  run.reason && notice(sentence(run.reason)),
   trajectoryCharts(run),
 ];
 
@@ -131,8 +142,8 @@ const predictionResult = ({ rmse, trajectories }) => [
 
 const RESULTS = {
   plan: planResult,
-  simulate: runResult,
-  closed_loop: runResult,
+  simulate: simulationResult,
+  closed_loop: closedLoopResult,
   train: trainingResult,
   predict: predictionResult,
   sample: (sample) => facts({ "Data set": sample.dataset, Rows: sample.rows, "Cut short": sample.cut_short }),

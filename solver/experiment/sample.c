@@ -2,9 +2,9 @@
 
 #include "data/moments.h"
 #include "fit/estimate.h"
-#include "integrate/simulate.h"
 #include "model/binding.h"
 #include "model/trajectory.h"
+#include "simulation/simulate.h"
 
 /* A free final time is taken at its guess, or else half way. */
 static bool settle(const SampleRequest *request, Scenario *scenario, Error *error) {
@@ -114,7 +114,7 @@ static bool run_plant(Arena *arena, const SampleRequest *request, Scenario scena
     const double *controls = excitation_draw(arena, system, excitation, scenario.steps, run, random);
     const SimulateRequest simulation = {.scenario = scenario,
                                         .controls = control_signals(arena, system, controls, scenario.steps),
-                                        .integrator = INTEGRATOR_ADAPTIVE};
+                                        .integrator = INTEGRATOR_AUTO};
     if (!simulate_validate(&simulation, error))
         return false;
     const Monitor silent = monitor_silenced(monitor);

@@ -21,6 +21,23 @@ typedef struct {
     };
 } Instruction;
 
+enum { SHORT_SUM = 5 }; /* terms: RK4's state and its four stages */
+
+/* The sums that have code of their own, by their scaled terms and products. */
+#define SHORT_SHAPES(X) \
+    X(0, 0)             \
+    X(1, 0)             \
+    X(2, 0)             \
+    X(3, 0)             \
+    X(4, 0)             \
+    X(5, 0)             \
+    X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) X(0, 4) X(1, 4) X(0, 5)
+#define SUM_SHAPE(scaled, products) ((scaled) + (SHORT_SUM + 1) * (products))
+
+static inline int tape_sum_shape(const Instruction *sum) {
+    return sum->sum.scaled <= SHORT_SUM ? SUM_SHAPE(sum->sum.scaled, sum->sum.products) : -1;
+}
+
 /* A value is factor * source, so scaling costs no instruction where the next one is a sum. */
 typedef struct {
     double factor;
@@ -60,6 +77,7 @@ typedef struct {
     double **rows; /* the inputs, the outputs, then scratch */
     double **call_rows;
     int inputs, outputs, width;
+    int row_count, kernel_count;
     const Monitor *monitor;
     int unwatched; /* instructions since it was last asked */
 } Tape;

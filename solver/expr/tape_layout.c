@@ -146,6 +146,8 @@ SplitTape tape_finish_split(TapeBuilder *builder, const Value *outputs, int coun
                    .call_rows = NEW(arena, double *, widest_call),
                    .inputs = builder->inputs,
                    .outputs = layout.first_scratch - builder->inputs,
+                   .row_count = layout.row_count,
+                   .kernel_count = builder->kernels.count,
                    .monitor = builder->monitor,
                    .width = min_int(widest, max_int(NARROWEST, fitting))};
     const size_t width = (size_t)tape->width;

@@ -6,7 +6,6 @@
 enum {
     BLOCK_VECTORS = LANE_BLOCK / SIMD_WIDTH,
     MOST_VECTORS = 8, /* of totals: half of AVX2's registers */
-    SHORT_SUM = 5,    /* terms: RK4's state and its four stages */
 };
 /* Instructions between looks at the clock: a round number, against which one look costs little. A call may be
  * any amount of work, so it counts as that many. */
@@ -68,24 +67,14 @@ ALWAYS_INLINE void sum_short(Sum sum, int scaled, int products, int lanes) {
         sum_vectors((Sum){rows, IN_ORDER, factors, sum.result}, scaled, products, lane, BLOCK_VECTORS);
 }
 
-/* Scaled terms and products. */
-#define SHORT_SHAPES(X) \
-    X(0, 0)             \
-    X(1, 0)             \
-    X(2, 0)             \
-    X(3, 0)             \
-    X(4, 0)             \
-    X(5, 0)             \
-    X(0, 1) X(1, 1) X(2, 1) X(3, 1) X(0, 2) X(1, 2) X(2, 2) X(0, 3) X(1, 3) X(2, 3) X(0, 4) X(1, 4) X(0, 5)
-
 ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int lanes) {
     const Sum sum = {tape->rows, tape->operands + instruction->operand,
                      tape->factors + instruction->sum.factor, tape->rows[instruction->result]};
     const int scaled = instruction->sum.scaled, products = instruction->sum.products;
-    switch (scaled <= SHORT_SUM ? scaled + (SHORT_SUM + 1) * products : -1) {
-#define SHAPE_CASE(s, p)              \
-    case (s) + (SHORT_SUM + 1) * (p): \
-        sum_short(sum, s, p, lanes);  \
+    switch (tape_sum_shape(instruction)) {
+#define SHAPE_CASE(s, p)             \
+    case SUM_SHAPE(s, p):            \
+        sum_short(sum, s, p, lanes); \
         break;
         SHORT_SHAPES(SHAPE_CASE)
     default:

@@ -6,25 +6,6 @@
 #include "base/numbers.h"
 #include "base/simd.h"
 
-/* Where a rate has an infinite slope or a jump, the steps either shrink to nothing or chatter. To tell
- * chatter from a motion that is merely fast or stiff, every PROBE_PERIOD steps one is tried that is
- * PROBE_LENGTH times their mean. If the motion is smooth its error is 32^5 times as large, and at a square
- * root or a jump only 32^2 or 32 times: ROUGHEST lies between. */
-enum { PROBE_PERIOD = 256, PROBE_LENGTH = 32, ROUGHEST = 10000 };
-/* Each spell of rough steps in an interval is twice as long as the last, and its tolerance twice as wide, up
- * to ROUGHEST times the usual: accuracy is given up only as far as the work demands. */
-enum { FIRST_SPELL = 8, FIRST_ROUGHNESS = 64 };
-static const double VANISHING =
-    64 * DBL_EPSILON; /* a step against its interval, or a value against its peak */
-
-/* A lane's rough steps. */
-typedef struct {
-    int left;      /* in this spell */
-    double growth; /* of it over the first, or 0 before that */
-    bool probing;
-    double probed; /* the time elapsed at the last probe */
-} RoughSpell;
-
 typedef struct {
     ErrorControl *control;
     Ode ode;
@@ -33,7 +14,6 @@ typedef struct {
     double **reached; /* the state and the integrals so far */
     double **proposed; /* the step's outputs, then their errors */
     double clock[TILE], h[TILE], elapsed[TILE], error[TILE], noise[TILE];
-    RoughSpell spells[TILE];
 } Adaptive;
 
 /* Each lane's worst error, as a fraction of what is allowed; NaN or infinite if the step was not finite. */
@@ -59,61 +39,6 @@ static void measure_errors(Adaptive *adaptive, int lanes) {
             adaptive->error[k] = greater(fraction, adaptive->error[k]) + 0 * (fraction + scale);
         }
     }
-}
-
-static double rough_error(const Adaptive *adaptive, int lane) {
-    const int count = adaptive->ode.field->outputs;
-    const double tolerance =
-        adaptive->control->tolerance * lesser(FIRST_ROUGHNESS * adaptive->spells[lane].growth, ROUGHEST);
-    double worst = 0;
-    for (int i = 0; i < count; i++) {
-        const double scale = greater(adaptive->control->peaks[i], fabs(adaptive->proposed[i][lane]));
-        const double fraction =
-            fabs(adaptive->proposed[count + i][lane]) / (tolerance * scale + adaptive->noise[lane]);
-        worst = greater(fraction, worst) + 0 * (fraction + scale);
-    }
-    return worst;
-}
-
-static void begin_spell(RoughSpell *spell) {
-    spell->growth = clamp(2 * spell->growth, 1, ROUGHEST);
-    spell->left = FIRST_SPELL * (int)spell->growth;
-}
-
-/* Judges the step just tried by the rough tolerance, if it was a rough one. */
-static void judge_roughly(Adaptive *adaptive, int lane) {
-    RoughSpell *spell = &adaptive->spells[lane];
-    if (spell->probing) {
-        spell->probing = false;
-        if ((adaptive->error[lane] /= ROUGHEST) <= 1)
-            begin_spell(spell);
-    } else if (spell->left > 0) {
-        spell->left--;
-        adaptive->error[lane] = rough_error(adaptive, lane);
-        /* No step can land exactly on the zero of sqrt(h), past which it is undefined. */
-        for (int i = 0; isnan(adaptive->error[lane]) && i < adaptive->ode.states; i++)
-            if (fabs(adaptive->reached[i][lane]) < VANISHING * adaptive->control->peaks[i])
-                adaptive->reached[i][lane] = 0;
-    }
-}
-
-/* After so many steps, and before the next. */
-static void watch_for_kinks(Adaptive *adaptive, int lane, int steps, double duration) {
-    RoughSpell *spell = &adaptive->spells[lane];
-    double *peaks = adaptive->control->peaks;
-    for (int i = 0; i < adaptive->ode.field->outputs; i++)
-        peaks[i] = greater(fabs(adaptive->reached[i][lane]), peaks[i]);
-    if (spell->left == 0 && adaptive->h[lane] > 0 && adaptive->h[lane] < VANISHING * duration)
-        begin_spell(spell);
-    if (steps % PROBE_PERIOD != 0)
-        return;
-    const double elapsed = adaptive->elapsed[lane],
-                 probe = PROBE_LENGTH * (elapsed - spell->probed) / PROBE_PERIOD;
-    spell->probed = elapsed;
-    spell->probing =
-        spell->left == 0 && adaptive->h[lane] > 0 && probe > adaptive->h[lane] && probe < duration - elapsed;
-    if (spell->probing)
-        adaptive->h[lane] = probe;
 }
 
 static void fail_lane(const Adaptive *adaptive, int lane) {
@@ -158,7 +83,6 @@ static void load_tile(Adaptive *adaptive, Rows inputs, int first, int lanes) {
         adaptive->clock[k] = inputs[ode.clock][first + k];
         adaptive->h[k] = inputs[duration][first + k] / adaptive->control->least_steps;
         adaptive->elapsed[k] = 0;
-        adaptive->spells[k] = (RoughSpell){0};
     }
 }
 
@@ -174,11 +98,7 @@ static void run_tile(Adaptive *adaptive, Rows inputs, int first, int lanes) {
         for (int k = 0; k < busy; k++) {
             if (!(adaptive->h[k] > 0))
                 continue;
-            if (adaptive->control->peaks)
-                judge_roughly(adaptive, k);
             control_lane(adaptive, k, start[k], duration[k], duration[k] / adaptive->control->least_steps);
-            if (adaptive->control->peaks)
-                watch_for_kinks(adaptive, k, steps + 1, duration[k]);
         }
         while (busy > 0 && !(adaptive->h[busy - 1] > 0))
             busy--;

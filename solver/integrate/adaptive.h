@@ -10,10 +10,6 @@ typedef struct {
     int least_steps;      /* no step is longer than the interval over this */
     int most_steps;       /* tried in one interval, before giving up */
     bool exhausted;       /* set by a run in which some lane did that */
-    /* NULL, or per output of the field the largest value so far, which runs keep up to date. A lane that is
-     * stuck at a kink, as when a tank runs empty, may then take rough steps, whose errors are judged by
-     * these. */
-    double *peaks;
 } ErrorControl;
 
 /* `embedded` takes one step, and gives the estimates of its errors after its usual outputs. The map has no

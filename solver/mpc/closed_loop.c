@@ -6,8 +6,8 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "integrate/simulate.h"
 #include "model/trajectory.h"
+#include "simulation/simulate.h"
 
 typedef struct {
     Arena *arena;
@@ -175,7 +175,7 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
     if (!(loop.controller = controller_create(arena, &request->controller, &quiet, error)))
         return false;
     controller_watch(loop.controller, monitor);
-    const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_ADAPTIVE, .feedback = close_loop,
+    const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_AUTO, .feedback = close_loop,
                                         .observe = has_limits(&loop.plant) ? watch_limits : NULL,
                                         .context = &loop};
     Simulation run;

@@ -95,3 +95,7 @@ Map *network_map(Arena *arena, const Network *network, int variables, int order)
     map_make_dense(arena, map);
     return map;
 }
+
+const Network *network_of_kernel(Kernel kernel) {
+    return kernel.run == evaluate ? ((const NetworkWork *)kernel.context)->network : NULL;
+}

@@ -40,6 +40,7 @@ def test_trained_network_can_be_exported(daemon: Daemon) -> None:
     assert (len(document["layers"][0]["bias"]), document["layers"][0]["activation"]) == (3, "softplus")
     runs = [daemon.post("/v1/simulate", {"system": TANK, "model": model, "controls": {"feed": 1}})
             for model in (first, document, daemon.post("/v1/models", document)["id"])]
+    runs = [run | {"solve_ms": 0} for run in runs]
     assert runs[0] == runs[1] == runs[2]
     assert runs[0]["states"]["level"][-1] == approx(1.8647, rel=0.02)
 

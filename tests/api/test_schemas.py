@@ -31,6 +31,7 @@ JOBS = [
     {"type": "plan", "system": REGULATOR, "steps": 5, "method": "lqr"},
     {"type": "plan", "system": REGULATOR, "steps": 5, "method": "hjb", "box": {"x": {"max": 3}}},
     {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}},
+    {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + x"}}, "controls": {"u": 0}, "integrator": "euler"},
     {"type": "sample", "system": TANK, "steps": 5},
     {"type": "train", "system": TANK, "dataset": {"data": RUN}, "model": FIT, "discount": {}},
     {"type": "train", "system": TANK, "explore": {"trajectories": 12}, "model": {"kind": "neural", "hidden": [2]}},

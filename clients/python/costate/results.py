@@ -125,8 +125,18 @@ class Plan(Trajectory):
 
 
 class Simulation(Trajectory):
-    _headline = ("cost",)
+    """One with fixed steps may be inaccurate: see `ok`, `status` and `reason`."""
+    _headline = ("status", "cost", "reason")
+    status: str = "ok"
+    reason: str | None = None
     cost: float
+    check: Vector | None = None
+    solve_ms: float
+
+    @property
+    def ok(self) -> bool:
+        """Whether its error was controlled, or it passed the check."""
+        return self.status == "ok"
 
 
 class ClosedLoop(Trajectory):

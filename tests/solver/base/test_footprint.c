@@ -1,10 +1,10 @@
 /* Estimates of memory, against the peak of the real work. */
 #include "base/footprint.h"
 #include "fit/predict.h"
-#include "integrate/simulate.h"
 #include "learning.h"
 #include "mpc/controller.h"
 #include "planning.h"
+#include "simulation/simulate.h"
 
 enum { MEGABYTE = 1 << 20 };
 

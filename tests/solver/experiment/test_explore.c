@@ -2,9 +2,9 @@
 #include "data/moments.h"
 #include "experiment/explore.h"
 #include "experiment/sample.h"
-#include "integrate/simulate.h"
 #include "learning.h"
 #include "plan/plan.h"
+#include "simulation/simulate.h"
 
 static const char DRAIN[] = "state x initial=1 min=0 max=4; control u min=-1 max=3; parameter k=0.5;"
                             "rate x: u - k*x; running: (x - 2)^2 + u^2; horizon 2";

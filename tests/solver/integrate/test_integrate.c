@@ -1,6 +1,6 @@
-#include "integrate/simulate.h"
 #include "integrate/stepper.h"
 #include "model/binding.h"
+#include "simulation/simulate.h"
 #include "support.h"
 
 static const char FORCED[] = "state x initial=1; state v initial=0; control u; rate x: v; "

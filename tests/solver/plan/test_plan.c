@@ -1,8 +1,8 @@
 /* Plans against known answers, and failures against what they should say. */
 #include <pthread.h>
 
-#include "integrate/simulate.h"
 #include "plan/plan.h"
+#include "simulation/simulate.h"
 #include "support.h"
 
 #define MASS "rate x: v; rate v: u; "

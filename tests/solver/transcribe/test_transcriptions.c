@@ -1,6 +1,6 @@
 /* Every transcription, integrator and hold against multiple shooting, and against known answers. */
-#include "integrate/simulate.h"
 #include "plan/plan.h"
+#include "simulation/simulate.h"
 #include "support.h"
 
 static const char *const PROBLEMS[] = {

@@ -1,0 +1,321 @@
+/* Chooses the lengths of the steps, and which method takes them. */
+#include "simulation/ivp.h"
+
+#include <float.h>
+
+#include "base/numbers.h"
+#include "simulation/dop853.h"
+#include "simulation/radau13.h"
+
+enum {
+    MOST_STEPS = 1000000, /* tried on the way to one time: a second or so for a small system */
+    POLL_EVERY = 64,      /* steps between looks at the clock */
+    MANY_REJECTIONS = 6,  /* in a row. A smooth motion seldom has more than two */
+};
+/* The usual rule for the next step's length (Hairer, Norsett and Wanner, II.4) has these limits. */
+static const double SAFETY = 0.85, MOST_SHRINKING = 0.2, MOST_GROWTH = 5;
+/* A step against the time elapsed, or a value against its peak. */
+static const double VANISHING = 64 * DBL_EPSILON;
+
+/* Where a rate has an infinite slope or a jump, the steps either shrink to nothing or chatter. To tell
+ * chatter from a motion that is merely fast or stiff, every PROBE_PERIOD steps one is tried that is
+ * PROBE_LENGTH times their mean. If the motion is smooth its error is 32^8 times as large, and at a square
+ * root or a jump only 32^2 or 32 times: ROUGHEST lies between. */
+enum { PROBE_PERIOD = 256, PROBE_LENGTH = 32, ROUGHEST = 10000 };
+/* Each spell of rough steps on the way to one time is twice as long as the last, and its tolerance twice as
+ * wide, up to ROUGHEST times the usual: accuracy is given up only as far as the work demands. */
+enum { FIRST_SPELL = 8, FIRST_ROUGHNESS = 64 };
+
+typedef struct {
+    int left;      /* steps in this spell */
+    double growth; /* of it over the first, or 0 before that */
+    int unprobed;  /* steps since the last probe */
+    double probed; /* the time elapsed then */
+} RoughSpell;
+
+/* DOP853 is stable while its step times the fastest rate is below 6. But a mode that is being followed to a
+ * tight tolerance allows under 1, so beyond this the fastest mode has died out, and only holds the steps
+ * back.
+ */
+static const double STIFF_STEP = 1.5;
+/* Explicit steps. After so many stiff ones the implicit method has a trial, which ends once it has lost as
+ * much. A trial that gained nothing doubles the wait for the next, so failed trials cost little in all. */
+static const double PATIENCE = 8;
+
+/* When to change methods, by a cumulative sum of the evidence for the other one. */
+typedef struct {
+    double evidence, patience;
+    double gain; /* of this spell of implicit steps, counted in explicit ones */
+} MethodSwitch;
+
+struct Ivp {
+    Arena *arena;
+    IvpProblem problem;
+    const IvpMethod *methods[2]; /* the explicit one, and the implicit */
+    void *instances[2];
+    bool implicit;       /* which of them tried the last step */
+    bool wants_implicit; /* and is to try the next */
+    MethodSwitch switching;
+    RoughSpell spell;
+    IvpStep step;
+    bool accepted;       /* that step was, and is kept for its dense output */
+    const double *dense; /* which is NULL until it is needed */
+    /* Times count from the start, which keeps more digits for the steps just after it. */
+    double start, duration, elapsed, reached; /* the last two are the step's ends */
+    double next_h;                            /* 0 before the first step */
+    double opening_h;                         /* what the first step after the last start should have been */
+    int rejections;
+    IvpWork work;
+};
+
+static Map *make_field(const IvpProblem *problem, int order) {
+    Binding binding = *problem->binding;
+    binding.shape.order = order;
+    return binding_dynamics(&binding, problem->integrands, problem->integrand_count);
+}
+
+static void prepare_method(Ivp *ivp, bool implicit) {
+    if (!ivp->instances[implicit])
+        ivp->instances[implicit] = ivp->methods[implicit]->create(
+            ivp->arena, &ivp->step, implicit ? make_field(&ivp->problem, 1) : NULL);
+}
+
+static const Monitor *monitor_of(const Ivp *ivp) {
+    return ivp->problem.binding->graph->monitor;
+}
+
+Ivp *ivp_create(Arena *arena, IvpProblem problem) {
+    const Map *field = make_field(&problem, 0);
+    const int count = field->outputs, states = count - problem.integrand_count;
+    Ivp *ivp = NEW(arena, Ivp, 1);
+    *ivp = (Ivp){arena,
+                 problem,
+                 {&DOP853, SIMD_SELECT(RADAU13)},
+                 .wants_implicit = problem.choice == IVP_IMPLICIT,
+                 .switching.patience = PATIENCE,
+                 .step = {states, count, problem.clock,
+                          point_create(arena, field->evaluate, field->shape.inputs, count),
+                          tolerance_create(arena, states, count, problem.tolerance),
+                          .before = NEW(arena, double, count), .after = NEW(arena, double, count),
+                          .errors = NEW(arena, double, count), .weights = NEW(arena, double, count)}};
+    prepare_method(ivp, false);
+    /* A dry run has no time, and must lay out all that a real one may need. */
+    if (problem.choice != IVP_EXPLICIT && monitor_stopped(monitor_of(ivp)))
+        prepare_method(ivp, true);
+    return ivp;
+}
+
+/* A hundredth of the time in which a state that is not zero would double, or of the longest step. */
+static double guess_first_step(const Ivp *ivp) {
+    const IvpStep *step = &ivp->step;
+    point_run(step->field);
+    const double longest = lesser(ivp->duration, ivp->problem.resolution);
+    double h = longest;
+    for (int i = 0; i < step->states; i++)
+        if (step->before[i] != 0)
+            h = lesser(fabs(step->before[i] / step->field->outputs[i]), h);
+    return 0.01 * greater(h, 1e-6 * longest);
+}
+
+void ivp_start(Ivp *ivp, const double *inputs, double end) {
+    IvpStep *step = &ivp->step;
+    for (int i = 0; i < ivp->problem.binding->shape.inputs; i++)
+        step->field->inputs[i] = inputs[i];
+    for (int i = 0; i < step->count; i++)
+        step->before[i] = i < step->states ? inputs[i] : 0;
+    step->history = STEP_STARTS;
+    ivp->start = inputs[step->clock];
+    ivp->duration = end - ivp->start;
+    ivp->elapsed = ivp->reached = 0;
+    ivp->accepted = false;
+    ivp->rejections = 0;
+    ivp->spell = (RoughSpell){0};
+    if (ivp->opening_h > 0) {
+        ivp->next_h = ivp->opening_h; /* one jump in the data is much like the last */
+    } else {
+        ivp->next_h = guess_first_step(ivp);
+        row_fill(step->errors, step->count, 0);
+        tolerance_record(&step->tolerance, step->before, step->errors);
+    }
+}
+
+/* Returns the worst error as a fraction of what is allowed, or NAN if the step has no finite end. */
+static double attempt(Ivp *ivp, double h) {
+    IvpStep *step = &ivp->step;
+    step->time = ivp->start + ivp->elapsed;
+    step->h = h;
+    step->tolerance.rough =
+        ivp->spell.left > 0 ? step->tolerance.relative * lesser(FIRST_ROUGHNESS * ivp->spell.growth, ROUGHEST)
+                            : 0;
+    const bool ended = ivp->methods[ivp->implicit]->attempt(ivp->instances[ivp->implicit], step);
+    step->history = STEP_REPEATS;
+    ++*(ivp->implicit ? &ivp->work.implicit_steps : &ivp->work.explicit_steps);
+    ivp->work.cost += step->cost;
+    double worst = ended ? 0 : NAN;
+    for (int i = 0; ended && i < step->count; i++) {
+        const double fraction = step->errors[i] * step->weights[i];
+        worst = greater(fraction, worst) + 0 * (step->errors[i] + step->after[i]);
+    }
+    return worst;
+}
+
+static void begin_spell(Ivp *ivp) {
+    ivp->spell.growth = clamp(2 * ivp->spell.growth, 1, ROUGHEST);
+    ivp->spell.left = FIRST_SPELL * (int)ivp->spell.growth;
+    tolerance_doubt(&ivp->step.tolerance);
+}
+
+/* The probe waits for a step that is not far above the mean, which would make it too short to tell. */
+static void probe_for_chatter(Ivp *ivp) {
+    RoughSpell *spell = &ivp->spell;
+    if (++spell->unprobed < PROBE_PERIOD || spell->left > 0)
+        return;
+    const double mean = (ivp->elapsed - spell->probed) / spell->unprobed, probe = PROBE_LENGTH * mean;
+    if (ivp->next_h > 2 * mean && spell->unprobed < 2 * PROBE_PERIOD)
+        return;
+    spell->unprobed = 0;
+    spell->probed = ivp->elapsed;
+    if (ivp->next_h <= 2 * mean && probe < ivp->duration - ivp->elapsed && attempt(ivp, probe) <= ROUGHEST)
+        begin_spell(ivp);
+}
+
+/* No step can land exactly on the zero of sqrt(x), past which it is undefined. */
+static void clear_vanished_states(Ivp *ivp) {
+    IvpStep *step = &ivp->step;
+    for (int i = 0; i < step->states; i++)
+        if (step->before[i] != 0 && fabs(step->before[i]) < VANISHING * step->tolerance.peaks[i]) {
+            step->before[i] = 0;
+            step->history = STEP_STARTS;
+        }
+}
+
+static void weigh_methods(Ivp *ivp) {
+    MethodSwitch *switching = &ivp->switching;
+    const IvpStep *step = &ivp->step;
+    const double stiffness = step->h * step->fastest_rate / STIFF_STEP;
+    if (!ivp->implicit) {
+        if (ivp->accepted)
+            switching->evidence = greater(switching->evidence + (stiffness > 1 ? 1 : -0.25), 0);
+        if (switching->evidence >= switching->patience) {
+            *switching = (MethodSwitch){.patience = switching->patience};
+            ivp->wants_implicit = true;
+        }
+        return;
+    }
+    /* Where neither is held back, the methods take much the same steps, and have the same ones rejected. */
+    const double gain = (ivp->accepted ? greater(stiffness / 2, 1) : 0) - step->cost / dop853_cost(step);
+    switching->gain += gain;
+    switching->evidence = greater(switching->evidence - gain, 0);
+    if (switching->evidence >= PATIENCE + lesser(switching->gain / 4, 16 * PATIENCE) * (switching->gain > 0) +
+                                   4 * step->cost / dop853_cost(step)) {
+        *switching = (MethodSwitch){.patience = switching->gain > 0 ? PATIENCE : 2 * switching->patience};
+        ivp->wants_implicit = false;
+    }
+}
+
+/* Moves on from an accepted step, and changes the method if that is due. */
+static void begin_step(Ivp *ivp) {
+    IvpStep *step = &ivp->step;
+    if (ivp->accepted) {
+        double *spare = step->before;
+        step->before = step->after;
+        step->after = spare;
+        step->history = STEP_CONTINUES;
+        ivp->elapsed = ivp->reached;
+        ivp->accepted = false;
+    }
+    if (ivp->implicit != ivp->wants_implicit) {
+        prepare_method(ivp, ivp->implicit = ivp->wants_implicit);
+        step->history = STEP_STARTS;
+    }
+}
+
+static void accept_step(Ivp *ivp, double left, double wanted_h, double growth) {
+    const IvpStep *step = &ivp->step;
+    ivp->reached = step->h < left ? ivp->elapsed + step->h : ivp->duration;
+    ivp->dense = NULL;
+    ivp->next_h = step->h * lesser(growth, ivp->rejections > 0 ? 1 : MOST_GROWTH);
+    if (step->h < wanted_h && growth >= 1) /* it was cut short, which says nothing against the longer one */
+        ivp->next_h = greater(ivp->next_h, wanted_h);
+    if (ivp->elapsed == 0)
+        ivp->opening_h = ivp->next_h;
+    ivp->rejections = 0;
+    tolerance_record(&step->tolerance, step->after, step->errors);
+}
+
+/* Tries one step. False if no step can go further. */
+static bool try_step(Ivp *ivp) {
+    begin_step(ivp);
+    probe_for_chatter(ivp);
+    const double left = ivp->duration - ivp->elapsed,
+                 longest = ivp->problem.resolution / ivp->methods[ivp->implicit]->widest_gap;
+    const double wanted_h = lesser(ivp->next_h, longest), h = wanted_h > 0.99 * left ? left : wanted_h;
+    const double error = attempt(ivp, h), growth = SAFETY / sqrt(sqrt(sqrt(error)));
+    ivp->spell.left -= ivp->spell.left > 0;
+    ivp->accepted = error <= 1;
+    if (ivp->accepted) {
+        accept_step(ivp, left, wanted_h, growth);
+    } else {
+        ivp->next_h = h * (isnan(error) ? 0.4 : greater(growth, MOST_SHRINKING));
+        if (++ivp->rejections == MANY_REJECTIONS && ivp->elapsed > 0)
+            tolerance_doubt(&ivp->step.tolerance);
+        if (isnan(error) && (ivp->spell.left > 0 || ivp->rejections > 1))
+            clear_vanished_states(ivp);
+    }
+    if (ivp->problem.choice == IVP_AUTO)
+        weigh_methods(ivp);
+    if (ivp->spell.left == 0 && ivp->next_h < VANISHING * ivp->reached)
+        begin_spell(ivp);
+    return ivp->reached == ivp->duration || ivp->reached + ivp->next_h > ivp->reached + DBL_MIN;
+}
+
+static void interpolate(Ivp *ivp, double elapsed, double *values) {
+    const IvpStep *step = &ivp->step;
+    const IvpMethod *method = ivp->methods[ivp->implicit];
+    if (!ivp->dense)
+        ivp->dense = method->dense_output(ivp->instances[ivp->implicit], step);
+    const double fraction = (elapsed - ivp->elapsed) / step->h;
+    double basis[LANE_BLOCK] = {1};
+    UNROLLED
+    for (int k = 0; k < DENSE_DEGREE; k++)
+        basis[k + 1] = basis[k] * (fraction - method->nodes[k]);
+    for (int i = 0; i < step->count; i++) {
+        const double *coefficients = ivp->dense + (size_t)i * LANE_BLOCK;
+        double sum = -0.0;
+        UNROLLED
+        for (int k = DENSE_DEGREE; k >= 0; k--)
+            sum += basis[k] * coefficients[k];
+        values[i] = sum;
+    }
+}
+
+IvpOutcome ivp_advance(Ivp *ivp, double time, double *values) {
+    const double elapsed = lesser(time - ivp->start, ivp->duration);
+    ivp->spell.left = 0;
+    ivp->spell.growth = 0;
+    for (int tried = 0; ivp->reached < elapsed; tried++) {
+        if ((ivp->work.explicit_steps + ivp->work.implicit_steps) % POLL_EVERY == 0 &&
+            monitor_stopped(monitor_of(ivp)))
+            return IVP_STOPPED;
+        if (tried == MOST_STEPS || ivp->work.cost > ivp->problem.most_cost)
+            return IVP_EXHAUSTED;
+        if (!try_step(ivp)) {
+            ivp->opening_h = 0;
+            return monitor_stopped(monitor_of(ivp)) ? IVP_STOPPED : IVP_UNDEFINED;
+        }
+    }
+    if (elapsed < ivp->reached && ivp->accepted)
+        interpolate(ivp, elapsed, values);
+    else
+        for (int i = 0; i < ivp->step.count; i++)
+            values[i] = ivp->accepted ? ivp->step.after[i] : ivp->step.before[i];
+    return IVP_REACHED;
+}
+
+IvpWork ivp_work(const Ivp *ivp) {
+    return ivp->work;
+}
+
+const double *ivp_peaks(const Ivp *ivp) {
+    return ivp->step.tolerance.peaks;
+}

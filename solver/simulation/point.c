@@ -1,0 +1,164 @@
+#include "simulation/point.h"
+
+#include "base/numbers.h"
+#include "expr/tape_code.h"
+#include "network/network_map.h"
+#include "network/network_point.h"
+#include "network/network_weights.h"
+
+/* Round guesses, in multiplications. They only weigh one method of integration against another. */
+static const double INSTRUCTION_COST = 3, FUNCTION_COST = 20, WEIGHT_COST = 0.5, LANES_COST_PER_ROW = 100;
+/* The cost between looks at the clock: well under a millisecond, against which one look is little. */
+static const double MOST_UNWATCHED_COST = 100000;
+
+typedef struct {
+    const Tape *tape;
+    double *values;              /* one for each of its rows */
+    const PointKernel **callees; /* per kernel of the tape */
+    double unwatched;
+} PointTape;
+
+typedef struct {
+    Kernel kernel;
+    Rows inputs, outputs;
+    int input_count, output_count;
+} LaneBlock;
+
+typedef struct {
+    Kernel kernel;
+    const PointKernel *point;
+} PreparedKernel;
+
+/* Substeps call the same tapes thousands of times, so each is prepared once. */
+typedef struct {
+    Arena *arena;
+    LIST(PreparedKernel) prepared;
+} PointBuilder;
+
+ALWAYS_INLINE double add_terms(const double *values, const int *operands, const double *factors, int scaled,
+                               int products) {
+    double total = factors[0];
+    UNROLLED
+    for (int i = 0; i < scaled; i++)
+        total += factors[1 + i] * values[operands[i]];
+    UNROLLED
+    for (int i = 0; i < products; i++)
+        total +=
+            factors[1 + scaled + i] * values[operands[scaled + 2 * i]] * values[operands[scaled + 2 * i + 1]];
+    return total;
+}
+
+ALWAYS_INLINE double sum_at_point(const Instruction *sum, const double *values, const int *operands,
+                                  const double *factors) {
+    switch (tape_sum_shape(sum)) {
+#define SHAPE_CASE(scaled, products)  \
+    case SUM_SHAPE(scaled, products): \
+        return add_terms(values, operands, factors, scaled, products);
+        SHORT_SHAPES(SHAPE_CASE)
+    default:
+        return add_terms(values, operands, factors, sum->sum.scaled, sum->sum.products);
+    }
+}
+
+static void call_at_point(const Instruction *call, const PointKernel *callee, double *values,
+                          const int *operands) {
+    for (int i = 0; i < call->operand_count; i++)
+        callee->inputs[i] = values[operands[i]];
+    point_run(callee);
+    for (int i = 0; i < call->call.results; i++)
+        values[operands[call->operand_count + i]] = callee->outputs[i];
+}
+
+static void run_tape(const PointKernel *point) {
+    PointTape *own = point->context;
+    const Tape *tape = own->tape;
+    if ((own->unwatched += point->cost) > MOST_UNWATCHED_COST) {
+        if (monitor_stopped(tape->monitor)) {
+            row_fill(point->outputs, tape->outputs, NAN);
+            return;
+        }
+        own->unwatched = 0;
+    }
+    double *values = own->values;
+    const Instruction *end = tape->instructions + tape->instruction_count;
+    for (const Instruction *at = tape->instructions; at < end; at++) {
+        const int *operands = tape->operands + at->operand;
+        if (at->code == CODE_SUM)
+            values[at->result] = sum_at_point(at, values, operands, tape->factors + at->sum.factor);
+        else if (at->code == CODE_CALL)
+            call_at_point(at, own->callees[at->call.kernel], values, operands);
+        else
+            values[at->result] = op_apply((Op)at->code, values[operands[0]], values[operands[1]]);
+    }
+}
+
+static void run_network(const PointKernel *point) {
+    (*SIMD_SELECT(network_point_run))(point->context, point->inputs, point->outputs);
+}
+
+static void run_in_lanes(const PointKernel *point) {
+    const LaneBlock *block = point->context;
+    for (int i = 0; i < block->input_count; i++)
+        row_fill(block->inputs[i], LANE_BLOCK, point->inputs[i]);
+    kernel_run(block->kernel, block->inputs, block->outputs, LANE_BLOCK);
+    for (int i = 0; i < block->output_count; i++)
+        point->outputs[i] = block->outputs[i][0];
+}
+
+static const PointKernel *prepare(PointBuilder *builder, Kernel kernel, int inputs, int outputs);
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as maps are nested
+static PointKernel prepare_tape(PointBuilder *builder, const Tape *tape) {
+    PointTape *own = NEW(builder->arena, PointTape, 1);
+    *own = (PointTape){tape, NEW(builder->arena, double, tape->row_count),
+                       NEW(builder->arena, const PointKernel *, tape->kernel_count), 0};
+    double cost = 0;
+    for (const Instruction *at = tape->instructions; at < tape->instructions + tape->instruction_count;
+         at++) {
+        cost += INSTRUCTION_COST + at->operand_count;
+        if (at->code == CODE_CALL) {
+            const PointKernel *callee = own->callees[at->call.kernel] =
+                prepare(builder, tape->kernels[at->call.kernel], at->operand_count, at->call.results);
+            cost += callee->cost;
+        } else if (at->code != CODE_SUM) {
+            cost += FUNCTION_COST;
+        }
+    }
+    return (PointKernel){run_tape, own, own->values, own->values + tape->inputs, cost};
+}
+
+static PointKernel prepare_other(Arena *arena, Kernel kernel, int inputs, int outputs) {
+    PointKernel point = {.inputs = NEW(arena, double, inputs), .outputs = NEW(arena, double, outputs)};
+    const Network *network = network_of_kernel(kernel);
+    if (network) {
+        point.run = run_network;
+        point.context = network_point_create(arena, network);
+        point.cost = WEIGHT_COST * network_weight_count(network) + 2 * FUNCTION_COST * network->layer_count;
+        return point;
+    }
+    const LaneBlock block = {kernel, rows_create(arena, inputs, LANE_BLOCK),
+                             rows_create(arena, outputs, LANE_BLOCK), inputs, outputs};
+    point.run = run_in_lanes;
+    point.context = COPY(arena, LaneBlock, &block, 1);
+    point.cost = LANES_COST_PER_ROW * (inputs + outputs);
+    return point;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+static const PointKernel *prepare(PointBuilder *builder, Kernel kernel, int inputs, int outputs) {
+    for (int i = 0; i < builder->prepared.count; i++) {
+        const PreparedKernel known = builder->prepared.items[i];
+        if (known.kernel.run == kernel.run && known.kernel.context == kernel.context)
+            return known.point;
+    }
+    const PointKernel made = kernel.run == SIMD_SELECT(tape_interpret)
+                                 ? prepare_tape(builder, kernel.context)
+                                 : prepare_other(builder->arena, kernel, inputs, outputs);
+    const PointKernel *point = COPY(builder->arena, PointKernel, &made, 1);
+    *PUSH(builder->arena, builder->prepared) = (PreparedKernel){kernel, point};
+    return point;
+}
+
+const PointKernel *point_create(Arena *arena, Kernel kernel, int inputs, int outputs) {
+    return prepare(&(PointBuilder){.arena = arena}, kernel, inputs, outputs);
+}

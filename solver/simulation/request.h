@@ -1,0 +1,22 @@
+/* What a simulation is asked to do. */
+#pragma once
+
+#include "integrate/stepper.h"
+#include "model/scenario.h"
+
+typedef struct {
+    Scenario scenario; /* with no `steps`, a control given as a series sets them */
+    Signal *controls;  /* per control; count 0 is an error. One with times of its own has its own hold too */
+    Integrator integrator;
+    Hold hold;
+    /* Of a fixed-step integrator, in each piece between events. With 0, Radau has error control, and the
+     * others take one. */
+    int substeps;
+    /* If given, this chooses the controls instead. It is called before each step with a value per symbol, the
+     * controls being the last step's, and may change the states and the controls. It needs error control. */
+    bool (*feedback)(void *context, int node, double *point, Error *error);
+    /* If given, this is shown a value per symbol at every node and, unless the system is discrete, at many
+     * moments within each step. The last node counts as a step. */
+    void (*observe)(void *context, int step, const double *point);
+    void *context;
+} SimulateRequest;

@@ -1,0 +1,138 @@
+#include "simulation/simulate.h"
+
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "model/trajectory.h"
+
+/* Near enough to rounding that a simulation can serve as the truth. */
+static const SimulationEffort ACCURATE = {.tolerance = 1e-10, .most_work = INFINITY};
+
+bool simulate_settle(Scenario *scenario, Error *error) {
+    const SystemSpec *spec = &scenario->system->spec;
+    if (!scenario_settle(scenario, error))
+        return false;
+    if (scenario->horizon.min != scenario->horizon.max)
+        return error_invalid(error, "horizon",
+                             "the system's final time is free, so a simulation must give one");
+    for (int i = 0; i < spec->state_count; i++)
+        if (isnan(scenario->initial[i]))
+            return error_invalid(error, "initial", "a simulation needs an initial value for '%s'",
+                                 spec->states[i].name);
+    return true;
+}
+
+static bool check_length(Signal control, Hold hold, int steps, const char *name, Error *error) {
+    if (hold == HOLD_ZERO || control.times)
+        return signal_check(control, steps, name, error);
+    return control.count == 1 || control.count == hold_points(hold, steps) ||
+           error_invalid(error, name, "'%s' has %d values; a %s hold over %d steps takes one number, or %d",
+                         name, control.count, HOLD_NAMES[hold], steps, hold_points(hold, steps));
+}
+
+static bool settle(const SimulateRequest *request, Scenario *scenario, Error *error) {
+    *scenario = request->scenario;
+    const SystemSpec *spec = &scenario->system->spec;
+    const int given = request->feedback ? 0 : spec->control_count;
+    for (int i = 0; i < given && !spec->discrete && scenario->steps == 0; i++)
+        if (request->controls[i].count > 1 && !request->controls[i].times)
+            scenario->steps = request->hold == HOLD_ZERO
+                                  ? request->controls[i].count
+                                  : max_int(1, (request->controls[i].count - 1) / (int)request->hold);
+    if (!simulate_settle(scenario, error))
+        return false;
+    if (request->substeps < 0 || request->substeps > MAX_SUBSTEPS)
+        return error_invalid(error, "substeps", "substeps must be from 1 to %d", MAX_SUBSTEPS);
+    if (spec->discrete && request->hold != HOLD_ZERO)
+        return error_invalid(error, "hold",
+                             "a discrete system has nothing between its steps to hold a control over");
+    for (int i = 0; i < given; i++) {
+        if (request->controls[i].count == 0)
+            return error_invalid(error, "controls",
+                                 "a simulation needs a value, or one per step, for the control '%s'",
+                                 spec->controls[i].name);
+        if (!check_length(request->controls[i], request->hold, scenario->steps, spec->controls[i].name,
+                          error))
+            return error_in_field(error, "controls");
+    }
+    return true;
+}
+
+bool simulate_validate(const SimulateRequest *request, Error *error) {
+    Scenario scenario;
+    return settle(request, &scenario, error);
+}
+
+/* At the hold's points. */
+static void write_control(const Scenario *scenario, Hold hold, Signal control, double *values) {
+    const int stride = max_int(1, (int)hold);
+    const double horizon = scenario->horizon.min;
+    for (int i = 0; i < hold_points(hold, scenario->steps); i++) {
+        const int step = i / stride;
+        values[i] =
+            !control.times
+                ? signal_at(control, i)
+                : signal_value(control, scenario_time(scenario, step, horizon) +
+                                            i % stride * scenario_step_length(scenario, step, horizon) / 2);
+    }
+}
+
+bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
+              Error *error) {
+    SimulateRequest settled = *request;
+    const Scenario *scenario = &settled.scenario;
+    if (!settle(request, &settled.scenario, error))
+        return false;
+    SimulationRun run;
+    const bool whole = simulation_run(arena, &settled, ACCURATE, monitor, &run, error);
+    *result =
+        (Simulation){run.trajectory, .cost = run.cost, .fixed_steps = simulation_has_fixed_steps(request)};
+    if (!whole)
+        return false;
+    const int controls = scenario->system->spec.control_count;
+    const int points = result->control_points = hold_points(request->hold, scenario->steps);
+    result->controls = RESERVE(arena, double, (size_t)controls *points);
+    for (int i = 0; i < controls; i++)
+        write_control(scenario, request->hold, request->feedback ? run.controls[i] : request->controls[i],
+                      result->controls + (size_t)i * points);
+    trajectory_add_outputs(arena, scenario, run.controls, monitor, &result->trajectory);
+    if (monitor_stopped(monitor))
+        return monitor_explain(monitor, error);
+    if (result->fixed_steps)
+        result->check = simulation_check(arena, &settled, &run, monitor);
+    return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
+}
+
+static void dry_run(Arena *arena, const void *context, int steps) {
+    SimulateRequest request = *(const SimulateRequest *)context;
+    const int controls = request.scenario.system->spec.control_count;
+    request.scenario = scenario_shortened(arena, &request.scenario, steps);
+    request.controls = COPY(arena, Signal, request.controls, controls);
+    for (int i = 0; i < controls; i++)
+        request.controls[i].count =
+            request.controls[i].times ? 1
+                                      : min_int(request.controls[i].count, hold_points(request.hold, steps));
+    Simulation result;
+    simulate(arena, &request, &OUT_OF_TIME, &result, &(Error){0});
+    if (simulation_has_fixed_steps(&request)) { /* the run of its check */
+        request.integrator = INTEGRATOR_AUTO;
+        simulate(arena, &request, &OUT_OF_TIME, &result, &(Error){0});
+    }
+}
+
+Footprint simulate_footprint(const SimulateRequest *request) {
+    Scenario scenario;
+    settle(request, &scenario, &(Error){0});
+    const System *system = scenario.system;
+    const double nodes = scenario.steps + 1, points = hold_points(request->hold, scenario.steps);
+    return (Footprint){
+        .advice = "take fewer steps",
+        dry_run,
+        request,
+        scenario.steps,
+        .grain = LANE_BLOCK,
+        .most_fixed =
+            binding_most_bytes(system, scenario.model, 2 * system->first_setting, INTEGRATOR_MOST_CALLS),
+        .most_per_length = 8.0 * sizeof(double) * system->symbol_count,
+        .besides = sizeof(double) * (nodes * system->spec.output_count + points * system->spec.control_count),
+        .numbers = nodes * trajectory_width(system) + (points - nodes) * system->spec.control_count};
+}

@@ -1,0 +1,27 @@
+/* How large an error each component of a trajectory may make in a step. It is relative to the component's own
+ * value, so that units do not matter, down to a floor where rounding takes over. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+
+/* The components are the states, and then integrals. */
+typedef struct {
+    int states, count;
+    double relative;
+    double rough;   /* 0, or in place of that, a tolerance relative to the peaks */
+    double *peaks;  /* each component's largest magnitude so far */
+    bool *resolved; /* whether it is known to be more than rounding error, however small it is */
+} Tolerance;
+
+Tolerance tolerance_create(Arena *arena, int states, int count, double relative);
+
+/* The reciprocal of the error that each component is allowed, in a step between two points. */
+void tolerance_weigh(const Tolerance *tolerance, const double *before, const double *after, double *weights);
+
+/* Takes note of a step's end, and the magnitudes of its errors. */
+void tolerance_record(const Tolerance *tolerance, const double *values, const double *errors);
+
+/* For when the steps are in trouble, which a component that has sunk into rounding error may be causing. */
+void tolerance_doubt(const Tolerance *tolerance);
