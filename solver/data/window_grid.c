@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-static double mean_interval(const Records *records) {
+double window_grid_mean_interval(const Records *records) {
     double span = 0;
     int intervals = 0;
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
@@ -22,7 +22,7 @@ static double steps_after(const Records *records, int row, double mean, int subs
 }
 
 double window_grid_steps(const Records *records, Windows windows, int substeps) {
-    const double mean = mean_interval(records);
+    const double mean = window_grid_mean_interval(records);
     double steps = 0;
     for (const Span *span = windows.items; span < windows.items + windows.count; span++)
         for (int row = span->first; row + 1 < span->end; row++)
@@ -56,7 +56,7 @@ WindowGrid window_grid_halve(Arena *arena, WindowGrid grid) {
 
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps) {
     WindowGrid grid = {.lane_count = windows.count};
-    const double mean = mean_interval(records);
+    const double mean = window_grid_mean_interval(records);
     grid.points = RESERVE(arena, WindowPoint, windows.count + window_grid_steps(records, windows, substeps));
     grid.lanes = RESERVE(arena, WindowLane, windows.count);
     for (int i = 0; i < windows.count; i++) {

@@ -38,3 +38,6 @@ static inline WindowPoint window_point_after(WindowPoint point, double offset) {
     point.first = point.on_row = point.compared = false;
     return point;
 }
+
+/* Between rows of a trajectory that have different times; 1 if there are none. */
+double window_grid_mean_interval(const Records *records);

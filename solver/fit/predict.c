@@ -6,6 +6,7 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "data/selection.h"
+#include "fit/free_run.h"
 #include "fit/schedule.h"
 #include "model/trajectory.h"
 
@@ -89,30 +90,41 @@ static const double *fit_starts(Arena *arena, const Model *model, const Records 
     return estimate.path;
 }
 
-/* The run over all rows as one series per state and per output. */
-static Trajectory tabulate(Arena *arena, const PredictRequest *request, const Records *records,
-                           const double *path, const Monitor *monitor) {
+static void add_outputs(Arena *arena, const PredictRequest *request, const Records *records,
+                        const Monitor *monitor, Trajectory *all) {
     const System *system = request->system;
-    const size_t n = (size_t)system->spec.state_count, rows = (size_t)records->rows;
-    Trajectory all = {
-        .nodes = records->rows, .time = records->time, .states = RESERVE(arena, double, (n * rows))};
-    for (size_t i = 0; i < n; i++)
-        for (size_t row = 0; row < rows; row++)
-            all.states[i * rows + row] = path[row * n + i];
-
     Scenario scenario;
     scenario_init(arena, system, request->model, &scenario, &(Error){0});
     Signal *controls = NEW(arena, Signal, system->spec.control_count);
     for (int i = 0; i < records->forcing_count; i++) {
-        double *values = RESERVE(arena, double, rows);
+        double *values = RESERVE(arena, double, records->rows);
         for (int row = 0; row < records->rows; row++)
             values[row] = records_forcing(records, row)[i];
         const int setting = records->forcing_symbols[i] - system->first_setting;
         *(setting < 0 ? &controls[i] : &scenario.settings[setting]) =
             (Signal){values, .count = records->rows};
     }
-    trajectory_add_outputs(arena, &scenario, controls, monitor, &all);
-    return all;
+    trajectory_add_outputs(arena, &scenario, controls, monitor, all);
+}
+
+/* NAN if nothing was measured after the warm-up, and infinite if the run blew up. */
+static double root_mean_square_error(const PredictionData *data, const Trajectory *all, int channel) {
+    const Records *records = &data->all;
+    const Channel *of = &records->channels[channel];
+    const size_t rows = (size_t)records->rows;
+    const double *predicted =
+        of->state == NOT_A_STATE ? all->outputs + rows * names_find(system_outputs(records->system), of->name)
+                                 : all->states + rows * of->state;
+    double squares = 0, count = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first + min_int(data->warmup, run->end - run->first); row < run->end; row++) {
+            const double measured = records_measured(records, row)[channel];
+            if (isnan(measured))
+                continue;
+            squares += square(given_or(predicted[row] - measured, INFINITY) / of->spread);
+            count++;
+        }
+    return count > 0 ? of->spread * sqrt(squares / count) : NAN;
 }
 
 static double *cut_series(Arena *arena, const double *series, int count, int rows, Span run) {
@@ -132,18 +144,18 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
     const SystemSpec *spec = &request->system->spec;
     const size_t n = (size_t)spec->state_count;
     const double *starts = fit_starts(arena, request->model, &data.head, monitor);
-    const Flow *flow = flow_create(arena, records, request->model, (Learned){0});
-    Estimate estimate = estimate_create(arena, flow, NULL);
-    for (int i = 0; i < records->run_count; i++)
-        row_copy(estimate.path + records->runs[i].first * n, starts + data.head.runs[i].first * n, n);
-    substeps_refine_run(arena, flow, &estimate, monitor);
-    *result = (Prediction){
-        .trajectories = NEW(arena, Trajectory, records->run_count),
-        .trajectory_count = records->run_count,
-        .rmse = estimate_run_freely(arena, flow, &estimate, windows_whole(records), data.warmup, monitor),
-        .rmse_count = records->channel_count,
-        .warmup = data.warmup};
-    const Trajectory all = tabulate(arena, request, records, estimate.path, monitor);
+    Trajectory all = {records->rows, records->time, .states = RESERVE(arena, double, (n * records->rows))};
+    for (int run = 0; run < records->run_count; run++)
+        for (size_t i = 0; i < n; i++)
+            all.states[i * records->rows + records->runs[run].first] =
+                starts[data.head.runs[run].first * n + i];
+    free_run(arena, records, request->model, monitor, all.states);
+    add_outputs(arena, request, records, monitor, &all);
+    *result =
+        (Prediction){NEW(arena, Trajectory, records->run_count), records->run_count,
+                     NEW(arena, NamedValue, records->channel_count), records->channel_count, data.warmup};
+    for (int i = 0; i < records->channel_count; i++)
+        result->rmse[i] = (NamedValue){records->channels[i].name, root_mean_square_error(&data, &all, i)};
     for (int i = 0; i < records->run_count; i++) {
         const Span run = records->runs[i];
         result->trajectories[i] =

@@ -26,6 +26,3 @@ SubstepVerdict substeps_choose(Arena *arena, const Fitter *fitter, Windows windo
 Integration substeps_first_radau(int max_substeps);
 /* Whether it may be used, and fits in memory. */
 bool substeps_may_use_radau(const Fitter *fitter);
-
-/* The same for a free run of whole trajectories, judged by its states alone and not by any measurement. */
-void substeps_refine_run(Arena *arena, const Flow *flow, Estimate *estimate, const Monitor *monitor);

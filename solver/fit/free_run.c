@@ -1,0 +1,83 @@
+#include "fit/free_run.h"
+
+#include <string.h>
+
+#include "base/numbers.h"
+#include "data/window_grid.h"
+#include "fit/flow.h"
+#include "simulation/ivp.h"
+#include "simulation/point.h"
+
+/* Of each step. A thousand steps' errors are then still far below those of any measurement. */
+static const double TOLERANCE = 1e-9;
+
+typedef struct {
+    const Records *records;
+    Ivp *ivp;
+    const PointKernel *next; /* in its place, for a discrete system */
+    double *inputs;          /* the states, the forcing and the time */
+} FreeRunner;
+
+static bool same_forcing(const Records *records, int row, int other) {
+    return memcmp(records_forcing(records, row), records_forcing(records, other),
+                  (size_t)records->forcing_count * sizeof(double)) == 0;
+}
+
+/* Takes the states among the inputs on from one time to another. */
+static bool advance(const FreeRunner *runner, double from, double to) {
+    const int n = runner->records->system->spec.state_count;
+    if (runner->ivp)
+        return ivp_advance(runner->ivp, to, runner->inputs) == IVP_REACHED;
+    bool finite = true;
+    for (long step = 0; finite && from + (double)step < to; step++) {
+        runner->inputs[n + runner->records->forcing_count] = from + (double)step;
+        point_run(runner->next);
+        for (int i = 0; i < n; i++)
+            finite &= isfinite(runner->inputs[i] = runner->next->outputs[i]) != 0;
+    }
+    return finite;
+}
+
+/* The solver runs on through rows at which the forcing does not change. */
+static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
+    const Records *records = runner->records;
+    const size_t n = (size_t)records->system->spec.state_count, rows = (size_t)records->rows;
+    double *inputs = runner->inputs;
+    for (size_t i = 0; i < n; i++)
+        inputs[i] = states[i * rows + run.first];
+    bool finite = true;
+    for (int row = run.first, change = row; row + 1 < run.end; row++) {
+        if (finite && row == change) {
+            do
+                change++;
+            while (change + 1 < run.end && same_forcing(records, row, change));
+            row_copy(inputs + n, records_forcing(records, row), (size_t)records->forcing_count);
+            inputs[n + records->forcing_count] = records->time[row];
+            if (runner->ivp)
+                ivp_start(runner->ivp, inputs, records->time[change]);
+        }
+        finite = finite && advance(runner, records->time[row], records->time[row + 1]);
+        for (size_t i = 0; i < n; i++)
+            states[i * rows + row + 1] = finite ? inputs[i] : NAN;
+    }
+}
+
+void free_run(Arena *arena, const Records *records, const Model *model, const Monitor *monitor,
+              double *states) {
+    const ArenaMark mark = arena_mark(arena);
+    const Binding binding = flow_bind(arena, records, model, (Learned){.only_runs = true}, monitor);
+    FreeRunner runner = {.records = records};
+    if (records->system->spec.discrete) {
+        const Map *field = binding_dynamics(&binding, NULL, 0);
+        runner.next = point_create(arena, field->evaluate, field->shape.inputs, field->outputs);
+        runner.inputs = runner.next->inputs;
+    } else {
+        runner.ivp = ivp_create(
+            arena, (IvpProblem){&binding, .clock = binding.shape.inputs - 1, .tolerance = TOLERANCE,
+                                .resolution = window_grid_mean_interval(records) / 2, .most_cost = INFINITY});
+        runner.inputs = NEW(arena, double, binding.shape.inputs);
+    }
+    for (int i = 0; i < records->run_count; i++)
+        run_trajectory(&runner, records->runs[i], states);
+    arena_rewind(arena, mark);
+}
