@@ -13,6 +13,7 @@ import methods  # noqa: E402
 import mpc  # noqa: E402
 import python_client  # noqa: E402
 import remote  # noqa: E402
+import simulation  # noqa: E402
 import speed  # noqa: E402
 import stiff_fits  # noqa: E402
 import thesis  # noqa: E402
@@ -23,6 +24,7 @@ from robustness import robustness  # noqa: E402
 PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
+    simulation.simulation, simulation.prediction,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
