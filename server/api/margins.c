@@ -9,7 +9,8 @@ static const char *kind_name(const Margin *margin) {
                                                 [ROW_FINAL] = "final",
                                                 [ROW_BOUNDS] = "min",
                                                 [ROW_RATE] = "max_rate"};
-    return margin->kind == ROW_BOUNDS && margin->upper ? "max" : NAMES_BY_KIND[margin->kind];
+    const ConstraintKind kind = margin->variable ? ROW_BOUNDS : margin->kind;
+    return kind == ROW_BOUNDS && margin->upper ? "max" : NAMES_BY_KIND[kind];
 }
 
 static bool is_limit(const Margin *margin) {
@@ -31,7 +32,7 @@ static void write_list(Text *out, const char *name, const PlanCheck *check, bool
         if (written++ == 0)
             json_begin_array(out, name);
         json_begin_object(out, NULL);
-        json_string(out, "limit", margin->text);
+        json_string(out, "limit", margin->variable ? margin->variable : margin->text);
         json_string(out, "kind", kind_name(margin));
         json_number(out, "margin", margin->least);
         json_number(out, "time", margin->time);

@@ -69,6 +69,17 @@ static bool read_control(Reading in, void *value) {
     return read_variable(in, FIELDS(CONTROL), value);
 }
 
+static bool read_algebraic(Reading in, void *value) {
+    static const Field ALGEBRAIC[] = {
+        {"name", read_text, AT(Variable, name), .required = true},
+        {"min", read_number, AT(Variable, min)},
+        {"max", read_number, AT(Variable, max)},
+        {"guess", read_number, AT(Variable, guess[0])},
+        {"penalty", read_positive, AT(Variable, penalty)},
+    };
+    return read_variable(in, FIELDS(ALGEBRAIC), value);
+}
+
 static bool read_constraint(Reading in, void *value) {
     static const Field SOFT[] = {
         {"constraint", read_text, AT(ConstraintDocument, text), .required = true},
@@ -127,6 +138,8 @@ static const Field SYSTEM[] = {
     {"inputs", read_number, SPEC_MAP(inputs, input_count, MAX_PARAMETERS)},
     {"definitions", read_expression, SPEC_MAP(definitions, definition_count, MAX_DEFINITIONS)},
     {"dynamics", read_expression, SPEC_MAP(dynamics, dynamics_count, MAX_STATES)},
+    {"algebraic", read_algebraic, SPEC_ARRAY(algebraic, algebraic_count, MAX_ALGEBRAIC)},
+    {"equations", read_text, SPEC_ARRAY(equations, equation_count, MAX_ALGEBRAIC)},
     {"outputs", read_expression, SPEC_MAP(outputs, output_count, MAX_OUTPUTS)},
     {"running_cost", read_expression, AT(SystemDocument, spec.running_cost)},
     {"terminal_cost", read_expression, AT(SystemDocument, spec.terminal_cost)},

@@ -14,7 +14,8 @@ function columnCalled(headers, name) {
 export function columnFields(system, dataset) {
   const variables = [
     ...namesOf(system.states).map((name) => ({ name, label: `State ${name}`, none: "not measured" })),
-    ...Object.keys(system.outputs ?? {}).map((name) => ({ name, label: `Output ${name}`, none: "not measured" })),
+    ...[...Object.keys(system.outputs ?? {}), ...(system.algebraic ?? []).map(({ name }) => name)]
+      .map((name) => ({ name, label: `Output ${name}`, none: "not measured" })),
     ...namesOf(system.controls).map((name) => ({ name, label: `Control ${name}`, none: "choose…" })),
     ...Object.keys(system.inputs ?? {}).map((name) => ({ name, label: `Input ${name}`, none: "its default" })),
   ];

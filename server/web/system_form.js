@@ -6,6 +6,7 @@ import { clearProblems } from "./problems.js";
 const STATE_NUMBERS = { initial: "Initial", final: "Final", min: "Min", max: "Max", guess: "Guess", penalty: "Penalty",
   final_penalty: "Final penalty" };
 const CONTROL_NUMBERS = { min: "Min", max: "Max", guess: "Guess", max_rate: "Max rate" };
+const ALGEBRAIC_NUMBERS = { min: "Min", max: "Max", guess: "Guess", penalty: "Penalty" };
 
 // A row's pointers follow from its place and its name, so its `locate(index)` sets them just before it is read.
 
@@ -50,6 +51,14 @@ function constraintRow(list, item = "") {
       constraint.dataset.pointer = pointerTo(list, index, ...(penalty.value.trim() ? ["constraint"] : []));
       penalty.dataset.pointer = pointerTo(list, index, "penalty");
     },
+  };
+}
+
+function equationRow(text = "") {
+  const equation = textInput(null, { value: text, required: true, placeholder: "m*a == f" });
+  return {
+    fields: [field("Equation", equation, "expression")],
+    locate: (index) => (equation.dataset.pointer = pointerTo("equations", index)),
   };
 }
 
@@ -107,7 +116,13 @@ export function systemFields(system) {
     entries("Outputs: what sensors measure", "outputs", "output", false),
     constraints("Constraints along the way", "constraints", "constraint"),
     constraints("Constraints at the end", "terminal_constraints", "terminal constraint"));
-  rare.open = rare.querySelector(".row") !== null;
+  const algebraicRow = (variable) => variableRow("algebraic", ALGEBRAIC_NUMBERS, variable);
+  const implicit = disclosure("Implicit equations",
+    rowList("Algebraic variables", "algebraic", "algebraic variable", (system.algebraic ?? []).map(algebraicRow),
+      algebraicRow),
+    rowList("Equations: as many as those variables", "equations", "equation",
+      (system.equations ?? []).map(equationRow), equationRow));
+  for (const part of [implicit, rare]) part.open = part.querySelector(".row") !== null;
   return [
     row(field("Name", textInput("/name", { value: system.name, required: true }), "medium"),
       field("Description", description, "wide"),
@@ -122,6 +137,7 @@ export function systemFields(system) {
     entries("Definitions", "definitions", "definition", false),
     group("Objective", null, cost("Running cost", "running_cost"), cost("Terminal cost", "terminal_cost"),
       horizonFields(system.horizon)),
+    implicit,
     rare,
   ];
 }
@@ -135,5 +151,6 @@ export function readSystem(root) {
       else inputs.forEach((input) => delete input.dataset.pointer);
     }
   }
-  return readForm(root, { states: [], controls: [], constraints: [], terminal_constraints: [] });
+  return readForm(root, { states: [], controls: [], algebraic: [], equations: [], constraints: [],
+    terminal_constraints: [] });
 }

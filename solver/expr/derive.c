@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/names.h"
+#include "expr/routine.h"
 
 /* The notation of the derivatives in op.h. F applies an operation to one operand or two. */
 #define F(op, ...) APPLY(OP_##op, __VA_ARGS__, NO_NODE, )
@@ -12,8 +13,7 @@
 #define NUMBER(value) graph_constant(graph, value)
 #define ONE NODE_ONE
 
-/* The derivative of y = op(a, b) in a, or in b. */
-static Node partial(Graph *graph, Node y, bool in_a) {
+Node graph_partial(Graph *graph, Node y, bool in_a) {
     const Operation at = graph_at(graph, y);
     const Node a = at.a, b = at.b;
     switch (at.op) {
@@ -39,9 +39,21 @@ static Node last_weighted(const Node *adjoint, Node node) {
     return node;
 }
 
+/* Passes the adjoints of all a call's results on to its arguments at once. */
+static void pull_through(Graph *graph, Node call, int count, Node *adjoint) {
+    const Routine *routine = graph_routine(graph, call);
+    const Node *arguments = graph_arguments(graph->arena, graph, call);
+    Node *terms = NEW(graph->arena, Node, routine->arguments);
+    routine->pull_back(routine, graph, call, arguments, adjoint + call + 1, terms);
+    memset(adjoint + call + 1, NODE_ZERO, (size_t)routine->results * sizeof *adjoint);
+    for (int i = 0; i < routine->arguments; i++)
+        if (graph_at(graph, arguments[i]).first_input < count)
+            adjoint[arguments[i]] = graph_add(graph, adjoint[arguments[i]], terms[i]);
+}
+
 /* Reverse mode: one sweep from the output down, skipping whatever depends on none of the inputs. */
 void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
-    while (graph->scratch.count <= output)
+    while (graph->scratch.count < graph->nodes.count)
         *PUSH(graph->arena, graph->scratch) = NODE_ZERO;
     Node *adjoint = graph->scratch.items; /* all NODE_ZERO between calls */
     memset(gradient, NODE_ZERO, (size_t)count * sizeof *gradient);
@@ -49,14 +61,18 @@ void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
         adjoint[output] = NODE_ONE;
     for (Node node = last_weighted(adjoint, output); node >= 0; node = last_weighted(adjoint, node)) {
         const Node weight = adjoint[node];
-        adjoint[node] = NODE_ZERO;
         const Operation at = graph_at(graph, node);
+        if (at.op == OP_RESULT) {
+            pull_through(graph, at.a, count, adjoint);
+            continue;
+        }
+        adjoint[node] = NODE_ZERO;
         if (at.op == OP_INPUT)
             gradient[at.first_input] = weight;
         const Node operands[] = {at.a, at.b};
         for (int i = 0; i < 2; i++)
             if (operands[i] != NO_NODE && graph_at(graph, operands[i]).first_input < count) {
-                const Node term = graph_multiply(graph, weight, partial(graph, node, i == 0));
+                const Node term = graph_multiply(graph, weight, graph_partial(graph, node, i == 0));
                 adjoint[operands[i]] = graph_add(graph, adjoint[operands[i]], term);
             }
     }

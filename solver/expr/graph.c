@@ -6,6 +6,7 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "expr/routine.h"
 
 enum {
     FIRST_BUCKETS = 512,             /* a power of two, large enough to spare small graphs a rehash */
@@ -162,6 +163,86 @@ Node graph_apply(Graph *graph, Op op, Node a, Node b) {
     }
 }
 
+void routine_evaluate(Arena *arena, const Routine *routine, const double *arguments, double *results) {
+    const ArenaMark mark = arena_mark(arena);
+    TapeBuilder *builder = tape_begin(arena, 0, NULL);
+    Value *constants = RESERVE(arena, Value, routine->arguments),
+          *values = RESERVE(arena, Value, routine->results);
+    for (int i = 0; i < routine->arguments; i++)
+        constants[i] = tape_constant(builder, arguments[i]);
+    routine->lower(routine, arena, builder, constants, values);
+    const Rows rows = rows_create(arena, routine->results, LANE_BLOCK);
+    kernel_run(tape_finish(builder, values, routine->results), NULL, rows, LANE_BLOCK);
+    for (int i = 0; i < routine->results; i++)
+        results[i] = rows[i][0];
+    arena_rewind(arena, mark);
+}
+
+static void fold_call(Graph *graph, const Routine *routine, const Node *arguments, Node *results) {
+    double *values = RESERVE(graph->arena, double, routine->results + routine->arguments);
+    for (int i = 0; i < routine->arguments; i++)
+        values[routine->results + i] = graph_at(graph, arguments[i]).value;
+    routine_evaluate(graph->arena, routine, values + routine->results, values);
+    for (int i = 0; i < routine->results; i++)
+        results[i] = graph_constant(graph, values[i]);
+}
+
+static int number_routine(Graph *graph, const Routine *routine) {
+    for (int i = 0; i < graph->routines.count; i++)
+        if (graph->routines.items[i] == routine)
+            return i;
+    *PUSH(graph->arena, graph->routines) = routine;
+    return graph->routines.count - 1;
+}
+
+void graph_invoke(Graph *graph, const Routine *routine, const Node *arguments, Node *results) {
+    int first = INT_MAX;
+    for (int i = 0; i < routine->arguments; i++)
+        first = min_int(first, graph_at(graph, arguments[i]).first_input);
+    if (first == INT_MAX) {
+        fold_call(graph, routine, arguments, results);
+        return;
+    }
+    Node list = NO_NODE;
+    for (int i = 0; i < routine->arguments; i++)
+        list = intern_operation(graph, OP_LIST, arguments[i], list);
+    const Node call =
+        intern(graph, (Operation){OP_CALL, list, NO_NODE, first, number_routine(graph, routine)});
+    for (int i = 0; i < routine->results; i++)
+        results[i] = intern(graph, (Operation){OP_RESULT, call, NO_NODE, first, i});
+}
+
+Node *graph_arguments(Arena *arena, const Graph *graph, Node call) {
+    int count = graph_routine(graph, call)->arguments;
+    Node *arguments = RESERVE(arena, Node, count);
+    for (Node list = graph_at(graph, call).a; list != NO_NODE; list = graph_at(graph, list).b)
+        arguments[--count] = graph_at(graph, list).a;
+    return arguments;
+}
+
+double graph_work(const Graph *graph) {
+    double work = graph->nodes.count;
+    for (int i = 0; i < graph->routines.count; i++)
+        work += graph->routines.items[i]->work;
+    return work;
+}
+
+void graph_copy_node(Graph *graph, const Graph *source, Node node, Node *copies) {
+    const Operation from = graph_at(source, node);
+    if (from.op == OP_CONSTANT) {
+        copies[node] = graph_constant(graph, from.value);
+    } else if (from.op == OP_CALL) {
+        const Routine *routine = graph_routine(source, node);
+        Node *arguments = graph_arguments(graph->arena, source, node);
+        for (int i = 0; i < routine->arguments; i++)
+            arguments[i] = copies[arguments[i]];
+        graph_invoke(graph, routine, arguments, copies + node + 1);
+    } else if (from.op != OP_LIST && from.op != OP_RESULT) {
+        copies[node] =
+            graph_apply(graph, from.op, copies[from.a], from.b == NO_NODE ? NO_NODE : copies[from.b]);
+    }
+}
+
 int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int count) {
     int *uses = NEW(arena, int, graph->nodes.count);
     for (int i = 0; i < count; i++)
@@ -184,13 +265,10 @@ void graph_import(Graph *graph, const Graph *source, const Node *nodes, int coun
         const Operation from = graph_at(source, node);
         if (!uses[node])
             continue;
-        if (from.op == OP_CONSTANT)
-            copy[node] = graph_constant(graph, from.value);
-        else if (from.op == OP_INPUT)
+        if (from.op == OP_INPUT)
             copy[node] = inputs[from.first_input];
         else
-            copy[node] =
-                graph_apply(graph, from.op, copy[from.a], from.b == NO_NODE ? NO_NODE : copy[from.b]);
+            graph_copy_node(graph, source, node, copy);
     }
     for (int i = 0; i < count; i++)
         copies[i] = copy[nodes[i]];
@@ -207,12 +285,23 @@ bool *graph_dependents(Arena *arena, const Graph *graph, const bool *inputs) {
     return depends;
 }
 
+static int degree_of_call(const Graph *graph, Operation call, const int *degrees) {
+    Node others = call.a;
+    for (int i = 0; i < graph->routines.items[(int)call.value]->linear; i++)
+        others = graph_at(graph, others).b;
+    return others != NO_NODE && degrees[others] > 0 ? DEGREE_HIGHER : degrees[call.a];
+}
+
 static int degree_of(const Graph *graph, Operation operation, const int *degrees) {
     const int a = operation.a == NO_NODE ? 0 : degrees[operation.a],
               b = operation.b == NO_NODE ? 0 : degrees[operation.b];
     if (a + b == 0)
         return 0;
     switch (operation.op) {
+    case OP_CALL:
+        return degree_of_call(graph, operation, degrees);
+    case OP_LIST:
+    case OP_RESULT:
     case OP_ADD:
     case OP_SUB:
     case OP_NEG:
@@ -238,14 +327,28 @@ void graph_find_degrees(const Graph *graph, int first, int end, int *degrees) {
     }
 }
 
+static void evaluate_call(Arena *arena, const Graph *graph, Node call, double *values) {
+    const Routine *routine = graph_routine(graph, call);
+    const Node *nodes = graph_arguments(arena, graph, call);
+    double *arguments = RESERVE(arena, double, routine->arguments);
+    for (int i = 0; i < routine->arguments; i++)
+        arguments[i] = values[nodes[i]];
+    routine_evaluate(arena, routine, arguments, values + call + 1);
+}
+
 double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs) {
     double *values = NEW(arena, double, graph->nodes.count);
     for (Node node = 0; node < graph->nodes.count; node++) {
         const Operation at = graph_at(graph, node);
-        values[node] = at.op == OP_CONSTANT ? at.value
-                       : at.op == OP_INPUT
-                           ? inputs[at.first_input]
-                           : op_apply(at.op, values[at.a], at.b == NO_NODE ? 0 : values[at.b]);
+        const double a = at.a == NO_NODE ? 0 : values[at.a], b = at.b == NO_NODE ? 0 : values[at.b];
+        if (at.op == OP_CALL)
+            evaluate_call(arena, graph, node, values);
+        if (at.op == OP_CALL || at.op == OP_LIST) /* finite if the arguments are */
+            values[node] = 0 * a + 0 * b;
+        else if (at.op != OP_RESULT)
+            values[node] = at.op == OP_CONSTANT ? at.value
+                           : at.op == OP_INPUT  ? inputs[at.first_input]
+                                                : op_apply(at.op, a, b);
     }
     return values;
 }

@@ -9,11 +9,13 @@
 typedef int Node;
 enum { NO_NODE = -1, NODE_ZERO = 0, NODE_ONE = 1 };
 
+typedef struct Routine Routine;
+
 typedef struct {
     Op op;
     Node a, b;       /* NO_NODE where there is no such operand */
     int first_input; /* the lowest input that it depends on, or INT_MAX */
-    double value;    /* of a constant; an input's number is in first_input */
+    double value; /* of a constant, or the number of a result or of a call's routine; an input's is above */
 } Operation;
 
 typedef struct {
@@ -22,7 +24,8 @@ typedef struct {
     LIST(Operation) nodes;
     Node *buckets; /* open addressing, for finding a node again */
     int bucket_count;
-    LIST(Node) scratch; /* one per node, for a pass over the graph */
+    LIST(const Routine *) routines; /* that its calls name */
+    LIST(Node) scratch;             /* one per node, for a pass over the graph */
 } Graph;
 
 Graph *graph_create(Arena *arena);
@@ -34,6 +37,10 @@ Node graph_apply(Graph *graph, Op op, Node a, Node b);
 /* Copies nodes of another graph into this one, with `inputs[i]` in place of its input i. */
 void graph_import(Graph *graph, const Graph *source, const Node *nodes, int count, const Node *inputs,
                   Node *copies);
+/* One step of that, for any node but an input. `copies` is per node of the source, and has the operands'. */
+void graph_copy_node(Graph *graph, const Graph *source, Node node, Node *copies);
+/* How many operations it has, with those of the routines that it calls. */
+double graph_work(const Graph *graph);
 /* How often `roots` and the nodes that they need use each node; 0 for one that is not needed. */
 int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int count);
 /* Per node, whether it depends on any of the inputs that are marked. */
@@ -43,6 +50,10 @@ double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs);
 
 static inline Operation graph_at(const Graph *graph, Node node) {
     return graph->nodes.items[node];
+}
+
+static inline const Routine *graph_routine(const Graph *graph, Node call) {
+    return graph->routines.items[(int)graph_at(graph, call).value];
 }
 
 static inline Node graph_call(Graph *graph, Op op, Node a) {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "expr/tape.h"
+#include "expr/routine.h"
 
 typedef struct {
     Node node;
@@ -10,8 +10,10 @@ typedef struct {
 } ScaledNode;
 
 typedef struct {
+    Arena *arena;
     const Graph *graph;
     TapeBuilder *builder;
+    const Value *inputs;
     Value *values;
     bool *fused; /* part of the one sum that uses it, so it has no value of its own */
     LIST(ScaledNode) pending;
@@ -29,8 +31,8 @@ static double factor_of(const Graph *graph, Operation operation) {
 
 /* A sum takes in the sums and products that only it uses, and so does a constant factor, except that it is
  * not multiplied through a sum: that would lose digits in c*(a - b). */
-static bool *find_fused(const Graph *graph, const int *uses) {
-    bool *fused = NEW(graph->arena, bool, graph->nodes.count);
+static bool *find_fused(Arena *arena, const Graph *graph, const int *uses) {
+    bool *fused = NEW(arena, bool, graph->nodes.count);
     for (Node node = 0; node < graph->nodes.count; node++) {
         const Operation at = graph_at(graph, node);
         const double factor = factor_of(graph, at);
@@ -46,14 +48,14 @@ static bool *find_fused(const Graph *graph, const int *uses) {
 
 static void add_term(Lowering *lowering, Node node, double factor) {
     if (lowering->fused[node])
-        *PUSH(lowering->graph->arena, lowering->pending) = (ScaledNode){node, factor};
+        *PUSH(lowering->arena, lowering->pending) = (ScaledNode){node, factor};
     else
         tape_add_scaled(lowering->builder, factor, lowering->values[node]);
 }
 
 /* No recursion: a sum may have many thousands of terms. */
 static Value lower_sum(Lowering *lowering, Node root) {
-    *PUSH(lowering->graph->arena, lowering->pending) = (ScaledNode){root, 1};
+    *PUSH(lowering->arena, lowering->pending) = (ScaledNode){root, 1};
     while (lowering->pending.count > 0) {
         const ScaledNode term = lowering->pending.items[--lowering->pending.count];
         const Operation at = graph_at(lowering->graph, term.node);
@@ -74,26 +76,51 @@ static Value lower_node(Lowering *lowering, Node node) {
     if (at.op == OP_CONSTANT)
         return tape_constant(lowering->builder, at.value);
     if (at.op == OP_INPUT)
-        return tape_input(at.first_input);
+        return lowering->inputs[at.first_input];
     if (is_arithmetic(at))
         return lower_sum(lowering, node);
     return tape_function(lowering->builder, at.op, lowering->values[at.a],
                          lowering->values[at.b == NO_NODE ? at.a : at.b]);
 }
 
-Kernel graph_lower(const Graph *graph, int inputs, const Node *outputs, int count) {
-    Arena *arena = graph->arena;
-    const int *uses = graph_count_uses(arena, graph, outputs, count);
-    Lowering lowering = {.graph = graph,
-                         .builder = tape_begin(arena, inputs, graph->monitor),
-                         .values = RESERVE(arena, Value, graph->nodes.count),
-                         .fused = find_fused(graph, uses)};
-    for (Node node = 0; node < graph->nodes.count; node++)
-        if (uses[node] && !lowering.fused[node])
-            lowering.values[node] = lower_node(&lowering, node);
+static void lower_call(const Lowering *lowering, Node call) {
+    const Routine *routine = graph_routine(lowering->graph, call);
+    const Node *nodes = graph_arguments(lowering->arena, lowering->graph, call);
+    Value *arguments = RESERVE(lowering->arena, Value, routine->arguments);
+    for (int i = 0; i < routine->arguments; i++)
+        arguments[i] = lowering->values[nodes[i]];
+    routine->lower(routine, lowering->arena, lowering->builder, arguments, lowering->values + call + 1);
+}
 
+Value *graph_lower_onto(Arena *arena, const Graph *graph, TapeBuilder *builder, const Value *inputs,
+                        const Node *outputs, int count) {
+    const int *uses = graph_count_uses(arena, graph, outputs, count);
+    Lowering lowering = {arena,
+                         graph,
+                         builder,
+                         inputs,
+                         .values = RESERVE(arena, Value, graph->nodes.count),
+                         .fused = find_fused(arena, graph, uses)};
+    for (Node node = 0; node < graph->nodes.count; node++) {
+        const Op op = graph_at(graph, node).op;
+        if (!uses[node] || lowering.fused[node] || op == OP_LIST || op == OP_RESULT)
+            continue;
+        if (op == OP_CALL)
+            lower_call(&lowering, node);
+        else
+            lowering.values[node] = lower_node(&lowering, node);
+    }
     Value *results = RESERVE(arena, Value, count);
     for (int i = 0; i < count; i++)
         results[i] = lowering.values[outputs[i]];
-    return tape_finish(lowering.builder, results, count);
+    return results;
+}
+
+Kernel graph_lower(const Graph *graph, int inputs, const Node *outputs, int count) {
+    TapeBuilder *builder = tape_begin(graph->arena, inputs, graph->monitor);
+    Value *values = RESERVE(graph->arena, Value, inputs);
+    for (int i = 0; i < inputs; i++)
+        values[i] = tape_input(i);
+    return tape_finish(builder, graph_lower_onto(graph->arena, graph, builder, values, outputs, count),
+                       count);
 }

@@ -43,6 +43,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)                                     \
     X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE, POWER_ENCLOSURE) \
     X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0), MONOTONE)                                       \
+    X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), ((Interval){0, 1}))               \
     X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)),              \
       MONOTONE_UNLESS(holds_zero(a)))                                                                 \
     X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0), MONOTONE)                  \
@@ -51,7 +52,15 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
 #define FUNCTION_OPS(X) UNNAMED_OPS(X) NAMED_OPS(X)
 
 #define OP_ENUMERATOR(op, ...) OP_##op,
-typedef enum { OP_CONSTANT, OP_INPUT, ARITHMETIC_OPS(OP_ENUMERATOR) FUNCTION_OPS(OP_ENUMERATOR) OP_COUNT } Op;
+typedef enum {
+    OP_CONSTANT,
+    OP_INPUT,
+    /* A routine's call (routine.h). Its `a` is a list of arguments, and its results are the next nodes. */
+    OP_CALL,
+    OP_LIST,   /* the argument a, after those of the list b, if there are any */
+    OP_RESULT, /* of the call a */
+    ARITHMETIC_OPS(OP_ENUMERATOR) FUNCTION_OPS(OP_ENUMERATOR) OP_COUNT
+} Op;
 #undef OP_ENUMERATOR
 
 /* One operation on plain numbers. Those with one operand ignore b. */

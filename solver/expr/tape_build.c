@@ -139,6 +139,9 @@ void tape_split(TapeBuilder *builder) {
 }
 
 Value tape_function(TapeBuilder *builder, Op op, Value a, Value b) {
+    const Meaning left = builder->values.items[a], right = builder->values.items[b];
+    if (left.source == VALUE_ONE && right.source == VALUE_ONE)
+        return tape_constant(builder, op_apply(op, left.factor, right.factor));
     begin_on_rows(builder, (int)op, (const Value[]){a, b}, 2);
     return new_row(builder);
 }

@@ -143,7 +143,7 @@ double binding_most_bytes(const System *system, const Model *model, double varia
     const double per_node = 16000, per_term = 128, per_weight = 64, per_input = 4000;
     const double constraints = system->spec.constraint_count + system->spec.terminal_constraint_count;
     const double weights = model_network(model) ? network_weight_count(model_network(model)) : 0;
-    return per_node * system->graph->nodes.count * (variables + constraints) +
+    return per_node * graph_work(system->graph) * (variables + constraints) +
            per_term * calls * (system->first_setting + constraints) * square(variables) +
            per_weight * weights * variables + per_input * calls * system->symbol_count;
 }

@@ -13,7 +13,12 @@ static bool check_count(int count, int most, const char *field, Error *error) {
 static bool check_counts(const SystemSpec *spec, Error *error) {
     if (spec->state_count < 1)
         return error_invalid(error, "states", "a system needs at least one state");
-    return check_count(spec->state_count, MAX_STATES, "states", error) &&
+    if (spec->equation_count != spec->algebraic_count)
+        return error_invalid(error, "equations",
+                             "there must be an equation for each algebraic variable, not %d for %d",
+                             spec->equation_count, spec->algebraic_count);
+    return check_count(spec->algebraic_count, MAX_ALGEBRAIC, "algebraic", error) &&
+           check_count(spec->state_count, MAX_STATES, "states", error) &&
            check_count(spec->control_count, MAX_CONTROLS, "controls", error) &&
            check_count(spec->parameter_count, MAX_PARAMETERS, "parameters", error) &&
            check_count(spec->input_count, MAX_PARAMETERS - spec->parameter_count, "inputs", error) &&
@@ -36,7 +41,8 @@ static bool check_bounds(const Variable *variables, int count, const char *field
 
 System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {
     if (!check_counts(spec, error) || !check_bounds(spec->states, spec->state_count, "states", error) ||
-        !check_bounds(spec->controls, spec->control_count, "controls", error))
+        !check_bounds(spec->controls, spec->control_count, "controls", error) ||
+        !check_bounds(spec->algebraic, spec->algebraic_count, "algebraic", error))
         return NULL;
     const bool has_horizon = !isnan(spec->horizon.min) || !isnan(spec->horizon.max);
     if (has_horizon && !system_check_horizon(spec, spec->horizon, error)) {

@@ -6,6 +6,7 @@
 
 #include "base/capacity.h"
 #include "expr/parse.h"
+#include "model/algebraic.h"
 
 typedef struct {
     const char *name;
@@ -20,15 +21,17 @@ typedef struct {
     System *system;
     Error *error;
     Scope scope;
-    LIST(Symbol) symbols;    /* by name, once all are declared */
+    const Node *algebraic; /* what those variables stand for; NULL while they are inputs after the symbols */
+    LIST(Symbol) symbols;  /* by name, once all are declared */
     LIST(Symbol *) unparsed; /* a stack of definitions */
     const Symbol *circular;
 } Reader;
 
-static const char STATES[] = "states", CONTROLS[] = "controls", DEFINITIONS[] = "definitions";
+static const char STATES[] = "states", CONTROLS[] = "controls", ALGEBRAIC[] = "algebraic",
+                  DEFINITIONS[] = "definitions";
 
 static bool error_at_symbol(Error *error, const Symbol *symbol) {
-    if (symbol->field == STATES || symbol->field == CONTROLS) {
+    if (symbol->field == STATES || symbol->field == CONTROLS || symbol->field == ALGEBRAIC) {
         error_in_field(error, "name");
         error_in_item(error, symbol->index);
     } else {
@@ -49,7 +52,10 @@ static bool check_name(const char *name, Error *error) {
 static bool declare(Reader *reader, Names names, const char *field, int first) {
     for (int i = 0; i < names.count; i++) {
         Symbol *symbol = PUSH(reader->arena, reader->symbols);
-        const Node node = field == DEFINITIONS ? NO_NODE : graph_input(reader->system->graph, first + i);
+        const Node node = field == DEFINITIONS ? NO_NODE
+                          : field == ALGEBRAIC && reader->algebraic
+                              ? reader->algebraic[i]
+                              : graph_input(reader->scope.graph, first + i);
         *symbol = (Symbol){names_at(names, i), field, i, node, false};
         if (!check_name(symbol->name, reader->error))
             return error_at_symbol(reader->error, symbol);
@@ -73,8 +79,8 @@ static bool refuse_twins(const Symbol *a, const Symbol *b, Error *error) {
 static bool declare_all(Reader *reader) {
     const System *system = reader->system;
     const SystemSpec *spec = &system->spec;
-    const Node time = graph_input(system->graph, system->time_symbol),
-               pi = graph_constant(system->graph, M_PI);
+    const Node time = graph_input(reader->scope.graph, system->time_symbol),
+               pi = graph_constant(reader->scope.graph, M_PI);
     *PUSH(reader->arena, reader->symbols) = (Symbol){.name = "t", .node = time};
     *PUSH(reader->arena, reader->symbols) = (Symbol){.name = "pi", .node = pi};
     if (!declare(reader, system_states(system), STATES, 0) ||
@@ -83,6 +89,7 @@ static bool declare_all(Reader *reader) {
                  system->first_setting) ||
         !declare(reader, NAMES(spec->inputs, spec->input_count), "inputs",
                  system->first_setting + spec->parameter_count) ||
+        !declare(reader, NAMES(spec->algebraic, spec->algebraic_count), ALGEBRAIC, system->symbol_count) ||
         !declare(reader, NAMES(spec->definitions, spec->definition_count), DEFINITIONS, 0))
         return false;
 
@@ -189,9 +196,9 @@ static bool parse_constraints(Reader *reader, const char **texts, const double *
         const Node value = parse_relation(&reader->scope, texts[i], &relation, reader->error);
         if (value == NO_NODE)
             return error_in_item(reader->error, i);
-        (*parsed)[i] =
-            (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
-                         relation == RELATION_AT_LEAST ? INFINITY : 0, penalties ? penalties[i] : 0};
+        (*parsed)[i] = (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
+                                    relation == RELATION_AT_LEAST ? INFINITY : 0,
+                                    .penalty = penalties ? penalties[i] : 0};
     }
     return true;
 }
@@ -210,6 +217,29 @@ static bool check_end(Arena *arena, const System *system, Error *error) {
     return true;
 }
 
+/* The equations are read into a graph of their own, where the algebraic variables are inputs. */
+static bool solve_equations(Arena *arena, System *system, Node *solutions, Error *error) {
+    const SystemSpec *spec = &system->spec;
+    Reader reader = {.arena = arena, .system = system, .error = error};
+    reader.scope = (Scope){.graph = graph_create(arena), .lookup = lookup, .context = &reader};
+    if (!declare_all(&reader) || !parse_definitions(&reader))
+        return false;
+    Node *residuals = NEW(arena, Node, spec->equation_count);
+    for (int i = 0; i < spec->equation_count; i++) {
+        Relation relation = RELATION_EQUAL;
+        residuals[i] = parse_relation(&reader.scope, spec->equations[i], &relation, error);
+        if (residuals[i] != NO_NODE && relation != RELATION_EQUAL)
+            error_set(error, ERROR_INVALID,
+                      "an equation has '==' between its sides; put an inequality among the constraints");
+        if (residuals[i] == NO_NODE || relation != RELATION_EQUAL) {
+            error_in_item(error, i);
+            return error_in_field(error, "equations");
+        }
+    }
+    return algebraic_solve(arena, system, reader.scope.graph, residuals, solutions, error) ||
+           error_in_field(error, "equations");
+}
+
 bool equations_parse(Arena *arena, System *system, Error *error) {
     const SystemSpec *spec = &system->spec;
     system->graph = graph_create(arena);
@@ -217,20 +247,26 @@ bool equations_parse(Arena *arena, System *system, Error *error) {
     system->controls = system->states + system->first_control;
     for (int i = 0; i < system->first_setting; i++)
         system->states[i] = graph_input(system->graph, i);
-    Reader reader = {.arena = arena, .system = system, .error = error};
+    Node *algebraic = NEW(arena, Node, spec->algebraic_count);
+    if (spec->algebraic_count > 0 && !solve_equations(arena, system, algebraic, error))
+        return false;
+    Reader reader = {.arena = arena, .system = system, .error = error, .algebraic = algebraic};
     reader.scope = (Scope){.graph = system->graph, .lookup = lookup, .context = &reader};
-    return declare_all(&reader) && parse_definitions(&reader) &&
-           (parse_dynamics(&reader) || error_in_field(error, "dynamics")) &&
-           (parse_outputs(&reader) || error_in_field(error, "outputs")) &&
-           (parse_cost(&reader, spec->running_cost, &system->running_cost) ||
-            error_in_field(error, "running_cost")) &&
-           (parse_cost(&reader, spec->terminal_cost, &system->terminal_cost) ||
-            error_in_field(error, "terminal_cost")) &&
-           (parse_constraints(&reader, spec->constraints, spec->penalties, spec->constraint_count,
-                              &system->constraints) ||
-            error_in_field(error, "constraints")) &&
-           (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
-                              spec->terminal_constraint_count, &system->terminal_constraints) ||
-            error_in_field(error, "terminal_constraints")) &&
-           check_end(arena, system, error);
+    const bool parsed = declare_all(&reader) && parse_definitions(&reader) &&
+                        (parse_dynamics(&reader) || error_in_field(error, "dynamics")) &&
+                        (parse_outputs(&reader) || error_in_field(error, "outputs")) &&
+                        (parse_cost(&reader, spec->running_cost, &system->running_cost) ||
+                         error_in_field(error, "running_cost")) &&
+                        (parse_cost(&reader, spec->terminal_cost, &system->terminal_cost) ||
+                         error_in_field(error, "terminal_cost")) &&
+                        (parse_constraints(&reader, spec->constraints, spec->penalties,
+                                           spec->constraint_count, &system->constraints) ||
+                         error_in_field(error, "constraints")) &&
+                        (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
+                                           spec->terminal_constraint_count, &system->terminal_constraints) ||
+                         error_in_field(error, "terminal_constraints")) &&
+                        check_end(arena, system, error);
+    if (parsed)
+        algebraic_publish(arena, system, algebraic);
+    return parsed;
 }

@@ -32,10 +32,11 @@ typedef struct {
 } EventSearch;
 
 typedef struct {
-    bool moves;   /* between the knots of series */
-    bool used;    /* by what is integrated or limited along the path */
-    bool watched; /* a pulse in it would be none that is known already */
-    Node base;    /* of which it is a whole power */
+    bool moves;    /* between the knots of series */
+    bool used;     /* by what is integrated or limited along the path */
+    bool watched;  /* a pulse in it would be none that is known already */
+    Node base;     /* of which it is a whole power */
+    bool implicit; /* it depends on a routine, for which there are no enclosures */
 } NodeRole;
 
 static void sort(double *times, int count) {
@@ -162,6 +163,8 @@ static NodeRole *assign_roles(Arena *arena, const Scenario *scenario) {
             at.op == OP_INPUT
                 ? symbol_moves(scenario, at.first_input)
                 : at.op != OP_CONSTANT && (roles[at.a].moves || (at.b != NO_NODE && roles[at.b].moves));
+        roles[node].implicit = at.op == OP_CALL || (at.a != NO_NODE && roles[at.a].implicit) ||
+                               (at.b != NO_NODE && roles[at.b].implicit);
         roles[node].base = at.op == OP_MUL && roles[at.a].base == roles[at.b].base ? roles[at.a].base : node;
     }
     for (int i = 0; system->dynamics && model_uses_equations(scenario->model) && i < system->first_control;
@@ -174,7 +177,8 @@ static NodeRole *assign_roles(Arena *arena, const Scenario *scenario) {
 }
 
 static bool is_function_of_time(const System *system, const NodeRole *roles, Node node) {
-    return roles[node].moves && graph_at(system->graph, node).first_input >= system->first_setting;
+    return roles[node].moves && !roles[node].implicit &&
+           graph_at(system->graph, node).first_input >= system->first_setting;
 }
 
 /* Sums and products of slow things are slow, so only functions, powers and divisors can make a pulse. Each is

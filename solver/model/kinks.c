@@ -79,12 +79,13 @@ System *system_smoothed(Arena *arena, const System *system, const double *sizes,
         if (!uses[node])
             continue;
         const Operation at = graph_at(system->graph, node);
-        const Node a = at.a == NO_NODE ? NO_NODE : copies[at.a], b = at.b == NO_NODE ? NO_NODE : copies[at.b];
-        copies[node] = at.op == OP_CONSTANT ? graph_constant(graph, at.value)
-                       : at.op == OP_INPUT  ? graph_input(graph, at.first_input)
-                       : sizes && is_kink(system, at)
-                           ? rounded(graph, at.op, a, b, share * (sizes[node] > 0 ? sizes[node] : 1))
-                           : graph_apply(graph, at.op, a, b);
+        if (at.op == OP_INPUT)
+            copies[node] = graph_input(graph, at.first_input);
+        else if (sizes && is_kink(system, at))
+            copies[node] = rounded(graph, at.op, copies[at.a], at.b == NO_NODE ? NO_NODE : copies[at.b],
+                                   share * (sizes[node] > 0 ? sizes[node] : 1));
+        else
+            graph_copy_node(graph, system->graph, node, copies);
     }
     const SystemSpec *spec = &system->spec;
     smooth->states = translate_nodes(arena, system->states, system->first_setting, copies);

@@ -152,7 +152,7 @@ static void lift_cost(Lifting *lifting, Node *cost, Constraint **constraints, in
         if (lifted == NODE_ZERO)
             continue;
         all[total++] = (Constraint){NULL, graph_multiply(graph, lifted, graph_subtract(graph, at.a, left)),
-                                    at.op == OP_ABS ? 0 : -INFINITY, 0, 1};
+                                    at.op == OP_ABS ? 0 : -INFINITY, 0, .penalty = 1};
         rest = graph_add(graph, rest, graph_multiply(graph, lifted, left));
     }
     if (total == *count)

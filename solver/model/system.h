@@ -36,6 +36,9 @@ typedef struct {
     bool discrete;
     Variable *states, *controls;
     int state_count, control_count;
+    Variable *algebraic; /* which the equations determine */
+    const char **equations;
+    int algebraic_count, equation_count;
     NamedValue *parameters, *inputs;
     int parameter_count, input_count;
     NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
@@ -53,9 +56,12 @@ typedef struct {
     Node value;
     double min, max;
     double penalty;
+    const char *variable; /* the algebraic variable whose min or max this is, or NULL */
 } Constraint;
 
-/* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t. */
+/* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t.
+ * Algebraic variables are no symbols, but functions of them. They are the last of the outputs, and their
+ * bounds are among the constraints; `spec` counts both. */
 typedef struct {
     SystemSpec spec;
     NamedValue *settings; /* the parameters, then the inputs: all that a request can set */
@@ -96,6 +102,10 @@ static inline Names system_controls(const System *system) {
 
 static inline Names system_settings(const System *system) {
     return NAMES(system->settings, system->setting_count);
+}
+
+static inline Node system_algebraic(const System *system, int index) {
+    return system->outputs[system->spec.output_count - system->spec.algebraic_count + index];
 }
 
 static inline Names system_outputs(const System *system) {

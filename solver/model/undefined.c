@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "expr/routine.h"
+
 enum { MOST_VALUES_SHOWN = 8 };
 
 typedef struct {
@@ -23,6 +25,8 @@ static const char *cause(const Inquiry *inquiry, Node node) {
     switch (at.op) {
     case OP_CONSTANT:
         return "a constant in it is undefined";
+    case OP_RESULT:
+        return graph_routine(inquiry->system->graph, at.a)->failure;
     case OP_LOG:
         return arena_printf(inquiry->arena, "it takes the log, or a fractional power, of %g", a);
     case OP_SQRT:
@@ -60,11 +64,24 @@ static const char *describe(const Inquiry *inquiry, Node node, const char *what,
                         inquiry->point[system->time_symbol], where, cause(inquiry, node));
 }
 
+/* The first to be computed of those that are not finite, since the rest may only follow from it. */
+static const char *describe_algebraic(const Inquiry *inquiry) {
+    const System *system = inquiry->system;
+    int first = -1;
+    for (int i = 0; i < system->spec.algebraic_count; i++)
+        if (!is_finite(inquiry, system_algebraic(system, i)) &&
+            (first < 0 || system_algebraic(system, i) < system_algebraic(system, first)))
+            first = i;
+    return first < 0 ? NULL
+                     : describe(inquiry, system_algebraic(system, first), "the algebraic variable",
+                                system->spec.algebraic[first].name);
+}
+
 const char *system_explain_undefined(Arena *arena, const System *system, const double *point,
                                      bool with_dynamics, bool end) {
     const Inquiry inquiry = {arena, system, point, graph_evaluate(arena, system->graph, point)};
     const SystemSpec *spec = &system->spec;
-    const char *found = NULL;
+    const char *found = describe_algebraic(&inquiry);
     for (int i = 0; !found && with_dynamics && !end && i < spec->state_count; i++)
         found = describe(&inquiry, system->dynamics[i], "the equation for", spec->states[i].name);
     if (!found)

@@ -62,8 +62,12 @@ static Margin describe(const Scenario *scenario, int limit) {
     const System *system = scenario->system;
     if (limit >= system->first_setting) {
         const Constraint *constraint = &system->constraints[limit - system->first_setting];
-        return (Margin){constraint->text, ROW_CONSTRAINT, .equality = constraint->min == constraint->max,
-                        .penalty = constraint->penalty, .least = INFINITY};
+        return (Margin){constraint->text,
+                        ROW_CONSTRAINT,
+                        .equality = constraint->min == constraint->max,
+                        .penalty = constraint->penalty,
+                        .least = INFINITY,
+                        .variable = constraint->variable};
     }
     const bool bounded = scenario->min[limit] > -NO_REAL_BOUND || scenario->max[limit] < NO_REAL_BOUND;
     const Variable *variable = system_variable(system, limit);

@@ -12,11 +12,12 @@ typedef struct {
     ConstraintKind kind;
     bool upper; /* for bounds, which one is nearest */
     bool equality;
-    double penalty;   /* 0 unless it is soft */
-    double least;     /* in its own units; negative if it is exceeded */
-    double time;      /* when */
-    double tolerance; /* of an excess, if there is one */
-    double excess;    /* its integral over time */
+    double penalty;       /* 0 unless it is soft */
+    double least;         /* in its own units; negative if it is exceeded */
+    double time;          /* when */
+    double tolerance;     /* of an excess, if there is one */
+    double excess;        /* its integral over time */
+    const char *variable; /* the algebraic variable that a constraint bounds, or NULL */
 } Margin;
 
 /* A worst moment at which a limit is exceeded. */

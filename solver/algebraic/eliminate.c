@@ -1,0 +1,309 @@
+#include "algebraic/eliminate.h"
+
+#include <string.h>
+
+#include "algebraic/blocks.h"
+#include "algebraic/root.h"
+#include "base/capacity.h"
+#include "base/numbers.h"
+#include "base/random.h"
+#include "expr/derive.h"
+
+enum { MOST_NAMES_SHOWN = 6 };
+
+/* What is known of a node of the equations' graph. */
+typedef struct {
+    bool needed;          /* by the equations at hand */
+    Node inner;           /* in the block's graph, or NO_NODE */
+    bool unknown;         /* it depends on the block's unknowns */
+    double start, nearby; /* its values at the start, and at a point near that with no special values */
+} SourceNode;
+
+typedef struct {
+    Arena *arena;
+    const ImplicitEquations *equations;
+    Graph *graph;
+    SourceNode *nodes;
+    Node *copies; /* per node, in `graph`; NO_NODE until it is made */
+    int *places;  /* per unknown, in the block at hand; -1 if it is not there */
+    Node *solutions;
+    double *starts;               /* per unknown */
+    LIST(Node) needed, arguments; /* of that block, in order */
+    Random random;
+} Eliminator;
+
+static void list_needed(Eliminator *eliminator, const int *equations, int count) {
+    SourceNode *nodes = eliminator->nodes;
+    Node last = 0;
+    for (int i = 0; i < count; i++) {
+        const Node residual = eliminator->equations->residuals[equations[i]];
+        nodes[residual].needed = true;
+        last = max_int(last, residual);
+    }
+    for (Node node = last; node >= 0; node--) {
+        const Operation at = graph_at(eliminator->equations->graph, node);
+        if (nodes[node].needed && at.a != NO_NODE)
+            nodes[at.a].needed = nodes[at.b == NO_NODE ? at.a : at.b].needed = true;
+    }
+    eliminator->needed.count = 0;
+    for (Node node = 0; node <= last; node++)
+        if (nodes[node].needed) {
+            nodes[node].needed = false;
+            *PUSH(eliminator->arena, eliminator->needed) = node;
+        }
+}
+
+/* Which unknown a node is, or a negative number. */
+static int unknown_at(const Eliminator *eliminator, Node node) {
+    const Operation at = graph_at(eliminator->equations->graph, node);
+    return at.op == OP_INPUT ? at.first_input - eliminator->equations->knowns : -1;
+}
+
+static const bool *find_incidence(Eliminator *eliminator) {
+    const int size = eliminator->equations->size;
+    bool *involves = NEW(eliminator->arena, bool, (size_t)size *size);
+    for (int equation = 0; equation < size; equation++) {
+        list_needed(eliminator, &equation, 1);
+        for (int i = 0; i < eliminator->needed.count; i++) {
+            const int unknown = unknown_at(eliminator, eliminator->needed.items[i]);
+            if (unknown >= 0)
+                involves[equation * size + unknown] = true;
+        }
+    }
+    return involves;
+}
+
+/* For a node that depends only on knowns and on earlier blocks. */
+static void copy_known(Eliminator *eliminator, Node node) {
+    const Operation at = graph_at(eliminator->equations->graph, node);
+    SourceNode *own = &eliminator->nodes[node];
+    const int unknown = unknown_at(eliminator, node);
+    if (at.op == OP_INPUT) {
+        eliminator->copies[node] =
+            unknown >= 0 ? eliminator->solutions[unknown] : graph_input(eliminator->graph, at.first_input);
+        own->start =
+            unknown >= 0 ? eliminator->starts[unknown] : eliminator->equations->start[at.first_input];
+        own->nearby =
+            own->start + random_uniform(&eliminator->random, 0.01, 0.1) * (own->start == 0 ? 1 : own->start);
+        return;
+    }
+    graph_copy_node(eliminator->graph, eliminator->equations->graph, node, eliminator->copies);
+    if (at.op == OP_CONSTANT) {
+        own->start = own->nearby = at.value;
+        return;
+    }
+    const SourceNode a = eliminator->nodes[at.a], b = eliminator->nodes[at.b == NO_NODE ? at.a : at.b];
+    own->start = op_apply(at.op, a.start, b.start);
+    own->nearby = op_apply(at.op, a.nearby, b.nearby);
+}
+
+/* An operand in the block's graph. What does not change with the unknowns is an argument, and is computed
+ * once, outside. */
+static Node operand_in(Eliminator *eliminator, const EquationBlock *block, Node node) {
+    if (node == NO_NODE)
+        return NO_NODE;
+    Node *inner = &eliminator->nodes[node].inner;
+    const Operation at = graph_at(eliminator->equations->graph, node);
+    if (*inner == NO_NODE && at.op == OP_CONSTANT) {
+        *inner = graph_constant(block->graph, at.value);
+    } else if (*inner == NO_NODE) {
+        *inner = graph_input(block->graph, block->size + eliminator->arguments.count);
+        *PUSH(eliminator->arena, eliminator->arguments) = node;
+    }
+    return *inner;
+}
+
+/* Its graph and residuals. */
+static EquationBlock extract_block(Eliminator *eliminator, const int *equations, int size) {
+    EquationBlock block = {graph_create(eliminator->arena), size,
+                           .nodes = RESERVE(eliminator->arena, Node, size)};
+    SourceNode *nodes = eliminator->nodes;
+    list_needed(eliminator, equations, size);
+    eliminator->arguments.count = 0;
+    for (int i = 0; i < eliminator->needed.count; i++) {
+        const Node node = eliminator->needed.items[i];
+        const Operation at = graph_at(eliminator->equations->graph, node);
+        const int unknown = unknown_at(eliminator, node),
+                  place = unknown < 0 ? -1 : eliminator->places[unknown];
+        nodes[node].unknown = place >= 0 || (at.a != NO_NODE && nodes[at.a].unknown) ||
+                              (at.b != NO_NODE && nodes[at.b].unknown);
+        nodes[node].inner = place >= 0 ? graph_input(block.graph, place) : NO_NODE;
+        if (nodes[node].unknown && place < 0) {
+            const Node a = operand_in(eliminator, &block, at.a);
+            nodes[node].inner = graph_apply(block.graph, at.op, a, operand_in(eliminator, &block, at.b));
+        } else if (!nodes[node].unknown && eliminator->copies[node] == NO_NODE) {
+            copy_known(eliminator, node);
+        }
+    }
+    for (int i = 0; i < size; i++)
+        block.nodes[i] = nodes[eliminator->equations->residuals[equations[i]]].inner;
+    block.arguments = eliminator->arguments.count;
+    return block;
+}
+
+/* The diagonal pairs each equation with its unknown. It stays in the pattern even if it cancels out. */
+static void add_jacobian(Arena *arena, EquationBlock *block) {
+    LIST(Node) nodes = {0};
+    Node *gradient = RESERVE(arena, Node, block->size);
+    for (int i = 0; i < block->size; i++)
+        *PUSH(arena, nodes) = block->nodes[i];
+    for (int row = 0; row < block->size; row++) {
+        graph_gradient(block->graph, block->nodes[row], block->size, gradient);
+        for (int column = 0; column < block->size; column++)
+            if (gradient[column] != NODE_ZERO || row == column) {
+                *PUSH(arena, block->pattern) = (Entry){row, column, NAN};
+                *PUSH(arena, nodes) = gradient[column];
+            }
+    }
+    block->nodes = nodes.items;
+    block->jacobian = linear_system_create(arena, block->size, block->pattern);
+}
+
+static bool is_linear(Arena *arena, const EquationBlock *block) {
+    int *degrees = RESERVE(arena, int, block->graph->nodes.count);
+    graph_find_degrees(block->graph, 0, block->size, degrees);
+    for (int i = 0; i < block->size; i++)
+        if (degrees[block->nodes[i]] > 1)
+            return false;
+    return true;
+}
+
+/* J z = -g(0). `inputs` are those of the block's graph, with NODE_ZERO for the unknowns. Each of J's entries
+ * is multiplied by up to 1 + `disturbance`. */
+static void solve_linear(const EquationBlock *block, Graph *graph, const Node *inputs, double disturbance,
+                         Node *solution) {
+    Node *nodes = RESERVE(graph->arena, Node, block->size + block->pattern.count);
+    graph_import(graph, block->graph, block->nodes, block->size + block->pattern.count, inputs, nodes);
+    Random random = {0};
+    for (int i = 0; i < block->size + block->pattern.count; i++)
+        nodes[i] =
+            graph_scale(graph, i < block->size ? -1 : 1 + random_uniform(&random, 0, disturbance), nodes[i]);
+    if (block->size == 1 && nodes[1] != NODE_ZERO)
+        *solution = graph_apply(graph, OP_DIV, nodes[0], nodes[1]);
+    else
+        linear_system_solve(block->jacobian, graph, nodes + block->size, nodes, false, solution);
+}
+
+/* The same for numbers. */
+static double *solve_linear_at(Arena *arena, const EquationBlock *block, const double *arguments,
+                               double disturbance) {
+    double *values = RESERVE(arena, double, block->size);
+    const ArenaMark mark = arena_mark(arena);
+    Graph *graph = graph_create(arena);
+    Node *inputs = NEW(arena, Node, block->size + block->arguments),
+         *solution = RESERVE(arena, Node, block->size);
+    for (int i = 0; i < block->arguments; i++)
+        inputs[block->size + i] = graph_constant(graph, arguments[i]);
+    solve_linear(block, graph, inputs, disturbance, solution);
+    for (int i = 0; i < block->size; i++)
+        values[i] = graph_at(graph, solution[i]).value;
+    arena_rewind(arena, mark);
+    return values;
+}
+
+/* Whether linear equations are singular at a point where the arguments have no special values, and so
+ * everywhere. Rounding hides a pivot of 0, but the solution then changes greatly with the entries' last
+ * digits. */
+static bool is_singular(Arena *arena, const EquationBlock *block, const double *nearby) {
+    for (int i = 0; i < block->arguments; i++)
+        if (!isfinite(nearby[i]) || nearby[i] == 0) /* as max(x, 0) is over a whole region */
+            return false;
+    const double *exact = solve_linear_at(arena, block, nearby, 0),
+                 *disturbed = solve_linear_at(arena, block, nearby, 1e-14);
+    double size = 0, change = 0;
+    for (int i = 0; i < block->size; i++) {
+        size += fabs(exact[i]);
+        change += fabs(disturbed[i] - exact[i]);
+    }
+    return !(isfinite(size) && change <= 0.1 * size);
+}
+
+static const char *list_names(const Eliminator *eliminator, const int *unknowns, int count) {
+    const char *list = "";
+    for (int i = 0; i < min_int(count, MOST_NAMES_SHOWN); i++)
+        list = arena_printf(eliminator->arena, "%s%s'%.40s'", list,
+                            i == 0           ? ""
+                            : i == count - 1 ? " and "
+                                             : ", ",
+                            names_at(eliminator->equations->names, unknowns[i]));
+    return count > MOST_NAMES_SHOWN
+               ? arena_printf(eliminator->arena, "%s and %d more", list, count - MOST_NAMES_SHOWN)
+               : list;
+}
+
+static bool solve_block(Eliminator *eliminator, const int *unknowns, const int *equations, int size,
+                        Error *error) {
+    Arena *arena = eliminator->arena;
+    AlgebraicUnknown *own = RESERVE(arena, AlgebraicUnknown, size);
+    for (int i = 0; i < size; i++) {
+        own[i] = eliminator->equations->unknowns[unknowns[i]];
+        eliminator->places[unknowns[i]] = i;
+    }
+    EquationBlock block = extract_block(eliminator, equations, size);
+    block.unknowns = own;
+    add_jacobian(arena, &block);
+    if (!block.jacobian)
+        return error_set(
+            error, ERROR_TOO_LARGE,
+            "%s must be solved for together, which takes more than %d operations; couple fewer of them",
+            list_names(eliminator, unknowns, size), MAX_ELIMINATION_WORK);
+    Node *inputs = NEW(arena, Node, size + block.arguments), *solution = RESERVE(arena, Node, size);
+    double *start = RESERVE(arena, double, block.arguments),
+           *nearby = RESERVE(arena, double, block.arguments), *at_start;
+    for (int i = 0; i < block.arguments; i++) {
+        const Node argument = eliminator->arguments.items[i];
+        inputs[size + i] = eliminator->copies[argument];
+        start[i] = eliminator->nodes[argument].start;
+        nearby[i] = eliminator->nodes[argument].nearby;
+    }
+    if (!is_linear(arena, &block)) {
+        at_start = RESERVE(arena, double, size);
+        graph_invoke(eliminator->graph, root_create(arena, block, start, at_start), inputs + size, solution);
+    } else if (is_singular(arena, &block, nearby)) {
+        return error_set(
+            error, ERROR_INVALID,
+            "the equations do not determine %s: they are singular, or their index is above 1. Replace "
+            "one that repeats the others, or differentiate one that only ties the states together",
+            list_names(eliminator, unknowns, size));
+    } else {
+        at_start = solve_linear_at(arena, &block, start, 0);
+        solve_linear(&block, eliminator->graph, inputs, 0, solution);
+    }
+    for (int i = 0; i < size; i++) {
+        eliminator->solutions[unknowns[i]] = solution[i];
+        eliminator->starts[unknowns[i]] = at_start[i];
+        eliminator->places[unknowns[i]] = -1;
+    }
+    return true;
+}
+
+bool algebraic_eliminate(const ImplicitEquations *equations, Graph *graph, Node *solutions, Error *error) {
+    Arena *arena = graph->arena;
+    const int size = equations->size, count = equations->graph->nodes.count;
+    Eliminator eliminator = {arena,
+                             equations,
+                             graph,
+                             NEW(arena, SourceNode, count),
+                             memset(RESERVE(arena, Node, count), NO_NODE, (size_t)count * sizeof(Node)),
+                             memset(RESERVE(arena, int, size), -1, (size_t)size * sizeof(int)),
+                             solutions,
+                             .starts = RESERVE(arena, double, size)};
+    const BlockOrder order = blocks_find(arena, size, find_incidence(&eliminator));
+    if (order.undetermined >= 0) {
+        error_set(
+            error, ERROR_INVALID,
+            "no equation is left to determine '%s', and this one has no algebraic variable of its own: the "
+            "system is singular, or its index is above 1. Differentiate an equation that only ties the "
+            "states "
+            "together, until '%s' appears in it",
+            names_at(equations->names, order.undetermined), names_at(equations->names, order.undetermined));
+        return error_in_item(error, order.surplus);
+    }
+    for (int b = 0; b < order.count; b++) {
+        const int first = order.starts[b];
+        if (!solve_block(&eliminator, order.unknowns + first, order.equations + first,
+                         order.starts[b + 1] - first, error))
+            return error_in_item(error, order.equations[first]);
+    }
+    return true;
+}
