@@ -13,6 +13,7 @@ static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 static const double ANCHORED_PRIOR = 0.2;
 static const double PINNED_DEVIATION = 0.02; /* of the noise, for a known start: as if measured 2,500 times */
 static const double MAX_INFLATION = 12;      /* of the prior, or smooth errors would freeze a poor model */
+static const double HIDDEN_DEVIATION = 3;    /* of a hidden state's start, over its size; a round choice */
 static const double LEAST_SIZE = 1e-100;     /* of a state: its square must not underflow */
 enum { PATIENCE = 12 }; /* iterations without a lower validation loss; more only cost time */
 
@@ -105,8 +106,8 @@ static void pin_common_starts(const Likelihood *likelihood, const Estimate *esti
 }
 
 /* A fast state forgets its start at once, so if it is hidden, a step would move that start far beyond where
- * its linearisation holds. This proximal term keeps each step to about the state's own size. It moves along
- * with the starts, so it does not bias them. */
+ * its linearisation holds. A prior about the stage's first guess prevents that. It is several times as wide
+ * as the state ever gets, start included, so a start that the data does call for is not held back. */
 static void restrain_hidden_starts(const Likelihood *likelihood, const Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
     const Records *records = rollout->flow->records;
@@ -118,8 +119,7 @@ static void restrain_hidden_starts(const Likelihood *likelihood, const Estimate 
             size = greater(fabs(estimate->path[row * n + state]), size);
         for (int window = 0; window < rollout->windows.count; window++) {
             const size_t at = rollout->structure.shared + window * n + state;
-            likelihood->precision[at] = size > LEAST_SIZE ? 1 / square(size) : 0;
-            likelihood->prior_mean[at] = estimate->path[rollout->windows.items[window].first * n + state];
+            likelihood->precision[at] = size > LEAST_SIZE ? 1 / square(HIDDEN_DEVIATION * size) : 0;
         }
     }
 }
@@ -186,6 +186,7 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
                                    .pinned = NEW(arena, bool, rollout->windows.count)};
     for (int i = 0; i < rollout->structure.residuals; i++)
         likelihood.counts[rollout->channels[i]]++;
+    row_copy(likelihood.prior_mean + rollout->structure.shared, anchors, size - rollout->structure.shared);
     if (fitter->flow->network)
         set_network_prior(&likelihood, fitter->flow->network);
     return likelihood;

@@ -122,6 +122,15 @@ static int load_points(const Rollout *rollout, const int *points, int count) {
     return lanes;
 }
 
+static bool have_all_blown_up(const Rollout *rollout, const int *points, int count) {
+    for (int k = 0; k < count; k++) {
+        for (int i = 0; i < rollout->flow->states; i++)
+            if (isfinite(states_at(rollout, points[k])[i]))
+                return false;
+    }
+    return true;
+}
+
 static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, int count,
                              const double *starts) {
     const Flow *flow = rollout->flow;
@@ -138,6 +147,12 @@ static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, in
             return true;
         if (step % POLL_EVERY == 0 && monitor_stopped(rollout->monitor))
             return false;
+        if (step % POLL_EVERY == 0 &&
+            have_all_blown_up(rollout, points, count)) { /* as RK4 does when stiff */
+            for (int k = 0; k < count; k++)
+                row_fill(states_at(rollout, points[k]), (lanes[k].count - step) * flow->states, NAN);
+            return true;
+        }
         flow_advance(flow, rollout->integrator, load_points(rollout, points, count));
         for (int k = 0; k < count; k++) {
             double *next = states_at(rollout, ++points[k]);

@@ -153,6 +153,7 @@ static Refined choose_cheaper(const Refinement *task, int least, Integration fir
     if (radau.verdict != SUBSTEPS_BLOW_UP) {
         const int even = clamp_to_int(RADAU_COST * radau.substeps, 1, MAX_SUBSTEPS);
         if (!can_take(task->arena, task->fitter->flow, 2 * even, INT_MAX) ||
+            double_substeps(task, even, even).verdict == SUBSTEPS_BLOW_UP ||
             double_substeps(task, even, 2 * even).verdict != SUBSTEPS_ENOUGH)
             return radau;
     }
