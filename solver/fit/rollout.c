@@ -219,6 +219,23 @@ void rollout_get_path(const Rollout *rollout, double *path) {
 /* Called at each point that is compared, with the lane of the flow that holds it. */
 typedef void Visit(void *context, const WindowPoint *point, int lane, const double *sensitivity);
 
+/* next += A S. A row at a time is several times slower than a whole product, but skips A's zeros. */
+static void add_carried(int n, int width, const double *a, const double *now, double *next) {
+    enum { ROW_SLOWNESS = 5, FEWEST_STATES = 32 }; /* with fewer, the calls outweigh the arithmetic */
+    int entries = 0;
+    for (int i = 0; n >= FEWEST_STATES && i < n * n; i++)
+        entries += a[i] != 0;
+    if (n < FEWEST_STATES || ROW_SLOWNESS * entries > n * n) {
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, width, n, 1, a, n, now,
+                                     width, 1, next, width));
+        return;
+    }
+    for (ptrdiff_t i = 0; i < n; i++)
+        for (ptrdiff_t j = 0; j < n; j++)
+            if (a[i * n + j] != 0)
+                cblas_daxpy(width, a[i * n + j], now + j * width, 1, next + i * width, 1);
+}
+
 /* Carries the sensitivity S along every window: after a step with derivatives A and B, it is A S + B. */
 static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
     const RolloutWork *work = rollout->work;
@@ -249,9 +266,7 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
             for (int i = 0; i < n; i++)
                 row_fill(next + i * work->width + flow->parameters, width - flow->parameters, 0);
             if (!(point->first && rollout->windows.anchored))
-                WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, width, n, 1,
-                                             work->in_states + (size_t)k * n * n, n, now, width, 1, next,
-                                             width));
+                add_carried(n, width, work->in_states + (size_t)k * n * n, now, next);
             now = next;
         }
         memmove(work->carried, now, size * sizeof *now);

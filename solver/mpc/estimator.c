@@ -4,6 +4,7 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
+#include "base/simd.h"
 
 /* The defaults, as fractions of a scale: a sensor's noise, and how far a state and a disturbance stray over
  * one horizon. They make the filter settle within a fraction of the horizon, in any units. */
@@ -197,17 +198,20 @@ static double update(const Estimator *estimator, const double *jacobian, double 
                      double *gain) {
     const int count = estimator->process->unknowns;
     double *covariance = estimator->belief.covariance, variance = 0;
-    for (int i = 0; i < count; i++) {
-        gain[i] = 0;
-        for (int j = 0; j < count; j++)
-            gain[i] += covariance[i * count + j] * jacobian[j];
+    row_clear(gain, count);
+    for (int j = 0; j < count; j++)
+        if (jacobian[j] != 0) /* a channel seldom sees more than a few unknowns */
+            cblas_daxpy(count, jacobian[j], covariance + j * count, 1, gain, 1);
+    for (int i = 0; i < count; i++)
         variance += jacobian[i] * gain[i];
-    }
     variance = greater(variance, 0) + square(noise);
+    const double precision = 1 / variance;
     for (int i = 0; i < count; i++) {
-        estimator->belief.mean[i] += gain[i] / variance * innovation;
+        const double own = gain[i];
+        estimator->belief.mean[i] += own * precision * innovation;
+        VECTORIZE()
         for (int j = 0; j < count; j++)
-            covariance[i * count + j] -= gain[i] * gain[j] / variance;
+            covariance[i * count + j] -= own * gain[j] * precision;
     }
     return sqrt(variance);
 }
