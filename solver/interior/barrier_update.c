@@ -1,6 +1,7 @@
 #include "interior/barrier_update.h"
 
 #include "base/numbers.h"
+#include "nlp/scaling.h"
 
 /* mu stays above this fraction of the error, or the iterates would stick to the bounds too early. */
 static const double PREDICTED_FLOOR = 1e-5;
@@ -16,7 +17,8 @@ KktError interior_error(const Interior *interior, BarrierMeasures measures) {
         unit *
         interior->kernels->norms(interior->multipliers, nlp->constraint_scale, nlp->constraint_count).sum;
     const double mean = (multipliers + duals) / (interior->equality_count + bounds);
-    const double dual_error = unit * measures.dual_error / greater(mean / NLP_LARGE_MULTIPLIER, 1);
+    const double dual_error = unit * greater(measures.dual_error - scaling_slope_rounding(nlp), 0) /
+                              greater(mean / NLP_LARGE_MULTIPLIER, 1);
     KktError error = {.fixed = greater(dual_error, interior->violation.max)};
     if (bounds > 0)
         error =

@@ -140,6 +140,7 @@ bool interior_is_saddle(Arena *arena, Nlp *nlp, const NlpOptions *options, const
 }
 
 NlpOutcome interior_run(Interior *interior, NlpPoint *point) {
+    nlp_set_origin(interior->nlp, interior->barrier.w);
     const NlpStatus status = iterate(interior);
     const NlpPoint own = point_of(interior);
     nlp_point_copy(&own, point);

@@ -12,6 +12,9 @@ static const double SHORTEST_LENGTH = 5e-7; /* the first term of their alpha_min
 static const double FRACTION_TO_BOUNDARY = 0.9;
 /* Steps and violations this small change the filter's measures by rounding alone. */
 static const double NEGLIGIBLE = 1e-9;
+/* The filter alone would pay any cost for a little less violation. A step may cost this many times what its
+ * model expects. From 1 to 10, the benchmarks' iterations are the same. */
+static const double MOST_RISE = 3;
 enum { MOST_CORRECTIONS = 4 }; /* their p_max */
 
 FilterEntry interior_filter_entry(const Interior *interior, double cost, double log_sum, Norms violation) {
@@ -63,6 +66,7 @@ typedef struct {
     FilterEntry present;
     double slope;     /* of the scaled objective along the Newton step */
     double switching; /* steps longer than this must lower the objective, rather than just one of the two */
+    double worth;     /* the most that the step should raise the objective, by its model */
     double length, dual_length;
     FilterEntry trial;
     double log_gain;
@@ -98,7 +102,9 @@ static bool is_acceptable(const Interior *interior, const LineSearch *search, do
         return false;
     if (length > search->switching && search->present.violation <= interior->small_violation)
         return lowers_objective(interior, search, length);
-    return improves(interior, search->trial, with_margin(search->present));
+    const double rise = search->trial.objective - search->present.objective;
+    return rise <= MOST_RISE * length * search->worth + noise(interior) &&
+           improves(interior, search->trial, with_margin(search->present));
 }
 
 static void accept(Interior *interior, const LineSearch *search, double length) {
@@ -129,12 +135,22 @@ static bool try_corrections(Interior *interior, LineSearch search) {
     return false;
 }
 
+/* What removing the violation costs, by the new multipliers. */
+static double violation_worth(const Interior *interior) {
+    double sum = 0;
+    VECTORIZE(reduction(+ : sum))
+    for (int i = 0; i < interior->nlp->constraint_count; i++)
+        sum += fabs((interior->multipliers[i] + interior->multiplier_step[i]) * interior->constraints[i]);
+    return sum / interior->cost_scale;
+}
+
 bool interior_search_line(Interior *interior, Centering centering) {
     LineSearch search = {.centering = centering, .present = present_entry(interior)};
     const StepMeasures step = solve_step(interior, interior->constraints, &search);
     if (!isfinite(step.slope))
         return false;
     search.slope = step.slope / interior->cost_scale;
+    search.worth = violation_worth(interior) + greater(search.slope, 0);
     search.switching = search.slope < 0 ? pow(search.present.violation, VIOLATION_POWER) /
                                               pow(-search.slope, OBJECTIVE_POWER)
                                         : INFINITY;

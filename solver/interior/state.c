@@ -8,6 +8,21 @@
  */
 static const double FIRST_REGULARISATION = 1e-9;
 
+/* A stage's curvature is in proportion to its length, so its damping must be too, or what suits the long
+ * stages would hold the short ones still. */
+static void weigh_damping(const Program *program, double *damping) {
+    const int stages = program->stages,
+              rows = program->states + program->controls + program->terms[TERM_PATH].constraints;
+    double mean = 0;
+    for (int k = 0; k < stages; k++)
+        mean += program->durations[k] / stages;
+    for (int k = 0; k <= stages; k++) {
+        const double duration = program->durations[min_int(k, stages - 1)];
+        for (int row = 0; row < rows && duration > 0; row++)
+            program_row(program, damping, row)[k] *= duration / mean;
+    }
+}
+
 void interior_take_scales(Interior *interior) {
     const Nlp *nlp = interior->nlp;
     const Barrier *b = &interior->barrier;
@@ -18,10 +33,13 @@ void interior_take_scales(Interior *interior) {
         b->upper[i] = free ? nlp->upper[i] : INFINITY;
         b->scale[i] = free ? nlp->scale[i] : 0;
         b->inverse_scale[i] = free ? 1 / nlp->scale[i] : 0;
+        b->damping[i] = square(b->inverse_scale[i]);
         bounds += (b->lower[i] > -INFINITY) + (b->upper[i] < INFINITY);
     }
     for (int t = 0; t < TERM_COUNT; t++)
         equalities += nlp->program->terms[t].constraints * nlp->program->terms[t].nodes;
+    if (nlp->program->durations)
+        weigh_damping(nlp->program, b->damping);
     interior->bound_count = bounds;
     interior->equality_count = equalities;
 }
@@ -33,10 +51,12 @@ Interior *interior_create(Arena *arena, Nlp *nlp, const NlpOptions *options) {
     interior->regularisation = FIRST_REGULARISATION * square(greater(100.0 / nlp->program->stages, 1));
     Barrier *b = &interior->barrier;
     b->count = n;
+    b->origin = nlp->origin;
     double **per_variable[] = {&b->lower,
                                &b->upper,
                                &b->scale,
                                &b->inverse_scale,
+                               &b->damping,
                                &b->w,
                                &b->lower_dual,
                                &b->upper_dual,

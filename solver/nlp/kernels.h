@@ -11,6 +11,8 @@ typedef struct {
     int count;
     double *lower, *upper;         /* infinite where there is none, and for a fixed variable */
     double *scale, *inverse_scale; /* both 0 for a fixed variable */
+    const double *origin;          /* where `w` began */
+    double *damping;               /* the curvature that a damping of 1 adds */
     double *w;
     double *lower_dual, *upper_dual;
     double *lower_inverse, *upper_inverse; /* one over the distance to the bound; 0 where there is none */
@@ -34,7 +36,7 @@ typedef struct {
     double dual_error; /* the Lagrangian's largest derivative, times its variable's scale */
     double dual_sum;   /* of the bounds' multipliers, likewise */
     double least_product, most_product, product_sum; /* of a distance to a bound and its multiplier */
-    double largest;                                  /* variable, over its scale */
+    double largest;                                  /* move from the origin, over its scale */
 } BarrierMeasures;
 
 typedef struct {
@@ -50,7 +52,7 @@ typedef struct {
 
 typedef struct {
     BarrierMeasures (*measure)(const Barrier *barrier, const double *lagrangian_gradient);
-    /* The barrier's curvature plus `damping` over the scale squared; FIXED_CURVATURE for a fixed variable. */
+    /* The barrier's curvature plus `damping` times its own; FIXED_CURVATURE for a fixed variable. */
     void (*curvature)(const Barrier *barrier, double damping, double *diagonal);
     /* The gradient of the Lagrangian with the barrier in place of the bounds' multipliers. */
     void (*residual)(const Barrier *barrier, const double *lagrangian_gradient, Centering centering,

@@ -70,7 +70,7 @@ static BarrierMeasures measure(const Barrier *barrier, const double *lagrangian_
             smaller(choose(has_lower, low, all(INFINITY)), choose(has_upper, high, all(INFINITY))), least);
         most = larger(larger(choose(has_lower, low, all(0)), choose(has_upper, high, all(0))), most);
         products += choose(has_lower, low, all(0)) + choose(has_upper, high, all(0));
-        largest = larger(magnitude(w) * AT(b.inverse_scale), largest);
+        largest = larger(magnitude(w - AT(b.origin)) * AT(b.inverse_scale), largest);
     }
     return (BarrierMeasures){max_of(error) + sum_of(nan),
                              sum_of(duals),
@@ -84,8 +84,7 @@ static void curvature(const Barrier *barrier, double damping, double *diagonal) 
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
         const Vector bounds = AT(b.lower_dual) * AT(b.lower_inverse) + AT(b.upper_dual) * AT(b.upper_inverse);
-        AT(diagonal) = choose(AT(b.scale) > 0, bounds + damping * AT(b.inverse_scale) * AT(b.inverse_scale),
-                              all(FIXED_CURVATURE));
+        AT(diagonal) = choose(AT(b.scale) > 0, bounds + damping * AT(b.damping), all(FIXED_CURVATURE));
     }
 }
 

@@ -41,6 +41,13 @@ static void widen(Nlp *nlp, int first, int end) {
     }
 }
 
+void nlp_set_origin(Nlp *nlp, const double *w) {
+    memcpy(nlp->origin, w, (size_t)nlp->variable_count * sizeof(double));
+    nlp->far_from_zero = false;
+    for (int i = 0; i < nlp->program->first_value; i += nlp->program->stride)
+        nlp->far_from_zero |= fabs(w[i]) > 10 * nlp->scale[i];
+}
+
 void nlp_take_bounds(Nlp *nlp) {
     const Program *program = nlp->program;
     memcpy(nlp->lower, program->lower, (size_t)program->variable_count * sizeof(double));
@@ -107,6 +114,7 @@ Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elastici
                  .scale = RESERVE(arena, double, n),
                  .constraint_scale = NEW(arena, double, m),
                  .inverse_constraint_scale = NEW(arena, double, m),
+                 .origin = NEW(arena, double, n),
                  .growth = 1,
                  .elastic_penalty = 1,
                  .elastic_weights = NEW(arena, double, 2 * elastic),

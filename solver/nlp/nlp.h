@@ -37,6 +37,8 @@ typedef struct {
 
     /* Scales; see nlp_take_scales(). Those of unused constraints are 0. */
     double *scale, *constraint_scale, *inverse_constraint_scale;
+    double *origin;            /* the variables as the solve began; see nlp_set_origin() */
+    bool far_from_zero;        /* some variable is, for its scale, so that its rounding may show */
     double growth;             /* how far the variables have outgrown their first scales */
     double elastic_penalty;    /* for missing a PENALTY_ELASTIC constraint by its scale */
     double *elastic_weights;   /* the penalty weight of each elastic variable */
@@ -55,6 +57,8 @@ static inline int nlp_elastic_count(const Program *program, const Elasticity *el
 }
 
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity);
+/* Each solver calls this as it begins. */
+void nlp_set_origin(Nlp *nlp, const double *w);
 /* Call after changing the program's scales, */
 void nlp_take_scales(Nlp *nlp);
 /* or instead this, which also sets the elastic penalty; */

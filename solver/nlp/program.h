@@ -50,7 +50,8 @@ typedef struct {
     /* NULL, or per state a lower limit on its scale. A guess says little about the scale of a state that a
      * controller has brought to zero, or that has only a few nodes. */
     const double *least_scales;
-    double *first_scales; /* per state and control, as first estimated; 0 until then */
+    const double *durations; /* of the stages, or NULL if they are alike */
+    double *first_scales;    /* per state and control, as first estimated; 0 until then */
 } Program;
 
 /* The maps have order 2. Every variable starts out free. */

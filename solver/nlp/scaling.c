@@ -1,12 +1,14 @@
 #include "nlp/scaling.h"
 
-#include <string.h>
+#include <float.h>
 
 #include "base/numbers.h"
 
 /* Of an estimated scale, the least fraction that counts as more than noise: 100 to 1,000 times the solvers'
  * tolerance of 1e-8, so that what is scaled by it keeps some digits. */
 static const double NOISE_FRACTION = 1e-5, COST_NOISE_FRACTION = 1e-6;
+/* The least scale, as a fraction of a value: the tolerance times this is some fifty ulps. */
+static const double ROUNDING_FRACTION = 1e-6;
 static const double TYPICAL_FRACTION = 0.2; /* a variable's mean over its largest; only the order matters */
 /* A cost this far below its scale is scaled again. It trades further solves against lost digits. */
 static const double OVERSIZED = 300;
@@ -26,8 +28,22 @@ static double mean_magnitude(const double *values, int count) {
     return isfinite(sum) ? sum / count : 0;
 }
 
+double scaling_span(const double *values, int count) {
+    double low = INFINITY, high = -INFINITY;
+    VECTORIZE(reduction(min : low) reduction(max : high))
+    for (int k = 0; k < count; k++) {
+        low = lesser(values[k], low);
+        high = greater(values[k], high);
+    }
+    return isfinite(high - low) ? high - low : 0;
+}
+
 static double row_magnitude(const Program *program, const double *w, int row) {
     return largest(program_row(program, w, row), program_row_nodes(program, row));
+}
+
+static double rounding_scale(const Program *program, const double *w, int row) {
+    return ROUNDING_FRACTION * row_magnitude(program, w, row);
 }
 
 static double scale_of(const Program *program, int row) {
@@ -42,12 +58,54 @@ static void set_scale(const Program *program, int row, double scale) {
     row_fill(program_row(program, program->scale, row), program->stride, scale);
 }
 
-/* The most that the bounds allow, or infinity. A state's first and last may be special. */
-static double bound_magnitude(const Program *program, int row) {
-    const int node = program->stages / 2 + (row < program->states && program->stages == 1);
-    const double most = greater(fabs(program_row(program, program->lower, row)[node]),
-                                fabs(program_row(program, program->upper, row)[node]));
-    return most < NO_REAL_BOUND ? most : INFINITY;
+/* Where a row has its usual bounds: a state's first and last may be special. */
+static int middle_of(const Program *program, int row) {
+    return row * program->stride + program->stages / 2 + (row < program->states && program->stages == 1);
+}
+
+/* How far apart the bounds are, or infinity. */
+static double bound_width(const Program *program, int row) {
+    const double width = program->upper[middle_of(program, row)] - program->lower[middle_of(program, row)];
+    return width < NO_REAL_BOUND ? width : INFINITY;
+}
+
+/* How far a value is from the nearer bound of a variable, or 0 if that has none. */
+static double bound_distance(const Program *program, int at, double value) {
+    const double distance = lesser(fabs(value - program->lower[at]), fabs(program->upper[at] - value));
+    return distance < NO_REAL_BOUND ? distance : 0;
+}
+
+/* Whether a state is one unknown number, as a free horizon is: its start is free, and nothing drives it. */
+static bool is_free_constant(const Program *program, int row) {
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    bool constant = row < program->states &&
+                    *program_row(program, program->lower, row) < *program_row(program, program->upper, row);
+    for (int i = 0; constant && i < jacobian->count; i++)
+        constant = jacobian->items[i].row != row || jacobian->items[i].column == row;
+    return constant;
+}
+
+/* A variable's range of motion. A free constant has none, so its magnitude has to serve. */
+static double motion(const Program *program, const double *w, int row) {
+    const double span = greater(scaling_span(program_row(program, w, row), program_row_nodes(program, row)),
+                                least_scale(program, row));
+    return is_free_constant(program, row)
+               ? greater(span, lesser(row_magnitude(program, w, row), bound_width(program, row)))
+               : span;
+}
+
+/* The least scale that suits a row of `w`. */
+static double extent(const Program *program, const double *w, int row) {
+    return greater(motion(program, w, row), rounding_scale(program, w, row));
+}
+
+/* Over how many stages a push on a state adds up: all of them, unless the state decays sooner. */
+static double memory(const Program *program, const double *gains, int state) {
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    for (int i = 0; i < jacobian->count; i++)
+        if (jacobian->items[i].row == state && jacobian->items[i].column == state)
+            return lesser(1 / fabs(1 - gains[i]), program->stages);
+    return 1;
 }
 
 /* How far a state could move over the horizon, pushed by the variables that have scales so far. */
@@ -55,18 +113,16 @@ static double reach(const Nlp *nlp, const double *w, const double *gains, const 
     const Program *program = nlp->program;
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
     const double *x = program_row(program, w, state), *next = nlp->work[TERM_STEP].values[state];
-    double drive = 0, decay = 1;
+    double drive = 0;
     for (int k = 0; k < program->stages; k++)
         drive += fabs(next[k] - x[k]) / program->stages;
     drive = isfinite(drive) ? drive : 0;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
-        if (entry.row == state && entry.column == state)
-            decay = fabs(1 - gains[i]);
-        else if (entry.row == state)
+        if (entry.row == state && entry.column != state)
             drive += TYPICAL_FRACTION * gains[i] * scales[entry.column];
     }
-    return drive / greater(decay, 1.0 / program->stages);
+    return drive * memory(program, gains, state);
 }
 
 /* For a control without bounds or a guess: the scale at which it moves some state by that state's scale. */
@@ -76,7 +132,8 @@ static double useful_control(const Program *program, const double *gains, const 
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
         if (entry.column == control && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
-            scale = lesser(scale, scales[entry.row] / (gains[i] * program->stages));
+            scale =
+                lesser(scale, scales[entry.row] / (gains[i] * greater(memory(program, gains, entry.row), 1)));
     }
     return scale < INFINITY ? scale : 0;
 }
@@ -90,35 +147,62 @@ static double *mean_gains(Arena *arena, const Nlp *nlp) {
     return gains;
 }
 
+/* How far a variable is from where the cost alone would put it, by Newton's step; 0 if that does not say. */
+static double distance_to_least_cost(const Nlp *nlp, int row) {
+    const Program *program = nlp->program;
+    double curvature = 0;
+    for (int t = 0; t < TERM_COUNT; t++)
+        for (int i = 0; program->terms[t].map && i < program->terms[t].map->hessian.count; i++) {
+            const Entry entry = program->terms[t].map->hessian.items[i];
+            if (entry.row == row && entry.column == row)
+                curvature += program->terms[t].nodes *
+                             mean_magnitude(nlp->work[t].hessian[i], program->terms[t].nodes);
+        }
+    const int nodes = program_row_nodes(program, row);
+    const double slope = nodes * mean_magnitude(program_row(program, nlp->cost_gradient, row), nodes);
+    return curvature > 0 ? lesser(slope / curvature, bound_width(program, row)) : 0;
+}
+
+/* Gives scales to the variables that have none, from those that drive them or that they drive. Later rounds
+ * reach further. A variable gets its scale once, or scales would feed on one another; but with `widen`, the
+ * first round may enlarge a state's. */
+static void propagate(Arena *arena, const Nlp *nlp, const double *w, const double *gains, bool widen,
+                      double *scales) {
+    const Program *program = nlp->program;
+    const int n = program->states, count = n + program->controls;
+    for (int round = 0; round < 3; round++) {
+        const double *known = COPY(arena, double, scales, count);
+        for (int row = 0; row < count; row++)
+            if (row < n && ((widen && round == 0) || known[row] == 0))
+                scales[row] =
+                    greater(known[row], lesser(reach(nlp, w, gains, known, row), bound_width(program, row)));
+            else if (known[row] == 0)
+                scales[row] = useful_control(program, gains, known, row);
+    }
+}
+
 static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
     const double *gains = mean_gains(arena, nlp);
-    double *given = NEW(arena, double, count);
+    double *scales = program->first_scales;
     for (int row = 0; row < count; row++) {
-        const double bound = bound_magnitude(program, row);
-        given[row] = row >= n && bound < INFINITY
-                         ? bound
-                         : greater(row_magnitude(program, w, row), least_scale(program, row));
+        const int at = middle_of(program, row);
+        const double width = bound_width(program, row);
+        scales[row] = row < n ? motion(program, w, row)
+                      : width < INFINITY
+                          ? width / 2
+                          : greater(motion(program, w, row), bound_distance(program, at, w[at]));
     }
+    propagate(arena, nlp, w, gains, true, scales);
 
-    /* Later rounds reach what only other unknown variables drive. A state gets its scale once, or scales
-     * would feed on one another. */
-    double *known = COPY(arena, double, given, count), *scales = COPY(arena, double, given, count);
-    for (int round = 0; round < 3; round++) {
-        for (int row = 0; row < count; row++)
-            if (row < n && (round == 0 || known[row] == 0))
-                scales[row] = greater(
-                    given[row], lesser(reach(nlp, w, gains, known, row), bound_magnitude(program, row)));
-            else if (row >= n && given[row] == 0)
-                scales[row] = useful_control(program, gains, known, row);
-        memcpy(known, scales, (size_t)count * sizeof(double));
-    }
+    /* What is at rest in the guess, with no bounded control to move it, goes where the cost draws it. */
+    for (int row = 0; row < count; row++)
+        scales[row] = scales[row] > 0 ? scales[row] : distance_to_least_cost(nlp, row);
+    propagate(arena, nlp, w, gains, false, scales);
     for (int row = 0; row < count; row++) {
-        const double bound = bound_magnitude(program, row);
-        program->first_scales[row] = scales[row] > 0                 ? scales[row]
-                                     : bound > 0 && bound < INFINITY ? bound
-                                                                     : 1;
+        const double width = bound_width(program, row);
+        scales[row] = scales[row] > 0 ? scales[row] : width > 0 && width < INFINITY ? width / 2 : 1;
     }
 }
 
@@ -134,16 +218,27 @@ static double variation(const Nlp *nlp, int t, int output) {
     return total;
 }
 
+static double constraint_scale(const Nlp *nlp, int t, int constraint) {
+    const Program *program = nlp->program;
+    const Term *term = &program->terms[t];
+    const double *values = nlp->work[t].values[constraint];
+    const int first = program_value_row(program, term, constraint);
+    double excess = 0;
+    for (int k = 0; k < term->nodes; k++)
+        excess += fabs(values[k] - clamp(values[k], program->lower[first + k], program->upper[first + k]));
+    double scale = greater(isfinite(excess) ? excess / term->nodes : 0, variation(nlp, t, constraint));
+    if (scale == 0)
+        scale = bound_distance(program, first, values[0]);
+    scale = greater(ROUNDING_FRACTION * mean_magnitude(values, term->nodes), scale);
+    return scale > 0 ? scale : 1;
+}
+
 static void scale_constraints(const Nlp *nlp) {
     const Program *program = nlp->program;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
-        for (int i = 0; i < program->terms[t].constraints; i++) {
-            const Term *term = &program->terms[t];
-            const double scale =
-                greater(variation(nlp, t, i), mean_magnitude(nlp->work[t].values[i], term->nodes));
-            row_fill(program->scale + program_value_row(program, term, i), term->nodes,
-                     scale > 0 ? scale : 1);
-        }
+        for (int i = 0; i < program->terms[t].constraints; i++)
+            row_fill(program->scale + program_value_row(program, &program->terms[t], i),
+                     program->terms[t].nodes, constraint_scale(nlp, t, i));
 }
 
 /* Needs the derivatives of the cost alone. */
@@ -178,7 +273,7 @@ double scaling_estimate(Arena *arena, Nlp *nlp, const double *w) {
     if (program->first_scales[0] == 0)
         scale_variables(arena, nlp, w);
     for (int row = 0; row < program->states + program->controls; row++)
-        set_scale(program, row, greater(row_magnitude(program, w, row), program->first_scales[row]));
+        set_scale(program, row, greater(extent(program, w, row), program->first_scales[row]));
     scale_constraints(nlp);
     nlp_take_scales(nlp);
     nlp_take_bounds(nlp);
@@ -186,21 +281,38 @@ double scaling_estimate(Arena *arena, Nlp *nlp, const double *w) {
     return nlp->elasticity.weight > 0 ? 1 : scale_cost(nlp);
 }
 
+/* The furthest that some variables have moved since the solve began. */
+static double travel(const Nlp *nlp, const double *w, int first, int count) {
+    double most = 0;
+    for (int i = first; i < first + count; i++)
+        most = greater(fabs(w[i] - nlp->origin[i]), most);
+    return most;
+}
+
+double scaling_travel(const Nlp *nlp, const double *w) {
+    double most = 0;
+    VECTORIZE(reduction(max : most))
+    for (int i = 0; i < nlp->variable_count; i++)
+        most = greater(nlp->lower[i] < nlp->upper[i] ? fabs(w[i] - nlp->origin[i]) / nlp->scale[i] : 0, most);
+    return most;
+}
+
 double scaling_grow(Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     double most = 1;
     for (int row = 0; row < program->states + program->controls; row++) {
-        const double magnitude = row_magnitude(program, w, row);
-        most = greater(most, magnitude / scale_of(program, row));
-        set_scale(program, row, greater(magnitude, scale_of(program, row)));
+        const double moved = travel(nlp, w, row * program->stride, program_row_nodes(program, row));
+        most = greater(most, moved / scale_of(program, row));
+        set_scale(program, row, greater(moved, scale_of(program, row)));
     }
     for (const Term *term = &program->terms[TERM_PATH]; term < program->terms + TERM_COUNT; term++)
         for (int i = 0; i < term->constraints; i++) {
             const int row = program_value_row(program, term, i);
-            double scale = program->scale[row];
+            double scale = largest(program->scale + row, term->nodes);
             for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
                 scale = greater(
-                    largest(w + group->variable + term_row(term, i) - group->constraint, term->nodes), scale);
+                    travel(nlp, w, group->variable + term_row(term, i) - group->constraint, term->nodes),
+                    scale);
             row_fill(program->scale + row, term->nodes, scale);
         }
     nlp_take_scales(nlp);
@@ -208,14 +320,30 @@ double scaling_grow(Nlp *nlp, const double *w) {
 }
 
 double scaling_state_scale(const Program *program, const double *w, int state) {
-    return greater(row_magnitude(program, w, state),
-                   greater(NOISE_FRACTION * scale_of(program, state), least_scale(program, state)));
+    return greater(extent(program, w, state), NOISE_FRACTION * scale_of(program, state));
+}
+
+double scaling_cost_size(const Nlp *nlp) {
+    const double change = nlp->kernels->norms(nlp->cost_gradient, nlp->scale, nlp->program->first_value).sum;
+    return lesser(change, nlp->cost_magnitude) / nlp->program->stages;
+}
+
+double scaling_slope_rounding(const Nlp *nlp) {
+    const Program *program = nlp->program;
+    double total = 0;
+    for (int t = 0; t < TERM_COUNT && nlp->far_from_zero; t++)
+        for (int i = 0; program->terms[t].map && i < program->terms[t].map->hessian.count; i++) {
+            const Entry entry = program->terms[t].map->hessian.items[i];
+            total += largest(nlp->work[t].hessian[i], program->terms[t].nodes) *
+                     (fabs(*program_row(program, nlp->origin, entry.row)) * scale_of(program, entry.column) +
+                      fabs(*program_row(program, nlp->origin, entry.column)) * scale_of(program, entry.row));
+        }
+    return isfinite(total) ? DBL_EPSILON * total : 0;
 }
 
 static bool is_oversized(const Program *program, const double *w) {
     for (int i = 0; i < program->states; i++)
-        if (greater(row_magnitude(program, w, i), least_scale(program, i)) <
-            10 * NOISE_FRACTION * scale_of(program, i))
+        if (extent(program, w, i) < 10 * NOISE_FRACTION * scale_of(program, i))
             return true;
     return false;
 }
@@ -231,7 +359,11 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const double *gains = mean_gains(arena, nlp);
     double *actual = NEW(arena, double, count);
     for (int row = 0; row < count; row++)
-        actual[row] = greater(row_magnitude(program, w, row), least_scale(program, row));
+        actual[row] = extent(program, w, row);
+    /* A control may move the states while it stays constant itself. */
+    for (int row = program->states; row < count; row++)
+        actual[row] =
+            greater(lesser(useful_control(program, gains, actual, row), scale_of(program, row)), actual[row]);
     for (int row = 0; row < count; row++) {
         const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
         const bool gradually = row >= program->states || (cheap && moved + actual[row] == 0);
@@ -257,8 +389,7 @@ bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, 
     const ArenaMark mark = arena_mark(arena);
     double *constraints = NEW(arena, double, nlp->constraint_count);
     nlp_evaluate(nlp, w, constraints);
-    const double actual_cost = nlp->cost_magnitude / program->stages;
-    const bool cheap = actual_cost < *cost_scale / OVERSIZED;
+    const bool cheap = scaling_cost_size(nlp) < *cost_scale / OVERSIZED;
     if (cheap || is_oversized(program, w))
         shrink(arena, nlp, w, cheap);
 
@@ -270,9 +401,9 @@ bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, 
             set_scale(program, i, scaling_state_scale(program, w, i));
             loose = true;
         }
-    const double scale =
-        cheap ? greater(greater(10 * actual_cost, least_cost_scale), COST_NOISE_FRACTION * scale_cost(nlp))
-              : *cost_scale;
+    const double scale = cheap ? greater(greater(10 * scaling_cost_size(nlp), least_cost_scale),
+                                         COST_NOISE_FRACTION * scale_cost(nlp))
+                               : *cost_scale;
     if (scale < *cost_scale / 10) {
         *cost_scale = scale;
         loose = true;

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/numbers.h"
 #include "interior/interior.h"
+#include "nlp/scaling.h"
 #include "solvers/list.h"
 
 /* Fitted, with a margin, to what Ipopt 3.11 took on programs of 2 to 128 states, sparse and dense. */
@@ -44,9 +45,9 @@ typedef LIST(Triplet) Triplets;
 /* The entries of one of the NLP's vectors that Ipopt sees. */
 typedef struct {
     int count;
-    int *index;  /* in the NLP, per entry of Ipopt's */
-    int *number; /* in Ipopt, per entry of the NLP's; or -1 */
-    const double *scale;
+    int *index;                   /* in the NLP, per entry of Ipopt's */
+    int *number;                  /* in Ipopt, per entry of the NLP's; or -1 */
+    const double *scale, *origin; /* the latter is NULL for 0 */
 } Subset;
 
 typedef struct {
@@ -63,7 +64,7 @@ typedef struct {
 
 static Subset select_entries(Arena *arena, int count, const double *low, const double *high,
                              const double *scale) {
-    Subset subset = {0, NEW(arena, int, count), NEW(arena, int, count), scale};
+    Subset subset = {0, NEW(arena, int, count), NEW(arena, int, count), scale, NULL};
     for (int i = 0; i < count; i++) {
         const bool used = (low ? low[i] : 0) < high[i];
         subset.number[i] = used ? subset.count : -1;
@@ -144,24 +145,30 @@ static void select_constraints(Arena *arena, Bridge *bridge) {
     bridge->jacobian.count = bridge->hessian.count = 0;
 }
 
-/* To Ipopt, and from it. A primal entry is divided by its scale, and a dual one, given `cost_scale`, by the
- * cost's over its own. */
+/* To Ipopt, and from it. A primal entry is taken from its origin and divided by its scale, and a dual one,
+ * given `cost_scale`, by the cost's over its own. */
 static double unit_of(Subset subset, int i, double cost_scale) {
     const double scale = subset.scale[subset.index[i]];
     return cost_scale > 0 ? cost_scale / scale : scale;
+}
+
+static double origin_of(Subset subset, int i, double cost_scale) {
+    return subset.origin && cost_scale == 0 ? subset.origin[subset.index[i]] : 0;
 }
 
 /* Whether all is finite: MUMPS crashes on anything else. */
 static bool export(Subset subset, const double *values, double cost_scale, double *scaled) {
     bool finite = true;
     for (int i = 0; i < subset.count; i++)
-        finite &= isfinite(scaled[i] = values[subset.index[i]] / unit_of(subset, i, cost_scale)) != 0;
+        finite &= isfinite(scaled[i] = (values[subset.index[i]] - origin_of(subset, i, cost_scale)) /
+                                       unit_of(subset, i, cost_scale)) != 0;
     return finite;
 }
 
 static void import(Subset subset, const double *scaled, double cost_scale, double *values) {
     for (int i = 0; i < subset.count; i++)
-        values[subset.index[i]] = scaled[i] * unit_of(subset, i, cost_scale);
+        values[subset.index[i]] =
+            origin_of(subset, i, cost_scale) + scaled[i] * unit_of(subset, i, cost_scale);
 }
 
 static Bridge *move_to(void *context, const double *x, Bool moved, int order, double cost_weight) {
@@ -239,7 +246,9 @@ static Bool after_iteration(UNUSED int mode, int iteration, double cost, UNUSED 
     return !monitor_stopped(bridge->options->monitor);
 }
 
-static void set_options(IpoptProblem problem, const NlpOptions *options, const NlpPoint *point) {
+static void set_options(IpoptProblem problem, const Bridge *bridge) {
+    const NlpOptions *options = bridge->options;
+    const NlpPoint *point = bridge->point;
     char *const texts[][2] = {{"sb", "yes"},
                               {"option_file_name", ""},
                               {"nlp_scaling_method", "none"},
@@ -248,7 +257,7 @@ static void set_options(IpoptProblem problem, const NlpOptions *options, const N
     const struct {
         char *name;
         double value;
-    } numbers[] = {{"tol", options->tolerance},
+    } numbers[] = {{"tol", options->tolerance + 10 * scaling_slope_rounding(bridge->nlp) / point->cost_scale},
                    {"constr_viol_tol", NLP_FEASIBLE},
                    {"bound_relax_factor", 0},
                    {"mu_init", point->warm || point->mu > 0 ? mu : 0.1},
@@ -304,7 +313,7 @@ static NlpStatus run(Arena *arena, Bridge *bridge) {
                                               bridge->hessian.count, 0, evaluate_cost, evaluate_constraints,
                                               evaluate_gradient, evaluate_jacobian, evaluate_hessian);
     if (problem) {
-        set_options(problem, bridge->options, point);
+        set_options(problem, bridge);
         status = IpoptSolve(problem, x, NULL, NULL, multipliers, below, above, bridge);
         FreeIpoptProblem(problem);
     }
@@ -329,7 +338,9 @@ static void set_memory_aside(Arena *arena, const Bridge *bridge) {
     arena_reserve(arena, (size_t)(UNKNOWN_BYTES * unknowns + ENTRY_BYTES * entries + FILL_BYTES * fill), 1);
 }
 
-NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+static NlpOutcome solve_at_present_scales(Arena *arena, Nlp *nlp, const NlpOptions *options,
+                                          NlpPoint *point) {
+    const ArenaMark mark = arena_mark(arena);
     Bridge bridge = {.nlp = nlp,
                      .options = options,
                      .point = point,
@@ -340,15 +351,38 @@ NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoi
     make_room_for_entries(arena, &bridge);
     select_constraints(arena, &bridge);
     list_entries(arena, &bridge);
-    const ArenaMark mark = arena_mark(arena);
     set_memory_aside(arena, &bridge);
     if (!point->warm)
         nlp_start_inside(nlp, point->w, 0, bridge.values);
+    nlp_set_origin(nlp, point->w);
+    if (nlp->far_from_zero)
+        nlp_differentiate(nlp, point->w, 1, point->multipliers, bridge.values);
+    bridge.variables.origin = nlp->origin;
     NlpStatus status = run(arena, &bridge);
     arena_rewind(arena, mark);
     if (monitor_stopped(options->monitor) && status != NLP_CONVERGED)
         status = NLP_STOPPED;
-    if (status == NLP_CONVERGED && interior_is_saddle(arena, nlp, options, point))
-        status = NLP_SADDLE;
     return (NlpOutcome){status, bridge.iterations, bridge.cost, NAN, false};
+}
+
+/* Far enough beyond its scales, any slope looks flat to Ipopt. So from there it starts again, with larger
+ * ones. */
+NlpOutcome ipopt_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+    NlpOptions left = *options;
+    NlpOutcome outcome;
+    for (bool outgrown = true; outgrown;) {
+        outcome = solve_at_present_scales(arena, nlp, &left, point);
+        left.max_iterations -= outcome.iterations;
+        outgrown = outcome.status == NLP_CONVERGED && nlp->elasticity.weight == 0 &&
+                   scaling_travel(nlp, point->w) > NLP_OUTGROWN;
+        if (outgrown && scaling_grow(nlp, point->w) > NLP_ENDLESS) {
+            outcome.status = NLP_UNBOUNDED;
+            break;
+        }
+        point->warm |= outgrown;
+    }
+    outcome.iterations = options->max_iterations - left.max_iterations;
+    if (outcome.status == NLP_CONVERGED && interior_is_saddle(arena, nlp, options, point))
+        outcome.status = NLP_SADDLE;
+    return outcome;
 }

@@ -53,6 +53,7 @@ Iterate iterate_begin(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoin
         nlp_clamp(nlp, iterate.w);
     else
         start_cold(&iterate);
+    nlp_set_origin(nlp, iterate.w);
     take_scales(&iterate);
     return iterate;
 }
@@ -81,6 +82,7 @@ static double measure_stationarity(const Iterate *iterate) {
     const double mean =
         nlp->kernels->norms(iterate->multipliers, nlp->constraint_scale, nlp->constraint_count).sum /
         nlp->constraint_count;
+    worst = greater(worst - scaling_slope_rounding(nlp), 0);
     return worst / greater(mean / NLP_LARGE_MULTIPLIER, iterate->point->cost_scale) + undefined;
 }
 
@@ -126,7 +128,7 @@ double iterate_norm(const Iterate *iterate, const double *step) {
 
 /* Enlarges the scales if the point has outgrown them. False if it does so without end. */
 static bool keep_scales(Iterate *iterate) {
-    if (iterate->nlp->elasticity.weight > 0 || iterate_norm(iterate, iterate->w) <= NLP_OUTGROWN)
+    if (iterate->nlp->elasticity.weight > 0 || scaling_travel(iterate->nlp, iterate->w) <= NLP_OUTGROWN)
         return true;
     const double growth = scaling_grow(iterate->nlp, iterate->w);
     take_scales(iterate);
@@ -168,7 +170,7 @@ bool iterate_continues(Iterate *iterate, NlpStatus *status) {
     return false;
 }
 
-/* A state or control can be zero throughout, and then what the iterations left there is noise.
+/* A state or control can be at rest throughout, and then what the iterations left there is noise.
  * Later scales must not be taken from that, so it goes, unless that costs or breaks anything. */
 static void clear_noise(Iterate *iterate) {
     const Nlp *nlp = iterate->nlp;
@@ -179,10 +181,10 @@ static void clear_noise(Iterate *iterate) {
     for (int i = 0; i < program->states + program->controls; i++) {
         double *row = program_row(program, iterate->trial, i);
         const int nodes = program_row_nodes(program, i);
-        const double largest = fabs(row[cblas_idamax(nodes, row, 1)]);
+        const double span = scaling_span(row, nodes);
         const double scale = greater(*program_row(program, nlp->scale, i), program->first_scales[i]);
-        if (largest > 0 && largest <= NOISE_FRACTION * scale) {
-            row_fill(row, nodes, 0);
+        if (span > 0 && span <= NOISE_FRACTION * scale) {
+            row_fill(row, nodes, fabs(row[0]) <= NOISE_FRACTION * scale ? 0 : row[0]);
             cleared = true;
         }
     }

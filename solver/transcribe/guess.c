@@ -160,7 +160,8 @@ void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length,
         kernel_run(step->evaluate, inputs, next, LANE_BLOCK);
         bool bounded = true; /* a run that blows up stays where it was */
         for (int i = 0; i < program->states; i++)
-            bounded &= fabs(next[i][0]) < 1e6 * *program_row(program, program->scale, i);
+            bounded &= fabs(next[i][0] - *program_row(program, w, i)) <
+                       1e6 * *program_row(program, program->scale, i);
         for (int i = 0, at = k + 1; i < program->states; i++, at += program->stride)
             w[at] = clamp(bounded ? next[i][0] : w[at - 1], program->lower[at], program->upper[at]);
     }
