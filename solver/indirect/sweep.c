@@ -9,6 +9,7 @@
 #include "indirect/augmented.h"
 #include "indirect/hamiltonian.h"
 #include "indirect/indirect.h"
+#include "nlp/scaling.h"
 #include "optimize/lbfgs.h"
 #include "transcribe/adjoint.h"
 #include "transcribe/probe.h"
@@ -178,6 +179,13 @@ static NlpStatus iterate(Sweep *sweep, int *iterations) {
             return NLP_UNDEFINED;
         if (sweep->merit.merit < -RUNAWAY * usual)
             return NLP_UNBOUNDED;
+        /* Far enough beyond its scales, any slope looks flat. */
+        if (feasible && (left <= wanted || stuck) && scaling_travel(sweep->problem->nlp, sweep->w) > 10) {
+            if (scaling_grow(sweep->problem->nlp, sweep->w) > NLP_ENDLESS)
+                return NLP_UNBOUNDED;
+            stuck = false;
+            continue;
+        }
         if (feasible && (left <= wanted || stuck))
             return left <= sqrt(wanted * magnitude) ? NLP_APPROXIMATE : NLP_STALLED;
         if (monitor_stopped(options->monitor))
@@ -207,6 +215,7 @@ static NlpOutcome run(Sweep *sweep) {
     NlpOutcome outcome = {0};
     probe_run(&sweep->step, NULL, NULL, sweep->w);
     restart(sweep);
+    nlp_set_origin(sweep->problem->nlp, sweep->w);
     outcome.status = iterate(sweep, &outcome.iterations);
     outcome.cost = sweep->merit.cost;
     return outcome;

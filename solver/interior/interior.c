@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "interior/restoration.h"
+#include "nlp/redundancy.h"
 #include "nlp/scaling.h"
 
 /* The cost's scale, which the predictor soon lowers; and without the predictor, Ipopt's default. */
@@ -88,6 +89,8 @@ static NlpStatus iterate(Interior *interior) {
             return interior->restored ? NLP_INFEASIBLE : classify_solution(interior);
         if (interior->iterations >= options->max_iterations)
             return NLP_ITERATION_LIMIT;
+        if (redundancy_release(interior->nlp, interior->iterations, interior->violation.max))
+            return NLP_STALLED;
         const bool outgrown = measures.largest > NLP_OUTGROWN && !interior_is_elastic(interior);
         status = outgrown ? grow(interior) : advance(interior, error, &short_steps);
     }

@@ -54,6 +54,12 @@ void nlp_take_bounds(Nlp *nlp) {
     memcpy(nlp->upper, program->upper, (size_t)program->variable_count * sizeof(double));
     widen(nlp, 0, program->states * program->stride);
     widen(nlp, program->first_value, program->variable_count);
+    const Term *end = &program->terms[TERM_END];
+    for (int i = 0, at = program_value_row(program, end, 0);
+         nlp->targets == TARGETS_RELEASED && i < end->constraints; i++, at++) {
+        nlp->lower[at] -= nlp->released[i] ? nlp->scale[at] : 0;
+        nlp->upper[at] += nlp->released[i] ? nlp->scale[at] : 0;
+    }
 }
 
 /* In a feasibility problem, a soft constraint is all but ignored. */
@@ -72,10 +78,13 @@ void nlp_take_scales(Nlp *nlp) {
     for (const Term *term = program->terms; term < program->terms + TERM_COUNT; term++)
         for (int i = 0; i < term->constraints; i++) {
             const bool step = term == &program->terms[TERM_STEP];
-            const double scale =
-                program->scale[step ? term_row(term, i) : program_value_row(program, term, i)];
-            row_fill(nlp->constraint_scale + term_row(term, i), term->nodes, scale);
-            row_fill(nlp->inverse_constraint_scale + term_row(term, i), term->nodes, 1 / scale);
+            const double *scale =
+                program->scale + (step ? term_row(term, i) : program_value_row(program, term, i));
+            VECTORIZE()
+            for (int k = 0; k < term->nodes; k++) {
+                nlp->constraint_scale[term_row(term, i) + k] = scale[k];
+                nlp->inverse_constraint_scale[term_row(term, i) + k] = 1 / scale[k];
+            }
         }
     const SlackGroup excess = nlp->slacks[1];
     nlp->elastic_weight_sum = 0;
@@ -115,6 +124,7 @@ Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elastici
                  .constraint_scale = NEW(arena, double, m),
                  .inverse_constraint_scale = NEW(arena, double, m),
                  .origin = NEW(arena, double, n),
+                 .released = NEW(arena, bool, program->terms[TERM_END].constraints),
                  .growth = 1,
                  .elastic_penalty = 1,
                  .elastic_weights = NEW(arena, double, 2 * elastic),

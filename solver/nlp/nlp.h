@@ -26,6 +26,9 @@ typedef struct {
     double weight;        /* the penalty for missing one by its scale */
 } Elasticity;
 
+/* See redundancy.h. */
+typedef enum { TARGETS_IMPOSED, TARGETS_RELEASABLE, TARGETS_RELEASED } TargetState;
+
 typedef struct {
     const Program *program;
     const NlpKernels *kernels;
@@ -34,6 +37,9 @@ typedef struct {
     SlackGroup slacks[3];
     int slack_count;
     Elasticity elasticity; /* with a weight of 0, only the program's soft constraints are elastic */
+    TargetState targets;
+    struct Redundancy *redundancy; /* NULL unless they are releasable */
+    bool *released;                /* per constraint of the end */
 
     /* Scales; see nlp_take_scales(). Those of unused constraints are 0. */
     double *scale, *constraint_scale, *inverse_constraint_scale;

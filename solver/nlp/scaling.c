@@ -1,6 +1,7 @@
 #include "nlp/scaling.h"
 
 #include <float.h>
+#include <string.h>
 
 #include "base/numbers.h"
 
@@ -9,6 +10,9 @@
 static const double NOISE_FRACTION = 1e-5, COST_NOISE_FRACTION = 1e-6;
 /* The least scale, as a fraction of a value: the tolerance times this is some fifty ulps. */
 static const double ROUNDING_FRACTION = 1e-6;
+/* A node has a scale of its own where a constraint varies by less than this of its row's. Ordinary rows do
+ * not. */
+static const double LOCAL_FRACTION = 0.03;
 static const double TYPICAL_FRACTION = 0.2; /* a variable's mean over its largest; only the order matters */
 /* A cost this far below its scale is scaled again. It trades further solves against lost digits. */
 static const double OVERSIZED = 300;
@@ -147,8 +151,13 @@ static double *mean_gains(Arena *arena, const Nlp *nlp) {
     return gains;
 }
 
-/* How far a variable is from where the cost alone would put it, by Newton's step; 0 if that does not say. */
-static double distance_to_least_cost(const Nlp *nlp, int row) {
+/* How far a variable is from where the cost alone would put it, and what it would save there, by Newton's
+ * step. */
+typedef struct {
+    double distance, saving;
+} CostPull;
+
+static CostPull cost_pull(const Nlp *nlp, int row) {
     const Program *program = nlp->program;
     double curvature = 0;
     for (int t = 0; t < TERM_COUNT; t++)
@@ -160,7 +169,20 @@ static double distance_to_least_cost(const Nlp *nlp, int row) {
         }
     const int nodes = program_row_nodes(program, row);
     const double slope = nodes * mean_magnitude(program_row(program, nlp->cost_gradient, row), nodes);
-    return curvature > 0 ? lesser(slope / curvature, bound_width(program, row)) : 0;
+    const double distance = curvature > 0 ? lesser(slope / curvature, bound_width(program, row)) : 0;
+    return (CostPull){distance, slope * distance};
+}
+
+/* Of the variables without a scale, the one with the most to save; or -1. */
+static int most_drawn(const Nlp *nlp, const double *scales) {
+    int leader = -1;
+    double most = 0;
+    for (int row = 0; row < nlp->program->states + nlp->program->controls; row++) {
+        const double saving = scales[row] == 0 ? cost_pull(nlp, row).saving : 0;
+        leader = saving > most ? row : leader;
+        most = greater(saving, most);
+    }
+    return leader;
 }
 
 /* Gives scales to the variables that have none, from those that drive them or that they drive. Later rounds
@@ -170,8 +192,9 @@ static void propagate(Arena *arena, const Nlp *nlp, const double *w, const doubl
                       double *scales) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
+    double *known = RESERVE(arena, double, count);
     for (int round = 0; round < 3; round++) {
-        const double *known = COPY(arena, double, scales, count);
+        memcpy(known, scales, (size_t)count * sizeof(double));
         for (int row = 0; row < count; row++)
             if (row < n && ((widen && round == 0) || known[row] == 0))
                 scales[row] =
@@ -196,10 +219,12 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     }
     propagate(arena, nlp, w, gains, true, scales);
 
-    /* What is at rest in the guess, with no bounded control to move it, goes where the cost draws it. */
-    for (int row = 0; row < count; row++)
-        scales[row] = scales[row] > 0 ? scales[row] : distance_to_least_cost(nlp, row);
-    propagate(arena, nlp, w, gains, false, scales);
+    /* What is at rest in the guess, with no bounded control to move it, goes where the cost draws it. The
+     * variable with the most to save leads, since a step's cost draws the others a little too. */
+    for (int leader; (leader = most_drawn(nlp, scales)) >= 0;) {
+        scales[leader] = cost_pull(nlp, leader).distance;
+        propagate(arena, nlp, w, gains, false, scales);
+    }
     for (int row = 0; row < count; row++) {
         const double width = bound_width(program, row);
         scales[row] = scales[row] > 0 ? scales[row] : width > 0 && width < INFINITY ? width / 2 : 1;
@@ -233,12 +258,33 @@ static double constraint_scale(const Nlp *nlp, int t, int constraint) {
     return scale > 0 ? scale : 1;
 }
 
+/* A row's scale comes from the whole motion, and may dwarf what matters near its limit, as for a small
+ * obstacle on a long path. So a node where the constraint varies far less, and is that near its limit, gets a
+ * scale of its own. */
+static void scale_nodes(const Nlp *nlp, int constraint) {
+    const Program *program = nlp->program;
+    const Term *term = &program->terms[TERM_PATH];
+    const TermWork *work = &nlp->work[TERM_PATH];
+    const Pattern *jacobian = &term->map->jacobian;
+    for (int k = 0, at = program_value_row(program, term, constraint); k < term->nodes; k++, at++) {
+        const double value = work->values[constraint][k];
+        double local = bound_distance(program, at, value) + ROUNDING_FRACTION * fabs(value);
+        for (int i = 0; i < jacobian->count && local < LOCAL_FRACTION * program->scale[at]; i++)
+            if (jacobian->items[i].row == constraint)
+                local += fabs(work->jacobian[i][k]) * scale_of(program, jacobian->items[i].column);
+        if (local > 0)
+            program->scale[at] = lesser(local / LOCAL_FRACTION, program->scale[at]);
+    }
+}
+
 static void scale_constraints(const Nlp *nlp) {
     const Program *program = nlp->program;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < program->terms[t].constraints; i++)
             row_fill(program->scale + program_value_row(program, &program->terms[t], i),
                      program->terms[t].nodes, constraint_scale(nlp, t, i));
+    for (int i = 0; i < program->terms[TERM_PATH].constraints; i++)
+        scale_nodes(nlp, i);
 }
 
 /* Needs the derivatives of the cost alone. */
@@ -320,7 +366,10 @@ double scaling_grow(Nlp *nlp, const double *w) {
 }
 
 double scaling_state_scale(const Program *program, const double *w, int state) {
-    return greater(extent(program, w, state), NOISE_FRACTION * scale_of(program, state));
+    /* A decay from 1 to a half is as much a motion of size 1 as a decay to 0 is. */
+    const double moved = extent(program, w, state);
+    return greater(clamp(row_magnitude(program, w, state), moved, 2 * moved),
+                   NOISE_FRACTION * scale_of(program, state));
 }
 
 double scaling_cost_size(const Nlp *nlp) {
@@ -362,8 +411,8 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
         actual[row] = extent(program, w, row);
     /* A control may move the states while it stays constant itself. */
     for (int row = program->states; row < count; row++)
-        actual[row] =
-            greater(lesser(useful_control(program, gains, actual, row), scale_of(program, row)), actual[row]);
+        actual[row] = greater(
+            lesser(useful_control(program, gains, actual, row), row_magnitude(program, w, row)), actual[row]);
     for (int row = 0; row < count; row++) {
         const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
         const bool gradually = row >= program->states || (cheap && moved + actual[row] == 0);

@@ -1,13 +1,23 @@
 #include "nlp/solve.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/numbers.h"
+#include "nlp/redundancy.h"
 #include "nlp/scaling.h"
 
 enum { MOST_TIGHTENINGS = 12 }; /* only a guard: each shrinks some scale tenfold or more */
 /* Of its first scale. A cost whose least value is zero would otherwise fall with its scale for ever. */
 static const double NEGLIGIBLE_COST = 1e-8;
+/* A released target is met if the check would pass it. Up to the second, it may be missed by integration
+ * error. */
+static const double TARGET_MET = 5e-7, TARGET_NEAR = 1e-3;
+static const double CLOSE_MU = 1e-4; /* a barrier that leaves a point nearly where it is */
+enum { BRIEF_ITERATIONS = 30 };      /* ample from next to a solution */
+/* Towards an infimum, each further digit of the cost takes as long a move as the last, or longer. Four digits
+ * more than the sixteen that NEGLIGIBLE_COST allows are then a quarter further. */
+static const double FOUR_DIGITS = 1e-4, RECEDING = 1.15;
 
 NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
     const int n = program->variable_count + 2 * nlp_elastic_count(program, elasticity),
@@ -31,30 +41,139 @@ void nlp_point_copy(const NlpPoint *from, NlpPoint *to) {
     to->warm = from->warm;
 }
 
-NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
-    if (!point->warm)
-        point->cost_scale = scaling_estimate(arena, nlp, point->w);
-    NlpOptions left = *options;
-    const double least_cost_scale = NEGLIGIBLE_COST * lesser(point->cost_scale, 1);
-    for (int round = 0;; round++) {
-        const double cost_scale = point->cost_scale;
-        nlp_take_cost_scale(nlp, cost_scale);
-        const ArenaMark mark = arena_mark(arena);
-        NlpOutcome outcome = solver(arena, nlp, &left, point);
-        arena_rewind(arena, mark);
-        left.max_iterations -= outcome.iterations;
-        outcome.iterations = options->max_iterations - left.max_iterations;
+/* A solve, over all the runs of its solver. */
+typedef struct {
+    Arena *arena;
+    NlpSolver *solver;
+    Nlp *nlp;
+    NlpOptions left; /* with the iterations that are */
+    NlpPoint *point;
+} NlpRuns;
 
-        point->warm = nlp_is_solved(outcome.status);
-        if (!point->warm || nlp->elasticity.weight > 0 ||
-            !scaling_tighten(arena, nlp, point->w, NLP_FEASIBLE, least_cost_scale, &point->cost_scale))
+static NlpOutcome run_once(NlpRuns *runs, int most_iterations) {
+    nlp_take_cost_scale(runs->nlp, runs->point->cost_scale);
+    NlpOptions options = runs->left;
+    options.max_iterations = min_int(most_iterations, options.max_iterations);
+    const ArenaMark mark = arena_mark(runs->arena);
+    const NlpOutcome outcome = runs->solver(runs->arena, runs->nlp, &options, runs->point);
+    arena_rewind(runs->arena, mark);
+    runs->left.max_iterations -= outcome.iterations;
+    runs->point->warm = nlp_is_solved(outcome.status);
+    return outcome;
+}
+
+static NlpOutcome run_with_new_bounds(NlpRuns *runs, int most_iterations) {
+    nlp_take_bounds(runs->nlp);
+    runs->point->warm = false;
+    runs->point->mu = CLOSE_MU;
+    return run_once(runs, most_iterations);
+}
+
+static NlpPoint copy_of(const NlpRuns *runs) {
+    NlpPoint copy = nlp_point_create(runs->arena, runs->nlp->program, NULL);
+    nlp_point_copy(runs->point, &copy);
+    return copy;
+}
+
+/* If the solver stops to release targets, it runs again without them. One that then does not follow was only
+ * hard to move, or else the integration keeps it out of reach, which is for the check to find. */
+static NlpOutcome run(NlpRuns *runs) {
+    Nlp *nlp = runs->nlp;
+    const bool releasable = nlp->targets == TARGETS_RELEASABLE;
+    NlpOutcome outcome = run_once(runs, INT_MAX);
+    if (!releasable || nlp->targets != TARGETS_RELEASED)
+        return outcome;
+    const NlpPoint stopped = copy_of(runs);
+    outcome = run_with_new_bounds(runs, 3 * BRIEF_ITERATIONS);
+    const double miss = runs->point->warm ? redundancy_miss(nlp, runs->point->w) : INFINITY;
+    if (miss <= TARGET_MET)
+        return outcome;
+    const NlpPoint released = copy_of(runs);
+    nlp->targets = TARGETS_IMPOSED;
+    if (miss > TARGET_NEAR)
+        nlp_point_copy(&stopped, runs->point);
+    const NlpOutcome imposed = run_with_new_bounds(runs, miss > TARGET_NEAR ? INT_MAX : BRIEF_ITERATIONS);
+    if (miss > TARGET_NEAR ||
+        (runs->point->warm && fabs(imposed.cost - outcome.cost) <= TARGET_NEAR * nlp->cost_magnitude))
+        return imposed;
+    nlp->targets = TARGETS_RELEASED;
+    nlp_take_bounds(nlp);
+    nlp_point_copy(&released, runs->point);
+    return outcome;
+}
+
+/* Readies a solution for another run, with a lower scale for the cost. */
+static void lower_cost_scale(const NlpRuns *runs, double cost_scale) {
+    NlpPoint *point = runs->point;
+    nlp_take_bounds(runs->nlp);
+    point->mu = 0.1 * runs->left.tolerance * point->cost_scale / cost_scale;
+    point->cost_scale = cost_scale;
+    point->warm = point->mu < 1e-3;
+    point->mu *= point->warm;
+}
+
+/* Whether the latest run took a variable markedly further from the guess. One that nothing curves in is
+ * passed over: a barrier pushes it from its only bound for no gain. */
+static bool has_receded(const NlpRuns *runs, const double *guess) {
+    const Nlp *nlp = runs->nlp;
+    const Program *program = nlp->program;
+    for (const Term *term = program->terms; term < program->terms + TERM_COUNT; term++)
+        for (int i = 0; term->map && i < term->map->hessian.count; i++) {
+            const int row = term->map->hessian.items[i].row, first = row * program->stride;
+            double before = 0, after = 0;
+            for (int at = first; at < first + program_row_nodes(program, row); at++) {
+                before = greater(fabs(nlp->origin[at] - guess[at]), before);
+                after = greater(fabs(runs->point->w[at] - guess[at]), after);
+            }
+            if (after > RECEDING * before && after > 0.1 * nlp->scale[first])
+                return true;
+        }
+    return false;
+}
+
+/* A cost such as exp(-u) meets any tolerance, but each tighter one further away. */
+static bool is_infimum(NlpRuns *runs, const double *guess) {
+    const NlpPoint solution = copy_of(runs);
+    lower_cost_scale(runs, FOUR_DIGITS * solution.cost_scale);
+    const NlpStatus status = run_once(runs, BRIEF_ITERATIONS).status;
+    if (status != NLP_UNDEFINED && has_receded(runs, guess))
+        return true;
+    nlp_point_copy(&solution, runs->point);
+    return false;
+}
+
+static NlpOutcome run_until_tight(NlpRuns *runs) {
+    NlpPoint *point = runs->point;
+    const double *guess = COPY(runs->arena, double, point->w, runs->nlp->program->first_value);
+    const double least_cost_scale = NEGLIGIBLE_COST * lesser(point->cost_scale, 1);
+    bool receded = false;
+    for (int round = 0;; round++) {
+        NlpOutcome outcome = run(runs);
+        if (!point->warm || runs->nlp->elasticity.weight > 0)
             return outcome;
+        receded |= round > 0 && has_receded(runs, guess);
+        double cost_scale = point->cost_scale;
+        if (!scaling_tighten(runs->arena, runs->nlp, point->w, NLP_FEASIBLE, least_cost_scale, &cost_scale)) {
+            outcome.status = receded && is_infimum(runs, guess) ? NLP_UNBOUNDED : outcome.status;
+            return outcome;
+        }
         outcome.status = NLP_STALLED;
         if (round == MOST_TIGHTENINGS)
             return outcome;
-        nlp_take_bounds(nlp);
-        point->mu = 0.1 * options->tolerance * cost_scale / point->cost_scale;
-        point->warm = point->mu < 1e-3;
-        point->mu *= point->warm;
+        lower_cost_scale(runs, cost_scale);
     }
+}
+
+NlpOutcome nlp_solve(Arena *arena, NlpSolver *solver, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
+    if (!point->warm)
+        point->cost_scale = scaling_estimate(arena, nlp, point->w);
+    const ArenaMark mark = arena_mark(arena);
+    redundancy_allow(arena, nlp);
+    NlpRuns runs = {arena, solver, nlp, *options, point};
+    NlpOutcome outcome = run_until_tight(&runs);
+    outcome.iterations = options->max_iterations - runs.left.max_iterations;
+    point->warm = nlp_is_solved(outcome.status);
+    nlp->targets = TARGETS_IMPOSED;
+    arena_rewind(arena, mark);
+    return outcome;
 }

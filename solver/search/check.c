@@ -228,8 +228,11 @@ Check check_solution(Arena *arena, const Shooting *shooting, const Checker *chec
 }
 
 double check_shortfall(const Check *check) {
-    const double states =
-        greater(check->summary.step_error / CHECK_STEP_ERROR, check->drift.fraction / CHECK_TOTAL_ERROR);
+    /* A target that follows from the others does so only as exactly as the steps are integrated. */
+    const bool drifted =
+        check->violation.term == TERM_END && check->violation.fraction <= 10 * check->drift.fraction;
+    const double local = greater(check->summary.step_error, drifted ? check->violation.fraction : 0);
+    const double states = greater(local / CHECK_STEP_ERROR, check->drift.fraction / CHECK_TOTAL_ERROR);
     return isnan(check->summary.step_error + check->cost_error)
                ? INFINITY
                : greater(states, check->cost_error / COST_ERROR);

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/numbers.h"
 #include "interior/interior.h"
+#include "nlp/redundancy.h"
 #include "nlp/scaling.h"
 #include "solvers/list.h"
 
@@ -233,8 +234,8 @@ static Bool evaluate_hessian(UNUSED int n, double *x, Bool moved, double cost_we
     return list_or_fill(bridge->hessian, rows, columns, values);
 }
 
-static Bool after_iteration(UNUSED int mode, int iteration, double cost, UNUSED double primal,
-                            UNUSED double dual, UNUSED double mu, UNUSED double length, UNUSED double damping,
+static Bool after_iteration(UNUSED int mode, int iteration, double cost, double violation, UNUSED double dual,
+                            UNUSED double mu, UNUSED double length, UNUSED double damping,
                             UNUSED double dual_step, UNUSED double primal_step, UNUSED int trials,
                             void *context) {
     Bridge *bridge = context;
@@ -242,8 +243,9 @@ static Bool after_iteration(UNUSED int mode, int iteration, double cost, UNUSED 
     end_turn();
     monitor_report(bridge->options->monitor,
                    (Progress){"solving", 0, iteration, cost * bridge->point->cost_scale});
+    const bool released = redundancy_release(bridge->nlp, iteration, violation);
     wait_for_turn();
-    return !monitor_stopped(bridge->options->monitor);
+    return !released && !monitor_stopped(bridge->options->monitor);
 }
 
 static void set_options(IpoptProblem problem, const Bridge *bridge) {
@@ -271,6 +273,9 @@ static void set_options(IpoptProblem problem, const Bridge *bridge) {
     AddIpoptIntOption(problem, "print_level", 0);
     AddIpoptIntOption(problem, "max_iter", options->max_iterations);
     AddIpoptIntOption(problem, "acceptable_iter", 0);
+    /* It refuses more equations than unknowns, unless it is told to look for those that repeat. */
+    if (bridge->constraints.count >= bridge->variables.count)
+        AddIpoptStrOption(problem, "dependency_detector", "mumps");
     SetIntermediateCallback(problem, after_iteration);
 }
 

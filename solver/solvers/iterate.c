@@ -183,8 +183,9 @@ static void clear_noise(Iterate *iterate) {
         const int nodes = program_row_nodes(program, i);
         const double span = scaling_span(row, nodes);
         const double scale = greater(*program_row(program, nlp->scale, i), program->first_scales[i]);
-        if (span > 0 && span <= NOISE_FRACTION * scale) {
-            row_fill(row, nodes, fabs(row[0]) <= NOISE_FRACTION * scale ? 0 : row[0]);
+        const double level = fabs(row[0]) <= NOISE_FRACTION * scale ? 0 : row[0];
+        if (span <= NOISE_FRACTION * scale && (span > 0 || level != row[0])) {
+            row_fill(row, nodes, level);
             cleared = true;
         }
     }
