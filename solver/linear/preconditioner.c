@@ -12,6 +12,7 @@ static const double LEAST_DIAGONAL = 0.3;
 Preconditioner preconditioner_create(Arena *arena, const Nlp *nlp) {
     const Program *program = nlp->program;
     Preconditioner self = {.nlp = nlp,
+                           .gram = gram_create(arena, nlp),
                            .diagonal = RESERVE(arena, double, nlp->variable_count),
                            .inverse = RESERVE(arena, double, nlp->variable_count + nlp->constraint_count)};
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
@@ -25,11 +26,10 @@ Preconditioner preconditioner_create(Arena *arena, const Nlp *nlp) {
     return self;
 }
 
-bool preconditioner_strengthen(Arena *arena, Preconditioner *self) {
-    if (self->gram)
-        return false;
-    self->gram = gram_create(arena, self->nlp);
-    return true;
+bool preconditioner_strengthen(Preconditioner *self) {
+    const bool was_weak = !self->strong;
+    self->strong = true;
+    return was_weak;
 }
 
 static void estimate_diagonal(const Preconditioner *self) {
@@ -62,7 +62,7 @@ void preconditioner_fit(Preconditioner *self, const Barrier *barrier, const doub
         self->diagonal[i] += curvature[i] + LEAST_DIAGONAL * cost_scale * square(barrier->inverse_scale[i]);
         self->inverse[i] = barrier->scale[i] > 0 ? 1 / self->diagonal[i] : 0;
     }
-    self->factored = self->gram && gram_factor(self->gram, barrier->w, self->diagonal, cost_scale);
+    self->factored = self->strong && gram_factor(self->gram, barrier->w, self->diagonal, cost_scale);
     estimate_diagonal(self);
 }
 

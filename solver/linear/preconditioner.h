@@ -18,12 +18,13 @@ typedef struct {
     double *diagonal;
     double *inverse; /* of D, with 0 for a fixed variable, and then of the estimate's diagonal */
     Gram *gram;      /* NULL while the estimate will do */
+    bool strong;     /* whether `gram` is used; it is made at once, so that an estimate of memory counts it */
     bool factored;
 } Preconditioner;
 
 Preconditioner preconditioner_create(Arena *arena, const Nlp *nlp);
 /* Gives up the estimate, from the next fit on. False if that has been done already. */
-bool preconditioner_strengthen(Arena *arena, Preconditioner *self);
+bool preconditioner_strengthen(Preconditioner *self);
 /* Fits it to the NLP's latest derivatives, which are at the barrier's point, and this added curvature. */
 void preconditioner_fit(Preconditioner *self, const Barrier *barrier, const double *curvature,
                         double cost_scale);

@@ -95,7 +95,7 @@ static StepQuality solve_damped(InexactNewton *method) {
             left == 0 || !(residual > BEST_ACCURACY) || monitor_stopped(interior->options->monitor);
         if (residual > accuracy && !spent)
             continue;
-        if (left == 0 && preconditioner_strengthen(interior->arena, &method->preconditioner))
+        if (left == 0 && preconditioner_strengthen(&method->preconditioner))
             return solve_damped(method);
         take_solution(method);
         const StepQuality quality = test_step(method);

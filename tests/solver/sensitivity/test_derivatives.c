@@ -168,7 +168,7 @@ static double unroll(Arena *arena, const Shooting *shooting, double nudge, doubl
     assert_int_equal(nlp_solve(arena, sqp_solve, nlp, &OPTIONS, &point).status, NLP_CONVERGED);
     PrimalDualState game = primal_dual_begin(arena, nlp, &OPTIONS, &point);
     assert_true(primal_dual_refresh(&game));
-    row_fill(shooting->settings[0], shooting->program->stride, 1.02 + nudge);
+    row_fill(shooting->settings[0], shooting->program->stride, 1.019 + nudge);
     const Unrolled *unrolled = unrolled_run(arena, &game, 4);
     assert_non_null(unrolled);
     double *ones = NEW(arena, double, nlp->variable_count), sum = 0;
