@@ -17,6 +17,10 @@ enum { FIRST_SPELL = 8, FIRST_ROUGHNESS = 64 };
 static const double VANISHING =
     64 * DBL_EPSILON; /* a step against its interval, or a value against its peak */
 
+/* A state far from zero is measured by how far it would move in so many steps, and not by its value; but by
+ * no less than a fraction of that value at which a tolerance of 1e-10 is still some ulps. */
+static const double STEPS_OF_MOTION = 1000, ROUNDING = 1e-5;
+
 /* A lane's rough steps. */
 typedef struct {
     int left;      /* in this spell */
@@ -53,7 +57,9 @@ static void measure_errors(Adaptive *adaptive, int lanes) {
                      least = adaptive->control->scales ? adaptive->control->scales[i] : 0;
         VECTORIZE()
         for (int k = 0; k < lanes; k++) {
-            const double scale = greater(greater(fabs(before[k]), least), fabs(after[k]));
+            const double magnitude = greater(fabs(before[k]), fabs(after[k]));
+            const double motion = greater(STEPS_OF_MOTION * fabs(after[k] - before[k]), ROUNDING * magnitude);
+            const double scale = greater(i < states ? lesser(motion, magnitude) : magnitude, least);
             const double fraction =
                 fabs(error[k]) / (adaptive->control->tolerance * scale + adaptive->noise[k]);
             adaptive->error[k] = greater(fraction, adaptive->error[k]) + 0 * (fraction + scale);

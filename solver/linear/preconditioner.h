@@ -17,8 +17,8 @@ typedef struct {
     LIST(StateCoupling) couplings;
     double *diagonal;
     double *inverse; /* of D, with 0 for a fixed variable, and then of the estimate's diagonal */
-    Gram *gram;      /* NULL while the estimate will do */
-    bool strong;     /* whether `gram` is used; it is made at once, so that an estimate of memory counts it */
+    Gram *gram;
+    bool strong; /* whether `gram` is used; it is made at once, so that an estimate of memory counts it */
     bool factored;
 } Preconditioner;
 

@@ -22,6 +22,22 @@ static void copy_belief(const Estimator *estimator, Belief to, Belief from) {
     memcpy(to.covariance, from.covariance, count * count * sizeof(double));
 }
 
+/* An output that did not move in the nominal plan is as large as the states can make it. */
+static void scale_resting_outputs(const Estimator *estimator) {
+    const ProcessModel *process = estimator->process;
+    const int n = process->system->spec.state_count, count = process->unknowns;
+    double *values = estimator->scratch, *jacobian = values + estimator->channels;
+    if (estimator->channels > n)
+        process_sense(process, estimator->belief.mean, 0, values, jacobian);
+    for (int c = n; c < estimator->channels; c++) {
+        double change = 0;
+        for (int j = 0; j < n; j++)
+            change += fabs(jacobian[(c - n) * count + j]) * estimator->scales[j];
+        if (estimator->scales[c] == 0)
+            estimator->scales[c] = change > 0 && isfinite(change) ? change : 1;
+    }
+}
+
 Estimator estimator_create(Arena *arena, const ProcessModel *process, const EstimatorSpec *spec,
                            const double *first, const double *scales, double horizon) {
     const int n = process->system->spec.state_count, count = process->unknowns,
@@ -36,8 +52,6 @@ Estimator estimator_create(Arena *arena, const ProcessModel *process, const Esti
                            .noise = NEW(arena, double, n + outputs),
                            .scales = COPY(arena, double, scales, n + outputs),
                            .scratch = NEW(arena, double, (2 * n + outputs + 2) * (count + 1))};
-    for (int i = 0; i < estimator.channels; i++)
-        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_FRACTION * scales[i]);
     for (int i = 0; i < n; i++) {
         estimator.first_deviation[i] = scales[i];
         estimator.drift[i] =
@@ -52,6 +66,10 @@ Estimator estimator_create(Arena *arena, const ProcessModel *process, const Esti
         estimator.first_deviation[i] =
             greater(sqrt(estimator.drift[i] * horizon), DISTURBANCE_FRACTION * scale);
     }
+    estimator_reset(&estimator, 0);
+    scale_resting_outputs(&estimator);
+    for (int i = 0; i < estimator.channels; i++)
+        estimator.noise[i] = given_at(spec->measurement_noise, i, SENSOR_FRACTION * estimator.scales[i]);
     return estimator;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "model/kinks.h"
+#include "nlp/scaling.h"
 #include "plan/plan.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
@@ -10,14 +11,13 @@
 enum { NOMINAL_ITERATIONS = 300, MOST_SUBSTEPS = 64 };
 enum { KINKED_ITERATIONS = 5 * NOMINAL_ITERATIONS }; /* rounding kinks off takes a series of solves */
 
-static double scale_of(const double *values, int count, double min, double max) {
-    double scale = 0;
-    for (int k = 0; k < count; k++)
-        scale = isfinite(values[k]) ? greater(fabs(values[k]), scale) : scale;
-    const double range = max - min;
-    if (range > 0 && range < NO_REAL_BOUND)
-        return greater(scale, 0.01 * range);
-    return scale > 1e-9 ? scale : 1;
+/* Of its estimated scale: a state that moves less than this is at rest, but for the solver's tolerance. */
+static const double AT_REST = 1e-7;
+
+static double motion_of(const double *values, int count, double estimate, double width) {
+    const double span = scaling_span(values, count);
+    const bool moves = span > AT_REST * estimate && span > 1e-12 * fabs(*values);
+    return greater(moves ? span : 0, width < NO_REAL_BOUND ? 0.01 * width : 0);
 }
 
 /* RK4's error falls as the fourth power of the substeps. */
@@ -30,11 +30,15 @@ static int choose_substeps(const PlanRequest *request, const Plan *plan, double 
     return max_int(stable, clamp_to_int(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
 }
 
-static int stable_substeps(Arena *arena, const Scenario *scenario, const Monitor *monitor) {
+/* From the guess: estimates the states' scales, and returns the substeps that are stable. */
+static int survey(Arena *arena, const Scenario *scenario, const Monitor *monitor, double *scales) {
     const ArenaMark mark = arena_mark(arena);
     const Shooting *shooting = builder_create(arena, scenario, (Discretization){0}, monitor);
     double *w = NEW(arena, double, shooting->program->variable_count);
     guess_lines(shooting, &(PlanSeries){0}, w);
+    scaling_estimate(arena, nlp_create(arena, shooting->program, NULL), w);
+    for (int i = 0; i < scenario->system->spec.state_count; i++)
+        scales[i] = *program_row(shooting->program, shooting->program->scale, i);
     const int substeps = shooting_stable_substeps(arena, shooting, w);
     arena_rewind(arena, mark);
     return substeps;
@@ -58,6 +62,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
     const System *system = scenario->system;
     const int n = system->spec.state_count, outputs = system->spec.output_count;
     *nominal = (NominalPlan){.start = NEW(arena, double, n),
+                             .motions = NEW(arena, double, n),
                              .scales = NEW(arena, double, n + outputs),
                              .resting = NEW(arena, double, system->spec.control_count)};
     for (int i = 0; i < n; i++)
@@ -80,18 +85,24 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
         fit_to_steps(arena, scenario->max_series, system->first_setting, scenario->steps);
     request.scenario.min = COPY(arena, double, scenario->min, system->first_setting); /* settled anew */
     request.scenario.max = COPY(arena, double, scenario->max, system->first_setting);
-    const int stable = request.substeps > 0 ? 1 : stable_substeps(arena, &request.scenario, monitor);
+    const int stable = survey(arena, &request.scenario, monitor, nominal->scales);
     Plan plan;
     if (!plan_solve(arena, &request, monitor, &plan, error))
         return false;
 
     nominal->cost = plan_status_is_solved(plan.status) ? fabs(plan.cost) / scenario->steps : 0;
     const int nodes = plan.trajectory.nodes;
-    for (int i = 0; i < n; i++)
-        nominal->scales[i] =
-            scale_of(plan.trajectory.states + (size_t)i * nodes, nodes, scenario->min[i], scenario->max[i]);
-    for (int i = 0; i < outputs; i++)
-        nominal->scales[n + i] = scale_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
+    bool moves = false;
+    for (int i = 0; i < n; i++) {
+        const double *values = plan.trajectory.states + (size_t)i * nodes;
+        moves |= motion_of(values, nodes, nominal->scales[i], 0) > 0;
+        nominal->motions[i] =
+            motion_of(values, nodes, nominal->scales[i], scenario->max[i] - scenario->min[i]);
+        if (nominal->motions[i] > 0)
+            nominal->scales[i] = greater(nominal->motions[i], 1e-6 * fabs(*values));
+    }
+    for (int i = 0; i < outputs && moves; i++)
+        nominal->scales[n + i] = motion_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
     nominal->substeps = choose_substeps(&request, &plan, step_error, stable);
     arena_rewind(arena, mark);
     return true;

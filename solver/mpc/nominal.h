@@ -6,7 +6,8 @@
 typedef struct {
     int substeps;
     double *start;   /* per state: the scenario's initial value, or else the system's guess */
-    double *scales;  /* per state, then per output */
+    double *motions; /* per state, its range of motion; 0 if the plan is at rest and the bounds do not say */
+    double *scales;  /* per state, that or else an estimate; then per output, its range or 0 */
     double cost;     /* of a stage, on average; 0 if unknown */
     double *resting; /* per control: what the scenario says was applied, or else the nearest to 0 */
 } NominalPlan;

@@ -19,6 +19,9 @@
  * followed. */
 static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
 static const double SHORT = 0.01; /* likewise, a step of a QP that cannot have gone far past a kink */
+/* A plan whose motion has grown or shrunk this much is scaled afresh. It trades cold solves against digits.
+ */
+static const double RESCALE = 100;
 /* A warm start keeps just enough barrier to leave a bound. A QP need be no more exact than its linearisation.
  */
 static const double WARM_MU = 1e-6, QP_TOLERANCE = 1e-5, QP_VIOLATION = 1e-4;
@@ -92,7 +95,7 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
                     ? 0
                     : replanner->shooting->step->shape.variables *round_up(scenario->steps + 1, LANE_BLOCK));
     replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states);
-    memcpy(replanner->least_scales, nominal->scales, (size_t)system->spec.state_count * sizeof(double));
+    memcpy(replanner->least_scales, nominal->motions, (size_t)system->spec.state_count * sizeof(double));
     lay_out(replanner);
 }
 
@@ -164,8 +167,7 @@ static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *o
     arena_rewind(replanner->arena, mark);
     /* A new set point can raise the cost, and with it what limits are worth. */
     if (outcome.status == NLP_CONVERGED)
-        replanner->elastic_scale =
-            greater(nlp->cost_magnitude / nlp->program->stages, replanner->elastic_scale);
+        replanner->elastic_scale = greater(scaling_cost_size(nlp), replanner->elastic_scale);
     return outcome;
 }
 
@@ -204,8 +206,9 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
     Nlp *nlp = shooting == replanner->shooting ? replanner->nlp : nlp_create(arena, shooting->program, NULL);
     if (!point->warm) {
         const double estimate = scaling_estimate(arena, nlp, point->w);
-        point->cost_scale = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
-        replanner->elastic_scale = greater(estimate, replanner->usual_cost);
+        const double usual = greater(scaling_cost_size(nlp), replanner->usual_cost);
+        point->cost_scale = clamp(100 * usual, 1e-4 * estimate, estimate);
+        replanner->elastic_scale = clamp(replanner->usual_cost, estimate, RESCALE * estimate);
     }
     nlp_take_cost_scale(nlp, replanner->elastic_scale);
     return run_solver(replanner, nlp, options, point);
@@ -242,6 +245,37 @@ static NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan) {
     return end_search(replanner, &search, &candidate, replan);
 }
 
+static double span_of(const Replanner *replanner, int state) {
+    const Program *program = replanner->shooting->program;
+    return scaling_span(program_row(program, replanner->point.w, state), program->stages + 1);
+}
+
+/* The most that a state moves in the latest solution, over its least scale; at least 1, unless none has one.
+ */
+static double relative_motion(const Replanner *replanner) {
+    double most = 0;
+    for (int i = 0; i < replanner->shooting->program->states; i++)
+        if (replanner->least_scales[i] > 0)
+            most = greater(greater(span_of(replanner, i) / replanner->least_scales[i], 1), most);
+    return most;
+}
+
+static bool suits_scales(const Replanner *replanner) {
+    const double motion = relative_motion(replanner);
+    return motion < RESCALE * replanner->cold_motion && replanner->cold_motion < RESCALE * motion;
+}
+
+/* A controller that was made at rest learns its scales from the first plan that moves. */
+static void note_motion(Replanner *replanner) {
+    const Program *program = replanner->shooting->program;
+    const bool unknown = relative_motion(replanner) == 0;
+    for (int i = 0; unknown && i < program->states; i++)
+        if (span_of(replanner, i) > QP_TOLERANCE * program->first_scales[i])
+            replanner->least_scales[i] = span_of(replanner, i);
+    replanner->cold_motion =
+        unknown ? 0 : relative_motion(replanner); /* so the next step is scaled by them */
+}
+
 /* From the plan that was `carried`, or else afresh. */
 static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *replan) {
     const Shooting *shooting = replanner->shooting;
@@ -254,8 +288,18 @@ static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan
     if (carried)
         memcpy(candidate.point.w, carried, (size_t)shooting->program->first_value * sizeof(double));
     search_optimum(&search, &candidate, NULL);
+    if (nlp_is_solved(candidate.outcome.status) && replanner->nlp->growth > 1) {
+        /* The guess said too little of the motion, and so of what the limits are worth. */
+        candidate.point.warm = false;
+        candidate.point.mu = CLOSE_MU;
+        row_fill(shooting->program->first_scales, shooting->step->shape.variables, 0);
+        search_optimum(&search, &candidate, NULL);
+    }
     replan->cold |= !carried;
-    return end_search(replanner, &search, &candidate, replan);
+    const NlpOutcome outcome = end_search(replanner, &search, &candidate, replan);
+    if (nlp_is_solved(outcome.status))
+        note_motion(replanner);
+    return outcome;
 }
 
 static void conclude(Replan *replan, PlanStatus status, const char *reason) {
@@ -390,8 +434,8 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
         recall(replanner, plan, replanner->nlp, time);
         outcome = solve_on_kink(replanner, replan);
     }
-    if (distance > NEAR ||
-        (!nlp_is_solved(outcome.status) && !monitor_stopped(replanner->options.solver.monitor))) {
+    const bool failed = !nlp_is_solved(outcome.status) || !suits_scales(replanner);
+    if (distance > NEAR || (failed && !monitor_stopped(replanner->options.solver.monitor))) {
         outcome = solve_cold(replanner, carried, replan);
         index = !replanner->latest;
     }

@@ -16,6 +16,7 @@ typedef struct {
     ReplannerOptions options;
     bool outdated;        /* set this when the scenario's bounds or targets change */
     double *least_scales; /* per state of the program */
+    double cold_motion;   /* of the latest plan that was scaled afresh, over those; 0 if nothing has moved */
     double usual_cost;    /* of a stage */
     double elastic_scale; /* in the solve under way */
 

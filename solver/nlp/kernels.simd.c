@@ -68,7 +68,10 @@ static BarrierMeasures measure(const Barrier *barrier, const double *lagrangian_
         duals += (below + above) * AT(b.scale);
         least = smaller(
             smaller(choose(has_lower, low, all(INFINITY)), choose(has_upper, high, all(INFINITY))), least);
-        most = larger(larger(choose(has_lower, low, all(0)), choose(has_upper, high, all(0))), most);
+        const Vector ulp = DBL_EPSILON * magnitude(w); /* a distance to a bound is no more exact than this */
+        most = larger(larger(choose(has_lower, low - below * ulp, all(0)),
+                             choose(has_upper, high - above * ulp, all(0))),
+                      most);
         products += choose(has_lower, low, all(0)) + choose(has_upper, high, all(0));
         largest = larger(magnitude(w - AT(b.origin)) * AT(b.inverse_scale), largest);
     }
@@ -132,6 +135,11 @@ static ProductChange predict(const Barrier *barrier) {
     return (ProductChange){sum_of(primal), sum_of(dual), sum_of(both)};
 }
 
+/* Rounding can land a variable on its bound. It then counts as this far inside. */
+ALWAYS_INLINE Vector least_distance(Vector w) {
+    return 0.25 * DBL_EPSILON * magnitude(w);
+}
+
 /* The log of a product, to save on logs. A few ratios at a time cannot overflow. */
 static double log_gain(const Barrier *barrier, const double *trial) {
     enum { GROUP = 8 * SIMD_WIDTH };
@@ -141,7 +149,9 @@ static double log_gain(const Barrier *barrier, const double *trial) {
         Vector product = all(1);
         for (int i = first; i < min_int(first + GROUP, b.count); i += SIMD_WIDTH) {
             const Vector change = AT(trial) - AT(b.w);
-            product *= (1 + change * AT(b.lower_inverse)) * (1 - change * AT(b.upper_inverse));
+            const Vector low = AT(b.lower_inverse), high = AT(b.upper_inverse),
+                         least = least_distance(AT(trial));
+            product *= larger(least * low, 1 + change * low) * larger(least * high, 1 - change * high);
         }
         VECTORIZE()
         for (int k = 0; k < SIMD_WIDTH; k++)
@@ -153,8 +163,7 @@ static double log_gain(const Barrier *barrier, const double *trial) {
 static void accept(const Barrier *barrier, double dual_step, double mu) {
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
-        /* Rounding can land a variable on its bound. */
-        const Vector w = AT(b.w), least = 0.25 * DBL_EPSILON * magnitude(w) + 1e-30 * AT(b.scale);
+        const Vector w = AT(b.w), least = least_distance(w) + 1e-30 * AT(b.scale);
         const Vector low = AT(b.lower_inverse) = 1 / larger(w - AT(b.lower), least);
         const Vector high = AT(b.upper_inverse) = 1 / larger(AT(b.upper) - w, least);
         const Vector below = AT(b.lower_dual) + dual_step * AT(b.lower_dual_step);

@@ -185,6 +185,27 @@ static int most_drawn(const Nlp *nlp, const double *scales) {
     return leader;
 }
 
+/* How far a variable could move alone before it met a bound or a constraint's limit; 0 if nothing says. */
+static double room(const Nlp *nlp, const double *w, int row) {
+    const Program *program = nlp->program;
+    double most = bound_distance(program, middle_of(program, row), w[middle_of(program, row)]);
+    for (int t = TERM_PATH; t < TERM_COUNT && most == 0; t++) {
+        const Term *term = &program->terms[t];
+        for (int i = 0; term->map && i < term->map->jacobian.count; i++) {
+            const Entry entry = term->map->jacobian.items[i];
+            const int k = term->nodes / 2;
+            if (entry.column != row || entry.row == term->constraints)
+                continue;
+            const double distance = bound_distance(program, program_value_row(program, term, entry.row) + k,
+                                                   nlp->work[t].values[entry.row][k]) /
+                                    fabs(nlp->work[t].jacobian[i][k]);
+            most =
+                distance > 0 && distance < NO_REAL_BOUND && (most == 0 || distance < most) ? distance : most;
+        }
+    }
+    return most;
+}
+
 /* Gives scales to the variables that have none, from those that drive them or that they drive. Later rounds
  * reach further. A variable gets its scale once, or scales would feed on one another; but with `widen`, the
  * first round may enlarge a state's. */
@@ -225,10 +246,11 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
         scales[leader] = cost_pull(nlp, leader).distance;
         propagate(arena, nlp, w, gains, false, scales);
     }
-    for (int row = 0; row < count; row++) {
-        const double width = bound_width(program, row);
-        scales[row] = scales[row] > 0 ? scales[row] : width > 0 && width < INFINITY ? width / 2 : 1;
-    }
+    for (int row = 0; row < count; row++)
+        if (scales[row] == 0 && (scales[row] = room(nlp, w, row)) > 0)
+            propagate(arena, nlp, w, gains, false, scales);
+    for (int row = 0; row < count; row++)
+        scales[row] = scales[row] > 0 ? scales[row] : 1;
 }
 
 /* The mean change of a term's output at a node, when its variables change by their scales. */
