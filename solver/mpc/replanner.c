@@ -272,8 +272,8 @@ static void note_motion(Replanner *replanner) {
     for (int i = 0; unknown && i < program->states; i++)
         if (span_of(replanner, i) > QP_TOLERANCE * program->first_scales[i])
             replanner->least_scales[i] = span_of(replanner, i);
-    replanner->cold_motion =
-        unknown ? 0 : relative_motion(replanner); /* so the next step is scaled by them */
+    /* The next step is then scaled afresh, by what was learnt. */
+    replanner->cold_motion = unknown ? 0 : relative_motion(replanner);
 }
 
 /* From the plan that was `carried`, or else afresh. */

@@ -8,7 +8,8 @@
 /* A conserved quantity shows only where the equations nearly hold, and then only about as exactly as they do.
  */
 static const double NEARLY_FEASIBLE = 1e-3, DEPENDENT = 1e-2, SOLVED = 1e-8;
-enum { PERIOD = 8 }; /* iterations between tests, each of which costs about one */
+/* An unstable mode makes targets look dependent too, so only a solve that is slow is tested. */
+enum { FIRST_TEST = 20, PERIOD = 4 };
 
 /* Set aside beforehand, since Ipopt's callback may not allocate. */
 typedef struct Redundancy {
@@ -102,7 +103,7 @@ void redundancy_allow(Arena *arena, Nlp *nlp) {
 }
 
 bool redundancy_release(Nlp *nlp, int iteration, double violation) {
-    if (nlp->targets != TARGETS_RELEASABLE || iteration == 0 || iteration % PERIOD != 0 ||
+    if (nlp->targets != TARGETS_RELEASABLE || iteration < FIRST_TEST || iteration % PERIOD != 0 ||
         violation <= SOLVED || !(violation < NEARLY_FEASIBLE))
         return false;
     const Redundancy *own = nlp->redundancy;
