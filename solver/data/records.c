@@ -5,6 +5,7 @@
 #include "base/rows.h"
 #include "data/columns.h"
 #include "data/moments.h"
+#include "model/events.h"
 
 /* A row of a table, and what it is sorted by. */
 typedef struct {
@@ -211,6 +212,31 @@ void records_measure_spreads(Records *records) {
             moments_spread(moments_of(records->measured + i, records->rows, records->channel_count));
 }
 
+Times records_events(Arena *arena, const Records *records, const double *settings) {
+    System system = *records->system; /* of which only the dynamics are integrated */
+    system.running_cost = NODE_ZERO;
+    system.spec.constraint_count = 0;
+    Scenario scenario = scenario_create(arena, &system, settings);
+    scenario.horizon = (Horizon){0};
+    Arena *scratch = arena_create_child(arena);
+    Times all = {0};
+    Interval listed = {0, 0}; /* runs mostly cover the same times */
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        const Interval span = {records->time[run->first], records->time[run->end - 1]};
+        if (span.min == span.max || (span.min >= listed.min && span.max <= listed.max))
+            continue;
+        Times events = {0};
+        scenario.steps = run->end - run->first - 1;
+        events_list(scratch, &scenario, span.min, span.max, &events);
+        for (int i = 0; i < events.count; i++)
+            *PUSH(arena, all) = events.items[i];
+        arena_rewind(scratch, (ArenaMark){0});
+        listed = span;
+    }
+    times_sort(all);
+    return all;
+}
+
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
                   Records *records, Error *error) {
     if (data->table_count < 1)
@@ -237,6 +263,7 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
         if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
             return columns_blame(data, i, error);
     records_measure_spreads(records);
+    records->events = records_events(arena, records, reader.settings);
 
     double steps = 0;
     for (const Span *run = records->runs; system->spec.discrete && run < records->runs + records->run_count;

@@ -3,6 +3,7 @@
 
 #include "data/table.h"
 #include "model/model.h"
+#include "model/signal.h"
 
 enum { NOT_A_STATE = -1 };
 
@@ -25,6 +26,7 @@ typedef struct {
     Span *runs;
     int run_count;
     double *time;
+    Times events; /* in the equations, which no step should cross; sorted */
 
     /* The controls, then the inputs that have a column. They hold from each row to the next. */
     int *forcing_symbols, forcing_count;
@@ -41,6 +43,9 @@ typedef struct {
 /* `model`, which may be NULL, gives the inputs that have no column. Errors' paths are the request's. */
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
                   Records *records, Error *error);
+
+/* Their events, for a value per setting. */
+Times records_events(Arena *arena, const Records *records, const double *settings);
 
 /* Empties the records, and makes room for rows and runs. */
 void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs);

@@ -4,7 +4,7 @@
 
 #include "base/numbers.h"
 
-static double mean_interval(const Records *records) {
+double window_grid_mean_interval(const Records *records) {
     double span = 0;
     int intervals = 0;
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
@@ -15,18 +15,42 @@ static double mean_interval(const Records *records) {
     return intervals > 0 ? span / intervals : 1;
 }
 
-static double steps_after(const Records *records, int row, double mean, int substeps) {
-    const double interval = records->time[row + 1] - records->time[row];
-    return records->system->spec.discrete ? greater(1, interval)
-                                          : substeps * greater(1, rint(interval / mean));
+/* From a time after a row, to the next event or row. */
+static Interval piece_from(const Records *records, int row, double time) {
+    const Times events = records->events;
+    const double end = records->time[row + 1], near = 1e-9 * (end - records->time[row]);
+    const int next =
+        signal_knot_before((Signal){.count = events.count, .times = events.items}, time + near) + 1;
+    return (Interval){time,
+                      next < events.count && events.items[next] < end - near ? events.items[next] : end};
+}
+
+static double piece_steps(const Records *records, Interval piece, double mean, int substeps) {
+    const double length = piece.max - piece.min;
+    return records->system->spec.discrete ? greater(1, length) : substeps * greater(1, rint(length / mean));
+}
+
+/* Returns the steps from a row to the next, and unless `points` is NULL, writes their times there. */
+static double cut_interval(const Records *records, int row, double mean, int substeps, WindowPoint *points) {
+    double total = 0;
+    Interval piece = {.max = records->time[row]};
+    do {
+        piece = piece_from(records, row, piece.max);
+        const double steps = floor(piece_steps(records, piece, mean, substeps)),
+                     duration = (piece.max - piece.min) / steps;
+        for (int step = 0; points && step < (int)steps; step++)
+            *points++ = (WindowPoint){.time = piece.min + step * duration, .duration = duration};
+        total += steps;
+    } while (piece.max < records->time[row + 1]);
+    return total;
 }
 
 double window_grid_steps(const Records *records, Windows windows, int substeps) {
-    const double mean = mean_interval(records);
+    const double mean = window_grid_mean_interval(records);
     double steps = 0;
     for (const Span *span = windows.items; span < windows.items + windows.count; span++)
         for (int row = span->first; row + 1 < span->end; row++)
-            steps += steps_after(records, row, mean, substeps);
+            steps += cut_interval(records, row, mean, substeps, NULL);
     return steps;
 }
 
@@ -37,7 +61,7 @@ static int compare_lanes(const void *left, const void *right) {
 
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps) {
     WindowGrid grid = {0};
-    const double mean = mean_interval(records);
+    const double mean = window_grid_mean_interval(records);
     grid.points = RESERVE(arena, WindowPoint, windows.count + window_grid_steps(records, windows, substeps));
     grid.lanes = RESERVE(arena, WindowLane, windows.count);
     for (int i = 0; i < windows.count; i++) {
@@ -45,17 +69,17 @@ WindowGrid window_grid_create(Arena *arena, const Records *records, Windows wind
         const int first = grid.count;
         for (int row = span.first; row < span.end; row++) {
             const bool last = row + 1 == span.end, anchor = windows.anchored && row == span.first;
-            const int steps = last ? 1 : (int)steps_after(records, row, mean, substeps);
-            const double duration = last ? 0 : (records->time[row + 1] - records->time[row]) / steps;
-            for (int step = 0; step < steps; step++)
-                grid.points[grid.count++] = (WindowPoint){
-                    .time = records->time[row] + step * duration,
-                    .duration = duration,
-                    .row = row,
-                    .age = row - span.first,
-                    .first = step == 0 && row == span.first,
-                    .on_row = step == 0,
-                    .compared = step == 0 && !anchor && records_measured_count(records, row, false) > 0};
+            WindowPoint *points = grid.points + grid.count;
+            *points = (WindowPoint){.time = records->time[row]};
+            const int steps = last ? 1 : (int)cut_interval(records, row, mean, substeps, points);
+            for (int step = 0; step < steps; step++) {
+                points[step].row = row;
+                points[step].age = row - span.first;
+            }
+            points->first = row == span.first;
+            points->on_row = true;
+            points->compared = !anchor && records_measured_count(records, row, false) > 0;
+            grid.count += steps;
         }
         grid.lanes[i] = (WindowLane){first, grid.count - first, i};
     }

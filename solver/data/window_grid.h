@@ -23,6 +23,8 @@ typedef struct {
     WindowLane *lanes; /* one per window, longest first, so that those in a tile end at about the same step */
 } WindowGrid;
 
-/* An interval between rows takes `substeps`, times how many average intervals it is long. */
+/* An interval between rows is cut at the records' events. Each piece takes `substeps`, times how many average
+ * intervals it is long. */
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps);
 double window_grid_steps(const Records *records, Windows windows, int substeps);
+double window_grid_mean_interval(const Records *records);

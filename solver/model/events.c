@@ -1,7 +1,5 @@
 #include "model/events.h"
 
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "model/time_function.h"
 
@@ -37,11 +35,6 @@ typedef struct {
     bool watched; /* a pulse in it would be none that is known already */
     Node base;    /* of which it is a whole power */
 } NodeRole;
-
-static void sort(double *times, int count) {
-    if (count > 1)
-        qsort(times, (size_t)count, sizeof *times, compare_doubles);
-}
 
 void events_add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times) {
     for (const Signal *signal = signals; signals && signal < signals + count; signal++)
@@ -118,7 +111,7 @@ static bool take_samples(TimeFunction *function, Interval stretch, double *value
         if (!isfinite(values[i]))
             return false;
     }
-    sort(values, SAMPLES);
+    times_sort((Times){values, SAMPLES, SAMPLES});
     return true;
 }
 
@@ -220,7 +213,7 @@ static int search_expressions(Arena *arena, const Scenario *scenario, Interval s
         search_node(&search, roles, node);
     }
     if (times->count > first)
-        sort(times->items + first, times->count - first);
+        times_sort((Times){times->items + first, .count = times->count - first});
     for (int i = first + 1; i < times->count; i++) {
         const double gap = times->items[i] - times->items[i - 1];
         if (gap > SETTLED * search.longest_step && gap < search.longest_step)
@@ -239,7 +232,7 @@ int events_list(Arena *arena, const Scenario *scenario, double from, double to, 
     events_add_knots(arena, scenario->min_series, system->first_setting, from, to, times);
     events_add_knots(arena, scenario->max_series, system->first_setting, from, to, times);
     const int substeps = search_expressions(arena, scenario, (Interval){from, to}, times);
-    sort(times->items, times->count);
+    times_sort(*times);
     return substeps;
 }
 

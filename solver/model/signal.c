@@ -1,9 +1,16 @@
 #include "model/signal.h"
 
 #include <float.h>
-#include <math.h>
+#include <stdlib.h>
+
+#include "base/numbers.h"
 
 const char *const HOLD_NAMES[HOLD_COUNT] = {"zero", "linear", "quadratic"};
+
+void times_sort(Times times) {
+    if (times.count > 1)
+        qsort(times.items, (size_t)times.count, sizeof(double), compare_doubles);
+}
 
 int signal_knot_before(Signal signal, double time) {
     time += 2 * DBL_EPSILON * fabs(time); /* a node at 3 * 0.7 is at a knot at 2.1 */

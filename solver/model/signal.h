@@ -19,6 +19,7 @@ typedef struct {
 } Signal;
 
 typedef LIST(double) Times;
+void times_sort(Times times);
 
 typedef struct {
     double value, slope; /* at its start */

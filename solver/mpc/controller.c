@@ -45,7 +45,7 @@ struct Controller {
 static bool check_settings(const System *system, const Signal *settings, Error *error) {
     for (int i = 0; settings && i < system->setting_count; i++)
         if (!signal_check(settings[i], settings[i].count, system->settings[i].name, error))
-            return error_in_field(error, "parameters");
+            return error_in_field(error, i < system->spec.parameter_count ? "parameters" : "inputs");
     return true;
 }
 

@@ -8,7 +8,7 @@
 #include "transcribe/guess.h"
 
 /* Creating a controller should be quick, and so should its steps, even where the nominal plan is hard. */
-enum { NOMINAL_ITERATIONS = 300, MOST_SUBSTEPS = 64 };
+enum { NOMINAL_ITERATIONS = 300 };
 enum { KINKED_ITERATIONS = 5 * NOMINAL_ITERATIONS }; /* rounding kinks off takes a series of solves */
 
 /* Of its estimated scale: a state that moves less than this is at rest, but for the solver's tolerance. */
@@ -27,7 +27,8 @@ static int choose_substeps(const PlanRequest *request, const Plan *plan, double 
     const double error = plan->status == PLAN_OPTIMAL || plan->status == PLAN_APPROXIMATE
                              ? plan->check.step_error
                              : CHECK_STEP_ERROR;
-    return max_int(stable, clamp_to_int(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, MOST_SUBSTEPS));
+    return max_int(stable,
+                   clamp_to_int(ceil(plan->substeps * sqrt(sqrt(error / wanted))), 1, NOMINAL_MOST_SUBSTEPS));
 }
 
 /* From the guess: estimates the states' scales, and returns the substeps that are stable. */

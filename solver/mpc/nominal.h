@@ -3,6 +3,8 @@
 
 #include "plan/request.h"
 
+enum { NOMINAL_MOST_SUBSTEPS = 64 }; /* for accuracy: a controller's steps should be quick */
+
 typedef struct {
     int substeps;
     double *start;   /* per state: the scenario's initial value, or else the system's guess */

@@ -2,6 +2,7 @@
 
 #include "model/events.h"
 #include "model/kinks.h"
+#include "mpc/nominal.h"
 #include "transcribe/bounds.h"
 #include "transcribe/builder.h"
 #include "transcribe/pieces.h"
@@ -13,7 +14,7 @@ void receding_init(Arena *arena, Receding *receding, bool may_refine) {
     scenario->max_series = NEW(arena, Signal, variables);
     receding->bounds = rows_create(arena, 2 * variables, round_up(scenario->steps + 1, LANE_BLOCK));
     receding->usual_substeps = receding->substeps;
-    receding->may_refine = may_refine;
+    receding->may_refine = may_refine && !scenario->system->spec.discrete;
 }
 
 static double time_left(const Receding *receding) {
@@ -121,7 +122,7 @@ static void fill_bounds(const Receding *receding) {
     }
 }
 
-/* A controller has no time to refine its integration after the check, so it does that beforehand. */
+/* A real-time step has no check to show that a pulse needs more. */
 static int substeps_needed(Arena *arena, const Receding *receding, Times breakpoints) {
     const double *times = receding->shooting->times;
     if (!receding->may_refine || breakpoints.count == 0)
@@ -156,6 +157,16 @@ int receding_fill(Arena *arena, Receding *receding) {
         pieces_fill(arena, shooting, breakpoints, 0);
     arena_rewind(arena, mark);
     return fits ? 0 : pieces;
+}
+
+bool receding_refine(Receding *receding, double shortfall) {
+    if (!receding->may_refine || !(shortfall > 1) || receding->substeps >= NOMINAL_MOST_SUBSTEPS ||
+        (receding->shooting->piece_count == 1 && !scenario_has_timed_settings(receding->scenario)))
+        return false;
+    /* RK4's error falls as their fourth power, and later plans get a factor of 16 to spare. */
+    receding->usual_substeps =
+        clamp_to_int(ceil(2 * receding->substeps * sqrt(sqrt(shortfall))), 1, NOMINAL_MOST_SUBSTEPS);
+    return true;
 }
 
 void receding_bound(const Receding *receding) {

@@ -25,7 +25,7 @@ typedef struct {
     CheckPoints points;
     Rows bounds; /* per min and then per max, for a series with a value per step */
     int usual_substeps;
-    bool may_refine; /* and take more while a pulse in t is within the horizon */
+    bool may_refine; /* take more for events and timed series */
 } Receding;
 
 /* Once its first fields are set.  */
@@ -40,5 +40,9 @@ Constraints receding_constraints(Arena *arena, const Receding *receding);
 /* Writes the data for the step under way. Returns 0 or, if the shooting cannot take that, the pieces with
  * which to transcribe it again. */
 int receding_fill(Arena *arena, Receding *receding);
-/* After that, and once the program is laid out. */
+/* For a plan whose integration errs by so many times what the check allows. Returns whether the next fill
+ * takes more substeps, which it does only for what the nominal plan may not have met: events and timed
+ * series. */
+bool receding_refine(Receding *receding, double shortfall);
+/* After a fill, and once the program is laid out. */
 void receding_bound(const Receding *receding);

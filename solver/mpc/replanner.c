@@ -342,7 +342,7 @@ static bool move_check_points(Replanner *replanner, const NlpPoint *point, const
 }
 
 /* Unless it is real-time, a solution is checked as any plan is. Returns whether to solve again, with further
- * check points. */
+ * check points or substeps. */
 static bool judge_solution(Replanner *replanner, const NlpPoint *point, Replan *replan) {
     const bool fine = !replanner->options.realtime,
                everywhere = replanner->options.enforce == ENFORCE_EVERYWHERE;
@@ -364,7 +364,8 @@ static bool judge_solution(Replanner *replanner, const NlpPoint *point, Replan *
     else if ((check_shortfall(&check) > 1 || broken) && late)
         conclude(replan, PLAN_TIME_LIMIT,
                  "the plan was found, but the deadline passed before it had passed the check");
-    else if (everywhere && !late && move_check_points(replanner, point, &check))
+    else if ((everywhere && !late && move_check_points(replanner, point, &check)) ||
+             (!late && receding_refine(replanner->receding, check_shortfall(&check))))
         return true;
     else if (check_shortfall(&check) > 1)
         conclude(replan, PLAN_INACCURATE, explain_inaccuracy(checked, "give the controller more substeps"));

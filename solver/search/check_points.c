@@ -1,7 +1,5 @@
 #include "search/check_points.h"
 
-#include <stdlib.h>
-
 #include "model/events.h"
 #include "transcribe/pieces.h"
 
@@ -17,11 +15,6 @@ static const double ACTIVE =
 
 static bool is_curable(const Margin *margin) {
     return margin->penalty == 0 && !margin->equality && margin_is_broken(margin) && isfinite(margin->least);
-}
-
-static void sort(Times *times) {
-    if (times->count > 1)
-        qsort(times->items, (size_t)times->count, sizeof(double), compare_doubles);
 }
 
 /* The ends of the pieces at which a limit binds, or nearly. The rest can go without changing the solution. */
@@ -58,7 +51,7 @@ static Times next_points(Arena *arena, const CheckPoints *points, const Shooting
         if (points->enforced[breach->limit] && excess > NEARLY)
             add_point(arena, shooting, breach->clock, excess > FLANKED, &times);
     }
-    sort(&times);
+    times_sort(times);
     return times;
 }
 
@@ -103,7 +96,7 @@ Times check_points_breakpoints(Arena *arena, const CheckPoints *points, const Sh
         times.items[i] /= unit;
     for (int i = 0; i < points->times.count; i++)
         *PUSH(arena, times) = points->times.items[i];
-    sort(&times);
+    times_sort(times);
     return times;
 }
 

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "fit/schedule.h"
+#include "train/fitted_events.h"
 
 /* Two attempts start from the guess, and the rest at random. More would find more minima, but fail later. */
 enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10 };
@@ -58,10 +59,10 @@ static bool check_fit(const TrainRequest *request, const Records *records, Error
 }
 
 static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
-    (void)arena;
     if (!request->system->dynamics)
         return model_check(NULL, request->system, error);
-    if (check_fit(request, records, error))
+    if (check_fit(request, records, error) &&
+        fitted_events_place(arena, request, COPY(arena, Records, records, 1), error))
         return true;
     error_in_field(error, "fit");
     return error_in_field(error, "model");
@@ -180,8 +181,10 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
         upper[i] = parameter->max;
         guess[i] = parametric_guess(request, settings, i);
     }
-    const Flow *flow = flow_create(arena, records, request->start_from,
-                                   (Learned){.settings = fitted, .setting_count = count});
+    Records *own = COPY(arena, Records, records, 1);
+    fitted_events_place(arena, request, own, &(Error){0});
+    const Flow *flow =
+        flow_create(arena, own, request->start_from, (Learned){.settings = fitted, .setting_count = count});
     Fitter fitter = {.flow = flow,
                      .lower = lower,
                      .upper = upper,

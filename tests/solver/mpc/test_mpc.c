@@ -239,8 +239,9 @@ static void on_free(const volatile void *memory) {
 static void steps_allocate_nothing(void **state) {
     __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
     Random random = {3};
-    for (ControllerMode mode = 0; mode < MODE_COUNT; mode++) {
-        Controller *controller = create(*state, PENDULUM, mode);
+    const char *forced = arena_printf(*state, "%s; path: x <= 2 + sin(t)*exp(-0.1*t)", PENDULUM);
+    for (int i = 0; i < 2 * MODE_COUNT; i++) {
+        Controller *controller = create(*state, i % 2 ? forced : PENDULUM, i / 2);
         assert_true(allocations > 0);
         allocations = 0;
         for (int k = 0; k < 40; k++) {
