@@ -29,8 +29,9 @@ static const double CLOSE_MU = 1e-4; /* a barrier that leaves an earlier plan ne
 /* Times its tolerance: a limit broken by so much was not bent but passed through, and its plan is no guide.
  */
 static const double DEEP_EXCESS = 100;
-/* Under a free horizon, events move against the grid. They settle within a few solves, if at all. */
-enum { MOST_RECUTS = 8 };
+/* Under a free horizon, events move against the grid. They settle within a few solves, and one more for each
+ * pulse that the final time passes. */
+enum { MOST_RECUTS = 32 };
 enum { FREE_DIVISIONS = 16 }; /* past this many, compiling the pieces one by one takes longer than it saves */
 static const double SAME_HORIZON = 1e-7;
 
@@ -110,8 +111,11 @@ static void transcribe(Planner *planner, int substeps, double horizon) {
     const PlanRequest *request = planner->request;
     const IntegratorType *collocation = METHODS[request->method].collocation;
     Arena *arena = planner->search.arena = arena_create_child(planner->arena);
+    const Pinning pinning = pinning_find(arena, &planner->scenario, horizon);
+    if (request->substeps == 0)
+        substeps = max_int(substeps, pinning.substeps);
     const Discretization discretization = {collocation ? collocation : &INTEGRATORS[request->integrator],
-                                           substeps, request->hold};
+                                           substeps, request->hold, pinning};
     Shooting *shooting = builder_begin(arena, &planner->scenario, discretization, &planner->lenient);
     const Times breakpoints = check_points_breakpoints(arena, &planner->points, shooting, horizon);
     builder_compile_step(shooting, check_points_pieces(&planner->points, shooting, breakpoints));
@@ -302,10 +306,14 @@ static void solve_recut(void *context) {
     Planner *planner = context;
     const Transcribed old = planner->now;
     const Program *program = old.shooting->program;
-    const double horizon = shooting_horizon(old.shooting, old.w);
+    const double found = shooting_horizon(old.shooting, old.w),
+                 horizon = greater(pinning_next_horizon(old.shooting->pinning, found),
+                                   planner->scenario.horizon.min);
+    const bool pinned =
+        old.shooting->pinning.until + pinning_find(old.checked, &planner->scenario, horizon).until > 0;
     const Times breakpoints = check_points_breakpoints(old.checked, &planner->points, old.shooting, horizon);
     const Constraints wanted = list_constraints(old.checked, planner, old.shooting->piece_count);
-    if (planner->substeps == old.shooting->substeps &&
+    if (!pinned && planner->substeps == old.shooting->substeps &&
         check_points_pieces(&planner->points, old.shooting, breakpoints) <= old.shooting->piece_count &&
         constraints_update(&old.shooting->constraints, &wanted)) {
         pieces_fill(old.checked, old.shooting, breakpoints, planner->now.horizon = horizon);
@@ -535,7 +543,7 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
                                                                           planner.now.best.point.w);
         if (verdict && verdict->most_substeps > 0 && substeps > verdict->most_substeps)
             return verdict->stiff = true;
-        if (substeps > 1)
+        if (substeps > planner.now.shooting->substeps)
             set_substeps(&planner, substeps);
         find_optimum(&planner);
         refine(&planner);

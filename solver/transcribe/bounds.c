@@ -148,7 +148,9 @@ void bounds_set(const Shooting *shooting) {
     for (int i = 0; i < n; i++)
         bound_state(shooting, i);
     if (shooting->free_time)
-        set_range(program, n * program->stride, 1, (Interval){scenario->horizon.min, scenario->horizon.max});
+        set_range(program, n * program->stride, 1,
+                  (Interval){greater(scenario->horizon.min, pinning_least_horizon(shooting->pinning)),
+                             scenario->horizon.max});
     for (int i = 0; i < scenario->system->spec.control_count; i++)
         bound_control(shooting, i);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)

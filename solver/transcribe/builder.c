@@ -103,6 +103,19 @@ static void bind_timed_setting(Shooting *shooting, int setting, Node *start) {
     piece->slopes[setting] = slope.values;
 }
 
+static void bind_pinned_time(Shooting *shooting, Node clock) {
+    Binding *binding = &shooting->binding;
+    Graph *graph = binding->graph;
+    const DataRow stretch = builder_add_data(shooting);
+    const Node cut = graph_constant(graph, shooting->pinning.horizon),
+               gain = graph_multiply(graph, stretch.node, graph_subtract(graph, binding->rate, cut));
+    shooting->pieces->stretches = stretch.values;
+    binding->rate = graph_add(graph, cut, gain);
+    binding->symbols[binding->system->time_symbol] =
+        graph_subtract(graph, graph_multiply(graph, binding->rate, clock),
+                       graph_scale(graph, shooting->pinning.until, gain));
+}
+
 Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization discretization,
                         const Monitor *monitor) {
     const System *system = scenario->system;
@@ -114,6 +127,7 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
                            .hold = discretization.hold,
                            .monitor = monitor,
                            .free_time = scenario_has_free_time(scenario),
+                           .pinning = discretization.pinning,
                            .memory = NEW(arena, int, system->spec.control_count),
                            .binding = binding_create(arena, system, scenario->model, 2, monitor),
                            .settings = NEW(arena, double *, system->setting_count),
@@ -137,6 +151,8 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
                          .values = NEW(arena, double *, system->setting_count),
                          .slopes = NEW(arena, double *, system->setting_count)};
     shooting->pieces = COPY(arena, Piece, &whole, 1);
+    if (shooting->pinning.until > 0)
+        bind_pinned_time(shooting, clock.node);
     Node start = NO_NODE;
     for (int i = 0; i < system->setting_count; i++)
         if (scenario->settings[i].times)
@@ -209,6 +225,7 @@ static void divide_steps(Shooting *shooting, int count) {
             continue;
         piece->times = replace_row(shooting, piece, whole.times);
         piece->starts = replace_row(shooting, piece, whole.starts);
+        piece->stretches = replace_row(shooting, piece, whole.stretches);
         piece->values = RESERVE(arena, double *, settings);
         piece->slopes = RESERVE(arena, double *, settings);
         for (int i = 0; i < settings; i++) {

@@ -14,6 +14,7 @@ typedef struct {
     const IntegratorType *integrator;
     int substeps;
     Hold hold;
+    Pinning pinning;
 } Discretization;
 
 typedef struct {

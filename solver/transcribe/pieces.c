@@ -37,6 +37,8 @@ static void set_piece(const Shooting *shooting, const Piece *piece, int lane, do
     piece->times[lane] = start;
     if (shooting->piece_count > 1) /* else they are the steps' own */
         piece->durations[lane] = duration;
+    if (piece->stretches)
+        piece->stretches[lane] = pinning_stretch(shooting->pinning, start + duration / 2);
     if (piece->starts)
         piece->starts[lane] = unit * start;
     const bool sampled = shooting->scenario->system->spec.discrete;

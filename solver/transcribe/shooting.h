@@ -10,11 +10,13 @@
 #include "integrate/stepper.h"
 #include "model/binding.h"
 #include "transcribe/constraints.h"
+#include "transcribe/pinning.h"
 
 /* A part of every step, with its own rows of data; see pieces.h. */
 typedef struct {
     double *times, *durations; /* on the clock */
     double *starts;            /* in real time, if any setting has a slope */
+    double *stretches;         /* if any time is pinned */
     double **values, **slopes; /* per setting that has times of its own; the latter if it is held linearly */
     int *data; /* per input of the field after its variables, and then the duration: its row */
 } Piece;
@@ -26,6 +28,7 @@ typedef struct {
     Hold hold;
     const Monitor *monitor; /* stops its maps */
     bool free_time;
+    Pinning pinning;
     int *memory; /* per control, the state that remembers it, or 0 */
 
     /* What the system's symbols are, in terms of a stage's states, controls and data; and costs to add. */

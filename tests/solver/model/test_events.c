@@ -127,6 +127,24 @@ static void a_pulse_may_multiply_a_state_or_sit_in_a_cost_or_a_constraint(void *
     }
 }
 
+/* Full speed, and doses of 0.1 at t = 0.1, 0.35, 0.6, ..., reach 1 at t = 0.7. */
+static void a_free_final_time_settles_among_pulses(void **state) {
+    static const char *const SHAPES[] = {"max(0, 1 - abs(z))", "exp(-z^2)/sqrt(pi)"};
+    static const double GUESSES[] = {0.05, 0.7, 3};
+    for (int i = 0; i < COUNT_OF(SHAPES) * COUNT_OF(GUESSES); i++) {
+        const char *system = arena_printf(
+            *state,
+            "state x initial=0 final=1; control u min=-1 max=1; define z: sin(4*pi*(t - 0.1))/(4*pi*0.001);"
+            "rate x: u + 100*%s; running: 1; horizon min=0.01 max=10 guess=%g",
+            SHAPES[i % 2], GUESSES[i / 2]);
+        PlanRequest request = {.scenario = support_scenario(*state, system)};
+        request.scenario.steps = 20;
+        const Plan plan = support_plan(*state, &request, NULL);
+        assert_int_equal(plan.status, PLAN_OPTIMAL);
+        assert_close(plan.horizon, 0.7, 1e-4);
+    }
+}
+
 static bool plan_abs_sine(void *arena, Error *error) {
     const PlanRequest request = {.scenario = forced(arena, "abs(sin(400*t))", 0, 0)};
     return plan_solve(arena, &request, NULL, &(Plan){0}, error);
@@ -230,6 +248,7 @@ int main(void) {
         ARENA_TEST(kinks_are_exact_and_bells_take_three_breakpoints),
         ARENA_TEST(pulses_are_seen_wherever_they_are),
         ARENA_TEST(a_pulse_may_multiply_a_state_or_sit_in_a_cost_or_a_constraint),
+        ARENA_TEST(a_free_final_time_settles_among_pulses),
         ARENA_TEST(too_many_events_are_an_error),
         ARENA_TEST(timed_series_act_in_mid_step_with_every_integrator),
         ARENA_TEST(a_discrete_system_samples_timed_series),
