@@ -14,6 +14,7 @@ enum { PROBE_PERIOD = 256, PROBE_LENGTH = 32, ROUGHEST = 10000 };
 /* Each spell of rough steps in an interval is twice as long as the last, and its tolerance twice as wide, up
  * to ROUGHEST times the usual: accuracy is given up only as far as the work demands. */
 enum { FIRST_SPELL = 8, FIRST_ROUGHNESS = 64 };
+enum { PEAK_PERIOD = 8 }; /* steps: the peaks need only be about right */
 static const double VANISHING =
     64 * DBL_EPSILON; /* a step against its interval, or a value against its peak */
 
@@ -107,7 +108,7 @@ static void judge_roughly(Adaptive *adaptive, int lane) {
 static void watch_for_kinks(Adaptive *adaptive, int lane, int steps, double duration) {
     RoughSpell *spell = &adaptive->spells[lane];
     double *peaks = adaptive->control->peaks;
-    for (int i = 0; i < adaptive->ode.field->outputs; i++)
+    for (int i = 0; steps % PEAK_PERIOD == 1 && i < adaptive->ode.field->outputs; i++)
         peaks[i] = greater(fabs(adaptive->reached[i][lane]), peaks[i]);
     if (spell->left == 0 && adaptive->h[lane] > 0 && adaptive->h[lane] < VANISHING * duration)
         begin_spell(spell);

@@ -61,12 +61,13 @@ static void add_breakpoint(const EventSearch *search, double time, double piece)
 
 /* The slope is taken over the shortest time in which the change is well above rounding. */
 static double rise_time(const EventSearch *search, double time, double height) {
-    for (double half = 1e-15 * greater(fabs(time), search->longest_step); half < search->longest_step;
-         half *= 8) {
+    double half = 1e-15 * greater(fabs(time), search->longest_step);
+    while (half < search->longest_step) {
         const double change = fabs(time_function_value(search->function, time + half) -
                                    time_function_value(search->function, time - half));
         if (change > 1e-3 * height)
             return 2 * half * height / change;
+        half *= 8;
     }
     return INFINITY;
 }
@@ -74,11 +75,12 @@ static double rise_time(const EventSearch *search, double time, double height) {
 /* Breakpoints on one side of a crossing, at `reach` and further until the function has settled or the next
  * crossing is near. */
 static void add_flank(const EventSearch *search, double time, double reach, double neighbour, double height) {
-    for (; fabs(reach) < lesser(search->longest_step, fabs(neighbour - time) / 2); reach *= GRADING) {
+    while (fabs(reach) < lesser(search->longest_step, fabs(neighbour - time) / 2)) {
         add_breakpoint(search, time + reach, fabs(reach));
         if (!(fabs(time_function_value(search->function, time + reach) -
                    time_function_value(search->function, time + 1.5 * reach)) > SETTLED * height))
             break;
+        reach *= GRADING;
     }
 }
 
@@ -138,6 +140,20 @@ static bool find_pulses(EventSearch *search, Op op, Node a, Node b, double least
     return open;
 }
 
+/* These functions take a change of about 1 in their argument to do anything. If that moves less than a turn,
+ * they are no more abrupt than it is, which spares most searches over a controller's horizon. */
+static bool follows_its_argument(const EventSearch *search, Operation at) {
+    if (at.op != OP_SIN && at.op != OP_COS && at.op != OP_EXP && at.op != OP_TANH)
+        return false;
+    time_function_select(search->function, OP_SUB, at.a, NODE_ZERO);
+    for (Interval stretch; time_function_next_stretch(search->function, &stretch);) {
+        const Interval range = time_function_enclosure(search->function);
+        if (!(range.max - range.min < 2 * M_PI) || stretch.max - stretch.min < search->longest_step / 2)
+            return false;
+    }
+    return true;
+}
+
 static bool symbol_moves(const Scenario *scenario, int symbol) {
     const System *system = scenario->system;
     if (symbol < system->first_setting || symbol == system->time_symbol)
@@ -186,7 +202,8 @@ static void search_node(EventSearch *search, NodeRole *roles, Node node) {
     } else if (watched && of_time && roles[node].base != node) {
         roles[roles[node].base].watched |= find_pulses(search, at.op, at.a, at.b, 0);
         watch_a = watch_b = false;
-    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL) {
+    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL &&
+               !follows_its_argument(search, at)) {
         /* An exponential has no unit, so the far tail of a bell is known to be nothing. */
         watch_a = watch_b = find_pulses(search, at.op, at.a, at.b, at.op == OP_EXP);
     }

@@ -142,6 +142,10 @@ double time_function_value(TimeFunction *function, double time) {
     return enclose(function, only(time)).min;
 }
 
+Interval time_function_enclosure(TimeFunction *function) {
+    return enclose(function, function->stretch);
+}
+
 typedef struct {
     TimeFunction *function;
     Interval seen;
@@ -169,7 +173,7 @@ static void widen(RangeSearch *search, Interval time, Interval enclosure) {
 
 Interval time_function_range(TimeFunction *function, Interval seen) {
     RangeSearch search = {function, seen, 0};
-    widen(&search, function->stretch, enclose(function, function->stretch));
+    widen(&search, function->stretch, time_function_enclosure(function));
     return search.seen;
 }
 

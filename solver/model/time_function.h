@@ -17,6 +17,8 @@ void time_function_select(TimeFunction *function, Op op, Node a, Node b);
 bool time_function_next_stretch(TimeFunction *function, Interval *stretch);
 
 double time_function_value(TimeFunction *function, double time);
+/* Bounds on its values. */
+Interval time_function_enclosure(TimeFunction *function);
 /* Widens `seen`, a range of values that it takes, to at least a third of their whole range. */
 Interval time_function_range(TimeFunction *function, Interval seen);
 /* Appends the times at which it crosses a level, in order. */

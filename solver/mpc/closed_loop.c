@@ -172,7 +172,7 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
         return false;
     controller_watch(loop.controller, monitor);
     const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_ADAPTIVE, .feedback = close_loop,
-                                        .observe = has_limits(&loop.plant) ? watch_limits : NULL,
+                                        .observe = has_limits(&request->plant) ? watch_limits : NULL,
                                         .context = &loop};
     Simulation run;
     if (!simulate(arena, &simulation, monitor, &run, error))

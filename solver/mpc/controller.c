@@ -112,6 +112,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->resting = nominal.resting;
     controller->forecast = forecast_create(arena, scenario);
     controller->history = history_create(arena, m);
+    memcpy(history_add(&controller->history, -INFINITY), nominal.resting, (size_t)m * sizeof(double));
     controller->process = process_create(arena, scenario, spec->estimator.disturbances, nominal.substeps,
                                          controller->forecast, &controller->history, &controller->watcher);
     controller->estimator = estimator_create(arena, &controller->process, &spec->estimator, nominal.start,

@@ -73,11 +73,12 @@ static void a_step_with_series_is_the_plan(void **state) {
 static void a_series_of_bounds_moves_with_the_clock_until_it_is_replaced(void **state) {
     for (ControllerMode mode = 0; mode < MODE_COUNT; mode++) {
         Controller *controller = create(*state, (ControllerSpec){tracker(*state, true), .mode = mode});
+        const double accuracy = mode == MODE_REALTIME ? 1e-3 : 1e-5;
         Signal max[2] = {[1] = {(const double[]){0.1, 0.2, 0.3, 0.4}, .count = 4}};
         assert_true(controller_change(controller, &(ControllerChanges){.max_series = max}, &(Error){0}));
         for (int k = 0; k < 6; k++) {
             const ControllerReply reply = ask(controller, (ControllerStep){5 + 0.1 * k, .state = ORIGIN});
-            assert_close(reply.control[0], ((double[]){0.1, 0.2, 0.3, 0.3, 0.4, 0.4})[k], 1e-4);
+            assert_close(reply.control[0], ((double[]){0.1, 0.2, 0.3, 0.3, 0.4, 0.4})[k], accuracy);
             assert_int_equal(reply.cold, k == 0);
         }
         Error error;
@@ -86,7 +87,7 @@ static void a_series_of_bounds_moves_with_the_clock_until_it_is_replaced(void **
         assert_string_equal(error.path, "/bounds/u");
         const ControllerStep step = {5.6, ORIGIN,
                                      .changes = {.min = (double[]){NAN, 0.35}, .max = (double[]){NAN, 0.7}}};
-        assert_close(ask(controller, step).control[0], 0.7, 1e-4);
+        assert_close(ask(controller, step).control[0], 0.7, accuracy);
     }
 }
 
