@@ -59,6 +59,16 @@ static void differentiate_target(const Nlp *nlp, int target, double *costate, do
         slopes[program->stages * m + i] = costate[i] * free_scale(nlp, i * program->stride);
 }
 
+/* To unit length, so that the targets' scales do not decide; but one that all but vanishes stays short. */
+static void normalise(Rows slopes, int count, int length) {
+    double longest = 0;
+    for (int i = 0; i < count; i++)
+        longest = greater(cblas_dnrm2(length, slopes[i], 1), longest);
+    for (int i = 0; i < count && longest > 0; i++)
+        cblas_dscal(length, 1 / greater(cblas_dnrm2(length, slopes[i], 1), 10 * DEPENDENT * longest),
+                    slopes[i], 1);
+}
+
 /* Gram-Schmidt, taking the longest row first. Marks the rows that add next to nothing to those taken. */
 static bool mark_dependent(Rows slopes, int count, int length, bool *dependent) {
     double first = 0;
@@ -112,6 +122,7 @@ bool redundancy_release(Nlp *nlp, int iteration, double violation) {
                              own->slopes[i]);
         own->dependent[i] = true;
     }
+    normalise(own->slopes, own->count, own->length);
     if (!mark_dependent(own->slopes, own->count, own->length, own->dependent))
         return false;
     for (int i = 0; i < own->count; i++)

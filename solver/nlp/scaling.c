@@ -365,6 +365,13 @@ double scaling_travel(const Nlp *nlp, const double *w) {
     return most;
 }
 
+double scaling_growth(const Program *program) {
+    double most = 1;
+    for (int row = 0; row < program->states + program->controls; row++)
+        most = greater(scale_of(program, row) / program->first_scales[row], most);
+    return most;
+}
+
 double scaling_grow(Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     double most = 1;

@@ -21,6 +21,8 @@ double scaling_cost_size(const Nlp *nlp);
  * solver can ask for less than this. */
 double scaling_slope_rounding(const Nlp *nlp);
 
+/* The most that a state's or control's scale exceeds its first estimate by, as a factor. */
+double scaling_growth(const Program *program);
 /* Enlarges the scales that `w` has outgrown. Returns the most that any has grown since it was estimated. */
 double scaling_grow(Nlp *nlp, const double *w);
 

@@ -18,6 +18,8 @@ enum { BRIEF_ITERATIONS = 30 };      /* ample from next to a solution */
 /* Towards an infimum, each further digit of the cost takes as long a move as the last, or longer. Four digits
  * more than the sixteen that NEGLIGIBLE_COST allows are then a quarter further. */
 static const double FOUR_DIGITS = 1e-4, RECEDING = 1.15;
+/* Times its first scale. A cost that vanishes only with a variable this large is taken to fall for ever. */
+static const double FAR_GROWN = 1e12;
 
 NlpPoint nlp_point_create(Arena *arena, const Program *program, const Elasticity *elasticity) {
     const int n = program->variable_count + 2 * nlp_elastic_count(program, elasticity),
@@ -154,7 +156,10 @@ static NlpOutcome run_until_tight(NlpRuns *runs) {
         receded |= round > 0 && has_receded(runs, guess);
         double cost_scale = point->cost_scale;
         if (!scaling_tighten(runs->arena, runs->nlp, point->w, NLP_FEASIBLE, least_cost_scale, &cost_scale)) {
-            outcome.status = receded && is_infimum(runs, guess) ? NLP_UNBOUNDED : outcome.status;
+            const bool vanished =
+                point->cost_scale <= least_cost_scale && scaling_growth(runs->nlp->program) > FAR_GROWN;
+            outcome.status =
+                vanished || (receded && is_infimum(runs, guess)) ? NLP_UNBOUNDED : outcome.status;
             return outcome;
         }
         outcome.status = NLP_STALLED;

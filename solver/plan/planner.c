@@ -253,7 +253,8 @@ static void find_optimum(Planner *planner) {
             seek(planner);
         check_best(planner, true);
         const NlpStatus status = planner->now.best.outcome.status;
-        const bool misled = !nlp_is_solved(status) && status != NLP_UNDEFINED &&
+        const bool misled = !nlp_is_solved(status) &&
+                            (status != NLP_UNDEFINED || isfinite(planner->now.check.mismatch.fraction)) &&
                             !(planner->now.check.integration_error <= MISLEADING_ERROR);
         if (!misled || retries == MOST_RETRIES || !may_add_substeps(planner))
             return;

@@ -1,7 +1,9 @@
 #include "search/explain.h"
 
+#include "base/capacity.h"
 #include "base/numbers.h"
 #include "model/undefined.h"
+#include "transcribe/guess.h"
 
 const char *explain_contradiction(Arena *arena, const Scenario *scenario) {
     for (int i = 0; i < scenario->system->spec.state_count; i++) {
@@ -11,7 +13,8 @@ const char *explain_contradiction(Arena *arena, const Scenario *scenario) {
                                scenario->final_penalty[i] > 0 ? NAN : scenario->final[i]};
         for (int end = 0; end < 2 && state->penalty == 0; end++)
             if (ends[end] < min || ends[end] > max)
-                return arena_printf(arena, "the %s value of '%s', %g, is %g outside its bounds [%g, %g]",
+                return arena_printf(arena,
+                                    "the %s value of '%s', %.10g, is %g outside its bounds [%.10g, %.10g]",
                                     end ? "final" : "initial", state->name, ends[end],
                                     greater(min - ends[end], ends[end] - max), min, max);
     }
@@ -35,21 +38,44 @@ static const char *undefined_at(CheckedPoint checked, int node) {
                                     node == scenario->steps);
 }
 
+/* NULL unless the integrator is unstable somewhere along the plan, or has all the substeps that it may. */
+static const char *stiffness(CheckedPoint checked) {
+    const int stable = shooting_stable_substeps(checked.arena, checked.shooting, checked.w);
+    if (stable == MAX_SUBSTEPS)
+        return "the equations are too stiff, or oscillate too fast, for this integrator; use an implicit "
+               "one, or "
+               "take more steps";
+    return stable > checked.shooting->substeps
+               ? arena_printf(
+                     checked.arena,
+                     "the equations are stiff: this integrator is unstable with fewer than %d substeps",
+                     stable)
+               : NULL;
+}
+
 static const char *undefined(CheckedPoint checked) {
     const Check *check = checked.check;
     const bool in_step = !isfinite(check->defect.fraction), in_limit = !isfinite(check->violation.fraction);
     const int node = in_step    ? check->defect.node
                      : in_limit ? check->violation.node
                                 : check->undefined_cost_node;
-    if (node < 0)
-        return "the equations have no finite derivatives at the guess; smooth them, or give another guess";
-    const char *found = undefined_at(checked, node);
+    const char *found = node < 0 ? NULL : undefined_at(checked, node);
     if (found)
         return arena_printf(checked.arena,
                             "%s. Add bounds, or a guess, that keep the search where it is defined", found);
+    if ((found = stiffness(checked)))
+        return found;
+    if (node < 0)
+        return "the equations have no finite derivatives at the guess; smooth them, or give another guess";
+    if (in_step && isfinite(check->mismatch.fraction))
+        return arena_printf(
+            checked.arena,
+            "'%s' changes too fast for the integrator between t = %g and %g; take more steps or substeps",
+            state_name(checked, check->defect.row), time_at(checked, node), time_at(checked, node + 1));
     return arena_printf(
         checked.arena,
-        "%s is not finite between t = %g and %g, though it is at the start of that step; take more steps, or "
+        "%s is not finite between t = %g and %g, though it is at the start of that step: it blows up, or is "
+        "too fast for the integrator. Take more steps, or "
         "give a better guess",
         in_step ? arena_printf(checked.arena, "the equation for '%s'", state_name(checked, check->defect.row))
                 : "the running cost",
@@ -62,11 +88,11 @@ const char *explain_broken_limit(CheckedPoint checked) {
     const double time = time_at(checked, worst.node);
     switch (limit.kind) {
     case ROW_FINAL:
-        return arena_printf(checked.arena, "'%s' misses its final value, %g, by %.3g", limit.text,
+        return arena_printf(checked.arena, "'%s' misses its final value, %.10g, by %.3g", limit.text,
                             limit.range.min, worst.amount);
     case ROW_BOUNDS:
-        return arena_printf(checked.arena, "'%s' leaves its bounds [%g, %g] by %.3g at t = %g", limit.text,
-                            limit.range.min, limit.range.max, worst.amount, time);
+        return arena_printf(checked.arena, "'%s' leaves its bounds [%.10g, %.10g] by %.3g at t = %g",
+                            limit.text, limit.range.min, limit.range.max, worst.amount, time);
     case ROW_RATE:
         return arena_printf(checked.arena, "'%s' exceeds its max_rate, %g, by %.3g at t = %g", limit.text,
                             limit.range.max, worst.amount, time);
@@ -84,22 +110,32 @@ static const char *violation(CheckedPoint checked) {
                         state_name(checked, defect.row), defect.amount, time_at(checked, defect.node + 1));
 }
 
+/* Names the variable that has gone furthest from the usual guess, for its scale. A state mostly just follows
+ * the controls, so it has to lead by far. */
 static const char *unbounded(CheckedPoint checked) {
-    const Program *program = checked.shooting->program;
-    const System *system = checked.shooting->scenario->system;
-    const char *name = "horizon";
-    double largest = shooting_horizon(checked.shooting, checked.w);
-    for (int i = 0; i < system->first_setting; i++)
-        for (int k = 0; k < program->stages; k++) {
-            const double value = program_row(program, checked.w, shooting_row(checked.shooting, i))[k];
-            if (fabs(value) > fabs(largest)) {
-                largest = value;
-                name = system_variable(system, i)->name;
+    const Shooting *shooting = checked.shooting;
+    const Program *program = shooting->program;
+    const System *system = shooting->scenario->system;
+    double *guess = NEW(checked.arena, double, program->variable_count), furthest = -1, value = NAN;
+    guess_lines(shooting, &(PlanSeries){0}, guess);
+    const char *name = NULL;
+    for (int i = 0; i < system->first_setting + shooting->free_time; i++) {
+        const bool horizon = i == system->first_setting;
+        const int row = horizon ? system->spec.state_count : shooting_row(shooting, i),
+                  first = row * program->stride;
+        for (int at = first; at < first + program_row_nodes(program, row); at++) {
+            const double distance = fabs(checked.w[at] - guess[at]) / program->first_scales[row] *
+                                    (i < system->first_control ? 0.01 : 1);
+            if (distance > furthest || !name) {
+                furthest = distance;
+                value = checked.w[at];
+                name = horizon ? "horizon" : system_variable(system, i)->name;
             }
         }
+    }
     return arena_printf(checked.arena,
                         "the cost seems to have no minimum: '%s' grew to %.3g. Bound it, or give it a cost",
-                        name, largest);
+                        name, value);
 }
 
 const char *explain_excess(Arena *arena, const Margin *margin, const char *remedy) {
@@ -117,6 +153,9 @@ const char *explain_excess(Arena *arena, const Margin *margin, const char *remed
 const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
     const Check *check = checked.check;
     const WorstCase worst = check->mismatch;
+    const char *stiff = isnan(check->summary.step_error) ? stiffness(checked) : NULL;
+    if (stiff)
+        return stiff;
     if (isnan(check->summary.step_error))
         return arena_printf(
             checked.arena,
@@ -136,15 +175,28 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
 }
 
 const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations) {
+    if (status == PLAN_INFEASIBLE && checked.check->defect.fraction > checked.check->violation.fraction)
+        return arena_printf(
+            checked.arena,
+            "no plan was found that follows the equations: a state may run away, or past its bounds, "
+            "whatever the controls do. In the closest, %s",
+            violation(checked));
     if (status == PLAN_INFEASIBLE)
         return arena_printf(checked.arena, "no plan was found that meets all the limits; in the closest, %s",
                             violation(checked));
     if (status == PLAN_TIME_LIMIT)
-        return arena_printf(checked.arena, "the time limit passed after %d iterations", iterations);
+        return arena_printf(checked.arena, "the time limit passed after %d iterations%s", iterations,
+                            checked.shooting->substeps == MAX_SUBSTEPS
+                                ? ", each slowed by the most substeps there can be. If the equations are "
+                                  "stiff, use an implicit integrator"
+                                : "");
     if (status == PLAN_DIVERGED && solved == NLP_UNDEFINED)
         return undefined(checked);
     if (status == PLAN_DIVERGED && solved == NLP_UNBOUNDED)
         return unbounded(checked);
+    const char *stiff = stiffness(checked);
+    if (stiff && status == PLAN_DIVERGED)
+        return stiff;
     const bool feasible =
         greater(checked.check->violation.fraction, checked.check->defect.fraction) <= CHECK_STEP_ERROR;
     return arena_printf(checked.arena, "the solver %s after %d iterations, at a plan %s%s",
