@@ -206,8 +206,8 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
     Nlp *nlp = shooting == replanner->shooting ? replanner->nlp : nlp_create(arena, shooting->program, NULL);
     if (!point->warm) {
         const double estimate = scaling_estimate(arena, nlp, point->w);
-        const double usual = greater(scaling_cost_size(nlp), replanner->usual_cost);
-        point->cost_scale = clamp(100 * usual, 1e-4 * estimate, estimate);
+        const double usual = greater(scaling_cost_size(nlp), 100 * replanner->usual_cost);
+        point->cost_scale = clamp(usual, 1e-4 * estimate, estimate);
         replanner->elastic_scale = clamp(replanner->usual_cost, estimate, RESCALE * estimate);
     }
     nlp_take_cost_scale(nlp, replanner->elastic_scale);

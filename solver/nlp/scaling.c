@@ -142,6 +142,18 @@ static double useful_control(const Program *program, const double *gains, const 
     return scale < INFINITY ? scale : 0;
 }
 
+/* The same, unless the control's only gain in a scaled state is rounding error, as the last value of a
+ * quadratic hold has in a position. Its way through the states without a scale shows that, and serves
+ * instead. */
+static double first_control_scale(const Program *program, const double *gains, const double *scales,
+                                  double *scratch, int control) {
+    for (int row = 0; row < program->states; row++)
+        scratch[row] = scales[row] > 0 ? 0 : useful_control(program, gains, scales, row);
+    const double direct = useful_control(program, gains, scales, control),
+                 indirect = useful_control(program, gains, scratch, control);
+    return indirect > 0 && indirect < ROUNDING_FRACTION * direct ? indirect : direct;
+}
+
 /* Per entry of the step's Jacobian, its mean magnitude. */
 static double *mean_gains(Arena *arena, const Nlp *nlp) {
     const int count = nlp->program->terms[TERM_STEP].map->jacobian.count;
@@ -213,7 +225,7 @@ static void propagate(Arena *arena, const Nlp *nlp, const double *w, const doubl
                       double *scales) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
-    double *known = RESERVE(arena, double, count);
+    double *known = RESERVE(arena, double, count), *scratch = RESERVE(arena, double, n);
     for (int round = 0; round < 3; round++) {
         memcpy(known, scales, (size_t)count * sizeof(double));
         for (int row = 0; row < count; row++)
@@ -221,7 +233,7 @@ static void propagate(Arena *arena, const Nlp *nlp, const double *w, const doubl
                 scales[row] =
                     greater(known[row], lesser(reach(nlp, w, gains, known, row), bound_width(program, row)));
             else if (known[row] == 0)
-                scales[row] = useful_control(program, gains, known, row);
+                scales[row] = first_control_scale(program, gains, known, scratch, row);
     }
 }
 

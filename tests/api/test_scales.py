@@ -13,7 +13,8 @@ WAYS = SOLVERS + [{"method": "single_shooting"}, {"method": "hermite_simpson"}, 
 def system(states, controls, dynamics, horizon=1, **rest):
     def listed(items):
         return [{"name": name, **fields} for name, fields in items.items()]
-    return {"name": "case", "states": listed(states), "controls": listed(controls), "dynamics": dynamics, "horizon": horizon, **rest}
+    return {"name": "case", "states": listed(states), "controls": listed(controls), "dynamics": dynamics,
+            "horizon": horizon, **rest}
 
 
 def integrator(cost, control=None, **rest):
@@ -23,8 +24,9 @@ def integrator(cost, control=None, **rest):
 def random_oscillator(draw, goal=1):
     control = {"min": -1, "max": draw.uniform(1, 2)} if draw.random() < 0.5 else {"guess": 0}
     force = f"u - {draw.uniform(0, 1)}*sin(x) - {draw.uniform(0.2, 1)}*v"
-    return system({"x": {"initial": 0, "max": draw.uniform(1.5, 3)}, "v": {"initial": 0, "max": draw.uniform(0.3, 1)}}, {"u": control},
-                  {"x": "v", "v": force}, 4, parameters={"goal": goal}, outputs={"y": "x + 0.1*v"},
+    states = {"x": {"initial": 0, "max": draw.uniform(1.5, 3)}, "v": {"initial": 0, "max": draw.uniform(0.3, 1)}}
+    return system(states, {"u": control}, {"x": "v", "v": force}, 4, parameters={"goal": goal},
+                  outputs={"y": "x + 0.1*v"},
                   running_cost=f"(x - goal)^2 + {draw.uniform(0.05, 0.5)}*u^2")
 
 
@@ -42,7 +44,7 @@ class Frame:
         return (value - self.origin[name]) / self.unit[name]
 
     def expression(self, text, name, origin=0):
-        inner = re.sub(r"\b[xvu]\b", lambda found: f"(({found[0]} - {self.origin[found[0]]})/{self.unit[found[0]]})", text)
+        inner = re.sub(r"\b[xvu]\b", lambda m: f"(({m[0]} - {self.origin[m[0]]})/{self.unit[m[0]]})", text)
         return f"{origin} + {self.unit[name]}*({inner})"
 
     def system(self, plain):
@@ -98,15 +100,17 @@ def test_a_controller_is_the_same_in_any_frame(daemon, seed):
 
 @pytest.mark.parametrize("solver", ["riccati", "ipopt"])
 def test_a_small_disc_on_a_long_path_is_kept(daemon, solver):
-    document = system({"x": {"initial": 0, "final": 3000}, "y": {"initial": 0, "final": 0, "guess": 4}}, {"a": {}, "b": {}},
-                      {"x": "a", "y": "b"}, 100, constraints=["(x - 1515)^2 + y^2 >= 16"], running_cost="a^2 + b^2")
+    document = system({"x": {"initial": 0, "final": 3000}, "y": {"initial": 0, "final": 0, "guess": 4}},
+                      {"a": {}, "b": {}}, {"x": "a", "y": "b"}, 100,
+                      constraints=["(x - 1515)^2 + y^2 >= 16"], running_cost="a^2 + b^2")
     assert solved(daemon, document, steps=100, solver=solver)["check"]["violation"] < 0.02
 
 
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("cost", ["-u", "-sqrt(u)", "-log(u)", "-log(log(u))", "1 + 1/u", "exp(3 - u)"])
 def test_a_cost_without_a_minimum_is_not_optimal(daemon, cost, way):
-    assert plan(daemon, integrator(cost, {"min": 3}), steps=5, max_iterations=400, **way)["status"] not in ("optimal", "approximate")
+    result = plan(daemon, integrator(cost, {"min": 3}), steps=5, max_iterations=400, **way)
+    assert result["status"] not in ("optimal", "approximate")
 
 
 @pytest.mark.parametrize("method", ["multiple_shooting", "single_shooting"])
@@ -125,23 +129,26 @@ def test_a_flat_or_distant_minimum_is_one(daemon, way):
 @pytest.mark.parametrize("solver", ["riccati", "ipopt"])
 def test_redundant_targets_converge(daemon, solver):
     half = 0.7071068  # rounded, so not quite of unit length
-    turn = system({f"q{i}": {"initial": int(i == 0), "final": end} for i, end in enumerate((half, 0, half, 0))}, dict.fromkeys("abc", {}),
+    turn = system({f"q{i}": {"initial": int(i == 0), "final": end} for i, end in enumerate((half, 0, half, 0))},
+                  dict.fromkeys("abc", {}),
                   {"q0": "-(a*q1 + b*q2 + c*q3)/2", "q1": "(a*q0 + c*q2 - b*q3)/2", "q2": "(b*q0 - c*q1 + a*q3)/2",
                    "q3": "(c*q0 + b*q1 - a*q2)/2"}, running_cost="a^2 + b^2 + c^2")
     assert solved(daemon, turn, solver=solver, steps=10)["cost"] == approx((math.pi / 2) ** 2, rel=1e-5)
     circle = system({"a": {"initial": 1, "final": -1}, "b": {"initial": 0, "final": 0}}, {"u": {"guess": 2}},
                     {"a": "-u*b", "b": "u*a"}, running_cost="u^2")
     assert solved(daemon, circle, solver=solver, steps=10)["cost"] == approx(math.pi ** 2, rel=1e-5)
-    twice = system({"x": {"initial": 0, "final": 1}}, {"u": {}, "w": {}}, {"x": "u"}, constraints=["u + w == 1", "2*u + 2*w == 2"],
-                   running_cost="u^2 + w^2")
+    twice = system({"x": {"initial": 0, "final": 1}}, {"u": {}, "w": {}}, {"x": "u"},
+                   constraints=["u + w == 1", "2*u + 2*w == 2"], running_cost="u^2 + w^2")
     assert solved(daemon, twice, solver=solver)["cost"] == approx(1)
 
 
 @pytest.mark.parametrize("document, cause", [
     (integrator("exp(-u)", horizon=1e4), "no minimum: 'u' grew"),
     (system({"x": {"initial": 2}}, {"u": {}}, {"x": "u - 1e9*x^3"}, running_cost="u^2"), "too stiff"),
-    (system({"x": {"initial": 1}}, {"u": {"min": -0.1, "max": 0.1}}, {"x": "x^2 + u"}, 3, running_cost="u^2"), "run away"),
-    (system({"x": {"initial": 5400000, "min": 5400001}}, {"u": {}}, {"x": "u"}, running_cost="u^2"), "[5400001, inf]"),
+    (system({"x": {"initial": 1}}, {"u": {"min": -0.1, "max": 0.1}}, {"x": "x^2 + u"}, 3, running_cost="u^2"),
+     "run away"),
+    (system({"x": {"initial": 5400000, "min": 5400001}}, {"u": {}}, {"x": "u"}, running_cost="u^2"),
+     "[5400001, inf]"),
 ])
 def test_a_reason_names_the_cause(daemon, document, cause):
     assert cause in plan(daemon, document)["reason"]
