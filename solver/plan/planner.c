@@ -4,6 +4,7 @@
 
 #include "base/capacity.h"
 #include "base/footprint.h"
+#include "model/events.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
 #include "nlp/scaling.h"
@@ -107,13 +108,22 @@ static Constraints list_constraints(Arena *arena, const Planner *planner, int pi
     return method->indirect ? constraints_hard_rows(arena, &constraints) : constraints;
 }
 
+/* A pulse that is grossly misintegrated misleads the first solve. A quarter of what it needs is near enough
+ * for the check to take over. */
+static int pulse_substeps(Arena *arena, const Scenario *scenario, double horizon) {
+    const ArenaMark mark = arena_mark(arena);
+    const int needed = events_list(arena, scenario, 0, horizon, &(Times){0});
+    arena_rewind(arena, mark);
+    return needed / 4;
+}
+
 static void transcribe(Planner *planner, int substeps, double horizon) {
     const PlanRequest *request = planner->request;
     const IntegratorType *collocation = METHODS[request->method].collocation;
     Arena *arena = planner->search.arena = arena_create_child(planner->arena);
     const Pinning pinning = pinning_find(arena, &planner->scenario, horizon);
     if (request->substeps == 0)
-        substeps = max_int(substeps, pinning.substeps);
+        substeps = max_int(substeps, pulse_substeps(arena, &planner->scenario, horizon));
     const Discretization discretization = {collocation ? collocation : &INTEGRATORS[request->integrator],
                                            substeps, request->hold, pinning};
     Shooting *shooting = builder_begin(arena, &planner->scenario, discretization, &planner->lenient);

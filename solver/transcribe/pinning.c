@@ -12,13 +12,11 @@ Pinning pinning_find(Arena *arena, const Scenario *scenario, double horizon) {
         return pinning;
     const ArenaMark mark = arena_mark(arena);
     Times events = {0};
-    const int substeps = events_list(arena, scenario, 0, horizon, &events);
-    if (substeps > 1 && events.count > 0) {
+    if (events_list(arena, scenario, 0, horizon, &events) > 1 && events.count > 0) {
         const double step = scenario_longest_step(scenario, horizon);
         int first = events.count - 1;
         while (first > 0 && events.items[first] - events.items[first - 1] < step)
             first--;
-        pinning.substeps = substeps / 4; /* near enough for the check to take over */
         pinning.until = events.items[events.count - 1] / horizon;
         pinning.first = events.items[first] / horizon;
     }

@@ -10,7 +10,6 @@ typedef struct {
     double until;   /* the last event, as a fraction of that; 0 if nothing is pinned */
     double
         first; /* likewise, the first of the events that lead up to it with less than a step between them */
-    int substeps; /* that the pulses need from the start, since their errors would mislead the final time */
 } Pinning;
 
 Pinning pinning_find(Arena *arena, const Scenario *scenario, double horizon);

@@ -145,6 +145,21 @@ static void a_free_final_time_settles_among_pulses(void **state) {
     }
 }
 
+static void every_method_plans_through_a_bell(void **state) {
+    for (Method method = 0; method < METHOD_COUNT; method++) {
+        if (METHODS[method].box)
+            continue;
+        PlanRequest request = {
+            support_scenario(*state, "state x initial=0; control u; running: u^2; terminal: x^2; horizon 10;"
+                                     "rate x: u + exp(-((t - 3.737)/0.001)^2)/(0.001*sqrt(pi))"),
+            .method = method};
+        request.scenario.steps = 20;
+        const Plan plan = support_plan(*state, &request, NULL);
+        assert_true(plan.status == PLAN_OPTIMAL || plan.status == PLAN_APPROXIMATE);
+        assert_close(11 * plan.cost, 1, 1e-3);
+    }
+}
+
 static bool plan_abs_sine(void *arena, Error *error) {
     const PlanRequest request = {.scenario = forced(arena, "abs(sin(400*t))", 0, 0)};
     return plan_solve(arena, &request, NULL, &(Plan){0}, error);
@@ -249,6 +264,7 @@ int main(void) {
         ARENA_TEST(pulses_are_seen_wherever_they_are),
         ARENA_TEST(a_pulse_may_multiply_a_state_or_sit_in_a_cost_or_a_constraint),
         ARENA_TEST(a_free_final_time_settles_among_pulses),
+        ARENA_TEST(every_method_plans_through_a_bell),
         ARENA_TEST(too_many_events_are_an_error),
         ARENA_TEST(timed_series_act_in_mid_step_with_every_integrator),
         ARENA_TEST(a_discrete_system_samples_timed_series),
