@@ -39,7 +39,7 @@ static int survey(Arena *arena, const Scenario *scenario, const Monitor *monitor
     guess_lines(shooting, &(PlanSeries){0}, w);
     scaling_estimate(arena, nlp_create(arena, shooting->program, NULL), w);
     for (int i = 0; i < scenario->system->spec.state_count; i++)
-        scales[i] = *program_row(shooting->program, shooting->program->scale, i);
+        scales[i] = shooting->program->first_scales[i];
     const int substeps = shooting_stable_substeps(arena, shooting, w);
     arena_rewind(arena, mark);
     return substeps;
@@ -100,7 +100,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
         nominal->motions[i] =
             motion_of(values, nodes, nominal->scales[i], scenario->max[i] - scenario->min[i]);
         if (nominal->motions[i] > 0)
-            nominal->scales[i] = greater(nominal->motions[i], 1e-6 * fabs(*values));
+            nominal->scales[i] = nominal->motions[i];
     }
     for (int i = 0; i < outputs && moves; i++)
         nominal->scales[n + i] = motion_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);

@@ -89,7 +89,7 @@ def closed_loop(daemon, document, frame, mode, filtered):
     return controls
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", range(40))
 def test_a_controller_is_the_same_in_any_frame(daemon, seed):
     draw = random.Random(seed)
     plain, frame = random_oscillator(draw, goal=seed % 2), Frame(draw)  # half are made at rest
