@@ -154,6 +154,14 @@ static double first_control_scale(const Program *program, const double *gains, c
     return indirect > 0 && indirect < ROUNDING_FRACTION * direct ? indirect : direct;
 }
 
+/* A control may move the states while it hardly varies itself, and then its own range says too little. */
+static double steady_control_scale(const Program *program, const double *w, const double *gains,
+                                   const double *scales, int control) {
+    return greater(
+        lesser(useful_control(program, gains, scales, control), row_magnitude(program, w, control)),
+        scales[control]);
+}
+
 /* Per entry of the step's Jacobian, its mean magnitude. */
 static double *mean_gains(Arena *arena, const Nlp *nlp) {
     const int count = nlp->program->terms[TERM_STEP].map->jacobian.count;
@@ -250,6 +258,9 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
                           ? width / 2
                           : greater(motion(program, w, row), bound_distance(program, at, w[at]));
     }
+    for (int row = n; row < count; row++)
+        if (scales[row] > 0 && bound_width(program, row) == INFINITY)
+            scales[row] = steady_control_scale(program, w, gains, scales, row);
     propagate(arena, nlp, w, gains, true, scales);
 
     /* What is at rest in the guess, with no bounded control to move it, goes where the cost draws it. The
@@ -450,10 +461,8 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     double *actual = NEW(arena, double, count);
     for (int row = 0; row < count; row++)
         actual[row] = extent(program, w, row);
-    /* A control may move the states while it stays constant itself. */
     for (int row = program->states; row < count; row++)
-        actual[row] = greater(
-            lesser(useful_control(program, gains, actual, row), row_magnitude(program, w, row)), actual[row]);
+        actual[row] = steady_control_scale(program, w, gains, actual, row);
     for (int row = 0; row < count; row++) {
         const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
         const bool gradually = row >= program->states || (cheap && moved + actual[row] == 0);
