@@ -245,6 +245,12 @@ static void propagate(Arena *arena, const Nlp *nlp, const double *w, const doubl
     }
 }
 
+/* A control that may be off moves from 0, so by half its range or all of it; any other is given all. */
+static double bounded_control_scale(const Program *program, int at) {
+    const double lower = program->lower[at], upper = program->upper[at];
+    return lesser(greater(fabs(lower), fabs(upper)), upper - lower);
+}
+
 static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
@@ -255,7 +261,7 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
         const double width = bound_width(program, row);
         scales[row] = row < n ? motion(program, w, row)
                       : width < INFINITY
-                          ? width / 2
+                          ? bounded_control_scale(program, at)
                           : greater(motion(program, w, row), bound_distance(program, at, w[at]));
     }
     for (int row = n; row < count; row++)
