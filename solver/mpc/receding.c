@@ -160,8 +160,7 @@ int receding_fill(Arena *arena, Receding *receding) {
 }
 
 bool receding_refine(Receding *receding, double shortfall) {
-    if (!receding->may_refine || !(shortfall > 1) || receding->substeps >= NOMINAL_MOST_SUBSTEPS ||
-        (receding->shooting->piece_count == 1 && !scenario_has_timed_settings(receding->scenario)))
+    if (!receding->may_refine || !(shortfall > 1) || receding->substeps >= NOMINAL_MOST_SUBSTEPS)
         return false;
     /* RK4's error falls as their fourth power, and later plans get a factor of 16 to spare. */
     receding->usual_substeps =

@@ -41,8 +41,7 @@ Constraints receding_constraints(Arena *arena, const Receding *receding);
  * which to transcribe it again. */
 int receding_fill(Arena *arena, Receding *receding);
 /* For a plan whose integration errs by so many times what the check allows. Returns whether the next fill
- * takes more substeps, which it does only for what the nominal plan may not have met: events and timed
- * series. */
+ * takes more substeps. */
 bool receding_refine(Receding *receding, double shortfall);
 /* After a fill, and once the program is laid out. */
 void receding_bound(const Receding *receding);

@@ -27,6 +27,9 @@ static const double RESCALE = 100;
 static const double WARM_MU = 1e-6, QP_TOLERANCE = 1e-5, QP_VIOLATION = 1e-4;
 /* Several times what a good start takes; past them, starting afresh is quicker. */
 enum { QP_ITERATIONS = 30, WARM_ITERATIONS = 60 };
+/* Of the nominal plan's cost. A plant at its set point costs less, and the last digits of that steer nothing.
+ */
+static const double SETTLED_COST = 1e-3;
 enum { KEPT_POINTS = 4 };                           /* check points per step; any more are found again */
 static const double CLOSE_MU = 1e-4;                /* a barrier that leaves a plan nearly where it is */
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
@@ -101,6 +104,7 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
 
 void replanner_forget(Replanner *replanner) {
     replanner->stored[0].state = replanner->stored[1].state = STORED_EMPTY;
+    replanner->missed_target = false;
 }
 
 /* False if the program needs other rows. */
@@ -302,14 +306,15 @@ static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan
     return outcome;
 }
 
-static void conclude(Replan *replan, PlanStatus status, const char *reason) {
-    replan->status = status;
-    snprintf(replan->reason, sizeof replan->reason, "%s", reason);
+typedef enum { AT_NODES, BETWEEN_NODES, AT_TARGETS } LimitKind;
+
+static bool is_of_kind(const ConstraintRow *row, LimitKind kind) {
+    return constraint_is_binding(row) &&
+           (kind == AT_TARGETS ? !constraint_is_ongoing(row) : (row->piece > 0) == (kind == BETWEEN_NODES));
 }
 
-/* Whether some limit that should hold has given way, at a node or else at an `inner` point, by more than this
- * fraction of its scale. */
-static bool has_given_way(const Replanner *replanner, const double *w, double fraction, bool inner) {
+/* Whether some limit that should hold has given way by more than this fraction of its scale. */
+static bool has_given_way(const Replanner *replanner, const double *w, double fraction, LimitKind kind) {
     const Nlp *nlp = replanner->nlp;
     const SlackGroup excess = nlp->slacks[1];
     for (int t = TERM_PATH; t < TERM_COUNT && excess.count > 0; t++) {
@@ -319,12 +324,33 @@ static bool has_given_way(const Replanner *replanner, const double *w, double fr
                          *under = over + excess.count;
             const double allowed = fraction * nlp->program->scale[program_value_row(nlp->program, term, i)];
             const ConstraintRow *row = &replanner->shooting->constraints.rows[t].items[i];
-            for (int k = 0; k < term->nodes && constraint_is_binding(row) && (row->piece > 0) == inner; k++)
+            for (int k = 0; k < term->nodes && is_of_kind(row, kind); k++)
                 if (fabs(over[k] - under[k]) > allowed)
                     return true;
         }
     }
     return false;
+}
+
+static bool misses_target(const Replanner *replanner) {
+    return has_given_way(replanner, replanner->point.w, QP_VIOLATION, AT_TARGETS);
+}
+
+/* When a target first gives way, an obstacle may only seem to bar it. */
+static NlpOutcome try_detours(Replanner *replanner, NlpOutcome outcome, Replan *replan) {
+    const Shooting *shooting = replanner->shooting;
+    Search search = begin_search(replanner);
+    Candidate candidate = {replanner->point, outcome, .solver = SOLVER_RICCATI};
+    double *guess = NEW(replanner->arena, double, shooting->program->variable_count);
+    guess_lines(shooting, &(PlanSeries){0}, guess);
+    for (int i = 0; i < SEARCH_DETOURS && misses_target(replanner); i++)
+        search_detour(&search, &candidate, guess);
+    return end_search(replanner, &search, &candidate, replan);
+}
+
+static void conclude(Replan *replan, PlanStatus status, const char *reason) {
+    replan->status = status;
+    snprintf(replan->reason, sizeof replan->reason, "%s", reason);
 }
 
 /* Keeps the points that are still ahead, out of the scratch memory. */
@@ -346,26 +372,31 @@ static bool move_check_points(Replanner *replanner, const NlpPoint *point, const
 static bool judge_solution(Replanner *replanner, const NlpPoint *point, Replan *replan) {
     const bool fine = !replanner->options.realtime,
                everywhere = replanner->options.enforce == ENFORCE_EVERYWHERE;
-    const bool gave_way = has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, false);
+    const bool gave_way =
+        has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, AT_NODES);
     conclude(replan, fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE, "");
     if (!fine && !gave_way)
         return false;
     Arena *arena = replanner->arena;
-    const Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker,
-                                       point->w, point, NULL);
+    Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker, point->w,
+                                 point, NULL);
+    check.cost_error *= lesser(
+        check.cost_magnitude / (SETTLED_COST * replanner->usual_cost * replanner->shooting->program->stages),
+        1);
     const CheckedPoint checked = {arena, replanner->shooting, point->w, &check};
     const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
     const bool late = monitor_stopped(replanner->options.solver.monitor);
     if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
         conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
-    else if (gave_way || (broken && !late && has_given_way(replanner, point->w, CHECK_STEP_ERROR, true)))
+    else if (gave_way ||
+             (broken && !late && has_given_way(replanner, point->w, CHECK_STEP_ERROR, BETWEEN_NODES)))
         conclude(replan, PLAN_INFEASIBLE,
                  arena_printf(arena, "a limit had to give way: %s", explain_broken_limit(checked)));
     else if ((check_shortfall(&check) > 1 || broken) && late)
         conclude(replan, PLAN_TIME_LIMIT,
                  "the plan was found, but the deadline passed before it had passed the check");
-    else if ((everywhere && !late && move_check_points(replanner, point, &check)) ||
-             (!late && receding_refine(replanner->receding, check_shortfall(&check))))
+    else if (!late && ((everywhere && move_check_points(replanner, point, &check)) ||
+                       receding_refine(replanner->receding, check_shortfall(&check))))
         return true;
     else if (check_shortfall(&check) > 1)
         conclude(replan, PLAN_INACCURATE, explain_inaccuracy(checked, "give the controller more substeps"));
@@ -446,6 +477,10 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
         replan->w = replan->w ? replan->w : carried;
         return false;
     }
+    if (!replanner->missed_target && replanner->shooting->scenario->system->spec.constraint_count > 0 &&
+        misses_target(replanner))
+        outcome = try_detours(replanner, outcome, replan);
+    replanner->missed_target = misses_target(replanner);
     store(replanner, index, true, time);
     replanner->on_kink =
         outcome.status == NLP_APPROXIMATE && scenario_has_kinks(replanner->shooting->scenario);

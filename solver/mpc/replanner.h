@@ -9,6 +9,7 @@ typedef struct {
     NlpOptions solver;
     bool realtime;
     Enforcement enforce;
+
 } ReplannerOptions;
 
 typedef struct {
@@ -19,6 +20,8 @@ typedef struct {
     double cold_motion;   /* of the latest plan that was scaled afresh, over those; 0 if nothing has moved */
     double usual_cost;    /* of a stage */
     double elastic_scale; /* in the solve under way */
+
+    bool missed_target; /* in the last solution */
 
     double *carried;   /* the states and controls of a plan, from one layout to the next */
     Times point_times; /* room for the check points that are kept from step to step */

@@ -12,6 +12,7 @@ Program *program_create(Arena *arena, int states, int stages, const Map *step, c
     const int stride = round_up(stages + 1, LANE_BLOCK);
     *program = (Program){.states = states,
                          .controls = step->shape.variables - states,
+                         .quantities = step->shape.variables - states,
                          .stages = stages,
                          .stride = stride,
                          .data = data,

@@ -36,7 +36,9 @@ enum { TERM_STEP, TERM_PATH, TERM_END, TERM_COUNT };
 
 typedef struct {
     int states, controls, stages;
-    int stride; /* of a row: the nodes, rounded up to whole blocks */
+    int quantities; /* controls that are this many apart are one quantity at different times, and are scaled
+                       alike */
+    int stride;     /* of a row: the nodes, rounded up to whole blocks */
     Term terms[TERM_COUNT];
     Rows data;
 

@@ -135,7 +135,9 @@ static double useful_control(const Program *program, const double *gains, const 
     double scale = INFINITY;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
-        if (entry.column == control && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
+        const bool same =
+            entry.column >= program->states && (entry.column - control) % program->quantities == 0;
+        if (same && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
             scale =
                 lesser(scale, scales[entry.row] / (gains[i] * greater(memory(program, gains, entry.row), 1)));
     }

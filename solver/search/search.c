@@ -11,8 +11,7 @@
 
 /* Any one attempt may take this many iterations, or more. Solves that succeed mostly take 10 to 60. */
 enum { PATIENCE = 300, BRIEF = PATIENCE / 3 };
-/* A random move leaves a ridge, or passes an obstacle, at least half the time. */
-enum { MOST_ESCAPES = 3, MOST_DETOURS = 3 };
+enum { MOST_ESCAPES = 3 }; /* a random move leaves a ridge at least half the time */
 /* Of a variable's scale: a move that stays in the same basin, and one that need not. */
 static const double NUDGE = 0.05, DETOUR = 0.25;
 static const double MET = 1e-6; /* a scaled violation that the check would pass */
@@ -218,20 +217,6 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
                             .shelved = best->point};
 }
 
-/* Aimed straight at an obstacle, the closest plan stops in front of it, and no small step does better. A
- * start that already lies to one side goes round. */
-static void try_detours(Search *search, Candidate *best, const double *guess) {
-    for (int i = 0; i < MOST_DETOURS && !is_settled(search, best); i++) {
-        const ArenaMark mark = arena_mark(search->arena);
-        double *aside = COPY(search->arena, double, guess, search->shooting->program->first_value);
-        guess_perturb(search->shooting, DETOUR, &search->random, aside);
-        const int allowed = limit_budget(search, BRIEF);
-        try_from(search, best, aside, best->solver, FAIL_FAST);
-        search->options.max_iterations = allowed;
-        arena_rewind(search->arena, mark);
-    }
-}
-
 typedef struct {
     const double *now, *first;
 } SavedScales;
@@ -249,6 +234,20 @@ static void restore_scales(const Search *search, SavedScales saved) {
     memcpy(program->scale, saved.now, (size_t)program->variable_count * sizeof(double));
     memcpy(program->first_scales, saved.first,
            (size_t)(program->states + program->controls) * sizeof(double));
+}
+
+void search_detour(Search *search, Candidate *best, const double *guess) {
+    const ArenaMark mark = arena_mark(search->arena);
+    double *aside = COPY(search->arena, double, guess, search->shooting->program->first_value);
+    guess_perturb(search->shooting, DETOUR, &search->random, aside);
+    const int allowed = limit_budget(search, BRIEF);
+    const SavedScales scales = save_scales(search);
+    const NlpOutcome before = best->outcome;
+    try_from(search, best, aside, best->solver, best->relaxed ? FAIL_FAST : PATIENT);
+    if (nlp_is_solved(before.status) && best->outcome.cost == before.cost)
+        restore_scales(search, scales);
+    search->options.max_iterations = allowed;
+    arena_rewind(search->arena, mark);
 }
 
 static bool is_cheaper(const Search *search, const Candidate *candidate, const Candidate *other) {
@@ -390,8 +389,9 @@ static void recover(Search *search, Candidate *best, const double *guess) {
     if (!is_settled(search, best) && search->fallbacks & TRY_CLOSEST)
         try_closest(search, best, rolled);
     try_other_horizons(search, best, guess, PATIENT);
-    if (best->relaxed && search->shooting->constraints.rows[TERM_PATH].count > 0)
-        try_detours(search, best, guess);
+    const bool blocked = best->relaxed && search->shooting->constraints.rows[TERM_PATH].count > 0;
+    for (int i = 0; blocked && i < SEARCH_DETOURS && !is_settled(search, best); i++)
+        search_detour(search, best, guess);
     if (is_settled(search, best) || !SOLVERS[solver].monotone)
         return;
 

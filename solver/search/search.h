@@ -51,3 +51,8 @@ void search_optimum(Search *search, Candidate *candidate, const double *guess);
 void search_improve(Search *search, Candidate *candidate, bool warm);
 /* For a start that is one of many, and so not worth any recovery. */
 void search_briefly(Search *search, Candidate *candidate);
+
+/* Aimed straight at an obstacle, a plan that may miss its target stops in front of it, and no small step does
+ * better. This tries a start to one side of the guess, which goes round at least half the time. */
+void search_detour(Search *search, Candidate *best, const double *guess);
+enum { SEARCH_DETOURS = 3 };

@@ -308,6 +308,7 @@ void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) 
     Program *program = shooting->program =
         program_create(arena, shooting->ode.states, shooting->scenario->steps, shooting->step,
                        maps[TERM_PATH], maps[TERM_END], shooting->data.items);
+    program->quantities = shooting->scenario->system->spec.control_count;
     shooting->program->durations = shooting->even ? NULL : shooting->durations;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < constraints.rows[t].count && !program->penalty; i++)
