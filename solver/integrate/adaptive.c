@@ -6,6 +6,10 @@
 #include "base/numbers.h"
 #include "base/simd.h"
 
+/* A state far from zero is measured by how far it would move in so many steps, and not by its value; but by
+ * no less than a fraction of that value at which a tolerance of 1e-10 is still some ulps. */
+static const double STEPS_OF_MOTION = 1000, ROUNDING = 1e-5;
+
 typedef struct {
     ErrorControl *control;
     Ode ode;
@@ -33,7 +37,9 @@ static void measure_errors(Adaptive *adaptive, int lanes) {
                      least = adaptive->control->scales ? adaptive->control->scales[i] : 0;
         VECTORIZE()
         for (int k = 0; k < lanes; k++) {
-            const double scale = greater(greater(fabs(before[k]), least), fabs(after[k]));
+            const double magnitude = greater(fabs(before[k]), fabs(after[k]));
+            const double motion = greater(STEPS_OF_MOTION * fabs(after[k] - before[k]), ROUNDING * magnitude);
+            const double scale = greater(i < states ? lesser(motion, magnitude) : magnitude, least);
             const double fraction =
                 fabs(error[k]) / (adaptive->control->tolerance * scale + adaptive->noise[k]);
             adaptive->error[k] = greater(fraction, adaptive->error[k]) + 0 * (fraction + scale);

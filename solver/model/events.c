@@ -1,7 +1,5 @@
 #include "model/events.h"
 
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "model/time_function.h"
 
@@ -39,11 +37,6 @@ typedef struct {
     bool implicit; /* it depends on a routine, for which there are no enclosures */
 } NodeRole;
 
-static void sort(double *times, int count) {
-    if (count > 1)
-        qsort(times, (size_t)count, sizeof *times, compare_doubles);
-}
-
 void events_add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times) {
     for (const Signal *signal = signals; signals && signal < signals + count; signal++)
         for (int i = signal->times ? signal_knot_before(*signal, from) + 1 : signal->count;
@@ -69,12 +62,13 @@ static void add_breakpoint(const EventSearch *search, double time, double piece)
 
 /* The slope is taken over the shortest time in which the change is well above rounding. */
 static double rise_time(const EventSearch *search, double time, double height) {
-    for (double half = 1e-15 * greater(fabs(time), search->longest_step); half < search->longest_step;
-         half *= 8) {
+    double half = 1e-15 * greater(fabs(time), search->longest_step);
+    while (half < search->longest_step) {
         const double change = fabs(time_function_value(search->function, time + half) -
                                    time_function_value(search->function, time - half));
         if (change > 1e-3 * height)
             return 2 * half * height / change;
+        half *= 8;
     }
     return INFINITY;
 }
@@ -82,11 +76,12 @@ static double rise_time(const EventSearch *search, double time, double height) {
 /* Breakpoints on one side of a crossing, at `reach` and further until the function has settled or the next
  * crossing is near. */
 static void add_flank(const EventSearch *search, double time, double reach, double neighbour, double height) {
-    for (; fabs(reach) < lesser(search->longest_step, fabs(neighbour - time) / 2); reach *= GRADING) {
+    while (fabs(reach) < lesser(search->longest_step, fabs(neighbour - time) / 2)) {
         add_breakpoint(search, time + reach, fabs(reach));
         if (!(fabs(time_function_value(search->function, time + reach) -
                    time_function_value(search->function, time + 1.5 * reach)) > SETTLED * height))
             break;
+        reach *= GRADING;
     }
 }
 
@@ -119,7 +114,7 @@ static bool take_samples(TimeFunction *function, Interval stretch, double *value
         if (!isfinite(values[i]))
             return false;
     }
-    sort(values, SAMPLES);
+    times_sort((Times){values, SAMPLES, SAMPLES});
     return true;
 }
 
@@ -144,6 +139,20 @@ static bool find_pulses(EventSearch *search, Op op, Node a, Node b, double least
             open |= visible >= VISIBLE_GAPS || !isfinite(height) || !bracket_edges(search, range);
     }
     return open;
+}
+
+/* These functions take a change of about 1 in their argument to do anything. If that moves less than a turn,
+ * they are no more abrupt than it is, which spares most searches over a controller's horizon. */
+static bool follows_its_argument(const EventSearch *search, Operation at) {
+    if (at.op != OP_SIN && at.op != OP_COS && at.op != OP_EXP && at.op != OP_TANH)
+        return false;
+    time_function_select(search->function, OP_SUB, at.a, NODE_ZERO);
+    for (Interval stretch; time_function_next_stretch(search->function, &stretch);) {
+        const Interval range = time_function_enclosure(search->function);
+        if (!(range.max - range.min < 2 * M_PI) || stretch.max - stretch.min < search->longest_step / 2)
+            return false;
+    }
+    return true;
 }
 
 static bool symbol_moves(const Scenario *scenario, int symbol) {
@@ -197,7 +206,8 @@ static void search_node(EventSearch *search, NodeRole *roles, Node node) {
     } else if (watched && of_time && roles[node].base != node) {
         roles[roles[node].base].watched |= find_pulses(search, at.op, at.a, at.b, 0);
         watch_a = watch_b = false;
-    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL) {
+    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL &&
+               !follows_its_argument(search, at)) {
         /* An exponential has no unit, so the far tail of a bell is known to be nothing. */
         watch_a = watch_b = find_pulses(search, at.op, at.a, at.b, at.op == OP_EXP);
     }
@@ -224,7 +234,7 @@ static int search_expressions(Arena *arena, const Scenario *scenario, Interval s
         search_node(&search, roles, node);
     }
     if (times->count > first)
-        sort(times->items + first, times->count - first);
+        times_sort((Times){times->items + first, .count = times->count - first});
     for (int i = first + 1; i < times->count; i++) {
         const double gap = times->items[i] - times->items[i - 1];
         if (gap > SETTLED * search.longest_step && gap < search.longest_step)
@@ -243,7 +253,7 @@ int events_list(Arena *arena, const Scenario *scenario, double from, double to, 
     events_add_knots(arena, scenario->min_series, system->first_setting, from, to, times);
     events_add_knots(arena, scenario->max_series, system->first_setting, from, to, times);
     const int substeps = search_expressions(arena, scenario, (Interval){from, to}, times);
-    sort(times->items, times->count);
+    times_sort(*times);
     return substeps;
 }
 

@@ -48,15 +48,13 @@ bool adaptation_stabilize(Adaptation *adaptation, Ode ode, double stiffness) {
                                                     : (IntegratorChoice){INTEGRATOR_RADAU, substeps});
 }
 
-/* Only a plant with a fast mode gets more substeps. Others' errors, as from a kink, would hardly fall. */
 bool adaptation_refine(Adaptation *adaptation, Ode ode, double stiffness, double shortfall) {
-    adaptation->was_stiff |= stiffness > 1;
     if (adaptation_stabilize(adaptation, ode, stiffness))
         return true;
     IntegratorChoice finer = adaptation->now;
     finer.substeps *= 2;
-    return shortfall > 1 && adaptation->was_stiff && adaptation->may_refine &&
-           finer.substeps <= MOST_CONTROLLER_SUBSTEPS && adopt(adaptation, finer);
+    return shortfall > 1 && adaptation->may_refine && finer.substeps <= MOST_CONTROLLER_SUBSTEPS &&
+           adopt(adaptation, finer);
 }
 
 /* Stiff modes cost either method an order or two, so the error is taken to grow as the cube of a substep. */

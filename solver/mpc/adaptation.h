@@ -6,7 +6,6 @@
 typedef struct {
     IntegratorChoice nominal, now;
     bool may_switch, may_refine; /* the integrator, and the substeps, were left to the controller */
-    bool was_stiff;              /* ever */
     int calm_steps;              /* in a row, for which the nominal choice would have done */
 } Adaptation;
 

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "model/kinks.h"
 #include "mpc/adaptation.h"
+#include "nlp/scaling.h"
 #include "plan/plan.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
@@ -11,14 +12,13 @@
 enum { NOMINAL_ITERATIONS = 300 };
 enum { KINKED_ITERATIONS = 5 * NOMINAL_ITERATIONS }; /* rounding kinks off takes a series of solves */
 
-static double scale_of(const double *values, int count, double min, double max) {
-    double scale = 0;
-    for (int k = 0; k < count; k++)
-        scale = isfinite(values[k]) ? greater(fabs(values[k]), scale) : scale;
-    const double range = max - min;
-    if (range > 0 && range < NO_REAL_BOUND)
-        return greater(scale, 0.01 * range);
-    return scale > 1e-9 ? scale : 1;
+/* Of its estimated scale: a state that moves less than this is at rest, but for the solver's tolerance. */
+static const double AT_REST = 1e-7;
+
+static double motion_of(const double *values, int count, double estimate, double width) {
+    const double span = scaling_span(values, count);
+    const bool moves = span > AT_REST * estimate && span > 1e-12 * fabs(*values);
+    return greater(moves ? span : 0, width < NO_REAL_BOUND ? 0.01 * width : 0);
 }
 
 /* The error falls as the fourth power of the substeps. But what one substep of Radau's leaves of a fast
@@ -32,22 +32,37 @@ static int accurate_substeps(const Plan *plan, double wanted) {
                         MOST_CONTROLLER_SUBSTEPS);
 }
 
+typedef struct {
+    Ode ode;
+    double stiffness;
+} GuessSurvey;
+
 /* A cold step starts from straight lines, so RK4 must be stable there too. */
-static IntegratorChoice choose_integration(Arena *arena, const PlanRequest *request, const Plan *plan,
-                                           double wanted, const Monitor *monitor) {
+static IntegratorChoice choose_integration(const PlanRequest *request, const Plan *plan, double wanted,
+                                           GuessSurvey guess) {
     if (request->scenario.system->spec.discrete)
         return (IntegratorChoice){INTEGRATOR_RK4, max_int(request->substeps, 1)};
     const bool radau = plan->integrator == INTEGRATOR_RADAU;
     const int substeps = request->substeps > 0 ? request->substeps : accurate_substeps(plan, wanted);
     if (radau || request->substeps > 0)
         return (IntegratorChoice){radau ? INTEGRATOR_RADAU : INTEGRATOR_RK4, substeps};
-    const Shooting *shooting = builder_create(arena, &request->scenario, (Discretization){0}, monitor);
+    return request->integrator == INTEGRATOR_RK4
+               ? (IntegratorChoice){INTEGRATOR_RK4,
+                                    max_int(integrator_stable_substeps(&INTEGRATORS[INTEGRATOR_RK4],
+                                                                       guess.stiffness),
+                                            substeps)}
+               : integrator_choose(guess.ode, guess.stiffness, substeps);
+}
+
+/* Estimates the states' scales too. */
+static GuessSurvey survey(Arena *arena, const Scenario *scenario, const Monitor *monitor, double *scales) {
+    const Shooting *shooting = builder_create(arena, scenario, (Discretization){0}, monitor);
     double *w = NEW(arena, double, shooting->program->variable_count);
     guess_lines(shooting, &(PlanSeries){0}, w);
-    const int stable = shooting_stable_substeps(arena, shooting, w);
-    return request->integrator == INTEGRATOR_RK4
-               ? (IntegratorChoice){INTEGRATOR_RK4, max_int(stable, substeps)}
-               : integrator_choose(shooting->ode, stable * shooting->integrator->stability, substeps);
+    scaling_estimate(arena, nlp_create(arena, shooting->program, NULL), w);
+    for (int i = 0; i < scenario->system->spec.state_count; i++)
+        scales[i] = shooting->program->first_scales[i];
+    return (GuessSurvey){shooting->ode, shooting_stiffness(arena, shooting, w)};
 }
 
 /* Forecasts of any length, as series with a value per step. */
@@ -68,6 +83,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
     const System *system = scenario->system;
     const int n = system->spec.state_count, outputs = system->spec.output_count;
     *nominal = (NominalPlan){.start = NEW(arena, double, n),
+                             .motions = NEW(arena, double, n),
                              .scales = NEW(arena, double, n + outputs),
                              .resting = NEW(arena, double, system->spec.control_count)};
     for (int i = 0; i < n; i++)
@@ -90,18 +106,25 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
         fit_to_steps(arena, scenario->max_series, system->first_setting, scenario->steps);
     request.scenario.min = COPY(arena, double, scenario->min, system->first_setting); /* settled anew */
     request.scenario.max = COPY(arena, double, scenario->max, system->first_setting);
+    const GuessSurvey guess = survey(arena, &request.scenario, monitor, nominal->scales);
     Plan plan;
     if (!plan_solve(arena, &request, monitor, &plan, error))
         return false;
 
     nominal->cost = plan_status_is_solved(plan.status) ? fabs(plan.cost) / scenario->steps : 0;
     const int nodes = plan.trajectory.nodes;
-    for (int i = 0; i < n; i++)
-        nominal->scales[i] =
-            scale_of(plan.trajectory.states + (size_t)i * nodes, nodes, scenario->min[i], scenario->max[i]);
-    for (int i = 0; i < outputs; i++)
-        nominal->scales[n + i] = scale_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
-    nominal->integration = choose_integration(arena, &request, &plan, step_error, monitor);
+    bool moves = false;
+    for (int i = 0; i < n; i++) {
+        const double *values = plan.trajectory.states + (size_t)i * nodes;
+        moves |= motion_of(values, nodes, nominal->scales[i], 0) > 0;
+        nominal->motions[i] =
+            motion_of(values, nodes, nominal->scales[i], scenario->max[i] - scenario->min[i]);
+        if (nominal->motions[i] > 0)
+            nominal->scales[i] = nominal->motions[i];
+    }
+    for (int i = 0; i < outputs && moves; i++)
+        nominal->scales[n + i] = motion_of(plan.trajectory.outputs + (size_t)i * nodes, nodes, 0, 0);
+    nominal->integration = choose_integration(&request, &plan, step_error, guess);
     arena_rewind(arena, mark);
     return true;
 }

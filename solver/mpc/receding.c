@@ -123,7 +123,7 @@ static void fill_bounds(const Receding *receding) {
     }
 }
 
-/* A controller has no time to refine its integration after the check, so it does that beforehand. */
+/* A real-time step has no check to show that a pulse needs more. */
 static int substeps_needed(Arena *arena, const Receding *receding, Times breakpoints) {
     const double *times = receding->shooting->times;
     if (!receding->adaptation.may_refine || breakpoints.count == 0)

@@ -40,5 +40,5 @@ Constraints receding_constraints(Arena *arena, const Receding *receding);
 /* Writes the data for the step under way. Returns 0 or, if the shooting cannot take that, the pieces with
  * which to transcribe it again. It may ask for other substeps too. */
 int receding_fill(Arena *arena, Receding *receding);
-/* After that, and once the program is laid out. */
+/* After a fill, and once the program is laid out. */
 void receding_bound(const Receding *receding);

@@ -20,11 +20,17 @@
  * followed. */
 static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
 static const double SHORT = 0.01; /* likewise, a step of a QP that cannot have gone far past a kink */
+/* A plan whose motion has grown or shrunk this much is scaled afresh. It trades cold solves against digits.
+ */
+static const double RESCALE = 100;
 /* A warm start keeps just enough barrier to leave a bound. A QP need be no more exact than its linearisation.
  */
 static const double WARM_MU = 1e-6, QP_TOLERANCE = 1e-5, QP_VIOLATION = 1e-4;
 /* Several times what a good start takes; past them, starting afresh is quicker. */
 enum { QP_ITERATIONS = 30, WARM_ITERATIONS = 60 };
+/* Of the nominal plan's cost. A plant at its set point costs less, and the last digits of that steer nothing.
+ */
+static const double SETTLED_COST = 1e-3;
 enum { KEPT_POINTS = 4 };                           /* check points per step; any more are found again */
 static const double CLOSE_MU = 1e-4;                /* a barrier that leaves a plan nearly where it is */
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
@@ -125,13 +131,14 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
         RESERVE(arena, double,
                 (replanner->shooting->step->shape.variables * round_up(scenario->steps + 1, LANE_BLOCK)));
     replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states);
-    memcpy(replanner->least_scales, nominal->scales, (size_t)system->spec.state_count * sizeof(double));
+    memcpy(replanner->least_scales, nominal->motions, (size_t)system->spec.state_count * sizeof(double));
     lay_out(replanner);
     reintegrate(replanner);
 }
 
 void replanner_forget(Replanner *replanner) {
     replanner->stored[0].state = replanner->stored[1].state = STORED_EMPTY;
+    replanner->missed_target = false;
 }
 
 /* False if the program needs other rows. */
@@ -199,8 +206,7 @@ static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *o
     arena_rewind(replanner->arena, mark);
     /* A new set point can raise the cost, and with it what limits are worth. */
     if (outcome.status == NLP_CONVERGED)
-        replanner->elastic_scale =
-            greater(nlp->cost_magnitude / nlp->program->stages, replanner->elastic_scale);
+        replanner->elastic_scale = greater(scaling_cost_size(nlp), replanner->elastic_scale);
     return outcome;
 }
 
@@ -239,8 +245,9 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
     Nlp *nlp = shooting == replanner->shooting ? replanner->nlp : nlp_create(arena, shooting->program, NULL);
     if (!point->warm) {
         const double estimate = scaling_estimate(arena, nlp, point->w);
-        point->cost_scale = clamp(100 * replanner->usual_cost, 1e-4 * estimate, estimate);
-        replanner->elastic_scale = greater(estimate, replanner->usual_cost);
+        const double usual = greater(scaling_cost_size(nlp), 100 * replanner->usual_cost);
+        point->cost_scale = clamp(usual, 1e-4 * estimate, estimate);
+        replanner->elastic_scale = clamp(replanner->usual_cost, estimate, RESCALE * estimate);
     }
     nlp_take_cost_scale(nlp, replanner->elastic_scale);
     return run_solver(replanner, nlp, options, point);
@@ -277,6 +284,37 @@ static NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan) {
     return end_search(replanner, &search, &candidate, replan);
 }
 
+static double span_of(const Replanner *replanner, int state) {
+    const Program *program = replanner->shooting->program;
+    return scaling_span(program_row(program, replanner->point.w, state), program->stages + 1);
+}
+
+/* The most that a state moves in the latest solution, over its least scale; at least 1, unless none has one.
+ */
+static double relative_motion(const Replanner *replanner) {
+    double most = 0;
+    for (int i = 0; i < replanner->shooting->program->states; i++)
+        if (replanner->least_scales[i] > 0)
+            most = greater(greater(span_of(replanner, i) / replanner->least_scales[i], 1), most);
+    return most;
+}
+
+static bool suits_scales(const Replanner *replanner) {
+    const double motion = relative_motion(replanner);
+    return motion < RESCALE * replanner->cold_motion && replanner->cold_motion < RESCALE * motion;
+}
+
+/* A controller that was made at rest learns its scales from the first plan that moves. */
+static void note_motion(Replanner *replanner) {
+    const Program *program = replanner->shooting->program;
+    const bool unknown = relative_motion(replanner) == 0;
+    for (int i = 0; unknown && i < program->states; i++)
+        if (span_of(replanner, i) > QP_TOLERANCE * program->first_scales[i])
+            replanner->least_scales[i] = span_of(replanner, i);
+    /* The next step is then scaled afresh, by what was learnt. */
+    replanner->cold_motion = unknown ? 0 : relative_motion(replanner);
+}
+
 /* From the plan that was `carried`, or else afresh. */
 static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *replan) {
     const Shooting *shooting = replanner->shooting;
@@ -289,18 +327,29 @@ static NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan
     if (carried)
         memcpy(candidate.point.w, carried, (size_t)shooting->program->first_value * sizeof(double));
     search_optimum(&search, &candidate, NULL);
+    if (nlp_is_solved(candidate.outcome.status) && replanner->nlp->growth > 1) {
+        /* The guess said too little of the motion, and so of what the limits are worth. */
+        candidate.point.warm = false;
+        candidate.point.mu = CLOSE_MU;
+        row_fill(shooting->program->first_scales, shooting->step->shape.variables, 0);
+        search_optimum(&search, &candidate, NULL);
+    }
     replan->cold |= !carried;
-    return end_search(replanner, &search, &candidate, replan);
+    const NlpOutcome outcome = end_search(replanner, &search, &candidate, replan);
+    if (nlp_is_solved(outcome.status))
+        note_motion(replanner);
+    return outcome;
 }
 
-static void conclude(Replan *replan, PlanStatus status, const char *reason) {
-    replan->status = status;
-    snprintf(replan->reason, sizeof replan->reason, "%s", reason);
+typedef enum { AT_NODES, BETWEEN_NODES, AT_TARGETS } LimitKind;
+
+static bool is_of_kind(const ConstraintRow *row, LimitKind kind) {
+    return constraint_is_binding(row) &&
+           (kind == AT_TARGETS ? !constraint_is_ongoing(row) : (row->piece > 0) == (kind == BETWEEN_NODES));
 }
 
-/* Whether some limit that should hold has given way, at a node or else at an `inner` point, by more than this
- * fraction of its scale. */
-static bool has_given_way(const Replanner *replanner, const double *w, double fraction, bool inner) {
+/* Whether some limit that should hold has given way by more than this fraction of its scale. */
+static bool has_given_way(const Replanner *replanner, const double *w, double fraction, LimitKind kind) {
     const Nlp *nlp = replanner->nlp;
     const SlackGroup excess = nlp->slacks[1];
     for (int t = TERM_PATH; t < TERM_COUNT && excess.count > 0; t++) {
@@ -310,12 +359,33 @@ static bool has_given_way(const Replanner *replanner, const double *w, double fr
                          *under = over + excess.count;
             const double allowed = fraction * nlp->program->scale[program_value_row(nlp->program, term, i)];
             const ConstraintRow *row = &replanner->shooting->constraints.rows[t].items[i];
-            for (int k = 0; k < term->nodes && constraint_is_binding(row) && (row->piece > 0) == inner; k++)
+            for (int k = 0; k < term->nodes && is_of_kind(row, kind); k++)
                 if (fabs(over[k] - under[k]) > allowed)
                     return true;
         }
     }
     return false;
+}
+
+static bool misses_target(const Replanner *replanner) {
+    return has_given_way(replanner, replanner->point.w, QP_VIOLATION, AT_TARGETS);
+}
+
+/* When a target first gives way, an obstacle may only seem to bar it. */
+static NlpOutcome try_detours(Replanner *replanner, NlpOutcome outcome, Replan *replan) {
+    const Shooting *shooting = replanner->shooting;
+    Search search = begin_search(replanner);
+    Candidate candidate = {replanner->point, outcome, .solver = SOLVER_RICCATI};
+    double *guess = NEW(replanner->arena, double, shooting->program->variable_count);
+    guess_lines(shooting, &(PlanSeries){0}, guess);
+    for (int i = 0; i < SEARCH_DETOURS && misses_target(replanner); i++)
+        search_detour(&search, &candidate, guess);
+    return end_search(replanner, &search, &candidate, replan);
+}
+
+static void conclude(Replan *replan, PlanStatus status, const char *reason) {
+    replan->status = status;
+    snprintf(replan->reason, sizeof replan->reason, "%s", reason);
 }
 
 /* Keeps the points that are still ahead, out of the scratch memory. */
@@ -333,24 +403,29 @@ static bool move_check_points(Replanner *replanner, const NlpPoint *point, const
 }
 
 /* Unless it is real-time, a solution is checked as any plan is. Returns whether to solve again, with further
- * check points. */
+ * check points or substeps. */
 static bool judge_solution(Replanner *replanner, const NlpPoint *point, Replan *replan) {
     const bool fine = !replanner->options.realtime,
                everywhere = replanner->options.enforce == ENFORCE_EVERYWHERE;
-    const bool gave_way = has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, false);
+    const bool gave_way =
+        has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, AT_NODES);
     conclude(replan, fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE, "");
     if (!fine && !gave_way)
         return false;
     Arena *arena = replanner->arena;
-    const Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker,
-                                       point->w, point, NULL);
+    Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker, point->w,
+                                 point, NULL);
+    check.cost_error *= lesser(
+        check.cost_magnitude / (SETTLED_COST * replanner->usual_cost * replanner->shooting->program->stages),
+        1);
     const CheckedPoint checked = {arena, replanner->shooting, point->w, &check};
     replan->shortfall = gave_way ? 0 : check_shortfall(&check);
     const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
     const bool late = monitor_stopped(replanner->options.solver.monitor);
     if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
         conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
-    else if (gave_way || (broken && !late && has_given_way(replanner, point->w, CHECK_STEP_ERROR, true)))
+    else if (gave_way ||
+             (broken && !late && has_given_way(replanner, point->w, CHECK_STEP_ERROR, BETWEEN_NODES)))
         conclude(replan, PLAN_INFEASIBLE,
                  arena_printf(arena, "a limit had to give way: %s", explain_broken_limit(checked)));
     else if ((check_shortfall(&check) > 1 || broken) && late)
@@ -426,8 +501,8 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
         recall(replanner, plan, replanner->nlp, time);
         outcome = solve_on_kink(replanner, replan);
     }
-    if (distance > NEAR ||
-        (!nlp_is_solved(outcome.status) && !monitor_stopped(replanner->options.solver.monitor))) {
+    const bool failed = !nlp_is_solved(outcome.status) || !suits_scales(replanner);
+    if (distance > NEAR || (failed && !monitor_stopped(replanner->options.solver.monitor))) {
         outcome = solve_cold(replanner, carried, replan);
         index = !replanner->latest;
     }
@@ -437,6 +512,10 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
         replan->w = replan->w ? replan->w : carried;
         return false;
     }
+    if (!replanner->missed_target && replanner->shooting->scenario->system->spec.constraint_count > 0 &&
+        misses_target(replanner))
+        outcome = try_detours(replanner, outcome, replan);
+    replanner->missed_target = misses_target(replanner);
     store(replanner, index, true, time);
     replanner->on_kink =
         outcome.status == NLP_APPROXIMATE && scenario_has_kinks(replanner->shooting->scenario);

@@ -36,7 +36,9 @@ enum { TERM_STEP, TERM_PATH, TERM_END, TERM_COUNT };
 
 typedef struct {
     int states, controls, stages;
-    int stride; /* of a row: the nodes, rounded up to whole blocks */
+    int quantities; /* controls that are this many apart are one quantity at different times, and are scaled
+                       alike */
+    int stride;     /* of a row: the nodes, rounded up to whole blocks */
     Term terms[TERM_COUNT];
     Rows data;
 
@@ -50,7 +52,8 @@ typedef struct {
     /* NULL, or per state a lower limit on its scale. A guess says little about the scale of a state that a
      * controller has brought to zero, or that has only a few nodes. */
     const double *least_scales;
-    double *first_scales; /* per state and control, as first estimated; 0 until then */
+    const double *durations; /* of the stages, or NULL if they are alike */
+    double *first_scales;    /* per state and control, as first estimated; 0 until then */
 } Program;
 
 /* The maps have order 2. Every variable starts out free. */

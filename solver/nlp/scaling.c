@@ -1,5 +1,6 @@
 #include "nlp/scaling.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -7,6 +8,11 @@
 /* Of an estimated scale, the least fraction that counts as more than noise: 100 to 1,000 times the solvers'
  * tolerance of 1e-8, so that what is scaled by it keeps some digits. */
 static const double NOISE_FRACTION = 1e-5, COST_NOISE_FRACTION = 1e-6;
+/* The least scale, as a fraction of a value: the tolerance times this is some fifty ulps. */
+static const double ROUNDING_FRACTION = 1e-6;
+/* A node has a scale of its own where a constraint varies by less than this of its row's. Ordinary rows do
+ * not. */
+static const double LOCAL_FRACTION = 0.03;
 static const double TYPICAL_FRACTION = 0.2; /* a variable's mean over its largest; only the order matters */
 /* A cost this far below its scale is scaled again. It trades further solves against lost digits. */
 static const double OVERSIZED = 300;
@@ -26,8 +32,22 @@ static double mean_magnitude(const double *values, int count) {
     return isfinite(sum) ? sum / count : 0;
 }
 
+double scaling_span(const double *values, int count) {
+    double low = INFINITY, high = -INFINITY;
+    VECTORIZE(reduction(min : low) reduction(max : high))
+    for (int k = 0; k < count; k++) {
+        low = lesser(values[k], low);
+        high = greater(values[k], high);
+    }
+    return isfinite(high - low) ? high - low : 0;
+}
+
 static double row_magnitude(const Program *program, const double *w, int row) {
     return largest(program_row(program, w, row), program_row_nodes(program, row));
+}
+
+static double rounding_scale(const Program *program, const double *w, int row) {
+    return ROUNDING_FRACTION * row_magnitude(program, w, row);
 }
 
 static double scale_of(const Program *program, int row) {
@@ -42,12 +62,54 @@ static void set_scale(const Program *program, int row, double scale) {
     row_fill(program_row(program, program->scale, row), program->stride, scale);
 }
 
-/* The most that the bounds allow, or infinity. A state's first and last may be special. */
-static double bound_magnitude(const Program *program, int row) {
-    const int node = program->stages / 2 + (row < program->states && program->stages == 1);
-    const double most = greater(fabs(program_row(program, program->lower, row)[node]),
-                                fabs(program_row(program, program->upper, row)[node]));
-    return most < NO_REAL_BOUND ? most : INFINITY;
+/* Where a row has its usual bounds: a state's first and last may be special. */
+static int middle_of(const Program *program, int row) {
+    return row * program->stride + program->stages / 2 + (row < program->states && program->stages == 1);
+}
+
+/* How far apart the bounds are, or infinity. */
+static double bound_width(const Program *program, int row) {
+    const double width = program->upper[middle_of(program, row)] - program->lower[middle_of(program, row)];
+    return width < NO_REAL_BOUND ? width : INFINITY;
+}
+
+/* How far a value is from the nearer bound of a variable, or 0 if that has none. */
+static double bound_distance(const Program *program, int at, double value) {
+    const double distance = lesser(fabs(value - program->lower[at]), fabs(program->upper[at] - value));
+    return distance < NO_REAL_BOUND ? distance : 0;
+}
+
+/* Whether a state is one unknown number, as a free horizon is: its start is free, and nothing drives it. */
+static bool is_free_constant(const Program *program, int row) {
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    bool constant = row < program->states &&
+                    *program_row(program, program->lower, row) < *program_row(program, program->upper, row);
+    for (int i = 0; constant && i < jacobian->count; i++)
+        constant = jacobian->items[i].row != row || jacobian->items[i].column == row;
+    return constant;
+}
+
+/* A variable's range of motion. A free constant has none, so its magnitude has to serve. */
+static double motion(const Program *program, const double *w, int row) {
+    const double span = greater(scaling_span(program_row(program, w, row), program_row_nodes(program, row)),
+                                least_scale(program, row));
+    return is_free_constant(program, row)
+               ? greater(span, lesser(row_magnitude(program, w, row), bound_width(program, row)))
+               : span;
+}
+
+/* The least scale that suits a row of `w`. */
+static double extent(const Program *program, const double *w, int row) {
+    return greater(motion(program, w, row), rounding_scale(program, w, row));
+}
+
+/* Over how many stages a push on a state adds up: all of them, unless the state decays sooner. */
+static double memory(const Program *program, const double *gains, int state) {
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    for (int i = 0; i < jacobian->count; i++)
+        if (jacobian->items[i].row == state && jacobian->items[i].column == state)
+            return lesser(1 / fabs(1 - gains[i]), program->stages);
+    return 1;
 }
 
 /* How far a state could move over the horizon, pushed by the variables that have scales so far. */
@@ -55,18 +117,16 @@ static double reach(const Nlp *nlp, const double *w, const double *gains, const 
     const Program *program = nlp->program;
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
     const double *x = program_row(program, w, state), *next = nlp->work[TERM_STEP].values[state];
-    double drive = 0, decay = 1;
+    double drive = 0;
     for (int k = 0; k < program->stages; k++)
         drive += fabs(next[k] - x[k]) / program->stages;
     drive = isfinite(drive) ? drive : 0;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
-        if (entry.row == state && entry.column == state)
-            decay = fabs(1 - gains[i]);
-        else if (entry.row == state)
+        if (entry.row == state && entry.column != state)
             drive += TYPICAL_FRACTION * gains[i] * scales[entry.column];
     }
-    return drive / greater(decay, 1.0 / program->stages);
+    return drive * memory(program, gains, state);
 }
 
 /* For a control without bounds or a guess: the scale at which it moves some state by that state's scale. */
@@ -75,10 +135,33 @@ static double useful_control(const Program *program, const double *gains, const 
     double scale = INFINITY;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
-        if (entry.column == control && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
-            scale = lesser(scale, scales[entry.row] / (gains[i] * program->stages));
+        const bool same =
+            entry.column >= program->states && (entry.column - control) % program->quantities == 0;
+        if (same && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
+            scale =
+                lesser(scale, scales[entry.row] / (gains[i] * greater(memory(program, gains, entry.row), 1)));
     }
     return scale < INFINITY ? scale : 0;
+}
+
+/* The same, unless the control's only gain in a scaled state is rounding error, as the last value of a
+ * quadratic hold has in a position. Its way through the states without a scale shows that, and serves
+ * instead. */
+static double first_control_scale(const Program *program, const double *gains, const double *scales,
+                                  double *scratch, int control) {
+    for (int row = 0; row < program->states; row++)
+        scratch[row] = scales[row] > 0 ? 0 : useful_control(program, gains, scales, row);
+    const double direct = useful_control(program, gains, scales, control),
+                 indirect = useful_control(program, gains, scratch, control);
+    return indirect > 0 && indirect < ROUNDING_FRACTION * direct ? indirect : direct;
+}
+
+/* A control may move the states while it hardly varies itself, and then its own range says too little. */
+static double steady_control_scale(const Program *program, const double *w, const double *gains,
+                                   const double *scales, int control) {
+    return greater(
+        lesser(useful_control(program, gains, scales, control), row_magnitude(program, w, control)),
+        scales[control]);
 }
 
 /* Per entry of the step's Jacobian, its mean magnitude. */
@@ -90,36 +173,115 @@ static double *mean_gains(Arena *arena, const Nlp *nlp) {
     return gains;
 }
 
+/* How far a variable is from where the cost alone would put it, and what it would save there, by Newton's
+ * step. */
+typedef struct {
+    double distance, saving;
+} CostPull;
+
+static CostPull cost_pull(const Nlp *nlp, int row) {
+    const Program *program = nlp->program;
+    double curvature = 0;
+    for (int t = 0; t < TERM_COUNT; t++)
+        for (int i = 0; program->terms[t].map && i < program->terms[t].map->hessian.count; i++) {
+            const Entry entry = program->terms[t].map->hessian.items[i];
+            if (entry.row == row && entry.column == row)
+                curvature += program->terms[t].nodes *
+                             mean_magnitude(nlp->work[t].hessian[i], program->terms[t].nodes);
+        }
+    const int nodes = program_row_nodes(program, row);
+    const double slope = nodes * mean_magnitude(program_row(program, nlp->cost_gradient, row), nodes);
+    const double distance = curvature > 0 ? lesser(slope / curvature, bound_width(program, row)) : 0;
+    return (CostPull){distance, slope * distance};
+}
+
+/* Of the variables without a scale, the one with the most to save; or -1. */
+static int most_drawn(const Nlp *nlp, const double *scales) {
+    int leader = -1;
+    double most = 0;
+    for (int row = 0; row < nlp->program->states + nlp->program->controls; row++) {
+        const double saving = scales[row] == 0 ? cost_pull(nlp, row).saving : 0;
+        leader = saving > most ? row : leader;
+        most = greater(saving, most);
+    }
+    return leader;
+}
+
+/* How far a variable could move alone before it met a bound or a constraint's limit; 0 if nothing says. */
+static double room(const Nlp *nlp, const double *w, int row) {
+    const Program *program = nlp->program;
+    double most = bound_distance(program, middle_of(program, row), w[middle_of(program, row)]);
+    for (int t = TERM_PATH; t < TERM_COUNT && most == 0; t++) {
+        const Term *term = &program->terms[t];
+        for (int i = 0; term->map && i < term->map->jacobian.count; i++) {
+            const Entry entry = term->map->jacobian.items[i];
+            const int k = term->nodes / 2;
+            if (entry.column != row || entry.row == term->constraints)
+                continue;
+            const double distance = bound_distance(program, program_value_row(program, term, entry.row) + k,
+                                                   nlp->work[t].values[entry.row][k]) /
+                                    fabs(nlp->work[t].jacobian[i][k]);
+            most =
+                distance > 0 && distance < NO_REAL_BOUND && (most == 0 || distance < most) ? distance : most;
+        }
+    }
+    return most;
+}
+
+/* Gives scales to the variables that have none, from those that drive them or that they drive. Later rounds
+ * reach further. A variable gets its scale once, or scales would feed on one another; but with `widen`, the
+ * first round may enlarge a state's. */
+static void propagate(Arena *arena, const Nlp *nlp, const double *w, const double *gains, bool widen,
+                      double *scales) {
+    const Program *program = nlp->program;
+    const int n = program->states, count = n + program->controls;
+    double *known = RESERVE(arena, double, count), *scratch = RESERVE(arena, double, n);
+    for (int round = 0; round < 3; round++) {
+        memcpy(known, scales, (size_t)count * sizeof(double));
+        for (int row = 0; row < count; row++)
+            if (row < n && ((widen && round == 0) || known[row] == 0))
+                scales[row] =
+                    greater(known[row], lesser(reach(nlp, w, gains, known, row), bound_width(program, row)));
+            else if (known[row] == 0)
+                scales[row] = first_control_scale(program, gains, known, scratch, row);
+    }
+}
+
+/* A control that may be off moves from 0, so by half its range or all of it; any other is given all. */
+static double bounded_control_scale(const Program *program, int at) {
+    const double lower = program->lower[at], upper = program->upper[at];
+    return lesser(greater(fabs(lower), fabs(upper)), upper - lower);
+}
+
 static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
     const double *gains = mean_gains(arena, nlp);
-    double *given = NEW(arena, double, count);
+    double *scales = program->first_scales;
     for (int row = 0; row < count; row++) {
-        const double bound = bound_magnitude(program, row);
-        given[row] = row >= n && bound < INFINITY
-                         ? bound
-                         : greater(row_magnitude(program, w, row), least_scale(program, row));
+        const int at = middle_of(program, row);
+        const double width = bound_width(program, row);
+        scales[row] = row < n ? motion(program, w, row)
+                      : width < INFINITY
+                          ? bounded_control_scale(program, at)
+                          : greater(motion(program, w, row), bound_distance(program, at, w[at]));
     }
+    for (int row = n; row < count; row++)
+        if (scales[row] > 0 && bound_width(program, row) == INFINITY)
+            scales[row] = steady_control_scale(program, w, gains, scales, row);
+    propagate(arena, nlp, w, gains, true, scales);
 
-    /* Later rounds reach what only other unknown variables drive. A state gets its scale once, or scales
-     * would feed on one another. */
-    double *known = COPY(arena, double, given, count), *scales = COPY(arena, double, given, count);
-    for (int round = 0; round < 3; round++) {
-        for (int row = 0; row < count; row++)
-            if (row < n && (round == 0 || known[row] == 0))
-                scales[row] = greater(
-                    given[row], lesser(reach(nlp, w, gains, known, row), bound_magnitude(program, row)));
-            else if (row >= n && given[row] == 0)
-                scales[row] = useful_control(program, gains, known, row);
-        memcpy(known, scales, (size_t)count * sizeof(double));
+    /* What is at rest in the guess, with no bounded control to move it, goes where the cost draws it. The
+     * variable with the most to save leads, since a step's cost draws the others a little too. */
+    for (int leader; (leader = most_drawn(nlp, scales)) >= 0;) {
+        scales[leader] = cost_pull(nlp, leader).distance;
+        propagate(arena, nlp, w, gains, false, scales);
     }
-    for (int row = 0; row < count; row++) {
-        const double bound = bound_magnitude(program, row);
-        program->first_scales[row] = scales[row] > 0                 ? scales[row]
-                                     : bound > 0 && bound < INFINITY ? bound
-                                                                     : 1;
-    }
+    for (int row = 0; row < count; row++)
+        if (scales[row] == 0 && (scales[row] = room(nlp, w, row)) > 0)
+            propagate(arena, nlp, w, gains, false, scales);
+    for (int row = 0; row < count; row++)
+        scales[row] = scales[row] > 0 ? scales[row] : 1;
 }
 
 /* The mean change of a term's output at a node, when its variables change by their scales. */
@@ -134,16 +296,48 @@ static double variation(const Nlp *nlp, int t, int output) {
     return total;
 }
 
+static double constraint_scale(const Nlp *nlp, int t, int constraint) {
+    const Program *program = nlp->program;
+    const Term *term = &program->terms[t];
+    const double *values = nlp->work[t].values[constraint];
+    const int first = program_value_row(program, term, constraint);
+    double excess = 0;
+    for (int k = 0; k < term->nodes; k++)
+        excess += fabs(values[k] - clamp(values[k], program->lower[first + k], program->upper[first + k]));
+    double scale = greater(isfinite(excess) ? excess / term->nodes : 0, variation(nlp, t, constraint));
+    if (scale == 0)
+        scale = bound_distance(program, first, values[0]);
+    scale = greater(ROUNDING_FRACTION * mean_magnitude(values, term->nodes), scale);
+    return scale > 0 ? scale : 1;
+}
+
+/* A row's scale comes from the whole motion, and may dwarf what matters near its limit, as for a small
+ * obstacle on a long path. So a node where the constraint varies far less, and is that near its limit, gets a
+ * scale of its own. */
+static void scale_nodes(const Nlp *nlp, int constraint) {
+    const Program *program = nlp->program;
+    const Term *term = &program->terms[TERM_PATH];
+    const TermWork *work = &nlp->work[TERM_PATH];
+    const Pattern *jacobian = &term->map->jacobian;
+    for (int k = 0, at = program_value_row(program, term, constraint); k < term->nodes; k++, at++) {
+        const double value = work->values[constraint][k];
+        double local = bound_distance(program, at, value) + ROUNDING_FRACTION * fabs(value);
+        for (int i = 0; i < jacobian->count && local < LOCAL_FRACTION * program->scale[at]; i++)
+            if (jacobian->items[i].row == constraint)
+                local += fabs(work->jacobian[i][k]) * scale_of(program, jacobian->items[i].column);
+        if (local > 0)
+            program->scale[at] = lesser(local / LOCAL_FRACTION, program->scale[at]);
+    }
+}
+
 static void scale_constraints(const Nlp *nlp) {
     const Program *program = nlp->program;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
-        for (int i = 0; i < program->terms[t].constraints; i++) {
-            const Term *term = &program->terms[t];
-            const double scale =
-                greater(variation(nlp, t, i), mean_magnitude(nlp->work[t].values[i], term->nodes));
-            row_fill(program->scale + program_value_row(program, term, i), term->nodes,
-                     scale > 0 ? scale : 1);
-        }
+        for (int i = 0; i < program->terms[t].constraints; i++)
+            row_fill(program->scale + program_value_row(program, &program->terms[t], i),
+                     program->terms[t].nodes, constraint_scale(nlp, t, i));
+    for (int i = 0; i < program->terms[TERM_PATH].constraints; i++)
+        scale_nodes(nlp, i);
 }
 
 /* Needs the derivatives of the cost alone. */
@@ -178,7 +372,7 @@ double scaling_estimate(Arena *arena, Nlp *nlp, const double *w) {
     if (program->first_scales[0] == 0)
         scale_variables(arena, nlp, w);
     for (int row = 0; row < program->states + program->controls; row++)
-        set_scale(program, row, greater(row_magnitude(program, w, row), program->first_scales[row]));
+        set_scale(program, row, greater(extent(program, w, row), program->first_scales[row]));
     scale_constraints(nlp);
     nlp_take_scales(nlp);
     nlp_take_bounds(nlp);
@@ -186,21 +380,45 @@ double scaling_estimate(Arena *arena, Nlp *nlp, const double *w) {
     return nlp->elasticity.weight > 0 ? 1 : scale_cost(nlp);
 }
 
+/* The furthest that some variables have moved since the solve began. */
+static double travel(const Nlp *nlp, const double *w, int first, int count) {
+    double most = 0;
+    for (int i = first; i < first + count; i++)
+        most = greater(fabs(w[i] - nlp->origin[i]), most);
+    return most;
+}
+
+double scaling_travel(const Nlp *nlp, const double *w) {
+    double most = 0;
+    VECTORIZE(reduction(max : most))
+    for (int i = 0; i < nlp->variable_count; i++)
+        most = greater(nlp->lower[i] < nlp->upper[i] ? fabs(w[i] - nlp->origin[i]) / nlp->scale[i] : 0, most);
+    return most;
+}
+
+double scaling_growth(const Program *program) {
+    double most = 1;
+    for (int row = 0; row < program->states + program->controls; row++)
+        most = greater(scale_of(program, row) / program->first_scales[row], most);
+    return most;
+}
+
 double scaling_grow(Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     double most = 1;
     for (int row = 0; row < program->states + program->controls; row++) {
-        const double magnitude = row_magnitude(program, w, row);
-        most = greater(most, magnitude / scale_of(program, row));
-        set_scale(program, row, greater(magnitude, scale_of(program, row)));
+        const double moved = travel(nlp, w, row * program->stride, program_row_nodes(program, row));
+        most = greater(most, moved / scale_of(program, row));
+        set_scale(program, row, greater(moved, scale_of(program, row)));
     }
     for (const Term *term = &program->terms[TERM_PATH]; term < program->terms + TERM_COUNT; term++)
         for (int i = 0; i < term->constraints; i++) {
             const int row = program_value_row(program, term, i);
-            double scale = program->scale[row];
+            double scale = largest(program->scale + row, term->nodes);
             for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
                 scale = greater(
-                    largest(w + group->variable + term_row(term, i) - group->constraint, term->nodes), scale);
+                    travel(nlp, w, group->variable + term_row(term, i) - group->constraint, term->nodes),
+                    scale);
             row_fill(program->scale + row, term->nodes, scale);
         }
     nlp_take_scales(nlp);
@@ -208,14 +426,33 @@ double scaling_grow(Nlp *nlp, const double *w) {
 }
 
 double scaling_state_scale(const Program *program, const double *w, int state) {
-    return greater(row_magnitude(program, w, state),
-                   greater(NOISE_FRACTION * scale_of(program, state), least_scale(program, state)));
+    /* A decay from 1 to a half is as much a motion of size 1 as a decay to 0 is. */
+    const double moved = extent(program, w, state);
+    return greater(clamp(row_magnitude(program, w, state), moved, 2 * moved),
+                   NOISE_FRACTION * scale_of(program, state));
+}
+
+double scaling_cost_size(const Nlp *nlp) {
+    const double change = nlp->kernels->norms(nlp->cost_gradient, nlp->scale, nlp->program->first_value).sum;
+    return lesser(change, nlp->cost_magnitude) / nlp->program->stages;
+}
+
+double scaling_slope_rounding(const Nlp *nlp) {
+    const Program *program = nlp->program;
+    double total = 0;
+    for (int t = 0; t < TERM_COUNT && nlp->far_from_zero; t++)
+        for (int i = 0; program->terms[t].map && i < program->terms[t].map->hessian.count; i++) {
+            const Entry entry = program->terms[t].map->hessian.items[i];
+            total += largest(nlp->work[t].hessian[i], program->terms[t].nodes) *
+                     (fabs(*program_row(program, nlp->origin, entry.row)) * scale_of(program, entry.column) +
+                      fabs(*program_row(program, nlp->origin, entry.column)) * scale_of(program, entry.row));
+        }
+    return isfinite(total) ? DBL_EPSILON * total : 0;
 }
 
 static bool is_oversized(const Program *program, const double *w) {
     for (int i = 0; i < program->states; i++)
-        if (greater(row_magnitude(program, w, i), least_scale(program, i)) <
-            10 * NOISE_FRACTION * scale_of(program, i))
+        if (extent(program, w, i) < 10 * NOISE_FRACTION * scale_of(program, i))
             return true;
     return false;
 }
@@ -231,7 +468,9 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const double *gains = mean_gains(arena, nlp);
     double *actual = NEW(arena, double, count);
     for (int row = 0; row < count; row++)
-        actual[row] = greater(row_magnitude(program, w, row), least_scale(program, row));
+        actual[row] = extent(program, w, row);
+    for (int row = program->states; row < count; row++)
+        actual[row] = steady_control_scale(program, w, gains, actual, row);
     for (int row = 0; row < count; row++) {
         const double moved = row < program->states ? reach(nlp, w, gains, actual, row) : 0;
         const bool gradually = row >= program->states || (cheap && moved + actual[row] == 0);
@@ -257,8 +496,7 @@ bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, 
     const ArenaMark mark = arena_mark(arena);
     double *constraints = NEW(arena, double, nlp->constraint_count);
     nlp_evaluate(nlp, w, constraints);
-    const double actual_cost = nlp->cost_magnitude / program->stages;
-    const bool cheap = actual_cost < *cost_scale / OVERSIZED;
+    const bool cheap = scaling_cost_size(nlp) < *cost_scale / OVERSIZED;
     if (cheap || is_oversized(program, w))
         shrink(arena, nlp, w, cheap);
 
@@ -270,9 +508,9 @@ bool scaling_tighten(Arena *arena, Nlp *nlp, const double *w, double tolerance, 
             set_scale(program, i, scaling_state_scale(program, w, i));
             loose = true;
         }
-    const double scale =
-        cheap ? greater(greater(10 * actual_cost, least_cost_scale), COST_NOISE_FRACTION * scale_cost(nlp))
-              : *cost_scale;
+    const double scale = cheap ? greater(greater(10 * scaling_cost_size(nlp), least_cost_scale),
+                                         COST_NOISE_FRACTION * scale_cost(nlp))
+                               : *cost_scale;
     if (scale < *cost_scale / 10) {
         *cost_scale = scale;
         loose = true;

@@ -4,6 +4,7 @@
 
 #include "base/capacity.h"
 #include "base/footprint.h"
+#include "model/events.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
 #include "nlp/scaling.h"
@@ -29,8 +30,9 @@ static const double CLOSE_MU = 1e-4; /* a barrier that leaves an earlier plan ne
 /* Times its tolerance: a limit broken by so much was not bent but passed through, and its plan is no guide.
  */
 static const double DEEP_EXCESS = 100;
-/* Under a free horizon, events move against the grid. They settle within a few solves, if at all. */
-enum { MOST_RECUTS = 8 };
+/* Under a free horizon, events move against the grid. They settle within a few solves, and one more for each
+ * pulse that the final time passes. */
+enum { MOST_RECUTS = 32 };
 enum { FREE_DIVISIONS = 16 }; /* past this many, compiling the pieces one by one takes longer than it saves */
 static const double SAME_HORIZON = 1e-7;
 /* Round choices: a stiffness for which RK4 takes 16 substeps, and the factor by which a step must change it.
@@ -135,14 +137,26 @@ static Constraints list_constraints(Arena *arena, const Planner *planner, int pi
     return method->indirect ? constraints_hard_rows(arena, &constraints) : constraints;
 }
 
+/* A pulse that is grossly misintegrated misleads the first solve. A quarter of what it needs is near enough
+ * for the check to take over. */
+static int pulse_substeps(Arena *arena, const Scenario *scenario, double horizon) {
+    const ArenaMark mark = arena_mark(arena);
+    const int needed = events_list(arena, scenario, 0, horizon, &(Times){0});
+    arena_rewind(arena, mark);
+    return needed / 4;
+}
+
 static void transcribe(Planner *planner, int substeps, double horizon) {
     const PlanRequest *request = planner->request;
     const IntegratorType *collocation = METHODS[request->method].collocation,
                          *integrator = &INTEGRATORS[planner->integrator];
     Arena *arena = planner->search.arena = arena_create_child(planner->arena);
+    const Pinning pinning = pinning_find(arena, &planner->scenario, horizon);
+    if (request->substeps == 0)
+        substeps = max_int(substeps, pulse_substeps(arena, &planner->scenario, horizon));
     /* A draft may collocate by a rule that it names. */
     const Discretization discretization = {collocation && !integrator->implicit ? collocation : integrator,
-                                           substeps, request->hold};
+                                           substeps, request->hold, pinning};
     Shooting *shooting = builder_begin(arena, &planner->scenario, discretization, &planner->lenient);
     const Times breakpoints = check_points_breakpoints(arena, &planner->points, shooting, horizon);
     builder_compile_step(shooting, check_points_pieces(&planner->points, shooting, breakpoints));
@@ -251,7 +265,7 @@ static double choose_integration(Planner *planner) {
                                integrator_stable_substeps(shooting->integrator, stiffness)};
     if (planner->choosing)
         choice = integrator_choose(shooting->ode, stiffness, given);
-    choice.substeps = given ? given : choice.substeps;
+    choice.substeps = given ? given : max_int(choice.substeps, shooting->substeps);
     if (choice.integrator != planner->integrator || choice.substeps != shooting->substeps)
         integrate_by(planner, choice);
     return stiffness;
@@ -338,7 +352,8 @@ static void find_optimum(Planner *planner) {
             planner->stiffened || (misled && may_turn_implicit(planner) && has_budget(planner) &&
                                    calls_for_radau(planner, checked_stiffness(planner)));
         if (!stiff) {
-            if (!misled || status == NLP_UNDEFINED || retries++ == MOST_RETRIES || !may_add_substeps(planner))
+            if (!misled || (status == NLP_UNDEFINED && !isfinite(planner->now.check.mismatch.fraction)) ||
+                retries++ == MOST_RETRIES || !may_add_substeps(planner))
                 return;
             choice = (IntegratorChoice){planner->integrator, more_substeps(planner, INFINITY, 4)};
         }
@@ -395,10 +410,14 @@ static void solve_recut(void *context) {
     Planner *planner = context;
     const Transcribed old = planner->now;
     const Program *program = old.shooting->program;
-    const double horizon = shooting_horizon(old.shooting, old.w);
+    const double found = shooting_horizon(old.shooting, old.w),
+                 horizon = greater(pinning_next_horizon(old.shooting->pinning, found),
+                                   planner->scenario.horizon.min);
+    const bool pinned =
+        old.shooting->pinning.until + pinning_find(old.checked, &planner->scenario, horizon).until > 0;
     const Times breakpoints = check_points_breakpoints(old.checked, &planner->points, old.shooting, horizon);
     const Constraints wanted = list_constraints(old.checked, planner, old.shooting->piece_count);
-    if (planner->next.substeps == old.shooting->substeps &&
+    if (!pinned && planner->next.substeps == old.shooting->substeps &&
         check_points_pieces(&planner->points, old.shooting, breakpoints) <= old.shooting->piece_count &&
         constraints_update(&old.shooting->constraints, &wanted)) {
         pieces_fill(old.checked, old.shooting, breakpoints, planner->now.horizon = horizon);

@@ -239,12 +239,13 @@ static void on_free(const volatile void *memory) {
 static void steps_allocate_nothing(void **state) {
     __sanitizer_install_malloc_and_free_hooks(on_malloc, on_free);
     Random random = {3};
-    const char *const lagging = "state x initial=1; state v initial=0; control u min=-1 max=1; rate x: v - "
-                                "sin(x); rate v: (u - v)/1e-6; "
-                                "output tip: sin(x); running: x^2 + u^2; horizon 1";
-    for (int variant = 0; variant < 2 * MODE_COUNT; variant++) {
-        Controller *controller =
-            create(*state, variant < MODE_COUNT ? PENDULUM : lagging, variant % MODE_COUNT);
+    const char *const systems[] = {PENDULUM,
+                                   arena_printf(*state, "%s; path: x <= 2 + sin(t)*exp(-0.1*t)", PENDULUM),
+                                   "state x initial=1; state v initial=0; control u min=-1 max=1; rate x: v "
+                                   "- sin(x); rate v: (u - v)/1e-6; "
+                                   "output tip: sin(x); running: x^2 + u^2; horizon 1"};
+    for (int variant = 0; variant < COUNT_OF(systems) * MODE_COUNT; variant++) {
+        Controller *controller = create(*state, systems[variant / MODE_COUNT], variant % MODE_COUNT);
         assert_true(allocations > 0);
         allocations = 0;
         for (int k = 0; k < 40; k++) {
