@@ -151,6 +151,12 @@ static double estimate_fastest_rate(const Dop853 *method, const IvpStep *step) {
     return states > 0 ? sqrt(rates / states) : 0;
 }
 
+static double usual_cost(const void *method, const IvpStep *step) {
+    (void)method;
+    const double per_component = 120, overhead = 300; /* the tableau's entries; and a round guess */
+    return END_STAGE * step->field->cost + per_component * step->count + overhead;
+}
+
 static bool attempt(void *context, IvpStep *step) {
     const Dop853 *method = context;
     if (step->history == STEP_CONTINUES)
@@ -168,7 +174,7 @@ static bool attempt(void *context, IvpStep *step) {
             step->before[i] + step->h * combine(COUPLING[END_STAGE], method->rates[i], END_STAGE);
     tolerance_weigh(&step->tolerance, step->before, step->after, step->weights);
     step->fastest_rate = estimate_fastest_rate(method, step);
-    step->cost = dop853_cost(step);
+    step->cost = usual_cost(method, step);
     return estimate_errors(method, step);
 }
 
@@ -193,9 +199,4 @@ static const double *dense_output(void *context, const IvpStep *step) {
     return method->dense;
 }
 
-double dop853_cost(const IvpStep *step) {
-    const double per_component = 120, overhead = 300; /* the tableau's entries; and a round guess */
-    return END_STAGE * step->field->cost + per_component * step->count + overhead;
-}
-
-const IvpMethod DOP853 = {create, attempt, dense_output, DENSE_NODES, .widest_gap = 0.27};
+const IvpMethod DOP853 = {create, attempt, dense_output, usual_cost, DENSE_NODES, .widest_gap = 0.27};

@@ -5,6 +5,3 @@
 #include "simulation/method.h"
 
 extern const IvpMethod DOP853;
-
-/* What one of its attempts costs. */
-double dop853_cost(const IvpStep *step);

@@ -33,19 +33,19 @@ typedef struct {
     double probed; /* the time elapsed then */
 } RoughSpell;
 
-/* DOP853 is stable while its step times the fastest rate is below 6. But a mode that is being followed to a
- * tight tolerance allows under 1, so beyond this the fastest mode has died out, and only holds the steps
- * back.
- */
-static const double STIFF_STEP = 1.5;
-/* Explicit steps. After so many stiff ones the implicit method has a trial, which ends once it has lost as
- * much. A trial that gained nothing doubles the wait for the next, so failed trials cost little in all. */
-static const double PATIENCE = 8;
+/* DOP853 is stable while its step times the fastest rate is below 6, but at tight tolerances a stiff mode may
+ * hold that product to 0.4, as in HIRES. This is taken for its usual limit. */
+static const double EXPLICIT_REACH = 2;
+/* The loss, in steps of both methods, after which the other one has a turn. A round choice. */
+static const double PATIENCE = 2;
 
-/* When to change methods, by a cumulative sum of the evidence for the other one. */
+/* Whether explicit steps are held back is hard to tell from those steps, so the implicit method gets trials.
+ * It knows the fastest rate, and so what explicit steps would cost. A trial that gains nothing doubles the
+ * wait for the next, so that such trials cost little in all. Sums are in explicit steps. */
 typedef struct {
-    double evidence, patience;
-    double gain; /* of this spell of implicit steps, counted in explicit ones */
+    double loss; /* that the method in use may have made, since it was last the better one */
+    double gain; /* of this turn of the implicit method */
+    double wait; /* before a trial, in multiples of the patience */
 } MethodSwitch;
 
 struct Ivp {
@@ -64,6 +64,7 @@ struct Ivp {
     double start, duration, elapsed, reached; /* the last two are the step's ends */
     double next_h;                            /* 0 before the first step */
     double opening_h;                         /* what the first step after the last start should have been */
+    double age;                               /* the sum of all steps */
     int rejections;
     IvpWork work;
 };
@@ -92,7 +93,7 @@ Ivp *ivp_create(Arena *arena, IvpProblem problem) {
                  problem,
                  {&DOP853, SIMD_SELECT(RADAU13)},
                  .wants_implicit = problem.choice == IVP_IMPLICIT,
-                 .switching.patience = PATIENCE,
+                 .switching.wait = 1,
                  .step = {states, count, problem.clock,
                           point_create(arena, field->evaluate, field->shape.inputs, count),
                           tolerance_create(arena, states, count, problem.tolerance),
@@ -134,8 +135,7 @@ void ivp_start(Ivp *ivp, const double *inputs, double end) {
         ivp->next_h = ivp->opening_h; /* one jump in the data is much like the last */
     } else {
         ivp->next_h = guess_first_step(ivp);
-        row_fill(step->errors, step->count, 0);
-        tolerance_record(&step->tolerance, step->before, step->errors);
+        tolerance_start(&step->tolerance, step->before);
     }
 }
 
@@ -165,6 +165,18 @@ static void begin_spell(Ivp *ivp) {
     tolerance_doubt(&ivp->step.tolerance);
 }
 
+/* Newton's method may fail at a kink, which leaves it to an explicit step to tell. */
+static bool looks_rough(Ivp *ivp, double h) {
+    double error = attempt(ivp, h);
+    if (isnan(error) && ivp->implicit) {
+        ivp->implicit = false;
+        ivp->step.history = STEP_STARTS;
+        error = attempt(ivp, h);
+        ivp->implicit = true;
+    }
+    return error <= ROUGHEST;
+}
+
 /* The probe waits for a step that is not far above the mean, which would make it too short to tell. */
 static void probe_for_chatter(Ivp *ivp) {
     RoughSpell *spell = &ivp->spell;
@@ -175,7 +187,7 @@ static void probe_for_chatter(Ivp *ivp) {
         return;
     spell->unprobed = 0;
     spell->probed = ivp->elapsed;
-    if (ivp->next_h <= 2 * mean && probe < ivp->duration - ivp->elapsed && attempt(ivp, probe) <= ROUGHEST)
+    if (ivp->next_h <= 2 * mean && probe < ivp->duration - ivp->elapsed && looks_rough(ivp, probe))
         begin_spell(ivp);
 }
 
@@ -189,26 +201,41 @@ static void clear_vanished_states(Ivp *ivp) {
         }
 }
 
-static void weigh_methods(Ivp *ivp) {
+static double usual_cost(const Ivp *ivp, bool implicit) {
+    return ivp->methods[implicit]->usual_cost(ivp->instances[implicit], &ivp->step);
+}
+
+/* In explicit steps. */
+static double patience(Ivp *ivp) {
+    prepare_method(ivp, true);
+    return PATIENCE * (1 + usual_cost(ivp, true) / usual_cost(ivp, false));
+}
+
+/* `held_back` says that its error set the step's length. The Jacobian is not even made until the loss is more
+ * than it would take to find it by differences, at twelve columns to a step. */
+static void weigh_explicit_step(Ivp *ivp, bool held_back) {
+    MethodSwitch *switching = &ivp->switching;
+    const double stiffness = ivp->step.h * ivp->step.fastest_rate / EXPLICIT_REACH;
+    if (held_back || stiffness > 1)
+        switching->loss += lesser(stiffness, 1);
+    if (switching->loss > PATIENCE + ivp->step.states / 12.0 &&
+        switching->loss > switching->wait * patience(ivp)) {
+        *switching = (MethodSwitch){.wait = switching->wait};
+        ivp->wants_implicit = true;
+    }
+}
+
+/* Where neither is held back by stiffness, the methods take much the same steps. A turn that has gained much
+ * may lose some of that before it ends, since stiffness that went often comes again. */
+static void weigh_implicit_step(Ivp *ivp) {
     MethodSwitch *switching = &ivp->switching;
     const IvpStep *step = &ivp->step;
-    const double stiffness = step->h * step->fastest_rate / STIFF_STEP;
-    if (!ivp->implicit) {
-        if (ivp->accepted)
-            switching->evidence = greater(switching->evidence + (stiffness > 1 ? 1 : -0.25), 0);
-        if (switching->evidence >= switching->patience) {
-            *switching = (MethodSwitch){.patience = switching->patience};
-            ivp->wants_implicit = true;
-        }
-        return;
-    }
-    /* Where neither is held back, the methods take much the same steps, and have the same ones rejected. */
-    const double gain = (ivp->accepted ? greater(stiffness / 2, 1) : 0) - step->cost / dop853_cost(step);
+    const double saved = ivp->accepted ? greater(step->h * step->fastest_rate / EXPLICIT_REACH, 1) : 0;
+    const double gain = saved - step->cost / usual_cost(ivp, false), least = 2 * patience(ivp);
     switching->gain += gain;
-    switching->evidence = greater(switching->evidence - gain, 0);
-    if (switching->evidence >= PATIENCE + lesser(switching->gain / 4, 16 * PATIENCE) * (switching->gain > 0) +
-                                   4 * step->cost / dop853_cost(step)) {
-        *switching = (MethodSwitch){.patience = switching->gain > 0 ? PATIENCE : 2 * switching->patience};
+    switching->loss = greater(switching->loss - gain, 0);
+    if (switching->loss > clamp(switching->gain / 4, least, 8 * least)) {
+        *switching = (MethodSwitch){.wait = switching->gain > 0 ? 1 : 2 * switching->wait};
         ivp->wants_implicit = false;
     }
 }
@@ -240,7 +267,8 @@ static void accept_step(Ivp *ivp, double left, double wanted_h, double growth) {
     if (ivp->elapsed == 0)
         ivp->opening_h = ivp->next_h;
     ivp->rejections = 0;
-    tolerance_record(&step->tolerance, step->after, step->errors);
+    tolerance_record(&step->tolerance, step->after, step->errors, 1 + step->h / ivp->age);
+    ivp->age += step->h;
 }
 
 /* Tries one step. False if no step can go further. */
@@ -262,8 +290,10 @@ static bool try_step(Ivp *ivp) {
         if (isnan(error) && (ivp->spell.left > 0 || ivp->rejections > 1))
             clear_vanished_states(ivp);
     }
-    if (ivp->problem.choice == IVP_AUTO)
-        weigh_methods(ivp);
+    if (ivp->problem.choice == IVP_AUTO && ivp->implicit)
+        weigh_implicit_step(ivp);
+    else if (ivp->problem.choice == IVP_AUTO)
+        weigh_explicit_step(ivp, h < lesser(left, longest));
     if (ivp->spell.left == 0 && ivp->next_h < VANISHING * ivp->reached)
         begin_spell(ivp);
     return ivp->reached == ivp->duration || ivp->reached + ivp->next_h > ivp->reached + DBL_MIN;

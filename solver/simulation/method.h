@@ -41,6 +41,7 @@ typedef struct {
     /* After an attempt, a block per component: the coefficients of Newton's form in the fraction x of the
      * step, c[0] + (x - nodes[0]) (c[1] + (x - nodes[1]) (c[2] + ...)). */
     const double *(*dense_output)(void *method, const IvpStep *step);
+    double (*usual_cost)(const void *method, const IvpStep *step); /* of an attempt */
     const double *nodes;
     double widest_gap; /* between the times at which it looks at the field, as a fraction of the step */
 } IvpMethod;

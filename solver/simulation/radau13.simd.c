@@ -77,6 +77,8 @@ enum { MOST_ITERATIONS = 10 };
 static const double FAST_CONTRACTION = 1e-3;
 /* Factors are kept for a step whose length is this near theirs, which slows Newton's method by as much. */
 static const double SIMILAR_LENGTH = 1e-3;
+/* Round choices, for confirm_stiffness(). The first is in tolerances. */
+static const double LARGE_DEFECT = 100, MOST_OVERSTATEMENT = 10;
 /* Round guesses at costs: a block of lanes against a point, and the rest in multiplications. */
 static const double BLOCK_COST = 2, COMPONENT_COST = 25, COMPLEX_PRODUCT_COST = 4, PASS_COST = 150;
 
@@ -99,8 +101,10 @@ typedef struct {
     Rows inputs, rates;
     /* A block per component. `sides` are of the linear systems, in the order of the pivots. */
     double *changes, *dense, *sides;
-    double factored_h; /* 0 if the factors are of an older Jacobian */
-    double solved_h;   /* of the step whose polynomial is in `dense`; 0 if there is none */
+    double *diagonal;    /* of h J, as it was factored */
+    double *end_defects; /* magnitudes */
+    double factored_h;   /* 0 if the factors are of an older Jacobian */
+    double solved_h;     /* of the step whose polynomial is in `dense`; 0 if there is none */
     double contraction, fastest_rate;
     bool outdated; /* the Jacobian is */
 } Radau13;
@@ -215,10 +219,28 @@ static void *create(Arena *arena, const IvpStep *step, const Map *field) {
                         .changes = NEW(arena, double, blocks),
                         .dense = NEW(arena, double, blocks),
                         .sides = NEW(arena, double, blocks),
+                        .diagonal = NEW(arena, double, step->count),
+                        .end_defects = NEW(arena, double, step->count),
                         .outdated = true};
     fill_tables(&method->tables);
     lay_out_matrix(arena, method, step->count);
     return method;
+}
+
+static double factoring_cost(const Radau13 *method) {
+    return COMPLEX_PRODUCT_COST * (method->pattern.work + 2 * method->pattern.count);
+}
+
+/* Of the rates at a block of points, and a solve. */
+static double pass_cost(const Radau13 *method, const IvpStep *step) {
+    return BLOCK_COST * step->field->cost + COMPONENT_COST * step->count +
+           COMPLEX_PRODUCT_COST * method->pattern.count + PASS_COST;
+}
+
+/* With three iterations, and the estimate of the error. */
+static double usual_cost(const void *context, const IvpStep *step) {
+    const Radau13 *method = context;
+    return method->jacobian->cost + factoring_cost(method) + 4 * pass_cost(method, step);
 }
 
 /* Guesses the changes from the last polynomial, which began here if that step is being repeated. */
@@ -256,13 +278,16 @@ static double estimate_fastest_rate(const Radau13 *method, const double *entries
     return sqrt(largest);
 }
 
-/* In the middle of the step, it is nearest to those at all the nodes. */
-static void update_jacobian(Radau13 *method, IvpStep *step) {
+/* At a node, with each state moved away from zero by so many times its tolerance. */
+static void update_jacobian(Radau13 *method, IvpStep *step, int node, double shift) {
     const PointKernel *jacobian = method->jacobian;
-    for (int i = 0; i < method->field->shape.inputs; i++)
-        jacobian->inputs[i] = i < step->states ? step->before[i] + block_of(method->changes, i)[MIDDLE_NODE]
-                                               : step->field->inputs[i];
-    jacobian->inputs[step->clock] = step->time + NODES[MIDDLE_NODE] * step->h;
+    for (int i = 0; i < step->states; i++) {
+        const double state = step->before[i] + block_of(method->changes, i)[node];
+        jacobian->inputs[i] = shift == 0 ? state : state + copysign(shift / step->weights[i], state);
+    }
+    for (int i = step->states; i < method->field->shape.inputs; i++)
+        jacobian->inputs[i] = step->field->inputs[i];
+    jacobian->inputs[step->clock] = step->time + NODES[node] * step->h;
     point_run(jacobian);
     method->fastest_rate = estimate_fastest_rate(method, jacobian->outputs + step->count);
     method->factored_h = 0;
@@ -279,6 +304,9 @@ static void factor(Radau13 *method, IvpStep *step) {
         memcpy(&method->factors[pattern->diagonals[k]], EIGENVALUES, sizeof EIGENVALUES);
     for (int i = 0; i < method->field->jacobian.count; i++) {
         const double entry = isfinite(entries[i]) ? step->h * entries[i] : 0;
+        const Entry at = method->field->jacobian.items[i];
+        if (at.row == at.column)
+            method->diagonal[at.row] = entry;
         double *real = method->factors[method->places[i]].real;
         VECTORIZE()
         for (int k = 0; k < COMPLEX_LANES; k++)
@@ -286,17 +314,16 @@ static void factor(Radau13 *method, IvpStep *step) {
     }
     method->lu->factor(pattern, method->factors, method->scratch);
     method->factored_h = step->h;
-    step->cost += COMPLEX_PRODUCT_COST * (pattern->work + 2 * pattern->count);
+    step->cost += factoring_cost(method);
 }
 
-/* The states must be in the inputs already. Its cost includes the solve that follows. */
+/* The states must be in the inputs already. */
 static void evaluate(const Radau13 *method, IvpStep *step, const double *fractions) {
     double *clock = method->inputs[step->clock];
     EACH_LANE (k)
         clock[k] = step->time + step->h * fractions[k];
     kernel_run(method->field->evaluate, method->inputs, method->rates, LANE_BLOCK);
-    step->cost += BLOCK_COST * step->field->cost + COMPONENT_COST * step->count +
-                  COMPLEX_PRODUCT_COST * method->pattern.count + PASS_COST;
+    step->cost += pass_cost(method, step);
 }
 
 /* h F - D Z for one component, with D given. */
@@ -372,8 +399,11 @@ static bool estimate_errors(const Radau13 *method, IvpStep *step) {
             state[k] += before;
     }
     evaluate(method, step, tables->checks);
-    for (int i = 0; i < step->count; i++)
-        find_defect(method, tables->check_slopes, step->h, i, block_of(method->sides, pivots[i]));
+    for (int i = 0; i < step->count; i++) {
+        double *defect = block_of(method->sides, pivots[i]);
+        find_defect(method, tables->check_slopes, step->h, i, defect);
+        method->end_defects[i] = fabs(defect[LAST_NODE]);
+    }
     method->lu->solve_first(&method->pattern, method->factors, method->sides);
     double all[LANE_BLOCK] = {0};
     for (int i = 0; i < step->count; i++) {
@@ -387,6 +417,33 @@ static bool estimate_errors(const Radau13 *method, IvpStep *step) {
     return is_finite(all);
 }
 
+static bool relies_on_stiffness(const Radau13 *method, const IvpStep *step, int state) {
+    return method->end_defects[state] * step->weights[state] > LARGE_DEFECT;
+}
+
+/* A Jacobian that overstates a state's stiffness makes both its corrections and its error look small. It may
+ * be out of date, or true only within the tolerance, as at the zero of a root. So where a large defect has
+ * been put down to stiffness, that is confirmed just beside the step's end. If it fails, the new Jacobian is
+ * kept. */
+static bool confirm_stiffness(Radau13 *method, IvpStep *step) {
+    bool any = false;
+    for (int i = 0; i < step->states; i++)
+        any |= relies_on_stiffness(method, step, i);
+    if (!any)
+        return true;
+    update_jacobian(method, step, LAST_NODE, 1);
+    const Pattern pattern = method->field->jacobian;
+    const double *entries = method->jacobian->outputs + step->count;
+    method->outdated = true;
+    for (int i = 0; i < pattern.count; i++) {
+        const int row = pattern.items[i].row;
+        if (row == pattern.items[i].column && relies_on_stiffness(method, step, row) &&
+            fabs(method->diagonal[row]) > MOST_OVERSTATEMENT * (1 + fabs(step->h * entries[i])))
+            return method->outdated = false;
+    }
+    return true;
+}
+
 static bool attempt(void *context, IvpStep *step) {
     Radau13 *method = context;
     step->cost = 0;
@@ -396,17 +453,20 @@ static bool attempt(void *context, IvpStep *step) {
             row_fill(method->inputs[i], LANE_BLOCK, step->field->inputs[i]);
     }
     extrapolate(method, step);
-    if (method->outdated)
-        update_jacobian(method, step);
+    if (method->outdated) /* in the middle, it is nearest to those at all the nodes */
+        update_jacobian(method, step, MIDDLE_NODE, 0);
     if (!(fabs(step->h - method->factored_h) <= SIMILAR_LENGTH * step->h))
         factor(method, step);
     step->fastest_rate = method->fastest_rate;
     const bool solved = solve_stages(method, step) && estimate_errors(method, step);
     method->outdated = !solved || method->contraction > FAST_CONTRACTION;
-    method->solved_h = solved ? step->h : 0;
+    method->solved_h = 0;
     if (!solved)
         return false;
     find_end(method, step);
+    if (!confirm_stiffness(method, step))
+        return false;
+    method->solved_h = step->h;
     for (int i = 0; i < step->count; i++)
         transform(method->tables.differences, block_of(method->changes, i), block_of(method->dense, i));
     return true;
@@ -419,4 +479,4 @@ static const double *dense_output(void *context, const IvpStep *step) {
     return method->dense;
 }
 
-const IvpMethod SIMD_NAME(RADAU13) = {create, attempt, dense_output, NODES, .widest_gap = 0.12};
+const IvpMethod SIMD_NAME(RADAU13) = {create, attempt, dense_output, usual_cost, NODES, .widest_gap = 0.12};

@@ -1,22 +1,28 @@
 /* A component that is nothing but rounding error can meet no relative tolerance, nor can one that starts from
  * zero as a high power of the time, like the far end of a heated rod. So at first the floor is the rounding
- * error of the largest state. But a trace of a chemical may be far smaller than that and still matter. Once a
- * step has found a component much more exactly than was asked, it is neither kind, and its floor follows its
- * own peak. */
+ * error of the largest state. But a trace of a chemical may be far smaller than that and still matter. It is
+ * neither kind if it does not start from zero, or once it is known to several digits and rising no faster
+ * than the cube of the time. From then on its floor follows its own peak. */
 #include "simulation/tolerance.h"
 
 #include <float.h>
-#include <string.h>
 
 #include "base/numbers.h"
 
 static const double ROUNDING = 1e-14; /* some fifty roundings */
-/* Of the tolerance. With no margin, each cell of the rod in turn would hold the steps back. */
-static const double RESOLVING_FRACTION = 1e-3;
+/* Round choices: of a value at first, and of the tolerance once the steps have been in trouble. */
+static const double FIRST_PROOF = 1e-6, STRICT_PROOF = 0.01;
 static const double LEAST_FLOOR = DBL_MIN / DBL_EPSILON; /* errors below this lose digits to underflow */
 
 Tolerance tolerance_create(Arena *arena, int states, int count, double relative) {
-    return (Tolerance){states, count, relative, 0, NEW(arena, double, count), NEW(arena, bool, count)};
+    return (Tolerance){states,
+                       count,
+                       relative,
+                       0,
+                       NEW(arena, double, count),
+                       NEW(arena, bool, count),
+                       NEW(arena, double, count),
+                       FIRST_PROOF};
 }
 
 void tolerance_weigh(const Tolerance *tolerance, const double *before, const double *after, double *weights) {
@@ -33,14 +39,28 @@ void tolerance_weigh(const Tolerance *tolerance, const double *before, const dou
     }
 }
 
-void tolerance_record(const Tolerance *tolerance, const double *values, const double *errors) {
-    const double fraction = RESOLVING_FRACTION * tolerance->relative;
+void tolerance_start(const Tolerance *tolerance, const double *values) {
     for (int i = 0; i < tolerance->count; i++) {
-        tolerance->peaks[i] = greater(fabs(values[i]), tolerance->peaks[i]);
-        tolerance->resolved[i] |= errors[i] < fraction * fabs(values[i]);
+        tolerance->peaks[i] = fabs(values[i]);
+        tolerance->resolved[i] = values[i] != 0;
+        tolerance->drifts[i] = 0;
     }
 }
 
-void tolerance_doubt(const Tolerance *tolerance) {
-    memset(tolerance->resolved, 0, (size_t)tolerance->count * sizeof *tolerance->resolved);
+void tolerance_record(const Tolerance *tolerance, const double *values, const double *errors, double ageing) {
+    const double proof = tolerance->proof, most_growth = ageing * ageing * ageing;
+    for (int i = 0; i < tolerance->count; i++) {
+        const double value = fabs(values[i]), peak = tolerance->peaks[i];
+        tolerance->resolved[i] |=
+            ((tolerance->drifts[i] += errors[i]) < proof * value) & (value <= most_growth * peak);
+        tolerance->peaks[i] = greater(value, peak);
+    }
+}
+
+void tolerance_doubt(Tolerance *tolerance) {
+    tolerance->proof = STRICT_PROOF * tolerance->relative;
+    for (int i = 0; i < tolerance->count; i++) {
+        tolerance->resolved[i] = false;
+        tolerance->drifts[i] = 0;
+    }
 }
