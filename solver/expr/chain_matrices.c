@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
     const Map *map;
     const Composer *composer;
+    bool with_hessian;
     int width;           /* of the rows with an entry per variable */
     FactorRow *tangents; /* per wire */
     MatrixCall *calls;   /* per link */
@@ -199,12 +200,12 @@ static void add_product(double *total, const double *a, const double *b, int lan
     }
 }
 
-/* At order 1 the maps need no weights, and so are differentiated on the way. */
+/* Without a Hessian the maps need no weights, and so are differentiated on the way. */
 static void run_forwards(const MatrixChain *chain, int lanes) {
     for (int i = 0; i < chain->composer->links.count; i++) {
         const Link *link = &chain->composer->links.items[i];
         if (link->map) {
-            kernel_run(chain->map->shape.order == 2 ? link->map->evaluate : link->map->differentiate,
+            kernel_run(chain->with_hessian ? link->map->evaluate : map_linearizer(link->map),
                        chain->calls[i].inputs, chain->calls[i].outputs, lanes);
             continue;
         }
@@ -250,13 +251,15 @@ static void multiply_call(const MatrixChain *chain, const Link *link, const Matr
         const Entry entry = map->jacobian.items[i];
         all[unpacked.jacobian[entry.column].offset + entry.row] = (*entries++)[lane];
     }
+    double *tangents = all + chain->tangents[link->result].offset, *hessian = all + chain->hessian;
+    product_run(&call->tangents, (ProductOperands){all, all, NULL, tangents, chain->width});
+    if (!chain->with_hessian)
+        return;
     for (int i = 0; i < map->hessian.count; i++) {
         const Entry entry = map->hessian.items[i];
         all[unpacked.hessian[entry.row].offset + entry.column] =
             all[unpacked.hessian[entry.column].offset + entry.row] = (*entries++)[lane];
     }
-    double *tangents = all + chain->tangents[link->result].offset, *hessian = all + chain->hessian;
-    product_run(&call->tangents, (ProductOperands){all, all, NULL, tangents, chain->width});
     product_run(&call->curved, (ProductOperands){all, all, NULL, all + chain->curved, chain->width});
     product_run(&call->hessian, (ProductOperands){all, all, hessian, hessian, chain->width});
 }
@@ -273,7 +276,7 @@ static void multiply_lane(const MatrixChain *chain, int lane, Rows entries, int 
     const Composer *composer = chain->composer;
     const Map *map = chain->map;
     double *hessian = chain->matrices + chain->hessian;
-    if (map->hessian.count > 0)
+    if (chain->with_hessian)
         memset(hessian, 0, (size_t)map->shape.variables * chain->width * sizeof(double));
     for (int i = 0; i < composer->links.count; i++) {
         const Link *link = &composer->links.items[i];
@@ -287,7 +290,7 @@ static void multiply_lane(const MatrixChain *chain, int lane, Rows entries, int 
         (*entries++)[target_lane] =
             chain->matrices[chain->tangents[composer->outputs[entry.row]].offset + entry.column];
     }
-    for (int i = 0; i < map->hessian.count; i++)
+    for (int i = 0; chain->with_hessian && i < map->hessian.count; i++)
         (*entries++)[target_lane] =
             hessian[map->hessian.items[i].row * chain->width + map->hessian.items[i].column];
 }
@@ -300,7 +303,7 @@ static bool run_tile(const MatrixChain *chain, Rows inputs, Rows outputs, int fi
     for (int i = 0; i < map->shape.inputs; i++)
         memcpy(chain->values[i], inputs[i] + first, bytes);
     run_forwards(chain, lanes);
-    if (map->shape.order == 2)
+    if (chain->with_hessian)
         run_backwards(chain, inputs + map->shape.inputs, first, lanes);
     for (int i = 0; i < map->outputs; i++)
         memcpy(outputs[i] + first, chain->values[chain->composer->outputs[i]], bytes);
@@ -341,6 +344,12 @@ bool chain_by_matrices(Map *map, double share) {
     for (int i = 0; i < n; i++)
         add_entries(arena, &map->hessian, i, hessian[i].columns, i + 1);
     allocate(chain);
+    chain->with_hessian = map->hessian.count > 0;
+    if (chain->with_hessian) {
+        MatrixChain *first_order = COPY(arena, MatrixChain, chain, 1);
+        first_order->with_hessian = false;
+        map->linearize = (Kernel){run, first_order};
+    }
     map->differentiate = (Kernel){run, chain};
     return true;
 }

@@ -4,6 +4,6 @@
 
 #include "expr/compose_record.h"
 
-/* Fills in the map's patterns and `differentiate`, if the products cost less than `share` times what the tape
+/* Fills in the map's patterns and derivatives, if the products cost less than `share` times what the tape
  * would. Otherwise it returns false, and has allocated nothing. */
 bool chain_by_matrices(Map *map, double share);

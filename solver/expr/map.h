@@ -39,6 +39,8 @@ typedef struct {
     Kernel evaluate;
     /* inputs, and at order 2 a weight per output -> outputs, the Jacobian's entries, the Hessian's */
     Kernel differentiate;
+    /* The same, but it leaves the Hessian's rows alone. Only a map whose Hessian is costly has one. */
+    Kernel linearize;
     /* May be NULL. Soon after it says to stop, the map does no more work and gives NaN. So does any that is
      * made of this one, so a long batch ends promptly. */
     const Monitor *monitor;
@@ -60,6 +62,11 @@ const Map *map_reverse_only(Arena *arena, const Map *map);
 /* A map of order 1, passed off as one of order 2 whose Hessian is that of `cost`, weighted as the last output
  * is: the Gauss-Newton approximation. `cost` has one output, and the same inputs or the first so many. */
 const Map *map_with_curvature(Arena *arena, const Map *map, const Map *cost);
+
+/* The cheapest kernel that gives the Jacobian. */
+static inline Kernel map_linearizer(const Map *map) {
+    return map->linearize.run ? map->linearize : map->differentiate;
+}
 
 /* How many rows `differentiate` reads and writes. */
 static inline int map_derivative_inputs(const Map *map) {

@@ -193,6 +193,16 @@ static void differentiate(void *context, Rows inputs, Rows outputs, int lanes) {
     }
 }
 
+/* The same sweeps in the same memory, for a step that has no Hessian. */
+static Kernel without_hessian(Arena *arena, const StageDerivatives *work) {
+    Map *step = COPY(arena, Map, work->step, 1);
+    StageDerivatives *copy = COPY(arena, StageDerivatives, work, 1);
+    step->hessian.count = copy->curved.count = 0;
+    copy->hessian_size = 0;
+    copy->step = step;
+    return (Kernel){differentiate, copy};
+}
+
 Stages *stage_derivatives_attach(Arena *arena, Map *step, Ode ode, const ImplicitRule *rule,
                                  Substep substep) {
     StageDerivatives *work = NEW(arena, StageDerivatives, 1);
@@ -219,5 +229,7 @@ Stages *stage_derivatives_attach(Arena *arena, Map *step, Ode ode, const Implici
     work->tangent_rows = stages->rule.points * ode.states + (curved ? variables - ode.states : 0);
     work->tangents =
         RESERVE(arena, double, (size_t)(curved ? panels : 1) * work->tangent_rows * PANEL * LANE_BLOCK);
+    if (curved)
+        step->linearize = without_hessian(arena, work);
     return stages;
 }

@@ -8,6 +8,11 @@
  */
 static const double FIRST_REGULARISATION = 1e-9;
 
+/* A kept Hessian is renewed when the point has moved by this fraction, or after so many steps. On rods and
+ * grids of 60 to 200 cells this drift cost no iterations, and 0.1 cost one. */
+static const double MOST_DRIFT = 0.03;
+enum { MOST_KEPT = 8 };
+
 void interior_take_scales(Interior *interior) {
     const Nlp *nlp = interior->nlp;
     const Barrier *b = &interior->barrier;
@@ -72,6 +77,7 @@ double interior_evaluate(const Interior *interior, const double *w, double *cons
 }
 
 void interior_differentiate(Interior *interior) {
+    interior->drift = 0;
     interior->cost = nlp_differentiate(interior->nlp, interior->barrier.w, 1, interior->multipliers,
                                        interior->constraints);
     interior->violation = measure_violation(interior, interior->constraints);
@@ -87,6 +93,27 @@ void interior_begin(Interior *interior) {
     interior->small_violation = 1e-4 * greater(interior->violation.sum, 1);
 }
 
+/* The step in the states and controls, and that in the multipliers, each relative to their size. */
+static double relative_step(const Interior *interior) {
+    const Nlp *nlp = interior->nlp;
+    const NlpKernels *kernels = interior->kernels;
+    const Barrier *b = &interior->barrier;
+    const int m = nlp->constraint_count;
+    return greater(kernels->norms(b->step, b->inverse_scale, nlp->program->first_value).max,
+                   kernels->norms(interior->multiplier_step, nlp->constraint_scale, m).sum /
+                       kernels->norms(interior->multipliers, nlp->constraint_scale, m).sum);
+}
+
+/* A costly Hessian is kept while the point stays near where it was found, and all goes well. Newton's method
+ * then still gains a digit or two a step. Gradients are always exact, so the solution is the same. */
+static bool may_keep_hessian(Interior *interior) {
+    if (!nlp_has_costly_hessian(interior->nlp) || interior->nlp->qp || interior->outer.advance ||
+        interior->damping > 0 || interior->backtracks > 0)
+        return false;
+    interior->drift += greater(interior->length * relative_step(interior), MOST_DRIFT / MOST_KEPT);
+    return interior->drift < MOST_DRIFT;
+}
+
 void interior_move(Interior *interior, double length, double dual_length) {
     interior->length = length;
     double *previous = interior->barrier.w;
@@ -95,5 +122,11 @@ void interior_move(Interior *interior, double length, double dual_length) {
     interior->kernels->accept(&interior->barrier, dual_length, interior->mu * interior->cost_scale);
     interior->kernels->combine(interior->multipliers, interior->multipliers, length,
                                interior->multiplier_step, interior->nlp->constraint_count);
-    interior_differentiate(interior);
+    if (!may_keep_hessian(interior)) {
+        interior_differentiate(interior);
+        return;
+    }
+    interior->cost =
+        nlp_linearize(interior->nlp, interior->barrier.w, interior->multipliers, interior->constraints);
+    interior->violation = measure_violation(interior, interior->constraints);
 }

@@ -51,6 +51,7 @@ typedef struct Interior {
     double proximal;       /* the part that recent backtracking calls for */
     double regularisation; /* the dual one; see linear/newton.h */
     double length;         /* of the latest step */
+    double drift;          /* how far the point has moved since its Hessian was found; see state.c */
     int idle_steps;        /* in a row, that were too small to change anything */
     int backtracks;        /* in the latest line search */
     bool nonconvex;        /* see NlpOutcome */

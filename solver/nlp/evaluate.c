@@ -5,6 +5,9 @@
 #include "base/numbers.h"
 #include "nlp/quadratic.h"
 
+/* Of a Hessian, as for 32 variables. A smaller one costs about as little as the rest of an iteration. */
+enum { COSTLY_ENTRIES = 500 };
+
 static void point_inputs(const Nlp *nlp, const TermWork *work, const double *w) {
     const Program *program = nlp->program;
     rows_list(work->inputs, w + work->first_lane, program->states + program->controls,
@@ -85,7 +88,7 @@ void nlp_start_inside(Nlp *nlp, double *w, double fraction, double *constraints)
 }
 
 static void differentiate_term(const Nlp *nlp, int t, const double *w, double cost_weight,
-                               const double *multipliers) {
+                               const double *multipliers, bool lazy) {
     const Term *term = &nlp->program->terms[t];
     const TermWork *work = &nlp->work[t];
     Rows weights = work->inputs + term->map->shape.inputs;
@@ -95,7 +98,8 @@ static void differentiate_term(const Nlp *nlp, int t, const double *w, double co
     if (weights[term->constraints][0] != cost_weight)
         row_fill(weights[term->constraints], work->lanes, cost_weight);
     point_inputs(nlp, work, w);
-    kernel_run(term->map->differentiate, work->inputs, work->outputs, work->lanes);
+    kernel_run(lazy ? map_linearizer(term->map) : term->map->differentiate, work->inputs, work->outputs,
+               work->lanes);
 
     const Pattern *jacobian = &term->map->jacobian;
     for (int i = jacobian->count - 1;
@@ -106,8 +110,8 @@ static void differentiate_term(const Nlp *nlp, int t, const double *w, double co
     }
 }
 
-double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
-                         double *constraints) {
+static double differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
+                            double *constraints, bool lazy) {
     const Program *program = nlp->program;
     const size_t own = (size_t)program->variable_count, n = (size_t)nlp->variable_count;
     double cost;
@@ -119,7 +123,8 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
         memset(nlp->cost_gradient, 0, own * sizeof(double));
         for (int t = 0; t < TERM_COUNT; t++)
             if (program->terms[t].map)
-                differentiate_term(nlp, t, w, nlp->elasticity.weight > 0 ? 0 : cost_weight, multipliers);
+                differentiate_term(nlp, t, w, nlp->elasticity.weight > 0 ? 0 : cost_weight, multipliers,
+                                   lazy);
         cost = collect_values(nlp, w, constraints);
         if (nlp->qp)
             quadratic_record(nlp, w);
@@ -129,4 +134,20 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
     memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
     nlp_add_transposed_product(nlp, multipliers, nlp->lagrangian_gradient);
     return cost;
+}
+
+double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
+                         double *constraints) {
+    return differentiate(nlp, w, cost_weight, multipliers, constraints, false);
+}
+
+double nlp_linearize(Nlp *nlp, const double *w, const double *multipliers, double *constraints) {
+    return differentiate(nlp, w, 1, multipliers, constraints, true);
+}
+
+bool nlp_has_costly_hessian(const Nlp *nlp) {
+    for (const Term *term = nlp->program->terms; term < nlp->program->terms + TERM_COUNT; term++)
+        if (term->map && term->map->linearize.run && term->map->hessian.count >= COSTLY_ENTRIES)
+            return true;
+    return false;
 }

@@ -14,3 +14,7 @@ double nlp_evaluate(Nlp *nlp, const double *w, double *constraints);
 /* Also finds both gradients, and in `work` the Jacobian and the Lagrangian's Hessian, with f weighted. */
 double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
                          double *constraints);
+/* The same, but terms that can do without their Hessians keep those that they last found. */
+double nlp_linearize(Nlp *nlp, const double *w, const double *multipliers, double *constraints);
+/* Whether that saves much. */
+bool nlp_has_costly_hessian(const Nlp *nlp);

@@ -33,12 +33,23 @@ static Rows differentiate_at(Arena *arena, const Map *map, Rows inputs, int vari
     return results;
 }
 
+/* It must leave the Hessian's rows alone. */
+static void check_linearize(Arena *arena, const Map *map, Rows inputs, Rows expected) {
+    Rows actual = rows_create(arena, map_derivative_outputs(map), LANES);
+    kernel_run(map->linearize, inputs, actual, LANES);
+    for (int i = 0; i < map_derivative_outputs(map); i++)
+        for (int k = 0; k < LANES; k++)
+            assert_close(actual[i][k], i < map->outputs + map->jacobian.count ? expected[i][k] : 0, 1e-10);
+}
+
 void support_check_derivatives(Arena *arena, const Map *map, double low, double high) {
     Random random = {7};
     Rows inputs = support_random_rows(arena, map_derivative_inputs(map), LANES, low, high, &random);
     Rows values = rows_create(arena, map->outputs, LANES), at = differentiate_at(arena, map, inputs, 0, 0);
     Rows jacobian = at + map->outputs, hessian = jacobian + map->jacobian.count;
     kernel_run(map->evaluate, inputs, values, LANES);
+    if (map->linearize.run)
+        check_linearize(arena, map, inputs, at);
     for (int v = 0; v < map->shape.variables; v++) {
         Rows up = differentiate_at(arena, map, inputs, v, STEP),
              down = differentiate_at(arena, map, inputs, v, -STEP);

@@ -1,0 +1,46 @@
+"""Systems of tens to hundreds of states."""
+import math
+
+from pytest import approx
+
+from harness import Daemon
+from samples import Json
+
+
+def masses(count: int) -> Json:
+    """On hardening springs between two walls, with a force on the first."""
+    def force(i: int) -> str:
+        stretches = [f"({f'x{j}' if 0 <= j < count else 0} - x{i})" for j in (i - 1, i + 1)]
+        return " + ".join(f"{s} + {s}^3" for s in stretches) + ("" if i else " + u")
+    dynamics = {name: rate for i in range(count) for name, rate in ((f"x{i}", f"v{i}"), (f"v{i}", force(i)))}
+    return {"name": "masses", "states": [{"name": name, "initial": 0.5 * (name == "x0")} for name in dynamics],
+            "controls": [{"name": "u", "min": -1, "max": 1}], "dynamics": dynamics, "horizon": 0.4,
+            "running_cost": " + ".join(f"{name}^2" for name in dynamics) + " + 0.1*u^2"}
+
+
+def rod(cells: int) -> Json:
+    flows = [" + ".join(f"T{j} - T{i}" for j in (i - 1, i + 1) if 0 <= j < cells) for i in range(cells)]
+    return {"name": "rod", "states": [{"name": f"T{i}", "initial": 0} for i in range(cells)], "horizon": 1,
+            "controls": [{"name": "u", "min": 0, "max": 5}],
+            "dynamics": {f"T{i}": f"50*({flow}) - T{i}^3" + ("" if i else " + 10*u") for i, flow in enumerate(flows)},
+            "running_cost": " + ".join(f"(T{i} - 1)^2" for i in range(cells)) + " + u^2"}
+
+
+def plan(daemon: Daemon, system: Json, **options) -> Json:
+    reply = daemon.call("POST", "/v1/plan", {"system": system, **options})
+    assert reply["status"] == "optimal", reply.get("reason")
+    return reply
+
+
+def test_the_most_states_are_planned_within_the_default_budget(daemon: Daemon):
+    """The push does not reach the tenth mass in time, so the rest change nothing."""
+    short, long = (plan(daemon, masses(count), steps=7) for count in (10, 256))
+    assert long["cost"] == approx(short["cost"], rel=1e-6)
+    assert len(long["states"]) == 512 and all(map(math.isfinite, long["states"]["v255"]))
+
+
+def test_dense_steps_give_one_plan_however_they_are_chained(daemon: Daemon):
+    """`sqp` finds a Hessian at every iteration, where `riccati` keeps a costly one."""
+    expected = plan(daemon, rod(36), steps=6, integrator="radau", solver="sqp")["cost"]
+    for options in ({"integrator": "radau"}, {"integrator": "rk4"}, {"integrator": "radau", "segments": 2}):
+        assert plan(daemon, rod(36), steps=6, **options)["cost"] == approx(expected, rel=1e-5)
