@@ -45,6 +45,7 @@ static Interval wave(Op op, Interval a, double crest) {
 #define MONOTONE corners(op, a, b)
 #define MONOTONE_ON(low, high) corners(op, (Interval){clamp(a.min, low, high), clamp(a.max, low, high)}, b)
 #define MONOTONE_UNLESS(jumps) ((jumps) ? WHOLE_LINE : MONOTONE)
+#define MONOTONE_IN_SIZES corners(op, turning_at_zero(OP_ABS, a, a), turning_at_zero(OP_ABS, b, b))
 #define TURNS_AT_ZERO turning_at_zero(op, a, b)
 #define WAVE(crest) wave(op, a, crest)
 #define POWER_ENCLOSURE (holds_zero(a) && b.min < 0 ? WHOLE_LINE : TURNS_AT_ZERO)

@@ -43,7 +43,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)                                     \
     X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE, POWER_ENCLOSURE) \
     X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0), MONOTONE)                                       \
-    X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), ((Interval){0, 1}))               \
+    X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), MONOTONE_IN_SIZES)                \
     X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)),              \
       MONOTONE_UNLESS(holds_zero(a)))                                                                 \
     X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0), MONOTONE)                  \
