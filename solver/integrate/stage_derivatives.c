@@ -1,83 +1,55 @@
 /* The patterns of an implicit step's derivatives, and the sweeps that find them. */
 #include "integrate/stage_derivatives.h"
 
-#include <stdint.h>
 #include <string.h>
 
 #include "base/numbers.h"
 #include "sparse/block_lu.h"
-
-/* Sets of variables. */
-typedef struct {
-    uint64_t *bits;
-    int words; /* in each */
-} VariableSets;
-
-static VariableSets sets_create(Arena *arena, int count, int variables) {
-    const int words = (variables + 63) / 64;
-    return (VariableSets){NEW(arena, uint64_t, (size_t)count * words), words};
-}
-
-static uint64_t *word_of(VariableSets sets, int set, int variable) {
-    return sets.bits + (size_t)set * sets.words + variable / 64;
-}
-
-static bool contains(VariableSets sets, int set, int variable) {
-    return *word_of(sets, set, variable) >> variable % 64 & 1;
-}
-
-static void unite(VariableSets to, int target, VariableSets from, int source) {
-    for (int w = 0; w < to.words; w++)
-        word_of(to, target, 0)[w] |= word_of(from, source, 0)[w];
-}
+#include "sparse/index_set.h"
 
 /* Per variable, and then per integral: the variables at the start that it comes to depend on. */
-static VariableSets find_dependence(Arena *arena, Ode ode) {
+static const IndexSet *find_dependence(Arena *arena, Ode ode) {
     const Pattern jacobian = ode.field->jacobian;
     const int n = ode.states, variables = ode.field->shape.variables,
               count = variables + ode.field->outputs - n;
-    const VariableSets sets = sets_create(arena, count, variables);
+    const IndexSet *sets = sets_create(arena, count, variables);
     for (int v = 0; v < variables; v++)
-        *word_of(sets, v, v) |= (uint64_t)1 << v % 64;
+        set_add(sets[v], v);
     for (const Entry *entry = jacobian.items; entry && entry < jacobian.items + jacobian.count; entry++)
-        *word_of(sets, entry->row < n ? entry->row : variables + entry->row - n, entry->column) |=
-            (uint64_t)1 << entry->column % 64;
+        set_add(sets[entry->row < n ? entry->row : variables + entry->row - n], entry->column);
     for (int through = 0; through < n; through++) /* Warshall's transitive closure */
         for (int set = 0; set < count; set++)
-            if (contains(sets, set, through))
-                unite(sets, set, sets, through);
+            if (set_has(sets[set], through))
+                set_add_all(sets[set], sets[through]);
     return sets;
 }
 
 /* A state whose rate depends on no variable has a constant entry of 1. */
-static void find_jacobian_pattern(Arena *arena, Ode ode, VariableSets dependence, Map *step) {
+static void find_jacobian_pattern(Arena *arena, Ode ode, const IndexSet *dependence, Map *step) {
     const int n = ode.states, variables = step->shape.variables;
     bool *driven = NEW(arena, bool, step->outputs);
     for (int i = 0; i < ode.field->jacobian.count; i++)
         driven[ode.field->jacobian.items[i].row] = true;
     for (int row = 0; row < step->outputs; row++)
-        for (int column = 0; column < variables; column++)
-            if (contains(dependence, row < n ? row : variables + row - n, column))
-                *PUSH(arena, step->jacobian) = (Entry){row, column, driven[row] ? NAN : 1};
+        EACH_MEMBER (column, dependence[row < n ? row : variables + row - n], variables)
+            *PUSH(arena, step->jacobian) = (Entry){row, column, driven[row] ? NAN : 1};
 }
 
-static void find_hessian_pattern(Arena *arena, const StageDerivatives *work, VariableSets dependence,
+static void find_hessian_pattern(Arena *arena, const StageDerivatives *work, const IndexSet *dependence,
                                  Map *step) {
     const int variables = step->shape.variables;
-    const VariableSets rows = sets_create(arena, variables, variables),
-                       partners = sets_create(arena, work->curved.count, variables);
+    const IndexSet *rows = sets_create(arena, variables, variables),
+                   *partners = sets_create(arena, work->curved.count, variables);
     for (int k = 0; k < work->curved.count; k++) {
         const int curved = work->curved.items[k];
         for (int i = work->curvature.starts[curved]; i < work->curvature.starts[curved + 1]; i++)
-            unite(partners, k, dependence, work->curvature.items[i].column);
-        for (int v = 0; v < variables; v++)
-            if (contains(dependence, curved, v))
-                unite(rows, v, partners, k);
+            set_add_all(partners[k], dependence[work->curvature.items[i].column]);
+        EACH_MEMBER (v, dependence[curved], variables)
+            set_add_all(rows[v], partners[k]);
     }
     for (int row = 0; row < variables; row++)
-        for (int column = 0; column <= row; column++)
-            if (contains(rows, row, column))
-                *PUSH(arena, step->hessian) = (Entry){row, column, NAN};
+        EACH_MEMBER (column, rows[row], row + 1)
+            *PUSH(arena, step->hessian) = (Entry){row, column, NAN};
 }
 
 /* Lists are filled in two passes: the first counts, and the second, which has the items, places. */
@@ -211,7 +183,7 @@ Stages *stage_derivatives_attach(Arena *arena, Map *step, Ode ode, const Implici
         (StageDerivatives){.step = step, .kernels = SIMD_SELECT(STAGE_DERIVATIVE_KERNELS), .panels = panels};
     list_entries(arena, work, ode);
     const bool curved = work->curved.count > 0;
-    const VariableSets dependence = find_dependence(arena, ode);
+    const IndexSet *dependence = find_dependence(arena, ode);
     find_jacobian_pattern(arena, ode, dependence, step);
     if (curved)
         find_hessian_pattern(arena, work, dependence, step);

@@ -26,6 +26,10 @@ static inline void set_add(IndexSet set, int index) {
     set.words[index / SET_WORD_BITS] |= (uint64_t)1 << index % SET_WORD_BITS;
 }
 
+static inline bool set_has(IndexSet set, int index) {
+    return set.words[index / SET_WORD_BITS] >> index % SET_WORD_BITS & 1;
+}
+
 static inline void set_add_all(IndexSet set, IndexSet others) {
     for (int i = 0; i < set.word_count; i++)
         set.words[i] |= others.words[i];
