@@ -14,6 +14,7 @@ enum {
 };
 /* The usual rule for the next step's length (Hairer, Norsett and Wanner, II.4) has these limits. */
 static const double SAFETY = 0.85, MOST_SHRINKING = 0.2, MOST_GROWTH = 5;
+static const double UNDEFINED_SHRINKING = 0.4; /* after a step with no end; a round choice */
 /* A step against the time elapsed, or a value against its peak. */
 static const double VANISHING = 64 * DBL_EPSILON;
 
@@ -106,11 +107,12 @@ Ivp *ivp_create(Arena *arena, IvpProblem problem) {
     return ivp;
 }
 
-/* A hundredth of the time in which a state that is not zero would double, or of the longest step. */
+/* A hundredth of the time in which a state that is not zero would double. It errs on the short side, which
+ * costs only a few steps, and lets the tolerance see states that start from zero, however small they stay. */
 static double guess_first_step(const Ivp *ivp) {
     const IvpStep *step = &ivp->step;
     point_run(step->field);
-    const double longest = lesser(ivp->duration, ivp->problem.resolution);
+    const double longest = 0.01 * lesser(ivp->duration, ivp->problem.resolution);
     double h = longest;
     for (int i = 0; i < step->states; i++)
         if (step->before[i] != 0)
@@ -201,6 +203,31 @@ static void clear_vanished_states(Ivp *ivp) {
         }
 }
 
+/* Nor can an explicit step leave that zero, as when a tank refills: some stage always falls below it. So a
+ * state that is about to leave is moved off by a negligible amount. */
+static void release_vanished_states(Ivp *ivp) {
+    IvpStep *step = &ivp->step;
+    row_copy(step->field->inputs, step->before, (size_t)step->states);
+    step->field->inputs[step->clock] = step->time + step->h;
+    point_run(step->field);
+    for (int i = 0; i < step->states; i++)
+        if (step->before[i] == 0 && fabs(step->field->outputs[i]) > 0) {
+            step->before[i] = copysign(2 * VANISHING * step->tolerance.peaks[i], step->field->outputs[i]);
+            step->history = STEP_STARTS;
+        }
+}
+
+static void reject_step(Ivp *ivp, double error, double growth) {
+    const IvpStep *step = &ivp->step;
+    ivp->next_h = step->h * (isnan(error) ? UNDEFINED_SHRINKING : greater(growth, MOST_SHRINKING));
+    if (++ivp->rejections == MANY_REJECTIONS && ivp->elapsed > 0)
+        tolerance_doubt(&ivp->step.tolerance);
+    if (isnan(error) && ivp->rejections > 1)
+        clear_vanished_states(ivp);
+    if (isnan(error) && ivp->next_h < VANISHING * fabs(step->time))
+        release_vanished_states(ivp);
+}
+
 static double usual_cost(const Ivp *ivp, bool implicit) {
     return ivp->methods[implicit]->usual_cost(ivp->instances[implicit], &ivp->step);
 }
@@ -281,15 +308,10 @@ static bool try_step(Ivp *ivp) {
     const double error = attempt(ivp, h), growth = SAFETY / sqrt(sqrt(sqrt(error)));
     ivp->spell.left -= ivp->spell.left > 0;
     ivp->accepted = error <= 1;
-    if (ivp->accepted) {
+    if (ivp->accepted)
         accept_step(ivp, left, wanted_h, growth);
-    } else {
-        ivp->next_h = h * (isnan(error) ? 0.4 : greater(growth, MOST_SHRINKING));
-        if (++ivp->rejections == MANY_REJECTIONS && ivp->elapsed > 0)
-            tolerance_doubt(&ivp->step.tolerance);
-        if (isnan(error) && (ivp->spell.left > 0 || ivp->rejections > 1))
-            clear_vanished_states(ivp);
-    }
+    else
+        reject_step(ivp, error, growth);
     if (ivp->problem.choice == IVP_AUTO && ivp->implicit)
         weigh_implicit_step(ivp);
     else if (ivp->problem.choice == IVP_AUTO)

@@ -1,5 +1,7 @@
 #include "simulation/point.h"
 
+#include <limits.h>
+
 #include "base/numbers.h"
 #include "expr/tape_code.h"
 #include "network/network_map.h"
@@ -11,8 +13,13 @@ static const double INSTRUCTION_COST = 3, FUNCTION_COST = 20, WEIGHT_COST = 0.5,
 /* The cost between looks at the clock: well under a millisecond, against which one look is little. */
 static const double MOST_UNWATCHED_COST = 100000;
 
+/* An instruction's case is its code, or for a short sum, its shape after those. */
+enum { FIRST_SHAPE = CODE_CALL + 1 };
+_Static_assert(FIRST_SHAPE + SUM_SHAPE(SHORT_SUM, SHORT_SUM) <= UCHAR_MAX, "a case is one byte");
+
 typedef struct {
     const Tape *tape;
+    unsigned char *cases;        /* per instruction, so that one jump reaches its code */
     double *values;              /* one for each of its rows */
     const PointKernel **callees; /* per kernel of the tape */
     double unwatched;
@@ -48,18 +55,6 @@ ALWAYS_INLINE double add_terms(const double *values, const int *operands, const 
     return total;
 }
 
-ALWAYS_INLINE double sum_at_point(const Instruction *sum, const double *values, const int *operands,
-                                  const double *factors) {
-    switch (tape_sum_shape(sum)) {
-#define SHAPE_CASE(scaled, products)  \
-    case SUM_SHAPE(scaled, products): \
-        return add_terms(values, operands, factors, scaled, products);
-        SHORT_SHAPES(SHAPE_CASE)
-    default:
-        return add_terms(values, operands, factors, sum->sum.scaled, sum->sum.products);
-    }
-}
-
 static void call_at_point(const Instruction *call, const PointKernel *callee, double *values,
                           const int *operands) {
     for (int i = 0; i < call->operand_count; i++)
@@ -67,6 +62,36 @@ static void call_at_point(const Instruction *call, const PointKernel *callee, do
     point_run(callee);
     for (int i = 0; i < call->call.results; i++)
         values[operands[call->operand_count + i]] = callee->outputs[i];
+}
+
+static void interpret(const PointTape *own) {
+    double *values = own->values;
+    const Tape tape = *own->tape;
+    const unsigned char *cases = own->cases;
+    for (const Instruction *at = tape.instructions; at < tape.instructions + tape.instruction_count; at++) {
+        const int *operands = tape.operands + at->operand;
+        switch (*cases++) {
+#define SHAPE_CASE(scaled, products)                                                                       \
+    case FIRST_SHAPE + SUM_SHAPE(scaled, products):                                                        \
+        values[at->result] = add_terms(values, operands, tape.factors + at->sum.factor, scaled, products); \
+        break;
+            SHORT_SHAPES(SHAPE_CASE)
+#define OP_CASE(op, name, arguments, formula, derivative, enclosure)   \
+    case OP_##op: {                                                    \
+        const double a = values[operands[0]], b = values[operands[1]]; \
+        (void)b;                                                       \
+        values[at->result] = formula;                                  \
+        break;                                                         \
+    }
+            FUNCTION_OPS(OP_CASE)
+        case CODE_CALL:
+            call_at_point(at, own->callees[at->call.kernel], values, operands);
+            break;
+        default:
+            values[at->result] =
+                add_terms(values, operands, tape.factors + at->sum.factor, at->sum.scaled, at->sum.products);
+        }
+    }
 }
 
 static void run_tape(const PointKernel *point) {
@@ -79,17 +104,7 @@ static void run_tape(const PointKernel *point) {
         }
         own->unwatched = 0;
     }
-    double *values = own->values;
-    const Instruction *end = tape->instructions + tape->instruction_count;
-    for (const Instruction *at = tape->instructions; at < end; at++) {
-        const int *operands = tape->operands + at->operand;
-        if (at->code == CODE_SUM)
-            values[at->result] = sum_at_point(at, values, operands, tape->factors + at->sum.factor);
-        else if (at->code == CODE_CALL)
-            call_at_point(at, own->callees[at->call.kernel], values, operands);
-        else
-            values[at->result] = op_apply((Op)at->code, values[operands[0]], values[operands[1]]);
-    }
+    interpret(own);
 }
 
 static void run_network(const PointKernel *point) {
@@ -110,11 +125,15 @@ static const PointKernel *prepare(PointBuilder *builder, Kernel kernel, int inpu
 // NOLINTNEXTLINE(misc-no-recursion): as deep as maps are nested
 static PointKernel prepare_tape(PointBuilder *builder, const Tape *tape) {
     PointTape *own = NEW(builder->arena, PointTape, 1);
-    *own = (PointTape){tape, NEW(builder->arena, double, tape->row_count),
+    *own = (PointTape){tape, RESERVE(builder->arena, unsigned char, tape->instruction_count),
+                       NEW(builder->arena, double, tape->row_count),
                        NEW(builder->arena, const PointKernel *, tape->kernel_count), 0};
     double cost = 0;
     for (const Instruction *at = tape->instructions; at < tape->instructions + tape->instruction_count;
          at++) {
+        const bool is_short = at->code == CODE_SUM && at->sum.scaled + at->sum.products <= SHORT_SUM;
+        own->cases[at - tape->instructions] =
+            (unsigned char)(is_short ? FIRST_SHAPE + tape_sum_shape(at) : at->code);
         cost += INSTRUCTION_COST + at->operand_count;
         if (at->code == CODE_CALL) {
             const PointKernel *callee = own->callees[at->call.kernel] =

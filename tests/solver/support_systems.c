@@ -4,7 +4,7 @@
 #include "model/compile.h"
 #include "support.h"
 
-enum { ROOM = 64 };
+enum { ROOM = 256 };
 
 static double option(const char *statement, const char *key, double fallback) {
     const char *found = strstr(statement, key);
