@@ -22,14 +22,14 @@ static double motion_of(const double *values, int count, double estimate, double
 }
 
 /* The error falls as the fourth power of the substeps. But what one substep of Radau's leaves of a fast
- * transient, two square, so its error says little of what fewer would do. */
+ * transient, two square, so its error says little of what fewer would do. And its substeps are too dear for a
+ * margin: a stiff controller takes more when it needs them. */
 static int accurate_substeps(const Plan *plan, double wanted) {
     const double error = plan_status_is_solved(plan->status) ? plan->check.step_error : CHECK_STEP_ERROR;
-    const int least = plan->integrator != INTEGRATOR_RADAU ? 1
-                      : wanted > CHECK_STEP_ERROR          ? (plan->substeps + 1) / 2
-                                                           : plan->substeps;
-    return clamp_to_int(greater(least, ceil(plan->substeps * sqrt(sqrt(error / wanted)))), 1,
-                        MOST_CONTROLLER_SUBSTEPS);
+    double substeps = ceil(plan->substeps * sqrt(sqrt(error / wanted)));
+    if (plan->integrator == INTEGRATOR_RADAU)
+        substeps = wanted < CHECK_STEP_ERROR ? plan->substeps : greater(ceil(plan->substeps / 2.0), substeps);
+    return clamp_to_int(substeps, 1, MOST_CONTROLLER_SUBSTEPS);
 }
 
 typedef struct {

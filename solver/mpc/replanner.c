@@ -54,6 +54,8 @@ static void create_solvers(Replanner *replanner) {
     for (int i = 0; i < SEARCH_POINTS; i++)
         nlp_point_create(arena, program, NULL);
     interior_dry_run(arena, nlp);
+    if (!replanner->options.realtime && replanner->shooting->integrator->implicit) /* as each check makes */
+        stepper_create(arena, replanner->shooting->ode, &ADAPTIVE_RADAU_INTEGRATOR, (Substep){1, NAN});
     const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) +
                         stiffness_scratch_bytes(replanner->shooting->ode) + SPARE_BYTES;
     arena_rewind(arena, mark);

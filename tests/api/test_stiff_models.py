@@ -79,7 +79,7 @@ def test_a_network_learns_what_stiff_equations_miss(daemon: Daemon, options: Jso
 
 @pytest.mark.parametrize("gradient", ["implicit", "unrolled"])
 def test_imitation(daemon: Daemon, gradient: str) -> None:
-    plan = daemon.post("/v1/plan", {"system": LAG, "steps": 10, "integrator": "radau"})
+    plan = daemon.post("/v1/plan", {"system": LAG, "steps": 10})
     shown = {"t": plan["time"], "u": plan["controls"]["u"] + [None], **plan["states"]}
     result = fit(daemon, LAG, shown, {"leak": 1}, method="end_to_end", gradient=gradient)
     assert result["integrator"] == "radau" and result["parameters"]["leak"] == approx(0.5, rel=0.02)
