@@ -124,6 +124,7 @@ function trainingResult(training) {
       ...rmseFacts(training.rmse),
       Loss: optionalNumber(training.loss, 3),
       Iterations: training.iterations,
+      Integrator: training.integrator,
       Rows: training.rows?.toLocaleString("en"),
       Model: modelLink(training.model),
     }),

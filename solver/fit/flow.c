@@ -62,6 +62,12 @@ const Map *flow_sensor(Arena *arena, const Records *records, const Binding *bind
     return binding_compile(binding, channels, records->channel_count);
 }
 
+/* As many as keep their dense Jacobians within a megabyte, and so in the cache. */
+static int lanes_for(int states, int parameters) {
+    const double blocks = (1 << 20) / ((double)sizeof(double) * LANE_BLOCK * states * (states + parameters));
+    return LANE_BLOCK * clamp_to_int(blocks, 1, TILE / LANE_BLOCK);
+}
+
 static FlowStep create_step(Arena *arena, const Flow *flow, const Binding *binding, Integrator integrator) {
     const Learned learned = flow->maps->learned;
     FlowStep step = {.map = flow_step(arena, binding, integrator, learned.weights)};
@@ -91,7 +97,7 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .parameters = learned.setting_count,
                    .derivative_lanes = learned.only_runs ? 0
                                        : learned.weights ? PER_LANE_TILE
-                                                         : TILE,
+                                                         : lanes_for(n, learned.setting_count),
                    .state = maps->inputs,
                    .forcing = maps->inputs + binding.shape.variables,
                    .time = maps->inputs[clock],

@@ -10,6 +10,7 @@ from harness import Daemon  # noqa: E402
 from samples import TRACKER, tank_log  # noqa: E402
 from test_datasets import DATA, FORMS  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
+from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
 
 CONTRACT = Daemon.contract
 SYSTEMS = [json.loads(file.read_text()) for folder in ("server/catalog", "bench/problems")
@@ -30,6 +31,10 @@ GRIDS = [{"type": "plan", "system": TRACKER, "times": TIMES, "inputs": {"wind": 
          {"type": "simulate", "system": TRACKER, "times": TIMES, "controls": {"u": RAMP}},
          {"type": "sample", "system": TRACKER, "times": TIMES, "controls": {"u": RAMP}, "inputs": {"wind": RAMP}},
          {"type": "closed_loop", "controller": UNEVEN_CONTROLLER, "duration": 0.5, "plant": {"inputs": {"wind": RAMP}}}]
+STIFF = [{"type": "train", "system": ROBERTSON, "dataset": REACTIONS, "integrator": "auto",
+          "model": {"kind": "parametric", "fit": {"k": {"guess": 0.1}}}},
+         {"type": "closed_loop", "controller": {"system": LAG, "steps": 4, "integrator": "auto", "delay": 0.75},
+          "plant": {"measured": ["x"]}}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -64,7 +69,7 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
-    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + plans[1:])
+    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + plans[1:])
     controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
     yield from ({"controller": body, "steps": STEPS} for body in controllers)
 
