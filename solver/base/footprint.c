@@ -30,8 +30,7 @@ bool footprint_attempt(Arena *arena, void (*work)(void *context), void *context)
     if (arena_try(arena, run_attempt, &(OptionalWork){work, context}, &error))
         return true;
     arena_rewind(arena, mark);
-    const ArenaUsage usage = arena_usage(arena);
-    if (error.kind != ERROR_TOO_LARGE || usage.peak <= usage.budget)
+    if (error.kind != ERROR_TOO_LARGE)
         arena_raise(arena, error.kind, "%s", error.message);
     return false;
 }

@@ -41,6 +41,7 @@ static void run_attempt(void *context) {
     GridSearch *search = context;
     GridAttempt *attempt = search->current;
     attempt->plan = (Plan){0};
+    attempt->verdict.earlier_iterations = search->iterations;
     search->cancelled |=
         !planner_solve(attempt->arena, &attempt->request, search->monitor, &attempt->verdict, &attempt->plan);
     search->iterations += attempt->plan.iterations;

@@ -452,7 +452,9 @@ static const char *explain(const Planner *planner, PlanStatus status) {
                                                : "take more steps");
     if (status == PLAN_DIVERGED && planner->indirect_result.reason)
         return planner->indirect_result.reason;
-    return explain_failure(checked, status, planner->now.best.outcome.status, search->iterations);
+    return explain_failure(checked, status, planner->now.best.outcome.status,
+                           search->iterations +
+                               (planner->verdict ? planner->verdict->earlier_iterations : 0));
 }
 
 static void read_out(const Planner *planner, Plan *plan) {

@@ -17,7 +17,8 @@ typedef struct {
     double *losses, loss; /* see resolution.h: per step, and in all; 0 if it was not solved */
     double cost_size;     /* what fractions of the cost refer to */
     bool draft;
-    double coarseness; /* above 1 if it failed in a way that so many times the steps might mend */
+    double coarseness;      /* above 1 if it failed in a way that so many times the steps might mend */
+    int earlier_iterations; /* set this: those on other grids, which a reason counts too */
 } GridVerdict;
 
 /* The request's scenario is settled. Without a verdict, none is worked out. False only when cancelled. */

@@ -90,9 +90,13 @@ const char *explain_broken_limit(CheckedPoint checked) {
     case ROW_FINAL:
         return arena_printf(checked.arena, "'%s' misses its final value, %.10g, by %.3g", limit.text,
                             limit.range.min, worst.amount);
-    case ROW_BOUNDS:
+    case ROW_BOUNDS: {
+        const Interval bounds =
+            scenario_bounds(checked.shooting->scenario, limit.index,
+                            min_int(worst.node, checked.shooting->program->stages - 1), time);
         return arena_printf(checked.arena, "'%s' leaves its bounds [%.10g, %.10g] by %.3g at t = %g",
-                            limit.text, limit.range.min, limit.range.max, worst.amount, time);
+                            limit.text, bounds.min, bounds.max, worst.amount, time);
+    }
     case ROW_RATE:
         return arena_printf(checked.arena, "'%s' exceeds its max_rate, %g, by %.3g at t = %g", limit.text,
                             limit.range.max, worst.amount, time);
