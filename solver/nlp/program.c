@@ -28,6 +28,7 @@ Program *program_create(Arena *arena, int states, int stages, const Map *step, c
     program->upper = NEW(arena, double, program->variable_count);
     program->scale = RESERVE(arena, double, program->variable_count);
     program->first_scales = NEW(arena, double, step->shape.variables);
+    program->pushes = NEW(arena, double, step->shape.variables);
     row_fill(program->scale, program->variable_count, 1);
     for (int row = 0; row < step->shape.variables; row++) {
         row_fill(program_row(program, program->lower, row), program_row_nodes(program, row), -INFINITY);

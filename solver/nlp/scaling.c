@@ -47,7 +47,7 @@ static double row_magnitude(const Program *program, const double *w, int row) {
 }
 
 static double rounding_scale(const Program *program, const double *w, int row) {
-    return ROUNDING_FRACTION * row_magnitude(program, w, row);
+    return ROUNDING_FRACTION * greater(row_magnitude(program, w, row), program->pushes[row]);
 }
 
 static double scale_of(const Program *program, int row) {
@@ -173,6 +173,18 @@ static double *mean_gains(Arena *arena, const Nlp *nlp) {
     return gains;
 }
 
+/* A state that is held still by forces that cancel has their rounding errors, however small it is itself. */
+static void measure_pushes(Arena *arena, const Program *program, const double *w, const double *gains) {
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    double *magnitudes = RESERVE(arena, double, program->states + program->controls);
+    for (int row = 0; row < program->states + program->controls; row++)
+        magnitudes[row] = row_magnitude(program, w, row);
+    row_clear(program->pushes, program->states);
+    for (int i = 0; i < jacobian->count && jacobian->items[i].row < program->states; i++)
+        program->pushes[jacobian->items[i].row] = greater(gains[i] * magnitudes[jacobian->items[i].column],
+                                                          program->pushes[jacobian->items[i].row]);
+}
+
 /* How far a variable is from where the cost alone would put it, and what it would save there, by Newton's
  * step. */
 typedef struct {
@@ -258,13 +270,14 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const int n = program->states, count = n + program->controls;
     const double *gains = mean_gains(arena, nlp);
     double *scales = program->first_scales;
+    measure_pushes(arena, program, w, gains);
     for (int row = 0; row < count; row++) {
         const int at = middle_of(program, row);
-        const double width = bound_width(program, row);
-        scales[row] = row < n ? motion(program, w, row)
-                      : width < INFINITY
-                          ? bounded_control_scale(program, at)
-                          : greater(motion(program, w, row), bound_distance(program, at, w[at]));
+        const double width = bound_width(program, row), span = motion(program, w, row);
+        const double moved = span > NOISE_FRACTION * rounding_scale(program, w, row) ? span : 0;
+        scales[row] = row < n            ? moved
+                      : width < INFINITY ? bounded_control_scale(program, at)
+                                         : greater(moved, bound_distance(program, at, w[at]));
     }
     for (int row = n; row < count; row++)
         if (scales[row] > 0 && bound_width(program, row) == INFINITY)
@@ -466,6 +479,7 @@ static void shrink(Arena *arena, Nlp *nlp, const double *w, bool cheap) {
     const int count = program->states + program->controls;
     differentiate_cost(arena, nlp, w);
     const double *gains = mean_gains(arena, nlp);
+    measure_pushes(arena, program, w, gains);
     double *actual = NEW(arena, double, count);
     for (int row = 0; row < count; row++)
         actual[row] = extent(program, w, row);

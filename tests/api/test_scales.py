@@ -126,6 +126,14 @@ def test_a_flat_or_distant_minimum_is_one(daemon, way):
     assert solved(daemon, integrator("1e-8*u + 1/u", {"min": 1}), **way)["cost"] == approx(2e-4, rel=1e-5)
 
 
+@pytest.mark.parametrize("load", ["0.3", "sin(t)^2", "9.81e4"])
+def test_holding_still_against_a_load_is_quick_from_any_guess(daemon, load):
+    held = system({"x": {"initial": 0, "final": 0}}, {"u": {}}, {"x": f"u - {load}"}, 100 * math.pi, running_cost="u^2")
+    first = solved(daemon, held)
+    again = solved(daemon, held, guess=first)
+    assert again["cost"] == approx(first["cost"]) and max(first["iterations"], again["iterations"]) < 30
+
+
 @pytest.mark.parametrize("solver", ["riccati", "ipopt"])
 def test_redundant_targets_converge(daemon, solver):
     half = 0.7071068  # rounded, so not quite of unit length
