@@ -16,6 +16,7 @@ import remote  # noqa: E402
 import simulation  # noqa: E402
 import speed  # noqa: E402
 import stiff_fits  # noqa: E402
+import stiff_plans  # noqa: E402
 import thesis  # noqa: E402
 import training  # noqa: E402
 from report import Report  # noqa: E402
@@ -25,6 +26,7 @@ PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
+    stiff_plans.stiff_plans,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
