@@ -11,7 +11,8 @@ const IntegratorType HERMITE_SIMPSON_INTEGRATOR = {
 const IntegratorType ADAPTIVE_RADAU_INTEGRATOR = {"radau", radau_embedded_substep, &RADAU,          INFINITY,
                                                   5,       .implicit = true,       .adaptive = true};
 
-/* A substep of Radau's costs about so many of RK4's. */
+/* A substep of Radau's costs about so many of RK4's. Plans that RK4 needs four substeps for, of rods and
+ * Brusselators, took about as long either way. */
 static const double RADAU_COST = 4;
 
 int integrator_stable_substeps(const IntegratorType *integrator, double stiffness) {

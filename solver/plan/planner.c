@@ -66,7 +66,7 @@ typedef struct {
     Search search;
     IndirectResult indirect_result;
     Integrator integrator; /* in use; never `auto` */
-    bool choosing;         /* whether that may still change */
+    bool choosing;         /* whether that may change to Radau */
     bool stiffened;        /* RK4 failed at a point that calls for Radau */
     bool first_solve;      /* of a search from the guess */
     IntegratorChoice next; /* for the solve that is being attempted */
@@ -100,8 +100,11 @@ static NlpOutcome solve(void *context, Arena *arena, const Shooting *shooting, N
     if (planner->stiffened)
         return (NlpOutcome){.status = NLP_STALLED};
     const NlpOutcome outcome = solve_once(planner->request, arena, shooting, solver, options, point);
-    if (planner->first_solve && outcome.status == NLP_STALLED && may_turn_implicit(planner))
-        planner->stiffened = calls_for_radau(planner, shooting_stiffness(arena, shooting, point->w));
+    const bool stuck = outcome.status == NLP_STALLED || outcome.status == NLP_UNDEFINED;
+    if (planner->first_solve && stuck && may_turn_implicit(planner))
+        planner->stiffened =
+            calls_for_radau(planner, shooting_stiffness(arena, shooting, point->w)) ||
+            calls_for_radau(planner, shooting_stiffness_at_ends(arena, shooting, point->w, NULL));
     planner->first_solve = false;
     return outcome;
 }
@@ -279,23 +282,15 @@ static bool is_nonlinear(const Planner *planner, double stiffness) {
                 NONLINEAR * shooting_stiffness_at_ends(now->checked, now->shooting, now->best.point.w, NULL));
 }
 
-static double checked_stiffness(const Planner *planner) {
+/* A plan may be stiffer than its guess was. */
+static bool has_turned_stiff(const Planner *planner) {
     const Transcribed *now = &planner->now;
-    return check_stiffness(now->checked, now->shooting, now->w, &now->check);
+    return may_turn_implicit(planner) &&
+           calls_for_radau(planner, check_stiffness(now->checked, now->shooting, now->w, &now->check));
 }
 
-/* After a check that asks for so many substeps. The plan may be stiffer than its guess was. Or the fast modes
- * may have to be followed, as when they oscillate, and then RK4 does that more cheaply; Radau gets no second
- * turn. */
-static IntegratorChoice choose_again(Planner *planner, int substeps) {
-    const IntegratorChoice same = {planner->integrator, substeps};
-    if (!planner->choosing)
-        return same;
-    const double stiffness = checked_stiffness(planner);
-    if (planner->integrator == INTEGRATOR_RK4)
-        return calls_for_radau(planner, stiffness) ? (IntegratorChoice){INTEGRATOR_RADAU, 1} : same;
-    planner->choosing = integrator_stable_substeps(&INTEGRATORS[INTEGRATOR_RK4], stiffness) > substeps;
-    return planner->choosing ? same : (IntegratorChoice){INTEGRATOR_RK4, substeps};
+static IntegratorChoice first_radau(const Planner *planner) {
+    return (IntegratorChoice){INTEGRATOR_RADAU, max_int(planner->request->substeps, 1)};
 }
 
 /* The default method's, which only has to show where the states go. */
@@ -347,20 +342,19 @@ static void find_optimum(Planner *planner) {
         const NlpStatus status = planner->now.best.outcome.status;
         const bool misled =
             !nlp_is_solved(status) && !(planner->now.check.integration_error <= MISLEADING_ERROR);
-        IntegratorChoice choice = {INTEGRATOR_RADAU, max_int(planner->request->substeps, 1)};
-        const bool stiff =
-            planner->stiffened || (misled && may_turn_implicit(planner) && has_budget(planner) &&
-                                   calls_for_radau(planner, checked_stiffness(planner)));
-        if (!stiff) {
-            if (!misled || (status == NLP_UNDEFINED && !isfinite(planner->now.check.mismatch.fraction)) ||
-                retries++ == MOST_RETRIES || !may_add_substeps(planner))
-                return;
-            choice = (IntegratorChoice){planner->integrator, more_substeps(planner, INFINITY, 4)};
-        }
+        const bool stiff = planner->stiffened || (misled && has_budget(planner) && has_turned_stiff(planner));
+        const bool undefined = status == NLP_UNDEFINED && !isfinite(planner->now.check.mismatch.fraction);
+        if (!stiff && (!misled || undefined || retries++ == MOST_RETRIES || !may_add_substeps(planner)))
+            return;
         arena_rewind(search->arena, mark);
         planner->indirect_result = (IndirectResult){0};
         planner->stiffened = false;
-        integrate_by(planner, choice);
+        integrate_by(planner,
+                     stiff ? first_radau(planner)
+                           : (IntegratorChoice){planner->integrator, more_substeps(planner, INFINITY, 4)});
+        if (stiff) /* an unstable integration says nothing of the scales */
+            row_fill(planner->now.shooting->program->first_scales,
+                     planner->now.shooting->step->shape.variables, 0);
         planner->now.best = first_guess(planner);
     }
 }
@@ -394,7 +388,8 @@ static bool add_substeps(Planner *planner, double *order) {
         !may_add_substeps(planner))
         return false;
     planner->now.best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
-    if (!try_finer(planner, choose_again(planner, more_substeps(planner, shortfall, *order))))
+    const IntegratorChoice finer = {planner->integrator, more_substeps(planner, shortfall, *order)};
+    if (!try_finer(planner, has_turned_stiff(planner) ? first_radau(planner) : finer))
         return false;
     const double seen =
         log(shortfall / check_shortfall(&planner->now.check)) / log(planner->now.shooting->substeps / before);

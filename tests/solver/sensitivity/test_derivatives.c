@@ -29,6 +29,10 @@ static const struct {
      "u*y; "
      "rate y: y + 0.1*sin(a*x); running: x^2 + a*u^2; terminal: y^2; horizon 7",
      7, 1, HOLD_ZERO, INTEGRATOR_RK4},
+    /* Stiff. */
+    {"state x initial=1; state y initial=0; control u min=-0.6; parameter a=0.5; rate x: y - a*x^3; "
+     "rate y: 1e4*a*(u - y); running: x^2 + a*u^2; horizon 3",
+     11, 4, HOLD_ZERO, INTEGRATOR_RADAU},
     /* More than one tile of nodes. */
     {"state x initial=1; control u; parameter a=0.5; rate x: u - a*x^3; running: x^2 + a*u^2; horizon 3", 230,
      2, HOLD_LINEAR, INTEGRATOR_HEUN},
