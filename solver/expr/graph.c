@@ -6,6 +6,7 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "base/simd.h"
 #include "expr/routine.h"
 
 enum {
@@ -19,7 +20,7 @@ static uint64_t bits_of(double value) {
     return bits;
 }
 
-static Node *find_bucket(const Graph *graph, const Operation *wanted) {
+ALWAYS_INLINE Node *find_bucket(const Graph *graph, const Operation *wanted) {
     const uint64_t golden = 0x9e3779b97f4a7c15, bits = bits_of(wanted->value);
     uint64_t hash = (((uint64_t)(uint32_t)wanted->a << 32 | (uint32_t)wanted->b) ^ bits) * golden;
     hash = (hash ^ hash >> 32 ^ (uint64_t)wanted->first_input << 8 ^ wanted->op) * golden >> 32;
@@ -42,7 +43,7 @@ static void rehash(Graph *graph, int bucket_count) {
         *find_bucket(graph, &graph->nodes.items[node]) = node;
 }
 
-static Node intern(Graph *graph, Operation operation) {
+ALWAYS_INLINE Node intern(Graph *graph, Operation operation) {
     Node *bucket = find_bucket(graph, &operation);
     if (*bucket != NO_NODE)
         return *bucket;
