@@ -8,7 +8,7 @@
 #include "simulation/ivp.h"
 #include "simulation/point.h"
 
-/* Of each step. A thousand steps' errors are then still far below those of any measurement. */
+/* Of each step. A thousand steps' errors are then still below those of a fine measurement. */
 static const double TOLERANCE = 1e-9;
 
 typedef struct {

@@ -174,6 +174,7 @@ static bool attempt(void *context, IvpStep *step) {
             step->before[i] + step->h * combine(COUPLING[END_STAGE], method->rates[i], END_STAGE);
     tolerance_weigh(&step->tolerance, step->before, step->after, step->weights);
     step->fastest_rate = estimate_fastest_rate(method, step);
+    step->least_growth = 0;
     step->cost = usual_cost(method, step);
     return estimate_errors(method, step);
 }

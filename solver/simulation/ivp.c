@@ -14,6 +14,8 @@ enum {
 };
 /* The usual rule for the next step's length (Hairer, Norsett and Wanner, II.4) has these limits. */
 static const double SAFETY = 0.85, MOST_SHRINKING = 0.2, MOST_GROWTH = 5;
+static const double SAME_LENGTH_GROWTH =
+    0.9; /* the least at which a length may be kept: 0.6 of the tolerance */
 static const double UNDEFINED_SHRINKING = 0.4; /* after a step with no end; a round choice */
 /* A step against the time elapsed, or a value against its peak. */
 static const double VANISHING = 64 * DBL_EPSILON;
@@ -245,6 +247,8 @@ static void weigh_explicit_step(Ivp *ivp, bool held_back) {
     const double stiffness = ivp->step.h * ivp->step.fastest_rate / EXPLICIT_REACH;
     if (held_back || stiffness > 1)
         switching->loss += lesser(stiffness, 1);
+    else
+        switching->loss /= 2;
     if (switching->loss > PATIENCE + ivp->step.states / 12.0 &&
         switching->loss > switching->wait * patience(ivp)) {
         *switching = (MethodSwitch){.wait = switching->wait};
@@ -288,6 +292,8 @@ static void accept_step(Ivp *ivp, double left, double wanted_h, double growth) {
     const IvpStep *step = &ivp->step;
     ivp->reached = step->h < left ? ivp->elapsed + step->h : ivp->duration;
     ivp->dense = NULL;
+    if (growth < step->least_growth && growth > SAME_LENGTH_GROWTH)
+        growth = 1;
     ivp->next_h = step->h * lesser(growth, ivp->rejections > 0 ? 1 : MOST_GROWTH);
     if (step->h < wanted_h && growth >= 1) /* it was cut short, which says nothing against the longer one */
         ivp->next_h = greater(ivp->next_h, wanted_h);

@@ -31,6 +31,7 @@ typedef struct {
     double *errors, *weights; /* magnitudes, and tolerance_weigh() */
     double fastest_rate;      /* an estimate of the Jacobian's spectral radius */
     double cost;              /* as in a PointKernel */
+    double least_growth; /* a next step that is not this much longer is cheaper at the same length; or 0 */
 } IvpStep;
 
 typedef struct {

@@ -10,6 +10,7 @@
 
 /* Round guesses, in multiplications. They only weigh one method of integration against another. */
 static const double INSTRUCTION_COST = 3, FUNCTION_COST = 20, WEIGHT_COST = 0.5, LANES_COST_PER_ROW = 100;
+static const double TAPE_BLOCK_RATIO = 2;
 /* The cost between looks at the clock: well under a millisecond, against which one look is little. */
 static const double MOST_UNWATCHED_COST = 100000;
 
@@ -128,7 +129,7 @@ static PointKernel prepare_tape(PointBuilder *builder, const Tape *tape) {
     *own = (PointTape){tape, RESERVE(builder->arena, unsigned char, tape->instruction_count),
                        NEW(builder->arena, double, tape->row_count),
                        NEW(builder->arena, const PointKernel *, tape->kernel_count), 0};
-    double cost = 0;
+    double cost = 0, callee_cost = 0, callee_block_cost = 0;
     for (const Instruction *at = tape->instructions; at < tape->instructions + tape->instruction_count;
          at++) {
         const bool is_short = at->code == CODE_SUM && at->sum.scaled + at->sum.products <= SHORT_SUM;
@@ -138,12 +139,15 @@ static PointKernel prepare_tape(PointBuilder *builder, const Tape *tape) {
         if (at->code == CODE_CALL) {
             const PointKernel *callee = own->callees[at->call.kernel] =
                 prepare(builder, tape->kernels[at->call.kernel], at->operand_count, at->call.results);
-            cost += callee->cost;
+            callee_cost += callee->cost;
+            callee_block_cost += callee->block_cost;
         } else if (at->code != CODE_SUM) {
             cost += FUNCTION_COST;
         }
     }
-    return (PointKernel){run_tape, own, own->values, own->values + tape->inputs, cost};
+    return (PointKernel){run_tape,           own,
+                         own->values,        own->values + tape->inputs,
+                         cost + callee_cost, TAPE_BLOCK_RATIO * cost + callee_block_cost};
 }
 
 static PointKernel prepare_other(Arena *arena, Kernel kernel, int inputs, int outputs) {
@@ -153,13 +157,14 @@ static PointKernel prepare_other(Arena *arena, Kernel kernel, int inputs, int ou
         point.run = run_network;
         point.context = network_point_create(arena, network);
         point.cost = WEIGHT_COST * network_weight_count(network) + 2 * FUNCTION_COST * network->layer_count;
+        point.block_cost = LANE_BLOCK * point.cost; /* a point fills the vectors already */
         return point;
     }
     const LaneBlock block = {kernel, rows_create(arena, inputs, LANE_BLOCK),
                              rows_create(arena, outputs, LANE_BLOCK), inputs, outputs};
     point.run = run_in_lanes;
     point.context = COPY(arena, LaneBlock, &block, 1);
-    point.cost = LANES_COST_PER_ROW * (inputs + outputs);
+    point.cost = point.block_cost = LANES_COST_PER_ROW * (inputs + outputs);
     return point;
 }
 

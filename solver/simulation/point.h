@@ -9,7 +9,8 @@ typedef struct PointKernel {
     void (*run)(const struct PointKernel *point);
     void *context;
     double *inputs, *outputs;
-    double cost; /* of a run, roughly, in multiplications */
+    double cost;       /* of a run, roughly, in multiplications */
+    double block_cost; /* likewise, of the kernel itself on a block of lanes */
 } PointKernel;
 
 /* A tape is run on scalars, and a network as products of matrices and vectors. Any other kernel, alone or

@@ -73,14 +73,16 @@ static const StageMatrix FROM_EIGENBASIS = {
  * find 0.01 to 0.1 best. */
 static const double NEWTON_ACCURACY = 0.03;
 enum { MOST_ITERATIONS = 10 };
-/* A Jacobian is kept while each iteration cuts the error by this factor, as in their RADAU5. */
-static const double FAST_CONTRACTION = 1e-3;
-/* Factors are kept for a step whose length is this near theirs, which slows Newton's method by as much. */
-static const double SIMILAR_LENGTH = 1e-3;
+/* A Jacobian is kept while each iteration leaves at most a fraction of the error. With cheap factors that is
+ * as in their RADAU5. The dearer they are, the more iterations are worth taking, up to most of those allowed.
+ */
+static const double FAST_CONTRACTION = 1e-3, SLOW_CONTRACTION = 0.1;
+/* Factors are kept for a step whose length differs from theirs by little more than rounding. */
+static const double SIMILAR_LENGTH = 1e-6;
 /* Round choices, for confirm_stiffness(). The first is in tolerances. */
 static const double LARGE_DEFECT = 100, MOST_OVERSTATEMENT = 10;
-/* Round guesses at costs: a block of lanes against a point, and the rest in multiplications. */
-static const double BLOCK_COST = 2, COMPONENT_COST = 25, COMPLEX_PRODUCT_COST = 4, PASS_COST = 150;
+/* Round guesses at costs, in multiplications. */
+static const double COMPONENT_COST = 25, COMPLEX_PRODUCT_COST = 4, PASS_COST = 150;
 
 typedef struct {
     StageMatrix slopes;                     /* D */
@@ -103,10 +105,12 @@ typedef struct {
     double *changes, *dense, *sides;
     double *diagonal;    /* of h J, as it was factored */
     double *end_defects; /* magnitudes */
-    double factored_h;   /* 0 if the factors are of an older Jacobian */
+    double factored_h;   /* 0 before the first factors */
     double solved_h;     /* of the step whose polynomial is in `dense`; 0 if there is none */
     double contraction, fastest_rate;
-    bool outdated; /* the Jacobian is */
+    double most_contraction, least_growth; /* with which the factors are kept */
+    bool outdated;                         /* the Jacobian is */
+    bool shifted; /* it was last found by confirm_stiffness(), so is not to be factored */
 } Radau13;
 
 static inline double *block_of(double *blocks, int index) {
@@ -207,6 +211,22 @@ static void lay_out_matrix(Arena *arena, Radau13 *method, int count) {
     method->scratch = RESERVE(arena, ComplexLanes, count);
 }
 
+static double factoring_cost(const Radau13 *method) {
+    return COMPLEX_PRODUCT_COST * (method->pattern.work + 2 * method->pattern.count);
+}
+
+/* Of the rates at a block of points, and a solve. */
+static double pass_cost(const Radau13 *method, const IvpStep *step) {
+    return step->field->block_cost + COMPONENT_COST * step->count +
+           COMPLEX_PRODUCT_COST * method->pattern.count + PASS_COST;
+}
+
+/* With three iterations, and the estimate of the error. */
+static double usual_cost(const void *context, const IvpStep *step) {
+    const Radau13 *method = context;
+    return method->jacobian->cost + factoring_cost(method) + 4 * pass_cost(method, step);
+}
+
 static void *create(Arena *arena, const IvpStep *step, const Map *field) {
     const size_t blocks = (size_t)step->count * LANE_BLOCK;
     Radau13 *method = NEW(arena, Radau13, 1);
@@ -224,23 +244,12 @@ static void *create(Arena *arena, const IvpStep *step, const Map *field) {
                         .outdated = true};
     fill_tables(&method->tables);
     lay_out_matrix(arena, method, step->count);
+    /* Steps that are kept short by a factor g cost (g - 1) / 2 more on average, and each has some five
+     * passes. */
+    const double passes = (method->jacobian->cost + factoring_cost(method)) / pass_cost(method, step);
+    method->most_contraction = clamp(FAST_CONTRACTION * square(passes), FAST_CONTRACTION, SLOW_CONTRACTION);
+    method->least_growth = lesser(1 + passes / 10, 2);
     return method;
-}
-
-static double factoring_cost(const Radau13 *method) {
-    return COMPLEX_PRODUCT_COST * (method->pattern.work + 2 * method->pattern.count);
-}
-
-/* Of the rates at a block of points, and a solve. */
-static double pass_cost(const Radau13 *method, const IvpStep *step) {
-    return BLOCK_COST * step->field->cost + COMPONENT_COST * step->count +
-           COMPLEX_PRODUCT_COST * method->pattern.count + PASS_COST;
-}
-
-/* With three iterations, and the estimate of the error. */
-static double usual_cost(const void *context, const IvpStep *step) {
-    const Radau13 *method = context;
-    return method->jacobian->cost + factoring_cost(method) + 4 * pass_cost(method, step);
 }
 
 /* Guesses the changes from the last polynomial, which began here if that step is being repeated. */
@@ -290,7 +299,6 @@ static void update_jacobian(Radau13 *method, IvpStep *step, int node, double shi
     jacobian->inputs[step->clock] = step->time + NODES[node] * step->h;
     point_run(jacobian);
     method->fastest_rate = estimate_fastest_rate(method, jacobian->outputs + step->count);
-    method->factored_h = 0;
     step->cost += jacobian->cost;
 }
 
@@ -434,12 +442,15 @@ static bool confirm_stiffness(Radau13 *method, IvpStep *step) {
     update_jacobian(method, step, LAST_NODE, 1);
     const Pattern pattern = method->field->jacobian;
     const double *entries = method->jacobian->outputs + step->count;
-    method->outdated = true;
+    method->shifted = true;
     for (int i = 0; i < pattern.count; i++) {
         const int row = pattern.items[i].row;
         if (row == pattern.items[i].column && relies_on_stiffness(method, step, row) &&
-            fabs(method->diagonal[row]) > MOST_OVERSTATEMENT * (1 + fabs(step->h * entries[i])))
-            return method->outdated = false;
+            fabs(method->diagonal[row]) > MOST_OVERSTATEMENT * (1 + fabs(step->h * entries[i]))) {
+            method->outdated = method->shifted = false;
+            method->factored_h = 0;
+            return false;
+        }
     }
     return true;
 }
@@ -453,13 +464,16 @@ static bool attempt(void *context, IvpStep *step) {
             row_fill(method->inputs[i], LANE_BLOCK, step->field->inputs[i]);
     }
     extrapolate(method, step);
-    if (method->outdated) /* in the middle, it is nearest to those at all the nodes */
-        update_jacobian(method, step, MIDDLE_NODE, 0);
-    if (!(fabs(step->h - method->factored_h) <= SIMILAR_LENGTH * step->h))
+    if (method->outdated || !(fabs(step->h - method->factored_h) <= SIMILAR_LENGTH * step->h)) {
+        if (method->outdated || method->shifted) /* in the middle, it is nearest to those at all the nodes */
+            update_jacobian(method, step, MIDDLE_NODE, 0);
+        method->shifted = false;
         factor(method, step);
+    }
     step->fastest_rate = method->fastest_rate;
     const bool solved = solve_stages(method, step) && estimate_errors(method, step);
-    method->outdated = !solved || method->contraction > FAST_CONTRACTION;
+    method->outdated = !solved || method->contraction > method->most_contraction;
+    step->least_growth = method->outdated ? 0 : method->least_growth;
     method->solved_h = 0;
     if (!solved)
         return false;
