@@ -655,7 +655,7 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     plan->status = contradiction ? PLAN_INFEASIBLE : judge(&planner);
     if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
         plan->reason = contradiction ? contradiction : explain(&planner, plan->status);
-    if (plan->reason && !contradiction && plan->status != PLAN_TIME_LIMIT)
+    if (plan->reason && !contradiction && !planner.indirect_result.reason && plan->status != PLAN_TIME_LIMIT)
         plan->reason = explain_stiffness(
             (CheckedPoint){arena, planner.now.shooting, planner.now.w, &planner.now.check}, plan->reason);
     if (plan->reason && planner.search.cramped)

@@ -42,14 +42,14 @@ static void create_radau(Dense *dense) {
     *dense->radau.control = dense->control;
 }
 
-static void run_finely(Dense *dense, Rows inputs, Rows outputs) {
+void dense_advance(Dense *dense, Rows inputs, Rows outputs, int count) {
     if (!dense->stiff)
-        stepper_run(dense->fine, inputs, outputs, dense->window.count);
+        stepper_run(dense->fine, inputs, outputs, count);
     dense->stiff |= dense->fine.control->exhausted && !monitor_stopped(dense->fine.map->monitor);
     if (dense->stiff && !dense->radau.map)
         create_radau(dense);
     if (dense->stiff)
-        stepper_run(dense->radau, inputs, outputs, dense->window.count);
+        stepper_run(dense->radau, inputs, outputs, count);
 }
 
 /* From the states in the first sample's rows, to those in the last's. */
@@ -68,7 +68,7 @@ static void run_window(Dense *dense, const Piece *piece, int index, int windows,
         }
         if (last)
             break;
-        run_finely(dense, window->samples[s], dense->own[s + stride]);
+        dense_advance(dense, window->samples[s], dense->own[s + stride], window->count);
         for (int k = 0; k < window->count; k++)
             cost[k] += dense->own[s + stride][n][k];
     }

@@ -38,6 +38,8 @@ Dense *dense_create(Arena *arena, const Shooting *shooting);
 /* Writes each step's end and cost to `ends`, with errors that are small against the `scales` of those. */
 void dense_run(Arena *arena, Dense *dense, const double *w, const double *scales, bool sampled,
                const DenseVisitor *visitors, int count, Rows ends);
+/* During a run: integrates so many lanes finely, from the inputs of a stepper. */
+void dense_advance(Dense *dense, Rows inputs, Rows outputs, int count);
 
 static inline double dense_clock(const Shooting *shooting, const DenseWindow *window, int lane,
                                  double fraction) {

@@ -21,7 +21,7 @@ typedef struct {
 } Dip;
 
 struct MarginScan {
-    const Dense *dense;
+    Dense *dense;
     const Shooting *shooting;
     int states, count; /* the system's states, and the limits */
     const Map *map;    /* the values of the limits that are not states' */
@@ -37,7 +37,7 @@ struct MarginScan {
     Rows worst;      /* per limit: the map's inputs near its least margin */
 };
 
-MarginScan *margins_create(Arena *arena, const Dense *dense) {
+MarginScan *margins_create(Arena *arena, Dense *dense) {
     const System *system = dense->shooting->scenario->system;
     const int n = system->first_control, m = system->spec.control_count,
               computed = m + system->spec.constraint_count;
@@ -173,7 +173,7 @@ static void probe(MarginScan *scan, double *fractions) {
     }
     for (int i = 0; i <= duration; i++)
         row_pad(scan->inputs[i], count);
-    stepper_run(scan->dense->fine, scan->inputs, scan->reached, count);
+    dense_advance(scan->dense, scan->inputs, scan->reached, count);
     for (int i = 0; i < ode.states; i++)
         memcpy(scan->inputs[i], scan->reached[i], (size_t)count * sizeof(double));
     for (int k = 0; k < count; k++)

@@ -34,7 +34,7 @@ typedef struct {
 
 typedef struct MarginScan MarginScan;
 
-MarginScan *margins_create(Arena *arena, const Dense *dense);
+MarginScan *margins_create(Arena *arena, Dense *dense);
 /* Whether any limit can change within a step, so that the dense run must be sampled. */
 bool margins_need_samples(const MarginScan *scan);
 /* Begin, pass the visitor to dense_run(), and finish. The states' `scales` are the same for both. */

@@ -43,6 +43,13 @@ def test_the_check_sees_a_transient_that_a_step_leaps_over(daemon: Daemon) -> No
     assert plan["status"] == "inaccurate" and plan["check"]["cost"] == approx(0.5, rel=1e-5)
 
 
+def test_limits_on_a_fast_state_hold_between_the_nodes(daemon: Daemon) -> None:
+    document = actuator(1e-6) | {"constraints": ["a >= -0.2", "x + a <= 1"]}
+    plan = daemon.post("/v1/plan", {"system": document, "steps": 100})
+    assert plan["status"] == "optimal" and plan["check"]["violation"] < 1e-6
+    assert min(plan["controls"]["u"]) == approx(-0.2, abs=1e-5)
+
+
 def test_a_failure_names_stiffness(daemon: Daemon) -> None:
     plan = daemon.post("/v1/plan", {"system": actuator(1e-6), "steps": 10, "integrator": "rk4", "substeps": 2})
     assert plan["status"] != "optimal" and "stiff" in plan["reason"] and "'radau'" in plan["reason"]
