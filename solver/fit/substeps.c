@@ -106,35 +106,47 @@ static Refined double_substeps(const Refinement *task, int least, int most) {
     return found;
 }
 
-/* Tightens Radau's tolerance. But first it takes two steps from row to row. One leaves 3 / (h lambda) of a
- * fast transient, and two the square of that, where a tolerance would have to follow the transient itself. */
-static Refined tighten_tolerance(const Refinement *task, Integration integration) {
-    Arena *arena = task->arena;
+/* Compares a run by Radau IIA with one that halves each of its steps. */
+static Refined try_radau(const Refinement *task, Integration integration) {
     const Flow *flow = task->fitter->flow;
-    const ArenaMark mark = arena_mark(arena);
-    const double intervals = greater(1, window_grid_steps(flow->records, task->windows, 1));
+    const ArenaMark mark = arena_mark(task->arena);
+    const EstimateRun run = run_by(task, integration);
+    Refined found = {SUBSTEPS_BLOW_UP, integration,
+                     (rollout_grid(run.rollout).count - task->windows.count) /
+                         greater(1, window_grid_steps(flow->records, task->windows, 1))};
+    if (run.finite) {
+        const Rollout *fine = rollout_halve(task->arena, run.rollout);
+        const bool enough =
+            rollout_run(fine, run.unknowns, run.unknowns + flow->parameters) &&
+            agree(task->arena, fine, run.rollout->errors, task->accuracy.fraction, NEGLIGIBLE);
+        found.verdict = enough ? SUBSTEPS_ENOUGH : SUBSTEPS_TOO_FEW;
+    }
+    arena_rewind(task->arena, mark);
+    return found;
+}
+
+/* Tightens Radau's tolerance. Where that first takes it past two steps from row to row, it tries two even
+ * ones instead. One step leaves 3 / (h lambda) of a fast transient, and two the square of that, while a
+ * tolerance has to follow the transient itself. */
+static Refined tighten_tolerance(const Refinement *task, Integration integration) {
     Refined found = {.verdict = SUBSTEPS_BLOW_UP};
     integration.most_substeps = task->accuracy.max_substeps;
     while (found.verdict != SUBSTEPS_ENOUGH && integration.tolerance >= LEAST_TOLERANCE &&
            !monitor_stopped(task->fitter->monitor)) {
-        const EstimateRun run = run_by(task, integration);
-        if (run.finite) {
-            const Rollout *fine = rollout_halve(arena, run.rollout);
-            const bool enough = rollout_run(fine, run.unknowns, run.unknowns + flow->parameters) &&
-                                agree(arena, fine, run.rollout->errors, task->accuracy.fraction, NEGLIGIBLE);
-            found = (Refined){enough ? SUBSTEPS_ENOUGH : SUBSTEPS_TOO_FEW, integration,
-                              (rollout_grid(run.rollout).count - task->windows.count) / intervals};
-        }
-        arena_rewind(arena, mark);
-        /* A rough run may stray where the model is unstable, as below a concentration of zero. */
-        if (!run.finite && (found.verdict == SUBSTEPS_TOO_FEW || integration.tolerance < TRUSTED_TOLERANCE))
-            break;
-        if (!run.finite)
-            integration.tolerance /= square(TIGHTENING);
-        else if (integration.substeps == 1 && found.substeps < 2)
+        const Refined tried = try_radau(task, integration);
+        const bool ran = tried.verdict != SUBSTEPS_BLOW_UP, had_run = found.verdict != SUBSTEPS_BLOW_UP;
+        if (had_run && integration.substeps == 1 && found.substeps < 2 && !(ran && tried.substeps < 2)) {
+            integration = found.integration;
             integration.substeps = 2;
-        else
+        } else if (ran) {
+            found = tried;
             integration.tolerance /= TIGHTENING;
+        } else if (!had_run && integration.tolerance >= TRUSTED_TOLERANCE) {
+            /* A rough run may stray where the model is unstable, as below a concentration of zero. */
+            integration.tolerance /= square(TIGHTENING);
+        } else {
+            break;
+        }
     }
     return found;
 }

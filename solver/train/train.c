@@ -89,7 +89,8 @@ bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
 }
 
 /* Looks for an equation that is undefined on the data itself. */
-static bool explain_blow_up(Arena *arena, const FitResult *fit, const Monitor *monitor, Error *error) {
+static bool explain_blow_up(Arena *arena, const FitResult *fit, Integrator asked, const Monitor *monitor,
+                            Error *error) {
     const Records *records = fit->flow->records;
     const System *system = records->system;
     const int n = system->spec.state_count, stride = 1 + records->rows / 1000;
@@ -110,7 +111,10 @@ static bool explain_blow_up(Arena *arena, const FitResult *fit, const Monitor *m
     return error_invalid(
         error, "model",
         "the model does not stay finite along the data, from any start that was tried: %.350s",
-        cause ? cause : "give the parameters, and any hidden states, better guesses");
+        cause ? cause
+        : asked == INTEGRATOR_RK4
+            ? "if it is stiff, leave the integrator at auto; or else give better guesses"
+            : "give the parameters, and any hidden states, better guesses");
 }
 
 static void assess_parameters(Arena *arena, const FitResult *fit, const Monitor *monitor,
@@ -153,7 +157,7 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
     if (!prepare(arena, request, &records, error))
         return false;
     if (!learner_for(request)->fit(arena, request, &records, monitor, &fit))
-        return explain_blow_up(arena, &fit, monitor, error);
+        return explain_blow_up(arena, &fit, request->integrator, monitor, error);
 
     *result = (TrainResult){.model = fit.model,
                             .rmse_count = records.channel_count,

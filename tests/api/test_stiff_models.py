@@ -60,6 +60,12 @@ def test_stiffness_comes_and_goes_during_a_fit(daemon: Daemon, speed: float, gue
     assert result["parameters"] == approx({"leak": 0.5, "speed": speed}, rel=1e-3)
 
 
+def test_rk4_is_not_blamed_on_the_guess(daemon: Daemon) -> None:
+    job = daemon.post("/v1/jobs?wait=60", {"type": "train", "system": LAG, "dataset": lag_log(1e6), "integrator": "rk4",
+                                           "model": {"kind": "parametric", "fit": {"leak": {}}}})
+    assert "leave the integrator at auto" in job["error"]
+
+
 def test_both_integrators_give_the_same_estimate_and_error(daemon: Daemon) -> None:
     log = {name: column for name, column in lag_log(20, noise=0.01).items() if name != "a"}
     rk4, radau = (fit(daemon, LAG, log, {"leak": 1, "speed": 10}, integrator=name) for name in ("rk4", "radau"))
