@@ -26,7 +26,7 @@ static bool same_forcing(const Records *records, int row, int other) {
 /* Takes the states among the inputs on from one time to another. */
 static bool advance(const FreeRunner *runner, double from, double to) {
     const int n = runner->records->system->spec.state_count;
-    if (runner->ivp)
+    if (!runner->next)
         return ivp_advance(runner->ivp, to, runner->inputs) == IVP_REACHED;
     bool finite = true;
     for (long step = 0; finite && from + (double)step < to; step++) {
@@ -53,7 +53,7 @@ static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
             while (change + 1 < run.end && same_forcing(records, row, change));
             row_copy(inputs + n, records_forcing(records, row), (size_t)records->forcing_count);
             inputs[n + records->forcing_count] = records->time[row];
-            if (runner->ivp)
+            if (!runner->next)
                 ivp_start(runner->ivp, inputs, records->time[change]);
         }
         finite = finite && advance(runner, records->time[row], records->time[row + 1]);

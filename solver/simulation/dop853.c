@@ -93,8 +93,8 @@ typedef struct {
     double *dense;
 } Dop853;
 
-#define EACH_STAGE(stage, first, end) \
-    PRAGMA(GCC unroll 16)             \
+#define EACH_STAGE(first, end) \
+    PRAGMA(GCC unroll 16)      \
     for (int stage = (first); stage < (end); stage++)
 
 static void *create(Arena *arena, const IvpStep *step, const Map *field) {
@@ -107,9 +107,9 @@ static void *create(Arena *arena, const IvpStep *step, const Map *field) {
 /* Unrolled, so that the tableau's zeros cost nothing. */
 ALWAYS_INLINE double combine(const double *weights, const double *rates, int stages) {
     double sum = -0.0;
-    EACH_STAGE(stage, 0, stages)
-    if (weights[stage] != 0)
-        sum += weights[stage] * rates[stage];
+    EACH_STAGE (0, stages)
+        if (weights[stage] != 0)
+            sum += weights[stage] * rates[stage];
     return sum;
 }
 
@@ -164,8 +164,8 @@ static bool attempt(void *context, IvpStep *step) {
             method->rates[i][0] = method->rates[i][END_STAGE];
     else
         run_stage(method, step, 0);
-    EACH_STAGE(stage, 1, END_STAGE)
-    run_stage(method, step, stage);
+    EACH_STAGE (1, END_STAGE)
+        run_stage(method, step, stage);
     for (int i = 0; i < step->states; i++)
         method->last_stage[i] = step->field->inputs[i];
     run_stage(method, step, END_STAGE);
@@ -181,8 +181,8 @@ static bool attempt(void *context, IvpStep *step) {
 
 static const double *dense_output(void *context, const IvpStep *step) {
     const Dop853 *method = context;
-    EACH_STAGE(stage, END_STAGE + 1, ALL_STAGES)
-    run_stage(method, step, stage);
+    EACH_STAGE (END_STAGE + 1, ALL_STAGES)
+        run_stage(method, step, stage);
     for (int i = 0; i < step->count; i++) {
         const double *rates = method->rates[i], h = step->h, change = step->after[i] - step->before[i];
         double *c = method->dense + (size_t)i * LANE_BLOCK;

@@ -117,8 +117,8 @@ static inline double *block_of(double *blocks, int index) {
     return blocks + (size_t)index * LANE_BLOCK;
 }
 
-#define EACH_LANE(k) \
-    VECTORIZE()      \
+#define EACH_LANE() \
+    VECTORIZE()     \
     for (int k = 0; k < LANE_BLOCK; k++)
 
 ALWAYS_INLINE void transform(const StageMatrix matrix, const double *block, double *result) {
@@ -138,7 +138,7 @@ ALWAYS_INLINE void transform(const StageMatrix matrix, const double *block, doub
 
 /* Raises each lane of `worst` to the weighted magnitude of a block's. A NaN stays. */
 ALWAYS_INLINE void keep_worst(double *worst, double weight, const double *block) {
-    EACH_LANE (k)
+    EACH_LANE ()
         worst[k] = greater(weight * fabs(block[k]), worst[k]) + 0 * block[k];
 }
 
@@ -261,11 +261,11 @@ static void extrapolate(const Radau13 *method, const IvpStep *step) {
     const double start = step->history == STEP_CONTINUES, ratio = step->h / method->solved_h;
     _Alignas(64) StageMatrix basis = {0};
     double products[LANE_BLOCK], at_start = 1;
-    EACH_LANE (k)
+    EACH_LANE ()
         products[k] = 1;
     for (int degree = 1; degree < LANE_BLOCK; degree++) {
         at_start *= start - NODES[degree - 1];
-        EACH_LANE (k) {
+        EACH_LANE () {
             products[k] *= start + ratio * NODES[k] - NODES[degree - 1];
             basis[degree][k] = NODES[k] > 0 ? products[k] - at_start : 0;
         }
@@ -328,7 +328,7 @@ static void factor(Radau13 *method, IvpStep *step) {
 /* The states must be in the inputs already. */
 static void evaluate(const Radau13 *method, IvpStep *step, const double *fractions) {
     double *clock = method->inputs[step->clock];
-    EACH_LANE (k)
+    EACH_LANE ()
         clock[k] = step->time + step->h * fractions[k];
     kernel_run(method->field->evaluate, method->inputs, method->rates, LANE_BLOCK);
     step->cost += pass_cost(method, step);
@@ -339,7 +339,7 @@ ALWAYS_INLINE void find_defect(const Radau13 *method, const StageMatrix slopes, 
                                double *defect) {
     const double *rates = method->rates[i];
     transform(slopes, block_of(method->changes, i), defect);
-    EACH_LANE (k)
+    EACH_LANE ()
         defect[k] = h * rates[k] - defect[k];
 }
 
@@ -355,7 +355,7 @@ static double iterate(const Radau13 *method, IvpStep *step, bool first) {
     for (int i = 0; i < step->states; i++) {
         const double *changes = block_of(method->changes, i), before = step->before[i];
         double *state = method->inputs[i];
-        EACH_LANE (k)
+        EACH_LANE ()
             state[k] = before + changes[k];
     }
     evaluate(method, step, NODES);
@@ -367,7 +367,7 @@ static double iterate(const Radau13 *method, IvpStep *step, bool first) {
     for (int i = 0; i < step->count; i++) {
         double *correction = block_of(method->sides, pivots[i]), *changes = block_of(method->changes, i);
         transform(FROM_EIGENBASIS, correction, correction);
-        EACH_LANE (k)
+        EACH_LANE ()
             changes[k] += correction[k];
     }
     if (first)
@@ -403,7 +403,7 @@ static bool estimate_errors(const Radau13 *method, IvpStep *step) {
         double *state = method->inputs[i];
         const double before = step->before[i];
         transform(tables->check_values, block_of(method->changes, i), state);
-        EACH_LANE (k)
+        EACH_LANE ()
             state[k] += before;
     }
     evaluate(method, step, tables->checks);
@@ -416,7 +416,7 @@ static bool estimate_errors(const Radau13 *method, IvpStep *step) {
     double all[LANE_BLOCK] = {0};
     for (int i = 0; i < step->count; i++) {
         double *errors = block_of(method->sides, pivots[i]);
-        EACH_LANE (k) {
+        EACH_LANE () {
             errors[k] = tables->check_weights[k] * fabs(errors[k]);
             all[k] += 0 * errors[k];
         }

@@ -159,7 +159,7 @@ static const char *fleeting_stiffness(Arena *arena, int states) {
 }
 
 static void auto_changes_method_both_ways(void **state) {
-    Course course = begin(*state, fleeting_stiffness(*state, 60), IVP_AUTO, 1e-10);
+    Course course = begin(*state, fleeting_stiffness(*state, 120), IVP_AUTO, 1e-10);
     IvpWork last = {0};
     const double times[] = {7, 9.5, 10.5, 14, 20};
     for (int i = 0; i < COUNT_OF(times); i++) {
