@@ -7,6 +7,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core 
 
 import casadi  # noqa: E402
 
+import algebraic  # noqa: E402
 import c_clients  # noqa: E402
 import imitation  # noqa: E402
 import methods  # noqa: E402
@@ -26,7 +27,7 @@ PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
-    stiff_plans.stiff_plans,
+    stiff_plans.stiff_plans, algebraic.algebraic,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,

@@ -73,6 +73,11 @@ static const bool *find_incidence(Eliminator *eliminator) {
     return involves;
 }
 
+/* Far enough that a coincidence is gone, and so little that an exponential changes little. */
+static double nudge(Eliminator *eliminator, double value) {
+    return value + random_uniform(&eliminator->random, 1e-4, 1e-3) * (value == 0 ? 1 : value);
+}
+
 /* For a node that depends only on knowns and on earlier blocks. */
 static void copy_known(Eliminator *eliminator, Node node) {
     const Operation at = graph_at(eliminator->equations->graph, node);
@@ -83,8 +88,7 @@ static void copy_known(Eliminator *eliminator, Node node) {
             unknown >= 0 ? eliminator->solutions[unknown] : graph_input(eliminator->graph, at.first_input);
         own->start =
             unknown >= 0 ? eliminator->starts[unknown] : eliminator->equations->start[at.first_input];
-        own->nearby =
-            own->start + random_uniform(&eliminator->random, 0.01, 0.1) * (own->start == 0 ? 1 : own->start);
+        own->nearby = nudge(eliminator, own->start);
         return;
     }
     graph_copy_node(eliminator->graph, eliminator->equations->graph, node, eliminator->copies);
@@ -168,54 +172,67 @@ static bool is_linear(Arena *arena, const EquationBlock *block) {
     return true;
 }
 
-/* J z = -g(0). `inputs` are those of the block's graph, with NODE_ZERO for the unknowns. Each of J's entries
- * is multiplied by up to 1 + `disturbance`. */
-static void solve_linear(const EquationBlock *block, Graph *graph, const Node *inputs, double disturbance,
-                         Node *solution) {
+/* J z = -g(0). `inputs` are those of the block's graph, with NODE_ZERO for the unknowns. */
+static void solve_linear(const EquationBlock *block, Graph *graph, const Node *inputs, Node *solution) {
     Node *nodes = RESERVE(graph->arena, Node, block->size + block->pattern.count);
     graph_import(graph, block->graph, block->nodes, block->size + block->pattern.count, inputs, nodes);
-    Random random = {0};
-    for (int i = 0; i < block->size + block->pattern.count; i++)
-        nodes[i] =
-            graph_scale(graph, i < block->size ? -1 : 1 + random_uniform(&random, 0, disturbance), nodes[i]);
+    for (int i = 0; i < block->size; i++)
+        nodes[i] = graph_scale(graph, -1, nodes[i]);
     if (block->size == 1 && nodes[1] != NODE_ZERO)
         *solution = graph_apply(graph, OP_DIV, nodes[0], nodes[1]);
     else
         linear_system_solve(block->jacobian, graph, nodes + block->size, nodes, false, solution);
 }
 
-/* The same for numbers. */
-static double *solve_linear_at(Arena *arena, const EquationBlock *block, const double *arguments,
-                               double disturbance) {
-    double *values = RESERVE(arena, double, block->size);
-    const ArenaMark mark = arena_mark(arena);
-    Graph *graph = graph_create(arena);
-    Node *inputs = NEW(arena, Node, block->size + block->arguments),
-         *solution = RESERVE(arena, Node, block->size);
-    for (int i = 0; i < block->arguments; i++)
-        inputs[block->size + i] = graph_constant(graph, arguments[i]);
-    solve_linear(block, graph, inputs, disturbance, solution);
-    for (int i = 0; i < block->size; i++)
-        values[i] = graph_at(graph, solution[i]).value;
-    arena_rewind(arena, mark);
+/* The block's nodes at a point, which has a value per input. */
+static double *linearise_at(Arena *arena, const EquationBlock *block, const double *point) {
+    const double *all = graph_evaluate(arena, block->graph, point);
+    double *values = RESERVE(arena, double, block->size + block->pattern.count);
+    for (int i = 0; i < block->size + block->pattern.count; i++)
+        values[i] = all[block->nodes[i]];
     return values;
 }
 
-/* Whether linear equations are singular at a point where the arguments have no special values, and so
- * everywhere. Rounding hides a pivot of 0, but the solution then changes greatly with the entries' last
- * digits. */
-static bool is_singular(Arena *arena, const EquationBlock *block, const double *nearby) {
-    for (int i = 0; i < block->arguments; i++)
-        if (!isfinite(nearby[i]) || nearby[i] == 0) /* as max(x, 0) is over a whole region */
+/* Whether the equations are singular at a point with no special values, and so everywhere. Rounding hides a
+ * pivot of 0, but the solution then changes greatly with the last digits of the entries. */
+static bool is_singular(Eliminator *eliminator, const EquationBlock *block, const double *nearby) {
+    Arena *arena = eliminator->arena;
+    double *right = linearise_at(arena, block, nearby), *entries = right + block->size;
+    row_clear(right, (size_t)block->size);
+    for (int i = 0; i < block->pattern.count; i++) {
+        /* An entry such as max(x, 0) is 0 over a whole region, but not everywhere. */
+        if (!isfinite(entries[i]) || (entries[i] == 0 && block->nodes[block->size + i] != NODE_ZERO))
             return false;
-    const double *exact = solve_linear_at(arena, block, nearby, 0),
-                 *disturbed = solve_linear_at(arena, block, nearby, 1e-14);
+        right[block->pattern.items[i].row] += random_uniform(&eliminator->random, 1, 2) * fabs(entries[i]);
+    }
+    const double *exact = linear_system_solve_once(block->jacobian, arena, entries, right);
+    for (int i = 0; i < block->pattern.count; i++)
+        entries[i] *= 1 + random_uniform(&eliminator->random, -1e-14, 1e-14);
+    const double *disturbed = linear_system_solve_once(block->jacobian, arena, entries, right);
     double size = 0, change = 0;
     for (int i = 0; i < block->size; i++) {
         size += fabs(exact[i]);
         change += fabs(disturbed[i] - exact[i]);
     }
     return !(isfinite(size) && change <= 0.1 * size);
+}
+
+/* Where the equations divide by an unknown, or take its log, Newton's method must not leap across 0. `point`
+ * has the guesses, then the arguments. */
+static void keep_signs(Arena *arena, const EquationBlock *block, double *point, AlgebraicUnknown *unknowns) {
+    const ArenaMark mark = arena_mark(arena);
+    const double *at_guess = linearise_at(arena, block, point);
+    for (int i = 0; i < block->size; i++) {
+        point[i] = 0;
+        const double *at_zero = linearise_at(arena, block, point);
+        Interval *range = &unknowns[i].range;
+        point[i] = unknowns[i].guess;
+        for (int row = 0; row < block->size; row++)
+            if (isfinite(at_guess[row]) && !isfinite(at_zero[row]))
+                *range = point[i] > 0 ? (Interval){greater(range->min, 0), range->max}
+                                      : (Interval){range->min, lesser(range->max, 0)};
+    }
+    arena_rewind(arena, mark);
 }
 
 static const char *list_names(const Eliminator *eliminator, const int *unknowns, int count) {
@@ -247,34 +264,42 @@ static bool solve_block(Eliminator *eliminator, const int *unknowns, const int *
             error, ERROR_TOO_LARGE,
             "%s must be solved for together, which takes more than %d operations; couple fewer of them",
             list_names(eliminator, unknowns, size), MAX_ELIMINATION_WORK);
-    Node *inputs = NEW(arena, Node, size + block.arguments), *solution = RESERVE(arena, Node, size);
-    double *start = RESERVE(arena, double, block.arguments),
-           *nearby = RESERVE(arena, double, block.arguments), *at_start;
-    for (int i = 0; i < block.arguments; i++) {
-        const Node argument = eliminator->arguments.items[i];
-        inputs[size + i] = eliminator->copies[argument];
+    const int count = size + block.arguments;
+    const bool linear = is_linear(arena, &block);
+    Node *inputs = NEW(arena, Node, count), *solution = RESERVE(arena, Node, size);
+    double *start = NEW(arena, double, count), *nearby = RESERVE(arena, double, count),
+           *roots = RESERVE(arena, double, size);
+    for (int i = size; i < count; i++) {
+        const Node argument = eliminator->arguments.items[i - size];
+        inputs[i] = eliminator->copies[argument];
         start[i] = eliminator->nodes[argument].start;
         nearby[i] = eliminator->nodes[argument].nearby;
     }
-    if (!is_linear(arena, &block)) {
-        at_start = RESERVE(arena, double, size);
-        graph_invoke(eliminator->graph, root_create(arena, block, start, at_start), inputs + size, solution);
-    } else if (is_singular(arena, &block, nearby)) {
-        return error_set(
-            error, ERROR_INVALID,
-            "the equations do not determine %s: they are singular, or their index is above 1. Replace "
-            "one that repeats the others, or differentiate one that only ties the states together",
-            list_names(eliminator, unknowns, size));
+    if (linear) {
+        const double *values = linearise_at(arena, &block, start),
+                     *step = linear_system_solve_once(block.jacobian, arena, values + size, values);
+        for (int i = 0; i < size; i++)
+            roots[i] = -step[i];
+        solve_linear(&block, eliminator->graph, inputs, solution);
     } else {
-        at_start = solve_linear_at(arena, &block, start, 0);
-        solve_linear(&block, eliminator->graph, inputs, 0, solution);
+        for (int i = 0; i < size; i++)
+            start[i] = own[i].guess;
+        keep_signs(arena, &block, start, own);
+        graph_invoke(eliminator->graph, root_create(arena, block, start + size, roots), inputs + size,
+                     solution);
     }
     for (int i = 0; i < size; i++) {
         eliminator->solutions[unknowns[i]] = solution[i];
-        eliminator->starts[unknowns[i]] = at_start[i];
+        eliminator->starts[unknowns[i]] = isfinite(roots[i]) ? roots[i] : own[i].guess;
         eliminator->places[unknowns[i]] = -1;
+        nearby[i] = nudge(eliminator, eliminator->starts[unknowns[i]]);
     }
-    return true;
+    return !is_singular(eliminator, &block, nearby) ||
+           error_set(
+               error, ERROR_INVALID,
+               "the equations do not determine %s: they are singular, or their index is above 1. Replace "
+               "one that repeats the others, or differentiate one that only ties the states together",
+               list_names(eliminator, unknowns, size));
 }
 
 bool algebraic_eliminate(const ImplicitEquations *equations, Graph *graph, Node *solutions, Error *error) {

@@ -227,6 +227,18 @@ void linear_system_solve(const LinearSystem *system, Graph *graph, const Node *e
     graph_invoke(graph, solve, arguments, solution);
 }
 
+double *linear_system_solve_once(const LinearSystem *system, Arena *arena, const double *entries,
+                                 const double *right) {
+    const Routine *solve = &system->solves[0].routine;
+    double *arguments = RESERVE(arena, double, solve->arguments),
+           *solution = RESERVE(arena, double, system->size);
+    row_copy(arguments, entries, (size_t)system->pattern.count);
+    routine_evaluate(arena, &system->factor.routine, entries, arguments + system->pattern.count);
+    row_copy(arguments + solve->arguments - system->size, right, (size_t)system->size);
+    routine_evaluate(arena, solve, arguments, solution);
+    return solution;
+}
+
 /* Whichever rows are chosen, the fill is within that of A'A, so the columns go in a good order for that. */
 static const int *order_columns(Arena *arena, int size, Pattern pattern) {
     EliminationGraph *graph = elimination_begin(arena, size);

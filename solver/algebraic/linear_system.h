@@ -19,6 +19,10 @@ const LinearSystem *linear_system_create(Arena *arena, int size, Pattern pattern
 void linear_system_solve(const LinearSystem *system, Graph *graph, const Node *entries, const Node *right,
                          bool transposed, Node *solution);
 
+/* The same for numbers. It makes tapes for that, so it is for occasional use. */
+double *linear_system_solve_once(const LinearSystem *system, Arena *arena, const double *entries,
+                                 const double *right);
+
 /* The same in two steps, on a tape. The last factor is the sign of the determinant, times a sign that is the
  * same for every matrix; 0 for a singular one. A solve overwrites `right`. */
 int linear_system_factor_count(const LinearSystem *system);

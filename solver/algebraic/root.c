@@ -20,8 +20,8 @@ static void lower(const Routine *routine, Arena *arena, TapeBuilder *builder, co
     for (int i = 0; i < routine->arguments; i++)
         if (isnan(constants[i] = tape_constant_of(builder, arguments[i])))
             rows[count++] = arguments[i];
-    const Kernel kernel =
-        root_tracking_create(arena, &((const Root *)routine)->block, (BlockArguments){constants, count});
+    const Kernel kernel = root_tracking_create(arena, &((const Root *)routine)->block,
+                                               (BlockArguments){constants, count, tape_monitor(builder)});
     const Value first = tape_call(builder, kernel, rows, count, routine->results);
     for (int i = 0; i < routine->results; i++)
         results[i] = first + i;
@@ -89,8 +89,8 @@ static double find_orientation(Arena *arena, const EquationBlock *block, const d
         constants[i] = isnan(start[i]) ? INFINITY : start[i];
     const FoundRoots found = {rows_create(arena, block->size, 1), rows_create(arena, block->size, 1),
                               &orientation};
-    root_search_run(root_search_create(arena, block, (BlockArguments){constants, 0}), NULL, (const int[]){0},
-                    1, found);
+    root_search_run(root_search_create(arena, block, (BlockArguments){constants, 0, NULL}), NULL,
+                    (const int[]){0}, 1, found);
     row_copy(solution, found.values[0], (size_t)block->size);
     arena_rewind(arena, mark);
     return orientation;

@@ -12,7 +12,9 @@ enum {
     MOST_TRIALS = 150,  /* with the restrictions, and again without */
     MOST_REFUSALS = 30, /* of trials in a row, which shorten a step to 1e-33 */
     MOST_CLIPPED = 12,  /* steps, each of which goes CLIP of the way to a bound: 24 decades in all */
+    MOST_IDLE = 4,      /* steps that leave more than IDLE of the way to go, as they do at a fold */
 };
+static const double IDLE = 1 - 1e-6;
 static const double CLIP = 0.99;
 /* A step may be this many times the last, so that one from near a fold does not leap to another branch. */
 static const double GROWTH = 4;
@@ -25,7 +27,7 @@ static const double ROUNDING = 4 * DBL_EPSILON;
 typedef struct {
     enum { SEEKING_START, STEPPING, ENDED } phase;
     bool restricted, clipped;
-    int trials, refusals, clips;
+    int trials, refusals, clips, idle;
     double orientation, damping;
     double *point, *step; /* the last that was accepted, and Newton's step from there, to be subtracted */
 } LaneSearch;
@@ -44,7 +46,7 @@ struct RootSearch {
 
 Value *block_begin_tape(Arena *arena, const EquationBlock *block, BlockArguments arguments, int count,
                         TapeBuilder **builder) {
-    *builder = tape_begin(arena, block->size + arguments.rows, NULL);
+    *builder = tape_begin(arena, block->size + arguments.rows, arguments.monitor);
     Value *inputs = RESERVE(arena, Value, block->size + block->arguments);
     for (int i = 0, row = 0; i < block->size + block->arguments; i++) {
         const double constant = i < block->size ? NAN : arguments.constants[i - block->size];
@@ -179,9 +181,9 @@ static double weight_of(const RootSearch *search, int i, int k) {
     return 1 / greater(fabs(search->lanes[k].point[i]), typical(&search->block->unknowns[i]));
 }
 
-/* Deuflhard's natural monotonicity test, which the equations' scales do not affect: with the same factors,
- * the step from the trial is the shorter one. Unknowns that have settled do not count. */
-static bool is_nearer(const RootSearch *search, int k) {
+/* For Deuflhard's natural monotonicity test, which the equations' scales do not affect: the step that the
+ * same factors would take from the trial, over the last one. Unknowns that have settled do not count. */
+static double way_left(const RootSearch *search, int k) {
     const LaneSearch *lane = &search->lanes[k];
     double before = 0, after = 0;
     for (int i = 0; i < search->block->size; i++) {
@@ -190,7 +192,7 @@ static bool is_nearer(const RootSearch *search, int k) {
         after += weight * greater(0, fabs(search->corrections[i][k]) - tolerance -
                                          lesser(floor_of(search, i, k), fabs(lane->step[i])));
     }
-    return after < before || after == 0 || (lane->clipped && after == before);
+    return after == 0 ? 0 : after / before;
 }
 
 static double next_damping(const RootSearch *search, int k) {
@@ -244,12 +246,17 @@ static void advance(RootSearch *search, int k, FoundRoots found, int place) {
         end_lane(search, k, true, found, place);
         return;
     }
-    if (allowed && has_step(search, k) && (lane->phase == SEEKING_START || is_nearer(search, k)))
+    const double left = !allowed || !has_step(search, k) ? INFINITY
+                        : lane->phase == STEPPING        ? way_left(search, k)
+                                                         : 0;
+    if (left < 1 || (left == 1 && lane->clipped)) {
+        lane->idle += left > IDLE && !lane->clipped;
         accept(search, k);
-    else
+    } else {
         lane->damping = lane->damping > 1 ? 1 : ldexp(lane->damping, -min_int(++lane->refusals, 4));
+    }
     const bool lost = ++lane->trials > (lane->phase == STEPPING ? MOST_TRIALS : MOST_STARTS) ||
-                      lane->refusals > MOST_REFUSALS || lane->clips > MOST_CLIPPED;
+                      lane->refusals > MOST_REFUSALS || lane->clips > MOST_CLIPPED || lane->idle > MOST_IDLE;
     if (lost && !lane->restricted) {
         end_lane(search, k, false, found, place);
         return;

@@ -22,6 +22,7 @@ typedef struct {
 typedef struct {
     const double *constants;
     int rows;
+    const Monitor *monitor; /* for the tapes */
 } BlockArguments;
 
 /* Begins a tape whose inputs are the unknowns and those rows. Returns the first `count` of the block's nodes.

@@ -12,7 +12,7 @@ enum {
 static const double NEAR = 1e-7, LEFT = 1e-15;
 static const double SAME_ROOT = 1e4; /* in tolerances */
 
-typedef struct {
+struct RootTracker {
     const EquationBlock *block;
     int argument_rows;
     RootSearch *search;
@@ -25,7 +25,7 @@ typedef struct {
     unsigned calls;
     bool ambiguous;
     bool lost[TILE];
-} RootTracker;
+};
 
 /* The step's size is the sum over the unknowns, each beside itself and its floor. */
 static Kernel lower_step(Arena *arena, const EquationBlock *block, BlockArguments arguments) {
@@ -53,6 +53,14 @@ static Kernel lower_step(Arena *arena, const EquationBlock *block, BlockArgument
     return tape_finish(builder, outputs, n + 2);
 }
 
+static bool is_settled(double size, double previous) {
+    return (size <= ROOT_TOLERANCE) | ((size <= NEAR) & (size * size * size <= LEFT * square(previous)));
+}
+
+static bool leaves(Interval range, double from, double to) {
+    return ((to < range.min) & (from >= range.min)) | ((to > range.max) & (from <= range.max));
+}
+
 /* Marks the lanes that have not converged. Returns whether more steps may help any. */
 static bool judge_steps(RootTracker *tracker, int lanes) {
     const double *sizes = tracker->sizes[0];
@@ -60,10 +68,8 @@ static bool judge_steps(RootTracker *tracker, int lanes) {
     bool open = false;
     for (int k = 0; k < lanes; k++) {
         const double size = fabs(sizes[k]);
-        const bool settled =
-            (size <= ROOT_TOLERANCE) | ((size <= NEAR) & (size * size * size <= LEFT * square(previous[k])));
-        tracker->lost[k] = !settled;
-        open |= !settled & (size < INFINITY);
+        tracker->lost[k] = !is_settled(size, previous[k]);
+        open |= tracker->lost[k] & (size < INFINITY);
         previous[k] = size;
     }
     return open;
@@ -73,15 +79,15 @@ static void track(RootTracker *tracker, int lanes) {
     const int n = tracker->block->size;
     Rows from = tracker->last.values;
     row_clear(tracker->previous[0], (size_t)lanes);
-    for (int step = 0; step < MOST_NEWTON_STEPS && (step == 0 || judge_steps(tracker, lanes)); step++) {
+    bool open = true;
+    for (int step = 0; step < MOST_NEWTON_STEPS && open; step++) {
         for (int i = 0; i < n; i++) {
             tracker->inputs[i] = from[i];
             tracker->outputs[i] = tracker->iterates[step % 2][i];
         }
         kernel_run(tracker->step, tracker->inputs, tracker->outputs, lanes);
         from = tracker->iterates[step % 2];
-        if (step == MOST_NEWTON_STEPS - 1)
-            judge_steps(tracker, lanes);
+        open = judge_steps(tracker, lanes);
     }
     for (int k = 0; k < lanes; k++)
         tracker->lost[k] |= tracker->orientations[0][k] != tracker->last.orientations[k];
@@ -89,8 +95,7 @@ static void track(RootTracker *tracker, int lanes) {
         const Interval range = tracker->block->unknowns[i].range;
         double *last = tracker->last.values[i];
         for (int k = 0; (range.min > -INFINITY || range.max < INFINITY) && k < lanes; k++)
-            tracker->lost[k] |= ((from[i][k] < range.min) & (last[k] >= range.min)) |
-                                ((from[i][k] > range.max) & (last[k] <= range.max));
+            tracker->lost[k] |= leaves(range, last[k], from[i][k]);
         row_copy(last, from[i], (size_t)lanes);
     }
 }
@@ -121,6 +126,11 @@ static void search_lost(RootTracker *tracker, int lanes) {
         }
         last.orientations[k] = last.orientations[k - 1];
     }
+}
+
+static void search_all(RootTracker *tracker, int lanes) {
+    memset(tracker->lost, true, (size_t)lanes);
+    search_lost(tracker, lanes);
 }
 
 /* Searches a block of lanes again, in turn. That also keeps their floors up to date. */
@@ -154,10 +164,8 @@ static void run_tile(RootTracker *tracker, int lanes) {
             audit(tracker, lanes);
         tracker->known = max_int(tracker->known, lanes);
     }
-    if (tracker->ambiguous) {
-        memset(tracker->lost, true, (size_t)lanes);
-        search_lost(tracker, lanes);
-    }
+    if (tracker->ambiguous)
+        search_all(tracker, lanes);
 }
 
 static void run(void *context, Rows inputs, Rows outputs, int lanes) {
@@ -170,6 +178,55 @@ static void run(void *context, Rows inputs, Rows outputs, int lanes) {
         for (int i = 0; i < tracker->block->size; i++)
             row_copy(outputs[i] + first, tracker->last.values[i], (size_t)count);
     }
+}
+
+RootTracker *root_tracker_of(Kernel kernel) {
+    return kernel.run == run ? kernel.context : NULL;
+}
+
+Kernel root_tracker_tape(const RootTracker *tracker) {
+    return tracker->step;
+}
+
+/* As track(), for the first lane. Returns whether it found the root. */
+static bool track_point(const RootTracker *tracker, const RootTapeRunner *runner, const double *arguments) {
+    const int n = tracker->block->size;
+    const FoundRoots last = tracker->last;
+    for (int i = 0; i < tracker->argument_rows; i++)
+        runner->inputs[n + i] = arguments[i];
+    for (int i = 0; i < n; i++)
+        runner->inputs[n + tracker->argument_rows + i] = *last.floors[i];
+    bool settled = false;
+    double previous = 0;
+    for (int step = 0; step < MOST_NEWTON_STEPS && !settled; step++) {
+        for (int i = 0; i < n; i++)
+            runner->inputs[i] = step == 0 ? *last.values[i] : runner->outputs[i];
+        runner->run(runner->context);
+        settled = is_settled(fabs(runner->outputs[n]), previous);
+        previous = runner->outputs[n];
+    }
+    settled &= runner->outputs[n + 1] == *last.orientations;
+    for (int i = 0; i < n; i++) {
+        settled &= !leaves(tracker->block->unknowns[i].range, *last.values[i], runner->outputs[i]);
+        *last.values[i] = runner->outputs[i];
+    }
+    return settled;
+}
+
+void root_tracker_run_point(RootTracker *tracker, const RootTapeRunner *runner, const double *arguments,
+                            double *roots) {
+    const bool tracked = tracker->known > 0 && !tracker->ambiguous && track_point(tracker, runner, arguments);
+    const bool audited = ++tracker->calls % AUDIT_PERIOD == 0;
+    if (!tracked || audited) {
+        rows_list(tracker->arguments, arguments, tracker->argument_rows, 1);
+        if (tracked)
+            audit(tracker, 1);
+        if (!tracked || tracker->ambiguous)
+            search_all(tracker, 1);
+        tracker->known = max_int(tracker->known, 1);
+    }
+    for (int i = 0; i < tracker->block->size; i++)
+        roots[i] = *tracker->last.values[i];
 }
 
 Kernel root_tracking_create(Arena *arena, const EquationBlock *block, BlockArguments arguments) {

@@ -10,3 +10,20 @@
 
 /* the arguments' rows -> the unknowns */
 Kernel root_tracking_create(Arena *arena, const EquationBlock *block, BlockArguments arguments);
+
+/* For one point at a time. A kernel of that kind spends its time in a tape, which the caller can run faster.
+ */
+typedef struct RootTracker RootTracker;
+/* NULL if it is another kind of kernel. */
+RootTracker *root_tracker_of(Kernel kernel);
+Kernel root_tracker_tape(const RootTracker *tracker);
+
+typedef struct {
+    void (*run)(const void *context); /* that tape */
+    const void *context;
+    double *inputs;
+    const double *outputs;
+} RootTapeRunner;
+
+void root_tracker_run_point(RootTracker *tracker, const RootTapeRunner *runner, const double *arguments,
+                            double *roots);

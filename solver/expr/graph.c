@@ -299,6 +299,8 @@ static int degree_of(const Graph *graph, Operation operation, const int *degrees
     if (a + b == 0)
         return 0;
     switch (operation.op) {
+    case OP_DEFINED:
+        return 0;
     case OP_CALL:
         return degree_of_call(graph, operation, degrees);
     case OP_LIST:

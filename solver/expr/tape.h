@@ -18,6 +18,7 @@ enum { VALUE_ZERO = 0, VALUE_ONE = 1 };
 
 /* Once the monitor says to stop, the tape soon does no more work, and gives NaN. */
 TapeBuilder *tape_begin(Arena *arena, int inputs, const Monitor *monitor);
+const Monitor *tape_monitor(const TapeBuilder *builder);
 Value tape_input(int index);
 Value tape_constant(TapeBuilder *builder, double constant);
 /* NAN unless the value is a constant. */

@@ -34,6 +34,10 @@ void tape_keep_in(TapeBuilder *builder, Arena *home) {
     builder->home = home;
 }
 
+const Monitor *tape_monitor(const TapeBuilder *builder) {
+    return builder->monitor;
+}
+
 Value tape_input(int index) {
     return VALUE_ONE + 1 + index;
 }

@@ -65,11 +65,30 @@ static void add_bound(Arena *arena, System *system, const Variable *variable, No
                          variable->name};
 }
 
+/* The equations hold at all times, also for a variable that the motion does not depend on. So the running
+ * cost is made undefined wherever such a variable is. */
+static void demand_solutions(Arena *arena, System *system, const Node *solutions) {
+    Graph *graph = system->graph;
+    const int *moving =
+        graph_count_uses(arena, graph, system->dynamics, system->dynamics ? system->spec.state_count : 0);
+    int *degrees = RESERVE(arena, int, graph->nodes.count);
+    graph_find_degrees(graph, 0, system->symbol_count, degrees);
+    for (int i = 0; i < system->spec.algebraic_count; i++) {
+        const Operation at = graph_at(graph, solutions[i]);
+        const bool follows =
+            at.op == OP_CONSTANT ? isfinite(at.value) : degrees[solutions[i]] < DEGREE_HIGHER;
+        if (!follows && !moving[at.op == OP_RESULT ? at.a : solutions[i]])
+            system->running_cost =
+                graph_add(graph, system->running_cost, graph_call(graph, OP_DEFINED, solutions[i]));
+    }
+}
+
 void algebraic_publish(Arena *arena, System *system, const Node *solutions) {
     SystemSpec *spec = &system->spec;
     const int count = spec->algebraic_count;
     if (count == 0)
         return;
+    demand_solutions(arena, system, solutions);
     spec->outputs = extend(arena, spec->outputs, spec->output_count, count, sizeof(NamedText));
     system->outputs = extend(arena, system->outputs, spec->output_count, count, sizeof(Node));
     system->constraints =

@@ -43,9 +43,8 @@ static const char *cause(const Inquiry *inquiry, Node node) {
     }
 }
 
-static const char *describe(const Inquiry *inquiry, Node node, const char *what, const char *name) {
-    if (is_finite(inquiry, node))
-        return NULL;
+/* Such as ", where x = 1, u = 0", with the variables that the node depends on. */
+static const char *describe_point(const Inquiry *inquiry, Node node) {
     const System *system = inquiry->system;
     const int *uses = graph_count_uses(inquiry->arena, system->graph, &node, 1);
     bool *used = NEW(inquiry->arena, bool, system->symbol_count);
@@ -59,9 +58,16 @@ static const char *describe(const Inquiry *inquiry, Node node, const char *what,
             where = arena_printf(inquiry->arena, "%s, %s%s = %g", where, shown++ ? "" : "where ",
                                  variable->name, inquiry->point[i]);
         }
+    return where;
+}
+
+static const char *describe(const Inquiry *inquiry, Node node, const char *what, const char *name) {
+    if (is_finite(inquiry, node))
+        return NULL;
     return arena_printf(inquiry->arena, "%s%s is not finite at t = %g%s: %s", what,
                         name ? arena_printf(inquiry->arena, " '%.200s'", name) : "",
-                        inquiry->point[system->time_symbol], where, cause(inquiry, node));
+                        inquiry->point[inquiry->system->time_symbol], describe_point(inquiry, node),
+                        cause(inquiry, node));
 }
 
 /* The first to be computed of those that are not finite, since the rest may only follow from it. */
@@ -96,5 +102,34 @@ const char *system_explain_undefined(Arena *arena, const System *system, const d
             describe(&inquiry, system->terminal_constraints[i].value,
                      system->terminal_constraints[i].text ? "the terminal constraint" : "the terminal cost",
                      system->terminal_constraints[i].text);
+    return found;
+}
+
+const char *system_explain_singular(Arena *arena, const System *system, const double *earlier,
+                                    const double *point, double span) {
+    /* Round choices. Adaptive steps get far nearer to a singularity than either needs. */
+    static const double UNBOUNDED = 1e4, FRACTIONS[] = {1e-6, 1e-3, 1};
+    if (system->spec.algebraic_count == 0 || system->spec.discrete || !system->dynamics)
+        return NULL;
+    const Inquiry here = {arena, system, point, graph_evaluate(arena, system->graph, point)};
+    const double *before = graph_evaluate(arena, system->graph, earlier);
+    for (int i = 0; i < system->spec.algebraic_count; i++) {
+        const Node node = system_algebraic(system, i);
+        if (before[node] != 0 && fabs(here.values[node]) > UNBOUNDED * fabs(before[node]))
+            return arena_printf(arena,
+                                "the algebraic variable '%s' grows without bound near t = %g%s: its "
+                                "equations become singular, or a state blows up",
+                                system->spec.algebraic[i].name, point[system->time_symbol],
+                                describe_point(&here, node));
+    }
+    const char *found = describe_algebraic(&here);
+    double *ahead = COPY(arena, double, point, system->symbol_count);
+    for (int k = 0; !found && k < COUNT_OF(FRACTIONS); k++) {
+        for (int i = 0; i < system->spec.state_count; i++)
+            ahead[i] = point[i] + FRACTIONS[k] * span * here.values[system->dynamics[i]];
+        ahead[system->time_symbol] = point[system->time_symbol] + FRACTIONS[k] * span;
+        found =
+            describe_algebraic(&(Inquiry){arena, system, ahead, graph_evaluate(arena, system->graph, ahead)});
+    }
     return found;
 }

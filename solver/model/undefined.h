@@ -8,3 +8,8 @@
  * replaces them; at the `end`, only the terminal cost and the constraints count. */
 const char *system_explain_undefined(Arena *arena, const System *system, const double *point,
                                      bool with_dynamics, bool end);
+
+/* For a motion that was fine at the point `earlier`, and can get no further than `point`: names an algebraic
+ * variable that has grown without bound, or that has no value within `span` from there. Else NULL. */
+const char *system_explain_singular(Arena *arena, const System *system, const double *earlier,
+                                    const double *point, double span);

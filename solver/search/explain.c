@@ -1,5 +1,7 @@
 #include "search/explain.h"
 
+#include <string.h>
+
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "model/undefined.h"
@@ -187,7 +189,27 @@ const char *explain_stiffness(CheckedPoint checked, const char *reason) {
         reason, needed, shooting->substeps);
 }
 
-const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations) {
+/* Whether the motion from any node soon leaves the region where the implicit equations have a solution. */
+static const char *singularity(CheckedPoint checked) {
+    enum { MOST_NODES = 128 }; /* each takes several evaluations of the whole system */
+    const Scenario *scenario = checked.shooting->scenario;
+    if (scenario->system->spec.algebraic_count == 0 || !model_uses_equations(scenario->model))
+        return NULL;
+    const int stride = 1 + scenario->steps / MOST_NODES;
+    double *point = NEW(checked.arena, double, scenario->system->symbol_count);
+    for (int node = 0; node < scenario->steps; node += stride) {
+        const ArenaMark mark = arena_mark(checked.arena);
+        shooting_point(checked.shooting, checked.w, node, point);
+        const char *found = system_explain_singular(checked.arena, scenario->system, point, point,
+                                                    time_at(checked, node + stride) - time_at(checked, node));
+        if (found)
+            return found;
+        arena_rewind(checked.arena, mark);
+    }
+    return NULL;
+}
+
+static const char *failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations) {
     if (status == PLAN_INFEASIBLE && checked.check->defect.fraction > checked.check->violation.fraction)
         return arena_printf(
             checked.arena,
@@ -216,4 +238,10 @@ const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus s
                         status == PLAN_ITERATION_LIMIT ? "had not converged" : "could make no more progress",
                         iterations, feasible ? "that is feasible but not shown to be optimal" : "where ",
                         feasible ? "" : violation(checked));
+}
+
+const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations) {
+    const char *reason = failure(checked, status, solved, iterations),
+               *singular = strstr(reason, "algebraic variable") ? NULL : singularity(checked);
+    return singular ? arena_printf(checked.arena, "%s. Just off that plan, %s", reason, singular) : reason;
 }

@@ -370,6 +370,11 @@ IvpOutcome ivp_advance(Ivp *ivp, double time, double *values) {
     return IVP_REACHED;
 }
 
+double ivp_furthest(const Ivp *ivp, double *states) {
+    row_copy(states, ivp->accepted ? ivp->step.after : ivp->step.before, (size_t)ivp->step.states);
+    return ivp->start + ivp->reached;
+}
+
 IvpWork ivp_work(const Ivp *ivp) {
     return ivp->work;
 }

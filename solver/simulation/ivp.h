@@ -44,6 +44,9 @@ void ivp_start(Ivp *ivp, const double *inputs, double end);
 /* Gives the states and then the integrals at a time, which is no earlier than the last, nor after the end. */
 IvpOutcome ivp_advance(Ivp *ivp, double time, double *values);
 
+/* After a failure: gives the states as far as it got, and returns that time. */
+double ivp_furthest(const Ivp *ivp, double *states);
+
 IvpWork ivp_work(const Ivp *ivp);
 /* Each component's largest magnitude at the ends of the steps so far. The solver keeps them up to date. */
 const double *ivp_peaks(const Ivp *ivp);

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "algebraic/root_tracking.h"
 #include "base/numbers.h"
 #include "expr/tape_code.h"
 #include "network/network_map.h"
@@ -10,7 +11,7 @@
 
 /* Round guesses, in multiplications. They only weigh one method of integration against another. */
 static const double INSTRUCTION_COST = 3, FUNCTION_COST = 20, WEIGHT_COST = 0.5, LANES_COST_PER_ROW = 100;
-static const double TAPE_BLOCK_RATIO = 2;
+static const double TAPE_BLOCK_RATIO = 2, NEWTON_STEPS = 4;
 /* The cost between looks at the clock: well under a millisecond, against which one look is little. */
 static const double MOST_UNWATCHED_COST = 100000;
 
@@ -36,6 +37,11 @@ typedef struct {
     Kernel kernel;
     const PointKernel *point;
 } PreparedKernel;
+
+typedef struct {
+    RootTracker *tracker;
+    RootTapeRunner runner;
+} PointRoot;
 
 /* Substeps call the same tapes thousands of times, so each is prepared once. */
 typedef struct {
@@ -112,6 +118,15 @@ static void run_network(const PointKernel *point) {
     (*SIMD_SELECT(network_point_run))(point->context, point->inputs, point->outputs);
 }
 
+static void run_root_tape(const void *tape) {
+    run_tape(tape);
+}
+
+static void run_root(const PointKernel *point) {
+    const PointRoot *root = point->context;
+    root_tracker_run_point(root->tracker, &root->runner, point->inputs, point->outputs);
+}
+
 static void run_in_lanes(const PointKernel *point) {
     const LaneBlock *block = point->context;
     for (int i = 0; i < block->input_count; i++)
@@ -150,7 +165,9 @@ static PointKernel prepare_tape(PointBuilder *builder, const Tape *tape) {
                          cost + callee_cost, TAPE_BLOCK_RATIO * cost + callee_block_cost};
 }
 
-static PointKernel prepare_other(Arena *arena, Kernel kernel, int inputs, int outputs) {
+// NOLINTNEXTLINE(misc-no-recursion)
+static PointKernel prepare_other(PointBuilder *builder, Kernel kernel, int inputs, int outputs) {
+    Arena *arena = builder->arena;
     PointKernel point = {.inputs = NEW(arena, double, inputs), .outputs = NEW(arena, double, outputs)};
     const Network *network = network_of_kernel(kernel);
     if (network) {
@@ -158,6 +175,16 @@ static PointKernel prepare_other(Arena *arena, Kernel kernel, int inputs, int ou
         point.context = network_point_create(arena, network);
         point.cost = WEIGHT_COST * network_weight_count(network) + 2 * FUNCTION_COST * network->layer_count;
         point.block_cost = LANE_BLOCK * point.cost; /* a point fills the vectors already */
+        return point;
+    }
+    RootTracker *tracker = root_tracker_of(kernel);
+    if (tracker) {
+        const PointKernel *tape = prepare(builder, root_tracker_tape(tracker), 0, 0);
+        point.run = run_root;
+        point.context = COPY(arena, PointRoot,
+                             (&(PointRoot){tracker, {run_root_tape, tape, tape->inputs, tape->outputs}}), 1);
+        point.cost = NEWTON_STEPS * tape->cost;
+        point.block_cost = NEWTON_STEPS * tape->block_cost;
         return point;
     }
     const LaneBlock block = {kernel, rows_create(arena, inputs, LANE_BLOCK),
@@ -177,7 +204,7 @@ static const PointKernel *prepare(PointBuilder *builder, Kernel kernel, int inpu
     }
     const PointKernel made = kernel.run == SIMD_SELECT(tape_interpret)
                                  ? prepare_tape(builder, kernel.context)
-                                 : prepare_other(builder->arena, kernel, inputs, outputs);
+                                 : prepare_other(builder, kernel, inputs, outputs);
     const PointKernel *point = COPY(builder->arena, PointKernel, &made, 1);
     *PUSH(builder->arena, builder->prepared) = (PreparedKernel){kernel, point};
     return point;

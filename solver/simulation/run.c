@@ -219,6 +219,21 @@ static const char *cause_of_failure(const Simulator *simulator) {
                : "the motion is too fast or too rough for so long a step";
 }
 
+static const char *explain_singularity(const Simulator *simulator, int node) {
+    const Scenario *scenario = simulator->scenario;
+    const System *system = scenario->system;
+    if (node == scenario->steps || !model_uses_equations(scenario->model))
+        return NULL;
+    double *furthest = COPY(simulator->arena, double, point_at(simulator, node), system->symbol_count),
+           span = scenario_step_length(scenario, node, scenario->horizon.min);
+    if (simulator->ivp) {
+        const double time = ivp_furthest(simulator->ivp, furthest);
+        scenario_point(scenario, node, time, furthest);
+        span *= 1e-6; /* it has come close */
+    }
+    return system_explain_singular(simulator->arena, system, point_at(simulator, node), furthest, span);
+}
+
 static bool explain(const Simulator *simulator, int node, const Monitor *monitor, Error *error) {
     const Scenario *scenario = simulator->scenario;
     if (monitor_stopped(monitor)) {
@@ -229,6 +244,7 @@ static bool explain(const Simulator *simulator, int node, const Monitor *monitor
     const char *undefined =
         system_explain_undefined(simulator->arena, scenario->system, point_at(simulator, node),
                                  model_uses_equations(scenario->model), node == scenario->steps);
+    undefined = undefined ? undefined : explain_singularity(simulator, node);
     if (undefined)
         return error_set(error, ERROR_INVALID, "%s", undefined);
     return error_set(error, ERROR_INVALID, "the simulation fails between t = %g and %g: %s", time[node],
