@@ -1,4 +1,5 @@
 """Systems with algebraic variables: simulation against SUNDIALS IDAS, and plans against Radau collocation with Ipopt."""
+import contextlib
 import json
 import math
 import statistics
@@ -15,7 +16,7 @@ from report import Report, times
 from simulation import least_ms
 
 LEAD, STEPS, PLAN_STEPS = 2, 100, 50
-PEER_TOLERANCES = [10.0 ** -digits for digits in range(6, 13)]
+PEER_TOLERANCES = [10.0 ** -digits for digits in range(6, 14)]
 
 
 def amplifier() -> System:
@@ -101,54 +102,64 @@ def idas(system: System, tolerance: float, start: list[float]) -> Callable[[], A
     """A bare solve, from a start that is already consistent, and without the cost."""
     dae = {key: value for key, value in dae_of(system).items() if key != "quad"}
     solve = ca.integrator("run", "idas", dae, 0, np.linspace(0, system["horizon"], STEPS + 1)[1:],
-                          {"reltol": tolerance, "abstol": tolerance, "max_num_steps": 10**7})
+                          {"reltol": tolerance, "abstol": tolerance, "max_num_steps": 10**5,
+                           "disable_internal_warnings": True})
     return lambda: solve(x0=starts(system)[0], z0=start, p=list(map(middle, system["controls"])))["xf"]
 
 
 def race_simulation(daemon: Daemon, system: System) -> tuple[float, float]:
-    """IDAS has the loosest tolerance that is as accurate as we are, or its tightest."""
+    """IDAS has the loosest tolerance that is as accurate as we are. Its tightest that works gives the truth."""
     body = json.dumps({"system": system, "steps": STEPS,
                        "controls": {control["name"]: middle(control) for control in system["controls"]}}).encode()
     replies = [daemon.send("/v1/simulate", body) for _ in range(10)]
     run = json.loads(replies[0][0])
     start = [run["outputs"][item["name"]][0] for item in system["algebraic"]]
-    truth = idas(system, 1e-13, start)().full()
+    solved = []
+    with contextlib.suppress(RuntimeError):
+        for tolerance in PEER_TOLERANCES:
+            solve = idas(system, tolerance, start)
+            solved.append((solve, solve().full()))
+    truth = solved.pop()[1]
     error = abs(np.array(list(run["states"].values()))[:, 1:] - truth).max()
     assert error < 1e-6, error
-    for tolerance in PEER_TOLERANCES:
-        solve = idas(system, tolerance, start)
-        if abs(solve().full() - truth).max() <= error:
-            break
+    solve = next((solve for solve, states in solved if abs(states - truth).max() <= error), solved[-1][0])
     return min(trip for _, trip in replies), least_ms(solve)
 
 
-def collocation(system: System) -> Callable[[], Any]:
-    """Three Radau points in each step, with the algebraic variables among Ipopt's unknowns."""
+def collocation(system: System, elements: int) -> Callable[[], Any]:
+    """So many elements of three Radau points in each step, with the algebraic variables among Ipopt's unknowns."""
     dae = dae_of(system)
     field = ca.Function("field", [dae[key] for key in "xzpt"], [dae[key] for key in ("ode", "alg", "quad")])
     points = ca.collocation_points(3, "radau")
     slopes, _, weights = ca.collocation_coeff(points)
-    (start, guess), controls, h = starts(system), system["controls"], system["horizon"] / PLAN_STEPS
-    x, cost, unknowns, equations = ca.DM(start), 0, [], []
-    for k in range(PLAN_STEPS):
-        u, xs, zs = ca.SX.sym("u", len(controls)), ca.SX.sym("x", len(start), 3), ca.SX.sym("z", len(guess), 3)
-        rates, residuals, costs = field(xs, zs, u, ca.DM(points).T * h + k * h)
+    (start, guess), controls, count = starts(system), system["controls"], PLAN_STEPS * elements
+    us, h = ca.SX.sym("u", len(controls), PLAN_STEPS), system["horizon"] / count
+    x, cost, unknowns, equations = ca.DM(start), 0, [ca.vec(us)], []
+    for k in range(count):
+        xs, zs = ca.SX.sym("x", len(start), 3), ca.SX.sym("z", len(guess), 3)
+        rates, residuals, costs = field(xs, zs, us[:, k // elements], ca.DM(points).T * h + k * h)
         equations += [ca.vec(ca.horzcat(x, xs) @ slopes - h * rates), ca.vec(residuals)]
-        unknowns += [u, ca.vec(xs), ca.vec(zs)]
+        unknowns += [ca.vec(xs), ca.vec(zs)]
         x, cost = xs[:, 2], cost + h * costs @ weights
     solve = ca.nlpsol("plan", "ipopt", {"x": ca.vertcat(*unknowns), "f": cost, "g": ca.vertcat(*equations)},
-                      {"print_time": False, "ipopt": {"print_level": 0, "sb": "yes"}, "error_on_fail": True})
-    free = [math.inf] * 3 * (len(start) + len(guess))
-    arguments = {"x0": [*map(middle, controls), *start * 3, *guess * 3] * PLAN_STEPS, "lbg": 0, "ubg": 0,
-                 "lbx": [*(control["min"] for control in controls), *(-bound for bound in free)] * PLAN_STEPS,
-                 "ubx": [*(control["max"] for control in controls), *free] * PLAN_STEPS}
+                      {"print_time": False, "ipopt": {"print_level": 0, "sb": "yes"}, "error_on_fail": True,
+                       "show_eval_warnings": False})
+    inner = [*start * 3, *guess * 3] * count
+    arguments = {"x0": [*map(middle, controls)] * PLAN_STEPS + inner, "lbg": 0, "ubg": 0,
+                 "lbx": [control["min"] for control in controls] * PLAN_STEPS + [-math.inf] * len(inner),
+                 "ubx": [control["max"] for control in controls] * PLAN_STEPS + [math.inf] * len(inner)}
     return lambda: float(solve(**arguments)["f"])
 
 
 def race_plan(daemon: Daemon, system: System) -> tuple[float, float]:
-    plan, solve = daemon.fastest_plan(system=system, steps=PLAN_STEPS), collocation(system)
-    assert plan["status"] == "optimal" and math.isclose(plan["cost"], solve(), rel_tol=1e-2), (plan["cost"], solve())
-    return plan["trip_ms"], least_ms(solve)
+    """The peer has the fewest elements that give our checked cost to 0.1%."""
+    plan = daemon.fastest_plan(system=system, steps=PLAN_STEPS)
+    assert plan["status"] == "optimal", plan
+    for elements in (1, 2, 4, 8):
+        solve = collocation(system, elements)
+        if math.isclose(plan["check"]["cost"], solve(), rel_tol=1e-3):
+            return plan["trip_ms"], least_ms(solve)
+    raise AssertionError(f"our cost is {plan['check']['cost']}, and the peer's {solve()}")
 
 
 def algebraic(report: Report) -> None:

@@ -193,16 +193,21 @@ static double *linearise_at(Arena *arena, const EquationBlock *block, const doub
     return values;
 }
 
+typedef enum { RANK_UNKNOWN, RANK_FULL, RANK_DEFICIENT } RankVerdict;
+
 /* Whether the equations are singular at a point with no special values, and so everywhere. Rounding hides a
  * pivot of 0, but the solution then changes greatly with the last digits of the entries. */
-static bool is_singular(Eliminator *eliminator, const EquationBlock *block, const double *nearby) {
+static RankVerdict test_rank(Eliminator *eliminator, const EquationBlock *block, const double *unknowns,
+                             double *nearby) {
     Arena *arena = eliminator->arena;
+    for (int i = 0; i < block->size; i++)
+        nearby[i] = nudge(eliminator, unknowns[i]);
     double *right = linearise_at(arena, block, nearby), *entries = right + block->size;
     row_clear(right, (size_t)block->size);
     for (int i = 0; i < block->pattern.count; i++) {
         /* An entry such as max(x, 0) is 0 over a whole region, but not everywhere. */
         if (!isfinite(entries[i]) || (entries[i] == 0 && block->nodes[block->size + i] != NODE_ZERO))
-            return false;
+            return RANK_UNKNOWN;
         right[block->pattern.items[i].row] += random_uniform(&eliminator->random, 1, 2) * fabs(entries[i]);
     }
     const double *exact = linear_system_solve_once(block->jacobian, arena, entries, right);
@@ -214,7 +219,7 @@ static bool is_singular(Eliminator *eliminator, const EquationBlock *block, cons
         size += fabs(exact[i]);
         change += fabs(disturbed[i] - exact[i]);
     }
-    return !(isfinite(size) && change <= 0.1 * size);
+    return isfinite(size) && change <= 0.1 * size ? RANK_FULL : RANK_DEFICIENT;
 }
 
 /* Where the equations divide by an unknown, or take its log, Newton's method must not leap across 0. `point`
@@ -292,9 +297,10 @@ static bool solve_block(Eliminator *eliminator, const int *unknowns, const int *
         eliminator->solutions[unknowns[i]] = solution[i];
         eliminator->starts[unknowns[i]] = isfinite(roots[i]) ? roots[i] : own[i].guess;
         eliminator->places[unknowns[i]] = -1;
-        nearby[i] = nudge(eliminator, eliminator->starts[unknowns[i]]);
     }
-    return !is_singular(eliminator, &block, nearby) ||
+    RankVerdict verdict = test_rank(eliminator, &block, roots, nearby);
+    verdict = verdict == RANK_UNKNOWN ? test_rank(eliminator, &block, start, nearby) : verdict;
+    return verdict != RANK_DEFICIENT ||
            error_set(
                error, ERROR_INVALID,
                "the equations do not determine %s: they are singular, or their index is above 1. Replace "

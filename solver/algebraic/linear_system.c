@@ -184,13 +184,15 @@ static const LinearSystem *system_of(const Routine *routine) {
 }
 
 static void lower_factor(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
-                         Value *results) {
+                         Value *results, Kernel *kernel) {
+    (void)kernel;
     memcpy(results, linear_system_lower_factors(system_of(routine), arena, builder, arguments),
            (size_t)routine->results * sizeof *results);
 }
 
 static void lower_solve(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
-                        Value *results) {
+                        Value *results, Kernel *kernel) {
+    (void)kernel;
     const LinearSystem *system = system_of(routine);
     const Value *factors = arguments + system->pattern.count;
     Value *right = COPY(arena, Value, factors + system->factor_count, system->size);

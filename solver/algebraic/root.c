@@ -13,16 +13,17 @@ typedef struct {
 } Root;
 
 static void lower(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
-                  Value *results) {
+                  Value *results, Kernel *kernel) {
     double *constants = RESERVE(arena, double, routine->arguments);
     Value *rows = RESERVE(arena, Value, routine->arguments);
     int count = 0;
     for (int i = 0; i < routine->arguments; i++)
         if (isnan(constants[i] = tape_constant_of(builder, arguments[i])))
             rows[count++] = arguments[i];
-    const Kernel kernel = root_tracking_create(arena, &((const Root *)routine)->block,
-                                               (BlockArguments){constants, count, tape_monitor(builder)});
-    const Value first = tape_call(builder, kernel, rows, count, routine->results);
+    if (!kernel->run)
+        *kernel = root_tracking_create(arena, &((const Root *)routine)->block,
+                                       (BlockArguments){constants, count, tape_monitor(builder)});
+    const Value first = tape_call(builder, *kernel, rows, count, routine->results);
     for (int i = 0; i < routine->results; i++)
         results[i] = first + i;
 }

@@ -27,6 +27,7 @@ static const double ROUNDING = 4 * DBL_EPSILON;
 typedef struct {
     enum { SEEKING_START, STEPPING, ENDED } phase;
     bool restricted, clipped;
+    bool met_reversal; /* of the orientation */
     int trials, refusals, clips, idle;
     double orientation, damping;
     double *point, *step; /* the last that was accepted, and Newton's step from there, to be subtracted */
@@ -52,7 +53,7 @@ Value *block_begin_tape(Arena *arena, const EquationBlock *block, BlockArguments
         const double constant = i < block->size ? NAN : arguments.constants[i - block->size];
         inputs[i] = isnan(constant) ? tape_input(row++) : tape_constant(*builder, constant);
     }
-    return graph_lower_onto(arena, block->graph, *builder, inputs, block->nodes, count);
+    return graph_lower_onto(arena, block->graph, *builder, inputs, block->nodes, count, &(CallKernels){0});
 }
 
 static Kernel lower_linearisation(Arena *arena, const EquationBlock *block, BlockArguments arguments) {
@@ -241,8 +242,9 @@ static void advance(RootSearch *search, int k, FoundRoots found, int place) {
     LaneSearch *lane = &search->lanes[k];
     const double wanted = lane->phase == STEPPING ? lane->orientation : search->block->orientation;
     const bool reversed = wanted * orientation_of(search, k) < 0, allowed = !(reversed && lane->restricted);
-    search->ambiguous |= reversed;
+    lane->met_reversal |= reversed;
     if (allowed && is_root(search, k)) {
+        search->ambiguous |= lane->restricted && lane->met_reversal;
         end_lane(search, k, true, found, place);
         return;
     }

@@ -33,5 +33,5 @@ Value *block_begin_tape(Arena *arena, const EquationBlock *block, BlockArguments
 typedef struct RootSearch RootSearch;
 RootSearch *root_search_create(Arena *arena, const EquationBlock *block, BlockArguments arguments);
 
-/* For the `count` lanes that are listed. Returns whether it met signs that there is more than one root. */
+/* For the `count` lanes that are listed. Returns whether it passed another branch on its way to a root. */
 bool root_search_run(RootSearch *search, Rows arguments, const int *lanes, int count, FoundRoots found);

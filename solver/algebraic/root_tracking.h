@@ -2,7 +2,7 @@
  *
  * A few plain Newton steps then do for all lanes at once. Their result counts only if they converge promptly,
  * with the same orientation, and on the same side of each bound; other lanes go to root_search.h. Now and
- * then the search is asked for a second opinion. Once it disagrees, or meets any sign of a second root, it
+ * then the search is asked for a second opinion. Once it disagrees, or passes another branch, it
  * alone is used, so that a root does not depend on what was evaluated before. */
 #pragma once
 

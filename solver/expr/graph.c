@@ -171,7 +171,7 @@ void routine_evaluate(Arena *arena, const Routine *routine, const double *argume
           *values = RESERVE(arena, Value, routine->results);
     for (int i = 0; i < routine->arguments; i++)
         constants[i] = tape_constant(builder, arguments[i]);
-    routine->lower(routine, arena, builder, constants, values);
+    routine->lower(routine, arena, builder, constants, values, &(Kernel){0});
     const Rows rows = rows_create(arena, routine->results, LANE_BLOCK);
     kernel_run(tape_finish(builder, values, routine->results), NULL, rows, LANE_BLOCK);
     for (int i = 0; i < routine->results; i++)

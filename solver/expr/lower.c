@@ -14,6 +14,7 @@ typedef struct {
     const Graph *graph;
     TapeBuilder *builder;
     const Value *inputs;
+    CallKernels *calls;
     Value *values;
     bool *fused; /* part of the one sum that uses it, so it has no value of its own */
     LIST(ScaledNode) pending;
@@ -89,16 +90,21 @@ static void lower_call(const Lowering *lowering, Node call) {
     Value *arguments = RESERVE(lowering->arena, Value, routine->arguments);
     for (int i = 0; i < routine->arguments; i++)
         arguments[i] = lowering->values[nodes[i]];
-    routine->lower(routine, lowering->arena, lowering->builder, arguments, lowering->values + call + 1);
+    CallKernels *calls = lowering->calls;
+    while (calls->count <= call)
+        *PUSH(lowering->arena, *calls) = (Kernel){0};
+    routine->lower(routine, lowering->arena, lowering->builder, arguments, lowering->values + call + 1,
+                   &calls->items[call]);
 }
 
 Value *graph_lower_onto(Arena *arena, const Graph *graph, TapeBuilder *builder, const Value *inputs,
-                        const Node *outputs, int count) {
+                        const Node *outputs, int count, CallKernels *calls) {
     const int *uses = graph_count_uses(arena, graph, outputs, count);
     Lowering lowering = {arena,
                          graph,
                          builder,
                          inputs,
+                         calls,
                          .values = RESERVE(arena, Value, graph->nodes.count),
                          .fused = find_fused(arena, graph, uses)};
     for (Node node = 0; node < graph->nodes.count; node++) {
@@ -116,11 +122,11 @@ Value *graph_lower_onto(Arena *arena, const Graph *graph, TapeBuilder *builder, 
     return results;
 }
 
-Kernel graph_lower(const Graph *graph, int inputs, const Node *outputs, int count) {
+Kernel graph_lower(const Graph *graph, int inputs, const Node *outputs, int count, CallKernels *calls) {
     TapeBuilder *builder = tape_begin(graph->arena, inputs, graph->monitor);
     Value *values = RESERVE(graph->arena, Value, inputs);
     for (int i = 0; i < inputs; i++)
         values[i] = tape_input(i);
-    return tape_finish(builder, graph_lower_onto(graph->arena, graph, builder, values, outputs, count),
+    return tape_finish(builder, graph_lower_onto(graph->arena, graph, builder, values, outputs, count, calls),
                        count);
 }

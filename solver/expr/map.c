@@ -24,10 +24,11 @@ static void add_gradient(Graph *graph, Node node, int row, int columns, Node *sc
 
 Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count) {
     Arena *arena = graph->arena;
+    CallKernels calls = {0};
     Map *map = NEW(arena, Map, 1);
     *map = (Map){.shape = shape,
                  .outputs = count,
-                 .evaluate = graph_lower(graph, shape.inputs, outputs, count),
+                 .evaluate = graph_lower(graph, shape.inputs, outputs, count, &calls),
                  .monitor = graph->monitor};
     if (shape.order == 0)
         return map;
@@ -48,7 +49,7 @@ Map *map_from_graph(Graph *graph, MapShape shape, const Node *outputs, int count
         for (int i = 0; i < shape.variables; i++)
             add_gradient(graph, gradient[i], i, i + 1, scratch, &map->hessian, &nodes);
     }
-    map->differentiate = graph_lower(graph, map_derivative_inputs(map), nodes.items, nodes.count);
+    map->differentiate = graph_lower(graph, map_derivative_inputs(map), nodes.items, nodes.count, &calls);
     return map;
 }
 

@@ -12,9 +12,10 @@ struct Routine {
     int linear;          /* the results are linear in the last so many arguments */
     int work;            /* about how many operations it puts on a tape */
     const char *failure; /* why results are not finite where the arguments are */
-    /* Puts its code on a tape. Any memory that this needs comes from `arena`. */
+    /* Puts its code on a tape. Any memory that this needs comes from `arena`, which must outlast the tape. A
+     * kernel that it makes goes in `kernel`, and is there again if another tape makes the same call. */
     void (*lower)(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
-                  Value *results);
+                  Value *results, Kernel *kernel);
     /* The derivative of the results' weighted sum in each argument. The results are the nodes after `call`.
      * `adjoints` are NODE_ZERO at first. It must not call graph_gradient() on this graph. */
     void (*pull_back)(const Routine *routine, Graph *graph, Node call, const Node *arguments,

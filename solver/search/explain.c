@@ -200,8 +200,9 @@ static const char *singularity(CheckedPoint checked) {
     for (int node = 0; node < scenario->steps; node += stride) {
         const ArenaMark mark = arena_mark(checked.arena);
         shooting_point(checked.shooting, checked.w, node, point);
-        const char *found = system_explain_singular(checked.arena, scenario->system, point, point,
-                                                    time_at(checked, node + stride) - time_at(checked, node));
+        const char *found =
+            system_explain_singular(checked.arena, scenario->system, point, point,
+                                    2 * (time_at(checked, node + stride) - time_at(checked, node)));
         if (found)
             return found;
         arena_rewind(checked.arena, mark);

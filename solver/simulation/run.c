@@ -389,8 +389,9 @@ bool simulation_run(Arena *arena, const SimulateRequest *request, SimulationEffo
     }
     if (request->observe)
         request->observe(request->context, steps, point_at(&simulator, steps));
-    run->cost += simulator.values[n] +
-                 graph_evaluate(arena, system->graph, point_at(&simulator, steps))[system->terminal_cost];
+    run->cost += simulator.values[n];
+    if (system->terminal_cost != NODE_ZERO)
+        run->cost += graph_evaluate(arena, system->graph, point_at(&simulator, steps))[system->terminal_cost];
     if (isfinite(run->cost))
         return true;
     run->outcome = IVP_UNDEFINED;

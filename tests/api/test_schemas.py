@@ -19,6 +19,8 @@ CONTROLLER = {"system": TRACKER, "steps": 10, "estimator": {"disturbances": ["wi
 RUN = {"t": [0, 1, 2, 3], "feed": [1, 0, 1, 0], "level": [1, 1.7, 1.4, 2.1]}
 REGULATOR = {"states": [{"name": "x", "initial": 1}], "controls": [{"name": "u"}], "dynamics": {"x": "u"},
              "outputs": {"twice": "2*x"}, "running_cost": "x^2 + u^2", "horizon": 1}
+IMPLICIT = {"algebraic": [{"name": "z", "guess": 1, "max": 2}, {"name": "a"}, {"name": "b"}], "dynamics": {"x": "a"},
+            "equations": ["z + exp(z) == x", "2*a + x*b == u", "a - b == z"]}
 LATE_WIND = {"wind": {"time": [8, 9], "values": [0, 1]}}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
@@ -40,6 +42,7 @@ JOBS = [
     {"type": "vector_field", "system": SLIDER, "model": NETWORK, "grid": {"u": {"min": 0, "max": 1, "points": 2}}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {}},
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},
+    {"type": "plan", "system": REGULATOR | IMPLICIT, "steps": 5},
     {"type": "plan", "system": SLIDER, "inputs": LATE_WIND},
     {"type": "simulate", "system": SLIDER, "inputs": LATE_WIND, "controls": {"u": 1}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {"inputs": LATE_WIND}},

@@ -43,6 +43,7 @@ void support_contains(const char *text, const char *part, const char *file, int 
  *   state y min=0 penalty=5 final=1 target_price=9     control w rate=2
  *   parameter a=2     input d=0     define q: a*x      rate x: u - q       output y: x^2
  *   running: u^2      terminal: x^2     path: x + u <= 1    end: x >= 0
+ *   algebraic z min=0 guess=1       equation: z^2 == x
  *   horizon min=1 max=5 guess=2     horizon 3     discrete
  */
 SystemSpec support_spec(Arena *arena, const char *text);

@@ -33,6 +33,10 @@ static void read_statement(Arena *arena, SystemSpec *spec, const char *statement
         spec->states[spec->state_count++] = variable;
     else if (IS("control "))
         spec->controls[spec->control_count++] = variable;
+    else if (IS("algebraic "))
+        spec->algebraic[spec->algebraic_count++] = variable;
+    else if (IS("equation:"))
+        spec->equations[spec->equation_count++] = text;
     else if (IS("parameter "))
         spec->parameters[spec->parameter_count++] = value;
     else if (IS("input "))
@@ -64,6 +68,8 @@ SystemSpec support_spec(Arena *arena, const char *text) {
     SystemSpec spec = {.name = "test",
                        .states = NEW(arena, Variable, ROOM),
                        .controls = NEW(arena, Variable, ROOM),
+                       .algebraic = NEW(arena, Variable, ROOM),
+                       .equations = NEW(arena, const char *, ROOM),
                        .parameters = NEW(arena, NamedValue, ROOM),
                        .inputs = NEW(arena, NamedValue, ROOM),
                        .definitions = NEW(arena, NamedText, ROOM),
