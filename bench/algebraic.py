@@ -108,7 +108,7 @@ def idas(system: System, tolerance: float, start: list[float]) -> Callable[[], A
 
 
 def race_simulation(daemon: Daemon, system: System) -> tuple[float, float]:
-    """IDAS has the loosest tolerance that is as accurate as we are. Its tightest that works gives the truth."""
+    """IDAS has the loosest tolerance that matches our error, or 1e-8. Its tightest that works gives the truth."""
     body = json.dumps({"system": system, "steps": STEPS,
                        "controls": {control["name"]: middle(control) for control in system["controls"]}}).encode()
     replies = [daemon.send("/v1/simulate", body) for _ in range(10)]
@@ -122,7 +122,7 @@ def race_simulation(daemon: Daemon, system: System) -> tuple[float, float]:
     truth = solved.pop()[1]
     error = abs(np.array(list(run["states"].values()))[:, 1:] - truth).max()
     assert error < 1e-6, error
-    solve = next((solve for solve, states in solved if abs(states - truth).max() <= error), solved[-1][0])
+    solve = next((solve for solve, states in solved if abs(states - truth).max() <= max(error, 1e-8)), solved[-1][0])
     return min(trip for _, trip in replies), least_ms(solve)
 
 
@@ -152,12 +152,12 @@ def collocation(system: System, elements: int) -> Callable[[], Any]:
 
 
 def race_plan(daemon: Daemon, system: System) -> tuple[float, float]:
-    """The peer has the fewest elements that give our checked cost to 0.1%."""
+    """The peer has the fewest elements that give our checked cost to 1%."""
     plan = daemon.fastest_plan(system=system, steps=PLAN_STEPS)
     assert plan["status"] == "optimal", plan
     for elements in (1, 2, 4, 8):
         solve = collocation(system, elements)
-        if math.isclose(plan["check"]["cost"], solve(), rel_tol=1e-3):
+        if math.isclose(plan["check"]["cost"], solve(), rel_tol=1e-2):
             return plan["trip_ms"], least_ms(solve)
     raise AssertionError(f"our cost is {plan['check']['cost']}, and the peer's {solve()}")
 

@@ -1,5 +1,6 @@
 #include "algebraic/eliminate.h"
 
+#include <float.h>
 #include <string.h>
 
 #include "algebraic/blocks.h"
@@ -208,7 +209,8 @@ static RankVerdict test_rank(Eliminator *eliminator, const EquationBlock *block,
         /* An entry such as max(x, 0) is 0 over a whole region, but not everywhere. */
         if (!isfinite(entries[i]) || (entries[i] == 0 && block->nodes[block->size + i] != NODE_ZERO))
             return RANK_UNKNOWN;
-        right[block->pattern.items[i].row] += random_uniform(&eliminator->random, 1, 2) * fabs(entries[i]);
+        right[block->pattern.items[i].row] +=
+            random_uniform(&eliminator->random, 1, 2) * greater(fabs(entries[i]), DBL_MIN);
     }
     const double *exact = linear_system_solve_once(block->jacobian, arena, entries, right);
     for (int i = 0; i < block->pattern.count; i++)

@@ -10,6 +10,8 @@ enum {
 };
 /* Once steps are below NEAR, the last two predict the error that is left, which should be rounding. */
 static const double NEAR = 1e-7, LEFT = 1e-15;
+/* A floor holds until its unknown has shrunk to this fraction of what the search found. A round choice. */
+static const double STALE = 1e-3;
 static const double SAME_ROOT = 1e4; /* in tolerances */
 
 struct RootTracker {
@@ -20,6 +22,7 @@ struct RootTracker {
     Kernel step;
     double **inputs, **outputs, **arguments;
     FoundRoots last;
+    Rows least; /* per unknown, the magnitude below which its floor is stale */
     Rows iterates[2], sizes, orientations, previous;
     int known; /* lanes of `last` */
     unsigned calls;
@@ -96,6 +99,8 @@ static void track(RootTracker *tracker, int lanes) {
         double *last = tracker->last.values[i];
         for (int k = 0; (range.min > -INFINITY || range.max < INFINITY) && k < lanes; k++)
             tracker->lost[k] |= leaves(range, last[k], from[i][k]);
+        for (int k = 0; k < lanes; k++)
+            tracker->lost[k] |= fabs(from[i][k]) < tracker->least[i][k];
         row_copy(last, from[i], (size_t)lanes);
     }
 }
@@ -118,13 +123,15 @@ static void search_lost(RootTracker *tracker, int lanes) {
     const FoundRoots last = tracker->last;
     tracker->ambiguous |= root_search_run(tracker->search, tracker->arguments, list, count, last);
     for (int k = list[0]; k < lanes; k++) {
-        if (!tracker->lost[k] || !repeats_lane_before(tracker, k))
+        if (!tracker->lost[k])
             continue;
+        const int from = k - repeats_lane_before(tracker, k);
         for (int i = 0; i < tracker->block->size; i++) {
-            last.values[i][k] = last.values[i][k - 1];
-            last.floors[i][k] = last.floors[i][k - 1];
+            last.values[i][k] = last.values[i][from];
+            last.floors[i][k] = last.floors[i][from];
+            tracker->least[i][k] = STALE * fabs(last.values[i][k]);
         }
-        last.orientations[k] = last.orientations[k - 1];
+        last.orientations[k] = last.orientations[from];
     }
 }
 
@@ -207,7 +214,8 @@ static bool track_point(const RootTracker *tracker, const RootTapeRunner *runner
     }
     settled &= runner->outputs[n + 1] == *last.orientations;
     for (int i = 0; i < n; i++) {
-        settled &= !leaves(tracker->block->unknowns[i].range, *last.values[i], runner->outputs[i]);
+        settled &= !leaves(tracker->block->unknowns[i].range, *last.values[i], runner->outputs[i]) &&
+                   fabs(runner->outputs[i]) >= *tracker->least[i];
         *last.values[i] = runner->outputs[i];
     }
     return settled;
@@ -240,6 +248,7 @@ Kernel root_tracking_create(Arena *arena, const EquationBlock *block, BlockArgum
                              lower_step(arena, block, arguments),
                              .inputs = NEW(arena, double *, 2 * n + arguments.rows),
                              .outputs = NEW(arena, double *, n + 2),
+                             .least = rows_create(arena, n, TILE),
                              .last = {values, floors, single[0]},
                              .iterates = {iterates, iterates + n},
                              .sizes = single + 1,

@@ -1,9 +1,11 @@
 """Algebraic variables: an implicit system gives what its closed form does, in every task."""
+import json
 import math
 
 import pytest
 from pytest import approx
 
+from harness import ROOT
 from samples import linear_network
 
 COMMON = {"states": [{"name": "x", "initial": 1}, {"name": "v", "initial": 0}],
@@ -55,7 +57,7 @@ def test_simulation(daemon, integrator):
 
 def test_sampling_fitting_and_prediction(daemon):
     dataset = job(daemon, "sample", system=IMPLICIT, steps=30, trajectories=1)["dataset"]
-    assert_alike(lambda system: job(daemon, "predict", system=system, dataset=dataset), "states outputs")
+    assert_alike(lambda system: job(daemon, "predict", system=system, dataset=dataset), "trajectories")
     run = daemon.post("/v1/simulate", {"system": CLOSED, "controls": {"u": 1}, "steps": 30})
     log = {"t": run["time"], "u": [1] * 31, "a": run["outputs"]["a"], "f": run["outputs"]["f"]}
     fit = job(daemon, "train", system=IMPLICIT, dataset=log, model={"kind": "parametric", "fit": {"k": {"guess": 1.5}}})
@@ -89,6 +91,11 @@ def test_a_linear_system_stays_linear(daemon):
     linear = IMPLICIT | {"controls": [{"name": "u"}], "equations": ["2*a + b == u - f", "a + 3*b == 0", "f == k*x"]}
     plan = daemon.post("/v1/plan", {"system": linear, "method": "lqr"})
     assert plan["cost"] == approx(daemon.post("/v1/plan", {"system": linear})["cost"], rel=1e-3)
+
+
+def test_the_example(daemon):
+    plan = daemon.post("/v1/plan", {"system": json.loads((ROOT / "examples" / "arm.json").read_text())})
+    assert plan["status"] == "optimal" and max(map(abs, plan["outputs"]["a2"])) <= 8.01
 
 
 def scalar(equation, rate, start=1):

@@ -116,7 +116,7 @@ static void roots_depend_only_on_the_point(void **state) {
             const int lanes = call % 2 ? TILE : LANES;
             kernel_run(map->evaluate, x, z, lanes);
             for (int k = 0; k < lanes; k++)
-                assert_close(z[0][k] / CASES[i].root(x[0][k]), 1, 1e-10);
+                support_close(z[0][k] / CASES[i].root(x[0][k]), 1, 1e-10, CASES[i].text, __FILE__, __LINE__);
         }
     }
 }
@@ -162,7 +162,8 @@ static void undetermined_variables_are_named(void **state) {
     for (int i = 0; i < COUNT_OF(CASES); i++) {
         const SystemSpec spec = support_spec(*state, CASES[i][0]);
         Error error = {0};
-        assert_null(system_compile(*state, &spec, &error));
+        if (system_compile(*state, &spec, &error))
+            fail_msg("accepted: %s", CASES[i][0]);
         assert_contains(error.message, CASES[i][1]);
         assert_contains(error.path, CASES[i][2]);
     }
