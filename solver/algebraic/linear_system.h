@@ -7,7 +7,6 @@
 #pragma once
 
 #include "expr/map.h"
-#include "expr/routine.h"
 
 typedef struct LinearSystem LinearSystem;
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/names.h"
-#include "expr/routine.h"
 
 /* The notation of the derivatives in op.h. F applies an operation to one operand or two. */
 #define F(op, ...) APPLY(OP_##op, __VA_ARGS__, NO_NODE, )

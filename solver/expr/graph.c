@@ -7,7 +7,6 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/simd.h"
-#include "expr/routine.h"
 
 enum {
     FIRST_BUCKETS = 512,             /* a power of two, large enough to spare small graphs a rehash */

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/monitor.h"
 #include "expr/op.h"
+#include "expr/tape.h"
 
 /* A node comes after its operands, so counting up is a valid order of evaluation. */
 typedef int Node;
@@ -47,6 +48,32 @@ int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int c
 bool *graph_dependents(Arena *arena, const Graph *graph, const bool *inputs);
 /* The value of every node at one point, without any vector code. */
 double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs);
+
+/* An operation with many arguments and results, such as the solution of equations. It brings its own code and
+ * its own rule of differentiation. This is the first member of the struct that describes it, which never
+ * changes, so any number of graphs may share it. */
+struct Routine {
+    int arguments, results;
+    int linear;          /* the results are linear in the last so many arguments */
+    int work;            /* about how many operations it puts on a tape */
+    const char *failure; /* why results are not finite where the arguments are */
+    /* Puts its code on a tape. Any memory that this needs comes from `arena`, which must outlast the tape. A
+     * kernel that it makes goes in `kernel`, and is there again if another tape makes the same call. */
+    void (*lower)(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
+                  Value *results, Kernel *kernel);
+    /* The derivative of the results' weighted sum in each argument. The results are the nodes after `call`.
+     * `adjoints` are NODE_ZERO at first. It must not call graph_gradient() on this graph. */
+    void (*pull_back)(const Routine *routine, Graph *graph, Node call, const Node *arguments,
+                      const Node *weights, Node *adjoints);
+};
+
+/* With constant arguments, the results are constants. */
+void graph_invoke(Graph *graph, const Routine *routine, const Node *arguments, Node *results);
+/* Those of an OP_CALL. */
+Node *graph_arguments(Arena *arena, const Graph *graph, Node call);
+
+/* At one point. It makes a tape for that, so it is for occasional use. */
+void routine_evaluate(Arena *arena, const Routine *routine, const double *arguments, double *results);
 
 static inline Operation graph_at(const Graph *graph, Node node) {
     return graph->nodes.items[node];

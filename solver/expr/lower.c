@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "expr/routine.h"
-
 typedef struct {
     Node node;
     double factor;

@@ -57,7 +57,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
 typedef enum {
     OP_CONSTANT,
     OP_INPUT,
-    /* A routine's call (routine.h). Its `a` is a list of arguments, and its results are the next nodes. */
+    /* A routine's call (graph.h). Its `a` is a list of arguments, and its results are the next nodes. */
     OP_CALL,
     OP_LIST,   /* the argument a, after those of the list b, if there are any */
     OP_RESULT, /* of the call a */

@@ -1,4 +1,4 @@
-/* A system's algebraic variables. Only equations.c needs this. */
+/* A system's algebraic variables. Only compile.c needs this. */
 #pragma once
 
 #include "model/system.h"

@@ -1,9 +1,276 @@
 #include "model/compile.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/capacity.h"
-#include "model/equations.h"
+#include "expr/parse.h"
+#include "model/algebraic.h"
+
+typedef struct {
+    const char *name;
+    const char *field; /* where it was declared; NULL if it is built in */
+    int index;         /* in that field */
+    Node node;         /* NO_NODE for a definition that is not parsed yet */
+    bool waiting;      /* a definition whose parsing waits for others */
+} Symbol;
+
+typedef struct {
+    Arena *arena;
+    System *system;
+    Error *error;
+    Scope scope;
+    const Node *algebraic; /* what those variables stand for; NULL while they are inputs after the symbols */
+    LIST(Symbol) symbols;  /* by name, once all are declared */
+    LIST(Symbol *) unparsed; /* a stack of definitions */
+    const Symbol *circular;
+} Reader;
+
+static const char STATES[] = "states", CONTROLS[] = "controls", ALGEBRAIC[] = "algebraic",
+                  DEFINITIONS[] = "definitions";
+
+static bool error_at_symbol(Error *error, const Symbol *symbol) {
+    if (symbol->field == STATES || symbol->field == CONTROLS || symbol->field == ALGEBRAIC) {
+        error_in_field(error, "name");
+        error_in_item(error, symbol->index);
+    } else {
+        error_in_field(error, symbol->name);
+    }
+    return error_in_field(error, symbol->field);
+}
+
+static bool check_name(const char *name, Error *error) {
+    return parse_is_name(name) ||
+           error_set(
+               error, ERROR_INVALID,
+               "'%.64s' is not a name: use up to %d letters, digits and underscores, and no digit first",
+               name, MAX_NAME_LENGTH);
+}
+
+/* `first` is the graph input of the first name; definitions have none. */
+static bool declare(Reader *reader, Names names, const char *field, int first) {
+    for (int i = 0; i < names.count; i++) {
+        Symbol *symbol = PUSH(reader->arena, reader->symbols);
+        const Node node = field == DEFINITIONS ? NO_NODE
+                          : field == ALGEBRAIC && reader->algebraic
+                              ? reader->algebraic[i]
+                              : graph_input(reader->scope.graph, first + i);
+        *symbol = (Symbol){names_at(names, i), field, i, node, false};
+        if (!check_name(symbol->name, reader->error))
+            return error_at_symbol(reader->error, symbol);
+    }
+    return true;
+}
+
+static int compare_symbols(const void *a, const void *b) {
+    return strcmp(((const Symbol *)a)->name, ((const Symbol *)b)->name);
+}
+
+static bool refuse_twins(const Symbol *a, const Symbol *b, Error *error) {
+    if (!a->field || !b->field)
+        error_set(error, ERROR_INVALID, "'%s' is built in (t is the time); choose another name", a->name);
+    else
+        error_set(error, ERROR_INVALID, "'%s' is declared twice, in %s and in %s", a->name, a->field,
+                  b->field);
+    return error_at_symbol(error, b->field ? b : a);
+}
+
+static bool declare_all(Reader *reader) {
+    const System *system = reader->system;
+    const SystemSpec *spec = &system->spec;
+    const Node time = graph_input(reader->scope.graph, system->time_symbol),
+               pi = graph_constant(reader->scope.graph, M_PI);
+    *PUSH(reader->arena, reader->symbols) = (Symbol){.name = "t", .node = time};
+    *PUSH(reader->arena, reader->symbols) = (Symbol){.name = "pi", .node = pi};
+    if (!declare(reader, system_states(system), STATES, 0) ||
+        !declare(reader, system_controls(system), CONTROLS, system->first_control) ||
+        !declare(reader, NAMES(spec->parameters, spec->parameter_count), "parameters",
+                 system->first_setting) ||
+        !declare(reader, NAMES(spec->inputs, spec->input_count), "inputs",
+                 system->first_setting + spec->parameter_count) ||
+        !declare(reader, NAMES(spec->algebraic, spec->algebraic_count), ALGEBRAIC, system->symbol_count) ||
+        !declare(reader, NAMES(spec->definitions, spec->definition_count), DEFINITIONS, 0))
+        return false;
+
+    Symbol *symbols = reader->symbols.items;
+    qsort(symbols, (size_t)reader->symbols.count, sizeof *symbols, compare_symbols);
+    for (int i = 1; i < reader->symbols.count; i++)
+        if (compare_symbols(&symbols[i - 1], &symbols[i]) == 0)
+            return refuse_twins(&symbols[i - 1], &symbols[i], reader->error);
+    reader->scope.known = NAMES(symbols, reader->symbols.count);
+    return true;
+}
+
+static Symbol *find_symbol(const Reader *reader, const char *name) {
+    return bsearch(&(Symbol){.name = name}, reader->symbols.items, (size_t)reader->symbols.count,
+                   sizeof(Symbol), compare_symbols);
+}
+
+/* A definition that is not parsed yet is noted, and 0 stands in for it until the second try. */
+static Node lookup(void *context, const char *name) {
+    Reader *reader = context;
+    Symbol *symbol = find_symbol(reader, name);
+    if (!symbol || symbol->node != NO_NODE)
+        return symbol ? symbol->node : NO_NODE;
+    if (symbol->waiting)
+        reader->circular = symbol;
+    *PUSH(reader->arena, reader->unparsed) = symbol;
+    return NODE_ZERO;
+}
+
+/* Depth first, on a stack of our own, since definitions may come in any order and form long chains. */
+static bool parse_definitions(Reader *reader) {
+    const SystemSpec *spec = &reader->system->spec;
+    for (int i = spec->definition_count - 1; i >= 0; i--)
+        *PUSH(reader->arena, reader->unparsed) = find_symbol(reader, spec->definitions[i].name);
+    while (reader->unparsed.count > 0) {
+        const int depth = reader->unparsed.count;
+        Symbol *symbol = reader->unparsed.items[depth - 1];
+        if (symbol->node != NO_NODE) {
+            reader->unparsed.count--;
+            continue;
+        }
+        symbol->waiting = true;
+        const Node node =
+            parse_expression(&reader->scope, spec->definitions[symbol->index].text, reader->error);
+        if (node != NO_NODE && reader->circular)
+            error_set(reader->error, ERROR_INVALID,
+                      "the definitions go in a circle: '%s' uses '%s', which needs it", symbol->name,
+                      reader->circular->name);
+        if (node == NO_NODE || reader->circular)
+            return error_at_symbol(reader->error, symbol);
+        if (reader->unparsed.count == depth)
+            symbol->node = node;
+    }
+    return true;
+}
+
+static bool parse_dynamics(Reader *reader) {
+    System *system = reader->system;
+    const SystemSpec *spec = &system->spec;
+    if (spec->dynamics_count == 0)
+        return true;
+    system->dynamics = NEW(reader->arena, Node, spec->state_count);
+    for (int i = 0; i < spec->dynamics_count; i++) {
+        const NamedText equation = spec->dynamics[i];
+        const int state = names_require(system_states(system), equation.name, "state", reader->error);
+        if (state < 0 || (system->dynamics[state] =
+                              parse_expression(&reader->scope, equation.text, reader->error)) == NO_NODE)
+            return error_in_field(reader->error, equation.name);
+    }
+    for (int i = 0; i < spec->state_count; i++)
+        if (names_find(NAMES(spec->dynamics, spec->dynamics_count), spec->states[i].name) < 0)
+            return error_set(reader->error, ERROR_INVALID,
+                             "the dynamics have no equation for '%s'; write \"0\" if it stays constant",
+                             spec->states[i].name);
+    return true;
+}
+
+static bool parse_outputs(Reader *reader) {
+    System *system = reader->system;
+    system->outputs = NEW(reader->arena, Node, system->spec.output_count);
+    for (int i = 0; i < system->spec.output_count; i++) {
+        const NamedText output = system->spec.outputs[i];
+        const Symbol *twin = find_symbol(reader, output.name);
+        if (twin && twin->field != DEFINITIONS) /* a data set's column could mean either */
+            return error_invalid(reader->error, output.name,
+                                 "the name '%s' is taken; choose another for the output", output.name);
+        if (!check_name(output.name, reader->error) ||
+            (system->outputs[i] = parse_expression(&reader->scope, output.text, reader->error)) == NO_NODE)
+            return error_in_field(reader->error, output.name);
+    }
+    return true;
+}
+
+static bool parse_cost(Reader *reader, const char *text, Node *cost) {
+    *cost = text ? parse_expression(&reader->scope, text, reader->error) : NODE_ZERO;
+    return *cost != NO_NODE;
+}
+
+static bool parse_constraints(Reader *reader, const char **texts, const double *penalties, int count,
+                              Constraint **parsed) {
+    *parsed = NEW(reader->arena, Constraint, count);
+    for (int i = 0; i < count; i++) {
+        Relation relation = RELATION_EQUAL;
+        const Node value = parse_relation(&reader->scope, texts[i], &relation, reader->error);
+        if (value == NO_NODE)
+            return error_in_item(reader->error, i);
+        (*parsed)[i] = (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
+                                    relation == RELATION_AT_LEAST ? INFINITY : 0,
+                                    .penalty = penalties ? penalties[i] : 0};
+    }
+    return true;
+}
+
+static bool check_end(Arena *arena, const System *system, Error *error) {
+    static const char MESSAGE[] = "there is no control at the final time: use states, parameters and t here";
+    const bool *controlled = system_controlled(arena, system);
+    if (controlled[system->terminal_cost])
+        return error_invalid(error, "terminal_cost", MESSAGE);
+    for (int i = 0; i < system->spec.terminal_constraint_count; i++)
+        if (controlled[system->terminal_constraints[i].value]) {
+            error_set(error, ERROR_INVALID, MESSAGE);
+            error_in_item(error, i);
+            return error_in_field(error, "terminal_constraints");
+        }
+    return true;
+}
+
+/* The equations are read into a graph of their own, where the algebraic variables are inputs. */
+static bool solve_equations(Arena *arena, System *system, Node *solutions, Error *error) {
+    const SystemSpec *spec = &system->spec;
+    Reader reader = {.arena = arena, .system = system, .error = error};
+    reader.scope = (Scope){.graph = graph_create(arena), .lookup = lookup, .context = &reader};
+    if (!declare_all(&reader) || !parse_definitions(&reader))
+        return false;
+    Node *residuals = NEW(arena, Node, spec->equation_count);
+    for (int i = 0; i < spec->equation_count; i++) {
+        Relation relation = RELATION_EQUAL;
+        residuals[i] = parse_relation(&reader.scope, spec->equations[i], &relation, error);
+        if (residuals[i] != NO_NODE && relation != RELATION_EQUAL)
+            error_set(error, ERROR_INVALID,
+                      "an equation has '==' between its sides; put an inequality among the constraints");
+        if (residuals[i] == NO_NODE || relation != RELATION_EQUAL) {
+            error_in_item(error, i);
+            return error_in_field(error, "equations");
+        }
+    }
+    return algebraic_solve(arena, system, reader.scope.graph, residuals, solutions, error) ||
+           error_in_field(error, "equations");
+}
+
+/* The system has its spec, settings and symbol numbers; this fills in the rest. */
+static bool parse_system(Arena *arena, System *system, Error *error) {
+    const SystemSpec *spec = &system->spec;
+    system->graph = graph_create(arena);
+    system->states = NEW(arena, Node, system->first_setting);
+    system->controls = system->states + system->first_control;
+    for (int i = 0; i < system->first_setting; i++)
+        system->states[i] = graph_input(system->graph, i);
+    Node *algebraic = NEW(arena, Node, spec->algebraic_count);
+    if (spec->algebraic_count > 0 && !solve_equations(arena, system, algebraic, error))
+        return false;
+    Reader reader = {.arena = arena, .system = system, .error = error, .algebraic = algebraic};
+    reader.scope = (Scope){.graph = system->graph, .lookup = lookup, .context = &reader};
+    const bool parsed = declare_all(&reader) && parse_definitions(&reader) &&
+                        (parse_dynamics(&reader) || error_in_field(error, "dynamics")) &&
+                        (parse_outputs(&reader) || error_in_field(error, "outputs")) &&
+                        (parse_cost(&reader, spec->running_cost, &system->running_cost) ||
+                         error_in_field(error, "running_cost")) &&
+                        (parse_cost(&reader, spec->terminal_cost, &system->terminal_cost) ||
+                         error_in_field(error, "terminal_cost")) &&
+                        (parse_constraints(&reader, spec->constraints, spec->penalties,
+                                           spec->constraint_count, &system->constraints) ||
+                         error_in_field(error, "constraints")) &&
+                        (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
+                                           spec->terminal_constraint_count, &system->terminal_constraints) ||
+                         error_in_field(error, "terminal_constraints")) &&
+                        check_end(arena, system, error);
+    if (parsed)
+        algebraic_publish(arena, system, algebraic);
+    return parsed;
+}
 
 static bool check_count(int count, int most, const char *field, Error *error) {
     return count <= most ||
@@ -61,5 +328,5 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {
     system->first_setting = system->first_control + spec->control_count;
     system->time_symbol = system->first_setting + system->setting_count;
     system->symbol_count = system->time_symbol + 1;
-    return equations_parse(arena, system, error) ? system : NULL;
+    return parse_system(arena, system, error) ? system : NULL;
 }

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "expr/routine.h"
-
 enum { MOST_VALUES_SHOWN = 8 };
 
 typedef struct {
