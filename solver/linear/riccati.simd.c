@@ -136,11 +136,10 @@ ALWAYS_INLINE void store_transposed(Vector *square, double *target, size_t strid
 ALWAYS_INLINE void gather(Rows rows, int columns, int lane, double *target, size_t stride,
                           const double *zeros) {
     for (int column = 0; column < columns; column += SIMD_WIDTH) {
-        bool wanted = !zeros;
-        UNROLLED
-        for (int j = 0; j < SIMD_WIDTH; j++)
-            wanted |= rows[column + j] != zeros;
-        for (int k = 0; wanted && k < LANE_BLOCK; k += SIMD_WIDTH) {
+        int blanks = 0;
+        for (int j = 0; zeros && j < SIMD_WIDTH; j++)
+            blanks += rows[column + j] == zeros;
+        for (int k = 0; blanks < SIMD_WIDTH && k < LANE_BLOCK; k += SIMD_WIDTH) {
             Vector square[SIMD_WIDTH];
             UNROLLED
             for (int j = 0; j < SIMD_WIDTH; j++)

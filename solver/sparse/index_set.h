@@ -54,4 +54,4 @@ static inline int set_next(IndexSet set, int first, int end) {
 
 /* Loops over the members below `end`, in order. */
 #define EACH_MEMBER(index, set, end) \
-    for (int index = set_next(set, 0, end); (index) < (end); (index) = set_next(set, (index) + 1, end))
+    for (int(index) = set_next(set, 0, end); (index) < (end); (index) = set_next(set, (index) + 1, end))

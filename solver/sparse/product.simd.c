@@ -8,7 +8,7 @@ enum { TILE_ROWS = SIMD_WIDTH == 8 ? 8 : 4 };
     UNROLLED                                 \
     for (ptrdiff_t i = 0; (i) < rows; (i)++) \
         UNROLLED                             \
-    for (int v = 0; (v) < vectors; (v)++)
+    for (int(v) = 0; (v) < vectors; (v)++)
 
 ALWAYS_INLINE void run_tile(const ProductTile *tile, ProductOperands p, int rows, int vectors) {
     Vector total[TILE_ROWS][TILE_VECTORS];
