@@ -160,10 +160,11 @@ static double error_in(const StepControl *control, const WindowCursor *cursor, i
 
 static void give_up(StepControl *control, WindowCursor *cursor) {
     control->failed = true;
-    for (; cursor->interval < cursor->last; cursor->interval++, cursor->offset = 0) {
+    for (; cursor->interval < cursor->last; cursor->interval++) {
         cursor->length = cursor->interval->duration - cursor->offset;
         take(control, cursor, 0);
         row_fill(cursor->states, control->flow->states, NAN);
+        cursor->offset = 0;
     }
 }
 
