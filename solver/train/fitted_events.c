@@ -2,7 +2,6 @@
 
 #include "base/numbers.h"
 #include "data/window_grid.h"
-#include "train/parametric.h"
 
 /* Round choices, between the work and how narrow a pulse may be: the cuts in the gap between two of a pulse's
  * events, and the most in an interval between rows. */

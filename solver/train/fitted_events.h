@@ -2,7 +2,8 @@
  * are not cut there; near a short pulse they are short enough to see it wherever it goes. */
 #pragma once
 
-#include "train/train.h"
+#include "data/records.h"
+#include "train/request.h"
 
 /* Lists the records' events for a parametric fit from its guess. Fails, naming the parameter, if one of them
  * moves a pulse that is too short for that. */

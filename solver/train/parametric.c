@@ -68,24 +68,6 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
     return error_in_field(error, "model");
 }
 
-double parametric_guess(const TrainRequest *request, const double *settings, int index) {
-    const FittedParameter *fit = &request->fit[index];
-    return clamp(given_or(fit->guess, settings[names_find(system_settings(request->system), fit->name)]),
-                 fit->min, fit->max);
-}
-
-Model parametric_model(Arena *arena, const TrainRequest *request, const double *values) {
-    const Model *earlier = request->start_from;
-    const int kept = earlier ? earlier->parameter_count : 0;
-    Model model = {.kind = MODEL_PARAMETRIC, .parameters = NEW(arena, NamedValue, request->fit_count + kept)};
-    for (int i = 0; i < request->fit_count; i++)
-        model.parameters[model.parameter_count++] = (NamedValue){request->fit[i].name, values[i]};
-    for (int i = 0; i < kept; i++)
-        if (names_find(NAMES(request->fit, request->fit_count), earlier->parameters[i].name) < 0)
-            model.parameters[model.parameter_count++] = earlier->parameters[i];
-    return model;
-}
-
 /* Another start: each guess times a random factor, from 0.1 to 3 at first and from 1e-4 to 100 in the end. */
 static void draw_start(const Fitter *fitter, const double *guess, int attempt, Random *random,
                        double *parameters) {

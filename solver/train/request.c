@@ -1,5 +1,7 @@
 #include "train/request.h"
 
+#include "base/numbers.h"
+
 const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT] = {
     "auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"};
 const char *const FOCUS_NAMES[FOCUS_COUNT] = {"auto", "data", "bounds"};
@@ -10,4 +12,22 @@ const char *minibatch_option_given(MinibatchOptions options) {
            : options.window            ? "window"
            : options.learning_rate > 0 ? "learning_rate"
                                        : NULL;
+}
+
+double parametric_guess(const TrainRequest *request, const double *settings, int index) {
+    const FittedParameter *fit = &request->fit[index];
+    return clamp(given_or(fit->guess, settings[names_find(system_settings(request->system), fit->name)]),
+                 fit->min, fit->max);
+}
+
+Model parametric_model(Arena *arena, const TrainRequest *request, const double *values) {
+    const Model *earlier = request->start_from;
+    const int kept = earlier ? earlier->parameter_count : 0;
+    Model model = {.kind = MODEL_PARAMETRIC, .parameters = NEW(arena, NamedValue, request->fit_count + kept)};
+    for (int i = 0; i < request->fit_count; i++)
+        model.parameters[model.parameter_count++] = (NamedValue){request->fit[i].name, values[i]};
+    for (int i = 0; i < kept; i++)
+        if (names_find(NAMES(request->fit, request->fit_count), earlier->parameters[i].name) < 0)
+            model.parameters[model.parameter_count++] = earlier->parameters[i];
+    return model;
 }

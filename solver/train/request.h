@@ -65,3 +65,8 @@ typedef struct {
     const double *validation; /* the fraction of the data to hold back; NULL for the default */
     Focus focus;
 } TrainRequest;
+
+/* Where a fitted parameter starts. `settings` are the system's under start_from. */
+double parametric_guess(const TrainRequest *request, const double *settings, int index);
+/* The fitted parameters, and after them those of start_from that stay as they are. */
+Model parametric_model(Arena *arena, const TrainRequest *request, const double *values);
