@@ -20,6 +20,9 @@ static const double MAX_AMPLIFICATION = 1000;
 /* Intermediate fits only have to give the next one a good start. */
 static const double ROUGH_ACCURACY = 0.3, ROUGH_TOLERANCE = 0.1;
 
+/* Round choices: a loss, and a ratio of errors, below which a fit is taken to be in its optimum's basin. */
+static const double WELL_FITTED = 0.1, NEARLY_AS_WELL = 3;
+
 Windows schedule_windows(Arena *arena, const Records *records, int length) {
     return length == ONE_STEP ? windows_thin(arena, windows_of_transitions(arena, records), MAX_TRANSITIONS)
                               : windows_cut(arena, records, length);
@@ -101,6 +104,20 @@ static int first_length(Arena *arena, const Fitter *fitter, const Schedule *sche
     return try_enter(arena, fitter, schedule, length, estimate) ? length : 0;
 }
 
+/* Whether it runs on the longest windows nearly as well as on its own. */
+static bool fits_longest(Arena *arena, const Fitter *fitter, int longest, const Estimate *estimate) {
+    const ArenaMark mark = arena_mark(arena);
+    const Windows windows = schedule_windows(arena, fitter->flow->records, longest);
+    const EstimateRun run =
+        estimate_run(arena, fitter->flow, estimate, windows, estimate->integration, fitter->monitor);
+    double squares = 0;
+    for (int i = 0; run.finite && i < run.rollout->structure.residuals; i++)
+        squares += square(run.rollout->errors[i] / estimate->noise[run.rollout->channels[i]]);
+    const bool fits = run.finite && squares <= square(NEARLY_AS_WELL) * run.rollout->structure.residuals;
+    arena_rewind(arena, mark);
+    return fits;
+}
+
 /* The length after the estimate's, or 0 if it can go no further. */
 static int next_length(Arena *arena, const Fitter *fitter, const Schedule *schedule, int longest,
                        Estimate *estimate) {
@@ -110,8 +127,11 @@ static int next_length(Arena *arena, const Fitter *fitter, const Schedule *sched
         return 0;
     const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
-    /* Exact data can skip the lengths between, which saves 30% of the iterations. */
-    if (estimate->loss < NOISELESS && length < longest &&
+    /* Exact data can skip the lengths between, which saves 30% of the iterations. Radau's are dear enough to
+     * be worth a run that shows whether other data can too. */
+    const bool dear = estimate->integration.integrator == INTEGRATOR_RADAU && estimate->loss < WELL_FITTED;
+    if (length < longest &&
+        (estimate->loss < NOISELESS || (dear && fits_longest(arena, fitter, longest, estimate))) &&
         try_enter(arena, fitter, schedule, longest, estimate))
         return longest;
     return try_enter(arena, fitter, schedule, length, estimate) ? length : 0;
