@@ -388,6 +388,10 @@ static bool add_substeps(Planner *planner, double *order) {
         !may_add_substeps(planner))
         return false;
     planner->now.best.point.mu = lesser(square(shortfall * CHECK_STEP_ERROR), 1e-2);
+    /* Radau's errors are mostly in fast modes, which die away and hardly move the optimum. */
+    if (planner->integrator == INTEGRATOR_RADAU)
+        planner->now.best.point.mu =
+            clamp(square(planner->now.check.cost_error), DEFAULT_TOLERANCE / 10, planner->now.best.point.mu);
     const IntegratorChoice finer = {planner->integrator, more_substeps(planner, shortfall, *order)};
     if (!try_finer(planner, has_turned_stiff(planner) ? first_radau(planner) : finer))
         return false;
@@ -489,7 +493,8 @@ static bool is_draft(const Planner *planner) {
 
 /* Limits come before the last digits of the integration, since their pieces shorten the substeps. */
 static void refine(Planner *planner) {
-    double order = planner->now.shooting->integrator->order;
+    /* A second substep damps a fast mode's error again, so at first Radau's fall faster than by its order. */
+    double order = planner->now.shooting->integrator->order + (planner->integrator == INTEGRATOR_RADAU);
     for (bool changed = true;
          changed && nlp_is_solved(planner->now.best.outcome.status) && has_budget(planner);) {
         const bool misleading = !(planner->now.check.integration_error <= MISLEADING_ERROR);
@@ -655,9 +660,6 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     plan->status = contradiction ? PLAN_INFEASIBLE : judge(&planner);
     if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
         plan->reason = contradiction ? contradiction : explain(&planner, plan->status);
-    if (plan->reason && !contradiction && !planner.indirect_result.reason && plan->status != PLAN_TIME_LIMIT)
-        plan->reason = explain_stiffness(
-            (CheckedPoint){arena, planner.now.shooting, planner.now.w, &planner.now.check}, plan->reason);
     if (plan->reason && planner.search.cramped)
         plan->reason =
             arena_printf(arena, "%s. A further attempt did not fit in the memory budget", plan->reason);

@@ -40,19 +40,28 @@ static const char *undefined_at(CheckedPoint checked, int node) {
                                     node == scenario->steps);
 }
 
-/* NULL unless the integrator is unstable somewhere along the plan, or has all the substeps that it may. */
+/* NULL unless the integrator is unstable somewhere along the plan. */
 static const char *stiffness(CheckedPoint checked) {
-    const int stable = shooting_stable_substeps(checked.arena, checked.shooting, checked.w);
-    if (stable == MAX_SUBSTEPS)
-        return "the equations are too stiff, or oscillate too fast, for this integrator; use an implicit "
-               "one, or "
+    const Shooting *shooting = checked.shooting;
+    const double stable = ceil(check_stiffness(checked.arena, shooting, checked.w, checked.check) /
+                               shooting->integrator->stability);
+    if (stable >= MAX_SUBSTEPS)
+        return "the equations are too stiff, or oscillate too fast, for this integrator; use 'radau', or "
                "take more steps";
-    return stable > checked.shooting->substeps
+    return stable > shooting->substeps
                ? arena_printf(
                      checked.arena,
-                     "the equations are stiff: this integrator is unstable with fewer than %d substeps",
+                     "the equations are stiff: this integrator is unstable with fewer than %g substeps; "
+                     "give those, or use 'radau'",
                      stable)
                : NULL;
+}
+
+/* An error of this fraction of a state is more like instability than inaccuracy. */
+static const double UNSTABLE_ERROR = 0.1;
+
+static const char *instability(CheckedPoint checked) {
+    return checked.check->integration_error <= UNSTABLE_ERROR ? NULL : stiffness(checked);
 }
 
 static const char *undefined(CheckedPoint checked) {
@@ -155,7 +164,7 @@ const char *explain_excess(Arena *arena, const Margin *margin, const char *remed
 const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
     const Check *check = checked.check;
     const WorstCase worst = check->mismatch;
-    const char *stiff = isnan(check->summary.step_error) ? stiffness(checked) : NULL;
+    const char *stiff = instability(checked);
     if (stiff)
         return stiff;
     if (isnan(check->summary.step_error))
@@ -174,19 +183,6 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
     return arena_printf(
         checked.arena, "integrated finely, '%s' ends the step from t = %g off by %.3g, %.2g of its size; %s",
         state_name(checked, worst.row), time_at(checked, worst.node), worst.amount, worst.fraction, remedy);
-}
-
-const char *explain_stiffness(CheckedPoint checked, const char *reason) {
-    const Shooting *shooting = checked.shooting;
-    const double stiffness = check_stiffness(checked.arena, shooting, checked.w, checked.check),
-                 needed = ceil(stiffness / shooting->integrator->stability);
-    if (!(needed > 2 * shooting->substeps)) /* the bound is too rough to tell less */
-        return reason;
-    return arena_printf(
-        checked.arena,
-        "%s. The equations are stiff there: an explicit integrator may need %.3g substeps to be "
-        "stable, and had %d. Use the integrator 'radau'",
-        reason, needed, shooting->substeps);
 }
 
 /* Whether the motion from any node soon leaves the region where the implicit equations have a solution. */

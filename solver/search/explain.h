@@ -23,5 +23,3 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy);
 const char *explain_excess(Arena *arena, const Margin *margin, const char *remedy);
 /* For a solve that did not converge, or a plan that breaks its limits. */
 const char *explain_failure(CheckedPoint checked, PlanStatus status, NlpStatus solved, int iterations);
-/* Adds to a reason, if the integrator is not stable at the point. */
-const char *explain_stiffness(CheckedPoint checked, const char *reason);

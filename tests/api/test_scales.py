@@ -151,4 +151,4 @@ def test_redundant_targets_converge(daemon, solver):
      "[5400001, inf]"),
 ])
 def test_a_reason_names_the_cause(daemon, document, cause):
-    assert cause in plan(daemon, document)["reason"]
+    assert cause in plan(daemon, document, integrator="rk4")["reason"]
