@@ -184,13 +184,15 @@ static const LinearSystem *system_of(const Routine *routine) {
 }
 
 static void lower_factor(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
-                         Value *results) {
+                         Value *results, Kernel *kernel) {
+    (void)kernel;
     memcpy(results, linear_system_lower_factors(system_of(routine), arena, builder, arguments),
            (size_t)routine->results * sizeof *results);
 }
 
 static void lower_solve(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
-                        Value *results) {
+                        Value *results, Kernel *kernel) {
+    (void)kernel;
     const LinearSystem *system = system_of(routine);
     const Value *factors = arguments + system->pattern.count;
     Value *right = COPY(arena, Value, factors + system->factor_count, system->size);
@@ -225,6 +227,18 @@ void linear_system_solve(const LinearSystem *system, Graph *graph, const Node *e
     graph_invoke(graph, &system->factor.routine, entries, arguments + system->pattern.count);
     memcpy(arguments + solve->arguments - system->size, right, (size_t)system->size * sizeof *right);
     graph_invoke(graph, solve, arguments, solution);
+}
+
+double *linear_system_solve_once(const LinearSystem *system, Arena *arena, const double *entries,
+                                 const double *right) {
+    const Routine *solve = &system->solves[0].routine;
+    double *arguments = RESERVE(arena, double, solve->arguments),
+           *solution = RESERVE(arena, double, system->size);
+    row_copy(arguments, entries, (size_t)system->pattern.count);
+    routine_evaluate(arena, &system->factor.routine, entries, arguments + system->pattern.count);
+    row_copy(arguments + solve->arguments - system->size, right, (size_t)system->size);
+    routine_evaluate(arena, solve, arguments, solution);
+    return solution;
 }
 
 /* Whichever rows are chosen, the fill is within that of A'A, so the columns go in a good order for that. */

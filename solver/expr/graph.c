@@ -7,7 +7,6 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/simd.h"
-#include "expr/routine.h"
 
 enum {
     FIRST_BUCKETS = 512,             /* a power of two, large enough to spare small graphs a rehash */
@@ -171,7 +170,7 @@ void routine_evaluate(Arena *arena, const Routine *routine, const double *argume
           *values = RESERVE(arena, Value, routine->results);
     for (int i = 0; i < routine->arguments; i++)
         constants[i] = tape_constant(builder, arguments[i]);
-    routine->lower(routine, arena, builder, constants, values);
+    routine->lower(routine, arena, builder, constants, values, &(Kernel){0});
     const Rows rows = rows_create(arena, routine->results, LANE_BLOCK);
     kernel_run(tape_finish(builder, values, routine->results), NULL, rows, LANE_BLOCK);
     for (int i = 0; i < routine->results; i++)
@@ -299,6 +298,8 @@ static int degree_of(const Graph *graph, Operation operation, const int *degrees
     if (a + b == 0)
         return 0;
     switch (operation.op) {
+    case OP_DEFINED:
+        return 0;
     case OP_CALL:
         return degree_of_call(graph, operation, degrees);
     case OP_LIST:
