@@ -16,7 +16,7 @@ from problems import System, rod
 from report import Report, times
 
 LEAD = 2
-PEER_SECONDS = 15  # after which it is stopped, and its time counts as it is
+PEER_SECONDS = 15  # after which it has failed, and the problem is left out of the mean
 SAME_COST = 0.01  # the peer's one element a step is no more exact than this
 
 
@@ -100,7 +100,7 @@ def collocate(system: System, steps: int) -> tuple[dict[str, Any], dict[str, Any
         cost += h * equations.running(*point) @ weights
         node = stages[:, -1]
     items = controls + 3 * states
-    low, high = (np.tile(side, (steps, 1)).astype(float) for side in peer.bounds(controls + 3 * states))
+    low, high = (np.tile(side, (steps, 1)).astype(float) for side in peer.bounds(items))
     low[:, m:-n], high[:, m:-n] = -math.inf, math.inf
     low[-1, -n:], high[-1, -n:] = peer.bounds(states, "final")
     guess = np.array([peer.line(item, steps + 1)[1:] for item in items]).T
@@ -130,11 +130,12 @@ def stiff_plans(report: Report) -> None:
         for name, (system, steps) in PLANS.items():
             ours = daemon.fastest_plan(system=system, steps=steps)
             cost, theirs = measure_peer(system, steps)
-            leads.append(theirs / ours["trip_ms"])
+            lead, failed = theirs / ours["trip_ms"], math.isnan(cost)
+            leads += [] if failed else [lead]
             report.row(name, ours["integrator"], ours["substeps"], f"{ours['cost']:.6g}", ours["trip_ms"],
-                       f"{cost:.6g}", theirs, times(leads[-1]))
+                       *(["fails", "", ""] if failed else [f"{cost:.6g}", theirs, times(lead)]))
             report.target(f"{name}: solved",
                           ours["status"] == "optimal" and not abs(cost / ours["cost"] - 1) > SAME_COST)
-            report.target(f"{name}: no slower than the peer", leads[-1] >= 1)
+            report.target(f"{name}: no slower than the peer", failed or lead >= 1)
     report.row("geometric mean", *[""] * 6, times(statistics.geometric_mean(leads)))
     report.target(f"stiff plans: {LEAD}x", statistics.geometric_mean(leads) >= LEAD)

@@ -224,14 +224,14 @@ static const char *failure(CheckedPoint checked, PlanStatus status, NlpStatus so
         return arena_printf(checked.arena, "the time limit passed after %d iterations%s", iterations,
                             checked.shooting->substeps == MAX_SUBSTEPS
                                 ? ", each slowed by the most substeps there can be. If the equations are "
-                                  "stiff, use an implicit integrator"
+                                  "stiff, use the integrator 'radau'"
                                 : "");
     if (status == PLAN_DIVERGED && solved == NLP_UNDEFINED)
         return undefined(checked);
     if (status == PLAN_DIVERGED && solved == NLP_UNBOUNDED)
         return unbounded(checked);
-    const char *stiff = stiffness(checked);
-    if (stiff && status == PLAN_DIVERGED)
+    const char *stiff = status == PLAN_DIVERGED ? stiffness(checked) : instability(checked);
+    if (stiff)
         return stiff;
     const bool feasible =
         greater(checked.check->violation.fraction, checked.check->defect.fraction) <= CHECK_STEP_ERROR;

@@ -124,13 +124,16 @@ static void weights_have_exact_derivatives(void **state) {
         "state x initial=0.5; state y initial=-0.3; control u min=-0.05 max=1; input d=0.2; parameter a=2; "
         "rate x: u - x; rate y: x - a*y; running: x^2 + y^2 + a*u^2; horizon 0.6");
     Random random = {5};
-    for (int residual = 0; residual < 2; residual++) {
+    const Integrator integrators[] = {INTEGRATOR_RK4, INTEGRATOR_RK4, INTEGRATOR_RADAU, INTEGRATOR_TRAPEZOID};
+    for (int trial = 0; trial < COUNT_OF(integrators); trial++) {
+        const bool residual = trial % 2;
         Model *model =
             support_network(*state, system, 3, residual ? ACTIVATION_SILU : ACTIVATION_TANH, &random);
         const Network *network = &model->network;
         model->network.residual = residual;
         PlanRequest request = request_for(*state, system, model, 6, HOLD_ZERO);
         request.substeps = 2;
+        request.integrator = integrators[trial];
         const double *gradient = check_start_and_settings(*state, &request).derivatives.gradient + 4;
         for (const Layer *layer = network->layers; layer < network->layers + network->layer_count; layer++) {
             for (int i = 0; i < layer->outputs * layer->inputs; i++)
