@@ -256,18 +256,20 @@ static void weigh_explicit_step(Ivp *ivp, bool held_back) {
     }
 }
 
-/* Where neither is held back by stiffness, the methods take much the same steps. A turn that has gained much
- * may lose some of that before it ends, since stiffness that went often comes again. */
+/* Where neither is held back by stiffness, the methods take much the same steps. Coming back would cost a
+ * wait and a trial, hence twice the patience. */
 static void weigh_implicit_step(Ivp *ivp) {
     MethodSwitch *switching = &ivp->switching;
     const IvpStep *step = &ivp->step;
     const double saved = ivp->accepted ? greater(step->h * step->fastest_rate / EXPLICIT_REACH, 1) : 0;
-    const double gain = saved - step->cost / usual_cost(ivp, false), least = 2 * patience(ivp);
+    const double gain = saved - step->cost / usual_cost(ivp, false);
     switching->gain += gain;
-    switching->loss = greater(switching->loss - gain, 0);
-    if (switching->loss > clamp(switching->gain / 4, least, 8 * least)) {
+    if (gain > 0 || ivp->next_h <= step->h) /* steps that are still growing have yet to show their worth */
+        switching->loss = greater(switching->loss - gain, 0);
+    if (switching->loss > 2 * patience(ivp)) {
         *switching = (MethodSwitch){.wait = switching->gain > 0 ? 1 : 2 * switching->wait};
         ivp->wants_implicit = false;
+        ivp->next_h = lesser(EXPLICIT_REACH / step->fastest_rate, ivp->next_h);
     }
 }
 
@@ -284,7 +286,7 @@ static void begin_step(Ivp *ivp) {
     }
     if (ivp->implicit != ivp->wants_implicit) {
         prepare_method(ivp, ivp->implicit = ivp->wants_implicit);
-        step->history = STEP_STARTS;
+        step->history = STEP_TAKES_OVER;
     }
 }
 

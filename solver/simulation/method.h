@@ -10,9 +10,10 @@
 enum { DENSE_DEGREE = LANE_BLOCK - 1 };
 
 typedef enum {
-    STEP_STARTS,    /* nothing that the method knows of the motion still holds */
-    STEP_CONTINUES, /* from the end of its last attempt */
-    STEP_REPEATS,   /* from the start of that */
+    STEP_TAKES_OVER, /* from the other method, so nothing that this one knows still holds */
+    STEP_STARTS,     /* after a jump in the states or the data. Its Jacobian may still serve */
+    STEP_CONTINUES,  /* from the end of its last attempt */
+    STEP_REPEATS,    /* from the start of that */
 } StepHistory;
 
 /* Vectors have the states, and then the integrals. */

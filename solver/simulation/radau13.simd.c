@@ -458,7 +458,8 @@ static bool confirm_stiffness(Radau13 *method, IvpStep *step) {
 static bool attempt(void *context, IvpStep *step) {
     Radau13 *method = context;
     step->cost = 0;
-    if (step->history == STEP_STARTS) {
+    method->outdated |= step->history == STEP_TAKES_OVER;
+    if (step->history == STEP_TAKES_OVER || step->history == STEP_STARTS) {
         method->solved_h = 0;
         for (int i = step->states; i < method->field->shape.inputs; i++)
             row_fill(method->inputs[i], LANE_BLOCK, step->field->inputs[i]);
