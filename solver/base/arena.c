@@ -54,7 +54,8 @@ struct Arena {
     Escape *escape;
     SharedBudget *shared;
     size_t held, peak, budget; /* a child uses its root's */
-    bool gauge;
+    size_t held_briefly, lasting_peak;
+    bool gauge, brief;
 };
 
 static size_t align_up(size_t size, size_t alignment) {
@@ -93,6 +94,12 @@ Arena *arena_create_child(Arena *parent) {
     return child;
 }
 
+Arena *arena_create_brief(Arena *parent) {
+    Arena *child = arena_create_child(parent);
+    child->brief = true;
+    return child;
+}
+
 bool arena_try(Arena *arena, bool (*body)(void *, Error *), void *context, Error *error) {
     Escape *const outer = arena->escape, escape = {.error = error};
     arena->escape = &escape;
@@ -122,6 +129,12 @@ static Arena *root_of(Arena *arena) {
 
 static void note_peak(Arena *root, size_t more) {
     root->peak = root->held + more > root->peak ? root->held + more : root->peak;
+}
+
+static void note_block(Arena *root, size_t size, bool brief) {
+    root->held_briefly += brief ? size : 0;
+    if (root->held - root->held_briefly > root->lasting_peak)
+        root->lasting_peak = root->held - root->held_briefly;
 }
 
 static _Noreturn void raise_over_budget(Arena *arena, size_t wanted) {
@@ -196,6 +209,7 @@ static Block *add_block(Arena *arena, size_t needed) {
         give_back(root, size);
         arena_raise(arena, ERROR_RESOURCE, "out of memory");
     }
+    note_block(root, size, arena->brief);
     *block = (Block){.previous = arena->block, .size = size};
     ASAN_POISON_MEMORY_REGION(block->bytes, size);
     return arena->block = block;
@@ -267,13 +281,13 @@ size_t arena_used(const Arena *arena) {
 
 ArenaUsage arena_usage(Arena *arena) {
     const Arena *root = root_of(arena);
-    return (ArenaUsage){root->held, root->peak, root->budget};
+    return (ArenaUsage){root->held, root->peak, root->budget, root->lasting_peak};
 }
 
 Arena *arena_create_gauge(Arena *parent) {
     Arena *gauge = arena_create_child(parent), *root = root_of(parent);
     gauge->gauge = true;
-    root->peak = root->held;
+    root->peak = root->lasting_peak = root->held;
     return gauge;
 }
 
@@ -299,6 +313,7 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
         Block *block = arena->block;
         arena->block = block->previous;
         give_back(root_of(arena), block->size);
+        root_of(arena)->held_briefly -= arena->brief ? block->size : 0;
         block_source.give(block, sizeof *block + block->size);
     }
     if (mark.block) {

@@ -43,6 +43,8 @@ void arena_share(Arena *arena, SharedBudget *shared);
 /* An arena of its own for something long-lived. It is destroyed with its parent, draws on the parent's
  * budget, and fails through the parent's arena_try(). */
 Arena *arena_create_child(Arena *parent);
+/* A child for memory that is needed only while something is laid out, and is then rewound. */
+Arena *arena_create_brief(Arena *parent);
 
 /* Runs `body` and returns its answer, or false with `error` set if an allocation in it fails. */
 bool arena_try(Arena *arena, bool (*body)(void *context, Error *error), void *context, Error *error);
@@ -83,6 +85,7 @@ size_t arena_used(const Arena *arena);
 /* In whole blocks, and with those of its parents and children. The peak includes what was refused. */
 typedef struct {
     size_t held, peak, budget;
+    size_t lasting_peak; /* without the brief children */
 } ArenaUsage;
 ArenaUsage arena_usage(Arena *arena);
 /* A child for measuring: its blocks are small, and the peak starts afresh. */

@@ -55,6 +55,12 @@ static MemoryNeed measure(Arena *arena, const Footprint *footprint, int length) 
     return (MemoryNeed){(double)(usage.peak - usage.held), !whole};
 }
 
+/* Of the latest dry run. What it held only briefly would hide how the rest grows with the length. */
+static double lasting_bytes(Arena *arena) {
+    const ArenaUsage usage = arena_usage(arena);
+    return (double)(usage.lasting_peak - usage.held);
+}
+
 static MemoryNeed extrapolate(Arena *arena, const Footprint *footprint, double enough) {
     const double bytes = lesser(SHORT_BYTES, SHORT_FRACTION * footprint_room(arena)),
                  length = footprint->length;
@@ -67,8 +73,10 @@ static MemoryNeed extrapolate(Arena *arena, const Footprint *footprint, double e
         return first;
     if (first.bytes + footprint->most_per_length * length <= enough)
         return (MemoryNeed){first.bytes + footprint->most_per_length * length, false};
+    const double once = lasting_bytes(arena);
     const MemoryNeed second = measure(arena, footprint, 2 * (int)step);
-    return (MemoryNeed){second.bytes + greater(second.bytes - first.bytes, 0) * (length / step - 2),
+    const double twice = lasting_bytes(arena);
+    return (MemoryNeed){greater(second.bytes, twice + greater(twice - once, 0) * (length / step - 2)),
                         second.partial};
 }
 

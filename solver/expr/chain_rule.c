@@ -299,7 +299,7 @@ void chain_compile(Map *map) {
     if (map->shape.variables < FEWEST_FOR_MATRICES) {
         differentiate(map, composer->arena);
     } else if (!chain_by_matrices(map, 1)) { /* building a large tape takes several times its own memory */
-        Arena *scratch = arena_create_child(composer->arena);
+        Arena *scratch = arena_create_brief(composer->arena);
         differentiate(map, scratch);
         arena_rewind(scratch, (ArenaMark){0});
     }

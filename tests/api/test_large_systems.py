@@ -44,3 +44,9 @@ def test_dense_steps_give_one_plan_however_they_are_chained(daemon: Daemon):
     expected = plan(daemon, rod(36), steps=6, integrator="radau", solver="sqp")["cost"]
     for options in ({"integrator": "radau"}, {"integrator": "rk4"}, {"integrator": "radau", "segments": 2}):
         assert plan(daemon, rod(36), steps=6, **options)["cost"] == approx(expected, rel=1e-5)
+
+
+def test_memory_that_only_lays_out_tapes_does_not_hide_what_the_steps_need(own: Daemon):
+    own.start("--memory", 16)
+    refusal = own.request("POST", "/v1/plan", {"system": masses(24), "steps": 2000})
+    refusal.assert_problem(422, "this request needs about")
