@@ -26,7 +26,8 @@ struct RootTracker {
     Rows iterates[2], sizes, orientations, previous;
     int known; /* lanes of `last` */
     unsigned calls;
-    bool ambiguous;
+    bool refuted; /* by an audit */
+    int wary;     /* calls left to the search alone, since it passed another branch */
     bool lost[TILE];
 };
 
@@ -121,7 +122,8 @@ static void search_lost(RootTracker *tracker, int lanes) {
     if (count == 0)
         return;
     const FoundRoots last = tracker->last;
-    tracker->ambiguous |= root_search_run(tracker->search, tracker->arguments, list, count, last);
+    if (root_search_run(tracker->search, tracker->arguments, list, count, last))
+        tracker->wary = AUDIT_PERIOD;
     for (int k = list[0]; k < lanes; k++) {
         if (!tracker->lost[k])
             continue;
@@ -135,7 +137,12 @@ static void search_lost(RootTracker *tracker, int lanes) {
     }
 }
 
+static bool is_trusted(const RootTracker *tracker) {
+    return !tracker->refuted && tracker->wary == 0;
+}
+
 static void search_all(RootTracker *tracker, int lanes) {
+    tracker->wary -= tracker->wary > 0;
     memset(tracker->lost, true, (size_t)lanes);
     search_lost(tracker, lanes);
 }
@@ -154,13 +161,13 @@ static void audit(RootTracker *tracker, int lanes) {
     for (int i = 0; i < n; i++)
         for (int k = first; k < end; k++) {
             const double tolerance = ROOT_TOLERANCE * fabs(searched[i][k]) + tracker->last.floors[i][k];
-            tracker->ambiguous |= fabs(searched[i][k] - tracked[i][k]) > SAME_ROOT * tolerance;
+            tracker->refuted |= fabs(searched[i][k] - tracked[i][k]) > SAME_ROOT * tolerance;
             searched[i][k] = given_or(searched[i][k], tracked[i][k]);
         }
 }
 
 static void run_tile(RootTracker *tracker, int lanes) {
-    if (!tracker->ambiguous) {
+    if (is_trusted(tracker)) {
         const int known = min_int(tracker->known, lanes);
         if (known > 0)
             track(tracker, lanes);
@@ -171,7 +178,7 @@ static void run_tile(RootTracker *tracker, int lanes) {
             audit(tracker, lanes);
         tracker->known = max_int(tracker->known, lanes);
     }
-    if (tracker->ambiguous)
+    if (!is_trusted(tracker))
         search_all(tracker, lanes);
 }
 
@@ -223,13 +230,13 @@ static bool track_point(const RootTracker *tracker, const RootTapeRunner *runner
 
 void root_tracker_run_point(RootTracker *tracker, const RootTapeRunner *runner, const double *arguments,
                             double *roots) {
-    const bool tracked = tracker->known > 0 && !tracker->ambiguous && track_point(tracker, runner, arguments);
+    const bool tracked = tracker->known > 0 && is_trusted(tracker) && track_point(tracker, runner, arguments);
     const bool audited = ++tracker->calls % AUDIT_PERIOD == 0;
     if (!tracked || audited) {
         rows_list(tracker->arguments, arguments, tracker->argument_rows, 1);
         if (tracked)
             audit(tracker, 1);
-        if (!tracked || tracker->ambiguous)
+        if (!tracked || !is_trusted(tracker))
             search_all(tracker, 1);
         tracker->known = max_int(tracker->known, 1);
     }

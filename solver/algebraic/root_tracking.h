@@ -2,8 +2,8 @@
  *
  * A few plain Newton steps then do for all lanes at once. Their result counts only if they converge promptly,
  * with the same orientation, and on the same side of each bound; other lanes go to root_search.h. Now and
- * then the search is asked for a second opinion. Once it disagrees, or passes another branch, it
- * alone is used, so that a root does not depend on what was evaluated before. */
+ * then the search is asked for a second opinion. Once it disagrees, it alone is used, and so it is for a
+ * while after it has passed another branch. So a root does not depend on what was evaluated before. */
 #pragma once
 
 #include "algebraic/root_search.h"
