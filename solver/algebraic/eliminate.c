@@ -8,7 +8,6 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "expr/derive.h"
 
 enum { MOST_NAMES_SHOWN = 6 };
 
@@ -146,24 +145,6 @@ static EquationBlock extract_block(Eliminator *eliminator, const int *equations,
     return block;
 }
 
-/* The diagonal pairs each equation with its unknown. It stays in the pattern even if it cancels out. */
-static void add_jacobian(Arena *arena, EquationBlock *block) {
-    LIST(Node) nodes = {0};
-    Node *gradient = RESERVE(arena, Node, block->size);
-    for (int i = 0; i < block->size; i++)
-        *PUSH(arena, nodes) = block->nodes[i];
-    for (int row = 0; row < block->size; row++) {
-        graph_gradient(block->graph, block->nodes[row], block->size, gradient);
-        for (int column = 0; column < block->size; column++)
-            if (gradient[column] != NODE_ZERO || row == column) {
-                *PUSH(arena, block->pattern) = (Entry){row, column, NAN};
-                *PUSH(arena, nodes) = gradient[column];
-            }
-    }
-    block->nodes = nodes.items;
-    block->jacobian = linear_system_create(arena, block->size, block->pattern);
-}
-
 static bool is_linear(Arena *arena, const EquationBlock *block) {
     int *degrees = RESERVE(arena, int, block->graph->nodes.count);
     graph_find_degrees(block->graph, 0, block->size, degrees);
@@ -265,7 +246,7 @@ static bool solve_block(Eliminator *eliminator, const int *unknowns, const int *
     }
     EquationBlock block = extract_block(eliminator, equations, size);
     block.unknowns = own;
-    add_jacobian(arena, &block);
+    block_add_jacobian(arena, &block);
     if (!block.jacobian)
         return error_set(
             error, ERROR_TOO_LARGE,

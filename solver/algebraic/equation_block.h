@@ -22,4 +22,9 @@ typedef struct {
     /* The sign of its determinant, which no solution of index 1 changes as it moves; 0 if that is not known.
      */
     double orientation;
+    /* Unknowns and arguments: a root at the system's start, or failing that, the guesses and zeros. */
+    const double *anchor;
 } EquationBlock;
+
+/* Adds the Jacobian to a block that has its residuals. `jacobian` is NULL if that is too large. */
+void block_add_jacobian(Arena *arena, EquationBlock *block);

@@ -286,10 +286,10 @@ const LinearSystem *linear_system_create(Arena *arena, int size, Pattern pattern
             return NULL;
     }
     const int factors = ++system->factor_count;
-    system->factor =
-        (SystemRoutine){{pattern.count, factors, 0, work + factors, SINGULAR, lower_factor, NULL}, system};
+    system->factor = (SystemRoutine){
+        {pattern.count, factors, 0, work + factors, SINGULAR, lower_factor, NULL, NULL}, system};
     system->solves[0] = system->solves[1] = (SystemRoutine){
-        {pattern.count + factors + size, size, size, factors, SINGULAR, lower_solve, pull_back_solve},
+        {pattern.count + factors + size, size, size, factors, SINGULAR, lower_solve, pull_back_solve, NULL},
         system};
     return system;
 }

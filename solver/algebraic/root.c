@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "algebraic/root_tracking.h"
+#include "base/numbers.h"
 #include "expr/derive.h"
 
 typedef struct {
@@ -82,26 +83,77 @@ static void bound_rounding(Arena *arena, EquationBlock block, Node *bounds) {
         bounds[i] = errors[block.nodes[i]];
 }
 
-static double find_orientation(Arena *arena, const EquationBlock *block, const double *start,
-                               double *solution) {
+/* Sets the block's anchor and orientation. */
+static void choose_branch(Arena *arena, EquationBlock *block, const double *start, double *solution) {
+    const int n = block->size;
+    double *anchor = NEW(arena, double, n + block->arguments), orientation = 0;
+    for (int i = 0; i < n; i++)
+        anchor[i] = block->unknowns[i].guess;
+    block->anchor = anchor;
     const ArenaMark mark = arena_mark(arena);
-    double orientation = 0, *constants = RESERVE(arena, double, block->arguments);
-    for (int i = 0; i < block->arguments; i++)
-        constants[i] = isnan(start[i]) ? INFINITY : start[i];
-    const FoundRoots found = {rows_create(arena, block->size, 1), rows_create(arena, block->size, 1),
-                              &orientation};
-    root_search_run(root_search_create(arena, block, (BlockArguments){constants, 0, NULL}), NULL,
-                    (const int[]){0}, 1, found);
-    row_copy(solution, found.values[0], (size_t)block->size);
+    double *constants = RESERVE(arena, double, block->arguments),
+           **rows = RESERVE(arena, double *, block->arguments);
+    row_fill(constants, block->arguments, NAN);
+    rows_list(rows, start, block->arguments, 1);
+    const FoundRoots found = {rows_create(arena, n, 1), rows_create(arena, n, 1), &orientation};
+    root_search_run(root_search_create(arena, block, (BlockArguments){constants, block->arguments, NULL}),
+                    rows, (const int[]){0}, 1, found);
+    row_copy(solution, found.values[0], (size_t)n);
     arena_rewind(arena, mark);
-    return orientation;
+    block->orientation = orientation;
+    if (isfinite(*solution)) {
+        row_copy(anchor, solution, (size_t)n);
+        row_copy(anchor + n, start, (size_t)block->arguments);
+    }
 }
 
-const Routine *root_create(Arena *arena, EquationBlock block, const double *start, double *solution) {
-    const int own = block.size + block.pattern.count;
+static bool is_inner_kink(const EquationBlock *block, const int *uses, Node node) {
+    return uses[node] && op_is_kink(graph_at(block->graph, node).op);
+}
+
+static double distance_to_kinks(const Routine *routine, Arena *arena, const double *arguments,
+                                const double *results) {
+    const EquationBlock *block = &((const Root *)routine)->block;
+    double *point = NEW(arena, double, 2 * block->size + block->arguments), distance = 0;
+    row_copy(point, results, (size_t)block->size);
+    row_copy(point + block->size, arguments, (size_t)block->arguments);
+    const double *values = graph_evaluate(arena, block->graph, point);
+    const int *uses = graph_count_uses(arena, block->graph, block->nodes, block->size);
+    for (Node node = 0; node < block->graph->nodes.count; node++)
+        if (is_inner_kink(block, uses, node))
+            distance = greater(graph_kink_distance(block->graph, node, values, arena), distance);
+    return distance;
+}
+
+static Root *assemble(Arena *arena, EquationBlock block);
+
+static const Routine *rounded(const Routine *routine, Arena *arena, double width) {
+    const EquationBlock *sharp = &((const Root *)routine)->block;
+    EquationBlock block = *sharp;
+    block.graph = graph_create(arena);
+    block.pattern = (Pattern){0};
+    const int *uses = graph_count_uses(arena, sharp->graph, sharp->nodes, sharp->size);
+    Node *copies = RESERVE(arena, Node, sharp->graph->nodes.count);
+    for (Node node = 0; node < sharp->graph->nodes.count; node++)
+        if (uses[node])
+            graph_copy_rounded(block.graph, sharp->graph, node, is_inner_kink(sharp, uses, node) ? width : 0,
+                               copies);
+    block.nodes = RESERVE(arena, Node, block.size);
+    for (int i = 0; i < block.size; i++)
+        block.nodes[i] = copies[sharp->nodes[i]];
+    block_add_jacobian(arena, &block);
+    return block.jacobian ? &assemble(arena, block)->routine : routine;
+}
+
+static Root *assemble(Arena *arena, EquationBlock block) {
+    static const RoutineKinks KINKS = {distance_to_kinks, rounded};
+    const int own = block.size + block.pattern.count,
+              *uses = graph_count_uses(arena, block.graph, block.nodes, block.size);
+    bool kinked = false;
+    for (Node node = 0; node < block.graph->nodes.count; node++)
+        kinked |= is_inner_kink(&block, uses, node);
     block.nodes = memcpy(RESERVE(arena, Node, own + block.size), block.nodes, (size_t)own * sizeof(Node));
     bound_rounding(arena, block, block.nodes + own);
-    block.orientation = find_orientation(arena, &block, start, solution);
     Root *root = NEW(arena, Root, 1);
     *root = (Root){.block = block, .adjoints = find_adjoints(arena, block)};
     root->routine =
@@ -110,6 +162,13 @@ const Routine *root_create(Arena *arena, EquationBlock block, const double *star
                   .work = 2 * (block.graph->nodes.count + linear_system_work(block.jacobian)),
                   .failure = "its equations have no solution there, or none that its guess leads to",
                   .lower = lower,
-                  .pull_back = pull_back};
+                  .pull_back = pull_back,
+                  .kinks = kinked ? &KINKS : NULL};
+    return root;
+}
+
+const Routine *root_create(Arena *arena, EquationBlock block, const double *start, double *solution) {
+    Root *root = assemble(arena, block);
+    choose_branch(arena, &root->block, start, solution);
     return &root->routine;
 }

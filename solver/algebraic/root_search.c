@@ -13,7 +13,10 @@ enum {
     MOST_REFUSALS = 30, /* of trials in a row, which shorten a step to 1e-33 */
     MOST_CLIPPED = 12,  /* steps, each of which goes CLIP of the way to a bound: 24 decades in all */
     MOST_IDLE = 4,      /* steps that leave more than IDLE of the way to go, as they do at a fold */
+    MOST_STAGES = 200,  /* of a continuation */
+    MOST_STAGE_TRIALS = 8,
 };
+static const double FIRST_STRIDE = 1.0 / 16, LEAST_STRIDE = 1e-7;
 static const double IDLE = 1 - 1e-6;
 static const double CLIP = 0.99;
 /* A step may be this many times the last, so that one from near a fold does not leap to another branch. */
@@ -23,6 +26,14 @@ static const double GROWTH = 4;
 static const double SLOW = 0.45;
 static const double ROUNDING = 4 * DBL_EPSILON;
 
+/* Moving the arguments from the block's anchor to their true values, in stages. */
+typedef struct {
+    int stages;             /* 0 until it is resorted to */
+    double reached, stride; /* fractions of the way */
+    double *root, *slope;   /* at the last stage that was solved, and its change with the fraction */
+    double *target;         /* per row of arguments */
+} Continuation;
+
 /* The search in one lane. */
 typedef struct {
     enum { SEEKING_START, STEPPING, ENDED } phase;
@@ -31,6 +42,7 @@ typedef struct {
     int trials, refusals, clips, idle;
     double orientation, damping;
     double *point, *step; /* the last that was accepted, and Newton's step from there, to be subtracted */
+    Continuation way;
 } LaneSearch;
 
 struct RootSearch {
@@ -41,6 +53,7 @@ struct RootSearch {
     /* those residuals, the factors at the last accepted point -> the step that those factors would take */
     Kernel correct;
     double **trial, **steps, **floors, **residuals, **errors, **factors, **kept, **corrections;
+    double *origin; /* per row of arguments, its value at the anchor */
     LaneSearch lanes[LANE_BLOCK];
     bool ambiguous;
 };
@@ -102,10 +115,17 @@ RootSearch *root_search_create(Arena *arena, const EquationBlock *block, BlockAr
     search->factors = search->errors + n;
     for (int i = 0; i < n; i++)
         search->kept[i] = search->residuals[i];
-    double *vectors = NEW(arena, double, 2 * LANE_BLOCK * n);
-    for (LaneSearch *lane = search->lanes; lane < search->lanes + LANE_BLOCK;
-         lane++, vectors += 2 * (size_t)n)
-        *lane = (LaneSearch){.point = vectors, .step = vectors + n};
+    search->origin = RESERVE(arena, double, arguments.rows);
+    for (int i = 0, row = 0; i < block->arguments; i++)
+        if (isnan(arguments.constants[i]))
+            search->origin[row++] = block->anchor[n + i];
+    const size_t size = (size_t)n, each = 4 * size + (size_t)arguments.rows;
+    double *own = NEW(arena, double, LANE_BLOCK *each);
+    for (LaneSearch *lane = search->lanes; lane < search->lanes + LANE_BLOCK; lane++, own += each)
+        *lane =
+            (LaneSearch){.point = own,
+                         .step = own + size,
+                         .way = {.root = own + 2 * size, .slope = own + 3 * size, .target = own + 4 * size}};
     return search;
 }
 
@@ -145,7 +165,48 @@ static void propose_step(RootSearch *search, int k) {
 }
 
 static void begin_lane(LaneSearch *lane, bool restricted) {
-    *lane = (LaneSearch){SEEKING_START, restricted, .point = lane->point, .step = lane->step};
+    *lane =
+        (LaneSearch){SEEKING_START, restricted, .point = lane->point, .step = lane->step, .way = lane->way};
+}
+
+/* Newton's method starts on the line through the last two stages' roots. */
+static void begin_stage(RootSearch *search, int k) {
+    Continuation *way = &search->lanes[k].way;
+    const int n = search->block->size;
+    begin_lane(&search->lanes[k], true);
+    way->stages++;
+    way->stride = lesser(way->stride, 1 - way->reached);
+    const double left = 1 - way->reached - way->stride;
+    for (int i = 0; i < n; i++)
+        search->trial[i][k] =
+            clip(way->root[i], way->root[i] + way->stride * way->slope[i], search->block->unknowns[i].range);
+    for (int i = 0; i < search->argument_rows; i++)
+        search->trial[n + i][k] = way->target[i] + left * (search->origin[i] - way->target[i]);
+}
+
+static void begin_continuation(RootSearch *search, int k) {
+    Continuation *way = &search->lanes[k].way;
+    const int n = search->block->size;
+    way->reached = 0;
+    way->stride = FIRST_STRIDE;
+    row_copy(way->root, search->block->anchor, (size_t)n);
+    row_clear(way->slope, (size_t)n);
+    for (int i = 0; i < search->argument_rows; i++)
+        way->target[i] = search->trial[n + i][k];
+    begin_stage(search, k);
+}
+
+/* After a stage short of the end. False if it is time to give up. */
+static bool next_stage(RootSearch *search, int k, bool solved) {
+    Continuation *way = &search->lanes[k].way;
+    for (int i = 0; solved && i < search->block->size; i++) {
+        way->slope[i] = (search->trial[i][k] - way->root[i]) / way->stride;
+        way->root[i] = search->trial[i][k];
+    }
+    way->reached += solved ? way->stride : 0;
+    way->stride *= solved ? 2 : 0.25;
+    begin_stage(search, k);
+    return way->stages <= MOST_STAGES && (solved || way->stride >= LEAST_STRIDE);
 }
 
 static double orientation_of(const RootSearch *search, int k) {
@@ -243,9 +304,12 @@ static void advance(RootSearch *search, int k, FoundRoots found, int place) {
     const double wanted = lane->phase == STEPPING ? lane->orientation : search->block->orientation;
     const bool reversed = wanted * orientation_of(search, k) < 0, allowed = !(reversed && lane->restricted);
     lane->met_reversal |= reversed;
+    const bool staged = lane->way.stages > 0;
     if (allowed && is_root(search, k)) {
-        search->ambiguous |= lane->restricted && lane->met_reversal;
-        end_lane(search, k, true, found, place);
+        const bool arrived = !staged || lane->way.stride == 1 - lane->way.reached;
+        search->ambiguous |= arrived && lane->restricted && lane->met_reversal;
+        if (arrived || !next_stage(search, k, true))
+            end_lane(search, k, arrived, found, place);
         return;
     }
     const double left = !allowed || !has_step(search, k) ? INFINITY
@@ -259,11 +323,16 @@ static void advance(RootSearch *search, int k, FoundRoots found, int place) {
     }
     const bool lost = ++lane->trials > (lane->phase == STEPPING ? MOST_TRIALS : MOST_STARTS) ||
                       lane->refusals > MOST_REFUSALS || lane->clips > MOST_CLIPPED || lane->idle > MOST_IDLE;
-    if (lost && !lane->restricted) {
-        end_lane(search, k, false, found, place);
+    if (staged && (lane->phase == SEEKING_START || lane->trials > MOST_STAGE_TRIALS)) {
+        if (!next_stage(search, k, false))
+            end_lane(search, k, false, found, place);
         return;
     }
-    if (lost)
+    if (lost && !staged && !lane->restricted) {
+        begin_continuation(search, k);
+        return;
+    }
+    if (lost && !staged)
         begin_lane(lane, false);
     if (lane->phase == STEPPING)
         propose_step(search, k);
@@ -275,6 +344,7 @@ static void search_block(RootSearch *search, Rows arguments, const int *places, 
     const int n = search->block->size;
     int open = 0;
     for (int k = 0; k < count; k++) {
+        search->lanes[k].way.stages = 0;
         begin_lane(&search->lanes[k], true);
         propose_start(search, k);
         bool defined = true;

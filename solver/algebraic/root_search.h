@@ -3,7 +3,9 @@
  * Damped Newton steps lead from the guess to a root without leaving the unknowns' ranges, and without
  * changing the sign of the Jacobian's determinant. Where the equations are undefined or singular at the
  * guess, or that sign is not the root's orientation, they start from a point nearby. If they find nothing,
- * they start again with neither restriction: a root out of range is a broken limit, which a plan can mend. */
+ * they start again with neither restriction: a root out of range is a broken limit, which a plan can mend.
+ * The last resort is to follow the root as the arguments move from the anchor, as circuit simulators step
+ * their sources. */
 #pragma once
 
 #include "algebraic/equation_block.h"

@@ -227,20 +227,47 @@ double graph_work(const Graph *graph) {
     return work;
 }
 
+static void copy_call(Graph *graph, const Graph *source, Node call, const Routine *routine, Node *copies) {
+    Node *arguments = graph_arguments(graph->arena, source, call);
+    for (int i = 0; i < routine->arguments; i++)
+        arguments[i] = copies[arguments[i]];
+    graph_invoke(graph, routine, arguments, copies + call + 1);
+}
+
 void graph_copy_node(Graph *graph, const Graph *source, Node node, Node *copies) {
     const Operation from = graph_at(source, node);
-    if (from.op == OP_CONSTANT) {
+    if (from.op == OP_CONSTANT)
         copies[node] = graph_constant(graph, from.value);
-    } else if (from.op == OP_CALL) {
-        const Routine *routine = graph_routine(source, node);
-        Node *arguments = graph_arguments(graph->arena, source, node);
-        for (int i = 0; i < routine->arguments; i++)
-            arguments[i] = copies[arguments[i]];
-        graph_invoke(graph, routine, arguments, copies + node + 1);
-    } else if (from.op != OP_LIST && from.op != OP_RESULT) {
+    else if (from.op == OP_CALL)
+        copy_call(graph, source, node, graph_routine(source, node), copies);
+    else if (from.op != OP_LIST && from.op != OP_RESULT)
         copies[node] =
             graph_apply(graph, from.op, copies[from.a], from.b == NO_NODE ? NO_NODE : copies[from.b]);
-    }
+}
+
+static Node rounded(Graph *graph, Op op, Node a, Node b, double width) {
+    const Node gap = op == OP_ABS ? a : graph_subtract(graph, a, b);
+    const Node squares =
+        graph_add(graph, graph_multiply(graph, gap, gap), graph_constant(graph, width * width));
+    const Node magnitude = graph_call(graph, OP_SQRT, squares);
+    if (op == OP_ABS)
+        return magnitude;
+    return graph_scale(graph, 0.5,
+                       graph_apply(graph, op == OP_MAX ? OP_ADD : OP_SUB, graph_add(graph, a, b), magnitude));
+}
+
+void graph_copy_rounded(Graph *graph, const Graph *source, Node node, double width, Node *copies) {
+    const Operation from = graph_at(source, node);
+    const Routine *routine = from.op == OP_CALL ? graph_routine(source, node) : NULL;
+    if (from.op == OP_INPUT)
+        copies[node] = graph_input(graph, from.first_input);
+    else if (width == 0)
+        graph_copy_node(graph, source, node, copies);
+    else if (routine)
+        copy_call(graph, source, node, routine->kinks->rounded(routine, graph->arena, width), copies);
+    else
+        copies[node] =
+            rounded(graph, from.op, copies[from.a], from.b == NO_NODE ? NO_NODE : copies[from.b], width);
 }
 
 int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int count) {
@@ -329,13 +356,22 @@ void graph_find_degrees(const Graph *graph, int first, int end, int *degrees) {
     }
 }
 
-static void evaluate_call(Arena *arena, const Graph *graph, Node call, double *values) {
-    const Routine *routine = graph_routine(graph, call);
+static const double *argument_values(Arena *arena, const Graph *graph, Node call, const double *values) {
+    const int count = graph_routine(graph, call)->arguments;
     const Node *nodes = graph_arguments(arena, graph, call);
-    double *arguments = RESERVE(arena, double, routine->arguments);
-    for (int i = 0; i < routine->arguments; i++)
+    double *arguments = RESERVE(arena, double, count);
+    for (int i = 0; i < count; i++)
         arguments[i] = values[nodes[i]];
-    routine_evaluate(arena, routine, arguments, values + call + 1);
+    return arguments;
+}
+
+double graph_kink_distance(const Graph *graph, Node node, const double *values, Arena *arena) {
+    const Operation at = graph_at(graph, node);
+    if (at.op != OP_CALL)
+        return fabs(values[at.a] - (at.op == OP_ABS ? 0 : values[at.b]));
+    const Routine *routine = graph_routine(graph, node);
+    return routine->kinks->distance(routine, arena, argument_values(arena, graph, node, values),
+                                    values + node + 1);
 }
 
 double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs) {
@@ -344,7 +380,8 @@ double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs) {
         const Operation at = graph_at(graph, node);
         const double a = at.a == NO_NODE ? 0 : values[at.a], b = at.b == NO_NODE ? 0 : values[at.b];
         if (at.op == OP_CALL)
-            evaluate_call(arena, graph, node, values);
+            routine_evaluate(arena, graph_routine(graph, node), argument_values(arena, graph, node, values),
+                             values + node + 1);
         if (at.op == OP_CALL || at.op == OP_LIST) /* finite if the arguments are */
             values[node] = 0 * a + 0 * b;
         else if (at.op != OP_RESULT)

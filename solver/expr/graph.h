@@ -40,6 +40,11 @@ void graph_import(Graph *graph, const Graph *source, const Node *nodes, int coun
                   Node *copies);
 /* One step of that, for any node but an input. `copies` is per node of the source, and has the operands'. */
 void graph_copy_node(Graph *graph, const Graph *source, Node node, Node *copies);
+/* The same for any node, with an input left as it is. With a `width`, the node is a kink or calls a routine
+ * with kinks, and |a| becomes sqrt(a^2 + width^2); min and max likewise. */
+void graph_copy_rounded(Graph *graph, const Graph *source, Node node, double width, Node *copies);
+/* How far such a node is from its kink, given every node's value. */
+double graph_kink_distance(const Graph *graph, Node node, const double *values, Arena *arena);
 /* How many operations it has, with those of the routines that it calls. */
 double graph_work(const Graph *graph);
 /* How often `roots` and the nodes that they need use each node; 0 for one that is not needed. */
@@ -48,6 +53,14 @@ int *graph_count_uses(Arena *arena, const Graph *graph, const Node *roots, int c
 bool *graph_dependents(Arena *arena, const Graph *graph, const bool *inputs);
 /* The value of every node at one point, without any vector code. */
 double *graph_evaluate(Arena *arena, const Graph *graph, const double *inputs);
+
+/* For a routine with abs, min or max inside it. */
+typedef struct {
+    /* How far a call is from the furthest of them. */
+    double (*distance)(const Routine *routine, Arena *arena, const double *arguments, const double *results);
+    /* The same routine, with them rounded off. */
+    const Routine *(*rounded)(const Routine *routine, Arena *arena, double width);
+} RoutineKinks;
 
 /* An operation with many arguments and results, such as the solution of equations. It brings its own code and
  * its own rule of differentiation. This is the first member of the struct that describes it, which never
@@ -65,6 +78,7 @@ struct Routine {
      * `adjoints` are NODE_ZERO at first. It must not call graph_gradient() on this graph. */
     void (*pull_back)(const Routine *routine, Graph *graph, Node call, const Node *arguments,
                       const Node *weights, Node *adjoints);
+    const RoutineKinks *kinks; /* NULL if it is smooth */
 };
 
 /* With constant arguments, the results are constants. */

@@ -1,6 +1,8 @@
 /* The operations of an expression, y = op(a, b). To add a function, give it a row in NAMED_OPS. */
 #pragma once
 
+#include <stdbool.h>
+
 /* What a tape folds into sums of products, each with its formula. */
 #define ARITHMETIC_OPS(X) X(ADD, (a + b)) X(SUB, (a - b)) X(MUL, (a * b)) X(NEG, -a)
 
@@ -64,6 +66,10 @@ typedef enum {
     ARITHMETIC_OPS(OP_ENUMERATOR) FUNCTION_OPS(OP_ENUMERATOR) OP_COUNT
 } Op;
 #undef OP_ENUMERATOR
+
+static inline bool op_is_kink(Op op) {
+    return op == OP_ABS || op == OP_MIN || op == OP_MAX;
+}
 
 /* One operation on plain numbers. Those with one operand ignore b. */
 double op_apply(Op op, double a, double b);

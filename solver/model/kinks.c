@@ -2,13 +2,15 @@
 
 #include "base/numbers.h"
 
-static bool is_kink(const System *system, Operation at) {
-    return (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX) && at.first_input < system->first_setting;
+static bool is_kink(const System *system, Node node) {
+    const Operation at = graph_at(system->graph, node);
+    return at.first_input < system->first_setting &&
+           (op_is_kink(at.op) || (at.op == OP_CALL && graph_routine(system->graph, node)->kinks));
 }
 
 bool system_has_kinks(const System *system) {
     for (Node node = 0; node < system->graph->nodes.count; node++)
-        if (is_kink(system, graph_at(system->graph, node)))
+        if (is_kink(system, node))
             return true;
     return false;
 }
@@ -17,24 +19,12 @@ void system_measure_kinks(Arena *arena, const System *system, const double *poin
     const ArenaMark mark = arena_mark(arena);
     const double *values = graph_evaluate(arena, system->graph, point);
     for (Node node = 0; node < system->graph->nodes.count; node++) {
-        const Operation at = graph_at(system->graph, node);
         const double distance =
-            is_kink(system, at) ? fabs(values[at.a] - (at.op == OP_ABS ? 0 : values[at.b])) : 0;
+            is_kink(system, node) ? graph_kink_distance(system->graph, node, values, arena) : 0;
         if (isfinite(distance))
             sizes[node] = greater(distance, sizes[node]);
     }
     arena_rewind(arena, mark);
-}
-
-static Node rounded(Graph *graph, Op op, Node a, Node b, double width) {
-    const Node gap = op == OP_ABS ? a : graph_subtract(graph, a, b);
-    const Node squares =
-        graph_add(graph, graph_multiply(graph, gap, gap), graph_constant(graph, width * width));
-    const Node magnitude = graph_call(graph, OP_SQRT, squares);
-    if (op == OP_ABS)
-        return magnitude;
-    return graph_scale(graph, 0.5,
-                       graph_apply(graph, op == OP_MAX ? OP_ADD : OP_SUB, graph_add(graph, a, b), magnitude));
 }
 
 static Node *translate_nodes(Arena *arena, const Node *nodes, int count, const Node *copies) {
@@ -78,14 +68,8 @@ System *system_smoothed(Arena *arena, const System *system, const double *sizes,
     for (Node node = 0; node < system->graph->nodes.count; node++) {
         if (!uses[node])
             continue;
-        const Operation at = graph_at(system->graph, node);
-        if (at.op == OP_INPUT)
-            copies[node] = graph_input(graph, at.first_input);
-        else if (sizes && is_kink(system, at))
-            copies[node] = rounded(graph, at.op, copies[at.a], at.b == NO_NODE ? NO_NODE : copies[at.b],
-                                   share * (sizes[node] > 0 ? sizes[node] : 1));
-        else
-            graph_copy_node(graph, system->graph, node, copies);
+        const double width = sizes && is_kink(system, node) ? share * (sizes[node] > 0 ? sizes[node] : 1) : 0;
+        graph_copy_rounded(graph, system->graph, node, width, copies);
     }
     const SystemSpec *spec = &system->spec;
     smooth->states = translate_nodes(arena, system->states, system->first_setting, copies);

@@ -93,6 +93,27 @@ def test_a_linear_system_stays_linear(daemon):
     assert plan["cost"] == approx(daemon.post("/v1/plan", {"system": linear})["cost"], rel=1e-3)
 
 
+def test_a_kink_inside_an_equation_is_rounded_off(daemon):
+    common = {"states": [{"name": "x", "initial": 0}], "controls": [{"name": "u"}], "dynamics": {"x": "i - x"},
+              "running_cost": "(x - sin(2*t))^2 + 0.01*(u - 0.1)^2", "horizon": 3}
+    implicit, closed = (daemon.post("/v1/plan", {"system": common | own, "steps": 30}) for own in (
+        {"algebraic": [{"name": "i"}], "equations": ["i == max(0, u - 2*i)"]}, {"definitions": {"i": "max(0, u)/3"}}))
+    assert implicit["status"] == closed["status"] and implicit["cost"] == approx(closed["cost"], rel=1e-3)
+
+
+@pytest.mark.parametrize("source", ["20*sin(314*t)", "325*cos(314*t)"])
+def test_a_bridge_rectifier(daemon, source):
+    def diode(voltage):
+        return f"1e-14*(exp(({voltage})/0.026) - 1)"
+
+    bridge = {"states": [{"name": "x", "initial": 0}], "dynamics": {"x": "(i - x/1000)/1e-4"}, "horizon": 0.02,
+              "definitions": {"s": source, "i": "(p - n - x)/10"}, "algebraic": [{"name": "p"}, {"name": "n"}],
+              "equations": [f"{diode('s - p')} + {diode('-p')} + 1e-9*(s - p) == i",
+                            f"{diode('n - s')} + {diode('n')} + 1e-9*n == i"]}
+    run, peak = daemon.post("/v1/simulate", {"system": bridge}), float(source.partition("*")[0])
+    assert 0.8 * peak < max(run["states"]["x"]) < peak and None not in run["outputs"]["p"]
+
+
 def test_the_example(daemon):
     plan = daemon.post("/v1/plan", {"system": json.loads((ROOT / "examples" / "arm.json").read_text())})
     assert plan["status"] == "optimal" and max(map(abs, plan["outputs"]["a2"])) <= 8.01
