@@ -70,8 +70,10 @@ static void share_out(const double *ends, int count, double start, int total, in
 }
 
 void pieces_fill(Arena *arena, const Shooting *shooting, Times breakpoints, double horizon) {
-    const ArenaMark mark = arena_mark(arena);
     const int steps = shooting->scenario->steps, total = shooting->piece_count;
+    if (total == 1 && !shooting->pieces->stretches && !scenario_has_timed_settings(shooting->scenario))
+        return; /* its rows are the steps' own */
+    const ArenaMark mark = arena_mark(arena);
     double *ends = RESERVE(arena, double, total);
     int *parts = RESERVE(arena, int, total);
     for (int k = 0, next = 0; k < steps; k++) {
