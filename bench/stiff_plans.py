@@ -132,8 +132,8 @@ def stiff_plans(report: Report) -> None:
             cost, theirs = measure_peer(system, steps)
             lead, failed = theirs / ours["trip_ms"], math.isnan(cost)
             leads += [] if failed else [lead]
-            report.row(name, ours["integrator"], ours["substeps"], f"{ours['cost']:.6g}", ours["trip_ms"],
-                       *(["fails", "", ""] if failed else [f"{cost:.6g}", theirs, times(lead)]))
+            cells: list[object] = ["fails", "", ""] if failed else [f"{cost:.6g}", theirs, times(lead)]
+            report.row(name, ours["integrator"], ours["substeps"], f"{ours['cost']:.6g}", ours["trip_ms"], *cells)
             report.target(f"{name}: solved",
                           ours["status"] == "optimal" and not abs(cost / ours["cost"] - 1) > SAME_COST)
             report.target(f"{name}: no slower than the peer", failed or lead >= 1)

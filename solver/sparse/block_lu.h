@@ -24,7 +24,7 @@ typedef struct {
 /* A loop over a block or a panel, whose length is known at compile time. */
 #define EACH(i, count)    \
     PRAGMA(GCC unroll 12) \
-    for (int i = 0; i < (count); i++)
+    for (int(i) = 0; (i) < (count); (i)++)
 
 /* Calls a function with the block size as a constant, its first argument. */
 #define WITH_BLOCK_SIZE(size, function, ...)  \
