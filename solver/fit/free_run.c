@@ -8,8 +8,9 @@
 #include "simulation/ivp.h"
 #include "simulation/point.h"
 
-/* Of each step. A thousand steps' errors are then still below those of a fine measurement. */
-static const double TOLERANCE = 1e-9;
+/* Of each step: far below the error of any measurement, and yet wide enough for one step to a row where an
+ * oscillation has only nine rows. The tighter one is for a state that moves little about a large value. */
+static const double MOTION_TOLERANCE = 1e-6, TOLERANCE = 1e-9;
 
 typedef struct {
     const Records *records;
@@ -74,7 +75,8 @@ void free_run(Arena *arena, const Records *records, const Model *model, const Mo
     } else {
         runner.ivp = ivp_create(
             arena, (IvpProblem){&binding, .clock = binding.shape.inputs - 1, .tolerance = TOLERANCE,
-                                .resolution = window_grid_mean_interval(records) / 2, .most_cost = INFINITY});
+                                .resolution = window_grid_mean_interval(records) / 2, .most_cost = INFINITY,
+                                .motion_tolerance = MOTION_TOLERANCE});
         runner.inputs = NEW(arena, double, binding.shape.inputs);
     }
     for (int i = 0; i < records->run_count; i++)

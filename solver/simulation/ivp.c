@@ -100,7 +100,7 @@ Ivp *ivp_create(Arena *arena, IvpProblem problem) {
                  .switching.wait = 1,
                  .step = {states, count, problem.clock,
                           point_create(arena, field->evaluate, field->shape.inputs, count),
-                          tolerance_create(arena, states, count, problem.tolerance),
+                          tolerance_create(arena, states, count, problem.tolerance, problem.motion_tolerance),
                           .before = NEW(arena, double, count), .after = NEW(arena, double, count),
                           .errors = NEW(arena, double, count), .weights = NEW(arena, double, count)}};
     prepare_method(ivp, false);

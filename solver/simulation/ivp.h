@@ -18,6 +18,7 @@ typedef struct {
     double tolerance;  /* of each step, relative to the values */
     double resolution; /* the field is looked at this often at least, so that nothing longer is missed */
     double most_cost;  /* in all, as in a PointKernel */
+    double motion_tolerance; /* 0, or a wider tolerance for a state whose range is large against its value */
 } IvpProblem;
 
 typedef enum {

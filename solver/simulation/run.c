@@ -190,8 +190,9 @@ static void prepare(Simulator *simulator, SimulationEffort effort, const Monitor
                                  : integrator->implicit                 ? IVP_IMPLICIT
                                                                         : IVP_EXPLICIT;
         const double resolution = scenario_longest_step(&grid, grid.horizon.min) / 2;
-        simulator->ivp = ivp_create(arena, (IvpProblem){binding, cost, *cost != NODE_ZERO, clock, choice,
-                                                        effort.tolerance, resolution, effort.most_work});
+        simulator->ivp =
+            ivp_create(arena, (IvpProblem){binding, cost, *cost != NODE_ZERO, clock, choice, effort.tolerance,
+                                           resolution, .most_cost = effort.most_work});
         simulator->run->peaks = ivp_peaks(simulator->ivp);
     }
     simulator->point = NEW(arena, double, system->symbol_count);

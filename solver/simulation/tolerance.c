@@ -14,15 +14,17 @@ static const double ROUNDING = 1e-14; /* some fifty roundings */
 static const double FIRST_PROOF = 1e-6, STRICT_PROOF = 0.01;
 static const double LEAST_FLOOR = DBL_MIN / DBL_EPSILON; /* errors below this lose digits to underflow */
 
-Tolerance tolerance_create(Arena *arena, int states, int count, double relative) {
+Tolerance tolerance_create(Arena *arena, int states, int count, double relative, double of_motion) {
     return (Tolerance){states,
                        count,
                        relative,
-                       0,
-                       NEW(arena, double, count),
-                       NEW(arena, bool, count),
-                       NEW(arena, double, count),
-                       FIRST_PROOF};
+                       of_motion,
+                       .lows = NEW(arena, double, count),
+                       .highs = NEW(arena, double, count),
+                       .peaks = NEW(arena, double, count),
+                       .resolved = NEW(arena, bool, count),
+                       .drifts = NEW(arena, double, count),
+                       .proof = FIRST_PROOF};
 }
 
 void tolerance_weigh(const Tolerance *tolerance, const double *before, const double *after, double *weights) {
@@ -30,17 +32,20 @@ void tolerance_weigh(const Tolerance *tolerance, const double *before, const dou
     for (int i = 0; i < tolerance->states; i++)
         largest = greater(fabs(after[i]), largest);
     largest = lesser(largest, 1);
-    const double relative = tolerance->relative, rough = tolerance->rough;
+    const double relative = tolerance->relative, rough = tolerance->rough, of_motion = tolerance->of_motion;
     for (int i = 0; i < tolerance->count; i++) {
         const double value = greater(fabs(before[i]), fabs(after[i])),
                      peak = greater(tolerance->peaks[i], value);
         const double floor = ROUNDING * (tolerance->resolved[i] ? lesser(peak, largest) : largest);
-        weights[i] = 1 / (greater(rough * peak, relative * value) + floor + LEAST_FLOOR);
+        const double motion = lesser(tolerance->highs[i] - tolerance->lows[i], value);
+        weights[i] =
+            1 / (greater(greater(rough * peak, of_motion * motion), relative * value) + floor + LEAST_FLOOR);
     }
 }
 
 void tolerance_start(const Tolerance *tolerance, const double *values) {
     for (int i = 0; i < tolerance->count; i++) {
+        tolerance->lows[i] = tolerance->highs[i] = values[i];
         tolerance->peaks[i] = fabs(values[i]);
         tolerance->resolved[i] = values[i] != 0;
         tolerance->drifts[i] = 0;
@@ -54,6 +59,8 @@ void tolerance_record(const Tolerance *tolerance, const double *values, const do
         tolerance->resolved[i] |=
             ((tolerance->drifts[i] += errors[i]) < proof * value) & (value <= most_growth * peak);
         tolerance->peaks[i] = greater(value, peak);
+        tolerance->lows[i] = lesser(values[i], tolerance->lows[i]);
+        tolerance->highs[i] = greater(values[i], tolerance->highs[i]);
     }
 }
 

@@ -10,6 +10,8 @@
 typedef struct {
     int states, count;
     double relative;
+    double of_motion; /* 0, or a wider one, relative to the lesser of the value and its range so far */
+    double *lows, *highs;
     double rough;   /* 0, or in place of that, a tolerance relative to the peaks */
     double *peaks;  /* each component's largest magnitude so far */
     bool *resolved; /* whether it is known to be more than rounding error, however small it is */
@@ -17,7 +19,7 @@ typedef struct {
     double proof;   /* a drift below this fraction of its value shows that */
 } Tolerance;
 
-Tolerance tolerance_create(Arena *arena, int states, int count, double relative);
+Tolerance tolerance_create(Arena *arena, int states, int count, double relative, double of_motion);
 
 /* The reciprocal of the error that each component is allowed, in a step between two points. */
 void tolerance_weigh(const Tolerance *tolerance, const double *before, const double *after, double *weights);

@@ -21,9 +21,9 @@ static Course begin(Arena *arena, const char *text, IvpChoice choice, double tol
     Node *cost = NEW(arena, Node, 1);
     binding_import(binding, &system->running_cost, 1, cost);
     const double horizon = system->spec.horizon.min;
-    Course course = {
-        ivp_create(arena, (IvpProblem){binding, cost, 1, n, choice, tolerance, horizon, INFINITY}),
-        .horizon = horizon};
+    Course course = {ivp_create(arena, (IvpProblem){binding, cost, 1, n, choice, tolerance, horizon,
+                                                    .most_cost = INFINITY}),
+                     .horizon = horizon};
     for (int i = 0; i < n; i++)
         course.values[i] = system->spec.states[i].initial;
     ivp_start(course.ivp, course.values, horizon);
