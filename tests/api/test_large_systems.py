@@ -13,7 +13,8 @@ def masses(count: int) -> Json:
         stretches = [f"({f'x{j}' if 0 <= j < count else 0} - x{i})" for j in (i - 1, i + 1)]
         return " + ".join(f"{s} + {s}^3" for s in stretches) + ("" if i else " + u")
     dynamics = {name: rate for i in range(count) for name, rate in ((f"x{i}", f"v{i}"), (f"v{i}", force(i)))}
-    return {"name": "masses", "states": [{"name": name, "initial": 0.5 * (name == "x0")} for name in dynamics],
+    return {"name": "masses",
+            "states": [{"name": name, "initial": math.cos(i) / 3} for i, name in enumerate(dynamics)],
             "controls": [{"name": "u", "min": -1, "max": 1}], "dynamics": dynamics, "horizon": 0.4,
             "running_cost": " + ".join(f"{name}^2" for name in dynamics) + " + 0.1*u^2"}
 
@@ -33,10 +34,11 @@ def plan(daemon: Daemon, system: Json, **options) -> Json:
 
 
 def test_the_most_states_are_planned_within_the_default_budget(daemon: Daemon):
-    """The push does not reach the tenth mass in time, so the rest change nothing."""
-    short, long = (plan(daemon, masses(count), steps=7) for count in (10, 256))
-    assert long["cost"] == approx(short["cost"], rel=1e-6)
-    assert len(long["states"]) == 512 and all(map(math.isfinite, long["states"]["v255"]))
+    system = masses(256)
+    best = plan(daemon, system, steps=7)
+    run = daemon.call("POST", "/v1/simulate", {"system": system, "steps": 7, "controls": best["controls"]})
+    assert len(best["states"]) == 512 and best["cost"] == approx(run["cost"], rel=1e-5)
+    assert best["states"]["v255"] == approx(run["states"]["v255"], abs=1e-4)
 
 
 def test_dense_steps_give_one_plan_however_they_are_chained(daemon: Daemon):
