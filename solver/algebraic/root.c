@@ -150,8 +150,11 @@ static Root *assemble(Arena *arena, EquationBlock block) {
     const int own = block.size + block.pattern.count,
               *uses = graph_count_uses(arena, block.graph, block.nodes, block.size);
     bool kinked = false;
-    for (Node node = 0; node < block.graph->nodes.count; node++)
+    int operations = 0;
+    for (Node node = 0; node < block.graph->nodes.count; node++) {
         kinked |= is_inner_kink(&block, uses, node);
+        operations += uses[node] && graph_at(block.graph, node).a != NO_NODE;
+    }
     block.nodes = memcpy(RESERVE(arena, Node, own + block.size), block.nodes, (size_t)own * sizeof(Node));
     bound_rounding(arena, block, block.nodes + own);
     Root *root = NEW(arena, Root, 1);
@@ -159,7 +162,7 @@ static Root *assemble(Arena *arena, EquationBlock block) {
     root->routine =
         (Routine){.arguments = block.arguments,
                   .results = block.size,
-                  .work = 2 * (block.graph->nodes.count + linear_system_work(block.jacobian)),
+                  .work = operations + linear_system_work(block.jacobian),
                   .failure = "its equations have no solution there, or none that its guess leads to",
                   .lower = lower,
                   .pull_back = pull_back,

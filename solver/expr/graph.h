@@ -68,7 +68,7 @@ typedef struct {
 struct Routine {
     int arguments, results;
     int linear;          /* the results are linear in the last so many arguments */
-    int work;            /* about how many operations it puts on a tape */
+    int work;            /* about how many operations it stands for */
     const char *failure; /* why results are not finite where the arguments are */
     /* Puts its code on a tape. Any memory that this needs comes from `arena`, which must outlast the tape. A
      * kernel that it makes goes in `kernel`, and is there again if another tape makes the same call. */

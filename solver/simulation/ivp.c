@@ -8,9 +8,9 @@
 #include "simulation/radau13.h"
 
 enum {
-    MOST_STEPS = 1000000, /* tried on the way to one time: a second or so for a small system */
-    POLL_EVERY = 64,      /* steps between looks at the clock */
-    MANY_REJECTIONS = 6,  /* in a row. A smooth motion seldom has more than two */
+    MOST_STEPS = 1000000,     /* tried on the way to one time: a second or so for a small system */
+    POLL_EVERY = 64,          /* steps between looks at the clock */
+    MANY_REJECTIONS = 6,      /* in a row. A smooth motion seldom has more than two */
     HOPELESS_REJECTIONS = 40, /* in a row, as when a state leaves 0 at a rate that rounding makes rough */
 };
 /* The usual rule for the next step's length (Hairer, Norsett and Wanner, II.4) has these limits. */
@@ -325,7 +325,8 @@ static bool try_step(Ivp *ivp) {
         weigh_implicit_step(ivp);
     else if (ivp->problem.choice == IVP_AUTO)
         weigh_explicit_step(ivp, h < lesser(left, longest));
-    if (ivp->spell.left == 0 && (ivp->next_h < VANISHING * ivp->reached || ivp->rejections == HOPELESS_REJECTIONS))
+    if (ivp->spell.left == 0 &&
+        (ivp->next_h < VANISHING * ivp->reached || ivp->rejections == HOPELESS_REJECTIONS))
         begin_spell(ivp);
     return ivp->reached == ivp->duration || ivp->reached + ivp->next_h > ivp->reached + DBL_MIN;
 }
