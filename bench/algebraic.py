@@ -1,4 +1,4 @@
-"""Systems with algebraic variables: simulation against SUNDIALS IDAS, and plans against Radau collocation with Ipopt."""
+"""Algebraic variables: simulation against SUNDIALS IDAS, and plans against Radau collocation with Ipopt."""
 import contextlib
 import json
 import math

@@ -14,6 +14,9 @@ static const char PENDULUM[] =
     "state x initial=1 min=-2 max=2; state v initial=0 final=0; control u min=-3 max=3;"
     "parameter g=1; parameter c=0.1; rate x: v; rate v: u - g*sin(x) - c*v; output y: x*v;"
     "path: x + u <= 4; running: x^2 + u^2; horizon 2";
+static const char IMPLICIT[] =
+    "state x initial=1; control u; algebraic a; algebraic b; algebraic z; rate x: a;"
+    "equation: 2*a + x*b == u - z; equation: a == b; equation: z + z^3 == x; running: x^2 + u^2; horizon 2";
 static const char UNREACHABLE[] = "state x initial=0 final=9; state v initial=0; control u min=-1 max=1;"
                                   "rate x: v; rate v: u - sin(x); running: u^2; horizon 2";
 
@@ -130,6 +133,8 @@ static void every_option_fits_its_estimate(void **state) {
         support_network(*state, plain.scenario.system, 32, ACTIVATION_TANH, &(Random){1});
     request.max_iterations = 2;
     compare_plan(*state, "network", &request);
+    request = long_plan(*state, IMPLICIT, METHOD_MULTIPLE_SHOOTING, 5000);
+    compare_plan(*state, "algebraic variables", &request);
 }
 
 static void simulations_and_controllers_fit_their_estimates(void **state) {
