@@ -3,7 +3,6 @@
 
 #include "base/numbers.h"
 #include "integrate/stage_derivatives.h"
-#include "integrate/stage_vectors.h"
 
 /* S' H S is summed over so many variables at a time. With three stages, a panel of H S then takes 9 kB, which
  * stays in the first-level cache, and S for 200 variables half a second-level one. */

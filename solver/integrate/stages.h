@@ -11,7 +11,7 @@
 
 #include "base/simd.h"
 #include "integrate/implicit.h"
-#include "sparse/elimination.h"
+#include "sparse/block_lu.h"
 
 enum { MOST_POINTS = MOST_IMPLICIT_STAGES + 1 };
 
@@ -89,4 +89,21 @@ void stages_write(const Stages *stages, Rows outputs, int first);
 /* Of a state at a stage; or at the start, which comes after the last stage. */
 static inline double *stages_row(const Stages *stages, int point, int state) {
     return stages->states + ((size_t)point * stages->ode.states + state) * stages->width;
+}
+
+/* The rest is for *.simd.c files, which work on SIMD_WIDTH lanes at a time, from `lane` on. */
+
+ALWAYS_INLINE Vector *lanes_at(const double *row, int lane) {
+    return (Vector *)(row + lane);
+}
+
+/* An entry of the field's Jacobian at a point. */
+ALWAYS_INLINE Vector slope_at(const Stages *stages, int point, int entry, int lane) {
+    return *lanes_at(stages->results[point][stages->ode.field->outputs + entry], lane);
+}
+
+ALWAYS_INLINE BlockMatrix factors_at(const Stages *stages, int lane) {
+    const int s = stages->rule.stages;
+    return (BlockMatrix){&stages->elimination, s,
+                         (Vector *)(stages->factors + (size_t)lane * s * s * stages->elimination.count)};
 }

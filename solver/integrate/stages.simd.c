@@ -2,7 +2,7 @@
 #include <float.h>
 #include <stdint.h>
 
-#include "integrate/stage_vectors.h"
+#include "integrate/stages.h"
 
 /* A correction by old factors is trusted only if it is so much smaller than the one before. */
 static const double CONTRACTION = 0.25;
