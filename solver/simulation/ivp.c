@@ -42,6 +42,7 @@ typedef struct {
 static const double EXPLICIT_REACH = 2;
 /* The loss, in steps of both methods, after which the other one has a turn. A round choice. */
 static const double PATIENCE = 2;
+static const double STATES_PER_STEP_OF_WAIT = 64; /* likewise */
 
 /* Whether explicit steps are held back is hard to tell from those steps, so the implicit method gets trials.
  * It knows the fastest rate, and so what explicit steps would cost. A trial that gains nothing doubles the
@@ -241,8 +242,8 @@ static double patience(Ivp *ivp) {
     return PATIENCE * (1 + usual_cost(ivp, true) / usual_cost(ivp, false));
 }
 
-/* `held_back` says that its error set the step's length. The Jacobian is not even made until the loss is more
- * than it would take to find it by differences, at twelve columns to a step. */
+/* `held_back` says that its error set the step's length. A large system waits longer before its Jacobian is
+ * even made, since that may take a while. */
 static void weigh_explicit_step(Ivp *ivp, bool held_back) {
     MethodSwitch *switching = &ivp->switching;
     const double stiffness = ivp->step.h * ivp->step.fastest_rate / EXPLICIT_REACH;
@@ -250,7 +251,7 @@ static void weigh_explicit_step(Ivp *ivp, bool held_back) {
         switching->loss += lesser(stiffness, 1);
     else
         switching->loss /= 2;
-    if (switching->loss > PATIENCE + ivp->step.states / 12.0 &&
+    if (switching->loss > PATIENCE + ivp->step.states / STATES_PER_STEP_OF_WAIT &&
         switching->loss > switching->wait * patience(ivp)) {
         *switching = (MethodSwitch){.wait = switching->wait};
         ivp->wants_implicit = true;

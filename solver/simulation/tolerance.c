@@ -12,6 +12,9 @@
 static const double ROUNDING = 1e-14; /* some fifty roundings */
 /* Round choices: of a value at first, and of the tolerance once the steps have been in trouble. */
 static const double FIRST_PROOF = 1e-6, STRICT_PROOF = 0.01;
+/* A component that is still rising steeply soon outgrows its errors, so both its tolerance and its floor may
+ * be this much wider, though not at once. That saves a rod of 100 cells a tenth of its time. */
+static const double RISING_SLACK = 100;
 static const double LEAST_FLOOR = DBL_MIN / DBL_EPSILON; /* errors below this lose digits to underflow */
 
 Tolerance tolerance_create(Arena *arena, int states, int count, double relative, double of_motion) {
@@ -36,7 +39,10 @@ void tolerance_weigh(const Tolerance *tolerance, const double *before, const dou
     for (int i = 0; i < tolerance->count; i++) {
         const double value = greater(fabs(before[i]), fabs(after[i])),
                      peak = greater(tolerance->peaks[i], value);
-        const double floor = ROUNDING * (tolerance->resolved[i] ? lesser(peak, largest) : largest);
+        const double floor =
+            tolerance->resolved[i]
+                ? ROUNDING * lesser(peak, largest)
+                : ROUNDING * largest + RISING_SLACK * lesser(ROUNDING * largest, relative * value);
         const double motion = lesser(tolerance->highs[i] - tolerance->lows[i], value);
         weights[i] =
             1 / (greater(greater(rough * peak, of_motion * motion), relative * value) + floor + LEAST_FLOOR);
