@@ -147,8 +147,12 @@ NlpOutcome interior_run(Interior *interior, NlpPoint *point) {
     const NlpStatus status = iterate(interior);
     const NlpPoint own = point_of(interior);
     nlp_point_copy(&own, point);
-    return (NlpOutcome){status, interior->iterations, interior->cost, interior->violation.max,
-                        interior->nonconvex};
+    return (NlpOutcome){status,
+                        interior->iterations,
+                        interior->cost,
+                        interior->violation.max,
+                        interior->nonconvex,
+                        interior->convex_since};
 }
 
 NlpOutcome interior_solve(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {

@@ -54,6 +54,7 @@ typedef struct Interior {
     double drift;          /* how far the point has moved since its Hessian was found; see state.c */
     int idle_steps;        /* in a row, that were too small to change anything */
     int backtracks;        /* in the latest line search */
+    int convex_since;      /* see NlpOutcome */
     bool nonconvex;        /* see NlpOutcome */
 
     FilterEntry filter[FILTER_CAPACITY];

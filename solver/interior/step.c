@@ -32,6 +32,7 @@ bool interior_factor_convex(Interior *interior) {
     if (more > 0) {
         interior->convexifying = more;
         interior->nonconvex |= interior->mu < 1e-3 && interior->violation.max < 1e-4;
+        interior->convex_since = interior->iterations;
     }
     return true;
 }

@@ -55,6 +55,7 @@ typedef struct {
     double cost;
     double violation; /* the worst constraint's, relative to its scale; Ipopt does not say */
     bool nonconvex;   /* it was not convex even close to the end, so other minima may lie nearby */
+    int convex_since; /* the last iteration in which it was not convex, or 0 */
 } NlpOutcome;
 
 typedef NlpOutcome NlpSolver(Arena *arena, Nlp *nlp, const NlpOptions *options, NlpPoint *point);

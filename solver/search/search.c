@@ -11,6 +11,9 @@
 
 /* Any one attempt may take this many iterations, or more. Solves that succeed mostly take 10 to 60. */
 enum { PATIENCE = 300, BRIEF = PATIENCE / 3 };
+/* A solve that was still not convex after so many iterations has wandered far from its guess, as it does when
+ * that breaks an invariant such as a rod's length, and may have ended in any minimum. A round choice. */
+enum { WANDERING = 25 };
 enum { MOST_ESCAPES = 3 }; /* a random move leaves a ridge at least half the time */
 /* Of a variable's scale: a move that stays in the same basin, and one that need not. */
 static const double NUDGE = 0.05, DETOUR = 0.25;
@@ -236,18 +239,31 @@ static void restore_scales(const Search *search, SavedScales saved) {
            (size_t)(program->states + program->controls) * sizeof(double));
 }
 
+/* A brief solve from elsewhere, which leaves a solution as it was unless it finds a better. */
+static void try_aside(Search *search, Candidate *best, const double *start, Persistence persistence) {
+    const int allowed = limit_budget(search, BRIEF);
+    const SavedScales scales = save_scales(search);
+    const NlpOutcome before = best->outcome;
+    try_from(search, best, start, best->solver, persistence);
+    if (nlp_is_solved(before.status) && best->outcome.cost == before.cost)
+        restore_scales(search, scales);
+    search->options.max_iterations = allowed;
+}
+
 void search_detour(Search *search, Candidate *best, const double *guess) {
     const ArenaMark mark = arena_mark(search->arena);
     double *aside = COPY(search->arena, double, guess, search->shooting->program->first_value);
     guess_perturb(search->shooting, DETOUR, &search->random, aside);
-    const int allowed = limit_budget(search, BRIEF);
-    const SavedScales scales = save_scales(search);
-    const NlpOutcome before = best->outcome;
-    try_from(search, best, aside, best->solver, best->relaxed ? FAIL_FAST : PATIENT);
-    if (nlp_is_solved(before.status) && best->outcome.cost == before.cost)
-        restore_scales(search, scales);
-    search->options.max_iterations = allowed;
+    try_aside(search, best, aside, best->relaxed ? FAIL_FAST : PATIENT);
     arena_rewind(search->arena, mark);
+}
+
+/* States that agree with the controls are often a better start than straight lines. */
+static const double *roll_out(Search *search, const double *guess) {
+    double *rolled = COPY(search->arena, double, guess, search->shooting->program->first_value);
+    guess_perturb(search->shooting, NUDGE, &search->random, rolled);
+    guess_roll_out(search->arena, search->shooting, rolled);
+    return rolled;
 }
 
 static bool is_cheaper(const Search *search, const Candidate *candidate, const Candidate *other) {
@@ -380,10 +396,7 @@ static void confirm_horizon(Search *search, Candidate *best, const double *guess
 
 static void recover(Search *search, Candidate *best, const double *guess) {
     const Solver solver = best->solver;
-    /* States that agree with the controls are often a better start than straight lines. */
-    double *rolled = COPY(search->arena, double, guess, search->shooting->program->first_value);
-    guess_perturb(search->shooting, NUDGE, &search->random, rolled);
-    guess_roll_out(search->arena, search->shooting, rolled);
+    const double *rolled = roll_out(search, guess);
     try_from(search, best, rolled, solver, FAIL_FAST);
     try_other_horizons(search, best, guess, FAIL_FAST);
     if (!is_settled(search, best) && search->fallbacks & TRY_CLOSEST)
@@ -470,6 +483,9 @@ void search_optimum(Search *search, Candidate *candidate, const double *guess) {
     if (candidate->outcome.status == NLP_CONVERGED && !warm && candidate->outcome.nonconvex &&
         !is_spent(search))
         try_from(search, candidate, guess, candidate->solver, MONOTONE);
+    else if (candidate->outcome.status == NLP_CONVERGED && !warm &&
+             candidate->outcome.convex_since > WANDERING && !is_spent(search))
+        try_aside(search, candidate, roll_out(search, guess), FAIL_FAST);
     if (warm && !is_settled(search, candidate))
         try_from(search, candidate, guess, candidate->solver, PATIENT);
     if (!is_settled(search, candidate))

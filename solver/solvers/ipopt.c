@@ -367,7 +367,7 @@ static NlpOutcome solve_at_present_scales(Arena *arena, Nlp *nlp, const NlpOptio
     arena_rewind(arena, mark);
     if (monitor_stopped(options->monitor) && status != NLP_CONVERGED)
         status = NLP_STOPPED;
-    return (NlpOutcome){status, bridge.iterations, bridge.cost, NAN, false};
+    return (NlpOutcome){status, bridge.iterations, bridge.cost, NAN, false, 0};
 }
 
 /* Far enough beyond its scales, any slope looks flat to Ipopt. So from there it starts again, with larger

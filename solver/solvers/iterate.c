@@ -215,5 +215,5 @@ NlpOutcome iterate_end(Arena *arena, Iterate *iterate, NlpStatus status) {
         status = NLP_SADDLE;
     if (status == NLP_STALLED && monitor_stopped(iterate->options->monitor))
         status = NLP_STOPPED;
-    return (NlpOutcome){status, iterate->iterations, iterate->cost, iterate->violation, false};
+    return (NlpOutcome){status, iterate->iterations, iterate->cost, iterate->violation, false, 0};
 }

@@ -114,6 +114,17 @@ def test_a_bridge_rectifier(daemon, source):
     assert 0.8 * peak < max(run["states"]["x"]) < peak and None not in run["outputs"]["p"]
 
 
+@pytest.mark.parametrize("steps", range(70, 111, 2))
+def test_a_guess_that_stretches_the_rod_still_gives_the_best_swing(daemon, steps):
+    pendulum = {
+        "states": [{"name": "x", "initial": 0, "final": math.sin(1)}, {"name": "y", "initial": -1},
+                   {"name": "vx", "initial": 0, "final": 0}, {"name": "vy", "initial": 0}],
+        "controls": [{"name": "u", "min": -10, "max": 10}], "running_cost": "u^2", "horizon": 3,
+        "dynamics": {"x": "vx", "y": "vy", "vx": "-tension*x - u*y", "vy": "-tension*y - 9.81 + u*x"},
+        "algebraic": [{"name": "tension"}], "equations": ["tension*(x^2 + y^2) == vx^2 + vy^2 - 9.81*y"]}
+    assert daemon.post("/v1/plan", {"system": pendulum, "steps": steps})["cost"] == approx(5.938, rel=1e-3)
+
+
 def test_the_example(daemon):
     plan = daemon.post("/v1/plan", {"system": json.loads((ROOT / "examples" / "arm.json").read_text())})
     assert plan["status"] == "optimal" and max(map(abs, plan["outputs"]["a2"])) <= 8.01
