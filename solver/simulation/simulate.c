@@ -119,6 +119,19 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     }
 }
 
+/* Under error control, equations make no chain of maps and no Hessian: only a row of the Jacobian per state,
+ * and its factors. The tighter bound for that spares a hundred states a dry run, which is a seventh of their
+ * time. */
+static double most_fixed_bytes(const SimulateRequest *request) {
+    const System *system = request->scenario.system;
+    const Model *model = request->scenario.model;
+    if (simulation_has_fixed_steps(request) || system->spec.discrete || model_network(model))
+        return binding_most_bytes(system, model, 2 * system->first_setting, INTEGRATOR_MOST_CALLS);
+    const double per_node = 3000, per_entry = 256, rows = system->spec.state_count + 1;
+    return binding_most_bytes(system, model, 1, INTEGRATOR_MOST_CALLS) +
+           rows * (per_node * graph_work(system->graph) + per_entry * rows);
+}
+
 Footprint simulate_footprint(const SimulateRequest *request) {
     Scenario scenario;
     settle(request, &scenario, &(Error){0});
@@ -130,8 +143,7 @@ Footprint simulate_footprint(const SimulateRequest *request) {
         request,
         scenario.steps,
         .grain = LANE_BLOCK,
-        .most_fixed =
-            binding_most_bytes(system, scenario.model, 2 * system->first_setting, INTEGRATOR_MOST_CALLS),
+        .most_fixed = most_fixed_bytes(request),
         .most_per_length = 8.0 * sizeof(double) * system->symbol_count,
         .besides = sizeof(double) * (nodes * system->spec.output_count + points * system->spec.control_count),
         .numbers = nodes * trajectory_width(system) + (points - nodes) * system->spec.control_count};
