@@ -77,3 +77,10 @@ def test_a_stiff_model_is_predicted(daemon):
     assert job["result"]["trajectories"][0]["states"]["x"] == approx(
         [x - 1e-6 * a for x, a in zip([0, 1, 1, 2, -2, 1], lags)], abs=1e-8)
     assert job["result"]["rmse"] == {"x": approx(3 / math.sqrt(5), rel=1e-5), "a": None}
+
+
+def test_a_stiff_plant_is_sampled(daemon):
+    plant = LAG | {"controls": [{"name": "u", "min": -1, "max": 1}], "horizon": 400}
+    job = daemon.post("/v1/jobs?wait=30", {"type": "sample", "system": plant, "trajectories": 1, "steps": 20})
+    data = daemon.get(f"/v1/datasets/{job['result']['dataset']}")["data"]
+    assert data["a"][1:] == approx(data["u"][:-1], abs=1e-9)
