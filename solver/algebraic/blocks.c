@@ -32,15 +32,15 @@ static bool match(BlockSearch *search, int equation) {
 }
 
 /* Tarjan's strong components. Returns the earliest visit that the unknown leads back to. */
-static int connect(BlockSearch *search, int unknown) {
+static int visit_component(BlockSearch *search, int unknown) {
     const bool *row = search->involves + (size_t)search->equation_of[unknown] * search->size;
     const int own = search->visits[unknown] = ++search->visit, depth = search->depth;
     search->stack[search->depth++] = unknown;
     int earliest = own;
     for (int other = 0; other < search->size; other++)
         if (row[other])
-            earliest =
-                min_int(earliest, search->visits[other] ? search->visits[other] : connect(search, other));
+            earliest = min_int(earliest, search->visits[other] ? search->visits[other]
+                                                               : visit_component(search, other));
     if (earliest < own)
         return earliest;
     BlockOrder *order = &search->order;
@@ -79,6 +79,6 @@ BlockOrder blocks_find(Arena *arena, int size, const bool *involves) {
     search.visit = 0;
     for (int i = 0; i < size; i++)
         if (!search.visits[i])
-            connect(&search, i);
+            visit_component(&search, i);
     return search.order;
 }

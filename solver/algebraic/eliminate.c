@@ -257,7 +257,7 @@ static bool solve_block(Eliminator *eliminator, const int *unknowns, const int *
     Node *inputs = NEW(arena, Node, count), *solution = RESERVE(arena, Node, size);
     double *start = NEW(arena, double, count), *nearby = RESERVE(arena, double, count),
            *roots = RESERVE(arena, double, size);
-    for (int i = size; i < count; i++) {
+    for (int i = size; i < size + eliminator->arguments.count; i++) {
         const Node argument = eliminator->arguments.items[i - size];
         inputs[i] = eliminator->copies[argument];
         start[i] = eliminator->nodes[argument].start;

@@ -191,18 +191,20 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
 
 /* Whether the motion from any node soon leaves the region where the implicit equations have a solution. */
 static const char *singularity(CheckedPoint checked) {
-    enum { MOST_NODES = 128 }; /* each takes several evaluations of the whole system */
+    /* Each node takes several slow evaluations of the whole system, and a controller is waiting. */
+    enum { MOST_WORK = 4000, LEAST_NODES = 4 };
     const Scenario *scenario = checked.shooting->scenario;
     if (scenario->system->spec.algebraic_count == 0 || !model_uses_equations(scenario->model))
         return NULL;
-    const int stride = 1 + scenario->steps / MOST_NODES;
+    const int nodes = max_int(LEAST_NODES, (int)(MOST_WORK / graph_work(scenario->system->graph))),
+              stride = 1 + scenario->steps / nodes;
     double *point = NEW(checked.arena, double, scenario->system->symbol_count);
-    for (int node = 0; node < scenario->steps; node += stride) {
+    for (int node = (scenario->steps - 1) % stride; node < scenario->steps; node += stride) {
         const ArenaMark mark = arena_mark(checked.arena);
         shooting_point(checked.shooting, checked.w, node, point);
         const char *found =
             system_explain_singular(checked.arena, scenario->system, point, point,
-                                    2 * (time_at(checked, node + stride) - time_at(checked, node)));
+                                    2 * (time_at(checked, node + 1) - time_at(checked, node)));
         if (found)
             return found;
         arena_rewind(checked.arena, mark);

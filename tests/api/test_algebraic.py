@@ -154,6 +154,12 @@ def test_a_failure_names_the_variable_and_the_time(daemon, system, words):
     daemon.request("POST", "/v1/simulate", {"system": system}).assert_problem(422, words)
 
 
+def test_a_plan_that_runs_out_of_solutions_names_the_variable(daemon):
+    system = scalar("z^2 == x", "u - 1") | {"controls": [{"name": "u", "min": 0, "max": 0.1}], "running_cost": "u^2"}
+    plan = daemon.post("/v1/plan", {"system": system, "steps": 10, "max_iterations": 30})
+    assert plan["status"] != "optimal" and "variable 'z' is not finite at t = " in plan["reason"]
+
+
 def test_a_plan_that_cannot_start_names_the_variable(daemon):
     system = scalar("z^2 == -x", "z + u") | {"controls": [{"name": "u"}], "running_cost": "u^2"}
     plan = daemon.post("/v1/plan", {"system": system, "steps": 10})
