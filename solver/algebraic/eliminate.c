@@ -255,7 +255,8 @@ static bool solve_block(Eliminator *eliminator, const int *unknowns, const int *
     const int count = size + block.arguments;
     const bool linear = is_linear(arena, &block);
     Node *inputs = NEW(arena, Node, count), *solution = RESERVE(arena, Node, size);
-    double *start = NEW(arena, double, count), *nearby = RESERVE(arena, double, count),
+    /* A root adds an input per unknown to the block's graph, for its adjoints. */
+    double *start = NEW(arena, double, count + size), *nearby = NEW(arena, double, count + size),
            *roots = RESERVE(arena, double, size);
     for (int i = size; i < size + eliminator->arguments.count; i++) {
         const Node argument = eliminator->arguments.items[i - size];
