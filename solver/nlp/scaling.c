@@ -16,6 +16,9 @@ static const double LOCAL_FRACTION = 0.03;
 static const double TYPICAL_FRACTION = 0.2; /* a variable's mean over its largest; only the order matters */
 /* A cost this far below its scale is scaled again. It trades further solves against lost digits. */
 static const double OVERSIZED = 300;
+/* Of the cost: a saving this small comes of a slope of 1e-11, which may be the rounding error of a sum that
+ * cancels, as a sine's does over whole periods. */
+static const double NOISE_SAVING = 1e-22;
 
 static double largest(const double *values, int count) {
     double most = 0;
@@ -129,14 +132,15 @@ static double reach(const Nlp *nlp, const double *w, const double *gains, const 
     return drive * memory(program, gains, state);
 }
 
-/* For a control without bounds or a guess: the scale at which it moves some state by that state's scale. */
-static double useful_control(const Program *program, const double *gains, const double *scales, int control) {
+/* For a variable without bounds or a guess: the scale at which it moves some state by that state's scale. */
+static double useful_scale(const Program *program, const double *gains, const double *scales, int row) {
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
     double scale = INFINITY;
     for (int i = 0; i < jacobian->count; i++) {
         const Entry entry = jacobian->items[i];
-        const bool same =
-            entry.column >= program->states && (entry.column - control) % program->quantities == 0;
+        const bool same = row < program->states ? entry.column == row
+                                                : entry.column >= program->states &&
+                                                      (entry.column - row) % program->quantities == 0;
         if (same && entry.row < program->states && gains[i] > 0 && scales[entry.row] > 0)
             scale =
                 lesser(scale, scales[entry.row] / (gains[i] * greater(memory(program, gains, entry.row), 1)));
@@ -150,18 +154,17 @@ static double useful_control(const Program *program, const double *gains, const 
 static double first_control_scale(const Program *program, const double *gains, const double *scales,
                                   double *scratch, int control) {
     for (int row = 0; row < program->states; row++)
-        scratch[row] = scales[row] > 0 ? 0 : useful_control(program, gains, scales, row);
-    const double direct = useful_control(program, gains, scales, control),
-                 indirect = useful_control(program, gains, scratch, control);
+        scratch[row] = scales[row] > 0 ? 0 : useful_scale(program, gains, scales, row);
+    const double direct = useful_scale(program, gains, scales, control),
+                 indirect = useful_scale(program, gains, scratch, control);
     return indirect > 0 && indirect < ROUNDING_FRACTION * direct ? indirect : direct;
 }
 
 /* A control may move the states while it hardly varies itself, and then its own range says too little. */
 static double steady_control_scale(const Program *program, const double *w, const double *gains,
                                    const double *scales, int control) {
-    return greater(
-        lesser(useful_control(program, gains, scales, control), row_magnitude(program, w, control)),
-        scales[control]);
+    return greater(lesser(useful_scale(program, gains, scales, control), row_magnitude(program, w, control)),
+                   scales[control]);
 }
 
 /* Per entry of the step's Jacobian, its mean magnitude. */
@@ -210,7 +213,7 @@ static CostPull cost_pull(const Nlp *nlp, int row) {
 /* Of the variables without a scale, the one with the most to save; or -1. */
 static int most_drawn(const Nlp *nlp, const double *scales) {
     int leader = -1;
-    double most = 0;
+    double most = NOISE_SAVING * nlp->cost_magnitude;
     for (int row = 0; row < nlp->program->states + nlp->program->controls; row++) {
         const double saving = scales[row] == 0 ? cost_pull(nlp, row).saving : 0;
         leader = saving > most ? row : leader;

@@ -160,3 +160,16 @@ def test_redundant_targets_converge(daemon, solver):
 ])
 def test_a_reason_names_the_cause(daemon, document, cause):
     assert cause in plan(daemon, document, integrator="rk4")["reason"]
+
+
+@pytest.mark.parametrize("horizon", [1e-6, 1e5, 1e7])
+def test_the_unit_of_time_changes_no_plan(daemon, horizon):
+    states = {"x": {"initial": 0, "final": 0}, "v": {"initial": 1 / horizon, "final": -1 / horizon}}
+    back = system(states, {"u": {}}, {"x": "v", "v": "u"}, horizon, running_cost=f"{horizon ** 3}*u^2")
+    plan = daemon.post("/v1/plan", {"system": back})
+    assert (plan["status"], plan["cost"]) == ("optimal", approx(4))
+
+
+def test_a_slope_that_is_rounding_error_gives_no_scale(daemon):
+    plan = daemon.post("/v1/plan", {"system": integrator("(u - sin(2*pi*t))^2 + 0.1", horizon=100), "steps": 100})
+    assert (plan["status"], plan["cost"]) == ("optimal", approx(60))
