@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/simd.h"
+#include "nlp/scaling.h"
 #include "transcribe/builder.h"
 
 /* Boole's rule, on the evenly spaced samples of a window. */
@@ -27,7 +28,7 @@ struct Resolution {
     const Map *controls;
     double **inputs;
     Rows values, costates, outputs, gradient, curvature; /* the first is the controls' */
-    double *first_costate;
+    double *first_costate, *rooms;
     HoldResiduals *residuals;
 
     const double *w, *multipliers;
@@ -50,31 +51,41 @@ Resolution *resolution_create(Arena *arena, const Shooting *shooting) {
                                .gradient = rows_create(arena, m, TILE),
                                .curvature = rows_create(arena, m, TILE),
                                .first_costate = NEW(arena, double, n),
+                               .rooms = NEW(arena, double, m),
                                .residuals = NEW(arena, HoldResiduals, m)};
     row_fill(resolution->costates[n], TILE, 1);
     return resolution;
 }
 
-/* The multipliers are the costates at the steps' ends. This finds the one at the start. */
-static void find_first_costate(Arena *arena, const Resolution *resolution) {
+/* Adds the gradient of a term's part of the Lagrangian, at the start, to the costate there. */
+static void add_to_first_costate(Arena *arena, const Resolution *resolution, const Term *term) {
     const ArenaMark mark = arena_mark(arena);
     const Shooting *shooting = resolution->shooting;
-    const Map *step = shooting->step;
+    const Map *map = term->map;
     const int n = shooting->ode.states;
-    double **inputs = NEW(arena, double *, map_derivative_inputs(step));
+    double **inputs = NEW(arena, double *, map_derivative_inputs(map));
     memcpy(inputs, shooting_inputs(arena, shooting, resolution->w, 0),
-           (size_t)step->shape.inputs * sizeof *inputs);
-    double **weights = inputs + step->shape.inputs;
-    *rows_list(weights, resolution->multipliers, n, (size_t)shooting->program->stride) =
+           (size_t)map->shape.inputs * sizeof *inputs);
+    double **weights = inputs + map->shape.inputs;
+    *rows_list(weights, resolution->multipliers + term->offset, term->constraints, (size_t)term->stride) =
         resolution->costates[n];
-    Rows outputs = rows_create(arena, map_derivative_outputs(step), LANE_BLOCK);
-    kernel_run(step->differentiate, inputs, outputs, LANE_BLOCK);
-    row_fill(resolution->first_costate, n, 0);
-    for (int i = 0; i < step->jacobian.count; i++)
-        if (step->jacobian.items[i].column < n)
-            resolution->first_costate[step->jacobian.items[i].column] +=
-                *weights[step->jacobian.items[i].row] * *outputs[step->outputs + i];
+    Rows outputs = rows_create(arena, map_derivative_outputs(map), LANE_BLOCK);
+    kernel_run(map->differentiate, inputs, outputs, LANE_BLOCK);
+    for (int i = 0; i < map->jacobian.count; i++)
+        if (map->jacobian.items[i].column < n)
+            resolution->first_costate[map->jacobian.items[i].column] +=
+                *weights[map->jacobian.items[i].row] * *outputs[map->outputs + i];
     arena_rewind(arena, mark);
+}
+
+/* The multipliers are the costates at the steps' ends. This finds the one at the start, which also answers to
+ * any limit that binds within the first step. */
+static void find_first_costate(Arena *arena, const Resolution *resolution) {
+    const Term *terms = resolution->shooting->program->terms;
+    row_fill(resolution->first_costate, resolution->shooting->ode.states, 0);
+    add_to_first_costate(arena, resolution, &terms[TERM_STEP]);
+    if (terms[TERM_PATH].map)
+        add_to_first_costate(arena, resolution, &terms[TERM_PATH]);
 }
 
 /* dH/du and d2H/du2 at a sample, `along` the way through each step. */
@@ -123,13 +134,16 @@ static double gain(double gradient, double curvature, double room) {
     return gradient > 0 ? move * (gradient - greater(curvature, 0) * move / 2) : 0;
 }
 
-/* How far a control could move. One without bounds or curvature is taken to move by its scale. */
-static double room_of(const Resolution *resolution, int control) {
-    const Interval bounds = resolution->shooting->constraints
-                                .bounds[resolution->shooting->scenario->system->first_control + control];
-    const double scale =
-        *shooting_control(resolution->shooting, resolution->shooting->program->scale, control);
-    return bounds.max - bounds.min < NO_REAL_BOUND ? bounds.max - bounds.min : 1e3 * scale;
+/* How far a control could move. One without bounds or curvature is taken to move by its scale. A coarse grid
+ * may have left it at 0, now or in the guess, so that is the largest of any estimate. */
+static double room_of(const Shooting *shooting, const double *w, int control) {
+    const Program *program = shooting->program;
+    const Interval bounds = shooting->constraints.bounds[shooting->scenario->system->first_control + control];
+    if (bounds.max - bounds.min < NO_REAL_BOUND)
+        return bounds.max - bounds.min;
+    const double scale = greater(*shooting_control(shooting, program->scale, control),
+                                 program->first_scales[program->states + control]);
+    return 1e3 * greater(scaling_span(shooting_control(shooting, w, control), program->stages), scale);
 }
 
 /* -1 on its lower bound, 1 on its upper, else 0. */
@@ -144,7 +158,7 @@ static void accumulate(const Resolution *resolution, const DenseWindow *window, 
                        const double *along, const double *weights) {
     HoldResiduals *sums = &resolution->residuals[control];
     const double *gradient = resolution->gradient[control], *curvature = resolution->curvature[control];
-    const double room = room_of(resolution, control);
+    const double room = resolution->rooms[control];
     VECTORIZE()
     for (int k = 0; k < window->lanes; k++) {
         const double x = 2 * along[k] - 1, part = weights[k] * gradient[k];
@@ -199,19 +213,20 @@ static double unseen_loss(const Resolution *resolution, int control, int step, d
 static void add_losses(const Resolution *resolution, const DenseWindow *window, int control) {
     const Shooting *shooting = resolution->shooting;
     const HoldResiduals *sums = &resolution->residuals[control];
-    const double room = room_of(resolution, control);
+    const double room = resolution->rooms[control];
     for (int k = 0, step = window->first; k < window->count; k++, step++) {
         double variance = sums->squares[k];
         for (int degree = 0; degree <= (int)shooting->hold; degree++)
             variance -= (2 * degree + 1) * square(sums->moments[degree][k]);
+        /* One that is near a bound but drawn away from it is held by something else. */
+        const bool presses = sums->side[k] * sums->moments[0][k] < 0;
         const double inside =
-            sums->side[k] != 0
-                ? sums->released[k]
-                : gain(
-                      sqrt(greater(variance, 0)), sums->curvature[k],
-                      lesser(room / 2, sums->curvature[k] > 0
-                                           ? INFINITY
-                                           : *shooting_control(shooting, shooting->program->scale, control)));
+            presses ? sums->released[k]
+                    : gain(sqrt(greater(variance, 0)), sums->curvature[k],
+                           lesser(room / 2,
+                                  sums->curvature[k] > 0
+                                      ? INFINITY
+                                      : *shooting_control(shooting, shooting->program->scale, control)));
         resolution->losses[step] +=
             shooting->durations[step] *
             given_or(inside + unseen_loss(resolution, control, step, sums->moments[0][k], sums->curvature[k]),
@@ -251,5 +266,7 @@ DenseVisitor resolution_begin(Arena *arena, Resolution *resolution, const double
     resolution->multipliers = point->multipliers;
     row_fill(resolution->losses = losses, resolution->shooting->program->stages, 0);
     find_first_costate(arena, resolution);
+    for (int i = 0; i < resolution->controls->outputs; i++)
+        resolution->rooms[i] = room_of(resolution->shooting, w, i);
     return (DenseVisitor){visit, resolution};
 }

@@ -291,3 +291,18 @@ def test_a_long_series_is_refused_before_it_takes_the_memory(own: Daemon) -> Non
     crowded = timed(np.linspace(0, 1e-4, 1000).tolist(), [0, 1] * 500)
     request = {"type": "plan", "system": SLIDER, "steps": 9000, "inputs": {"wind": crowded}}
     own.request("POST", "/v1/jobs", request).assert_problem(422, "needs a")
+
+
+def test_a_limit_that_binds_within_the_first_step_refines_it(daemon: Daemon) -> None:
+    braking = {"states": [{"name": "x", "initial": 0, "max": 0.2}, {"name": "v", "initial": 0.5}],
+               "controls": [{"name": "u"}], "dynamics": {"x": "v", "v": "u"}, "running_cost": "u^2", "horizon": 200}
+    assert plan(daemon, braking)["cost"] == approx(4 * 0.5 ** 3 / (9 * 0.2), rel=5e-3)
+
+
+def test_steps_of_whole_periods_do_not_hide_what_a_control_could_do(daemon: Daemon) -> None:
+    tracker = CLIMBER | {"controls": [{"name": "u"}], "running_cost": "(u - sin(2*pi*t))^2 + 1", "horizon": 100}
+    assert plan(daemon, tracker, accuracy=0.02)["cost"] == approx(100, rel=0.02)
+    spring = {"states": [{"name": "x", "initial": 1}, {"name": "v", "initial": 0}], "controls": [{"name": "u"}],
+              "dynamics": {"x": "v", "v": "u - x"}, "running_cost": "u^2", "terminal_cost": "x^2 + v^2",
+              "horizon": 628.3185}
+    assert plan(daemon, spring, accuracy=0.02)["cost"] == approx(1 / (1 + 100 * np.pi), rel=0.02)
