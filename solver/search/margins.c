@@ -11,6 +11,7 @@
 
 enum { MOST_PROBES = 30 };          /* golden section alone narrows a dip a millionfold in that many */
 enum { DEPTH_MOVES = 24 };          /* halvings of a variable's scale, down to 1e-7 of it */
+enum { NEAR_MOVE = 7 };             /* the first of those that is under 1% */
 static const double SETTLED = 1e-4; /* of a dip's first depth: a tenth of MARGIN_TOLERANCE */
 
 /* Three moments, with the least margin at the middle one. They are fractions of the window, since a clock
@@ -302,11 +303,19 @@ static double variable_scale(const MarginScan *scan, const double *scales, int r
     return row < program->states ? scales[row] : *program_row(program, program->scale, row);
 }
 
-/* The most that the constraint could be exceeded by, if any one variable moved by up to its scale. For an
- * obstacle that is its depth, however far the motion goes from it, and however the constraint is written. */
-static double depth_of(const MarginScan *scan, const double *scales, int limit) {
+/* The most that a limit could be exceeded by, if any one variable moved by up to its scale, or only by a
+ * little. For an obstacle the first is its depth, however far the motion goes from it. */
+typedef struct {
+    double whole, near;
+} LimitDepth;
+
+static LimitDepth depth_of(const MarginScan *scan, const double *scales, int limit) {
+    if (scan->margins.items[limit].kind == ROW_BOUNDS) {
+        const double scale = variable_scale(scan, scales, shooting_row(scan->shooting, limit));
+        return (LimitDepth){scale, ldexp(scale, -NEAR_MOVE)};
+    }
     const Interval range = range_at(scan, &scan->dense->window, limit, 0, 0);
-    double depth = 0;
+    LimitDepth depth = {0};
     for (int i = 0; i < scan->map->shape.inputs; i++)
         row_fill(scan->inputs[i], 2 * DEPTH_MOVES, scan->worst[limit][i]);
     for (int i = 0; i < scan->map->shape.variables; i++) {
@@ -315,7 +324,9 @@ static double depth_of(const MarginScan *scan, const double *scales, int limit) 
         kernel_run(scan->map->evaluate, scan->inputs, scan->probed, 2 * DEPTH_MOVES);
         for (int k = 0; k < 2 * DEPTH_MOVES; k++) {
             const double excess = -margin_of(scan->probed[limit - scan->states][k], range);
-            depth = isfinite(excess) ? greater(excess, depth) : depth;
+            if (isfinite(excess))
+                depth = (LimitDepth){greater(excess, depth.whole),
+                                     k / 2 >= NEAR_MOVE ? greater(excess, depth.near) : depth.near};
         }
         row_fill(scan->inputs[i], 2 * DEPTH_MOVES, scan->worst[limit][i]);
     }
@@ -323,17 +334,18 @@ static double depth_of(const MarginScan *scan, const double *scales, int limit) 
 }
 
 /* What matters is the depth, but no more than the margin's own range along the motion, down to what the
- * steps' errors leave uncertain. An equality has no range to speak of. */
+ * steps' errors leave uncertain. That is judged nearby too, since a constraint with a pole has no finite
+ * depth. An equality has no range to speak of. */
 Margins margins_finish(MarginScan *scan, const double *scales) {
     for (int i = 0; i < scan->count; i++) {
         Margin *own = &scan->margins.items[i];
         if (!(own->least < 0))
             continue;
-        const double depth = own->kind == ROW_BOUNDS
-                                 ? variable_scale(scan, scales, shooting_row(scan->shooting, i))
-                                 : depth_of(scan, scales, i);
-        own->tolerance = MARGIN_TOLERANCE *
-                         (own->equality ? depth : clamp(scan->highest[i] - own->least, 2e-3 * depth, depth));
+        const LimitDepth depth = depth_of(scan, scales, i);
+        const double uncertain = lesser(2e-3 * depth.whole, depth.near),
+                     range = scan->highest[i] - own->least;
+        own->tolerance =
+            MARGIN_TOLERANCE * (own->equality ? depth.whole : clamp(range, uncertain, depth.whole));
     }
     return scan->margins;
 }

@@ -69,3 +69,14 @@ def test_a_converged_step_is_the_plan_at_any_time(daemon, seed):
     assert least_margin(case, step | {"time": plan["time"]}) > -ALLOWED
     for name, values in plan["states"].items():
         assert step["states"][name] == approx(values, abs=0.04 * (max(values) - min(values)))
+
+
+def past_a_disc(constraint, length):
+    return {"states": [{"name": "x", "initial": 0, "final": length}, {"name": "y", "initial": 0, "final": 0, "guess": 1}],
+            "controls": [{"name": "a"}, {"name": "b"}], "dynamics": {"x": "a", "y": "b"}, "constraints": [constraint],
+            "running_cost": "a^2 + b^2", "horizon": 10}
+
+
+def test_a_constraint_with_a_pole_is_kept_as_closely_as_any(daemon):
+    plan = solved(daemon, past_a_disc("1/((x - 50.5)^2 + y^2 + 1e-9) <= 1", 100))
+    assert plan["check"]["violation"] < ALLOWED
