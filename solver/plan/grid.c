@@ -17,6 +17,7 @@ static const double MOST_STRETCH = 4,
                     MOST_GRADING = 3; /* of a step, against the last grid and its neighbours */
 /* All steps take the substeps that the worst one needs. Up to a few cost less than further steps would. */
 enum { FEW_SUBSTEPS = 4 };
+static const double AT_NODE = 1e-6; /* of a step: an event this near a node is not worth one of its own */
 
 typedef struct {
     Arena *arena;
@@ -143,30 +144,79 @@ static double *cut_counts(Arena *arena, const GridAttempt *attempt, double targe
     return counts;
 }
 
-/* A control may want to jump at an event, so the nearest node moves there. */
-static void snap_to_events(Arena *arena, const Scenario *scenario, Times nodes) {
+static bool is_at(double event, double node, double step) {
+    return fabs(event - node) <= AT_NODE * step;
+}
+
+/* A control may want to jump at an event, so the nearest node moves there. If that serves another event or
+ * has no room, a node is added, up to the `most` steps. */
+static Times snap_to_events(Arena *arena, const Scenario *scenario, Times nodes, int most) {
     const int steps = nodes.count - 1;
-    Times events = {0};
+    Times events = {0}, added = {0};
     events_list(arena, scenario, 0, nodes.items[steps], &events);
-    for (int i = 0, k = 1, moved = 0; i < events.count && events.count < steps && k < steps; i++) {
+    for (int i = 0, k = 1, moved = 0; i < events.count && steps + events.count <= 2 * most && k < steps;
+         i++) {
         const double event = events.items[i];
         while (k + 1 < steps && nodes.items[k + 1] - event < event - nodes.items[k])
             k++;
-        const double room = lesser(event - nodes.items[k - 1], nodes.items[k + 1] - event);
+        const double room = lesser(event - nodes.items[k - 1], nodes.items[k + 1] - event),
+                     step = (nodes.items[k + 1] - nodes.items[k - 1]) / 2;
         if (k > moved && room > 0.1 * fabs(nodes.items[k] - event))
             nodes.items[moved = k] = event;
+        else if (steps + added.count < most && room > AT_NODE * step &&
+                 !is_at(event, i > 0 ? events.items[i - 1] : 0, step))
+            *PUSH(arena, added) = event;
     }
+    for (int i = 0; i < added.count; i++)
+        *PUSH(arena, nodes) = added.items[i];
+    times_sort(nodes);
+    return nodes;
 }
 
-static Times next_grid(const GridSearch *search, const GridAttempt *attempt, double target) {
+/* Whether a limit on a control may change within a step. A held control must then keep to the tightest, which
+ * can cost much, or leave no plan, and yet shows in no estimate. */
+static bool straddles_limits(Arena *arena, const GridAttempt *attempt) {
+    const Scenario *scenario = &attempt->request.scenario;
+    const System *system = scenario->system;
+    const bool *controlled = system->spec.constraint_count > 0 ? system_controlled(arena, system) : NULL;
+    bool limited = false;
+    for (int i = 0; i < system->spec.constraint_count; i++)
+        limited |= controlled[system->constraints[i].value];
+    for (int i = system->first_control; i < system->first_setting; i++)
+        limited |= scenario_bounds_vary(scenario, i);
+    const double *time = attempt->plan.trajectory.time;
+    Times events = {0};
+    if (limited)
+        events_list(arena, scenario, 0, time[scenario->steps], &events);
+    for (int i = 0, k = 0; i < events.count; i++) {
+        while (k + 1 < scenario->steps && time[k + 1] < events.items[i])
+            k++;
+        const double step = time[k + 1] - time[k];
+        if (!is_at(events.items[i], time[k], step) && !is_at(events.items[i], time[k + 1], step))
+            return true;
+    }
+    return false;
+}
+
+static bool is_usable(const GridAttempt *attempt) {
+    return plan_status_is_solved(attempt->plan.status) && !(attempt->verdict.coarseness > 1);
+}
+
+/* The losses are `believed` times their estimates. */
+static bool is_coarse(const GridSearch *search, const GridAttempt *attempt, double believed) {
+    return is_usable(attempt) ? believed * attempt->verdict.loss > TRUSTED * allowed_loss(search, attempt)
+                              : attempt->verdict.coarseness > 1;
+}
+
+static Times next_grid(const GridSearch *search, const GridAttempt *attempt, double believed) {
     const int steps = attempt->request.scenario.steps,
               most = min_int(MOST_GROWTH * steps, most_steps(search));
     const double *time = attempt->plan.trajectory.time;
     double *counts = RESERVE(search->arena, double, steps), total = 0;
-    if (attempt->verdict.coarseness > 1)
-        row_fill(counts, steps, lesser(attempt->verdict.coarseness, MOST_GROWTH));
+    if (is_coarse(search, attempt, believed) && is_usable(attempt))
+        counts = cut_counts(search->arena, attempt, AIM * allowed_loss(search, attempt) / believed, most);
     else
-        counts = cut_counts(search->arena, attempt, target, most);
+        row_fill(counts, steps, clamp(attempt->verdict.coarseness, 1, MOST_GROWTH));
     for (int k = 0; k < steps; k++)
         total += counts[k];
     const int count = clamp_to_int(ceil(total), SCENARIO_DEFAULT_STEPS, most);
@@ -179,16 +229,11 @@ static Times next_grid(const GridSearch *search, const GridAttempt *attempt, dou
         nodes.items[node] = time[k] + (wanted - before) / counts[k] * (time[k + 1] - time[k]);
     }
     nodes.items[count] = time[steps];
-    snap_to_events(search->arena, &attempt->request.scenario, nodes);
-    return nodes;
+    return snap_to_events(search->arena, &attempt->request.scenario, nodes, most_steps(search));
 }
 
 static bool is_good(const GridAttempt *attempt) {
     return attempt->plan.status == PLAN_OPTIMAL || attempt->plan.status == PLAN_APPROXIMATE;
-}
-
-static bool is_usable(const GridAttempt *attempt) {
-    return plan_status_is_solved(attempt->plan.status) && !(attempt->verdict.coarseness > 1);
 }
 
 /* The estimate can be far too high, where limits take up what it ascribes to the hold. The fall in cost from
@@ -216,14 +261,15 @@ static GridAttempt *finish(GridSearch *search, GridAttempt *attempt) {
     return finished ? finished : attempt;
 }
 
-/* NULL if the grid will do, or no other helps. The losses are `believed` times their estimates. */
+/* NULL if the grid will do, or no other helps. Only equal steps ignore the events. */
 static GridAttempt *improve(GridSearch *search, const GridAttempt *last, double believed) {
-    const double allowed = allowed_loss(search, last);
     const bool coarse =
-        is_usable(last) ? believed * last->verdict.loss > TRUSTED * allowed : last->verdict.coarseness > 1;
+        is_coarse(search, last, believed) ||
+        (!last->request.scenario.times && (is_usable(last) || last->plan.status == PLAN_INFEASIBLE) &&
+         straddles_limits(search->arena, last));
     if (!coarse || last->request.scenario.steps >= most_steps(search))
         return NULL;
-    const Times times = next_grid(search, last, AIM * allowed / believed);
+    const Times times = next_grid(search, last, believed);
     GridAttempt *next = attempt_grid(search, last, times.items, times.count - 1, true);
     const bool mending = next && next->verdict.coarseness > 1 &&
                          (is_usable(last) || next->verdict.coarseness < last->verdict.coarseness);

@@ -306,3 +306,25 @@ def test_steps_of_whole_periods_do_not_hide_what_a_control_could_do(daemon: Daem
               "dynamics": {"x": "v", "v": "u - x"}, "running_cost": "u^2", "terminal_cost": "x^2 + v^2",
               "horizon": 628.3185}
     assert plan(daemon, spring, accuracy=0.02)["cost"] == approx(1 / (1 + 100 * np.pi), rel=0.02)
+
+
+@pytest.mark.parametrize("limit, reached", [(timed([0, 30.2, 30.3], [0.001, 1, 0.001]), 0.1999),
+                                            (timed([0, 30.9, 31.1, 50.5, 52.5], [1, 0, 1, 0, 1]), 97.8)])
+def test_a_chosen_grid_has_nodes_where_a_control_s_limit_jumps(daemon: Daemon, limit: Json, reached: float) -> None:
+    climber = CLIMBER | {"running_cost": "-u", "horizon": 100}
+    assert plan(daemon, climber, bounds={"u": {"max": limit}})["cost"] == approx(-reached, rel=5e-3)
+    capped = climber | {"inputs": {"cap": 1}, "constraints": ["u <= cap"]}
+    assert plan(daemon, capped, inputs={"cap": limit})["cost"] == approx(-reached, rel=5e-3)
+
+
+def test_a_window_shorter_than_a_step_is_used(daemon: Daemon) -> None:
+    window = {"u": {"max": timed([0, 30.2, 30.3], [0, 1, 0])}}
+    result = plan(daemon, CLIMBER | {"running_cost": "u^2", "horizon": 100}, final={"x": 0.05}, bounds=window)
+    assert result["cost"] == approx(0.025)
+
+
+def test_a_free_horizon_settles_against_events_before_its_grid_is_judged(daemon: Daemon) -> None:
+    boosted = CLIMBER | {"inputs": {"r": 1}, "dynamics": {"x": "u*r"}, "running_cost": "1", "horizon": {"max": 30}}
+    boost = timed([0, 5, 5.01, 5.02], [1, 1, 101, 1], hold="linear")
+    result = plan(daemon, boosted, final={"x": 10}, inputs={"r": boost})
+    assert result["cost"] == approx(9) and result["iterations"] < 100
