@@ -245,14 +245,27 @@ static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *
     (void)solver;
     Replanner *replanner = context;
     Nlp *nlp = shooting == replanner->shooting ? replanner->nlp : nlp_create(arena, shooting->program, NULL);
+    const double estimate = point->warm ? 0 : scaling_estimate(arena, nlp, point->w), mu = point->mu;
     if (!point->warm) {
-        const double estimate = scaling_estimate(arena, nlp, point->w);
         const double usual = greater(scaling_cost_size(nlp), 100 * replanner->usual_cost);
         point->cost_scale = clamp(usual, 1e-4 * estimate, estimate);
         replanner->elastic_scale = clamp(replanner->usual_cost, estimate, RESCALE * estimate);
     }
     nlp_take_cost_scale(nlp, replanner->elastic_scale);
-    return run_solver(replanner, nlp, options, point);
+    const NlpOutcome first = run_solver(replanner, nlp, options, point);
+    if (first.status != NLP_STALLED || point->cost_scale >= estimate)
+        return first;
+    /* The cost of resting says nothing of what it will cost to meet a limit that has moved. */
+    point->warm = false;
+    point->mu = mu;
+    point->cost_scale = estimate;
+    NlpOptions rest = *options;
+    rest.max_iterations -= first.iterations;
+    const double growth = nlp->growth;
+    NlpOutcome second = run_solver(replanner, nlp, &rest, point);
+    second.iterations += first.iterations;
+    nlp->growth *= growth;
+    return second;
 }
 
 static Search begin_search(Replanner *replanner) {
@@ -535,7 +548,8 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
     replanner->receding->points.excess = INFINITY;
     Adaptation *adaptation = &replanner->receding->adaptation;
     double stiffness = 0;
-    for (bool again = true; again;) {
+    bool misled = false, restarted = false;
+    for (bool again = true, afresh = false; again;) {
         if (replan->w)
             memcpy(replanner->carried, replan->w,
                    (size_t)replanner->shooting->program->first_value * sizeof(double));
@@ -548,8 +562,15 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
             distance <= LINEAR ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
         replan->w = NULL;
         replan->shortfall = 0;
-        again = replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance), carried,
-                            replan);
+        again = afresh ? replan_from(replanner, latest, INFINITY, NULL, replan)
+                       : replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance),
+                                     carried, replan);
+        /* A plan that passed through a limit between its nodes may not find its way out. The guess may. */
+        misled |= check_points_passed_through(&replanner->receding->points);
+        afresh = misled && !restarted && replan->status == PLAN_INFEASIBLE &&
+                 !monitor_stopped(replanner->options.solver.monitor);
+        restarted |= afresh;
+        again |= afresh;
         stiffness = adaptation_stiffness(replanner->arena, replanner->shooting,
                                          replan->w ? replan->w : replanner->point.w,
                                          receding_steps(replanner->receding));

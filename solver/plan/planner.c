@@ -27,9 +27,6 @@ static const double GRACE_SECONDS = 0.2; /* past the time limit, to check a plan
 static const double MISLEADING_ERROR = 1e-3;
 static const double CLOSE_MU = 1e-4; /* a barrier that leaves an earlier plan nearly where it is */
 
-/* Times its tolerance: a limit broken by so much was not bent but passed through, and its plan is no guide.
- */
-static const double DEEP_EXCESS = 100;
 /* Under a free horizon, events move against the grid. They settle within a few solves, and one more for each
  * pulse that the final time passes. */
 enum { MOST_RECUTS = 32 };
@@ -426,7 +423,7 @@ static void solve_recut(void *context) {
         memcpy(planner->now.shooting->program->first_scales, program->first_scales,
                (size_t)old.shooting->step->shape.variables * sizeof(double));
     }
-    if (planner->now.shooting == old.shooting || planner->points.excess <= DEEP_EXCESS) {
+    if (planner->now.shooting == old.shooting || !check_points_passed_through(&planner->points)) {
         memcpy(planner->now.best.point.w, old.best.point.w, (size_t)program->first_value * sizeof(double));
         planner->now.best.point.mu = CLOSE_MU;
     }
@@ -498,11 +495,12 @@ static void refine(Planner *planner) {
     for (bool changed = true;
          changed && nlp_is_solved(planner->now.best.outcome.status) && has_budget(planner);) {
         const bool misleading = !(planner->now.check.integration_error <= MISLEADING_ERROR);
-        if (is_draft(planner)) {
+        const bool moved = events_have_moved(planner);
+        if (!moved && is_draft(planner)) {
             planner->verdict->draft = true;
             return;
         }
-        changed = events_have_moved(planner)
+        changed = moved
                       ? planner->recuts++ < MOST_RECUTS && try_recut(planner, planner->now.shooting->substeps)
                   : misleading ? add_substeps(planner, &order) || add_check_points(planner)
                                : add_check_points(planner) || add_substeps(planner, &order);

@@ -8,6 +8,7 @@ enum { MOST_ROUNDS = 12, MOST_DIVISIONS = 64 };
 /* A solution tends to slip through halfway to the next point, which leaves a quarter of the excess. Past this
  * many times the tolerance, a moment therefore gets a point on either side too. */
 static const double FLANKED = 8;
+static const double DEEP_EXCESS = 100; /* times the tolerance, so a tenth of what matters to the limit */
 /* Of the tolerance: excesses that are mended along with those that must be, to save a round. */
 static const double NEARLY = 0.1;
 static const double ACTIVE =
@@ -84,6 +85,10 @@ bool check_points_update(Arena *arena, CheckPoints *points, const Shooting *shoo
     points->excess = excess;
     points->rounds++;
     return true;
+}
+
+bool check_points_passed_through(const CheckPoints *points) {
+    return points->rounds > 0 && points->excess > DEEP_EXCESS;
 }
 
 Times check_points_breakpoints(Arena *arena, const CheckPoints *points, const Shooting *shooting,

@@ -26,3 +26,6 @@ Times check_points_breakpoints(Arena *arena, const CheckPoints *points, const Sh
                                double horizon);
 /* How many pieces a step needs for those. */
 int check_points_pieces(const CheckPoints *points, const Shooting *shooting, Times breakpoints);
+
+/* Whether the last update found a limit not bent but passed through, so that its plan is no guide. */
+bool check_points_passed_through(const CheckPoints *points);

@@ -93,10 +93,20 @@ static const char *undefined(CheckedPoint checked) {
         time_at(checked, node), time_at(checked, node + 1));
 }
 
+/* A row within a step holds at the end of its piece. */
+static double time_of_row(CheckedPoint checked, const ConstraintRow *row, int node) {
+    const Shooting *shooting = checked.shooting;
+    if (row->piece == 0)
+        return time_at(checked, node);
+    const Piece *piece = &shooting->pieces[row->piece - 1];
+    const double unit = shooting->free_time ? shooting_horizon(shooting, checked.w) : 1;
+    return unit * (piece->times[node] + piece->durations[node]);
+}
+
 const char *explain_broken_limit(CheckedPoint checked) {
     const WorstCase worst = checked.check->violation;
     const ConstraintRow limit = checked.shooting->constraints.rows[worst.term].items[worst.row];
-    const double time = time_at(checked, worst.node);
+    const double time = time_of_row(checked, &limit, worst.node);
     switch (limit.kind) {
     case ROW_FINAL:
         return arena_printf(checked.arena, "'%s' misses its final value, %.10g, by %.3g", limit.text,

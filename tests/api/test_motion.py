@@ -72,7 +72,8 @@ def test_a_converged_step_is_the_plan_at_any_time(daemon, seed):
 
 
 def past_a_disc(constraint, length):
-    return {"states": [{"name": "x", "initial": 0, "final": length}, {"name": "y", "initial": 0, "final": 0, "guess": 1}],
+    return {"states": [{"name": "x", "initial": 0, "final": length},
+                       {"name": "y", "initial": 0, "final": 0, "guess": 1}],
             "controls": [{"name": "a"}, {"name": "b"}], "dynamics": {"x": "a", "y": "b"}, "constraints": [constraint],
             "running_cost": "a^2 + b^2", "horizon": 10}
 
@@ -80,3 +81,33 @@ def past_a_disc(constraint, length):
 def test_a_constraint_with_a_pole_is_kept_as_closely_as_any(daemon):
     plan = solved(daemon, past_a_disc("1/((x - 50.5)^2 + y^2 + 1e-9) <= 1", 100))
     assert plan["check"]["violation"] < ALLOWED
+
+
+def test_a_controller_whose_first_plan_passes_through_a_disc_goes_round(daemon):
+    system = past_a_disc("(x - 505)^2 + y^2 >= 16", 1000) | {"horizon": 100}
+    system["states"][1]["guess"] = 4
+    assert first_step(daemon, system, 0, steps=20)["control"]["b"] == approx(4 / 50, rel=0.02)
+
+
+RESTING = {"states": [{"name": "x", "initial": 0}], "controls": [{"name": "u"}], "dynamics": {"x": "u"},
+           "running_cost": "u^2", "horizon": 100}
+
+
+def raised_at(time):
+    return {"x": {"min": {"time": [0, time, time + 0.1], "values": [-9, 1, -9]}}}
+
+
+@pytest.mark.parametrize("time", [30, 33.2])
+def test_a_controller_at_rest_meets_a_bound_that_is_raised(daemon, time):
+    path = f"/v1/controllers/{daemon.post('/v1/controllers', {'system': RESTING, 'steps': 10})['id']}"
+    daemon.post(f"{path}/step", {"state": {"x": 0}, "time": -1})
+    step = daemon.post(f"{path}/step", {"state": {"x": 0}, "time": 0, "bounds": raised_at(time)})
+    daemon.request("DELETE", path)
+    plan = solved(daemon, RESTING, steps=10, bounds=raised_at(time))
+    assert (step["status"], step["control"]["u"]) == ("optimal", approx(plan["controls"]["u"][0], rel=1e-3))
+
+
+def test_a_reason_gives_the_time_and_the_bound_within_a_step(daemon):
+    bounds = raised_at(33.2) | {"u": {"max": 0.01}}
+    plan = daemon.post("/v1/plan", {"system": RESTING, "steps": 10, "bounds": bounds})
+    assert "[1, inf] by 0.668 at t = 33.2" in plan["reason"]
