@@ -10,7 +10,7 @@ CHOICES: dict[str, list[object]] = {
     "method": ["multiple_shooting", "single_shooting", "trapezoidal", "hermite_simpson", "sweep", "msa", "lqr",
                "neural_control", "hjb"],
     "segments": [10],
-    "integrator": ["euler", "heun", "midpoint", "backward_euler", "trapezoid"],
+    "integrator": ["euler", "heun", "midpoint", "backward_euler", "trapezoid", "radau"],
     "hold": ["linear", "quadratic"],
     "solver": ["ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"]}
 TIME_LIMIT = 10

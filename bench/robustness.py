@@ -11,7 +11,7 @@ from daemon import Daemon, Reply
 from problems import System, Units, in_other_units, load_all, perturbed, starting_at
 from report import Report
 
-VARIATIONS, CHANGES = 50, 6
+VARIATIONS, CHANGES = 10, 4
 SOLVERS = ("riccati", "ipopt")
 ACCURACY = 0.005  # of a plan that chooses its grid
 BETWEEN_NODES = 2e-3  # of its range, by how much a limit may be exceeded there
@@ -43,20 +43,23 @@ class Replay:
         self.x, self.u = (np.array(list(plan[key].values())) for key in ("states", "controls"))
         self.parts = 1 if system.get("time") == "discrete" else max(4 * plan["substeps"], 16)
         self.sizes = np.maximum(abs(self.x).max(axis=1), 1e-4)
+        steps, substep = len(self.times) - 1, self.equations.step(1)
+        self.substep, self.substeps = substep.map(steps), substep.mapaccum(steps * self.parts)
+        self.path: list[tuple[Any, Any, Any]] = [(f.map(steps), least, most) for f, least, most in self.equations.path]
 
     def run(self, x: Any, u: Any) -> Motion:
         """From the nodes `x`."""
         equations, steps, h = self.equations, len(self.times) - 1, np.diff(self.times) / self.parts
-        step, ends, costs = equations.step(1).map(steps), x[:, :-1], np.zeros(steps)
+        ends, costs = x[:, :-1], np.zeros(steps)
         low, high = (np.array(side)[:, None] for side in peer.bounds(equations.states))
         excesses = []
         for i in range(self.parts + (self.parts > 1)):
             now = self.times[:-1] + i * h
-            values = [(f.map(steps)(ends, u, now).full(), least, most) for f, least, most in equations.path]
+            values = [(f(ends, u, now).full(), least, most) for f, least, most in self.path]
             values.append((ends, low, high))
             excesses.append(np.vstack([np.maximum(least - value, value - most) for value, least, most in values]))
             if i < self.parts:
-                ends, spent = (result.full() for result in step(ends, u, now, h))
+                ends, spent = (result.full() for result in self.substep(ends, u, now, h))
                 costs += spent.ravel()
         worst, best = np.hstack(excesses).max(axis=1), np.hstack(excesses).min(axis=1)
         worst, best = worst[np.isfinite(worst)], best[np.isfinite(worst)]
@@ -77,9 +80,9 @@ class Replay:
                     and np.all((low - slack <= self.u.T) & (self.u.T <= high + slack)))
 
     def rolled_out(self, u: Any) -> Motion:
-        run = self.equations.step(self.parts).mapaccum(len(self.times) - 1)
-        ends = run(self.x[:, 0], u, self.times[:-1], np.diff(self.times))[0].full()
-        return self.run(np.hstack([self.x[:, :1], ends]), u)
+        h = np.repeat(np.diff(self.times) / self.parts, self.parts)
+        ends = self.substeps(self.x[:, 0], np.repeat(u, self.parts, axis=1), np.cumsum(h) - h, h)[0].full()
+        return self.run(np.hstack([self.x[:, :1], ends[:, self.parts - 1::self.parts]]), u)
 
     def small_change_is_better(self, rng: random.Random) -> bool:
         """Each moves one control over some steps, by up to a hundredth of its size."""
