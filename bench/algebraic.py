@@ -1,5 +1,4 @@
 """Algebraic variables: simulation against SUNDIALS IDAS, and plans against Radau collocation with Ipopt."""
-import contextlib
 import json
 import math
 import statistics
@@ -16,7 +15,7 @@ from report import Report, times
 from simulation import least_ms
 
 LEAD, STEPS, PLAN_STEPS = 2, 100, 50
-PEER_TOLERANCES = [10.0 ** -digits for digits in range(6, 14)]
+PEER_TOLERANCE = 1e-9  # looser than ours; at 1e-10, IDAS takes a hundred times as long on the amplifier
 
 
 def amplifier() -> System:
@@ -98,31 +97,21 @@ def starts(system: System) -> tuple[list[float], list[float]]:
     return [state["initial"] for state in system["states"]], [item.get("guess", 0) for item in system["algebraic"]]
 
 
-def idas(system: System, tolerance: float, start: list[float]) -> Callable[[], Any]:
+def idas(system: System, start: list[float]) -> Callable[[], Any]:
     """A bare solve, from a start that is already consistent, and without the cost."""
     dae = {key: value for key, value in dae_of(system).items() if key != "quad"}
     solve = ca.integrator("run", "idas", dae, 0, np.linspace(0, system["horizon"], STEPS + 1)[1:],
-                          {"reltol": tolerance, "abstol": tolerance, "max_num_steps": 10**5,
-                           "disable_internal_warnings": True})
+                          {"reltol": PEER_TOLERANCE, "abstol": PEER_TOLERANCE, "max_num_steps": 10**5})
     return lambda: solve(x0=starts(system)[0], z0=start, p=list(map(middle, system["controls"])))["xf"]
 
 
 def race_simulation(daemon: Daemon, system: System) -> tuple[float, float]:
-    """IDAS has the loosest tolerance that matches our error, or 1e-8. Its tightest that works gives the truth."""
     body = json.dumps({"system": system, "steps": STEPS,
                        "controls": {control["name"]: middle(control) for control in system["controls"]}}).encode()
     replies = [daemon.send("/v1/simulate", body) for _ in range(10)]
     run = json.loads(replies[0][0])
-    start = [run["outputs"][item["name"]][0] for item in system["algebraic"]]
-    solved = []
-    with contextlib.suppress(RuntimeError):
-        for tolerance in PEER_TOLERANCES:
-            solve = idas(system, tolerance, start)
-            solved.append((solve, solve().full()))
-    truth = solved.pop()[1]
-    error = abs(np.array(list(run["states"].values()))[:, 1:] - truth).max()
-    assert error < 1e-6, error
-    solve = next((solve for solve, states in solved if abs(states - truth).max() <= max(error, 1e-8)), solved[-1][0])
+    solve = idas(system, [run["outputs"][item["name"]][0] for item in system["algebraic"]])
+    assert abs(np.array(list(run["states"].values()))[:, 1:] - solve().full()).max() < 1e-7
     return min(trip for _, trip in replies), least_ms(solve)
 
 

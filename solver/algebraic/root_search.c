@@ -230,13 +230,15 @@ static bool has_step(const RootSearch *search, int k) {
 
 /* Either its step is negligible, or its residuals are mere rounding, as they may be at a singular root. */
 static bool is_root(const RootSearch *search, int k) {
-    bool settled = has_step(search, k), rounding = true;
+    bool settled = has_step(search, k), rounding = true, vanished = false, at_zero = false;
     for (int i = 0; i < search->block->size; i++) {
         settled &= fabs(search->steps[i][k]) <= tolerance_of(search, i, k);
         rounding &= isfinite(search->errors[i][k]) &&
                     fabs(search->residuals[i][k]) <= ROUNDING * search->errors[i][k];
+        vanished |= search->errors[i][k] == 0;
+        at_zero |= search->trial[i][k] == 0;
     }
-    return settled || rounding;
+    return settled || (rounding && (at_zero || !vanished)); /* exp(-1000) is 0 only by underflow */
 }
 
 static double weight_of(const RootSearch *search, int i, int k) {

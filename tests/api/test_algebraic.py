@@ -146,6 +146,7 @@ def test_a_linkage_keeps_its_assembly_as_it_turns(daemon):
 
 @pytest.mark.parametrize("system, words", [
     (scalar("z^2 == -x", "z"), "'z' is not finite at t = 0, where x = 1: its equations have no solution"),
+    (scalar("exp(z) == x", "z", 0), "'z' is not finite at t = 0"),
     (scalar("z*x == 1", "z", 0), "'z' is not finite at t = 0"),
     (scalar("z^2 == x", "-1"), "'z' is not finite at t = 1"),
     (scalar("z^3 - z == x", "-z"), "'z' is not finite at t = 1.30"),
