@@ -18,7 +18,8 @@ enum {
 
     MAX_CONTROLLERS = 1024, /* the most that --max-controllers can be */
     MAX_CONTROLLER_MB = 1024,
-    MAX_TRIAL_SECONDS = 10, /* for the plan that a controller makes as it is built */
+    UNSHARED_CONTROLLER_MB = 256, /* what each may take, however much the others have */
+    MAX_TRIAL_SECONDS = 10,       /* for the plan that a controller makes as it is built */
     MAX_DEADLINE_MS = 60000,
 
     MAX_RUNNING_REQUESTS = 64, /* to /v1/plan and /v1/simulate */

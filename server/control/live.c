@@ -51,12 +51,15 @@ static bool copy_stored(void *context, Error *error) {
     return true;
 }
 
-LiveController *live_create(StoredController stored, size_t budget, const atomic_bool *stopping,
-                            Error *error) {
+LiveController *live_create(StoredController stored, size_t budget, SharedBudget *shared,
+                            const atomic_bool *stopping, Error *error) {
     LiveCreation creation = {arena_create(budget), stored, NULL};
     if (!creation.arena) {
         error_set(error, ERROR_RESOURCE, "out of memory");
-    } else if (arena_try(creation.arena, copy_stored, &creation, error)) {
+        return NULL;
+    }
+    arena_share(creation.arena, shared);
+    if (arena_try(creation.arena, copy_stored, &creation, error)) {
         creation.live->stopping = stopping;
         return creation.live;
     }

@@ -9,8 +9,8 @@ typedef struct LiveController LiveController;
 
 /* Copies the stored form, and does not build it. The caller holds the result. `stopping` cuts its work short.
  */
-LiveController *live_create(StoredController stored, size_t budget, const atomic_bool *stopping,
-                            Error *error);
+LiveController *live_create(StoredController stored, size_t budget, SharedBudget *shared,
+                            const atomic_bool *stopping, Error *error);
 /* It counts its references, and is freed with the last. live_release() suits arena_defer(). */
 LiveController *live_hold(LiveController *live);
 void live_release(void *object);

@@ -16,6 +16,7 @@ struct ControllerRegistry {
     pthread_mutex_t lock;
     int count;
     LiveController *members[MAX_CONTROLLERS];
+    SharedBudget shared; /* room for two of the largest, so that many cannot exhaust the machine */
 };
 
 /* Under the lock. */
@@ -50,7 +51,8 @@ static void enter(ControllerRegistry *registry, LiveController *live) {
 
 static LiveController *create(ControllerRegistry *registry, Arena *arena, StoredController stored,
                               Error *error) {
-    LiveController *live = live_create(stored, registry->budget, registry->stopping, error);
+    LiveController *live =
+        live_create(stored, registry->budget, &registry->shared, registry->stopping, error);
     if (live)
         arena_defer(arena, live_release, live);
     return live;
@@ -161,7 +163,13 @@ bool registry_load(ControllerRegistry *registry, Arena *arena, Error *error) {
 ControllerRegistry *registry_create(Store *store, int limit, size_t budget, const atomic_bool *stopping) {
     ControllerRegistry *registry = malloc(sizeof *registry);
     if (registry)
-        *registry = (ControllerRegistry){store, limit, budget, stopping, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *registry =
+            (ControllerRegistry){store,
+                                 limit,
+                                 budget,
+                                 stopping,
+                                 .shared = {2 * budget, .allowance = (size_t)UNSHARED_CONTROLLER_MB << 20},
+                                 .lock = PTHREAD_MUTEX_INITIALIZER};
     return registry;
 }
 
