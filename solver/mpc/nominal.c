@@ -57,7 +57,7 @@ static IntegratorChoice choose_integration(const PlanRequest *request, const Pla
 /* Estimates the states' scales too. */
 static GuessSurvey survey(Arena *arena, const Scenario *scenario, const Monitor *monitor, double *scales) {
     const Shooting *shooting = builder_create(arena, scenario, (Discretization){0}, monitor);
-    double *w = NEW(arena, double, shooting->program->variable_count);
+    double *w = nlp_point_create(arena, shooting->program, NULL).w;
     guess_lines(shooting, &(PlanSeries){0}, w);
     scaling_estimate(arena, nlp_create(arena, shooting->program, NULL), w);
     for (int i = 0; i < scenario->system->spec.state_count; i++)
