@@ -15,14 +15,14 @@ bool system_has_kinks(const System *system) {
     return false;
 }
 
-void system_measure_kinks(Arena *arena, const System *system, const double *point, double *sizes) {
+void system_measure_kinks(Arena *arena, const System *system, const double *point, double *ranges) {
     const ArenaMark mark = arena_mark(arena);
     const double *values = graph_evaluate(arena, system->graph, point);
     for (Node node = 0; node < system->graph->nodes.count; node++) {
         const double distance =
             is_kink(system, node) ? graph_kink_distance(system->graph, node, values, arena) : 0;
         if (isfinite(distance))
-            sizes[node] = greater(distance, sizes[node]);
+            ranges[node] = greater(distance, ranges[node]);
     }
     arena_rewind(arena, mark);
 }
@@ -60,7 +60,7 @@ static const int *count_uses(Arena *arena, const System *system) {
     return graph_count_uses(arena, system->graph, roots.items, roots.count);
 }
 
-System *system_smoothed(Arena *arena, const System *system, const double *sizes, double share) {
+System *system_smoothed(Arena *arena, const System *system, const double *ranges, double fraction) {
     System *smooth = COPY(arena, System, system, 1);
     Graph *graph = smooth->graph = graph_create(arena);
     Node *copies = NEW(arena, Node, system->graph->nodes.count);
@@ -68,7 +68,8 @@ System *system_smoothed(Arena *arena, const System *system, const double *sizes,
     for (Node node = 0; node < system->graph->nodes.count; node++) {
         if (!uses[node])
             continue;
-        const double width = sizes && is_kink(system, node) ? share * (sizes[node] > 0 ? sizes[node] : 1) : 0;
+        const double width =
+            ranges && is_kink(system, node) ? fraction * (ranges[node] > 0 ? ranges[node] : 1) : 0;
         graph_copy_rounded(graph, system->graph, node, width, copies);
     }
     const SystemSpec *spec = &system->spec;

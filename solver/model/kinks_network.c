@@ -10,23 +10,24 @@ bool model_has_kinks(const Model *model) {
     return false;
 }
 
-static double *input_sizes(Arena *arena, const Network *network, const System *system, const double *scales) {
-    double *sizes = NEW(arena, double, network_width(network));
+static double *input_ranges(Arena *arena, const Network *network, const System *system,
+                            const double *scales) {
+    double *ranges = NEW(arena, double, network_width(network));
     for (int i = 0; i < network->state_count + network->control_count; i++) {
         const double scale = scales[network_symbol(network, system, i)],
                      knee = i < network->state_count ? given_at(network->asinh_scale, i, NAN) : NAN;
-        sizes[i] = (isnan(knee) ? scale : asinh(scale / knee)) / given_at(network->input_scale, i, 1);
+        ranges[i] = (isnan(knee) ? scale : asinh(scale / knee)) / given_at(network->input_scale, i, 1);
     }
-    return sizes;
+    return ranges;
 }
 
-/* How far each unit's argument moves, if the layer's inputs move by their sizes independently. */
-static double *argument_sizes(Arena *arena, const Layer *layer, const double *inputs) {
-    double *sizes = NEW(arena, double, layer->outputs);
+/* How far each unit's argument moves, if the layer's inputs move by their ranges independently. */
+static double *argument_ranges(Arena *arena, const Layer *layer, const double *inputs) {
+    double *ranges = NEW(arena, double, layer->outputs);
     for (int i = 0; i < layer->outputs; i++)
         for (int j = 0; j < layer->inputs; j++)
-            sizes[i] = hypot(sizes[i], layer->weights[i * layer->inputs + j] * inputs[j]);
-    return sizes;
+            ranges[i] = hypot(ranges[i], layer->weights[i * layer->inputs + j] * inputs[j]);
+    return ranges;
 }
 
 static Layer identity_layer(Arena *arena, int width) {
@@ -48,7 +49,7 @@ static void round_unit(const Layer *layer, int unit, double width) {
 }
 
 const Model *model_smoothed(Arena *arena, const Model *model, const System *system, const double *scales,
-                            double share) {
+                            double fraction) {
     if (!model_has_kinks(model))
         return model;
     const Network *sharp = &model->network;
@@ -61,15 +62,15 @@ const Model *model_smoothed(Arena *arena, const Model *model, const System *syst
     if (layers[sharp->layer_count - 1].activation == ACTIVATION_RELU)
         layers[smooth->network.layer_count++] = identity_layer(arena, sharp->state_count);
 
-    double *sizes = input_sizes(arena, sharp, system, scales);
+    double *ranges = input_ranges(arena, sharp, system, scales);
     for (int i = 0; i < sharp->layer_count; i++) {
         const Activation activation = layers[i].activation;
-        sizes = argument_sizes(arena, &sharp->layers[i], sizes);
+        ranges = argument_ranges(arena, &sharp->layers[i], ranges);
         for (int unit = 0; unit < layers[i].outputs; unit++)
             if (activation == ACTIVATION_RELU)
-                round_unit(&layers[i], unit, share * (sizes[unit] > 0 ? sizes[unit] : 1));
+                round_unit(&layers[i], unit, fraction * (ranges[unit] > 0 ? ranges[unit] : 1));
             else if (activation == ACTIVATION_TANH || activation == ACTIVATION_SIGMOID)
-                sizes[unit] = lesser(sizes[unit], 1);
+                ranges[unit] = lesser(ranges[unit], 1);
         layers[i].activation = activation == ACTIVATION_RELU ? ACTIVATION_SOFTPLUS : activation;
     }
     return smooth;

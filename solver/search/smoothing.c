@@ -29,7 +29,7 @@ typedef struct {
     const Shooting *shooting;
     SmoothedSolve *solve;
     void *context;
-    double *scales, *sizes;     /* per state and control of the system, and per node of its graph */
+    double *scales, *ranges;    /* per state and control of the system, and per node of its graph */
     const double *least_scales; /* per state of the program */
 } Smoothing;
 
@@ -38,16 +38,16 @@ static void measure(const Smoothing *smoothing, const double *w) {
     const System *system = shooting->scenario->system;
     const Program *program = shooting->program;
     double *point = NEW(smoothing->arena, double, system->symbol_count);
-    row_fill(smoothing->sizes, system->graph->nodes.count, 0);
+    row_fill(smoothing->ranges, system->graph->nodes.count, 0);
     for (int node = 0; node <= program->stages && !monitor_stopped(shooting->monitor);
          node += 1 + program->stages / MOST_SAMPLES) {
         shooting_point(shooting, w, node, point);
-        system_measure_kinks(smoothing->arena, system, point, smoothing->sizes);
+        system_measure_kinks(smoothing->arena, system, point, smoothing->ranges);
     }
     for (int i = 0; i < system->first_setting && !monitor_stopped(shooting->monitor); i++) {
         smoothing->scales[i] = *program_row(program, program->scale, shooting_row(shooting, i));
         point[i] += LEAST_MOVE * smoothing->scales[i];
-        system_measure_kinks(smoothing->arena, system, point, smoothing->sizes);
+        system_measure_kinks(smoothing->arena, system, point, smoothing->ranges);
     }
 }
 
@@ -56,7 +56,7 @@ static bool solve_at(const Smoothing *smoothing, double width, NlpPoint *start) 
     const ArenaMark mark = arena_mark(arena);
     const Scenario *sharp = smoothing->shooting->scenario;
     Scenario scenario = *sharp;
-    scenario.system = system_smoothed(arena, sharp->system, smoothing->sizes, width);
+    scenario.system = system_smoothed(arena, sharp->system, smoothing->ranges, width);
     scenario.model = model_smoothed(arena, sharp->model, sharp->system, smoothing->scales, width);
     const Shooting *smoothed = builder_with_scenario(arena, smoothing->shooting, &scenario);
     smoothed->program->least_scales = smoothing->least_scales;
