@@ -187,7 +187,13 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
             const double amount =
                 fabs(values[i][k] - clamp(values[i][k], program->lower[at], program->upper[at]));
             if (constraint_is_binding(row)) {
-                note(&check->violation, amount, program->scale[at], t, i, term->first_node + k);
+                /* A target's scale is from the guess, in which its state may not have moved. */
+                const double motion =
+                    row->kind == ROW_FINAL
+                        ? scaling_span(program_row(program, w, row->index), program->stages + 1)
+                        : 0;
+                note(&check->violation, amount, greater(motion, program->scale[at]), t, i,
+                     term->first_node + k);
                 check->summary.violation =
                     is_worse(amount, check->summary.violation) ? amount : check->summary.violation;
             } else if (row->kind != ROW_DATA_RANGE) {

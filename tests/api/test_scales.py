@@ -173,3 +173,11 @@ def test_the_unit_of_time_changes_no_plan(daemon, horizon):
 def test_a_slope_that_is_rounding_error_gives_no_scale(daemon):
     plan = daemon.post("/v1/plan", {"system": integrator("(u - sin(2*pi*t))^2 + 0.1", horizon=100), "steps": 100})
     assert (plan["status"], plan["cost"]) == ("optimal", approx(60))
+
+
+def test_a_target_is_judged_by_how_far_its_state_moves(daemon):
+    states = {"x": {"initial": 0, "max": 1.67}, "v": {"initial": 0, "final": 0}}
+    slow = system(states, {"u": {}}, {"x": "v", "v": "u - max(x, 0)/1e6"}, 3000,
+                  running_cost="(abs(x - 0.5) + (1e6*u)^2)/1000")
+    plan = daemon.post("/v1/plan", {"system": slow, "hold": "linear"})
+    assert (plan["status"], plan["cost"]) == ("approximate", approx(0.90834, rel=1e-4))
