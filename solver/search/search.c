@@ -439,6 +439,14 @@ static MoveResult try_moved(Search *search, Candidate *best, const double *start
     return better ? MOVE_KEPT : undone ? MOVE_UNDONE : MOVE_FAILED;
 }
 
+/* Copies `w`, with every control moved by a fraction of its first scale. */
+static void shift_controls(const Program *program, const double *w, double fraction, double *shifted) {
+    memcpy(shifted, w, (size_t)program->first_value * sizeof(double));
+    for (int at = program->states * program->stride; at < program->first_value; at++)
+        shifted[at] = clamp(w[at] + fraction * program->first_scales[at / program->stride],
+                            program->lower[at], program->upper[at]);
+}
+
 /* Whether any of the starts led to a better solution. */
 static bool follow_moves(Search *search, Candidate *candidate, BetterStarts starts) {
     if (starts.far && try_moved(search, candidate, starts.far) == MOVE_KEPT)
@@ -450,10 +458,20 @@ static bool follow_moves(Search *search, Candidate *candidate, BetterStarts star
         return near == MOVE_KEPT;
     double *aside = COPY(search->arena, double, candidate->point.w, search->shooting->program->first_value);
     guess_perturb(search->shooting, DETOUR, &search->random, aside);
-    const bool kept = try_moved(search, candidate, aside) == MOVE_KEPT;
-    if (!kept && SOLVERS[candidate->solver].finds_saddles)
+    if (try_moved(search, candidate, aside) == MOVE_KEPT)
+        return true;
+    /* A product of odd order, such as u^2*w, falls when all its factors move one way or all the other. */
+    bool doubtful = false;
+    for (int sign = 1; sign >= -1; sign -= 2) {
+        shift_controls(search->shooting->program, candidate->point.w, sign * DETOUR, aside);
+        const MoveResult shifted = try_moved(search, candidate, aside);
+        if (shifted == MOVE_KEPT)
+            return true;
+        doubtful |= shifted == MOVE_FAILED;
+    }
+    if (doubtful)
         candidate->outcome.status = NLP_APPROXIMATE;
-    return kept;
+    return false;
 }
 
 void search_improve(Search *search, Candidate *candidate, bool warm) {

@@ -181,3 +181,13 @@ def test_a_target_is_judged_by_how_far_its_state_moves(daemon):
                   running_cost="(abs(x - 0.5) + (1e6*u)^2)/1000")
     plan = daemon.post("/v1/plan", {"system": slow, "hold": "linear"})
     assert (plan["status"], plan["cost"]) == ("approximate", approx(0.90834, rel=1e-4))
+
+
+@pytest.mark.parametrize("goal", [0.5, -0.5])
+@pytest.mark.parametrize("rate", ["u^2*w", "u*w*z"])
+def test_a_point_that_is_flat_in_each_control_alone_is_left(daemon, rate, goal):
+    controls = {name: {"min": -1, "max": 1} for name in "uwz"}
+    product = system({"x": {"initial": 0}}, controls, {"x": rate}, terminal_cost=f"(x - {goal})^2")
+    assert solved(daemon, product)["cost"] == approx(0, abs=1e-8)
+    fine = plan(daemon, product, steps=100)  # where the solver may not converge on so degenerate an optimum
+    assert fine["status"] != "optimal" or fine["cost"] == approx(0, abs=1e-8)
