@@ -83,7 +83,8 @@ static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier,
     GridAttempt *attempt = NEW(search->arena, GridAttempt, 1);
     *attempt = (GridAttempt){arena_create_child(search->arena), request,
                              .verdict = {may_draft ? DRAFT : INFINITY, .was_nonlinear = search->nonlinear}};
-    if (!run(search, attempt, !earlier))
+    const bool fits = run(search, attempt, !earlier);
+    if (earlier && !fits)
         return NULL;
     if (!attempt->verdict.nonlinear)
         return attempt;

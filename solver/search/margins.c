@@ -185,7 +185,7 @@ static void probe(MarginScan *scan, double *fractions) {
 /* A dip is settled once a probe finds what the parabola foretold. */
 static void follow_dips(MarginScan *scan) {
     for (int round = 1; scan->dip_count > 0; round++) {
-        double fractions[TILE];
+        double fractions[TILE] = {0};
         probe(scan, fractions);
         int open = 0;
         for (int k = 0; k < scan->dip_count; k++) {
