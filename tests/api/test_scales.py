@@ -173,3 +173,21 @@ def test_the_unit_of_time_changes_no_plan(daemon, horizon):
 def test_a_slope_that_is_rounding_error_gives_no_scale(daemon):
     plan = daemon.post("/v1/plan", {"system": integrator("(u - sin(2*pi*t))^2 + 0.1", horizon=100), "steps": 100})
     assert (plan["status"], plan["cost"]) == ("optimal", approx(60))
+
+
+def test_a_target_is_judged_by_how_far_its_state_moves(daemon):
+    states = {"x": {"initial": 0, "max": 1.67}, "v": {"initial": 0, "final": 0}}
+    slow = system(states, {"u": {}}, {"x": "v", "v": "u - max(x, 0)/1e6"}, 3000,
+                  running_cost="(abs(x - 0.5) + (1e6*u)^2)/1000")
+    plan = daemon.post("/v1/plan", {"system": slow, "hold": "linear"})
+    assert (plan["status"], plan["cost"]) == ("approximate", approx(0.90834, rel=1e-4))
+
+
+@pytest.mark.parametrize("goal", [0.5, -0.5])
+@pytest.mark.parametrize("rate", ["u^2*w", "u*w*z"])
+def test_a_point_that_is_flat_in_each_control_alone_is_left(daemon, rate, goal):
+    controls = {name: {"min": -1, "max": 1} for name in "uwz"}
+    product = system({"x": {"initial": 0}}, controls, {"x": rate}, terminal_cost=f"(x - {goal})^2")
+    assert solved(daemon, product)["cost"] == approx(0, abs=1e-8)
+    fine = plan(daemon, product, steps=100)  # where the solver may not converge on so degenerate an optimum
+    assert fine["status"] != "optimal" or fine["cost"] == approx(0, abs=1e-8)
