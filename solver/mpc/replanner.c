@@ -547,6 +547,7 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
     replanner->receding->points.rounds = 0;
     replanner->receding->points.excess = INFINITY;
     Adaptation *adaptation = &replanner->receding->adaptation;
+    const bool had_plan = replanner->stored[replanner->latest].state != STORED_EMPTY;
     double stiffness = 0;
     bool misled = false, restarted = false;
     for (bool again = true, afresh = false; again;) {
@@ -574,7 +575,10 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
         stiffness = adaptation_stiffness(replanner->arena, replanner->shooting,
                                          replan->w ? replan->w : replanner->point.w,
                                          receding_steps(replanner->receding));
-        again |= adaptation_refine(adaptation, replanner->shooting->ode, stiffness, replan->shortfall) &&
+        /* A jump of the state may be a wild measurement, which should not slow the steps that follow. */
+        const bool doubtful = replan->cold && had_plan && stiffness <= 1;
+        again |= adaptation_refine(adaptation, replanner->shooting->ode, stiffness,
+                                   doubtful ? 0 : replan->shortfall) &&
                  !monitor_stopped(replanner->options.solver.monitor);
         arena_rewind(replanner->arena, mark);
     }

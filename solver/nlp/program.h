@@ -53,7 +53,8 @@ typedef struct {
      * controller has brought to zero, or that has only a few nodes. */
     const double *least_scales;
     const double *durations; /* of the stages, or NULL if they are alike */
-    double *pushes; /* per state, the largest term of its step, when that was last measured; 0 for controls */
+    double *pushes;       /* per state, the largest that another variable adds to its step, when that was last
+                             measured; 0 for controls */
     double *first_scales; /* per state and control, as first estimated; 0 until then */
 } Program;
 

@@ -10,6 +10,8 @@
 static const double NOISE_FRACTION = 1e-5, COST_NOISE_FRACTION = 1e-6;
 /* The least scale, as a fraction of a value: the tolerance times this is some fifty ulps. */
 static const double ROUNDING_FRACTION = 1e-6;
+/* A round choice: of the largest force on a state, what counts as its range if the forces cancel. */
+static const double BALANCED_FRACTION = 1e-3;
 /* A node has a scale of its own where a constraint varies by less than this of its row's. Ordinary rows do
  * not. */
 static const double LOCAL_FRACTION = 0.03;
@@ -184,8 +186,9 @@ static void measure_pushes(Arena *arena, const Program *program, const double *w
         magnitudes[row] = row_magnitude(program, w, row);
     row_clear(program->pushes, program->states);
     for (int i = 0; i < jacobian->count && jacobian->items[i].row < program->states; i++)
-        program->pushes[jacobian->items[i].row] = greater(gains[i] * magnitudes[jacobian->items[i].column],
-                                                          program->pushes[jacobian->items[i].row]);
+        if (jacobian->items[i].row != jacobian->items[i].column)
+            program->pushes[jacobian->items[i].row] = greater(
+                gains[i] * magnitudes[jacobian->items[i].column], program->pushes[jacobian->items[i].row]);
 }
 
 /* How far a variable is from where the cost alone would put it, and what it would save there, by Newton's
@@ -442,8 +445,11 @@ double scaling_grow(Nlp *nlp, const double *w) {
 }
 
 double scaling_state_scale(const Program *program, const double *w, int state) {
+    /* A state that a varying load moves only between the nodes shows no range at them. */
+    const double push = program->pushes[state];
+    const bool balanced = motion(program, w, state) < BALANCED_FRACTION * ROUNDING_FRACTION * push;
     /* A decay from 1 to a half is as much a motion of size 1 as a decay to 0 is. */
-    const double moved = extent(program, w, state);
+    const double moved = greater(extent(program, w, state), balanced ? BALANCED_FRACTION * push : 0);
     return greater(clamp(row_magnitude(program, w, state), moved, 2 * moved),
                    NOISE_FRACTION * scale_of(program, state));
 }
