@@ -359,6 +359,7 @@ static void find_optimum(Planner *planner) {
 static void solve_finer(void *context) {
     Planner *planner = context;
     const bool misleading = !(planner->now.check.integration_error <= MISLEADING_ERROR);
+    planner->now.best.point.warm &= planner->now.check.integration_error < 1; /* or its scales are no guide */
     integrate_by(planner, planner->next);
     seek(planner);
     check_best(planner, misleading);
