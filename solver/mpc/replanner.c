@@ -31,8 +31,9 @@ enum { QP_ITERATIONS = 30, WARM_ITERATIONS = 60 };
 /* Of the nominal plan's cost. A plant at its set point costs less, and the last digits of that steer nothing.
  */
 static const double SETTLED_COST = 1e-3;
-enum { KEPT_POINTS = 4 };                           /* check points per step; any more are found again */
-static const double CLOSE_MU = 1e-4;                /* a barrier that leaves a plan nearly where it is */
+static const double WILD = 100;      /* scales: further than even a plant that ignites moves in a step */
+enum { KEPT_POINTS = 4 };            /* check points per step; any more are found again */
+static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
 
 static void create_solvers(Replanner *replanner) {
@@ -547,7 +548,7 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
     replanner->receding->points.rounds = 0;
     replanner->receding->points.excess = INFINITY;
     Adaptation *adaptation = &replanner->receding->adaptation;
-    const bool had_plan = replanner->stored[replanner->latest].state != STORED_EMPTY;
+    bool doubtful = false;
     double stiffness = 0;
     bool misled = false, restarted = false;
     for (bool again = true, afresh = false; again;) {
@@ -576,7 +577,8 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
                                          replan->w ? replan->w : replanner->point.w,
                                          receding_steps(replanner->receding));
         /* A jump of the state may be a wild measurement, which should not slow the steps that follow. */
-        const bool doubtful = replan->cold && had_plan && stiffness <= 1;
+        const double jump = lesser(other, distance);
+        doubtful |= jump < INFINITY && jump > (stiffness > 1 ? WILD : NEAR);
         again |= adaptation_refine(adaptation, replanner->shooting->ode, stiffness,
                                    doubtful ? 0 : replan->shortfall) &&
                  !monitor_stopped(replanner->options.solver.monitor);
