@@ -24,6 +24,9 @@ typedef struct {
     const char *reason; /* why it failed, if for a reason of its own */
 } IndirectResult;
 
+/* A direct method's plan, for hjb to put its box round. On failure: no nodes, and perhaps a reason. */
+typedef Trajectory FirstPlan(Arena *arena, const void *context, const Monitor *monitor, const char **reason);
+
 typedef struct {
     Arena *lasting; /* for the result */
     const Shooting *shooting;
@@ -34,8 +37,7 @@ typedef struct {
     const Signal *guessed_controls; /* as the request gave them; may be NULL */
     uint64_t seed;
     const double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
-    /* A direct method's plan, for hjb to put its box round. On failure: no nodes, and perhaps a reason. */
-    Trajectory (*first_plan)(Arena *arena, const void *context, const Monitor *monitor, const char **reason);
+    FirstPlan *first_plan;
     const void *context;
 
     /* These are set by indirect_solve(). */

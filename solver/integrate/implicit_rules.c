@@ -64,7 +64,7 @@ const Map *implicit_defect_map(Arena *arena, Ode ode, const ImplicitRule *rule, 
         builder.arguments[i] = i < field.variables ? i : i + n;
 
     const Wire end = field.variables;
-    WeightedWire stages[3];
+    WeightedWire stages[3] = {0};
     int count = 0;
     if (rule->start[last] != 0)
         stages[count++] = (WeightedWire){times_h(&builder, rule->start[last]), rates_at(&builder, 0)};

@@ -1,57 +1,7 @@
 /* Solving a controller's program again and again, each time from the best start that there is. */
 #pragma once
 
-#include "mpc/nominal.h"
-#include "mpc/receding.h"
-#include "mpc/stored_plan.h"
-
-typedef struct {
-    NlpOptions solver;
-    bool realtime;
-    Enforcement enforce;
-
-} ReplannerOptions;
-
-typedef struct {
-    Receding *receding;
-    ReplannerOptions options;
-    bool outdated;        /* set this when the scenario's bounds or targets change */
-    double *least_scales; /* per state of the program */
-    double cold_motion;   /* of the latest plan that was scaled afresh, over those; 0 if nothing has moved */
-    double usual_cost;    /* of a stage */
-    double elastic_scale; /* in the solve under way */
-
-    bool missed_target; /* in the last solution */
-
-    double *carried;   /* the states and controls of a plan, from one layout to the next */
-    Times point_times; /* room for the check points that are kept from step to step */
-
-    /* These are made anew when the steps need more pieces, or a forecast another form. */
-    Arena *transcribed;
-    Shooting *shooting;
-    Arena *reintegrated; /* for its maps, once the integrator or the substeps have changed */
-    const Map *qp_step;  /* Gauss-Newton; NULL unless real-time */
-    Checker checker;     /* unless real-time */
-
-    /* And these also when the program needs other rows. */
-    Arena *arena;      /* with room for a solve at the end */
-    ArenaMark solvers; /* what follows it depends on the integration */
-    Program qp_program;
-    Nlp *nlp, *qp_nlp;
-    NlpPoint point;
-    StoredPlan stored[2]; /* so that one implausible step cannot wipe out a good plan */
-    int latest;
-    bool on_kink; /* the latest was found only with its kinks rounded off */
-} Replanner;
-
-typedef struct {
-    PlanStatus status;
-    char reason[400];
-    bool cold;
-    int iterations;
-    double shortfall; /* of its check; 0 if it had none */
-    const double *w;  /* the plan to follow, as variables of the program; NULL if there is none */
-} Replan;
+#include "mpc/workspace.h"
 
 void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, const NominalPlan *nominal,
                     ReplannerOptions options);

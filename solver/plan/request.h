@@ -21,19 +21,19 @@ typedef struct {
     Bounding bounding;
     int substeps;        /* by default as many as the check needs */
     int segments;        /* of multiple shooting; by default one per step */
-    bool costates;       /* wanted in the plan */
     Enforcement enforce; /* where limits hold */
     double accuracy;     /* the fraction of the cost that a grid which the plan chooses may lose */
     double tolerance;
     int max_iterations;
-    PlanSeries guess;   /* where the search starts; a series of any length is stretched over the horizon */
-    bool sensitivities; /* wanted in the plan */
+    int starts;       /* the first from the guess, the others from seeded random ones */
+    PlanSeries guess; /* where the search starts; a series of any length is stretched over the horizon */
     PlanSeries loss_gradient; /* a loss's, in the plan; if it has `states`, it has `controls` too */
-    int starts;               /* the first from the guess, the others from seeded random ones */
     uint64_t seed;
-    int start;                 /* which of those is being planned; only starts.c sets it */
-    bool extrapolate;          /* else a neural model is kept near the range of its data */
     double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
+    int start;                 /* which of the starts is being planned; only starts.c sets it */
+    bool costates;             /* wanted in the plan */
+    bool sensitivities;        /* wanted in the plan */
+    bool extrapolate;          /* else a neural model is kept near the range of its data */
 } PlanRequest;
 
 /* Checks a request without solving it. Errors' paths are the request's. */

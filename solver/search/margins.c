@@ -9,9 +9,12 @@
 #include "base/simd.h"
 #include "transcribe/builder.h"
 
-enum { MOST_PROBES = 30 };          /* golden section alone narrows a dip a millionfold in that many */
-enum { DEPTH_MOVES = 24 };          /* halvings of a variable's scale, down to 1e-7 of it */
-enum { NEAR_MOVE = 7 };             /* the first of those that is under 1% */
+enum { MOST_PROBES = 30 }; /* golden section alone narrows a dip a millionfold in that many */
+enum { DEPTH_MOVES = 24 }; /* halvings of a variable's scale, down to 1e-7 of it */
+enum { NEAR_MOVE = 7 };    /* the first of those that is under 1% */
+/* A motion may later stray far from a limit, which should not loosen it. So its range counts for no more than
+ * this round number of times the margin at the start. */
+static const double STARTS_OF_RANGE = 10;
 static const double SETTLED = 1e-4; /* of a dip's first depth: a tenth of MARGIN_TOLERANCE */
 
 /* Three moments, with the least margin at the middle one. They are fractions of the window, since a clock
@@ -34,8 +37,8 @@ struct MarginScan {
     const double *w;
     double unit; /* of the clock, in time */
     Margins margins;
-    double *highest; /* per limit: of its margin */
-    Rows worst;      /* per limit: the map's inputs near its least margin */
+    double *highest, *first; /* per limit: of its margin, and that at the start */
+    Rows worst;              /* per limit: the map's inputs near its least margin */
 };
 
 MarginScan *margins_create(Arena *arena, Dense *dense) {
@@ -252,6 +255,8 @@ static void scan_limit(MarginScan *scan, const DenseWindow *window, int limit, i
     double margins[WINDOW_SAMPLES][TILE];
     for (int s = 0; s < samples; s++)
         find_margins(scan, window, limit, s, margins[s]);
+    if (window->first == 0 && window->begins)
+        scan->first[limit] = margins[0][0];
     for (int k = 0; k < window->count; k++)
         for (int s = 0; s < samples; s++) {
             const double margin = margins[s][k];
@@ -291,6 +296,7 @@ DenseVisitor margins_begin(Arena *arena, MarginScan *scan, const double *w) {
     scan->unit = scan->shooting->free_time ? shooting_horizon(scan->shooting, w) : 1;
     scan->margins = (Margins){RESERVE(arena, Margin, scan->count), .count = scan->count};
     scan->highest = RESERVE(arena, double, scan->count);
+    scan->first = NEW(arena, double, scan->count);
     row_fill(scan->highest, scan->count, -INFINITY);
     scan->worst = rows_create(arena, scan->count, scan->map->shape.inputs);
     for (int i = 0; i < scan->count; i++)
@@ -343,7 +349,8 @@ Margins margins_finish(MarginScan *scan, const double *scales) {
             continue;
         const LimitDepth depth = depth_of(scan, scales, i);
         const double uncertain = lesser(2e-3 * depth.whole, depth.near),
-                     range = scan->highest[i] - own->least;
+                     range = lesser(scan->highest[i] - own->least,
+                                    scan->first[i] > 0 ? STARTS_OF_RANGE * scan->first[i] : INFINITY);
         own->tolerance =
             MARGIN_TOLERANCE * (own->equality ? depth.whole : clamp(range, uncertain, depth.whole));
     }

@@ -81,11 +81,13 @@ void pieces_fill(Arena *arena, const Shooting *shooting, Times breakpoints, doub
         double start = shooting->times[k];
         share_out(ends, count, start, total, parts);
         const Piece *piece = shooting->pieces;
-        for (int i = 0; i < count; start = ends[i++])
+        for (int i = 0; i < count; i++) {
             for (int j = 0; j < parts[i]; j++) {
                 const double length = total == 1 ? shooting->durations[k] : (ends[i] - start) / parts[i];
                 set_piece(shooting, piece++, k, start + j * length, length, horizon);
             }
+            start = ends[i];
+        }
     }
     for (int k = steps; k < round_up(steps + 1, LANE_BLOCK); k++)
         for (int i = 0; i < total; i++)

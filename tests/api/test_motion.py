@@ -111,3 +111,9 @@ def test_a_reason_gives_the_time_and_the_bound_within_a_step(daemon):
     bounds = raised_at(33.2) | {"u": {"max": 0.01}}
     plan = daemon.post("/v1/plan", {"system": RESTING, "steps": 10, "bounds": bounds})
     assert "[1, inf] by 0.668 at t = 33.2" in plan["reason"]
+
+
+def test_a_limit_is_no_looser_for_a_motion_that_later_strays(daemon):
+    system = {"states": [{"name": "x", "initial": 0, "max": 0.1}, {"name": "v", "initial": 0.5}], "horizon": 200,
+              "controls": [{"name": "u", "min": -1, "max": 1}], "dynamics": {"x": "v", "v": "u"}, "running_cost": "u^2"}
+    assert daemon.post("/v1/plan", {"system": system})["status"] in ("infeasible", "inaccurate")  # braking takes 0.125

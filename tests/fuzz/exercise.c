@@ -81,7 +81,7 @@ static bool serve_task(Reading in) {
 }
 
 static LiveController *build(Arena *arena, StoredController stored, Error *error) {
-    LiveController *live = live_create(stored, CONTROLLER_BUDGET, NULL, error);
+    LiveController *live = live_create(stored, CONTROLLER_BUDGET, NULL, NULL, error);
     if (!live)
         return NULL;
     arena_defer(arena, live_release, live);

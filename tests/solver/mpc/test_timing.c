@@ -137,7 +137,7 @@ static void a_loop_reports_what_is_exceeded_between_its_nodes(void **state) {
     for (int i = 0; i < 2; i++) { /* x = sin(pi t), which is 0 at every node */
         const char *plant =
             arena_printf(*state, "%s; control u; input r=0; rate x: pi*cos(pi*t); horizon 3", LIMITS[i]);
-        ClosedLoopRequest request = {.controller = {tracker(*state, false)},
+        ClosedLoopRequest request = {.controller = {.scenario = tracker(*state, false)},
                                      .plant = support_scenario(*state, plant)};
         request.plant.steps = 3;
         ClosedLoop loop;

@@ -46,7 +46,8 @@ static void a_plan_leaves_ties_and_flat_points(void **state) {
 /* Each step's cost has a minimum at the upper bound, and a lower one near 0. */
 static void a_lone_step_follows_its_neighbours(void **state) {
     const double controls[] = {0, 0, 0, 0, 1, 0, 0, 0, 0, 0}, states[11] = {0};
-    const PlanRequest request = {.guess = {&(Signal){states, .count = 11}, &(Signal){controls, .count = 10}}};
+    const PlanRequest request = {
+        .guess = {.states = &(Signal){states, .count = 11}, .controls = &(Signal){controls, .count = 10}}};
     const Plan plan = plan_of(*state, SLIDER "rate x: 0; running: u^2*(1.1 - u)", request, 10);
     assert_int_equal(plan.status, PLAN_OPTIMAL);
     assert_close(plan.controls[4], 0, 1e-4);

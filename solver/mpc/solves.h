@@ -1,0 +1,35 @@
+/* The ways to solve a controller's program: one QP, warm, on a kink, cold, or round an obstacle. */
+#pragma once
+
+#include "mpc/workspace.h"
+
+/* As fractions of a scale: how far from a remembered plan a state may be for a warm start, and for one
+ * linearisation to be trusted; and how far off its equations a plan that was cut short may be, to be
+ * followed. */
+static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
+
+static const double WARM_MU = 1e-6; /* just enough barrier to leave a bound */
+
+/* From the point that was recalled. */
+NlpOutcome solve_warm(Replanner *replanner, Nlp *nlp, Replan *replan);
+
+/* The QP counts as solved only by a step short enough for its model to hold. */
+NlpOutcome solve_qp(Replanner *replanner, Replan *replan);
+
+/* Beyond a kink of its equations, a linearisation is wrong even in its slope, so it is worth a second. */
+bool solve_may_have_crossed_kink(const Replanner *replanner);
+
+/* A new price or set point may have made a tie or a flat point the wrong place to stay. */
+NlpOutcome solve_improve(Replanner *replanner, NlpOutcome outcome, Replan *replan);
+
+/* From the point that was recalled, with the kinks rounded off at once. */
+NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan);
+
+/* Whether the plan still moves about as far as the one for which the program was scaled. */
+bool solve_suits_scales(const Replanner *replanner);
+
+/* From the plan that was `carried`, or else afresh. */
+NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *replan);
+
+/* When a target first gives way, an obstacle may only seem to bar it. */
+NlpOutcome solve_detours(Replanner *replanner, NlpOutcome outcome, Replan *replan);

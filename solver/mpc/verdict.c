@@ -1,0 +1,114 @@
+#include "mpc/verdict.h"
+
+#include <stdio.h>
+
+#include "base/numbers.h"
+#include "search/explain.h"
+
+/* Of the nominal plan's cost. A plant at its set point costs less, and the last digits of that steer nothing.
+ */
+static const double SETTLED_COST = 1e-3;
+
+static const double QP_VIOLATION = 1e-4; /* of a scale: ten times the tolerance of a QP */
+
+typedef enum { AT_NODES, BETWEEN_NODES, AT_TARGETS } LimitKind;
+
+static bool is_of_kind(const ConstraintRow *row, LimitKind kind) {
+    return constraint_is_binding(row) &&
+           (kind == AT_TARGETS ? !constraint_is_ongoing(row) : (row->piece > 0) == (kind == BETWEEN_NODES));
+}
+
+/* Whether some limit that should hold has given way by more than this fraction of its scale. */
+static bool has_given_way(const Replanner *replanner, const double *w, double fraction, LimitKind kind) {
+    const Nlp *nlp = replanner->nlp;
+    const SlackGroup excess = nlp->slacks[1];
+    for (int t = TERM_PATH; t < TERM_COUNT && excess.count > 0; t++) {
+        const Term *term = &nlp->program->terms[t];
+        for (int i = 0; i < term->constraints; i++) {
+            const double *over = w + excess.variable + term_row(term, i) - excess.constraint,
+                         *under = over + excess.count;
+            const double allowed = fraction * nlp->program->scale[program_value_row(nlp->program, term, i)];
+            const ConstraintRow *row = &replanner->shooting->constraints.rows[t].items[i];
+            for (int k = 0; k < term->nodes && is_of_kind(row, kind); k++)
+                if (fabs(over[k] - under[k]) > allowed)
+                    return true;
+        }
+    }
+    return false;
+}
+
+bool verdict_misses_target(const Replanner *replanner) {
+    return has_given_way(replanner, replanner->point.w, QP_VIOLATION, AT_TARGETS);
+}
+
+static void conclude(Replan *replan, PlanStatus status, const char *reason) {
+    replan->status = status;
+    snprintf(replan->reason, sizeof replan->reason, "%s", reason);
+}
+
+/* Keeps the points that are still ahead, out of the scratch memory. */
+static bool move_check_points(Replanner *replanner, const NlpPoint *point, const Check *check) {
+    CheckPoints *points = &replanner->receding->points;
+    if (!check_points_update(replanner->arena, points, replanner->shooting, point, check,
+                             PLAN_DEFAULT_ACCURACY))
+        return false;
+    Times kept = replanner->point_times;
+    for (int i = 0; i < points->times.count && kept.count < kept.capacity; i++)
+        if (points->times.items[i] > replanner->receding->start)
+            kept.items[kept.count++] = points->times.items[i];
+    points->times = kept;
+    return replanner->outdated = true;
+}
+
+bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *replan) {
+    const bool fine = !replanner->options.realtime,
+               everywhere = replanner->options.enforce == ENFORCE_EVERYWHERE;
+    const bool gave_way =
+        has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, AT_NODES);
+    conclude(replan, fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE, "");
+    if (!fine && !gave_way)
+        return false;
+    Arena *arena = replanner->arena;
+    Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker, point->w,
+                                 point, NULL);
+    check.cost_error *= lesser(
+        check.cost_magnitude / (SETTLED_COST * replanner->usual_cost * replanner->shooting->program->stages),
+        1);
+    const CheckedPoint checked = {arena, replanner->shooting, point->w, &check};
+    replan->shortfall = gave_way ? 0 : check_shortfall(&check);
+    const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
+    const bool late = monitor_stopped(replanner->options.solver.monitor);
+    if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
+        conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
+    else if (gave_way ||
+             (broken && !late && has_given_way(replanner, point->w, CHECK_STEP_ERROR, BETWEEN_NODES)))
+        conclude(replan, PLAN_INFEASIBLE,
+                 arena_printf(arena, "a limit had to give way: %s", explain_broken_limit(checked)));
+    else if ((check_shortfall(&check) > 1 || broken) && late)
+        conclude(replan, PLAN_TIME_LIMIT,
+                 "the plan was found, but the deadline passed before it had passed the check");
+    else if (everywhere && !late && move_check_points(replanner, point, &check))
+        return true;
+    else if (check_shortfall(&check) > 1)
+        conclude(replan, PLAN_INACCURATE, explain_inaccuracy(checked, "give the controller more substeps"));
+    else if (broken)
+        conclude(replan, PLAN_INACCURATE, explain_excess(arena, broken, "give the controller more steps"));
+    return false;
+}
+
+void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan) {
+    if (monitor_stopped(replanner->options.solver.monitor)) {
+        conclude(
+            replan, PLAN_TIME_LIMIT,
+            arena_printf(replanner->arena, "the deadline passed after %d iterations", replan->iterations));
+        return;
+    }
+    const NlpPoint *point = &replanner->point;
+    const Check check = check_solution(replanner->arena, replanner->shooting, NULL, point->w, point, NULL);
+    const PlanStatus status = outcome.status == NLP_ITERATION_LIMIT ? PLAN_ITERATION_LIMIT
+                              : outcome.status == NLP_INFEASIBLE    ? PLAN_INFEASIBLE
+                                                                    : PLAN_DIVERGED;
+    conclude(replan, status,
+             explain_failure((CheckedPoint){replanner->arena, replanner->shooting, point->w, &check}, status,
+                             outcome.status, replan->iterations));
+}

@@ -1,0 +1,12 @@
+/* The status of a controller's step, and its reason. */
+#pragma once
+
+#include "mpc/workspace.h"
+
+bool verdict_misses_target(const Replanner *replanner);
+
+/* Unless it is real-time, a solution is checked as any plan is. Returns whether to solve again, with further
+ * check points or substeps. */
+bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *replan);
+
+void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan);

@@ -1,0 +1,106 @@
+#include "mpc/workspace.h"
+
+#include "integrate/stiffness.h"
+#include "interior/interior.h"
+#include "nlp/quadratic.h"
+#include "transcribe/builder.h"
+
+enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
+
+static void create_solvers(Replanner *replanner) {
+    Arena *arena = replanner->arena;
+    Program *program = replanner->shooting->program;
+    Nlp *nlp = nlp_create(arena, program, NULL);
+    if (replanner->qp_step) {
+        replanner->qp_program = *program;
+        replanner->qp_program.terms[TERM_STEP].map = replanner->qp_step;
+        replanner->qp_nlp = nlp_create(arena, &replanner->qp_program, NULL);
+        replanner->qp_nlp->qp = quadratic_create(arena, program);
+    }
+
+    /* Room for a search, measured by a dry run; and for checking and explaining it, which take less than
+     * that and a few passes over the system's graph. */
+    const ArenaMark mark = arena_mark(arena);
+    const size_t before = arena_used(arena),
+                 graph = (size_t)replanner->shooting->scenario->system->graph->nodes.count;
+    for (int i = 0; i < SEARCH_POINTS; i++)
+        nlp_point_create(arena, program, NULL);
+    interior_dry_run(arena, nlp);
+    if (!replanner->options.realtime && replanner->shooting->integrator->implicit) /* as each check makes */
+        stepper_create(arena, replanner->shooting->ode, &ADAPTIVE_RADAU_INTEGRATOR, (Substep){1, NAN});
+    const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) +
+                        stiffness_scratch_bytes(replanner->shooting->ode) + SPARE_BYTES;
+    arena_rewind(arena, mark);
+    arena_keep_room(arena, room);
+    replanner->nlp = nlp;
+}
+
+void workspace_lay_out(Replanner *replanner) {
+    Arena *arena = replanner->arena;
+    replanner->nlp = NULL; /* in case memory runs out */
+    arena_rewind(arena, (ArenaMark){0});
+    builder_lay_out(arena, replanner->shooting, receding_constraints(replanner->arena, replanner->receding));
+    Program *program = replanner->shooting->program;
+    program->least_scales = replanner->least_scales;
+    replanner->point = nlp_point_create(arena, program, NULL);
+    for (int i = 0; i < 2; i++)
+        replanner->stored[i] = stored_plan_create(arena, program);
+    replanner->solvers = arena_mark(arena);
+    create_solvers(replanner);
+}
+
+static void prepare_mode(Replanner *replanner, Arena *arena, Shooting *shooting) {
+    if (replanner->options.realtime)
+        replanner->qp_step = builder_gauss_newton_step(arena, shooting);
+    else
+        replanner->checker = check_prepare(arena, shooting);
+    replanner->shooting = shooting;
+}
+
+void workspace_fill(Replanner *replanner, int pieces) {
+    for (; pieces > 0 || (pieces = receding_fill(replanner->arena, replanner->receding)) > 0; pieces = 0) {
+        Arena *arena = replanner->transcribed;
+        replanner->shooting = NULL; /* in case memory runs out */
+        replanner->nlp = NULL;
+        arena_rewind(arena, (ArenaMark){0});
+        arena_rewind(replanner->reintegrated, (ArenaMark){0});
+        receding_transcribe(arena, replanner->receding, pieces);
+        prepare_mode(replanner, arena, replanner->receding->shooting);
+    }
+}
+
+void workspace_reintegrate(Replanner *replanner) {
+    const Receding *receding = replanner->receding;
+    Shooting *shooting = replanner->shooting;
+    const IntegratorType *integrator = &INTEGRATORS[receding->adaptation.now.integrator];
+    if (shooting->integrator == integrator && shooting->substeps == receding->substeps)
+        return;
+    replanner->shooting = NULL; /* in case memory runs out */
+    replanner->nlp = NULL;
+    arena_rewind(replanner->reintegrated, (ArenaMark){0});
+    arena_rewind(replanner->arena, replanner->solvers);
+    shooting->integrator = integrator;
+    builder_set_substeps(replanner->reintegrated, shooting, receding->substeps);
+    prepare_mode(replanner, replanner->reintegrated, shooting);
+    create_solvers(replanner);
+}
+
+/* False if the program needs other rows. */
+static bool update_constraints(Replanner *replanner) {
+    const ArenaMark mark = arena_mark(replanner->arena);
+    const Constraints now = receding_constraints(replanner->arena, replanner->receding);
+    const bool same = constraints_update(&replanner->shooting->constraints, &now);
+    arena_rewind(replanner->arena, mark);
+    return same;
+}
+
+bool workspace_prepare(Replanner *replanner) {
+    workspace_fill(replanner, replanner->shooting ? 0 : 1);
+    const bool fits = replanner->nlp && (!replanner->outdated || update_constraints(replanner));
+    replanner->outdated = false;
+    if (!fits)
+        workspace_lay_out(replanner);
+    workspace_reintegrate(replanner);
+    receding_bound(replanner->receding);
+    return fits;
+}
