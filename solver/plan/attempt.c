@@ -13,6 +13,9 @@
 #include "transcribe/pieces.h"
 #include "transcribe/segments.h"
 
+static const double DRAFT_TOLERANCE =
+    1e-4; /* of the check, where all that it can show is where the losses are */
+
 static NlpOutcome solve_once(const PlanRequest *request, Arena *arena, const Shooting *shooting,
                              NlpSolver *solver, const NlpOptions *options, NlpPoint *point) {
     if (METHODS[request->method].collocation)
@@ -112,6 +115,8 @@ void attempt_transcribe(Planner *planner, int substeps, double horizon) {
                                  planner->verdict ? resolution_create(arena, shooting) : NULL,
                                  horizon,
                                  .w = RESERVE(arena, double, shooting->program->first_value)};
+    if (planner->verdict && planner->verdict->draft_above < 0)
+        planner->now.checker.dense->tolerance = DRAFT_TOLERANCE;
     planner->now.best = attempt_first_guess(planner);
 }
 

@@ -16,6 +16,7 @@ enum { EXPLICIT_STEPS = 200, LEAST_EXPLICIT_STEPS = 12 };
 Dense *dense_create(Arena *arena, const Shooting *shooting) {
     Dense *dense = NEW(arena, Dense, 1);
     dense->shooting = shooting;
+    dense->tolerance = FINE_TOLERANCE;
     dense->fine = stepper_create(arena, shooting->ode, &INTEGRATORS[INTEGRATOR_ADAPTIVE], (Substep){1, NAN});
     for (int s = 0; s < WINDOW_SAMPLES; s++) {
         dense->window.samples[s] = NEW(arena, double *, dense->fine.map->shape.inputs);
@@ -87,7 +88,7 @@ static void prepare_steppers(Arena *arena, Dense *dense, const double *scales, i
     dense->arena = arena;
     dense->radau = (Stepper){0};
     dense->stiff = false;
-    dense->control = (ErrorControl){FINE_TOLERANCE, scales, least, .most_steps = 1000 + 30 * substeps};
+    dense->control = (ErrorControl){dense->tolerance, scales, least, .most_steps = 1000 + 30 * substeps};
     *dense->fine.control = dense->control;
     if (shooting->integrator->implicit && !shooting->ode.discrete) {
         dense->fine.control->most_steps = least + max_int(EXPLICIT_STEPS / intervals, LEAST_EXPLICIT_STEPS);

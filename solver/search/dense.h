@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     const Shooting *shooting;
     Stepper fine;
+    double tolerance; /* the caller may widen it */
     /* During a run: Radau takes over once `fine`, which is explicit, has run out of steps. */
     Arena *arena;
     ErrorControl control;
