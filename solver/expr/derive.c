@@ -71,7 +71,9 @@ void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
         const Node operands[] = {at.a, at.b};
         for (int i = 0; i < 2; i++)
             if (operands[i] != NO_NODE && graph_at(graph, operands[i]).first_input < count) {
-                const Node term = graph_multiply(graph, weight, graph_partial(graph, node, i == 0));
+                const Node term = at.op == OP_GATE && i == 1
+                                      ? graph_apply(graph, OP_GATE, at.a, weight)
+                                      : graph_weigh(graph, weight, graph_partial(graph, node, i == 0));
                 adjoint[operands[i]] = graph_add(graph, adjoint[operands[i]], term);
             }
     }

@@ -139,6 +139,32 @@ static Node power(Graph *graph, Node base, Node exponent) {
     return intern_operation(graph, OP_POW, base, exponent);
 }
 
+/* Whether a weight may come from a branch of a selection. Every term of a sum must, so the last one tells. */
+static bool is_gated(const Graph *graph, Node weight) {
+    Operation at = graph_at(graph, weight);
+    while (at.op == OP_ADD || (at.op == OP_MUL && graph_at(graph, at.a).op == OP_CONSTANT))
+        at = graph_at(graph, at.b);
+    return at.op == OP_GATE;
+}
+
+static Node gate(Graph *graph, Node a, Node b) {
+    const Operation right = graph_at(graph, b);
+    if (graph_at(graph, a).op == OP_CONSTANT || b == NODE_ZERO ||
+        (right.op == OP_CONSTANT && isfinite(right.value) && is_gated(graph, a)))
+        return multiply(graph, a, b);
+    return intern_operation(graph, OP_GATE, a, b);
+}
+
+Node graph_weigh(Graph *graph, Node weight, Node partial) {
+    return is_gated(graph, weight) ? gate(graph, weight, partial) : multiply(graph, weight, partial);
+}
+
+Node graph_select(Graph *graph, Node condition, Node p, Node q) {
+    if (p == q)
+        return p;
+    return add(graph, gate(graph, condition, p), gate(graph, graph_subtract(graph, NODE_ONE, condition), q));
+}
+
 Node graph_apply(Graph *graph, Op op, Node a, Node b) {
     const Operation left = graph_at(graph, a), right = graph_at(graph, b == NO_NODE ? NODE_ZERO : b);
     if (left.op == OP_CONSTANT && right.op == OP_CONSTANT)
@@ -156,6 +182,8 @@ Node graph_apply(Graph *graph, Op op, Node a, Node b) {
         if (right.op == OP_CONSTANT)
             return graph_scale(graph, 1 / right.value, a);
         return a == NODE_ZERO ? NODE_ZERO : intern_operation(graph, op, a, b);
+    case OP_GATE:
+        return gate(graph, a, b);
     case OP_POW:
         return power(graph, a, b);
     default:
@@ -336,6 +364,7 @@ static int degree_of(const Graph *graph, Operation operation, const int *degrees
     case OP_NEG:
         return max_int(a, b);
     case OP_MUL:
+    case OP_GATE:
         return min_int(a + b, DEGREE_HIGHER);
     case OP_DIV:
         return b == 0 ? a : DEGREE_HIGHER;

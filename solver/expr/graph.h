@@ -34,6 +34,11 @@ Node graph_constant(Graph *graph, double value);
 Node graph_input(Graph *graph, int index);
 /* `b` is NO_NODE for an operation with one operand. */
 Node graph_apply(Graph *graph, Op op, Node a, Node b);
+/* `p` where the condition is 1, and `q` where it is 0. The other may be undefined, and so may its
+ * derivatives. */
+Node graph_select(Graph *graph, Node condition, Node p, Node q);
+/* weight * partial, for the chain rule: a weight from a branch that is not taken makes it 0. */
+Node graph_weigh(Graph *graph, Node weight, Node partial);
 
 /* Copies nodes of another graph into this one, with `inputs[i]` in place of its input i. */
 void graph_import(Graph *graph, const Graph *source, const Node *nodes, int count, const Node *inputs,

@@ -49,6 +49,7 @@ static Interval wave(Op op, Interval a, double crest) {
 #define TURNS_AT_ZERO turning_at_zero(op, a, b)
 #define WAVE(crest) wave(op, a, crest)
 #define POWER_ENCLOSURE (holds_zero(a) && b.min < 0 ? WHOLE_LINE : TURNS_AT_ZERO)
+#define GATE_ENCLOSURE (a.min == 0 && a.max == 0 ? a : corners(OP_MUL, a, b))
 
 Interval op_enclose(Op op, Interval a, Interval b) {
     switch (op) {

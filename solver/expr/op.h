@@ -37,7 +37,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
 /* These have no name in expressions. RECIPROCAL is 1/a as it appears in derivatives. Making it 0 at 0 keeps
  * those of sqrt(max(x, 0)) and v*sqrt(v^2) finite, and right. FINITE_POW is a^b likewise: 0 where it would
  * divide by 0, which only a factor of 0 multiplies if the exponent was whole. DEFINED is 0
- * where its operand is finite, and else NaN. */
+ * where its operand is finite, and else NaN. GATE is a * b, but 0 where a is, even if b is not finite. */
 #define POWER_DERIVATIVE \
     in_a ? F(MUL, b, F(FINITE_POW, a, F(SUB, b, ONE))) : F(MUL, y, F(LOG, F(MAX, F(ABS, a), NUMBER(DBL_MIN))))
 #define UNNAMED_OPS(X)                                                                                \
@@ -46,6 +46,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)                                     \
     X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE, POWER_ENCLOSURE) \
     X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0), MONOTONE)                                       \
+    X(GATE, NULL, 2, a *(a == 0 ? 0.0 : b), in_a ? b : a, GATE_ENCLOSURE)                             \
     X(DEFINED, NULL, 1, 0 * a, NUMBER(0), MONOTONE)                                                   \
     X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), MONOTONE_IN_SIZES)                \
     X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)),              \

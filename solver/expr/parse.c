@@ -116,6 +116,28 @@ static Node parse_arguments(Parser *parser, int function) {
     return result == NO_NODE || take(parser, ")") ? result : expected(parser, "')'");
 }
 
+/* Likewise. */
+static Node parse_call(Parser *parser, const Function *function) {
+    Graph *graph = parser->scope->graph;
+    Node *arguments = RESERVE(graph->arena, Node, function->arguments);
+    int count = 0;
+    for (bool more = peek(parser) != ')'; more; more = take(parser, ","), count++) {
+        const Node argument = parse_sum(parser);
+        if (argument == NO_NODE)
+            return NO_NODE;
+        if (count < function->arguments)
+            arguments[count] = argument;
+    }
+    if (!take(parser, ")"))
+        return expected(parser, "',' or ')'");
+    if (count == function->arguments)
+        return function->build(function, graph, arguments, parser->error);
+    error_set(parser->error, ERROR_INVALID, "'%s' takes %d argument%s, but has %d before column %d",
+              function->name, function->arguments, function->arguments == 1 ? "" : "s", count,
+              column(parser));
+    return NO_NODE;
+}
+
 static Node parse_name(Parser *parser) {
     const char *start = parser->at;
     const size_t length = name_length(start);
@@ -124,6 +146,10 @@ static Node parse_name(Parser *parser) {
     parser->at += length;
 
     if (take(parser, "(")) {
+        const Function *own = parser->scope->functions.items;
+        const int index = names_find(NAMES(own, parser->scope->functions.count), name);
+        if (index >= 0)
+            return parse_call(parser, &own[index]);
         const Names functions = NAMES(FUNCTIONS, COUNT_OF(FUNCTIONS));
         const int function = names_find(functions, name);
         if (function >= 0)

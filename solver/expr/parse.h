@@ -4,12 +4,23 @@
 #include "base/names.h"
 #include "expr/graph.h"
 
+/* A function that is made of other nodes, such as a system's table. */
+typedef struct Function Function;
+struct Function {
+    const char *name;
+    int arguments;
+    /* The call's node, or NO_NODE with an error. */
+    Node (*build)(const Function *function, Graph *graph, const Node *arguments, Error *error);
+    void *context;
+};
+
 typedef struct {
     Graph *graph;
     /* What a name stands for, or NO_NODE. */
     Node (*lookup)(void *context, const char *name);
     void *context;
-    Names known; /* for suggestions */
+    Names known;              /* for suggestions */
+    LIST(Function) functions; /* of its own, which hide built-in ones */
 } Scope;
 
 typedef enum { RELATION_AT_MOST, RELATION_AT_LEAST, RELATION_EQUAL } Relation;

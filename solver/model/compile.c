@@ -134,14 +134,15 @@ static bool parse_definitions(Reader *reader) {
         symbol->waiting = true;
         const Node node =
             parse_expression(&reader->scope, spec->definitions[symbol->index].text, reader->error);
-        if (node != NO_NODE && reader->circular)
+        if (reader->circular)
             error_set(reader->error, ERROR_INVALID,
                       "the definitions go in a circle: '%s' uses '%s', which needs it", symbol->name,
                       reader->circular->name);
-        if (node == NO_NODE || reader->circular)
+        if (reader->circular || (node == NO_NODE && reader->unparsed.count == depth))
             return error_at_symbol(reader->error, symbol);
         if (reader->unparsed.count == depth)
             symbol->node = node;
+        *reader->error = (Error){0}; /* a function may have refused a stand-in */
     }
     return true;
 }

@@ -78,7 +78,7 @@ static void compare(Graph *graph, const Node *entries, const double *point, cons
 
 bool fuzz_target(Arena *arena, const char *text, size_t size, Error *error) {
     Graph *graph = graph_create(arena);
-    const Scope scope = {graph, lookup, graph, NAMES(FIRST_NAMES, VARIABLES)};
+    const Scope scope = {graph, lookup, graph, .known = NAMES(FIRST_NAMES, VARIABLES)};
     const Node root = memchr(text, '=', size) ? parse_relation(&scope, text, &(Relation){0}, error)
                                               : parse_expression(&scope, text, error);
     if (root == NO_NODE)

@@ -12,7 +12,7 @@ static Node lookup(void *graph, const char *name) {
 }
 
 static Node parse(Graph *graph, const char *text, Error *error) {
-    return parse_expression(&(Scope){graph, lookup, graph, NAMES(NAMES_KNOWN, 3)}, text, error);
+    return parse_expression(&(Scope){graph, lookup, graph, .known = NAMES(NAMES_KNOWN, 3)}, text, error);
 }
 
 static Map *compile(Arena *arena, const char *text) {
