@@ -16,6 +16,7 @@ typedef struct {
     /* NULL for equal steps. Else the nodes' times, rising from 0; under a free horizon, in proportion. */
     const double *times;
     double *initial, *final; /* per state, NAN when free */
+    bool *derived;           /* NULL, or per state: whether `initial` is the value of its `start` */
     double *final_penalty;   /* per state, 0 for a hard target */
     double *min, *max;       /* per state, then per control */
     /* NULL, or likewise a series for each bound, with count 0 for none. `min` and `max` are then their

@@ -16,6 +16,7 @@ typedef struct {
     int count;
     const double *times; /* or NULL */
     Hold hold;           /* between them: zero or linear */
+    bool guessed;        /* it is a design parameter that nothing has fixed, so this is only its guess */
 } Signal;
 
 typedef LIST(double) Times;

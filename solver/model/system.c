@@ -37,3 +37,35 @@ bool *system_dependents(Arena *arena, const System *system, int first, int end) 
         symbols[i] = true;
     return graph_dependents(arena, system->graph, symbols);
 }
+
+static void own_nodes(Arena *arena, Node **nodes, int count, NodePlaces *places) {
+    *nodes = *nodes ? COPY(arena, Node, *nodes, count) : NULL;
+    for (int i = 0; *nodes && i < count; i++)
+        *PUSH(arena, *places) = &(*nodes)[i];
+}
+
+static void own_constraints(Arena *arena, Constraint **constraints, int count, NodePlaces *places) {
+    *constraints = COPY(arena, Constraint, *constraints, count);
+    for (int i = 0; i < count; i++)
+        *PUSH(arena, *places) = &(*constraints)[i].value;
+}
+
+NodePlaces system_own_expressions(Arena *arena, System *copy) {
+    const SystemSpec *spec = &copy->spec;
+    NodePlaces places = {0};
+    *PUSH(arena, places) = &copy->running_cost;
+    *PUSH(arena, places) = &copy->terminal_cost;
+    own_nodes(arena, &copy->dynamics, spec->state_count, &places);
+    own_nodes(arena, &copy->starts, spec->state_count, &places);
+    own_nodes(arena, &copy->outputs, spec->output_count, &places);
+    own_constraints(arena, &copy->constraints, spec->constraint_count, &places);
+    own_constraints(arena, &copy->terminal_constraints, spec->terminal_constraint_count, &places);
+    return places;
+}
+
+bool system_has_move_penalty(const System *system) {
+    for (int i = 0; i < system->spec.control_count; i++)
+        if (system->spec.controls[i].move_penalty > 0)
+            return true;
+    return false;
+}

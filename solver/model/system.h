@@ -1,6 +1,8 @@
 /* A control system: its variables, equations, costs and constraints, checked and parsed. */
 #pragma once
 
+#include <math.h>
+
 #include "base/arena.h"
 #include "base/names.h"
 #include "expr/graph.h"
@@ -14,7 +16,20 @@ typedef struct {
      * and path constraints, for unit time. */
     double penalty, final_penalty; /* of a state's bounds, and of its final value */
     double max_rate;               /* of a control's change */
+    double move_penalty;           /* the price of the square of a control's change from step to step */
+    const char *start;             /* in place of `initial`, an expression of the settings; or NULL */
+    bool periodic;                 /* a state that ends where it starts */
 } Variable;
+
+/* With nothing else said of it. */
+static inline Variable variable_named(const char *name) {
+    return (Variable){name, -INFINITY, INFINITY, .initial = NAN, .final = NAN, .guess = {NAN, NAN}};
+}
+
+/* Whether a control's last value bears on its next. */
+static inline bool variable_has_memory(const Variable *control) {
+    return control->max_rate > 0 || control->move_penalty > 0;
+}
 
 typedef struct {
     const char *name;
@@ -41,6 +56,8 @@ typedef struct {
     int algebraic_count, equation_count;
     NamedValue *parameters, *inputs;
     int parameter_count, input_count;
+    Variable *design; /* the parameters that a plan may choose; their values above are their guesses */
+    int design_count;
     NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
     int definition_count, dynamics_count, output_count;
     const char *running_cost, *terminal_cost; /* may be NULL */
@@ -57,6 +74,7 @@ typedef struct {
     double min, max;
     double penalty;
     const char *variable; /* the algebraic variable whose min or max this is, or NULL */
+    bool at_start;        /* it is among the path's, but holds only at the first node */
 } Constraint;
 
 /* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t.
@@ -71,10 +89,19 @@ typedef struct {
     Graph *graph;
     Node *states, *controls; /* the second follows the first in memory */
     Node *dynamics;          /* per state, or NULL */
+    Node *starts;            /* per state, for those that have a `start`; NULL if none has */
     Node *outputs;
     Node running_cost, terminal_cost;
     Constraint *constraints, *terminal_constraints;
 } System;
+
+typedef LIST(Node *) NodePlaces;
+
+/* For moving a shallow copy of a system to another graph. Gives it arrays of its own for all its expressions,
+ * which is every node but `states` and `controls`, and lists where they are. */
+NodePlaces system_own_expressions(Arena *arena, System *copy);
+
+bool system_has_move_penalty(const System *system);
 
 /* Whether a horizon makes sense for the system. The error's path is empty. */
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);

@@ -71,7 +71,8 @@ static void bound_control(const Shooting *shooting, int control) {
             tighten_between(shooting, row * program->stride + k, variable, k + 1, 0);
             tighten_between(shooting, memory * program->stride, variable, 0, 0);
         }
-    if (spec->controls[control].max_rate > 0)
+    const Variable *own = &spec->controls[control];
+    if (own->max_rate > 0 || (own->move_penalty > 0 && shooting->hold == HOLD_ZERO))
         set_start(program, memory, shooting->scenario->applied[control]);
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/capacity.h"
 #include "transcribe/bounds.h"
+#include "transcribe/move_penalty.h"
 #include "transcribe/pieces.h"
 #include "transcribe/terms.h"
 
@@ -55,7 +56,7 @@ static void bind_variables(Shooting *shooting) {
     if (shooting->free_time)
         binding->rate = binding_add_variable(binding);
     for (int i = 0; i < system->spec.control_count; i++)
-        if (system->spec.controls[i].max_rate > 0 || shooting->hold != HOLD_ZERO) {
+        if (variable_has_memory(&system->spec.controls[i]) || shooting->hold != HOLD_ZERO) {
             shooting->memory[i] = binding->shape.variables;
             binding_add_variable(binding);
         }
@@ -116,6 +117,12 @@ static void bind_pinned_time(Shooting *shooting, Node clock) {
                        graph_scale(graph, shooting->pinning.until, gain));
 }
 
+static void price_moves(Shooting *shooting) {
+    const DataRow first = builder_add_data(shooting);
+    first.values[0] = 1;
+    builder_add_cost(shooting, TERM_PATH, move_penalty_cost(shooting, first.node));
+}
+
 Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization discretization,
                         const Monitor *monitor) {
     const System *system = scenario->system;
@@ -146,6 +153,8 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
     binding->symbols[system->time_symbol] = graph_multiply(binding->graph, binding->rate, clock.node);
     if (shooting->hold != HOLD_ZERO)
         bind_holds(shooting, clock.node);
+    if (system_has_move_penalty(system))
+        price_moves(shooting);
 
     const Piece whole = {shooting->times, shooting->durations,
                          .values = NEW(arena, double *, system->setting_count),

@@ -2,9 +2,9 @@
  * says where things are in it.
  *
  * The program has further states after the system's. A free final time is one, which never changes; the clock
- * then runs from 0 to 1, and the rates are multiplied by it. Each control with a rate limit has one, which
- * remembers its last value. So has every control under a linear or quadratic hold: the stage then chooses its
- * value at the step's end and, after all of those, its value at the middle. */
+ * then runs from 0 to 1, and the rates are multiplied by it. Each control with a rate limit or a move penalty
+ * has one, which remembers its last value. So has every control under a linear or quadratic hold: the stage
+ * then chooses its value at the step's end and, after all of those, its value at the middle. */
 #pragma once
 
 #include "integrate/stepper.h"
