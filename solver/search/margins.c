@@ -348,9 +348,12 @@ Margins margins_finish(MarginScan *scan, const double *scales) {
         if (!(own->least < 0))
             continue;
         const LimitDepth depth = depth_of(scan, scales, i);
-        const double uncertain = lesser(2e-3 * depth.whole, depth.near),
-                     range = lesser(scan->highest[i] - own->least,
-                                    scan->first[i] > 0 ? STARTS_OF_RANGE * scan->first[i] : INFINITY);
+        const double uncertain = lesser(2e-3 * depth.whole, depth.near);
+        /* A start on the limit says nothing of what matters, nor does a control's, which the plan chose. */
+        const bool starts_inside =
+            scan->first[i] > MARGIN_TOLERANCE * uncertain && (own->kind != ROW_BOUNDS || i < scan->states);
+        const double range = lesser(scan->highest[i] - own->least,
+                                    starts_inside ? STARTS_OF_RANGE * scan->first[i] : INFINITY);
         own->tolerance =
             MARGIN_TOLERANCE * (own->equality ? depth.whole : clamp(range, uncertain, depth.whole));
     }

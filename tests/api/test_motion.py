@@ -117,3 +117,12 @@ def test_a_limit_is_no_looser_for_a_motion_that_later_strays(daemon):
     system = {"states": [{"name": "x", "initial": 0, "max": 0.1}, {"name": "v", "initial": 0.5}], "horizon": 200,
               "controls": [{"name": "u", "min": -1, "max": 1}], "dynamics": {"x": "v", "v": "u"}, "running_cost": "u^2"}
     assert daemon.post("/v1/plan", {"system": system})["status"] in ("infeasible", "inaccurate")  # braking takes 0.125
+
+
+def test_a_control_that_starts_on_its_bound_is_not_held_to_it_needlessly_tightly(daemon):
+    system = {"states": [{"name": "x", "initial": 0, "final": 1}], "controls": [{"name": "u", "min": -1, "max": 1}],
+              "dynamics": {"x": "u*(2 - t)"}, "running_cost": "u^2", "horizon": 0.6}
+    plans = [daemon.post("/v1/plan", {"system": system, "steps": 9, "hold": "quadratic", "enforce": enforce})
+             for enforce in ("everywhere", "nodes")]
+    assert plans[0]["status"] == "optimal" and plans[0]["controls"]["u"][0] > 1 - 1e-6
+    assert plans[0]["iterations"] <= 2 * plans[1]["iterations"]
