@@ -12,8 +12,12 @@ enum {
     MAX_CONSTRAINTS = 512, /* along the path, and again at its end */
     MAX_NAME_LENGTH = 64,
     MAX_EXPRESSION_LENGTH = 100000,
-    MAX_EXPRESSION_DEPTH = 200, /* of brackets, calls, signs and powers */
-    MAX_GRAPH_NODES = 2000000,  /* operations in a system's equations and their derivatives */
+    MAX_EXPRESSION_DEPTH = 200,  /* of brackets, calls, signs and powers */
+    MAX_GRAPH_NODES = 2000000,   /* operations in a system's equations and their derivatives */
+    MAX_DELAYS = 256,            /* different calls of delay() */
+    MAX_DELAY_OPERATIONS = 2048, /* in all their times */
+    MAX_DELAY_STATES = 1024,     /* past values of controls that each step of a plan carries */
+    MAX_HISTORY = 1 << 20,       /* a controller's steps within its longest dead time */
 
     MAX_LAYERS = 16,
     MAX_LAYER_WIDTH = 1024,

@@ -21,6 +21,7 @@ typedef struct {
     System *system;
     Error *error;
     Scope scope;
+    DelayScope delays;
     const Node *algebraic; /* what those variables stand for; NULL while they are inputs after the symbols */
     LIST(Symbol) symbols;  /* by name, once all are declared */
     LIST(Symbol *) unparsed; /* a stack of definitions */
@@ -76,6 +77,19 @@ static bool refuse_twins(const Symbol *a, const Symbol *b, Error *error) {
     return error_at_symbol(error, b->field ? b : a);
 }
 
+static void declare_delay(Reader *reader) {
+    System *system = reader->system;
+    const SystemSpec *spec = &system->spec;
+    reader->delays = (DelayScope){reader->arena,
+                                  &system->delays,
+                                  system_controls(system),
+                                  NAMES(spec->parameters, spec->parameter_count),
+                                  NAMES(spec->inputs, spec->input_count),
+                                  system->first_control,
+                                  system->time_symbol};
+    *PUSH(reader->arena, reader->scope.functions) = delay_function(&reader->delays);
+}
+
 static bool declare_all(Reader *reader) {
     const System *system = reader->system;
     const SystemSpec *spec = &system->spec;
@@ -99,6 +113,7 @@ static bool declare_all(Reader *reader) {
         if (compare_symbols(&symbols[i - 1], &symbols[i]) == 0)
             return refuse_twins(&symbols[i - 1], &symbols[i], reader->error);
     reader->scope.known = NAMES(symbols, reader->symbols.count);
+    declare_delay(reader);
     return true;
 }
 
@@ -132,6 +147,7 @@ static bool parse_definitions(Reader *reader) {
             continue;
         }
         symbol->waiting = true;
+        const Delays delays = reader->system->delays;
         const Node node =
             parse_expression(&reader->scope, spec->definitions[symbol->index].text, reader->error);
         if (reader->circular)
@@ -142,7 +158,9 @@ static bool parse_definitions(Reader *reader) {
             return error_at_symbol(reader->error, symbol);
         if (reader->unparsed.count == depth)
             symbol->node = node;
-        *reader->error = (Error){0}; /* a function may have refused a stand-in */
+        else
+            reader->system->delays = delays; /* their times may have had stand-ins */
+        *reader->error = (Error){0};         /* a function may have refused a stand-in */
     }
     return true;
 }
@@ -307,6 +325,27 @@ static bool check_bounds(const Variable *variables, int count, const char *field
     return true;
 }
 
+static System *create_system(Arena *arena, const SystemSpec *spec, Delays delays) {
+    System *system = NEW(arena, System, 1);
+    system->spec = *spec;
+    system->delays = delays;
+    system->setting_count = spec->parameter_count + spec->input_count + delays.setting_count;
+    system->settings = NEW(arena, NamedValue, system->setting_count);
+    for (int i = 0; i < spec->parameter_count + spec->input_count; i++)
+        system->settings[i] =
+            i < spec->parameter_count ? spec->parameters[i] : spec->inputs[i - spec->parameter_count];
+    for (const Delay *delay = delays.items; delay < delays.items + delays.count; delay++) {
+        system->settings[delay->value].name = delay->name;
+        if (delay->control != NOT_DELAYED)
+            system->settings[delay->lag] = (NamedValue){delay->name, LAG_KNOWN};
+    }
+    system->first_control = spec->state_count;
+    system->first_setting = system->first_control + spec->control_count;
+    system->time_symbol = system->first_setting + system->setting_count;
+    system->symbol_count = system->time_symbol + 1;
+    return system;
+}
+
 System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {
     if (!check_counts(spec, error) || !check_bounds(spec->states, spec->state_count, "states", error) ||
         !check_bounds(spec->controls, spec->control_count, "controls", error) ||
@@ -318,16 +357,11 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {
         return NULL;
     }
 
-    System *system = NEW(arena, System, 1);
-    system->spec = *spec;
-    system->setting_count = spec->parameter_count + spec->input_count;
-    system->settings = NEW(arena, NamedValue, system->setting_count);
-    for (int i = 0; i < system->setting_count; i++)
-        system->settings[i] =
-            i < spec->parameter_count ? spec->parameters[i] : spec->inputs[i - spec->parameter_count];
-    system->first_control = spec->state_count;
-    system->first_setting = system->first_control + spec->control_count;
-    system->time_symbol = system->first_setting + system->setting_count;
-    system->symbol_count = system->time_symbol + 1;
+    System *system = create_system(arena, spec, (Delays){0});
+    if (!parse_system(arena, system, error))
+        return NULL;
+    if (system->delays.count == 0)
+        return system;
+    system = create_system(arena, spec, system->delays);
     return parse_system(arena, system, error) ? system : NULL;
 }

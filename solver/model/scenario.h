@@ -24,6 +24,7 @@ typedef struct {
     Signal *min_series, *max_series;
     double *applied;  /* per control: what it was before the start, for its rate limit; NAN if unknown */
     Signal *settings; /* per System.settings */
+    const struct DelayLine *lines; /* per control, once a plan has laid them out; NULL if it delays none */
 } Scenario;
 
 /* Values at the nodes of a time grid. Each series is contiguous: states[i * nodes + k]. */

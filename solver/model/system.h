@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/names.h"
+#include "delay/delays.h"
 #include "expr/graph.h"
 
 typedef struct {
@@ -82,8 +83,9 @@ typedef struct {
  * bounds are among the constraints; `spec` counts both. */
 typedef struct {
     SystemSpec spec;
-    NamedValue *settings; /* the parameters, then the inputs: all that a request can set */
+    NamedValue *settings; /* the parameters and the inputs, which a request can set; then the delays' */
     int setting_count;
+    Delays delays;
     int first_control, first_setting, time_symbol, symbol_count;
 
     Graph *graph;

@@ -2,9 +2,9 @@
  * both depend on the unknowns. Those are the states, then the disturbances that are estimated. */
 #pragma once
 
+#include "delay/history.h"
 #include "integrate/stepper.h"
 #include "mpc/forecast.h"
-#include "mpc/history.h"
 
 typedef struct {
     const double *disturbances; /* as in EstimatorSpec */

@@ -1,4 +1,4 @@
-#include "mpc/history.h"
+#include "delay/history.h"
 
 #include <math.h>
 
