@@ -10,6 +10,7 @@ enum {
     MAX_DEFINITIONS = 5000,
     MAX_OUTPUTS = 256,
     MAX_CONSTRAINTS = 512, /* along the path, and again at its end */
+    MAX_PHASES = 1000,
     MAX_NAME_LENGTH = 64,
     MAX_EXPRESSION_LENGTH = 100000,
     MAX_EXPRESSION_DEPTH = 200,  /* of brackets, calls, signs and powers */

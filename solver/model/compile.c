@@ -7,6 +7,7 @@
 #include "base/capacity.h"
 #include "expr/parse.h"
 #include "model/algebraic.h"
+#include "model/phases.h"
 
 typedef struct {
     const char *name;
@@ -207,8 +208,9 @@ static bool parse_cost(Reader *reader, const char *text, Node *cost) {
     return *cost != NO_NODE;
 }
 
-static bool parse_constraints(Reader *reader, const char **texts, const double *penalties, int count,
+static bool parse_constraints(void *context, const char **texts, const double *penalties, int count,
                               Constraint **parsed) {
+    const Reader *reader = context;
     *parsed = NEW(reader->arena, Constraint, count);
     for (int i = 0; i < count; i++) {
         Relation relation = RELATION_EQUAL;
@@ -285,7 +287,8 @@ static bool parse_system(Arena *arena, System *system, Error *error) {
                         (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
                                            spec->terminal_constraint_count, &system->terminal_constraints) ||
                          error_in_field(error, "terminal_constraints")) &&
-                        check_end(arena, system, error);
+                        check_end(arena, system, error) &&
+                        phases_parse(arena, system, &reader.scope, parse_constraints, error);
     if (parsed)
         algebraic_publish(arena, system, algebraic);
     return parsed;

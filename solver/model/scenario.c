@@ -116,7 +116,7 @@ static bool check_setting(const Scenario *scenario, int setting, Error *error) {
 
 static bool settle_bounds(const Scenario *scenario, int variable, Error *error) {
     double *min = &scenario->min[variable], *max = &scenario->max[variable];
-    if (!scenario_bounds_vary(scenario, variable))
+    if (!scenario_bounds_are_series(scenario, variable))
         return scenario_check_bounds(scenario->system, variable, *min, *max, error);
     const char *name = system_variable(scenario->system, variable)->name;
     if (scenario_has_free_time(scenario)) {
@@ -139,9 +139,11 @@ static bool settle_bounds(const Scenario *scenario, int variable, Error *error) 
 
 bool scenario_settle(Scenario *scenario, Error *error) {
     const System *system = scenario->system;
+    if (system->phases)
+        return error_invalid(error, "system", "this cannot take a system with phases");
     if (isnan(scenario->horizon.min) && isnan(scenario->horizon.max))
         return error_invalid(error, "horizon", "the system has no horizon, so the request must give one");
-    if (scenario->times && !check_times(scenario, error))
+    if (scenario->times && !scenario->timeline && !check_times(scenario, error))
         return false;
     if (!system_check_horizon(&system->spec, scenario->horizon, error))
         return error_in_field(error, "horizon");
@@ -149,7 +151,7 @@ bool scenario_settle(Scenario *scenario, Error *error) {
         scenario->steps = system->spec.discrete ? (int)scenario->horizon.min : SCENARIO_DEFAULT_STEPS;
     if (scenario->steps < 1 || scenario->steps > MAX_STEPS)
         return error_invalid(error, "steps", "steps must be from 1 to %d", MAX_STEPS);
-    if (system->spec.discrete && scenario->steps != (int)scenario->horizon.min)
+    if (system->spec.discrete && !scenario->timeline && scenario->steps != (int)scenario->horizon.min)
         return error_invalid(error, "steps",
                              "a discrete system's horizon (%g) is its number of steps; set that instead",
                              scenario->horizon.min);
@@ -177,7 +179,7 @@ Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps) {
     const double share = scenario_time(scenario, steps, 1);
     Scenario shortened = *scenario;
     shortened.steps = steps;
-    shortened.horizon = system->spec.discrete
+    shortened.horizon = system->spec.discrete && !scenario->timeline
                             ? (Horizon){steps, steps, steps}
                             : (Horizon){share * whole.min, share * whole.max, share * whole.guess};
     shortened.settings = shorten_signals(arena, scenario->settings, system->setting_count, steps);
@@ -213,8 +215,8 @@ double scenario_place(const Scenario *scenario, double time, double horizon) {
     const Signal starts = {.count = scenario->steps, .times = scenario->times};
     const int step =
         max_int(signal_knot_before(starts, time * (scenario->times[scenario->steps] / horizon)), 0);
-    return step +
-           (time - scenario_time(scenario, step, horizon)) / scenario_step_length(scenario, step, horizon);
+    const double length = scenario_step_length(scenario, step, horizon);
+    return step + (length > 0 ? (time - scenario_time(scenario, step, horizon)) / length : 0);
 }
 
 static int most_knots(const Signal *signals, int count, double length) {
@@ -245,6 +247,9 @@ bool scenario_has_timed_settings(const Scenario *scenario) {
 }
 
 Interval scenario_bounds(const Scenario *scenario, int variable, int step, double time) {
+    const PhaseBounds *phased = scenario_phase_bounds(scenario, variable);
+    if (phased)
+        return timeline_bounds_at(scenario->timeline, phased, step);
     Interval bounds = {scenario->min[variable], scenario->max[variable]};
     if (scenario->min_series && scenario->min_series[variable].count > 0)
         bounds.min = signal_sample(scenario->min_series[variable], step, time);

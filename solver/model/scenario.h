@@ -5,6 +5,7 @@
 
 #include "model/model.h"
 #include "model/signal.h"
+#include "model/timeline.h"
 
 enum { SCENARIO_DEFAULT_STEPS = 100 };
 
@@ -25,6 +26,8 @@ typedef struct {
     double *applied;  /* per control: what it was before the start, for its rate limit; NAN if unknown */
     Signal *settings; /* per System.settings */
     const struct DelayLine *lines; /* per control, once a plan has laid them out; NULL if it delays none */
+    const Horizon *durations;      /* NULL, or per phase in place of the system's */
+    const Timeline *timeline;      /* NULL until phases are joined */
 } Scenario;
 
 /* Values at the nodes of a time grid. Each series is contiguous: states[i * nodes + k]. */
@@ -60,6 +63,11 @@ static inline bool scenario_has_free_time(const Scenario *scenario) {
     return scenario->horizon.min < scenario->horizon.max;
 }
 
+/* Whether the length of a step, in real time, is for a plan to choose. */
+static inline bool scenario_stretches(const Scenario *scenario) {
+    return scenario_has_free_time(scenario) || timeline_stretches(scenario->timeline);
+}
+
 static inline double scenario_guessed_horizon(const Scenario *scenario) {
     const Horizon horizon = scenario->horizon;
     return scenario_has_free_time(scenario) && !isnan(horizon.guess) ? horizon.guess
@@ -86,9 +94,17 @@ int scenario_most_pieces(const Scenario *scenario);
 bool scenario_has_timed_settings(const Scenario *scenario);
 
 /* Of a state or, past those, a control. */
-static inline bool scenario_bounds_vary(const Scenario *scenario, int variable) {
+static inline bool scenario_bounds_are_series(const Scenario *scenario, int variable) {
     return scenario->min_series &&
            scenario->min_series[variable].count + scenario->max_series[variable].count > 0;
+}
+
+static inline const PhaseBounds *scenario_phase_bounds(const Scenario *scenario, int variable) {
+    return timeline_bounds(scenario->timeline, scenario->system->first_control, variable);
+}
+
+static inline bool scenario_bounds_vary(const Scenario *scenario, int variable) {
+    return scenario_bounds_are_series(scenario, variable) || scenario_phase_bounds(scenario, variable);
 }
 
 /* At a time within a step. */

@@ -50,6 +50,19 @@ static void own_constraints(Arena *arena, Constraint **constraints, int count, N
         *PUSH(arena, *places) = &(*constraints)[i].value;
 }
 
+static void own_phases(Arena *arena, System *copy, NodePlaces *places) {
+    copy->phases = COPY(arena, Phase, copy->phases, copy->spec.phase_count);
+    for (int i = 0; i < copy->spec.phase_count; i++) {
+        const PhaseSpec *spec = &copy->spec.phases[i];
+        Phase *phase = &copy->phases[i];
+        *PUSH(arena, *places) = &phase->running_cost;
+        own_nodes(arena, &phase->dynamics, spec->dynamics_count, places);
+        own_nodes(arena, &phase->jump, spec->jump_count, places);
+        own_constraints(arena, &phase->constraints, spec->constraint_count, places);
+        own_constraints(arena, &phase->terminal_constraints, spec->terminal_constraint_count, places);
+    }
+}
+
 NodePlaces system_own_expressions(Arena *arena, System *copy) {
     const SystemSpec *spec = &copy->spec;
     NodePlaces places = {0};
@@ -60,6 +73,9 @@ NodePlaces system_own_expressions(Arena *arena, System *copy) {
     own_nodes(arena, &copy->outputs, spec->output_count, &places);
     own_constraints(arena, &copy->constraints, spec->constraint_count, &places);
     own_constraints(arena, &copy->terminal_constraints, spec->terminal_constraint_count, &places);
+    own_nodes(arena, &copy->jumps, spec->state_count, &places);
+    if (copy->phases)
+        own_phases(arena, copy, &places);
     return places;
 }
 

@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "delay/delays.h"
 #include "expr/graph.h"
+#include "expr/interval.h"
 
 typedef struct {
     const char *name;
@@ -46,6 +47,26 @@ typedef struct {
     double min, max, guess;
 } Horizon;
 
+typedef struct {
+    const char *name;
+    Interval range; /* a side is NAN if it is not stated */
+} NamedRange;
+
+/* A phase as the user wrote it. Its constraints add to the system's, and the rest overrides it. */
+typedef struct {
+    const char *name;
+    Horizon duration;
+    int steps; /* 0 when absent */
+    NamedValue *parameters;
+    NamedRange *bounds;
+    NamedText *dynamics, *jump;
+    int parameter_count, bound_count, dynamics_count, jump_count;
+    const char *running_cost; /* may be NULL */
+    const char **constraints, **terminal_constraints;
+    int constraint_count, terminal_constraint_count;
+    double *penalties, *terminal_penalties;
+} PhaseSpec;
+
 /* A system as the user wrote it. */
 typedef struct {
     const char *name;
@@ -66,6 +87,8 @@ typedef struct {
     int constraint_count, terminal_constraint_count;
     double *penalties, *terminal_penalties; /* per constraint, 0 for a hard one; either may be NULL */
     Horizon horizon;
+    PhaseSpec *phases; /* in place of that */
+    int phase_count;
 } SystemSpec;
 
 /* min <= value <= max, where the value is the left side less the right. */
@@ -76,7 +99,15 @@ typedef struct {
     double penalty;
     const char *variable; /* the algebraic variable whose min or max this is, or NULL */
     bool at_start;        /* it is among the path's, but holds only at the first node */
+    const bool *phases; /* NULL, or per phase whether it holds there: if it is terminal, at that one's end */
 } Constraint;
+
+/* The expressions of a PhaseSpec, in its order. */
+typedef struct {
+    Node *dynamics, *jump;
+    Node running_cost;
+    Constraint *constraints, *terminal_constraints;
+} Phase;
 
 /* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t.
  * Algebraic variables are no symbols, but functions of them. They are the last of the outputs, and their
@@ -95,6 +126,8 @@ typedef struct {
     Node *outputs;
     Node running_cost, terminal_cost;
     Constraint *constraints, *terminal_constraints;
+    Phase *phases; /* NULL without any, and once they are joined into the expressions above */
+    Node *jumps;   /* NULL, or after that per state what a step adds to it: zero, except at a junction */
 } System;
 
 typedef LIST(Node *) NodePlaces;
