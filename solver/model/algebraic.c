@@ -62,7 +62,7 @@ static void add_bound(Arena *arena, System *system, const Variable *variable, No
                          upper ? -INFINITY : 0,
                          upper ? 0 : INFINITY,
                          variable->penalty,
-                         variable->name};
+                         .variable = variable->name};
 }
 
 /* The equations hold at all times, also for a variable that the motion does not depend on. So the running

@@ -61,7 +61,8 @@ void forecast_set(Forecast *forecast, int index, Signal signal, double since) {
     const size_t bytes = (size_t)signal.count * sizeof(double);
     series->signal = (Signal){
         memcpy(series->numbers, signal.values, bytes), signal.count,
-        signal.times ? memcpy(series->numbers + signal.count, signal.times, bytes) : NULL, signal.hold};
+        signal.times ? memcpy(series->numbers + signal.count, signal.times, bytes) : NULL,
+        .hold = signal.hold};
     series->since = since;
 }
 
