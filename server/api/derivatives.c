@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "api/design.h"
 #include "api/model.h"
 #include "api/scenario.h"
 #include "common/json_write.h"
@@ -19,6 +20,7 @@ static void write_slope(Text *out, const char *name, const Scenario *scenario, c
     write_series(out, "controls", system_controls(scenario->system), slope->controls, plan->control_points);
     if (scenario->horizon.min < scenario->horizon.max)
         json_number(out, "horizon", slope->horizon);
+    write_design(out, scenario->system, slope->parameters);
     json_end_object(out);
 }
 
@@ -26,6 +28,13 @@ static void write_component(Text *out, const char *name, const Scenario *scenari
                             int unknown) {
     (void)scenario;
     json_number(out, name, plan->derivatives.gradient[unknown]);
+}
+
+/* Whether it is an input of the plan, and not something that the plan finds. */
+static bool is_given(const Scenario *scenario, int unknown) {
+    const int setting = unknown - scenario->system->spec.state_count;
+    return setting >= 0 ? !scenario->settings[setting].guessed
+                        : !isnan(scenario->initial[unknown]) && !scenario_start_is_derived(scenario, unknown);
 }
 
 /* Under the names by which a request sets them. */
@@ -40,7 +49,7 @@ static void write_unknowns(Text *out, const Scenario *scenario, const Plan *plan
     for (int group = 0, unknown = 0; group < COUNT_OF(groups); group++) {
         json_begin_object(out, groups[group].field);
         for (int i = 0; i < groups[group].names.count; i++, unknown++)
-            if (group > 0 || !isnan(scenario->initial[i]))
+            if (is_given(scenario, unknown))
                 write(out, names_at(groups[group].names, i), scenario, plan, unknown);
         json_end_object(out);
     }

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "api/derivatives.h"
+#include "api/design.h"
 #include "api/law.h"
 #include "api/limits.h"
 #include "api/margins.h"
@@ -51,6 +52,7 @@ static const Field PLAN[] = {
 static const Field GUESS[] = {
     {.name = "states"},
     {.name = "controls"},
+    {.name = "parameters"},
     {"horizon", read_positive, AT(PlanSeries, horizon)},
     {"time", read_rising_times, AT(PlanSeries, time)},
     /* The rest of a result, so that an earlier plan can be passed as it is. */
@@ -84,6 +86,7 @@ static const Field GUESS[] = {
 static const Field LOSS_GRADIENT[] = {
     {.name = "states"},
     {.name = "controls"},
+    {.name = "parameters"},
     {"horizon", read_number, AT(PlanSeries, horizon)},
 };
 
@@ -98,7 +101,8 @@ static bool read_plan_series(Reading request, const char *field, Fields fields, 
     series->controls = NEW(in.arena, Signal, system->spec.control_count);
     return (read_fields(in, fields, series) &&
             read_by_name(in, &states, system_states(system), "state", series->states) &&
-            read_by_name(in, &controls, system_controls(system), "control", series->controls)) ||
+            read_by_name(in, &controls, system_controls(system), "control", series->controls) &&
+            read_design(in, system, &series->parameters)) ||
            error_in_field(in.error, field);
 }
 
@@ -131,6 +135,12 @@ static Footprint footprint(const void *decoded) {
 static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Plan *plan) {
     Warnings warnings = {plan->warnings.items, plan->warnings.count, plan->warnings.capacity};
     warn_of_scenario(arena, &request->scenario, plan->horizon, &warnings);
+    const Scenario *scenario = &request->scenario;
+    if (system_has_move_penalty(scenario->system) && plan_leaves_grid_open(request))
+        *PUSH(arena, warnings) = arena_printf(arena,
+                                              "a move_penalty counts per step, so the plan kept to %d equal "
+                                              "steps; give 'steps' as the controller will have them",
+                                              plan->trajectory.nodes - 1);
     if (request->accuracy > 0 && !plan_chooses_grid(request))
         *PUSH(arena, warnings) = "'accuracy' had no effect, since the request or its method fixes the grid";
     return warnings;
@@ -154,6 +164,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (plan.limited_count)
         json_strings(out, "limited_by_data", NAMES(plan.limited_by_data, plan.limited_count));
     json_number(out, "horizon", plan.horizon);
+    write_design(out, system, plan.parameters);
     write_trajectory(out, system, &plan.trajectory);
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
     if (plan.costates)

@@ -1,5 +1,6 @@
 #include "api/scenario.h"
 
+#include "api/design.h"
 #include "api/model.h"
 #include "api/system.h"
 #include "base/capacity.h"
@@ -36,8 +37,7 @@ bool read_scenario_of(Reading request, const System *system, const Model *model,
     static const Field STEPS = {"steps", read_int, AT(Scenario, steps), .min = 1, .max = MAX_STEPS};
     return scenario_init(request.arena, system, model, scenario, request.error) &&
            read_field(request, &HORIZON, scenario) && read_field(request, &STEPS, scenario) &&
-           read_state_values(request, "initial", system, scenario->initial) &&
-           read_settings(request, system, scenario->settings);
+           read_settings(request, system, scenario->settings) && read_initial(request, scenario);
 }
 
 bool read_scenario(Reading request, const Library *library, Scenario *scenario) {

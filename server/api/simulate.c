@@ -1,6 +1,7 @@
 /* The simulate request and its result. */
 #include "simulation/simulate.h"
 
+#include "api/design.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/warnings.h"
@@ -47,6 +48,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     const double end = simulation.trajectory.time[simulation.trajectory.nodes - 1];
     Warnings warnings = {0};
     warn_of_scenario(arena, &request->scenario, end, &warnings);
+    warn_of_guesses(arena, &request->scenario, "the simulation", &warnings);
     warn_of_unused_times(arena, request->controls, system_controls(request->scenario.system), end, &warnings);
     json_string(&outcome->result, "status", SIMULATION_STATUS_NAMES[simulation.check.status]);
     if (simulation.check.reason)

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "api/design.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "model/compile.h"
@@ -15,6 +16,7 @@ typedef struct {
 
 typedef struct {
     SystemSpec spec;
+    ParameterDocument *parameters;
     ConstraintDocument *constraints, *terminal_constraints;
     const char *description;
     int time;
@@ -45,15 +47,15 @@ static bool read_guess(Reading in, void *value) {
     }
 
 static bool read_variable(Reading in, Fields fields, Variable *variable) {
-    *variable =
-        (Variable){.min = -INFINITY, .max = INFINITY, .initial = NAN, .final = NAN, .guess = {NAN, NAN}};
+    *variable = variable_named(NULL);
     return read_fields(in, fields, variable);
 }
 
 static bool read_state(Reading in, void *value) {
     static const Field STATE[] = {
         VARIABLE_FIELDS,
-        {"initial", read_number, AT(Variable, initial)},
+        {"initial", read_start, .offset = 0},
+        {"periodic", read_bool, AT(Variable, periodic)},
         {"final", read_number, AT(Variable, final)},
         {"penalty", read_positive, AT(Variable, penalty)},
         {"final_penalty", read_positive, AT(Variable, final_penalty)},
@@ -65,6 +67,7 @@ static bool read_control(Reading in, void *value) {
     static const Field CONTROL[] = {
         VARIABLE_FIELDS,
         {"max_rate", read_positive, AT(Variable, max_rate)},
+        {"move_penalty", read_positive, AT(Variable, move_penalty)},
     };
     return read_variable(in, FIELDS(CONTROL), value);
 }
@@ -134,7 +137,7 @@ static const Field SYSTEM[] = {
     {"time", read_choice, AT(SystemDocument, time), CHOICES(TIME_NAMES)},
     {"states", read_state, SPEC_ARRAY(states, state_count, MAX_STATES), .required = true},
     {"controls", read_control, SPEC_ARRAY(controls, control_count, MAX_CONTROLS)},
-    {"parameters", read_number, SPEC_MAP(parameters, parameter_count, MAX_PARAMETERS)},
+    {"parameters", read_parameter, MAP_AT(SystemDocument, parameters, spec.parameter_count, MAX_PARAMETERS)},
     {"inputs", read_number, SPEC_MAP(inputs, input_count, MAX_PARAMETERS)},
     {"definitions", read_expression, SPEC_MAP(definitions, definition_count, MAX_DEFINITIONS)},
     {"dynamics", read_expression, SPEC_MAP(dynamics, dynamics_count, MAX_STATES)},
@@ -157,6 +160,7 @@ bool read_system(Reading in, void *value) {
         return false;
     SystemSpec *spec = &document.spec;
     spec->discrete = document.time == TIME_DISCRETE;
+    take_parameters(in.arena, document.parameters, spec);
     split_constraints(in.arena, document.constraints, spec->constraint_count, &spec->constraints,
                       &spec->penalties);
     split_constraints(in.arena, document.terminal_constraints, spec->terminal_constraint_count,

@@ -7,6 +7,7 @@ enum {
     MAX_ALGEBRAIC = 1024,          /* variables, and as many equations */
     MAX_ELIMINATION_WORK = 100000, /* in solving those that are coupled: a full matrix of 66 rows */
     MAX_PARAMETERS = 2000,         /* inputs included */
+    MAX_DESIGN_PARAMETERS = 256,   /* among those; each is a state of a plan */
     MAX_DEFINITIONS = 5000,
     MAX_OUTPUTS = 256,
     MAX_CONSTRAINTS = 512, /* along the path, and again at its end */

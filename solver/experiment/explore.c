@@ -209,8 +209,10 @@ static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *e
                            .integrator = explorer->request.integrator,
                            .max_iterations = PLAN_ITERATIONS};
     Plan plan;
-    if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error) ||
-        !scenario_settle(&request.scenario, error) || /* so that it keeps the equal steps of the runs */
+    if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error))
+        return false;
+    scenario_fix_design(arena, &request.scenario);    /* as the plant has it */
+    if (!scenario_settle(&request.scenario, error) || /* so that it keeps the equal steps of the runs */
         !plan_solve(arena, &request, &explorer->inner, &plan, error))
         return false;
     *round =

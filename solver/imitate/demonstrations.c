@@ -62,6 +62,7 @@ static bool read_one(Arena *arena, const Records *records, int index, const doub
     read_rows(arena, records, run, demonstration);
     for (int i = 0; i < records->system->first_control; i++)
         scenario->initial[i] = given_or(demonstration->shown[i][0], scenario->initial[i]);
+    scenario->derived = NULL;
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "base/capacity.h"
 #include "expr/parse.h"
 #include "model/algebraic.h"
+#include "model/ends.h"
 #include "model/phases.h"
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     Error *error;
     Scope scope;
     DelayScope delays;
+    EndScope ends;
     const Node *algebraic; /* what those variables stand for; NULL while they are inputs after the symbols */
     LIST(Symbol) symbols;  /* by name, once all are declared */
     LIST(Symbol *) unparsed; /* a stack of definitions */
@@ -115,6 +117,8 @@ static bool declare_all(Reader *reader) {
             return refuse_twins(&symbols[i - 1], &symbols[i], reader->error);
     reader->scope.known = NAMES(symbols, reader->symbols.count);
     declare_delay(reader);
+    reader->ends.system = reader->system;
+    *PUSH(reader->arena, reader->scope.functions) = ends_initial_function(&reader->ends);
     return true;
 }
 
@@ -203,14 +207,16 @@ static bool parse_outputs(Reader *reader) {
     return true;
 }
 
-static bool parse_cost(Reader *reader, const char *text, Node *cost) {
+static bool parse_cost(Reader *reader, const char *text, bool terminal, Node *cost) {
+    reader->ends.terminal = terminal;
     *cost = text ? parse_expression(&reader->scope, text, reader->error) : NODE_ZERO;
     return *cost != NO_NODE;
 }
 
 static bool parse_constraints(void *context, const char **texts, const double *penalties, int count,
-                              Constraint **parsed) {
-    const Reader *reader = context;
+                              bool terminal, Constraint **parsed) {
+    Reader *reader = context;
+    reader->ends.terminal = terminal;
     *parsed = NEW(reader->arena, Constraint, count);
     for (int i = 0; i < count; i++) {
         Relation relation = RELATION_EQUAL;
@@ -221,6 +227,7 @@ static bool parse_constraints(void *context, const char **texts, const double *p
                                     relation == RELATION_AT_LEAST ? INFINITY : 0,
                                     .penalty = penalties ? penalties[i] : 0};
     }
+    reader->ends.terminal = false;
     return true;
 }
 
@@ -274,21 +281,22 @@ static bool parse_system(Arena *arena, System *system, Error *error) {
         return false;
     Reader reader = {.arena = arena, .system = system, .error = error, .algebraic = algebraic};
     reader.scope = (Scope){.graph = system->graph, .lookup = lookup, .context = &reader};
-    const bool parsed = declare_all(&reader) && parse_definitions(&reader) &&
-                        (parse_dynamics(&reader) || error_in_field(error, "dynamics")) &&
-                        (parse_outputs(&reader) || error_in_field(error, "outputs")) &&
-                        (parse_cost(&reader, spec->running_cost, &system->running_cost) ||
-                         error_in_field(error, "running_cost")) &&
-                        (parse_cost(&reader, spec->terminal_cost, &system->terminal_cost) ||
-                         error_in_field(error, "terminal_cost")) &&
-                        (parse_constraints(&reader, spec->constraints, spec->penalties,
-                                           spec->constraint_count, &system->constraints) ||
-                         error_in_field(error, "constraints")) &&
-                        (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
-                                           spec->terminal_constraint_count, &system->terminal_constraints) ||
-                         error_in_field(error, "terminal_constraints")) &&
-                        check_end(arena, system, error) &&
-                        phases_parse(arena, system, &reader.scope, parse_constraints, error);
+    const bool parsed =
+        declare_all(&reader) && parse_definitions(&reader) &&
+        (parse_dynamics(&reader) || error_in_field(error, "dynamics")) &&
+        (parse_outputs(&reader) || error_in_field(error, "outputs")) &&
+        (parse_cost(&reader, spec->running_cost, false, &system->running_cost) ||
+         error_in_field(error, "running_cost")) &&
+        (parse_cost(&reader, spec->terminal_cost, true, &system->terminal_cost) ||
+         error_in_field(error, "terminal_cost")) &&
+        (parse_constraints(&reader, spec->constraints, spec->penalties, spec->constraint_count, false,
+                           &system->constraints) ||
+         error_in_field(error, "constraints")) &&
+        (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
+                           spec->terminal_constraint_count, true, &system->terminal_constraints) ||
+         error_in_field(error, "terminal_constraints")) &&
+        check_end(arena, system, error) && ends_compile(arena, system, &reader.scope, error) &&
+        phases_parse(arena, system, &reader.scope, parse_constraints, error);
     if (parsed)
         algebraic_publish(arena, system, algebraic);
     return parsed;
@@ -306,6 +314,9 @@ static bool check_counts(const SystemSpec *spec, Error *error) {
         return error_invalid(error, "equations",
                              "there must be an equation for each algebraic variable, not %d for %d",
                              spec->equation_count, spec->algebraic_count);
+    if (spec->design_count > MAX_DESIGN_PARAMETERS)
+        return error_invalid(error, "parameters", "there are %d design parameters, and the limit is %d",
+                             spec->design_count, MAX_DESIGN_PARAMETERS);
     return check_count(spec->algebraic_count, MAX_ALGEBRAIC, "algebraic", error) &&
            check_count(spec->state_count, MAX_STATES, "states", error) &&
            check_count(spec->control_count, MAX_CONTROLS, "controls", error) &&

@@ -157,7 +157,7 @@ static bool follows_its_argument(const EventSearch *search, Operation at) {
 
 static bool symbol_moves(const Scenario *scenario, int symbol) {
     const System *system = scenario->system;
-    if (symbol < system->first_setting || symbol == system->time_symbol)
+    if (symbol < system->first_setting || symbol >= system->time_symbol)
         return symbol == system->time_symbol;
     const Signal signal = scenario->settings[symbol - system->first_setting];
     return signal.times && signal.hold != HOLD_ZERO;

@@ -94,10 +94,10 @@ static bool parse_phase(const PhaseReader *reader, int index, Phase *phase) {
            (parse_by_state(reader, spec->jump, spec->jump_count, &phase->jump) ||
             error_in_field(error, "jump")) &&
            (reader->parse_constraints(context, spec->constraints, spec->penalties, spec->constraint_count,
-                                      &phase->constraints) ||
+                                      false, &phase->constraints) ||
             error_in_field(error, "constraints")) &&
            (reader->parse_constraints(context, spec->terminal_constraints, spec->terminal_penalties,
-                                      spec->terminal_constraint_count, &phase->terminal_constraints) ||
+                                      spec->terminal_constraint_count, true, &phase->terminal_constraints) ||
             error_in_field(error, "terminal_constraints"));
 }
 

@@ -6,7 +6,7 @@
 
 /* Reads a list of constraints as the system's own are read. Its context is the scope's. */
 typedef bool ConstraintParser(void *context, const char **texts, const double *penalties, int count,
-                              Constraint **parsed);
+                              bool terminal, Constraint **parsed);
 
 /* The rest of the system must be parsed. Errors' paths are the system's. */
 bool phases_parse(Arena *arena, System *system, const Scope *scope, ConstraintParser *parse_constraints,

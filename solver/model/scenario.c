@@ -5,6 +5,7 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/rows.h"
+#include "model/ends.h"
 
 Scenario scenario_create(Arena *arena, const System *system, const double *settings) {
     const int n = system->spec.state_count;
@@ -29,6 +30,10 @@ Scenario scenario_create(Arena *arena, const System *system, const double *setti
     }
     for (int i = 0; i < system->setting_count; i++)
         scenario.settings[i] = (Signal){&settings[i], .count = 1};
+    scenario.derived = system->starts ? NEW(arena, bool, n) : NULL;
+    for (int i = 0; system->starts && i < n; i++)
+        scenario.derived[i] = system->spec.states[i].start != NULL;
+    scenario_derive_starts(arena, &scenario);
     return scenario;
 }
 
@@ -37,7 +42,42 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
         return false;
     *scenario = scenario_create(arena, system, model_settings(arena, model, system));
     scenario->model = model;
+    const Names fixed = model ? NAMES(model->parameters, model->parameter_count) : (Names){0};
+    for (int i = 0; i < system->spec.design_count; i++) {
+        const Variable *parameter = &system->spec.design[i];
+        scenario->settings[system_design_setting(system, i)].guessed =
+            parameter->min < parameter->max && names_find(fixed, parameter->name) < 0;
+    }
     return true;
+}
+
+void scenario_derive_starts(Arena *arena, Scenario *scenario) {
+    const System *system = scenario->system;
+    if (!scenario->derived)
+        return;
+    double *settings = RESERVE(arena, double, system->setting_count),
+           *starts = NEW(arena, double, system->spec.state_count);
+    for (int i = 0; i < system->setting_count; i++)
+        settings[i] = signal_sample(scenario->settings[i], 0, 0);
+    ends_evaluate_starts(arena, system, settings, starts);
+    for (int i = 0; i < system->spec.state_count; i++)
+        if (scenario->derived[i])
+            scenario->initial[i] = starts[i];
+}
+
+void scenario_fix_design(Arena *arena, Scenario *scenario) {
+    const System *system = scenario->system;
+    scenario->derived = NULL;
+    scenario->settings = COPY(arena, Signal, scenario->settings, system->setting_count);
+    for (int i = 0; i < system->setting_count; i++)
+        scenario->settings[i].guessed = false;
+}
+
+double scenario_usual_start(const Scenario *scenario, int state) {
+    const double min = scenario->min[state], max = scenario->max[state];
+    return given_or(
+        scenario->initial[state],
+        given_or(scenario->final[state], max - min < NO_REAL_BOUND ? min / 2 + max / 2 : clamp(0, min, max)));
 }
 
 bool scenario_check_bounds(const System *system, int variable, double min, double max, Error *error) {
@@ -137,6 +177,16 @@ static bool settle_bounds(const Scenario *scenario, int variable, Error *error) 
     return scenario_check_bound_series(scenario, variable, sides, (double[]){0, 0}, 0, error);
 }
 
+static bool check_starts(const Scenario *scenario, Error *error) {
+    const SystemSpec *spec = &scenario->system->spec;
+    for (int i = 0; i < spec->state_count; i++)
+        if (scenario_start_is_derived(scenario, i) && !isfinite(scenario->initial[i]))
+            return error_invalid(error, "parameters",
+                                 "the start of '%s', %.200s, is not finite with these parameters or guesses",
+                                 spec->states[i].name, spec->states[i].start);
+    return true;
+}
+
 bool scenario_settle(Scenario *scenario, Error *error) {
     const System *system = scenario->system;
     if (system->phases)
@@ -161,7 +211,7 @@ bool scenario_settle(Scenario *scenario, Error *error) {
     for (int i = 0; scenario->settings && i < system->setting_count; i++)
         if (!check_setting(scenario, i, error))
             return error_in_field(error, i < system->spec.parameter_count ? "parameters" : "inputs");
-    return true;
+    return check_starts(scenario, error);
 }
 
 static Signal *shorten_signals(Arena *arena, const Signal *signals, int count, int steps) {
@@ -263,4 +313,6 @@ void scenario_point(const Scenario *scenario, int node, double time, double *poi
     for (int i = 0; i < system->setting_count; i++)
         point[system->first_setting + i] = signal_sample(scenario->settings[i], node, time);
     point[system->time_symbol] = time;
+    for (int i = 0; i < system->initial_count; i++)
+        point[system_initial_symbol(system, i)] = scenario_origin(scenario, i);
 }

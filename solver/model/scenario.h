@@ -18,6 +18,7 @@ typedef struct {
     const double *times;
     double *initial, *final; /* per state, NAN when free */
     bool *derived;           /* NULL, or per state: whether `initial` is the value of its `start` */
+    const double *origin;    /* what initial() means, if the run began before this scenario; else NULL */
     double *final_penalty;   /* per state, 0 for a hard target */
     double *min, *max;       /* per state, then per control */
     /* NULL, or likewise a series for each bound, with count 0 for none. `min` and `max` are then their
@@ -42,6 +43,24 @@ bool scenario_init(Arena *arena, const System *system, const Model *model, Scena
 /* The same with no model, pointing at a value per setting. */
 Scenario scenario_create(Arena *arena, const System *system, const double *settings);
 
+/* Brings the starts that are derived up to date with the settings. */
+void scenario_derive_starts(Arena *arena, Scenario *scenario);
+/* Holds the design parameters at their guesses and the starts at their values, so that a plan chooses
+ * neither. */
+void scenario_fix_design(Arena *arena, Scenario *scenario);
+
+static inline bool scenario_start_is_derived(const Scenario *scenario, int state) {
+    return scenario->derived && scenario->derived[state];
+}
+
+/* The value of initial() of a state. */
+static inline double scenario_origin(const Scenario *scenario, int state) {
+    return (scenario->origin ? scenario->origin : scenario->initial)[state];
+}
+
+/* For a guess: a state's start, or else its target, or else a value within its bounds. */
+double scenario_usual_start(const Scenario *scenario, int state);
+
 /* Settles `steps` and the extremes of any series of bounds, and checks the grid against the horizon and the
  * signals. If `settings` is NULL, series may have any length. Errors' paths are the request's: "/horizon",
  * "/steps", "/times", "/bounds/x", "/parameters/r". */
@@ -56,7 +75,8 @@ bool scenario_check_bounds(const System *system, int variable, double min, doubl
 bool scenario_check_bound_series(const Scenario *scenario, int variable, const Signal sides[2],
                                  const double since[2], double from, Error *error);
 
-/* Writes the settings and the time at a node into a point, which has a value per symbol of the system. */
+/* Writes the settings, the time and any initial() at a node into a point, which has a value per symbol of the
+ * system. */
 void scenario_point(const Scenario *scenario, int node, double time, double *point);
 
 static inline bool scenario_has_free_time(const Scenario *scenario) {

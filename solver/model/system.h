@@ -21,6 +21,7 @@ typedef struct {
     double move_penalty;           /* the price of the square of a control's change from step to step */
     const char *start;             /* in place of `initial`, an expression of the settings; or NULL */
     bool periodic;                 /* a state that ends where it starts */
+    bool constant; /* a state that stands for one number, so that only its start needs bounds */
 } Variable;
 
 /* With nothing else said of it. */
@@ -78,7 +79,8 @@ typedef struct {
     int algebraic_count, equation_count;
     NamedValue *parameters, *inputs;
     int parameter_count, input_count;
-    Variable *design; /* the parameters that a plan may choose; their values above are their guesses */
+    Variable *design;     /* the parameters that a plan may choose; their values above are their guesses */
+    int *design_settings; /* which of the parameters each is */
     int design_count;
     NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
     int definition_count, dynamics_count, output_count;
@@ -118,6 +120,7 @@ typedef struct {
     int setting_count;
     Delays delays;
     int first_control, first_setting, time_symbol, symbol_count;
+    int initial_count; /* 0, or the states', if initial() is used: so many symbols then follow t */
 
     Graph *graph;
     Node *states, *controls; /* the second follows the first in memory */
@@ -152,6 +155,20 @@ static inline bool *system_controlled(Arena *arena, const System *system) {
 static inline const Variable *system_variable(const System *system, int index) {
     const SystemSpec *spec = &system->spec;
     return index < spec->state_count ? &spec->states[index] : &spec->controls[index - spec->state_count];
+}
+
+/* The symbol for initial() of a state. */
+static inline int system_initial_symbol(const System *system, int state) {
+    return system->time_symbol + 1 + state;
+}
+
+/* Which of the settings a design parameter is. */
+static inline int system_design_setting(const System *system, int parameter) {
+    return system->spec.design_settings[parameter];
+}
+
+static inline Names system_design(const System *system) {
+    return NAMES(system->spec.design, system->spec.design_count);
 }
 
 static inline Names system_states(const System *system) {

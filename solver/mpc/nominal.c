@@ -98,6 +98,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
     request.solver = SOLVER_RICCATI;
     request.max_iterations = scenario_has_kinks(scenario) ? KINKED_ITERATIONS : NOMINAL_ITERATIONS;
     request.scenario.initial = nominal->start;
+    scenario_fix_design(arena, &request.scenario);
     request.scenario.settings =
         fit_to_steps(arena, scenario->settings, system->setting_count, scenario->steps);
     request.scenario.min_series =

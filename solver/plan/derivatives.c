@@ -11,7 +11,7 @@ static PlanSlope read_slope(Arena *arena, const Shooting *shooting, const double
     const PlanSlope slope = {
         RESERVE(arena, double, (size_t)spec->state_count *(steps + 1)),
         RESERVE(arena, double, (size_t)spec->control_count *hold_points(shooting->hold, steps)),
-        shooting->free_time ? shooting_horizon(shooting, w) : 0};
+        .horizon = shooting->free_time ? shooting_horizon(shooting, w) : 0};
     shooting_read_out(shooting, w, &(Trajectory){.nodes = steps + 1, .states = slope.states}, slope.controls,
                       NEW(arena, Signal, spec->control_count));
     return slope;

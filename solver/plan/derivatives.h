@@ -6,6 +6,7 @@
 /* A plan's derivative in one number, laid out as the plan. */
 typedef struct {
     double *states, *controls, horizon;
+    double *parameters; /* per design parameter; NAN for one that is fixed */
 } PlanSlope;
 
 /* In each state at the start, and then in each setting. NULL unless they were asked for, and the plan

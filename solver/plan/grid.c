@@ -56,8 +56,8 @@ static PlanSeries as_guess(Arena *arena, const System *system, const Plan *plan)
     for (int i = 0; i < system->spec.control_count; i++)
         series[system->first_control + i] =
             (Signal){plan->controls + (size_t)i * plan->control_points, .count = plan->control_points};
-    return (PlanSeries){
-        series, series + system->first_control, plan->horizon, {plan->trajectory.time, .count = nodes}};
+    return (PlanSeries){series, series + system->first_control, plan->horizon,
+                        .time = {plan->trajectory.time, .count = nodes}};
 }
 
 static bool run(GridSearch *search, GridAttempt *attempt, bool must) {

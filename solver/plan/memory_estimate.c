@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "model/binding.h"
 #include "model/trajectory.h"
+#include "rewrite/design.h"
 
 /* A stage has a few matrices and many vectors.  */
 static const double MATRICES = 10, VECTORS = 200;
@@ -31,12 +32,12 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
     const bool collocated = METHODS[request->method].collocation,
                derivatives = plan_wants_derivatives(request);
     const double pieces = scenario_most_pieces(scenario), substeps = pieces * max_int(request->substeps, 1);
-    const double variables = (collocated ? 2 : 1) * (spec->state_count + 1) +
+    const int states = spec->state_count + design_most_additions(system);
+    const double variables = (collocated ? 2 : 1) * (states + 1) +
                              (1 + segment_steps * max_int((int)request->hold, 1)) * spec->control_count +
                              (derivatives ? system->setting_count : 0);
     /* Any node of the graph may be a kink that becomes a constraint. */
-    const double limits =
-        spec->constraint_count + spec->state_count + lesser(system->graph->nodes.count, 10000) / 8;
+    const double limits = spec->constraint_count + states + lesser(system->graph->nodes.count, 10000) / 8;
     const double stage =
         sizeof(double) * ((variables + segment_steps * limits) * (MATRICES * variables + VECTORS) +
                           segment_steps * (2 * pieces * system->symbol_count + spec->output_count));

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/capacity.h"
+#include "plan/design_plan.h"
 #include "plan/grid.h"
 #include "plan/memory_estimate.h"
 #include "plan/planner.h"
@@ -12,6 +13,7 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     plan_settle(&request, &whole, &(Error){0});
     request.segments = request.segments > 0 ? steps / plan_segment_steps(&request, &whole) : 0;
     request.scenario = scenario_shortened(arena, &whole, steps);
+    request = design_request(arena, &request);
     planner_dry_run(arena, &request, whole.steps);
     if (request.starts > 1) /* the best plan is kept while the next is made */
         planner_dry_run(arena, &request, whole.steps);
@@ -49,7 +51,8 @@ static void take_grid_of_guess(PlanRequest *request) {
 
 static void warn_of_free_starts(Arena *arena, const Scenario *scenario, Plan *plan) {
     for (int i = 0; i < scenario->system->spec.state_count; i++)
-        if (isnan(scenario->initial[i]) && plan_status_is_solved(plan->status))
+        if (isnan(scenario->initial[i]) && !scenario->system->spec.states[i].periodic &&
+            plan_status_is_solved(plan->status))
             *PUSH(arena, plan->warnings) =
                 arena_printf(arena, "'%s' has no initial value, so the plan chose where it starts: at %g",
                              scenario->system->spec.states[i].name,
@@ -68,8 +71,10 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     const bool chooses = plan_chooses_grid(request);
     if (chooses)
         take_grid_of_guess(&settled);
-    if (!starts_solve(arena, &settled, chooses ? grid_solve : solve_on_given_grid, monitor, plan))
+    const PlanRequest rewritten = design_request(arena, &settled);
+    if (!starts_solve(arena, &rewritten, chooses ? grid_solve : solve_on_given_grid, monitor, plan))
         return monitor_explain(monitor, error);
+    design_read_plan(arena, &settled, &rewritten, plan);
     warn_of_free_starts(arena, &settled.scenario, plan);
     return true;
 }

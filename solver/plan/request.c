@@ -23,12 +23,16 @@ static bool has_value_per_step(const Signal *signals, int count) {
 }
 
 /* Derivatives are for a caller that needs the same shape every time. The indirect methods are approximate on
- * any grid. */
+ * any grid. A move penalty counts per step, so another grid would be another problem. */
 bool plan_chooses_grid(const PlanRequest *request) {
+    return plan_leaves_grid_open(request) && request->segments == 0 && !plan_wants_derivatives(request) &&
+           !METHODS[request->method].indirect && !system_has_move_penalty(request->scenario.system);
+}
+
+bool plan_leaves_grid_open(const PlanRequest *request) {
     const Scenario *scenario = &request->scenario;
     const System *system = scenario->system;
-    return scenario->steps == 0 && !scenario->times && !system->spec.discrete && request->segments == 0 &&
-           !plan_wants_derivatives(request) && !METHODS[request->method].indirect &&
+    return scenario->steps == 0 && !scenario->times && !system->spec.discrete &&
            !has_value_per_step(scenario->settings, system->setting_count) &&
            !has_value_per_step(scenario->min_series, system->first_setting) &&
            !has_value_per_step(scenario->max_series, system->first_setting);
@@ -147,6 +151,8 @@ static const char *unfit_variable(Arena *arena, const Scenario *scenario, bool c
     for (int i = 0; i < spec->state_count; i++) {
         const char *name = spec->states[i].name;
         const bool aimed = !isnan(scenario->final[i]);
+        if (spec->states[i].periodic && (!constrained || isnan(scenario->initial[i])))
+            return arena_printf(arena, "a periodic state, which '%s' is", name);
         if (isnan(scenario->initial[i]))
             return arena_printf(arena, "a free initial value, which '%s' has", name);
         if (aimed && !constrained)
@@ -157,6 +163,11 @@ static const char *unfit_variable(Arena *arena, const Scenario *scenario, bool c
     for (int i = 0; i < spec->control_count; i++)
         if (spec->controls[i].max_rate > 0)
             return arena_printf(arena, "a max_rate, which '%s' has", spec->controls[i].name);
+        else if (spec->controls[i].move_penalty > 0)
+            return arena_printf(arena, "a move_penalty, which '%s' has", spec->controls[i].name);
+    for (int i = 0; i < spec->design_count; i++)
+        if (scenario->settings[system_design_setting(scenario->system, i)].guessed)
+            return arena_printf(arena, "a design parameter, which '%s' is", spec->design[i].name);
     return NULL;
 }
 
@@ -170,12 +181,15 @@ static const char *unfit_feature(Arena *arena, const Scenario *scenario, MethodT
         return "discrete time";
     if (scenario_has_free_time(scenario))
         return "a free final time";
+    const char *variable = unfit_variable(arena, scenario, method.constrained);
+    if (variable)
+        return variable;
     if (spec->constraint_count + spec->terminal_constraint_count > 0 && !method.constrained)
         return "constraints";
     if (has_soft_constraint(system->constraints, spec->constraint_count) ||
         has_soft_constraint(system->terminal_constraints, spec->terminal_constraint_count))
         return "soft constraints";
-    return unfit_variable(arena, scenario, method.constrained);
+    return NULL;
 }
 
 static bool check_box(const PlanRequest *request, const Scenario *scenario, Error *error) {
@@ -220,7 +234,19 @@ static bool check_method(Arena *arena, const PlanRequest *request, const Scenari
                                    METHODS[METHOD_MULTIPLE_SHOOTING].name);
 }
 
+static bool check_network_inputs(const Scenario *scenario, Error *error) {
+    const Network *network = model_network(scenario->model);
+    for (int i = 0; network && i < network->input_count; i++)
+        if (scenario->settings[names_find(system_settings(scenario->system), network->inputs[i])].guessed)
+            return error_invalid(
+                error, "parameters",
+                "a plan cannot choose '%s', since it is an input of the network; give it a value",
+                network->inputs[i]);
+    return true;
+}
+
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error) {
     Scenario scenario;
-    return plan_settle(request, &scenario, error) && check_method(arena, request, &scenario, error);
+    return plan_settle(request, &scenario, error) && check_network_inputs(&scenario, error) &&
+           check_method(arena, request, &scenario, error);
 }

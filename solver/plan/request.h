@@ -40,6 +40,8 @@ typedef struct {
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
 /* The part of that which is the same for every method. Writes the request's scenario, settled. */
 bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error);
+/* Whether the request says nothing of its steps. */
+bool plan_leaves_grid_open(const PlanRequest *request);
 /* Whether nothing in the request fixes the grid. */
 bool plan_chooses_grid(const PlanRequest *request);
 /* How many values of the controls a step has. */

@@ -14,7 +14,8 @@ typedef struct {
     const char **limited_by_data; /* the states and controls that a model's range held back */
     int limited_count;
     Trajectory trajectory;
-    double *controls; /* controls[i * control_points + k] */
+    double *parameters; /* per design parameter; NAN for one that the request made a series */
+    double *controls;   /* controls[i * control_points + k] */
     int control_points;
     double *costates; /* laid out as the states; NULL unless they were asked for, and the plan was solved */
     PlanLaw law;

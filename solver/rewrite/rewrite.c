@@ -36,7 +36,7 @@ static System *widen_system(Arena *arena, const System *source, Additions room) 
     system->first_setting = system->first_control + (spec->control_count += room.controls);
     spec->input_count += room.inputs;
     system->time_symbol = system->first_setting + (system->setting_count += room.inputs);
-    system->symbol_count = system->time_symbol + 1;
+    system->symbol_count += room.states + room.controls + room.inputs;
 
     system->graph = graph_create(arena);
     system->states = NEW(arena, Node, system->first_setting);
@@ -53,6 +53,7 @@ static Scenario widen_scenario(Arena *arena, const Scenario *source, const Syste
     scenario.system = system;
     scenario.initial = WIDEN(arena, double, source->initial, n, room.states);
     scenario.derived = WIDEN(arena, bool, source->derived, n, room.states);
+    scenario.origin = WIDEN(arena, double, source->origin, n, room.states);
     scenario.final = WIDEN(arena, double, source->final, n, room.states);
     scenario.final_penalty = WIDEN(arena, double, source->final_penalty, n, room.states);
     scenario.min = widen_variables(arena, narrow, source->min, room, sizeof(double));
@@ -177,6 +178,7 @@ void rewrite_import(Rewrite *rewrite) {
     copy_nodes(rewrite, system_own_expressions(arena, system));
     system->spec.state_count += added;
     system->dynamics = WIDEN(arena, Node, system->dynamics, n, added);
+    system->jumps = WIDEN(arena, Node, system->jumps, n, added);
     system->jumps = WIDEN(arena, Node, system->jumps, n, added);
     system->starts = WIDEN(arena, Node, system->starts, n, added);
     if (added > 0 && !model_uses_equations(rewrite->source->model))

@@ -66,7 +66,7 @@ static Margin describe(const Scenario *scenario, int limit) {
     const System *system = scenario->system;
     if (limit >= system->first_setting) {
         const Constraint *constraint = &system->constraints[limit - system->first_setting];
-        return (Margin){constraint->text,
+        return (Margin){constraint->at_start ? NULL : constraint->text,
                         ROW_CONSTRAINT,
                         .equality = constraint->min == constraint->max,
                         .penalty = constraint->penalty,

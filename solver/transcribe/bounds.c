@@ -44,7 +44,8 @@ static void bound_state(const Shooting *shooting, int state) {
     const Program *program = shooting->program;
     /* A target on a bound would make two constraints of one. */
     const bool pinned = !isnan(scenario->final[state]) && scenario->final_penalty[state] == 0;
-    set_range(program, state * program->stride, program->stages + !pinned,
+    set_range(program, state * program->stride,
+              scenario->system->spec.states[state].constant ? 1 : program->stages + !pinned,
               shooting->constraints.bounds[state]);
     const Interval own = shooting->constraints.bounds[state];
     if (scenario_bounds_vary(scenario, state) && (isfinite(own.min) || isfinite(own.max)))
@@ -131,7 +132,8 @@ static void bound_row(const Shooting *shooting, int t, int index) {
     const ConstraintRow *row = &shooting->constraints.rows[t].items[index];
     const int first = program_value_row(program, term, index);
     const double origin = bounds_is_weighted(shooting, row) ? bounds_origin(row) : 0;
-    set_range(program, first, term->nodes, (Interval){row->range.min - origin, row->range.max - origin});
+    set_range(program, first, row->at_start ? 1 : term->nodes,
+              (Interval){row->range.min - origin, row->range.max - origin});
     for (int k = 0; row->kind == ROW_RATE && !shooting->even && k < term->nodes; k++)
         bound_rate(shooting, index, k, shooting->durations[max_int(k - (shooting->hold == HOLD_ZERO), 0)]);
     for (int k = 0;
@@ -148,6 +150,8 @@ void bounds_set(const Shooting *shooting) {
     const int n = scenario->system->spec.state_count;
     for (int i = 0; i < n; i++)
         bound_state(shooting, i);
+    for (int i = 0; i < scenario->system->initial_count; i++)
+        row_fill(shooting->origins[i], program->stride, scenario_origin(scenario, i));
     if (shooting->free_time)
         set_range(program, n * program->stride, 1,
                   (Interval){greater(scenario->horizon.min, pinning_least_horizon(shooting->pinning)),

@@ -123,6 +123,16 @@ static void price_moves(Shooting *shooting) {
     builder_add_cost(shooting, TERM_PATH, move_penalty_cost(shooting, first.node));
 }
 
+static void bind_origins(Shooting *shooting) {
+    const System *system = shooting->scenario->system;
+    shooting->origins = NEW(arena_of(shooting), double *, system->initial_count);
+    for (int i = 0; i < system->initial_count; i++) {
+        const DataRow row = builder_add_data(shooting);
+        shooting->binding.symbols[system_initial_symbol(system, i)] = row.node;
+        shooting->origins[i] = row.values;
+    }
+}
+
 Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization discretization,
                         const Monitor *monitor) {
     const System *system = scenario->system;
@@ -155,6 +165,7 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
         bind_holds(shooting, clock.node);
     if (system_has_move_penalty(system))
         price_moves(shooting);
+    bind_origins(shooting);
 
     const Piece whole = {shooting->times, shooting->durations,
                          .values = NEW(arena, double *, system->setting_count),

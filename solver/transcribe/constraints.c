@@ -19,8 +19,12 @@ static void add_along_path(Arena *arena, Constraints *constraints, ConstraintRow
 }
 
 static ConstraintRow row_of(ConstraintKind kind, int index, Constraint constraint) {
-    return (ConstraintRow){kind, index, constraint.text, {constraint.min, constraint.max}, constraint.penalty,
-                           0};
+    return (ConstraintRow){kind,
+                           index,
+                           constraint.text,
+                           {constraint.min, constraint.max},
+                           constraint.penalty,
+                           .at_start = constraint.at_start};
 }
 
 static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) {
@@ -29,7 +33,7 @@ static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) 
     for (int i = 0; i < system->spec.constraint_count; i++) {
         const ConstraintRow row = row_of(ROW_CONSTRAINT, i, system->constraints[i]);
         *PUSH(arena, constraints->rows[TERM_PATH]) = row;
-        if (hold != HOLD_ZERO || !controlled[system->constraints[i].value])
+        if (!row.at_start && (hold != HOLD_ZERO || !controlled[system->constraints[i].value]))
             *PUSH(arena, constraints->rows[TERM_END]) = row;
     }
     for (int i = 0; i < system->spec.terminal_constraint_count; i++)
@@ -45,8 +49,8 @@ static void add_bounds(Arena *arena, Constraints *constraints, int variable, int
                    sides[] = {{both.min, INFINITY}, {-INFINITY, both.max}};
     const bool split = own->penalty > 0 && scenario_has_free_time(scenario);
     for (int side = 0; side <= split; side++) {
-        const ConstraintRow row = {ROW_BOUNDS,   variable, own->name, split ? sides[side] : both,
-                                   own->penalty, piece};
+        const ConstraintRow row = {ROW_BOUNDS,   variable,      own->name, split ? sides[side] : both,
+                                   own->penalty, .piece = piece};
         if (is_bounded(row.range) && piece == 0)
             add_along_path(arena, constraints, row);
         else if (is_bounded(row.range))
@@ -79,18 +83,19 @@ Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold) 
                                 i,
                                 variable->name,
                                 {scenario->final[i], scenario->final[i]},
-                                scenario->final_penalty[i],
-                                0};
+                                .penalty = scenario->final_penalty[i]};
         if (!is_state && variable->max_rate > 0)
-            *PUSH(arena, constraints.rows[TERM_PATH]) =
-                (ConstraintRow){ROW_RATE, i, variable->name, {-variable->max_rate, variable->max_rate}, 0, 0};
+            *PUSH(arena, constraints.rows[TERM_PATH]) = (ConstraintRow){
+                ROW_RATE, i, variable->name, {-variable->max_rate, variable->max_rate}, .penalty = 0};
     }
     return constraints;
 }
 
 void constraints_bounds_to_rows(Arena *arena, Constraints *constraints) {
-    for (int i = 0; i < constraints->scenario->system->first_control; i++)
-        bounds_to_row(arena, constraints, i);
+    const System *system = constraints->scenario->system;
+    for (int i = 0; i < system->first_control; i++)
+        if (!system->spec.states[i].constant)
+            bounds_to_row(arena, constraints, i);
 }
 
 static Interval trusted_range(const Scenario *scenario, int variable, Interval data, bool to_ends) {
@@ -118,9 +123,9 @@ void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_en
         if (!is_state)
             *bounds = (Interval){greater(bounds->min, trusted.min), lesser(bounds->max, trusted.max)};
         else if (is_bounded(trusted))
-            add_along_path(
-                arena, constraints,
-                (ConstraintRow){ROW_DATA_RANGE, i, network->states[input], trusted, PENALTY_ELASTIC, 0});
+            add_along_path(arena, constraints,
+                           (ConstraintRow){ROW_DATA_RANGE, i, network->states[input], trusted,
+                                           .penalty = PENALTY_ELASTIC});
     }
 }
 
@@ -157,7 +162,7 @@ void constraints_make_elastic(Constraints *constraints) {
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < constraints->rows[t].count; i++) {
             ConstraintRow *row = &constraints->rows[t].items[i];
-            if (row->penalty == 0 && row->kind != ROW_RATE)
+            if (row->penalty == 0 && row->kind != ROW_RATE && !row->at_start)
                 row->penalty = PENALTY_ELASTIC;
         }
 }

@@ -40,6 +40,7 @@ typedef struct {
     LIST(double *) data;
     double *times, *durations; /* on the clock */
     double **settings;         /* per setting, its row; NULL for a constant */
+    double **origins;          /* per symbol for initial(), its row, which bounds.c fills */
     bool even;                 /* the durations are all the same, for good, and so are folded into the step */
 
     Piece *pieces;
@@ -57,6 +58,7 @@ typedef struct {
     double horizon; /* for a free final time; 0 for none */
     Signal time;    /* of the nodes, for series that have a value per node or per point of a hold; count 0 for
                        even ones */
+    const double *parameters; /* per design parameter; NAN for none */
 } PlanSeries;
 
 /* Of a piece. */
