@@ -6,6 +6,7 @@
 
 #include "api/changes.h"
 #include "api/controller.h"
+#include "api/design.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/vectors.h"
@@ -81,6 +82,20 @@ static bool read_sensors(Reading in, const System *system, ClosedLoopRequest *re
     return read_noise(in, "noise", names, WHAT, &request->noise);
 }
 
+/* The plant is built as the controller believes, unless it is said to be otherwise. */
+static void share_design(Arena *arena, const Scenario *believed, Scenario *plant) {
+    const System *system = plant->system;
+    for (int i = 0; i < system->spec.design_count; i++) {
+        Signal *own = &plant->settings[system_design_setting(system, i)];
+        const int twin = names_find(system_design(believed->system), system->spec.design[i].name);
+        if (!own->guessed || twin < 0)
+            continue;
+        *own = believed->settings[system_design_setting(believed->system, twin)];
+        own->guessed = false;
+    }
+    scenario_derive_starts(arena, plant);
+}
+
 static bool read_plant(Reading in, const Library *library, ClosedLoopRequest *request) {
     const Scenario *believed = &request->controller.scenario;
     const System *system = believed->system;
@@ -91,6 +106,7 @@ static bool read_plant(Reading in, const Library *library, ClosedLoopRequest *re
         !read_request_model(in, library, "model", &model) ||
         !read_scenario_of(in, system, model, &request->plant))
         return false;
+    share_design(in.arena, believed, &request->plant);
     for (int i = 0; i < system->spec.state_count; i++)
         request->plant.initial[i] = given_or(request->plant.initial[i], believed->initial[i]);
     return read_sensors(in, system, request) &&
@@ -162,6 +178,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     warn_of_scenario(arena, &request->controller.scenario, end + request->controller.scenario.horizon.max,
                      &warnings);
     warn_of_scenario(arena, &request->plant, end, &warnings);
+    warn_of_guesses(arena, &request->controller.scenario, "the controller", &warnings);
+    warn_of_guesses(arena, &request->plant, "the plant", &warnings);
     write_warnings(out, warnings);
     json_number(out, "cost", loop.cost);
     json_number(out, "violation", loop.violation);

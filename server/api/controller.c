@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "api/changes.h"
+#include "api/design.h"
 #include "api/limits.h"
 #include "api/scenario.h"
 #include "api/vectors.h"
@@ -132,6 +133,7 @@ const char *controller_summary(Arena *arena, const ControllerSpec *spec, const C
     json_number(&out, "horizon", spec->scenario.horizon.max);
     json_integer(&out, "steps", controller_steps(controller));
     write_integration(&out, controller_integration(controller));
+    write_guesses(&out, &spec->scenario, "the controller");
     json_end_object(&out);
     return text_string(&out);
 }

@@ -105,7 +105,19 @@ void warn_of_guesses(Arena *arena, const Scenario *scenario, const char *user, W
             *PUSH(arena, *warnings) =
                 arena_printf(arena,
                              "only a plan chooses the design parameter '%s', so %s takes its guess, %.10g; "
-                             "give it a value under 'parameters'",
+                             "a number fixes it",
                              system->spec.design[i].name, user, *setting.values);
     }
+}
+
+void write_guesses(Text *out, const Scenario *scenario, const char *user) {
+    Warnings warnings = {0};
+    warn_of_guesses(out->arena, scenario, user, &warnings);
+    write_warnings(out, warnings);
+}
+
+void write_model_guesses(Text *out, const System *system, const Model *model, const char *user) {
+    Scenario scenario;
+    if (system->spec.design_count > 0 && scenario_init(out->arena, system, model, &scenario, &(Error){0}))
+        write_guesses(out, &scenario, user);
 }

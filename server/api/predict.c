@@ -2,6 +2,7 @@
 #include "fit/predict.h"
 
 #include "api/dataset.h"
+#include "api/design.h"
 #include "api/model.h"
 #include "api/scenario.h"
 #include "api/task.h"
@@ -37,6 +38,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (!predict(arena, request, monitor, &prediction, error))
         return false;
     Text *out = &outcome->result;
+    write_model_guesses(out, request->system, request->model, "the prediction");
     json_begin_array(out, "trajectories");
     for (int i = 0; i < prediction.trajectory_count; i++) {
         json_begin_object(out, NULL);

@@ -2,6 +2,7 @@
 #include "experiment/sample.h"
 
 #include "api/dataset.h"
+#include "api/design.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "common/json_write.h"
@@ -62,6 +63,7 @@ static bool run(Arena *arena, const void *request, const Monitor *monitor, Outco
         .sheet = {.columns = columns, .column_count = table->column_count, .rows = table->rows}};
     outcome->product = dataset_prepare(arena, &dataset);
     json_string(&outcome->result, "dataset", outcome->product.id);
+    write_guesses(&outcome->result, &((const SampleRequest *)request)->scenario, "sampling");
     json_integer(&outcome->result, "rows", table->rows);
     json_integer(&outcome->result, "cut_short", runs.cut_short);
     return true;

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "api/dataset.h"
+#include "api/design.h"
 #include "api/imitation.h"
 #include "api/model.h"
 #include "api/scenario.h"
@@ -117,6 +118,17 @@ static bool check_method(Reading in, TrainingMethod method) {
            error_invalid(in.error, "gradient", "gradient is for the method 'end_to_end'");
 }
 
+/* A side that the fit leaves open has the design parameter's own bound. */
+static void take_design_bounds(const TrainRequest *train) {
+    for (FittedParameter *fit = train->fit; train->fit && fit < train->fit + train->fit_count; fit++) {
+        const int index = names_find(system_design(train->system), fit->name);
+        if (index >= 0 && isinf(fit->min))
+            fit->min = train->system->spec.design[index].min;
+        if (index >= 0 && isinf(fit->max))
+            fit->max = train->system->spec.design[index].max;
+    }
+}
+
 static bool decode(Reading in, const Library *library, void *decoded) {
     TrainDocument *request = decoded;
     TrainRequest *train = &request->train;
@@ -124,6 +136,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
         !read_request_system(in, library, &train->system) ||
         !read_request_model(in, library, "start_from", &train->start_from))
         return false;
+    take_design_bounds(train);
     request->labels.name = train->system->spec.name;
     if (!read_model_labels(reading_at(in, json_member(in.json, "model")), &request->labels))
         return error_in_field(in.error, "model");
@@ -229,6 +242,7 @@ static bool store_model(Arena *arena, const TrainDocument *request, const Model 
     if (!model_export(arena, model, request->labels, &outcome->product, error))
         return false;
     json_string(&outcome->result, "model", outcome->product.id);
+    write_model_guesses(&outcome->result, request->train.system, model, "training");
     return true;
 }
 

@@ -54,6 +54,8 @@ Estimate estimate_create(Arena *arena, const Flow *flow, const double *parameter
     for (int i = 0; i < records->channel_count; i++)
         for (int run = 0; records->channels[i].state != NOT_A_STATE && run < records->run_count; run++)
             interpolate(records, records->runs[run], i, estimate.path);
+    for (const Span *run = records->runs; flow->starts && run < records->runs + records->run_count; run++)
+        known_starts_write(flow->starts, run->first, parameters, estimate.path + run->first * n);
     return estimate;
 }
 

@@ -93,6 +93,7 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
     Flow *flow = NEW(arena, Flow, 1);
     *flow = (Flow){.records = records,
                    .network = binding.network,
+                   .starts = known_starts_create(arena, records, &binding),
                    .states = n,
                    .parameters = learned.setting_count,
                    .derivative_lanes = learned.only_runs ? 0

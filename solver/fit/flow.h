@@ -3,6 +3,7 @@
 #pragma once
 
 #include "data/window_grid.h"
+#include "fit/known_starts.h"
 #include "integrate/stepper.h"
 #include "model/binding.h"
 
@@ -29,7 +30,8 @@ static inline Integration integration_by_rk4(int substeps) {
 
 typedef struct {
     const Records *records;
-    const Network *network; /* may be NULL */
+    const Network *network;    /* may be NULL */
+    const KnownStarts *starts; /* may be NULL */
     int states, parameters;
     int derivative_lanes; /* the most that flow_differentiate() takes; the rest take TILE */
 

@@ -13,6 +13,7 @@ typedef struct RolloutWork {
     StepControl *control; /* NULL if the grid is fixed */
     WindowGrid grid;
     double *states; /* per point */
+    double *starts; /* per window, if the flow knows any */
     int *compared, compared_count;
     double *units; /* per residual */
 
@@ -81,6 +82,7 @@ static Rollout *create_on(Arena *arena, const Flow *flow, Windows windows, Integ
     const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
     work->width = lanes > 0 ? (size_t)flow->parameters + rollout->structure.block_size : 0;
     work->states = RESERVE(arena, double, (n * work->grid.count));
+    work->starts = RESERVE(arena, double, flow->starts ? n *windows.count : 0);
     work->in_states = RESERVE(arena, double, (lanes * n * n));
     work->in_unknowns = RESERVE(arena, double, (lanes * n * work->width));
     work->carried = RESERVE(arena, double, (n * work->width));
@@ -183,9 +185,22 @@ static bool compare(const Rollout *rollout) {
     return finite;
 }
 
+static const double *with_known_starts(const Rollout *rollout, const double *parameters,
+                                       const double *starts) {
+    const size_t n = (size_t)rollout->flow->states;
+    if (!rollout->flow->starts || rollout->windows.anchored)
+        return starts;
+    row_copy(rollout->work->starts, starts, n * rollout->windows.count);
+    for (int i = 0; i < rollout->windows.count; i++)
+        known_starts_write(rollout->flow->starts, rollout->windows.items[i].first, parameters,
+                           rollout->work->starts + i * n);
+    return rollout->work->starts;
+}
+
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
     flow_watch(rollout->flow, rollout->monitor);
     flow_set_parameters(rollout->flow, parameters);
+    starts = with_known_starts(rollout, parameters, starts);
     RolloutWork *work = rollout->work;
     if (work->control) {
         if (!step_control_run(work->control, starts, &work->grid, &work->states))
@@ -259,6 +274,8 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
             const WindowPoint *point = &work->grid.points[first + k];
             double *next = work->in_unknowns + k * size;
             now = point->first ? work->at_start : now;
+            if (point->first && flow->starts && !rollout->windows.anchored)
+                now = known_starts_sensitivity(flow->starts, point->row, now);
             if (point->compared)
                 visit(context, point, k, now);
             if (point->duration == 0) /* a repeated time, or the window's end */

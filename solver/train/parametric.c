@@ -164,6 +164,7 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
         guess[i] = parametric_guess(request, settings, i);
     }
     Records *own = COPY(arena, Records, records, 1);
+    known_starts_add_rows(arena, own, fitted, count);
     fitted_events_place(arena, request, own, &(Error){0});
     const Flow *flow =
         flow_create(arena, own, request->start_from, (Learned){.settings = fitted, .setting_count = count});

@@ -22,6 +22,7 @@ REGULATOR = {"states": [{"name": "x", "initial": 1}], "controls": [{"name": "u"}
 IMPLICIT = {"algebraic": [{"name": "z", "guess": 1, "max": 2}, {"name": "a"}, {"name": "b"}], "dynamics": {"x": "a"},
             "equations": ["z + exp(z) == x", "2*a + x*b == u", "a - b == z"]}
 LATE_WIND = {"wind": {"time": [8, 9], "values": [0, 1]}}
+DESIGNED = TANK | {"parameters": {"leak": 0.2, "size": {"min": 1}}, "terminal_cost": "size"}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
@@ -34,17 +35,17 @@ JOBS = [
     {"type": "plan", "system": REGULATOR, "steps": 5, "method": "hjb", "box": {"x": {"max": 3}}},
     {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}},
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + x"}}, "controls": {"u": 0}, "integrator": "euler"},
-    {"type": "sample", "system": TANK, "steps": 5},
-    {"type": "train", "system": TANK, "dataset": {"data": RUN}, "model": FIT, "discount": {}},
+    {"type": "sample", "system": DESIGNED, "steps": 5},
+    {"type": "train", "system": DESIGNED, "dataset": {"data": RUN}, "model": FIT, "discount": {}},
     {"type": "train", "system": TANK, "explore": {"trajectories": 12}, "model": {"kind": "neural", "hidden": [2]}},
-    {"type": "train", "system": TANK, "dataset": RUN, "model": FIT, "method": "end_to_end"},
-    {"type": "predict", "system": TANK | {"outputs": {"twice": "2*level"}}, "dataset": RUN},
+    {"type": "train", "system": DESIGNED, "dataset": RUN, "model": FIT, "method": "end_to_end"},
+    {"type": "predict", "system": DESIGNED | {"outputs": {"twice": "2*level"}}, "dataset": RUN},
     {"type": "vector_field", "system": SLIDER, "model": NETWORK, "grid": {"u": {"min": 0, "max": 1, "points": 2}}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {}},
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},
     {"type": "plan", "system": REGULATOR | IMPLICIT, "steps": 5},
     {"type": "plan", "system": SLIDER, "inputs": LATE_WIND},
-    {"type": "plan", "system": REGULATOR | {"parameters": {"p": {}}, "terminal_cost": "p^2"}, "sensitivities": True},
+    {"type": "plan", "system": DESIGNED, "steps": 5, "sensitivities": True},
     {"type": "simulate", "system": SLIDER, "inputs": LATE_WIND, "controls": {"u": 1}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {"inputs": LATE_WIND}},
 ]
@@ -78,6 +79,7 @@ def calls(daemon):
     step = f"/v1/controllers/{call('POST', '/v1/controllers', CONTROLLER)['id']}/step"
     call("POST", step, {"measurements": {"twice": 0}, "prediction": True})
     call("POST", step, {"state": {"x": 0}, "bounds": {"x": {"min": 100}}})
+    call("POST", "/v1/controllers", {"system": DESIGNED, "steps": 5})
     labels = {"name": "a", "description": "b"}
     call("POST", "/v1/datasets", {"data": RUN} | labels)
     call("POST", "/v1/models", NETWORK | labels | {"inputs": [], "residual": False})
