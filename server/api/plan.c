@@ -60,6 +60,7 @@ static const Field GUESS[] = {
     {.name = "reason"},
     {.name = "warnings"},
     {.name = "cost"},
+    {.name = "lower_bound"},
     {.name = "penalty"},
     {.name = "limited_by_data"},
     {.name = "outputs"},
@@ -159,6 +160,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         json_string(out, "reason", plan.reason);
     write_warnings(out, list_warnings(arena, request, &plan));
     json_number(out, "cost", plan.cost);
+    if (!isnan(plan.lower_bound))
+        json_number(out, "lower_bound", plan.lower_bound);
     if (plan.penalty > 0)
         json_number(out, "penalty", plan.penalty);
     if (plan.limited_count)

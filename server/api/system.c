@@ -68,8 +68,13 @@ static bool read_control(Reading in, void *value) {
         VARIABLE_FIELDS,
         {"max_rate", read_positive, AT(Variable, max_rate)},
         {"move_penalty", read_positive, AT(Variable, move_penalty)},
+        {"values", read_number, ARRAY_AT(Variable, values, value_count, MAX_CONTROL_VALUES)},
+        {"min_dwell", read_number, AT(Variable, min_dwell)},
     };
-    return read_variable(in, FIELDS(CONTROL), value);
+    const Variable *control = value;
+    return read_variable(in, FIELDS(CONTROL), value) &&
+           (control->value_count > 0 || !cJSON_GetObjectItemCaseSensitive(in.json, "values") ||
+            error_invalid(in.error, "values", "the list of values is empty"));
 }
 
 static bool read_algebraic(Reading in, void *value) {

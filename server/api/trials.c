@@ -50,8 +50,10 @@ static void keep_to_varying_bounds(const Scenario *scenario, const Plan *plan, c
         for (int end = 0; end < 2 && scenario_bounds_vary(scenario, variable); end++) {
             const Interval bounds = scenario_bounds(scenario, variable, k / per_step,
                                                     end ? nextafter(times[k + 1], 0) : times[k]);
-            controls[at] = clamp(controls[at], lesser(bounds.min, plan->controls[at]),
-                                 greater(bounds.max, plan->controls[at]));
+            const double kept = clamp(controls[at], lesser(bounds.min, plan->controls[at]),
+                                      greater(bounds.max, plan->controls[at]));
+            const bool stepped = kept != controls[at] && system_variable(system, variable)->value_count > 0;
+            controls[at] = stepped ? plan->controls[at] : kept;
         }
     }
 }

@@ -4,6 +4,7 @@
 enum {
     MAX_STATES = 512,
     MAX_CONTROLS = 64,
+    MAX_CONTROL_VALUES = 128,
     MAX_ALGEBRAIC = 1024,          /* variables, and as many equations */
     MAX_ELIMINATION_WORK = 100000, /* in solving those that are coupled: a full matrix of 66 rows */
     MAX_PARAMETERS = 2000,         /* inputs included */

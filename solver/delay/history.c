@@ -7,17 +7,21 @@ History history_create(Arena *arena, int controls) {
                      NEW(arena, double, HISTORY_LENGTH *controls)};
 }
 
-static double *values_of(const History *history, long entry) {
+double *history_values(const History *history, long entry) {
     return history->values + entry % HISTORY_LENGTH * history->controls;
+}
+
+double history_time(const History *history, long entry) {
+    return history->times[entry % HISTORY_LENGTH];
 }
 
 double *history_add(History *history, double time) {
     history->times[history->count % HISTORY_LENGTH] = time;
-    return values_of(history, history->count++);
+    return history_values(history, history->count++);
 }
 
 double *history_latest(const History *history) {
-    return values_of(history, history->count - 1);
+    return history_values(history, history->count - 1);
 }
 
 double history_latest_time(const History *history) {
@@ -31,5 +35,5 @@ double *history_at(const History *history, double time, double *until) {
            history->times[entry % HISTORY_LENGTH] > time;
          entry--)
         *until = history->times[entry % HISTORY_LENGTH];
-    return values_of(history, entry);
+    return history_values(history, entry);
 }

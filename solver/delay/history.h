@@ -15,6 +15,9 @@ typedef struct {
 History history_create(Arena *arena, int controls);
 /* Times must rise. Returns room for the values. */
 double *history_add(History *history, double time);
+/* An entry that is still kept, counted from the first ever added, and its time. */
+double *history_values(const History *history, long entry);
+double history_time(const History *history, long entry);
 /* The latest entry, and its time; there must be one. */
 double *history_latest(const History *history);
 double history_latest_time(const History *history);

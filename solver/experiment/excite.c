@@ -4,6 +4,7 @@
 
 #include "base/rows.h"
 #include "data/moments.h"
+#include "integer/values.h"
 
 const char *const STRATEGY_NAMES[STRATEGY_COUNT] = {"random_walk", "uniform", "around"};
 
@@ -117,6 +118,8 @@ double *excitation_draw(Arena *arena, const System *system, Excitation excitatio
             draw_between_bounds(arena, control, excitation, random, values, steps);
         for (int k = 0; k < steps; k++)
             values[k] = clamp(values[k], control->min, control->max);
+        if (control->value_count > 0)
+            values_round_series(control, excitation.times, values, steps);
     }
     return controls;
 }

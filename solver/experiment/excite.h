@@ -18,8 +18,8 @@ typedef struct {
     double smoothing;     /* the standard deviation of a Gaussian filter, in steps */
     /* Whether the first run is the centre itself, and the others deviate by `spread` or a fraction of it. */
     bool graded;
-    /* For STRATEGY_AROUND: when each value begins, and then the horizon. NULL will do if they are evenly
-     * spaced, and no centre has times of its own. */
+    /* When each value begins, and then the horizon. NULL will do if they are evenly spaced, no centre has
+     * times of its own, and no control has only a few values. */
     const double *times;
 } Excitation;
 

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "data/moments.h"
 #include "imitate/gradient_method.h"
+#include "integer/values.h"
 #include "interior/interior.h"
 #include "train/neural.h"
 
@@ -50,6 +51,12 @@ static bool check_request(const TrainRequest *request, Gradient gradient, Error 
     const char *option = minibatch_option_given(request->minibatch);
     if (option && gradient == GRADIENT_IMPLICIT)
         return error_invalid(error, option, "%s is for the gradient 'unrolled'", option);
+    if (values_find(system))
+        return error_invalid(
+            error, "system",
+            "imitation needs a plan's derivatives, and there are none where '%s' takes only its "
+            "values; give it a min and a max instead",
+            values_find(system)->name);
     if (system->spec.control_count == 0 || (!system->spec.running_cost && !system->spec.terminal_cost))
         return error_invalid(
             error, "system",

@@ -360,8 +360,10 @@ static System *create_system(Arena *arena, const SystemSpec *spec, Delays delays
     return system;
 }
 
-System *system_compile(Arena *arena, const SystemSpec *spec, Error *error) {
-    if (!check_counts(spec, error) || !check_bounds(spec->states, spec->state_count, "states", error) ||
+System *system_compile(Arena *arena, const SystemSpec *written, Error *error) {
+    SystemSpec settled = *written, *spec = &settled;
+    if (!check_counts(spec, error) || !system_settle_values(arena, spec, error) ||
+        !check_bounds(spec->states, spec->state_count, "states", error) ||
         !check_bounds(spec->controls, spec->control_count, "controls", error) ||
         !check_bounds(spec->algebraic, spec->algebraic_count, "algebraic", error))
         return NULL;

@@ -1,8 +1,10 @@
 #include "model/system.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/capacity.h"
+#include "base/numbers.h"
 
 /* Far enough inside a double's range that steps, their squares and their reciprocals are numbers too. */
 static bool check_span(double span, Error *error) {
@@ -29,6 +31,39 @@ bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error)
             : !(horizon.guess > 0 && horizon.guess >= horizon.min && horizon.guess <= horizon.max))
         return error_invalid(error, "guess", "a free horizon needs a positive guess between its min and max");
     return check_span(isnan(horizon.guess) ? horizon.max : horizon.guess, error);
+}
+
+static bool settle_values(Arena *arena, Variable *control, Error *error) {
+    const int count = control->value_count;
+    if (!(control->min_dwell >= 0))
+        return error_invalid(error, "min_dwell", "the min_dwell of '%.64s' is negative", control->name);
+    if (count == 0)
+        return control->min_dwell == 0 ||
+               error_invalid(error, "min_dwell", "'%.64s' has a min_dwell, so it needs its values too",
+                             control->name);
+    double *values = COPY(arena, double, control->values, count);
+    qsort(values, (size_t)count, sizeof *values, compare_doubles);
+    for (int i = 0; i < count; i++) {
+        if (i > 0 && values[i] == values[i - 1])
+            return error_invalid(error, "values", "'%.64s' has the value %g twice", control->name, values[i]);
+        if (!(values[i] >= control->min && values[i] <= control->max))
+            return error_invalid(error, "values", "the value %g of '%.64s' is outside its bounds, [%g, %g]",
+                                 values[i], control->name, control->min, control->max);
+    }
+    control->values = values;
+    control->min = values[0];
+    control->max = values[count - 1];
+    return true;
+}
+
+bool system_settle_values(Arena *arena, SystemSpec *spec, Error *error) {
+    spec->controls = spec->control_count ? COPY(arena, Variable, spec->controls, spec->control_count) : NULL;
+    for (int i = 0; i < spec->control_count; i++)
+        if (!settle_values(arena, &spec->controls[i], error)) {
+            error_in_item(error, i);
+            return error_in_field(error, "controls");
+        }
+    return true;
 }
 
 bool *system_dependents(Arena *arena, const System *system, int first, int end) {

@@ -19,6 +19,10 @@ typedef struct {
     double penalty, final_penalty; /* of a state's bounds, and of its final value */
     double max_rate;               /* of a control's change */
     double move_penalty;           /* the price of the square of a control's change from step to step */
+    const double *values;          /* the only ones that a control takes, rising */
+    int value_count;               /* 0 if it takes any */
+    double min_dwell;              /* the least time for which it keeps each */
+    int first_weight;              /* 0, or the first control that stands for one; see integer/convexify.h */
     const char *start;             /* in place of `initial`, an expression of the settings; or NULL */
     bool periodic;                 /* a state that ends where it starts */
     bool constant; /* a state that stands for one number, so that only its start needs bounds */
@@ -140,6 +144,10 @@ typedef LIST(Node *) NodePlaces;
 NodePlaces system_own_expressions(Arena *arena, System *copy);
 
 bool system_has_move_penalty(const System *system);
+
+/* Checks the controls' values and dwell times. The spec gets a copy of its controls, with the values sorted
+ * and the outermost as bounds. */
+bool system_settle_values(Arena *arena, SystemSpec *spec, Error *error);
 
 /* Whether a horizon makes sense for the system. The error's path is empty. */
 bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error);

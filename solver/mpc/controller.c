@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "integer/convexify.h"
+#include "integer/dwell.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
 #include "mpc/estimator.h"
@@ -25,6 +27,7 @@ struct Controller {
     Monitor monitor; /* stops the planning: the same, and at the step's deadline */
     Forecast *forecast;
     History history;
+    Dwell dwell;
     ProcessModel process;
     Estimator estimator;
     Receding receding;
@@ -98,10 +101,13 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
     NominalPlan nominal;
-    if (!settle(spec, scenario, error) ||
-        !nominal_plan(arena,
-                      (PlanRequest){*scenario, .integrator = spec->integrator, .substeps = spec->substeps,
-                                    .extrapolate = spec->extrapolate, .enforce = ENFORCE_NODES},
+    if (!settle(spec, scenario, error))
+        return NULL;
+    *scenario = convexify(arena, scenario, false);
+    if (!nominal_plan(arena,
+                      (PlanRequest){values_relaxed(arena, scenario), .integrator = spec->integrator,
+                                    .substeps = spec->substeps, .extrapolate = spec->extrapolate,
+                                    .enforce = ENFORCE_NODES},
                       step_error(spec->mode), monitor, &nominal, error))
         return NULL;
     const System *unlifted = scenario->system;
@@ -116,6 +122,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->forecast = forecast_create(arena, scenario);
     controller->history = history_create(arena, m);
     memcpy(history_add(&controller->history, -INFINITY), nominal.resting, (size_t)m * sizeof(double));
+    controller->dwell = dwell_create(arena, scenario);
     controller->process =
         process_create(arena, scenario,
                        (ProcessOptions){spec->estimator.disturbances, nominal.scales, nominal.integration,
@@ -140,6 +147,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
                    spec->extrapolate,
                    .unknowns = controller->ahead,
                    .last = nominal.resting,
+                   .held = controller->dwell.held,
                    .lifted = system,
                    .unlifted = unlifted};
     receding_init(arena, &controller->receding);
@@ -225,6 +233,9 @@ static bool check_bounds(const Controller *controller, const ControllerChanges *
         if (sides[side].count == 0)
             sides[side] = forecast_signal(controller->forecast, index);
     }
+    const Interval widest = {signal_range(sides[0]).min, signal_range(sides[1]).max};
+    if (widest.min <= widest.max && !values_check_bounds(scenario->system, variable, widest, error))
+        return false;
     return sides[0].count + sides[1].count == 2
                ? scenario_check_bounds(scenario->system, variable, *sides[0].values, *sides[1].values, error)
                : scenario_check_bound_series(scenario, variable, sides, since, now, error);
@@ -308,8 +319,10 @@ static void move_clock(Controller *controller, const ControllerStep *step, doubl
     }
     if (step->applied) {
         double until, *acting = history_at(history, time - 1e-6 * controller->period, &until);
-        for (int i = 0; i < m; i++)
+        for (int i = 0; i < m; i++) {
             acting[i] = given_or(step->applied[i], acting[i]);
+            controller->dwell.known[i] |= history->count == 1 && !isnan(step->applied[i]);
+        }
         history->times[0] = history->count == 1 ? time - controller->period : history->times[0];
     }
     forecast_anchor(controller->forecast, time);
@@ -355,7 +368,9 @@ static const double *choose_control(Controller *controller, double start) {
         const double reach = allowed_change(controller, i, start);
         const double wanted = isfinite(planned) ? clamp(planned, last[i] - reach, last[i] + reach) : last[i];
         const Interval bounds = control_bounds(controller, i, start);
-        controller->control[i] = clamp(wanted, bounds.min, bounds.max);
+        controller->control[i] = controller->scenario.system->spec.controls[i].value_count > 0
+                                     ? dwell_choose(&controller->dwell, i, bounds, wanted)
+                                     : clamp(wanted, bounds.min, bounds.max);
     }
     memcpy(history_add(&controller->history, start), controller->control, (size_t)m * sizeof(double));
     return controller->control;
@@ -371,8 +386,12 @@ static void predict(Controller *controller, int steps, ControllerReply *reply) {
     memcpy(reply->prediction.time, shooting->times, nodes * sizeof(double));
     shooting_read_out(shooting, controller->replan.w, &reply->prediction, controller->predicted_controls,
                       controller->control_signals);
-    for (int i = 0; i < spec->control_count; i++)
-        controller->predicted_controls[(size_t)i * steps] = reply->control[i];
+    for (int i = 0; i < spec->control_count; i++) {
+        double *controls = controller->predicted_controls + (size_t)i * steps;
+        for (int k = 1; k < steps && spec->controls[i].value_count > 0; k++) /* a fallback is only relaxed */
+            controls[k] = values_snap(&spec->controls[i], controls[k]);
+        controls[0] = reply->control[i];
+    }
     readout_run(controller->readout, controller->control_signals, &reply->prediction);
 }
 
@@ -432,6 +451,7 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     const double start = controller->receding.start = time + controller->spec.delay;
     const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;
+    dwell_update(&controller->dwell, &controller->history, start);
     if (steps > 0) {
         limit_rates(controller, start);
         if (controller->receding.adaptation.may_switch &&

@@ -1,5 +1,6 @@
 #include "mpc/receding.h"
 
+#include "integer/rounding.h"
 #include "model/events.h"
 #include "model/kinks.h"
 #include "transcribe/bounds.h"
@@ -165,4 +166,5 @@ void receding_bound(const Receding *receding) {
     bounds_set(receding->shooting);
     bounds_set_first_gap(receding->shooting, receding->gap);
     bounds_set_idle_steps(receding->shooting, receding_steps(receding), receding->last);
+    rounding_narrow_bounds(receding->shooting);
 }

@@ -1,6 +1,7 @@
 /* A controller's program as its horizon moves on. Everything that may change from step to step is data. */
 #pragma once
 
+#include "integer/values.h"
 #include "mpc/adaptation.h"
 #include "mpc/process_model.h"
 #include "search/check_points.h"
@@ -17,6 +18,7 @@ typedef struct {
     const double *unknowns; /* the filter's */
     const double *last;     /* the controls that act until the start, */
     double gap;             /* and for how long they will have */
+    const Held *held;       /* per control with a dwell time */
 
     /* The scenario's system is the first, unless a forecast makes its lifted kinks change within a step. */
     const System *lifted, *unlifted;

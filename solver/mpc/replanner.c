@@ -95,6 +95,23 @@ static void fall_back(Replanner *replanner, NlpOutcome outcome, double time, Rep
     }
 }
 
+/* With controls that take a few values, the solution is only the relaxation. It stays the one that is stored,
+ * since the next solve starts best from that. Returns whether to solve again. */
+static bool conclude(Replanner *replanner, const NlpPoint *solution, NlpOutcome outcome, Replan *replan) {
+    const bool relaxed = values_find(replanner->shooting->scenario->system);
+    replan->w = solution->w;
+    if (relaxed && !solve_sequence(replanner, solution, outcome, replan)) {
+        verdict_of_no_sequence(replanner, replan);
+        return false;
+    }
+    const NlpPoint *plan = relaxed ? &replanner->point : solution;
+    const bool again = verdict_of_solution(replanner, plan, replan);
+    if ((relaxed || outcome.status == NLP_APPROXIMATE) && replan->status == PLAN_OPTIMAL)
+        replan->status = PLAN_APPROXIMATE;
+    replan->w = plan->w;
+    return again;
+}
+
 /* Returns whether to solve again. */
 static bool replan_from(Replanner *replanner, int index, double distance, const double *carried,
                         Replan *replan) {
@@ -138,11 +155,7 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
     store(replanner, index, true, time);
     replanner->on_kink =
         outcome.status == NLP_APPROXIMATE && scenario_has_kinks(replanner->shooting->scenario);
-    const bool again = verdict_of_solution(replanner, &replanner->stored[index].point, replan);
-    if (outcome.status == NLP_APPROXIMATE && replan->status == PLAN_OPTIMAL)
-        replan->status = PLAN_APPROXIMATE;
-    replan->w = replanner->stored[index].point.w;
-    return again;
+    return conclude(replanner, &replanner->stored[index].point, outcome, replan);
 }
 
 void replanner_solve(Replanner *replanner, Replan *replan) {

@@ -33,3 +33,7 @@ NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *repla
 
 /* When a target first gives way, an obstacle may only seem to bar it. */
 NlpOutcome solve_detours(Replanner *replanner, NlpOutcome outcome, Replan *replan);
+
+/* From a solution of the relaxation, a plan with the controls' values, in the replanner's point. False if
+ * there is none. */
+bool solve_sequence(Replanner *replanner, const NlpPoint *relaxed, NlpOutcome outcome, Replan *replan);

@@ -112,3 +112,12 @@ void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *
              explain_failure((CheckedPoint){replanner->arena, replanner->shooting, point->w, &check}, status,
                              outcome.status, replan->iterations));
 }
+
+void verdict_of_no_sequence(const Replanner *replanner, Replan *replan) {
+    if (monitor_stopped(replanner->options.solver.monitor))
+        conclude(replan, PLAN_TIME_LIMIT,
+                 "the deadline passed before a sequence of the controls' values was found");
+    else
+        conclude(replan, PLAN_DIVERGED,
+                 "the equations became undefined for every sequence of values that was tried");
+}

@@ -10,3 +10,4 @@ bool verdict_misses_target(const Replanner *replanner);
 bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *replan);
 
 void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan);
+void verdict_of_no_sequence(const Replanner *replanner, Replan *replan);

@@ -26,6 +26,7 @@ static void create_solvers(Replanner *replanner) {
     for (int i = 0; i < SEARCH_POINTS; i++)
         nlp_point_create(arena, program, NULL);
     interior_dry_run(arena, nlp);
+    rounding_dry_run(arena, replanner->shooting, workspace_effort(replanner), program->stages);
     if (!replanner->options.realtime && replanner->shooting->integrator->implicit) /* as each check makes */
         stepper_create(arena, replanner->shooting->ode, &ADAPTIVE_RADAU_INTEGRATOR, (Substep){1, NAN});
     const size_t room = arena_used(arena) - before + 4 * graph * sizeof(double) +

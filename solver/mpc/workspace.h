@@ -1,6 +1,7 @@
 /* A controller's program, and the memory in which it is solved, kept up to date from step to step. */
 #pragma once
 
+#include "integer/rounding.h"
 #include "mpc/nominal.h"
 #include "mpc/receding.h"
 #include "mpc/stored_plan.h"
@@ -52,6 +53,11 @@ typedef struct {
     double shortfall; /* of its check; 0 if it had none */
     const double *w;  /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
+
+static inline RoundingEffort workspace_effort(const Replanner *replanner) {
+    return replanner->options.realtime ? EFFORT_REALTIME : EFFORT_CONTROLLER;
+}
+
 void workspace_lay_out(Replanner *replanner);
 
 /* Writes the step's data, transcribing again until that fits.  */

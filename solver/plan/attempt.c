@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "integer/rounding.h"
 #include "model/events.h"
 #include "nlp/scaling.h"
 #include "plan/resolution.h"
@@ -144,7 +145,7 @@ void attempt_check(Planner *planner, bool weigh) {
     const Program *program = shooting->program;
     planner->last_iteration = clock_seconds();
     double *w = memcpy(now->w, now->best.point.w, (size_t)program->first_value * sizeof(double));
-    for (int row = 0; row < program->states + program->controls; row++)
+    for (int row = 0; row < program->states + program->controls && !planner->unrounded; row++)
         for (int i = row * program->stride; i < row * program->stride + program_row_nodes(program, row); i++)
             w[i] = clamp(w[i], program->lower[i], program->upper[i]);
     arena_rewind(now->checked, (ArenaMark){0});
@@ -165,11 +166,44 @@ bool attempt_has_budget(const Planner *planner) {
     return search->iterations < search->options.max_iterations && !monitor_stopped(search->options.monitor);
 }
 
+/* Follows a solution of the relaxation by a plan with the controls' values. */
+static void round_controls(Planner *planner) {
+    const Scenario *scenario = &planner->scenario;
+    Candidate *best = &planner->now.best;
+    Held *held = NEW(planner->search.arena, Held, scenario->system->spec.control_count);
+    for (int i = 0; i < scenario->system->spec.control_count; i++)
+        held[i].value = values_snap(&scenario->system->spec.controls[i], scenario->applied[i]);
+    planner->lower_bound = best->outcome.cost;
+    planner->unrounded =
+        rounding_find(&planner->search, best, held, EFFORT_PLAN, best->point.w) != ROUNDING_KEPT;
+    best->outcome.status = planner->unrounded ? NLP_INFEASIBLE : NLP_APPROXIMATE;
+    best->point.warm = false;
+    best->point.mu = 0;
+}
+
+static void search_directly(Planner *planner, bool briefly) {
+    const bool rounds = values_find(planner->scenario.system);
+    planner->lower_bound = NAN;
+    planner->unrounded = false;
+    if (rounds)
+        rounding_narrow_bounds(planner->now.shooting);
+    if (briefly)
+        search_briefly(&planner->search, &planner->now.best);
+    else
+        search_optimum(&planner->search, &planner->now.best, NULL);
+    if (rounds && nlp_is_solved(planner->now.best.outcome.status))
+        round_controls(planner);
+}
+
+void attempt_search_briefly(Planner *planner) {
+    search_directly(planner, true);
+}
+
 void attempt_search(Planner *planner) {
     const PlanRequest *request = planner->request;
     Search *search = &planner->search;
     if (!METHODS[request->method].indirect) {
-        search_optimum(search, &planner->now.best, NULL);
+        search_directly(planner, false);
         return;
     }
     IndirectProblem problem = {search->arena,

@@ -59,6 +59,8 @@ typedef struct {
     bool first_solve;      /* of a search from the guess */
     IntegratorChoice next; /* for the solve that is being attempted */
     int recuts;
+    double lower_bound;    /* of the latest search, for controls with a few values; else NAN */
+    bool unrounded;        /* it solved the relaxation, but found no sequence that keeps the limits */
     double last_iteration; /* when it ended */
 } Planner;
 
@@ -84,6 +86,8 @@ void attempt_check(Planner *planner, bool weigh);
 bool attempt_has_budget(const Planner *planner);
 
 void attempt_search(Planner *planner);
+/* For a start that is one of many. */
+void attempt_search_briefly(Planner *planner);
 
 /* NULL unless the request wants the limits to hold between the nodes, and one does not. */
 const Margin *attempt_broken_limit(const Planner *planner);

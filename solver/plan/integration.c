@@ -87,7 +87,7 @@ void integration_find_optimum(Planner *planner) {
     for (int retries = 0;;) {
         planner->first_solve = true;
         if (planner->request->start > 0)
-            search_briefly(search, &planner->now.best);
+            attempt_search_briefly(planner);
         else
             attempt_search(planner);
         attempt_check(planner, true);

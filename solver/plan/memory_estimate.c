@@ -1,6 +1,7 @@
 #include "plan/memory_estimate.h"
 
 #include "base/numbers.h"
+#include "integer/rounding.h"
 #include "model/binding.h"
 #include "model/trajectory.h"
 #include "rewrite/design.h"
@@ -35,7 +36,7 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
     const int states = spec->state_count + design_most_additions(system);
     const double variables = (collocated ? 2 : 1) * (states + 1) +
                              (1 + segment_steps * max_int((int)request->hold, 1)) * spec->control_count +
-                             (derivatives ? system->setting_count : 0);
+                             (derivatives ? system->setting_count : 0) + values_most_weights(system);
     /* Any node of the graph may be a kink that becomes a constraint. */
     const double limits = spec->constraint_count + states + lesser(system->graph->nodes.count, 10000) / 8;
     const double stage =
@@ -44,14 +45,15 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
     const double maps = binding_most_bytes(system, scenario->model, variables,
                                            INTEGRATOR_MOST_CALLS + 2 * (segment_steps + pieces - 1));
     const int plans = request->starts > 1 ? 2 : 1; /* the best so far, and the one under way */
-    return (Footprint){.advice = advise(request, derivatives, segment_steps),
-                       .request = request,
-                       .length = scenario->steps,
-                       .grain = LANE_BLOCK * segment_steps,
-                       .most_fixed = plans * (maps + 2 * LANE_BLOCK * stage +
-                                              (derivatives ? 2 * maps + substeps * TILE * stage : 0)) +
-                                     (METHODS[request->method].box ? HJB_BYTES : 0),
-                       .most_per_length = plans * stage / segment_steps * (collocated ? substeps : 1) *
-                                          (1 + SOLVERS[request->solver].extra_memory),
-                       .numbers = count_numbers(request, scenario)};
+    return (Footprint){
+        .advice = advise(request, derivatives, segment_steps),
+        .request = request,
+        .length = scenario->steps,
+        .grain = LANE_BLOCK * segment_steps,
+        .most_fixed =
+            plans * (maps + 2 * LANE_BLOCK * stage + (derivatives ? 2 * maps + substeps * TILE * stage : 0)) +
+            (METHODS[request->method].box ? HJB_BYTES : 0) + rounding_most_bytes(system, variables),
+        .most_per_length = plans * stage / segment_steps * (collocated ? substeps : 1) *
+                           (1 + SOLVERS[request->solver].extra_memory),
+        .numbers = count_numbers(request, scenario)};
 }

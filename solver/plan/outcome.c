@@ -1,5 +1,6 @@
 #include "plan/outcome.h"
 
+#include "integer/values.h"
 #include "model/trajectory.h"
 #include "plan/attempt.h"
 #include "plan/recut.h"
@@ -29,11 +30,29 @@ PlanStatus outcome_status(const Planner *planner) {
                                                                             : PLAN_DIVERGED;
 }
 
+/* The search is no proof that there is none. */
+static const char *explain_unrounded(const Planner *planner, CheckedPoint checked) {
+    const Margin *broken = check_broken_limit(checked.check);
+    const char *nearest = checked.check->violation.fraction > CHECK_STEP_ERROR ? explain_broken_limit(checked)
+                          : broken
+                              ? arena_printf(checked.arena, "the limit '%.200s' is broken by %.3g at t = %g",
+                                             broken->text, -broken->least, broken->time)
+                              : "a dwell time or a bound is not kept, or the equations are undefined";
+    return arena_printf(
+        checked.arena,
+        "no sequence of the values of '%s' was found that keeps the limits, though a mix of them "
+        "would. In the nearest, %s. Take more steps or a shorter min_dwell, or give the limit "
+        "some room or a penalty",
+        values_find(planner->scenario.system)->name, nearest);
+}
+
 const char *outcome_reason(const Planner *planner, PlanStatus status) {
     const Search *search = &planner->search;
     const CheckedPoint checked = {
         search->arena, planner->now.best.relaxed ? planner->now.best.relaxed : planner->now.shooting,
         planner->now.w, &planner->now.check};
+    if (status == PLAN_INFEASIBLE && planner->unrounded)
+        return explain_unrounded(planner, checked);
     if (status == PLAN_INACCURATE && recut_events_have_moved(planner))
         return "the final time did not settle against the events in time; fix it, or narrow its range";
     if (status == PLAN_INACCURATE && check_shortfall(checked.check) <= 1 && attempt_broken_limit(planner))
@@ -57,6 +76,7 @@ void outcome_read(const Planner *planner, Plan *plan) {
     const SystemSpec *spec = &scenario->system->spec;
     const int points = hold_points(shooting->hold, scenario->steps);
     *plan = (Plan){.cost = planner->now.check.cost,
+                   .lower_bound = planner->lower_bound,
                    .penalty = planner->now.check.penalty,
                    .limited_by_data = NEW(arena, const char *, scenario->system->first_setting),
                    .horizon = shooting_horizon(shooting, planner->now.w),
@@ -68,6 +88,11 @@ void outcome_read(const Planner *planner, Plan *plan) {
                    .integrator = planner->integrator,
                    .substeps = shooting->substeps,
                    .iterations = planner->search.iterations};
+    if (!planner->unrounded && plan->cost < plan->lower_bound) /* by the tolerances, or a local minimum */
+        plan->lower_bound = plan->cost;
+    for (int i = planner->request->scenario.system->first_setting; /* the weights are not the user's */
+         i < scenario->system->first_setting && i < plan->check.margins.count; i++)
+        plan->check.margins.items[i].text = NULL;
     plan->trajectory = trajectory_create(arena, scenario, plan->horizon);
     for (int i = 0; i < scenario->system->first_setting; i++)
         if (shooting_is_held_by_data(shooting, planner->now.w, i))

@@ -2,11 +2,14 @@
 
 #include "base/capacity.h"
 #include "base/footprint.h"
+#include "integer/convexify.h"
+#include "integer/rounding.h"
 #include "model/kinks.h"
 #include "plan/attempt.h"
 #include "plan/integration.h"
 #include "plan/outcome.h"
 #include "plan/recut.h"
+#include "rewrite/rewrite.h"
 #include "search/explain.h"
 #include "search/search.h"
 #include "transcribe/guess.h"
@@ -55,12 +58,21 @@ static void refine(Planner *planner) {
     }
 }
 
+/* The relaxation may have further controls. */
+static PlanSeries widen_guess(Arena *arena, const PlanRequest *request, const Scenario *relaxed) {
+    const int given = request->scenario.system->spec.control_count;
+    PlanSeries guess = request->guess;
+    guess.controls = WIDEN(arena, Signal, guess.controls, given, relaxed->system->spec.control_count - given);
+    return guess;
+}
+
 static void prepare(Arena *arena, const PlanRequest *request, const Monitor *monitor, GridVerdict *verdict,
                     Planner *planner) {
     *planner = (Planner){arena,
                          request,
                          verdict,
-                         request->scenario,
+                         convexify(arena, &request->scenario, true),
+                         .lower_bound = NAN,
                          .lenient = monitor_extended(monitor, GRACE_SECONDS),
                          .first_plan = default_plan};
     Scenario *scenario = &planner->scenario;
@@ -76,7 +88,7 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
         verdict->substeps = NEW(arena, double, scenario->steps);
     }
     const int usual_iterations = SOLVERS[request->solver].slow ? MAX_ITERATIONS : DEFAULT_ITERATIONS;
-    planner->guess = guess_from_model(arena, scenario, request->guess);
+    planner->guess = guess_from_model(arena, scenario, widen_guess(arena, request, scenario));
     planner->search =
         (Search){.solve = attempt_solve,
                  .context = planner,
@@ -97,6 +109,9 @@ void planner_dry_run(Arena *arena, const PlanRequest *request, int steps) {
     Planner planner;
     prepare(arena, request, &OUT_OF_TIME, NULL, &planner);
     attempt_search(&planner);
+    const ArenaMark mark = arena_mark(arena);
+    rounding_dry_run(arena, planner.now.shooting, EFFORT_PLAN, steps);
+    arena_rewind(arena, mark);
     attempt_check(&planner, false);
     derivatives_dry_run(arena, request, planner.now.shooting, steps);
     Plan plan;

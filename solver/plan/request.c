@@ -3,6 +3,7 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "indirect/linear_quadratic.h"
+#include "integer/values.h"
 
 const char *const BOUNDING_NAMES[BOUNDING_COUNT] = {"projection", "reparametrisation"};
 const char *const ENFORCEMENT_NAMES[ENFORCE_COUNT] = {"everywhere", "nodes"};
@@ -23,10 +24,12 @@ static bool has_value_per_step(const Signal *signals, int count) {
 }
 
 /* Derivatives are for a caller that needs the same shape every time. The indirect methods are approximate on
- * any grid. A move penalty counts per step, so another grid would be another problem. */
+ * any grid. A move penalty counts per step, and controls with values switch at the nodes, so another grid
+ * would be another problem. */
 bool plan_chooses_grid(const PlanRequest *request) {
     return plan_leaves_grid_open(request) && request->segments == 0 && !plan_wants_derivatives(request) &&
-           !METHODS[request->method].indirect && !system_has_move_penalty(request->scenario.system);
+           !METHODS[request->method].indirect && !system_has_move_penalty(request->scenario.system) &&
+           !values_find(request->scenario.system);
 }
 
 bool plan_leaves_grid_open(const PlanRequest *request) {
@@ -125,6 +128,28 @@ static bool check_derivatives(const PlanRequest *request, const Scenario *scenar
                          "controls", error));
 }
 
+static bool check_values(const PlanRequest *request, const Scenario *scenario, Error *error) {
+    const System *system = scenario->system;
+    const Variable *control = values_find(system);
+    for (int i = system->first_control; control && i < system->first_setting; i++)
+        if (!values_check_bounds(system, i, (Interval){scenario->min[i], scenario->max[i]}, error))
+            return false;
+    const char *field = request->method != METHOD_MULTIPLE_SHOOTING ? "method"
+                        : request->segments != 0                    ? "segments"
+                        : request->hold != HOLD_ZERO                ? "hold"
+                        : !SOLVERS[request->solver].barrier         ? "solver"
+                        : request->costates                         ? "costates"
+                        : request->sensitivities                    ? "sensitivities"
+                        : request->loss_gradient.states             ? "loss_gradient"
+                                                                    : NULL;
+    return !control || !field ||
+           error_invalid(
+               error, field,
+               "'%s' takes only its values, so the plan needs multiple_shooting with held controls and "
+               "'riccati' or 'ipopt', and has no derivatives; leave '%s' out",
+               control->name, field);
+}
+
 bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
     if (request->bounding != BOUNDING_PROJECTION && !SOLVERS[request->solver].reparametrises)
@@ -132,8 +157,8 @@ bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error) {
                              "only the solvers 'extragradient' and 'agda' reparametrise their bounds");
     if (request->tolerance != 0 && !(request->tolerance >= TIGHTEST && request->tolerance <= LOOSEST))
         return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
-    return scenario_settle(scenario, error) && check_transcription(request, scenario, error) &&
-           check_derivatives(request, scenario, error) &&
+    return scenario_settle(scenario, error) && check_values(request, scenario, error) &&
+           check_transcription(request, scenario, error) && check_derivatives(request, scenario, error) &&
            check_range(request->substeps, MAX_SUBSTEPS, "substeps", error) &&
            check_range(request->max_iterations, MAX_ITERATIONS, "max_iterations", error) &&
            check_range(request->starts, MAX_STARTS, "starts", error);

@@ -10,6 +10,7 @@ typedef struct {
     const char *reason;          /* why the plan is not optimal, in words; NULL if it is, or is approximate */
     LIST(const char *) warnings; /* of what is right, but may surprise */
     double cost, horizon;
+    double lower_bound;           /* if controls take only a few values, the relaxed optimum; else NAN */
     double penalty;               /* the part of the cost that pays for breaking soft limits */
     const char **limited_by_data; /* the states and controls that a model's range held back */
     int limited_count;

@@ -1,0 +1,34 @@
+/* What a solution of the relaxed program says of the cost to go nearby: its costates give the slope, and a
+ * Riccati recursion the curvature. Limits curve it as a soft barrier would. With z the states and controls of
+ * a node less the solution's, in the order in which they are settled, the model is
+ *
+ *   the sum over i of  slope[i] z[i] + pivot[i] (z[i] + the sum over j < i of factor[i][j] z[j])^2 / 2
+ *
+ * so its first terms are the least that the later choices can make of it. */
+#pragma once
+
+#include "nlp/solve.h"
+
+typedef struct {
+    const Nlp *nlp; /* differentiated at the solution */
+    const double *w;
+    double stage_cost; /* its scale */
+    int size;          /* the states and controls */
+    const int *order;  /* their rows; the states come first, as they are */
+    int *places;       /* the inverse of that */
+    double *factors;   /* per node, size x size, with the pivots on the diagonal */
+    double *slopes;    /* per node, `size` */
+    double *scratch;
+} Guide;
+
+Guide guide_create(Arena *arena, const Nlp *nlp, const int *order);
+/* The NLP must have been differentiated at the point. `barrier` is a share of the cost of a stage. */
+void guide_fit(Guide *guide, const NlpPoint *point, double barrier);
+
+/* For a batch, with a row per variable of the program. Each of the following needs those before the place. */
+
+/* Adds the term of one place to `scores`. */
+void guide_score(const Guide *guide, int node, int place, Rows variables, double *scores, int lanes);
+/* Gives a continuous control the value that is best by the model plus a share of its range, within its bounds
+ * and the linearised constraints that it is the last to enter. */
+void guide_steer(const Guide *guide, int node, int place, const double *offsets, Rows variables, int lanes);

@@ -1,0 +1,276 @@
+#include "integer/rounding.h"
+
+#include "base/footprint.h"
+#include "base/numbers.h"
+#include "integer/beam.h"
+#include "search/check.h"
+
+/* A beam's work is its width times the stages, the states and controls, and the branches of a plan. A unit
+ * takes about 10 ns. */
+static const struct {
+    double work;
+    int widest;
+    int passes;
+} EFFORTS[] = {
+    [EFFORT_REALTIME] = {1e4, 32, 1}, [EFFORT_CONTROLLER] = {1e5, 128, 2}, [EFFORT_PLAN] = {3e6, 2048, 3}};
+enum { NARROWEST = 16, WIDENING = 4 };
+
+typedef struct {
+    double barrier; /* the guide's */
+    double merging; /* these as in BeamOptions */
+    int phases;
+    double price; /* if a solve will follow, which can mend small violations */
+} Pass;
+
+/* Tried on heat pumps, fishing, Fuller's problem and unit commitment, no one setting was best for all. The
+ * first trusts the guide, the second is nearly dynamic programming, for long dwell times, and the third keeps
+ * further from the limits. */
+static const Pass PASSES[] = {{1e-2, 0.15, 0, 1}, {1e-2, 0.85, 5, INFINITY}, {1e-1, 0.3, 12, INFINITY}};
+
+/* Of the cost: a plan this near the relaxation's needs no further search. */
+static const double CLOSE_ENOUGH = 1e-4;
+static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
+enum { SOLVE_ITERATIONS = 150 };     /* a sequence that takes more to complete is most likely infeasible */
+enum { MOST_REFITS = 4 };
+
+typedef struct {
+    Search *search;
+    const Shooting *shooting;
+    const Held *held;
+    Nlp *nlp;
+    Guide guide;
+    double *residuals;
+    const Candidate *relaxed;
+    int width, passes;
+    bool continuous; /* something is left to choose once the sequence is fixed */
+    Candidate trial, best;
+    Merit merit; /* of the best */
+} Rounder;
+
+static const Variable *control_of(const Shooting *shooting, int index) {
+    return &shooting->scenario->system->spec.controls[index];
+}
+
+void rounding_narrow_bounds(const Shooting *shooting) {
+    const Program *program = shooting->program;
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
+        const Variable *control = control_of(shooting, i);
+        double *lower = shooting_control(shooting, program->lower, i),
+               *upper = shooting_control(shooting, program->upper, i);
+        for (int k = 0; control->value_count > 0 && k < program->stages; k++) {
+            const ValueRange range = values_within(control, (Interval){lower[k], upper[k]});
+            lower[k] = clamp(control->values[range.first], lower[k], upper[k]);
+            upper[k] = clamp(control->values[range.end - 1], lower[k], upper[k]);
+        }
+    }
+}
+
+static int choose_width(const Shooting *shooting, RoundingEffort effort, int steps) {
+    const Program *program = shooting->program;
+    const double each =
+        (double)steps * (program->states + program->controls) * beam_branching(shooting->scenario->system);
+    return clamp_to_int(EFFORTS[effort].work / each, NARROWEST, EFFORTS[effort].widest);
+}
+
+static bool has_continuous_choice(const Shooting *shooting) {
+    bool found = shooting->free_time;
+    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
+        found |= isnan(shooting->scenario->initial[i]) != 0;
+    for (int i = 0; i < shooting->program->controls; i++)
+        found |= beam_is_continuous(shooting->scenario->system, i);
+    return found;
+}
+
+static Rounder create(Arena *arena, const Shooting *shooting) {
+    const Program *program = shooting->program;
+    Nlp *nlp = nlp_create(arena, program, NULL);
+    return (Rounder){.shooting = shooting,
+                     .nlp = nlp,
+                     .guide = guide_create(arena, nlp, beam_order(arena, shooting)),
+                     .residuals = NEW(arena, double, program->constraint_count),
+                     .continuous = has_continuous_choice(shooting),
+                     .trial.point = nlp_point_create(arena, program, NULL),
+                     .best = {nlp_point_create(arena, program, NULL), {.status = NLP_STALLED}},
+                     .merit = {INFINITY, INFINITY}};
+}
+
+void rounding_dry_run(Arena *arena, const Shooting *shooting, RoundingEffort effort, int steps) {
+    if (!values_find(shooting->scenario->system))
+        return;
+    create(arena, shooting);
+    RESERVE(arena, double,
+            4 * shooting->program->variable_count); /* the bounds, scales and start of a solve */
+    beam_dry_run(arena, shooting, choose_width(shooting, effort, steps));
+}
+
+double rounding_most_bytes(const System *system, double variables) {
+    const double lanes = (double)EFFORTS[EFFORT_PLAN].widest * beam_branching(system);
+    return values_find(system) ? sizeof(double) * (EFFORTS[EFFORT_PLAN].work + 8 * lanes * (variables + 4))
+                               : 0;
+}
+
+/* The least that a control's values are kept, over its dwell time; infinite if none is bound to. */
+static double least_dwell(const Rounder *rounder, const double *w, int index) {
+    const Shooting *shooting = rounder->shooting;
+    const double *values = shooting_control(shooting, w, index),
+                 dwell = control_of(shooting, index)->min_dwell;
+    double least = INFINITY,
+           since = values[0] == rounder->held[index].value || isnan(rounder->held[index].value)
+                       ? -INFINITY
+                       : shooting_time(shooting, w, 0);
+    for (int k = 1; dwell > 0 && k < shooting->program->stages; k++)
+        if (values[k] != values[k - 1]) {
+            least = lesser((shooting_time(shooting, w, k) - since) / dwell, least);
+            since = shooting_time(shooting, w, k);
+        }
+    return least;
+}
+
+static void add_term_merit(const Rounder *rounder, int t, double *w, Merit *merit) {
+    const Nlp *nlp = rounder->nlp;
+    const Program *program = nlp->program;
+    const Term *term = &program->terms[t];
+    const SlackGroup excess = nlp->slacks[1];
+    for (int k = 0; term->map && k < term->nodes; k++) {
+        merit->cost += nlp->work[t].values[term->constraints][k];
+        for (int i = 0; t != TERM_STEP && i < term->constraints; i++) {
+            const int row = term_row(term, i) + k, at = program_value_row(program, term, i) + k;
+            const double value = nlp->work[t].values[i][k];
+            merit_add_limit(program, at, program->penalty ? program->penalty[row] : 0, &value, &merit->cost,
+                            &merit->violation, 1);
+            w[at] = clamp(value, program->lower[at], program->upper[at]);
+            if (excess.count == 0)
+                continue;
+            w[excess.variable + row - excess.constraint] = greater(value - w[at], 0);
+            w[excess.variable + excess.count + row - excess.constraint] = greater(w[at] - value, 0);
+        }
+    }
+}
+
+/* From a plan's states and controls. It fills in the other variables. */
+static Merit assess(const Rounder *rounder, double *w) {
+    const Program *program = rounder->nlp->program;
+    Merit merit = {0};
+    nlp_evaluate(rounder->nlp, w, rounder->residuals);
+    for (int t = 0; t < TERM_COUNT; t++)
+        add_term_merit(rounder, t, w, &merit);
+    for (int row = 0; row < program->states + program->controls; row++)
+        for (int k = 0, at = row * program->stride; k < program_row_nodes(program, row); k++, at++)
+            merit_add_limit(program, at, 0, &w[at], &merit.cost, &merit.violation, 1);
+    for (int i = 0; i < program->controls; i++)
+        merit.violation += least_dwell(rounder, w, i) < 1 - DWELL_ROUNDING;
+    return merit;
+}
+
+/* Keeps the trial if it is the best so far. */
+static bool judge(Rounder *rounder) {
+    const Merit merit = assess(rounder, rounder->trial.point.w), best = rounder->merit;
+    const double same = CHECK_STEP_ERROR * merit.violation;
+    if (!isfinite(merit.cost + merit.violation) || merit.violation > best.violation + same ||
+        (merit.violation >= best.violation - same &&
+         merit.cost >= best.cost - CHECK_STEP_ERROR * fabs(best.cost)))
+        return false;
+    rounder->merit = merit;
+    nlp_point_copy(&rounder->trial.point, &rounder->best.point);
+    rounder->best.outcome = rounder->trial.outcome;
+    return true;
+}
+
+static void fix_sequence(const Rounder *rounder, const double *w) {
+    const Shooting *shooting = rounder->shooting;
+    const Program *program = shooting->program;
+    double *shortest = program_row(program, program->lower, shooting->scenario->system->spec.state_count);
+    for (int i = 0; i < program->controls; i++) {
+        if (beam_is_continuous(shooting->scenario->system, i))
+            continue;
+        const double *values = shooting_control(shooting, w, i);
+        row_copy(shooting_control(shooting, program->lower, i), values, (size_t)program->stages);
+        row_copy(shooting_control(shooting, program->upper, i), values, (size_t)program->stages);
+        if (shooting->free_time) /* the steps shrink with the horizon */
+            *shortest =
+                greater(shooting_horizon(shooting, w) / greater(least_dwell(rounder, w, i), 1), *shortest);
+    }
+}
+
+/* Solves for the rest of the trial, with its sequence fixed. */
+static bool complete(Rounder *rounder) {
+    const Program *program = rounder->shooting->program;
+    Search search = *rounder->search;
+    const ArenaMark mark = arena_mark(search.arena);
+    double *const changed[] = {program->lower, program->upper, program->scale}, *saved[3];
+    for (int i = 0; i < 3; i++)
+        saved[i] = COPY(search.arena, double, changed[i], program->variable_count);
+    fix_sequence(rounder, rounder->trial.point.w);
+    search.fallbacks &= TRY_SMOOTHING;
+    search.options.max_iterations =
+        min_int(search.options.max_iterations, search.iterations + SOLVE_ITERATIONS);
+    rounder->trial.point.warm = false;
+    rounder->trial.point.mu = CLOSE_MU;
+    search_optimum(&search, &rounder->trial, NULL);
+    rounder->search->iterations = search.iterations;
+    for (int i = 0; i < 3; i++)
+        row_copy(changed[i], saved[i], (size_t)program->variable_count);
+    arena_rewind(search.arena, mark);
+    return nlp_is_solved(rounder->trial.outcome.status);
+}
+
+/* One beam search about a solution. Returns whether it found a better plan. */
+static bool try_beam(Rounder *rounder, const NlpPoint *about, Pass pass) {
+    nlp_differentiate(rounder->nlp, about->w, 1, about->multipliers, rounder->residuals);
+    guide_fit(&rounder->guide, about, pass.barrier);
+    nlp_point_copy(about, &rounder->trial.point);
+    rounder->trial.outcome.status = NLP_STALLED;
+    const BeamOptions options = {rounder->width, rounder->continuous ? pass.price : INFINITY, pass.merging,
+                                 pass.phases};
+    if (!beam_search(rounder->search->arena, rounder->shooting, &rounder->guide, rounder->held, options,
+                     rounder->trial.point.w))
+        return false;
+    const bool better = judge(rounder);
+    return (rounder->continuous && complete(rounder) && judge(rounder)) || better;
+}
+
+static bool is_done(const Rounder *rounder) {
+    const double bound = rounder->relaxed->outcome.cost;
+    return (rounder->merit.violation == 0 && rounder->merit.cost - bound <= CLOSE_ENOUGH * fabs(bound)) ||
+           monitor_stopped(rounder->search->options.monitor);
+}
+
+static void run_passes(void *context) {
+    Rounder *rounder = context;
+    for (int i = 0; i < rounder->passes && (i == 0 || !is_done(rounder)); i++)
+        try_beam(rounder, &rounder->relaxed->point, PASSES[i]);
+}
+
+/* A wider beam may find a plan that keeps the limits. And a completed plan has costates of its own, which
+ * know what its sequence has left to the other choices. */
+static void persevere(Rounder *rounder) {
+    const int width = rounder->width;
+    if (rounder->merit.violation > 0 && !is_done(rounder)) {
+        rounder->width *= WIDENING;
+        footprint_attempt(rounder->search->arena, run_passes, rounder);
+        rounder->width = width;
+    }
+    for (int i = 0; i < MOST_REFITS && nlp_is_solved(rounder->best.outcome.status) && !is_done(rounder); i++)
+        if (!try_beam(rounder, &rounder->best.point, PASSES[0]))
+            break;
+}
+
+RoundingResult rounding_find(Search *search, const Candidate *relaxed, const Held *held,
+                             RoundingEffort effort, double *w) {
+    const ArenaMark mark = arena_mark(search->arena);
+    Rounder rounder = create(search->arena, search->shooting);
+    rounder.search = search;
+    rounder.held = held;
+    rounder.relaxed = relaxed;
+    rounder.width = choose_width(search->shooting, effort, search->shooting->program->stages);
+    rounder.passes = EFFORTS[effort].passes;
+    rounder.trial.solver = relaxed->solver;
+    run_passes(&rounder);
+    if (effort == EFFORT_PLAN)
+        persevere(&rounder);
+    const bool found = isfinite(rounder.merit.cost);
+    if (found)
+        row_copy(w, rounder.best.point.w, (size_t)rounder.best.point.variable_count);
+    arena_rewind(search->arena, mark);
+    return !found ? ROUNDING_NONE : rounder.merit.violation > 0 ? ROUNDING_BROKEN : ROUNDING_KEPT;
+}
