@@ -8,8 +8,21 @@ static const double FIRST_DAMPING = 1e-3, LEAST_DAMPING = 1e-20, MOST_DAMPING = 
 /* About the scaled Hessian's order of 1. Without this term the benchmarks take 13% more iterations. */
 static const double FIRST_PROXIMAL = 0.04, LEAST_PROXIMAL = 1e-3, MOST_PROXIMAL = 1e3;
 
+/* Scaled. Newton's step changes by about this fraction, and eliminating the value still keeps six digits. */
+static const double FREE_VALUE_CURVATURE = 1e-10;
+
+/* A row's value is eliminated by its curvature, and where it has no range, no barrier gives it any. */
+static void curve_free_values(const Interior *interior) {
+    const Nlp *nlp = interior->nlp;
+    for (int i = nlp->program->first_value; i < nlp->program->variable_count; i++)
+        if (nlp->lower[i] == -INFINITY && nlp->upper[i] == INFINITY)
+            interior->curvature[i] = FREE_VALUE_CURVATURE * interior->cost_scale / square(nlp->scale[i]);
+}
+
 bool interior_factor(Interior *interior, double damping) {
     interior->kernels->curvature(&interior->barrier, damping * interior->cost_scale, interior->curvature);
+    if (interior->nlp->has_free_values)
+        curve_free_values(interior);
     return newton_factor(interior->newton, interior->curvature,
                          interior->regularisation / interior->cost_scale);
 }

@@ -48,12 +48,21 @@ void nlp_set_origin(Nlp *nlp, const double *w) {
         nlp->far_from_zero |= fabs(w[i]) > 10 * nlp->scale[i];
 }
 
+static bool has_free_values(const Program *program) {
+    int count = 0;
+    VECTORIZE(reduction(+ : count))
+    for (int i = program->first_value; i < program->variable_count; i++)
+        count += (program->lower[i] == -INFINITY) & (program->upper[i] == INFINITY);
+    return count > 0;
+}
+
 void nlp_take_bounds(Nlp *nlp) {
     const Program *program = nlp->program;
     memcpy(nlp->lower, program->lower, (size_t)program->variable_count * sizeof(double));
     memcpy(nlp->upper, program->upper, (size_t)program->variable_count * sizeof(double));
     widen(nlp, 0, program->states * program->stride);
     widen(nlp, program->first_value, program->variable_count);
+    nlp->has_free_values = has_free_values(program);
     const Term *end = &program->terms[TERM_END];
     for (int i = 0, at = program_value_row(program, end, 0);
          nlp->targets == TARGETS_RELEASED && i < end->constraints; i++, at++) {

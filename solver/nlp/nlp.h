@@ -44,6 +44,7 @@ typedef struct {
     /* Scales; see nlp_take_scales(). Those of unused constraints are 0. */
     double *scale, *constraint_scale, *inverse_constraint_scale;
     double *origin;            /* the variables as the solve began; see nlp_set_origin() */
+    bool has_free_values;      /* some row has no range at some node */
     bool far_from_zero;        /* some variable is, for its scale, so that its rounding may show */
     double growth;             /* how far the variables have outgrown their first scales */
     double elastic_penalty;    /* for missing a PENALTY_ELASTIC constraint by its scale */
