@@ -2,6 +2,7 @@
 #include "simulation/simulate.h"
 
 #include "api/design.h"
+#include "api/limits.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/warnings.h"
@@ -12,6 +13,7 @@ static const Field SIMULATE[] = {
     SCENARIO_FIELDS,
     {.name = "times"},
     {.name = "controls"},
+    {.name = "applied"},
     {"integrator", read_choice, AT(SimulateRequest, integrator), CHOICES(INTEGRATORS)},
     {"hold", read_choice, AT(SimulateRequest, hold), CHOICES(HOLD_NAMES)},
     {"substeps", read_int, AT(SimulateRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
@@ -22,7 +24,8 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     SimulateRequest *request = decoded;
     request->integrator = INTEGRATOR_AUTO;
     if (!read_fields(in, FIELDS(SIMULATE), request) || !read_scenario(in, library, &request->scenario) ||
-        !read_times(in, false, &request->scenario))
+        !read_times(in, false, &request->scenario) ||
+        !read_applied(in, request->scenario.system, request->scenario.applied))
         return false;
     const Names controls = system_controls(request->scenario.system);
     request->controls = NEW(in.arena, Signal, controls.count);

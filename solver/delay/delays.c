@@ -140,6 +140,13 @@ bool delays_use_parameter(const Delays *delays, int setting) {
     return false;
 }
 
+bool delays_have_control(const Delays *delays, int control) {
+    for (int i = 0; i < delays->count; i++)
+        if (delays->items[i].control == control)
+            return true;
+    return false;
+}
+
 const Delay *delays_first_of_control(const Delays *delays) {
     for (int i = 0; i < delays->count; i++)
         if (delays->items[i].control != NOT_DELAYED)

@@ -44,6 +44,7 @@ bool delay_is_marker(const Graph *graph, Node node);
 void delays_evaluate(const Delays *delays, const double *parameters, double *times);
 /* Whether a dead time depends on this setting. */
 bool delays_use_parameter(const Delays *delays, int setting);
+bool delays_have_control(const Delays *delays, int control);
 /* The first delay of a control, or NULL. */
 const Delay *delays_first_of_control(const Delays *delays);
 /* The dead times must not be negative, and must be whole numbers in a discrete system. */

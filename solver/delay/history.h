@@ -3,24 +3,30 @@
 
 #include "base/arena.h"
 
-enum { HISTORY_LENGTH = 1024 };
+enum { HISTORY_LENGTH = 1024 }; /* at first */
 
+/* A ring, in which entry i is at i % capacity. */
 typedef struct {
-    int controls;
-    long count;    /* ever added; the latest HISTORY_LENGTH are kept */
+    int controls, capacity;
+    long count;    /* ever added; the latest `capacity` are kept */
     double *times; /* when each began, or will begin, to act */
     double *values;
 } History;
 
 History history_create(Arena *arena, int controls);
+/* Grows it, if one more entry would push out what has acted since that time. */
+void history_keep_since(Arena *arena, History *history, double time);
 /* Times must rise. Returns room for the values. */
 double *history_add(History *history, double time);
-/* An entry that is still kept, counted from the first ever added, and its time. */
-double *history_values(const History *history, long entry);
+
+/* The entry that acts just after `time`. Before the oldest, it is that one. */
+long history_entry_at(const History *history, double time);
+/* Of an entry that is still kept, counted from the first ever added. */
 double history_time(const History *history, long entry);
+double *history_values(const History *history, long entry);
+
 /* The latest entry, and its time; there must be one. */
 double *history_latest(const History *history);
 double history_latest_time(const History *history);
-/* What acts just after `time`, and when that changes (or infinity). Before the oldest entry, it is that one.
- */
+/* What acts just after `time`, and when that changes (or infinity). */
 double *history_at(const History *history, double time, double *until);

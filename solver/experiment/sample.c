@@ -4,6 +4,7 @@
 #include "fit/estimate.h"
 #include "model/binding.h"
 #include "model/trajectory.h"
+#include "rewrite/delayed_signals.h"
 #include "simulation/simulate.h"
 
 /* A free final time is taken at its guess, or else half way. */
@@ -18,6 +19,7 @@ static bool settle(const SampleRequest *request, Scenario *scenario, Error *erro
     if (scenario_has_free_time(scenario) && system_check_horizon(spec, *horizon, &(Error){0}))
         horizon->min = horizon->max = horizon->guess = scenario_guessed_horizon(scenario);
     if (!scenario_settle(scenario, error) ||
+        !delayed_check_times(scenario->system, scenario->settings, error) ||
         !excitation_check(scenario->system, request->excitation, scenario->steps, error))
         return false;
 
@@ -112,17 +114,22 @@ static bool run_plant(Arena *arena, const SampleRequest *request, Scenario scena
     Excitation excitation = request->excitation;
     excitation.times = excitation_times(arena, &scenario, HOLD_ZERO);
     const double *controls = excitation_draw(arena, system, excitation, scenario.steps, run, random);
-    const SimulateRequest simulation = {.scenario = scenario,
-                                        .controls = control_signals(arena, system, controls, scenario.steps),
-                                        .integrator = INTEGRATOR_AUTO};
+    scenario.applied = RESERVE(arena, double, system->spec.control_count);
+    for (int i = 0; i < system->spec.control_count; i++) /* as whatever reads the data takes it */
+        scenario.applied[i] = controls[(size_t)i * scenario.steps];
+    SimulateRequest simulation = {.scenario = scenario,
+                                  .controls = control_signals(arena, system, controls, scenario.steps),
+                                  .integrator = INTEGRATOR_AUTO};
     if (!simulate_validate(&simulation, error))
         return false;
     const Monitor silent = monitor_silenced(monitor);
     Simulation result;
     /* A valid run that fails leaves its states up to the failure, and one that is not finite. */
     const bool whole = simulate(arena, &simulation, &silent, &result, error);
-    if (!whole)
-        trajectory_add_outputs(arena, &scenario, simulation.controls, monitor, &result.trajectory);
+    if (!whole) {
+        simulate_fill_delays(arena, &simulation);
+        trajectory_add_outputs(arena, &simulation.scenario, simulation.controls, monitor, &result.trajectory);
+    }
     append_run(table, &simulation, &result.trajectory, run, finite_nodes(&result.trajectory, n));
     arena_rewind(arena, mark);
     return whole;

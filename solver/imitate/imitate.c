@@ -57,6 +57,9 @@ static bool check_request(const TrainRequest *request, Gradient gradient, Error 
             "imitation needs a plan's derivatives, and there are none where '%s' takes only its "
             "values; give it a min and a max instead",
             values_find(system)->name);
+    if (system->delays.count > 0)
+        return error_invalid(error, "system", "learning from plans cannot take %s; train on the data instead",
+                             system->delays.items[0].name);
     if (system->spec.control_count == 0 || (!system->spec.running_cost && !system->spec.terminal_cost))
         return error_invalid(
             error, "system",

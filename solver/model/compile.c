@@ -378,6 +378,11 @@ System *system_compile(Arena *arena, const SystemSpec *written, Error *error) {
         return NULL;
     if (system->delays.count == 0)
         return system;
+    if (spec->phase_count > 0) {
+        error_invalid(error, "phases", "a system with phases cannot have a dead time, such as %s",
+                      system->delays.items[0].name);
+        return NULL;
+    }
     system = create_system(arena, spec, system->delays);
     return parse_system(arena, system, error) ? system : NULL;
 }

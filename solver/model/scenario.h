@@ -26,9 +26,9 @@ typedef struct {
     Signal *min_series, *max_series;
     double *applied;  /* per control: what it was before the start, for its rate limit; NAN if unknown */
     Signal *settings; /* per System.settings */
-    const struct DelayLine *lines; /* per control, once a plan has laid them out; NULL if it delays none */
-    const Horizon *durations;      /* NULL, or per phase in place of the system's */
-    const Timeline *timeline;      /* NULL until phases are joined */
+    const struct DelayLines *lines; /* once a plan has laid them out; NULL if it delays no control */
+    const Horizon *durations;       /* NULL, or per phase in place of the system's */
+    const Timeline *timeline;       /* NULL until phases are joined */
 } Scenario;
 
 /* Values at the nodes of a time grid. Each series is contiguous: states[i * nodes + k]. */

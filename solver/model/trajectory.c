@@ -49,6 +49,18 @@ static Signal symbol_signal(const Scenario *scenario, const Signal *controls, co
                                         : (Signal){trajectory->time, .count = trajectory->nodes};
 }
 
+/* Puts in what a plan's own controls bring to its delays. */
+static void read_delays(const Readout *readout, const Signal *controls, int first, int count) {
+    const System *system = readout->scenario->system;
+    const Rows settings = readout->inputs + system->first_setting;
+    for (const Delay *delay = system->delays.items; delay < system->delays.items + system->delays.count;
+         delay++)
+        for (int k = 0; delay->control != NOT_DELAYED && k < count; k++)
+            if (settings[delay->lag][k] != LAG_KNOWN)
+                settings[delay->value][k] =
+                    signal_at(controls[delay->control], max_int(first + k - (int)settings[delay->lag][k], 0));
+}
+
 void readout_run(const Readout *readout, const Signal *controls, const Trajectory *trajectory) {
     for (int first = 0; readout->map && first < trajectory->nodes; first += TILE) {
         const int count = min_int(TILE, trajectory->nodes - first), lanes = round_up(count, LANE_BLOCK);
@@ -58,6 +70,7 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
                 readout->inputs[i][k] = signal_sample(
                     signal, first + k, trajectory->time[min_int(first + k, trajectory->nodes - 1)]);
         }
+        read_delays(readout, controls, first, count);
         kernel_run(readout->map->evaluate, readout->inputs, readout->values, lanes);
         for (int i = 0; i < readout->map->outputs; i++)
             memcpy(trajectory->outputs + (size_t)i * trajectory->nodes + first, readout->values[i],

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "model/trajectory.h"
+#include "rewrite/delayed_signals.h"
 #include "simulation/simulate.h"
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     int lag;          /* the delay, in periods */
     bool exact;       /* the controller is told the state itself */
     double *commands; /* a row per period */
+    Rows applied;     /* per control, as delayed_follow_control() has them; NULL if the plant delays none */
     double *measurements, *solve_ms;
 } LoopRun;
 
@@ -83,6 +85,12 @@ static void measure(LoopRun *loop, const double *point) {
     arena_rewind(loop->arena, mark);
 }
 
+/* What acts until the controller's first does. */
+static double first_control(const Scenario *own, int control) {
+    const int variable = own->system->first_control + control;
+    return given_or(own->applied[control], clamp(0, own->min[variable], own->max[variable]));
+}
+
 /* Called by the simulation at each node. */
 static bool close_loop(void *context, int node, double *point, Error *error) {
     LoopRun *loop = context;
@@ -93,7 +101,7 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
         point[i] +=
             given_at(loop->request->process_noise, i, 0) * sqrt(loop->period) * random_normal(&loop->random);
     for (int i = 0; node == 0 && i < m; i++)
-        point[n + i] = given_or(own->applied[i], clamp(0, own->min[n + i], own->max[n + i]));
+        point[n + i] = first_control(own, i);
     measure(loop, point);
 
     const ControllerStep step = {.time = point[system->time_symbol],
@@ -111,7 +119,21 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
     memcpy(loop->commands + (size_t)node * m, reply.control, (size_t)m * sizeof(double));
     if (node >= loop->lag)
         memcpy(point + n, loop->commands + (size_t)(node - loop->lag) * m, (size_t)m * sizeof(double));
+    for (int i = 0; loop->applied && i < m; i++)
+        row_fill(loop->applied[i] + node + 1, 2, point[n + i]);
     return true;
+}
+
+static void connect_delays(LoopRun *loop) {
+    const int m = loop->plant.system->spec.control_count, count = loop->plant.steps + 2;
+    if (!delays_first_of_control(&loop->plant.system->delays))
+        return;
+    loop->plant.settings = COPY(loop->arena, Signal, loop->plant.settings, loop->plant.system->setting_count);
+    loop->applied = rows_create(loop->arena, m, round_up(count, LANE_BLOCK));
+    for (int i = 0; i < m; i++) {
+        row_fill(loop->applied[i], count, first_control(&loop->request->controller.scenario, i));
+        delayed_follow_control(loop->arena, &loop->plant, i, loop->applied[i]);
+    }
 }
 
 static bool has_limits(const Scenario *plant) {
@@ -175,6 +197,7 @@ bool closed_loop_run(Arena *arena, const ClosedLoopRequest *request, const Monit
     if (!(loop.controller = controller_create(arena, &request->controller, &quiet, error)))
         return false;
     controller_watch(loop.controller, monitor);
+    connect_delays(&loop);
     const SimulateRequest simulation = {loop.plant, .integrator = INTEGRATOR_AUTO, .feedback = close_loop,
                                         .observe = has_limits(&request->plant) ? watch_limits : NULL,
                                         .context = &loop};

@@ -7,6 +7,7 @@
 #include "integer/dwell.h"
 #include "model/kinks.h"
 #include "model/trajectory.h"
+#include "mpc/arrivals.h"
 #include "mpc/estimator.h"
 #include "mpc/nominal.h"
 #include "mpc/replanner.h"
@@ -28,6 +29,7 @@ struct Controller {
     Forecast *forecast;
     History history;
     Dwell dwell;
+    Arrivals arrivals;
     ProcessModel process;
     Estimator estimator;
     Receding receding;
@@ -65,7 +67,8 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
     if (!plan_settle(&plan, scenario, error))
         return false;
     scenario->settings = spec->scenario.settings;
-    if (!check_settings(scenario->system, scenario->settings, error))
+    if (!check_settings(scenario->system, scenario->settings, error) ||
+        !arrivals_check_spec(scenario, spec->estimator.disturbances, error))
         return false;
     if (!(spec->delay >= 0 &&
           spec->delay <= scenario_step_length(scenario, 0, scenario->horizon.min) * HISTORY_LENGTH / 4))
@@ -97,6 +100,12 @@ static double step_error(ControllerMode mode) {
     return mode == MODE_REALTIME ? 100 * CHECK_STEP_ERROR : CHECK_STEP_ERROR / 16;
 }
 
+static void send_delays(const Controller *controller, bool has_past, double time) {
+    if (controller->scenario.system->delays.count > 0)
+        arrivals_update_plan(&controller->arrivals, has_past, time, controller->receding.start,
+                             receding_nodes(&controller->receding));
+}
+
 static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
@@ -123,6 +132,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->history = history_create(arena, m);
     memcpy(history_add(&controller->history, -INFINITY), nominal.resting, (size_t)m * sizeof(double));
     controller->dwell = dwell_create(arena, scenario);
+    controller->arrivals = arrivals_create(arena, scenario, controller->forecast, &controller->history);
     controller->process =
         process_create(arena, scenario,
                        (ProcessOptions){spec->estimator.disturbances, nominal.scales, nominal.integration,
@@ -151,6 +161,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
                    .lifted = system,
                    .unlifted = unlifted};
     receding_init(arena, &controller->receding);
+    send_delays(controller, false, 0);
     controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
     const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
                                 .max_iterations = COLD_ITERATIONS,
@@ -248,7 +259,8 @@ static bool check_changes(const Controller *controller, const ControllerChanges 
     for (int i = 0; i < system->first_setting; i++)
         if (!check_bounds(controller, changes, i, now, error))
             return false;
-    return check_settings(system, changes->settings, error);
+    return check_settings(system, changes->settings, error) &&
+           arrivals_check_changes(&controller->arrivals, changes->settings, error);
 }
 
 static double next_time(const Controller *controller) {
@@ -326,6 +338,7 @@ static void move_clock(Controller *controller, const ControllerStep *step, doubl
         history->times[0] = history->count == 1 ? time - controller->period : history->times[0];
     }
     forecast_anchor(controller->forecast, time);
+    arrivals_update_past(&controller->arrivals, time >= before ? before : NAN, time);
     if (!(time >= before))
         estimator_reset(&controller->estimator, time);
     else if (!step->state || controller->process.unknowns > controller->scenario.system->spec.state_count)
@@ -364,7 +377,7 @@ static const double *choose_control(Controller *controller, double start) {
     const int m = controller->history.controls;
     const double *w = controller->replan.w, *last = history_latest(&controller->history);
     for (int i = 0; i < m; i++) {
-        const double planned = w ? *shooting_control(controller->receding.shooting, w, i) : NAN;
+        const double planned = w ? *shooting_control_point(controller->receding.shooting, w, i, 0) : NAN;
         const double reach = allowed_change(controller, i, start);
         const double wanted = isfinite(planned) ? clamp(planned, last[i] - reach, last[i] + reach) : last[i];
         const Interval bounds = control_bounds(controller, i, start);
@@ -443,12 +456,14 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     controller->monitor.deadline =
         controller->watcher.deadline > 0 ? lesser(controller->watcher.deadline, deadline) : deadline;
 
+    const bool has_past = time >= controller->time;
     move_clock(controller, step, time);
     measure(controller, step, time);
     apply_changes(controller, &step->changes);
     forecast_anchor(controller->forecast, time);
-    look_ahead(controller, time);
     const double start = controller->receding.start = time + controller->spec.delay;
+    send_delays(controller, has_past, time);
+    look_ahead(controller, time);
     const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;
     dwell_update(&controller->dwell, &controller->history, start);

@@ -59,10 +59,10 @@ void forecast_set(Forecast *forecast, int index, Signal signal, double since) {
         series->capacity = count;
     }
     const size_t bytes = (size_t)signal.count * sizeof(double);
-    series->signal = (Signal){
-        memcpy(series->numbers, signal.values, bytes), signal.count,
-        signal.times ? memcpy(series->numbers + signal.count, signal.times, bytes) : NULL,
-        .hold = signal.hold};
+    series->signal =
+        (Signal){memcpy(series->numbers, signal.values, bytes), signal.count,
+                 signal.times ? memcpy(series->numbers + signal.count, signal.times, bytes) : NULL,
+                 .hold = signal.hold};
     series->since = since;
 }
 
@@ -96,4 +96,23 @@ void forecast_fill(const Forecast *forecast, int index, const double *times, int
         row_fill(values, count, series->signal.values[0]);
     for (int k = 0; series->signal.count > 1 && k < count; k++)
         values[k] = forecast_at(forecast, index, times[k]);
+}
+
+Signal forecast_window(Arena *arena, const Forecast *forecast, int index, Interval span) {
+    const Scenario *scenario = forecast->scenario;
+    const Signal signal = forecast->series[index].signal;
+    if (signal.times) {
+        const int first = max_int(signal_knot_before(signal, span.min), 0),
+                  last = min_int(signal_knot_before(signal, span.max) + 1, signal.count - 1);
+        return (Signal){signal.values + first, last - first + 1, signal.times + first, .hold = signal.hold};
+    }
+    const double since = given_or(forecast->series[index].since, span.min), horizon = scenario->horizon.min;
+    const int first = clamp_to_int(scenario_place(scenario, span.min - since, horizon), 0, signal.count - 1),
+              last =
+                  clamp_to_int(scenario_place(scenario, span.max - since, horizon) + 1, 0, signal.count - 1);
+    double *times = RESERVE(arena, double, last - first + 1);
+    for (int k = first; k <= last; k++)
+        times[k - first] = since + scenario_time(scenario, k, horizon) +
+                           max_int(k - scenario->steps, 0) * scenario_step_length(scenario, k, horizon);
+    return (Signal){signal.values + first, last - first + 1, times, .hold = HOLD_ZERO};
 }

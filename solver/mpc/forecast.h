@@ -24,3 +24,5 @@ double forecast_since(const Forecast *forecast, int index);
 /* After its end, a series keeps its last value. */
 double forecast_at(const Forecast *forecast, int index, double time);
 void forecast_fill(const Forecast *forecast, int index, const double *times, int count, double *values);
+/* As a signal with times, which is right within a span. It is in the arena, or shares the series' memory. */
+Signal forecast_window(Arena *arena, const Forecast *forecast, int index, Interval span);

@@ -5,6 +5,7 @@
 #include "mpc/adaptation.h"
 #include "nlp/scaling.h"
 #include "plan/plan.h"
+#include "rewrite/delay_lines.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
@@ -56,7 +57,9 @@ static IntegratorChoice choose_integration(const PlanRequest *request, const Pla
 
 /* Estimates the states' scales too. */
 static GuessSurvey survey(Arena *arena, const Scenario *scenario, const Monitor *monitor, double *scales) {
-    const Shooting *shooting = builder_create(arena, scenario, (Discretization){0}, monitor);
+    Scenario *delayed = COPY(arena, Scenario, scenario, 1);
+    delay_lines_prepare(arena, delayed, false);
+    const Shooting *shooting = builder_create(arena, delayed, (Discretization){0}, monitor);
     double *w = nlp_point_create(arena, shooting->program, NULL).w;
     guess_lines(shooting, &(PlanSeries){0}, w);
     scaling_estimate(arena, nlp_create(arena, shooting->program, NULL), w);

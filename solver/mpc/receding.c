@@ -3,6 +3,7 @@
 #include "integer/rounding.h"
 #include "model/events.h"
 #include "model/kinks.h"
+#include "rewrite/delay_lines.h"
 #include "transcribe/bounds.h"
 #include "transcribe/builder.h"
 #include "transcribe/pieces.h"
@@ -13,6 +14,7 @@ void receding_init(Arena *arena, Receding *receding) {
     scenario->min_series = NEW(arena, Signal, variables);
     scenario->max_series = NEW(arena, Signal, variables);
     receding->bounds = rows_create(arena, 2 * variables, round_up(scenario->steps + 1, LANE_BLOCK));
+    receding->nodes = RESERVE(arena, double, scenario->steps + 1);
     receding->substeps = receding->adaptation.now.substeps;
 }
 
@@ -35,6 +37,33 @@ int receding_steps(const Receding *receding) {
     return steps;
 }
 
+Times receding_nodes(const Receding *receding) {
+    const int count = receding_steps(receding) + 1;
+    for (int k = 0; k < count; k++)
+        receding->nodes[k] = node_time(receding, k);
+    return (Times){receding->nodes, count, count};
+}
+
+/* As the forecasts and the bounds now call for. */
+static const DelayLines *lay_out_lines(Arena *arena, const Receding *receding) {
+    Scenario scenario = *receding->scenario;
+    scenario.settings = RESERVE(arena, Signal, scenario.system->setting_count);
+    for (int i = 0; i < scenario.system->setting_count; i++)
+        scenario.settings[i] = forecast_signal(receding->process->forecast, i);
+    return delay_lines_lay_out(arena, &scenario, receding->start + node_time(receding, scenario.steps),
+                               receding->shrinking);
+}
+
+static bool lines_fit(Arena *arena, const Receding *receding) {
+    const Scenario *scenario = receding->scenario;
+    if (!scenario->lines)
+        return true;
+    const ArenaMark mark = arena_mark(arena);
+    const bool fit = delay_lines_are_alike(scenario->system, scenario->lines, lay_out_lines(arena, receding));
+    arena_rewind(arena, mark);
+    return fit;
+}
+
 static Signal timed_or(const Receding *receding, int index, Signal fallback) {
     const Signal signal = forecast_signal(receding->process->forecast, index);
     return signal.times ? signal : fallback;
@@ -51,6 +80,7 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
             scenario->settings[process->disturbed[i] - n].times = NULL;
     scenario->system =
         system_lift_is_exact(arena, receding->lifted, scenario) ? receding->lifted : receding->unlifted;
+    scenario->lines = lay_out_lines(arena, receding);
     Shooting *shooting = receding->shooting =
         builder_begin(arena, scenario,
                       (Discretization){.integrator = &INTEGRATORS[receding->adaptation.now.integrator],
@@ -142,7 +172,7 @@ int receding_fill(Arena *arena, Receding *receding) {
     for (int k = 0; receding->shrinking && k < steps; k++)
         shooting->durations[k] = shooting->times[k + 1] - shooting->times[k];
     fill_bounds(receding);
-    if (!fill_settings(receding, lanes))
+    if (!fill_settings(receding, lanes) || !lines_fit(arena, receding))
         return shooting->piece_count;
 
     const ArenaMark mark = arena_mark(arena);

@@ -26,8 +26,9 @@ typedef struct {
     Shooting *shooting;
     double **disturbances; /* its rows, per unknown past the states */
     CheckPoints points;
-    Rows bounds;  /* per min and then per max, for a series with a value per step */
-    int substeps; /* the adaptation's, or more while a pulse in t is within the horizon */
+    Rows bounds;   /* per min and then per max, for a series with a value per step */
+    double *nodes; /* room for their times */
+    int substeps;  /* the adaptation's, or more while a pulse in t is within the horizon */
 } Receding;
 
 /* Once its first fields are set.  */
@@ -35,6 +36,8 @@ void receding_init(Arena *arena, Receding *receding);
 
 /* How many of the steps have any length. */
 int receding_steps(const Receding *receding);
+/* The times of their nodes, from the start. They last until the next call. */
+Times receding_nodes(const Receding *receding);
 /* Builds the shooting's step, with at least so many pieces. */
 void receding_transcribe(Arena *arena, Receding *receding, int pieces);
 Constraints receding_constraints(Arena *arena, const Receding *receding);

@@ -7,6 +7,7 @@
 #include "mpc/solves.h"
 #include "mpc/verdict.h"
 #include "mpc/workspace.h"
+#include "rewrite/delay_lines.h"
 
 static const double WILD = 100; /* scales: further than even a plant that ignites moves in a step */
 enum { KEPT_POINTS = 4 };       /* check points per step; any more are found again */
@@ -25,10 +26,12 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
     workspace_fill(replanner, 1);
     const int points = options.realtime ? 0 : KEPT_POINTS * scenario->steps;
     replanner->point_times = (Times){RESERVE(arena, double, points), 0, points};
-    replanner->carried =
-        RESERVE(arena, double,
-                (replanner->shooting->step->shape.variables * round_up(scenario->steps + 1, LANE_BLOCK)));
-    replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states);
+    const int growth =
+        delay_lines_most_states(scenario); /* as dead times change, or rows stop being rotated */
+    replanner->carried = RESERVE(arena, double,
+                                 (size_t)(replanner->shooting->step->shape.variables + growth) *
+                                     round_up(scenario->steps + 1, LANE_BLOCK));
+    replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states + growth);
     memcpy(replanner->least_scales, nominal->motions, (size_t)system->spec.state_count * sizeof(double));
     workspace_lay_out(replanner);
     workspace_reintegrate(replanner);

@@ -48,18 +48,6 @@ static void run_attempt(void *context) {
     search->solve_ms += attempt->plan.solve_ms;
 }
 
-static PlanSeries as_guess(Arena *arena, const System *system, const Plan *plan) {
-    const int nodes = plan->trajectory.nodes;
-    Signal *series = NEW(arena, Signal, system->first_setting);
-    for (int i = 0; i < system->first_control; i++)
-        series[i] = (Signal){plan->trajectory.states + (size_t)i * nodes, .count = nodes};
-    for (int i = 0; i < system->spec.control_count; i++)
-        series[system->first_control + i] =
-            (Signal){plan->controls + (size_t)i * plan->control_points, .count = plan->control_points};
-    return (PlanSeries){series, series + system->first_control, plan->horizon,
-                        .time = {plan->trajectory.time, .count = nodes}};
-}
-
 static bool run(GridSearch *search, GridAttempt *attempt, bool must) {
     search->current = attempt;
     if (must)
@@ -77,7 +65,7 @@ static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier,
     if (request.max_iterations > 0)
         request.max_iterations = max_int(request.max_iterations - search->iterations, 1);
     if (earlier && plan_status_is_solved(earlier->plan.status)) {
-        request.guess = as_guess(search->arena, request.scenario.system, &earlier->plan);
+        request.guess = plan_as_guess(search->arena, request.scenario.system, &earlier->plan);
         request.start = request.starts = 0;
     }
     GridAttempt *attempt = NEW(search->arena, GridAttempt, 1);

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "base/capacity.h"
+#include "plan/dead_time.h"
 #include "plan/design_plan.h"
 #include "plan/grid.h"
 #include "plan/memory_estimate.h"
@@ -64,6 +65,14 @@ static bool solve_on_given_grid(Arena *arena, const PlanRequest *request, const 
     return planner_solve(arena, request, monitor, NULL, plan);
 }
 
+static StartSolve *solver_for(const PlanRequest *request, bool chooses_grid) {
+    const Delays *delays = &request->scenario.system->delays;
+    if (chooses_grid)
+        return delays_first_of_control(delays) ? dead_time_choose_grid : grid_solve;
+    return delays->count > 0 && plan_wants_derivatives(request) ? dead_time_differentiate
+                                                                : solve_on_given_grid;
+}
+
 bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
     PlanRequest settled = *request;
     if (!plan_validate(arena, request, error) || !plan_settle(request, &settled.scenario, error))
@@ -72,7 +81,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     if (chooses)
         take_grid_of_guess(&settled);
     const PlanRequest rewritten = design_request(arena, &settled);
-    if (!starts_solve(arena, &rewritten, chooses ? grid_solve : solve_on_given_grid, monitor, plan))
+    if (!starts_solve(arena, &rewritten, solver_for(&settled, chooses), monitor, plan))
         return monitor_explain(monitor, error);
     design_read_plan(arena, &settled, &rewritten, plan);
     warn_of_free_starts(arena, &settled.scenario, plan);

@@ -9,6 +9,7 @@
 #include "plan/integration.h"
 #include "plan/outcome.h"
 #include "plan/recut.h"
+#include "rewrite/delay_lines.h"
 #include "rewrite/rewrite.h"
 #include "search/explain.h"
 #include "search/search.h"
@@ -80,6 +81,7 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     planner->integrator = request->integrator == INTEGRATOR_AUTO ? INTEGRATOR_RK4 : request->integrator;
     planner->choosing = request->integrator == INTEGRATOR_AUTO && !method->collocation && !method->backwards;
     planner->points.even = plan_wants_derivatives(request);
+    delay_lines_prepare(arena, scenario, false);
     if (!method->indirect)
         scenario->system =
             system_lift_kinks(arena, scenario, (LiftOptions){.held = request->hold == HOLD_ZERO});
@@ -147,4 +149,16 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     if (verdict && !verdict->draft)
         verdict->coarseness = outcome_coarseness(&planner, plan->status);
     return true;
+}
+
+PlanSeries plan_as_guess(Arena *arena, const System *system, const Plan *plan) {
+    const int nodes = plan->trajectory.nodes;
+    Signal *series = NEW(arena, Signal, system->first_setting);
+    for (int i = 0; i < system->first_control; i++)
+        series[i] = (Signal){plan->trajectory.states + (size_t)i * nodes, .count = nodes};
+    for (int i = 0; i < system->spec.control_count; i++)
+        series[system->first_control + i] =
+            (Signal){plan->controls + (size_t)i * plan->control_points, .count = plan->control_points};
+    return (PlanSeries){series, series + system->first_control, plan->horizon,
+                        .time = {plan->trajectory.time, .count = nodes}};
 }

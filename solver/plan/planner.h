@@ -9,3 +9,6 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
                    Plan *plan);
 /* Allocates what that would at first, with a derivative's tiles as wide as those of so many steps. */
 void planner_dry_run(Arena *arena, const PlanRequest *request, int steps);
+
+/* A plan, for another to start from. It shares the plan's numbers. */
+PlanSeries plan_as_guess(Arena *arena, const System *system, const Plan *plan);

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "indirect/linear_quadratic.h"
 #include "integer/values.h"
+#include "rewrite/delayed_signals.h"
 
 const char *const BOUNDING_NAMES[BOUNDING_COUNT] = {"projection", "reparametrisation"};
 const char *const ENFORCEMENT_NAMES[ENFORCE_COUNT] = {"everywhere", "nodes"};
@@ -150,6 +151,32 @@ static bool check_values(const PlanRequest *request, const Scenario *scenario, E
                control->name, field);
 }
 
+/* Under a free horizon, the times at which things arrive would move against the steps. */
+static bool check_delays(const PlanRequest *request, const Scenario *scenario, Error *error) {
+    const Delays *delays = &scenario->system->delays;
+    for (const Delay *delay = delays->items; delay < delays->items + delays->count; delay++) {
+        const bool chosen = delay->control != NOT_DELAYED;
+        if (chosen && request->hold != HOLD_ZERO)
+            return error_invalid(error, "hold",
+                                 "a plan with %s holds its controls over each step; leave the hold out",
+                                 delay->name);
+        if (scenario_has_free_time(scenario) &&
+            (chosen || (scenario->settings[delay->input].count > 1 &&
+                        scenario->settings[delay->input].hold == HOLD_ZERO)))
+            return error_invalid(
+                error, "horizon",
+                "%s jumps within the steps, which a free final time does not allow; fix the horizon",
+                delay->name);
+    }
+    for (int i = 0; scenario->settings && i < scenario->system->spec.parameter_count; i++)
+        if (scenario->settings[i].guessed && delays_use_parameter(delays, i))
+            return error_invalid(
+                error, "parameters",
+                "'%s' sets the time of a delay(), which a plan cannot choose; give it a number",
+                scenario->system->settings[i].name);
+    return !scenario->settings || delayed_check_times(scenario->system, scenario->settings, error);
+}
+
 bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
     if (request->bounding != BOUNDING_PROJECTION && !SOLVERS[request->solver].reparametrises)
@@ -159,6 +186,7 @@ bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error) {
         return error_invalid(error, "tolerance", "the tolerance must be from %g to %g", TIGHTEST, LOOSEST);
     return scenario_settle(scenario, error) && check_values(request, scenario, error) &&
            check_transcription(request, scenario, error) && check_derivatives(request, scenario, error) &&
+           check_delays(request, scenario, error) &&
            check_range(request->substeps, MAX_SUBSTEPS, "substeps", error) &&
            check_range(request->max_iterations, MAX_ITERATIONS, "max_iterations", error) &&
            check_range(request->starts, MAX_STARTS, "starts", error);
@@ -206,6 +234,9 @@ static const char *unfit_feature(Arena *arena, const Scenario *scenario, MethodT
         return "discrete time";
     if (scenario_has_free_time(scenario))
         return "a free final time";
+    if (delays_first_of_control(&system->delays))
+        return arena_printf(arena, "a delayed control, such as %s",
+                            delays_first_of_control(&system->delays)->name);
     const char *variable = unfit_variable(arena, scenario, method.constrained);
     if (variable)
         return variable;

@@ -3,13 +3,15 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "model/trajectory.h"
+#include "rewrite/delayed_signals.h"
 
 /* Near enough to rounding that a simulation can serve as the truth. */
 static const SimulationEffort ACCURATE = {.tolerance = 1e-10, .most_work = INFINITY};
 
 bool simulate_settle(Scenario *scenario, Error *error) {
     const SystemSpec *spec = &scenario->system->spec;
-    if (!scenario_settle(scenario, error))
+    if (!scenario_settle(scenario, error) ||
+        !delayed_check_times(scenario->system, scenario->settings, error))
         return false;
     if (scenario->horizon.min != scenario->horizon.max)
         return error_invalid(error, "horizon",
@@ -50,6 +52,10 @@ static bool settle(const SimulateRequest *request, Scenario *scenario, Error *er
             return error_invalid(error, "controls",
                                  "a simulation needs a value, or one per step, for the control '%s'",
                                  spec->controls[i].name);
+        if (request->hold == HOLD_QUADRATIC && request->controls[i].count > 1 &&
+            !request->controls[i].times && delays_have_control(&scenario->system->delays, i))
+            return error_invalid(error, "hold", "'%s' is in a delay(), which takes a zero or a linear hold",
+                                 spec->controls[i].name);
         if (!check_length(request->controls[i], request->hold, scenario->steps, spec->controls[i].name,
                           error))
             return error_in_field(error, "controls");
@@ -76,12 +82,19 @@ static void write_control(const Scenario *scenario, Hold hold, Signal control, d
     }
 }
 
+void simulate_fill_delays(Arena *arena, SimulateRequest *request) {
+    delayed_fill_inputs(arena, &request->scenario);
+    for (int i = 0; !request->feedback && i < request->scenario.system->spec.control_count; i++)
+        delayed_fill_control(arena, &request->scenario, i, request->controls[i], request->hold);
+}
+
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
               Error *error) {
     SimulateRequest settled = *request;
     const Scenario *scenario = &settled.scenario;
     if (!settle(request, &settled.scenario, error))
         return false;
+    simulate_fill_delays(arena, &settled);
     SimulationRun run;
     const bool whole = simulation_run(arena, &settled, ACCURATE, monitor, &run, error);
     *result =

@@ -19,6 +19,10 @@ bool simulate_validate(const SimulateRequest *request, Error *error);
 /* The part of that which concerns the scenario alone; this also settles it. */
 bool simulate_settle(Scenario *scenario, Error *error);
 
+/* Of a settled request; simulate() does this itself. Under feedback, the delays of the controls are the
+ * caller's to fill in. */
+void simulate_fill_delays(Arena *arena, SimulateRequest *request);
+
 /* A run that does not stay finite is an error that says where, and the result has its states up to there.
  * Errors' paths are the request's. */
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,

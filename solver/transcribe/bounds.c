@@ -1,5 +1,8 @@
 #include "transcribe/bounds.h"
 
+#include "rewrite/delay_lines.h"
+#include "transcribe/delay_states.h"
+
 static void set_range(const Program *program, int first, int count, Interval range) {
     row_fill(program->lower + first, count, range.min);
     row_fill(program->upper + first, count, range.max);
@@ -135,7 +138,7 @@ static void bound_row(const Shooting *shooting, int t, int index) {
     set_range(program, first, term->nodes, (Interval){row->range.min - origin, row->range.max - origin});
     if (row->at_start)
         set_range(program, first + 1, term->nodes - 1, (Interval){-INFINITY, INFINITY});
-    for (int k = 0; row->kind == ROW_RATE && !shooting->even && k < term->nodes; k++)
+    for (int k = 0; row->kind == ROW_RATE && t == TERM_PATH && !shooting->even && k < term->nodes; k++)
         bound_rate(shooting, index, k, shooting->durations[max_int(k - (shooting->hold == HOLD_ZERO), 0)]);
     for (int k = 0;
          row->kind == ROW_BOUNDS && scenario_bounds_vary(shooting->scenario, row->index) && k < term->nodes;
@@ -159,15 +162,19 @@ void bounds_set(const Shooting *shooting) {
                              scenario->horizon.max});
     for (int i = 0; i < scenario->system->spec.control_count; i++)
         bound_control(shooting, i);
+    delay_states_bound(shooting);
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < shooting->constraints.rows[t].count; i++)
             bound_row(shooting, t, i);
 }
 
 void bounds_set_first_gap(const Shooting *shooting, double gap) {
+    const Scenario *scenario = shooting->scenario;
+    const ConstraintRow *rows = shooting->constraints.rows[TERM_PATH].items;
     for (int i = 0; i < shooting->constraints.rows[TERM_PATH].count; i++)
-        if (shooting->constraints.rows[TERM_PATH].items[i].kind == ROW_RATE)
-            bound_rate(shooting, i, 0, gap);
+        if (rows[i].kind == ROW_RATE)
+            bound_rate(shooting, i, delay_lead(scenario, rows[i].index - scenario->system->first_control),
+                       gap);
 }
 
 void bounds_set_idle_steps(const Shooting *shooting, int first, const double *near) {

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "base/capacity.h"
+#include "rewrite/delay_lines.h"
 #include "transcribe/bounds.h"
+#include "transcribe/delay_states.h"
 #include "transcribe/move_penalty.h"
 #include "transcribe/pieces.h"
 #include "transcribe/terms.h"
@@ -60,6 +62,8 @@ static void bind_variables(Shooting *shooting) {
             shooting->memory[i] = binding->shape.variables;
             binding_add_variable(binding);
         }
+    for (int i = 0; shooting->scenario->lines && i < shooting->scenario->lines->states; i++)
+        binding_add_variable(binding);
     shooting->ode.states = binding->shape.variables;
     for (int i = 0; i < system->spec.control_count; i++)
         binding->symbols[system->first_control + i] = binding_add_variable(binding);
@@ -117,10 +121,31 @@ static void bind_pinned_time(Shooting *shooting, Node clock) {
                        graph_scale(graph, shooting->pinning.until, gain));
 }
 
+static void add_seams(Shooting *shooting) {
+    const Scenario *scenario = shooting->scenario;
+    shooting->seams = NEW(arena_of(shooting), int, scenario->system->spec.control_count);
+    for (int i = 0; i < scenario->system->spec.control_count; i++) {
+        shooting->seams[i] = shooting->data.count;
+        for (int row = 0; delay_line_is_closed(scenario, i) && row < SEAM_ROWS; row++)
+            builder_add_data(shooting);
+    }
+}
+
+static void bind_delays(Shooting *shooting) {
+    const Scenario *scenario = shooting->scenario;
+    if (scenario->lines->states > MAX_DELAY_STATES)
+        arena_raise(arena_of(shooting), ERROR_TOO_LARGE,
+                    "for its delays, each step would carry %d past values of the controls, and the limit is "
+                    "%d; take fewer steps",
+                    scenario->lines->states, MAX_DELAY_STATES);
+    delay_states_bind(shooting);
+}
+
 static void price_moves(Shooting *shooting) {
     const DataRow first = builder_add_data(shooting);
     first.values[0] = 1;
     builder_add_cost(shooting, TERM_PATH, move_penalty_cost(shooting, first.node));
+    builder_add_cost(shooting, TERM_END, move_penalty_closing_cost(shooting));
 }
 
 static void bind_origins(Shooting *shooting) {
@@ -163,6 +188,8 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
     binding->symbols[system->time_symbol] = graph_multiply(binding->graph, binding->rate, clock.node);
     if (shooting->hold != HOLD_ZERO)
         bind_holds(shooting, clock.node);
+    if (scenario->lines)
+        add_seams(shooting);
     if (system_has_move_penalty(system))
         price_moves(shooting);
     bind_origins(shooting);
@@ -182,6 +209,8 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
         else
             binding->symbols[system->first_setting + i] =
                 graph_constant(binding->graph, scenario->settings[i].values[0]);
+    if (scenario->lines)
+        bind_delays(shooting);
     return shooting;
 }
 

@@ -10,6 +10,7 @@
 #include "expr/compose.h"
 #include "integrate/implicit.h"
 #include "transcribe/builder.h"
+#include "transcribe/delay_states.h"
 
 typedef struct {
     int n, m, data; /* the shooting's */
@@ -75,14 +76,18 @@ static Wire *shooting_arguments(Arena *arena, Composer *composer, StageLayout la
 
 static const Map *make_transition(Arena *arena, const Shooting *shooting, StageLayout layout) {
     Composer *composer = composer_create(arena, layout.shape);
-    const Wire *controls = shooting_arguments(arena, composer, layout, 0) + layout.n;
+    const Wire *arguments = shooting_arguments(arena, composer, layout, 0), *controls = arguments + layout.n;
     Wire *outputs = NEW(arena, Wire, layout.states + 1);
     for (int i = 0; i < layout.states; i++)
         outputs[i] = i < layout.n ? layout.first_end + i : controls[i - layout.n];
+    Wire *at_node = COPY(arena, Wire, outputs, layout.n);
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
         if (shooting->memory[i])
-            outputs[shooting->memory[i]] = choose(composer, flag(composer, layout, FLAG_LAST), controls[i],
-                                                  outputs[shooting->memory[i]]);
+            at_node[shooting->memory[i]] = controls[i];
+    delay_states_advance(shooting, composer, arguments, at_node);
+    for (int i = 0; i < layout.n; i++)
+        if (at_node[i] != outputs[i])
+            outputs[i] = choose(composer, flag(composer, layout, FLAG_LAST), at_node[i], outputs[i]);
     outputs[layout.states] = composer_constant(composer, 0);
     return composer_finish(composer, outputs, layout.states + 1);
 }
@@ -123,6 +128,11 @@ static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout 
     const Wire first = composer_call(composer, defect, arguments);
     for (int i = 0; i <= layout.n; i++)
         outputs[layout.limits + i] = first + i;
+    Wire *cost = &outputs[layout.limits + layout.n];
+    if (at_node) /* such as that of a move */
+        *cost = composer_add(composer, *cost,
+                             composer_multiply(composer, flag(composer, layout, FLAG_FIRST),
+                                               first_at_node + at_node->outputs - 1));
     return composer_finish(composer, outputs, layout.limits + layout.n + 1);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "rewrite/delay_lines.h"
 
 /* Of its range, how far beyond its data a model is trusted. With less, plans could not reach an optimum that
  * the data only came near; with more, they exploit the network's errors. */
@@ -64,6 +65,16 @@ static void bounds_to_row(Arena *arena, Constraints *constraints, int state) {
     constraints->bounds[state] = UNBOUNDED;
 }
 
+static void add_rate(Arena *arena, Constraints *constraints, int variable) {
+    const System *system = constraints->scenario->system;
+    const Variable *control = system_variable(system, variable);
+    const ConstraintRow row = {ROW_RATE, variable, control->name,
+                               .range = {-control->max_rate, control->max_rate}};
+    *PUSH(arena, constraints->rows[TERM_PATH]) = row;
+    if (delay_line_is_closed(constraints->scenario, variable - system->first_control))
+        *PUSH(arena, constraints->rows[TERM_END]) = row;
+}
+
 Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold) {
     const System *system = scenario->system;
     Constraints constraints = {scenario, .bounds = RESERVE(arena, Interval, system->first_setting),
@@ -85,8 +96,7 @@ Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold) 
                                 {scenario->final[i], scenario->final[i]},
                                 .penalty = scenario->final_penalty[i]};
         if (!is_state && variable->max_rate > 0)
-            *PUSH(arena, constraints.rows[TERM_PATH]) = (ConstraintRow){
-                ROW_RATE, i, variable->name, {-variable->max_rate, variable->max_rate}, .penalty = 0};
+            add_rate(arena, &constraints, i);
     }
     return constraints;
 }

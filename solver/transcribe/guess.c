@@ -1,6 +1,8 @@
 #include "transcribe/guess.h"
 
 #include "base/numbers.h"
+#include "rewrite/delay_lines.h"
+#include "transcribe/delay_states.h"
 
 enum { KNOTS = 7 }; /* of a random curve: enough for a few swings, and still smooth */
 
@@ -49,10 +51,12 @@ static void draw(const Shooting *shooting, const PlanSeries *given, double *w, i
     /* A value per step, stretched over as many steps, stays as it is. */
     const bool by_step = row >= program->states && shooting->hold == HOLD_ZERO &&
                          (shooting->even || signal.count == program->stages);
-    for (int k = 0; k < program_row_nodes(program, row); k++) {
+    const int nodes = program_row_nodes(program, row),
+              rotation = by_step ? delay_lead(shooting->scenario, row - program->states) : 0;
+    for (int k = 0; k < nodes; k++) {
         const double clock = times[k] + lead * shooting->durations[k],
                      fraction = span > 0 ? lesser((clock - times[0]) / span, 1) : 0;
-        program_row(program, w, row)[k] =
+        program_row(program, w, row)[(k + rotation) % nodes] =
             signal.times
                 ? signal_value(signal, clock * (shooting->free_time ? shooting_horizon(shooting, w) : 1))
             : on_grid ? regridded(signal, given->time, signal.count == steps, fraction)
@@ -94,6 +98,7 @@ static void remember_controls(const Shooting *shooting, double *w) {
         if (shooting->memory[i])
             settle_row(program, w, shooting->memory[i]);
     }
+    delay_states_guess(shooting, w);
 }
 
 double guess_horizon(const Scenario *scenario, const PlanSeries *given) {

@@ -1,5 +1,8 @@
 #include "transcribe/move_penalty.h"
 
+#include "rewrite/delay_lines.h"
+#include "transcribe/delay_states.h"
+
 static Node squared_change(Graph *graph, Node from, Node to) {
     const Node change = graph_subtract(graph, to, from);
     return graph_multiply(graph, change, change);
@@ -13,7 +16,8 @@ static Node squared_moves(const Shooting *shooting, int control, Node first) {
     Graph *graph = shooting->binding.graph;
     const int row = shooting->ode.states + control;
     const Node before = graph_input(graph, shooting->memory[control]), after = graph_input(graph, row);
-    Node moves = squared_change(graph, before, after);
+    Node moves =
+        squared_change(graph, NODE_ZERO, delay_states_move(shooting, &shooting->binding, control, TERM_PATH));
     if (shooting->hold == HOLD_QUADRATIC) {
         const Node middle = graph_input(graph, row + spec->control_count);
         moves = graph_scale(
@@ -36,5 +40,19 @@ Node move_penalty_cost(const Shooting *shooting, Node first) {
             cost = graph_add(
                 graph, cost,
                 graph_scale(graph, spec->controls[i].move_penalty, squared_moves(shooting, i, first)));
+    return cost;
+}
+
+Node move_penalty_closing_cost(const Shooting *shooting) {
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    Graph *graph = shooting->binding.graph;
+    Node cost = NODE_ZERO;
+    for (int i = 0; i < spec->control_count; i++)
+        if (delay_line_is_closed(shooting->scenario, i)) {
+            const Node move = delay_states_move(shooting, &shooting->binding, i, TERM_END);
+            cost = graph_add(
+                graph, cost,
+                graph_scale(graph, spec->controls[i].move_penalty, graph_multiply(graph, move, move)));
+        }
     return cost;
 }

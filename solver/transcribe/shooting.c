@@ -4,6 +4,7 @@
 
 #include "base/capacity.h"
 #include "integrate/stiffness.h"
+#include "rewrite/delay_lines.h"
 
 double **shooting_inputs(Arena *arena, const Shooting *shooting, const double *w, int node) {
     const MapShape shape = shooting->step->shape;
@@ -69,7 +70,8 @@ double *shooting_control(const Shooting *shooting, const double *w, int control)
 double *shooting_control_point(const Shooting *shooting, const double *w, int control, int point) {
     const int degree = (int)shooting->hold, m = shooting->scenario->system->spec.control_count;
     if (degree == 0)
-        return shooting_control(shooting, w, control) + point;
+        return shooting_control(shooting, w, control) +
+               (point + delay_lead(shooting->scenario, control)) % shooting->program->stages;
     if (point == 0)
         return program_row(shooting->program, w, shooting->memory[control]);
     return shooting_control(shooting, w, point % degree ? m + control : control) + (point - 1) / degree;
@@ -84,7 +86,7 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
         signals[i] =
             shooting->hold == HOLD_ZERO
-                ? (Signal){shooting_control(shooting, w, i), .count = (int)steps}
+                ? (Signal){controls, .count = (int)steps}
                 : (Signal){program_row(shooting->program, w, shooting->memory[i]), .count = (int)nodes};
         for (int k = 0; k < points; k++)
             *controls++ = *shooting_control_point(shooting, w, i, k);

@@ -4,7 +4,8 @@
  * The program has further states after the system's. A free final time is one, which never changes; the clock
  * then runs from 0 to 1, and the rates are multiplied by it. Each control with a rate limit or a move penalty
  * has one, which remembers its last value. So has every control under a linear or quadratic hold: the stage
- * then chooses its value at the step's end and, after all of those, its value at the middle. */
+ * then chooses its value at the step's end and, after all of those, its value at the middle. The last states
+ * are those of any delay lines; see delay_states.h. */
 #pragma once
 
 #include "integrate/stepper.h"
@@ -21,6 +22,15 @@ typedef struct {
     int *data; /* per input of the field after its variables, and then the duration: its row */
 } Piece;
 
+/* The rows of data for the moves of a control whose row is rotated. All are 0 at the other stages. */
+enum {
+    SEAM_OPENS,   /* 1 at the first stage */
+    SEAM_FOLLOWS, /* 1 where the stage before chose the value before */
+    SEAM_STARTS,  /* 1 at the stage that chooses the first value, if what was applied is known; */
+    SEAM_APPLIED, /* and that */
+    SEAM_ROWS
+};
+
 typedef struct {
     const Scenario *scenario;
     const IntegratorType *integrator;
@@ -30,6 +40,7 @@ typedef struct {
     bool free_time;
     Pinning pinning;
     int *memory; /* per control, the state that remembers it, or 0 */
+    int *seams;  /* per control whose delay line is closed, the first of its rows among the data */
 
     /* What the system's symbols are, in terms of a stage's states, controls and data; and costs to add. */
     Binding binding;
@@ -84,7 +95,7 @@ const Piece *shooting_piece_at(const Shooting *shooting, int step, double clock)
 void shooting_point(const Shooting *shooting, const double *w, int node, double *point);
 /* The row, in the program, of a state of the system or, past those, of a control. */
 int shooting_row(const Shooting *shooting, int variable);
-/* That row in a vector of variables, for a control. */
+/* That row in a vector of variables, for a control. It may be rotated; see rewrite/delay_lines.h. */
 double *shooting_control(const Shooting *shooting, const double *w, int control);
 /* Where a vector of variables has one of a control's hold_points(). */
 double *shooting_control_point(const Shooting *shooting, const double *w, int control, int point);

@@ -1,6 +1,7 @@
 #include "transcribe/terms.h"
 
 #include "transcribe/bounds.h"
+#include "transcribe/delay_states.h"
 
 /* A composition that runs along a step. */
 typedef struct {
@@ -46,23 +47,22 @@ const Map *terms_step(Arena *arena, const Shooting *shooting, const Map *piece_s
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
         if (shooting->memory[i])
             outputs[shooting->memory[i]] = n + i;
+    delay_states_advance(shooting, chain.composer, composer_inputs(chain.composer), outputs);
     outputs[n] = cost;
     return composer_finish(chain.composer, outputs, n + 1);
 }
 
 /* Over a step of the mean length; bounds.c scales its limits to each step's own. */
-static Node control_rate(const Shooting *shooting, const Binding *binding, int variable) {
+static Node control_rate(const Shooting *shooting, const Binding *binding, int term, int variable) {
     Graph *graph = binding->graph;
-    const int memory = shooting->memory[variable - binding->system->first_control];
-    const Node change = graph_subtract(graph, graph_input(graph, shooting_row(shooting, variable)),
-                                       graph_input(graph, memory));
+    const Node change = delay_states_move(shooting, binding, variable - binding->system->first_control, term);
     return graph_apply(graph, OP_DIV, change,
                        graph_scale(graph, bounds_mean_duration(shooting), binding->rate));
 }
 
 /* The rows' values, and then the cost. `nodes` has the cost, of the system's graph, after room for them. */
-static void express_rows(const Shooting *shooting, const Binding *binding, const ConstraintRow *rows,
-                         int count, Node *nodes) {
+static void express_rows(const Shooting *shooting, const Binding *binding, int term,
+                         const ConstraintRow *rows, int count, Node *nodes) {
     const System *system = binding->system;
     Graph *graph = binding->graph;
     for (int i = 0; i < count; i++)
@@ -73,7 +73,7 @@ static void express_rows(const Shooting *shooting, const Binding *binding, const
     binding_import(binding, nodes, count + 1, nodes);
     for (int i = 0; i < count; i++)
         if (rows[i].kind == ROW_RATE) {
-            nodes[i] = control_rate(shooting, binding, rows[i].index);
+            nodes[i] = control_rate(shooting, binding, term, rows[i].index);
         } else if (bounds_is_weighted(shooting, &rows[i])) {
             const Node excess =
                 graph_subtract(graph, nodes[i], graph_constant(graph, bounds_origin(&rows[i])));
@@ -105,7 +105,7 @@ const Map *terms_rows(const Shooting *shooting, const Binding *binding, int term
     const int count = select_rows(shooting->constraints.rows[term].items, all, piece, rows);
     Node *nodes = NEW(arena, Node, count + 1);
     nodes[count] = term == TERM_END ? binding->system->terminal_cost : NODE_ZERO;
-    express_rows(shooting, binding, rows, count, nodes);
+    express_rows(shooting, binding, term, rows, count, nodes);
     nodes[count] = graph_add(binding->graph, nodes[count], cost);
     return all == 0 && nodes[0] == NODE_ZERO ? NULL : map_from_graph(binding->graph, shape, nodes, count + 1);
 }

@@ -1,0 +1,28 @@
+/* A controller's delays. What is on its way, from the controls' history and the inputs' past, becomes the
+ * forecast of each delay's setting. So the filter and the plan follow it as they do any series with times. */
+#pragma once
+
+#include "delay/history.h"
+#include "mpc/forecast.h"
+
+typedef struct {
+    const Scenario *scenario;
+    Forecast *forecast;
+    History *history;
+    Forecast
+        *pasts; /* per input that is delayed: what it has been, and then its forecast; NULL without delays */
+    Arena *arena, *scratch;
+} Arrivals;
+
+Arrivals arrivals_create(Arena *arena, const Scenario *scenario, Forecast *forecast, History *history);
+
+/* `disturbances` are as in EstimatorSpec. Errors' paths are the request's, here and below. */
+bool arrivals_check_spec(const Scenario *scenario, const double *disturbances, Error *error);
+/* Of changes to the settings, with count 0 for none. May be NULL. */
+bool arrivals_check_changes(const Arrivals *arrivals, const Signal *changes, Error *error);
+
+/* For the filter, which is to go from the last step's time to this one's. The first is NAN if there is no
+ * past. */
+void arrivals_update_past(const Arrivals *arrivals, double before, double now);
+/* For a plan from `start`, once the forecasts are the step's. Its nodes count from there. */
+void arrivals_update_plan(const Arrivals *arrivals, bool has_past, double now, double start, Times nodes);
