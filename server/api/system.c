@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "api/design.h"
+#include "api/table.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "model/compile.h"
@@ -144,6 +145,7 @@ static const Field SYSTEM[] = {
     {"controls", read_control, SPEC_ARRAY(controls, control_count, MAX_CONTROLS)},
     {"parameters", read_parameter, MAP_AT(SystemDocument, parameters, spec.parameter_count, MAX_PARAMETERS)},
     {"inputs", read_number, SPEC_MAP(inputs, input_count, MAX_PARAMETERS)},
+    {"tables", read_lookup_table, SPEC_MAP(tables, table_count, MAX_TABLES)},
     {"definitions", read_expression, SPEC_MAP(definitions, definition_count, MAX_DEFINITIONS)},
     {"dynamics", read_expression, SPEC_MAP(dynamics, dynamics_count, MAX_STATES)},
     {"algebraic", read_algebraic, SPEC_ARRAY(algebraic, algebraic_count, MAX_ALGEBRAIC)},

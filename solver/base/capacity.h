@@ -10,6 +10,8 @@ enum {
     MAX_PARAMETERS = 2000,         /* inputs included */
     MAX_DESIGN_PARAMETERS = 256,   /* among those; each is a state of a plan */
     MAX_DEFINITIONS = 5000,
+    MAX_TABLES = 1000,
+    MAX_TABLE_VALUES = 2000000, /* in one */
     MAX_OUTPUTS = 256,
     MAX_CONSTRAINTS = 512, /* along the path, and again at its end */
     MAX_PHASES = 1000,

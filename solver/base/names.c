@@ -41,6 +41,11 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
     return last;
 }
 
+/* With more edits than this, it is another word and no misspelling. */
+static int most_slips(int length) {
+    return length < 3 ? 0 : length < 8 ? 1 : 2;
+}
+
 const char *names_closest(Names names, const char *name) {
     const int length = (int)strnlen(name, LONGEST_COMPARED);
     const char *closest = NULL;
@@ -49,7 +54,7 @@ const char *names_closest(Names names, const char *name) {
         const char *candidate = names_at(names, i);
         const int candidate_length = (int)strnlen(candidate, LONGEST_COMPARED);
         const int edits = edit_distance(name, length, candidate, candidate_length);
-        if (edits < fewest && edits <= max_int(length, candidate_length) / 3) {
+        if (edits < fewest && edits <= most_slips(max_int(length, candidate_length))) {
             fewest = edits;
             closest = candidate;
         }

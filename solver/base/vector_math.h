@@ -10,6 +10,6 @@
 VECTOR_FORM double sin(double), cos(double), tan(double), asin(double), acos(double), atan(double);
 VECTOR_FORM double sinh(double), cosh(double), tanh(double), asinh(double), erf(double);
 VECTOR_FORM double exp(double), expm1(double), log(double), log1p(double);
-VECTOR_FORM double atan2(double, double), pow(double, double);
+VECTOR_FORM double atan2(double, double), pow(double, double), hypot(double, double);
 #endif
 #endif

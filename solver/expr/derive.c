@@ -1,6 +1,7 @@
 #include "expr/derive.h"
 
 #include <float.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/names.h"

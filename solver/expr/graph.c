@@ -198,6 +198,8 @@ void routine_evaluate(Arena *arena, const Routine *routine, const double *argume
           *values = RESERVE(arena, Value, routine->results);
     for (int i = 0; i < routine->arguments; i++)
         constants[i] = tape_constant(builder, arguments[i]);
+    for (int i = 0; i < routine->results; i++)
+        values[i] = VALUE_ONE;
     routine->lower(routine, arena, builder, constants, values, &(Kernel){0});
     const Rows rows = rows_create(arena, routine->results, LANE_BLOCK);
     kernel_run(tape_finish(builder, values, routine->results), NULL, rows, LANE_BLOCK);

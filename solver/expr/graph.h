@@ -76,7 +76,8 @@ struct Routine {
     int work;            /* about how many operations it stands for */
     const char *failure; /* why results are not finite where the arguments are */
     /* Puts its code on a tape. Any memory that this needs comes from `arena`, which must outlast the tape. A
-     * kernel that it makes goes in `kernel`, and is there again if another tape makes the same call. */
+     * kernel that it makes goes in `kernel`, and is there again if another tape makes the same call. Results
+     * that nothing needs are VALUE_ZERO beforehand, and may be left so. */
     void (*lower)(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
                   Value *results, Kernel *kernel);
     /* The derivative of the results' weighted sum in each argument. The results are the nodes after `call`.

@@ -82,12 +82,14 @@ static Value lower_node(Lowering *lowering, Node node) {
                          lowering->values[at.b == NO_NODE ? at.a : at.b]);
 }
 
-static void lower_call(const Lowering *lowering, Node call) {
+static void lower_call(const Lowering *lowering, Node call, const int *uses) {
     const Routine *routine = graph_routine(lowering->graph, call);
     const Node *nodes = graph_arguments(lowering->arena, lowering->graph, call);
     Value *arguments = RESERVE(lowering->arena, Value, routine->arguments);
     for (int i = 0; i < routine->arguments; i++)
         arguments[i] = lowering->values[nodes[i]];
+    for (Node result = call + 1; result <= call + routine->results; result++)
+        lowering->values[result] = uses[result] ? VALUE_ONE : VALUE_ZERO;
     CallKernels *calls = lowering->calls;
     while (calls->count <= call)
         *PUSH(lowering->arena, *calls) = (Kernel){0};
@@ -110,7 +112,7 @@ Value *graph_lower_onto(Arena *arena, const Graph *graph, TapeBuilder *builder, 
         if (!uses[node] || lowering.fused[node] || op == OP_LIST || op == OP_RESULT)
             continue;
         if (op == OP_CALL)
-            lower_call(&lowering, node);
+            lower_call(&lowering, node, uses);
         else
             lowering.values[node] = lower_node(&lowering, node);
     }

@@ -28,6 +28,10 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(EXP, "exp", 1, exp(a), y, MONOTONE)                                                                   \
     X(LOG, "log", 1, log(a), F(RECIPROCAL, a), MONOTONE_ON(0, INFINITY))                                    \
     X(SQRT, "sqrt", 1, sqrt(a), F(MUL, NUMBER(0.5), F(RECIPROCAL, y)), MONOTONE_ON(0, INFINITY))            \
+    X(ERF, "erf", 1, erf(a), F(MUL, NUMBER(M_2_SQRTPI), F(EXP, F(NEG, SQUARE(a)))), MONOTONE)               \
+    X(SIGMOID, "sigmoid", 1, 1 / (1 + exp(-a)), F(MUL, y, F(SUB, ONE, y)), MONOTONE)                        \
+    X(SOFTPLUS, "softplus", 1, (a > 0 ? a : 0.0) + log1p(exp(-fabs(a))), F(SIGMOID, a), MONOTONE)           \
+    X(HYPOT, "hypot", TWO_OR_MORE, hypot(a, b), F(MUL, in_a ? a : b, F(RECIPROCAL, y)), MONOTONE_IN_SIZES)  \
     X(ABS, "abs", 1, fabs(a), F(SIGN, a), TURNS_AT_ZERO)                                                    \
     X(MIN, "min", TWO_OR_MORE, a < b ? a : b, in_a ? F(GREATER, b, a) : F(SUB, ONE, F(GREATER, b, a)),      \
       MONOTONE)                                                                                             \
@@ -37,7 +41,9 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
 /* These have no name in expressions. RECIPROCAL is 1/a as it appears in derivatives. Making it 0 at 0 keeps
  * those of sqrt(max(x, 0)) and v*sqrt(v^2) finite, and right. FINITE_POW is a^b likewise: 0 where it would
  * divide by 0, which only a factor of 0 multiplies if the exponent was whole. DEFINED is 0
- * where its operand is finite, and else NaN. GATE is a * b, but 0 where a is, even if b is not finite. */
+ * where its operand is finite, and else NaN. GATE is a * b, but 0 where either is, even if the other is not
+ * finite. POSITIVE, NONNEGATIVE and QUOTIENT are the switches that users write; GREATER and SIGN are only the
+ * slopes of kinks. */
 #define POWER_DERIVATIVE \
     in_a ? F(MUL, b, F(FINITE_POW, a, F(SUB, b, ONE))) : F(MUL, y, F(LOG, F(MAX, F(ABS, a), NUMBER(DBL_MIN))))
 #define UNNAMED_OPS(X)                                                                                \
@@ -46,7 +52,11 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)                                     \
     X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE, POWER_ENCLOSURE) \
     X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0), MONOTONE)                                       \
-    X(GATE, NULL, 2, a *(a == 0 ? 0.0 : b), in_a ? b : a, GATE_ENCLOSURE)                             \
+    X(GATE, NULL, 2, (b == 0 ? 0.0 : a) * (a == 0 ? 0.0 : b), in_a ? b : a, GATE_ENCLOSURE)           \
+    X(POSITIVE, NULL, 1, a > 0 ? 1.0 : a <= 0 ? 0.0 : a, NUMBER(0), MONOTONE)                         \
+    X(NONNEGATIVE, NULL, 1, a >= 0 ? 1.0 : a < 0 ? 0.0 : a, NUMBER(0), MONOTONE)                      \
+    X(QUOTIENT, NULL, 2, floor(a / b), NUMBER(0), MONOTONE_UNLESS(holds_zero(b)))                     \
+    X(FINITE, NULL, 1, fabs(a) < INFINITY ? 1.0 : 0.0, NUMBER(0), ((Interval){0, 1}))                 \
     X(DEFINED, NULL, 1, 0 * a, NUMBER(0), MONOTONE)                                                   \
     X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), MONOTONE_IN_SIZES)                \
     X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)),              \
@@ -70,6 +80,10 @@ typedef enum {
 
 static inline bool op_is_kink(Op op) {
     return op == OP_ABS || op == OP_MIN || op == OP_MAX;
+}
+
+static inline bool op_is_switch(Op op) {
+    return op == OP_POSITIVE || op == OP_NONNEGATIVE || op == OP_QUOTIENT;
 }
 
 /* One operation on plain numbers. Those with one operand ignore b. */

@@ -4,6 +4,7 @@
  *   product = signed {("*" | "/") signed}
  *   signed  = ("+" | "-") signed | atom [("^" | "**") signed]
  *   atom    = number | name | name "(" sum {"," sum} ")" | "(" sum ")"
+ *           | "if" "(" sum comparison sum [comparison sum] "," sum "," sum ")"
  */
 #include "expr/parse.h"
 
@@ -13,6 +14,7 @@
 #include <string.h>
 
 #include "base/capacity.h"
+#include "expr/functions.h"
 
 #define FUNCTION_ROW(op, name, arguments, ...) {name, OP_##op, arguments},
 static const struct {
@@ -47,6 +49,12 @@ bool parse_is_name(const char *text) {
     return length > 0 && length <= MAX_NAME_LENGTH && !text[length];
 }
 
+bool parse_is_built_in(const char *function) {
+    return names_find(NAMES(FUNCTIONS, COUNT_OF(FUNCTIONS)), function) >= 0 ||
+           names_find(NAMES(COMPOSITE_FUNCTIONS, COMPOSITE_COUNT), function) >= 0 ||
+           strcmp(function, "if") == 0;
+}
+
 static char peek(Parser *parser) {
     while (isspace((unsigned char)*parser->at))
         parser->at++;
@@ -79,12 +87,24 @@ static Node expected(Parser *parser, const char *what) {
     return NO_NODE;
 }
 
-/* As "there are a, b and c". */
-static const char *list_functions(Arena *arena) {
-    const char *text = FUNCTIONS[0].name;
-    for (int i = 1; i < COUNT_OF(FUNCTIONS); i++)
-        text = arena_printf(arena, "%s%s%s", text, i + 1 < COUNT_OF(FUNCTIONS) ? ", " : " and ",
-                            FUNCTIONS[i].name);
+static Names list_functions(const Scope *scope) {
+    Arena *arena = scope->graph->arena;
+    LIST(const char *) names = {0};
+    for (int i = 0; i < COUNT_OF(FUNCTIONS); i++)
+        *PUSH(arena, names) = FUNCTIONS[i].name;
+    for (int i = 0; i < COMPOSITE_COUNT; i++)
+        *PUSH(arena, names) = COMPOSITE_FUNCTIONS[i].name;
+    *PUSH(arena, names) = "if";
+    for (int i = 0; i < scope->functions.count; i++)
+        *PUSH(arena, names) = scope->functions.items[i].name;
+    return NAMES(names.items, names.count);
+}
+
+/* As "there are a, b and c", as far as a message has room. */
+static const char *enumerate(Arena *arena, Names names) {
+    const char *text = names_at(names, 0);
+    for (int i = 1; i < names.count && strlen(text) < sizeof(Error); i++)
+        text = arena_printf(arena, "%s%s%s", text, i + 1 < names.count ? ", " : " and ", names_at(names, i));
     return arena_printf(arena, "there are %s", text);
 }
 
@@ -138,6 +158,65 @@ static Node parse_call(Parser *parser, const Function *function) {
     return NO_NODE;
 }
 
+/* 1 where the comparison that comes next holds, and else 0. Its right side replaces `left`. */
+static Node parse_comparison(Parser *parser, Node *left) {
+    static const struct {
+        const char *sign;
+        bool below, equal, above;
+    } SIGNS[] = {{"<=", 1, 1, 0}, {">=", 0, 1, 1}, {"==", 0, 1, 0},
+                 {"!=", 1, 0, 1}, {"<", 1, 0, 0},  {">", 0, 0, 1}};
+    Graph *graph = parser->scope->graph;
+    for (int i = 0; i < COUNT_OF(SIGNS); i++) {
+        if (!take(parser, SIGNS[i].sign))
+            continue;
+        const Node a = *left, b = *left = parse_sum(parser);
+        if (b == NO_NODE)
+            return NO_NODE;
+        if (SIGNS[i].below != SIGNS[i].above)
+            return graph_compare(graph, SIGNS[i].above ? a : b, SIGNS[i].above ? b : a, SIGNS[i].equal);
+        const Node above = graph_compare(graph, a, b, false);
+        const Node differs = graph_add(graph, above, graph_compare(graph, b, a, false));
+        return SIGNS[i].equal ? graph_subtract(graph, NODE_ONE, differs) : differs;
+    }
+    return expected(parser, "a comparison, as in if(a < b, p, q),");
+}
+
+static Node parse_branch(Parser *parser, const char *what) {
+    return take(parser, ",") ? parse_sum(parser) : expected(parser, what);
+}
+
+/* Reads from after the opening bracket. */
+static Node parse_if(Parser *parser) {
+    Node side = parse_sum(parser), condition = side == NO_NODE ? NO_NODE : parse_comparison(parser, &side);
+    if (condition != NO_NODE && (peek(parser) == '<' || peek(parser) == '>'))
+        condition = combine(parser, OP_GATE, condition, parse_comparison(parser, &side));
+    const Node p = condition == NO_NODE ? NO_NODE
+                                        : parse_branch(parser, "',' and the value where that holds"),
+               q = p == NO_NODE ? NO_NODE : parse_branch(parser, "',' and the value where it does not hold");
+    if (q == NO_NODE)
+        return NO_NODE;
+    return take(parser, ")") ? graph_select(parser->scope->graph, condition, p, q) : expected(parser, "')'");
+}
+
+/* Likewise. `start` is where the name begins. */
+static Node parse_function(Parser *parser, const char *name, const char *start) {
+    const Scope *scope = parser->scope;
+    int index = names_find(NAMES(scope->functions.items, scope->functions.count), name);
+    if (index >= 0)
+        return parse_call(parser, &scope->functions.items[index]);
+    if ((index = names_find(NAMES(FUNCTIONS, COUNT_OF(FUNCTIONS)), name)) >= 0)
+        return parse_arguments(parser, index);
+    if ((index = names_find(NAMES(COMPOSITE_FUNCTIONS, COMPOSITE_COUNT), name)) >= 0)
+        return parse_call(parser, &COMPOSITE_FUNCTIONS[index]);
+    if (strcmp(name, "if") == 0)
+        return parse_if(parser);
+    parser->at = start;
+    const Names functions = list_functions(scope);
+    if (names_find(scope->known, name) >= 0)
+        return unknown(parser, "function", name, (Names){0}, "that is a variable, so a product needs '*'");
+    return unknown(parser, "function", name, functions, enumerate(scope->graph->arena, functions));
+}
+
 static Node parse_name(Parser *parser) {
     const char *start = parser->at;
     const size_t length = name_length(start);
@@ -145,22 +224,15 @@ static Node parse_name(Parser *parser) {
     memcpy(name, start, length < sizeof name ? length : sizeof name - 1);
     parser->at += length;
 
-    if (take(parser, "(")) {
-        const Function *own = parser->scope->functions.items;
-        const int index = names_find(NAMES(own, parser->scope->functions.count), name);
-        if (index >= 0)
-            return parse_call(parser, &own[index]);
-        const Names functions = NAMES(FUNCTIONS, COUNT_OF(FUNCTIONS));
-        const int function = names_find(functions, name);
-        if (function >= 0)
-            return parse_arguments(parser, function);
-        parser->at = start;
-        return unknown(parser, "function", name, functions, list_functions(parser->scope->graph->arena));
-    }
+    if (take(parser, "("))
+        return parse_function(parser, name, start);
     const Node node = parser->scope->lookup(parser->scope->context, name);
     if (node != NO_NODE)
         return node;
     parser->at = start;
+    if (names_find(list_functions(parser->scope), name) >= 0)
+        return unknown(parser, "name", name, (Names){0},
+                       "that is a function, so give its arguments in brackets");
     return unknown(parser, "name", name, parser->scope->known,
                    "declare it as a state, control, parameter, input or definition");
 }
@@ -233,9 +305,9 @@ static Node parse_start(Parser *parser) {
 static Node parse_end(Parser *parser, Node result) {
     if (result == NO_NODE || !peek(parser))
         return result;
-    return expected(parser, strchr("<>=", *parser->at) ? "the end (a constraint has one comparison, an "
-                                                         "expression none)"
-                                                       : "an operator such as '*'");
+    return expected(parser, strchr("<>=", *parser->at)
+                                ? "the end (comparisons belong in constraints, and in if)"
+                                : "an operator such as '*'");
 }
 
 Node parse_expression(const Scope *scope, const char *text, Error *error) {
@@ -243,16 +315,39 @@ Node parse_expression(const Scope *scope, const char *text, Error *error) {
     return parse_end(&parser, parse_start(&parser));
 }
 
-Node parse_relation(const Scope *scope, const char *text, Relation *relation, Error *error) {
+static bool take_relation(Parser *parser, Relation *relation) {
     static const char *const SIGNS[] = {"<=", ">=", "=="};
+    for (int i = 0; i < COUNT_OF(SIGNS); i++)
+        if (take(parser, SIGNS[i])) {
+            *relation = (Relation)i;
+            return true;
+        }
+    expected(parser, "'<=', '>=' or '=='");
+    return false;
+}
+
+Node parse_relation(const Scope *scope, const char *text, Relation *relation, Error *error) {
     Parser parser = {scope, text, text, 0, error};
     const Node left = parse_start(&parser);
-    if (left == NO_NODE)
+    if (left == NO_NODE || !take_relation(&parser, relation))
         return NO_NODE;
-    for (int i = 0; i < COUNT_OF(SIGNS); i++)
-        if (take(&parser, SIGNS[i])) {
-            *relation = (Relation)i;
-            return parse_end(&parser, combine(&parser, OP_SUB, left, parse_sum(&parser)));
-        }
-    return expected(&parser, "'<=', '>=' or '=='");
+    return parse_end(&parser, combine(&parser, OP_SUB, left, parse_sum(&parser)));
+}
+
+bool parse_chain(const Scope *scope, const char *text, Chain *chain, Error *error) {
+    Parser parser = {scope, text, text, 0, error};
+    Node *sides = chain->sides;
+    sides[2] = NO_NODE;
+    if ((sides[0] = parse_start(&parser)) == NO_NODE || !take_relation(&parser, &chain->relation))
+        return false;
+    chain->middle = parser.at;
+    if ((sides[1] = parse_sum(&parser)) == NO_NODE)
+        return false;
+    if (chain->relation == RELATION_EQUAL || (peek(&parser) != '<' && peek(&parser) != '>'))
+        return parse_end(&parser, sides[1]) != NO_NODE;
+    chain->middle_end = parser.at;
+    const bool rising = chain->relation == RELATION_AT_MOST;
+    sides[2] = take(&parser, rising ? "<=" : ">=") ? parse_sum(&parser)
+                                                   : expected(&parser, rising ? "'<=' again" : "'>=' again");
+    return parse_end(&parser, sides[2]) != NO_NODE;
 }

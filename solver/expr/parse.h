@@ -20,7 +20,7 @@ typedef struct {
     Node (*lookup)(void *context, const char *name);
     void *context;
     Names known;              /* for suggestions */
-    LIST(Function) functions; /* of its own, which hide built-in ones */
+    LIST(Function) functions; /* of its own */
 } Scope;
 
 typedef enum { RELATION_AT_MOST, RELATION_AT_LEAST, RELATION_EQUAL } Relation;
@@ -30,5 +30,15 @@ Node parse_expression(const Scope *scope, const char *text, Error *error);
 /* Of "left <= right" and the like, left - right. */
 Node parse_relation(const Scope *scope, const char *text, Relation *relation, Error *error);
 
+/* A relation, or two as in "0 <= x <= 1". */
+typedef struct {
+    Node sides[3]; /* the last is NO_NODE if there is one */
+    Relation relation;
+    const char *middle, *middle_end; /* where the second side is in the text, if there are two */
+} Chain;
+
+bool parse_chain(const Scope *scope, const char *text, Chain *chain, Error *error);
+
+bool parse_is_built_in(const char *function);
 /* Whether an expression could use this as a name. */
 bool parse_is_name(const char *text);

@@ -9,12 +9,14 @@
 #include "model/algebraic.h"
 #include "model/ends.h"
 #include "model/phases.h"
+#include "model/relations.h"
+#include "table/call.h"
 
 typedef struct {
     const char *name;
     const char *field; /* where it was declared; NULL if it is built in */
     int index;         /* in that field */
-    Node node;         /* NO_NODE for a definition that is not parsed yet */
+    Node node;         /* NO_NODE for a definition or an output that is not parsed yet */
     bool waiting;      /* a definition whose parsing waits for others */
 } Symbol;
 
@@ -32,7 +34,7 @@ typedef struct {
 } Reader;
 
 static const char STATES[] = "states", CONTROLS[] = "controls", ALGEBRAIC[] = "algebraic",
-                  DEFINITIONS[] = "definitions";
+                  DEFINITIONS[] = "definitions", OUTPUTS[] = "outputs";
 
 static bool error_at_symbol(Error *error, const Symbol *symbol) {
     if (symbol->field == STATES || symbol->field == CONTROLS || symbol->field == ALGEBRAIC) {
@@ -93,6 +95,36 @@ static void declare_delay(Reader *reader) {
     *PUSH(reader->arena, reader->scope.functions) = delay_function(&reader->delays);
 }
 
+static bool declare_tables(Reader *reader) {
+    const SystemSpec *spec = &reader->system->spec;
+    for (int i = 0; i < spec->table_count; i++) {
+        const NamedTable table = spec->tables[i];
+        const bool taken =
+            parse_is_built_in(table.name) ||
+            names_find(NAMES(reader->scope.functions.items, reader->scope.functions.count), table.name) >= 0;
+        if (taken)
+            error_set(reader->error, ERROR_INVALID, "'%s' is a function already; choose another name",
+                      table.name);
+        if (taken || !check_name(table.name, reader->error)) {
+            error_in_field(reader->error, table.name);
+            return error_in_field(reader->error, "tables");
+        }
+        *PUSH(reader->arena, reader->scope.functions) =
+            table_function(reader->arena, table.name, table.table);
+    }
+    return true;
+}
+
+/* An output may have the name of a definition, which is then what the name means. */
+static void declare_outputs(Reader *reader) {
+    const SystemSpec *spec = &reader->system->spec;
+    const Names declared = NAMES(reader->symbols.items, reader->symbols.count);
+    for (int i = 0; i < spec->output_count; i++)
+        if (names_find(declared, spec->outputs[i].name) < 0)
+            *PUSH(reader->arena, reader->symbols) =
+                (Symbol){spec->outputs[i].name, OUTPUTS, i, NO_NODE, false};
+}
+
 static bool declare_all(Reader *reader) {
     const System *system = reader->system;
     const SystemSpec *spec = &system->spec;
@@ -109,6 +141,7 @@ static bool declare_all(Reader *reader) {
         !declare(reader, NAMES(spec->algebraic, spec->algebraic_count), ALGEBRAIC, system->symbol_count) ||
         !declare(reader, NAMES(spec->definitions, spec->definition_count), DEFINITIONS, 0))
         return false;
+    declare_outputs(reader);
 
     Symbol *symbols = reader->symbols.items;
     qsort(symbols, (size_t)reader->symbols.count, sizeof *symbols, compare_symbols);
@@ -119,7 +152,7 @@ static bool declare_all(Reader *reader) {
     declare_delay(reader);
     reader->ends.system = reader->system;
     *PUSH(reader->arena, reader->scope.functions) = ends_initial_function(&reader->ends);
-    return true;
+    return declare_tables(reader);
 }
 
 static Symbol *find_symbol(const Reader *reader, const char *name) {
@@ -142,6 +175,8 @@ static Node lookup(void *context, const char *name) {
 /* Depth first, on a stack of our own, since definitions may come in any order and form long chains. */
 static bool parse_definitions(Reader *reader) {
     const SystemSpec *spec = &reader->system->spec;
+    for (int i = spec->output_count - 1; i >= 0; i--)
+        *PUSH(reader->arena, reader->unparsed) = find_symbol(reader, spec->outputs[i].name);
     for (int i = spec->definition_count - 1; i >= 0; i--)
         *PUSH(reader->arena, reader->unparsed) = find_symbol(reader, spec->definitions[i].name);
     while (reader->unparsed.count > 0) {
@@ -153,12 +188,11 @@ static bool parse_definitions(Reader *reader) {
         }
         symbol->waiting = true;
         const Delays delays = reader->system->delays;
-        const Node node =
-            parse_expression(&reader->scope, spec->definitions[symbol->index].text, reader->error);
+        const NamedText *texts = symbol->field == OUTPUTS ? spec->outputs : spec->definitions;
+        const Node node = parse_expression(&reader->scope, texts[symbol->index].text, reader->error);
         if (reader->circular)
-            error_set(reader->error, ERROR_INVALID,
-                      "the definitions go in a circle: '%s' uses '%s', which needs it", symbol->name,
-                      reader->circular->name);
+            error_set(reader->error, ERROR_INVALID, "the %s go in a circle: '%s' uses '%s', which needs it",
+                      symbol->field, symbol->name, reader->circular->name);
         if (reader->circular || (node == NO_NODE && reader->unparsed.count == depth))
             return error_at_symbol(reader->error, symbol);
         if (reader->unparsed.count == depth)
@@ -197,11 +231,13 @@ static bool parse_outputs(Reader *reader) {
     for (int i = 0; i < system->spec.output_count; i++) {
         const NamedText output = system->spec.outputs[i];
         const Symbol *twin = find_symbol(reader, output.name);
-        if (twin && twin->field != DEFINITIONS) /* a data set's column could mean either */
+        if (twin->field != DEFINITIONS && twin->field != OUTPUTS) /* a data set's column could mean either */
             return error_invalid(reader->error, output.name,
                                  "the name '%s' is taken; choose another for the output", output.name);
-        if (!check_name(output.name, reader->error) ||
-            (system->outputs[i] = parse_expression(&reader->scope, output.text, reader->error)) == NO_NODE)
+        system->outputs[i] = twin->field == OUTPUTS
+                                 ? twin->node
+                                 : parse_expression(&reader->scope, output.text, reader->error);
+        if (system->outputs[i] == NO_NODE || !check_name(output.name, reader->error))
             return error_in_field(reader->error, output.name);
     }
     return true;
@@ -213,36 +249,20 @@ static bool parse_cost(Reader *reader, const char *text, bool terminal, Node *co
     return *cost != NO_NODE;
 }
 
-static bool parse_constraints(void *context, const char **texts, const double *penalties, int count,
+static bool parse_constraints(void *context, const char **texts, const double *penalties, int *count,
                               bool terminal, Constraint **parsed) {
     Reader *reader = context;
     reader->ends.terminal = terminal;
-    *parsed = NEW(reader->arena, Constraint, count);
-    for (int i = 0; i < count; i++) {
-        Relation relation = RELATION_EQUAL;
-        const Node value = parse_relation(&reader->scope, texts[i], &relation, reader->error);
-        if (value == NO_NODE)
-            return error_in_item(reader->error, i);
-        (*parsed)[i] = (Constraint){texts[i], value, relation == RELATION_AT_MOST ? -INFINITY : 0,
-                                    relation == RELATION_AT_LEAST ? INFINITY : 0,
-                                    .penalty = penalties ? penalties[i] : 0};
-    }
+    const bool read = relations_parse(reader->system, &reader->scope, texts, penalties, count, terminal,
+                                      parsed, reader->error);
     reader->ends.terminal = false;
-    return true;
+    return read;
 }
 
 static bool check_end(Arena *arena, const System *system, Error *error) {
-    static const char MESSAGE[] = "there is no control at the final time: use states, parameters and t here";
-    const bool *controlled = system_controlled(arena, system);
-    if (controlled[system->terminal_cost])
-        return error_invalid(error, "terminal_cost", MESSAGE);
-    for (int i = 0; i < system->spec.terminal_constraint_count; i++)
-        if (controlled[system->terminal_constraints[i].value]) {
-            error_set(error, ERROR_INVALID, MESSAGE);
-            error_in_item(error, i);
-            return error_in_field(error, "terminal_constraints");
-        }
-    return true;
+    return !system_controlled(arena, system)[system->terminal_cost] ||
+           error_invalid(error, "terminal_cost",
+                         "there is no control at the final time: use states, parameters and t here");
 }
 
 /* The equations are read into a graph of their own, where the algebraic variables are inputs. */
@@ -270,7 +290,7 @@ static bool solve_equations(Arena *arena, System *system, Node *solutions, Error
 
 /* The system has its spec, settings and symbol numbers; this fills in the rest. */
 static bool parse_system(Arena *arena, System *system, Error *error) {
-    const SystemSpec *spec = &system->spec;
+    SystemSpec *spec = &system->spec;
     system->graph = graph_create(arena);
     system->states = NEW(arena, Node, system->first_setting);
     system->controls = system->states + system->first_control;
@@ -289,11 +309,11 @@ static bool parse_system(Arena *arena, System *system, Error *error) {
          error_in_field(error, "running_cost")) &&
         (parse_cost(&reader, spec->terminal_cost, true, &system->terminal_cost) ||
          error_in_field(error, "terminal_cost")) &&
-        (parse_constraints(&reader, spec->constraints, spec->penalties, spec->constraint_count, false,
+        (parse_constraints(&reader, spec->constraints, spec->penalties, &spec->constraint_count, false,
                            &system->constraints) ||
          error_in_field(error, "constraints")) &&
         (parse_constraints(&reader, spec->terminal_constraints, spec->terminal_penalties,
-                           spec->terminal_constraint_count, true, &system->terminal_constraints) ||
+                           &spec->terminal_constraint_count, true, &system->terminal_constraints) ||
          error_in_field(error, "terminal_constraints")) &&
         check_end(arena, system, error) && ends_compile(arena, system, &reader.scope, error) &&
         phases_parse(arena, system, &reader.scope, parse_constraints, error);

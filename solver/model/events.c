@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 #include "model/time_function.h"
+#include "table/call.h"
+#include "table/features.h"
 
 /* A function that visibly varies at most of its samples has no quiet stretches in which error control could
  * lengthen its steps and miss something. A sinusoid fails this about once in 1e8 times. */
@@ -34,7 +36,7 @@ typedef struct {
     bool used;     /* by what is integrated or limited along the path */
     bool watched;  /* a pulse in it would be none that is known already */
     Node base;     /* of which it is a whole power */
-    bool implicit; /* it depends on a routine, for which there are no enclosures */
+    bool implicit; /* it depends on the solution of equations, for which there are no enclosures */
 } NodeRole;
 
 void events_add_knots(Arena *arena, const Signal *signals, int count, double from, double to, Times *times) {
@@ -45,9 +47,52 @@ void events_add_knots(Arena *arena, const Signal *signals, int count, double fro
 }
 
 static void find_kinks(const EventSearch *search, Operation kink) {
-    time_function_select(search->function, OP_SUB, kink.a, kink.op == OP_ABS ? NODE_ZERO : kink.b);
+    time_function_select(search->function, OP_SUB, kink.a, kink.b == NO_NODE ? NODE_ZERO : kink.b);
     for (Interval stretch; time_function_next_stretch(search->function, &stretch);)
         time_function_crossings(search->function, 0, search->times);
+}
+
+static double next_whole_number(const void *context, double value) {
+    (void)context;
+    return floor(value) + 1 > value ? floor(value) + 1 : INFINITY;
+}
+
+static void find_stairs(const EventSearch *search, Operation quotient) {
+    time_function_select(search->function, OP_DIV, quotient.a, quotient.b);
+    for (Interval stretch; time_function_next_stretch(search->function, &stretch);)
+        time_function_passages(search->function, next_whole_number, NULL, search->times);
+}
+
+typedef struct {
+    const LookupTable *table;
+    int axis;
+    double reach, height;
+    double end; /* of the argument's range */
+} KnotFilter;
+
+static double next_abrupt_knot(const void *context, double value) {
+    const KnotFilter *filter = context;
+    const Axis *axis = &filter->table->axes[filter->axis];
+    for (int i = 0, knot; i < axis->count && (value = axis_next_knot(axis, value, &knot)) <= filter->end; i++)
+        if (isfinite(value) &&
+            table_is_abrupt(filter->table, filter->axis, knot, filter->reach, filter->height))
+            return value;
+    return INFINITY;
+}
+
+static void find_knots(const EventSearch *search, const LookupTable *table, int axis, Node argument) {
+    KnotFilter filter = {table, axis, .height = table_height(table)};
+    time_function_select(search->function, OP_SUB, argument, NODE_ZERO);
+    for (Interval stretch; time_function_next_stretch(search->function, &stretch);) {
+        const Interval range = time_function_enclosure(search->function),
+                       step = {stretch.min, lesser(stretch.min + search->longest_step, stretch.max)};
+        const double opening = fabs(time_function_value(search->function, step.max) -
+                                    time_function_value(search->function, step.min));
+        filter.reach = greater(opening, lesser(range.max - range.min, axis_length(&table->axes[axis])) *
+                                            search->longest_step / (stretch.max - stretch.min));
+        filter.end = range.max;
+        time_function_passages(search->function, next_abrupt_knot, &filter, search->times);
+    }
 }
 
 /* Unless the step there is no longer than the piece that this would make. */
@@ -172,7 +217,8 @@ static NodeRole *assign_roles(Arena *arena, const Scenario *scenario) {
             at.op == OP_INPUT
                 ? symbol_moves(scenario, at.first_input)
                 : at.op != OP_CONSTANT && (roles[at.a].moves || (at.b != NO_NODE && roles[at.b].moves));
-        roles[node].implicit = at.op == OP_CALL || (at.a != NO_NODE && roles[at.a].implicit) ||
+        roles[node].implicit = (at.op == OP_CALL && !table_called(system->graph, node)) ||
+                               (at.a != NO_NODE && roles[at.a].implicit) ||
                                (at.b != NO_NODE && roles[at.b].implicit);
         roles[node].base = at.op == OP_MUL && roles[at.a].base == roles[at.b].base ? roles[at.a].base : node;
     }
@@ -190,6 +236,15 @@ static bool is_function_of_time(const System *system, const NodeRole *roles, Nod
            graph_at(system->graph, node).first_input >= system->first_setting;
 }
 
+static void search_table(const EventSearch *search, const NodeRole *roles, Node call) {
+    const System *system = search->scenario->system;
+    const Lookup *lookup = table_called(system->graph, call);
+    const Node *arguments = lookup ? graph_arguments(search->arena, system->graph, call) : NULL;
+    for (int a = 0; lookup && a < lookup->table->dimensions; a++)
+        if (is_function_of_time(system, roles, arguments[a]))
+            find_knots(search, lookup->table, a, arguments[a]);
+}
+
 /* Sums and products of slow things are slow, so only functions, powers and divisors can make a pulse. Each is
  * judged alone, and so is found however small it is beside the other terms. */
 static void search_node(EventSearch *search, NodeRole *roles, Node node) {
@@ -197,16 +252,21 @@ static void search_node(EventSearch *search, NodeRole *roles, Node node) {
     const Operation at = graph_at(system->graph, node);
     const bool of_time = is_function_of_time(system, roles, node), watched = roles[node].watched;
     bool watch_a = watched, watch_b = watched;
-    if (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX) {
+    if (at.op == OP_QUOTIENT) {
+        if (of_time)
+            find_stairs(search, at);
+    } else if (op_is_kink(at.op) || op_is_switch(at.op)) {
         if (of_time)
             find_kinks(search, at);
+    } else if (at.op == OP_CALL || at.op == OP_LIST || at.op == OP_RESULT) {
+        search_table(search, roles, node);
     } else if (at.op == OP_DIV) {
         if (watched && is_function_of_time(system, roles, at.b))
             watch_b = find_pulses(search, OP_DIV, NODE_ONE, at.b, 0);
     } else if (watched && of_time && roles[node].base != node) {
         roles[roles[node].base].watched |= find_pulses(search, at.op, at.a, at.b, 0);
         watch_a = watch_b = false;
-    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL &&
+    } else if (watched && of_time && at.op != OP_ADD && at.op != OP_MUL && at.op != OP_GATE &&
                !follows_its_argument(search, at)) {
         /* An exponential has no unit, so the far tail of a bell is known to be nothing. */
         watch_a = watch_b = find_pulses(search, at.op, at.a, at.b, at.op == OP_EXP);

@@ -1,6 +1,6 @@
 /* The times at which something happens abruptly in a scenario, so that no integration should step across
- * them: the knots of series, the kinks of abs, min and max in t, and the middle and edges of any smooth pulse
- * or step in t that is much shorter than the scenario's steps. */
+ * them: the knots of series and of tables of t, kinks and switches in t, and the middle and edges of any
+ * smooth pulse or step in t that is much shorter than the scenario's steps. */
 #pragma once
 
 #include "model/scenario.h"

@@ -81,7 +81,7 @@ static bool parse_dynamics(const PhaseReader *reader, const PhaseSpec *spec, Pha
 }
 
 static bool parse_phase(const PhaseReader *reader, int index, Phase *phase) {
-    const PhaseSpec *spec = &reader->system->spec.phases[index];
+    PhaseSpec *spec = &reader->system->spec.phases[index];
     void *context = reader->scope->context;
     Error *error = reader->error;
     phase->running_cost = spec->running_cost ? parse_expression(reader->scope, spec->running_cost, error)
@@ -93,11 +93,11 @@ static bool parse_phase(const PhaseReader *reader, int index, Phase *phase) {
            (parse_dynamics(reader, spec, phase) || error_in_field(error, "dynamics")) &&
            (parse_by_state(reader, spec->jump, spec->jump_count, &phase->jump) ||
             error_in_field(error, "jump")) &&
-           (reader->parse_constraints(context, spec->constraints, spec->penalties, spec->constraint_count,
+           (reader->parse_constraints(context, spec->constraints, spec->penalties, &spec->constraint_count,
                                       false, &phase->constraints) ||
             error_in_field(error, "constraints")) &&
            (reader->parse_constraints(context, spec->terminal_constraints, spec->terminal_penalties,
-                                      spec->terminal_constraint_count, true, &phase->terminal_constraints) ||
+                                      &spec->terminal_constraint_count, true, &phase->terminal_constraints) ||
             error_in_field(error, "terminal_constraints"));
 }
 
@@ -107,12 +107,6 @@ static bool check_end(const PhaseSpec *spec, const Phase *phase, const bool *con
         if (controlled[phase->jump[i]]) {
             error_invalid(error, spec->jump[i].name, MESSAGE);
             return error_in_field(error, "jump");
-        }
-    for (int i = 0; i < spec->terminal_constraint_count; i++)
-        if (controlled[phase->terminal_constraints[i].value]) {
-            error_set(error, ERROR_INVALID, MESSAGE);
-            error_in_item(error, i);
-            return error_in_field(error, "terminal_constraints");
         }
     return true;
 }
@@ -125,6 +119,7 @@ bool phases_parse(Arena *arena, System *system, const Scope *scope, ConstraintPa
     if (!isnan(spec->horizon.min) || !isnan(spec->horizon.max))
         return error_invalid(error, "horizon", "'phases' takes the place of 'horizon'; give only one");
     const PhaseReader reader = {arena, system, scope, parse_constraints, error};
+    system->spec.phases = COPY(arena, PhaseSpec, spec->phases, spec->phase_count); /* their counts may grow */
     system->phases = NEW(arena, Phase, spec->phase_count);
     for (int i = 0; i < spec->phase_count; i++)
         if (!parse_phase(&reader, i, &system->phases[i]))

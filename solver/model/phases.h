@@ -5,7 +5,7 @@
 #include "model/system.h"
 
 /* Reads a list of constraints as the system's own are read. Its context is the scope's. */
-typedef bool ConstraintParser(void *context, const char **texts, const double *penalties, int count,
+typedef bool ConstraintParser(void *context, const char **texts, const double *penalties, int *count,
                               bool terminal, Constraint **parsed);
 
 /* The rest of the system must be parsed. Errors' paths are the system's. */

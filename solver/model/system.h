@@ -8,6 +8,7 @@
 #include "delay/delays.h"
 #include "expr/graph.h"
 #include "expr/interval.h"
+#include "table/table.h"
 
 typedef struct {
     const char *name;
@@ -46,6 +47,11 @@ typedef struct {
 typedef struct {
     const char *name, *text;
 } NamedText;
+
+typedef struct {
+    const char *name;
+    const LookupTable *table;
+} NamedTable;
 
 /* Fixed when min == max. All NAN when absent. */
 typedef struct {
@@ -86,6 +92,8 @@ typedef struct {
     Variable *design;     /* the parameters that a plan may choose; their values above are their guesses */
     int *design_settings; /* which of the parameters each is */
     int design_count;
+    NamedTable *tables;
+    int table_count;
     NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
     int definition_count, dynamics_count, output_count;
     const char *running_cost, *terminal_cost; /* may be NULL */

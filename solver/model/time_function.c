@@ -4,11 +4,14 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "table/call.h"
+#include "table/features.h"
 
 /* Narrowing down one feature takes about 100 enclosures: two for each bit of a time. But where a variable
  * appears twice they are too wide, and may suggest features everywhere. So a search for the range ends after
  * so many, and one for crossings looks COARSENING times less closely after each so many in vain. */
 enum { RANGE_ENCLOSURES = 1024, VAIN_ENCLOSURES = 256, COARSENING = 16 };
+enum { TABLE_OPERATIONS = 20, PASSAGE_OPERATIONS = 100 }; /* what each counts as; round figures */
 
 struct TimeFunction {
     Arena *arena;
@@ -121,19 +124,36 @@ static Interval enclose_operation(const Interval *values, Operation at) {
     return op_enclose(at.op, a, b);
 }
 
-static Interval enclose(TimeFunction *function, Interval time) {
-    const Graph *graph = function->scenario->system->graph;
-    if ((function->operations += function->needed_count) > MAX_EVENT_OPERATIONS)
+static Interval enclose_table(const Graph *graph, const Interval *values, Node call) {
+    const Lookup *lookup = table_called(graph, call);
+    Interval box[MAX_TABLE_AXES];
+    Node list = graph_at(graph, call).a;
+    for (int a = lookup->table->dimensions - 1; a >= 0; a--, list = graph_at(graph, list).b)
+        box[a] = values[graph_at(graph, list).a];
+    return table_enclose(lookup, box);
+}
+
+static void spend(TimeFunction *function, int operations) {
+    if ((function->operations += operations) > MAX_EVENT_OPERATIONS)
         arena_raise(function->arena, ERROR_TOO_LARGE,
                     "the equations have too many kinks or pulses in t between %g and %g to find them all; "
                     "take a shorter horizon, or smooth them",
                     function->span.min, function->span.max);
+}
+
+static Interval enclose(TimeFunction *function, Interval time) {
+    const Graph *graph = function->scenario->system->graph;
+    spend(function, function->needed_count);
     for (int i = 0; i < function->needed_count; i++) {
         const Operation at = graph_at(graph, function->needed[i]);
-        function->values[function->needed[i]] = at.op == OP_CONSTANT ? only(at.value)
-                                                : at.op == OP_INPUT
-                                                    ? enclose_input(function, at.first_input, time)
-                                                    : enclose_operation(function->values, at);
+        if (at.op == OP_RESULT)
+            spend(function, TABLE_OPERATIONS);
+        function->values[function->needed[i]] =
+            at.op == OP_CONSTANT                   ? only(at.value)
+            : at.op == OP_INPUT                    ? enclose_input(function, at.first_input, time)
+            : at.op == OP_RESULT                   ? enclose_table(graph, function->values, at.a)
+            : at.op == OP_LIST || at.op == OP_CALL ? only(0)
+                                                   : enclose_operation(function->values, at);
     }
     return enclose_operation(function->values, function->root);
 }
@@ -216,4 +236,50 @@ static void scan(CrossingSearch *search, Interval time) {
 
 void time_function_crossings(TimeFunction *function, double level, Times *times) {
     scan(&(CrossingSearch){function, level, times, .finest = function->rounding}, function->stretch);
+}
+
+typedef struct {
+    TimeFunction *function;
+    NextLevel *next;
+    const void *context;
+    Times *times;
+} PassageSearch;
+
+/* Whether it runs straight from one value to the other, as most arguments of tables do. */
+static bool is_line(TimeFunction *function, Interval time, Interval enclosure, double first, double last) {
+    const double fraction = M_SQRT2 - 1, noise = 8 * DBL_EPSILON * (fabs(first) + fabs(last));
+    return enclosure.max - enclosure.min <= fabs(last - first) + noise &&
+           fabs(time_function_value(function, time.min + fraction * (time.max - time.min)) - first -
+                fraction * (last - first)) <= noise;
+}
+
+static void find_passages(const PassageSearch *search, Interval time, double first, double last) {
+    TimeFunction *function = search->function;
+    const Interval enclosure = enclose(function, time);
+    if (isfinite(enclosure.min) && !(search->next(search->context, enclosure.min) <= enclosure.max))
+        return;
+    const double length = time.max - time.min, high = greater(first, last);
+    const bool instant = length <= function->rounding, defined = isfinite(first + last);
+    if (!defined && (instant || !(isfinite(first) || isfinite(last))))
+        return;
+    if (!instant && !(defined && is_line(function, time, enclosure, first, last))) {
+        const double middle = time.min / 2 + time.max / 2, value = time_function_value(function, middle);
+        find_passages(search, (Interval){time.min, middle}, first, value);
+        find_passages(search, (Interval){middle, time.max}, value, last);
+        return;
+    }
+    for (double level = lesser(first, last); (level = search->next(search->context, level)) <= high;) {
+        spend(function, PASSAGE_OPERATIONS);
+        const double passage = time.min + length * (level - first) / (last - first);
+        if (passage > function->span.min && passage < function->span.max)
+            *PUSH(function->arena, *search->times) = passage;
+        if (instant)
+            break;
+    }
+}
+
+void time_function_passages(TimeFunction *function, NextLevel *next, const void *context, Times *times) {
+    const Interval time = function->stretch;
+    find_passages(&(PassageSearch){function, next, context, times}, time,
+                  time_function_value(function, time.min), time_function_value(function, time.max));
 }

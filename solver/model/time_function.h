@@ -23,3 +23,8 @@ Interval time_function_enclosure(TimeFunction *function);
 Interval time_function_range(TimeFunction *function, Interval seen);
 /* Appends the times at which it crosses a level, in order. */
 void time_function_crossings(TimeFunction *function, double level, Times *times);
+
+/* The first level above a value, or infinity. */
+typedef double NextLevel(const void *context, double value);
+/* The same for many levels, in no order. Reaching one counts as crossing it. */
+void time_function_passages(TimeFunction *function, NextLevel *next, const void *context, Times *times);

@@ -8,6 +8,7 @@
 #include "network/network_map.h"
 #include "network/network_point.h"
 #include "network/network_weights.h"
+#include "table/call.h"
 
 /* Round guesses, in multiplications. They only weigh one method of integration against another. */
 static const double INSTRUCTION_COST = 3, FUNCTION_COST = 20, WEIGHT_COST = 0.5, LANES_COST_PER_ROW = 100;
@@ -118,6 +119,10 @@ static void run_network(const PointKernel *point) {
     (*SIMD_SELECT(network_point_run))(point->context, point->inputs, point->outputs);
 }
 
+static void run_table(const PointKernel *point) {
+    (*SIMD_SELECT(lookup_point))(point->context, point->inputs, point->outputs);
+}
+
 static void run_root_tape(const void *tape) {
     run_tape(tape);
 }
@@ -175,6 +180,13 @@ static PointKernel prepare_other(PointBuilder *builder, Kernel kernel, int input
         point.context = network_point_create(arena, network);
         point.cost = WEIGHT_COST * network_weight_count(network) + 2 * FUNCTION_COST * network->layer_count;
         point.block_cost = LANE_BLOCK * point.cost; /* a point fills the vectors already */
+        return point;
+    }
+    if (table_of_kernel(kernel)) {
+        point.run = run_table;
+        point.context = kernel.context;
+        point.cost = FUNCTION_COST * (1 << inputs);
+        point.block_cost = TAPE_BLOCK_RATIO * point.cost;
         return point;
     }
     RootTracker *tracker = root_tracker_of(kernel);

@@ -13,8 +13,8 @@ typedef struct PointKernel {
     double block_cost; /* likewise, of the kernel itself on a block of lanes */
 } PointKernel;
 
-/* A tape is run on scalars, and so is the search for a root; a network as products of matrices and vectors.
- * Any other kernel, alone or called by a tape, gets a block of equal lanes. */
+/* A tape is run on scalars, and so are tables and the search for a root; a network as products of matrices
+ * and vectors. Any other kernel, alone or called by a tape, gets a block of equal lanes. */
 const PointKernel *point_create(Arena *arena, Kernel kernel, int inputs, int outputs);
 
 static inline void point_run(const PointKernel *point) {

@@ -1,0 +1,14 @@
+/* A table as a node of a graph. */
+#pragma once
+
+#include "expr/parse.h"
+#include "table/lookup.h"
+
+/* For a scope. */
+Function table_function(Arena *arena, const char *name, const LookupTable *table);
+Node table_call(Graph *graph, const LookupTable *table, const Node *arguments);
+
+/* What a node looks up, or NULL if it is not the call of a table. The value is the next node. */
+const Lookup *table_called(const Graph *graph, Node call);
+/* NULL unless the kernel finds only a table's value. */
+const Lookup *table_of_kernel(Kernel kernel);

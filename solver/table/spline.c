@@ -1,0 +1,94 @@
+/* With cells of lengths h, a spline's slope is continuous at knot i if its second derivatives m have
+ *
+ *   h[i-1] m[i-1] + 2 (h[i-1] + h[i]) m[i] + h[i] m[i+1] = 6 (slope[i] - slope[i-1]).
+ *
+ * The ends have m = 0. A periodic spline adds the multiple of the solution for m = 1 at both ends that makes
+ * its slope continuous there too. */
+#include "table/spline.h"
+
+typedef struct {
+    const double *knots;
+    int last;       /* knot */
+    double *pivots; /* the reciprocals, of the elimination */
+    double *unit;   /* that solution, or NULL */
+} Equations;
+
+static double cell_length(const Equations *equations, int i) {
+    return equations->knots[i + 1] - equations->knots[i];
+}
+
+/* `m` has the right sides between its ends, and gets the solution. */
+static void substitute(const Equations *equations, double *m) {
+    for (int i = 1; i < equations->last; i++)
+        m[i] = (m[i] - cell_length(equations, i - 1) * m[i - 1]) * equations->pivots[i];
+    for (int i = equations->last - 1; i > 0; i--)
+        m[i] -= cell_length(equations, i) * equations->pivots[i] * m[i + 1];
+}
+
+static Equations eliminate(Arena *arena, const Axis *axis) {
+    Equations equations = {axis->knots, axis->count - 1, .pivots = NEW(arena, double, axis->count)};
+    for (int i = 1; i < equations.last; i++) {
+        const double before = cell_length(&equations, i - 1), after = cell_length(&equations, i);
+        equations.pivots[i] = 1 / (2 * (before + after) - before * (before * equations.pivots[i - 1]));
+    }
+    if (axis->periodic) {
+        equations.unit = NEW(arena, double, axis->count);
+        equations.unit[0] = equations.unit[equations.last] = 1;
+        substitute(&equations, equations.unit);
+    }
+    return equations;
+}
+
+/* The left side of the equation at the knot where the periods meet. */
+static double at_seam(const Equations *equations, const double *m) {
+    const double before = cell_length(equations, equations->last - 1), after = cell_length(equations, 0);
+    return before * m[equations->last - 1] + 2 * (before + after) * m[0] + after * m[1];
+}
+
+/* For one line of values, which lie `stride` apart. */
+static void solve(const Equations *equations, const double *values, size_t stride, double *m) {
+    const double first = (values[stride] - values[0]) / cell_length(equations, 0);
+    double slope = first;
+    m[0] = m[equations->last] = 0;
+    for (int i = 1; i < equations->last; i++) {
+        const double next = (values[(i + 1) * stride] - values[i * stride]) / cell_length(equations, i);
+        m[i] = 6 * (next - slope);
+        slope = next;
+    }
+    substitute(equations, m);
+    if (!equations->unit)
+        return;
+    const double ends = (6 * (first - slope) - at_seam(equations, m)) / at_seam(equations, equations->unit);
+    for (int i = 0; i <= equations->last; i++)
+        m[i] += ends * equations->unit[i];
+}
+
+/* Differentiates the coefficients that the earlier axes made. */
+static void fit_axis(Arena *arena, const LookupTable *table, int a, double *coefficients) {
+    const ArenaMark mark = arena_mark(arena);
+    const Axis *axis = &table->axes[a];
+    const Equations equations = eliminate(arena, axis);
+    double *m = RESERVE(arena, double, axis->count);
+    const int per_point = 1 << table->dimensions, bit = 1 << a;
+    for (int block = 0; block < table->size; block += axis->count * axis->stride)
+        for (int point = block; point < block + axis->stride; point += per_point)
+            for (int line = point; line < point + bit; line++) {
+                solve(&equations, coefficients + line, (size_t)axis->stride, m);
+                for (int i = 0; i < axis->count; i++)
+                    coefficients[line + bit + i * axis->stride] = m[i];
+            }
+    arena_rewind(arena, mark);
+}
+
+void spline_fit(Arena *arena, LookupTable *table) {
+    const int points = table->size;
+    table->size <<= table->dimensions;
+    double *coefficients = RESERVE(arena, double, table->size);
+    for (int i = 0; i < points; i++)
+        coefficients[i << table->dimensions] = table->coefficients[i];
+    table->coefficients = coefficients;
+    for (int a = 0; a < table->dimensions; a++) {
+        table->axes[a].stride <<= table->dimensions;
+        fit_axis(arena, table, a, coefficients);
+    }
+}
