@@ -6,6 +6,7 @@
 #include "api/law.h"
 #include "api/limits.h"
 #include "api/margins.h"
+#include "api/phases.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/trials.h"
@@ -13,9 +14,11 @@
 #include "base/capacity.h"
 #include "common/json_write.h"
 #include "network/network_weights.h"
+#include "phases/plan.h"
 
 typedef struct {
-    PlanRequest plan; /* first, so that a pointer to either is one to both */
+    PlanRequest plan;   /* first, so that a pointer to either is one to both */
+    PlanRequest joined; /* what is solved, which differs if there are phases */
     Trials trials;
 } PlanDocument;
 
@@ -24,6 +27,7 @@ typedef struct {
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
     {.name = "times"},
+    {.name = "phases"},
     LIMIT_FIELDS,
     {.name = "applied"},
     {.name = "guess"},
@@ -54,7 +58,8 @@ static const Field GUESS[] = {
     {.name = "controls"},
     {.name = "parameters"},
     {"horizon", read_positive, AT(PlanSeries, horizon)},
-    {"time", read_rising_times, AT(PlanSeries, time)},
+    {"time", read_node_times, AT(PlanSeries, time)},
+    {.name = "phases"},
     /* The rest of a result, so that an earlier plan can be passed as it is. */
     {.name = "status"},
     {.name = "reason"},
@@ -107,24 +112,42 @@ static bool read_plan_series(Reading request, const char *field, Fields fields, 
            error_in_field(in.error, field);
 }
 
+static bool join_phases(Reading in, PlanDocument *document) {
+    const System *system = document->plan.scenario.system;
+    const double *guessed = NULL;
+    document->joined = document->plan;
+    if (!system->phases)
+        return true;
+    if (document->trials.count > 0)
+        return error_invalid(in.error, "trials", "a plan with phases has no trials");
+    if (!read_guessed_durations(reading_at(in, json_member(in.json, "guess")), system, &guessed))
+        return error_in_field(in.error, "guess");
+    return phases_plan_request(in.arena, &document->plan, guessed, &document->joined, in.error);
+}
+
+static const PlanRequest *joined_of(const void *decoded) {
+    return &((const PlanDocument *)decoded)->joined;
+}
+
 static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
-    return read_fields(in, FIELDS(PLAN), request) && read_scenario(in, library, scenario) &&
-           read_times(in, true, scenario) && read_limits(in, scenario) &&
+    return read_fields(in, FIELDS(PLAN), request) && read_phased_scenario(in, library, scenario) &&
+           read_phase_timing(in, true, scenario) && read_limits(in, scenario) &&
            read_applied(in, scenario->system, scenario->applied) && read_box(in, request) &&
            read_plan_series(in, "guess", FIELDS(GUESS), read_signal, scenario->system, &request->guess) &&
            read_plan_series(in, "loss_gradient", FIELDS(LOSS_GRADIENT), read_step_signal, scenario->system,
-                            &request->loss_gradient);
+                            &request->loss_gradient) &&
+           join_phases(in, decoded);
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {
-    return plan_validate(arena, request, error);
+    return plan_validate(arena, joined_of(request), error);
 }
 
 static Footprint footprint(const void *decoded) {
     const PlanDocument *request = decoded;
-    Footprint footprint = plan_footprint(&request->plan);
+    Footprint footprint = plan_footprint(&request->joined);
     const Network *network = model_network(request->plan.scenario.model);
     footprint.numbers += (double)request->trials.count * request->plan.scenario.system->spec.control_count *
                          hold_points(request->plan.hold, footprint.length);
@@ -142,7 +165,7 @@ static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Pl
                                               "a move_penalty counts per step, so the plan kept to %d equal "
                                               "steps; give 'steps' as the controller will have them",
                                               plan->trajectory.nodes - 1);
-    if (request->accuracy > 0 && !plan_chooses_grid(request))
+    if (request->accuracy > 0 && !plan_chooses_grid(joined_of(request)))
         *PUSH(arena, warnings) = "'accuracy' had no effect, since the request or its method fixes the grid";
     return warnings;
 }
@@ -150,10 +173,12 @@ static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Pl
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PlanRequest *request = decoded;
     Plan plan;
-    if (!plan_solve(arena, request, monitor, &plan, error))
+    if (!plan_solve(arena, joined_of(request), monitor, &plan, error))
         return false;
 
     const System *system = request->scenario.system;
+    const double *starts =
+        system->phases ? phases_read_plan(arena, request, joined_of(request), &plan) : NULL;
     Text *out = &outcome->result;
     json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
     if (plan.reason)
@@ -168,6 +193,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         json_strings(out, "limited_by_data", NAMES(plan.limited_by_data, plan.limited_count));
     json_number(out, "horizon", plan.horizon);
     write_design(out, system, plan.parameters);
+    write_phases(out, system, starts);
     write_trajectory(out, system, &plan.trajectory);
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
     if (plan.costates)

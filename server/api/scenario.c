@@ -5,13 +5,22 @@
 #include "api/system.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "phases/join.h"
 
 static const double SAME_HORIZON = 1e-9; /* allows for the rounding in a client's sum of its steps */
 
-bool read_request_system(Reading request, const Library *library, const System **system) {
+static bool read_phased_system(Reading request, const Library *library, const System **system) {
     const Reading in = reading_at(request, json_member(request.json, "system"));
     return library_read(in, library, DOCUMENT_SYSTEM, read_system, system) ||
            error_in_field(in.error, "system");
+}
+
+bool read_request_system(Reading request, const Library *library, const System **system) {
+    if (!read_phased_system(request, library, system))
+        return false;
+    if ((*system)->phases)
+        *system = phases_in_time(request.arena, *system, request.error);
+    return *system || error_in_field(request.error, "system");
 }
 
 bool read_request_model(Reading request, const Library *library, const char *field, const Model **model) {
@@ -48,11 +57,15 @@ bool read_scenario(Reading request, const Library *library, Scenario *scenario) 
            read_scenario_of(request, system, model, scenario);
 }
 
-bool read_times(Reading request, bool may_be_free, Scenario *scenario) {
-    static const Field TIMES = {"times", read_rising_times, .offset = 0};
-    Signal times = {0};
-    if (!read_field(request, &TIMES, &times))
-        return false;
+bool read_phased_scenario(Reading request, const Library *library, Scenario *scenario) {
+    const System *system;
+    const Model *model = NULL;
+    return read_phased_system(request, library, &system) &&
+           read_request_model(request, library, "model", &model) &&
+           read_scenario_of(request, system, model, scenario);
+}
+
+bool take_times(Reading request, Signal times, Scenario *scenario) {
     if (times.count == 0)
         return true;
     if (json_member(request.json, "steps"))
@@ -61,6 +74,16 @@ bool read_times(Reading request, bool may_be_free, Scenario *scenario) {
         return error_invalid(request.error, "times", "the times must start at 0, and end at the horizon");
     scenario->times = times.values;
     scenario->steps = times.count - 1;
+    return true;
+}
+
+bool read_times(Reading request, bool may_be_free, Scenario *scenario) {
+    static const Field TIMES = {"times", read_rising_times, .offset = 0};
+    Signal times = {0};
+    if (!read_field(request, &TIMES, &times) || !take_times(request, times, scenario))
+        return false;
+    if (times.count == 0)
+        return true;
 
     const double end = times.values[scenario->steps];
     const bool stated = json_member(request.json, "horizon");

@@ -18,15 +18,20 @@
         .name = "inputs"                                                                    \
     }
 
+/* Any phases become functions of t: see phases_in_time(). */
 bool read_request_system(Reading request, const Library *library, const System **system);
 /* Leaves the model alone if the request has no such field. */
 bool read_request_model(Reading request, const Library *library, const char *field, const Model **model);
 bool read_scenario(Reading request, const Library *library, Scenario *scenario);
+/* The same, but it leaves any phases for the caller to join. */
+bool read_phased_scenario(Reading request, const Library *library, Scenario *scenario);
 /* The same, where the system and the model (which may be NULL) are known already. */
 bool read_scenario_of(Reading request, const System *system, const Model *model, Scenario *scenario);
 /* Reads the member "times" into a scenario that has been read. They set its steps, and its horizon too,
  * unless that is free and `may_be_free`. */
 bool read_times(Reading request, bool may_be_free, Scenario *scenario);
+/* The part of that which sets the grid, from times that have been read; count 0 for none. */
+bool take_times(Reading request, Signal times, Scenario *scenario);
 
 /* Reads the member `field`: numbers by state name, where null frees a state. */
 bool read_state_values(Reading request, const char *field, const System *system, double *values);

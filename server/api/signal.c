@@ -14,18 +14,29 @@ static bool read_values(Reading in, void *value) {
            (signal->count > 0 || error_set(in.error, ERROR_INVALID, "the array is empty; give it a value"));
 }
 
-bool read_rising_times(Reading in, void *value) {
+static bool read_ordered_times(Reading in, bool may_repeat, void *value) {
     if (!read_values(in, value))
         return false;
     const Signal *times = value;
-    for (int k = 1; k < times->count; k++)
-        if (!(times->values[k] > times->values[k - 1])) {
+    for (int k = 1; k < times->count; k++) {
+        const bool repeats = may_repeat && k > 1 && times->values[k] == times->values[k - 1] &&
+                             times->values[k] > times->values[k - 2];
+        if (!(times->values[k] > times->values[k - 1]) && !repeats) {
             error_set(in.error, ERROR_INVALID, "the times must rise, but %.16g follows %.16g",
                       times->values[k], times->values[k - 1]);
             return error_in_item(in.error, k);
         }
+    }
     return isfinite(times->values[times->count - 1] - times->values[0]) ||
            error_set(in.error, ERROR_INVALID, "the times are too far apart to subtract");
+}
+
+bool read_rising_times(Reading in, void *value) {
+    return read_ordered_times(in, false, value);
+}
+
+bool read_node_times(Reading in, void *value) {
+    return read_ordered_times(in, true, value);
 }
 
 typedef struct {

@@ -3,15 +3,23 @@
 
 #include "api/design.h"
 #include "api/limits.h"
+#include "api/phases.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "phases/simulation.h"
+
+typedef struct {
+    SimulateRequest stated; /* first, so that a pointer to either is one to both */
+    SimulateRequest joined; /* what is run, which differs if there are phases */
+} SimulateDocument;
 
 static const Field SIMULATE[] = {
     SCENARIO_FIELDS,
     {.name = "times"},
+    {.name = "phases"},
     {.name = "controls"},
     {.name = "applied"},
     {"integrator", read_choice, AT(SimulateRequest, integrator), CHOICES(INTEGRATORS)},
@@ -23,31 +31,42 @@ static const Field SIMULATE[] = {
 static bool decode(Reading in, const Library *library, void *decoded) {
     SimulateRequest *request = decoded;
     request->integrator = INTEGRATOR_AUTO;
-    if (!read_fields(in, FIELDS(SIMULATE), request) || !read_scenario(in, library, &request->scenario) ||
-        !read_times(in, false, &request->scenario) ||
+    if (!read_fields(in, FIELDS(SIMULATE), request) || !read_phased_scenario(in, library, &request->scenario) ||
+        !read_phase_timing(in, false, &request->scenario) ||
         !read_applied(in, request->scenario.system, request->scenario.applied))
         return false;
     const Names controls = system_controls(request->scenario.system);
     request->controls = NEW(in.arena, Signal, controls.count);
-    return read_signals(in, "controls", controls, "control", request->controls);
+    if (!read_signals(in, "controls", controls, "control", request->controls))
+        return false;
+    SimulateRequest *joined = &((SimulateDocument *)decoded)->joined;
+    *joined = *request;
+    return !request->scenario.system->phases || phases_simulate_request(in.arena, request, joined, in.error);
+}
+
+static const SimulateRequest *joined_of(const void *decoded) {
+    return &((const SimulateDocument *)decoded)->joined;
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {
     (void)arena;
-    return simulate_validate(request, error);
+    return simulate_validate(joined_of(request), error);
 }
 
 static Footprint footprint(const void *request) {
-    return simulate_footprint(request);
+    return simulate_footprint(joined_of(request));
 }
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const SimulateRequest *request = decoded;
     const double began = clock_seconds();
     Simulation simulation;
-    if (!simulate(arena, request, monitor, &simulation, error))
+    if (!simulate(arena, joined_of(request), monitor, &simulation, error))
         return false;
     const double solve_ms = 1e3 * (clock_seconds() - began);
+    const double *starts = request->scenario.system->phases
+                               ? phases_read_simulation(arena, joined_of(request), &simulation)
+                               : NULL;
     const double end = simulation.trajectory.time[simulation.trajectory.nodes - 1];
     Warnings warnings = {0};
     warn_of_scenario(arena, &request->scenario, end, &warnings);
@@ -57,6 +76,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (simulation.check.reason)
         json_string(&outcome->result, "reason", simulation.check.reason);
     write_warnings(&outcome->result, warnings);
+    write_phases(&outcome->result, request->scenario.system, starts);
     write_trajectory(&outcome->result, request->scenario.system, &simulation.trajectory);
     write_series(&outcome->result, "controls", system_controls(request->scenario.system), simulation.controls,
                  simulation.control_points);
@@ -71,4 +91,5 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     return true;
 }
 
-const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateRequest), decode, validate, footprint, .run = run};
+const TaskType SIMULATE_TASK = {"simulate", sizeof(SimulateDocument), decode, validate, footprint,
+                                .run = run};

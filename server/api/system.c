@@ -134,6 +134,50 @@ bool read_horizon(Reading in, void *value) {
     return cJSON_IsNumber(in.json) || reading_expected(in, "a number, or an object with min, max and guess");
 }
 
+typedef struct {
+    PhaseSpec spec;
+    ConstraintDocument *constraints, *terminal_constraints;
+} PhaseDocument;
+
+/* A null lifts a bound, and a side that is absent stays as it is. */
+static bool read_phase_range(Reading in, void *value) {
+    static const Field SIDES[] = {{"min", read_number, AT(Interval, min)},
+                                  {"max", read_number, AT(Interval, max)}};
+    const bool lifted = cJSON_IsNull(in.json);
+    *(Interval *)value =
+        (Interval){lifted || cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(in.json, "min")) ? -INFINITY : NAN,
+                   lifted || cJSON_IsNull(cJSON_GetObjectItemCaseSensitive(in.json, "max")) ? INFINITY : NAN};
+    return lifted || read_fields(in, FIELDS(SIDES), value);
+}
+
+#define PHASE_MAP(member, count, most) MAP_AT(PhaseDocument, spec.member, spec.count, most)
+
+static bool read_phase(Reading in, void *value) {
+    static const Field PHASE[] = {
+        {"name", read_text, AT(PhaseDocument, spec.name), .max = MAX_NAME_LENGTH, .required = true},
+        {"duration", read_horizon, AT(PhaseDocument, spec.duration), .required = true},
+        {"steps", read_int, AT(PhaseDocument, spec.steps), .min = 1, .max = MAX_STEPS},
+        {"parameters", read_number, PHASE_MAP(parameters, parameter_count, MAX_PARAMETERS)},
+        {"dynamics", read_expression, PHASE_MAP(dynamics, dynamics_count, MAX_STATES)},
+        {"bounds", read_phase_range, PHASE_MAP(bounds, bound_count, MAX_STATES + MAX_CONTROLS)},
+        {"running_cost", read_expression, AT(PhaseDocument, spec.running_cost)},
+        {"constraints", read_constraint,
+         ARRAY_AT(PhaseDocument, constraints, spec.constraint_count, MAX_CONSTRAINTS)},
+        {"terminal_constraints", read_constraint,
+         ARRAY_AT(PhaseDocument, terminal_constraints, spec.terminal_constraint_count, MAX_CONSTRAINTS)},
+        {"jump", read_expression, PHASE_MAP(jump, jump_count, MAX_STATES)},
+    };
+    PhaseDocument document = {0};
+    if (!read_fields(in, FIELDS(PHASE), &document))
+        return false;
+    PhaseSpec *spec = memcpy(value, &document.spec, sizeof *spec);
+    split_constraints(in.arena, document.constraints, spec->constraint_count, &spec->constraints,
+                      &spec->penalties);
+    split_constraints(in.arena, document.terminal_constraints, spec->terminal_constraint_count,
+                      &spec->terminal_constraints, &spec->terminal_penalties);
+    return true;
+}
+
 #define SPEC_ARRAY(member, count, most) ARRAY_AT(SystemDocument, spec.member, spec.count, most)
 #define SPEC_MAP(member, count, most) MAP_AT(SystemDocument, spec.member, spec.count, most)
 
@@ -158,6 +202,7 @@ static const Field SYSTEM[] = {
     {"terminal_constraints", read_constraint,
      ARRAY_AT(SystemDocument, terminal_constraints, spec.terminal_constraint_count, MAX_CONSTRAINTS)},
     {"horizon", read_horizon, AT(SystemDocument, spec.horizon)},
+    {"phases", read_phase, SPEC_ARRAY(phases, phase_count, MAX_PHASES)},
     {.name = "id"},
 };
 

@@ -189,8 +189,6 @@ static bool check_starts(const Scenario *scenario, Error *error) {
 
 bool scenario_settle(Scenario *scenario, Error *error) {
     const System *system = scenario->system;
-    if (system->phases)
-        return error_invalid(error, "system", "this cannot take a system with phases");
     if (isnan(scenario->horizon.min) && isnan(scenario->horizon.max))
         return error_invalid(error, "horizon", "the system has no horizon, so the request must give one");
     if (scenario->times && !scenario->timeline && !check_times(scenario, error))
@@ -212,6 +210,25 @@ bool scenario_settle(Scenario *scenario, Error *error) {
         if (!check_setting(scenario, i, error))
             return error_in_field(error, i < system->spec.parameter_count ? "parameters" : "inputs");
     return check_starts(scenario, error);
+}
+
+void scenario_set_grid(Arena *arena, Scenario *scenario, const double *times, int steps) {
+    scenario->times = times;
+    scenario->steps = steps;
+    if (!scenario->timeline)
+        return;
+    Timeline *timeline = COPY(arena, Timeline, scenario->timeline, 1);
+    double *phase = NEW(arena, double, steps + 1), *junction = NEW(arena, double, steps + 1);
+    for (int k = 0; k < steps; k++) {
+        junction[k] = times[k + 1] == times[k];
+        phase[k + 1] = phase[k] + junction[k];
+    }
+    timeline->phase = phase;
+    timeline->junction = junction;
+    scenario->timeline = timeline;
+    scenario->settings = COPY(arena, Signal, scenario->settings, scenario->system->setting_count);
+    scenario->settings[timeline->phase_setting] = (Signal){phase, .count = steps + 1};
+    scenario->settings[timeline->junction_setting] = (Signal){junction, .count = steps + 1};
 }
 
 static Signal *shorten_signals(Arena *arena, const Signal *signals, int count, int steps) {

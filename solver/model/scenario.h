@@ -66,6 +66,9 @@ double scenario_usual_start(const Scenario *scenario, int state);
  * "/steps", "/times", "/bounds/x", "/parameters/r". */
 bool scenario_settle(Scenario *scenario, Error *error);
 
+/* Moves it to another grid. If it has a timeline, the steps of no length are the junctions. */
+void scenario_set_grid(Arena *arena, Scenario *scenario, const double *times, int steps);
+
 /* The first so many steps, for a dry run of a scenario. */
 Scenario scenario_shortened(Arena *arena, const Scenario *scenario, int steps);
 
@@ -81,6 +84,10 @@ void scenario_point(const Scenario *scenario, int node, double time, double *poi
 
 static inline bool scenario_has_free_time(const Scenario *scenario) {
     return scenario->horizon.min < scenario->horizon.max;
+}
+
+static inline Horizon scenario_duration(const Scenario *scenario, int phase) {
+    return scenario->durations ? scenario->durations[phase] : scenario->system->spec.phases[phase].duration;
 }
 
 /* Whether the length of a step, in real time, is for a plan to choose. */

@@ -67,9 +67,16 @@ static void set_scale(const Program *program, int row, double scale) {
     row_fill(program_row(program, program->scale, row), program->stride, scale);
 }
 
-/* Where a row has its usual bounds: a state's first and last may be special. */
+/* Where a row has its usual bounds: a state's first and last may be special, and a control may be fixed at
+ * some stages. */
 static int middle_of(const Program *program, int row) {
-    return row * program->stride + program->stages / 2 + (row < program->states && program->stages == 1);
+    const int first = row * program->stride, middle = program->stages / 2;
+    for (int k = 0; row >= program->states && k < program->stages; k++) {
+        const int at = first + (middle + k) % program->stages;
+        if (program->lower[at] < program->upper[at])
+            return at;
+    }
+    return first + middle + (row < program->states && program->stages == 1);
 }
 
 /* How far apart the bounds are, or infinity. */

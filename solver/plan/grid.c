@@ -34,6 +34,7 @@ typedef struct {
     int iterations;
     double solve_ms;
     bool cancelled, nonlinear;
+    const double *equal_times; /* the first grid's, if its steps are equal; with phases, within each */
     GridAttempt *current;
 } GridSearch;
 
@@ -60,8 +61,7 @@ static bool run(GridSearch *search, GridAttempt *attempt, bool must) {
 static GridAttempt *attempt_grid(GridSearch *search, const GridAttempt *earlier, const double *times,
                                  int steps, bool may_draft) {
     PlanRequest request = *search->request;
-    request.scenario.steps = steps;
-    request.scenario.times = times;
+    scenario_set_grid(search->arena, &request.scenario, times, steps);
     if (request.max_iterations > 0)
         request.max_iterations = max_int(request.max_iterations - search->iterations, 1);
     if (earlier && plan_status_is_solved(earlier->plan.status)) {
@@ -127,6 +127,8 @@ static double *cut_counts(Arena *arena, const GridAttempt *attempt, double targe
     for (int pass = 0; pass < 2; pass++)
         for (int j = 1; j < steps; j++) {
             const int k = pass ? steps - 1 - j : j, other = pass ? k + 1 : k - 1;
+            if (time[k + 1] == time[k] || time[other + 1] == time[other]) /* each phase has its own grading */
+                continue;
             const double ratio = (time[k + 1] - time[k]) / (time[other + 1] - time[other]);
             counts[k] = greater(counts[k], lesser(counts[other] * ratio / MOST_GRADING, MOST_GRADING));
         }
@@ -139,13 +141,14 @@ static bool is_at(double event, double node, double step) {
 
 /* A control may want to jump at an event, so the nearest node moves there. If that serves another event or
  * has no room, a node is added, up to the `most` steps. */
-static Times snap_to_events(Arena *arena, const Scenario *scenario, Times nodes, int most) {
+static Times snap_to_events(Arena *arena, Times events, Times nodes, int most) {
     const int steps = nodes.count - 1;
-    Times events = {0}, added = {0};
-    events_list(arena, scenario, 0, nodes.items[steps], &events);
+    Times added = {0};
     for (int i = 0, k = 1, moved = 0; i < events.count && steps + events.count <= 2 * most && k < steps;
          i++) {
         const double event = events.items[i];
+        if (event <= nodes.items[0] || event >= nodes.items[steps])
+            continue;
         while (k + 1 < steps && nodes.items[k + 1] - event < event - nodes.items[k])
             k++;
         const double room = lesser(event - nodes.items[k - 1], nodes.items[k + 1] - event),
@@ -197,28 +200,60 @@ static bool is_coarse(const GridSearch *search, const GridAttempt *attempt, doub
                               : attempt->verdict.coarseness > 1;
 }
 
-static Times next_grid(const GridSearch *search, const GridAttempt *attempt, double believed) {
-    const int steps = attempt->request.scenario.steps,
-              most = min_int(MOST_GROWTH * steps, most_steps(search));
-    const double *time = attempt->plan.trajectory.time;
-    double *counts = RESERVE(search->arena, double, steps), total = 0;
-    if (is_coarse(search, attempt, believed) && is_usable(attempt))
-        counts = cut_counts(search->arena, attempt, AIM * allowed_loss(search, attempt) / believed, most);
-    else
-        row_fill(counts, steps, clamp(attempt->verdict.coarseness, 1, MOST_GROWTH));
-    for (int k = 0; k < steps; k++)
-        total += counts[k];
-    const int count = clamp_to_int(ceil(total), SCENARIO_DEFAULT_STEPS, most);
-    const Times nodes = {NEW(search->arena, double, count + 1), count + 1, count + 1};
+static double sum_of(const double *values, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += values[i];
+    return sum;
+}
+
+/* The nodes of so many steps from one old node to another, which take equal shares of the old steps'
+ * `counts`. */
+static Times place_nodes(Arena *arena, const double *time, const double *counts, int steps, int count) {
+    const Times nodes = {NEW(arena, double, count + 1), count + 1, count + 1};
+    const double total = sum_of(counts, steps);
     double before = 0;
-    for (int node = 1, k = 0; node < count; node++) {
+    for (int node = 0, k = 0; node < count; node++) {
         const double wanted = total * node / count;
         for (; k + 1 < steps && before + counts[k] < wanted; k++)
             before += counts[k];
         nodes.items[node] = time[k] + (wanted - before) / counts[k] * (time[k + 1] - time[k]);
     }
     nodes.items[count] = time[steps];
-    return snap_to_events(search->arena, &attempt->request.scenario, nodes, most_steps(search));
+    return nodes;
+}
+
+static Times next_grid(const GridSearch *search, const GridAttempt *attempt, double believed) {
+    const Scenario *scenario = &attempt->request.scenario;
+    const Timeline *timeline = scenario->timeline;
+    const int steps = attempt->request.scenario.steps,
+              most = min_int(MOST_GROWTH * steps, most_steps(search));
+    const double *time = attempt->plan.trajectory.time;
+    double *counts = RESERVE(search->arena, double, steps);
+    if (is_coarse(search, attempt, believed) && is_usable(attempt))
+        counts = cut_counts(search->arena, attempt, AIM * allowed_loss(search, attempt) / believed, most);
+    else
+        row_fill(counts, steps, clamp(attempt->verdict.coarseness, 1, MOST_GROWTH));
+    const double total = sum_of(counts, steps),
+                 factor = clamp_to_int(ceil(total), SCENARIO_DEFAULT_STEPS, most) / total;
+    Times nodes = {0}, events = {0};
+    events_list(search->arena, scenario, 0, time[steps], &events);
+    /* Each phase keeps its ends. A last junction is followed by a phase of one node. */
+    for (int first = 0, last = 0, phase = 0; first <= steps; first = ++last, phase++) {
+        while (last < steps && !timeline_is_junction(timeline, last))
+            last++;
+        Times own = {(double *)time + first, .count = last - first + 1};
+        if (last > first && !(timeline && timeline->own_steps[phase])) {
+            const int count = clamp_to_int(rint(factor * sum_of(counts + first, last - first)), 1, most);
+            own =
+                snap_to_events(search->arena, events,
+                               place_nodes(search->arena, time + first, counts + first, last - first, count),
+                               most_steps(search));
+        }
+        for (int k = 0; k < own.count; k++)
+            *PUSH(search->arena, nodes) = own.items[k];
+    }
+    return nodes;
 }
 
 static bool is_good(const GridAttempt *attempt) {
@@ -254,8 +289,8 @@ static GridAttempt *finish(GridSearch *search, GridAttempt *attempt) {
 static GridAttempt *improve(GridSearch *search, const GridAttempt *last, double believed) {
     const bool coarse =
         is_coarse(search, last, believed) ||
-        (!last->request.scenario.times && (is_usable(last) || last->plan.status == PLAN_INFEASIBLE) &&
-         straddles_limits(search->arena, last));
+        (last->request.scenario.times == search->equal_times &&
+         (is_usable(last) || last->plan.status == PLAN_INFEASIBLE) && straddles_limits(search->arena, last));
     if (!coarse || last->request.scenario.steps >= most_steps(search))
         return NULL;
     const Times times = next_grid(search, last, believed);
@@ -288,7 +323,8 @@ static GridAttempt *refine(GridSearch *search, GridAttempt **first, double *loss
 
 bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan) {
     GridSearch search = {arena, request, monitor,
-                         .accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY};
+                         .accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY,
+                         .equal_times = request->scenario.timeline ? request->scenario.times : NULL};
     GridAttempt *first = attempt_grid(&search, NULL, request->scenario.times, request->scenario.steps, true);
     double loss;
     GridAttempt *last = refine(&search, &first, &loss);

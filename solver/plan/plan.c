@@ -53,7 +53,7 @@ static void take_grid_of_guess(PlanRequest *request) {
 static void warn_of_free_starts(Arena *arena, const Scenario *scenario, Plan *plan) {
     for (int i = 0; i < scenario->system->spec.state_count; i++)
         if (isnan(scenario->initial[i]) && !scenario->system->spec.states[i].periodic &&
-            plan_status_is_solved(plan->status))
+            !(scenario->timeline && i == scenario->timeline->stretch) && plan_status_is_solved(plan->status))
             *PUSH(arena, plan->warnings) =
                 arena_printf(arena, "'%s' has no initial value, so the plan chose where it starts: at %g",
                              scenario->system->spec.states[i].name,
@@ -78,7 +78,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     if (!plan_validate(arena, request, error) || !plan_settle(request, &settled.scenario, error))
         return false;
     const bool chooses = plan_chooses_grid(request);
-    if (chooses)
+    if (chooses && !settled.scenario.timeline)
         take_grid_of_guess(&settled);
     const PlanRequest rewritten = design_request(arena, &settled);
     if (!starts_solve(arena, &rewritten, solver_for(&settled, chooses), monitor, plan))

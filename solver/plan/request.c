@@ -36,6 +36,8 @@ bool plan_chooses_grid(const PlanRequest *request) {
 bool plan_leaves_grid_open(const PlanRequest *request) {
     const Scenario *scenario = &request->scenario;
     const System *system = scenario->system;
+    if (scenario->timeline)
+        return scenario->timeline->refines;
     return scenario->steps == 0 && !scenario->times && !system->spec.discrete &&
            !has_value_per_step(scenario->settings, system->setting_count) &&
            !has_value_per_step(scenario->min_series, system->first_setting) &&
@@ -179,6 +181,9 @@ static bool check_delays(const PlanRequest *request, const Scenario *scenario, E
 
 bool plan_settle(const PlanRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
+    if (scenario->system->spec.phase_count > 0 && !scenario->timeline)
+        return error_invalid(error, "system",
+                             "controllers, imitation and exploration cannot take a system with phases");
     if (request->bounding != BOUNDING_PROJECTION && !SOLVERS[request->solver].reparametrises)
         return error_invalid(error, "bounding",
                              "only the solvers 'extragradient' and 'agda' reparametrise their bounds");

@@ -185,7 +185,8 @@ static double leading_coefficient(const Shooting *shooting, const double *w, int
  * hold's polynomial: the next term of its series, less the part that the lower terms can stand in for. */
 static double departure(const Shooting *shooting, const double *w, int control, int step, int other) {
     static const double MONIC_LEGENDRE_RMS[HOLD_COUNT] = {0.2887, 0.07454, 0.01890};
-    if (other < 0 || other == shooting->program->stages)
+    if (other < 0 || other == shooting->program->stages ||
+        timeline_is_junction(shooting->scenario->timeline, other))
         return 0;
     const int terms = (int)shooting->hold + 1;
     const double h = shooting->durations[step], apart = (h + shooting->durations[other]) / 2;
@@ -210,11 +211,22 @@ static double unseen_loss(const Resolution *resolution, int control, int step, d
     return fabs(mean) * sqrt(3) * gap + (held ? 0 : greater(curvature, 0) * gap * gap / 2);
 }
 
+/* No finer grid helps a control that is fixed, or a phase that has chosen its steps. */
+static bool may_gain(const Shooting *shooting, int control, int step) {
+    const Timeline *timeline = shooting->scenario->timeline;
+    return shooting_control(shooting, shooting->program->lower, control)[step] <
+               shooting_control(shooting, shooting->program->upper, control)[step] &&
+           !(timeline &&
+             (timeline_is_junction(timeline, step) || timeline->own_steps[(int)timeline->phase[step]]));
+}
+
 static void add_losses(const Resolution *resolution, const DenseWindow *window, int control) {
     const Shooting *shooting = resolution->shooting;
     const HoldResiduals *sums = &resolution->residuals[control];
     const double room = resolution->rooms[control];
     for (int k = 0, step = window->first; k < window->count; k++, step++) {
+        if (!may_gain(shooting, control, step))
+            continue;
         double variance = sums->squares[k];
         for (int degree = 0; degree <= (int)shooting->hold; degree++)
             variance -= (2 * degree + 1) * square(sums->moments[degree][k]);

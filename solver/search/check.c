@@ -126,16 +126,20 @@ static Margin node_margin(const Shooting *shooting, const double *w, int t, int 
     Margin margin = {first < term->nodes ? row->text : NULL, row->kind,
                      .equality = row->range.min == row->range.max,
                      .penalty = constraint_is_binding(row) ? 0 : row->penalty, .least = INFINITY};
+    int node = 0;
     for (int k = first; k < term->nodes; k++) {
         const int at = program_value_row(program, term, index) + k;
         const double unit = rate ? row->range.max / program->upper[at] : 1; /* see bound_rate() */
+        if (rate && !(program->upper[at] > 0)) /* it holds the control over a junction */
+            continue;
         const double room = unit * lesser(values[k] - program->lower[at], program->upper[at] - values[k]);
         if (is_worse(-room, -margin.least)) {
             margin.least = room;
-            margin.time = shooting_time(shooting, w, term->first_node + k);
+            node = term->first_node + k;
             margin.tolerance = CHECK_STEP_ERROR * unit * program->scale[at];
         }
     }
+    margin.time = shooting_time(shooting, w, node);
     return margin;
 }
 
@@ -157,11 +161,12 @@ static void add_row_margins(Arena *arena, const Shooting *shooting, int t, const
     const Program *program = shooting->program;
     for (int i = 0; i < program->terms[t].constraints; i++) {
         const ConstraintRow *row = &shooting->constraints.rows[t].items[i];
+        const int at = program_value_row(program, &program->terms[t], i);
         if (row->kind == ROW_RATE || !constraint_is_ongoing(row))
             *PUSH(arena, summary->node_margins) = node_margin(shooting, w, t, i, values[i]);
         else if (t == TERM_END && row->kind == ROW_CONSTRAINT)
             note_last_node(shooting, shooting->scenario->system->first_setting + row->index, *values[i],
-                           row->range, program->scale[program_value_row(program, &program->terms[t], i)],
+                           (Interval){program->lower[at], program->upper[at]}, program->scale[at],
                            &summary->margins);
     }
 }

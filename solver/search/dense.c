@@ -97,6 +97,16 @@ static void prepare_steppers(Arena *arena, Dense *dense, const double *scales, i
     }
 }
 
+/* A junction has no length, so its jump is from the node itself. */
+static void add_jumps(Arena *arena, const Shooting *shooting, const double *w, Rows ends) {
+    const Program *program = shooting->program;
+    Rows jumps = rows_create(arena, shooting->jump->outputs, program->stride);
+    kernel_run(shooting->jump->evaluate, shooting_inputs(arena, shooting, w, 0), jumps, program->stride);
+    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
+        for (int k = 0; k < program->stages; k++)
+            ends[i][k] += jumps[i][k];
+}
+
 void dense_run(Arena *arena, Dense *dense, const double *w, const double *scales, bool sampled,
                const DenseVisitor *visitors, int count, Rows ends) {
     const Shooting *shooting = dense->shooting;
@@ -129,4 +139,6 @@ void dense_run(Arena *arena, Dense *dense, const double *w, const double *scales
         }
         copy_states(dense, end, 0, ends, window->first, window->count);
     }
+    if (shooting->jump)
+        add_jumps(arena, shooting, w, ends);
 }

@@ -7,18 +7,26 @@
 #include "model/undefined.h"
 #include "transcribe/guess.h"
 
+static Interval bounds_at_end(const Scenario *scenario, int state, bool last) {
+    const PhaseBounds *phased = scenario_phase_bounds(scenario, state);
+    return phased ? phase_bounds_in(phased, last ? (int)scenario->timeline->phase[scenario->steps] : 0)
+                  : (Interval){scenario->min[state], scenario->max[state]};
+}
+
 const char *explain_contradiction(Arena *arena, const Scenario *scenario) {
     for (int i = 0; i < scenario->system->spec.state_count; i++) {
         const Variable *state = &scenario->system->spec.states[i];
-        const double min = scenario->min[i], max = scenario->max[i];
         const double ends[] = {scenario->initial[i],
                                scenario->final_penalty[i] > 0 ? NAN : scenario->final[i]};
-        for (int end = 0; end < 2 && state->penalty == 0; end++)
+        for (int end = 0; end < 2 && state->penalty == 0; end++) {
+            const Interval range = bounds_at_end(scenario, i, end);
+            const double min = range.min, max = range.max;
             if (ends[end] < min || ends[end] > max)
                 return arena_printf(arena,
                                     "the %s value of '%s', %.10g, is %g outside its bounds [%.10g, %.10g]",
                                     end ? "final" : "initial", state->name, ends[end],
                                     greater(min - ends[end], ends[end] - max), min, max);
+        }
     }
     return NULL;
 }
@@ -99,8 +107,7 @@ static double time_of_row(CheckedPoint checked, const ConstraintRow *row, int no
     if (row->piece == 0)
         return time_at(checked, node);
     const Piece *piece = &shooting->pieces[row->piece - 1];
-    const double unit = shooting->free_time ? shooting_horizon(shooting, checked.w) : 1;
-    return unit * (piece->times[node] + piece->durations[node]);
+    return shooting_real_time(shooting, checked.w, piece->times[node] + piece->durations[node]);
 }
 
 const char *explain_broken_limit(CheckedPoint checked) {

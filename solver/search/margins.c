@@ -35,7 +35,6 @@ struct MarginScan {
 
     Arena *arena;
     const double *w;
-    double unit; /* of the clock, in time */
     Margins margins;
     double *highest, *first; /* per limit: of its margin, and that at the start */
     Rows worst;              /* per limit: the map's inputs near its least margin */
@@ -73,7 +72,9 @@ static Margin describe(const Scenario *scenario, int limit) {
                         .least = INFINITY,
                         .variable = constraint->variable};
     }
-    const bool bounded = scenario->min[limit] > -NO_REAL_BOUND || scenario->max[limit] < NO_REAL_BOUND;
+    const PhaseBounds *phased = scenario_phase_bounds(scenario, limit);
+    const bool bounded =
+        scenario->min[limit] > -NO_REAL_BOUND || scenario->max[limit] < NO_REAL_BOUND || phased;
     const Variable *variable = system_variable(system, limit);
     return (Margin){bounded ? variable->name : NULL, ROW_BOUNDS,
                     .equality = scenario->min[limit] == scenario->max[limit], .penalty = variable->penalty,
@@ -125,7 +126,7 @@ static void note(MarginScan *scan, int limit, int sample, int lane, double fract
     const Interval range = range_at(scan, window, limit, sample, lane);
     const double value = values_at(scan, window, limit, sample)[lane];
     own->least = margin;
-    own->time = scan->unit * clock;
+    own->time = clock; /* until margins_finish() */
     own->upper = range.max - value < value - range.min;
     for (int i = 0; own->kind != ROW_BOUNDS && i < scan->map->shape.inputs; i++)
         scan->worst[limit][i] = window->samples[sample][i][lane];
@@ -250,22 +251,33 @@ static double excess_between(double a, double b) {
     return high <= 0 ? -(a + b) / 2 : low < 0 ? low * low / (2 * (high - low)) : 0;
 }
 
+/* A junction has no motion of its own, and a phase's constraint holds only in that phase. */
+static bool holds_in(const MarginScan *scan, int limit, int step) {
+    const Timeline *timeline = scan->shooting->scenario->timeline;
+    const System *system = scan->shooting->scenario->system;
+    if (!timeline)
+        return true;
+    const bool *phases =
+        limit >= system->first_setting ? system->constraints[limit - system->first_setting].phases : NULL;
+    return !timeline_is_junction(timeline, step) && (!phases || phases[(int)timeline->phase[step]]);
+}
+
 static void scan_limit(MarginScan *scan, const DenseWindow *window, int limit, int samples) {
     Margin *own = &scan->margins.items[limit];
     double margins[WINDOW_SAMPLES][TILE];
     for (int s = 0; s < samples; s++)
         find_margins(scan, window, limit, s, margins[s]);
-    if (window->first == 0 && window->begins)
+    if (window->first == 0 && window->begins && holds_in(scan, limit, 0))
         scan->first[limit] = margins[0][0];
     for (int k = 0; k < window->count; k++)
-        for (int s = 0; s < samples; s++) {
+        for (int s = 0, held = holds_in(scan, limit, window->first + k) ? samples : 0; s < held; s++) {
             const double margin = margins[s][k];
             const double before = s > 0 ? margins[s - 1][k] : INFINITY,
                          after = s + 1 < samples ? margins[s + 1][k] : INFINITY;
             scan->highest[limit] = greater(margin, scan->highest[limit]);
             if (own->penalty > 0 && (s > 0 || samples == 1))
                 own->excess +=
-                    scan->unit * window->length[k] *
+                    shooting_pace(scan->shooting, scan->w, window->first + k) * window->length[k] *
                     (s > 0 ? (WINDOW_FRACTIONS[s] - WINDOW_FRACTIONS[s - 1]) * excess_between(before, margin)
                            : excess_between(margin, margin));
             if (margin >= before || margin > after)
@@ -293,7 +305,6 @@ static void visit(void *context, const DenseWindow *window) {
 DenseVisitor margins_begin(Arena *arena, MarginScan *scan, const double *w) {
     scan->arena = arena;
     scan->w = w;
-    scan->unit = scan->shooting->free_time ? shooting_horizon(scan->shooting, w) : 1;
     scan->margins = (Margins){RESERVE(arena, Margin, scan->count), .count = scan->count};
     scan->highest = RESERVE(arena, double, scan->count);
     scan->first = NEW(arena, double, scan->count);
@@ -345,6 +356,7 @@ static LimitDepth depth_of(const MarginScan *scan, const double *scales, int lim
 Margins margins_finish(MarginScan *scan, const double *scales) {
     for (int i = 0; i < scan->count; i++) {
         Margin *own = &scan->margins.items[i];
+        own->time = shooting_real_time(scan->shooting, scan->w, own->time);
         if (!(own->least < 0))
             continue;
         const LimitDepth depth = depth_of(scan, scales, i);

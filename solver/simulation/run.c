@@ -242,6 +242,10 @@ static bool explain(const Simulator *simulator, int node, const Monitor *monitor
         return monitor_explain(monitor, error);
     }
     const double *time = simulator->run->trajectory.time;
+    if (timeline_is_junction(scenario->timeline, node))
+        return error_set(error, ERROR_INVALID, "the jump that ends the phase '%s' is not finite, at t = %g",
+                         scenario->system->spec.phases[(int)scenario->timeline->phase[node]].name,
+                         time[node]);
     const char *undefined =
         system_explain_undefined(simulator->arena, scenario->system, point_at(simulator, node),
                                  model_uses_equations(scenario->model), node == scenario->steps);
@@ -349,10 +353,22 @@ static IvpOutcome run_piece(const Simulator *simulator, int node, double start, 
     return outcome;
 }
 
+static IvpOutcome jump(Simulator *simulator, int node) {
+    const System *system = simulator->scenario->system;
+    const ArenaMark mark = arena_mark(simulator->arena);
+    const double *values = graph_evaluate(simulator->arena, system->graph, point_at(simulator, node));
+    bool finite = true;
+    for (int i = 0; i < system->spec.state_count; i++)
+        finite &= isfinite(simulator->values[i] += values[system->jumps[i]]) != 0;
+    arena_rewind(simulator->arena, mark);
+    return finite ? IVP_REACHED : IVP_UNDEFINED;
+}
+
 /* Takes the step from `node`. An event within rounding of a node counts as being at it. */
 static IvpOutcome advance(Simulator *simulator, int node) {
     const double *time = simulator->run->trajectory.time + node, rounding = 4 * DBL_EPSILON * time[1];
-    IvpOutcome outcome = IVP_REACHED;
+    IvpOutcome outcome =
+        timeline_is_junction(simulator->scenario->timeline, node) ? jump(simulator, node) : IVP_REACHED;
     for (double start = time[0]; start < time[1] && outcome == IVP_REACHED;) {
         if (start + rounding >= simulator->stretch_end)
             begin_stretch(simulator, node, start, rounding);

@@ -2,6 +2,7 @@
 
 #include "rewrite/delay_lines.h"
 #include "transcribe/delay_states.h"
+#include "transcribe/junctions.h"
 
 static void set_range(const Program *program, int first, int count, Interval range) {
     row_fill(program->lower + first, count, range.min);
@@ -166,6 +167,7 @@ void bounds_set(const Shooting *shooting) {
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < shooting->constraints.rows[t].count; i++)
             bound_row(shooting, t, i);
+    junctions_bound(shooting);
 }
 
 void bounds_set_first_gap(const Shooting *shooting, double gap) {

@@ -19,7 +19,7 @@ static inline double bounds_mean_duration(const Shooting *shooting) {
 /* A soft limit costs by real time. Under a free horizon, its row is therefore the final time times the
  * distance from its origin. */
 static inline bool bounds_is_weighted(const Shooting *shooting, const ConstraintRow *row) {
-    return shooting->free_time && constraint_is_ongoing(row) && row->penalty > 0 &&
+    return scenario_stretches(shooting->scenario) && constraint_is_ongoing(row) && row->penalty > 0 &&
            row->penalty != PENALTY_ELASTIC;
 }
 

@@ -6,6 +6,7 @@
 #include "rewrite/delay_lines.h"
 #include "transcribe/bounds.h"
 #include "transcribe/delay_states.h"
+#include "transcribe/junctions.h"
 #include "transcribe/move_penalty.h"
 #include "transcribe/pieces.h"
 #include "transcribe/terms.h"
@@ -76,9 +77,10 @@ static void bind_holds(Shooting *shooting, Node clock) {
     const int m = system->spec.control_count;
     Graph *graph = shooting->binding.graph;
     const Node elapsed = graph_subtract(graph, clock, bind_row(shooting, shooting->times));
-    const Node fraction = graph_apply(graph, OP_DIV, elapsed,
-                                      shooting->even ? graph_constant(graph, *shooting->durations)
-                                                     : bind_row(shooting, shooting->durations));
+    const Node duration = shooting->even ? graph_constant(graph, *shooting->durations)
+                                         : bind_row(shooting, shooting->durations);
+    const Node fraction =
+        graph_multiply(graph, elapsed, graph_call(graph, OP_RECIPROCAL, duration)); /* 0 at a junction */
     for (int i = 0; i < m; i++) {
         Node *control = &shooting->binding.symbols[system->first_control + i];
         const Node middle =
@@ -186,12 +188,12 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
         shooting->durations[k] = scenario_step_length(scenario, k, span);
     }
     binding->symbols[system->time_symbol] = graph_multiply(binding->graph, binding->rate, clock.node);
+    if (timeline_stretches(scenario->timeline))
+        binding->rate = binding->symbols[scenario->timeline->stretch];
     if (shooting->hold != HOLD_ZERO)
         bind_holds(shooting, clock.node);
     if (scenario->lines)
         add_seams(shooting);
-    if (system_has_move_penalty(system))
-        price_moves(shooting);
     bind_origins(shooting);
 
     const Piece whole = {shooting->times, shooting->durations,
@@ -209,6 +211,8 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
         else
             binding->symbols[system->first_setting + i] =
                 graph_constant(binding->graph, scenario->settings[i].values[0]);
+    if (system_has_move_penalty(system))
+        price_moves(shooting);
     if (scenario->lines)
         bind_delays(shooting);
     return shooting;
@@ -290,6 +294,7 @@ static const Map *make_piece_step(Arena *arena, const Shooting *shooting, Ode od
 
 static void compile_step(Arena *arena, Shooting *shooting) {
     shooting->piece_step = make_piece_step(arena, shooting, shooting->ode);
+    shooting->jump = junctions_compile(arena, shooting);
     shooting->step = terms_step(arena, shooting, shooting->piece_step);
 }
 

@@ -81,9 +81,10 @@ static const Map *make_transition(Arena *arena, const Shooting *shooting, StageL
     for (int i = 0; i < layout.states; i++)
         outputs[i] = i < layout.n ? layout.first_end + i : controls[i - layout.n];
     Wire *at_node = COPY(arena, Wire, outputs, layout.n);
+    const Wire jumps = shooting->jump ? composer_call(composer, shooting->jump, arguments) : 0;
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
         if (shooting->memory[i])
-            at_node[shooting->memory[i]] = controls[i];
+            at_node[shooting->memory[i]] = shooting->jump ? composer_add(composer, controls[i], jumps + shooting->memory[i]) : controls[i];
     delay_states_advance(shooting, composer, arguments, at_node);
     for (int i = 0; i < layout.n; i++)
         if (at_node[i] != outputs[i])
@@ -105,6 +106,18 @@ static Wire call_inner_limits(Arena *arena, Composer *composer, const Shooting *
     return composer_call(composer, builder_path_rows(arena, shooting, 1), arguments);
 }
 
+/* The rule sees the `ends` without the jumps, which a junction's first stage makes. A memory's is no part of
+ * them, for the transition sets that. */
+static void take_off_jumps(Arena *arena, Composer *composer, const Shooting *shooting, StageLayout layout,
+                           Wire *ends) {
+    const Wire first =
+                   composer_call(composer, shooting->jump, shooting_arguments(arena, composer, layout, 0)),
+               less = composer_multiply(composer, composer_constant(composer, -1),
+                                        flag(composer, layout, FLAG_FIRST));
+    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
+        ends[i] = composer_add(composer, ends[i], composer_multiply(composer, less, first + i));
+}
+
 /* The limits, the defects, and the stage's cost. */
 static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout layout) {
     const bool inner = layout.limits > layout.node_limits;
@@ -123,6 +136,8 @@ static const Map *make_path(Arena *arena, const Shooting *shooting, StageLayout 
     Wire *arguments = shooting_arguments(arena, composer, layout, layout.n);
     for (int i = 0; i < layout.n; i++)
         arguments[layout.n + layout.m + i] = layout.first_end + i;
+    if (shooting->jump)
+        take_off_jumps(arena, composer, shooting, layout, arguments + layout.n + layout.m);
     const Map *defect = implicit_defect_map(arena, shooting->ode, shooting->integrator->coefficients,
                                             shooting_substep(shooting));
     const Wire first = composer_call(composer, defect, arguments);

@@ -38,7 +38,7 @@ static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) 
             *PUSH(arena, constraints->rows[TERM_END]) = row;
     }
     for (int i = 0; i < system->spec.terminal_constraint_count; i++)
-        *PUSH(arena, constraints->rows[TERM_END]) =
+        *PUSH(arena, constraints->rows[system->terminal_constraints[i].phases ? TERM_PATH : TERM_END]) =
             row_of(ROW_TERMINAL_CONSTRAINT, i, system->terminal_constraints[i]);
 }
 
@@ -48,7 +48,7 @@ static void add_bounds(Arena *arena, Constraints *constraints, int variable, int
     const Variable *own = system_variable(scenario->system, variable);
     const Interval both = {scenario->min[variable], scenario->max[variable]},
                    sides[] = {{both.min, INFINITY}, {-INFINITY, both.max}};
-    const bool split = own->penalty > 0 && scenario_has_free_time(scenario);
+    const bool split = own->penalty > 0 && scenario_stretches(scenario);
     for (int side = 0; side <= split; side++) {
         const ConstraintRow row = {ROW_BOUNDS,   variable,      own->name, split ? sides[side] : both,
                                    own->penalty, .piece = piece};
@@ -86,7 +86,8 @@ Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold) 
         constraints.bounds[i] = (Interval){scenario->min[i], scenario->max[i]};
         constraints.trusted[i] = UNBOUNDED;
         /* A program cannot fix a state after the start, so equal bounds are a row too. */
-        if (is_state && (variable->penalty > 0 || scenario->min[i] == scenario->max[i]))
+        if (is_state && (variable->penalty > 0 || scenario->min[i] == scenario->max[i] ||
+                         timeline_fixes(scenario->timeline, scenario_phase_bounds(scenario, i))))
             bounds_to_row(arena, &constraints, i);
         if (is_state && !isnan(scenario->final[i]))
             *PUSH(arena, constraints.rows[TERM_END]) =

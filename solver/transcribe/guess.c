@@ -1,8 +1,11 @@
 #include "transcribe/guess.h"
 
+#include <float.h>
+
 #include "base/numbers.h"
 #include "rewrite/delay_lines.h"
 #include "transcribe/delay_states.h"
+#include "transcribe/junctions.h"
 
 enum { KNOTS = 7 }; /* of a random curve: enough for a few swings, and still smooth */
 
@@ -36,8 +39,17 @@ static double regridded(Signal signal, Signal grid, bool held, double fraction) 
     const Signal nodes = {.count = grid.count, .times = grid.values};
     const double time = grid.values[0] + fraction * (grid.values[steps] - grid.values[0]);
     const int step = clamp_to_int(signal_knot_before(nodes, time), 0, steps - 1);
-    const double place = step + (time - grid.values[step]) / (grid.values[step + 1] - grid.values[step]);
+    const double length = grid.values[step + 1] - grid.values[step],
+                 place = step + (length > 0 ? (time - grid.values[step]) / length : 1);
     return held ? signal.values[step] : stretched(signal, clamp(place / steps, 0, 1));
+}
+
+/* A series may jump where a phase ends, so the nodes of a junction read it just to either side. */
+static double reading_time(const Shooting *shooting, int step, double lead) {
+    const Timeline *timeline = shooting->scenario->timeline;
+    const int node = step + (int)lead;
+    const int side = timeline_is_junction(timeline, node - 1) - timeline_is_junction(timeline, node);
+    return (shooting->times[step] + lead * shooting->durations[step]) * (1 + side * 16 * DBL_EPSILON);
 }
 
 /* Each of the row's values stands for the moment `lead` of the way through its step. */
@@ -54,7 +66,7 @@ static void draw(const Shooting *shooting, const PlanSeries *given, double *w, i
     const int nodes = program_row_nodes(program, row),
               rotation = by_step ? delay_lead(shooting->scenario, row - program->states) : 0;
     for (int k = 0; k < nodes; k++) {
-        const double clock = times[k] + lead * shooting->durations[k],
+        const double clock = reading_time(shooting, k, lead),
                      fraction = span > 0 ? lesser((clock - times[0]) / span, 1) : 0;
         program_row(program, w, row)[(k + rotation) % nodes] =
             signal.times
@@ -91,6 +103,7 @@ static void draw_variable(const Shooting *shooting, const PlanSeries *given, dou
 
 static void remember_controls(const Shooting *shooting, double *w) {
     const Program *program = shooting->program;
+    junctions_settle_guess(shooting, w);
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
         for (int k = shooting->hold != HOLD_ZERO; shooting->memory[i] && k <= program->stages; k++)
             program_row(program, w, shooting->memory[i])[k] =

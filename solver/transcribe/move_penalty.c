@@ -2,6 +2,7 @@
 
 #include "rewrite/delay_lines.h"
 #include "transcribe/delay_states.h"
+#include "transcribe/junctions.h"
 
 static Node squared_change(Graph *graph, Node from, Node to) {
     const Node change = graph_subtract(graph, to, from);
@@ -24,6 +25,7 @@ static Node squared_moves(const Shooting *shooting, int control, Node first) {
             graph, 2,
             graph_add(graph, squared_change(graph, before, middle), squared_change(graph, middle, after)));
     }
+    moves = graph_select(graph, junctions_skip(shooting, &shooting->binding, control), NODE_ZERO, moves);
     const double applied = shooting->scenario->applied[control];
     if (shooting->hold == HOLD_ZERO || isnan(applied))
         return moves;

@@ -29,8 +29,27 @@ double shooting_horizon(const Shooting *shooting, const double *w) {
                                : scenario->horizon.min;
 }
 
+double shooting_pace(const Shooting *shooting, const double *w, int node) {
+    const Timeline *timeline = shooting->scenario->timeline;
+    return shooting->free_time            ? shooting_horizon(shooting, w)
+           : timeline_stretches(timeline) ? program_row(shooting->program, w, timeline->stretch)[node]
+                                          : 1;
+}
+
+double shooting_real_time(const Shooting *shooting, const double *w, double clock) {
+    const Timeline *timeline = shooting->scenario->timeline;
+    if (!timeline_stretches(timeline))
+        return clock * shooting_pace(shooting, w, 0);
+    double time = 0;
+    for (const double *start = timeline->starts; start < timeline->starts + timeline->count && *start < clock;
+         start++)
+        time += shooting_pace(shooting, w, shooting_step_at(shooting, start[0] / 2 + start[1] / 2)) *
+                (lesser(clock, start[1]) - start[0]);
+    return time;
+}
+
 double shooting_time(const Shooting *shooting, const double *w, int node) {
-    return shooting->times[node] * (shooting->free_time ? shooting_horizon(shooting, w) : 1);
+    return shooting_real_time(shooting, w, shooting->times[node]);
 }
 
 int shooting_step_at(const Shooting *shooting, double clock) {
@@ -77,6 +96,19 @@ double *shooting_control_point(const Shooting *shooting, const double *w, int co
     return shooting_control(shooting, w, point % degree ? m + control : control) + (point - 1) / degree;
 }
 
+/* What a junction chooses means nothing, unless it is the value at which a phase starts. */
+static void hold_over_junctions(const Shooting *shooting, double *points) {
+    const int degree = (int)shooting->hold, steps = shooting->scenario->steps;
+    for (int k = 1; k < steps; k++) {
+        if (!timeline_is_junction(shooting->scenario->timeline, k))
+            continue;
+        if (degree == 0)
+            points[k] = points[k - 1];
+        for (int i = 1; i < degree + (k + 1 == steps); i++)
+            points[degree * k + i] = points[degree * k];
+    }
+}
+
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals) {
     const size_t nodes = (size_t)trajectory->nodes, steps = nodes - 1;
@@ -89,7 +121,9 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
                 ? (Signal){controls, .count = (int)steps}
                 : (Signal){program_row(shooting->program, w, shooting->memory[i]), .count = (int)nodes};
         for (int k = 0; k < points; k++)
-            *controls++ = *shooting_control_point(shooting, w, i, k);
+            controls[k] = *shooting_control_point(shooting, w, i, k);
+        hold_over_junctions(shooting, controls);
+        controls += points;
     }
 }
 

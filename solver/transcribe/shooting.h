@@ -59,6 +59,7 @@ typedef struct {
 
     Ode ode;
     const Map *piece_step, *step; /* over one piece, and over all */
+    const Map *jump;              /* NULL, or what the step adds at a junction; see junctions.h */
     Constraints constraints;
     Program *program;
 } Shooting;
@@ -86,6 +87,9 @@ void shooting_piece_inputs(const Shooting *shooting, const Piece *piece, const d
                            double **table);
 
 double shooting_horizon(const Shooting *shooting, const double *w);
+/* How fast real time runs against the clock, in the step from a node. */
+double shooting_pace(const Shooting *shooting, const double *w, int node);
+double shooting_real_time(const Shooting *shooting, const double *w, double clock);
 double shooting_time(const Shooting *shooting, const double *w, int node);
 /* The step in which the clock shows this. */
 int shooting_step_at(const Shooting *shooting, double clock);

@@ -37,7 +37,9 @@ static Wire chain_advance(const StepChain *chain, const Map *piece_step, int pie
 
 const Map *terms_step(Arena *arena, const Shooting *shooting, const Map *piece_step) {
     const int n = shooting->ode.states;
-    if (shooting->piece_count == 1 && n == shooting->scenario->system->spec.state_count + shooting->free_time)
+    const Map *jump = shooting->jump;
+    if (!jump && shooting->piece_count == 1 &&
+        n == shooting->scenario->system->spec.state_count + shooting->free_time)
         return piece_step;
     const StepChain chain = chain_begin(arena, shooting, piece_step->shape);
     Wire cost = chain_advance(&chain, piece_step, 0);
@@ -48,6 +50,9 @@ const Map *terms_step(Arena *arena, const Shooting *shooting, const Map *piece_s
         if (shooting->memory[i])
             outputs[shooting->memory[i]] = n + i;
     delay_states_advance(shooting, chain.composer, composer_inputs(chain.composer), outputs);
+    const Wire first = jump ? composer_call(chain.composer, jump, composer_inputs(chain.composer)) : 0;
+    for (int i = 0; jump && i < n; i++)
+        outputs[i] = composer_add(chain.composer, outputs[i], first + i);
     outputs[n] = cost;
     return composer_finish(chain.composer, outputs, n + 1);
 }
