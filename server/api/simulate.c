@@ -31,7 +31,8 @@ static const Field SIMULATE[] = {
 static bool decode(Reading in, const Library *library, void *decoded) {
     SimulateRequest *request = decoded;
     request->integrator = INTEGRATOR_AUTO;
-    if (!read_fields(in, FIELDS(SIMULATE), request) || !read_phased_scenario(in, library, &request->scenario) ||
+    if (!read_fields(in, FIELDS(SIMULATE), request) ||
+        !read_phased_scenario(in, library, &request->scenario) ||
         !read_phase_timing(in, false, &request->scenario) ||
         !read_applied(in, request->scenario.system, request->scenario.applied))
         return false;

@@ -51,8 +51,8 @@ static void bound_state(const Shooting *shooting, int state) {
     set_range(program, state * program->stride,
               scenario->system->spec.states[state].constant ? 1 : program->stages + !pinned,
               shooting->constraints.bounds[state]);
-    const Interval own = shooting->constraints.bounds[state];
-    if (scenario_bounds_vary(scenario, state) && (isfinite(own.min) || isfinite(own.max)))
+    if (scenario_bounds_vary(scenario, state) &&
+        !constraints_have_row(&shooting->constraints, TERM_PATH, ROW_BOUNDS, state, 0))
         for (int k = 0; k < program->stages + !pinned; k++)
             tighten_between(shooting, state * program->stride + k, state, k, 0);
     set_start(program, state, scenario->initial[state]);
@@ -92,12 +92,7 @@ static void bound_rate(const Shooting *shooting, int row, int node, double gap) 
 
 /* Whether the limit of a row has another at the end of a piece or, for piece 0, at the end of the horizon. */
 static bool has_twin(const Shooting *shooting, const ConstraintRow *row, int term, int piece) {
-    for (int i = 0; i < shooting->constraints.rows[term].count; i++) {
-        const ConstraintRow *other = &shooting->constraints.rows[term].items[i];
-        if (other->kind == row->kind && other->index == row->index && other->piece == piece)
-            return true;
-    }
-    return false;
+    return constraints_have_row(&shooting->constraints, term, row->kind, row->index, piece);
 }
 
 /* A penalty along the path is per unit time, so a row counts for the time that it stands for: by the

@@ -84,7 +84,9 @@ static const Map *make_transition(Arena *arena, const Shooting *shooting, StageL
     const Wire jumps = shooting->jump ? composer_call(composer, shooting->jump, arguments) : 0;
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
         if (shooting->memory[i])
-            at_node[shooting->memory[i]] = shooting->jump ? composer_add(composer, controls[i], jumps + shooting->memory[i]) : controls[i];
+            at_node[shooting->memory[i]] =
+                shooting->jump ? composer_add(composer, controls[i], jumps + shooting->memory[i])
+                               : controls[i];
     delay_states_advance(shooting, composer, arguments, at_node);
     for (int i = 0; i < layout.n; i++)
         if (at_node[i] != outputs[i])

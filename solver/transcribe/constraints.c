@@ -52,15 +52,26 @@ static void add_bounds(Arena *arena, Constraints *constraints, int variable, int
     for (int side = 0; side <= split; side++) {
         const ConstraintRow row = {ROW_BOUNDS,   variable,      own->name, split ? sides[side] : both,
                                    own->penalty, .piece = piece};
-        if (is_bounded(row.range) && piece == 0)
+        const bool bounded = is_bounded(row.range) || scenario_phase_bounds(scenario, variable);
+        if (bounded && piece == 0)
             add_along_path(arena, constraints, row);
-        else if (is_bounded(row.range))
+        else if (bounded)
             *PUSH(arena, constraints->rows[TERM_PATH]) = row;
     }
 }
 
+bool constraints_have_row(const Constraints *constraints, int term, ConstraintKind kind, int index,
+                          int piece) {
+    for (int i = 0; i < constraints->rows[term].count; i++) {
+        const ConstraintRow *row = &constraints->rows[term].items[i];
+        if (row->kind == kind && row->index == index && row->piece == piece)
+            return true;
+    }
+    return false;
+}
+
 static void bounds_to_row(Arena *arena, Constraints *constraints, int state) {
-    if (is_bounded(constraints->bounds[state]))
+    if (!constraints_have_row(constraints, TERM_PATH, ROW_BOUNDS, state, 0))
         add_bounds(arena, constraints, state, 0);
     constraints->bounds[state] = UNBOUNDED;
 }

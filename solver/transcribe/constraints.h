@@ -50,6 +50,9 @@ void constraints_make_elastic(Constraints *constraints);
 /* A copy with only the hard limits, all those on states being rows. */
 Constraints constraints_hard_rows(Arena *arena, const Constraints *constraints);
 
+bool constraints_have_row(const Constraints *constraints, int term, ConstraintKind kind, int index,
+                          int piece);
+
 /* If both have the same rows, copies the numbers from `source` and returns true. */
 bool constraints_update(Constraints *constraints, const Constraints *source);
 

@@ -85,29 +85,22 @@ static void bound_stretches(const Shooting *shooting) {
         }
 }
 
-/* A limit that the end keeps needs no control, so a junction's start keeps it too. */
-static bool holds_at_end(const Shooting *shooting, const ConstraintRow *row) {
-    for (int i = 0; i < shooting->constraints.rows[TERM_END].count; i++) {
-        const ConstraintRow *other = &shooting->constraints.rows[TERM_END].items[i];
-        if (other->kind == row->kind && other->index == row->index)
-            return true;
-    }
-    return false;
-}
-
 static const bool *phases_of(const System *system, const ConstraintRow *row) {
     return row->kind == ROW_CONSTRAINT            ? system->constraints[row->index].phases
            : row->kind == ROW_TERMINAL_CONSTRAINT ? system->terminal_constraints[row->index].phases
                                                   : NULL;
 }
 
+/* A limit that the end keeps needs no control, so a junction's start keeps it too. A soft row that stands for
+ * no time must not turn hard for want of a penalty. */
 static void confine_row(const Shooting *shooting, const Term *term, int index, const ConstraintRow *row) {
     const Program *program = shooting->program;
     const Timeline *timeline = shooting->scenario->timeline;
     const bool *phases = phases_of(shooting->scenario->system, row);
     const bool ends_phase = phases && row->kind == ROW_TERMINAL_CONSTRAINT,
-               at_junctions =
-                   ends_phase || row->kind == ROW_RATE || (row->piece == 0 && holds_at_end(shooting, row));
+               at_junctions = ends_phase || row->kind == ROW_RATE ||
+                              (row->piece == 0 && constraints_have_row(&shooting->constraints, TERM_END,
+                                                                       row->kind, row->index, 0));
     for (int j = 0, k = term->first_node; j < term->nodes; j++, k++) {
         const bool junction = timeline_is_junction(timeline, k);
         double *penalty = row->penalty > 0 ? &program->penalty[term_row(term, index) + j] : NULL;

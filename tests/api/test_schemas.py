@@ -23,6 +23,8 @@ IMPLICIT = {"algebraic": [{"name": "z", "guess": 1, "max": 2}, {"name": "a"}, {"
             "equations": ["z + exp(z) == x", "2*a + x*b == u", "a - b == z"]}
 LATE_WIND = {"wind": {"time": [8, 9], "values": [0, 1]}}
 DESIGNED = TANK | {"parameters": {"leak": 0.2, "size": {"min": 1}}, "terminal_cost": "size"}
+STAGED = {name: value for name, value in REGULATOR.items() if name != "horizon"} | {
+    "phases": [{"name": "only", "duration": 1, "bounds": {"u": {"max": 1}}}]}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
@@ -48,6 +50,8 @@ JOBS = [
     {"type": "plan", "system": DESIGNED, "steps": 5, "sensitivities": True},
     {"type": "simulate", "system": SLIDER, "inputs": LATE_WIND, "controls": {"u": 1}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {"inputs": LATE_WIND}},
+    {"type": "plan", "system": STAGED, "steps": 5, "phases": [{"name": "only", "duration": 2}]},
+    {"type": "simulate", "system": STAGED, "steps": 5, "controls": {"u": 1}},
 ]
 
 
