@@ -54,17 +54,16 @@ static bool read_durations(Reading in, const SystemSpec *spec, Horizon *duration
 bool read_phase_timing(Reading request, bool may_be_free, Scenario *scenario) {
     static const Field TIMES = {"times", read_node_times, .offset = 0};
     const SystemSpec *spec = &scenario->system->spec;
-    const bool timed = json_member(request.json, "phases");
-    if (spec->phase_count == 0)
-        return timed ? error_invalid(request.error, "phases", "the system has no phases")
-                     : read_times(request, may_be_free, scenario);
     Horizon *durations = RESERVE(request.arena, Horizon, spec->phase_count);
     for (int i = 0; i < spec->phase_count; i++)
         durations[i] = spec->phases[i].duration;
+    if (json_member(request.json, "phases") && !read_durations(request, spec, durations))
+        return false;
+    if (spec->phase_count == 0)
+        return read_times(request, may_be_free, scenario);
     scenario->durations = durations;
     Signal times = {0};
-    return (!timed || read_durations(request, spec, durations)) && read_field(request, &TIMES, &times) &&
-           take_times(request, times, scenario);
+    return read_field(request, &TIMES, &times) && take_times(request, times, scenario);
 }
 
 bool read_guessed_durations(Reading guess, const System *system, const double **durations) {
