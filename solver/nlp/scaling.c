@@ -278,6 +278,13 @@ static double bounded_control_scale(const Program *program, int at) {
     return lesser(greater(fabs(lower), fabs(upper)), upper - lower);
 }
 
+/* A free constant that is guessed to be 0 has only its bounds to go by, which are at its start. */
+static double resting_scale(const Program *program, int state) {
+    const double width =
+        *program_row(program, program->upper, state) - *program_row(program, program->lower, state);
+    return is_free_constant(program, state) && width < NO_REAL_BOUND ? width / 2 : 0;
+}
+
 static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
@@ -288,7 +295,7 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
         const int at = middle_of(program, row);
         const double width = bound_width(program, row), span = motion(program, w, row);
         const double moved = span > NOISE_FRACTION * rounding_scale(program, w, row) ? span : 0;
-        scales[row] = row < n            ? moved
+        scales[row] = row < n            ? (moved > 0 ? moved : resting_scale(program, row))
                       : width < INFINITY ? bounded_control_scale(program, at)
                                          : greater(moved, bound_distance(program, at, w[at]));
     }

@@ -33,6 +33,9 @@ static void take_guesses(Design *design) {
         design->added++;
     }
     scenario_derive_starts(design->arena, scenario);
+    for (int i = 0; i < system->first_control; i++)
+        if (system->spec.states[i].periodic && scenario->final_penalty[i] == 0)
+            scenario->initial[i] = given_or(scenario->initial[i], scenario->final[i]);
 }
 
 /* Returns whether any start is tied. */
