@@ -109,7 +109,7 @@ static bool is_uneven(const cJSON *times) {
 
 /* Equal steps are left unstated, so that a field such as horizon=5 can still stretch them. */
 static bool follow_plan(Session *session, cJSON *request, const char *file) {
-    static const char *const COPIED[] = {"controls", "horizon", "hold"};
+    static const char *const COPIED[] = {"controls", "horizon", "hold", "parameters"};
     const cJSON *source = read_json_file(session, file), *states = json_member(source, "states");
     if (!source)
         return false;

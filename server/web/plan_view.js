@@ -17,7 +17,7 @@ const ENFORCEMENTS = ["everywhere", "nodes"];
 const SOLVERS = ["auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"];
 
 /** An input that shows the system's own value until another is typed. */
-const override = (pointer, own, otherwise = "free") =>
+const override = (pointer, own, otherwise = typeof own === "string" ? own : "free") =>
   numberInput(pointer, { placeholder: typeof own === "number" ? formatNumber(own) : otherwise });
 
 function systemOverrides(system) {

@@ -71,6 +71,7 @@ function planResult(plan, system) {
     plan.limited_by_data?.length > 0 &&
       notice(`The range of the model's training data held back ${plan.limited_by_data.join(", ")}.`),
     plan.gave_way?.map(gaveWayNote),
+    plan.parameters && parameterTable(plan),
     plan.time && trajectoryCharts(plan, system),
     plan.margins && disclosure("Margins", marginTable(plan.margins)),
   ];

@@ -5,7 +5,8 @@ import { clearProblems } from "./problems.js";
 
 const STATE_NUMBERS = { initial: "Initial", final: "Final", min: "Min", max: "Max", guess: "Guess", penalty: "Penalty",
   final_penalty: "Final penalty" };
-const CONTROL_NUMBERS = { min: "Min", max: "Max", guess: "Guess", max_rate: "Max rate" };
+const CONTROL_NUMBERS = { min: "Min", max: "Max", guess: "Guess", max_rate: "Max rate",
+  move_penalty: "Move penalty" };
 const ALGEBRAIC_NUMBERS = { min: "Min", max: "Max", guess: "Guess", penalty: "Penalty" };
 
 // A row's pointers follow from its place and its name, so its `locate(index)` sets them just before it is read.
@@ -24,10 +25,12 @@ function variableRow(list, numbers, variable = {}) {
 function stateRow(state, equation) {
   const { name, fields, locate } = variableRow("states", STATE_NUMBERS, state);
   const dynamics = textInput(null, { value: equation });
+  const periodic = checkbox(null, { checked: state?.periodic === true, value: "" });
   return {
-    fields: [...fields, field("Dynamics", dynamics, "expression.whole")],
+    fields: [...fields, field("Periodic", periodic), field("Dynamics", dynamics, "expression.whole")],
     locate(index) {
       locate(index);
+      periodic.dataset.pointer = pointerTo("states", index, "periodic");
       dynamics.dataset.pointer = pointerTo("dynamics", name.value);
     },
   };
@@ -39,6 +42,30 @@ function entryRow(map, isNumber, [key, value] = []) {
   return {
     fields: [field("Name", name), isNumber ? field("Value", input) : field("Expression", input, "expression")],
     locate: () => (input.dataset.pointer = pointerTo(map, name.value)),
+  };
+}
+
+/** For a design parameter, the value is its guess. */
+function parameterRow([key, given] = []) {
+  const isDesign = typeof given === "object";
+  const name = textInput(null, { value: key });
+  const inputs = { guess: numberInput(null, { value: isDesign ? given.guess : given }),
+    min: numberInput(null, { value: given?.min }), max: numberInput(null, { value: given?.max }) };
+  const range = group(null, null, field("Min", inputs.min), field("Max", inputs.max));
+  const chosen = checkbox(null, { checked: isDesign, value: "", onchange: () => update() });
+  const update = () => {
+    setActive(range, chosen.checked);
+    inputs.guess.required = !chosen.checked;
+  };
+  update();
+  return {
+    fields: [field("Name", name), field("Value", inputs.guess), field("A plan chooses it", chosen), range],
+    locate() {
+      for (const [part, input] of Object.entries(inputs)) {
+        input.dataset.pointer = pointerTo("parameters", name.value, ...(chosen.checked ? [part] : []));
+      }
+      chosen.dataset.design = name.value;
+    },
   };
 }
 
@@ -133,7 +160,8 @@ export function systemFields(system) {
       hint("Dynamics give a state's derivative, or in discrete time its next value. Leave them all empty for a " +
         "network to learn. An empty initial or final value is free, and a penalty makes a limit soft.")),
     rowList("Controls", "controls", "control", (system.controls ?? []).map(controlRow), controlRow),
-    entries("Parameters", "parameters", "parameter", true),
+    rowList("Parameters", "parameters", "parameter", Object.entries(system.parameters ?? {}).map(parameterRow),
+      parameterRow),
     entries("Definitions", "definitions", "definition", false),
     group("Objective", null, cost("Running cost", "running_cost"), cost("Terminal cost", "terminal_cost"),
       horizonFields(system.horizon)),
@@ -151,6 +179,10 @@ export function readSystem(root) {
       else inputs.forEach((input) => delete input.dataset.pointer);
     }
   }
-  return readForm(root, { states: [], controls: [], algebraic: [], equations: [], constraints: [],
+  const system = readForm(root, { states: [], controls: [], algebraic: [], equations: [], constraints: [],
     terminal_constraints: [] });
+  for (const chosen of root.querySelectorAll("[data-design]:checked")) { // it may have no number at all
+    if (chosen.dataset.design) (system.parameters ??= Object.create(null))[chosen.dataset.design] ??= {};
+  }
+  return system;
 }

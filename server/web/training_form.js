@@ -10,7 +10,8 @@ const OPTIMIZERS = ["auto", "levenberg_marquardt", "adam", "sgd", "momentum", "n
 
 function parameterRow([name, value]) {
   const input = (key, placeholder) => numberInput(pointerTo("model", "fit", name, key), { placeholder });
-  const inputs = { Guess: input("guess", value), Min: input("min"), Max: input("max") };
+  const own = typeof value === "object" ? value : { guess: value };
+  const inputs = { Guess: input("guess", own.guess), Min: input("min", own.min), Max: input("max", own.max) };
   const fitted = checkbox(null, { checked: true, value: name, "data-fitted": true });
   fitted.addEventListener("change", () => Object.values(inputs).forEach((each) => (each.disabled = !fitted.checked)));
   return row(field(name, fitted), Object.entries(inputs).map(([label, each]) => field(label, each)));

@@ -2,8 +2,8 @@
  * in the states and in whatever is being learned. It hides whether that is parameters or weights. */
 #pragma once
 
+#include "data/known_starts.h"
 #include "data/window_grid.h"
-#include "fit/known_starts.h"
 #include "integrate/stepper.h"
 #include "model/binding.h"
 

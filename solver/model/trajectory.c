@@ -82,3 +82,31 @@ void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal
                             const Monitor *monitor, Trajectory *trajectory) {
     readout_run(readout_create(arena, scenario, monitor, trajectory), controls, trajectory);
 }
+
+/* As a plan counts them; see transcribe/move_penalty.c. A junction has no held value, and no middle. */
+static double squared_moves(const Scenario *scenario, Hold hold, const double *values, double applied) {
+    double last = given_or(applied, *values), total = hold == HOLD_ZERO ? 0 : square(*values - last);
+    for (int k = 0; k < scenario->steps; k++) {
+        const bool junction = timeline_is_junction(scenario->timeline, k);
+        const double *step = values + (size_t)k * max_int(1, (int)hold);
+        if (junction && (hold == HOLD_ZERO || k + 1 == scenario->steps))
+            continue;
+        total += hold == HOLD_ZERO ? square(*step - last)
+                 : hold == HOLD_LINEAR || junction
+                     ? square(step[hold] - *step)
+                     : 2 * (square(step[1] - *step) + square(step[2] - step[1]));
+        last = *step;
+    }
+    return total;
+}
+
+double trajectory_move_cost(const Scenario *scenario, Hold hold, const double *controls) {
+    const SystemSpec *spec = &scenario->system->spec;
+    const size_t points = (size_t)hold_points(hold, scenario->steps);
+    double cost = 0;
+    for (int i = 0; i < spec->control_count; i++)
+        if (spec->controls[i].move_penalty > 0)
+            cost += spec->controls[i].move_penalty *
+                    squared_moves(scenario, hold, controls + i * points, scenario->applied[i]);
+    return cost;
+}

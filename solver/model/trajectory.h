@@ -20,6 +20,9 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,
                             const Monitor *monitor, Trajectory *trajectory);
 
+/* What the move penalties come to, for a series of each control at the hold's points. */
+double trajectory_move_cost(const Scenario *scenario, Hold hold, const double *controls);
+
 /* How many numbers a node has: its time, states, outputs and controls. */
 static inline double trajectory_width(const System *system) {
     return 1 + system->first_setting + system->spec.output_count;

@@ -38,7 +38,8 @@ struct Controller {
     Readout *readout;
     const double *resting; /* the controls that are taken to act before the first step */
 
-    double time; /* of the latest step; NAN before the first */
+    double time;    /* of the latest step; NAN before the first */
+    double *origin; /* the state at which a shrinking horizon began */
     double *ahead, *disturbances, *control;
     Trajectory prediction;
     double *predicted_controls;
@@ -124,6 +125,8 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
         system_lift_kinks(arena, scenario, (LiftOptions){.held = true, .settings_change = true});
     const int n = system->spec.state_count, m = system->spec.control_count;
     own_scenario(arena, scenario);
+    if (spec->shrinking)
+        scenario->origin = controller->origin = COPY(arena, double, nominal.start, n);
     controller->spec = *spec;
     controller->period = scenario_step_length(scenario, 0, scenario->horizon.min);
     controller->time = NAN;
@@ -359,15 +362,17 @@ static Interval control_bounds(const Controller *controller, int control, double
                       forecast_at(controller->forecast, forecast_bound(system, variable, true), time)};
 }
 
-static void limit_rates(Controller *controller, double start) {
+static void recall_applied(Controller *controller, double start) {
     Scenario *scenario = &controller->scenario;
     const double *last = history_latest(&controller->history);
     for (int i = 0; i < controller->history.controls; i++) {
         /* Where the two clash, the bounds win over the rate. */
         const double reach = 0.99 * allowed_change(controller, i, start);
         const Interval bounds = control_bounds(controller, i, start);
+        const bool priced = scenario->system->spec.controls[i].move_penalty > 0 &&
+                            (controller->history.count > 1 || controller->dwell.known[i]);
         scenario->applied[i] =
-            reach < INFINITY ? clamp(last[i], bounds.min - reach, bounds.max + reach) : NAN;
+            reach < INFINITY || priced ? clamp(last[i], bounds.min - reach, bounds.max + reach) : NAN;
     }
     controller->receding.last = last;
     controller->receding.gap = start - history_latest_time(&controller->history);
@@ -464,11 +469,14 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     const double start = controller->receding.start = time + controller->spec.delay;
     send_delays(controller, has_past, time);
     look_ahead(controller, time);
+    if (controller->origin && controller->history.count == 1) /* it has returned no control yet */
+        row_copy(controller->origin, controller->estimator.belief.mean,
+                 controller->scenario.system->first_control);
     const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;
     dwell_update(&controller->dwell, &controller->history, start);
     if (steps > 0) {
-        limit_rates(controller, start);
+        recall_applied(controller, start);
         if (controller->receding.adaptation.may_switch &&
             controller->receding.adaptation.now.integrator == INTEGRATOR_RK4)
             adaptation_stabilize(

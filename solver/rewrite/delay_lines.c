@@ -42,7 +42,7 @@ static int dependence_of_symbol(const Scenario *scenario, int control, int symbo
     const System *system = scenario->system;
     if (symbol == system->first_control + control)
         return ON_CONTROL;
-    if (symbol < system->first_setting || symbol == system->time_symbol)
+    if (symbol < system->first_setting || symbol >= system->time_symbol)
         return ON_OTHERS;
     const Signal setting = scenario->settings[symbol - system->first_setting];
     return setting.count > 1 || setting.times ? ON_OTHERS : 0;

@@ -61,6 +61,8 @@ static void compare_steps(const Shooting *shooting, const double *w, const doubl
     const Program *program = shooting->program;
 
     for (int i = 0; i < shooting->scenario->system->spec.state_count; i++) {
+        if (shooting->scenario->system->spec.states[i].constant) /* it has no error, and at 0 no scale */
+            continue;
         double drift = 0;
         for (int k = 0; k < program->stages; k++) {
             const double next = program_row(program, w, i)[k + 1];

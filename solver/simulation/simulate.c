@@ -112,6 +112,9 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
         return monitor_explain(monitor, error);
     if (result->fixed_steps)
         result->check = simulation_check(arena, &settled, &run, monitor);
+    const double moves = trajectory_move_cost(scenario, request->hold, result->controls);
+    result->cost += moves;
+    result->check.cost += moves;
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 

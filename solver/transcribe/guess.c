@@ -193,13 +193,15 @@ void guess_roll_out_segments(Arena *arena, const Shooting *shooting, int length,
 static void add_curves(const Shooting *shooting, double fraction, int count, bool whole_range, Random *random,
                        double *w) {
     const Program *program = shooting->program;
-    for (int variable = 0; variable < shooting->scenario->system->first_control + program->controls;
-         variable++) {
+    const System *system = shooting->scenario->system;
+    for (int variable = 0; variable < system->first_control + program->controls; variable++) {
         const int row = shooting_row(shooting, variable);
         double knots[KNOTS], *values = program_row(program, w, row);
         for (int i = 0; i < count; i++)
             knots[i] = random_uniform(random, -fraction, fraction);
-        const int nodes = program_row_nodes(program, row), at = row * program->stride + nodes / 2;
+        const bool constant = variable < system->first_control && system->spec.states[variable].constant;
+        const int nodes = constant ? 1 : program_row_nodes(program, row),
+                  at = row * program->stride + nodes / 2;
         const double half = (program->upper[at] - program->lower[at]) / 2;
         const bool replaced = whole_range && half < NO_REAL_BOUND;
         const double scale =
@@ -207,6 +209,8 @@ static void add_curves(const Shooting *shooting, double fraction, int count, boo
         for (int k = 0; k < nodes; k++)
             values[k] = (replaced ? program->lower[at] + half : values[k]) +
                         scale * stretched((Signal){knots, .count = count}, (double)k / nodes);
+        if (constant)
+            row_fill(values, program->stride, clamp(*values, program->lower[at], program->upper[at]));
         settle_row(program, w, row);
     }
     remember_controls(shooting, w);

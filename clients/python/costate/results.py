@@ -92,12 +92,13 @@ class Trajectory(Result):
 
 class Plan(Trajectory):
     """A plan that failed is still a result: see `ok`, `status` and `reason`."""
-    _headline = ("status", "cost", "reason")
+    _headline = ("status", "cost", "parameters", "reason")
     status: str
     reason: str | None = None
     cost: float
     penalty: float = 0.0
     horizon: float
+    parameters: Vector = NOTHING
     margins: Sequence[Json] = ()
     gave_way: Sequence[Json] = ()
     check: Vector

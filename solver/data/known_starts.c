@@ -1,4 +1,4 @@
-#include "fit/known_starts.h"
+#include "data/known_starts.h"
 
 #include "base/rows.h"
 
