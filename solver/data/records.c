@@ -4,6 +4,7 @@
 
 #include "base/rows.h"
 #include "data/columns.h"
+#include "data/logged_delays.h"
 #include "data/moments.h"
 #include "model/events.h"
 
@@ -56,7 +57,8 @@ static void choose_channels(Arena *arena, RecordsReader *reader, const DataSourc
 static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
     const System *system = records->system;
     records->forcing_symbols = NEW(arena, int, system->symbol_count);
-    for (int symbol = system->first_control; symbol < system->time_symbol; symbol++) {
+    for (int symbol = system->first_control; symbol < system->time_symbol - system->delays.setting_count;
+         symbol++) {
         const int setting = symbol - system->first_setting;
         bool driven = setting < 0;
         for (int i = 0; i < match_count && setting >= system->spec.parameter_count; i++)
@@ -64,6 +66,9 @@ static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *ma
         if (driven)
             records->forcing_symbols[records->forcing_count++] = symbol;
     }
+    for (int i = 0; i < system->delays.count; i++)
+        records->forcing_symbols[records->forcing_count++] =
+            system->first_setting + system->delays.items[i].value;
 }
 
 static void list_ignored(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
@@ -134,7 +139,7 @@ static bool add_row(const RecordsReader *reader, const ColumnMatch *match, int r
     if (earlier > 0 && !check_interval(records, match, row, error))
         return false;
     double *forcing = records->forcing + (size_t)at * records->forcing_count;
-    for (int i = 0; i < records->forcing_count; i++) {
+    for (int i = 0; i < records->forcing_count - system->delays.count; i++) {
         const int symbol = records->forcing_symbols[i];
         const Column *column = forcing_column(match, system, symbol);
         forcing[i] =
@@ -192,6 +197,7 @@ void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs) 
     records->rows = records->run_count = 0;
     records->runs = RESERVE(arena, Span, runs);
     records->time = RESERVE(arena, double, rows);
+    records->origins = records->system->delays.count > 0 ? RESERVE(arena, int, rows) : NULL;
     records->forcing = RESERVE(arena, double, (rows * records->forcing_count));
     records->measured = RESERVE(arena, double, (rows * records->channel_count));
 }
@@ -202,6 +208,8 @@ void records_append(Records *to, const Records *from, int row, bool starts_run) 
         to->runs[to->run_count++].first = (int)at;
     to->runs[to->run_count - 1].end = to->rows;
     to->time[at] = from->time[row];
+    if (from->origins)
+        to->origins[at] = from->origins[row];
     row_copy(to->forcing + at * to->forcing_count, records_forcing(from, row), to->forcing_count);
     row_copy(to->measured + at * to->channel_count, records_measured(from, row), to->channel_count);
 }
@@ -262,6 +270,8 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
     for (int i = 0; i < data->table_count; i++)
         if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
             return columns_blame(data, i, error);
+    if (!logged_delays_read(arena, records, reader.settings, error))
+        return false;
     records_measure_spreads(records);
     records->events = records_events(arena, records, reader.settings);
 

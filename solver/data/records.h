@@ -28,9 +28,12 @@ typedef struct {
     double *time;
     Times events; /* in the equations, which no step should cross; sorted */
 
-    /* The controls, then the inputs that have a column. They hold from each row to the next. */
+    /* The controls, then the inputs that have a column, which hold from each row to the next. Then the
+     * delays, as they are at each row; see logged_delays.h for the times between. */
     int *forcing_symbols, forcing_count;
-    double *forcing; /* forcing[row * forcing_count + i] */
+    double *forcing;                   /* forcing[row * forcing_count + i] */
+    const struct LoggedDelays *delays; /* NULL if the system has none */
+    int *origins;                      /* per row, if it has any: which trajectory that was read in */
 
     Channel *channels;
     int channel_count;

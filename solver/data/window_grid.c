@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "data/logged_delays.h"
 
 double window_grid_mean_interval(const Records *records) {
     double span = 0;
@@ -15,14 +16,14 @@ double window_grid_mean_interval(const Records *records) {
     return intervals > 0 ? span / intervals : 1;
 }
 
-/* From a time after a row, to the next event or row. */
+/* From a time after a row, to the next event, edge or row. */
 static Interval piece_from(const Records *records, int row, double time) {
     const Times events = records->events;
     const double end = records->time[row + 1], near = 1e-9 * (end - records->time[row]);
     const int next =
         signal_knot_before((Signal){.count = events.count, .times = events.items}, time + near) + 1;
-    return (Interval){time,
-                      next < events.count && events.items[next] < end - near ? events.items[next] : end};
+    const double event = next < events.count && events.items[next] < end - near ? events.items[next] : end;
+    return (Interval){time, records->delays ? logged_delays_next_edge(records, row, time, event) : event};
 }
 
 static double piece_steps(const Records *records, Interval piece, double mean, int substeps) {

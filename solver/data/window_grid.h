@@ -24,8 +24,8 @@ typedef struct {
     int lane_count;
 } WindowGrid;
 
-/* An interval between rows is cut at the records' events. Each piece takes `substeps`, times how many average
- * intervals it is long. */
+/* An interval between rows is cut at the records' events, and at the edges of their delays. Each piece takes
+ * `substeps`, times how many average intervals it is long. */
 WindowGrid window_grid_create(Arena *arena, const Records *records, Windows windows, int substeps);
 double window_grid_steps(const Records *records, Windows windows, int substeps);
 /* With each step cut in two. */

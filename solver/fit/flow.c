@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/footprint.h"
+#include "data/logged_delays.h"
 #include "expr/pullback.h"
 #include "network/network_weights.h"
 
@@ -108,6 +109,8 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .sensor_jacobian = maps->sensor->jacobian,
                    .maps = maps};
     flow->errors = flow->next + n;
+    flow->edges =
+        moving_edges_create(arena, records, model, &binding, maps->learned.settings, flow->derivative_lanes);
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
     maps->rk4 = create_step(arena, flow, &binding, INTEGRATOR_RK4);
@@ -137,12 +140,13 @@ static const FlowStep *step_by(const Flow *flow, Integrator integrator) {
     return integrator == INTEGRATOR_RADAU ? &flow->maps->radau : &flow->maps->rk4;
 }
 
-void flow_set_parameters(const Flow *flow, const double *parameters) {
+bool flow_set_parameters(const Flow *flow, const double *parameters) {
     if (flow->maps->network)
         network_set_weights(flow->maps->network, parameters);
     else
         for (int i = 0; i < flow->parameters; i++)
             row_fill(flow->maps->inputs[flow->states + i], TILE, parameters[i]);
+    return !flow->edges || moving_edges_set(flow->edges, parameters);
 }
 
 void flow_watch(const Flow *flow, const Monitor *monitor) {
@@ -150,11 +154,10 @@ void flow_watch(const Flow *flow, const Monitor *monitor) {
 }
 
 void flow_load(const Flow *flow, int lane, WindowPoint point, const double *states) {
-    const double *forcing = records_forcing(flow->records, point.row);
     for (int i = 0; i < flow->states; i++)
         flow->state[i][lane] = states[i];
     for (int i = 0; i < flow->records->forcing_count; i++)
-        flow->forcing[i][lane] = forcing[i];
+        flow->forcing[i][lane] = forcing_at(flow->records, i, point.row, point.time);
     flow->time[lane] = point.time;
     flow->duration[lane] = point.duration;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/known_starts.h"
-#include "data/window_grid.h"
+#include "data/moving_edges.h"
 #include "integrate/stepper.h"
 #include "model/binding.h"
 
@@ -32,6 +32,7 @@ typedef struct {
     const Records *records;
     const Network *network;    /* may be NULL */
     const KnownStarts *starts; /* may be NULL */
+    const MovingEdges *edges;  /* NULL unless a dead time is learned */
     int states, parameters;
     int derivative_lanes; /* the most that flow_differentiate() takes; the rest take TILE */
 
@@ -55,7 +56,8 @@ const Map *flow_sensor(Arena *arena, const Records *records, const Binding *bind
 
 /* The model may be NULL. When its weights are learned, the flow writes to them. */
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned);
-void flow_set_parameters(const Flow *flow, const double *parameters);
+/* False if they make a dead time negative. */
+bool flow_set_parameters(const Flow *flow, const double *parameters);
 /* From now on, its results are NaN once this monitor says to stop. */
 void flow_watch(const Flow *flow, const Monitor *monitor);
 

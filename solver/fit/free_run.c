@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/logged_delays.h"
 #include "data/window_grid.h"
 #include "fit/flow.h"
 #include "simulation/ivp.h"
@@ -39,6 +40,19 @@ static bool advance(const FreeRunner *runner, double from, double to) {
     return finite;
 }
 
+/* Returns where the forcing next changes, which is `end` at the latest. */
+static double begin_stretch(const FreeRunner *runner, int row, double time, double end) {
+    const Records *records = runner->records;
+    double *forcing = runner->inputs + records->system->spec.state_count;
+    for (int i = 0; i < records->forcing_count; i++)
+        forcing[i] = forcing_at(records, i, row, time);
+    forcing[records->forcing_count] = time;
+    end = logged_delays_next_edge(records, row, time, end);
+    if (!runner->next)
+        ivp_start(runner->ivp, runner->inputs, end);
+    return end;
+}
+
 /* The solver runs on through rows at which the forcing does not change. */
 static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
     const Records *records = runner->records;
@@ -47,17 +61,17 @@ static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
     for (size_t i = 0; i < n; i++)
         inputs[i] = states[i * rows + run.first];
     bool finite = true;
+    double until = -INFINITY;
     for (int row = run.first, change = row; row + 1 < run.end; row++) {
-        if (finite && row == change) {
-            do
-                change++;
-            while (change + 1 < run.end && same_forcing(records, row, change));
-            row_copy(inputs + n, records_forcing(records, row), (size_t)records->forcing_count);
-            inputs[n + records->forcing_count] = records->time[row];
-            if (!runner->next)
-                ivp_start(runner->ivp, inputs, records->time[change]);
+        while (change == row || (change + 1 < run.end && same_forcing(records, row, change)))
+            change++;
+        for (double time = records->time[row]; finite && time < records->time[row + 1];) {
+            if (time >= until)
+                until = begin_stretch(runner, row, time, records->time[change]);
+            const double end = lesser(until, records->time[row + 1]);
+            finite = advance(runner, time, end);
+            time = end;
         }
-        finite = finite && advance(runner, records->time[row], records->time[row + 1]);
         for (size_t i = 0; i < n; i++)
             states[i * rows + row + 1] = finite ? inputs[i] : NAN;
     }

@@ -4,6 +4,7 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
+#include "data/logged_delays.h"
 #include "fit/step_control.h"
 
 enum { POLL_EVERY = 32 };        /* steps between looks at the clock */
@@ -16,6 +17,11 @@ typedef struct RolloutWork {
     double *starts; /* per window, if the flow knows any */
     int *compared, compared_count;
     double *units; /* per residual */
+
+    /* Where dead times are learned, the grid is cut anew as they change. */
+    Integration integration;
+    Arena *recut;
+    double *dead_times; /* for which it was cut */
 
     /* Sensitivities have a row per state, and a column per unknown of their window. */
     size_t width;
@@ -77,6 +83,10 @@ static Rollout *create_on(Arena *arena, const Flow *flow, Windows windows, Integ
     *rollout = (Rollout){
         .flow = flow, .windows = windows, .integrator = integrator, .monitor = monitor, .work = work};
     work->grid = grid;
+    if (flow->edges) {
+        work->recut = arena_create_child(arena);
+        work->dead_times = COPY(arena, double, flow->records->delays->times, flow->records->delays->count);
+    }
     list_residuals(arena, rollout);
 
     const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
@@ -96,6 +106,7 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, Integra
                         const Monitor *monitor) {
     const WindowGrid grid = window_grid_create(arena, flow->records, windows, integration.substeps);
     Rollout *rollout = create_on(arena, flow, windows, integration.integrator, grid, monitor);
+    rollout->work->integration = integration;
     if (integration.integrator == INTEGRATOR_RADAU)
         rollout->work->control = step_control_create(arena, flow, grid, integration, monitor);
     return rollout;
@@ -197,9 +208,30 @@ static const double *with_known_starts(const Rollout *rollout, const double *par
     return rollout->work->starts;
 }
 
+static void follow_edges(const Rollout *rollout) {
+    RolloutWork *work = rollout->work;
+    const Flow *flow = rollout->flow;
+    const LoggedDelays *delays = flow->records->delays;
+    if (memcmp(work->dead_times, delays->times, (size_t)delays->count * sizeof(double)) == 0)
+        return;
+    row_copy(work->dead_times, delays->times, (size_t)delays->count);
+    arena_rewind(work->recut, (ArenaMark){0});
+    work->grid = window_grid_create(work->recut, flow->records, rollout->windows, work->integration.substeps);
+    work->states = RESERVE(work->recut, double, (size_t)flow->states * work->grid.count);
+    if (work->control)
+        work->control =
+            step_control_create(work->recut, flow, work->grid, work->integration, rollout->monitor);
+    list_compared(work);
+}
+
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
     flow_watch(rollout->flow, rollout->monitor);
-    flow_set_parameters(rollout->flow, parameters);
+    if (!flow_set_parameters(rollout->flow, parameters)) {
+        row_fill(rollout->errors, rollout->structure.residuals, NAN);
+        return false;
+    }
+    if (rollout->flow->edges)
+        follow_edges(rollout);
     starts = with_known_starts(rollout, parameters, starts);
     RolloutWork *work = rollout->work;
     if (work->control) {
@@ -251,6 +283,18 @@ static void add_carried(int n, int width, const double *a, const double *now, do
                 cblas_daxpy(width, a[i * n + j], now + j * width, 1, next + i * width, 1);
 }
 
+/* The sensitivity just after the edge that is at a lane's point. */
+static const double *cross_edge(const Rollout *rollout, int lane, const double *now) {
+    const RolloutWork *work = rollout->work;
+    const size_t n = (size_t)rollout->flow->states, count = (size_t)rollout->flow->parameters;
+    const double *jump = rollout->flow->edges->jumps + lane * n * count;
+    memmove(work->carried, now, n * work->width * sizeof *now);
+    for (size_t i = 0; i < n; i++)
+        for (size_t j = 0; j < count; j++)
+            work->carried[i * work->width + j] += jump[i * count + j];
+    return work->carried;
+}
+
 /* Carries the sensitivity S along every window: after a step with derivatives A and B, it is A S + B. */
 static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
     const RolloutWork *work = rollout->work;
@@ -266,6 +310,8 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
         const int lanes = load_points(rollout, points, count);
         flow_sense(flow, lanes, true);
         flow_differentiate(flow, rollout->integrator, lanes, work->in_states, work->in_unknowns, work->width);
+        if (flow->edges)
+            moving_edges_differentiate(flow->edges, flow->state, work->grid.points + first, count);
         if (monitor_stopped(rollout->monitor))
             return false;
 
@@ -282,7 +328,9 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
                 continue;
             for (int i = 0; i < n; i++)
                 row_fill(next + i * work->width + flow->parameters, width - flow->parameters, 0);
-            if (!(point->first && rollout->windows.anchored))
+            const bool edge = flow->edges && flow->edges->jumped[k];
+            now = edge ? cross_edge(rollout, k, now) : now;
+            if (edge || !(point->first && rollout->windows.anchored))
                 add_carried(n, width, work->in_states + (size_t)k * n * n, now, next);
             now = next;
         }

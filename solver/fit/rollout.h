@@ -30,7 +30,7 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
 
 /* The rest is about the latest run. */
 
-/* A rollout that takes two steps for each of those, whatever their errors. */
+/* A rollout that takes two steps for each of those, whatever their errors. It is for the same parameters. */
 Rollout *rollout_halve(Arena *arena, const Rollout *rollout);
 
 WindowGrid rollout_grid(const Rollout *rollout);

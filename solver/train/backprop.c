@@ -4,6 +4,7 @@
 #include <cblas.h>
 
 #include "base/numbers.h"
+#include "data/logged_delays.h"
 #include "expr/pullback.h"
 #include "fit/flow.h"
 
@@ -72,7 +73,7 @@ static void visit(Backprop *work, const Minibatch *batch, int step) {
         for (size_t i = 0; step == 0 && i < n; i++)
             inputs[i][k] = batch->path[point->row * n + i];
         for (int i = 0; i < forcing_count; i++)
-            inputs[n + i][k] = records_forcing(work->records, point->row)[i];
+            inputs[n + i][k] = forcing_at(work->records, i, point->row, point->time);
         inputs[n + forcing_count][k] = point->time;
         inputs[n + forcing_count + 1][k] = point->duration;
     }

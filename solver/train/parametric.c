@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "fit/schedule.h"
+#include "train/dead_time_scan.h"
 #include "train/fitted_events.h"
 
 /* Two attempts start from the guess, and the rest at random. More would find more minima, but fail later. */
@@ -13,6 +14,9 @@ enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10 };
 enum { HIDDEN_WINDOW = 32 }; /* rows: a hidden state needs some time to show in the measurements */
 /* A diverging fit often turns fast, and so slow to integrate. Only the best fit gets more work than this. */
 enum { SEARCH_SUBSTEPS = 32 };
+enum {
+    SCAN_ITERATIONS = 20
+}; /* on each length of window: enough to tell one dead time's basin from another's */
 /* Losses that end the search at once, and that call for another start. A constant has a loss of 1. */
 static const double EXACT = 1e-4, POOR = 0.3;
 static const double WHITE = 3; /* a correlation time: errors with a lag-one correlation under 1/2 */
@@ -37,6 +41,16 @@ static bool check_parameter(const TrainRequest *request, const Records *records,
         if (records->forcing_symbols[i] == system->first_setting + setting)
             return error_set(error, ERROR_INVALID,
                              "the data has a column for the input '%s', so it cannot be fitted", fit->name);
+    for (int i = 0; i < system->delays.count; i++)
+        if (system->delays.items[i].input == setting)
+            return error_set(error, ERROR_INVALID,
+                             "the input '%s' is delayed, so it cannot be fitted; make it a parameter",
+                             fit->name);
+    if (system->spec.discrete && delays_use_parameter(&system->delays, setting))
+        return error_set(error, ERROR_INVALID,
+                         "'%s' sets the time of a delay(), which in a discrete system is a whole number and "
+                         "cannot be fitted",
+                         fit->name);
     if (!(fit->min < fit->max))
         return error_invalid(error, "min", "the min of '%s' (%g) must be below its max (%g)", fit->name,
                              fit->min, fit->max);
@@ -120,10 +134,33 @@ static bool is_good_enough(const Estimate *best, int channels, int attempt) {
     return decent || best->correlation_time < WHITE;
 }
 
+typedef struct {
+    Arena *arena;
+    Fitter *fitter;
+    Estimate *best;
+} DeadTimeSearch;
+
+static bool try_dead_times(void *context, const double *start) {
+    const DeadTimeSearch *search = context;
+    const Records *records = search->fitter->flow->records;
+    Schedule schedule = schedule_for(records, 0, search->best);
+    schedule.first_iterations = schedule.iterations = schedule.last_iterations = SCAN_ITERATIONS;
+    schedule.progress[1] = 0;
+    try_start(search->arena, search->fitter, schedule, start, search->best);
+    return is_good_enough(search->best, records->channel_count, 0);
+}
+
 static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
     const Flow *flow = fitter->flow;
     Random random = {seed};
     Estimate best = estimate_create(arena, flow, guess);
+    if (flow->edges) {
+        dead_time_scan(arena, fitter, guess,
+                       (StartTrial){try_dead_times, &(DeadTimeSearch){arena, fitter, &best}, &best});
+        guess = COPY(arena, double, best.parameters, flow->parameters);
+        if (best.status != FIT_CONVERGED) /* it was cut short */
+            best = estimate_create(arena, flow, guess);
+    }
     double *start = COPY(arena, double, guess, flow->parameters);
     bool guess_ran = false;
     int attempt = 0;
@@ -150,6 +187,15 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
     return best;
 }
 
+static bool is_dead_time(const System *system, int setting) {
+    for (int i = 0; i < system->delays.count; i++) {
+        const Operation time = graph_at(system->delays.times, system->delays.items[i].time);
+        if (time.op == OP_INPUT && time.first_input == setting)
+            return true;
+    }
+    return false;
+}
+
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 FitResult *result) {
     const int count = request->fit_count;
@@ -159,7 +205,8 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
     for (int i = 0; i < count; i++) {
         const FittedParameter *parameter = &request->fit[i];
         fitted[i] = names_find(system_settings(request->system), parameter->name);
-        lower[i] = parameter->min;
+        lower[i] = is_dead_time(request->system, fitted[i]) ? clamp(0, parameter->min, parameter->max)
+                                                            : parameter->min;
         upper[i] = parameter->max;
         guess[i] = parametric_guess(request, settings, i);
     }

@@ -1,0 +1,106 @@
+#include "data/logged_delays.h"
+
+#include <float.h>
+
+#include "base/numbers.h"
+
+static int find_source(const Records *records, const Delay *delay) {
+    const System *system = records->system;
+    const int symbol = delay->control != NOT_DELAYED ? system->first_control + delay->control
+                                                     : system->first_setting + delay->input;
+    for (int i = 0; i < records->forcing_count; i++)
+        if (records->forcing_symbols[i] == symbol)
+            return i;
+    return -1;
+}
+
+/* With a knot only where it changes. */
+static Signal column_signal(Arena *arena, const Records *records, int column, Span run) {
+    LIST(double) times = {0}, values = {0};
+    for (int row = run.first; row < run.end; row++) {
+        const double value = records_forcing(records, row)[column];
+        if (row == run.first || value != values.items[values.count - 1]) {
+            *PUSH(arena, times) = records->time[row];
+            *PUSH(arena, values) = value;
+        }
+    }
+    return (Signal){values.items, values.count, times.items, .hold = HOLD_ZERO};
+}
+
+static void read_signals(Arena *arena, const Records *records, const double *settings, Span run,
+                         Signal *signals) {
+    const LoggedDelays *delays = records->delays;
+    for (int i = 0; i < delays->count; i++) {
+        int twin = 0;
+        while (delays->sources[twin] != delays->sources[i])
+            twin++;
+        signals[i] = delays->sources[i] < 0 ? (Signal){&settings[records->system->delays.items[i].input], 1,
+                                                       &records->time[run.first], .hold = HOLD_ZERO}
+                     : twin < i             ? signals[twin]
+                                            : column_signal(arena, records, delays->sources[i], run);
+    }
+}
+
+/* A billionth of the mean interval, or the rounding of a large clock. */
+static double resolution(const Records *records) {
+    double span = 0, largest = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        const double start = records->time[run->first], end = records->time[run->end - 1];
+        span += end - start;
+        largest = greater(greater(fabs(start), fabs(end)), largest);
+    }
+    return 1e-9 * span / records->rows + 8 * DBL_EPSILON * largest;
+}
+
+bool logged_delays_read(Arena *arena, Records *records, const double *settings, Error *error) {
+    const Delays *own = &records->system->delays;
+    if (own->count == 0)
+        return true;
+    LoggedDelays *delays = NEW(arena, LoggedDelays, 1);
+    *delays = (LoggedDelays){own->count,
+                             records->forcing_count - own->count,
+                             RESERVE(arena, int, own->count),
+                             RESERVE(arena, Signal, (size_t)records->run_count * own->count),
+                             RESERVE(arena, double, own->count),
+                             resolution(records)};
+    records->delays = delays;
+    delays_evaluate(own, settings, delays->times);
+    if (!delays_check_times(own, delays->times, records->system->spec.discrete, error))
+        return error_in_field(error, "system");
+    for (int i = 0; i < own->count; i++)
+        delays->sources[i] = find_source(records, &own->items[i]);
+    for (int run = 0; run < records->run_count; run++) {
+        read_signals(arena, records, settings, records->runs[run],
+                     delays->signals + (size_t)run * own->count);
+        for (int row = records->runs[run].first; row < records->runs[run].end; row++) {
+            records->origins[row] = run;
+            for (int i = 0; i < own->count; i++)
+                records->forcing[(size_t)row * records->forcing_count + delays->first_forcing + i] =
+                    logged_delay_at(records, i, row, records->time[row], true);
+        }
+    }
+    return true;
+}
+
+static Signal signal_of(const Records *records, int delay, int row) {
+    return records->delays->signals[(size_t)records->origins[row] * records->delays->count + delay];
+}
+
+double logged_delay_at(const Records *records, int delay, int row, double time, bool after) {
+    const LoggedDelays *delays = records->delays;
+    const Signal signal = signal_of(records, delay, row);
+    const double sent = time - delays->times[delay] + (after ? delays->near : -delays->near);
+    return signal.values[max_int(signal_knot_before(signal, sent), 0)];
+}
+
+double logged_delays_next_edge(const Records *records, int row, double time, double end) {
+    const LoggedDelays *delays = records->delays;
+    for (int i = 0; delays && i < delays->count; i++) {
+        const Signal signal = signal_of(records, i, row);
+        const int next = max_int(signal_knot_before(signal, time - delays->times[i] + delays->near), 0) + 1;
+        const double edge = next < signal.count ? signal.times[next] + delays->times[i] : INFINITY;
+        if (edge > time && edge < end - delays->near)
+            end = edge;
+    }
+    return end;
+}

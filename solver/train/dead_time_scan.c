@@ -1,0 +1,149 @@
+#include "train/dead_time_scan.h"
+
+#include "base/numbers.h"
+#include "data/logged_delays.h"
+
+/* Round choices, which bound the work on a long log: edges that are averaged, lags in rows, and channels. */
+enum { MOST_EDGES = 2000, MOST_LAGS = 4096, MOST_CHANNELS = 8 };
+/* Rows over which a response's rise is measured: few to place it, and more to see it through noise. */
+static const int RISES[] = {2, 16};
+static const double RUNG = 1.6;   /* from one dead time of the ladder to the next */
+static const double REACH = 0.75; /* of the longest trajectory: a longer dead time leaves little to fit */
+enum { NEWTON_STEPS = 30 };
+
+typedef struct {
+    Arena *arena;
+    const Fitter *fitter;
+    const MovingEdges *edges;
+    const double *guess;
+    StartTrial trial;
+    double interval; /* between rows */
+    int lags;
+    double *start;
+} DeadTimeScan;
+
+static int count_edges(const Records *records, int source) {
+    int count = 0;
+    for (int row = 1; row < records->rows; row++)
+        count += records_forcing(records, row)[source] != records_forcing(records, row - 1)[source];
+    return count;
+}
+
+/* The sum of a channel's changes after each edge of the source, times the edge's size: by rows since the
+ * edge, roughly a step response. */
+static double *sum_responses(const DeadTimeScan *scan, int source, int channel) {
+    const Records *records = scan->edges->records;
+    const int stride = 1 + count_edges(records, source) / MOST_EDGES;
+    double *sums = NEW(scan->arena, double, scan->lags);
+    int seen = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first + 1; row < run->end; row++) {
+            const double size =
+                records_forcing(records, row)[source] - records_forcing(records, row - 1)[source];
+            if (size == 0 || seen++ % stride != 0)
+                continue;
+            double first = NAN, latest = NAN;
+            for (int lag = 0; lag < scan->lags; lag++) {
+                latest =
+                    given_or(records_measured(records, min_int(row + lag, run->end - 1))[channel], latest);
+                first = given_or(first, latest);
+                sums[lag] += size * given_or(latest - first, 0);
+            }
+        }
+    return sums;
+}
+
+static int steepest_lag(const double *response, int lags, int rise) {
+    int best = 0;
+    for (int lag = 1; lag + rise < lags; lag++)
+        if (fabs(response[lag + rise] - response[lag]) > fabs(response[best + rise] - response[best]))
+            best = lag;
+    return best;
+}
+
+/* The first fitted parameter that moves a dead time, or -1. */
+static int find_mover(const MovingEdges *edges, int delay) {
+    for (int i = 0; i < edges->parameters; i++)
+        if (edges->slopes[delay * edges->parameters + i] != 0)
+            return i;
+    return -1;
+}
+
+/* By Newton's method, as the dead time may be a formula such as length / speed. False if it is out of reach.
+ */
+static bool aim(const DeadTimeScan *scan, int delay, double wanted) {
+    const MovingEdges *edges = scan->edges;
+    const int mover = moving_edges_set(edges, scan->start) ? find_mover(edges, delay) : -1;
+    for (int step = 0; mover >= 0 && step < NEWTON_STEPS; step++) {
+        const double miss = wanted - edges->records->delays->times[delay], before = scan->start[mover];
+        if (fabs(miss) < scan->interval / 8)
+            return true;
+        scan->start[mover] = clamp(before + miss / edges->slopes[delay * edges->parameters + mover],
+                                   scan->fitter->lower[mover], scan->fitter->upper[mover]);
+        if (!moving_edges_set(edges, scan->start)) {
+            scan->start[mover] = before / 2;
+            moving_edges_set(edges, scan->start);
+        }
+    }
+    return false;
+}
+
+/* With the other dead times at their best so far. The edges go halfway between rows, where the fit has no
+ * kink. True once there is no need to go on. */
+static bool try_lag(const DeadTimeScan *scan, int delay, int lag) {
+    const MovingEdges *edges = scan->edges;
+    for (int i = 0; i < edges->parameters; i++)
+        scan->start[i] = delays_use_parameter(&edges->records->system->delays, edges->fitted[i])
+                             ? scan->trial.best->parameters[i]
+                             : scan->guess[i];
+    return monitor_stopped(scan->fitter->monitor) ||
+           (aim(scan, delay, (lag + 0.5) * scan->interval) &&
+            scan->trial.try_start(scan->trial.context, scan->start));
+}
+
+static bool try_responses(const DeadTimeScan *scan, int delay) {
+    const Records *records = scan->edges->records;
+    const int source = records->delays->sources[delay];
+    for (int channel = 0; source >= 0 && channel < min_int(records->channel_count, MOST_CHANNELS);
+         channel++) {
+        const double *response = sum_responses(scan, source, channel);
+        for (int i = 0, tried = -1; i < COUNT_OF(RISES) && RISES[i] < scan->lags; i++) {
+            const int lag = steepest_lag(response, scan->lags, RISES[i]);
+            if (lag != tried && try_lag(scan, delay, tried = lag))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool try_ladder(const DeadTimeScan *scan, int delay, int longest) {
+    for (int lag = 0; lag < longest; lag = (int)(RUNG * lag) + 1)
+        if (try_lag(scan, delay, lag))
+            return true;
+    return false;
+}
+
+void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, StartTrial trial) {
+    const MovingEdges *edges = fitter->flow->edges;
+    const Records *records = edges->records;
+    int longest = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        longest = max_int(longest, (int)(REACH * (run->end - run->first)));
+    const ArenaMark mark = arena_mark(arena);
+    const DeadTimeScan scan = {arena,
+                               fitter,
+                               edges,
+                               guess,
+                               trial,
+                               window_grid_mean_interval(records),
+                               min_int(longest, MOST_LAGS),
+                               RESERVE(arena, double, edges->parameters)};
+    /* One dead time may show only once another is right, so each gets its responses twice. */
+    const int count = records->delays->count, rounds = count > 1 ? 2 : 1;
+    bool done = trial.try_start(trial.context, guess);
+    for (int i = 0; !done && i < rounds * count; i++)
+        done = try_responses(&scan, i % count);
+    for (int i = 0; !done && i < count; i++)
+        done = try_ladder(&scan, i, longest);
+    arena_rewind(arena, mark);
+}

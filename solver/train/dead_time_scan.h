@@ -1,0 +1,17 @@
+/* Where to start fitting dead times. A dead time that is off by more than the input's steps are long leaves
+ * the fit no slope to follow, so others are tried: first the lags at which each measurement responds most to
+ * the delayed signal's edges, and then a ladder over all that the data could show. */
+#pragma once
+
+#include "fit/fit.h"
+
+typedef struct {
+    /* Fits from some parameters, and keeps the result in `best` if it is better. True if that is good enough.
+     */
+    bool (*try_start)(void *context, const double *start);
+    void *context;
+    const Estimate *best;
+} StartTrial;
+
+/* The fitter's flow has moving edges. Every start is the guess, but for the parameters of its dead times. */
+void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, StartTrial trial);
