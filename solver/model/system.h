@@ -26,7 +26,8 @@ typedef struct {
     int first_weight;              /* 0, or the first control that stands for one; see integer/convexify.h */
     const char *start;             /* in place of `initial`, an expression of the settings; or NULL */
     bool periodic;                 /* a state that ends where it starts */
-    bool constant; /* a state that stands for one number, so that only its start needs bounds */
+    bool constant;        /* a state that stands for one number, so that only its start needs bounds */
+    const char *original; /* the state whose start such a one is a copy of, or NULL */
 } Variable;
 
 /* With nothing else said of it. */

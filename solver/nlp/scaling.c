@@ -101,8 +101,13 @@ static bool is_free_constant(const Program *program, int row) {
     return constant;
 }
 
+static int original_of(const Program *program, int row) {
+    return program->originals && row < program->states ? program->originals[row] : row;
+}
+
 /* A variable's range of motion. A free constant has none, so its magnitude has to serve. */
 static double motion(const Program *program, const double *w, int row) {
+    row = original_of(program, row);
     const double span = greater(scaling_span(program_row(program, w, row), program_row_nodes(program, row)),
                                 least_scale(program, row));
     return is_free_constant(program, row)
@@ -314,7 +319,7 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
         if (scales[row] == 0 && (scales[row] = room(nlp, w, row)) > 0)
             propagate(arena, nlp, w, gains, false, scales);
     for (int row = 0; row < count; row++)
-        scales[row] = scales[row] > 0 ? scales[row] : 1;
+        scales[row] = scales[original_of(program, row)] > 0 ? scales[original_of(program, row)] : 1;
 }
 
 /* The mean change of a term's output at a node, when its variables change by their scales. */

@@ -90,19 +90,21 @@ static double guessed_start(const Design *design, int state) {
     return given_or(scenario->system->spec.states[state].guess[0], scenario_usual_start(scenario, state));
 }
 
+static Node add_copy(Design *design, int state) {
+    const char *name = design->guessed.system->spec.states[state].name;
+    Variable copy = variable_named(arena_printf(design->arena, "initial(%s)", name));
+    copy.original = name;
+    return add_constant(design, copy, guessed_start(design, state));
+}
+
 /* Returns what initial() of each state has become. */
 static const Node *replace_initials(Design *design) {
     const System *source = design->guessed.system;
     Rewrite *rewrite = &design->rewrite;
     Node *initials = NEW(design->arena, Node, source->initial_count);
     for (int i = 0; i < source->initial_count; i++) {
-        const double start = guessed_start(design, i);
-        initials[i] = design->copied[i]
-                          ? add_constant(design,
-                                         variable_named(arena_printf(design->arena, "initial(%s)",
-                                                                     source->spec.states[i].name)),
-                                         start)
-                          : graph_constant(rewrite->system->graph, start);
+        initials[i] = design->copied[i] ? add_copy(design, i)
+                                        : graph_constant(rewrite->system->graph, guessed_start(design, i));
         rewrite_replace_symbol(rewrite, system_initial_symbol(source, i), initials[i]);
     }
     rewrite->system->initial_count = 0;

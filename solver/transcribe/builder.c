@@ -355,6 +355,16 @@ const Map *builder_gauss_newton_step(Arena *arena, const Shooting *shooting) {
     return map_with_curvature(arena, step, map_from_graph(binding.graph, binding.shape, &cost, 1));
 }
 
+static const int *list_originals(Arena *arena, const Shooting *shooting) {
+    const System *system = shooting->scenario->system;
+    int *originals = RESERVE(arena, int, shooting->ode.states);
+    for (int i = 0; i < shooting->ode.states; i++) {
+        const char *original = i < system->first_control ? system->spec.states[i].original : NULL;
+        originals[i] = original ? names_find(system_states(system), original) : i;
+    }
+    return originals;
+}
+
 void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) {
     const Map *maps[TERM_COUNT];
     shooting->constraints = constraints;
@@ -362,6 +372,7 @@ void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) 
     Program *program = shooting->program =
         program_create(arena, shooting->ode.states, shooting->scenario->steps, shooting->step,
                        maps[TERM_PATH], maps[TERM_END], shooting->data.items);
+    program->originals = list_originals(arena, shooting);
     program->quantities = shooting->scenario->system->spec.control_count;
     shooting->program->durations = shooting->even ? NULL : shooting->durations;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)

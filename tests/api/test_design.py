@@ -153,7 +153,7 @@ def least_cost(steps: int, applied: float) -> float:
 def test_a_simulation_prices_moves_as_its_plan_did(daemon: Daemon, hold: str) -> None:
     result = plan(daemon, SMOOTH, steps=10, hold=hold)
     run = daemon.post("/v1/simulate", {"system": SMOOTH, "hold": hold, "controls": result["controls"]})
-    assert run["cost"] == approx(result["cost"]) and result["cost"] == approx(0.384, rel=5e-3)
+    assert run["cost"] == approx(result["check"]["cost"]) and result["cost"] == approx(0.384, rel=5e-3)
     first = [plan(daemon, SMOOTH, steps=10, hold=hold, applied={"u": u})["controls"]["u"][0] for u in (-1, 5)]
     assert first[0] < result["controls"]["u"][0] < first[1] < 5
 
@@ -182,7 +182,7 @@ def test_a_controller_looks_back_to_the_start_of_its_horizon(daemon: Daemon) -> 
     loop = job(daemon, "closed_loop", controller={"system": onward, "steps": 4, "shrinking": True},
                plant={"initial": {"x": 5}})
     assert loop["states"]["x"] == approx([5, 5.5, 6, 6.5, 7], rel=1e-5)
-    prediction = stepper(daemon, system=WAVE, steps=20)(state={"x": 0.7}, prediction=True)["prediction"]
+    prediction = stepper(daemon, system=WAVE, steps=20)(state={"x": 0.7}, prediction=True)
     assert prediction["states"]["x"][-1] == approx(0.7)
 
 
@@ -217,7 +217,7 @@ def test_imitation_learns_from_plans_with_priced_moves(daemon: Daemon) -> None:
 @pytest.mark.parametrize("system, words", [
     (WAVE | {"controls": [{"name": "u", "min": 0.1}], "dynamics": {"x": "u"}}, "'x == initial(x)' is broken"),
     (COAST | {"parameters": {"push": {"max": 1}}}, "is broken"),
-    (MOTOR | {"parameters": {"gain": {"min": 0.1}, "price": -1}}, "'gain' grew"),
+    (MOTOR | {"parameters": {"gain": 1, "price": {}}}, "'price' grew"),
 ])
 def test_a_failure_is_told_in_the_systems_names(daemon: Daemon, system: Json, words: str) -> None:
     assert words in daemon.post("/v1/plan", {"system": system, "steps": 10})["reason"]
