@@ -159,12 +159,10 @@ static Footprint footprint(const void *decoded) {
 static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Plan *plan) {
     Warnings warnings = {plan->warnings.items, plan->warnings.count, plan->warnings.capacity};
     warn_of_scenario(arena, &request->scenario, plan->horizon, &warnings);
-    const Scenario *scenario = &request->scenario;
-    if (system_has_move_penalty(scenario->system) && plan_leaves_grid_open(request))
-        *PUSH(arena, warnings) = arena_printf(arena,
-                                              "a move_penalty counts per step, so the plan kept to %d equal "
-                                              "steps; give 'steps' as the controller will have them",
-                                              plan->trajectory.nodes - 1);
+    if (system_has_move_penalty(request->scenario.system) && plan_leaves_grid_open(request))
+        *PUSH(arena, warnings) =
+            "a move_penalty counts per step, so the plan did not choose its grid; give the "
+            "'steps' that the penalty is meant for";
     if (request->accuracy > 0 && !plan_chooses_grid(joined_of(request)))
         *PUSH(arena, warnings) = "'accuracy' had no effect, since the request or its method fixes the grid";
     return warnings;

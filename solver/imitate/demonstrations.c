@@ -60,6 +60,7 @@ static bool read_one(Arena *arena, const Records *records, int index, const doub
     scenario->horizon = (Horizon){duration, duration, NAN};
     scenario->steps = run.end - run.first - 1;
     read_rows(arena, records, run, demonstration);
+    scenario_derive_starts(arena, scenario);
     for (int i = 0; i < records->system->first_control; i++)
         scenario->initial[i] = given_or(demonstration->shown[i][0], scenario->initial[i]);
     scenario->derived = NULL;
@@ -100,6 +101,53 @@ bool demonstrations_read(Arena *arena, const Records *records, const Model *mode
             return false;
     for (int i = 0; i < system->first_setting; i++)
         demonstrations->units[i] = find_unit(demonstrations, i);
+    return true;
+}
+
+static bool acts_besides_starts(Arena *arena, const System *system, const bool *depends) {
+    System rest = *system;
+    rest.starts = NULL;
+    const NodePlaces places = system_own_expressions(arena, &rest);
+    bool acts = false;
+    for (int i = 0; i < places.count; i++)
+        acts |= depends[*places.items[i]];
+    return acts;
+}
+
+static bool starts_are_shown(const Demonstrations *demonstrations, int state) {
+    bool shown = true;
+    for (int i = 0; i < demonstrations->count; i++)
+        shown &= !isnan(demonstrations->items[i].shown[state][0]);
+    return shown;
+}
+
+static bool check_parameter(Arena *arena, const Demonstrations *demonstrations, const char *name,
+                            Error *error) {
+    const System *system = demonstrations->records->system;
+    const int symbol = system->first_setting + names_find(system_settings(system), name);
+    const bool *depends = system_dependents(arena, system, symbol, symbol + 1);
+    for (int i = 0; i < system->spec.state_count; i++)
+        if (depends[system->starts[i]] &&
+            !(starts_are_shown(demonstrations, i) && acts_besides_starts(arena, system, depends)))
+            return error_invalid(error, "method",
+                                 "learning from plans cannot fit '%s' through the start of '%s'; use 'mle'",
+                                 name, system->spec.states[i].name);
+    return true;
+}
+
+bool demonstrations_check_starts(Arena *arena, const Demonstrations *demonstrations, Names fitted,
+                                 Error *error) {
+    const System *system = demonstrations->records->system;
+    for (int i = 0; system->starts && i < fitted.count; i++)
+        if (!check_parameter(arena, demonstrations, names_at(fitted, i), error))
+            return false;
+    for (int i = 0; i < system->initial_count; i++)
+        if (system_uses_initial(system, i) && isnan(system->spec.states[i].initial) &&
+            !starts_are_shown(demonstrations, i))
+            return error_invalid(
+                error, "dataset",
+                "a plan's end depends on where '%s' starts, so each demonstration must show that",
+                system->spec.states[i].name);
     return true;
 }
 

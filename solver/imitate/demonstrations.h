@@ -31,3 +31,8 @@ void demonstrations_fill(const Demonstrations *demonstrations, Random *random);
 
 /* The references, as if they had been measured. */
 Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrations);
+
+/* Each plan starts at fixed numbers, so this refuses what needs more: a fitted parameter that would act
+ * through a start, and initial() of a state whose start is unknown. */
+bool demonstrations_check_starts(Arena *arena, const Demonstrations *demonstrations, Names fitted,
+                                 Error *error);

@@ -73,7 +73,8 @@ static bool prepare(Arena *arena, const TrainRequest *request, Gradient gradient
     checked.optimizer = OPTIMIZER_LEVENBERG_MARQUARDT;
     Records *records = NEW(arena, Records, 1);
     return check_request(request, gradient, error) && train_read_data(arena, &checked, records, error) &&
-           demonstrations_read(arena, records, request->start_from, demonstrations, error);
+           demonstrations_read(arena, records, request->start_from, demonstrations, error) &&
+           demonstrations_check_starts(arena, demonstrations, NAMES(request->fit, request->fit_count), error);
 }
 
 bool imitate_validate(Arena *arena, const TrainRequest *request, Gradient gradient, Error *error) {

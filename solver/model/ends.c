@@ -39,6 +39,13 @@ void ends_evaluate_starts(Arena *arena, const System *system, const double *sett
     arena_rewind(arena, mark);
 }
 
+/* The delays' settings follow the user's. */
+static bool is_delayed(const System *system, Node node) {
+    const int first = system->first_setting + system->spec.parameter_count + system->spec.input_count;
+    return first < system->time_symbol &&
+           system_dependents(system->graph->arena, system, first, system->time_symbol)[node];
+}
+
 static bool parse_start(System *system, const Scope *scope, int state, Error *error) {
     Variable *variable = &system->spec.states[state];
     const Node start = parse_expression(scope, variable->start, error);
@@ -50,6 +57,9 @@ static bool parse_start(System *system, const Scope *scope, int state, Error *er
                          "the start of '%s' depends on the %s '%s'; use only parameters and inputs here",
                          variable->name, at.first_input < system->first_control ? "state" : "control",
                          system_variable(system, at.first_input)->name);
+    if (is_delayed(system, start))
+        return error_set(error, ERROR_INVALID,
+                         "a start cannot use delay(); before time 0, an input has its first value");
     if (at.op != OP_CONSTANT) {
         system->starts[state] = start;
         return true;

@@ -114,6 +114,15 @@ NodePlaces system_own_expressions(Arena *arena, System *copy) {
     return places;
 }
 
+bool system_uses_initial(const System *system, int state) {
+    for (Node node = 0; state < system->initial_count && node < system->graph->nodes.count; node++) {
+        const Operation at = graph_at(system->graph, node);
+        if (at.op == OP_INPUT && at.first_input == system_initial_symbol(system, state))
+            return true;
+    }
+    return false;
+}
+
 bool system_has_move_penalty(const System *system) {
     for (int i = 0; i < system->spec.control_count; i++)
         if (system->spec.controls[i].move_penalty > 0)

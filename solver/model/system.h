@@ -152,6 +152,8 @@ typedef LIST(Node *) NodePlaces;
  * which is every node but `states` and `controls`, and lists where they are. */
 NodePlaces system_own_expressions(Arena *arena, System *copy);
 
+/* Whether any expression has initial() of a state. */
+bool system_uses_initial(const System *system, int state);
 bool system_has_move_penalty(const System *system);
 
 /* Checks the controls' values and dwell times. The spec gets a copy of its controls, with the values sorted

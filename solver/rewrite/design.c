@@ -42,21 +42,18 @@ static void take_guesses(Design *design) {
 static bool classify_starts(Design *design) {
     const Scenario *scenario = &design->guessed;
     const System *system = scenario->system;
-    bool *varied = NEW(design->arena, bool, system->symbol_count),
-         *used = NEW(design->arena, bool, system->symbol_count);
+    const bool differentiated = design->options.differentiated;
+    bool *varied = NEW(design->arena, bool, system->symbol_count);
     for (int i = 0; i < system->setting_count; i++)
-        varied[system->first_setting + i] = scenario->settings[i].guessed || design->options.differentiated;
-    for (Node node = 0; node < system->graph->nodes.count; node++)
-        if (graph_at(system->graph, node).op == OP_INPUT)
-            used[graph_at(system->graph, node).first_input] = true;
+        varied[system->first_setting + i] = scenario->settings[i].guessed || differentiated;
     const bool *varies = graph_dependents(design->arena, system->graph, varied);
     bool any = false;
     for (int i = 0; i < system->first_control; i++) {
-        any |= design->tied[i] = scenario_start_is_derived(scenario, i) && varies[system->starts[i]];
-        const bool known =
-            !design->tied[i] && !isnan(scenario->initial[i]) && !design->options.differentiated;
-        design->added += design->copied[i] =
-            i < system->initial_count && used[system_initial_symbol(system, i)] && !known;
+        design->tied[i] = scenario_start_is_derived(scenario, i) && varies[system->starts[i]];
+        const bool known = !design->tied[i] && !isnan(scenario->initial[i]) && !differentiated;
+        design->copied[i] = !known && system_uses_initial(system, i);
+        design->added += design->copied[i];
+        any |= design->tied[i];
     }
     return any;
 }

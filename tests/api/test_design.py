@@ -56,6 +56,30 @@ def test_every_direct_method_chooses_parameters_and_ties_starts(daemon: Daemon, 
     assert "warnings" not in motor | coast | wave and wave["solver"] == options.get("solver", "riccati")
 
 
+def lap(curvature: list[float], length: float) -> Json:
+    """The least time round a track, by the distance t along its middle, for a car with a circle of grip."""
+    table = {"axes": [list(np.linspace(0, length, len(curvature)))], "values": curvature, "periodic": True}
+    return {"states": [{"name": "side", "periodic": True, "min": -5, "max": 5},
+                       {"name": "angle", "periodic": True, "min": -1, "max": 1},
+                       {"name": "v", "periodic": True, "min": 1, "guess": 15}],
+            "controls": [{"name": "along", "max": 5}, {"name": "across"}], "tables": {"bend": table},
+            "definitions": {"pace": "(1 - side*bend(t))/(v*cos(angle))"},
+            "dynamics": {"side": "v*sin(angle)*pace", "angle": "across/v*pace - bend(t)", "v": "along*pace"},
+            "constraints": ["along^2 + across^2 <= 100"], "running_cost": "pace", "horizon": length}
+
+
+def test_a_lap_of_a_ring_keeps_to_the_inside(daemon: Daemon) -> None:
+    result = plan(daemon, lap([1 / 50] * 5, 100 * math.pi), steps=40)
+    assert result["cost"] == approx(2 * math.pi * math.sqrt(45 / 10), rel=1e-5)
+
+
+def test_a_lap_takes_as_long_from_any_starting_line(daemon: Daemon) -> None:
+    bends = [0.0063 + 0.02 * math.sin(k * math.pi / 6) + 0.015 * math.cos(k * math.pi / 4) for k in range(24)]
+    first, later = (plan(daemon, lap(bends[k:] + bends[:k + 1], 960), steps=96) for k in (0, 7))
+    assert first["cost"] == approx(later["cost"], rel=1e-4) and first["solver"] == "riccati"
+    assert later["states"]["v"][:-1] == approx(np.roll(first["states"]["v"][:-1], -28), rel=1e-2)
+
+
 def test_a_result_has_only_the_systems_names_and_can_be_passed_back(daemon: Daemon) -> None:
     first = plan(daemon, COAST, costates=True)
     assert list(first["states"]) == list(first["costates"]) == ["x", "v"]
@@ -212,6 +236,16 @@ def test_imitation_learns_from_plans_with_priced_moves(daemon: Daemon) -> None:
     shown = plan(daemon, SMOOTH, steps=10, parameters={"goal": 1.7})
     data = {"t": shown["time"], "x": shown["states"]["x"], "u": shown["controls"]["u"] + [0]}
     assert fit(daemon, SMOOTH, data, "goal", method="end_to_end")["parameters"]["goal"] == approx(1.7, rel=1e-3)
+    started = SMOOTH | {"states": [{"name": "x", "initial": "x0"}], "parameters": {"goal": 1, "x0": 0}}
+    request = {"type": "train", "method": "end_to_end", "system": started, "dataset": data,
+               "model": {"kind": "parametric", "fit": {"x0": {}}}}
+    daemon.request("POST", "/v1/jobs", request).assert_problem(422, "through the start of 'x'", "/method")
+
+
+def test_imitation_closes_a_period_where_it_was_shown_to_start(daemon: Daemon) -> None:
+    shown = plan(daemon, WAVE, steps=12, parameters={"height": 1.5}, initial={"x": 0.4})
+    data = {"t": shown["time"], "x": shown["states"]["x"], "u": shown["controls"]["u"] + [0]}
+    assert fit(daemon, WAVE, data, "height", method="end_to_end")["parameters"]["height"] == approx(1.5, rel=1e-3)
 
 
 @pytest.mark.parametrize("system, words", [
@@ -232,6 +266,8 @@ def test_a_failure_is_told_in_the_systems_names(daemon: Daemon, system: Json, wo
     ({"states": [{"name": "x", "initial": "pusk"}, {"name": "v"}]}, {}, "'push'", "/system/states/0/initial"),
     ({"states": [{"name": "x", "initial": "1/push"}, {"name": "v"}]}, {"parameters": {"push": 0}}, "not finite",
      "/parameters"),
+    ({"states": [{"name": "x", "initial": "delay(w, 1)"}, {"name": "v"}], "inputs": {"w": 1}}, {}, "cannot use delay",
+     "/system/states/0/initial"),
     ({"running_cost": "initial(x)"}, {}, "only in the terminal", "/system/running_cost"),
     ({"constraints": ["x >= initial(x)"]}, {}, "only in the terminal", "/system/constraints/0"),
     ({"terminal_cost": "initial(2*x)"}, {}, "name of a state", "/system/terminal_cost"),
