@@ -34,16 +34,24 @@ typedef struct {
     int *parents;               /* per stage, a row */
 } Beam;
 
-void merit_add_limit(const Program *program, int variable, double penalty, const double *values,
-                     double *costs, double *violations, int lanes) {
-    const bool soft = penalty > 0 && penalty != PENALTY_ELASTIC;
-    const double scale = program->scale[variable], slack = soft ? 0 : SLACK * scale;
-    const double min = program->lower[variable] - slack, max = program->upper[variable] + slack,
-                 weight = soft ? penalty : 1 / scale;
-    double *sums = soft ? costs : violations;
+static void add_excess(Interval range, double weight, const double *values, double *sums, int lanes) {
     VECTORIZE()
     for (int lane = 0; lane < lanes; lane++)
-        sums[lane] += weight * fabs(values[lane] - clamp(values[lane], min, max));
+        sums[lane] += weight * fabs(values[lane] - clamp(values[lane], range.min, range.max));
+}
+
+static void add_violation(Interval range, double scale, const double *values, double *violations, int lanes) {
+    add_excess((Interval){range.min - SLACK * scale, range.max + SLACK * scale}, 1 / scale, values,
+               violations, lanes);
+}
+
+void merit_add_limit(const Program *program, int variable, double penalty, const double *values,
+                     double *costs, double *violations, int lanes) {
+    const Interval range = {program->lower[variable], program->upper[variable]};
+    if (penalty > 0 && penalty != PENALTY_ELASTIC)
+        add_excess(range, penalty, values, costs, lanes);
+    else
+        add_violation(range, program->scale[variable], values, violations, lanes);
 }
 
 static int weight_count(const Variable *control) {
@@ -57,6 +65,12 @@ bool beam_is_continuous(const System *system, int control) {
             control < controls[i].first_weight + weight_count(&controls[i]))
             return false;
     return controls[control].value_count == 0;
+}
+
+bool beam_is_idle(const Shooting *shooting, int control, int step) {
+    return timeline_is_junction(shooting->scenario->timeline, step) &&
+           shooting_control(shooting, shooting->program->lower, control)[step] ==
+               shooting_control(shooting, shooting->program->upper, control)[step];
 }
 
 int *beam_order(Arena *arena, const Shooting *shooting) {
@@ -167,7 +181,8 @@ static void make_room(Beam *beam, int branches) {
 
 /* Whether the step is the first in one of the phases of a dwell time. */
 static bool may_switch(const Beam *beam, int node, const Variable *control) {
-    if (node == 0 || beam->options.phases == 0)
+    if (node == 0 || beam->options.phases == 0 ||
+        timeline_is_junction(beam->shooting->scenario->timeline, node - 1))
         return true;
     const double *w = beam->guide->w, start = shooting_time(beam->shooting, w, 0),
                  rate = beam->options.phases / control->min_dwell;
@@ -195,12 +210,28 @@ static void set_value(const Beam *beam, int node, int index, int value, Rows lab
     labels[1][lane] = greater(labels[1][lane], node + 1);
 }
 
+static ValueRange allowed_values(const Beam *beam, int node, int index) {
+    const Variable *control = &beam->shooting->scenario->system->spec.controls[index];
+    const int at = (beam->program->states + index) * beam->program->stride + node;
+    return values_within(control, (Interval){beam->program->lower[at], beam->program->upper[at]});
+}
+
+/* Those of the allowed that a plan which is free to change tries. */
+static ValueRange tried_values(const Beam *beam, int node, int index, ValueRange allowed) {
+    const double *values = beam->shooting->scenario->system->spec.controls[index].values;
+    const double followed =
+        beam->options.followed ? sequence_at(beam->options.followed, beam->shooting, index, node) : NAN;
+    for (int i = allowed.first; i < allowed.end; i++)
+        if (values[i] == followed)
+            return (ValueRange){i, i + 1};
+    return allowed;
+}
+
 /* Each plan goes on with every value that a control may take. `labels` is NULL if that has no dwell time. */
 static void branch(Beam *beam, int node, int index, Rows labels) {
     const Variable *control = &beam->shooting->scenario->system->spec.controls[index];
-    const int at = (beam->program->states + index) * beam->program->stride + node;
-    const ValueRange range =
-        values_within(control, (Interval){beam->program->lower[at], beam->program->upper[at]});
+    const ValueRange allowed = allowed_values(beam, node, index),
+                     range = tried_values(beam, node, index, allowed);
     Pool *pool = &beam->pool;
     make_room(beam, range.end - range.first);
     const int release = node_after(beam, node, control->min_dwell, control->min_dwell);
@@ -208,7 +239,7 @@ static void branch(Beam *beam, int node, int index, Rows labels) {
     int count = 0, *values = pool->chosen + pool->capacity;
     for (int lane = 0; lane < pool->count; lane++) {
         const int now = labels && (closed || labels[1][lane] > node) ? (int)labels[0][lane] : ANY_VALUE;
-        const bool kept = now >= range.first && now < range.end;
+        const bool kept = now >= allowed.first && now < allowed.end;
         for (int value = kept ? now : range.first; value < (kept ? now + 1 : range.end); value++) {
             pool->chosen[count] = lane;
             values[count++] = value;
@@ -217,6 +248,12 @@ static void branch(Beam *beam, int node, int index, Rows labels) {
     pool_gather(pool, count);
     for (int lane = 0; lane < count; lane++)
         set_value(beam, node, index, values[lane], labels, release, lane);
+}
+
+static void copy_solution(const Beam *beam, int node, int first_place, int end_place) {
+    for (const int *row = beam->guide->order + first_place; row < beam->guide->order + end_place; row++)
+        row_fill(beam->pool.rows[*row], beam->pool.count,
+                 program_row(beam->program, beam->guide->w, *row)[node]);
 }
 
 /* Returns the place of the first continuous control. */
@@ -229,7 +266,10 @@ static int choose_values(Beam *beam, int node) {
         if (control->value_count == 0)
             continue;
         add_scores(beam, node, scored, place);
-        branch(beam, node, i, control->min_dwell > 0 ? labels : NULL);
+        if (beam_is_idle(beam->shooting, i, node))
+            copy_solution(beam, node, place, place + 1 + weight_count(control));
+        else
+            branch(beam, node, i, control->min_dwell > 0 ? labels : NULL);
         labels += control->min_dwell > 0 ? 2 : 0;
         scored = place;
         place += 1 + weight_count(control);
@@ -252,6 +292,9 @@ static void run_term(const Beam *beam, int t, int node, int first, int lanes) {
     for (int i = 0, own = node - term->first_node; i < term->constraints; i++)
         if (t == TERM_STEP) {
             row_copy(beam->inputs[i], beam->outputs[i], (size_t)lanes);
+            /* A bound that is a row would show only a step later, when the plan has displaced a sound one. */
+            add_violation(guide_state_bounds(beam->guide, i, node), *program_row(program, program->scale, i),
+                          beam->outputs[i], violations, lanes);
             merit_add_limit(program, i * program->stride + node + 1, 0, beam->outputs[i], costs, violations,
                             lanes);
         } else {
@@ -282,7 +325,7 @@ static void steer(Beam *beam, int node, int place, int first_twin, int lanes) {
     double offsets[TILE];
     for (int lane = 0; lane < lanes; lane++) {
         const double draw = lane < first_twin ? 0 : random_uniform(&beam->random, -1, 1);
-        offsets[lane] = draw * draw * draw; /* mostly small */
+        offsets[lane] = draw * fabs(draw); /* mostly small */
     }
     guide_steer(beam->guide, node, place, offsets, beam->inputs, lanes);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "integer/guide.h"
+#include "integer/sequence.h"
 #include "integer/values.h"
 #include "transcribe/shooting.h"
 
@@ -21,10 +22,14 @@ typedef struct {
     double price;   /* of a violation, in costs of a whole plan; infinite if no cost makes up for any */
     double merging; /* of the plans that are too many, the share to go for being like a better one */
     int phases;     /* a control may switch about so many times within its dwell time; 0 for at every node */
+    const Sequence *followed; /* as far as it goes, and the limits on the controls allow; may be NULL */
 } BeamOptions;
 
 /* Whether a control has no values, and is no weight of one. */
 bool beam_is_continuous(const System *system, int control);
+
+/* Whether a step is a junction of phases at which the control is fixed, and means nothing. */
+bool beam_is_idle(const Shooting *shooting, int control, int step);
 
 /* The order of a guide for this search: controls with values, each followed by its weights, come before the
  * continuous ones. */

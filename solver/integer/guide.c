@@ -6,10 +6,13 @@
  */
 static const double WIDEST = 0.1, NARROWEST = 1e-3;
 
-Guide guide_create(Arena *arena, const Nlp *nlp, const int *order) {
+static const Interval UNBOUNDED = {-INFINITY, INFINITY};
+
+Guide guide_create(Arena *arena, const Shooting *shooting, const Nlp *nlp, const int *order) {
     const int size = nlp->program->states + nlp->program->controls;
     const size_t numbers = (size_t)(nlp->program->stages + 1) * size;
-    const Guide guide = {nlp,
+    const Guide guide = {shooting,
+                         nlp,
                          .size = size,
                          .order = order,
                          .places = RESERVE(arena, int, size),
@@ -151,51 +154,80 @@ void guide_score(const Guide *guide, int node, int place, Rows variables, double
         scores[lane] += factor[place] / 2 * square(sums[lane]);
 }
 
-/* `first` to `end` are the constraint's entries in the Jacobian. */
-static void keep_constraint(const Guide *guide, int node, int place, int first, int end, Rows variables,
-                            int lanes) {
+Interval guide_state_bounds(const Guide *guide, int state, int step) {
+    const Shooting *shooting = guide->shooting;
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    if (state >= spec->state_count || spec->states[state].penalty > 0)
+        return UNBOUNDED;
+    return scenario_bounds(shooting->scenario, state, step,
+                           shooting->times[step] + (1 - 1e-6) * shooting->durations[step]);
+}
+
+/* Of an output of the step or the path; none for a soft limit. */
+static Interval hard_range(const Guide *guide, int t, int row, int node) {
+    if (t == TERM_STEP)
+        return guide_state_bounds(guide, row, node);
     const Program *program = guide->nlp->program;
-    const Term *path = &program->terms[TERM_PATH];
-    const TermWork *work = &guide->nlp->work[TERM_PATH];
-    const Entry *entries = path->map->jacobian.items;
-    const int row = entries[first].row, at = program_value_row(program, path, row) + node;
+    const int at = program_value_row(program, &program->terms[t], row) + node;
+    return constraint_is_binding(&guide->shooting->constraints.rows[t].items[row])
+               ? (Interval){program->lower[at], program->upper[at]}
+               : UNBOUNDED;
+}
+
+/* Moves the control at a place until an output of a term, linearised, is within its range, unless a later
+ * control has a say in it. `first` to `end` are the output's entries in the Jacobian. */
+static void keep_limit(const Guide *guide, int t, int node, int place, int first, int end, Rows variables,
+                       int lanes) {
+    const TermWork *work = &guide->nlp->work[t];
+    const Entry *entries = guide->nlp->program->terms[t].map->jacobian.items;
     double slope = 0, values[TILE];
     for (int e = first; e < end; e++)
         if (guide->places[entries[e].column] == place)
             slope = work->jacobian[e][node];
         else if (guide->places[entries[e].column] > place && work->jacobian[e][node] != 0)
             return;
-    if (!(fabs(slope) > 0) || (program->penalty && isfinite(program->penalty[term_row(path, row) + node]) &&
-                               program->penalty[term_row(path, row) + node] > 0))
+    const Interval range = fabs(slope) > 0 ? hard_range(guide, t, entries[first].row, node) : UNBOUNDED;
+    if (range.min == -INFINITY && range.max == INFINITY)
         return;
-    row_fill(values, lanes, work->values[row][node]);
+    row_fill(values, lanes, work->values[entries[first].row][node]);
     for (int e = first; e < end; e++)
         add_deviation(guide, node, entries[e].column, work->jacobian[e][node], variables, values, lanes);
     for (int lane = 0; lane < lanes; lane++)
         variables[guide->order[place]][lane] +=
-            (clamp(values[lane], program->lower[at], program->upper[at]) - values[lane]) / slope;
+            (clamp(values[lane], range.min, range.max) - values[lane]) / slope;
+}
+
+static void keep_limits(const Guide *guide, int node, int place, Rows variables, int lanes) {
+    const Program *program = guide->nlp->program;
+    for (int t = TERM_STEP; t <= TERM_PATH; t++)
+        for (int row = 0, first = 0, end = 0; row < program->terms[t].constraints; row++, first = end) {
+            const Pattern *jacobian = &program->terms[t].map->jacobian;
+            while (end < jacobian->count && jacobian->items[end].row == row)
+                end++;
+            keep_limit(guide, t, node, place, first, end, variables, lanes);
+        }
+    const int at = guide->order[place] * program->stride + node;
+    double *control = variables[guide->order[place]];
+    for (int lane = 0; lane < lanes; lane++)
+        control[lane] = clamp(control[lane], program->lower[at], program->upper[at]);
 }
 
 void guide_steer(const Guide *guide, int node, int place, const double *offsets, Rows variables, int lanes) {
     const Program *program = guide->nlp->program;
-    const Term *path = &program->terms[TERM_PATH];
-    const double *factor = factor_row(guide, node, place);
+    const double *factor = factor_row(guide, node, place),
+                 slope = guide->slopes[(size_t)node * guide->size + place];
     const int at = guide->order[place] * program->stride + node;
-    double *control = variables[guide->order[place]];
-    const double slope = guide->slopes[(size_t)node * guide->size + place];
+    double *control = variables[guide->order[place]], best[TILE];
     row_fill(control, lanes, guide->w[at] - (factor[place] > 0 ? slope / factor[place] : 0));
     for (int j = 0; j < place; j++)
         add_deviation(guide, node, guide->order[j], -factor[j], variables, control, lanes);
-    for (int lane = 0; lane < lanes; lane++)
-        control[lane] =
-            clamp(control[lane], program->lower[at], program->upper[at]) +
-            offsets[lane] * lesser(program->upper[at] - program->lower[at], 2 * program->scale[at]);
-    for (int row = 0, first = 0, end = 0; row < path->constraints; row++, first = end) {
-        while (end < path->map->jacobian.count && path->map->jacobian.items[end].row == row)
-            end++;
-        if (end > first)
-            keep_constraint(guide, node, place, first, end, variables, lanes);
+    keep_limits(guide, node, place, variables, lanes);
+    row_copy(best, control, (size_t)lanes);
+    const double range = lesser(program->upper[at] - program->lower[at], 2 * program->scale[at]);
+    for (int side = 1; side >= -1; side -= 2) { /* where a limit bars one way, it goes the other */
+        for (int lane = 0; lane < lanes; lane++)
+            if (fabs(control[lane] - best[lane]) <= NARROWEST * range)
+                control[lane] += side * range * offsets[lane];
+        keep_limits(guide, node, place, variables, lanes);
     }
-    for (int lane = 0; lane < lanes; lane++)
-        control[lane] = clamp(control[lane], program->lower[at], program->upper[at]);
 }

@@ -8,8 +8,10 @@
 #pragma once
 
 #include "nlp/solve.h"
+#include "transcribe/shooting.h"
 
 typedef struct {
+    const Shooting *shooting;
     const Nlp *nlp; /* differentiated at the solution */
     const double *w;
     double stage_cost; /* its scale */
@@ -21,14 +23,17 @@ typedef struct {
     double *scratch;
 } Guide;
 
-Guide guide_create(Arena *arena, const Nlp *nlp, const int *order);
+Guide guide_create(Arena *arena, const Shooting *shooting, const Nlp *nlp, const int *order);
 /* The NLP must have been differentiated at the point. `barrier` is a share of the cost of a stage. */
 void guide_fit(Guide *guide, const NlpPoint *point, double barrier);
+
+/* The hard bounds of a state at the end of a step, even where the program has them as rows. */
+Interval guide_state_bounds(const Guide *guide, int state, int step);
 
 /* For a batch, with a row per variable of the program. Each of the following needs those before the place. */
 
 /* Adds the term of one place to `scores`. */
 void guide_score(const Guide *guide, int node, int place, Rows variables, double *scores, int lanes);
 /* Gives a continuous control the value that is best by the model plus a share of its range, within its bounds
- * and the linearised constraints that it is the last to enter. */
+ * and the linearised limits that it is the last to enter. */
 void guide_steer(const Guide *guide, int node, int place, const double *offsets, Rows variables, int lanes);

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-static const double FINEST = 1e6, COARSEST = 1, REFINEMENT = 1.25;
+static const double FINEST = 1e6, COARSEST = 1, REFINEMENT = 1.25, COARSENING = 4;
 
 static int table_size(int count) {
     int size = 2;
@@ -69,7 +69,7 @@ static uint64_t mix(uint64_t key, double whole) {
     return (key ^ (key >> 32) ^ (uint64_t)(int64_t)whole) * 0x9E3779B97F4A7C15U + 1;
 }
 
-static void find_keys(const Pool *pool, int count, Likeness likeness) {
+static void find_keys(const Pool *pool, int count, Likeness likeness, double resolution) {
     const int *lanes = pool->chosen;
     memset(pool->keys, 0, (size_t)count * sizeof *pool->keys);
     for (int row = 0; row < likeness.label_count; row++)
@@ -82,7 +82,7 @@ static void find_keys(const Pool *pool, int count, Likeness likeness) {
             min = lesser(values[lanes[i]], min);
             max = greater(values[lanes[i]], max);
         }
-        const double density = 1 / greater((max - min) / pool->resolution, likeness.least_cells[row]);
+        const double density = 1 / greater((max - min) / resolution, likeness.least_cells[row]);
         for (int i = 0; i < count; i++)
             pool->keys[i] =
                 mix(pool->keys[i], clamp_to_int((values[lanes[i]] - min) * density, 0, INT32_MAX));
@@ -106,10 +106,20 @@ static int find_winners(const Pool *pool, int count, const double *scores, int *
     return found;
 }
 
-void pool_thin(Pool *pool, int count, int cells, int width, Likeness likeness, const double *scores) {
+/* Scores mislead, most of all for a plan that is bound to a value and has yet to pay for that. So the best in
+ * each cell of a far coarser grid is sure to go on, if those are few. */
+static void protect(const Pool *pool, int count, int width, Likeness likeness, double *scores) {
+    int *winners = pool->chosen + pool->capacity;
+    find_keys(pool, count, likeness, pool->resolution / COARSENING);
+    const int found = find_winners(pool, count, scores, winners);
+    for (int i = 0; i < found && 2 * found <= width; i++)
+        scores[pool->chosen[winners[i]]] = -INFINITY;
+}
+
+void pool_thin(Pool *pool, int count, int cells, int width, Likeness likeness, double *scores) {
     int *winners = pool->chosen + pool->capacity, found;
     for (;;) {
-        find_keys(pool, count, likeness);
+        find_keys(pool, count, likeness, pool->resolution);
         found = find_winners(pool, count, scores, winners);
         if (found <= (cells + greater(count, cells)) / 2 || pool->resolution <= COARSEST)
             break;
@@ -120,5 +130,7 @@ void pool_thin(Pool *pool, int count, int cells, int width, Likeness likeness, c
     for (int i = 0; i < found; i++)
         winners[i] = pool->chosen[winners[i]];
     memcpy(pool->chosen, winners, (size_t)found * sizeof *winners);
+    if (found > width)
+        protect(pool, found, width, likeness, scores);
     pool_keep_best(pool, found, width, scores);
 }

@@ -34,4 +34,4 @@ typedef struct {
 
 /* Of the first `count` that are chosen, keeps the best in each cell of a grid over the states, as dynamic
  * programming would, and then the best `width` of those. The grid is about as fine as leaves `cells`. */
-void pool_thin(Pool *pool, int count, int cells, int width, Likeness likeness, const double *scores);
+void pool_thin(Pool *pool, int count, int cells, int width, Likeness likeness, double *scores);

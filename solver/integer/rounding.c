@@ -9,11 +9,12 @@
  * takes about 10 ns. */
 static const struct {
     double work;
-    int widest;
+    int narrowest, widest;
     int passes;
-} EFFORTS[] = {
-    [EFFORT_REALTIME] = {1e4, 32, 1}, [EFFORT_CONTROLLER] = {1e5, 128, 2}, [EFFORT_PLAN] = {3e6, 2048, 3}};
-enum { NARROWEST = 16, WIDENING = 4 };
+} EFFORTS[] = {[EFFORT_REALTIME] = {1e4, 16, 32, 1},
+               [EFFORT_CONTROLLER] = {1e5, 16, 128, 2},
+               [EFFORT_PLAN] = {3e6, 64, 2048, 3}};
+enum { WIDENING = 4 };
 
 typedef struct {
     double barrier; /* the guide's */
@@ -31,17 +32,19 @@ static const Pass PASSES[] = {{1e-2, 0.15, 0, 1}, {1e-2, 0.85, 5, INFINITY}, {1e
 static const double CLOSE_ENOUGH = 1e-4;
 static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
 enum { SOLVE_ITERATIONS = 150 };     /* a sequence that takes more to complete is most likely infeasible */
-enum { MOST_REFITS = 4 };
+enum { MOST_REFITS = 4, SHORTEST_TAIL = 8 };
 
 typedef struct {
     Search *search;
     const Shooting *shooting;
     const Held *held;
+    Sequence *sequence;
     Nlp *nlp;
     Guide guide;
     double *residuals;
     const Candidate *relaxed;
     int width, passes;
+    double stretch;  /* of a free horizon */
     bool continuous; /* something is left to choose once the sequence is fixed */
     Candidate trial, best;
     Merit merit; /* of the best */
@@ -69,7 +72,7 @@ static int choose_width(const Shooting *shooting, RoundingEffort effort, int ste
     const Program *program = shooting->program;
     const double each =
         (double)steps * (program->states + program->controls) * beam_branching(shooting->scenario->system);
-    return clamp_to_int(EFFORTS[effort].work / each, NARROWEST, EFFORTS[effort].widest);
+    return clamp_to_int(EFFORTS[effort].work / each, EFFORTS[effort].narrowest, EFFORTS[effort].widest);
 }
 
 static bool has_continuous_choice(const Shooting *shooting) {
@@ -86,7 +89,7 @@ static Rounder create(Arena *arena, const Shooting *shooting) {
     Nlp *nlp = nlp_create(arena, program, NULL);
     return (Rounder){.shooting = shooting,
                      .nlp = nlp,
-                     .guide = guide_create(arena, nlp, beam_order(arena, shooting)),
+                     .guide = guide_create(arena, shooting, nlp, beam_order(arena, shooting)),
                      .residuals = NEW(arena, double, program->constraint_count),
                      .continuous = has_continuous_choice(shooting),
                      .trial.point = nlp_point_create(arena, program, NULL),
@@ -118,11 +121,15 @@ static double least_dwell(const Rounder *rounder, const double *w, int index) {
            since = values[0] == rounder->held[index].value || isnan(rounder->held[index].value)
                        ? -INFINITY
                        : shooting_time(shooting, w, 0);
-    for (int k = 1; dwell > 0 && k < shooting->program->stages; k++)
-        if (values[k] != values[k - 1]) {
+    for (int k = 1, last = 0; dwell > 0 && k < shooting->program->stages; k++) {
+        if (beam_is_idle(shooting, index, k))
+            continue;
+        if (values[k] != values[last]) {
             least = lesser((shooting_time(shooting, w, k) - since) / dwell, least);
             since = shooting_time(shooting, w, k);
         }
+        last = k;
+    }
     return least;
 }
 
@@ -176,31 +183,50 @@ static bool judge(Rounder *rounder) {
     return true;
 }
 
-static void fix_sequence(const Rounder *rounder, const double *w) {
+static bool has_free_time(const Shooting *shooting) {
+    return shooting->free_time || timeline_stretches(shooting->scenario->timeline);
+}
+
+/* Keeps a free horizon, or each phase's free duration, to at least this multiple of the trial's. */
+static void require_time(const Rounder *rounder, double factor) {
     const Shooting *shooting = rounder->shooting;
     const Program *program = shooting->program;
-    double *shortest = program_row(program, program->lower, shooting->scenario->system->spec.state_count);
+    const Scenario *scenario = shooting->scenario;
+    const int row = shooting->free_time ? scenario->system->spec.state_count : scenario->timeline->stretch;
+    for (int k = 0, at = row * program->stride; k < program->stages; k++, at++)
+        if (k == 0 || timeline_is_junction(scenario->timeline, k - 1))
+            program->lower[at] =
+                clamp(factor * rounder->trial.point.w[at], program->lower[at], program->upper[at]);
+}
+
+static void fix_sequence(const Rounder *rounder) {
+    const Shooting *shooting = rounder->shooting;
+    const Program *program = shooting->program;
+    const double *w = rounder->trial.point.w;
     for (int i = 0; i < program->controls; i++) {
         if (beam_is_continuous(shooting->scenario->system, i))
             continue;
         const double *values = shooting_control(shooting, w, i);
         row_copy(shooting_control(shooting, program->lower, i), values, (size_t)program->stages);
         row_copy(shooting_control(shooting, program->upper, i), values, (size_t)program->stages);
-        if (shooting->free_time) /* the steps shrink with the horizon */
-            *shortest =
-                greater(shooting_horizon(shooting, w) / greater(least_dwell(rounder, w, i), 1), *shortest);
+        if (has_free_time(shooting)) /* the steps shrink with it */
+            require_time(rounder, 1 / least_dwell(rounder, w, i));
     }
 }
 
-/* Solves for the rest of the trial, with its sequence fixed. */
-static bool complete(Rounder *rounder) {
+static void lengthen_horizon(const Rounder *rounder) {
+    require_time(rounder, rounder->stretch);
+}
+
+/* Solves from the trial, with bounds that are narrowed for this solve alone. */
+static bool solve_trial(Rounder *rounder, void (*narrow)(const Rounder *rounder)) {
     const Program *program = rounder->shooting->program;
     Search search = *rounder->search;
     const ArenaMark mark = arena_mark(search.arena);
-    double *const changed[] = {program->lower, program->upper, program->scale}, *saved[3];
-    for (int i = 0; i < 3; i++)
+    double *const changed[] = {program->lower, program->upper, program->scale}, *saved[COUNT_OF(changed)];
+    for (int i = 0; i < COUNT_OF(changed); i++)
         saved[i] = COPY(search.arena, double, changed[i], program->variable_count);
-    fix_sequence(rounder, rounder->trial.point.w);
+    narrow(rounder);
     search.fallbacks &= TRY_SMOOTHING;
     search.options.max_iterations =
         min_int(search.options.max_iterations, search.iterations + SOLVE_ITERATIONS);
@@ -208,25 +234,25 @@ static bool complete(Rounder *rounder) {
     rounder->trial.point.mu = CLOSE_MU;
     search_optimum(&search, &rounder->trial, NULL);
     rounder->search->iterations = search.iterations;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < COUNT_OF(changed); i++)
         row_copy(changed[i], saved[i], (size_t)program->variable_count);
     arena_rewind(search.arena, mark);
     return nlp_is_solved(rounder->trial.outcome.status);
 }
 
 /* One beam search about a solution. Returns whether it found a better plan. */
-static bool try_beam(Rounder *rounder, const NlpPoint *about, Pass pass) {
+static bool try_beam(Rounder *rounder, const NlpPoint *about, Pass pass, const Sequence *followed) {
     nlp_differentiate(rounder->nlp, about->w, 1, about->multipliers, rounder->residuals);
     guide_fit(&rounder->guide, about, pass.barrier);
     nlp_point_copy(about, &rounder->trial.point);
     rounder->trial.outcome.status = NLP_STALLED;
     const BeamOptions options = {rounder->width, rounder->continuous ? pass.price : INFINITY, pass.merging,
-                                 pass.phases};
+                                 pass.phases, followed};
     if (!beam_search(rounder->search->arena, rounder->shooting, &rounder->guide, rounder->held, options,
                      rounder->trial.point.w))
         return false;
     const bool better = judge(rounder);
-    return (rounder->continuous && complete(rounder) && judge(rounder)) || better;
+    return (rounder->continuous && solve_trial(rounder, fix_sequence) && judge(rounder)) || better;
 }
 
 static bool is_done(const Rounder *rounder) {
@@ -238,39 +264,89 @@ static bool is_done(const Rounder *rounder) {
 static void run_passes(void *context) {
     Rounder *rounder = context;
     for (int i = 0; i < rounder->passes && (i == 0 || !is_done(rounder)); i++)
-        try_beam(rounder, &rounder->relaxed->point, PASSES[i]);
+        try_beam(rounder, &rounder->relaxed->point, PASSES[i], NULL);
 }
 
-/* A wider beam may find a plan that keeps the limits. And a completed plan has costates of its own, which
- * know what its sequence has left to the other choices. */
-static void persevere(Rounder *rounder) {
-    const int width = rounder->width;
-    if (rounder->merit.violation > 0 && !is_done(rounder)) {
-        rounder->width *= WIDENING;
-        footprint_attempt(rounder->search->arena, run_passes, rounder);
-        rounder->width = width;
+/* The relaxation's horizon may be too short for any sequence, or for its dwell times. */
+static void try_longer_horizons(Rounder *rounder) {
+    static const double STRETCHES[] = {1.03, 1.1, 1.25, 1.6, 2.5};
+    NlpPoint longer = nlp_point_create(rounder->search->arena, rounder->shooting->program, NULL);
+    for (int i = 0; i < COUNT_OF(STRETCHES) && !is_done(rounder); i++) {
+        nlp_point_copy(&rounder->relaxed->point, &rounder->trial.point);
+        rounder->stretch = STRETCHES[i];
+        if (!solve_trial(rounder, lengthen_horizon) ||
+            (rounder->merit.violation == 0 && rounder->trial.outcome.cost >= rounder->merit.cost))
+            return;
+        nlp_point_copy(&rounder->trial.point, &longer);
+        try_beam(rounder, &longer, PASSES[1], NULL);
     }
+}
+
+/* By the end, most of a beam's plans differ only in their distant past. Following the best plan for ever
+ * longer leaves the whole width to the rest. */
+static void redo_tails(Rounder *rounder) {
+    Sequence *sequence = rounder->sequence;
+    for (int tail = sequence->steps * 3 / 4;
+         tail > SHORTEST_TAIL && isfinite(rounder->merit.cost) && !is_done(rounder); tail /= 2) {
+        sequence_keep(sequence, rounder->shooting, rounder->best.point.w);
+        sequence->until = sequence->times[sequence->steps - tail];
+        try_beam(rounder, &rounder->relaxed->point, PASSES[0], sequence);
+    }
+}
+
+static bool has_dwell(const Shooting *shooting) {
+    bool found = false;
+    for (int i = 0; i < shooting->program->controls; i++)
+        found |= control_of(shooting, i)->min_dwell > 0;
+    return found;
+}
+
+/* For a plan that breaks a limit; and where so many steps have left too few plans to cover a dwell time. */
+static void run_wider(void *context) {
+    Rounder *rounder = context;
+    if (rounder->merit.violation > 0)
+        run_passes(rounder);
+    else if (has_dwell(rounder->shooting) && rounder->width <= EFFORTS[EFFORT_PLAN].widest / 2)
+        try_beam(rounder, &rounder->relaxed->point, PASSES[1], NULL);
+}
+
+/* What only a plan has the time for. */
+static void persevere(Rounder *rounder) {
+    if (has_free_time(rounder->shooting))
+        try_longer_horizons(rounder);
+    rounder->width *= WIDENING;
+    if (!is_done(rounder))
+        footprint_attempt(rounder->search->arena, run_wider, rounder);
+    rounder->width /= WIDENING;
+    redo_tails(rounder);
+    /* A completed plan has costates of its own, which know what its sequence has left to the other choices.
+     */
     for (int i = 0; i < MOST_REFITS && nlp_is_solved(rounder->best.outcome.status) && !is_done(rounder); i++)
-        if (!try_beam(rounder, &rounder->best.point, PASSES[0]))
+        if (!try_beam(rounder, &rounder->best.point, PASSES[0], NULL))
             break;
 }
 
-RoundingResult rounding_find(Search *search, const Candidate *relaxed, const Held *held,
-                             RoundingEffort effort, double *w) {
+RoundingResult rounding_find(Search *search, const Candidate *relaxed, Rounding rounding, double *w) {
+    const RoundingEffort effort = rounding.effort;
     const ArenaMark mark = arena_mark(search->arena);
     Rounder rounder = create(search->arena, search->shooting);
     rounder.search = search;
-    rounder.held = held;
+    rounder.held = rounding.held;
+    rounder.sequence = rounding.sequence;
     rounder.relaxed = relaxed;
     rounder.width = choose_width(search->shooting, effort, search->shooting->program->stages);
     rounder.passes = EFFORTS[effort].passes;
     rounder.trial.solver = relaxed->solver;
+    if (rounding.sequence->until > -INFINITY) /* so that a plan which kept the limits is not lost */
+        try_beam(&rounder, &relaxed->point, PASSES[0], rounding.sequence);
     run_passes(&rounder);
     if (effort == EFFORT_PLAN)
         persevere(&rounder);
     const bool found = isfinite(rounder.merit.cost);
-    if (found)
+    if (found) {
         row_copy(w, rounder.best.point.w, (size_t)rounder.best.point.variable_count);
+        sequence_keep(rounding.sequence, search->shooting, w);
+    }
     arena_rewind(search->arena, mark);
     return !found ? ROUNDING_NONE : rounder.merit.violation > 0 ? ROUNDING_BROKEN : ROUNDING_KEPT;
 }

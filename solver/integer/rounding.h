@@ -2,6 +2,7 @@
  * the sequence, each followed by a solve for whatever is continuous. */
 #pragma once
 
+#include "integer/sequence.h"
 #include "integer/values.h"
 #include "search/search.h"
 
@@ -16,10 +17,15 @@ typedef enum {
 /* Narrows the program's bounds to the outermost values within them. Call it before solving the relaxation. */
 void rounding_narrow_bounds(const Shooting *shooting);
 
-/* Unless there is none, writes a plan into `w`, which has the length of the point's and may be that. `held`
- * is per control. The search's solves count against its budget. It keeps no memory. */
-RoundingResult rounding_find(Search *search, const Candidate *relaxed, const Held *held,
-                             RoundingEffort effort, double *w);
+typedef struct {
+    RoundingEffort effort;
+    const Held *held;   /* per control */
+    Sequence *sequence; /* the last that was found, which is tried first and then replaced */
+} Rounding;
+
+/* Unless there is none, writes a plan into `w`, which has the length of the point's and may be that. The
+ * search's solves count against its budget. It keeps no memory. */
+RoundingResult rounding_find(Search *search, const Candidate *relaxed, Rounding rounding, double *w);
 
 /* Allocates what that would, apart from a solve, with a beam as wide as that of so many steps. */
 void rounding_dry_run(Arena *arena, const Shooting *shooting, RoundingEffort effort, int steps);

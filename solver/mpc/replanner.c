@@ -23,6 +23,8 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
                              .reintegrated = arena_create_child(arena),
                              .arena = arena_create_child(arena)};
     receding->points.enforced = NEW(arena, bool, system->first_setting + system->spec.constraint_count);
+    if (values_find(system))
+        replanner->sequence = sequence_create(arena, scenario);
     workspace_fill(replanner, 1);
     const int points = options.realtime ? 0 : KEPT_POINTS * scenario->steps;
     replanner->point_times = (Times){RESERVE(arena, double, points), 0, points};
@@ -40,6 +42,7 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
 void replanner_forget(Replanner *replanner) {
     replanner->stored[0].state = replanner->stored[1].state = STORED_EMPTY;
     replanner->missed_target = false;
+    replanner->sequence.until = -INFINITY;
 }
 
 static bool is_current(const Replanner *replanner, const StoredPlan *plan, double time) {

@@ -182,9 +182,10 @@ NlpOutcome solve_detours(Replanner *replanner, NlpOutcome outcome, Replan *repla
 bool solve_sequence(Replanner *replanner, const NlpPoint *relaxed, NlpOutcome outcome, Replan *replan) {
     Search search = begin_search(replanner);
     nlp_point_copy(relaxed, &replanner->point);
-    const RoundingResult result =
-        rounding_find(&search, &(Candidate){*relaxed, outcome, .solver = SOLVER_RICCATI},
-                      replanner->receding->held, workspace_effort(replanner), replanner->point.w);
+    const RoundingResult result = rounding_find(
+        &search, &(Candidate){*relaxed, outcome, .solver = SOLVER_RICCATI},
+        (Rounding){workspace_effort(replanner), replanner->receding->held, &replanner->sequence},
+        replanner->point.w);
     replan->iterations += search.iterations;
     return result != ROUNDING_NONE;
 }

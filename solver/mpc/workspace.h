@@ -23,6 +23,7 @@ typedef struct {
     double elastic_scale; /* in the solve under way */
 
     bool missed_target; /* in the last solution */
+    Sequence sequence;  /* of the last plan, if controls take only a few values */
 
     double *carried;   /* the states and controls of a plan, from one layout to the next */
     Times point_times; /* room for the check points that are kept from step to step */

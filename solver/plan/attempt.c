@@ -175,7 +175,8 @@ static void round_controls(Planner *planner) {
         held[i].value = values_snap(&scenario->system->spec.controls[i], scenario->applied[i]);
     planner->lower_bound = best->outcome.cost;
     planner->unrounded =
-        rounding_find(&planner->search, best, held, EFFORT_PLAN, best->point.w) != ROUNDING_KEPT;
+        rounding_find(&planner->search, best, (Rounding){EFFORT_PLAN, held, &planner->sequence},
+                      best->point.w) != ROUNDING_KEPT;
     best->outcome.status = planner->unrounded ? NLP_INFEASIBLE : NLP_APPROXIMATE;
     best->point.warm = false;
     best->point.mu = 0;

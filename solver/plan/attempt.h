@@ -1,6 +1,7 @@
 /* An attempt at a plan on one grid: its transcription, the search on that, and the check. */
 #pragma once
 
+#include "integer/sequence.h"
 #include "plan/resolution.h"
 #include "plan/result.h"
 #include "search/check_points.h"
@@ -60,6 +61,7 @@ typedef struct {
     IntegratorChoice next; /* for the solve that is being attempted */
     int recuts;
     double lower_bound;    /* of the latest search, for controls with a few values; else NAN */
+    Sequence sequence;     /* that it found */
     bool unrounded;        /* it solved the relaxation, but found no sequence that keeps the limits */
     double last_iteration; /* when it ended */
 } Planner;

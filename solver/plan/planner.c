@@ -85,6 +85,8 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     if (!method->indirect)
         scenario->system =
             system_lift_kinks(arena, scenario, (LiftOptions){.held = request->hold == HOLD_ZERO});
+    if (values_find(scenario->system))
+        planner->sequence = sequence_create(arena, scenario);
     if (verdict) {
         verdict->losses = NEW(arena, double, scenario->steps);
         verdict->substeps = NEW(arena, double, scenario->steps);
