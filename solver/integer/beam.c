@@ -2,12 +2,9 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "integer/merit.h"
 #include "integer/pool.h"
 
-/* Past this many combinations of values, the guide alone picks those that are worth a step. */
-enum { MOST_BRANCHES = 16 };
-/* Of a scale. A tenth of what the check allows, so that a limit which is met exactly counts as kept. */
-static const double SLACK = 1e-7;
 /* In costs of a whole plan: the price of a violation where no cost makes up for any. */
 static const double PROHIBITIVE = 1e6;
 
@@ -34,83 +31,17 @@ typedef struct {
     int *parents;               /* per stage, a row */
 } Beam;
 
-static void add_excess(Interval range, double weight, const double *values, double *sums, int lanes) {
-    VECTORIZE()
-    for (int lane = 0; lane < lanes; lane++)
-        sums[lane] += weight * fabs(values[lane] - clamp(values[lane], range.min, range.max));
-}
-
-static void add_violation(Interval range, double scale, const double *values, double *violations, int lanes) {
-    add_excess((Interval){range.min - SLACK * scale, range.max + SLACK * scale}, 1 / scale, values,
-               violations, lanes);
-}
-
-void merit_add_limit(const Program *program, int variable, double penalty, const double *values,
-                     double *costs, double *violations, int lanes) {
-    const Interval range = {program->lower[variable], program->upper[variable]};
-    if (penalty > 0 && penalty != PENALTY_ELASTIC)
-        add_excess(range, penalty, values, costs, lanes);
-    else
-        add_violation(range, program->scale[variable], values, violations, lanes);
-}
-
-static int weight_count(const Variable *control) {
-    return control->first_weight ? control->value_count - 2 : 0;
-}
-
-bool beam_is_continuous(const System *system, int control) {
-    const Variable *controls = system->spec.controls;
-    for (int i = 0; i < control; i++)
-        if (control >= controls[i].first_weight &&
-            control < controls[i].first_weight + weight_count(&controls[i]))
-            return false;
-    return controls[control].value_count == 0;
-}
-
-bool beam_is_idle(const Shooting *shooting, int control, int step) {
-    return timeline_is_junction(shooting->scenario->timeline, step) &&
-           shooting_control(shooting, shooting->program->lower, control)[step] ==
-               shooting_control(shooting, shooting->program->upper, control)[step];
-}
-
-int *beam_order(Arena *arena, const Shooting *shooting) {
-    const SystemSpec *spec = &shooting->scenario->system->spec;
-    const int n = shooting->program->states;
-    int *order = RESERVE(arena, int, n + spec->control_count), count = 0;
-    for (; count < n; count++)
-        order[count] = count;
-    for (int i = 0; i < spec->control_count; i++)
-        for (int j = -1; spec->controls[i].value_count > 0 && j < weight_count(&spec->controls[i]); j++)
-            order[count++] = n + (j < 0 ? i : spec->controls[i].first_weight + j);
-    for (int i = 0; i < spec->control_count; i++)
-        if (beam_is_continuous(shooting->scenario->system, i))
-            order[count++] = n + i;
-    return order;
-}
-
-int beam_branching(const System *system) {
-    int combinations = 1, most = MOST_BRANCHES;
-    bool continuous = false;
-    for (int i = 0; i < system->spec.control_count; i++) {
-        const int count = max_int(system->spec.controls[i].value_count, 1);
-        most = max_int(most, count);
-        combinations = min_int(combinations * count, most);
-        continuous |= beam_is_continuous(system, i);
-    }
-    return continuous ? 2 * combinations : combinations;
-}
-
 static Beam create(Arena *arena, const Shooting *shooting, int width) {
     const Program *program = shooting->program;
     const System *system = shooting->scenario->system;
     Beam beam = {shooting, program, .size = program->states + program->controls};
     for (int i = 0; i < system->spec.control_count; i++)
         beam.label_count += system->spec.controls[i].min_dwell > 0 ? 2 : 0;
-    beam.pool = pool_create(arena, beam.size + LABELS + beam.label_count, width * beam_branching(system));
+    beam.pool = pool_create(arena, beam.size + LABELS + beam.label_count, width * choices_branching(system));
     beam.own = beam.pool.rows + beam.size;
     beam.least_cells = RESERVE(arena, double, program->states);
     for (int i = 0; i < program->states; i++)
-        beam.least_cells[i] = SLACK * *program_row(program, program->scale, i);
+        beam.least_cells[i] = MERIT_SLACK * *program_row(program, program->scale, i);
     int outputs = 0;
     for (int t = 0; t < TERM_COUNT; t++)
         outputs = max_int(outputs, program->terms[t].constraints + 1);
@@ -192,7 +123,7 @@ static bool may_switch(const Beam *beam, int node, const Variable *control) {
 
 /* Gives a plan one of a control's values. Bounds win over the dwell time, but that counts as a violation. */
 static void set_value(const Beam *beam, int node, int index, int value, Rows labels, int release, int lane) {
-    const Variable *control = &beam->shooting->scenario->system->spec.controls[index];
+    const Variable *control = control_of(beam->shooting, index);
     Rows controls = beam->pool.rows + beam->program->states;
     controls[index][lane] = control->values[value];
     for (int i = 0; i < weight_count(control); i++)
@@ -211,14 +142,14 @@ static void set_value(const Beam *beam, int node, int index, int value, Rows lab
 }
 
 static ValueRange allowed_values(const Beam *beam, int node, int index) {
-    const Variable *control = &beam->shooting->scenario->system->spec.controls[index];
+    const Variable *control = control_of(beam->shooting, index);
     const int at = (beam->program->states + index) * beam->program->stride + node;
     return values_within(control, (Interval){beam->program->lower[at], beam->program->upper[at]});
 }
 
 /* Those of the allowed that a plan which is free to change tries. */
 static ValueRange tried_values(const Beam *beam, int node, int index, ValueRange allowed) {
-    const double *values = beam->shooting->scenario->system->spec.controls[index].values;
+    const double *values = control_of(beam->shooting, index)->values;
     const double followed =
         beam->options.followed ? sequence_at(beam->options.followed, beam->shooting, index, node) : NAN;
     for (int i = allowed.first; i < allowed.end; i++)
@@ -229,7 +160,7 @@ static ValueRange tried_values(const Beam *beam, int node, int index, ValueRange
 
 /* Each plan goes on with every value that a control may take. `labels` is NULL if that has no dwell time. */
 static void branch(Beam *beam, int node, int index, Rows labels) {
-    const Variable *control = &beam->shooting->scenario->system->spec.controls[index];
+    const Variable *control = control_of(beam->shooting, index);
     const ValueRange allowed = allowed_values(beam, node, index),
                      range = tried_values(beam, node, index, allowed);
     Pool *pool = &beam->pool;
@@ -266,7 +197,7 @@ static int choose_values(Beam *beam, int node) {
         if (control->value_count == 0)
             continue;
         add_scores(beam, node, scored, place);
-        if (beam_is_idle(beam->shooting, i, node))
+        if (control_is_idle(beam->shooting, i, node))
             copy_solution(beam, node, place, place + 1 + weight_count(control));
         else
             branch(beam, node, i, control->min_dwell > 0 ? labels : NULL);
@@ -293,8 +224,9 @@ static void run_term(const Beam *beam, int t, int node, int first, int lanes) {
         if (t == TERM_STEP) {
             row_copy(beam->inputs[i], beam->outputs[i], (size_t)lanes);
             /* A bound that is a row would show only a step later, when the plan has displaced a sound one. */
-            add_violation(guide_state_bounds(beam->guide, i, node), *program_row(program, program->scale, i),
-                          beam->outputs[i], violations, lanes);
+            merit_add_violation(guide_state_bounds(beam->guide, i, node),
+                                *program_row(program, program->scale, i), beam->outputs[i], violations,
+                                lanes);
             merit_add_limit(program, i * program->stride + node + 1, 0, beam->outputs[i], costs, violations,
                             lanes);
         } else {

@@ -3,6 +3,7 @@
 #include "base/footprint.h"
 #include "base/numbers.h"
 #include "integer/beam.h"
+#include "integer/merit.h"
 #include "search/check.h"
 
 /* A beam's work is its width times the stages, the states and controls, and the branches of a plan. A unit
@@ -50,10 +51,6 @@ typedef struct {
     Merit merit; /* of the best */
 } Rounder;
 
-static const Variable *control_of(const Shooting *shooting, int index) {
-    return &shooting->scenario->system->spec.controls[index];
-}
-
 void rounding_narrow_bounds(const Shooting *shooting) {
     const Program *program = shooting->program;
     for (int i = 0; i < shooting->scenario->system->spec.control_count; i++) {
@@ -71,7 +68,7 @@ void rounding_narrow_bounds(const Shooting *shooting) {
 static int choose_width(const Shooting *shooting, RoundingEffort effort, int steps) {
     const Program *program = shooting->program;
     const double each =
-        (double)steps * (program->states + program->controls) * beam_branching(shooting->scenario->system);
+        (double)steps * (program->states + program->controls) * choices_branching(shooting->scenario->system);
     return clamp_to_int(EFFORTS[effort].work / each, EFFORTS[effort].narrowest, EFFORTS[effort].widest);
 }
 
@@ -80,7 +77,7 @@ static bool has_continuous_choice(const Shooting *shooting) {
     for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
         found |= isnan(shooting->scenario->initial[i]) != 0;
     for (int i = 0; i < shooting->program->controls; i++)
-        found |= beam_is_continuous(shooting->scenario->system, i);
+        found |= control_is_continuous(shooting->scenario->system, i);
     return found;
 }
 
@@ -89,7 +86,7 @@ static Rounder create(Arena *arena, const Shooting *shooting) {
     Nlp *nlp = nlp_create(arena, program, NULL);
     return (Rounder){.shooting = shooting,
                      .nlp = nlp,
-                     .guide = guide_create(arena, shooting, nlp, beam_order(arena, shooting)),
+                     .guide = guide_create(arena, shooting, nlp, choices_order(arena, shooting)),
                      .residuals = NEW(arena, double, program->constraint_count),
                      .continuous = has_continuous_choice(shooting),
                      .trial.point = nlp_point_create(arena, program, NULL),
@@ -107,71 +104,16 @@ void rounding_dry_run(Arena *arena, const Shooting *shooting, RoundingEffort eff
 }
 
 double rounding_most_bytes(const System *system, double variables) {
-    const double lanes = (double)EFFORTS[EFFORT_PLAN].widest * beam_branching(system);
+    const double lanes = (double)EFFORTS[EFFORT_PLAN].widest * choices_branching(system);
     return values_find(system) ? sizeof(double) * (EFFORTS[EFFORT_PLAN].work + 8 * lanes * (variables + 4))
                                : 0;
 }
 
-/* The least that a control's values are kept, over its dwell time; infinite if none is bound to. */
-static double least_dwell(const Rounder *rounder, const double *w, int index) {
-    const Shooting *shooting = rounder->shooting;
-    const double *values = shooting_control(shooting, w, index),
-                 dwell = control_of(shooting, index)->min_dwell;
-    double least = INFINITY,
-           since = values[0] == rounder->held[index].value || isnan(rounder->held[index].value)
-                       ? -INFINITY
-                       : shooting_time(shooting, w, 0);
-    for (int k = 1, last = 0; dwell > 0 && k < shooting->program->stages; k++) {
-        if (beam_is_idle(shooting, index, k))
-            continue;
-        if (values[k] != values[last]) {
-            least = lesser((shooting_time(shooting, w, k) - since) / dwell, least);
-            since = shooting_time(shooting, w, k);
-        }
-        last = k;
-    }
-    return least;
-}
-
-static void add_term_merit(const Rounder *rounder, int t, double *w, Merit *merit) {
-    const Nlp *nlp = rounder->nlp;
-    const Program *program = nlp->program;
-    const Term *term = &program->terms[t];
-    const SlackGroup excess = nlp->slacks[1];
-    for (int k = 0; term->map && k < term->nodes; k++) {
-        merit->cost += nlp->work[t].values[term->constraints][k];
-        for (int i = 0; t != TERM_STEP && i < term->constraints; i++) {
-            const int row = term_row(term, i) + k, at = program_value_row(program, term, i) + k;
-            const double value = nlp->work[t].values[i][k];
-            merit_add_limit(program, at, program->penalty ? program->penalty[row] : 0, &value, &merit->cost,
-                            &merit->violation, 1);
-            w[at] = clamp(value, program->lower[at], program->upper[at]);
-            if (excess.count == 0)
-                continue;
-            w[excess.variable + row - excess.constraint] = greater(value - w[at], 0);
-            w[excess.variable + excess.count + row - excess.constraint] = greater(w[at] - value, 0);
-        }
-    }
-}
-
-/* From a plan's states and controls. It fills in the other variables. */
-static Merit assess(const Rounder *rounder, double *w) {
-    const Program *program = rounder->nlp->program;
-    Merit merit = {0};
-    nlp_evaluate(rounder->nlp, w, rounder->residuals);
-    for (int t = 0; t < TERM_COUNT; t++)
-        add_term_merit(rounder, t, w, &merit);
-    for (int row = 0; row < program->states + program->controls; row++)
-        for (int k = 0, at = row * program->stride; k < program_row_nodes(program, row); k++, at++)
-            merit_add_limit(program, at, 0, &w[at], &merit.cost, &merit.violation, 1);
-    for (int i = 0; i < program->controls; i++)
-        merit.violation += least_dwell(rounder, w, i) < 1 - DWELL_ROUNDING;
-    return merit;
-}
-
 /* Keeps the trial if it is the best so far. */
 static bool judge(Rounder *rounder) {
-    const Merit merit = assess(rounder, rounder->trial.point.w), best = rounder->merit;
+    nlp_evaluate(rounder->nlp, rounder->trial.point.w, rounder->residuals);
+    const Merit merit = merit_assess(rounder->shooting, rounder->nlp, rounder->held, rounder->trial.point.w),
+                best = rounder->merit;
     const double same = CHECK_STEP_ERROR * merit.violation;
     if (!isfinite(merit.cost + merit.violation) || merit.violation > best.violation + same ||
         (merit.violation >= best.violation - same &&
@@ -187,16 +129,21 @@ static bool has_free_time(const Shooting *shooting) {
     return shooting->free_time || timeline_stretches(shooting->scenario->timeline);
 }
 
-/* Keeps a free horizon, or each phase's free duration, to at least this multiple of the trial's. */
-static void require_time(const Rounder *rounder, double factor) {
+/* Keeps a free horizon, or each phase's free duration, to this multiple of the trial's. `side` is the
+ * program's lower or upper bounds. */
+static void limit_time(const Rounder *rounder, double factor, double *side) {
     const Shooting *shooting = rounder->shooting;
     const Program *program = shooting->program;
     const Scenario *scenario = shooting->scenario;
     const int row = shooting->free_time ? scenario->system->spec.state_count : scenario->timeline->stretch;
-    for (int k = 0, at = row * program->stride; k < program->stages; k++, at++)
-        if (k == 0 || timeline_is_junction(scenario->timeline, k - 1))
-            program->lower[at] =
-                clamp(factor * rounder->trial.point.w[at], program->lower[at], program->upper[at]);
+    for (int k = 0, phase = 0, at = row * program->stride; k < program->stages; k++, at++)
+        if (k == 0 || timeline_is_junction(scenario->timeline, k - 1)) {
+            const Interval own =
+                scenario->timeline ? scenario->timeline->stretches[phase++] : (Interval){0, INFINITY};
+            if (own.min < own.max)
+                side[at] = clamp(clamp(factor * rounder->trial.point.w[at], own.min, own.max),
+                                 program->lower[at], program->upper[at]);
+        }
 }
 
 static void fix_sequence(const Rounder *rounder) {
@@ -204,18 +151,19 @@ static void fix_sequence(const Rounder *rounder) {
     const Program *program = shooting->program;
     const double *w = rounder->trial.point.w;
     for (int i = 0; i < program->controls; i++) {
-        if (beam_is_continuous(shooting->scenario->system, i))
+        if (control_is_continuous(shooting->scenario->system, i))
             continue;
         const double *values = shooting_control(shooting, w, i);
         row_copy(shooting_control(shooting, program->lower, i), values, (size_t)program->stages);
         row_copy(shooting_control(shooting, program->upper, i), values, (size_t)program->stages);
         if (has_free_time(shooting)) /* the steps shrink with it */
-            require_time(rounder, 1 / least_dwell(rounder, w, i));
+            limit_time(rounder, 1 / merit_least_dwell(shooting, rounder->held, w, i), program->lower);
     }
 }
 
-static void lengthen_horizon(const Rounder *rounder) {
-    require_time(rounder, rounder->stretch);
+static void stretch_time(const Rounder *rounder) {
+    const Program *program = rounder->shooting->program;
+    limit_time(rounder, rounder->stretch, rounder->stretch > 1 ? program->lower : program->upper);
 }
 
 /* Solves from the trial, with bounds that are narrowed for this solve alone. */
@@ -267,18 +215,19 @@ static void run_passes(void *context) {
         try_beam(rounder, &rounder->relaxed->point, PASSES[i], NULL);
 }
 
-/* The relaxation's horizon may be too short for any sequence, or for its dwell times. */
-static void try_longer_horizons(Rounder *rounder) {
+/* The relaxation's horizon may be too short for any sequence, or longer than switching makes worth while. So
+ * this tries ever more different ones, to one side, while their relaxations promise better. */
+static void try_other_horizons(Rounder *rounder, bool longer) {
     static const double STRETCHES[] = {1.03, 1.1, 1.25, 1.6, 2.5};
-    NlpPoint longer = nlp_point_create(rounder->search->arena, rounder->shooting->program, NULL);
+    NlpPoint other = nlp_point_create(rounder->search->arena, rounder->shooting->program, NULL);
     for (int i = 0; i < COUNT_OF(STRETCHES) && !is_done(rounder); i++) {
         nlp_point_copy(&rounder->relaxed->point, &rounder->trial.point);
-        rounder->stretch = STRETCHES[i];
-        if (!solve_trial(rounder, lengthen_horizon) ||
+        rounder->stretch = longer ? STRETCHES[i] : 1 / STRETCHES[i];
+        if (!solve_trial(rounder, stretch_time) ||
             (rounder->merit.violation == 0 && rounder->trial.outcome.cost >= rounder->merit.cost))
             return;
-        nlp_point_copy(&rounder->trial.point, &longer);
-        try_beam(rounder, &longer, PASSES[1], NULL);
+        nlp_point_copy(&rounder->trial.point, &other);
+        try_beam(rounder, &other, PASSES[1], NULL);
     }
 }
 
@@ -312,8 +261,8 @@ static void run_wider(void *context) {
 
 /* What only a plan has the time for. */
 static void persevere(Rounder *rounder) {
-    if (has_free_time(rounder->shooting))
-        try_longer_horizons(rounder);
+    for (int side = 0; side < 2 && has_free_time(rounder->shooting); side++)
+        try_other_horizons(rounder, side == 0);
     rounder->width *= WIDENING;
     if (!is_done(rounder))
         footprint_attempt(rounder->search->arena, run_wider, rounder);

@@ -25,7 +25,7 @@ static void read_statement(Arena *arena, SystemSpec *spec, const char *statement
                                {guess, guess},
                                option(statement, " penalty=", 0),
                                option(statement, "target_price=", 0),
-                               option(statement, "rate=", 0)};
+                               .max_rate = option(statement, "rate=", 0)};
     const NamedValue value = {name, option(statement, "=", NAN)};
     const double fixed = option(statement, "horizon ", 0);
 #define IS(keyword) (strncmp(statement, keyword, strlen(keyword)) == 0)
