@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "linear/riccati.h"
+#include "linear/shift_riccati.h"
 
 static const double CALL_COST = 20; /* roughly, in cycles, of one update on rows before its first lane */
 enum { SHORT_ROW = 8 }; /* constraints with no more entries than this have too few pairs to repay a product */
@@ -41,7 +42,8 @@ typedef struct {
 struct Newton {
     const Nlp *nlp;
     Riccati *riccati;
-    int first_regularised; /* the first constraint with a compliance */
+    ShiftRiccati *shifting; /* if not NULL, it solves that problem */
+    int first_regularised;  /* the first constraint with a compliance */
     const double *curvature;
     double *ones, *compliance, *stiffness; /* per constraint */
     double *shifted, *weights;             /* per constraint */
@@ -162,20 +164,26 @@ static Newton *create(Arena *arena, const Nlp *nlp, bool elastic_steps) {
     for (int i = 0; i < n; i++)
         free_start |= *program_row(program, nlp->lower, i) < *program_row(program, nlp->upper, i);
 
+    const int *copies =
+        elastic_steps ? NULL : shift_riccati_find_copies(arena, program->terms[TERM_STEP].map, n);
     Newton *newton = NEW(arena, Newton, 1);
-    *newton = (Newton){.nlp = nlp,
-                       .riccati = riccati_create(arena, n, program->controls + (elastic_steps ? n : 0),
-                                                 program->stages, free_start),
-                       .first_regularised = elastic_steps ? 0 : n * program->stride,
-                       .ones = RESERVE(arena, double, m),
-                       .compliance = RESERVE(arena, double, m),
-                       .stiffness = RESERVE(arena, double, m),
-                       .shifted = RESERVE(arena, double, m),
-                       .weights = RESERVE(arena, double, m),
-                       .gradient = RESERVE(arena, double, program->first_value)};
+    *newton =
+        (Newton){.nlp = nlp,
+                 .riccati = (copies ? riccati_create_problem : riccati_create)(
+                     arena, n, program->controls + (elastic_steps ? n : 0), program->stages, free_start),
+                 .first_regularised = elastic_steps ? 0 : n * program->stride,
+                 .ones = RESERVE(arena, double, m),
+                 .compliance = RESERVE(arena, double, m),
+                 .stiffness = RESERVE(arena, double, m),
+                 .shifted = RESERVE(arena, double, m),
+                 .weights = RESERVE(arena, double, m),
+                 .gradient = RESERVE(arena, double, program->first_value)};
     row_fill(newton->ones, m, 1);
     connect_matrices(arena, newton);
-    riccati_plan_products(arena, newton->riccati);
+    if (copies)
+        newton->shifting = shift_riccati_create(arena, newton->riccati, copies);
+    else
+        riccati_plan_products(arena, newton->riccati);
     rows_list(newton->riccati->gradient, newton->gradient, n + program->controls, (size_t)program->stride);
     rows_list(newton->riccati->offset, newton->shifted, n, (size_t)program->stride);
     return newton;
@@ -249,7 +257,7 @@ bool newton_factor(Newton *newton, const double *curvature, double regularisatio
     }
     for (int i = 0; i < newton->products.count; i++)
         add_product_update(newton, &newton->products.items[i]);
-    return riccati_factor(newton->riccati);
+    return newton->shifting ? shift_riccati_factor(newton->shifting) : riccati_factor(newton->riccati);
 }
 
 /* total = a * b, for the constraints from `first` on */
@@ -278,7 +286,10 @@ void newton_solve(Newton *newton, const double *residual, const double *constrai
 
     rows_list(newton->riccati->step, step, program->states + program->controls, (size_t)program->stride);
     rows_list(newton->riccati->multipliers, multiplier_step, program->states, (size_t)program->stride);
-    riccati_solve(newton->riccati);
+    if (newton->shifting)
+        shift_riccati_solve(newton->shifting);
+    else
+        riccati_solve(newton->riccati);
 
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         nlp_add_applied(nlp, t, step, newton->shifted);

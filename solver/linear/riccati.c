@@ -11,12 +11,12 @@ static double **zero_table(Arena *arena, int count, const double *zeros) {
     return table;
 }
 
-Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start) {
+Riccati *riccati_create_problem(Arena *arena, int states, int controls, int stages, bool free_start) {
     const int variables = states + controls;
     const int width = variables >= FEWEST_PLANNED
                           ? product_width(variables)
                           : round_up(variables, SIMD_SELECT(riccati_kernels)->vector_width);
-    const size_t nodes = (size_t)round_up(stages + 1, LANE_BLOCK), square = (size_t)variables * width;
+    const size_t nodes = (size_t)round_up(stages + 1, LANE_BLOCK);
     const double *zeros = NEW(arena, double, nodes);
     Riccati *riccati = NEW(arena, Riccati, 1);
     *riccati = (Riccati){.states = states,
@@ -30,12 +30,19 @@ Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool
                          .offset = zero_table(arena, width, zeros),
                          .step = NEW(arena, double *, variables),
                          .multipliers = NEW(arena, double *, states),
-                         .gains = NEW(arena, double, (nodes + 1) * square),
-                         .cost_to_go = NEW(arena, double, (size_t)(stages + 1) * states * width),
-                         .pivots = RESERVE(arena, double, nodes *variables),
-                         .vectors = NEW(arena, double, 3 * nodes * width),
-                         .scratch = NEW(arena, double, (LANE_BLOCK + 1) * square),
                          .zeros = zeros};
+    return riccati;
+}
+
+Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start) {
+    Riccati *riccati = riccati_create_problem(arena, states, controls, stages, free_start);
+    const size_t nodes = (size_t)round_up(stages + 1, LANE_BLOCK), width = (size_t)riccati->width,
+                 variables = (size_t)states + controls, square = variables * width;
+    riccati->gains = NEW(arena, double, (nodes + 1) * square);
+    riccati->cost_to_go = NEW(arena, double, (size_t)(stages + 1) * states * width);
+    riccati->pivots = RESERVE(arena, double, nodes *variables);
+    riccati->vectors = NEW(arena, double, 3 * nodes * width);
+    riccati->scratch = NEW(arena, double, (LANE_BLOCK + 1) * square);
     return riccati;
 }
 

@@ -41,6 +41,8 @@ typedef struct {
 } Riccati;
 
 Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start);
+/* Only its rows, for another recursion. */
+Riccati *riccati_create_problem(Arena *arena, int states, int controls, int stages, bool free_start);
 /* Optional, once G's rows are set: makes a large problem faster, and the more so the sparser G is. */
 void riccati_plan_products(Arena *arena, Riccati *riccati);
 

@@ -4,6 +4,7 @@
 #include "base/numbers.h"
 #include "linear/newton.h"
 #include "linear/riccati.h"
+#include "linear/shift_riccati.h"
 #include "support.h"
 #include "transcribe/builder.h"
 
@@ -81,6 +82,44 @@ static void planned_products_solve_large_problems_dense_and_banded(void **state)
                 check_optimality(r, k);
         }
     }
+}
+
+/* Every fifth state is computed. The others copy a variable each, in a random order. */
+static const int *make_copies(Arena *arena, Riccati *r, Random *random) {
+    const int n = r->states, size = n + r->controls, lanes = round_up(r->stages + 1, LANE_BLOCK);
+    int *copies = RESERVE(arena, int, size);
+    for (int i = 0; i < size; i++) {
+        const int other = random_index(random, i + 1);
+        copies[i] = i;
+        copies[i] = copies[other];
+        copies[other] = i;
+    }
+    double *ones = RESERVE(arena, double, lanes);
+    row_fill(ones, lanes, 1);
+    for (int i = 0; i < n; i++) {
+        copies[i] = i % 5 == 0 ? NOT_A_COPY : copies[i];
+        for (int j = 0; copies[i] != NOT_A_COPY && j < size; j++)
+            r->transition[i * r->width + j] = j == copies[i] ? ones : (double *)r->zeros;
+    }
+    return copies;
+}
+
+static void the_shifting_recursion_solves_the_same_problems(void **state) {
+    Random random = {4};
+    for (int n = 1; n <= 40; n += 3)
+        for (int m = 0; m <= 3; m++) {
+            Riccati *r =
+                random_problem(*state, n, m, 1 + random_index(&random, 18), (n + m) % 3 == 0, n, &random);
+            ShiftRiccati *shifting = shift_riccati_create(*state, r, make_copies(*state, r, &random));
+            for (int again = 0; again < 2; again++) {
+                assert_true(shift_riccati_factor(shifting));
+                shift_riccati_solve(shifting);
+                for (int k = 0; k <= r->stages; k++)
+                    check_optimality(r, k);
+            }
+            r->hessian[(n + m - 1) * (r->width + 1)][0] = -1e4;
+            assert_true(shift_riccati_factor(shifting) == riccati_factor(r));
+        }
 }
 
 static void riccati_refuses_only_what_is_not_convex_along_the_dynamics(void **state) {
@@ -179,6 +218,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(riccati_solves_problems_of_every_size),
         ARENA_TEST(planned_products_solve_large_problems_dense_and_banded),
+        ARENA_TEST(the_shifting_recursion_solves_the_same_problems),
         ARENA_TEST(riccati_refuses_only_what_is_not_convex_along_the_dynamics),
         ARENA_TEST(newton_steps_solve_the_linearised_conditions),
         ARENA_TEST(newton_steps_are_right_with_long_rows_of_constraints),
