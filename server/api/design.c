@@ -1,6 +1,5 @@
 #include "api/design.h"
 
-#include "api/scenario.h"
 #include "base/numbers.h"
 #include "base/rows.h"
 #include "common/json_write.h"
@@ -60,17 +59,6 @@ void take_parameters(Arena *arena, const ParameterDocument *parameters, SystemSp
         spec->design[spec->design_count] = parameters[i].value;
         spec->design_settings[spec->design_count++] = i;
     }
-}
-
-bool read_initial(Reading request, Scenario *scenario) {
-    const System *system = scenario->system;
-    scenario_derive_starts(request.arena, scenario);
-    if (!read_state_values(request, "initial", system, scenario->initial))
-        return false;
-    const cJSON *initial = json_member(request.json, "initial");
-    for (const cJSON *item = initial && scenario->derived ? initial->child : NULL; item; item = item->next)
-        scenario->derived[names_find(system_states(system), item->string)] = false;
-    return true;
 }
 
 bool read_design(Reading in, const System *system, const double **values) {

@@ -16,9 +16,6 @@ FieldReader read_start;     /* a whole Variable, from its `initial` */
 
 void take_parameters(Arena *arena, const ParameterDocument *parameters, SystemSpec *spec);
 
-/* The request's `initial`, once its settings are read. */
-bool read_initial(Reading request, Scenario *scenario);
-
 /* The member "parameters", if present: a number for any design parameter, and NAN for the others. */
 bool read_design(Reading in, const System *system, const double **values);
 /* The same member, without those that are NAN. Nothing if the system has no design parameters. */

@@ -1,6 +1,5 @@
 #include "api/scenario.h"
 
-#include "api/design.h"
 #include "api/model.h"
 #include "api/system.h"
 #include "base/capacity.h"
@@ -39,6 +38,18 @@ bool read_settings(Reading request, const System *system, Signal *settings) {
     return read_signals(request, "parameters", system_settings(system), "parameter", settings) &&
            read_signals(request, "inputs", NAMES(spec->inputs, spec->input_count), "input",
                         settings + spec->parameter_count);
+}
+
+/* After the settings, on which the starts may depend. */
+static bool read_initial(Reading request, Scenario *scenario) {
+    const System *system = scenario->system;
+    scenario_derive_starts(request.arena, scenario);
+    if (!read_state_values(request, "initial", system, scenario->initial))
+        return false;
+    const cJSON *initial = json_member(request.json, "initial");
+    for (const cJSON *item = initial && scenario->derived ? initial->child : NULL; item; item = item->next)
+        scenario->derived[names_find(system_states(system), item->string)] = false;
+    return true;
 }
 
 bool read_scenario_of(Reading request, const System *system, const Model *model, Scenario *scenario) {
