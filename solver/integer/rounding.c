@@ -218,7 +218,7 @@ static void run_passes(void *context) {
 /* The relaxation's horizon may be too short for any sequence, or longer than switching makes worth while. So
  * this tries ever more different ones, to one side, while their relaxations promise better. */
 static void try_other_horizons(Rounder *rounder, bool longer) {
-    static const double STRETCHES[] = {1.03, 1.1, 1.25, 1.6, 2.5};
+    static const double STRETCHES[] = {1.03, 1.1, 1.2, 1.4, 1.7, 2, 2.5};
     NlpPoint other = nlp_point_create(rounder->search->arena, rounder->shooting->program, NULL);
     for (int i = 0; i < COUNT_OF(STRETCHES) && !is_done(rounder); i++) {
         nlp_point_copy(&rounder->relaxed->point, &rounder->trial.point);
