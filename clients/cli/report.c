@@ -52,6 +52,12 @@ static const char *describe_margin(Arena *arena, const cJSON *margin) {
                         describe(arena, json_member(margin, "time")));
 }
 
+static const char *describe_phase(Arena *arena, const cJSON *phase) {
+    return arena_printf(arena, "%s: %s to %s", text_of(phase, "name"),
+                        describe(arena, cJSON_GetObjectItemCaseSensitive(phase, "start")),
+                        describe(arena, cJSON_GetObjectItemCaseSensitive(phase, "end")));
+}
+
 /* A line for each, under one label. */
 static void add_items(TextTable *table, const cJSON *list, const char *(*words)(Arena *, const cJSON *)) {
     for (const cJSON *item = list->child; item; item = item->next)
@@ -68,6 +74,8 @@ void print_summary(Session *session, const cJSON *object) {
             add_items(&table, member, describe);
         else if (strcmp(member->string, "margins") == 0 || strcmp(member->string, "gave_way") == 0)
             add_items(&table, member, describe_margin);
+        else if (strcmp(member->string, "phases") == 0)
+            add_items(&table, member, describe_phase);
         else if (member != errors && fits_a_line(member))
             add_line(&table, member->string, describe(session->arena, member));
         else if (strcmp(member->string, "states") == 0)

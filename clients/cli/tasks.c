@@ -109,17 +109,18 @@ static bool is_uneven(const cJSON *times) {
 
 /* Equal steps are left unstated, so that a field such as horizon=5 can still stretch them. */
 static bool follow_plan(Session *session, cJSON *request, const char *file) {
-    static const char *const COPIED[] = {"controls", "horizon", "hold", "parameters"};
     const cJSON *source = read_json_file(session, file), *states = json_member(source, "states");
     if (!source)
         return false;
     if (!cJSON_IsObject(states) || !json_member(source, "controls"))
         return session_fail(session, STATUS_USAGE, "%s is not a plan, as 'costate plan --json' prints one",
                             file);
-    for (int i = 0; i < COUNT_OF(COPIED); i++)
-        if (json_member(source, COPIED[i]))
-            request_set(session, request, COPIED[i], cJSON_Duplicate(json_member(source, COPIED[i]), true));
-    if (is_uneven(json_member(source, "time")))
+    const bool phased = json_member(source, "phases");
+    const char *const copied[] = {"controls", phased ? "phases" : "horizon", "hold", "parameters"};
+    for (int i = 0; i < COUNT_OF(copied); i++)
+        if (json_member(source, copied[i]))
+            request_set(session, request, copied[i], cJSON_Duplicate(json_member(source, copied[i]), true));
+    if (phased || is_uneven(json_member(source, "time")))
         request_set(session, request, "times", cJSON_Duplicate(json_member(source, "time"), true));
     return request_set(session, request, "initial", values_at(states, 0));
 }

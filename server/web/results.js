@@ -53,6 +53,9 @@ const marginTable = (margins) => table("Margins", ["Limit", "Kind", "Least margi
   margins.map(({ limit, kind, margin, time }) =>
     [limit, kind.replace("_", " "), formatNumber(margin, 3), formatNumber(time)]));
 
+const phaseTable = (phases) => table("Phases", ["Phase", "Start", "End"],
+  phases.map(({ name, start, end }) => [name, formatNumber(start), formatNumber(end)]));
+
 function planResult(plan, system) {
   return [
     facts({
@@ -73,6 +76,7 @@ function planResult(plan, system) {
     plan.gave_way?.map(gaveWayNote),
     plan.parameters && parameterTable(plan),
     plan.time && trajectoryCharts(plan, system),
+    plan.phases && phaseTable(plan.phases),
     plan.margins && disclosure("Margins", marginTable(plan.margins)),
   ];
 }

@@ -8,6 +8,15 @@
 #include "simulation/simulate.h"
 
 /* A free final time is taken at its guess, or else half way. */
+static bool phases_bound_controls(const System *system) {
+    for (const PhaseSpec *phase = system->spec.phases;
+         phase && phase < system->spec.phases + system->spec.phase_count; phase++)
+        for (int i = 0; i < phase->bound_count; i++)
+            if (names_find(system_controls(system), phase->bounds[i].name) >= 0)
+                return true;
+    return false;
+}
+
 static bool settle(const SampleRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
     const SystemSpec *spec = &scenario->system->spec;
@@ -15,6 +24,9 @@ static bool settle(const SampleRequest *request, Scenario *scenario, Error *erro
     for (int i = 0; centre && i < spec->control_count && !spec->discrete && scenario->steps == 0; i++)
         if (centre[i].count > 1 && !centre[i].times)
             scenario->steps = centre[i].count;
+    if (phases_bound_controls(scenario->system))
+        return error_invalid(error, "system",
+                             "a sample cannot keep to the bounds that a phase gives a control");
     Horizon *horizon = &scenario->horizon;
     if (scenario_has_free_time(scenario) && system_check_horizon(spec, *horizon, &(Error){0}))
         horizon->min = horizon->max = horizon->guess = scenario_guessed_horizon(scenario);

@@ -11,6 +11,7 @@ typedef struct {
     Node factor, node;
     bool lifted;
     bool convex, concave; /* whether its factor ever makes it so */
+    bool gated;           /* by a condition, against which it may be undefined */
 } CostTerm;
 
 typedef struct {
@@ -37,18 +38,19 @@ static bool list_terms(Lifting *lifting, Node cost) {
         const CostTerm term = pending.items[--pending.count];
         const Operation at = graph_at(graph, term.node);
         const bool varies = !is_setting(lifting, term.node);
+        const bool gated = term.gated || at.op == OP_GATE;
         if (varies && at.op == OP_ADD) {
-            *PUSH(arena, pending) = (CostTerm){term.factor, .node = at.a};
-            *PUSH(arena, pending) = (CostTerm){term.factor, .node = at.b};
+            *PUSH(arena, pending) = (CostTerm){term.factor, at.a, .gated = gated};
+            *PUSH(arena, pending) = (CostTerm){term.factor, at.b, .gated = gated};
         } else if (varies && (at.op == OP_MUL || at.op == OP_DIV) && is_setting(lifting, at.b)) {
             const Node factor = graph_apply(graph, at.op, term.factor, at.b);
-            *PUSH(arena, pending) = (CostTerm){factor, .node = at.a};
-        } else if (varies && at.op == OP_MUL && is_setting(lifting, at.a)) {
+            *PUSH(arena, pending) = (CostTerm){factor, at.a, .gated = gated};
+        } else if (varies && (at.op == OP_MUL || at.op == OP_GATE) && is_setting(lifting, at.a)) {
             const Node factor = graph_multiply(graph, term.factor, at.a);
-            *PUSH(arena, pending) = (CostTerm){factor, .node = at.b};
+            *PUSH(arena, pending) = (CostTerm){factor, at.b, .gated = gated};
         } else {
             const bool kink = varies && (at.op == OP_ABS || at.op == OP_MIN || at.op == OP_MAX);
-            *PUSH(arena, lifting->terms) = (CostTerm){term.factor, term.node, .lifted = kink};
+            *PUSH(arena, lifting->terms) = (CostTerm){term.factor, term.node, .lifted = kink, .gated = gated};
         }
     }
     return pending.count == 0;
@@ -148,12 +150,14 @@ static void lift_cost(Lifting *lifting, Node *cost, Constraint **constraints, in
         const Operation at = graph_at(graph, term->node);
         const Node lifted = convex_factor(lifting, term), left = at.op == OP_ABS ? NODE_ZERO : at.b;
         const Node kept = lifted == term->factor ? NODE_ZERO : graph_subtract(graph, term->factor, lifted);
-        rest = graph_add(graph, rest, graph_multiply(graph, kept, term->node));
+        const Op times = term->gated ? OP_GATE : OP_MUL;
+        rest = graph_add(graph, rest, graph_apply(graph, times, kept, term->node));
         if (lifted == NODE_ZERO)
             continue;
-        all[total++] = (Constraint){NULL, graph_multiply(graph, lifted, graph_subtract(graph, at.a, left)),
-                                    at.op == OP_ABS ? 0 : -INFINITY, 0, .penalty = 1};
-        rest = graph_add(graph, rest, graph_multiply(graph, lifted, left));
+        all[total++] =
+            (Constraint){NULL, graph_apply(graph, times, lifted, graph_subtract(graph, at.a, left)),
+                         at.op == OP_ABS ? 0 : -INFINITY, 0, .penalty = 1};
+        rest = graph_add(graph, rest, graph_apply(graph, times, lifted, left));
     }
     if (total == *count)
         return;

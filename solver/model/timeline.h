@@ -7,7 +7,7 @@
 #pragma once
 
 #include "base/numbers.h"
-#include "expr/interval.h"
+#include "model/signal.h"
 
 /* Of one state or control. */
 typedef struct {
@@ -34,7 +34,7 @@ typedef struct {
     const double *phase, *junction;
 } Timeline;
 
-/* These three take NULL too. */
+/* These four take NULL too. */
 static inline bool timeline_is_junction(const Timeline *timeline, int step) {
     return timeline && step >= 0 && timeline->junction[step] != 0;
 }
@@ -51,6 +51,15 @@ static inline const PhaseBounds *timeline_bounds(const Timeline *timeline, int s
     else if (timeline && variable >= states && variable - states < timeline->control_count)
         bounds = &timeline->control_bounds[variable - states];
     return bounds && bounds->phases ? bounds : NULL;
+}
+
+/* Which of a control's hold_points() a plan reports at one. What a junction chooses means nothing, unless it
+ * is the value at which a phase starts, so the last before it stands in. */
+static inline int timeline_reported_point(const Timeline *timeline, Hold hold, int steps, int point) {
+    const int degree = (int)hold, step = degree == 0 ? point : (point + degree - 1) / degree - 1;
+    if (!timeline_is_junction(timeline, step) || (degree > 0 && point % degree == 0 && step + 1 < steps))
+        return point;
+    return degree == 0 ? point - 1 : degree * step;
 }
 
 static inline Interval phase_bounds_in(const PhaseBounds *bounds, int phase) {

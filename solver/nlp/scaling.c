@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "expr/interval.h"
 
 /* Of an estimated scale, the least fraction that counts as more than noise: 100 to 1,000 times the solvers'
  * tolerance of 1e-8, so that what is scaled by it keeps some digits. */
@@ -237,6 +238,17 @@ static int most_drawn(const Nlp *nlp, const double *scales) {
     return leader;
 }
 
+/* The middle one, or the next at which the constraint has a range. */
+static int limited_node(const Program *program, const Term *term, int constraint) {
+    const int first = program_value_row(program, term, constraint);
+    for (int i = 0; i < term->nodes; i++) {
+        const int k = (term->nodes / 2 + i) % term->nodes;
+        if (program->lower[first + k] > -INFINITY || program->upper[first + k] < INFINITY)
+            return k;
+    }
+    return 0;
+}
+
 /* How far a variable could move alone before it met a bound or a constraint's limit; 0 if nothing says. */
 static double room(const Nlp *nlp, const double *w, int row) {
     const Program *program = nlp->program;
@@ -245,9 +257,9 @@ static double room(const Nlp *nlp, const double *w, int row) {
         const Term *term = &program->terms[t];
         for (int i = 0; term->map && i < term->map->jacobian.count; i++) {
             const Entry entry = term->map->jacobian.items[i];
-            const int k = term->nodes / 2;
             if (entry.column != row || entry.row == term->constraints)
                 continue;
+            const int k = limited_node(program, term, entry.row);
             const double distance = bound_distance(program, program_value_row(program, term, entry.row) + k,
                                                    nlp->work[t].values[entry.row][k]) /
                                     fabs(nlp->work[t].jacobian[i][k]);
@@ -290,6 +302,15 @@ static double resting_scale(const Program *program, int state) {
     return is_free_constant(program, state) && width < NO_REAL_BOUND ? width / 2 : 0;
 }
 
+/* Of a control. Where it is fixed says nothing of how far it has to move. */
+static double chosen_span(const Program *program, const double *w, int row) {
+    Interval range = {INFINITY, -INFINITY};
+    for (int at = row * program->stride; at < row * program->stride + program->stages; at++)
+        if (program->lower[at] < program->upper[at])
+            range = interval_including(range, w[at]);
+    return isfinite(range.max - range.min) ? range.max - range.min : 0;
+}
+
 static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     const int n = program->states, count = n + program->controls;
@@ -298,7 +319,8 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     measure_pushes(arena, program, w, gains);
     for (int row = 0; row < count; row++) {
         const int at = middle_of(program, row);
-        const double width = bound_width(program, row), span = motion(program, w, row);
+        const double width = bound_width(program, row),
+                     span = row < n ? motion(program, w, row) : chosen_span(program, w, row);
         const double moved = span > NOISE_FRACTION * rounding_scale(program, w, row) ? span : 0;
         scales[row] = row < n            ? (moved > 0 ? moved : resting_scale(program, row))
                       : width < INFINITY ? bounded_control_scale(program, at)

@@ -32,14 +32,16 @@ Node phases_select(PhaseSwitch phases, const Node *values) {
 static void merge_parameters(PhaseSwitch phases, Node *values) {
     const System *source = phases.rewrite->source->system;
     for (int setting = 0; setting < source->setting_count; setting++) {
-        bool overridden = false;
+        const Node own = rewrite_setting(phases.rewrite, setting),
+                   usual = phases.settings ? phases.settings[setting] : own;
+        bool overridden = usual != own;
         for (int i = 0; i < count_of(phases); i++) {
             const PhaseSpec *spec = &source->spec.phases[i];
             const int at =
                 names_find(NAMES(spec->parameters, spec->parameter_count), source->settings[setting].name);
             overridden |= at >= 0;
-            values[i] = at < 0 ? rewrite_setting(phases.rewrite, setting)
-                               : graph_constant(phases.rewrite->system->graph, spec->parameters[at].value);
+            values[i] =
+                at < 0 ? usual : graph_constant(phases.rewrite->system->graph, spec->parameters[at].value);
         }
         if (overridden)
             rewrite_replace_symbol(phases.rewrite, source->first_setting + setting,

@@ -5,7 +5,8 @@
 
 typedef struct {
     Rewrite *rewrite;
-    const Node *begun; /* per phase, in the new graph: 1 from its start on, and 0 before */
+    const Node *begun;    /* per phase, in the new graph: 1 from its start on, and 0 before */
+    const Node *settings; /* NULL, or per setting of the source what it is where no phase overrides it */
 } PhaseSwitch;
 
 /* In place of rewrite_import(). It merges the parameters, the dynamics and the running cost. */

@@ -5,6 +5,7 @@
 #include "phases/equations.h"
 #include "phases/series.h"
 #include "phases/steps.h"
+#include "table/call.h"
 
 /* Of its guess. A phase that shrinks away then still has nodes whose times differ. */
 static const double LEAST_STRETCH = 1e-9;
@@ -132,6 +133,31 @@ static void add_stretch(Rewrite *rewrite, Timeline *timeline, bool timed) {
                            rewrite->system->states[timeline->real_time]);
 }
 
+static const LookupTable *table_of(Arena *arena, Signal signal, Error *error) {
+    const TableSpec spec = {
+        1, {signal.times}, {signal.count}, .values = signal.values, .interpolation = INTERPOLATION_LINEAR};
+    return table_build(arena, &spec, error);
+}
+
+/* The clock no longer shows the real time, so a series with times of its own becomes a table of that. */
+static const Node *tabulate_settings(Rewrite *rewrite, Node time) {
+    Graph *graph = rewrite->system->graph;
+    const int count = rewrite->source->system->setting_count;
+    Node *settings = NEW(rewrite->arena, Node, count);
+    for (int i = 0; i < count; i++) {
+        Signal *signal = &rewrite->scenario.settings[i];
+        settings[i] = rewrite_setting(rewrite, i);
+        if (!signal->times)
+            continue;
+        const Node late = graph_apply(graph, OP_MAX, time, graph_constant(graph, signal->times[0])),
+                   within = graph_apply(graph, OP_MIN, late,
+                                        graph_constant(graph, signal->times[signal->count - 1]));
+        settings[i] = table_call(graph, table_of(rewrite->arena, *signal, &(Error){0}), &within);
+        *signal = (Signal){signal->values, .count = 1};
+    }
+    return settings;
+}
+
 static void merge_equations(Rewrite *rewrite, const Timeline *timeline) {
     System *system = rewrite->system;
     Graph *graph = system->graph;
@@ -140,7 +166,9 @@ static void merge_equations(Rewrite *rewrite, const Timeline *timeline) {
     Node *begun = NEW(rewrite->arena, Node, timeline->count);
     for (int i = 0; i < timeline->count; i++)
         begun[i] = i == 0 ? NODE_ONE : graph_apply(graph, OP_GREATER, phase, graph_constant(graph, i - 0.5));
-    const PhaseSwitch phases = {rewrite, begun};
+    const PhaseSwitch phases = {
+        rewrite, begun,
+        timeline->real_time < 0 ? NULL : tabulate_settings(rewrite, system->states[timeline->real_time])};
     phases_import(phases);
     phases_add_constraints(phases);
     phases_add_jumps(phases, junction);
@@ -156,7 +184,8 @@ static void merge_equations(Rewrite *rewrite, const Timeline *timeline) {
 
 static Scenario rewrite_phases(Arena *arena, const Scenario *stated, Timeline *timeline) {
     static const double ZERO = 0;
-    const bool stretches = has_free_duration(timeline), timed = stretches && uses_time(arena, stated->system);
+    const bool stretches = has_free_duration(timeline),
+               timed = stretches && (uses_time(arena, stated->system) || scenario_has_timed_settings(stated));
     Rewrite rewrite = rewrite_begin(
         arena, stated, (Additions){.states = stretches + timed, .controls = stretches, .inputs = 2});
     timeline->phase_setting = rewrite_add_input(&rewrite, "the phase", (Signal){&ZERO, .count = 1});
@@ -170,17 +199,25 @@ static Scenario rewrite_phases(Arena *arena, const Scenario *stated, Timeline *t
     return rewrite.scenario;
 }
 
-static bool check_settings(const Scenario *joined, Error *error) {
-    const System *system = joined->system;
-    for (int i = 0; scenario_stretches(joined) && i < system->setting_count; i++)
-        if (joined->settings[i].times) {
-            error_invalid(
-                error, system->settings[i].name,
-                "'%s' has times of its own, which a phase's free duration does not allow; make it a "
-                "table of t",
-                system->settings[i].name);
+/* As under a free horizon, the planner's derivatives would miss that a jump moves against the steps. */
+static bool check_setting(Arena *arena, Signal signal, const char *name, Error *error) {
+    if (!signal.times)
+        return true;
+    if (signal.hold != HOLD_LINEAR)
+        return error_invalid(
+            error, name,
+            "'%s' jumps at times of its own, which a free duration does not allow; give it a linear "
+            "hold, or fix the durations",
+            name);
+    return table_of(arena, signal, &(Error){0}) ||
+           error_invalid(error, name, "the times of '%s' are too close together to compute with", name);
+}
+
+static bool check_settings(Arena *arena, const Scenario *stated, Error *error) {
+    const System *system = stated->system;
+    for (int i = 0; i < system->setting_count; i++)
+        if (!check_setting(arena, stated->settings[i], system->settings[i].name, error))
             return error_in_field(error, i < system->spec.parameter_count ? "parameters" : "inputs");
-        }
     return true;
 }
 
@@ -212,12 +249,12 @@ bool phases_join(Arena *arena, const Scenario *stated, Hold hold, Scenario *join
     if (!isnan(stated->horizon.min))
         return error_invalid(error, "horizon",
                              "the system has phases in place of a horizon; give their durations in 'phases'");
-    if (!check_model(stated, error) || !time_phases(arena, stated, timeline, error))
+    if (!check_model(stated, error) || !time_phases(arena, stated, timeline, error) ||
+        (has_free_duration(timeline) && !check_settings(arena, stated, error)))
         return false;
     *joined = rewrite_phases(arena, stated, timeline);
-    return check_system(joined, error) && check_settings(joined, error) &&
-           bound_phases(arena, joined, timeline, error) && phases_lay_steps(arena, joined, error) &&
-           phases_spread_scenario(arena, joined, hold, error);
+    return check_system(joined, error) && bound_phases(arena, joined, timeline, error) &&
+           phases_lay_steps(arena, joined, error) && phases_spread_scenario(arena, joined, hold, error);
 }
 
 static bool check_timed(const PhaseSpec *phase, Error *error) {
@@ -244,7 +281,7 @@ const System *phases_in_time(Arena *arena, const System *system, Error *error) {
         const Node before = graph_apply(graph, OP_GREATER, graph_constant(graph, start), time);
         begun[i] = i == 0 ? NODE_ONE : graph_subtract(graph, NODE_ONE, before);
     }
-    phases_import((PhaseSwitch){&rewrite, begun});
+    phases_import((PhaseSwitch){&rewrite, .begun = begun});
     rewrite.system->phases = NULL;
     rewrite.system->spec.horizon = (Horizon){start, start, start};
     return rewrite.system;

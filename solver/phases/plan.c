@@ -72,11 +72,11 @@ static void take_grid_of_guess(Arena *arena, PlanRequest *joined) {
         joined->scenario = scenario;
 }
 
-static bool spread_gradients(Arena *arena, PhasedGrid grid, Hold own, Names names, Signal **series,
+static bool spread_gradients(Arena *arena, PhasedGrid grid, bool of_controls, Names names, Signal **series,
                              Error *error) {
     *series = COPY(arena, Signal, *series, names.count);
     for (int i = 0; i < names.count; i++)
-        if (!phases_spread_gradient(arena, grid, own, names_at(names, i), &(*series)[i], error))
+        if (!phases_spread_gradient(arena, grid, of_controls, names_at(names, i), &(*series)[i], error))
             return false;
     return true;
 }
@@ -86,9 +86,9 @@ static bool join_loss(Arena *arena, PlanRequest *joined, Error *error) {
     const PhasedGrid grid = {&joined->scenario, joined->hold};
     PlanSeries *loss = &joined->loss_gradient;
     return !loss->states ||
-           ((spread_gradients(arena, grid, HOLD_LINEAR, system_states(system), &loss->states, error) ||
+           ((spread_gradients(arena, grid, false, system_states(system), &loss->states, error) ||
              error_in_field(error, "states")) &&
-            (spread_gradients(arena, grid, joined->hold, system_controls(system), &loss->controls, error) ||
+            (spread_gradients(arena, grid, true, system_controls(system), &loss->controls, error) ||
              error_in_field(error, "controls"))) ||
            error_in_field(error, "loss_gradient");
 }

@@ -65,8 +65,9 @@ bool phases_spread_scenario(Arena *arena, Scenario *scenario, Hold hold, Error *
     return true;
 }
 
-bool phases_spread_gradient(Arena *arena, PhasedGrid grid, Hold own, const char *name, Signal *signal,
+bool phases_spread_gradient(Arena *arena, PhasedGrid grid, bool of_control, const char *name, Signal *signal,
                             Error *error) {
+    const Hold own = of_control ? grid.hold : HOLD_LINEAR;
     const int points = hold_points(own, grid.scenario->steps), shown = count_listed(grid, own, true);
     if (signal->count == 0)
         return true;
@@ -74,12 +75,10 @@ bool phases_spread_gradient(Arena *arena, PhasedGrid grid, Hold own, const char 
         return error_invalid(error, name, "'%s' has %d values; give one number, or %d as the plan will have",
                              name, signal->count, shown);
     double *values = NEW(arena, double, points);
-    for (int i = 0, next = 0; i < points; i++) {
-        /* At a junction, a held control is reported as it was before. */
-        const bool repeats = own == HOLD_ZERO && timeline_is_junction(grid.scenario->timeline, i);
+    for (int i = 0, next = 0; i < points; i++)
         if (is_listed(grid, own, i, true))
-            values[i - repeats] += signal_at(*signal, next++);
-    }
+            values[of_control ? timeline_reported_point(grid.scenario->timeline, own, grid.scenario->steps, i)
+                              : i] += signal_at(*signal, next++);
     *signal = (Signal){values, .count = points};
     return true;
 }

@@ -14,8 +14,8 @@ typedef struct {
 bool phases_spread(Arena *arena, PhasedGrid grid, Hold own, const char *name, Signal *signal, Error *error);
 /* The same for all of a scenario's own. */
 bool phases_spread_scenario(Arena *arena, Scenario *scenario, Hold hold, Error *error);
-/* The same for a loss's gradient in a series that is gathered. */
-bool phases_spread_gradient(Arena *arena, PhasedGrid grid, Hold own, const char *name, Signal *signal,
+/* The same for a loss's gradient in a state or a control, as a plan shows it. */
+bool phases_spread_gradient(Arena *arena, PhasedGrid grid, bool of_control, const char *name, Signal *signal,
                             Error *error);
 
 /* The reverse, in place, for so many series one after another. Those of the nodes have a linear hold. Returns

@@ -114,10 +114,12 @@ static bool lay_stated_times(Arena *arena, const Scenario *scenario, Times *time
 bool phases_lay_steps(Arena *arena, Scenario *scenario, Error *error) {
     Times times = {0};
     *PUSH(arena, times) = 0;
-    if (scenario->times && scenario->system->spec.discrete)
-        return error_invalid(error, "times", "a discrete system counts its steps, so it takes no times");
     if (!(scenario->times ? lay_stated_times : lay_equal_steps)(arena, scenario, &times, error))
         return false;
+    for (int k = 1; scenario->system->spec.discrete && k < times.count; k++)
+        if (times.items[k] != times.items[k - 1] && times.items[k] != times.items[k - 1] + 1)
+            return error_invalid(error, "times",
+                                 "a discrete system counts its steps, so its times go up by 1");
     if (times.count > MAX_STEPS + 1)
         return error_invalid(error, "steps", "the phases' steps, and one for the end of each, may come to %d",
                              MAX_STEPS);

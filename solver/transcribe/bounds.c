@@ -75,6 +75,8 @@ static void bound_control(const Shooting *shooting, int control) {
         } else {
             tighten_between(shooting, row * program->stride + k, variable, k + 1, 0);
             tighten_between(shooting, memory * program->stride, variable, 0, 0);
+            if (shooting->hold == HOLD_QUADRATIC && scenario_phase_bounds(shooting->scenario, variable))
+                tighten_over_step(shooting, (row + spec->control_count) * program->stride + k, variable, k);
         }
     const Variable *own = &spec->controls[control];
     if (own->max_rate > 0 || (own->move_penalty > 0 && shooting->hold == HOLD_ZERO))

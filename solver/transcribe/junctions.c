@@ -50,7 +50,7 @@ static double idle_value(const Shooting *shooting, int variable, int step) {
     const Interval range = scenario_bounds(shooting->scenario, variable, step - 1, shooting->times[step]);
     if (range.max - range.min < NO_REAL_BOUND)
         return range.min / 2 + range.max / 2;
-    const double guess = given_or(system_variable(shooting->scenario->system, variable)->guess[1], 1);
+    const double guess = given_or(system_variable(shooting->scenario->system, variable)->guess[1], 0);
     return guess <= range.min ? range.min + 1 : guess >= range.max ? range.max - 1 : guess;
 }
 
@@ -62,7 +62,7 @@ static void fix_idle_controls(const Shooting *shooting, int step) {
         const Variable *control = &system->spec.controls[i % m];
         const bool leads_on =
             step + 1 < program->stages && shooting->hold != HOLD_ZERO && (i < m || control->move_penalty > 0);
-        if (control->max_rate == 0 && !leads_on)
+        if (control->max_rate == 0 && !leads_on && !(control->max - control->min < NO_REAL_BOUND))
             set_bounds(program, (program->states + i) * program->stride + step,
                        just(idle_value(shooting, system->first_control + i % m, step)));
     }
@@ -122,6 +122,54 @@ static void stop_rate(const Shooting *shooting, int row) {
             set_bounds(program, program_value_row(program, &program->terms[TERM_PATH], row) + k, just(0));
 }
 
+/* The one state that a row of the path depends on, or -1. */
+static int only_state(const Program *program, int row) {
+    const Pattern *jacobian = &program->terms[TERM_PATH].map->jacobian;
+    int count = 0, column = -1;
+    for (const Entry *entry = jacobian->items; entry < jacobian->items + jacobian->count; entry++)
+        if (entry->row == row) {
+            column = entry->column;
+            count++;
+        }
+    return count == 1 && column < program->states ? column : -1;
+}
+
+static bool jumps_at(const Shooting *shooting, int state, int step) {
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    const Timeline *timeline = shooting->scenario->timeline;
+    const PhaseSpec *phase = &spec->phases[(int)timeline->phase[step]];
+    return state == timeline->stretch ||
+           names_find(NAMES(phase->jump, phase->jump_count), spec->states[state].name) >= 0;
+}
+
+/* A target on a bound, as where a ball lands, would make two constraints of one. The bound gives way at the
+ * junction's nodes, and the check still sees it on either side. */
+static void free_target(const Shooting *shooting, int state, int step) {
+    const Program *program = shooting->program;
+    for (int k = step; k <= step + !jumps_at(shooting, state, step); k++)
+        set_bounds(program, state * program->stride + k, (Interval){-INFINITY, INFINITY});
+}
+
+static void free_targets(const Shooting *shooting) {
+    const Program *program = shooting->program;
+    const Scenario *scenario = shooting->scenario;
+    const Term *path = &program->terms[TERM_PATH];
+    for (int i = 0; i < path->constraints; i++) {
+        const ConstraintRow *row = &shooting->constraints.rows[TERM_PATH].items[i];
+        const bool pins =
+            row->kind == ROW_TERMINAL_CONSTRAINT && row->range.min == row->range.max && row->penalty == 0;
+        const int state = pins ? only_state(program, i) : -1;
+        for (int k = 0; state >= 0 && state < scenario->timeline->state_count && k < program->stages; k++)
+            if (isfinite(program->lower[program_value_row(program, path, i) + k]))
+                free_target(shooting, state, k);
+    }
+    const int last = program->stages - 1;
+    for (int i = 0; timeline_is_junction(scenario->timeline, last) && i < scenario->timeline->state_count;
+         i++)
+        if (!isnan(scenario->final[i]) && scenario->final_penalty[i] == 0 && !jumps_at(shooting, i, last))
+            free_target(shooting, i, last);
+}
+
 void junctions_bound(const Shooting *shooting) {
     const Timeline *timeline = shooting->scenario->timeline;
     if (!timeline)
@@ -138,6 +186,7 @@ void junctions_bound(const Shooting *shooting) {
             if (row->kind == ROW_RATE)
                 stop_rate(shooting, i);
         }
+    free_targets(shooting);
 }
 
 void junctions_settle_guess(const Shooting *shooting, double *w) {

@@ -96,19 +96,6 @@ double *shooting_control_point(const Shooting *shooting, const double *w, int co
     return shooting_control(shooting, w, point % degree ? m + control : control) + (point - 1) / degree;
 }
 
-/* What a junction chooses means nothing, unless it is the value at which a phase starts. */
-static void hold_over_junctions(const Shooting *shooting, double *points) {
-    const int degree = (int)shooting->hold, steps = shooting->scenario->steps;
-    for (int k = 1; k < steps; k++) {
-        if (!timeline_is_junction(shooting->scenario->timeline, k))
-            continue;
-        if (degree == 0)
-            points[k] = points[k - 1];
-        for (int i = 1; i < degree + (k + 1 == steps); i++)
-            points[degree * k + i] = points[degree * k];
-    }
-}
-
 void shooting_read_out(const Shooting *shooting, const double *w, const Trajectory *trajectory,
                        double *controls, Signal *signals) {
     const size_t nodes = (size_t)trajectory->nodes, steps = nodes - 1;
@@ -121,9 +108,9 @@ void shooting_read_out(const Shooting *shooting, const double *w, const Trajecto
                 ? (Signal){controls, .count = (int)steps}
                 : (Signal){program_row(shooting->program, w, shooting->memory[i]), .count = (int)nodes};
         for (int k = 0; k < points; k++)
-            controls[k] = *shooting_control_point(shooting, w, i, k);
-        hold_over_junctions(shooting, controls);
-        controls += points;
+            *controls++ = *shooting_control_point(
+                shooting, w, i,
+                timeline_reported_point(shooting->scenario->timeline, shooting->hold, (int)steps, k));
     }
 }
 

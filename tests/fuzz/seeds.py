@@ -9,6 +9,7 @@ sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests" / "api")]
 from harness import Daemon  # noqa: E402
 from samples import TRACKER, tank_log  # noqa: E402
 from test_datasets import DATA, FORMS  # noqa: E402
+from test_phases import KICKED, ball  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
 from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
 
@@ -35,6 +36,9 @@ STIFF = [{"type": "train", "system": ROBERTSON, "dataset": REACTIONS, "integrato
           "model": {"kind": "parametric", "fit": {"k": {"guess": 0.1}}}},
          {"type": "closed_loop", "controller": {"system": LAG, "steps": 4, "integrator": "auto", "delay": 0.75},
           "plant": {"measured": ["x"]}}]
+PHASED = [{"type": "plan", "system": ball(2), "steps": 4, "guess": {"phases": [{"name": "p0", "start": 0, "end": 1}]}},
+          {"type": "plan", "system": KICKED, "steps": 6, "hold": "linear", "sensitivities": True},
+          {"type": "simulate", "system": KICKED, "times": [0, 1, 1, 2, 2.5], "controls": {"u": [1, 2, 3]}}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -69,7 +73,7 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
-    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + plans[1:])
+    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + PHASED + plans[1:])
     controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
     yield from ({"controller": body, "steps": STEPS} for body in controllers)
 

@@ -18,6 +18,9 @@ def bounds_of(transport: Transport, body: bytes) -> Bounds:
     problem = resolve("controllers", request.get("controller", request))
     system = resolve("systems", problem["system"])
     overrides = [source.get("bounds") or {} for source in (problem, problem.get("changes") or {})]
+    # No one bound was in force on a side that a phase overrides.
+    overrides += [{name: dict.fromkeys(sides or ("min", "max")) for name, sides in (phase.get("bounds") or {}).items()}
+                  for phase in system.get("phases") or []]
     bounds = {}
     for variable in system["states"] + (system.get("controls") or []):
         for override in overrides:

@@ -57,6 +57,7 @@ class Trajectory(Result):
     states: Series
     outputs: Series = NOTHING
     controls: Series = NOTHING
+    phases: Sequence[Json] = ()
 
     def __init__(self, reply: Json, find_bounds: Callable[[], Bounds] = dict) -> None:
         super().__init__(reply)
