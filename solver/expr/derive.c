@@ -44,7 +44,8 @@ static void pull_through(Graph *graph, Node call, int count, Node *adjoint) {
     const Routine *routine = graph_routine(graph, call);
     const Node *arguments = graph_arguments(graph->arena, graph, call);
     Node *terms = NEW(graph->arena, Node, routine->arguments);
-    routine->pull_back(routine, graph, call, arguments, adjoint + call + 1, terms);
+    if (routine->pull_back)
+        routine->pull_back(routine, graph, call, arguments, adjoint + call + 1, terms);
     memset(adjoint + call + 1, NODE_ZERO, (size_t)routine->results * sizeof *adjoint);
     for (int i = 0; i < routine->arguments; i++)
         if (graph_at(graph, arguments[i]).first_input < count)

@@ -72,6 +72,17 @@ Graph *graph_create(Arena *arena) {
     return graph;
 }
 
+Graph *graph_clone(Arena *arena, const Graph *source) {
+    Graph *graph = NEW(arena, Graph, 1);
+    graph->arena = arena;
+    for (Node node = 0; node < source->nodes.count; node++)
+        *PUSH(arena, graph->nodes) = graph_at(source, node);
+    for (int i = 0; i < source->routines.count; i++)
+        *PUSH(arena, graph->routines) = source->routines.items[i];
+    rehash(graph, source->bucket_count);
+    return graph;
+}
+
 Node graph_constant(Graph *graph, double value) {
     return intern(graph, (Operation){OP_CONSTANT, NO_NODE, NO_NODE, INT_MAX, value == 0 ? 0 : value});
 }
@@ -318,7 +329,7 @@ void graph_import(Graph *graph, const Graph *source, const Node *nodes, int coun
                   Node *copies) {
     const int *uses = graph_count_uses(graph->arena, source, nodes, count);
     Node *copy = RESERVE(graph->arena, Node, source->nodes.count);
-    for (Node node = 0; node < source->nodes.count; node++) {
+    for (Node node = 0, end = source->nodes.count; node < end; node++) {
         const Operation from = graph_at(source, node);
         if (!uses[node])
             continue;

@@ -30,6 +30,8 @@ typedef struct {
 } Graph;
 
 Graph *graph_create(Arena *arena);
+/* A copy whose nodes have the same numbers. */
+Graph *graph_clone(Arena *arena, const Graph *source);
 Node graph_constant(Graph *graph, double value);
 Node graph_input(Graph *graph, int index);
 /* `b` is NO_NODE for an operation with one operand. */
@@ -40,7 +42,7 @@ Node graph_select(Graph *graph, Node condition, Node p, Node q);
 /* weight * partial, for the chain rule: a weight from a branch that is not taken makes it 0. */
 Node graph_weigh(Graph *graph, Node weight, Node partial);
 
-/* Copies nodes of another graph into this one, with `inputs[i]` in place of its input i. */
+/* Copies nodes of a graph, which may be the same, into this one, with `inputs[i]` in place of its input i. */
 void graph_import(Graph *graph, const Graph *source, const Node *nodes, int count, const Node *inputs,
                   Node *copies);
 /* One step of that, for any node but an input. `copies` is per node of the source, and has the operands'. */
@@ -81,7 +83,8 @@ struct Routine {
     void (*lower)(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
                   Value *results, Kernel *kernel);
     /* The derivative of the results' weighted sum in each argument. The results are the nodes after `call`.
-     * `adjoints` are NODE_ZERO at first. It must not call graph_gradient() on this graph. */
+     * `adjoints` are NODE_ZERO at first. It must not call graph_gradient() on this graph. NULL if the results
+     * are constant between jumps. */
     void (*pull_back)(const Routine *routine, Graph *graph, Node call, const Node *arguments,
                       const Node *weights, Node *adjoints);
     const RoutineKinks *kinks; /* NULL if it is smooth */

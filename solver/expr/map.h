@@ -47,6 +47,7 @@ typedef struct {
     const struct Composer *composition; /* NULL unless a Composer made it */
     MapWeights weights;
     bool reverse_only; /* see map_reverse_only() */
+    bool may_jump;     /* its equations have switches */
 } Map;
 
 /* The map that computes nodes of a graph. It lives in the graph's arena. */

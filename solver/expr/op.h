@@ -56,6 +56,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(POSITIVE, NULL, 1, a > 0 ? 1.0 : a <= 0 ? 0.0 : a, NUMBER(0), MONOTONE)                         \
     X(NONNEGATIVE, NULL, 1, a >= 0 ? 1.0 : a < 0 ? 0.0 : a, NUMBER(0), MONOTONE)                      \
     X(QUOTIENT, NULL, 2, floor(a / b), NUMBER(0), MONOTONE_UNLESS(holds_zero(b)))                     \
+    X(NEAREST, NULL, 1, rint(a), NUMBER(0), MONOTONE)                                                 \
     X(FINITE, NULL, 1, fabs(a) < INFINITY ? 1.0 : 0.0, NUMBER(0), ((Interval){0, 1}))                 \
     X(DEFINED, NULL, 1, 0 * a, NUMBER(0), MONOTONE)                                                   \
     X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), MONOTONE_IN_SIZES)                \

@@ -7,8 +7,14 @@
 
 #include "base/footprint.h"
 #include "data/logged_delays.h"
+#include "data/window_grid.h"
 #include "expr/pullback.h"
+#include "model/switching.h"
 #include "network/network_weights.h"
+
+/* Of jumps in the equations. The time is a fraction of that between rows, which a search's substeps can
+ * follow. */
+static const double BLEND_TIME = 1. / 16, BLEND_ROUNDNESS = 0.1;
 
 typedef struct {
     const Map *map;
@@ -40,6 +46,10 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
     for (int i = 0; i < records->forcing_count; i++)
         binding.symbols[records->forcing_symbols[i]] = binding_add_data(&binding);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
+    if (!system->spec.discrete && system_may_jump(arena, system, true)) {
+        binding.blend_time = graph_constant(binding.graph, BLEND_TIME * window_grid_mean_interval(records));
+        binding.roundness = BLEND_ROUNDNESS;
+    }
     return binding;
 }
 

@@ -39,8 +39,8 @@ static Wire times_h(const DefectBuilder *builder, double factor) {
 
 /* At the state that is in the arguments. */
 static Wire rates_at(const DefectBuilder *builder, double fraction) {
-    builder->arguments[builder->ode.clock] =
-        composer_add(builder->composer, builder->start_time, times_h(builder, fraction));
+    builder->arguments[builder->ode.clock] = composer_add(
+        builder->composer, builder->start_time, times_h(builder, ode_stage_time(builder->ode, fraction)));
     return composer_call(builder->composer, builder->ode.field, builder->arguments);
 }
 

@@ -83,8 +83,8 @@ static void call_field(OpenSubstep *open, int points) {
     for (int p = 0; p < points; p++) {
         for (int i = 0; i < ode.states; i++)
             open->arguments[i] = p < rule->stages ? open->values[p * ode.states + i] : open->start[i];
-        open->arguments[ode.clock] =
-            composer_add(open->composer, open->start[ode.clock], times_h(open, rule->c[p]));
+        open->arguments[ode.clock] = composer_add(open->composer, open->start[ode.clock],
+                                                  times_h(open, ode_stage_time(ode, rule->c[p])));
         open->rates[p] = composer_call(open->composer, ode.field, open->arguments);
     }
 }

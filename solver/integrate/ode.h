@@ -14,6 +14,13 @@ typedef struct {
     bool discrete; /* the field gives the next state, in place of the rates */
 } Ode;
 
+/* When a stage at this fraction of a substep looks at the field. A switch in t lies where two substeps meet,
+ * so each stays on its own side, by far more than the switch's time is out. */
+static inline double ode_stage_time(Ode ode, double fraction) {
+    const double inside = ode.field->may_jump ? 1e-6 : 0;
+    return fraction == 0 ? inside : fraction == 1 ? 1 - inside : fraction;
+}
+
 /* One of `count` equal parts of a step. */
 typedef struct {
     int count;

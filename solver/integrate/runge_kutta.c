@@ -87,7 +87,7 @@ static const Map *single_step(const Stepping *stepping, bool with_error) {
     for (int s = 0; s < tableau->stages; s++) {
         combine(&draft, tableau->a[s], slopes, s, ode.states, ode.states, draft.arguments);
         draft.arguments[ode.clock] =
-            composer_add(draft.composer, draft.clock, times_h(&draft, tableau->c[s]));
+            composer_add(draft.composer, draft.clock, times_h(&draft, ode_stage_time(ode, tableau->c[s])));
         slopes[s] = composer_call(draft.composer, ode.field, draft.arguments);
     }
     combine(&draft, tableau->b, slopes, tableau->stages, ode.states, count, outputs);

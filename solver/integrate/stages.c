@@ -133,7 +133,8 @@ int stages_load(Stages *stages, Rows inputs, int first, int lanes) {
 static void set_clocks(const Stages *stages, int substep) {
     for (int p = 0; p <= stages->rule.stages; p++) {
         double *clock = stages->inputs[p][stages->ode.clock];
-        const double *start = stages->clock, *length = stages->length, *h = stages->h, c = stages->rule.c[p];
+        const double *start = stages->clock, *length = stages->length, *h = stages->h,
+                     c = ode_stage_time(stages->ode, stages->rule.c[p]);
         VECTORIZE()
         for (int k = 0; k < stages->lanes; k++)
             clock[k] = start[k] + substep * length[k] + c * h[k];

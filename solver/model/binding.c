@@ -7,6 +7,7 @@
 #include "expr/compose.h"
 #include "network/network_map.h"
 #include "network/network_weights.h"
+#include "switches/switches.h"
 
 Binding binding_create(Arena *arena, const System *system, const Model *model, int order,
                        const Monitor *monitor) {
@@ -42,6 +43,7 @@ Binding binding_copy(Arena *arena, const Binding *source, int added, Node *nodes
     graph_import(copy.graph, source->graph, source->offsets, source->system->spec.state_count, inputs,
                  copy.offsets);
     graph_import(copy.graph, source->graph, &source->rate, 1, inputs, &copy.rate);
+    graph_import(copy.graph, source->graph, &source->blend_time, 1, inputs, &copy.blend_time);
     graph_import(copy.graph, source->graph, nodes, count, inputs, nodes);
     return copy;
 }
@@ -122,6 +124,21 @@ static Map *add_network(const Binding *binding, Node *nodes, int count) {
     return composer_finish(composer, wires, count);
 }
 
+/* Sliding takes the whole of the rates to find, and a network's part is not in the graph. */
+static void blend_switches(const Binding *binding, Node *rates, int count) {
+    Graph *graph = binding->graph;
+    if (binding->blend_time == NODE_ZERO || (binding->network && binding->roundness == 0))
+        return;
+    const Blend blend = {binding->shape.inputs,
+                         graph_find_switches(graph->arena, graph, binding->shape.variables, -1),
+                         rates,
+                         binding->system->spec.state_count,
+                         graph_at(graph, binding->symbols[binding->system->time_symbol]).first_input,
+                         binding->blend_time,
+                         .roundness = binding->roundness};
+    graph_blend(graph, &blend, rates, count);
+}
+
 Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count) {
     const Network *network = binding->network;
     const int n = binding->system->spec.state_count, count = n + extra_count;
@@ -133,8 +150,13 @@ Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count
         nodes[i] =
             graph_multiply(binding->graph, binding->rate,
                            i < n ? graph_add(binding->graph, nodes[i], binding->offsets[i]) : extra[i - n]);
-    return network ? add_network(binding, nodes, count)
-                   : map_from_graph(binding->graph, binding->shape, nodes, count);
+    const bool switches = graph_has_switches(binding->graph);
+    if (switches)
+        blend_switches(binding, nodes, count);
+    Map *map = network ? add_network(binding, nodes, count)
+                       : map_from_graph(binding->graph, binding->shape, nodes, count);
+    map->may_jump = switches;
+    return map;
 }
 
 double binding_most_bytes(const System *system, const Model *model, double variables, double calls) {

@@ -13,6 +13,9 @@ typedef struct {
     MapShape shape;
     Node rate;     /* multiplies the dynamics and the running cost, for a rescaled clock */
     Node *offsets; /* per state, added to its rate; NODE_ZERO at first */
+    /* Unless that time is NODE_ZERO, the dynamics have their switches blended; see switches/switches.h. */
+    Node blend_time;
+    double roundness;
 } Binding;
 
 /* The states are the first inputs, and variables. The settings are constants, at the model's values. The

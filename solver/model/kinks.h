@@ -3,7 +3,7 @@
 
 #include "model/scenario.h"
 
-/* Whether any abs, min or max depends on a state or a control. */
+/* Whether any abs, min, max, linear table or switch depends on a state or a control. */
 bool system_has_kinks(const System *system);
 /* Whether it is a network with a ReLU. It may be NULL. */
 bool model_has_kinks(const Model *model);
@@ -16,8 +16,8 @@ static inline bool scenario_has_kinks(const Scenario *scenario) {
  * value per symbol, is from it. */
 void system_measure_kinks(Arena *arena, const System *system, const double *point, double *ranges);
 
-/* A copy in which |a| is sqrt(a^2 + width^2), and min and max likewise; with no `ranges`, a plain copy. Each
- * width is `fraction` of its range, or of 1 if that is 0. */
+/* A copy in which |a| is sqrt(a^2 + width^2), and other kinks and switches likewise; with no `ranges`, a
+ * plain copy. Each width is `fraction` of its range, or of 1 if that is 0. */
 System *system_smoothed(Arena *arena, const System *system, const double *ranges, double fraction);
 
 /* A copy in which each ReLU is a softplus, as wide as `fraction` of what its argument moves when the states

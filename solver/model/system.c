@@ -123,6 +123,13 @@ bool system_uses_initial(const System *system, int state) {
     return false;
 }
 
+Node *places_read(Arena *arena, NodePlaces places) {
+    Node *nodes = RESERVE(arena, Node, places.count);
+    for (int i = 0; i < places.count; i++)
+        nodes[i] = *places.items[i];
+    return nodes;
+}
+
 bool system_has_move_penalty(const System *system) {
     for (int i = 0; i < system->spec.control_count; i++)
         if (system->spec.controls[i].move_penalty > 0)

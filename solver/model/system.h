@@ -144,6 +144,9 @@ typedef struct {
     Constraint *constraints, *terminal_constraints;
     Phase *phases; /* NULL without any, and once they are joined into the expressions above */
     Node *jumps;   /* NULL, or after that per state what a step adds to it: zero, except at a junction */
+    /* Of a system_blended(): the time of its blends or 0, and whether other jumps are left in it. */
+    double transition;
+    bool has_jumps;
 } System;
 
 typedef LIST(Node *) NodePlaces;
@@ -154,6 +157,8 @@ NodePlaces system_own_expressions(Arena *arena, System *copy);
 
 /* Whether any expression has initial() of a state. */
 bool system_uses_initial(const System *system, int state);
+Node *places_read(Arena *arena, NodePlaces places);
+
 bool system_has_move_penalty(const System *system);
 
 /* Checks the controls' values and dwell times. The spec gets a copy of its controls, with the values sorted

@@ -6,6 +6,7 @@
 #include "integer/convexify.h"
 #include "integer/dwell.h"
 #include "model/kinks.h"
+#include "model/switching.h"
 #include "model/trajectory.h"
 #include "mpc/arrivals.h"
 #include "mpc/estimator.h"
@@ -107,6 +108,13 @@ static void send_delays(const Controller *controller, bool has_past, double time
                              receding_nodes(&controller->receding));
 }
 
+/* Feedback makes up for a blend that is wider than a plan's, and so takes fewer substeps. */
+static void blend_jumps(Arena *arena, Scenario *scenario) {
+    const double time = scenario_step_length(scenario, 0, scenario->horizon.min) / 4;
+    if (system_may_jump(arena, scenario->system, false))
+        scenario->system = system_blended(arena, scenario->system, (Transition){time, .roundness = 0.25});
+}
+
 static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
@@ -114,6 +122,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     if (!settle(spec, scenario, error))
         return NULL;
     *scenario = convexify(arena, scenario, false);
+    blend_jumps(arena, scenario);
     if (!nominal_plan(arena,
                       (PlanRequest){values_relaxed(arena, scenario), .integrator = spec->integrator,
                                     .substeps = spec->substeps, .extrapolate = spec->extrapolate,

@@ -112,7 +112,9 @@ static bool conclude(Replanner *replanner, const NlpPoint *solution, NlpOutcome 
     }
     const NlpPoint *plan = relaxed ? &replanner->point : solution;
     const bool again = verdict_of_solution(replanner, plan, replan);
-    if ((relaxed || outcome.status == NLP_APPROXIMATE) && replan->status == PLAN_OPTIMAL)
+    const System *system = replanner->shooting->scenario->system;
+    const bool jumps = system->transition > 0 || system->has_jumps;
+    if ((relaxed || jumps || outcome.status == NLP_APPROXIMATE) && replan->status == PLAN_OPTIMAL)
         replan->status = PLAN_APPROXIMATE;
     replan->w = plan->w;
     return again;

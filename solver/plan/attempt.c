@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/capacity.h"
 #include "integer/rounding.h"
 #include "model/events.h"
 #include "nlp/scaling.h"
@@ -91,6 +92,13 @@ static int pulse_substeps(Arena *arena, const Scenario *scenario, double horizon
     return needed / 4;
 }
 
+/* Enough to see a blended switch wherever it falls. */
+static int transition_substeps(const Scenario *scenario, double horizon) {
+    const double time = scenario->system->transition;
+    return time > 0 ? clamp_to_int(ceil(2 * scenario_longest_step(scenario, horizon) / time), 1, MAX_SUBSTEPS)
+                    : 0;
+}
+
 void attempt_transcribe(Planner *planner, int substeps, double horizon) {
     const PlanRequest *request = planner->request;
     const IntegratorType *collocation = METHODS[request->method].collocation,
@@ -98,7 +106,8 @@ void attempt_transcribe(Planner *planner, int substeps, double horizon) {
     Arena *arena = planner->search.arena = arena_create_child(planner->arena);
     const Pinning pinning = pinning_find(arena, &planner->scenario, horizon);
     if (request->substeps == 0)
-        substeps = max_int(substeps, pulse_substeps(arena, &planner->scenario, horizon));
+        substeps = max_int(substeps, max_int(pulse_substeps(arena, &planner->scenario, horizon),
+                                             transition_substeps(&planner->scenario, horizon)));
     /* A draft may collocate by a rule that it names. */
     const Discretization discretization = {collocation && !integrator->implicit ? collocation : integrator,
                                            substeps, request->hold, pinning};

@@ -7,6 +7,7 @@
 #include "plan/memory_estimate.h"
 #include "plan/planner.h"
 #include "plan/starts.h"
+#include "plan/switched.h"
 
 static void dry_run(Arena *arena, const void *context, int steps) {
     PlanRequest request = *(const PlanRequest *)context;
@@ -15,6 +16,7 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     request.segments = request.segments > 0 ? steps / plan_segment_steps(&request, &whole) : 0;
     request.scenario = scenario_shortened(arena, &whole, steps);
     request = design_request(arena, &request);
+    request = switched_request(arena, &request);
     planner_dry_run(arena, &request, whole.steps);
     if (request.starts > 1) /* the best plan is kept while the next is made */
         planner_dry_run(arena, &request, whole.steps);
@@ -81,7 +83,7 @@ bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     if (chooses && !settled.scenario.timeline)
         take_grid_of_guess(&settled);
     const PlanRequest rewritten = design_request(arena, &settled);
-    if (!starts_solve(arena, &rewritten, solver_for(&settled, chooses), monitor, plan))
+    if (!switched_solve(arena, &rewritten, solve_on_given_grid, solver_for(&settled, chooses), monitor, plan))
         return monitor_explain(monitor, error);
     design_read_plan(arena, &settled, &rewritten, plan);
     warn_of_free_starts(arena, &settled.scenario, plan);

@@ -135,7 +135,8 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
         if (verdict && verdict->draft_above < INFINITY && integration_is_nonlinear(&planner, stiffness))
             return verdict->nonlinear = true;
         integration_find_optimum(&planner);
-        refine(&planner);
+        if (!request->only_guesses)
+            refine(&planner);
     }
     if (monitor_cancelled(monitor))
         return false;

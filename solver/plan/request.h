@@ -31,9 +31,11 @@ typedef struct {
     uint64_t seed;
     double *box_min, *box_max; /* per state, for hjb; infinite or NULL for the default */
     int start;                 /* which of the starts is being planned; only starts.c sets it */
-    bool costates;             /* wanted in the plan */
-    bool sensitivities;        /* wanted in the plan */
-    bool extrapolate;          /* else a neural model is kept near the range of its data */
+    bool only_guesses;  /* for a later plan, so that its integration need not be refined; only switched.c sets
+                           it */
+    bool costates;      /* wanted in the plan */
+    bool sensitivities; /* wanted in the plan */
+    bool extrapolate;   /* else a neural model is kept near the range of its data */
 } PlanRequest;
 
 /* Checks a request without solving it. Errors' paths are the request's. */

@@ -316,7 +316,7 @@ static bool try_rounded(Search *search, Candidate *candidate, Candidate *rounded
 }
 
 /* On a kink, a solve goes round in circles, so it gets only a short try before the kinks are rounded off. One
- * that follows a solution on a kink gets none. */
+ * that follows a solution on a kink gets none, nor one that would be blind to a jump. */
 static void attempt_kinked(Search *search, Candidate *candidate) {
     Candidate rounded = restart(search, candidate->point.w, candidate->solver);
     const double *start =
@@ -326,7 +326,7 @@ static void attempt_kinked(Search *search, Candidate *candidate) {
         nlp_point_copy(&candidate->point, &rounded.point);
         if (rounded.point.warm && try_rounded(search, candidate, &rounded))
             return;
-    } else {
+    } else if (!search->shooting->scenario->system->has_jumps) {
         const int allowed = limit_budget(search, BRIEF / 2);
         attempt(search, candidate, FAIL_FAST);
         search->options.max_iterations = allowed;

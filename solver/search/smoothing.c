@@ -10,6 +10,7 @@
 /* Widths, as fractions of each kink's scale. A cold start tries these until one is solved: too narrow a kink
  * defeats Newton's method, and too wide a one can close off a constraint. */
 static const double COLD_WIDTHS[] = {0.1, 0.01, 1};
+static const double JUMP_WIDTHS[] = {1, 0.1, 0.01}; /* a jump has no slope but what its rounding gives it */
 /* A warm start begins just wide enough for a node to come onto its kink, or to leave it. The last width that
  * is solved must be negligible; going on to the narrowest keeps the error below the check's, in small states
  * too. */
@@ -71,10 +72,11 @@ static double solve_first(const Smoothing *smoothing, NlpPoint *point) {
     measure(smoothing, point->w);
     if (point->warm)
         return solve_at(smoothing, WARM_WIDTH, point) ? WARM_WIDTH : INFINITY;
+    const double *widths = smoothing->shooting->scenario->system->has_jumps ? JUMP_WIDTHS : COLD_WIDTHS;
     for (int i = 0; i < COUNT_OF(COLD_WIDTHS) && !monitor_stopped(smoothing->shooting->monitor); i++)
-        if (solve_at(smoothing, COLD_WIDTHS[i], point)) {
+        if (solve_at(smoothing, widths[i], point)) {
             measure(smoothing, point->w); /* the guess may have been a poor guide */
-            return COLD_WIDTHS[i];
+            return widths[i];
         }
     return INFINITY;
 }

@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "simulation/dop853.h"
 #include "simulation/radau13.h"
+#include "simulation/switching.h"
 
 enum {
     MOST_STEPS = 1000000,     /* tried on the way to one time: a second or so for a small system */
@@ -56,6 +57,7 @@ typedef struct {
 struct Ivp {
     Arena *arena;
     IvpProblem problem;
+    int inputs;                  /* the caller's; those of a SwitchInput follow, if there are switches */
     const IvpMethod *methods[2]; /* the explicit one, and the implicit */
     void *instances[2];
     bool implicit;       /* which of them tried the last step */
@@ -80,6 +82,10 @@ static Map *make_field(const IvpProblem *problem, int order) {
     return binding_dynamics(&binding, problem->integrands, problem->integrand_count);
 }
 
+static bool has_switches(const Ivp *ivp) {
+    return ivp->problem.binding->shape.inputs > ivp->inputs;
+}
+
 static void prepare_method(Ivp *ivp, bool implicit) {
     if (!ivp->instances[implicit])
         ivp->instances[implicit] = ivp->methods[implicit]->create(
@@ -91,11 +97,14 @@ static const Monitor *monitor_of(const Ivp *ivp) {
 }
 
 Ivp *ivp_create(Arena *arena, IvpProblem problem) {
+    const int inputs = problem.binding->shape.inputs;
+    switching_prepare(arena, &problem);
     const Map *field = make_field(&problem, 0);
     const int count = field->outputs, states = count - problem.integrand_count;
     Ivp *ivp = NEW(arena, Ivp, 1);
     *ivp = (Ivp){arena,
                  problem,
+                 inputs,
                  {&DOP853, SIMD_SELECT(RADAU13)},
                  .wants_implicit = problem.choice == IVP_IMPLICIT,
                  .switching.wait = 1,
@@ -126,8 +135,10 @@ static double guess_first_step(const Ivp *ivp) {
 
 void ivp_start(Ivp *ivp, const double *inputs, double end) {
     IvpStep *step = &ivp->step;
-    for (int i = 0; i < ivp->problem.binding->shape.inputs; i++)
+    for (int i = 0; i < ivp->inputs; i++)
         step->field->inputs[i] = inputs[i];
+    if (has_switches(ivp))
+        switching_start(step->field->inputs + ivp->inputs, inputs[step->clock], end);
     for (int i = 0; i < step->count; i++)
         step->before[i] = i < step->states ? inputs[i] : 0;
     step->history = STEP_STARTS;
@@ -153,6 +164,8 @@ static double attempt(Ivp *ivp, double h) {
     step->tolerance.rough =
         ivp->spell.left > 0 ? step->tolerance.relative * lesser(FIRST_ROUGHNESS * ivp->spell.growth, ROUGHEST)
                             : 0;
+    if (has_switches(ivp))
+        switching_attempt(step->field->inputs + ivp->inputs, step);
     const bool ended = ivp->methods[ivp->implicit]->attempt(ivp->instances[ivp->implicit], step);
     step->history = STEP_REPEATS;
     ++*(ivp->implicit ? &ivp->work.implicit_steps : &ivp->work.explicit_steps);

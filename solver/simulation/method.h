@@ -26,6 +26,7 @@ typedef struct {
     StepHistory history;
     double time, h;
     double *before;
+    bool data_follow_h; /* so they, and the Jacobian, change from one attempt to the next */
 
     /* What an attempt finds. */
     double *after;

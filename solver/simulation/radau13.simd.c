@@ -459,11 +459,12 @@ static bool attempt(void *context, IvpStep *step) {
     Radau13 *method = context;
     step->cost = 0;
     method->outdated |= step->history == STEP_TAKES_OVER;
-    if (step->history == STEP_TAKES_OVER || step->history == STEP_STARTS) {
+    const bool afresh = step->history == STEP_TAKES_OVER || step->history == STEP_STARTS;
+    if (afresh)
         method->solved_h = 0;
-        for (int i = step->states; i < method->field->shape.inputs; i++)
-            row_fill(method->inputs[i], LANE_BLOCK, step->field->inputs[i]);
-    }
+    for (int i = step->states; (afresh || step->data_follow_h) && i < method->field->shape.inputs; i++)
+        row_fill(method->inputs[i], LANE_BLOCK, step->field->inputs[i]);
+    method->shifted |= step->data_follow_h;
     extrapolate(method, step);
     if (method->outdated || !(fabs(step->h - method->factored_h) <= SIMILAR_LENGTH * step->h)) {
         if (method->outdated || method->shifted) /* in the middle, it is nearest to those at all the nodes */

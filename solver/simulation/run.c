@@ -181,6 +181,10 @@ static void prepare(Simulator *simulator, SimulationEffort effort, const Monitor
     Node *cost = NEW(arena, Node, 1);
     binding_import(binding, &system->running_cost, 1, cost);
     if (system->spec.discrete || simulation_has_fixed_steps(request)) {
+        if (!system->spec.discrete) /* so that what should slide does not chatter */
+            binding->blend_time = graph_constant(
+                binding->graph, scenario_longest_step(&grid, grid.horizon.min) /
+                                    max_int(1, request->substeps) / lesser(integrator->stability, 2));
         const Ode ode = {binding_dynamics(binding, cost, 1), n, clock, system->spec.discrete};
         const Map *map =
             stepper_create(arena, ode, integrator, (Substep){max_int(1, request->substeps), NAN}).map;

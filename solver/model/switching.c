@@ -1,0 +1,96 @@
+#include "model/switching.h"
+
+#include "base/numbers.h"
+#include "model/kinks.h"
+#include "switches/jumps.h"
+#include "switches/switches.h"
+
+/* The places of the dynamics, the running cost and the path constraints, which must be the system's own. */
+static NodePlaces list_path(Arena *arena, System *system) {
+    NodePlaces places = {0};
+    for (int i = 0; system->dynamics && i < system->spec.state_count; i++)
+        *PUSH(arena, places) = &system->dynamics[i];
+    *PUSH(arena, places) = &system->running_cost;
+    for (int i = 0; i < system->spec.constraint_count; i++)
+        *PUSH(arena, places) = &system->constraints[i].value;
+    return places;
+}
+
+typedef struct {
+    const System *system;
+    bool in_time;
+} Sampling;
+
+/* Nothing is known of the units, so it may be of any usual size. */
+static double draw_size(Random *random) {
+    return pow(10, random_uniform(random, -2, 4));
+}
+
+static double draw_variable(Random *random, const Variable *variable, double size) {
+    const double centre = clamp(given_or(variable->initial, 0), variable->min, variable->max);
+    return random_uniform(random, greater(variable->min, centre - size),
+                          lesser(variable->max, centre + size));
+}
+
+/* Settings are moved off their defaults, at which a jump may happen to vanish. */
+static void draw_segment(const void *context, Random *random, double *from, double *to) {
+    const Sampling *sampling = context;
+    const System *system = sampling->system;
+    for (int i = 0; i < system->symbol_count; i++) {
+        const double size = draw_size(random);
+        const int setting = i - system->first_setting;
+        if (setting < 0) {
+            from[i] = draw_variable(random, system_variable(system, i), size);
+            to[i] = draw_variable(random, system_variable(system, i), size);
+        } else if (setting < system->setting_count) {
+            const double value = system->settings[setting].value;
+            from[i] = to[i] = (value == 0 ? 1 : value) * random_uniform(random, 0.9, 1.1);
+        } else {
+            from[i] = size;
+            to[i] = sampling->in_time && i == system->time_symbol ? draw_size(random) : size;
+        }
+    }
+}
+
+static const bool *find_switches(Arena *arena, const System *system, bool in_time) {
+    return graph_find_switches(arena, system->graph, system->first_setting,
+                               in_time ? system->time_symbol : -1);
+}
+
+bool system_may_jump(Arena *arena, const System *system, bool in_time) {
+    if (!graph_has_switches(system->graph))
+        return false;
+    const ArenaMark mark = arena_mark(arena);
+    System copy = *system;
+    copy.outputs = NULL;
+    const NodePlaces places = system_own_expressions(arena, &copy);
+    const bool jumps =
+        graph_may_jump(arena, system->graph, system->symbol_count, find_switches(arena, system, in_time),
+                       places_read(arena, places), places.count, draw_segment, &(Sampling){system, in_time});
+    arena_rewind(arena, mark);
+    return jumps;
+}
+
+const System *system_blended(Arena *arena, const System *system, Transition transition) {
+    System *blended = COPY(arena, System, system, 1);
+    Graph *graph = blended->graph = graph_clone(arena, system->graph);
+    system_own_expressions(arena, blended);
+    if (!system->spec.discrete && system->dynamics) {
+        const NodePlaces places = list_path(arena, blended);
+        Node *nodes = places_read(arena, places);
+        const bool *chosen = find_switches(arena, system, transition.in_time);
+        const Node time = graph_constant(graph, transition.time);
+        graph_blend(graph,
+                    &(Blend){system->symbol_count, chosen, system->dynamics, system->spec.state_count,
+                             system->time_symbol, time, transition.roundness, transition.widths},
+                    nodes, places.count);
+        for (int i = 0; i < places.count; i++)
+            if (*places.items[i] != nodes[i]) {
+                *places.items[i] = nodes[i];
+                blended->transition = transition.time;
+            }
+    }
+    blended = system_smoothed(arena, blended, NULL, 0); /* which drops the switches that are no longer used */
+    blended->has_jumps = system_may_jump(arena, blended, false);
+    return blended;
+}

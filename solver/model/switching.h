@@ -1,0 +1,18 @@
+/* A system's switches, for methods that differentiate; see switches/switches.h. */
+#pragma once
+
+#include "model/system.h"
+
+/* Whether its dynamics, costs or constraints may jump as the states and controls change, or, with `in_time`,
+ * as the time does. */
+bool system_may_jump(Arena *arena, const System *system, bool in_time);
+
+typedef struct {
+    double time, roundness; /* as in a Blend */
+    const double *widths;
+    bool in_time; /* whether switches in t alone are blended too. They are if their times are not known */
+} Transition;
+
+/* A copy in which the motion takes some time over each switch that it crosses. Those in controls alone, at
+ * the end, or in a discrete system stay as they are, for the rounding of kinks. Outputs stay sharp. */
+const System *system_blended(Arena *arena, const System *system, Transition transition);

@@ -1,0 +1,55 @@
+#include "simulation/switching.h"
+
+#include <float.h>
+
+#include "base/numbers.h"
+#include "switches/switches.h"
+
+enum { BLEND_TIME, EARLIEST, LATEST, MARGIN, ADDED_INPUTS };
+/* A step's length in blend times: within DOP853's stability, yet so many that error control sees the blend
+ * act on any gap that is not negligible. */
+static const double STEP_IN_BLEND_TIMES = 4;
+static const double EVENT_ROUNDING = 16 * DBL_EPSILON; /* of a time */
+
+void switching_prepare(Arena *arena, IvpProblem *problem) {
+    const System *system = problem->binding->system;
+    if (!graph_has_switches(system->graph))
+        return;
+    Binding *binding = COPY(arena, Binding, problem->binding, 1);
+    Graph *graph = binding->graph;
+    const int first = binding->shape.inputs;
+    Node *inputs = RESERVE(arena, Node, first + ADDED_INPUTS), *added = inputs + first;
+    binding->shape.inputs += ADDED_INPUTS;
+    for (int i = 0; i < binding->shape.inputs; i++)
+        inputs[i] = graph_input(graph, i);
+    binding->blend_time = added[BLEND_TIME];
+    binding->roundness = 0;
+
+    /* A switch in t lies at an end of the stretch, so the clock stays within them. It still runs, for rates.
+     */
+    const Node clock = inputs[problem->clock];
+    const Node early = graph_apply(graph, OP_GREATER, added[EARLIEST], clock),
+               late = graph_apply(graph, OP_GREATER, clock, added[LATEST]);
+    inputs[problem->clock] =
+        graph_add(graph, clock, graph_multiply(graph, graph_subtract(graph, early, late), added[MARGIN]));
+    binding->symbols = RESERVE(arena, Node, system->symbol_count);
+    Node *integrands = RESERVE(arena, Node, problem->integrand_count);
+    graph_import(graph, graph, problem->binding->symbols, system->symbol_count, inputs, binding->symbols);
+    graph_import(graph, graph, problem->integrands, problem->integrand_count, inputs, integrands);
+    problem->binding = binding;
+    problem->integrands = integrands;
+}
+
+void switching_start(double *inputs, double start, double end) {
+    inputs[BLEND_TIME] = DBL_EPSILON * (end - start);
+    inputs[MARGIN] = lesser(EVENT_ROUNDING * greater(fabs(start), fabs(end)), (end - start) / 4);
+    inputs[EARLIEST] = start + inputs[MARGIN];
+    inputs[LATEST] = end - inputs[MARGIN];
+}
+
+/* No step can bring a state onto a switch at zero to a tolerance that is relative to its value. */
+void switching_attempt(double *inputs, IvpStep *step) {
+    inputs[BLEND_TIME] = step->h / STEP_IN_BLEND_TIMES;
+    step->data_follow_h = true;
+    step->tolerance.rough = greater(step->tolerance.rough, step->tolerance.relative);
+}
