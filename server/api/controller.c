@@ -133,7 +133,10 @@ const char *controller_summary(Arena *arena, const ControllerSpec *spec, const C
     json_number(&out, "horizon", spec->scenario.horizon.max);
     json_integer(&out, "steps", controller_steps(controller));
     write_integration(&out, controller_integration(controller));
-    write_guesses(&out, &spec->scenario, "the controller");
+    Warnings warnings = {0};
+    warn_of_guesses(arena, &spec->scenario, "the controller", &warnings);
+    warn_of_long_delays(arena, &spec->scenario, &warnings);
+    write_warnings(&out, warnings);
     json_end_object(&out);
     return text_string(&out);
 }

@@ -1,7 +1,9 @@
 #include "api/warnings.h"
 
+#include "base/capacity.h"
 #include "common/json_write.h"
 #include "format/fields.h"
+#include "rewrite/delayed_signals.h"
 
 void warn_of_unused_times(Arena *arena, const Signal *signals, Names names, double end, Warnings *warnings) {
     for (int i = 0; signals && i < names.count; i++) {
@@ -18,12 +20,26 @@ void warn_of_unused_times(Arena *arena, const Signal *signals, Names names, doub
     }
 }
 
+void warn_of_long_delays(Arena *arena, const Scenario *scenario, Warnings *warnings) {
+    const System *system = scenario->system;
+    double times[MAX_DELAYS];
+    delayed_times(system, scenario->settings, times);
+    for (int i = 0; i < system->delays.count; i++)
+        if (system->delays.items[i].control != NOT_DELAYED && times[i] >= scenario->horizon.max)
+            *PUSH(arena, *warnings) =
+                arena_printf(arena,
+                             "the time of %s, %.10g, reaches past the horizon of %.10g, so it has only what "
+                             "was applied before the start",
+                             system->delays.items[i].name, times[i], scenario->horizon.max);
+}
+
 void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnings *warnings) {
     const System *system = scenario->system;
     const Names bounded = names_join(arena, system_states(system), system_controls(system));
     warn_of_unused_times(arena, scenario->settings, system_settings(system), end, warnings);
     warn_of_unused_times(arena, scenario->min_series, bounded, end, warnings);
     warn_of_unused_times(arena, scenario->max_series, bounded, end, warnings);
+    warn_of_long_delays(arena, scenario, warnings);
 }
 
 void write_warnings(Text *out, Warnings warnings) {

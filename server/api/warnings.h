@@ -13,3 +13,5 @@ void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnin
 
 /* Adds "warnings" to the open object, if there are any. */
 void write_warnings(Text *out, Warnings warnings);
+/* The part of warn_of_scenario() about controls that never arrive. */
+void warn_of_long_delays(Arena *arena, const Scenario *scenario, Warnings *warnings);

@@ -56,6 +56,11 @@ static double *evaluate(Arena *arena, const Scenario *scenario, double time, con
         binding.symbols[i] = binding_add_data(&binding);
     binding.symbols[system->time_symbol] = graph_constant(binding.graph, time);
     binding_add_settings(&binding, scenario, 0, NULL);
+    for (const Delay *delay = system->delays.items; delay < system->delays.items + system->delays.count;
+         delay++)
+        binding.symbols[system->first_setting + delay->value] = /* as if it had always been so */
+            binding.symbols[delay->control != NOT_DELAYED ? n + delay->control
+                                                          : system->first_setting + delay->input];
     const Map *dynamics = binding_dynamics(&binding, NULL, 0);
 
     const Rows inputs = rows_create(arena, axes, TILE), outputs = rows_create(arena, n, TILE);

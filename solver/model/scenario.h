@@ -26,6 +26,7 @@ typedef struct {
     Signal *min_series, *max_series;
     double *applied;  /* per control: what it was before the start, for its rate limit; NAN if unknown */
     Signal *settings; /* per System.settings */
+    const struct Lags *dry_lags;    /* NULL, or in a dry run each delay's, whatever its time */
     const struct DelayLines *lines; /* once a plan has laid them out; NULL if it delays no control */
     const Horizon *durations;       /* NULL, or per phase in place of the system's */
     const Timeline *timeline;       /* NULL until phases are joined */

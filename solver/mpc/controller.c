@@ -13,6 +13,7 @@
 #include "mpc/nominal.h"
 #include "mpc/replanner.h"
 #include "plan/memory_estimate.h"
+#include "rewrite/delay_lines.h"
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
 
@@ -185,7 +186,9 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
 
 static void dry_run(Arena *arena, const void *context, int steps) {
     ControllerSpec spec = *(const ControllerSpec *)context;
-    spec.scenario = scenario_shortened(arena, &spec.scenario, steps);
+    Scenario whole;
+    settle(&spec, &whole, &(Error){0});
+    spec.scenario = delay_lines_shorten(arena, &whole, steps);
     spec.delay = 0;
     build(arena, &spec, &OUT_OF_TIME, &(Error){0});
 }

@@ -58,7 +58,7 @@ static IntegratorChoice choose_integration(const PlanRequest *request, const Pla
 /* Estimates the states' scales too. */
 static GuessSurvey survey(Arena *arena, const Scenario *scenario, const Monitor *monitor, double *scales) {
     Scenario *delayed = COPY(arena, Scenario, scenario, 1);
-    delay_lines_prepare(arena, delayed, false);
+    delay_lines_prepare(arena, delayed);
     const Shooting *shooting = builder_create(arena, delayed, (Discretization){0}, monitor);
     double *w = nlp_point_create(arena, shooting->program, NULL).w;
     guess_lines(shooting, &(PlanSeries){0}, w);

@@ -31,7 +31,7 @@ static void solve_even_grid(void *context) {
 static bool is_affordable(Arena *arena, const PlanRequest *request) {
     const ArenaMark mark = arena_mark(arena);
     Scenario scenario = request->scenario;
-    delay_lines_prepare(arena, &scenario, false);
+    delay_lines_prepare(arena, &scenario);
     const double work = scenario.steps * square(scenario.lines->states);
     arena_rewind(arena, mark);
     return work <= MOST_LINE_WORK &&

@@ -4,6 +4,7 @@
 #include "integer/rounding.h"
 #include "model/binding.h"
 #include "model/trajectory.h"
+#include "rewrite/delay_lines.h"
 #include "rewrite/design.h"
 
 /* A stage has a few matrices and many vectors.  */
@@ -32,8 +33,9 @@ Footprint plan_memory_bound(const PlanRequest *request, const Scenario *scenario
     const SystemSpec *spec = &system->spec;
     const bool collocated = METHODS[request->method].collocation,
                derivatives = plan_wants_derivatives(request);
-    const double pieces = scenario_most_pieces(scenario), substeps = pieces * max_int(request->substeps, 1);
-    const int states = spec->state_count + design_most_additions(system);
+    const double pieces = scenario_most_pieces(scenario) + system->delays.count,
+                 substeps = pieces * max_int(request->substeps, 1);
+    const int states = spec->state_count + design_most_additions(system) + delay_lines_bound_states(scenario);
     const double variables = (collocated ? 2 : 1) * (states + 1) +
                              (1 + segment_steps * max_int((int)request->hold, 1)) * spec->control_count +
                              (derivatives ? system->setting_count : 0) + values_most_weights(system);

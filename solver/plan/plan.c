@@ -8,13 +8,14 @@
 #include "plan/planner.h"
 #include "plan/starts.h"
 #include "plan/switched.h"
+#include "rewrite/delay_lines.h"
 
 static void dry_run(Arena *arena, const void *context, int steps) {
     PlanRequest request = *(const PlanRequest *)context;
     Scenario whole;
     plan_settle(&request, &whole, &(Error){0});
     request.segments = request.segments > 0 ? steps / plan_segment_steps(&request, &whole) : 0;
-    request.scenario = scenario_shortened(arena, &whole, steps);
+    request.scenario = delay_lines_shorten(arena, &whole, steps);
     request = design_request(arena, &request);
     request = switched_request(arena, &request);
     planner_dry_run(arena, &request, whole.steps);

@@ -81,7 +81,7 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
     planner->integrator = request->integrator == INTEGRATOR_AUTO ? INTEGRATOR_RK4 : request->integrator;
     planner->choosing = request->integrator == INTEGRATOR_AUTO && !method->collocation && !method->backwards;
     planner->points.even = plan_wants_derivatives(request);
-    delay_lines_prepare(arena, scenario, false);
+    delay_lines_prepare(arena, scenario);
     if (!method->indirect)
         scenario->system =
             system_lift_kinks(arena, scenario, (LiftOptions){.held = request->hold == HOLD_ZERO});

@@ -122,9 +122,11 @@ const DelayLines *delay_lines_lay_out(Arena *arena, const Scenario *scenario, do
     *lines = (DelayLines){NEW(arena, DelayLine, controls), NEW(arena, Lags, delays->count), 0};
     for (int i = 0; i < delays->count; i++)
         if (delays->items[i].control != NOT_DELAYED)
-            lines->lags[i] = range_of(scenario->settings[delays->items[i].lag], end);
+            lines->lags[i] = scenario->dry_lags ? scenario->dry_lags[i]
+                                                : range_of(scenario->settings[delays->items[i].lag], end);
     for (int i = 0; i < controls; i++) {
-        const DelayLine line = lines->controls[i] = lay_out_line(arena, scenario, lines, i, in_order);
+        const DelayLine line = lines->controls[i] =
+            lay_out_line(arena, scenario, lines, i, in_order || scenario->dry_lags);
         lines->states += line.length + line.closed;
     }
     return lines;
@@ -144,11 +146,9 @@ int delay_lines_most_states(const Scenario *scenario) {
     return min_int(states, MAX_DELAY_STATES);
 }
 
-void delay_lines_prepare(Arena *arena, Scenario *scenario, bool in_order) {
+/* In settings of its own. */
+static void prepare_controls(Arena *arena, Scenario *scenario) {
     const System *system = scenario->system;
-    delayed_fill_inputs(arena, scenario);
-    if (!delays_first_of_control(&system->delays))
-        return;
     const Times nodes = delayed_nodes(arena, scenario, 0);
     double times[MAX_DELAYS];
     delayed_times(system, scenario->settings, times);
@@ -162,5 +162,43 @@ void delay_lines_prepare(Arena *arena, Scenario *scenario, bool in_order) {
             (Signal){COPY(arena, double, &rest, 1), 1, nodes.items, .hold = HOLD_ZERO};
         scenario->settings[delay->lag] = delay_lags(arena, nodes, times[i]);
     }
-    scenario->lines = delay_lines_lay_out(arena, scenario, nodes.items[scenario->steps], in_order);
+    scenario->lines = delay_lines_lay_out(arena, scenario, nodes.items[scenario->steps], false);
+}
+
+void delay_lines_prepare(Arena *arena, Scenario *scenario) {
+    delayed_fill_inputs(arena, scenario);
+    if (delays_first_of_control(&scenario->system->delays))
+        prepare_controls(arena, scenario);
+}
+
+Scenario delay_lines_shorten(Arena *arena, const Scenario *scenario, int steps) {
+    const Delays *delays = &scenario->system->delays;
+    Scenario shortened = scenario_shortened(arena, scenario, steps), whole = *scenario;
+    if (!delays_first_of_control(delays))
+        return shortened;
+    Lags *lags = NEW(arena, Lags, delays->count);
+    const ArenaMark mark = arena_mark(arena);
+    whole.settings = COPY(arena, Signal, scenario->settings, scenario->system->setting_count);
+    prepare_controls(arena, &whole);
+    for (int i = 0; i < delays->count; i++) {
+        const int lead =
+            delays->items[i].control != NOT_DELAYED ? delay_lead(&whole, delays->items[i].control) : 0;
+        lags[i] = (Lags){whole.lines->lags[i].least - lead, whole.lines->lags[i].most - lead};
+    }
+    arena_rewind(arena, mark);
+    shortened.dry_lags = lags;
+    return shortened;
+}
+
+int delay_lines_bound_states(const Scenario *scenario) {
+    const Delays *delays = &scenario->system->delays;
+    if (!delays_first_of_control(delays))
+        return 0;
+    double times[MAX_DELAYS], shortest = INFINITY, states = 0;
+    delayed_times(scenario->system, scenario->settings, times);
+    for (int k = 0; k < (scenario->times ? scenario->steps : 1); k++)
+        shortest = lesser(scenario_step_length(scenario, k, scenario->horizon.min), shortest);
+    for (int i = 0; i < delays->count; i++)
+        states += delays->items[i].control != NOT_DELAYED ? 2 + times[i] / shortest : 0;
+    return clamp_to_int(states, 0, delay_lines_most_states(scenario));
 }

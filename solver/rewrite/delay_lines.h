@@ -12,7 +12,7 @@
 
 #include "model/scenario.h"
 
-typedef struct {
+typedef struct Lags {
     int least, most; /* in steps; the first is the greater if nothing arrives within the horizon */
 } Lags;
 
@@ -41,7 +41,12 @@ bool delay_lines_are_alike(const System *system, const DelayLines *a, const Dela
 int delay_lines_most_states(const Scenario *scenario);
 
 /* Fills in all the delays of a plan's settled scenario, and lays out its lines. */
-void delay_lines_prepare(Arena *arena, Scenario *scenario, bool in_order);
+void delay_lines_prepare(Arena *arena, Scenario *scenario);
+
+/* scenario_shortened(), but with lines that stay as long as those of the whole. */
+Scenario delay_lines_shorten(Arena *arena, const Scenario *scenario, int steps);
+/* A bound on the lines' states, at a settled scenario's dead times. */
+int delay_lines_bound_states(const Scenario *scenario);
 
 static inline int delay_lead(const Scenario *scenario, int control) {
     return scenario->lines ? scenario->lines->controls[control].lead : 0;

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "nlp/scaling.h"
+#include "rewrite/delay_lines.h"
 
 const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
                                                           "infeasible", "iteration_limit", "time_limit",
@@ -123,7 +124,7 @@ static Margin node_margin(const Shooting *shooting, const double *w, int t, int 
     const ConstraintRow *row = &shooting->constraints.rows[t].items[index];
     const Scenario *scenario = shooting->scenario;
     const bool rate = row->kind == ROW_RATE;
-    const int first = rate && shooting->hold == HOLD_ZERO &&
+    const int first = rate && t == TERM_PATH && shooting->hold == HOLD_ZERO &&
                       isnan(scenario->applied[row->index - scenario->system->first_control]);
     Margin margin = {first < term->nodes ? row->text : NULL, row->kind,
                      .equality = row->range.min == row->range.max,
@@ -224,6 +225,28 @@ static void add_margins(const Shooting *shooting, Check *check) {
     }
 }
 
+/* A rotated control's margins were found at the stages where its values arrive, and its rate's in two rows.
+ */
+static void unrotate_margins(const Shooting *shooting, int control, PlanCheck *summary) {
+    const System *system = shooting->scenario->system;
+    const double *times = shooting->times, lead = times[delay_lead(shooting->scenario, control)] - times[0],
+                 span = times[shooting->program->stages] - times[0];
+    Margin *found[] = {
+        summary->margins.count > 0 ? &summary->margins.items[system->first_control + control] : NULL, NULL};
+    for (int i = 0; i < summary->node_margins.count; i++) {
+        Margin *margin = &summary->node_margins.items[i];
+        if (margin->kind != ROW_RATE || margin->text != system->spec.controls[control].name)
+            continue;
+        if (found[1] && margin->least < found[1]->least)
+            *found[1] = *margin;
+        margin->text = found[1] ? NULL : margin->text;
+        found[1] = found[1] ? found[1] : margin;
+    }
+    for (int i = 0; i < COUNT_OF(found); i++)
+        if (found[i])
+            found[i]->time += found[i]->time - times[0] < lead * (1 - 1e-9) ? span - lead : -lead;
+}
+
 Checker check_prepare(Arena *arena, const Shooting *shooting) {
     Dense *dense = dense_create(arena, shooting);
     return (Checker){dense, margins_create(arena, dense)};
@@ -238,6 +261,9 @@ Check check_solution(Arena *arena, const Shooting *shooting, const Checker *chec
             check_constraints(arena, shooting, t, w, &check);
     add_last_states(shooting, w, &check.summary.margins);
     add_margins(shooting, &check);
+    for (int i = 0; i < shooting->scenario->system->spec.control_count; i++)
+        if (delay_lead(shooting->scenario, i) > 0)
+            unrotate_margins(shooting, i, &check.summary);
     return check;
 }
 

@@ -60,7 +60,8 @@ def test_its_standard_error_is_the_spread_of_the_fits(daemon):
 
 
 def test_the_four_dead_times_of_a_column_are_found_from_its_outputs(daemon):
-    paths = {"a": ("R", 12.8, 16.7, 1), "b": ("S", -18.9, 21, 3), "c": ("R", 6.6, 10.9, 7), "d": ("S", -19.4, 14.4, 3.4)}
+    paths = {"a": ("R", 12.8, 16.7, 1), "b": ("S", -18.9, 21, 3), "c": ("R", 6.6, 10.9, 7),
+             "d": ("S", -19.4, 14.4, 3.4)}
     draw, times = random.Random(2), list(range(300))
     data = {"t": times, "R": switching(300, 7, draw), "S": switching(300, 5, draw)}
     parts = {name: response(times, data[source], *rest) for name, (source, *rest) in paths.items()}
@@ -68,7 +69,8 @@ def test_the_four_dead_times_of_a_column_are_found_from_its_outputs(daemon):
         data[output] = [p + q + draw.gauss(0, 0.05) for p, q in zip(parts[one], parts[other])]
     system = {"states": [{"name": name, "initial": 0} for name in paths], "controls": [{"name": "R"}, {"name": "S"}],
               "parameters": {kind + name: 10 for name in paths for kind in "KTL"} | {"La": 30, "Lb": 0, "Lc": 0},
-              "dynamics": {name: f"(K{name}*delay({path[0]}, L{name}) - {name})/T{name}" for name, path in paths.items()},
+              "dynamics": {name: f"(K{name}*delay({path[0]}, L{name}) - {name})/T{name}" for name,
+                           path in paths.items()},
               "outputs": {"top": "a + b", "bottom": "c + d"}}
     found = fit(daemon, system, data, " ".join(system["parameters"]))["parameters"]
     assert [found["L" + name] for name in paths] == approx([path[3] for path in paths.values()], abs=0.05)
@@ -78,14 +80,16 @@ def test_samples_are_what_a_prediction_gives(daemon):
     system = lag(tau=3) | {"inputs": {"w": 0}, "outputs": {"seen": "y + delay(u, 2) + delay(w, 0.7)"}}
     system["dynamics"] = {"y": "(delay(u, 4.3) + delay(w, 1.5) - y)/tau"}
     data = job(daemon, "sample", system=system, trajectories=3, steps=30, inputs={"w": [k % 4 for k in range(30)]})
-    assert job(daemon, "predict", system=system, dataset=data["dataset"])["rmse"] == approx({"y": 0, "seen": 0}, abs=1e-5)
+    assert job(daemon, "predict", system=system, dataset=data["dataset"])["rmse"] == approx({"y": 0, "seen": 0},
+                                                                                            abs=1e-5)
 
 
 @pytest.mark.parametrize("fields", [{}, {"optimizer": "adam", "updates": 300}])
 def test_a_network_is_fed_the_delays(daemon, fields):
     system = {"states": [{"name": "y", "initial": 0}], "controls": [{"name": "u", "min": -1, "max": 1}],
               "definitions": {"late": "delay(u, 7.5)"}, "running_cost": "(y - 1)^2 + 0.01*u^2", "horizon": 20}
-    trained = job(daemon, "train", system=system, dataset=log(200, 5, 7.5), model={"kind": "neural", "hidden": [3]}, **fields)
+    trained = job(daemon, "train", system=system, dataset=log(200, 5, 7.5), model={"kind": "neural", "hidden": [3]},
+                  **fields)
     assert trained["rmse"]["y"] < 0.05
     found = daemon.post("/v1/plan", {"system": system, "model": trained["model"], "steps": 20})
     assert found["states"]["y"][7] == approx(0, abs=0.1) and found["states"]["y"][15] == approx(1, abs=0.1)
@@ -98,5 +102,6 @@ def test_a_discrete_dead_time_is_used_but_not_fitted(daemon):
     for k in range(39):
         y.append(0.5 * y[-1] + 2 * u[max(k - 3, 0)])
     assert fit(daemon, system, {"u": u, "y": y}, "K")["parameters"]["K"] == approx(2)
-    request = {"type": "train", "system": system, "dataset": {"u": u, "y": y}, "model": {"kind": "parametric", "fit": {"dead": {}}}}
+    request = {"type": "train", "system": system, "dataset": {"u": u, "y": y},
+               "model": {"kind": "parametric", "fit": {"dead": {}}}}
     daemon.request("POST", "/v1/jobs", request).assert_problem(422, "a whole number", "/model/fit/dead")

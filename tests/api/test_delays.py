@@ -1,13 +1,15 @@
 """Dead time in simulations, plans and controllers, against a closed form and against each other."""
 import math
 import random
+from unittest.mock import ANY
 
 import pytest
 from pytest import approx
 
 
 def lag(drive="delay(u, dead)", control=None, **rest):
-    return {"states": [{"name": "y", "initial": 0}], "controls": [{"name": "u", "min": -2, "max": 2, **(control or {})}],
+    return {"states": [{"name": "y", "initial": 0}],
+            "controls": [{"name": "u", "min": -2, "max": 2, **(control or {})}],
             "parameters": {"tau": 4, "dead": 2.5}, "inputs": {"w": 0}, "dynamics": {"y": f"({drive} - y)/tau"},
             "outputs": {"drive": drive}, "running_cost": "(y - 1)^2 + 0.1*(u - 0.5)^2", "horizon": 12, **rest}
 
@@ -73,10 +75,12 @@ def uneven(steps, seed):
 @pytest.mark.parametrize("system, fields", [
     *((lag(), {"parameters": {"dead": dead}, "steps": 12}) for dead in (0, 0.3, 3, 4.6, 11.5, 40)),
     (lag(), {"times": uneven(15, 1), "applied": {"u": -1}}),
-    (lag("u + delay(u, dead)^3 - 0.5*delay(u, 4) + delay(w, 1.2)"), {"inputs": {"w": [k % 3 for k in range(12)]}, "steps": 12}),
+    (lag("u + delay(u, dead)^3 - 0.5*delay(u, 4) + delay(w, 1.2)"),
+     {"inputs": {"w": [k % 3 for k in range(12)]}, "steps": 12}),
     (lag(running_cost="(y - 1)^2 + (u - y)^2 + delay(u, 1.5)^2"), {"steps": 12}),
     (lag(running_cost="(y - 1)^2 + (u - 0.1*t)^2"), {"steps": 12}),
-    (lag(time="discrete", dynamics={"y": "0.8*y + delay(u, 2) - 0.3*delay(u, 4)"}, outputs={"drive": "delay(u, 3)"}), {}),
+    (lag(time="discrete", dynamics={"y": "0.8*y + delay(u, 2) - 0.3*delay(u, 4)"}, outputs={"drive": "delay(u, 3)"}),
+     {}),
     (COLUMN, {"steps": 20})])
 def test_a_plan_is_what_a_simulation_gives_and_no_move_improves_it(daemon, system, fields):
     found = plan(daemon, system, **fields)
@@ -95,16 +99,50 @@ def test_a_plan_is_what_a_simulation_gives_and_no_move_improves_it(daemon, syste
             assert run(found["controls"] | {control["name"]: moved})["cost"] >= truth["cost"] - 1e-6
 
 
-@pytest.mark.parametrize("control", [{}, {"max_rate": 0.2}, {"move_penalty": 0.5}, {"max_rate": 0.05, "move_penalty": 2}])
+@pytest.mark.parametrize("control",
+                         [{}, {"max_rate": 0.2}, {"move_penalty": 0.5}, {"max_rate": 0.05, "move_penalty": 2}])
 @pytest.mark.parametrize("applied", [{}, {"u": -0.5}])
 def test_rotating_a_control_changes_nothing(daemon, control, applied):
     system = lag("delay(u, 3.5) + 0.3*delay(u, 5)", control)
     rotated, plain = (plan(daemon, system, applied=applied, **grid) for grid in ({"steps": 12}, {"times": evenly(12)}))
     assert rotated["cost"] == approx(plain["cost"], rel=1e-6)
     assert rotated["controls"]["u"] == approx(plain["controls"]["u"], abs=1e-4)
-    assert rotated["check"].keys() == plain["check"].keys()
-    for key in ("margins",):
-        assert len(rotated["check"].get(key, [])) == len(plain["check"].get(key, []))
+    assert rotated["margins"] == [margin | {"margin": approx(margin["margin"], abs=1e-4), "time": ANY}
+                                  for margin in plain["margins"]]
+
+
+def test_a_rotated_controls_margins_have_the_times_at_which_it_is_applied(daemon):
+    margins = plan(daemon, lag(control={"min": -9, "max": 9, "max_rate": 9}), steps=12, applied={"u": 0})["margins"]
+    assert [margin["kind"] for margin in margins] == ["max",
+                                                      "max_rate"] and all(0 <= m["time"] < 1.001 for m in margins)
+
+
+def test_a_long_line_agrees_with_a_rotation_for_an_unstable_plant(daemon):
+    system = {"states": [{"name": "x", "initial": 0.1, "final": 0},
+                         {"name": "v", "initial": 0, "final": 0, "min": -0.25}],
+              "controls": [{"name": "u", "min": -3, "max": 3, "max_rate": 20}], "horizon": 6,
+              "dynamics": {"x": "v", "v": "4*sin(x) + delay(u, 0.5)"}, "running_cost": "x^2 + 0.1*u^2"}
+    rotated, lined = (plan(daemon, system, **grid) for grid in ({"steps": 400}, {"times": evenly(400, 6)}))
+    assert lined["cost"] == approx(rotated["cost"], rel=1e-6)
+    assert lined["controls"]["u"] == approx(rotated["controls"]["u"], abs=1e-3)
+
+
+def test_a_control_with_a_few_values_keeps_its_dwell_time(daemon):
+    system = lag(control={"min": 0, "max": 2, "values": [0, 2], "min_dwell": 2})
+    found = daemon.post("/v1/plan", {"system": system, "steps": 12})
+    assert set(found["controls"]["u"]) == {0, 2} and found["lower_bound"] <= found["cost"]
+    assert daemon.post("/v1/simulate",
+                       {"system": system, "controls": found["controls"]})["cost"] == approx(found["cost"], rel=1e-4)
+
+
+def test_a_dead_time_past_the_horizon_is_warned_of(daemon):
+    assert "reaches past the horizon" in plan(daemon, lag(), parameters={"dead": 12}, steps=4)["warnings"][0]
+    assert "past the horizon" in daemon.post("/v1/controllers", {"system": lag(), "horizon": 2})["warnings"][0]
+
+
+def test_a_vector_field_takes_the_control_to_be_steady(daemon):
+    field = daemon.post("/v1/vector_field", {"system": lag(), "grid": {"u": [1, 2]}})
+    assert field["equations"]["y"] == [0.25, 0.5]
 
 
 @pytest.mark.parametrize("fields", [
@@ -119,7 +157,8 @@ def test_limits_hold_between_the_nodes(daemon):
     system = lag(running_cost="(y - 1)^2 + 0.001*u^2", constraints=["y <= 0.8 + 0.1*sin(3*t)", "delay(u, dead) <= 1.5"])
     found = plan(daemon, system, steps=12)
     run = daemon.post("/v1/simulate", {"system": system, "steps": 600,
-                                       "controls": {"u": {"time": found["time"][:-1], "values": found["controls"]["u"]}}})
+                                       "controls": {"u": {"time": found["time"][:-1],
+                                                          "values": found["controls"]["u"]}}})
     assert max(y - 0.8 - 0.1 * math.sin(3 * t) for t, y in zip(run["time"], run["states"]["y"])) == approx(0, abs=2e-3)
     assert max(run["outputs"]["drive"]) == approx(1.5, abs=1e-5)
 
@@ -142,7 +181,8 @@ def test_the_grid_is_refined_where_the_hold_loses_much(daemon):
 def test_a_plans_derivatives(daemon):
     system, values = lag("delay(u, dead) + delay(w, 1.3)", {"move_penalty": 0.1}), {"tau": 4, "dead": 2.5, "w": 0.1}
     common = {"steps": 12, "tolerance": 1e-10, "substeps": 4}
-    found = plan(daemon, system, parameters=values, sensitivities=True, loss_gradient={"controls": {"u": list(range(12))}}, **common)
+    found = plan(daemon, system, parameters=values, sensitivities=True,
+                 loss_gradient={"controls": {"u": list(range(12))}}, **common)
     for name, group in (("tau", "parameters"), ("dead", "parameters"), ("w", "inputs")):
         up, down = (plan(daemon, system, parameters=values | {name: values[name] + change}, **common)["controls"]["u"]
                     for change in (1e-3, -1e-3))
@@ -206,7 +246,8 @@ def test_the_history_grows_for_a_controller_that_is_stepped_often(daemon):
     for (time, _), (_, before) in zip(knots[1:], knots):
         reply = step(time=time, measurements={}, applied={"u": before})
     assert reply["estimate"]["y"] == 0
-    assert step(time=13, measurements={}, applied={"u": 0})["estimate"]["y"] == approx(response(knots, 11, 13), abs=1e-4)
+    assert step(time=13, measurements={}, applied={"u": 0})["estimate"]["y"] == approx(response(knots, 11, 13),
+                                                                                       abs=1e-4)
 
 
 @pytest.mark.parametrize("drive, words", [
@@ -215,7 +256,8 @@ def test_the_history_grows_for_a_controller_that_is_stepped_often(daemon):
     ("delay(t, 1)", "the name of a control"), ("delay(u, y)", "numbers and parameters"),
     ("delay(u, w)", "numbers and parameters"), ("delay(u, -1)", "0 or more, not -1")])
 def test_a_wrong_call_is_refused(daemon, drive, words):
-    daemon.request("POST", "/v1/plan", {"system": lag(drive)}).assert_problem(422, words, "/system/dynamics/y")
+    daemon.request("POST", "/v1/plan", {"system": lag(drive, outputs={})}).assert_problem(422, words,
+                                                                                          "/system/dynamics/y")
 
 
 @pytest.mark.parametrize("path, fields, words, pointer", [
@@ -226,6 +268,9 @@ def test_a_wrong_call_is_refused(daemon, drive, words):
     ("plan", {"method": "sweep"}, "a delayed control", "/method"),
     ("plan", {"system": lag(time="discrete")}, "whole number", "/parameters/dead"),
     ("plan", {"system": lag(parameters={"tau": 4, "dead": {"min": 0, "guess": 1}})}, "cannot choose", "/parameters"),
+    ("plan", {"system": {key: value for key,
+                         value in lag(phases=[{"name": "one", "duration": 1}]).items() if key != "horizon"}},
+     "cannot have a dead time", "/system/phases"),
     ("simulate", {"hold": "quadratic", "controls": {"u": [0, 1, 2]}}, "a zero or a linear hold", "/hold"),
     ("controllers", {"estimator": {"disturbances": {"dead": 1}}}, "cannot estimate", "/estimator/disturbances")])
 def test_what_cannot_be_honoured_is_refused(daemon, path, fields, words, pointer):

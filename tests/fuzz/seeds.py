@@ -9,6 +9,7 @@ sys.path[:0] = [str(ROOT / "tests"), str(ROOT / "tests" / "api")]
 from harness import Daemon  # noqa: E402
 from samples import TRACKER, tank_log  # noqa: E402
 from test_datasets import DATA, FORMS  # noqa: E402
+from test_delays import lag  # noqa: E402
 from test_phases import KICKED, ball  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
 from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
@@ -39,6 +40,12 @@ STIFF = [{"type": "train", "system": ROBERTSON, "dataset": REACTIONS, "integrato
 PHASED = [{"type": "plan", "system": ball(2), "steps": 4, "guess": {"phases": [{"name": "p0", "start": 0, "end": 1}]}},
           {"type": "plan", "system": KICKED, "steps": 6, "hold": "linear", "sensitivities": True},
           {"type": "simulate", "system": KICKED, "times": [0, 1, 1, 2, 2.5], "controls": {"u": [1, 2, 3]}}]
+LATE = lag("delay(u, dead) + delay(u, 2*dead) + delay(w, 1)", {"max_rate": 1})
+DELAYS = [{"type": "plan", "system": LATE, "steps": 10, "applied": {"u": 1}, "inputs": {"w": RAMP}},
+          {"type": "simulate", "system": LATE, "controls": {"u": RAMP}, "applied": {"u": 1}},
+          {"type": "closed_loop", "controller": {"system": LATE, "steps": 10}, "duration": 6},
+          {"type": "train", "system": LATE, "dataset": {"u": [0, 1, 1, 0, 0, 0], "y": [0, 0, 0, 1, 2, 1]},
+           "model": {"kind": "parametric", "fit": {"dead": {}}}}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -73,7 +80,7 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
-    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + PHASED + plans[1:])
+    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + DELAYS + PHASED + plans[1:])
     controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
     yield from ({"controller": body, "steps": STEPS} for body in controllers)
 

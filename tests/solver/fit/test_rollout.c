@@ -125,6 +125,18 @@ static void parameters_and_starts(void **state) {
     }
 }
 
+/* Every row is an edge, so each interval is cut at two moments that move. */
+static void dead_times(void **state) {
+    const System *system = support_system(
+        *state,
+        PLANT "rate x: v + x*delay(u, 0.3*a*b); rate v: delay(u, a)^2 - sin(x) - b*v + delay(u, 0.13)");
+    const Records records = awkward_records(*state, system);
+    const Flow *flow =
+        flow_create(*state, &records, NULL, (Learned){.settings = (int[]){1, 0}, .setting_count = 2});
+    assert_non_null(flow->edges);
+    check_flow(*state, flow, (double[]){0.31, 0.93});
+}
+
 static void weights_and_starts(void **state) {
     Random random = {3};
     const char *swapped[] = {"v", "x"};
@@ -153,7 +165,8 @@ static void weights_and_starts(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(weights_and_starts),
+    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(dead_times),
+                                       ARENA_TEST(weights_and_starts),
                                        ARENA_TEST(reverse_mode_agrees_for_every_activation_and_width)};
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
 }
