@@ -20,6 +20,13 @@ def load_all() -> dict[str, System]:
     return {path.stem: json.loads(path.read_text()) for folder in FOLDERS for path in sorted(folder.glob("*.json"))}
 
 
+def load_plain() -> dict[str, System]:
+    """Those without the features that the variations below cannot convert to other units."""
+    features = {"tables", "phases", "periodic", "values", "move_penalty"}
+    return {name: system for name, system in load_all().items()
+            if not any(features & set(item) for item in [system, *system["states"], *system["controls"]])}
+
+
 def perturbed(original: System, rng: random.Random) -> System:
     """Start state, parameters and horizon, each moved by up to 10 or 20%. The result may be infeasible."""
     system = copy.deepcopy(original)

@@ -8,7 +8,7 @@ import numpy as np
 
 import peer
 from daemon import Daemon, Reply
-from problems import System, Units, in_other_units, load_all, perturbed, starting_at
+from problems import System, Units, in_other_units, load_plain, perturbed, starting_at
 from report import Report
 
 VARIATIONS, CHANGES = 10, 4
@@ -131,7 +131,7 @@ def robustness(report: Report) -> None:
                  "riccati finds infeasible", "in a median of, ms", "wrongly optimal", "steps unlike the plan")
     totals = np.zeros(5, int)
     with Daemon() as daemon:
-        for name, original in load_all().items():
+        for name, original in load_plain().items():
             solved, refusals, wrong, unlike = dict.fromkeys(SOLVERS, 0), [], 0, 0
             for variation in range(VARIATIONS):
                 rng = random.Random(f"{name} {variation}")

@@ -61,6 +61,7 @@ function planResult(plan, system) {
     facts({
       Status: badge(plan.status),
       Cost: formatNumber(plan.cost, 6),
+      "Lower bound": optionalNumber(plan.lower_bound, 6),
       Penalty: optionalNumber(plan.penalty),
       Horizon: formatNumber(plan.horizon),
       Steps: plan.time && plan.time.length - 1,

@@ -3,6 +3,7 @@
 #include "data/moments.h"
 #include "experiment/sample.h"
 #include "fit/estimate.h"
+#include "integer/values.h"
 #include "plan/plan.h"
 
 /* A round runs the plan and one perturbation of each size. More rounds save runs, but cost fits. */
@@ -226,7 +227,8 @@ static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *e
     if (usable)
         round->surprise = measure_surprise(system, &explorer->tables[explorer->request.data.table_count - 1],
                                            &plan.trajectory);
-    explorer->result->confirmed = plan.status == PLAN_OPTIMAL && explorer->result->round_count > 0 &&
+    const PlanStatus best = values_find(system) ? PLAN_APPROXIMATE : PLAN_OPTIMAL;
+    explorer->result->confirmed = plan.status == best && explorer->result->round_count > 0 &&
                                   round->surprise <= SMALL_SURPRISE &&
                                   fabs(round->cost - round[-1].cost) <= SMALL_CHANGE * fabs(round->cost);
     explorer->result->round_count++;

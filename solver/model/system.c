@@ -36,7 +36,7 @@ bool system_check_horizon(const SystemSpec *spec, Horizon horizon, Error *error)
 static bool settle_values(Arena *arena, Variable *control, Error *error) {
     const int count = control->value_count;
     if (!(control->min_dwell >= 0))
-        return error_invalid(error, "min_dwell", "the min_dwell of '%.64s' is negative", control->name);
+        return error_invalid(error, "min_dwell", "the min_dwell of '%.64s' is below 0", control->name);
     if (count == 0)
         return control->min_dwell == 0 ||
                error_invalid(error, "min_dwell", "'%.64s' has a min_dwell, so it needs its values too",

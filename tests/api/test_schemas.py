@@ -52,6 +52,7 @@ JOBS = [
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {"inputs": LATE_WIND}},
     {"type": "plan", "system": STAGED, "steps": 5, "phases": [{"name": "only", "duration": 2}]},
     {"type": "simulate", "system": STAGED, "steps": 5, "controls": {"u": 1}},
+    {"type": "plan", "system": REGULATOR | {"controls": [{"name": "u", "values": [-1, 0, 1]}]}, "steps": 5},
 ]
 
 

@@ -213,7 +213,7 @@ def test_trials_begin_with_the_plan_and_use_only_the_values(daemon):
 @pytest.mark.parametrize("control, words, field", [
     ({"values": []}, "empty", "values"), ({"values": [0, 1, 0]}, "twice", "values"),
     ({"values": [0, 2], "max": 1}, "outside its bounds", "values"), ({"values": list(range(129))}, "128", "values"),
-    ({"min_dwell": 1}, "needs its values", "min_dwell"), ({"values": [0], "min_dwell": -1}, "negative", "min_dwell")])
+    ({"min_dwell": 1}, "needs its values", "min_dwell"), ({"values": [0], "min_dwell": -1}, "below 0", "min_dwell")])
 def test_a_wrong_control_is_refused(daemon, control, words, field):
     reply = daemon.request("POST", "/v1/plan", {"system": mass(control)})
     reply.assert_problem(422, words, f"/system/controls/0/{field}")

@@ -97,6 +97,7 @@ class Plan(Trajectory):
     status: str
     reason: str | None = None
     cost: float
+    lower_bound: float | None = None
     penalty: float = 0.0
     horizon: float
     parameters: Vector = NOTHING
