@@ -13,6 +13,7 @@ from test_delays import lag  # noqa: E402
 from test_phases import KICKED, ball  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
 from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
+from test_values import GENERATOR, THRUSTERS  # noqa: E402
 
 CONTRACT = Daemon.contract
 SYSTEMS = [json.loads(file.read_text()) for folder in ("server/catalog", "bench/problems")
@@ -46,6 +47,8 @@ DELAYS = [{"type": "plan", "system": LATE, "steps": 10, "applied": {"u": 1}, "in
           {"type": "closed_loop", "controller": {"system": LATE, "steps": 10}, "duration": 6},
           {"type": "train", "system": LATE, "dataset": {"u": [0, 1, 1, 0, 0, 0], "y": [0, 0, 0, 1, 2, 1]},
            "model": {"kind": "parametric", "fit": {"dead": {}}}}]
+STEPPED = [{"type": "plan", "system": system, "steps": 6, "trials": 2} for system in (THRUSTERS, GENERATOR)] + [
+    {"type": "closed_loop", "controller": {"system": THRUSTERS, "steps": 4}}, {"type": "sample", "system": THRUSTERS}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -80,7 +83,7 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
-    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + DELAYS + PHASED + plans[1:])
+    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + STEPPED + DELAYS + PHASED + plans[1:])
     controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
     yield from ({"controller": body, "steps": STEPS} for body in controllers)
 
