@@ -35,7 +35,7 @@ bool read_state_values(Reading request, const char *field, const System *system,
 
 bool read_settings(Reading request, const System *system, Signal *settings) {
     const SystemSpec *spec = &system->spec;
-    return read_signals(request, "parameters", system_settings(system), "parameter", settings) &&
+    return read_signals(request, "parameters", system_given_settings(system), "parameter", settings) &&
            read_signals(request, "inputs", NAMES(spec->inputs, spec->input_count), "input",
                         settings + spec->parameter_count);
 }

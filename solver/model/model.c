@@ -32,7 +32,7 @@ static bool check_network(const Network *network, const System *system, Error *e
 
 static bool check_parameters(const Model *model, const System *system, Error *error) {
     for (int i = 0; i < model->parameter_count; i++)
-        if (names_require(system_settings(system), model->parameters[i].name, "parameter", error) < 0) {
+        if (names_require(system_given_settings(system), model->parameters[i].name, "parameter", error) < 0) {
             error_in_field(error, model->parameters[i].name);
             return error_in_field(error, "parameters");
         }

@@ -203,6 +203,11 @@ static inline Names system_controls(const System *system) {
     return NAMES(system->spec.controls, system->spec.control_count);
 }
 
+/* Without the delays'. The system is as it was compiled. */
+static inline Names system_given_settings(const System *system) {
+    return NAMES(system->settings, system->setting_count - system->delays.setting_count);
+}
+
 static inline Names system_settings(const System *system) {
     return NAMES(system->settings, system->setting_count);
 }

@@ -1,13 +1,12 @@
 #include "train/dead_time_scan.h"
 
 #include "base/numbers.h"
+#include "data/likely_lag.h"
 #include "data/logged_delays.h"
 
-/* Round choices, which bound the work on a long log: edges that are averaged, lags in rows, and channels. */
-enum { MOST_EDGES = 2000, MOST_LAGS = 4096, MOST_CHANNELS = 8 };
-/* Rows over which a response's rise is measured: few to place it, and more to see it through noise. */
-static const int RISES[] = {2, 16};
-static const double RUNG = 1.6;   /* from one dead time of the ladder to the next */
+enum { MOST_LAGS = 4096, MOST_CHANNELS = 8 }; /* round choices, which bound the work on a large log */
+static const int SPANS[] = {2, 8, 32};        /* see LagQuery */
+static const double RUNG = 1.6;               /* from one dead time of the ladder to the next */
 static const double REACH = 0.75; /* of the longest trajectory: a longer dead time leaves little to fit */
 enum { NEWTON_STEPS = 30 };
 
@@ -15,51 +14,12 @@ typedef struct {
     Arena *arena;
     const Fitter *fitter;
     const MovingEdges *edges;
-    const double *guess;
+    const double *others; /* where the parameters of no dead time start */
     StartTrial trial;
     double interval; /* between rows */
     int lags;
     double *start;
 } DeadTimeScan;
-
-static int count_edges(const Records *records, int source) {
-    int count = 0;
-    for (int row = 1; row < records->rows; row++)
-        count += records_forcing(records, row)[source] != records_forcing(records, row - 1)[source];
-    return count;
-}
-
-/* The sum of a channel's changes after each edge of the source, times the edge's size: by rows since the
- * edge, roughly a step response. */
-static double *sum_responses(const DeadTimeScan *scan, int source, int channel) {
-    const Records *records = scan->edges->records;
-    const int stride = 1 + count_edges(records, source) / MOST_EDGES;
-    double *sums = NEW(scan->arena, double, scan->lags);
-    int seen = 0;
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
-        for (int row = run->first + 1; row < run->end; row++) {
-            const double size =
-                records_forcing(records, row)[source] - records_forcing(records, row - 1)[source];
-            if (size == 0 || seen++ % stride != 0)
-                continue;
-            double first = NAN, latest = NAN;
-            for (int lag = 0; lag < scan->lags; lag++) {
-                latest =
-                    given_or(records_measured(records, min_int(row + lag, run->end - 1))[channel], latest);
-                first = given_or(first, latest);
-                sums[lag] += size * given_or(latest - first, 0);
-            }
-        }
-    return sums;
-}
-
-static int steepest_lag(const double *response, int lags, int rise) {
-    int best = 0;
-    for (int lag = 1; lag + rise < lags; lag++)
-        if (fabs(response[lag + rise] - response[lag]) > fabs(response[best + rise] - response[best]))
-            best = lag;
-    return best;
-}
 
 /* The first fitted parameter that moves a dead time, or -1. */
 static int find_mover(const MovingEdges *edges, int delay) {
@@ -95,24 +55,23 @@ static bool try_lag(const DeadTimeScan *scan, int delay, int lag) {
     for (int i = 0; i < edges->parameters; i++)
         scan->start[i] = delays_use_parameter(&edges->records->system->delays, edges->fitted[i])
                              ? scan->trial.best->parameters[i]
-                             : scan->guess[i];
+                             : scan->others[i];
     return monitor_stopped(scan->fitter->monitor) ||
            (aim(scan, delay, (lag + 0.5) * scan->interval) &&
             scan->trial.try_start(scan->trial.context, scan->start));
 }
 
-static bool try_responses(const DeadTimeScan *scan, int delay) {
+static bool try_likely_lags(const DeadTimeScan *scan, int delay) {
     const Records *records = scan->edges->records;
     const int source = records->delays->sources[delay];
-    for (int channel = 0; source >= 0 && channel < min_int(records->channel_count, MOST_CHANNELS);
-         channel++) {
-        const double *response = sum_responses(scan, source, channel);
-        for (int i = 0, tried = -1; i < COUNT_OF(RISES) && RISES[i] < scan->lags; i++) {
-            const int lag = steepest_lag(response, scan->lags, RISES[i]);
-            if (lag != tried && try_lag(scan, delay, tried = lag))
+    for (int channel = 0; source >= 0 && channel < min_int(records->channel_count, MOST_CHANNELS); channel++)
+        for (int i = 0, tried = -1; i < COUNT_OF(SPANS) && SPANS[i] < scan->lags; i++) {
+            const int lag =
+                likely_lag(scan->arena, records, (LagQuery){source, channel, SPANS[i], scan->lags});
+            if (lag != tried && try_lag(scan, delay, lag))
                 return true;
+            tried = lag;
         }
-    }
     return false;
 }
 
@@ -130,19 +89,23 @@ void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, Sta
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         longest = max_int(longest, (int)(REACH * (run->end - run->first)));
     const ArenaMark mark = arena_mark(arena);
-    const DeadTimeScan scan = {arena,
-                               fitter,
-                               edges,
-                               guess,
-                               trial,
-                               window_grid_mean_interval(records),
-                               min_int(longest, MOST_LAGS),
-                               RESERVE(arena, double, edges->parameters)};
-    /* One dead time may show only once another is right, so each gets its responses twice. */
-    const int count = records->delays->count, rounds = count > 1 ? 2 : 1;
+    DeadTimeScan scan = {arena,
+                         fitter,
+                         edges,
+                         guess,
+                         trial,
+                         window_grid_mean_interval(records),
+                         min_int(longest, MOST_LAGS),
+                         RESERVE(arena, double, edges->parameters)};
+    const int count = records->delays->count;
     bool done = trial.try_start(trial.context, guess);
-    for (int i = 0; !done && i < rounds * count; i++)
-        done = try_responses(&scan, i % count);
+    for (int i = 0; !done && i < count; i++)
+        done = try_likely_lags(&scan, i);
+    /* A dead time may show only once the gains, or the other dead times, are right. */
+    scan.others = trial.best->parameters;
+    for (int i = 0; !done && i < count; i++)
+        done = try_likely_lags(&scan, i);
+    scan.others = guess;
     for (int i = 0; !done && i < count; i++)
         done = try_ladder(&scan, i, longest);
     arena_rewind(arena, mark);

@@ -1,6 +1,6 @@
 /* Where to start fitting dead times. A dead time that is off by more than the input's steps are long leaves
- * the fit no slope to follow, so others are tried: first the lags at which each measurement responds most to
- * the delayed signal's edges, and then a ladder over all that the data could show. */
+ * the fit no slope to follow, so others are tried: first the lags at which the delayed signal best explains
+ * each measurement, and then a ladder over all that the data could show. */
 #pragma once
 
 #include "fit/fit.h"
@@ -13,5 +13,5 @@ typedef struct {
     const Estimate *best;
 } StartTrial;
 
-/* The fitter's flow has moving edges. Every start is the guess, but for the parameters of its dead times. */
+/* The fitter's flow has moving edges. */
 void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, StartTrial trial);

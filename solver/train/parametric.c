@@ -32,7 +32,7 @@ static const Schedule SCHEDULE = {.longest = INT_MAX,
 static bool check_parameter(const TrainRequest *request, const Records *records, int index, Error *error) {
     const System *system = request->system;
     const FittedParameter *fit = &request->fit[index];
-    const int setting = names_require(system_settings(system), fit->name, "parameter", error);
+    const int setting = names_require(system_given_settings(system), fit->name, "parameter", error);
     if (setting < 0)
         return false;
     if (names_find(NAMES(request->fit, index), fit->name) >= 0)
