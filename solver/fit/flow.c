@@ -14,7 +14,7 @@
 
 /* Of jumps in the equations. The time is a fraction of that between rows, which a search's substeps can
  * follow. */
-static const double BLEND_TIME = 1. / 16, BLEND_ROUNDNESS = 0.1;
+static const double BLEND_TIME = 1. / 32, BLEND_ROUNDNESS = 0.03;
 
 typedef struct {
     const Map *map;

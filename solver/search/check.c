@@ -22,17 +22,6 @@ static void note(WorstCase *worst, double amount, double scale, int term, int ro
         *worst = (WorstCase){amount / scale, amount, term, row, node};
 }
 
-static Rows evaluate_term(Arena *arena, const Shooting *shooting, const Term *term, const double *w) {
-    const int first = term->first_node / LANE_BLOCK * LANE_BLOCK, lanes = shooting->program->stride - first;
-    double **inputs = shooting_inputs(arena, shooting, w, first),
-           **values = rows_create(arena, term->map->outputs, lanes);
-
-    kernel_run(term->map->evaluate, inputs, values, lanes);
-    for (int i = 0; i < term->map->outputs; i++)
-        values[i] += term->first_node - first;
-    return values;
-}
-
 /* One per state, and room for the cost's. A state that rests on a bound of 0 has no scale but the slack by
  * which the solver let it through, and moving it back is no error. */
 static double *state_scales(Arena *arena, const Program *program, const double *w, const double *solved) {
@@ -85,7 +74,7 @@ static void check_steps(Arena *arena, const Shooting *shooting, const Checker *c
                         const NlpPoint *point, const DenseVisitor *visitor, Check *check) {
     const Program *program = shooting->program;
     const int n = program->states, steps = program->stages;
-    Rows own = evaluate_term(arena, shooting, &program->terms[TERM_STEP], w), ends = own;
+    Rows own = shooting_term_values(arena, shooting, &program->terms[TERM_STEP], w), ends = own;
     double *scales = state_scales(arena, program, w, point->w), magnitude = 1e-6 * point->cost_scale * steps;
     for (int k = 0; k < steps; k++)
         magnitude += fabs(own[n][k]);
@@ -187,7 +176,7 @@ static void add_last_states(const Shooting *shooting, const double *w, Margins *
 static void check_constraints(Arena *arena, const Shooting *shooting, int t, const double *w, Check *check) {
     const Program *program = shooting->program;
     const Term *term = &program->terms[t];
-    Rows values = evaluate_term(arena, shooting, term, w);
+    Rows values = shooting_term_values(arena, shooting, term, w);
     for (int i = 0; i < term->constraints; i++)
         for (int k = 0; k < term->nodes; k++) {
             const ConstraintRow *row = &shooting->constraints.rows[t].items[i];

@@ -18,6 +18,8 @@ static const double WARM_WIDTH = 1e-3, NEGLIGIBLE = 2e-6, NARROWEST = 2e-8;
 /* The ratio of one width to the last. A failure halves the step, in logarithms, and a success lengthens it.
  */
 static const double LONGEST_STEP = 0.1, SHORTEST_STEP = 0.8;
+static const double JUMP_STEP = 0.5; /* with a longer one, a solution on the edge of a jump may fall off it */
+static const double UNNOTICED = 1e-7; /* of a scale: a tenth of what the check allows */
 static const double TOLERANCE = 1e-6; /* narrow kinks magnify rounding errors in the gradient */
 /* A guess often rests on a kink all along. The kink's scale then comes from moving each variable by this
  * fraction of its own. */
@@ -28,6 +30,7 @@ enum { MOST_SOLVES = 40, MOST_SAMPLES = 200 };
 typedef struct {
     Arena *arena;
     const Shooting *shooting;
+    const NlpPoint *solution; /* the last */
     SmoothedSolve *solve;
     void *context;
     double *scales, *ranges;    /* per state and control of the system, and per node of its graph */
@@ -52,7 +55,33 @@ static void measure(const Smoothing *smoothing, const double *w) {
     }
 }
 
-static bool solve_at(const Smoothing *smoothing, double width, NlpPoint *start) {
+/* Whether rounding makes no difference at a point. A term's outputs are states or constraints, and then a
+ * cost. */
+static bool is_unnoticed(Arena *arena, const Shooting *sharp, const Shooting *smoothed, const double *w) {
+    const Program *program = sharp->program;
+    double cost = 0, cost_error = 0;
+    for (int t = 0; t < TERM_COUNT; t++) {
+        const Term *term = &program->terms[t];
+        if (!term->map)
+            continue;
+        Rows exact = shooting_term_values(arena, sharp, term, w),
+             rounded = shooting_term_values(arena, smoothed, &smoothed->program->terms[t], w);
+        const int last = term->map->outputs - 1;
+        for (int k = 0; k < term->nodes; k++) {
+            cost += fabs(exact[last][k]);
+            cost_error += fabs(rounded[last][k] - exact[last][k]);
+            for (int i = 0; i < last; i++) {
+                const int row = t == TERM_STEP ? i * program->stride : program_value_row(program, term, i);
+                if (!(fabs(rounded[i][k] - exact[i][k]) <= UNNOTICED * program->scale[row]))
+                    return false;
+            }
+        }
+    }
+    return cost_error <= UNNOTICED * cost;
+}
+
+/* Returns the width, or 0 if it is narrow and made no difference to the solution; or infinity without one. */
+static double solve_at(const Smoothing *smoothing, double width, NlpPoint *start) {
     Arena *arena = smoothing->arena;
     const ArenaMark mark = arena_mark(arena);
     const Scenario *sharp = smoothing->shooting->scenario;
@@ -63,22 +92,26 @@ static bool solve_at(const Smoothing *smoothing, double width, NlpPoint *start) 
     smoothed->program->least_scales = smoothing->least_scales;
     start->mu = start->warm ? 0.01 * width : 0;
     const bool solved = smoothing->solve(smoothing->context, smoothed, start, TOLERANCE);
+    const bool sharp_enough = solved && width <= WARM_WIDTH &&
+                              is_unnoticed(arena, smoothing->shooting, smoothed, smoothing->solution->w);
     arena_rewind(arena, mark);
-    return solved;
+    return !solved ? INFINITY : sharp_enough ? 0 : width;
 }
 
 /* Returns the width that was solved, or infinity. */
 static double solve_first(const Smoothing *smoothing, NlpPoint *point) {
     measure(smoothing, point->w);
     if (point->warm)
-        return solve_at(smoothing, WARM_WIDTH, point) ? WARM_WIDTH : INFINITY;
+        return solve_at(smoothing, WARM_WIDTH, point);
     const double *widths = smoothing->shooting->scenario->system->has_jumps ? JUMP_WIDTHS : COLD_WIDTHS;
-    for (int i = 0; i < COUNT_OF(COLD_WIDTHS) && !monitor_stopped(smoothing->shooting->monitor); i++)
-        if (solve_at(smoothing, widths[i], point)) {
-            measure(smoothing, point->w); /* the guess may have been a poor guide */
-            return widths[i];
-        }
-    return INFINITY;
+    double width = INFINITY;
+    for (int i = 0;
+         i < COUNT_OF(COLD_WIDTHS) && width == INFINITY && !monitor_stopped(smoothing->shooting->monitor);
+         i++)
+        width = solve_at(smoothing, widths[i], point);
+    if (width < INFINITY)
+        measure(smoothing, point->w); /* the guess may have been a poor guide */
+    return width;
 }
 
 /* On a kink, a solution's distance from it is in proportion to the width, and Newton's method converges only
@@ -99,14 +132,17 @@ static double narrow(const Smoothing *smoothing, NlpPoint *point, double reached
     const size_t bytes = (size_t)program->variable_count * sizeof(double);
     double step = LONGEST_STEP, before = INFINITY;
     for (int i = 0; i < MOST_SOLVES && reached > NARROWEST && step < SHORTEST_STEP; i++) {
+        if (smoothing->shooting->scenario->system->has_jumps && reached > WARM_WIDTH)
+            step = greater(step, JUMP_STEP);
         const double width = step * reached;
         memcpy(last, point->w, bytes);
         nlp_point_copy(point, &start);
         extrapolate(program, earlier, (reached - width) / (before - reached), start.w);
-        if (solve_at(smoothing, width, &start)) {
+        const double solved = solve_at(smoothing, width, &start);
+        if (solved < INFINITY) {
             memcpy(earlier, last, bytes);
             before = reached;
-            reached = width;
+            reached = solved;
             step = greater(step * sqrt(step), LONGEST_STEP);
         } else if (reached <= NEGLIGIBLE || monitor_stopped(smoothing->shooting->monitor)) {
             break;
@@ -144,6 +180,7 @@ bool smoothing_solve(Arena *arena, const Shooting *shooting, NlpPoint *point, Sm
     const System *system = shooting->scenario->system;
     const Smoothing smoothing = {arena,
                                  shooting,
+                                 point,
                                  solve,
                                  context,
                                  NEW(arena, double, system->first_setting),

@@ -3,8 +3,9 @@
 /* What rounding adds to max(d, 0) at a distance from the corner, and its two derivatives in that distance. It
  * is multiplied by (1 - r^3)^3, which is flat to second order both there and at the cell's other end. */
 static void round_corner(double distance, double width, double cell, double *change) {
-    const double root = hypot(distance, width), excess = width * width / (root + distance) / 2,
-                 slope = -excess / root, bend = square(width / root) / root / 2;
+    const double root = sqrt(square(distance) + square(width)),
+                 excess = width * width / (root + distance) / 2, slope = -excess / root,
+                 bend = square(width / root) / root / 2;
     const double r = lesser(distance / cell, 1), rest = 1 - r * r * r, fade = rest * rest * rest,
                  fade_slope = -9 * square(r * rest) / cell,
                  fade_bend = 18 * r * rest * (3 * r * r * r - rest) / square(cell);

@@ -158,3 +158,14 @@ bool shooting_is_held_by_data(const Shooting *shooting, const double *w, int var
             return true;
     return false;
 }
+
+Rows shooting_term_values(Arena *arena, const Shooting *shooting, const Term *term, const double *w) {
+    const int first = term->first_node / LANE_BLOCK * LANE_BLOCK, lanes = shooting->program->stride - first;
+    double **inputs = shooting_inputs(arena, shooting, w, first),
+           **values = rows_create(arena, term->map->outputs, lanes);
+
+    kernel_run(term->map->evaluate, inputs, values, lanes);
+    for (int i = 0; i < term->map->outputs; i++)
+        values[i] += term->first_node - first;
+    return values;
+}

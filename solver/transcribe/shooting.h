@@ -81,6 +81,8 @@ static inline Substep shooting_substep(const Shooting *shooting) {
 
 /* A table of the terms' inputs, from a node on. */
 double **shooting_inputs(Arena *arena, const Shooting *shooting, const double *w, int node);
+/* The outputs of one of its program's terms, from that term's first node on. */
+Rows shooting_term_values(Arena *arena, const Shooting *shooting, const Term *term, const double *w);
 
 /* The same for a stepper, over one piece. */
 void shooting_piece_inputs(const Shooting *shooting, const Piece *piece, const double *w, int node,
