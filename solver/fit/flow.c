@@ -12,9 +12,10 @@
 #include "model/switching.h"
 #include "network/network_weights.h"
 
-/* Of jumps in the equations. The time is a fraction of that between rows, which a search's substeps can
- * follow. */
-static const double BLEND_TIME = 1. / 32, BLEND_ROUNDNESS = 0.03;
+/* By blur. Times are fractions of that between rows. The first puts a friction level within 0.1 to 0.3%. */
+static const struct {
+    double time, roundness;
+} BLENDS[FLOW_MOST_BLUR + 1] = {{1. / 32, 0.03}, {1. / 8, 0.1}, {0.5, 0.3}};
 
 typedef struct {
     const Map *map;
@@ -47,8 +48,9 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
         binding.symbols[records->forcing_symbols[i]] = binding_add_data(&binding);
     binding.symbols[system->time_symbol] = binding_add_data(&binding);
     if (!system->spec.discrete && system_may_jump(arena, system, true)) {
-        binding.blend_time = graph_constant(binding.graph, BLEND_TIME * window_grid_mean_interval(records));
-        binding.roundness = BLEND_ROUNDNESS;
+        binding.blend_time =
+            graph_constant(binding.graph, BLENDS[learned.blur].time * window_grid_mean_interval(records));
+        binding.roundness = BLENDS[learned.blur].roundness;
     }
     return binding;
 }

@@ -13,7 +13,10 @@ typedef struct {
     int setting_count;
     bool weights;
     bool only_runs; /* flow_differentiate() is never called: backprop gives the weights' derivatives */
+    int blur; /* how widely jumps in the equations are blended: from 0, for accuracy, to FLOW_MOST_BLUR */
 } Learned;
+
+enum { FLOW_MOST_BLUR = 2 };
 
 /* How windows are integrated: by RK4 in even steps, or by Radau IIA, which cuts those up where their errors
  * ask for it. */

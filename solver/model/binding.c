@@ -135,7 +135,8 @@ static void blend_switches(const Binding *binding, Node *rates, int count) {
                          binding->system->spec.state_count,
                          graph_at(graph, binding->symbols[binding->system->time_symbol]).first_input,
                          binding->blend_time,
-                         .roundness = binding->roundness};
+                         .roundness = binding->roundness,
+                         .negligible = binding->negligible};
     graph_blend(graph, &blend, rates, count);
 }
 

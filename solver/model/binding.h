@@ -16,6 +16,7 @@ typedef struct {
     /* Unless that time is NODE_ZERO, the dynamics have their switches blended; see switches/switches.h. */
     Node blend_time;
     double roundness;
+    int negligible;
 } Binding;
 
 /* The states are the first inputs, and variables. The settings are constants, at the model's values. The

@@ -82,7 +82,7 @@ const System *system_blended(Arena *arena, const System *system, Transition tran
         const Node time = graph_constant(graph, transition.time);
         graph_blend(graph,
                     &(Blend){system->symbol_count, chosen, system->dynamics, system->spec.state_count,
-                             system->time_symbol, time, transition.roundness, transition.widths},
+                             system->time_symbol, time, transition.roundness, .widths = transition.widths},
                     nodes, places.count);
         for (int i = 0; i < places.count; i++)
             if (*places.items[i] != nodes[i]) {

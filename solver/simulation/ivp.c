@@ -57,13 +57,14 @@ typedef struct {
 struct Ivp {
     Arena *arena;
     IvpProblem problem;
-    int inputs;                  /* the caller's; those of a SwitchInput follow, if there are switches */
+    int inputs;                  /* the caller's; any further ones are for the switches */
     const IvpMethod *methods[2]; /* the explicit one, and the implicit */
     void *instances[2];
     bool implicit;       /* which of them tried the last step */
     bool wants_implicit; /* and is to try the next */
     MethodSwitch switching;
     RoughSpell spell;
+    bool chattered; /* there has been one */
     IvpStep step;
     bool accepted;       /* that step was, and is kept for its dense output */
     const double *dense; /* which is NULL until it is needed */
@@ -165,7 +166,7 @@ static double attempt(Ivp *ivp, double h) {
         ivp->spell.left > 0 ? step->tolerance.relative * lesser(FIRST_ROUGHNESS * ivp->spell.growth, ROUGHEST)
                             : 0;
     if (has_switches(ivp))
-        switching_attempt(step->field->inputs + ivp->inputs, step);
+        switching_attempt(step->field->inputs + ivp->inputs, step, ivp->chattered);
     const bool ended = ivp->methods[ivp->implicit]->attempt(ivp->instances[ivp->implicit], step);
     step->history = STEP_REPEATS;
     ++*(ivp->implicit ? &ivp->work.implicit_steps : &ivp->work.explicit_steps);
@@ -183,6 +184,7 @@ static double attempt(Ivp *ivp, double h) {
 }
 
 static void begin_spell(Ivp *ivp) {
+    ivp->chattered = true;
     ivp->spell.growth = clamp(2 * ivp->spell.growth, 1, ROUGHEST);
     ivp->spell.left = FIRST_SPELL * (int)ivp->spell.growth;
     tolerance_doubt(&ivp->step.tolerance);

@@ -5,10 +5,12 @@
 #include "base/numbers.h"
 #include "switches/switches.h"
 
-enum { BLEND_TIME, EARLIEST, LATEST, MARGIN, ADDED_INPUTS };
+enum { BLEND_TIME, EARLIEST, LATEST, MARGIN, NEGLIGIBLE /* and on, per state */ };
 /* A step's length in blend times: within DOP853's stability, yet so many that error control sees the blend
  * act on any gap that is not negligible. */
 static const double STEP_IN_BLEND_TIMES = 4;
+/* A motion that spirals into a switch crosses it infinitely often. It stops within so many tolerances. */
+static const double DEAD_ZONE = 100;
 static const double EVENT_ROUNDING = 16 * DBL_EPSILON; /* of a time */
 
 void switching_prepare(Arena *arena, IvpProblem *problem) {
@@ -18,12 +20,13 @@ void switching_prepare(Arena *arena, IvpProblem *problem) {
     Binding *binding = COPY(arena, Binding, problem->binding, 1);
     Graph *graph = binding->graph;
     const int first = binding->shape.inputs;
-    Node *inputs = RESERVE(arena, Node, first + ADDED_INPUTS), *added = inputs + first;
-    binding->shape.inputs += ADDED_INPUTS;
+    binding->shape.inputs += NEGLIGIBLE + system->spec.state_count;
+    Node *inputs = RESERVE(arena, Node, binding->shape.inputs), *added = inputs + first;
     for (int i = 0; i < binding->shape.inputs; i++)
         inputs[i] = graph_input(graph, i);
     binding->blend_time = added[BLEND_TIME];
     binding->roundness = 0;
+    binding->negligible = first + NEGLIGIBLE;
 
     /* A switch in t lies at an end of the stretch, so the clock stays within them. It still runs, for rates.
      */
@@ -47,9 +50,12 @@ void switching_start(double *inputs, double start, double end) {
     inputs[LATEST] = end - inputs[MARGIN];
 }
 
-/* No step can bring a state onto a switch at zero to a tolerance that is relative to its value. */
-void switching_attempt(double *inputs, IvpStep *step) {
+void switching_attempt(double *inputs, IvpStep *step, bool chattered) {
+    Tolerance *tolerance = &step->tolerance;
     inputs[BLEND_TIME] = step->h / STEP_IN_BLEND_TIMES;
     step->data_follow_h = true;
-    step->tolerance.rough = greater(step->tolerance.rough, step->tolerance.relative);
+    /* No step can bring a state onto a switch at zero to a tolerance that is relative to its value. */
+    tolerance->rough = greater(tolerance->rough, tolerance->relative);
+    for (int i = 0; chattered && i < step->states; i++)
+        inputs[NEGLIGIBLE + i] = DEAD_ZONE * tolerance->relative * tolerance->peaks[i];
 }

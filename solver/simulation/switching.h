@@ -11,4 +11,4 @@
 void switching_prepare(Arena *arena, IvpProblem *problem);
 
 void switching_start(double *inputs, double start, double end);
-void switching_attempt(double *inputs, IvpStep *step);
+void switching_attempt(double *inputs, IvpStep *step, bool chattered);

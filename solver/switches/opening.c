@@ -134,6 +134,11 @@ static void add_rates(const OpenGraph *open, const Blend *blend) {
     for (Switch *each = open->switches.items; each < open->switches.items + open->switches.count; each++) {
         graph_gradient(graph, each->gap, blend->inputs, gradient);
         each->rate = gradient[blend->clock];
+        for (int i = 0; blend->negligible && i < blend->states; i++) {
+            const Node size = graph_input(graph, blend->negligible + i);
+            each->negligible = graph_add(graph, each->negligible,
+                                         graph_multiply(graph, graph_call(graph, OP_ABS, gradient[i]), size));
+        }
         for (int i = 0; i < blend->states; i++)
             each->rate = graph_add(graph, each->rate,
                                    graph_multiply(graph, gradient[i], open->copies[blend->rates[i]]));

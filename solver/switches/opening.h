@@ -5,6 +5,7 @@
 
 typedef struct {
     Node gap, rate;
+    Node negligible;   /* of the gap */
     Node below, above; /* how far the gap may go before the next stair takes over; NO_NODE if there is none */
     double width;
 } Switch;

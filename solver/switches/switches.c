@@ -52,7 +52,7 @@ typedef struct {
 
 /* A switch in the blended graph. */
 typedef struct {
-    Node gap, below, above;
+    Node gap, negligible, below, above;
     Node reach[2]; /* how far the gap rises in the blend's time, from below and from above */
 } Sides;
 
@@ -73,15 +73,16 @@ static void import_side(const Blending *blending, int index, int side, const Nod
 static Sides find_sides(const Blending *blending, int index) {
     const Switch own = blending->open.switches.items[index];
     const bool stairs = own.below != NO_NODE;
-    const Node nodes[] = {own.rate, own.gap, own.below, own.above};
-    Node low[] = {0, 0, NO_NODE, NO_NODE}, high;
-    import_side(blending, index, 0, nodes, stairs ? 4 : 2, low);
+    const Node nodes[] = {own.rate, own.gap, own.negligible, own.below, own.above};
+    Node low[] = {0, 0, 0, NO_NODE, NO_NODE}, high;
+    import_side(blending, index, 0, nodes, stairs ? 5 : 3, low);
     import_side(blending, index, 1, nodes, 1, &high);
     const Node time = blending->blend->time;
     return (Sides){
         low[1],
         low[2],
         low[3],
+        low[4],
         {graph_multiply(blending->graph, time, low[0]), graph_multiply(blending->graph, time, high)}};
 }
 
@@ -144,8 +145,11 @@ static bool update_weights(const Blending *blending, int index) {
     const Node sliding = is_sliding(graph, sides),
                ramp = graph_apply(graph, OP_DIV, graph_add(graph, sides.gap, sides.reach[0]),
                                   graph_subtract(graph, sides.reach[0], sides.reach[1]));
-    weights[0] = graph_select(graph, sliding, ramp, graph_call(graph, OP_POSITIVE, sides.gap));
-    weights[1] = graph_select(graph, sliding, ramp, graph_call(graph, OP_NONNEGATIVE, sides.gap));
+    const Node clear = graph_subtract(graph, NODE_ONE,
+                                      graph_apply(graph, OP_OUTWEIGHS, sides.negligible, sides.gap)),
+               gap = graph_multiply(graph, clear, sides.gap);
+    weights[0] = graph_select(graph, sliding, ramp, graph_call(graph, OP_POSITIVE, gap));
+    weights[1] = graph_select(graph, sliding, ramp, graph_call(graph, OP_NONNEGATIVE, gap));
     return weights[0] != before;
 }
 

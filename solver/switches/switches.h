@@ -27,6 +27,9 @@ typedef struct {
      * and a crossing stays a jump. */
     double roundness;
     const double *widths; /* NULL, or per node: the least half width of its blend; for stairs, in stairs */
+    /* 0, or the first of further inputs that say per state how little is nothing. A gap within that is zero.
+     */
+    int negligible;
 } Blend;
 
 /* Replaces nodes with their blended forms, in the same graph. */

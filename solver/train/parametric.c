@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "fit/schedule.h"
+#include "model/switching.h"
 #include "train/dead_time_scan.h"
 #include "train/fitted_events.h"
 
@@ -187,6 +188,25 @@ static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64
     return best;
 }
 
+/* The search sees jumps in the equations widely blended, since sticking hides the way to better parameters.
+ */
+static void sharpen(Arena *arena, Fitter *fitter, const Model *model, Learned learned, Estimate *best) {
+    while (learned.blur-- > 0 && best->window > 0 && !monitor_stopped(fitter->monitor)) {
+        fitter->flow = flow_create(arena, fitter->flow->records, model, learned);
+        Schedule fine = schedule_for(fitter->flow->records, ATTEMPTS, best);
+        fine.accuracy.max_substeps = MAX_SUBSTEPS;
+        fine.shortest = best->window;
+        const bool radau = best->integration.integrator == INTEGRATOR_RADAU && substeps_may_use_radau(fitter);
+        best->integration = radau && fitter->integrator == INTEGRATOR_RADAU
+                                ? substeps_first_radau(MAX_SUBSTEPS)
+                                : integration_by_rk4(2 * best->substeps);
+        if (!schedule_run(arena, fitter, fine, best))
+            best->status = FIT_INACCURATE;
+    }
+    if (monitor_stopped(fitter->monitor))
+        best->status = FIT_TIME_LIMIT;
+}
+
 static bool is_dead_time(const System *system, int setting) {
     for (int i = 0; i < system->delays.count; i++) {
         const Operation time = graph_at(system->delays.times, system->delays.items[i].time);
@@ -213,9 +233,11 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
     Records *own = COPY(arena, Records, records, 1);
     known_starts_add_rows(arena, own, fitted, count);
     fitted_events_place(arena, request, own, &(Error){0});
-    const Flow *flow =
-        flow_create(arena, own, request->start_from, (Learned){.settings = fitted, .setting_count = count});
-    Fitter fitter = {.flow = flow,
+    const System *system = request->system;
+    const Learned learned = {
+        fitted, count,
+        .blur = !system->spec.discrete && system_may_jump(arena, system, true) ? FLOW_MOST_BLUR : 0};
+    Fitter fitter = {.flow = flow_create(arena, own, request->start_from, learned),
                      .integrator = request->integrator,
                      .lower = lower,
                      .upper = upper,
@@ -223,10 +245,11 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                      .discount = request->discount,
                      .curve = NEW(arena, LossCurve, 1),
                      .phase = "training"};
-    const Estimate best = search(arena, &fitter, guess, request->seed);
+    Estimate best = search(arena, &fitter, guess, request->seed);
+    sharpen(arena, &fitter, request->start_from, learned, &best);
     const Model model = parametric_model(arena, request, best.parameters);
-    *result =
-        (FitResult){model, flow, best, fitter.iterations, OPTIMIZER_LEVENBERG_MARQUARDT, fitter.curve, 0};
+    *result = (FitResult){
+        model, fitter.flow, best, fitter.iterations, OPTIMIZER_LEVENBERG_MARQUARDT, fitter.curve, 0};
     return best.window > 0 || monitor_stopped(monitor);
 }
 
