@@ -41,7 +41,8 @@ class Replay:
     def __init__(self, system: System, plan: Reply) -> None:
         self.equations, self.times = peer.Equations(system), np.array(plan["time"])
         self.x, self.u = (np.array(list(plan[key].values())) for key in ("states", "controls"))
-        self.parts = 1 if system.get("time") == "discrete" else max(4 * plan["substeps"], 16)
+        least = 64 if plan["integrator"] == "radau" else 16  # the replay is by RK4, which must follow the fast modes
+        self.parts = 1 if system.get("time") == "discrete" else max(4 * plan["substeps"], least)
         self.sizes = np.maximum(abs(self.x).max(axis=1), 1e-4)
         steps, substep = len(self.times) - 1, self.equations.step(1)
         self.substep, self.substeps = substep.map(steps), substep.mapaccum(steps * self.parts)

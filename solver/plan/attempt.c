@@ -160,7 +160,7 @@ void attempt_check(Planner *planner, bool weigh) {
     arena_rewind(now->checked, (ArenaMark){0});
     if (planner->verdict && !nlp_is_solved(now->best.outcome.status))
         planner->verdict->loss = 0;
-    weigh &= now->resolution && nlp_is_solved(now->best.outcome.status);
+    weigh &= planner->verdict && nlp_is_solved(now->best.outcome.status);
     const DenseVisitor visitor =
         weigh ? resolution_begin(now->checked, now->resolution, w, &now->best.point, planner->verdict->losses)
               : (DenseVisitor){0};
