@@ -82,6 +82,18 @@ static bool try_ladder(const DeadTimeScan *scan, int delay, int longest) {
     return false;
 }
 
+/* The loss has a kink wherever the edges pass the rows, and noise can make a minimum on the wrong side of
+ * one. */
+static void try_neighbours(const DeadTimeScan *scan, int delay) {
+    if (!moving_edges_set(scan->edges, scan->trial.best->parameters))
+        return;
+    const int lag =
+        clamp_to_int(scan->edges->records->delays->times[delay] / scan->interval, 0, MAX_LEARNING_ROWS);
+    if (lag > 0)
+        try_lag(scan, delay, lag - 1);
+    try_lag(scan, delay, lag + 1);
+}
+
 void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, StartTrial trial) {
     const MovingEdges *edges = fitter->flow->edges;
     const Records *records = edges->records;
@@ -108,5 +120,8 @@ void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, Sta
     scan.others = guess;
     for (int i = 0; !done && i < count; i++)
         done = try_ladder(&scan, i, longest);
+    scan.others = trial.best->parameters;
+    for (int i = 0; trial.best->loss > NOISELESS && i < count; i++)
+        try_neighbours(&scan, i);
     arena_rewind(arena, mark);
 }
