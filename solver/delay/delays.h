@@ -2,7 +2,7 @@
  * whoever runs the system fills it with the control or input as it was that long ago. */
 #pragma once
 
-#include "expr/parse.h"
+#include "parse/parse.h"
 
 enum { NOT_DELAYED = -1 };
 

@@ -9,7 +9,7 @@
 #include "data/logged_delays.h"
 #include "data/window_grid.h"
 #include "expr/pullback.h"
-#include "model/switching.h"
+#include "kinks/switching.h"
 #include "network/network_weights.h"
 
 /* By blur. Times are fractions of that between rows. The first puts a friction level within 0.1 to 0.3%. */

@@ -1,7 +1,7 @@
 #include "imitate/problem.h"
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "nlp/scaling.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"

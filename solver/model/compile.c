@@ -5,11 +5,11 @@
 #include <string.h>
 
 #include "base/capacity.h"
-#include "expr/parse.h"
 #include "model/algebraic.h"
 #include "model/ends.h"
 #include "model/phases.h"
 #include "model/relations.h"
+#include "parse/parse.h"
 #include "table/call.h"
 
 typedef struct {

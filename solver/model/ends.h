@@ -2,8 +2,8 @@
  * states. */
 #pragma once
 
-#include "expr/parse.h"
 #include "model/system.h"
+#include "parse/parse.h"
 
 typedef struct {
     System *system;

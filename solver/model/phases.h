@@ -1,8 +1,8 @@
 /* Checking and parsing a system's phases. */
 #pragma once
 
-#include "expr/parse.h"
 #include "model/system.h"
+#include "parse/parse.h"
 
 /* Reads a list of constraints as the system's own are read. Its context is the scope's. */
 typedef bool ConstraintParser(void *context, const char **texts, const double *penalties, int *count,

@@ -1,8 +1,8 @@
 /* From the texts of constraints to their values and ranges. */
 #pragma once
 
-#include "expr/parse.h"
 #include "model/system.h"
+#include "parse/parse.h"
 
 /* "a <= x <= b" is one constraint if a and b are numbers. Otherwise its halves are two, and `count` grows.
  * `penalties` may be NULL. A `terminal` one may not use controls. Errors' paths start at the item. */

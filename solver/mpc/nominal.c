@@ -1,7 +1,7 @@
 #include "mpc/nominal.h"
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "mpc/adaptation.h"
 #include "nlp/scaling.h"
 #include "plan/plan.h"

@@ -1,8 +1,8 @@
 #include "mpc/receding.h"
 
 #include "integer/rounding.h"
+#include "kinks/kinks.h"
 #include "model/events.h"
-#include "model/kinks.h"
 #include "rewrite/delay_lines.h"
 #include "transcribe/bounds.h"
 #include "transcribe/builder.h"

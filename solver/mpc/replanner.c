@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "mpc/solves.h"
 #include "mpc/verdict.h"
 #include "mpc/workspace.h"

@@ -4,7 +4,7 @@
 #include "base/footprint.h"
 #include "integer/convexify.h"
 #include "integer/rounding.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "plan/attempt.h"
 #include "plan/integration.h"
 #include "plan/outcome.h"

@@ -1,7 +1,7 @@
 #include "plan/switched.h"
 
-#include "model/kinks.h"
-#include "model/switching.h"
+#include "kinks/kinks.h"
+#include "kinks/switching.h"
 #include "plan/planner.h"
 #include "transcribe/guess.h"
 

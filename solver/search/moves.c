@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 
 /* Lengths, as fractions of a variable's scale. A kink shows in any move, and the shorter that is, the fewer
  * harmless kinks it crosses. A flat point needs a longer one to rise above rounding. */

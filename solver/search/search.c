@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/footprint.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "search/moves.h"
 #include "search/smoothing.h"
 #include "transcribe/builder.h"

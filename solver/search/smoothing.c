@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 

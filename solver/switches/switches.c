@@ -153,17 +153,27 @@ static bool update_weights(const Blending *blending, int index) {
     return weights[0] != before;
 }
 
-/* Rounding errors in a rate that should be zero would defeat a relative tolerance. */
-static void clear_rounding(const Blending *blending, const Node *open, int count, Node *nodes) {
+/* Filippov's motion mixes the rates on the two sides, which mixing the weights does only if they enter
+ * linearly. And rounding errors in a rate that should be zero would defeat a relative tolerance. */
+static void finish_sliding(const Blending *blending, const Node *open, int count, Node *nodes) {
     Graph *graph = blending->graph;
     Node *jumps = NEW(graph->arena, Node, 3 * count), *low = jumps + count, *high = low + count;
+    const Node *mixed = COPY(graph->arena, Node, nodes, count);
     for (int s = 0; s < blending->open.switches.count; s++) {
         const Node sliding = is_sliding(graph, find_sides(blending, s));
         import_side(blending, s, 0, open, count, low);
         import_side(blending, s, 1, open, count, high);
         for (int i = 0; i < count; i++) {
-            const Node jump = graph_call(graph, OP_ABS, graph_subtract(graph, high[i], low[i]));
-            jumps[i] = graph_add(graph, jumps[i], graph_apply(graph, OP_GATE, sliding, jump));
+            const Node jump = graph_subtract(graph, high[i], low[i]);
+            if (jump == NODE_ZERO)
+                continue;
+            const Node between =
+                graph_add(graph, low[i], graph_multiply(graph, *weights_of(blending, s), jump));
+            nodes[i] =
+                graph_add(graph, nodes[i],
+                          graph_apply(graph, OP_GATE, sliding, graph_subtract(graph, between, mixed[i])));
+            jumps[i] = graph_add(graph, jumps[i],
+                                 graph_apply(graph, OP_GATE, sliding, graph_call(graph, OP_ABS, jump)));
         }
     }
     for (int i = 0; i < count; i++)
@@ -195,5 +205,5 @@ void graph_blend(Graph *graph, const Blend *blend, Node *nodes, int count) {
         open[i] = blending.open.copies[nodes[i]];
     graph_import(graph, blending.open.graph, open, count, blending.inputs, nodes);
     if (blend->roundness == 0)
-        clear_rounding(&blending, open, count, nodes);
+        finish_sliding(&blending, open, count, nodes);
 }

@@ -1,7 +1,7 @@
 /* A table as a node of a graph. */
 #pragma once
 
-#include "expr/parse.h"
+#include "parse/parse.h"
 #include "table/lookup.h"
 
 /* For a scope. */

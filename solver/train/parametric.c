@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "base/random.h"
 #include "fit/schedule.h"
-#include "model/switching.h"
+#include "kinks/switching.h"
 #include "train/dead_time_scan.h"
 #include "train/fitted_events.h"
 

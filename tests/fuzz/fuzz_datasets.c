@@ -6,8 +6,8 @@
 #include "api/dataset.h"
 #include "common/csv_export.h"
 #include "exercise.h"
-#include "expr/parse.h"
 #include "format/csv_read.h"
+#include "parse/parse.h"
 #include "target.h"
 
 static const Conventions UNSTATED = {CONVENTION_UNKNOWN, CONVENTION_UNKNOWN};

@@ -5,7 +5,7 @@
 #include "base/numbers.h"
 #include "expr/derive.h"
 #include "expr/map.h"
-#include "expr/parse.h"
+#include "parse/parse.h"
 #include "target.h"
 
 enum { VARIABLES = 3, ENTRIES = 1 + VARIABLES + VARIABLES * VARIABLES };

@@ -112,8 +112,8 @@ def literals(*sources):
 
 
 TARGETS = {
-    "expressions": (expressions, ["solver/expr/parse.c"]),
-    "requests": (requests, ["server/api/*.[ch]", "solver/expr/parse.c"]),
+    "expressions": (expressions, ["solver/parse/parse.c"]),
+    "requests": (requests, ["server/api/*.[ch]", "solver/parse/parse.c"]),
     "datasets": (datasets, ["server/format/c*.c", "server/api/dataset.c"]),
     "models": (models, ["server/api/model.c", "solver/network/network.c"]),
 }

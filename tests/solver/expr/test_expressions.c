@@ -1,7 +1,7 @@
 /* From text to tape: parsing, simplifying, differentiating and running. */
 #include "expr/compose.h"
-#include "expr/parse.h"
 #include "expr/tape.h"
+#include "parse/parse.h"
 #include "support.h"
 
 static const char *const NAMES_KNOWN[] = {"x", "y", "theta"};

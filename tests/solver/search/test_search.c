@@ -1,5 +1,5 @@
 /* Ties, flat points, poor guesses and further starts, in plans and in controllers. */
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "mpc/controller.h"
 #include "planning.h"
 

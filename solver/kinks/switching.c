@@ -1,7 +1,7 @@
-#include "model/switching.h"
+#include "kinks/switching.h"
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 #include "switches/jumps.h"
 #include "switches/switches.h"
 

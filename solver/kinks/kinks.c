@@ -1,4 +1,4 @@
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 
 #include "base/numbers.h"
 #include "switches/switches.h"

@@ -1,4 +1,4 @@
-#include "expr/functions.h"
+#include "parse/functions.h"
 
 static bool is_negated(const Graph *graph, Node node) {
     const Operation at = graph_at(graph, node);

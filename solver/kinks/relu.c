@@ -1,6 +1,6 @@
 /* The kinks of a network's ReLUs, rounded off: relu(a) is nearly w softplus(a / w) for a small width w. */
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 
 bool model_has_kinks(const Model *model) {
     const Network *network = model_network(model);

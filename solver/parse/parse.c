@@ -6,7 +6,7 @@
  *   atom    = number | name | name "(" sum {"," sum} ")" | "(" sum ")"
  *           | "if" "(" sum comparison sum [comparison sum] "," sum "," sum ")"
  */
-#include "expr/parse.h"
+#include "parse/parse.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -14,7 +14,7 @@
 #include <string.h>
 
 #include "base/capacity.h"
-#include "expr/functions.h"
+#include "parse/functions.h"
 
 #define FUNCTION_ROW(op, name, arguments, ...) {name, OP_##op, arguments},
 static const struct {

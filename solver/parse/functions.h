@@ -1,7 +1,7 @@
 /* The functions in expressions that are made of several operations. */
 #pragma once
 
-#include "expr/parse.h"
+#include "parse/parse.h"
 
 enum { COMPOSITE_COUNT = 4 };
 extern const Function COMPOSITE_FUNCTIONS[COMPOSITE_COUNT];

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/numbers.h"
-#include "model/kinks.h"
+#include "kinks/kinks.h"
 
 enum { MOST_TERMS = 10000 };                /* shared sums can have exponentially many */
 static const double MOST_EVALUATIONS = 2e7; /* of nodes, to follow factors along the settings' series */
