@@ -52,6 +52,7 @@ typedef struct {
     /* NULL, or per state a lower limit on its scale. A guess says little about the scale of a state that a
      * controller has brought to zero, or that has only a few nodes. */
     const double *least_scales;
+    const double *known_scales; /* NULL, or per state and control its first scale, if that is known, or 0 */
     const int *originals; /* NULL, or per state the one whose scale it has: another, if it is a frozen copy */
     const double *durations; /* of the stages, or NULL if they are alike */
     double *pushes;       /* per state, the largest that another variable adds to its step, when that was last

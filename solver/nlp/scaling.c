@@ -64,6 +64,10 @@ static double least_scale(const Program *program, int row) {
     return program->least_scales && row < program->states ? program->least_scales[row] : 0;
 }
 
+static double known_scale(const Program *program, int row) {
+    return program->known_scales ? program->known_scales[row] : 0;
+}
+
 static void set_scale(const Program *program, int row, double scale) {
     row_fill(program_row(program, program->scale, row), program->stride, scale);
 }
@@ -281,7 +285,7 @@ static void propagate(Arena *arena, const Nlp *nlp, const double *w, const doubl
     for (int round = 0; round < 3; round++) {
         memcpy(known, scales, (size_t)count * sizeof(double));
         for (int row = 0; row < count; row++)
-            if (row < n && ((widen && round == 0) || known[row] == 0))
+            if (row < n && ((widen && round == 0 && known_scale(program, row) == 0) || known[row] == 0))
                 scales[row] =
                     greater(known[row], lesser(reach(nlp, w, gains, known, row), bound_width(program, row)));
             else if (known[row] == 0)
@@ -322,9 +326,10 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
         const double width = bound_width(program, row),
                      span = row < n ? motion(program, w, row) : chosen_span(program, w, row);
         const double moved = span > NOISE_FRACTION * rounding_scale(program, w, row) ? span : 0;
-        scales[row] = row < n            ? (moved > 0 ? moved : resting_scale(program, row))
-                      : width < INFINITY ? bounded_control_scale(program, at)
-                                         : greater(moved, bound_distance(program, at, w[at]));
+        scales[row] = known_scale(program, row) > 0 ? known_scale(program, row)
+                      : row < n                     ? (moved > 0 ? moved : resting_scale(program, row))
+                      : width < INFINITY            ? bounded_control_scale(program, at)
+                                                    : greater(moved, bound_distance(program, at, w[at]));
     }
     for (int row = n; row < count; row++)
         if (scales[row] > 0 && bound_width(program, row) == INFINITY)

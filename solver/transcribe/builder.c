@@ -373,6 +373,7 @@ void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) 
         program_create(arena, shooting->ode.states, shooting->scenario->steps, shooting->step,
                        maps[TERM_PATH], maps[TERM_END], shooting->data.items);
     program->originals = list_originals(arena, shooting);
+    program->known_scales = junctions_scales(arena, shooting);
     program->quantities = shooting->scenario->system->spec.control_count;
     shooting->program->durations = shooting->even ? NULL : shooting->durations;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)

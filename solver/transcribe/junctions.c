@@ -36,6 +36,17 @@ const Map *junctions_compile(Arena *arena, const Shooting *shooting) {
     return NULL;
 }
 
+const double *junctions_scales(Arena *arena, const Shooting *shooting) {
+    const Timeline *timeline = shooting->scenario->timeline;
+    if (!timeline_stretches(timeline))
+        return NULL;
+    double *scales = NEW(arena, double, shooting->step->shape.variables), widest = 0;
+    for (int i = 0; i < timeline->count; i++)
+        widest = greater(timeline->stretches[i].max - timeline->stretches[i].min, widest);
+    scales[timeline->stretch] = scales[shooting->ode.states + timeline->next_stretch] = lesser(widest, 1);
+    return scales;
+}
+
 static void set_bounds(const Program *program, int at, Interval range) {
     program->lower[at] = range.min;
     program->upper[at] = range.max;

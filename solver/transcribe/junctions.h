@@ -13,6 +13,9 @@ Node junctions_skip(const Shooting *shooting, const Binding *binding, int contro
 /* The map from a term's inputs to what a step adds to each state, besides integrating. NULL for nothing. */
 const Map *junctions_compile(Arena *arena, const Shooting *shooting);
 
+/* For Program.known_scales. A stretch is about 1, however wide its range. */
+const double *junctions_scales(Arena *arena, const Shooting *shooting);
+
 /* After the other bounds: frees each limit where it does not hold, and bounds the stretches. */
 void junctions_bound(const Shooting *shooting);
 
