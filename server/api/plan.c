@@ -15,6 +15,7 @@
 #include "common/json_write.h"
 #include "network/network_weights.h"
 #include "phases/plan.h"
+#include "phases/solve.h"
 
 typedef struct {
     PlanRequest plan;   /* first, so that a pointer to either is one to both */
@@ -171,7 +172,7 @@ static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Pl
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PlanRequest *request = decoded;
     Plan plan;
-    if (!plan_solve(arena, joined_of(request), monitor, &plan, error))
+    if (!phases_solve(arena, joined_of(request), monitor, &plan, error))
         return false;
 
     const System *system = request->scenario.system;

@@ -24,7 +24,7 @@ static bool is_checked(const Plan *plan) {
 }
 
 /* Among failures, the first start's stands: it had the whole search, and so has the best reason. */
-static bool beats(const Plan *plan, const Plan *best) {
+bool plan_beats(const Plan *plan, const Plan *best) {
     if (is_checked(plan))
         return !is_checked(best) || plan->cost < best->cost - SAME_COST * fabs(best->cost);
     return plan_status_is_solved(plan->status) && !plan_status_is_solved(best->status);
@@ -48,7 +48,7 @@ bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, c
         }
         iterations += attempt.plan.iterations;
         solve_ms += attempt.plan.solve_ms;
-        if (!attempt.cancelled && beats(&attempt.plan, plan)) {
+        if (!attempt.cancelled && plan_beats(&attempt.plan, plan)) {
             *plan = attempt.plan;
             spare = kept;
             kept = attempt.arena;

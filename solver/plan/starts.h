@@ -8,5 +8,8 @@
 /* Plans a settled request from its `start`. False only when cancelled. */
 typedef bool StartSolve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan);
 
+/* Whether a later plan for the same request should take the place of the best so far. */
+bool plan_beats(const Plan *plan, const Plan *best);
+
 bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
                   Plan *plan);

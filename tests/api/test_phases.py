@@ -107,6 +107,14 @@ def test_a_phase_may_shrink_away(daemon):
     assert replayed(daemon, doc, plan)["states"]["x"][-1] == pytest.approx(1)
 
 
+@pytest.mark.parametrize("guess", [1, 2, 4, 6])
+def test_a_phase_does_not_vanish_for_want_of_the_right_controls(daemon, guess):
+    doc = system({"x": {"initial": 1}, "v": {"initial": 0}}, {"u": {"min": -1, "max": 2}}, {"x": "v", "v": "u"},
+                 {"duration": {"guess": guess, "max": 20}, "jump": {"v": "v + 1"}},
+                 {"duration": 3, "bounds": {"u": {"max": 0}}}, running_cost="x^2 + 0.1*v^2 + 0.01*u^2")
+    assert solved(daemon, doc)["cost"] < 0.85  # with no first phase it is 4.1
+
+
 def test_a_terminal_constraint_holds_at_its_phases_end(daemon):
     plan = solved(daemon, THERE_AND_BACK, hold="linear", costates=True)
     assert plan["cost"] == pytest.approx(24) and len(plan["costates"]["x"]) == len(plan["time"])
