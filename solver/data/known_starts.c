@@ -44,8 +44,9 @@ KnownStarts *known_starts_create(Arena *arena, const Records *records, const Bin
 }
 
 static bool is_known(const KnownStarts *known, int row, int state) {
+    const Variable *variable = &known->records->system->spec.states[state];
     const int channel = known->channels[state];
-    return known->records->system->spec.states[state].start &&
+    return (variable->start || !isnan(variable->initial)) &&
            (known->fitted[state] || channel < 0 || isnan(records_measured(known->records, row)[channel]));
 }
 
@@ -64,9 +65,10 @@ void known_starts_write(const KnownStarts *known, int row, const double *paramet
     for (int i = 0; i < known->parameters; i++)
         row_fill(known->inputs[known->states + i], LANE_BLOCK, parameters[i]);
     evaluate(known, row);
+    const Variable *variables = known->records->system->spec.states;
     for (int i = 0; i < known->states; i++)
         if (is_known(known, row, i))
-            states[i] = *known->results[i];
+            states[i] = variables[i].start ? *known->results[i] : variables[i].initial;
 }
 
 const double *known_starts_sensitivity(const KnownStarts *known, int row, const double *usual) {

@@ -1,7 +1,8 @@
 /* A state's start that is an expression of parameters, in a fit. Where a trajectory opens at time 0, it takes
  * the place of the unknown start of the first window, so that its parameters act on the errors.
  *
- * A start with no fitted parameter gives way to a measurement of its state, as a number does. */
+ * Such a system describes its experiment, so its other states begin at their `initial` too. Any start with no
+ * fitted parameter gives way to a measurement of its state. */
 #pragma once
 
 #include "data/records.h"

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "expr/interval.h"
+#include "nlp/periodic_scales.h"
 
 /* Of an estimated scale, the least fraction that counts as more than noise: 100 to 1,000 times the solvers'
  * tolerance of 1e-8, so that what is scaled by it keeps some digits. */
@@ -345,6 +346,7 @@ static void scale_variables(Arena *arena, const Nlp *nlp, const double *w) {
     for (int row = 0; row < count; row++)
         if (scales[row] == 0 && (scales[row] = room(nlp, w, row)) > 0)
             propagate(arena, nlp, w, gains, false, scales);
+    periodic_scales_raise(arena, nlp, scales);
     for (int row = 0; row < count; row++)
         scales[row] = scales[original_of(program, row)] > 0 ? scales[original_of(program, row)] : 1;
 }
@@ -468,6 +470,15 @@ double scaling_growth(const Program *program) {
     return most;
 }
 
+/* Whether a constraint compares a state with its frozen copy. */
+static bool has_copy(const Program *program, const Term *term, int constraint) {
+    const Pattern *jacobian = &term->map->jacobian;
+    for (const Entry *entry = jacobian->items; entry < jacobian->items + jacobian->count; entry++)
+        if (entry->row == constraint && original_of(program, entry->column) != entry->column)
+            return true;
+    return false;
+}
+
 double scaling_grow(Nlp *nlp, const double *w) {
     const Program *program = nlp->program;
     double most = 1;
@@ -480,6 +491,8 @@ double scaling_grow(Nlp *nlp, const double *w) {
         for (int i = 0; i < term->constraints; i++) {
             const int row = program_value_row(program, term, i);
             double scale = largest(program->scale + row, term->nodes);
+            if (has_copy(program, term, i)) /* its value is fixed, so it shows no travel */
+                scale = greater(variation(nlp, (int)(term - program->terms), i), scale);
             for (const SlackGroup *group = nlp->slacks; group < nlp->slacks + nlp->slack_count; group++)
                 scale = greater(
                     travel(nlp, w, group->variable + term_row(term, i) - group->constraint, term->nodes),

@@ -80,6 +80,16 @@ def test_a_lap_takes_as_long_from_any_starting_line(daemon: Daemon) -> None:
     assert later["states"]["v"][:-1] == approx(np.roll(first["states"]["v"][:-1], -28), rel=1e-2)
 
 
+def test_a_periodic_wall_is_solved_from_rest_although_its_far_cells_hardly_move(daemon: Daemon) -> None:
+    names = [f"T{i}" for i in range(20)]
+    sides = zip(["u", *names], names, names[1:] + names[-1:])
+    wall = {"states": [{"name": name, "periodic": True} for name in names], "controls": [{"name": "u"}],
+            "dynamics": {own: f"10*({left} - 2*{own} + {right}) - {own}/2" for left, own, right in sides},
+            "running_cost": "(T1 - 1 - sin(2*pi*t))^2 + 0.01*u^2", "horizon": 1}
+    result = plan(daemon, wall, steps=50, max_iterations=40)
+    assert [values[-1] for values in result["states"].values()] == approx([x[0] for x in result["states"].values()])
+
+
 def test_a_result_has_only_the_systems_names_and_can_be_passed_back(daemon: Daemon) -> None:
     first = plan(daemon, COAST, costates=True)
     assert list(first["states"]) == list(first["costates"]) == ["x", "v"]
@@ -230,6 +240,16 @@ def test_a_hidden_start_is_known_to_fits_and_predictions(daemon: Daemon) -> None
     prediction = job(daemon, "predict", system=oral, dataset=data, model=result["model"], warmup=1)
     assert prediction["rmse"]["c"] < 1e-4
     assert "'V'" in fit(daemon, oral, data, "k")["warnings"][0]
+
+
+def test_beside_such_a_start_a_hidden_state_begins_at_its_number(daemon: Daemon) -> None:
+    """From any start of the tissue, the three rates could not be told apart."""
+    body = DOSE | {"states": [*DOSE["states"], {"name": "tissue", "initial": 0}],
+                   "parameters": {"V": 3, "k": 1, "uptake": 1, "release": 1},
+                   "dynamics": {"c": "release*tissue - (k + uptake)*c", "tissue": "uptake*c - release*tissue"}}
+    truth = {"V": 7, "k": 0.2, "uptake": 0.8, "release": 0.3}
+    run = daemon.post("/v1/simulate", {"system": body, "parameters": truth, "horizon": 12, "steps": 24})
+    assert fit(daemon, body, {"t": run["time"], "c": run["states"]["c"]}, *truth)["parameters"] == approx(truth, 1e-3)
 
 
 def test_imitation_learns_from_plans_with_priced_moves(daemon: Daemon) -> None:

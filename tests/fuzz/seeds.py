@@ -10,6 +10,7 @@ from harness import Daemon  # noqa: E402
 from samples import TRACKER, tank_log  # noqa: E402
 from test_datasets import DATA, FORMS  # noqa: E402
 from test_delays import lag  # noqa: E402
+from test_design import COAST, DOSE, MOTOR, SMOOTH, WAVE  # noqa: E402
 from test_phases import KICKED, ball  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
 from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
@@ -49,6 +50,12 @@ DELAYS = [{"type": "plan", "system": LATE, "steps": 10, "applied": {"u": 1}, "in
            "model": {"kind": "parametric", "fit": {"dead": {}}}}]
 STEPPED = [{"type": "plan", "system": system, "steps": 6, "trials": 2} for system in (THRUSTERS, GENERATOR)] + [
     {"type": "closed_loop", "controller": {"system": THRUSTERS, "steps": 4}}, {"type": "sample", "system": THRUSTERS}]
+DESIGNS = [*({"type": "plan", "system": system, "steps": 4, "sensitivities": True} for system in (COAST, WAVE, SMOOTH)),
+           {"type": "plan", "system": MOTOR, "guess": {"parameters": {"gain": 3}}, "starts": 2},
+           *({"type": "closed_loop", "controller": {"system": system, "steps": 4}, "plant": {"initial": {"x": 1}}}
+             for system in (WAVE, SMOOTH)),
+           {"type": "train", "system": DOSE, "dataset": {"t": [0.5, 1, 2], "c": [3, 2, 1]},
+            "model": {"kind": "parametric", "fit": {"V": {}}}}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -83,7 +90,8 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
-    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + STEPPED + DELAYS + PHASED + plans[1:])
+    yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + STEPPED + DELAYS + PHASED + DESIGNS
+                          + plans[1:])
     controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
     yield from ({"controller": body, "steps": STEPS} for body in controllers)
 

@@ -1,6 +1,7 @@
 /* The errors' derivatives against central differences. */
 #include "fit/fit.h"
 #include "learning.h"
+#include "model/compile.h"
 #include "network/network_weights.h"
 #include "train/backprop.h"
 
@@ -114,6 +115,16 @@ static void reverse_mode_agrees_for_every_activation_and_width(void **state) {
     }
 }
 
+static void parameters_in_a_start(void **state) {
+    const SystemSpec spec = support_spec(*state, CONTINUOUS);
+    spec.states[0].start = "a^2/b";
+    const Records records = awkward_records(*state, system_compile(*state, &spec, &(Error){0}));
+    const Flow *flow =
+        flow_create(*state, &records, NULL, (Learned){.settings = (int[]){1, 0}, .setting_count = 2});
+    assert_close(*estimate_create(*state, flow, (double[]){0.3, 0.6}).path, 1.2, 1e-12);
+    check_flow(*state, flow, (double[]){0.3, 0.6});
+}
+
 static void parameters_and_starts(void **state) {
     for (int discrete = 0; discrete < 2; discrete++) {
         const Records records =
@@ -165,8 +176,8 @@ static void weights_and_starts(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(dead_times),
-                                       ARENA_TEST(weights_and_starts),
+    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(parameters_in_a_start),
+                                       ARENA_TEST(dead_times), ARENA_TEST(weights_and_starts),
                                        ARENA_TEST(reverse_mode_agrees_for_every_activation_and_width)};
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
 }
