@@ -17,9 +17,11 @@ static int find_source(const Records *records, const Delay *delay) {
 /* With a knot only where it changes. */
 static Signal column_signal(Arena *arena, const Records *records, int column, Span run) {
     LIST(double) times = {0}, values = {0};
-    for (int row = run.first; row < run.end; row++) {
+    *PUSH(arena, times) = records->time[run.first];
+    *PUSH(arena, values) = records_forcing(records, run.first)[column];
+    for (int row = run.first + 1; row < run.end; row++) {
         const double value = records_forcing(records, row)[column];
-        if (row == run.first || value != values.items[values.count - 1]) {
+        if (value != values.items[values.count - 1]) {
             *PUSH(arena, times) = records->time[row];
             *PUSH(arena, values) = value;
         }

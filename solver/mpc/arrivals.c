@@ -120,11 +120,11 @@ void arrivals_update_past(const Arrivals *arrivals, double before, double now) {
 void arrivals_update_plan(const Arrivals *arrivals, bool has_past, double now, double start, Times nodes) {
     const Delays *delays = &arrivals->scenario->system->delays;
     const Signal *settings = list_settings(arrivals, NULL);
-    Times moments = {0};
-    if (now < start)
-        *PUSH(arrivals->scratch, moments) = now;
+    const int waits = now < start, count = waits + nodes.count;
+    const Times moments = {RESERVE(arrivals->scratch, double, count), count, count};
+    moments.items[0] = now;
     for (int k = 0; k < nodes.count; k++)
-        *PUSH(arrivals->scratch, moments) = start + nodes.items[k];
+        moments.items[waits + k] = start + nodes.items[k];
     double times[MAX_DELAYS];
     update(arrivals, settings, has_past, moments, times);
     for (int i = 0; i < delays->count && nodes.count > 1; i++)
