@@ -19,6 +19,11 @@ export function numberInput(pointer, { value, list = false, ...attributes } = {}
   return textInput(pointer, { "data-type": list ? "list" : "number", value: text, ...attributes });
 }
 
+/** Any value, as JSON. Text that does not parse goes as it is, for the daemon to refuse. */
+export const jsonInput = (pointer, value) =>
+  element("textarea", { "data-pointer": pointer, "data-type": "json", spellcheck: "false", rows: 4 },
+    value === undefined ? "" : JSON.stringify(value));
+
 export const checkbox = (pointer, attributes = {}) =>
   element("input", { type: "checkbox", "data-pointer": pointer, ...attributes });
 
@@ -53,11 +58,20 @@ export function setActive(fieldset, active) {
 
 const numberOrText = (text) => (text.trim() && Number.isFinite(Number(text)) ? Number(text) : text);
 
+function parsedOrText(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
 function valueOf(control) {
   if (control.type === "checkbox") return control.checked || undefined;
   const text = control.value;
   if (!text.trim()) return control.required ? "" : undefined;
   if (!control.dataset.type) return text;
+  if (control.dataset.type === "json") return parsedOrText(text);
   // Only brackets make a number into a list, lest a decimal comma do so unseen.
   const [, bracketed] = text.match(/^\s*\[(.*)\]\s*$/) ?? [];
   const list = bracketed ?? (control.dataset.type === "list" ? text : undefined);

@@ -1,6 +1,7 @@
 // A system's document as a form, and back.
 import { button, disclosure, element, hint } from "./dom.js";
-import { checkbox, field, group, numberInput, pointerTo, readForm, row, select, setActive, textInput } from "./form.js";
+import { checkbox, field, group, jsonInput, numberInput, pointerTo, readForm, row, select, setActive,
+  textInput } from "./form.js";
 import { clearProblems } from "./problems.js";
 
 const STATE_NUMBERS = { initial: "Initial", final: "Final", min: "Min", max: "Max", guess: "Guess", penalty: "Penalty",
@@ -149,6 +150,10 @@ export function systemFields(system) {
       algebraicRow),
     rowList("Equations: as many as those variables", "equations", "equation",
       (system.equations ?? []).map(equationRow), equationRow));
+  const nested = disclosure("Tables and phases",
+    row(field("Tables, as JSON", jsonInput("/tables", system.tables), "wide")),
+    row(field("Phases, as JSON, in place of a horizon", jsonInput("/phases", system.phases), "wide")));
+  nested.open = Boolean(system.tables || system.phases);
   for (const part of [implicit, rare]) part.open = part.querySelector(".row") !== null;
   return [
     row(field("Name", textInput("/name", { value: system.name, required: true }), "medium"),
@@ -167,6 +172,7 @@ export function systemFields(system) {
       horizonFields(system.horizon)),
     implicit,
     rare,
+    nested,
   ];
 }
 

@@ -97,6 +97,12 @@ def test_an_orbit_transfer_serves_as_a_guess_and_replays(daemon):
     assert replayed(daemon, TRANSFER, plan)["states"]["r"][-1] == pytest.approx(3, 1e-5)
 
 
+def test_the_manuals_ball_comes_to_rest(daemon):
+    manual = (ROOT / "docs/modelling.md").read_text().partition("## Phases")[2]
+    doc = json.loads(manual.partition("```json")[2].partition("```")[0])
+    assert solved(daemon, doc)["horizon"] == pytest.approx(1.9 * math.sqrt(2 / GRAVITY))
+
+
 def test_a_phase_may_shrink_away(daemon):
     doc = system({"x": {"initial": 0, "final": 1}, "v": {"initial": 0, "final": 0}}, {}, {"x": "v", "v": "a"},
                  *({"duration": {"guess": 1.5}, "parameters": {"a": a}} for a in (1, 0, -1)),
@@ -150,13 +156,15 @@ def test_a_phase_may_loosen_a_bound_or_fix_a_variable(daemon):
                      {"duration": 1, "bounds": {"u": {"min": -0.5, "max": -0.5}}}, {"duration": 2},
                      control={"min": -1, "max": 1})
     plan = solved(daemon, doc)
-    assert max(during(plan, 0, plan["controls"]["u"])) > 5 and max(map(abs, during(plan, 3, plan["controls"]["u"]))) <= 1
+    assert max(during(plan, 0, plan["controls"]["u"])) > 5
+    assert max(map(abs, during(plan, 3, plan["controls"]["u"]))) <= 1
     assert set(during(plan, 2, plan["controls"]["u"])) == {-0.5}
     assert max(map(abs, during(plan, 1, plan["controls"]["u"]))) < 1e-6
 
 
 def test_a_start_outside_the_first_phases_bounds_is_infeasible(daemon):
-    plan = daemon.post("/v1/plan", {"system": point_mass({"duration": 1, "bounds": {"x": {"min": 1}}}, {"duration": 1})})
+    doc = point_mass({"duration": 1, "bounds": {"x": {"min": 1}}}, {"duration": 1})
+    plan = daemon.post("/v1/plan", {"system": doc})
     assert plan["status"] == "infeasible" and "initial value of 'x'" in plan["reason"]
 
 
@@ -189,13 +197,15 @@ def test_grids_refine_within_the_phases_that_leave_them_open(daemon):
     plan = solved(daemon, doc, accuracy=1e-3)
     assert plan["cost"] == pytest.approx(2, 1e-3) and len(plan["time"]) < 400
     assert plan["time"].count(50) == 2 and plan["time"][-5:] == [100, 100.25, 100.5, 100.75, 101]
-    assert solved(daemon, doc | {"phases": doc["phases"][:2]}, steps=10)["time"] == [*range(0, 51, 10), *range(50, 101, 10)]
+    even = solved(daemon, doc | {"phases": doc["phases"][:2]}, steps=10)
+    assert even["time"] == [*range(0, 51, 10), *range(50, 101, 10)]
 
 
 @pytest.mark.parametrize("control", [{"max_rate": 15}, {"move_penalty": 0.3}], ids=str)
 @pytest.mark.parametrize("way", [{}, {"method": "hermite_simpson"}], ids=str)
 def test_phases_that_change_nothing_change_nothing(daemon, control, way):
-    split = point_mass({"duration": 1}, {"duration": 1, "jump": {"x": "x"}}, control=control, running_cost="u^2 + 99*(x - t)^2")
+    split = point_mass({"duration": 1}, {"duration": 1, "jump": {"x": "x"}}, control=control,
+                       running_cost="u^2 + 99*(x - t)^2")
     whole = {name: value for name, value in split.items() if name != "phases"} | {"horizon": 2}
     fields = {"steps": 20, "substeps": 2, "applied": {"u": 0}} | way
     plan, plain = solved(daemon, split, **fields), solved(daemon, whole, **fields)
@@ -204,7 +214,8 @@ def test_phases_that_change_nothing_change_nothing(daemon, control, way):
 
 
 def test_repeated_doses_reach_their_steady_cycle(daemon):
-    doc = system({"c": {"periodic": True, "min": 1}}, {}, {"c": "-0.1*c"}, *[{"duration": 12, "jump": {"c": "c + dose"}}] * 20,
+    doc = system({"c": {"periodic": True, "min": 1}}, {}, {"c": "-0.1*c"},
+                 *[{"duration": 12, "jump": {"c": "c + dose"}}] * 20,
                  parameters={"dose": {"min": 0, "guess": 1}}, terminal_cost="dose")
     plan = solved(daemon, doc)
     assert plan["parameters"]["dose"] == pytest.approx(math.exp(1.2) - 1, 1e-5)
@@ -242,7 +253,8 @@ def test_fixed_phases_serve_sampling_training_and_prediction(daemon):
     fit = daemon.result(daemon.submit({"type": "train", "system": doc, "dataset": dataset,
                                        "model": {"kind": "parametric", "fit": {"k": {}}}}))
     assert fit["parameters"]["k"] == pytest.approx(0.4, 1e-4)
-    prediction = daemon.result(daemon.submit({"type": "predict", "system": doc, "dataset": dataset, "model": fit["model"]}))
+    prediction = daemon.result(daemon.submit({"type": "predict", "system": doc, "dataset": dataset,
+                                              "model": fit["model"]}))
     assert prediction["rmse"]["x"] < 1e-4
 
 
@@ -279,6 +291,7 @@ def test_a_mistake_in_a_phase_is_refused_at_its_field(daemon, phase, pointer, wo
     ("simulate", {"system": drain({"duration": 1, "jump": {"x": "log(-x)"}})}, "", "jump that ends the phase 'p0'"),
     ("controllers", {"system": THERE_AND_BACK}, "/system", "phases"),
     ("controllers", {"system": KICKED}, "/system/phases/0/jump", "only a plan or a simulation"),
-    ("jobs", {"type": "sample", "system": point_mass({"duration": 1, "bounds": {"u": {"max": 0}}})}, "/system", "bounds")])
+    ("jobs", {"type": "sample", "system": point_mass({"duration": 1, "bounds": {"u": {"max": 0}}})},
+     "/system", "bounds")])
 def test_what_cannot_be_honoured_is_refused(daemon, path, body, pointer, words):
     daemon.request("POST", "/v1/" + path, body).assert_problem(422, words, pointer)

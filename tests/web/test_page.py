@@ -185,6 +185,18 @@ def test_the_editor_keeps_every_field_of_a_file(page: Page, daemon: Daemon) -> N
     assert daemon.get("/v1/systems/complete")["horizon"] == 4
 
 
+def test_the_editor_keeps_tables_and_phases(page: Page, daemon: Daemon) -> None:
+    system = {"name": "staged", "states": [{"name": "x", "initial": 0}], "dynamics": {"x": "rate(t)"},
+              "tables": {"rate": {"axes": [[0, 1]], "values": [1, 2]}}, "running_cost": "x^2",
+              "phases": [{"name": "a", "duration": 1, "jump": {"x": "0"}}, {"name": "b", "duration": 2}]}
+    page.open(daemon, "system")
+    page.give_file("system.json", json.dumps(system | {"running_cost": "x^"}).encode())
+    page.see("the text ends", ".problem")
+    page.type("Running cost", "x^2" + Keys.ENTER)
+    page.see("Saved")
+    assert daemon.get("/v1/systems/staged").items() >= system.items()
+
+
 def test_from_a_dropped_file_to_a_plan_with_its_model(page: Page, daemon: Daemon) -> None:
     page.open(daemon, "learn", "decay")
     page.drop_file("log.csv", decay_log("# from the rig\nSeconds,U,Level [m]"))
