@@ -1,6 +1,7 @@
 """The gallery's heat pump, which is on or off, against HiGHS on the same mixed-integer program."""
 import json
 import time
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def heat_pump(report: Report) -> None:
     with Daemon() as daemon:
         for dwell, best in OPTIMA.items():
             system["controls"][0]["min_dwell"] = dwell * STEP
-            plan = min((daemon.plan(**REQUEST | {"system": system}) for _ in range(5)), key=lambda p: p["solve_ms"])
+            plan = min((daemon.plan(**REQUEST | {"system": system}) for _ in range(5)), key=itemgetter("solve_ms"))
             cost, bound, seconds = solve_with_highs(dwell)
             costs = (f"{value:.3f}" for value in (best, plan["cost"], plan["lower_bound"]))
             report.row(f"{dwell * STEP:g}", *costs, plan["solve_ms"], f"{cost:.3f}", f"{bound:.3f}", 1e3 * seconds)

@@ -2,8 +2,8 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "integer/frontier.h"
 #include "integer/merit.h"
-#include "integer/pool.h"
 
 /* In costs of a whole plan: the price of a violation where no cost makes up for any. */
 static const double PROHIBITIVE = 1e6;
@@ -20,8 +20,8 @@ typedef struct {
     BeamOptions options;
     bool strict;
     int size; /* states and controls */
-    Pool pool;
-    double **own; /* the pool's rows after those */
+    Frontier frontier;
+    double **own; /* the frontier's rows after those */
     int label_count;
     double *least_cells;
     Random random;
@@ -37,8 +37,9 @@ static Beam create(Arena *arena, const Shooting *shooting, int width) {
     Beam beam = {shooting, program, .size = program->states + program->controls};
     for (int i = 0; i < system->spec.control_count; i++)
         beam.label_count += system->spec.controls[i].min_dwell > 0 ? 2 : 0;
-    beam.pool = pool_create(arena, beam.size + LABELS + beam.label_count, width * choices_branching(system));
-    beam.own = beam.pool.rows + beam.size;
+    beam.frontier =
+        frontier_create(arena, beam.size + LABELS + beam.label_count, width * choices_branching(system));
+    beam.own = beam.frontier.rows + beam.size;
     beam.least_cells = RESERVE(arena, double, program->states);
     for (int i = 0; i < program->states; i++)
         beam.least_cells[i] = MERIT_SLACK * *program_row(program, program->scale, i);
@@ -66,9 +67,9 @@ static int node_after(const Beam *beam, int node, double wait, double dwell) {
 
 static void start(Beam *beam, const Held *held) {
     const SystemSpec *spec = &beam->shooting->scenario->system->spec;
-    beam->pool.count = 1;
+    beam->frontier.count = 1;
     for (int i = 0; i < beam->program->states; i++)
-        *beam->pool.rows[i] = *program_row(beam->program, beam->guide->w, i);
+        *beam->frontier.rows[i] = *program_row(beam->program, beam->guide->w, i);
     Rows labels = beam->own + LABELS;
     for (int i = 0; i < spec->control_count; i++) {
         const Variable *control = &spec->controls[i];
@@ -86,12 +87,12 @@ static void start(Beam *beam, const Held *held) {
 /* Points the inputs at the plans from lane `first` on, and returns how many of them fit a tile. */
 static int take_tile(const Beam *beam, int first) {
     for (int i = 0; i < beam->size; i++)
-        beam->inputs[i] = beam->pool.rows[i] + first;
-    return min_int(TILE, beam->pool.count - first);
+        beam->inputs[i] = beam->frontier.rows[i] + first;
+    return min_int(TILE, beam->frontier.count - first);
 }
 
 static void add_scores(const Beam *beam, int node, int first_place, int end_place) {
-    for (int first = 0; first < beam->pool.count; first += TILE) {
+    for (int first = 0; first < beam->frontier.count; first += TILE) {
         const int lanes = take_tile(beam, first);
         for (int place = first_place; place < end_place; place++)
             guide_score(beam->guide, node, place, beam->inputs, beam->own[SCORE] + first, lanes);
@@ -99,15 +100,15 @@ static void add_scores(const Beam *beam, int node, int first_place, int end_plac
 }
 
 static int choose_all(const Beam *beam) {
-    for (int i = 0; i < beam->pool.count; i++)
-        beam->pool.chosen[i] = i;
-    return beam->pool.count;
+    for (int i = 0; i < beam->frontier.count; i++)
+        beam->frontier.chosen[i] = i;
+    return beam->frontier.count;
 }
 
 static void make_room(Beam *beam, int branches) {
-    const int room = beam->pool.capacity / branches;
-    if (beam->pool.count > room)
-        pool_keep_best(&beam->pool, choose_all(beam), room, beam->own[SCORE]);
+    const int room = beam->frontier.capacity / branches;
+    if (beam->frontier.count > room)
+        frontier_keep_best(&beam->frontier, choose_all(beam), room, beam->own[SCORE]);
 }
 
 /* Whether the step is the first in one of the phases of a dwell time. */
@@ -124,13 +125,13 @@ static bool may_switch(const Beam *beam, int node, const Variable *control) {
 /* Gives a plan one of a control's values. Bounds win over the dwell time, but that counts as a violation. */
 static void set_value(const Beam *beam, int node, int index, int value, Rows labels, int release, int lane) {
     const Variable *control = control_of(beam->shooting, index);
-    Rows controls = beam->pool.rows + beam->program->states;
+    Rows controls = beam->frontier.rows + beam->program->states;
     controls[index][lane] = control->values[value];
     for (int i = 0; i < weight_count(control); i++)
         controls[control->first_weight + i][lane] = value == i + 1;
     const int memory = beam->shooting->memory[index];
     if (node == 0 && memory && isnan(beam->shooting->scenario->applied[index]))
-        beam->pool.rows[memory][lane] = control->values[value];
+        beam->frontier.rows[memory][lane] = control->values[value];
     if (!labels)
         return;
     if (labels[0][lane] != value && labels[0][lane] != ANY_VALUE) {
@@ -163,27 +164,27 @@ static void branch(Beam *beam, int node, int index, Rows labels) {
     const Variable *control = control_of(beam->shooting, index);
     const ValueRange allowed = allowed_values(beam, node, index),
                      range = tried_values(beam, node, index, allowed);
-    Pool *pool = &beam->pool;
+    Frontier *frontier = &beam->frontier;
     make_room(beam, range.end - range.first);
     const int release = node_after(beam, node, control->min_dwell, control->min_dwell);
     const bool closed = labels && !may_switch(beam, node, control);
-    int count = 0, *values = pool->chosen + pool->capacity;
-    for (int lane = 0; lane < pool->count; lane++) {
+    int count = 0, *values = frontier->chosen + frontier->capacity;
+    for (int lane = 0; lane < frontier->count; lane++) {
         const int now = labels && (closed || labels[1][lane] > node) ? (int)labels[0][lane] : ANY_VALUE;
         const bool kept = now >= allowed.first && now < allowed.end;
         for (int value = kept ? now : range.first; value < (kept ? now + 1 : range.end); value++) {
-            pool->chosen[count] = lane;
+            frontier->chosen[count] = lane;
             values[count++] = value;
         }
     }
-    pool_gather(pool, count);
+    frontier_gather(frontier, count);
     for (int lane = 0; lane < count; lane++)
         set_value(beam, node, index, values[lane], labels, release, lane);
 }
 
 static void copy_solution(const Beam *beam, int node, int first_place, int end_place) {
     for (const int *row = beam->guide->order + first_place; row < beam->guide->order + end_place; row++)
-        row_fill(beam->pool.rows[*row], beam->pool.count,
+        row_fill(beam->frontier.rows[*row], beam->frontier.count,
                  program_row(beam->program, beam->guide->w, *row)[node]);
 }
 
@@ -238,7 +239,7 @@ static void run_term(const Beam *beam, int t, int node, int first, int lanes) {
 
 static void spread_data(const Beam *beam, int node) {
     for (int i = 0; i < beam->shooting->data.count; i++)
-        row_fill(beam->inputs[beam->size + i], min_int(TILE, round_up(beam->pool.count, LANE_BLOCK)),
+        row_fill(beam->inputs[beam->size + i], min_int(TILE, round_up(beam->frontier.count, LANE_BLOCK)),
                  beam->shooting->data.items[i][node]);
 }
 
@@ -246,10 +247,10 @@ static void spread_data(const Beam *beam, int node) {
  * plan gets a twin, in the lanes from the returned one on, whose continuous controls stray at random. */
 static int add_twins(Beam *beam) {
     make_room(beam, 2);
-    const int count = beam->pool.count;
+    const int count = beam->frontier.count;
     for (int i = 0; i < 2 * count; i++)
-        beam->pool.chosen[i] = i % count;
-    pool_gather(&beam->pool, 2 * count);
+        beam->frontier.chosen[i] = i % count;
+    frontier_gather(&beam->frontier, 2 * count);
     return count;
 }
 
@@ -263,11 +264,11 @@ static void steer(Beam *beam, int node, int place, int first_twin, int lanes) {
 }
 
 static void advance(Beam *beam, int node) {
-    for (int lane = 0; lane < beam->pool.count; lane++)
+    for (int lane = 0; lane < beam->frontier.count; lane++)
         beam->own[PARENT][lane] = lane;
     const int continuous = choose_values(beam, node), twins = continuous < beam->size ? add_twins(beam) : 0;
     spread_data(beam, node);
-    for (int first = 0; first < beam->pool.count; first += TILE) {
+    for (int first = 0; first < beam->frontier.count; first += TILE) {
         const int lanes = take_tile(beam, first);
         for (int place = continuous; place < beam->size; place++)
             steer(beam, node, place, twins - first, lanes);
@@ -277,7 +278,7 @@ static void advance(Beam *beam, int node) {
 }
 
 static void score_so_far(const Beam *beam) {
-    for (int lane = 0; lane < beam->pool.count; lane++)
+    for (int lane = 0; lane < beam->frontier.count; lane++)
         beam->own[SCORE][lane] = beam->own[COST][lane] + beam->options.price * beam->own[VIOLATION][lane];
 }
 
@@ -286,15 +287,15 @@ static int choose_viable(const Beam *beam) {
     const double *scores = beam->own[SCORE], *violations = beam->own[VIOLATION];
     double least = INFINITY;
     int sound = 0, count = 0;
-    for (int lane = 0; lane < beam->pool.count; lane++)
+    for (int lane = 0; lane < beam->frontier.count; lane++)
         if (isfinite(scores[lane]))
             least = lesser(violations[lane], least);
-    for (int lane = 0; lane < beam->pool.count; lane++)
+    for (int lane = 0; lane < beam->frontier.count; lane++)
         sound += violations[lane] == least;
     const double most = beam->strict && 4 * sound >= beam->options.width ? least : INFINITY;
-    for (int lane = 0; lane < beam->pool.count; lane++)
+    for (int lane = 0; lane < beam->frontier.count; lane++)
         if (isfinite(scores[lane]) && violations[lane] <= most)
-            beam->pool.chosen[count++] = lane;
+            beam->frontier.chosen[count++] = lane;
     return count;
 }
 
@@ -302,10 +303,10 @@ static void thin(Beam *beam, int node) {
     score_so_far(beam);
     add_scores(beam, node, 0, beam->program->states);
     const int count = choose_viable(beam), width = beam->options.width;
-    const Likeness likeness = {beam->pool.rows, beam->least_cells, beam->program->states, beam->own + LABELS,
-                               beam->label_count};
-    pool_thin(&beam->pool, count, width + (int)(beam->options.merging * max_int(count - width, 0)), width,
-              likeness, beam->own[SCORE]);
+    const Likeness likeness = {beam->frontier.rows, beam->least_cells, beam->program->states,
+                               beam->own + LABELS, beam->label_count};
+    frontier_thin(&beam->frontier, count, width + (int)(beam->options.merging * max_int(count - width, 0)),
+                  width, likeness, beam->own[SCORE]);
 }
 
 static double *history_row(const Beam *beam, int node, int row) {
@@ -314,18 +315,18 @@ static double *history_row(const Beam *beam, int node, int row) {
 
 static void record(const Beam *beam, int node) {
     for (int i = 0; i < beam->size; i++)
-        row_copy(history_row(beam, node, i), beam->pool.rows[i], (size_t)beam->pool.count);
-    for (int lane = 0; lane < beam->pool.count; lane++)
+        row_copy(history_row(beam, node, i), beam->frontier.rows[i], (size_t)beam->frontier.count);
+    for (int lane = 0; lane < beam->frontier.count; lane++)
         beam->parents[(size_t)node * beam->options.width + lane] = (int)beam->own[PARENT][lane];
 }
 
 /* Leaves only the best of the plans that have come through the last step. */
 static void finish(Beam *beam) {
     spread_data(beam, beam->program->stages);
-    for (int first = 0; first < beam->pool.count; first += TILE)
+    for (int first = 0; first < beam->frontier.count; first += TILE)
         run_term(beam, TERM_END, beam->program->stages, first, take_tile(beam, first));
     score_so_far(beam);
-    pool_keep_best(&beam->pool, choose_viable(beam), 1, beam->own[SCORE]);
+    frontier_keep_best(&beam->frontier, choose_viable(beam), 1, beam->own[SCORE]);
 }
 
 static void trace_back(const Beam *beam, double *w) {
@@ -354,7 +355,7 @@ bool beam_search(Arena *arena, const Shooting *shooting, const Guide *guide, con
     beam.strict = options.price == INFINITY;
     beam.options.price = (beam.strict ? PROHIBITIVE : options.price) * guide->stage_cost * stages;
     start(&beam, held);
-    for (int k = 0; k < stages && beam.pool.count > 0; k++) {
+    for (int k = 0; k < stages && beam.frontier.count > 0; k++) {
         advance(&beam, k);
         if (k + 1 < stages)
             thin(&beam, k + 1);
@@ -362,8 +363,8 @@ bool beam_search(Arena *arena, const Shooting *shooting, const Guide *guide, con
             finish(&beam);
         record(&beam, k);
     }
-    if (beam.pool.count > 0)
+    if (beam.frontier.count > 0)
         trace_back(&beam, w);
     arena_rewind(arena, mark);
-    return beam.pool.count > 0;
+    return beam.frontier.count > 0;
 }

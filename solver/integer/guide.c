@@ -18,7 +18,8 @@ Guide guide_create(Arena *arena, const Shooting *shooting, const Nlp *nlp, const
                          .places = RESERVE(arena, int, size),
                          .factors = RESERVE(arena, double, (numbers * size)),
                          .slopes = RESERVE(arena, double, numbers),
-                         .scratch = RESERVE(arena, double, 2 * size * size)};
+                         .barriers = RESERVE(arena, double, numbers),
+                         .scratch = RESERVE(arena, double, size)};
     for (int i = 0; i < size; i++)
         guide.places[order[i]] = i;
     return guide;
@@ -120,7 +121,8 @@ void guide_fit(Guide *guide, const NlpPoint *point, double barrier) {
         row_clear(matrix, (size_t)size * size);
         for (int i = 0; i < used; i++) {
             const int at = guide->order[i] * program->stride + k;
-            matrix[i * size + i] = limit_curvature(nlp, at, point->w[at], barrier);
+            matrix[i * size + i] = guide->barriers[(size_t)k * size + i] =
+                limit_curvature(nlp, at, point->w[at], barrier);
             guide->slopes[(size_t)k * size + i] = given_or(
                 i < program->states && k > 0 ? point->multipliers[at - 1] : nlp->lagrangian_gradient[at], 0);
         }
@@ -152,6 +154,15 @@ void guide_score(const Guide *guide, int node, int place, Rows variables, double
     VECTORIZE()
     for (int lane = 0; lane < lanes; lane++)
         scores[lane] += factor[place] / 2 * square(sums[lane]);
+    if (place < guide->nlp->program->states)
+        return;
+    /* A control's barrier stands for a choice that is still open. Left in, it would favour the nearest value.
+     */
+    const int row = guide->order[place];
+    const double barrier = guide->barriers[(size_t)node * guide->size + place],
+                 centre = solution_at(guide, node, row);
+    for (int lane = 0; lane < lanes; lane++)
+        scores[lane] -= barrier / 2 * square(variables[row][lane] - centre);
 }
 
 Interval guide_state_bounds(const Guide *guide, int state, int step) {

@@ -20,6 +20,7 @@ typedef struct {
     int *places;       /* the inverse of that */
     double *factors;   /* per node, size x size, with the pivots on the diagonal */
     double *slopes;    /* per node, `size` */
+    double *barriers;  /* likewise: the curvature that is due to the variable's own bounds */
     double *scratch;
 } Guide;
 

@@ -90,7 +90,7 @@ static Rounder create(Arena *arena, const Shooting *shooting) {
                      .residuals = NEW(arena, double, program->constraint_count),
                      .continuous = has_continuous_choice(shooting),
                      .trial.point = nlp_point_create(arena, program, NULL),
-                     .best = {nlp_point_create(arena, program, NULL), {.status = NLP_STALLED}},
+                     .best = {nlp_point_create(arena, program, NULL), .outcome.status = NLP_STALLED},
                      .merit = {INFINITY, INFINITY}};
 }
 

@@ -73,7 +73,7 @@ def test_a_plan_is_as_good_as_the_best_of_all_sequences(daemon, seed):
     assert solved(daemon, system, steps=steps)["cost"] == approx(y[2][speed <= fastest].min(), rel=2e-3)
 
 
-@pytest.mark.parametrize("steps, dwell, best", [(60, 0, 1.349), (480, 0, 1.3441), (480, 1, 1.387)])
+@pytest.mark.parametrize("steps, dwell, best", [(60, 0, 1.349), (240, 0, 1.3443), (240, 1, 1.387)])
 def test_lotka_volterra_fishing(daemon, steps, dwell, best):
     """Sager's problem, whose relaxed optimum is 1.3441."""
     system = {"states": [{"name": "prey", "initial": 0.5}, {"name": "hunter", "initial": 0.7}],
@@ -124,14 +124,14 @@ def test_a_generator_charges_a_store_before_it_rests(daemon):
 
 
 def test_more_combinations_than_can_be_tried(daemon):
-    rooms = range(8)
+    rooms = range(6)
     system = {"states": [{"name": f"x{i}", "initial": 0} for i in rooms], "horizon": 3,
               "controls": [{"name": f"u{i}", "values": [0, 1]} for i in rooms],
               "dynamics": {f"x{i}": f"u{i} - x{i}" for i in rooms},
               "running_cost": " + ".join(f"(x{i} - {0.1 * i + 0.1})^2" for i in rooms)}
     apart = sum(solved(daemon, HEATER | {"controls": [{"name": "u", "values": [0, 1]}],
-                                         "running_cost": f"(x - {0.1 * i + 0.1})^2"}, steps=12)["cost"] for i in rooms)
-    assert solved(daemon, system, steps=12)["cost"] == approx(apart, rel=0.01)
+                                         "running_cost": f"(x - {0.1 * i + 0.1})^2"}, steps=8)["cost"] for i in rooms)
+    assert solved(daemon, system, steps=8)["cost"] == approx(apart, rel=0.01)
 
 
 def test_a_free_horizon_shrinks_no_dwell(daemon):

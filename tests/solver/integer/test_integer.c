@@ -1,6 +1,6 @@
 /* The parts of the search for a sequence. tests/api/test_values.py holds whole plans to brute force. */
 #include "integer/convexify.h"
-#include "integer/pool.h"
+#include "integer/frontier.h"
 #include "integer/values.h"
 #include "model/compile.h"
 #include "mpc/controller.h"
@@ -48,19 +48,19 @@ static void a_control_that_enters_linearly_needs_no_weights(void **state) {
     assert_ptr_equal(convexify(*state, &source, true).system, source.system);
 }
 
-static void a_pool_keeps_what_sorting_would(void **state) {
+static void a_frontier_keeps_what_sorting_would(void **state) {
     Random random = {1};
     for (int round = 0; round < 300; round++) {
         const int count = 1 + round % 60, width = 1 + (int)random_uniform(&random, 0, 40);
-        Pool pool = pool_create(*state, 1, count);
+        Frontier frontier = frontier_create(*state, 1, count);
         for (int i = 0; i < count; i++)
-            pool.rows[0][pool.chosen[i] = i] = floor(random_uniform(&random, 0, 1 + round % 37));
-        double *sorted = COPY(*state, double, pool.rows[0], count);
+            frontier.rows[0][frontier.chosen[i] = i] = floor(random_uniform(&random, 0, 1 + round % 37));
+        double *sorted = COPY(*state, double, frontier.rows[0], count);
         qsort(sorted, (size_t)count, sizeof *sorted, compare_doubles);
-        pool_keep_best(&pool, count, width, pool.rows[0]);
-        qsort(pool.rows[0], (size_t)pool.count, sizeof *sorted, compare_doubles);
-        assert_int_equal(pool.count, min_int(count, width));
-        assert_memory_equal(pool.rows[0], sorted, (size_t)pool.count * sizeof *sorted);
+        frontier_keep_best(&frontier, count, width, frontier.rows[0]);
+        qsort(frontier.rows[0], (size_t)frontier.count, sizeof *sorted, compare_doubles);
+        assert_int_equal(frontier.count, min_int(count, width));
+        assert_memory_equal(frontier.rows[0], sorted, (size_t)frontier.count * sizeof *sorted);
     }
 }
 
@@ -105,7 +105,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(the_relaxation_is_the_mean_over_the_values),
         ARENA_TEST(a_control_that_enters_linearly_needs_no_weights),
-        ARENA_TEST(a_pool_keeps_what_sorting_would),
+        ARENA_TEST(a_frontier_keeps_what_sorting_would),
         ARENA_TEST(rounding_a_series_keeps_its_mean),
         ARENA_TEST(steps_stay_within_what_was_set_aside),
     };

@@ -13,15 +13,16 @@ typedef struct {
 
     double resolution; /* cells across the spread of a state; it is carried from stage to stage */
     uint64_t *keys;    /* per lane */
+    double *ranks;     /* likewise */
     int *table;        /* open addressing, from a key to a place in `chosen` */
-} Pool;
+} Frontier;
 
-Pool pool_create(Arena *arena, int rows, int capacity);
+Frontier frontier_create(Arena *arena, int rows, int capacity);
 
 /* Replaces the plans by those in the first so many lanes of `chosen`, which may repeat. */
-void pool_gather(Pool *pool, int count);
+void frontier_gather(Frontier *frontier, int count);
 /* Of the first `count` that are chosen, keeps at most `width` with the least scores. */
-void pool_keep_best(Pool *pool, int count, int width, const double *scores);
+void frontier_keep_best(Frontier *frontier, int count, int width, const double *scores);
 
 /* What tells plans apart. Those that are alike have much the same future, so only the best need go on. */
 typedef struct {
@@ -34,4 +35,5 @@ typedef struct {
 
 /* Of the first `count` that are chosen, keeps the best in each cell of a grid over the states, as dynamic
  * programming would, and then the best `width` of those. The grid is about as fine as leaves `cells`. */
-void pool_thin(Pool *pool, int count, int cells, int width, Likeness likeness, double *scores);
+void frontier_thin(Frontier *frontier, int count, int cells, int width, Likeness likeness,
+                   const double *scores);
