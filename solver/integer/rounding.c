@@ -166,7 +166,7 @@ static void stretch_time(const Rounder *rounder) {
     limit_time(rounder, rounder->stretch, rounder->stretch > 1 ? program->lower : program->upper);
 }
 
-/* Solves from the trial, with bounds that are narrowed for this solve alone. */
+/* Solves from the trial, with any bounds that are narrowed for this solve alone. */
 static bool solve_trial(Rounder *rounder, void (*narrow)(const Rounder *rounder)) {
     const Program *program = rounder->shooting->program;
     Search search = *rounder->search;
@@ -174,7 +174,8 @@ static bool solve_trial(Rounder *rounder, void (*narrow)(const Rounder *rounder)
     double *const changed[] = {program->lower, program->upper, program->scale}, *saved[COUNT_OF(changed)];
     for (int i = 0; i < COUNT_OF(changed); i++)
         saved[i] = COPY(search.arena, double, changed[i], program->variable_count);
-    narrow(rounder);
+    if (narrow)
+        narrow(rounder);
     search.fallbacks &= TRY_SMOOTHING;
     search.options.max_iterations =
         min_int(search.options.max_iterations, search.iterations + SOLVE_ITERATIONS);
@@ -243,6 +244,24 @@ static void redo_tails(Rounder *rounder) {
     }
 }
 
+/* Several controls share a beam's width. This gives each in turn the whole of it, while the others follow the
+ * best plan. */
+static void redo_controls(Rounder *rounder) {
+    const Shooting *shooting = rounder->shooting;
+    Sequence *sequence = rounder->sequence;
+    const Variable *first = values_find(shooting->scenario->system);
+    bool several = false;
+    for (int i = shooting->program->controls - 1;
+         i >= 0 && isfinite(rounder->merit.cost) && !is_done(rounder); i--) {
+        if (control_of(shooting, i)->value_count == 0 || (control_of(shooting, i) == first && !several))
+            continue;
+        several = true;
+        sequence_keep(sequence, shooting, rounder->best.point.w);
+        row_fill(sequence->controls + (size_t)i * sequence->steps, sequence->steps, NAN);
+        try_beam(rounder, &rounder->relaxed->point, PASSES[0], sequence);
+    }
+}
+
 static bool has_dwell(const Shooting *shooting) {
     bool found = false;
     for (int i = 0; i < shooting->program->controls; i++)
@@ -259,8 +278,25 @@ static void run_wider(void *context) {
         try_beam(rounder, &rounder->relaxed->point, PASSES[1], NULL);
 }
 
+/* A plan that beats the relaxation shows that to have been a local minimum, and is a start for a better one.
+ */
+static void relax_again(Rounder *rounder) {
+    const double bound = rounder->relaxed->outcome.cost;
+    if (rounder->merit.violation > 0 || rounder->merit.cost >= bound - CLOSE_ENOUGH * fabs(bound))
+        return;
+    nlp_point_copy(&rounder->best.point, &rounder->trial.point);
+    if (!solve_trial(rounder, NULL) || rounder->trial.outcome.cost >= bound)
+        return;
+    Candidate *better = COPY(rounder->search->arena, Candidate, &rounder->trial, 1);
+    better->point = nlp_point_create(rounder->search->arena, rounder->shooting->program, NULL);
+    nlp_point_copy(&rounder->trial.point, &better->point);
+    rounder->relaxed = better;
+    run_passes(rounder);
+}
+
 /* What only a plan has the time for. */
 static void persevere(Rounder *rounder) {
+    relax_again(rounder);
     for (int side = 0; side < 2 && has_free_time(rounder->shooting); side++)
         try_other_horizons(rounder, side == 0);
     rounder->width *= WIDENING;
@@ -268,11 +304,13 @@ static void persevere(Rounder *rounder) {
         footprint_attempt(rounder->search->arena, run_wider, rounder);
     rounder->width /= WIDENING;
     redo_tails(rounder);
+    redo_controls(rounder);
     /* A completed plan has costates of its own, which know what its sequence has left to the other choices.
      */
     for (int i = 0; i < MOST_REFITS && nlp_is_solved(rounder->best.outcome.status) && !is_done(rounder); i++)
         if (!try_beam(rounder, &rounder->best.point, PASSES[0], NULL))
             break;
+    relax_again(rounder);
 }
 
 RoundingResult rounding_find(Search *search, const Candidate *relaxed, Rounding rounding, double *w) {
@@ -291,6 +329,8 @@ RoundingResult rounding_find(Search *search, const Candidate *relaxed, Rounding 
     run_passes(&rounder);
     if (effort == EFFORT_PLAN)
         persevere(&rounder);
+    if (rounding.lower_bound)
+        *rounding.lower_bound = rounder.relaxed->outcome.cost;
     const bool found = isfinite(rounder.merit.cost);
     if (found) {
         row_copy(w, rounder.best.point.w, (size_t)rounder.best.point.variable_count);

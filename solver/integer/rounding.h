@@ -19,8 +19,9 @@ void rounding_narrow_bounds(const Shooting *shooting);
 
 typedef struct {
     RoundingEffort effort;
-    const Held *held;   /* per control */
-    Sequence *sequence; /* the last that was found, which is tried first and then replaced */
+    const Held *held;    /* per control */
+    Sequence *sequence;  /* the last that was found, which is tried first and then replaced */
+    double *lower_bound; /* gets the least cost of the relaxation that was found; may be NULL */
 } Rounding;
 
 /* Unless there is none, writes a plan into `w`, which has the length of the point's and may be that. The

@@ -184,7 +184,7 @@ bool solve_sequence(Replanner *replanner, const NlpPoint *relaxed, NlpOutcome ou
     nlp_point_copy(relaxed, &replanner->point);
     const RoundingResult result = rounding_find(
         &search, &(Candidate){*relaxed, outcome, .solver = SOLVER_RICCATI},
-        (Rounding){workspace_effort(replanner), replanner->receding->held, &replanner->sequence},
+        (Rounding){workspace_effort(replanner), replanner->receding->held, &replanner->sequence, NULL},
         replanner->point.w);
     replan->iterations += search.iterations;
     return result != ROUNDING_NONE;

@@ -182,9 +182,9 @@ static void round_controls(Planner *planner) {
     Held *held = NEW(planner->search.arena, Held, scenario->system->spec.control_count);
     for (int i = 0; i < scenario->system->spec.control_count; i++)
         held[i].value = values_snap(&scenario->system->spec.controls[i], scenario->applied[i]);
-    planner->lower_bound = best->outcome.cost;
     planner->unrounded =
-        rounding_find(&planner->search, best, (Rounding){EFFORT_PLAN, held, &planner->sequence},
+        rounding_find(&planner->search, best,
+                      (Rounding){EFFORT_PLAN, held, &planner->sequence, &planner->lower_bound},
                       best->point.w) != ROUNDING_KEPT;
     best->outcome.status = planner->unrounded ? NLP_INFEASIBLE : NLP_APPROXIMATE;
     best->point.warm = false;

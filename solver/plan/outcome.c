@@ -88,7 +88,7 @@ void outcome_read(const Planner *planner, Plan *plan) {
                    .integrator = planner->integrator,
                    .substeps = shooting->substeps,
                    .iterations = planner->search.iterations};
-    if (!planner->unrounded && plan->cost < plan->lower_bound) /* by the tolerances, or a local minimum */
+    if (!planner->unrounded && plan->cost < plan->lower_bound) /* by the tolerances */
         plan->lower_bound = plan->cost;
     for (int i = planner->request->scenario.system->first_setting; /* the weights are not the user's */
          i < scenario->system->first_setting && i < plan->check.margins.count; i++)

@@ -38,7 +38,7 @@ bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, c
     if (!solve(kept, request, monitor, plan))
         return false;
     int iterations = plan->iterations, left_out = 0;
-    double solve_ms = plan->solve_ms;
+    double solve_ms = plan->solve_ms, lower_bound = plan->lower_bound;
     for (int start = 1; start < request->starts && !monitor_stopped(monitor); start++) {
         StartAttempt attempt = {spare, *request, solve, .monitor = monitor};
         attempt.request.start = start;
@@ -48,6 +48,7 @@ bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, c
         }
         iterations += attempt.plan.iterations;
         solve_ms += attempt.plan.solve_ms;
+        lower_bound = attempt.cancelled ? lower_bound : fmin(attempt.plan.lower_bound, lower_bound);
         if (!attempt.cancelled && plan_beats(&attempt.plan, plan)) {
             *plan = attempt.plan;
             spare = kept;
@@ -57,6 +58,7 @@ bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, c
     }
     plan->iterations = iterations;
     plan->solve_ms = solve_ms;
+    plan->lower_bound = lower_bound;
     if (left_out > 0)
         *PUSH(arena, plan->warnings) =
             arena_printf(arena, "%d of the starts did not fit in the memory budget", left_out);

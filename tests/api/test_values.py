@@ -100,6 +100,14 @@ def test_the_bound_is_that_of_fast_switching(daemon):
         assert [margin["limit"] for margin in plan["margins"]] == ["u", "x"]
 
 
+def test_a_local_minimum_of_the_relaxation_is_no_bound(daemon):
+    """The search starts in a shallow well at -1.1, and the deep one at 2.2 is between two sequences."""
+    system = mass({"values": [-1, 1]}, dynamics={"x": "u", "v": "0"}, running_cost="0", horizon=4,
+                  terminal_cost="-exp(-4*(x + 1.1)^2) - 3*exp(-4*(x - 2.2)^2)")
+    plan = solved(daemon, system, steps=8, initial={"x": 0}, guess={"states": {"x": [0, -1]}, "controls": {"u": -0.25}})
+    assert (plan["cost"], plan["lower_bound"]) == approx((-3 * np.exp(-0.16), -3), rel=1e-5)
+
+
 def test_limits_hold_between_the_nodes(daemon):
     system = mass({"values": [0, 1]}, dynamics={"x": "v", "v": "4*(u - x) - v"}, running_cost="-x", horizon=10)
     request = {"steps": 10, "initial": {"x": 0}, "bounds": {"x": {"max": 1.25}}}
