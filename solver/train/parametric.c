@@ -196,10 +196,10 @@ static void sharpen(Arena *arena, Fitter *fitter, const Model *model, Learned le
         Schedule fine = schedule_for(fitter->flow->records, ATTEMPTS, best);
         fine.accuracy.max_substeps = MAX_SUBSTEPS;
         fine.shortest = best->window;
-        const bool radau = best->integration.integrator == INTEGRATOR_RADAU && substeps_may_use_radau(fitter);
-        best->integration = radau && fitter->integrator == INTEGRATOR_RADAU
+        /* Sticking is stiff, and more so at each stage. */
+        best->integration = substeps_may_use_radau(fitter)
                                 ? substeps_first_radau(MAX_SUBSTEPS)
-                                : integration_by_rk4(2 * best->substeps);
+                                : integration_by_rk4(min_int(4 * best->substeps, MAX_SUBSTEPS));
         if (!schedule_run(arena, fitter, fine, best))
             best->status = FIT_INACCURATE;
     }

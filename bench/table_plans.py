@@ -1,0 +1,89 @@
+"""A plan with tables against CasADi, and how the time depends on a table's size.
+
+Both take RK4 with the same substeps, and keep limits at the nodes. CasADi's own splines are not the natural ones, and
+keep it from SX, so it is given the same splines in two ways that SX can take, and the faster counts.
+"""
+import functools
+import math
+from typing import Any
+
+import casadi as ca
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+import peer
+from daemon import Daemon
+from problems import System, load_all
+from report import Report, times
+
+LEAD = 4
+SAME_COST = 1e-4
+MOST_SLOWING = 1.5  # of a solve, by a thousand times the knots
+
+
+def unit_splines(knots: Any) -> Any:
+    """The cubics' coefficients [power, cell, knot], for a value of 1 at each knot. The highest power is first."""
+    return CubicSpline(knots, np.eye(len(knots)), bc_type="natural").c
+
+
+def truncated_powers(knots: Any, x: Any) -> tuple[Any, Any]:
+    """A few functions of x, and the matrix that leads from the values to their coefficients."""
+    pieces = unit_splines(knots)
+    terms = [1, x - knots[0]] + [ca.fmax(x - knot, 0) ** 3 for knot in knots]
+    return ca.vertcat(*terms), np.vstack([pieces[3, 0], pieces[2, 0], np.diff(pieces[0], axis=0, prepend=0, append=0)])
+
+
+def by_powers(table: dict[str, Any], *point: Any) -> Any:
+    values = np.array(table["values"], float).reshape(len(table["axes"][0]), -1)
+    first, rows = truncated_powers(table["axes"][0], point[0])
+    second, columns = truncated_powers(table["axes"][1], point[1]) if point[1:] else (ca.DM(1), np.eye(1))
+    return first.T @ (ca.DM(rows @ values @ columns.T) @ second)
+
+
+def by_cells(table: dict[str, Any], *point: Any) -> Any:
+    """Comparisons pick the cell's polynomial, and have no derivatives to pay for. Valid within the ends."""
+    coefficients, picks, powers = np.array(table["values"], float), ca.DM(1), ca.DM(1)
+    for knots, x in zip(table["axes"], point):
+        coefficients = np.tensordot(coefficients, np.diff(unit_splines(knots), axis=1, prepend=0), (0, 2))
+        passed = ca.vertcat(1, *(x >= knot for knot in knots[1:-1]))
+        along = x - ca.dot(ca.DM(np.diff(knots[:-1], prepend=0)), passed)
+        picks, powers = ca.kron(picks, passed), ca.kron(powers, ca.vertcat(along ** 3, along ** 2, along, 1))
+    order = [*range(0, 2 * len(point), 2), *range(1, 2 * len(point), 2)]
+    return ca.dot(powers, ca.DM(coefficients.transpose(order).reshape(powers.shape[0], -1)) @ picks)
+
+
+def best_peer(system: System, substeps: int) -> peer.Timing:
+    """peer.Equations takes the tables among the parameters."""
+    horizon = system["horizon"] | {"guess": (system["horizon"]["min"] + system["horizon"]["max"]) / 2}
+    forms = [{name: functools.partial(form, table) for name, table in system["tables"].items()}
+             for form in (by_powers, by_cells)]
+    return min((peer.best(system | {"parameters": tables, "horizon": horizon}, substeps=substeps) for tables in forms),
+               key=lambda timing: timing.solve_ms)
+
+
+def hills(knots: int) -> System:
+    axis = np.linspace(0, 10, knots)
+    return {"states": [{"name": "x", "initial": 0, "final": 9}, {"name": "v", "initial": 0, "final": 0}],
+            "controls": [{"name": "u"}], "dynamics": {"x": "v", "v": "u - slope(x)"}, "running_cost": "u^2",
+            "tables": {"slope": {"axes": [axis.tolist()], "values": np.sin(axis).tolist()}}, "horizon": 10}
+
+
+def table_plans(report: Report) -> None:
+    climb = load_all()["supersonic_climb"]
+    with Daemon() as daemon:
+        report.table("Tables", "problem", "substeps", "cost", "round trip, ms", "best peer", "its cost", "its ms", "lead")
+        ours = daemon.fastest_plan(system=climb, steps=100, enforce="nodes")
+        theirs = best_peer(climb, ours["substeps"])
+        lead = theirs.solve_ms / ours["trip_ms"]
+        report.row("time to climb", ours["substeps"], f"{ours['cost']:.6g}", ours["trip_ms"], theirs.name,
+                   f"{theirs.cost:.6g}", theirs.solve_ms, times(lead))
+        report.target("time to climb: the peer's cost",
+                      ours["status"] == "optimal" and math.isclose(theirs.cost, ours["cost"], rel_tol=SAME_COST))
+        report.target(f"time to climb: {LEAD}x", lead >= LEAD)
+
+        report.table("The size of a table", "knots", "solve, ms", "round trip, ms")
+        plans = {knots: daemon.fastest_plan(system=hills(knots)) for knots in (10, 10000)}
+        for knots, plan in plans.items():
+            report.row(knots, plan["solve_ms"], plan["trip_ms"])
+        report.target("10,000 knots solve nearly as fast as ten",
+                      plans[10000]["solve_ms"] <= MOST_SLOWING * plans[10]["solve_ms"])
