@@ -1,7 +1,7 @@
 """A plan with tables against CasADi, and how the time depends on a table's size.
 
 Both take RK4 with the same substeps, and keep limits at the nodes. CasADi's own splines are not the natural ones, and
-keep it from SX, so it is given the same splines in two ways that SX can take, and the faster counts.
+keep it from SX, so it is given the same splines as truncated powers. Picking the cell by comparisons was no faster.
 """
 import functools
 import math
@@ -21,44 +21,25 @@ SAME_COST = 1e-4
 MOST_SLOWING = 1.5  # of a solve, by a thousand times the knots
 
 
-def unit_splines(knots: Any) -> Any:
-    """The cubics' coefficients [power, cell, knot], for a value of 1 at each knot. The highest power is first."""
-    return CubicSpline(knots, np.eye(len(knots)), bc_type="natural").c
-
-
 def truncated_powers(knots: Any, x: Any) -> tuple[Any, Any]:
     """A few functions of x, and the matrix that leads from the values to their coefficients."""
-    pieces = unit_splines(knots)
+    pieces = CubicSpline(knots, np.eye(len(knots)), bc_type="natural").c
     terms = [1, x - knots[0]] + [ca.fmax(x - knot, 0) ** 3 for knot in knots]
     return ca.vertcat(*terms), np.vstack([pieces[3, 0], pieces[2, 0], np.diff(pieces[0], axis=0, prepend=0, append=0)])
 
 
-def by_powers(table: dict[str, Any], *point: Any) -> Any:
+def spline(table: dict[str, Any], *point: Any) -> Any:
     values = np.array(table["values"], float).reshape(len(table["axes"][0]), -1)
     first, rows = truncated_powers(table["axes"][0], point[0])
     second, columns = truncated_powers(table["axes"][1], point[1]) if point[1:] else (ca.DM(1), np.eye(1))
     return first.T @ (ca.DM(rows @ values @ columns.T) @ second)
 
 
-def by_cells(table: dict[str, Any], *point: Any) -> Any:
-    """Comparisons pick the cell's polynomial, and have no derivatives to pay for. Valid within the ends."""
-    coefficients, picks, powers = np.array(table["values"], float), ca.DM(1), ca.DM(1)
-    for knots, x in zip(table["axes"], point):
-        coefficients = np.tensordot(coefficients, np.diff(unit_splines(knots), axis=1, prepend=0), (0, 2))
-        passed = ca.vertcat(1, *(x >= knot for knot in knots[1:-1]))
-        along = x - ca.dot(ca.DM(np.diff(knots[:-1], prepend=0)), passed)
-        picks, powers = ca.kron(picks, passed), ca.kron(powers, ca.vertcat(along ** 3, along ** 2, along, 1))
-    order = [*range(0, 2 * len(point), 2), *range(1, 2 * len(point), 2)]
-    return ca.dot(powers, ca.DM(coefficients.transpose(order).reshape(powers.shape[0], -1)) @ picks)
-
-
 def best_peer(system: System, substeps: int) -> peer.Timing:
     """peer.Equations takes the tables among the parameters."""
     horizon = system["horizon"] | {"guess": (system["horizon"]["min"] + system["horizon"]["max"]) / 2}
-    forms = [{name: functools.partial(form, table) for name, table in system["tables"].items()}
-             for form in (by_powers, by_cells)]
-    return min((peer.best(system | {"parameters": tables, "horizon": horizon}, substeps=substeps) for tables in forms),
-               key=lambda timing: timing.solve_ms)
+    tables = {name: functools.partial(spline, table) for name, table in system["tables"].items()}
+    return peer.best(system | {"parameters": tables, "horizon": horizon}, substeps=substeps)
 
 
 def hills(knots: int) -> System:
@@ -71,7 +52,8 @@ def hills(knots: int) -> System:
 def table_plans(report: Report) -> None:
     climb = load_all()["supersonic_climb"]
     with Daemon() as daemon:
-        report.table("Tables", "problem", "substeps", "cost", "round trip, ms", "best peer", "its cost", "its ms", "lead")
+        report.table("Tables", "problem", "substeps", "cost", "round trip, ms", "best peer", "its cost", "its ms",
+                     "lead")
         ours = daemon.fastest_plan(system=climb, steps=100, enforce="nodes")
         theirs = best_peer(climb, ours["substeps"])
         lead = theirs.solve_ms / ours["trip_ms"]

@@ -11,7 +11,8 @@ from samples import Json
 
 
 def system(starts: dict[str, float], dynamics: dict[str, str], **fields: Any) -> Json:
-    return {"states": [{"name": name, "initial": value} for name, value in starts.items()], "dynamics": dynamics} | fields
+    states = [{"name": name, "initial": value} for name, value in starts.items()]
+    return {"states": states, "dynamics": dynamics} | fields
 
 
 def mass(force: str, x: float = 0, v: float = 0, **fields: Any) -> Json:
@@ -34,7 +35,8 @@ STAIRS: Json = {"f": {"axes": [[0, 1, 3, 4]], "values": [1, 2, -1, 5], "interpol
     (mass("0.01*t - 0.4*sign(v)"), 0.01 * 10 ** 3 / 6),  # it breaks away at t = 40
     (mass("-2*sign(x - 1) - sign(v)"), 1),  # after infinitely many swings
     (mass("a", v=1, algebraic=[{"name": "a"}], equations=["a + a^3 == 0.375 - sign(v)"]), 1),
-    (system({"x": 0, "v": 1, "w": 0}, {"x": "v", "v": "0.1 - 0.5*sign(v - w)", "w": "0.5*sign(v - w) - 0.8*sign(w)"}), 1.25),
+    (system({"x": 0, "v": 1, "w": 0},
+            {"x": "v", "v": "0.1 - 0.5*sign(v - w)", "w": "0.5*sign(v - w) - 0.8*sign(w)"}), 1.25),
     (system({"x": 0, "v": 1, "f": 0.2}, {"x": "v", "v": "f - 0.7*sign(v)", "f": "1e6*(0.2 - f)"}), 1),
     (system({"x": 2, "y": 0}, {"x": "-y - x*sign(x^2 + y^2 - 1)", "y": "x - y*sign(x^2 + y^2 - 1)"}), math.cos(50)),
     (system({"x": 15}, {"x": "if(x < 20, 10, 0) - 0.1*x"}), 20),

@@ -14,6 +14,8 @@ from test_design import COAST, DOSE, MOTOR, SMOOTH, WAVE  # noqa: E402
 from test_phases import KICKED, ball  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
 from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
+from test_switches import BLOCK  # noqa: E402
+from test_tables import HILLS  # noqa: E402
 from test_values import GENERATOR, THRUSTERS  # noqa: E402
 
 CONTRACT = Daemon.contract
@@ -56,6 +58,11 @@ DESIGNS = [*({"type": "plan", "system": system, "steps": 4, "sensitivities": Tru
              for system in (WAVE, SMOOTH)),
            {"type": "train", "system": DOSE, "dataset": {"t": [0.5, 1, 2], "c": [3, 2, 1]},
             "model": {"kind": "parametric", "fit": {"V": {}}}}]
+STAIRS = HILLS | {"dynamics": {"x": "v + day(t)", "v": "if(0 < x < 2, u, map(x, t)) - held(v) - mod(line(x), 2)"},
+                  "constraints": ["-g <= clamp(v, -1, 1) <= 2"]}
+SWITCHED = [{"type": "plan", "system": system, "steps": 4} for system in (HILLS, BLOCK, STAIRS)] + [
+    {"type": "simulate", "system": STAIRS, "controls": {"u": 1}},
+    {"type": "closed_loop", "controller": {"system": BLOCK, "steps": 4}}]
 FULL_NETWORK = NETWORK | {
     "layers": [{"weights": [[1, 2], [3, -1]], "bias": [0, 1], "activation": "tanh"}, {"weights": [[1, 2]]}],
     "input_offset": [0, 1], "input_scale": [1, 2], "output_offset": [0], "output_scale": [2], "asinh_scale": [1],
@@ -90,6 +97,7 @@ def requests():
                           "terminal_cost": "gap^2", "terminal_constraints": ["abs(gap) <= 1"]}
     plans = [{"type": "plan", "system": system, "steps": 4} for system in (REGULATOR, discrete, *SYSTEMS)
              if len(json.dumps(system)) < LONGEST_SYSTEM]
+    yield from variations("/v1/jobs", SWITCHED)
     yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + STEPPED + DELAYS + PHASED + DESIGNS
                           + plans[1:])
     controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
