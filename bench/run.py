@@ -20,6 +20,7 @@ import simulation  # noqa: E402
 import speed  # noqa: E402
 import stiff_fits  # noqa: E402
 import stiff_plans  # noqa: E402
+import table_plans  # noqa: E402
 import thesis  # noqa: E402
 import training  # noqa: E402
 from report import Report  # noqa: E402
@@ -29,7 +30,7 @@ PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
-    stiff_plans.stiff_plans, algebraic.algebraic,
+    stiff_plans.stiff_plans, algebraic.algebraic, table_plans.table_plans,
     heat_pump.heat_pump, dead_time.dead_time,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,

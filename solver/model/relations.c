@@ -9,7 +9,7 @@ static Constraint compare(Graph *graph, const char *text, const Node *sides, Rel
 /* Returns how many constraints it wrote, or 0 with an error. */
 static int parse_one(const Scope *scope, const char *text, Constraint *parsed, Error *error) {
     Graph *graph = scope->graph;
-    Chain chain;
+    Comparisons chain;
     if (!parse_chain(scope, text, &chain, error))
         return 0;
     parsed[0] = compare(graph, text, chain.sides, chain.relation);

@@ -334,7 +334,7 @@ Node parse_relation(const Scope *scope, const char *text, Relation *relation, Er
     return parse_end(&parser, combine(&parser, OP_SUB, left, parse_sum(&parser)));
 }
 
-bool parse_chain(const Scope *scope, const char *text, Chain *chain, Error *error) {
+bool parse_chain(const Scope *scope, const char *text, Comparisons *chain, Error *error) {
     Parser parser = {scope, text, text, 0, error};
     Node *sides = chain->sides;
     sides[2] = NO_NODE;

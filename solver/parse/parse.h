@@ -35,9 +35,9 @@ typedef struct {
     Node sides[3]; /* the last is NO_NODE if there is one */
     Relation relation;
     const char *middle, *middle_end; /* where the second side is in the text, if there are two */
-} Chain;
+} Comparisons;
 
-bool parse_chain(const Scope *scope, const char *text, Chain *chain, Error *error);
+bool parse_chain(const Scope *scope, const char *text, Comparisons *chain, Error *error);
 
 bool parse_is_built_in(const char *function);
 /* Whether an expression could use this as a name. */

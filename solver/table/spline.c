@@ -11,22 +11,22 @@ typedef struct {
     int last;       /* knot */
     double *pivots; /* the reciprocals, of the elimination */
     double *unit;   /* that solution, or NULL */
-} Equations;
+} SplineEquations;
 
-static double cell_length(const Equations *equations, int i) {
+static double cell_length(const SplineEquations *equations, int i) {
     return equations->knots[i + 1] - equations->knots[i];
 }
 
 /* `m` has the right sides between its ends, and gets the solution. */
-static void substitute(const Equations *equations, double *m) {
+static void substitute(const SplineEquations *equations, double *m) {
     for (int i = 1; i < equations->last; i++)
         m[i] = (m[i] - cell_length(equations, i - 1) * m[i - 1]) * equations->pivots[i];
     for (int i = equations->last - 1; i > 0; i--)
         m[i] -= cell_length(equations, i) * equations->pivots[i] * m[i + 1];
 }
 
-static Equations eliminate(Arena *arena, const Axis *axis) {
-    Equations equations = {axis->knots, axis->count - 1, .pivots = NEW(arena, double, axis->count)};
+static SplineEquations eliminate(Arena *arena, const Axis *axis) {
+    SplineEquations equations = {axis->knots, axis->count - 1, .pivots = NEW(arena, double, axis->count)};
     for (int i = 1; i < equations.last; i++) {
         const double before = cell_length(&equations, i - 1), after = cell_length(&equations, i);
         equations.pivots[i] = 1 / (2 * (before + after) - before * (before * equations.pivots[i - 1]));
@@ -40,13 +40,13 @@ static Equations eliminate(Arena *arena, const Axis *axis) {
 }
 
 /* The left side of the equation at the knot where the periods meet. */
-static double at_seam(const Equations *equations, const double *m) {
+static double at_seam(const SplineEquations *equations, const double *m) {
     const double before = cell_length(equations, equations->last - 1), after = cell_length(equations, 0);
     return before * m[equations->last - 1] + 2 * (before + after) * m[0] + after * m[1];
 }
 
 /* For one line of values, which lie `stride` apart. */
-static void solve(const Equations *equations, const double *values, size_t stride, double *m) {
+static void solve(const SplineEquations *equations, const double *values, size_t stride, double *m) {
     const double first = (values[stride] - values[0]) / cell_length(equations, 0);
     double slope = first;
     m[0] = m[equations->last] = 0;
@@ -67,7 +67,7 @@ static void solve(const Equations *equations, const double *values, size_t strid
 static void fit_axis(Arena *arena, const LookupTable *table, int a, double *coefficients) {
     const ArenaMark mark = arena_mark(arena);
     const Axis *axis = &table->axes[a];
-    const Equations equations = eliminate(arena, axis);
+    const SplineEquations equations = eliminate(arena, axis);
     double *m = RESERVE(arena, double, axis->count);
     const int per_point = 1 << table->dimensions, bit = 1 << a;
     for (int block = 0; block < table->size; block += axis->count * axis->stride)
