@@ -10,6 +10,7 @@ import casadi  # noqa: E402
 import algebraic  # noqa: E402
 import c_clients  # noqa: E402
 import dead_time  # noqa: E402
+import design_plans  # noqa: E402
 import heat_pump  # noqa: E402
 import imitation  # noqa: E402
 import methods  # noqa: E402
@@ -31,7 +32,7 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
     stiff_plans.stiff_plans, algebraic.algebraic, table_plans.table_plans,
-    heat_pump.heat_pump, dead_time.dead_time,
+    heat_pump.heat_pump, dead_time.dead_time, design_plans.design_plans,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
