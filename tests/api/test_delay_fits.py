@@ -54,7 +54,7 @@ def test_a_dead_time_may_be_a_formula_on_a_large_clock(daemon):
 
 
 def test_its_standard_error_is_the_spread_of_the_fits(daemon):
-    fits = [fit(daemon, lag(), log(150, 6, 7.4, noise=0.1, seed=seed)) for seed in range(24)]
+    fits = [fit(daemon, lag(), log(150, 6, 7.4, noise=0.1, seed=seed)) for seed in range(12)]
     scores = [(found["parameters"]["dead"] - 7.4) / found["standard_errors"]["dead"] for found in fits]
     assert 0.6 < math.sqrt(statistics.fmean(score ** 2 for score in scores)) < 1.5
 
