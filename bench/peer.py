@@ -69,7 +69,7 @@ class Equations:
 
     def step(self, substeps: int) -> Any:
         """From (x, u, t, h) to the next state and the cost on the way."""
-        symbol = ca.MX if "model" in self.system else ca.SX
+        symbol = ca.MX if "model" in self.system or self.system.get("called") else ca.SX
         x, u, t, h = map(symbol.sym, "xuth", (len(self.states), len(self.controls), 1, 1))
         end, cost = x, 0
         if self.system.get("time") == "discrete":

@@ -36,10 +36,13 @@ def spline(table: dict[str, Any], *point: Any) -> Any:
 
 
 def best_peer(system: System, substeps: int) -> peer.Timing:
-    """peer.Equations takes the tables among the parameters."""
+    """peer.Equations takes the tables among the parameters. Compiled steps call the rates: written out at each stage,
+    they take many minutes to compile."""
     horizon = system["horizon"] | {"guess": (system["horizon"]["min"] + system["horizon"]["max"]) / 2}
     tables = {name: functools.partial(spline, table) for name, table in system["tables"].items()}
-    return peer.best(system | {"parameters": tables, "horizon": horizon}, substeps=substeps)
+    timings = [peer.measure(system | {"parameters": tables, "horizon": horizon, "called": True}, solver, True,
+                            substeps=substeps) for solver in ("fatrop", "ipopt")]
+    return min((timing for timing in timings if timing.converged), key=lambda timing: timing.solve_ms)
 
 
 def hills(knots: int) -> System:
