@@ -1,5 +1,6 @@
 #include "plan/switched.h"
 
+#include "integer/values.h"
 #include "kinks/kinks.h"
 #include "kinks/switching.h"
 #include "plan/planner.h"
@@ -15,7 +16,7 @@ typedef struct {
  * times a crossing to about 1e-4 of the horizon; the work grows as that shrinks. */
 static const Level LEVELS[] = {
     {4e-2, 0.5, 0.5}, {2e-2, 0.4, 0.1}, {8e-3, 0.3, 1.5e-2}, {2e-3, 0.2, 2e-3}, {5e-4, 0.1, 2e-4}};
-enum { LAST_LEVEL = COUNT_OF(LEVELS) - 1, MOST_SAMPLES = 100 };
+enum { MOST_SAMPLES = 100 };
 
 static void guessed_point(const Scenario *scenario, const PlanSeries *guess, double fraction, double *point) {
     const System *system = scenario->system;
@@ -61,45 +62,63 @@ static bool has_jumps(Arena *arena, const PlanRequest *request) {
     return system_may_jump(arena, request->scenario.system, scenario_stretches(&request->scenario));
 }
 
-PlanRequest switched_request(Arena *arena, const PlanRequest *request) {
-    return has_jumps(arena, request) ? blend(arena, request, LEVELS[LAST_LEVEL]) : *request;
+/* The search for a sequence of values runs every step many times, and is itself only good to a percent or so.
+ */
+static int last_level(const PlanRequest *request) {
+    return COUNT_OF(LEVELS) - (values_find(request->scenario.system) ? 3 : 1);
 }
 
-/* Only good enough for a guess. */
-static void roughen(PlanRequest *request) {
-    request->enforce = ENFORCE_NODES;
-    request->sensitivities = request->costates = false;
-    request->loss_gradient = (PlanSeries){0};
-    request->only_guesses = true;
+PlanRequest switched_request(Arena *arena, const PlanRequest *request) {
+    return has_jumps(arena, request) ? blend(arena, request, LEVELS[last_level(request)]) : *request;
+}
+
+/* Only good enough for a guess. It leaves an iteration for the last plan. */
+static PlanRequest roughened(Arena *arena, PlanRequest request) {
+    request.scenario = values_relaxed(arena, &request.scenario);
+    request.enforce = ENFORCE_NODES;
+    request.sensitivities = request.costates = false;
+    request.loss_gradient = (PlanSeries){0};
+    request.max_iterations -= request.max_iterations > 0;
+    request.only_guesses = true;
+    return request;
+}
+
+/* A guess that outlasts the plan's memory. */
+static PlanSeries keep_as_guess(Arena *arena, const System *system, Plan plan) {
+    Trajectory *path = &plan.trajectory;
+    path->time = COPY(arena, double, path->time, path->nodes);
+    path->states = COPY(arena, double, path->states, (size_t)path->nodes * system->spec.state_count);
+    plan.controls =
+        COPY(arena, double, plan.controls, (size_t)plan.control_points * system->spec.control_count);
+    return plan_as_guess(arena, system, &plan);
 }
 
 bool switched_solve(Arena *arena, const PlanRequest *request, StartSolve *rough, StartSolve *solve,
                     const Monitor *monitor, Plan *plan) {
     if (!has_jumps(arena, request))
         return starts_solve(arena, request, solve, monitor, plan);
-    PlanRequest next = *request, blended = blend(arena, &next, LEVELS[0]);
-    Arena *earlier = arena_create_child(arena), *later = arena_create_child(arena);
+    PlanRequest next = *request;
+    Arena *scratch = arena_create_child(arena);
     int iterations = 0;
     double solve_ms = 0;
-    for (int level = 0; level < LAST_LEVEL && blended.scenario.system->transition > 0; level++) {
-        roughen(&blended);
-        arena_rewind(later, (ArenaMark){0});
-        if (!starts_solve(later, &blended, rough, monitor, plan))
+    for (int level = 0; level < last_level(request) && next.max_iterations != 1 && !monitor_stopped(monitor);
+         level++) {
+        const PlanRequest wide = roughened(scratch, blend(scratch, &next, LEVELS[level]));
+        if (wide.scenario.system->transition == 0) /* the jumps are all of the kind that is rounded */
+            break;
+        if (!starts_solve(scratch, &wide, rough, monitor, plan))
             return false;
         iterations += plan->iterations;
         solve_ms += plan->solve_ms;
         if (request->max_iterations > 0)
             next.max_iterations = max_int(request->max_iterations - iterations, 1);
         if (plan_status_is_solved(plan->status)) {
-            next.guess = plan_as_guess(later, blended.scenario.system, plan);
+            next.guess = keep_as_guess(arena, wide.scenario.system, *plan);
             next.starts = 0;
-            Arena *spare = earlier;
-            earlier = later;
-            later = spare;
         }
-        blended = blend(arena, &next, LEVELS[level + 1]);
+        arena_rewind(scratch, (ArenaMark){0});
     }
-    arena_rewind(later, (ArenaMark){0});
+    const PlanRequest blended = blend(arena, &next, LEVELS[last_level(request)]);
     if (!starts_solve(arena, &blended, solve, monitor, plan))
         return false;
     plan->iterations += iterations;
