@@ -43,10 +43,6 @@ typedef struct {
     int hidden_count, ignored_count;
 } Records;
 
-/* `model`, which may be NULL, gives the inputs that have no column. Errors' paths are the request's. */
-bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
-                  Records *records, Error *error);
-
 /* Their events, for a value per setting. */
 Times records_events(Arena *arena, const Records *records, const double *settings);
 

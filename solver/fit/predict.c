@@ -5,6 +5,7 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "data/reading.h"
 #include "data/selection.h"
 #include "fit/free_run.h"
 #include "fit/schedule.h"

@@ -1,6 +1,7 @@
 #include "train/train.h"
 
 #include "base/numbers.h"
+#include "data/reading.h"
 #include "data/selection.h"
 #include "fit/schedule.h"
 #include "fit/uncertainty.h"

@@ -1,3 +1,4 @@
+#include "data/reading.h"
 #include "data/records.h"
 #include "learning.h"
 

@@ -1,4 +1,5 @@
 /* The errors' derivatives against central differences. */
+#include "data/reading.h"
 #include "fit/fit.h"
 #include "learning.h"
 #include "model/compile.h"

@@ -1,4 +1,5 @@
 /* What keeps a network's fit honest, and the optimizers that can make it. */
+#include "data/reading.h"
 #include "fit/common_start.h"
 #include "fit/noise.h"
 #include "learning.h"

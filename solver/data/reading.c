@@ -1,0 +1,233 @@
+#include "data/reading.h"
+
+#include <stdlib.h>
+
+#include "base/numbers.h"
+#include "data/columns.h"
+#include "data/logged_delays.h"
+#include "data/moments.h"
+
+/* A row of a table, and what it is sorted by. */
+typedef struct {
+    double key;
+    int row;
+} RowKey;
+
+typedef struct {
+    Records *records;
+    const double *settings;
+    int *sources; /* per channel: its state, or the number of states plus its output */
+} RecordsReader;
+
+static const Column *forcing_column(const ColumnMatch *match, const System *system, int symbol) {
+    const int first_input = system->first_setting + system->spec.parameter_count;
+    return symbol < first_input ? match->controls[symbol - system->first_control]
+                                : match->inputs[symbol - first_input];
+}
+
+static void choose_channels(Arena *arena, RecordsReader *reader, const DataSource *data,
+                            const ColumnMatch *matches) {
+    Records *records = reader->records;
+    const System *system = records->system;
+    const int states = system->spec.state_count, sources = states + system->spec.output_count;
+    reader->sources = NEW(arena, int, sources);
+    records->channels = NEW(arena, Channel, sources);
+    records->hidden = NEW(arena, const char *, states);
+    for (int source = 0; source < sources; source++) {
+        bool measured = false;
+        for (int i = 0; i < data->table_count && !measured; i++) {
+            const Column *column = matches[i].measured[source];
+            measured = column && moments_of(column->values, data->tables[i].rows, 1).count > 0;
+        }
+        const int output = source - states;
+        if (measured) {
+            reader->sources[records->channel_count] = source;
+            records->channels[records->channel_count++] =
+                output < 0
+                    ? (Channel){system->spec.states[source].name, graph_input(system->graph, source), source,
+                                1}
+                    : (Channel){system->spec.outputs[output].name, system->outputs[output], NOT_A_STATE, 1};
+        } else if (output < 0) {
+            records->hidden[records->hidden_count++] = system->spec.states[source].name;
+        }
+    }
+}
+
+static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
+    const System *system = records->system;
+    records->forcing_symbols = NEW(arena, int, system->symbol_count);
+    for (int symbol = system->first_control; symbol < system->time_symbol - system->delays.setting_count;
+         symbol++) {
+        const int setting = symbol - system->first_setting;
+        bool driven = setting < 0;
+        for (int i = 0; i < match_count && setting >= system->spec.parameter_count; i++)
+            driven |= forcing_column(&matches[i], system, symbol) != NULL;
+        if (driven)
+            records->forcing_symbols[records->forcing_count++] = symbol;
+    }
+    for (int i = 0; i < system->delays.count; i++)
+        records->forcing_symbols[records->forcing_count++] =
+            system->first_setting + system->delays.items[i].value;
+}
+
+static void list_ignored(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
+    LIST(const char *) all = {0};
+    for (const ColumnMatch *match = matches; match < matches + match_count; match++)
+        for (int i = 0; i < match->ignored_count; i++)
+            *PUSH(arena, all) = match->ignored[i];
+    const NameIndex index = names_index(arena, NAMES(all.items, all.count));
+    records->ignored = RESERVE(arena, const char *, all.count);
+    for (int i = 0; i < all.count; i++)
+        if (index_find(index, all.items[i]) == i)
+            records->ignored[records->ignored_count++] = all.items[i];
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const RowKey *a = left, *b = right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->row - b->row;
+}
+
+/* A table's rows by trajectory, in order of first appearance. The key is the trajectory's first row. */
+static RowKey *group_rows(Arena *arena, const Column *labels, int rows) {
+    RowKey *keys = RESERVE(arena, RowKey, rows);
+    for (int row = 0; row < rows; row++)
+        keys[row] = (RowKey){labels ? labels->values[row] : 0, row};
+    if (!labels)
+        return keys;
+    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
+    for (int i = 0, first = 0; i < rows; i++) {
+        if (labels->values[keys[i].row] != labels->values[keys[first].row])
+            first = i;
+        keys[i].key = keys[first].row;
+    }
+    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
+    return keys;
+}
+
+static bool check_filled(const Column *column, int rows, Error *error) {
+    for (int row = 0; column && row < rows; row++)
+        if (isnan(column->values[row]))
+            return error_set(error, ERROR_INVALID, "row %d has no value for '%.64s', which every row needs",
+                             row + 1, column->name);
+    return true;
+}
+
+static bool check_interval(const Records *records, const ColumnMatch *match, int row, Error *error) {
+    const double before = records->time[records->rows - 1], now = records->time[records->rows];
+    if (now < before)
+        return error_set(error, ERROR_INVALID,
+                         "time goes back from %.10g to %.10g at row %d; sort the rows%s", before, now,
+                         row + 1,
+                         match->trajectory ? " of each trajectory"
+                                           : ", or tell separate runs apart with a 'trajectory' column");
+    if (records->system->spec.discrete && now - before != rint(now - before))
+        return error_set(error, ERROR_INVALID,
+                         "a discrete system's time counts steps, but it goes from %.10g to %.10g at row %d; "
+                         "use whole numbers, or leave the time out to make each row a step",
+                         before, now, row + 1);
+    return true;
+}
+
+/* Appends a table's row to the latest run. An empty control or input holds its value. */
+static bool add_row(const RecordsReader *reader, const ColumnMatch *match, int row, Error *error) {
+    Records *records = reader->records;
+    const System *system = records->system;
+    Span *run = &records->runs[records->run_count - 1];
+    const int at = records->rows, earlier = at - run->first;
+    records->time[at] = match->time ? match->time->values[row] : earlier;
+    if (earlier > 0 && !check_interval(records, match, row, error))
+        return false;
+    double *forcing = records->forcing + (size_t)at * records->forcing_count;
+    for (int i = 0; i < records->forcing_count - system->delays.count; i++) {
+        const int symbol = records->forcing_symbols[i];
+        const Column *column = forcing_column(match, system, symbol);
+        forcing[i] =
+            column ? given_or(column->values[row], earlier > 0 ? forcing[i - records->forcing_count] : NAN)
+                   : reader->settings[symbol - system->first_setting];
+        if (column && isnan(forcing[i]))
+            return error_set(error, ERROR_INVALID,
+                             "row %d starts a trajectory, so it needs a value for '%.64s'; later empty cells "
+                             "hold the value before",
+                             row + 1, column->name);
+    }
+    for (int i = 0; i < records->channel_count; i++) {
+        const Column *column = match->measured[reader->sources[i]];
+        records->measured[(size_t)at * records->channel_count + i] = column ? column->values[row] : NAN;
+    }
+    run->end = ++records->rows;
+    return true;
+}
+
+/* Whether the latest row measures again, at the same time and differently, what the one before did. */
+static bool contradicts(const Records *records) {
+    const int row = records->rows - 1;
+    const double *now = records_measured(records, row), *before = records_measured(records, row - 1);
+    for (int i = 0; records->time[row] == records->time[row - 1] && i < records->channel_count; i++)
+        if (islessgreater(now[i], before[i]))
+            return true;
+    return false;
+}
+
+static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMatch *match, int rows,
+                      Error *error) {
+    Records *records = reader->records;
+    if (rows == 0)
+        return error_set(error, ERROR_INVALID, "the data set has no rows");
+    if (!check_filled(match->time, rows, error) || !check_filled(match->trajectory, rows, error))
+        return false;
+    const RowKey *keys = group_rows(arena, match->trajectory, rows);
+    for (int i = 0, repeats = 0; i < rows; i++) {
+        const bool starts = i == 0 || keys[i].key != keys[i - 1].key;
+        if (starts)
+            records->runs[records->run_count++] = (Span){records->rows, records->rows};
+        if (!add_row(reader, match, keys[i].row, error))
+            return false;
+        /* A logger may repeat a time now and then, but not in a tenth of the rows. */
+        if (!starts && contradicts(records) && ++repeats > 1 + rows / 10)
+            return error_set(error, ERROR_INVALID,
+                             "many rows repeat a time with other measurements, such as row %d at %.10g; tell "
+                             "separate runs apart with a 'trajectory' column, or give times more digits",
+                             keys[i].row + 1, records->time[records->rows - 1]);
+    }
+    return true;
+}
+
+bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
+                  Records *records, Error *error) {
+    if (data->table_count < 1)
+        return error_invalid(error, "dataset", "give at least one data set");
+    const ColumnMatch *matches = columns_match(arena, system, data, error);
+    if (!matches)
+        return false;
+    *records = (Records){.system = system};
+    RecordsReader reader = {.records = records, .settings = model_settings(arena, model, system)};
+    choose_channels(arena, &reader, data, matches);
+    choose_forcing(arena, records, matches, data->table_count);
+    list_ignored(arena, records, matches, data->table_count);
+
+    size_t rows = 0;
+    for (int i = 0; i < data->table_count; i++)
+        rows += (size_t)data->tables[i].rows;
+    if (rows > MAX_LEARNING_ROWS) {
+        error_set(error, ERROR_TOO_LARGE, "the data has %zu rows, and the limit is %d", rows,
+                  MAX_LEARNING_ROWS);
+        return error_in_field(error, "dataset");
+    }
+    records_allocate(arena, records, rows, rows);
+    for (int i = 0; i < data->table_count; i++)
+        if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
+            return columns_blame(data, i, error);
+    if (!logged_delays_read(arena, records, reader.settings, error))
+        return false;
+    records_measure_spreads(records);
+    records->events = records_events(arena, records, reader.settings);
+
+    double steps = 0;
+    for (const Span *run = records->runs; system->spec.discrete && run < records->runs + records->run_count;
+         run++)
+        steps += records->time[run->end - 1] - records->time[run->first];
+    return steps <= MAX_LEARNING_ROWS ||
+           error_invalid(error, "dataset",
+                         "a discrete system's time counts steps: the data spans %g, and the limit is %d",
+                         steps, MAX_LEARNING_ROWS);
+}
