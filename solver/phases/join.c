@@ -273,13 +273,14 @@ const System *phases_in_time(Arena *arena, const System *system, Error *error) {
     const Node time = graph_input(graph, system->time_symbol);
     Node *begun = NEW(arena, Node, spec->phase_count);
     double start = 0;
-    for (int i = 0; i < spec->phase_count; start += spec->phases[i++].duration.min) {
+    for (int i = 0; i < spec->phase_count; i++) {
         if (!check_timed(&spec->phases[i], error)) {
             error_in_phase(error, i);
             return NULL;
         }
         const Node before = graph_apply(graph, OP_GREATER, graph_constant(graph, start), time);
         begun[i] = i == 0 ? NODE_ONE : graph_subtract(graph, NODE_ONE, before);
+        start += spec->phases[i].duration.min;
     }
     phases_import((PhaseSwitch){&rewrite, .begun = begun});
     rewrite.system->phases = NULL;

@@ -13,7 +13,7 @@ static bool is_shown(PhasedGrid grid, int step) {
 /* The step that a point goes with: the one that it begins, so that a node shows the phase that starts there.
  * Over a last junction it is the one that the point ends, for there is no such phase. */
 static int step_of(PhasedGrid grid, Hold own, int point) {
-    const int last = grid.scenario->steps - 1, degree = max_int((int)own, 1);
+    const int last = grid.scenario->steps - 1, degree = own == HOLD_QUADRATIC ? 2 : 1;
     const bool ends_last = own != HOLD_ZERO && point == degree * last && grid.scenario->timeline->closed;
     return ends_last ? last - 1 : min_int(point / degree, last);
 }

@@ -3,8 +3,8 @@
 #include "plan/planner.h"
 #include "plan/starts.h"
 
-/* Of its guess. Below the first, a phase's controls weigh less than the barrier that the solver ends with;
- * the second is short enough that a phase which gains anything shows a gain. */
+/* Of its guess. Below the first, a phase's controls count for too little to be trusted. The second
+ * is short enough that a phase which gains anything shows a gain. */
 static const double VANISHED = 1e-4, REOPENED = 1e-2;
 
 typedef struct {
