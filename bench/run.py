@@ -8,6 +8,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core 
 import casadi  # noqa: E402
 
 import algebraic  # noqa: E402
+import burn_coast_burn  # noqa: E402
 import c_clients  # noqa: E402
 import dead_time  # noqa: E402
 import design_plans  # noqa: E402
@@ -32,7 +33,7 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
     stiff_plans.stiff_plans, algebraic.algebraic, table_plans.table_plans,
-    heat_pump.heat_pump, dead_time.dead_time, design_plans.design_plans,
+    heat_pump.heat_pump, dead_time.dead_time, design_plans.design_plans, burn_coast_burn.burn_coast_burn,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
