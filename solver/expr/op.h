@@ -46,23 +46,23 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
  * slopes of kinks. */
 #define POWER_DERIVATIVE \
     in_a ? F(MUL, b, F(FINITE_POW, a, F(SUB, b, ONE))) : F(MUL, y, F(LOG, F(MAX, F(ABS, a), NUMBER(DBL_MIN))))
-#define UNNAMED_OPS(X)                                                                                \
-    X(DIV, NULL, 2, a / b, in_a ? F(RECIPROCAL, b) : F(NEG, F(MUL, y, F(RECIPROCAL, b))),             \
-      MONOTONE_UNLESS(holds_zero(b)))                                                                 \
-    X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)                                     \
-    X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE, POWER_ENCLOSURE) \
-    X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0), MONOTONE)                                       \
-    X(GATE, NULL, 2, (b == 0 ? 0.0 : a) * (a == 0 ? 0.0 : b), in_a ? b : a, GATE_ENCLOSURE)           \
-    X(POSITIVE, NULL, 1, a > 0 ? 1.0 : a <= 0 ? 0.0 : a, NUMBER(0), MONOTONE)                         \
-    X(NONNEGATIVE, NULL, 1, a >= 0 ? 1.0 : a < 0 ? 0.0 : a, NUMBER(0), MONOTONE)                      \
-    X(QUOTIENT, NULL, 2, floor(a / b), NUMBER(0), MONOTONE_UNLESS(holds_zero(b)))                     \
-    X(NEAREST, NULL, 1, rint(a), NUMBER(0), MONOTONE)                                                 \
-    X(FINITE, NULL, 1, fabs(a) < INFINITY ? 1.0 : 0.0, NUMBER(0), ((Interval){0, 1}))                 \
-    X(DEFINED, NULL, 1, 0 * a, NUMBER(0), MONOTONE)                                                   \
-    X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), MONOTONE_IN_SIZES)                \
-    X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)),              \
-      MONOTONE_UNLESS(holds_zero(a)))                                                                 \
-    X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0), MONOTONE)                  \
+#define UNNAMED_OPS(X)                                                                                       \
+    X(DIV, NULL, 2, a / b, in_a ? F(RECIPROCAL, b) : F(NEG, F(MUL, y, F(RECIPROCAL, b))),                    \
+      MONOTONE_UNLESS(holds_zero(b)))                                                                        \
+    X(POW, NULL, 2, pow(a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)                                            \
+    X(FINITE_POW, NULL, 2, pow(a == 0 && b < 0 ? INFINITY : a, b), POWER_DERIVATIVE, POWER_ENCLOSURE)        \
+    X(GREATER, NULL, 2, a > b ? 1.0 : 0.0, NUMBER(0), MONOTONE)                                              \
+    X(GATE, NULL, 2, (b == 0 ? 0.0 : a) * (a == 0 ? 0.0 : b), in_a ? b : a, GATE_ENCLOSURE)                  \
+    X(POSITIVE, NULL, 1, a > 0 ? 1.0 : a <= 0 ? 0.0 : a, NUMBER(0), MONOTONE)                                \
+    X(NONNEGATIVE, NULL, 1, a >= 0 ? 1.0 : a < 0 ? 0.0 : a, NUMBER(0), MONOTONE)                             \
+    X(QUOTIENT, NULL, 2, floor(a / b), NUMBER(0), MONOTONE_UNLESS(holds_zero(b)))                            \
+    X(NEAREST, NULL, 1, rint(a), NUMBER(0), MONOTONE)                                                        \
+    X(FINITE, NULL, 1, fabs(a) < INFINITY ? 1.0 : 0.0, NUMBER(0), ((Interval){a.max - a.min < INFINITY, 1})) \
+    X(DEFINED, NULL, 1, 0 * a, NUMBER(0), MONOTONE)                                                          \
+    X(OUTWEIGHS, NULL, 2, fabs(a) > fabs(b) ? 1.0 : 0.0, NUMBER(0), MONOTONE_IN_SIZES)                       \
+    X(RECIPROCAL, NULL, 1, (a == 0 ? 0.0 : 1.0) / (a == 0 ? 1.0 : a), F(NEG, SQUARE(y)),                     \
+      MONOTONE_UNLESS(holds_zero(a)))                                                                        \
+    X(SIGN, NULL, 1, (a > 0 ? 1.0 : 0.0) - (a < 0 ? 1.0 : 0.0), NUMBER(0), MONOTONE)                         \
     X(ASINH, NULL, 1, asinh(a), F(RECIPROCAL, F(SQRT, F(ADD, ONE, SQUARE(a)))), MONOTONE)
 
 #define FUNCTION_OPS(X) UNNAMED_OPS(X) NAMED_OPS(X)

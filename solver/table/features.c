@@ -18,11 +18,11 @@ typedef struct {
 
 static bool list_corners(const Axis *axis, Interval range, Corners *corners) {
     *corners = (Corners){{range.min}, .count = 1};
-    for (double x = range.min; x < range.max; x = corners->points[corners->count++]) {
-        if (corners->count == MOST_CORNERS)
+    for (double *last = corners->points; *last < range.max; last++) {
+        if (corners->count++ == MOST_CORNERS)
             return false;
-        corners->points[corners->count] = lesser(axis_next_knot(axis, x, &(int){0}), range.max);
-        corners->widest_gap = greater(corners->points[corners->count] - x, corners->widest_gap);
+        last[1] = lesser(axis_next_knot(axis, *last, &(int){0}), range.max);
+        corners->widest_gap = greater(last[1] - *last, corners->widest_gap);
     }
     return isfinite(range.max - range.min);
 }

@@ -25,7 +25,7 @@ static void enclosures_hold_every_value_and_shrink_to_it(void **state) {
                     fail_msg("operation %d gives %g, outside [%g, %g]", op, value, range.min, range.max);
             }
         }
-        const Interval narrow = op_enclose(op, (Interval){0.5, 0.5 + 1e-9}, (Interval){2, 2 + 1e-9});
+        const Interval narrow = op_enclose(op, (Interval){0.4, 0.4 + 1e-9}, (Interval){2, 2 + 1e-9});
         assert_true(narrow.max - narrow.min < 1e-8);
     }
 }
