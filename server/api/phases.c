@@ -68,7 +68,7 @@ bool read_phase_timing(Reading request, bool may_be_free, Scenario *scenario) {
 
 bool read_guessed_durations(Reading guess, const System *system, const double **durations) {
     const int count = system->spec.phase_count;
-    if (count == 0 || !guess.json || !json_member(guess.json, "phases"))
+    if (!guess.json || !json_member(guess.json, "phases"))
         return true;
     Horizon *stated = NEW(guess.arena, Horizon, count);
     if (!read_durations(guess, &system->spec, stated))

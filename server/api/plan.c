@@ -117,12 +117,12 @@ static bool join_phases(Reading in, PlanDocument *document) {
     const System *system = document->plan.scenario.system;
     const double *guessed = NULL;
     document->joined = document->plan;
+    if (!read_guessed_durations(reading_at(in, json_member(in.json, "guess")), system, &guessed))
+        return error_in_field(in.error, "guess");
     if (!system->phases)
         return true;
     if (document->trials.count > 0)
         return error_invalid(in.error, "trials", "a plan with phases has no trials");
-    if (!read_guessed_durations(reading_at(in, json_member(in.json, "guess")), system, &guessed))
-        return error_in_field(in.error, "guess");
     return phases_plan_request(in.arena, &document->plan, guessed, &document->joined, in.error);
 }
 
