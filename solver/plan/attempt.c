@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/capacity.h"
+#include "derived/collocation.h"
+#include "derived/segments.h"
 #include "integer/rounding.h"
 #include "model/events.h"
 #include "nlp/scaling.h"
@@ -10,10 +12,8 @@
 #include "search/check_points.h"
 #include "search/search.h"
 #include "transcribe/builder.h"
-#include "transcribe/collocation.h"
 #include "transcribe/guess.h"
 #include "transcribe/pieces.h"
-#include "transcribe/segments.h"
 
 static const double DRAFT_TOLERANCE =
     1e-4; /* of the check, where all that it can show is where the losses are */

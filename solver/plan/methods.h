@@ -1,8 +1,8 @@
 /* The methods that a plan may name, and what each can do. */
 #pragma once
 
+#include "derived/transcription.h"
 #include "indirect/indirect.h"
-#include "transcribe/transcription.h"
 
 typedef enum {
     METHOD_MULTIPLE_SHOOTING,

@@ -1,6 +1,6 @@
 /* A segment's variables are its first state and then the controls of each of its steps; its data is likewise
  * that of each step in turn. Its path has every step's limits. */
-#include "transcribe/segments.h"
+#include "derived/segments.h"
 #include "base/numbers.h"
 #include "expr/compose.h"
 #include "transcribe/adjoint.h"

@@ -1,4 +1,4 @@
-#include "transcribe/transcription.h"
+#include "derived/transcription.h"
 
 #include <cblas.h>
 

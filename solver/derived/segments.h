@@ -2,6 +2,6 @@
  * is single shooting. The states' bounds must be rows. */
 #pragma once
 
-#include "transcribe/transcription.h"
+#include "derived/transcription.h"
 
 Transcriber segments_transcribe;

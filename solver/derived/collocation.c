@@ -5,7 +5,7 @@
  * Its limits are a node's, at its start, and then a piece's, at its end. Its data is the shooting's, and with
  * substeps flags too: whether it is the first of its step, and the last, and whether each limit holds in it.
  */
-#include "transcribe/collocation.h"
+#include "derived/collocation.h"
 #include "base/numbers.h"
 #include "expr/compose.h"
 #include "integrate/implicit.h"

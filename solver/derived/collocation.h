@@ -2,6 +2,6 @@
  * stage's end state is among its own variables, the rule is its equality, and its transition only copies. */
 #pragma once
 
-#include "transcribe/transcription.h"
+#include "derived/transcription.h"
 
 Transcriber collocation_transcribe;
