@@ -1,7 +1,17 @@
 /* The functions in expressions that are made of several operations. */
 #pragma once
 
-#include "parse/parse.h"
+#include "expr/graph.h"
+
+/* A function that is made of other nodes, such as a system's table. */
+typedef struct Function Function;
+struct Function {
+    const char *name;
+    int arguments;
+    /* The call's node, or NO_NODE with an error. */
+    Node (*build)(const Function *function, Graph *graph, const Node *arguments, Error *error);
+    void *context;
+};
 
 enum { COMPOSITE_COUNT = 4 };
 extern const Function COMPOSITE_FUNCTIONS[COMPOSITE_COUNT];

@@ -14,7 +14,6 @@
 #include <string.h>
 
 #include "base/capacity.h"
-#include "parse/functions.h"
 
 #define FUNCTION_ROW(op, name, arguments, ...) {name, OP_##op, arguments},
 static const struct {

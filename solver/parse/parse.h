@@ -2,17 +2,7 @@
 #pragma once
 
 #include "base/names.h"
-#include "expr/graph.h"
-
-/* A function that is made of other nodes, such as a system's table. */
-typedef struct Function Function;
-struct Function {
-    const char *name;
-    int arguments;
-    /* The call's node, or NO_NODE with an error. */
-    Node (*build)(const Function *function, Graph *graph, const Node *arguments, Error *error);
-    void *context;
-};
+#include "parse/functions.h"
 
 typedef struct {
     Graph *graph;

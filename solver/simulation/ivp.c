@@ -99,7 +99,10 @@ static const Monitor *monitor_of(const Ivp *ivp) {
 
 Ivp *ivp_create(Arena *arena, IvpProblem problem) {
     const int inputs = problem.binding->shape.inputs;
-    switching_prepare(arena, &problem);
+    Node *integrands = COPY(arena, Node, problem.integrands, problem.integrand_count);
+    problem.binding =
+        switching_bind(arena, problem.binding, problem.clock, integrands, problem.integrand_count);
+    problem.integrands = integrands;
     const Map *field = make_field(&problem, 0);
     const int count = field->outputs, states = count - problem.integrand_count;
     Ivp *ivp = NEW(arena, Ivp, 1);

@@ -13,11 +13,11 @@ static const double STEP_IN_BLEND_TIMES = 4;
 static const double DEAD_ZONE = 100;
 static const double EVENT_ROUNDING = 16 * DBL_EPSILON; /* of a time */
 
-void switching_prepare(Arena *arena, IvpProblem *problem) {
-    const System *system = problem->binding->system;
+const Binding *switching_bind(Arena *arena, const Binding *plain, int clock, Node *integrands, int count) {
+    const System *system = plain->system;
     if (!graph_has_switches(system->graph))
-        return;
-    Binding *binding = COPY(arena, Binding, problem->binding, 1);
+        return plain;
+    Binding *binding = COPY(arena, Binding, plain, 1);
     Graph *graph = binding->graph;
     const int first = binding->shape.inputs;
     binding->shape.inputs += NEGLIGIBLE + system->spec.state_count;
@@ -30,17 +30,15 @@ void switching_prepare(Arena *arena, IvpProblem *problem) {
 
     /* A switch in t lies at an end of the stretch, so the clock stays within them. It still runs, for rates.
      */
-    const Node clock = inputs[problem->clock];
-    const Node early = graph_apply(graph, OP_GREATER, added[EARLIEST], clock),
-               late = graph_apply(graph, OP_GREATER, clock, added[LATEST]);
-    inputs[problem->clock] =
-        graph_add(graph, clock, graph_multiply(graph, graph_subtract(graph, early, late), added[MARGIN]));
+    const Node time = inputs[clock];
+    const Node early = graph_apply(graph, OP_GREATER, added[EARLIEST], time),
+               late = graph_apply(graph, OP_GREATER, time, added[LATEST]);
+    inputs[clock] =
+        graph_add(graph, time, graph_multiply(graph, graph_subtract(graph, early, late), added[MARGIN]));
     binding->symbols = RESERVE(arena, Node, system->symbol_count);
-    Node *integrands = RESERVE(arena, Node, problem->integrand_count);
-    graph_import(graph, graph, problem->binding->symbols, system->symbol_count, inputs, binding->symbols);
-    graph_import(graph, graph, problem->integrands, problem->integrand_count, inputs, integrands);
-    problem->binding = binding;
-    problem->integrands = integrands;
+    graph_import(graph, graph, plain->symbols, system->symbol_count, inputs, binding->symbols);
+    graph_import(graph, graph, integrands, count, inputs, integrands);
+    return binding;
 }
 
 void switching_start(double *inputs, double start, double end) {

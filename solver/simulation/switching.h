@@ -3,12 +3,12 @@
  * is on the switch, and from there on the motion is Filippov's, in long steps. */
 #pragma once
 
-#include "simulation/ivp.h"
+#include "model/binding.h"
 #include "simulation/method.h"
 
-/* If its system has switches, gives the problem a binding with further inputs. The functions below write
- * those. */
-void switching_prepare(Arena *arena, IvpProblem *problem);
+/* A copy with further inputs, which the functions below write; or the same binding, if there are no switches.
+ * `integrands` are nodes of its graph, and are replaced by the copy's. */
+const Binding *switching_bind(Arena *arena, const Binding *plain, int clock, Node *integrands, int count);
 
 void switching_start(double *inputs, double start, double end);
 void switching_attempt(double *inputs, IvpStep *step, bool chattered);

@@ -1,7 +1,7 @@
 /* A copy of a graph in which the weight of each switch's upper side is a further input. */
 #pragma once
 
-#include "switches/switches.h"
+#include "switches/blend.h"
 
 typedef struct {
     Node gap, rate;

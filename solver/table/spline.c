@@ -64,13 +64,11 @@ static void solve(const SplineEquations *equations, const double *values, size_t
 }
 
 /* Differentiates the coefficients that the earlier axes made. */
-static void fit_axis(Arena *arena, const LookupTable *table, int a, double *coefficients) {
+static void fit_axis(Arena *arena, const Axis *axis, int bit, int per_point, int size, double *coefficients) {
     const ArenaMark mark = arena_mark(arena);
-    const Axis *axis = &table->axes[a];
     const SplineEquations equations = eliminate(arena, axis);
     double *m = RESERVE(arena, double, axis->count);
-    const int per_point = 1 << table->dimensions, bit = 1 << a;
-    for (int block = 0; block < table->size; block += axis->count * axis->stride)
+    for (int block = 0; block < size; block += axis->count * axis->stride)
         for (int point = block; point < block + axis->stride; point += per_point)
             for (int line = point; line < point + bit; line++) {
                 solve(&equations, coefficients + line, (size_t)axis->stride, m);
@@ -80,15 +78,13 @@ static void fit_axis(Arena *arena, const LookupTable *table, int a, double *coef
     arena_rewind(arena, mark);
 }
 
-void spline_fit(Arena *arena, LookupTable *table) {
-    const int points = table->size;
-    table->size <<= table->dimensions;
-    double *coefficients = RESERVE(arena, double, table->size);
+const double *spline_fit(Arena *arena, Axis *axes, int dimensions, const double *values, int points) {
+    double *coefficients = RESERVE(arena, double, points << dimensions);
     for (int i = 0; i < points; i++)
-        coefficients[i << table->dimensions] = table->coefficients[i];
-    table->coefficients = coefficients;
-    for (int a = 0; a < table->dimensions; a++) {
-        table->axes[a].stride <<= table->dimensions;
-        fit_axis(arena, table, a, coefficients);
+        coefficients[i << dimensions] = values[i];
+    for (int a = 0; a < dimensions; a++) {
+        axes[a].stride <<= dimensions;
+        fit_axis(arena, &axes[a], 1 << a, 1 << dimensions, points << dimensions, coefficients);
     }
+    return coefficients;
 }

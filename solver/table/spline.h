@@ -1,7 +1,8 @@
 /* The coefficients of a cubic table. */
 #pragma once
 
-#include "table/table.h"
+#include "table/axis.h"
 
-/* Replaces a table's values with its spline's coefficients, and its strides with theirs. */
-void spline_fit(Arena *arena, LookupTable *table);
+/* From the values at so many points, laid out as in a LookupTable. The axes' strides become the
+ * coefficients'. */
+const double *spline_fit(Arena *arena, Axis *axes, int dimensions, const double *values, int points);

@@ -59,7 +59,9 @@ const LookupTable *table_build(Arena *arena, const TableSpec *spec, Error *error
     for (int a = 0; a < spec->dimensions && spec->interpolation != INTERPOLATION_ZERO; a++)
         if (spec->periodic[a] && !check_period(spec, table->size, a, table->axes[a].stride, error))
             return NULL;
-    if (spec->interpolation == INTERPOLATION_CUBIC)
-        spline_fit(arena, table);
+    if (spec->interpolation == INTERPOLATION_CUBIC) {
+        table->coefficients = spline_fit(arena, table->axes, spec->dimensions, spec->values, table->size);
+        table->size <<= spec->dimensions;
+    }
     return table;
 }
