@@ -169,7 +169,7 @@ static double attempt(Ivp *ivp, double h) {
         ivp->spell.left > 0 ? step->tolerance.relative * lesser(FIRST_ROUGHNESS * ivp->spell.growth, ROUGHEST)
                             : 0;
     if (has_switches(ivp))
-        switching_attempt(step->field->inputs + ivp->inputs, step, ivp->chattered);
+        switching_attempt(step->field->inputs + ivp->inputs, step, ivp->age, ivp->chattered);
     const bool ended = ivp->methods[ivp->implicit]->attempt(ivp->instances[ivp->implicit], step);
     step->history = STEP_REPEATS;
     ++*(ivp->implicit ? &ivp->work.implicit_steps : &ivp->work.explicit_steps);

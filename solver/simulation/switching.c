@@ -11,6 +11,9 @@ enum { BLEND_TIME, EARLIEST, LATEST, MARGIN, NEGLIGIBLE /* and on, per state */ 
 static const double STEP_IN_BLEND_TIMES = 4;
 /* A motion that spirals into a switch crosses it infinitely often. It stops within so many tolerances. */
 static const double DEAD_ZONE = 100;
+/* Of the time so far: an error is allowed that so small a shift in time would make. A state that breaks away
+ * from zero has at first a rate that is all rounding, and can meet no other tolerance. */
+static const double TIMING = 1e-12;
 static const double EVENT_ROUNDING = 16 * DBL_EPSILON; /* of a time */
 
 const Binding *switching_bind(Arena *arena, const Binding *plain, int clock, Node *integrands, int count) {
@@ -48,12 +51,13 @@ void switching_start(double *inputs, double start, double end) {
     inputs[LATEST] = end - inputs[MARGIN];
 }
 
-void switching_attempt(double *inputs, IvpStep *step, bool chattered) {
+void switching_attempt(double *inputs, IvpStep *step, double age, bool chattered) {
     Tolerance *tolerance = &step->tolerance;
     inputs[BLEND_TIME] = step->h / STEP_IN_BLEND_TIMES;
     step->data_follow_h = true;
     /* No step can bring a state onto a switch at zero to a tolerance that is relative to its value. */
     tolerance->rough = greater(tolerance->rough, tolerance->relative);
+    tolerance->of_change = lesser(TIMING * (age + step->h) / step->h, 1);
     for (int i = 0; chattered && i < step->states; i++)
         inputs[NEGLIGIBLE + i] = DEAD_ZONE * tolerance->relative * tolerance->peaks[i];
 }

@@ -11,4 +11,4 @@
 const Binding *switching_bind(Arena *arena, const Binding *plain, int clock, Node *integrands, int count);
 
 void switching_start(double *inputs, double start, double end);
-void switching_attempt(double *inputs, IvpStep *step, bool chattered);
+void switching_attempt(double *inputs, IvpStep *step, double age, bool chattered);

@@ -44,8 +44,8 @@ void tolerance_weigh(const Tolerance *tolerance, const double *before, const dou
                 ? ROUNDING * lesser(peak, largest)
                 : ROUNDING * largest + RISING_SLACK * lesser(ROUNDING * largest, relative * value);
         const double motion = lesser(tolerance->highs[i] - tolerance->lows[i], value);
-        weights[i] =
-            1 / (greater(greater(rough * peak, of_motion * motion), relative * value) + floor + LEAST_FLOOR);
+        weights[i] = 1 / (greater(greater(rough * peak, of_motion * motion), relative * value) + floor +
+                          tolerance->of_change * fabs(after[i] - before[i]) + LEAST_FLOOR);
     }
 }
 

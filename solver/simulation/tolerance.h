@@ -12,11 +12,12 @@ typedef struct {
     double relative;
     double of_motion; /* 0, or a wider one, relative to the lesser of the value and its range so far */
     double *lows, *highs;
-    double rough;   /* 0, or in place of that, a tolerance relative to the peaks */
-    double *peaks;  /* each component's largest magnitude so far */
-    bool *resolved; /* whether it is known to be more than rounding error, however small it is */
-    double *drifts; /* the sum of its errors */
-    double proof;   /* a drift below this fraction of its value shows that */
+    double rough;     /* 0, or in place of that, a tolerance relative to the peaks */
+    double *peaks;    /* each component's largest magnitude so far */
+    bool *resolved;   /* whether it is known to be more than rounding error, however small it is */
+    double *drifts;   /* the sum of its errors */
+    double proof;     /* a drift below this fraction of its value shows that */
+    double of_change; /* a further error that is allowed, as a fraction of the change over the step */
 } Tolerance;
 
 Tolerance tolerance_create(Arena *arena, int states, int count, double relative, double of_motion);

@@ -47,6 +47,14 @@ def test_a_simulation_sticks_and_slides(daemon: Daemon, document: Json, x: float
     assert run["states"]["x"][-1] == approx(x, rel=1e-6)
 
 
+@pytest.mark.parametrize("integrator", ["auto", "adaptive", "radau"])
+def test_a_block_breaks_away_from_rest_at_any_scale(daemon: Daemon, integrator: str) -> None:
+    for force, friction, span in np.random.default_rng(1).uniform([-3, 0.1, -2], [3, 0.9, 3], (20, 3)).tolist():
+        block = mass(f"10^{force}*(t/10^{span} - {friction}*sign(v))", horizon=10 ** span)
+        run = daemon.post("/v1/simulate", {"system": block, "integrator": integrator, "steps": 4})
+        assert run["states"]["x"][-1] == approx(10 ** (force + 2 * span) * (1 - friction) ** 3 / 6, rel=1e-8, abs=0)
+
+
 def test_fixed_steps_do_not_chatter(daemon: Daemon) -> None:
     run = daemon.post("/v1/simulate", {"system": mass("0.2 - 0.7*sign(v)", v=1), "horizon": 10, "integrator": "rk4"})
     assert (run["states"]["x"][-1], run["states"]["v"][-1]) == (approx(1, rel=1e-3), approx(0, abs=1e-12))
