@@ -28,12 +28,13 @@ import training  # noqa: E402
 from report import Report  # noqa: E402
 from robustness import robustness  # noqa: E402
 
+MODELLING = (table_plans.table_plans, heat_pump.heat_pump, dead_time.dead_time, design_plans.design_plans,
+             burn_coast_burn.burn_coast_burn)
 PARTS = {part.__name__: part for part in (
     speed.solve, speed.defaults, speed.avx2, speed.states, speed.first, speed.steps, speed.clients, robustness,
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
-    stiff_plans.stiff_plans, algebraic.algebraic, table_plans.table_plans,
-    heat_pump.heat_pump, dead_time.dead_time, design_plans.design_plans, burn_coast_burn.burn_coast_burn,
+    stiff_plans.stiff_plans, algebraic.algebraic, *MODELLING,
     mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
@@ -49,8 +50,10 @@ def describe_machine() -> str:
 
 
 def main(names: list[str]) -> int:
+    if "modelling" in names:
+        names = [name for name in names if name != "modelling"] + [part.__name__ for part in MODELLING]
     if set(names) - set(PARTS):
-        print("The parts are: " + " ".join(PARTS), file=sys.stderr)
+        print("The parts are: " + " ".join(PARTS) + "; modelling stands for several", file=sys.stderr)
         return 2
     print(describe_machine())
     report = Report()
