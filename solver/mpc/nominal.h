@@ -1,7 +1,7 @@
 /* What a controller learns about its problem from one plan, before its first step. */
 #pragma once
 
-#include "plan/request.h"
+#include "planner/request.h"
 
 typedef struct {
     IntegratorChoice integration;

@@ -1,8 +1,8 @@
 /* A plan with phases: from the request as it is stated to the one that is solved, and back. */
 #pragma once
 
-#include "plan/request.h"
-#include "plan/result.h"
+#include "planner/request.h"
+#include "planner/result.h"
 
 /* `guessed` is NULL, or per phase the duration that the request's guess has; NAN where it has none. Errors'
  * paths are the request's. */

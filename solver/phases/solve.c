@@ -1,7 +1,7 @@
 #include "phases/solve.h"
 
-#include "plan/planner.h"
 #include "plan/starts.h"
+#include "planner/planner.h"
 
 /* Of its guess. Below the first, a phase's controls count for too little to be trusted. The second
  * is short enough that a phase which gains anything shows a gain. */

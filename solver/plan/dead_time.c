@@ -2,7 +2,7 @@
 
 #include "base/capacity.h"
 #include "base/footprint.h"
-#include "plan/planner.h"
+#include "planner/planner.h"
 #include "rewrite/delay_lines.h"
 #include "rewrite/delayed_signals.h"
 

@@ -1,7 +1,7 @@
 /* What dead times change about a plan as a whole. Both of these are a StartSolve. */
 #pragma once
 
-#include "plan/result.h"
+#include "planner/result.h"
 
 /* Chooses among grids of equal steps, on which delay lines are shortest. What a hold loses shows only where
  * the control arrives, so it is found from how the cost falls as the steps are halved. */

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "plan/request.h"
-#include "plan/result.h"
+#include "planner/request.h"
+#include "planner/result.h"
 
 /* For a settled request. */
 PlanRequest design_request(Arena *arena, const PlanRequest *request);

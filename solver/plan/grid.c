@@ -3,7 +3,7 @@
 #include "base/capacity.h"
 #include "base/footprint.h"
 #include "model/events.h"
-#include "plan/planner.h"
+#include "planner/planner.h"
 
 /* A step is cut into ten at the most, since the loss may lie in any part of it. So a dozen grids can close in
  * on a layer that is a billionth of the horizon. */

@@ -2,7 +2,7 @@
  * evenly. */
 #pragma once
 
-#include "plan/result.h"
+#include "planner/result.h"
 
 /* As planner_solve(), starting from the request's grid. */
 bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan);

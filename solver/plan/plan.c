@@ -5,9 +5,9 @@
 #include "plan/design_plan.h"
 #include "plan/grid.h"
 #include "plan/memory_estimate.h"
-#include "plan/planner.h"
 #include "plan/starts.h"
 #include "plan/switched.h"
+#include "planner/planner.h"
 #include "rewrite/delay_lines.h"
 
 static void dry_run(Arena *arena, const void *context, int steps) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/footprint.h"
-#include "plan/result.h"
+#include "planner/result.h"
 
 /* Of a valid request's first solve. Later and more patient ones are left out of a plan if they do not fit. */
 Footprint plan_footprint(const PlanRequest *request);

@@ -3,7 +3,7 @@
  * true. No start depends on another, so more of them are never worse. */
 #pragma once
 
-#include "plan/result.h"
+#include "planner/result.h"
 
 /* Plans a settled request from its `start`. False only when cancelled. */
 typedef bool StartSolve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan);

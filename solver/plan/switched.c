@@ -3,7 +3,7 @@
 #include "integer/values.h"
 #include "kinks/kinks.h"
 #include "kinks/switching.h"
-#include "plan/planner.h"
+#include "planner/planner.h"
 #include "transcribe/guess.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 /* What a plan is. */
 #pragma once
 
-#include "plan/derivatives.h"
+#include "planner/derivatives.h"
 #include "search/check.h"
 
 /* Numbers in a failed plan may be infinite or NaN. */

@@ -1,7 +1,7 @@
 /* The planner as a layer in someone else's network: a plan's derivatives, in the terms of its request. */
 #pragma once
 
-#include "plan/request.h"
+#include "planner/request.h"
 
 /* A plan's derivative in one number, laid out as the plan. */
 typedef struct {

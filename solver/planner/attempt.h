@@ -2,8 +2,8 @@
 #pragma once
 
 #include "integer/sequence.h"
-#include "plan/resolution.h"
-#include "plan/result.h"
+#include "planner/resolution.h"
+#include "planner/result.h"
 #include "search/check_points.h"
 #include "search/search.h"
 

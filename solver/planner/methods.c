@@ -1,4 +1,4 @@
-#include "plan/methods.h"
+#include "planner/methods.h"
 
 const MethodType METHODS[METHOD_COUNT] = {
     [METHOD_MULTIPLE_SHOOTING] = {"multiple_shooting", .sparse = true},

@@ -1,9 +1,9 @@
-#include "plan/outcome.h"
+#include "planner/outcome.h"
 
 #include "integer/values.h"
 #include "model/trajectory.h"
-#include "plan/attempt.h"
-#include "plan/recut.h"
+#include "planner/attempt.h"
+#include "planner/recut.h"
 #include "search/explain.h"
 #include "search/search.h"
 #include "transcribe/adjoint.h"

@@ -1,7 +1,7 @@
 /* A plan's integrator and substeps: stable at the guess, and then fine enough to pass the check. */
 #pragma once
 
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 
 /* With an integration this far out, a failure may be the integration's fault. */
 static const double MISLEADING_ERROR = 1e-3;

@@ -1,9 +1,9 @@
-#include "plan/recut.h"
+#include "planner/recut.h"
 
 #include <string.h>
 
 #include "base/footprint.h"
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 #include "search/check_points.h"
 #include "transcribe/bounds.h"
 #include "transcribe/pieces.h"

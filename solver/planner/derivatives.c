@@ -1,4 +1,4 @@
-#include "plan/derivatives.h"
+#include "planner/derivatives.h"
 
 #include "base/capacity.h"
 #include "base/numbers.h"

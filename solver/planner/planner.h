@@ -2,7 +2,7 @@
  * check. */
 #pragma once
 
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 
 /* The request's scenario is settled. Without a verdict, none is worked out. False only when cancelled. */
 bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, GridVerdict *verdict,

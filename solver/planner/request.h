@@ -1,7 +1,7 @@
 /* What a plan's request may ask for. */
 #pragma once
 
-#include "plan/methods.h"
+#include "planner/methods.h"
 #include "solvers/table.h"
 
 extern const char *const BOUNDING_NAMES[BOUNDING_COUNT];

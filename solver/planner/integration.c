@@ -1,8 +1,8 @@
-#include "plan/integration.h"
+#include "planner/integration.h"
 
 #include "base/capacity.h"
 #include "base/footprint.h"
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 #include "search/search.h"
 #include "transcribe/bounds.h"
 #include "transcribe/builder.h"

@@ -1,4 +1,4 @@
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 
 #include <string.h>
 
@@ -8,7 +8,7 @@
 #include "integer/rounding.h"
 #include "model/events.h"
 #include "nlp/scaling.h"
-#include "plan/resolution.h"
+#include "planner/resolution.h"
 #include "search/check_points.h"
 #include "search/search.h"
 #include "transcribe/builder.h"

@@ -1,4 +1,4 @@
-#include "plan/request.h"
+#include "planner/request.h"
 
 #include "base/capacity.h"
 #include "base/numbers.h"

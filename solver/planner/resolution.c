@@ -1,7 +1,7 @@
 /* With H = cost + costate' f, a free control would keep dH/du at zero, or pressing on a bound. A held one can
  * do so only on average. What is left of dH/du, squared and over twice d2H/du2, is the rate at which it
  * loses. */
-#include "plan/resolution.h"
+#include "planner/resolution.h"
 
 #include <string.h>
 

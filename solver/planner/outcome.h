@@ -1,7 +1,7 @@
 /* From an attempt to its plan, with the status and the reason. */
 #pragma once
 
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 
 PlanStatus outcome_status(const Planner *planner);
 

@@ -2,7 +2,7 @@
  * horizon. */
 #pragma once
 
-#include "plan/attempt.h"
+#include "planner/attempt.h"
 
 /* Cuts, solves and checks again. False, with the cuts as they were, if that does not fit in memory. */
 bool recut_try(Planner *planner, int substeps);
