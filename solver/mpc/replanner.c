@@ -58,18 +58,6 @@ static double distance_from(const Replanner *replanner, const StoredPlan *plan, 
                                 scenario->system->spec.state_count, stored_plan_age(plan, scenario, time));
 }
 
-static void recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp, double time) {
-    const Program *program = nlp->program;
-    NlpPoint *point = &replanner->point;
-    memcpy(program->scale, plan->scales, (size_t)program->variable_count * sizeof(double));
-    nlp_take_cost_scale(nlp, replanner->elastic_scale = plan->elastic_scale);
-    nlp_take_bounds(nlp);
-    stored_plan_shift(plan, replanner->shooting->scenario, nlp, time, point);
-    nlp_clamp(nlp, point->w);
-    point->warm = true;
-    point->mu = greater(plan->state == STORED_UNFINISHED ? plan->point.mu : 0, WARM_MU);
-}
-
 static void store(Replanner *replanner, int index, bool solved, double time) {
     StoredPlan *plan = &replanner->stored[replanner->latest = index];
     const NlpPoint spare = plan->point;
@@ -126,23 +114,17 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
     const double time = replanner->receding->start;
     const StoredPlan *plan = &replanner->stored[index];
     NlpOutcome outcome = {.status = NLP_STALLED};
-    if (replanner->qp_step && plan->state == STORED_SOLVED && distance <= LINEAR) {
-        recall(replanner, plan, replanner->qp_nlp, time);
-        outcome = solve_qp(replanner, replan);
-        if (outcome.status == NLP_CONVERGED && solve_may_have_crossed_kink(replanner)) {
-            replanner->point.mu = WARM_MU;
-            outcome = solve_qp(replanner, replan);
-        }
-    }
+    if (replanner->sqp && plan->state == STORED_SOLVED && distance <= LINEAR)
+        outcome = solve_realtime(replanner, plan, replan);
     if (distance <= NEAR && outcome.status != NLP_CONVERGED && !replanner->on_kink) {
-        recall(replanner, plan, replanner->nlp, time);
-        outcome = solve_warm(replanner, replanner->nlp, replan);
+        workspace_recall(replanner, plan, replanner->nlp);
+        outcome = solve_warm(replanner, replan);
     }
     if (outcome.status == NLP_CONVERGED) {
         outcome = solve_improve(replanner, outcome, replan);
     } else if (distance <= NEAR && scenario_has_kinks(replanner->shooting->scenario) &&
                (replanner->on_kink || !monitor_stopped(replanner->options.solver.monitor))) {
-        recall(replanner, plan, replanner->nlp, time);
+        workspace_recall(replanner, plan, replanner->nlp);
         outcome = solve_on_kink(replanner, replan);
     }
     const bool failed = !nlp_is_solved(outcome.status) || !solve_suits_scales(replanner);

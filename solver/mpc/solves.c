@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 #include "kinks/kinks.h"
+#include "mpc/realtime.h"
 #include "mpc/verdict.h"
-#include "nlp/quadratic.h"
 #include "nlp/scaling.h"
 #include "search/search.h"
 #include "transcribe/guess.h"
@@ -14,9 +14,9 @@ static const double SHORT = 0.01; /* likewise, a step of a QP that cannot have g
 /* A plan whose motion has grown or shrunk this much is scaled afresh. It trades cold solves against digits.
  */
 static const double RESCALE = 100;
-static const double QP_TOLERANCE = 1e-5; /* a QP need be no more exact than its linearisation */
+static const double AT_REST = 1e-5; /* of a scale: less motion than this may be a solver's error */
 /* Several times what a good start takes; past them, starting afresh is quicker. */
-enum { QP_ITERATIONS = 30, WARM_ITERATIONS = 60 };
+enum { WARM_ITERATIONS = 60 };
 static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
 
 static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
@@ -30,28 +30,32 @@ static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *o
     return outcome;
 }
 
-NlpOutcome solve_warm(Replanner *replanner, Nlp *nlp, Replan *replan) {
+NlpOutcome solve_warm(Replanner *replanner, Replan *replan) {
     NlpOptions options = replanner->options.solver;
-    options.max_iterations = nlp->qp ? QP_ITERATIONS : WARM_ITERATIONS;
-    options.fail_fast = nlp->qp;
-    options.tolerance = nlp->qp ? QP_TOLERANCE : options.tolerance;
-    const NlpOutcome outcome = run_solver(replanner, nlp, &options, &replanner->point);
+    options.max_iterations = WARM_ITERATIONS;
+    const NlpOutcome outcome = run_solver(replanner, replanner->nlp, &options, &replanner->point);
     replan->iterations += outcome.iterations;
     return outcome;
 }
 
-NlpOutcome solve_qp(Replanner *replanner, Replan *replan) {
-    Nlp *nlp = replanner->qp_nlp;
-    nlp->qp->ready = false;
-    NlpOutcome outcome = solve_warm(replanner, nlp, replan);
-    if (outcome.status != NLP_CONVERGED || !(quadratic_step_norm(nlp) <= NEAR))
-        outcome.status = NLP_STALLED;
-    return outcome;
+/* The QP counts as solved only by a step short enough for its model to hold. */
+static RealtimeStep solve_qp(Replanner *replanner, Replan *replan) {
+    RealtimeStep step = realtime_solve(replanner);
+    replan->iterations += step.outcome.iterations;
+    if (step.outcome.status != NLP_CONVERGED || !(step.length <= NEAR))
+        step.outcome.status = NLP_STALLED;
+    return step;
 }
 
-bool solve_may_have_crossed_kink(const Replanner *replanner) {
-    return system_has_kinks(replanner->shooting->scenario->system) &&
-           quadratic_step_norm(replanner->qp_nlp) > SHORT;
+NlpOutcome solve_realtime(Replanner *replanner, const StoredPlan *plan, Replan *replan) {
+    realtime_start(replanner, plan);
+    const RealtimeStep step = solve_qp(replanner, replan);
+    /* Beyond a kink of its equations, a linearisation is wrong even in its slope, so it is worth a second. */
+    if (step.outcome.status != NLP_CONVERGED || step.length <= SHORT ||
+        !system_has_kinks(replanner->shooting->scenario->system))
+        return step.outcome;
+    realtime_linearize(replanner);
+    return solve_qp(replanner, replan).outcome;
 }
 
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */
@@ -137,7 +141,7 @@ static void solve_note_motion(Replanner *replanner) {
     const Program *program = replanner->shooting->program;
     const bool unknown = relative_motion(replanner) == 0;
     for (int i = 0; unknown && i < program->states; i++)
-        if (span_of(replanner, i) > QP_TOLERANCE * program->first_scales[i])
+        if (span_of(replanner, i) > AT_REST * program->first_scales[i])
             replanner->least_scales[i] = span_of(replanner, i);
     /* The next step is then scaled afresh, by what was learnt. */
     replanner->cold_motion = unknown ? 0 : relative_motion(replanner);

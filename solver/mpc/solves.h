@@ -8,16 +8,11 @@
  * followed. */
 static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
 
-static const double WARM_MU = 1e-6; /* just enough barrier to leave a bound */
-
 /* From the point that was recalled. */
-NlpOutcome solve_warm(Replanner *replanner, Nlp *nlp, Replan *replan);
+NlpOutcome solve_warm(Replanner *replanner, Replan *replan);
 
-/* The QP counts as solved only by a step short enough for its model to hold. */
-NlpOutcome solve_qp(Replanner *replanner, Replan *replan);
-
-/* Beyond a kink of its equations, a linearisation is wrong even in its slope, so it is worth a second. */
-bool solve_may_have_crossed_kink(const Replanner *replanner);
+/* By the real-time iteration, from a stored plan. */
+NlpOutcome solve_realtime(Replanner *replanner, const StoredPlan *plan, Replan *replan);
 
 /* A new price or set point may have made a tie or a flat point the wrong place to stay. */
 NlpOutcome solve_improve(Replanner *replanner, NlpOutcome outcome, Replan *replan);

@@ -1,8 +1,8 @@
 #include "mpc/workspace.h"
 
+#include "base/numbers.h"
 #include "integrate/stiffness.h"
 #include "interior/interior.h"
-#include "nlp/quadratic.h"
 #include "transcribe/builder.h"
 
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
@@ -11,12 +11,8 @@ static void create_solvers(Replanner *replanner) {
     Arena *arena = replanner->arena;
     Program *program = replanner->shooting->program;
     Nlp *nlp = nlp_create(arena, program, NULL);
-    if (replanner->qp_step) {
-        replanner->qp_program = *program;
-        replanner->qp_program.terms[TERM_STEP].map = replanner->qp_step;
-        replanner->qp_nlp = nlp_create(arena, &replanner->qp_program, NULL);
-        replanner->qp_nlp->qp = quadratic_create(arena, program);
-    }
+    if (replanner->qp_step)
+        replanner->sqp = sqp_create(arena, program, replanner->qp_step);
 
     /* Room for a search, measured by a dry run; and for checking and explaining it, which take less than
      * that and a few passes over the system's graph. */
@@ -84,6 +80,18 @@ void workspace_reintegrate(Replanner *replanner) {
     builder_set_substeps(replanner->reintegrated, shooting, receding->substeps);
     prepare_mode(replanner, replanner->reintegrated, shooting);
     create_solvers(replanner);
+}
+
+void workspace_recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp) {
+    const Program *program = nlp->program;
+    NlpPoint *point = &replanner->point;
+    memcpy(program->scale, plan->scales, (size_t)program->variable_count * sizeof(double));
+    nlp_take_cost_scale(nlp, replanner->elastic_scale = plan->elastic_scale);
+    nlp_take_bounds(nlp);
+    stored_plan_shift(plan, replanner->shooting->scenario, nlp, replanner->receding->start, point);
+    nlp_clamp(nlp, point->w);
+    point->warm = true;
+    point->mu = greater(plan->state == STORED_UNFINISHED ? plan->point.mu : 0, WARM_MU);
 }
 
 /* False if the program needs other rows. */

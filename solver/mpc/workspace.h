@@ -5,6 +5,9 @@
 #include "mpc/nominal.h"
 #include "mpc/receding.h"
 #include "mpc/stored_plan.h"
+#include "qp/sqp.h"
+
+static const double WARM_MU = 1e-6; /* just enough barrier to leave a bound */
 
 typedef struct {
     NlpOptions solver;
@@ -38,8 +41,8 @@ typedef struct {
     /* And these also when the program needs other rows. */
     Arena *arena;      /* with room for a solve at the end */
     ArenaMark solvers; /* what follows it depends on the integration */
-    Program qp_program;
-    Nlp *nlp, *qp_nlp;
+    Nlp *nlp;
+    Sqp *sqp; /* NULL unless real-time */
     NlpPoint point;
     StoredPlan stored[2]; /* so that one implausible step cannot wipe out a good plan */
     int latest;
@@ -66,6 +69,9 @@ void workspace_fill(Replanner *replanner, int pieces);
 
 /* Takes up a change of the integrator or the substeps. The stored plans stay. */
 void workspace_reintegrate(Replanner *replanner);
+
+/* Makes the point a stored plan as it stands at the step's time, and gives an NLP that plan's scales. */
+void workspace_recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp);
 
 /* Brings the program up to date. False if it had to be laid out anew, so that no plan is stored. */
 bool workspace_prepare(Replanner *replanner);

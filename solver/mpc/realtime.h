@@ -1,0 +1,29 @@
+/* The real-time iteration: one Gauss-Newton step on a controller's program. It works on the replanner's
+ * point, and leaves to its caller whether the step is trusted, damped or repeated. */
+#pragma once
+
+#include "mpc/workspace.h"
+
+typedef struct {
+    NlpOutcome outcome; /* NLP_CONVERGED if the QP was solved. The cost is its model's */
+    double length;      /* the largest change of a state, over its scale */
+} RealtimeStep;
+
+/* Makes the point a stored plan as it stands at the step's time, and linearises there. */
+void realtime_start(Replanner *replanner, const StoredPlan *plan);
+/* Linearises at the point as it is now. */
+void realtime_linearize(Replanner *replanner);
+
+/* Solves the latest linearisation's QP from the step's state. The point becomes the solution. */
+RealtimeStep realtime_solve(Replanner *replanner);
+/* Moves the point back, to a fraction of its way from where it was linearised. Its first state stays. */
+void realtime_damp(Replanner *replanner, double fraction);
+
+/* How far the point is off the true equations, each over its scale. This costs one pass over the plan,
+ * without derivatives. */
+typedef struct {
+    double first, worst; /* in the first stage, and anywhere. Not finite if the equations are not */
+    double cost;         /* the true one, with the penalties of soft limits */
+} RealtimeDefects;
+
+RealtimeDefects realtime_defects(Replanner *replanner);
