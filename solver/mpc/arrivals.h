@@ -3,7 +3,7 @@
 #pragma once
 
 #include "delay/history.h"
-#include "mpc/forecast.h"
+#include "filter/forecast.h"
 
 typedef struct {
     const Scenario *scenario;

@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "estimate/estimator.h"
 #include "integer/convexify.h"
 #include "integer/dwell.h"
 #include "kinks/kinks.h"
 #include "kinks/switching.h"
 #include "model/trajectory.h"
 #include "mpc/arrivals.h"
-#include "mpc/estimator.h"
 #include "mpc/nominal.h"
 #include "mpc/replanner.h"
 #include "plan/memory_estimate.h"

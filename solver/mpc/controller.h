@@ -6,7 +6,7 @@
  * or calms down again, and for a search that has to round off kinks. It serves one thread at a time. */
 #pragma once
 
-#include "mpc/estimator.h"
+#include "estimate/estimator.h"
 #include "plan/plan.h"
 
 typedef enum { MODE_CONVERGED, MODE_REALTIME, MODE_COUNT } ControllerMode;

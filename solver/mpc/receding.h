@@ -1,9 +1,9 @@
 /* A controller's program as its horizon moves on. Everything that may change from step to step is data. */
 #pragma once
 
+#include "filter/process_model.h"
 #include "integer/values.h"
 #include "mpc/adaptation.h"
-#include "mpc/process_model.h"
 #include "search/check_points.h"
 
 typedef struct {

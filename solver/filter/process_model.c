@@ -1,4 +1,4 @@
-#include "mpc/process_model.h"
+#include "filter/process_model.h"
 
 #include <string.h>
 

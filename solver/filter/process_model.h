@@ -3,8 +3,8 @@
 #pragma once
 
 #include "delay/history.h"
+#include "filter/forecast.h"
 #include "integrate/stepper.h"
-#include "mpc/forecast.h"
 
 typedef struct {
     const double *disturbances; /* as in EstimatorSpec */

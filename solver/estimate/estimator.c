@@ -1,4 +1,4 @@
-#include "mpc/estimator.h"
+#include "estimate/estimator.h"
 
 #include <string.h>
 
@@ -295,4 +295,30 @@ void estimator_take_state(Estimator *estimator, const double *state, double time
         estimator->belief.covariance[i * count + i] = square(TRUSTED_FRACTION * estimator->scales[i]);
     }
     estimator->rejected = count == n || estimator->rejected;
+}
+
+int estimator_saved_count(const Estimator *estimator) {
+    const int count = estimator->process->unknowns;
+    return 1 + 2 * count * (count + 1);
+}
+
+static Belief saved_belief(const Estimator *estimator, const double *numbers, int index) {
+    const int count = estimator->process->unknowns;
+    double *mean = (double *)numbers + 1 + index * count * (count + 1);
+    return (Belief){mean, mean + count};
+}
+
+void estimator_save(const Estimator *estimator, double *numbers) {
+    numbers[0] = estimator->rejected;
+    copy_belief(estimator, saved_belief(estimator, numbers, 0), estimator->belief);
+    copy_belief(estimator, saved_belief(estimator, numbers, 1), estimator->prior);
+}
+
+bool estimator_restore(Estimator *estimator, const double *numbers, int count) {
+    if (count != estimator_saved_count(estimator) || !isfinite(cblas_dasum(count, numbers, 1)))
+        return false;
+    estimator->rejected = numbers[0] != 0;
+    copy_belief(estimator, estimator->belief, saved_belief(estimator, numbers, 0));
+    copy_belief(estimator, estimator->prior, saved_belief(estimator, numbers, 1));
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "mpc/forecast.h"
+#include "filter/forecast.h"
 
 #include <stdlib.h>
 #include <string.h>

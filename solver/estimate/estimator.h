@@ -1,7 +1,7 @@
 /* The extended Kalman filter. Disturbances are further states that drift at random. */
 #pragma once
 
-#include "mpc/process_model.h"
+#include "filter/process_model.h"
 
 /* Any array may be NULL, and NAN asks for the default. */
 typedef struct {
@@ -44,3 +44,10 @@ void estimator_predict(Estimator *estimator, double from, double to);
 void estimator_measure(Estimator *estimator, const double *measurements, double time);
 /* A state that is trusted as it is. Only the disturbances are filtered. */
 void estimator_take_state(Estimator *estimator, const double *state, double time);
+
+/* All that it has learned, as so many numbers, which may be NAN or infinite. The count never changes. They do
+ * not depend on the clock's origin. */
+int estimator_saved_count(const Estimator *estimator);
+void estimator_save(const Estimator *estimator, double *numbers);
+/* Returns false, and changes nothing, if an estimator like this one cannot have saved them. */
+bool estimator_restore(Estimator *estimator, const double *numbers, int count);
