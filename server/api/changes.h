@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/text.h"
+#include "controller/controller.h"
 #include "format/fields.h"
-#include "mpc/controller.h"
 
 #define CHANGE_FIELDS                                                 \
     {.name = "parameters"}, {.name = "inputs"}, {.name = "bounds"}, { \

@@ -1,5 +1,5 @@
 /* The closed_loop request and its result. */
-#include "mpc/closed_loop.h"
+#include "controller/closed_loop.h"
 
 #include <math.h>
 #include <string.h>

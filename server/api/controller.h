@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/library.h"
-#include "mpc/controller.h"
+#include "controller/controller.h"
 
 /* Into a ControllerSpec, and the changes that the document brings with it. */
 bool read_controller(Reading in, const Library *library, ControllerSpec *spec, ControllerChanges *changes);

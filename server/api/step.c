@@ -60,6 +60,7 @@ void write_step_reply(Text *out, const System *system, const ControllerReply *re
     json_bool(out, "cold", reply->cold);
     json_integer(out, "iterations", reply->iterations);
     json_number(out, "solve_ms", reply->solve_ms);
+    json_number(out, "wait_ms", reply->wait_ms);
     if (reply->estimate)
         write_vector_by_name(out, "estimate", system_states(system), reply->estimate);
     if (reply->disturbances)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "common/text.h"
+#include "controller/controller.h"
 #include "format/fields.h"
-#include "mpc/controller.h"
 
 bool read_step(Reading in, const System *system, ControllerStep *step);
 void write_step_reply(Text *out, const System *system, const ControllerReply *reply);

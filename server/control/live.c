@@ -199,6 +199,21 @@ static bool answer(void *context, Error *error) {
     return !key || arena_try(live->arena, remember, call, error);
 }
 
+static bool prepare(void *context, Error *error) {
+    (void)error;
+    controller_prepare(context);
+    return true;
+}
+
+/* If another step has the lock, it will prepare in its turn. A failure is left for the next step to meet. */
+void live_prepare(void *object) {
+    LiveController *live = object;
+    if (pthread_mutex_trylock(&live->solver_lock) != 0)
+        return;
+    arena_try(live->arena, prepare, live->controller, &(Error){0});
+    pthread_mutex_unlock(&live->solver_lock);
+}
+
 bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency, Text *reply) {
     LiveStep call = {live, request, idempotency, .out = reply};
     pthread_mutex_lock(&live->solver_lock);

@@ -24,6 +24,8 @@ const char *live_summary(const LiveController *live, Arena *arena);
 /* Waits for any step in progress, and builds the controller if nobody has yet. A step with the last one's key
  * gets its reply again. */
 bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency, Text *reply);
+/* For the next step, once the reply to one has left. It suits arena_defer(). */
+void live_prepare(void *object);
 
 /* The stored form as it is now; NULL changes on error. Never waits for a step. */
 StoredController live_stored(LiveController *live, Arena *arena, Error *error);

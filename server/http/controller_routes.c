@@ -48,5 +48,6 @@ bool step_controller(Exchange *exchange, Error *error) {
     if (!in.json || !live_step(live, in, exchange->idempotency, &exchange->reply))
         return false;
     histogram_add(&service->metrics.step_time, clock_seconds() - exchange->start);
+    arena_defer(exchange->arena, live_prepare, live);
     return true;
 }

@@ -42,7 +42,7 @@ def test_life_of_a_controller(daemon: Daemon) -> None:
 def test_step_agrees_with_plan(daemon: Daemon) -> None:
     path, plan = create(daemon), daemon.post("/v1/plan", {"system": TRACKER, "steps": 10})
     reply = step(daemon, path, time=2)
-    assert set(reply) == {"control", "status", "step_time", "cold", "iterations", "solve_ms"}
+    assert set(reply) == {"control", "status", "step_time", "cold", "iterations", "solve_ms", "wait_ms"}
     assert reply["cold"] and reply["control"]["u"] == approx(plan["controls"]["u"][0], abs=1e-3)
     again = step(daemon, path, time=2, prediction=True)
     assert not again["cold"] and again["time"] == approx([2 + time for time in plan["time"]])

@@ -162,6 +162,7 @@ class Step(Result):
     cold: bool
     iterations: int
     solve_ms: float
+    wait_ms: float
     estimate: Vector = NOTHING
     disturbances: Vector = NOTHING
 

@@ -1,8 +1,8 @@
 /* Estimates of memory, against the peak of the real work. */
 #include "base/footprint.h"
+#include "controller/controller.h"
 #include "fit/predict.h"
 #include "learning.h"
-#include "mpc/controller.h"
 #include "planning.h"
 #include "simulation/simulate.h"
 

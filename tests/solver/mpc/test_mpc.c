@@ -1,5 +1,5 @@
 /* Controllers, in closed loop and step by step. */
-#include "mpc/closed_loop.h"
+#include "controller/closed_loop.h"
 #include "support.h"
 
 #ifdef __SANITIZE_ADDRESS__

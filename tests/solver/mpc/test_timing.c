@@ -1,5 +1,5 @@
 /* Controllers with uneven steps, series with their own times, and events in t. */
-#include "mpc/closed_loop.h"
+#include "controller/closed_loop.h"
 #include "support.h"
 
 static const char TRACKER[] = "state x initial=0; control u min=-2 max=2; input r=0; rate x: u + r; running: "

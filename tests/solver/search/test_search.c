@@ -1,6 +1,6 @@
 /* Ties, flat points, poor guesses and further starts, in plans and in controllers. */
+#include "controller/controller.h"
 #include "kinks/kinks.h"
-#include "mpc/controller.h"
 #include "planning.h"
 
 #define SLIDER "state x initial=0; control u min=-1 max=1; horizon 1; "

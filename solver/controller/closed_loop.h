@@ -1,7 +1,7 @@
 /* Tries a controller on a simulated plant that may differ from its model. */
 #pragma once
 
-#include "mpc/controller.h"
+#include "controller/controller.h"
 
 typedef struct {
     ControllerSpec controller;

@@ -1,4 +1,4 @@
-#include "mpc/closed_loop.h"
+#include "controller/closed_loop.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -121,6 +121,7 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
         memcpy(point + n, loop->commands + (size_t)(node - loop->lag) * m, (size_t)m * sizeof(double));
     for (int i = 0; loop->applied && i < m; i++)
         row_fill(loop->applied[i] + node + 1, 2, point[n + i]);
+    controller_prepare(loop->controller);
     return true;
 }
 

@@ -1,4 +1,4 @@
-#include "mpc/arrivals.h"
+#include "controller/arrivals.h"
 
 #include "base/capacity.h"
 #include "base/numbers.h"

@@ -55,7 +55,8 @@ typedef struct {
     double time;        /* the step's */
     bool cold;          /* it could not start from an earlier plan */
     int iterations;
-    double solve_ms;
+    double solve_ms;            /* all of its work, with what controller_prepare() did for it */
+    double wait_ms;             /* the part that came after the state */
     const double *estimate;     /* per state; NULL if the state was given */
     const double *disturbances; /* laid out as in the spec, NAN where not estimated; NULL if none is */
     /* If asked for, and there is a plan (else nodes is 0): its time, states and outputs, and nodes - 1 values
@@ -81,6 +82,10 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
 bool controller_change(Controller *controller, const ControllerChanges *changes, Error *error);
 bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
                      Error *error);
+
+/* Does the part of the next step's work that needs no state, on the guess that it comes when it is due and
+ * changes nothing. It is optional, and ends the life of the last reply's arrays. Call it as you do a step. */
+void controller_prepare(Controller *controller);
 
 /* From now on, this monitor ends a step as its deadline would, and the filter's work too. */
 void controller_watch(Controller *controller, const Monitor *monitor);

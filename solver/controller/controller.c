@@ -1,0 +1,185 @@
+#include "controller/controller.h"
+
+#include <string.h>
+
+#include "controller/changes.h"
+#include "integer/convexify.h"
+#include "kinks/kinks.h"
+#include "kinks/switching.h"
+#include "mpc/nominal.h"
+#include "plan/memory_estimate.h"
+#include "rewrite/delay_lines.h"
+
+const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
+
+static const double DEFAULT_TOLERANCE = 1e-8;
+enum { COLD_ITERATIONS = 900 }; /* three of the search's attempts */
+enum { PLANS = 4 };             /* a controller takes less memory than this many */
+
+static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error) {
+    *scenario = spec->scenario;
+    if (scenario_has_free_time(scenario))
+        return error_invalid(error, "horizon",
+                             "the system's final time is free, so a controller must be given a horizon");
+    PlanRequest plan = {.scenario = *scenario,
+                        .integrator = spec->integrator,
+                        .substeps = spec->substeps,
+                        .tolerance = spec->tolerance};
+    plan.scenario.settings = NULL; /* forecasts may have any length */
+    if (!plan_settle(&plan, scenario, error))
+        return false;
+    scenario->settings = spec->scenario.settings;
+    if (!controller_check_settings(scenario->system, scenario->settings, error) ||
+        !arrivals_check_spec(scenario, spec->estimator.disturbances, error))
+        return false;
+    if (!(spec->delay >= 0 &&
+          spec->delay <= scenario_step_length(scenario, 0, scenario->horizon.min) * HISTORY_LENGTH / 4))
+        return error_invalid(error, "delay", "the delay must be from 0 to %d steps of the plan",
+                             HISTORY_LENGTH / 4);
+    if (scenario->system->spec.discrete && spec->delay != rint(spec->delay))
+        return error_invalid(error, "delay", "a discrete system's delay is a whole number of steps");
+    return spec->deadline_ms >= 0 || error_invalid(error, "deadline_ms", "the deadline must be positive");
+}
+
+bool controller_validate(const ControllerSpec *spec, Error *error) {
+    Scenario scenario;
+    return settle(spec, &scenario, error);
+}
+
+static void own_scenario(Arena *arena, Scenario *scenario) {
+    const System *system = scenario->system;
+    scenario->initial = COPY(arena, double, scenario->initial, system->spec.state_count);
+    scenario->final = COPY(arena, double, scenario->final, system->spec.state_count);
+    scenario->applied = COPY(arena, double, scenario->applied, system->spec.control_count);
+    scenario->min = COPY(arena, double, scenario->min, system->first_setting);
+    scenario->max = COPY(arena, double, scenario->max, system->first_setting);
+    scenario->settings = COPY(arena, Signal, scenario->settings, system->setting_count);
+}
+
+/* Later plans differ from the nominal one, so a checked mode gets a margin. A real-time step is approximate
+ * anyway, and is content with a hundred times the error. */
+static double step_error(ControllerMode mode) {
+    return mode == MODE_REALTIME ? 100 * CHECK_STEP_ERROR : CHECK_STEP_ERROR / 16;
+}
+
+/* Feedback makes up for a blend that is wider than a plan's, and so takes fewer substeps. */
+static void blend_jumps(Arena *arena, Scenario *scenario) {
+    const double time = scenario_step_length(scenario, 0, scenario->horizon.min) / 4;
+    if (system_may_jump(arena, scenario->system, false))
+        scenario->system = system_blended(arena, scenario->system, (Transition){time, .roundness = 0.25});
+}
+
+static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
+    Controller *controller = NEW(arena, Controller, 1);
+    Scenario *scenario = &controller->scenario;
+    NominalPlan nominal;
+    if (!settle(spec, scenario, error))
+        return NULL;
+    *scenario = convexify(arena, scenario, false);
+    blend_jumps(arena, scenario);
+    if (!nominal_plan(arena,
+                      (PlanRequest){values_relaxed(arena, scenario), .integrator = spec->integrator,
+                                    .substeps = spec->substeps, .extrapolate = spec->extrapolate,
+                                    .enforce = ENFORCE_NODES},
+                      step_error(spec->mode), monitor, &nominal, error))
+        return NULL;
+    const System *unlifted = scenario->system;
+    const System *system = scenario->system =
+        system_lift_kinks(arena, scenario, (LiftOptions){.held = true, .settings_change = true});
+    const int n = system->spec.state_count, m = system->spec.control_count;
+    own_scenario(arena, scenario);
+    if (spec->shrinking)
+        scenario->origin = controller->origin = COPY(arena, double, nominal.start, n);
+    controller->spec = *spec;
+    controller->period = scenario_step_length(scenario, 0, scenario->horizon.min);
+    controller->time = NAN;
+    controller->resting = nominal.resting;
+    controller->forecast = forecast_create(arena, scenario);
+    controller->history = history_create(arena, m);
+    memcpy(history_add(&controller->history, -INFINITY), nominal.resting, (size_t)m * sizeof(double));
+    controller->dwell = dwell_create(arena, scenario);
+    controller->arrivals = arrivals_create(arena, scenario, controller->forecast, &controller->history);
+    controller->process =
+        process_create(arena, scenario,
+                       (ProcessOptions){spec->estimator.disturbances, nominal.scales, nominal.integration,
+                                        spec->integrator == INTEGRATOR_AUTO},
+                       controller->forecast, &controller->history, &controller->watcher);
+    controller->estimator = estimator_create(arena, &controller->process, &spec->estimator, nominal.start,
+                                             nominal.scales, scenario->horizon.min);
+    controller->ahead = NEW(arena, double, controller->process.unknowns);
+    controller->control = NEW(arena, double, m);
+    controller->disturbances = NEW(arena, double, n + system->setting_count);
+    controller->prediction = trajectory_create(arena, scenario, 0);
+    controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
+    controller->control_signals = NEW(arena, Signal, m);
+
+    controller->receding =
+        (Receding){scenario,
+                   &controller->process,
+                   &controller->monitor,
+                   {nominal.integration, nominal.integration,
+                    .may_switch = spec->integrator == INTEGRATOR_AUTO, .may_refine = spec->substeps == 0},
+                   spec->shrinking,
+                   spec->extrapolate,
+                   .unknowns = controller->ahead,
+                   .last = nominal.resting,
+                   .held = controller->dwell.held,
+                   .lifted = system,
+                   .unlifted = unlifted};
+    receding_init(arena, &controller->receding);
+    controller_send_delays(controller, false, 0);
+    controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
+    const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
+                                .max_iterations = COLD_ITERATIONS,
+                                .monitor = &controller->monitor};
+    replanner_init(&controller->replanner, arena, &controller->receding, &nominal,
+                   (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->enforce});
+    return controller;
+}
+
+static void dry_run(Arena *arena, const void *context, int steps) {
+    ControllerSpec spec = *(const ControllerSpec *)context;
+    Scenario whole;
+    settle(&spec, &whole, &(Error){0});
+    spec.scenario = delay_lines_shorten(arena, &whole, steps);
+    spec.delay = 0;
+    build(arena, &spec, &OUT_OF_TIME, &(Error){0});
+}
+
+Footprint controller_footprint(const ControllerSpec *spec) {
+    PlanRequest plan = {.integrator = spec->integrator, .substeps = spec->substeps};
+    settle(spec, &plan.scenario, &(Error){0});
+    Footprint footprint = plan_memory_bound(&plan, &plan.scenario, 1);
+    const int unknowns = plan.scenario.system->symbol_count; /* the most that the filter can have */
+    footprint.dry_run = dry_run;
+    footprint.request = spec;
+    footprint.most_fixed =
+        PLANS * footprint.most_fixed +
+        (spec->estimator.disturbances
+             ? binding_most_bytes(plan.scenario.system, plan.scenario.model, unknowns, INTEGRATOR_MOST_CALLS)
+             : 0);
+    footprint.most_per_length *= PLANS;
+    footprint.numbers = 0;
+    return footprint;
+}
+
+Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Monitor *monitor,
+                              Error *error) {
+    if (!controller_validate(spec, error))
+        return NULL;
+    const Footprint footprint = controller_footprint(spec);
+    return footprint_check(arena, &footprint, "controller", error) ? build(arena, spec, monitor, error)
+                                                                   : NULL;
+}
+
+void controller_watch(Controller *controller, const Monitor *monitor) {
+    controller->monitor = controller->watcher = monitor_silenced(monitor);
+}
+
+int controller_steps(const Controller *controller) {
+    return controller->scenario.steps;
+}
+
+IntegratorChoice controller_integration(const Controller *controller) {
+    return controller->receding.adaptation.now;
+}
