@@ -141,7 +141,8 @@ test-solver: $(SOLVER_TESTS:%=%.passed)
 test-api: all
 	COSTATED=$(BUILD)/costated $(PYTHON) -B -m pytest -q -p no:cacheprovider tests
 
-tidy: $(C_FILES:%=tidy/%)
+# The peer's headers come with acados, which may be absent.
+tidy: $(filter-out tidy/bench/acados_peer.c,$(C_FILES:%=tidy/%))
 tidy/%:
 	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
 

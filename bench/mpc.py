@@ -15,10 +15,7 @@ from report import Report, times
 
 SYSTEMS = load_all()
 STEPS, PERIODS = 50, 150
-# acados is not run here. These were recorded once with acados 0.6 (SQP_RTI, HPIPM): its closed-loop cost with converged
-# steps, and how many times shorter its median step is than a cold solve by uncompiled Fatrop, which is timed each run.
-ACADOS = {"cart_pole_balance": (11.5032, 109), "quadrotor": (13.3210, 145)}
-ACADOS_LEAD, NETWORK_LEAD, TAIL = 2, 20, 5
+NETWORK_LEAD, TAIL = 20, 5
 
 
 class Stepper:
@@ -80,19 +77,6 @@ def median_and_p99(values: list[float]) -> tuple[float, float]:
     return statistics.median(values), statistics.quantiles(values, n=100)[-1]
 
 
-def realtime(report: Report) -> None:
-    report.table(f"A realtime step at {STEPS} steps, in µs", "problem", "median", "p99", "round trip", "p99",
-                 "acados, estimated", "lead", "cost / acados's")
-    with Daemon() as daemon:
-        for name, (cost, ratio) in ACADOS.items():
-            loops = run_loops(daemon, SYSTEMS[name])
-            acados = 1e3 * peer.measure(SYSTEMS[name], "fatrop", steps=STEPS).solve_ms / ratio
-            lead = acados / statistics.median(loops.solves)
-            report.row(name, *median_and_p99(loops.solves), *median_and_p99(loops.trips), acados, times(lead),
-                       f"{loops.cost / cost:.4f}")
-            report.target(f"{name}: {ACADOS_LEAD}x acados", lead >= ACADOS_LEAD and loops.cost < 1.015 * cost)
-
-
 def record(daemon: Daemon, system: System, runs: int, seed: int = 0, noise: float = 0) -> dict[str, list[float]]:
     """Runs of ten steps from near the best plan, under random controls. `noise` is a share of each state's range."""
     rng, plan = random.Random(seed), daemon.plan(system=system, steps=STEPS)
@@ -112,17 +96,18 @@ def record(daemon: Daemon, system: System, runs: int, seed: int = 0, noise: floa
 
 def neural_step(report: Report) -> None:
     report.table("A realtime step with a 2 x 32 network, in µs", "problem", "median", "p99",
-                 "warm compiled Fatrop", "p99", "lead", "cost / acados's on the equations")
+                 "warm compiled Fatrop", "p99", "lead", "cost / that with the equations")
     system = SYSTEMS["cart_pole_balance"]
     with Daemon() as daemon:
         model = daemon.job("train", system=system, dataset=record(daemon, system, 100), time_limit=5,
                            model={"kind": "neural", "hidden": [32, 32]})["model"]
         loops = run_loops(daemon, system, model=model, extrapolate=True)  # the same program as the peer's
+        exact = run_loops(daemon, system, 1)
         learned = system | {"model": daemon.call(f"/v1/models/{model}")}
     theirs = [1e3 * ms for ms in peer.replanning_ms(learned, STEPS, loops.substeps, loops.states)]
     lead = statistics.median(theirs) / statistics.median(loops.solves)
     report.row(system["name"], *median_and_p99(loops.solves), *median_and_p99(theirs), times(lead),
-               f"{loops.cost / ACADOS[system['name']][0]:.4f}")
+               f"{loops.cost / exact.cost:.4f}")
     report.target(f"a network's step {NETWORK_LEAD}x Fatrop", lead >= NETWORK_LEAD)
 
 

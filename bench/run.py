@@ -17,6 +17,7 @@ import imitation  # noqa: E402
 import methods  # noqa: E402
 import mpc  # noqa: E402
 import python_client  # noqa: E402
+import realtime  # noqa: E402
 import remote  # noqa: E402
 import simulation  # noqa: E402
 import speed  # noqa: E402
@@ -35,7 +36,7 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
     stiff_plans.stiff_plans, algebraic.algebraic, *MODELLING,
-    mpc.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
+    realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,

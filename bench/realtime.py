@@ -1,0 +1,161 @@
+"""A realtime controller against acados, on the same plant with the same kicks."""
+import contextlib
+import math
+import os
+import random
+import statistics
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import casadi as ca
+
+import acados_peer
+from acados_peer import Acados, Control, Settings
+from daemon import Daemon
+from mpc import STEPS, SYSTEMS, Stepper, median_and_p99
+from peer import Equations
+from problems import System
+from report import Report, times
+
+# The most that a kick adds to each state.
+KICKS: dict[str, dict[str, float]] = {
+    "cart_pole_balance": {"v": 0.5, "omega": 2},
+    "quadrotor": {"vx": 1, "vy": 1, "vz": 1, "p": 5, "q": 5},
+    "race_car": {"heading": 0.01, "v": 0.2},
+    "hanging_chain": {f"v{axis}{mass}": 0.3 for axis in "xy" for mass in (1, 2, 3)}}
+CALM_PERIODS, KICKED_PERIODS, FIRST_KICK, KICK_EVERY = 150, 600, 100, 25
+REPEATS, FINALISTS = 5, 3
+PAUSE = 0.002  # seconds between steps, in which either side prepares the next
+MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD = 4, 2, 2
+NEAR = 1e-3  # a limit that is this close counts as active, and a violation this small as none
+
+
+class Run(NamedTuple):
+    """Times are in µs, and leave out the first step, which is a whole plan."""
+    median: float
+    p99: float
+    cost: float
+    violation: float
+    active: float  # the share of periods that begin at a state's bound or a path constraint
+
+    def controls_as_well_as(self, other: "Run", margin: float) -> bool:
+        return self.cost <= (1 + margin) * other.cost and self.violation <= 1.1 * other.violation + NEAR
+
+
+class Plant:
+    def __init__(self, system: System, kicked: bool) -> None:
+        self.system, self.period = system, system["horizon"] / STEPS
+        self.names = [state["name"] for state in system["states"]]
+        equations, rng = Equations(system), random.Random(int(os.environ.get("SEED", 1)))
+        x, u, _ = equations.point
+        limits = [(x[i], state.get("min", -math.inf), state.get("max", math.inf))
+                  for i, state in enumerate(system["states"])]
+        limits += [(value(x, u, 0), low, high) for value, low, high in equations.path]
+        excess = ca.mmax(ca.vertcat(*(ca.fmax(low - value, value - high) for value, low, high in limits)))
+        self.advance = ca.Function("plant", [x, u], [*equations.step(4)(x, u, 0, self.period), excess])
+        sizes = [KICKS[system["name"]].get(name, 0) for name in self.names]
+        self.kicks = [[rng.uniform(-size, size) * (kicked and k >= FIRST_KICK and k % KICK_EVERY == 0)
+                       for size in sizes] for k in range(KICKED_PERIODS if kicked else CALM_PERIODS)]
+
+    def run(self, controller: contextlib.AbstractContextManager[Control], allowance: float = math.inf) -> Run | None:
+        """None if the plant blows up, or once half of all its steps have taken longer than the allowance."""
+        state, cost, spent, excesses, slow = [item["initial"] for item in self.system["states"]], 0.0, [], [], 0
+        with controller as step:
+            for k, kick in enumerate(self.kicks):
+                control, microseconds = step(k, state)
+                following, paid, excess = self.advance(state, control)
+                state, cost = (following + ca.DM(kick)).elements(), cost + float(paid)
+                spent.append(microseconds)
+                excesses.append(float(excess))
+                slow += microseconds > allowance
+                if not math.isfinite(cost) or slow > len(self.kicks) / 2:
+                    return None
+        return Run(*median_and_p99(spent[1:]), cost, max(0.0, *excesses),
+                   statistics.mean(excess > -NEAR for excess in excesses))
+
+
+def best_of(runs: list[Run | None]) -> Run:
+    """Of repeats of one loop, which differ only in their times."""
+    finished = [run for run in runs if run]
+    if not finished:
+        raise RuntimeError("the plant blew up")
+    return Run(*map(min, zip(*finished)))
+
+
+@contextlib.contextmanager
+def our_controller(daemon: Daemon, plant: Plant, pause: float = 0) -> Iterator[Control]:
+    """With a pause, it is the wait that is timed."""
+    stepper = Stepper(daemon, plant.system, unix=True)
+
+    def step(period: int, state: list[float]) -> tuple[list[float], float]:
+        if pause:
+            time.sleep(pause)
+        reply, _ = stepper.step(state=dict(zip(plant.names, state)), time=period * plant.period)
+        return list(reply["control"].values()), 1e3 * reply["wait_ms" if pause else "solve_ms"]
+
+    with stepper.socket:
+        yield step
+    daemon.delete(f"/v1/controllers/{stepper.controller['id']}")
+
+
+def measure_ours(daemon: Daemon, plant: Plant) -> tuple[Run, Run]:
+    """The whole step, and the wait."""
+    return (best_of([plant.run(our_controller(daemon, plant)) for _ in range(REPEATS)]),
+            best_of([plant.run(our_controller(daemon, plant, PAUSE)) for _ in range(2)]))
+
+
+def sound_settings(acados: Acados, plant: Plant) -> dict[Settings, Run]:
+    """Those that control as well as the most careful. One whose median is above another's p99 is cut short."""
+    careful, *others = acados_peer.all_settings(STEPS)
+    runs = {careful: best_of([plant.run(acados.controller(careful))])}
+    for settings in others:
+        run = plant.run(acados.controller(settings), min(run.p99 for run in runs.values()))
+        if run and run.controls_as_well_as(runs[careful], 0.005):
+            runs[settings] = run
+    return runs
+
+
+def measure_acados(acados: Acados, plant: Plant) -> tuple[Run, Run, Settings]:
+    """The whole step, the feedback, and the settings of the best median. Each time is the best of any finalist."""
+    sound = sound_settings(acados, plant)
+    finalists = {*sorted(sound, key=lambda settings: sound[settings].median)[:FINALISTS],
+                 *sorted(sound, key=lambda settings: sound[settings].p99)[:FINALISTS]}
+    runs = {settings: best_of([plant.run(acados.controller(settings)) for _ in range(REPEATS)])
+            for settings in finalists}
+    best = min(runs, key=lambda settings: runs[settings].median)
+    feedback = best_of([plant.run(acados.controller(settings, PAUSE)) for settings in [best, *finalists]])
+    return runs[best]._replace(p99=min(run.p99 for run in runs.values())), feedback, best
+
+
+def cells(whole: Run, wait: Run) -> list[object]:
+    return [whole.median, whole.p99, wait.median, wait.p99, f"{whole.cost:.3f}", f"{whole.violation:.4f}",
+            f"{whole.active:.0%}"]
+
+
+def race(report: Report, daemon: Daemon, acados: Acados | None, plant: Plant, label: str) -> None:
+    whole, wait = measure_ours(daemon, plant)
+    report.row(label, "costate", *cells(whole, wait))
+    if not acados:
+        return
+    theirs, feedback, settings = measure_acados(acados, plant)
+    report.row("", f"acados: {settings}", *cells(theirs, feedback))
+    leads = theirs.median / whole.median, theirs.p99 / whole.p99, feedback.median / wait.median
+    report.row("", "lead", *map(times, (*leads, feedback.p99 / wait.p99)), "", "", "")
+    for what, lead, target in zip(("median", "p99", "wait"), leads, (MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD)):
+        report.target(f"{label}: {what} {target}x acados", lead >= target)
+    report.target(f"{label}: control as good as acados's", whole.controls_as_well_as(theirs, 0.01))
+
+
+def realtime(report: Report) -> None:
+    """`PROBLEMS` may name some of the problems."""
+    missing = acados_peer.why_missing()
+    if missing:
+        print(f"\n{missing}, so acados is left out. docs/performance.md says how to build it.")
+    report.table(f"A realtime step at {STEPS} steps, in µs", "problem", "controller", "median", "p99", "wait, median",
+                 "p99", "cost", "violation", "at a limit")
+    with Daemon() as daemon:
+        for name in os.environ.get("PROBLEMS", "").split() or KICKS:
+            acados = None if missing else Acados(SYSTEMS[name], STEPS)
+            for kicked in (False, True):
+                race(report, daemon, acados, Plant(SYSTEMS[name], kicked), f"{name}, {'kicked' if kicked else 'calm'}")
