@@ -128,7 +128,8 @@ typedef struct {
     double step_time, solve_ms;
     int iterations;
     bool cold;
-    const char *json; /* the whole reply, until the client's next call */
+    bool limited_by_data; /* a model's range held the plan back; `json` says in which variables */
+    const char *json;     /* the whole reply, until the client's next call */
 } CostateOutcome;
 
 /* Takes one step of a controller. Success means that there is a control to apply, whatever the status. */

@@ -167,6 +167,7 @@ static bool read_reply(const StepCall *call, const char *text) {
                                       .solve_ms = cJSON_GetNumberValue(member(reply, "solve_ms")),
                                       .iterations = iterations->valueint,
                                       .cold = cJSON_IsTrue(member(reply, "cold")),
+                                      .limited_by_data = member(reply, "limited_by_data") != NULL,
                                       .json = text};
     snprintf(call->outcome->reason, sizeof call->outcome->reason, "%s", reason ? reason : "");
     return true;

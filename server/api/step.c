@@ -61,6 +61,8 @@ void write_step_reply(Text *out, const System *system, const ControllerReply *re
     json_integer(out, "iterations", reply->iterations);
     json_number(out, "solve_ms", reply->solve_ms);
     json_number(out, "wait_ms", reply->wait_ms);
+    if (reply->limited_by_data.count)
+        json_strings(out, "limited_by_data", reply->limited_by_data);
     if (reply->estimate)
         write_vector_by_name(out, "estimate", system_states(system), reply->estimate);
     if (reply->disturbances)

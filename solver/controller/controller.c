@@ -109,6 +109,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->ahead = NEW(arena, double, controller->process.unknowns);
     controller->control = NEW(arena, double, m);
     controller->disturbances = NEW(arena, double, n + system->setting_count);
+    controller->limited_by_data = NEW(arena, const char *, system->first_setting);
     controller->prediction = trajectory_create(arena, scenario, 0);
     controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
     controller->control_signals = NEW(arena, Signal, m);

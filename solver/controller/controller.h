@@ -59,6 +59,7 @@ typedef struct {
     double wait_ms;             /* the part that came after the state */
     const double *estimate;     /* per state; NULL if the state was given */
     const double *disturbances; /* laid out as in the spec, NAN where not estimated; NULL if none is */
+    Names limited_by_data;      /* the states and controls that a model's range held back */
     /* If asked for, and there is a plan (else nodes is 0): its time, states and outputs, and nodes - 1 values
      * of each control. */
     Trajectory prediction;

@@ -30,6 +30,7 @@ struct Controller {
     double time;    /* of the latest step; NAN before the first */
     double *origin; /* the state at which a shrinking horizon began */
     double *ahead, *disturbances, *control;
+    const char **limited_by_data;
     Trajectory prediction;
     double *predicted_controls;
     Signal *control_signals;

@@ -184,6 +184,9 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     controller->prepared = false;
     controller->prepare_ms = 0;
     report_estimates(controller, step, reply);
+    if (controller->scenario.model && replan->w)
+        reply->limited_by_data =
+            shooting_held_by_data(controller->receding.shooting, replan->w, controller->limited_by_data);
     if (step->prediction && replan->w)
         predict(controller, steps, reply);
     return true;

@@ -94,9 +94,7 @@ void outcome_read(const Planner *planner, Plan *plan) {
          i < scenario->system->first_setting && i < plan->check.margins.count; i++)
         plan->check.margins.items[i].text = NULL;
     plan->trajectory = trajectory_create(arena, scenario, plan->horizon);
-    for (int i = 0; i < scenario->system->first_setting; i++)
-        if (shooting_is_held_by_data(shooting, planner->now.w, i))
-            plan->limited_by_data[plan->limited_count++] = system_variable(scenario->system, i)->name;
+    plan->limited_count = shooting_held_by_data(shooting, planner->now.w, plan->limited_by_data).count;
     if (planner->request->costates && nlp_is_solved(planner->now.best.outcome.status))
         plan->costates =
             adjoint_read_costates(arena, shooting->program, &planner->now.best.point, spec->state_count);

@@ -146,9 +146,11 @@ int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const doubl
     return integrator_stable_substeps(shooting->integrator, shooting_stiffness(arena, shooting, w));
 }
 
-bool shooting_is_held_by_data(const Shooting *shooting, const double *w, int variable) {
+static bool is_held_by_data(const Shooting *shooting, const double *w, int variable) {
     const Program *program = shooting->program;
     const Interval trusted = shooting->constraints.trusted[variable];
+    if (isinf(trusted.min) && isinf(trusted.max))
+        return false;
     const int row = shooting_row(shooting, variable);
     /* An interior-point solution keeps a little way inside an active bound. */
     const double *values = program_row(program, w, row),
@@ -157,6 +159,15 @@ bool shooting_is_held_by_data(const Shooting *shooting, const double *w, int var
         if (values[k] <= trusted.min + near || values[k] >= trusted.max - near)
             return true;
     return false;
+}
+
+Names shooting_held_by_data(const Shooting *shooting, const double *w, const char **room) {
+    const System *system = shooting->scenario->system;
+    int count = 0;
+    for (int i = 0; i < system->first_setting; i++)
+        if (is_held_by_data(shooting, w, i))
+            room[count++] = system_variable(system, i)->name;
+    return NAMES(room, count);
 }
 
 Rows shooting_term_values(Arena *arena, const Shooting *shooting, const Term *term, const double *w) {

@@ -116,5 +116,6 @@ double shooting_stiffness(Arena *arena, const Shooting *shooting, const double *
 double shooting_stiffness_at_ends(Arena *arena, const Shooting *shooting, const double *w, Rows ends);
 /* The fewest substeps with which the integration is stable at these states and controls. */
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
-/* Whether the range of the model's data, and no bound of its own, holds a variable back in a solution. */
-bool shooting_is_held_by_data(const Shooting *shooting, const double *w, int variable);
+/* The variables that the range of the model's data, and no bound of their own, holds back in a solution.
+ * There must be room for a name per state and control. */
+Names shooting_held_by_data(const Shooting *shooting, const double *w, const char **room);

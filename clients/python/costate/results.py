@@ -163,6 +163,7 @@ class Step(Result):
     iterations: int
     solve_ms: float
     wait_ms: float
+    limited_by_data: list[str] | None = None
     estimate: Vector = NOTHING
     disturbances: Vector = NOTHING
 
