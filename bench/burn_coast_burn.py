@@ -1,6 +1,6 @@
 """The gallery's orbit transfer, in three phases of free durations, against CasADi on the same transcription."""
 import json
-import time
+from typing import Any
 
 import casadi as ca
 
@@ -10,14 +10,14 @@ from problems import ROOT, System
 from report import Report, times
 
 SYSTEM = json.loads((ROOT / "examples" / "gallery" / "orbit_transfer.json").read_text())["system"]
-LEAD, SAME_COST, REPEATS = 4, 1e-5, 15
+LEAD, SAME_COST = 4, 1e-5
 STEPS, SUBSTEPS = 33, 2  # of each phase; with these the plan passes its check
 
 
 class PhasedProgram(peer.Program):
     """In stage order, as Fatrop needs. The duration is a state, and a phase's last stage chooses the next one."""
 
-    def __init__(self, system: System, steps: int, substeps: int, symbol: type) -> None:
+    def __init__(self, system: System, steps: int, substeps: int, symbol: Any) -> None:
         phases, states, controls = system["phases"], system["states"], system["controls"]
         n, last = len(states), steps * len(phases)
         equations = [peer.Equations(system | {"parameters": system["parameters"] | phase.get("parameters", {})})
@@ -42,29 +42,15 @@ class PhasedProgram(peer.Program):
         self.cost = equations[-1].terminal(nodes[-1][:n], ca.DM.zeros(len(controls)), 0)
 
 
-def time_peer(solver: str, compiled: bool) -> peer.Timing:
-    program = PhasedProgram(SYSTEM, STEPS, SUBSTEPS, ca.MX if compiled else ca.SX)
-    solve = program.build(solver, compiled)
-    arguments = {"x0": ca.DM(program.guess), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
-    seconds = []
-    for _ in range(REPEATS):
-        began = time.perf_counter()
-        cost = float(solve(**arguments)["f"])
-        seconds.append(time.perf_counter() - began)
-    name = ("compiled " if compiled else "") + solver.capitalize()
-    return peer.Timing(name, bool(solve.stats()["success"]), cost, 0, 1e3 * min(seconds))
-
-
 def burn_coast_burn(report: Report) -> None:
-    report.table("An orbit transfer in three phases", "steps", "substeps", "cost", "ms", "best peer", "its cost",
-                 "its ms", "lead")
+    report.table("An orbit transfer in three phases", "steps", "substeps", "cost", "round trip, ms", "best peer",
+                 "its cost", "its ms", "lead")
     request = {"system": SYSTEM, "steps": 3 * STEPS, "substeps": SUBSTEPS, "enforce": "nodes"}
     with Daemon() as daemon:
-        plan = min((daemon.plan(**request) for _ in range(REPEATS)), key=lambda plan: plan["solve_ms"])
-    peers = [time_peer("fatrop", True), time_peer("fatrop", False), time_peer("ipopt", False)]
-    best = min((timing for timing in peers if timing.converged), key=lambda timing: timing.solve_ms)
-    lead = best.solve_ms / plan["solve_ms"]
-    report.row(3 * STEPS, SUBSTEPS, f"{plan['cost']:.6f}", plan["solve_ms"], best.name, f"{best.cost:.6f}",
+        plan = daemon.fastest_plan(**request)
+    best = peer.fastest(lambda _, symbol: PhasedProgram(SYSTEM, STEPS, SUBSTEPS, symbol))
+    lead = best.solve_ms / plan["trip_ms"]
+    report.row(3 * STEPS, SUBSTEPS, f"{plan['cost']:.6f}", plan["trip_ms"], best.name, f"{best.cost:.6f}",
                best.solve_ms, times(lead))
     report.target(f"the orbit transfer is {LEAD}x as fast as CasADi, at the same cost",
                   plan["status"] == "optimal" and abs(plan["cost"] / best.cost - 1) < SAME_COST and lead >= LEAD)

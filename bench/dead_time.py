@@ -1,7 +1,6 @@
 """Plants with dead time, against CasADi on the same program. Every dead time is a whole number of steps."""
 import json
 import re
-import time
 from typing import Any
 
 import casadi as ca
@@ -64,19 +63,6 @@ class DelayedProgram(peer.Program):
         self.add_variables(nodes[-1], start)
 
 
-def measure(system: System, steps: int, rotated: bool, solver: str, compiled: bool) -> peer.Timing:
-    program = DelayedProgram(system, steps, ca.MX if compiled else ca.SX, solver == "fatrop", rotated)
-    plan = program.build(solver, compiled)
-    arguments = {"x0": ca.DM(program.guess), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
-    seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) < 15 and sum(seconds) < 1):
-        began = time.perf_counter()
-        cost = float(plan(**arguments)["f"])
-        seconds.append(time.perf_counter() - began)
-    name = ("compiled " if compiled else "") + solver.capitalize()
-    return peer.Timing(name, bool(plan.stats()["success"]), cost, 0, 1e3 * min(seconds))
-
-
 def dead_time(report: Report) -> None:
     report.table("Plants with dead time", "problem", "steps", "best peer", "peer, ms", "solver, ms", "lead")
     with Daemon() as daemon:
@@ -84,12 +70,11 @@ def dead_time(report: Report) -> None:
             # Fatrop loses with twenty past values, and takes minutes with a hundred, or to compile long plans.
             peers = [("ipopt", False)] + [("fatrop", False)] * (rotated or steps <= 100)
             peers += [("fatrop", True)] * (rotated and steps <= 100)
-            timings = [measure(system, steps, rotated, *choice) for choice in peers]
-            theirs = min((timing for timing in timings if timing.converged), key=lambda timing: timing.solve_ms)
+            theirs = peer.fastest(
+                lambda solver, symbol: DelayedProgram(system, steps, symbol, solver == "fatrop", rotated), peers)
             ours = daemon.fastest_plan(system=system, steps=steps, substeps=1, enforce="nodes")
             lead = theirs.solve_ms / ours["solve_ms"]
             report.row(system["name"], steps, theirs.name, theirs.solve_ms, ours["solve_ms"], times(lead))
             label = f"{system['name']} over {steps} steps"
             report.target(f"{label}: the peer's cost", abs(ours["cost"] - theirs.cost) <= 2e-5 * theirs.cost)
-            if rotated or steps <= 100:  # the long line is here to show where a general sparse solver catches up
-                report.target(f"{label}: {LEAD}x", lead >= LEAD)
+            report.target(f"{label}: {LEAD}x", lead >= LEAD)

@@ -3,19 +3,18 @@
 The peer is given each as its users would write it for Fatrop: with further states for the parameter, the last
 controls and the start. Both take RK4 with the same substeps, and keep limits at the nodes.
 """
+import functools
 import math
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import casadi as ca
-import numpy as np
-from scipy.interpolate import CubicSpline
 
 import peer
 from daemon import Daemon
 from problems import System
 from report import Report, times
+from table_plans import spline
 
 LEAD = 4
 SAME_COST = 1e-4
@@ -54,18 +53,9 @@ LAP: System = {  # t is the distance along the middle of the track
     "constraints": ["along^2 + across^2 <= 100"], "running_cost": "pace", "horizon": 960}
 
 
-def spline(table: dict[str, Any]) -> Callable[[Any], Any]:
-    """Within its ends, as a cubic and a truncated cube at each knot, which SX can take and fold."""
-    knots = table["axes"][0]
-    pieces = CubicSpline(knots, table["values"], bc_type="periodic" if table.get("periodic") else "natural").c
-    steps = list(zip(knots[1:], np.diff(pieces[0])))
-    return lambda x: (ca.polyval(ca.DM(pieces[:, 0]), ca.SX(x - knots[0]))
-                      + sum(step * ca.fmax(x - knot, 0) ** 3 for knot, step in steps))
-
-
 def plain(system: System, **changes: Any) -> peer.Equations:
     """peer.Equations takes what it does not know among the parameters."""
-    tables = {name: spline(table) for name, table in system.get("tables", {}).items()}
+    tables = {name: functools.partial(spline, table) for name, table in system.get("tables", {}).items()}
     return peer.Equations(system | {"parameters": tables} | changes)
 
 
@@ -153,28 +143,13 @@ PLANS: dict[str, tuple[dict[str, Any], type[Stages]]] = {
     "lap, with periodic states": ({"system": LAP, "steps": 192}, Lap)}
 
 
-def measure(stages: type[Stages], steps: int, substeps: int, solver: str, compiled: bool) -> peer.Timing:
-    program = stages(steps, substeps, ca.MX if compiled else ca.SX)
-    solve = program.build(solver, compiled)
-    arguments = {"x0": ca.DM(program.guess), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
-    seconds: list[float] = []
-    while len(seconds) < 2 or (len(seconds) < 15 and sum(seconds) < 1):
-        began = time.perf_counter()
-        cost = float(solve(**arguments)["f"])
-        seconds.append(time.perf_counter() - began)
-    name = ("compiled " if compiled else "") + solver.capitalize()
-    return peer.Timing(name, bool(solve.stats()["success"]), cost, math.nan, 1e3 * min(seconds))
-
-
 def design_plans(report: Report) -> None:
     report.table("Design parameters, move penalties and periodic states", "problem", "steps", "substeps", "cost",
                  "round trip, ms", "best peer", "its cost", "its ms", "lead")
     with Daemon() as daemon:
         for name, (request, stages) in PLANS.items():
             ours = daemon.fastest_plan(**request, enforce="nodes")
-            timings = [measure(stages, request["steps"], ours["substeps"], solver, compiled)
-                       for solver, compiled in (("fatrop", True), ("fatrop", False), ("ipopt", False))]
-            theirs = min((timing for timing in timings if timing.converged), key=lambda timing: timing.solve_ms)
+            theirs = peer.fastest(lambda _, symbol: stages(request["steps"], ours["substeps"], symbol))
             lead = theirs.solve_ms / ours["trip_ms"]
             report.row(name, request["steps"], ours["substeps"], f"{ours['cost']:.6g}", ours["trip_ms"], theirs.name,
                        f"{theirs.cost:.6g}", theirs.solve_ms, times(lead))

@@ -5,10 +5,12 @@ constraints at the nodes. The variables are in stage order, as Fatrop needs, and
 A `rule` names another transcription: a collocation, or single shooting.
 """
 import contextlib
+import functools
 import math
 import re
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -197,6 +199,10 @@ class Program:
             return ca.nlpsol("plan", solver, nlp, options)
 
 
+Transcriber = Callable[[str, Any], Program]  # for a solver, and a type of symbol
+PEERS = (("fatrop", True), ("fatrop", False), ("ipopt", False))  # each solver, and whether it is compiled
+
+
 @dataclass
 class Timing:
     name: str
@@ -206,13 +212,10 @@ class Timing:
     solve_ms: float
 
 
-def measure(system: System, solver: str, compiled: bool = False, steps: int = 100, substeps: int = 1,
-            rule: str = "") -> Timing:
-    """The fastest of up to 15 solves, with the set-up and the compiling not counted."""
+def time_program(make: Transcriber, solver: str, compiled: bool) -> Timing:
+    """The fastest of up to 15 solves, with the set-up and the compiling counted apart."""
     began = time.perf_counter()
-    steps = system["horizon"] if system.get("time") == "discrete" else steps
-    program = Program(system, steps, substeps, ca.MX if compiled else ca.SX, None, rule,
-                      bool(rule) and solver == "fatrop")
+    program = make(solver, ca.MX if compiled else ca.SX)
     plan = program.build(solver, compiled)
     setup = time.perf_counter() - began
     arguments = {"x0": ca.DM(program.guess), "lbg": ca.DM(program.low), "ubg": ca.DM(program.high)}
@@ -225,16 +228,29 @@ def measure(system: System, solver: str, compiled: bool = False, steps: int = 10
     return Timing(name, bool(plan.stats()["success"]), cost, 1e3 * setup, 1e3 * min(seconds))
 
 
-def best(system: System, steps: int = 100, substeps: int = 1, rule: str = "") -> Timing:
-    """The fastest peer that converges."""
-    peers = [("fatrop", True), ("fatrop", False), ("ipopt", False)]
-    if rule == "single_shooting" or (rule and substeps > 1):
-        del peers[:2]  # Fatrop needs many small stages, and these have none, or hold every substep
-    timings = [measure(system, solver, compiled, steps, substeps, rule) for solver, compiled in peers]
+def fastest(make: Transcriber, peers: Iterable[tuple[str, bool]] = PEERS) -> Timing:
+    """Of those that converge."""
+    timings = [time_program(make, solver, compiled) for solver, compiled in peers]
     converged = [timing for timing in timings if timing.converged]
     if not converged:
-        raise RuntimeError(f"no peer solves {system['name']}")
+        raise RuntimeError("no peer solves the problem")
     return min(converged, key=lambda timing: timing.solve_ms)
+
+
+def measure(system: System, solver: str, compiled: bool = False, steps: int = 100, substeps: int = 1,
+            rule: str = "") -> Timing:
+    return time_program(functools.partial(usual_program, system, steps, substeps, rule), solver, compiled)
+
+
+def usual_program(system: System, steps: int, substeps: int, rule: str, solver: str, symbol: Any) -> Program:
+    steps = system["horizon"] if system.get("time") == "discrete" else steps
+    return Program(system, steps, substeps, symbol, None, rule, bool(rule) and solver == "fatrop")
+
+
+def best(system: System, steps: int = 100, substeps: int = 1, rule: str = "") -> Timing:
+    # Fatrop needs many small stages, and these have none, or hold every substep.
+    unstaged = rule == "single_shooting" or (rule and substeps > 1)
+    return fastest(functools.partial(usual_program, system, steps, substeps, rule), PEERS[2:] if unstaged else PEERS)
 
 
 def replanning_ms(system: System, steps: int, substeps: int, states: list[list[float]]) -> list[float]:

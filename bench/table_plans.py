@@ -21,16 +21,19 @@ SAME_COST = 1e-4
 MOST_SLOWING = 1.5  # of a solve, by a thousand times the knots
 
 
-def truncated_powers(knots: Any, x: Any) -> tuple[Any, Any]:
-    """A few functions of x, and the matrix that leads from the values to their coefficients."""
-    pieces = CubicSpline(knots, np.eye(len(knots)), bc_type="natural").c
-    terms = [1, x - knots[0]] + [ca.fmax(x - knot, 0) ** 3 for knot in knots]
-    return ca.vertcat(*terms), np.vstack([pieces[3, 0], pieces[2, 0], np.diff(pieces[0], axis=0, prepend=0, append=0)])
+def truncated_powers(knots: Any, x: Any, periodic: bool = False) -> tuple[Any, Any]:
+    """A few functions of x, and the matrix that leads from the values to their coefficients. No period repeats."""
+    values = np.eye(len(knots))
+    values[-1] = values[0 if periodic else -1]
+    pieces = CubicSpline(knots, values, bc_type="periodic" if periodic else "natural").c
+    terms = [(x - knots[0]) ** power for power in range(2 + periodic)] + [ca.fmax(x - knot, 0) ** 3 for knot in knots]
+    cubes = np.diff(pieces[0], axis=0, prepend=0, append=0)
+    return ca.vertcat(*terms), np.vstack([pieces[::-1, 0][:2 + periodic], cubes])
 
 
 def spline(table: dict[str, Any], *point: Any) -> Any:
     values = np.array(table["values"], float).reshape(len(table["axes"][0]), -1)
-    first, rows = truncated_powers(table["axes"][0], point[0])
+    first, rows = truncated_powers(table["axes"][0], point[0], table.get("periodic", False))
     second, columns = truncated_powers(table["axes"][1], point[1]) if point[1:] else (ca.DM(1), np.eye(1))
     return first.T @ (ca.DM(rows @ values @ columns.T) @ second)
 
@@ -40,9 +43,9 @@ def best_peer(system: System, substeps: int) -> peer.Timing:
     they take many minutes to compile."""
     horizon = system["horizon"] | {"guess": (system["horizon"]["min"] + system["horizon"]["max"]) / 2}
     tables = {name: functools.partial(spline, table) for name, table in system["tables"].items()}
-    timings = [peer.measure(system | {"parameters": tables, "horizon": horizon, "called": True}, solver, True,
-                            substeps=substeps) for solver in ("fatrop", "ipopt")]
-    return min((timing for timing in timings if timing.converged), key=lambda timing: timing.solve_ms)
+    called = system | {"parameters": tables, "horizon": horizon, "called": True}
+    return peer.fastest(functools.partial(peer.usual_program, called, 100, substeps, ""),
+                        [("fatrop", True), ("ipopt", True)])
 
 
 def hills(knots: int) -> System:
