@@ -176,11 +176,12 @@ static double attempt(Ivp *ivp, double h) {
     ivp->work.cost += step->cost;
     double worst = ended ? 0 : NAN;
     /* No step is short enough to leave zero to a relative tolerance where the rate jumps, if only by
-     * rounding. */
+     * rounding. A state that sticks at a switch is zero but for rounding too. */
     const bool shortest = h <= VANISHING * greater(fabs(step->time), ivp->duration);
     for (int i = 0; ended && i < step->count; i++) {
-        const double fraction =
-            shortest && step->tolerance.peaks[i] == 0 ? 0 : step->errors[i] * step->weights[i];
+        const double fraction = shortest && (step->tolerance.peaks[i] == 0 || has_switches(ivp))
+                                    ? 0
+                                    : step->errors[i] * step->weights[i];
         worst = greater(fraction, worst) + 0 * (step->errors[i] + step->after[i]);
     }
     return worst;

@@ -155,12 +155,8 @@ static Basis basis_of(const Lookup *lookup) {
                                                  : LINEAR;
 }
 
-#define EACH_SHAPE(X)                                                                                   \
-    X(CUBIC, 1)                                                                                         \
-    X(CUBIC, 2)                                                                                         \
-    X(CUBIC, 3)                                                                                         \
-    X(LINEAR, 1) X(LINEAR, 2) X(LINEAR, 3) X(HELD, 1) X(HELD, 2) X(HELD, 3) X(ROUNDED, 1) X(ROUNDED, 2) \
-        X(ROUNDED, 3)
+#define EACH_SIZE(X, basis) X(basis, 1) X(basis, 2) X(basis, 3)
+#define EACH_SHAPE(X) EACH_SIZE(X, CUBIC) EACH_SIZE(X, LINEAR) EACH_SIZE(X, HELD) EACH_SIZE(X, ROUNDED)
 #define SHAPE_NUMBER(basis, dimensions) (MAX_TABLE_AXES * (basis) + (dimensions))
 
 /* First derivatives come with the second, which cost little more. */

@@ -49,7 +49,7 @@ def test_a_simulation_sticks_and_slides(daemon: Daemon, document: Json, x: float
 
 @pytest.mark.parametrize("integrator", ["auto", "adaptive", "radau"])
 def test_a_block_breaks_away_from_rest_at_any_scale(daemon: Daemon, integrator: str) -> None:
-    for force, friction, span in np.random.default_rng(1).uniform([-3, 0.1, -2], [3, 0.9, 3], (20, 3)).tolist():
+    for force, friction, span in np.random.default_rng(1).uniform([-3, 0.1, -2], [3, 0.9, 3], (100, 3)).tolist():
         block = mass(f"10^{force}*(t/10^{span} - {friction}*sign(v))", horizon=10 ** span)
         run = daemon.post("/v1/simulate", {"system": block, "integrator": integrator, "steps": 4})
         assert run["states"]["x"][-1] == approx(10 ** (force + 2 * span) * (1 - friction) ** 3 / 6, rel=1e-8, abs=0)
@@ -96,3 +96,8 @@ def test_friction_is_fitted_from_a_log_that_sticks(daemon: Daemon, measured: str
     fit = daemon.result(daemon.submit({"type": "train", "system": BLOCK, "dataset": log, "model": {
         "kind": "parametric", "fit": {"mu": {"guess": 0.2}, "c": {"guess": 1}}}}))
     assert (fit["status"], fit["parameters"]) == ("converged", approx({"mu": 0.7, "c": 0.3}, abs=3e-3))
+
+
+def test_a_motion_with_a_switch_that_blows_up_is_refused(daemon: Daemon) -> None:
+    reply = daemon.request("POST", "/v1/simulate", {"system": mass("v^2 - 0.1*sign(v)", v=1), "horizon": 3})
+    assert reply.status == 422 and b"blows up" in reply.body
