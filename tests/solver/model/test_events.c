@@ -10,7 +10,7 @@
 /* From its times, and then its values. */
 static Signal timed(Arena *arena, Hold hold, int count, const double *numbers) {
     const double *copy = COPY(arena, double, numbers, 2 * count);
-    return (Signal){copy + count, count, copy, hold};
+    return (Signal){copy + count, count, copy, .hold = hold};
 }
 
 static Scenario forced(Arena *arena, const char *forcing, double centre, double width) {

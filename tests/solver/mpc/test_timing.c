@@ -45,8 +45,9 @@ static Signal delayed(Arena *arena, Signal signal, double delay) {
 static void a_step_with_series_is_the_plan(void **state) {
     const double values[STEPS] = {0.3, 0.5, 0.1, 0.9, 0.4, 0.2, 1}, knots[] = {0.05, 0.33, 1.1, 3},
                  late = 1e6;
-    const Signal series[] = {
-        {values, .count = STEPS}, {values, 4, knots, HOLD_ZERO}, {values, 4, knots, HOLD_LINEAR}};
+    const Signal series[] = {{values, .count = STEPS},
+                             {values, 4, knots, .hold = HOLD_ZERO},
+                             {values, 4, knots, .hold = HOLD_LINEAR}};
     for (int i = 0; i < 2 * 3 * 3; i++) {
         const int role = i / 2 % 3;
         Scenario scenario = tracker(*state, i % 2);
@@ -106,7 +107,7 @@ static void the_filter_the_delay_and_the_program_see_a_dose(void **state) {
     static const char *const DOSES[] = {"r", "max(0, 1 - abs(t - 6.13)/0.001)/0.001",
                                         "exp(-((t - 6.13)/0.001)^2)/(0.001*sqrt(pi))"};
     const Signal forecast = {(const double[]){0, 1000, 0}, 3, (const double[]){6.129, 6.13, 6.131},
-                             HOLD_LINEAR};
+                             .hold = HOLD_LINEAR};
     for (int i = 0; i < COUNT_OF(DOSES) * MODE_COUNT; i++) {
         ControllerSpec spec = {
             support_scenario(

@@ -64,7 +64,7 @@ static void a_price_with_times_of_its_own_is_exact(void **state) {
             METHOD_MULTIPLE_SHOOTING);
         request.scenario.steps = 4;
         request.scenario.settings[0] =
-            (Signal){(double[]){cases[i].before, 1}, 2, (double[]){0, cases[i].change}, HOLD_ZERO};
+            (Signal){(double[]){cases[i].before, 1}, 2, (double[]){0, cases[i].change}, .hold = HOLD_ZERO};
         assert_close(planning_solve(*state, &request, PLAN_OPTIMAL).cost, cases[i].cost, 1e-7);
     }
 }
@@ -155,7 +155,7 @@ static void a_controller_takes_a_price_that_changes_within_a_step(void **state) 
     Controller *controller =
         controller_of(*state, SLIDER "input p=1; rate x: u; running: p*abs(u) + (u - 1)^2", MODE_CONVERGED);
     assert_close(step_at(controller, 0, NULL).control[0], 0.5, 1e-6);
-    const Signal price = {(double[]){0, 1}, 2, (double[]){0, 0.075}, HOLD_ZERO};
+    const Signal price = {(double[]){0, 1}, 2, (double[]){0, 0.075}, .hold = HOLD_ZERO};
     assert_close(step_at(controller, 0, &price).control[0], 0.75, 1e-6);
 }
 

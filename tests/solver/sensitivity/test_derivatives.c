@@ -87,8 +87,10 @@ static double difference(Arena *arena, const PlanRequest *request, double *numbe
     for (int side = -1; side <= 1; side += 2) {
         *number = kept + side * NUDGE;
         const Plan plan = solve(arena, &plain);
-        slope += side * loss_of(request, (PlanSlope){plan.trajectory.states, plan.controls, plan.horizon}) /
-                 (2 * NUDGE);
+        slope +=
+            side *
+            loss_of(request, (PlanSlope){plan.trajectory.states, plan.controls, .horizon = plan.horizon}) /
+            (2 * NUDGE);
     }
     *number = kept;
     return slope;
