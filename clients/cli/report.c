@@ -68,6 +68,8 @@ void print_summary(Session *session, const cJSON *object) {
     TextTable table = {session->arena, .columns = 2};
     const cJSON *errors = json_member(object, "standard_errors");
     for (const cJSON *member = object->child; member; member = member->next) {
+        if (strcmp(member->string, "step_statuses") == 0) /* a series, which `statuses` sums up */
+            continue;
         if (errors && strcmp(member->string, "parameters") == 0)
             add_estimates(&table, member, errors);
         else if (strcmp(member->string, "warnings") == 0)

@@ -10,6 +10,14 @@ static void add_series(Arena *arena, CsvColumns *columns, const cJSON *group) {
         *PUSH(arena, *columns) = (CsvColumn){series->string, .cell = series->child};
 }
 
+/* A closed loop's estimates bear the names of its variables, so they get an ending that no name can have. */
+static void add_renamed(Arena *arena, CsvColumns *columns, const cJSON *group, const char *ending) {
+    const int first = columns->count;
+    add_series(arena, columns, group);
+    for (int i = first; i < columns->count; i++)
+        columns->items[i].name = arena_printf(arena, "%s.%s", columns->items[i].name, ending);
+}
+
 /* `label` may be NULL. */
 static void write_run(Text *out, const cJSON *run, const cJSON *label) {
     CsvColumns columns = {0};
@@ -19,6 +27,11 @@ static void write_run(Text *out, const cJSON *run, const cJSON *label) {
     add_series(out->arena, &columns, json_member(run, "states"));
     add_series(out->arena, &columns, json_member(run, "outputs"));
     add_series(out->arena, &columns, json_member(run, "controls"));
+    add_renamed(out->arena, &columns, json_member(run, "estimates"), "estimate");
+    add_renamed(out->arena, &columns, json_member(run, "disturbances"), "disturbance");
+    const cJSON *statuses = json_member(run, "step_statuses");
+    if (statuses)
+        *PUSH(out->arena, columns) = (CsvColumn){"step.status", .cell = statuses->child};
     if (out->size == 0)
         csv_write_header(out, columns.items, columns.count);
     csv_write_rows(out, columns.items, columns.count);

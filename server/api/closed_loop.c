@@ -19,6 +19,7 @@ typedef struct {
     ClosedLoopRequest request;
     const cJSON *controller, *plant;
     double duration, period; /* 0 when absent */
+    double delay;            /* the plant's */
 } LoopDocument;
 
 static const Field CLOSED_LOOP[] = {
@@ -31,8 +32,15 @@ static const Field CLOSED_LOOP[] = {
 };
 
 static const Field PLANT[] = {
-    {.name = "system"},  MODEL_FIELD,          {.name = "parameters"}, {.name = "inputs"},
-    {.name = "initial"}, {.name = "measured"}, {.name = "noise"},      {.name = "process_noise"},
+    {.name = "system"},
+    MODEL_FIELD,
+    {.name = "parameters"},
+    {.name = "inputs"},
+    {.name = "initial"},
+    {.name = "measured"},
+    {.name = "noise"},
+    {.name = "process_noise"},
+    {"delay", read_not_negative, AT(LoopDocument, delay)},
 };
 
 static bool read_loop_controller(Reading in, const Library *library, ControllerSpec *spec) {
@@ -42,26 +50,6 @@ static bool read_loop_controller(Reading in, const Library *library, ControllerS
         return false;
     changes_apply(in.arena, &changes, &spec->scenario);
     return true;
-}
-
-static bool check_same_names(Names plant, Names controller, const char *what, Error *error) {
-    if (plant.count != controller.count)
-        return error_invalid(error, "system",
-                             "the plant has %d %s but the controller has %d; make them the same", plant.count,
-                             what, controller.count);
-    for (int i = 0; i < plant.count; i++)
-        if (strcmp(names_at(plant, i), names_at(controller, i)) != 0)
-            return error_invalid(
-                error, "system",
-                "the plant has '%s' where the controller has '%s'; give them the same %s, in the same order",
-                names_at(plant, i), names_at(controller, i), what);
-    return true;
-}
-
-static bool check_same_variables(const System *plant, const System *controller, Error *error) {
-    return check_same_names(system_states(plant), system_states(controller), "states", error) &&
-           check_same_names(system_controls(plant), system_controls(controller), "controls", error) &&
-           check_same_names(system_outputs(plant), system_outputs(controller), "outputs", error);
 }
 
 static bool read_noise(Reading in, const char *name, Names names, const char *what, const double **noise) {
@@ -96,19 +84,27 @@ static void share_design(Arena *arena, const Scenario *believed, Scenario *plant
     scenario_derive_starts(arena, plant);
 }
 
-static bool read_plant(Reading in, const Library *library, ClosedLoopRequest *request) {
+static void share_starts(const Scenario *believed, Scenario *plant) {
+    for (int i = 0; i < plant->system->spec.state_count; i++) {
+        const int twin = names_find(system_states(believed->system), plant->system->spec.states[i].name);
+        if (twin >= 0)
+            plant->initial[i] = given_or(plant->initial[i], believed->initial[twin]);
+    }
+}
+
+static bool read_plant(Reading in, const Library *library, LoopDocument *document) {
+    ClosedLoopRequest *request = &document->request;
     const Scenario *believed = &request->controller.scenario;
     const System *system = believed->system;
     const Model *model = NULL;
-    if (!read_fields(in, FIELDS(PLANT), NULL) ||
+    if (!read_fields(in, FIELDS(PLANT), document) ||
         (json_member(in.json, "system") && !read_request_system(in, library, &system)) ||
-        !check_same_variables(system, believed->system, in.error) ||
         !read_request_model(in, library, "model", &model) ||
         !read_scenario_of(in, system, model, &request->plant))
         return false;
     share_design(in.arena, believed, &request->plant);
-    for (int i = 0; i < system->spec.state_count; i++)
-        request->plant.initial[i] = given_or(request->plant.initial[i], believed->initial[i]);
+    share_starts(believed, &request->plant);
+    request->delay = json_member(in.json, "delay") ? &document->delay : NULL;
     return read_sensors(in, system, request) &&
            read_noise(in, "process_noise", system_states(system), "state", &request->process_noise);
 }
@@ -137,7 +133,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
         return false;
     if (!read_loop_controller(reading_at(in, document->controller), library, &document->request.controller))
         return error_in_field(in.error, "controller");
-    if (!read_plant(reading_at(in, document->plant), library, &document->request))
+    if (!read_plant(reading_at(in, document->plant), library, document))
         return error_in_field(in.error, "plant");
     return set_timing(document, in.error);
 }
@@ -165,6 +161,28 @@ static Footprint footprint(const void *decoded) {
     return closed_loop_footprint(&((const LoopDocument *)decoded)->request);
 }
 
+/* What the controller made of each period. */
+static void write_steps(Text *out, const System *system, const ClosedLoop *loop) {
+    const int steps = loop->trajectory.nodes - 1;
+    if (loop->estimates)
+        write_series(out, "estimates", system_states(system), loop->estimates, steps);
+    const Names names = disturbance_names(out->arena, system);
+    int written = 0;
+    for (int i = 0; i < names.count; i++) {
+        if (!loop->disturbances[i])
+            continue;
+        if (written++ == 0)
+            json_begin_object(out, "disturbances");
+        json_numbers(out, names_at(names, i), loop->disturbances[i], steps);
+    }
+    if (written)
+        json_end_object(out);
+    json_begin_array(out, "step_statuses");
+    for (int k = 0; k < steps; k++)
+        json_string(out, NULL, PLAN_STATUS_NAMES[loop->step_statuses[k]]);
+    json_end_array(out);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const ClosedLoopRequest *request = &((const LoopDocument *)decoded)->request;
     ClosedLoop loop;
@@ -188,11 +206,14 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         if (loop.statuses[status])
             json_integer(out, PLAN_STATUS_NAMES[status], loop.statuses[status]);
     json_end_object(out);
+    if (loop.limited_count)
+        json_strings(out, "limited_by_data", NAMES(loop.limited_by_data, loop.limited_count));
     write_integration(out, loop.integration);
     json_number(out, "median_solve_ms", loop.median_solve_ms);
     json_number(out, "worst_solve_ms", loop.worst_solve_ms);
     write_trajectory(out, system, &loop.trajectory);
     write_series(out, "controls", system_controls(system), loop.controls, loop.trajectory.nodes - 1);
+    write_steps(out, request->controller.scenario.system, &loop);
     return true;
 }
 

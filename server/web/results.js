@@ -18,30 +18,39 @@ function boundsNote({ min, max }) {
   return max === undefined ? `at least ${formatNumber(min, 4)}` : `${formatNumber(min, 4)} to ${formatNumber(max, 4)}`;
 }
 
-function variableChart(name, role, curve, time, bounds = {}) {
+function variableChart(name, role, curve, time, bounds = {}, estimate = undefined) {
   const { min, max } = summarise(curve.points.map((point) => point.y));
   const reach = NEAR_BOUND * (max - min || Math.abs(max));
   const lines = [["min", bounds.min], ["max", bounds.max]]
     .filter(([, y]) => y >= min - reach && y <= max + reach)
     .map(([label, y]) => ({ label, points: [{ x: time[0], y }, { x: time.at(-1), y }], tone: "bound", dashed: true }));
+  const estimates = estimate ? [{ label: "estimate", points: estimate, tone: "second", thin: true }] : [];
   return chart({
     title: name,
     note: [role, boundsNote(bounds)].filter(Boolean).join(", "),
-    curves: [{ label: name, tone: role === "control" ? "second" : "accent", ...curve }, ...lines],
+    curves: [{ label: name, tone: role === "control" ? "second" : "accent", ...curve }, ...estimates, ...lines],
     x: { title: "time" },
-    legend: false,
+    legend: estimates.length > 0,
   });
 }
 
-/** A chart for each state, output and control, with the system's bounds if that is known. */
-function trajectoryCharts({ time, states, outputs, controls }, system) {
+/** A chart for each state, output and control, with the system's bounds if that is known. A closed loop's estimates
+ * go with the plant's variables of the same names. */
+function trajectoryCharts({ time, states, outputs, controls, estimates = {}, disturbances }, system) {
   const variables = [...system?.states ?? [], ...system?.controls ?? []];
-  const charts = (series = {}, role, curveOf) => Object.entries(series).map(([name, values]) =>
-    variableChart(name, role, curveOf(time, values), time, variables.find((variable) => variable.name === name)));
-  const line = (xs, ys) => ({ points: pointsOf(xs, ys) });
-  return chartGrid(charts(states, "state", line), charts(outputs, "output", line),
-    charts(controls, "control", controlCurve));
+  const line = (xs, ys) => ({ points: pointsOf(xs.slice(0, ys.length), ys) });
+  const estimateOf = (name) => (Object.hasOwn(estimates, name) ? line(time, estimates[name]).points : undefined);
+  const charts = (series = {}, role, curveOf, findEstimate) => Object.entries(series).map(([name, values]) =>
+    variableChart(name, role, curveOf(time, values), time, variables.find((variable) => variable.name === name),
+      findEstimate?.(name)));
+  const hidden = Object.entries(estimates).filter(([name]) => !Object.hasOwn({ ...states, ...outputs }, name));
+  return chartGrid(charts(states, "state", line, estimateOf), charts(outputs, "output", line, estimateOf),
+    charts(controls, "control", controlCurve), charts(Object.fromEntries(hidden), "estimate", line),
+    charts(disturbances, "disturbance", line));
 }
+
+const dataRangeNote = ({ limited_by_data: names = [] }) =>
+  names.length > 0 && notice(`The range of the model's training data held back ${names.join(", ")}.`);
 
 const limitName = ({ kind, limit }) =>
   (kind.endsWith("constraint") ? limit : `the ${kind.replace("_", " ")} of ${limit}`);
@@ -72,8 +81,7 @@ function planResult(plan, system) {
       "Solved in": formatDuration(plan.solve_ms),
     }),
     plan.reason && notice(sentence(plan.reason)),
-    plan.limited_by_data?.length > 0 &&
-      notice(`The range of the model's training data held back ${plan.limited_by_data.join(", ")}.`),
+    dataRangeNote(plan),
     plan.gave_way?.map(gaveWayNote),
     plan.parameters && parameterTable(plan),
     plan.time && trajectoryCharts(plan, system),
@@ -83,7 +91,12 @@ function planResult(plan, system) {
 }
 
 const closedLoopResult = (run) => [
-  facts({ Cost: optionalNumber(run.cost, 6), Violation: optionalNumber(run.violation, 2) }),
+  facts({
+    Cost: optionalNumber(run.cost, 6),
+    Violation: optionalNumber(run.violation, 2),
+    Steps: Object.entries(run.statuses).map(([status, count]) => `${count} ${status.replace("_", " ")}`).join(", "),
+  }),
+  dataRangeNote(run),
   trajectoryCharts(run),
 ];
 

@@ -159,12 +159,7 @@ void delayed_fill_control(Arena *arena, const Scenario *scenario, int control, S
                   nodes);
 }
 
-void delayed_follow_control(Arena *arena, const Scenario *scenario, int control, const double *values) {
-    const Times nodes = delayed_nodes(arena, scenario, 0);
-    double *times = RESERVE(arena, double, nodes.count + 1);
-    times[0] = -nodes.items[1];
-    for (int k = 0; k < nodes.count; k++)
-        times[k + 1] = nodes.items[k];
-    shift_control(arena, scenario, control, (Signal){values, nodes.count + 1, times, .hold = HOLD_ZERO},
-                  nodes);
+void delayed_follow_control(Arena *arena, const Scenario *scenario, int control, Signal signal) {
+    if (delays_have_control(&scenario->system->delays, control))
+        shift_control(arena, scenario, control, signal, delayed_nodes(arena, scenario, 0));
 }

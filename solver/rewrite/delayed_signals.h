@@ -26,6 +26,6 @@ Signal delayed_splice(Arena *arena, Signal before, double time, Signal after);
 void delayed_fill_inputs(Arena *arena, Scenario *scenario);
 /* After that, the delays of a control whose series has this hold, unless it has times of its own. */
 void delayed_fill_control(Arena *arena, const Scenario *scenario, int control, Signal series, Hold hold);
-/* The same for a control that is chosen node by node. `values` has what it was before the start, and then one
- * per node, which the caller writes as the run goes. */
-void delayed_follow_control(Arena *arena, const Scenario *scenario, int control, const double *values);
+/* The same for a signal whose times begin before the start. Its values are shared, so the caller may write
+ * them as the run goes. */
+void delayed_follow_control(Arena *arena, const Scenario *scenario, int control, Signal signal);

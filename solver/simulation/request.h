@@ -12,8 +12,9 @@ typedef struct {
     /* Of a fixed-step integrator, in each piece between events. With 0, Radau has error control, and the
      * others take one. */
     int substeps;
-    /* If given, this chooses the controls instead. It is called before each step with a value per symbol, the
-     * controls being the last step's, and may change the states and the controls. It needs error control. */
+    /* If given, this is called before each step with a value per symbol. It may change the states there, and
+     * the values of `controls` from then on, which must have times and a zero hold. It needs error control.
+     */
     bool (*feedback)(void *context, int node, double *point, Error *error);
     /* If given, this is shown a value per symbol at every node and, unless the system is discrete, at many
      * moments within each step. The last node counts as a step. */

@@ -48,16 +48,12 @@ bool simulation_has_fixed_steps(const SimulateRequest *request) {
            integrator != INTEGRATOR_ADAPTIVE && (integrator != INTEGRATOR_RADAU || request->substeps > 0);
 }
 
-static bool has_timed_control(const SimulateRequest *request, int control) {
-    return !request->feedback && request->controls[control].times;
-}
-
 /* Adds an input that is, for each step, a control's value so many of the hold's points after the step's
  * start. */
 static Node add_control_point(Simulator *simulator, Binding *binding, int control, int point) {
     const int nodes = simulator->scenario->steps + 1, stride = max_int(1, (int)simulator->request->hold);
     double *series = simulator->series[binding->shape.inputs] = NEW(binding->graph->arena, double, nodes);
-    for (int k = 0; !simulator->request->feedback && k < nodes; k++)
+    for (int k = 0; k < nodes; k++)
         series[k] = signal_sample(simulator->request->controls[control], k * stride + point,
                                   scenario_time(simulator->scenario, k, simulator->scenario->horizon.min));
     return binding_add_data(binding);
@@ -65,7 +61,7 @@ static Node add_control_point(Simulator *simulator, Binding *binding, int contro
 
 static bool has_control_series(const SimulateRequest *request) {
     bool any = false;
-    for (int i = 0; !request->feedback && i < request->scenario.system->spec.control_count; i++)
+    for (int i = 0; i < request->scenario.system->spec.control_count; i++)
         any |= request->controls[i].count > 1 && !request->controls[i].times;
     return any;
 }
@@ -83,7 +79,7 @@ static void add_holds(Simulator *simulator, Binding *binding) {
     simulator->series[binding->shape.inputs] = durations;
     const Node fraction = graph_apply(binding->graph, OP_DIV, elapsed, binding_add_data(binding));
     for (int i = 0; i < system->spec.control_count; i++) {
-        if (has_timed_control(simulator->request, i))
+        if (simulator->request->controls[i].times)
             continue;
         const Node middle = add_control_point(simulator, binding, i, 1),
                    end = add_control_point(simulator, binding, i, (int)hold);
@@ -112,13 +108,12 @@ static void follow_times(Simulator *simulator, Binding *binding, int symbol, Sig
 static void add_events(Simulator *simulator, const Scenario *scenario, Binding *binding) {
     Arena *arena = simulator->arena;
     const System *system = scenario->system;
-    const int given = simulator->request->feedback ? 0 : system->spec.control_count;
-    for (int i = 0; i < given; i++)
+    const int m = system->spec.control_count;
+    for (int i = 0; i < m; i++)
         follow_times(simulator, binding, system->first_control + i, simulator->request->controls[i]);
     for (int i = 0; i < system->setting_count; i++)
         follow_times(simulator, binding, system->first_setting + i, scenario->settings[i]);
-    events_add_knots(arena, simulator->request->controls, given, 0, scenario->horizon.min,
-                     &simulator->events);
+    events_add_knots(arena, simulator->request->controls, m, 0, scenario->horizon.min, &simulator->events);
     events_list(arena, scenario, 0, scenario->horizon.min, &simulator->events);
 }
 
@@ -260,12 +255,20 @@ static bool explain(const Simulator *simulator, int node, const Monitor *monitor
                      time[min_int(node + 1, scenario->steps)], cause_of_failure(simulator));
 }
 
+/* Under feedback, which may change them between the nodes. */
+static void sample_controls(const Simulator *simulator, double time) {
+    const System *system = simulator->scenario->system;
+    for (int i = 0; simulator->request->feedback && i < system->spec.control_count; i++)
+        simulator->point[system->first_control + i] = signal_value(simulator->request->controls[i], time);
+}
+
 static bool consult_feedback(const Simulator *simulator, int node, const Monitor *monitor, Error *error) {
     const System *system = simulator->scenario->system;
     if (monitor_stopped(monitor))
         return monitor_explain(monitor, error);
     if (!simulator->request->feedback(simulator->request->context, node, point_at(simulator, node), error))
         return false;
+    sample_controls(simulator, simulator->run->trajectory.time[node]);
     for (int i = 0; i < system->first_setting; i++)
         simulator->series[i][node + 1] = simulator->series[i][node] = simulator->point[i];
     row_copy(simulator->values, simulator->point, (size_t)system->spec.state_count);
@@ -277,6 +280,7 @@ static void observe(const Simulator *simulator, int node, double time, double in
     double *point = point_at(simulator, node);
     scenario_point(simulator->scenario, node, time + 1e-6 * inwards,
                    point); /* on the piece's side of a jump */
+    sample_controls(simulator, time + 1e-6 * inwards);
     point[system->time_symbol] = time;
     for (int i = 0; i < system->first_control; i++)
         point[i] = simulator->values[i];

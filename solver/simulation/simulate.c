@@ -34,8 +34,7 @@ static bool check_length(Signal control, Hold hold, int steps, const char *name,
 static bool settle(const SimulateRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
     const SystemSpec *spec = &scenario->system->spec;
-    const int given = request->feedback ? 0 : spec->control_count;
-    for (int i = 0; i < given && !spec->discrete && scenario->steps == 0; i++)
+    for (int i = 0; i < spec->control_count && !spec->discrete && scenario->steps == 0; i++)
         if (request->controls[i].count > 1 && !request->controls[i].times)
             scenario->steps = request->hold == HOLD_ZERO
                                   ? request->controls[i].count
@@ -47,7 +46,7 @@ static bool settle(const SimulateRequest *request, Scenario *scenario, Error *er
     if (spec->discrete && request->hold != HOLD_ZERO)
         return error_invalid(error, "hold",
                              "a discrete system has nothing between its steps to hold a control over");
-    for (int i = 0; i < given; i++) {
+    for (int i = 0; i < spec->control_count; i++) {
         if (request->controls[i].count == 0)
             return error_invalid(error, "controls",
                                  "a simulation needs a value, or one per step, for the control '%s'",
@@ -84,8 +83,11 @@ static void write_control(const Scenario *scenario, Hold hold, Signal control, d
 
 void simulate_fill_delays(Arena *arena, SimulateRequest *request) {
     delayed_fill_inputs(arena, &request->scenario);
-    for (int i = 0; !request->feedback && i < request->scenario.system->spec.control_count; i++)
-        delayed_fill_control(arena, &request->scenario, i, request->controls[i], request->hold);
+    for (int i = 0; i < request->scenario.system->spec.control_count; i++)
+        if (request->feedback)
+            delayed_follow_control(arena, &request->scenario, i, request->controls[i]);
+        else
+            delayed_fill_control(arena, &request->scenario, i, request->controls[i], request->hold);
 }
 
 bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monitor, Simulation *result,
@@ -105,8 +107,7 @@ bool simulate(Arena *arena, const SimulateRequest *request, const Monitor *monit
     const int points = result->control_points = hold_points(request->hold, scenario->steps);
     result->controls = RESERVE(arena, double, (size_t)controls *points);
     for (int i = 0; i < controls; i++)
-        write_control(scenario, request->hold, request->feedback ? run.controls[i] : request->controls[i],
-                      result->controls + (size_t)i * points);
+        write_control(scenario, request->hold, request->controls[i], result->controls + (size_t)i * points);
     trajectory_add_outputs(arena, scenario, run.controls, monitor, &result->trajectory);
     if (monitor_stopped(monitor))
         return monitor_explain(monitor, error);

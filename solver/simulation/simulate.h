@@ -19,8 +19,7 @@ bool simulate_validate(const SimulateRequest *request, Error *error);
 /* The part of that which concerns the scenario alone; this also settles it. */
 bool simulate_settle(Scenario *scenario, Error *error);
 
-/* Of a settled request; simulate() does this itself. Under feedback, the delays of the controls are the
- * caller's to fill in. */
+/* Of a settled request; simulate() does this itself. */
 void simulate_fill_delays(Arena *arena, SimulateRequest *request);
 
 /* A run that does not stay finite is an error that says where, and the result has its states up to there.

@@ -53,6 +53,20 @@ def test_a_closed_loop_has_its_controllers_latest_bounds(client):
     assert loop.bounds["u"] == (-2, 3)
 
 
+def test_a_closed_loop_shows_its_estimates_and_poor_steps(client):
+    plant = {"states": [{"name": "z", "initial": 1}], "controls": [{"name": "u"}], "dynamics": {"z": "u"},
+             "outputs": {"twice": "2*z"}}
+    controller = {"system": TRACKER, "steps": 5, "initial": {"x": 1}, "bounds": {"u": {"min": -1}},
+                  "final": {"x": -0.5}, "estimator": {"disturbances": ["x"]}}
+    loop = client.closed_loop(controller, plant={"system": plant}, duration=2)
+    axes = loop.plot()
+    assert list(axes) == ["z", "twice", "x", "x.disturbance", "u"]
+    assert axes["x"].lines[0].get_ydata().tolist() == loop.estimates["x"].tolist()
+    poor = loop.statuses["infeasible"]
+    assert axes["z"].collections[0].get_paths()[0].vertices[:, 0].max() == loop.time[poor] < 2
+    assert loop.to_frame()["step.status"].tolist() == [*loop.step_statuses, ""]
+
+
 def test_drawing_over_an_earlier_plot(client):
     axes = client.plan(SLIDER).plot()
     client.plan(SLIDER, final={"x": 2}).plot({"u": axes["u"]}, label="further")

@@ -40,7 +40,9 @@ GRIDS = [{"type": "plan", "system": TRACKER, "times": TIMES, "inputs": {"wind": 
 STIFF = [{"type": "train", "system": ROBERTSON, "dataset": REACTIONS, "integrator": "auto",
           "model": {"kind": "parametric", "fit": {"k": {"guess": 0.1}}}},
          {"type": "closed_loop", "controller": {"system": LAG, "steps": 4, "integrator": "auto", "delay": 0.75},
-          "plant": {"measured": ["x"]}}]
+          "plant": {"measured": ["x"]}},
+         {"type": "closed_loop", "controller": {"system": LAG, "steps": 4, "estimator": {"disturbances": ["x"]}},
+          "plant": {"system": TRACKER, "delay": 0.1}}]
 PHASED = [{"type": "plan", "system": ball(2), "steps": 4, "guess": {"phases": [{"name": "p0", "start": 0, "end": 1}]}},
           {"type": "plan", "system": KICKED, "steps": 6, "hold": "linear", "sensitivities": True},
           {"type": "simulate", "system": KICKED, "times": [0, 1, 1, 2, 2.5], "controls": {"u": [1, 2, 3]}}]

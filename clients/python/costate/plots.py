@@ -16,7 +16,7 @@ BOUND_REACH = 5  # in spans of the curve; a view that took in a farther bound wo
 
 def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array], bounds: Bounds,
          axes: Mapping[str, Any] | None, style: Mapping[str, Any]) -> dict[str, Any]:
-    panels = _new_panels([*curves, *controls]) if axes is None else dict(axes)
+    panels = new_panels([*curves, *controls]) if axes is None else dict(axes)
     for name, values in {**curves, **controls}.items():
         if name not in panels:
             continue
@@ -27,7 +27,20 @@ def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array]
     return panels
 
 
-def _new_panels(names: list[str]) -> dict[str, Any]:
+def draw_estimates(panels: Mapping[str, Any], time: Array, estimates: Mapping[str, Array]) -> None:
+    for name in estimates.keys() & panels.keys():
+        panels[name].plot(time, estimates[name], color="0.25", linestyle=":", linewidth=1, label="_estimate")
+
+
+def shade(panels: Mapping[str, Any], time: Array, steps: list[bool]) -> None:
+    """Marks those steps across the whole height of each panel."""
+    edges = time[np.flatnonzero(np.diff([False, *steps, False]))]
+    for panel in panels.values() if len(edges) else ():
+        panel.fill_between(np.repeat(edges, 2), 0, np.tile([0, 1, 1, 0], len(edges) // 2), color="tab:red",
+                           alpha=0.12, linewidth=0, transform=panel.get_xaxis_transform())
+
+
+def new_panels(names: list[str]) -> dict[str, Any]:
     columns = math.ceil(len(names) / MAX_ROWS)
     rows = math.ceil(len(names) / columns)
     figure = pyplot.figure(figsize=(2.5 + 4.5 * columns, 0.7 + 1.3 * rows), layout="constrained")

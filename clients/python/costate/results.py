@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Series = Mapping[str, Array]
 Vector = Mapping[str, float]
+SOUND = ("optimal", "approximate")
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 
@@ -124,7 +125,7 @@ class Plan(Trajectory):
     @property
     def ok(self) -> bool:
         """Whether it is feasible and passed the check."""
-        return self.status in ("optimal", "approximate")
+        return self.status in SOUND
 
 
 class Simulation(Trajectory):
@@ -143,6 +144,7 @@ class Simulation(Trajectory):
 
 
 class ClosedLoop(Trajectory):
+    """The plant's motion. The controller's `estimates`, `disturbances` and `step_statuses` have a value per period."""
     _headline = ("cost", "violation", "statuses")
     cost: float
     violation: float
@@ -151,6 +153,28 @@ class ClosedLoop(Trajectory):
     substeps: int
     median_solve_ms: float
     worst_solve_ms: float
+    limited_by_data: list[str] | None = None
+    estimates: Series = NOTHING
+    disturbances: Series = NOTHING
+    step_statuses: Sequence[str] = ()
+
+    def to_columns(self) -> dict[str, Array]:
+        """Adds `x.estimate`, `x.disturbance` and `step.status`, as in the CSV. The last node has none of them."""
+        columns = super().to_columns()
+        for ending, series in (("estimate", self.estimates), ("disturbance", self.disturbances)):
+            columns |= {f"{name}.{ending}": np.append(values, np.nan) for name, values in series.items()}
+        return columns | ({"step.status": np.array([*self.step_statuses, ""])} if self.step_statuses else {})
+
+    def plot(self, axes: Mapping[str, Any] | None = None, *, bounds: bool = True, **style: Any) -> dict[str, Any]:
+        """Also draws the estimates and disturbances, dotted, and shades the periods whose step had no sound plan."""
+        from .plots import draw, draw_estimates, new_panels, shade
+        curves = {**self.states, **self.outputs}
+        estimates = {**self.estimates, **{f"{name}.disturbance": values for name, values in self.disturbances.items()}}
+        panels = new_panels(list({**curves, **estimates, **self.controls})) if axes is None else axes
+        panels = draw(self.time, curves, self.controls, self.bounds if bounds else {}, panels, style)
+        draw_estimates(panels, self.time[:-1], estimates)
+        shade(panels, self.time, [status not in (*SOUND, "finished") for status in self.step_statuses])
+        return panels
 
 
 class Step(Result):

@@ -1,0 +1,22 @@
+/* How a controller is connected to a plant that is another system: by the names that they share. A system's
+ * channels are its states, then its outputs. */
+#pragma once
+
+#include "model/system.h"
+
+enum { NOT_MEASURED = -1 };
+
+typedef struct {
+    int *controls; /* per control of the plant: the controller's */
+    int *sensors;  /* per channel of the controller: the plant's, or NOT_MEASURED */
+} Wiring;
+
+static inline int wiring_channel_count(const System *system) {
+    return system->spec.state_count + system->spec.output_count;
+}
+
+/* `measured` is per channel of the plant. NULL stands for the controller's states if the plant has them all,
+ * and else for every channel that they share. Errors' paths are the plant's. */
+bool wiring_check(const System *controller, const System *plant, const bool *measured, Error *error);
+/* Of systems that passed the check. */
+Wiring wiring_create(Arena *arena, const System *controller, const System *plant, const bool *measured);
