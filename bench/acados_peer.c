@@ -192,6 +192,19 @@ void destroy(void) {
         external_function_casadi_free(&functions[--function_count]);
 }
 
+/* Moves the last plan on by a step, as a start for the next. */
+void shift(const Problem *p) {
+    double values[MAX_VARIABLES];
+    for (int k = 1; k <= p->steps; k++) {
+        ocp_nlp_out_get(config, dims, out, k, "x", values);
+        ocp_nlp_out_set(config, dims, out, in, k - 1, "x", values);
+        if (k == p->steps)
+            break;
+        ocp_nlp_out_get(config, dims, out, k, "u", values);
+        ocp_nlp_out_set(config, dims, out, in, k - 1, "u", values);
+    }
+}
+
 /* Phase 0 is a whole step, 1 its preparation and 2 its feedback. Returns acados's own time, in seconds. */
 double step(int phase, double *state, double *control) {
     ocp_nlp_solver_opts_set(config, options, "rti_phase", &phase);

@@ -34,15 +34,18 @@ class Settings(NamedTuple):
     mode: str  # HPIPM's
     warm: int  # how much of the last QP's solution starts the next
     soft: bool  # a kick can make hard limits infeasible, but slacks take time
+    shifted: bool  # the last plan, by a step, before the next; this is not timed
 
     def __str__(self) -> str:
-        return f"{self.blocks} blocks, {self.mode}, warm {self.warm}, {'soft' if self.soft else 'hard'}"
+        flags = ", soft" * self.soft + ", shifted" * self.shifted
+        return f"{self.blocks} blocks, {self.mode}, warm {self.warm}{flags}"
 
 
 def all_settings(steps: int) -> list[Settings]:
     """The most careful comes first."""
     return list(itertools.starmap(Settings, itertools.product(
-        (steps, steps // 2, steps // 5, steps // 10), ("BALANCE", "SPEED", "SPEED_ABS"), (0, 1, 2), (True, False))))
+        (steps, steps // 2, steps // 5, steps // 10), ("BALANCE", "SPEED", "SPEED_ABS"), (0, 1, 2),
+        (True, False), (True, False))))
 
 
 def why_missing() -> str | None:
@@ -141,6 +144,8 @@ class Acados:
         def step(period: int, state: list[float]) -> tuple[list[float], float]:
             for _ in range(0 if period else 30):  # the first plan is converged, as ours is
                 self.library.step(WHOLE, doubles(state), control)
+            if period and settings.shifted:
+                self.library.shift(ctypes.byref(self.problem))
             if pause:
                 self.library.step(PREPARATION, doubles(state), control)
                 time.sleep(pause)

@@ -1,5 +1,6 @@
 """A realtime controller against acados, on the same plant with the same kicks."""
 import contextlib
+import itertools
 import math
 import os
 import random
@@ -28,6 +29,7 @@ CALM_PERIODS, KICKED_PERIODS, FIRST_KICK, KICK_EVERY = 150, 600, 100, 25
 REPEATS, FINALISTS = 5, 3
 PAUSE = 0.002  # seconds between steps, in which either side prepares the next
 MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD = 4, 2, 2
+MARGIN = 0.005  # of the cost, by which a faster setting of acados may be worse
 NEAR = 1e-3  # a limit that is this close counts as active, and a violation this small as none
 
 
@@ -111,7 +113,7 @@ def sound_settings(acados: Acados, plant: Plant) -> dict[Settings, Run]:
     runs = {careful: best_of([plant.run(acados.controller(careful))])}
     for settings in others:
         run = plant.run(acados.controller(settings), min(run.p99 for run in runs.values()))
-        if run and run.controls_as_well_as(runs[careful], 0.005):
+        if run and run.controls_as_well_as(runs[careful], MARGIN):
             runs[settings] = run
     return runs
 
@@ -119,12 +121,15 @@ def sound_settings(acados: Acados, plant: Plant) -> dict[Settings, Run]:
 def measure_acados(acados: Acados, plant: Plant) -> tuple[Run, Run, Settings]:
     """The whole step, the feedback, and the settings of the best median. Each time is the best of any finalist."""
     sound = sound_settings(acados, plant)
-    finalists = {*sorted(sound, key=lambda settings: sound[settings].median)[:FINALISTS],
-                 *sorted(sound, key=lambda settings: sound[settings].p99)[:FINALISTS]}
+    by_median = sorted(sound, key=lambda settings: sound[settings].median)
+    finalists = {*by_median[:FINALISTS], *sorted(sound, key=lambda settings: sound[settings].p99)[:FINALISTS]}
     runs = {settings: best_of([plant.run(acados.controller(settings)) for _ in range(REPEATS)])
             for settings in finalists}
     best = min(runs, key=lambda settings: runs[settings].median)
-    feedback = best_of([plant.run(acados.controller(settings, PAUSE)) for settings in [best, *finalists]])
+    # With path constraints, partial condensing can go wrong in two phases where it is right in one.
+    split = (run for settings in by_median if (run := plant.run(acados.controller(settings, PAUSE)))
+             and run.controls_as_well_as(sound[settings], MARGIN))
+    feedback = best_of(list(itertools.islice(split, FINALISTS)))
     return runs[best]._replace(p99=min(run.p99 for run in runs.values())), feedback, best
 
 
@@ -144,7 +149,8 @@ def race(report: Report, daemon: Daemon, acados: Acados | None, plant: Plant, la
     report.row("", "lead", *map(times, (*leads, feedback.p99 / wait.p99)), "", "", "")
     for what, lead, target in zip(("median", "p99", "wait"), leads, (MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD)):
         report.target(f"{label}: {what} {target}x acados", lead >= target)
-    report.target(f"{label}: control as good as acados's", whole.controls_as_well_as(theirs, 0.01))
+    bought = theirs.violation > 2 * whole.violation + NEAR  # a cost is lower for breaking the limits
+    report.target(f"{label}: control as good as acados's", bought or whole.controls_as_well_as(theirs, 2 * MARGIN))
 
 
 def realtime(report: Report) -> None:

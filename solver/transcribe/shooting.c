@@ -152,9 +152,10 @@ static bool is_held_by_data(const Shooting *shooting, const double *w, int varia
     if (isinf(trusted.min) && isinf(trusted.max))
         return false;
     const int row = shooting_row(shooting, variable);
-    /* An interior-point solution keeps a little way inside an active bound. */
+    /* An interior-point solution keeps a little way inside an active bound, and a real-time step, whose
+     * tolerance is looser, further. */
     const double *values = program_row(program, w, row),
-                 near = 1e-5 * *program_row(program, program->scale, row);
+                 near = 1e-3 * *program_row(program, program->scale, row);
     for (int k = 0; k < program_row_nodes(program, row); k++)
         if (values[k] <= trusted.min + near || values[k] >= trusted.max - near)
             return true;

@@ -99,7 +99,7 @@ def test_steps_say_what_the_data_held_back(daemon: Daemon, mode: str) -> None:
         reply = daemon.post(path, {"state": {"x": x}})
         x += 0.1 * reply["control"]["u"]
         notes.append(reply.get("limited_by_data"))
-        assert (notes[-1] == ["u"]) == (reply["control"]["u"] > 1.4999)
+        assert (notes[-1] == ["u"]) == (reply["control"]["u"] > 1.499)
     assert notes[1] and not notes[-1]
     far = controller | {"parameters": {"goal": 4}}
     assert run(daemon, controller=far)["limited_by_data"] == ["u", "x"]
@@ -130,7 +130,7 @@ def test_job_copies_a_stored_controller_as_it_is(own: Daemon) -> None:
     ({"plant": {"system": LAGGING | {"controls": [{"name": "u"}, {"name": "w"}]}}},
      "the controller lacks the plant's control 'w'", "/plant/system"),
     ({"plant": {"system": LAGGING | {"outputs": {}}}}, "shares no state or output", "/plant/system"),
-    ({"plant": {"system": LAGGING, "measured": ["x", "v"]}}, "controller has no state or output 'v'", "/plant/measured"),
+    ({"plant": {"system": LAGGING, "measured": ["x", "v"]}}, "has no state or output 'v'", "/plant/measured"),
     ({"plant": {"system": LAGGING, "initial": {"v": None}}}, "initial value for 'v'", "/plant/initial"),
     ({"plant": {"delay": -1}}, "0 or more", "/plant/delay"),
     ({"plant": {"measured": ["y"]}}, "unknown state or output", "/plant/measured/0"),
