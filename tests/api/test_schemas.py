@@ -29,6 +29,7 @@ STAGED = {name: value for name, value in REGULATOR.items() if name != "horizon"}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
+HELD = CONTROLLER | {"model": NETWORK | {"data_min": [0, 0], "data_max": [1, 0.1]}}
 JOBS = [
     {"type": "plan", "system": FREE_SLIDER, "steps": 5, "bounds": {"u": {"max": 9}}, "guess": {}, "costates": True,
      "sensitivities": True, "trials": {"count": 2}, "model": {"kind": "parametric", "parameters": {"gain": 2}}},
@@ -44,7 +45,7 @@ JOBS = [
     {"type": "train", "system": DESIGNED, "dataset": RUN, "model": FIT, "method": "end_to_end"},
     {"type": "predict", "system": DESIGNED | {"outputs": {"twice": "2*level"}}, "dataset": RUN},
     {"type": "vector_field", "system": SLIDER, "model": NETWORK, "grid": {"u": {"min": 0, "max": 1, "points": 2}}},
-    {"type": "closed_loop", "controller": CONTROLLER, "plant": {}},
+    {"type": "closed_loop", "controller": HELD, "plant": {"measured": ["twice"], "delay": 0.01}},
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},
     {"type": "plan", "system": REGULATOR | IMPLICIT, "steps": 5},
     {"type": "plan", "system": SLIDER, "inputs": LATE_WIND},
@@ -85,6 +86,7 @@ def calls(daemon):
     step = f"/v1/controllers/{call('POST', '/v1/controllers', CONTROLLER)['id']}/step"
     call("POST", step, {"measurements": {"twice": 0}, "prediction": True})
     call("POST", step, {"state": {"x": 0}, "bounds": {"x": {"min": 100}}})
+    call("POST", f"/v1/controllers/{call('POST', '/v1/controllers', HELD)['id']}/step", {"state": {"x": 0}})
     call("POST", "/v1/controllers", {"system": DESIGNED, "steps": 5})
     labels = {"name": "a", "description": "b"}
     call("POST", "/v1/datasets", {"data": RUN} | labels)
