@@ -25,7 +25,7 @@ Control = Callable[[int, list[float]], tuple[list[float], float]]
 
 WHOLE, PREPARATION, FEEDBACK = range(3)
 UNBOUNDED = 1e10  # acados drops a limit of this size
-PRICE = 1e3  # of a soft limit: enough that it holds when it can, on each of the problems
+PRICE = 1e3  # of a soft limit: the chain's `penalty`, and enough that the others hold when they can
 DOUBLES = ctypes.POINTER(ctypes.c_double)
 
 

@@ -22,7 +22,7 @@ def load_all() -> dict[str, System]:
 
 def load_plain() -> dict[str, System]:
     """Those without the features that the variations below cannot convert to other units."""
-    features = {"tables", "phases", "periodic", "values", "move_penalty"}
+    features = {"tables", "phases", "periodic", "values", "penalty", "move_penalty"}
     return {name: system for name, system in load_all().items()
             if not any(features & set(item) for item in [system, *system["states"], *system["controls"]])}
 
