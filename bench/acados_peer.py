@@ -42,7 +42,7 @@ class Settings(NamedTuple):
 
 
 def all_settings(steps: int) -> list[Settings]:
-    """The most careful comes first."""
+    """From the most careful to those that are usually fastest."""
     return list(itertools.starmap(Settings, itertools.product(
         (steps, steps // 2, steps // 5, steps // 10), ("BALANCE", "SPEED", "SPEED_ABS"), (0, 1, 2),
         (True, False), (True, False))))
@@ -78,7 +78,7 @@ def limits(items: list[dict[str, float]]) -> Limits:
 
 def least_squares(cost: Any, variables: Any) -> tuple[Any, Any]:
     """A quadratic's weights, and the point at which it is least."""
-    hessian, gradient = map(np.array, ca.Function("f", [variables], [*ca.hessian(cost, variables)])(0))
+    hessian, gradient = (m.full() for m in ca.Function("f", [variables], [*ca.hessian(cost, variables)])(0))
     return doubles(hessian), doubles(-np.linalg.pinv(hessian) @ gradient)
 
 

@@ -27,6 +27,8 @@ KICKS: dict[str, dict[str, float]] = {
     "hanging_chain": {f"v{axis}{mass}": 0.3 for axis in "xy" for mass in (1, 2, 3)}}
 CALM_PERIODS, KICKED_PERIODS, FIRST_KICK, KICK_EVERY = 150, 600, 100, 25
 REPEATS, FINALISTS = 5, 3
+# A setting of acados is given up once the steps at this multiple of the best's time outnumber the others by so many.
+MUCH_SLOWER, CLEARLY = 1.5, 20
 PAUSE = 0.002  # seconds between steps, in which either side prepares the next
 MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD = 4, 2, 2
 MARGIN = 0.005  # of the cost, by which a faster setting of acados may be worse
@@ -40,6 +42,7 @@ class Run(NamedTuple):
     cost: float
     violation: float
     active: float  # the share of periods that begin at a state's bound or a path constraint
+    times: list[float]  # of every step
 
     def controls_as_well_as(self, other: "Run", margin: float) -> bool:
         return self.cost <= (1 + margin) * other.cost and self.violation <= 1.1 * other.violation + NEAR
@@ -60,8 +63,8 @@ class Plant:
         self.kicks = [[rng.uniform(-size, size) * (kicked and k >= FIRST_KICK and k % KICK_EVERY == 0)
                        for size in sizes] for k in range(KICKED_PERIODS if kicked else CALM_PERIODS)]
 
-    def run(self, controller: contextlib.AbstractContextManager[Control], allowance: float = math.inf) -> Run | None:
-        """None if the plant blows up, or once half of all its steps have taken longer than the allowance."""
+    def run(self, controller: contextlib.AbstractContextManager[Control], rival: Run | None = None) -> Run | None:
+        """None if the plant blows up, or once the steps are clearly much slower than the rival's."""
         state, cost, spent, excesses, slow = [item["initial"] for item in self.system["states"]], 0.0, [], [], 0
         with controller as step:
             for k, kick in enumerate(self.kicks):
@@ -70,19 +73,19 @@ class Plant:
                 state, cost = (following + ca.DM(kick)).elements(), cost + float(paid)
                 spent.append(microseconds)
                 excesses.append(float(excess))
-                slow += microseconds > allowance
-                if not math.isfinite(cost) or slow > len(self.kicks) / 2:
+                slow += 1 if rival and microseconds > MUCH_SLOWER * rival.times[k] else -1
+                if not math.isfinite(cost) or slow > CLEARLY:
                     return None
         return Run(*median_and_p99(spent[1:]), cost, max(0.0, *excesses),
-                   statistics.mean(excess > -NEAR for excess in excesses))
+                   statistics.mean(excess > -NEAR for excess in excesses), spent)
 
 
 def best_of(runs: list[Run | None]) -> Run:
-    """Of repeats of one loop, which differ only in their times."""
+    """The first, with the least of each time."""
     finished = [run for run in runs if run]
     if not finished:
         raise RuntimeError("the plant blew up")
-    return Run(*map(min, zip(*finished)))
+    return finished[0]._replace(median=min(run.median for run in finished), p99=min(run.p99 for run in finished))
 
 
 @contextlib.contextmanager
@@ -108,11 +111,11 @@ def measure_ours(daemon: Daemon, plant: Plant) -> tuple[Run, Run]:
 
 
 def sound_settings(acados: Acados, plant: Plant) -> dict[Settings, Run]:
-    """Those that control as well as the most careful. One whose median is above another's p99 is cut short."""
+    """Those that control as well as the most careful."""
     careful, *others = acados_peer.all_settings(STEPS)
     runs = {careful: best_of([plant.run(acados.controller(careful))])}
-    for settings in others:
-        run = plant.run(acados.controller(settings), min(run.p99 for run in runs.values()))
+    for settings in reversed(others):
+        run = plant.run(acados.controller(settings), min(runs.values(), key=lambda run: run.median))
         if run and run.controls_as_well_as(runs[careful], MARGIN):
             runs[settings] = run
     return runs

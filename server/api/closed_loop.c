@@ -14,6 +14,7 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "common/json_write.h"
+#include "controller/wiring.h"
 
 typedef struct {
     ClosedLoopRequest request;
@@ -161,6 +162,17 @@ static Footprint footprint(const void *decoded) {
     return closed_loop_footprint(&((const LoopDocument *)decoded)->request);
 }
 
+static void warn_of_unused_noise(Arena *arena, const ClosedLoopRequest *request, Warnings *warnings) {
+    const System *plant = request->plant.system;
+    const Names names = measurable_names(arena, plant);
+    for (int i = 0; request->noise && i < names.count; i++)
+        if (request->noise[i] > 0 &&
+            !wiring_measures(request->controller.scenario.system, plant, request->measured, i))
+            *PUSH(arena, *warnings) =
+                arena_printf(arena, "'%s' is not among the plant's 'measured', so its noise has no effect",
+                             names_at(names, i));
+}
+
 /* What the controller made of each period. */
 static void write_steps(Text *out, const System *system, const ClosedLoop *loop) {
     const int steps = loop->trajectory.nodes - 1;
@@ -198,6 +210,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     warn_of_scenario(arena, &request->plant, end, &warnings);
     warn_of_guesses(arena, &request->controller.scenario, "the controller", &warnings);
     warn_of_guesses(arena, &request->plant, "the plant", &warnings);
+    warn_of_unused_noise(arena, request, &warnings);
     write_warnings(out, warnings);
     json_number(out, "cost", loop.cost);
     json_number(out, "violation", loop.violation);

@@ -49,8 +49,10 @@ static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Erro
 }
 
 static bool settle(const ClosedLoopRequest *request, Scenario *plant, Error *error) {
-    if (!controller_validate(&request->controller, error))
-        return error_in_field(error, "controller");
+    if (!controller_validate(&request->controller, error)) {
+        error_in_field(error, "controller");
+        return false;
+    }
     return settle_plant(request, plant, error) || error_in_field(error, "plant");
 }
 

@@ -50,16 +50,23 @@ bool wiring_check(const System *controller, const System *plant, const bool *mea
     return true;
 }
 
+bool wiring_measures(const System *controller, const System *plant, const bool *measured, int channel) {
+    if (measured)
+        return measured[channel];
+    const int n = controller->spec.state_count, own = counterpart(plant, channel, controller);
+    return own != NOT_MEASURED && (own < n || count_shared(controller, n, plant) < n);
+}
+
 Wiring wiring_create(Arena *arena, const System *controller, const System *plant, const bool *measured) {
-    const int n = controller->spec.state_count, channels = wiring_channel_count(controller);
+    const int channels = wiring_channel_count(controller);
     const Wiring wiring = {NEW(arena, int, plant->spec.control_count), NEW(arena, int, channels)};
     for (int i = 0; i < plant->spec.control_count; i++)
         wiring.controls[i] = names_find(system_controls(controller), plant->spec.controls[i].name);
-    const int by_default = count_shared(controller, n, plant) == n ? n : channels;
     for (int i = 0; i < channels; i++) {
         const int sensor = counterpart(controller, i, plant);
-        wiring.sensors[i] =
-            sensor != NOT_MEASURED && (measured ? measured[sensor] : i < by_default) ? sensor : NOT_MEASURED;
+        wiring.sensors[i] = sensor != NOT_MEASURED && wiring_measures(controller, plant, measured, sensor)
+                                ? sensor
+                                : NOT_MEASURED;
     }
     return wiring;
 }

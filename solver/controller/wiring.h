@@ -18,5 +18,7 @@ static inline int wiring_channel_count(const System *system) {
 /* `measured` is per channel of the plant. NULL stands for the controller's states if the plant has them all,
  * and else for every channel that they share. Errors' paths are the plant's. */
 bool wiring_check(const System *controller, const System *plant, const bool *measured, Error *error);
+/* Whether that channel of the plant reaches the controller. */
+bool wiring_measures(const System *controller, const System *plant, const bool *measured, int channel);
 /* Of systems that passed the check. */
 Wiring wiring_create(Arena *arena, const System *controller, const System *plant, const bool *measured);

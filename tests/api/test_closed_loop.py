@@ -112,6 +112,12 @@ def test_noise_follows_the_seed(daemon: Daemon, noise: str) -> None:
     assert first == same != other
 
 
+def test_noise_on_what_is_not_measured_is_warned_of(daemon: Daemon) -> None:
+    noise = {"noise": {"twice": 0.1}}
+    assert "'twice' is not among" in run(daemon, plant=noise)["warnings"][0]
+    assert "warnings" not in run(daemon, plant=noise | {"measured": ["twice"]})
+
+
 def test_job_copies_a_stored_controller_as_it_is(own: Daemon) -> None:
     stored = own.start("--workers", 0).post("/v1/controllers", CONTROLLER)["id"]
     own.post(f"/v1/controllers/{stored}/step", {"state": {"x": 0}, "parameters": {"goal": -2}, "final": {"x": None}})
