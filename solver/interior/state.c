@@ -127,8 +127,8 @@ static double relative_step(const Interior *interior) {
 /* A costly Hessian is kept while the point stays near where it was found, and all goes well. Newton's method
  * then still gains a digit or two a step. Gradients are always exact, so the solution is the same. */
 static bool may_keep_hessian(Interior *interior) {
-    if (!nlp_has_costly_hessian(interior->nlp) || interior->nlp->qp || interior->outer.advance ||
-        interior->damping > 0 || interior->backtracks > 0)
+    if (!nlp_has_costly_hessian(interior->nlp) || interior->outer.advance || interior->damping > 0 ||
+        interior->backtracks > 0)
         return false;
     interior->drift += greater(interior->length * relative_step(interior), MOST_DRIFT / MOST_KEPT);
     return interior->drift < MOST_DRIFT;

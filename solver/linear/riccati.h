@@ -18,8 +18,9 @@ typedef struct {
 
 typedef struct {
     int states, controls, stages;
-    bool free_start; /* else x[0] = 0 */
-    int width;       /* of the matrices' rows: the variables, rounded up to whole vectors or more */
+    bool free_start;     /* else x[0] is given */
+    const double *start; /* that; NULL for 0 */
+    int width;           /* of the matrices' rows: the variables, rounded up to whole vectors or more */
 
     /* The caller points these at its rows. They start out pointing at zeros. */
     double **transition;  /* G: states x width */

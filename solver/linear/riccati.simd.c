@@ -319,6 +319,8 @@ ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s) {
         eliminate_slopes(slopes, gains_at(r, -1, s), pivots_at(r, 0, s), 0, s.n, steps, s);
         for (int j = 0; j < s.n; j++)
             steps[j] = dot(gains_at(r, -1, s) + (ptrdiff_t)j * s.width, steps, j, steps[j], true);
+    } else if (r->start) {
+        row_copy(steps, r->start, (size_t)s.n);
     }
 
     for (int k = 0; k < r->stages; k++) {

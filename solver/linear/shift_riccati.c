@@ -273,6 +273,8 @@ void shift_riccati_solve(const ShiftRiccati *r) {
     const size_t all = (size_t)(problem->stages + 1) * r->size;
     row_clear(r->run, all);
     row_clear(r->correction, all);
+    if (problem->start)
+        row_copy(r->run, problem->start, (size_t)r->n);
     run_forward(r, r->run, problem->offset);
     double *slopes = run_backward(r, NULL);
     if (problem->free_start)

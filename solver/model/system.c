@@ -136,3 +136,15 @@ bool system_has_move_penalty(const System *system) {
             return true;
     return false;
 }
+
+bool system_uses_time(Arena *arena, const System *system) {
+    const ArenaMark mark = arena_mark(arena);
+    const bool *timed = system_dependents(arena, system, system->time_symbol, system->time_symbol + 1);
+    System copy = *system;
+    const NodePlaces places = system_own_expressions(arena, &copy);
+    bool used = false;
+    for (int i = 0; i < places.count; i++)
+        used |= *places.items[i] != NO_NODE && timed[*places.items[i]];
+    arena_rewind(arena, mark);
+    return used;
+}

@@ -157,6 +157,8 @@ NodePlaces system_own_expressions(Arena *arena, System *copy);
 
 /* Whether any expression has initial() of a state. */
 bool system_uses_initial(const System *system, int state);
+/* Whether any has t. */
+bool system_uses_time(Arena *arena, const System *system);
 Node *places_read(Arena *arena, NodePlaces places);
 
 bool system_has_move_penalty(const System *system);

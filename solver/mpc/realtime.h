@@ -9,6 +9,10 @@ typedef struct {
     double length;      /* the largest change of a state, over its scale */
 } RealtimeStep;
 
+/* Between steps: shifts, linearises and factors for a step that starts so much later than the last, with
+ * nothing changed but the state. This only saves that step time; its result is the same. */
+void realtime_prepare(Replanner *replanner, double period);
+
 /* Makes the point a stored plan as it stands at the step's time, and linearises there. */
 void realtime_start(Replanner *replanner, const StoredPlan *plan);
 /* Linearises at the point as it is now. */
@@ -18,6 +22,9 @@ void realtime_linearize(Replanner *replanner);
 RealtimeStep realtime_solve(Replanner *replanner);
 /* Moves the point back, to a fraction of its way from where it was linearised. Its first state stays. */
 void realtime_damp(Replanner *replanner, double fraction);
+
+/* Whether the solution may be stuck on a tie or a flat point, so that it is worth testing by finite moves. */
+bool realtime_may_be_stuck(const Replanner *replanner);
 
 /* How far the point is off the true equations, each over its scale. This costs one pass over the plan,
  * without derivatives. */

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "kinks/kinks.h"
+#include "mpc/realtime.h"
 #include "mpc/solves.h"
 #include "mpc/verdict.h"
 #include "mpc/workspace.h"
@@ -116,12 +117,13 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
     NlpOutcome outcome = {.status = NLP_STALLED};
     if (replanner->sqp && plan->state == STORED_SOLVED && distance <= LINEAR)
         outcome = solve_realtime(replanner, plan, replan);
+    const bool unstuck = outcome.status == NLP_CONVERGED && !realtime_may_be_stuck(replanner);
     if (distance <= NEAR && outcome.status != NLP_CONVERGED && !replanner->on_kink) {
         workspace_recall(replanner, plan, replanner->nlp);
         outcome = solve_warm(replanner, replan);
     }
     if (outcome.status == NLP_CONVERGED) {
-        outcome = solve_improve(replanner, outcome, replan);
+        outcome = unstuck ? outcome : solve_improve(replanner, outcome, replan);
     } else if (distance <= NEAR && scenario_has_kinks(replanner->shooting->scenario) &&
                (replanner->on_kink || !monitor_stopped(replanner->options.solver.monitor))) {
         workspace_recall(replanner, plan, replanner->nlp);

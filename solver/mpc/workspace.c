@@ -7,12 +7,19 @@
 
 enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besides a solve */
 
+/* The nodes' times, if nothing depends on them. No clock need then be exact for a preparation to hold. */
+static const double *unused_times(Arena *arena, const Shooting *shooting) {
+    return shooting->pieces->starts || system_uses_time(arena, shooting->scenario->system) ? NULL
+                                                                                           : shooting->times;
+}
+
 static void create_solvers(Replanner *replanner) {
     Arena *arena = replanner->arena;
     Program *program = replanner->shooting->program;
     Nlp *nlp = nlp_create(arena, program, NULL);
     if (replanner->qp_step)
-        replanner->sqp = sqp_create(arena, program, replanner->qp_step);
+        replanner->sqp =
+            qp_create(arena, program, replanner->qp_step, unused_times(arena, replanner->shooting));
 
     /* Room for a search, measured by a dry run; and for checking and explaining it, which take less than
      * that and a few passes over the system's graph. */

@@ -5,7 +5,7 @@
 #include "mpc/nominal.h"
 #include "mpc/receding.h"
 #include "mpc/stored_plan.h"
-#include "qp/sqp.h"
+#include "qp/qp.h"
 
 static const double WARM_MU = 1e-6; /* just enough barrier to leave a bound */
 
@@ -42,7 +42,7 @@ typedef struct {
     Arena *arena;      /* with room for a solve at the end */
     ArenaMark solvers; /* what follows it depends on the integration */
     Nlp *nlp;
-    Sqp *sqp; /* NULL unless real-time */
+    Qp *sqp; /* NULL unless real-time */
     NlpPoint point;
     StoredPlan stored[2]; /* so that one implausible step cannot wipe out a good plan */
     int latest;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "nlp/quadratic.h"
 
 /* Of a Hessian, as for 32 variables. A smaller one costs about as little as the rest of an iteration. */
 enum { COSTLY_ENTRIES = 500 };
@@ -42,10 +41,6 @@ static double collect_values(Nlp *nlp, const double *w, double *constraints) {
 }
 
 double nlp_evaluate(Nlp *nlp, const double *w, double *constraints) {
-    if (quadratic_is_ready(nlp->qp)) {
-        const double cost = collect_values(nlp, w, constraints);
-        return cost + quadratic_extrapolate(nlp, w, constraints);
-    }
     for (int t = 0; t < TERM_COUNT; t++) {
         const Map *map = nlp->program->terms[t].map;
         const TermWork *work = &nlp->work[t];
@@ -110,27 +105,25 @@ static void differentiate_term(const Nlp *nlp, int t, const double *w, double co
     }
 }
 
+static double expand(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
+                     double *constraints, bool lazy) {
+    const Program *program = nlp->program;
+    row_clear(nlp->cost_gradient, (size_t)program->variable_count);
+    for (int t = 0; t < TERM_COUNT; t++)
+        if (program->terms[t].map)
+            differentiate_term(nlp, t, w, nlp->elasticity.weight > 0 ? 0 : cost_weight, multipliers, lazy);
+    return collect_values(nlp, w, constraints);
+}
+
+double nlp_expand(Nlp *nlp, const double *w, const double *multipliers, double *constraints) {
+    return expand(nlp, w, 1, multipliers, constraints, false);
+}
+
 static double differentiate(Nlp *nlp, const double *w, double cost_weight, const double *multipliers,
                             double *constraints, bool lazy) {
-    const Program *program = nlp->program;
-    const size_t own = (size_t)program->variable_count, n = (size_t)nlp->variable_count;
-    double cost;
-    if (quadratic_is_ready(nlp->qp)) {
-        cost = nlp_evaluate(nlp, w, constraints);
-        nlp->kernels->combine(nlp->cost_gradient, nlp->qp->gradient, 1, nlp->qp->hessian_offset,
-                              program->first_value);
-    } else {
-        memset(nlp->cost_gradient, 0, own * sizeof(double));
-        for (int t = 0; t < TERM_COUNT; t++)
-            if (program->terms[t].map)
-                differentiate_term(nlp, t, w, nlp->elasticity.weight > 0 ? 0 : cost_weight, multipliers,
-                                   lazy);
-        cost = collect_values(nlp, w, constraints);
-        if (nlp->qp)
-            quadratic_record(nlp, w);
-    }
+    const size_t own = (size_t)nlp->program->variable_count, n = (size_t)nlp->variable_count;
+    const double cost = expand(nlp, w, cost_weight, multipliers, constraints, lazy);
     memcpy(nlp->cost_gradient + own, nlp->elastic_weights, (n - own) * sizeof(double));
-
     memcpy(nlp->lagrangian_gradient, nlp->cost_gradient, n * sizeof(double));
     nlp_add_transposed_product(nlp, multipliers, nlp->lagrangian_gradient);
     return cost;

@@ -18,3 +18,5 @@ double nlp_differentiate(Nlp *nlp, const double *w, double cost_weight, const do
 double nlp_linearize(Nlp *nlp, const double *w, const double *multipliers, double *constraints);
 /* Whether that saves much. */
 bool nlp_has_costly_hessian(const Nlp *nlp);
+/* As nlp_differentiate(), but of the gradients it finds only the cost's, in the program's variables. */
+double nlp_expand(Nlp *nlp, const double *w, const double *multipliers, double *constraints);

@@ -54,7 +54,6 @@ typedef struct {
     TermWork work[TERM_COUNT];
     double *cost_gradient, *lagrangian_gradient;
     double cost_magnitude; /* the sum of the magnitudes of the costs of the nodes, as last evaluated */
-    struct Quadratic *qp;  /* NULL, or what stands in for the program; see quadratic.h */
 } Nlp;
 
 /* `elasticity` may be NULL. */

@@ -355,3 +355,30 @@ BetterStarts moves_find(Arena *arena, const Shooting *shooting, const NlpPoint *
     test.starts.far = test.any_far ? test.starts.far : NULL;
     return test.starts;
 }
+
+static bool curves_upwards(const Nlp *nlp, const NlpPoint *point, int row) {
+    const Program *program = nlp->program;
+    double curvature = 0;
+    for (int t = TERM_STEP; t <= TERM_PATH; t++)
+        for (int i = 0; program->terms[t].map && i < program->terms[t].map->hessian.count; i++) {
+            const Entry entry = program->terms[t].map->hessian.items[i];
+            curvature +=
+                entry.row == row && entry.column == row ? nlp->work[t].hessian[i][program->stages / 2] : 0;
+        }
+    return curvature * square(row_scale(program, row)) > FAR_FALL * point->cost_scale;
+}
+
+bool moves_may_help(Arena *arena, const Shooting *shooting, const NlpPoint *point, const Nlp *convexified) {
+    const Program *program = shooting->program;
+    const System *system = shooting->scenario->system;
+    bool helps = system_has_kinks(system), control_rests = false;
+    for (int row = 0; !helps && row < system->first_control; row++)
+        helps = !curves_upwards(convexified, point, row) &&
+                count_repeats(program, point->w, row) == program->stages;
+    for (int row = program->states; !helps && row < program->states + program->controls; row++) {
+        helps = !curves_upwards(convexified, point, row);
+        control_rests |= count_repeats(program, point->w, row) >= program->stages / 2;
+    }
+    return helps || (control_rests && is_beyond_quadratic(arena, shooting->scenario, system->first_control,
+                                                          system->first_setting));
+}

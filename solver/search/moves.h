@@ -18,3 +18,7 @@ typedef struct {
 /* A solution that was found from a `warm` start inherits the tests of that start, and gets the long moves
  * only where it seems stuck. The starts are in the arena, after some scratch memory. */
 BetterStarts moves_find(Arena *arena, const Shooting *shooting, const NlpPoint *point, bool warm);
+
+/* False if that is not worth its cost, for a warm solution. The NLP has the cost's Hessian nearby, and where
+ * that curves upwards there is no flat point, and no tie between the bounds. */
+bool moves_may_help(Arena *arena, const Shooting *shooting, const NlpPoint *point, const Nlp *convexified);

@@ -1,0 +1,91 @@
+/* The primal-dual active-set method, which is Newton's method on the limits' piecewise linear multipliers.
+ *
+ * Each limit is on one of five pieces: 0 within its range, 1 held at its upper end, 2 beyond that and paying
+ * its penalty, and -1 and -2 likewise below. After a step, all that are on the wrong piece move to the next.
+ */
+#include "qp/methods.h"
+
+#include <float.h>
+
+#include "base/numbers.h"
+
+/* Over a limit's scale, and a multiplier's: an error too small to move to another piece for. */
+static const double SLIGHT_CHANGE = 1e-7, SLIGHT_MULTIPLIER = 1e-8;
+/* An interior point leaves less than this on a limit that does not bind, or short of a penalty that is paid.
+ */
+static const double BARRIER_MULTIPLIER = 1e-6;
+enum { MOST_STEPS = 12 }; /* about what Mehrotra's method takes */
+
+static void guess_pieces(const Qp *qp, double *pieces) {
+    const QpLimits l = qp->limits;
+    const double least = BARRIER_MULTIPLIER * qp->cost_scale;
+    VECTORIZE()
+    for (int i = 0; i < l.count; i++) {
+        const double size = fabs(l.multiplier[i]), sign = l.multiplier[i] < 0 ? -1 : 1;
+        const double lower = l.lower[i], upper = l.upper[i], end = sign < 0 ? lower : upper;
+        const bool held = ((size * l.scale[i] > least) & (fabs(end) < INFINITY)) | (lower == upper);
+        const double piece = size >= (1 - BARRIER_MULTIPLIER) * l.penalty[i] ? 2 * sign : sign;
+        pieces[i] = held & (l.rigidity[i] > 0) ? piece : 0;
+    }
+}
+
+static void take_pieces(const Qp *qp, const double *pieces) {
+    const QpLimits l = qp->limits;
+    VECTORIZE()
+    for (int i = 0; i < l.count; i++) {
+        const double piece = pieces[i], lower = l.lower[i], upper = l.upper[i], rigidity = l.rigidity[i];
+        const double holding = -rigidity * (piece < 0 ? lower : upper), paying = piece / 2 * l.penalty[i];
+        l.stiffness[i] = fabs(piece) == 1 ? rigidity : 0;
+        l.force[i] = fabs(piece) == 1 ? holding : piece == 0 ? 0 : paying;
+    }
+}
+
+/* Finds the multipliers too. Returns how many limits moved. */
+static double move_pieces(const Qp *qp, double *pieces) {
+    const QpLimits l = qp->limits;
+    const double slight = SLIGHT_MULTIPLIER * qp->cost_scale;
+    double moved = 0;
+    VECTORIZE(reduction(+ : moved))
+    for (int i = 0; i < l.count; i++) {
+        const double piece = pieces[i], change = l.change[i], lower = l.lower[i], upper = l.upper[i];
+        const double rigidity = l.rigidity[i], scale = l.scale[i], penalty = l.penalty[i], force = l.force[i];
+        const double sign = (piece == 0 ? change > upper : piece > 0) ? 1 : -1;
+        const double beyond = sign * (change - (sign < 0 ? lower : upper)), pull = rigidity * beyond;
+        const double rounding = 4 * DBL_EPSILON * rigidity * fabs(change);
+        const double let_go = lower == upper ? (pull < -penalty ? -2 : 1) : 0;
+        const double if_free = (beyond > SLIGHT_CHANGE * scale) & (rigidity > 0) ? 1 : 0,
+                     if_held = pull > penalty                        ? 2
+                               : (pull + rounding) * scale < -slight ? let_go
+                                                                     : 1,
+                     if_paying = pull + rounding < penalty ? 1 : 2;
+        pieces[i] = sign * (piece == 0 ? if_free : fabs(piece) == 1 ? if_held : if_paying);
+        l.multiplier[i] = fabs(piece) == 1 ? sign * pull : force;
+        moved += pieces[i] != piece ? 1 : 0;
+    }
+    return moved;
+}
+
+static void prepare(Qp *qp) {
+    guess_pieces(qp, qp->scratch);
+    take_pieces(qp, qp->scratch);
+    qp_factor(qp);
+}
+
+static NlpStatus solve(Qp *qp, const Monitor *monitor, int *iterations) {
+    double *pieces = qp->scratch;
+    guess_pieces(qp, pieces);
+    for (int steps = 0; steps < MOST_STEPS; steps++) {
+        if (monitor_stopped(monitor))
+            return NLP_STOPPED;
+        take_pieces(qp, pieces);
+        if (!qp_factor(qp))
+            return NLP_UNDEFINED;
+        qp_newton_step(qp);
+        ++*iterations;
+        if (move_pieces(qp, pieces) == 0)
+            return NLP_CONVERGED;
+    }
+    return NLP_ITERATION_LIMIT;
+}
+
+const QpMethod SIMD_NAME(qp_active_set) = {prepare, solve};

@@ -1,0 +1,17 @@
+/* The two methods for a QP whose limits have their ranges and a guess of their multipliers. Each leaves its
+ * answer in the QP's step, costates and multipliers. */
+#pragma once
+
+#include "qp/qp.h"
+
+typedef struct {
+    /* Factors the first Newton system that solve() would. */
+    void (*prepare)(Qp *qp);
+    /* Adds its Newton steps to `iterations`. */
+    NlpStatus (*solve)(Qp *qp, const Monitor *monitor, int *iterations);
+} QpMethod;
+
+/* Mostly takes one step from a good guess, and a few from a poor one, but may cycle. */
+SIMD_DECLARE(const QpMethod, qp_active_set);
+/* Takes a dozen steps or so, whatever the guess. It has nothing to prepare. */
+SIMD_DECLARE(const QpMethod, qp_mehrotra);
