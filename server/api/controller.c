@@ -17,7 +17,8 @@ Names measurable_names(Arena *arena, const System *system) {
 }
 
 Names disturbance_names(Arena *arena, const System *system) {
-    return names_join(arena, system_states(system), system_settings(system));
+    return names_join(arena, names_join(arena, system_states(system), system_controls(system)),
+                      system_settings(system));
 }
 
 bool read_deadline(Reading in, void *value) {
@@ -32,6 +33,8 @@ bool read_not_negative(Reading in, void *value) {
                                                    in.field->name, in.json->valuedouble));
 }
 
+static const char ESTIMABLE[] = "state, control, parameter or input";
+
 /* A null asks for the default. */
 static bool read_drift(Reading in, void *value) {
     *(double *)value = NAN;
@@ -40,16 +43,15 @@ static bool read_drift(Reading in, void *value) {
 
 static bool read_disturbances(Reading estimator, const System *system, double **drifts) {
     static const Field DRIFTS = {"disturbances", read_drift, .item_size = sizeof(double)};
-    static const char WHAT[] = "state, parameter or input";
     const cJSON *json = json_member(estimator.json, DRIFTS.name);
     if (!json)
         return true;
     const Names names = disturbance_names(estimator.arena, system);
     *drifts = NEW(estimator.arena, double, names.count);
     if (cJSON_IsObject(json))
-        return read_by_name(estimator, &DRIFTS, names, WHAT, *drifts);
+        return read_by_name(estimator, &DRIFTS, names, ESTIMABLE, *drifts);
     bool *listed;
-    if (!read_name_list(reading_at(estimator, json), names, WHAT, &listed))
+    if (!read_name_list(reading_at(estimator, json), names, ESTIMABLE, &listed))
         return error_in_field(estimator.error, DRIFTS.name);
     for (int i = 0; i < names.count; i++)
         (*drifts)[i] = listed[i] ? NAN : 0;
@@ -57,11 +59,16 @@ static bool read_disturbances(Reading estimator, const System *system, double **
 }
 
 static bool read_estimator(Reading in, const System *system, EstimatorSpec *spec) {
-    static const Field ESTIMATOR[] = {
-        {.name = "measurement_noise"}, {.name = "process_noise"}, {.name = "disturbances"}};
+    static const Field ESTIMATOR[] = {{.name = "measurement_noise"},
+                                      {.name = "process_noise"},
+                                      {.name = "disturbances"},
+                                      {.name = "initial_uncertainty"}};
     static const Field MEASUREMENT = {"measurement_noise", read_positive, .item_size = sizeof(double)};
     static const Field PROCESS = {"process_noise", read_not_negative, .item_size = sizeof(double)};
+    static const Field UNCERTAINTY = {"initial_uncertainty", read_not_negative, .item_size = sizeof(double)};
     return read_fields(in, FIELDS(ESTIMATOR), spec) &&
+           read_vector_by_name(in, &UNCERTAINTY, disturbance_names(in.arena, system), ESTIMABLE,
+                               &spec->initial_uncertainty) &&
            read_vector_by_name(in, &MEASUREMENT, measurable_names(in.arena, system), "state or output",
                                &spec->measurement_noise) &&
            read_vector_by_name(in, &PROCESS, system_states(system), "state", &spec->process_noise) &&

@@ -16,7 +16,18 @@ typedef struct {
 } ConstraintDocument;
 
 typedef struct {
+    const char *text;
+    double wraps;
+} OutputDocument;
+
+typedef struct {
+    const char *name;
+    OutputDocument value;
+} NamedOutput;
+
+typedef struct {
     SystemSpec spec;
+    NamedOutput *outputs;
     ParameterDocument *parameters;
     ConstraintDocument *constraints, *terminal_constraints;
     const char *description;
@@ -57,6 +68,7 @@ static bool read_state(Reading in, void *value) {
         VARIABLE_FIELDS,
         {"initial", read_start, .offset = 0},
         {"periodic", read_bool, AT(Variable, periodic)},
+        {"wraps", read_positive, AT(Variable, wraps)},
         {"final", read_number, AT(Variable, final)},
         {"penalty", read_positive, AT(Variable, penalty)},
         {"final_penalty", read_positive, AT(Variable, final_penalty)},
@@ -84,6 +96,7 @@ static bool read_algebraic(Reading in, void *value) {
         {"min", read_number, AT(Variable, min)},
         {"max", read_number, AT(Variable, max)},
         {"guess", read_number, AT(Variable, guess[0])},
+        {"wraps", read_positive, AT(Variable, wraps)},
         {"penalty", read_positive, AT(Variable, penalty)},
     };
     return read_variable(in, FIELDS(ALGEBRAIC), value);
@@ -118,6 +131,24 @@ static bool read_expression(Reading in, void *value) {
         return read_text(in, value);
     *(const char **)value = arena_printf(in.arena, "%.17g", in.json->valuedouble);
     return true;
+}
+
+static bool read_output(Reading in, void *value) {
+    static const Field OUTPUT[] = {
+        {"expression", read_expression, AT(OutputDocument, text), .required = true},
+        {"wraps", read_positive, AT(OutputDocument, wraps)},
+    };
+    return cJSON_IsObject(in.json) ? read_fields(in, FIELDS(OUTPUT), value)
+                                   : read_expression(in, &((OutputDocument *)value)->text);
+}
+
+static void take_outputs(Arena *arena, const NamedOutput *outputs, SystemSpec *spec) {
+    spec->outputs = NEW(arena, NamedText, spec->output_count);
+    spec->output_wraps = NEW(arena, double, spec->output_count);
+    for (int i = 0; i < spec->output_count; i++) {
+        spec->outputs[i] = (NamedText){outputs[i].name, outputs[i].value.text};
+        spec->output_wraps[i] = outputs[i].value.wraps;
+    }
 }
 
 bool read_horizon(Reading in, void *value) {
@@ -194,7 +225,7 @@ static const Field SYSTEM[] = {
     {"dynamics", read_expression, SPEC_MAP(dynamics, dynamics_count, MAX_STATES)},
     {"algebraic", read_algebraic, SPEC_ARRAY(algebraic, algebraic_count, MAX_ALGEBRAIC)},
     {"equations", read_text, SPEC_ARRAY(equations, equation_count, MAX_ALGEBRAIC)},
-    {"outputs", read_expression, SPEC_MAP(outputs, output_count, MAX_OUTPUTS)},
+    {"outputs", read_output, MAP_AT(SystemDocument, outputs, spec.output_count, MAX_OUTPUTS)},
     {"running_cost", read_expression, AT(SystemDocument, spec.running_cost)},
     {"terminal_cost", read_expression, AT(SystemDocument, spec.terminal_cost)},
     {"constraints", read_constraint,
@@ -213,6 +244,7 @@ bool read_system(Reading in, void *value) {
     SystemSpec *spec = &document.spec;
     spec->discrete = document.time == TIME_DISCRETE;
     take_parameters(in.arena, document.parameters, spec);
+    take_outputs(in.arena, document.outputs, spec);
     split_constraints(in.arena, document.constraints, spec->constraint_count, &spec->constraints,
                       &spec->penalties);
     split_constraints(in.arena, document.terminal_constraints, spec->terminal_constraint_count,

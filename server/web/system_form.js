@@ -5,10 +5,10 @@ import { checkbox, field, group, jsonInput, numberInput, pointerTo, readForm, ro
 import { clearProblems } from "./problems.js";
 
 const STATE_NUMBERS = { initial: "Initial", final: "Final", min: "Min", max: "Max", guess: "Guess", penalty: "Penalty",
-  final_penalty: "Final penalty" };
+  final_penalty: "Final penalty", wraps: "Wraps" };
 const CONTROL_NUMBERS = { min: "Min", max: "Max", guess: "Guess", max_rate: "Max rate",
   move_penalty: "Move penalty" };
-const ALGEBRAIC_NUMBERS = { min: "Min", max: "Max", guess: "Guess", penalty: "Penalty" };
+const ALGEBRAIC_NUMBERS = { min: "Min", max: "Max", guess: "Guess", penalty: "Penalty", wraps: "Wraps" };
 
 // A row's pointers follow from its place and its name, so its `locate(index)` sets them just before it is read.
 
@@ -43,6 +43,19 @@ function entryRow(map, isNumber, [key, value] = []) {
   return {
     fields: [field("Name", name), isNumber ? field("Value", input) : field("Expression", input, "expression")],
     locate: () => (input.dataset.pointer = pointerTo(map, name.value)),
+  };
+}
+
+function outputRow([key, given] = []) {
+  const name = textInput(null, { value: key });
+  const expression = textInput(null, { value: given?.expression ?? given, required: true });
+  const wraps = numberInput(null, { value: given?.wraps });
+  return {
+    fields: [field("Name", name), field("Expression", expression, "expression"), field("Wraps", wraps)],
+    locate() {
+      expression.dataset.pointer = pointerTo("outputs", name.value, ...(wraps.value.trim() ? ["expression"] : []));
+      wraps.dataset.pointer = pointerTo("outputs", name.value, "wraps");
+    },
   };
 }
 
@@ -141,7 +154,8 @@ export function systemFields(system) {
   const description = element("textarea", { "data-pointer": "/description", rows: 1 }, system.description);
   const rare = disclosure("Inputs, outputs and constraints",
     entries("Inputs: measured or forecast, but not chosen", "inputs", "input", true),
-    entries("Outputs: what sensors measure", "outputs", "output", false),
+    rowList("Outputs: what sensors measure", "outputs", "output", Object.entries(system.outputs ?? {}).map(outputRow),
+      outputRow),
     constraints("Constraints along the way", "constraints", "constraint"),
     constraints("Constraints at the end", "terminal_constraints", "terminal constraint"));
   const algebraicRow = (variable) => variableRow("algebraic", ALGEBRAIC_NUMBERS, variable);

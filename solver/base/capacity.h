@@ -22,6 +22,7 @@ enum {
     MAX_DELAYS = 256,            /* different calls of delay() */
     MAX_DELAY_OPERATIONS = 2048, /* in all their times */
     MAX_DELAY_STATES = 1024,     /* past values of controls that each step of a plan carries */
+    MAX_ESTIMATOR_WINDOW = 1000, /* steps of a moving-horizon estimator */
     MAX_HISTORY = 1 << 20,       /* a controller's steps within its longest dead time */
 
     MAX_LAYERS = 16,

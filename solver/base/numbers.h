@@ -41,6 +41,12 @@ static inline double square(double value) {
     return value * value;
 }
 
+/* The difference of two values that are known only up to whole turns: the least that it can be. A turn of 0
+ * is none. */
+static inline double unwrapped(double difference, double turn) {
+    return turn > 0 ? difference - turn * rint(difference / turn) : difference;
+}
+
 /* NAN stands for "not given" throughout the library. */
 static inline double given_or(double value, double fallback) {
     return isnan(value) ? fallback : value;

@@ -29,7 +29,7 @@ static bool bears_on_delays(const Delays *delays, int setting) {
 bool arrivals_check_spec(const Scenario *scenario, const double *disturbances, Error *error) {
     const System *system = scenario->system;
     for (int i = 0; disturbances && system->delays.count > 0 && i < system->setting_count; i++)
-        if (disturbances[system->spec.state_count + i] != 0 && bears_on_delays(&system->delays, i)) {
+        if (disturbances[system->first_setting + i] != 0 && bears_on_delays(&system->delays, i)) {
             error_invalid(
                 error, "disturbances",
                 "'%s' is in a delay(), so the filter cannot estimate it; fit a dead time to data, and "

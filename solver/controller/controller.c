@@ -30,6 +30,7 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
         return false;
     scenario->settings = spec->scenario.settings;
     if (!controller_check_settings(scenario->system, scenario->settings, error) ||
+        !estimator_check_spec(scenario->system, &spec->estimator, error) ||
         !arrivals_check_spec(scenario, spec->estimator.disturbances, error))
         return false;
     if (!(spec->delay >= 0 &&
@@ -105,10 +106,10 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
                                         spec->integrator == INTEGRATOR_AUTO},
                        controller->forecast, &controller->history, &controller->watcher);
     controller->estimator = estimator_create(arena, &controller->process, &spec->estimator, nominal.start,
-                                             nominal.scales, scenario->horizon.min);
+                                             nominal.scales, scenario->horizon.min, &controller->monitor);
     controller->ahead = NEW(arena, double, controller->process.unknowns);
     controller->control = NEW(arena, double, m);
-    controller->disturbances = NEW(arena, double, n + system->setting_count);
+    controller->disturbances = NEW(arena, double, system->time_symbol);
     controller->limited_by_data = NEW(arena, const char *, system->first_setting);
     controller->prediction = trajectory_create(arena, scenario, 0);
     controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
@@ -151,14 +152,10 @@ Footprint controller_footprint(const ControllerSpec *spec) {
     PlanRequest plan = {.integrator = spec->integrator, .substeps = spec->substeps};
     settle(spec, &plan.scenario, &(Error){0});
     Footprint footprint = plan_memory_bound(&plan, &plan.scenario, 1);
-    const int unknowns = plan.scenario.system->symbol_count; /* the most that the filter can have */
     footprint.dry_run = dry_run;
     footprint.request = spec;
     footprint.most_fixed =
-        PLANS * footprint.most_fixed +
-        (spec->estimator.disturbances
-             ? binding_most_bytes(plan.scenario.system, plan.scenario.model, unknowns, INTEGRATOR_MOST_CALLS)
-             : 0);
+        PLANS * footprint.most_fixed + estimator_most_bytes(&plan.scenario, &spec->estimator);
     footprint.most_per_length *= PLANS;
     footprint.numbers = 0;
     return footprint;

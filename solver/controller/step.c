@@ -30,7 +30,7 @@ static void move_clock(Controller *controller, const ControllerStep *step, doubl
     arrivals_update_past(&controller->arrivals, time >= before ? before : NAN, time);
     if (!(time >= before))
         estimator_reset(&controller->estimator, time);
-    else if (!step->state || controller->process.unknowns > controller->scenario.system->spec.state_count)
+    else if (!step->state || estimator_always_predicts(&controller->estimator))
         estimator_predict(&controller->estimator, before, time);
 }
 
@@ -103,11 +103,11 @@ static void report_estimates(const Controller *controller, const ControllerStep 
                              ControllerReply *reply) {
     const ProcessModel *process = &controller->process;
     const int n = process->system->spec.state_count;
-    const double *mean = controller->estimator.belief.mean;
-    reply->estimate = step->state ? NULL : mean;
+    const double *mean = estimator_mean(&controller->estimator);
+    reply->estimate = step->state ? NULL : controller->estimator.estimate;
     if (process->unknowns == n)
         return;
-    row_fill(controller->disturbances, n + process->system->setting_count, NAN);
+    row_fill(controller->disturbances, process->system->time_symbol, NAN);
     for (int unknown = n; unknown < process->unknowns; unknown++)
         controller->disturbances[process->disturbed[unknown - n]] = mean[unknown];
     reply->disturbances = controller->disturbances;
@@ -116,16 +116,16 @@ static void report_estimates(const Controller *controller, const ControllerStep 
 static void measure(Controller *controller, const ControllerStep *step, double time) {
     if (step->state)
         estimator_take_state(&controller->estimator, step->state, time);
-    else if (step->measurements)
+    else
         estimator_measure(&controller->estimator, step->measurements, time);
 }
 
 /* The state at which the control will begin to act. */
 static void look_ahead(Controller *controller, double time) {
     const int n = controller->scenario.system->spec.state_count;
-    const double *mean = controller->estimator.belief.mean;
+    const double *mean = estimator_mean(&controller->estimator);
     memcpy(controller->ahead, mean, (size_t)controller->process.unknowns * sizeof(double));
-    process_advance(&controller->process, controller->ahead, time, time + controller->spec.delay, NULL);
+    process_advance(&controller->process, controller->ahead, time, time + controller->spec.delay, NULL, NULL);
     bool finite = true;
     for (int i = 0; i < n; i++)
         finite &= isfinite(controller->ahead[i]) != 0;
@@ -156,7 +156,7 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     controller_send_delays(controller, has_past, time);
     look_ahead(controller, time);
     if (controller->origin && controller->history.count == 1) /* it has returned no control yet */
-        row_copy(controller->origin, controller->estimator.belief.mean,
+        row_copy(controller->origin, estimator_mean(&controller->estimator),
                  controller->scenario.system->first_control);
     const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;

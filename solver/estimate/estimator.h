@@ -1,46 +1,41 @@
-/* The extended Kalman filter. Disturbances are further states that drift at random. */
+/* A controller's estimator. The Kalman filter always runs. A moving horizon then improves on its estimate,
+ * and falls back on it. */
 #pragma once
 
-#include "filter/process_model.h"
+#include "filter/kalman.h"
 
-/* Any array may be NULL, and NAN asks for the default. */
-typedef struct {
-    double *measurement_noise; /* standard deviations: per state, then per output */
-    double *process_noise;     /* per state: how far it strays from the model in unit time */
-    /* What else to estimate: per state an offset to its rate, then per setting its value. 0 for no; otherwise
-     * how far it drifts in unit time. */
-    double *disturbances;
-} EstimatorSpec;
+extern const char *const ESTIMATOR_KIND_NAMES[ESTIMATOR_KIND_COUNT];
 
 typedef struct {
-    double *mean, *covariance;
-} Belief;
-
-typedef struct {
-    const ProcessModel *process;
-    int channels; /* the states, then the outputs */
-    Belief belief;
-    Belief prior;                    /* before the latest measurements, so that they can be taken back */
-    double *first, *first_deviation; /* per unknown: the belief before any measurement */
-    double *drift;                   /* per unknown: its variance per unit time */
-    double *noise, *scales;          /* per channel */
-    bool rejected;                   /* the latest measurements were too far out to believe */
-    double *scratch, *matrices;
+    Kalman filter;
+    struct MovingHorizon *horizon; /* NULL for the filter alone */
+    double *estimate;              /* per state: the mean, within even the bounds that the plant has broken */
 } Estimator;
 
-/* `first` is where the states are thought to start, and `scales` how large each channel is; the default
- * noises are fractions of those. */
+/* Errors' paths are the request's. */
+bool estimator_check_spec(const System *system, const EstimatorSpec *spec, Error *error);
+/* A generous bound on the bytes that it takes, with its process model, beyond those of a plain filter. */
+double estimator_most_bytes(const Scenario *scenario, const EstimatorSpec *spec);
+
+/* As kalman_create(). A moving horizon takes at most half of the time that the monitor has left. */
 Estimator estimator_create(Arena *arena, const ProcessModel *process, const EstimatorSpec *spec,
-                           const double *first, const double *scales, double horizon);
+                           const double *first, const double *scales, double horizon, const Monitor *monitor);
+
+/* The unknowns to plan from. */
+static inline const double *estimator_mean(const Estimator *estimator) {
+    return estimator->filter.now.belief.mean;
+}
 
 /* Forgets all measurements. */
 void estimator_reset(Estimator *estimator, double time);
 /* Forgets what was learned of a setting, which has just been given. */
 void estimator_reset_setting(Estimator *estimator, int setting, double time);
 
+/* Whether even a state that is given needs a prediction: to find disturbances, or to count turns. */
+bool estimator_always_predicts(const Estimator *estimator);
 /* With equal times, this takes the latest measurements back. */
 void estimator_predict(Estimator *estimator, double from, double to);
-/* A value per channel, or NAN. */
+/* A value per channel, or NAN; or NULL for none. */
 void estimator_measure(Estimator *estimator, const double *measurements, double time);
 /* A state that is trusted as it is. Only the disturbances are filtered. */
 void estimator_take_state(Estimator *estimator, const double *state, double time);

@@ -17,10 +17,19 @@ static ProcessStep create_step(Arena *arena, Ode ode, Integrator integrator, int
     return (ProcessStep){map, rows_create(arena, map_derivative_outputs(map), LANE_BLOCK), substeps};
 }
 
-static const ProcessStep *radau_step(const ProcessModel *process) {
+const ProcessStep *process_step(const ProcessModel *process, bool implicit) {
+    if (!implicit)
+        return &process->rk4;
     if (!process->radau->map)
         *process->radau = create_step(process->spare, process->ode, INTEGRATOR_RADAU, 1);
     return process->radau;
+}
+
+int process_disturbance_count(const System *system, const double *disturbances) {
+    int count = 0;
+    for (int i = 0; disturbances && i < system->time_symbol; i++)
+        count += disturbances[i] != 0;
+    return count;
 }
 
 /* The maps' inputs are the unknowns, the controls, the time, that of the start, every setting's value then
@@ -30,10 +39,11 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, ProcessOptio
     const System *system = scenario->system;
     const int n = system->spec.state_count;
     ProcessModel process = {system,
+                            scenario,
                             forecast,
                             history,
                             n,
-                            NEW(arena, int, n + system->setting_count),
+                            NEW(arena, int, process_disturbance_count(system, options.disturbances)),
                             .period = scenario_step_length(scenario, 0, scenario->horizon.min),
                             .options = options,
                             .radau = NEW(arena, ProcessStep, 1),
@@ -44,7 +54,7 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, ProcessOptio
                             .scratch = arena_create_child(arena)};
     const double *disturbances = options.disturbances;
     Binding binding = binding_create(arena, system, scenario->model, 1, monitor);
-    for (int i = 0; disturbances && i < n + system->setting_count; i++)
+    for (int i = 0; disturbances && i < system->time_symbol; i++)
         if (disturbances[i] != 0) {
             process.disturbed[process.unknowns++ - n] = i;
             binding_add_variable(&binding);
@@ -61,7 +71,7 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, ProcessOptio
     }
     for (int unknown = n; unknown < process.unknowns; unknown++) {
         const int i = process.disturbed[unknown - n];
-        *(i < n ? &binding.offsets[i] : &binding.symbols[system->first_setting + i - n]) =
+        (i < system->first_setting ? binding.offsets : binding.symbols)[i] =
             graph_input(binding.graph, unknown);
     }
 
@@ -69,14 +79,26 @@ ProcessModel process_create(Arena *arena, const Scenario *scenario, ProcessOptio
     const bool stiff = options.integration.integrator == INTEGRATOR_RADAU;
     process.rk4 = create_step(arena, ode, INTEGRATOR_RK4, stiff ? 1 : options.integration.substeps);
     if (stiff)
-        radau_step(&process);
+        process_step(&process, true);
     const size_t copies = (size_t)process.unknowns * (n + 2) * sizeof(double); /* for run_radau() */
     arena_keep_room(process.scratch, events_scratch_bytes(system) + stiffness_scratch_bytes(ode) + copies);
     process.sensors = binding_compile(&binding, system->outputs, system->spec.output_count);
     process.inputs = rows_create(arena, binding.shape.inputs + 1, LANE_BLOCK);
     process.readings = rows_create(arena, map_derivative_outputs(process.sensors), LANE_BLOCK);
     process.product = NEW(arena, double, n *process.unknowns);
+    process.leg = NEW(arena, double, process_leg_numbers(&process));
     return process;
+}
+
+Interval process_bounds(const ProcessModel *process, int unknown, double time) {
+    const System *system = process->system;
+    if (unknown < system->first_control && system->spec.states[unknown].penalty == 0)
+        return (Interval){forecast_at(process->forecast, forecast_bound(system, unknown, false), time),
+                          forecast_at(process->forecast, forecast_bound(system, unknown, true), time)};
+    for (int i = 0; i < system->spec.design_count; i++)
+        if (system_design_setting(system, i) == process_estimated_setting(process, unknown))
+            return (Interval){system->spec.design[i].min, system->spec.design[i].max};
+    return (Interval){-INFINITY, INFINITY};
 }
 
 /* Sets the settings for a stretch that starts at a time. An estimate takes the place of a forecast. */
@@ -89,8 +111,8 @@ static void begin_stretch(const ProcessModel *process, const double *unknowns, d
         settings[i] = forecast.times ? forecast : (Signal){&process->held[i], .count = 1};
     }
     for (int unknown = n; unknown < process->unknowns; unknown++)
-        if (process->disturbed[unknown - n] >= n)
-            settings[process->disturbed[unknown - n] - n] = (Signal){&unknowns[unknown], .count = 1};
+        if (process_estimated_setting(process, unknown) >= 0)
+            settings[process_estimated_setting(process, unknown)] = (Signal){&unknowns[unknown], .count = 1};
 }
 
 static void load(const ProcessModel *process, const double *unknowns, const double *controls, double time,
@@ -113,7 +135,12 @@ static void load(const ProcessModel *process, const double *unknowns, const doub
     row_fill(*row, LANE_BLOCK, duration);
 }
 
-/* transition = the step's Jacobian times transition, whose missing rows are those of the identity */
+static void read_data(const ProcessModel *process, double *data) {
+    for (int i = 0; i < process_data_count(process); i++)
+        data[i] = process->inputs[process->unknowns + i][0];
+}
+
+/* transition = the step's Jacobian times transition, whose rows past the states are those of the identity */
 static void chain(const ProcessModel *process, const ProcessStep *step, double *transition) {
     const int n = process->system->spec.state_count, count = process->unknowns;
     const size_t bytes = (size_t)n * count * sizeof(double);
@@ -131,8 +158,8 @@ static void chain(const ProcessModel *process, const ProcessStep *step, double *
 }
 
 static void set_identity(const ProcessModel *process, double *transition) {
-    row_clear(transition, (size_t)process->ode.states * process->unknowns);
-    for (int i = 0; i < process->ode.states; i++)
+    row_clear(transition, (size_t)process->unknowns * process->unknowns);
+    for (int i = 0; i < process->unknowns; i++)
         transition[i * process->unknowns + i] = 1;
 }
 
@@ -156,10 +183,11 @@ static void run_parts(const ProcessModel *process, const ProcessStep *step, Smoo
     }
 }
 
-/* With at least two substeps, since one leaves 3 / (h lambda) of a fast transient. */
-static void run_radau(const ProcessModel *process, SmoothSpan span, int least, double *unknowns,
-                      double *transition) {
-    const ProcessStep *step = radau_step(process);
+/* With at least two substeps, since one leaves 3 / (h lambda) of a fast transient. Returns how many suffice.
+ */
+static int run_radau(const ProcessModel *process, SmoothSpan span, int least, double *unknowns,
+                     double *transition) {
+    const ProcessStep *step = process_step(process, true);
     const ArenaMark mark = arena_mark(process->scratch);
     double *coarse = COPY(process->scratch, double, unknowns, process->unknowns);
     double *fine = RESERVE(process->scratch, double, process->unknowns);
@@ -180,6 +208,7 @@ static void run_radau(const ProcessModel *process, SmoothSpan span, int least, d
         run_parts(process, step, span, parts, unknowns, transition);
     row_copy(unknowns, coarse, process->unknowns);
     arena_rewind(process->scratch, mark);
+    return parts;
 }
 
 static double stiffness_over(const ProcessModel *process, const double *unknowns, SmoothSpan span) {
@@ -215,9 +244,39 @@ static bool try_rk4(const ProcessModel *process, SmoothSpan span, int parts, dou
     return stable;
 }
 
+/* Whether a leg is only more steps of the one before. Its data differs in the two times. */
+static bool continues(const ProcessModel *process, const double *before, const double *leg) {
+    const int clock = LEG_DATA + process->ode.clock - process->unknowns,
+              last = process_leg_numbers(process) - 1;
+    /* A large clock rounds the duration, but by less than this. */
+    bool same =
+        fabs(leg[last] - before[last]) <= 1e-6 * leg[last] && leg[LEG_IMPLICIT] == before[LEG_IMPLICIT];
+    for (int i = LEG_DATA; i < last; i++)
+        same &= i == clock || i == clock + 1 || leg[i] == before[i];
+    for (int slope = clock + 3; slope < last; slope += 2)
+        same &= leg[slope] == 0;
+    return same;
+}
+
+static void add_leg(const ProcessModel *process, const double *unknowns, SmoothSpan span, int steps,
+                    bool implicit, Passage *passage) {
+    const int size = process_leg_numbers(process);
+    if (passage->count > passage->capacity)
+        return;
+    double *leg = process->leg, *next = passage->legs + passage->count * size;
+    load(process, unknowns, span.controls, span.start, span.length / steps);
+    leg[LEG_STEPS] = steps;
+    leg[LEG_IMPLICIT] = implicit;
+    read_data(process, leg + LEG_DATA);
+    if (passage->count > 0 && continues(process, next - size, leg))
+        (next - size)[LEG_STEPS] += steps;
+    else if (passage->count++ < passage->capacity)
+        row_copy(next, leg, size);
+}
+
 /* Under constant controls, piece by piece between its events. */
 static void run_stretch(const ProcessModel *process, double *unknowns, const double *controls,
-                        Interval stretch, double *transition) {
+                        Interval stretch, double *transition, Passage *passage) {
     const ArenaMark mark = arena_mark(process->scratch);
     const bool stiff = process->options.integration.integrator == INTEGRATOR_RADAU;
     begin_stretch(process, unknowns, stretch.min);
@@ -228,16 +287,20 @@ static void run_stretch(const ProcessModel *process, double *unknowns, const dou
     for (int piece = 0; piece < ends.count; piece++) {
         const double start = piece > 0 ? ends.items[piece - 1] : stretch.min;
         const SmoothSpan span = {controls, start, ends.items[piece] - start};
+        int implicit_parts = 0;
         if (!stiff && (!process->options.may_switch || process->ode.discrete))
             run_parts(process, &process->rk4, span, parts, unknowns, transition);
         else if (stiff || !try_rk4(process, span, parts, unknowns, transition))
-            run_radau(process, span, needed, unknowns, transition);
+            implicit_parts = run_radau(process, span, needed, unknowns, transition);
+        if (passage)
+            add_leg(process, unknowns, span, implicit_parts > 0 ? implicit_parts : parts, implicit_parts > 0,
+                    passage);
     }
     arena_rewind(process->scratch, mark);
 }
 
 void process_advance(const ProcessModel *process, double *unknowns, double from, double to,
-                     double *transition) {
+                     double *transition, Passage *passage) {
     const bool discrete = process->system->spec.discrete;
     if (transition)
         set_identity(process, transition);
@@ -248,7 +311,7 @@ void process_advance(const ProcessModel *process, double *unknowns, double from,
         const double *controls = history_at(process->history, time + instant, &until);
         until = discrete ? time + 1 : lesser(until, to);
         until = until - time > process->period + instant ? time + process->period : until;
-        run_stretch(process, unknowns, controls, (Interval){time, until}, transition);
+        run_stretch(process, unknowns, controls, (Interval){time, until}, transition, passage);
     }
 }
 
@@ -270,6 +333,11 @@ void process_linearize(const ProcessModel *process, const double *unknowns, doub
     run_parts(process, &process->rk4, span_from(process, unknowns, time, duration), 1,
               COPY(process->scratch, double, unknowns, process->unknowns), transition);
     arena_rewind(process->scratch, mark);
+}
+
+void process_sensor_data(const ProcessModel *process, const double *unknowns, double time, double *data) {
+    load(process, unknowns, span_from(process, unknowns, time, 0).controls, time, 0);
+    read_data(process, data);
 }
 
 void process_sense(const ProcessModel *process, const double *unknowns, double time, double *outputs,

@@ -17,7 +17,7 @@ Binding binding_create(Arena *arena, const System *system, const Model *model, i
                        .symbols = NEW(arena, Node, system->symbol_count),
                        .shape = {.order = order},
                        .rate = NODE_ONE,
-                       .offsets = NEW(arena, Node, system->spec.state_count)};
+                       .offsets = NEW(arena, Node, system->first_setting)};
     binding.graph->monitor = monitor;
     for (int i = 0; i < system->spec.state_count; i++)
         binding.symbols[i] = binding_add_variable(&binding);
@@ -37,10 +37,10 @@ Binding binding_copy(Arena *arena, const Binding *source, int added, Node *nodes
     for (int i = 0; i < source->shape.inputs; i++)
         inputs[i] = graph_input(copy.graph, i < source->shape.variables ? i : i + added);
     copy.symbols = RESERVE(arena, Node, source->system->symbol_count);
-    copy.offsets = RESERVE(arena, Node, source->system->spec.state_count);
+    copy.offsets = RESERVE(arena, Node, source->system->first_setting);
     graph_import(copy.graph, source->graph, source->symbols, source->system->symbol_count, inputs,
                  copy.symbols);
-    graph_import(copy.graph, source->graph, source->offsets, source->system->spec.state_count, inputs,
+    graph_import(copy.graph, source->graph, source->offsets, source->system->first_setting, inputs,
                  copy.offsets);
     graph_import(copy.graph, source->graph, &source->rate, 1, inputs, &copy.rate);
     graph_import(copy.graph, source->graph, &source->blend_time, 1, inputs, &copy.blend_time);
@@ -73,8 +73,27 @@ double **binding_add_settings(Binding *binding, const Scenario *scenario, int la
     return rows;
 }
 
+/* The symbols as the equations see them: with the controls' offsets, delayed or not. */
+static const Node *acting_symbols(const Binding *binding) {
+    const System *system = binding->system;
+    Node *symbols = binding->symbols;
+    for (int i = system->first_control; i < system->first_setting; i++) {
+        if (binding->offsets[i] == NODE_ZERO)
+            continue;
+        if (symbols == binding->symbols)
+            symbols = COPY(binding->graph->arena, Node, symbols, system->symbol_count);
+        symbols[i] = graph_add(binding->graph, symbols[i], binding->offsets[i]);
+        for (int d = 0; d < system->delays.count; d++) {
+            Node *delayed = &symbols[system->first_setting + system->delays.items[d].value];
+            if (system->delays.items[d].control == i - system->first_control)
+                *delayed = graph_add(binding->graph, *delayed, binding->offsets[i]);
+        }
+    }
+    return symbols;
+}
+
 void binding_import(const Binding *binding, const Node *nodes, int count, Node *imported) {
-    graph_import(binding->graph, binding->system->graph, nodes, count, binding->symbols, imported);
+    graph_import(binding->graph, binding->system->graph, nodes, count, acting_symbols(binding), imported);
 }
 
 Map *binding_compile(const Binding *binding, const Node *nodes, int count) {
@@ -87,8 +106,9 @@ Map *binding_compile(const Binding *binding, const Node *nodes, int count) {
 static void network_nodes(const Binding *binding, Node *feed, Node *gains) {
     const Network *network = binding->network;
     Graph *graph = binding->graph;
+    const Node *symbols = acting_symbols(binding);
     for (int i = 0; i < network_width(network); i++)
-        feed[i] = binding->symbols[network_symbol(network, binding->system, i)];
+        feed[i] = symbols[network_symbol(network, binding->system, i)];
     for (int i = 0; i < network->state_count; i++) {
         const Node x = feed[i];
         const double c = network->asinh_scale ? network->asinh_scale[i] : NAN;

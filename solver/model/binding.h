@@ -12,7 +12,8 @@ typedef struct {
     Node *symbols;          /* what each of the system's symbols is in `graph` */
     MapShape shape;
     Node rate;     /* multiplies the dynamics and the running cost, for a rescaled clock */
-    Node *offsets; /* per state, added to its rate; NODE_ZERO at first */
+    Node *offsets; /* NODE_ZERO at first. Per state, added to its rate; then per control, added wherever it
+                      acts */
     /* Unless that time is NODE_ZERO, the dynamics have their switches blended; see switches/switches.h. */
     Node blend_time;
     double roundness;

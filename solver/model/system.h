@@ -26,6 +26,7 @@ typedef struct {
     int first_weight;              /* 0, or the first control that stands for one; see integer/convexify.h */
     const char *start;             /* in place of `initial`, an expression of the settings; or NULL */
     bool periodic;                 /* a state that ends where it starts */
+    double wraps;                  /* 0, or its measurements are known only up to whole multiples of this */
     bool constant;        /* a state that stands for one number, so that only its start needs bounds */
     const char *original; /* the state whose start such a one is a copy of, or NULL */
 } Variable;
@@ -97,6 +98,7 @@ typedef struct {
     int table_count;
     NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
     int definition_count, dynamics_count, output_count;
+    double *output_wraps;                     /* NULL, or per output that the user wrote; as a Variable's */
     const char *running_cost, *terminal_cost; /* may be NULL */
     const char **constraints, **terminal_constraints;
     int constraint_count, terminal_constraint_count;
@@ -181,6 +183,17 @@ static inline bool *system_controlled(Arena *arena, const System *system) {
 static inline const Variable *system_variable(const System *system, int index) {
     const SystemSpec *spec = &system->spec;
     return index < spec->state_count ? &spec->states[index] : &spec->controls[index - spec->state_count];
+}
+
+/* Of a state or, past those, an output; see Variable. */
+static inline double system_wraps(const System *system, int channel) {
+    const SystemSpec *spec = &system->spec;
+    const int output = channel - spec->state_count, written = spec->output_count - spec->algebraic_count;
+    if (output < 0)
+        return spec->states[channel].wraps;
+    if (output >= written)
+        return spec->algebraic[output - written].wraps;
+    return spec->output_wraps ? spec->output_wraps[output] : 0;
 }
 
 /* The symbol for initial() of a state. */

@@ -75,9 +75,9 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
     const int n = scenario->system->spec.state_count;
     for (int i = 0; i < scenario->system->setting_count; i++)
         scenario->settings[i] = forecast_signal(process->forecast, i);
-    for (int i = 0; i < process->unknowns - n; i++) /* an estimate takes the place of a forecast */
-        if (process->disturbed[i] >= n)
-            scenario->settings[process->disturbed[i] - n].times = NULL;
+    for (int i = n; i < process->unknowns; i++) /* an estimate takes the place of a forecast */
+        if (process_estimated_setting(process, i) >= 0)
+            scenario->settings[process_estimated_setting(process, i)].times = NULL;
     scenario->system =
         system_lift_is_exact(arena, receding->lifted, scenario) ? receding->lifted : receding->unlifted;
     scenario->lines = lay_out_lines(arena, receding);
@@ -90,9 +90,9 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
         builder_vary_setting(shooting, i);
     receding->disturbances = NEW(arena, double *, process->unknowns - n);
     for (int i = 0; i < process->unknowns - n; i++) {
-        const int source = process->disturbed[i];
+        const int setting = process_estimated_setting(process, n + i);
         receding->disturbances[i] =
-            source < n ? builder_add_offset(shooting, source) : shooting->settings[source - n];
+            setting < 0 ? builder_add_offset(shooting, process->disturbed[i]) : shooting->settings[setting];
     }
     if (receding->shrinking)
         builder_vary_durations(shooting);
@@ -113,9 +113,8 @@ Constraints receding_constraints(Arena *arena, const Receding *receding) {
 }
 
 static bool is_estimated(const Receding *receding, int setting) {
-    const int n = receding->scenario->system->spec.state_count;
-    for (int i = 0; i < receding->process->unknowns - n; i++)
-        if (receding->process->disturbed[i] == n + setting)
+    for (int i = receding->scenario->system->spec.state_count; i < receding->process->unknowns; i++)
+        if (process_estimated_setting(receding->process, i) == setting)
             return true;
     return false;
 }

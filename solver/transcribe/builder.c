@@ -39,9 +39,9 @@ double *builder_vary_setting(Shooting *shooting, int setting) {
     return shooting->settings[setting];
 }
 
-double *builder_add_offset(Shooting *shooting, int state) {
+double *builder_add_offset(Shooting *shooting, int variable) {
     const DataRow row = builder_add_data(shooting);
-    shooting->binding.offsets[state] = row.node;
+    shooting->binding.offsets[variable] = row.node;
     return row.values;
 }
 

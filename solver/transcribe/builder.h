@@ -27,8 +27,8 @@ Shooting *builder_begin(Arena *arena, const Scenario *scenario, Discretization d
 DataRow builder_add_data(Shooting *shooting);
 /* The row that holds a setting, which is then no constant. */
 double *builder_vary_setting(Shooting *shooting, int setting);
-/* A row that is added to a state's rate. */
-double *builder_add_offset(Shooting *shooting, int state);
+/* A row that is added to a state's rate or, past the states, to a control wherever it acts. */
+double *builder_add_offset(Shooting *shooting, int variable);
 /* Lets the caller rewrite the durations, even to 0. */
 void builder_vary_durations(Shooting *shooting);
 /* Adds a node of the binding's graph to the cost of each stage (TERM_PATH) or of the end. */

@@ -43,7 +43,7 @@ JOBS = [
     {"type": "train", "system": DESIGNED, "dataset": {"data": RUN}, "model": FIT, "discount": {}},
     {"type": "train", "system": TANK, "explore": {"trajectories": 12}, "model": {"kind": "neural", "hidden": [2]}},
     {"type": "train", "system": DESIGNED, "dataset": RUN, "model": FIT, "method": "end_to_end"},
-    {"type": "predict", "system": DESIGNED | {"outputs": {"twice": "2*level"}}, "dataset": RUN},
+    {"type": "predict", "system": DESIGNED | {"outputs": {"twice": {"expression": "2*level"}}}, "dataset": RUN},
     {"type": "vector_field", "system": SLIDER, "model": NETWORK, "grid": {"u": {"min": 0, "max": 1, "points": 2}}},
     {"type": "closed_loop", "controller": HELD, "plant": {"measured": ["twice"], "delay": 0.01}},
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},

@@ -131,7 +131,7 @@ static void the_filter_works_from_a_noisy_output_and_a_wrong_start(void **state)
 static void a_disturbance_estimate_removes_the_offset(void **state) {
     const char *system = "state x initial=0.5; state v initial=0; control u min=-5 max=5; " PENDULUM_RATES
                          "running: 10*x^2 + v^2 + 1e-6*u^2; horizon 1";
-    double *estimated[] = {NULL, (double[]){0, NAN, 0, 0, 0}, (double[]){0, 0, 0, NAN, 0}};
+    double *estimated[] = {NULL, (double[]){0, NAN, 0, 0, 0, 0}, (double[]){0, 0, 0, 0, NAN, 0}};
     for (int i = 0; i < 3; i++)
         for (int partial = 0; partial < 2; partial++) {
             ClosedLoopRequest request = loop_of(*state, system, MODE_REALTIME, 12);

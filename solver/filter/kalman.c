@@ -1,0 +1,326 @@
+#include "filter/kalman.h"
+
+#include "base/blas.h"
+#include "base/numbers.h"
+#include "filter/drift.h"
+
+/* The defaults, as fractions of a scale: a sensor's noise, and how far a state and a disturbance stray over
+ * one horizon. They make the filter settle within a fraction of the horizon, in any units. */
+static const double SENSOR_FRACTION = 3e-3, STATE_FRACTION = 0.03, DISTURBANCE_FRACTION = 0.3;
+static const double TRUSTED_FRACTION = 1e-6; /* the noise of a state that is given */
+/* Far beyond any noise, even when the defaults are ten times too small. */
+static const double OUTLIER_DEVIATIONS = 30;
+/* The most deviations beyond a bound that count from one step, short of an outlier. Noise of any size then
+ * needs 15 steps in a row on the wrong side, which even on the bound has a chance of 1 in 30,000. */
+static const double MOST_EVIDENCE = 2;
+enum { LONGEST_GAP = 1000 }; /* periods; after a longer one, nothing is known */
+
+static int state_count(const Kalman *filter) {
+    return filter->process->system->spec.state_count;
+}
+
+static int knowledge_numbers(const Kalman *filter) {
+    return belief_numbers(filter->process->unknowns) + state_count(filter);
+}
+
+static Knowledge knowledge_at(const Kalman *filter, double *numbers) {
+    const int count = filter->process->unknowns;
+    return (Knowledge){belief_at(numbers, count), numbers + belief_numbers(count)};
+}
+
+static void copy_knowledge(const Kalman *filter, Knowledge to, Knowledge from) {
+    row_copy(to.belief.mean, from.belief.mean, knowledge_numbers(filter));
+}
+
+/* An output that did not move in the nominal plan is as large as the states can make it. */
+static void scale_resting_outputs(const Kalman *filter) {
+    const ProcessModel *process = filter->process;
+    const int n = state_count(filter), count = process->unknowns;
+    double *values = filter->scratch, *jacobian = values + filter->channels;
+    if (filter->channels > n)
+        process_sense(process, filter->now.belief.mean, 0, values, jacobian);
+    for (int c = n; c < filter->channels; c++) {
+        double change = 0;
+        for (int j = 0; j < n; j++)
+            change += fabs(jacobian[(c - n) * count + j]) * filter->scales[j];
+        if (filter->scales[c] == 0)
+            filter->scales[c] = change > 0 && isfinite(change) ? change : 1;
+    }
+}
+
+/* How large a disturbance on a symbol may be expected to be. */
+static double disturbance_scale(const Kalman *filter, int symbol, double horizon) {
+    const ProcessModel *process = filter->process;
+    const System *system = process->system;
+    if (symbol < system->first_control)
+        return filter->scales[symbol] / horizon;
+    const double size = symbol < system->first_setting
+                            ? (process->scenario->max[symbol] - process->scenario->min[symbol]) / 2
+                            : fabs(forecast_at(process->forecast, symbol - system->first_setting, 0));
+    return size > 0 && size < NO_REAL_BOUND ? size : 1;
+}
+
+static void set_uncertainties(const Kalman *filter, const EstimatorSpec *spec, double horizon) {
+    const ProcessModel *process = filter->process;
+    const int n = state_count(filter);
+    for (int i = 0; i < process->unknowns; i++) {
+        const int symbol = i < n ? i : process->disturbed[i - n];
+        const double scale =
+            i < n ? filter->scales[i] : DISTURBANCE_FRACTION * disturbance_scale(filter, symbol, horizon);
+        const double drift = i < n ? given_at(spec->process_noise, i, STATE_FRACTION * scale / sqrt(horizon))
+                                   : given_at(spec->disturbances, symbol, scale / sqrt(horizon));
+        const double usual = i < n ? scale : greater(drift * sqrt(horizon), scale);
+        const bool offsets_rate = i >= n && symbol < n; /* the name's uncertainty is then the state's own */
+        filter->drift[i] = square(drift);
+        filter->first_deviation[i] =
+            offsets_rate ? usual : given_at(spec->initial_uncertainty, symbol, usual);
+        filter->lost_deviation[i] = greater(filter->first_deviation[i], usual);
+    }
+}
+
+Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorSpec *spec,
+                     const double *first, const double *scales, double horizon) {
+    const int n = process->system->spec.state_count, count = process->unknowns,
+              channels = n + process->system->spec.output_count;
+    Kalman filter = {.process = process,
+                     .channels = channels,
+                     .noise = NEW(arena, double, channels),
+                     .scales = COPY(arena, double, scales, channels),
+                     .guessed = NEW(arena, bool, n),
+                     .drifted = NEW(arena, double, count *count),
+                     .scratch = NEW(arena, double, (channels + 3) * (count + 1)),
+                     .matrices = RESERVE(arena, double, (DRIFT_MATRICES * (size_t)count * count)),
+                     .projection = projection_create(arena, count)};
+    double **vectors[] = {&filter.first, &filter.first_deviation, &filter.lost_deviation,
+                          &filter.drift, &filter.lower,           &filter.upper};
+    for (int i = 0; i < COUNT_OF(vectors); i++)
+        *vectors[i] = NEW(arena, double, count);
+    filter.now = knowledge_at(&filter, NEW(arena, double, knowledge_numbers(&filter)));
+    filter.prior = knowledge_at(&filter, NEW(arena, double, knowledge_numbers(&filter)));
+    row_copy(filter.first, first, n);
+    for (int i = 0; i < n; i++)
+        filter.guessed[i] = isnan(process->scenario->initial[i]);
+    set_uncertainties(&filter, spec, horizon);
+    kalman_reset(&filter, 0);
+    scale_resting_outputs(&filter);
+    for (int c = 0; c < channels; c++)
+        filter.noise[c] = greater(given_at(spec->measurement_noise, c, SENSOR_FRACTION * filter.scales[c]),
+                                  TRUSTED_FRACTION * filter.scales[c]);
+    return filter;
+}
+
+static void begin_again(Kalman *filter, const double *deviations, double time) {
+    const ProcessModel *process = filter->process;
+    for (int i = 0; i < process->unknowns; i++) {
+        const int setting = process_estimated_setting(process, i);
+        belief_reset(filter->now.belief, i,
+                     setting < 0 ? filter->first[i] : forecast_at(process->forecast, setting, time),
+                     deviations[i]);
+    }
+    row_clear(filter->now.evidence, state_count(filter));
+    copy_knowledge(filter, filter->prior, filter->now);
+    filter->rejected = true; /* whatever comes first is believed */
+    filter->fresh = true;
+}
+
+void kalman_reset(Kalman *filter, double time) {
+    begin_again(filter, filter->first_deviation, time);
+}
+
+bool kalman_reset_setting(Kalman *filter, int setting, double time) {
+    const ProcessModel *process = filter->process;
+    for (int i = state_count(filter); i < process->unknowns; i++)
+        if (process_estimated_setting(process, i) == setting) {
+            const double value = forecast_at(process->forecast, setting, time);
+            belief_reset(filter->now.belief, i, value, filter->first_deviation[i]);
+            belief_reset(filter->prior.belief, i, value, filter->first_deviation[i]);
+            return true;
+        }
+    return false;
+}
+
+bool kalman_predict(Kalman *filter, double from, double to, Passage *passage) {
+    const ProcessModel *process = filter->process;
+    const Belief belief = filter->now.belief;
+    const int size = belief.count * belief.count;
+    const bool in_reach = to - from <= LONGEST_GAP * process->period;
+    if (in_reach) {
+        process_advance(process, belief.mean, from, to, filter->matrices, passage);
+        covariance_transform(belief.count, filter->matrices, belief.covariance, 0, filter->matrices + size);
+        drift_covariance(process, filter->drift, belief.mean, (Interval){from, to}, filter->drifted,
+                         filter->matrices);
+        cblas_daxpy(size, 1, filter->drifted, 1, belief.covariance, 1);
+    }
+    if (!in_reach || !belief_is_finite(belief)) {
+        begin_again(filter, filter->lost_deviation, to);
+        return false;
+    }
+    copy_knowledge(filter, filter->prior, filter->now);
+    filter->fresh = false;
+    return true;
+}
+
+void kalman_take_back(Kalman *filter) {
+    copy_knowledge(filter, filter->now, filter->prior);
+}
+
+/* Of the values that a state's measurement may stand for, the nearest to the belief. */
+static double nearest_turn(const Kalman *filter, int state, double measured) {
+    const double mean = filter->now.belief.mean[state];
+    const double error = measured - mean;
+    return measured - (error - unwrapped(error, system_wraps(filter->process->system, state)));
+}
+
+/* Before the first measurement of a state that wraps, the belief moves by whole turns: to the measurement as
+ * it is if nobody said where the state starts, and to within the bounds if that would be far outside them. */
+static void choose_first_turns(const Kalman *filter, const double *measurements, double time) {
+    for (int i = 0; i < state_count(filter); i++) {
+        const double turn = system_wraps(filter->process->system, i);
+        if (turn == 0 || isnan(measurements[i]))
+            continue;
+        const Interval bounds = process_bounds(filter->process, i, time);
+        const double nearest = nearest_turn(filter, i, measurements[i]),
+                     margin = OUTLIER_DEVIATIONS * filter->noise[i];
+        double chosen = filter->guessed[i] ? measurements[i] : nearest;
+        const double gap = clamp(chosen, bounds.min - margin, bounds.max + margin) - chosen;
+        const double moved = chosen + copysign(turn * ceil(fabs(gap) / turn), gap);
+        if (moved >= bounds.min - margin && moved <= bounds.max + margin)
+            chosen = moved;
+        filter->prior.belief.mean[i] = filter->now.belief.mean[i] += chosen - nearest;
+    }
+}
+
+/* Channel by channel, with every output linearised where the belief was before. False if one is implausible.
+ */
+static bool update_all(const Kalman *filter, const double *measurements, bool trusted, double time) {
+    const ProcessModel *process = filter->process;
+    const Belief belief = filter->now.belief;
+    const int n = state_count(filter), count = belief.count, channels = trusted ? n : filter->channels;
+    double *before = filter->scratch + count, *expected = before + count, *jacobian = expected + channels;
+    row_copy(before, belief.mean, count);
+    row_copy(expected, before, n);
+    row_clear(jacobian, (size_t)n * count);
+    for (int i = 0; i < n; i++)
+        jacobian[i * count + i] = 1;
+    if (channels > n)
+        process_sense(process, before, time, expected + n, jacobian + n * count);
+
+    bool plausible = true;
+    for (int c = 0; c < channels; c++) {
+        if (isnan(measurements[c]))
+            continue;
+        const Observation observation = {
+            before, jacobian + c * count,
+            unwrapped(measurements[c] - expected[c], system_wraps(process->system, c)),
+            trusted ? TRUSTED_FRACTION * filter->scales[c] : filter->noise[c]};
+        const Innovation innovation = belief_observe(belief, observation, filter->scratch);
+        plausible &=
+            !(fabs(innovation.value) > greater(OUTLIER_DEVIATIONS * innovation.deviation, filter->scales[c]));
+    }
+    return plausible && belief_is_finite(belief);
+}
+
+/* An implausible measurement is passed over once. If the next is implausible too, the plant really has
+ * jumped: the states start afresh, and the disturbances are not blamed. */
+static KalmanUpdate update(Kalman *filter, const double *measurements, bool trusted, double time) {
+    const bool was_rejected = filter->rejected;
+    filter->rejected = !update_all(filter, measurements, trusted, time);
+    if (!filter->rejected)
+        return UPDATE_TAKEN;
+    kalman_take_back(filter);
+    if (!was_rejected && !trusted)
+        return UPDATE_PASSED_OVER;
+    for (int i = 0; i < state_count(filter); i++)
+        belief_reset(filter->now.belief, i,
+                     given_or(nearest_turn(filter, i, measurements[i]), filter->first[i]),
+                     filter->lost_deviation[i]);
+    update_all(filter, measurements, trusted, time);
+    if (!belief_is_finite(filter->now.belief))
+        begin_again(filter, filter->lost_deviation, time);
+    return UPDATE_RESTARTED;
+}
+
+/* A bound may be a limit that the plant can break, and then the controller must know. Noise is on the wrong
+ * side only now and then, so the steps in a row add up. Returns whether the belief should still keep to the
+ * bounds. */
+static bool weigh_evidence(const Kalman *filter, int state, Interval bounds) {
+    const Belief belief = filter->now.belief;
+    const double mean = belief.mean[state], excess = fabs(mean - clamp(mean, bounds.min, bounds.max));
+    const double deviations =
+        excess / greater(sqrt(belief_variance(belief, state)), TRUSTED_FRACTION * filter->scales[state]);
+    double *evidence = &filter->now.evidence[state];
+    *evidence = excess == 0                        ? 0
+                : deviations >= OUTLIER_DEVIATIONS ? OUTLIER_DEVIATIONS
+                                                   : *evidence + lesser(deviations, MOST_EVIDENCE);
+    return *evidence < OUTLIER_DEVIATIONS;
+}
+
+/* Returns false if a state has just been found to be beyond a bound. */
+static bool keep_to_bounds(const Kalman *filter, bool states_too, double time) {
+    bool kept = true;
+    for (int i = 0; i < filter->process->unknowns; i++) {
+        Interval bounds = process_bounds(filter->process, i, time);
+        if (i < state_count(filter) && !(states_too && weigh_evidence(filter, i, bounds))) {
+            bounds = (Interval){-INFINITY, INFINITY};
+            kept &= filter->prior.evidence[i] >= OUTLIER_DEVIATIONS;
+        }
+        filter->lower[i] = bounds.min;
+        filter->upper[i] = bounds.max;
+    }
+    belief_project(filter->now.belief, filter->lower, filter->upper, &filter->projection);
+    return kept;
+}
+
+KalmanUpdate kalman_measure(Kalman *filter, const double *measurements, double time) {
+    if (measurements && filter->fresh)
+        choose_first_turns(filter, measurements, time);
+    const KalmanUpdate outcome =
+        measurements ? update(filter, measurements, false, time) : UPDATE_PASSED_OVER;
+    return keep_to_bounds(filter, true, time) ? outcome : UPDATE_RESTARTED;
+}
+
+void kalman_take_state(Kalman *filter, const double *state, double time) {
+    const int n = state_count(filter);
+    const bool disturbed = filter->process->unknowns > n;
+    if (filter->fresh)
+        choose_first_turns(filter, state, time);
+    if (disturbed)
+        update(filter, state, true, time);
+    for (int i = 0; i < n; i++)
+        belief_reset(filter->now.belief, i, nearest_turn(filter, i, state[i]),
+                     TRUSTED_FRACTION * filter->scales[i]);
+    if (disturbed)
+        keep_to_bounds(filter, false, time);
+    filter->rejected |= !disturbed;
+}
+
+enum { SAVED_FLAGS = 2 };
+
+int kalman_saved_count(const Kalman *filter) {
+    return SAVED_FLAGS + 2 * knowledge_numbers(filter);
+}
+
+static Knowledge saved_knowledge(const Kalman *filter, const double *numbers, int index) {
+    return knowledge_at(filter, (double *)numbers + SAVED_FLAGS + index * knowledge_numbers(filter));
+}
+
+void kalman_save(const Kalman *filter, double *numbers) {
+    numbers[0] = filter->rejected;
+    numbers[1] = filter->fresh;
+    copy_knowledge(filter, saved_knowledge(filter, numbers, 0), filter->now);
+    copy_knowledge(filter, saved_knowledge(filter, numbers, 1), filter->prior);
+}
+
+bool kalman_can_restore(const Kalman *filter, const double *numbers) {
+    bool finite = true;
+    for (int i = 0; i < kalman_saved_count(filter); i++)
+        finite &= isfinite(numbers[i]) != 0;
+    return finite;
+}
+
+void kalman_restore(Kalman *filter, const double *numbers) {
+    filter->rejected = numbers[0] != 0;
+    filter->fresh = numbers[1] != 0;
+    copy_knowledge(filter, filter->now, saved_knowledge(filter, numbers, 0));
+    copy_knowledge(filter, filter->prior, saved_knowledge(filter, numbers, 1));
+}
