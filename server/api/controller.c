@@ -59,10 +59,13 @@ static bool read_disturbances(Reading estimator, const System *system, double **
 }
 
 static bool read_estimator(Reading in, const System *system, EstimatorSpec *spec) {
-    static const Field ESTIMATOR[] = {{.name = "measurement_noise"},
-                                      {.name = "process_noise"},
-                                      {.name = "disturbances"},
-                                      {.name = "initial_uncertainty"}};
+    static const Field ESTIMATOR[] = {
+        {"kind", read_choice, AT(EstimatorSpec, kind), CHOICES(ESTIMATOR_KIND_NAMES)},
+        {"window", read_int, AT(EstimatorSpec, window), .min = 1, .max = MAX_ESTIMATOR_WINDOW},
+        {.name = "measurement_noise"},
+        {.name = "process_noise"},
+        {.name = "disturbances"},
+        {.name = "initial_uncertainty"}};
     static const Field MEASUREMENT = {"measurement_noise", read_positive, .item_size = sizeof(double)};
     static const Field PROCESS = {"process_noise", read_not_negative, .item_size = sizeof(double)};
     static const Field UNCERTAINTY = {"initial_uncertainty", read_not_negative, .item_size = sizeof(double)};

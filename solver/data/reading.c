@@ -43,10 +43,9 @@ static void choose_channels(Arena *arena, RecordsReader *reader, const DataSourc
         if (measured) {
             reader->sources[records->channel_count] = source;
             records->channels[records->channel_count++] =
-                output < 0
-                    ? (Channel){system->spec.states[source].name, graph_input(system->graph, source), source,
-                                1}
-                    : (Channel){system->spec.outputs[output].name, system->outputs[output], NOT_A_STATE, 1};
+                (Channel){output < 0 ? system->spec.states[source].name : system->spec.outputs[output].name,
+                          output < 0 ? graph_input(system->graph, source) : system->outputs[output],
+                          output < 0 ? source : NOT_A_STATE, 1, system_wraps(system, source)};
         } else if (output < 0) {
             records->hidden[records->hidden_count++] = system->spec.states[source].name;
         }
@@ -192,6 +191,18 @@ static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMat
     return true;
 }
 
+/* Makes a run's measurements of a channel that wraps continuous. They start nearest to the state's initial
+ * value, if it has one. */
+static void unwrap(const Records *records, Span run, int channel) {
+    const Channel *of = &records->channels[channel];
+    double last = of->state == NOT_A_STATE ? NAN : records->system->spec.states[of->state].initial;
+    for (int row = run.first; row < run.end; row++) {
+        double *value = &records->measured[(size_t)row * records->channel_count + channel];
+        if (!isnan(*value))
+            last = *value = isnan(last) ? *value : last + unwrapped(*value - last, of->wraps);
+    }
+}
+
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
                   Records *records, Error *error) {
     if (data->table_count < 1)
@@ -219,6 +230,9 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
             return columns_blame(data, i, error);
     if (!logged_delays_read(arena, records, reader.settings, error))
         return false;
+    for (int i = 0; i < records->channel_count; i++)
+        for (int run = 0; records->channels[i].wraps > 0 && run < records->run_count; run++)
+            unwrap(records, records->runs[run], i);
     records_measure_spreads(records);
     records->events = records_events(arena, records, reader.settings);
 

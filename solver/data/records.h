@@ -1,6 +1,7 @@
 /* Data in a system's terms: trajectories one after the other, each in order of time. */
 #pragma once
 
+#include "base/numbers.h"
 #include "data/table.h"
 #include "model/model.h"
 #include "model/signal.h"
@@ -13,7 +14,14 @@ typedef struct {
     Node node;     /* in the system's graph */
     int state;     /* or NOT_A_STATE */
     double spread; /* the standard deviation of its measurements, never zero: the unit of its errors */
+    double wraps;  /* see Variable */
 } Channel;
+
+/* A state's log is unwrapped as it is read, so its model must keep count of the turns. An output's expression
+ * may wrap in any place, as atan2() does. */
+static inline double channel_error(const Channel *channel, double predicted, double measured) {
+    return unwrapped(predicted - measured, channel->state == NOT_A_STATE ? channel->wraps : 0);
+}
 
 /* The rows from `first` up to, but not including, `end`. */
 typedef struct {

@@ -122,7 +122,7 @@ static double root_mean_square_error(const PredictionData *data, const Trajector
             const double measured = records_measured(records, row)[channel];
             if (isnan(measured))
                 continue;
-            squares += square(given_or(predicted[row] - measured, INFINITY) / of->spread);
+            squares += square(given_or(channel_error(of, predicted[row], measured), INFINITY) / of->spread);
             count++;
         }
     return count > 0 ? of->spread * sqrt(squares / count) : NAN;

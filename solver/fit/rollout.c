@@ -188,7 +188,8 @@ static bool compare(const Rollout *rollout) {
             const double *measured = records_measured(records, work->grid.points[points[k]].row);
             for (int i = 0; i < records->channel_count; i++)
                 if (!isnan(measured[i])) {
-                    *error = (flow->readings[i][k] - measured[i]) / work->units[error - rollout->errors];
+                    *error = channel_error(&records->channels[i], flow->readings[i][k], measured[i]) /
+                             work->units[error - rollout->errors];
                     finite &= fabs(*error++) < BLOWN;
                 }
         }

@@ -226,7 +226,8 @@ Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrat
     records.channels = NEW(arena, Channel, n);
     records.measured = RESERVE(arena, double, (size_t)records.rows *n);
     for (int i = 0; i < n; i++) {
-        records.channels[i] = (Channel){system->spec.states[i].name, graph_input(system->graph, i), i, 1};
+        records.channels[i] =
+            (Channel){system->spec.states[i].name, graph_input(system->graph, i), i, .spread = 1};
         for (int run = 0; run < records.run_count; run++)
             for (int row = records.runs[run].first; row < records.runs[run].end; row++)
                 records.measured[(size_t)row * n + i] =

@@ -49,7 +49,8 @@ static void compare(Backprop *work, const Minibatch *batch, const WindowPoint *p
     for (int i = 0, at = 0; i < records->channel_count; i++) {
         const double measured = records_measured(records, point->row)[i];
         const double weight = fading * square(batch->weights[i] / records->channels[i].spread);
-        const double error = isnan(measured) ? 0 : work->readings[i][lane] - measured;
+        const double error =
+            isnan(measured) ? 0 : channel_error(&records->channels[i], work->readings[i][lane], measured);
         work->squares += weight * square(error);
         work->errors += !isnan(measured);
         for (; at < jacobian->count && jacobian->items[at].row == i; at++)
