@@ -61,12 +61,8 @@ bool closed_loop_validate(const ClosedLoopRequest *request, Error *error) {
     return settle(request, &plant, error);
 }
 
-static int disturbance_slots(const System *system) {
-    return system->spec.state_count + system->setting_count;
-}
-
-static bool is_estimated(const ControllerSpec *spec, int slot) {
-    return spec->estimator.disturbances && spec->estimator.disturbances[slot] != 0;
+static bool is_estimated(const ControllerSpec *spec, int symbol) {
+    return spec->estimator.disturbances && spec->estimator.disturbances[symbol] != 0;
 }
 
 /* The plant is laid out for one period: what grows with its periods is counted apart. */
@@ -88,7 +84,7 @@ Footprint closed_loop_footprint(const ClosedLoopRequest *request) {
     Scenario plant;
     settle_plant(request, &plant, &(Error){0});
     int width = own->spec.state_count + 2; /* a status is as long as two numbers at most */
-    for (int i = 0; i < disturbance_slots(own); i++)
+    for (int i = 0; i < own->time_symbol; i++)
         width += is_estimated(&request->controller, i);
     const int knots = 4 * (plant.system->spec.control_count + plant.system->delays.count);
     Footprint footprint = controller_footprint(&request->controller);
@@ -129,7 +125,7 @@ static void record(const LoopRun *loop, int node, const ControllerReply *reply) 
     for (int i = 0; result->estimates && i < own->spec.state_count; i++)
         result->estimates[(size_t)i * loop->plant.steps + node] =
             (reply->estimate ? reply->estimate : loop->measurements)[i];
-    for (int i = 0; i < disturbance_slots(own); i++)
+    for (int i = 0; i < own->time_symbol; i++)
         if (result->disturbances[i])
             result->disturbances[i][node] = given_at(reply->disturbances, i, NAN);
     for (int i = 0; i < reply->limited_by_data.count; i++) {
@@ -208,10 +204,10 @@ static void prepare_records(LoopRun *loop) {
     const bool repeat_plant = loop->exact && n == loop->plant.system->spec.state_count;
     *loop->result =
         (ClosedLoop){.estimates = repeat_plant ? NULL : NEW(loop->arena, double, (size_t)n *steps),
-                     .disturbances = NEW(loop->arena, double *, disturbance_slots(own)),
+                     .disturbances = NEW(loop->arena, double *, own->time_symbol),
                      .step_statuses = NEW(loop->arena, PlanStatus, steps),
                      .limited_by_data = NEW(loop->arena, const char *, own->first_setting)};
-    for (int i = 0; i < disturbance_slots(own); i++)
+    for (int i = 0; i < own->time_symbol; i++)
         loop->result->disturbances[i] = is_estimated(spec, i) ? NEW(loop->arena, double, steps) : NULL;
     loop->solve_ms = NEW(loop->arena, double, steps);
 }
