@@ -26,26 +26,41 @@ KICKS: dict[str, dict[str, float]] = {
     "race_car": {"heading": 0.01, "v": 0.2},
     "hanging_chain": {f"v{axis}{mass}": 0.3 for axis in "xy" for mass in (1, 2, 3)}}
 CALM_PERIODS, KICKED_PERIODS, FIRST_KICK, KICK_EVERY = 150, 600, 100, 25
-REPEATS, FINALISTS = 5, 3
+REPEATS, PAUSED_REPEATS, FINALISTS = 5, 2, 3
 # A setting of acados is given up once the steps at this multiple of the best's time outnumber the others by so many.
 MUCH_SLOWER, CLEARLY = 1.5, 20
 PAUSE = 0.002  # seconds between steps, in which either side prepares the next
-MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD = 4, 2, 2
+LEADS = {"median": 4, "p99": 2, "wait": 2}
 MARGIN = 0.005  # of the cost, by which a faster setting of acados may be worse
 NEAR = 1e-3  # a limit that is this close counts as active, and a violation this small as none
 
 
 class Run(NamedTuple):
-    """Times are in µs, and leave out the first step, which is a whole plan."""
-    median: float
-    p99: float
     cost: float
     violation: float
     active: float  # the share of periods that begin at a state's bound or a path constraint
-    times: list[float]  # of every step
+    times: list[float]  # of each step, in µs; the first is a whole plan, and does not count
+
+    @property
+    def median(self) -> float:
+        return median_and_p99(self.times[1:])[0]
+
+    @property
+    def p99(self) -> float:
+        return median_and_p99(self.times[1:])[1]
 
     def controls_as_well_as(self, other: "Run", margin: float) -> bool:
         return self.cost <= (1 + margin) * other.cost and self.violation <= 1.1 * other.violation + NEAR
+
+
+class Figures(NamedTuple):
+    controller: str
+    run: Run
+    times: tuple[float, float, float, float]  # the median and p99 of the whole step, and then of the wait
+
+    def cells(self) -> list[object]:
+        return [self.controller, *self.times, f"{self.run.cost:.3f}", f"{self.run.violation:.4f}",
+                f"{self.run.active:.0%}"]
 
 
 class Plant:
@@ -76,16 +91,15 @@ class Plant:
                 slow += 1 if rival and microseconds > MUCH_SLOWER * rival.times[k] else -1
                 if not math.isfinite(cost) or slow > CLEARLY:
                     return None
-        return Run(*median_and_p99(spent[1:]), cost, max(0.0, *excesses),
-                   statistics.mean(excess > -NEAR for excess in excesses), spent)
+        return Run(cost, max(0.0, *excesses), statistics.mean(excess > -NEAR for excess in excesses), spent)
 
 
-def best_of(runs: list[Run | None]) -> Run:
-    """The first, with the least of each time."""
-    finished = [run for run in runs if run]
+def best_of(repeats: list[Run | None]) -> Run:
+    """Each step at its fastest, so that the tail is the controller's and not that of the machine's other work."""
+    finished = [run for run in repeats if run]
     if not finished:
         raise RuntimeError("the plant blew up")
-    return finished[0]._replace(median=min(run.median for run in finished), p99=min(run.p99 for run in finished))
+    return finished[0]._replace(times=[min(step) for step in zip(*(run.times for run in finished))])
 
 
 @contextlib.contextmanager
@@ -104,12 +118,6 @@ def our_controller(daemon: Daemon, plant: Plant, pause: float = 0) -> Iterator[C
     daemon.delete(f"/v1/controllers/{stepper.controller['id']}")
 
 
-def measure_ours(daemon: Daemon, plant: Plant) -> tuple[Run, Run]:
-    """The whole step, and the wait."""
-    return (best_of([plant.run(our_controller(daemon, plant)) for _ in range(REPEATS)]),
-            best_of([plant.run(our_controller(daemon, plant, PAUSE)) for _ in range(2)]))
-
-
 def sound_settings(acados: Acados, plant: Plant) -> dict[Settings, Run]:
     """Those that control as well as the most careful."""
     careful, *others = acados_peer.all_settings(STEPS)
@@ -121,39 +129,48 @@ def sound_settings(acados: Acados, plant: Plant) -> dict[Settings, Run]:
     return runs
 
 
-def measure_acados(acados: Acados, plant: Plant) -> tuple[Run, Run, Settings]:
-    """The whole step, the feedback, and the settings of the best median. Each time is the best of any finalist."""
+def measure_ours(daemon: Daemon, plant: Plant) -> Figures:
+    whole = best_of([plant.run(our_controller(daemon, plant)) for _ in range(REPEATS)])
+    wait = best_of([plant.run(our_controller(daemon, plant, PAUSE)) for _ in range(PAUSED_REPEATS)])
+    return Figures("costate", whole, (whole.median, whole.p99, wait.median, wait.p99))
+
+
+def measure_feedback(acados: Acados, plant: Plant, sound: dict[Settings, Run]) -> Iterator[Run]:
+    """With path constraints, partial condensing can go wrong in two phases where it is right in one."""
+    for settings in sorted(sound, key=lambda settings: sound[settings].median):
+        run = plant.run(acados.controller(settings, PAUSE))
+        if run and run.controls_as_well_as(sound[settings], MARGIN):
+            yield best_of([run, *(plant.run(acados.controller(settings, PAUSE)) for _ in range(1, PAUSED_REPEATS))])
+
+
+def measure_acados(acados: Acados, plant: Plant) -> Figures:
+    """Each time is the best at any of the settings. The rest is at those with the best median."""
     sound = sound_settings(acados, plant)
-    by_median = sorted(sound, key=lambda settings: sound[settings].median)
-    finalists = {*by_median[:FINALISTS], *sorted(sound, key=lambda settings: sound[settings].p99)[:FINALISTS]}
+    finalists = {*sorted(sound, key=lambda settings: sound[settings].median)[:FINALISTS],
+                 *sorted(sound, key=lambda settings: sound[settings].p99)[:FINALISTS]}
     runs = {settings: best_of([plant.run(acados.controller(settings)) for _ in range(REPEATS)])
             for settings in finalists}
     best = min(runs, key=lambda settings: runs[settings].median)
-    # With path constraints, partial condensing can go wrong in two phases where it is right in one.
-    split = (run for settings in by_median if (run := plant.run(acados.controller(settings, PAUSE)))
-             and run.controls_as_well_as(sound[settings], MARGIN))
-    feedback = best_of(list(itertools.islice(split, FINALISTS)))
-    return runs[best]._replace(p99=min(run.p99 for run in runs.values())), feedback, best
-
-
-def cells(whole: Run, wait: Run) -> list[object]:
-    return [whole.median, whole.p99, wait.median, wait.p99, f"{whole.cost:.3f}", f"{whole.violation:.4f}",
-            f"{whole.active:.0%}"]
+    feedback = list(itertools.islice(measure_feedback(acados, plant, sound), FINALISTS))
+    return Figures(f"acados: {best}", runs[best],
+                   (runs[best].median, min(run.p99 for run in runs.values()),
+                    min(run.median for run in feedback), min(run.p99 for run in feedback)))
 
 
 def race(report: Report, daemon: Daemon, acados: Acados | None, plant: Plant, label: str) -> None:
-    whole, wait = measure_ours(daemon, plant)
-    report.row(label, "costate", *cells(whole, wait))
+    ours = measure_ours(daemon, plant)
+    report.row(label, *ours.cells())
     if not acados:
         return
-    theirs, feedback, settings = measure_acados(acados, plant)
-    report.row("", f"acados: {settings}", *cells(theirs, feedback))
-    leads = theirs.median / whole.median, theirs.p99 / whole.p99, feedback.median / wait.median
-    report.row("", "lead", *map(times, (*leads, feedback.p99 / wait.p99)), "", "", "")
-    for what, lead, target in zip(("median", "p99", "wait"), leads, (MEDIAN_LEAD, TAIL_LEAD, WAIT_LEAD)):
+    theirs = measure_acados(acados, plant)
+    report.row("", *theirs.cells())
+    leads = [their / our for their, our in zip(theirs.times, ours.times)]
+    report.row("", "lead", *map(times, leads), "", "", "")
+    for (what, target), lead in zip(LEADS.items(), leads):
         report.target(f"{label}: {what} {target}x acados", lead >= target)
-    bought = theirs.violation > 2 * whole.violation + NEAR  # a cost is lower for breaking the limits
-    report.target(f"{label}: control as good as acados's", bought or whole.controls_as_well_as(theirs, 2 * MARGIN))
+    bought = theirs.run.violation > 2 * ours.run.violation + NEAR  # a cost is lower for breaking the limits
+    report.target(f"{label}: control as good as acados's",
+                  bought or ours.run.controls_as_well_as(theirs.run, 2 * MARGIN))
 
 
 def realtime(report: Report) -> None:
