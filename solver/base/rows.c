@@ -1,5 +1,7 @@
 #include "base/rows.h"
 
+#include "base/simd.h"
+
 #include "base/numbers.h"
 
 double **rows_create(Arena *arena, int count, int lanes) {
@@ -15,6 +17,7 @@ double **rows_list(double **table, const double *first, int count, size_t stride
 }
 
 void row_fill(double *row, int lanes, double value) {
+    VECTORIZE()
     for (int k = 0; k < lanes; k++)
         row[k] = value;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "controller/changes.h"
+#include "mpc/realtime.h"
 
 static const double DEFAULT_DEADLINE_MS = 1000;
 
@@ -197,5 +198,7 @@ void controller_prepare(Controller *controller) {
         return;
     const double began = clock_seconds();
     controller->prepared = true;
+    controller->monitor.deadline = controller->watcher.deadline;
+    realtime_prepare(&controller->replanner, controller->period);
     controller->prepare_ms = 1e3 * (clock_seconds() - began);
 }

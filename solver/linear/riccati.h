@@ -21,6 +21,7 @@ typedef struct {
     bool free_start;     /* else x[0] is given */
     const double *start; /* that; NULL for 0 */
     int width;           /* of the matrices' rows: the variables, rounded up to whole vectors or more */
+    int kept_nodes; /* so many last ones are as they were last factored, which saves their work; not all */
 
     /* The caller points these at its rows. They start out pointing at zeros. */
     double **transition;  /* G: states x width */

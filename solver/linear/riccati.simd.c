@@ -240,7 +240,7 @@ ALWAYS_INLINE bool factor_sized(const Riccati *riccati, RiccatiSizes s) {
     const size_t square = (size_t)s.variables * s.width, top = (size_t)s.n * s.width * sizeof(double);
     double *hessians = r->scratch, *work = hessians + LANE_BLOCK * square;
     const double *zeros = s.small ? NULL : r->zeros;
-    for (int lane = r->stages / LANE_BLOCK * LANE_BLOCK; lane >= 0; lane -= LANE_BLOCK) {
+    for (int lane = (r->stages - r->kept_nodes) / LANE_BLOCK * LANE_BLOCK; lane >= 0; lane -= LANE_BLOCK) {
         for (ptrdiff_t i = 0; i < s.n; i++)
             gather(r->transition + i * s.width, s.variables, lane, gains_at(r, lane, s) + i * s.width, square,
                    zeros);

@@ -48,9 +48,13 @@ static void shift_rows(PlanShift shift, const double *from, double *to, int firs
     const double part = steps - whole;
     for (int at = first; at < first + count * program->stride; at += program->stride) {
         const double *source = from + at + whole;
-        VECTORIZE()
-        for (int k = 0; k < inner; k++)
-            to[at + k] = source[k] + part * (source[k + 1] - source[k]);
+        if (part == 0) {
+            row_copy(to + at, source, (size_t)inner);
+        } else {
+            VECTORIZE()
+            for (int k = 0; k < inner; k++)
+                to[at + k] = source[k] + part * (source[k + 1] - source[k]);
+        }
         row_fill(to + at + inner, nodes - inner, from[at + nodes - 1]);
     }
 }

@@ -47,20 +47,18 @@ static double move_pieces(const Qp *qp, double *pieces) {
     double moved = 0;
     VECTORIZE(reduction(+ : moved))
     for (int i = 0; i < l.count; i++) {
-        const double piece = pieces[i], change = l.change[i], lower = l.lower[i], upper = l.upper[i];
-        const double rigidity = l.rigidity[i], scale = l.scale[i], penalty = l.penalty[i], force = l.force[i];
-        const double sign = (piece == 0 ? change > upper : piece > 0) ? 1 : -1;
+        const double piece = pieces[i], level = fabs(piece), change = l.change[i], force = l.force[i];
+        const double lower = l.lower[i], upper = l.upper[i], rigidity = l.rigidity[i], scale = l.scale[i];
+        const bool two_sided = (level == 0) | ((level == 1) & (lower == upper));
+        const double sign = copysign(1, two_sided ? change - upper : piece);
         const double beyond = sign * (change - (sign < 0 ? lower : upper)), pull = rigidity * beyond;
-        const double rounding = 4 * DBL_EPSILON * rigidity * fabs(change);
-        const double let_go = lower == upper ? (pull < -penalty ? -2 : 1) : 0;
-        const double if_free = (beyond > SLIGHT_CHANGE * scale) & (rigidity > 0) ? 1 : 0,
-                     if_held = pull > penalty                        ? 2
-                               : (pull + rounding) * scale < -slight ? let_go
-                                                                     : 1,
-                     if_paying = pull + rounding < penalty ? 1 : 2;
-        pieces[i] = sign * (piece == 0 ? if_free : fabs(piece) == 1 ? if_held : if_paying);
-        l.multiplier[i] = fabs(piece) == 1 ? sign * pull : force;
-        moved += pieces[i] != piece ? 1 : 0;
+        const double rounding = 4 * DBL_EPSILON * rigidity * fabs(change), penalty = l.penalty[i];
+        const double to_rise = level == 0 ? SLIGHT_CHANGE * scale * rigidity : penalty,
+                     to_fall = level == 1 ? -slight / scale : penalty;
+        const double rise = (level < 2) & (pull > to_rise) ? 1 : 0, fall = (level > 0) & (pull + rounding < to_fall) ? 1 : 0;
+        pieces[i] = sign * (level + rise - fall);
+        l.multiplier[i] = level == 1 ? sign * pull : force;
+        moved += rise + fall;
     }
     return moved;
 }

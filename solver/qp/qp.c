@@ -178,14 +178,30 @@ static void fill_curvature(Qp *qp) {
                               program->first_value - first);
 }
 
+/* Returns the last node at which the limits' stiffness is not what was factored, or -1. */
+static int renew_stiffness(Qp *qp) {
+    const Program *program = &qp->program;
+    const int ends = program_value_row(program, &program->terms[TERM_END], 0) - first_limit(program);
+    const double *wanted = qp->limits.stiffness;
+    int last = renew(qp->stiffness + ends, wanted + ends, qp->limits.count - ends) ? program->stages : -1;
+    for (int at = 0; qp->factored && at < ends; at += program->stride)
+        for (int k = program->stages - 1; k > last; k--)
+            last = qp->stiffness[at + k] == wanted[at + k] ? last : k;
+    row_copy(qp->stiffness, wanted, (size_t)ends);
+    return last;
+}
+
 bool qp_factor(Qp *qp) {
-    const bool stiffened = renew(qp->stiffness, qp->limits.stiffness, qp->limits.count);
-    if (!renew_free_starts(qp) && !stiffened && qp->factored)
+    const int last = max_int(renew_stiffness(qp), renew_free_starts(qp) ? 0 : -1);
+    if (last < 0 && qp->factored)
         return true;
+    Riccati *riccati = condensed_problem(qp->condensed);
+    riccati->kept_nodes = qp->factored ? qp->program.stages - last : 0;
     for (; qp->damping <= MOST_DAMPING; qp->damping = greater(DAMPING_GROWTH * qp->damping, FIRST_DAMPING)) {
         fill_curvature(qp);
         if (condensed_factor(qp->condensed, qp->curvature))
             return qp->factored = true;
+        riccati->kept_nodes = 0;
     }
     return qp->factored = false;
 }
