@@ -108,9 +108,11 @@ static void measure(LoopRun *loop, double *point) {
     const ArenaMark mark = arena_mark(loop->arena);
     const double *values =
         system->spec.output_count > 0 ? graph_evaluate(loop->arena, system->graph, point) : NULL;
-    for (int i = 0; i < wiring_channel_count(system); i++)
-        loop->sensed[i] = (i < n ? point[i] : values[system->outputs[i - n]]) +
-                          given_at(loop->request->noise, i, 0) * random_normal(&loop->random);
+    for (int i = 0; i < wiring_channel_count(system); i++) {
+        const double value = (i < n ? point[i] : values[system->outputs[i - n]]) +
+                             given_at(loop->request->noise, i, 0) * random_normal(&loop->random);
+        loop->sensed[i] = loop->exact ? value : unwrapped(value, system_wraps(system, i));
+    }
     arena_rewind(loop->arena, mark);
     for (int i = 0; i < wiring_channel_count(loop->request->controller.scenario.system); i++)
         loop->measurements[i] =

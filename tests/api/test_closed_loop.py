@@ -112,6 +112,13 @@ def test_noise_follows_the_seed(daemon: Daemon, noise: str) -> None:
     assert first == same != other
 
 
+def test_the_plants_sensor_wraps(daemon: Daemon) -> None:
+    dial = TRACKER | {"states": [{"name": "x", "initial": 0, "wraps": 1.5}]}
+    aware, unaware = (run(daemon, controller={"system": system, "steps": 10},
+                          plant={"system": dial, "noise": {"x": 1e-4}})["states"]["x"] for system in (dial, TRACKER))
+    assert aware[-1] == approx(1, abs=1e-3) and unaware[-1] > 2
+
+
 def test_noise_on_what_is_not_measured_is_warned_of(daemon: Daemon) -> None:
     noise = {"noise": {"twice": 0.1}}
     assert "'twice' is not among" in run(daemon, plant=noise)["warnings"][0]
