@@ -1,6 +1,7 @@
 #include "mpc/adaptation.h"
 
 #include "integrate/stiffness.h"
+#include "transcribe/builder.h"
 
 static const double RK4_LIMIT = 2.78; /* of a substep's stiffness: beyond it, a decaying mode grows */
 /* Round choices. A plant that is turning stiff will go further, and each change costs about as much as a cold
@@ -29,6 +30,36 @@ double adaptation_stiffness(Arena *arena, const Shooting *shooting, const double
     return stiffness;
 }
 
+const Map *adaptation_finer_step(Arena *arena, const Shooting *shooting) {
+    if (shooting->ode.discrete)
+        return NULL;
+    Substep substep = shooting_substep(shooting);
+    substep.count *= 2;
+    const Ode ode = builder_ode(arena, shooting, shooting->integrator->implicit);
+    return stepper_create(arena, ode, shooting->integrator, substep).map;
+}
+
+double adaptation_error(Arena *arena, const Shooting *shooting, const Map *finer, const double *w,
+                        int steps) {
+    const ArenaMark mark = arena_mark(arena);
+    const Program *program = shooting->program;
+    double **table = RESERVE(arena, double *, finer->shape.inputs), worst = 0;
+    const Rows own = rows_create(arena, 2 * finer->outputs, LANE_BLOCK), fine = own + finer->outputs;
+    for (int piece = 0; piece < shooting->piece_count; piece++) {
+        shooting_piece_inputs(shooting, &shooting->pieces[piece], w, 0, table);
+        kernel_run(shooting->piece_step->evaluate, table, own, LANE_BLOCK);
+        kernel_run(finer->evaluate, table, fine, LANE_BLOCK);
+        for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
+            for (int k = 0; k < min_int(steps, LANE_BLOCK); k++) {
+                const double range =
+                    greater(fabs(fine[i][k] - table[i][k]), *program_row(program, program->scale, i));
+                worst = greater(given_or(fabs(own[i][k] - fine[i][k]) / range, INFINITY), worst);
+            }
+    }
+    arena_rewind(arena, mark);
+    return worst;
+}
+
 static bool is_stable(IntegratorChoice choice, double stiffness) {
     return choice.integrator == INTEGRATOR_RADAU || stiffness <= RK4_LIMIT * choice.substeps;
 }
@@ -48,20 +79,20 @@ bool adaptation_stabilize(Adaptation *adaptation, Ode ode, double stiffness) {
                                                     : (IntegratorChoice){INTEGRATOR_RADAU, substeps});
 }
 
-bool adaptation_refine(Adaptation *adaptation, Ode ode, double stiffness, double shortfall) {
-    if (adaptation_stabilize(adaptation, ode, stiffness))
+bool adaptation_refine(Adaptation *adaptation, Ode ode, bool doubtful) {
+    if (adaptation_stabilize(adaptation, ode, adaptation->stiffness))
         return true;
     IntegratorChoice finer = adaptation->now;
     finer.substeps *= 2;
-    return shortfall > 1 && adaptation->may_refine && finer.substeps <= MOST_CONTROLLER_SUBSTEPS &&
-           adopt(adaptation, finer);
+    return adaptation->shortfall > 1 && !doubtful && adaptation->may_refine &&
+           finer.substeps <= MOST_CONTROLLER_SUBSTEPS && adopt(adaptation, finer);
 }
 
 /* Stiff modes cost either method an order or two, so the error is taken to grow as the cube of a substep. */
-void adaptation_relax(Adaptation *adaptation, double stiffness, double shortfall) {
+void adaptation_relax(Adaptation *adaptation) {
     const double coarsening = (double)adaptation->now.substeps / adaptation->nominal.substeps;
-    const bool calm =
-        is_stable(adaptation->nominal, MARGIN * stiffness) && MARGIN * shortfall * pow(coarsening, 3) <= 1;
+    const bool calm = is_stable(adaptation->nominal, MARGIN * adaptation->stiffness) &&
+                      MARGIN * adaptation->shortfall * pow(coarsening, 3) <= 1;
     adaptation->calm_steps = calm ? adaptation->calm_steps + 1 : 0;
     if (adaptation->calm_steps >= CALM_STEPS)
         adopt(adaptation, adaptation->nominal);

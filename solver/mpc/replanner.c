@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "kinks/kinks.h"
 #include "mpc/realtime.h"
+#include "mpc/safeguard.h"
 #include "mpc/solves.h"
 #include "mpc/verdict.h"
 #include "mpc/workspace.h"
@@ -20,6 +21,7 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
     *replanner = (Replanner){receding,
                              options,
                              .usual_cost = nominal->cost,
+                             .safeguard.changed = true,
                              .transcribed = arena_create_child(arena),
                              .reintegrated = arena_create_child(arena),
                              .arena = arena_create_child(arena)};
@@ -109,31 +111,43 @@ static bool conclude(Replanner *replanner, const NlpPoint *solution, NlpOutcome 
     return again;
 }
 
+static bool is_late(const Replanner *replanner) {
+    return monitor_stopped(replanner->options.solver.monitor);
+}
+
+/* From a stored plan that expected a state at this distance from the true one. */
+static NlpOutcome solve_from(Replanner *replanner, const StoredPlan *plan, double distance, Replan *replan) {
+    NlpOutcome outcome = {.status = NLP_STALLED};
+    if (replanner->sqp && plan->state == STORED_SOLVED && distance <= WILD)
+        outcome = safeguard_iterate(replanner, plan, replan);
+    if (outcome.status == NLP_CONVERGED)
+        return realtime_may_be_stuck(replanner) ? solve_improve(replanner, outcome, replan) : outcome;
+    if (outcome.status == NLP_STOPPED || distance > NEAR)
+        return outcome;
+    if (!replanner->on_kink) {
+        workspace_recall(replanner, plan, replanner->nlp);
+        outcome = solve_warm(replanner, replan);
+    }
+    if (outcome.status == NLP_CONVERGED)
+        return solve_improve(replanner, outcome, replan);
+    if (!scenario_has_kinks(replanner->shooting->scenario) || (!replanner->on_kink && is_late(replanner)))
+        return outcome;
+    workspace_recall(replanner, plan, replanner->nlp);
+    return solve_on_kink(replanner, replan);
+}
+
 /* Returns whether to solve again. */
 static bool replan_from(Replanner *replanner, int index, double distance, const double *carried,
                         Replan *replan) {
     const double time = replanner->receding->start;
-    const StoredPlan *plan = &replanner->stored[index];
-    NlpOutcome outcome = {.status = NLP_STALLED};
-    if (replanner->sqp && plan->state == STORED_SOLVED && distance <= LINEAR)
-        outcome = solve_realtime(replanner, plan, replan);
-    const bool unstuck = outcome.status == NLP_CONVERGED && !realtime_may_be_stuck(replanner);
-    if (distance <= NEAR && outcome.status != NLP_CONVERGED && !replanner->on_kink) {
-        workspace_recall(replanner, plan, replanner->nlp);
-        outcome = solve_warm(replanner, replan);
-    }
-    if (outcome.status == NLP_CONVERGED) {
-        outcome = unstuck ? outcome : solve_improve(replanner, outcome, replan);
-    } else if (distance <= NEAR && scenario_has_kinks(replanner->shooting->scenario) &&
-               (replanner->on_kink || !monitor_stopped(replanner->options.solver.monitor))) {
-        workspace_recall(replanner, plan, replanner->nlp);
-        outcome = solve_on_kink(replanner, replan);
-    }
-    const bool failed = !nlp_is_solved(outcome.status) || !solve_suits_scales(replanner);
-    if (distance > NEAR || (failed && !monitor_stopped(replanner->options.solver.monitor))) {
+    NlpOutcome outcome = solve_from(replanner, &replanner->stored[index], distance, replan);
+    const bool solved = nlp_is_solved(outcome.status),
+               tried = solved || distance <= NEAR || outcome.iterations > 0;
+    const bool afresh = !(solved && solve_suits_scales(replanner)) && !(tried && is_late(replanner));
+    if (afresh)
         outcome = solve_cold(replanner, carried, replan);
+    if (afresh || distance > NEAR)
         index = !replanner->latest;
-    }
     if (!nlp_is_solved(outcome.status)) {
         verdict_of_failure(replanner, outcome, replan);
         fall_back(replanner, outcome, time, replan);
@@ -150,15 +164,28 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
     return conclude(replanner, &replanner->stored[index].point, outcome, replan);
 }
 
+/* Returns whether to solve again, with another integration. */
+static bool adapt(Replanner *replanner, const Replan *replan, double jump, bool *doubtful) {
+    Adaptation *adaptation = &replanner->receding->adaptation;
+    if (replanner->options.realtime && replan->w && isnan(replan->shortfall) &&
+        plan_status_is_solved(replan->status))
+        return false; /* the safeguard saw no need to look */
+    adaptation->stiffness =
+        adaptation_stiffness(replanner->arena, replanner->shooting,
+                             replan->w ? replan->w : replanner->point.w, receding_steps(replanner->receding));
+    adaptation->shortfall = given_or(replan->shortfall, 0);
+    /* A jump of the state may be a wild measurement, which should not slow the steps that follow. */
+    *doubtful |= jump < INFINITY && jump > (adaptation->stiffness > 1 ? WILD : NEAR);
+    return adaptation_refine(adaptation, replanner->shooting->ode, *doubtful && !replanner->was_inaccurate) &&
+           !is_late(replanner);
+}
+
 void replanner_solve(Replanner *replanner, Replan *replan) {
     const double time = replanner->receding->start;
     *replan = (Replan){0};
     replanner->receding->points.rounds = 0;
     replanner->receding->points.excess = INFINITY;
-    Adaptation *adaptation = &replanner->receding->adaptation;
-    bool doubtful = false;
-    double stiffness = 0;
-    bool misled = false, restarted = false;
+    bool doubtful = false, misled = false, restarted = false;
     for (bool again = true, afresh = false; again;) {
         if (replan->w)
             memcpy(replanner->carried, replan->w,
@@ -169,28 +196,20 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
         const int latest = replanner->latest;
         const double distance = distance_from(replanner, &replanner->stored[latest], time);
         const double other =
-            distance <= LINEAR ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
+            distance <= EXPECTED ? INFINITY : distance_from(replanner, &replanner->stored[!latest], time);
         replan->w = NULL;
-        replan->shortfall = 0;
+        replan->shortfall = NAN;
         again = afresh ? replan_from(replanner, latest, INFINITY, NULL, replan)
                        : replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance),
                                      carried, replan);
         /* A plan that passed through a limit between its nodes may not find its way out. The guess may. */
         misled |= check_points_passed_through(&replanner->receding->points);
-        afresh = misled && !restarted && replan->status == PLAN_INFEASIBLE &&
-                 !monitor_stopped(replanner->options.solver.monitor);
+        afresh = misled && !restarted && replan->status == PLAN_INFEASIBLE && !is_late(replanner);
         restarted |= afresh;
         again |= afresh;
-        stiffness = adaptation_stiffness(replanner->arena, replanner->shooting,
-                                         replan->w ? replan->w : replanner->point.w,
-                                         receding_steps(replanner->receding));
-        /* A jump of the state may be a wild measurement, which should not slow the steps that follow. */
-        const double jump = lesser(other, distance);
-        doubtful |= jump < INFINITY && jump > (stiffness > 1 ? WILD : NEAR);
-        again |= adaptation_refine(adaptation, replanner->shooting->ode, stiffness,
-                                   doubtful ? 0 : replan->shortfall) &&
-                 !monitor_stopped(replanner->options.solver.monitor);
+        again |= adapt(replanner, replan, lesser(other, distance), &doubtful);
         arena_rewind(replanner->arena, mark);
     }
-    adaptation_relax(adaptation, stiffness, replan->shortfall);
+    replanner->was_inaccurate = replan->shortfall > 1;
+    adaptation_relax(&replanner->receding->adaptation);
 }

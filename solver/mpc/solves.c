@@ -3,14 +3,11 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "kinks/kinks.h"
-#include "mpc/realtime.h"
 #include "mpc/verdict.h"
 #include "nlp/scaling.h"
 #include "search/search.h"
 #include "transcribe/guess.h"
 
-static const double SHORT = 0.01; /* likewise, a step of a QP that cannot have gone far past a kink */
 /* A plan whose motion has grown or shrunk this much is scaled afresh. It trades cold solves against digits.
  */
 static const double RESCALE = 100;
@@ -36,26 +33,6 @@ NlpOutcome solve_warm(Replanner *replanner, Replan *replan) {
     const NlpOutcome outcome = run_solver(replanner, replanner->nlp, &options, &replanner->point);
     replan->iterations += outcome.iterations;
     return outcome;
-}
-
-/* The QP counts as solved only by a step short enough for its model to hold. */
-static RealtimeStep solve_qp(Replanner *replanner, Replan *replan) {
-    RealtimeStep step = realtime_solve(replanner);
-    replan->iterations += step.outcome.iterations;
-    if (step.outcome.status != NLP_CONVERGED || !(step.length <= NEAR))
-        step.outcome.status = NLP_STALLED;
-    return step;
-}
-
-NlpOutcome solve_realtime(Replanner *replanner, const StoredPlan *plan, Replan *replan) {
-    realtime_start(replanner, plan);
-    const RealtimeStep step = solve_qp(replanner, replan);
-    /* Beyond a kink of its equations, a linearisation is wrong even in its slope, so it is worth a second. */
-    if (step.outcome.status != NLP_CONVERGED || step.length <= SHORT ||
-        !system_has_kinks(replanner->shooting->scenario->system))
-        return step.outcome;
-    realtime_linearize(replanner);
-    return solve_qp(replanner, replan).outcome;
 }
 
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */

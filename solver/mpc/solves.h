@@ -1,18 +1,15 @@
-/* The ways to solve a controller's program: one QP, warm, on a kink, cold, or round an obstacle. */
+/* The ways to solve a controller's program: warm, on a kink, cold, or round an obstacle. */
 #pragma once
 
 #include "mpc/workspace.h"
 
-/* As fractions of a scale: how far from a remembered plan a state may be for a warm start, and for one
- * linearisation to be trusted; and how far off its equations a plan that was cut short may be, to be
- * followed. */
-static const double NEAR = 0.5, LINEAR = 0.2, USABLE = 1e-2;
+/* As fractions of a scale: how far from a remembered plan a state may be for a warm start, and for the other
+ * plan not to be looked at; and how far off its equations a plan that was cut short may be, to be followed.
+ */
+static const double NEAR = 0.5, EXPECTED = 0.2, USABLE = 1e-2;
 
 /* From the point that was recalled. */
 NlpOutcome solve_warm(Replanner *replanner, Replan *replan);
-
-/* By the real-time iteration, from a stored plan. */
-NlpOutcome solve_realtime(Replanner *replanner, const StoredPlan *plan, Replan *replan);
 
 /* A new price or set point may have made a tie or a flat point the wrong place to stay. */
 NlpOutcome solve_improve(Replanner *replanner, NlpOutcome outcome, Replan *replan);

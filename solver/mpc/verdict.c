@@ -3,11 +3,8 @@
 #include <stdio.h>
 
 #include "base/numbers.h"
+#include "mpc/safeguard.h"
 #include "search/explain.h"
-
-/* Of the nominal plan's cost. A plant at its set point costs less, and the last digits of that steer nothing.
- */
-static const double SETTLED_COST = 1e-3;
 
 static const double QP_VIOLATION = 1e-4; /* of a scale: ten times the tolerance of a QP */
 
@@ -60,22 +57,39 @@ static bool move_check_points(Replanner *replanner, const NlpPoint *point, const
     return replanner->outdated = true;
 }
 
+static void test_integration(Replanner *replanner, const double *w, Replan *replan) {
+    const double shortfall = safeguard_shortfall(replanner, w);
+    if (monitor_stopped(replanner->options.solver.monitor) && !isfinite(shortfall)) {
+        conclude(replan, PLAN_TIME_LIMIT,
+                 "the plan was found, but the deadline passed before its integration was tested");
+        return;
+    }
+    replan->shortfall = shortfall;
+    if (shortfall > 1)
+        conclude(replan, PLAN_INACCURATE,
+                 arena_printf(replanner->arena,
+                              "the integration's error over a step is %.2g times what is allowed; give the "
+                              "controller more substeps",
+                              shortfall));
+}
+
 bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *replan) {
     const bool fine = !replanner->options.realtime,
                everywhere = replanner->options.enforce == ENFORCE_EVERYWHERE;
     const bool gave_way =
         has_given_way(replanner, point->w, fine ? CHECK_STEP_ERROR : QP_VIOLATION, AT_NODES);
     conclude(replan, fine ? PLAN_OPTIMAL : PLAN_APPROXIMATE, "");
+    if (!fine && safeguard_is_due(replanner))
+        test_integration(replanner, point->w, replan);
     if (!fine && !gave_way)
         return false;
     Arena *arena = replanner->arena;
     Check check = check_solution(arena, replanner->shooting, gave_way ? NULL : &replanner->checker, point->w,
                                  point, NULL);
-    check.cost_error *= lesser(
-        check.cost_magnitude / (SETTLED_COST * replanner->usual_cost * replanner->shooting->program->stages),
-        1);
+    check.cost_error *= lesser(check.cost_magnitude / workspace_settled_cost(replanner), 1);
     const CheckedPoint checked = {arena, replanner->shooting, point->w, &check};
-    replan->shortfall = gave_way ? 0 : check_shortfall(&check);
+    if (fine)
+        replan->shortfall = gave_way ? 0 : check_shortfall(&check);
     const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
     const bool late = monitor_stopped(replanner->options.solver.monitor);
     if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */

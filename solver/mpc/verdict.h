@@ -5,8 +5,8 @@
 
 bool verdict_misses_target(const Replanner *replanner);
 
-/* Unless it is real-time, a solution is checked as any plan is. Returns whether to solve again, with further
- * check points or substeps. */
+/* A solution is checked as any plan is or, if it is real-time, by its safeguard. Returns whether to solve
+ * again, with further check points or substeps. */
 bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *replan);
 
 void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan);

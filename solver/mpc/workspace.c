@@ -54,10 +54,12 @@ void workspace_lay_out(Replanner *replanner) {
 }
 
 static void prepare_mode(Replanner *replanner, Arena *arena, Shooting *shooting) {
-    if (replanner->options.realtime)
+    if (replanner->options.realtime) {
         replanner->qp_step = builder_gauss_newton_step(arena, shooting);
-    else
+        replanner->finer_step = adaptation_finer_step(arena, shooting);
+    } else {
         replanner->checker = check_prepare(arena, shooting);
+    }
     replanner->shooting = shooting;
 }
 

@@ -13,8 +13,14 @@ typedef struct {
     NlpOptions solver;
     bool realtime;
     Enforcement enforce;
-
 } ReplannerOptions;
+
+/* What safeguard.h remembers. */
+typedef struct {
+    int rest, patience; /* steps for which Gauss-Newton is left out: from now, and after its next failure */
+    bool changed;       /* the latest solution is more than a slight change of the one before */
+    int untested;       /* solutions since the integration was tested */
+} Safeguard;
 
 typedef struct {
     Receding *receding;
@@ -25,8 +31,10 @@ typedef struct {
     double usual_cost;    /* of a stage */
     double elastic_scale; /* in the solve under way */
 
-    bool missed_target; /* in the last solution */
-    Sequence sequence;  /* of the last plan, if controls take only a few values */
+    Safeguard safeguard;
+    bool was_inaccurate; /* the last step */
+    bool missed_target;  /* in the last solution */
+    Sequence sequence;   /* of the last plan, if controls take only a few values */
 
     double *carried;   /* the states and controls of a plan, from one layout to the next */
     Times point_times; /* room for the check points that are kept from step to step */
@@ -34,9 +42,10 @@ typedef struct {
     /* These are made anew when the steps need more pieces, or a forecast another form. */
     Arena *transcribed;
     Shooting *shooting;
-    Arena *reintegrated; /* for its maps, once the integrator or the substeps have changed */
-    const Map *qp_step;  /* Gauss-Newton; NULL unless real-time */
-    Checker checker;     /* unless real-time */
+    Arena *reintegrated;   /* for its maps, once the integrator or the substeps have changed */
+    const Map *qp_step;    /* Gauss-Newton; NULL unless real-time */
+    const Map *finer_step; /* of a piece, with twice the substeps; NULL unless real-time and continuous */
+    Checker checker;       /* unless real-time */
 
     /* And these also when the program needs other rows. */
     Arena *arena;      /* with room for a solve at the end */
@@ -54,12 +63,17 @@ typedef struct {
     char reason[400];
     bool cold;
     int iterations;
-    double shortfall; /* of its check; 0 if it had none */
+    double shortfall; /* of its check; NAN if it had none */
     const double *w;  /* the plan to follow, as variables of the program; NULL if there is none */
 } Replan;
 
 static inline RoundingEffort workspace_effort(const Replanner *replanner) {
     return replanner->options.realtime ? EFFORT_REALTIME : EFFORT_CONTROLLER;
+}
+
+/* A plant at its set point costs less than this, and the last digits of that steer nothing. */
+static inline double workspace_settled_cost(const Replanner *replanner) {
+    return 1e-3 * replanner->usual_cost * replanner->shooting->program->stages;
 }
 
 void workspace_lay_out(Replanner *replanner);
