@@ -35,6 +35,12 @@ typedef double Vector
 #define PRAGMA(text) _Pragma(#text)
 /* The next loop has independent iterations; the arguments are OpenMP clauses, such as reductions. */
 #define VECTORIZE(...) PRAGMA(omp simd __VA_ARGS__)
+/* The same, but the compiler decides whether to vectorise it. Only GCC has such a hint. */
+#ifdef __clang__
+#define INDEPENDENT
+#else
+#define INDEPENDENT PRAGMA(GCC ivdep)
+#endif
 /* The next loop is short, and its length is best known at compile time. */
 #define UNROLLED PRAGMA(GCC unroll 8)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))

@@ -15,7 +15,7 @@ typedef struct {
 /* A block of lanes, or one. */
 #define EACH_LANE(lanes) \
     VECTORIZE()          \
-    for (int k = 0; k < lanes; k++)
+    for (int k = 0; k < (lanes); k++)
 
 typedef struct {
     int offsets[MOST_TAPS][LANE_BLOCK];
@@ -46,7 +46,7 @@ ALWAYS_INLINE void find_taps(const Lookup *lookup, Shape shape, int a, const dou
     int cells[LANE_BLOCK];
     for (int k = 0; k < lanes; k++)
         cells[k] = axis_cell(&axis, x[k] = axis_wrap(&axis, points[k]));
-    PRAGMA(GCC ivdep)
+    INDEPENDENT
     for (int k = 0; k < lanes; k++)
         store_taps(shape,
                    shape.basis == CUBIC    ? cubic_taps(&axis, x[k], cells[k], 1 << a)
@@ -116,9 +116,11 @@ ALWAYS_INLINE void gather(const double *coefficients, Shape shape, const LaneTap
         sums[0][k] = coefficients[from[k]];
 }
 
+/* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): it loses count of the taps */
 SUM_ALONG(sum_along_third, 2, gather)
 SUM_ALONG(sum_along_second, 1, sum_along_third)
 SUM_ALONG(sum_along_first, 0, sum_along_second)
+/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
 ALWAYS_INLINE void look_up(const Lookup *lookup, Shape shape, const double *const *points, int first,
                            int lanes, Partials results) {
