@@ -78,6 +78,26 @@ static double nudge(Eliminator *eliminator, double value) {
     return value + random_uniform(&eliminator->random, 1e-4, 1e-3) * (value == 0 ? 1 : value);
 }
 
+/* The values of a routine's results, such as a table's, from those of its arguments. */
+static void evaluate_call(Eliminator *eliminator, Node call) {
+    Arena *arena = eliminator->arena;
+    const Routine *routine = graph_routine(eliminator->equations->graph, call);
+    const Node *arguments = graph_arguments(arena, eliminator->equations->graph, call);
+    const int n = routine->arguments;
+    double *start = RESERVE(arena, double, n + routine->results),
+           *nearby = RESERVE(arena, double, n + routine->results);
+    for (int i = 0; i < n; i++) {
+        start[i] = eliminator->nodes[arguments[i]].start;
+        nearby[i] = eliminator->nodes[arguments[i]].nearby;
+    }
+    routine_evaluate(arena, routine, start, start + n);
+    routine_evaluate(arena, routine, nearby, nearby + n);
+    for (int i = 0; i < routine->results; i++) {
+        eliminator->nodes[call + 1 + i].start = start[n + i];
+        eliminator->nodes[call + 1 + i].nearby = nearby[n + i];
+    }
+}
+
 /* For a node that depends only on knowns and on earlier blocks. */
 static void copy_known(Eliminator *eliminator, Node node) {
     const Operation at = graph_at(eliminator->equations->graph, node);
@@ -94,11 +114,13 @@ static void copy_known(Eliminator *eliminator, Node node) {
     graph_copy_node(eliminator->graph, eliminator->equations->graph, node, eliminator->copies);
     if (at.op == OP_CONSTANT) {
         own->start = own->nearby = at.value;
-        return;
+    } else if (at.op == OP_CALL) {
+        evaluate_call(eliminator, node);
+    } else if (at.op != OP_LIST) {
+        const SourceNode a = eliminator->nodes[at.a], b = eliminator->nodes[at.b == NO_NODE ? at.a : at.b];
+        own->start = op_apply(at.op, a.start, b.start);
+        own->nearby = op_apply(at.op, a.nearby, b.nearby);
     }
-    const SourceNode a = eliminator->nodes[at.a], b = eliminator->nodes[at.b == NO_NODE ? at.a : at.b];
-    own->start = op_apply(at.op, a.start, b.start);
-    own->nearby = op_apply(at.op, a.nearby, b.nearby);
 }
 
 /* An operand in the block's graph. What does not change with the unknowns is an argument, and is computed
@@ -117,6 +139,25 @@ static Node operand_in(Eliminator *eliminator, const EquationBlock *block, Node 
     return *inner;
 }
 
+/* A node that depends on the unknowns, in the block's graph. A call and its list come with their results. */
+static Node copy_unknown(Eliminator *eliminator, const EquationBlock *block, Node node) {
+    const Graph *source = eliminator->equations->graph;
+    const Operation at = graph_at(source, node);
+    if (at.op == OP_LIST || at.op == OP_CALL)
+        return NO_NODE;
+    if (at.op != OP_RESULT) {
+        const Node a = operand_in(eliminator, block, at.a);
+        return graph_apply(block->graph, at.op, a, operand_in(eliminator, block, at.b));
+    }
+    const Routine *routine = graph_routine(source, at.a);
+    Node *arguments = graph_arguments(eliminator->arena, source, at.a),
+         *results = RESERVE(eliminator->arena, Node, routine->results);
+    for (int i = 0; i < routine->arguments; i++)
+        arguments[i] = operand_in(eliminator, block, arguments[i]);
+    graph_invoke(block->graph, routine, arguments, results);
+    return results[node - at.a - 1];
+}
+
 /* Its graph and residuals. */
 static EquationBlock extract_block(Eliminator *eliminator, const int *equations, int size) {
     EquationBlock block = {graph_create(eliminator->arena), size,
@@ -132,12 +173,10 @@ static EquationBlock extract_block(Eliminator *eliminator, const int *equations,
         nodes[node].unknown = place >= 0 || (at.a != NO_NODE && nodes[at.a].unknown) ||
                               (at.b != NO_NODE && nodes[at.b].unknown);
         nodes[node].inner = place >= 0 ? graph_input(block.graph, place) : NO_NODE;
-        if (nodes[node].unknown && place < 0) {
-            const Node a = operand_in(eliminator, &block, at.a);
-            nodes[node].inner = graph_apply(block.graph, at.op, a, operand_in(eliminator, &block, at.b));
-        } else if (!nodes[node].unknown && eliminator->copies[node] == NO_NODE) {
+        if (nodes[node].unknown && place < 0)
+            nodes[node].inner = copy_unknown(eliminator, &block, node);
+        else if (!nodes[node].unknown && eliminator->copies[node] == NO_NODE)
             copy_known(eliminator, node);
-        }
     }
     for (int i = 0; i < size; i++)
         block.nodes[i] = nodes[eliminator->equations->residuals[equations[i]]].inner;

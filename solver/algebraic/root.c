@@ -60,6 +60,33 @@ static Node *find_adjoints(Arena *arena, EquationBlock block) {
     return gradient + block.size;
 }
 
+static Node add_error(Graph *graph, Node sum, Node slope, Node error) {
+    return graph_add(graph, sum, graph_multiply(graph, graph_call(graph, OP_ABS, slope), error));
+}
+
+/* What a routine's result, such as a table's value, takes over from the errors of its arguments. */
+static Node error_through_call(Arena *arena, Graph *graph, Node result, const Node *errors) {
+    const Node call = graph_at(graph, result).a, *arguments = graph_arguments(arena, graph, call);
+    const Routine *routine = graph_routine(graph, call);
+    Node *weights = NEW(arena, Node, routine->results), *slopes = NEW(arena, Node, routine->arguments);
+    weights[result - call - 1] = NODE_ONE;
+    if (routine->pull_back)
+        routine->pull_back(routine, graph, call, arguments, weights, slopes);
+    Node sum = NODE_ZERO;
+    for (int i = 0; i < routine->arguments; i++)
+        sum = add_error(graph, sum, slopes[i], errors[arguments[i]]);
+    return sum;
+}
+
+static Node error_through_operation(Graph *graph, Node node, const Node *errors) {
+    const Node operands[] = {graph_at(graph, node).a, graph_at(graph, node).b};
+    Node sum = NODE_ZERO;
+    for (int i = 0; i < 2; i++)
+        if (operands[i] != NO_NODE && errors[operands[i]] != NODE_ZERO)
+            sum = add_error(graph, sum, graph_partial(graph, node, i == 0), errors[operands[i]]);
+    return sum;
+}
+
 /* Running error analysis (Higham, 2002, section 3.3): each operation rounds its result, and passes on its
  * operands' errors. The arguments are the same in each iteration, so their own errors do not count. */
 static void bound_rounding(Arena *arena, EquationBlock block, Node *bounds) {
@@ -68,16 +95,11 @@ static void bound_rounding(Arena *arena, EquationBlock block, Node *bounds) {
     Node *errors = NEW(arena, Node, count);
     for (Node node = 0; node < count; node++) {
         const Operation at = graph_at(graph, node);
-        if (!uses[node] || at.first_input >= block.size)
+        if (!uses[node] || at.first_input >= block.size || at.op == OP_LIST || at.op == OP_CALL)
             continue;
-        errors[node] = graph_call(graph, OP_ABS, node);
-        const Node operands[] = {at.a, at.b};
-        for (int i = 0; i < 2; i++)
-            if (operands[i] != NO_NODE && errors[operands[i]] != NODE_ZERO) {
-                const Node gain = graph_call(graph, OP_ABS, graph_partial(graph, node, i == 0));
-                errors[node] =
-                    graph_add(graph, errors[node], graph_multiply(graph, gain, errors[operands[i]]));
-            }
+        const Node inherited = at.op == OP_RESULT ? error_through_call(arena, graph, node, errors)
+                                                  : error_through_operation(graph, node, errors);
+        errors[node] = graph_add(graph, graph_call(graph, OP_ABS, node), inherited);
     }
     for (int i = 0; i < block.size; i++)
         bounds[i] = errors[block.nodes[i]];
@@ -108,7 +130,8 @@ static void choose_branch(Arena *arena, EquationBlock *block, const double *star
 }
 
 static bool is_inner_kink(const EquationBlock *block, const int *uses, Node node) {
-    return uses[node] && op_is_kink(graph_at(block->graph, node).op);
+    const Op op = graph_at(block->graph, node).op;
+    return uses[node] && (op_is_kink(op) || (op == OP_CALL && graph_routine(block->graph, node)->kinks));
 }
 
 static double distance_to_kinks(const Routine *routine, Arena *arena, const double *arguments,

@@ -253,6 +253,7 @@ bool phases_join(Arena *arena, const Scenario *stated, Hold hold, Scenario *join
         (has_free_duration(timeline) && !check_settings(arena, stated, error)))
         return false;
     *joined = rewrite_phases(arena, stated, timeline);
+    scenario_derive_starts(arena, joined); /* with the first phase's parameters */
     return check_system(joined, error) && bound_phases(arena, joined, timeline, error) &&
            phases_lay_steps(arena, joined, error) && phases_spread_scenario(arena, joined, hold, error);
 }

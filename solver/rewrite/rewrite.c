@@ -179,7 +179,6 @@ void rewrite_import(Rewrite *rewrite) {
     system->spec.state_count += added;
     system->dynamics = WIDEN(arena, Node, system->dynamics, n, added);
     system->jumps = WIDEN(arena, Node, system->jumps, n, added);
-    system->jumps = WIDEN(arena, Node, system->jumps, n, added);
     system->starts = WIDEN(arena, Node, system->starts, n, added);
     if (added > 0 && !model_uses_equations(rewrite->source->model))
         make_network_residual(rewrite);

@@ -295,3 +295,10 @@ def test_a_mistake_in_a_phase_is_refused_at_its_field(daemon, phase, pointer, wo
      "/system", "bounds")])
 def test_what_cannot_be_honoured_is_refused(daemon, path, body, pointer, words):
     daemon.request("POST", "/v1/" + path, body).assert_problem(422, words, pointer)
+
+
+def test_a_start_takes_the_first_phases_parameters(daemon):
+    doc = system({"x": {"initial": "k"}}, {}, {"x": "k"}, {"duration": 1, "parameters": {"k": 3}}, {"duration": 1},
+                 parameters={"k": 1}, terminal_cost="x + initial(x)")
+    for path in ("/v1/simulate", "/v1/plan"):
+        assert daemon.post(path, {"system": doc})["cost"] == pytest.approx(10)

@@ -107,3 +107,13 @@ def table(**fields: Any) -> Json:
 def test_mistakes_are_refused_at_their_field(daemon: Daemon, fields: Json, words: str, pointer: str) -> None:
     reply = daemon.request("POST", "/v1/simulate", {"system": flow("1") | fields})
     reply.assert_problem(422, words, "/system" + pointer)
+
+
+@pytest.mark.parametrize("equation, root", [("line(z) + z == 1.5", 0.5), ("spline(z) + 9*z == 19.125", 2),
+                                            ("map(z, 15 + 0*x) + z == 3 + t - t", 0.5),
+                                            ("z + z^3 == line(1 + 0.5*level)", 1)])
+def test_tables_in_implicit_equations(daemon: Daemon, equation: str, root: float) -> None:
+    system = flow("z", algebraic=[{"name": "z", "guess": 0.3}], equations=[equation], parameters={"level": 0},
+                  terminal_cost="x")
+    for path in ("/v1/simulate", "/v1/plan"):
+        assert daemon.post(path, {"system": system})["cost"] == approx(4 * root)
