@@ -17,6 +17,7 @@ enum {
     MAX_RESULT_NUMBERS = 39000000, /* their text must fit in one value of SQLite's */
 
     MAX_CONTROLLERS = 1024, /* the most that --max-controllers can be */
+    RECENT_STEPS = 100,     /* that a controller shows */
     MAX_CONTROLLER_MB = 1024,
     UNSHARED_CONTROLLER_MB = 256, /* what each may take, however much the others have */
     MAX_TRIAL_SECONDS = 10,       /* for the plan that a controller makes as it is built */

@@ -162,33 +162,62 @@ static bool same_signal(Signal a, Signal b) {
            (a.times && b.times ? memcmp(a.times, b.times, bytes) == 0 : a.times == b.times);
 }
 
-static bool add_signal(SignalChange *change, Signal signal, double since) {
-    if (!has_value_per_step(signal) && same_signal(signal, change->signal))
+static bool add_signal(SignalChange *change, Signal signal) {
+    if (same_signal(signal, change->signal))
         return false; /* a client may well send its set point, or the day's forecast, with every step */
     const size_t bytes = (size_t)signal.count * sizeof(double);
     change->signal = signal;
     change->signal.values = memcpy(change->room, signal.values, bytes);
     if (signal.times)
         change->signal.times = memcpy(change->room + signal.count, signal.times, bytes);
-    change->since = since;
     return true;
 }
 
-bool change_set_add(ChangeSet *set, const ControllerChanges *changes, double time) {
+bool change_set_add(ChangeSet *set, const ControllerChanges *changes, const Controller *controller) {
     const System *system = set->system;
     bool changed = overwrite(set->final, changes->final, system->spec.state_count);
     for (int i = 0; i < signal_count(system); i++) {
         SignalChange *change = &set->signals[i];
         const Signal signal = changed_signal(system, changes, i);
         if (signal.count)
-            changed |= add_signal(change, signal, changes->since ? changes->since[i] : NAN);
-        /* As in the solver, a series starts at the next step, and again if the clock goes back past that. */
-        if (has_value_per_step(change->signal) && (isnan(change->since) || time < change->since)) {
-            changed |= !isnan(time);
-            change->since = time;
+            changed |= add_signal(change, signal);
+        if (has_value_per_step(change->signal)) {
+            const double since = controller_series_start(controller, i);
+            changed |= since != change->since;
+            change->since = since;
         }
     }
     return changed;
+}
+
+void change_set_pack(const ChangeSet *set, Packer *out) {
+    pack(out, set->final, set->system->spec.state_count);
+    for (int i = 0; i < signal_count(set->system); i++) {
+        pack_signal(out, set->signals[i].signal);
+        pack_number(out, has_value_per_step(set->signals[i].signal) ? set->signals[i].since : NAN);
+    }
+}
+
+bool changes_unpack(Arena *arena, const System *system, Unpacker in, ControllerChanges *changes) {
+    const double *final = unpack(&in, system->spec.state_count);
+    Signal *signals = NEW(arena, Signal, signal_count(system)), *bounds = signals + system->setting_count;
+    double *since = NEW(arena, double, signal_count(system));
+    for (int i = 0; i < signal_count(system); i++) {
+        signals[i] = unpack_signal(&in);
+        since[i] = unpack_number(&in);
+    }
+    if (in.failed || in.count > 0)
+        return false;
+    double *constants = unstated(arena, 2 * system->first_setting);
+    for (int i = 0; i < 2 * system->first_setting; i++)
+        if (bounds[i].count == 1 && !bounds[i].times) {
+            constants[i] = bounds[i].values[0];
+            bounds[i] = (Signal){0};
+        }
+    *changes = (ControllerChanges){
+        signals, since, constants, constants + system->first_setting, bounds, bounds + system->first_setting,
+        final};
+    return true;
 }
 
 static void write_changed(Text *out, const char *name, const SignalChange *change) {

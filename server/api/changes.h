@@ -26,6 +26,10 @@ typedef struct ChangeSet ChangeSet;
 ChangeSet *change_set_create(Arena *arena, const Scenario *scenario);
 /* Makes room, so that adding these changes cannot fail. change_set_write() may run meanwhile. */
 void change_set_reserve(ChangeSet *set, const ControllerChanges *changes);
-/* `time` is the step's, or NAN outside of one. Says whether anything is new. */
-bool change_set_add(ChangeSet *set, const ControllerChanges *changes, double time);
+/* Once the controller has taken them. Says whether anything is new. */
+bool change_set_add(ChangeSet *set, const ControllerChanges *changes, const Controller *controller);
+/* As numbers, which is quick enough for a step. */
+void change_set_pack(const ChangeSet *set, Packer *out);
+/* The changes share those numbers. False, and they stay as they are, if the numbers are not this system's. */
+bool changes_unpack(Arena *arena, const System *system, Unpacker in, ControllerChanges *changes);
 void change_set_write(Text *out, const char *name, const ChangeSet *set);

@@ -94,6 +94,7 @@ static const Field CONTROLLER[] = {
     {.name = "estimator"},
     {.name = "changes"},
     {.name = "id"},
+    {.name = "recent_steps"},
 };
 
 bool read_controller(Reading in, const Library *library, ControllerSpec *spec, ControllerChanges *changes) {
@@ -119,7 +120,7 @@ bool controller_detach(Reading in, const Library *library, const char **body, co
     for (const cJSON *member = in.json->child; member; member = member->next) {
         const char *name = member->string;
         const int kind = names_find(NAMES(DOCUMENT_KIND_NAMES, DOCUMENT_KIND_COUNT), name);
-        if (cJSON_IsNull(member) || strcmp(name, "id") == 0)
+        if (cJSON_IsNull(member) || strcmp(name, "id") == 0 || strcmp(name, "recent_steps") == 0)
             continue;
         const cJSON *value = member;
         if (kind >= 0 &&

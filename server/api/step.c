@@ -50,8 +50,7 @@ bool read_step(Reading in, const System *system, ControllerStep *step) {
            read_changes(in, system, &step->changes);
 }
 
-void write_step_reply(Text *out, const System *system, const ControllerReply *reply) {
-    json_begin_object(out, NULL);
+void write_step_outcome(Text *out, const System *system, const ControllerReply *reply) {
     write_vector_by_name(out, "control", system_controls(system), reply->control);
     json_string(out, "status", PLAN_STATUS_NAMES[reply->status]);
     if (reply->reason)
@@ -61,6 +60,11 @@ void write_step_reply(Text *out, const System *system, const ControllerReply *re
     json_integer(out, "iterations", reply->iterations);
     json_number(out, "solve_ms", reply->solve_ms);
     json_number(out, "wait_ms", reply->wait_ms);
+}
+
+void write_step_reply(Text *out, const System *system, const ControllerReply *reply) {
+    json_begin_object(out, NULL);
+    write_step_outcome(out, system, reply);
     if (reply->limited_by_data.count)
         json_strings(out, "limited_by_data", reply->limited_by_data);
     if (reply->estimate)

@@ -9,6 +9,9 @@
 #include "api/step.h"
 #include "bounds.h"
 #include "common/json_write.h"
+#include "control/checkpoint.h"
+#include "control/recent.h"
+#include "runtime/log.h"
 
 struct LiveController {
     Arena *arena; /* holds all of this; used only under `solver_lock` */
@@ -21,14 +24,16 @@ struct LiveController {
     Controller *controller;                      /* NULL until it is built */
     Text last_key, last_fingerprint, last_reply; /* the key is empty if the last step had none */
 
-    pthread_mutex_t changes_lock; /* held only to copy in or out */
-    ChangeSet *change_set;        /* NULL until it is built */
-    atomic_ulong revision, saved_revision;
+    pthread_mutex_t record_lock; /* held only to copy in or out */
+    ChangeSet *change_set;       /* NULL until it is built */
+    RecentSteps *recent;         /* likewise */
+    Checkpoint *checkpoint;
 };
 
 typedef struct {
     Arena *arena;
     StoredController stored;
+    const char *file_id;
     LiveController *live;
 } LiveCreation;
 
@@ -43,17 +48,18 @@ static bool copy_stored(void *context, Error *error) {
                                        .stored = {arena_printf(arena, "%s", stored.id),
                                                   arena_printf(arena, "%s", stored.body),
                                                   arena_printf(arena, "%s", stored.changes)},
+                                       .checkpoint = checkpoint_create(arena, creation->file_id, stored),
                                        .last_key.arena = arena,
                                        .last_fingerprint.arena = arena,
                                        .last_reply.arena = arena,
                                        .solver_lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .changes_lock = PTHREAD_MUTEX_INITIALIZER};
+                                       .record_lock = PTHREAD_MUTEX_INITIALIZER};
     return true;
 }
 
-LiveController *live_create(StoredController stored, size_t budget, SharedBudget *shared,
+LiveController *live_create(StoredController stored, const char *file_id, size_t budget, SharedBudget *shared,
                             const atomic_bool *stopping, Error *error) {
-    LiveCreation creation = {arena_create(budget), stored, NULL};
+    LiveCreation creation = {arena_create(budget), stored, file_id, NULL};
     if (!creation.arena) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
@@ -99,6 +105,8 @@ static bool build(void *context, Error *error) {
     if (!document_parse(arena, as_document(arena, live->stored), &document, error) ||
         !read_controller((Reading){arena, document.json, .error = error}, NULL, &live->spec, &changes))
         return false;
+    const System *system = live->spec.scenario.system;
+    checkpoint_recall_changes(live->checkpoint, arena, system, &changes);
     const Monitor monitor = {.deadline = clock_seconds() + MAX_TRIAL_SECONDS, .cancelled = live->stopping};
     Controller *controller = controller_create(arena, &live->spec, &monitor, error);
     if (!controller)
@@ -108,12 +116,16 @@ static bool build(void *context, Error *error) {
     controller_watch(controller, &(Monitor){.cancelled = live->stopping});
     ChangeSet *change_set = change_set_create(arena, &live->spec.scenario);
     change_set_reserve(change_set, &changes);
-    change_set_add(change_set, &changes, NAN);
+    change_set_add(change_set, &changes, controller);
+    RecentSteps *recent = recent_create(arena, system);
+    if (!checkpoint_recall_memory(live->checkpoint, controller))
+        log_fault("%s cannot read what it remembered, and starts afresh", live_id(live));
 
     live->controller = controller;
-    pthread_mutex_lock(&live->changes_lock);
+    pthread_mutex_lock(&live->record_lock);
     live->change_set = change_set;
-    pthread_mutex_unlock(&live->changes_lock);
+    live->recent = recent;
+    pthread_mutex_unlock(&live->record_lock);
     return true;
 }
 
@@ -145,6 +157,17 @@ typedef struct {
     ControllerReply reply;
 } LiveStep;
 
+/* Before the reply leaves, so that no plant can get a control that a crash would forget. */
+static bool record(void *context, Error *error) {
+    (void)error;
+    const LiveStep *call = context;
+    LiveController *live = call->live;
+    const bool changed = change_set_add(live->change_set, &call->step.changes, live->controller);
+    recent_add(live->recent, &call->step, &call->reply);
+    checkpoint_record(live->checkpoint, live->controller, changed ? live->change_set : NULL);
+    return true;
+}
+
 /* In the controller's arena. */
 static bool advance(void *context, Error *error) {
     LiveStep *call = context;
@@ -153,11 +176,10 @@ static bool advance(void *context, Error *error) {
     change_set_reserve(live->change_set, changes);
     if (!controller_step(live->controller, &call->step, &call->reply, error))
         return false;
-    pthread_mutex_lock(&live->changes_lock);
-    if (change_set_add(live->change_set, changes, call->reply.time))
-        live->revision++;
-    pthread_mutex_unlock(&live->changes_lock);
-    return true;
+    pthread_mutex_lock(&live->record_lock);
+    const bool recorded = arena_try(live->arena, record, call, error);
+    pthread_mutex_unlock(&live->record_lock);
+    return recorded;
 }
 
 static void replace(Text *text, const char *bytes, size_t size) {
@@ -224,40 +246,70 @@ bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency
 }
 
 typedef struct {
-    const ChangeSet *change_set;
-    Text out;
-} ChangesWriter;
+    LiveController *live;
+    Arena *arena;
+    StoredController stored;
+    const RecentSteps *recent;
+    CheckpointCopy copy;
+} LiveView;
 
-static bool write_changes(void *context, Error *error) {
+static bool look(LiveView *view, bool (*body)(void *context, Error *error), Error *error) {
+    pthread_mutex_lock(&view->live->record_lock);
+    const bool seen = !view->live->change_set || arena_try(view->arena, body, view, error);
+    pthread_mutex_unlock(&view->live->record_lock);
+    return seen;
+}
+
+static bool view_changes(void *context, Error *error) {
     (void)error;
-    ChangesWriter *writer = context;
-    json_begin_object(&writer->out, NULL);
-    change_set_write(&writer->out, "changes", writer->change_set);
-    json_end_object(&writer->out);
-    text_string(&writer->out);
+    LiveView *view = context;
+    Text out = {.arena = view->arena};
+    json_begin_object(&out, NULL);
+    change_set_write(&out, "changes", view->live->change_set);
+    json_end_object(&out);
+    view->stored.changes = text_string(&out);
     return true;
 }
 
-StoredController live_stored(LiveController *live, Arena *arena, Error *error) {
-    StoredController stored = live->stored;
-    pthread_mutex_lock(&live->changes_lock);
-    ChangesWriter writer = {live->change_set, {.arena = arena}};
-    if (writer.change_set)
-        stored.changes = arena_try(arena, write_changes, &writer, error) ? writer.out.bytes : NULL;
-    pthread_mutex_unlock(&live->changes_lock);
-    return stored;
+static bool view_unsaved(void *context, Error *error) {
+    LiveView *view = context;
+    view->copy = checkpoint_copy_unsaved(view->live->checkpoint, view->arena);
+    return !view->copy.has_changes || view_changes(view, error);
 }
 
 const char *live_document(LiveController *live, Arena *arena, Error *error) {
-    const StoredController stored = live_stored(live, arena, error);
-    return stored.changes ? as_document(arena, stored) : NULL;
+    LiveView view = {live, arena, .stored = live->stored};
+    return look(&view, view_changes, error) ? as_document(arena, view.stored) : NULL;
 }
 
-unsigned long live_unsaved_revision(const LiveController *live) {
-    const unsigned long revision = live->revision;
-    return revision == live->saved_revision ? 0 : revision;
+static bool view_recent(void *context, Error *error) {
+    (void)error;
+    LiveView *view = context;
+    view->recent = recent_copy(view->arena, view->live->recent);
+    return true;
 }
 
-void live_note_saved(LiveController *live, unsigned long revision) {
-    live->saved_revision = revision;
+bool live_write_recent(LiveController *live, Text *out, const char *name, Error *error) {
+    LiveView view = {live, .arena = out->arena};
+    if (!look(&view, view_recent, error))
+        return false;
+    recent_write(out, name, view.recent);
+    return true;
+}
+
+bool live_unsaved(LiveController *live, Arena *arena, StoredController *stored, Error *error) {
+    LiveView view = {live, arena, .stored.id = live->stored.id};
+    if (!look(&view, view_unsaved, error))
+        return false;
+    *stored = view.stored;
+    checkpoint_copy_write(view.copy, arena, stored);
+    return true;
+}
+
+void live_note_saved(LiveController *live, StoredController stored) {
+    checkpoint_note_saved(live->checkpoint, stored);
+}
+
+void live_note_deleted(LiveController *live) {
+    checkpoint_note_deleted(live->checkpoint);
 }

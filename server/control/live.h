@@ -3,13 +3,14 @@
 #pragma once
 
 #include "base/monitor.h"
+#include "common/text.h"
 #include "store/controller_table.h"
 
 typedef struct LiveController LiveController;
 
 /* Copies the stored form, and does not build it. The caller holds the result. `stopping` cuts its work short.
- */
-LiveController *live_create(StoredController stored, size_t budget, SharedBudget *shared,
+ * `file_id` is the database's. */
+LiveController *live_create(StoredController stored, const char *file_id, size_t budget, SharedBudget *shared,
                             const atomic_bool *stopping, Error *error);
 /* It counts its references, and is freed with the last. live_release() suits arena_defer(). */
 LiveController *live_hold(LiveController *live);
@@ -27,10 +28,12 @@ bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency
 /* For the next step, once the reply to one has left. It suits arena_defer(). */
 void live_prepare(void *object);
 
-/* The stored form as it is now; NULL changes on error. Never waits for a step. */
-StoredController live_stored(LiveController *live, Arena *arena, Error *error);
-/* The same as one document. NULL on error. */
+/* None of the rest waits for a step. */
+
+/* The stored form as it is now, as one document. NULL on error. */
 const char *live_document(LiveController *live, Arena *arena, Error *error);
-/* The count of the steps that have changed the stored form, or 0 if that revision has been saved. */
-unsigned long live_unsaved_revision(const LiveController *live);
-void live_note_saved(LiveController *live, unsigned long revision);
+bool live_write_recent(LiveController *live, Text *out, const char *name, Error *error);
+/* What the database lacks, without the body. Its steps are NULL if that is nothing. */
+bool live_unsaved(LiveController *live, Arena *arena, StoredController *stored, Error *error);
+void live_note_saved(LiveController *live, StoredController stored);
+void live_note_deleted(LiveController *live);

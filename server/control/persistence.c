@@ -18,25 +18,21 @@ static bool build_each(void *context, Arena *arena, Error *error) {
 
 static bool save_changed(void *context, Arena *arena, Error *error) {
     const ControllerPersistence *persistence = context;
-    LiveController **members = registry_members(persistence->registry, arena);
-    LIST(StoredController) changed = {0};
-    LIST(unsigned long) revisions = {0};
-    for (LiveController **live = members; *live; live++) {
-        const unsigned long revision = live_unsaved_revision(*live);
-        *PUSH(arena, revisions) = revision;
-        if (!revision)
-            continue;
-        const StoredController stored = live_stored(*live, arena, error);
-        if (!stored.changes)
+    LIST(StoredController) unsaved = {0};
+    LIST(LiveController *) owners = {0};
+    for (LiveController **live = registry_members(persistence->registry, arena); *live; live++) {
+        StoredController stored;
+        if (!live_unsaved(*live, arena, &stored, error))
             return false;
-        *PUSH(arena, changed) = stored;
+        if (stored.steps) {
+            *PUSH(arena, unsaved) = stored;
+            *PUSH(arena, owners) = *live;
+        }
     }
-    if (changed.count &&
-        !controllers_save_changes(persistence->database, arena, changed.items, changed.count, error))
+    if (unsaved.count && !controllers_save(persistence->database, arena, unsaved.items, unsaved.count, error))
         return false;
-    for (int i = 0; i < revisions.count; i++)
-        if (revisions.items[i])
-            live_note_saved(members[i], revisions.items[i]);
+    for (int i = 0; i < unsaved.count; i++)
+        live_note_saved(owners.items[i], unsaved.items[i]);
     return true;
 }
 

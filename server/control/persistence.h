@@ -1,5 +1,5 @@
 /* Keeps controllers across restarts, on two threads so that no step waits. One builds the controllers again
- * after a restart; the other saves what steps have changed. */
+ * after a restart; the other saves what steps have changed and left to remember. */
 #pragma once
 
 #include "control/registry.h"

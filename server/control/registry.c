@@ -51,8 +51,8 @@ static void enter(ControllerRegistry *registry, LiveController *live) {
 
 static LiveController *create(ControllerRegistry *registry, Arena *arena, StoredController stored,
                               Error *error) {
-    LiveController *live =
-        live_create(stored, registry->budget, &registry->shared, registry->stopping, error);
+    LiveController *live = live_create(stored, database_file_id(registry->store->database), registry->budget,
+                                       &registry->shared, registry->stopping, error);
     if (live)
         arena_defer(arena, live_release, live);
     return live;
@@ -108,6 +108,7 @@ bool registry_remove(ControllerRegistry *registry, Arena *arena, const char *id,
     registry->count--;
     pthread_mutex_unlock(&registry->lock);
     registry->reserved--;
+    live_note_deleted(live);
     live_release(live);
     return true;
 }

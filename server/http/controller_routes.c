@@ -1,5 +1,6 @@
 #include "http/controller_routes.h"
 
+#include "common/json_write.h"
 #include "http/document_routes.h"
 #include "http/idempotency.h"
 
@@ -23,9 +24,16 @@ bool post_controller(Exchange *exchange, Error *error) {
 bool get_controller(Exchange *exchange, Error *error) {
     LiveController *live = registry_find(exchange->service->registry, exchange->arena, exchange->id, error);
     const char *document = live ? live_document(live, exchange->arena, error) : NULL;
-    if (document)
-        write_with_id(&exchange->reply, exchange->id, document);
-    return document != NULL;
+    if (!document)
+        return false;
+    Text *out = &exchange->reply;
+    json_begin_object(out, NULL);
+    json_string(out, "id", exchange->id);
+    json_merge(out, document);
+    if (!live_write_recent(live, out, "recent_steps", error))
+        return false;
+    json_end_object(out);
+    return true;
 }
 
 bool delete_controller(Exchange *exchange, Error *error) {

@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/monitor.h"
@@ -20,12 +23,18 @@ struct Database {
     Connection writer, reader;
     pthread_mutex_t writing, reading;
     int claim; /* holds the flock() that keeps other daemons out */
+    char file_id[40];
 };
 
 static bool claim_file(Database *database, const char *path, Error *error) {
     database->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (database->claim >= 0 && flock(database->claim, LOCK_EX | LOCK_NB) == 0)
+    struct stat file;
+    if (database->claim >= 0 && flock(database->claim, LOCK_EX | LOCK_NB) == 0 &&
+        fstat(database->claim, &file) == 0) {
+        snprintf(database->file_id, sizeof database->file_id, "%jx-%jx", (uintmax_t)file.st_dev,
+                 (uintmax_t)file.st_ino);
         return true;
+    }
     return error_set(error, ERROR_RESOURCE, "%s",
                      errno == EWOULDBLOCK
                          ? "another costated is using it; stop that one, or choose another --db"
@@ -62,6 +71,10 @@ void database_close(Database *database) {
     if (database->claim >= 0)
         close(database->claim); /* last: closing any descriptor of the file drops SQLite's own locks */
     free(database);
+}
+
+const char *database_file_id(const Database *database) {
+    return database->file_id;
 }
 
 bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error) {

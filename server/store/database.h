@@ -8,6 +8,8 @@ typedef struct Database Database;
 /* Creates or migrates the file. Refuses one that is another program's, from a newer version, or in use. */
 Database *database_open(const char *path, Error *error);
 void database_close(Database *database);
+/* Tells its file from any other on this machine, even a copy. */
+const char *database_file_id(const Database *database);
 
 typedef LIST(Statement) Statements;
 

@@ -101,6 +101,12 @@ static const char *const MIGRATIONS[] = {
     "  BEGIN UPDATE job_counts SET count = count - 1 WHERE state = old.state; END;"
     "CREATE TRIGGER count_changed_job AFTER UPDATE OF state ON jobs"
     "  BEGIN UPDATE job_counts SET count = count + (state = new.state) - (state = old.state); END;",
+
+    /* What a controller remembered after so many steps, as numbers that strtod() reads. */
+    "CREATE TABLE controller_memories ("
+    "  seq INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,"
+    "  steps INTEGER NOT NULL,"
+    "  numbers TEXT NOT NULL);",
 };
 
 static bool read_integer(Connection *connection, const char *sql, int *value, Error *error) {

@@ -11,11 +11,7 @@ static const double KEPT = 4;
 Arrivals arrivals_create(Arena *arena, const Scenario *scenario, Forecast *forecast, History *history) {
     if (scenario->system->delays.count == 0)
         return (Arrivals){0};
-    return (Arrivals){scenario,
-                      forecast,
-                      history,
-                      forecast_create(arena, scenario),
-                      arena_create_child(arena),
+    return (Arrivals){scenario, forecast, history, forecast_create(arena, scenario),
                       arena_create_child(arena)};
 }
 
@@ -88,16 +84,31 @@ static Signal input_within(const Arrivals *arrivals, int input, bool has_past, I
     return signal;
 }
 
+/* Returns the longest. */
+static double find_dead_times(const Arrivals *arrivals, const Signal *settings, double *times) {
+    delayed_times(arrivals->scenario->system, settings, times);
+    double longest = 0;
+    for (int i = 0; i < arrivals->scenario->system->delays.count; i++)
+        longest = greater(times[i], longest);
+    return longest;
+}
+
+double arrivals_longest(const Arrivals *arrivals) {
+    double times[MAX_DELAYS];
+    return arrivals->pasts ? find_dead_times(arrivals, list_settings(arrivals, NULL), times) : 0;
+}
+
+void arrivals_shift(const Arrivals *arrivals, double shift) {
+    for (int i = 0; arrivals->pasts && i < arrivals->scenario->system->setting_count; i++)
+        forecast_shift_times(arrivals->pasts, i, shift);
+}
+
 /* From the first node to the last. Writes the dead times. */
 static void update(const Arrivals *arrivals, const Signal *settings, bool has_past, Times nodes,
                    double *times) {
     const Delays *delays = &arrivals->scenario->system->delays;
     const Interval span = {nodes.items[0], nodes.items[nodes.count - 1]};
-    delayed_times(arrivals->scenario->system, settings, times);
-    double longest = 0;
-    for (int i = 0; i < delays->count; i++)
-        longest = greater(times[i], longest);
-    history_keep_since(arrivals->arena, arrivals->history, span.min - longest - period_of(arrivals));
+    const double longest = find_dead_times(arrivals, settings, times);
     for (int i = 0; i < delays->count; i++) {
         const Delay *delay = &delays->items[i];
         const Signal source =

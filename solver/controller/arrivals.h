@@ -11,7 +11,7 @@ typedef struct {
     History *history;
     Forecast
         *pasts; /* per input that is delayed: what it has been, and then its forecast; NULL without delays */
-    Arena *arena, *scratch;
+    Arena *scratch;
 } Arrivals;
 
 Arrivals arrivals_create(Arena *arena, const Scenario *scenario, Forecast *forecast, History *history);
@@ -20,6 +20,11 @@ Arrivals arrivals_create(Arena *arena, const Scenario *scenario, Forecast *forec
 bool arrivals_check_spec(const Scenario *scenario, const double *disturbances, Error *error);
 /* Of changes to the settings, with count 0 for none. May be NULL. */
 bool arrivals_check_changes(const Arrivals *arrivals, const Signal *changes, Error *error);
+
+/* The longest dead time, or 0. */
+double arrivals_longest(const Arrivals *arrivals);
+/* Makes the inputs' past so much later. */
+void arrivals_shift(const Arrivals *arrivals, double shift);
 
 /* For the filter, which is to go from the last step's time to this one's. The first is NAN if there is no
  * past. */

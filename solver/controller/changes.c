@@ -78,7 +78,7 @@ void controller_apply_changes(Controller *controller, const ControllerChanges *c
     const System *system = scenario->system;
     for (int i = 0; changes->settings && i < system->setting_count; i++)
         if (changes->settings[i].count > 0) {
-            const double now = given_or(controller->time, 0),
+            const double now = given_or(controller->clock.time, 0),
                          before = forecast_at(controller->forecast, i, now);
             forecast_set(controller->forecast, i, changes->settings[i], given_at(changes->since, i, NAN));
             if (forecast_at(controller->forecast, i, now) !=

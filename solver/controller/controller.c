@@ -92,9 +92,9 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     if (spec->shrinking)
         scenario->origin = controller->origin = COPY(arena, double, nominal.start, n);
     controller->spec = *spec;
-    controller->period = scenario_step_length(scenario, 0, scenario->horizon.min);
-    controller->time = NAN;
-    controller->resting = nominal.resting;
+    controller->arena = arena;
+    controller->clock = step_clock_create(scenario_step_length(scenario, 0, scenario->horizon.min));
+    controller->may_have_acted = NEW(arena, bool, m);
     controller->forecast = forecast_create(arena, scenario);
     controller->history = history_create(arena, m);
     memcpy(history_add(&controller->history, -INFINITY), nominal.resting, (size_t)m * sizeof(double));
@@ -180,4 +180,8 @@ int controller_steps(const Controller *controller) {
 
 IntegratorChoice controller_integration(const Controller *controller) {
     return controller->receding.adaptation.now;
+}
+
+double controller_series_start(const Controller *controller, int series) {
+    return forecast_since(controller->forecast, series);
 }

@@ -6,6 +6,7 @@
  * or calms down again, and for a search that has to round off kinks. It serves one thread at a time. */
 #pragma once
 
+#include "controller/packing.h"
 #include "estimate/estimator.h"
 #include "plan/plan.h"
 
@@ -38,7 +39,7 @@ typedef struct {
 } ControllerChanges;
 
 typedef struct {
-    double time;                /* NAN for one step after the last, or 0 at first */
+    double time;                /* NAN for one step after the last */
     const double *state;        /* all of it; or NULL, and then: */
     const double *measurements; /* per state, then per output; NAN where there is none. May be NULL */
     const double *applied;      /* per control, NAN where it was the one returned. May be NULL */
@@ -88,9 +89,18 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
  * changes nothing. It is optional, and ends the life of the last reply's arrays. Call it as you do a step. */
 void controller_prepare(Controller *controller);
 
+/* After a step: its clock, its estimate, and the controls that still bear on the plant. Its changes are not
+ * among them, nor is its plan. */
+void controller_save(const Controller *controller, Packer *out);
+/* For a controller of the same spec, which has had the same changes but no step. False, and nothing changes,
+ * if it cannot have saved that. Call it as you do a step. */
+bool controller_restore(Controller *controller, Unpacker in);
+
 /* From now on, this monitor ends a step as its deadline would, and the filter's work too. */
 void controller_watch(Controller *controller, const Monitor *monitor);
 
 /* The steps that it settled on, and how it integrates them now. */
 int controller_steps(const Controller *controller);
 IntegratorChoice controller_integration(const Controller *controller);
+/* When a series with a value per step began, as forecast.h numbers them; NAN if it has yet to. */
+double controller_series_start(const Controller *controller, int series);

@@ -3,16 +3,18 @@
 
 #include "base/numbers.h"
 #include "controller/arrivals.h"
+#include "controller/clock.h"
 #include "controller/controller.h"
 #include "integer/dwell.h"
 #include "model/trajectory.h"
 #include "mpc/replanner.h"
 
 struct Controller {
+    Arena *arena;
     ControllerSpec spec;
     Scenario
-        scenario;    /* as it is now: its start is the latest state, and its signals are the program's data */
-    double period;   /* of the plan's first step */
+        scenario; /* as it is now: its start is the latest state, and its signals are the program's data */
+    StepClock clock;
     Monitor watcher; /* stops everything */
     Monitor monitor; /* stops the planning: the same, and at the step's deadline */
     Forecast *forecast;
@@ -25,9 +27,9 @@ struct Controller {
     Replanner replanner;
 
     Readout *readout;
-    const double *resting; /* the controls that are taken to act before the first step */
+    bool withdrawn;       /* the control last returned is out of the history, for this step to replace it */
+    bool *may_have_acted; /* per control: that one, for all that is known */
 
-    double time;    /* of the latest step; NAN before the first */
     double *origin; /* the state at which a shrinking horizon began */
     double *ahead, *disturbances, *control;
     const char **limited_by_data;
@@ -39,8 +41,10 @@ struct Controller {
     double prepare_ms; /* what that took */
 };
 
+/* Of a step that gives none. Without a clock, it is where the latest series begins. */
 static inline double controller_next_time(const Controller *controller) {
-    return given_or(controller->time + controller->period, 0);
+    const double due = controller->clock.time + controller->clock.period;
+    return isnan(due) ? given_or(forecast_latest_start(controller->forecast), 0) : due;
 }
 
 static inline void controller_send_delays(const Controller *controller, bool has_past, double time) {

@@ -1,84 +1,43 @@
 /* A controller's step, from the plant's state to the control. */
 #include <string.h>
 
+#include "controller/applied.h"
 #include "controller/changes.h"
 #include "mpc/realtime.h"
 
 static const double DEFAULT_DEADLINE_MS = 1000;
+static const double LATEST_TIME = 4e13; /* in periods; a double then resolves a hundredth of one */
 
-/* Brings the history and the filter's prediction to the step's time. */
-static void move_clock(Controller *controller, const ControllerStep *step, double time) {
-    History *history = &controller->history;
-    const int m = history->controls;
-    const double before = controller->time;
-    controller->time = time;
-    if (!(time >= before)) {
-        history->count = 0;
-        memcpy(history_add(history, -INFINITY), controller->resting, (size_t)m * sizeof(double));
+/* Puts what is remembered on a clock that has jumped. Series stay where they are on it, unless it is the
+ * times at which they began that were wrong. */
+static void follow_jump(Controller *controller, Tick tick) {
+    arrivals_shift(&controller->arrivals, tick.shift);
+    Replanner *replanner = &controller->replanner;
+    for (int i = 0; i < COUNT_OF(replanner->stored); i++)
+        replanner->stored[i].time += tick.shift;
+    replanner->sequence.until = -INFINITY;
+    if (tick.kind == TICK_RESUME)
+        forecast_undo_tick(controller->forecast, tick.shift);
+    if (tick.kind == TICK_SET)
+        forecast_shift(controller->forecast, tick.shift);
+}
+
+/* Brings the history and the filter's prediction to the step's time. Returns whether the run has a past. */
+static bool move_clock(Controller *controller, const ControllerStep *step, double time) {
+    const Tick tick = step_clock_tick(&controller->clock, time, !isnan(step->time));
+    const bool has_past = tick.kind != TICK_NEW_RUN;
+    if (tick.shift != 0)
+        follow_jump(controller, tick);
+    applied_update(controller, tick, step->applied);
+    forecast_tick(controller->forecast, time, controller->clock.pace);
+    arrivals_update_past(&controller->arrivals, has_past ? tick.before : NAN, time);
+    if (!has_past) {
         replanner_forget(&controller->replanner);
-    } else if (time == before && history->count > 1) {
-        history->count--; /* that control never acted */
-    }
-    if (step->applied) {
-        double until, *acting = history_at(history, time - 1e-6 * controller->period, &until);
-        for (int i = 0; i < m; i++) {
-            acting[i] = given_or(step->applied[i], acting[i]);
-            controller->dwell.known[i] |= history->count == 1 && !isnan(step->applied[i]);
-        }
-        history->times[0] = history->count == 1 ? time - controller->period : history->times[0];
-    }
-    forecast_anchor(controller->forecast, time);
-    arrivals_update_past(&controller->arrivals, time >= before ? before : NAN, time);
-    if (!(time >= before))
         estimator_reset(&controller->estimator, time);
-    else if (!step->state || estimator_always_predicts(&controller->estimator))
-        estimator_predict(&controller->estimator, before, time);
-}
-
-/* How far a control can have moved from the last one: infinitely if there was none, or it has no rate limit.
- */
-static double allowed_change(const Controller *controller, int control, double start) {
-    const double rate = controller->scenario.system->spec.controls[control].max_rate;
-    return rate > 0 ? rate * (start - history_latest_time(&controller->history)) : INFINITY;
-}
-
-static Interval control_bounds(const Controller *controller, int control, double time) {
-    const System *system = controller->scenario.system;
-    const int variable = system->first_control + control;
-    return (Interval){forecast_at(controller->forecast, forecast_bound(system, variable, false), time),
-                      forecast_at(controller->forecast, forecast_bound(system, variable, true), time)};
-}
-
-static void recall_applied(Controller *controller, double start) {
-    Scenario *scenario = &controller->scenario;
-    const double *last = history_latest(&controller->history);
-    for (int i = 0; i < controller->history.controls; i++) {
-        /* Where the two clash, the bounds win over the rate. */
-        const double reach = 0.99 * allowed_change(controller, i, start);
-        const Interval bounds = control_bounds(controller, i, start);
-        const bool priced = scenario->system->spec.controls[i].move_penalty > 0 &&
-                            (controller->history.count > 1 || controller->dwell.known[i]);
-        scenario->applied[i] =
-            reach < INFINITY || priced ? clamp(last[i], bounds.min - reach, bounds.max + reach) : NAN;
+    } else if (!step->state || estimator_always_predicts(&controller->estimator)) {
+        estimator_predict(&controller->estimator, tick.before, time);
     }
-    controller->receding.last = last;
-    controller->receding.gap = start - history_latest_time(&controller->history);
-}
-
-static const double *choose_control(Controller *controller, double start) {
-    const int m = controller->history.controls;
-    const double *w = controller->replan.w, *last = history_latest(&controller->history);
-    for (int i = 0; i < m; i++) {
-        const double planned = w ? *shooting_control_point(controller->receding.shooting, w, i, 0) : NAN;
-        const double reach = allowed_change(controller, i, start);
-        const double wanted = isfinite(planned) ? clamp(planned, last[i] - reach, last[i] + reach) : last[i];
-        const Interval bounds = control_bounds(controller, i, start);
-        controller->control[i] = controller->scenario.system->spec.controls[i].value_count > 0
-                                     ? dwell_choose(&controller->dwell, i, bounds, wanted)
-                                     : clamp(wanted, bounds.min, bounds.max);
-    }
-    memcpy(history_add(&controller->history, start), controller->control, (size_t)m * sizeof(double));
-    return controller->control;
+    return has_past;
 }
 
 static void predict(Controller *controller, int steps, ControllerReply *reply) {
@@ -136,10 +95,10 @@ static void look_ahead(Controller *controller, double time) {
 bool controller_step(Controller *controller, const ControllerStep *step, ControllerReply *reply,
                      Error *error) {
     const double began = clock_seconds(), time = given_or(step->time, controller_next_time(controller));
-    if (!(fabs(time) < 1e12 * controller->period))
+    if (!(fabs(time) < LATEST_TIME * controller->clock.period))
         return error_invalid(error, "time",
                              "the time is too large to tell steps of %g apart; count from nearer to now",
-                             controller->period);
+                             controller->clock.period);
     if (!controller_check_changes(controller, &step->changes, time, error))
         return false;
     const double own_deadline =
@@ -148,33 +107,32 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     controller->monitor.deadline =
         controller->watcher.deadline > 0 ? lesser(controller->watcher.deadline, deadline) : deadline;
 
-    const bool has_past = time >= controller->time;
-    move_clock(controller, step, time);
+    const bool has_past = move_clock(controller, step, time);
     measure(controller, step, time);
     controller_apply_changes(controller, &step->changes);
     forecast_anchor(controller->forecast, time);
     const double start = controller->receding.start = time + controller->spec.delay;
     controller_send_delays(controller, has_past, time);
     look_ahead(controller, time);
-    if (controller->origin && controller->history.count == 1) /* it has returned no control yet */
+    if (controller->origin && controller->clock.first)
         row_copy(controller->origin, estimator_mean(&controller->estimator),
                  controller->scenario.system->first_control);
     const int steps = receding_steps(&controller->receding);
     Replan *replan = &controller->replan;
     dwell_update(&controller->dwell, &controller->history, start);
     if (steps > 0) {
-        recall_applied(controller, start);
+        applied_limit_plan(controller);
         if (controller->receding.adaptation.may_switch &&
             controller->receding.adaptation.now.integrator == INTEGRATOR_RK4)
             adaptation_stabilize(
                 &controller->receding.adaptation, controller->process.ode,
-                process_stiffness(&controller->process, controller->ahead, start, controller->period));
+                process_stiffness(&controller->process, controller->ahead, start, controller->clock.period));
         replanner_solve(&controller->replanner, replan);
     } else {
         *replan = (Replan){.status = PLAN_FINISHED, .reason = "the horizon has ended"};
     }
 
-    *reply = (ControllerReply){.control = choose_control(controller, start),
+    *reply = (ControllerReply){.control = applied_choose(controller, replan->w),
                                .status = replan->status,
                                .reason = replan->reason[0] ? replan->reason : NULL,
                                .time = time,
@@ -194,11 +152,11 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
 }
 
 void controller_prepare(Controller *controller) {
-    if (controller->prepared || isnan(controller->time))
+    if (controller->prepared || isnan(controller->clock.time))
         return;
     const double began = clock_seconds();
     controller->prepared = true;
     controller->monitor.deadline = controller->watcher.deadline;
-    realtime_prepare(&controller->replanner, controller->period);
+    realtime_prepare(&controller->replanner, controller->clock.period);
     controller->prepare_ms = 1e3 * (clock_seconds() - began);
 }

@@ -6,7 +6,11 @@
 #include "base/rows.h"
 
 static History create(Arena *arena, int controls, int capacity) {
-    return (History){controls, capacity, 0, NEW(arena, double, capacity),
+    return (History){controls,
+                     capacity,
+                     0,
+                     0,
+                     NEW(arena, double, capacity),
                      NEW(arena, double, (size_t)capacity *controls)};
 }
 
@@ -14,33 +18,41 @@ History history_create(Arena *arena, int controls) {
     return create(arena, controls, HISTORY_LENGTH);
 }
 
-static long oldest_entry(const History *history) {
-    return history->count > history->capacity ? history->count - history->capacity : 0;
-}
-
 void history_keep_since(Arena *arena, History *history, double time) {
-    if (history->count < history->capacity || history_time(history, oldest_entry(history) + 1) <= time)
+    if (history->count - history->first < history->capacity ||
+        history_time(history, history->first + 1) <= time)
         return;
     if (history->capacity >= MAX_HISTORY)
-        arena_raise(arena, ERROR_TOO_LARGE, "a controller can keep %d steps within its longest dead time",
-                    MAX_HISTORY);
+        arena_raise(arena, ERROR_TOO_LARGE,
+                    "a controller can keep %d steps within its delay and its longest dead time", MAX_HISTORY);
     History larger = create(arena, history->controls, 2 * history->capacity);
-    for (long entry = oldest_entry(history); entry < history->count; entry++)
+    larger.first = larger.count = history->first;
+    for (long entry = history->first; entry < history->count; entry++)
         row_copy(history_add(&larger, history_time(history, entry)), history_values(history, entry),
                  (size_t)history->controls);
     *history = larger;
 }
 
 double *history_add(History *history, double time) {
+    history->first += history->count - history->first == history->capacity;
     history->times[history->count % history->capacity] = time;
     return history_values(history, history->count++);
 }
 
+void history_shift(const History *history, double shift) {
+    for (long entry = history->first; shift != 0 && entry < history->count; entry++)
+        history->times[entry % history->capacity] += shift;
+}
+
 long history_entry_at(const History *history, double time) {
-    long entry = history->count - 1;
-    while (entry > oldest_entry(history) && history_time(history, entry) > time)
-        entry--;
-    return entry;
+    long low = history->first, high = history->count - 1;
+    if (history_time(history, high) <= time)
+        return high;
+    while (high - low > 1) {
+        const long middle = low + (high - low) / 2;
+        *(history_time(history, middle) <= time ? &low : &high) = middle;
+    }
+    return low;
 }
 
 double history_time(const History *history, long entry) {

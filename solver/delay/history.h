@@ -8,7 +8,8 @@ enum { HISTORY_LENGTH = 1024 }; /* at first */
 /* A ring, in which entry i is at i % capacity. */
 typedef struct {
     int controls, capacity;
-    long count;    /* ever added; the latest `capacity` are kept */
+    long first;    /* the oldest that is kept */
+    long count;    /* ever added */
     double *times; /* when each began, or will begin, to act */
     double *values;
 } History;
@@ -18,6 +19,8 @@ History history_create(Arena *arena, int controls);
 void history_keep_since(Arena *arena, History *history, double time);
 /* Times must rise. Returns room for the values. */
 double *history_add(History *history, double time);
+/* Makes every entry so much later. */
+void history_shift(const History *history, double shift);
 
 /* The entry that acts just after `time`. Before the oldest, it is that one. */
 long history_entry_at(const History *history, double time);

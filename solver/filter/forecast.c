@@ -12,6 +12,7 @@ typedef struct {
     int capacity;
     Signal signal;
     double since;
+    double since_before; /* the latest tick */
 } ForecastSeries;
 
 struct Forecast {
@@ -19,7 +20,11 @@ struct Forecast {
     ForecastSeries *series;
     int count;
     const Scenario *scenario;
+    double slack; /* how early a step may come for a value, and still get it */
 };
+
+/* Of the time between steps. A step that is nearly halfway to the next value is no longer just late. */
+static const double SLACK = 0.4;
 
 static void release(void *object) {
     const Forecast *forecast = object;
@@ -35,7 +40,8 @@ Forecast *forecast_create(Arena *arena, const Scenario *scenario) {
     const System *system = scenario->system;
     Forecast *forecast = NEW(arena, Forecast, 1);
     const int count = system->setting_count + 2 * system->first_setting;
-    *forecast = (Forecast){arena, NEW(arena, ForecastSeries, count), count, scenario};
+    *forecast = (Forecast){arena, NEW(arena, ForecastSeries, count), count, scenario,
+                           SLACK * scenario_step_length(scenario, 0, scenario->horizon.min)};
     arena_defer(arena, release, forecast);
     for (int i = 0; i < system->setting_count; i++)
         forecast_set(forecast, i, scenario->settings[i], NAN);
@@ -63,7 +69,7 @@ void forecast_set(Forecast *forecast, int index, Signal signal, double since) {
         (Signal){memcpy(series->numbers, signal.values, bytes), signal.count,
                  signal.times ? memcpy(series->numbers + signal.count, signal.times, bytes) : NULL,
                  .hold = signal.hold};
-    series->since = since;
+    series->since = series->since_before = since;
 }
 
 Signal forecast_signal(const Forecast *forecast, int index) {
@@ -75,18 +81,52 @@ double forecast_since(const Forecast *forecast, int index) {
 }
 
 void forecast_anchor(Forecast *forecast, double time) {
-    for (int i = 0; i < forecast->count; i++)
-        forecast->series[i].since = lesser(forecast->series[i].since, time);
+    for (ForecastSeries *series = forecast->series; series < forecast->series + forecast->count; series++)
+        series->since = lesser(series->since, time);
+}
+
+void forecast_tick(Forecast *forecast, double time, double pace) {
+    forecast->slack = SLACK * pace;
+    for (ForecastSeries *series = forecast->series; series < forecast->series + forecast->count; series++)
+        series->since_before = series->since;
+    forecast_anchor(forecast, time);
+}
+
+void forecast_undo_tick(Forecast *forecast, double shift) {
+    for (ForecastSeries *series = forecast->series; series < forecast->series + forecast->count; series++)
+        series->since = given_or(series->since_before, series->since + shift);
+}
+
+void forecast_shift(Forecast *forecast, double shift) {
+    for (ForecastSeries *series = forecast->series; series < forecast->series + forecast->count; series++)
+        series->since += shift;
+}
+
+void forecast_shift_times(Forecast *forecast, int index, double shift) {
+    const ForecastSeries *series = &forecast->series[index];
+    for (int i = 0; series->signal.times && i < series->signal.count; i++)
+        series->numbers[series->signal.count + i] += shift;
+}
+
+double forecast_latest_start(const Forecast *forecast) {
+    double latest = NAN;
+    for (const ForecastSeries *series = forecast->series; series < forecast->series + forecast->count;
+         series++)
+        if (series->signal.count > 1 && !series->signal.times)
+            latest = fmax(latest, series->since);
+    return latest;
 }
 
 double forecast_at(const Forecast *forecast, int index, double time) {
     const ForecastSeries *series = &forecast->series[index];
     if (series->signal.count == 1)
         return series->signal.values[0];
-    /* A clock that jitters by a little should not skip or repeat a value. */
-    const double place = scenario_place(forecast->scenario, time - given_or(series->since, time),
-                                        forecast->scenario->horizon.min) +
-                         0.01;
+    if (series->signal.times)
+        return signal_sample(series->signal, 0, time);
+    const Scenario *scenario = forecast->scenario;
+    const double age = time - given_or(series->since, time), horizon = scenario->horizon.min;
+    const double place = lesser(scenario_place(scenario, age + forecast->slack, horizon),
+                                scenario_place(scenario, age, horizon) + SLACK);
     return signal_sample(series->signal, clamp_to_int(place, 0, series->signal.count - 1), time);
 }
 

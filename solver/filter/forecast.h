@@ -17,6 +17,16 @@ Forecast *forecast_create(Arena *arena, const Scenario *scenario);
 void forecast_set(Forecast *forecast, int index, Signal signal, double since);
 /* Series that have not started by now start now. */
 void forecast_anchor(Forecast *forecast, double time);
+/* The same, as a step begins. Steps come so far apart, and one that is a little early for a value gets it. */
+void forecast_tick(Forecast *forecast, double time, double pace);
+/* The latest tick's time should have been so much later. */
+void forecast_undo_tick(Forecast *forecast, double shift);
+/* Starts every series with a value per step so much later. */
+void forecast_shift(Forecast *forecast, double shift);
+/* Of those series; NAN if none has started. */
+double forecast_latest_start(const Forecast *forecast);
+/* Makes any times of its own that a series has so much later. */
+void forecast_shift_times(Forecast *forecast, int index, double shift);
 
 /* As it was set. It lasts until it is set again. */
 Signal forecast_signal(const Forecast *forecast, int index);

@@ -1,5 +1,7 @@
 #include "integer/dwell.h"
 
+#include <float.h>
+
 #include "base/numbers.h"
 
 Dwell dwell_create(Arena *arena, const Scenario *scenario) {
@@ -14,7 +16,7 @@ Dwell dwell_create(Arena *arena, const Scenario *scenario) {
 static double find_change(const Dwell *dwell, const History *history, int index, double value) {
     const Variable *control = &dwell->system->spec.controls[index];
     for (long entry = history->count - 1; entry > 0; entry--) {
-        if (entry == history->count - HISTORY_LENGTH + 1 && entry > 1)
+        if (entry == history->first)
             return dwell->since[index];
         if (values_snap(control, history_values(history, entry - 1)[index]) != value ||
             (entry == 1 && !dwell->known[index]))
@@ -30,8 +32,9 @@ void dwell_update(const Dwell *dwell, const History *history, double start) {
             continue;
         const double value = values_snap(control, history_latest(history)[i]);
         dwell->since[i] = find_change(dwell, history, i, value);
+        const double rounding = 4 * DBL_EPSILON * fabs(start); /* of a large clock */
         dwell->held[i] = (Held){history->count > 1 || dwell->known[i] ? value : INFINITY,
-                                greater(dwell->since[i] + control->min_dwell - start, 0)};
+                                greater(dwell->since[i] - start + control->min_dwell - rounding, 0)};
     }
 }
 
