@@ -127,7 +127,7 @@ def test_restart(own: Daemon, crash: bool) -> None:
         own.kill()
     own.stop()
     own.start()
-    assert len(own.get("/v1/controllers")["items"]) == 1 and own.get(path) == before
+    assert len(own.get("/v1/controllers")["items"]) == 1 and own.get(path) == before | {"recent_steps": []}
     reply = step(own, path, time=53, prediction=True)
     assert reply["cold"] and reply["control"]["u"] == approx(4.5, abs=1e-4)
     assert reply["states"]["x"][-1] == approx(2, abs=0.01)
