@@ -44,12 +44,21 @@ ALWAYS_INLINE void sum_vectors(Sum sum, int scaled, int products, int lane, int 
         ((Vector *)(sum.result + lane))[v] = total[v];
 }
 
+#define FEW_VECTORS(X) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+
 static void sum_long(Sum sum, int scaled, int products, int lanes) {
     int lane = 0;
     for (; lane + MOST_VECTORS * SIMD_WIDTH <= lanes; lane += MOST_VECTORS * SIMD_WIDTH)
         sum_vectors(sum, scaled, products, lane, MOST_VECTORS);
-    for (; lane < lanes; lane += LANE_BLOCK)
-        sum_vectors(sum, scaled, products, lane, BLOCK_VECTORS);
+    switch ((lanes - lane) / SIMD_WIDTH) {
+#define REST_CASE(vectors)                                 \
+    case vectors:                                          \
+        sum_vectors(sum, scaled, products, lane, vectors); \
+        break;
+        FEW_VECTORS(REST_CASE)
+    default:
+        break;
+    }
 }
 
 /* With the counts known at compile time, and everything copied to where no store can change it, the operands
@@ -71,7 +80,9 @@ ALWAYS_INLINE void run_sum(const Tape *tape, const Instruction *instruction, int
     const Sum sum = {tape->rows, tape->operands + instruction->operand,
                      tape->factors + instruction->sum.factor, tape->rows[instruction->result]};
     const int scaled = instruction->sum.scaled, products = instruction->sum.products;
-    switch (tape_sum_shape(instruction)) {
+    /* A few blocks are one pass in registers, which beats a jump that is hard to predict. */
+    const bool one_pass = lanes > LANE_BLOCK && lanes <= MOST_VECTORS * SIMD_WIDTH;
+    switch (one_pass ? -1 : tape_sum_shape(instruction)) {
 #define SHAPE_CASE(s, p)             \
     case SUM_SHAPE(s, p):            \
         sum_short(sum, s, p, lanes); \

@@ -11,20 +11,21 @@
 
 /* Over a limit's scale, and a multiplier's: an error too small to move to another piece for. */
 static const double SLIGHT_CHANGE = 1e-7, SLIGHT_MULTIPLIER = 1e-8;
-/* An interior point leaves less than this on a limit that does not bind, or short of a penalty that is paid.
+/* Past these, Mehrotra's method is quicker. A setback is a step that moves more limits than some earlier one.
  */
-static const double BARRIER_MULTIPLIER = 1e-6;
-enum { MOST_STEPS = 12 }; /* about what Mehrotra's method takes */
+enum { MOST_STEPS = 8, MOST_SETBACKS = 1 };
 
+/* An interior point leaves a limit both some room and some multiplier. The larger, for its scale, decides. */
 static void guess_pieces(const Qp *qp, double *pieces) {
     const QpLimits l = qp->limits;
-    const double least = BARRIER_MULTIPLIER * qp->cost_scale;
+    const double per_cost = 1 / qp->cost_scale;
     VECTORIZE()
     for (int i = 0; i < l.count; i++) {
         const double size = fabs(l.multiplier[i]), sign = l.multiplier[i] < 0 ? -1 : 1;
-        const double lower = l.lower[i], upper = l.upper[i], end = sign < 0 ? lower : upper;
-        const bool held = ((size * l.scale[i] > least) & (fabs(end) < INFINITY)) | (lower == upper);
-        const double piece = size >= (1 - BARRIER_MULTIPLIER) * l.penalty[i] ? 2 * sign : sign;
+        const double lower = l.lower[i], upper = l.upper[i], room = sign < 0 ? -lower : upper;
+        const double compliance = square(l.scale[i]) * per_cost;
+        const bool held = (size * compliance > greater(room, 0)) | (lower == upper);
+        const double piece = (l.penalty[i] - size) * compliance <= greater(-room, 0) ? 2 * sign : sign;
         pieces[i] = held & (l.rigidity[i] > 0) ? piece : 0;
     }
 }
@@ -55,7 +56,8 @@ static double move_pieces(const Qp *qp, double *pieces) {
         const double rounding = 4 * DBL_EPSILON * rigidity * fabs(change), penalty = l.penalty[i];
         const double to_rise = level == 0 ? SLIGHT_CHANGE * scale * rigidity : penalty,
                      to_fall = level == 1 ? -slight / scale : penalty;
-        const double rise = (level < 2) & (pull > to_rise) ? 1 : 0, fall = (level > 0) & (pull + rounding < to_fall) ? 1 : 0;
+        const double rise = (level < 2) & (pull > to_rise) ? 1 : 0,
+                     fall = (level > 0) & (pull + rounding < to_fall) ? 1 : 0;
         pieces[i] = sign * (level + rise - fall);
         l.multiplier[i] = level == 1 ? sign * pull : force;
         moved += rise + fall;
@@ -72,7 +74,8 @@ static void prepare(Qp *qp) {
 static NlpStatus solve(Qp *qp, const Monitor *monitor, int *iterations) {
     double *pieces = qp->scratch;
     guess_pieces(qp, pieces);
-    for (int steps = 0; steps < MOST_STEPS; steps++) {
+    double fewest = INFINITY;
+    for (int steps = 0, setbacks = 0; steps < MOST_STEPS && setbacks <= MOST_SETBACKS; steps++) {
         if (monitor_stopped(monitor))
             return NLP_STOPPED;
         take_pieces(qp, pieces);
@@ -80,8 +83,11 @@ static NlpStatus solve(Qp *qp, const Monitor *monitor, int *iterations) {
             return NLP_UNDEFINED;
         qp_newton_step(qp);
         ++*iterations;
-        if (move_pieces(qp, pieces) == 0)
+        const double moved = move_pieces(qp, pieces);
+        if (moved == 0)
             return NLP_CONVERGED;
+        setbacks += moved > fewest;
+        fewest = lesser(moved, fewest);
     }
     return NLP_ITERATION_LIMIT;
 }

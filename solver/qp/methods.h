@@ -13,5 +13,5 @@ typedef struct {
 
 /* Mostly takes one step from a good guess, and a few from a poor one, but may cycle. */
 SIMD_DECLARE(const QpMethod, qp_active_set);
-/* Takes a dozen steps or so, whatever the guess. It has nothing to prepare. */
+/* Takes about five steps from a good guess, and a dozen from a poor one. */
 SIMD_DECLARE(const QpMethod, qp_mehrotra);

@@ -44,6 +44,9 @@ typedef struct {
     bool ahead;       /* the latest was */
     int wasted, idle; /* how many in a row went unused, and the chances passed up since */
 
+    /* The active-set method sits out so many QPs, and after its next failure so many. */
+    int rest, patience;
+
     /* What its limits were weighed for. */
     double cost_scale, *penalty;
 

@@ -5,6 +5,9 @@
 
 /* One new set point wastes one preparation. With a new forecast at every step, 3% of the work is wasted. */
 enum { MOST_WASTED = 2, RETRY_PERIOD = 32 };
+enum { MOST_PATIENCE = 127 }; /* QPs; fewer than one in a hundred then pays for both methods */
+/* Of its penalty. With a smaller multiplier, what a limit is missed by is only the method's error. */
+static const double PAYING = 0.9;
 
 static void take_limits(const Qp *qp, const NlpPoint *point) {
     const Program *program = &qp->program;
@@ -30,7 +33,7 @@ bool qp_is_worth_preparing(Qp *qp) {
 void qp_prepare(Qp *qp, const NlpPoint *point) {
     qp->ahead = true;
     take_limits(qp, point);
-    SIMD_SELECT(qp_active_set)->prepare(qp);
+    (qp->rest > 0 ? SIMD_SELECT(qp_mehrotra) : SIMD_SELECT(qp_active_set))->prepare(qp);
 }
 
 static double model_cost(const Qp *qp) {
@@ -45,7 +48,7 @@ static double model_cost(const Qp *qp) {
     return qp->cost + change;
 }
 
-/* Writes how far the soft limits gave way, and returns what that costs. */
+/* Writes how far the soft limits gave way, beyond what their rigidity allows, and returns what that costs. */
 static double write_excesses(const Qp *qp, NlpPoint *point) {
     const QpLimits *l = &qp->limits;
     const SlackGroup group = qp->nlp->slacks[1];
@@ -55,13 +58,15 @@ static double write_excesses(const Qp *qp, NlpPoint *point) {
     VECTORIZE(reduction(+ : cost))
     for (int i = 0; i < group.count; i++) {
         const double weight = weights[i], multiplier = l->multiplier[first + i];
-        const double over = greater(l->change[first + i] - l->upper[first + i], 0),
-                     under = greater(l->lower[first + i] - l->change[first + i], 0);
-        excess[i] = weight > 0 ? over : 0;
-        excess[group.count + i] = weight > 0 ? under : 0;
+        const double change = l->change[first + i], give = fabs(multiplier) / l->rigidity[first + i];
+        const bool pays = (weight > 0) & (fabs(multiplier) > PAYING * weight);
+        const double over = greater(change - l->upper[first + i] - give, 0),
+                     under = greater(l->lower[first + i] - change - give, 0);
+        excess[i] = pays ? over : 0;
+        excess[group.count + i] = pays ? under : 0;
         dual[i] = greater(weight - multiplier, 0);
         dual[group.count + i] = greater(weight + multiplier, 0);
-        cost += weight * (over + under);
+        cost += weight * (excess[i] + excess[group.count + i]);
     }
     return cost;
 }
@@ -90,15 +95,31 @@ static double write_point(const Qp *qp, NlpPoint *point) {
     return write_excesses(qp, point);
 }
 
+/* A program on which the active-set method fails once tends to make it fail again, as a long arc on a state's
+ * limit does. So it sits out twice as many QPs each time. */
+static NlpStatus run_methods(Qp *qp, const Monitor *monitor, const NlpPoint *point, int *iterations) {
+    if (qp->rest > 0) {
+        qp->rest--;
+    } else {
+        take_limits(qp, point);
+        const NlpStatus status = SIMD_SELECT(qp_active_set)->solve(qp, monitor, iterations);
+        if (status != NLP_ITERATION_LIMIT) {
+            qp->patience /= 2;
+            return status;
+        }
+        qp->rest = qp->patience;
+        qp->patience = min_int(2 * qp->patience + 1, MOST_PATIENCE);
+    }
+    take_limits(qp, point);
+    return SIMD_SELECT(qp_mehrotra)->solve(qp, monitor, iterations);
+}
+
 NlpOutcome qp_solve(Qp *qp, const Monitor *monitor, NlpPoint *point) {
     NlpOutcome outcome = {.status = monitor_stopped(monitor) ? NLP_STOPPED : NLP_UNDEFINED,
                           .violation = INFINITY};
     if (!qp->linearized)
         return outcome;
-    take_limits(qp, point);
-    outcome.status = SIMD_SELECT(qp_active_set)->solve(qp, monitor, &outcome.iterations);
-    if (outcome.status == NLP_ITERATION_LIMIT)
-        outcome.status = SIMD_SELECT(qp_mehrotra)->solve(qp, monitor, &outcome.iterations);
+    outcome.status = run_methods(qp, monitor, point, &outcome.iterations);
     if (outcome.status != NLP_CONVERGED)
         return outcome;
     outcome.cost = model_cost(qp);
