@@ -125,7 +125,8 @@ typedef enum {
 typedef struct {
     CostateStatus status;
     char reason[COSTATE_MESSAGE_SIZE]; /* may be empty */
-    double step_time, solve_ms;
+    double step_time;
+    double solve_ms, wait_ms; /* all of the work, and the part that came after the state */
     int iterations;
     bool cold;
     bool limited_by_data; /* a model's range held the plan back; `json` says in which variables */

@@ -165,6 +165,7 @@ static bool read_reply(const StepCall *call, const char *text) {
     *call->outcome = (CostateOutcome){.status = known < 0 ? COSTATE_UNKNOWN_STATUS : (CostateStatus)known,
                                       .step_time = cJSON_GetNumberValue(member(reply, "step_time")),
                                       .solve_ms = cJSON_GetNumberValue(member(reply, "solve_ms")),
+                                      .wait_ms = cJSON_GetNumberValue(member(reply, "wait_ms")),
                                       .iterations = iterations->valueint,
                                       .cold = cJSON_IsTrue(member(reply, "cold")),
                                       .limited_by_data = member(reply, "limited_by_data") != NULL,

@@ -57,13 +57,10 @@ static const cJSON *fetch_items(Session *session) {
     return items;
 }
 
-static bool list(Session *session, Names columns) {
-    const cJSON *items = fetch_items(session);
-    if (!items)
-        return false;
+static void print_items(Session *session, const cJSON *items, Names columns) {
     if (option(session, OPTION_JSON)) {
         print_json(session, request_text(session, items));
-        return true;
+        return;
     }
     TextTable table = {session->arena, .columns = columns.count};
     for (int i = 0; i < columns.count; i++) {
@@ -76,6 +73,25 @@ static bool list(Session *session, Names columns) {
         for (int i = 0; i < columns.count; i++)
             table_add(&table, describe(session->arena, json_member(item, names_at(columns, i))));
     table_print(&table);
+}
+
+static bool list(Session *session, Names columns) {
+    const cJSON *items = fetch_items(session);
+    if (items)
+        print_items(session, items, columns);
+    return items;
+}
+
+static bool show_steps(Session *session, const char *id) {
+    static const char *const COLUMNS[] = {"step_time", "status",  "iterations", "solve_ms",
+                                          "wait_ms",   "control", "reason"};
+    const cJSON *controller = parse_reply(session, fetch(session, id));
+    if (!controller)
+        return false;
+    const cJSON *steps = json_member(controller, "recent_steps");
+    if (!steps)
+        return session_fail(session, STATUS_REFUSED, "this daemon keeps no recent steps; upgrade it");
+    print_items(session, steps, NAMES(COLUMNS, COUNT_OF(COLUMNS)));
     return true;
 }
 
@@ -259,7 +275,7 @@ static bool batches(Session *session) {
 
 static bool controllers(Session *session) {
     static const char *const COLUMNS[] = {"id", "created", "system", "mode", "horizon", "steps"};
-    const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
+    const Action actions[] = {LIST_ITEMS, SHOW, {"steps", "an id", .run = show_steps}, ADD, DELETE};
     return DISPATCH(session, COLUMNS, actions);
 }
 
@@ -318,7 +334,7 @@ const Command BATCHES = {"batches",
 
 const Command CONTROLLERS = {"controllers",
                              "List, show, add or delete MPC controllers",
-                             DOCUMENT_USAGE,
+                             DOCUMENT_USAGE "\nsteps ID",
                              "\n  costate controllers add controller.json mode=realtime\n",
                              0,
                              controllers};

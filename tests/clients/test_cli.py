@@ -210,6 +210,15 @@ def test_a_list_has_every_page(tmp_path):
     assert [request.path for request in server.seen] == ["/v1/jobs?state=failed", "/v1/jobs?state=failed&cursor=7"]
 
 
+def test_a_controllers_recent_steps(costate, daemon):
+    id = daemon.post("/v1/controllers", {"system": "van_der_pol", "steps": 10})["id"]
+    daemon.post(f"/v1/controllers/{id}/step", {"state": {"v": 0, "x": 1}, "time": 7})
+    assert costate.json("controllers", "steps", id) == daemon.get(f"/v1/controllers/{id}")["recent_steps"]
+    heading, row = map(str.split, costate("controllers", "steps", id).splitlines())
+    assert heading[:2] == ["STEP_TIME", "STATUS"] and row[0] == "7"
+    costate("controllers", "delete", id)
+
+
 def test_a_detached_job_can_be_awaited_shown_and_deleted(costate, daemon):
     id = costate("run", "closed_loop", "controller.system=van_der_pol", "controller.steps=10", "duration=2",
                  "--detach").strip()

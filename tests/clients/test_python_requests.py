@@ -112,6 +112,7 @@ def test_controller(client):
         assert state == pytest.approx([-2], abs=1e-3)
         assert client.controllers.get(controller.id).document()["changes"]["parameters"] == {"goal": -2}
         assert controller.step({"x": 0}).prediction is None
+        assert controller.recent_steps()[-1].state == {"x": 0}
         assert controller.step(pd.Series({"x": 3}), prediction=True).prediction.states["x"][0] == 3
         with refused("a value for each of x, but the shape is (2,)", pointer="/state"):
             controller.step([1, 2])

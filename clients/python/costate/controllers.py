@@ -48,6 +48,10 @@ class Controller(Handle):
         """Its settings, its own copies of the system and the model, and the `changes` that steps have made."""
         return dict(self._transport.call("GET", self._path))
 
+    def recent_steps(self) -> list[Step]:
+        """Up to 100 since the daemon started, oldest first, each with its `state` or `estimate`."""
+        return [Step(step) for step in self.document()["recent_steps"]]
+
     def delete(self) -> None:
         self._transport.call("DELETE", self._path)
 

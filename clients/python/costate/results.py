@@ -188,6 +188,7 @@ class Step(Result):
     solve_ms: float
     wait_ms: float
     limited_by_data: list[str] | None = None
+    state: Vector = NOTHING
     estimate: Vector = NOTHING
     disturbances: Vector = NOTHING
 
