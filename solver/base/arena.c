@@ -292,6 +292,8 @@ Arena *arena_create_gauge(Arena *parent) {
 }
 
 void arena_keep_room(Arena *arena, size_t bytes) {
+    if (arena->block && align_up(arena->block->used, CACHE_LINE) + bytes <= arena->block->size)
+        return;
     add_block(arena, bytes);
     const ArenaMark mark = arena_mark(arena);
     arena_alloc(arena, bytes - RED_ZONE, 1); /* touches the pages */

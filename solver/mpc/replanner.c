@@ -9,7 +9,6 @@
 #include "mpc/solves.h"
 #include "mpc/verdict.h"
 #include "mpc/workspace.h"
-#include "rewrite/delay_lines.h"
 
 static const double WILD = 100; /* scales: further than even a plant that ignites moves in a step */
 enum { KEPT_POINTS = 4 };       /* check points per step; any more are found again */
@@ -18,28 +17,13 @@ void replanner_init(Replanner *replanner, Arena *arena, Receding *receding, cons
                     ReplannerOptions options) {
     const Scenario *scenario = receding->scenario;
     const System *system = scenario->system;
-    *replanner = (Replanner){receding,
-                             options,
-                             .usual_cost = nominal->cost,
-                             .safeguard.changed = true,
-                             .transcribed = arena_create_child(arena),
-                             .reintegrated = arena_create_child(arena),
-                             .arena = arena_create_child(arena)};
+    *replanner = (Replanner){receding, options, .usual_cost = nominal->cost, .safeguard.changed = true};
     receding->points.enforced = NEW(arena, bool, system->first_setting + system->spec.constraint_count);
     if (values_find(system))
         replanner->sequence = sequence_create(arena, scenario);
-    workspace_fill(replanner, 1);
     const int points = options.realtime ? 0 : KEPT_POINTS * scenario->steps;
     replanner->point_times = (Times){RESERVE(arena, double, points), 0, points};
-    const int growth =
-        delay_lines_most_states(scenario); /* as dead times change, or rows stop being rotated */
-    replanner->carried = RESERVE(arena, double,
-                                 (size_t)(replanner->shooting->step->shape.variables + growth) *
-                                     round_up(scenario->steps + 1, LANE_BLOCK));
-    replanner->least_scales = NEW(arena, double, replanner->shooting->ode.states + growth);
-    memcpy(replanner->least_scales, nominal->motions, (size_t)system->spec.state_count * sizeof(double));
-    workspace_lay_out(replanner);
-    workspace_reintegrate(replanner);
+    workspace_init(replanner, arena, nominal);
 }
 
 void replanner_forget(Replanner *replanner) {
@@ -136,6 +120,20 @@ static NlpOutcome solve_from(Replanner *replanner, const StoredPlan *plan, doubl
     return solve_on_kink(replanner, replan);
 }
 
+/* With new scales and multipliers. A `plan` that is near is still the best guess if only its scales were
+ * wrong, so that it was `solved`, or if it is the limits that have moved. */
+static NlpOutcome solve_afresh(Replanner *replanner, const StoredPlan *plan, bool solved,
+                               const double *carried, Replan *replan) {
+    if (!plan || !(replanner->limits_changed || (solved && solve_knows_motion(replanner))))
+        return solve_cold(replanner, carried, replan);
+    if (!solved)
+        workspace_recall(replanner, plan, replanner->nlp);
+    row_copy(replanner->carried, replanner->point.w, (size_t)replanner->shooting->program->first_value);
+    const NlpOutcome outcome = solve_cold(replanner, replanner->carried, replan);
+    return nlp_is_solved(outcome.status) || is_late(replanner) ? outcome
+                                                               : solve_cold(replanner, NULL, replan);
+}
+
 /* Returns whether to solve again. */
 static bool replan_from(Replanner *replanner, int index, double distance, const double *carried,
                         Replan *replan) {
@@ -145,7 +143,8 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
                tried = solved || distance <= NEAR || outcome.iterations > 0;
     const bool afresh = !(solved && solve_suits_scales(replanner)) && !(tried && is_late(replanner));
     if (afresh)
-        outcome = solve_cold(replanner, carried, replan);
+        outcome = solve_afresh(replanner, distance <= NEAR ? &replanner->stored[index] : NULL, solved,
+                               carried, replan);
     if (afresh || distance > NEAR)
         index = !replanner->latest;
     if (!nlp_is_solved(outcome.status)) {
@@ -185,12 +184,13 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
     *replan = (Replan){0};
     replanner->receding->points.rounds = 0;
     replanner->receding->points.excess = INFINITY;
+    replanner->limits_changed = replanner->outdated;
     bool doubtful = false, misled = false, restarted = false;
     for (bool again = true, afresh = false; again;) {
         if (replan->w)
             memcpy(replanner->carried, replan->w,
                    (size_t)replanner->shooting->program->first_value * sizeof(double));
-        const bool kept = workspace_prepare(replanner);
+        const bool kept = workspace_prepare(replanner, !replan->w);
         const double *carried = replan->w && !kept ? replanner->carried : NULL;
         const ArenaMark mark = arena_mark(replanner->arena);
         const int latest = replanner->latest;

@@ -108,6 +108,10 @@ static double relative_motion(const Replanner *replanner) {
     return most;
 }
 
+bool solve_knows_motion(const Replanner *replanner) {
+    return relative_motion(replanner) > 0;
+}
+
 bool solve_suits_scales(const Replanner *replanner) {
     const double motion = relative_motion(replanner);
     return motion < RESCALE * replanner->cold_motion && replanner->cold_motion < RESCALE * motion;

@@ -17,6 +17,8 @@ NlpOutcome solve_improve(Replanner *replanner, NlpOutcome outcome, Replan *repla
 /* From the point that was recalled, with the kinks rounded off at once. */
 NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan);
 
+/* False while every plan has been at rest. */
+bool solve_knows_motion(const Replanner *replanner);
 /* Whether the plan still moves about as far as the one for which the program was scaled. */
 bool solve_suits_scales(const Replanner *replanner);
 

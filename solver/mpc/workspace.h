@@ -2,9 +2,9 @@
 #pragma once
 
 #include "integer/rounding.h"
+#include "mpc/layout.h"
 #include "mpc/nominal.h"
 #include "mpc/receding.h"
-#include "mpc/stored_plan.h"
 #include "qp/qp.h"
 
 static const double WARM_MU = 1e-6; /* just enough barrier to leave a bound */
@@ -22,6 +22,12 @@ typedef struct {
     int untested;       /* solutions since the integration was tested */
 } Safeguard;
 
+/* An arena that keeps its memory when it is emptied. */
+typedef struct {
+    Arena *arena;
+    ArenaMark start;
+} Room;
+
 typedef struct {
     Receding *receding;
     ReplannerOptions options;
@@ -32,6 +38,7 @@ typedef struct {
     double elastic_scale; /* in the solve under way */
 
     Safeguard safeguard;
+    bool limits_changed; /* for the step under way */
     bool was_inaccurate; /* the last step */
     bool missed_target;  /* in the last solution */
     Sequence sequence;   /* of the last plan, if controls take only a few values */
@@ -40,7 +47,7 @@ typedef struct {
     Times point_times; /* room for the check points that are kept from step to step */
 
     /* These are made anew when the steps need more pieces, or a forecast another form. */
-    Arena *transcribed;
+    Room transcribed;
     Shooting *shooting;
     Arena *reintegrated;   /* for its maps, once the integrator or the substeps have changed */
     const Map *qp_step;    /* Gauss-Newton; NULL unless real-time */
@@ -48,7 +55,10 @@ typedef struct {
     Checker checker;       /* unless real-time */
 
     /* And these also when the program needs other rows. */
-    Arena *arena;      /* with room for a solve at the end */
+    Arena *arena;       /* with room for further rows, and for a solve at the end */
+    ArenaMark laid_out; /* its start */
+    Layout layout;
+    Room spare;        /* for the stored plans meanwhile */
     ArenaMark solvers; /* what follows it depends on the integration */
     Nlp *nlp;
     Qp *sqp; /* NULL unless real-time */
@@ -76,16 +86,12 @@ static inline double workspace_settled_cost(const Replanner *replanner) {
     return 1e-3 * replanner->usual_cost * replanner->shooting->program->stages;
 }
 
-void workspace_lay_out(Replanner *replanner);
-
-/* Writes the step's data, transcribing again until that fits.  */
-void workspace_fill(Replanner *replanner, int pieces);
-
-/* Takes up a change of the integrator or the substeps. The stored plans stay. */
-void workspace_reintegrate(Replanner *replanner);
+/* Builds the program, and sets memory aside for changing it. The replanner has its horizon and options. */
+void workspace_init(Replanner *replanner, Arena *arena, const NominalPlan *nominal);
 
 /* Makes the point a stored plan as it stands at the step's time, and gives an NLP that plan's scales. */
 void workspace_recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp);
 
-/* Brings the program up to date. False if it had to be laid out anew, so that no plan is stored. */
-bool workspace_prepare(Replanner *replanner);
+/* Brings the program up to date. False if no plan is stored any more. That is so if it had to be laid out
+ * anew, unless the plans were to be `kept` and have the same states and controls. */
+bool workspace_prepare(Replanner *replanner, bool kept);

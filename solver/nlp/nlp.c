@@ -109,8 +109,12 @@ void nlp_take_scales(Nlp *nlp) {
     }
 }
 
+double nlp_elastic_penalty(const Program *program, double cost_scale) {
+    return ELASTIC_PENALTY * cost_scale * program->stages;
+}
+
 void nlp_take_cost_scale(Nlp *nlp, double cost_scale) {
-    nlp->elastic_penalty = ELASTIC_PENALTY * cost_scale * nlp->program->stages;
+    nlp->elastic_penalty = nlp_elastic_penalty(nlp->program, cost_scale);
     nlp_take_scales(nlp);
 }
 

@@ -62,6 +62,9 @@ static inline int nlp_elastic_count(const Program *program, const Elasticity *el
     return program->constraint_count - (elasticity ? elasticity->first_constraint : own);
 }
 
+/* For missing a PENALTY_ELASTIC constraint by its scale. */
+double nlp_elastic_penalty(const Program *program, double cost_scale);
+
 Nlp *nlp_create(Arena *arena, const Program *program, const Elasticity *elasticity);
 /* Each solver calls this as it begins. */
 void nlp_set_origin(Nlp *nlp, const double *w);

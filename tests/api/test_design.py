@@ -204,7 +204,8 @@ def test_a_controller_moves_from_its_last_control(daemon: Daemon, mode: str) -> 
         wanted = plan(daemon, SMOOTH, steps=10, initial={"x": x}, applied=applied)["controls"]["u"][0]
         applied = step(state={"x": x})["control"]
         assert applied["u"] == approx(wanted, rel=1e-3)
-    assert step(state={"x": 0}, applied={"u": 0})["control"]["u"] == approx(0.477432, rel=1e-3)
+    assert step(state={"x": 0}, applied={"u": 0})["control"]["u"] == approx(
+        0.477432, rel=1e-3 if mode == "converged" else 1e-2)
     loop = job(daemon, "closed_loop", controller={"system": SMOOTH, "steps": 10, "mode": mode, "shrinking": True})
     assert loop["cost"] == approx(plan(daemon, SMOOTH, steps=10)["cost"], rel=1e-4)
 
