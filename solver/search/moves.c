@@ -356,27 +356,29 @@ BetterStarts moves_find(Arena *arena, const Shooting *shooting, const NlpPoint *
     return test.starts;
 }
 
-static bool curves_upwards(const Nlp *nlp, const NlpPoint *point, int row) {
+/* Per state and control, whether the Hessian's diagonal is clearly positive in the middle of the plan. */
+static const bool *find_convex(Arena *arena, const Nlp *nlp, const NlpPoint *point) {
     const Program *program = nlp->program;
-    double curvature = 0;
+    bool *convex = NEW(arena, bool, program->states + program->controls);
     for (int t = TERM_STEP; t <= TERM_PATH; t++)
         for (int i = 0; program->terms[t].map && i < program->terms[t].map->hessian.count; i++) {
             const Entry entry = program->terms[t].map->hessian.items[i];
-            curvature +=
-                entry.row == row && entry.column == row ? nlp->work[t].hessian[i][program->stages / 2] : 0;
+            convex[entry.row] |= entry.row == entry.column && nlp->work[t].hessian[i][program->stages / 2] *
+                                                                      square(row_scale(program, entry.row)) >
+                                                                  FAR_FALL * point->cost_scale;
         }
-    return curvature * square(row_scale(program, row)) > FAR_FALL * point->cost_scale;
+    return convex;
 }
 
 bool moves_may_help(Arena *arena, const Shooting *shooting, const NlpPoint *point, const Nlp *convexified) {
     const Program *program = shooting->program;
     const System *system = shooting->scenario->system;
+    const bool *convex = find_convex(arena, convexified, point);
     bool helps = system_has_kinks(system), control_rests = false;
     for (int row = 0; !helps && row < system->first_control; row++)
-        helps = !curves_upwards(convexified, point, row) &&
-                count_repeats(program, point->w, row) == program->stages;
+        helps = !convex[row] && count_repeats(program, point->w, row) == program->stages;
     for (int row = program->states; !helps && row < program->states + program->controls; row++) {
-        helps = !curves_upwards(convexified, point, row);
+        helps = !convex[row];
         control_rests |= count_repeats(program, point->w, row) >= program->stages / 2;
     }
     return helps || (control_rests && is_beyond_quadratic(arena, shooting->scenario, system->first_control,
