@@ -183,7 +183,7 @@ class Program:
         self.low += [low[i] for i in kept]
         self.high += [high[i] for i in kept]
 
-    def build(self, solver: str, compiled: bool, **settings: object) -> Any:
+    def build(self, solver: str, compiled: bool, parameters: Any = None, **settings: object) -> Any:
         own: dict[str, object] = {"print_level": 0, "tol": 1e-8, "max_iter": 1000, **settings}
         options: dict[str, object] = {"print_time": False, "show_eval_warnings": False, solver: own}
         if solver == "fatrop":
@@ -195,6 +195,7 @@ class Program:
             options |= {"jit": True, "compiler": "shell", "jit_cleanup": False,
                         "jit_options": {"flags": ["-O2", "-march=native"], "cleanup": False}}
         nlp = {"x": ca.vertcat(*self.variables), "f": self.cost, "g": ca.vertcat(*self.rows)}
+        nlp |= {} if parameters is None else {"p": parameters}
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             return ca.nlpsol("plan", solver, nlp, options)
 

@@ -11,6 +11,7 @@ import algebraic  # noqa: E402
 import burn_coast_burn  # noqa: E402
 import c_clients  # noqa: E402
 import dead_time  # noqa: E402
+import estimation  # noqa: E402
 import design_plans  # noqa: E402
 import heat_pump  # noqa: E402
 import imitation  # noqa: E402
@@ -36,7 +37,7 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
     stiff_plans.stiff_plans, algebraic.algebraic, *MODELLING,
-    realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning,
+    realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning, estimation.estimation,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,

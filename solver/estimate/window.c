@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 /* A step has a leg, and another for each change of a control or series within it. A dead time brings one. */
-enum { SPARE_LEGS = 12, VECTORS = 7 };
+enum { SPARE_LEGS = 12, VECTORS = 4 };
 
 static int most_legs(const System *system) {
     return SPARE_LEGS + system->delays.count;
@@ -31,10 +31,7 @@ static WindowStep create_step(Arena *arena, Window *window) {
                  {&step.lower, count},
                  {&step.upper, count},
                  {&step.unknowns, count},
-                 {&step.noise, count},
-                 {&step.multipliers, count},
-                 {&step.lower_dual, count},
-                 {&step.upper_dual, count}};
+                 {&step.noise, count}};
     window->step_numbers = 0;
     for (int i = 0; i < COUNT_OF(parts); i++)
         window->step_numbers += parts[i].size;
@@ -66,7 +63,7 @@ const WindowStep *window_add(Window *window, const double *unknowns, double time
         step->lower[i] = -INFINITY;
         step->upper[i] = INFINITY;
         step->unknowns[i] = unknowns[i];
-        step->noise[i] = step->multipliers[i] = step->lower_dual[i] = step->upper_dual[i] = 0;
+        step->noise[i] = 0;
     }
     return step;
 }

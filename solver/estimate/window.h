@@ -16,8 +16,7 @@ typedef struct {
     double *sensor_data; /* see process_sensor_data() */
     double *lower, *upper;
 
-    /* The latest solution, with the multipliers of the way to it and of its bounds. */
-    double *unknowns, *noise, *multipliers, *lower_dual, *upper_dual;
+    double *unknowns, *noise; /* the latest solution */
 } WindowStep;
 
 typedef struct {

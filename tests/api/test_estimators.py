@@ -1,0 +1,167 @@
+"""A controller's estimators: bounds, the moving horizon, measurements that wrap, and offsets to controls."""
+import math
+import random
+from typing import Any
+
+import pytest
+from pytest import approx
+
+from harness import Daemon
+from samples import Json
+
+KINDS = pytest.mark.parametrize("kind", ["kalman", "moving_horizon"])
+TANK: Json = {"states": [{"name": "c", "initial": 1, "min": 0, "max": 2}], "controls": [{"name": "u", "min": 0, "max": 4}],
+              "parameters": {"k": {"min": 1.5, "max": 3, "guess": 2}}, "dynamics": {"c": "u - k*c"},
+              "running_cost": "c^2 + u^2", "horizon": 2}
+SHIP: Json = {"states": [{"name": "psi", "initial": 2.5, "wraps": math.tau}, {"name": "r", "initial": 0}],
+              "controls": [{"name": "u", "min": -2, "max": 2}], "dynamics": {"psi": "r", "r": "u - 0.5*r"},
+              "outputs": {"compass": {"expression": "psi*180/pi", "wraps": 360},
+                          "bearing": {"expression": "atan2(sin(psi), cos(psi))", "wraps": math.tau}},
+              "running_cost": "10*(psi - 7)^2 + r^2 + 0.1*u^2", "horizon": 2}
+REACTOR: Json = {"states": [{"name": "A", "initial": 0.1, "min": 0}, {"name": "B", "initial": 4.5, "min": 0}],
+                 "controls": [{"name": "u", "min": 0, "max": 1}], "dynamics": {"A": "-0.32*A^2", "B": "0.16*A^2"},
+                 "outputs": {"P": "A + B"}, "running_cost": "u^2", "horizon": 1}
+
+
+def create(daemon: Daemon, system: Json, steps: int = 20, **estimator: Any) -> str:
+    request = {"system": system, "steps": steps, "estimator": estimator}
+    return f"/v1/controllers/{daemon.post('/v1/controllers', request)['id']}/step"
+
+
+def loop(daemon: Daemon, model: Json, estimator: Json, **plant: Any) -> Any:
+    request = {"type": "closed_loop", "duration": 10, "plant": plant,
+               "controller": {"system": model, "steps": 20, "estimator": estimator}}
+    return daemon.post("/v1/jobs?wait=60", request)["result"]
+
+
+@KINDS
+@pytest.mark.parametrize("told", [{"c": 0.02}, {}])
+def test_noise_keeps_estimates_within_bounds(daemon: Daemon, kind: str, told: Json) -> None:
+    result = loop(daemon, TANK, {"kind": kind, "measurement_noise": told}, noise={"c": 0.02})
+    assert min(result["estimates"]["c"]) >= 0
+    assert "infeasible" not in result["statuses"] and max(result["controls"]["u"]) < 0.01
+
+
+def test_a_projection_moves_what_is_correlated(daemon: Daemon) -> None:
+    step = create(daemon, REACTOR, initial_uncertainty={"A": 6, "B": 6}, measurement_noise={"P": 0.01})
+    assert daemon.post(step, {"measurements": {"P": 4}})["estimate"] == approx({"A": 0, "B": 4}, abs=1e-4)
+
+
+@KINDS
+@pytest.mark.parametrize("level, steps", [(2.04, 40), (3, 3)])
+def test_a_plant_that_really_is_beyond_a_bound_is_not_hidden(daemon: Daemon, kind: str, level: float, steps: int) -> None:
+    slow = TANK | {"states": [{"name": "c", "initial": 2, "max": 2}], "dynamics": {"c": "0.01*(u - 2)"}}
+    step = create(daemon, slow, kind=kind, measurement_noise={"c": 0.01}, process_noise={"c": 0.03})
+    reply = [daemon.post(step, {"measurements": {"c": level}}) for _ in range(steps)][-1]
+    assert reply["status"] == "infeasible" and reply["estimate"] == {"c": 2}
+
+
+def test_a_soft_bound_does_not_hold_an_estimate(daemon: Daemon) -> None:
+    step = create(daemon, TANK | {"states": [{"name": "c", "initial": 1, "max": 1, "penalty": 1}]})
+    assert daemon.post(step, {"measurements": {"c": 1.01}})["estimate"]["c"] == approx(1.01, abs=1e-4)
+
+
+@KINDS
+def test_the_first_uncertainty_weighs_the_first_measurement(daemon: Daemon, kind: str) -> None:
+    step = create(daemon, TANK, kind=kind, initial_uncertainty={"c": 0.1}, measurement_noise={"c": 0.2})
+    assert daemon.post(step, {"measurements": {"c": 1.5}})["estimate"]["c"] == approx(1.1, abs=1e-5)
+
+
+def test_the_moving_horizon_finds_what_the_filter_misses(daemon: Daemon) -> None:
+    """Only the sum is measured, and the first guess is poor (Haseltine and Rawlings's reactor)."""
+    errors, draw = {}, random.Random(1)
+    truth = [3 / (1 + 0.096 * k) for k in range(30)]
+    pressures = [a + 1 + (3 - a) / 2 + draw.gauss(0, 0.1) for a in truth]
+    for kind in ("kalman", "moving_horizon"):
+        step = create(daemon, REACTOR, 10, kind=kind, initial_uncertainty={"A": 6, "B": 6},
+                      measurement_noise={"P": 0.1}, process_noise={"A": 0.003, "B": 0.003})
+        found = [daemon.post(step, {"measurements": {"P": p}})["estimate"]["A"] for p in pressures]
+        errors[kind] = max(abs(a - b) for a, b in zip(found[10:], truth[10:]))
+    assert errors["moving_horizon"] < min(0.15, errors["kalman"] / 2)
+
+
+@KINDS
+@pytest.mark.parametrize("true, found", [(2.6, 2.6), (4, 3)])
+def test_a_parameter_is_estimated_within_its_bounds(daemon: Daemon, kind: str, true: float, found: float) -> None:
+    system = TANK | {"running_cost": "(c - 0.8)^2 + 1e-4*u^2"}
+    result = loop(daemon, system, {"kind": kind, "disturbances": ["k"]}, parameters={"k": true},
+                  system=system | {"parameters": {"k": 2}})
+    assert result["disturbances"]["k"][-1] == approx(found, abs=0.01) and max(result["disturbances"]["k"]) <= 3
+
+
+@KINDS
+@pytest.mark.parametrize("acting", ["u", "delay(u, 0.25)"])
+def test_an_offset_to_a_control_leaves_no_steady_error(daemon: Daemon, kind: str, acting: str) -> None:
+    system = {"states": [{"name": "x", "initial": 1}], "controls": [{"name": "u", "min": -3, "max": 3, "max_rate": 9}],
+              "dynamics": {"x": f"sinh({acting}) - x"}, "running_cost": "x^2 + 0.1*u^2", "horizon": 2}
+    result = loop(daemon, system, {"kind": kind, "disturbances": ["u"]},
+                  system=system | {"dynamics": {"x": f"sinh({acting} + 0.4) - x"}})
+    assert result["disturbances"]["u"][-1] == approx(0.4, abs=1e-3)
+    assert result["states"]["x"][-1] == approx(0, abs=1e-3)
+
+
+def test_the_moving_horizon_follows_dead_times_and_series(daemon: Daemon) -> None:
+    system = {"states": [{"name": "x", "initial": 1}, {"name": "v", "initial": 0}], "controls": [{"name": "u"}],
+              "inputs": {"w": 0}, "dynamics": {"x": "v", "v": "delay(u, 0.33) + w - v"}, "running_cost": "x^2 + u^2",
+              "horizon": 2}
+    steps, draw = [create(daemon, system, kind=kind) for kind in ("kalman", "moving_horizon")], random.Random(2)
+    wind = {"time": [0, 0.77, 1.21, 9], "values": [0, 1, -1, 2], "hold": "linear"}
+    for k in range(25):
+        request = {"time": 0.17 * k + 1.5 * (k > 20), "measurements": {"x": 1 + draw.gauss(0, 0.02)}, "inputs": {"w": wind}}
+        plain, windowed = (daemon.post(step, request)["estimate"] for step in steps)
+        assert windowed == approx(plain, abs=1e-5)
+
+
+@KINDS
+@pytest.mark.parametrize("name, wrapped", [
+    ("psi", lambda psi: psi % math.tau), ("compass", lambda psi: math.degrees(psi) % 360),
+    ("bearing", lambda psi: math.remainder(psi, math.tau)), ("state", lambda psi: math.remainder(psi, math.tau))])
+def test_a_measurement_that_wraps_gives_no_kick(daemon: Daemon, kind: str, name: str, wrapped: Any) -> None:
+    plain, step, psi, r = create(daemon, SHIP), create(daemon, SHIP, kind=kind), 2.5, 0.0
+    for _ in range(40):
+        u = daemon.post(plain, {"state": {"psi": psi, "r": r}})["control"]["u"]
+        seen = {"state": {"psi": wrapped(psi), "r": r}} if name == "state" else {"measurements": {name: wrapped(psi)}}
+        assert daemon.post(step, seen)["control"]["u"] == approx(u, abs=0.01)
+        gain = (2 * u - r) * (1 - math.exp(-0.05))
+        psi, r = psi + 0.2 * u - 2 * gain, r + gain
+    assert psi > math.tau
+
+
+@pytest.mark.parametrize("state, first", [
+    ({"initial": 0}, 5 - math.tau), ({}, 5), ({"initial": 0, "min": 0, "max": math.tau}, 5)])
+def test_the_first_turn(daemon: Daemon, state: Json, first: float) -> None:
+    step = create(daemon, SHIP | {"states": [{"name": "psi", "wraps": math.tau} | state, SHIP["states"][1]]})
+    assert daemon.post(step, {"measurements": {"psi": 5}})["estimate"]["psi"] == approx(first, abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["psi", "compass", "bearing"])
+def test_training_on_a_log_that_wraps(daemon: Daemon, name: str) -> None:
+    draw, psi, r, rows = random.Random(3), 2.5, 0.0, []
+    for k in range(300):
+        u, seen = 1 + math.sin(k // 10), psi + draw.gauss(0, 0.01)
+        rows.append((0.1 * k, u, math.degrees(seen) % 360 if name == "compass" else math.remainder(seen, math.tau)))
+        gain = (2 * u - r) * (1 - math.exp(-0.05))
+        psi, r = psi + 0.2 * u - 2 * gain, r + gain
+    system = SHIP | {"parameters": {"drag": 0.8}, "dynamics": {"psi": "r", "r": "u - drag*r"}}
+    data = dict(zip(("t", "u", name), map(list, zip(*rows))))
+    fit = daemon.post("/v1/jobs?wait=60", {"type": "train", "system": system, "dataset": data,
+                                           "model": {"kind": "parametric", "fit": {"drag": {}}}})["result"]
+    assert fit["parameters"]["drag"] == approx(0.5, abs=1e-3)
+    predicted = daemon.post("/v1/jobs?wait=60", {"type": "predict", "system": system, "dataset": data,
+                                                 "model": fit["model"]})["result"]
+    assert predicted["rmse"][name] < (5 if name == "compass" else 0.1)
+
+
+@pytest.mark.parametrize("fields, pointer, words", [
+    ({"estimator": {"window": 5}}, "/estimator/window", "moving_horizon"),
+    ({"estimator": {"kind": "moving_horizon", "window": 0}}, "/estimator/window", "1"),
+    ({"estimator": {"kind": "particle"}}, "/estimator/kind", "kalman"),
+    ({"estimator": {"initial_uncertainty": {"c": -1}}}, "/estimator/initial_uncertainty/c", "0 or more"),
+    ({"estimator": {"initial_uncertainty": {"k": 1}}}, "/estimator/initial_uncertainty", "'k' is not estimated"),
+    ({"estimator": {"disturbances": ["u"]}, "system": TANK | {"controls": [{"name": "u", "values": [0, 1]}]}},
+     "/estimator/disturbances", "few values"),
+    ({"system": TANK | {"outputs": {"y": {"expression": "c", "wraps": 0}}}}, "/system/outputs/y/wraps", "0"),
+    ({"system": TANK | {"outputs": {"y": {"wraps": 1}}}}, "/system/outputs/y/expression", "expression")])
+def test_refusals(daemon: Daemon, fields: Json, pointer: str, words: str) -> None:
+    reply = daemon.request("POST", "/v1/controllers", {"system": TANK} | fields)
+    assert (reply.status, reply.json["pointer"]) == (422, pointer) and words in reply.json["detail"]
