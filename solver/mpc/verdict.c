@@ -43,11 +43,21 @@ static void conclude(Replan *replan, PlanStatus status, const char *reason) {
     snprintf(replan->reason, sizeof replan->reason, "%s", reason);
 }
 
+/* Near a set point, an excess that a hard limit is allowed can be most of the cost, and is not worth pricing.
+ */
+static bool breaks_soft_limit(const Check *check) {
+    const Margins *margins = &check->summary.margins;
+    for (int i = 0; i < margins->count; i++)
+        if (margins->items[i].penalty > 0 && margin_is_broken(&margins->items[i]))
+            return true;
+    return false;
+}
+
 /* Keeps the points that are still ahead, out of the scratch memory. */
 static bool move_check_points(Replanner *replanner, const NlpPoint *point, const Check *check) {
     CheckPoints *points = &replanner->receding->points;
-    if (!check_points_update(replanner->arena, points, replanner->shooting, point, check,
-                             PLAN_DEFAULT_ACCURACY))
+    const double accuracy = breaks_soft_limit(check) ? PLAN_DEFAULT_ACCURACY : INFINITY;
+    if (!check_points_update(replanner->arena, points, replanner->shooting, point, check, accuracy))
         return false;
     Times kept = replanner->point_times;
     for (int i = 0; i < points->times.count && kept.count < kept.capacity; i++)

@@ -10,7 +10,8 @@ enum { SEARCH_POINTS = 3, SPARE_BYTES = 64 << 10 }; /* what a search holds besid
 /* There is room for so many further states to gain a bound and a target. More would make large controllers
  * pay for what few of them use. */
 enum { SPARE_LIMITS = 32 };
-enum { SPARE_PIECES = 3 }; /* what a limit takes that binds between nodes at both ends of an arc */
+/* And for a few limits to bind between nodes, which cuts the steps into pieces, each with its own rows. */
+enum { SPARE_PIECES = 3, SPARE_INNER_ROWS = 12 };
 
 static Room room_create(Arena *parent, size_t bytes) {
     Arena *arena = arena_create_child(parent);
@@ -139,11 +140,11 @@ static bool may_add_pieces(const Replanner *replanner) {
     return !replanner->options.realtime && replanner->options.enforce == ENFORCE_EVERYWHERE;
 }
 
-/* The rows that there would be if more states had bounds and targets, and two bound between nodes. */
+/* The rows that there would be if more states had bounds and targets. */
 static Constraints widest_constraints(Arena *arena, const Replanner *replanner) {
     Constraints constraints = receding_constraints(arena, replanner->receding);
     const int n = min_int(constraints.scenario->system->spec.state_count, SPARE_LIMITS),
-              inner = may_add_pieces(replanner) ? 2 * SPARE_PIECES : 0;
+              inner = may_add_pieces(replanner) ? SPARE_INNER_ROWS : 0;
     for (int i = 0; i < n + inner; i++) {
         ConstraintRow row = {ROW_BOUNDS, i % n, .range = {-1, 1}, .penalty = PENALTY_ELASTIC};
         *PUSH(arena, constraints.rows[TERM_PATH]) = row;
