@@ -128,6 +128,7 @@ class Daemon(Process):
 
     def start(self, *options: object, **variables: str) -> "Daemon":
         command = [self.program, "--listen", "127.0.0.1:0", "--db", *map(str, (self.database, *options))]
+        variables = {"RUNTIME_DIRECTORY": str(self.log.parent)} | variables  # for what a killed one leaves
         with self.log.open("a") as log:
             self.process = subprocess.Popen(command, env=environment(**variables), stdout=subprocess.PIPE,
                                             stderr=log, text=True)

@@ -86,7 +86,9 @@ def calls(daemon):
     step = f"/v1/controllers/{call('POST', '/v1/controllers', CONTROLLER)['id']}/step"
     call("POST", step, {"measurements": {"twice": 0}, "prediction": True})
     call("POST", step, {"state": {"x": 0}, "bounds": {"x": {"min": 100}}})
-    call("POST", f"/v1/controllers/{call('POST', '/v1/controllers', HELD)['id']}/step", {"state": {"x": 0}})
+    held = f"/v1/controllers/{call('POST', '/v1/controllers', HELD)['id']}"
+    call("POST", f"{held}/step", {"state": {"x": 0}})
+    call("GET", held)
     call("POST", "/v1/controllers", {"system": DESIGNED, "steps": 5})
     labels = {"name": "a", "description": "b"}
     call("POST", "/v1/datasets", {"data": RUN} | labels)

@@ -1,3 +1,4 @@
+/* Checking a controller's spec, and building it. */
 #include "controller/controller.h"
 
 #include <string.h>
