@@ -35,7 +35,7 @@ void realtime_prepare(Replanner *replanner, double period) {
     Receding *receding = replanner->receding;
     const StoredPlan *plan = &replanner->stored[replanner->latest];
     if (!replanner->nlp || !replanner->sqp || plan->state != STORED_SOLVED || plan->time != receding->start ||
-        !qp_is_worth_preparing(replanner->sqp))
+        replanner->safeguard.rest > 0 || !qp_is_worth_preparing(replanner->sqp))
         return;
     const double elastic_scale = replanner->elastic_scale;
     receding->start += period;
