@@ -341,12 +341,33 @@ ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s) {
     X(1, 1)            \
     X(2, 1) X(3, 1) X(4, 1) X(5, 1) X(6, 1) X(2, 2) X(3, 2) X(4, 2) X(5, 2) X(6, 2) X(3, 3) X(6, 3) X(7, 3)
 
+/* Just past those sizes, building in the width alone saves a sixth. Further on it saves nothing. */
+enum { MIDDLE_WIDTH = 16 };
+
+ALWAYS_INLINE bool has_middle_width(const Riccati *r) {
+    const int variables = r->states + r->controls;
+    return variables > MIDDLE_WIDTH - SIMD_WIDTH && variables <= MIDDLE_WIDTH && r->states > 0 &&
+           r->states < variables;
+}
+
+/* Each is kept apart from the small sizes, or they all compete for registers. */
+__attribute__((noinline)) static bool factor_middle(const Riccati *r) {
+    if (!has_middle_width(r))
+        __builtin_unreachable();
+    return factor_sized(r,
+                        (RiccatiSizes){r->states, r->controls, r->states + r->controls, MIDDLE_WIDTH, false});
+}
+
+__attribute__((noinline)) static bool factor_any(const Riccati *r) {
+    return factor_sized(r, any_sizes(r));
+}
+
 static bool factor(const Riccati *riccati) {
 #define FACTOR_IF(n, m)                                     \
     if (riccati->states == (n) && riccati->controls == (m)) \
         return factor_sized(riccati, sizes_of(n, m));
     SMALL_SIZES(FACTOR_IF)
-    return factor_sized(riccati, any_sizes(riccati));
+    return has_middle_width(riccati) ? factor_middle(riccati) : factor_any(riccati);
 }
 
 static void solve(const Riccati *riccati) {

@@ -20,8 +20,10 @@ void realtime_start(Replanner *replanner, const StoredPlan *plan) {
     const Nlp *nlp = replanner->sqp->nlp;
     row_copy(nlp->program->scale, plan->scales, (size_t)nlp->program->variable_count);
     replanner->elastic_scale = plan->elastic_scale;
-    stored_plan_shift(plan, scenario, nlp, time_of_nearest_node(plan, scenario, replanner->receding->start),
-                      &replanner->point);
+    const double time = time_of_nearest_node(plan, scenario, replanner->receding->start);
+    if (!replanner->sqp->ahead || plan != replanner->shifted.plan || time != replanner->shifted.time)
+        stored_plan_shift(plan, scenario, nlp, time, &replanner->point);
+    replanner->shifted.plan = NULL;
     realtime_linearize(replanner);
 }
 
@@ -39,9 +41,14 @@ void realtime_prepare(Replanner *replanner, double period) {
         return;
     const double elastic_scale = replanner->elastic_scale;
     receding->start += period;
-    if (receding_steps(receding) > 0 && receding_fill(replanner->arena, receding) == 0) {
+    /* Data that stayed as it was through the last step is taken to stay. */
+    const bool stays = !replanner->sqp->data_moved;
+    replanner->sqp->data_moved = false;
+    if (receding_steps(receding) > 0 && (stays || receding_fill(replanner->arena, receding) == 0)) {
         realtime_start(replanner, plan);
         qp_prepare(replanner->sqp, &replanner->point);
+        replanner->shifted =
+            (ShiftedPlan){plan, time_of_nearest_node(plan, receding->scenario, receding->start)};
     }
     receding->start = plan->time;
     replanner->elastic_scale = elastic_scale;
@@ -55,29 +62,6 @@ RealtimeStep realtime_solve(Replanner *replanner) {
                           qp->nlp->kernels->norms(qp->step, qp->nlp->inverse_constraint_scale, states).max};
 }
 
-void realtime_damp(Replanner *replanner, double fraction) {
-    const Program *program = &replanner->sqp->program;
-    const double *origin = replanner->sqp->origin;
-    double *w = replanner->point.w;
-    for (int i = 0; i < program->first_value; i++)
-        if (program->lower[i] < program->upper[i])
-            w[i] = origin[i] + fraction * (w[i] - origin[i]);
-}
-
 bool realtime_may_be_stuck(const Replanner *replanner) {
     return moves_may_help(replanner->arena, replanner->shooting, &replanner->point, replanner->sqp->nlp);
-}
-
-RealtimeDefects realtime_defects(Replanner *replanner) {
-    const Qp *qp = replanner->sqp;
-    const Program *program = &qp->program;
-    const double *inverse_scale = qp->nlp->inverse_constraint_scale;
-    double *constraints = qp->scratch;
-    row_clear(constraints, (size_t)program->constraint_count);
-    RealtimeDefects defects = {.cost = nlp_evaluate(qp->nlp, replanner->point.w, constraints)};
-    const Norms norms = qp->nlp->kernels->norms(constraints, inverse_scale, program->constraint_count);
-    defects.worst = isfinite(norms.sum) ? norms.max : INFINITY;
-    for (int i = 0; i < program->states * program->stride; i += program->stride)
-        defects.first = greater(fabs(constraints[i]) * inverse_scale[i], defects.first);
-    return defects;
 }

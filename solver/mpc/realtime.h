@@ -1,5 +1,5 @@
 /* The real-time iteration: one Gauss-Newton step on a controller's program. It works on the replanner's
- * point, and leaves to its caller whether the step is trusted, damped or repeated. */
+ * point, and leaves to its caller whether the step is trusted or repeated. */
 #pragma once
 
 #include "mpc/workspace.h"
@@ -20,17 +20,6 @@ void realtime_linearize(Replanner *replanner);
 
 /* Solves the latest linearisation's QP from the step's state. The point becomes the solution. */
 RealtimeStep realtime_solve(Replanner *replanner);
-/* Moves the point back, to a fraction of its way from where it was linearised. Its first state stays. */
-void realtime_damp(Replanner *replanner, double fraction);
 
 /* Whether the solution may be stuck on a tie or a flat point, so that it is worth testing by finite moves. */
 bool realtime_may_be_stuck(const Replanner *replanner);
-
-/* How far the point is off the true equations, each over its scale. This costs one pass over the plan,
- * without derivatives. */
-typedef struct {
-    double first, worst; /* in the first stage, and anywhere. Not finite if the equations are not */
-    double cost;         /* the true one, with the penalties of soft limits */
-} RealtimeDefects;
-
-RealtimeDefects realtime_defects(Replanner *replanner);

@@ -202,6 +202,7 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
         again = afresh ? replan_from(replanner, latest, INFINITY, NULL, replan)
                        : replan_from(replanner, other < distance ? !latest : latest, lesser(other, distance),
                                      carried, replan);
+        replanner->shifted.plan = NULL;
         /* A plan that passed through a limit between its nodes may not find its way out. The guess may. */
         misled |= check_points_passed_through(&replanner->receding->points);
         afresh = misled && !restarted && replan->status == PLAN_INFEASIBLE && !is_late(replanner);

@@ -22,6 +22,12 @@ typedef struct {
     int untested;       /* solutions since the integration was tested */
 } Safeguard;
 
+/* A stored plan as it stands at a time. */
+typedef struct {
+    const StoredPlan *plan;
+    double time;
+} ShiftedPlan;
+
 /* An arena that keeps its memory when it is emptied. */
 typedef struct {
     Arena *arena;
@@ -63,6 +69,7 @@ typedef struct {
     Nlp *nlp;
     Qp *sqp; /* NULL unless real-time */
     NlpPoint point;
+    ShiftedPlan shifted;  /* what a preparation has left in the point, until the next solve */
     StoredPlan stored[2]; /* so that one implausible step cannot wipe out a good plan */
     int latest;
     bool on_kink; /* the latest was found only with its kinks rounded off */

@@ -98,8 +98,9 @@ static bool renew_origin(Qp *qp, const NlpPoint *point) {
     bool changed = renew(qp->origin, point->w, program->first_value);
     changed |= renew(qp->weights + first, point->multipliers + first, program->constraint_count - first);
     for (int i = 0, rows = data_rows(program); i < rows; i++)
-        if (program->data[i] != qp->unused_data)
-            changed |= renew(program_row(program, qp->data, i), program->data[i], program->stages + 1);
+        if (program->data[i] != qp->unused_data &&
+            renew(program_row(program, qp->data, i), program->data[i], program->stages + 1))
+            changed = qp->data_moved = true;
     return changed;
 }
 

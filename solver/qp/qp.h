@@ -34,6 +34,7 @@ typedef struct {
 
     /* Where it was linearised. */
     bool linearized;
+    bool data_moved;     /* at some linearisation since the caller cleared this */
     double *origin;      /* the states and controls; the rest is 0 */
     double *weights;     /* the multipliers in the Hessian */
     double *data;        /* the program's */
