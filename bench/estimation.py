@@ -103,7 +103,8 @@ def theirs(case: Case, name: str, controls: Any, measured: Any) -> tuple[list[fl
         mean = case.move(oldest, controls[k]).full().ravel() + transition @ (mean - oldest)
         covariance = transition @ (covariance - gain @ sensitivity @ covariance) @ transition.T
         covariance += case.stray ** 2 * np.eye(n)
-        guess = np.concatenate([found[2 * n:], np.zeros(n), case.move(found[-n:], controls[k + case.window]).elements()])
+        ahead = case.move(found[-n:], controls[k + case.window]).elements()
+        guess = np.concatenate([found[2 * n:], np.zeros(n), ahead])
     return spent, np.array(estimates)
 
 

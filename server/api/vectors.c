@@ -20,8 +20,8 @@ bool read_vector_by_name(Reading in, const Field *field, Names names, const char
 }
 
 bool read_name_list(Reading in, Names names, const char *what, bool **listed) {
-    const Field list = {what, read_choice, .item_size = sizeof(int), .max_items = MAX_STATES + MAX_PARAMETERS,
-                        .choices = names};
+    const Field list = {what, read_choice, .item_size = sizeof(int),
+                        .max_items = MAX_STATES + MAX_CONTROLS + MAX_PARAMETERS, .choices = names};
     int count;
     const int *indices = read_items(in, &list, &count);
     if (!indices)

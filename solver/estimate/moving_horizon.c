@@ -169,6 +169,7 @@ static NlpOutcome solve(MovingHorizon *horizon, const Kalman *filter) {
     set_scales(horizon, filter);
     for (int i = 0; i < horizon->program->states; i++)
         load_unknown(horizon, i);
+    horizon->nlp->growth = 1;
     nlp_take_scales(horizon->nlp);
     nlp_take_bounds(horizon->nlp);
     horizon->point.cost_scale = 1;

@@ -8,11 +8,14 @@
  * one horizon. They make the filter settle within a fraction of the horizon, in any units. */
 static const double SENSOR_FRACTION = 3e-3, STATE_FRACTION = 0.03, DISTURBANCE_FRACTION = 0.3;
 static const double TRUSTED_FRACTION = 1e-6; /* the noise of a state that is given */
+static const double INSIDE_FRACTION = 1e-8;  /* well below that, and above rounding */
 /* Far beyond any noise, even when the defaults are ten times too small. */
 static const double OUTLIER_DEVIATIONS = 30;
-/* The most deviations beyond a bound that count from one step, short of an outlier. Noise of any size then
- * needs 15 steps in a row on the wrong side, which even on the bound has a chance of 1 in 30,000. */
-static const double MOST_EVIDENCE = 2;
+static const double TOLD_OUTLIER_DEVIATIONS = 10; /* likewise, when the sensors' noise is given */
+/* The deviations beyond a bound that prove it broken, and the most that count from one step, short of an
+ * outlier. Noise of any size then needs 15 steps in a row on the wrong side, which even on the bound has a
+ * chance of 1 in 30,000. */
+static const double PROOF = 30, MOST_EVIDENCE = 2;
 enum { LONGEST_GAP = 1000 }; /* periods; after a longer one, nothing is known */
 
 static int state_count(const Kalman *filter) {
@@ -84,6 +87,7 @@ Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorS
               channels = n + process->system->spec.output_count;
     Kalman filter = {.process = process,
                      .channels = channels,
+                     .told = NEW(arena, bool, channels),
                      .noise = NEW(arena, double, channels),
                      .scales = COPY(arena, double, scales, channels),
                      .guessed = NEW(arena, bool, n),
@@ -103,9 +107,11 @@ Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorS
     set_uncertainties(&filter, spec, horizon);
     kalman_reset(&filter, 0);
     scale_resting_outputs(&filter);
-    for (int c = 0; c < channels; c++)
+    for (int c = 0; c < channels; c++) {
+        filter.told[c] = !isnan(given_at(spec->measurement_noise, c, NAN));
         filter.noise[c] = greater(given_at(spec->measurement_noise, c, SENSOR_FRACTION * filter.scales[c]),
                                   TRUSTED_FRACTION * filter.scales[c]);
+    }
     return filter;
 }
 
@@ -241,33 +247,51 @@ static KalmanUpdate update(Kalman *filter, const double *measurements, bool trus
 }
 
 /* A bound may be a limit that the plant can break, and then the controller must know. Noise is on the wrong
- * side only now and then, so the steps in a row add up. Returns whether the belief should still keep to the
- * bounds. */
-static bool weigh_evidence(const Kalman *filter, int state, Interval bounds) {
+ * side only now and then, so the steps in a row add up. A broken bound is trusted again only slowly, or a
+ * plant that rides it would overshoot again and again. Returns whether the belief should keep to the bounds.
+ */
+static bool weigh_evidence(const Kalman *filter, int state, Interval bounds, double outlier) {
     const Belief belief = filter->now.belief;
     const double mean = belief.mean[state], excess = fabs(mean - clamp(mean, bounds.min, bounds.max));
     const double deviations =
         excess / greater(sqrt(belief_variance(belief, state)), TRUSTED_FRACTION * filter->scales[state]);
     double *evidence = &filter->now.evidence[state];
-    *evidence = excess == 0                        ? 0
-                : deviations >= OUTLIER_DEVIATIONS ? OUTLIER_DEVIATIONS
-                                                   : *evidence + lesser(deviations, MOST_EVIDENCE);
-    return *evidence < OUTLIER_DEVIATIONS;
+    const bool was_broken = *evidence >= PROOF;
+    if (excess == 0)
+        *evidence = *evidence - MOST_EVIDENCE >= PROOF ? *evidence - MOST_EVIDENCE : 0;
+    else
+        *evidence += deviations >= outlier ? PROOF : lesser(deviations, MOST_EVIDENCE);
+    if (*evidence >= PROOF)
+        *evidence = was_broken ? lesser(*evidence, 2 * PROOF) : 2 * PROOF;
+    return *evidence < PROOF;
+}
+
+/* To just inside a state's bounds, since on one the model may have no derivative, as sqrt() has none at 0. */
+static void project(const Kalman *filter) {
+    const int count = filter->process->unknowns;
+    double *lower = filter->scratch, *upper = lower + count;
+    for (int i = 0; i < count; i++) {
+        const double scale = i < state_count(filter) ? filter->scales[i] : 0;
+        const double margin = lesser(INSIDE_FRACTION * scale, (filter->upper[i] - filter->lower[i]) / 4);
+        lower[i] = filter->lower[i] + margin;
+        upper[i] = filter->upper[i] - margin;
+    }
+    belief_project(filter->now.belief, lower, upper, &filter->projection);
 }
 
 /* Returns false if a state has just been found to be beyond a bound. */
-static bool keep_to_bounds(const Kalman *filter, bool states_too, double time) {
+static bool keep_to_bounds(const Kalman *filter, bool states_too, double outlier, double time) {
     bool kept = true;
     for (int i = 0; i < filter->process->unknowns; i++) {
         Interval bounds = process_bounds(filter->process, i, time);
-        if (i < state_count(filter) && !(states_too && weigh_evidence(filter, i, bounds))) {
+        if (i < state_count(filter) && !(states_too && weigh_evidence(filter, i, bounds, outlier))) {
             bounds = (Interval){-INFINITY, INFINITY};
-            kept &= filter->prior.evidence[i] >= OUTLIER_DEVIATIONS;
+            kept &= filter->prior.evidence[i] >= PROOF;
         }
         filter->lower[i] = bounds.min;
         filter->upper[i] = bounds.max;
     }
-    belief_project(filter->now.belief, filter->lower, filter->upper, &filter->projection);
+    project(filter);
     return kept;
 }
 
@@ -276,7 +300,12 @@ KalmanUpdate kalman_measure(Kalman *filter, const double *measurements, double t
         choose_first_turns(filter, measurements, time);
     const KalmanUpdate outcome =
         measurements ? update(filter, measurements, false, time) : UPDATE_PASSED_OVER;
-    return keep_to_bounds(filter, true, time) ? outcome : UPDATE_RESTARTED;
+    bool told = true;
+    for (int c = 0; measurements && c < filter->channels; c++)
+        told &= filter->told[c] || isnan(measurements[c]);
+    return keep_to_bounds(filter, true, told ? TOLD_OUTLIER_DEVIATIONS : OUTLIER_DEVIATIONS, time)
+               ? outcome
+               : UPDATE_RESTARTED;
 }
 
 void kalman_take_state(Kalman *filter, const double *state, double time) {
@@ -290,7 +319,7 @@ void kalman_take_state(Kalman *filter, const double *state, double time) {
         belief_reset(filter->now.belief, i, nearest_turn(filter, i, state[i]),
                      TRUSTED_FRACTION * filter->scales[i]);
     if (disturbed)
-        keep_to_bounds(filter, false, time);
+        keep_to_bounds(filter, false, INFINITY, time);
     filter->rejected |= !disturbed;
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     double *lower, *upper;           /* the bounds that the latest belief was kept within */
     /* Per channel. */
     double *noise, *scales;
+    bool *told; /* its noise is no default */
 
     bool *guessed;   /* per state: nobody said where it starts */
     double *drifted; /* the covariance that the latest prediction added */

@@ -63,14 +63,13 @@ static int pivot(Belief belief, const double *lower, const double *upper, const 
     return changes;
 }
 
-bool belief_project(Belief belief, const double *lower, const double *upper, const Projection *work) {
+void belief_project(Belief belief, const double *lower, const double *upper, const Projection *work) {
     memset(work->sides, 0, (size_t)belief.count * sizeof(int));
     row_copy(work->origin, belief.mean, belief.count);
-    int round = 0;
-    for (; round < MOST_ROUNDS && pivot(belief, lower, upper, work, round < BLOCK_ROUNDS ? belief.count : 1);
+    for (int round = 0;
+         round < MOST_ROUNDS && pivot(belief, lower, upper, work, round < BLOCK_ROUNDS ? belief.count : 1);
          round++)
         hold(belief, lower, upper, work);
     for (int i = 0; i < belief.count; i++) /* for rounding, and for an unknown that has no variance */
         belief.mean[i] = clamp(belief.mean[i], lower[i], upper[i]);
-    return round > 0;
 }

@@ -11,5 +11,5 @@ typedef struct {
 } Projection;
 
 Projection projection_create(Arena *arena, int count);
-/* Moves the mean, and leaves the covariance. Returns whether it was outside. */
-bool belief_project(Belief belief, const double *lower, const double *upper, const Projection *work);
+/* Moves the mean, and leaves the covariance. */
+void belief_project(Belief belief, const double *lower, const double *upper, const Projection *work);

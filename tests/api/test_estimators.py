@@ -1,6 +1,7 @@
 """A controller's estimators: bounds, the moving horizon, measurements that wrap, and offsets to controls."""
 import math
 import random
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -10,7 +11,8 @@ from harness import Daemon
 from samples import Json
 
 KINDS = pytest.mark.parametrize("kind", ["kalman", "moving_horizon"])
-TANK: Json = {"states": [{"name": "c", "initial": 1, "min": 0, "max": 2}], "controls": [{"name": "u", "min": 0, "max": 4}],
+TANK: Json = {"states": [{"name": "c", "initial": 1, "min": 0, "max": 2}],
+              "controls": [{"name": "u", "min": 0, "max": 4}],
               "parameters": {"k": {"min": 1.5, "max": 3, "guess": 2}}, "dynamics": {"c": "u - k*c"},
               "running_cost": "c^2 + u^2", "horizon": 2}
 SHIP: Json = {"states": [{"name": "psi", "initial": 2.5, "wraps": math.tau}, {"name": "r", "initial": 0}],
@@ -49,7 +51,7 @@ def test_a_projection_moves_what_is_correlated(daemon: Daemon) -> None:
 
 @KINDS
 @pytest.mark.parametrize("level, steps", [(2.04, 40), (3, 3)])
-def test_a_plant_that_really_is_beyond_a_bound_is_not_hidden(daemon: Daemon, kind: str, level: float, steps: int) -> None:
+def test_a_bound_that_really_is_broken_is_not_hidden(daemon: Daemon, kind: str, level: float, steps: int) -> None:
     slow = TANK | {"states": [{"name": "c", "initial": 2, "max": 2}], "dynamics": {"c": "0.01*(u - 2)"}}
     step = create(daemon, slow, kind=kind, measurement_noise={"c": 0.01}, process_noise={"c": 0.03})
     reply = [daemon.post(step, {"measurements": {"c": level}}) for _ in range(steps)][-1]
@@ -107,9 +109,25 @@ def test_the_moving_horizon_follows_dead_times_and_series(daemon: Daemon) -> Non
     steps, draw = [create(daemon, system, kind=kind) for kind in ("kalman", "moving_horizon")], random.Random(2)
     wind = {"time": [0, 0.77, 1.21, 9], "values": [0, 1, -1, 2], "hold": "linear"}
     for k in range(25):
-        request = {"time": 0.17 * k + 1.5 * (k > 20), "measurements": {"x": 1 + draw.gauss(0, 0.02)}, "inputs": {"w": wind}}
+        request = {"time": 0.17 * k + 1.5 * (k > 20), "measurements": {"x": 1 + draw.gauss(0, 0.02)},
+                   "inputs": {"w": wind}}
         plain, windowed = (daemon.post(step, request)["estimate"] for step in steps)
         assert windowed == approx(plain, abs=1e-5)
+
+
+def test_the_window_outlives_a_restart(tmp_path: Path) -> None:
+    daemon = Daemon(tmp_path).start()
+    try:
+        steps = [create(daemon, REACTOR, 10, kind="moving_horizon", initial_uncertainty={"A": 6, "B": 6},
+                        measurement_noise={"P": 0.1}, process_noise={"A": 0.003, "B": 0.003}) for _ in range(2)]
+        requests = [{"time": 0.1 * k, "measurements": {"P": 2.5 + 1.5 / (1 + 0.096 * k)}} for k in range(8)]
+        expected = [daemon.post(steps[0], request)["estimate"] for request in requests][-1]
+        for request in requests[:-1]:
+            daemon.post(steps[1], request)
+        daemon.stop()
+        assert daemon.start().post(steps[1], requests[-1])["estimate"] == approx(expected, abs=1e-9)
+    finally:
+        daemon.stop()
 
 
 @KINDS

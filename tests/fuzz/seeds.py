@@ -26,6 +26,10 @@ LONGEST_SYSTEM = 1200  # bytes; longer ones are slow to plan for
 TIMES = [0, 0.1, 0.5, 1]
 RAMP = {"time": [0.25, 0.75], "values": [1, 2], "hold": "linear"}
 UNEVEN_CONTROLLER = {"system": TRACKER, "times": TIMES, "parameters": {"goal": RAMP}, "bounds": {"u": {"max": [2, 3]}}}
+WINDOWED_CONTROLLER = {
+    "system": TRACKER | {"states": [{"name": "x", "initial": 0, "min": -1, "wraps": 6}],
+                         "outputs": {"twice": {"expression": "2*x", "wraps": 12}}}, "steps": 4,
+    "estimator": {"kind": "moving_horizon", "window": 2, "disturbances": ["u"], "initial_uncertainty": {"u": 2}}}
 STEPS = [{"measurements": {"twice": 0}, "prediction": True, "inputs": {"wind": [0, 1]}},
          {"state": {"x": 0}, "bounds": {"x": {"min": -1}}, "final": {"x": 1}, "parameters": {"goal": 2}},
          {"measurements": {"x": 0.1}, "applied": {"u": 1}, "time": 0.35},
@@ -102,7 +106,7 @@ def requests():
     yield from variations("/v1/jobs", SWITCHED)
     yield from variations("/v1/jobs", plans[:1] + JOBS + GRIDS + STIFF + STEPPED + DELAYS + PHASED + DESIGNS
                           + plans[1:])
-    controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER])
+    controllers = variations("/v1/controllers", [CONTROLLER, UNEVEN_CONTROLLER, WINDOWED_CONTROLLER])
     yield from ({"controller": body, "steps": STEPS} for body in controllers)
 
 
