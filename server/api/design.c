@@ -34,7 +34,6 @@ bool read_parameter(Reading in, void *value) {
     if (guess < min || guess > max)
         return error_invalid(in.error, "guess", "the guess for '%.64s' (%g) is outside its bounds, %g to %g",
                              parameter->name, guess, min, max);
-    parameter->guess[0] = given_or(guess, usual_guess(min, max));
     return true;
 }
 
@@ -53,10 +52,12 @@ void take_parameters(Arena *arena, const ParameterDocument *parameters, SystemSp
     spec->design = NEW(arena, Variable, designed);
     spec->design_settings = NEW(arena, int, designed);
     for (int i = 0; i < spec->parameter_count; i++) {
-        spec->parameters[i] = (NamedValue){parameters[i].name, parameters[i].value.guess[0]};
-        if (!parameters[i].value.name)
+        const Variable *own = &parameters[i].value;
+        spec->parameters[i] =
+            (NamedValue){parameters[i].name, given_or(own->guess[0], usual_guess(own->min, own->max))};
+        if (!own->name)
             continue;
-        spec->design[spec->design_count] = parameters[i].value;
+        spec->design[spec->design_count] = *own;
         spec->design_settings[spec->design_count++] = i;
     }
 }

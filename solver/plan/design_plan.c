@@ -85,3 +85,41 @@ void design_read_plan(Arena *arena, const PlanRequest *original, const PlanReque
     narrow_derivatives(arena, scenario, solved->scenario.system->spec.state_count - system->spec.state_count,
                        plan);
 }
+
+/* The guesses of the parameters of unknown size, times a factor. NULL if there are none. */
+static double *resize_guesses(Arena *arena, const PlanRequest *request, double factor) {
+    const System *system = request->scenario.system;
+    double *guesses = NEW(arena, double, system->spec.design_count);
+    bool any = false;
+    for (int i = 0; i < system->spec.design_count; i++) {
+        const Variable *parameter = &system->spec.design[i];
+        guesses[i] = given_at(request->guess.parameters, i, NAN);
+        if (!is_chosen(&request->scenario, i) || !isnan(given_or(guesses[i], parameter->guess[0])) ||
+            parameter->max - parameter->min < NO_REAL_BOUND)
+            continue;
+        guesses[i] = factor * *request->scenario.settings[system_design_setting(system, i)].values;
+        any = true;
+    }
+    return any ? guesses : NULL;
+}
+
+bool design_try_sizes(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
+                      Plan *plan) {
+    /* A search from one guess reaches sizes about 1e4 times above it, and far smaller ones. */
+    static const double FACTORS[] = {1e5, 1e10};
+    if (!solve(arena, request, monitor, plan))
+        return false;
+    for (int i = 0; i < COUNT_OF(FACTORS) && !plan_status_is_solved(plan->status); i++) {
+        PlanRequest resized = *request;
+        resized.guess.parameters = resize_guesses(arena, request, FACTORS[i]);
+        if (request->max_iterations > 0)
+            resized.max_iterations -= plan->iterations;
+        if (!resized.guess.parameters || monitor_stopped(monitor) ||
+            (request->max_iterations > 0 && resized.max_iterations <= 0))
+            break;
+        Arena *spare = arena_create_child(arena);
+        if (!starts_try_another(spare, &resized, solve, monitor, plan))
+            arena_rewind(spare, (ArenaMark){0});
+    }
+    return !monitor_cancelled(monitor);
+}

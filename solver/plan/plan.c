@@ -76,17 +76,24 @@ static StartSolve *solver_for(const PlanRequest *request, bool chooses_grid) {
                                                                 : solve_on_given_grid;
 }
 
-bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
+/* For a valid request. */
+static bool settle_and_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan) {
     PlanRequest settled = *request;
-    if (!plan_validate(arena, request, error) || !plan_settle(request, &settled.scenario, error))
-        return false;
+    plan_settle(request, &settled.scenario, &(Error){0});
     const bool chooses = plan_chooses_grid(request);
     if (chooses && !settled.scenario.timeline)
         take_grid_of_guess(&settled);
     const PlanRequest rewritten = design_request(arena, &settled);
     if (!switched_solve(arena, &rewritten, solve_on_given_grid, solver_for(&settled, chooses), monitor, plan))
-        return monitor_explain(monitor, error);
+        return false;
     design_read_plan(arena, &settled, &rewritten, plan);
     warn_of_free_starts(arena, &settled.scenario, plan);
     return true;
+}
+
+bool plan_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan, Error *error) {
+    if (!plan_validate(arena, request, error) || !plan_settle(request, &(Scenario){0}, error))
+        return false;
+    return design_try_sizes(arena, request, settle_and_solve, monitor, plan) ||
+           monitor_explain(monitor, error);
 }

@@ -30,6 +30,19 @@ bool plan_beats(const Plan *plan, const Plan *best) {
     return plan_status_is_solved(plan->status) && !plan_status_is_solved(best->status);
 }
 
+bool starts_try_another(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
+                        Plan *plan) {
+    StartAttempt attempt = {arena, *request, solve, .monitor = monitor};
+    if (!footprint_attempt(arena, run_start, &attempt) || attempt.cancelled)
+        return false;
+    attempt.plan.iterations = plan->iterations += attempt.plan.iterations;
+    attempt.plan.solve_ms = plan->solve_ms += attempt.plan.solve_ms;
+    const bool better = plan_beats(&attempt.plan, plan);
+    if (better)
+        *plan = attempt.plan;
+    return better;
+}
+
 bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
                   Plan *plan) {
     if (request->starts <= 1)

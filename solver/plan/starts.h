@@ -11,5 +11,10 @@ typedef bool StartSolve(Arena *arena, const PlanRequest *request, const Monitor 
 /* Whether a later plan for the same request should take the place of the best so far. */
 bool plan_beats(const Plan *plan, const Plan *best);
 
+/* Plans a variant of the request behind `plan`, if that fits in memory, and adds its work. Returns whether
+ * it was better, and has taken that plan's place. */
+bool starts_try_another(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
+                        Plan *plan);
+
 bool starts_solve(Arena *arena, const PlanRequest *request, StartSolve *solve, const Monitor *monitor,
                   Plan *plan);

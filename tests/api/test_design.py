@@ -301,3 +301,10 @@ def test_a_mistake_is_refused_at_its_field(daemon: Daemon, changes: Json, fields
 @pytest.mark.parametrize("system, words", [(MOTOR, "design parameter"), (WAVE, "periodic"), (SMOOTH, "move_penalty")])
 def test_an_indirect_method_refuses_them_by_name(daemon: Daemon, system: Json, words: str) -> None:
     daemon.request("POST", "/v1/plan", {"system": system, "method": "sweep"}).assert_problem(422, words, "/method")
+
+
+@pytest.mark.parametrize("size", [1e6, 1e9])
+def test_a_parameter_of_any_size_needs_no_guess(daemon: Daemon, size: float) -> None:
+    system = MOTOR | {"parameters": {"gain": {"min": 0}, "price": 0.25 / size}, "dynamics": {"x": f"gain/{size}*u"},
+                      "controls": [{"name": "u", "min": -2, "max": 2}]}
+    assert plan(daemon, system)["parameters"]["gain"] == approx(2 * size, rel=1e-4)
