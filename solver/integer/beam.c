@@ -231,9 +231,7 @@ static void run_term(const Beam *beam, int t, int node, int first, int lanes) {
             merit_add_limit(program, i * program->stride + node + 1, 0, beam->outputs[i], costs, violations,
                             lanes);
         } else {
-            merit_add_limit(program, program_value_row(program, term, i) + own,
-                            program->penalty ? program->penalty[term_row(term, i) + own] : 0,
-                            beam->outputs[i], costs, violations, lanes);
+            merit_add_row(beam->shooting, t, i, own, beam->outputs[i], costs, violations, lanes);
         }
 }
 

@@ -3,15 +3,6 @@
 /* Past this many combinations of values, the guide alone picks those that are worth a step. */
 enum { MOST_BRANCHES = 16 };
 
-bool control_is_continuous(const System *system, int control) {
-    const Variable *controls = system->spec.controls;
-    for (int i = 0; i < control; i++)
-        if (control >= controls[i].first_weight &&
-            control < controls[i].first_weight + weight_count(&controls[i]))
-            return false;
-    return controls[control].value_count == 0;
-}
-
 bool control_is_idle(const Shooting *shooting, int control, int step) {
     return timeline_is_junction(shooting->scenario->timeline, step) &&
            shooting_control(shooting, shooting->program->lower, control)[step] ==

@@ -1,19 +1,11 @@
 /* What a search for a sequence has to choose at each stage. */
 #pragma once
 
-#include "transcribe/shooting.h"
+#include "transcribe/continuous.h"
 
 static inline const Variable *control_of(const Shooting *shooting, int index) {
     return &shooting->scenario->system->spec.controls[index];
 }
-
-/* How many further controls the relaxation has given it. */
-static inline int weight_count(const Variable *control) {
-    return control->first_weight ? control->value_count - 2 : 0;
-}
-
-/* Whether a control has no values, and is no weight of one. */
-bool control_is_continuous(const System *system, int control);
 
 /* Whether a step is a junction of phases at which the control is fixed, and means nothing. */
 bool control_is_idle(const Shooting *shooting, int control, int step);

@@ -1,6 +1,7 @@
 #include "integer/merit.h"
 
 #include "integer/choices.h"
+#include "search/check.h"
 
 static void add_excess(Interval range, double weight, const double *values, double *sums, int lanes) {
     VECTORIZE()
@@ -22,6 +23,20 @@ void merit_add_limit(const Program *program, int variable, double penalty, const
         merit_add_violation(range, program->scale[variable], values, violations, lanes);
 }
 
+void merit_add_row(const Shooting *shooting, int t, int row, int k, const double *values, double *costs,
+                   double *violations, int lanes) {
+    const Program *program = shooting->program;
+    const Term *term = &program->terms[t];
+    const int at = program_value_row(program, term, row) + k;
+    const double penalty = program->penalty ? program->penalty[term_row(term, row) + k] : 0,
+                 slack = check_row_slack(shooting, t, at) / 2; /* the rest is for finer substeps */
+    if (slack > 0 && (penalty == 0 || penalty == PENALTY_ELASTIC))
+        merit_add_violation((Interval){program->lower[at] - slack, program->upper[at] + slack},
+                            program->scale[at], values, violations, lanes);
+    else
+        merit_add_limit(program, at, penalty, values, costs, violations, lanes);
+}
+
 double merit_least_dwell(const Shooting *shooting, const Held *held, const double *w, int index) {
     const double *values = shooting_control(shooting, w, index),
                  dwell = control_of(shooting, index)->min_dwell;
@@ -40,7 +55,7 @@ double merit_least_dwell(const Shooting *shooting, const Held *held, const doubl
     return least;
 }
 
-static void add_term(const Nlp *nlp, int t, double *w, Merit *merit) {
+static void add_term(const Shooting *shooting, const Nlp *nlp, int t, double *w, Merit *merit) {
     const Program *program = nlp->program;
     const Term *term = &program->terms[t];
     const SlackGroup excess = nlp->slacks[1];
@@ -49,8 +64,7 @@ static void add_term(const Nlp *nlp, int t, double *w, Merit *merit) {
         for (int i = 0; t != TERM_STEP && i < term->constraints; i++) {
             const int row = term_row(term, i) + k, at = program_value_row(program, term, i) + k;
             const double value = nlp->work[t].values[i][k];
-            merit_add_limit(program, at, program->penalty ? program->penalty[row] : 0, &value, &merit->cost,
-                            &merit->violation, 1);
+            merit_add_row(shooting, t, i, k, &value, &merit->cost, &merit->violation, 1);
             w[at] = clamp(value, program->lower[at], program->upper[at]);
             if (excess.count == 0)
                 continue;
@@ -64,7 +78,7 @@ Merit merit_assess(const Shooting *shooting, const Nlp *nlp, const Held *held, d
     const Program *program = nlp->program;
     Merit merit = {0};
     for (int t = 0; t < TERM_COUNT; t++)
-        add_term(nlp, t, w, &merit);
+        add_term(shooting, nlp, t, w, &merit);
     for (int row = 0; row < program->states + program->controls; row++)
         for (int k = 0, at = row * program->stride; k < program_row_nodes(program, row); k++, at++)
             merit_add_limit(program, at, 0, &w[at], &merit.cost, &merit.violation, 1);

@@ -18,6 +18,10 @@ typedef struct {
 void merit_add_limit(const Program *program, int variable, double penalty, const double *values,
                      double *costs, double *violations, int lanes);
 
+/* The same for constraint `row` of a term, at its `k`th node. */
+void merit_add_row(const Shooting *shooting, int t, int row, int k, const double *values, double *costs,
+                   double *violations, int lanes);
+
 /* The same for a hard limit that is not the program's. */
 void merit_add_violation(Interval range, double scale, const double *values, double *violations, int lanes);
 

@@ -72,15 +72,6 @@ static int choose_width(const Shooting *shooting, RoundingEffort effort, int ste
     return clamp_to_int(EFFORTS[effort].work / each, EFFORTS[effort].narrowest, EFFORTS[effort].widest);
 }
 
-static bool has_continuous_choice(const Shooting *shooting) {
-    bool found = shooting->free_time;
-    for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
-        found |= isnan(shooting->scenario->initial[i]) != 0;
-    for (int i = 0; i < shooting->program->controls; i++)
-        found |= control_is_continuous(shooting->scenario->system, i);
-    return found;
-}
-
 static Rounder create(Arena *arena, const Shooting *shooting) {
     const Program *program = shooting->program;
     Nlp *nlp = nlp_create(arena, program, NULL);

@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "nlp/scaling.h"
 #include "rewrite/delay_lines.h"
+#include "transcribe/continuous.h"
 
 const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approximate",     "inaccurate",
                                                           "infeasible", "iteration_limit", "time_limit",
@@ -173,6 +174,14 @@ static void add_last_states(const Shooting *shooting, const double *w, Margins *
                        *program_row(program, program->scale, i), margins);
 }
 
+double check_row_slack(const Shooting *shooting, int term, int variable) {
+    const Program *program = shooting->program;
+    const bool target = term == TERM_END && program->lower[variable] == program->upper[variable];
+    return target && shooting->scenario->system->spec.control_count > 0 && !has_continuous_choice(shooting)
+               ? CHECK_TOTAL_ERROR * program->scale[variable]
+               : 0;
+}
+
 static void check_constraints(Arena *arena, const Shooting *shooting, int t, const double *w, Check *check) {
     const Program *program = shooting->program;
     const Term *term = &program->terms[t];
@@ -189,8 +198,8 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
                     row->kind == ROW_FINAL
                         ? scaling_span(program_row(program, w, row->index), program->stages + 1)
                         : 0;
-                note(&check->violation, amount, greater(motion, program->scale[at]), t, i,
-                     term->first_node + k);
+                note(&check->violation, amount <= check_row_slack(shooting, t, at) ? 0 : amount,
+                     greater(motion, program->scale[at]), t, i, term->first_node + k);
                 check->summary.violation =
                     is_worse(amount, check->summary.violation) ? amount : check->summary.violation;
             } else if (row->kind != ROW_DATA_RANGE) {

@@ -79,3 +79,8 @@ double check_stiffness(Arena *arena, const Shooting *shooting, const double *w, 
 double check_shortfall(const Check *check);
 /* The hard limit that is exceeded most against its tolerance, or NULL if all hold. */
 const Margin *check_broken_limit(const Check *check);
+
+/* How far a constraint of a term may be missed and count as met, by the variable that holds its value. It is
+ * 0 but for a target at the end that only a sequence of values can aim at. Those reach isolated points, so
+ * they need come only as near as the whole motion is integrated. */
+double check_row_slack(const Shooting *shooting, int term, int variable);

@@ -168,6 +168,14 @@ def test_bounds_rule_values_out_and_soft_limits_are_paid_for(daemon):
     assert plan["controls"]["u"][:6] == [0, 0, 0, 0, 0, 1] and plan["penalty"] > 0.4
 
 
+@pytest.mark.parametrize("state", [{"initial": 0, "final": 0.5}, {"initial": 0.5, "periodic": True}])
+def test_a_target_that_sequences_only_come_close_to(daemon, state):
+    system = {"states": [{"name": "x", **state}], "controls": [{"name": "u", "values": [0, 1]}],
+              "dynamics": {"x": "u - x"}, "running_cost": "u", "horizon": 2}
+    plan = solved(daemon, system)
+    assert plan["states"]["x"][-1] == approx(0.5, abs=1e-4) and plan["cost"] < 1.05 * plan["lower_bound"]
+
+
 def test_a_target_that_no_sequence_meets(daemon):
     system = mass({"values": [-1, 0, 1]}, states=AT_REST, running_cost="u^2")
     assert solved(daemon, system, steps=30)["cost"] == approx(0.8)
