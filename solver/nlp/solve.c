@@ -144,13 +144,27 @@ static bool is_infimum(NlpRuns *runs, const double *guess) {
     return false;
 }
 
+/* The cost's scale is per stage, so its floor allows for one stage's rounding. A terminal cost has all of its
+ * rounding at one node, and a run may stall at its very minimum. The scale that it needs is then the stages'
+ * sum; 0 if that is no lower than `earlier`, at which a run had converged, or the failure is of another kind.
+ */
+static double scale_above_rounding(const NlpRuns *runs, NlpOutcome outcome, double earlier) {
+    const double scale = runs->point->cost_scale * runs->nlp->program->stages;
+    return outcome.status == NLP_STALLED && outcome.violation <= NLP_FEASIBLE && scale < earlier ? scale : 0;
+}
+
 static NlpOutcome run_until_tight(NlpRuns *runs) {
     NlpPoint *point = runs->point;
     const double *guess = COPY(runs->arena, double, point->w, runs->nlp->program->first_value);
-    const double least_cost_scale = NEGLIGIBLE_COST * lesser(point->cost_scale, 1);
+    double least_cost_scale = NEGLIGIBLE_COST * lesser(point->cost_scale, 1), earlier_scale = 0;
     bool receded = false;
     for (int round = 0;; round++) {
         NlpOutcome outcome = run(runs);
+        const double raised = scale_above_rounding(runs, outcome, earlier_scale);
+        if (raised > 0) {
+            point->cost_scale = least_cost_scale = raised;
+            outcome = run_with_new_bounds(runs, BRIEF_ITERATIONS);
+        }
         if (!point->warm || runs->nlp->elasticity.weight > 0)
             return outcome;
         receded |= round > 0 && has_receded(runs, guess);
@@ -165,6 +179,7 @@ static NlpOutcome run_until_tight(NlpRuns *runs) {
         outcome.status = NLP_STALLED;
         if (round == MOST_TIGHTENINGS)
             return outcome;
+        earlier_scale = point->cost_scale;
         lower_cost_scale(runs, cost_scale);
     }
 }

@@ -308,3 +308,11 @@ def test_a_parameter_of_any_size_needs_no_guess(daemon: Daemon, size: float) -> 
     system = MOTOR | {"parameters": {"gain": {"min": 0}, "price": 0.25 / size}, "dynamics": {"x": f"gain/{size}*u"},
                       "controls": [{"name": "u", "min": -2, "max": 2}]}
     assert plan(daemon, system)["parameters"]["gain"] == approx(2 * size, rel=1e-4)
+
+
+@pytest.mark.parametrize("least", [0, 1])
+@pytest.mark.parametrize("parameter", [{"min": 0, "max": 3}, {"guess": 1.5}])
+def test_a_parameter_at_the_minimum_of_a_terminal_cost(daemon: Daemon, parameter: Json, least: int) -> None:
+    system = {"states": [{"name": "x", "initial": 0}], "parameters": {"s": parameter}, "dynamics": {"x": "1"},
+              "terminal_cost": f"{least + 1} + cos(1.7*s)", "horizon": 3}
+    assert plan(daemon, system)["parameters"]["s"] == approx(math.pi / 1.7)
