@@ -26,7 +26,7 @@ static void guess_pieces(const Qp *qp, double *pieces) {
         const double compliance = square(l.scale[i]) * per_cost;
         const bool held = (size * compliance > greater(room, 0)) | (lower == upper);
         const double piece = (l.penalty[i] - size) * compliance <= greater(-room, 0) ? 2 * sign : sign;
-        pieces[i] = held & (l.rigidity[i] > 0) ? piece : 0;
+        pieces[i] = (held & (l.rigidity[i] > 0)) ? piece : 0;
     }
 }
 
@@ -56,8 +56,8 @@ static double move_pieces(const Qp *qp, double *pieces) {
         const double rounding = 4 * DBL_EPSILON * rigidity * fabs(change), penalty = l.penalty[i];
         const double to_rise = level == 0 ? SLIGHT_CHANGE * scale * rigidity : penalty,
                      to_fall = level == 1 ? -slight / scale : penalty;
-        const double rise = (level < 2) & (pull > to_rise) ? 1 : 0,
-                     fall = (level > 0) & (pull + rounding < to_fall) ? 1 : 0;
+        const double rise = ((level < 2) & (pull > to_rise)) ? 1 : 0,
+                     fall = ((level > 0) & (pull + rounding < to_fall)) ? 1 : 0;
         pieces[i] = sign * (level + rise - fall);
         l.multiplier[i] = level == 1 ? sign * pull : force;
         moved += rise + fall;

@@ -48,11 +48,12 @@ static void start_ends(Mehrotra *method, RangeEnds e) {
     for (int i = 0; i < l.count; i++) {
         const double room = e.sign * e.end[i], guess = greater(e.sign * l.multiplier[i], 0),
                      penalty = l.penalty[i];
-        const double used = (l.rigidity[i] > 0) & (room < INFINITY) ? 1 : 0,
+        const double used = ((l.rigidity[i] > 0) & (room < INFINITY)) ? 1 : 0,
                      soft = penalty < INFINITY ? used : 0;
         const double near = root * l.scale[i], slack = greater(room, lesser(mu / guess, near));
-        const double most = penalty - lesser(mu / greater(-room, near), penalty / 2);
-        const double dual = lesser(greater(guess, mu / slack), most), reserve = greater(penalty - dual, 0);
+        const double least_reserve = lesser(mu / greater(-room, near), penalty / 2);
+        const double dual = lesser(greater(guess, mu / slack), penalty - least_reserve),
+                     reserve = greater(penalty - dual, least_reserve);
         const double centred = greater(slack, mu / dual),
                      excess = clamp(-room, mu / reserve, OFF_CENTRE * mu / reserve);
         e.slack[i] = used > 0 ? centred : 1;

@@ -7,7 +7,8 @@
  * and the recursion, which loses as many digits as a row's rigidity has, keeps seven. A control's loses none.
  */
 static const double ROW_RIGIDITY = 1e9, CONTROL_RIGIDITY = 1e10;
-/* The first is for a variable that nothing depends on, and shows in no other. The rest are Ipopt's. */
+/* The first is for a variable that nothing depends on, and shows in no other. The second and third are
+ * Ipopt's. */
 static const double LEAST_DAMPING = 1e-12, FIRST_DAMPING = 1e-4, DAMPING_GROWTH = 8, MOST_DAMPING = 1e10;
 
 static int data_rows(const Program *program) {
@@ -137,7 +138,7 @@ double qp_linearize(Qp *qp, const NlpPoint *point, double cost_scale) {
     if (outdated) {
         qp->cost = nlp_expand(qp->nlp, qp->origin, qp->weights, qp->constraints);
         /* A map that was stopped gives NaN, which it would not give again. */
-        qp->linearized = isfinite(qp->cost);
+        qp->linearized = isfinite(qp->cost) && !monitor_stopped(program->terms[TERM_STEP].map->monitor);
         qp->cost_magnitude = qp->nlp->cost_magnitude;
         qp->factored = false;
     }
@@ -198,11 +199,12 @@ bool qp_factor(Qp *qp) {
         return true;
     Riccati *riccati = condensed_problem(qp->condensed);
     riccati->kept_nodes = qp->factored ? qp->program.stages - last : 0;
-    for (; qp->damping <= MOST_DAMPING; qp->damping = greater(DAMPING_GROWTH * qp->damping, FIRST_DAMPING)) {
+    while (qp->damping <= MOST_DAMPING) {
         fill_curvature(qp);
         if (condensed_factor(qp->condensed, qp->curvature))
             return qp->factored = true;
         riccati->kept_nodes = 0;
+        qp->damping = greater(DAMPING_GROWTH * qp->damping, FIRST_DAMPING);
     }
     return qp->factored = false;
 }
