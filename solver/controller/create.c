@@ -159,6 +159,8 @@ Footprint controller_footprint(const ControllerSpec *spec) {
         PLANS * footprint.most_fixed + estimator_most_bytes(&plan.scenario, &spec->estimator);
     footprint.most_per_length *= PLANS;
     footprint.numbers = 0;
+    if (spec->estimator.window > 0)
+        footprint.advice = "take a shorter window for the estimator, fewer steps, or a smaller system";
     return footprint;
 }
 

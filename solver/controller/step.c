@@ -56,7 +56,8 @@ static void predict(Controller *controller, int steps, ControllerReply *reply) {
             controls[k] = values_snap(&spec->controls[i], controls[k]);
         controls[0] = reply->control[i];
     }
-    readout_run(controller->readout, controller->control_signals, &reply->prediction);
+    readout_run(controller->readout, controller->control_signals,
+                reply->disturbances ? reply->disturbances + spec->state_count : NULL, &reply->prediction);
 }
 
 static void report_estimates(const Controller *controller, const ControllerStep *step,

@@ -61,7 +61,21 @@ static void read_delays(const Readout *readout, const Signal *controls, int firs
                     signal_at(controls[delay->control], max_int(first + k - (int)settings[delay->lag][k], 0));
 }
 
-void readout_run(const Readout *readout, const Signal *controls, const Trajectory *trajectory) {
+static void add_offsets(const Readout *readout, const double *offsets, int lanes) {
+    const System *system = readout->scenario->system;
+    for (int k = 0; k < lanes; k++) {
+        for (int i = 0; i < system->spec.control_count; i++)
+            readout->inputs[system->first_control + i][k] += given_or(offsets[i], 0);
+        for (const Delay *delay = system->delays.items; delay < system->delays.items + system->delays.count;
+             delay++)
+            if (delay->control != NOT_DELAYED)
+                readout->inputs[system->first_setting + delay->value][k] +=
+                    given_or(offsets[delay->control], 0);
+    }
+}
+
+void readout_run(const Readout *readout, const Signal *controls, const double *offsets,
+                 const Trajectory *trajectory) {
     for (int first = 0; readout->map && first < trajectory->nodes; first += TILE) {
         const int count = min_int(TILE, trajectory->nodes - first), lanes = round_up(count, LANE_BLOCK);
         for (int i = 0; i < readout->map->shape.inputs; i++) {
@@ -71,6 +85,8 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
                     signal, first + k, trajectory->time[min_int(first + k, trajectory->nodes - 1)]);
         }
         read_delays(readout, controls, first, count);
+        if (offsets)
+            add_offsets(readout, offsets, lanes);
         kernel_run(readout->map->evaluate, readout->inputs, readout->values, lanes);
         for (int i = 0; i < readout->map->outputs; i++)
             memcpy(trajectory->outputs + (size_t)i * trajectory->nodes + first, readout->values[i],
@@ -80,7 +96,7 @@ void readout_run(const Readout *readout, const Signal *controls, const Trajector
 
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,
                             const Monitor *monitor, Trajectory *trajectory) {
-    readout_run(readout_create(arena, scenario, monitor, trajectory), controls, trajectory);
+    readout_run(readout_create(arena, scenario, monitor, trajectory), controls, NULL, trajectory);
 }
 
 /* As a plan counts them; see transcribe/move_penalty.c. A junction has no held value, and no middle. */

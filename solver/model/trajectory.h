@@ -13,8 +13,10 @@ typedef struct Readout Readout;
  * once the monitor says to stop. */
 Readout *readout_create(Arena *arena, const Scenario *scenario, const Monitor *monitor,
                         Trajectory *trajectory);
-/* Fills in a trajectory's `outputs` from its times and states, with a signal per control. */
-void readout_run(const Readout *readout, const Signal *controls, const Trajectory *trajectory);
+/* Fills in a trajectory's `outputs` from its times and states, with a signal per control. `offsets` is NULL,
+ * or per control what is added to it wherever it acts, or NAN. */
+void readout_run(const Readout *readout, const Signal *controls, const double *offsets,
+                 const Trajectory *trajectory);
 
 /* Both at once. */
 void trajectory_add_outputs(Arena *arena, const Scenario *scenario, const Signal *controls,

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from harness import Daemon
-from samples import Json
+from samples import SLIDER, Json, linear_network
 
 KINDS = pytest.mark.parametrize("kind", ["kalman", "moving_horizon"])
 TANK: Json = {"states": [{"name": "c", "initial": 1, "min": 0, "max": 2}],
@@ -100,6 +100,23 @@ def test_an_offset_to_a_control_leaves_no_steady_error(daemon: Daemon, kind: str
                   system=system | {"dynamics": {"x": f"sinh({acting} + 0.4) - x"}})
     assert result["disturbances"]["u"][-1] == approx(0.4, abs=1e-3)
     assert result["states"]["x"][-1] == approx(0, abs=1e-3)
+
+
+def test_an_output_sees_the_offset_to_a_control(daemon: Daemon) -> None:
+    step = create(daemon, TANK | {"outputs": {"flow": "u"}}, disturbances=["u"], measurement_noise={"flow": 1e-4})
+    reply = daemon.post(step, {"measurements": {"flow": 0.3}, "prediction": True})
+    assert reply["disturbances"]["u"] == approx(0.3, abs=1e-4)
+    assert reply["outputs"]["flow"][:-1] == approx([u + 0.3 for u in reply["controls"]["u"]], abs=1e-4)
+
+
+@KINDS
+def test_a_network_sees_the_offset_to_a_control(daemon: Daemon, kind: str) -> None:
+    controller = {"system": SLIDER, "model": linear_network(1), "steps": 10,
+                  "estimator": {"kind": kind, "disturbances": ["u"]}}
+    step = f"/v1/controllers/{daemon.post('/v1/controllers', controller)['id']}/step"
+    replies = [daemon.post(step, {"time": 0.1 * k, "measurements": {"x": 0.05 * k}, "applied": {"u": 0.2}})
+               for k in range(40)]
+    assert replies[-1]["disturbances"]["u"] == approx(0.3, abs=1e-3)
 
 
 def test_the_moving_horizon_follows_dead_times_and_series(daemon: Daemon) -> None:
