@@ -47,7 +47,7 @@ static bool copy_stored(void *context, Error *error) {
                                        .holders = 1,
                                        .stored = {arena_printf(arena, "%s", stored.id),
                                                   arena_printf(arena, "%s", stored.body),
-                                                  arena_printf(arena, "%s", stored.changes)},
+                                                  .changes = arena_printf(arena, "%s", stored.changes)},
                                        .checkpoint = checkpoint_create(arena, creation->file_id, stored),
                                        .last_key.arena = arena,
                                        .last_fingerprint.arena = arena,

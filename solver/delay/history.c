@@ -34,9 +34,11 @@ void history_keep_since(Arena *arena, History *history, double time) {
 }
 
 double *history_add(History *history, double time) {
-    history->first += history->count - history->first == history->capacity;
     history->times[history->count % history->capacity] = time;
-    return history_values(history, history->count++);
+    history->count++;
+    if (history->count - history->first > history->capacity)
+        history->first++;
+    return history_latest(history);
 }
 
 void history_shift(const History *history, double shift) {
