@@ -16,7 +16,8 @@ FREE_SLIDER = SLIDER | {"horizon": {"min": 0.5, "max": 2}, "running_cost": "1 + 
                         "constraints": [{"constraint": "x <= 0.5", "penalty": 0.1}],
                         "tables": {"line": {"axes": [[0, 1]], "values": [0, 1]}}}
 NETWORK = linear_network(1) | {"linear": [[0, 0]], "prior": {"seed": 1, "gain": 1}}
-CONTROLLER = {"system": TRACKER, "steps": 10, "estimator": {"disturbances": ["wind"]}, "changes": {}, "recent_steps": []}
+CONTROLLER = {"system": TRACKER, "steps": 10, "estimator": {"disturbances": ["wind"]}, "changes": {},
+              "recent_steps": []}
 RUN = {"t": [0, 1, 2, 3], "feed": [1, 0, 1, 0], "level": [1, 1.7, 1.4, 2.1]}
 REGULATOR = {"states": [{"name": "x", "initial": 1}], "controls": [{"name": "u"}], "dynamics": {"x": "u"},
              "outputs": {"twice": "2*x"}, "running_cost": "x^2 + u^2", "horizon": 1}
