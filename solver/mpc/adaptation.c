@@ -40,9 +40,8 @@ const Map *adaptation_finer_step(Arena *arena, const Shooting *shooting) {
 }
 
 double adaptation_error(Arena *arena, const Shooting *shooting, const Map *finer, const double *w,
-                        int steps) {
+                        const double *ranges, int steps) {
     const ArenaMark mark = arena_mark(arena);
-    const Program *program = shooting->program;
     double **table = RESERVE(arena, double *, finer->shape.inputs), worst = 0;
     const Rows own = rows_create(arena, 2 * finer->outputs, LANE_BLOCK), fine = own + finer->outputs;
     for (int piece = 0; piece < shooting->piece_count; piece++) {
@@ -51,8 +50,7 @@ double adaptation_error(Arena *arena, const Shooting *shooting, const Map *finer
         kernel_run(finer->evaluate, table, fine, LANE_BLOCK);
         for (int i = 0; i < shooting->scenario->system->spec.state_count; i++)
             for (int k = 0; k < min_int(steps, LANE_BLOCK); k++) {
-                const double range =
-                    greater(fabs(fine[i][k] - table[i][k]), *program_row(program, program->scale, i));
+                const double range = greater(fabs(fine[i][k] - table[i][k]), ranges[i]);
                 worst = greater(given_or(fabs(own[i][k] - fine[i][k]) / range, INFINITY), worst);
             }
     }
@@ -83,17 +81,26 @@ bool adaptation_refine(Adaptation *adaptation, Ode ode, bool doubtful) {
     if (adaptation_stabilize(adaptation, ode, adaptation->stiffness))
         return true;
     IntegratorChoice finer = adaptation->now;
-    finer.substeps *= 2;
+    finer.substeps = min_int(2 * finer.substeps, MOST_CONTROLLER_SUBSTEPS);
     return adaptation->shortfall > 1 && !doubtful && adaptation->may_refine &&
-           finer.substeps <= MOST_CONTROLLER_SUBSTEPS && adopt(adaptation, finer);
+           finer.substeps > adaptation->now.substeps && adopt(adaptation, finer);
 }
 
 /* Stiff modes cost either method an order or two, so the error is taken to grow as the cube of a substep. */
+static bool would_do(const Adaptation *adaptation, IntegratorChoice choice) {
+    const double coarsening = (double)adaptation->now.substeps / choice.substeps;
+    return is_stable(choice, MARGIN * adaptation->stiffness) &&
+           MARGIN * adaptation->shortfall * pow(coarsening, 3) <= 1;
+}
+
+/* An error that is only rounding says nothing of far fewer substeps, so those are approached by quarters. */
 void adaptation_relax(Adaptation *adaptation) {
-    const double coarsening = (double)adaptation->now.substeps / adaptation->nominal.substeps;
-    const bool calm = is_stable(adaptation->nominal, MARGIN * adaptation->stiffness) &&
-                      MARGIN * adaptation->shortfall * pow(coarsening, 3) <= 1;
-    adaptation->calm_steps = calm ? adaptation->calm_steps + 1 : 0;
+    const IntegratorChoice now = adaptation->now, nominal = adaptation->nominal;
+    if (now.integrator == nominal.integrator && now.substeps == nominal.substeps)
+        return;
+    const IntegratorChoice fewer = {now.integrator, max_int(now.substeps / 4, nominal.substeps)},
+                           choice = would_do(adaptation, nominal) ? nominal : fewer;
+    adaptation->calm_steps = would_do(adaptation, choice) ? adaptation->calm_steps + 1 : 0;
     if (adaptation->calm_steps >= CALM_STEPS)
-        adopt(adaptation, adaptation->nominal);
+        adopt(adaptation, choice);
 }

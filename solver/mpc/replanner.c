@@ -141,7 +141,9 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
     NlpOutcome outcome = solve_from(replanner, &replanner->stored[index], distance, replan);
     const bool solved = nlp_is_solved(outcome.status),
                tried = solved || distance <= NEAR || outcome.iterations > 0;
-    const bool afresh = !(solved && solve_suits_scales(replanner)) && !(tried && is_late(replanner));
+    const bool good =
+        solved && solve_suits_scales(replanner) && solve_kept_prices(replanner, &replanner->stored[index]);
+    const bool afresh = !good && !(tried && is_late(replanner));
     if (afresh)
         outcome = solve_afresh(replanner, distance <= NEAR ? &replanner->stored[index] : NULL, solved,
                                carried, replan);

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "mpc/realtime.h"
+#include "nlp/scaling.h"
 
 /* The tolerances rest on closed loops of random plants, as in tests/solver/mpc/test_safeguard.c. */
 /* Of the plan's cost: a change that is not worth a test, and what a step may lose by its model's errors. Only
@@ -11,8 +12,8 @@
 static const double NEGLIGIBLE = 2e-3, LOSS = 0.03;
 /* Of a state's range: a change that is not worth a test, and the most that its defects may add up to. */
 static const double SHORT = 1e-2, DRIFT = 0.7;
-/* Likewise, the error of one step: on a limit, as a share of the room left to one, and of any integration. */
-static const double ERROR_AT_LIMIT = 1e-3, ROOM_SHARE = 0.2, MOST_ERROR = 1e-2;
+/* The further error that a step may have, of the room left to a limit; and the most for its integration. */
+static const double ROOM_SHARE = 0.2, MOST_ERROR = 1e-2;
 /* Each iteration leaves about the curvature that it missed, over that which it had, of its error. */
 static const double SLOWEST_CONTRACTION = 0.7;
 
@@ -22,6 +23,36 @@ enum { MOST_PATIENCE = 256 }; /* steps; one wasted attempt in so many costs noth
 /* Of a plan whose cost has this magnitude. */
 static double cost_at_stake(const Replanner *replanner, double magnitude) {
     return greater(magnitude, workspace_settled_cost(replanner));
+}
+
+/* How far a state moves in a plan, or did in the trial. Its scale is how far it could, which may be far more.
+ */
+static double range_of(const Replanner *replanner, const double *w, int state) {
+    const Program *program = replanner->shooting->program;
+    const double scale = *program_row(program, program->scale, state), least = replanner->least_scales[state];
+    if (least == 0 || least >= scale)
+        return scale;
+    return clamp(scaling_span(program_row(program, w, state), program->stages + 1), least, scale);
+}
+
+static double largest(const double *row, int count) {
+    double most = 0;
+    VECTORIZE(reduction(max : most))
+    for (int k = 0; k < count; k++)
+        most = greater(fabs(row[k]), most);
+    return most;
+}
+
+/* Whether the latest QP changed no state by much. */
+static bool is_short(const Replanner *replanner) {
+    const Program *program = &replanner->sqp->program;
+    for (int i = 0; i < program->states; i++) {
+        const double change = largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
+        if (change > SHORT * replanner->least_scales[i] &&
+            change > SHORT * range_of(replanner, replanner->point.w, i))
+            return false;
+    }
+    return true;
 }
 
 /* The quadratic term of the latest QP's cost. */
@@ -58,25 +89,21 @@ static double allowed_error(const Replanner *replanner, const double *w) {
 /* How the true program differs from the QP, at the QP's solution. Nothing is finite if the equations are not.
  */
 typedef struct {
-    double cost, magnitude;
+    double magnitude;        /* of the cost */
     double missed_curvature; /* the Lagrangian, less the QP's cost */
-    double defect;           /* the worst of any equation or limit, over its scale */
-    double drift;            /* the worst sum of a state's defects, over its scale or else its change */
+    double defect;           /* the worst of any equation or limit, over its range */
+    double drift;            /* the worst sum of a state's defects, over its range or else its change */
 } ModelError;
 
-static double worst_drift(const Qp *qp, const double *defects) {
-    const Program *program = &qp->program;
-    double worst = 0;
-    for (int at = 0; at < program->states * program->stride; at += program->stride) {
-        double sum = 0, range = program->scale[at];
-        VECTORIZE(reduction(+ : sum) reduction(max : range))
-        for (int k = at; k < at + program->stages; k++) {
-            sum += fabs(defects[k]);
-            range = greater(fabs(qp->step[k]), range);
-        }
-        worst = greater(sum / range, worst);
+static void add_state_defects(const Replanner *replanner, const double *defects, ModelError *error) {
+    const Program *program = &replanner->sqp->program;
+    for (int i = 0; i < program->states; i++) {
+        const double *row = program_row(program, defects, i),
+                     range = range_of(replanner, replanner->point.w, i),
+                     change = largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
+        error->defect = greater(largest(row, program->stages) / range, error->defect);
+        error->drift = greater(cblas_dasum(program->stages, row, 1) / greater(change, range), error->drift);
     }
-    return worst;
 }
 
 /* One pass over the plan, without derivatives. */
@@ -88,10 +115,12 @@ static ModelError measure_error(const Replanner *replanner, double modelled_cost
     const double cost = nlp_evaluate(qp->nlp, replanner->point.w, defects);
     const double lagrangian = cost + cblas_ddot(count, replanner->point.multipliers, 1, defects, 1);
     if (!isfinite(lagrangian))
-        return (ModelError){NAN, NAN, NAN, NAN, NAN};
-    return (ModelError){cost, qp->nlp->cost_magnitude, lagrangian - modelled_cost,
-                        qp->nlp->kernels->norms(defects, qp->nlp->inverse_constraint_scale, count).max,
-                        worst_drift(qp, defects)};
+        return (ModelError){NAN, NAN, NAN, NAN};
+    ModelError error = {qp->nlp->cost_magnitude, lagrangian - modelled_cost,
+                        .defect =
+                            qp->nlp->kernels->norms(defects, qp->nlp->inverse_constraint_scale, count).max};
+    add_state_defects(replanner, defects, &error);
+    return error;
 }
 
 typedef enum { STEP_TRUSTED, STEP_UNFINISHED, STEP_DIVERGING } Judgement;
@@ -116,7 +145,7 @@ static Judgement take_step(Replanner *replanner, NlpOutcome *outcome, Replan *re
         return STEP_DIVERGING;
     *outcome = step.outcome;
     const double curvature = modelled_curvature(replanner->sqp);
-    if (step.length <= SHORT &&
+    if (is_short(replanner) &&
         curvature <= NEGLIGIBLE * cost_at_stake(replanner, replanner->sqp->cost_magnitude))
         return STEP_TRUSTED;
     replanner->safeguard.changed = true;
@@ -168,7 +197,11 @@ bool safeguard_is_due(Replanner *replanner) {
 double safeguard_shortfall(const Replanner *replanner, const double *w) {
     if (!replanner->finer_step)
         return 0;
+    const int n = replanner->shooting->scenario->system->spec.state_count;
+    double *ranges = RESERVE(replanner->arena, double, n);
+    for (int i = 0; i < n; i++)
+        ranges[i] = range_of(replanner, w, i);
     const double error = adaptation_error(replanner->arena, replanner->shooting, replanner->finer_step, w,
-                                          receding_steps(replanner->receding));
+                                          ranges, receding_steps(replanner->receding));
     return error / lesser(allowed_error(replanner, w), MOST_ERROR);
 }

@@ -5,6 +5,8 @@
 
 #include "mpc/workspace.h"
 
+static const double ERROR_AT_LIMIT = 1e-3; /* of a scale: what a step may be out by, where a limit binds */
+
 /* From a stored plan, by a few QPs at most. NLP_STALLED if it takes exact curvature and a line search. */
 NlpOutcome safeguard_iterate(Replanner *replanner, const StoredPlan *plan, Replan *replan);
 

@@ -11,6 +11,7 @@
 /* A plan whose motion has grown or shrunk this much is scaled afresh. It trades cold solves against digits.
  */
 static const double RESCALE = 100;
+static const double STRAYED = 10;   /* scales grow only by some hundred at a time */
 static const double AT_REST = 1e-5; /* of a scale: less motion than this may be a solver's error */
 /* Several times what a good start takes; past them, starting afresh is quicker. */
 enum { WARM_ITERATIONS = 60 };
@@ -106,6 +107,15 @@ static double relative_motion(const Replanner *replanner) {
         if (replanner->least_scales[i] > 0)
             most = greater(greater(span_of(replanner, i) / replanner->least_scales[i], 1), most);
     return most;
+}
+
+bool solve_kept_prices(const Replanner *replanner, const StoredPlan *plan) {
+    const Program *program = replanner->shooting->program;
+    int grown = 0;
+    VECTORIZE(reduction(+ : grown))
+    for (int i = program->first_value; i < program->variable_count; i++)
+        grown += program->scale[i] > STRAYED * plan->scales[i];
+    return grown == 0;
 }
 
 bool solve_knows_motion(const Replanner *replanner) {

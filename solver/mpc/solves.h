@@ -17,6 +17,9 @@ NlpOutcome solve_improve(Replanner *replanner, NlpOutcome outcome, Replan *repla
 /* From the point that was recalled, with the kinks rounded off at once. */
 NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan);
 
+/* Whether the limits still have about the scales of a stored plan. A solve that strays raises them, and so
+ * lowers the price of giving way. */
+bool solve_kept_prices(const Replanner *replanner, const StoredPlan *plan);
 /* False while every plan has been at rest. */
 bool solve_knows_motion(const Replanner *replanner);
 /* Whether the plan still moves about as far as the one for which the program was scaled. */

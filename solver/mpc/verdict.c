@@ -19,6 +19,8 @@ static bool is_of_kind(const ConstraintRow *row, LimitKind kind) {
 static bool has_given_way(const Replanner *replanner, const double *w, double fraction, LimitKind kind) {
     const Nlp *nlp = replanner->nlp;
     const SlackGroup excess = nlp->slacks[1];
+    /* The last real-time step was allowed to lead this far past a limit. */
+    const double at_start = replanner->options.realtime ? ERROR_AT_LIMIT / fraction : 1;
     for (int t = TERM_PATH; t < TERM_COUNT && excess.count > 0; t++) {
         const Term *term = &nlp->program->terms[t];
         for (int i = 0; i < term->constraints; i++) {
@@ -27,7 +29,7 @@ static bool has_given_way(const Replanner *replanner, const double *w, double fr
             const double allowed = fraction * nlp->program->scale[program_value_row(nlp->program, term, i)];
             const ConstraintRow *row = &replanner->shooting->constraints.rows[t].items[i];
             for (int k = 0; k < term->nodes && is_of_kind(row, kind); k++)
-                if (fabs(over[k] - under[k]) > allowed)
+                if (fabs(over[k] - under[k]) > (t == TERM_PATH && k == 0 ? at_start : 1) * allowed)
                     return true;
         }
     }

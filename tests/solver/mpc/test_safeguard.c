@@ -70,9 +70,71 @@ static void real_time_steps_cost_little_more_and_keep_limits(void **state) {
     }
 }
 
+/* It is stable with one substep at either flow, but at the second far too slow to settle. */
+static const char TANK[] = "state T initial=20 max=60; control p min=0 max=4000; input flow=1; "
+                           "rate T: p - flow*(T - 20); running: (T - 55)^2 + 1e-6*p^2; horizon 2";
+
+typedef struct {
+    double hottest, last;
+    int inaccurate, most_substeps;
+} TankRun;
+
+static TankRun run_tank(Arena *arena, ControllerMode mode, int substeps, Controller **controller) {
+    ControllerSpec spec = {
+        .mode = mode, .integrator = INTEGRATOR_RK4, .substeps = substeps, .deadline_ms = 1e5};
+    assert_true(scenario_init(arena, support_system(arena, TANK), NULL, &spec.scenario, &(Error){0}));
+    spec.scenario.steps = 20;
+    *controller = controller_create(arena, &spec, NULL, &(Error){0});
+    TankRun result = {.last = 20};
+    for (int k = 0; k < 70; k++) {
+        const double flow = k < 20 || k >= 30 ? 1 : 26, state = k == 23 ? 45 : result.last;
+        const ControllerStep step = {0.1 * k, &state, .changes.settings = &(Signal){&flow, .count = 1}};
+        ControllerReply reply;
+        assert_true(controller_step(*controller, &step, &reply, &(Error){0}));
+        const double steady = 20 + *reply.control / flow;
+        result.last = steady + (state - steady) * exp(-0.1 * flow);
+        result.hottest = fmax(result.hottest, result.last);
+        result.most_substeps = max_int(result.most_substeps, controller_integration(*controller).substeps);
+        result.inaccurate += reply.status == PLAN_INACCURATE;
+        if (reply.status == PLAN_INACCURATE)
+            assert_contains(reply.reason, "more substeps");
+    }
+    return result;
+}
+
+static void substeps_follow_a_plant_that_quickens_or_the_status_says_why_not(void **state) {
+    for (ControllerMode mode = 0; mode < MODE_COUNT; mode++) {
+        Controller *controller;
+        const TankRun free = run_tank(*state, mode, 0, &controller);
+        assert_true(free.hottest < 60.1 && free.inaccurate == 0);
+        assert_close(free.last, 55, 1e-3);
+        assert_true(controller_integration(controller).substeps < free.most_substeps);
+        assert_true(run_tank(*state, mode, 1, &controller).inaccurate > 0);
+    }
+}
+
+/* The Gauss-Newton model leaves out most of the last control's curvature. */
+static void an_iteration_that_diverges_is_given_up(void **state) {
+    const char *drag = "state v initial=0; control u min=-100 max=100; rate v: u - v*abs(v); "
+                       "running: (v - 3)^2 + 0.001*u^2; horizon 4";
+    assert_close(run(*state, drag, MODE_REALTIME, NULL).cost / run(*state, drag, MODE_CONVERGED, NULL).cost,
+                 1, 0.01);
+}
+
+/* This one is pushed past its limit, and a solve strays on its way back. */
+static void a_limit_keeps_its_price_after_a_hard_solve(void **state) {
+    const char *system = random_plant(*state, &(Random){9});
+    const double noise[] = {0.4, 1.2};
+    assert_close(run(*state, system, MODE_CONVERGED, noise).violation,
+                 run(*state, system, MODE_REALTIME, noise).violation, 0.01);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(real_time_steps_cost_little_more_and_keep_limits),
+        ARENA_TEST(substeps_follow_a_plant_that_quickens_or_the_status_says_why_not),
+        ARENA_TEST(an_iteration_that_diverges_is_given_up),
+        ARENA_TEST(a_limit_keeps_its_price_after_a_hard_solve),
     };
     return RUN_TESTS(tests);
 }
