@@ -7,6 +7,7 @@
 #include "base/runtime.h"
 #include "bounds.h"
 #include "catalog/catalog.h"
+#include "control/lasting_folder.h"
 #include "control/persistence.h"
 #include "http/server.h"
 #include "http/unix_socket.h"
@@ -61,6 +62,7 @@ static bool open_store(Daemon *daemon, Error *error) {
     const Options *options = &service->options;
     if (!store_open(&service->store, options->db, error))
         return false;
+    lasting_folder_enter(database_file_id(service->store.database), options->db);
     daemon->arena = arena_create(options_budget(options));
     service->queue = queue_create(service->store.database);
     service->registry =
@@ -120,6 +122,8 @@ static void stop(Daemon *daemon) {
     periodic_task_stop(&daemon->retention.task);
     persistence_stop(&daemon->persistence);
     registry_free(service->registry);
+    if (service->store.database)
+        lasting_folder_leave(database_file_id(service->store.database));
     queue_free(service->queue);
     store_close(&service->store);
     tls_free(&daemon->tls);

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "control/lasting_folder.h"
 #include "runtime/log.h"
 
 typedef struct {
@@ -82,15 +83,9 @@ static bool map(LastingArray *array, int flags, size_t least) {
     return file != MAP_FAILED;
 }
 
-/* systemd empties /dev/shm of what a service leaves there, but gives it a folder of its own. */
-static const char *folder(void) {
-    const char *own = getenv("RUNTIME_DIRECTORY");
-    return own && *own ? own : "/dev/shm";
-}
-
 LastingArray *lasting_open(Arena *arena, const char *name) {
     LastingArray *array = NEW(arena, LastingArray, 1);
-    *array = (LastingArray){arena, .path = arena_printf(arena, "%s/costate-%s", folder(), name)};
+    *array = (LastingArray){arena, .path = arena_printf(arena, "%s/costate-%s", lasting_folder(), name)};
     arena_defer(arena, unmap, array);
     if (map(array, 0, 0)) {
         const Extent last = committed(array);

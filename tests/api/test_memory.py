@@ -72,7 +72,19 @@ def test_a_restart_changes_nothing(daemon: Daemon, own: Daemon, tmp_path: Path, 
             assert reply[name] == approx(expected[name], abs=1e-4), k
     assert own.get(broken.path)["changes"] == daemon.get(steady.path)["changes"]
     own.call("DELETE", broken.path)
-    wait_until(lambda: not list(tmp_path.glob("costate-*")))
+    wait_until(lambda: not list(tmp_path.glob("costate-*controller*")))
+
+
+def test_what_a_crash_left_goes_once_its_database_has(own: Daemon, tmp_path: Path) -> None:
+    Loop(own.start(RUNTIME_DIRECTORY=str(tmp_path)), LAG).step(0)
+    own.kill()
+    left, crashed = set(tmp_path.glob("costate-*")), own.database
+    own.database = tmp_path / "other.db"
+    own.start(RUNTIME_DIRECTORY=str(tmp_path)).stop()
+    assert left and set(tmp_path.glob("costate-*")) == left
+    crashed.unlink()
+    own.start(RUNTIME_DIRECTORY=str(tmp_path)).stop()
+    assert not list(tmp_path.glob("costate-*"))
 
 
 def test_a_folder_that_cannot_be_written_leaves_the_database(own: Daemon, tmp_path: Path) -> None:

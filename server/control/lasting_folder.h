@@ -1,0 +1,10 @@
+/* The folder in memory whose files outlive the process. A database's are named costate-ID-*, by its file's
+ * id, and a link named costate-ID.db leads to it, so that what a crash left can go once the database has. */
+#pragma once
+
+const char *lasting_folder(void);
+
+/* Makes the link, and deletes this user's files whose link leads nowhere. */
+void lasting_folder_enter(const char *file_id, const char *database_path);
+/* Deletes the link, unless files remain. */
+void lasting_folder_leave(const char *file_id);
