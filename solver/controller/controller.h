@@ -1,9 +1,9 @@
 /* Model predictive control: given the plant's state or measurements of it, the control to apply now.
  *
  * A controller lives in the arena that it was created in, and allocates nothing afterwards, except to store a
- * forecast longer than any before, when its program needs other rows or more pieces (as when a state gains a
- * bound, a limit first binds between nodes, or an event comes within its horizon), when the plant turns stiff
- * or calms down again, and for a search that has to round off kinks. It serves one thread at a time. */
+ * forecast longer than any before, when its program needs far more rows or pieces than it set room aside for
+ * (as when limits bind between many nodes, or events come within its horizon), when its substeps change, and
+ * for a search that has to round off kinks. It serves one thread at a time. */
 #pragma once
 
 #include "controller/packing.h"
