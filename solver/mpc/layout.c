@@ -2,15 +2,15 @@
 
 #include "base/numbers.h"
 
-Layout layout_copy(Arena *arena, const Layout *layout) {
-    Layout copy = *layout;
+RowLayout layout_copy(Arena *arena, const RowLayout *layout) {
+    RowLayout copy = *layout;
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         copy.constraints.rows[t].items =
             COPY(arena, ConstraintRow, layout->constraints.rows[t].items, layout->constraints.rows[t].count);
     return copy;
 }
 
-StoredPlan layout_copy_plan(Arena *arena, const Layout *layout, const StoredPlan *plan) {
+StoredPlan layout_copy_plan(Arena *arena, const RowLayout *layout, const StoredPlan *plan) {
     StoredPlan copy = *plan;
     copy.point = nlp_point_create(arena, &layout->program, NULL);
     nlp_point_copy(&plan->point, &copy.point);
@@ -32,7 +32,7 @@ static RowPlace place_of(const Program *program, int t, int row) {
 }
 
 /* The same row or, failing that, the same limit at the nodes; -1 if there is neither. */
-static int find_row(const Layout *layout, int t, const ConstraintRow *wanted) {
+static int find_row(const RowLayout *layout, int t, const ConstraintRow *wanted) {
     int found = -1;
     for (int i = 0; i < layout->constraints.rows[t].count; i++) {
         const ConstraintRow *row = &layout->constraints.rows[t].items[i];
@@ -50,7 +50,7 @@ static void copy_variables(const NlpPoint *from, int source, NlpPoint *to, int f
 }
 
 /* Giving way has a price, which at a solution is the dual of not doing so. */
-static void start_slack(StoredPlan *plan, const Layout *layout, const ConstraintRow *row, RowPlace place,
+static void start_slack(StoredPlan *plan, const RowLayout *layout, const ConstraintRow *row, RowPlace place,
                         size_t nodes) {
     const double price =
         row->penalty < PENALTY_ELASTIC
@@ -60,7 +60,7 @@ static void start_slack(StoredPlan *plan, const Layout *layout, const Constraint
     row_fill(plan->point.lower_dual + place.shortfall, (int)nodes, price);
 }
 
-static void carry_row(const Layout *before, const StoredPlan *from, const Layout *after, StoredPlan *to,
+static void carry_row(const RowLayout *before, const StoredPlan *from, const RowLayout *after, StoredPlan *to,
                       int t, int index) {
     const ConstraintRow *row = &after->constraints.rows[t].items[index];
     const Term *term = &after->program.terms[t];
@@ -86,7 +86,8 @@ static void carry_row(const Layout *before, const StoredPlan *from, const Layout
     }
 }
 
-void layout_carry_plan(const Layout *before, const StoredPlan *from, const Layout *after, StoredPlan *to) {
+void layout_carry_plan(const RowLayout *before, const StoredPlan *from, const RowLayout *after,
+                       StoredPlan *to) {
     const Program *program = &after->program;
     to->state = from->state;
     to->time = from->time;

@@ -7,12 +7,13 @@
 typedef struct {
     Program program; /* only its shape */
     Constraints constraints;
-} Layout;
+} RowLayout;
 
 /* These outlast the memory of their originals. */
-Layout layout_copy(Arena *arena, const Layout *layout);
-StoredPlan layout_copy_plan(Arena *arena, const Layout *layout, const StoredPlan *plan);
+RowLayout layout_copy(Arena *arena, const RowLayout *layout);
+StoredPlan layout_copy_plan(Arena *arena, const RowLayout *layout, const StoredPlan *plan);
 
 /* Both layouts have the same states and controls, and `to` is as it was created. A row that is new starts
  * with its state's values and scale, and does not bind. */
-void layout_carry_plan(const Layout *before, const StoredPlan *from, const Layout *after, StoredPlan *to);
+void layout_carry_plan(const RowLayout *before, const StoredPlan *from, const RowLayout *after,
+                       StoredPlan *to);

@@ -54,12 +54,8 @@ void realtime_prepare(Replanner *replanner, double period) {
     replanner->elastic_scale = elastic_scale;
 }
 
-RealtimeStep realtime_solve(Replanner *replanner) {
-    Qp *qp = replanner->sqp;
-    const NlpOutcome outcome = qp_solve(qp, replanner->options.solver.monitor, &replanner->point);
-    const int states = qp->program.terms[TERM_PATH].offset;
-    return (RealtimeStep){outcome,
-                          qp->nlp->kernels->norms(qp->step, qp->nlp->inverse_constraint_scale, states).max};
+NlpOutcome realtime_solve(Replanner *replanner) {
+    return qp_solve(replanner->sqp, replanner->options.solver.monitor, &replanner->point);
 }
 
 bool realtime_may_be_stuck(const Replanner *replanner) {

@@ -4,11 +4,6 @@
 
 #include "mpc/workspace.h"
 
-typedef struct {
-    NlpOutcome outcome; /* NLP_CONVERGED if the QP was solved. The cost is its model's */
-    double length;      /* the largest change of a state, over its scale */
-} RealtimeStep;
-
 /* Between steps: shifts, linearises and factors for a step that starts so much later than the last, with
  * nothing changed but the state. This only saves that step time; its result is the same. */
 void realtime_prepare(Replanner *replanner, double period);
@@ -19,7 +14,7 @@ void realtime_start(Replanner *replanner, const StoredPlan *plan);
 void realtime_linearize(Replanner *replanner);
 
 /* Solves the latest linearisation's QP from the step's state. The point becomes the solution. */
-RealtimeStep realtime_solve(Replanner *replanner);
+NlpOutcome realtime_solve(Replanner *replanner);
 
 /* Whether the solution may be stuck on a tie or a flat point, so that it is worth testing by finite moves. */
 bool realtime_may_be_stuck(const Replanner *replanner);

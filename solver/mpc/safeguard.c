@@ -139,17 +139,17 @@ static Judgement judge(const Replanner *replanner, ModelError error, double curv
 
 /* Solves one QP. The outcome is that of the true program, as far as it had to be looked at. */
 static Judgement take_step(Replanner *replanner, NlpOutcome *outcome, Replan *replan) {
-    const RealtimeStep step = realtime_solve(replanner);
-    replan->iterations += step.outcome.iterations;
-    if (step.outcome.status != NLP_CONVERGED)
+    const NlpOutcome step = realtime_solve(replanner);
+    replan->iterations += step.iterations;
+    if (step.status != NLP_CONVERGED)
         return STEP_DIVERGING;
-    *outcome = step.outcome;
+    *outcome = step;
     const double curvature = modelled_curvature(replanner->sqp);
     if (is_short(replanner) &&
         curvature <= NEGLIGIBLE * cost_at_stake(replanner, replanner->sqp->cost_magnitude))
         return STEP_TRUSTED;
     replanner->safeguard.changed = true;
-    const ModelError error = measure_error(replanner, step.outcome.cost);
+    const ModelError error = measure_error(replanner, step.cost);
     outcome->violation = error.defect;
     return judge(replanner, error, curvature);
 }

@@ -69,13 +69,13 @@ static void create_program(Replanner *replanner, Constraints constraints) {
     replanner->point = nlp_point_create(arena, program, NULL);
     for (int i = 0; i < 2; i++)
         replanner->stored[i] = stored_plan_create(arena, program);
-    replanner->layout = (Layout){*program, constraints};
+    replanner->layout = (RowLayout){*program, constraints};
     replanner->solvers = arena_mark(arena);
 }
 
 static void lay_out(Replanner *replanner) {
     replanner->nlp = NULL; /* in case memory runs out */
-    replanner->layout = (Layout){0};
+    replanner->layout = (RowLayout){0};
     arena_rewind(replanner->arena, replanner->laid_out);
     create_program(replanner, receding_constraints(replanner->arena, replanner->receding));
     renew_solvers(replanner);
@@ -83,7 +83,7 @@ static void lay_out(Replanner *replanner) {
 
 static void lay_out_with_plans(Replanner *replanner) {
     Arena *spare = room_empty(replanner->spare);
-    const Layout before = layout_copy(spare, &replanner->layout);
+    const RowLayout before = layout_copy(spare, &replanner->layout);
     const size_t rows = (size_t)before.program.states + before.program.controls;
     const double *first_scales = COPY(spare, double, before.program.first_scales, rows),
                  *pushes = COPY(spare, double, before.program.pushes, rows);

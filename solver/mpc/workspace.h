@@ -63,7 +63,7 @@ typedef struct {
     /* And these also when the program needs other rows. */
     Arena *arena;       /* with room for further rows, and for a solve at the end */
     ArenaMark laid_out; /* its start */
-    Layout layout;
+    RowLayout layout;
     Room spare;        /* for the stored plans meanwhile */
     ArenaMark solvers; /* what follows it depends on the integration */
     Nlp *nlp;
