@@ -95,14 +95,10 @@ static bool conclude(Replanner *replanner, const NlpPoint *solution, NlpOutcome 
     return again;
 }
 
-static bool is_late(const Replanner *replanner) {
-    return monitor_stopped(replanner->options.solver.monitor);
-}
-
 /* From a stored plan that expected a state at this distance from the true one. */
 static NlpOutcome solve_from(Replanner *replanner, const StoredPlan *plan, double distance, Replan *replan) {
     NlpOutcome outcome = {.status = NLP_STALLED};
-    if (replanner->sqp && plan->state == STORED_SOLVED && distance <= WILD)
+    if (replanner->sqp && distance <= WILD)
         outcome = safeguard_iterate(replanner, plan, replan);
     if (outcome.status == NLP_CONVERGED)
         return realtime_may_be_stuck(replanner) ? solve_improve(replanner, outcome, replan) : outcome;
@@ -114,7 +110,8 @@ static NlpOutcome solve_from(Replanner *replanner, const StoredPlan *plan, doubl
     }
     if (outcome.status == NLP_CONVERGED)
         return solve_improve(replanner, outcome, replan);
-    if (!scenario_has_kinks(replanner->shooting->scenario) || (!replanner->on_kink && is_late(replanner)))
+    if (!scenario_has_kinks(replanner->shooting->scenario) ||
+        (!replanner->on_kink && workspace_is_late(replanner)))
         return outcome;
     workspace_recall(replanner, plan, replanner->nlp);
     return solve_on_kink(replanner, replan);
@@ -130,8 +127,9 @@ static NlpOutcome solve_afresh(Replanner *replanner, const StoredPlan *plan, boo
         workspace_recall(replanner, plan, replanner->nlp);
     row_copy(replanner->carried, replanner->point.w, (size_t)replanner->shooting->program->first_value);
     const NlpOutcome outcome = solve_cold(replanner, replanner->carried, replan);
-    return nlp_is_solved(outcome.status) || is_late(replanner) ? outcome
-                                                               : solve_cold(replanner, NULL, replan);
+    return nlp_is_solved(outcome.status) || workspace_is_late(replanner)
+               ? outcome
+               : solve_cold(replanner, NULL, replan);
 }
 
 /* Returns whether to solve again. */
@@ -143,7 +141,7 @@ static bool replan_from(Replanner *replanner, int index, double distance, const 
                tried = solved || distance <= NEAR || outcome.iterations > 0;
     const bool good =
         solved && solve_suits_scales(replanner) && solve_kept_prices(replanner, &replanner->stored[index]);
-    const bool afresh = !good && !(tried && is_late(replanner));
+    const bool afresh = !good && !(tried && workspace_is_late(replanner));
     if (afresh)
         outcome = solve_afresh(replanner, distance <= NEAR ? &replanner->stored[index] : NULL, solved,
                                carried, replan);
@@ -178,7 +176,7 @@ static bool adapt(Replanner *replanner, const Replan *replan, double jump, bool 
     /* A jump of the state may be a wild measurement, which should not slow the steps that follow. */
     *doubtful |= jump < INFINITY && jump > (adaptation->stiffness > 1 ? WILD : NEAR);
     return adaptation_refine(adaptation, replanner->shooting->ode, *doubtful && !replanner->was_inaccurate) &&
-           !is_late(replanner);
+           !workspace_is_late(replanner);
 }
 
 void replanner_solve(Replanner *replanner, Replan *replan) {
@@ -207,7 +205,7 @@ void replanner_solve(Replanner *replanner, Replan *replan) {
         replanner->shifted.plan = NULL;
         /* A plan that passed through a limit between its nodes may not find its way out. The guess may. */
         misled |= check_points_passed_through(&replanner->receding->points);
-        afresh = misled && !restarted && replan->status == PLAN_INFEASIBLE && !is_late(replanner);
+        afresh = misled && !restarted && replan->status == PLAN_INFEASIBLE && !workspace_is_late(replanner);
         restarted |= afresh;
         again |= afresh;
         again |= adapt(replanner, replan, lesser(other, distance), &doubtful);

@@ -17,7 +17,7 @@ static const double ROOM_SHARE = 0.2, MOST_ERROR = 1e-2;
 /* Each iteration leaves about the curvature that it missed, over that which it had, of its error. */
 static const double SLOWEST_CONTRACTION = 0.7;
 
-enum { MOST_QPS = 5 };        /* about the work of a warm solve by Newton's method */
+enum { MOST_QPS = 8 };        /* about the work of a warm solve by Newton's method */
 enum { MOST_PATIENCE = 256 }; /* steps; one wasted attempt in so many costs nothing */
 
 /* Of a plan whose cost has this magnitude. */
@@ -43,16 +43,16 @@ static double largest(const double *row, int count) {
     return most;
 }
 
-/* Whether the latest QP changed no state by much. */
-static bool is_short(const Replanner *replanner) {
+/* The most that the latest QP changed a state, over its range. */
+static double step_length(const Replanner *replanner) {
     const Program *program = &replanner->sqp->program;
+    double length = 0;
     for (int i = 0; i < program->states; i++) {
         const double change = largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
-        if (change > SHORT * replanner->least_scales[i] &&
-            change > SHORT * range_of(replanner, replanner->point.w, i))
-            return false;
+        if (change > length * lesser(replanner->least_scales[i], program->scale[i * program->stride]))
+            length = greater(change / range_of(replanner, replanner->point.w, i), length);
     }
-    return true;
+    return length;
 }
 
 /* The quadratic term of the latest QP's cost. */
@@ -123,35 +123,39 @@ static ModelError measure_error(const Replanner *replanner, double modelled_cost
     return error;
 }
 
-typedef enum { STEP_TRUSTED, STEP_UNFINISHED, STEP_DIVERGING } Judgement;
-
 /* Along a step whose model has the curvature q and misses e, the least cost lies e^2 / (q + e) lower. */
-static Judgement judge(const Replanner *replanner, ModelError error, double curvature) {
+static bool is_accurate(const Replanner *replanner, ModelError error, double curvature) {
     const double stake = cost_at_stake(replanner, error.magnitude), missed = fabs(error.missed_curvature);
-    if (!(error.missed_curvature <= greater(SLOWEST_CONTRACTION * curvature, NEGLIGIBLE * stake)))
-        return STEP_DIVERGING;
-    return square(missed) <= LOSS * stake * (curvature + missed) && error.drift <= DRIFT &&
-                   (error.defect <= ERROR_AT_LIMIT ||
-                    error.defect <= allowed_error(replanner, replanner->point.w))
-               ? STEP_TRUSTED
-               : STEP_UNFINISHED;
+    return error.missed_curvature <= greater(SLOWEST_CONTRACTION * curvature, NEGLIGIBLE * stake) &&
+           square(missed) <= LOSS * stake * (curvature + missed) && error.drift <= DRIFT &&
+           (error.defect <= ERROR_AT_LIMIT || error.defect <= allowed_error(replanner, replanner->point.w));
 }
 
-/* Solves one QP. The outcome is that of the true program, as far as it had to be looked at. */
-static Judgement take_step(Replanner *replanner, NlpOutcome *outcome, Replan *replan) {
-    const NlpOutcome step = realtime_solve(replanner);
-    replan->iterations += step.iterations;
-    if (step.status != NLP_CONVERGED)
-        return STEP_DIVERGING;
-    *outcome = step;
-    const double curvature = modelled_curvature(replanner->sqp);
-    if (is_short(replanner) &&
+typedef struct {
+    enum { CONVERGING, TRUSTED, FAILED } state;
+    NlpOutcome outcome; /* of the latest QP that was solved */
+    double length;      /* of its step, over the states' ranges */
+} GaussNewton;
+
+static void take_step(Replanner *replanner, GaussNewton *iteration, Replan *replan) {
+    const NlpOutcome outcome = realtime_solve(replanner);
+    replan->iterations += outcome.iterations;
+    if (outcome.status != NLP_CONVERGED) {
+        iteration->state = outcome.status == NLP_STOPPED ? CONVERGING : FAILED;
+        return;
+    }
+    const double curvature = modelled_curvature(replanner->sqp), before = iteration->length;
+    *iteration = (GaussNewton){TRUSTED, outcome, step_length(replanner)};
+    if (iteration->length <= SHORT &&
         curvature <= NEGLIGIBLE * cost_at_stake(replanner, replanner->sqp->cost_magnitude))
-        return STEP_TRUSTED;
+        return;
     replanner->safeguard.changed = true;
-    const ModelError error = measure_error(replanner, step.cost);
-    outcome->violation = error.defect;
-    return judge(replanner, error, curvature);
+    const ModelError error = measure_error(replanner, outcome.cost);
+    if (!is_accurate(replanner, error, curvature))
+        iteration->state =
+            iteration->length < before && (isfinite(error.defect) || workspace_is_late(replanner))
+                ? CONVERGING
+                : FAILED;
 }
 
 /* Gauss-Newton is left out for twice as many steps each time that it fails, and forgiven as it succeeds. */
@@ -163,24 +167,29 @@ static void note_attempt(Safeguard *safeguard, bool trusted) {
 
 NlpOutcome safeguard_iterate(Replanner *replanner, const StoredPlan *plan, Replan *replan) {
     Safeguard *safeguard = &replanner->safeguard;
-    NlpOutcome outcome = {.status = NLP_STALLED};
-    if (safeguard->rest > 0) {
-        safeguard->rest--;
-        return outcome;
+    GaussNewton iteration = {CONVERGING, {.status = NLP_STALLED}, INFINITY};
+    const bool own = plan->state == STORED_SOLVED || safeguard->cut_short;
+    safeguard->cut_short = false;
+    if (!own || safeguard->rest > 0) {
+        safeguard->rest = max_int(safeguard->rest - 1, 0);
+        return iteration.outcome;
     }
-    safeguard->changed = false;
+    safeguard->changed = plan->state != STORED_SOLVED;
     realtime_start(replanner, plan);
-    Judgement judgement = take_step(replanner, &outcome, replan);
-    for (int count = 1; judgement == STEP_UNFINISHED && count < MOST_QPS; count++) {
+    take_step(replanner, &iteration, replan);
+    for (int count = 1; iteration.state == CONVERGING && count < MOST_QPS && !workspace_is_late(replanner);
+         count++) {
         realtime_linearize(replanner);
-        judgement = take_step(replanner, &outcome, replan);
+        take_step(replanner, &iteration, replan);
     }
-    if (judgement != STEP_TRUSTED && monitor_stopped(replanner->options.solver.monitor)) {
-        outcome.status = NLP_STOPPED;
-        return outcome;
+    NlpOutcome outcome = iteration.outcome;
+    if (iteration.state != TRUSTED && workspace_is_late(replanner)) {
+        /* A QP's answer, which meets its own equations, is better to follow than a plan for another state. */
+        safeguard->cut_short = true;
+        return (NlpOutcome){NLP_STOPPED, .iterations = iteration.state == FAILED ? 0 : outcome.iterations};
     }
-    note_attempt(safeguard, judgement == STEP_TRUSTED);
-    outcome.status = judgement == STEP_TRUSTED ? NLP_CONVERGED : NLP_STALLED;
+    note_attempt(safeguard, iteration.state == TRUSTED);
+    outcome.status = iteration.state == TRUSTED ? NLP_CONVERGED : NLP_STALLED;
     return outcome;
 }
 

@@ -71,7 +71,7 @@ static bool move_check_points(Replanner *replanner, const NlpPoint *point, const
 
 static void test_integration(Replanner *replanner, const double *w, Replan *replan) {
     const double shortfall = safeguard_shortfall(replanner, w);
-    if (monitor_stopped(replanner->options.solver.monitor) && !isfinite(shortfall)) {
+    if (workspace_is_late(replanner) && !isfinite(shortfall)) {
         conclude(replan, PLAN_TIME_LIMIT,
                  "the plan was found, but the deadline passed before its integration was tested");
         return;
@@ -103,7 +103,7 @@ bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *re
     if (fine)
         replan->shortfall = gave_way ? 0 : check_shortfall(&check);
     const Margin *broken = everywhere ? check_broken_limit(&check) : NULL;
-    const bool late = monitor_stopped(replanner->options.solver.monitor);
+    const bool late = workspace_is_late(replanner);
     if (gave_way && isnan(check.violation.fraction)) /* the deadline cut the check short */
         conclude(replan, PLAN_INFEASIBLE, "a limit had to give way");
     else if (gave_way ||
@@ -123,7 +123,7 @@ bool verdict_of_solution(Replanner *replanner, const NlpPoint *point, Replan *re
 }
 
 void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *replan) {
-    if (monitor_stopped(replanner->options.solver.monitor)) {
+    if (workspace_is_late(replanner)) {
         conclude(
             replan, PLAN_TIME_LIMIT,
             arena_printf(replanner->arena, "the deadline passed after %d iterations", replan->iterations));
@@ -140,7 +140,7 @@ void verdict_of_failure(const Replanner *replanner, NlpOutcome outcome, Replan *
 }
 
 void verdict_of_no_sequence(const Replanner *replanner, Replan *replan) {
-    if (monitor_stopped(replanner->options.solver.monitor))
+    if (workspace_is_late(replanner))
         conclude(replan, PLAN_TIME_LIMIT,
                  "the deadline passed before a sequence of the controls' values was found");
     else

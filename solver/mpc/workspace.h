@@ -18,6 +18,7 @@ typedef struct {
 /* What safeguard.h remembers. */
 typedef struct {
     int rest, patience; /* steps for which Gauss-Newton is left out: from now, and after its next failure */
+    bool cut_short;     /* by the deadline, in the last step */
     bool changed;       /* the latest solution is more than a slight change of the one before */
     int untested;       /* solutions since the integration was tested */
 } Safeguard;
@@ -86,6 +87,10 @@ typedef struct {
 
 static inline RoundingEffort workspace_effort(const Replanner *replanner) {
     return replanner->options.realtime ? EFFORT_REALTIME : EFFORT_CONTROLLER;
+}
+
+static inline bool workspace_is_late(const Replanner *replanner) {
+    return monitor_stopped(replanner->options.solver.monitor);
 }
 
 /* A plant at its set point costs less than this, and the last digits of that steer nothing. */
