@@ -165,10 +165,11 @@ def test_the_editor_keeps_every_field_of_a_file(page: Page, daemon: Daemon) -> N
     system = {
         "name": "complete", "description": "Two\nlines",
         "states": [{"name": "x", "initial": 0, "final": 1, "min": -2, "max": 2, "guess": [0, 1], "penalty": 5,
-                    "final_penalty": 6}, {"name": "w", "initial": "2*k", "periodic": True}],
+                    "final_penalty": 6}, {"name": "w", "initial": "2*k", "periodic": True, "wraps": 360}],
         "controls": [{"name": "u", "min": -1, "max": 1, "guess": 0.1, "max_rate": 3, "move_penalty": 4}],
         "parameters": {"k": 1 / 3, "size": {"min": 1, "max": 3, "guess": 2}, "any": {}},
-        "inputs": {"wind": 0}, "definitions": {"drag": "k*x"}, "outputs": {"y": "2*x"},
+        "inputs": {"wind": 0}, "definitions": {"drag": "k*x"},
+        "outputs": {"y": "2*x", "angle": {"expression": "w", "wraps": 6}},
         "algebraic": [{"name": "z", "min": -5, "max": 5, "guess": 1, "penalty": 2}], "equations": ["z + z^3 == x"],
         "dynamics": {"x": "u - drag + wind", "w": "0"}, "running_cost": "u^2", "terminal_cost": "t",
         "constraints": ["x <= 3", {"constraint": "u <= 2", "penalty": 7}], "terminal_constraints": ["x >= 0"],
