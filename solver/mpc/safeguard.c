@@ -7,9 +7,10 @@
 #include "nlp/scaling.h"
 
 /* The tolerances rest on closed loops of random plants, as in tests/solver/mpc/test_safeguard.c. */
-/* Of the plan's cost: a change that is not worth a test, and what a step may lose by its model's errors. Only
- * its first control acts, so the plant loses far less. */
-static const double NEGLIGIBLE = 2e-3, LOSS = 0.03;
+/* Of the plan's cost: a change that is not worth a test, and what recent steps together may lose by their
+ * models' errors. Each step forgets a tenth of that, so a rare kick may take it all, and steady noise little.
+ */
+static const double NEGLIGIBLE = 2e-3, LOSS = 0.03, LOSS_KEPT = 0.9;
 /* Of a state's range: a change that is not worth a test, and the most that its defects may add up to. */
 static const double SHORT = 1e-2, DRIFT = 0.7;
 /* The further error that a step may have, of the room left to a limit; and the most for its integration. */
@@ -123,12 +124,19 @@ static ModelError measure_error(const Replanner *replanner, double modelled_cost
     return error;
 }
 
-/* Along a step whose model has the curvature q and misses e, the least cost lies e^2 / (q + e) lower. */
-static bool is_accurate(const Replanner *replanner, ModelError error, double curvature) {
+/* Along a step whose model has the curvature q and misses e, the least cost lies e^2 / (q + e) lower. A step
+ * that is accepted is charged for that. */
+static bool accept_step(Replanner *replanner, ModelError error, double curvature) {
     const double stake = cost_at_stake(replanner, error.magnitude), missed = fabs(error.missed_curvature);
-    return error.missed_curvature <= greater(SLOWEST_CONTRACTION * curvature, NEGLIGIBLE * stake) &&
-           square(missed) <= LOSS * stake * (curvature + missed) && error.drift <= DRIFT &&
-           (error.defect <= ERROR_AT_LIMIT || error.defect <= allowed_error(replanner, replanner->point.w));
+    const double loss =
+        replanner->safeguard.loss + (missed > 0 ? square(missed) / (curvature + missed) / stake : 0);
+    const bool accurate =
+        error.missed_curvature <= greater(SLOWEST_CONTRACTION * curvature, NEGLIGIBLE * stake) &&
+        loss <= LOSS && error.drift <= DRIFT &&
+        (error.defect <= ERROR_AT_LIMIT || error.defect <= allowed_error(replanner, replanner->point.w));
+    if (accurate)
+        replanner->safeguard.loss = loss;
+    return accurate;
 }
 
 typedef struct {
@@ -151,7 +159,7 @@ static void take_step(Replanner *replanner, GaussNewton *iteration, Replan *repl
         return;
     replanner->safeguard.changed = true;
     const ModelError error = measure_error(replanner, outcome.cost);
-    if (!is_accurate(replanner, error, curvature))
+    if (!accept_step(replanner, error, curvature))
         iteration->state =
             iteration->length < before && (isfinite(error.defect) || workspace_is_late(replanner))
                 ? CONVERGING
@@ -170,6 +178,7 @@ NlpOutcome safeguard_iterate(Replanner *replanner, const StoredPlan *plan, Repla
     GaussNewton iteration = {CONVERGING, {.status = NLP_STALLED}, INFINITY};
     const bool own = plan->state == STORED_SOLVED || safeguard->cut_short;
     safeguard->cut_short = false;
+    safeguard->loss *= LOSS_KEPT;
     if (!own || safeguard->rest > 0) {
         safeguard->rest = max_int(safeguard->rest - 1, 0);
         return iteration.outcome;

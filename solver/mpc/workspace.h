@@ -18,6 +18,7 @@ typedef struct {
 /* What safeguard.h remembers. */
 typedef struct {
     int rest, patience; /* steps for which Gauss-Newton is left out: from now, and after its next failure */
+    double loss;        /* of recent steps, as a share of the cost */
     bool cut_short;     /* by the deadline, in the last step */
     bool changed;       /* the latest solution is more than a slight change of the one before */
     int untested;       /* solutions since the integration was tested */
