@@ -11,8 +11,9 @@
  * models' errors. Each step forgets a tenth of that, so a rare kick may take it all, and steady noise little.
  */
 static const double NEGLIGIBLE = 2e-3, LOSS = 0.03, LOSS_KEPT = 0.9;
-/* Of a state's range: a change that is not worth a test, and the most that its defects may add up to. */
-static const double SHORT = 1e-2, DRIFT = 0.7;
+/* Of a state's range: a change whose square is the error allowed at a limit, so that it is not worth a test;
+ * one after which the integration is tested out of turn; and the most that its defects may add up to. */
+static const double SHORT = 0.03, LONG = 0.1, DRIFT = 0.7;
 /* The further error that a step may have, of the room left to a limit; and the most for its integration. */
 static const double ROOM_SHARE = 0.2, MOST_ERROR = 1e-2;
 /* Each iteration leaves about the curvature that it missed, over that which it had, of its error. */
@@ -154,10 +155,10 @@ static void take_step(Replanner *replanner, GaussNewton *iteration, Replan *repl
     }
     const double curvature = modelled_curvature(replanner->sqp), before = iteration->length;
     *iteration = (GaussNewton){TRUSTED, outcome, step_length(replanner)};
-    if (iteration->length <= SHORT &&
-        curvature <= NEGLIGIBLE * cost_at_stake(replanner, replanner->sqp->cost_magnitude))
+    const bool cheap = curvature <= NEGLIGIBLE * cost_at_stake(replanner, replanner->sqp->cost_magnitude);
+    if (cheap && iteration->length <= SHORT)
         return;
-    replanner->safeguard.changed = true;
+    replanner->safeguard.changed |= !cheap || iteration->length > LONG;
     const ModelError error = measure_error(replanner, outcome.cost);
     if (!accept_step(replanner, error, curvature))
         iteration->state =
