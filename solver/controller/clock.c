@@ -18,7 +18,7 @@ static TickKind classify(const StepClock *clock, double time, bool told, double 
         return TICK_REPEAT;
     }
     if (!(gap > 0))
-        return time >= clock->began + slack ? TICK_LATER : TICK_NEW_RUN;
+        return fabs(time - clock->began) >= slack ? TICK_LATER : TICK_NEW_RUN;
     if (told && !clock->told && gap > FAR * clock->period)
         return TICK_SET;
     if (time > clock->left && gap > clock->pace + slack) {
