@@ -9,8 +9,7 @@ enum { HEX_NUMBER_BYTES = 32 }; /* -0x1.fffffffffffffp+1023, and a space */
 struct Checkpoint {
     LastingArray *memory, *changes;
     Unpacker stored_memory; /* the database's, at the start */
-    long steps;
-    atomic_long saved_steps;
+    long steps, saved_steps;
     atomic_bool deleted;
 };
 
@@ -55,9 +54,10 @@ static void finish(void *object) {
 
 Checkpoint *checkpoint_create(Arena *arena, const char *file_id, StoredController stored) {
     Checkpoint *checkpoint = NEW(arena, Checkpoint, 1);
-    checkpoint->memory = lasting_open(arena, arena_printf(arena, "%s-%s.memory", file_id, stored.id));
-    checkpoint->changes = lasting_open(arena, arena_printf(arena, "%s-%s.changes", file_id, stored.id));
-    checkpoint->saved_steps = checkpoint->steps = stored_steps(stored);
+    const long saved = checkpoint->saved_steps = checkpoint->steps = stored_steps(stored);
+    checkpoint->memory = lasting_open(arena, arena_printf(arena, "%s-%s.memory", file_id, stored.id), saved);
+    checkpoint->changes =
+        lasting_open(arena, arena_printf(arena, "%s-%s.changes", file_id, stored.id), saved);
     if (is_unsaved(checkpoint, checkpoint->memory))
         checkpoint->steps = lasting_version(checkpoint->memory);
     else if (stored.memory)
@@ -112,6 +112,8 @@ void checkpoint_copy_write(CheckpointCopy copy, Arena *arena, StoredController *
 
 void checkpoint_note_saved(Checkpoint *checkpoint, StoredController stored) {
     checkpoint->saved_steps = stored_steps(stored);
+    lasting_note_saved(checkpoint->memory, checkpoint->saved_steps);
+    lasting_note_saved(checkpoint->changes, checkpoint->saved_steps);
 }
 
 void checkpoint_note_deleted(Checkpoint *checkpoint) {

@@ -30,6 +30,6 @@ CheckpointCopy checkpoint_copy_unsaved(const Checkpoint *checkpoint, Arena *aren
 /* The slow part, for which no step need wait: sets the steps and the memory. */
 void checkpoint_copy_write(CheckpointCopy copy, Arena *arena, StoredController *stored);
 
-/* Any thread may call these at any time. */
 void checkpoint_note_saved(Checkpoint *checkpoint, StoredController stored);
+/* Any thread may call this at any time. */
 void checkpoint_note_deleted(Checkpoint *checkpoint);

@@ -21,6 +21,7 @@ typedef struct {
 /* All zeros is an empty one. */
 typedef struct {
     _Atomic uint64_t commits; /* its parity picks the extent */
+    int64_t saved;            /* the database had at least this version */
     Extent extents[2];
     double numbers[];
 } LastingFile;
@@ -31,6 +32,7 @@ struct LastingArray {
     LastingFile *file; /* NULL until there is one */
     size_t capacity;   /* in numbers */
     bool mapped;       /* else it is in the arena */
+    long saved;        /* for a file that is yet to be made */
 };
 
 static size_t file_bytes(size_t capacity) {
@@ -76,23 +78,31 @@ static bool map(LastingArray *array, int flags, size_t least) {
                         descriptor, 0);
         if (file != MAP_FAILED) {
             unmap(array);
-            *array = (LastingArray){array->arena, array->path, file, capacity, true};
+            *array = (LastingArray){array->arena, array->path, file, capacity, true, array->saved};
         }
     }
     close(descriptor);
     return file != MAP_FAILED;
 }
 
-LastingArray *lasting_open(Arena *arena, const char *name) {
+LastingArray *lasting_open(Arena *arena, const char *name, long saved) {
     LastingArray *array = NEW(arena, LastingArray, 1);
     *array = (LastingArray){arena, .path = arena_printf(arena, "%s/costate-%s", lasting_folder(), name)};
     arena_defer(arena, unmap, array);
     if (map(array, 0, 0)) {
         const Extent last = committed(array);
-        if (last.start > array->capacity || last.count > array->capacity - last.start)
+        if (last.start > array->capacity || last.count > array->capacity - last.start ||
+            array->file->saved > saved)
             memset(array->file, 0, file_bytes(0));
     }
+    lasting_note_saved(array, saved);
     return array;
+}
+
+void lasting_note_saved(LastingArray *array, long saved) {
+    array->saved = saved;
+    if (array->file)
+        array->file->saved = saved;
 }
 
 void lasting_discard(const LastingArray *array) {
@@ -136,5 +146,6 @@ Packer lasting_begin(LastingArray *array, size_t count) {
 
 void lasting_commit(LastingArray *array, long version) {
     array->file->extents[(array->file->commits + 1) % 2].version = version;
+    array->file->saved = array->saved;
     array->file->commits++;
 }

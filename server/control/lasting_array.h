@@ -8,9 +8,12 @@
 
 typedef struct LastingArray LastingArray;
 
-/* Takes up the file of that name, if an earlier process left one. Otherwise the first write makes it. It is
- * closed with the arena. */
-LastingArray *lasting_open(Arena *arena, const char *name);
+/* Takes up the file of that name, if an earlier process left one. Otherwise the first write makes it. `saved`
+ * is the database's version. If the file knows of a later one, the database has been put back, and the file
+ * is emptied. It is closed with the arena. */
+LastingArray *lasting_open(Arena *arena, const char *name, long saved);
+/* That the database has this version. */
+void lasting_note_saved(LastingArray *array, long saved);
 /* Deletes the file. What has been read stays valid. */
 void lasting_discard(const LastingArray *array);
 

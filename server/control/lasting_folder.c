@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,10 +25,17 @@ static LastingPath path_of(const char *file_id, const char *ending) {
     return path;
 }
 
-/* Returns how many paths match. `visit` may be NULL. */
-static size_t for_each(LastingPath pattern, void (*visit)(const char *path)) {
+/* Both may be patterns. The caller frees the result. */
+static glob_t find(const char *file_id, const char *ending) {
     glob_t found = {0};
-    const size_t count = glob(pattern.text, GLOB_NOSORT, NULL, &found) == 0 ? found.gl_pathc : 0;
+    glob(path_of(file_id, ending).text, GLOB_NOSORT, NULL, &found);
+    return found;
+}
+
+/* Returns how many paths match. `visit` may be NULL. */
+static size_t for_each(const char *file_id, const char *ending, void (*visit)(const char *path)) {
+    glob_t found = find(file_id, ending);
+    const size_t count = found.gl_pathc;
     for (size_t i = 0; visit && i < count; i++)
         visit(found.gl_pathv[i]);
     globfree(&found);
@@ -52,7 +58,7 @@ static void delete_if_orphaned(const char *link) {
     if (!is_own(link) || stat(link, &database) == 0 || errno != ENOENT ||
         sscanf(strrchr(link, '/'), "/costate-%39[0-9a-f-]", file_id) != 1)
         return;
-    for_each(path_of(file_id, "-*"), delete_own);
+    for_each(file_id, "-*", delete_own);
     unlink(link);
 }
 
@@ -62,10 +68,23 @@ void lasting_folder_enter(const char *file_id, const char *database_path) {
     char target[PATH_MAX];
     delete_own(link.text);
     if (realpath(database_path, target) && symlink(target, link.text) == 0)
-        for_each(path_of("*", ".db"), delete_if_orphaned);
+        for_each("*", ".db", delete_if_orphaned);
+}
+
+void lasting_folder_sweep(const char *file_id, bool (*keeps)(void *context, const char *owner),
+                          void *context) {
+    glob_t found = find(file_id, "-*");
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        char owner[NAME_MAX + 1];
+        const char *name = strrchr(found.gl_pathv[i], '/') + strlen("/costate--") + strlen(file_id);
+        snprintf(owner, sizeof owner, "%.*s", (int)strcspn(name, "."), name);
+        if (!keeps(context, owner))
+            delete_own(found.gl_pathv[i]);
+    }
+    globfree(&found);
 }
 
 void lasting_folder_leave(const char *file_id) {
-    if (for_each(path_of(file_id, "-*"), NULL) == 0)
+    if (for_each(file_id, "-*", NULL) == 0)
         delete_own(path_of(file_id, ".db").text);
 }

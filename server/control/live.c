@@ -307,7 +307,9 @@ bool live_unsaved(LiveController *live, Arena *arena, StoredController *stored, 
 }
 
 void live_note_saved(LiveController *live, StoredController stored) {
+    pthread_mutex_lock(&live->record_lock);
     checkpoint_note_saved(live->checkpoint, stored);
+    pthread_mutex_unlock(&live->record_lock);
 }
 
 void live_note_deleted(LiveController *live) {

@@ -5,6 +5,7 @@
 
 #include "api/controller.h"
 #include "bounds.h"
+#include "control/lasting_folder.h"
 
 struct ControllerRegistry {
     Store *store;
@@ -142,7 +143,15 @@ LiveController **registry_members(ControllerRegistry *registry, Arena *arena) {
     return members;
 }
 
+static bool is_member(void *context, const char *id) {
+    return find_member(context, id) != NULL;
+}
+
+/* What a crash left in memory is deleted unless it continues one of these controllers, in this very file. */
 bool registry_load(ControllerRegistry *registry, Arena *arena, Error *error) {
+    const Database *database = registry->store->database;
+    if (database_is_unused(database))
+        lasting_folder_sweep(database_file_id(database), is_member, registry); /* there are none yet */
     const char *last = "";
     for (const ArenaMark mark = arena_mark(arena); registry->count < MAX_CONTROLLERS;
          arena_rewind(arena, mark)) {
@@ -158,6 +167,7 @@ bool registry_load(ControllerRegistry *registry, Arena *arena, Error *error) {
         enter(registry, live);
         last = live_id(live);
     }
+    lasting_folder_sweep(database_file_id(database), is_member, registry);
     return true;
 }
 

@@ -7,6 +7,9 @@
 
 #include "store/migrations.h"
 
+/* The pages say WAL, as a used file's do; see database_is_unused(). The first pragma makes SQLite notice. */
+static const char MARK_UNUSED[] = "PRAGMA user_version; PRAGMA journal_mode = DELETE";
+
 /* In one step, which holds a snapshot: several would start over whenever the daemon writes. */
 static bool copy_pages(Connection *source, Connection *copy, Error *error) {
     sqlite3_backup *backup = sqlite3_backup_init(copy->handle, "main", source->handle, "main");
@@ -17,8 +20,8 @@ static bool copy_pages(Connection *source, Connection *copy, Error *error) {
 
 static bool fill(Connection *source, const char *copy_path, Error *error) {
     Connection copy = {0};
-    const bool filled =
-        connection_open(&copy, copy_path, SQLITE_OPEN_READWRITE, error) && copy_pages(source, &copy, error);
+    const bool filled = connection_open(&copy, copy_path, SQLITE_OPEN_READWRITE, error) &&
+                        copy_pages(source, &copy, error) && connection_execute(&copy, MARK_UNUSED, error);
     connection_close(&copy);
     if (!filled)
         unlink(copy_path);

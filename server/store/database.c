@@ -24,7 +24,15 @@ struct Database {
     pthread_mutex_t writing, reading;
     int claim; /* holds the flock() that keeps other daemons out */
     char file_id[40];
+    bool unused;
 };
+
+/* By the header's write version. Every daemon sets WAL mode, and a backup is made without it. */
+static bool is_in_wal_mode(int file) {
+    enum { WRITE_VERSION_OFFSET = 18, WAL = 2 };
+    char version;
+    return pread(file, &version, 1, WRITE_VERSION_OFFSET) == 1 && version == WAL;
+}
 
 static bool claim_file(Database *database, const char *path, Error *error) {
     database->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -33,6 +41,7 @@ static bool claim_file(Database *database, const char *path, Error *error) {
         fstat(database->claim, &file) == 0) {
         snprintf(database->file_id, sizeof database->file_id, "%jx-%jx", (uintmax_t)file.st_dev,
                  (uintmax_t)file.st_ino);
+        database->unused = !is_in_wal_mode(database->claim);
         return true;
     }
     return error_set(error, ERROR_RESOURCE, "%s",
@@ -75,6 +84,10 @@ void database_close(Database *database) {
 
 const char *database_file_id(const Database *database) {
     return database->file_id;
+}
+
+bool database_is_unused(const Database *database) {
+    return database->unused;
 }
 
 bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error) {

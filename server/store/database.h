@@ -10,6 +10,8 @@ Database *database_open(const char *path, Error *error);
 void database_close(Database *database);
 /* Tells its file from any other on this machine, even a copy. */
 const char *database_file_id(const Database *database);
+/* No daemon had opened it before: it is new, or a backup. It may have the id of the file that it replaces. */
+bool database_is_unused(const Database *database);
 
 typedef LIST(Statement) Statements;
 

@@ -1,6 +1,7 @@
 """What a controller remembers: across restarts, and whatever its clock does."""
 import math
 import random
+import shutil
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import pytest
 from pytest import approx
 
-from harness import Daemon, wait_until
+from harness import Daemon, run_to_exit, wait_until
 from samples import Json
 
 EPOCH = 1.8e9
@@ -87,6 +88,34 @@ def test_what_a_crash_left_goes_once_its_database_has(own: Daemon, tmp_path: Pat
     assert not list(tmp_path.glob("costate-*"))
 
 
+@pytest.mark.parametrize("how", ["backup", "copy"])
+def test_what_a_crash_left_gives_way_to_a_backup(own: Daemon, tmp_path: Path, how: str) -> None:
+    loop, copy = Loop(own.start(RUNTIME_DIRECTORY=str(tmp_path)), LAG), tmp_path / "copy.db"
+    loop.step(5, inputs={"goal": 1})
+    changes = own.get(loop.path)["changes"]
+    own.stop()
+    if how == "backup":
+        assert run_to_exit("backup", "--db", own.database, "--to", copy).returncode == 0
+    else:
+        shutil.copyfile(own.database, copy)
+    later = Loop(own.start(RUNTIME_DIRECTORY=str(tmp_path)), LAG)
+    later.step(0)
+    loop.step(50, inputs={"goal": 2})
+    if how == "copy":  # it can be told from the database only once that has moved on
+        wait_until(lambda: (2,) in own.query("SELECT steps FROM controller_memories"))
+        loop.step(51)
+        wait_until(lambda: (3,) in own.query("SELECT steps FROM controller_memories"))
+    own.kill()
+    for log in own.database.parent.glob(f"{own.database.name}-*"):
+        log.unlink()
+    shutil.copyfile(copy, own.database)  # which keeps the file's id
+    own.start(RUNTIME_DIRECTORY=str(tmp_path))
+    assert loop.step(None)["step_time"] == 6 and own.get(loop.path)["changes"] == changes
+    assert own.request("GET", later.path).status == 404
+    own.stop()
+    assert not list(tmp_path.glob("costate-*"))
+
+
 def test_a_folder_that_cannot_be_written_leaves_the_database(own: Daemon, tmp_path: Path) -> None:
     loop = Loop(own.start(RUNTIME_DIRECTORY=str(tmp_path / "absent")), SLOW, inputs={"goal": 50})
     assert loop.control(5, applied={"u": 0}) == approx(1, abs=1e-4)
@@ -131,8 +160,8 @@ def test_the_filter_outlasts_a_correction_but_not_a_new_run(daemon: Daemon) -> N
     loop = Loop(daemon, LAG | {"dynamics": {"x": "0*u"}})
     for k in range(10):
         loop.step(k, measurements={"x": 0.5})
-    estimates = [loop.step(time, measurements={})["estimate"]["x"] for time in (10, 9.999, 4, 0)]
-    assert estimates == approx([0.5, 0.5, 0.5, 0], abs=0.01)
+    estimates = [loop.step(time, measurements={})["estimate"]["x"] for time in (10, 9.999, 4, -3600, 5, 0)]
+    assert estimates == approx([0.5] * 5 + [0], abs=0.01)
 
 
 def test_a_new_run_starts_from_what_is_applied(daemon: Daemon) -> None:
