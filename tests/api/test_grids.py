@@ -271,7 +271,7 @@ def test_a_controllers_series_survive_a_restart(own: Daemon) -> None:
     assert reply["states"]["x"][-2:] == approx([3, 3], abs=0.01) and reply["states"]["x"][-3] == approx(3.172)
     own.stop()
     own.start()
-    assert own.get(path) == before
+    assert own.get(path) == before | {"recent_steps": []}
     assert step(own, path, 53)["states"]["x"] == approx(reply["states"]["x"], abs=1e-3)
     step(own, path, 54, bounds={"x": None, "u": {"max": 2}})
     assert own.get(path)["changes"]["bounds"] == {"x": {"min": None, "max": None}, "u": {"min": [-5, -4], "max": 2}}

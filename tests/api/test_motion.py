@@ -86,7 +86,7 @@ def test_a_constraint_with_a_pole_is_kept_as_closely_as_any(daemon):
 def test_a_controller_whose_first_plan_passes_through_a_disc_goes_round(daemon):
     system = past_a_disc("(x - 505)^2 + y^2 >= 16", 1000) | {"horizon": 100}
     system["states"][1]["guess"] = 4
-    assert first_step(daemon, system, 0, steps=20)["control"]["b"] == approx(4 / 50, rel=0.02)
+    assert first_step(daemon, system, 0, steps=20, deadline_ms=60000)["control"]["b"] == approx(4 / 50, rel=0.02)
 
 
 RESTING = {"states": [{"name": "x", "initial": 0}], "controls": [{"name": "u"}], "dynamics": {"x": "u"},

@@ -16,5 +16,5 @@ stress:
 	@$(MAKE) test-threads THREAD_TESTS='tests/api $(filter tests/stress/%,$(THREAD_TESTS))'
 
 test-threads:
-	@$(MAKE) BUILD=$(THREADS_BUILD) SANITIZE=thread CFLAGS='-O1 -g -Werror' $(THREADS_BUILD)/costated
+	@$(MAKE) BUILD=$(THREADS_BUILD) SANITIZE=thread CFLAGS='$(TEST_CFLAGS)' $(THREADS_BUILD)/costated
 	TSAN_OPTIONS=atexit_sleep_ms=0 $(call pytest_with,$(THREADS_BUILD)) $(THREAD_TESTS)
