@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "api/controller.h"
 #include "api/task_types.h"
@@ -81,9 +82,11 @@ static bool serve_task(Reading in) {
 }
 
 static LiveController *build(Arena *arena, StoredController stored, Error *error) {
-    LiveController *live = live_create(stored, CONTROLLER_BUDGET, NULL, NULL, error);
+    const char *file_id = arena_printf(arena, "f%x", (unsigned)getpid());
+    LiveController *live = live_create(stored, file_id, CONTROLLER_BUDGET, NULL, NULL, error);
     if (!live)
         return NULL;
+    live_note_deleted(live); /* so that it leaves no files for the next */
     arena_defer(arena, live_release, live);
     allow(1);
     return live_build(live, error) ? live : NULL;
@@ -115,9 +118,13 @@ static bool serve_controller(Reading in) {
     for (int i = 0; step && i < MOST_STEPS; i++, step = step->next)
         take_step(live, reading_at(in, step));
 
-    stored = live_stored(live, in.arena, in.error);
-    if (stored.changes && build(in.arena, stored, in.error))
-        return true;
+    StoredController restarted;
+    if (live_unsaved(live, in.arena, &restarted, in.error)) {
+        restarted.body = stored.body;
+        restarted.changes = restarted.changes ? restarted.changes : stored.changes;
+        if (build(in.arena, restarted, in.error))
+            return true;
+    }
     expect(in.error->kind != ERROR_INVALID, "a controller survives a restart", in.error);
     return false;
 }

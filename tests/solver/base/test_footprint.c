@@ -74,8 +74,10 @@ static Result run_within(double budget, bool (*run)(void *, Error *), const void
 static void compare(Arena *arena, const char *name, Footprint footprint, bool (*run)(void *, Error *)) {
     const MemoryNeed need = footprint_estimate(arena, &footprint, 0),
                      bound = footprint_estimate(arena, &footprint, INFINITY);
-    /* With no more than that, training would keep less, and hide an estimate that is too high. */
-    const Result real = run_within((run == run_training ? 8 : 1) * need.bytes, run, footprint.request);
+    /* With no more than that, training would keep less, and hide an estimate that is too high. A controller
+     * estimates again, from shorter dry runs, which can come out a little higher. */
+    const double budget = (run == run_training ? 8 : run == run_controller ? 1.05 : 1) * need.bytes;
+    const Result real = run_within(budget, run, footprint.request);
     print_message("%-22s estimate %6.1f MB, peak %6.1f MB, bound %6.0f MB\n", name, need.bytes / MEGABYTE,
                   real.peak / MEGABYTE, bound.bytes / MEGABYTE);
     if (!real.done)
