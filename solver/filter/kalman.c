@@ -16,6 +16,10 @@ static const double TOLD_OUTLIER_DEVIATIONS = 10; /* likewise, when the sensors'
  * outlier. Noise of any size then needs 15 steps in a row on the wrong side, which even on the bound has a
  * chance of 1 in 30,000. */
 static const double PROOF = 30, MOST_EVIDENCE = 2;
+/* A jump recurs if it is within so many steps of the last: enough for hidden states to settle in between. The
+ * deviations then grow by a factor, up to a multiple of the usual that rounding can bear. */
+enum { WARY_STEPS = 8 };
+static const double DOUBT_GROWTH = 10, MOST_DOUBT = 1e3;
 enum { LONGEST_GAP = 1000 }; /* periods; after a longer one, nothing is known */
 
 static int state_count(const Kalman *filter) {
@@ -35,6 +39,11 @@ static void copy_knowledge(const Kalman *filter, Knowledge to, Knowledge from) {
     row_copy(to.belief.mean, from.belief.mean, knowledge_numbers(filter));
 }
 
+static double first_mean(const Kalman *filter, int unknown, double time) {
+    const int setting = process_estimated_setting(filter->process, unknown);
+    return setting < 0 ? filter->first[unknown] : forecast_at(filter->process->forecast, setting, time);
+}
+
 /* An output that did not move in the nominal plan is as large as the states can make it. */
 static void scale_resting_outputs(const Kalman *filter) {
     const ProcessModel *process = filter->process;
@@ -51,16 +60,47 @@ static void scale_resting_outputs(const Kalman *filter) {
     }
 }
 
-/* How large a disturbance on a symbol may be expected to be. */
-static double disturbance_scale(const Kalman *filter, int symbol, double horizon) {
+/* The offset to a control that moves even the slowest state that it reaches as fast as that state's own
+ * disturbance would, over the time in which the filter settles. If it drifted further, the filter would be
+ * quicker than for any state, and the loop would oscillate on a plant with a small lag that the model lacks.
+ * INFINITY if it moves none. */
+static double matching_offset(const Kalman *filter, int unknown, double horizon) {
+    const ProcessModel *process = filter->process;
+    const double time =
+        process->period * ceil(STATE_FRACTION / DISTURBANCE_FRACTION * horizon / process->period);
+    double *point = filter->scratch, *transition = filter->matrices, offset = 0;
+    for (int i = 0; i < process->unknowns; i++)
+        point[i] = first_mean(filter, i, 0);
+    process_advance(process, point, 0, time, transition, NULL);
+    for (int i = 0; i < state_count(filter); i++) {
+        const double response = fabs(transition[i * process->unknowns + unknown]);
+        if (response > 0)
+            offset = greater(filter->scales[i] * time / horizon / response, offset);
+    }
+    return offset > 0 ? offset : INFINITY;
+}
+
+typedef struct {
+    double size, drift; /* over one horizon */
+} Expectation;
+
+/* Of a disturbance, unless the spec says otherwise. */
+static Expectation expectation(const Kalman *filter, int unknown, double horizon) {
     const ProcessModel *process = filter->process;
     const System *system = process->system;
-    if (symbol < system->first_control)
-        return filter->scales[symbol] / horizon;
-    const double size = symbol < system->first_setting
-                            ? (process->scenario->max[symbol] - process->scenario->min[symbol]) / 2
-                            : fabs(forecast_at(process->forecast, symbol - system->first_setting, 0));
-    return size > 0 && size < NO_REAL_BOUND ? size : 1;
+    const int symbol = process->disturbed[unknown - state_count(filter)];
+    double size, most_drift = INFINITY;
+    if (symbol < system->first_control) {
+        size = filter->scales[symbol] / horizon;
+    } else if (symbol < system->first_setting) {
+        const double reach = (process->scenario->max[symbol] - process->scenario->min[symbol]) / 2;
+        most_drift = matching_offset(filter, unknown, horizon);
+        size = reach < NO_REAL_BOUND ? reach : most_drift;
+    } else {
+        size = fabs(first_mean(filter, unknown, 0));
+    }
+    size = size > 0 && size < NO_REAL_BOUND ? size : 1;
+    return (Expectation){DISTURBANCE_FRACTION * size, DISTURBANCE_FRACTION * lesser(size, most_drift)};
 }
 
 static void set_uncertainties(const Kalman *filter, const EstimatorSpec *spec, double horizon) {
@@ -68,11 +108,12 @@ static void set_uncertainties(const Kalman *filter, const EstimatorSpec *spec, d
     const int n = state_count(filter);
     for (int i = 0; i < process->unknowns; i++) {
         const int symbol = i < n ? i : process->disturbed[i - n];
-        const double scale =
-            i < n ? filter->scales[i] : DISTURBANCE_FRACTION * disturbance_scale(filter, symbol, horizon);
-        const double drift = i < n ? given_at(spec->process_noise, i, STATE_FRACTION * scale / sqrt(horizon))
-                                   : given_at(spec->disturbances, symbol, scale / sqrt(horizon));
-        const double usual = i < n ? scale : greater(drift * sqrt(horizon), scale);
+        const Expectation expected =
+            i < n ? (Expectation){filter->scales[i], STATE_FRACTION * filter->scales[i]}
+                  : expectation(filter, i, horizon);
+        const double drift = given_at(i < n ? spec->process_noise : spec->disturbances, symbol,
+                                      expected.drift / sqrt(horizon));
+        const double usual = i < n ? expected.size : greater(drift * sqrt(horizon), expected.size);
         const bool offsets_rate = i >= n && symbol < n; /* the name's uncertainty is then the state's own */
         filter->drift[i] = square(drift);
         filter->first_deviation[i] =
@@ -116,17 +157,13 @@ Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorS
 }
 
 static void begin_again(Kalman *filter, const double *deviations, double time) {
-    const ProcessModel *process = filter->process;
-    for (int i = 0; i < process->unknowns; i++) {
-        const int setting = process_estimated_setting(process, i);
-        belief_reset(filter->now.belief, i,
-                     setting < 0 ? filter->first[i] : forecast_at(process->forecast, setting, time),
-                     deviations[i]);
-    }
+    for (int i = 0; i < filter->process->unknowns; i++)
+        belief_reset(filter->now.belief, i, first_mean(filter, i, time), deviations[i]);
     row_clear(filter->now.evidence, state_count(filter));
     copy_knowledge(filter, filter->prior, filter->now);
     filter->rejected = true; /* whatever comes first is believed */
     filter->fresh = true;
+    filter->wary_steps = 0;
 }
 
 void kalman_reset(Kalman *filter, double time) {
@@ -226,20 +263,33 @@ static bool update_all(const Kalman *filter, const double *measurements, bool tr
     return plausible && belief_is_finite(belief);
 }
 
+/* The states start afresh, and the disturbances are not blamed. But a plant that seems to jump again and
+ * again has a hidden state or a disturbance far beyond what was expected, so each time more is doubted. */
+static void follow_jump(Kalman *filter, const double *measurements) {
+    const Belief belief = filter->now.belief;
+    const int n = state_count(filter);
+    const bool recurs = filter->wary_steps > 0;
+    filter->doubt = recurs ? lesser(DOUBT_GROWTH * filter->doubt, MOST_DOUBT) : 1;
+    filter->wary_steps = filter->fresh ? 0 : WARY_STEPS;
+    for (int i = 0; i < (recurs ? belief.count : n); i++)
+        belief_reset(belief, i,
+                     i < n ? given_or(nearest_turn(filter, i, measurements[i]), filter->first[i])
+                           : belief.mean[i],
+                     filter->doubt * filter->lost_deviation[i]);
+}
+
 /* An implausible measurement is passed over once. If the next is implausible too, the plant really has
- * jumped: the states start afresh, and the disturbances are not blamed. */
+ * jumped. */
 static KalmanUpdate update(Kalman *filter, const double *measurements, bool trusted, double time) {
     const bool was_rejected = filter->rejected;
+    filter->wary_steps -= filter->wary_steps > 0;
     filter->rejected = !update_all(filter, measurements, trusted, time);
     if (!filter->rejected)
         return UPDATE_TAKEN;
     kalman_take_back(filter);
     if (!was_rejected && !trusted)
         return UPDATE_PASSED_OVER;
-    for (int i = 0; i < state_count(filter); i++)
-        belief_reset(filter->now.belief, i,
-                     given_or(nearest_turn(filter, i, measurements[i]), filter->first[i]),
-                     filter->lost_deviation[i]);
+    follow_jump(filter, measurements);
     update_all(filter, measurements, trusted, time);
     if (!belief_is_finite(filter->now.belief))
         begin_again(filter, filter->lost_deviation, time);
@@ -323,19 +373,21 @@ void kalman_take_state(Kalman *filter, const double *state, double time) {
     filter->rejected |= !disturbed;
 }
 
-enum { SAVED_FLAGS = 2 };
+enum { SAVED_SCALARS = 4 };
 
 int kalman_saved_count(const Kalman *filter) {
-    return SAVED_FLAGS + 2 * knowledge_numbers(filter);
+    return SAVED_SCALARS + 2 * knowledge_numbers(filter);
 }
 
 static Knowledge saved_knowledge(const Kalman *filter, const double *numbers, int index) {
-    return knowledge_at(filter, (double *)numbers + SAVED_FLAGS + index * knowledge_numbers(filter));
+    return knowledge_at(filter, (double *)numbers + SAVED_SCALARS + index * knowledge_numbers(filter));
 }
 
 void kalman_save(const Kalman *filter, double *numbers) {
     numbers[0] = filter->rejected;
     numbers[1] = filter->fresh;
+    numbers[2] = filter->wary_steps;
+    numbers[3] = filter->doubt;
     copy_knowledge(filter, saved_knowledge(filter, numbers, 0), filter->now);
     copy_knowledge(filter, saved_knowledge(filter, numbers, 1), filter->prior);
 }
@@ -350,6 +402,8 @@ bool kalman_can_restore(const Kalman *filter, const double *numbers) {
 void kalman_restore(Kalman *filter, const double *numbers) {
     filter->rejected = numbers[0] != 0;
     filter->fresh = numbers[1] != 0;
+    filter->wary_steps = clamp_to_int(numbers[2], 0, WARY_STEPS);
+    filter->doubt = clamp(numbers[3], 1, MOST_DOUBT);
     copy_knowledge(filter, filter->now, saved_knowledge(filter, numbers, 0));
     copy_knowledge(filter, filter->prior, saved_knowledge(filter, numbers, 1));
 }

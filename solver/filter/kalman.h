@@ -18,6 +18,8 @@ typedef struct {
     Knowledge prior; /* before the latest measurements, so that they can be taken back */
     bool rejected;   /* the latest measurements were too far out to believe */
     bool fresh;      /* the prior is the first guess */
+    int wary_steps;  /* for which another jump would be the last one recurring */
+    double doubt;    /* by which the last jump multiplied the deviations */
 
     /* Per unknown. */
     double *first, *first_deviation; /* the belief before any measurement */

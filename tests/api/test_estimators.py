@@ -200,3 +200,35 @@ def test_training_on_a_log_that_wraps(daemon: Daemon, name: str) -> None:
 def test_refusals(daemon: Daemon, fields: Json, pointer: str, words: str) -> None:
     reply = daemon.request("POST", "/v1/controllers", {"system": TANK} | fields)
     assert (reply.status, reply.json["pointer"]) == (422, pointer) and words in reply.json["detail"]
+
+
+def closed_loop(daemon: Daemon, system: Json, plant: Json, periods: int, **estimator: Any) -> Any:
+    controller = {"system": system, "steps": 50, "mode": "realtime", "estimator": estimator}
+    return daemon.result(daemon.submit({"type": "closed_loop", "controller": controller, "plant": plant,
+                                        "duration": periods * system["horizon"] / 50}))
+
+
+@KINDS
+def test_an_offset_to_a_control_settles_despite_a_lag_that_the_model_lacks(daemon: Daemon, kind: str) -> None:
+    model: Json = {"states": [{"name": "block", "initial": 20}], "controls": [{"name": "u", "min": 0, "max": 100}],
+                   "dynamics": {"block": "(20 + u - block)/110"}, "running_cost": "(block - 50)^2 + 0.001*u^2",
+                   "horizon": 400}
+    plant = model | {"states": [*model["states"], {"name": "element", "initial": 20}],
+                     "dynamics": {"element": "(20 + 0.8*u - element)/10", "block": "(element - block)/100"}}
+    loop = closed_loop(daemon, model, {"system": plant}, 250, kind=kind, disturbances=["u"])
+    assert loop["controls"]["u"][-10:] == approx([37.5] * 10, abs=0.2)
+
+
+@KINDS
+@pytest.mark.parametrize("name", ["u", "v"])
+@pytest.mark.parametrize("measured", [["x"], ["x", "v"]])
+@pytest.mark.parametrize("start, unit", [(0.01, 1), (1, 1e-4)])
+def test_a_late_load_is_found_whatever_its_size_and_unit(daemon: Daemon, kind: str, name: str, measured: list[str],
+                                                         start: float, unit: float) -> None:
+    system = {"states": [{"name": "x", "initial": start}, {"name": "v", "initial": 0}], "controls": [{"name": "u"}],
+              "inputs": {"load": 0}, "dynamics": {"x": "v", "v": f"{unit}*u + load"},
+              "running_cost": f"x^2 + 0.1*v^2 + 0.01*({unit}*u)^2", "horizon": 5}
+    plant = {"inputs": {"load": [0] * 40 + [2] * 80}, "measured": measured}
+    loop = closed_loop(daemon, system, plant, 120, kind=kind, disturbances=[name])
+    assert loop["disturbances"][name][-1] == approx(2 / unit if name == "u" else 2, rel=0.01)
+    assert abs(loop["states"]["x"][-1]) < 0.03
