@@ -9,6 +9,12 @@ StepClock step_clock_create(double period) {
     return (StepClock){period, .time = NAN, .began = NAN, .pace = period, .left = NAN};
 }
 
+/* Of a time that is not later than the last. To a clock that counts from far away, 0 is only a glitch. */
+static bool starts_run(const StepClock *clock, double time, double slack) {
+    return isnan(clock->began) || fabs(time - clock->began) < slack ||
+           (time == 0 && clock->began > 0 && clock->began < FAR * clock->period);
+}
+
 /* Where the times cannot say how much has passed, the steps are taken to have kept their pace. */
 static TickKind classify(const StepClock *clock, double time, bool told, double *elapsed) {
     const double gap = time - clock->time, slack = clock->pace / 2;
@@ -18,7 +24,7 @@ static TickKind classify(const StepClock *clock, double time, bool told, double 
         return TICK_REPEAT;
     }
     if (!(gap > 0))
-        return fabs(time - clock->began) >= slack ? TICK_LATER : TICK_NEW_RUN;
+        return starts_run(clock, time, slack) ? TICK_NEW_RUN : TICK_LATER;
     if (told && !clock->told && gap > FAR * clock->period)
         return TICK_SET;
     if (time > clock->left && gap > clock->pace + slack) {
