@@ -80,6 +80,25 @@ static Signal *fit_to_steps(Arena *arena, const Signal *forecasts, int count, in
     return signals;
 }
 
+/* The guess may be far less stiff than the solution. RK4 then fails, or ends in a minimum that only its own
+ * instability makes, and a trial has too few iterations to find that out. Such a plan says nothing of the
+ * scales or the integration, so Radau gets a turn. */
+static bool solve_trial(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan,
+                        Error *error) {
+    if (!plan_solve(arena, request, monitor, plan, error))
+        return false;
+    if (plan_status_is_solved(plan->status) || plan->status == PLAN_INFEASIBLE ||
+        request->integrator != INTEGRATOR_AUTO || plan->integrator == INTEGRATOR_RADAU ||
+        request->scenario.system->spec.discrete || monitor_stopped(monitor))
+        return true;
+    PlanRequest *stiff = COPY(arena, PlanRequest, request, 1);
+    stiff->integrator = INTEGRATOR_RADAU;
+    Plan other;
+    if (plan_solve(arena, stiff, monitor, &other, &(Error){0}) && plan_status_is_solved(other.status))
+        *plan = other;
+    return true;
+}
+
 bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Monitor *monitor,
                   NominalPlan *nominal, Error *error) {
     const Scenario *scenario = &request.scenario;
@@ -112,7 +131,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
     request.scenario.max = COPY(arena, double, scenario->max, system->first_setting);
     const GuessSurvey guess = survey(arena, &request.scenario, monitor, nominal->scales);
     Plan plan;
-    if (!plan_solve(arena, &request, monitor, &plan, error))
+    if (!solve_trial(arena, &request, monitor, &plan, error))
         return false;
 
     nominal->cost = plan_status_is_solved(plan.status) ? fabs(plan.cost) / scenario->steps : 0;

@@ -36,13 +36,21 @@ NlpOutcome solve_warm(Replanner *replanner, Replan *replan) {
     return outcome;
 }
 
+/* A kink that is rounded off widely can be too stiff for RK4, and the estimate is then so large that any
+ * point would pass for a solution. So the true program's bounds it, unless that is blind to a jump. */
+static double estimate_cost(const Replanner *replanner, Arena *arena, Nlp *nlp, const double *w) {
+    const bool bounded = nlp != replanner->nlp && !replanner->shooting->scenario->system->has_jumps;
+    const double most = bounded ? RESCALE * scaling_estimate(arena, replanner->nlp, w) : INFINITY;
+    return lesser(scaling_estimate(arena, nlp, w), most);
+}
+
 /* Unlike a plan's, a controller's tolerances do not follow its cost down as that nears zero. */
 static NlpOutcome solve_for_search(void *context, Arena *arena, const Shooting *shooting, NlpSolver *solver,
                                    const NlpOptions *options, NlpPoint *point) {
     (void)solver;
     Replanner *replanner = context;
     Nlp *nlp = shooting == replanner->shooting ? replanner->nlp : nlp_create(arena, shooting->program, NULL);
-    const double estimate = point->warm ? 0 : scaling_estimate(arena, nlp, point->w), mu = point->mu;
+    const double estimate = point->warm ? 0 : estimate_cost(replanner, arena, nlp, point->w), mu = point->mu;
     if (!point->warm) {
         const double usual = greater(scaling_cost_size(nlp), 100 * replanner->usual_cost);
         point->cost_scale = clamp(usual, 1e-4 * estimate, estimate);

@@ -154,3 +154,15 @@ def test_job_copies_a_stored_controller_as_it_is(own: Daemon) -> None:
 ])
 def test_bad_request(daemon: Daemon, fields: Json, words: str, pointer: str) -> None:
     daemon.request("POST", "/v1/jobs", LOOP | fields).assert_problem(422, words, pointer)
+
+
+@pytest.mark.parametrize("mode", ["converged", "realtime"])
+@pytest.mark.parametrize("drag, goal, horizon, most", [(2.68, 3.04, 30.62, 200), (3.25, -0.72, 56.81, 200),
+                                                       (1.39, 2.53, 55.22, 500)])
+def test_a_plant_that_is_stiff_only_once_it_moves(daemon: Daemon, mode: str, drag: float, goal: float,
+                                                  horizon: float, most: float) -> None:
+    system = {"states": [{"name": "v", "initial": 0}], "controls": [{"name": "u", "min": -most, "max": most}],
+              "dynamics": {"v": f"u - {drag}*v*abs(v)"}, "running_cost": f"(v - {goal})^2 + 1e-4*u^2",
+              "horizon": horizon}
+    loop = run(daemon, duration=horizon / 5, controller={"system": system, "steps": 15, "mode": mode})
+    assert loop["states"]["v"][-1] == approx(goal, rel=0.05)
