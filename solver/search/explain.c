@@ -35,6 +35,15 @@ static double time_at(CheckedPoint checked, int node) {
     return shooting_time(checked.shooting, checked.w, min_int(node, checked.shooting->program->stages));
 }
 
+/* Six digits would not tell the steps of a controller apart, if its clock counts from 1970. */
+static const char *time_text(Arena *arena, double time) {
+    return arena_printf(arena, "%.*g", fabs(time) < 1e5 ? 6 : 13, time);
+}
+
+static const char *node_time(CheckedPoint checked, int node) {
+    return time_text(checked.arena, time_at(checked, node));
+}
+
 static const char *state_name(CheckedPoint checked, int state) {
     return checked.shooting->scenario->system->spec.states[state].name;
 }
@@ -89,16 +98,16 @@ static const char *undefined(CheckedPoint checked) {
     if (in_step && isfinite(check->mismatch.fraction))
         return arena_printf(
             checked.arena,
-            "'%s' changes too fast for the integrator between t = %g and %g; take more steps or substeps",
-            state_name(checked, check->defect.row), time_at(checked, node), time_at(checked, node + 1));
+            "'%s' changes too fast for the integrator between t = %s and %s; take more steps or substeps",
+            state_name(checked, check->defect.row), node_time(checked, node), node_time(checked, node + 1));
     return arena_printf(
         checked.arena,
-        "%s is not finite between t = %g and %g, though it is at the start of that step: it blows up, or is "
+        "%s is not finite between t = %s and %s, though it is at the start of that step: it blows up, or is "
         "too fast for the integrator. Take more steps, or "
         "give a better guess",
         in_step ? arena_printf(checked.arena, "the equation for '%s'", state_name(checked, check->defect.row))
                 : "the running cost",
-        time_at(checked, node), time_at(checked, node + 1));
+        node_time(checked, node), node_time(checked, node + 1));
 }
 
 /* A row within a step holds at the end of its piece. */
@@ -122,15 +131,15 @@ const char *explain_broken_limit(CheckedPoint checked) {
         const Interval bounds =
             scenario_bounds(checked.shooting->scenario, limit.index,
                             min_int(worst.node, checked.shooting->program->stages - 1), time);
-        return arena_printf(checked.arena, "'%s' leaves its bounds [%.10g, %.10g] by %.3g at t = %g",
-                            limit.text, bounds.min, bounds.max, worst.amount, time);
+        return arena_printf(checked.arena, "'%s' leaves its bounds [%.10g, %.10g] by %.3g at t = %s",
+                            limit.text, bounds.min, bounds.max, worst.amount, time_text(checked.arena, time));
     }
     case ROW_RATE:
-        return arena_printf(checked.arena, "'%s' exceeds its max_rate, %g, by %.3g at t = %g", limit.text,
-                            limit.range.max, worst.amount, time);
+        return arena_printf(checked.arena, "'%s' exceeds its max_rate, %g, by %.3g at t = %s", limit.text,
+                            limit.range.max, worst.amount, time_text(checked.arena, time));
     default:
-        return arena_printf(checked.arena, "the constraint '%.200s' is broken by %.3g at t = %g", limit.text,
-                            worst.amount, time);
+        return arena_printf(checked.arena, "the constraint '%.200s' is broken by %.3g at t = %s", limit.text,
+                            worst.amount, time_text(checked.arena, time));
     }
 }
 
@@ -138,8 +147,8 @@ static const char *violation(CheckedPoint checked) {
     const WorstCase defect = checked.check->defect;
     if (checked.check->violation.fraction > defect.fraction)
         return explain_broken_limit(checked);
-    return arena_printf(checked.arena, "'%s' is %.3g off its equation at t = %g",
-                        state_name(checked, defect.row), defect.amount, time_at(checked, defect.node + 1));
+    return arena_printf(checked.arena, "'%s' is %.3g off its equation at t = %s",
+                        state_name(checked, defect.row), defect.amount, node_time(checked, defect.node + 1));
 }
 
 /* Names the variable that has gone furthest from the usual guess, for its scale. A state mostly just follows
@@ -176,10 +185,10 @@ const char *explain_excess(Arena *arena, const Margin *margin, const char *remed
             ? arena_printf(arena, "'%s' passes its %s", margin->text, margin->upper ? "max" : "min")
             : arena_printf(arena, "the constraint '%.200s' is broken", margin->text);
     if (isnan(margin->least))
-        return arena_printf(arena, "'%.200s' is not finite at t = %g, between two nodes; %s", margin->text,
-                            margin->time, remedy);
-    return arena_printf(arena, "between two nodes, %s by %.3g at t = %g; %s", what, -margin->least,
-                        margin->time, remedy);
+        return arena_printf(arena, "'%.200s' is not finite at t = %s, between two nodes; %s", margin->text,
+                            time_text(arena, margin->time), remedy);
+    return arena_printf(arena, "between two nodes, %s by %.3g at t = %s; %s", what, -margin->least,
+                        time_text(arena, margin->time), remedy);
 }
 
 const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
@@ -191,19 +200,19 @@ const char *explain_inaccuracy(CheckedPoint checked, const char *remedy) {
     if (isnan(check->summary.step_error))
         return arena_printf(
             checked.arena,
-            "the equations cannot be integrated finely from t = %g: they blow up or are too stiff; %s",
-            time_at(checked, worst.node), remedy);
+            "the equations cannot be integrated finely from t = %s: they blow up or are too stiff; %s",
+            node_time(checked, worst.node), remedy);
     if (worst.fraction <= CHECK_STEP_ERROR && check->drift.fraction > CHECK_TOTAL_ERROR)
         return arena_printf(checked.arena,
-                            "integrated finely, the steps' errors in '%s' add up to %.3g by t = %g; %s",
+                            "integrated finely, the steps' errors in '%s' add up to %.3g by t = %s; %s",
                             state_name(checked, check->drift.row), check->drift.amount,
-                            time_at(checked, check->drift.node + 1), remedy);
+                            node_time(checked, check->drift.node + 1), remedy);
     if (worst.fraction <= CHECK_STEP_ERROR)
         return arena_printf(checked.arena, "integrated finely, the cost is %.9g and not %.9g; %s",
                             check->summary.cost, check->cost, remedy);
     return arena_printf(
-        checked.arena, "integrated finely, '%s' ends the step from t = %g off by %.3g, %.2g of its size; %s",
-        state_name(checked, worst.row), time_at(checked, worst.node), worst.amount, worst.fraction, remedy);
+        checked.arena, "integrated finely, '%s' ends the step from t = %s off by %.3g, %.2g of its size; %s",
+        state_name(checked, worst.row), node_time(checked, worst.node), worst.amount, worst.fraction, remedy);
 }
 
 /* Whether the motion from any node soon leaves the region where the implicit equations have a solution. */

@@ -204,3 +204,8 @@ def test_recent_steps(daemon: Daemon) -> None:
     replies.append(loop.step(102, measurements={"x": 1}, deadline_ms=1e-6, bounds={"x": {"max": -5}}))
     assert daemon.get(loop.path)["recent_steps"] == replies[3:]
     assert all(0 < reply["wait_ms"] <= reply["solve_ms"] for reply in replies)
+
+
+def test_a_reason_gives_the_time_on_a_large_clock(daemon: Daemon) -> None:
+    reply = Loop(daemon, LAG).step(EPOCH + 7.25, bounds={"x": {"max": -5}})
+    assert reply["status"] == "infeasible" and "t = 1800000007.25" in reply["reason"]
