@@ -79,6 +79,8 @@ static bool map(LastingArray *array, int flags, size_t least) {
         if (file != MAP_FAILED) {
             unmap(array);
             *array = (LastingArray){array->arena, array->path, file, capacity, true, array->saved};
+        } else { /* it would only go stale */
+            unlink(array->path);
         }
     }
     close(descriptor);
