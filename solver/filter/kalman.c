@@ -271,11 +271,15 @@ static void follow_jump(Kalman *filter, const double *measurements) {
     const bool recurs = filter->wary_steps > 0;
     filter->doubt = recurs ? lesser(DOUBT_GROWTH * filter->doubt, MOST_DOUBT) : 1;
     filter->wary_steps = filter->fresh ? 0 : WARY_STEPS;
-    for (int i = 0; i < (recurs ? belief.count : n); i++)
-        belief_reset(belief, i,
-                     i < n ? given_or(nearest_turn(filter, i, measurements[i]), filter->first[i])
-                           : belief.mean[i],
+    for (int i = 0; i < n; i++)
+        belief_reset(belief, i, given_or(nearest_turn(filter, i, measurements[i]), filter->first[i]),
                      filter->doubt * filter->lost_deviation[i]);
+    for (int i = n; recurs && i < belief.count; i++) { /* by its drift, so that a constant stays known */
+        const double deviation =
+            filter->doubt * sqrt(filter->drift[i] * filter->process->scenario->horizon.min);
+        if (square(deviation) > belief_variance(belief, i))
+            belief_reset(belief, i, belief.mean[i], deviation);
+    }
 }
 
 /* An implausible measurement is passed over once. If the next is implausible too, the plant really has

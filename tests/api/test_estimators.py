@@ -232,3 +232,12 @@ def test_a_late_load_is_found_whatever_its_size_and_unit(daemon: Daemon, kind: s
     loop = closed_loop(daemon, system, plant, 120, kind=kind, disturbances=[name])
     assert loop["disturbances"][name][-1] == approx(2 / unit if name == "u" else 2, rel=0.01)
     assert abs(loop["states"]["x"][-1]) < 0.03
+
+
+@KINDS
+def test_a_stuck_sensor_does_not_spoil_a_constant_parameter(daemon: Daemon, kind: str) -> None:
+    system = TANK | {"states": [{"name": "c", "initial": 1}], "parameters": {"k": 1.5}}
+    path = create(daemon, system, kind=kind, disturbances={"k": 1e-6}, initial_uncertainty={"k": 0.5})
+    for step in range(40):
+        reply = daemon.post(path, {"measurements": {"c": 99 if step >= 30 else 1}, "applied": {"u": 2}})
+    assert reply["disturbances"]["k"] == approx(2, rel=0.02)
