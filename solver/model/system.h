@@ -20,15 +20,19 @@ typedef struct {
     double penalty, final_penalty; /* of a state's bounds, and of its final value */
     double max_rate;               /* of a control's change */
     double move_penalty;           /* the price of the square of a control's change from step to step */
-    const double *values;          /* the only ones that a control takes, rising */
-    int value_count;               /* 0 if it takes any */
-    double min_dwell;              /* the least time for which it keeps each */
-    int first_weight;              /* 0, or the first control that stands for one; see integer/convexify.h */
-    const char *start;             /* in place of `initial`, an expression of the settings; or NULL */
-    bool periodic;                 /* a state that ends where it starts */
     double wraps;                  /* 0, or its measurements are known only up to whole multiples of this */
-    bool constant;        /* a state that stands for one number, so that only its start needs bounds */
-    const char *original; /* the state whose start such a one is a copy of, or NULL */
+
+    /* For a control with a few values. */
+    double min_dwell;     /* the least time for which it keeps each */
+    const double *values; /* rising */
+    int value_count;      /* 0 if it takes any */
+    int first_weight;     /* 0, or the first control that stands for one; see integer/convexify.h */
+
+    /* For a state. */
+    const char *start;    /* in place of `initial`, an expression of the settings; or NULL */
+    const char *original; /* NULL, or the state whose start it is a constant copy of */
+    bool periodic;        /* it ends where it starts */
+    bool constant;        /* it stands for one number, so that only its start needs bounds */
 } Variable;
 
 /* With nothing else said of it. */
