@@ -28,7 +28,7 @@ test-fuzz:
 
 FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/fuzz_%)
 EXERCISE_OBJECTS := $(BUILD)/tests/fuzz/exercise.o $(COMMON_OBJECTS) \
-	$(filter $(addprefix $(BUILD)/server/,format/% api/% runtime/% store/% control/live.o),$(SERVER_OBJECTS))
+	$(filter $(addprefix $(BUILD)/server/,format/% api/% runtime/% store/% control/%),$(SERVER_OBJECTS))
 
 .PHONY: fuzzers
 fuzzers: $(FUZZERS) $(BUILD)/seeds
