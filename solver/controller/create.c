@@ -67,6 +67,8 @@ static double step_error(ControllerMode mode) {
 /* Feedback makes up for a blend that is wider than a plan's, and so takes fewer substeps. */
 static void blend_jumps(Arena *arena, Scenario *scenario) {
     const double time = scenario_step_length(scenario, 0, scenario->horizon.min) / 4;
+    scenario->system =
+        system_spread_tables(arena, scenario->system, system_blendable_tables(arena, scenario->system), 0);
     if (system_may_jump(arena, scenario->system, false))
         scenario->system = system_blended(arena, scenario->system, (Transition){time, .roundness = 0.25});
 }

@@ -22,6 +22,13 @@ bool system_has_kinks(const System *system) {
     return system->has_jumps;
 }
 
+bool system_has_linear_table(const System *system) {
+    for (Node node = 0; node < system->graph->nodes.count; node++)
+        if (is_kink(system, node) && table_called(system->graph, node))
+            return true;
+    return false;
+}
+
 static double distance_to_kink(Arena *arena, const System *system, Node node, const double *values) {
     const Operation at = graph_at(system->graph, node);
     if (is_kink(system, node))

@@ -5,6 +5,8 @@
 
 /* Whether any abs, min, max, linear table or switch depends on a state or a control. */
 bool system_has_kinks(const System *system);
+/* Of a state or a control. */
+bool system_has_linear_table(const System *system);
 /* Whether it is a network with a ReLU. It may be NULL. */
 bool model_has_kinks(const Model *model);
 

@@ -4,6 +4,9 @@
 #include "kinks/kinks.h"
 #include "switches/jumps.h"
 #include "switches/switches.h"
+#include "table/call.h"
+
+enum { FINE_KNOTS = 500 }; /* with so many, the widest spread covers under 1% of an axis */
 
 /* The places of the dynamics, the running cost and the path constraints, which must be the system's own. */
 static NodePlaces list_path(Arena *arena, System *system) {
@@ -93,4 +96,70 @@ const System *system_blended(Arena *arena, const System *system, Transition tran
     blended = system_smoothed(arena, blended, NULL, 0); /* which drops the switches that are no longer used */
     blended->has_jumps = system_may_jump(arena, blended, false);
     return blended;
+}
+
+static bool is_held_table(const System *system, Node node) {
+    return graph_at(system->graph, node).first_input < system->first_setting &&
+           table_called(system->graph, node) && graph_is_switch(system->graph, node);
+}
+
+static bool is_listed(const System *system, Node call, TableList tables) {
+    for (int i = 0; i < tables.count; i++)
+        if (tables.items[i] == table_called(system->graph, call)->table->coefficients)
+            return true;
+    return false;
+}
+
+TableList system_blendable_tables(Arena *arena, const System *system) {
+    const bool *controlled = system_controlled(arena, system);
+    TableList tables = {0};
+    for (Node node = 0; node < system->graph->nodes.count; node++) {
+        if (!is_held_table(system, node) || controlled[node])
+            continue;
+        const LookupTable *table = table_called(system->graph, node)->table;
+        const Node *arguments = graph_arguments(arena, system->graph, node);
+        bool coarse = false;
+        for (int a = 0; a < table->dimensions; a++)
+            coarse |= table->axes[a].count < FINE_KNOTS &&
+                      graph_at(system->graph, arguments[a]).first_input < system->first_setting;
+        if (coarse)
+            *PUSH(arena, tables) = table->coefficients;
+    }
+    return tables;
+}
+
+/* An axis of settings and the time alone stays held. */
+static Node spread_table(Graph *graph, const System *system, Node call, const Node *copies, double spread) {
+    const LookupTable *table = table_called(system->graph, call)->table;
+    Node *arguments = graph_arguments(graph->arena, system->graph, call);
+    double spreads[MAX_TABLE_AXES] = {0};
+    for (int a = 0; a < table->dimensions; a++) {
+        spreads[a] = graph_at(system->graph, arguments[a]).first_input < system->first_setting ? spread : 0;
+        arguments[a] = copies[arguments[a]];
+    }
+    return table_call_spread(graph, table, arguments, spreads);
+}
+
+const System *system_spread_tables(Arena *arena, const System *system, TableList coarse, double spread) {
+    if (system->spec.discrete || !system->dynamics || !graph_has_switches(system->graph))
+        return system;
+    System *copy = COPY(arena, System, system, 1);
+    Graph *graph = copy->graph = graph_clone(arena, system->graph);
+    system_own_expressions(arena, copy);
+    const NodePlaces places = list_path(arena, copy);
+    const int *uses = graph_count_uses(arena, system->graph, places_read(arena, places), places.count);
+    Node *copies = NEW(arena, Node, system->graph->nodes.count);
+    bool found = false;
+    for (Node node = 0; node < system->graph->nodes.count; node++)
+        if (uses[node] && is_held_table(system, node) && (spread > 0 || !is_listed(system, node, coarse))) {
+            copies[node + 1] =
+                spread_table(graph, system, node, copies, is_listed(system, node, coarse) ? spread : 1);
+            found = true;
+        } else if (uses[node]) {
+            graph_copy_rounded(graph, system->graph, node, 0, copies);
+        }
+    for (int i = 0; i < places.count; i++)
+        *places.items[i] = copies[*places.items[i]];
+    copy->spread_tables = true;
+    return found ? system_smoothed(arena, copy, NULL, 0) : system;
 }

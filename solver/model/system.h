@@ -153,6 +153,7 @@ typedef struct {
     /* Of a system_blended(): the time of its blends or 0, and whether other jumps are left in it. */
     double transition;
     bool has_jumps;
+    bool spread_tables; /* it comes from system_spread_tables() */
 } System;
 
 typedef LIST(Node *) NodePlaces;

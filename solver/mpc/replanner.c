@@ -88,7 +88,7 @@ static bool conclude(Replanner *replanner, const NlpPoint *solution, NlpOutcome 
     const NlpPoint *plan = relaxed ? &replanner->point : solution;
     const bool again = verdict_of_solution(replanner, plan, replan);
     const System *system = replanner->shooting->scenario->system;
-    const bool jumps = system->transition > 0 || system->has_jumps;
+    const bool jumps = system->transition > 0 || system->has_jumps || system->spread_tables;
     if ((relaxed || jumps || outcome.status == NLP_APPROXIMATE) && replan->status == PLAN_OPTIMAL)
         replan->status = PLAN_APPROXIMATE;
     replan->w = plan->w;

@@ -4,6 +4,7 @@
 #include "plan/dead_time.h"
 #include "plan/design_plan.h"
 #include "plan/grid.h"
+#include "plan/held_tables.h"
 #include "plan/memory_estimate.h"
 #include "plan/starts.h"
 #include "plan/switched.h"
@@ -84,7 +85,8 @@ static bool settle_and_solve(Arena *arena, const PlanRequest *request, const Mon
     if (chooses && !settled.scenario.timeline)
         take_grid_of_guess(&settled);
     const PlanRequest rewritten = design_request(arena, &settled);
-    if (!switched_solve(arena, &rewritten, solve_on_given_grid, solver_for(&settled, chooses), monitor, plan))
+    if (!held_tables_solve(arena, &rewritten, solve_on_given_grid, solver_for(&settled, chooses), monitor,
+                           plan))
         return false;
     design_read_plan(arena, &settled, &rewritten, plan);
     warn_of_free_starts(arena, &settled.scenario, plan);

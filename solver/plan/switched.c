@@ -72,8 +72,7 @@ PlanRequest switched_request(Arena *arena, const PlanRequest *request) {
     return has_jumps(arena, request) ? blend(arena, request, LEVELS[last_level(request)]) : *request;
 }
 
-/* Only good enough for a guess. It leaves an iteration for the last plan. */
-static PlanRequest roughened(Arena *arena, PlanRequest request) {
+PlanRequest switched_roughened(Arena *arena, PlanRequest request) {
     request.scenario = values_relaxed(arena, &request.scenario);
     request.enforce = ENFORCE_NODES;
     request.sensitivities = request.costates = false;
@@ -83,8 +82,7 @@ static PlanRequest roughened(Arena *arena, PlanRequest request) {
     return request;
 }
 
-/* A guess that outlasts the plan's memory. */
-static PlanSeries keep_as_guess(Arena *arena, const System *system, Plan plan) {
+PlanSeries switched_keep_guess(Arena *arena, const System *system, Plan plan) {
     Trajectory *path = &plan.trajectory;
     path->time = COPY(arena, double, path->time, path->nodes);
     path->states = COPY(arena, double, path->states, (size_t)path->nodes * system->spec.state_count);
@@ -103,7 +101,7 @@ bool switched_solve(Arena *arena, const PlanRequest *request, StartSolve *rough,
     double solve_ms = 0;
     for (int level = 0; level < last_level(request) && next.max_iterations != 1 && !monitor_stopped(monitor);
          level++) {
-        const PlanRequest wide = roughened(scratch, blend(scratch, &next, LEVELS[level]));
+        const PlanRequest wide = switched_roughened(scratch, blend(scratch, &next, LEVELS[level]));
         if (wide.scenario.system->transition == 0) /* the jumps are all of the kind that is rounded */
             break;
         if (!starts_solve(scratch, &wide, rough, monitor, plan))
@@ -113,7 +111,7 @@ bool switched_solve(Arena *arena, const PlanRequest *request, StartSolve *rough,
         if (request->max_iterations > 0)
             next.max_iterations = max_int(request->max_iterations - iterations, 1);
         if (plan_status_is_solved(plan->status)) {
-            next.guess = keep_as_guess(arena, wide.scenario.system, *plan);
+            next.guess = switched_keep_guess(arena, wide.scenario.system, *plan);
             next.starts = 0;
         }
         arena_rewind(scratch, (ArenaMark){0});

@@ -10,3 +10,8 @@ bool switched_solve(Arena *arena, const PlanRequest *request, StartSolve *rough,
 
 /* The request that takes the most memory on the way. */
 PlanRequest switched_request(Arena *arena, const PlanRequest *request);
+
+/* Only good enough for a guess. It leaves an iteration for the last plan. */
+PlanRequest switched_roughened(Arena *arena, PlanRequest request);
+/* A guess that outlasts the plan's memory. */
+PlanSeries switched_keep_guess(Arena *arena, const System *system, Plan plan);

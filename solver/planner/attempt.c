@@ -1,5 +1,6 @@
 #include "planner/attempt.h"
 
+#include "kinks/kinks.h"
 #include <string.h>
 
 #include "base/capacity.h"
@@ -166,6 +167,9 @@ void attempt_check(Planner *planner, bool weigh) {
               : (DenseVisitor){0};
     now->check =
         check_solution(now->checked, shooting, &now->checker, w, &now->best.point, weigh ? &visitor : NULL);
+    const System *system = shooting->scenario->system;
+    now->check.rough = system->spread_tables ||
+                       (now->best.outcome.status == NLP_APPROXIMATE && system_has_linear_table(system));
     if (weigh)
         weigh_grid(planner);
 }

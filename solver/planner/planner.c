@@ -106,7 +106,8 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
                  .random = {request->seed},
                  .start = request->start,
                  .starts = request->starts};
-    attempt_transcribe(planner, request->substeps, guess_horizon(scenario, &planner->guess));
+    attempt_transcribe(planner, request->substeps > 0 ? request->substeps : request->least_substeps,
+                       guess_horizon(scenario, &planner->guess));
 }
 
 void planner_dry_run(Arena *arena, const PlanRequest *request, int steps) {

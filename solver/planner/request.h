@@ -33,6 +33,7 @@ typedef struct {
     int start;                 /* which of the starts is being planned; only starts.c sets it */
     bool only_guesses;  /* for a later plan, so that its integration need not be refined; only switched.c sets
                            it */
+    int least_substeps; /* where `substeps` is left to the planner; only held_tables.c sets it */
     bool costates;      /* wanted in the plan */
     bool sensitivities; /* wanted in the plan */
     bool extrapolate;   /* else a neural model is kept near the range of its data */

@@ -10,6 +10,9 @@ const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT] = {"optimal",    "approxi
                                                           "diverged",   "finished"};
 
 static const double COST_ERROR = 1e-5; /* a cost is right to about five digits */
+/* Factors on what a rough plan may be out by. Its errors lie in the few steps that cross a knot, so the limit
+ * on their sum is enough. */
+static const double ROUGH_STEP = 100, ROUGH_COST = 10;
 
 static const double BOUND_SLACK = 1e-9; /* of a state's estimated scale; as in nlp.c */
 
@@ -275,10 +278,12 @@ double check_shortfall(const Check *check) {
     const bool drifted =
         check->violation.term == TERM_END && check->violation.fraction <= 10 * check->drift.fraction;
     const double local = greater(check->summary.step_error, drifted ? check->violation.fraction : 0);
-    const double states = greater(local / CHECK_STEP_ERROR, check->drift.fraction / CHECK_TOTAL_ERROR);
+    const double step_slack = check->rough ? ROUGH_STEP : 1, cost_slack = check->rough ? ROUGH_COST : 1;
+    const double states =
+        greater(local / (step_slack * CHECK_STEP_ERROR), check->drift.fraction / CHECK_TOTAL_ERROR);
     return isnan(check->summary.step_error + check->cost_error)
                ? INFINITY
-               : greater(states, check->cost_error / COST_ERROR);
+               : greater(states, check->cost_error / (cost_slack * COST_ERROR));
 }
 
 const Margin *check_broken_limit(const Check *check) {

@@ -57,7 +57,8 @@ typedef struct {
     WorstCase drift;          /* the same, summed from the start */
     WorstCase defect;         /* of a state with where the program's step ends */
     WorstCase violation;      /* of a binding row at a node */
-    int undefined_cost_node;  /* the first where the cost is not finite, or -1 */
+    bool rough; /* the plan is approximate for its tables' sake, so that greater errors will do */
+    int undefined_cost_node; /* the first where the cost is not finite, or -1 */
 } Check;
 
 typedef struct {

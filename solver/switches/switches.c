@@ -13,7 +13,8 @@ static const double ROUNDING =
 bool graph_is_switch(const Graph *graph, Node node) {
     const Op op = graph_at(graph, node).op;
     const Lookup *lookup = op == OP_CALL ? table_called(graph, node) : NULL;
-    return op_is_switch(op) || (lookup && lookup->table->interpolation == INTERPOLATION_ZERO);
+    return op_is_switch(op) ||
+           (lookup && lookup->table->interpolation == INTERPOLATION_ZERO && lookup->rounding == 0);
 }
 
 bool graph_has_switches(const Graph *graph) {

@@ -26,3 +26,21 @@ double axis_next_knot(const Axis *axis, double x, int *index) {
         }
     return axis->knots[*index] + shift > x ? axis->knots[*index] + shift : INFINITY;
 }
+
+/* Past the ends, an axis goes on with its period, or with cells like the last. */
+void axis_spread(Arena *arena, Axis *axis, double spread) {
+    const int last = axis->count - 1, count = axis->count + 2 * AXIS_PADDING;
+    const double *knots = axis->knots;
+    double *padded = RESERVE(arena, double, count) + AXIS_PADDING;
+    int *offsets = RESERVE(arena, int, count) + AXIS_PADDING;
+    for (int i = -AXIS_PADDING; i <= last + AXIS_PADDING; i++) {
+        const int turns = (i + AXIS_PADDING * last) / last - AXIS_PADDING,
+                  own = axis->periodic ? i - turns * last : max_int(0, min_int(i, last));
+        const double end_cell = i < 0 ? knots[1] - knots[0] : knots[last] - knots[last - 1];
+        padded[i] = knots[own] + (axis->periodic ? turns * axis_length(axis) : (i - own) * end_cell);
+        offsets[i] = own * axis->stride;
+    }
+    axis->spread = spread;
+    axis->padded = padded;
+    axis->offsets = offsets;
+}

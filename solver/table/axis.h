@@ -4,6 +4,8 @@
 #include "base/arena.h"
 #include "base/numbers.h"
 
+enum { AXIS_PADDING = 3 };
+
 typedef struct {
     const double *knots; /* rising */
     int count;
@@ -11,9 +13,15 @@ typedef struct {
     int stride;       /* between neighbouring knots, among the table's coefficients */
     double density;   /* of the buckets, which are equal and as many as the cells */
     const int *cells; /* per bucket, the first cell that it may overlap; and then the last cell */
+    /* Only of a held table whose steps are spread: see spread_taps(). */
+    double spread;
+    const double *padded; /* the knots, with AXIS_PADDING more before the first and after the last */
+    const int *offsets;   /* of the value that holds from each of those on */
 } Axis;
 
 Axis axis_create(Arena *arena, const double *knots, int count, bool periodic);
+/* By a fraction from 0, which leaves the steps sharp, to 1. */
+void axis_spread(Arena *arena, Axis *axis, double spread);
 
 /* The first knot after x, counting those of every period, or infinity. Its number goes in `index`. */
 double axis_next_knot(const Axis *axis, double x, int *index);

@@ -57,7 +57,8 @@ static const Routine *rounded(const Routine *routine, Arena *arena, double width
 
 static const Routine *create(Arena *arena, const LookupTable *table, double rounding) {
     static const RoutineKinks CORNERS = {distance_to_corners, rounded};
-    const int n = table->dimensions, order = table->interpolation == INTERPOLATION_ZERO ? 0 : 2;
+    const int n = table->dimensions,
+              order = table->interpolation == INTERPOLATION_ZERO && rounding == 0 ? 0 : 2;
     const bool kinked = table->interpolation == INTERPOLATION_LINEAR && rounding == 0;
     const TableRoutine own = {{.arguments = n,
                                .results = lookup_results(n, order),
@@ -77,6 +78,16 @@ static Node invoke(Graph *graph, const Routine *routine, const Node *arguments) 
 
 Node table_call(Graph *graph, const LookupTable *table, const Node *arguments) {
     return invoke(graph, create(graph->arena, table, 0), arguments);
+}
+
+Node table_call_spread(Graph *graph, const LookupTable *held, const Node *arguments, const double *spreads) {
+    LookupTable *table = COPY(graph->arena, LookupTable, held, 1);
+    double greatest = 0;
+    for (int a = 0; a < table->dimensions; a++) {
+        axis_spread(graph->arena, &table->axes[a], spreads[a]);
+        greatest = greater(spreads[a], greatest);
+    }
+    return invoke(graph, create(graph->arena, table, greatest), arguments);
 }
 
 static Node build(const Function *function, Graph *graph, const Node *arguments, Error *error) {

@@ -7,6 +7,8 @@
 /* For a scope. */
 Function table_function(Arena *arena, const char *name, const LookupTable *table);
 Node table_call(Graph *graph, const LookupTable *table, const Node *arguments);
+/* Of a held table, with a `spread` for each axis. */
+Node table_call_spread(Graph *graph, const LookupTable *held, const Node *arguments, const double *spreads);
 
 /* What a node looks up, or NULL if it is not the call of a table. The value is the next node. */
 const Lookup *table_called(const Graph *graph, Node call);

@@ -7,8 +7,10 @@
 
 typedef struct {
     const LookupTable *table;
-    int order;       /* of the highest derivatives wanted: 0, 1 or 2 */
-    double rounding; /* of a linear table's corners, as a fraction of the shorter cell beside each; or 0 */
+    int order; /* of the highest derivatives wanted: 0, 1 or 2 */
+    /* Of a linear table's corners, as a fraction of the shorter cell beside each; or the greatest `spread` of
+     * a held one's axes; or 0. */
+    double rounding;
 } Lookup;
 
 enum { MOST_PARTIALS = 10 };

@@ -4,7 +4,7 @@
 
 #include "table/weights.h"
 
-typedef enum { CUBIC, LINEAR, HELD, ROUNDED } Basis;
+typedef enum { CUBIC, LINEAR, HELD, ROUNDED, SPREAD } Basis;
 
 /* Known at compile time wherever speed matters. */
 typedef struct {
@@ -52,6 +52,7 @@ ALWAYS_INLINE void find_taps(const Lookup *lookup, Shape shape, int a, const dou
                    shape.basis == CUBIC    ? cubic_taps(&axis, x[k], cells[k], 1 << a)
                    : shape.basis == LINEAR ? linear_taps(&axis, x[k], cells[k])
                    : shape.basis == HELD   ? held_taps(&axis, x[k], cells[k])
+                   : shape.basis == SPREAD ? spread_taps(&axis, x[k], cells[k])
                                            : rounded_taps(&axis, x[k], cells[k], lookup->rounding),
                    k, taps);
 }
@@ -152,13 +153,14 @@ ALWAYS_INLINE void run_point(const Lookup *lookup, Shape shape, const double *po
 static Basis basis_of(const Lookup *lookup) {
     const Interpolation interpolation = lookup->table->interpolation;
     return interpolation == INTERPOLATION_CUBIC  ? CUBIC
-           : interpolation == INTERPOLATION_ZERO ? HELD
+           : interpolation == INTERPOLATION_ZERO ? (lookup->rounding > 0 ? SPREAD : HELD)
            : lookup->rounding > 0                ? ROUNDED
                                                  : LINEAR;
 }
 
 #define EACH_SIZE(X, basis) X(basis, 1) X(basis, 2) X(basis, 3)
-#define EACH_SHAPE(X) EACH_SIZE(X, CUBIC) EACH_SIZE(X, LINEAR) EACH_SIZE(X, HELD) EACH_SIZE(X, ROUNDED)
+#define EACH_SHAPE(X) \
+    EACH_SIZE(X, CUBIC) EACH_SIZE(X, LINEAR) EACH_SIZE(X, HELD) EACH_SIZE(X, ROUNDED) EACH_SIZE(X, SPREAD)
 #define SHAPE_NUMBER(basis, dimensions) (MAX_TABLE_AXES * (basis) + (dimensions))
 
 /* First derivatives come with the second, which cost little more. */
@@ -167,7 +169,7 @@ void SIMD_NAME(lookup_run)(void *context, Rows points, Rows results, int lanes) 
     switch (SHAPE_NUMBER(basis_of(lookup), lookup->table->dimensions)) {
 #define LANES_CASE(basis, dimensions)                                                 \
     case SHAPE_NUMBER(basis, dimensions):                                             \
-        if (lookup->order == 0 && (basis) != ROUNDED)                                 \
+        if (lookup->order == 0 && (basis) < ROUNDED)                                  \
             run_lanes(lookup, (Shape){basis, dimensions, 0}, points, results, lanes); \
         else                                                                          \
             run_lanes(lookup, (Shape){basis, dimensions, 2}, points, results, lanes); \

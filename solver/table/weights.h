@@ -40,3 +40,43 @@ ALWAYS_INLINE Taps cubic_taps(const Axis *axis, double x, int cell, int bit) {
 /* A linear table's, with each corner |d| rounded to sqrt(d^2 + width^2). The change fades out towards the
  * neighbouring knots. */
 Taps rounded_taps(const Axis *axis, double x, int cell, double rounding);
+
+/* From 0 to 1 past a knot, with its two derivatives: the integral of the quadratic B-spline on the middles of
+ * the four cells round it, drawn in by `spread`. It is a sum of cubes, counted from the nearer end. */
+ALWAYS_INLINE void find_rise(const double *knots, int knot, double spread, double x, double *rise) {
+    const double at = knots[knot], before = knots[knot - 1] - at, after = knots[knot + 1] - at;
+    const double p0 = (knots[knot - 2] - at + before) / 2, p1 = before / 2, p2 = after / 2,
+                 p3 = (knots[knot + 2] - at + after) / 2;
+    const double rate = spread > 0 ? 1 / spread : 0, sharp = x >= at ? p3 : p0;
+    /* Among uneven cells a narrow rise is moved to centre on its knot, as far as it then stays within them.
+     */
+    const double shift = (1 - spread) * clamp((p0 + p1 + p2 + p3) / 4, -p3 * rate, -p0 * rate);
+    const double z = spread > 0 ? clamp((x - at) * rate + shift, p0, p3) : sharp, late = z > p2 ? 1 : 0;
+    const double d = z > p2 ? z - p3 : z - p0, e = (1 - late) * greater(z - p1, 0);
+    const double a = 1 / ((p3 - p0) * (z > p2 ? (p3 - p1) * (p3 - p2) : (p1 - p0) * (p2 - p0))),
+                 b = 1 / ((p0 - p1) * (p2 - p1) * (p3 - p1));
+    rise[0] = late + a * d * d * d + b * e * e * e;
+    rise[1] = 3 * rate * (a * d * d + b * e * e);
+    rise[2] = 6 * rate * rate * (a * d + b * e);
+}
+
+/* A held table's, with each step spread into a rise. With a `spread` of 1, that makes the cubic B-spline
+ * whose knots are the middles of the cells: it never overshoots, and makes even stairs a straight line. Only
+ * the nearest knot and its two neighbours can be rising at a point. */
+ALWAYS_INLINE Taps spread_taps(const Axis *axis, double x, int cell) {
+    const double *knots = axis->padded;
+    const int nearest = cell + (2 * x > knots[cell] + knots[cell + 1]);
+    Taps taps = {{axis->offsets[nearest - 2]}, {{x == x ? 1 : NAN}}};
+    UNROLLED
+    for (int i = 0; i < 3; i++) {
+        double rise[3];
+        find_rise(knots, nearest - 1 + i, axis->spread, x, rise);
+        taps.offsets[i + 1] = axis->offsets[nearest - 1 + i];
+        UNROLLED
+        for (int order = 0; order < 3; order++) {
+            taps.weights[order][i] -= rise[order];
+            taps.weights[order][i + 1] = rise[order];
+        }
+    }
+    return taps;
+}

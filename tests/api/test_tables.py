@@ -63,6 +63,48 @@ def test_a_plan_is_what_a_simulation_finds(daemon: Daemon, table: str) -> None:
     assert run["states"]["x"] == approx(plan["states"]["x"], abs=1e-3)
 
 
+def held(knots: Any, values: Any) -> Json:
+    return {"f": {"axes": [list(knots)], "values": list(values), "interpolation": "zero"}}
+
+
+@pytest.mark.parametrize("count", [200, 10000])
+def test_a_step_may_cross_many_stairs(daemon: Daemon, count: int) -> None:
+    knots = np.linspace(-1, 4, count)
+    system = HILLS | {"tables": held(knots, np.sin(2 * knots)), "dynamics": {"x": "v", "v": "u - g*f(x)"}}
+    plan = daemon.post("/v1/plan", {"system": system, "steps": 24})
+    assert plan["status"] == "approximate" and plan["iterations"] < 60 and "held table" in plan["warnings"][0]
+    run = daemon.post("/v1/simulate", {"system": system, "controls": plan["controls"]})
+    assert run["states"]["x"] == approx(plan["states"]["x"], abs=5e-3)
+
+
+def test_held_speed_limits(daemon: Daemon) -> None:
+    system = {"states": [{"name": "x", "initial": 0, "final": 3}, {"name": "v", "initial": 0}],
+              "controls": [{"name": "u", "min": -1, "max": 1}], "tables": held([0, 1, 2, 4], [2, 0.5, 2, 2]),
+              "dynamics": {"x": "v", "v": "u"}, "constraints": ["v <= f(x)"], "running_cost": "1",
+              "horizon": {"guess": 5, "max": 20}}
+    plan = daemon.post("/v1/plan", {"system": system, "steps": 60})
+    least = 2 * 1.125 ** 0.5 - 0.5 + 2 + 1
+    assert (plan["status"], plan["cost"]) == ("approximate", approx(least, rel=0.01))
+
+
+@pytest.mark.parametrize("count, status", [(1000, "approximate"), (3, "inaccurate")])
+def test_a_plan_between_the_stairs_of_a_control_says_so(daemon: Daemon, count: int, status: str) -> None:
+    knots = np.linspace(0, 2, count)
+    system = flow("f(u)", tables=held(knots, knots), controls=[{"name": "u", "min": 0, "max": 2}],
+                  running_cost="u^2", terminal_constraints=["x == 2"])
+    plan = daemon.post("/v1/plan", {"system": system, "steps": 1})
+    assert plan["status"] == status
+    assert "held table" in (plan["reason"] if status == "inaccurate" else plan["warnings"][0])
+
+
+def test_a_controller_follows_a_held_table_of_its_control(daemon: Daemon) -> None:
+    knots = np.linspace(-2, 2, 101)
+    system = flow("f(u)", tables=held(knots, knots), controls=[{"name": "u"}], running_cost="(x - 1)^2 + u^2")
+    controller = daemon.post("/v1/controllers", {"system": system, "steps": 20})
+    step = daemon.post(f"/v1/controllers/{controller['id']}/step", {"state": {"x": 0}})
+    assert (step["status"], step["control"]["u"]) == ("approximate", approx(0.92, abs=0.03))
+
+
 def test_a_plans_derivatives(daemon: Daemon) -> None:
     request = {"system": HILLS, "steps": 10, "substeps": 16}
     slope = daemon.post("/v1/plan", request | {"sensitivities": True})["sensitivities"]["parameters"]["g"]

@@ -77,6 +77,30 @@ static Map *map_of(Arena *arena, const LookupTable *table, double rounding) {
     return map_from_graph(graph, (MapShape){table->dimensions, table->dimensions, 2}, results, 1);
 }
 
+static Map *spread_map_of(Arena *arena, const LookupTable *table, double spread) {
+    Graph *graph = graph_create(arena);
+    const Node arguments[] = {graph_input(graph, 0), graph_input(graph, min_int(1, table->dimensions - 1)),
+                              graph_input(graph, table->dimensions - 1)};
+    Node value = table_call_spread(graph, table, arguments, (double[]){spread, 0, spread});
+    return map_from_graph(graph, (MapShape){table->dimensions, table->dimensions, 2}, &value, 1);
+}
+
+static void check_spread(Arena *arena, const TableSpec *spec, const Lookup *lookup, Random *random) {
+    if (spec->interpolation != INTERPOLATION_ZERO)
+        return;
+    Rows points = support_random_rows(arena, MAX_TABLE_AXES, LANES, -0.5, 1.5, random),
+         values = rows_create(arena, 1, LANES);
+    kernel_run(spread_map_of(arena, lookup->table, 1e-6)->evaluate, points, values, LANES);
+    for (int k = 0; k < LANES; k++)
+        assert_close(values[0][k], value_at(lookup, (double[]){points[0][k], points[1][k], points[2][k]}),
+                     1e-12);
+    support_check_derivatives(arena, spread_map_of(arena, lookup->table, 1), -0.3, 1.3);
+}
+
+static void a_spread_table_is_smooth_and_tends_to_the_held_one(void **state) {
+    for_every_shape(*state, check_spread);
+}
+
 static void check_derivatives(Arena *arena, const TableSpec *spec, const Lookup *lookup, Random *random) {
     const Map *map = map_of(arena, lookup->table, 0);
     Rows points = support_random_rows(arena, MAX_TABLE_AXES, LANES, -0.5, 1.5, random),
@@ -158,6 +182,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(a_table_passes_through_its_values),
         ARENA_TEST(batches_agree_with_points_and_differences),
+        ARENA_TEST(a_spread_table_is_smooth_and_tends_to_the_held_one),
         ARENA_TEST(splines_and_rounded_corners_are_twice_differentiable),
         ARENA_TEST(enclosures_hold_the_values),
         ARENA_TEST(cells_are_found_among_very_uneven_knots),
