@@ -18,14 +18,14 @@ typedef struct {
     double spread, cost;
     PlanSeries guess;
     Misfit misfit;
-} Level;
+} SpreadLevel;
 
 typedef struct {
     Arena *arena;
     const PlanRequest *request;
     StartSolve *rough;
     const Monitor *monitor;
-    Level solved[LEVELS];
+    SpreadLevel solved[LEVELS];
     int count, iterations;
     double solve_ms;
 } Narrowing;
@@ -40,7 +40,7 @@ static PlanRequest remainder_of(const Narrowing *narrowing) {
 
 /* `from` is the level whose plan is the guess, or NULL. Two substeps fall within each rise. */
 static PlanRequest spread_request(Arena *arena, const Narrowing *narrowing, double spread,
-                                  const Level *from) {
+                                  const SpreadLevel *from) {
     PlanRequest request = remainder_of(narrowing);
     request.scenario.system = system_spread_tables(arena, request.scenario.system,
                                                    from ? from->misfit.coarse : (TableList){0}, spread);
@@ -67,20 +67,20 @@ static bool is_spent(const Narrowing *narrowing) {
 }
 
 static bool is_settled(const Narrowing *narrowing) {
-    const Level *last = &narrowing->solved[narrowing->count - 1];
+    const SpreadLevel *last = &narrowing->solved[narrowing->count - 1];
     return last->misfit.coarse.count == 0 || (narrowing->count > 1 && last->misfit.unexcused <= USABLE &&
                                               fabs(last->cost - last[-1].cost) <= SETTLED * fabs(last->cost));
 }
 
 /* Whether a cost shows that the next plan fell off a stair that a usable one was on. Changes otherwise halve.
  */
-static bool has_fallen(const Level *last, double cost) {
+static bool has_fallen(const SpreadLevel *last, double cost) {
     return last->misfit.unexcused <= USABLE &&
            cost - last->cost > FALL * greater(fabs(last->cost - last[-1].cost), USABLE * fabs(last->cost));
 }
 
 /* What rests on a rise keeps its place on it, and so moves half as far as it did the last time. */
-static PlanSeries extrapolate(Arena *arena, const System *system, const Level *last) {
+static PlanSeries extrapolate(Arena *arena, const System *system, const SpreadLevel *last) {
     PlanSeries guess = last->guess;
     Signal *series = COPY(arena, Signal, guess.states, system->first_setting);
     for (int i = 0; i < system->first_setting; i++) {
@@ -95,6 +95,11 @@ static PlanSeries extrapolate(Arena *arena, const System *system, const Level *l
     return guess;
 }
 
+static void limit_iterations(Arena *arena, PlanRequest *request, int most) {
+    most *= system_may_jump(arena, request->scenario.system, false) ? BLENDS : 1;
+    request->max_iterations = request->max_iterations > 0 ? min_int(request->max_iterations, most) : most;
+}
+
 /* It leaves half of the time for the last plan. */
 static Monitor halfway(const Monitor *monitor) {
     return monitor_extended(monitor, monitor ? (clock_seconds() - monitor->deadline) / 2 : 0);
@@ -106,22 +111,21 @@ static bool narrow(Narrowing *narrowing) {
     const Monitor hurried = halfway(narrowing->monitor);
     for (int i = 0; i < LEVELS && !is_spent(narrowing); i++) {
         const double spread = ldexp(1, -i);
-        const Level *last = i > 0 ? &narrowing->solved[i - 1] : NULL;
+        const SpreadLevel *last = i > 0 ? &narrowing->solved[i - 1] : NULL;
         PlanRequest request = switched_roughened(scratch, spread_request(scratch, narrowing, spread, last));
         const System *system = request.scenario.system;
         if (i > 1)
             request.guess = extrapolate(scratch, system, last);
-        if (last && request.max_iterations == 0)
-            request.max_iterations = (last->misfit.unexcused <= USABLE ? BRIEF : PATIENT) *
-                                     (system_may_jump(scratch, system, false) ? BLENDS : 1);
+        if (last)
+            limit_iterations(scratch, &request, last->misfit.unexcused <= USABLE ? BRIEF : PATIENT);
         Plan plan;
         if (!run(narrowing, scratch, &request, narrowing->rough, last ? &hurried : narrowing->monitor, &plan))
             return false;
         if (!plan_status_is_solved(plan.status) || (i > 1 && has_fallen(last, plan.cost)))
             break;
         narrowing->solved[narrowing->count++] =
-            (Level){spread, plan.cost, switched_keep_guess(arena, system, plan),
-                    misfit_measure(arena, &request, &plan)};
+            (SpreadLevel){spread, plan.cost, switched_keep_guess(arena, system, plan),
+                          misfit_measure(arena, &request, &plan)};
         if (is_settled(narrowing))
             break;
         arena_rewind(scratch, (ArenaMark){0});
@@ -149,29 +153,34 @@ static void qualify(Arena *arena, const PlanRequest *request, Plan *plan) {
                      100 * misfit.mean);
 }
 
-bool held_tables_solve(Arena *arena, const PlanRequest *request, StartSolve *rough, StartSolve *solve,
-                       const Monitor *monitor, Plan *plan) {
-    Narrowing narrowing = {arena, request, rough, monitor, .count = 0};
-    if (system_spread_tables(arena, request->scenario.system, (TableList){0}, 1) !=
-            request->scenario.system &&
-        !narrow(&narrowing))
-        return false;
-    if (narrowing.count == 0) {
-        const PlanRequest sharp = remainder_of(&narrowing);
-        return run(&narrowing, arena, &sharp, solve, monitor, plan);
-    }
-    /* The narrowest level that can also be solved in earnest. */
-    Arena *own = arena_create_child(arena);
-    for (const Level *level = &narrowing.solved[narrowing.count - 1];; level--) {
-        const PlanRequest spread = spread_request(own, &narrowing, level->spread, level);
-        if (!run(&narrowing, own, &spread, solve, monitor, plan))
+/* Solves the narrowest level in earnest. While a wider one would do, that is kept in reserve. */
+static bool conclude(Narrowing *narrowing, StartSolve *solve, Plan *plan) {
+    Arena *arena = arena_create_child(narrowing->arena);
+    for (const SpreadLevel *level = &narrowing->solved[narrowing->count - 1];; level--) {
+        PlanRequest request = spread_request(arena, narrowing, level->spread, level);
+        const bool reserve = level > narrowing->solved && level[-1].misfit.unexcused <= USABLE;
+        const Monitor hurried = halfway(narrowing->monitor);
+        if (reserve)
+            limit_iterations(arena, &request, PATIENT);
+        if (!run(narrowing, arena, &request, solve, reserve ? &hurried : narrowing->monitor, plan))
             return false;
         if (plan->status == PLAN_OPTIMAL || plan->status == PLAN_APPROXIMATE) {
-            qualify(own, &spread, plan);
+            qualify(arena, &request, plan);
             return true;
         }
-        if (level == narrowing.solved || is_spent(&narrowing))
+        if (level == narrowing->solved || is_spent(narrowing))
             return true;
-        arena_rewind(own, (ArenaMark){0});
+        arena_rewind(arena, (ArenaMark){0});
     }
+}
+
+bool held_tables_solve(Arena *arena, const PlanRequest *request, StartSolve *rough, StartSolve *solve,
+                       const Monitor *monitor, Plan *plan) {
+    const System *system = request->scenario.system;
+    Narrowing narrowing = {arena, request, rough, monitor, .count = 0};
+    if (system_spread_tables(arena, system, (TableList){0}, 1) != system && !narrow(&narrowing))
+        return false;
+    const PlanRequest sharp = remainder_of(&narrowing);
+    return narrowing.count > 0 ? conclude(&narrowing, solve, plan)
+                               : run(&narrowing, arena, &sharp, solve, monitor, plan);
 }
