@@ -1,5 +1,6 @@
 #include "plan/held_tables.h"
 
+#include "integer/values.h"
 #include "kinks/switching.h"
 #include "plan/misfit.h"
 #include "plan/switched.h"
@@ -11,7 +12,7 @@ enum { BRIEF = 30, PATIENT = 160 };
 enum { BLENDS = 5 };                /* other switches take so many solves for each level */
 enum { MOST_SUBSTEPS = 64 };        /* to begin with; the check may ask for more */
 static const double USABLE = 1e-2;  /* the greatest misfit of an approximate plan */
-static const double SETTLED = 5e-4; /* of the cost; what is left to change is about the last change */
+static const double SETTLED = 1e-3; /* of the cost; what is left to change is about the last change */
 static const double FALL = 4;       /* times the last change in cost; a round choice */
 
 typedef struct {
@@ -66,10 +67,14 @@ static bool is_spent(const Narrowing *narrowing) {
     return remainder_of(narrowing).max_iterations == 1 || monitor_stopped(narrowing->monitor);
 }
 
+/* The search for a sequence of values runs every step many times, and is only good to a percent or so. */
 static bool is_settled(const Narrowing *narrowing) {
     const SpreadLevel *last = &narrowing->solved[narrowing->count - 1];
-    return last->misfit.coarse.count == 0 || (narrowing->count > 1 && last->misfit.unexcused <= USABLE &&
-                                              fabs(last->cost - last[-1].cost) <= SETTLED * fabs(last->cost));
+    const double change = narrowing->count > 1 ? fabs(last->cost - last[-1].cost) : INFINITY;
+    const bool enough = values_find(narrowing->request->scenario.system)
+                            ? last->misfit.unexcused <= USABLE / 2
+                            : change <= SETTLED * fabs(last->cost) && last->misfit.unexcused <= USABLE;
+    return enough || last->misfit.coarse.count == 0;
 }
 
 /* Whether a cost shows that the next plan fell off a stair that a usable one was on. Changes otherwise halve.
