@@ -78,7 +78,7 @@ demo:
 	@COSTATED=$(BUILD)/costated examples/demo.sh
 
 # Points-to analysis would take three quarters of the time to compile the instrumented Riccati recursion.
-TEST_CFLAGS := -O1 -g -Werror -fno-tree-pta
+TEST_CFLAGS := -O1 -g1 -Werror -fno-tree-pta
 SANITIZED_MAKE = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='$(TEST_CFLAGS)'
 
 # pytest keeps one core busy, so all the rest is built and run beside it.

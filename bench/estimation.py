@@ -116,9 +116,10 @@ def ours(daemon: Daemon, case: Case, kind: str, controls: Any, measured: Any) ->
               if key in case.system}
     system |= {"outputs": dict(zip(sensors, case.sensors)), "running_cost": " + ".join(f"{u}^2" for u in names),
                "states": [{key: value for key, value in state.items() if key != "final"} for state in system["states"]]}
-    estimator = {"kind": kind, "measurement_noise": dict.fromkeys(sensors, case.noise),
-                 "process_noise": dict.fromkeys(case.names, case.drift),
-                 "initial_uncertainty": dict.fromkeys(case.names, case.first)}
+    estimator: dict[str, object] = {
+        "kind": kind, "measurement_noise": dict.fromkeys(sensors, case.noise),
+        "process_noise": dict.fromkeys(case.names, case.drift),
+        "initial_uncertainty": dict.fromkeys(case.names, case.first)}
     estimator |= {"window": case.window} if kind == "moving_horizon" else {}
     path = "/v1/controllers/" + daemon.call("/v1/controllers", system=system, horizon=case.period, steps=1, substeps=1,
                                             integrator="rk4", mode="realtime", estimator=estimator)["id"]

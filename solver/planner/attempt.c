@@ -1,12 +1,12 @@
 #include "planner/attempt.h"
 
-#include "kinks/kinks.h"
 #include <string.h>
 
 #include "base/capacity.h"
 #include "derived/collocation.h"
 #include "derived/segments.h"
 #include "integer/rounding.h"
+#include "kinks/kinks.h"
 #include "model/events.h"
 #include "nlp/scaling.h"
 #include "planner/resolution.h"
