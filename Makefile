@@ -144,9 +144,13 @@ test-api: all
 	COSTATED=$(BUILD)/costated $(PYTHON) -B -m pytest -q -p no:cacheprovider tests
 
 # The peer's headers come with acados, which may be absent.
+# The analyser's budget for one function. Its default, 225000, takes two and a half times as long.
+TIDY_NODES ?= 75000
+
 tidy: $(filter-out tidy/bench/acados_peer.c,$(C_FILES:%=tidy/%))
 tidy/%:
-	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver 2>&1) || { echo "$$out"; exit 1; }
+	@out=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(INCLUDES) -Itests/solver \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES) 2>&1) || { echo "$$out"; exit 1; }
 
 -include clients/build.mk server/build.mk server/web/build.mk server/package/build.mk
 -include tests/fuzz/build.mk tests/stress/build.mk tests/faults/build.mk
