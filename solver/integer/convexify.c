@@ -3,19 +3,6 @@
 #include "integer/values.h"
 #include "rewrite/rewrite.h"
 
-typedef LIST(Node *) Roots;
-
-/* The expressions that a control may be in, but for the outputs, which no solver sees. */
-static Roots list_roots(Arena *arena, System *system) {
-    Roots roots = {0};
-    *PUSH(arena, roots) = &system->running_cost;
-    for (int i = 0; system->dynamics && i < system->spec.state_count; i++)
-        *PUSH(arena, roots) = &system->dynamics[i];
-    for (int i = 0; i < system->spec.constraint_count; i++)
-        *PUSH(arena, roots) = &system->constraints[i].value;
-    return roots;
-}
-
 static const int *find_degrees(Arena *arena, const System *system, int control) {
     int *degrees = RESERVE(arena, int, system->graph->nodes.count);
     const int symbol = system->first_control + control;
@@ -26,7 +13,7 @@ static const int *find_degrees(Arena *arena, const System *system, int control) 
 static bool enters_nonlinearly(Arena *arena, const System *source, int control) {
     const ArenaMark mark = arena_mark(arena);
     System system = *source;
-    const Roots roots = list_roots(arena, &system);
+    const NodePlaces roots = system_path_places(arena, &system);
     const int *degrees = find_degrees(arena, source, control);
     bool nonlinear = false;
     for (int i = 0; i < roots.count; i++)
@@ -64,7 +51,7 @@ static Node *express_weights(Arena *arena, const System *system, int control) {
 
 typedef enum { KEPT, REBUILT, SUMMED } Treatment;
 
-static Treatment *choose_treatments(Arena *arena, const Graph *graph, Roots roots, const int *degrees,
+static Treatment *choose_treatments(Arena *arena, const Graph *graph, NodePlaces roots, const int *degrees,
                                     int count) {
     Treatment *treatments = NEW(arena, Treatment, count);
     bool *needed = NEW(arena, bool, count);
@@ -86,7 +73,7 @@ static void convexify_control(Rewrite *rewrite, int control) {
     System *system = rewrite->system;
     Graph *graph = system->graph;
     const Variable *own = &system->spec.controls[control];
-    const Roots roots = list_roots(arena, system);
+    const NodePlaces roots = system_path_places(arena, system);
     const int count = graph->nodes.count, *degrees = find_degrees(arena, system, control);
     const Treatment *treatments = choose_treatments(arena, graph, roots, degrees, count);
     const Node *weights = express_weights(arena, system, control);

@@ -8,17 +8,6 @@
 
 enum { FINE_KNOTS = 500 }; /* with so many, the widest spread covers under 1% of an axis */
 
-/* The places of the dynamics, the running cost and the path constraints, which must be the system's own. */
-static NodePlaces list_path(Arena *arena, System *system) {
-    NodePlaces places = {0};
-    for (int i = 0; system->dynamics && i < system->spec.state_count; i++)
-        *PUSH(arena, places) = &system->dynamics[i];
-    *PUSH(arena, places) = &system->running_cost;
-    for (int i = 0; i < system->spec.constraint_count; i++)
-        *PUSH(arena, places) = &system->constraints[i].value;
-    return places;
-}
-
 typedef struct {
     const System *system;
     bool in_time;
@@ -79,7 +68,7 @@ const System *system_blended(Arena *arena, const System *system, Transition tran
     Graph *graph = blended->graph = graph_clone(arena, system->graph);
     system_own_expressions(arena, blended);
     if (!system->spec.discrete && system->dynamics) {
-        const NodePlaces places = list_path(arena, blended);
+        const NodePlaces places = system_path_places(arena, blended);
         Node *nodes = places_read(arena, places);
         const bool *chosen = find_switches(arena, system, transition.in_time);
         const Node time = graph_constant(graph, transition.time);
@@ -146,7 +135,7 @@ const System *system_spread_tables(Arena *arena, const System *system, TableList
     System *copy = COPY(arena, System, system, 1);
     Graph *graph = copy->graph = graph_clone(arena, system->graph);
     system_own_expressions(arena, copy);
-    const NodePlaces places = list_path(arena, copy);
+    const NodePlaces places = system_path_places(arena, copy);
     const int *uses = graph_count_uses(arena, system->graph, places_read(arena, places), places.count);
     Node *copies = NEW(arena, Node, system->graph->nodes.count);
     bool found = false;

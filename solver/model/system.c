@@ -123,6 +123,16 @@ bool system_uses_initial(const System *system, int state) {
     return false;
 }
 
+NodePlaces system_path_places(Arena *arena, System *system) {
+    NodePlaces places = {0};
+    for (int i = 0; system->dynamics && i < system->spec.state_count; i++)
+        *PUSH(arena, places) = &system->dynamics[i];
+    *PUSH(arena, places) = &system->running_cost;
+    for (int i = 0; i < system->spec.constraint_count; i++)
+        *PUSH(arena, places) = &system->constraints[i].value;
+    return places;
+}
+
 Node *places_read(Arena *arena, NodePlaces places) {
     Node *nodes = RESERVE(arena, Node, places.count);
     for (int i = 0; i < places.count; i++)

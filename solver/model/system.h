@@ -161,6 +161,8 @@ typedef LIST(Node *) NodePlaces;
 /* For moving a shallow copy of a system to another graph. Gives it arrays of its own for all its expressions,
  * which is every node but `states` and `controls`, and lists where they are. */
 NodePlaces system_own_expressions(Arena *arena, System *copy);
+/* Of those, the dynamics, the running cost and the path constraints: all that a solver sees of a control. */
+NodePlaces system_path_places(Arena *arena, System *system);
 
 /* Whether any expression has initial() of a state. */
 bool system_uses_initial(const System *system, int state);
