@@ -22,9 +22,7 @@ typedef struct {
         data_max, guess;
 } ModelDocument;
 
-static const char *const KIND_NAMES[] = {"parametric", "neural"};
-
-const Field MODEL_KIND_FIELD = {"kind", read_choice, CHOICES(KIND_NAMES), .required = true};
+const Field MODEL_KIND_FIELD = {"kind", read_choice, CHOICES(MODEL_KIND_NAMES), .required = true};
 
 static bool read_row(Reading in, FieldReader *read, MatrixDocument *row) {
     const Field items = {in.field->name, read, .item_size = sizeof(double), .max_items = MAX_NETWORK_INPUTS};
@@ -254,7 +252,7 @@ static void write_network(Text *out, const Network *network) {
 bool model_export(Arena *arena, const Model *model, ModelLabels labels, NewDocument *document, Error *error) {
     Text out = {.arena = arena};
     json_begin_object(&out, NULL);
-    json_string(&out, "kind", KIND_NAMES[model->kind]);
+    json_string(&out, "kind", MODEL_KIND_NAMES[model->kind]);
     if (labels.name)
         json_string(&out, "name", labels.name);
     if (labels.description)

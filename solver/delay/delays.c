@@ -147,6 +147,16 @@ bool delays_have_control(const Delays *delays, int control) {
     return false;
 }
 
+const Delay *delays_find(const Delays *delays, int control, int input, double time) {
+    for (int i = 0; i < delays->count; i++) {
+        const Delay *delay = &delays->items[i];
+        const Operation at = graph_at(delays->times, delay->time);
+        if (delay->control == control && delay->input == input && at.op == OP_CONSTANT && at.value == time)
+            return delay;
+    }
+    return NULL;
+}
+
 const Delay *delays_first_of_control(const Delays *delays) {
     for (int i = 0; i < delays->count; i++)
         if (delays->items[i].control != NOT_DELAYED)

@@ -45,6 +45,8 @@ void delays_evaluate(const Delays *delays, const double *parameters, double *tim
 /* Whether a dead time depends on this setting. */
 bool delays_use_parameter(const Delays *delays, int setting);
 bool delays_have_control(const Delays *delays, int control);
+/* The delay of a control or an input whose time is this number, or NULL. */
+const Delay *delays_find(const Delays *delays, int control, int input, double time);
 /* The first delay of a control, or NULL. */
 const Delay *delays_first_of_control(const Delays *delays);
 /* The dead times must not be negative, and must be whole numbers in a discrete system. */

@@ -5,6 +5,7 @@
 
 #include "base/numbers.h"
 #include "expr/compose.h"
+#include "network/network_graph.h"
 #include "network/network_map.h"
 #include "network/network_weights.h"
 #include "switches/switches.h"
@@ -108,17 +109,51 @@ static void network_nodes(const Binding *binding, Node *feed, Node *gains) {
     Graph *graph = binding->graph;
     const Node *symbols = acting_symbols(binding);
     for (int i = 0; i < network_width(network); i++)
-        feed[i] = symbols[network_symbol(network, binding->system, i)];
+        feed[i] = symbols[network_fed_symbol(network, binding->system, i)];
     for (int i = 0; i < network->state_count; i++) {
         const Node x = feed[i];
         const double c = network->asinh_scale ? network->asinh_scale[i] : NAN;
-        feed[i] = isnan(c) ? x : graph_call(graph, OP_ASINH, graph_scale(graph, 1 / c, x));
+        feed[i] = network_warp(network, graph, i, x);
         gains[i] = binding->rate;
         if (!isnan(c)) {
             const Node squares = graph_add(graph, graph_multiply(graph, x, x), graph_constant(graph, c * c));
             gains[i] = graph_multiply(graph, binding->rate, graph_call(graph, OP_SQRT, squares));
         }
     }
+}
+
+/* The first of the wires that have what it computes. */
+static Wire call_network(const Binding *binding, Composer *composer, const Wire *feed) {
+    int variables = network_width(binding->network);
+    while (variables > 0 && !composer_varies(composer, feed[variables - 1]))
+        variables--;
+    return composer_call(
+        composer, network_map(binding->graph->arena, binding->network, variables, binding->shape.order),
+        feed);
+}
+
+Map *binding_sensors(const Binding *binding, const Node *nodes, Names names) {
+    const Network *network = binding->network;
+    if (!network || network->output_count == 0)
+        return binding_compile(binding, nodes, names.count);
+    Arena *arena = binding->graph->arena;
+    const int width = network_width(network), count = names.count;
+    int *learned = NEW(arena, int, count);
+    Node *others = NEW(arena, Node, count + width + network->state_count);
+    for (int i = 0; i < count; i++) {
+        learned[i] = names_find(NAMES(network->outputs, network->output_count), names_at(names, i));
+        others[i] = learned[i] < 0 ? nodes[i] : NODE_ZERO;
+    }
+    binding_import(binding, others, count, others);
+    network_nodes(binding, others + count, others + count + width);
+    Composer *composer = composer_create(arena, binding->shape);
+    Wire *wires = NEW(arena, Wire, count + width);
+    composer_express(composer, binding->graph, others, count + width, wires);
+    const Wire first = call_network(binding, composer, wires + count) + network->state_count;
+    for (int i = 0; i < count; i++)
+        if (learned[i] >= 0)
+            wires[i] = first + learned[i];
+    return composer_finish(composer, wires, count);
 }
 
 /* `nodes` are the outputs without the network, with room after them for network_nodes(). */
@@ -132,11 +167,7 @@ static Map *add_network(const Binding *binding, Node *nodes, int count) {
     Wire *wires = NEW(arena, Wire, total);
     const Wire *feed = wires + count, *gains = feed + width;
     composer_express(composer, binding->graph, nodes, total, wires);
-    int variables = width;
-    while (variables > 0 && !composer_varies(composer, feed[variables - 1]))
-        variables--;
-    const Wire first =
-        composer_call(composer, network_map(arena, network, variables, binding->shape.order), feed);
+    const Wire first = call_network(binding, composer, feed);
     for (int i = 0; i < network->state_count; i++) {
         Wire *rate = &wires[network_symbol(network, binding->system, i)];
         *rate = composer_add(composer, *rate, composer_multiply(composer, gains[i], first + i));

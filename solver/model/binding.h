@@ -41,6 +41,9 @@ double **binding_add_settings(Binding *binding, const Scenario *scenario, int la
 void binding_import(const Binding *binding, const Node *nodes, int count, Node *imported);
 /* The map that computes nodes of the system's graph. */
 Map *binding_compile(const Binding *binding, const Node *nodes, int count);
+/* The same for states and outputs, which have these names. A learned output comes from a call of the network,
+ * so it follows the weights as they change, and a pull-back reaches them. */
+Map *binding_sensors(const Binding *binding, const Node *nodes, Names names);
 
 /* The dynamics, from the equations, the network or both. The outputs are one per state of the system, then
  * `extra` nodes of the binding's graph, such as a running cost; all are multiplied by `rate`. */

@@ -9,6 +9,7 @@
 #include "model/ends.h"
 #include "model/phases.h"
 #include "model/relations.h"
+#include "network/network_graph.h"
 #include "parse/parse.h"
 #include "table/call.h"
 
@@ -31,6 +32,7 @@ typedef struct {
     LIST(Symbol) symbols;  /* by name, once all are declared */
     LIST(Symbol *) unparsed; /* a stack of definitions */
     const Symbol *circular;
+    Node *learned; /* per output of the system's network */
 } Reader;
 
 static const char STATES[] = "states", CONTROLS[] = "controls", ALGEBRAIC[] = "algebraic",
@@ -172,9 +174,51 @@ static Node lookup(void *context, const char *name) {
     return NODE_ZERO;
 }
 
+/* Each of the network's inputs as it sees them. False if the system lacks one: model_check() says which. */
+static bool feed_network(Reader *reader, Node *inputs) {
+    const Network *network = reader->system->network;
+    const Function delay = delay_function(&reader->delays);
+    Graph *graph = reader->scope.graph;
+    for (int i = 0; i < network_width(network); i++) {
+        const Symbol *symbol = find_symbol(reader, network_input_name(network, i));
+        const int setting = names_find(system_settings(reader->system), network_input_name(network, i));
+        inputs[i] = symbol         ? symbol->node
+                    : setting >= 0 ? graph_input(graph, reader->system->first_setting + setting)
+                                   : NO_NODE;
+        if (inputs[i] != NO_NODE && network_dead_time(network, i) > 0)
+            inputs[i] = delay.build(&delay, graph,
+                                    (Node[]){inputs[i], graph_constant(graph, network_dead_time(network, i))},
+                                    &(Error){0});
+        if (inputs[i] == NO_NODE)
+            return false;
+    }
+    return true;
+}
+
+static void expand_network(Reader *reader) {
+    const Network *network = reader->system->network;
+    if (!network)
+        return;
+    Node *inputs = NEW(reader->arena, Node, network_width(network));
+    if (!feed_network(reader, inputs) || !(network->linear || network->layers))
+        return;
+    reader->learned = NEW(reader->arena, Node, network->output_count);
+    network_expand(network, reader->scope.graph, inputs, NULL, network->state_count, network->output_count,
+                   reader->learned);
+}
+
+/* Until a network supplies it, it is undefined, but not constant. */
+static Node learned_output(const Reader *reader, const char *name) {
+    const Network *network = reader->system->network;
+    Graph *graph = reader->scope.graph;
+    const int index = reader->learned ? names_find(NAMES(network->outputs, network->output_count), name) : -1;
+    return index >= 0 ? reader->learned[index] : graph_scale(graph, NAN, graph_input(graph, 0));
+}
+
 /* Depth first, on a stack of our own, since definitions may come in any order and form long chains. */
 static bool parse_definitions(Reader *reader) {
     const SystemSpec *spec = &reader->system->spec;
+    expand_network(reader);
     for (int i = spec->output_count - 1; i >= 0; i--)
         *PUSH(reader->arena, reader->unparsed) = find_symbol(reader, spec->outputs[i].name);
     for (int i = spec->definition_count - 1; i >= 0; i--)
@@ -189,7 +233,9 @@ static bool parse_definitions(Reader *reader) {
         symbol->waiting = true;
         const Delays delays = reader->system->delays;
         const NamedText *texts = symbol->field == OUTPUTS ? spec->outputs : spec->definitions;
-        const Node node = parse_expression(&reader->scope, texts[symbol->index].text, reader->error);
+        const char *text = texts[symbol->index].text;
+        const Node node = text ? parse_expression(&reader->scope, text, reader->error)
+                               : learned_output(reader, symbol->name);
         if (reader->circular)
             error_set(reader->error, ERROR_INVALID, "the %s go in a circle: '%s' uses '%s', which needs it",
                       symbol->field, symbol->name, reader->circular->name);
@@ -231,7 +277,8 @@ static bool parse_outputs(Reader *reader) {
     for (int i = 0; i < system->spec.output_count; i++) {
         const NamedText output = system->spec.outputs[i];
         const Symbol *twin = find_symbol(reader, output.name);
-        if (twin->field != DEFINITIONS && twin->field != OUTPUTS) /* a data set's column could mean either */
+        if (twin->field != OUTPUTS &&
+            (twin->field != DEFINITIONS || !output.text)) /* a data set's column could mean either */
             return error_invalid(reader->error, output.name,
                                  "the name '%s' is taken; choose another for the output", output.name);
         system->outputs[i] = twin->field == OUTPUTS
@@ -359,9 +406,11 @@ static bool check_bounds(const Variable *variables, int count, const char *field
     return true;
 }
 
-static System *create_system(Arena *arena, const SystemSpec *spec, Delays delays) {
+static System *create_system(Arena *arena, const SystemSpec *spec, const Network *network, Delays delays) {
     System *system = NEW(arena, System, 1);
     system->spec = *spec;
+    system->written = spec;
+    system->network = network;
     system->delays = delays;
     system->setting_count = spec->parameter_count + spec->input_count + delays.setting_count;
     system->settings = NEW(arena, NamedValue, system->setting_count);
@@ -380,8 +429,24 @@ static System *create_system(Arena *arena, const SystemSpec *spec, Delays delays
     return system;
 }
 
+/* The spec is checked, and lasts. */
+static System *compile(Arena *arena, const SystemSpec *spec, const Network *network, Error *error) {
+    System *system = create_system(arena, spec, network, (Delays){0});
+    if (!parse_system(arena, system, error))
+        return NULL;
+    if (system->delays.count == 0)
+        return system;
+    if (spec->phase_count > 0) {
+        error_invalid(error, "phases", "a system with phases cannot have a dead time, such as %s",
+                      system->delays.items[0].name);
+        return NULL;
+    }
+    system = create_system(arena, spec, network, system->delays);
+    return parse_system(arena, system, error) ? system : NULL;
+}
+
 System *system_compile(Arena *arena, const SystemSpec *written, Error *error) {
-    SystemSpec settled = *written, *spec = &settled;
+    SystemSpec *spec = COPY(arena, SystemSpec, written, 1);
     if (!check_counts(spec, error) || !system_settle_values(arena, spec, error) ||
         !check_bounds(spec->states, spec->state_count, "states", error) ||
         !check_bounds(spec->controls, spec->control_count, "controls", error) ||
@@ -392,17 +457,11 @@ System *system_compile(Arena *arena, const SystemSpec *written, Error *error) {
         error_in_field(error, "horizon");
         return NULL;
     }
+    return compile(arena, spec, NULL, error);
+}
 
-    System *system = create_system(arena, spec, (Delays){0});
-    if (!parse_system(arena, system, error))
-        return NULL;
-    if (system->delays.count == 0)
-        return system;
-    if (spec->phase_count > 0) {
-        error_invalid(error, "phases", "a system with phases cannot have a dead time, such as %s",
-                      system->delays.items[0].name);
-        return NULL;
-    }
-    system = create_system(arena, spec, system->delays);
-    return parse_system(arena, system, error) ? system : NULL;
+const System *system_with_network(Arena *arena, const System *system, const Network *network, Error *error) {
+    if (network && network->output_count == 0 && !network->dead_times)
+        network = NULL;
+    return network || system->network ? compile(arena, system->written, network, error) : system;
 }

@@ -6,3 +6,8 @@
 /* Checks everything but the types of the fields. Errors' paths start inside the system ("/dynamics/v"). The
  * system keeps pointing at the spec's arrays and strings. */
 System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
+
+/* A compiled system again, with a network's dead times among its delays, and with that network's outputs, at
+ * their present weights, in place of the learned ones. Those are NaN if it has no weights yet. The network
+ * may be NULL, and must last. This is the system itself if nothing would change. */
+const System *system_with_network(Arena *arena, const System *system, const Network *network, Error *error);

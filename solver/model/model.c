@@ -2,6 +2,8 @@
 
 #include "network/network_weights.h"
 
+const char *const MODEL_KIND_NAMES[MODEL_KIND_COUNT] = {"parametric", "neural", "linear"};
+
 static bool check_known(Names used, Names known, const char *what, const char *field, Error *error) {
     for (int i = 0; i < used.count; i++)
         if (names_require(known, names_at(used, i), what, error) < 0) {
@@ -66,6 +68,17 @@ int network_symbol(const Network *network, const System *system, int input) {
                : system->first_setting + names_find(system_settings(system), network->inputs[setting]);
 }
 
+int network_fed_symbol(const Network *network, const System *system, int input) {
+    const int symbol = network_symbol(network, system, input);
+    if (network_dead_time(network, input) == 0)
+        return symbol;
+    const Delay *delay = delays_find(
+        &system->delays, symbol < system->first_setting ? symbol - system->first_control : NOT_DELAYED,
+        symbol < system->first_setting ? NOT_DELAYED : symbol - system->first_setting,
+        network_dead_time(network, input));
+    return delay ? system->first_setting + delay->value : -1;
+}
+
 static void own_values(Arena *arena, double **values, int count) {
     *values = *values ? COPY(arena, double, *values, count) : NULL;
 }
@@ -73,6 +86,11 @@ static void own_values(Arena *arena, double **values, int count) {
 Model model_copy(Arena *arena, const Model *model) {
     Model copy = *model;
     copy.parameters = COPY(arena, NamedValue, model->parameters, model->parameter_count);
+    copy.columns = COPY(arena, NamedText, model->columns, model->column_count);
+    NoiseLevels *noise = &copy.noise;
+    noise->measurement = COPY(arena, NamedValue, noise->measurement, noise->measurement_count);
+    noise->process = COPY(arena, NamedValue, noise->process, noise->process_count);
+    own_values(arena, &noise->correlation, noise->process_count * noise->process_count);
     if (!model_network(model))
         return copy;
     Network *network = &copy.network;
@@ -81,10 +99,12 @@ Model model_copy(Arena *arena, const Model *model) {
     network->states = COPY(arena, const char *, network->states, n);
     network->controls = COPY(arena, const char *, network->controls, network->control_count);
     network->inputs = COPY(arena, const char *, network->inputs, network->input_count);
+    network->outputs = COPY(arena, const char *, network->outputs, network->output_count);
+    own_values(arena, &network->dead_times, width - n);
     own_values(arena, &network->input_offset, width);
     own_values(arena, &network->input_scale, width);
-    own_values(arena, &network->output_offset, n);
-    own_values(arena, &network->output_scale, n);
+    own_values(arena, &network->output_offset, network_height(network));
+    own_values(arena, &network->output_scale, network_height(network));
     own_values(arena, &network->asinh_scale, n);
     own_values(arena, &network->data_min, width);
     own_values(arena, &network->data_max, width);

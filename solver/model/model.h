@@ -1,16 +1,30 @@
 /* What was learned about a system: values for its parameters, or a network. */
 #pragma once
 
+#include "model/signal.h"
 #include "model/system.h"
 #include "network/network.h"
 
-typedef enum { MODEL_PARAMETRIC, MODEL_NEURAL } ModelKind;
+typedef enum { MODEL_PARAMETRIC, MODEL_NEURAL, MODEL_LINEAR, MODEL_KIND_COUNT } ModelKind;
+extern const char *const MODEL_KIND_NAMES[MODEL_KIND_COUNT];
+
+/* Standard deviations that a fit found, which are the defaults of a controller's estimator. */
+typedef struct {
+    NamedValue *measurement; /* by state or output */
+    NamedValue *process;     /* by state: how far it strays in unit time, so that the variance grows as t */
+    int measurement_count, process_count;
+    double *correlation; /* NULL, or a square matrix: of the process noises, in their order */
+} NoiseLevels;
 
 typedef struct {
     ModelKind kind;
     NamedValue *parameters; /* parametric */
     int parameter_count;
-    Network network; /* neural */
+    Network network; /* neural; or linear, and then it has no layers */
+    Hold hold;       /* of the logged controls and inputs that it was fitted to */
+    NoiseLevels noise;
+    NamedText *columns; /* the headers in that log, by name, where the two differ */
+    int column_count;
 } Model;
 
 /* Whether the system has dynamics under this model (which may be NULL), and knows all its names. Errors'
@@ -22,10 +36,12 @@ double *model_settings(Arena *arena, const Model *model, const System *system);
 
 /* Which of the system's symbols an input of a checked network is. */
 int network_symbol(const Network *network, const System *system, int input);
+/* The same, but past a dead time it is that of the delay. */
+int network_fed_symbol(const Network *network, const System *system, int input);
 
-/* NULL unless there is a model and it is neural. */
+/* NULL unless there is a model and it is neural or linear. */
 static inline const Network *model_network(const Model *model) {
-    return model && model->kind == MODEL_NEURAL ? &model->network : NULL;
+    return model && model->kind != MODEL_PARAMETRIC ? &model->network : NULL;
 }
 
 /* False where a network replaces the system's dynamics. */

@@ -8,6 +8,7 @@
 #include "delay/delays.h"
 #include "expr/graph.h"
 #include "expr/interval.h"
+#include "network/network.h"
 #include "table/table.h"
 
 typedef struct {
@@ -100,7 +101,8 @@ typedef struct {
     int design_count;
     NamedTable *tables;
     int table_count;
-    NamedText *definitions, *dynamics, *outputs; /* no dynamics: a network must supply them */
+    NamedText *definitions, *dynamics,
+        *outputs; /* a network supplies absent dynamics, and outputs with no text */
     int definition_count, dynamics_count, output_count;
     double *output_wraps;                     /* NULL, or per output that the user wrote; as a Variable's */
     const char *running_cost, *terminal_cost; /* may be NULL */
@@ -135,6 +137,9 @@ typedef struct {
  * bounds are among the constraints; `spec` counts both. */
 typedef struct {
     SystemSpec spec;
+    const SystemSpec *written; /* what it was compiled from, */
+    const Network
+        *network;         /* and NULL, or the network whose outputs and dead times are in it; see compile.h */
     NamedValue *settings; /* the parameters and the inputs, which a request can set; then the delays' */
     int setting_count;
     Delays delays;
@@ -236,6 +241,11 @@ static inline Names system_settings(const System *system) {
 
 static inline Node system_algebraic(const System *system, int index) {
     return system->outputs[system->spec.output_count - system->spec.algebraic_count + index];
+}
+
+static inline bool system_output_is_learned(const System *system, int output) {
+    return output < system->spec.output_count - system->spec.algebraic_count &&
+           !system->spec.outputs[output].text;
 }
 
 static inline Names system_outputs(const System *system) {

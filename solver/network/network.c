@@ -28,6 +28,8 @@ static bool check_layer(const Layer *layer, int inputs, bool first, Error *error
 }
 
 static bool check_layers(const Network *network, Error *error) {
+    if (network->layer_count == 0 && network->linear)
+        return true;
     if (network->layer_count < 1 || network->layer_count > MAX_LAYERS)
         return error_set(error, ERROR_INVALID, "a network has from 1 to %d layers, not %d", MAX_LAYERS,
                          network->layer_count);
@@ -43,10 +45,10 @@ static bool check_layers(const Network *network, Error *error) {
     if (weights > MAX_NETWORK_WEIGHTS)
         return error_set(error, ERROR_INVALID, "the network has %ld weights, and the limit is %d", weights,
                          MAX_NETWORK_WEIGHTS);
-    if (width == network->state_count)
+    if (width == network_height(network))
         return true;
-    error_invalid(error, "weights", "the last layer needs a row of weights per state: %d, not %d",
-                  network->state_count, width);
+    error_invalid(error, "weights", "the last layer needs a row of weights per state%s: %d, not %d",
+                  network->output_count ? " and output" : "", network_height(network), width);
     return error_in_item(error, network->layer_count - 1);
 }
 
@@ -55,8 +57,13 @@ bool network_check(const Network *network, Error *error) {
         return error_invalid(error, "states", "a network needs at least one state");
     if (!check_names(network->states, network->state_count, MAX_STATES, "states", error) ||
         !check_names(network->controls, network->control_count, MAX_CONTROLS, "controls", error) ||
-        !check_names(network->inputs, network->input_count, MAX_PARAMETERS, "inputs", error))
+        !check_names(network->inputs, network->input_count, MAX_PARAMETERS, "inputs", error) ||
+        !check_names(network->outputs, network->output_count, MAX_OUTPUTS, "outputs", error))
         return false;
+    for (int i = 0; i < network_width(network); i++)
+        if (!(network_dead_time(network, i) >= 0))
+            return error_invalid(error, "dead_times", "a dead time must be 0 or more, not %g",
+                                 network_dead_time(network, i));
     if (!check_layers(network, error))
         return error_in_field(error, "layers");
     for (int i = 0; network->input_scale && i < network_width(network); i++)

@@ -52,7 +52,7 @@ static void pull_back(const WeightGradient *gradient, Rows adjoints, double *res
     network_seed_adjoint(work, adjoints, tile);
     result += network_weight_count(network) - network_linear_count(network);
     if (network->linear)
-        work->kernels->outer_products(work->adjoint[last % 2], network->state_count, work->z,
+        work->kernels->outer_products(work->adjoint[(last + 2) % 2], network_height(network), work->z,
                                       network_width(network), parts, lanes, result, stride, add);
     for (int i = last; i >= 0; i--) {
         const Layer *layer = &network->layers[i];
@@ -85,7 +85,7 @@ static void *open_per_lane(Arena *arena, const void *owner, int order, int calls
     const int parts = min_int(calls, CALLS_AT_ONCE);
     const CallGradient work = {create(arena, network, parts, most_lanes, order == 2), calls,
                                rows_create(arena, network_width(network), parts * most_lanes),
-                               rows_create(arena, network->state_count, order * parts * most_lanes)};
+                               rows_create(arena, network_height(network), order * parts * most_lanes)};
     return COPY(arena, CallGradient, &work, 1);
 }
 
@@ -98,7 +98,8 @@ static void per_lane(void *context, const WeightedCall *calls, bool recorded, in
                      size_t stride) {
     const CallGradient *work = context;
     WeightGradient *gradient = work->gradient;
-    const int inputs = network_width(gradient->work->network), outputs = gradient->work->network->state_count;
+    const int inputs = network_width(gradient->work->network),
+              outputs = network_height(gradient->work->network);
     const bool loads = recorded || gradient->tangents || work->calls > CALLS_AT_ONCE;
     for (int first = 0; first < work->calls; first += CALLS_AT_ONCE) {
         const int parts = gradient->parts = min_int(CALLS_AT_ONCE, work->calls - first);

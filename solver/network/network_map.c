@@ -13,7 +13,7 @@ enum { CACHE_BYTES = 256 << 10, NARROWEST = 16 };
 
 static void run_forwards(const NetworkWork *work, Rows inputs, Rows outputs, Tile tile) {
     const Network *network = work->network;
-    const int n = network->state_count;
+    const int n = network_height(network);
     const double *result = network_run_layers(work, inputs, tile);
     for (int i = 0; i < n; i++) {
         const double *source = result + i * tile.stride, scale = given_at(network->output_scale, i, 1);
@@ -53,7 +53,7 @@ static void run_backwards(const NetworkWork *work, Rows weights, Rows hessian, T
 }
 
 static void run(const NetworkWork *work, Rows inputs, Rows outputs, int lanes, int directions) {
-    const int width = tile_width(lanes, work->width), n = work->network->state_count;
+    const int width = tile_width(lanes, work->width), n = network_height(work->network);
     for (int first = 0; first < lanes; first += width) {
         Tile tile = {first, min_int(width, lanes - first), directions, 0, directions > 0, NULL};
         tile.stride = (size_t)(1 + directions) * tile.lanes;
@@ -88,7 +88,7 @@ Map *network_map(Arena *arena, const Network *network, int variables, int order)
     work->order = order;
     Map *map = NEW(arena, Map, 1);
     *map = (Map){.shape = {network_width(network), variables, order},
-                 .outputs = network->state_count,
+                 .outputs = network_height(network),
                  .evaluate = {evaluate, work},
                  .differentiate = {differentiate, work},
                  .weights = {&NETWORK_RULES, network, 0, network_weight_count(network)}};

@@ -4,7 +4,7 @@
 #include "base/numbers.h"
 
 int network_widest(const Network *network) {
-    int widest = 0;
+    int widest = network_height(network);
     for (int i = 0; i < network->layer_count; i++)
         widest = max_int(widest, network->layers[i].outputs);
     return widest;
@@ -22,6 +22,9 @@ NetworkWork *network_work(Arena *arena, const Network *network, int variables, i
                           .z = RESERVE(arena, double, network_width(network) * stride),
                           .adjoint = {RESERVE(arena, double, adjoints), RESERVE(arena, double, adjoints)},
                           .layers = NEW(arena, LayerWork, network->layer_count)};
+    if (network->layer_count == 0)
+        work->layers =
+            COPY(arena, LayerWork, &(LayerWork){.after = RESERVE(arena, double, (widest * stride))}, 1);
     for (int i = 0; i < network->layer_count; i++) {
         const size_t count = (size_t)network->layers[i].outputs;
         double *after = kept || i == 0 ? RESERVE(arena, double, (widest * stride)) : work->layers[0].after;
@@ -83,13 +86,13 @@ static void run_layer(const NetworkWork *work, int index, Tile tile) {
 
 const double *network_run_layers(const NetworkWork *work, Rows inputs, Tile tile) {
     const Network *network = work->network;
-    double *result = work->layers[network->layer_count - 1].after;
+    double *result = work->layers[max_int(network->layer_count - 1, 0)].after;
     load_inputs(work, inputs, tile);
     for (int i = 0; i < network->layer_count; i++)
         run_layer(work, i, tile);
     if (network->linear)
-        multiply_rows(network->linear, network->state_count, network_width(network), work->z, 1, result,
-                      tile);
+        multiply_rows(network->linear, network_height(network), network_width(network), work->z,
+                      network->layer_count > 0, result, tile);
     return result;
 }
 
@@ -99,8 +102,8 @@ static int adjoint_lanes(Tile tile) {
 
 void network_seed_adjoint(const NetworkWork *work, Rows weights, Tile tile) {
     const Network *network = work->network;
-    double *adjoint = work->adjoint[(network->layer_count - 1) % 2];
-    for (int i = 0; i < network->state_count; i++) {
+    double *adjoint = work->adjoint[(network->layer_count + 1) % 2];
+    for (int i = 0; i < network_height(network); i++) {
         const double scale = given_at(network->output_scale, i, 1);
         for (int k = 0; k < adjoint_lanes(tile); k++)
             *adjoint++ = scale * weights[i][tile.first + k];

@@ -28,7 +28,7 @@ PointNetwork *network_point_create(Arena *arena, const Network *network) {
         point.layers[i] = transpose(arena, network->layers[i]);
     if (network->linear)
         point.layers[network->layer_count] =
-            transpose(arena, (Layer){network->state_count, width, .weights = network->linear});
+            transpose(arena, (Layer){network_height(network), width, .weights = network->linear});
     for (int i = 0; i < width; i++)
         point.gains[i] = 1 / given_at(network->input_scale, i, 1);
     return COPY(arena, PointNetwork, &point, 1);

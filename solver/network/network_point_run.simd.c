@@ -36,10 +36,10 @@ void SIMD_NAME(network_point_run)(const PointNetwork *point, const double *input
                                      layer->units);
     }
     if (network->linear) {
-        multiply(layer, values, point->z);
+        multiply(layer, network->layer_count ? values : layer->bias, point->z);
         values = layer->values;
     }
-    for (int i = 0; i < network->state_count; i++)
+    for (int i = 0; i < network_height(network); i++)
         outputs[i] =
             given_at(network->output_offset, i, 0) + given_at(network->output_scale, i, 1) * values[i];
 }

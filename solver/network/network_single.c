@@ -43,7 +43,7 @@ void *single_open(Arena *arena, const void *owner, int slots) {
     for (int i = 0; i < single->part_count; i++) {
         const Layer layer =
             i < depth ? network->layers[i]
-                      : (Layer){network->state_count, width, network->linear, NULL, ACTIVATION_NONE};
+                      : (Layer){network_height(network), width, network->linear, NULL, ACTIVATION_NONE};
         SingleLayer *part = &single->parts[i];
         *part = (SingleLayer){.layer = layer,
                               .weights = RESERVE(arena, float, (size_t)layer.outputs *layer.inputs),
@@ -113,7 +113,7 @@ void single_forward(void *context, int slot, Rows inputs, Rows outputs) {
                                       layer->outputs * SUMMED_TILE);
     }
     const float *result = rows + single->parts[single->part_count - 1].output;
-    for (int i = 0; i < network->state_count; i++)
+    for (int i = 0; i < network_height(network); i++)
         widen(result + i * SUMMED_TILE, given_at(network->output_scale, i, 1),
               given_at(network->output_offset, i, 0), outputs[i]);
 }
@@ -141,7 +141,7 @@ void single_backward(void *context, int slot, Rows output_adjoints, Rows input_a
     const Network *network = single->network;
     const float *rows = single->slots + slot * single->slot_size;
     const int last = network->layer_count - 1, width = network_width(network);
-    for (int i = 0; i < network->state_count; i++)
+    for (int i = 0; i < network_height(network); i++)
         narrow(output_adjoints[i], 0, given_at(network->output_scale, i, 1),
                single->adjoint[last % 2] + i * SUMMED_TILE);
     memset(single->z_adjoint, 0, (size_t)width * SUMMED_TILE * sizeof(float));

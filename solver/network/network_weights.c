@@ -6,7 +6,7 @@
 #include "base/rows.h"
 
 int network_linear_count(const Network *network) {
-    return network->linear ? network->state_count * network_width(network) : 0;
+    return network->linear ? network_height(network) * network_width(network) : 0;
 }
 
 int network_weight_count(const Network *network) {
@@ -55,7 +55,7 @@ void network_rescale(Network *network, const Network *like) {
     const Layer *first = network->layers, *last = first + network->layer_count - 1;
     for (int i = 0; i < first->outputs; i++)
         first->bias[i] += rescale_row(network, like, first->weights + i * width);
-    for (int i = 0; i < network->state_count; i++) {
+    for (int i = 0; i < network_height(network); i++) {
         double *linear = network->linear + i * width;
         const double ratio = given_at(network->output_scale, i, 1) / like->output_scale[i];
         const double shift = given_at(network->output_offset, i, 0) - like->output_offset[i];

@@ -10,7 +10,7 @@
 
 /* A step of Levenberg-Marquardt costs the cube of its shared unknowns. */
 enum { MAX_FITTED_PARAMETERS = 200, MAX_LEVENBERG_WEIGHTS = 5000 };
-enum { MAX_UPDATES = 100000000, MAX_BATCH = 1024, MAX_WINDOW = 2048 };
+enum { MAX_UPDATES = 100000000, MAX_BATCH = 1024, MAX_WINDOW = 2048, MAX_ORDER = 40 };
 
 typedef enum {
     OPTIMIZER_AUTO,
@@ -54,6 +54,9 @@ typedef struct {
     int hidden_count;
     Activation activation; /* neural; the caller's default is tanh */
     bool residual;
+    /* There was only a log, so `system` is a black box whose states the learner replaces; see black_box.h. */
+    bool free_order;
+    int order;               /* of a black box: how many states it has, or 0 if that is to be chosen */
     const Model *start_from; /* may be NULL */
     uint64_t seed;
     Discount discount;
