@@ -4,8 +4,9 @@
 
 #include "base/numbers.h"
 
-static int find_source(const Records *records, const Delay *delay) {
+int logged_delay_source(const Records *records, int index) {
     const System *system = records->system;
+    const Delay *delay = &system->delays.items[index];
     const int symbol = delay->control != NOT_DELAYED ? system->first_control + delay->control
                                                      : system->first_setting + delay->input;
     for (int i = 0; i < records->forcing_count; i++)
@@ -14,19 +15,20 @@ static int find_source(const Records *records, const Delay *delay) {
     return -1;
 }
 
-/* With a knot only where it changes. */
+/* With a knot only where it changes, or for a ramp begins to. */
 static Signal column_signal(Arena *arena, const Records *records, int column, Span run) {
+    const Hold hold = records->holds ? records->holds[column] : HOLD_ZERO;
     LIST(double) times = {0}, values = {0};
-    *PUSH(arena, times) = records->time[run.first];
-    *PUSH(arena, values) = records_forcing(records, run.first)[column];
-    for (int row = run.first + 1; row < run.end; row++) {
+    for (int row = run.first; row < run.end; row++) {
         const double value = records_forcing(records, row)[column];
-        if (value != values.items[values.count - 1]) {
+        const bool leaves =
+            hold == HOLD_LINEAR && row + 1 < run.end && records_forcing(records, row + 1)[column] != value;
+        if (row == run.first || value != values.items[values.count - 1] || leaves) {
             *PUSH(arena, times) = records->time[row];
             *PUSH(arena, values) = value;
         }
     }
-    return (Signal){values.items, values.count, times.items, .hold = HOLD_ZERO};
+    return (Signal){values.items, values.count, times.items, .hold = hold};
 }
 
 static void read_signals(Arena *arena, const Records *records, const double *settings, Span run,
@@ -70,7 +72,7 @@ bool logged_delays_read(Arena *arena, Records *records, const double *settings, 
     if (!delays_check_times(own, delays->times, records->system->spec.discrete, error))
         return error_in_field(error, "system");
     for (int i = 0; i < own->count; i++)
-        delays->sources[i] = find_source(records, &own->items[i]);
+        delays->sources[i] = logged_delay_source(records, i);
     for (int run = 0; run < records->run_count; run++) {
         read_signals(arena, records, settings, records->runs[run],
                      delays->signals + (size_t)run * own->count);
@@ -78,7 +80,7 @@ bool logged_delays_read(Arena *arena, Records *records, const double *settings, 
             records->origins[row] = run;
             for (int i = 0; i < own->count; i++)
                 records->forcing[(size_t)row * records->forcing_count + delays->first_forcing + i] =
-                    logged_delay_at(records, i, row, records->time[row], true);
+                    logged_delay_line(records, i, row, records->time[row]).value;
         }
     }
     return true;
@@ -88,18 +90,22 @@ static Signal signal_of(const Records *records, int delay, int row) {
     return records->delays->signals[(size_t)records->origins[row] * records->delays->count + delay];
 }
 
-double logged_delay_at(const Records *records, int delay, int row, double time, bool after) {
+Line logged_delay_line(const Records *records, int delay, int row, double time) {
     const LoggedDelays *delays = records->delays;
-    const Signal signal = signal_of(records, delay, row);
-    const double sent = time - delays->times[delay] + (after ? delays->near : -delays->near);
-    return signal.values[max_int(signal_knot_before(signal, sent), 0)];
+    return signal_line(signal_of(records, delay, row), time - delays->times[delay], 2 * delays->near);
+}
+
+double logged_delay_before(const Records *records, int delay, int row, double time) {
+    const LoggedDelays *delays = records->delays;
+    return signal_value(signal_of(records, delay, row), time - delays->times[delay] - delays->near);
 }
 
 double logged_delays_next_edge(const Records *records, int row, double time, double end) {
     const LoggedDelays *delays = records->delays;
     for (int i = 0; delays && i < delays->count; i++) {
         const Signal signal = signal_of(records, i, row);
-        const int next = max_int(signal_knot_before(signal, time - delays->times[i] + delays->near), 0) + 1;
+        const int passed = signal_knot_before(signal, time - delays->times[i] + delays->near);
+        const int next = (signal.hold == HOLD_ZERO ? max_int(passed, 0) : passed) + 1;
         const double edge = next < signal.count ? signal.times[next] + delays->times[i] : INFINITY;
         if (edge > time && edge < end - delays->near)
             end = edge;

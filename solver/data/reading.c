@@ -4,8 +4,10 @@
 
 #include "base/numbers.h"
 #include "data/columns.h"
+#include "data/forcing.h"
 #include "data/logged_delays.h"
 #include "data/moments.h"
+#include "data/treatment.h"
 
 /* A row of a table, and what it is sorted by. */
 typedef struct {
@@ -16,7 +18,8 @@ typedef struct {
 typedef struct {
     Records *records;
     const double *settings;
-    int *sources; /* per channel: its state, or the number of states plus its output */
+    int earlier_rows; /* in the tables before this one */
+    int *sources;     /* per channel: its state, or the number of states plus its output */
 } RecordsReader;
 
 static const Column *forcing_column(const ColumnMatch *match, const System *system, int symbol) {
@@ -67,6 +70,23 @@ static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *ma
     for (int i = 0; i < system->delays.count; i++)
         records->forcing_symbols[records->forcing_count++] =
             system->first_setting + system->delays.items[i].value;
+}
+
+static void choose_holds(Arena *arena, Records *records, LoggedHold hold, Names ramps) {
+    const System *system = records->system;
+    const int logged = records->forcing_count - system->delays.count;
+    if (hold == LOGGED_HOLD_ZERO || system->spec.discrete)
+        return;
+    Hold *holds = NEW(arena, Hold, records->forcing_count);
+    for (int i = 0; i < logged; i++) {
+        if (hold == LOGGED_HOLD_AUTO && names_find(ramps, records_forcing_name(records, i)) < 0)
+            continue;
+        holds[i] = HOLD_LINEAR;
+        records->holds = holds;
+        for (int delay = 0; delay < system->delays.count; delay++)
+            if (logged_delay_source(records, delay) == i)
+                holds[logged + delay] = HOLD_LINEAR;
+    }
 }
 
 static void list_ignored(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
@@ -127,23 +147,22 @@ static bool check_interval(const Records *records, const ColumnMatch *match, int
     return true;
 }
 
-/* Appends a table's row to the latest run. An empty control or input holds its value. */
+/* Appends a table's row to the latest run. */
 static bool add_row(const RecordsReader *reader, const ColumnMatch *match, int row, Error *error) {
     Records *records = reader->records;
     const System *system = records->system;
     Span *run = &records->runs[records->run_count - 1];
     const int at = records->rows, earlier = at - run->first;
     records->time[at] = match->time ? match->time->values[row] : earlier;
+    records->numbers[at] = reader->earlier_rows + row + 1;
     if (earlier > 0 && !check_interval(records, match, row, error))
         return false;
     double *forcing = records->forcing + (size_t)at * records->forcing_count;
     for (int i = 0; i < records->forcing_count - system->delays.count; i++) {
         const int symbol = records->forcing_symbols[i];
         const Column *column = forcing_column(match, system, symbol);
-        forcing[i] =
-            column ? given_or(column->values[row], earlier > 0 ? forcing[i - records->forcing_count] : NAN)
-                   : reader->settings[symbol - system->first_setting];
-        if (column && isnan(forcing[i]))
+        forcing[i] = column ? column->values[row] : reader->settings[symbol - system->first_setting];
+        if (column && earlier == 0 && isnan(forcing[i]))
             return error_set(error, ERROR_INVALID,
                              "row %d starts a trajectory, so it needs a value for '%.64s'; later empty cells "
                              "hold the value before",
@@ -191,6 +210,45 @@ static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMat
     return true;
 }
 
+/* An empty control or input holds its value, or if it ramps, lies on the line to its next. */
+static void fill_forcing(const Records *records, Span run, int index) {
+    double *values = records->forcing + index;
+    const size_t stride = (size_t)records->forcing_count;
+    for (int last = run.first, next = last + 1; last + 1 < run.end; last = next++) {
+        while (next < run.end && isnan(values[next * stride]))
+            next++;
+        const double span = next < run.end ? records->time[next] - records->time[last] : 0;
+        const double from = values[last * stride];
+        const double slope =
+            span > 0 && forcing_ramps(records, index) ? (values[next * stride] - from) / span : 0;
+        for (int row = last + 1; row < next; row++)
+            values[row * stride] = from + slope * (records->time[row] - records->time[last]);
+    }
+}
+
+/* Empties the outliers' cells, and cuts the runs where sittings begin. */
+static void treat(Arena *arena, Records *records, const Treatment *treatment) {
+    if (treatment->outlier_count + treatment->restart_count == 0)
+        return;
+    const ArenaMark mark = arena_mark(arena);
+    const int *rows = records_rows_by_number(arena, records);
+    for (const LoggedCell *cell = treatment->outliers; cell < treatment->outliers + treatment->outlier_count;
+         cell++)
+        records->measured[(size_t)rows[cell->number] * records->channel_count + cell->channel] = NAN;
+    bool *starts = NEW(arena, bool, records->rows);
+    for (int i = 0; i < records->run_count; i++)
+        starts[records->runs[i].first] = true;
+    for (int i = 0; i < treatment->restart_count; i++)
+        starts[rows[treatment->restarts[i]]] = true;
+    records->run_count = 0;
+    for (int row = 0; row < records->rows; row++) {
+        if (starts[row])
+            records->runs[records->run_count++].first = row;
+        records->runs[records->run_count - 1].end = row + 1;
+    }
+    arena_rewind(arena, mark);
+}
+
 /* Makes a run's measurements of a channel that wraps continuous. They start nearest to the state's initial
  * value, if it has one. */
 static void unwrap(const Records *records, Span run, int channel) {
@@ -214,6 +272,8 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
     RecordsReader reader = {.records = records, .settings = model_settings(arena, model, system)};
     choose_channels(arena, &reader, data, matches);
     choose_forcing(arena, records, matches, data->table_count);
+    const Treatment treatment = data->treatment ? *data->treatment : (Treatment){0};
+    choose_holds(arena, records, data->hold, NAMES(treatment.ramps, treatment.ramp_count));
     list_ignored(arena, records, matches, data->table_count);
 
     size_t rows = 0;
@@ -225,9 +285,13 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
         return error_in_field(error, "dataset");
     }
     records_allocate(arena, records, rows, rows);
-    for (int i = 0; i < data->table_count; i++)
+    for (int i = 0; i < data->table_count; reader.earlier_rows += data->tables[i++].rows)
         if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
             return columns_blame(data, i, error);
+    for (int i = 0; i < records->forcing_count - system->delays.count; i++)
+        for (int run = 0; run < records->run_count; run++)
+            fill_forcing(records, records->runs[run], i);
+    treat(arena, records, &treatment);
     if (!logged_delays_read(arena, records, reader.settings, error))
         return false;
     for (int i = 0; i < records->channel_count; i++)

@@ -8,6 +8,7 @@ void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs) 
     records->rows = records->run_count = 0;
     records->runs = RESERVE(arena, Span, runs);
     records->time = RESERVE(arena, double, rows);
+    records->numbers = RESERVE(arena, int, rows);
     records->origins = records->system->delays.count > 0 ? RESERVE(arena, int, rows) : NULL;
     records->forcing = RESERVE(arena, double, (rows * records->forcing_count));
     records->measured = RESERVE(arena, double, (rows * records->channel_count));
@@ -19,6 +20,7 @@ void records_append(Records *to, const Records *from, int row, bool starts_run) 
         to->runs[to->run_count++].first = (int)at;
     to->runs[to->run_count - 1].end = to->rows;
     to->time[at] = from->time[row];
+    to->numbers[at] = from->numbers[row];
     if (from->origins)
         to->origins[at] = from->origins[row];
     row_copy(to->forcing + at * to->forcing_count, records_forcing(from, row), to->forcing_count);
@@ -54,6 +56,25 @@ Times records_events(Arena *arena, const Records *records, const double *setting
     }
     times_sort(all);
     return all;
+}
+
+const char *records_forcing_name(const Records *records, int index) {
+    const System *system = records->system;
+    const int symbol = records->forcing_symbols[index];
+    return symbol < system->first_setting ? system->spec.controls[symbol - system->first_control].name
+                                          : system->settings[symbol - system->first_setting].name;
+}
+
+int *records_rows_by_number(Arena *arena, const Records *records) {
+    int highest = 0;
+    for (int row = 0; row < records->rows; row++)
+        highest = max_int(highest, records->numbers[row]);
+    int *rows = RESERVE(arena, int, highest + 1);
+    for (int number = 0; number <= highest; number++)
+        rows[number] = -1;
+    for (int row = 0; row < records->rows; row++)
+        rows[records->numbers[row]] = row;
+    return rows;
 }
 
 int records_measured_count(const Records *records, int row, bool states_only) {

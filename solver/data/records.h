@@ -34,12 +34,14 @@ typedef struct {
     Span *runs;
     int run_count;
     double *time;
+    int *numbers; /* per row: its place among the rows of the request's tables, counted from 1 */
     Times events; /* in the equations, which no step should cross; sorted */
 
-    /* The controls, then the inputs that have a column, which hold from each row to the next. Then the
-     * delays, as they are at each row; see logged_delays.h for the times between. */
+    /* The controls, then the inputs that have a column, and then the delays, as they are at each
+     * row; see forcing.h for the times between. */
     int *forcing_symbols, forcing_count;
     double *forcing;                   /* forcing[row * forcing_count + i] */
+    const Hold *holds;                 /* per item, zero or linear; NULL if all are zero */
     const struct LoggedDelays *delays; /* NULL if the system has none */
     int *origins;                      /* per row, if it has any: which trajectory that was read in */
 
@@ -59,6 +61,10 @@ void records_allocate(Arena *arena, Records *records, size_t rows, size_t runs);
 /* Copies a row of records with the same columns. */
 void records_append(Records *to, const Records *from, int row, bool starts_run);
 void records_measure_spreads(Records *records);
+
+const char *records_forcing_name(const Records *records, int index);
+/* Per number, up to the highest: the last row that has it, or -1. */
+int *records_rows_by_number(Arena *arena, const Records *records);
 
 /* How many of a row's channels were measured; with `states_only`, not counting outputs. */
 int records_measured_count(const Records *records, int row, bool states_only);

@@ -6,7 +6,7 @@
 #include <math.h>
 
 #include "base/footprint.h"
-#include "data/logged_delays.h"
+#include "data/forcing.h"
 #include "data/window_grid.h"
 #include "expr/pullback.h"
 #include "kinks/switching.h"
@@ -44,9 +44,7 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
     Binding binding = binding_create(arena, system, model, !learned.only_runs, monitor);
     for (int i = 0; i < learned.setting_count; i++)
         binding.symbols[system->first_setting + learned.settings[i]] = binding_add_variable(&binding);
-    for (int i = 0; i < records->forcing_count; i++)
-        binding.symbols[records->forcing_symbols[i]] = binding_add_data(&binding);
-    binding.symbols[system->time_symbol] = binding_add_data(&binding);
+    forcing_bind(records, &binding);
     if (!system->spec.discrete && system_may_jump(arena, system, true)) {
         binding.blend_time =
             graph_constant(binding.graph, BLENDS[learned.blur].time * window_grid_mean_interval(records));
@@ -168,8 +166,7 @@ void flow_watch(const Flow *flow, const Monitor *monitor) {
 void flow_load(const Flow *flow, int lane, WindowPoint point, const double *states) {
     for (int i = 0; i < flow->states; i++)
         flow->state[i][lane] = states[i];
-    for (int i = 0; i < flow->records->forcing_count; i++)
-        flow->forcing[i][lane] = forcing_at(flow->records, i, point.row, point.time);
+    forcing_load(flow->records, point.row, point.time, flow->forcing, lane);
     flow->time[lane] = point.time;
     flow->duration[lane] = point.duration;
 }

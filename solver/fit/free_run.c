@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "data/forcing.h"
 #include "data/logged_delays.h"
 #include "data/window_grid.h"
 #include "fit/flow.h"
@@ -32,7 +33,7 @@ static bool advance(const FreeRunner *runner, double from, double to) {
         return ivp_advance(runner->ivp, to, runner->inputs) == IVP_REACHED;
     bool finite = true;
     for (long step = 0; finite && from + (double)step < to; step++) {
-        runner->inputs[n + runner->records->forcing_count] = from + (double)step;
+        runner->inputs[n + forcing_width(runner->records)] = from + (double)step;
         point_run(runner->next);
         for (int i = 0; i < n; i++)
             finite &= isfinite(runner->inputs[i] = runner->next->outputs[i]) != 0;
@@ -44,9 +45,8 @@ static bool advance(const FreeRunner *runner, double from, double to) {
 static double begin_stretch(const FreeRunner *runner, int row, double time, double end) {
     const Records *records = runner->records;
     double *forcing = runner->inputs + records->system->spec.state_count;
-    for (int i = 0; i < records->forcing_count; i++)
-        forcing[i] = forcing_at(records, i, row, time);
-    forcing[records->forcing_count] = time;
+    forcing_write(records, row, time, forcing);
+    forcing[forcing_width(records)] = time;
     end = logged_delays_next_edge(records, row, time, end);
     if (!runner->next)
         ivp_start(runner->ivp, runner->inputs, end);
@@ -63,7 +63,8 @@ static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
     bool finite = true;
     double until = -INFINITY;
     for (int row = run.first, change = row; row + 1 < run.end; row++) {
-        while (change == row || (change + 1 < run.end && same_forcing(records, row, change)))
+        while (change == row || (change + 1 < run.end && same_forcing(records, row, change) &&
+                                 (!records->holds || same_forcing(records, row, change + 1))))
             change++;
         for (double time = records->time[row]; finite && time < records->time[row + 1];) {
             if (time >= until)

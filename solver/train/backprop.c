@@ -4,7 +4,7 @@
 #include <cblas.h>
 
 #include "base/numbers.h"
-#include "data/logged_delays.h"
+#include "data/forcing.h"
 #include "expr/pullback.h"
 #include "fit/flow.h"
 
@@ -64,7 +64,7 @@ static void compare(Backprop *work, const Minibatch *batch, const WindowPoint *p
  * stays at its last point, whose step takes no time, and spare lanes repeat the last window. */
 static void visit(Backprop *work, const Minibatch *batch, int step) {
     const size_t n = (size_t)work->states;
-    const int forcing_count = work->records->forcing_count;
+    const int width = forcing_width(work->records);
     const Rows inputs = work->step->inputs;
     const WindowPoint *compared[LANES];
     for (int k = 0; k < LANES; k++) {
@@ -73,10 +73,9 @@ static void visit(Backprop *work, const Minibatch *batch, int step) {
         compared[k] = k < batch->count && step < lane.count && point->compared ? point : NULL;
         for (size_t i = 0; step == 0 && i < n; i++)
             inputs[i][k] = batch->path[point->row * n + i];
-        for (int i = 0; i < forcing_count; i++)
-            inputs[n + i][k] = forcing_at(work->records, i, point->row, point->time);
-        inputs[n + forcing_count][k] = point->time;
-        inputs[n + forcing_count + 1][k] = point->duration;
+        forcing_load(work->records, point->row, point->time, inputs + n, k);
+        inputs[n + width][k] = point->time;
+        inputs[n + width + 1][k] = point->duration;
     }
     kernel_run(work->sensor->differentiate, inputs, work->readings, LANES);
     double *adjoint = work->adjoints + step * n * LANES;

@@ -76,7 +76,7 @@ static void wrong_data_is_refused_with_its_row_and_cause(void **state) {
                    "/dataset", "whole numbers");
 
     const Table *table = written_table(*state, "t,u,level;0,1,1");
-    DataSource data = {table, 1, &(struct ColumnAlias){"level", "lvel"}, 1};
+    DataSource data = {table, 1, &(struct ColumnAlias){"level", "lvel"}, .alias_count = 1};
     expect_refusal(*state, SYSTEM, data, "/columns/level", "did you mean 'level'");
     table->columns[1].not_numeric = "line 7 has 'n.a.', not a number";
     expect_refusal(*state, SYSTEM, source_of(table), "/dataset", "'u', line 7");
