@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <getopt.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +9,7 @@
 #include "base/numbers.h"
 #include "bounds.h"
 #include "format/fields.h"
+#include "runtime/cores.h"
 
 typedef struct {
     Field field;
@@ -50,7 +50,7 @@ static const Option OPTIONS[] = {
     {{"tls-key", read_text, AT(Options, tls_key)}, "FILE", NULL,
      "its private key", .commands = SERVE},
     {{"workers", read_int, AT(Options, workers), .max = 1024}, "N", NULL,
-     "threads for jobs (default: one fewer than the cores)", .commands = SERVE | WORKER},
+     "threads for jobs (default: one fewer than the cores, and idle cores help)", .commands = SERVE | WORKER},
     {{"nats", read_text, AT(Options, nats)}, "URL", NULL,
      "the NATS server through which remote workers get jobs", .commands = SERVE | WORKER, .needed_by = WORKER},
     {{"server", read_text, AT(Options, server)}, "URL", NULL,
@@ -110,9 +110,13 @@ static void print_help(void) {
         print_options(command);
 }
 
-static int default_workers(void) {
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? max_int(1, CPU_COUNT(&cores) - 1) : 1;
+enum { NOT_GIVEN = -1 };
+
+static void count_threads(Options *options) {
+    const int available = cores_available();
+    options->cores = options->workers == NOT_GIVEN ? available : min_int(available, options->workers);
+    if (options->workers == NOT_GIVEN)
+        options->workers = max_int(1, available - 1);
 }
 
 static bool set_from_environment(const Option *option, Options *options, Error *error) {
@@ -151,7 +155,7 @@ bool options_parse(int argc, char **argv, Options *options, Error *error) {
     const int named = argc > 1 ? names_find(NAMES(COMMANDS, COMMAND_COUNT), argv[1]) : -1;
     const DaemonCommand command = named < 0 ? COMMAND_SERVE : (DaemonCommand)named;
     optind += named >= 0;
-    *options = (Options){command, .workers = default_workers()};
+    *options = (Options){command, .workers = NOT_GIVEN};
     struct option known[COUNT_OF(OPTIONS) + 1] = {0};
     for (int i = 0; i < COUNT_OF(OPTIONS); i++) {
         const Option *option = &OPTIONS[i];
@@ -174,5 +178,6 @@ bool options_parse(int argc, char **argv, Options *options, Error *error) {
         if (!read_field_from_text(&option->field, optarg, options, error))
             return false;
     }
+    count_threads(options);
     return optind == argc ? check_required(options, error) : refuse_argument(argv[optind], false, error);
 }

@@ -18,6 +18,7 @@ typedef struct {
     SocketAccess socket_access;
     Verbosity log;
     int workers, max_queue, max_connections, max_controllers, memory_mb;
+    int cores; /* that jobs may keep busy: all that are available, or no more than a given --workers */
     double time_limit, client_timeout, lease;
     double retention; /* 0 when absent */
     bool answered;    /* --help or --version has been printed, and there is nothing more to do */

@@ -133,7 +133,8 @@ bool serve(const Options *options, Error *error) {
     Daemon daemon = {
         .service = {*options,
                     .request_memory = {options_budget(options), .allowance = UNSHARED_REQUEST_BYTES},
-                    .store.cache.lock = PTHREAD_MUTEX_INITIALIZER, .priority = PRIORITY_INITIALIZER}};
+                    .store.cache.lock = PTHREAD_MUTEX_INITIALIZER}};
+    priority_init(&daemon.service.priority, options->cores);
     const bool started =
         prepare_network(&daemon, error) && open_store(&daemon, error) && start_threads(&daemon, error);
     if (started) {

@@ -20,7 +20,8 @@ bool work(const Options *options, Error *error) {
     const CostateOptions daemon = {options->server, token.size ? token.bytes : NULL,
                                    .ca_file = options->ca_file};
     RemoteSource *remote = remote_source_open(options->nats, &daemon, slots, error);
-    Priority priority = PRIORITY_INITIALIZER;
+    Priority priority;
+    priority_init(&priority, options->cores);
     Pool *pool = remote ? pool_start(remote_job_source(remote), options->workers, options_budget(options),
                                      &priority, error)
                         : NULL;

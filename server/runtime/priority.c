@@ -38,24 +38,44 @@ bool priority_favours_steps(const Priority *priority) {
     return clock_seconds() < priority->favoured_until;
 }
 
-bool priority_run_here(Priority *priority, Computation computation, bool *yielded, Error *error) {
-    ComputeThread entry = {.thread = gettid()};
+static void enrol(Priority *priority, ComputeThread *entry) {
+    entry->thread = gettid();
     pthread_mutex_lock(&priority->lock);
-    entry.next = priority->threads;
-    priority->threads = &entry;
+    entry->next = priority->threads;
+    priority->threads = entry;
     const bool favoured = priority_favours_steps(priority);
     pthread_mutex_unlock(&priority->lock);
     if (favoured) /* outside the lock, since it may give up the core */
-        yield(&entry);
+        yield(entry);
+}
 
-    const bool done = arena_try(computation.arena, computation.body, computation.context, error);
-
+static void withdraw(Priority *priority, const ComputeThread *entry) {
     pthread_mutex_lock(&priority->lock);
     ComputeThread **link = &priority->threads;
-    while (*link != &entry)
+    while (*link != entry)
         link = &(*link)->next;
-    *link = entry.next;
+    *link = entry->next;
     pthread_mutex_unlock(&priority->lock);
+}
+
+static void host_helper(void *priority, void (*work)(void *), void *argument) {
+    ComputeThread entry = {0};
+    enrol(priority, &entry);
+    work(argument);
+    withdraw(priority, &entry);
+}
+
+void priority_init(Priority *priority, int cores) {
+    *priority = (Priority){.lock = PTHREAD_MUTEX_INITIALIZER,
+                           .cores = {.count = cores, .host = host_helper, .context = priority}};
+}
+
+bool priority_run_here(Priority *priority, Computation computation, bool *yielded, Error *error) {
+    ComputeThread entry = {0};
+    enrol(priority, &entry);
+    const bool done =
+        parallel_run(&priority->cores, computation.arena, computation.body, computation.context, error);
+    withdraw(priority, &entry);
     *yielded = entry.yielded;
     return done;
 }

@@ -1,21 +1,22 @@
 /* While controllers are in use, other computations take only the processor time that their steps leave.
  *
  * A thread that computes then yields: it moves to SCHED_IDLE, and cannot regain its priority. It should take
- * no lock that others need, and end soon after its computation. */
+ * no lock that others need, and end soon after its computation. Its helpers on idle cores do the same. */
 #pragma once
 
 #include <pthread.h>
 
-#include "base/arena.h"
+#include "base/parallel.h"
 
 typedef struct {
     _Atomic double favoured_until;
     pthread_mutex_t lock;
     struct ComputeThread *threads;
+    Cores cores;
 } Priority;
 
-#define PRIORITY_INITIALIZER \
-    { .lock = PTHREAD_MUTEX_INITIALIZER }
+/* Computations get helpers while fewer threads than `cores` compute. */
+void priority_init(Priority *priority, int cores);
 
 /* A controller has been made or is taking a step. */
 void priority_favour_steps(Priority *priority);
@@ -29,7 +30,7 @@ typedef struct {
     void *context;
 } Computation;
 
-/* As arena_try(), and says whether this thread had to yield. */
+/* As parallel_run(), and says whether this thread had to yield. */
 bool priority_run_here(Priority *priority, Computation computation, bool *yielded, Error *error);
 /* The same on a new thread, so that this one keeps its priority. */
 bool priority_run_apart(Priority *priority, Computation computation, Error *error);

@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <limits.h>
+#include <pthread.h>
 #include <sanitizer/asan_interface.h>
 #include <setjmp.h>
 #include <stdalign.h>
@@ -53,9 +54,12 @@ struct Arena {
     Cleanup *cleanup;
     Escape *escape;
     SharedBudget *shared;
-    size_t held, peak, budget; /* a child uses its root's */
+    /* A child uses its root's counts. Children may be on several threads, so the lock guards them. */
+    pthread_mutex_t lock;
+    size_t held, peak, budget;
     size_t held_briefly, lasting_peak;
     bool gauge, brief;
+    atomic_bool refused;
 };
 
 static size_t align_up(size_t size, size_t alignment) {
@@ -65,7 +69,8 @@ static size_t align_up(size_t size, size_t alignment) {
 Arena *arena_create(size_t budget) {
     Arena *arena = calloc(1, sizeof *arena);
     if (arena)
-        arena->budget = budget < LARGEST_BUDGET ? budget : LARGEST_BUDGET;
+        *arena = (Arena){.lock = PTHREAD_MUTEX_INITIALIZER,
+                         .budget = budget < LARGEST_BUDGET ? budget : LARGEST_BUDGET};
     return arena;
 }
 
@@ -138,7 +143,12 @@ static void note_block(Arena *root, size_t size, bool brief) {
 }
 
 static _Noreturn void raise_over_budget(Arena *arena, size_t wanted) {
-    note_peak(root_of(arena), wanted);
+    Arena *root = root_of(arena);
+    pthread_mutex_lock(&root->lock);
+    note_peak(root, wanted);
+    pthread_mutex_unlock(&root->lock);
+    for (Arena *marked = arena; marked; marked = marked->parent)
+        marked->refused = true;
     arena_raise(arena, ERROR_TOO_LARGE, "this needs more memory than its budget of %zu MB; make it smaller",
                 arena->budget >> 20);
 }
@@ -170,19 +180,32 @@ static size_t shared_part(const Arena *root, size_t size) {
     return past < size ? past : size;
 }
 
-static void give_back(Arena *root, size_t size) {
+static void uncount(Arena *root, size_t size) {
     if (root->shared)
         root->shared->held -= shared_part(root, size);
     root->held -= size;
 }
 
-static bool take(Arena *root, size_t size) {
+static void give_back(Arena *arena, size_t size) {
+    Arena *root = root_of(arena);
+    pthread_mutex_lock(&root->lock);
+    uncount(root, size);
+    root->held_briefly -= arena->brief ? size : 0;
+    pthread_mutex_unlock(&root->lock);
+}
+
+static ErrorKind take(Arena *root, size_t size, bool brief) {
+    if (root->held + size > root->budget)
+        return ERROR_TOO_LARGE;
+    note_peak(root, size);
     root->held += size;
     const size_t part = root->shared ? shared_part(root, size) : 0;
-    if (!part || atomic_fetch_add(&root->shared->held, part) + part <= root->shared->budget)
-        return true;
-    give_back(root, size);
-    return false;
+    if (part && atomic_fetch_add(&root->shared->held, part) + part > root->shared->budget) {
+        uncount(root, size);
+        return ERROR_BUSY;
+    }
+    note_block(root, size, brief);
+    return ERROR_NONE;
 }
 
 /* The unused ends of blocks count against the budget. So each is a small part of it, and they start small
@@ -197,19 +220,20 @@ static size_t shared_block_size(const Arena *arena) {
 static Block *add_block(Arena *arena, size_t needed) {
     Arena *root = root_of(arena);
     size_t size = arena->gauge ? PAGE : shared_block_size(arena);
+    pthread_mutex_lock(&root->lock);
     if (size < needed || root->held + size > root->budget)
         size = align_up(needed, CACHE_LINE);
-    if (root->held + size > root->budget)
+    const ErrorKind refusal = take(root, size, arena->brief);
+    pthread_mutex_unlock(&root->lock);
+    if (refusal == ERROR_TOO_LARGE)
         raise_over_budget(arena, size);
-    note_peak(root, size);
-    if (!take(root, size))
+    if (refusal == ERROR_BUSY)
         arena_raise(arena, ERROR_BUSY, "other requests hold the memory that this one needs; try again");
     Block *block = block_source.take(sizeof *block + size);
     if (!block) {
-        give_back(root, size);
+        give_back(arena, size);
         arena_raise(arena, ERROR_RESOURCE, "out of memory");
     }
-    note_block(root, size, arena->brief);
     *block = (Block){.previous = arena->block, .size = size};
     ASAN_POISON_MEMORY_REGION(block->bytes, size);
     return arena->block = block;
@@ -280,14 +304,23 @@ size_t arena_used(const Arena *arena) {
 }
 
 ArenaUsage arena_usage(Arena *arena) {
-    const Arena *root = root_of(arena);
-    return (ArenaUsage){root->held, root->peak, root->budget, root->lasting_peak};
+    Arena *root = root_of(arena);
+    pthread_mutex_lock(&root->lock);
+    const ArenaUsage usage = {root->held, root->peak, root->budget, root->lasting_peak};
+    pthread_mutex_unlock(&root->lock);
+    return usage;
+}
+
+bool arena_was_refused(const Arena *arena) {
+    return arena->refused;
 }
 
 Arena *arena_create_gauge(Arena *parent) {
     Arena *gauge = arena_create_child(parent), *root = root_of(parent);
     gauge->gauge = true;
+    pthread_mutex_lock(&root->lock);
     root->peak = root->lasting_peak = root->held;
+    pthread_mutex_unlock(&root->lock);
     return gauge;
 }
 
@@ -314,8 +347,7 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
     while (arena->block != mark.block) {
         Block *block = arena->block;
         arena->block = block->previous;
-        give_back(root_of(arena), block->size);
-        root_of(arena)->held_briefly -= arena->brief ? block->size : 0;
+        give_back(arena, block->size);
         block_source.give(block, sizeof *block + block->size);
     }
     if (mark.block) {

@@ -1,4 +1,4 @@
-/* Memory that is given back all at once. One arena serves one request, on one thread.
+/* Memory that is given back all at once. One arena serves one request, on one thread; see parallel.h.
  *
  * Allocation never returns NULL: past the budget, or out of memory, it leaves through the innermost
  * arena_try(). So code that allocates needs no checks, but must hold no lock and own nothing that the arena
@@ -88,6 +88,8 @@ typedef struct {
     size_t lasting_peak; /* without the brief children */
 } ArenaUsage;
 ArenaUsage arena_usage(Arena *arena);
+/* Whether it, or a child of it, has ever met the budget. */
+bool arena_was_refused(const Arena *arena);
 /* A child for measuring: its blocks are small, and the peak starts afresh. */
 Arena *arena_create_gauge(Arena *parent);
 
