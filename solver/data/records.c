@@ -84,3 +84,22 @@ int records_measured_count(const Records *records, int row, bool states_only) {
                  !(states_only && records->channels[i].state == NOT_A_STATE);
     return count;
 }
+
+int records_run_of(const Records *records, int row) {
+    int low = 0;
+    for (int high = records->run_count - 1; low < high;) {
+        const int middle = (low + high) / 2;
+        if (row < records->runs[middle].end)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+int records_constant_states(const Records *records) {
+    int count = 0;
+    for (int i = 0; i < records->system->spec.state_count; i++)
+        count += records->system->spec.states[i].constant;
+    return count;
+}

@@ -15,6 +15,7 @@ typedef struct {
     int state;     /* or NOT_A_STATE */
     double spread; /* the standard deviation of its measurements, never zero: the unit of its errors */
     double wraps;  /* see Variable */
+    double noise;  /* the standard deviation of its errors, if that is known; else 0 */
 } Channel;
 
 /* A state's log is unwrapped as it is read, so its model must keep count of the turns. An output's expression
@@ -22,6 +23,10 @@ typedef struct {
 static inline double channel_error(const Channel *channel, double predicted, double measured) {
     return unwrapped(predicted - measured, channel->state == NOT_A_STATE ? channel->wraps : 0);
 }
+
+/* Whether trajectories begin at the system's `initial` values. With `auto`, unless the data shows otherwise.
+ */
+typedef enum { START_AUTO, START_INITIAL, START_FREE, START_POLICY_COUNT } StartPolicy;
 
 /* The rows from `first` up to, but not including, `end`. */
 typedef struct {
@@ -33,6 +38,7 @@ typedef struct {
     int rows;
     Span *runs;
     int run_count;
+    StartPolicy start;
     double *time;
     int *numbers; /* per row: its place among the rows of the request's tables, counted from 1 */
     Times events; /* in the equations, which no step should cross; sorted */
@@ -65,6 +71,11 @@ void records_measure_spreads(Records *records);
 const char *records_forcing_name(const Records *records, int index);
 /* Per number, up to the highest: the last row that has it, or -1. */
 int *records_rows_by_number(Arena *arena, const Records *records);
+
+/* The trajectory that has a row. */
+int records_run_of(const Records *records, int row);
+/* How many of the states stand for a parameter with a value for each trajectory. They are the last. */
+int records_constant_states(const Records *records);
 
 /* How many of a row's channels were measured; with `states_only`, not counting outputs. */
 int records_measured_count(const Records *records, int row, bool states_only);

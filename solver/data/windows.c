@@ -66,6 +66,14 @@ Windows windows_thin(Arena *arena, Windows windows, int most) {
     return windows_thin_in_bursts(arena, windows, most, 1);
 }
 
+const bool *windows_continuing(Arena *arena, const Records *records, Windows windows) {
+    bool *continues = records_constant_states(records) > 0 ? NEW(arena, bool, windows.count) : NULL;
+    for (int i = 0; continues && i + 1 < windows.count; i++)
+        continues[i] =
+            windows.items[i + 1].first < records->runs[records_run_of(records, windows.items[i].first)].end;
+    return continues;
+}
+
 int windows_measured_rows(const Records *records) {
     return count_measured(records, (Span){0, records->rows});
 }

@@ -27,6 +27,9 @@ Windows windows_thin(Arena *arena, Windows windows, int most);
 /* The same, in `bursts` of `length` neighbours. */
 Windows windows_thin_in_bursts(Arena *arena, Windows windows, int bursts, int length);
 
+/* Per window, whether the next is of the same trajectory. NULL if the records have no constant states. */
+const bool *windows_continuing(Arena *arena, const Records *records, Windows windows);
+
 int windows_measured_rows(const Records *records);
 /* The most measured rows in any trajectory. */
 int windows_longest_run(const Records *records);

@@ -14,6 +14,7 @@ typedef struct {
     bool weights;
     bool only_runs; /* flow_differentiate() is never called: backprop gives the weights' derivatives */
     int blur; /* how widely jumps in the equations are blended: from 0, for accuracy, to FLOW_MOST_BLUR */
+    const bool *known_starts; /* see known_starts_create() */
 } Learned;
 
 enum { FLOW_MOST_BLUR = 2 };

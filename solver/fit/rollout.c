@@ -72,8 +72,13 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
     list_compared(work);
     rollout->errors = RESERVE(arena, double, count);
     const Flow *flow = rollout->flow;
-    rollout->structure = (BlockStructure){flow->parameters, rollout->windows.count,
-                                          rollout->windows.anchored ? 0 : flow->states, count, ends};
+    rollout->structure = (BlockStructure){flow->parameters,
+                                          rollout->windows.count,
+                                          rollout->windows.anchored ? 0 : flow->states,
+                                          count,
+                                          ends,
+                                          records_constant_states(records),
+                                          windows_continuing(arena, records, rollout->windows)};
 }
 
 static Rollout *create_on(Arena *arena, const Flow *flow, Windows windows, Integrator integrator,

@@ -16,7 +16,10 @@ static const double SINGLE_DAMPING = 1e-6; /* above this, damping hides the roun
 static const double PINNED = 1e150;        /* added to the diagonal, this fixes an unknown */
 /* Transtrum and Sethna's finite-difference step, and their limit on acceleration over velocity. */
 static const double PROBE = 0.1, MAX_ACCELERATION = 0.75;
-static const double SCALE_MEMORY = 0.5; /* see update_scale() */
+static const double SCALE_MEMORY = 0.5;         /* see update_scale() */
+static const double LEAST_LOGARITHMIC = 1e-100; /* its square must not underflow */
+static const double LONGEST_LOG_STEP = 4.6;     /* a factor of 100 */
+static const double LEAST_LOG_DAMPING = 0.1;    /* see damp_logarithms_alike() */
 
 struct Levenberg {
     LeastSquares problem;
@@ -64,27 +67,67 @@ static double cost_of(const Levenberg *solver, const double *x, const double *re
     return total / 2;
 }
 
-static bool is_bounded(const LeastSquares *problem, int i) {
-    return problem->lower && i < problem->structure.shared;
+static double lower_bound(const LeastSquares *problem, int i) {
+    const int shared = problem->structure.shared;
+    return given_at(i < shared ? problem->lower : problem->block_lower, i < shared ? i : i - shared,
+                    -INFINITY);
 }
 
-static double within_bounds(const LeastSquares *problem, int i, double value) {
-    return is_bounded(problem, i) ? clamp(value, problem->lower[i], problem->upper[i]) : value;
+static double upper_bound(const LeastSquares *problem, int i) {
+    const int shared = problem->structure.shared;
+    return given_at(i < shared ? problem->upper : problem->block_upper, i < shared ? i : i - shared,
+                    INFINITY);
 }
 
 /* Whether an unknown is at a bound, and `direction` leads out. */
 static bool is_blocked(const LeastSquares *problem, int i, double value, double direction) {
-    return is_bounded(problem, i) &&
-           (direction < 0 ? value <= problem->lower[i] : value >= problem->upper[i]);
+    return direction < 0 ? value <= lower_bound(problem, i) : value >= upper_bound(problem, i);
+}
+
+static bool is_logarithmic(const LeastSquares *problem, int i, double value) {
+    return problem->logarithmic && problem->logarithmic[i] && value > LEAST_LOGARITHMIC;
+}
+
+/* Where a step leads, within the bounds. Steps keep the unknown's own unit, so one in a logarithm is that
+ * times the value. It may end a rounding error short of the bound that it aimed at. */
+static double moved(const LeastSquares *problem, int i, double value, double step) {
+    const double lower = lower_bound(problem, i), upper = upper_bound(problem, i);
+    if (!is_logarithmic(problem, i, value))
+        return clamp(value + step, lower, upper);
+    const double end = value * exp(step / value);
+    return end < lower * (1 + 1e-12) ? lower : end > upper * (1 - 1e-12) ? upper : end;
+}
+
+/* As much of a step as the bounds allow. */
+static double shortened(const LeastSquares *problem, int i, double value, double step) {
+    if (!is_logarithmic(problem, i, value))
+        return moved(problem, i, value, step) - value;
+    step = clamp(step, -LONGEST_LOG_STEP * value, LONGEST_LOG_STEP * value);
+    return value * log(moved(problem, i, value, step) / value);
+}
+
+/* Logarithms share a unit, so none is damped much less than their mean. Else those with little effect would
+ * take huge steps, to where they have none (Transtrum, Machta and Sethna, 2011). */
+static void damp_logarithms_alike(const Levenberg *solver, const double *x, double *diagonal) {
+    double sum = 0, count = 0;
+    for (int i = 0; i < solver->problem.structure.shared; i++)
+        if (is_logarithmic(&solver->problem, i, x[i])) {
+            sum += diagonal[i] * square(x[i]);
+            count++;
+        }
+    for (int i = 0; i < solver->problem.structure.shared; i++)
+        if (is_logarithmic(&solver->problem, i, x[i]))
+            diagonal[i] = greater(diagonal[i], LEAST_LOG_DAMPING * sum / count / square(x[i]));
 }
 
 /* Damping is scaled by the diagonal of J'J. That may only halve per step, or an unknown that is losing its
  * effect would lose its damping too, and diverge. */
-static void update_scale(Levenberg *solver) {
+static void update_scale(Levenberg *solver, const double *x) {
     const LeastSquares *problem = &solver->problem;
     const int shared = problem->structure.shared;
     double *diagonal = solver->scratch;
     normal_diagonal(solver->normal, diagonal);
+    damp_logarithms_alike(solver, x, diagonal);
     const double mean =
         problem->uniform_scale && shared > 0 ? cblas_dasum(shared, diagonal, 1) / shared : NAN;
     for (int i = 0; i < solver->size; i++) {
@@ -104,7 +147,7 @@ static bool linearize(Levenberg *solver, const double *x) {
     const double *gradient = normal_gradient(solver->normal);
     for (int i = 0; i < solver->size; i++)
         solver->gradient[i] = gradient[i] + problem->prior_weight[i] * (x[i] - problem->prior_mean[i]);
-    update_scale(solver);
+    update_scale(solver, x);
     return isfinite(solver->cost + cblas_dasum(solver->size, solver->scale, 1));
 }
 
@@ -123,7 +166,7 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
             solver->velocity[i] = -solver->gradient[i];
         normal_solve(solver->normal, solver->velocity);
         again = false;
-        for (int i = 0; i < problem->structure.shared; i++)
+        for (int i = 0; i < solver->size; i++)
             if (extra[i] != PINNED && is_blocked(problem, i, x[i], solver->velocity[i])) {
                 extra[i] = PINNED;
                 again = true;
@@ -136,7 +179,7 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
 static double predicted_decrease(Levenberg *solver, const double *x) {
     double *v = solver->velocity, decrease = 0;
     for (int i = 0; i < solver->size; i++)
-        v[i] = within_bounds(&solver->problem, i, x[i] + v[i]) - x[i];
+        v[i] = shortened(&solver->problem, i, x[i], v[i]);
     normal_multiply(solver->normal, v, solver->curved);
     for (int i = 0; i < solver->size; i++)
         decrease -=
@@ -155,7 +198,7 @@ static double scaled_norm(const Levenberg *solver, const double *vector) {
  * is 2 (r(x + hv) - r(x) - hJv) / h^2. False where they are undefined. */
 static bool solve_acceleration(Levenberg *solver, const double *x) {
     for (int i = 0; i < solver->size; i++)
-        solver->trial[i] = x[i] + PROBE * solver->velocity[i];
+        solver->trial[i] = moved(&solver->problem, i, x[i], PROBE * solver->velocity[i]);
     if (!evaluate(solver, solver->trial))
         return false;
     cblas_daxpy(solver->problem.structure.residuals, -1, normal_residuals(solver->normal), 1,
@@ -180,7 +223,7 @@ static double try_step(Levenberg *solver, const double *x) {
     }
     for (int i = 0; i < solver->size; i++)
         solver->trial[i] =
-            within_bounds(&solver->problem, i, x[i] + solver->velocity[i] + solver->acceleration[i] / 2);
+            moved(&solver->problem, i, x[i], solver->velocity[i] + solver->acceleration[i] / 2);
     return evaluate(solver, solver->trial) ? solver->cost - cost_of(solver, solver->trial, solver->residuals)
                                            : NAN;
 }
@@ -189,6 +232,14 @@ static double try_step(Levenberg *solver, const double *x) {
 static void relax_damping(Levenberg *solver, double gain) {
     const double factor = fabs(gain - 1) < 0.02 ? 0.1 : greater(1. / 3, 1 - pow(2 * gain - 1, 3));
     solver->damping = greater(MIN_DAMPING, solver->damping * factor);
+}
+
+static void accept_trial(Levenberg *solver, double *x) {
+    for (int i = 0; i < solver->size; i++) {
+        if (is_logarithmic(&solver->problem, i, x[i])) /* so that it is the logarithm's scale that is kept */
+            solver->scale[i] *= square(x[i] / solver->trial[i]);
+        x[i] = solver->trial[i];
+    }
 }
 
 StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
@@ -209,7 +260,7 @@ StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
         undefined = isnan(decrease);
         if (!(decrease > 0))
             continue;
-        row_copy(x, solver->trial, solver->size);
+        accept_trial(solver, x);
         relax_damping(solver, decrease / predicted);
         /* A small decrease proves nothing while it is the damping that keeps steps short. */
         const bool overdamped = tries == 0 && decrease > 0.75 * predicted && solver->damping > MIN_DAMPING;

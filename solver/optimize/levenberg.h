@@ -18,6 +18,9 @@ typedef struct {
     const double *prior_weight, *prior_mean; /* per unknown; both may be NULL */
     /* Damp the shared unknowns alike, as suits a network's weights, and not each by its own curvature. */
     bool uniform_scale;
+    const double *block_lower, *block_upper; /* per unknown of the blocks; both may be NULL */
+    /* Per unknown, or NULL: while it is positive, its steps are taken in its logarithm. */
+    const bool *logarithmic;
 } LeastSquares;
 
 typedef enum {

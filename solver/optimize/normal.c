@@ -32,6 +32,7 @@ struct NormalEquations {
     double *factor, *block_factors;
     double *scaled;  /* a chunk of inverse(Cholesky factor of D) C */
     double *scratch; /* one per unknown of the blocks */
+    double *carried; /* what elimination leaves of a block's tied rows, for the next block */
 };
 
 NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t max_kept) {
@@ -52,7 +53,8 @@ NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t ma
                                 .factor = RESERVE(arena, double, (shared * shared)),
                                 .block_factors = RESERVE(arena, double, (local * size)),
                                 .scaled = RESERVE(arena, double, (CHUNK + size) * shared),
-                                .scratch = RESERVE(arena, double, local)};
+                                .scratch = RESERVE(arena, double, local),
+                                .carried = RESERVE(arena, double, (structure.tied * width))};
     return normal;
 }
 
@@ -153,9 +155,26 @@ double *normal_add_row(NormalEquations *normal, double residual) {
     return memset(row_at(normal, normal->added++), 0, (size_t)normal->width * sizeof(double));
 }
 
+/* Gives each copy of a tied unknown an equal share of their sum. */
+static void share_among_copies(BlockStructure structure, double *vector) {
+    const size_t size = (size_t)structure.block_size;
+    for (int first = 0, end = 0; structure.tied > 0 && first < structure.blocks; first = end) {
+        while (structure_continues(structure, end++)) {
+        }
+        for (size_t i = size - structure.tied; i < size; i++) {
+            double *copies = vector + structure.shared + i, sum = 0;
+            for (int block = first; block < end; block++)
+                sum += copies[block * size];
+            for (int block = first; block < end; block++)
+                copies[block * size] = sum / (end - first);
+        }
+    }
+}
+
 void normal_finish(NormalEquations *normal) {
     assert(normal->added == normal->structure.residuals);
     gather(normal);
+    share_among_copies(normal->structure, normal->gradient);
 }
 
 const double *normal_residuals(const NormalEquations *normal) {
@@ -173,6 +192,7 @@ void normal_diagonal(const NormalEquations *normal, double *diagonal) {
     for (int i = 0; i < local_count(normal); i++)
         diagonal[shared + i] =
             normal->strips[(size_t)i * normal->width + shared + i % normal->structure.block_size];
+    share_among_copies(normal->structure, diagonal);
 }
 
 void normal_multiply(const NormalEquations *normal, const double *vector, double *product) {
@@ -200,28 +220,48 @@ void normal_pull_back(const NormalEquations *normal, const double *weights, doub
     add_rows(normal, 0, normal->structure.residuals, 0, weights, product, false);
 }
 
+/* How many of a block's unknowns are eliminated in it: its tied ones wait for the last block that has them.
+ */
+static int eliminated_in(BlockStructure structure, int block) {
+    return structure.block_size - (structure_continues(structure, block) ? structure.tied : 0);
+}
+
 /* Factors one block, and writes inverse(factor) C to `scaled`. Blocks are too small to pay for LAPACK. */
 static bool factor_block(const NormalEquations *normal, int block, const double *extra, double *scaled) {
-    const size_t shared = (size_t)normal->structure.shared, size = (size_t)normal->structure.block_size;
+    const BlockStructure structure = normal->structure;
+    const size_t shared = (size_t)structure.shared, size = (size_t)structure.block_size;
+    const size_t own = size - structure.tied, eliminated = (size_t)eliminated_in(structure, block);
     double *factor = normal->block_factors + block * size * size;
     for (size_t i = 0; i < size; i++) {
         const double *strip = strip_of(normal, block) + i * normal->width;
         double *row = memcpy(scaled + i * shared, strip, shared * sizeof *row);
-        double pivot = strip[shared + i] + extra[i];
-        for (size_t j = 0; j < i; j++) {
-            double entry = strip[shared + j];
-            for (size_t k = 0; k < j; k++)
-                entry -= factor[i * size + k] * factor[j * size + k];
-            factor[i * size + j] = entry /= factor[j * size + j];
-            pivot -= entry * entry;
+        double *entries = memcpy(factor + i * size, strip + shared, (i + 1) * sizeof *entries);
+        double *carried = i < own ? NULL : normal->carried + (i - own) * normal->width;
+        entries[i] += extra[i];
+        if (carried && structure_continues(structure, block - 1)) {
+            cblas_daxpy((int)shared, 1, carried, 1, row, 1);
+            cblas_daxpy((int)(i + 1 - own), 1, carried + shared + own, 1, entries + own, 1);
+        }
+        for (size_t j = 0; j <= i; j++) {
+            for (size_t k = 0; k < j && k < eliminated; k++)
+                entries[j] -= entries[k] * factor[j * size + k];
+            if (j == i || j >= eliminated)
+                continue;
+            const double entry = entries[j] /= factor[j * size + j];
             VECTORIZE()
             for (size_t k = 0; k < shared; k++)
                 row[k] -= entry * scaled[j * shared + k];
         }
-        if (!(pivot > 0))
+        if (carried && i >= eliminated) {
+            row_copy(carried, row, shared);
+            row_copy(carried + shared, entries, i + 1);
+            row_clear(row, shared);
+            continue;
+        }
+        if (!(entries[i] > 0))
             return false;
-        factor[i * size + i] = sqrt(pivot);
-        const double reciprocal = 1 / factor[i * size + i];
+        entries[i] = sqrt(entries[i]);
+        const double reciprocal = 1 / entries[i];
         VECTORIZE()
         for (size_t k = 0; k < shared; k++)
             row[k] *= reciprocal;
@@ -259,12 +299,23 @@ static void solve_blocks(const NormalEquations *normal, double *x) {
     const int size = normal->structure.block_size;
     for (int block = 0; block < normal->structure.blocks; block++, x += size) {
         const double *factor = normal->block_factors + (size_t)block * size * size;
+        const int eliminated = eliminated_in(normal->structure, block);
         for (int i = 0; i < size; i++) {
-            for (int j = 0; j < i; j++)
+            for (int j = 0; j < min_int(i, eliminated); j++)
                 x[i] -= factor[i * size + j] * x[j];
-            x[i] /= factor[i * size + i];
+            if (i < eliminated)
+                x[i] /= factor[i * size + i];
+            else
+                x[size + i] += x[i];
         }
-        for (int i = size - 1; i >= 0; i--) {
+    }
+    for (int block = normal->structure.blocks - 1; block >= 0; block--) {
+        const double *factor = normal->block_factors + (size_t)block * size * size;
+        const int eliminated = eliminated_in(normal->structure, block);
+        x -= size;
+        for (int i = eliminated; i < size; i++)
+            x[i] = x[size + i];
+        for (int i = eliminated - 1; i >= 0; i--) {
             for (int j = i + 1; j < size; j++)
                 x[i] -= factor[j * size + i] * x[j];
             x[i] /= factor[i * size + i];

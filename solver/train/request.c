@@ -5,6 +5,7 @@
 const char *const OPTIMIZER_NAMES[OPTIMIZER_COUNT] = {
     "auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"};
 const char *const FOCUS_NAMES[FOCUS_COUNT] = {"auto", "data", "bounds"};
+const char *const START_NAMES[START_POLICY_COUNT] = {"auto", "initial", "free"};
 
 const char *minibatch_option_given(MinibatchOptions options) {
     return options.updates             ? "updates"

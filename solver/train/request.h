@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "data/table.h"
+#include "data/records.h"
 #include "fit/discount.h"
 #include "integrate/stepper.h"
 #include "model/model.h"
@@ -37,11 +37,13 @@ const char *minibatch_option_given(MinibatchOptions options);
 typedef enum { FOCUS_AUTO, FOCUS_DATA, FOCUS_BOUNDS, FOCUS_COUNT } Focus;
 
 extern const char *const FOCUS_NAMES[FOCUS_COUNT];
+extern const char *const START_NAMES[START_POLICY_COUNT];
 
 typedef struct {
     const char *name;
     double guess;    /* NAN: the value in start_from, else in the system */
     double min, max; /* infinite when absent */
+    bool per_trajectory;
 } FittedParameter;
 
 typedef struct {
@@ -58,6 +60,9 @@ typedef struct {
     bool free_order;
     int order;               /* of a black box: how many states it has, or 0 if that is to be chosen */
     const Model *start_from; /* may be NULL */
+    StartPolicy start;
+    NamedValue *noise; /* known standard deviations, by measured name */
+    int noise_count;
     uint64_t seed;
     Discount discount;
     Integrator integrator; /* auto, RK4 or Radau */

@@ -23,7 +23,7 @@ static void check_against_dense(Arena *arena, size_t max_kept, bool single) {
     for (int i = 0; i < BLOCKS; i++)
         ends[i] = (i + 1) * ROWS_PER_BLOCK;
     NormalEquations *normal =
-        normal_create(arena, (BlockStructure){SHARED, BLOCKS, BLOCK, ROWS, ends}, max_kept);
+        normal_create(arena, (BlockStructure){SHARED, BLOCKS, BLOCK, ROWS, .block_ends = ends}, max_kept);
     Rows jacobian = rows_create(arena, ROWS, UNKNOWNS),
          v = support_random_rows(arena, 6, UNKNOWNS, 0.1, 1, &random);
     double *vector = v[0], *extra = v[1], *fast = v[2], *plain = v[3], *solution = v[4], *gradient = v[5];
