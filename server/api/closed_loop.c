@@ -97,10 +97,11 @@ static bool read_plant(Reading in, const Library *library, LoopDocument *documen
     ClosedLoopRequest *request = &document->request;
     const Scenario *believed = &request->controller.scenario;
     const System *system = believed->system;
-    const Model *model = NULL;
+    /* Without equations, the plant can only be what the model says. */
+    const Model *model = system->dynamics || json_member(in.json, "system") ? NULL : believed->model;
     if (!read_fields(in, FIELDS(PLANT), document) ||
         (json_member(in.json, "system") && !read_request_system(in, library, &system)) ||
-        !read_request_model(in, library, "model", &model) ||
+        !read_request_model(in, library, "model", &model) || !take_model(in, model, &system) ||
         !read_scenario_of(in, system, model, &request->plant))
         return false;
     share_design(in.arena, believed, &request->plant);

@@ -1,15 +1,10 @@
 #include "api/model.h"
 
+#include "api/linear_model.h"
+#include "api/matrix.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "common/json_write.h"
-
-enum { MAX_NETWORK_INPUTS = MAX_STATES + MAX_CONTROLS + MAX_PARAMETERS };
-
-typedef struct {
-    double *values; /* NULL when absent */
-    int rows, columns;
-} MatrixDocument;
 
 typedef struct {
     MatrixDocument weights, bias;
@@ -24,55 +19,10 @@ typedef struct {
 
 const Field MODEL_KIND_FIELD = {"kind", read_choice, CHOICES(MODEL_KIND_NAMES), .required = true};
 
-static bool read_row(Reading in, FieldReader *read, MatrixDocument *row) {
-    const Field items = {in.field->name, read, .item_size = sizeof(double), .max_items = MAX_NETWORK_INPUTS};
-    row->rows = 1;
-    return (row->values = read_items(in, &items, &row->columns)) != NULL;
-}
-
-static bool read_vector(Reading in, void *value) {
-    return read_row(in, read_number, value);
-}
-
-static bool read_vector_with_gaps(Reading in, void *value) {
-    return read_row(in, read_number_or_null, value);
-}
-
-static bool read_matrix(Reading in, void *value) {
-    MatrixDocument *matrix = value;
-    const Field items = {in.field->name, read_vector, .item_size = sizeof(MatrixDocument),
-                         .max_items = MAX_LAYER_WIDTH};
-    const MatrixDocument *rows = read_items(in, &items, &matrix->rows);
-    if (!rows)
-        return false;
-    matrix->columns = matrix->rows ? rows[0].columns : 0;
-    double *next = matrix->values = RESERVE(in.arena, double, matrix->rows * matrix->columns);
-    for (int i = 0; i < matrix->rows; i++) {
-        if (rows[i].columns != matrix->columns) {
-            error_set(in.error, ERROR_INVALID,
-                      "row %d of %s has %d numbers but row 0 has %d; make them equal", i, in.field->name,
-                      rows[i].columns, matrix->columns);
-            return error_in_item(in.error, i);
-        }
-        for (int k = 0; k < matrix->columns; k++)
-            *next++ = rows[i].values[k];
-    }
-    return true;
-}
-
-/* The solver's structs hold bare pointers, so their lengths are checked here. */
-static bool take_vector(MatrixDocument vector, const char *name, int length, const char *each,
-                        double **values, Error *error) {
-    *values = vector.values;
-    return !vector.values || vector.columns == length ||
-           error_invalid(error, name, "%s has %d numbers but needs %d, one per %s", name, vector.columns,
-                         length, each);
-}
-
 bool read_layer(Reading in, void *value) {
     static const Field LAYER[] = {
         {"weights", read_matrix, AT(LayerDocument, weights), .required = true},
-        {"bias", read_vector, AT(LayerDocument, bias)},
+        {"bias", read_numbers, AT(LayerDocument, bias)},
         {"activation", read_choice, AT(LayerDocument, activation), CHOICES(ACTIVATION_NAMES)},
     };
     LayerDocument document = {0};
@@ -102,61 +52,57 @@ bool read_model_labels(Reading in, ModelLabels *labels) {
     return read_field(in, &NAME, labels) && read_field(in, &DESCRIPTION, labels);
 }
 
-#define SHARED_FIELDS                                                                    \
-    {.name = "kind"}, {.name = "name"}, {.name = "description"}, {.name = "metadata"}, { \
-        .name = "id"                                                                     \
-    }
-#define NETWORK_ARRAY(member, count, most) \
-    ARRAY_AT(ModelDocument, model.network.member, model.network.count, most)
-
 static const Field PARAMETRIC[] = {
     {"parameters", read_number,
      MAP_AT(ModelDocument, model.parameters, model.parameter_count, MAX_PARAMETERS), .required = true},
-    SHARED_FIELDS,
+    MODEL_FIELDS,
 };
 
 static const Field NEURAL[] = {
-    {"states", read_text, NETWORK_ARRAY(states, state_count, MAX_STATES), .required = true},
-    {"controls", read_text, NETWORK_ARRAY(controls, control_count, MAX_CONTROLS), .required = true},
-    {"inputs", read_text, NETWORK_ARRAY(inputs, input_count, MAX_PARAMETERS)},
-    {"layers", read_layer, NETWORK_ARRAY(layers, layer_count, MAX_LAYERS), .required = true},
+    NETWORK_NAME_FIELDS,
+    {"layers", read_layer,
+     ARRAY_AT(ModelDocument, model.network.layers, model.network.layer_count, MAX_LAYERS), .required = true},
     {"residual", read_bool, AT(ModelDocument, model.network.residual)},
     {"linear", read_matrix, AT(ModelDocument, linear)},
-    {"input_offset", read_vector, AT(ModelDocument, input_offset)},
-    {"input_scale", read_vector, AT(ModelDocument, input_scale)},
-    {"output_offset", read_vector, AT(ModelDocument, output_offset)},
-    {"output_scale", read_vector, AT(ModelDocument, output_scale)},
-    {"asinh_scale", read_vector_with_gaps, AT(ModelDocument, asinh_scale)},
-    {"data_min", read_vector, AT(ModelDocument, data_min)},
-    {"data_max", read_vector, AT(ModelDocument, data_max)},
+    {"input_offset", read_numbers, AT(ModelDocument, input_offset)},
+    {"input_scale", read_numbers, AT(ModelDocument, input_scale)},
+    {"output_offset", read_numbers, AT(ModelDocument, output_offset)},
+    {"output_scale", read_numbers, AT(ModelDocument, output_scale)},
+    {"asinh_scale", read_numbers_with_gaps, AT(ModelDocument, asinh_scale)},
+    {"data_min", read_numbers, AT(ModelDocument, data_min)},
+    {"data_max", read_numbers, AT(ModelDocument, data_max)},
     {"guess", read_matrix, AT(ModelDocument, guess)},
     {"prior", read_prior, AT(ModelDocument, model.network.prior)},
-    SHARED_FIELDS,
+    MODEL_FIELDS,
 };
 
 static bool complete_network(ModelDocument *document, Error *error) {
     static const char EACH_INPUT[] = "state, control and input";
     Network *network = &document->model.network;
-    const int states = network->state_count, width = network_width(network);
-    const MatrixDocument linear = document->linear;
-    if (linear.values && (linear.rows != states || linear.columns != width))
-        return error_invalid(error, "linear",
-                             "linear is %d by %d but must be %d by %d: a row per state, a column per %s",
-                             linear.rows, linear.columns, states, width, EACH_INPUT);
+    const int states = network->state_count, width = network_width(network), height = network_height(network);
+    const char *each_result = network->output_count ? "state and output" : "state";
+    if (!check_matrix(document->linear, "linear", height, width,
+                      network->output_count
+                          ? "a row per state and output, a column per state, control and input"
+                          : "a row per state, a column per state, control and input",
+                      error))
+        return false;
+    if (network->layer_count == 0)
+        return error_invalid(error, "layers", "a network has from 1 to %d layers, not 0", MAX_LAYERS);
     const MatrixDocument guess = document->guess;
     if (guess.values && (guess.rows != states + network->control_count || guess.columns == 0))
         return error_invalid(error, "guess", "guess needs a row of numbers per state and control: %d rows",
                              states + network->control_count);
-    network->linear = linear.values;
+    network->linear = document->linear.values;
     network->guess = guess.values;
     network->guess_nodes = guess.columns;
     return take_vector(document->input_offset, "input_offset", width, EACH_INPUT, &network->input_offset,
                        error) &&
            take_vector(document->input_scale, "input_scale", width, EACH_INPUT, &network->input_scale,
                        error) &&
-           take_vector(document->output_offset, "output_offset", states, "state", &network->output_offset,
+           take_vector(document->output_offset, "output_offset", height, each_result, &network->output_offset,
                        error) &&
-           take_vector(document->output_scale, "output_scale", states, "state", &network->output_scale,
+           take_vector(document->output_scale, "output_scale", height, each_result, &network->output_scale,
                        error) &&
            take_vector(document->asinh_scale, "asinh_scale", states, "state", &network->asinh_scale, error) &&
            take_vector(document->data_min, "data_min", width, EACH_INPUT, &network->data_min, error) &&
@@ -164,45 +110,56 @@ static bool complete_network(ModelDocument *document, Error *error) {
            network_check(network, error);
 }
 
+static bool read_by_kind(Reading in, Model *model) {
+    if (model->kind == MODEL_LINEAR)
+        return read_network_names(in, &model->network) && read_linear_model(in, &model->network);
+    ModelDocument document = {.model = *model};
+    const bool read = model->kind == MODEL_PARAMETRIC ? read_fields(in, FIELDS(PARAMETRIC), &document)
+                                                      : read_fields(in, FIELDS(NEURAL), &document) &&
+                                                            read_network_names(in, &document.model.network) &&
+                                                            complete_network(&document, in.error);
+    *model = document.model;
+    return read;
+}
+
 bool read_model(Reading in, void *value) {
-    ModelDocument *document = NEW(in.arena, ModelDocument, 1);
-    *(const Model **)value = &document->model;
-    if (!read_field(in, &MODEL_KIND_FIELD, &document->model.kind) ||
-        !read_model_labels(in, &(ModelLabels){0}))
-        return false;
-    if (document->model.kind == MODEL_PARAMETRIC)
-        return read_fields(in, FIELDS(PARAMETRIC), document);
-    return read_fields(in, FIELDS(NEURAL), document) && complete_network(document, in.error);
+    Model *model = NEW(in.arena, Model, 1);
+    *(const Model **)value = model;
+    return read_field(in, &MODEL_KIND_FIELD, &model->kind) && read_model_labels(in, &(ModelLabels){0}) &&
+           read_by_kind(in, model) && read_model_origin(in, model);
+}
+
+/* What tells one model from another in a list. */
+static const char *summarise(Arena *arena, const cJSON *json, const Model *model) {
+    static const char *const KEPT[] = {"kind",       "name",     "description", "parameters",
+                                       "states",     "controls", "inputs",      "outputs",
+                                       "dead_times", "residual", "datasets",    "job"};
+    static const char *const KEPT_OF_FIT[] = {"status", "rows", "fit_percent", "rmse"};
+    Text out = {.arena = arena};
+    json_begin_object(&out, NULL);
+    write_members(&out, json, NAMES(KEPT, COUNT_OF(KEPT)));
+    if (model->kind == MODEL_NEURAL) {
+        json_begin_array(&out, "hidden");
+        for (int i = 0; i < model->network.layer_count - 1; i++)
+            json_integer(&out, NULL, model->network.layers[i].outputs);
+        json_end_array(&out);
+    }
+    if (json_member(json, "fit")) {
+        json_begin_object(&out, "fit");
+        write_members(&out, json_member(json, "fit"), NAMES(KEPT_OF_FIT, COUNT_OF(KEPT_OF_FIT)));
+        json_end_object(&out);
+    }
+    json_end_object(&out);
+    return text_string(&out);
 }
 
 bool model_prepare(Reading in, NewDocument *document) {
-    static const char *const SUMMARISED[] = {"kind",     "name",   "description", "states",
-                                             "controls", "inputs", "residual"};
     const Model *model;
     if (!read_model(in, &model))
         return false;
-    *document = new_document(in.arena, DOCUMENT_MODEL, new_id(in.arena, "model"), in.json,
-                             NAMES(SUMMARISED, COUNT_OF(SUMMARISED)));
+    *document = new_document(in.arena, DOCUMENT_MODEL, new_id(in.arena, "model"), in.json, (Names){0});
+    document->summary = summarise(in.arena, in.json, model);
     return true;
-}
-
-void write_named_values(Text *out, const char *name, const NamedValue *values, int count) {
-    json_begin_object(out, name);
-    for (int i = 0; i < count; i++)
-        json_number(out, values[i].name, values[i].value);
-    json_end_object(out);
-}
-
-static void write_vector(Text *out, const char *name, const double *values, int count) {
-    if (values)
-        json_numbers(out, name, values, count);
-}
-
-static void write_matrix(Text *out, const char *name, const double *values, int rows, int columns) {
-    json_begin_array(out, name);
-    for (int i = 0; i < rows; i++)
-        json_numbers(out, NULL, values + (ptrdiff_t)i * columns, columns);
-    json_end_array(out);
 }
 
 void write_layers(Text *out, const Network *network) {
@@ -219,23 +176,23 @@ void write_layers(Text *out, const Network *network) {
 }
 
 void write_weights(Text *out, const Network *network) {
+    if (network->layer_count == 0) {
+        write_state_space(out, network);
+        return;
+    }
     write_layers(out, network);
     if (network->linear)
-        write_matrix(out, "linear", network->linear, network->state_count, network_width(network));
+        write_matrix(out, "linear", network->linear, network_height(network), network_width(network));
 }
 
 static void write_network(Text *out, const Network *network) {
     const int states = network->state_count, width = network_width(network);
-    json_strings(out, "states", NAMES(network->states, states));
-    json_strings(out, "controls", NAMES(network->controls, network->control_count));
-    if (network->input_count)
-        json_strings(out, "inputs", NAMES(network->inputs, network->input_count));
     json_bool(out, "residual", network->residual);
     write_weights(out, network);
     write_vector(out, "input_offset", network->input_offset, width);
     write_vector(out, "input_scale", network->input_scale, width);
-    write_vector(out, "output_offset", network->output_offset, states);
-    write_vector(out, "output_scale", network->output_scale, states);
+    write_vector(out, "output_offset", network->output_offset, network_height(network));
+    write_vector(out, "output_scale", network->output_scale, network_height(network));
     write_vector(out, "asinh_scale", network->asinh_scale, states);
     write_vector(out, "data_min", network->data_min, width);
     write_vector(out, "data_max", network->data_max, width);
@@ -249,7 +206,8 @@ static void write_network(Text *out, const Network *network) {
     }
 }
 
-bool model_export(Arena *arena, const Model *model, ModelLabels labels, NewDocument *document, Error *error) {
+bool model_export(Arena *arena, const Model *model, ModelLabels labels, ModelOrigin origin,
+                  NewDocument *document, Error *error) {
     Text out = {.arena = arena};
     json_begin_object(&out, NULL);
     json_string(&out, "kind", MODEL_KIND_NAMES[model->kind]);
@@ -257,10 +215,15 @@ bool model_export(Arena *arena, const Model *model, ModelLabels labels, NewDocum
         json_string(&out, "name", labels.name);
     if (labels.description)
         json_string(&out, "description", labels.description);
+    if (model_network(model))
+        write_network_names(&out, &model->network);
     if (model->kind == MODEL_PARAMETRIC)
         write_named_values(&out, "parameters", model->parameters, model->parameter_count);
+    else if (model->kind == MODEL_LINEAR)
+        write_linear_model(&out, &model->network);
     else
         write_network(&out, &model->network);
+    write_model_origin(&out, model, origin);
     json_end_object(&out);
     /* It goes the way of an upload, so that nothing is stored which could not be used. */
     const cJSON *json = json_parse(arena, text_string(&out), out.size, error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/library.h"
-#include "model/model.h"
+#include "api/model_fields.h"
 
 /* Either may be NULL. */
 typedef struct {
@@ -21,10 +21,10 @@ FieldReader read_layer; /* Layer */
 /* Checks an uploaded model for the store. */
 bool model_prepare(Reading in, NewDocument *document);
 /* Makes the document of a trained model. */
-bool model_export(Arena *arena, const Model *model, ModelLabels labels, NewDocument *document, Error *error);
+bool model_export(Arena *arena, const Model *model, ModelLabels labels, ModelOrigin origin,
+                  NewDocument *document, Error *error);
 
 /* Adds the member "layers". */
 void write_layers(Text *out, const Network *network);
-/* That, and any "linear". */
+/* That, and any "linear"; or a linear model's matrices. */
 void write_weights(Text *out, const Network *network);
-void write_named_values(Text *out, const char *name, const NamedValue *values, int count);

@@ -1,6 +1,7 @@
 /* The predict request and its result. */
 #include "fit/predict.h"
 
+#include "api/bare_log.h"
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/model.h"
@@ -19,9 +20,12 @@ static const Field PREDICT[] = {
 
 static bool decode(Reading in, const Library *library, void *decoded) {
     PredictRequest *request = decoded;
-    return read_fields(in, FIELDS(PREDICT), request) && read_request_system(in, library, &request->system) &&
-           read_request_model(in, library, "model", &request->model) &&
-           read_data_source(in, library, &request->data);
+    if (!read_fields(in, FIELDS(PREDICT), request) || !read_request_system(in, library, &request->system) ||
+        !read_request_model(in, library, "model", &request->model) ||
+        !take_model(in, request->model, &request->system) || !read_data_source(in, library, &request->data))
+        return false;
+    recall_columns(in.arena, request->model, request->system, &request->data);
+    return true;
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {

@@ -4,6 +4,7 @@
 #include "api/system.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "model/compile.h"
 #include "phases/join.h"
 
 static const double SAME_HORIZON = 1e-9; /* allows for the rounding in a client's sum of its steps */
@@ -14,12 +15,23 @@ static bool read_phased_system(Reading request, const Library *library, const Sy
            error_in_field(in.error, "system");
 }
 
-bool read_request_system(Reading request, const Library *library, const System **system) {
-    if (!read_phased_system(request, library, system))
-        return false;
+static bool time_phases(Reading request, const System **system) {
     if ((*system)->phases)
         *system = phases_in_time(request.arena, *system, request.error);
     return *system || error_in_field(request.error, "system");
+}
+
+bool read_request_system(Reading request, const Library *library, const System **system) {
+    return read_phased_system(request, library, system) && time_phases(request, system);
+}
+
+static bool take_network(Reading request, const Model *model, const System **system) {
+    *system = system_with_network(request.arena, *system, model_network(model), request.error);
+    return *system || error_in_field(request.error, "system");
+}
+
+bool take_model(Reading request, const Model *model, const System **system) {
+    return take_network(request, model, system) && time_phases(request, system);
 }
 
 bool read_request_model(Reading request, const Library *library, const char *field, const Model **model) {
@@ -64,7 +76,7 @@ bool read_scenario(Reading request, const Library *library, Scenario *scenario) 
     const System *system;
     const Model *model = NULL;
     return read_request_system(request, library, &system) &&
-           read_request_model(request, library, "model", &model) &&
+           read_request_model(request, library, "model", &model) && take_model(request, model, &system) &&
            read_scenario_of(request, system, model, scenario);
 }
 
@@ -72,7 +84,7 @@ bool read_phased_scenario(Reading request, const Library *library, Scenario *sce
     const System *system;
     const Model *model = NULL;
     return read_phased_system(request, library, &system) &&
-           read_request_model(request, library, "model", &model) &&
+           read_request_model(request, library, "model", &model) && take_network(request, model, &system) &&
            read_scenario_of(request, system, model, scenario);
 }
 

@@ -22,6 +22,8 @@
 bool read_request_system(Reading request, const Library *library, const System **system);
 /* Leaves the model alone if the request has no such field. */
 bool read_request_model(Reading request, const Library *library, const char *field, const Model **model);
+/* Gives a system that was read the outputs and dead times of a model, which may be NULL. */
+bool take_model(Reading request, const Model *model, const System **system);
 bool read_scenario(Reading request, const Library *library, Scenario *scenario);
 /* The same, but it leaves any phases for the caller to join. */
 bool read_phased_scenario(Reading request, const Library *library, Scenario *scenario);

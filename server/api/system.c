@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     const char *text;
     double wraps;
+    bool learned;
 } OutputDocument;
 
 typedef struct {
@@ -67,6 +68,7 @@ static bool read_state(Reading in, void *value) {
     static const Field STATE[] = {
         VARIABLE_FIELDS,
         {"initial", read_start, .offset = 0},
+        {"hidden", read_bool, AT(Variable, hidden)},
         {"periodic", read_bool, AT(Variable, periodic)},
         {"wraps", read_positive, AT(Variable, wraps)},
         {"final", read_number, AT(Variable, final)},
@@ -135,11 +137,17 @@ static bool read_expression(Reading in, void *value) {
 
 static bool read_output(Reading in, void *value) {
     static const Field OUTPUT[] = {
-        {"expression", read_expression, AT(OutputDocument, text), .required = true},
+        {"expression", read_expression, AT(OutputDocument, text)},
+        {"learned", read_bool, AT(OutputDocument, learned)},
         {"wraps", read_positive, AT(OutputDocument, wraps)},
     };
-    return cJSON_IsObject(in.json) ? read_fields(in, FIELDS(OUTPUT), value)
-                                   : read_expression(in, &((OutputDocument *)value)->text);
+    OutputDocument *output = value;
+    if (!cJSON_IsObject(in.json))
+        return read_expression(in, &output->text);
+    return read_fields(in, FIELDS(OUTPUT), output) &&
+           (output->learned == !output->text ||
+            error_invalid(in.error, "expression",
+                          "an output has either an expression, or \"learned\": true"));
 }
 
 static void take_outputs(Arena *arena, const NamedOutput *outputs, SystemSpec *spec) {

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "api/bare_log.h"
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/imitation.h"
@@ -48,11 +49,19 @@ static bool read_wanted_model(Reading in, void *value) {
          .max = MAX_LAYER_WIDTH},
         {"activation", read_choice, AT(TrainRequest, activation), CHOICES(ACTIVATION_NAMES)},
         {"residual", read_bool, AT(TrainRequest, residual)},
+        {"order", read_int, AT(TrainRequest, order), .min = 1, .max = MAX_ORDER},
     };
+    static const Field LINEAR[] = {
+        {.name = "kind"},
+        {.name = "name"},
+        {.name = "description"},
+        {"order", read_int, AT(TrainRequest, order), .min = 1, .max = MAX_ORDER},
+    };
+    const Fields by_kind[MODEL_KIND_COUNT] = {FIELDS(PARAMETRIC), FIELDS(NEURAL), FIELDS(LINEAR)};
     TrainRequest *request = value;
     request->activation = ACTIVATION_TANH;
     return read_field(in, &MODEL_KIND_FIELD, &request->kind) &&
-           read_fields(in, request->kind == MODEL_PARAMETRIC ? FIELDS(PARAMETRIC) : FIELDS(NEURAL), request);
+           read_fields(in, by_kind[request->kind], request);
 }
 
 static bool read_exploration(Reading in, void *value) {
@@ -84,13 +93,16 @@ typedef struct {
     TrainingMethod method;
     Gradient gradient;
     ModelLabels labels;
+    const cJSON *datasets;
+    bool bare;               /* there is only a log, and no system */
     Exploration exploration; /* without trajectories, there is a data set instead */
 } TrainDocument;
 
 static const Field TRAIN[] = {
     {"method", read_choice, AT(TrainDocument, method), CHOICES(TRAINING_METHODS)},
     {"gradient", read_choice, AT(TrainDocument, gradient), CHOICES(GRADIENT_NAMES)},
-    SYSTEM_FIELD,
+    {.name = "system"},
+    BARE_LOG_FIELDS,
     DATA_SOURCE_FIELDS(false),
     {"explore", read_exploration, AT(TrainDocument, exploration)},
     {"model", read_wanted_model, AT(TrainDocument, train), .required = true},
@@ -129,24 +141,64 @@ static void take_design_bounds(const TrainRequest *train) {
     }
 }
 
+static bool read_bare_system(Reading in, TrainDocument *request) {
+    const bool needs_system = request->train.kind == MODEL_PARAMETRIC || request->train.residual ||
+                              request->method == TRAINING_END_TO_END || request->exploration.trajectories > 0;
+    return needs_system ? error_invalid(in.error, "system",
+                                        "the field 'system' is missing: a log alone serves only for a linear "
+                                        "or neural model, by the method 'mle'")
+                        : read_bare_log(in, &request->train);
+}
+
+static bool read_given_system(Reading in, const Library *library, TrainRequest *train) {
+    if (!refuse_bare_log(in) || !read_request_system(in, library, &train->system) ||
+        !take_model(in, train->start_from, &train->system))
+        return false;
+    take_design_bounds(train);
+    recall_columns(in.arena, train->start_from, train->system, &train->data);
+    return true;
+}
+
+static bool check_black_box(const TrainDocument *request, Error *error) {
+    const TrainRequest *train = &request->train;
+    const int states = train->system->spec.state_count;
+    if (train->order > 0 && train->order != states) {
+        error_invalid(error, "order", "%s has %d states, and training keeps them; leave the order out",
+                      request->bare ? "start_from" : "the system", states);
+        return error_in_field(error, "model");
+    }
+    bool learns_outputs = false;
+    for (int i = 0; i < train->system->spec.output_count; i++)
+        learns_outputs |= system_output_is_learned(train->system, i);
+    return request->method != TRAINING_END_TO_END || !(learns_outputs || train->kind == MODEL_LINEAR) ||
+           error_invalid(error, "method", "'end_to_end' cannot learn %s; use 'mle'",
+                         learns_outputs ? "outputs" : "a linear model");
+}
+
+static bool read_data(Reading in, const Library *library, TrainDocument *request) {
+    request->datasets = json_member(in.json, "dataset");
+    if (request->exploration.trajectories > 0)
+        return !(request->datasets || json_member(in.json, "columns")) ||
+               error_invalid(in.error, request->datasets ? "dataset" : "columns",
+                             "explore gathers its own data; leave one of them out");
+    return request->datasets
+               ? read_data_source(in, library, &request->train.data)
+               : error_invalid(in.error, "dataset", "the data is missing: give a dataset, or explore");
+}
+
 static bool decode(Reading in, const Library *library, void *decoded) {
     TrainDocument *request = decoded;
     TrainRequest *train = &request->train;
+    request->bare = !json_member(in.json, "system");
     if (!read_fields(in, FIELDS(TRAIN), request) || !check_method(in, request->method) ||
-        !read_request_system(in, library, &train->system) ||
-        !read_request_model(in, library, "start_from", &train->start_from))
+        !read_request_model(in, library, "start_from", &train->start_from) ||
+        !read_data(in, library, request) ||
+        !(request->bare ? read_bare_system(in, request) : read_given_system(in, library, train)) ||
+        !check_black_box(request, in.error))
         return false;
-    take_design_bounds(train);
     request->labels.name = train->system->spec.name;
-    if (!read_model_labels(reading_at(in, json_member(in.json, "model")), &request->labels))
-        return error_in_field(in.error, "model");
-    const bool has_data = json_member(in.json, "dataset");
-    if (request->exploration.trajectories > 0)
-        return !(has_data || json_member(in.json, "columns")) ||
-               error_invalid(in.error, has_data ? "dataset" : "columns",
-                             "explore gathers its own data; leave one of them out");
-    return has_data ? read_data_source(in, library, &train->data)
-                    : error_invalid(in.error, "dataset", "the data is missing: give a dataset, or explore");
+    return read_model_labels(reading_at(in, json_member(in.json, "model")), &request->labels) ||
+           error_in_field(in.error, "model");
 }
 
 static bool validate(Arena *arena, const void *decoded, Error *error) {
@@ -237,23 +289,28 @@ static void write_exploration(Text *out, const ExploreResult *explored) {
     json_end_array(out);
 }
 
-static bool store_model(Arena *arena, const TrainDocument *request, const Model *model, Outcome *outcome,
+/* After the rest of the result, of which the model keeps a part. */
+static bool store_model(Arena *arena, const TrainDocument *request, Model *model, Outcome *outcome,
                         Error *error) {
-    if (!model_export(arena, model, request->labels, &outcome->product, error))
+    Text *out = &outcome->result;
+    const char *so_far = arena_printf(arena, "%s}", text_string(out));
+    const ModelOrigin origin = {request->datasets, json_parse(arena, so_far, out->size + 1, error)};
+    if (request->bare)
+        remember_columns(arena, &request->train.data, model);
+    if (!origin.result || !model_export(arena, model, request->labels, origin, &outcome->product, error))
         return false;
-    json_string(&outcome->result, "model", outcome->product.id);
-    write_model_guesses(&outcome->result, request->train.system, model, "training");
-    return true;
+    json_string(out, "model", outcome->product.id);
+    write_model_guesses(out, request->train.system, model, "training");
+    return !request->bare || write_bare_system(out, &request->train, model, error);
 }
 
 static bool run_end_to_end(Arena *arena, const TrainDocument *request, const Monitor *monitor,
                            Outcome *outcome, Error *error) {
     Imitation imitation;
-    if (!imitate(arena, &request->train, request->gradient, monitor, &imitation, error) ||
-        !store_model(arena, request, &imitation.model, outcome, error))
+    if (!imitate(arena, &request->train, request->gradient, monitor, &imitation, error))
         return false;
     write_imitation(&outcome->result, request->train.system, &imitation);
-    return true;
+    return store_model(arena, request, &imitation.model, outcome, error);
 }
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
@@ -263,15 +320,14 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     const bool exploring = request->exploration.trajectories > 0;
     ExploreResult explored;
     if (!(exploring ? explore(arena, &request->train, request->exploration, monitor, &explored, error)
-                    : train(arena, &request->train, monitor, &explored.training, error)) ||
-        !store_model(arena, request, &explored.training.model, outcome, error))
+                    : train(arena, &request->train, monitor, &explored.training, error)))
         return false;
     Text *out = &outcome->result;
     write_training(out, &explored.training);
     if (exploring)
         write_exploration(out, &explored);
     write_curve(out, explored.training.curve);
-    return true;
+    return store_model(arena, request, &explored.training.model, outcome, error);
 }
 
 const TaskType TRAIN_TASK = {"train", sizeof(TrainDocument), decode, validate, footprint, .run = run};

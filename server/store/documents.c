@@ -78,6 +78,13 @@ Statement documents_insertion(const NewDocument *document) {
     return about_document(INSERT(0) "NOTHING RETURNING seq", document);
 }
 
+Statement documents_job_note(const NewDocument *document, const char *job) {
+    static const char NOTE[] = "UPDATE documents SET summary = json_set(summary, '$.job', ?3),"
+                               " body = json_set(body, '$.job', ?3) WHERE kind = ?1 AND id = ?2";
+    return (Statement){document->kind == DOCUMENT_MODEL ? NOTE : NULL,
+                       {DOCUMENT_KIND_NAMES[document->kind], document->id, job}};
+}
+
 /* Runs a statement that returns a row if it took effect. */
 static bool change(Store *store, Arena *arena, Statement statement, bool *changed, Error *error) {
     ResultRows rows = {0};

@@ -20,6 +20,8 @@ bool documents_add(Store *store, Arena *arena, const NewDocument *document, Idem
                    Error *error);
 /* The statement behind documents_add(), for use in a larger transaction. */
 Statement documents_insertion(const NewDocument *document);
+/* After that, makes a model name the job that trained it. It does nothing for other kinds. */
+Statement documents_job_note(const NewDocument *document, const char *job);
 bool documents_put(Store *store, Arena *arena, const NewDocument *document, bool *created, Error *error);
 bool documents_delete(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error);
 

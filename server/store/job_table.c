@@ -96,8 +96,10 @@ bool job_claim(Database *database, Arena *arena, const char *id, Jobs *changed, 
 bool job_succeed(Database *database, Arena *arena, const char *id, const char *result,
                  const NewDocument *product, Jobs *changed, Error *error) {
     const Statement statements[] = {{END_JOBS_AS("succeeded") ", result = ?2" IF_RUNNING, {id, result}},
-                                    documents_insertion(product)};
-    return database_write(database, arena, statements, product->id ? 2 : 1, changed, error);
+                                    documents_insertion(product),
+                                    documents_job_note(product, id)};
+    return database_write(database, arena, statements, product->id ? COUNT_OF(statements) : 1, changed,
+                          error);
 }
 
 bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Jobs *changed,

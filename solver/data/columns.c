@@ -49,14 +49,18 @@ static void assign(const ColumnMatcher *matcher, int role, int column) {
     matcher->taken[column] = true;
 }
 
-static void assign_by_name(Arena *arena, const ColumnMatcher *matcher) {
+static bool is_hidden(const System *system, int role) {
+    return role < system->spec.state_count && system->spec.states[role].hidden;
+}
+
+static void assign_by_name(Arena *arena, const System *system, const ColumnMatcher *matcher) {
     const Names roles = matcher->roles.names;
     bool *filled = NEW(arena, bool, roles.count);
     for (int role = 0; role < roles.count; role++) {
         const int column = index_find(matcher->headers, names_at(roles, role));
-        if (column >= 0 && !matcher->taken[column])
+        if (column >= 0 && !matcher->taken[column] && !is_hidden(system, role))
             assign(matcher, role, column);
-        filled[role] = matcher->columns[role] != NULL;
+        filled[role] = matcher->columns[role] || is_hidden(system, role);
     }
     filled[roles.count - COUNT_OF(LABELS) + SHORT_TIME] = filled[roles.count - COUNT_OF(LABELS) + LONG_TIME];
     for (int role = 0; role < roles.count; role++)
@@ -90,7 +94,7 @@ static bool check_match(const System *system, const ColumnMatcher *matcher, cons
 
 static bool check_spelling(const System *system, const ColumnMatch *match, int *comparisons, Error *error) {
     for (int i = 0; i < system->spec.state_count && *comparisons < MAX_COMPARISONS; i++) {
-        if (match->measured[i])
+        if (match->measured[i] || is_hidden(system, i))
             continue;
         *comparisons += match->ignored_count;
         const char *state = system->spec.states[i].name;
@@ -113,7 +117,7 @@ static bool match_table(Arena *arena, const System *system, const DataSource *da
     for (int i = 0; i < data->alias_count; i++)
         assign(&matcher, index_find(matcher.roles, data->aliases[i].name),
                find_header(matcher.headers, data->aliases[i].header));
-    assign_by_name(arena, &matcher);
+    assign_by_name(arena, system, &matcher);
 
     match->measured = matcher.columns;
     match->controls = match->measured + system->spec.state_count + system->spec.output_count;

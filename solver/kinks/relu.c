@@ -60,7 +60,7 @@ const Model *model_smoothed(Arena *arena, const Model *model, const System *syst
         layers[i] = smooth->network.layers[i];
     smooth->network.layers = layers;
     if (layers[sharp->layer_count - 1].activation == ACTIVATION_RELU)
-        layers[smooth->network.layer_count++] = identity_layer(arena, sharp->state_count);
+        layers[smooth->network.layer_count++] = identity_layer(arena, network_height(sharp));
 
     double *ranges = input_ranges(arena, sharp, system, scales);
     for (int i = 0; i < sharp->layer_count; i++) {

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "base/capacity.h"
 #include "network/network_weights.h"
 
 const char *const MODEL_KIND_NAMES[MODEL_KIND_COUNT] = {"parametric", "neural", "linear"};
@@ -41,9 +42,41 @@ static bool check_parameters(const Model *model, const System *system, Error *er
     return true;
 }
 
+static bool check_outputs(const Network *network, const System *system, Error *error) {
+    for (int i = 0; i < system->spec.output_count; i++) {
+        const char *name = system->spec.outputs[i].name;
+        const bool supplied =
+            network && names_find(NAMES(network->outputs, network->output_count), name) >= 0;
+        if (system_output_is_learned(system, i) && !supplied)
+            return error_invalid(error, "model", "the system's output '%s' is learned, and %s", name,
+                                 network ? "this model has none of that name"
+                                         : "needs the linear or neural model that supplies it");
+        if (supplied && !system_output_is_learned(system, i))
+            return error_invalid(error, "model",
+                                 "the model supplies '%s', which the system computes too; rename the "
+                                 "system's, or make it {\"learned\": true}",
+                                 name);
+    }
+    return true;
+}
+
+static bool check_dead_times(const Network *network, const System *system, Error *error) {
+    for (int i = 0; i < network_width(network); i++)
+        if (network_fed_symbol(network, system, i) < 0)
+            return error_invalid(error, "dead_times",
+                                 "'%.64s' cannot have a dead time: only a system's controls and inputs can, "
+                                 "and at most %d of them",
+                                 network_input_name(network, i), MAX_DELAYS);
+    return true;
+}
+
 bool model_check(const Model *model, const System *system, Error *error) {
+    if (!check_outputs(model_network(model), system, error))
+        return false;
     if (model_network(model))
-        return check_network(&model->network, system, error) || error_in_field(error, "model");
+        return (check_network(&model->network, system, error) &&
+                check_dead_times(&model->network, system, error)) ||
+               error_in_field(error, "model");
     if (!system->dynamics) {
         error_invalid(error, "dynamics", "the system has no dynamics: add them, or give a neural model");
         return error_in_field(error, "system");

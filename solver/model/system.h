@@ -33,6 +33,7 @@ typedef struct {
     const char *start;    /* in place of `initial`, an expression of the settings; or NULL */
     const char *original; /* NULL, or the state whose start it is a constant copy of */
     bool periodic;        /* it ends where it starts */
+    bool hidden;          /* no column of data is taken for it by its name alone */
     bool constant;        /* it stands for one number, so that only its start needs bounds */
 } Variable;
 

@@ -4,9 +4,16 @@
 
 #include "base/capacity.h"
 #include "base/names.h"
+#include "base/numbers.h"
 
 const char *const ACTIVATION_NAMES[ACTIVATION_COUNT] = {"none", "tanh", "sigmoid", "softplus",
                                                         "silu", "gelu", "elu",     "relu"};
+
+double network_operating_point(const Network *network, int input) {
+    const double offset = given_at(network->input_offset, input, 0),
+                 c = input < network->state_count ? given_at(network->asinh_scale, input, NAN) : NAN;
+    return isnan(c) ? offset : c * sinh(offset);
+}
 
 static bool check_names(const char **names, int count, int most, const char *field, Error *error) {
     if (count > most)

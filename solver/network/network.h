@@ -83,5 +83,8 @@ static inline double network_dead_time(const Network *network, int input) {
                : 0;
 }
 
+/* The value of an input at which its item of z is 0. */
+double network_operating_point(const Network *network, int input);
+
 /* Checks names, limits, scales, and that each layer fits the next. Errors' paths start inside the model. */
 bool network_check(const Network *network, Error *error);

@@ -83,10 +83,12 @@ static bool is_separable(Arena *arena, const Graph *graph, const unsigned char *
 static bool may_rotate(Arena *arena, const Scenario *scenario, int control) {
     const System *system = scenario->system;
     const Network *network = model_network(scenario->model);
+    const int fed = network ? names_find(NAMES(network->controls, network->control_count),
+                                         system->spec.controls[control].name)
+                            : -1;
     if (scenario->times || system->spec.controls[control].value_count > 0 ||
         scenario_bounds_vary(scenario, system->first_control + control) ||
-        (network && names_find(NAMES(network->controls, network->control_count),
-                               system->spec.controls[control].name) >= 0))
+        (fed >= 0 && network_dead_time(network, network->state_count + fed) == 0))
         return false;
     const ArenaMark mark = arena_mark(arena);
     const unsigned char *on = find_dependences(arena, scenario, control);

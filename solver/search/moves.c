@@ -296,7 +296,7 @@ static bool is_beyond_quadratic(Arena *arena, const Scenario *scenario, int firs
     const Graph *graph = scenario->system->graph;
     int *degrees = RESERVE(arena, int, graph->nodes.count);
     graph_find_degrees(graph, first, end, degrees);
-    bool beyond = model_network(scenario->model);
+    bool beyond = scenario->model && scenario->model->kind == MODEL_NEURAL;
     for (Node node = 0; node < graph->nodes.count; node++)
         beyond |= degrees[node] == DEGREE_HIGHER;
     return beyond;

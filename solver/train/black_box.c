@@ -1,6 +1,17 @@
 #include "train/black_box.h"
 
+#include "base/blas.h"
+#include "base/rows.h"
 #include "model/compile.h"
+#include "network/network_map.h"
+
+/* A horizon spans at least so many of the log's intervals, and at most this share of its longest trajectory,
+ * beyond which a slow mode is more drift than dynamics. */
+static const double FEWEST_INTERVALS = 20, MOST_OF_RUN = 0.25;
+static const double SETTLING_TIMES = 3; /* time constants, after which 5% of a step is left */
+static const double SHORT_STEP =
+    1e-5; /* of the fastest mode's time, so that Euler's step shifts no decay that matters */
+enum { SQUARINGS = 40 };
 
 static const char **copy_names(Arena *arena, Names names) {
     const char **copy = NEW(arena, const char *, names.count);
@@ -9,17 +20,17 @@ static const char **copy_names(Arena *arena, Names names) {
     return copy;
 }
 
-static bool is_taken(const System *system, const char *name) {
-    return names_find(system_controls(system), name) >= 0 || names_find(system_settings(system), name) >= 0 ||
-           names_find(system_outputs(system), name) >= 0;
+static bool is_taken(const SystemSpec *spec, const char *name) {
+    return names_find(NAMES(spec->controls, spec->control_count), name) >= 0 ||
+           names_find(NAMES(spec->inputs, spec->input_count), name) >= 0 ||
+           names_find(NAMES(spec->outputs, spec->output_count), name) >= 0;
 }
 
-/* x1, x2 and so on; or if any of those is taken, x_1, x_2. */
-static const char **name_states(Arena *arena, const System *system, int order) {
+const char **black_box_state_names(Arena *arena, const SystemSpec *spec, int order) {
     const char **names = NEW(arena, const char *, order), *prefix = "x";
     for (int i = 0; i < order; i++) {
         names[i] = arena_printf(arena, "%s%d", prefix, i + 1);
-        if (is_taken(system, names[i])) {
+        if (is_taken(spec, names[i])) {
             prefix = arena_printf(arena, "%s_", prefix);
             i = -1;
         }
@@ -29,7 +40,7 @@ static const char **name_states(Arena *arena, const System *system, int order) {
 
 Network black_box_shape(Arena *arena, const System *system, int order) {
     const SystemSpec *spec = &system->spec;
-    Network network = {.states = order ? name_states(arena, system, order)
+    Network network = {.states = order ? black_box_state_names(arena, spec, order)
                                        : copy_names(arena, system_states(system)),
                        .controls = copy_names(arena, system_controls(system)),
                        .inputs = copy_names(arena, NAMES(spec->inputs, spec->input_count)),
@@ -55,9 +66,62 @@ const System *black_box_system(Arena *arena, const System *system, const Network
         SystemSpec spec = *system->written;
         spec.states = NEW(arena, Variable, network->state_count);
         spec.state_count = network->state_count;
-        for (int i = 0; i < spec.state_count; i++)
+        for (int i = 0; i < spec.state_count; i++) {
             spec.states[i] = variable_named(network->states[i]);
+            spec.states[i].hidden = true;
+        }
         system = system_compile(arena, &spec, error);
     }
     return system ? system_with_network(arena, system, network, error) : NULL;
+}
+
+/* By Gelfand's formula, from the norm of a high power. It overwrites the matrix. */
+static double log_spectral_radius(Arena *arena, double *matrix, int n) {
+    double *squared = RESERVE(arena, double, (size_t)n *n), sum = 0;
+    for (int k = 0; k < SQUARINGS; k++) {
+        const double norm = cblas_dnrm2(n * n, matrix, 1);
+        if (norm == 0)
+            return -INFINITY;
+        sum += ldexp(log(norm), -k);
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, n, n, 1 / square(norm),
+                                     matrix, n, matrix, n, 0, squared, n));
+        row_copy(matrix, squared, n * n);
+    }
+    return sum;
+}
+
+/* The slowest rate at which the network's linearisation at its operating point decays; 0 if it does not. */
+static double slowest_decay(Arena *arena, const Network *network, bool discrete) {
+    const int n = network->state_count, width = network_width(network);
+    const Map *map = network_map(arena, network, n, 1);
+    Rows point = rows_create(arena, width, LANE_BLOCK),
+         results = rows_create(arena, map_derivative_outputs(map), LANE_BLOCK);
+    for (int i = 0; i < width; i++)
+        row_fill(point[i], LANE_BLOCK, given_at(network->input_offset, i, 0));
+    kernel_run(map->differentiate, point, results, LANE_BLOCK);
+    double *step = NEW(arena, double, (size_t)n *n);
+    for (int i = 0; i < n * n; i++)
+        step[i] = results[map->outputs + i][0];
+    const double length = discrete ? 1 : SHORT_STEP / cblas_dnrm2(n * n, step, 1);
+    for (int i = 0; !discrete && i < n * n; i++)
+        step[i] = length * step[i] + (i % (n + 1) == 0);
+    return greater(-log_spectral_radius(arena, step, n) / length, 0);
+}
+
+double black_box_horizon(Arena *arena, const Network *network, const Records *records) {
+    double longest = 0, total = 0, dead_time = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        const double length = records->time[run->end - 1] - records->time[run->first];
+        longest = greater(longest, length);
+        total += length;
+    }
+    for (int i = 0; i < network_width(network); i++)
+        dead_time = greater(dead_time, network_dead_time(network, i));
+    const double interval = total / (records->rows - records->run_count);
+    const double settling = SETTLING_TIMES / slowest_decay(arena, network, records->system->spec.discrete);
+    const double horizon =
+        dead_time + greater(lesser(settling, MOST_OF_RUN * longest), FEWEST_INTERVALS * interval);
+    const double digits = 1 - floor(log10(horizon)); /* so that it has two */
+    return digits > 0 ? ceil(horizon * pow(10, digits)) / pow(10, digits)
+                      : ceil(horizon / pow(10, -digits)) * pow(10, -digits);
 }

@@ -1,13 +1,18 @@
 /* A system that has no equations: a model supplies its dynamics, and any outputs that have no expression. */
 #pragma once
 
-#include "model/model.h"
+#include "data/records.h"
+
+/* x1, x2 and so on; or if the system has other things of such a name, x_1, x_2. */
+const char **black_box_state_names(Arena *arena, const SystemSpec *spec, int order);
 
 /* A network with the system's names and nothing else: no weights, scales or dead times. Its inputs are all
- * the system's, and its outputs the learned ones. If `order` is not 0, it has so many states of its own, x1
- * and so on, whose names avoid the system's others. */
+ * the system's, and its outputs the learned ones. If `order` is not 0, it has so many states of its own. */
 Network black_box_shape(Arena *arena, const System *system, int order);
 
 /* A compiled system again, for a network: with that one's states if they are not its own, and as
  * system_with_network() makes it. Records must be read afresh for it, unless only weights have changed. */
 const System *black_box_system(Arena *arena, const System *system, const Network *network, Error *error);
+
+/* A horizon for plans with a network that was fitted to these records: about the time in which it settles. */
+double black_box_horizon(Arena *arena, const Network *network, const Records *records);

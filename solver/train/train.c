@@ -23,7 +23,7 @@ static bool check_start(const TrainRequest *request, Error *error) {
         return true;
     if (request->start_from->kind != request->kind)
         return error_invalid(error, "start_from", "start_from must be a %s model, like the one to train",
-                             request->kind == MODEL_NEURAL ? "neural" : "parametric");
+                             MODEL_KIND_NAMES[request->kind]);
     Error cause;
     return model_check(request->start_from, request->system, &cause) ||
            error_invalid(error, "start_from", "start_from does not fit the system: %.400s", cause.message);

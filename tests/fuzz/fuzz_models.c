@@ -12,7 +12,7 @@ static const char *rewritten(Arena *arena, const char *text, const Model **model
     Error error;
     NewDocument document;
     const bool usable = read_model((Reading){arena, parse_own(arena, text), .error = &error}, model) &&
-                        model_export(arena, *model, (ModelLabels){0}, &document, &error);
+                        model_export(arena, *model, (ModelLabels){0}, (ModelOrigin){0}, &document, &error);
     assert(usable);
     return document.text;
 }
