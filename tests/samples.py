@@ -43,6 +43,10 @@ TRACKER: Json = {
 
 # Work that goes on for minutes unless it is stopped.
 ENDLESS: Json = {"type": "plan", "system": "rocket_landing", "steps": 2000, "substeps": 4, "starts": 256}
+BOX: Json = {"states": [{"name": "x", "initial": 0}], "controls": [{"name": "u"}], "outputs": {"y": {"learned": True}},
+             "running_cost": "(y - 12)^2 + 0.1*u^2", "horizon": 4}
+LAG_MODEL: Json = {"kind": "linear", "states": ["x"], "controls": ["u"], "outputs": ["y"], "A": [[-1]], "B": [[2]],
+                   "C": [[3]], "D": [[0.5]], "operating_point": {"u": 1, "y": 10}}
 
 
 def linear_network(gain: float) -> Json:

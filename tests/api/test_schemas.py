@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator, RefResolver
 
 from cluster import Nats
 from harness import ROOT, Daemon
-from samples import ENDLESS, SLIDER, TANK, TRACKER, linear_network, tank_log
+from samples import BOX, ENDLESS, LAG_MODEL, SLIDER, TANK, TRACKER, linear_network, tank_log
 
 NONSENSE = "zzzzzzzzzzzz"
 SCHEMAS = ROOT / "schemas"
@@ -56,6 +56,7 @@ JOBS = [
     {"type": "plan", "system": STAGED, "steps": 5, "phases": [{"name": "only", "duration": 2}]},
     {"type": "simulate", "system": STAGED, "steps": 5, "controls": {"u": 1}},
     {"type": "plan", "system": REGULATOR | {"controls": [{"name": "u", "values": [-1, 0, 1]}]}, "steps": 5},
+    {"type": "plan", "system": BOX, "model": LAG_MODEL, "steps": 5, "loss_gradient": {"controls": {"u": 1}}},
 ]
 
 
@@ -94,6 +95,7 @@ def calls(daemon):
     labels = {"name": "a", "description": "b"}
     call("POST", "/v1/datasets", {"data": RUN} | labels)
     call("POST", "/v1/models", NETWORK | labels | {"inputs": [], "residual": False})
+    call("POST", "/v1/models", LAG_MODEL | {"dead_times": {"u": 1}, "noise": {"process": {"x": 1}}})
     daemon.upload(tank_log(0.2))
     call("POST", "/v1/batches?wait=30", {"request": JOBS[5], "cases": [{}]})
     version = "?version=" + call("GET", "/healthz")["version"]

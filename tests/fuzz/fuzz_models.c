@@ -47,6 +47,7 @@ static const char *plan_with(Arena *arena, const Network *network, const char *d
     write_variables(&out, "states", states, "initial");
     write_variables(&out, "controls", NAMES(network->controls, network->control_count), "max");
     write_for_each(&out, "inputs", NAMES(network->inputs, network->input_count), "1");
+    write_for_each(&out, "outputs", NAMES(network->outputs, network->output_count), "{\"learned\": true}");
     write_for_each(&out, "dynamics", states, "\"sin(t)\"");
     json_end_object(&out);
     json_end_object(&out);
