@@ -278,7 +278,8 @@ bool read_bare_log(Reading in, TrainRequest *request) {
 bool refuse_bare_log(Reading in) {
     for (int role = 0; role < ROLE_COUNT; role++)
         if (json_member(in.json, ROLES[role].name))
-            return error_invalid(in.error, ROLES[role].name,
+            return read_field(in, &ROLES[role], &(BareLog){0}) &&
+                   error_invalid(in.error, ROLES[role].name,
                                  "'%s' is for a log without a system; a system names its own",
                                  ROLES[role].name);
     return true;
