@@ -6,6 +6,8 @@
 #include <math.h>
 
 #include "base/footprint.h"
+#include "base/numbers.h"
+#include "base/parallel.h"
 #include "data/forcing.h"
 #include "data/window_grid.h"
 #include "expr/pullback.h"
@@ -90,7 +92,22 @@ static FlowStep create_step(Arena *arena, const Flow *flow, const Binding *bindi
     return step;
 }
 
-Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
+/* Measured with RK4 on the benchmarks' systems, to within a factor of three. */
+static double step_seconds(int states, const Network *network) {
+    return 1e-9 * (10 + 10 * states + (network ? network_weight_count(network) : 0));
+}
+
+/* Each part should outweigh the waking of a helper. Sums over many parts cost time even on one core, so they
+ * grow only as the root of the work. */
+int flow_parts_for(double seconds) {
+    static const double WORTH_SHARING = 2e-4;
+    int parts = 1;
+    while (parts < MOST_THREADS && seconds >= WORTH_SHARING * parts * parts)
+        parts *= 2;
+    return parts;
+}
+
+static Flow *create_alone(Arena *arena, const Records *records, const Model *model, Learned learned) {
     const System *system = records->system;
     FlowMaps *maps = NEW(arena, FlowMaps, 1);
     const Binding binding = flow_bind(arena, records, model, learned, &maps->monitor);
@@ -117,13 +134,50 @@ Flow *flow_create(Arena *arena, const Records *records, const Model *model, Lear
                    .next = rows_create(arena, 2 * n, TILE),
                    .readings = rows_create(arena, map_derivative_outputs(maps->sensor), TILE),
                    .sensor_jacobian = maps->sensor->jacobian,
-                   .maps = maps};
+                   .maps = maps,
+                   .step_seconds = step_seconds(n, binding.network)};
     flow->errors = flow->next + n;
     flow->edges =
         moving_edges_create(arena, records, model, &binding, maps->learned.settings, flow->derivative_lanes);
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
     maps->rk4 = create_step(arena, flow, &binding, INTEGRATOR_RK4);
+    return flow;
+}
+
+typedef struct {
+    Flow *flow;
+    Arena *arena;
+} FlowCopying;
+
+static void add_copy(void *context) {
+    const FlowCopying *copying = context;
+    Flow *flow = copying->flow;
+    const Flow *copy = create_alone(copying->arena, flow->records, flow->maps->model, flow->maps->learned);
+    flow->copies[flow->copy_count++] = copy;
+}
+
+/* Copies change no result, so memory estimates leave them out, and they keep within those estimates' margin.
+ * The search for algebraic variables starts from its last root, so its rounding depends on what it did
+ * before. */
+static void add_copies(Arena *arena, Flow *flow, size_t bytes_each) {
+    enum { BUDGET_SHARE = 32 };
+    const double seconds = flow->step_seconds * (1 + flow->states) * flow->records->rows;
+    const ArenaUsage usage = arena_usage(arena);
+    const double affordable =
+        usage.held < usage.budget / 2 ? (double)usage.budget / BUDGET_SHARE / (double)bytes_each : 0;
+    const int count = clamp_to_int(affordable, 0, min_int(parallel_threads(), flow_parts_for(seconds)) - 1);
+    if (count == 0 || flow->records->system->spec.algebraic_count > 0)
+        return;
+    flow->copies = RESERVE(arena, const Flow *, count);
+    while (flow->copy_count < count && footprint_attempt(arena, add_copy, &(FlowCopying){flow, arena}))
+        continue;
+}
+
+Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
+    const size_t before = arena_used(arena);
+    Flow *flow = create_alone(arena, records, model, learned);
+    add_copies(arena, flow, arena_used(arena) - before);
     return flow;
 }
 
@@ -156,11 +210,15 @@ bool flow_set_parameters(const Flow *flow, const double *parameters) {
     else
         for (int i = 0; i < flow->parameters; i++)
             row_fill(flow->maps->inputs[flow->states + i], TILE, parameters[i]);
+    for (int i = 0; !flow->maps->network && i < flow->copy_count; i++)
+        flow_set_parameters(flow->copies[i], parameters);
     return !flow->edges || moving_edges_set(flow->edges, parameters);
 }
 
 void flow_watch(const Flow *flow, const Monitor *monitor) {
     flow->maps->monitor = monitor_silenced(monitor);
+    for (int i = 0; i < flow->copy_count; i++)
+        flow_watch(flow->copies[i], monitor);
 }
 
 void flow_load(const Flow *flow, int lane, WindowPoint point, const double *states) {

@@ -32,7 +32,7 @@ static inline Integration integration_by_rk4(int substeps) {
     return (Integration){.integrator = INTEGRATOR_RK4, .substeps = substeps};
 }
 
-typedef struct {
+typedef struct Flow {
     const Records *records;
     const Network *network;    /* may be NULL */
     const KnownStarts *starts; /* may be NULL */
@@ -49,6 +49,11 @@ typedef struct {
     Rows readings;           /* per channel, and then the entries of `sensor_jacobian` */
     Pattern sensor_jacobian; /* columns are the states, then the parameters */
     struct FlowMaps *maps;
+
+    double step_seconds; /* roughly, for one lane; it decides only how work is cut up for threads */
+    /* Copies with rows of their own, for helper threads. They take RK4 steps with this flow's parameters. */
+    const struct Flow **copies;
+    int copy_count;
 } Flow;
 
 /* The parts of a flow. The binding's inputs are the states, learned settings, forcing and time. */
@@ -57,6 +62,9 @@ Binding flow_bind(Arena *arena, const Records *records, const Model *model, Lear
 /* Its last input is the duration. For `reverse_only`, see map.h. */
 const Map *flow_step(Arena *arena, const Binding *binding, Integrator integrator, bool reverse_only);
 const Map *flow_sensor(Arena *arena, const Records *records, const Binding *binding);
+
+/* Into how many equal parts work of so many seconds is worth cutting: a power of two. */
+int flow_parts_for(double seconds);
 
 /* The model may be NULL. When its weights are learned, the flow writes to them. */
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned);

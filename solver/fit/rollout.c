@@ -4,29 +4,39 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
+#include "base/parallel.h"
 #include "data/logged_delays.h"
 #include "fit/step_control.h"
 
 enum { POLL_EVERY = 32 };        /* steps between looks at the clock */
 static const double BLOWN = 1e8; /* an error of this many spreads counts as a blow-up */
 
+/* What one thread works in. Sensitivities have a row per state, and a column per unknown of their window. */
+typedef struct {
+    Flow flow;
+    double *in_states, *in_unknowns; /* per lane, as flow_differentiate() writes them */
+    double *carried;                 /* the sensitivity at a tile's first point */
+} RolloutSlot;
+
 typedef struct RolloutWork {
     StepControl *control; /* NULL if the grid is fixed */
     WindowGrid grid;
+    int *firsts;    /* per window, its first point; and then the end */
     double *states; /* per point */
     double *starts; /* per window, if the flow knows any */
-    int *compared, compared_count;
-    double *units; /* per residual */
+    double *units;  /* per residual */
 
     /* Where dead times are learned, the grid is cut anew as they change. */
     Integration integration;
     Arena *recut;
     double *dead_times; /* for which it was cut */
 
-    /* Sensitivities have a row per state, and a column per unknown of their window. */
-    size_t width;
-    double *in_states, *in_unknowns; /* per lane, as flow_differentiate() writes them */
-    double *at_start, *carried;      /* at a window's first point, and at a tile's */
+    size_t width;         /* of a sensitivity */
+    double *at_start;     /* that at a window's first point, */
+    double *known_slopes; /* or one for each window, if the flow knows any starts */
+
+    RolloutSlot slots[MOST_THREADS];
+    int slot_count;
 } RolloutWork;
 
 /* A state that a network sees through asinh matters as much when it is small, so single steps are judged on
@@ -42,18 +52,21 @@ static double unit_of(const Rollout *rollout, int channel, double measured) {
                : fabs(network->input_scale[i]) * hypot(measured, network->asinh_scale[i]);
 }
 
-static void list_compared(RolloutWork *work) {
-    work->compared_count = 0;
-    for (int at = 0; at < work->grid.count; at++)
-        if (work->grid.points[at].compared)
-            work->compared[work->compared_count++] = at;
+static void find_firsts(RolloutWork *work) {
+    for (int i = 0; i < work->grid.lane_count; i++)
+        work->firsts[work->grid.lanes[i].window] = work->grid.lanes[i].first;
+    work->firsts[work->grid.lane_count] = work->grid.count;
+}
+
+static double run_seconds(const Rollout *rollout) {
+    return rollout->flow->step_seconds * rollout->work->grid.count;
 }
 
 static void list_residuals(Arena *arena, Rollout *rollout) {
     const Records *records = rollout->flow->records;
     RolloutWork *work = rollout->work;
     int *ends = RESERVE(arena, int, rollout->windows.count), count = 0;
-    work->compared = RESERVE(arena, int, records->rows);
+    work->firsts = RESERVE(arena, int, rollout->windows.count + 1);
     const size_t room = (size_t)min_int(records->rows, work->grid.count) * records->channel_count;
     rollout->channels = RESERVE(arena, int, room);
     work->units = RESERVE(arena, double, room);
@@ -69,7 +82,7 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
         window += point->first;
         ends[window] = count;
     }
-    list_compared(work);
+    find_firsts(work);
     rollout->errors = RESERVE(arena, double, count);
     const Flow *flow = rollout->flow;
     rollout->structure = (BlockStructure){flow->parameters,
@@ -78,7 +91,28 @@ static void list_residuals(Arena *arena, Rollout *rollout) {
                                           count,
                                           ends,
                                           records_constant_states(records),
-                                          windows_continuing(arena, records, rollout->windows)};
+                                          windows_continuing(arena, records, rollout->windows),
+                                          flow_parts_for(run_seconds(rollout) * (1 + flow->states))};
+}
+
+/* Radau's steps build on the factors of the step before, so they keep to one thread. */
+static void create_slots(Arena *arena, const Rollout *rollout) {
+    const Flow *flow = rollout->flow;
+    RolloutWork *work = rollout->work;
+    const size_t n = (size_t)flow->states, lanes = (size_t)flow->derivative_lanes;
+    work->slot_count =
+        rollout->integrator == INTEGRATOR_RADAU ? 1 : min_int(1 + flow->copy_count, rollout->structure.parts);
+    for (int i = 0; i < work->slot_count; i++) {
+        RolloutSlot *slot = &work->slots[i];
+        *slot = (RolloutSlot){i > 0 ? *flow->copies[i - 1] : *flow, RESERVE(arena, double, (lanes * n * n)),
+                              RESERVE(arena, double, (lanes * n * work->width)),
+                              RESERVE(arena, double, (n * work->width))};
+        slot->flow.records = flow->records;
+    }
+}
+
+static bool has_known_starts(const Rollout *rollout) {
+    return rollout->flow->starts && !rollout->windows.anchored;
 }
 
 static Rollout *create_on(Arena *arena, const Flow *flow, Windows windows, Integrator integrator,
@@ -98,9 +132,9 @@ static Rollout *create_on(Arena *arena, const Flow *flow, Windows windows, Integ
     work->width = lanes > 0 ? (size_t)flow->parameters + rollout->structure.block_size : 0;
     work->states = RESERVE(arena, double, (n * work->grid.count));
     work->starts = RESERVE(arena, double, flow->starts ? n *windows.count : 0);
-    work->in_states = RESERVE(arena, double, (lanes * n * n));
-    work->in_unknowns = RESERVE(arena, double, (lanes * n * work->width));
-    work->carried = RESERVE(arena, double, (n * work->width));
+    work->known_slopes =
+        RESERVE(arena, double, has_known_starts(rollout) ? n * work->width *windows.count : 0);
+    create_slots(arena, rollout);
     work->at_start = NEW(arena, double, (n * work->width));
     for (int i = 0; lanes > 0 && i < rollout->structure.block_size; i++)
         work->at_start[i * work->width + flow->parameters + i] = 1;
@@ -131,11 +165,11 @@ static double *states_at(const Rollout *rollout, int point) {
 }
 
 /* Puts points in the flow's lanes, repeating the last to fill its block. Returns how many lanes that is. */
-static int load_points(const Rollout *rollout, const int *points, int count) {
+static int load_points(const Rollout *rollout, const Flow *flow, const int *points, int count) {
     const int lanes = round_up(count, LANE_BLOCK);
     for (int k = 0; k < lanes; k++) {
         const int at = points[min_int(k, count - 1)];
-        flow_load(rollout->flow, k, rollout->work->grid.points[at], states_at(rollout, at));
+        flow_load(flow, k, rollout->work->grid.points[at], states_at(rollout, at));
     }
     return lanes;
 }
@@ -149,9 +183,8 @@ static bool have_all_blown_up(const Rollout *rollout, const int *points, int cou
     return true;
 }
 
-static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, int count,
+static bool run_side_by_side(const Rollout *rollout, const Flow *flow, const WindowLane *lanes, int count,
                              const double *starts) {
-    const Flow *flow = rollout->flow;
     const size_t n = (size_t)flow->states;
     int points[TILE];
     for (int k = 0; k < count; k++) {
@@ -171,7 +204,7 @@ static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, in
                 row_fill(states_at(rollout, points[k]), (lanes[k].count - step) * flow->states, NAN);
             return true;
         }
-        flow_advance(flow, rollout->integrator, load_points(rollout, points, count));
+        flow_advance(flow, rollout->integrator, load_points(rollout, flow, points, count));
         for (int k = 0; k < count; k++) {
             double *next = states_at(rollout, ++points[k]);
             for (size_t i = 0; i < n; i++)
@@ -180,32 +213,90 @@ static bool run_side_by_side(const Rollout *rollout, const WindowLane *lanes, in
     }
 }
 
-static bool compare(const Rollout *rollout) {
-    const RolloutWork *work = rollout->work;
-    const Flow *flow = rollout->flow;
+static int first_residual(const Rollout *rollout, int window) {
+    return window > 0 ? rollout->structure.block_ends[window - 1] : 0;
+}
+
+/* Points that wait to be compared, and the first residual of each. */
+typedef struct {
+    int points[TILE], residuals[TILE];
+    int count;
+} ComparedTile;
+
+static bool compare_tile(const Rollout *rollout, const Flow *flow, ComparedTile *tile) {
     const Records *records = flow->records;
-    double *error = rollout->errors;
     bool finite = true;
-    for (int first = 0; first < work->compared_count; first += TILE) {
-        const int *points = work->compared + first, count = min_int(TILE, work->compared_count - first);
-        flow_sense(flow, load_points(rollout, points, count), false);
-        for (int k = 0; k < count; k++) {
-            const double *measured = records_measured(records, work->grid.points[points[k]].row);
-            for (int i = 0; i < records->channel_count; i++)
-                if (!isnan(measured[i])) {
-                    *error = channel_error(&records->channels[i], flow->readings[i][k], measured[i]) /
-                             work->units[error - rollout->errors];
-                    finite &= fabs(*error++) < BLOWN;
-                }
+    flow_sense(flow, load_points(rollout, flow, tile->points, tile->count), false);
+    for (int k = 0; k < tile->count; k++) {
+        const double *measured = records_measured(records, rollout->work->grid.points[tile->points[k]].row);
+        for (int i = 0, at = tile->residuals[k]; i < records->channel_count; i++)
+            if (!isnan(measured[i])) {
+                rollout->errors[at] =
+                    channel_error(&records->channels[i], flow->readings[i][k], measured[i]) /
+                    rollout->work->units[at];
+                finite &= fabs(rollout->errors[at++]) < BLOWN;
+            }
+    }
+    tile->count = 0;
+    return finite;
+}
+
+/* Sets the errors of some windows. False if any blew up. */
+static bool compare(const Rollout *rollout, const Flow *flow, const WindowLane *lanes, int count) {
+    const WindowPoint *points = rollout->work->grid.points;
+    ComparedTile tile = {.count = 0};
+    bool finite = true;
+    for (const WindowLane *lane = lanes; lane < lanes + count; lane++) {
+        int residual = first_residual(rollout, lane->window);
+        for (int at = lane->first; at < lane->first + lane->count; at++) {
+            if (!points[at].compared)
+                continue;
+            tile.points[tile.count] = at;
+            tile.residuals[tile.count++] = residual;
+            const double *measured = records_measured(flow->records, points[at].row);
+            for (int i = 0; i < flow->records->channel_count; i++)
+                residual += !isnan(measured[i]);
+            if (tile.count == TILE)
+                finite &= compare_tile(rollout, flow, &tile);
         }
     }
-    return finite;
+    return (tile.count == 0 || compare_tile(rollout, flow, &tile)) && finite;
+}
+
+typedef struct {
+    const Rollout *rollout;
+    const double *starts;
+    int width; /* of a tile of windows */
+    atomic_bool failed;
+} TiledRun;
+
+static void run_tile(void *context, int item, int slot) {
+    TiledRun *run = context;
+    const RolloutWork *work = run->rollout->work;
+    const Flow *flow = &work->slots[slot].flow;
+    const int first = item * run->width, count = min_int(run->width, work->grid.lane_count - first);
+    if (!run_side_by_side(run->rollout, flow, work->grid.lanes + first, count, run->starts) ||
+        !compare(run->rollout, flow, work->grid.lanes + first, count))
+        run->failed = true;
+}
+
+/* A run that is worth sharing gets an even number of tiles. They are not narrowed so far that dispatch
+ * outweighs their arithmetic, which for a network is heavy. */
+static bool run_tiles(const Rollout *rollout, const double *starts) {
+    const int windows = rollout->windows.count, narrowest = (rollout->flow->network ? 1 : 4) * LANE_BLOCK;
+    const bool shared = flow_parts_for(run_seconds(rollout)) > 1;
+    const int fewest = (windows + TILE - 1) / TILE, tiles = max_int(1, shared ? round_up(fewest, 2) : fewest);
+    TiledRun run = {rollout, starts, max_int(narrowest, round_up((windows + tiles - 1) / tiles, LANE_BLOCK)),
+                    false};
+    parallel_for((windows + run.width - 1) / run.width, shared ? rollout->work->slot_count : 1, run_tile,
+                 &run);
+    return !run.failed;
 }
 
 static const double *with_known_starts(const Rollout *rollout, const double *parameters,
                                        const double *starts) {
     const size_t n = (size_t)rollout->flow->states;
-    if (!rollout->flow->starts || rollout->windows.anchored)
+    if (!has_known_starts(rollout))
         return starts;
     row_copy(rollout->work->starts, starts, n * rollout->windows.count);
     for (int i = 0; i < rollout->windows.count; i++)
@@ -227,7 +318,7 @@ static void follow_edges(const Rollout *rollout) {
     if (work->control)
         work->control =
             step_control_create(work->recut, flow, work->grid, work->integration, rollout->monitor);
-    list_compared(work);
+    find_firsts(work);
 }
 
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts) {
@@ -243,19 +334,14 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
     if (work->control) {
         if (!step_control_run(work->control, starts, &work->grid, &work->states))
             return false;
-        list_compared(work);
-        return compare(rollout);
+        find_firsts(work);
+        return compare(rollout, rollout->flow, work->grid.lanes, work->grid.lane_count);
     }
-    for (int first = 0; first < rollout->windows.count; first += TILE)
-        if (!run_side_by_side(rollout, work->grid.lanes + first,
-                              min_int(TILE, rollout->windows.count - first), starts))
-            return false;
-    return compare(rollout);
+    return run_tiles(rollout, starts);
 }
 
 bool rollout_blew_up(const Rollout *rollout, int window) {
-    const int *ends = rollout->structure.block_ends;
-    for (int i = window > 0 ? ends[window - 1] : 0; i < ends[window]; i++)
+    for (int i = first_residual(rollout, window); i < rollout->structure.block_ends[window]; i++)
         if (!(fabs(rollout->errors[i]) < BLOWN))
             return true;
     return false;
@@ -270,7 +356,8 @@ void rollout_get_path(const Rollout *rollout, double *path) {
 }
 
 /* Called at each point that is compared, with the lane of the flow that holds it. */
-typedef void Visit(void *context, const WindowPoint *point, int lane, const double *sensitivity);
+typedef void Visit(void *context, const Flow *flow, const WindowPoint *point, int lane,
+                   const double *sensitivity);
 
 /* next += A S. A row at a time is several times slower than a whole product, but skips A's zeros. */
 static void add_carried(int n, int width, const double *a, const double *now, double *next) {
@@ -290,57 +377,68 @@ static void add_carried(int n, int width, const double *a, const double *now, do
 }
 
 /* The sensitivity just after the edge that is at a lane's point. */
-static const double *cross_edge(const Rollout *rollout, int lane, const double *now) {
-    const RolloutWork *work = rollout->work;
-    const size_t n = (size_t)rollout->flow->states, count = (size_t)rollout->flow->parameters;
-    const double *jump = rollout->flow->edges->jumps + lane * n * count;
-    memmove(work->carried, now, n * work->width * sizeof *now);
+static const double *cross_edge(const RolloutSlot *slot, size_t width, int lane, const double *now) {
+    const size_t n = (size_t)slot->flow.states, count = (size_t)slot->flow.parameters;
+    const double *jump = slot->flow.edges->jumps + lane * n * count;
+    memmove(slot->carried, now, n * width * sizeof *now);
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j < count; j++)
-            work->carried[i * work->width + j] += jump[i * count + j];
-    return work->carried;
+            slot->carried[i * width + j] += jump[i * count + j];
+    return slot->carried;
 }
 
-/* Carries the sensitivity S along every window: after a step with derivatives A and B, it is A S + B. */
-static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
+/* Before any sweep, on one thread. */
+static void prepare_sweeps(const Rollout *rollout) {
     const RolloutWork *work = rollout->work;
-    const Flow *flow = rollout->flow;
+    const size_t size = rollout->flow->states * work->width;
+    flow_watch(rollout->flow, rollout->monitor);
+    for (int i = 0; has_known_starts(rollout) && i < rollout->windows.count; i++)
+        row_copy(
+            work->known_slopes + i * size,
+            known_starts_sensitivity(rollout->flow->starts, rollout->windows.items[i].first, work->at_start),
+            size);
+}
+
+/* Carries the sensitivity S along some windows: after a step with derivatives A and B, it is A S + B. */
+static bool sweep(const Rollout *rollout, const RolloutSlot *slot, int window, int end_window, Visit *visit,
+                  void *context) {
+    const RolloutWork *work = rollout->work;
+    const Flow *flow = &slot->flow;
     const int n = flow->states, width = (int)work->width;
     const size_t size = n * work->width;
-    flow_watch(flow, rollout->monitor);
-    for (int first = 0; first < work->grid.count; first += flow->derivative_lanes) {
-        const int count = min_int(flow->derivative_lanes, work->grid.count - first);
+    const int end = work->firsts[end_window];
+    for (int first = work->firsts[window]; first < end; first += flow->derivative_lanes) {
+        const int count = min_int(flow->derivative_lanes, end - first);
         int points[TILE];
         for (int k = 0; k < TILE; k++)
             points[k] = first + k;
-        const int lanes = load_points(rollout, points, count);
+        const int lanes = load_points(rollout, flow, points, count);
         flow_sense(flow, lanes, true);
-        flow_differentiate(flow, rollout->integrator, lanes, work->in_states, work->in_unknowns, work->width);
+        flow_differentiate(flow, rollout->integrator, lanes, slot->in_states, slot->in_unknowns, work->width);
         if (flow->edges)
             moving_edges_differentiate(flow->edges, flow->state, work->grid.points + first, count);
         if (monitor_stopped(rollout->monitor))
             return false;
 
-        const double *now = work->carried;
+        const double *now = slot->carried;
         for (int k = 0; k < count; k++) {
             const WindowPoint *point = &work->grid.points[first + k];
-            double *next = work->in_unknowns + k * size;
-            now = point->first ? work->at_start : now;
-            if (point->first && flow->starts && !rollout->windows.anchored)
-                now = known_starts_sensitivity(flow->starts, point->row, now);
+            double *next = slot->in_unknowns + k * size;
+            if (point->first)
+                now = has_known_starts(rollout) ? work->known_slopes + size * window++ : work->at_start;
             if (point->compared)
-                visit(context, point, k, now);
+                visit(context, flow, point, k, now);
             if (point->duration == 0) /* a repeated time, or the window's end */
                 continue;
             for (int i = 0; i < n; i++)
                 row_fill(next + i * work->width + flow->parameters, width - flow->parameters, 0);
             const bool edge = flow->edges && flow->edges->jumped[k];
-            now = edge ? cross_edge(rollout, k, now) : now;
+            now = edge ? cross_edge(slot, work->width, k, now) : now;
             if (edge || !(point->first && rollout->windows.anchored))
-                add_carried(n, width, work->in_states + (size_t)k * n * n, now, next);
+                add_carried(n, width, slot->in_states + (size_t)k * n * n, now, next);
             now = next;
         }
-        memmove(work->carried, now, size * sizeof *now);
+        memmove(slot->carried, now, size * sizeof *now);
     }
     return true;
 }
@@ -348,13 +446,13 @@ static bool sweep(const Rollout *rollout, Visit *visit, void *context) {
 typedef struct {
     const Rollout *rollout;
     const double *weights;
-    NormalEquations *normal;
+    NormalPart *part;
     int count; /* of residuals so far */
 } Linearization;
 
-static void add_rows(void *context, const WindowPoint *point, int lane, const double *sensitivity) {
+static void add_rows(void *context, const Flow *flow, const WindowPoint *point, int lane,
+                     const double *sensitivity) {
     Linearization *to = context;
-    const Flow *flow = to->rollout->flow;
     const Records *records = flow->records;
     const size_t width = to->rollout->work->width;
     const Pattern *slopes = &flow->sensor_jacobian;
@@ -362,9 +460,9 @@ static void add_rows(void *context, const WindowPoint *point, int lane, const do
         const bool measured = !isnan(records_measured(records, point->row)[i]);
         const int residual = to->count;
         to->count += measured;
-        double *row = measured
-                          ? normal_add_row(to->normal, to->weights[residual] * to->rollout->errors[residual])
-                          : NULL;
+        double *row =
+            measured ? normal_part_add_row(to->part, to->weights[residual] * to->rollout->errors[residual])
+                     : NULL;
         const double gain = measured ? to->weights[residual] / to->rollout->work->units[residual] : 0;
         for (; at < slopes->count && slopes->items[at].row == i; at++) {
             const int column = slopes->items[at].column;
@@ -377,8 +475,17 @@ static void add_rows(void *context, const WindowPoint *point, int lane, const do
     }
 }
 
+static bool linearize_part(void *context, NormalPart *part, int first_window, int end_window, int slot) {
+    const Linearization *whole = context;
+    const Rollout *rollout = whole->rollout;
+    return sweep(rollout, &rollout->work->slots[slot], first_window, end_window, add_rows,
+                 &(Linearization){rollout, whole->weights, part, first_residual(rollout, first_window)});
+}
+
 bool rollout_linearize(const Rollout *rollout, const double *weights, NormalEquations *normal) {
-    return sweep(rollout, add_rows, &(Linearization){rollout, weights, normal, 0});
+    prepare_sweeps(rollout);
+    return normal_fill_parts(normal, rollout->work->slot_count, linearize_part,
+                             &(Linearization){rollout, weights, NULL, 0});
 }
 
 typedef struct {
@@ -387,8 +494,9 @@ typedef struct {
 } Amplification;
 
 /* A state's sensitivity to its own start has no unit. */
-static void note_amplification(void *context, const WindowPoint *point, int lane, const double *sensitivity) {
-    (void)point, (void)lane;
+static void note_amplification(void *context, const Flow *flow, const WindowPoint *point, int lane,
+                               const double *sensitivity) {
+    (void)flow, (void)point, (void)lane;
     Amplification *found = context;
     const BlockStructure structure = found->rollout->structure;
     for (int i = 0; i < structure.block_size; i++)
@@ -396,7 +504,23 @@ static void note_amplification(void *context, const WindowPoint *point, int lane
             greater(fabs(sensitivity[i * found->rollout->work->width + structure.shared + i]), found->most);
 }
 
+static void amplify_part(void *context, int item, int slot) {
+    Amplification *part = (Amplification *)context + item, found = *part;
+    const Rollout *rollout = found.rollout;
+    const long windows = rollout->windows.count, parts = rollout->structure.parts;
+    const bool swept = sweep(rollout, &rollout->work->slots[slot], (int)(item * windows / parts),
+                             (int)((item + 1) * windows / parts), note_amplification, &found);
+    part->most = swept ? found.most : INFINITY;
+}
+
 double rollout_amplification(const Rollout *rollout) {
-    Amplification found = {rollout, 0};
-    return sweep(rollout, note_amplification, &found) ? found.most : INFINITY;
+    Amplification parts[MOST_THREADS];
+    for (int i = 0; i < MOST_THREADS; i++)
+        parts[i] = (Amplification){rollout, 0};
+    prepare_sweeps(rollout);
+    parallel_for(rollout->structure.parts, rollout->work->slot_count, amplify_part, parts);
+    double most = 0;
+    for (int i = 0; i < MOST_THREADS; i++)
+        most = greater(parts[i].most, most);
+    return most;
 }

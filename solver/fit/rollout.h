@@ -1,7 +1,8 @@
 /* A model's errors over windows of the data, and their derivatives.
  *
  * The unknowns are the flow's parameters and then each window's start state. Windows run side by side. Once
- * their paths are known, all their steps are differentiated at once, so even one window fills the lanes. */
+ * their paths are known, all their steps are differentiated at once, so even one window fills the lanes.
+ * Idle cores take some of the windows. */
 #pragma once
 
 #include "data/windows.h"

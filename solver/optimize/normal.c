@@ -6,34 +6,91 @@
 #include <string.h>
 
 #include "base/blas.h"
+#include "base/footprint.h"
 #include "base/numbers.h"
+#include "base/parallel.h"
 #include "base/rows.h"
 #include "base/simd.h"
 
 /* Rows are multiplied out this many at a time, while they are still in the cache. */
 enum { CHUNK = 256 };
+/* Parts take at most this fraction of the spare numbers, which the margin of memory estimates covers. */
+static const double PARTS_MEMORY = 0.25;
+/* Some hundreds of microseconds of work, which is worth waking a helper for. */
+static const double SHARED_ENTRIES = 3e5, SHARED_PRODUCTS = 3e6;
 /* Products of smaller entries would be subnormal in single precision, and slow. */
 static const double NEGLIGIBLE = 1e-18;
 
 void dpotrf_(const char *triangle, const int *size, double *matrix, const int *stride, int *info, size_t);
 
+struct NormalPart {
+    const NormalEquations *normal;
+    int first_block, end_block, first, end; /* the last two are rows */
+    int added, gathered; /* one past the last row so far, and the last that is in the sums */
+    int block;           /* that of the first row not yet gathered */
+    /* Its terms of G and of a product with J', in the shared unknowns. Once they are summed, `gram` is free
+     * to take its terms of the Schur complement. */
+    double *gram, *product;
+    double *chunk;                    /* of J, unless that is kept; or of inverse(Cholesky factor of D) C */
+    float *single_rows, *single_gram; /* a chunk, and its product, in single precision */
+    double *carried;                  /* what elimination leaves of a block's tied rows, for the next block */
+};
+
 struct NormalEquations {
     BlockStructure structure;
     int width; /* of a row of J */
-    bool kept;
     bool single;
-    int added, gathered; /* rows so far, and how many of them are in the sums */
-    int block;           /* that of the first row not yet gathered */
-    double *rows;        /* all of J if it is kept, else a chunk */
+    NormalPart *parts[MOST_THREADS];
+    int part_count, filling;
+    double *rows; /* all of J, or NULL if it is not kept */
     double *residuals, *gradient;
-    double *gram;                     /* G */
-    float *single_rows, *single_gram; /* a chunk, and G, in single precision */
-    double *strips;                   /* [C D] of each block */
-    double *factor, *block_factors;
-    double *scaled;  /* a chunk of inverse(Cholesky factor of D) C */
+    double *gram;   /* G */
+    double *strips; /* [C D] of each block */
+    double *factor; /* in the first part's `gram` */
+    double *block_factors;
     double *scratch; /* one per unknown of the blocks */
-    double *carried; /* what elimination leaves of a block's tied rows, for the next block */
 };
+
+static int first_row_of(BlockStructure structure, int block) {
+    return block >= structure.blocks ? structure.residuals : block > 0 ? structure.block_ends[block - 1] : 0;
+}
+
+/* Parts are apart in memory, since threads write to them. */
+static NormalPart *create_part(Arena *arena, const NormalEquations *normal, int first_block, int end_block) {
+    const BlockStructure structure = normal->structure;
+    const size_t shared = (size_t)structure.shared, width = (size_t)normal->width;
+    const NormalPart part = {.normal = normal,
+                             .first_block = first_block,
+                             .end_block = end_block,
+                             .first = first_block > 0 ? first_row_of(structure, first_block) : 0,
+                             .end = first_row_of(structure, end_block),
+                             .gram = RESERVE(arena, double, (shared * shared)),
+                             .product = RESERVE(arena, double, shared),
+                             .chunk = RESERVE(arena, double, (CHUNK + structure.block_size) * width),
+                             .single_rows = RESERVE(arena, float, (CHUNK * shared)),
+                             .single_gram = RESERVE(arena, float, (shared * shared)),
+                             .carried = RESERVE(arena, double, (structure.tied * width))};
+    return COPY(arena, NormalPart, &part, 1);
+}
+
+/* With about as many rows in each. */
+static void cut_into_parts(Arena *arena, NormalEquations *normal) {
+    const BlockStructure structure = normal->structure;
+    const double numbers = 1.5 * (normal->width + CHUNK) * normal->width;
+    int count = min_int(max_int(1, structure.parts), MOST_THREADS);
+    while (count > 1 && (count - 1) * numbers > PARTS_MEMORY * footprint_spare_numbers(arena))
+        count /= 2;
+    for (int i = 1, first = 0; i <= count; i++) {
+        const double wanted = 2.0 * i * structure.residuals / count;
+        int end = first;
+        while (end < structure.blocks &&
+               (i == count || (double)first_row_of(structure, end) + structure.block_ends[end] <= wanted))
+            end++;
+        if (end > first || (i == count && normal->part_count == 0))
+            normal->parts[normal->part_count++] = create_part(arena, normal, first, end);
+        first = end;
+    }
+}
 
 NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t max_kept) {
     const size_t shared = (size_t)structure.shared, size = (size_t)structure.block_size;
@@ -42,19 +99,15 @@ NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t ma
     NormalEquations *normal = NEW(arena, NormalEquations, 1);
     *normal = (NormalEquations){.structure = structure,
                                 .width = (int)width,
-                                .kept = entries <= max_kept,
-                                .rows = RESERVE(arena, double, entries <= max_kept ? entries : CHUNK * width),
+                                .rows = entries <= max_kept ? RESERVE(arena, double, entries) : NULL,
                                 .residuals = RESERVE(arena, double, structure.residuals),
                                 .gradient = RESERVE(arena, double, shared + local),
                                 .gram = RESERVE(arena, double, (shared * shared)),
-                                .single_rows = RESERVE(arena, float, (CHUNK * shared)),
-                                .single_gram = RESERVE(arena, float, (shared * shared)),
                                 .strips = RESERVE(arena, double, (local * width)),
-                                .factor = RESERVE(arena, double, (shared * shared)),
                                 .block_factors = RESERVE(arena, double, (local * size)),
-                                .scaled = RESERVE(arena, double, (CHUNK + size) * shared),
-                                .scratch = RESERVE(arena, double, local),
-                                .carried = RESERVE(arena, double, (structure.tied * width))};
+                                .scratch = RESERVE(arena, double, local)};
+    cut_into_parts(arena, normal);
+    normal->factor = normal->parts[0]->gram;
     return normal;
 }
 
@@ -62,8 +115,10 @@ static int local_count(const NormalEquations *normal) {
     return normal->structure.blocks * normal->structure.block_size;
 }
 
-static double *row_at(const NormalEquations *normal, int row) {
-    return normal->rows + (size_t)(normal->kept ? row : row % CHUNK) * normal->width;
+static double *row_at(const NormalPart *part, int row) {
+    const NormalEquations *normal = part->normal;
+    return normal->rows ? normal->rows + (size_t)row * normal->width
+                        : part->chunk + (size_t)(row - part->gathered) * normal->width;
 }
 
 static double *strip_of(const NormalEquations *normal, int block) {
@@ -85,74 +140,150 @@ static void add_gram(int rows, int columns, double factor, const double *a, int 
                                      1, sum, columns));
 }
 
+/* strip += (the last `size` columns of the rows)' rows. A call of BLAS outweighs the smallest of these. */
+static void add_to_strip(int size, int width, int count, const double *rows, double *strip) {
+    enum { FEWEST_PRODUCTS = 512 };
+    if ((double)size * width * count >= FEWEST_PRODUCTS) {
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, width, count, 1,
+                                     rows + width - size, width, rows, width, 1, strip, width));
+        return;
+    }
+    for (const double *row = rows; row < rows + (size_t)count * width; row += width)
+        for (int i = 0; i < size; i++) {
+            VECTORIZE()
+            for (int j = 0; j < width; j++)
+                strip[i * width + j] += row[width - size + i] * row[j];
+        }
+}
+
 /* Adds J' weights of the rows from `first` to `end`, which start in `block`, and returns the block that they
- * end in. `with_strips` adds their part of the blocks' J'J too. */
-static int add_rows(const NormalEquations *normal, int first, int end, int block, const double *weights,
+ * end in. The shared unknowns' terms go to the part, and the blocks' to `product`. `with_strips` adds to the
+ * blocks' J'J too. */
+static int add_rows(const NormalPart *part, int first, int end, int block, const double *weights,
                     double *product, bool with_strips) {
+    const NormalEquations *normal = part->normal;
     const BlockStructure structure = normal->structure;
     const int shared = structure.shared, size = structure.block_size, width = normal->width;
-    add_product(CblasTrans, end - first, shared, 1, row_at(normal, first), width, weights + first, product);
+    add_product(CblasTrans, end - first, shared, 1, row_at(part, first), width, weights + first,
+                part->product);
     while (size > 0 && first < end) {
         while (structure.block_ends[block] <= first)
             block++;
         const int count = min_int(end, structure.block_ends[block]) - first;
-        const double *rows = row_at(normal, first);
-        add_product(CblasTrans, count, size, 1, rows + shared, width, weights + first,
-                    product + shared + (size_t)block * size);
+        const double *rows = row_at(part, first);
+        double *own = product + shared + (size_t)block * size;
+        for (size_t k = 0; k < (size_t)count; k++)
+            for (int i = 0; i < size; i++)
+                own[i] += rows[k * width + shared + i] * weights[first + k];
         if (with_strips)
-            WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, size, width, count, 1,
-                                         rows + shared, width, rows, width, 1, strip_of(normal, block),
-                                         width));
+            add_to_strip(size, width, count, rows, strip_of(normal, block));
         first += count;
     }
     return block;
 }
 
 void normal_clear(NormalEquations *normal, bool single) {
-    const size_t shared = (size_t)normal->structure.shared, local = (size_t)local_count(normal);
-    normal->single = single && shared > 0;
-    normal->added = normal->gathered = normal->block = 0;
-    row_clear(normal->gradient, shared + local);
-    row_clear(normal->gram, shared * shared);
-    row_clear(normal->strips, local * normal->width);
+    normal->single = single && normal->structure.shared > 0;
+    normal->filling = 0;
+    row_clear(normal->gradient, structure_unknowns(normal->structure));
+    for (int i = 0; i < normal->part_count; i++)
+        normal->parts[i]->added = normal->parts[i]->gathered = normal->parts[i]->first;
+}
+
+static void clear_triangle(double *matrix, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        row_clear(matrix + i * size, i + 1);
+}
+
+/* By the thread that fills it, so that its memory is in that core's cache. */
+static void clear_part(NormalPart *part) {
+    const NormalEquations *normal = part->normal;
+    part->block = part->first_block;
+    clear_triangle(part->gram, (size_t)normal->structure.shared);
+    row_clear(part->product, (size_t)normal->structure.shared);
+    row_clear(strip_of(normal, part->first_block),
+              (size_t)(strip_of(normal, part->end_block) - strip_of(normal, part->first_block)));
 }
 
 /* Each chunk's product is added in double precision, so rounding does not grow with the rows. */
-static void add_single_gram(const NormalEquations *normal, int first, int count) {
-    const size_t shared = (size_t)normal->structure.shared;
+static void add_single_gram(const NormalPart *part, int first, int count) {
+    const size_t shared = (size_t)part->normal->structure.shared;
     for (int k = 0; k < count; k++) {
-        const double *row = row_at(normal, first + k);
+        const double *row = row_at(part, first + k);
         VECTORIZE()
         for (size_t i = 0; i < shared; i++)
-            normal->single_rows[k * shared + i] = fabs(row[i]) < NEGLIGIBLE ? 0 : (float)row[i];
+            part->single_rows[k * shared + i] = fabs(row[i]) < NEGLIGIBLE ? 0 : (float)row[i];
     }
     WITH_BLAS_BUFFER(cblas_ssyrk(CblasRowMajor, CblasLower, CblasTrans, (int)shared, count, 1,
-                                 normal->single_rows, (int)shared, 0, normal->single_gram, (int)shared));
+                                 part->single_rows, (int)shared, 0, part->single_gram, (int)shared));
     for (size_t i = 0; i < shared; i++) {
         VECTORIZE()
         for (size_t at = i * shared; at <= i * shared + i; at++)
-            normal->gram[at] += normal->single_gram[at];
+            part->gram[at] += part->single_gram[at];
     }
 }
 
-static void gather(NormalEquations *normal) {
-    const int first = normal->gathered;
+static void gather(NormalPart *part) {
+    const NormalEquations *normal = part->normal;
+    const int first = part->gathered, count = part->added - first;
+    if (first == part->first)
+        clear_part(part);
     if (normal->single)
-        add_single_gram(normal, first, normal->added - first);
+        add_single_gram(part, first, count);
     else
-        add_gram(normal->added - first, normal->structure.shared, 1, row_at(normal, first), normal->width,
-                 normal->gram);
-    normal->block =
-        add_rows(normal, first, normal->added, normal->block, normal->residuals, normal->gradient, true);
-    normal->gathered = normal->added;
+        add_gram(count, normal->structure.shared, 1, row_at(part, first), normal->width, part->gram);
+    part->block = add_rows(part, first, part->added, part->block, normal->residuals, normal->gradient, true);
+    part->gathered = part->added;
+}
+
+double *normal_part_add_row(NormalPart *part, double residual) {
+    assert(part->added < part->end);
+    if (part->added - part->gathered == CHUNK)
+        gather(part);
+    part->normal->residuals[part->added] = residual;
+    return memset(row_at(part, part->added++), 0, (size_t)part->normal->width * sizeof(double));
 }
 
 double *normal_add_row(NormalEquations *normal, double residual) {
-    assert(normal->added < normal->structure.residuals);
-    if (normal->added - normal->gathered == CHUNK)
-        gather(normal);
-    normal->residuals[normal->added] = residual;
-    return memset(row_at(normal, normal->added++), 0, (size_t)normal->width * sizeof(double));
+    while (normal->parts[normal->filling]->added == normal->parts[normal->filling]->end)
+        normal->filling++;
+    return normal_part_add_row(normal->parts[normal->filling], residual);
+}
+
+typedef struct {
+    const NormalEquations *normal;
+    PartFiller *fill;
+    void *context;
+    atomic_bool failed;
+} PartFilling;
+
+static void fill_part(void *context, int item, int slot) {
+    PartFilling *filling = context;
+    NormalPart *part = filling->normal->parts[item];
+    if (filling->fill(filling->context, part, part->first_block, part->end_block, slot))
+        gather(part);
+    else
+        filling->failed = true;
+}
+
+bool normal_fill_parts(NormalEquations *normal, int slots, PartFiller *fill, void *context) {
+    PartFilling filling = {normal, fill, context, false};
+    parallel_for(normal->part_count, slots, fill_part, &filling);
+    return !filling.failed;
+}
+
+static void sum_grams(const NormalEquations *normal, double *sum) {
+    const size_t shared = (size_t)normal->structure.shared;
+    for (size_t i = 0; i < shared; i++) {
+        memmove(sum + i * shared, normal->parts[0]->gram + i * shared, (i + 1) * sizeof *sum);
+        for (int p = 1; p < normal->part_count; p++)
+            cblas_daxpy((int)i + 1, 1, normal->parts[p]->gram + i * shared, 1, sum + i * shared, 1);
+    }
+}
+
+static void add_products(const NormalEquations *normal, double *product) {
+    for (int i = 0; i < normal->part_count; i++)
+        cblas_daxpy(normal->structure.shared, 1, normal->parts[i]->product, 1, product, 1);
 }
 
 /* Gives each copy of a tied unknown an equal share of their sum. */
@@ -172,8 +303,14 @@ static void share_among_copies(BlockStructure structure, double *vector) {
 }
 
 void normal_finish(NormalEquations *normal) {
-    assert(normal->added == normal->structure.residuals);
-    gather(normal);
+    for (int i = 0; i < normal->part_count; i++) {
+        NormalPart *part = normal->parts[i];
+        assert(part->added == part->end);
+        if (part->gathered < part->end || part->first == part->end)
+            gather(part);
+    }
+    sum_grams(normal, normal->gram);
+    add_products(normal, normal->gradient);
     share_among_copies(normal->structure, normal->gradient);
 }
 
@@ -211,13 +348,30 @@ void normal_multiply(const NormalEquations *normal, const double *vector, double
 }
 
 bool normal_keeps_jacobian(const NormalEquations *normal) {
-    return normal->kept;
+    return normal->rows != NULL;
+}
+
+typedef struct {
+    const NormalEquations *normal;
+    const double *weights;
+    double *product;
+} TransposedProduct;
+
+static void pull_back_part(void *context, int item, int slot) {
+    (void)slot;
+    const TransposedProduct *of = context;
+    const NormalPart *part = of->normal->parts[item];
+    row_clear(part->product, (size_t)of->normal->structure.shared);
+    add_rows(part, part->first, part->end, part->first_block, of->weights, of->product, false);
 }
 
 void normal_pull_back(const NormalEquations *normal, const double *weights, double *product) {
-    assert(normal->kept);
+    assert(normal->rows);
+    const bool large = (double)normal->structure.residuals * normal->width >= SHARED_ENTRIES;
     row_clear(product, structure_unknowns(normal->structure));
-    add_rows(normal, 0, normal->structure.residuals, 0, weights, product, false);
+    parallel_for(normal->part_count, large ? MOST_THREADS : 1, pull_back_part,
+                 &(TransposedProduct){normal, weights, product});
+    add_products(normal, product);
 }
 
 /* How many of a block's unknowns are eliminated in it: its tied ones wait for the last block that has them.
@@ -227,7 +381,8 @@ static int eliminated_in(BlockStructure structure, int block) {
 }
 
 /* Factors one block, and writes inverse(factor) C to `scaled`. Blocks are too small to pay for LAPACK. */
-static bool factor_block(const NormalEquations *normal, int block, const double *extra, double *scaled) {
+static bool factor_block(const NormalPart *part, int block, const double *extra, double *scaled) {
+    const NormalEquations *normal = part->normal;
     const BlockStructure structure = normal->structure;
     const size_t shared = (size_t)structure.shared, size = (size_t)structure.block_size;
     const size_t own = size - structure.tied, eliminated = (size_t)eliminated_in(structure, block);
@@ -236,7 +391,7 @@ static bool factor_block(const NormalEquations *normal, int block, const double 
         const double *strip = strip_of(normal, block) + i * normal->width;
         double *row = memcpy(scaled + i * shared, strip, shared * sizeof *row);
         double *entries = memcpy(factor + i * size, strip + shared, (i + 1) * sizeof *entries);
-        double *carried = i < own ? NULL : normal->carried + (i - own) * normal->width;
+        double *carried = i < own ? NULL : part->carried + (i - own) * normal->width;
         entries[i] += extra[i];
         if (carried && structure_continues(structure, block - 1)) {
             cblas_daxpy((int)shared, 1, carried, 1, row, 1);
@@ -269,21 +424,65 @@ static bool factor_block(const NormalEquations *normal, int block, const double 
     return true;
 }
 
-bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor) {
-    const int shared = normal->structure.shared, size = normal->structure.block_size;
-    row_copy(normal->factor, normal->gram, (size_t)shared * shared);
-    for (int block = 0, waiting = 0; size > 0 && block < normal->structure.blocks; block++) {
-        if (!factor_block(normal, block, extra + shared + (size_t)block * size,
-                          normal->scaled + (size_t)waiting * shared))
-            return false;
-        waiting += size;
-        if (waiting < CHUNK && block + 1 < normal->structure.blocks)
+/* Blocks that are tied are eliminated in the part of the first. */
+static int untied_from(BlockStructure structure, int block) {
+    while (block < structure.blocks && structure_continues(structure, block - 1))
+        block++;
+    return block;
+}
+
+typedef struct {
+    const NormalEquations *normal;
+    const double *extra;
+    const Monitor *monitor;
+    atomic_bool failed;
+} BlockElimination;
+
+static void eliminate_part(void *context, int item, int slot) {
+    (void)slot;
+    BlockElimination *work = context;
+    const BlockStructure structure = work->normal->structure;
+    const NormalPart *part = work->normal->parts[item];
+    const size_t shared = (size_t)structure.shared, size = (size_t)structure.block_size;
+    const int end = untied_from(structure, part->end_block);
+    if (item == 0)
+        row_copy(part->gram, work->normal->gram, shared * shared);
+    else
+        clear_triangle(part->gram, shared);
+    for (int block = untied_from(structure, part->first_block), waiting = 0; block < end; block++) {
+        if (work->failed ||
+            !factor_block(part, block, work->extra + shared + block * size, part->chunk + waiting * shared)) {
+            work->failed = true;
+            return;
+        }
+        waiting += structure.block_size;
+        if (waiting < CHUNK && block + 1 < end)
             continue;
-        add_gram(waiting, shared, -1, normal->scaled, shared, normal->factor);
+        add_gram(waiting, structure.shared, -1, part->chunk, structure.shared, part->gram);
         waiting = 0;
-        if (monitor_stopped(monitor))
-            return false;
+        if (monitor_stopped(work->monitor))
+            work->failed = true;
     }
+}
+
+/* Leaves the Schur complement in `factor`. */
+static bool eliminate_blocks(const NormalEquations *normal, const double *extra, const Monitor *monitor) {
+    const size_t shared = (size_t)normal->structure.shared;
+    if (local_count(normal) == 0) {
+        row_copy(normal->factor, normal->gram, shared * shared);
+        return true;
+    }
+    const bool large = local_count(normal) * square(normal->width) >= SHARED_PRODUCTS;
+    BlockElimination work = {normal, extra, monitor, false};
+    parallel_for(normal->part_count, large ? MOST_THREADS : 1, eliminate_part, &work);
+    sum_grams(normal, normal->factor);
+    return !work.failed;
+}
+
+bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor) {
+    const int shared = normal->structure.shared;
+    if (!eliminate_blocks(normal, extra, monitor))
+        return false;
     for (int i = 0; i < shared; i++)
         normal->factor[(size_t)i * shared + i] += extra[i];
     if (shared == 0)

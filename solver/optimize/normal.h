@@ -15,6 +15,9 @@ typedef struct {
      * copy in each block; the copies' gradients, diagonals and right-hand sides count as their sum. */
     int tied;
     const bool *continues; /* per block; may be NULL if none are tied */
+    /* Into how many runs of blocks the work is worth cutting, for threads; 0 means 1. Sums are taken over
+     * each part and then over the parts, so this sets their rounding, and the threads do not. */
+    int parts;
 } BlockStructure;
 
 typedef struct NormalEquations NormalEquations;
@@ -36,6 +39,13 @@ NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t ma
 void normal_clear(NormalEquations *normal, bool single);
 double *normal_add_row(NormalEquations *normal, double residual);
 void normal_finish(NormalEquations *normal);
+
+/* Instead of normal_add_row(): `fill` adds the residuals of some blocks to their part, in order. Parts are
+ * filled side by side, in slots as for parallel_for(). False if any call returns that. */
+typedef struct NormalPart NormalPart;
+typedef bool PartFiller(void *context, NormalPart *part, int first_block, int end_block, int slot);
+bool normal_fill_parts(NormalEquations *normal, int slots, PartFiller *fill, void *context);
+double *normal_part_add_row(NormalPart *part, double residual);
 
 const double *normal_residuals(const NormalEquations *normal);
 /* J'r */

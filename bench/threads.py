@@ -1,0 +1,56 @@
+"""How much sooner one training job ends with a second core, and that its result stays the same."""
+import json
+import os
+import time
+from typing import Any
+
+from daemon import Daemon, Reply
+from problems import System
+from report import Report, times
+from thesis import NEURAL, SEED, SYSTEMS, blind
+
+GAIN, TRIES = 1.7, 2
+
+
+def off_by_a_fifth(system: System) -> System:
+    return system | {"parameters": {name: 1.2 * value for name, value in system["parameters"].items()}}
+
+
+def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
+    """For each, what is sampled and what is trained."""
+    pole, oscillator = SYSTEMS["cart_pole"], SYSTEMS["van_der_pol"]
+    parameters = {"kind": "parametric", "fit": list(pole["parameters"])}
+    return {
+        "a network, on exact data": ({"system": pole, "trajectories": 50}, {"system": blind(pole), "model": NEURAL}),
+        "a network, on noisy data": ({"system": oscillator, "trajectories": 250, "noise": 0.01},
+                                     {"system": blind(oscillator), "model": NEURAL}),
+        "a wide network, in minibatches of 128": (
+            {"system": pole, "trajectories": 50},
+            {"system": blind(pole), "model": NEURAL | {"hidden": [100, 100]}, "updates": 500, "batch_size": 128}),
+        "parameters": ({"system": pole, "trajectories": 1000, "noise": 0.01},
+                       {"system": off_by_a_fifth(pole), "model": parameters}),
+    }
+
+
+def fastest(threads: int, sample: dict[str, Any], train: dict[str, Any]) -> tuple[float, Reply, str]:
+    """The least time, the result, and the model's numbers."""
+    with Daemon("--workers", str(threads)) as daemon:
+        dataset, seconds = daemon.job("sample", seed=SEED, **sample)["dataset"], []
+        for _ in range(TRIES):
+            began = time.perf_counter()
+            result = daemon.job("train", dataset=dataset, seed=SEED, time_limit=600, **train)
+            seconds.append(time.perf_counter() - began)
+        model = daemon.call(f"/v1/models/{result['model']}")
+    return min(seconds), result, json.dumps([model.get("layers"), model.get("parameters"), result["rmse"]])
+
+
+def threads(report: Report) -> None:
+    if len(os.sched_getaffinity(0)) < 2:
+        print("\nSkipped training on two cores: there is only one.")
+        return
+    report.table("One training job, on one core and on two", "learning", "rows", "one, seconds", "two, seconds", "gain")
+    for name, requests in trainings().items():
+        (one, result, alone), (two, _, helped) = (fastest(count, *requests) for count in (1, 2))
+        report.row(name, f"{result['rows']:,}", one, two, times(one / two))
+        report.target(f"{name}: the same result on two cores", alone == helped)
+        report.target(f"{name}: {GAIN}x on two cores", one >= GAIN * two)
