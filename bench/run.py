@@ -26,6 +26,7 @@ import stiff_fits  # noqa: E402
 import stiff_plans  # noqa: E402
 import table_plans  # noqa: E402
 import thesis  # noqa: E402
+import threads  # noqa: E402
 import training  # noqa: E402
 from report import Report  # noqa: E402
 from robustness import robustness  # noqa: E402
@@ -39,7 +40,7 @@ PARTS = {part.__name__: part for part in (
     stiff_plans.stiff_plans, algebraic.algebraic, *MODELLING,
     realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning, estimation.estimation,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
-    training.training, training.updates, training.rows, training.tanks, stiff_fits.stiff_fits,
+    training.training, training.updates, training.rows, training.tanks, threads.threads, stiff_fits.stiff_fits,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 

@@ -5,21 +5,16 @@ import time
 from typing import Any
 
 from daemon import Daemon, Reply
-from problems import System
 from report import Report, times
-from thesis import NEURAL, SEED, SYSTEMS, blind
+from thesis import NEURAL, SEED, SYSTEMS, blind, misinformed
 
 GAIN, TRIES = 1.7, 2
-
-
-def off_by_a_fifth(system: System) -> System:
-    return system | {"parameters": {name: 1.2 * value for name, value in system["parameters"].items()}}
 
 
 def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
     """For each, what is sampled and what is trained."""
     pole, oscillator = SYSTEMS["cart_pole"], SYSTEMS["van_der_pol"]
-    parameters = {"kind": "parametric", "fit": list(pole["parameters"])}
+    known, parameters = misinformed(pole)
     return {
         "a network, on exact data": ({"system": pole, "trajectories": 50}, {"system": blind(pole), "model": NEURAL}),
         "a network, on noisy data": ({"system": oscillator, "trajectories": 250, "noise": 0.01},
@@ -28,7 +23,7 @@ def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
             {"system": pole, "trajectories": 50},
             {"system": blind(pole), "model": NEURAL | {"hidden": [100, 100]}, "updates": 500, "batch_size": 128}),
         "parameters": ({"system": pole, "trajectories": 1000, "noise": 0.01},
-                       {"system": off_by_a_fifth(pole), "model": parameters}),
+                       {"system": known, "model": parameters}),
     }
 
 
