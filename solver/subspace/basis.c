@@ -1,0 +1,129 @@
+#include "subspace/basis.h"
+
+#include "base/numbers.h"
+#include "base/rows.h"
+
+/* Shares of the states' variance. The first stands in for that of a direction that the data never moves in.
+ */
+static const double LEAST_VARIANCE = 1e-10, DEPENDENT = 1e-14;
+
+void state_space_center(Arena *arena, StateSpace *model, int rows) {
+    const int n = model->order;
+    const Dense path = {rows, n, model->path}, mean = dense_create(arena, n, 1);
+    for (int row = 0; row < rows; row++)
+        for (int i = 0; i < n; i++)
+            mean.at[i] += dense_row(path, row)[i] / rows;
+    for (int row = 0; row < rows; row++)
+        for (int i = 0; i < n; i++)
+            dense_row(path, row)[i] -= mean.at[i];
+    const Dense rates = dense_product(arena, (Dense){n, n, model->a}, mean);
+    const Dense outputs = dense_product(arena, (Dense){model->outputs, n, model->c}, mean);
+    for (int i = 0; i < n; i++)
+        model->drift[i] += rates.at[i] - (model->discrete ? mean.at[i] : 0);
+    for (int i = 0; i < model->outputs; i++)
+        model->output_offset[i] += model->output_scale[i] * outputs.at[i];
+}
+
+/* Replaces it by matrix inverse(basis). */
+static bool divide(Arena *arena, Dense *matrix, Dense basis) {
+    Dense columns = dense_transposed(arena, *matrix);
+    const bool solved = dense_solve(arena, dense_transposed(arena, basis), &columns);
+    *matrix = dense_transposed(arena, columns);
+    return solved;
+}
+
+Dense basis_similar(Arena *arena, Dense basis, Dense matrix) {
+    divide(arena, &matrix, basis);
+    return dense_product(arena, basis, matrix);
+}
+
+bool state_space_change_basis(Arena *arena, StateSpace *model, int rows, Dense basis) {
+    const int n = model->order;
+    Dense c = {model->outputs, n, model->c};
+    if (!divide(arena, &c, basis))
+        return false;
+    model->a = basis_similar(arena, basis, (Dense){n, n, model->a}).at;
+    model->b = dense_product(arena, basis, (Dense){n, model->inputs, model->b}).at;
+    model->c = c.at;
+    model->drift = dense_product(arena, basis, (Dense){n, 1, model->drift}).at;
+    model->path = dense_product(arena, (Dense){rows, n, model->path}, dense_transposed(arena, basis)).at;
+    return true;
+}
+
+Dense basis_balanced(Arena *arena, Dense path, Dense observability) {
+    const int n = path.columns;
+    const Dense root = dense_gram(arena, path);
+    for (int i = 0; i < n * n; i++)
+        root.at[i] /= path.rows;
+    for (int i = 0; i < n; i++) {
+        double *variance = &dense_row(root, i)[i];
+        *variance += LEAST_VARIANCE * *variance + square(LEAST_VARIANCE);
+    }
+    if (!dense_cholesky(root, 0))
+        return dense_identity(arena, n);
+    Dense basis =
+        dense_product(arena, dense_transposed(arena, root), dense_product(arena, observability, root));
+    return dense_symmetric_eigen(arena, basis, NEW(arena, double, n)) && divide(arena, &basis, root)
+               ? basis
+               : dense_identity(arena, n);
+}
+
+/* Takes from a vector its part in some orthonormal rows, and returns the square of what is left. */
+static double orthogonalize(Dense rows, int count, double *vector) {
+    for (int k = 0; k < count; k++) {
+        double part = 0;
+        for (int i = 0; i < rows.columns; i++)
+            part += dense_row(rows, k)[i] * vector[i];
+        for (int i = 0; i < rows.columns; i++)
+            vector[i] -= part * dense_row(rows, k)[i];
+    }
+    double left = 0;
+    for (int i = 0; i < rows.columns; i++)
+        left += square(vector[i]);
+    return left;
+}
+
+/* Adds a row along what is left of a vector, unless that is less than `least`. */
+static bool extend(Dense rows, int *count, const double *vector, double least) {
+    double *row = dense_row(rows, *count);
+    row_copy(row, vector, (size_t)rows.columns);
+    const double left = orthogonalize(rows, *count, row);
+    if (!(left > least))
+        return false;
+    for (int i = 0; i < rows.columns; i++)
+        row[i] /= sqrt(left);
+    ++*count;
+    return true;
+}
+
+bool state_space_measure_states(Arena *arena, StateSpace *model, int rows, const int *states) {
+    const int n = model->order;
+    const Dense c = {model->outputs, n, model->c}, identity = dense_identity(arena, n);
+    const Dense basis = dense_create(arena, n, n), spanned = dense_create(arena, n, n);
+    bool *measured = NEW(arena, bool, n);
+    int count = 0;
+    for (int i = 0; i < model->outputs; i++) {
+        if (states[i] < 0)
+            continue;
+        if (!extend(spanned, &count, dense_row(c, i), DEPENDENT))
+            return false;
+        row_copy(dense_row(basis, states[i]), dense_row(c, i), (size_t)n);
+        measured[states[i]] = true;
+    }
+    /* While a direction is missing, some axis has a share of 1/n in what is. */
+    for (int state = 0, axis = 0; state < n; state++) {
+        if (measured[state])
+            continue;
+        while (!extend(spanned, &count, dense_row(identity, axis), 0.5 / n))
+            axis++;
+        row_copy(dense_row(basis, state), dense_row(spanned, count - 1), (size_t)n);
+    }
+    if (!state_space_change_basis(arena, model, rows, basis))
+        return false;
+    double *noise = NEW(arena, double, n);
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            noise[i] = hypot(noise[i], dense_row(basis, i)[j] * model->process_noise[j]);
+    model->process_noise = noise;
+    return true;
+}

@@ -1,0 +1,136 @@
+#include "subspace/filter_noise.h"
+
+enum {
+    FILTERED_ROWS = 1000, /* which tell a level to a few per cent */
+    SETTLING_ROWS = 100,  /* after which the gains are taken to be steady */
+};
+/* Variances per interval, over those of the states and outputs. */
+static const double LEAST_PROCESS = 1e-12, LEAST_MEASUREMENT = 1e-10;
+
+typedef struct {
+    Arena *arena;
+    Dense step, step_transposed, c;
+    Dense errors; /* a row per interval; uneven rows are taken to be even */
+    bool *restarts;
+} ErrorFilter;
+
+/* Takes in one output, and returns the variance of its innovation. */
+static double update_covariance(Dense covariance, const double *c, double noise, double *gain) {
+    const int n = covariance.rows;
+    double variance = noise;
+    for (int i = 0; i < n; i++) {
+        gain[i] = 0;
+        for (int j = 0; j < n; j++)
+            gain[i] += dense_row(covariance, i)[j] * c[j];
+        variance += c[i] * gain[i];
+    }
+    for (int i = 0; i < n; i++)
+        for (int j = 0; j < n; j++)
+            dense_row(covariance, i)[j] -= gain[i] * gain[j] / variance;
+    for (int i = 0; i < n; i++)
+        gain[i] /= variance;
+    return variance;
+}
+
+static double dot(const double *a, const double *b, int count) {
+    double sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+/* Twice the negative log-likelihood. `levels` are variances: per output, and then the states'. */
+static double deviance(const ErrorFilter *filter, const double *levels) {
+    Arena *arena = filter->arena;
+    const ArenaMark mark = arena_mark(arena);
+    const int n = filter->step.rows, p = filter->c.rows;
+    Dense covariance = dense_create(arena, n, n);
+    const Dense gains = dense_create(arena, p, n);
+    double *variances = NEW(arena, double, p), *logs = NEW(arena, double, p), sum = 0;
+    double *state = NEW(arena, double, n), *before = NEW(arena, double, n);
+    for (int row = 0; row < filter->errors.rows; row++) {
+        if (row < SETTLING_ROWS) {
+            covariance =
+                dense_product(arena, filter->step, dense_product(arena, covariance, filter->step_transposed));
+            for (int i = 0; i < n; i++)
+                dense_row(covariance, i)[i] += levels[p];
+            for (int i = 0; i < p; i++) {
+                variances[i] =
+                    update_covariance(covariance, dense_row(filter->c, i), levels[i], dense_row(gains, i));
+                logs[i] = log(variances[i]);
+            }
+        }
+        row_copy(before, state, (size_t)n);
+        for (int i = 0; i < n; i++)
+            state[i] = filter->restarts[row] ? 0 : dot(dense_row(filter->step, i), before, n);
+        for (int i = 0; i < p; i++) {
+            const double innovation =
+                dense_row(filter->errors, row)[i] - dot(dense_row(filter->c, i), state, n);
+            if (isnan(innovation))
+                continue;
+            sum += logs[i] + square(innovation) / variances[i];
+            for (int j = 0; j < n; j++)
+                state[j] += dense_row(gains, i)[j] * innovation;
+        }
+    }
+    arena_rewind(arena, mark);
+    return sum;
+}
+
+static ErrorFilter filter_create(Arena *arena, const Drive *drive, const double *errors, Dense step,
+                                 const StateSpace *model) {
+    const int p = model->outputs;
+    ErrorFilter filter = {arena,
+                          step,
+                          dense_transposed(arena, step),
+                          {p, model->order, model->c},
+                          dense_create(arena, FILTERED_ROWS, p),
+                          NEW(arena, bool, FILTERED_ROWS)};
+    int rows = 0;
+    for (int k = max_int(0, (drive->count - FILTERED_ROWS) / 2); k < drive->count && rows < FILTERED_ROWS;
+         k++) {
+        if (drive->steps[k].row == BETWEEN_ROWS)
+            continue;
+        filter.restarts[rows] = drive->steps[k].length == STRETCH_START;
+        row_copy(dense_row(filter.errors, rows++), errors + (size_t)k * p, (size_t)p);
+    }
+    filter.errors.rows = rows;
+    return filter;
+}
+
+/* Multiplies one level by a factor for as long as that gains. */
+static bool descend(const ErrorFilter *filter, double *levels, int index, double factor, double *best) {
+    const double least = index < filter->c.rows ? LEAST_MEASUREMENT : LEAST_PROCESS, first = levels[index];
+    for (double kept = first; kept * factor >= least; kept = levels[index]) {
+        levels[index] = kept * factor;
+        const double value = deviance(filter, levels);
+        if (!(value < *best - 0.5)) { /* less is well within chance */
+            levels[index] = kept;
+            break;
+        }
+        *best = value;
+    }
+    return levels[index] != first;
+}
+
+void filter_noise_fit(Arena *arena, const Drive *drive, const double *errors, Dense step, StateSpace *model) {
+    const int p = model->outputs;
+    const ErrorFilter filter = filter_create(arena, drive, errors, step, model);
+    double *levels = NEW(arena, double, p + 1);
+    levels[p] = LEAST_PROCESS;
+    for (int i = 0; i < p; i++) {
+        levels[i] = greater(square(model->rmse[i] / model->output_scale[i]), LEAST_MEASUREMENT);
+        levels[p] += 0.01 * levels[i] / p;
+    }
+    double best = deviance(&filter, levels);
+    for (double factor = 16; factor > 1.1; factor = sqrt(factor))
+        for (int i = p; i >= 0; i--)
+            if (!descend(&filter, levels, i, 1 / factor, &best))
+                descend(&filter, levels, i, factor, &best);
+
+    model->measurement_noise = NEW(arena, double, p);
+    for (int i = 0; i < p; i++)
+        model->measurement_noise[i] = model->output_scale[i] * sqrt(levels[i]);
+    model->process_noise = NEW(arena, double, model->order);
+    row_fill(model->process_noise, model->order, sqrt(levels[p] / drive->excerpt->log->interval));
+}

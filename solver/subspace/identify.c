@@ -1,0 +1,110 @@
+#include "subspace/identify.h"
+
+#include <string.h>
+
+#include "subspace/realize.h"
+#include "subspace/refine.h"
+#include "subspace/structure.h"
+
+enum {
+    HIGHEST_CHOSEN_ORDER = 12,
+    SURE_ORDER = 6,
+    SEARCH_VALUES = 6000, /* measured ones, on which the structure is chosen */
+    BASELINE_SEARCH_VALUES = 600,
+    BASELINE_SCORED_VALUES = 100000,
+    LEAST_ROWS = 150, /* of either search, however many outputs there are */
+    FINAL_ITERATIONS = 50,
+};
+/* In the units of structure_pass_work(). */
+static const double SEARCH_WORK = 1e9, FINAL_WORK = 3e8, BASELINE_WORK = 2e6, BASELINE_SCORE_WORK = 1e8;
+static const double FINAL_TOLERANCE = 1e-6, OTHER_TOLERANCE = 1e-3;
+
+/* For so many measured values. */
+static int rows_for(const LinearLog *log, double values) {
+    const Records *records = log->records;
+    double measured = 1;
+    for (size_t i = 0; i < (size_t)records->rows * log->outputs; i++)
+        measured += !isnan(records->measured[i]);
+    return clamp_to_int(values * records->rows / measured, LEAST_ROWS, max_int(LEAST_ROWS, records->rows));
+}
+
+/* Fits a model of the search to the whole log, within some work. */
+static StateSpace complete(Arena *arena, const Drive *drive, const ModalModel *found, const double *weights,
+                           double work, double tolerance, const Monitor *monitor) {
+    ModalModel model = modal_copy(arena, found, drive->excerpt->count);
+    const double affordable = work / structure_pass_work(&model, drive_value_count(drive));
+    const RefineOutcome outcome =
+        modal_refine(arena, modal_run_create(arena, drive, &model), weights,
+                     (RefineLimits){clamp_to_int(affordable, 1, FINAL_ITERATIONS), tolerance}, monitor);
+    StateSpace space = modal_realize(arena, drive, &model);
+    space.iterations = outcome.iterations;
+    space.converged = outcome.converged;
+    return space;
+}
+
+bool linear_identify(Arena *arena, const Records *records, LinearOptions options, const Monitor *monitor,
+                     LinearModels *models) {
+    const LinearLog log = linear_log_create(arena, records);
+    const Excerpt excerpt = excerpt_choose(arena, &log, rows_for(&log, SEARCH_VALUES), true);
+    const int highest = options.max_order ? options.max_order : HIGHEST_CHOSEN_ORDER;
+    const StructureLimits limits = {.least_order = max_int(options.order, 1),
+                                    .most_order = options.order ? options.order : highest,
+                                    .sure_order = options.every_order ? SURE_ORDER : 0,
+                                    .feedthrough = !options.no_feedthrough,
+                                    .dead_times = !options.no_dead_times && !log.discrete,
+                                    .thorough = true,
+                                    .work = SEARCH_WORK};
+    const StructureChoice choice = structure_choose(arena, &excerpt, limits, monitor);
+    if (choice.count == 0)
+        return false;
+    const ModalModel *best = &choice.models[choice.best];
+    const Excerpt whole = excerpt_whole(arena, &log);
+    const Drive drive = drive_create(arena, &whole, best->dead_times);
+    *models = (LinearModels){
+        .best = complete(arena, &drive, best, choice.weights, FINAL_WORK, FINAL_TOLERANCE, monitor),
+        .orders = NEW(arena, StateSpace, choice.count),
+        .order_count = options.every_order ? choice.count : 0};
+    models->best.iterations += choice.iterations;
+    for (int k = 0; k < models->order_count; k++) {
+        ModalModel other = choice.models[k];
+        other.dead_times = best->dead_times;
+        models->orders[k] = k == choice.best ? models->best
+                                             : complete(arena, &drive, &other, choice.weights,
+                                                        FINAL_WORK / choice.count, OTHER_TOLERANCE, monitor);
+    }
+    return true;
+}
+
+static bool score_baseline(Arena *arena, const Records *records, const Monitor *monitor, double *rmse) {
+    const LinearLog log = linear_log_create(arena, records);
+    const Excerpt excerpt = excerpt_choose(arena, &log, rows_for(&log, BASELINE_SEARCH_VALUES), true);
+    const StructureLimits limits = {.least_order = 1,
+                                    .most_order = HIGHEST_CHOSEN_ORDER,
+                                    .feedthrough = true,
+                                    .dead_times = !log.discrete,
+                                    .work = BASELINE_WORK};
+    const StructureChoice choice = structure_choose(arena, &excerpt, limits, monitor);
+    if (choice.count == 0 || monitor_stopped(monitor))
+        return false;
+    const ModalModel *best = &choice.models[choice.best];
+    const double affordable =
+        BASELINE_SCORED_VALUES *
+        lesser(1, BASELINE_SCORE_WORK / structure_pass_work(best, BASELINE_SCORED_VALUES));
+    const Excerpt scored = excerpt_choose(arena, &log, rows_for(&log, affordable), true);
+    const Drive drive = drive_create(arena, &scored, best->dead_times);
+    ModalModel model = modal_copy(arena, best, scored.count);
+    ModalRun *run = modal_run_create(arena, &drive, &model);
+    modal_refine(arena, run, choice.weights, (RefineLimits){0}, monitor);
+    double *errors = RESERVE(arena, double, ((size_t)drive.count * log.outputs));
+    modal_run_errors(run, errors, NULL);
+    memcpy(rmse, drive_rmse(arena, &drive, errors), (size_t)log.outputs * sizeof *rmse);
+    return true;
+}
+
+double *linear_baseline(Arena *arena, const Records *records, const Monitor *monitor) {
+    double *rmse = NEW(arena, double, records->channel_count);
+    const ArenaMark mark = arena_mark(arena);
+    const bool scored = !monitor_stopped(monitor) && score_baseline(arena, records, monitor, rmse);
+    arena_rewind(arena, mark);
+    return scored ? rmse : NULL;
+}

@@ -1,0 +1,30 @@
+/* Finds a stable linear model of some records: a subspace estimate, refined on free runs. */
+#pragma once
+
+#include "base/monitor.h"
+#include "data/records.h"
+#include "subspace/state_space.h"
+
+/* Zero is the default of each. */
+typedef struct {
+    int order;           /* else it is chosen */
+    int max_order;       /* of that choice */
+    bool no_feedthrough; /* else it is chosen, and so are the dead times */
+    bool no_dead_times;
+    bool every_order; /* fill in `orders`: up to the sixth at least, if the data allows */
+} LinearOptions;
+
+typedef struct {
+    StateSpace best;
+    StateSpace *orders; /* from the lowest, each with the dead times of the best */
+    int order_count;
+} LinearModels;
+
+/* False if the data is too short for the order. When the monitor stops it, the result is the best so far.
+ * It draws no random numbers. */
+bool linear_identify(Arena *arena, const Records *records, LinearOptions options, const Monitor *monitor,
+                     LinearModels *models);
+
+/* The same search with far less work, and only its errors: per channel. NULL if the data is too short, or if
+ * the monitor stops it. */
+double *linear_baseline(Arena *arena, const Records *records, const Monitor *monitor);

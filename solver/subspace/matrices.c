@@ -1,0 +1,118 @@
+#include "subspace/matrices.h"
+
+#include "base/blas.h"
+#include "base/numbers.h"
+#include "base/rows.h"
+
+/* Fortran stores by columns, so it sees each matrix transposed. The last arguments are strings' lengths. */
+void dpotrf_(const char *triangle, const int *size, double *matrix, const int *stride, int *info, size_t);
+void dgesv_(const int *size, const int *count, double *matrix, const int *stride, int *pivots, double *right,
+            const int *right_stride, int *info);
+void dsyev_(const char *job, const char *triangle, const int *size, double *matrix, const int *stride,
+            double *values, double *work, const int *work_size, int *info, size_t, size_t);
+void dgeev_(const char *left_job, const char *right_job, const int *size, double *matrix, const int *stride,
+            double *real, double *imaginary, double *left, const int *left_stride, double *right,
+            const int *right_stride, double *work, const int *work_size, int *info, size_t, size_t);
+
+enum { WORK_PER_ROW = 8 }; /* twice what LAPACK's eigenvalue routines need */
+
+Dense dense_identity(Arena *arena, int size) {
+    const Dense identity = dense_create(arena, size, size);
+    for (int i = 0; i < size; i++)
+        dense_row(identity, i)[i] = 1;
+    return identity;
+}
+
+Dense dense_part(Arena *arena, Dense matrix, int first_row, int rows, int first_column, int columns) {
+    const Dense part = dense_create(arena, rows, columns);
+    for (int i = 0; i < rows; i++)
+        row_copy(dense_row(part, i), dense_row(matrix, first_row + i) + first_column, (size_t)columns);
+    return part;
+}
+
+Dense dense_transposed(Arena *arena, Dense matrix) {
+    const Dense result = dense_create(arena, matrix.columns, matrix.rows);
+    for (int i = 0; i < matrix.rows; i++)
+        for (int j = 0; j < matrix.columns; j++)
+            dense_row(result, j)[i] = dense_row(matrix, i)[j];
+    return result;
+}
+
+static Dense multiply(Arena *arena, enum CBLAS_TRANSPOSE transpose, Dense left, Dense right) {
+    const Dense result =
+        dense_create(arena, transpose == CblasTrans ? left.columns : left.rows, right.columns);
+    if (result.rows > 0 && result.columns > 0 && right.rows > 0)
+        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, transpose, CblasNoTrans, result.rows, result.columns,
+                                     right.rows, 1, left.at, left.columns, right.at, right.columns, 0,
+                                     result.at, result.columns));
+    return result;
+}
+
+Dense dense_product(Arena *arena, Dense left, Dense right) {
+    return multiply(arena, CblasNoTrans, left, right);
+}
+
+Dense dense_gram(Arena *arena, Dense matrix) {
+    return multiply(arena, CblasTrans, matrix, matrix);
+}
+
+/* LAPACK prints a complaint about some matrices that are not. */
+static bool is_finite(Dense matrix) {
+    for (size_t i = 0; i < (size_t)matrix.rows * matrix.columns; i++)
+        if (!isfinite(matrix.at[i]))
+            return false;
+    return true;
+}
+
+bool dense_cholesky(Dense matrix, double ridge) {
+    const int size = matrix.rows;
+    for (int i = 0; i < size; i++)
+        dense_row(matrix, i)[i] += ridge;
+    int info = 0;
+    WITH_BLAS_BUFFER(dpotrf_("U", &size, matrix.at, &size, &info, 1));
+    for (int i = 0; i < size; i++)
+        row_clear(dense_row(matrix, i) + i + 1, (size_t)(size - i - 1));
+    return info == 0 && is_finite(matrix);
+}
+
+bool dense_solve(Arena *arena, Dense matrix, Dense *right) {
+    const Dense factors = dense_transposed(arena, matrix), columns = dense_transposed(arena, *right);
+    int *pivots = NEW(arena, int, matrix.rows), info = 0;
+    WITH_BLAS_BUFFER(dgesv_(&matrix.rows, &columns.rows, factors.at, &matrix.rows, pivots, columns.at,
+                            &matrix.rows, &info));
+    *right = dense_transposed(arena, columns);
+    return info == 0 && is_finite(columns);
+}
+
+bool dense_symmetric_eigen(Arena *arena, Dense matrix, double *values) {
+    const int size = matrix.rows, work_size = WORK_PER_ROW * size;
+    if (!is_finite(matrix))
+        return false;
+    double *work = RESERVE(arena, double, work_size);
+    int info = 0;
+    cblas_dscal(size * size, -1, matrix.at, 1); /* LAPACK begins with the least */
+    WITH_BLAS_BUFFER(dsyev_("V", "U", &size, matrix.at, &size, values, work, &work_size, &info, 1, 1));
+    cblas_dscal(size, -1, values, 1);
+    return info == 0;
+}
+
+bool dense_eigen(Arena *arena, Dense matrix, double complex *values, double complex *vectors) {
+    const int size = matrix.rows, work_size = WORK_PER_ROW * size;
+    if (!is_finite(matrix))
+        return false;
+    const Dense columns = dense_transposed(arena, matrix), parts = dense_create(arena, size, size);
+    double *real = NEW(arena, double, size), *imaginary = NEW(arena, double, size);
+    double *work = RESERVE(arena, double, work_size);
+    int info = 0;
+    WITH_BLAS_BUFFER(dgeev_("N", "V", &size, columns.at, &size, real, imaginary, NULL, &size, parts.at, &size,
+                            work, &work_size, &info, 1, 1));
+    for (int k = 0; info == 0 && k < size; k++) {
+        values[k] = real[k] + imaginary[k] * I;
+        /* A conjugate pair shares two rows: its real part, and its imaginary part. */
+        for (int i = 0; i < size; i++)
+            vectors[k * size + i] = imaginary[k] > 0 ? dense_row(parts, k)[i] + dense_row(parts, k + 1)[i] * I
+                                    : imaginary[k] < 0 ? conj(vectors[(k - 1) * size + i])
+                                                       : dense_row(parts, k)[i];
+    }
+    return info == 0;
+}
