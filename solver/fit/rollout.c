@@ -5,6 +5,7 @@
 #include "base/blas.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
+#include "base/small_product.h"
 #include "data/logged_delays.h"
 #include "fit/step_control.h"
 
@@ -366,8 +367,7 @@ static void add_carried(int n, int width, const double *a, const double *now, do
     for (int i = 0; n >= FEWEST_STATES && i < n * n; i++)
         entries += a[i] != 0;
     if (n < FEWEST_STATES || ROW_SLOWNESS * entries > n * n) {
-        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, width, n, 1, a, n, now,
-                                     width, 1, next, width));
+        small_product((SmallProduct){n, n, width, a, now, next, .add = true});
         return;
     }
     for (ptrdiff_t i = 0; i < n; i++)

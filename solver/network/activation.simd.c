@@ -1,10 +1,31 @@
 #include "network/activation.h"
 
+#include <math.h>
+
 #include "base/rows.h"
 
 #define REAL double
 enum { LARGEST_EXPONENT = 700 }; /* exp() overflows above 709 */
-#define exponential exp
+
+/* For exponents no larger than that, as 2^n exp(r), to about one rounding. Inline, it spares the loops a call
+ * to libmvec, round which they would have to save their registers. */
+ALWAYS_INLINE double exponential(double a) {
+    enum { OFFSET = 1023, MANTISSA_BITS = 52 }; /* of a double's exponent */
+    const double rounder = 0x1.8p52 + OFFSET;   /* adding it leaves n + OFFSET in the lowest bits */
+    const double ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
+    union {
+        double value;
+        uint64_t bits;
+    } power = {a * M_LOG2E + rounder};
+    const double n = power.value - rounder, r = a - n * ln2_high - n * ln2_low, s = r * r;
+    const double even =
+        1 / 2. +
+        s * (1 / 24. + s * (1 / 720. + s * (1 / 40320. + s * (1 / 3628800. + s * (1 / 479001600.)))));
+    const double odd = 1 / 6. + s * (1 / 120. + s * (1 / 5040. + s * (1 / 362880. + s * (1 / 39916800.))));
+    power.bits <<= MANTISSA_BITS;
+    return (1 + (r + s * (even + r * odd))) * power.value;
+}
+
 #include "network/activation_table.h"
 
 static void multiply(const double *a, const double *b, double *result, int count) {

@@ -1,7 +1,7 @@
 #include "network/network_pass.h"
 
-#include "base/blas.h"
 #include "base/numbers.h"
+#include "base/small_product.h"
 
 int network_widest(const Network *network) {
     int widest = network_height(network);
@@ -54,17 +54,15 @@ static void load_inputs(const NetworkWork *work, Rows inputs, Tile tile) {
     }
 }
 
-static void multiply_rows(const double *matrix, int rows, int columns, const double *input, double keep,
+static void multiply_rows(const double *matrix, int rows, int columns, const double *input, bool add,
                           double *output, Tile tile) {
-    const int n = (int)tile.stride;
-    WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, n, columns, 1, matrix,
-                                 columns, input, n, keep, output, n));
+    small_product((SmallProduct){rows, columns, (int)tile.stride, matrix, input, output, .add = add});
 }
 
 static void run_layer(const NetworkWork *work, int index, Tile tile) {
     const Layer *layer = &work->network->layers[index];
     const LayerWork *kept = &work->layers[index];
-    multiply_rows(layer->weights, layer->outputs, layer->inputs, index ? kept[-1].after : work->z, 0,
+    multiply_rows(layer->weights, layer->outputs, layer->inputs, index ? kept[-1].after : work->z, false,
                   kept->before, tile);
     for (int unit = 0; unit < layer->outputs; unit++)
         work->kernels->shift(kept->before + unit * tile.stride, layer->bias[unit], tile.lanes);
@@ -134,7 +132,6 @@ void network_step_back(const NetworkWork *work, int index, Tile tile) {
     else
         work->kernels->multiply(adjoint, work->layers[index].derivative, adjoint, layer->outputs * lanes);
     if (index > 0)
-        WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, CblasTrans, CblasNoTrans, layer->inputs, lanes,
-                                     layer->outputs, 1, layer->weights, layer->inputs, adjoint, lanes, 0,
-                                     work->adjoint[(index - 1) % 2], lanes));
+        small_product((SmallProduct){layer->inputs, layer->outputs, lanes, layer->weights, adjoint,
+                                     work->adjoint[(index - 1) % 2], .transposed = true});
 }

@@ -20,65 +20,18 @@ ALWAYS_INLINE float exponential(float a) {
                         .value;
 }
 
+#include "base/product_patches.h"
 #include "network/activation_table.h"
 
-typedef float Floats
-    __attribute__((vector_size(SIMD_WIDTH * sizeof(double)), aligned(sizeof(float)), may_alias));
 typedef float Quad __attribute__((vector_size(4 * sizeof(float)), aligned(sizeof(float)), may_alias));
 
-/* A patch of c stays in 12 of the 16 registers. */
-enum { FLOATS = 2 * SIMD_WIDTH, PATCH_ROWS = 6, PATCH_VECTORS = 2 };
-
-ALWAYS_INLINE void add_patch(Strided a, int rows, int vectors, int depth, const float *b, ptrdiff_t width,
-                             float *c) {
-    Floats sums[PATCH_ROWS][PATCH_VECTORS];
-    UNROLLED
-    for (int i = 0; i < rows; i++) {
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            sums[i][v] = ((const Floats *)(c + i * width))[v];
-    }
-    for (int k = 0; k < depth; k++, a.at += a.across, b += width) {
-        UNROLLED
-        for (int i = 0; i < rows; i++) {
-            UNROLLED
-            for (int v = 0; v < vectors; v++)
-                sums[i][v] += a.at[(ptrdiff_t)i * a.down] * ((const Floats *)b)[v];
-        }
-    }
-    UNROLLED
-    for (int i = 0; i < rows; i++) {
-        UNROLLED
-        for (int v = 0; v < vectors; v++)
-            ((Floats *)(c + i * width))[v] = sums[i][v];
-    }
-}
-
-/* Takes `height` rows at a time from `first` on, and returns the first that is left over. */
-ALWAYS_INLINE int add_bands(Strided a, int first, int rows, int height, int depth, const float *b, int width,
-                            float *c) {
-    for (; first + height <= rows; first += height) {
-        const Strided band = {a.at + (ptrdiff_t)first * a.down, a.down, a.across};
-        float *target = c + (ptrdiff_t)first * width;
-        int column = 0;
-        for (; column + PATCH_VECTORS * FLOATS <= width; column += PATCH_VECTORS * FLOATS)
-            add_patch(band, height, PATCH_VECTORS, depth, b + column, width, target + column);
-        if (column < width)
-            add_patch(band, height, 1, depth, b + column, width, target + column);
-    }
-    return first;
-}
-
 static void add_product(Strided a, int rows, int depth, const float *b, int width, float *c) {
-    int done = add_bands(a, 0, rows, PATCH_ROWS, depth, b, width, c);
-    done = add_bands(a, done, rows, 4, depth, b, width, c);
-    done = add_bands(a, done, rows, 2, depth, b, width, c);
-    add_bands(a, done, rows, 1, depth, b, width, c);
+    multiply_patches((PatchProduct){a.at, a.down, a.across, rows, depth, b, width, c, true});
 }
 
 static void multiply(float *a, const float *b, int count) {
-    for (int k = 0; k < count; k += FLOATS)
-        *(Floats *)(a + k) *= *(const Floats *)(b + k);
+    for (int k = 0; k < count; k += REALS)
+        *(Reals *)(a + k) *= *(const Reals *)(b + k);
 }
 
 static void transpose_four(const float *a, ptrdiff_t lanes, float *result, ptrdiff_t width) {
@@ -103,4 +56,4 @@ static void transpose(const float *a, int rows, int lanes, float *result, int wi
             result[k * width + i] = a[i * lanes + k];
 }
 
-const SingleKernels SIMD_NAME(single_kernels) = {FLOATS, add_product, activate, multiply, transpose};
+const SingleKernels SIMD_NAME(single_kernels) = {REALS, add_product, activate, multiply, transpose};
