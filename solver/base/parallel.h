@@ -21,6 +21,11 @@ void parallel_for(int count, int slots, ParallelBody *body, void *context);
 /* The most threads that could take part, and so the most slots worth having. No result may depend on it. */
 int parallel_threads(void);
 
+/* Makes the scratch memory of helpers' slots, by `make(context)`, and returns how many times: `wanted`, or
+ * fewer if there are not the threads or the memory. Estimates of memory leave it out, so it keeps within
+ * their margin. */
+int parallel_equip(Arena *arena, int wanted, size_t bytes_each, void (*make)(void *context), void *context);
+
 /* A loop of tasks that allocate. Each has an arena of its own, the only one that it may allocate from, which
  * draws on the budget of `arena` and lasts as long. The first task to leave through arena_raise() makes this
  * do so too.

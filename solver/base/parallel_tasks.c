@@ -1,4 +1,20 @@
+/* The parts of parallel.h that deal with memory. */
 #include "base/parallel.h"
+
+#include "base/footprint.h"
+#include "base/numbers.h"
+
+int parallel_equip(Arena *arena, int wanted, size_t bytes_each, void (*make)(void *), void *context) {
+    enum { BUDGET_SHARE = 32 };
+    const ArenaUsage usage = arena_usage(arena);
+    const double affordable =
+        usage.held < usage.budget / 2 ? (double)usage.budget / BUDGET_SHARE / (double)bytes_each : 0;
+    const int most = (int)lesser(affordable, min_int(wanted, parallel_threads() - 1));
+    int made = 0;
+    while (made < most && footprint_attempt(arena, make, context))
+        made++;
+    return made;
+}
 
 typedef struct {
     ParallelTask *task;

@@ -157,27 +157,15 @@ static void add_copy(void *context) {
     flow->copies[flow->copy_count++] = copy;
 }
 
-/* Copies change no result, so memory estimates leave them out, and they keep within those estimates' margin.
- * The search for algebraic variables starts from its last root, so its rounding depends on what it did
- * before. */
-static void add_copies(Arena *arena, Flow *flow, size_t bytes_each) {
-    enum { BUDGET_SHARE = 32 };
-    const double seconds = flow->step_seconds * (1 + flow->states) * flow->records->rows;
-    const ArenaUsage usage = arena_usage(arena);
-    const double affordable =
-        usage.held < usage.budget / 2 ? (double)usage.budget / BUDGET_SHARE / (double)bytes_each : 0;
-    const int count = clamp_to_int(affordable, 0, min_int(parallel_threads(), flow_parts_for(seconds)) - 1);
-    if (count == 0 || flow->records->system->spec.algebraic_count > 0)
-        return;
-    flow->copies = RESERVE(arena, const Flow *, count);
-    while (flow->copy_count < count && footprint_attempt(arena, add_copy, &(FlowCopying){flow, arena}))
-        continue;
-}
-
+/* The search for algebraic variables starts from its last root. Its rounding would depend on which thread
+ * took which windows, so it keeps to one. */
 Flow *flow_create(Arena *arena, const Records *records, const Model *model, Learned learned) {
     const size_t before = arena_used(arena);
     Flow *flow = create_alone(arena, records, model, learned);
-    add_copies(arena, flow, arena_used(arena) - before);
+    const int wanted = flow_parts_for(flow->step_seconds * (1 + flow->states) * records->rows) - 1;
+    flow->copies = RESERVE(arena, const Flow *, wanted);
+    if (records->system->spec.algebraic_count == 0)
+        parallel_equip(arena, wanted, arena_used(arena) - before, add_copy, &(FlowCopying){flow, arena});
     return flow;
 }
 

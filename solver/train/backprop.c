@@ -1,17 +1,19 @@
-/* Each step of a tile of windows is recorded on the way forwards, and pulled back through on the way back. */
+/* Each step of a tile of windows is recorded on the way forwards, and pulled back through on the way back.
+ * Idle cores take some of the tiles. */
 #include "train/backprop.h"
 
 #include <cblas.h>
 
 #include "base/numbers.h"
+#include "base/parallel.h"
 #include "data/forcing.h"
 #include "expr/pullback.h"
 #include "fit/flow.h"
 
-enum { LANES = SUMMED_TILE };
+enum { LANES = SUMMED_TILE, MOST_PARTS = 8 };
 
 /* Vectors of states are rows of LANES, one after the other. */
-struct Backprop {
+typedef struct {
     const Records *records;
     const Monitor *monitor;
     WindowGrid grid;
@@ -22,15 +24,33 @@ struct Backprop {
     double *adjoints; /* per point of a window: the gradient of its own errors in its states */
     double squares;
     int errors;
+} BackpropSlot;
+
+/* The sums over some of a minibatch's tiles. */
+typedef struct {
+    double *gradient;
+    double squares;
+    int errors;
+} BackpropPart;
+
+struct Backprop {
+    Arena *arena;
+    const Model *model;
+    Integrator integrator;
+    BackpropSlot *slots[MOST_PARTS];
+    BackpropPart parts[MOST_PARTS];
+    int slot_count, most_parts;
+    Minibatch batch; /* under way */
 };
 
-Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Integrator integrator,
-                          WindowGrid grid, const Monitor *monitor) {
+static BackpropSlot *create_slot(Arena *arena, const Records *records, const Model *model,
+                                 Integrator integrator, WindowGrid grid, const Monitor *monitor) {
     const int n = records->system->spec.state_count, longest = grid.lanes[0].count;
     const Binding binding = flow_bind(arena, records, model, (Learned){0}, monitor);
     const PullbackOptions options = {.lanes = LANES, .weights = WEIGHTS_SUMMED, .records = longest};
-    Backprop *work = NEW(arena, Backprop, 1);
-    *work = (Backprop){.records = records,
+    BackpropSlot *work = NEW(arena, BackpropSlot, 1);
+    *work =
+        (BackpropSlot){.records = records,
                        .monitor = monitor,
                        .grid = grid,
                        .states = n,
@@ -41,7 +61,34 @@ Backprop *backprop_create(Arena *arena, const Records *records, const Model *mod
     return work;
 }
 
-static void compare(Backprop *work, const Minibatch *batch, const WindowPoint *point, int lane,
+static void add_slot(void *context) {
+    Backprop *backprop = context;
+    const BackpropSlot *first = backprop->slots[0];
+    BackpropSlot *slot = create_slot(backprop->arena, first->records, backprop->model, backprop->integrator,
+                                     first->grid, first->monitor);
+    backprop->slots[backprop->slot_count++] = slot;
+}
+
+static int tiles_of(int windows) {
+    return (windows + LANES - 1) / LANES;
+}
+
+/* Implicit steps and algebraic variables build on their last solutions, so they keep to one thread. */
+Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Integrator integrator,
+                          WindowGrid grid, int batch_size, const Monitor *monitor) {
+    const size_t before = arena_used(arena);
+    Backprop *backprop = NEW(arena, Backprop, 1);
+    *backprop = (Backprop){arena,           model,
+                           integrator,      {create_slot(arena, records, model, integrator, grid, monitor)},
+                           .slot_count = 1, .most_parts = min_int(MOST_PARTS, tiles_of(batch_size))};
+    if (!INTEGRATORS[integrator].implicit && records->system->spec.algebraic_count == 0)
+        parallel_equip(arena, backprop->most_parts - 1, arena_used(arena) - before, add_slot, backprop);
+    for (int i = 1; i < backprop->most_parts; i++)
+        backprop->parts[i].gradient = RESERVE(arena, double, backprop->slots[0]->step->weight_count);
+    return backprop;
+}
+
+static void compare(BackpropSlot *work, const Minibatch *batch, const WindowPoint *point, int lane,
                     double *adjoint) {
     const Records *records = work->records;
     const Pattern *jacobian = &work->sensor->jacobian;
@@ -62,7 +109,7 @@ static void compare(Backprop *work, const Minibatch *batch, const WindowPoint *p
 
 /* Loads a point of each window, and compares the states with what was measured there. A window that has ended
  * stays at its last point, whose step takes no time, and spare lanes repeat the last window. */
-static void visit(Backprop *work, const Minibatch *batch, int step) {
+static void visit(BackpropSlot *work, const Minibatch *batch, int step) {
     const size_t n = (size_t)work->states;
     const int width = forcing_width(work->records);
     const Rows inputs = work->step->inputs;
@@ -86,7 +133,7 @@ static void visit(Backprop *work, const Minibatch *batch, int step) {
 }
 
 /* For at most LANES windows. False if stopped. */
-static bool run_tile(Backprop *work, const Minibatch *batch) {
+static bool run_tile(BackpropSlot *work, const Minibatch *batch) {
     const Pullback *step = work->step;
     const int size = work->states * LANES;
     int last = 0;
@@ -111,18 +158,42 @@ static bool run_tile(Backprop *work, const Minibatch *batch) {
     return !monitor_stopped(work->monitor);
 }
 
-double backprop_run(Backprop *backprop, Minibatch batch, double *gradient) {
-    backprop->squares = backprop->errors = 0;
-    pullback_reset(backprop->step);
-    for (int first = 0; first < batch.count; first += LANES) {
-        Minibatch tile = batch;
+static int count_parts(const Backprop *backprop) {
+    return min_int(backprop->most_parts, tiles_of(backprop->batch.count));
+}
+
+static void run_part(void *context, int item, int slot) {
+    Backprop *backprop = context;
+    BackpropSlot *work = backprop->slots[slot];
+    BackpropPart *part = &backprop->parts[item];
+    work->squares = work->errors = 0;
+    pullback_reset(work->step);
+    for (int first = item * LANES; first < backprop->batch.count; first += count_parts(backprop) * LANES) {
+        Minibatch tile = backprop->batch;
         tile.lanes += first;
-        tile.count = min_int(LANES, batch.count - first);
-        if (!run_tile(backprop, &tile))
-            return NAN;
+        tile.count = min_int(LANES, tile.count - first);
+        if (!run_tile(work, &tile)) {
+            work->squares = NAN;
+            break;
+        }
     }
-    pullback_weights(backprop->step, gradient, 0);
-    const double fraction = 1.0 / max_int(1, backprop->errors);
-    cblas_dscal(backprop->step->weight_count, fraction, gradient, 1);
-    return fraction * backprop->squares;
+    pullback_weights(work->step, part->gradient, 0);
+    part->squares = work->squares;
+    part->errors = work->errors;
+}
+
+double backprop_run(Backprop *backprop, Minibatch batch, double *gradient) {
+    const int weights = backprop->slots[0]->step->weight_count;
+    BackpropPart *sum = backprop->parts;
+    backprop->batch = batch;
+    sum->gradient = gradient;
+    parallel_for(count_parts(backprop), backprop->slot_count, run_part, backprop);
+    for (const BackpropPart *part = sum + 1; part < sum + count_parts(backprop); part++) {
+        cblas_daxpy(weights, 1, part->gradient, 1, gradient, 1);
+        sum->squares += part->squares;
+        sum->errors += part->errors;
+    }
+    const double fraction = 1.0 / max_int(1, sum->errors);
+    cblas_dscal(weights, fraction, gradient, 1);
+    return fraction * sum->squares;
 }

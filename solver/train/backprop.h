@@ -17,7 +17,7 @@ typedef struct {
 
 /* It reads the model's weights each time that it runs. */
 Backprop *backprop_create(Arena *arena, const Records *records, const Model *model, Integrator integrator,
-                          WindowGrid grid, const Monitor *monitor);
+                          WindowGrid grid, int batch_size, const Monitor *monitor);
 
 /* Returns the mean of the weighted squared errors, and writes its gradient. It is not finite if a window
  * blows up, or if the monitor says to stop. */

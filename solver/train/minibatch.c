@@ -150,7 +150,7 @@ static void run_round(SgdRun *run, int until) {
     const MinibatchOptions options = run->schedule.options;
     const int size = run->descent.size;
     Backprop *backprop = backprop_create(arena, records, run->model, estimate->integration.integrator,
-                                         grid_for_round(run), fitter->monitor);
+                                         grid_for_round(run), options.batch_size, fitter->monitor);
     int *lanes = RESERVE(arena, int, options.batch_size);
     double *weights = RESERVE(arena, double, records->channel_count);
     double *gradient = RESERVE(arena, double, size);
@@ -237,12 +237,14 @@ bool minibatch_run(Arena *arena, Fitter *fitter, const Model *model, MinibatchSc
 
 void minibatch_dry_run(Arena *arena, const Records *records, const Model *model, MinibatchOptions options,
                        Estimate *estimate) {
-    const int window = with_defaults(options, DESCENT_ADAM, records, &model->network).window + 1;
+    options = with_defaults(options, DESCENT_ADAM, records, &model->network);
+    const int window = options.window + 1;
     const Flow *frozen = flow_create(arena, records, model, (Learned){0});
     estimate_create(arena, frozen, NULL); /* for the first path */
     descent_create(arena, DESCENT_ADAM, network_weight_count(&model->network));
     backprop_create(arena, records, model, estimate->integration.integrator,
-                    window_grid_create(arena, records, schedule_windows(arena, records, window), 1), NULL);
+                    window_grid_create(arena, records, schedule_windows(arena, records, window), 1),
+                    options.batch_size, NULL);
     estimate->window = window;
     schedule_fit_starts(arena, frozen, records->rows, 0, &OUT_OF_TIME, estimate);
 }

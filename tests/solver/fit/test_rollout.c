@@ -93,8 +93,8 @@ static void check_backprop(Arena *arena, const Flow *flow, const Model *model, c
     for (int i = 0; i < windows.count; i++)
         lanes[i] = i;
     assert_true(windows.count > 32); /* so that there is a second, partly filled tile */
-    Backprop *backprop =
-        backprop_create(arena, flow->records, model, integration.integrator, rollout_grid(rollout), NULL);
+    Backprop *backprop = backprop_create(arena, flow->records, model, integration.integrator,
+                                         rollout_grid(rollout), windows.count, NULL);
     const Minibatch batch = {lanes, windows.count, estimate.path, (double[]){1, 2, 0.5}, 0.8};
     assert_close(backprop_run(backprop, batch, gradient), loss, 1e-5);
     for (int i = 0; i < flow->parameters; i++)

@@ -55,7 +55,15 @@ static void test_a_network(void **state) {
     check_helped(*state, small_network(system, long_log(*state, system)));
 }
 
+static void test_minibatches(void **state) {
+    const System *system = support_system(*state, SPRING);
+    TrainRequest request = small_network(system, long_log(*state, system));
+    request.minibatch = (MinibatchOptions){.updates = 30, .batch_size = 300};
+    check_helped(*state, request);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {ARENA_TEST(test_parameters), ARENA_TEST(test_a_network)};
+    const struct CMUnitTest tests[] = {ARENA_TEST(test_parameters), ARENA_TEST(test_a_network),
+                                       ARENA_TEST(test_minibatches)};
     return RUN_TESTS(tests);
 }
