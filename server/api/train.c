@@ -8,6 +8,7 @@
 #include "api/design.h"
 #include "api/imitation.h"
 #include "api/model.h"
+#include "api/report.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "base/capacity.h"
@@ -241,6 +242,8 @@ static void write_estimates(Text *out, const TrainResult *training) {
     for (int i = 0; i < model->parameter_count; i++)
         json_number(out, model->parameters[i].name, training->standard_errors[i]);
     json_end_object(out);
+    write_covariance(out, NAMES(model->parameters, training->fitted), training->covariance);
+    json_string(out, "likelihood", training->report.refitted ? "innovations" : "output_error");
     write_names(out, "unidentifiable", training->unidentifiable);
 }
 
@@ -267,6 +270,8 @@ static void write_training(Text *out, const TrainResult *training) {
     json_integer(out, "held_back_rows", training->held_back_rows);
     write_named_values(out, "rmse", training->rmse, training->rmse_count);
     json_integer(out, "rmse_rows", training->scored_rows);
+    write_report(out, &training->report);
+    write_noise(out, &training->model.noise, &training->report);
     write_names(out, "hidden", training->hidden);
     write_names(out, "ignored_columns", training->ignored_columns);
     if (training->model.kind == MODEL_PARAMETRIC)

@@ -66,7 +66,7 @@ export function table(label, headings, rows) {
 }
 
 const GOOD_STATUSES = ["optimal", "ok", "converged", "early_stop", "succeeded"];
-const BAD_STATUSES = ["failed", "infeasible", "diverged", "stalled"];
+const BAD_STATUSES = ["failed", "infeasible", "diverged", "stalled", "poor_fit"];
 
 export function badge(status) {
   const tone = GOOD_STATUSES.includes(status) ? "good" : BAD_STATUSES.includes(status) ? "bad" : "neutral";

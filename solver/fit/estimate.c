@@ -4,8 +4,8 @@
 
 #include "base/numbers.h"
 
-const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {"converged",  "inaccurate",      "stalled",
-                                                        "early_stop", "iteration_limit", "time_limit"};
+const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {
+    "converged", "inaccurate", "stalled", "early_stop", "iteration_limit", "time_limit", "poor_fit"};
 
 /* The last resort is 1, since at 0 a root has no derivative and a product none in its other factors. */
 double estimate_default_state(const Variable *state) {

@@ -10,6 +10,7 @@ typedef enum {
     FIT_EARLY_STOP, /* at the best fit to held-back data */
     FIT_ITERATION_LIMIT,
     FIT_TIME_LIMIT, /* or cancelled */
+    FIT_POOR,       /* it does not explain the data; only a finished training says so */
     FIT_STATUS_COUNT
 } FitStatus;
 

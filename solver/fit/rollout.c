@@ -341,6 +341,10 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
     return run_tiles(rollout, starts);
 }
 
+const double *rollout_states(const Rollout *rollout, int point) {
+    return states_at(rollout, point);
+}
+
 bool rollout_blew_up(const Rollout *rollout, int window) {
     for (int i = first_residual(rollout, window); i < rollout->structure.block_ends[window]; i++)
         if (!(fabs(rollout->errors[i]) < BLOWN))

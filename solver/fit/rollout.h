@@ -35,6 +35,8 @@ bool rollout_run(const Rollout *rollout, const double *parameters, const double 
 Rollout *rollout_halve(Arena *arena, const Rollout *rollout);
 
 WindowGrid rollout_grid(const Rollout *rollout);
+/* At one of that grid's points. */
+const double *rollout_states(const Rollout *rollout, int point);
 bool rollout_blew_up(const Rollout *rollout, int window);
 
 /* Adds the errors, each times a weight of its own, and their derivatives. False if stopped. */

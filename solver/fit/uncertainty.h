@@ -1,9 +1,22 @@
-/* Standard errors of fitted parameters. */
+/* The covariance of fitted parameters.
+ *
+ * It is square, by rows. A parameter that the data cannot tell apart from the others has an infinite
+ * variance, and NAN in the rest of its row and column. All is NAN if the monitor stops the work. */
 #pragma once
 
 #include "fit/estimate.h"
 
-/* Writes a standard error per parameter, allowing for the unknown start states. It is infinite for one that
- * the data cannot tell apart from the others, and NAN for all if the monitor stops the work. */
+/* Fisher's information: J'J and a diagonal, over a variance. The parameters are its first unknowns. */
+typedef struct {
+    NormalEquations *normal;
+    BlockStructure structure;
+    const double *prior; /* per unknown; may be NULL */
+    double variance;
+} Information;
+
+void uncertainty_invert(Arena *arena, Information information, const double *parameters, int count,
+                        const Monitor *monitor, double *covariance);
+
+/* For independent errors, allowing for the unknown start states. */
 void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor,
-                        double *standard_errors);
+                        double *covariance);

@@ -3,6 +3,7 @@
 
 #include "fit/curve.h"
 #include "fit/estimate.h"
+#include "noise/noise_fit.h"
 #include "train/request.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     Optimizer optimizer;
     LossCurve *curve;
     int held_back_rows;
+    const NoiseFit *noise; /* NULL unless the learner has looked at that itself */
 } FitResult;
 
 /* Errors' paths are the request's. Fitting is false only if every start that was tried blows up; when the

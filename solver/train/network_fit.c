@@ -261,6 +261,6 @@ bool network_fit(Arena *arena, const TrainRequest *request, const Records *recor
         best.estimate.status = FIT_TIME_LIMIT;
     const int held_back = trainer.split.held.records.rows;
     *result = (FitResult){*best.model,        best.fitter.flow,     best.estimate, trainer.fitter.iterations,
-                          request->optimizer, trainer.fitter.curve, held_back};
+                          request->optimizer, trainer.fitter.curve, held_back,     NULL};
     return best.finite;
 }

@@ -247,9 +247,16 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                      .phase = "training"};
     Estimate best = search(arena, &fitter, guess, request->seed);
     sharpen(arena, &fitter, request->start_from, learned, &best);
+    const NoiseFit noise = noise_fit(arena, &fitter, guess, &best);
     const Model model = parametric_model(arena, request, best.parameters);
-    *result = (FitResult){
-        model, fitter.flow, best, fitter.iterations, OPTIMIZER_LEVENBERG_MARQUARDT, fitter.curve, 0};
+    *result = (FitResult){model,
+                          fitter.flow,
+                          best,
+                          fitter.iterations,
+                          OPTIMIZER_LEVENBERG_MARQUARDT,
+                          fitter.curve,
+                          0,
+                          COPY(arena, NoiseFit, &noise, 1)};
     return best.window > 0 || monitor_stopped(monitor);
 }
 

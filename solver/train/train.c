@@ -4,7 +4,6 @@
 #include "data/reading.h"
 #include "data/selection.h"
 #include "fit/schedule.h"
-#include "fit/uncertainty.h"
 #include "model/undefined.h"
 #include "train/minibatch.h"
 #include "train/neural.h"
@@ -12,7 +11,6 @@
 
 /* Seconds past the deadline in which the model may still be scored. Longer scores more rows, but is later. */
 static const double GRACE = 0.4;
-enum { OPENINGS = 8, OPENING_ROWS = 1000 }; /* one block of lanes, and few enough steps to fit in the grace */
 
 static const Learner *learner_for(const TrainRequest *request) {
     return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
@@ -118,37 +116,46 @@ static bool explain_blow_up(Arena *arena, const FitResult *fit, Integrator asked
             : "give the parameters, and any hidden states, better guesses");
 }
 
-static void assess_parameters(Arena *arena, const FitResult *fit, const Monitor *monitor,
-                              TrainResult *result) {
-    const int fitted = fit->flow->parameters;
-    result->standard_errors = NEW(arena, double, fit->model.parameter_count);
-    uncertainty_assess(arena, fit->flow, &fit->estimate, monitor, result->standard_errors);
-    NameList *unidentifiable = &result->unidentifiable;
-    unidentifiable->items = NEW(arena, const char *, fitted);
-    for (int i = 0; i < fitted; i++)
-        if (isinf(result->standard_errors[i]))
-            unidentifiable->items[unidentifiable->count++] = fit->model.parameters[i].name;
+/* One that leaves at least so many seconds from now. */
+static Monitor with_grace(const Monitor *monitor, double seconds) {
+    Monitor lenient = monitor_silenced(monitor);
+    if (lenient.deadline > 0)
+        lenient.deadline = greater(lenient.deadline, clock_seconds() + seconds);
+    return lenient;
 }
 
-/* There may be no time to run through long data, so under a deadline the openings of some trajectories go
- * first, and stand in for the rest if need be. */
-static void score(Arena *arena, const FitResult *fit, const Monitor *monitor, TrainResult *result) {
+static void assess_parameters(Arena *arena, const FitResult *fit, const Monitor *monitor,
+                              TrainResult *result) {
+    const int fitted = result->fitted = fit->flow->parameters;
+    result->covariance = noise_covariance(arena, fit->noise, fit->flow, &fit->estimate, monitor);
+    result->standard_errors = NEW(arena, double, fit->model.parameter_count);
+    NameList *unidentifiable = &result->unidentifiable;
+    unidentifiable->items = NEW(arena, const char *, fitted);
+    for (int i = 0; i < fitted; i++) {
+        result->standard_errors[i] = sqrt(result->covariance[i * fitted + i]);
+        if (isinf(result->standard_errors[i]))
+            unidentifiable->items[unidentifiable->count++] = fit->model.parameters[i].name;
+    }
+}
+
+/* A fit that was cut short says so, though it may have a reason too. */
+static void report_on(Arena *arena, const FitResult *fit, const Monitor *monitor, TrainResult *result) {
+    Monitor lenient = with_grace(monitor, GRACE / 2);
+    const FreeFit free_fit = free_fit_run(arena, fit->flow, &fit->estimate, &lenient);
+    result->rmse = free_fit.rmse;
+    result->scored_rows = free_fit.rows;
+
+    lenient = with_grace(&lenient, GRACE);
     const Records *records = fit->flow->records;
-    const Windows whole = windows_whole(records);
-    if (monitor->deadline > 0 && records->rows > OPENING_ROWS) {
-        Windows openings = windows_thin(arena, whole, OPENINGS);
-        openings.items = COPY(arena, Span, openings.items, openings.count);
-        for (Span *span = openings.items; span < openings.items + openings.count; span++) {
-            span->end = min_int(span->end, span->first + OPENING_ROWS);
-            result->scored_rows += span->end - span->first;
-        }
-        result->rmse = estimate_run_freely(arena, fit->flow, &fit->estimate, openings, 0, monitor);
-    }
-    NamedValue *rmse = estimate_run_freely(arena, fit->flow, &fit->estimate, whole, 0, monitor);
-    if (!result->rmse || !monitor_stopped(monitor)) {
-        result->rmse = rmse;
-        result->scored_rows = records->rows;
-    }
+    Fitter fitter = {.flow = fit->noise ? fit->flow : flow_create(arena, records, &fit->model, (Learned){0}),
+                     .monitor = &lenient};
+    Estimate estimate = fit->estimate;
+    const NoiseFit noise = fit->noise ? *fit->noise : noise_fit(arena, &fitter, NULL, &estimate);
+    if (result->model.noise.measurement_count == 0)
+        result->model.noise = report_noise_levels(arena, records, &noise);
+    result->report = report_training(arena, fitter.flow, &estimate, &noise, free_fit, &lenient);
+    if (result->report.reason && estimate.status != FIT_TIME_LIMIT && estimate.status != FIT_STALLED)
+        result->status = FIT_STATUS_NAMES[FIT_POOR];
 }
 
 bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, TrainResult *result,
@@ -173,14 +180,10 @@ bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, Tr
                             .integrator = fit.estimate.integration.integrator,
                             .substeps = fit.estimate.substeps,
                             .window = fit.estimate.window};
-    Monitor lenient = monitor ? *monitor : (Monitor){0};
-    if (lenient.deadline > 0)
-        lenient.deadline = greater(lenient.deadline, clock_seconds()) + GRACE;
+    const Monitor lenient = with_grace(monitor, GRACE);
     if (request->kind == MODEL_PARAMETRIC)
         assess_parameters(arena, &fit, &lenient, result);
-    if (lenient.deadline > 0)
-        lenient.deadline = greater(lenient.deadline, clock_seconds() + GRACE / 2);
-    score(arena, &fit, &lenient, result);
+    report_on(arena, &fit, &lenient, result);
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 
@@ -198,7 +201,7 @@ Model train_dry_run(Arena *arena, const TrainRequest *request) {
     else
         minibatch_dry_run(arena, &records, &fit.model, request->minibatch, &fit.estimate);
     arena_rewind(arena, mark);
-    score(arena, &fit, &OUT_OF_TIME, &(TrainResult){0});
+    free_fit_run(arena, fit.flow, &fit.estimate, &OUT_OF_TIME);
     return fit.model;
 }
 
@@ -213,6 +216,8 @@ TrainResult train_result_copy(Arena *arena, const TrainResult *training) {
     copy.hidden = copy_names(arena, copy.hidden);
     copy.ignored_columns = copy_names(arena, copy.ignored_columns);
     copy.standard_errors = COPY(arena, double, copy.standard_errors, copy.model.parameter_count);
+    copy.covariance = COPY(arena, double, copy.covariance, (copy.fitted * copy.fitted));
+    copy.report = report_copy(arena, &training->report);
     copy.unidentifiable = copy_names(arena, copy.unidentifiable);
     copy.curve = COPY(arena, LossCurve, copy.curve, 1);
     return copy;

@@ -4,6 +4,7 @@
 #include "base/footprint.h"
 #include "data/records.h"
 #include "fit/curve.h"
+#include "report/report.h"
 #include "train/request.h"
 
 typedef struct {
@@ -20,7 +21,10 @@ typedef struct {
     /* Parametric only. Errors go with model.parameters. They are not finite for unidentifiable ones, and
      * zero for those that start_from set and that were not fitted again. */
     double *standard_errors;
+    double *covariance; /* of the first `fitted` of them; see fit/uncertainty.h */
+    int fitted;
     NameList unidentifiable;
+    FitReport report;
     const char *status;  /* one of FIT_STATUS_NAMES */
     Optimizer optimizer; /* never OPTIMIZER_AUTO */
     LossCurve *curve;

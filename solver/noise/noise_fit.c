@@ -1,0 +1,331 @@
+#include "noise/noise_fit.h"
+
+#include "base/footprint.h"
+#include "data/moments.h"
+#include "fit/schedule.h"
+#include "fit/uncertainty.h"
+#include "noise/innovations.h"
+#include "noise/scoring.h"
+
+/* Errors, in spreads, that are put down to the integration and to rounding. */
+static const double EXACT = 1e-4;
+enum {
+    TESTED_ROWS = 20000,
+    FEWEST_ROWS = 40, /* that are measured: fewer cannot tell one kind of noise from another */
+    /* The kind of noise is chosen on a sample, which tells its levels to a few per cent. */
+    LEAST_SAMPLE = 400,
+    MOST_SAMPLE = 4000,
+    START_ITERATIONS = 30,
+};
+/* Multiplications in one run of the filter, at some 2e9 a second: on the sample, and at most. */
+static const double SAMPLE_WORK = 1e7, MOST_WORK = 1e9, MOST_NUMBERS = 32 << 20;
+static const double START_DEVIATION = 3; /* of a start that is not known, over its state's spread */
+static const double POOR = 0.3;          /* a loss at which the estimate may be in the wrong basin */
+/* Round choices: a ratio of free runs' errors that a user would notice, and of two noise levels that differ.
+ */
+static const double NOTICEABLY_WORSE = 1.05, ANOTHER_LEVEL = 2;
+
+typedef struct {
+    Arena *arena;
+    Fitter *fitter;
+    const double *guess;
+    Estimate *estimate;
+    NoiseFit *noise;
+    Levels first; /* guesses of every level */
+    double *scales;
+    FilterFit best, trial;
+} NoiseSearch;
+
+/* From the errors' mean square, and that of their changes, which leaves out what is slow. Returns the
+ * geometric mean of the latter. */
+static double guess_sensor_levels(const Records *records, const double *errors, Levels levels) {
+    const double interval = window_grid_mean_interval(records);
+    double logs = 0;
+    for (int i = 0; i < records->channel_count; i++) {
+        double squares = 0, changes = 0, count = 0, last = NAN;
+        for (int row = 0; row < records->rows; row++) {
+            const double error = errors[(size_t)row * records->channel_count + i];
+            if (!isfinite(error))
+                continue;
+            squares += square(error);
+            changes += given_or(square(error - last) / 2, square(error));
+            count++;
+            last = error;
+        }
+        const double all = count > 0 ? squares / count : 1;
+        const double fast = clamp(count > 0 ? changes / count : 1, square(EXACT) / 10, 1);
+        levels.white[i] = fast;
+        levels.coloured[i] = clamp(all - fast, fast, 1);
+        levels.colour_time[i] = interval * clamp(all / fast, 1, 100);
+        logs += log(fast);
+    }
+    return exp(logs / records->channel_count);
+}
+
+static void guess_levels(NoiseSearch *search, const double *errors) {
+    const Flow *flow = search->fitter->flow;
+    const Records *records = flow->records;
+    search->first = levels_create(search->arena, flow);
+    const double rate =
+        guess_sensor_levels(records, errors, search->first) / window_grid_mean_interval(records);
+    search->scales = RESERVE(search->arena, double, flow->states);
+    for (int i = 0; i < flow->states; i++)
+        search->scales[i] =
+            moments_spread(moments_of(search->estimate->path + i, records->rows, flow->states));
+    for (const Channel *of = records->channels; of < records->channels + records->channel_count; of++)
+        if (of->state != NOT_A_STATE)
+            search->scales[of->state] = of->spread;
+    for (int i = 0; i < flow->states; i++) {
+        search->first.process[i] =
+            records->system->spec.states[i].constant ? 0 : rate * square(search->scales[i]);
+        search->scales[i] *= START_DEVIATION;
+    }
+}
+
+static FilterFit filter_fit_create(Arena *arena, const Flow *flow) {
+    return (FilterFit){.parameters = NEW(arena, double, flow->parameters),
+                       .levels = levels_create(arena, flow),
+                       .criterion = INFINITY,
+                       .path = RESERVE(arena, double, (size_t)flow->states * flow->records->rows),
+                       .residuals = residuals_create(arena, flow->records),
+                       .covariance = NEW(arena, double, (flow->parameters * flow->parameters))};
+}
+
+/* How many rows the filter can take, with so much work and the memory there is. */
+static int affordable_rows(const NoiseSearch *search, NoiseKind kind, double work) {
+    const Flow *flow = search->fitter->flow;
+    const double numbers = lesser(MOST_NUMBERS, footprint_spare_numbers(search->arena));
+    return clamp_to_int(lesser(work / innovations_work(flow, innovations_unknowns(search->arena, flow, kind)),
+                               numbers / linearized_numbers(flow, search->estimate)),
+                        0, flow->records->rows);
+}
+
+static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start) {
+    const Flow *flow = search->fitter->flow;
+    FilterFit *trial = &search->trial;
+    trial->kind = kind;
+    row_copy(trial->parameters, start->parameters, flow->parameters);
+    row_copy(trial->path, start->path, (size_t)flow->states * flow->records->rows);
+    row_copy(trial->levels.all, search->first.all, search->first.count);
+    if (!(kind & NOISE_COLOURED))
+        row_clear(trial->levels.coloured, flow->records->channel_count);
+    if (!(kind & NOISE_PROCESS))
+        row_clear(trial->levels.process, flow->states);
+    scoring_run(search->arena, search->fitter, start, search->noise->stretches, search->scales, trial);
+    if (trial->criterion < search->best.criterion) {
+        const FilterFit beaten = search->best;
+        search->best = *trial;
+        *trial = beaten;
+    }
+}
+
+/* A controller's filter has no coloured noise, so that is tried only for the sake of parameters. */
+static NoiseKind richest_kind(const Flow *flow) {
+    return flow->parameters > 0 ? NOISE_PROCESS | NOISE_COLOURED : NOISE_PROCESS;
+}
+
+static void choose_kind(NoiseSearch *search) {
+    const Flow *flow = search->fitter->flow;
+    const Estimate *estimate = search->estimate;
+    try_kind(search, NOISE_PROCESS, estimate);
+    if (search->guess && estimate->loss > POOR) {
+        Estimate afresh = estimate_create(search->arena, flow, search->guess);
+        afresh.integration = estimate->integration;
+        try_kind(search, NOISE_PROCESS, &afresh);
+    }
+    if (richest_kind(flow) == NOISE_PROCESS)
+        return;
+    try_kind(search, NOISE_COLOURED, estimate);
+    try_kind(search, NOISE_WHITE, estimate);
+    if (!isfinite(search->best.criterion) ||
+        residuals_are_white(search->arena, flow->records, search->best.residuals))
+        return;
+    Estimate further = *estimate;
+    further.parameters = search->best.parameters;
+    try_kind(search, richest_kind(flow), &further);
+}
+
+/* One that cannot move the estimate's parameters. */
+static Fitter holding(const Fitter *fitter, const Estimate *estimate) {
+    return (Fitter){.flow = fitter->flow,
+                    .integrator = fitter->integrator,
+                    .lower = estimate->parameters,
+                    .upper = estimate->parameters,
+                    .monitor = fitter->monitor,
+                    .phase = fitter->phase,
+                    .iterations = fitter->iterations};
+}
+
+/* The filter's parameters, with the starts that suit their free runs. */
+static Estimate estimate_of(const NoiseSearch *search) {
+    const Flow *flow = search->fitter->flow;
+    const Monitor silent = monitor_silenced(search->fitter->monitor);
+    Estimate found = *search->estimate;
+    found.parameters = search->best.parameters;
+    found.path = COPY(search->arena, double, search->best.path, (size_t)flow->states * flow->records->rows);
+    found.noise = COPY(search->arena, double, found.noise, flow->records->channel_count);
+    Fitter fitter = holding(search->fitter, &found);
+    fitter.monitor = &silent;
+    const FitStage stage = {.windows = schedule_windows(search->arena, flow->records, found.window),
+                            .iterations = START_ITERATIONS,
+                            .tolerance = 0.01};
+    fit_stage(search->arena, &fitter, stage, &found);
+    found.status =
+        found.too_coarse && search->best.status == FIT_CONVERGED ? FIT_INACCURATE : search->best.status;
+    return found;
+}
+
+/* Levels that the data does not bear out were given as weights, for a fit by least squares. */
+static bool has_weights(const NoiseSearch *search) {
+    const Records *records = search->fitter->flow->records;
+    for (int i = 0; i < records->channel_count; i++) {
+        const double given = records->channels[i].noise;
+        if (given > 0 && fabs(log(noise_of_channel(search->noise, records, i) / given)) > log(ANOTHER_LEVEL))
+            return true;
+    }
+    return false;
+}
+
+/* Where the model itself is at fault, the filter's likelihood buys better single steps with worse free runs,
+ * which are what a plan needs. So it must leave only noise, or cost little, unless free runs are biased by
+ * feedback or impossible. */
+static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
+    const Records *records = search->fitter->flow->records;
+    const ResidualTests *tests = &search->noise->tests;
+    if (has_weights(search) || search->best.status == FIT_TIME_LIMIT)
+        return false;
+    bool only_noise = true, worse = false;
+    for (int i = 0; i < records->channel_count; i++) {
+        only_noise &= residuals_are_noise(tests, i);
+        worse |= found->noise[i] > NOTICEABLY_WORSE * search->estimate->noise[i];
+    }
+    return only_noise || !worse || residuals_show_feedback(tests) ||
+           found->window < windows_longest_run(records);
+}
+
+static void take_filter(const NoiseSearch *search) {
+    NoiseFit *noise = search->noise;
+    noise->tests = residuals_test(search->arena, search->fitter->flow->records, search->best.residuals,
+                                  search->fitter->monitor);
+    noise->kind = search->best.kind;
+    noise->levels = search->best.levels;
+    noise->path = search->best.path;
+}
+
+/* The estimate stays where it is. Its mean squared error is that of the filter's parameters and the square of
+ * its distance from them; and the levels are to be its own. */
+static void keep_estimate(NoiseSearch *search) {
+    const int count = search->fitter->flow->parameters;
+    const double *kept = search->estimate->parameters;
+    FilterFit *best = &search->best;
+    for (int i = 0; i < count; i++)
+        for (int j = 0; j < count; j++)
+            search->noise->covariance[i * count + j] +=
+                (kept[i] - best->parameters[i]) * (kept[j] - best->parameters[j]);
+    Fitter fitter = holding(search->fitter, search->estimate);
+    row_copy(best->parameters, kept, count);
+    scoring_run(search->arena, &fitter, search->estimate, search->noise->stretches, search->scales, best);
+    take_filter(search);
+}
+
+static void refit(NoiseSearch *search, int sampled) {
+    const Flow *flow = search->fitter->flow;
+    FilterFit *best = &search->best;
+    const int rows = affordable_rows(search, best->kind, MOST_WORK);
+    if (rows > sampled)
+        scoring_run(search->arena, search->fitter, search->estimate,
+                    residuals_sample(search->arena, windows_whole(flow->records), rows), search->scales,
+                    best);
+    take_filter(search);
+    search->noise->covariance =
+        COPY(search->arena, double, best->covariance, (flow->parameters * flow->parameters));
+    const Estimate found = estimate_of(search);
+    if (!prefers_filter(search, &found)) {
+        keep_estimate(search);
+        return;
+    }
+    estimate_copy(flow, &found, search->estimate);
+    search->noise->refitted = true;
+}
+
+static void search_noise(void *context) {
+    NoiseSearch *search = context;
+    const Flow *flow = search->fitter->flow;
+    const NoiseKind richest = richest_kind(flow);
+    const int least = min_int(LEAST_SAMPLE, flow->records->rows);
+    if (affordable_rows(search, richest, MOST_WORK) < least)
+        return;
+    const int rows = max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
+    search->noise->stretches = residuals_sample(search->arena, windows_whole(flow->records), rows);
+    search->best = filter_fit_create(search->arena, flow);
+    search->trial = filter_fit_create(search->arena, flow);
+    choose_kind(search);
+    if (!isfinite(search->best.criterion))
+        return;
+    if (flow->parameters > 0 && search->best.kind != NOISE_WHITE)
+        refit(search, rows);
+    else
+        take_filter(search);
+}
+
+/* Takes the errors of the estimate's own windows for white noise. Returns them, or NULL if it was stopped. */
+static const double *take_errors(Arena *arena, const Fitter *fitter, const Estimate *estimate,
+                                 NoiseFit *noise) {
+    const Records *records = fitter->flow->records;
+    double *errors = residuals_create(arena, records);
+    const ArenaMark mark = arena_mark(arena);
+    const Windows windows =
+        estimate->window > 0 ? schedule_windows(arena, records, estimate->window) : windows_whole(records);
+    const EstimateRun run =
+        estimate_run(arena, fitter->flow, estimate, residuals_sample(arena, windows, TESTED_ROWS),
+                     estimate->integration, fitter->monitor);
+    if (run.complete)
+        residuals_take(run.rollout, errors);
+    arena_rewind(arena, mark);
+    noise->exact = run.finite;
+    for (int i = 0; i < records->channel_count; i++) {
+        const Moments moments = moments_of(errors + i, records->rows, records->channel_count);
+        noise->levels.white[i] = moments.squares / moments.count + square(moments.mean);
+        noise->exact &= !(noise->levels.white[i] > square(windows.anchored ? NOISELESS : EXACT));
+    }
+    return run.complete ? errors : NULL;
+}
+
+NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate) {
+    const Records *records = fitter->flow->records;
+    NoiseFit plain = {.levels = levels_create(arena, fitter->flow),
+                      .stretches = residuals_sample(arena, windows_whole(records), MOST_SAMPLE),
+                      .path = estimate->path};
+    const double *errors = take_errors(arena, fitter, estimate, &plain);
+    if (!errors || plain.exact)
+        return plain;
+    if (windows_measured_rows(records) >= FEWEST_ROWS && !residuals_are_white(arena, records, errors)) {
+        NoiseFit filtered = plain;
+        NoiseSearch search = {arena, fitter, guess, estimate, .noise = &filtered};
+        guess_levels(&search, errors);
+        if (footprint_attempt(arena, search_noise, &search) && filtered.tests.channels > 0)
+            return filtered;
+    }
+    plain.tests = residuals_test(arena, records, errors, fitter->monitor);
+    return plain;
+}
+
+double noise_of_channel(const NoiseFit *noise, const Records *records, int channel) {
+    return records->channels[channel].spread *
+           sqrt(noise->levels.white[channel] + noise->levels.coloured[channel]);
+}
+
+double *noise_covariance(Arena *arena, const NoiseFit *noise, const Flow *flow, const Estimate *estimate,
+                         const Monitor *monitor) {
+    if (noise->covariance)
+        return noise->covariance;
+    const int size = flow->parameters * flow->parameters;
+    double *covariance = RESERVE(arena, double, size);
+    uncertainty_assess(arena, flow, estimate, monitor, covariance);
+    bool correlated = noise->tests.channels == 0 && !noise->exact;
+    for (int i = 0; i < noise->tests.channels; i++)
+        correlated |= noise->tests.own_past[i].correlated;
+    for (int i = 0; correlated && i < size; i++)
+        covariance[i] *= clamp(estimate->correlation_time, 1, flow->records->rows);
+    return covariance;
+}

@@ -1,0 +1,214 @@
+#include "noise/scoring.h"
+
+#include "fit/uncertainty.h"
+#include "noise/innovations.h"
+
+enum { MOST_ITERATIONS = 100, MOST_RELINEARIZATIONS = 6 };
+/* Of the log-likelihood: a gain that moves no parameter by over a seventh of its standard error. Levels alone
+ * are wanted only roughly. */
+static const double TOLERANCE = 0.01, LEVELS_TOLERANCE = 0.1;
+/* Of the information's diagonal. Beyond the most, a step gains nothing that matters. */
+static const double FIRST_DAMPING = 1e-4, LEAST_DAMPING = 1e-10, MOST_DAMPING = 1e4;
+static const double LEVEL_FACTOR = 10; /* the most that a level changes by in one step */
+/* Added to a level's information. One that has fallen to nothing has no other. */
+static const double LEVEL_RIDGE = 0.02;
+static const double LEAST_WHITE = 1e-11; /* a variance, in squared spreads, that rounding leaves room for */
+static const double LAST_SECONDS = 0.1;  /* before a deadline, which are kept for the last run */
+static const double HELD = 1e100;        /* added to the diagonal, this fixes an unknown's step */
+
+/* Parameters and levels, and what the filter makes of them. */
+typedef struct {
+    double *parameters, *path;
+    Levels levels;
+    NormalEquations *normal;
+    double cost;
+} ScoringPoint;
+
+typedef struct {
+    Fitter *fitter;
+    Linearized model;
+    LevelUnknowns unknowns;
+    BlockStructure structure;
+    InnovationFilter *filter;
+    ScoringPoint now, trial;
+    double *step, *least, *most, *extra, *scratch; /* per unknown */
+} Scoring;
+
+static ScoringPoint point_create(Arena *arena, const Scoring *scoring, const FilterFit *fit) {
+    const Flow *flow = scoring->model.flow;
+    const size_t n = (size_t)flow->states, nodes = (size_t)scoring->model.intervals.count;
+    const ScoringPoint point = {COPY(arena, double, fit->parameters, flow->parameters),
+                                RESERVE(arena, double, (nodes * n)), levels_create(arena, flow),
+                                normal_create(arena, scoring->structure, 0), INFINITY};
+    row_copy(point.levels.all, fit->levels.all, point.levels.count);
+    for (size_t node = 0; node < nodes; node++)
+        row_copy(point.path + node * n, fit->path + linearized_row(&scoring->model, (int)node) * n, n);
+    return point;
+}
+
+/* Whether the cost is below `wanted`. Linearises along the filter's path until that has settled enough to
+ * tell, which takes one run for a linear model. */
+static bool evaluate(const Scoring *scoring, ScoringPoint *point, double wanted) {
+    point->cost = INFINITY;
+    for (int runs = 0; linearized_update(&scoring->model, point->parameters, point->path); runs++) {
+        const double before = point->cost;
+        point->cost =
+            innovations_run(scoring->filter, point->levels,
+                            (FilterOutputs){point->path, .normal = runs > 0 ? point->normal : NULL});
+        const double change = fabs(point->cost - before);
+        if (!isfinite(point->cost))
+            return false;
+        const double margin = isfinite(wanted) ? fabs(point->cost - wanted) / 10 : 0;
+        if (runs == MOST_RELINEARIZATIONS || change < greater(TOLERANCE, margin))
+            return point->cost < wanted;
+    }
+    return false;
+}
+
+static void bound_step(const Scoring *scoring) {
+    const Fitter *fitter = scoring->fitter;
+    for (int i = 0; i < scoring->structure.shared; i++) {
+        const bool level = i >= fitter->flow->parameters;
+        scoring->least[i] = level           ? 1 / LEVEL_FACTOR - 1
+                            : fitter->lower ? fitter->lower[i] - scoring->now.parameters[i]
+                                            : -INFINITY;
+        scoring->most[i] = level           ? LEVEL_FACTOR - 1
+                           : fitter->upper ? fitter->upper[i] - scoring->now.parameters[i]
+                                           : INFINITY;
+    }
+}
+
+/* Of the unknowns that are not held, the one that meets its bound first along the step; or -1. */
+static int first_blocked(const Scoring *scoring) {
+    int first = -1;
+    double nearest = 1;
+    for (int i = 0; i < scoring->structure.shared; i++) {
+        const double step = scoring->step[i], reach = clamp(step, scoring->least[i], scoring->most[i]) / step;
+        if (scoring->extra[i] != HELD && reach < nearest) {
+            nearest = reach;
+            first = i;
+        }
+    }
+    return first;
+}
+
+/* Sets `step`, holding each unknown that would pass a bound at that bound. Returns the gain that it promises.
+ */
+static double solve_step(const Scoring *scoring, double damping) {
+    NormalEquations *normal = scoring->now.normal;
+    const int size = scoring->structure.shared, count = scoring->fitter->flow->parameters;
+    const double *gradient = normal_gradient(normal);
+    double *step = scoring->step, *extra = scoring->extra, *right = scoring->scratch;
+    normal_diagonal(normal, extra);
+    for (int i = 0; i < size; i++) {
+        extra[i] = i >= count     ? LEVEL_RIDGE + damping * (1 + extra[i])
+                   : extra[i] > 0 ? damping * extra[i]
+                                  : HELD;
+        right[i] = -gradient[i];
+    }
+    for (int blocked = 0; blocked >= 0;) {
+        if (!normal_factor(normal, extra, scoring->fitter->monitor))
+            return NAN;
+        normal_solve(normal, memcpy(step, right, (size_t)size * sizeof *step));
+        if ((blocked = first_blocked(scoring)) >= 0) {
+            extra[blocked] = HELD;
+            right[blocked] = HELD * clamp(step[blocked], scoring->least[blocked], scoring->most[blocked]);
+        }
+    }
+    double *curved = scoring->scratch, gain = 0;
+    normal_multiply(normal, step, curved);
+    for (int i = 0; i < size; i++)
+        gain -= step[i] * (gradient[i] + curved[i] / 2);
+    return gain;
+}
+
+static bool try_step(Scoring *scoring) {
+    const Fitter *fitter = scoring->fitter;
+    const Flow *flow = fitter->flow;
+    const ScoringPoint now = scoring->now;
+    ScoringPoint *trial = &scoring->trial;
+    for (int i = 0; i < flow->parameters; i++)
+        trial->parameters[i] =
+            clamp(now.parameters[i] + scoring->step[i], given_at(fitter->lower, i, -INFINITY),
+                  given_at(fitter->upper, i, INFINITY));
+    for (int i = 0; i < now.levels.count; i++) {
+        const int unknown = scoring->unknowns.of_level[i];
+        trial->levels.all[i] =
+            now.levels.all[i] * (unknown < 0 ? 1 : 1 + scoring->step[flow->parameters + unknown]);
+    }
+    for (int i = 0; i < flow->records->channel_count; i++)
+        trial->levels.white[i] = greater(trial->levels.white[i], LEAST_WHITE);
+    row_copy(trial->path, now.path, (size_t)scoring->model.intervals.count * flow->states);
+    if (!evaluate(scoring, trial, now.cost))
+        return false;
+    scoring->now = *trial;
+    *trial = now;
+    return true;
+}
+
+static FitStatus iterate(Scoring *scoring) {
+    const double tolerance = scoring->fitter->flow->parameters > 0 ? TOLERANCE : LEVELS_TOLERANCE;
+    double damping = FIRST_DAMPING;
+    bool refused = false; /* the latest step */
+    const Monitor early = monitor_extended(scoring->fitter->monitor, -LAST_SECONDS);
+    for (int done = 0; done < MOST_ITERATIONS;) {
+        if (monitor_stopped(&early))
+            return FIT_TIME_LIMIT;
+        bound_step(scoring);
+        const double gain = solve_step(scoring, damping);
+        /* A small gain proves nothing while it is the damping that keeps steps short. */
+        const bool small = gain >= 0 && gain < tolerance;
+        if (damping > MOST_DAMPING || (small && (refused || damping <= LEAST_DAMPING)))
+            return FIT_CONVERGED;
+        if (small) {
+            damping /= 10;
+            continue;
+        }
+        refused = !(gain > 0 && try_step(scoring));
+        damping = refused ? greater(FIRST_DAMPING, 10 * damping) : greater(LEAST_DAMPING, damping / 10);
+        done += !refused;
+        scoring->fitter->iterations += !refused;
+    }
+    return FIT_ITERATION_LIMIT;
+}
+
+static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
+    const Flow *flow = scoring->model.flow;
+    const ScoringPoint *best = &scoring->now;
+    const size_t n = (size_t)flow->states;
+    if (!linearized_update(&scoring->model, best->parameters, best->path) ||
+        !isfinite(innovations_run(scoring->filter, best->levels,
+                                  (FilterOutputs){best->path, fit->residuals, NULL})))
+        return;
+    fit->criterion = best->cost + scoring->unknowns.count;
+    row_copy(fit->parameters, best->parameters, flow->parameters);
+    row_copy(fit->levels.all, best->levels.all, best->levels.count);
+    for (int node = 0; node < scoring->model.intervals.count; node++)
+        row_copy(fit->path + linearized_row(&scoring->model, node) * n, best->path + node * n, n);
+    for (int i = 0; i < scoring->structure.shared; i++)
+        scoring->extra[i] = i < flow->parameters ? 0 : LEVEL_RIDGE;
+    const Information information = {best->normal, scoring->structure, scoring->extra, 1};
+    uncertainty_invert(arena, information, best->parameters, flow->parameters, scoring->fitter->monitor,
+                       fit->covariance);
+}
+
+void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,
+                 const double *scales, FilterFit *fit) {
+    const ArenaMark mark = arena_mark(arena);
+    Scoring scoring = {.fitter = fitter,
+                       .model = linearized_create(arena, fitter->flow, estimate, stretches, fitter->monitor),
+                       .unknowns = innovations_unknowns(arena, fitter->flow, fit->kind)};
+    scoring.structure = innovations_structure(arena, &scoring.model, scoring.unknowns);
+    scoring.filter = innovations_create(arena, &scoring.model, scoring.unknowns, scales, fitter->monitor);
+    scoring.now = point_create(arena, &scoring, fit);
+    scoring.trial = point_create(arena, &scoring, fit);
+    double **vectors[] = {&scoring.step, &scoring.least, &scoring.most, &scoring.extra, &scoring.scratch};
+    for (int i = 0; i < COUNT_OF(vectors); i++)
+        *vectors[i] = NEW(arena, double, scoring.structure.shared);
+    fit->criterion = INFINITY;
+    if (evaluate(&scoring, &scoring.now, INFINITY)) {
+        fit->status = iterate(&scoring);
+        write_fit(arena, &scoring, fit);
+    }
+    arena_rewind(arena, mark);
+}

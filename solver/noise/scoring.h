@@ -1,0 +1,22 @@
+/* Maximises the likelihood of a filter's innovations over parameters and noise levels, by Fisher's scoring.
+ */
+#pragma once
+
+#include "fit/fit.h"
+#include "noise/levels.h"
+
+typedef struct {
+    NoiseKind kind;
+    double *parameters;
+    Levels levels;
+    double criterion; /* Akaike's, halved: the lower the better. Infinite if the filter could not run */
+    FitStatus status;
+    double *path;       /* like an estimate's; on the stretches, the filter's states */
+    double *residuals;  /* see residuals.h */
+    double *covariance; /* of the parameters; see uncertainty.h */
+} FilterFit;
+
+/* Improves a fit whose arrays are all in place. The estimate gives the integration and the stretches' starts;
+ * `scales` are as in innovations.h. */
+void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,
+                 const double *scales, FilterFit *fit);

@@ -1,0 +1,74 @@
+/* A free run that misses needs an excuse: that only noise is left once the filter has followed the plant, or
+ * that the model forecasts well for as long as the data takes to change. Process noise alone is no excuse,
+ * since it lets a filter follow anything. */
+#include "report/poor_fit.h"
+
+/* Round choices for a free run's error, in spreads: half of the variance is left; it is far worse than a
+ * constant; it is nowhere near the data. */
+static const double MISSES = 0.7, WORSE_THAN_CONSTANT = 1.5, DIVERGES = 100;
+/* A forecast is good if its error is this fraction of a standstill's, once that has reached a spread. */
+static const double GOOD_FORECAST = 0.35;
+
+static bool forecasts_well(const StepsAhead *ahead, int channel, double spread) {
+    const double *rmse = ahead->rmse + (size_t)channel * MOST_HORIZONS;
+    const double *standstill = ahead->standstill + (size_t)channel * MOST_HORIZONS;
+    int horizon = -1;
+    for (int i = 0; i < ahead->count && !(horizon >= 0 && standstill[horizon] >= spread); i++)
+        if (standstill[i] > (horizon < 0 ? 0 : standstill[horizon]))
+            horizon = i;
+    return horizon >= 0 && rmse[horizon] < GOOD_FORECAST * standstill[horizon];
+}
+
+static const char *cause_of(Arena *arena, const FitReport *report, int channel) {
+    const int input = report->tests.channels > 0 ? residuals_likeliest_input(&report->tests, channel) : -1;
+    if (input >= 0)
+        return arena_printf(
+            arena,
+            "what is left follows '%s', so the model's response to that is wrong: check its sign, "
+            "gain and delay",
+            report->inputs[input]);
+    return "what is left is not noise, so the model lacks some dynamics or an input, or the fit ended far "
+           "from the "
+           "best values";
+}
+
+/* A plant that is unstable keeps near its data only under feedback, which shows in the inputs. */
+static const char *judge_divergence(Arena *arena, const Records *records, const FitReport *report,
+                                    int channel) {
+    const ResidualTests *tests = &report->tests;
+    const Channel *of = &records->channels[channel];
+    if (tests->channels > 0 &&
+        (residuals_are_noise(tests, channel)
+             ? residuals_show_feedback(tests)
+             : tests->fed_back_later && forecasts_well(&report->ahead, channel, of->spread)))
+        return NULL;
+    return arena_printf(
+        arena, "a free run of '%s' diverges, though the data does not: %s", of->name,
+        tests->channels > 0 && tests->fed_back_later
+            ? cause_of(arena, report, channel)
+            : "the model is unstable, and the inputs show no feedback that would have held it");
+}
+
+static const char *judge_channel(Arena *arena, const Records *records, const FitReport *report, int channel,
+                                 bool exact) {
+    const Channel *of = &records->channels[channel];
+    const double error = report->fit.rmse[channel].value / of->spread;
+    if (!(error > MISSES) || (exact && forecasts_well(&report->ahead, channel, of->spread)))
+        return NULL;
+    if (error > DIVERGES)
+        return judge_divergence(arena, records, report, channel);
+    const bool tested =
+        report->tests.channels > 0 && !isnan(report->tests.own_past[channel].dependence.p_value);
+    if (forecasts_well(&report->ahead, channel, of->spread) ||
+        (tested ? residuals_are_noise(&report->tests, channel) : error < WORSE_THAN_CONSTANT))
+        return NULL;
+    return arena_printf(arena, "a free run misses '%s' by %.0f%% of its standard deviation, and %s", of->name,
+                        100 * error, cause_of(arena, report, channel));
+}
+
+const char *poor_fit_reason(Arena *arena, const Records *records, const FitReport *report, bool exact) {
+    const char *reason = NULL;
+    for (int i = 0; !reason && i < records->channel_count; i++)
+        reason = judge_channel(arena, records, report, i, exact);
+    return reason;
+}
