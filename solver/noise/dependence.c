@@ -15,21 +15,21 @@ typedef struct {
     TestedSeries series;
     double *columns, *sums;
     int width, terms;
-} Regression;
+} LaggedRegression;
 
-static Regression regression_create(Arena *arena, TestedSeries series) {
+static LaggedRegression regression_create(Arena *arena, TestedSeries series) {
     int terms = 1;
     while (terms < MOST_TERMS && VALUES_PER_TERM * max_int(terms + 1, EDGES[terms + 1] / 2) <= series.count)
         terms++;
-    return (Regression){series, RESERVE(arena, double, (size_t)(2 * terms + 2) * series.count),
-                        NEW(arena, double, series.count + 1), 0, terms};
+    return (LaggedRegression){series, RESERVE(arena, double, (size_t)(2 * terms + 2) * series.count),
+                              NEW(arena, double, series.count + 1), 0, terms};
 }
 
-static double *add_column(Regression *regression) {
+static double *add_column(LaggedRegression *regression) {
     return regression->columns + (size_t)regression->width++ * regression->series.count;
 }
 
-static void add_past(Regression *regression, const double *values, double mean, int first_lag) {
+static void add_past(LaggedRegression *regression, const double *values, double mean, int first_lag) {
     const TestedSeries series = regression->series;
     double *sums = regression->sums;
     for (int k = 0; k < series.count; k++)
@@ -50,7 +50,7 @@ static double chi_squared_tail(double value, int freedom) {
 }
 
 /* Tests the columns after the first `given`, by the ratio of likelihoods with Bartlett's correction. */
-static Dependence test(Arena *arena, Regression *regression, int given, double mean) {
+static Dependence test(Arena *arena, LaggedRegression *regression, int given, double mean) {
     const int count = regression->series.count;
     double *target = add_column(regression);
     for (int k = 0; k < count; k++)
@@ -79,7 +79,7 @@ Dependence dependence_on_own_past(Arena *arena, TestedSeries series) {
     if (series.count < FEWEST_VALUES)
         return (Dependence){NAN, NAN};
     const ArenaMark mark = arena_mark(arena);
-    Regression regression = regression_create(arena, series);
+    LaggedRegression regression = regression_create(arena, series);
     add_past(&regression, series.values, 0, 1);
     const Dependence found = test(arena, &regression, 0, 0);
     arena_rewind(arena, mark);
@@ -94,7 +94,7 @@ Dependence dependence_on_other(Arena *arena, TestedSeries series, const double *
         return (Dependence){0, 1};
     const ArenaMark mark = arena_mark(arena);
     const double mean = moments_of(series.values, series.count, 1).mean;
-    Regression regression = regression_create(arena, series);
+    LaggedRegression regression = regression_create(arena, series);
     row_fill(add_column(&regression), series.count, 1);
     add_past(&regression, series.values, mean, 1);
     const int given = regression.width;

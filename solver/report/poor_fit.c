@@ -6,6 +6,8 @@
 /* Round choices for a free run's error, in spreads: half of the variance is left; it is far worse than a
  * constant; it is nowhere near the data. */
 static const double MISSES = 0.7, WORSE_THAN_CONSTANT = 1.5, DIVERGES = 100;
+/* The same, once an input explains this share of the residuals. */
+static const double PLAIN_SHARE = 0.2, MISSES_PLAINLY = 0.5, MISSES_UNDER_FEEDBACK = 0.2;
 /* A forecast is good if its error is this fraction of a standstill's, once that has reached a spread. */
 static const double GOOD_FORECAST = 0.35;
 
@@ -49,11 +51,22 @@ static const char *judge_divergence(Arena *arena, const Records *records, const 
             : "the model is unstable, and the inputs show no feedback that would have held it");
 }
 
+/* Less is allowed of equations that plainly mistake an input's effect, and least under feedback, where a free
+ * run can follow the data by inverting the controller. A black box has no equations to be wrong. */
+static double allowed_error(const ResidualTests *tests, int channel, ModelKind kind) {
+    const int input =
+        kind == MODEL_PARAMETRIC && tests->channels > 0 ? residuals_likeliest_input(tests, channel) : -1;
+    if (input < 0 || tests->on_input[channel * tests->inputs + input].dependence.share < PLAIN_SHARE)
+        return MISSES;
+    return tests->fed_back[input] ? MISSES_UNDER_FEEDBACK : MISSES_PLAINLY;
+}
+
 static const char *judge_channel(Arena *arena, const Records *records, const FitReport *report, int channel,
-                                 bool exact) {
+                                 ModelKind kind) {
     const Channel *of = &records->channels[channel];
     const double error = report->fit.rmse[channel].value / of->spread;
-    if (!(error > MISSES) || (exact && forecasts_well(&report->ahead, channel, of->spread)))
+    if (!(error > allowed_error(&report->tests, channel, kind)) ||
+        (report->exact && forecasts_well(&report->ahead, channel, of->spread)))
         return NULL;
     if (error > DIVERGES)
         return judge_divergence(arena, records, report, channel);
@@ -66,9 +79,9 @@ static const char *judge_channel(Arena *arena, const Records *records, const Fit
                         100 * error, cause_of(arena, report, channel));
 }
 
-const char *poor_fit_reason(Arena *arena, const Records *records, const FitReport *report, bool exact) {
+const char *poor_fit_reason(Arena *arena, const Records *records, const FitReport *report, ModelKind kind) {
     const char *reason = NULL;
     for (int i = 0; !reason && i < records->channel_count; i++)
-        reason = judge_channel(arena, records, report, i, exact);
+        reason = judge_channel(arena, records, report, i, kind);
     return reason;
 }

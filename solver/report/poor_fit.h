@@ -4,4 +4,4 @@
 #include "report/report.h"
 
 /* The reason, or NULL if the fit is not poor. The rest of the report must be complete. */
-const char *poor_fit_reason(Arena *arena, const Records *records, const FitReport *report, bool exact);
+const char *poor_fit_reason(Arena *arena, const Records *records, const FitReport *report, ModelKind kind);

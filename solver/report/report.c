@@ -1,7 +1,5 @@
 #include "report/report.h"
 
-#include "report/poor_fit.h"
-
 /* The strongest of the correlated tests, or -1. */
 static int strongest(const ResidualTest *tests, int count) {
     int found = -1;
@@ -56,6 +54,7 @@ FitReport report_training(Arena *arena, const Flow *flow, const Estimate *estima
     FitReport report = report_create(arena, records, fit, noise->tests);
     if (noise->exact)
         report.verdict = "the residuals are negligible";
+    report.exact = noise->exact;
     report.refitted = noise->refitted;
     if (noise->kind & NOISE_COLOURED) {
         report.coloured = NEW(arena, double, fit.channels);
@@ -64,7 +63,6 @@ FitReport report_training(Arena *arena, const Flow *flow, const Estimate *estima
             report.coloured[i] = records->channels[i].spread * sqrt(noise->levels.coloured[i]);
     }
     report.ahead = steps_ahead_measure(arena, flow, estimate, noise, monitor);
-    report.reason = poor_fit_reason(arena, records, &report, noise->exact);
     return report;
 }
 

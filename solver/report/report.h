@@ -13,7 +13,7 @@ typedef struct {
     const char *reason;  /* why the model does not explain the data; NULL if it does */
 
     /* Of a training. */
-    bool refitted;                   /* see NoiseFit */
+    bool exact, refitted;            /* see NoiseFit */
     double *coloured, *colour_times; /* per channel: that noise's deviation and time constant; or NULL */
 } FitReport;
 

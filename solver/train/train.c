@@ -5,6 +5,7 @@
 #include "data/selection.h"
 #include "fit/schedule.h"
 #include "model/undefined.h"
+#include "report/poor_fit.h"
 #include "train/minibatch.h"
 #include "train/neural.h"
 #include "train/parametric.h"
@@ -154,6 +155,7 @@ static void report_on(Arena *arena, const FitResult *fit, const Monitor *monitor
     if (result->model.noise.measurement_count == 0)
         result->model.noise = report_noise_levels(arena, records, &noise);
     result->report = report_training(arena, fitter.flow, &estimate, &noise, free_fit, &lenient);
+    result->report.reason = poor_fit_reason(arena, records, &result->report, fit->model.kind);
     if (result->report.reason && estimate.status != FIT_TIME_LIMIT && estimate.status != FIT_STALLED)
         result->status = FIT_STATUS_NAMES[FIT_POOR];
 }
