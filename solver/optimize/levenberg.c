@@ -195,18 +195,24 @@ static double scaled_norm(const Levenberg *solver, const double *vector) {
 }
 
 /* Solves for the correction that keeps a step in a curved valley. The residuals' second derivative along v
- * is 2 (r(x + hv) - r(x) - hJv) / h^2. False where they are undefined. */
+ * is 2 (r(x + hv) - r(x) - hJv) / h^2. False where they are undefined.
+ *
+ * Jv comes from J itself. The rounding of a single-precision J'J v would pass for curvature once the damping
+ * is small, and every longer step would be refused. */
 static bool solve_acceleration(Levenberg *solver, const double *x) {
-    for (int i = 0; i < solver->size; i++)
-        solver->trial[i] = moved(&solver->problem, i, x[i], PROBE * solver->velocity[i]);
+    double *probe = solver->scratch;
+    for (int i = 0; i < solver->size; i++) {
+        probe[i] = PROBE * solver->velocity[i];
+        solver->trial[i] = moved(&solver->problem, i, x[i], probe[i]);
+    }
     if (!evaluate(solver, solver->trial))
         return false;
     cblas_daxpy(solver->problem.structure.residuals, -1, normal_residuals(solver->normal), 1,
                 solver->residuals, 1);
     double *a = solver->acceleration;
-    normal_pull_back(solver->normal, solver->residuals, a);
+    normal_pull_back(solver->normal, solver->residuals, probe, a);
     for (int i = 0; i < solver->size; i++)
-        a[i] = -2 / PROBE * (a[i] / PROBE - solver->curved[i]);
+        a[i] *= -2 / square(PROBE);
     normal_solve(solver->normal, a);
     return true;
 }

@@ -353,24 +353,49 @@ bool normal_keeps_jacobian(const NormalEquations *normal) {
 
 typedef struct {
     const NormalEquations *normal;
-    const double *weights;
+    double *weights;
+    const double *step;
     double *product;
 } TransposedProduct;
 
+/* weights -= J step, for the rows from `first` to `end`, which start in `block`. */
+static void subtract_step(const NormalPart *part, int first, int end, int block,
+                          const TransposedProduct *of) {
+    const BlockStructure structure = of->normal->structure;
+    const int shared = structure.shared, size = structure.block_size;
+    add_product(CblasNoTrans, end - first, shared, -1, row_at(part, first), of->normal->width, of->step,
+                of->weights + first);
+    for (int row = first; size > 0 && row < end; row++) {
+        while (structure.block_ends[block] <= row)
+            block++;
+        const double *slopes = row_at(part, row) + shared, *own = of->step + shared + (size_t)block * size;
+        for (int i = 0; i < size; i++)
+            of->weights[row] -= slopes[i] * own[i];
+    }
+}
+
+/* Both products take the same rows while they are in the cache. */
 static void pull_back_part(void *context, int item, int slot) {
+    enum { CACHED_ENTRIES = 16 << 10 };
     (void)slot;
     const TransposedProduct *of = context;
     const NormalPart *part = of->normal->parts[item];
+    const int rows = 1 + CACHED_ENTRIES / max_int(1, of->normal->width);
     row_clear(part->product, (size_t)of->normal->structure.shared);
-    add_rows(part, part->first, part->end, part->first_block, of->weights, of->product, false);
+    for (int first = part->first, block = part->first_block; first < part->end; first += rows) {
+        const int end = min_int(part->end, first + rows);
+        if (of->step)
+            subtract_step(part, first, end, block, of);
+        block = add_rows(part, first, end, block, of->weights, of->product, false);
+    }
 }
 
-void normal_pull_back(const NormalEquations *normal, const double *weights, double *product) {
+void normal_pull_back(const NormalEquations *normal, double *weights, const double *step, double *product) {
     assert(normal->rows);
     const bool large = (double)normal->structure.residuals * normal->width >= SHARED_ENTRIES;
     row_clear(product, structure_unknowns(normal->structure));
     parallel_for(normal->part_count, large ? MOST_THREADS : 1, pull_back_part,
-                 &(TransposedProduct){normal, weights, product});
+                 &(TransposedProduct){normal, weights, step, product});
     add_products(normal, product);
 }
 

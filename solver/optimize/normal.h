@@ -55,8 +55,8 @@ void normal_diagonal(const NormalEquations *normal, double *diagonal);
 /* product = J'J vector */
 void normal_multiply(const NormalEquations *normal, const double *vector, double *product);
 bool normal_keeps_jacobian(const NormalEquations *normal);
-/* product = J' weights, if J is kept. */
-void normal_pull_back(const NormalEquations *normal, const double *weights, double *product);
+/* If J is kept: weights -= J step, unless that is NULL; and then product = J' weights. */
+void normal_pull_back(const NormalEquations *normal, double *weights, const double *step, double *product);
 
 /* Factors J'J + diag(extra). False if that is not positive definite, or if the monitor says to stop. */
 bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor);

@@ -47,7 +47,7 @@ static void check_windows(Arena *arena, const Flow *flow, const double *paramete
 
     double *probe = support_random_rows(arena, 1, count, -1, 1, &random)[0],
            *slopes = NEW(arena, double, size);
-    normal_pull_back(normal, probe, slopes);
+    normal_pull_back(normal, probe, NULL, slopes);
     for (int i = 0; i < size; i++) {
         const double centre = trial.unknowns[i];
         double slope = 0;
