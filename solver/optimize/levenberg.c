@@ -12,8 +12,10 @@ enum {
 };
 /* Relative to the diagonal of J'J: the customary start, and the limits of double precision. */
 static const double FIRST_DAMPING = 1e-3, MIN_DAMPING = 1e-15, MAX_DAMPING = 1e15;
-static const double SINGLE_DAMPING = 1e-6; /* above this, damping hides the rounding of single precision */
-static const double PINNED = 1e150;        /* added to the diagonal, this fixes an unknown */
+/* Above this, damping mostly hides the rounding of single precision. Where a factorisation shows that it did
+ * not, it must be so many times as large from then on. */
+static const double SINGLE_DAMPING = 1e-6, ROUNDING_MARGIN = 20;
+static const double PINNED = 1e150; /* added to the diagonal, this fixes an unknown */
 /* Transtrum and Sethna's finite-difference step, and their limit on acceleration over velocity. */
 static const double PROBE = 0.1, MAX_ACCELERATION = 0.75;
 static const double SCALE_MEMORY = 0.5;         /* see update_scale() */
@@ -27,7 +29,8 @@ struct Levenberg {
     NormalEquations *normal;
     int size;
     double damping;
-    int small_steps; /* steps in a row that gained less than the tolerance */
+    double single_damping; /* above which J'J is formed in single precision */
+    int small_steps;       /* steps in a row that gained less than the tolerance */
     double cost;
     double *gradient, *scale;
     double *velocity, *curved; /* the damped Gauss-Newton step v, and J'J v */
@@ -43,6 +46,7 @@ Levenberg *levenberg_create(Arena *arena, LeastSquares problem, const Monitor *m
                                                   (size_t)lesser(MAX_KEPT, footprint_spare_numbers(arena))),
                           .size = size,
                           .damping = FIRST_DAMPING,
+                          .single_damping = problem.uniform_scale ? SINGLE_DAMPING : INFINITY,
                           .gradient = NEW(arena, double, size),
                           .scale = NEW(arena, double, size),
                           .velocity = NEW(arena, double, size),
@@ -139,7 +143,7 @@ static void update_scale(Levenberg *solver, const double *x) {
 
 static bool linearize(Levenberg *solver, const double *x) {
     const LeastSquares *problem = &solver->problem;
-    normal_clear(solver->normal, problem->uniform_scale && solver->damping > SINGLE_DAMPING);
+    normal_clear(solver->normal, solver->damping > solver->single_damping);
     if (!problem->linearize(problem->context, solver->normal))
         return false;
     normal_finish(solver->normal);
@@ -257,8 +261,10 @@ StepOutcome levenberg_step(Levenberg *solver, double *x, double tolerance) {
         solver->damping *= 1 << min_int(tries, 4);
         if (monitor_stopped(solver->monitor))
             return STEP_STOPPED;
-        if (!solve_velocity(solver, x))
+        if (!solve_velocity(solver, x)) {
+            solver->single_damping = greater(solver->single_damping, ROUNDING_MARGIN * solver->damping);
             continue;
+        }
         const double predicted = predicted_decrease(solver, x);
         if (fabs(predicted) <= greater(rounding, tries > 0 ? tolerance / 100 : 0))
             break;

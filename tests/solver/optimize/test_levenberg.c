@@ -16,14 +16,14 @@ static void dense_multiply(Rows jacobian, const double *vector, double *product)
     }
 }
 
-static void check_against_dense(Arena *arena, size_t max_kept, bool single) {
+static void check_against_dense(Arena *arena, size_t max_kept, bool single, int parts) {
     const double slack = single ? 1e7 : 1;
     Random random = {1};
     int ends[BLOCKS];
     for (int i = 0; i < BLOCKS; i++)
         ends[i] = (i + 1) * ROWS_PER_BLOCK;
-    NormalEquations *normal =
-        normal_create(arena, (BlockStructure){SHARED, BLOCKS, BLOCK, ROWS, .block_ends = ends}, max_kept);
+    NormalEquations *normal = normal_create(
+        arena, (BlockStructure){SHARED, BLOCKS, BLOCK, ROWS, .block_ends = ends, .parts = parts}, max_kept);
     Rows jacobian = rows_create(arena, ROWS, UNKNOWNS),
          v = support_random_rows(arena, 6, UNKNOWNS, 0.1, 1, &random);
     double *vector = v[0], *extra = v[1], *fast = v[2], *plain = v[3], *solution = v[4], *gradient = v[5];
@@ -52,21 +52,66 @@ static void check_against_dense(Arena *arena, size_t max_kept, bool single) {
         assert_close(solution[i], vector[i], slack * 1e-10);
 
     assert_int_equal(normal_keeps_jacobian(normal), max_kept > 0);
-    if (max_kept > 0)
-        normal_pull_back(normal, normal_residuals(normal), fast);
-    for (int i = 0; max_kept > 0 && i < UNKNOWNS; i++)
-        assert_close(fast[i], gradient[i], 1e-11);
+    if (max_kept == 0)
+        return;
+    normal_pull_back(normal, COPY(arena, double, normal_residuals(normal), ROWS), vector, fast);
+    for (int i = 0; i < UNKNOWNS; i++)
+        assert_close(fast[i], gradient[i] - plain[i], 1e-11); /* whatever the precision of J'J */
 }
 
 static void eliminating_blocks_matches_dense_algebra(void **state) {
-    check_against_dense(*state, 0, false);
-    check_against_dense(*state, 1 << 20, false);
-    check_against_dense(*state, 0, true);
+    for (int parts = 1; parts <= 16; parts *= 4)
+        for (int single = 0; single <= 1; single++) {
+            check_against_dense(*state, 0, single, parts);
+            check_against_dense(*state, 1 << 20, single, parts);
+        }
+}
+
+/* A polynomial through exact points, in powers: linear, but with nearly dependent columns. */
+enum { POWERS = 60, POINTS = 500 };
+
+static double power_at(int point, int power) {
+    return pow((double)point / POINTS, power);
+}
+
+static bool evaluate_polynomial(void *latest, const double *x, double *residuals) {
+    for (int k = 0; k < POINTS; k++) {
+        residuals[k] = -sin(6.0 * k / POINTS);
+        for (int i = 0; i < POWERS; i++)
+            residuals[k] += x[i] * power_at(k, i);
+    }
+    memmove(latest, residuals, POINTS * sizeof *residuals);
+    return true;
+}
+
+static bool linearize_polynomial(void *latest, NormalEquations *normal) {
+    for (int k = 0; k < POINTS; k++) {
+        double *row = normal_add_row(normal, ((double *)latest)[k]);
+        for (int i = 0; i < POWERS; i++)
+            row[i] = power_at(k, i);
+    }
+    return true;
+}
+
+static void single_precision_does_not_stall_an_exact_fit(void **state) {
+    double x[POWERS] = {0}, residuals[POINTS];
+    const LeastSquares problem = {{.shared = POWERS, .residuals = POINTS},
+                                  evaluate_polynomial,
+                                  linearize_polynomial,
+                                  residuals,
+                                  .uniform_scale = true};
+    Levenberg *solver = levenberg_create(*state, problem, NULL);
+    evaluate_polynomial(residuals, x, residuals);
+    for (int step = 0; step < 12; step++)
+        levenberg_step(solver, x, 0);
+    for (int k = 0; k < POINTS; k++)
+        assert_close(residuals[k], 0, 1e-4);
 }
 
 static void a_nan_does_not_factor(void **state) {
     NormalEquations *normal = normal_create(*state, (BlockStructure){.shared = 3}, 0);
     normal_clear(normal, false);
+    normal_finish(normal);
     assert_true(normal_factor(normal, (double[]){1, 1, 1}, NULL));
     assert_false(normal_factor(normal, (double[]){NAN, 1, 1}, NULL));
 }
@@ -146,8 +191,11 @@ static void neither_a_wall_nor_a_stop_is_convergence(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        ARENA_TEST(eliminating_blocks_matches_dense_algebra), ARENA_TEST(a_nan_does_not_factor),
-        ARENA_TEST(a_curved_valley_is_followed_in_any_units), ARENA_TEST(bounds_and_priors_move_the_minimum),
+        ARENA_TEST(eliminating_blocks_matches_dense_algebra),
+        ARENA_TEST(single_precision_does_not_stall_an_exact_fit),
+        ARENA_TEST(a_nan_does_not_factor),
+        ARENA_TEST(a_curved_valley_is_followed_in_any_units),
+        ARENA_TEST(bounds_and_priors_move_the_minimum),
         ARENA_TEST(neither_a_wall_nor_a_stop_is_convergence),
     };
     return RUN_TESTS(tests);
