@@ -11,6 +11,7 @@
 #include "base/capacity.h"
 #include "bounds.h"
 #include "common/json_write.h"
+#include "estimate/estimator.h"
 
 Names measurable_names(Arena *arena, const System *system) {
     return names_join(arena, system_states(system), system_outputs(system));
@@ -107,6 +108,8 @@ bool read_controller(Reading in, const Library *library, ControllerSpec *spec, C
     const cJSON *estimator = json_member(in.json, "estimator"), *change_set = json_member(in.json, "changes");
     if (estimator && !read_estimator(reading_at(in, estimator), system, &spec->estimator))
         return error_in_field(in.error, "estimator");
+    if (!spec->estimator.disturbances)
+        spec->estimator.disturbances = estimator_default_disturbances(in.arena, system);
     return !change_set || read_change_set(reading_at(in, change_set), system, changes) ||
            error_in_field(in.error, "changes");
 }

@@ -67,8 +67,14 @@ void write_derivatives(Text *out, const Scenario *scenario, const Plan *plan) {
     write_unknowns(out, scenario, plan, write_component);
     if (model_network(scenario->model)) {
         const Network shaped = network_copy(out->arena, model_network(scenario->model));
-        network_set_weights(&shaped, plan->derivatives.gradient + scenario->system->spec.state_count +
-                                         scenario->system->setting_count);
+        const System *system = scenario->system;
+        const double *through_rates =
+                         plan->derivatives.gradient + system->spec.state_count + system->setting_count,
+                     *through_outputs = through_rates - system->weight_count;
+        double *total = COPY(out->arena, double, through_rates, network_weight_count(&shaped));
+        for (int i = 0; i < system->weight_count; i++)
+            total[i] += through_outputs[i];
+        network_set_weights(&shaped, total);
         write_weights(out, &shaped);
     }
     json_end_object(out);

@@ -52,7 +52,7 @@ static bool read_operating_point(Reading in, Network *network) {
 }
 
 typedef struct {
-    MatrixDocument quadrants[QUADRANTS], offset;
+    MatrixDocument quadrants[QUADRANTS], offset, data_min, data_max;
 } LinearDocument;
 
 bool read_linear_model(Reading in, Network *network) {
@@ -64,13 +64,21 @@ bool read_linear_model(Reading in, Network *network) {
         {"D", read_matrix, AT(LinearDocument, quadrants[3])},
         {.name = "operating_point"},
         {"offset", read_numbers, AT(LinearDocument, offset)},
+        {"data_min", read_numbers, AT(LinearDocument, data_min)},
+        {"data_max", read_numbers, AT(LinearDocument, data_max)},
         MODEL_FIELDS,
     };
+    static const char EACH_INPUT[] = "state, control and input";
     LinearDocument document = {0};
     network->linear = NEW(in.arena, double, (size_t)network_height(network) * network_width(network));
     network->output_offset = NEW(in.arena, double, network_height(network));
     double *offset;
-    if (!read_fields(in, FIELDS(LINEAR), &document) || !network_check(network, in.error) ||
+    if (!read_fields(in, FIELDS(LINEAR), &document) ||
+        !take_vector(document.data_min, "data_min", network_width(network), EACH_INPUT, &network->data_min,
+                     in.error) ||
+        !take_vector(document.data_max, "data_max", network_width(network), EACH_INPUT, &network->data_max,
+                     in.error) ||
+        !network_check(network, in.error) ||
         !take_vector(document.offset, "offset", network->state_count, "state", &offset, in.error))
         return false;
     if (offset)
@@ -112,4 +120,6 @@ void write_linear_model(Text *out, const Network *network) {
         json_number(out, network->outputs[i], given_at(network->output_offset, network->state_count + i, 0));
     json_end_object(out);
     write_vector(out, "offset", network->output_offset, network->state_count);
+    write_vector(out, "data_min", network->data_min, network_width(network));
+    write_vector(out, "data_max", network->data_max, network_width(network));
 }

@@ -16,6 +16,7 @@
 #include "network/network_weights.h"
 #include "phases/plan.h"
 #include "phases/solve.h"
+#include "plan/extrapolation.h"
 
 typedef struct {
     PlanRequest plan;   /* first, so that a pointer to either is one to both */
@@ -178,6 +179,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     const System *system = request->scenario.system;
     const double *starts =
         system->phases ? phases_read_plan(arena, request, joined_of(request), &plan) : NULL;
+    extrapolation_point_out(arena, request, &plan);
     Text *out = &outcome->result;
     json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
     if (plan.reason)

@@ -26,7 +26,9 @@ bool read_request_system(Reading request, const Library *library, const System *
 }
 
 static bool take_network(Reading request, const Model *model, const System **system) {
-    *system = system_with_network(request.arena, *system, model_network(model), request.error);
+    const bool wants_gradient = json_member(request.json, "loss_gradient");
+    *system = (wants_gradient ? system_with_variable_weights : system_with_network)(
+        request.arena, *system, model_network(model), request.error);
     return *system || error_in_field(request.error, "system");
 }
 

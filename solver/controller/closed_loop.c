@@ -165,7 +165,7 @@ static bool close_loop(void *context, int node, double *point, Error *error) {
 /* What acts until the controller's first does. */
 static double first_control(const Scenario *own, int control) {
     const int variable = own->system->first_control + control;
-    return given_or(own->applied[control], clamp(0, own->min[variable], own->max[variable]));
+    return scenario_resting_control(own, control, (Interval){own->min[variable], own->max[variable]});
 }
 
 /* Each command acts on the plant from its node's time plus the delay. */

@@ -40,6 +40,21 @@ bool estimator_check_spec(const System *system, const EstimatorSpec *spec, Error
     return valid || error_in_field(error, "estimator");
 }
 
+double *estimator_default_disturbances(Arena *arena, const System *system) {
+    int outputs = 0;
+    for (int i = 0; i < system->spec.output_count; i++)
+        outputs += system_output_is_learned(system, i);
+    if (outputs == 0)
+        return NULL;
+    double *drifts = NEW(arena, double, system->time_symbol);
+    for (int i = 0; i < system->spec.control_count && outputs > 0; i++)
+        if (system->spec.controls[i].value_count == 0) {
+            drifts[system->first_control + i] = NAN;
+            outputs--;
+        }
+    return drifts;
+}
+
 double estimator_most_bytes(const Scenario *scenario, const EstimatorSpec *spec) {
     const System *system = scenario->system;
     const int unknowns = system->spec.state_count + process_disturbance_count(system, spec->disturbances);

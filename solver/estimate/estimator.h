@@ -14,6 +14,9 @@ typedef struct {
 
 /* Errors' paths are the request's. */
 bool estimator_check_spec(const System *system, const EstimatorSpec *spec, Error *error);
+/* For a spec that names none. A black box is never quite right, so it has an offset to each control, up to as
+ * many as it has outputs. Other systems have none: NULL. */
+double *estimator_default_disturbances(Arena *arena, const System *system);
 /* A generous bound on the bytes that it takes, with its process model, beyond those of a plain filter. */
 double estimator_most_bytes(const Scenario *scenario, const EstimatorSpec *spec);
 

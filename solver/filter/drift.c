@@ -9,9 +9,8 @@
 static const double UNDAMPED = 2, SHORT_TIME = 1;
 enum { MOST_DOUBLINGS = 60 };
 
-static void add_diagonal(int count, const double *rates, double duration, double *covariance) {
-    for (int i = 0; i < count; i++)
-        covariance[i * count + i] += rates[i] * duration;
+static void add_undamped(int count, const double *rates, double duration, double *covariance) {
+    cblas_daxpy(count * count, duration, rates, 1, covariance, 1);
 }
 
 /* Adds the integral of F(s) Q F(s)' over the step to a zero matrix, for the drift Q and the transition F of
@@ -24,11 +23,11 @@ static void integrate_damped(const ProcessModel *process, const double *rates, c
     const double h = ldexp(step.max - step.min, -doublings);
     double *transition = scratch + size, *squared = transition + size;
     process_linearize(process, unknowns, step.max, h / 2, transition);
-    add_diagonal(count, rates, h / 6, total);
+    add_undamped(count, rates, h / 6, total);
     covariance_transform(count, transition, total, 0, scratch);
-    add_diagonal(count, rates, 4 * h / 6, total);
+    add_undamped(count, rates, 4 * h / 6, total);
     covariance_transform(count, transition, total, 0, scratch);
-    add_diagonal(count, rates, h / 6, total);
+    add_undamped(count, rates, h / 6, total);
     for (int i = 0; i < doublings; i++) {
         matrix_multiply(count, transition, transition, squared);
         covariance_transform(count, squared, total, 1, scratch);
@@ -51,5 +50,5 @@ void drift_covariance(const ProcessModel *process, const double *rates, const do
             return;
         row_clear(covariance, size);
     }
-    add_diagonal(count, rates, step.max - step.min, covariance);
+    add_undamped(count, rates, step.max - step.min, covariance);
 }

@@ -5,7 +5,7 @@
 
 enum { DRIFT_MATRICES = 3 };
 
-/* `rates` are the variances per unit time, and `unknowns` the point that the step ends at. `scratch` has room
+/* `rates` is the covariance per unit time, and `unknowns` the point that the step ends at. `scratch` has room
  * for so many matrices. */
 void drift_covariance(const ProcessModel *process, const double *rates, const double *unknowns, Interval step,
                       double *covariance, double *scratch);

@@ -3,10 +3,14 @@
 #include "base/blas.h"
 #include "base/numbers.h"
 #include "filter/drift.h"
+#include "filter/fitted_noise.h"
 
 /* The defaults, as fractions of a scale: a sensor's noise, and how far a state and a disturbance stray over
  * one horizon. They make the filter settle within a fraction of the horizon, in any units. */
 static const double SENSOR_FRACTION = 3e-3, STATE_FRACTION = 0.03, DISTURBANCE_FRACTION = 0.3;
+/* A log may be cleaner than the plant that is then controlled, and its errors say nothing of later changes.
+ * So a fitted level never falls below this share of the default. */
+static const double LEAST_OF_DEFAULT = 0.1;
 static const double TRUSTED_FRACTION = 1e-6; /* the noise of a state that is given */
 static const double INSIDE_FRACTION = 1e-8;  /* well below that, and above rounding */
 /* Far beyond any noise, even when the defaults are ten times too small. */
@@ -103,22 +107,61 @@ static Expectation expectation(const Kalman *filter, int unknown, double horizon
     return (Expectation){DISTURBANCE_FRACTION * size, DISTURBANCE_FRACTION * lesser(size, most_drift)};
 }
 
-static void set_uncertainties(const Kalman *filter, const EstimatorSpec *spec, double horizon) {
+/* Makes an unknown's drift independent of the others'. */
+static void separate_drift(const Kalman *filter, int unknown) {
+    const int count = filter->process->unknowns;
+    for (int j = 0; j < count; j++)
+        filter->drift[unknown * count + j] = filter->drift[j * count + unknown] = 0;
+}
+
+/* The filter has any drift that a fit found. With no disturbance to take up the plant's differences from the
+ * model, the states' own drift must, so the default then adds to that in full. */
+static void set_uncertainties(const Kalman *filter, const EstimatorSpec *spec, bool fitted, double horizon) {
     const ProcessModel *process = filter->process;
     const int n = state_count(filter);
+    const double share = fitted && process->unknowns > n ? LEAST_OF_DEFAULT : 1;
     for (int i = 0; i < process->unknowns; i++) {
         const int symbol = i < n ? i : process->disturbed[i - n];
         const Expectation expected =
             i < n ? (Expectation){filter->scales[i], STATE_FRACTION * filter->scales[i]}
                   : expectation(filter, i, horizon);
-        const double drift = given_at(i < n ? spec->process_noise : spec->disturbances, symbol,
-                                      expected.drift / sqrt(horizon));
+        const double told = given_at(i < n ? spec->process_noise : spec->disturbances, symbol, NAN);
+        const double drift = given_or(told, (i < n ? share : 1) * expected.drift / sqrt(horizon));
         const double usual = i < n ? expected.size : greater(drift * sqrt(horizon), expected.size);
         const bool offsets_rate = i >= n && symbol < n; /* the name's uncertainty is then the state's own */
-        filter->drift[i] = square(drift);
+        if (!isnan(told))
+            separate_drift(filter, i);
+        filter->drift[i * process->unknowns + i] += square(drift);
         filter->first_deviation[i] =
             offsets_rate ? usual : given_at(spec->initial_uncertainty, symbol, usual);
         filter->lost_deviation[i] = greater(filter->first_deviation[i], usual);
+    }
+}
+
+/* A black box's trial plan may hardly move, but its data tells how far its states go. */
+static void scale_by_data(const Kalman *filter) {
+    const ProcessModel *process = filter->process;
+    const int n = state_count(filter);
+    bool scaled = false;
+    for (int i = 0; i < n; i++) {
+        const double scale = fitted_state_scale(process->scenario->model, process->system, i);
+        scaled |= scale > 0;
+        filter->scales[i] = scale > 0 ? scale : filter->scales[i];
+    }
+    for (int c = n; scaled && c < filter->channels; c++)
+        filter->scales[c] = 0; /* for scale_resting_outputs() */
+}
+
+static void set_sensor_noises(const Kalman *filter, const EstimatorSpec *spec) {
+    const ProcessModel *process = filter->process;
+    for (int c = 0; c < filter->channels; c++) {
+        const double told = given_at(spec->measurement_noise, c, NAN),
+                     usual = SENSOR_FRACTION * filter->scales[c],
+                     fitted = fitted_sensor_noise(process->scenario->model, process->system, c);
+        filter->told[c] = !isnan(told);
+        filter->noise[c] =
+            greater(given_or(told, isnan(fitted) ? usual : greater(fitted, LEAST_OF_DEFAULT * usual)),
+                    TRUSTED_FRACTION * filter->scales[c]);
     }
 }
 
@@ -136,8 +179,8 @@ Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorS
                      .scratch = NEW(arena, double, (channels + 3) * (count + 1)),
                      .matrices = RESERVE(arena, double, (DRIFT_MATRICES * (size_t)count * count)),
                      .projection = projection_create(arena, count)};
-    double **vectors[] = {&filter.first, &filter.first_deviation, &filter.lost_deviation,
-                          &filter.drift, &filter.lower,           &filter.upper};
+    double **vectors[] = {&filter.first, &filter.first_deviation, &filter.lost_deviation, &filter.lower,
+                          &filter.upper};
     for (int i = 0; i < COUNT_OF(vectors); i++)
         *vectors[i] = NEW(arena, double, count);
     filter.now = knowledge_at(&filter, NEW(arena, double, knowledge_numbers(&filter)));
@@ -145,14 +188,13 @@ Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorS
     row_copy(filter.first, first, n);
     for (int i = 0; i < n; i++)
         filter.guessed[i] = isnan(process->scenario->initial[i]);
-    set_uncertainties(&filter, spec, horizon);
+    double *fitted = fitted_process_covariance(arena, process->scenario->model, process->system, count);
+    filter.drift = fitted ? fitted : NEW(arena, double, count *count);
+    scale_by_data(&filter);
+    set_uncertainties(&filter, spec, fitted != NULL, horizon);
     kalman_reset(&filter, 0);
     scale_resting_outputs(&filter);
-    for (int c = 0; c < channels; c++) {
-        filter.told[c] = !isnan(given_at(spec->measurement_noise, c, NAN));
-        filter.noise[c] = greater(given_at(spec->measurement_noise, c, SENSOR_FRACTION * filter.scales[c]),
-                                  TRUSTED_FRACTION * filter.scales[c]);
-    }
+    set_sensor_noises(&filter, spec);
     return filter;
 }
 
@@ -275,8 +317,8 @@ static void follow_jump(Kalman *filter, const double *measurements) {
         belief_reset(belief, i, given_or(nearest_turn(filter, i, measurements[i]), filter->first[i]),
                      filter->doubt * filter->lost_deviation[i]);
     for (int i = n; recurs && i < belief.count; i++) { /* by its drift, so that a constant stays known */
-        const double deviation =
-            filter->doubt * sqrt(filter->drift[i] * filter->process->scenario->horizon.min);
+        const double deviation = filter->doubt * sqrt(filter->drift[i * belief.count + i] *
+                                                      filter->process->scenario->horizon.min);
         if (square(deviation) > belief_variance(belief, i))
             belief_reset(belief, i, belief.mean[i], deviation);
     }

@@ -24,13 +24,13 @@ typedef struct {
     /* Per unknown. */
     double *first, *first_deviation; /* the belief before any measurement */
     double *lost_deviation;          /* the belief's, once the filter has lost track */
-    double *drift;                   /* its variance per unit time */
     double *lower, *upper;           /* the bounds that the latest belief was kept within */
     /* Per channel. */
     double *noise, *scales;
     bool *told; /* its noise is no default */
 
     bool *guessed;   /* per state: nobody said where it starts */
+    double *drift;   /* the covariance that the unknowns gain in unit time */
     double *drifted; /* the covariance that the latest prediction added */
     double *scratch, *matrices;
     Projection projection;

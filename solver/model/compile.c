@@ -10,6 +10,7 @@
 #include "model/phases.h"
 #include "model/relations.h"
 #include "network/network_graph.h"
+#include "network/network_weights.h"
 #include "parse/parse.h"
 #include "table/call.h"
 
@@ -202,8 +203,12 @@ static void expand_network(Reader *reader) {
     Node *inputs = NEW(reader->arena, Node, network_width(network));
     if (!feed_network(reader, inputs) || !(network->linear || network->layers))
         return;
+    const System *system = reader->system;
+    Node *weights = system->weight_count ? NEW(reader->arena, Node, system->weight_count) : NULL;
+    for (int i = 0; i < system->weight_count; i++)
+        weights[i] = graph_input(reader->scope.graph, system->time_symbol - system->weight_count + i);
     reader->learned = NEW(reader->arena, Node, network->output_count);
-    network_expand(network, reader->scope.graph, inputs, NULL, network->state_count, network->output_count,
+    network_expand(network, reader->scope.graph, inputs, weights, network->state_count, network->output_count,
                    reader->learned);
 }
 
@@ -406,13 +411,15 @@ static bool check_bounds(const Variable *variables, int count, const char *field
     return true;
 }
 
-static System *create_system(Arena *arena, const SystemSpec *spec, const Network *network, Delays delays) {
+static System *create_system(Arena *arena, const SystemSpec *spec, const Network *network, Delays delays,
+                             int weight_count) {
     System *system = NEW(arena, System, 1);
     system->spec = *spec;
     system->written = spec;
     system->network = network;
     system->delays = delays;
-    system->setting_count = spec->parameter_count + spec->input_count + delays.setting_count;
+    system->setting_count = spec->parameter_count + spec->input_count + delays.setting_count + weight_count;
+    system->weight_count = weight_count;
     system->settings = NEW(arena, NamedValue, system->setting_count);
     for (int i = 0; i < spec->parameter_count + spec->input_count; i++)
         system->settings[i] =
@@ -422,6 +429,11 @@ static System *create_system(Arena *arena, const SystemSpec *spec, const Network
         if (delay->control != NOT_DELAYED)
             system->settings[delay->lag] = (NamedValue){delay->name, LAG_KNOWN};
     }
+    double *weights = RESERVE(arena, double, weight_count);
+    if (weight_count > 0)
+        network_get_weights(network, weights);
+    for (int i = 0; i < weight_count; i++)
+        system->settings[system->setting_count - weight_count + i] = (NamedValue){"a weight", weights[i]};
     system->first_control = spec->state_count;
     system->first_setting = system->first_control + spec->control_count;
     system->time_symbol = system->first_setting + system->setting_count;
@@ -430,18 +442,19 @@ static System *create_system(Arena *arena, const SystemSpec *spec, const Network
 }
 
 /* The spec is checked, and lasts. */
-static System *compile(Arena *arena, const SystemSpec *spec, const Network *network, Error *error) {
-    System *system = create_system(arena, spec, network, (Delays){0});
+static System *compile(Arena *arena, const SystemSpec *spec, const Network *network, int weight_count,
+                       Error *error) {
+    System *system = create_system(arena, spec, network, (Delays){0}, 0);
     if (!parse_system(arena, system, error))
         return NULL;
-    if (system->delays.count == 0)
+    if (system->delays.count == 0 && weight_count == 0)
         return system;
-    if (spec->phase_count > 0) {
+    if (spec->phase_count > 0 && system->delays.count > 0) {
         error_invalid(error, "phases", "a system with phases cannot have a dead time, such as %s",
                       system->delays.items[0].name);
         return NULL;
     }
-    system = create_system(arena, spec, network, system->delays);
+    system = create_system(arena, spec, network, system->delays, weight_count);
     return parse_system(arena, system, error) ? system : NULL;
 }
 
@@ -457,11 +470,23 @@ System *system_compile(Arena *arena, const SystemSpec *written, Error *error) {
         error_in_field(error, "horizon");
         return NULL;
     }
-    return compile(arena, spec, NULL, error);
+    return compile(arena, spec, NULL, 0, error);
 }
 
 const System *system_with_network(Arena *arena, const System *system, const Network *network, Error *error) {
     if (network && network->output_count == 0 && !network->dead_times)
         network = NULL;
-    return network || system->network ? compile(arena, system->written, network, error) : system;
+    return network || system->network ? compile(arena, system->written, network, 0, error) : system;
+}
+
+const System *system_with_variable_weights(Arena *arena, const System *system, const Network *network,
+                                           Error *error) {
+    if (!network || network->output_count == 0)
+        return system_with_network(arena, system, network, error);
+    if (network_weight_count(network) <= MAX_PARAMETERS)
+        return compile(arena, system->written, network, network_weight_count(network), error);
+    error_invalid(error, "outputs",
+                  "a plan has derivatives in at most %d weights of a network with outputs, and this has %d",
+                  MAX_PARAMETERS, network_weight_count(network));
+    return NULL;
 }

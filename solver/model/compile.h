@@ -11,3 +11,6 @@ System *system_compile(Arena *arena, const SystemSpec *spec, Error *error);
  * their present weights, in place of the learned ones. Those are NaN if it has no weights yet. The network
  * may be NULL, and must last. This is the system itself if nothing would change. */
 const System *system_with_network(Arena *arena, const System *system, const Network *network, Error *error);
+/* The same, but in its outputs the weights are further settings, so that a plan has derivatives in them. */
+const System *system_with_variable_weights(Arena *arena, const System *system, const Network *network,
+                                           Error *error);

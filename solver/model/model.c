@@ -3,6 +3,10 @@
 #include "base/capacity.h"
 #include "network/network_weights.h"
 
+/* Of its range, how far beyond its data a model is trusted. With less, plans could not reach an optimum that
+ * the data only came near; with more, they exploit the network's errors. */
+static const double DATA_MARGIN = 0.25;
+
 const char *const MODEL_KIND_NAMES[MODEL_KIND_COUNT] = {"parametric", "neural", "linear"};
 
 static bool check_known(Names used, Names known, const char *what, const char *field, Error *error) {
@@ -110,6 +114,11 @@ int network_fed_symbol(const Network *network, const System *system, int input) 
         symbol < system->first_setting ? NOT_DELAYED : symbol - system->first_setting,
         network_dead_time(network, input));
     return delay ? system->first_setting + delay->value : -1;
+}
+
+Interval model_trusted_range(Interval data) {
+    const double margin = DATA_MARGIN * (data.max - data.min);
+    return (Interval){data.min - margin, data.max + margin};
 }
 
 static void own_values(Arena *arena, double **values, int count) {

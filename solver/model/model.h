@@ -49,5 +49,13 @@ static inline bool model_uses_equations(const Model *model) {
     return !model_network(model) || model->network.residual;
 }
 
+/* Whether plans keep near the range of its data. A linear model bends nowhere, in or out of that. */
+static inline bool model_keeps_to_data(const Model *model) {
+    return model && model->kind == MODEL_NEURAL && model->network.data_min;
+}
+
+/* How far a network is trusted, for a variable whose data had this range. */
+Interval model_trusted_range(Interval data);
+
 /* One that shares nothing with the original but the text of its names. */
 Model model_copy(Arena *arena, const Model *model);

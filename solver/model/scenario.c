@@ -333,3 +333,12 @@ void scenario_point(const Scenario *scenario, int node, double time, double *poi
     for (int i = 0; i < system->initial_count; i++)
         point[system_initial_symbol(system, i)] = scenario_origin(scenario, i);
 }
+
+double scenario_resting_control(const Scenario *scenario, int control, Interval bounds) {
+    const Network *network = scenario->system->network;
+    const int index = network ? names_find(NAMES(network->controls, network->control_count),
+                                           scenario->system->spec.controls[control].name)
+                              : -1;
+    const double usual = index >= 0 ? network_operating_point(network, network->state_count + index) : 0;
+    return given_or(scenario->applied[control], clamp(usual, bounds.min, bounds.max));
+}

@@ -38,6 +38,10 @@ typedef struct {
     double *time, *states, *outputs;
 } Trajectory;
 
+/* What a control was before the start, if it was within these bounds: `applied`, or else the operating point
+ * of a model that has outputs or dead times of its own, or else 0. */
+double scenario_resting_control(const Scenario *scenario, int control, Interval bounds);
+
 /* The scenario that the system and model describe, for the caller to change. Runs model_check(). */
 bool scenario_init(Arena *arena, const System *system, const Model *model, Scenario *scenario, Error *error);
 

@@ -144,6 +144,7 @@ typedef struct {
     NamedValue *settings; /* the parameters and the inputs, which a request can set; then the delays' */
     int setting_count;
     Delays delays;
+    int weight_count; /* 0, or so many last settings are its network's weights; see compile.h */
     int first_control, first_setting, time_symbol, symbol_count;
     int initial_count; /* 0, or the states', if initial() is used: so many symbols then follow t */
 
@@ -231,9 +232,10 @@ static inline Names system_controls(const System *system) {
     return NAMES(system->spec.controls, system->spec.control_count);
 }
 
-/* Without the delays'. The system is as it was compiled. */
+/* Without the delays' and the weights. The system is as it was compiled. */
 static inline Names system_given_settings(const System *system) {
-    return NAMES(system->settings, system->setting_count - system->delays.setting_count);
+    return NAMES(system->settings,
+                 system->setting_count - system->delays.setting_count - system->weight_count);
 }
 
 static inline Names system_settings(const System *system) {

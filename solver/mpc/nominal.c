@@ -114,7 +114,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
                      given_or(system->spec.states[i].guess[0], clamp(0, scenario->min[i], scenario->max[i])));
     for (int i = 0; i < system->spec.control_count; i++)
         nominal->resting[i] =
-            given_or(scenario->applied[i], clamp(0, scenario->min[n + i], scenario->max[n + i]));
+            scenario_resting_control(scenario, i, (Interval){scenario->min[n + i], scenario->max[n + i]});
 
     const ArenaMark mark = arena_mark(arena);
     request.solver = SOLVER_RICCATI;

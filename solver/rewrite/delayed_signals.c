@@ -37,8 +37,7 @@ bool delayed_check_times(const System *system, const Signal *settings, Error *er
 
 double delayed_rest(const Scenario *scenario, int control) {
     const int variable = scenario->system->first_control + control;
-    const Interval bounds = scenario_bounds(scenario, variable, 0, 0);
-    return given_or(scenario->applied[control], clamp(0, bounds.min, bounds.max));
+    return scenario_resting_control(scenario, control, scenario_bounds(scenario, variable, 0, 0));
 }
 
 Times delayed_nodes(Arena *arena, const Scenario *scenario, double start) {

@@ -5,9 +5,6 @@
 #include "base/numbers.h"
 #include "rewrite/delay_lines.h"
 
-/* Of its range, how far beyond its data a model is trusted. With less, plans could not reach an optimum that
- * the data only came near; with more, they exploit the network's errors. */
-static const double DATA_MARGIN = 0.25;
 static const Interval UNBOUNDED = {-INFINITY, INFINITY};
 
 static bool is_bounded(Interval range) {
@@ -125,8 +122,7 @@ static Interval trusted_range(const Scenario *scenario, int variable, Interval d
         const double asked = (end ? scenario->final : scenario->initial)[variable];
         data = (Interval){lesser(asked, data.min), greater(asked, data.max)};
     }
-    const double margin = DATA_MARGIN * (data.max - data.min), low = data.min - margin,
-                 high = data.max + margin;
+    const double low = model_trusted_range(data).min, high = model_trusted_range(data).max;
     const double min = scenario->min[variable], max = scenario->max[variable];
     return (Interval){low > min && low <= max ? low : -INFINITY, high < max && high >= min ? high : INFINITY};
 }
@@ -134,7 +130,7 @@ static Interval trusted_range(const Scenario *scenario, int variable, Interval d
 void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends) {
     const Scenario *scenario = constraints->scenario;
     const Network *network = model_network(scenario->model);
-    if (!network || !network->data_min)
+    if (!model_keeps_to_data(scenario->model))
         return;
     for (int input = 0; input < network->state_count + network->control_count; input++) {
         const int i = network_symbol(network, scenario->system, input);
