@@ -3,7 +3,8 @@ import os
 import sys
 from pathlib import Path
 
-os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # one core each, set before the peers load
+# Set before the peers load.
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "COSTATE_WORKERS": "1"}  # one core each
 
 import casadi  # noqa: E402
 
