@@ -3,9 +3,10 @@
 #include "base/numbers.h"
 #include "base/rows.h"
 
-/* Shares of the states' variance. The first stands in for that of a direction that the data never moves in.
- */
-static const double LEAST_VARIANCE = 1e-10, DEPENDENT = 1e-14;
+/* A share of the states' variance, which stands in for that of a direction that the data never moves in. */
+static const double LEAST_VARIANCE = 1e-10;
+/* A measured state that is constant, or follows from the others, is given so much motion of its own. */
+static const double OWN_PART = 1e-4;
 
 void state_space_center(Arena *arena, StateSpace *model, int rows) {
     const int n = model->order;
@@ -37,17 +38,25 @@ Dense basis_similar(Arena *arena, Dense basis, Dense matrix) {
     return dense_product(arena, basis, matrix);
 }
 
+static void store(double *to, Dense matrix) {
+    row_copy(to, matrix.at, (size_t)matrix.rows * matrix.columns);
+}
+
 bool state_space_change_basis(Arena *arena, StateSpace *model, int rows, Dense basis) {
     const int n = model->order;
+    const ArenaMark mark = arena_mark(arena);
     Dense c = {model->outputs, n, model->c};
-    if (!divide(arena, &c, basis))
-        return false;
-    model->a = basis_similar(arena, basis, (Dense){n, n, model->a}).at;
-    model->b = dense_product(arena, basis, (Dense){n, model->inputs, model->b}).at;
-    model->c = c.at;
-    model->drift = dense_product(arena, basis, (Dense){n, 1, model->drift}).at;
-    model->path = dense_product(arena, (Dense){rows, n, model->path}, dense_transposed(arena, basis)).at;
-    return true;
+    const bool regular = divide(arena, &c, basis);
+    if (regular) {
+        store(model->a, basis_similar(arena, basis, (Dense){n, n, model->a}));
+        store(model->b, dense_product(arena, basis, (Dense){n, model->inputs, model->b}));
+        store(model->c, c);
+        store(model->drift, dense_product(arena, basis, (Dense){n, 1, model->drift}));
+        store(model->path,
+              dense_product(arena, (Dense){rows, n, model->path}, dense_transposed(arena, basis)));
+    }
+    arena_rewind(arena, mark);
+    return regular;
 }
 
 Dense basis_balanced(Arena *arena, Dense path, Dense observability) {
@@ -96,27 +105,33 @@ static bool extend(Dense rows, int *count, const double *vector, double least) {
     return true;
 }
 
+/* Adds any row that is missing. While one is, some axis has a share of 1/n in it. */
+static const double *extend_freely(Dense rows, int *count, Dense identity) {
+    int axis = 0;
+    while (!extend(rows, count, dense_row(identity, axis), 0.5 / rows.rows))
+        axis++;
+    return dense_row(rows, *count - 1);
+}
+
 bool state_space_measure_states(Arena *arena, StateSpace *model, int rows, const int *states) {
     const int n = model->order;
     const Dense c = {model->outputs, n, model->c}, identity = dense_identity(arena, n);
     const Dense basis = dense_create(arena, n, n), spanned = dense_create(arena, n, n);
-    bool *measured = NEW(arena, bool, n);
+    bool *measured = NEW(arena, bool, n), *dependent = NEW(arena, bool, n);
     int count = 0;
     for (int i = 0; i < model->outputs; i++) {
         if (states[i] < 0)
             continue;
-        if (!extend(spanned, &count, dense_row(c, i), DEPENDENT))
-            return false;
         row_copy(dense_row(basis, states[i]), dense_row(c, i), (size_t)n);
         measured[states[i]] = true;
+        dependent[states[i]] = !extend(spanned, &count, dense_row(c, i), square(OWN_PART));
     }
-    /* While a direction is missing, some axis has a share of 1/n in what is. */
-    for (int state = 0, axis = 0; state < n; state++) {
-        if (measured[state])
+    for (int state = 0; state < n; state++) {
+        if (measured[state] && !dependent[state])
             continue;
-        while (!extend(spanned, &count, dense_row(identity, axis), 0.5 / n))
-            axis++;
-        row_copy(dense_row(basis, state), dense_row(spanned, count - 1), (size_t)n);
+        const double *missing = extend_freely(spanned, &count, identity);
+        for (int j = 0; j < n; j++)
+            dense_row(basis, state)[j] += (dependent[state] ? OWN_PART : 1) * missing[j];
     }
     if (!state_space_change_basis(arena, model, rows, basis))
         return false;
@@ -124,6 +139,6 @@ bool state_space_measure_states(Arena *arena, StateSpace *model, int rows, const
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++)
             noise[i] = hypot(noise[i], dense_row(basis, i)[j] * model->process_noise[j]);
-    model->process_noise = noise;
+    row_copy(model->process_noise, noise, (size_t)n);
     return true;
 }

@@ -128,9 +128,8 @@ void filter_noise_fit(Arena *arena, const Drive *drive, const double *errors, De
             if (!descend(&filter, levels, i, 1 / factor, &best))
                 descend(&filter, levels, i, factor, &best);
 
-    model->measurement_noise = NEW(arena, double, p);
     for (int i = 0; i < p; i++)
         model->measurement_noise[i] = model->output_scale[i] * sqrt(levels[i]);
-    model->process_noise = NEW(arena, double, model->order);
+
     row_fill(model->process_noise, model->order, sqrt(levels[p] / drive->excerpt->log->interval));
 }

@@ -1,7 +1,6 @@
 #include "subspace/identify.h"
 
-#include <string.h>
-
+#include "base/footprint.h"
 #include "subspace/realize.h"
 #include "subspace/refine.h"
 #include "subspace/structure.h"
@@ -14,6 +13,7 @@ enum {
     BASELINE_SCORED_VALUES = 100000,
     LEAST_ROWS = 150, /* of either search, however many outputs there are */
     FINAL_ITERATIONS = 50,
+    SEARCH_BYTES = 8 << 20, /* more than a search on so many values takes */
 };
 /* In the units of structure_pass_work(). */
 static const double SEARCH_WORK = 1e9, FINAL_WORK = 3e8, BASELINE_WORK = 2e6, BASELINE_SCORE_WORK = 1e8;
@@ -42,6 +42,41 @@ static StateSpace complete(Arena *arena, const Drive *drive, const ModalModel *f
     return space;
 }
 
+bool linear_is_possible(Arena *arena, const Records *records, int order) {
+    const ArenaMark mark = arena_mark(arena);
+    const LinearLog log = linear_log_create(arena, records);
+    const Excerpt excerpt = excerpt_choose(arena, &log, rows_for(&log, SEARCH_VALUES), true);
+    const bool possible = structure_is_possible(arena, &excerpt, order);
+    arena_rewind(arena, mark);
+    return possible;
+}
+
+/* Takes the memory that completing models up to an order would, with a dead time on each input. */
+static LinearModels dry_run(Arena *arena, const LinearLog *log, int order, bool every_order) {
+    const Excerpt whole = excerpt_whole(arena, log);
+    ModalModel like = {.log = log,
+                       .stretches = whole.count,
+                       .dead_times = NEW(arena, int, log->inputs),
+                       .feedthrough = true};
+    const ModalModel model = modal_blank(arena, &like, order);
+    LinearModels models = {.best = modal_as_state_space(arena, &model),
+                           .orders = NEW(arena, StateSpace, order),
+                           .order_count = every_order ? order : 0};
+    for (int k = 0; k < models.order_count; k++) {
+        const ModalModel lower = modal_blank(arena, &like, k + 1);
+        models.orders[k] = modal_as_state_space(arena, &lower);
+    }
+    const ArenaMark mark = arena_mark(arena);
+    for (int i = 0; !log->discrete && i < log->inputs; i++)
+        like.dead_times[i] = 1;
+    const Drive drive = drive_create(arena, &whole, like.dead_times);
+    modal_refine_dry_run(arena, modal_run_create(arena, &drive, COPY(arena, ModalModel, &model, 1)));
+    arena_reserve(arena, (size_t)drive.count * log->outputs + (size_t)whole.rows * order, sizeof(double));
+    arena_reserve(arena, SEARCH_BYTES, 1);
+    arena_rewind(arena, mark);
+    return models;
+}
+
 bool linear_identify(Arena *arena, const Records *records, LinearOptions options, const Monitor *monitor,
                      LinearModels *models) {
     const LinearLog log = linear_log_create(arena, records);
@@ -54,6 +89,10 @@ bool linear_identify(Arena *arena, const Records *records, LinearOptions options
                                     .dead_times = !options.no_dead_times && !log.discrete,
                                     .thorough = true,
                                     .work = SEARCH_WORK};
+    if (monitor == &OUT_OF_TIME) {
+        *models = dry_run(arena, &log, limits.most_order, options.every_order);
+        return true;
+    }
     const StructureChoice choice = structure_choose(arena, &excerpt, limits, monitor);
     if (choice.count == 0)
         return false;
@@ -97,7 +136,7 @@ static bool score_baseline(Arena *arena, const Records *records, const Monitor *
     modal_refine(arena, run, choice.weights, (RefineLimits){0}, monitor);
     double *errors = RESERVE(arena, double, ((size_t)drive.count * log.outputs));
     modal_run_errors(run, errors, NULL);
-    memcpy(rmse, drive_rmse(arena, &drive, errors), (size_t)log.outputs * sizeof *rmse);
+    drive_rmse(&drive, errors, rmse);
     return true;
 }
 

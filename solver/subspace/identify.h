@@ -20,8 +20,10 @@ typedef struct {
     int order_count;
 } LinearModels;
 
-/* False if the data is too short for the order. When the monitor stops it, the result is the best so far.
- * It draws no random numbers. */
+/* Whether there are enough measurements for an order. */
+bool linear_is_possible(Arena *arena, const Records *records, int order);
+/* False if there are too few for any. When the monitor stops it, the result is the best so far; and with
+ * OUT_OF_TIME, a blank one of the highest order. It draws no random numbers. */
 bool linear_identify(Arena *arena, const Records *records, LinearOptions options, const Monitor *monitor,
                      LinearModels *models);
 

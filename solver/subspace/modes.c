@@ -52,6 +52,12 @@ static ModalModel allocate(Arena *arena, const ModalModel *like, int order, int 
     return model;
 }
 
+ModalModel modal_blank(Arena *arena, const ModalModel *like, int order) {
+    const ModalModel model = allocate(arena, like, order, like->stretches);
+    model.sections[0].first = order % 2;
+    return model;
+}
+
 ModalModel modal_copy(Arena *arena, const ModalModel *model, int stretches) {
     const size_t width = (size_t)model->log->inputs + 1, outputs = (size_t)model->log->outputs;
     const ModalModel copy = allocate(arena, model, model->order, stretches);

@@ -38,6 +38,8 @@ typedef struct {
     int count;
 } PoleList;
 
+/* One with the structure of `like`, and only zeros in it. */
+ModalModel modal_blank(Arena *arena, const ModalModel *like, int order);
 /* A model with the structure of `like` and these poles, made stable. All that is linear in it is zero. */
 ModalModel modal_from_poles(Arena *arena, const ModalModel *like, PoleList poles);
 /* With room for one more. */

@@ -4,14 +4,13 @@
 #include "subspace/basis.h"
 #include "subspace/filter_noise.h"
 
-double *drive_rmse(Arena *arena, const Drive *drive, const double *errors) {
+void drive_rmse(const Drive *drive, const double *errors, double *rmse) {
     const LinearLog *log = drive->excerpt->log;
-    double *rmse = NEW(arena, double, log->outputs);
+
     for (int i = 0; i < log->outputs; i++) {
         const Moments moments = moments_of(errors + i, drive->count, log->outputs);
         rmse[i] = log->output_scale[i] * sqrt(moments.squares / moments.count + square(moments.mean));
     }
-    return rmse;
 }
 
 /* The states' matrix over a step of some length; with a length of 0, that of their rates per interval. */
@@ -32,7 +31,7 @@ static Dense block_diagonal(Arena *arena, const ModalModel *model, double length
     return matrix;
 }
 
-static StateSpace in_modal_basis(Arena *arena, const ModalModel *model) {
+StateSpace modal_as_state_space(Arena *arena, const ModalModel *model) {
     const LinearLog *log = model->log;
     const int n = model->order, m = log->inputs, p = log->outputs;
     StateSpace space = {.order = n,
@@ -50,7 +49,10 @@ static StateSpace in_modal_basis(Arena *arena, const ModalModel *model) {
                         .input_scale = COPY(arena, double, log->input_scale, m),
                         .output_offset = COPY(arena, double, log->output_offset, p),
                         .output_scale = COPY(arena, double, log->output_scale, p),
-                        .path = RESERVE(arena, double, ((size_t)log->records->rows * n))};
+                        .rmse = NEW(arena, double, p),
+                        .process_noise = NEW(arena, double, n),
+                        .measurement_noise = NEW(arena, double, p),
+                        .path = NEW(arena, double, ((size_t)log->records->rows * n))};
     for (int i = 0; i < n * n; i++)
         space.a[i] /= log->interval;
     for (int k = 0, state = 0; k < model->count; k++)
@@ -89,10 +91,11 @@ static Dense observability(Arena *arena, Dense c, Dense step, double steps) {
 StateSpace modal_realize(Arena *arena, const Drive *drive, ModalModel *model) {
     const LinearLog *log = model->log;
     const int rows = log->records->rows, n = model->order;
-    StateSpace space = in_modal_basis(arena, model);
+    StateSpace space = modal_as_state_space(arena, model);
+    const ArenaMark mark = arena_mark(arena);
     double *errors = RESERVE(arena, double, ((size_t)drive->count * log->outputs));
     modal_run_errors(modal_run_create(arena, drive, model), errors, space.path);
-    space.rmse = drive_rmse(arena, drive, errors);
+    drive_rmse(drive, errors, space.rmse);
 
     state_space_center(arena, &space, rows);
     Dense step = block_diagonal(arena, model, 1);
@@ -102,5 +105,6 @@ StateSpace modal_realize(Arena *arena, const Drive *drive, ModalModel *model) {
     if (state_space_change_basis(arena, &space, rows, basis))
         step = basis_similar(arena, basis, step);
     filter_noise_fit(arena, drive, errors, step, &space);
+    arena_rewind(arena, mark);
     return space;
 }

@@ -33,6 +33,12 @@ static RefinePoint point_create(Arena *arena, const Refinement *work) {
                          .curvature = NEW(arena, double, work->count)};
 }
 
+void modal_refine_dry_run(Arena *arena, ModalRun *run) {
+    const Refinement work = {.run = run, .count = structure_unknowns(modal_run_structure(run))};
+    point_create(arena, &work);
+    point_create(arena, &work);
+}
+
 static bool is_held(const ModalUnknown *unknown, double value, double gradient) {
     return gradient > 0 ? value <= unknown->lower : value >= unknown->upper;
 }

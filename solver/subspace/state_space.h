@@ -30,7 +30,7 @@ typedef struct {
     double *process_noise, *measurement_noise;
 } StateSpace;
 
-/* Changes the basis so that state `states[i]` is output i, as (output - output_offset) / output_scale, for
- * each i where that is not negative. The other states keep unit variance. The model must have no feedthrough.
- * False, with no change, if those outputs depend on each other. */
+/* Changes the basis in place, so that state `states[i]` is output i, as (output - output_offset) /
+ * output_scale, for each i where that is not negative. The other states keep unit variance. The model must
+ * have no feedthrough. False, with no change, if it is not finite. */
 bool state_space_measure_states(Arena *arena, StateSpace *model, int rows, const int *states);

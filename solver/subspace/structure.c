@@ -63,12 +63,23 @@ static int parameter_count(const ModalModel *model) {
 }
 
 /* Each start takes up some of the values, and the rest must outnumber the parameters well. */
-static bool is_supported(const StructureSearch *search, int order) {
+static bool has_values_for(const ModalModel *model, int values) {
+    return values - (long)model->order * (model->stretches - 1) >= 2L * parameter_count(model);
+}
+
+bool structure_is_possible(Arena *arena, const Excerpt *excerpt, int order) {
+    const Drive drive = drive_create(arena, excerpt, NEW(arena, int, excerpt->log->inputs));
+    return has_values_for(&(ModalModel){.log = excerpt->log, .order = order, .stretches = excerpt->count},
+                          drive_value_count(&drive));
+}
+
+/* With `must`, however much work it is. */
+static bool is_supported(const StructureSearch *search, int order, bool must) {
     ModalModel model = search->blank;
     model.order = order;
     const int values = drive_value_count(&search->undelayed);
-    return values - (long)order * (search->excerpt->count - 1) >= 2L * parameter_count(&model) &&
-           structure_pass_work(&model, values) < search->limits.work;
+    return has_values_for(&model, values) &&
+           (must || structure_pass_work(&model, values) < search->limits.work / 10);
 }
 
 static double misfit(const StructureSearch *search, const Fitted *fitted) {
@@ -375,15 +386,16 @@ StructureChoice structure_choose(Arena *arena, const Excerpt *excerpt, Structure
                               .limits = limits,
                               .monitor = monitor};
     begin(&search);
-    search.blank.feedthrough &= is_supported(&search, limits.least_order);
-    if (!is_supported(&search, limits.least_order))
+    search.blank.feedthrough &= is_supported(&search, limits.least_order, false);
+    if (!is_supported(&search, limits.least_order, limits.thorough))
         return (StructureChoice){0};
     Fitted *fits = NEW(arena, Fitted, limits.most_order - limits.least_order + 1);
     fits[0] = fit_least_order(&search);
     StructureChoice choice = {.count = fits[0].model.order > 0};
     for (int order = limits.least_order + 1; choice.count && order <= limits.most_order; order++) {
         const bool settled = choice.count - choice.best > PATIENCE || is_exact(&search, &fits[choice.best]);
-        if ((settled && order > limits.sure_order) || is_spent(&search) || !is_supported(&search, order))
+        if ((settled && order > limits.sure_order) || is_spent(&search) ||
+            !is_supported(&search, order, false))
             break;
         fits[choice.count] = fit_order(&search, order, &fits[choice.count - 1]);
         if (!fits[choice.count].model.order)

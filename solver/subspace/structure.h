@@ -19,7 +19,9 @@ typedef struct {
     int iterations;
 } StructureChoice;
 
-/* No models if the excerpt is too short for the least order, or one run through it is too much work. */
+/* Whether the excerpt has enough measurements for an order. */
+bool structure_is_possible(Arena *arena, const Excerpt *excerpt, int order);
+/* No models if it has too few for the least order, or a search that is not thorough cannot afford that. */
 StructureChoice structure_choose(Arena *arena, const Excerpt *excerpt, StructureLimits limits,
                                  const Monitor *monitor);
 

@@ -1,0 +1,205 @@
+#include "train/linear.h"
+
+#include "base/capacity.h"
+#include "data/reading.h"
+#include "data/selection.h"
+#include "fit/substeps.h"
+#include "subspace/identify.h"
+#include "train/black_box.h"
+
+/* Of the fastest pole, in a substep. RK4 then errs by about 1e-4 of a radian for each. */
+static const double RADIANS = 0.33;
+
+static int order_of(const TrainRequest *request) {
+    return request->free_order ? request->order : request->system->spec.state_count;
+}
+
+static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
+    const int order = order_of(request);
+    if (order > MAX_ORDER)
+        return error_invalid(error, "system", "a linear model has at most %d states, and the system has %d",
+                             MAX_ORDER, order);
+    for (const Channel *channel = records->channels; channel < records->channels + records->channel_count;
+         channel++)
+        if (channel->state == NOT_A_STATE &&
+            !system_output_is_learned(request->system,
+                                      names_find(system_outputs(request->system), channel->name)))
+            return error_invalid(error, "dataset",
+                                 "a linear model cannot be fitted through the expression of the output '%s'; "
+                                 "make that {\"learned\": true}, or leave its column out",
+                                 channel->name);
+    if (records->channel_count == 0 || linear_is_possible(arena, records, max_int(order, 1)))
+        return true;
+    return error_invalid(
+        error, "dataset",
+        "there are too few measurements for a linear model of order %d: it needs two for each "
+        "of its parameters, and each further trajectory takes one for each state",
+        max_int(order, 1));
+}
+
+static void write_rate(const StateSpace *space, int state, const int *columns, Network *network) {
+    const size_t n = (size_t)space->order, m = (size_t)space->inputs;
+    double *row = network->linear + (size_t)state * network_width(network);
+    row_copy(row, space->a + state * n, n);
+    for (size_t j = 0; j < m; j++)
+        row[columns[j]] = space->b[state * m + j];
+    network->output_scale[state] = network->input_scale[state];
+    network->output_offset[state] = network->input_scale[state] * space->drift[state] +
+                                    (space->discrete ? network->input_offset[state] : 0);
+}
+
+static void write_output(const StateSpace *space, int output, int index, const int *columns,
+                         Network *network) {
+    const size_t n = (size_t)space->order, m = (size_t)space->inputs;
+    double *row = network->linear + (size_t)index * network_width(network);
+    row_copy(row, space->c + output * n, n);
+    for (size_t j = 0; j < m; j++)
+        row[columns[j]] = space->d[output * m + j];
+    network->output_scale[index] = space->output_scale[output];
+    network->output_offset[index] = space->output_offset[output];
+}
+
+/* An input with no column has no effect, and a measured state has the units of its channel. */
+static Network as_network(Arena *arena, const TrainRequest *request, const Records *records,
+                          const StateSpace *space) {
+    Network network = black_box_shape(arena, request->system, request->free_order ? space->order : 0);
+    const int n = space->order, width = network_width(&network), height = network_height(&network);
+    network.linear = NEW(arena, double, (height * width));
+    network.input_offset = NEW(arena, double, width);
+    network.output_offset = NEW(arena, double, height);
+    row_fill(network.input_scale = NEW(arena, double, width), width, 1);
+    row_fill(network.output_scale = NEW(arena, double, height), height, 1);
+    double *dead_times = NEW(arena, double, width - n);
+    int *columns = NEW(arena, int, space->inputs);
+    for (int j = 0; j < space->inputs; j++) {
+        for (columns[j] = n;
+             strcmp(network_input_name(&network, columns[j]), records_forcing_name(records, j)) != 0;)
+            columns[j]++;
+        network.input_offset[columns[j]] = space->input_offset[j];
+        network.input_scale[columns[j]] = space->input_scale[j];
+        dead_times[columns[j] - n] = space->dead_times[j];
+        network.dead_times = space->dead_times[j] > 0 ? dead_times : network.dead_times;
+    }
+    for (int i = 0; i < space->outputs; i++) {
+        const Channel *channel = &records->channels[i];
+        if (channel->state == NOT_A_STATE) {
+            write_output(space, i,
+                         n + names_find(NAMES(network.outputs, network.output_count), channel->name), columns,
+                         &network);
+        } else {
+            network.input_offset[channel->state] = space->output_offset[i];
+            network.input_scale[channel->state] = space->output_scale[i];
+        }
+    }
+    for (int i = 0; i < n; i++)
+        write_rate(space, i, columns, &network);
+    return network;
+}
+
+static NoiseLevels noise_levels(Arena *arena, const Records *records, const StateSpace *space,
+                                const Network *network) {
+    const NoiseLevels noise = {.measurement = NEW(arena, NamedValue, space->outputs),
+                               .process = NEW(arena, NamedValue, space->order),
+                               .measurement_count = space->outputs,
+                               .process_count = space->order};
+    for (int i = 0; i < space->outputs; i++)
+        noise.measurement[i] = (NamedValue){records->channels[i].name, space->measurement_noise[i]};
+    for (int i = 0; i < space->order; i++)
+        noise.process[i] =
+            (NamedValue){network->states[i], network->input_scale[i] * space->process_noise[i]};
+    return noise;
+}
+
+static StateSpace identify(Arena *arena, const TrainRequest *request, const Records *records,
+                           const Monitor *monitor) {
+    LinearOptions options = {.order = order_of(request)};
+    int *states = NEW(arena, int, records->channel_count);
+    for (int i = 0; i < records->channel_count; i++) {
+        states[i] = records->channels[i].state;
+        options.no_feedthrough |= states[i] != NOT_A_STATE;
+    }
+    LinearModels models;
+    if (!linear_identify(arena, records, options, monitor, &models) ||
+        (options.no_feedthrough && !state_space_measure_states(arena, &models.best, records->rows, states)))
+        arena_raise(arena, ERROR_INVALID, "the data that is left does not determine a linear model");
+    return models.best;
+}
+
+/* The same rows, for the system with the model's states, outputs and dead times. */
+static const Records *read_again(Arena *arena, const TrainRequest *request, const Model *model, int rows) {
+    Records *records = NEW(arena, Records, 1);
+    Error error;
+    const System *system = black_box_system(arena, request->system, &model->network, &error);
+    if (!system || !records_read(arena, system, model, &request->data, records, &error))
+        arena_raise(arena, error.kind, "%s", error.message);
+    if (records->rows != rows)
+        *records = records_near_bounds(arena, records);
+    return records;
+}
+
+static Integration integration_for(const TrainRequest *request, const Records *records, double fastest) {
+    if (records->system->spec.discrete)
+        return integration_by_rk4(1);
+    if (request->integrator == INTEGRATOR_RADAU)
+        return substeps_first_radau(MAX_SUBSTEPS);
+    double duration = 0;
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        duration += records->time[run->end - 1] - records->time[run->first];
+    const double interval = duration / max_int(1, records->rows - records->run_count);
+    return integration_by_rk4(clamp_to_int(ceil(fastest * interval / RADIANS), 1, MAX_SUBSTEPS));
+}
+
+static Estimate as_estimate(Arena *arena, const Flow *flow, const StateSpace *space) {
+    const Records *records = flow->records;
+    const size_t n = (size_t)space->order;
+    Estimate estimate = estimate_create(arena, flow, NULL);
+    for (size_t at = 0; at < n * records->rows; at++)
+        estimate.path[at] =
+            flow->network->input_offset[at % n] + flow->network->input_scale[at % n] * space->path[at];
+    estimate.loss = estimate.correlation_time = 1;
+    for (int i = 0; i < space->outputs; i++) {
+        estimate.noise[i] = space->rmse[i] / records->channels[i].spread;
+        estimate.loss *= pow(estimate.noise[i], 1.0 / space->outputs);
+    }
+    estimate.window = windows_longest_run(records);
+    return estimate;
+}
+
+static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
+                FitResult *result) {
+    monitor_report(monitor, (Progress){.phase = "identifying", .objective = NAN});
+    const StateSpace space = identify(arena, request, records, monitor);
+    Model *model = NEW(arena, Model, 1);
+    *model = (Model){.kind = MODEL_LINEAR, .network = as_network(arena, request, records, &space)};
+    model->noise = noise_levels(arena, records, &space, &model->network);
+    const Flow *flow =
+        flow_create(arena, read_again(arena, request, model, records->rows), model, (Learned){0});
+    *result = (FitResult){.model = *model,
+                          .flow = flow,
+                          .estimate = as_estimate(arena, flow, &space),
+                          .iterations = space.iterations,
+                          .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
+                          .curve = NEW(arena, LossCurve, 1)};
+    Estimate *estimate = &result->estimate;
+    estimate->integration = integration_for(request, records, space.fastest);
+    estimate->substeps = estimate->integration.substeps;
+    estimate->status = monitor_stopped(monitor) ? FIT_TIME_LIMIT
+                       : space.converged        ? FIT_CONVERGED
+                                                : FIT_ITERATION_LIMIT;
+    curve_add(result->curve, (LossPoint){space.iterations, estimate->window, estimate->loss, NAN});
+    return true;
+}
+
+const Learner LINEAR_LEARNER = {.check = check, .fit = fit};
+
+NamedValue *baseline_percent(Arena *arena, const Records *records, const double *rmse,
+                             const Monitor *monitor) {
+    rmse = rmse ? rmse : linear_baseline(arena, records, monitor);
+    if (!rmse)
+        return NULL;
+    NamedValue *percent = NEW(arena, NamedValue, records->channel_count);
+    for (int i = 0; i < records->channel_count; i++)
+        percent[i] =
+            (NamedValue){records->channels[i].name, 100 * (1 - rmse[i] / records->channels[i].spread)};
+    return percent;
+}
