@@ -1,6 +1,7 @@
 #include "mpc/nominal.h"
 
 #include "base/numbers.h"
+#include "base/row_measures.h"
 #include "kinks/kinks.h"
 #include "mpc/adaptation.h"
 #include "nlp/scaling.h"
@@ -17,7 +18,7 @@ enum { KINKED_ITERATIONS = 5 * NOMINAL_ITERATIONS }; /* rounding kinks off takes
 static const double AT_REST = 1e-7;
 
 static double motion_of(const double *values, int count, double estimate, double width) {
-    const double span = scaling_span(values, count);
+    const double span = row_span(values, count);
     const bool moves = span > AT_REST * estimate && span > 1e-12 * fabs(*values);
     return greater(moves ? span : 0, width < NO_REAL_BOUND ? 0.01 * width : 0);
 }

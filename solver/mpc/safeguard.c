@@ -3,8 +3,8 @@
 #include <cblas.h>
 
 #include "base/numbers.h"
+#include "base/row_measures.h"
 #include "mpc/realtime.h"
-#include "nlp/scaling.h"
 
 /* The tolerances rest on closed loops of random plants, as in tests/solver/mpc/test_safeguard.c. */
 /* Of the plan's cost: a change that is not worth a test, and what recent steps together may lose by their
@@ -34,15 +34,7 @@ static double range_of(const Replanner *replanner, const double *w, int state) {
     const double scale = *program_row(program, program->scale, state), least = replanner->least_scales[state];
     if (least == 0 || least >= scale)
         return scale;
-    return clamp(scaling_span(program_row(program, w, state), program->stages + 1), least, scale);
-}
-
-static double largest(const double *row, int count) {
-    double most = 0;
-    VECTORIZE(reduction(max : most))
-    for (int k = 0; k < count; k++)
-        most = greater(fabs(row[k]), most);
-    return most;
+    return clamp(row_span(program_row(program, w, state), program->stages + 1), least, scale);
 }
 
 /* The most that the latest QP changed a state, over its range. */
@@ -50,7 +42,7 @@ static double step_length(const Replanner *replanner) {
     const Program *program = &replanner->sqp->program;
     double length = 0;
     for (int i = 0; i < program->states; i++) {
-        const double change = largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
+        const double change = row_largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
         if (change > length * lesser(replanner->least_scales[i], program->scale[i * program->stride]))
             length = greater(change / range_of(replanner, replanner->point.w, i), length);
     }
@@ -102,8 +94,8 @@ static void add_state_defects(const Replanner *replanner, const double *defects,
     for (int i = 0; i < program->states; i++) {
         const double *row = program_row(program, defects, i),
                      range = range_of(replanner, replanner->point.w, i),
-                     change = largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
-        error->defect = greater(largest(row, program->stages) / range, error->defect);
+                     change = row_largest(program_row(program, replanner->sqp->step, i), program->stages + 1);
+        error->defect = greater(row_largest(row, program->stages) / range, error->defect);
         error->drift = greater(cblas_dasum(program->stages, row, 1) / greater(change, range), error->drift);
     }
 }

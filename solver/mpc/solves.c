@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/row_measures.h"
 #include "mpc/verdict.h"
 #include "nlp/scaling.h"
 #include "search/search.h"
@@ -104,7 +105,7 @@ NlpOutcome solve_on_kink(Replanner *replanner, Replan *replan) {
 
 static double span_of(const Replanner *replanner, int state) {
     const Program *program = replanner->shooting->program;
-    return scaling_span(program_row(program, replanner->point.w, state), program->stages + 1);
+    return row_span(program_row(program, replanner->point.w, state), program->stages + 1);
 }
 
 /* The most that a state moves in the latest solution, over its least scale; at least 1, unless none has one.

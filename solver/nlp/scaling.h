@@ -9,8 +9,6 @@
  * only enlarge those that the first one gave. Returns the cost's scale. */
 double scaling_estimate(Arena *arena, Nlp *nlp, const double *w);
 
-/* The highest of some values less the lowest; 0 unless that is finite. */
-double scaling_span(const double *values, int count);
 /* The furthest that a variable has moved since the solve began, over its scale. */
 double scaling_travel(const Nlp *nlp, const double *w);
 /* A stage's cost as last differentiated or, if that is mostly a constant, what the variables can change of

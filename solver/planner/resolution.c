@@ -2,11 +2,11 @@
  * do so only on average. What is left of dH/du, squared and over twice d2H/du2, is the rate at which it
  * loses. */
 #include "planner/resolution.h"
+#include "base/row_measures.h"
 
 #include <string.h>
 
 #include "base/simd.h"
-#include "nlp/scaling.h"
 #include "transcribe/builder.h"
 
 /* Boole's rule, on the evenly spaced samples of a window. */
@@ -143,7 +143,7 @@ static double room_of(const Shooting *shooting, const double *w, int control) {
         return bounds.max - bounds.min;
     const double scale = greater(*shooting_control(shooting, program->scale, control),
                                  program->first_scales[program->states + control]);
-    return 1e3 * greater(scaling_span(shooting_control(shooting, w, control), program->stages), scale);
+    return 1e3 * greater(row_span(shooting_control(shooting, w, control), program->stages), scale);
 }
 
 /* -1 on its lower bound, 1 on its upper, else 0. */

@@ -1,6 +1,7 @@
 #include "search/check.h"
 
 #include "base/numbers.h"
+#include "base/row_measures.h"
 #include "nlp/scaling.h"
 #include "rewrite/delay_lines.h"
 #include "transcribe/continuous.h"
@@ -197,10 +198,9 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
                 fabs(values[i][k] - clamp(values[i][k], program->lower[at], program->upper[at]));
             if (constraint_is_binding(row)) {
                 /* A target's scale is from the guess, in which its state may not have moved. */
-                const double motion =
-                    row->kind == ROW_FINAL
-                        ? scaling_span(program_row(program, w, row->index), program->stages + 1)
-                        : 0;
+                const double motion = row->kind == ROW_FINAL
+                                          ? row_span(program_row(program, w, row->index), program->stages + 1)
+                                          : 0;
                 note(&check->violation, amount <= check_row_slack(shooting, t, at) ? 0 : amount,
                      greater(motion, program->scale[at]), t, i, term->first_node + k);
                 check->summary.violation =

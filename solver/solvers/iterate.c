@@ -3,6 +3,7 @@
 #include <cblas.h>
 
 #include "base/numbers.h"
+#include "base/row_measures.h"
 #include "interior/interior.h"
 #include "nlp/scaling.h"
 
@@ -181,7 +182,7 @@ static void clear_noise(Iterate *iterate) {
     for (int i = 0; i < program->states + program->controls; i++) {
         double *row = program_row(program, iterate->trial, i);
         const int nodes = program_row_nodes(program, i);
-        const double span = scaling_span(row, nodes);
+        const double span = row_span(row, nodes);
         const double scale = greater(*program_row(program, nlp->scale, i), program->first_scales[i]);
         const double level = fabs(row[0]) <= NOISE_FRACTION * scale ? 0 : row[0];
         if (span <= NOISE_FRACTION * scale && (span > 0 || level != row[0])) {
