@@ -32,6 +32,11 @@ typedef struct {
     double distance, saving;
 } CostPull;
 
+static double cost_slope(const Nlp *nlp, int row) {
+    const int nodes = program_row_nodes(nlp->program, row);
+    return nodes * row_mean_magnitude(program_row(nlp->program, nlp->cost_gradient, row), nodes);
+}
+
 static CostPull cost_pull(const Nlp *nlp, int row) {
     const Program *program = nlp->program;
     double curvature = 0;
@@ -42,8 +47,7 @@ static CostPull cost_pull(const Nlp *nlp, int row) {
                 curvature += program->terms[t].nodes *
                              row_mean_magnitude(nlp->work[t].hessian[i], program->terms[t].nodes);
         }
-    const int nodes = program_row_nodes(program, row);
-    const double slope = nodes * row_mean_magnitude(program_row(program, nlp->cost_gradient, row), nodes);
+    const double slope = cost_slope(nlp, row);
     const double distance = curvature > 0 ? lesser(slope / curvature, variable_bound_width(program, row)) : 0;
     return (CostPull){distance, slope * distance};
 }
@@ -124,6 +128,19 @@ static double resting_scale(const Program *program, int state) {
     return variable_is_free_constant(program, state) && width < NO_REAL_BOUND ? width / 2 : 0;
 }
 
+/* Nothing holds a free constant near its guess if it drives no state, has no limit, and the cost is linear in
+ * it. It needs a scale at which that slope is more than noise, or a tiny guess would pass for an optimum. */
+static double unheld_scale(const Nlp *nlp, const double *w, int state) {
+    const Program *program = nlp->program;
+    const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
+    bool unheld = variable_is_free_constant(program, state) && cost_slope(nlp, state) > 0;
+    for (const Entry *entry = jacobian->items; unheld && entry < jacobian->items + jacobian->count; entry++)
+        unheld = entry->column != state || entry->row == state || entry->row >= program->states;
+    return unheld && cost_pull(nlp, state).distance == 0 && room(nlp, w, state) == 0
+               ? NOISE_FRACTION * nlp->cost_magnitude / cost_slope(nlp, state)
+               : 0;
+}
+
 /* Of a control. Where it is fixed says nothing of how far it has to move. */
 static double chosen_span(const Program *program, const double *w, int row) {
     Interval range = {INFINITY, -INFINITY};
@@ -163,6 +180,8 @@ void first_scales_estimate(Arena *arena, const Nlp *nlp, const double *w) {
     for (int row = 0; row < count; row++)
         if (scales[row] == 0 && (scales[row] = room(nlp, w, row)) > 0)
             propagate(arena, nlp, w, gains, false, scales);
+    for (int row = 0; row < n; row++)
+        scales[row] = greater(unheld_scale(nlp, w, row), scales[row]);
     periodic_scales_raise(arena, nlp, scales);
     for (int row = 0; row < count; row++)
         scales[row] =

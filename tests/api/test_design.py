@@ -317,3 +317,9 @@ def test_a_parameter_at_the_minimum_of_a_terminal_cost(daemon: Daemon, parameter
     system = {"states": [{"name": "x", "initial": 0}], "parameters": {"s": parameter}, "dynamics": {"x": "1"},
               "terminal_cost": f"{least + 1} + cos(1.7*s)", "horizon": 3}
     assert plan(daemon, system)["parameters"]["s"] == approx(math.pi / 1.7)
+
+
+@pytest.mark.parametrize("guess", [1, 1e-10, 1e-14])
+def test_a_cost_that_falls_for_ever_in_a_parameter_has_no_optimum(daemon: Daemon, guess: float) -> None:
+    system = SMOOTH | {"parameters": {"goal": 1, "p": {"guess": guess}}, "terminal_cost": "-p"}
+    assert daemon.post("/v1/plan", {"system": system})["status"] == "diverged"
