@@ -170,8 +170,9 @@ static NlpOutcome run_until_tight(NlpRuns *runs) {
         receded |= round > 0 && has_receded(runs, guess);
         double cost_scale = point->cost_scale;
         if (!scaling_tighten(runs->arena, runs->nlp, point->w, NLP_FEASIBLE, least_cost_scale, &cost_scale)) {
+            /* A scale is only ever lowered tenfold or more, so it may end that far above its floor. */
             const bool vanished =
-                point->cost_scale <= least_cost_scale && scaling_growth(runs->nlp->program) > FAR_GROWN;
+                point->cost_scale <= 10 * least_cost_scale && scaling_growth(runs->nlp->program) > FAR_GROWN;
             outcome.status =
                 vanished || (receded && is_infimum(runs, guess)) ? NLP_UNBOUNDED : outcome.status;
             return outcome;
