@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "api/review.h"
 #include "bounds.h"
 #include "common/json_write.h"
 
@@ -187,7 +188,8 @@ static bool read_tables(Reading in, const Library *library, DataSource *source) 
 bool read_data_source(Reading request, const Library *library, DataSource *source) {
     static const Field COLUMNS = {"columns", read_text,
                                   MAP_AT(DataSource, aliases, alias_count, MAX_COLUMNS)};
+    static const Field HOLD = {"hold", read_requested_holds, AT(DataSource, holds)};
     if (!read_tables(reading_at(request, json_member(request.json, "dataset")), library, source))
         return error_in_field(request.error, "dataset");
-    return read_field(request, &COLUMNS, source);
+    return read_field(request, &COLUMNS, source) && read_field(request, &HOLD, source);
 }

@@ -16,9 +16,9 @@ FieldReader read_dataset;
 
 NewDocument dataset_prepare(Arena *arena, const Dataset *dataset);
 
-/* Reads a request's "dataset" and "columns". */
+/* Reads a request's "dataset", "columns" and "hold". */
 bool read_data_source(Reading request, const Library *library, DataSource *source);
-#define DATA_SOURCE_FIELDS(needed)               \
-    {.name = "dataset", .required = (needed)}, { \
-        .name = "columns"                        \
+#define DATA_SOURCE_FIELDS(needed)                                 \
+    {.name = "dataset", .required = (needed)}, {.name = "hold"}, { \
+        .name = "columns"                                          \
     }

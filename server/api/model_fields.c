@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "api/matrix.h"
+#include "api/review.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "common/json_write.h"
@@ -101,8 +102,7 @@ bool read_model_origin(Reading in, Model *model) {
         int dataset_count;
     } OriginDocument;
     static const Field ORIGIN[] = {
-        {"hold", read_choice, AT(OriginDocument, model.hold),
-         .choices = {HOLD_NAMES, sizeof *HOLD_NAMES, HOLD_LINEAR + 1}},
+        {"hold", read_log_holds, AT(OriginDocument, model.holds)},
         {"noise", read_noise_levels, AT(OriginDocument, model.noise)},
         {"columns", read_text, MAP_AT(OriginDocument, model.columns, model.column_count, MAX_COLUMNS)},
         {"fit", read_any_object, .offset = 0},
@@ -182,8 +182,8 @@ void write_model_origin(Text *out, const Model *model, ModelOrigin origin) {
     static const char *const OF_FIT[] = {"status",          "reason",     "rows",
                                          "fit_percent",     "baseline",   "rmse",
                                          "standard_errors", "covariance", "unidentifiable"};
-    if (model->hold != HOLD_ZERO)
-        json_string(out, "hold", HOLD_NAMES[model->hold]);
+    if (model->holds.count > 0 || model->holds.others != HOLD_ZERO)
+        write_log_holds(out, model->holds);
     write_noise_levels(out, model->noise);
     write_model_columns(out, model);
     json_begin_object(out, "fit");

@@ -5,6 +5,7 @@
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/model.h"
+#include "api/review.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "bounds.h"
@@ -51,6 +52,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     }
     json_end_array(out);
     write_named_values(out, "rmse", prediction.rmse, prediction.rmse_count);
+    write_log_holds(out, prediction.holds);
+    write_outliers(out, prediction.outliers);
     json_integer(out, "warmup", prediction.warmup);
     return true;
 }

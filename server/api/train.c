@@ -9,6 +9,7 @@
 #include "api/imitation.h"
 #include "api/model.h"
 #include "api/report.h"
+#include "api/review.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "base/capacity.h"
@@ -123,7 +124,7 @@ static const Field TRAIN[] = {
 
 static bool check_method(Reading in, TrainingMethod method) {
     static const char *const FOR_MLE[] = {"explore",   "discount",   "validation", "focus",
-                                          "optimizer", "batch_size", "window"};
+                                          "optimizer", "batch_size", "window",     "hold"};
     for (int i = 0; method == TRAINING_END_TO_END && i < COUNT_OF(FOR_MLE); i++)
         if (json_member(in.json, FOR_MLE[i]))
             return error_invalid(in.error, FOR_MLE[i], "%s is for the method 'mle'", FOR_MLE[i]);
@@ -178,6 +179,9 @@ static bool check_black_box(const TrainDocument *request, Error *error) {
 
 static bool read_data(Reading in, const Library *library, TrainDocument *request) {
     request->datasets = json_member(in.json, "dataset");
+    if (request->exploration.trajectories > 0 && json_member(in.json, "hold"))
+        return error_invalid(in.error, "hold",
+                             "explore holds its own controls over each step; leave hold out");
     if (request->exploration.trajectories > 0)
         return !(request->datasets || json_member(in.json, "columns")) ||
                error_invalid(in.error, request->datasets ? "dataset" : "columns",
@@ -274,6 +278,8 @@ static void write_training(Text *out, const TrainResult *training) {
     write_noise(out, &training->model.noise, &training->report);
     write_names(out, "hidden", training->hidden);
     write_names(out, "ignored_columns", training->ignored_columns);
+    write_log_holds(out, training->model.holds);
+    write_review(out, &training->review);
     if (training->model.kind == MODEL_PARAMETRIC)
         write_estimates(out, training);
 }

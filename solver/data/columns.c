@@ -1,9 +1,14 @@
 #include "data/columns.h"
 
+#include <ctype.h>
+#include <string.h>
+#include <strings.h>
+
 /* What a column can stand for: the states, outputs, controls and inputs, and then these. */
 static const char *const LABELS[] = {"time", "t", "trajectory"};
 enum { LONG_TIME, SHORT_TIME, TRAJECTORY };
-enum { MAX_COMPARISONS = 20000 }; /* bounds the quadratic search for misspelt states, in a very wide table */
+enum { MAX_COMPARISONS = 20000 }; /* bounds the quadratic search for misspelt names, in a very wide table */
+enum { LONGEST_BARE = 64, LONGEST_UNIT = 4 };
 
 typedef struct {
     const Table *table;
@@ -68,8 +73,38 @@ static void assign_by_name(Arena *arena, const System *system, const ColumnMatch
             assign(matcher, role, index_find_folded(matcher->headers, names_at(roles, role), matcher->taken));
 }
 
-static bool refuse_missing(const ColumnMatch *match, const char *what, const char *name, Error *error) {
+/* Its letters and digits, up to a unit in brackets. */
+static void bare_name(const char *text, char bare[LONGEST_BARE + 1]) {
+    int length = 0;
+    for (; *text && !strchr("([{", *text) && length < LONGEST_BARE; text++)
+        if (isalnum((unsigned char)*text) || (unsigned char)*text > 127)
+            bare[length++] = *text;
+    bare[length] = 0;
+}
+
+/* As "ambient_degC" is for "ambient". One letter and a suffix is mostly another quantity. */
+static bool has_unit_suffix(const char *header, const char *name) {
+    const size_t length = strlen(name);
+    return length > 1 && strncasecmp(header, name, length) == 0 && header[length] &&
+           strchr(" _/,", header[length]) && strlen(header + length + 1) <= LONGEST_UNIT;
+}
+
+/* An unused column whose header is the name but for its case, punctuation, a unit or a slip; or NULL. */
+static const char *near_miss(const ColumnMatch *match, const char *name, bool with_suffix) {
     const char *closest = names_closest(NAMES(match->ignored, match->ignored_count), name);
+    char wanted[LONGEST_BARE + 1], found[LONGEST_BARE + 1];
+    bare_name(name, wanted);
+    for (int i = 0; !closest && i < match->ignored_count; i++) {
+        bare_name(match->ignored[i], found);
+        if (names_closest(NAMES((const char *[]){found}, 1), wanted) ||
+            (with_suffix && has_unit_suffix(match->ignored[i], name)))
+            closest = match->ignored[i];
+    }
+    return closest;
+}
+
+static bool refuse_missing(const ColumnMatch *match, const char *what, const char *name, Error *error) {
+    const char *closest = near_miss(match, name, true);
     return error_set(error, ERROR_INVALID,
                      "there is no column for the %s '%s'; add one, or say which it is with \"columns\": "
                      "{\"%s\": \"%.64s\"}",
@@ -92,20 +127,30 @@ static bool check_match(const System *system, const ColumnMatcher *matcher, cons
     return true;
 }
 
-static bool check_spelling(const System *system, const ColumnMatch *match, int *comparisons, Error *error) {
-    for (int i = 0; i < system->spec.state_count && *comparisons < MAX_COMPARISONS; i++) {
-        if (match->measured[i] || is_hidden(system, i))
-            continue;
-        *comparisons += match->ignored_count;
-        const char *state = system->spec.states[i].name;
-        const char *alike = names_closest(NAMES(match->ignored, match->ignored_count), state);
-        if (alike)
-            return error_set(
-                error, ERROR_INVALID,
-                "the state '%s' has no column, and the column '%.64s' is unused; if it holds that "
-                "state, add \"columns\": {\"%s\": \"%.64s\"}, and if not, rename it",
-                state, alike, state, alike);
-    }
+static bool check_spelling(const char *what, const char *name, bool with_suffix, const ColumnMatch *match,
+                           int *comparisons, Error *error) {
+    *comparisons += *comparisons < MAX_COMPARISONS ? match->ignored_count : 0;
+    const char *alike = *comparisons < MAX_COMPARISONS ? near_miss(match, name, with_suffix) : NULL;
+    return !alike ||
+           error_set(error, ERROR_INVALID,
+                     "the %s '%s' has no column, and the column '%.64s' is unused; if it holds that "
+                     "%s, add \"columns\": {\"%s\": \"%.64s\"}, and if not, rename it",
+                     what, name, alike, what, name, alike);
+}
+
+/* A state with no column is hidden, and an input keeps its default, so a fit would go on without a word. A
+ * state's name and a suffix is often another signal, such as its set point. */
+static bool check_near_misses(const System *system, const ColumnMatch *match, int *comparisons,
+                              Error *error) {
+    const SystemSpec *spec = &system->spec;
+    for (int i = 0; i < spec->state_count; i++)
+        if (!match->measured[i] && !is_hidden(system, i) &&
+            !check_spelling("state", spec->states[i].name, false, match, comparisons, error))
+            return false;
+    for (int i = 0; i < spec->input_count; i++)
+        if (!match->inputs[i] &&
+            !check_spelling("input", spec->inputs[i].name, true, match, comparisons, error))
+            return false;
     return true;
 }
 
@@ -153,7 +198,7 @@ ColumnMatch *columns_match(Arena *arena, const System *system, const DataSource 
         if (!match_table(arena, system, data,
                          (ColumnMatcher){.table = &data->tables[i], .roles = roles, .headers = headers[i]},
                          &matches[i], error) ||
-            !check_spelling(system, &matches[i], &comparisons, error)) {
+            !check_near_misses(system, &matches[i], &comparisons, error)) {
             columns_blame(data, i, error);
             return NULL;
         }

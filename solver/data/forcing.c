@@ -6,6 +6,17 @@ static int first_delay(const Records *records) {
     return records->forcing_count - records->system->delays.count;
 }
 
+LogHolds forcing_name_holds(Arena *arena, const Records *records, const Hold *holds) {
+    const int count = holds ? first_delay(records) : 0;
+    const LogHolds each = {.named = RESERVE(arena, NamedHold, count), .count = count};
+    bool alike = true;
+    for (int i = 0; i < count; i++) {
+        each.named[i] = (NamedHold){records_forcing_name(records, i), holds[i]};
+        alike &= holds[i] == holds[0];
+    }
+    return alike ? (LogHolds){.others = count > 0 ? holds[0] : HOLD_ZERO} : each;
+}
+
 Line forcing_line(const Records *records, int index, int row, double time) {
     if (index >= first_delay(records))
         return logged_delay_line(records, index - first_delay(records), row, time);

@@ -17,6 +17,9 @@ static inline bool forcing_ramps(const Records *records, int index) {
     return records->holds && records->holds[index] == HOLD_LINEAR;
 }
 
+/* Those of the controls and inputs, from a hold per item or NULL. They are named only if they differ. */
+LogHolds forcing_name_holds(Arena *arena, const Records *records, const Hold *holds);
+
 /* An item of the forcing, from a time on that is at or after the row's, and before the next row's. The line
  * holds until that row, or until an edge of the delays. */
 Line forcing_line(const Records *records, int index, int row, double time);

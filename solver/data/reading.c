@@ -48,7 +48,7 @@ static void choose_channels(Arena *arena, RecordsReader *reader, const DataSourc
             records->channels[records->channel_count++] =
                 (Channel){output < 0 ? system->spec.states[source].name : system->spec.outputs[output].name,
                           output < 0 ? graph_input(system->graph, source) : system->outputs[output],
-                          output < 0 ? source : NOT_A_STATE, 1, system_wraps(system, source)};
+                          output < 0 ? source : NOT_A_STATE, 1, .wraps = system_wraps(system, source)};
         } else if (output < 0) {
             records->hidden[records->hidden_count++] = system->spec.states[source].name;
         }
@@ -72,14 +72,31 @@ static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *ma
             system->first_setting + system->delays.items[i].value;
 }
 
-static void choose_holds(Arena *arena, Records *records, LoggedHold hold, Names ramps) {
+static bool check_holds(const System *system, LogHolds holds, Error *error) {
+    const Names inputs = NAMES(system->spec.inputs, system->spec.input_count);
+    bool ramps = holds.others == HOLD_LINEAR;
+    for (int i = 0; i < holds.count; i++) {
+        const char *name = holds.named[i].name;
+        ramps |= holds.named[i].hold == HOLD_LINEAR;
+        if (names_find(inputs, name) < 0 && names_find(system_controls(system), name) < 0) {
+            error_set(error, ERROR_INVALID, "'%.64s' is neither a control nor an input", name);
+            return error_in_field(error, name);
+        }
+    }
+    return !(ramps && system->spec.discrete) ||
+           error_set(error, ERROR_INVALID,
+                     "a discrete system's controls and inputs hold over each step; leave hold out");
+}
+
+static void choose_holds(Arena *arena, Records *records, LogHolds given) {
     const System *system = records->system;
     const int logged = records->forcing_count - system->delays.count;
-    if (hold == LOGGED_HOLD_ZERO || system->spec.discrete)
+    if (system->spec.discrete)
         return;
     Hold *holds = NEW(arena, Hold, records->forcing_count);
     for (int i = 0; i < logged; i++) {
-        if (hold == LOGGED_HOLD_AUTO && names_find(ramps, records_forcing_name(records, i)) < 0)
+        const int named = names_find(NAMES(given.named, given.count), records_forcing_name(records, i));
+        if ((named < 0 ? given.others : given.named[named].hold) == HOLD_ZERO)
             continue;
         holds[i] = HOLD_LINEAR;
         records->holds = holds;
@@ -265,6 +282,8 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
                   Records *records, Error *error) {
     if (data->table_count < 1)
         return error_invalid(error, "dataset", "give at least one data set");
+    if (data->holds && !check_holds(system, *data->holds, error))
+        return error_in_field(error, "hold");
     const ColumnMatch *matches = columns_match(arena, system, data, error);
     if (!matches)
         return false;
@@ -272,8 +291,9 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
     RecordsReader reader = {.records = records, .settings = model_settings(arena, model, system)};
     choose_channels(arena, &reader, data, matches);
     choose_forcing(arena, records, matches, data->table_count);
-    const Treatment treatment = data->treatment ? *data->treatment : (Treatment){0};
-    choose_holds(arena, records, data->hold, NAMES(treatment.ramps, treatment.ramp_count));
+    const Treatment treatment =
+        data->treatment ? *data->treatment : (Treatment){.holds = model ? model->holds : (LogHolds){0}};
+    choose_holds(arena, records, data->holds ? *data->holds : treatment.holds);
     list_ignored(arena, records, matches, data->table_count);
 
     size_t rows = 0;

@@ -17,9 +17,6 @@ typedef struct {
     int column_count, rows;
 } Table;
 
-/* How logged controls and inputs go from one row to the next. */
-typedef enum { LOGGED_HOLD_AUTO, LOGGED_HOLD_ZERO, LOGGED_HOLD_LINEAR, LOGGED_HOLD_COUNT } LoggedHold;
-
 /* The data of a request. */
 typedef struct {
     const Table *tables;
@@ -28,6 +25,6 @@ typedef struct {
      * with the header of its column. */
     const struct ColumnAlias { const char *name, *header; } * aliases;
     int alias_count;
-    LoggedHold hold;
+    const struct LogHolds *holds;      /* NULL for auto: those of the treatment, or else of the model */
     const struct Treatment *treatment; /* what a review of the log has found, or NULL; see treatment.h */
 } DataSource;

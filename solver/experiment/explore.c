@@ -266,7 +266,8 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
                          .result = result};
     explorer.inner.report = report;
     explorer.inner.context = &explorer;
-    explorer.request.data = (DataSource){.tables = explorer.tables};
+    explorer.request.data =
+        (DataSource){.tables = explorer.tables, .treatment = &(Treatment){0}}; /* needs none */
     const bool residual =
         request->residual || (request->start_from && model_uses_equations(request->start_from));
     if (request->kind == MODEL_NEURAL && !residual)

@@ -5,6 +5,7 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
+#include "data/forcing.h"
 #include "data/reading.h"
 #include "data/selection.h"
 #include "fit/free_run.h"
@@ -55,9 +56,22 @@ static bool check_starts(const Records *head, int warmup, Error *error) {
 }
 
 typedef struct {
-    Records all, head;
+    Records logged, all, head; /* the last two are without outliers */
     int warmup;
 } PredictionData;
+
+static Records without_outliers(Arena *arena, const PredictRequest *request, const Records *logged,
+                                LoggedCells outliers) {
+    const Treatment treatment = {.holds = forcing_name_holds(arena, logged, logged->holds),
+                                 .outliers = outliers.items,
+                                 .outlier_count = outliers.count};
+    DataSource data = request->data;
+    data.treatment = &treatment;
+    Records records = *logged;
+    if (outliers.count > 0)
+        records_read(arena, request->system, request->model, &data, &records, &(Error){0});
+    return records;
+}
 
 static bool prepare(Arena *arena, const PredictRequest *request, PredictionData *data, Error *error) {
     if (request->warmup < 0) {
@@ -65,8 +79,9 @@ static bool prepare(Arena *arena, const PredictRequest *request, PredictionData 
         return false;
     }
     if (!model_check(request->model, request->system, error) ||
-        !records_read(arena, request->system, request->model, &request->data, &data->all, error))
+        !records_read(arena, request->system, request->model, &request->data, &data->logged, error))
         return false;
+    data->all = without_outliers(arena, request, &data->logged, outliers_suspect(arena, &data->logged));
     data->warmup = request->warmup > 0 ? request->warmup : default_warmup(&data->all);
     data->head = records_head(arena, &data->all, data->warmup);
     return check_starts(&data->head, data->warmup, error);
@@ -108,14 +123,30 @@ static void add_outputs(Arena *arena, const PredictRequest *request, const Recor
     trajectory_add_outputs(arena, &scenario, controls, monitor, all);
 }
 
+static const double *predicted_series(const Records *records, const Trajectory *all, int channel) {
+    const Channel *of = &records->channels[channel];
+    const size_t rows = (size_t)records->rows;
+    return of->state == NOT_A_STATE
+               ? all->outputs + rows * names_find(system_outputs(records->system), of->name)
+               : all->states + rows * of->state;
+}
+
+static LoggedCells find_outliers(Arena *arena, const Records *logged, const Trajectory *all) {
+    const size_t width = (size_t)logged->channel_count;
+    double *predicted = RESERVE(arena, double, (width * logged->rows));
+    for (int i = 0; i < logged->channel_count; i++) {
+        const double *series = predicted_series(logged, all, i);
+        for (int row = 0; row < logged->rows; row++)
+            predicted[row * width + i] = series[row];
+    }
+    return outliers_confirm(arena, logged, predicted);
+}
+
 /* NAN if nothing was measured after the warm-up, and infinite if the run blew up. */
 static double root_mean_square_error(const PredictionData *data, const Trajectory *all, int channel) {
     const Records *records = &data->all;
     const Channel *of = &records->channels[channel];
-    const size_t rows = (size_t)records->rows;
-    const double *predicted =
-        of->state == NOT_A_STATE ? all->outputs + rows * names_find(system_outputs(records->system), of->name)
-                                 : all->states + rows * of->state;
+    const double *predicted = predicted_series(records, all, channel);
     double squares = 0, count = 0;
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         for (int row = run->first + min_int(data->warmup, run->end - run->first); row < run->end; row++) {
@@ -152,9 +183,15 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
                 starts[data.head.runs[run].first * n + i];
     free_run(arena, records, request->model, monitor, all.states);
     add_outputs(arena, request, records, monitor, &all);
-    *result =
-        (Prediction){NEW(arena, Trajectory, records->run_count), records->run_count,
-                     NEW(arena, NamedValue, records->channel_count), records->channel_count, data.warmup};
+    const LoggedCells outliers = find_outliers(arena, &data.logged, &all);
+    data.all = without_outliers(arena, request, &data.logged, outliers);
+    *result = (Prediction){NEW(arena, Trajectory, records->run_count),
+                           records->run_count,
+                           NEW(arena, NamedValue, records->channel_count),
+                           records->channel_count,
+                           data.warmup,
+                           forcing_name_holds(arena, records, records->holds),
+                           outliers_rows(arena, outliers)};
     for (int i = 0; i < records->channel_count; i++)
         result->rmse[i] = (NamedValue){records->channels[i].name, root_mean_square_error(&data, &all, i)};
     for (int i = 0; i < records->run_count; i++) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/footprint.h"
-#include "data/table.h"
+#include "data/outliers.h"
 #include "model/scenario.h"
 
 typedef struct {
@@ -18,6 +18,8 @@ typedef struct {
     NamedValue *rmse; /* per measured state or output; NAN where nothing was measured after the warm-up */
     int rmse_count;
     int warmup;
+    LogHolds holds;
+    OutlierRows outliers; /* left out of `rmse`, and of the warm-up if they show with no model */
 } Prediction;
 
 /* Checks a request, and its data against the system, without running it. Errors' paths are the request's. */

@@ -129,6 +129,7 @@ Model model_copy(Arena *arena, const Model *model) {
     Model copy = *model;
     copy.parameters = COPY(arena, NamedValue, model->parameters, model->parameter_count);
     copy.columns = COPY(arena, NamedText, model->columns, model->column_count);
+    copy.holds.named = COPY(arena, NamedHold, model->holds.named, model->holds.count);
     NoiseLevels *noise = &copy.noise;
     noise->measurement = COPY(arena, NamedValue, noise->measurement, noise->measurement_count);
     noise->process = COPY(arena, NamedValue, noise->process, noise->process_count);

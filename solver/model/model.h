@@ -17,11 +17,23 @@ typedef struct {
 } NoiseLevels;
 
 typedef struct {
+    const char *name;
+    Hold hold;
+} NamedHold;
+
+/* How logged controls and inputs go from one row to the next: zero or linear. */
+typedef struct LogHolds {
+    NamedHold *named;
+    int count;
+    Hold others;
+} LogHolds;
+
+typedef struct {
     ModelKind kind;
     NamedValue *parameters; /* parametric */
     int parameter_count;
     Network network; /* neural; or linear, and then it has no layers */
-    Hold hold;       /* of the logged controls and inputs that it was fitted to */
+    LogHolds holds;  /* of the log that it was fitted to */
     NoiseLevels noise;
     NamedText *columns; /* the headers in that log, by name, where the two differ */
     int column_count;

@@ -9,12 +9,18 @@
 #include "train/minibatch.h"
 #include "train/neural.h"
 #include "train/parametric.h"
+#include "train/reviewed_fit.h"
 
 /* Seconds past the deadline in which the model may still be scored. Longer scores more rows, but is later. */
 static const double GRACE = 0.4;
 
 static const Learner *learner_for(const TrainRequest *request) {
     return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
+}
+
+/* A network takes too long to be fitted more than once. */
+static const Learner *pilot_for(const TrainRequest *request) {
+    return request->kind == MODEL_NEURAL ? learner_for(&(TrainRequest){.kind = MODEL_LINEAR}) : NULL;
 }
 
 static bool check_start(const TrainRequest *request, Error *error) {
@@ -160,19 +166,23 @@ static void report_on(Arena *arena, const FitResult *fit, const Monitor *monitor
         result->status = FIT_STATUS_NAMES[FIT_POOR];
 }
 
-bool train(Arena *arena, const TrainRequest *request, const Monitor *monitor, TrainResult *result,
+bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, TrainResult *result,
            Error *error) {
     Records records;
     FitResult fit;
+    LogReview review;
+    TrainRequest *request = COPY(arena, TrainRequest, asked, 1);
     if (!prepare(arena, request, &records, error))
         return false;
-    if (!learner_for(request)->fit(arena, request, &records, monitor, &fit))
+    const ReviewedLearner learner = {learner_for(request), pilot_for(request), prepare};
+    if (!reviewed_fit(arena, learner, request, &records, monitor, &fit, &review))
         return explain_blow_up(arena, &fit, request->integrator, monitor, error);
 
     *result = (TrainResult){.model = fit.model,
                             .rmse_count = records.channel_count,
                             .hidden = {records.hidden, records.hidden_count},
                             .ignored_columns = {records.ignored, records.ignored_count},
+                            .review = review,
                             .status = FIT_STATUS_NAMES[fit.estimate.status],
                             .optimizer = fit.optimizer,
                             .curve = fit.curve,
@@ -221,6 +231,7 @@ TrainResult train_result_copy(Arena *arena, const TrainResult *training) {
     copy.covariance = COPY(arena, double, copy.covariance, (copy.fitted * copy.fitted));
     copy.report = report_copy(arena, &training->report);
     copy.unidentifiable = copy_names(arena, copy.unidentifiable);
+    copy.review = review_copy(arena, copy.review);
     copy.curve = COPY(arena, LossCurve, copy.curve, 1);
     return copy;
 }

@@ -5,6 +5,7 @@
 #include "data/records.h"
 #include "fit/curve.h"
 #include "report/report.h"
+#include "review/review.h"
 #include "train/request.h"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     int rmse_count;
     int scored_rows; /* by that run: all that were fitted, unless time ran out */
     NameList hidden, ignored_columns;
+    LogReview review;
     /* Parametric only. Errors go with model.parameters. They are not finite for unidentifiable ones, and
      * zero for those that start_from set and that were not fitted again. */
     double *standard_errors;

@@ -1,0 +1,20 @@
+/* Finding the values of a series that leap away from their neighbours, which then go on as before. */
+#pragma once
+
+#include "data/records.h"
+
+/* A value per row of some records, NAN where there is none. */
+typedef struct {
+    const double *values;
+    int stride;
+    double wraps; /* see Variable */
+    double least; /* no lower spike counts */
+} RowSeries;
+
+RowSeries spikes_channel(Arena *arena, const Records *records, int channel);
+RowSeries spikes_forcing(Arena *arena, const Records *records, int index);
+
+/* Per row: how far its value lies beyond its neighbours if it is part of a spike, and else 0. NULL if none
+ * is. A trajectory's first and last values have neighbours on one side only, and are judged only `with_ends`.
+ */
+double *spikes_find(Arena *arena, const Records *records, RowSeries series, bool with_ends);

@@ -1,0 +1,235 @@
+#include "review/review.h"
+
+#include "data/forcing.h"
+#include "data/smoothness.h"
+#include "review/readings.h"
+
+/* Twice a gain in log-likelihood. A column that looks smooth ramps unless a hold gains the first; any other
+ * only if a ramp gains the second, which chance gives once in a thousand. */
+static const double HOLD_GAIN = 2, RAMP_GAIN = 11;
+/* A loss, as a share of the spread, below which fits differ only by their integration. */
+static const double EXACT = 1e-4;
+/* A fit runs across pauses only while they have at most this many intervals for each row, as each costs a
+ * step. */
+static const double MOST_BRIDGED = 20;
+enum { FEWEST_SITTING_ROWS = 8 }; /* fewer would spend all that they say on their own start */
+enum { MOST_HOLD_TRIALS = 4, OUTLIER_ROUNDS = 2 };
+
+typedef struct {
+    Arena *arena;
+    const Records *records;
+    const Pilot *pilot;
+    const Monitor *monitor;
+    LoggedCells outliers;
+    Gaps gaps;
+    Hold *holds; /* per item of the forcing */
+    PilotFit fit;
+    Arena *spare; /* for the next fit. That of one which is kept stays, since a trial may share its parts. */
+} Reviewer;
+
+static int logged_count(const Records *records) {
+    return records->forcing_count - records->system->delays.count;
+}
+
+static Treatment treatment_of(Arena *arena, const Reviewer *reviewer) {
+    Treatment treatment = {.restarts = RESERVE(arena, int, reviewer->gaps.count),
+                           .outliers = reviewer->outliers.items,
+                           .outlier_count = reviewer->outliers.count};
+    treatment.holds = forcing_name_holds(arena, reviewer->records, reviewer->holds);
+    for (int i = 0; i < reviewer->gaps.count; i++)
+        if (!reviewer->gaps.items[i].joined)
+            treatment.restarts[treatment.restart_count++] = reviewer->gaps.items[i].number;
+    return treatment;
+}
+
+/* Under the treatment as it now stands. The fit lasts until the next, unless it is kept. */
+static bool refit(Reviewer *reviewer, bool trial, PilotFit *fit) {
+    arena_rewind(reviewer->spare, (ArenaMark){0});
+    const Treatment treatment = treatment_of(reviewer->spare, reviewer);
+    const Pilot *pilot = reviewer->pilot;
+    return pilot->fit(reviewer->spare, pilot->context, COPY(reviewer->spare, Treatment, &treatment, 1),
+                      trial ? &reviewer->fit : NULL, fit);
+}
+
+/* One that the deadline cut short is no match for a finished one. */
+static bool refit_in_time(Reviewer *reviewer, bool trial, PilotFit *fit) {
+    return !monitor_stopped(reviewer->monitor) && refit(reviewer, trial, fit) &&
+           !monitor_stopped(reviewer->monitor);
+}
+
+static void keep(Reviewer *reviewer, PilotFit fit) {
+    reviewer->spare = arena_create_child(reviewer->arena);
+    reviewer->fit = fit;
+}
+
+/* Twice the log of the likelihood ratio of a fit to another, with correlated errors counted as fewer. A black
+ * box's further states are charged by Schwarz's criterion. */
+static double gain_over(const PilotFit *fit, const PilotFit *other) {
+    const Records *records = fit->flow->records;
+    const Estimate *a = fit->estimate, *b = other->estimate;
+    double errors = 0;
+    for (int row = 0; row < records->rows; row++)
+        errors += records_measured_count(records, row, false);
+    errors /= greater(1, (a->loss < b->loss ? a : b)->correlation_time);
+    const int added =
+        (fit->flow->states - other->flow->states) * (logged_count(records) + records->channel_count);
+    return 2 * errors * log(hypot(b->loss, EXACT) / hypot(a->loss, EXACT)) - added * log(greater(1, errors));
+}
+
+static const double *predictions(const Reviewer *reviewer) {
+    const PilotFit *fit = &reviewer->fit;
+    arena_rewind(reviewer->spare, (ArenaMark){0});
+    return readings_for(reviewer->spare, reviewer->records, fit->flow, fit->estimate->parameters,
+                        fit->estimate->path);
+}
+
+static void settle_outliers(Reviewer *reviewer) {
+    for (int round = 0; round < OUTLIER_ROUNDS && !monitor_stopped(reviewer->monitor); round++) {
+        const LoggedCells before = reviewer->outliers;
+        reviewer->outliers = outliers_confirm(reviewer->arena, reviewer->records, predictions(reviewer));
+        PilotFit fit;
+        if (outliers_equal(before, reviewer->outliers) || !refit_in_time(reviewer, false, &fit)) {
+            reviewer->outliers = before;
+            return;
+        }
+        keep(reviewer, fit);
+    }
+}
+
+static void swap_holds(const Reviewer *reviewer, const bool *marks) {
+    for (int i = 0; i < reviewer->records->forcing_count; i++)
+        if (marks[i])
+            reviewer->holds[i] = reviewer->holds[i] == HOLD_ZERO ? HOLD_LINEAR : HOLD_ZERO;
+}
+
+/* Changes the hold of the marked items, if the fit gains so much by that. */
+static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
+    swap_holds(reviewer, marks);
+    PilotFit fit;
+    if (refit_in_time(reviewer, true, &fit) && gain_over(&fit, &reviewer->fit) > least_gain) {
+        keep(reviewer, fit);
+        return true;
+    }
+    swap_holds(reviewer, marks);
+    return false;
+}
+
+static double ramp_gain(const Reviewer *reviewer, Looks looks) {
+    return looks == LOOKS_SMOOTH && !reviewer->pilot->doubtful ? -HOLD_GAIN : RAMP_GAIN;
+}
+
+/* The smooth ones are tried together, and then each that is in question by itself. True if any ramps. */
+static bool settle_holds(Reviewer *reviewer, const Looks *looks) {
+    const Records *records = reviewer->records;
+    const int count = logged_count(records);
+    if (reviewer->fit.estimate->loss < EXACT)
+        return false;
+    bool *asked = NEW(reviewer->arena, bool, records->forcing_count),
+         *marks = NEW(reviewer->arena, bool, records->forcing_count);
+    const double *predicted = predictions(reviewer);
+    int smooth = 0, ramps = 0;
+    for (int i = 0; i < count; i++) {
+        smooth += marks[i] = looks[i] == LOOKS_SMOOTH;
+        asked[i] = looks[i] == LOOKS_ROUGH ? smoothness_shows_in_errors(records, i, predicted)
+                                           : looks[i] != LOOKS_STEPPED;
+    }
+    if (smooth > 1)
+        try_holds(reviewer, marks, ramp_gain(reviewer, LOOKS_SMOOTH));
+    for (int i = 0, trials = 0; i < count; i++) {
+        for (int k = 0; k < count; k++)
+            marks[k] = k == i;
+        if (asked[i] && (reviewer->pilot->physical || smooth <= MOST_HOLD_TRIALS) &&
+            trials++ < 2 * MOST_HOLD_TRIALS)
+            try_holds(reviewer, marks,
+                      (reviewer->holds[i] == HOLD_LINEAR ? -1 : 1) * ramp_gain(reviewer, looks[i]));
+        ramps += reviewer->holds[i] == HOLD_LINEAR;
+    }
+    return ramps > 0;
+}
+
+/* Runs the fit across the pauses, or across all the gaps, unless the starts that it saves fitted far better:
+ * by four standard deviations of that chi-square. */
+static bool try_joining(Reviewer *reviewer, bool all) {
+    const Gaps gaps = reviewer->gaps;
+    double budget = MOST_BRIDGED * reviewer->records->rows, starts = 0;
+    for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++)
+        if ((gap->joined = (all || gap->pause) && gap->intervals <= budget)) {
+            budget -= gap->intervals;
+            starts += reviewer->fit.flow->states;
+        }
+    PilotFit fit;
+    const bool joins = starts > 0 && refit_in_time(reviewer, false, &fit) &&
+                       gain_over(&reviewer->fit, &fit) < RAMP_GAIN + starts + 4 * sqrt(2 * starts);
+    for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
+        gap->pause = gap->joined ? joins || (all && gap->pause) : gap->pause;
+        gap->joined &= joins;
+    }
+    if (joins)
+        keep(reviewer, fit);
+    return joins;
+}
+
+/* A run across a gap may fail only because the pieces did not fix the parameters that it rests on. So a
+ * physical model is also fitted across them. */
+static void settle_gaps(Reviewer *reviewer) {
+    const PilotFit *fit = &reviewer->fit;
+    gaps_judge(reviewer->arena, reviewer->gaps, fit->flow, fit->model, fit->estimate, reviewer->monitor);
+    int pauses = 0;
+    for (int i = 0; i < reviewer->gaps.count; i++)
+        pauses += reviewer->gaps.items[i].pause;
+    if (reviewer->pilot->physical && !try_joining(reviewer, true) && pauses < reviewer->gaps.count)
+        try_joining(reviewer, false);
+}
+
+static void settle(Reviewer *reviewer, const Looks *looks) {
+    settle_outliers(reviewer);
+    PilotFit fit;
+    /* Under the wrong hold, the search for a physical model may have gone astray. */
+    if (looks && settle_holds(reviewer, looks) && reviewer->pilot->physical &&
+        refit_in_time(reviewer, false, &fit))
+        keep(reviewer, fit);
+    if (reviewer->gaps.count > 0)
+        settle_gaps(reviewer);
+}
+
+/* NULL if there is no hold to choose. */
+static const Looks *look_at_forcing(Arena *arena, const Records *records, bool rough_too) {
+    Looks *looks = NEW(arena, Looks, records->forcing_count);
+    bool any = false;
+    for (int i = 0; !records->system->spec.discrete && i < logged_count(records); i++) {
+        looks[i] = smoothness_of(records, i);
+        any |= looks[i] > (rough_too ? LOOKS_STEPPED : LOOKS_ROUGH);
+    }
+    return any ? looks : NULL;
+}
+
+PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, const Pilot *pilot,
+                    const Monitor *monitor, Treatment *treatment, LogReview *review) {
+    Reviewer reviewer = {arena,
+                         records,
+                         pilot,
+                         monitor,
+                         outliers_suspect(arena, records),
+                         gaps_find(arena, records, pilot->physical ? FEWEST_SITTING_ROWS : 1),
+                         NEW(arena, Hold, records->forcing_count),
+                         .spare = arena_create_child(arena)};
+    const Looks *looks = choose_holds ? look_at_forcing(arena, records, !pilot->doubtful) : NULL;
+    if (!pilot->stand_in || looks || reviewer.outliers.count > 0 || reviewer.gaps.count > 0) {
+        PilotFit fit = {0};
+        const bool finite = refit(&reviewer, false, &fit);
+        keep(&reviewer, finite ? fit : (PilotFit){.result = fit.result});
+        if (finite && !monitor_stopped(monitor))
+            settle(&reviewer, looks);
+        arena_rewind(reviewer.spare, (ArenaMark){0});
+    }
+    *treatment = treatment_of(arena, &reviewer);
+    *review = (LogReview){outliers_rows(arena, reviewer.outliers), reviewer.gaps};
+    return reviewer.fit;
+}
+
+LogReview review_copy(Arena *arena, LogReview review) {
+    review.outliers.numbers = COPY(arena, int, review.outliers.numbers, review.outliers.count);
+    review.gaps.items = COPY(arena, Gap, review.gaps.items, review.gaps.count);
+    review.gaps.capacity = review.gaps.count;
+    return review;
+}

@@ -1,0 +1,38 @@
+/* Decides how a log is to be read: which measurements are gross outliers, where another sitting begins, and
+ * which controls and inputs ramp. The data's looks raise each question, and fits of a model settle it. */
+#pragma once
+
+#include "data/outliers.h"
+#include "review/gaps.h"
+
+typedef struct {
+    const Flow *flow;
+    const Model *model;
+    const Estimate *estimate;
+    void *result; /* the caller's own */
+} PilotFit;
+
+/* The model that is fitted for this. */
+typedef struct {
+    /* `earlier` is NULL, or a fit that differs only in its holds, and then no other start need be
+     * tried. False if the model blows up. */
+    bool (*fit)(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
+                PilotFit *fit);
+    void *context;
+    bool physical; /* its states are the plant's, so its fit gains by running across a pause */
+    bool stand_in; /* for a model of another kind, so it is fitted only if there is a question */
+    bool doubtful; /* it may lack what that model has, so a ramp needs clear evidence */
+} Pilot;
+
+typedef struct {
+    OutlierRows outliers;
+    Gaps gaps;
+} LogReview;
+
+/* `records` are the log as it stands. Returns the last fit, which is under the treatment
+ * unless the pilot is a stand-in. Its `result` is NULL if no fit was needed, and its `flow` if none stayed
+ * finite. */
+PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, const Pilot *pilot,
+                    const Monitor *monitor, Treatment *treatment, LogReview *review);
+
+LogReview review_copy(Arena *arena, LogReview review);

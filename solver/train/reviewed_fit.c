@@ -1,0 +1,93 @@
+#include "train/reviewed_fit.h"
+
+#include "data/forcing.h"
+
+static const double STAND_IN_SHARE = 0.2; /* of the time that is left, for the fits of a stand-in */
+
+typedef struct {
+    ReviewedLearner learner;
+    const TrainRequest *request;
+    const Records *records;
+    const Monitor *monitor;
+} PilotTask;
+
+typedef struct {
+    TrainRequest request;
+    Records records;
+    FitResult fit;
+} PilotResult;
+
+static bool changes_log(const Treatment *treatment, const PilotTask *task) {
+    return treatment->outlier_count + treatment->restart_count + treatment->holds.count > 0 ||
+           (!task->request->data.holds && (treatment->holds.others != HOLD_ZERO || task->records->holds));
+}
+
+/* A stand-in is a black box of the log's columns, with none of the model's own options. */
+static TrainRequest stand_in_request(const TrainRequest *request) {
+    return (TrainRequest){.system = request->system,
+                          .data = request->data,
+                          .kind = MODEL_LINEAR,
+                          .free_order = request->free_order,
+                          .order = request->order,
+                          .seed = request->seed};
+}
+
+static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
+                      PilotFit *fit) {
+    const PilotTask *task = context;
+    const Learner *stand_in = task->learner.pilot;
+    PilotResult *own = NEW(arena, PilotResult, 1);
+    *own =
+        (PilotResult){stand_in ? stand_in_request(task->request) : *task->request, .records = *task->records};
+    own->request.data.treatment = treatment;
+    *fit = (PilotFit){0};
+    if ((stand_in || changes_log(treatment, task)) &&
+        !task->learner.read(arena, &own->request, &own->records, &(Error){0}))
+        return false;
+    (void)earlier;
+    const bool finite = (stand_in ? stand_in : task->learner.learner)
+                            ->fit(arena, &own->request, &own->records, task->monitor, &own->fit);
+    *fit = (PilotFit){own->fit.flow, &own->fit.model, &own->fit.estimate, own};
+    return finite;
+}
+
+static bool review_and_fit(Arena *arena, ReviewedLearner learner, TrainRequest *request, Records *records,
+                           const Monitor *monitor, FitResult *fit, LogReview *review) {
+    Monitor brief = monitor_silenced(monitor);
+    if (brief.deadline > 0)
+        brief.deadline -= (1 - STAND_IN_SHARE) * greater(0, brief.deadline - clock_seconds());
+    PilotTask task = {learner, request, records, learner.pilot ? &brief : monitor};
+    const Pilot pilot = {fit_pilot, &task, .physical = request->kind == MODEL_PARAMETRIC,
+                         .stand_in = learner.pilot != NULL,
+                         .doubtful = learner.pilot && !request->free_order};
+    Treatment *treatment = NEW(arena, Treatment, 1);
+    const PilotFit last =
+        review_log(arena, records, !request->data.holds, &pilot, task.monitor, treatment, review);
+    const PilotResult *own = learner.pilot ? NULL : last.result;
+    request->data.treatment = treatment;
+    if (own) {
+        *records = own->records;
+        *fit = own->fit;
+        return last.flow != NULL;
+    }
+    Records treated;
+    if (changes_log(treatment, &task)) {
+        if (learner.read(arena, request, &treated, &(Error){0})) {
+            *records = treated;
+        } else { /* it would leave nothing to learn from */
+            request->data.treatment = NULL;
+            *review = (LogReview){0};
+        }
+    }
+    return learner.learner->fit(arena, request, records, monitor, fit);
+}
+
+bool reviewed_fit(Arena *arena, ReviewedLearner learner, TrainRequest *request, Records *records,
+                  const Monitor *monitor, FitResult *fit, LogReview *review) {
+    *review = (LogReview){0};
+    const bool finite = request->data.treatment
+                            ? learner.learner->fit(arena, request, records, monitor, fit)
+                            : review_and_fit(arena, learner, request, records, monitor, fit, review);
+    fit->model.holds = forcing_name_holds(arena, records, records->holds);
+    return finite;
+}
