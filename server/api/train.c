@@ -6,6 +6,7 @@
 #include "api/bare_log.h"
 #include "api/dataset.h"
 #include "api/design.h"
+#include "api/findings.h"
 #include "api/imitation.h"
 #include "api/model.h"
 #include "api/report.h"
@@ -30,6 +31,7 @@ static bool read_fitted(Reading in, void *value) {
         {"guess", read_number, AT(FittedParameter, guess)},
         {"min", read_number, AT(FittedParameter, min)},
         {"max", read_number, AT(FittedParameter, max)},
+        {"per_trajectory", read_bool, AT(FittedParameter, per_trajectory)},
     };
     FittedParameter *fitted = (FittedParameter *)((const char **)value - 1);
     *fitted = (FittedParameter){fitted->name, .guess = NAN, .min = -INFINITY, .max = INFINITY};
@@ -109,6 +111,8 @@ static const Field TRAIN[] = {
     {"explore", read_exploration, AT(TrainDocument, exploration)},
     {"model", read_wanted_model, AT(TrainDocument, train), .required = true},
     {.name = "start_from"},
+    {"start", read_choice, AT(TrainDocument, train.start), CHOICES(START_NAMES)},
+    {"noise", read_positive, MAP_AT(TrainDocument, train.noise, train.noise_count, MAX_STATES + MAX_OUTPUTS)},
     {"seed", read_uint64, AT(TrainDocument, train.seed)},
     {"discount", read_discount, AT(TrainDocument, train.discount)},
     {"integrator", read_auto_integrator, AT(TrainDocument, train.integrator)},
@@ -123,8 +127,8 @@ static const Field TRAIN[] = {
 };
 
 static bool check_method(Reading in, TrainingMethod method) {
-    static const char *const FOR_MLE[] = {"explore",   "discount",   "validation", "focus",
-                                          "optimizer", "batch_size", "window",     "hold"};
+    static const char *const FOR_MLE[] = {"explore",    "discount", "validation", "focus", "optimizer",
+                                          "batch_size", "window",   "hold",       "start", "noise"};
     for (int i = 0; method == TRAINING_END_TO_END && i < COUNT_OF(FOR_MLE); i++)
         if (json_member(in.json, FOR_MLE[i]))
             return error_invalid(in.error, FOR_MLE[i], "%s is for the method 'mle'", FOR_MLE[i]);
@@ -206,8 +210,22 @@ static bool decode(Reading in, const Library *library, void *decoded) {
            error_in_field(in.error, "model");
 }
 
+static bool check_per_trajectory(const TrainDocument *request, Error *error) {
+    const bool exploring = request->exploration.trajectories > 0;
+    for (int i = 0; (exploring || request->method == TRAINING_END_TO_END) && i < request->train.fit_count;
+         i++)
+        if (request->train.fit[i].per_trajectory)
+            return error_invalid(
+                error, exploring ? "explore" : "method",
+                "'%s' cannot have a value per trajectory here, since all come from one plant",
+                request->train.fit[i].name);
+    return true;
+}
+
 static bool validate(Arena *arena, const void *decoded, Error *error) {
     const TrainDocument *request = decoded;
+    if (!check_per_trajectory(request, error))
+        return false;
     if (request->method == TRAINING_END_TO_END)
         return imitate_validate(arena, &request->train, request->gradient, error);
     return request->exploration.trajectories > 0
@@ -239,18 +257,6 @@ static void write_names(Text *out, const char *name, NameList names) {
     json_strings(out, name, NAMES(names.items, names.count));
 }
 
-static void write_estimates(Text *out, const TrainResult *training) {
-    const Model *model = &training->model;
-    write_named_values(out, "parameters", model->parameters, model->parameter_count);
-    json_begin_object(out, "standard_errors");
-    for (int i = 0; i < model->parameter_count; i++)
-        json_number(out, model->parameters[i].name, training->standard_errors[i]);
-    json_end_object(out);
-    write_covariance(out, NAMES(model->parameters, training->fitted), training->covariance);
-    json_string(out, "likelihood", training->report.refitted ? "innovations" : "output_error");
-    write_names(out, "unidentifiable", training->unidentifiable);
-}
-
 static void write_curve(Text *out, const LossCurve *curve) {
     json_begin_array(out, "loss_curve");
     for (const LossPoint *point = curve->points; point < curve->points + curve->count; point++) {
@@ -280,8 +286,7 @@ static void write_training(Text *out, const TrainResult *training) {
     write_names(out, "ignored_columns", training->ignored_columns);
     write_log_holds(out, training->model.holds);
     write_review(out, &training->review);
-    if (training->model.kind == MODEL_PARAMETRIC)
-        write_estimates(out, training);
+    write_findings(out, training);
 }
 
 static void write_exploration(Text *out, const ExploreResult *explored) {
@@ -338,7 +343,9 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (exploring)
         write_exploration(out, &explored);
     write_curve(out, explored.training.curve);
-    return store_model(arena, request, &explored.training.model, outcome, error);
+    Model model = findings_model(arena, &explored.training.findings, &explored.training.model,
+                                 request->train.start_from);
+    return store_model(arena, request, &model, outcome, error);
 }
 
 const TaskType TRAIN_TASK = {"train", sizeof(TrainDocument), decode, validate, footprint, .run = run};

@@ -76,11 +76,29 @@ EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimat
                        .unknowns = RESERVE(arena, double, shared + n * windows.count)};
     double *starts = run.unknowns + shared;
     row_copy(run.unknowns, estimate->parameters, shared);
-    for (int i = 0; i < windows.count; i++)
-        row_copy(starts + i * n, estimate->path + windows.items[i].first * n, n);
+    const size_t tied = (size_t)records_constant_states(flow->records);
+    for (int i = 0; i < windows.count; i++) {
+        const int row = windows.items[i].first;
+        row_copy(starts + i * n, estimate->path + row * n, n);
+        if (tied > 0) {
+            const int opening = flow->records->runs[records_run_of(flow->records, row)].first;
+            row_copy(starts + (i + 1) * n - tied, estimate->path + (opening + 1) * n - tied, tied);
+        }
+    }
     run.finite = rollout_run(run.rollout, run.unknowns, starts);
     run.complete = run.finite || !monitor_stopped(monitor);
     return run;
+}
+
+int estimate_unknowns(const Rollout *rollout) {
+    const BlockStructure structure = rollout->structure;
+    int count = structure_unknowns(structure);
+    for (int i = 0; structure.block_size > 0 && i < structure.blocks; i++) {
+        count -= structure_continues(structure, i) ? structure.tied : 0;
+        if (rollout->flow->starts)
+            count -= known_starts_count(rollout->flow->starts, rollout->windows.items[i].first);
+    }
+    return count;
 }
 
 static void measure_errors(Arena *arena, const Rollout *rollout, int skipped, NamedValue *rmse) {

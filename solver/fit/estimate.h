@@ -21,9 +21,9 @@ extern const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT];
 
 typedef struct {
     double *parameters;
-    double *path;            /* the states at every row: path[row * states + i] */
-    double *noise;           /* per channel: the standard deviation of its errors, over its spread */
-    double loss;             /* their geometric mean, so the lower the likelier; infinite before any fit */
+    double *path;  /* path[row * states + i]; a constant state counts at its trajectory's first row */
+    double *noise; /* per channel: the standard deviation of its errors, over its spread */
+    double loss;   /* their geometric mean, so the lower the likelier; infinite before any fit */
     double validation_loss;  /* the loss on held-back data; NAN if there is none */
     double correlation_time; /* of the errors, in rows: 1 for white noise */
     Integration integration;
@@ -49,6 +49,9 @@ typedef struct {
 
 EstimateRun estimate_run(Arena *arena, const Flow *flow, const Estimate *estimate, Windows windows,
                          Integration integration, const Monitor *monitor);
+
+/* How many of a rollout's unknowns are fitted: known starts are not, and copies count once. */
+int estimate_unknowns(const Rollout *rollout);
 
 /* Runs each window from the path at its first row, and writes that run to the path. Returns each channel's
  * error after the first `skipped` rows of each, which is NAN if the monitor stops the run. */

@@ -1,7 +1,7 @@
 #include "fit/fit.h"
 
 #include "base/numbers.h"
-#include "fit/common_start.h"
+#include "fit/start_test.h"
 #include "optimize/levenberg.h"
 
 /* Floors on a channel's noise, as fractions of its spread, so that exact data keeps finite weights. */
@@ -12,9 +12,11 @@ static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 /* Scales the prior on single steps; at 1, the cart-pole's and pendulum's errors were 1.7 times larger. */
 static const double ANCHORED_PRIOR = 0.2;
 static const double PINNED_DEVIATION = 0.02; /* of the noise, for a known start: as if measured 2,500 times */
-static const double MAX_INFLATION = 12;      /* of the prior, or smooth errors would freeze a poor model */
-static const double HIDDEN_DEVIATION = 3;    /* of a hidden state's start, over its size; a round choice */
-static const double LEAST_SIZE = 1e-100;     /* of a state: its square must not underflow */
+static const double HIDDEN_NOISE =
+    0.01; /* stands in for that noise, as a fraction of the loss: a round choice */
+static const double MAX_INFLATION = 12;   /* of the prior, or smooth errors would freeze a poor model */
+static const double HIDDEN_DEVIATION = 3; /* of a hidden state's start, over its size; a round choice */
+static const double LEAST_SIZE = 1e-100;  /* of a state: its square must not underflow */
 enum { PATIENCE = 12 }; /* iterations without a lower validation loss; more only cost time */
 
 typedef struct {
@@ -25,7 +27,9 @@ typedef struct {
     double *counts, *scratch;       /* per channel */
     double *precision, *prior_mean; /* the prior, per unknown */
     double *prior_weight;           /* the same precision, on the scale of the weighted errors */
-    bool *pinned;                   /* per window: whether it starts from the initial state */
+    bool *known;                    /* of a network's starts, per trajectory and state, */
+    double *evidence;               /* and room to test them */
+    double dof_fraction;            /* of the residuals, that the unknowns leave free */
 } Likelihood;
 
 static bool evaluate(void *context, const double *x, double *residuals) {
@@ -51,7 +55,49 @@ void fit_weights(const Estimate *estimate, const Rollout *rollout, double discou
     }
 }
 
-/* From the latest run. Each unknown costs a degree of freedom, but a tenth of them always remain. */
+NormalEquations *fit_linearize(Arena *arena, const Estimate *estimate, const Rollout *rollout,
+                               BlockStructure structure) {
+    double *weights = RESERVE(arena, double, structure.residuals);
+    fit_weights(estimate, rollout, 1, weights);
+    NormalEquations *normal = normal_create(arena, structure, 0);
+    normal_clear(normal, false);
+    if (!rollout_linearize(rollout, weights, normal))
+        return NULL;
+    normal_finish(normal);
+    return normal;
+}
+
+/* Channels of known noise keep their ratios, and share a factor that is estimated. So the loss still tells
+ * how well the model fits. */
+static void pool_known_noise(const Likelihood *likelihood, double *squares) {
+    const Records *records = likelihood->rollout->flow->records;
+    const Channel *of = records->channels;
+    double sum = 0, count = 0, largest = 0;
+    for (int i = 0; i < records->channel_count; i++)
+        largest = greater(of[i].noise / of[i].spread, largest);
+    for (int i = 0; i < records->channel_count; i++)
+        if (of[i].noise > 0) {
+            sum += squares[i] / square(of[i].noise / of[i].spread / largest);
+            count += likelihood->counts[i];
+        }
+    const double variance = greater(sum / greater(1, count), square(MIN_NOISE));
+    for (int i = 0; i < records->channel_count; i++)
+        if (of[i].noise > 0)
+            squares[i] =
+                variance * square(of[i].noise / of[i].spread / largest) * greater(1, likelihood->counts[i]);
+}
+
+/* Against channels whose noise is estimated, it is the known levels themselves that count. */
+static void impose_known_noise(const Records *records, double *noise) {
+    bool all = true;
+    for (int i = 0; i < records->channel_count; i++)
+        all &= records->channels[i].noise > 0;
+    for (int i = 0; !all && i < records->channel_count; i++)
+        if (records->channels[i].noise > 0)
+            noise[i] = records->channels[i].noise / records->channels[i].spread;
+}
+
+/* From the latest run. */
 static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
     const int channels = rollout->flow->records->channel_count, total = rollout->structure.residuals;
@@ -59,19 +105,23 @@ static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
     row_fill(squares, channels, 0);
     for (int i = 0; i < total; i++)
         squares[rollout->channels[i]] += square(rollout->errors[i]);
-    const double dof_fraction = greater(0.1, 1 - (double)structure_unknowns(rollout->structure) / total);
+    pool_known_noise(likelihood, squares);
     double most = 0, logs = 0;
     for (int i = 0; i < channels; i++) {
-        estimate->noise[i] = sqrt(squares[i] / (dof_fraction * greater(1, likelihood->counts[i])));
+        estimate->noise[i] =
+            sqrt(squares[i] / (likelihood->dof_fraction * greater(1, likelihood->counts[i])));
         most = greater(estimate->noise[i], most);
     }
+    const Channel *of = rollout->flow->records->channels;
     const double least = rollout->flow->network ? greater(NETWORK_MIN_NOISE, most / NETWORK_NOISE_RANGE)
                                                 : greater(MIN_NOISE, most / NOISE_RANGE);
     for (int i = 0; i < channels; i++) {
-        estimate->noise[i] = greater(estimate->noise[i], least);
+        if (of[i].noise == 0)
+            estimate->noise[i] = greater(estimate->noise[i], least);
         logs += likelihood->counts[i] * log(estimate->noise[i]);
     }
     estimate->loss = exp(logs / max_int(1, total));
+    impose_known_noise(rollout->flow->records, estimate->noise);
 }
 
 /* That of an AR(1) process with the errors' lag-one correlation c: (1 + c) / (1 - c). */
@@ -89,18 +139,29 @@ static double correlation_time(const Likelihood *likelihood) {
     return products > 0 ? (squares + products) / (squares - products) : 1;
 }
 
-static void pin_common_starts(const Likelihood *likelihood, const Estimate *estimate) {
+/* A start that is fitted to noisy data can absorb almost any error in a network's unstable modes. Fixing it
+ * lowered free-run errors by 14% on three noisy systems. A prior does that, since the test's answer changes
+ * as the fit improves. */
+static void pin_declared_starts(const Likelihood *likelihood, const Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
     const Records *records = rollout->flow->records;
-    const BlockStructure structure = rollout->structure;
-    common_start_find(records, rollout->windows, estimate->noise, likelihood->pinned);
-    for (int i = 0; records->hidden_count == 0 && i < records->channel_count; i++) {
-        const Channel *channel = &records->channels[i];
-        const double precision = 1 / square(PINNED_DEVIATION * estimate->noise[i] * channel->spread);
-        for (int window = 0; channel->state != NOT_A_STATE && window < rollout->windows.count; window++) {
-            const int at = structure.shared + window * structure.block_size + channel->state;
-            likelihood->precision[at] = likelihood->pinned[window] ? precision : 0;
-            likelihood->prior_mean[at] = given_or(records->system->spec.states[channel->state].initial, 0);
+    const size_t n = (size_t)rollout->flow->states;
+    start_test_network(records, estimate->noise, likelihood->evidence, likelihood->known);
+    for (size_t i = 0; i < n; i++) {
+        const Variable *state = &records->system->spec.states[i];
+        const int channel = names_find(NAMES(records->channels, records->channel_count), state->name);
+        if (isnan(state->initial) || (channel < 0 && records->start != START_INITIAL))
+            continue;
+        const double noise = channel < 0 ? HIDDEN_NOISE * estimate->loss * greater(1, fabs(state->initial))
+                                         : estimate->noise[channel] * records->channels[channel].spread;
+        for (int window = 0; window < rollout->windows.count; window++) {
+            const int row = rollout->windows.items[window].first, run = records_run_of(records, row);
+            const size_t at = rollout->structure.shared + window * n + i;
+            if (row != records->runs[run].first)
+                continue;
+            likelihood->precision[at] =
+                likelihood->known[run * n + i] ? 1 / square(PINNED_DEVIATION * noise) : 0;
+            likelihood->prior_mean[at] = state->initial;
         }
     }
 }
@@ -129,11 +190,11 @@ static void update_weights(const Likelihood *likelihood, Estimate *estimate) {
     fit_weights(estimate, likelihood->rollout, discount_factor(fitter->discount, fitter->iterations),
                 likelihood->weights);
     const BlockStructure structure = likelihood->rollout->structure;
-    if (fitter->flow->network && structure.shared > 0 && structure.block_size > 0)
-        pin_common_starts(likelihood, estimate);
     if (likelihood->rollout->integrator == INTEGRATOR_RADAU && structure.block_size > 0 &&
         (!fitter->flow->network || fitter->flow->network->residual))
         restrain_hidden_starts(likelihood, estimate);
+    if (fitter->flow->network && structure.shared > 0 && structure.block_size > 0)
+        pin_declared_starts(likelihood, estimate);
     const double variance = square(estimate->loss);
     estimate->correlation_time = correlation_time(likelihood);
     /* Correlated errors carry less information than their number suggests, so the prior is inflated. Without
@@ -174,6 +235,11 @@ static void set_network_prior(const Likelihood *likelihood, const Network *netwo
 static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Rollout *rollout,
                                     const double *anchors) {
     const int channels = fitter->flow->records->channel_count, size = structure_unknowns(rollout->structure);
+    const Flow *flow = fitter->flow;
+    const size_t starts = flow->network ? ((size_t)flow->records->run_count + 1) * flow->states : 0;
+    /* Each unknown costs a degree of freedom, but a tenth of them always remain. */
+    const double dof_fraction =
+        greater(0.1, 1 - (double)estimate_unknowns(rollout) / rollout->structure.residuals);
     const Likelihood likelihood = {.fitter = fitter,
                                    .rollout = rollout,
                                    .anchors = anchors,
@@ -183,7 +249,9 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
                                    .precision = NEW(arena, double, size),
                                    .prior_mean = NEW(arena, double, size),
                                    .prior_weight = NEW(arena, double, size),
-                                   .pinned = NEW(arena, bool, rollout->windows.count)};
+                                   .known = NEW(arena, bool, starts),
+                                   .evidence = RESERVE(arena, double, starts),
+                                   .dof_fraction = dof_fraction};
     for (int i = 0; i < rollout->structure.residuals; i++)
         likelihood.counts[rollout->channels[i]]++;
     row_copy(likelihood.prior_mean + rollout->structure.shared, anchors, size - rollout->structure.shared);
@@ -198,6 +266,13 @@ static void accept_run(const Likelihood *likelihood, const double *unknowns, Est
     row_copy(estimate->parameters, unknowns, rollout->structure.shared);
     if (!rollout->windows.anchored)
         rollout_get_path(rollout, estimate->path);
+    const Records *records = rollout->flow->records;
+    const size_t n = (size_t)rollout->flow->states, tied = (size_t)rollout->structure.tied;
+    for (int i = 0; tied > 0 && i < rollout->windows.count; i++) { /* a sample may lack the first window */
+        const int opening = records->runs[records_run_of(records, rollout->windows.items[i].first)].first;
+        row_copy(estimate->path + (opening + 1) * n - tied,
+                 unknowns + rollout->structure.shared + (i + 1) * n - tied, tied);
+    }
     estimate_noise(likelihood, estimate);
     update_weights(likelihood, estimate);
 }
@@ -233,6 +308,52 @@ static bool record_iteration(Arena *arena, const Likelihood *likelihood, const E
     return likelihood->rollout->windows.anchored || fitter->iterations - best->iteration < PATIENCE;
 }
 
+typedef struct {
+    double *lower, *upper; /* per window and state; NULL for none */
+} BlockBounds;
+
+/* Training keeps each trajectory's start within its bounds, and constant states in every window. It moves the
+ * estimate there. What a hidden state means to a network without equations is the network's own affair. */
+static BlockBounds block_bounds_impose(Arena *arena, const Fitter *fitter, Windows windows,
+                                       Estimate *estimate) {
+    const Flow *flow = fitter->flow;
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states, moving = n - records_constant_states(records);
+    if (windows.anchored || (flow->parameters == 0 && moving == n))
+        return (BlockBounds){0};
+    const BlockBounds bounds = {RESERVE(arena, double, (n * windows.count)),
+                                RESERVE(arena, double, (n * windows.count))};
+    const Interval open = {-INFINITY, INFINITY};
+    for (size_t i = 0; i < n; i++) {
+        const char *name = records->system->spec.states[i].name;
+        const bool arbitrary = flow->network && !flow->network->residual &&
+                               names_find(NAMES(records->hidden, records->hidden_count), name) >= 0;
+        const Interval own = arbitrary ? open : start_bounds(records, (int)i);
+        for (int window = 0; window < windows.count; window++) {
+            const int row = windows.items[window].first;
+            const Interval range =
+                i >= moving || row == records->runs[records_run_of(records, row)].first ? own : open;
+            bounds.lower[window * n + i] = range.min;
+            bounds.upper[window * n + i] = range.max;
+            estimate->path[row * n + i] = clamp(estimate->path[row * n + i], range.min, range.max);
+        }
+    }
+    return bounds;
+}
+
+static const bool *list_logarithms(Arena *arena, const Fitter *fitter, BlockStructure structure) {
+    if (!fitter->logarithmic)
+        return NULL;
+    bool *logarithmic = NEW(arena, bool, structure_unknowns(structure));
+    for (int i = 0; i < structure.shared; i++)
+        logarithmic[i] = fitter->logarithmic[i];
+    for (int block = 0; block < structure.blocks; block++)
+        for (int i = 0; i < structure.tied; i++)
+            logarithmic[structure.shared + (block + 1) * structure.block_size - structure.tied + i] =
+                fitter->logarithmic[structure.shared + i];
+    return logarithmic;
+}
+
 void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate) {
     static const FitStatus STATUS[] = {[STEP_TAKEN] = FIT_ITERATION_LIMIT,
                                        [STEP_CONVERGED] = FIT_CONVERGED,
@@ -240,6 +361,7 @@ void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate)
                                        [STEP_STOPPED] = FIT_TIME_LIMIT};
     const ArenaMark mark = arena_mark(arena);
     const Flow *flow = fitter->flow;
+    const BlockBounds bounds = block_bounds_impose(arena, fitter, stage.windows, estimate);
     const EstimateRun run =
         estimate_run(arena, flow, estimate, stage.windows, estimate->integration, fitter->monitor);
     const Rollout *rollout = run.rollout;
@@ -253,7 +375,10 @@ void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate)
                                   .upper = fitter->upper,
                                   .prior_weight = likelihood.prior_weight,
                                   .prior_mean = likelihood.prior_mean,
-                                  .uniform_scale = fitter->flow->network != NULL};
+                                  .uniform_scale = fitter->flow->network != NULL,
+                                  .block_lower = bounds.lower,
+                                  .block_upper = bounds.upper,
+                                  .logarithmic = list_logarithms(arena, fitter, rollout->structure)};
     Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
 
     StepOutcome outcome = run.finite ? STEP_TAKEN : STEP_STOPPED;

@@ -1,7 +1,7 @@
 /* Maximum likelihood on one set of windows.
  *
- * Errors are Gaussian, with an unknown variance per channel. Steps of Levenberg-Marquardt alternate with
- * estimates of those variances, as docs/learning.md describes. */
+ * Errors are Gaussian, with a variance per channel that is mostly unknown. Steps of Levenberg-Marquardt
+ * alternate with estimates of those variances, as docs/learning.md describes. */
 #pragma once
 
 #include "fit/curve.h"
@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     const Flow *flow;
     Integrator integrator;       /* as it was asked for: auto, RK4 or Radau */
-    const double *lower, *upper; /* per parameter; both may be NULL */
+    const double *lower, *upper; /* per parameter, and then per constant state; both may be NULL */
+    const bool *logarithmic;     /* likewise, or NULL: which take their steps in logarithms */
     const double *prior_mean;    /* per weight of a network; NULL for parameters */
     double prior_precision;      /* the inverse variance of each */
     Validator validator;         /* may be zero; with one, a stage stops early */
@@ -45,3 +46,8 @@ double fit_validation_loss(Arena *arena, const Fitter *fitter, const Estimate *e
 /* Per residual: what it is multiplied by, so that each is about as large as the estimate's loss, and so that
  * its square counts `discount` times as much as one a row earlier. */
 void fit_weights(const Estimate *estimate, const Rollout *rollout, double discount, double *weights);
+
+/* The normal equations of a rollout's latest run under those weights, undiscounted. The structure's rows must
+ * be as wide as the rollout's own. NULL if the monitor stops the work. */
+NormalEquations *fit_linearize(Arena *arena, const Estimate *estimate, const Rollout *rollout,
+                               BlockStructure structure);

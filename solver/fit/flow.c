@@ -121,7 +121,7 @@ static Flow *create_alone(Arena *arena, const Records *records, const Model *mod
     Flow *flow = NEW(arena, Flow, 1);
     *flow = (Flow){.records = records,
                    .network = binding.network,
-                   .starts = known_starts_create(arena, records, &binding),
+                   .starts = known_starts_create(arena, records, &binding, learned.known_starts),
                    .states = n,
                    .parameters = learned.setting_count,
                    .derivative_lanes = learned.only_runs ? 0

@@ -42,8 +42,10 @@ static int usable_length(Arena *arena, const Flow *flow, int wanted) {
 
 static bool is_predictable(Arena *arena, const Fitter *fitter, Windows windows, const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
+    Flow unfixed = *fitter->flow; /* a change of a known start would grow too */
+    unfixed.starts = NULL;
     const EstimateRun run =
-        estimate_run(arena, fitter->flow, estimate, windows, estimate->integration, fitter->monitor);
+        estimate_run(arena, &unfixed, estimate, windows, estimate->integration, fitter->monitor);
     const bool predictable = run.finite && rollout_amplification(run.rollout) <= MAX_AMPLIFICATION;
     arena_rewind(arena, mark);
     return predictable;

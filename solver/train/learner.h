@@ -15,6 +15,9 @@ typedef struct {
     LossCurve *curve;
     int held_back_rows;
     const NoiseFit *noise; /* NULL unless the learner has looked at that itself */
+    /* Of a fit of parameters: see known_starts_create() and known_starts_add_rows(). */
+    const bool *known_starts;
+    bool added_rows;
 } FitResult;
 
 /* Errors' paths are the request's. Fitting is false only if every start that was tried blows up; when the

@@ -260,7 +260,12 @@ bool network_fit(Arena *arena, const TrainRequest *request, const Records *recor
     if (count < size || monitor_stopped(monitor))
         best.estimate.status = FIT_TIME_LIMIT;
     const int held_back = trainer.split.held.records.rows;
-    *result = (FitResult){*best.model,        best.fitter.flow,     best.estimate, trainer.fitter.iterations,
-                          request->optimizer, trainer.fitter.curve, held_back,     NULL};
+    *result = (FitResult){*best.model,
+                          best.fitter.flow,
+                          best.estimate,
+                          trainer.fitter.iterations,
+                          request->optimizer,
+                          trainer.fitter.curve,
+                          .held_back_rows = held_back};
     return best.finite;
 }

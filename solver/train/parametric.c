@@ -1,34 +1,22 @@
 #include "train/parametric.h"
 
-#include <limits.h>
+#include <string.h>
 
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "base/random.h"
-#include "fit/schedule.h"
+#include "calibrate/dead_time_scan.h"
+#include "calibrate/multistart.h"
+#include "calibrate/per_trajectory.h"
+#include "calibrate/random_starts.h"
+#include "calibrate/start_choice.h"
 #include "kinks/switching.h"
-#include "train/dead_time_scan.h"
 #include "train/fitted_events.h"
 
-/* Two attempts start from the guess, and the rest at random. More would find more minima, but fail later. */
-enum { GUESS_ATTEMPTS = 2, ATTEMPTS = 10 };
-enum { HIDDEN_WINDOW = 32 }; /* rows: a hidden state needs some time to show in the measurements */
-/* A diverging fit often turns fast, and so slow to integrate. Only the best fit gets more work than this. */
-enum { SEARCH_SUBSTEPS = 32 };
-enum {
-    SCAN_ITERATIONS = 20
-}; /* on each length of window: enough to tell one dead time's basin from another's */
-/* Losses that end the search at once, and that call for another start. A constant has a loss of 1. */
-static const double EXACT = 1e-4, POOR = 0.3;
-static const double WHITE = 3; /* a correlation time: errors with a lag-one correlation under 1/2 */
-
-/* With few unknowns iterations are cheap, so the limits are generous. */
-static const Schedule SCHEDULE = {.longest = INT_MAX,
-                                  .first_iterations = 60,
-                                  .iterations = 40,
-                                  .last_iterations = 300,
-                                  .tolerance = 1e-4,
-                                  .accuracy = {0.01, SEARCH_SUBSTEPS}};
+/* On each length of window: enough to tell one dead time's basin from another's. */
+enum { SCAN_ITERATIONS = 20 };
+/* Of a parameter's max over its min, from which it is fitted in its logarithm; a round choice. One that may
+ * be 0 is not, since its optimum may be there. */
+static const double WIDE_RANGE = 1e4;
 
 static bool check_parameter(const TrainRequest *request, const Records *records, int index, Error *error) {
     const System *system = request->system;
@@ -52,6 +40,10 @@ static bool check_parameter(const TrainRequest *request, const Records *records,
                          "'%s' sets the time of a delay(), which in a discrete system is a whole number and "
                          "cannot be fitted",
                          fit->name);
+    if (fit->per_trajectory && delays_use_parameter(&system->delays, setting))
+        return error_invalid(error, "per_trajectory",
+                             "'%s' sets the time of a delay(), which is the same in every trajectory",
+                             fit->name);
     if (!(fit->min < fit->max))
         return error_invalid(error, "min", "the min of '%s' (%g) must be below its max (%g)", fit->name,
                              fit->min, fit->max);
@@ -83,130 +75,6 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
     return error_in_field(error, "model");
 }
 
-/* Another start: each guess times a random factor, from 0.1 to 3 at first and from 1e-4 to 100 in the end. */
-static void draw_start(const Fitter *fitter, const double *guess, int attempt, Random *random,
-                       double *parameters) {
-    const double decades = 1 + 3. * (attempt - GUESS_ATTEMPTS) / (ATTEMPTS - GUESS_ATTEMPTS - 1);
-    for (int i = 0; i < fitter->flow->parameters; i++) {
-        const double factor = pow(10, random_uniform(random, -decades, decades / 2));
-        parameters[i] = clamp((guess[i] == 0 ? 0.01 : guess[i]) * factor, fitter->lower[i], fitter->upper[i]);
-    }
-}
-
-/* Errors grow with the windows, so a fit on longer ones wins unless it is poor. */
-static bool is_better(const Estimate *a, const Estimate *b) {
-    if (a->window != b->window && (a->window > b->window ? a : b)->loss < POOR)
-        return a->window > b->window;
-    return a->loss < b->loss;
-}
-
-/* The second attempt goes straight to the longest windows, since short ones can hide slow dynamics. */
-static Schedule schedule_for(const Records *records, int attempt, const Estimate *best) {
-    Schedule schedule = SCHEDULE;
-    schedule.shortest = records->hidden_count > 0 && attempt % 2 == 0 ? HIDDEN_WINDOW : ONE_STEP;
-    if (attempt == 1 && best->window > ONE_STEP)
-        schedule.shortest = schedule.longest = best->window;
-    schedule.progress[0] = 1 - pow(0.4, attempt);
-    schedule.progress[1] = 1 - pow(0.4, attempt + 1);
-    return schedule;
-}
-
-/* Fits from `start`, and keeps the result if it is best. False on a blow-up, or at the most substeps. */
-static bool try_start(Arena *arena, Fitter *fitter, Schedule schedule, const double *start, Estimate *best) {
-    const ArenaMark mark = arena_mark(arena);
-    Estimate estimate = estimate_create(arena, fitter->flow, start);
-    const bool ran = schedule_run(arena, fitter, schedule, &estimate);
-    if (ran && is_better(&estimate, best))
-        estimate_copy(fitter->flow, &estimate, best);
-    arena_rewind(arena, mark);
-    return ran && !estimate.too_coarse;
-}
-
-/* Whether to look no further. Small independent errors are the sensors' noise, which no fit would lessen.
- * Other errors must be small in every channel, and on more than single steps, where any model looks good. */
-static bool is_good_enough(const Estimate *best, int channels, int attempt) {
-    if (best->loss <= EXACT)
-        return true;
-    if (best->status != FIT_CONVERGED || best->window <= ONE_STEP || best->loss > POOR)
-        return false;
-    bool decent = attempt >= GUESS_ATTEMPTS;
-    for (int i = 0; i < channels; i++)
-        decent &= best->noise[i] <= POOR;
-    return decent || best->correlation_time < WHITE;
-}
-
-typedef struct {
-    Arena *arena;
-    Fitter *fitter;
-    Estimate *best;
-} DeadTimeSearch;
-
-static bool try_dead_times(void *context, const double *start) {
-    const DeadTimeSearch *search = context;
-    const Records *records = search->fitter->flow->records;
-    Schedule schedule = schedule_for(records, 0, search->best);
-    schedule.first_iterations = schedule.iterations = schedule.last_iterations = SCAN_ITERATIONS;
-    schedule.progress[1] = 0;
-    try_start(search->arena, search->fitter, schedule, start, search->best);
-    return is_good_enough(search->best, records->channel_count, 0);
-}
-
-static Estimate search(Arena *arena, Fitter *fitter, const double *guess, uint64_t seed) {
-    const Flow *flow = fitter->flow;
-    Random random = {seed};
-    Estimate best = estimate_create(arena, flow, guess);
-    if (flow->edges) {
-        dead_time_scan(arena, fitter, guess,
-                       (StartTrial){try_dead_times, &(DeadTimeSearch){arena, fitter, &best}, &best});
-        guess = COPY(arena, double, best.parameters, flow->parameters);
-        if (best.status != FIT_CONVERGED) /* it was cut short */
-            best = estimate_create(arena, flow, guess);
-    }
-    double *start = COPY(arena, double, guess, flow->parameters);
-    bool guess_ran = false;
-    int attempt = 0;
-    for (; attempt < ATTEMPTS && !is_good_enough(&best, flow->records->channel_count, attempt) &&
-           !monitor_stopped(fitter->monitor);
-         attempt++) {
-        if (attempt >= GUESS_ATTEMPTS)
-            draw_start(fitter, guess, attempt, &random, start);
-        guess_ran |= try_start(arena, fitter, schedule_for(flow->records, attempt, &best), start, &best) &&
-                     attempt < GUESS_ATTEMPTS;
-    }
-
-    Schedule fine = schedule_for(flow->records, attempt, &best);
-    fine.accuracy.max_substeps = MAX_SUBSTEPS;
-    fine.shortest = max_int(ONE_STEP, best.window);
-    if (best.loss > POOR && !guess_ran) {
-        fine.shortest = ONE_STEP;
-        try_start(arena, fitter, fine, guess, &best);
-    } else if (best.loss <= POOR && best.too_coarse) {
-        schedule_run(arena, fitter, fine, &best);
-    }
-    if (monitor_stopped(fitter->monitor))
-        best.status = FIT_TIME_LIMIT;
-    return best;
-}
-
-/* The search sees jumps in the equations widely blended, since sticking hides the way to better parameters.
- */
-static void sharpen(Arena *arena, Fitter *fitter, const Model *model, Learned learned, Estimate *best) {
-    while (learned.blur-- > 0 && best->window > 0 && !monitor_stopped(fitter->monitor)) {
-        fitter->flow = flow_create(arena, fitter->flow->records, model, learned);
-        Schedule fine = schedule_for(fitter->flow->records, ATTEMPTS, best);
-        fine.accuracy.max_substeps = MAX_SUBSTEPS;
-        fine.shortest = best->window;
-        /* Sticking is stiff, and more so at each stage. */
-        best->integration = substeps_may_use_radau(fitter)
-                                ? substeps_first_radau(MAX_SUBSTEPS)
-                                : integration_by_rk4(min_int(4 * best->substeps, MAX_SUBSTEPS));
-        if (!schedule_run(arena, fitter, fine, best))
-            best->status = FIT_INACCURATE;
-    }
-    if (monitor_stopped(fitter->monitor))
-        best->status = FIT_TIME_LIMIT;
-}
-
 static bool is_dead_time(const System *system, int setting) {
     for (int i = 0; i < system->delays.count; i++) {
         const Operation time = graph_at(system->delays.times, system->delays.items[i].time);
@@ -216,48 +84,227 @@ static bool is_dead_time(const System *system, int setting) {
     return false;
 }
 
-static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
-                FitResult *result) {
+/* A fit of the request, from one time at which its trajectories begin. */
+typedef struct {
+    const TrainRequest *request; /* with the parameters that trajectories share first */
+    Calibration calibration;
+    Multistart search;
+    bool added_rows;
+} ParametricFit;
+
+static const TrainRequest *shared_first(Arena *arena, const TrainRequest *request) {
+    TrainRequest *sorted = COPY(arena, TrainRequest, request, 1);
+    FittedParameter *next = sorted->fit = RESERVE(arena, FittedParameter, request->fit_count);
+    for (int own = 0; own < 2; own++)
+        for (int i = 0; i < request->fit_count; i++)
+            if (request->fit[i].per_trajectory == own)
+                *next++ = request->fit[i];
+    return sorted;
+}
+
+/* Without `values`, from the request's guesses. */
+static ParametricFit create_fit(Arena *arena, const TrainRequest *request, Records records,
+                                const double *values, const Monitor *monitor) {
+    const System *system = request->system;
     const int count = request->fit_count;
-    const double *settings = model_settings(arena, request->start_from, request->system);
-    int *fitted = NEW(arena, int, count);
+    const double *settings = model_settings(arena, request->start_from, system);
+    int *fitted = NEW(arena, int, count), shared = 0;
     double *guess = NEW(arena, double, 3 * count), *lower = guess + count, *upper = lower + count;
+    bool *logarithmic = NEW(arena, bool, count);
+    Variable *variables = RESERVE(arena, Variable, count);
     for (int i = 0; i < count; i++) {
         const FittedParameter *parameter = &request->fit[i];
-        fitted[i] = names_find(system_settings(request->system), parameter->name);
-        lower[i] = is_dead_time(request->system, fitted[i]) ? clamp(0, parameter->min, parameter->max)
-                                                            : parameter->min;
-        upper[i] = parameter->max;
-        guess[i] = parametric_guess(request, settings, i);
+        fitted[i] = names_find(system_settings(system), parameter->name);
+        variables[i] = variable_named(parameter->name);
+        variables[i].min = lower[i] =
+            is_dead_time(system, fitted[i]) ? clamp(0, parameter->min, parameter->max) : parameter->min;
+        variables[i].max = upper[i] = parameter->max;
+        variables[i].guess[0] = guess[i] = values ? values[i] : parametric_guess(request, settings, i);
+        logarithmic[i] = lower[i] > 0 && upper[i] >= WIDE_RANGE * lower[i];
+        shared += !parameter->per_trajectory;
     }
-    Records *own = COPY(arena, Records, records, 1);
-    known_starts_add_rows(arena, own, fitted, count);
-    fitted_events_place(arena, request, own, &(Error){0});
+    fitted_events_place(arena, request, &records, &(Error){0});
+    records = per_trajectory_records(arena, &records, variables + shared, count - shared);
+    const bool jumps = !system->spec.discrete && system_may_jump(arena, system, true);
+    const Calibration like = {.fitter = {.integrator = request->integrator,
+                                         .lower = lower,
+                                         .upper = upper,
+                                         .logarithmic = logarithmic,
+                                         .monitor = monitor,
+                                         .discount = request->discount,
+                                         .curve = NEW(arena, LossCurve, 1),
+                                         .phase = "training"},
+                              .model = request->start_from,
+                              .learned = {fitted, shared, .blur = jumps ? FLOW_MOST_BLUR : 0}};
+    ParametricFit fit = {request, .calibration = calibration_create(arena, &like, &records)};
+    start_choice_assume(arena, &fit.calibration);
+    fit.search = multistart_create(arena, &fit.calibration, guess);
+    return fit;
+}
+
+typedef struct {
+    Arena *arena;
+    ParametricFit *fit;
+    double *values;
+} DeadTimeSearch;
+
+static bool try_dead_times(void *context, const double *start) {
+    const DeadTimeSearch *scan = context;
+    ParametricFit *fit = scan->fit;
+    const Flow *flow = fit->calibration.fitter.flow;
+    Schedule schedule = calibration_schedule(flow->records);
+    schedule.first_iterations = schedule.iterations = schedule.last_iterations = SCAN_ITERATIONS;
+    row_copy(scan->values, start, flow->parameters);
+    multistart_try(scan->arena, &fit->calibration, &fit->search, schedule, scan->values);
+    return multistart_is_done(&fit->calibration, &fit->search);
+}
+
+/* The best dead times become the guess. */
+static void scan_dead_times(Arena *arena, ParametricFit *fit) {
+    Multistart *search = &fit->search;
+    const Estimate *best = &search->best.estimate;
+    double *values = COPY(arena, double, search->guess, fit->request->fit_count);
+    dead_time_scan(arena, &fit->calibration.fitter, search->guess,
+                   (StartTrial){try_dead_times, &(DeadTimeSearch){arena, fit, values}, best});
+    per_trajectory_typical(arena, fit->calibration.fitter.flow, best, values);
+    search->guess = values;
+    if (best->status != FIT_CONVERGED) /* it was cut short */
+        search->best = candidate_create(arena, &fit->calibration, values);
+}
+
+static ParametricFit fit_from_guess(Arena *arena, const TrainRequest *request, Records records,
+                                    const Monitor *monitor) {
+    ParametricFit fit = create_fit(arena, request, records, NULL, monitor);
+    if (fit.calibration.fitter.flow->edges)
+        scan_dead_times(arena, &fit);
+    multistart_from_guess(arena, &fit.calibration, &fit.search);
+    return fit;
+}
+
+/* Whether a start is an expression of a fitted parameter, or that of a hidden state: the system then
+ * describes an experiment that begins at time 0. */
+static bool describes_experiment(Arena *arena, const TrainRequest *request, const Records *records) {
     const System *system = request->system;
-    const Learned learned = {
-        fitted, count,
-        .blur = !system->spec.discrete && system_may_jump(arena, system, true) ? FLOW_MOST_BLUR : 0};
-    Fitter fitter = {.flow = flow_create(arena, own, request->start_from, learned),
-                     .integrator = request->integrator,
-                     .lower = lower,
-                     .upper = upper,
-                     .monitor = monitor,
-                     .discount = request->discount,
-                     .curve = NEW(arena, LossCurve, 1),
-                     .phase = "training"};
-    Estimate best = search(arena, &fitter, guess, request->seed);
-    sharpen(arena, &fitter, request->start_from, learned, &best);
-    const NoiseFit noise = noise_fit(arena, &fitter, guess, &best);
-    const Model model = parametric_model(arena, request, best.parameters);
-    *result = (FitResult){model,
-                          fitter.flow,
-                          best,
-                          fitter.iterations,
-                          OPTIMIZER_LEVENBERG_MARQUARDT,
-                          fitter.curve,
-                          0,
-                          COPY(arena, NoiseFit, &noise, 1)};
-    return best.window > 0 || monitor_stopped(monitor);
+    bool *symbols = NEW(arena, bool, system->symbol_count);
+    for (int i = 0; i < request->fit_count; i++)
+        symbols[system->first_setting + names_find(system_settings(system), request->fit[i].name)] = true;
+    const bool *depends = system->starts ? graph_dependents(arena, system->graph, symbols) : NULL;
+    for (int i = 0; depends && i < system->spec.state_count; i++) {
+        const Variable *state = &system->spec.states[i];
+        if (state->start && (depends[system->starts[i]] ||
+                             names_find(NAMES(records->hidden, records->hidden_count), state->name) >= 0))
+            return true;
+    }
+    return false;
+}
+
+static bool declares_starts(const Records *records) {
+    bool any = false;
+    for (int i = 0; i < records->system->spec.state_count; i++)
+        any |= start_is_declared(&records->system->spec.states[i]);
+    return any && records->start != START_FREE;
+}
+
+static int given_up(const ParametricFit *fit) {
+    return start_choice_given_up(&fit->calibration, fit->search.best.known);
+}
+
+/* Where first rows come soon after time 0, the declared starts may be at either, so both are tried. */
+static ParametricFit choose_opening(Arena *arena, const TrainRequest *request, const Records *records,
+                                    const Monitor *monitor) {
+    Records early = *records;
+    if (!declares_starts(records) || !known_starts_add_rows(arena, &early))
+        return fit_from_guess(arena, request, *records, monitor);
+    ParametricFit plain = {0};
+    if (!describes_experiment(arena, request, records)) {
+        plain = fit_from_guess(arena, request, *records, monitor);
+        if (given_up(&plain) == 0 && plain.search.best.estimate.loss <= EXACT_LOSS)
+            return plain;
+    }
+    ParametricFit from_zero = fit_from_guess(arena, request, early, monitor);
+    from_zero.added_rows = true;
+    if (!plain.request)
+        return from_zero;
+    const bool explains = given_up(&from_zero) == 0 || given_up(&from_zero) < given_up(&plain);
+    const bool exact = given_up(&from_zero) == 0 && from_zero.search.best.estimate.loss <= EXACT_LOSS;
+    return exact || (explains && candidate_is_better(&from_zero.search.best, &plain.search.best)) ? from_zero
+                                                                                                  : plain;
+}
+
+/* The search sees jumps in the equations widely blended, since sticking hides the way to better parameters.
+ */
+static void sharpen(Arena *arena, Calibration *calibration, CandidateFit *best) {
+    Fitter *fitter = &calibration->fitter;
+    Estimate *estimate = &best->estimate;
+    while (calibration->learned.blur > 0 && estimate->window > 0 && !monitor_stopped(fitter->monitor)) {
+        calibration->learned.blur--;
+        *calibration = calibration_create(arena, calibration, fitter->flow->records);
+        Schedule fine = calibration_resume(fitter->flow->records, estimate);
+        fine.accuracy.max_substeps = MAX_SUBSTEPS;
+        fine.progress[0] = fine.progress[1] = 1;
+        /* Sticking is stiff, and more so at each stage. */
+        estimate->integration = substeps_may_use_radau(fitter)
+                                    ? substeps_first_radau(MAX_SUBSTEPS)
+                                    : integration_by_rk4(min_int(4 * estimate->substeps, MAX_SUBSTEPS));
+        if (!candidate_fit(arena, calibration, fine, best))
+            estimate->status = FIT_INACCURATE;
+    }
+    if (monitor_stopped(fitter->monitor))
+        estimate->status = FIT_TIME_LIMIT;
+}
+
+static bool finish(Arena *arena, ParametricFit *fit, bool trial, FitResult *result) {
+    Fitter *fitter = &fit->calibration.fitter;
+    Estimate *best = &fit->search.best.estimate;
+    multistart_finish(arena, &fit->calibration, &fit->search);
+    sharpen(arena, &fit->calibration, &fit->search.best);
+    NoiseFit *noise = trial ? NULL : NEW(arena, NoiseFit, 1);
+    if (noise)
+        *noise = noise_fit(arena, fitter, fit->search.guess, best);
+    double *values = RESERVE(arena, double, fit->request->fit_count);
+    per_trajectory_typical(arena, fitter->flow, best, values);
+    *result = (FitResult){.model = parametric_model(arena, fit->request, values),
+                          .flow = fitter->flow,
+                          .estimate = *best,
+                          .iterations = fitter->iterations,
+                          .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
+                          .curve = fitter->curve,
+                          .noise = noise,
+                          .known_starts = fit->calibration.known,
+                          .added_rows = fit->added_rows};
+    return best->window > 0 || monitor_stopped(fitter->monitor);
+}
+
+static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
+                FitResult *result) {
+    ParametricFit fit = choose_opening(arena, shared_first(arena, request), records, monitor);
+    random_starts_run(arena, &fit.calibration, &fit.search, request->seed);
+    return finish(arena, &fit, false, result);
+}
+
+bool parametric_refit(Arena *arena, const TrainRequest *request, const Records *records,
+                      const Monitor *monitor, const FitResult *earlier, bool trial, FitResult *result) {
+    double *values = RESERVE(arena, double, request->fit_count);
+    per_trajectory_typical(arena, earlier->flow, &earlier->estimate, values);
+    Records own = *records;
+    const bool added_rows = earlier->added_rows && known_starts_add_rows(arena, &own);
+    ParametricFit fit = create_fit(arena, shared_first(arena, request), own, values, monitor);
+    fit.added_rows = added_rows;
+    const Records *before = earlier->flow->records;
+    CandidateFit *best = &fit.search.best;
+    if (own.run_count == before->run_count &&
+        memcmp(own.runs, before->runs, (size_t)own.run_count * sizeof *own.runs) == 0) {
+        CandidateFit warm = candidate_clone(
+            arena, &fit.calibration, &(CandidateFit){earlier->estimate, (bool *)earlier->known_starts, 1});
+        if (candidate_fit(arena, &fit.calibration, calibration_resume(&own, &warm.estimate), &warm)) {
+            start_choice_settle(arena, &fit.calibration, &warm);
+            *best = warm;
+        }
+    }
+    if (best->estimate.window == 0)
+        multistart_try(arena, &fit.calibration, &fit.search, calibration_schedule(&own), values);
+    fit.search.guess_ran = true;
+    return finish(arena, &fit, trial, result);
 }
 
 const Learner PARAMETRIC_LEARNER = {check, fit};

@@ -72,6 +72,20 @@ static bool keeps_to_bounds(const TrainRequest *request) {
                                         : request->focus == FOCUS_BOUNDS;
 }
 
+static bool set_known_noise(const TrainRequest *request, Records *records, Error *error) {
+    for (int i = 0; i < request->noise_count; i++) {
+        const NamedValue noise = request->noise[i];
+        const int channel = names_require(NAMES(records->channels, records->channel_count), noise.name,
+                                          "measured name", error);
+        if (channel < 0) {
+            error_in_field(error, noise.name);
+            return error_in_field(error, "noise");
+        }
+        records->channels[channel].noise = noise.value;
+    }
+    return true;
+}
+
 bool train_read_data(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
     return check_start(request, error) &&
            records_read(arena, request->system, request->start_from, &request->data, records, error) &&
@@ -81,9 +95,10 @@ bool train_read_data(Arena *arena, const TrainRequest *request, Records *records
 static bool prepare(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
     if (!check_options(request, error) || !train_read_data(arena, request, records, error))
         return false;
+    records->start = request->start;
     if (keeps_to_bounds(request))
         *records = records_near_bounds(arena, records);
-    return check_informative(records, error);
+    return check_informative(records, error) && set_known_noise(request, records, error);
 }
 
 bool train_validate(Arena *arena, const TrainRequest *request, Error *error) {
@@ -137,12 +152,30 @@ static void assess_parameters(Arena *arena, const FitResult *fit, const Monitor 
     result->covariance = noise_covariance(arena, fit->noise, fit->flow, &fit->estimate, monitor);
     result->standard_errors = NEW(arena, double, fit->model.parameter_count);
     NameList *unidentifiable = &result->unidentifiable;
-    unidentifiable->items = NEW(arena, const char *, fitted);
+    unidentifiable->items = NEW(arena, const char *, fit->model.parameter_count);
     for (int i = 0; i < fitted; i++) {
         result->standard_errors[i] = sqrt(result->covariance[i * fitted + i]);
         if (isinf(result->standard_errors[i]))
             unidentifiable->items[unidentifiable->count++] = fit->model.parameters[i].name;
     }
+}
+
+static void add_findings(Arena *arena, const TrainRequest *request, const FitResult *fit,
+                         const Monitor *monitor, TrainResult *result) {
+    Findings *findings = &result->findings;
+    *findings = findings_create(arena, fit->flow, &fit->estimate, fit->known_starts);
+    if (request->kind != MODEL_PARAMETRIC)
+        return;
+    const double *settings = model_settings(arena, request->start_from, request->system);
+    double *usual = RESERVE(arena, double, request->fit_count);
+    for (int i = 0; i < request->fit_count; i++)
+        usual[i] = settings[names_find(system_settings(request->system), fit->model.parameters[i].name)];
+    findings_add_parameters(arena, fit->flow, &fit->estimate, result->standard_errors, usual, monitor,
+                            findings);
+    for (int i = 0; i < findings->own_count; i++)
+        if (findings_unidentifiable(findings, i))
+            result->unidentifiable.items[result->unidentifiable.count++] =
+                fit->model.parameters[findings->shared_count + i].name;
 }
 
 /* A fit that was cut short says so, though it may have a reason too. */
@@ -195,6 +228,7 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     const Monitor lenient = with_grace(monitor, GRACE);
     if (request->kind == MODEL_PARAMETRIC)
         assess_parameters(arena, &fit, &lenient, result);
+    add_findings(arena, request, &fit, &lenient, result);
     report_on(arena, &fit, &lenient, result);
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
@@ -213,6 +247,7 @@ Model train_dry_run(Arena *arena, const TrainRequest *request) {
     else
         minibatch_dry_run(arena, &records, &fit.model, request->minibatch, &fit.estimate);
     arena_rewind(arena, mark);
+    findings_create(arena, fit.flow, &fit.estimate, NULL);
     free_fit_run(arena, fit.flow, &fit.estimate, &OUT_OF_TIME);
     return fit.model;
 }
@@ -232,6 +267,7 @@ TrainResult train_result_copy(Arena *arena, const TrainResult *training) {
     copy.report = report_copy(arena, &training->report);
     copy.unidentifiable = copy_names(arena, copy.unidentifiable);
     copy.review = review_copy(arena, copy.review);
+    copy.findings = findings_copy(arena, &training->findings);
     copy.curve = COPY(arena, LossCurve, copy.curve, 1);
     return copy;
 }

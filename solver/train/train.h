@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/footprint.h"
+#include "calibrate/findings.h"
 #include "data/records.h"
 #include "fit/curve.h"
 #include "report/report.h"
@@ -27,6 +28,7 @@ typedef struct {
     int fitted;
     NameList unidentifiable;
     FitReport report;
+    Findings findings;
     const char *status;  /* one of FIT_STATUS_NAMES */
     Optimizer optimizer; /* never OPTIMIZER_AUTO */
     LossCurve *curve;

@@ -120,8 +120,9 @@ static void parameters_in_a_start(void **state) {
     const SystemSpec spec = support_spec(*state, CONTINUOUS);
     spec.states[0].start = "a^2/b";
     const Records records = awkward_records(*state, system_compile(*state, &spec, &(Error){0}));
-    const Flow *flow =
-        flow_create(*state, &records, NULL, (Learned){.settings = (int[]){1, 0}, .setting_count = 2});
+    const Learned learned = {(int[]){1, 0}, 2,
+                             .known_starts = (bool[]){true, false, true, true, false, false}};
+    const Flow *flow = flow_create(*state, &records, NULL, learned);
     assert_close(*estimate_create(*state, flow, (double[]){0.3, 0.6}).path, 1.2, 1e-12);
     check_flow(*state, flow, (double[]){0.3, 0.6});
 }

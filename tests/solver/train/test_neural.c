@@ -1,7 +1,7 @@
 /* What keeps a network's fit honest, and the optimizers that can make it. */
 #include "data/reading.h"
-#include "fit/common_start.h"
 #include "fit/noise.h"
+#include "fit/start_test.h"
 #include "learning.h"
 #include "train/initial_network.h"
 #include "train/validation.h"
@@ -43,12 +43,12 @@ static void noise_is_told_from_a_wrong_model(void **state) {
 static void a_common_start_is_believed_only_if_noise_explains_the_scatter(void **state) {
     const System *system = support_system(*state, TANK);
     const Records records = records_of(*state, system, (Experiment){8, 10, 0.02, 0, {0.05}, 3});
-    const Windows windows = windows_cut(*state, &records, 6);
-    bool *marks = NEW(*state, bool, windows.count);
-    common_start_find(&records, windows, (double[]){0.05 / records.channels[0].spread}, marks);
-    assert_true(marks[0] && !marks[1] && marks[2]);
-    common_start_find(&records, windows, (double[]){0.01 / records.channels[0].spread}, marks);
-    assert_false(marks[0]);
+    bool known[8];
+    double evidence[9];
+    start_test_network(&records, (double[]){0.05 / records.channels[0].spread}, evidence, known);
+    assert_null(memchr(known, false, sizeof known));
+    start_test_network(&records, (double[]){0.01 / records.channels[0].spread}, evidence, known);
+    assert_null(memchr(known, true, sizeof known));
 }
 
 static void continuing_on_other_data_rescales_a_network_exactly(void **state) {

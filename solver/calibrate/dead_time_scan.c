@@ -1,4 +1,4 @@
-#include "train/dead_time_scan.h"
+#include "calibrate/dead_time_scan.h"
 
 #include "base/numbers.h"
 #include "data/likely_lag.h"
