@@ -17,7 +17,7 @@ def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
     known, parameters = misinformed(pole)
     return {
         "a network, on exact data": ({"system": pole, "trajectories": 50}, {"system": blind(pole), "model": NEURAL}),
-        "a network, on noisy data": ({"system": oscillator, "trajectories": 250, "noise": 0.01},
+        "a network, on noisy data": ({"system": oscillator, "trajectories": 100, "noise": 0.01},
                                      {"system": blind(oscillator), "model": NEURAL}),
         "a wide network, in minibatches of 128": (
             {"system": pole, "trajectories": 50},

@@ -157,6 +157,18 @@ Rollout *rollout_halve(Arena *arena, const Rollout *rollout) {
                      window_grid_halve(arena, rollout->work->grid), rollout->monitor);
 }
 
+int rollout_slots(const Rollout *rollout) {
+    return rollout->work->slot_count;
+}
+
+const Flow *rollout_flow_in(const Rollout *rollout, int slot) {
+    return &rollout->work->slots[slot].flow;
+}
+
+int rollout_first_point(const Rollout *rollout, int window) {
+    return rollout->work->firsts[window];
+}
+
 WindowGrid rollout_grid(const Rollout *rollout) {
     return rollout->work->grid;
 }
@@ -511,9 +523,9 @@ static void note_amplification(void *context, const Flow *flow, const WindowPoin
 static void amplify_part(void *context, int item, int slot) {
     Amplification *part = (Amplification *)context + item, found = *part;
     const Rollout *rollout = found.rollout;
-    const long windows = rollout->windows.count, parts = rollout->structure.parts;
-    const bool swept = sweep(rollout, &rollout->work->slots[slot], (int)(item * windows / parts),
-                             (int)((item + 1) * windows / parts), note_amplification, &found);
+    const Span windows = rollout_part(rollout, item);
+    const bool swept =
+        sweep(rollout, &rollout->work->slots[slot], windows.first, windows.end, note_amplification, &found);
     part->most = swept ? found.most : INFINITY;
 }
 

@@ -29,6 +29,16 @@ Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, Integra
 /* Sets `errors`. False if the model blows up in any window, or if the monitor says to stop. */
 bool rollout_run(const Rollout *rollout, const double *parameters, const double *starts);
 
+/* For other work on its windows, in `structure.parts` parts: the slots that it has for parallel_for(), and
+ * the flow of each. */
+int rollout_slots(const Rollout *rollout);
+const Flow *rollout_flow_in(const Rollout *rollout, int slot);
+
+static inline Span rollout_part(const Rollout *rollout, int part) {
+    const long windows = rollout->windows.count, parts = rollout->structure.parts;
+    return (Span){(int)(part * windows / parts), (int)((part + 1) * windows / parts)};
+}
+
 /* The rest is about the latest run. */
 
 /* A rollout that takes two steps for each of those, whatever their errors. It is for the same parameters. */
@@ -37,6 +47,8 @@ Rollout *rollout_halve(Arena *arena, const Rollout *rollout);
 WindowGrid rollout_grid(const Rollout *rollout);
 /* At one of that grid's points. */
 const double *rollout_states(const Rollout *rollout, int point);
+/* Of a window, in that grid; of one past the last, the count of points. */
+int rollout_first_point(const Rollout *rollout, int window);
 bool rollout_blew_up(const Rollout *rollout, int window);
 
 /* Adds the errors, each times a weight of its own, and their derivatives. False if stopped. */

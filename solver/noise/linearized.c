@@ -1,15 +1,23 @@
 #include "noise/linearized.h"
 
+#include "base/parallel.h"
 #include "base/simd.h"
 #include "noise/residuals.h"
 
-typedef struct LinearizedWork {
-    const Rollout *rollout;
-    double *identity;                /* the derivatives of states in themselves */
+/* What one thread works in. */
+typedef struct {
+    const Flow *flow;
     double *in_states, *in_unknowns; /* per lane, as flow_differentiate() writes them */
     WindowPoint points[TILE];        /* that are in the flow's lanes, */
     int indices[TILE], nodes[TILE];  /* where they are in the grid, and whose they are */
     int count;
+} LinearizedTile;
+
+typedef struct LinearizedWork {
+    const Rollout *rollout;
+    double *identity;      /* the derivatives of states in themselves */
+    LinearizedTile *tiles; /* per slot of the rollout */
+    atomic_bool stopped;
 } LinearizedWork;
 
 double linearized_numbers(const Flow *flow, const Estimate *estimate) {
@@ -40,8 +48,11 @@ Linearized linearized_create(Arena *arena, const Flow *flow, const Estimate *est
         }
     LinearizedWork *work = model.work;
     work->rollout = rollout_create(arena, flow, model.intervals, estimate->integration, monitor);
-    work->in_states = RESERVE(arena, double, (lanes * n * n));
-    work->in_unknowns = RESERVE(arena, double, (lanes * n * width));
+    work->tiles = RESERVE(arena, LinearizedTile, rollout_slots(work->rollout));
+    for (int i = 0; i < rollout_slots(work->rollout); i++)
+        work->tiles[i] = (LinearizedTile){.flow = rollout_flow_in(work->rollout, i),
+                                          .in_states = RESERVE(arena, double, (lanes * n * n)),
+                                          .in_unknowns = RESERVE(arena, double, (lanes * n * width))};
     work->identity = NEW(arena, double, (n * width));
     for (size_t i = 0; i < n; i++)
         work->identity[i * width + flow->parameters + i] = 1;
@@ -49,24 +60,22 @@ Linearized linearized_create(Arena *arena, const Flow *flow, const Estimate *est
 }
 
 /* Puts the waiting points in the flow's lanes, repeating the last to fill its block. */
-static int load(const Linearized *model) {
-    const LinearizedWork *work = model->work;
-    const int lanes = round_up(work->count, LANE_BLOCK);
+static int load(const Linearized *model, const LinearizedTile *tile) {
+    const int lanes = round_up(tile->count, LANE_BLOCK);
     for (int lane = 0; lane < lanes; lane++) {
-        const int k = min_int(lane, work->count - 1);
-        flow_load(model->flow, lane, work->points[k], rollout_states(work->rollout, work->indices[k]));
+        const int k = min_int(lane, tile->count - 1);
+        flow_load(tile->flow, lane, tile->points[k], rollout_states(model->work->rollout, tile->indices[k]));
     }
     return lanes;
 }
 
 /* After a step with derivatives A and B, an interval's S is A S + B. */
-static void add_step(const Linearized *model, int lane) {
-    const Flow *flow = model->flow;
-    const LinearizedWork *work = model->work;
+static void add_step(const Linearized *model, const LinearizedTile *tile, int lane) {
+    const Flow *flow = tile->flow;
     const size_t n = (size_t)flow->states, count = (size_t)flow->parameters, width = (size_t)model->width;
-    const double *a = work->in_states + lane * n * n;
-    double *now = model->transitions + work->nodes[lane] * n * width,
-           *next = work->in_unknowns + lane * n * width;
+    const double *a = tile->in_states + lane * n * n;
+    double *now = model->transitions + tile->nodes[lane] * n * width,
+           *next = tile->in_unknowns + lane * n * width;
     for (size_t i = 0; flow->edges && flow->edges->jumped[lane] && i < n * count; i++)
         now[i / count * width + i % count] += flow->edges->jumps[lane * n * count + i];
     for (size_t i = 0; i < n; i++) {
@@ -80,27 +89,25 @@ static void add_step(const Linearized *model, int lane) {
     row_copy(now, next, n * width);
 }
 
-static void add_steps(const Linearized *model) {
-    const Flow *flow = model->flow;
-    LinearizedWork *work = model->work;
-    flow_differentiate(flow, work->rollout->integrator, load(model), work->in_states, work->in_unknowns,
-                       (size_t)model->width);
+static void add_steps(const Linearized *model, const LinearizedTile *tile) {
+    const Flow *flow = tile->flow;
+    flow_differentiate(flow, model->work->rollout->integrator, load(model, tile), tile->in_states,
+                       tile->in_unknowns, (size_t)model->width);
     if (flow->edges)
-        moving_edges_differentiate(flow->edges, flow->state, work->points, work->count);
-    for (int lane = 0; lane < work->count; lane++)
-        add_step(model, lane);
+        moving_edges_differentiate(flow->edges, flow->state, tile->points, tile->count);
+    for (int lane = 0; lane < tile->count; lane++)
+        add_step(model, tile, lane);
 }
 
-static void add_readings(const Linearized *model) {
-    const Flow *flow = model->flow;
-    const LinearizedWork *work = model->work;
+static void add_readings(const Linearized *model, const LinearizedTile *tile) {
+    const Flow *flow = tile->flow;
     const Records *records = flow->records;
     const size_t n = (size_t)flow->states, channels = (size_t)records->channel_count;
-    flow_sense(flow, load(model), true);
-    for (int lane = 0; lane < work->count; lane++) {
-        const size_t node = (size_t)work->nodes[lane];
-        row_copy(model->predicted + node * n, rollout_states(work->rollout, work->indices[lane]), n);
-        const double *measured = records_measured(records, work->points[lane].row);
+    flow_sense(flow, load(model, tile), true);
+    for (int lane = 0; lane < tile->count; lane++) {
+        const size_t node = (size_t)tile->nodes[lane];
+        row_copy(model->predicted + node * n, rollout_states(model->work->rollout, tile->indices[lane]), n);
+        const double *measured = records_measured(records, tile->points[lane].row);
         for (size_t i = 0; i < channels; i++) {
             const Channel *of = &records->channels[i];
             const double error = channel_error(of, flow->readings[i][lane], measured[i]) / of->spread;
@@ -116,32 +123,43 @@ static void add_readings(const Linearized *model) {
     }
 }
 
-/* Hands over the grid's steps, or else its intervals' ends, as many at a time as the flow takes. */
-static bool sweep(const Linearized *model, bool ends, void (*add)(const Linearized *)) {
-    LinearizedWork *work = model->work;
-    const WindowGrid grid = rollout_grid(work->rollout);
-    work->count = 0;
-    for (int at = 0, node = -1; at < grid.count; at++) {
-        const bool last = at + 1 == grid.count;
+/* Hands over some nodes' steps, or else their intervals' ends, as many at a time as the flow takes. */
+static bool sweep(const Linearized *model, LinearizedTile *tile, Span nodes, bool ends,
+                  void (*add)(const Linearized *, const LinearizedTile *)) {
+    const WindowGrid grid = rollout_grid(model->work->rollout);
+    const int end = rollout_first_point(model->work->rollout, nodes.end);
+    tile->count = 0;
+    for (int at = rollout_first_point(model->work->rollout, nodes.first), node = nodes.first - 1; at < end;
+         at++) {
+        const bool last = at + 1 == end;
         node += grid.points[at].first;
         if (ends ? last || grid.points[at + 1].first : grid.points[at].duration > 0) {
-            work->points[work->count] = grid.points[at];
-            work->indices[work->count] = at;
-            work->nodes[work->count++] = node;
+            tile->points[tile->count] = grid.points[at];
+            tile->indices[tile->count] = at;
+            tile->nodes[tile->count++] = node;
         }
-        if (work->count == model->flow->derivative_lanes || (last && work->count > 0)) {
-            add(model);
-            work->count = 0;
-            if (monitor_stopped(work->rollout->monitor))
+        if (tile->count == tile->flow->derivative_lanes || (last && tile->count > 0)) {
+            add(model, tile);
+            tile->count = 0;
+            if (monitor_stopped(model->work->rollout->monitor))
                 return false;
         }
     }
     return true;
 }
 
+static void sweep_part(void *context, int item, int slot) {
+    const Linearized *model = context;
+    LinearizedWork *work = model->work;
+    const Span nodes = rollout_part(work->rollout, item);
+    if (!sweep(model, &work->tiles[slot], nodes, false, add_steps) ||
+        !sweep(model, &work->tiles[slot], nodes, true, add_readings))
+        work->stopped = true;
+}
+
 bool linearized_update(const Linearized *model, const double *parameters, const double *path) {
     const Flow *flow = model->flow;
-    const LinearizedWork *work = model->work;
+    LinearizedWork *work = model->work;
     const size_t n = (size_t)flow->states, size = n * model->width;
     for (int node = 0; node < model->intervals.count; node++) {
         const double *derivatives = work->identity;
@@ -154,6 +172,8 @@ bool linearized_update(const Linearized *model, const double *parameters, const 
         }
         row_copy(model->transitions + node * size, derivatives, size);
     }
-    return rollout_run(work->rollout, parameters, model->origins) && sweep(model, false, add_steps) &&
-           sweep(model, true, add_readings);
+    work->stopped = !rollout_run(work->rollout, parameters, model->origins);
+    if (!work->stopped)
+        parallel_for(work->rollout->structure.parts, rollout_slots(work->rollout), sweep_part, (void *)model);
+    return !work->stopped;
 }
