@@ -311,7 +311,7 @@ static bool store_model(Arena *arena, const TrainDocument *request, Model *model
     Text *out = &outcome->result;
     const char *so_far = arena_printf(arena, "%s}", text_string(out));
     const ModelOrigin origin = {request->datasets, json_parse(arena, so_far, out->size + 1, error)};
-    if (request->bare)
+    if (request->bare || (request->train.start_from && request->train.start_from->column_count > 0))
         remember_columns(arena, &request->train.data, model);
     if (!origin.result || !model_export(arena, model, request->labels, origin, &outcome->product, error))
         return false;

@@ -56,9 +56,10 @@ def test_results_and_products_are_those_of_a_local_worker(cluster, daemon):
                     {"type": "closed_loop", "controller": controller},
                     {"type": "simulate", "controls": {"u": 0}, "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}}]
         jobs = [server.post("/v1/jobs?wait=30", request) for request in requests]
+        model = server.get(f"/v1/models/{jobs[2]['result']['model']}")
+        assert (model.pop("job"), model.pop("datasets")) == (jobs[2]["id"], [dataset])
         return ([(job["state"], job["error"], job.get("pointer"), without_chance(job["result"] or {})) for job in jobs],
-                server.get(f"/v1/datasets/{jobs[1]['result']['dataset']}")["data"],
-                server.get(f"/v1/models/{jobs[2]['result']['model']}"))
+                server.get(f"/v1/datasets/{jobs[1]['result']['dataset']}")["data"], model)
 
     cluster.serve()
     cluster.hire()

@@ -1,4 +1,5 @@
 #include "model/binding.h"
+#include "model/compile.h"
 #include "support.h"
 
 static const char SYSTEM[] =
@@ -86,6 +87,40 @@ static void a_residual_network_with_asinh_adds_to_the_equations_by_name(void **s
     support_check_derivatives(*state, map, -2, 2);
 }
 
+/* The last of three rows is an output, which the system has as expressions and a fit as a call. */
+static void an_output_is_the_same_expanded_or_called(void **state) {
+    SystemSpec spec = *support_system(*state, "state x; state v; control u")->written;
+    spec.outputs = &(NamedText){"y", NULL};
+    spec.output_count = 1;
+    const System *bare = system_compile(*state, &spec, &(Error){0});
+    Random random = {6};
+    for (int activation = 0; activation <= ACTIVATION_COUNT; activation++) {
+        Model *model = support_network(*state, support_system(*state, "state x; state v; state u"), 5,
+                                       (Activation)(activation % ACTIVATION_COUNT), &random);
+        Network *network = &model->network;
+        network->controls = &network->states[2];
+        network->outputs = &spec.outputs->name;
+        network->state_count = 2;
+        network->control_count = network->output_count = 1;
+        network->layer_count *= activation < ACTIVATION_COUNT; /* at last, a linear model */
+        assert_true(network_check(network, &(Error){0}));
+        const System *system = system_with_network(*state, bare, network, &(Error){0});
+        assert_true(model_check(model, system, &(Error){0}));
+        Binding binding = binding_create(*state, system, model, 2, NULL);
+        binding.symbols[system->first_control] = binding_add_variable(&binding);
+        const Map *maps[] = {binding_compile(&binding, system->outputs, 1),
+                             binding_sensors(&binding, system->outputs, system_outputs(system))};
+        Rows inputs = support_random_rows(*state, 3, TILE, -3, 3, &random),
+             values = rows_create(*state, 2, TILE);
+        for (int i = 0; i < 2; i++) {
+            kernel_run(maps[i]->evaluate, inputs, values + i, TILE);
+            support_check_derivatives(*state, maps[i], -2, 2);
+        }
+        for (int k = 0; k < TILE; k++)
+            assert_close(values[0][k], values[1][k], 1e-12);
+    }
+}
+
 static void networks_that_do_not_fit_are_refused(void **state) {
     const System *system = support_system(*state, SYSTEM);
     Random random = {5};
@@ -106,6 +141,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(every_activation_matches_a_plain_network),
         ARENA_TEST(a_residual_network_with_asinh_adds_to_the_equations_by_name),
+        ARENA_TEST(an_output_is_the_same_expanded_or_called),
         ARENA_TEST(networks_that_do_not_fit_are_refused),
     };
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
