@@ -72,21 +72,37 @@ static bool is_reserved(const char *name) {
            strcmp(name, "delay") == 0 || strcmp(name, "initial") == 0;
 }
 
+/* The bytes of the character that starts a text, if a name may have it; else 0. Those past ASCII count as
+ * letters, but for signs such as the degree, which all start with one byte. */
+static int letter_length(const char *text) {
+    enum { FIRST_OF_SIGN = 0xc2, CONTINUATION = 0x80, KIND_BITS = 0xc0 };
+    const unsigned char first = (unsigned char)*text;
+    if (first <= FIRST_OF_SIGN)
+        return isalnum(first) != 0;
+    int length = 1;
+    while (length < 4 && ((unsigned char)text[length] & KIND_BITS) == CONTINUATION)
+        length++;
+    return length;
+}
+
 /* Its letters and digits, with an underscore for each run of anything else: "Temp (°C)" gives Temp_C. */
 static const char *spell_as_name(Arena *arena, const char *header, char initial) {
-    enum { LONGEST = MAX_NAME_LENGTH - 8 }; /* which leaves room for a suffix */
+    enum { LONGEST = MAX_NAME_LENGTH - 12 }; /* which leaves room for a last letter and a suffix */
     if (parse_is_name(header) && strlen(header) <= LONGEST)
         return header;
-    char *name = NEW(arena, char, LONGEST + 3);
+    char *name = NEW(arena, char, MAX_NAME_LENGTH + 1);
     int length = 0;
-    for (const char *at = header; *at && length < LONGEST; at++) {
-        if (!isalnum((unsigned char)*at))
-            continue;
+    bool gap = false;
+    for (const char *at = header; *at && length < LONGEST;) {
+        const int bytes = letter_length(at);
         if (length == 0 && isdigit((unsigned char)*at))
             name[length++] = initial;
-        else if (length > 0 && !isalnum((unsigned char)at[-1]))
+        else if (length > 0 && bytes > 0 && gap)
             name[length++] = '_';
-        name[length++] = *at;
+        memcpy(name + length, at, (size_t)bytes);
+        length += bytes;
+        gap = bytes == 0;
+        at += gap ? 1 : bytes;
     }
     if (length == 0)
         *name = initial;

@@ -15,6 +15,7 @@
 #include "api/task.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "data/reading.h"
 #include "experiment/explore.h"
 #include "network/network_weights.h"
 
@@ -241,6 +242,8 @@ static void dry_run(Arena *arena, const void *decoded, int length) {
                             ? explore_dry_run(arena, &request->train, request->exploration)
                             : train_dry_run(arena, &request->train);
     (void)length;
+    if (request->bare) /* for write_bare_system() */
+        records_read(arena, request->train.system, NULL, &request->train.data, &(Records){0}, &(Error){0});
     if (model_network(&model))
         arena_reserve(arena, (size_t)network_weight_count(&model.network), EXPORTED_WEIGHT_BYTES);
 }

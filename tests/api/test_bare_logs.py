@@ -53,7 +53,8 @@ def test_from_a_log_to_a_controller_with_no_offset(daemon, late, through):
     (("Time (s)", "Power %", "Temp (°C)"), ("Power", "Temp_C")),
     (("time", "x1", "t"), ("x1", "t_1")),
     (("t", "sin", "T"), ("sin_1", "T")),
-    (("timestamp", "2 kW", "温度"), ("u2_kW", "y")),
+    (("timestamp", "2 kW", "%"), ("u2_kW", "y")),
+    (("t", "débit (m³/h)", "温度"), ("débit_m_h", "温度")),
     (("t", "a b", "a_b"), ("a_b_1", "a_b")),
 ])
 def test_any_header_serves_in_training_and_in_predictions(daemon, headers, names):

@@ -57,6 +57,8 @@ JOBS = [
     {"type": "simulate", "system": STAGED, "steps": 5, "controls": {"u": 1}},
     {"type": "plan", "system": REGULATOR | {"controls": [{"name": "u", "values": [-1, 0, 1]}]}, "steps": 5},
     {"type": "plan", "system": BOX, "model": LAG_MODEL, "steps": 5, "loss_gradient": {"controls": {"u": 1}}},
+    {"type": "train", "dataset": {"feed %": [k // 3 % 2 for k in range(30)], "level": [k * k % 7 for k in range(30)]},
+     "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}},
 ]
 
 
