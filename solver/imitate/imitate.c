@@ -8,7 +8,7 @@
 #include "imitate/gradient_method.h"
 #include "integer/values.h"
 #include "interior/interior.h"
-#include "train/neural.h"
+#include "train/black_box.h"
 
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
 
@@ -111,7 +111,7 @@ static void remember_plans(Arena *arena, const ImitationProblem *problem, Networ
                 network->guess[i * nodes + k] = signal_at(series, k * first_steps / (nodes - 1));
         }
     }
-    neural_set_range(arena, problem->learned->request, inputs, network);
+    black_box_set_range(arena, inputs, model_network(problem->learned->request->start_from), network);
 }
 
 static Model copy_model(Arena *arena, const ImitationProblem *problem) {

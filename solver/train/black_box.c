@@ -125,3 +125,45 @@ double black_box_horizon(Arena *arena, const Network *network, const Records *re
     return digits > 0 ? ceil(horizon * pow(10, digits)) / pow(10, digits)
                       : ceil(horizon / pow(10, -digits)) * pow(10, -digits);
 }
+
+/* The values of one of the network's inputs: as measured, or else as fitted. */
+static Moments describe_input(const Records *records, const double *path, int symbol) {
+    const System *system = records->system;
+    for (int i = 0; i < records->channel_count; i++)
+        if (records->channels[i].state == symbol)
+            return moments_of(records->measured + i, records->rows, records->channel_count);
+    for (int i = 0; i < records->forcing_count; i++)
+        if (records->forcing_symbols[i] == symbol)
+            return moments_of(records->forcing + i, records->rows, records->forcing_count);
+    const int n = system->spec.state_count;
+    return symbol < n ? moments_of(path + symbol, records->rows, n)
+                      : moments_of(&system->settings[symbol - system->first_setting].value, 1, 1);
+}
+
+void black_box_set_range(Arena *arena, const Moments *inputs, const Network *earlier, Network *network) {
+    const int width = network_width(network);
+    network->data_min = NEW(arena, double, width);
+    network->data_max = NEW(arena, double, width);
+    for (int i = 0; i < width; i++) {
+        Moments values = inputs[i];
+        if (earlier && earlier->data_min) {
+            moments_add(&values, earlier->data_min[i]);
+            moments_add(&values, earlier->data_max[i]);
+        }
+        network->data_min[i] = values.min;
+        network->data_max[i] = values.max;
+    }
+}
+
+void black_box_remember_range(Arena *arena, const Records *records, const double *path,
+                              const Network *earlier, Network *network) {
+    Moments *inputs = NEW(arena, Moments, network_width(network));
+    for (int i = 0; i < network_width(network); i++)
+        inputs[i] = describe_input(records, path, network_symbol(network, records->system, i));
+    black_box_set_range(arena, inputs, earlier, network);
+}
+
+bool black_box_may_delay(const System *system) {
+    const SystemSpec *spec = system->written;
+    return spec->phase_count == 0 && !(spec->horizon.min < spec->horizon.max);
+}

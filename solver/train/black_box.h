@@ -1,6 +1,7 @@
 /* A system that has no equations: a model supplies its dynamics, and any outputs that have no expression. */
 #pragma once
 
+#include "data/moments.h"
 #include "data/records.h"
 
 /* x1, x2 and so on; or if the system has other things of such a name, x_1, x_2. */
@@ -16,3 +17,13 @@ const System *black_box_system(Arena *arena, const System *system, const Network
 
 /* A horizon for plans with a network that was fitted to these records: about the time in which it settles. */
 double black_box_horizon(Arena *arena, const Network *network, const Records *records);
+
+/* Sets a network's data_min and data_max: to cover the values of each input, and the range of an earlier
+ * network of the same shape, if that is not NULL. */
+void black_box_set_range(Arena *arena, const Moments *inputs, const Network *earlier, Network *network);
+/* The same from records, and the states that were fitted at each row. */
+void black_box_remember_range(Arena *arena, const Records *records, const double *path,
+                              const Network *earlier, Network *network);
+
+/* False if the system's plans would refuse a dead time, so that a model is better off without. */
+bool black_box_may_delay(const System *system);

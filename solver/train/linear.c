@@ -112,7 +112,8 @@ static NoiseLevels noise_levels(Arena *arena, const Records *records, const Stat
 
 static StateSpace identify(Arena *arena, const TrainRequest *request, const Records *records,
                            const Monitor *monitor) {
-    LinearOptions options = {.order = order_of(request)};
+    LinearOptions options = {.order = order_of(request),
+                             .no_dead_times = !black_box_may_delay(request->system)};
     int *states = NEW(arena, int, records->channel_count);
     for (int i = 0; i < records->channel_count; i++) {
         states[i] = records->channels[i].state;
@@ -181,6 +182,7 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                           .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
                           .curve = NEW(arena, LossCurve, 1)};
     Estimate *estimate = &result->estimate;
+    black_box_remember_range(arena, flow->records, estimate->path, NULL, &result->model.network);
     estimate->integration = integration_for(request, records, space.fastest);
     estimate->substeps = estimate->integration.substeps;
     estimate->status = monitor_stopped(monitor) ? FIT_TIME_LIMIT

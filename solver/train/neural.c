@@ -2,6 +2,7 @@
 
 #include "base/capacity.h"
 #include "network/network_weights.h"
+#include "train/black_box.h"
 #include "train/initial_network.h"
 #include "train/network_fit.h"
 
@@ -53,48 +54,14 @@ static bool check(Arena *arena, const TrainRequest *request, const Records *reco
     return model_check(&model, request->system, error);
 }
 
-/* The values of one of the network's inputs: as measured, or else as fitted. */
-static Moments describe_input(const FitResult *result, int symbol) {
-    const Records *records = result->flow->records;
-    const System *system = records->system;
-    for (int i = 0; i < records->channel_count; i++)
-        if (records->channels[i].state == symbol)
-            return moments_of(records->measured + i, records->rows, records->channel_count);
-    for (int i = 0; i < records->forcing_count; i++)
-        if (records->forcing_symbols[i] == symbol)
-            return moments_of(records->forcing + i, records->rows, records->forcing_count);
-    const int n = system->spec.state_count;
-    return symbol < n ? moments_of(result->estimate.path + symbol, records->rows, n)
-                      : moments_of(&system->settings[symbol - system->first_setting].value, 1, 1);
-}
-
-void neural_set_range(Arena *arena, const TrainRequest *request, const Moments *inputs, Network *network) {
-    const Network *earlier = model_network(request->start_from);
-    const int width = network_width(network);
-    network->data_min = NEW(arena, double, width);
-    network->data_max = NEW(arena, double, width);
-    for (int i = 0; i < width; i++) {
-        Moments values = inputs[i];
-        if (earlier && earlier->data_min) {
-            moments_add(&values, earlier->data_min[i]);
-            moments_add(&values, earlier->data_max[i]);
-        }
-        network->data_min[i] = values.min;
-        network->data_max[i] = values.max;
-    }
-}
-
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 FitResult *result) {
     const Network shape = initial_network_shape(arena, request, records);
     TrainRequest settled = *request;
     settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
     const bool fitted = network_fit(arena, &settled, records, monitor, result);
-    Network *network = &result->model.network;
-    Moments *inputs = NEW(arena, Moments, network_width(network));
-    for (int i = 0; i < network_width(network); i++)
-        inputs[i] = describe_input(result, network_symbol(network, request->system, i));
-    neural_set_range(arena, request, inputs, network);
+    black_box_remember_range(arena, result->flow->records, result->estimate.path,
+                             model_network(request->start_from), &result->model.network);
     return fitted || monitor_stopped(monitor);
 }
 

@@ -92,6 +92,13 @@ def test_an_input_is_given_and_not_chosen(daemon):
     assert run["outputs"]["y"][-1] == approx(16, abs=0.03)
 
 
+def test_a_system_whose_plans_would_refuse_a_dead_time_gets_none(daemon):
+    system = {"states": [{"name": "y", "initial": 13, "final": 15}], "controls": [{"name": "u", "min": 1, "max": 3}],
+              "running_cost": "1", "horizon": {"min": 0.1, "max": 50}}
+    model = job(daemon, "train", system=system, dataset=lag_log(late=1), model={"kind": "linear"})["model"]
+    assert daemon.post("/v1/plan", {"system": system, "model": model, "steps": 10})["status"] == "optimal"
+
+
 def test_training_goes_on_from_such_a_model(daemon):
     log = dict(zip(("Time (s)", "Power %", "Temp"), lag_log(late=4).values()))
     first = train(daemon, log, controls=["Power %"], measured=["Temp"])
