@@ -1,4 +1,4 @@
-/* Checking a request for a network, choosing its optimizer, and recording the range of its data. */
+/* Checking a request for a network, and choosing its optimizer. */
 #pragma once
 
 #include "train/learner.h"
