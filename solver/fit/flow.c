@@ -72,7 +72,7 @@ const Map *flow_sensor(Arena *arena, const Records *records, const Binding *bind
     Node *channels = NEW(arena, Node, records->channel_count);
     for (int i = 0; i < records->channel_count; i++)
         channels[i] = records->channels[i].node;
-    return binding_compile(binding, channels, records->channel_count);
+    return binding_sensors(binding, channels, NAMES(records->channels, records->channel_count));
 }
 
 /* As many as keep their dense Jacobians within a megabyte, and so in the cache. */

@@ -6,6 +6,7 @@
 #include "fit/schedule.h"
 #include "model/undefined.h"
 #include "report/poor_fit.h"
+#include "train/linear.h"
 #include "train/minibatch.h"
 #include "train/neural.h"
 #include "train/parametric.h"
@@ -15,7 +16,9 @@
 static const double GRACE = 0.4;
 
 static const Learner *learner_for(const TrainRequest *request) {
-    return request->kind == MODEL_NEURAL ? &NEURAL_LEARNER : &PARAMETRIC_LEARNER;
+    static const Learner *const LEARNERS[MODEL_KIND_COUNT] = {&PARAMETRIC_LEARNER, &NEURAL_LEARNER,
+                                                              &LINEAR_LEARNER};
+    return LEARNERS[request->kind];
 }
 
 /* A network takes too long to be fitted more than once. */
