@@ -11,6 +11,9 @@ static const double SENSOR_FRACTION = 3e-3, STATE_FRACTION = 0.03, DISTURBANCE_F
 /* A log may be cleaner than the plant that is then controlled, and its errors say nothing of later changes.
  * So a fitted level never falls below this share of the default. */
 static const double LEAST_OF_DEFAULT = 0.1;
+/* Of the default drifts. With them in full, a heater with a dead time oscillates if its gain is 30% above its
+ * model's; with this it settles in a few horizons, and its control is several times as quiet. */
+static const double BLACK_BOX_SHARE = 0.1;
 static const double TRUSTED_FRACTION = 1e-6; /* the noise of a state that is given */
 static const double INSIDE_FRACTION = 1e-8;  /* well below that, and above rounding */
 /* Far beyond any noise, even when the defaults are ten times too small. */
@@ -119,14 +122,16 @@ static void separate_drift(const Kalman *filter, int unknown) {
 static void set_uncertainties(const Kalman *filter, const EstimatorSpec *spec, bool fitted, double horizon) {
     const ProcessModel *process = filter->process;
     const int n = state_count(filter);
-    const double share = fitted && process->unknowns > n ? LEAST_OF_DEFAULT : 1;
+    const bool disturbed = process->unknowns > n;
+    const double share = disturbed && process->system->network ? BLACK_BOX_SHARE : 1,
+                 state_share = disturbed && fitted ? LEAST_OF_DEFAULT : share;
     for (int i = 0; i < process->unknowns; i++) {
         const int symbol = i < n ? i : process->disturbed[i - n];
         const Expectation expected =
             i < n ? (Expectation){filter->scales[i], STATE_FRACTION * filter->scales[i]}
                   : expectation(filter, i, horizon);
         const double told = given_at(i < n ? spec->process_noise : spec->disturbances, symbol, NAN);
-        const double drift = given_or(told, (i < n ? share : 1) * expected.drift / sqrt(horizon));
+        const double drift = given_or(told, (i < n ? state_share : share) * expected.drift / sqrt(horizon));
         const double usual = i < n ? expected.size : greater(drift * sqrt(horizon), expected.size);
         const bool offsets_rate = i >= n && symbol < n; /* the name's uncertainty is then the state's own */
         if (!isnan(told))

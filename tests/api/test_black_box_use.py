@@ -156,3 +156,16 @@ def test_the_models_noise_levels_are_the_estimators_defaults(daemon, kind):
     assert estimate() == approx({"a": 1 / 5, "b": 3 / 5}, 1e-3)
     assert estimate(measurement_noise={"a": 1}) == approx({"a": 1 / 2, "b": 3 / 2}, 1e-3)
     assert estimate(process_noise={"a": 2}) == approx({"a": 1 / 2, "b": 0}, abs=1e-3)
+
+
+def test_a_dead_time_and_a_higher_gain_leave_the_loop_calm(daemon):
+    model = {"kind": "linear", "states": ["a", "b"], "controls": ["u"], "outputs": ["y"], "dead_times": {"u": 40},
+             "A": [[-1 / 25, 0], [1 / 140, -1 / 140]], "B": [[0.6 / 25], [0]], "C": [[0, 1]],
+             "operating_point": {"u": 50, "y": 50}, "data_min": [-30, -25, 0], "data_max": [30, 25, 100],
+             "noise": {"measurement": {"y": 0.002}, "process": {"a": 0, "b": 0}}}
+    system = {"states": [{"name": name, "initial": 0} for name in "ab"], "outputs": BOX["outputs"], "horizon": 480,
+              "controls": [{"name": "u", "min": 0, "max": 100}], "running_cost": "(y - 50)^2 + 2.5e-4*u^2"}
+    plant = {"system": system, "model": model | {"B": [[0.8 / 25], [0]], "offset": [0.4, 0]}, "measured": ["y"]}
+    loop = job(daemon, "closed_loop", controller={"system": system, "model": model, "steps": 40}, plant=plant,
+               duration=1440)
+    assert loop["outputs"]["y"][-20:] == approx([49.98] * 20, abs=0.02)
