@@ -19,9 +19,9 @@ def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
         "a network, on exact data": ({"system": pole, "trajectories": 50}, {"system": blind(pole), "model": NEURAL}),
         "a network, on noisy data": ({"system": oscillator, "trajectories": 100, "noise": 0.01},
                                      {"system": blind(oscillator), "model": NEURAL}),
-        "a wide network, in minibatches of 128": (
+        "a wide network, by Adam": (
             {"system": pole, "trajectories": 50},
-            {"system": blind(pole), "model": NEURAL | {"hidden": [100, 100]}, "updates": 500, "batch_size": 128}),
+            {"system": blind(pole), "model": NEURAL | {"hidden": [100, 100]}, "updates": 3000}),
         "parameters": ({"system": pole, "trajectories": 1000, "noise": 0.01},
                        {"system": known, "model": parameters}),
     }

@@ -9,8 +9,9 @@
 typedef REAL Reals
     __attribute__((vector_size(SIMD_WIDTH * sizeof(double)), aligned(sizeof(REAL)), may_alias));
 
-/* A patch of c stays in 12 of the 16 registers. */
-enum { REALS = sizeof(Reals) / sizeof(REAL), PATCH_ROWS = 6, PATCH_VECTORS = 2 };
+/* A patch of c stays in 12 of the 16 registers. One that is a single register wide is taller, since the
+ * multipliers need eight sums to keep busy. */
+enum { REALS = sizeof(Reals) / sizeof(REAL), PATCH_ROWS = 6, PATCH_VECTORS = 2, NARROW_ROWS = 8 };
 
 /* c = a b, or with `add`, c += a b. Entry (i, k) of a is a[i * down + k * across]. */
 typedef struct {
@@ -24,7 +25,7 @@ typedef struct {
 } PatchProduct;
 
 ALWAYS_INLINE void multiply_patch(PatchProduct p, int rows, int vectors, int column) {
-    Reals sums[PATCH_ROWS][PATCH_VECTORS];
+    Reals sums[NARROW_ROWS][PATCH_VECTORS];
     UNROLLED
     for (int i = 0; i < rows; i++) {
         UNROLLED
@@ -49,7 +50,7 @@ ALWAYS_INLINE void multiply_patch(PatchProduct p, int rows, int vectors, int col
 
 /* For what is left over of a width that is no multiple of a register. */
 ALWAYS_INLINE void multiply_column(PatchProduct p, int rows, int column) {
-    REAL sums[PATCH_ROWS];
+    REAL sums[NARROW_ROWS];
     UNROLLED
     for (int i = 0; i < rows; i++)
         sums[i] = p.add ? p.c[i * p.width + column] : 0;
@@ -67,7 +68,8 @@ ALWAYS_INLINE void multiply_column(PatchProduct p, int rows, int column) {
 ALWAYS_INLINE PatchProduct multiply_bands(PatchProduct p, int height) {
     for (; p.rows >= height; p.rows -= height, p.a += height * p.down, p.c += height * p.width) {
         int column = 0;
-        for (; column + PATCH_VECTORS * REALS <= p.width; column += PATCH_VECTORS * REALS)
+        for (; height <= PATCH_ROWS && column + PATCH_VECTORS * REALS <= p.width;
+             column += PATCH_VECTORS * REALS)
             multiply_patch(p, height, PATCH_VECTORS, column);
         if (column + REALS <= p.width) {
             multiply_patch(p, height, 1, column);
@@ -80,5 +82,7 @@ ALWAYS_INLINE PatchProduct multiply_bands(PatchProduct p, int height) {
 }
 
 ALWAYS_INLINE void multiply_patches(PatchProduct p) {
+    if (p.width < PATCH_VECTORS * REALS)
+        p = multiply_bands(p, NARROW_ROWS);
     multiply_bands(multiply_bands(multiply_bands(multiply_bands(p, PATCH_ROWS), 4), 2), 1);
 }

@@ -87,7 +87,7 @@ static int slot_of(const StandIn *stand_in) {
 
 static void run_forward(void *context, Rows inputs, Rows outputs, int lanes) {
     const WeightGroup *group = ((const StandIn *)context)->group;
-    assert(lanes == SUMMED_TILE);
+    assert(lanes == ((const StandIn *)context)->work->options.lanes);
     (void)lanes;
     group->weights.rules->forward(group->context, slot_of(context), inputs, outputs);
 }
@@ -107,7 +107,8 @@ static void open_group(const PullbackWork *work, WeightGroup *group, const Compo
         group->calls = NEW(flat->arena, WeightedCall, calls);
         return;
     }
-    group->context = weights.rules->open_summed(flat->arena, weights.owner, calls * work->options.records);
+    group->context = weights.rules->open_summed(flat->arena, weights.owner, calls * work->options.records,
+                                                work->options.lanes);
     for (int i = 0; i < calls; i++) {
         Link *link = &flat->links.items[group->links.items[i]];
         StandIn *in = NEW(flat->arena, StandIn, 1);

@@ -18,7 +18,7 @@ typedef enum {
 
 enum {
     PER_LANE_TILE = 24, /* with RK4's four stages side by side, a network then works on about a TILE */
-    SUMMED_TILE = 32,   /* the default minibatch; with WEIGHTS_SUMMED, every run has exactly so many lanes */
+    SUMMED_TILE = 32, /* the default minibatch; with WEIGHTS_SUMMED, `lanes` is this or half, in every run */
 };
 
 typedef struct {
@@ -65,7 +65,7 @@ typedef struct WeightRules {
     void (*per_lane)(void *context, const WeightedCall *calls, bool recorded, int lanes, double *gradient,
                      size_t stride);
     /* With WEIGHTS_SUMMED, these run in place of the map. Each call of each record has a slot. */
-    void *(*open_summed)(Arena *arena, const void *owner, int slots);
+    void *(*open_summed)(Arena *arena, const void *owner, int slots, int lanes);
     void (*reset)(void *context);
     void (*forward)(void *context, int slot, Rows inputs, Rows outputs);
     void (*backward)(void *context, int slot, Rows output_adjoints, Rows input_adjoints);

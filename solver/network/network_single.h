@@ -11,7 +11,7 @@
 #include "network/network.h"
 
 /* The WeightRules for WEIGHTS_SUMMED. The owner is a Network. */
-void *single_open(Arena *arena, const void *owner, int slots);
+void *single_open(Arena *arena, const void *owner, int slots, int lanes);
 void single_reset(void *context);
 void single_forward(void *context, int slot, Rows inputs, Rows outputs);
 void single_backward(void *context, int slot, Rows output_adjoints, Rows input_adjoints);

@@ -9,15 +9,19 @@
 #include "data/forcing.h"
 #include "expr/pullback.h"
 #include "fit/flow.h"
+#include "network/network_weights.h"
 
-enum { LANES = SUMMED_TILE, MOST_PARTS = 8 };
+enum { MOST_PARTS = 8 };
+/* From so many weights on, half a tile takes no longer per lane, so two cores can share the default
+ * minibatch. */
+enum { WIDE_NETWORK = 2000 };
 
-/* Vectors of states are rows of LANES, one after the other. */
+/* Vectors of states are rows of `lanes`, one after the other. */
 typedef struct {
     const Records *records;
     const Monitor *monitor;
     WindowGrid grid;
-    int states;
+    int states, lanes;
     const Pullback *step; /* with a record per point of a window; its inputs are also the sensor's */
     const Map *sensor;
     Rows readings;
@@ -47,17 +51,19 @@ static BackpropSlot *create_slot(Arena *arena, const Records *records, const Mod
                                  Integrator integrator, WindowGrid grid, const Monitor *monitor) {
     const int n = records->system->spec.state_count, longest = grid.lanes[0].count;
     const Binding binding = flow_bind(arena, records, model, (Learned){0}, monitor);
-    const PullbackOptions options = {.lanes = LANES, .weights = WEIGHTS_SUMMED, .records = longest};
+    const int lanes = network_weight_count(binding.network) >= WIDE_NETWORK ? SUMMED_TILE / 2 : SUMMED_TILE;
+    const PullbackOptions options = {.lanes = lanes, .weights = WEIGHTS_SUMMED, .records = longest};
     BackpropSlot *work = NEW(arena, BackpropSlot, 1);
     *work =
         (BackpropSlot){.records = records,
                        .monitor = monitor,
                        .grid = grid,
                        .states = n,
+                       .lanes = lanes,
                        .step = pullback_create(arena, flow_step(arena, &binding, integrator, true), options),
                        .sensor = flow_sensor(arena, records, &binding),
-                       .adjoints = RESERVE(arena, double, ((size_t)longest * n * LANES))};
-    work->readings = rows_create(arena, map_derivative_outputs(work->sensor), LANES);
+                       .adjoints = RESERVE(arena, double, ((size_t)longest * n * lanes))};
+    work->readings = rows_create(arena, map_derivative_outputs(work->sensor), work->lanes);
     return work;
 }
 
@@ -69,8 +75,8 @@ static void add_slot(void *context) {
     backprop->slots[backprop->slot_count++] = slot;
 }
 
-static int tiles_of(int windows) {
-    return (windows + LANES - 1) / LANES;
+static int tiles_of(const BackpropSlot *work, int windows) {
+    return (windows + work->lanes - 1) / work->lanes;
 }
 
 /* Implicit steps and algebraic variables build on their last solutions, so they keep to one thread. */
@@ -78,9 +84,10 @@ Backprop *backprop_create(Arena *arena, const Records *records, const Model *mod
                           WindowGrid grid, int batch_size, const Monitor *monitor) {
     const size_t before = arena_used(arena);
     Backprop *backprop = NEW(arena, Backprop, 1);
-    *backprop = (Backprop){arena,           model,
-                           integrator,      {create_slot(arena, records, model, integrator, grid, monitor)},
-                           .slot_count = 1, .most_parts = min_int(MOST_PARTS, tiles_of(batch_size))};
+    BackpropSlot *first = create_slot(arena, records, model, integrator, grid, monitor);
+    *backprop =
+        (Backprop){arena,   model,           integrator,
+                   {first}, .slot_count = 1, .most_parts = min_int(MOST_PARTS, tiles_of(first, batch_size))};
     if (!INTEGRATORS[integrator].implicit && records->system->spec.algebraic_count == 0)
         parallel_equip(arena, backprop->most_parts - 1, arena_used(arena) - before, add_slot, backprop);
     for (int i = 1; i < backprop->most_parts; i++)
@@ -102,7 +109,7 @@ static void compare(BackpropSlot *work, const Minibatch *batch, const WindowPoin
         work->errors += !isnan(measured);
         for (; at < jacobian->count && jacobian->items[at].row == i; at++)
             if (!isnan(measured))
-                adjoint[jacobian->items[at].column * LANES + lane] +=
+                adjoint[jacobian->items[at].column * work->lanes + lane] +=
                     2 * weight * error * work->readings[records->channel_count + at][lane];
     }
 }
@@ -113,8 +120,8 @@ static void visit(BackpropSlot *work, const Minibatch *batch, int step) {
     const size_t n = (size_t)work->states;
     const int width = forcing_width(work->records);
     const Rows inputs = work->step->inputs;
-    const WindowPoint *compared[LANES];
-    for (int k = 0; k < LANES; k++) {
+    const WindowPoint *compared[SUMMED_TILE];
+    for (int k = 0; k < work->lanes; k++) {
         const WindowLane lane = work->grid.lanes[batch->lanes[min_int(k, batch->count - 1)]];
         const WindowPoint *point = &work->grid.points[lane.first + min_int(step, lane.count - 1)];
         compared[k] = k < batch->count && step < lane.count && point->compared ? point : NULL;
@@ -124,25 +131,25 @@ static void visit(BackpropSlot *work, const Minibatch *batch, int step) {
         inputs[n + width][k] = point->time;
         inputs[n + width + 1][k] = point->duration;
     }
-    kernel_run(work->sensor->differentiate, inputs, work->readings, LANES);
-    double *adjoint = work->adjoints + step * n * LANES;
-    row_fill(adjoint, work->states * LANES, 0);
-    for (int k = 0; k < LANES; k++)
+    kernel_run(work->sensor->differentiate, inputs, work->readings, work->lanes);
+    double *adjoint = work->adjoints + step * n * work->lanes;
+    row_fill(adjoint, work->states * work->lanes, 0);
+    for (int k = 0; k < work->lanes; k++)
         if (compared[k])
             compare(work, batch, compared[k], k, adjoint);
 }
 
-/* For at most LANES windows. False if stopped. */
+/* For a tile of windows. False if stopped. */
 static bool run_tile(BackpropSlot *work, const Minibatch *batch) {
     const Pullback *step = work->step;
-    const int size = work->states * LANES;
+    const int size = work->states * work->lanes;
     int last = 0;
     for (int k = 0; k < batch->count; k++)
         last = max_int(last, work->grid.lanes[batch->lanes[k]].count - 1);
     pullback_select(step, 0);
     visit(work, batch, 0);
     for (int point = 1; point <= last && !monitor_stopped(work->monitor); point++) {
-        pullback_record(step, LANES);
+        pullback_record(step, work->lanes);
         const double *next = step->outputs[0];
         pullback_select(step, point);
         row_copy(step->inputs[0], next, size);
@@ -159,7 +166,7 @@ static bool run_tile(BackpropSlot *work, const Minibatch *batch) {
 }
 
 static int count_parts(const Backprop *backprop) {
-    return min_int(backprop->most_parts, tiles_of(backprop->batch.count));
+    return min_int(backprop->most_parts, tiles_of(backprop->slots[0], backprop->batch.count));
 }
 
 static void run_part(void *context, int item, int slot) {
@@ -168,10 +175,11 @@ static void run_part(void *context, int item, int slot) {
     BackpropPart *part = &backprop->parts[item];
     work->squares = work->errors = 0;
     pullback_reset(work->step);
-    for (int first = item * LANES; first < backprop->batch.count; first += count_parts(backprop) * LANES) {
+    for (int first = item * work->lanes; first < backprop->batch.count;
+         first += count_parts(backprop) * work->lanes) {
         Minibatch tile = backprop->batch;
         tile.lanes += first;
-        tile.count = min_int(LANES, tile.count - first);
+        tile.count = min_int(work->lanes, tile.count - first);
         if (!run_tile(work, &tile)) {
             work->squares = NAN;
             break;

@@ -134,32 +134,32 @@ static void each_lane_agrees_with_differences_at_both_orders(void **state) {
     }
 }
 
-static void the_summed_gradient_is_that_of_all_lanes_and_records(void **state) {
+static void check_summed(Arena *arena, int width) {
     enum { RECORDS = 3 };
     Random random = {2};
-    const Subject subject = subject_create(*state, 1, INTEGRATOR_HEUN, &random);
+    const Subject subject = subject_create(arena, 1, INTEGRATOR_HEUN, &random);
     const int count = subject.weight_count;
-    const Pullback *summed = pullback_create(*state, subject.map,
-                                             (PullbackOptions){SUMMED_TILE, WEIGHTS_SUMMED, RECORDS, 0}),
-                   *plain = pullback_create(*state, subject.map,
-                                            (PullbackOptions){SUMMED_TILE, WEIGHTS_PER_LANE, 1, 0});
-    double *lanes = NEW(*state, double, (SUMMED_TILE * count)), *expected = NEW(*state, double, count);
+    const Pullback *summed = pullback_create(arena, subject.map,
+                                             (PullbackOptions){width, WEIGHTS_SUMMED, RECORDS, 0}),
+                   *plain =
+                       pullback_create(arena, subject.map, (PullbackOptions){width, WEIGHTS_PER_LANE, 1, 0});
+    double *lanes = NEW(arena, double, (width * count)), *expected = NEW(arena, double, count);
     pullback_reset(summed);
     for (int record = 0; record < RECORDS; record++) {
         pullback_select(summed, record);
-        randomize(*state, summed->inputs, INPUTS, SUMMED_TILE, &random);
-        pullback_record(summed, SUMMED_TILE);
+        randomize(arena, summed->inputs, INPUTS, width, &random);
+        pullback_record(summed, width);
     }
     for (int record = 0; record < RECORDS; record++) {
         pullback_select(summed, record);
-        randomize(*state, summed->adjoints, OUTPUTS, SUMMED_TILE, &random);
+        randomize(arena, summed->adjoints, OUTPUTS, width, &random);
         pullback_run(summed);
-        memcpy(plain->inputs[0], summed->inputs[0], sizeof(double) * INPUTS * SUMMED_TILE);
-        memcpy(plain->adjoints[0], summed->adjoints[0], sizeof(double) * OUTPUTS * SUMMED_TILE);
-        pullback_record(plain, SUMMED_TILE);
+        memcpy(plain->inputs[0], summed->inputs[0], sizeof(double) * INPUTS * width);
+        memcpy(plain->adjoints[0], summed->adjoints[0], sizeof(double) * OUTPUTS * width);
+        pullback_record(plain, width);
         pullback_run(plain);
         pullback_weights(plain, lanes, (size_t)count);
-        for (int i = 0; i < SUMMED_TILE * count; i++)
+        for (int i = 0; i < width * count; i++)
             expected[i % count] += lanes[i];
         for (int i = 0; i < VARIABLES; i++)
             assert_close(summed->gradient[i][7], plain->gradient[i][7], 1e-4);
@@ -167,6 +167,11 @@ static void the_summed_gradient_is_that_of_all_lanes_and_records(void **state) {
     pullback_weights(summed, lanes, 0);
     for (int i = 0; i < count; i++)
         assert_close(lanes[i], expected[i], 1e-4);
+}
+
+static void the_summed_gradient_is_that_of_all_lanes_and_records(void **state) {
+    check_summed(*state, SUMMED_TILE);
+    check_summed(*state, SUMMED_TILE / 2);
 }
 
 int main(void) {

@@ -60,6 +60,10 @@ static void test_minibatches(void **state) {
     TrainRequest request = small_network(system, long_log(*state, system));
     request.minibatch = (MinibatchOptions){.updates = 30, .batch_size = 300};
     check_helped(*state, request);
+    request.hidden = (int[]){400}; /* so wide that even the default minibatch is shared */
+    request.minibatch = (MinibatchOptions){.updates = 5};
+    request.data = source_of(measured_table(*state, system, (Experiment){1, 30, 0.1, 0, {0}, 1}));
+    check_helped(*state, request);
 }
 
 int main(void) {
