@@ -206,6 +206,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
         !(request->bare ? read_bare_system(in, request) : read_given_system(in, library, train)) ||
         !check_black_box(request, in.error))
         return false;
+    train->with_baseline = request->method != TRAINING_END_TO_END && request->exploration.trajectories == 0;
     request->labels.name = train->system->spec.name;
     return read_model_labels(reading_at(in, json_member(in.json, "model")), &request->labels) ||
            error_in_field(in.error, "model");
@@ -285,6 +286,8 @@ static void write_training(Text *out, const TrainResult *training) {
     json_integer(out, "rmse_rows", training->scored_rows);
     write_report(out, &training->report);
     write_noise(out, &training->model.noise, &training->report);
+    if (training->baseline)
+        write_named_values(out, "baseline", training->baseline, training->rmse_count);
     write_names(out, "hidden", training->hidden);
     write_names(out, "ignored_columns", training->ignored_columns);
     write_log_holds(out, training->model.holds);

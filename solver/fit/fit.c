@@ -217,16 +217,20 @@ static void set_network_prior(const Likelihood *likelihood, const Network *netwo
         likelihood->precision[i] = fitter->prior_precision * (structure.block_size == 0 ? ANCHORED_PRIOR : 1);
         likelihood->prior_mean[i] = fitter->prior_mean[i];
     }
-    if (network->residual || !network->input_offset || !network->input_scale || structure.block_size == 0)
+    if (network->residual || !network->input_offset || structure.block_size == 0)
         return;
     for (int i = 0; i < network->state_count; i++) {
         if (names_find(NAMES(records->hidden, records->hidden_count), network->states[i]) < 0 ||
             !isnan(given_at(network->asinh_scale, i, NAN)))
             continue;
         const int state = names_find(system_states(records->system), network->states[i]);
-        for (int window = 0; window < structure.blocks; window++) {
+        /* A stored linear model has no scales, only the range of its data. */
+        const double scale =
+            given_at(network->input_scale, i,
+                     network->data_min ? (network->data_max[i] - network->data_min[i]) / 4 : 0);
+        for (int window = 0; scale != 0 && window < structure.blocks; window++) {
             const int at = structure.shared + window * structure.block_size + state;
-            likelihood->precision[at] = 1 / square(network->input_scale[i]);
+            likelihood->precision[at] = 1 / square(scale);
             likelihood->prior_mean[at] = network->input_offset[i];
         }
     }

@@ -1,7 +1,7 @@
 /* Choosing the states of a linear model. A basis is the matrix that takes the old states to the new. */
 #pragma once
 
-#include "subspace/matrices.h"
+#include "base/matrices.h"
 #include "subspace/state_space.h"
 
 /* Moves the origin to the mean of the path. */

@@ -1,8 +1,8 @@
 /* The noise levels under which a Kalman filter on a linear model finds its free run's errors likeliest. */
 #pragma once
 
+#include "base/matrices.h"
 #include "subspace/drive.h"
-#include "subspace/matrices.h"
 #include "subspace/state_space.h"
 
 /* `errors` are those of modal_run_errors(), and `step` takes the model's states over one interval. The states

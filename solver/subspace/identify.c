@@ -8,15 +8,18 @@
 enum {
     HIGHEST_CHOSEN_ORDER = 12,
     SURE_ORDER = 6,
-    SEARCH_VALUES = 6000, /* measured ones, on which the structure is chosen */
-    BASELINE_SEARCH_VALUES = 600,
-    BASELINE_SCORED_VALUES = 100000,
-    LEAST_ROWS = 150, /* of either search, however many outputs there are */
+    SEARCH_VALUES = 6000,  /* measured ones, on which the structure is chosen */
+    BASELINE_VALUES = 600, /* the fewest of those, for a baseline */
+    PASSES_FOR_SCORE = 10, /* it is scored on no more data than FINAL_WORK allows so many passes over */
+    LEAST_ROWS = 150,      /* of either search, however many outputs there are */
     FINAL_ITERATIONS = 50,
     SEARCH_BYTES = 8 << 20, /* more than a search on so many values takes */
 };
-/* In the units of structure_pass_work(). */
-static const double SEARCH_WORK = 1e9, FINAL_WORK = 3e8, BASELINE_WORK = 2e6, BASELINE_SCORE_WORK = 1e8;
+/* In the units of modal_pass_work(). */
+static const double SEARCH_WORK = 6e8, FINAL_WORK = 3e8;
+/* For a baseline: enough to fit one small model, enough for a thorough search, and a search's cost per value.
+ */
+static const double LEAST_WORK = 1.5e6, THOROUGH_WORK = 1e8, WORK_PER_VALUE = 5e4;
 static const double FINAL_TOLERANCE = 1e-6, OTHER_TOLERANCE = 1e-3;
 
 /* For so many measured values. */
@@ -29,10 +32,11 @@ static int rows_for(const LinearLog *log, double values) {
 }
 
 /* Fits a model of the search to the whole log, within some work. */
-static StateSpace complete(Arena *arena, const Drive *drive, const ModalModel *found, const double *weights,
-                           double work, double tolerance, const Monitor *monitor) {
+static StateSpace complete(Arena *arena, const Drive *drive, const ModalModel *found,
+                           const OutputWeight *weights, double work, double tolerance,
+                           const Monitor *monitor) {
     ModalModel model = modal_copy(arena, found, drive->excerpt->count);
-    const double affordable = work / structure_pass_work(&model, drive_value_count(drive));
+    const double affordable = work / modal_pass_work(&model, drive_value_count(drive));
     const RefineOutcome outcome =
         modal_refine(arena, modal_run_create(arena, drive, &model), weights,
                      (RefineLimits){clamp_to_int(affordable, 1, FINAL_ITERATIONS), tolerance}, monitor);
@@ -114,36 +118,44 @@ bool linear_identify(Arena *arena, const Records *records, LinearOptions options
     return true;
 }
 
-static bool score_baseline(Arena *arena, const Records *records, const Monitor *monitor, double *rmse) {
+/* Half of the work goes to the search, and the rest to fitting its choice to more of the data. */
+static bool score_baseline(Arena *arena, const Records *records, double work, const Monitor *monitor,
+                           double *rmse) {
     const LinearLog log = linear_log_create(arena, records);
-    const Excerpt excerpt = excerpt_choose(arena, &log, rows_for(&log, BASELINE_SEARCH_VALUES), true);
-    const StructureLimits limits = {.least_order = 1,
+    const bool thorough = work > THOROUGH_WORK;
+    const double values = clamp(work / WORK_PER_VALUE, BASELINE_VALUES, SEARCH_VALUES);
+    const Excerpt excerpt = excerpt_choose(arena, &log, rows_for(&log, values), true);
+    const int order = min_int(max_int(records->system->spec.state_count, 1), SURE_ORDER);
+    const StructureLimits limits = {.least_order = thorough ? 1 : order,
                                     .most_order = HIGHEST_CHOSEN_ORDER,
                                     .feedthrough = true,
                                     .dead_times = !log.discrete,
-                                    .work = BASELINE_WORK};
+                                    .thorough = thorough,
+                                    .work = work / 2};
     const StructureChoice choice = structure_choose(arena, &excerpt, limits, monitor);
     if (choice.count == 0 || monitor_stopped(monitor))
         return false;
     const ModalModel *best = &choice.models[choice.best];
     const double affordable =
-        BASELINE_SCORED_VALUES *
-        lesser(1, BASELINE_SCORE_WORK / structure_pass_work(best, BASELINE_SCORED_VALUES));
+        SEARCH_VALUES * FINAL_WORK / PASSES_FOR_SCORE / modal_pass_work(best, SEARCH_VALUES);
     const Excerpt scored = excerpt_choose(arena, &log, rows_for(&log, affordable), true);
     const Drive drive = drive_create(arena, &scored, best->dead_times);
     ModalModel model = modal_copy(arena, best, scored.count);
     ModalRun *run = modal_run_create(arena, &drive, &model);
-    modal_refine(arena, run, choice.weights, (RefineLimits){0}, monitor);
+    const double passes = work / 2 / modal_pass_work(&model, drive_value_count(&drive));
+    modal_refine(arena, run, choice.weights,
+                 (RefineLimits){clamp_to_int(passes - 1, 0, FINAL_ITERATIONS), OTHER_TOLERANCE}, monitor);
     double *errors = RESERVE(arena, double, ((size_t)drive.count * log.outputs));
     modal_run_errors(run, errors, NULL);
     drive_rmse(&drive, errors, rmse);
     return true;
 }
 
-double *linear_baseline(Arena *arena, const Records *records, const Monitor *monitor) {
+double *linear_baseline(Arena *arena, const Records *records, double work, const Monitor *monitor) {
     double *rmse = NEW(arena, double, records->channel_count);
     const ArenaMark mark = arena_mark(arena);
-    const bool scored = !monitor_stopped(monitor) && score_baseline(arena, records, monitor, rmse);
+    const bool scored = !monitor_stopped(monitor) &&
+                        score_baseline(arena, records, clamp(work, LEAST_WORK, FINAL_WORK), monitor, rmse);
     arena_rewind(arena, mark);
     return scored ? rmse : NULL;
 }

@@ -27,6 +27,6 @@ bool linear_is_possible(Arena *arena, const Records *records, int order);
 bool linear_identify(Arena *arena, const Records *records, LinearOptions options, const Monitor *monitor,
                      LinearModels *models);
 
-/* The same search with far less work, and only its errors: per channel. NULL if the data is too short, or if
- * the monitor stops it. */
-double *linear_baseline(Arena *arena, const Records *records, const Monitor *monitor);
+/* Only the errors of such a model, per channel, for about so many nanoseconds of work, within limits. Given
+ * little, it begins at the system's order. NULL if the data is too short, or if the monitor stops it. */
+double *linear_baseline(Arena *arena, const Records *records, double work, const Monitor *monitor);

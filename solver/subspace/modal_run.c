@@ -1,6 +1,7 @@
 #include "subspace/modal_run.h"
 
 #include "base/rows.h"
+#include "base/simd.h"
 
 /* Beyond this many, the shapes of the modes stay as the subspace estimate has them. */
 enum { MAX_FITTED_SHAPES = 160 };
@@ -20,6 +21,9 @@ struct ModalRun {
     SectionStep (*steps)[3]; /* per length, and then per section */
     Pair *vectors;
     int vector_count; /* per section */
+    /* Per output: the variance of its disturbance's estimate; and that estimate's derivatives, then itself.
+     */
+    double *variances, *estimates;
 };
 
 /* With one output, b can make up for any shape. */
@@ -31,10 +35,15 @@ static int first_direct(const ModalModel *model) {
     return model->feedthrough ? 0 : model->log->inputs;
 }
 
-int modal_shared_unknowns(const ModalModel *model) {
+static int shared_unknowns(const ModalModel *model) {
     const int width = model->log->inputs + 1, outputs = model->log->outputs;
     return model->order * (1 + width + (fits_shapes(model) ? outputs : 0)) +
            outputs * (width - first_direct(model));
+}
+
+double modal_pass_work(const ModalModel *model, double values) {
+    const double unknowns = shared_unknowns(model) + model->order;
+    return values * (30 + 2 * unknowns + square(unknowns) / 30) + unknowns * square(unknowns) / 10;
 }
 
 static ModalUnknown unbounded(double *value, bool linear) {
@@ -66,7 +75,7 @@ ModalRun *modal_run_create(Arena *arena, const Drive *drive, ModalModel *model) 
     ModalRun *run = NEW(arena, ModalRun, 1);
     run->drive = drive;
     run->model = model;
-    run->structure = (BlockStructure){.shared = modal_shared_unknowns(model),
+    run->structure = (BlockStructure){.shared = shared_unknowns(model),
                                       .blocks = model->stretches,
                                       .block_size = model->order,
                                       .residuals = drive_value_count(drive),
@@ -76,6 +85,8 @@ ModalRun *modal_run_create(Arena *arena, const Drive *drive, ModalModel *model) 
     run->steps = arena_alloc(arena, (size_t)drive->length_count * model->count, sizeof *run->steps);
     run->vector_count = BY_INPUT + 2 * drive->width;
     run->vectors = NEW(arena, Pair, (model->count * run->vector_count));
+    run->variances = NEW(arena, double, model->log->outputs);
+    run->estimates = NEW(arena, double, (model->log->outputs * (run->structure.shared + model->order + 1)));
     return run;
 }
 
@@ -186,23 +197,46 @@ static inline void fill_row(const ModalRun *run, int index, int output, double w
         row[output * (width - first) + j - first] = weight * drive_lines(run->drive, index)[j].at_row;
 }
 
-double modal_run_linearize(ModalRun *run, const double *weights, NormalEquations *normal) {
+/* Adds the row of an error less the filter's estimate of its disturbance, and returns that residual. */
+static inline double add_innovation(ModalRun *run, int index, int output, OutputWeight weight,
+                                    NormalEquations *normal) {
+    const int width = run->structure.shared + run->structure.block_size;
+    const DisturbanceGain step = disturbance_step(weight.disturbance, &run->variances[output]);
+    double *restrict estimates = run->estimates + (size_t)output * (width + 1);
+    const double innovation = weight.weight * output_error(run, index, output) - estimates[width];
+    estimates[width] = weight.disturbance.decay * (estimates[width] + step.gain * innovation);
+    double *restrict row = normal_add_row(normal, step.scale * innovation);
+    fill_row(run, index, output, weight.weight, row);
+    if (weight.disturbance.ratio > 0) {
+        VECTORIZE()
+        for (int k = 0; k < width; k++) {
+            const double change = row[k] - estimates[k];
+            estimates[k] = weight.disturbance.decay * (estimates[k] + step.gain * change) + FLOOR;
+            row[k] = step.scale * change;
+        }
+    }
+    return step.scale * innovation;
+}
+
+double modal_run_linearize(ModalRun *run, const OutputWeight *weights, NormalEquations *normal) {
     const Drive *drive = run->drive;
+    const int outputs = run->model->log->outputs;
     discretize(run);
     normal_clear(normal, false);
     double squares = 0;
     for (int index = 0, stretch = 0; index < drive->count; index++) {
-        if (drive->steps[index].length == STRETCH_START)
+        if (drive->steps[index].length == STRETCH_START) {
             begin_stretch(run, stretch++);
-        else
+            row_clear(run->estimates,
+                      (size_t)outputs * (run->structure.shared + run->structure.block_size + 1));
+            for (int i = 0; i < outputs; i++)
+                run->variances[i] = weights[i].disturbance.ratio;
+        } else {
             advance(run, index, true);
-        for (int i = 0; i < run->model->log->outputs; i++) {
-            if (isnan(drive_outputs(drive, index)[i]))
-                continue;
-            const double error = weights[i] * output_error(run, index, i);
-            squares += square(error);
-            fill_row(run, index, i, weights[i], normal_add_row(normal, error));
         }
+        for (int i = 0; i < outputs; i++)
+            if (!isnan(drive_outputs(drive, index)[i]))
+                squares += square(add_innovation(run, index, i, weights[i], normal));
     }
     normal_finish(normal);
     return squares;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "optimize/normal.h"
+#include "subspace/disturbance.h"
 #include "subspace/drive.h"
 #include "subspace/modes.h"
 
@@ -11,6 +12,12 @@ typedef struct {
     bool linear;         /* the outputs are linear in all of these together */
 } ModalUnknown;
 
+/* How an output's errors count. */
+typedef struct {
+    double weight;
+    OutputDisturbance disturbance;
+} OutputWeight;
+
 typedef struct ModalRun ModalRun;
 
 /* The run reads the model's numbers afresh each time. */
@@ -19,11 +26,11 @@ ModalRun *modal_run_create(Arena *arena, const Drive *drive, ModalModel *model);
 /* The shared unknowns, and then each stretch's start. */
 BlockStructure modal_run_structure(const ModalRun *run);
 const ModalUnknown *modal_run_unknowns(const ModalRun *run);
-/* How many are shared, without laying out a run. */
-int modal_shared_unknowns(const ModalModel *model);
+/* Roughly the nanoseconds of a linearisation on so many values. Budgets count these, and read no clock. */
+double modal_pass_work(const ModalModel *model, double values);
 
-/* Adds a row for each error, times its output's weight, and returns their sum of squares. */
-double modal_run_linearize(ModalRun *run, const double *weights, NormalEquations *normal);
+/* Adds a row for each error's weighted innovation, and returns their sum of squares. */
+double modal_run_linearize(ModalRun *run, const OutputWeight *weights, NormalEquations *normal);
 /* Writes the error per step and output, NAN where there is none; and unless `path` is NULL, the states at
  * each row of the records. */
 void modal_run_errors(ModalRun *run, double *errors, double *path);

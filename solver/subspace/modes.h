@@ -27,6 +27,13 @@ typedef struct {
     bool feedthrough;
 } ModalModel;
 
+static inline int modal_delayed_inputs(const ModalModel *model) {
+    int count = 0;
+    for (int i = 0; i < model->log->inputs; i++)
+        count += model->dead_times[i] > 0;
+    return count;
+}
+
 /* Of a conjugate pair, only the one above the real axis is listed. */
 typedef struct {
     double complex value;

@@ -2,8 +2,8 @@
  * correlation. */
 #pragma once
 
+#include "base/matrices.h"
 #include "subspace/drive.h"
-#include "subspace/matrices.h"
 #include "subspace/modes.h"
 
 /* The mean of each input and output in cells of equal length, with gaps filled in. */

@@ -13,6 +13,23 @@ void drive_rmse(const Drive *drive, const double *errors, double *rmse) {
     }
 }
 
+/* As if the errors were of first order. */
+static double correlation_time(const Drive *drive, const double *errors) {
+    const size_t outputs = (size_t)drive->excerpt->log->outputs;
+    double squares = 0, products = 0;
+    for (size_t i = 0; i < outputs; i++) {
+        double last = 0;
+        for (size_t at = i; at < drive->count * outputs; at += outputs) {
+            if (isnan(errors[at]))
+                continue;
+            squares += square(errors[at]);
+            products += errors[at] * last;
+            last = errors[at];
+        }
+    }
+    return products > 0 ? (squares + products) / (squares - products) : 1;
+}
+
 /* The states' matrix over a step of some length; with a length of 0, that of their rates per interval. */
 static Dense block_diagonal(Arena *arena, const ModalModel *model, double length) {
     const Dense matrix = dense_create(arena, model->order, model->order);
@@ -96,6 +113,7 @@ StateSpace modal_realize(Arena *arena, const Drive *drive, ModalModel *model) {
     double *errors = RESERVE(arena, double, ((size_t)drive->count * log->outputs));
     modal_run_errors(modal_run_create(arena, drive, model), errors, space.path);
     drive_rmse(drive, errors, space.rmse);
+    space.correlation_time = correlation_time(drive, errors);
 
     state_space_center(arena, &space, rows);
     Dense step = block_diagonal(arena, model, 1);

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     ModalRun *run;
-    const double *weights;
+    const OutputWeight *weights;
     const ModalUnknown *unknowns;
     int count;
     double *extra, *step;
@@ -91,7 +91,7 @@ static void project(Refinement *work, RefinePoint *point) {
     }
 }
 
-RefineOutcome modal_refine(Arena *arena, ModalRun *run, const double *weights, RefineLimits limits,
+RefineOutcome modal_refine(Arena *arena, ModalRun *run, const OutputWeight *weights, RefineLimits limits,
                            const Monitor *monitor) {
     const ArenaMark mark = arena_mark(arena);
     const int count = structure_unknowns(modal_run_structure(run));

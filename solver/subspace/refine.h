@@ -18,5 +18,5 @@ typedef struct {
 void modal_refine_dry_run(Arena *arena, ModalRun *run);
 /* `weights` are per output. The model never gets worse, and its linear part is fitted even if the monitor has
  * stopped. */
-RefineOutcome modal_refine(Arena *arena, ModalRun *run, const double *weights, RefineLimits limits,
+RefineOutcome modal_refine(Arena *arena, ModalRun *run, const OutputWeight *weights, RefineLimits limits,
                            const Monitor *monitor);

@@ -21,9 +21,10 @@ typedef struct {
 
     /* Of the free run through each trajectory from its fitted start. Along it the states have no mean, unit
      * variance and no correlation, and come in order of their effect on the outputs. */
-    double *path;   /* path[row * order + i] */
-    double *rmse;   /* per output, in its own units */
-    int iterations; /* of least squares, on all the candidates */
+    double *path;            /* path[row * order + i] */
+    double *rmse;            /* per output, in its own units */
+    double correlation_time; /* of the errors, in rows: 1 for white noise */
+    int iterations;          /* of least squares, on all the candidates */
     bool converged;
 
     /* As in an EstimatorSpec: per state, and per output in its own units. */

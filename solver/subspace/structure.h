@@ -2,29 +2,27 @@
  * runs. */
 #pragma once
 
-#include "subspace/modes.h"
+#include "subspace/modal_run.h"
 
 typedef struct {
     int least_order, most_order;
     int sure_order;               /* the search goes on to this one, even if the lower ones gain nothing */
     bool feedthrough, dead_times; /* may be chosen */
-    bool thorough;                /* else it takes fewer starts and iterations */
-    double work;                  /* roughly the nanoseconds after which it tries no further order */
+    /* If not, it takes fewer starts and iterations, keeps any feedthrough, and holds nothing back. */
+    bool thorough;
+    double work; /* in the units of modal_pass_work(), after which it tries nothing further */
 } StructureLimits;
 
 typedef struct {
     ModalModel *models; /* the best of each order from the least */
     int count, best;
-    double *weights; /* per output: those that the best was fitted with */
+    const OutputWeight *weights; /* per output: those that the best should be finished with */
     int iterations;
 } StructureChoice;
 
 /* Whether the excerpt has enough measurements for an order. */
 bool structure_is_possible(Arena *arena, const Excerpt *excerpt, int order);
-/* No models if it has too few for the least order, or a search that is not thorough cannot afford that. */
+/* No models if it has too few for the least order. A search that is not thorough lowers that order instead,
+ * as it does to keep within its work. */
 StructureChoice structure_choose(Arena *arena, const Excerpt *excerpt, StructureLimits limits,
                                  const Monitor *monitor);
-
-/* Of one linearisation on so many measured values, in the units of the limit. It counts, and reads no clock.
- */
-double structure_pass_work(const ModalModel *model, double values);

@@ -14,7 +14,8 @@ typedef struct {
     Optimizer optimizer;
     LossCurve *curve;
     int held_back_rows;
-    const NoiseFit *noise; /* NULL unless the learner has looked at that itself */
+    const double *linear_rmse; /* per channel, if the learner has fitted the best linear model itself */
+    const NoiseFit *noise;     /* NULL unless the learner has looked at that itself */
     /* Of a fit of parameters: see known_starts_create() and known_starts_add_rows(). */
     const bool *known_starts;
     bool added_rows;

@@ -10,6 +10,10 @@
 /* Of the fastest pole, in a substep. RK4 then errs by about 1e-4 of a radian for each. */
 static const double RADIANS = 0.33;
 
+/* Nanoseconds for a baseline, per state and step that the fit's iterations took: about a tenth of their cost.
+ */
+static const double BASELINE_WORK = 10;
+
 static int order_of(const TrainRequest *request) {
     return request->free_order ? request->order : request->system->spec.state_count;
 }
@@ -157,7 +161,8 @@ static Estimate as_estimate(Arena *arena, const Flow *flow, const StateSpace *sp
     for (size_t at = 0; at < n * records->rows; at++)
         estimate.path[at] =
             flow->network->input_offset[at % n] + flow->network->input_scale[at % n] * space->path[at];
-    estimate.loss = estimate.correlation_time = 1;
+    estimate.loss = 1;
+    estimate.correlation_time = space->correlation_time;
     for (int i = 0; i < space->outputs; i++) {
         estimate.noise[i] = space->rmse[i] / records->channels[i].spread;
         estimate.loss *= pow(estimate.noise[i], 1.0 / space->outputs);
@@ -180,7 +185,8 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
                           .estimate = as_estimate(arena, flow, &space),
                           .iterations = space.iterations,
                           .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
-                          .curve = NEW(arena, LossCurve, 1)};
+                          .curve = NEW(arena, LossCurve, 1),
+                          .linear_rmse = space.rmse};
     Estimate *estimate = &result->estimate;
     black_box_remember_range(arena, flow->records, estimate->path, NULL, &result->model.network);
     estimate->integration = integration_for(request, records, space.fastest);
@@ -194,9 +200,13 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
 
 const Learner LINEAR_LEARNER = {.check = check, .fit = fit};
 
-NamedValue *baseline_percent(Arena *arena, const Records *records, const double *rmse,
-                             const Monitor *monitor) {
-    rmse = rmse ? rmse : linear_baseline(arena, records, monitor);
+NamedValue *baseline_percent(Arena *arena, const FitResult *fit, const Monitor *monitor) {
+    const Records *records = fit->flow->records;
+    const double steps = (double)fit->iterations * records->rows * fit->estimate.substeps;
+    const double *rmse =
+        fit->linear_rmse
+            ? fit->linear_rmse
+            : linear_baseline(arena, records, BASELINE_WORK * steps * fit->flow->states, monitor);
     if (!rmse)
         return NULL;
     NamedValue *percent = NEW(arena, NamedValue, records->channel_count);

@@ -5,7 +5,5 @@
 
 extern const Learner LINEAR_LEARNER;
 
-/* Per channel: the best linear model's fit, in per cent, from its errors if those are not NULL. NULL if there
- * is no such model. */
-NamedValue *baseline_percent(Arena *arena, const Records *records, const double *rmse,
-                             const Monitor *monitor);
+/* Per channel of the fit's records: the best linear model's fit, in per cent. NULL if there is none. */
+NamedValue *baseline_percent(Arena *arena, const FitResult *fit, const Monitor *monitor);

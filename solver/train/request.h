@@ -63,6 +63,7 @@ typedef struct {
     StartPolicy start;
     NamedValue *noise; /* known standard deviations, by measured name */
     int noise_count;
+    bool with_baseline;
     uint64_t seed;
     Discount discount;
     Integrator integrator; /* auto, RK4 or Radau */

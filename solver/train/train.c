@@ -233,6 +233,8 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
         assess_parameters(arena, &fit, &lenient, result);
     add_findings(arena, request, &fit, &lenient, result);
     report_on(arena, &fit, &lenient, result);
+    const Monitor last = with_grace(monitor, GRACE / 4);
+    result->baseline = request->with_baseline ? baseline_percent(arena, &fit, &last) : NULL;
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
 }
 
@@ -263,6 +265,7 @@ TrainResult train_result_copy(Arena *arena, const TrainResult *training) {
     TrainResult copy = *training;
     copy.model = model_copy(arena, &training->model);
     copy.rmse = COPY(arena, NamedValue, copy.rmse, copy.rmse_count);
+    copy.baseline = copy.baseline ? COPY(arena, NamedValue, copy.baseline, copy.rmse_count) : NULL;
     copy.hidden = copy_names(arena, copy.hidden);
     copy.ignored_columns = copy_names(arena, copy.ignored_columns);
     copy.standard_errors = COPY(arena, double, copy.standard_errors, copy.model.parameter_count);

@@ -18,7 +18,8 @@ typedef struct {
     Model model;
     NamedValue *rmse; /* of a free run, per measured state or output; not finite if the run blew up */
     int rmse_count;
-    int scored_rows; /* by that run: all that were fitted, unless time ran out */
+    int scored_rows;      /* by that run: all that were fitted, unless time ran out */
+    NamedValue *baseline; /* per channel, the best linear model's fit in per cent; may be NULL */
     NameList hidden, ignored_columns;
     LogReview review;
     /* Parametric only. Errors go with model.parameters. They are not finite for unidentifiable ones, and

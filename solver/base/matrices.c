@@ -1,4 +1,4 @@
-#include "subspace/matrices.h"
+#include "base/matrices.h"
 
 #include "base/blas.h"
 #include "base/numbers.h"

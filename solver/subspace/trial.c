@@ -1,0 +1,125 @@
+#include "subspace/trial.h"
+
+/* An output's innovations count as at least and at most so many independent ones. With the most, a state must
+ * gain about 0.5%, so a long record does not buy states for trifles. */
+enum { LEAST_SAMPLES = 30, MOST_SAMPLES = 2000 };
+/* Errors below this share of an output's spread are rounding. */
+static const double EXACT = 1e-5;
+static const double DRIVE_WORK = 20; /* per row and input */
+
+TrialBench trial_bench_create(Arena *arena, const Excerpt *excerpt, bool disturbed, const Monitor *monitor) {
+    const LinearLog *log = excerpt->log;
+    const TrialBench bench = {.arena = arena,
+                              .scratch = arena_create_child(arena),
+                              .excerpt = excerpt,
+                              .monitor = monitor,
+                              .disturbed = disturbed,
+                              .undelayed = drive_create(arena, excerpt, NEW(arena, int, log->inputs)),
+                              .counts = NEW(arena, int, log->outputs),
+                              .weights = NEW(arena, OutputWeight, log->outputs),
+                              .samples = NEW(arena, double, log->outputs)};
+    for (int i = 0; i < log->outputs; i++) {
+        for (int k = 0; k < bench.undelayed.count; k++)
+            bench.counts[i] += !isnan(drive_outputs(&bench.undelayed, k)[i]);
+        bench.weights[i].weight = 1;
+        bench.samples[i] = min_int(bench.counts[i], MOST_SAMPLES);
+    }
+    return bench;
+}
+
+Drive trial_drive(TrialBench *bench, const ModalModel *model) {
+    if (modal_delayed_inputs(model) == 0)
+        return bench->undelayed;
+    bench->work += DRIVE_WORK * bench->excerpt->rows * model->log->inputs;
+    return drive_create(bench->scratch, bench->excerpt, model->dead_times);
+}
+
+static ErrorFit *measure_errors(const TrialBench *bench, const Drive *drive, ModalRun *run) {
+    const int outputs = bench->excerpt->log->outputs;
+    double *errors = RESERVE(bench->scratch, double, ((size_t)drive->count * outputs));
+    double *own = RESERVE(bench->scratch, double, drive->count);
+    int *ends = NEW(bench->scratch, int, bench->excerpt->count);
+    const ErrorSeries series = {own, ends, bench->excerpt->count};
+    modal_run_errors(run, errors, NULL);
+    ErrorFit *fits = NEW(bench->arena, ErrorFit, outputs);
+    for (int i = 0; i < outputs; i++) {
+        for (int k = 0, count = 0, stretch = -1; k < drive->count; k++) {
+            stretch += drive->steps[k].length == STRETCH_START;
+            own[count] = errors[(size_t)k * outputs + i];
+            count += !isnan(own[count]);
+            ends[stretch] = count;
+        }
+        fits[i] = bench->disturbed ? disturbance_fit(series, bench->weights[i].disturbance)
+                                   : disturbance_filter(series, (OutputDisturbance){0});
+        fits[i].variance += square(EXACT);
+        fits[i].white += square(EXACT);
+        fits[i].unfiltered += square(EXACT);
+    }
+    return fits;
+}
+
+LinearTrial trial_fit(TrialBench *bench, ModalModel model, RefineLimits limits) {
+    const ArenaMark mark = arena_mark(bench->scratch);
+    const Drive drive = trial_drive(bench, &model);
+    ModalRun *run = modal_run_create(bench->scratch, &drive, &model);
+    const RefineOutcome outcome = modal_refine(bench->scratch, run, bench->weights, limits, bench->monitor);
+    bench->iterations += outcome.iterations;
+    bench->work += outcome.passes * modal_pass_work(&model, drive_value_count(&drive));
+    const LinearTrial trial = {model, measure_errors(bench, &drive, run)};
+    arena_rewind(bench->scratch, mark);
+    return trial;
+}
+
+void trial_reweigh(TrialBench *bench, const LinearTrial *trial) {
+    for (int i = 0; i < trial->model.log->outputs; i++) {
+        const ErrorFit *errors = &trial->errors[i];
+        const double correlation = clamp(errors->correlation, 0, 1), count = bench->counts[i];
+        const double independent = count * (1 - correlation) / (1 + correlation);
+        bench->weights[i] = (OutputWeight){1 / sqrt(errors->white), errors->disturbance};
+        bench->samples[i] = lesser(count, clamp(independent, LEAST_SAMPLES, MOST_SAMPLES));
+    }
+}
+
+double trial_misfit(const TrialBench *bench, const LinearTrial *trial) {
+    double sum = trial->model.order ? 0 : INFINITY;
+    for (int i = 0; trial->model.order && i < trial->model.log->outputs; i++)
+        sum += bench->samples[i] * log(trial->errors[i].variance);
+    return given_or(sum, INFINITY);
+}
+
+/* Those that change the outputs, with one start. The drift adds none: it only shifts the states. */
+static int parameter_count(const ModalModel *model) {
+    const int inputs = model->log->inputs, outputs = model->log->outputs;
+    return model->order * (inputs + outputs + 1) + outputs * (1 + (model->feedthrough ? inputs : 0));
+}
+
+/* Each further start takes up some. */
+static double values_left(const ModalModel *model, int values) {
+    return values - model->order * (model->stretches - 1.0);
+}
+
+bool trial_has_values_for(const ModalModel *model, int values) {
+    return values_left(model, values) >= 2.0 * parameter_count(model);
+}
+
+/* Schwarz's, with a penalty that grows as the parameters near the number of values. */
+double trial_criterion(const TrialBench *bench, const LinearTrial *trial) {
+    const ModalModel *model = &trial->model;
+    if (!model->order)
+        return INFINITY;
+    double samples = 0;
+    for (int i = 0; i < model->log->outputs; i++)
+        samples += bench->samples[i];
+    const int values = drive_value_count(&bench->undelayed);
+    const double parameters = parameter_count(model) + modal_delayed_inputs(model);
+    const double left = greater(1, values_left(model, values));
+    return trial_misfit(bench, trial) + samples * log(values / left) +
+           log(samples) * parameters * left / greater(1, left - parameters);
+}
+
+bool trial_is_exact(const LinearTrial *trial) {
+    for (int i = 0; i < trial->model.log->outputs; i++)
+        if (trial->errors[i].unfiltered > 2 * square(EXACT))
+            return false;
+    return true;
+}
