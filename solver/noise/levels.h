@@ -3,11 +3,7 @@
 
 #include "fit/flow.h"
 
-typedef enum {
-    NOISE_WHITE = 0,
-    NOISE_PROCESS = 1,
-    NOISE_COLOURED = 2
-} NoiseKind; /* the last two may be joined */
+typedef enum { NOISE_WHITE, NOISE_PROCESS, NOISE_COLOURED, NOISE_BOTH, NOISE_KINDS } NoiseKind; /* as bits */
 
 typedef struct {
     double *all;

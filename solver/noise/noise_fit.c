@@ -4,6 +4,7 @@
 #include "data/moments.h"
 #include "fit/schedule.h"
 #include "fit/uncertainty.h"
+#include "noise/averaging.h"
 #include "noise/innovations.h"
 #include "noise/scoring.h"
 
@@ -21,6 +22,9 @@ enum {
 static const double SAMPLE_WORK = 1e7, MOST_WORK = 1e9, MOST_NUMBERS = 32 << 20;
 static const double START_DEVIATION = 3; /* of a start that is not known, over its state's spread */
 static const double POOR = 0.3;          /* a loss at which the estimate may be in the wrong basin */
+/* A gain in log-likelihood by process noise that is worth a closer look. One fit in twenty to white noise has
+ * it. */
+static const double HINT = 0.3;
 /* Round choices: a ratio of free runs' errors that a user would notice, and of two noise levels that differ.
  */
 static const double NOTICEABLY_WORSE = 1.05, ANOTHER_LEVEL = 2;
@@ -34,6 +38,8 @@ typedef struct {
     Levels first; /* guesses of every level */
     double *scales;
     FilterFit best, trial;
+    FitAverage average;
+    const double *errors; /* of the estimate */
 } NoiseSearch;
 
 /* From the errors' mean square, and that of their changes, which leaves out what is slow. Returns the
@@ -62,12 +68,12 @@ static double guess_sensor_levels(const Records *records, const double *errors, 
     return exp(logs / records->channel_count);
 }
 
-static void guess_levels(NoiseSearch *search, const double *errors) {
+static void guess_levels(NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
     const Records *records = flow->records;
     search->first = levels_create(search->arena, flow);
     const double rate =
-        guess_sensor_levels(records, errors, search->first) / window_grid_mean_interval(records);
+        guess_sensor_levels(records, search->errors, search->first) / window_grid_mean_interval(records);
     search->scales = RESERVE(search->arena, double, flow->states);
     for (int i = 0; i < flow->states; i++)
         search->scales[i] =
@@ -85,7 +91,7 @@ static void guess_levels(NoiseSearch *search, const double *errors) {
 static FilterFit filter_fit_create(Arena *arena, const Flow *flow) {
     return (FilterFit){.parameters = NEW(arena, double, flow->parameters),
                        .levels = levels_create(arena, flow),
-                       .criterion = INFINITY,
+                       .cost = INFINITY,
                        .path = RESERVE(arena, double, (size_t)flow->states * flow->records->rows),
                        .residuals = residuals_create(arena, flow->records),
                        .covariance = NEW(arena, double, (flow->parameters * flow->parameters))};
@@ -112,7 +118,8 @@ static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start)
     if (!(kind & NOISE_PROCESS))
         row_clear(trial->levels.process, flow->states);
     scoring_run(search->arena, search->fitter, start, search->noise->stretches, search->scales, trial);
-    if (trial->criterion < search->best.criterion) {
+    average_add(&search->average, trial);
+    if (trial->cost + trial->free_levels < search->best.cost + search->best.free_levels) { /* Akaike's rule */
         const FilterFit beaten = search->best;
         search->best = *trial;
         *trial = beaten;
@@ -121,7 +128,7 @@ static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start)
 
 /* A controller's filter has no coloured noise, so that is tried only for the sake of parameters. */
 static NoiseKind richest_kind(const Flow *flow) {
-    return flow->parameters > 0 ? NOISE_PROCESS | NOISE_COLOURED : NOISE_PROCESS;
+    return flow->parameters > 0 ? NOISE_BOTH : NOISE_PROCESS;
 }
 
 static void choose_kind(NoiseSearch *search) {
@@ -137,12 +144,11 @@ static void choose_kind(NoiseSearch *search) {
         return;
     try_kind(search, NOISE_COLOURED, estimate);
     try_kind(search, NOISE_WHITE, estimate);
-    if (!isfinite(search->best.criterion) ||
-        residuals_are_white(search->arena, flow->records, search->best.residuals))
+    if (!isfinite(search->best.cost))
         return;
     Estimate further = *estimate;
     further.parameters = search->best.parameters;
-    try_kind(search, richest_kind(flow), &further);
+    try_kind(search, NOISE_BOTH, &further);
 }
 
 /* One that cannot move the estimate's parameters. */
@@ -212,40 +218,50 @@ static void take_filter(const NoiseSearch *search) {
     noise->path = search->best.path;
 }
 
-/* The estimate stays where it is. Its mean squared error is that of the filter's parameters and the square of
- * its distance from them; and the levels are to be its own. */
+/* The levels and tests are to be those of the estimate's own parameters. */
 static void keep_estimate(NoiseSearch *search) {
-    const int count = search->fitter->flow->parameters;
-    const double *kept = search->estimate->parameters;
-    FilterFit *best = &search->best;
-    for (int i = 0; i < count; i++)
-        for (int j = 0; j < count; j++)
-            search->noise->covariance[i * count + j] +=
-                (kept[i] - best->parameters[i]) * (kept[j] - best->parameters[j]);
     Fitter fitter = holding(search->fitter, search->estimate);
-    row_copy(best->parameters, kept, count);
-    scoring_run(search->arena, &fitter, search->estimate, search->noise->stretches, search->scales, best);
+    row_copy(search->best.parameters, search->estimate->parameters, fitter.flow->parameters);
+    scoring_run(search->arena, &fitter, search->estimate, search->noise->stretches, search->scales,
+                &search->best);
     take_filter(search);
 }
 
-static void refit(NoiseSearch *search, int sampled) {
+/* Goes on from the sample to as much of the data as it can. So much leaves no doubt of the kind of noise. */
+static void fit_all_rows(NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
-    FilterFit *best = &search->best;
-    const int rows = affordable_rows(search, best->kind, MOST_WORK);
-    if (rows > sampled)
-        scoring_run(search->arena, search->fitter, search->estimate,
-                    residuals_sample(search->arena, windows_whole(flow->records), rows), search->scales,
-                    best);
-    take_filter(search);
-    search->noise->covariance =
-        COPY(search->arena, double, best->covariance, (flow->parameters * flow->parameters));
-    const Estimate found = estimate_of(search);
-    if (!prefers_filter(search, &found)) {
-        keep_estimate(search);
+    const Windows stretches = residuals_sample(search->arena, windows_whole(flow->records),
+                                               affordable_rows(search, search->best.kind, MOST_WORK));
+    if (windows_rows(stretches) <= windows_rows(search->noise->stretches))
         return;
+    scoring_run(search->arena, search->fitter, search->estimate, stretches, search->scales, &search->best);
+    if (!isfinite(search->best.cost))
+        return;
+    search->average = average_create(search->arena, flow->parameters);
+    average_add(&search->average, &search->best);
+}
+
+static void settle_parameters(NoiseSearch *search) {
+    const Flow *flow = search->fitter->flow;
+    NoiseFit *noise = search->noise;
+    if (noise->kind != NOISE_WHITE) {
+        const Estimate found = estimate_of(search);
+        noise->refitted = prefers_filter(search, &found);
+        if (noise->refitted)
+            estimate_copy(flow, &found, search->estimate);
+        else
+            keep_estimate(search);
     }
-    estimate_copy(flow, &found, search->estimate);
-    search->noise->refitted = true;
+    noise->covariance = RESERVE(search->arena, double, (flow->parameters * flow->parameters));
+    average_covariance(&search->average, noise->kind, search->estimate->parameters, noise->covariance);
+}
+
+static bool needs_filter(const NoiseSearch *search) {
+    const Flow *flow = search->fitter->flow;
+    return !residuals_are_white(search->arena, flow->records, search->errors) ||
+           (flow->parameters > 0 &&
+            scoring_probe(search->arena, search->fitter, search->estimate, search->noise->stretches,
+                          search->scales, search->first) > HINT);
 }
 
 static void search_noise(void *context) {
@@ -257,15 +273,22 @@ static void search_noise(void *context) {
         return;
     const int rows = max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
     search->noise->stretches = residuals_sample(search->arena, windows_whole(flow->records), rows);
+    guess_levels(search);
+    if (!needs_filter(search))
+        return;
     search->best = filter_fit_create(search->arena, flow);
     search->trial = filter_fit_create(search->arena, flow);
+    search->average = average_create(search->arena, flow->parameters);
     choose_kind(search);
-    if (!isfinite(search->best.criterion))
+    const bool partial = windows_rows(search->noise->stretches) < flow->records->rows;
+    if (!isfinite(search->best.cost))
         return;
-    if (flow->parameters > 0 && search->best.kind != NOISE_WHITE)
-        refit(search, rows);
-    else
-        take_filter(search);
+    const bool for_parameters = flow->parameters > 0 && !(partial && search->best.kind == NOISE_WHITE);
+    if (for_parameters)
+        fit_all_rows(search);
+    take_filter(search);
+    if (for_parameters)
+        settle_parameters(search);
 }
 
 /* Takes the errors of the estimate's own windows for white noise. Returns them, or NULL if it was stopped. */
@@ -299,10 +322,9 @@ NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *
     const double *errors = take_errors(arena, fitter, estimate, &plain);
     if (!errors || plain.exact)
         return plain;
-    if (windows_measured_rows(records) >= FEWEST_ROWS && !residuals_are_white(arena, records, errors)) {
+    if (windows_measured_rows(records) >= FEWEST_ROWS) {
         NoiseFit filtered = plain;
-        NoiseSearch search = {arena, fitter, guess, estimate, .noise = &filtered};
-        guess_levels(&search, errors);
+        NoiseSearch search = {arena, fitter, guess, estimate, .noise = &filtered, .errors = errors};
         if (footprint_attempt(arena, search_noise, &search) && filtered.tests.channels > 0)
             return filtered;
     }

@@ -4,6 +4,7 @@
 #include "noise/innovations.h"
 
 enum { MOST_ITERATIONS = 100, MOST_RELINEARIZATIONS = 6 };
+enum { PROBES = 5 }; /* each a tenth of the one before; weaker noise than the last hardly moves an estimate */
 /* Of the log-likelihood: a gain that moves no parameter by over a seventh of its standard error. Levels alone
  * are wanted only roughly. */
 static const double TOLERANCE = 0.01, LEVELS_TOLERANCE = 0.1;
@@ -34,15 +35,20 @@ typedef struct {
     double *step, *least, *most, *extra, *scratch; /* per unknown */
 } Scoring;
 
+static double *path_at_nodes(Arena *arena, const Linearized *model, const double *rows) {
+    const size_t n = (size_t)model->flow->states;
+    double *nodes = RESERVE(arena, double, (n * model->intervals.count));
+    for (int node = 0; node < model->intervals.count; node++)
+        row_copy(nodes + node * n, rows + linearized_row(model, node) * n, n);
+    return nodes;
+}
+
 static ScoringPoint point_create(Arena *arena, const Scoring *scoring, const FilterFit *fit) {
     const Flow *flow = scoring->model.flow;
-    const size_t n = (size_t)flow->states, nodes = (size_t)scoring->model.intervals.count;
     const ScoringPoint point = {COPY(arena, double, fit->parameters, flow->parameters),
-                                RESERVE(arena, double, (nodes * n)), levels_create(arena, flow),
+                                path_at_nodes(arena, &scoring->model, fit->path), levels_create(arena, flow),
                                 normal_create(arena, scoring->structure, 0), INFINITY};
     row_copy(point.levels.all, fit->levels.all, point.levels.count);
-    for (size_t node = 0; node < nodes; node++)
-        row_copy(point.path + node * n, fit->path + linearized_row(&scoring->model, (int)node) * n, n);
     return point;
 }
 
@@ -172,6 +178,13 @@ static FitStatus iterate(Scoring *scoring) {
     return FIT_ITERATION_LIMIT;
 }
 
+/* A channel seldom shows more than one level of process noise, so the others cost nothing. */
+static int count_free_levels(const Scoring *scoring) {
+    const NoiseKind kind = scoring->unknowns.kind;
+    const int per_channel = 1 + (kind & NOISE_PROCESS ? 1 : 0) + (kind & NOISE_COLOURED ? 2 : 0);
+    return min_int(scoring->unknowns.count, per_channel * scoring->model.flow->records->channel_count);
+}
+
 static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
     const Flow *flow = scoring->model.flow;
     const ScoringPoint *best = &scoring->now;
@@ -180,7 +193,8 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
         !isfinite(innovations_run(scoring->filter, best->levels,
                                   (FilterOutputs){best->path, fit->residuals, NULL})))
         return;
-    fit->criterion = best->cost + scoring->unknowns.count;
+    fit->cost = best->cost;
+    fit->free_levels = count_free_levels(scoring);
     row_copy(fit->parameters, best->parameters, flow->parameters);
     row_copy(fit->levels.all, best->levels.all, best->levels.count);
     for (int node = 0; node < scoring->model.intervals.count; node++)
@@ -205,10 +219,33 @@ void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows
     double **vectors[] = {&scoring.step, &scoring.least, &scoring.most, &scoring.extra, &scoring.scratch};
     for (int i = 0; i < COUNT_OF(vectors); i++)
         *vectors[i] = NEW(arena, double, scoring.structure.shared);
-    fit->criterion = INFINITY;
+    fit->cost = INFINITY;
     if (evaluate(&scoring, &scoring.now, INFINITY)) {
         fit->status = iterate(&scoring);
         write_fit(arena, &scoring, fit);
     }
     arena_rewind(arena, mark);
+}
+
+double scoring_probe(Arena *arena, const Fitter *fitter, const Estimate *estimate, Windows stretches,
+                     const double *scales, Levels levels) {
+    const ArenaMark mark = arena_mark(arena);
+    const Flow *flow = fitter->flow;
+    const Linearized model = linearized_create(arena, flow, estimate, stretches, fitter->monitor);
+    InnovationFilter *filter = innovations_create(
+        arena, &model, innovations_unknowns(arena, flow, NOISE_PROCESS), scales, fitter->monitor);
+    const FilterOutputs outputs = {.path = path_at_nodes(arena, &model, estimate->path)};
+    const Levels tried = levels_create(arena, flow);
+    row_copy(tried.white, levels.white, flow->records->channel_count);
+    double gain = 0;
+    if (linearized_update(&model, estimate->parameters, outputs.path)) {
+        const double without = innovations_run(filter, tried, outputs);
+        for (int probe = 1; probe <= PROBES; probe++) {
+            for (int i = 0; i < flow->states; i++)
+                tried.process[i] = levels.process[i] * pow(10, -probe);
+            gain = greater(without - innovations_run(filter, tried, outputs), gain);
+        }
+    }
+    arena_rewind(arena, mark);
+    return gain;
 }

@@ -9,7 +9,8 @@ typedef struct {
     NoiseKind kind;
     double *parameters;
     Levels levels;
-    double criterion; /* Akaike's, halved: the lower the better. Infinite if the filter could not run */
+    double cost; /* the negative log-likelihood; infinite if the filter could not run */
+    int free_levels;
     FitStatus status;
     double *path;       /* like an estimate's; on the stretches, the filter's states */
     double *residuals;  /* see residuals.h */
@@ -20,3 +21,9 @@ typedef struct {
  * `scales` are as in innovations.h. */
 void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,
                  const double *scales, FilterFit *fit);
+
+/* The most that the log-likelihood gains by process noise in the proportions of `levels`, at the estimate's
+ * parameters and along its path. That takes one linearisation, and finds noise too weak to show in the
+ * errors' correlations. */
+double scoring_probe(Arena *arena, const Fitter *fitter, const Estimate *estimate, Windows stretches,
+                     const double *scales, Levels levels);
