@@ -1,10 +1,11 @@
 /* The predict request and its result. */
-#include "fit/predict.h"
+#include "report/predict.h"
 
 #include "api/bare_log.h"
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/model.h"
+#include "api/report.h"
 #include "api/review.h"
 #include "api/scenario.h"
 #include "api/task.h"
@@ -52,6 +53,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     }
     json_end_array(out);
     write_named_values(out, "rmse", prediction.rmse, prediction.rmse_count);
+    write_report(out, &prediction.report);
     write_log_holds(out, prediction.holds);
     write_outliers(out, prediction.outliers);
     json_integer(out, "warmup", prediction.warmup);

@@ -8,39 +8,47 @@
 /* A term sums the lags from one edge up to the next. */
 static const int EDGES[] = {0, 1, 2, 3, 4, 8, 16, 32, 64};
 enum { MOST_TERMS = 8, VALUES_PER_TERM = 8, FEWEST_VALUES = 10 };
+/* Values for each lag that is reached. Long sums of a series' own past are biased by its fitted mean: at 4,
+ * false alarms were three times too many. */
+enum { VALUES_PER_OWN_LAG = 32, VALUES_PER_OTHER_LAG = 4 };
 static const double ROUNDING = 1e-10; /* of a sum of squares: with less left, there is nothing to explain */
 
 /* The regressors and then the series, a column each. */
 typedef struct {
     TestedSeries series;
     double *columns, *sums;
-    int width, terms;
+    int width;
+    int given_lags; /* of the series' own, that are not under test */
 } LaggedRegression;
 
 static LaggedRegression regression_create(Arena *arena, TestedSeries series) {
-    int terms = 1;
-    while (terms < MOST_TERMS && VALUES_PER_TERM * max_int(terms + 1, EDGES[terms + 1] / 2) <= series.count)
-        terms++;
-    return (LaggedRegression){series, RESERVE(arena, double, (size_t)(2 * terms + 2) * series.count),
-                              NEW(arena, double, series.count + 1), 0, terms};
+    return (LaggedRegression){series, RESERVE(arena, double, (size_t)(2 * MOST_TERMS + 2) * series.count),
+                              NEW(arena, double, series.count + 1), 0, 0};
 }
 
 static double *add_column(LaggedRegression *regression) {
     return regression->columns + (size_t)regression->width++ * regression->series.count;
 }
 
-static void add_past(LaggedRegression *regression, const double *values, double mean, int first_lag) {
+/* Returns how many lags it reaches. */
+static int add_past(LaggedRegression *regression, const double *values, double mean, int first_lag) {
     const TestedSeries series = regression->series;
+    const int per_lag = values == series.values ? VALUES_PER_OWN_LAG : VALUES_PER_OTHER_LAG;
+    int terms = 1;
+    while (terms < MOST_TERMS &&
+           max_int(VALUES_PER_TERM * (terms + 1), per_lag * EDGES[terms + 1]) <= series.count)
+        terms++;
     double *sums = regression->sums;
     for (int k = 0; k < series.count; k++)
         sums[k + 1] = sums[k] + values[k] - mean;
-    for (int term = 0; term < regression->terms; term++) {
+    for (int term = 0; term < terms; term++) {
         double *column = add_column(regression);
         for (int k = 0; k < series.count; k++) {
             const int start = k - series.ages[k], end = k + 1 - first_lag;
             column[k] = sums[max_int(start, end - EDGES[term])] - sums[max_int(start, end - EDGES[term + 1])];
         }
     }
+    return EDGES[terms];
 }
 
 /* The upper tail of the chi-squared distribution, by Wilson and Hilferty's cube root. */
@@ -49,7 +57,8 @@ static double chi_squared_tail(double value, int freedom) {
     return erfc((cbrt(value / freedom) - 1 + variance) / sqrt(2 * variance)) / 2;
 }
 
-/* Tests the columns after the first `given`, by the ratio of likelihoods with Bartlett's correction. */
+/* Tests the columns after the first `given`, by the ratio of likelihoods with Bartlett's correction. Slow
+ * columns bias each given lag's weight by up to their number over the count, which would pass for a gain. */
 static Dependence test(Arena *arena, LaggedRegression *regression, int given, double mean) {
     const int count = regression->series.count;
     double *target = add_column(regression);
@@ -70,7 +79,8 @@ static Dependence test(Arena *arena, LaggedRegression *regression, int given, do
     const double rest = square(root[last * width + last]), before = explained + rest;
     if (freedom == 0 || !(before > ROUNDING * total))
         return (Dependence){0, 1};
-    const double left = count - given, statistic = (left - freedom / 2. - 1) * log(before / rest);
+    const double left = count - given, bias = (double)regression->given_lags * freedom / count;
+    const double statistic = (left - freedom / 2. - 1) * log(before / rest) / (1 + bias);
     return (Dependence){greater(0, 1 - rest / before * left / (left - freedom)),
                         chi_squared_tail(statistic, freedom)};
 }
@@ -96,7 +106,7 @@ Dependence dependence_on_other(Arena *arena, TestedSeries series, const double *
     const double mean = moments_of(series.values, series.count, 1).mean;
     LaggedRegression regression = regression_create(arena, series);
     row_fill(add_column(&regression), series.count, 1);
-    add_past(&regression, series.values, mean, 1);
+    regression.given_lags = add_past(&regression, series.values, mean, 1);
     const int given = regression.width;
     add_past(&regression, other, others.mean, first_lag);
     const Dependence found = test(arena, &regression, given, mean);

@@ -1,7 +1,6 @@
 #include "noise/scoring.h"
 
-#include "fit/uncertainty.h"
-#include "noise/innovations.h"
+#include "noise/marginal.h"
 
 enum { MOST_ITERATIONS = 100, MOST_RELINEARIZATIONS = 6 };
 enum { PROBES = 5 }; /* each a tenth of the one before; weaker noise than the last hardly moves an estimate */
@@ -201,9 +200,10 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
         row_copy(fit->path + linearized_row(&scoring->model, node) * n, best->path + node * n, n);
     for (int i = 0; i < scoring->structure.shared; i++)
         scoring->extra[i] = i < flow->parameters ? 0 : LEVEL_RIDGE;
-    const Information information = {best->normal, scoring->structure, scoring->extra, 1};
-    uncertainty_invert(arena, information, best->parameters, flow->parameters, scoring->fitter->monitor,
-                       fit->covariance);
+    const FilterOptimum optimum = {&scoring->model,  scoring->filter,
+                                   best->parameters, best->levels,
+                                   fit->cost,        {best->normal, scoring->structure, scoring->extra, 1}};
+    marginal_covariance(arena, optimum, scoring->fitter->monitor, fit->covariance);
 }
 
 void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,

@@ -42,6 +42,7 @@ JOBS = [
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + x"}}, "controls": {"u": 0}, "integrator": "euler"},
     {"type": "sample", "system": DESIGNED, "steps": 5},
     {"type": "train", "system": DESIGNED, "dataset": {"data": RUN}, "model": FIT, "discount": {}},
+    {"type": "train", "system": TANK, "dataset": RUN | {"feed": [900] * 4}, "model": {**FIT, "fit": {"leak": {"max": 1}}}},
     {"type": "train", "system": TANK, "explore": {"trajectories": 12}, "model": {"kind": "neural", "hidden": [2]}},
     {"type": "train", "system": DESIGNED, "dataset": RUN, "model": FIT, "method": "end_to_end"},
     {"type": "predict", "system": DESIGNED | {"outputs": {"twice": {"expression": "2*level"}}}, "dataset": RUN},

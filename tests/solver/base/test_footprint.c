@@ -1,9 +1,9 @@
 /* Estimates of memory, against the peak of the real work. */
 #include "base/footprint.h"
 #include "controller/controller.h"
-#include "fit/predict.h"
 #include "learning.h"
 #include "planning.h"
+#include "report/predict.h"
 #include "simulation/simulate.h"
 
 enum { MEGABYTE = 1 << 20 };

@@ -1,5 +1,5 @@
-#include "fit/predict.h"
 #include "learning.h"
+#include "report/predict.h"
 
 static Prediction predicted(Arena *arena, const System *system, const Model *model, const Table *table,
                             int warmup) {

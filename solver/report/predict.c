@@ -1,5 +1,5 @@
 /* Fits each trajectory's start state to its first rows, with the model fixed, and runs on from there. */
-#include "fit/predict.h"
+#include "report/predict.h"
 
 #include <limits.h>
 
@@ -142,21 +142,22 @@ static LoggedCells find_outliers(Arena *arena, const Records *logged, const Traj
     return outliers_confirm(arena, logged, predicted);
 }
 
-/* NAN if nothing was measured after the warm-up, and infinite if the run blew up. */
-static double root_mean_square_error(const PredictionData *data, const Trajectory *all, int channel) {
+/* Of the rows after the warm-up; see noise/residuals.h. */
+static const double *find_errors(Arena *arena, const PredictionData *data, const Trajectory *all) {
     const Records *records = &data->all;
-    const Channel *of = &records->channels[channel];
-    const double *predicted = predicted_series(records, all, channel);
-    double squares = 0, count = 0;
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
-        for (int row = run->first + min_int(data->warmup, run->end - run->first); row < run->end; row++) {
-            const double measured = records_measured(records, row)[channel];
-            if (isnan(measured))
-                continue;
-            squares += square(given_or(channel_error(of, predicted[row], measured), INFINITY) / of->spread);
-            count++;
-        }
-    return count > 0 ? of->spread * sqrt(squares / count) : NAN;
+    double *errors = residuals_create(arena, records);
+    for (int i = 0; i < records->channel_count; i++) {
+        const Channel *of = &records->channels[i];
+        const double *predicted = predicted_series(records, all, i);
+        for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+            for (int row = run->first + min_int(data->warmup, run->end - run->first); row < run->end; row++) {
+                const double measured = records_measured(records, row)[i];
+                if (!isnan(measured))
+                    errors[(size_t)row * records->channel_count + i] =
+                        given_or(channel_error(of, predicted[row], measured), INFINITY) / of->spread;
+            }
+    }
+    return errors;
 }
 
 static double *cut_series(Arena *arena, const double *series, int count, int rows, Span run) {
@@ -185,15 +186,15 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
     add_outputs(arena, request, records, monitor, &all);
     const LoggedCells outliers = find_outliers(arena, &data.logged, &all);
     data.all = without_outliers(arena, request, &data.logged, outliers);
+    const FitReport report = report_prediction(arena, records, find_errors(arena, &data, &all), monitor);
     *result = (Prediction){NEW(arena, Trajectory, records->run_count),
                            records->run_count,
-                           NEW(arena, NamedValue, records->channel_count),
+                           report.fit.rmse,
                            records->channel_count,
                            data.warmup,
                            forcing_name_holds(arena, records, records->holds),
-                           outliers_rows(arena, outliers)};
-    for (int i = 0; i < records->channel_count; i++)
-        result->rmse[i] = (NamedValue){records->channels[i].name, root_mean_square_error(&data, &all, i)};
+                           outliers_rows(arena, outliers),
+                           report};
     for (int i = 0; i < records->run_count; i++) {
         const Span run = records->runs[i];
         result->trajectories[i] =

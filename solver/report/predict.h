@@ -4,6 +4,7 @@
 #include "base/footprint.h"
 #include "data/outliers.h"
 #include "model/scenario.h"
+#include "report/report.h"
 
 typedef struct {
     const System *system;
@@ -20,6 +21,7 @@ typedef struct {
     int warmup;
     LogHolds holds;
     OutlierRows outliers; /* left out of `rmse`, and of the warm-up if they show with no model */
+    FitReport report;
 } Prediction;
 
 /* Checks a request, and its data against the system, without running it. Errors' paths are the request's. */
