@@ -6,7 +6,7 @@
 
 #include "base/names.h"
 
-enum { ALWAYS_TAKEN = TAKES(JSON) | TAKES(URL) | TAKES(HELP), HELP_COLUMN = 20 };
+enum { ALWAYS_TAKEN = TAKES(JSON) | TAKES(URL) | TAKES(HELP), HELP_COLUMN = 22 };
 enum { OPERAND = 1, FIRST_OPTION = 256 }; /* as getopt_long() returns them */
 
 static const struct {
@@ -15,7 +15,15 @@ static const struct {
     [OPTION_MODEL] = {"model", "MODEL", "use this model: an id, or a JSON file"},
     [OPTION_PLAN] = {"plan", "FILE", "follow the controls of this plan, from its start"},
     [OPTION_FIT] = {"fit", "NAMES", "fit these parameters, as in a,b; or 'all'"},
+    [OPTION_CONTROLS] = {"controls", "NAMES", "with no system: the columns that you control, as in a,b"},
+    [OPTION_INPUTS] = {"inputs", "NAMES", "further columns that act on the plant"},
+    [OPTION_MEASURED] = {"measured", "NAMES", "and the columns to predict"},
+    [OPTION_KIND] = {"kind", "KIND", "neural (the default) or linear"},
+    [OPTION_START] = {"start", "START", "where trajectories begin: initial, free or auto"},
+    [OPTION_HOLD] = {"hold", "HOLD", "between rows: zero, linear or auto; or as in a=zero,b=linear"},
+    [OPTION_NOISE] = {"noise", "LEVELS", "known standard deviations, as in x=0.1,y=2"},
     [OPTION_SAVE] = {"save", "FILE", "also write the model to this file"},
+    [OPTION_SAVE_SYSTEM] = {"save-system", "FILE", "also write the system that was made for a log alone"},
     [OPTION_REQUEST] = {"request", "FILE", "start from the request in this JSON file"},
     [OPTION_NAME] = {"name", "NAME", "call it this, and not by its file's name"},
     [OPTION_REPLACE] = {"replace", NULL, "replace a system of the same name"},

@@ -3,8 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/names.h"
 #include "common/csv_export.h"
 #include "common/json_scan.h"
+#include "fit_summary.h"
 #include "table.h"
 #include "terminal.h"
 
@@ -22,26 +24,10 @@ static bool fits_a_line(const cJSON *value) {
     return is_container(value) ? value->child != NULL : !cJSON_IsNull(value);
 }
 
-static void add_line(TextTable *table, const char *label, const char *text) {
-    table_add(table, label);
-    table_add(table, text);
-}
-
-static void add_estimates(TextTable *table, const cJSON *parameters, const cJSON *errors) {
-    for (const cJSON *value = parameters->child; value; value = value->next) {
-        const cJSON *error = json_member(errors, value->string);
-        add_line(table, value == parameters->child ? "parameters" : "",
-                 arena_printf(table->arena, "%s %s%s", value->string, describe(table->arena, value),
-                              error && error->valuedouble > 0
-                                  ? arena_printf(table->arena, " ± %.2g", error->valuedouble)
-                                  : ""));
-    }
-}
-
 /* The start is worth a line, since a plan chooses it for a state that has no `initial`. */
 static void add_ends(TextTable *table, const cJSON *states) {
-    add_line(table, "start", describe(table->arena, values_at(states, 0)));
-    add_line(table, "end", describe(table->arena, values_at(states, 1)));
+    table_add_line(table, "start", describe(table->arena, values_at(states, 0)));
+    table_add_line(table, "end", describe(table->arena, values_at(states, 1)));
 }
 
 static const char *describe_margin(Arena *arena, const cJSON *margin) {
@@ -61,25 +47,24 @@ static const char *describe_phase(Arena *arena, const cJSON *phase) {
 /* A line for each, under one label. */
 static void add_items(TextTable *table, const cJSON *list, const char *(*words)(Arena *, const cJSON *)) {
     for (const cJSON *item = list->child; item; item = item->next)
-        add_line(table, item == list->child ? list->string : "", words(table->arena, item));
+        table_add_line(table, item == list->child ? list->string : "", words(table->arena, item));
 }
 
 void print_summary(Session *session, const cJSON *object) {
     TextTable table = {session->arena, .columns = 2};
-    const cJSON *errors = json_member(object, "standard_errors");
     for (const cJSON *member = object->child; member; member = member->next) {
         if (strcmp(member->string, "step_statuses") == 0) /* a series, which `statuses` sums up */
             continue;
-        if (errors && strcmp(member->string, "parameters") == 0)
-            add_estimates(&table, member, errors);
-        else if (strcmp(member->string, "warnings") == 0)
+        if (fit_summary_add(&table, object, member))
+            continue;
+        if (strcmp(member->string, "warnings") == 0)
             add_items(&table, member, describe);
         else if (strcmp(member->string, "margins") == 0 || strcmp(member->string, "gave_way") == 0)
             add_items(&table, member, describe_margin);
         else if (strcmp(member->string, "phases") == 0)
             add_items(&table, member, describe_phase);
-        else if (member != errors && fits_a_line(member))
-            add_line(&table, member->string, describe(session->arena, member));
+        else if (fits_a_line(member))
+            table_add_line(&table, member->string, describe(session->arena, member));
         else if (strcmp(member->string, "states") == 0)
             add_ends(&table, member);
     }
@@ -143,8 +128,19 @@ static bool print_csv(Session *session, const char *result) {
     return true;
 }
 
+/* A fit's lists of numbers are no series, so they are not abridged. */
+static const cJSON *outline_result(Session *session, const char *result) {
+    static const char *const WHOLE[] = {"outliers", "parameters", "standard_errors"};
+    cJSON *summary = (cJSON *)outline(session, result);
+    for (int i = 0; summary && i < COUNT_OF(WHOLE); i++)
+        if (json_member(summary, WHOLE[i]))
+            cJSON_ReplaceItemInObjectCaseSensitive(summary, WHOLE[i],
+                                                   cJSON_Parse(json_scan_member(result, WHOLE[i])));
+    return summary;
+}
+
 bool report_result(Session *session, const char *type, const char *result) {
-    const cJSON *summary = outline(session, result);
+    const cJSON *summary = outline_result(session, result);
     if (!summary)
         return false;
     const bool summarised = !option(session, OPTION_JSON) && !option(session, OPTION_CSV);
@@ -159,8 +155,10 @@ bool report_result(Session *session, const char *type, const char *result) {
     if (strcmp(type, "simulate") == 0 && !summarised && json_member(summary, "reason"))
         fprintf(stderr, "costate: warning: the simulation is %s: %s\n", printable(session->arena, status),
                 printable(session->arena, text_of(summary, "reason")));
-    if (strcmp(type, "plan") != 0 || strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0)
+    const bool is_plan = strcmp(type, "plan") == 0;
+    if (is_plan ? strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0
+                : strcmp(status, "poor_fit") != 0)
         return true;
-    return session_fail(session, STATUS_UNSOLVED, "the plan's status is %s%s%s", status,
-                        summarised ? "" : ": ", summarised ? "" : text_of(summary, "reason"));
+    return session_fail(session, STATUS_UNSOLVED, "the %s's status is %s%s%s", is_plan ? "plan" : "training",
+                        status, summarised ? "" : ": ", summarised ? "" : text_of(summary, "reason"));
 }

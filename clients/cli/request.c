@@ -82,6 +82,32 @@ bool request_set_fields(Session *session, cJSON *request) {
     return true;
 }
 
+bool request_set_names(Session *session, cJSON *request, const char *field, const char *names) {
+    cJSON *list = cJSON_CreateArray();
+    for (char *rest = arena_printf(session->arena, "%s", names), *name; (name = strsep(&rest, ","));) {
+        name += strspn(name, " ");
+        if (*name)
+            cJSON_AddItemToArray(list, cJSON_CreateString(name));
+    }
+    return request_set(session, request, field, list);
+}
+
+bool request_set_pairs(Session *session, cJSON *request, const char *field, const char *pairs) {
+    cJSON *object = cJSON_CreateObject();
+    for (char *rest = arena_printf(session->arena, "%s", pairs), *pair; (pair = strsep(&rest, ","));) {
+        char *equals = strrchr(pair, '=');
+        if (!equals)
+            return session_fail(session, STATUS_USAGE, "--%s takes NAME=VALUE pairs, and '%s' is none", field,
+                                pair);
+        *equals = 0;
+        cJSON *value = read_value(session, field, equals + 1);
+        if (!value)
+            return false;
+        put(object, pair + strspn(pair, " "), value);
+    }
+    return request_set(session, request, field, object);
+}
+
 const char *request_text(Session *session, const cJSON *request) {
     Text text = {.arena = session->arena};
     json_tree(&text, NULL, request);

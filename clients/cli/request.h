@@ -9,4 +9,7 @@ cJSON *request_start(Session *session, const char *file);
 bool request_set(Session *session, cJSON *request, const char *path, cJSON *value);
 /* Sets each of the command line's FIELD=VALUE in turn. */
 bool request_set_fields(Session *session, cJSON *request);
+/* From an option's text: a list from "a,b", and an object from "a=1,b=2". */
+bool request_set_names(Session *session, cJSON *request, const char *field, const char *names);
+bool request_set_pairs(Session *session, cJSON *request, const char *field, const char *pairs);
 const char *request_text(Session *session, const cJSON *request);

@@ -7,7 +7,8 @@
 
 typedef enum {
     STATUS_SUCCESS,
-    STATUS_UNSOLVED, /* a plan that is neither optimal nor approximate, or a job without a result */
+    STATUS_UNSOLVED, /* a plan that is neither optimal nor approximate, a poor fit, or a job without a result
+                      */
     STATUS_USAGE,    /* the command line is wrong, or a file cannot be read or written */
     STATUS_REFUSED,
     STATUS_UNREACHABLE,

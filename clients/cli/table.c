@@ -15,6 +15,11 @@ void table_add(TextTable *table, const char *text) {
     *PUSH(table->arena, table->cells) = cell;
 }
 
+void table_add_line(TextTable *table, const char *label, const char *text) {
+    table_add(table, label);
+    table_add(table, text);
+}
+
 void table_print(const TextTable *table) {
     int *widths = NEW(table->arena, int, table->columns);
     for (int i = 0; i < table->cells.count; i++)

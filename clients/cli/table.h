@@ -13,6 +13,8 @@ typedef struct {
 } TextTable;
 
 void table_add(TextTable *table, const char *text);
+/* A row of a table with two columns. */
+void table_add_line(TextTable *table, const char *label, const char *text);
 void table_print(const TextTable *table);
 
 /* A value on one line: "x 0.5, v 2" for an object. Numbers have six digits. */

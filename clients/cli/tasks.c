@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "commands.h"
+#include "common/json_scan.h"
 #include "files.h"
 #include "job.h"
 #include "report.h"
@@ -62,12 +63,17 @@ static bool save_model(Session *session, const char *job, const char *file) {
     return model && write_file(session, file, laid_out(session->arena, model));
 }
 
+static bool save_system(Session *session, const char *job, const char *file) {
+    const char *system = json_scan_member(json_scan_member(job, "result"), "system");
+    return system && write_file(session, file, laid_out(session->arena, system));
+}
+
 /* Operands from `first_data` on are its data. */
 static bool run_job(Session *session, cJSON *request, const char *type, int first_data) {
-    const char *file = option(session, OPTION_SAVE);
+    const char *model_file = option(session, OPTION_SAVE), *system_file = option(session, OPTION_SAVE_SYSTEM);
     const bool detached = option(session, OPTION_DETACH);
-    if (detached &&
-        !arguments_allow(&session->arguments, ~(TAKES(SAVE) | TAKES(CSV)), "--detach", &session->error))
+    if (detached && !arguments_allow(&session->arguments, ~(TAKES(SAVE) | TAKES(SAVE_SYSTEM) | TAKES(CSV)),
+                                     "--detach", &session->error))
         return false;
     catch_interruptions();
     if (!request_set(session, request, "type", cJSON_CreateString(type)) ||
@@ -77,7 +83,13 @@ static bool run_job(Session *session, cJSON *request, const char *type, int firs
     if (detached)
         return report_id(session, job);
     job = job_await(session, job, true);
-    return job_report(session, job) && (!file || save_model(session, job, file));
+    if (!job || !json_scan_member(job, "result"))
+        return job_report(session, job);
+    /* A poor fit is saved too. The reply lasts only until the next call. */
+    job = arena_printf(session->arena, "%s", job);
+    const bool reported = job_report(session, job);
+    return (!system_file || save_system(session, job, system_file)) &&
+           (!model_file || save_model(session, job, model_file)) && reported;
 }
 
 /* A request that is not a job needs no cancelling: the daemon drops a plan whose connection closes. */
@@ -173,19 +185,67 @@ static bool settle_model_kind(Session *session, cJSON *request) {
                        cJSON_CreateString(json_member(model, "fit") ? "parametric" : "neural"));
 }
 
+static bool set_word(Session *session, cJSON *request, const char *field, OptionId id) {
+    return !option(session, id) ||
+           request_set(session, request, field, cJSON_CreateString(option(session, id)));
+}
+
+static bool set_hold(Session *session, cJSON *request) {
+    const char *hold = option(session, OPTION_HOLD);
+    return hold && strchr(hold, '=') ? request_set_pairs(session, request, "hold", hold)
+                                     : set_word(session, request, "hold", OPTION_HOLD);
+}
+
+static bool set_training_options(Session *session, cJSON *request) {
+    const char *names = option(session, OPTION_FIT), *noise = option(session, OPTION_NOISE);
+    return (!names || fit_parameters(session, request, names)) &&
+           set_word(session, request, "model.kind", OPTION_KIND) &&
+           set_word(session, request, "start", OPTION_START) && set_hold(session, request) &&
+           (!noise || request_set_pairs(session, request, "noise", noise)) &&
+           request_set_fields(session, request) && settle_model_kind(session, request);
+}
+
+/* There is no system, so every operand is data. */
+static bool train_on_log(Session *session) {
+    const char *controls = option(session, OPTION_CONTROLS), *inputs = option(session, OPTION_INPUTS),
+               *measured = option(session, OPTION_MEASURED);
+    if (!arguments_allow(&session->arguments, ~TAKES(FIT), "training on a log alone", &session->error))
+        return false;
+    if (!measured)
+        return session_fail(session, STATUS_USAGE,
+                            "training on a log alone needs --measured, with the columns to predict");
+    cJSON *request = request_start(session, option(session, OPTION_REQUEST));
+    return request && request_set_names(session, request, "measured", measured) &&
+           (!controls || request_set_names(session, request, "controls", controls)) &&
+           (!inputs || request_set_names(session, request, "inputs", inputs)) &&
+           set_training_options(session, request) &&
+           (session->arguments.operands.count > 0 || json_member(request, "dataset") ||
+            session_fail(session, STATUS_USAGE, "'train' needs data: CSV files, or data sets' ids")) &&
+           run_job(session, request, "train", 0);
+}
+
 static bool train(Session *session) {
-    const char *names = option(session, OPTION_FIT);
+    const Arguments *arguments = &session->arguments;
+    if (option(session, OPTION_MEASURED) || option(session, OPTION_CONTROLS) ||
+        option(session, OPTION_INPUTS))
+        return train_on_log(session);
+    const char *extension = arguments->operands.count > 0 ? strrchr(arguments->operands.items[0], '.') : NULL;
+    if (extension && strcmp(extension, ".csv") == 0)
+        return session_fail(session, STATUS_USAGE,
+                            "give a system before %s, or name its columns with --controls and --measured",
+                            arguments->operands.items[0]);
+    if (!arguments_allow(arguments, ~TAKES(SAVE_SYSTEM), "training a given system", &session->error))
+        return false;
     cJSON *request = begin_request(session, 0, true);
-    return request && (!names || fit_parameters(session, request, names)) &&
-           request_set_fields(session, request) && settle_model_kind(session, request) &&
-           require_system(session, request) && require_data(session, request) &&
-           run_job(session, request, "train", 1);
+    return request && set_training_options(session, request) && require_system(session, request) &&
+           require_data(session, request) && run_job(session, request, "train", 1);
 }
 
 static bool predict(Session *session) {
     cJSON *request = begin_request(session, 0, true);
-    return request && request_set_fields(session, request) && require_system(session, request) &&
-           require_data(session, request) && run_job(session, request, "predict", 1);
+    return request && set_hold(session, request) && request_set_fields(session, request) &&
+           require_system(session, request) && require_data(session, request) &&
+           run_job(session, request, "predict", 1);
 }
 
 static bool run(Session *session) {
@@ -233,18 +293,22 @@ const Command SIMULATE = {
     SERIES_OPTIONS | TAKES(JOB) | TAKES(PLAN),
     simulate};
 
-const Command TRAIN = {
-    "train",
-    "Learn a system's dynamics from data",
-    "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...",
-    "It trains a neural network, or with --fit the system's own parameters.\n" ABOUT_SYSTEM ABOUT_DATA
-    "Ctrl-C cancels the job.\n" ABOUT_FIELDS
-    "Common fields are columns, model,\nstart_from, seed and time_limit.\n\n"
-    "  costate train heater.json monday.csv tuesday.csv --save model.json\n"
-    "  costate train heater.json log.csv --fit gain,loss model.fit.loss.min=0\n"
-    "  costate train heater.json log.csv model.hidden=[32,32] columns.T='Probe 2'\n",
-    TASK_OPTIONS | CSV_OPTIONS | TAKES(FIT) | TAKES(SAVE),
-    train};
+const Command TRAIN = {"train",
+                       "Learn a system's dynamics from data",
+                       "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...\n"
+                       "DATA... --controls NAMES --measured NAMES [FIELD=VALUE]... [OPTION]...",
+                       "It trains a neural or linear model, or with --fit the system's own parameters.\n"
+                       "With no system, it makes one for the log's columns.\n" ABOUT_SYSTEM ABOUT_DATA
+                       "Ctrl-C cancels the job. The exit status is 1 if the fit is poor.\n" ABOUT_FIELDS
+                       "Common fields are columns, model,\nstart_from, seed and time_limit.\n\n"
+                       "  costate train log.csv --controls u --measured y --save-system plant.json\n"
+                       "  costate train heater.json monday.csv tuesday.csv --save model.json\n"
+                       "  costate train heater.json log.csv --fit gain,loss model.fit.loss.min=0\n"
+                       "  costate train heater.json log.csv model.hidden=[32,32] columns.T='Probe 2'\n",
+                       TASK_OPTIONS | CSV_OPTIONS | TAKES(FIT) | TAKES(CONTROLS) | TAKES(INPUTS) |
+                           TAKES(MEASURED) | TAKES(KIND) | TAKES(START) | TAKES(HOLD) | TAKES(NOISE) |
+                           TAKES(SAVE) | TAKES(SAVE_SYSTEM),
+                       train};
 
 const Command PREDICT = {"predict",
                          "Run a model along recorded controls, and compare it with the data",
@@ -252,7 +316,7 @@ const Command PREDICT = {"predict",
                          ABOUT_SYSTEM ABOUT_DATA ABOUT_FIELDS
                          "Common fields are columns and warmup.\n\n"
                          "  costate predict heater.json friday.csv --model model.json\n",
-                         SERIES_OPTIONS | CSV_OPTIONS,
+                         SERIES_OPTIONS | CSV_OPTIONS | TAKES(HOLD),
                          predict};
 
 const Command RUN = {

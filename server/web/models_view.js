@@ -10,15 +10,17 @@ import { workspace } from "./workspace.js";
 
 function networkDetails(model) {
   const variables = [...model.states, ...model.controls ?? [], ...model.inputs ?? []];
-  const widths = [variables.length, ...model.layers.map((layer) => layer.weights.length)];
-  const activations = new Set(model.layers.map((layer) => layer.activation).filter(Boolean));
+  const layers = model.layers ?? []; // a linear model has none
+  const widths = [variables.length, ...layers.map((layer) => layer.weights.length)];
+  const activations = new Set(layers.map((layer) => layer.activation).filter(Boolean));
   return [
     facts({
       States: model.states.join(", "),
       Controls: model.controls?.join(", "),
       Inputs: model.inputs?.join(", "),
-      Layers: widths.join(" → "),
-      Activation: [...activations].join(", "),
+      Outputs: model.outputs?.join(", "),
+      Layers: model.layers && widths.join(" → "),
+      Activation: model.layers && [...activations].join(", "),
     }),
     model.data_min && table("Range of the training data", ["Trained on", "From", "To"],
       variables.map((name, i) => [name, formatNumber(model.data_min[i]), formatNumber(model.data_max?.[i])])),

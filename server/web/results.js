@@ -7,6 +7,7 @@ import { attempt, sentence } from "./problems.js";
 import { controlCurve, pointsOf, summarise } from "./series.js";
 
 const TYPES_WITH_CSV = ["plan", "simulate", "closed_loop", "predict"];
+const MOST_LISTED_ROWS = 12;
 const NEAR_BOUND = 2; // in ranges of the curve: a bound farther off would flatten it
 
 const optionalNumber = (value, digits) => (value === undefined ? undefined : formatNumber(value, digits));
@@ -130,9 +131,21 @@ export function lossPlot(steps) {
 }
 
 export function parameterTable({ parameters, standard_errors: errors }) {
-  const rows = Object.entries(parameters).map(([name, value]) =>
-    [name, formatNumber(value, 6), ...(errors ? [formatNumber(errors[name], 2)] : [])]);
+  const row = (label, value, error) => [label, formatNumber(value, 6), ...(errors ? [formatNumber(error, 2)] : [])];
+  const rows = Object.entries(parameters).flatMap(([name, value]) => (Array.isArray(value) ?
+    value.map((own, i) => row(`${name}, trajectory ${i + 1}`, own, errors?.[name]?.[i])) :
+    [row(name, value, errors?.[name])]));
   return table("Parameters", ["Parameter", "Value", ...(errors ? ["Standard error"] : [])], rows);
+}
+
+const percent = (value) => `${formatNumber(value, 3)}%`;
+
+const fitFacts = ({ fit_percent: fit = {}, baseline = {} }) => Object.fromEntries(Object.entries(fit).map(([name, value]) =>
+  [`Fit of ${name}`, percent(value) + (Object.hasOwn(baseline, name) ? ` (linear: ${percent(baseline[name])})` : "")]));
+
+function rowsNote(words, rows = []) {
+  const more = rows.length > MOST_LISTED_ROWS ? ` and ${rows.length - MOST_LISTED_ROWS} more` : "";
+  return rows.length > 0 && hint(`${words} ${rows.slice(0, MOST_LISTED_ROWS).join(", ")}${more}.`);
 }
 
 function trainingResult(training) {
@@ -140,6 +153,7 @@ function trainingResult(training) {
   return [
     facts({
       Status: badge(training.status),
+      ...fitFacts(training),
       ...rmseFacts(training.rmse),
       Loss: optionalNumber(training.loss, 3),
       Iterations: training.iterations,
@@ -147,6 +161,9 @@ function trainingResult(training) {
       Rows: training.rows?.toLocaleString("en"),
       Model: modelLink(training.model),
     }),
+    training.reason && notice(sentence(training.reason)),
+    rowsNote("Outliers were left out, in rows", training.outliers),
+    rowsNote("Further sittings begin at rows", training.gaps?.filter(({ kind }) => kind === "sitting").map(({ row }) => row)),
     listed(training.unidentifiable, (names) => notice(`The data cannot determine ${names}. Fit fewer parameters.`)),
     listed(training.hidden, (names) => hint(`Not measured, so estimated: ${names}.`)),
     listed(training.ignored_columns, (names) => hint(`Columns not used: ${names}.`)),

@@ -14,6 +14,7 @@ from .transport import Transport
 from .wire import encode
 
 DEFAULT_URL = "http://127.0.0.1:8080"
+LOG_COLUMNS = ("controls", "inputs", "measured")
 
 
 class Client:
@@ -76,8 +77,16 @@ class Client:
         """Runs the system under random controls, and stores that as a data set."""
         return cast(Sample, self._run("sample", system=system, **fields))
 
-    def train(self, system: Document, dataset: Any = None, *, model: Document, **fields: Any) -> Training:
-        """Fits and stores a model. `dataset` is a stored one, or anything that `datasets.add` takes, or a list."""
+    def train(self, system: Any = None, dataset: Any = None, *, model: Document | None = None,
+              **fields: Any) -> Training:
+        """Fits and stores a model. `dataset` is a stored one, or anything that `datasets.add` takes, or a list.
+
+        A log needs no system: `train(log, controls=["u"], measured=["y"])`. The default model is a network.
+        """
+        if "measured" in fields and dataset is None:
+            system, dataset = None, system
+        fields |= {name: [fields[name]] for name in LOG_COLUMNS if isinstance(fields.get(name), str)}
+        model = {"kind": "neural"} if model is None else model
         return cast(Training, self._run("train", system=system, dataset=dataset, model=model, **fields))
 
     def predict(self, system: Document, dataset: Any, **fields: Any) -> Prediction:

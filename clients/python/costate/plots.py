@@ -1,4 +1,4 @@
-"""Drawing trajectories. Only this module imports Matplotlib, and only `plot` imports this module."""
+"""Drawing trajectories and reports. Only this module imports Matplotlib, and only drawing imports this module."""
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -38,6 +38,30 @@ def shade(panels: Mapping[str, Any], time: Array, steps: list[bool]) -> None:
     for panel in panels.values() if len(edges) else ():
         panel.fill_between(np.repeat(edges, 2), 0, np.tile([0, 1, 1, 0], len(edges) // 2), color="tab:red",
                            alpha=0.12, linewidth=0, transform=panel.get_xaxis_transform())
+
+
+def draw_report(fit: Mapping[str, float], baseline: Mapping[str, float], report: Mapping[str, Any]) -> dict[str, Any]:
+    records = {name: values for name, values in report["fit_percent_by_record"].items() if len(values) > 1}
+    ahead = report.get("steps_ahead")
+    names = ["fit_percent", *["fit_percent_by_record"] * bool(records), *["steps_ahead"] * bool(ahead)]
+    figure = pyplot.figure(figsize=(4 * len(names), 3), layout="constrained")
+    panels: dict[str, Any] = dict(zip(names, figure.subplots(1, len(names), squeeze=False)[0]))
+    places = np.arange(len(fit))
+    panels["fit_percent"].bar(places - 0.2, list(fit.values()), 0.4, label="model")
+    if baseline:
+        panels["fit_percent"].bar(places + 0.2, [baseline.get(name, math.nan) for name in fit], 0.4, color="0.7",
+                                  label="best linear model")
+    panels["fit_percent"].set(xticks=places, xticklabels=list(fit), ylabel="fit, %")
+    for name, values in records.items():
+        panels["fit_percent_by_record"].plot(np.arange(len(values)) + 1, values, "o", label=name)
+        panels["fit_percent_by_record"].set(xlabel="record", ylabel="fit, %")
+    for name, values in ahead["rmse"].items() if ahead else ():
+        panels["steps_ahead"].semilogx(report["steps_ahead"]["steps"], values, ".-", label=name)
+        panels["steps_ahead"].set(xlabel="rows ahead", ylabel="RMSE")
+    for panel in panels.values():
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.legend()
+    return panels
 
 
 def new_panels(names: list[str]) -> dict[str, Any]:

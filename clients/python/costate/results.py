@@ -27,10 +27,12 @@ def _frame(columns: Mapping[Any, Any]) -> "pandas.DataFrame":
 class Result(Mapping[str, Any]):
     """A reply, whose fields are both attributes and keys. One that it lacks has its class's default, if any."""
     _headline: ClassVar[tuple[str, ...]] = ()
+    _verbatim: ClassVar[tuple[str, ...]] = ()  # documents and lists of whole numbers, which stay as JSON has them
     warnings: Sequence[str] = ()
 
     def __init__(self, reply: Json) -> None:
-        self._fields: Json = with_arrays(reply)
+        self._fields: Json = {name: value if name in self._verbatim else with_arrays(value)
+                              for name, value in reply.items()}
         vars(self).update(self._fields)
         for sentence in self.warnings:
             warn(sentence)
@@ -215,27 +217,46 @@ class Sample(Result, Handle):
         self.id = self.dataset
 
 
-class Training(Result, Handle):
+class Fit(Result):
+    """How well a model explains some data. `outliers` are rows, counted from 1."""
+    _verbatim = ("system", "outliers", "gaps")
+    rmse: Vector
+    fit_percent: Vector = NOTHING
+    report: Mapping[str, Any] = NOTHING
+    hold: str | Mapping[str, str]
+    outliers: Sequence[int] = ()
+
+
+class Training(Fit, Handle):
     """Stands for its model. Which fields it has depends on the kind of model and the method."""
-    _headline = ("model", "status", "rmse", "loss", "parameters")
+    _headline = ("model", "status", "reason", "fit_percent", "baseline", "rmse", "loss", "parameters")
     model: str
     status: str
+    reason: str | None = None
+    system: Json | None = None  # made for a log alone
     iterations: int
     loss_curve: list[Vector]
-    parameters: Vector = NOTHING
+    parameters: Mapping[str, Any] = NOTHING  # an array for one that is fitted per trajectory
     integrator: str
     substeps: int
     # By maximum likelihood:
     optimizer: str
-    rmse: Vector
+    baseline: Vector = NOTHING
+    noise: Mapping[str, Any] = NOTHING
+    gaps: Sequence[Json] = ()
+    starts: Sequence[Vector] = ()
     rows: int
     held_back_rows: int
     rmse_rows: int
     hidden: list[str]
     ignored_columns: list[str]
     window: int
-    standard_errors: Vector
+    likelihood: str
+    standard_errors: Mapping[str, Any]
+    covariance: Mapping[str, Any] = NOTHING
     unidentifiable: list[str]
+    contradicted_starts: Sequence[str] = ()
+    without_effect: Sequence[str] = ()
     # With `explore`:
     trajectories: int
     confirmed: bool
@@ -252,12 +273,25 @@ class Training(Result, Handle):
     def __init__(self, reply: Json) -> None:
         super().__init__(reply)
         self.id = self.model
+        if not self.ok:
+            warn(f"the model does not explain the data: {self.reason}")
+
+    @property
+    def ok(self) -> bool:
+        """Whether the model explains the data. If not, see `reason`."""
+        return self.status != "poor_fit"
+
+    def plot_report(self) -> dict[str, Any]:
+        """Draws the fit by measured name and by record, and the error by steps ahead. Returns the axes by name."""
+        if not self.report:
+            raise Error("this training has no report")
+        from .plots import draw_report
+        return draw_report(self.fit_percent, self.baseline, self.report)
 
 
-class Prediction(Result):
+class Prediction(Fit):
     _headline = ("rmse", "warmup")
     trajectories: list[Trajectory]
-    rmse: Vector
     warmup: int
 
     def __init__(self, reply: Json) -> None:

@@ -1,0 +1,113 @@
+#include "fit_summary.h"
+
+#include <string.h>
+
+#include "base/names.h"
+#include "common/text.h"
+#include "tree.h"
+
+enum { MOST_ROWS = 12, MOST_LINES = 5 }; /* of a list; --json has them all */
+
+static const char *describe_estimate(Arena *arena, const cJSON *value, const cJSON *error) {
+    return error && error->valuedouble > 0
+               ? arena_printf(arena, "%s ± %.2g", describe(arena, value), error->valuedouble)
+               : describe(arena, value);
+}
+
+static void add_estimates(TextTable *table, const cJSON *result, const cJSON *parameters) {
+    const char *label = "parameters";
+    for (const cJSON *value = parameters->child; value; value = value->next, label = "") {
+        const cJSON *error = json_member(json_member(result, "standard_errors"), value->string);
+        if (!cJSON_IsArray(value)) {
+            table_add_line(table, label,
+                           arena_printf(table->arena, "%s %s", value->string,
+                                        describe_estimate(table->arena, value, error)));
+            continue;
+        }
+        error = error ? error->child : NULL;
+        int number = 1;
+        for (const cJSON *own = value->child; own;
+             own = own->next, error = error ? error->next : NULL, label = "")
+            table_add_line(table, label,
+                           arena_printf(table->arena, "%s[%d] %s", value->string, number++,
+                                        describe_estimate(table->arena, own, error)));
+    }
+}
+
+static const char *percent(Arena *arena, const cJSON *value) {
+    return cJSON_IsNumber(value) ? arena_printf(arena, "%.4g%%", value->valuedouble) : "-";
+}
+
+static void add_fit(TextTable *table, const cJSON *result, const cJSON *fit) {
+    Arena *arena = table->arena;
+    for (const cJSON *value = fit->child; value; value = value->next) {
+        const cJSON *baseline = json_member(json_member(result, "baseline"), value->string);
+        table_add_line(table, value == fit->child ? fit->string : "",
+                       arena_printf(arena, "%s %s%s", value->string, percent(arena, value),
+                                    baseline ? arena_printf(arena, " (the best linear model: %s)",
+                                                            percent(arena, baseline))
+                                             : ""));
+    }
+}
+
+static void add_outliers(TextTable *table, const cJSON *result, const cJSON *rows) {
+    (void)result;
+    const int count = cJSON_GetArraySize(rows);
+    Text text = {.arena = table->arena};
+    text_add(&text, count == 1 ? "row" : "rows");
+    int shown = 0;
+    for (const cJSON *row = rows->child; row && shown < MOST_ROWS; row = row->next)
+        text_add(&text, arena_printf(table->arena, "%s %d", shown++ ? "," : "", row->valueint));
+    if (count > shown)
+        text_add(&text, arena_printf(table->arena, " and %d more", count - shown));
+    if (count > 0)
+        table_add_line(table, rows->string, text_string(&text));
+}
+
+static const char *describe_gap(Arena *arena, const cJSON *gap) {
+    return arena_printf(
+        arena, "%s at row %s, after a gap of %s",
+        strcmp(text_of(gap, "kind"), "pause") == 0 ? "the run goes on" : "another sitting begins",
+        describe(arena, json_member(gap, "row")), describe(arena, json_member(gap, "duration")));
+}
+
+static void add_first_lines(TextTable *table, const cJSON *list,
+                            const char *(*words)(Arena *, const cJSON *)) {
+    int shown = 0;
+    for (const cJSON *item = list->child; item && shown < MOST_LINES; item = item->next)
+        table_add_line(table, shown++ ? "" : list->string, words(table->arena, item));
+    if (cJSON_GetArraySize(list) > shown)
+        table_add_line(table, "",
+                       arena_printf(table->arena, "and %d more", cJSON_GetArraySize(list) - shown));
+}
+
+static void add_gaps(TextTable *table, const cJSON *result, const cJSON *gaps) {
+    (void)result;
+    add_first_lines(table, gaps, describe_gap);
+}
+
+/* A black box's states mean nothing to the user. */
+static void add_starts(TextTable *table, const cJSON *result, const cJSON *starts) {
+    if (json_member(result, "parameters") && cJSON_IsArray(starts))
+        add_first_lines(table, starts, describe);
+}
+
+static void add_verdict(TextTable *table, const cJSON *result, const cJSON *report) {
+    (void)result;
+    table_add_line(table, "residuals", text_of(report, "verdict"));
+}
+
+bool fit_summary_add(TextTable *table, const cJSON *result, const cJSON *member) {
+    static const struct {
+        const char *name;
+        void (*add)(TextTable *table, const cJSON *result, const cJSON *member); /* NULL: with another */
+    } LINES[] = {{"parameters", add_estimates}, {"standard_errors", NULL},
+                 {"fit_percent", add_fit},      {"baseline", NULL},
+                 {"outliers", add_outliers},    {"gaps", add_gaps},
+                 {"starts", add_starts},        {"report", add_verdict}};
+    const int line =
+        json_member(result, "rmse") ? names_find(NAMES(LINES, COUNT_OF(LINES)), member->string) : -1;
+    if (line >= 0 && LINES[line].add)
+        LINES[line].add(table, result, member);
+    return line >= 0;
+}
