@@ -12,7 +12,8 @@ static const double EXACT = 1e-4;
 /* A fit runs across pauses only while they have at most this many intervals for each row, as each costs a
  * step. */
 static const double MOST_BRIDGED = 20;
-enum { FEWEST_SITTING_ROWS = 8 }; /* fewer would spend all that they say on their own start */
+static const double FEWEST_INDEPENDENT = 5; /* so that errors cut to a third are a gain, however smooth */
+enum { FEWEST_SITTING_ROWS = 8 };           /* fewer would spend all that they say on their own start */
 enum { MOST_HOLD_TRIALS = 4, OUTLIER_ROUNDS = 2 };
 
 typedef struct {
@@ -62,18 +63,41 @@ static void keep(Reviewer *reviewer, PilotFit fit) {
     reviewer->fit = fit;
 }
 
-/* Twice the log of the likelihood ratio of a fit to another, with correlated errors counted as fewer. A black
+/* How many of a fit's errors are as good as independent. */
+static double independent_errors(const Reviewer *reviewer, const PilotFit *fit) {
+    const Records *records = fit->flow->records;
+    const ArenaMark mark = arena_mark(reviewer->spare);
+    const double *predicted =
+        readings_for(reviewer->spare, records, fit->flow, fit->estimate->parameters, fit->estimate->path);
+    double total = 0;
+    for (int i = 0; i < records->channel_count; i++) {
+        double count = 0, squares = 0, products = 0, last = 0;
+        for (size_t at = (size_t)i; at < (size_t)records->rows * records->channel_count;
+             at += records->channel_count) {
+            const double error = channel_error(&records->channels[i], predicted[at], records->measured[at]);
+            if (!isfinite(error))
+                continue;
+            count++;
+            squares += square(error);
+            products += error * last;
+            last = error;
+        }
+        const double correlation = squares > 0 ? clamp(products / squares, 0, 1) : 0;
+        total += count * (1 - correlation) / (1 + correlation);
+    }
+    arena_rewind(reviewer->spare, mark);
+    return greater(total, FEWEST_INDEPENDENT);
+}
+
+/* Twice the log of the likelihood ratio of a fit to another. A black
  * box's further states are charged by Schwarz's criterion. */
-static double gain_over(const PilotFit *fit, const PilotFit *other) {
+static double gain_over(const Reviewer *reviewer, const PilotFit *fit, const PilotFit *other) {
     const Records *records = fit->flow->records;
     const Estimate *a = fit->estimate, *b = other->estimate;
-    double errors = 0;
-    for (int row = 0; row < records->rows; row++)
-        errors += records_measured_count(records, row, false);
-    errors /= greater(1, (a->loss < b->loss ? a : b)->correlation_time);
+    const double errors = independent_errors(reviewer, a->loss < b->loss ? fit : other);
     const int added =
         (fit->flow->states - other->flow->states) * (logged_count(records) + records->channel_count);
-    return 2 * errors * log(hypot(b->loss, EXACT) / hypot(a->loss, EXACT)) - added * log(greater(1, errors));
+    return 2 * errors * log(hypot(b->loss, EXACT) / hypot(a->loss, EXACT)) - added * log(errors);
 }
 
 static const double *predictions(const Reviewer *reviewer) {
@@ -106,7 +130,7 @@ static void swap_holds(const Reviewer *reviewer, const bool *marks) {
 static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
     swap_holds(reviewer, marks);
     PilotFit fit;
-    if (refit_in_time(reviewer, true, &fit) && gain_over(&fit, &reviewer->fit) > least_gain) {
+    if (refit_in_time(reviewer, true, &fit) && gain_over(reviewer, &fit, &reviewer->fit) > least_gain) {
         keep(reviewer, fit);
         return true;
     }
@@ -158,8 +182,8 @@ static bool try_joining(Reviewer *reviewer, bool all) {
             starts += reviewer->fit.flow->states;
         }
     PilotFit fit;
-    const bool joins = starts > 0 && refit_in_time(reviewer, false, &fit) &&
-                       gain_over(&reviewer->fit, &fit) < RAMP_GAIN + starts + 4 * sqrt(2 * starts);
+    const bool joins = starts > 0 && refit_in_time(reviewer, true, &fit) &&
+                       gain_over(reviewer, &reviewer->fit, &fit) < RAMP_GAIN + starts + 4 * sqrt(2 * starts);
     for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         gap->pause = gap->joined ? joins || (all && gap->pause) : gap->pause;
         gap->joined &= joins;

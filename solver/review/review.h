@@ -14,7 +14,7 @@ typedef struct {
 
 /* The model that is fitted for this. */
 typedef struct {
-    /* `earlier` is NULL, or a fit that differs only in its holds, and then no other start need be
+    /* `earlier` is NULL, or a fit that differs only in its holds or pauses, and then no other start need be
      * tried. False if the model blows up. */
     bool (*fit)(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
                 PilotFit *fit);

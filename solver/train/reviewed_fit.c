@@ -1,6 +1,7 @@
 #include "train/reviewed_fit.h"
 
 #include "data/forcing.h"
+#include "train/parametric.h"
 
 static const double STAND_IN_SHARE = 0.2; /* of the time that is left, for the fits of a stand-in */
 
@@ -15,6 +16,7 @@ typedef struct {
     TrainRequest request;
     Records records;
     FitResult fit;
+    bool trial; /* it has yet to fit the noise */
 } PilotResult;
 
 static bool changes_log(const Treatment *treatment, const PilotTask *task) {
@@ -44,9 +46,12 @@ static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, c
     if ((stand_in || changes_log(treatment, task)) &&
         !task->learner.read(arena, &own->request, &own->records, &(Error){0}))
         return false;
-    (void)earlier;
-    const bool finite = (stand_in ? stand_in : task->learner.learner)
-                            ->fit(arena, &own->request, &own->records, task->monitor, &own->fit);
+    const Learner *learner = stand_in ? stand_in : task->learner.learner;
+    own->trial = earlier && learner == &PARAMETRIC_LEARNER;
+    const bool finite = own->trial
+                            ? parametric_refit(arena, &own->request, &own->records, task->monitor,
+                                               &((const PilotResult *)earlier->result)->fit, true, &own->fit)
+                            : learner->fit(arena, &own->request, &own->records, task->monitor, &own->fit);
     *fit = (PilotFit){own->fit.flow, &own->fit.model, &own->fit.estimate, own};
     return finite;
 }
@@ -68,7 +73,8 @@ static bool review_and_fit(Arena *arena, ReviewedLearner learner, TrainRequest *
     if (own) {
         *records = own->records;
         *fit = own->fit;
-        return last.flow != NULL;
+        return own->trial ? parametric_refit(arena, request, records, monitor, &own->fit, false, fit)
+                          : last.flow != NULL;
     }
     Records treated;
     if (changes_log(treatment, &task)) {
