@@ -20,7 +20,7 @@ static const struct {
     [OPTION_MEASURED] = {"measured", "NAMES", "and the columns to predict"},
     [OPTION_KIND] = {"kind", "KIND", "neural (the default) or linear"},
     [OPTION_START] = {"start", "START", "where trajectories begin: initial, free or auto"},
-    [OPTION_HOLD] = {"hold", "HOLD", "between rows: zero, linear or auto; or as in a=zero,b=linear"},
+    [OPTION_HOLD] = {"hold", "HOLD", "zero, linear or auto; or by name, as in a=zero,b=linear"},
     [OPTION_NOISE] = {"noise", "LEVELS", "known standard deviations, as in x=0.1,y=2"},
     [OPTION_SAVE] = {"save", "FILE", "also write the model to this file"},
     [OPTION_SAVE_SYSTEM] = {"save-system", "FILE", "also write the system that was made for a log alone"},

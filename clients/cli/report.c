@@ -128,7 +128,7 @@ static bool print_csv(Session *session, const char *result) {
     return true;
 }
 
-/* A fit's lists of numbers are no series, so they are not abridged. */
+/* A fit's lists of numbers are no series, so they are not abridged. Its model goes first. */
 static const cJSON *outline_result(Session *session, const char *result) {
     static const char *const WHOLE[] = {"outliers", "parameters", "standard_errors"};
     cJSON *summary = (cJSON *)outline(session, result);
@@ -136,6 +136,8 @@ static const cJSON *outline_result(Session *session, const char *result) {
         if (json_member(summary, WHOLE[i]))
             cJSON_ReplaceItemInObjectCaseSensitive(summary, WHOLE[i],
                                                    cJSON_Parse(json_scan_member(result, WHOLE[i])));
+    if (cJSON_IsString(json_member(summary, "model")))
+        cJSON_InsertItemInArray(summary, 0, cJSON_DetachItemFromObjectCaseSensitive(summary, "model"));
     return summary;
 }
 

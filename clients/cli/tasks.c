@@ -296,7 +296,7 @@ const Command SIMULATE = {
 const Command TRAIN = {"train",
                        "Learn a system's dynamics from data",
                        "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...\n"
-                       "DATA... --controls NAMES --measured NAMES [FIELD=VALUE]... [OPTION]...",
+                       "DATA... --controls NAMES --measured NAMES [OPTION]...",
                        "It trains a neural or linear model, or with --fit the system's own parameters.\n"
                        "With no system, it makes one for the log's columns.\n" ABOUT_SYSTEM ABOUT_DATA
                        "Ctrl-C cancels the job. The exit status is 1 if the fit is poor.\n" ABOUT_FIELDS

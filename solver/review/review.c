@@ -1,5 +1,6 @@
 #include "review/review.h"
 
+#include "base/footprint.h"
 #include "data/forcing.h"
 #include "data/smoothness.h"
 #include "review/readings.h"
@@ -7,14 +8,15 @@
 /* Twice a gain in log-likelihood. A column that looks smooth ramps unless a hold gains the first; any other
  * only if a ramp gains the second, which chance gives once in a thousand. */
 static const double HOLD_GAIN = 2, RAMP_GAIN = 11;
-/* A loss, as a share of the spread, below which fits differ only by their integration. */
-static const double EXACT = 1e-4;
+/* Losses, as shares of the spread. Below the first, a fit may differ from another only by its integration,
+ * which a pause changes. Below the second, two holds both fit exactly, as they do a single sine. */
+static const double EXACT = 1e-4, ROUNDING = 1e-6;
 /* A fit runs across pauses only while they have at most this many intervals for each row, as each costs a
  * step. */
 static const double MOST_BRIDGED = 20;
 static const double FEWEST_INDEPENDENT = 5; /* so that errors cut to a third are a gain, however smooth */
 enum { FEWEST_SITTING_ROWS = 8 };           /* fewer would spend all that they say on their own start */
-enum { MOST_HOLD_TRIALS = 4, OUTLIER_ROUNDS = 2 };
+enum { MOST_HOLD_TRIALS = 8, OUTLIER_ROUNDS = 2 };
 
 typedef struct {
     Arena *arena;
@@ -45,16 +47,29 @@ static Treatment treatment_of(Arena *arena, const Reviewer *reviewer) {
 
 /* Under the treatment as it now stands. The fit lasts until the next, unless it is kept. */
 static bool refit(Reviewer *reviewer, bool trial, PilotFit *fit) {
-    arena_rewind(reviewer->spare, (ArenaMark){0});
     const Treatment treatment = treatment_of(reviewer->spare, reviewer);
     const Pilot *pilot = reviewer->pilot;
     return pilot->fit(reviewer->spare, pilot->context, COPY(reviewer->spare, Treatment, &treatment, 1),
                       trial ? &reviewer->fit : NULL, fit);
 }
 
-/* One that the deadline cut short is no match for a finished one. */
-static bool refit_in_time(Reviewer *reviewer, bool trial, PilotFit *fit) {
-    return !monitor_stopped(reviewer->monitor) && refit(reviewer, trial, fit) &&
+typedef struct {
+    Reviewer *reviewer;
+    bool trial, finite;
+    PilotFit *fit;
+} RefitAttempt;
+
+static void attempt_refit(void *context) {
+    RefitAttempt *attempt = context;
+    attempt->finite = refit(attempt->reviewer, attempt->trial, attempt->fit);
+}
+
+/* False too if there is no memory for it, or no time to finish it. The first fit then stands. */
+static bool try_refit(Reviewer *reviewer, bool trial, PilotFit *fit) {
+    RefitAttempt attempt = {reviewer, trial, .fit = fit};
+    arena_rewind(reviewer->spare, (ArenaMark){0});
+    return !monitor_stopped(reviewer->monitor) &&
+           footprint_attempt(reviewer->spare, attempt_refit, &attempt) && attempt.finite &&
            !monitor_stopped(reviewer->monitor);
 }
 
@@ -89,15 +104,29 @@ static double independent_errors(const Reviewer *reviewer, const PilotFit *fit) 
     return greater(total, FEWEST_INDEPENDENT);
 }
 
-/* Twice the log of the likelihood ratio of a fit to another. A black
- * box's further states are charged by Schwarz's criterion. */
-static double gain_over(const Reviewer *reviewer, const PilotFit *fit, const PilotFit *other) {
-    const Records *records = fit->flow->records;
-    const Estimate *a = fit->estimate, *b = other->estimate;
-    const double errors = independent_errors(reviewer, a->loss < b->loss ? fit : other);
-    const int added =
-        (fit->flow->states - other->flow->states) * (logged_count(records) + records->channel_count);
-    return 2 * errors * log(hypot(b->loss, EXACT) / hypot(a->loss, EXACT)) - added * log(errors);
+/* Those of a linear model, which can stand in for the right hold by a feedthrough or a dead time. */
+static int count_unknowns(const PilotFit *fit) {
+    const Network *network = model_network(fit->model);
+    if (!network)
+        return 0;
+    const int n = network->state_count, width = network_width(network);
+    int count = n * (width - n + fit->flow->records->channel_count);
+    for (int column = n; column < width; column++) {
+        count += network->dead_times && network->dead_times[column - n] > 0;
+        for (int row = n; row < network_height(network); row++)
+            count += network->linear[row * width + column] != 0;
+    }
+    return count;
+}
+
+/* Twice the log of the likelihood ratio of a fit to another, with further unknowns charged by Schwarz's
+ * criterion. */
+static double gain_over(const Reviewer *reviewer, const PilotFit *fit, const PilotFit *other,
+                        double least_loss) {
+    const double loss = hypot(fit->estimate->loss, least_loss),
+                 other_loss = hypot(other->estimate->loss, least_loss);
+    const double errors = independent_errors(reviewer, loss < other_loss ? fit : other);
+    return 2 * errors * log(other_loss / loss) - (count_unknowns(fit) - count_unknowns(other)) * log(errors);
 }
 
 static const double *predictions(const Reviewer *reviewer) {
@@ -112,7 +141,7 @@ static void settle_outliers(Reviewer *reviewer) {
         const LoggedCells before = reviewer->outliers;
         reviewer->outliers = outliers_confirm(reviewer->arena, reviewer->records, predictions(reviewer));
         PilotFit fit;
-        if (outliers_equal(before, reviewer->outliers) || !refit_in_time(reviewer, false, &fit)) {
+        if (outliers_equal(before, reviewer->outliers) || !try_refit(reviewer, false, &fit)) {
             reviewer->outliers = before;
             return;
         }
@@ -121,7 +150,7 @@ static void settle_outliers(Reviewer *reviewer) {
 }
 
 static void swap_holds(const Reviewer *reviewer, const bool *marks) {
-    for (int i = 0; i < reviewer->records->forcing_count; i++)
+    for (int i = 0; i < logged_count(reviewer->records); i++)
         if (marks[i])
             reviewer->holds[i] = reviewer->holds[i] == HOLD_ZERO ? HOLD_LINEAR : HOLD_ZERO;
 }
@@ -130,7 +159,7 @@ static void swap_holds(const Reviewer *reviewer, const bool *marks) {
 static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
     swap_holds(reviewer, marks);
     PilotFit fit;
-    if (refit_in_time(reviewer, true, &fit) && gain_over(reviewer, &fit, &reviewer->fit) > least_gain) {
+    if (try_refit(reviewer, true, &fit) && gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain) {
         keep(reviewer, fit);
         return true;
     }
@@ -142,28 +171,32 @@ static double ramp_gain(const Reviewer *reviewer, Looks looks) {
     return looks == LOOKS_SMOOTH && !reviewer->pilot->doubtful ? -HOLD_GAIN : RAMP_GAIN;
 }
 
+/* A fit of a linear model takes longer than a trial of a physical one, and gains less by the right hold. */
+static bool is_in_question(const Reviewer *reviewer, Looks looks, int index, const double *predicted) {
+    if (looks == LOOKS_STEPPED || reviewer->fit.estimate->loss < EXACT)
+        return false;
+    if (!reviewer->pilot->physical)
+        return looks == LOOKS_STAIRED;
+    return looks != LOOKS_ROUGH || smoothness_shows_in_errors(reviewer->records, index, predicted);
+}
+
 /* The smooth ones are tried together, and then each that is in question by itself. True if any ramps. */
 static bool settle_holds(Reviewer *reviewer, const Looks *looks) {
-    const Records *records = reviewer->records;
-    const int count = logged_count(records);
-    if (reviewer->fit.estimate->loss < EXACT)
-        return false;
-    bool *asked = NEW(reviewer->arena, bool, records->forcing_count),
-         *marks = NEW(reviewer->arena, bool, records->forcing_count);
+    const int count = logged_count(reviewer->records);
+    bool *asked = NEW(reviewer->arena, bool, count), *marks = NEW(reviewer->arena, bool, count);
     const double *predicted = predictions(reviewer);
     int smooth = 0, ramps = 0;
     for (int i = 0; i < count; i++) {
-        smooth += marks[i] = looks[i] == LOOKS_SMOOTH;
-        asked[i] = looks[i] == LOOKS_ROUGH ? smoothness_shows_in_errors(records, i, predicted)
-                                           : looks[i] != LOOKS_STEPPED;
+        marks[i] = looks[i] == LOOKS_SMOOTH;
+        smooth += marks[i];
+        asked[i] = is_in_question(reviewer, looks[i], i, predicted);
     }
-    if (smooth > 1)
+    if (smooth > 0)
         try_holds(reviewer, marks, ramp_gain(reviewer, LOOKS_SMOOTH));
     for (int i = 0, trials = 0; i < count; i++) {
         for (int k = 0; k < count; k++)
             marks[k] = k == i;
-        if (asked[i] && (reviewer->pilot->physical || smooth <= MOST_HOLD_TRIALS) &&
-            trials++ < 2 * MOST_HOLD_TRIALS)
+        if (asked[i] && (looks[i] != LOOKS_SMOOTH || smooth > 1) && trials++ < MOST_HOLD_TRIALS)
             try_holds(reviewer, marks,
                       (reviewer->holds[i] == HOLD_LINEAR ? -1 : 1) * ramp_gain(reviewer, looks[i]));
         ramps += reviewer->holds[i] == HOLD_LINEAR;
@@ -182,8 +215,9 @@ static bool try_joining(Reviewer *reviewer, bool all) {
             starts += reviewer->fit.flow->states;
         }
     PilotFit fit;
-    const bool joins = starts > 0 && refit_in_time(reviewer, true, &fit) &&
-                       gain_over(reviewer, &reviewer->fit, &fit) < RAMP_GAIN + starts + 4 * sqrt(2 * starts);
+    const bool joins =
+        starts > 0 && try_refit(reviewer, true, &fit) &&
+        gain_over(reviewer, &reviewer->fit, &fit, EXACT) < RAMP_GAIN + starts + 4 * sqrt(2 * starts);
     for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         gap->pause = gap->joined ? joins || (all && gap->pause) : gap->pause;
         gap->joined &= joins;
@@ -210,7 +244,7 @@ static void settle(Reviewer *reviewer, const Looks *looks) {
     PilotFit fit;
     /* Under the wrong hold, the search for a physical model may have gone astray. */
     if (looks && settle_holds(reviewer, looks) && reviewer->pilot->physical &&
-        refit_in_time(reviewer, false, &fit))
+        try_refit(reviewer, false, &fit))
         keep(reviewer, fit);
     if (reviewer->gaps.count > 0)
         settle_gaps(reviewer);
@@ -237,7 +271,7 @@ PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, con
                          gaps_find(arena, records, pilot->physical ? FEWEST_SITTING_ROWS : 1),
                          NEW(arena, Hold, records->forcing_count),
                          .spare = arena_create_child(arena)};
-    const Looks *looks = choose_holds ? look_at_forcing(arena, records, !pilot->doubtful) : NULL;
+    const Looks *looks = choose_holds ? look_at_forcing(arena, records, pilot->physical) : NULL;
     if (!pilot->stand_in || looks || reviewer.outliers.count > 0 || reviewer.gaps.count > 0) {
         PilotFit fit = {0};
         const bool finite = refit(&reviewer, false, &fit);

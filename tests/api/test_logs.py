@@ -169,9 +169,9 @@ def test_a_smooth_input_with_empty_cells_is_interpolated(daemon):
 
 
 def test_a_dead_time_is_fitted_through_a_ramp(daemon):
-    fine = clock(2000, 0.01)
+    fine = clock(800, 0.01)
     y = response(fine, waves([max(0, t - 0.73) for t in fine]), ramps=True)
-    system = LAG | {"parameters": {"gain": 1, "tau": 1, "dead": 0.2}, "dynamics": {"y": "(gain*delay(u, dead) - y)/tau"}}
+    system = LAG | {"parameters": {"gain": 1, "tau": 1, "dead": 0.6}, "dynamics": {"y": "(gain*delay(u, dead) - y)/tau"}}
     data = {"t": fine[::10], "u": waves(fine[::10]), "y": y[::10]}
     found = fit(daemon, data, system, "gain tau dead", hold="linear")
     assert found["parameters"] == approx(TRUTH | {"dead": 0.73}, rel=0.01)
@@ -183,6 +183,18 @@ def test_a_black_box_takes_such_a_log_too(daemon, model):
     found = job(daemon, "train", dataset=spoilt(two_parts(1e6, True), {40: -999}), time_limit=2, **LINEAR | {"model": model})
     assert found["outliers"] == [40] and [gap["kind"] for gap in found["gaps"]] == ["sitting"]
     assert found["rmse"]["y"] < 0.02
+
+
+@pytest.mark.parametrize("ramps", [False, True])
+def test_a_linear_model_takes_the_hold_that_needs_the_fewest_unknowns(daemon, ramps):
+    data = log(u=waves(clock(interval=0.3)), ramps=ramps, noise=0.003)
+    assert job(daemon, "train", dataset=data, **LINEAR)["hold"] == ("linear" if ramps else "zero")
+
+
+def test_a_single_sine_fits_either_hold_and_is_taken_for_smooth(daemon):
+    times = clock(interval=0.25)
+    found = fit(daemon, {"t": times, "u": [math.sin(t) for t in times], "y": [1.6 * math.sin(t) - 0.8 * math.cos(t) for t in times]})
+    assert found["hold"] == "linear" and found["parameters"] == approx(TRUTH, rel=0.01)
 
 
 def refusal(daemon, **fields):

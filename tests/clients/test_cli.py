@@ -1,5 +1,6 @@
 """The costate command, against the real daemon."""
 import json
+import math
 import os
 import pty
 import re
@@ -371,3 +372,42 @@ def test_batches(costate):
     endless = costate("batches", "add", "-", input=json.dumps({"request": ENDLESS, "cases": [{}]})).strip()
     assert costate("batches", "cancel", endless) == f"{endless} cancelled\n"
     assert costate.run("batches", "wait", endless)[0] == 1
+
+
+def write_decay_log(file, sign=1):
+    """Of DECAY with k = 0.5, and a sensor's fault in row 31."""
+    lines, x = ["t,u,x"], 1
+    for row in range(120):
+        u = (1, -1, 0.3)[row // 15 % 3]
+        lines.append(f"{row / 5},{u},{-999 if row == 30 else x + 0.002 * math.sin(row ** 2)}")
+        x += (2 * sign * u - x) * (1 - math.exp(-0.1))
+    file.write_text("\n".join(lines))
+
+
+def test_training_takes_options_for_the_log_and_reports_on_it(costate):
+    write_decay_log(costate.folder / "log.csv")
+    words = ("train", "decay.json", "log.csv", "--fit", "k", "--start", "free", "--noise", "x=0.002")
+    summary = costate.summary(*words, "--hold", "u=zero")
+    assert (summary["outliers"], summary["hold"]) == ("row 31", "zero") and summary["residuals"]
+    assert re.fullmatch(r"x 99\.\d+% \(the best linear model: 99\.\d+%\)", summary["fit_percent"])
+    assert costate.json(*words, "--hold", "linear")["hold"] == "linear"
+    assert costate.run("train", "decay.json", "log.csv", "--noise", "0.1")[::2] == (
+        2, "costate: --noise takes NAME=VALUE pairs, and '0.1' is none\n")
+
+
+def test_a_poor_fit_is_a_failure_with_its_reason_and_is_still_saved(costate):
+    write_decay_log(costate.folder / "log.csv", sign=-1)
+    status, output, errors = costate.run("train", "decay.json", "log.csv", "model.fit.k.min=0.1", "--save", "poor.json")
+    assert (status, errors) == (1, "costate: the training's status is poor_fit\n") and "\nreason " in output
+    assert json.loads((costate.folder / "poor.json").read_text())["kind"] == "parametric"
+
+
+def test_a_log_alone_gives_a_model_and_its_system(costate):
+    write_decay_log(costate.folder / "log.csv")
+    costate("train", "log.csv", "--controls", "u", "--measured", "x", "--kind", "linear", "--save", "model.json",
+            "--save-system", "plant.json")
+    prediction = costate.json("predict", "plant.json", "log.csv", "--model", "model.json")
+    assert prediction["outliers"] == [31] and prediction["rmse"]["x"] < 0.01
+    for words, advice in (([], "--controls and --measured"), (["--controls", "u"], "needs --measured")):
+        status, _, errors = costate.run("train", "log.csv", *words)
+        assert status == 2 and advice in errors

@@ -352,6 +352,20 @@ def test_a_model_is_downloaded_used_and_deleted(page: Page, daemon: Daemon) -> N
     assert daemon.request("GET", f"/v1/models/{model}").status == 404
 
 
+def test_it_shows_a_poor_fit_a_list_of_parameters_and_a_linear_model(page: Page, daemon: Daemon) -> None:
+    log = {"t": list(range(40)), "u": [0] * 40, "x": [-999 if t == 9 else math.sin(t / 3) for t in range(40)]}
+    job = daemon.submit({"type": "train", "system": "decay", "dataset": log,
+                         "model": {"kind": "parametric", "fit": {"k": {"min": 1, "max": 2, "per_trajectory": True}}}})
+    reason = daemon.result(job)["reason"]
+    page.open(daemon, job.removeprefix("/v1/"))
+    assert page.fact("Status") == "poor fit"
+    for words in (reason[1:30], "in rows 10.", "k, trajectory 1"):
+        page.see(words)
+    model = daemon.post("/v1/models", {"kind": "linear", "states": ["x"], "controls": ["u"], "A": [[-1]], "B": [[1]]})
+    page.open(daemon, f"models/{model['id']}")
+    assert page.fact("States") == "x"
+
+
 def test_it_asks_for_the_token_and_keeps_it_out_of_addresses(browser: Chrome, own: Daemon, tmp_path: Path) -> None:
     (tmp_path / "token").write_text("opensesame\n")
     own.start("--token-file", tmp_path / "token")
