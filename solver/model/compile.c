@@ -311,7 +311,31 @@ static bool parse_constraints(void *context, const char **texts, const double *p
     return read;
 }
 
-static bool check_end(Arena *arena, const System *system, Error *error) {
+/* The system has compiled without its network, so any control at its end comes through a learned output. That
+ * keeps its last value, as it does in a result. */
+static bool note_controls_at_end(Arena *arena, System *system, Error *error) {
+    SystemSpec *spec = &system->spec;
+    spec->controls = COPY(arena, Variable, spec->controls, spec->control_count);
+    for (int i = 0; i < spec->control_count; i++) {
+        Variable *control = &spec->controls[i];
+        const bool *depends =
+            system_dependents(arena, system, system->first_control + i, system->first_control + i + 1);
+        control->read_at_end = depends[system->terminal_cost];
+        for (int k = 0; k < spec->terminal_constraint_count; k++)
+            control->read_at_end |= depends[system->terminal_constraints[k].value];
+        if (control->read_at_end && (control->value_count > 0 || spec->phase_count > 0))
+            return error_invalid(error,
+                                 depends[system->terminal_cost] ? "terminal_cost" : "terminal_constraints",
+                                 "'%s' acts directly on a learned output, which a system with %s then cannot "
+                                 "use at the final time",
+                                 control->name, spec->phase_count > 0 ? "phases" : "values for it");
+    }
+    return true;
+}
+
+static bool check_end(Arena *arena, System *system, Error *error) {
+    if (system_has_learned_outputs(system))
+        return note_controls_at_end(arena, system, error);
     return !system_controlled(arena, system)[system->terminal_cost] ||
            error_invalid(error, "terminal_cost",
                          "there is no control at the final time: use states, parameters and t here");

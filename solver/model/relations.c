@@ -47,7 +47,9 @@ bool relations_parse(const System *system, const Scope *scope, const char **text
         }
     }
     *count = total;
-    const bool *controlled = terminal && total > 0 ? system_controlled(arena, system) : NULL;
+    const bool *controlled = terminal && total > 0 && !system_has_learned_outputs(system)
+                                 ? system_controlled(arena, system)
+                                 : NULL;
     for (int i = 0; controlled && i < total; i++)
         if (controlled[all[i].value]) {
             error_set(error, ERROR_INVALID,

@@ -29,6 +29,9 @@ typedef struct {
     int value_count;      /* 0 if it takes any */
     int first_weight;     /* 0, or the first control that stands for one; see integer/convexify.h */
 
+    /* A control's last value reaches the terminal cost or constraints, through a learned output. */
+    bool read_at_end;
+
     /* For a state. */
     const char *start;    /* in place of `initial`, an expression of the settings; or NULL */
     const char *original; /* NULL, or the state whose start it is a constant copy of */
@@ -44,7 +47,7 @@ static inline Variable variable_named(const char *name) {
 
 /* Whether a control's last value bears on its next. */
 static inline bool variable_has_memory(const Variable *control) {
-    return control->max_rate > 0 || control->move_penalty > 0;
+    return control->max_rate > 0 || control->move_penalty > 0 || control->read_at_end;
 }
 
 typedef struct {
@@ -249,6 +252,11 @@ static inline Node system_algebraic(const System *system, int index) {
 static inline bool system_output_is_learned(const System *system, int output) {
     return output < system->spec.output_count - system->spec.algebraic_count &&
            !system->spec.outputs[output].text;
+}
+
+/* Whether it was compiled with a network that supplies any. */
+static inline bool system_has_learned_outputs(const System *system) {
+    return system->network && system->network->output_count > 0;
 }
 
 static inline Names system_outputs(const System *system) {

@@ -223,6 +223,9 @@ static const char *unfit_variable(Arena *arena, const Scenario *scenario, bool c
             return arena_printf(arena, "a max_rate, which '%s' has", spec->controls[i].name);
         else if (spec->controls[i].move_penalty > 0)
             return arena_printf(arena, "a move_penalty, which '%s' has", spec->controls[i].name);
+        else if (spec->controls[i].read_at_end)
+            return arena_printf(arena, "an output at the final time on which '%s' acts directly",
+                                spec->controls[i].name);
     for (int i = 0; i < spec->design_count; i++)
         if (scenario->settings[system_design_setting(scenario->system, i)].guessed)
             return arena_printf(arena, "a design parameter, which '%s' is", spec->design[i].name);

@@ -87,6 +87,7 @@ static bool may_rotate(Arena *arena, const Scenario *scenario, int control) {
                                          system->spec.controls[control].name)
                             : -1;
     if (scenario->times || system->spec.controls[control].value_count > 0 ||
+        system->spec.controls[control].read_at_end ||
         scenario_bounds_vary(scenario, system->first_control + control) ||
         (fed >= 0 && network_dead_time(network, network->state_count + fed) == 0))
         return false;
@@ -124,8 +125,13 @@ const DelayLines *delay_lines_lay_out(Arena *arena, const Scenario *scenario, do
     *lines = (DelayLines){NEW(arena, DelayLine, controls), NEW(arena, Lags, delays->count), 0};
     for (int i = 0; i < delays->count; i++)
         if (delays->items[i].control != NOT_DELAYED)
-            lines->lags[i] = scenario->dry_lags ? scenario->dry_lags[i]
-                                                : range_of(scenario->settings[delays->items[i].lag], end);
+            lines->lags[i] =
+                scenario->dry_lags
+                    ? scenario->dry_lags[i]
+                    : range_of(scenario->settings[delays->items[i].lag],
+                               scenario->system->spec.controls[delays->items[i].control].read_at_end
+                                   ? nextafter(end, INFINITY)
+                                   : end);
     for (int i = 0; i < controls; i++) {
         const DelayLine line = lines->controls[i] =
             lay_out_line(arena, scenario, lines, i, in_order || scenario->dry_lags);

@@ -65,6 +65,17 @@ static Node control_rate(const Shooting *shooting, const Binding *binding, int t
                        graph_scale(graph, bounds_mean_duration(shooting), binding->rate));
 }
 
+/* The last node has no controls of its own. */
+static Binding bind_last_controls(const Shooting *shooting, const Binding *binding) {
+    const System *system = binding->system;
+    Binding end = *binding;
+    end.symbols = COPY(binding->graph->arena, Node, binding->symbols, system->symbol_count);
+    for (int i = 0; i < system->spec.control_count; i++)
+        if (system->spec.controls[i].read_at_end)
+            end.symbols[system->first_control + i] = graph_input(binding->graph, shooting->memory[i]);
+    return end;
+}
+
 /* The rows' values, and then the cost. `nodes` has the cost, of the system's graph, after room for them. */
 static void express_rows(const Shooting *shooting, const Binding *binding, int term,
                          const ConstraintRow *rows, int count, Node *nodes) {
@@ -75,7 +86,8 @@ static void express_rows(const Shooting *shooting, const Binding *binding, int t
                    : rows[i].kind == ROW_TERMINAL_CONSTRAINT
                        ? system->terminal_constraints[rows[i].index].value
                        : system->states[rows[i].index];
-    binding_import(binding, nodes, count + 1, nodes);
+    const Binding seen = term == TERM_END ? bind_last_controls(shooting, binding) : *binding;
+    binding_import(&seen, nodes, count + 1, nodes);
     for (int i = 0; i < count; i++)
         if (rows[i].kind == ROW_RATE) {
             nodes[i] = control_rate(shooting, binding, term, rows[i].index);

@@ -100,6 +100,8 @@ def test_a_plans_gradient_reaches_the_weights_through_the_outputs(daemon, model,
     ({"system": BOX | {"outputs": {"y": {}}}}, "either an expression", "/system/outputs/y/expression"),
     ({"model": LAG_MODEL | {"controls": ["v"], "operating_point": {}}}, "unknown control 'v'", "/model/controls/0"),
     ({"model": LAG_MODEL | {"B": [[1, 2]]}}, "B is 1 by 2 but must be 1 by 1", "/model/B"),
+    ({"system": BOX | {"terminal_cost": "y^2"}, "method": "lqr"}, "on which 'u' acts directly", "/method"),
+    ({"system": BOX | {"terminal_cost": "u^2"}}, "no control at the final time", "/system/terminal_cost"),
     ({"model": LAG_MODEL | {"C": None}}, "C is missing", "/model/C"),
     ({"model": LAG_MODEL | {"dead_times": {"u": -1}}}, "0 or more", "/model/dead_times/u"),
     ({"model": LAG_MODEL | {"noise": {"process": {"x": 1}, "correlation": [[2]]}}}, "ones", "/model/noise/correlation"),
@@ -169,3 +171,30 @@ def test_a_dead_time_and_a_higher_gain_leave_the_loop_calm(daemon):
     loop = job(daemon, "closed_loop", controller={"system": system, "model": model, "steps": 40}, plant=plant,
                duration=1440)
     assert loop["outputs"]["y"][-20:] == approx([49.98] * 20, abs=0.02)
+
+
+@pytest.mark.parametrize("model", [LAG_MODEL, BENT])
+@pytest.mark.parametrize("dead_time, grid", [
+    (0, {}), (0, {"steps": 8, "hold": "linear"}), (0, {"steps": 8, "method": "hermite_simpson"}), (0.7, {"steps": 8}),
+    (1, {"steps": 8}), (0.2, {"steps": 8}), (0.7, {"times": [0, 1, 2, 3, 3.2, 3.4, 3.6, 3.8, 4]})])
+def test_an_output_with_feedthrough_serves_at_the_final_time(daemon, model, dead_time, grid):
+    system = BOX | {"running_cost": "(u - 1)^2", "controls": [{"name": "u", "min": 0, "max": 1.6}]}
+    request = {"model": model | {"dead_times": {"u": dead_time}}} | grid
+    plan = daemon.post("/v1/plan", request | {"system": system | {"terminal_constraints": ["y == 12"]}})
+    assert plan["status"] in ("optimal", "approximate") and plan["outputs"]["y"][-1] == approx(12, 1e-5)
+    if "method" not in grid:
+        priced = request | {"system": system | {"terminal_cost": "(y - 12)^2"}}
+        plan = daemon.post("/v1/plan", priced)
+        priced.pop("steps", None)
+        run = daemon.post("/v1/simulate", priced | {"times": plan["time"], "controls": plan["controls"]})
+        assert plan["cost"] == approx(run["cost"], 1e-3)
+
+
+@pytest.mark.parametrize("mode", ["converged", "realtime"])
+@pytest.mark.parametrize("dead_time", [0, 0.7])
+def test_a_controller_has_such_a_terminal_cost(daemon, mode, dead_time):
+    system = BOX | {"running_cost": "0.1*(y - 12)^2", "terminal_cost": "(y - 12)^2",
+                    "controls": [{"name": "u", "min": 0, "max": 2, "move_penalty": 0.1}]}
+    controller = {"system": system, "model": BENT | {"dead_times": {"u": dead_time}}, "steps": 10, "mode": mode}
+    loop = job(daemon, "closed_loop", controller=controller, duration=12)
+    assert loop["outputs"]["y"][-1] == approx(12, 1e-3) and set(loop["statuses"]) <= {"optimal", "approximate"}
