@@ -103,6 +103,35 @@ LoggedCells outliers_suspect(Arena *arena, const Records *records) {
     return cells;
 }
 
+/* A trajectory needs one value at least. */
+static void spare_whole_runs(const Records *records, double *heights) {
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        int row = run->first;
+        while (row < run->end && heights[row] > 0)
+            row++;
+        if (row == run->end)
+            row_clear(heights + run->first, (size_t)(run->end - run->first));
+    }
+}
+
+LoggedCells outliers_suspect_forcing(Arena *arena, const Records *records) {
+    Arena *scratch = arena_create_child(arena);
+    LoggedCells cells = {0};
+    for (int i = 0; i < records->forcing_count - records->system->delays.count; i++) {
+        const RowSeries series = spikes_forcing(scratch, records, i);
+        double *heights = spikes_find(scratch, records, series, true);
+        if (heights) {
+            spikes_keep_far(records, series, heights);
+            spare_whole_runs(records, heights);
+        }
+        for (int row = 0; heights && row < records->rows; row++)
+            if (heights[row] > 0)
+                *PUSH(arena, cells) = (LoggedCell){records->numbers[row], records->channel_count + i};
+        arena_rewind(scratch, (ArenaMark){0});
+    }
+    return cells;
+}
+
 /* How far a series lies from the middle of its neighbours in a trajectory. */
 static double bend(RowSeries series, Span run, int row) {
     const double *at = series.values + (size_t)row * series.stride;

@@ -6,10 +6,14 @@
 
 typedef LIST(LoggedCell) LoggedCells;
 
-/* Both take records with all their measurements, and list cells in order of channel and then row. */
+/* These take records with all their values, and list cells in order of channel and then row. */
 
 /* Those that show with no model, and so can be left out of its first fit. */
 LoggedCells outliers_suspect(Arena *arena, const Records *records);
+
+/* The spikes of controls and inputs that lie far outside their other values. Only a fit tells them from
+ * pulses. */
+LoggedCells outliers_suspect_forcing(Arena *arena, const Records *records);
 
 /* Drops the suspects that a model explains, and adds the spikes that only its errors show. `predicted` is
  * laid out as the measurements are, with NAN where the model says nothing. */

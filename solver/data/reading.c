@@ -231,6 +231,8 @@ static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMat
 static void fill_forcing(const Records *records, Span run, int index) {
     double *values = records->forcing + index;
     const size_t stride = (size_t)records->forcing_count;
+    for (int row = run.first + 1; isnan(values[run.first * stride]) && row < run.end; row++)
+        values[run.first * stride] = values[row * stride]; /* it was an outlier */
     for (int last = run.first, next = last + 1; last + 1 < run.end; last = next++) {
         while (next < run.end && isnan(values[next * stride]))
             next++;
@@ -243,15 +245,23 @@ static void fill_forcing(const Records *records, Span run, int index) {
     }
 }
 
-/* Empties the outliers' cells, and cuts the runs where sittings begin. */
-static void treat(Arena *arena, Records *records, const Treatment *treatment) {
-    if (treatment->outlier_count + treatment->restart_count == 0)
+static void empty_outliers(Arena *arena, const Records *records, const Treatment *treatment) {
+    const ArenaMark mark = arena_mark(arena);
+    const int *rows = treatment->outlier_count > 0 ? records_rows_by_number(arena, records) : NULL;
+    for (int i = 0; i < treatment->outlier_count; i++) {
+        const size_t row = (size_t)rows[treatment->outliers[i].number];
+        const int channel = treatment->outliers[i].channel, index = channel - records->channel_count;
+        *(index < 0 ? &records->measured[row * records->channel_count + channel]
+                    : &records->forcing[row * records->forcing_count + index]) = NAN;
+    }
+    arena_rewind(arena, mark);
+}
+
+static void split_sittings(Arena *arena, Records *records, const Treatment *treatment) {
+    if (treatment->restart_count == 0)
         return;
     const ArenaMark mark = arena_mark(arena);
     const int *rows = records_rows_by_number(arena, records);
-    for (const LoggedCell *cell = treatment->outliers; cell < treatment->outliers + treatment->outlier_count;
-         cell++)
-        records->measured[(size_t)rows[cell->number] * records->channel_count + cell->channel] = NAN;
     bool *starts = NEW(arena, bool, records->rows);
     for (int i = 0; i < records->run_count; i++)
         starts[records->runs[i].first] = true;
@@ -308,10 +318,11 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
     for (int i = 0; i < data->table_count; reader.earlier_rows += data->tables[i++].rows)
         if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
             return columns_blame(data, i, error);
+    empty_outliers(arena, records, &treatment);
     for (int i = 0; i < records->forcing_count - system->delays.count; i++)
         for (int run = 0; run < records->run_count; run++)
             fill_forcing(records, records->runs[run], i);
-    treat(arena, records, &treatment);
+    split_sittings(arena, records, &treatment);
     if (!logged_delays_read(arena, records, reader.settings, error))
         return false;
     for (int i = 0; i < records->channel_count; i++)

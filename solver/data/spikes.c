@@ -197,6 +197,12 @@ static void confirm_ends(const SpikeSearch *search) {
             search->heights[row] = far_outside(others, value_at(search->series, row));
 }
 
+void spikes_keep_far(const Records *records, RowSeries series, double *heights) {
+    const Moments others = unmarked(&(SpikeSearch){records, series, .heights = heights}, NAN);
+    for (int row = 0; row < records->rows; row++)
+        heights[row] = heights[row] > 0 ? far_outside(others, value_at(series, row)) : 0;
+}
+
 /* A value that recurs exactly, far outside all else, is a logger's code for a missing one, however many stand
  * together. But trajectories may well all begin with the same. */
 static void mark_code(const SpikeSearch *search, double code) {

@@ -14,6 +14,9 @@ typedef struct {
 RowSeries spikes_channel(Arena *arena, const Records *records, int channel);
 RowSeries spikes_forcing(Arena *arena, const Records *records, int index);
 
+/* Clears the heights of those spikes that do not lie far outside all other values. */
+void spikes_keep_far(const Records *records, RowSeries series, double *heights);
+
 /* Per row: how far its value lies beyond its neighbours if it is part of a spike, and else 0. NULL if none
  * is. A trajectory's first and last values have neighbours on one side only, and are judged only `with_ends`.
  */

@@ -4,7 +4,8 @@
 #include "model/model.h"
 
 typedef struct {
-    int number, channel;
+    int number;
+    int channel; /* or past the channels, a control or input */
 } LoggedCell;
 
 typedef struct Treatment {

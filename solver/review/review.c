@@ -11,6 +11,8 @@ static const double HOLD_GAIN = 2, RAMP_GAIN = 11;
 /* Losses, as shares of the spread. Below the first, a fit may differ from another only by its integration,
  * which a pause changes. Below the second, two holds both fit exactly, as they do a single sine. */
 static const double EXACT = 1e-4, ROUNDING = 1e-6;
+static const double RUINED =
+    1.2; /* times the loss. A real pulse lowers it, or has too little effect to show. */
 /* A fit runs across pauses only while they have at most this many intervals for each row, as each costs a
  * step. */
 static const double MOST_BRIDGED = 20;
@@ -23,7 +25,7 @@ typedef struct {
     const Records *records;
     const Pilot *pilot;
     const Monitor *monitor;
-    LoggedCells outliers;
+    LoggedCells outliers, faults; /* of the measurements, and of the forcing */
     Gaps gaps;
     Hold *holds; /* per item of the forcing */
     PilotFit fit;
@@ -34,10 +36,20 @@ static int logged_count(const Records *records) {
     return records->forcing_count - records->system->delays.count;
 }
 
+static LoggedCells left_out(Arena *arena, const Reviewer *reviewer) {
+    LoggedCells all = {0};
+    for (int i = 0; i < reviewer->outliers.count; i++)
+        *PUSH(arena, all) = reviewer->outliers.items[i];
+    for (int i = 0; i < reviewer->faults.count; i++)
+        *PUSH(arena, all) = reviewer->faults.items[i];
+    return all;
+}
+
 static Treatment treatment_of(Arena *arena, const Reviewer *reviewer) {
+    const LoggedCells cells = left_out(arena, reviewer);
     Treatment treatment = {.restarts = RESERVE(arena, int, reviewer->gaps.count),
-                           .outliers = reviewer->outliers.items,
-                           .outlier_count = reviewer->outliers.count};
+                           .outliers = cells.items,
+                           .outlier_count = cells.count};
     treatment.holds = forcing_name_holds(arena, reviewer->records, reviewer->holds);
     for (int i = 0; i < reviewer->gaps.count; i++)
         if (!reviewer->gaps.items[i].joined)
@@ -134,6 +146,18 @@ static const double *predictions(const Reviewer *reviewer) {
     arena_rewind(reviewer->spare, (ArenaMark){0});
     return readings_for(reviewer->spare, reviewer->records, fit->flow, fit->estimate->parameters,
                         fit->estimate->path);
+}
+
+/* Spikes in the forcing were real unless they ruin the fit. */
+static void settle_faults(Reviewer *reviewer) {
+    const LoggedCells suspects = reviewer->faults;
+    reviewer->faults = (LoggedCells){0};
+    PilotFit fit;
+    if (try_refit(reviewer, false, &fit) &&
+        fit.estimate->loss < RUINED * hypot(reviewer->fit.estimate->loss, EXACT))
+        keep(reviewer, fit);
+    else
+        reviewer->faults = suspects;
 }
 
 static void settle_outliers(Reviewer *reviewer) {
@@ -240,6 +264,8 @@ static void settle_gaps(Reviewer *reviewer) {
 }
 
 static void settle(Reviewer *reviewer, const Looks *looks) {
+    if (reviewer->faults.count > 0)
+        settle_faults(reviewer);
     settle_outliers(reviewer);
     PilotFit fit;
     /* Under the wrong hold, the search for a physical model may have gone astray. */
@@ -268,11 +294,13 @@ PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, con
                          pilot,
                          monitor,
                          outliers_suspect(arena, records),
+                         outliers_suspect_forcing(arena, records),
                          gaps_find(arena, records, pilot->physical ? FEWEST_SITTING_ROWS : 1),
                          NEW(arena, Hold, records->forcing_count),
                          .spare = arena_create_child(arena)};
     const Looks *looks = choose_holds ? look_at_forcing(arena, records, pilot->physical) : NULL;
-    if (!pilot->stand_in || looks || reviewer.outliers.count > 0 || reviewer.gaps.count > 0) {
+    if (!pilot->stand_in || looks ||
+        reviewer.outliers.count + reviewer.faults.count + reviewer.gaps.count > 0) {
         PilotFit fit = {0};
         const bool finite = refit(&reviewer, false, &fit);
         keep(&reviewer, finite ? fit : (PilotFit){.result = fit.result});
@@ -281,7 +309,7 @@ PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, con
         arena_rewind(reviewer.spare, (ArenaMark){0});
     }
     *treatment = treatment_of(arena, &reviewer);
-    *review = (LogReview){outliers_rows(arena, reviewer.outliers), reviewer.gaps};
+    *review = (LogReview){outliers_rows(arena, left_out(arena, &reviewer)), reviewer.gaps};
     return reviewer.fit;
 }
 

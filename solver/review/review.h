@@ -1,4 +1,4 @@
-/* Decides how a log is to be read: which measurements are gross outliers, where another sitting begins, and
+/* Decides how a log is to be read: which values are gross outliers, where another sitting begins, and
  * which controls and inputs ramp. The data's looks raise each question, and fits of a model settle it. */
 #pragma once
 

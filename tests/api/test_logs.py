@@ -96,6 +96,15 @@ def test_real_transients_and_wrong_models_lose_no_rows(daemon, data, dynamics):
     assert fit(daemon, data, LAG | {"dynamics": {"y": dynamics}})["outliers"] == []
 
 
+@pytest.mark.parametrize("row", [0, 54])
+def test_a_spike_in_a_control_is_left_out_unless_it_acted(daemon, row):
+    u = steps(200)
+    u[row] = -999
+    found = fit(daemon, log() | {"u": u})
+    assert found["outliers"] == [row + 1] and found["parameters"] == approx(TRUTH, rel=0.01)
+    assert fit(daemon, log(u=u))["outliers"] == []
+
+
 def test_a_declared_start_is_no_outlier_however_soon_it_is_left(daemon):
     system = LAG | {"states": [{"name": "y", "initial": 5}]}
     assert fit(daemon, log(u=[0] * 200, tau=0.02, y=5), system, "tau")["outliers"] == []
