@@ -27,7 +27,7 @@ static const double SAME_MINIMUM = 1.01, RIVAL = 2;
 typedef struct {
     Schedule schedule;
     const double *values;
-    const bool *known;
+    const bool *logarithmic, *known;
     /* Its results. */
     CandidateFit candidate;
     bool ran;
@@ -39,8 +39,7 @@ typedef struct {
     Arena *arena;
     Calibration *calibration;
     Multistart *search;
-    Calibration
-        rough; /* what the starts share: they report nothing, and all that is positive is a logarithm */
+    Calibration rough; /* what the starts share, which report nothing */
     Random random;
     RandomStart starts[BATCH];
     int done, agreed; /* starts so far, and those that ended in the best minimum */
@@ -62,7 +61,7 @@ static bool needs_survey(const Calibration *calibration, const Multistart *searc
     bool uncertain = false;
     for (int i = 0; i < fitter->flow->parameters; i++) {
         const double value = best->parameters[i], guess = search->guess[i];
-        if (fitter->lower[i] < 0 || guess == 0)
+        if (guess <= 0 || value < 0)
             continue;
         positive++;
         uncertain |=
@@ -89,27 +88,35 @@ static bool wants_more(const StartSearch *task) {
 
 /* Each guess times a random factor. A rescue leans to small ones, which seldom blow up: from 0.1 to 3 at
  * first, and from 1e-4 to 100 in the end. A survey goes two or three decades either way; on STAT5, one in
- * four or five of those finds the optimum, and one in fifty from anywhere in its ten decades. */
+ * four or five of those finds the optimum, and one in forty from anywhere in its ten decades.
+ *
+ * What cannot be negative is fitted in its logarithm, and in every second start so is what is guessed
+ * positive. */
 static RandomStart draw_start(StartSearch *task, int index) {
     const Calibration *calibration = task->calibration;
     const Fitter *fitter = &calibration->fitter;
     const bool rescue = needs_rescue(task), odd = index % 2;
     const double decades = rescue ? 1 + 3. * index / (RESCUE_STARTS - 1) : 2 + odd;
     double *values = RESERVE(task->arena, double, calibration_values(calibration));
+    bool *logarithmic = NEW(task->arena, bool, calibration_values(calibration));
     for (int i = 0; i < calibration_values(calibration); i++) {
-        const double guess = task->search->guess[i], reach = rescue || fitter->lower[i] >= 0 ? decades : 1;
-        const double factor = pow(10, random_uniform(&task->random, -reach, rescue ? reach / 2 : reach));
+        const double guess = task->search->guess[i];
+        const double factor =
+            pow(10, random_uniform(&task->random, -decades, rescue ? decades / 2 : decades));
+        logarithmic[i] = fitter->lower[i] >= 0 || (odd && guess > 0);
         values[i] = clamp((guess == 0 ? 0.01 : guess) * factor, fitter->lower[i], fitter->upper[i]);
     }
     Schedule schedule = calibration_schedule(fitter->flow->records);
     schedule.shortest = odd ? ONE_STEP : schedule.shortest;
     schedule.tolerance = ROUGH_TOLERANCE;
     schedule.last_iterations = ROUGH_ITERATIONS;
-    return (RandomStart){schedule, values, .known = odd ? task->search->best.known : task->search->assumed};
+    return (RandomStart){schedule, values, logarithmic,
+                         .known = odd ? task->search->best.known : task->search->assumed};
 }
 
 static void fit_start(Arena *arena, Calibration own, RandomStart *start) {
     own.fitter.curve = start->curve = NEW(arena, LossCurve, 1);
+    own.fitter.logarithmic = start->logarithmic;
     calibration_assume(&own, start->known);
     start->candidate = candidate_create(arena, &own, start->values);
     start->ran = candidate_fit(arena, &own, start->schedule, &start->candidate);
@@ -152,10 +159,6 @@ static void take_result(StartSearch *task, RandomStart *start) {
 void random_starts_run(Arena *arena, Calibration *calibration, Multistart *search, uint64_t seed) {
     const Monitor silent = monitor_silenced(calibration->fitter.monitor);
     StartSearch task = {arena, calibration, search, *calibration, .random = {seed}};
-    bool *logarithmic = NEW(arena, bool, calibration_values(calibration));
-    for (int i = 0; i < calibration_values(calibration); i++)
-        logarithmic[i] = calibration->fitter.lower[i] >= 0;
-    task.rough.fitter.logarithmic = logarithmic;
     task.rough.fitter.monitor = &silent;
     task.rough.fitter.iterations = 0;
     const int count = 10 * work_of(calibration->fitter.flow) <= MOST_WORK ? BATCH : 1;
