@@ -9,7 +9,7 @@
 #include "calibrate/start_evidence.h"
 #include "fit/start_test.h"
 
-enum { MOST_REFITS = 4 };          /* one or two do, unless a start is near the threshold */
+enum { MOST_TESTS = 4 };           /* two or three do, unless a start is near the threshold */
 static const double LENIENT = 0.6; /* of the threshold; a round choice */
 static const double SPOILED =
     3; /* times the loss: fixing starts cost far more than the linearised model said */
@@ -64,49 +64,62 @@ static double penalty_of(const Calibration *calibration, const bool *known, doub
     return exp(lesser(1, evidence * inflation / (2 * errors)));
 }
 
-void start_choice_settle(Arena *arena, Calibration *calibration, CandidateFit *candidate) {
-    const Flow *flow = calibration->fitter.flow;
-    const Records *records = flow->records;
-    const size_t size = calibration_starts(calibration);
-    const Estimate *estimate = &candidate->estimate;
-    const ArenaMark mark = arena_mark(arena);
-    bool *wanted = NEW(arena, bool, size);
-    const int declared = start_choice_given_up(calibration, wanted);
-    const int given_up = start_choice_given_up(calibration, candidate->known);
-    if (records->start != START_AUTO || declared == 0 || estimate->window <= ONE_STEP ||
-        (given_up == 0 && estimate->loss <= EXACT_LOSS)) {
-        arena_rewind(arena, mark);
-        return;
-    }
-    double *evidence = RESERVE(arena, double, size);
-    const CandidateFit first = candidate_clone(arena, calibration, candidate);
+/* Writes the starts that pass the test, and sets the candidate's penalty for them. False if it could not be
+ * made. */
+static bool test_starts(Arena *arena, const Calibration *calibration, CandidateFit *candidate, bool lenient,
+                        bool *passed) {
+    const Records *records = calibration->fitter.flow->records;
+    double *evidence = RESERVE(arena, double, calibration_starts(calibration));
     calibration_assume(calibration, candidate->known);
-    for (int refits = 0; refits < MOST_REFITS; refits++) {
-        const bool lenient = refits == 0 && given_up < declared;
-        const double inflation =
-            start_evidence(arena, &calibration->fitter, estimate, candidate->known, !lenient, evidence);
-        if (isnan(inflation))
-            break;
-        candidate->penalty = penalty_of(calibration, candidate->known, inflation);
-        mark_declared(calibration, wanted);
-        start_test_decide(records, evidence, (lenient ? LENIENT : 1) * start_test_threshold(records), wanted);
-        if (memcmp(wanted, candidate->known, size) == 0) {
-            if (lenient && given_up > 0)
-                continue;
-            break;
-        }
-        if (memcmp(wanted, first.known, size) == 0 && given_up == 0) {
+    const double inflation = start_evidence(arena, &calibration->fitter, &candidate->estimate,
+                                            candidate->known, !lenient, evidence);
+    if (isnan(inflation))
+        return false;
+    mark_declared(calibration, passed);
+    start_test_decide(records, evidence, (lenient ? LENIENT : 1) * start_test_threshold(records), inflation,
+                      passed);
+    candidate->penalty = penalty_of(calibration, passed, inflation);
+    return true;
+}
+
+/* Leaves the candidate as it was, and is false, if that fit blows up or is spoiled. */
+static bool refit_under(Arena *arena, Calibration *calibration, const bool *known, CandidateFit *candidate) {
+    CandidateFit trial = candidate_clone(arena, calibration, candidate);
+    memcpy(trial.known, known, calibration_starts(calibration));
+    if (!candidate_fit(arena, calibration,
+                       calibration_resume(calibration->fitter.flow->records, &trial.estimate), &trial) ||
+        trial.estimate.loss > SPOILED * greater(candidate->estimate.loss, EXACT_LOSS))
+        return false;
+    candidate_copy(calibration, &trial, candidate);
+    return true;
+}
+
+static void test_and_refit(Arena *arena, Calibration *calibration, CandidateFit *candidate) {
+    const size_t size = calibration_starts(calibration);
+    const CandidateFit first = candidate_clone(arena, calibration, candidate);
+    const bool kept_all = start_choice_given_up(calibration, first.known) == 0;
+    bool *passed = RESERVE(arena, bool, size), lenient = memchr(first.known, true, size);
+    for (int test = 0; test < MOST_TESTS && test_starts(arena, calibration, candidate, lenient, passed);
+         test++) {
+        if (kept_all && memcmp(passed, first.known, size) == 0) {
             candidate_copy(calibration, &first, candidate);
-            break;
+            return;
         }
-        const CandidateFit before = candidate_clone(arena, calibration, candidate);
-        memcpy(candidate->known, wanted, size);
-        candidate->penalty = penalty_of(calibration, wanted, inflation);
-        if (!candidate_fit(arena, calibration, calibration_resume(records, estimate), candidate) ||
-            (!lenient && estimate->loss > SPOILED * before.estimate.loss)) {
-            candidate_copy(calibration, &before, candidate);
-            break;
-        }
+        if (memcmp(passed, candidate->known, size) == 0 ? !lenient
+                                                        : !refit_under(arena, calibration, passed, candidate))
+            return;
+        lenient = false;
     }
+}
+
+void start_choice_settle(Arena *arena, Calibration *calibration, CandidateFit *candidate) {
+    const Estimate *estimate = &candidate->estimate;
+    const int given_up = start_choice_given_up(calibration, candidate->known);
+    const bool kept_any = memchr(candidate->known, true, calibration_starts(calibration));
+    if (calibration->fitter.flow->records->start != START_AUTO || estimate->window <= ONE_STEP ||
+        (given_up == 0 && (!kept_any || estimate->loss <= EXACT_LOSS)))
+        return;
+    const ArenaMark mark = arena_mark(arena);
+    test_and_refit(arena, calibration, candidate);
     arena_rewind(arena, mark);
 }

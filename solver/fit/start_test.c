@@ -3,7 +3,8 @@
 #include "base/numbers.h"
 
 static const double ONE_IN_1000 = 10.8; /* chi-squared with one degree of freedom exceeds it so rarely */
-/* Once one of a trajectory's starts is contradicted, two standard deviations do for the others. */
+/* Once one of a trajectory's starts is contradicted, the others lose the benefit of the doubt: two standard
+ * deviations of independent errors do. */
 static const double SUSPECT = 4;
 /* Starts that scatter about the declared one by as much as they are uncertain double their mean evidence; the
  * margin is three standard deviations. */
@@ -43,14 +44,15 @@ static bool fail_together(const Records *records, size_t state, const double *ev
     return sum > greater(threshold, SCATTERED * (count + MARGIN * sqrt(2 * count)));
 }
 
-void start_test_decide(const Records *records, const double *evidence, double threshold, bool *known) {
+void start_test_decide(const Records *records, const double *evidence, double threshold, double inflation,
+                       bool *known) {
     const size_t n = (size_t)records->system->spec.state_count, size = n * records->run_count;
     for (size_t first = 0; first < size; first += n) {
         bool suspect = false;
         for (size_t at = first; at < first + n; at++)
             suspect |= known[at] && evidence[at] > threshold;
         for (size_t at = first; suspect && at < first + n; at++)
-            known[at] &= evidence[at] <= SUSPECT;
+            known[at] &= inflation * evidence[at] <= SUSPECT;
     }
     for (size_t state = 0; state < n; state++)
         if (fail_together(records, state, evidence, threshold, known))
@@ -82,7 +84,7 @@ void start_test_network(const Records *records, const double *noise, double *evi
             row_clear(evidence + run * n, n);
     }
     if (records->start == START_AUTO)
-        start_test_decide(records, evidence, start_test_threshold(records), known);
+        start_test_decide(records, evidence, start_test_threshold(records), 1, known);
 }
 
 Interval start_bounds(const Records *records, int state) {

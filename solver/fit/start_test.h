@@ -14,8 +14,10 @@ double start_test_threshold(const Records *records);
 void start_test_first_row(const Records *records, int run, const double *declared, const double *noise,
                           double *evidence);
 
-/* Clears those among the `known` that the evidence contradicts. */
-void start_test_decide(const Records *records, const double *evidence, double threshold, bool *known);
+/* Clears those among the `known` that the evidence contradicts. `inflation` is what it was divided by, to
+ * allow for correlated errors. */
+void start_test_decide(const Records *records, const double *evidence, double threshold, double inflation,
+                       bool *known);
 
 /* Which starts are known to a network. It can bend to any later rows, so only the first are evidence. That
  * array is scratch, with room for one more trajectory. */

@@ -108,6 +108,41 @@ static void single_precision_does_not_stall_an_exact_fit(void **state) {
         assert_close(residuals[k], 0, 1e-4);
 }
 
+/* In runs of four blocks, the last two unknowns are tied. A vector whose copies agree comes back from its
+ * product. */
+static void tied_unknowns_are_solved_for_once(void **state) {
+    Random random = {2};
+    int ends[BLOCKS];
+    bool continues[BLOCKS];
+    for (int i = 0; i < BLOCKS; i++) {
+        ends[i] = (i + 1) * ROWS_PER_BLOCK;
+        continues[i] = i % 4 < 3 && i + 1 < BLOCKS;
+    }
+    const BlockStructure structure = {SHARED, BLOCKS, BLOCK, ROWS, ends, 2, .continues = continues};
+    NormalEquations *normal = normal_create(*state, structure, 0);
+    normal_clear(normal, false);
+    for (int row = 0; row < ROWS; row++) {
+        double *entries = normal_add_row(normal, 1);
+        for (int i = 0; i < SHARED + BLOCK; i++)
+            entries[i] = random_normal(&random);
+    }
+    normal_finish(normal);
+    Rows v = support_random_rows(*state, 3, UNKNOWNS, 0.1, 1, &random);
+    double *vector = v[0], *extra = v[1], *product = v[2];
+    for (int i = SHARED + BLOCK; i < UNKNOWNS; i++)
+        if ((i - SHARED) % BLOCK > 0 && continues[(i - SHARED) / BLOCK - 1])
+            vector[i] = vector[i - BLOCK];
+    normal_multiply(normal, vector, product);
+    for (int i = 0; i < UNKNOWNS; i++)
+        product[i] += extra[i] * vector[i];
+    product[SHARED + 1] += 5; /* only the copies' sum counts */
+    product[SHARED + 1 + BLOCK] -= 5;
+    assert_true(normal_factor(normal, extra, NULL));
+    normal_solve(normal, product);
+    for (int i = 0; i < UNKNOWNS; i++)
+        assert_close(product[i], vector[i], 1e-10);
+}
+
 static void a_nan_does_not_factor(void **state) {
     NormalEquations *normal = normal_create(*state, (BlockStructure){.shared = 3}, 0);
     normal_clear(normal, false);
@@ -193,6 +228,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(eliminating_blocks_matches_dense_algebra),
         ARENA_TEST(single_precision_does_not_stall_an_exact_fit),
+        ARENA_TEST(tied_unknowns_are_solved_for_once),
         ARENA_TEST(a_nan_does_not_factor),
         ARENA_TEST(a_curved_valley_is_followed_in_any_units),
         ARENA_TEST(bounds_and_priors_move_the_minimum),
