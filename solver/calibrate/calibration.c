@@ -7,6 +7,9 @@
 #include "data/logged_delays.h"
 
 enum { HIDDEN_WINDOW = 32 }; /* rows: a hidden state needs some time to show in the measurements */
+enum {
+    PAIR = 2
+}; /* rows, in place of single steps, which have no unknowns for a constant state to be among */
 /* A diverging fit often turns fast, and so slow to integrate. Only the best fit gets more work than this. */
 enum { SEARCH_SUBSTEPS = 32 };
 
@@ -77,7 +80,8 @@ bool candidate_fit(Arena *arena, Calibration *calibration, Schedule schedule, Ca
 
 /* With few unknowns iterations are cheap, so the limits are generous. */
 Schedule calibration_schedule(const Records *records) {
-    return (Schedule){.shortest = records->hidden_count > 0 ? HIDDEN_WINDOW : ONE_STEP,
+    const int shortest = records_constant_states(records) > 0 ? PAIR : ONE_STEP;
+    return (Schedule){.shortest = records->hidden_count > 0 ? HIDDEN_WINDOW : shortest,
                       .longest = INT_MAX,
                       .first_iterations = 60,
                       .iterations = 40,

@@ -7,20 +7,30 @@
 #include "calibrate/per_trajectory.h"
 #include "calibrate/start_choice.h"
 
-static const double WHITE = 3; /* a correlation time: errors with a lag-one correlation under 1/2 */
+static const double LEAST_GAIN = 0.1; /* in log-likelihood: less is within the integration's error */
+static const double WHITE = 3;        /* a correlation time: errors with a lag-one correlation under 1/2 */
 
 Multistart multistart_create(Arena *arena, const Calibration *calibration, const double *guess) {
     return (Multistart){candidate_create(arena, calibration, guess), guess,
                         COPY(arena, bool, calibration->known, calibration_starts(calibration)), false};
 }
 
+/* Of two that fit alike, such as twins with two rates swapped, the earlier is nearer the guess. */
+static bool beats(const Calibration *calibration, const CandidateFit *candidate, const CandidateFit *best) {
+    const Records *records = calibration->fitter.flow->records;
+    CandidateFit handicapped = *candidate;
+    if (best->estimate.status == FIT_CONVERGED)
+        handicapped.penalty *= exp(LEAST_GAIN / ((double)records->rows * records->channel_count));
+    return candidate_is_better(&handicapped, best);
+}
+
 /* Only a fit that might be the best is worth the test of its starts. */
 void multistart_consider(Arena *arena, Calibration *calibration, CandidateFit *candidate,
                          CandidateFit *best) {
-    if (!candidate_is_better(candidate, best))
+    if (!beats(calibration, candidate, best))
         return;
     start_choice_settle(arena, calibration, candidate);
-    if (candidate_is_better(candidate, best))
+    if (beats(calibration, candidate, best))
         candidate_copy(calibration, candidate, best);
 }
 

@@ -19,6 +19,7 @@ static const double FAR_FROM_GUESS = 30; /* times; a round choice */
 /* Of all a survey's starts, in rows times states times unknowns: some seconds. Up to a tenth of it in one
  * start, they run side by side; larger fits use the cores themselves. */
 static const double MOST_WORK = 1e6;
+static const double VANISHED = 1e-15; /* of its guess: a logarithm that fell so far was on its way to 0 */
 static const double ROUGH_TOLERANCE = 0.01; /* in log-likelihood; the best is polished */
 /* Ratios of losses: that of two rough fits in one minimum, and the most for a minimum that rivals the best.
  */
@@ -149,6 +150,9 @@ static void take_result(StartSearch *task, RandomStart *start) {
     polish.progress[0] = polish.progress[1] =
         GUESS_PROGRESS + (1 - GUESS_PROGRESS) * task->done / (MOST_STARTS + BATCH);
     if (start->ran && candidate_is_better(found, best)) {
+        for (int i = 0; i < fitter->flow->parameters; i++)
+            if (fitter->lower[i] == 0 && found->estimate.parameters[i] < VANISHED * task->search->guess[i])
+                found->estimate.parameters[i] = 0;
         candidate_fit(task->arena, task->calibration, polish, found);
         multistart_consider(task->arena, task->calibration, found, best);
     }

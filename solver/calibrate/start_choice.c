@@ -64,6 +64,21 @@ static double penalty_of(const Calibration *calibration, const bool *known, doub
     return exp(lesser(1, evidence * inflation / (2 * errors)));
 }
 
+/* One false start of a hidden state biases the parameters, which puts the true ones under suspicion too. If
+ * all were freed, nothing might be left to tell that state's scale. So the least suspect stays for the real
+ * test. */
+static void keep_least_suspect(const Records *records, const double *evidence, const bool *known,
+                               bool *passed) {
+    const size_t n = (size_t)records->system->spec.state_count;
+    for (int i = 0; records->run_count > 2 && i < records->hidden_count; i++) {
+        size_t least = (size_t)names_find(system_states(records->system), records->hidden[i]);
+        for (size_t at = least; at < n * records->run_count; at += n)
+            if (known[at] && (!known[least] || evidence[at] < evidence[least]))
+                least = at;
+        passed[least] |= known[least];
+    }
+}
+
 /* Writes the starts that pass the test, and sets the candidate's penalty for them. False if it could not be
  * made. */
 static bool test_starts(Arena *arena, const Calibration *calibration, CandidateFit *candidate, bool lenient,
@@ -72,12 +87,14 @@ static bool test_starts(Arena *arena, const Calibration *calibration, CandidateF
     double *evidence = RESERVE(arena, double, calibration_starts(calibration));
     calibration_assume(calibration, candidate->known);
     const double inflation = start_evidence(arena, &calibration->fitter, &candidate->estimate,
-                                            candidate->known, !lenient, evidence);
+                                            candidate->known, lenient, evidence);
     if (isnan(inflation))
         return false;
     mark_declared(calibration, passed);
     start_test_decide(records, evidence, (lenient ? LENIENT : 1) * start_test_threshold(records), inflation,
                       passed);
+    if (lenient)
+        keep_least_suspect(records, evidence, candidate->known, passed);
     candidate->penalty = penalty_of(calibration, passed, inflation);
     return true;
 }

@@ -14,8 +14,9 @@ enum { MOST_ENTRIES = 1 << 19 };     /* of the trajectories' matrices at one tim
 enum { FEWEST_BATCHES = 8 };         /* with fewer, their variance is too uncertain */
 static const double SINGULAR = 1e-9; /* of a pivot over its diagonal: the others explain that unknown */
 /* A parameter may differ between trajectories by so many times the fraction of the data that the fit misses,
- * and at most by its own size. A round choice. */
-static const double VARIATION = 10;
+ * and at most by its own size; or by a tenth of that while a false start may be what is missed. Round
+ * choices. */
+static const double VARIATION = 10, LENIENT_VARIATION = 0.1;
 static const double LEAST_NOISE = 1e-5; /* of the spread: less may be the integration's error */
 
 /* J'J of one window, bordered by J'r. The unknowns are the parameters, and the starts less their declared
@@ -267,7 +268,7 @@ static void weigh_costs(Arena *arena, const StartTest *test, ErrorSummary errors
 }
 
 double start_evidence(Arena *arena, const Fitter *fitter, const Estimate *estimate, const bool *known,
-                      bool correlated, double *evidence) {
+                      bool lenient, double *evidence) {
     const ArenaMark mark = arena_mark(arena);
     const Flow *flow = fitter->flow;
     const size_t size = (size_t)flow->parameters + flow->states;
@@ -275,7 +276,8 @@ double start_evidence(Arena *arena, const Fitter *fitter, const Estimate *estima
     StartTest test = {fitter,
                       estimate,
                       known,
-                      windows.count > 1 ? lesser(1, VARIATION * estimate->loss) : INFINITY,
+                      windows.count > 1 ? lesser(lenient ? LENIENT_VARIATION : 1, VARIATION * estimate->loss)
+                                        : INFINITY,
                       {(int)size, NEW(arena, double, (size + 1) * (size + 1)), RESERVE(arena, double, size),
                        NEW(arena, bool, size)},
                       RESERVE(arena, double, (size * flow->states)),
@@ -283,7 +285,7 @@ double start_evidence(Arena *arena, const Fitter *fitter, const Estimate *estima
     row_clear(evidence, (size_t)flow->records->run_count * flow->states);
     ErrorSummary errors = {0};
     const bool judged = summarise_errors(arena, &test, windows, &errors) && judge_all(arena, &test, windows);
-    if (!correlated)
+    if (lenient)
         errors.inflation = 1;
     if (judged)
         weigh_costs(arena, &test, errors);

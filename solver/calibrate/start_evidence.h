@@ -4,8 +4,8 @@
 
 #include "fit/fit.h"
 
-/* Writes it per trajectory and state; see start_test.h. `known` is what the estimate was fitted under. Errors
- * are taken to be independent unless `correlated`. Returns how many errors count as one independent error, or
- * NAN if the model blows up or the monitor stops it. */
+/* Writes it per trajectory and state; see start_test.h. `known` is what the estimate was fitted under. A
+ * `lenient` test takes the errors to be independent, and the trajectories' parameters alike. Returns how many
+ * errors count as one independent error, or NAN if the model blows up or the monitor stops it. */
 double start_evidence(Arena *arena, const Fitter *fitter, const Estimate *estimate, const bool *known,
-                      bool correlated, double *evidence);
+                      bool lenient, double *evidence);

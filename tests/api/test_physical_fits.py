@@ -125,7 +125,8 @@ def test_known_noise_weighs_the_channels(daemon):
 def test_parameters_per_trajectory(daemon):
     draw = random.Random(1)
     stiffness = [2 * math.exp(draw.gauss(0, 0.3)) for _ in range(41)]
-    result = fit(daemon, SPRING, spring_log(*(spring(k=k) for k in stiffness)), {"k": {"per_trajectory": True}, "c": {}})
+    log = spring_log(*(spring(k=k) for k in stiffness), seed=1)
+    result = fit(daemon, SPRING, log, {"k": {"per_trajectory": True}, "c": {}})
     found, errors = result["parameters"]["k"], result["standard_errors"]["k"]
     assert 0.7 < statistics.pstdev((a - b) / error for a, b, error in zip(found, stiffness, errors, strict=True)) < 1.3
     assert result["parameters"]["c"] == approx(0.4, rel=0.01) and set(result["starts"][0]) == {"x", "v"}
@@ -140,7 +141,7 @@ def test_a_start_may_depend_on_a_parameter_per_trajectory(daemon):
 
 
 def test_a_chaotic_trajectory_has_one_value_in_all_its_windows(daemon):
-    system = {"name": "logistic", "discrete": True, "states": [{"name": "x"}], "controls": [], "parameters": {"r": 3.7},
+    system = {"name": "logistic", "time": "discrete", "states": [{"name": "x"}], "controls": [], "parameters": {"r": 3.7},
               "dynamics": {"x": "r*x*(1 - x)"}}
 
     def orbit(r):
@@ -177,13 +178,13 @@ def test_a_parameter_without_effect_is_not_stored(daemon):
     assert stored(daemon, fit(daemon, system, spring_log(spring()), "goal")) == {}
 
 
-@pytest.mark.parametrize("fields, pointer", [
-    ({"noise": {"v": 1}}, "/noise/v"),
-    ({"noise": {"x": 0}}, "/noise/x"),
-    ({"start": "fixed"}, "/start"),
-    ({"system": {**SPRING, "dynamics": {"x": "v", "v": "delay(u, k) - x"}}}, "/model/fit/k/per_trajectory"),
-    ({"method": "end_to_end"}, "/method"),
+@pytest.mark.parametrize("fields, words, pointer", [
+    ({"noise": {"v": 1}}, "measured name", "/noise/v"),
+    ({"noise": {"x": 0}}, "0", "/noise/x"),
+    ({"start": "fixed"}, "initial", "/start"),
+    ({"system": {**SPRING, "dynamics": {"x": "v", "v": "delay(u, k) - x"}}}, "delay()", "/model/fit/k/per_trajectory"),
+    ({"method": "end_to_end"}, "one plant", "/method"),
 ])
-def test_refusals(daemon, fields, pointer):
+def test_refusals(daemon, fields, words, pointer):
     body = {**request(SPRING, spring_log(spring()), {"k": {"per_trajectory": True}}), **fields}
-    assert daemon.refused("POST", "/v1/jobs", body)["pointer"] == pointer
+    daemon.request("POST", "/v1/jobs", body).assert_problem(422, words, pointer)
