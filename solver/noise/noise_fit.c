@@ -200,6 +200,9 @@ static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
     const ResidualTests *tests = &search->noise->tests;
     if (has_weights(search) || search->best.status == FIT_TIME_LIMIT)
         return false;
+    /* With a value for each trajectory, the filter put a shared damping two standard errors too low. */
+    if (records_constant_states(records) > 0)
+        return residuals_show_feedback(tests);
     bool only_noise = true, worse = false;
     for (int i = 0; i < records->channel_count; i++) {
         only_noise &= residuals_are_noise(tests, i);

@@ -176,6 +176,8 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
                 again = true;
             }
     }
+    for (int i = 0; i < solver->size; i++) /* or one at a bound of 0 would leave it by 1e-150 */
+        solver->velocity[i] = extra[i] == PINNED ? 0 : solver->velocity[i];
     return true;
 }
 
@@ -231,9 +233,10 @@ static double try_step(Levenberg *solver, const double *x) {
             MAX_ACCELERATION * scaled_norm(solver, solver->velocity))
             return 0;
     }
-    for (int i = 0; i < solver->size; i++)
-        solver->trial[i] =
-            moved(&solver->problem, i, x[i], solver->velocity[i] + solver->acceleration[i] / 2);
+    for (int i = 0; i < solver->size; i++) {
+        const double velocity = solver->velocity[i], step = velocity + solver->acceleration[i] / 2;
+        solver->trial[i] = velocity == 0 ? x[i] : moved(&solver->problem, i, x[i], step);
+    }
     return evaluate(solver, solver->trial) ? solver->cost - cost_of(solver, solver->trial, solver->residuals)
                                            : NAN;
 }
