@@ -125,7 +125,7 @@ static const char SPRING[] =
     "output y: x + x^3; rate x: v; rate v: u - k*sin(x) - c*v";
 static const char TANK[] = "state h initial=1; control u; rate h: 1 + u/2 - h*sqrt(h)";
 
-#define FREE(name, guess) ((FittedParameter){name, guess, -INFINITY, INFINITY})
+#define FREE(name, guess) ((FittedParameter){name, guess, .min = -INFINITY, .max = INFINITY})
 #define FITTING(plant, table, ...)                           \
     ((TrainRequest){.system = (plant),                       \
                     .data = source_of(table),                \
