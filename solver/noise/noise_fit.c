@@ -4,6 +4,7 @@
 #include "data/moments.h"
 #include "fit/schedule.h"
 #include "fit/uncertainty.h"
+#include "network/network_weights.h"
 #include "noise/averaging.h"
 #include "noise/innovations.h"
 #include "noise/scoring.h"
@@ -101,9 +102,12 @@ static FilterFit filter_fit_create(Arena *arena, const Flow *flow) {
 static int affordable_rows(const NoiseSearch *search, NoiseKind kind, double work) {
     const Flow *flow = search->fitter->flow;
     const double numbers = lesser(MOST_NUMBERS, footprint_spare_numbers(search->arena));
-    return clamp_to_int(lesser(work / innovations_work(flow, innovations_unknowns(search->arena, flow, kind)),
-                               numbers / linearized_numbers(flow, search->estimate)),
-                        0, flow->records->rows);
+    /* A wide network's derivatives outweigh the filter: a multiplication per weight, stage and direction. */
+    const double passes = 4. * search->estimate->substeps * (1 + flow->states);
+    const double per_row = innovations_work(flow, innovations_unknowns(search->arena, flow, kind)) +
+                           (flow->network ? passes * network_weight_count(flow->network) : 0);
+    return clamp_to_int(lesser(work / per_row, numbers / linearized_numbers(flow, search->estimate)), 0,
+                        flow->records->rows);
 }
 
 static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start) {
