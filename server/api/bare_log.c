@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "api/model_fields.h"
+#include "api/warnings.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "common/json_write.h"
@@ -48,6 +49,15 @@ static const Column *find_column(const DataSource *data, const char *header) {
                 found = column;
         }
     return found;
+}
+
+static bool has_values(const DataSource *data, const char *header) {
+    for (const Table *table = data->tables; table < data->tables + data->table_count; table++) {
+        const Column *column = find_column(&(DataSource){table, .table_count = 1}, header);
+        if (column && moments_of(column->values, table->rows, 1).count > 0)
+            return true;
+    }
+    return false;
 }
 
 static const char *header_of(const DataSource *data, const char *name) {
@@ -144,6 +154,8 @@ static bool name_column(ColumnNamer *namer, const char **item, char initial, Err
         return error_set(error, ERROR_INVALID,
                          "the column '%.64s' is listed twice among controls, measured and inputs",
                          column->name);
+    if (!has_values(data, column->name))
+        return error_set(error, ERROR_INVALID, "the column '%.64s' has no values", column->name);
     if (!aliased)
         *item = choose_name(namer, column->name, initial);
     if (!parse_is_name(*item) || is_reserved(*item))
@@ -181,7 +193,7 @@ static bool find_time(const ColumnNamer *namer) {
             continue;
         if (strcasecmp(column->name, "time") == 0 || strcasecmp(column->name, "t") == 0)
             return true;
-        if (!likely && !column->not_numeric && looks_like_time(column->name))
+        if (!likely && !column->not_numeric && (column->stamps || looks_like_time(column->name)))
             likely = column->name;
     }
     if (likely)
@@ -362,5 +374,8 @@ bool write_bare_system(Text *out, const TrainRequest *request, const Model *mode
     json_number(out, "horizon", black_box_horizon(out->arena, &model->network, &records));
     json_end_object(out);
     write_model_columns(out, model);
+    const char *rows_as_time = "the log has no time column, so the system is discrete, with a step for each "
+                               "row; if it has one, name it with \"columns\": {\"t\": ...}";
+    write_warnings(out, (Warnings){&rows_as_time, .count = spec->discrete});
     return true;
 }

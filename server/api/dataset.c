@@ -165,7 +165,7 @@ static bool read_table(Reading in, void *value) {
         columns[i] =
             (Column){column->name,
                      column->values ? column->values : number_labels(in.arena, column->cells, sheet->rows),
-                     column->not_numeric};
+                     column->not_numeric, column->origin != NULL};
     }
     *(Table *)value = (Table){columns, sheet->column_count, sheet->rows};
     return true;

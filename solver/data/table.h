@@ -1,6 +1,8 @@
 /* A data set as it was uploaded: named columns, not yet matched to any system. */
 #pragma once
 
+#include <stdbool.h>
+
 enum { MAX_LEARNING_ROWS = 4000000 }; /* in all the tables of a request */
 
 typedef struct {
@@ -10,6 +12,7 @@ typedef struct {
     /* NULL for a column of numbers. Otherwise it holds text, equal cells have equal values (so it can label
      * trajectories), and this tells a user who wanted numbers why: "line 7 has 'n.a.', not a number". */
     const char *not_numeric;
+    bool stamps; /* it held dates and times */
 } Column;
 
 typedef struct {

@@ -66,7 +66,7 @@ typedef LIST(Column) ColumnList;
 
 static void add_columns(Arena *arena, ColumnList *columns, Names names, int rows) {
     for (int i = 0; i < names.count; i++)
-        *PUSH(arena, *columns) = (Column){names_at(names, i), RESERVE(arena, double, rows), NULL};
+        *PUSH(arena, *columns) = (Column){names_at(names, i), RESERVE(arena, double, rows), .stamps = false};
 }
 
 static Table create_table(Arena *arena, const Scenario *scenario, int rows) {

@@ -74,10 +74,18 @@ def test_columns_chooses_the_names(daemon):
     assert result["columns"] == columns and list(result["rmse"]) == ["block"]
 
 
+def test_dates_are_the_time_under_any_header(daemon):
+    log = lag_log()
+    log["When"] = [f"2024-01-01T00:{k // 60:02}:{k % 60:02}" for k, _ in enumerate(log.pop("t"))]
+    result = train(daemon, log)
+    assert result["columns"] == {"t": "When"}
+    assert daemon.get(f"/v1/models/{result['model']}")["A"] == [[approx(-1 / 8, 0.02)]]
+
+
 def test_a_log_without_times_counts_rows(daemon):
     log = {name: values for name, values in lag_log().items() if name != "t"}
     result = train(daemon, log)
-    assert result["system"]["time"] == "discrete"
+    assert result["system"]["time"] == "discrete" and "no time column" in result["warnings"][0]
     assert daemon.get(f"/v1/models/{result['model']}")["A"] == [[approx(math.exp(-0.125), 0.002)]]
     used = {"system": result["system"] | {"running_cost": "(y - 15)^2"}, "model": result["model"]}
     assert job(daemon, "predict", dataset=log, warmup=10, **used)["rmse"]["y"] < 0.015
@@ -113,6 +121,7 @@ def test_training_goes_on_from_such_a_model(daemon):
     ({"measured": None}, "list the columns", "/measured"),
     ({"measured": None, "controls": None}, "give a system, or name", "/system"),
     ({"measured": ["yy"]}, "unknown column 'yy'", "/measured/0"),
+    ({"dataset": lag_log() | {"y": [None] * 160}}, "'y' has no values", "/measured/0"),
     ({"inputs": ["u"]}, "listed twice", "/inputs/0"),
     ({"system": TANK}, "for a log without a system", "/controls"),
     ({"model": {"kind": "parametric", "fit": {}}}, "a log alone serves only", "/system"),

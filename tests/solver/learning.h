@@ -14,7 +14,7 @@ static inline Table *written_table(Arena *arena, const char *text) {
     table->columns = NEW(arena, Column, ROOM);
     char *rest = arena_printf(arena, "%s", text), *line = strsep(&rest, ";");
     for (char *name; (name = strsep(&line, ","));)
-        table->columns[table->column_count++] = (Column){name, NEW(arena, double, ROOM), NULL};
+        table->columns[table->column_count++] = (Column){name, NEW(arena, double, ROOM), .stamps = false};
     for (; (line = strsep(&rest, ";")); table->rows++)
         for (int i = 0; i < table->column_count; i++) {
             const char *cell = strsep(&line, ",");
