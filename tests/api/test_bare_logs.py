@@ -126,7 +126,8 @@ def test_training_goes_on_from_such_a_model(daemon):
     ({"system": TANK}, "for a log without a system", "/controls"),
     ({"model": {"kind": "parametric", "fit": {}}}, "a log alone serves only", "/system"),
     ({"method": "end_to_end"}, "a log alone serves only", "/system"),
-    ({"system": TANK, "controls": None, "measured": None, "model": LINEAR | {"order": 3}}, "keeps them", "/model/order"),
+    ({"system": TANK, "controls": None, "measured": None, "model": LINEAR | {"order": 3}}, "keeps them",
+     "/model/order"),
 ])
 def test_what_is_wrong_is_named(daemon, changes, words, pointer):
     request = {"type": "train", "dataset": lag_log(), "controls": ["u"], "measured": ["y"], "model": LINEAR}

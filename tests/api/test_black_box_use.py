@@ -76,7 +76,8 @@ def test_samples_predictions_and_fields(daemon):
 @pytest.mark.parametrize("model, places", [
     (LAG_MODEL, [(name, 0, 0) for name in "ABCD"]),
     (LAG_MODEL | {"dead_times": {"u": 0.5}}, [("B", 0, 0), ("D", 0, 0)]),
-    (BENT, [("linear", 1, 0), ("layers", 0, "weights", 1, 0), ("layers", 0, "bias", 0), ("layers", 1, "weights", 1, 1)])])
+    (BENT, [("linear", 1, 0), ("layers", 0, "weights", 1, 0), ("layers", 0, "bias", 0),
+            ("layers", 1, "weights", 1, 1)])])
 def test_a_plans_gradient_reaches_the_weights_through_the_outputs(daemon, model, places):
     request = {"system": BOX, "steps": 8, "substeps": 4, "tolerance": 1e-11}
 
