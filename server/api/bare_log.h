@@ -16,10 +16,5 @@ bool read_bare_log(Reading in, TrainRequest *request);
 /* Refuses those fields, for a request that has a system. */
 bool refuse_bare_log(Reading in);
 
-/* Makes a model remember the request's aliases. */
-void remember_columns(Arena *arena, const DataSource *data, Model *model);
-/* Adds the aliases that a model remembers, where the data has those headers. The model may be NULL. */
-void recall_columns(Arena *arena, const Model *model, const System *system, DataSource *data);
-
 /* Adds "system", for the model that was trained, and any "columns". */
 bool write_bare_system(Text *out, const TrainRequest *request, const Model *model, Error *error);

@@ -1,7 +1,7 @@
 /* The predict request and its result. */
 #include "report/predict.h"
 
-#include "api/bare_log.h"
+#include "api/column_names.h"
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/model.h"

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "api/bare_log.h"
+#include "api/column_names.h"
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/findings.h"

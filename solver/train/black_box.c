@@ -2,6 +2,7 @@
 
 #include "base/blas.h"
 #include "base/rows.h"
+#include "data/windows.h"
 #include "model/compile.h"
 #include "network/network_map.h"
 
@@ -108,16 +109,22 @@ static double slowest_decay(Arena *arena, const Network *network, bool discrete)
     return greater(-log_spectral_radius(arena, step, n) / length, 0);
 }
 
+/* The median, which a pause does not move. */
+static double usual_interval(Arena *arena, const Records *records) {
+    Times intervals = {RESERVE(arena, double, records->rows), 0, records->rows};
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+        for (int row = run->first + 1; row < run->end; row++)
+            if (records->time[row] > records->time[row - 1])
+                intervals.items[intervals.count++] = records->time[row] - records->time[row - 1];
+    times_sort(intervals);
+    return intervals.count ? intervals.items[intervals.count / 2] : 1;
+}
+
 double black_box_horizon(Arena *arena, const Network *network, const Records *records) {
-    double longest = 0, total = 0, dead_time = 0;
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
-        const double length = records->time[run->end - 1] - records->time[run->first];
-        longest = greater(longest, length);
-        total += length;
-    }
+    const double interval = usual_interval(arena, records), longest = interval * windows_longest_run(records);
+    double dead_time = 0;
     for (int i = 0; i < network_width(network); i++)
         dead_time = greater(dead_time, network_dead_time(network, i));
-    const double interval = total / (records->rows - records->run_count);
     const double settling = SETTLING_TIMES / slowest_decay(arena, network, records->system->spec.discrete);
     const double horizon =
         dead_time + greater(lesser(settling, MOST_OF_RUN * longest), FEWEST_INTERVALS * interval);
