@@ -38,6 +38,9 @@ static bool check_start(const TrainRequest *request, Error *error) {
 }
 
 static bool check_options(const TrainRequest *request, Error *error) {
+    if (request->start == START_INITIAL && (request->kind == MODEL_LINEAR || request->free_order))
+        return error_invalid(error, "start",
+                             "a black box chooses its own states, so its starts are fitted; leave start out");
     const char *option = minibatch_option_given(request->minibatch);
     if (option && request->optimizer == OPTIMIZER_LEVENBERG_MARQUARDT)
         return error_invalid(error, option, "%s is for the optimizers that use minibatches, such as adam",

@@ -7,8 +7,9 @@ import pytest
 from harness import Daemon
 from pytest import approx
 
-SPRING = {"name": "spring", "states": [{"name": "x", "initial": 0}, {"name": "v", "initial": 0}], "controls": [{"name": "u"}],
-          "parameters": {"k": 1.5, "c": 0.5}, "dynamics": {"x": "v", "v": "u - k*x - c*v"}, "horizon": 1}
+SPRING = {"name": "spring", "states": [{"name": "x", "initial": 0}, {"name": "v", "initial": 0}],
+          "controls": [{"name": "u"}], "parameters": {"k": 1.5, "c": 0.5}, "horizon": 1,
+          "dynamics": {"x": "v", "v": "u - k*x - c*v"}}
 DOSE = {"name": "dose", "states": [{"name": "gut", "initial": 1}, {"name": "blood", "initial": 0}], "controls": [],
         "parameters": {"ka": 1, "ke": 0.1, "V": 1}, "dynamics": {"gut": "-ka*gut", "blood": "ka*gut/V - ke*blood"}}
 DECAY = {"name": "decay", "states": [{"name": "x", "initial": 1}], "controls": [], "parameters": {"k": 1},
@@ -30,8 +31,8 @@ def log_of(curves, times, name, noise, seed=0, colour=0.0):
 
 def spring(x=0.0, v=0.0, k=2.0):
     """Its answer to u = 1, with c = 0.4."""
-    w = math.sqrt(k - 0.04)
-    return lambda t: 1 / k + math.exp(-0.2 * t) * ((x - 1 / k) * math.cos(w * t) + (v + 0.2 * (x - 1 / k)) / w * math.sin(w * t))
+    w, away = math.sqrt(k - 0.04), x - 1 / k
+    return lambda t: 1 / k + math.exp(-0.2 * t) * (away * math.cos(w * t) + (v + 0.2 * away) / w * math.sin(w * t))
 
 
 def spring_log(*curves, rows=60, **options):
@@ -141,8 +142,8 @@ def test_a_start_may_depend_on_a_parameter_per_trajectory(daemon):
 
 
 def test_a_chaotic_trajectory_has_one_value_in_all_its_windows(daemon):
-    system = {"name": "logistic", "time": "discrete", "states": [{"name": "x"}], "controls": [], "parameters": {"r": 3.7},
-              "dynamics": {"x": "r*x*(1 - x)"}}
+    system = {"name": "logistic", "time": "discrete", "states": [{"name": "x"}], "controls": [],
+              "parameters": {"r": 3.7}, "dynamics": {"x": "r*x*(1 - x)"}}
 
     def orbit(r):
         values = [0.3]
@@ -150,7 +151,8 @@ def test_a_chaotic_trajectory_has_one_value_in_all_its_windows(daemon):
             values.append(r * values[-1] * (1 - values[-1]))
         return values.__getitem__
 
-    result = fit(daemon, system, log_of([orbit(3.8), orbit(3.95)], range(100), "x", 0.001), {"r": {"per_trajectory": True}})
+    log = log_of([orbit(3.8), orbit(3.95)], range(100), "x", 0.001)
+    result = fit(daemon, system, log, {"r": {"per_trajectory": True}})
     assert result["window"] < 100 and result["parameters"]["r"] == approx([3.8, 3.95], rel=1e-3)
 
 
@@ -183,6 +185,7 @@ def test_a_parameter_without_effect_is_not_stored(daemon):
     ({"noise": {"x": 0}}, "0", "/noise/x"),
     ({"start": "fixed"}, "initial", "/start"),
     ({"system": {**SPRING, "dynamics": {"x": "v", "v": "delay(u, k) - x"}}}, "delay()", "/model/fit/k/per_trajectory"),
+    ({"model": {"kind": "linear"}, "start": "initial"}, "black box", "/start"),
     ({"method": "end_to_end"}, "one plant", "/method"),
 ])
 def test_refusals(daemon, fields, words, pointer):
