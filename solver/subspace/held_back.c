@@ -1,10 +1,8 @@
 #include "subspace/held_back.h"
 
 #include "data/moments.h"
-#include "subspace/refine.h"
 
 enum { LEAST_HELD_VALUES = 30 };
-static const RefineLimits LIMITS = {10, 1e-3};
 
 static Drive without_tails(Arena *arena, const Drive *drive) {
     const int outputs = drive->excerpt->log->outputs;
@@ -26,14 +24,14 @@ static Drive without_tails(Arena *arena, const Drive *drive) {
 }
 
 double held_back_error(Arena *arena, const Excerpt *excerpt, const ModalModel *model,
-                       const OutputWeight *weights, const Monitor *monitor) {
+                       const OutputWeight *weights, RefineLimits limits, const Monitor *monitor) {
     const ArenaMark mark = arena_mark(arena);
     const int outputs = excerpt->log->outputs;
     const Drive drive = drive_create(arena, excerpt, model->dead_times), head = without_tails(arena, &drive);
     double error = INFINITY;
     if (drive_value_count(&drive) - drive_value_count(&head) >= LEAST_HELD_VALUES) {
         ModalModel copy = modal_copy(arena, model, excerpt->count);
-        modal_refine(arena, modal_run_create(arena, &head, &copy), weights, LIMITS, monitor);
+        modal_refine(arena, modal_run_create(arena, &head, &copy), weights, limits, monitor);
         double *errors = RESERVE(arena, double, ((size_t)drive.count * outputs));
         modal_run_errors(modal_run_create(arena, &drive, &copy), errors, NULL);
         error = 0;

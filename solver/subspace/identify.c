@@ -12,15 +12,16 @@ enum {
     BASELINE_VALUES = 600, /* the fewest of those, for a baseline */
     PASSES_FOR_SCORE = 10, /* it is scored on no more data than FINAL_WORK allows so many passes over */
     LEAST_ROWS = 150,      /* of either search, however many outputs there are */
-    FINAL_ITERATIONS = 50,
-    SEARCH_BYTES = 8 << 20, /* more than a search on so many values takes */
+    FINAL_ITERATIONS = 100,
+    LEAST_FINAL_PASSES = 12, /* over all the data, however much that is */
+    SEARCH_BYTES = 8 << 20,  /* more than a search on so many values takes */
 };
 /* In the units of modal_pass_work(). */
 static const double SEARCH_WORK = 6e8, FINAL_WORK = 3e8;
 /* For a baseline: enough to fit one small model, enough for a thorough search, and a search's cost per value.
  */
 static const double LEAST_WORK = 1.5e6, THOROUGH_WORK = 1e8, WORK_PER_VALUE = 5e4;
-static const double FINAL_TOLERANCE = 1e-6, OTHER_TOLERANCE = 1e-3;
+static const double FINAL_TOLERANCE = 1e-5, OTHER_TOLERANCE = 1e-3;
 
 /* For so many measured values. */
 static int rows_for(const LinearLog *log, double values) {
@@ -31,17 +32,30 @@ static int rows_for(const LinearLog *log, double values) {
     return clamp_to_int(values * records->rows / measured, LEAST_ROWS, max_int(LEAST_ROWS, records->rows));
 }
 
-/* Fits a model of the search to the whole log, within some work. */
-static StateSpace complete(Arena *arena, const Drive *drive, const ModalModel *found,
-                           const OutputWeight *weights, double work, double tolerance,
+/* Fits a model of the search to other data, within some work. */
+static RefineOutcome refit(Arena *arena, const Drive *drive, ModalModel *model, const StructureChoice *choice,
+                           double work, double tolerance, const Monitor *monitor) {
+    const double passes = work / modal_pass_work(model, drive_value_count(drive));
+    const RefineLimits limits = {choice->keeps_poles ? 0 : clamp_to_int(passes - 1, 0, FINAL_ITERATIONS),
+                                 tolerance};
+    RefineOutcome outcome =
+        modal_refine(arena, modal_run_create(arena, drive, model), choice->weights, limits, monitor);
+    outcome.converged |= choice->keeps_poles;
+    return outcome;
+}
+
+/* With the dead times of the best, which the drive has. */
+static StateSpace complete(Arena *arena, const Drive *drive, const StructureChoice *choice, int index,
                            const Monitor *monitor) {
-    ModalModel model = modal_copy(arena, found, drive->excerpt->count);
-    const double affordable = work / modal_pass_work(&model, drive_value_count(drive));
+    ModalModel model = modal_copy(arena, &choice->models[index], drive->excerpt->count);
+    model.dead_times = choice->models[choice->best].dead_times;
+    const double least = LEAST_FINAL_PASSES * modal_pass_work(&model, drive_value_count(drive));
     const RefineOutcome outcome =
-        modal_refine(arena, modal_run_create(arena, drive, &model), weights,
-                     (RefineLimits){clamp_to_int(affordable, 1, FINAL_ITERATIONS), tolerance}, monitor);
+        index == choice->best
+            ? refit(arena, drive, &model, choice, greater(FINAL_WORK, least), FINAL_TOLERANCE, monitor)
+            : refit(arena, drive, &model, choice, FINAL_WORK / choice->count, OTHER_TOLERANCE, monitor);
     StateSpace space = modal_realize(arena, drive, &model);
-    space.iterations = outcome.iterations;
+    space.iterations = choice->iterations + outcome.iterations;
     space.converged = outcome.converged;
     return space;
 }
@@ -103,18 +117,11 @@ bool linear_identify(Arena *arena, const Records *records, LinearOptions options
     const ModalModel *best = &choice.models[choice.best];
     const Excerpt whole = excerpt_whole(arena, &log);
     const Drive drive = drive_create(arena, &whole, best->dead_times);
-    *models = (LinearModels){
-        .best = complete(arena, &drive, best, choice.weights, FINAL_WORK, FINAL_TOLERANCE, monitor),
-        .orders = NEW(arena, StateSpace, choice.count),
-        .order_count = options.every_order ? choice.count : 0};
-    models->best.iterations += choice.iterations;
-    for (int k = 0; k < models->order_count; k++) {
-        ModalModel other = choice.models[k];
-        other.dead_times = best->dead_times;
-        models->orders[k] = k == choice.best ? models->best
-                                             : complete(arena, &drive, &other, choice.weights,
-                                                        FINAL_WORK / choice.count, OTHER_TOLERANCE, monitor);
-    }
+    *models = (LinearModels){.best = complete(arena, &drive, &choice, choice.best, monitor),
+                             .orders = NEW(arena, StateSpace, choice.count),
+                             .order_count = options.every_order ? choice.count : 0};
+    for (int k = 0; k < models->order_count; k++)
+        models->orders[k] = k == choice.best ? models->best : complete(arena, &drive, &choice, k, monitor);
     return true;
 }
 
@@ -141,12 +148,9 @@ static bool score_baseline(Arena *arena, const Records *records, double work, co
     const Excerpt scored = excerpt_choose(arena, &log, rows_for(&log, affordable), true);
     const Drive drive = drive_create(arena, &scored, best->dead_times);
     ModalModel model = modal_copy(arena, best, scored.count);
-    ModalRun *run = modal_run_create(arena, &drive, &model);
-    const double passes = work / 2 / modal_pass_work(&model, drive_value_count(&drive));
-    modal_refine(arena, run, choice.weights,
-                 (RefineLimits){clamp_to_int(passes - 1, 0, FINAL_ITERATIONS), OTHER_TOLERANCE}, monitor);
+    refit(arena, &drive, &model, &choice, work / 2, OTHER_TOLERANCE, monitor);
     double *errors = RESERVE(arena, double, ((size_t)drive.count * log.outputs));
-    modal_run_errors(run, errors, NULL);
+    modal_run_errors(modal_run_create(arena, &drive, &model), errors, NULL);
     drive_rmse(&drive, errors, rmse);
     return true;
 }

@@ -18,7 +18,9 @@ enum {
 /* For a start, for a change to a fitted model, and for the winner among those. */
 static const struct SearchEffort {
     RefineLimits start, change, finish;
-} THOROUGH = {{6, 1e-3}, {3, 1e-3}, {30, 1e-4}}, QUICK = {{0, 1e-2}, {2, 1e-2}, {12, 1e-2}};
+} THOROUGH = {{6, 1e-3}, {3, 1e-3}, {30, 1e-4}}, QUICK = {{0, 1e-2}, {2, 1e-2}, {12, 1e-2}},
+  KEPT_POLES = {{0}, {0}, {0}};
+static const RefineLimits HELD_BACK = {10, 1e-3};
 /* Of a held-back error. Smaller gains are mostly chance. */
 static const double CLEARLY_LESS = 0.95;
 
@@ -199,7 +201,7 @@ static LinearTrial best_start(StructureSearch *search, int order, const LinearTr
             memcmp(below.model.dead_times, search->lags, (size_t)search->log->inputs * sizeof(int)) != 0)
             try_subspaces(search, &below.model, order, &best);
     }
-    if (below.model.order == order - 1 || !best.model.order)
+    if (search->effort != &KEPT_POLES && (below.model.order == order - 1 || !best.model.order))
         try_growing(search, &below, &best);
     while (best.model.order && best.model.order < order) {
         below = best;
@@ -245,25 +247,80 @@ static const OutputWeight *weights_for(const StructureSearch *search, const Line
     return any ? weights : NULL;
 }
 
-/* The criterion is sound for white errors. For others, a lower order, or a last fit that allows for their
- * disturbances, replaces its choice if that runs clearly better into held-back data. */
-static void check_choice(StructureSearch *search, const LinearTrial *trials, StructureChoice *choice) {
+typedef struct {
+    LinearTrial *trials; /* the best of each order from the least */
+    int count, best;
+} OrderScan;
+
+static OrderScan scan_orders(StructureSearch *search) {
+    const StructureLimits limits = search->limits;
+    OrderScan scan = {.trials =
+                          NEW(search->bench.arena, LinearTrial, limits.most_order - limits.least_order + 1)};
+    for (int order = limits.least_order; order <= limits.most_order; order++) {
+        const bool first = scan.count == 0;
+        const bool settled =
+            !first && (scan.count - scan.best > PATIENCE || trial_is_exact(&scan.trials[scan.best]));
+        if ((settled && order > limits.sure_order) || (!first && is_spent(search)) ||
+            !is_supported(search, order, first && limits.thorough))
+            break;
+        scan.trials[scan.count] =
+            fit_order(search, order, first ? &(LinearTrial){0} : &scan.trials[scan.count - 1]);
+        if (!scan.trials[scan.count].model.order)
+            break;
+        scan.best = best_of(search, scan.trials, ++scan.count);
+    }
+    return scan;
+}
+
+static StructureChoice choice_of(const StructureSearch *search, OrderScan scan, int best,
+                                 const OutputWeight *weights) {
+    const StructureChoice choice = {.models = NEW(search->bench.arena, ModalModel, scan.count),
+                                    .count = scan.count,
+                                    .best = best,
+                                    .weights = weights,
+                                    .keeps_poles = search->effort == &KEPT_POLES};
+    for (int k = 0; k < scan.count; k++)
+        choice.models[k] = scan.trials[k].model;
+    return choice;
+}
+
+/* Replaces the choice by a trial if, fitted to its errors or else to their innovations, that has a held-back
+ * error under `bar`, which it then lowers. */
+static void challenge(const StructureSearch *search, OrderScan scan, int index, double *bar,
+                      StructureChoice *choice) {
     const TrialBench *bench = &search->bench;
-    if (!weights_for(search, &trials[choice->best], true))
-        return;
-    double least = INFINITY;
-    for (int k = choice->best; k >= 0; k--)
-        for (int disturbed = 0; disturbed < 2 && !monitor_stopped(bench->monitor); disturbed++) {
-            const OutputWeight *weights = weights_for(search, &trials[k], disturbed);
-            const double error = weights ? held_back_error(bench->scratch, bench->excerpt, &trials[k].model,
-                                                           weights, bench->monitor)
-                                         : INFINITY;
-            if (error < CLEARLY_LESS * least) {
-                least = error;
-                choice->best = k;
-                choice->weights = weights;
-            }
+    const RefineLimits limits = search->effort == &KEPT_POLES ? KEPT_POLES.finish : HELD_BACK;
+    for (int disturbed = 0; disturbed < 2 && !monitor_stopped(bench->monitor); disturbed++) {
+        const OutputWeight *weights = weights_for(search, &scan.trials[index], disturbed);
+        const double error = weights
+                                 ? held_back_error(bench->scratch, bench->excerpt, &scan.trials[index].model,
+                                                   weights, limits, bench->monitor)
+                                 : INFINITY;
+        if (error < *bar) {
+            *bar = CLEARLY_LESS * error;
+            *choice = choice_of(search, scan, index, weights);
         }
+    }
+}
+
+/* The criterion is sound for white errors. Others can lead least squares to make modes of them, so the lower
+ * orders get a chance on held-back data, and so do the subspace estimates with their poles left alone. */
+static void check_choice(StructureSearch *search, OrderScan scan, StructureChoice *choice) {
+    double bar = INFINITY;
+    for (int k = scan.best; k >= 0; k--)
+        challenge(search, scan, k, &bar, choice);
+    if (isinf(bar))
+        return;
+    search->effort = &KEPT_POLES;
+    search->bench.work = search->limits.work / 2;
+    const OrderScan kept = scan_orders(search);
+    /* The choice has seen the held-back data, and may have made modes of it. Its subspace start has not. */
+    if (choice->best < kept.count)
+        bar = greater(bar, CLEARLY_LESS * held_back_error(search->bench.scratch, search->bench.excerpt,
+                                                          &kept.trials[choice->best].model, choice->weights,
+                                                          THOROUGH.finish, search->bench.monitor));
+    if (kept.count > 0)
+        challenge(search, kept, kept.best, &bar, choice);
 }
 
 static StructureSearch begin(Arena *arena, const Excerpt *excerpt, StructureLimits limits,
@@ -294,28 +351,13 @@ static StructureSearch begin(Arena *arena, const Excerpt *excerpt, StructureLimi
 StructureChoice structure_choose(Arena *arena, const Excerpt *excerpt, StructureLimits limits,
                                  const Monitor *monitor) {
     StructureSearch search = begin(arena, excerpt, limits, monitor);
-    const int least = search.limits.least_order;
-    LinearTrial *trials = NEW(arena, LinearTrial, limits.most_order - least + 1);
-    StructureChoice choice = {.models = NEW(arena, ModalModel, limits.most_order - least + 1)};
-    for (int order = least; order <= limits.most_order; order++) {
-        const bool first = order == least;
-        const bool settled =
-            !first && (choice.count - choice.best > PATIENCE || trial_is_exact(&trials[choice.best]));
-        if ((settled && order > limits.sure_order) || (!first && is_spent(&search)) ||
-            !is_supported(&search, order, first && limits.thorough))
-            break;
-        const LinearTrial trial =
-            fit_order(&search, order, first ? &(LinearTrial){0} : &trials[choice.count - 1]);
-        if (!trial.model.order)
-            break;
-        trials[choice.count] = trial;
-        choice.models[choice.count++] = trial.model;
-        choice.best = best_of(&search, trials, choice.count);
-    }
-    if (choice.count > 0) {
-        choice.weights = weights_for(&search, &trials[choice.best], false);
-        check_choice(&search, trials, &choice);
-    }
+    const OrderScan scan = scan_orders(&search);
+    if (scan.count == 0)
+        return (StructureChoice){0};
+    const LinearTrial *best = &scan.trials[scan.best];
+    StructureChoice choice = choice_of(&search, scan, scan.best, weights_for(&search, best, false));
+    if (weights_for(&search, best, true))
+        check_choice(&search, scan, &choice);
     choice.iterations = search.bench.iterations;
     return choice;
 }

@@ -17,6 +17,7 @@ typedef struct {
     ModalModel *models; /* the best of each order from the least */
     int count, best;
     const OutputWeight *weights; /* per output: those that the best should be finished with */
+    bool keeps_poles;            /* of the subspace estimates: only what is linear should be fitted */
     int iterations;
 } StructureChoice;
 

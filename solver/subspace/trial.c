@@ -1,8 +1,8 @@
 #include "subspace/trial.h"
 
 /* An output's innovations count as at least and at most so many independent ones. With the most, a state must
- * gain about 0.5%, so a long record does not buy states for trifles. */
-enum { LEAST_SAMPLES = 30, MOST_SAMPLES = 2000 };
+ * gain about 1.5%, so a long record does not buy states for trifles. */
+enum { LEAST_SAMPLES = 30, MOST_SAMPLES = 700 };
 /* Errors below this share of an output's spread are rounding. */
 static const double EXACT = 1e-5;
 static const double DRIVE_WORK = 20; /* per row and input */
