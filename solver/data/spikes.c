@@ -9,6 +9,9 @@
 static const double HEIGHT = 4.5;
 /* And this many times the difference of its neighbours, so that a quick decay is none. */
 static const double RETURN = 3;
+/* A real peak that the rows barely resolve has a flank: a change towards it that is so many times the usual,
+ * and such a share of its own. A larger one is another spike's. */
+static const double STEEP = 3, LEAST_FLANK = 0.01, MOST_FLANK = 0.5;
 /* Of the series' width. Less does no harm, and exact data has such flaws from rounding and integration. */
 static const double LEAST_HEIGHT = 0.01;
 /* Widths of the other values. Beyond that, one is a spike even with no neighbours to return to. */
@@ -99,13 +102,32 @@ static double height_between(const Remainder *left, int before, int after, int p
     return fabs(offset - clamp(offset, lesser(0, rise), greater(0, rise)));
 }
 
+/* Whether the series is already on its way to a peak in the change from `outer` to `inner`. */
+static bool is_flank(const SpikeSearch *search, int outer, int inner, int peak) {
+    const Remainder *left = &search->left;
+    if (outer < 0 || outer >= left->count)
+        return false;
+    const double change = difference(left, outer, inner), share = change / difference(left, inner, peak);
+    return share > LEAST_FLANK && share < MOST_FLANK &&
+           fabs(change) > STEEP * greater(search->usual, change_beside(left, outer, outer - inner, WIDE));
+}
+
+/* The flank lies just outside it, or is its own first or last value. */
+static bool has_flank(const SpikeSearch *search, int before, int after) {
+    for (int inward = 0; inward <= (after - before > 2); inward++)
+        if (is_flank(search, before - 1 + inward, before + inward, before + 1 + inward) ||
+            is_flank(search, after + 1 - inward, after - inward, after - 1 - inward))
+            return true;
+    return false;
+}
+
 static bool is_burst(const SpikeSearch *search, int before, int after) {
     const Remainder *left = &search->left;
     double lowest = INFINITY;
     for (int k = before + 1; k < after; k++)
         lowest = lesser(lowest, height_between(left, before, after, k));
     return lowest > RETURN * fabs(difference(left, before, after)) &&
-           lowest > least_height(search, before, after);
+           lowest > least_height(search, before, after) && !has_flank(search, before, after);
 }
 
 /* The place after a burst that follows `before`, or 0. A sensor that is stuck at one value may be so for

@@ -14,7 +14,7 @@ static const double WORSE = 2, SLIGHT = 0.01;
 /* Intervals. The run across a longer gap takes only its end, since a model that has not settled by then
  * predicts nothing. */
 static const double LONGEST_RUN = 1e5;
-enum { SAMPLE = 2000, COMPARED_ROWS = 20 };
+enum { SAMPLE = 2000, COMPARED_ROWS = 20, FEWEST_BEFORE = 8, FEWEST_AFTER = 3 };
 
 static double interval_before(const Records *records, Span run, int row) {
     return row > run.first && row < run.end ? records->time[row] - records->time[row - 1] : 0;
@@ -31,15 +31,16 @@ static double usual_interval(const Records *records) {
     return count > 0 ? sample[(int)(0.9 * (count - 1))] : INFINITY;
 }
 
-Gaps gaps_find(Arena *arena, const Records *records, int fewest_rows) {
+Gaps gaps_find(Arena *arena, const Records *records, bool enough_rows) {
+    const int before = enough_rows ? FEWEST_BEFORE : 1, after = enough_rows ? FEWEST_AFTER : 1;
     const double usual = usual_interval(records);
     Gaps gaps = {0};
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
-        for (int first = run->first, row = first + 1; row + fewest_rows <= run->end; row++) {
+        for (int first = run->first, row = first + 1; row + after <= run->end; row++) {
             const double duration = interval_before(records, *run, row);
             const double beside =
                 greater(interval_before(records, *run, row - 1), interval_before(records, *run, row + 1));
-            if (duration >= LONG * usual && duration >= ABRUPT * beside && row - first >= fewest_rows) {
+            if (duration >= LONG * usual && duration >= ABRUPT * beside && row - first >= before) {
                 *PUSH(arena, gaps) = (Gap){records->numbers[row], duration, .intervals = duration / usual};
                 first = row;
             }

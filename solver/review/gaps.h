@@ -13,8 +13,8 @@ typedef struct {
 
 typedef LIST(Gap) Gaps;
 
-/* Those with at least so many rows on either side, before the next gap. */
-Gaps gaps_find(Arena *arena, const Records *records, int fewest_rows);
+/* With `enough_rows`, only those between stretches that say something beyond their own starts. */
+Gaps gaps_find(Arena *arena, const Records *records, bool enough_rows);
 
 /* Sets each one's `pause`, from a fit in which they all began trajectories. */
 void gaps_judge(Arena *arena, Gaps gaps, const Flow *flow, const Model *model, const Estimate *estimate,

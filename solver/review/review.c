@@ -11,13 +11,14 @@ static const double HOLD_GAIN = 2, RAMP_GAIN = 11;
 /* Losses, as shares of the spread. Below the first, a fit may differ from another only by its integration,
  * which a pause changes. Below the second, two holds both fit exactly, as they do a single sine. */
 static const double EXACT = 1e-4, ROUNDING = 1e-6;
-static const double RUINED =
-    1.2; /* times the loss. A real pulse lowers it, or has too little effect to show. */
+/* A ratio of losses that is more than two fits of a network differ by, or that a real pulse could cause. */
+static const double FAR_WORSE = 1.2;
 /* A fit runs across pauses only while they have at most this many intervals for each row, as each costs a
  * step. */
 static const double MOST_BRIDGED = 20;
 static const double FEWEST_INDEPENDENT = 5; /* so that errors cut to a third are a gain, however smooth */
-enum { FEWEST_SITTING_ROWS = 8 };           /* fewer would spend all that they say on their own start */
+/* Rows per gap. Fewer may not fix the parameters well enough for a fit across the gaps to start from them. */
+enum { FEWEST_FOR_WARM_START = 50 };
 enum { MOST_HOLD_TRIALS = 8, OUTLIER_ROUNDS = 2 };
 
 typedef struct {
@@ -125,7 +126,7 @@ static int count_unknowns(const PilotFit *fit) {
     int count = n * (width - n + fit->flow->records->channel_count);
     for (int column = n; column < width; column++) {
         count += network->dead_times && network->dead_times[column - n] > 0;
-        for (int row = n; row < network_height(network); row++)
+        for (int row = n; network->linear && row < network_height(network); row++)
             count += network->linear[row * width + column] != 0;
     }
     return count;
@@ -154,7 +155,7 @@ static void settle_faults(Reviewer *reviewer) {
     reviewer->faults = (LoggedCells){0};
     PilotFit fit;
     if (try_refit(reviewer, false, &fit) &&
-        fit.estimate->loss < RUINED * hypot(reviewer->fit.estimate->loss, EXACT))
+        fit.estimate->loss < FAR_WORSE * hypot(reviewer->fit.estimate->loss, EXACT))
         keep(reviewer, fit);
     else
         reviewer->faults = suspects;
@@ -183,7 +184,8 @@ static void swap_holds(const Reviewer *reviewer, const bool *marks) {
 static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
     swap_holds(reviewer, marks);
     PilotFit fit;
-    if (try_refit(reviewer, true, &fit) && gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain) {
+    if (try_refit(reviewer, true, &fit) && gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain &&
+        (!reviewer->pilot->doubtful || FAR_WORSE * fit.estimate->loss < reviewer->fit.estimate->loss)) {
         keep(reviewer, fit);
         return true;
     }
@@ -238,10 +240,12 @@ static bool try_joining(Reviewer *reviewer, bool all) {
             budget -= gap->intervals;
             starts += reviewer->fit.flow->states;
         }
+    const int rows = reviewer->records->rows;
+    const double chance = (RAMP_GAIN + starts + 4 * sqrt(2 * starts)) * rows / greater(1, rows - starts);
     PilotFit fit;
-    const bool joins =
-        starts > 0 && try_refit(reviewer, true, &fit) &&
-        gain_over(reviewer, &reviewer->fit, &fit, EXACT) < RAMP_GAIN + starts + 4 * sqrt(2 * starts);
+    const bool joins = starts > 0 &&
+                       try_refit(reviewer, rows >= FEWEST_FOR_WARM_START * (gaps.count + 1), &fit) &&
+                       gain_over(reviewer, &reviewer->fit, &fit, EXACT) < chance;
     for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         gap->pause = gap->joined ? joins || (all && gap->pause) : gap->pause;
         gap->joined &= joins;
@@ -295,7 +299,7 @@ PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, con
                          monitor,
                          outliers_suspect(arena, records),
                          outliers_suspect_forcing(arena, records),
-                         gaps_find(arena, records, pilot->physical ? FEWEST_SITTING_ROWS : 1),
+                         gaps_find(arena, records, pilot->physical),
                          NEW(arena, Hold, records->forcing_count),
                          .spare = arena_create_child(arena)};
     const Looks *looks = choose_holds ? look_at_forcing(arena, records, pilot->physical) : NULL;

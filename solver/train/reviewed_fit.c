@@ -4,6 +4,7 @@
 #include "train/parametric.h"
 
 static const double STAND_IN_SHARE = 0.2; /* of the time that is left, for the fits of a stand-in */
+enum { STAND_IN_WIDTH = 8 };
 
 typedef struct {
     ReviewedLearner learner;
@@ -24,14 +25,23 @@ static bool changes_log(const Treatment *treatment, const PilotTask *task) {
            (!task->request->data.holds && (treatment->holds.others != HOLD_ZERO || task->records->holds));
 }
 
-/* A stand-in is a black box of the log's columns, with none of the model's own options. */
-static TrainRequest stand_in_request(const TrainRequest *request) {
-    return (TrainRequest){.system = request->system,
-                          .data = request->data,
-                          .kind = MODEL_LINEAR,
-                          .free_order = request->free_order,
-                          .order = request->order,
-                          .seed = request->seed};
+/* A linear model, or a small network, with none of the model's own options. */
+static TrainRequest stand_in_request(const TrainRequest *request, bool linear) {
+    static int hidden[] = {STAND_IN_WIDTH};
+    TrainRequest own = {.system = request->system,
+                        .data = request->data,
+                        .kind = MODEL_LINEAR,
+                        .free_order = request->free_order,
+                        .order = request->order,
+                        .seed = request->seed};
+    if (!linear) {
+        own.kind = MODEL_NEURAL;
+        own.hidden = hidden;
+        own.hidden_count = 1;
+        own.activation = ACTIVATION_TANH;
+        own.residual = request->residual;
+    }
+    return own;
 }
 
 static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
@@ -39,8 +49,9 @@ static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, c
     const PilotTask *task = context;
     const Learner *stand_in = task->learner.pilot;
     PilotResult *own = NEW(arena, PilotResult, 1);
-    *own =
-        (PilotResult){stand_in ? stand_in_request(task->request) : *task->request, .records = *task->records};
+    *own = (PilotResult){stand_in ? stand_in_request(task->request, stand_in != task->learner.learner)
+                                  : *task->request,
+                         .records = *task->records};
     own->request.data.treatment = treatment;
     *fit = (PilotFit){0};
     if ((stand_in || changes_log(treatment, task)) &&

@@ -7,7 +7,8 @@
 
 typedef struct {
     const Learner *learner;
-    const Learner *pilot; /* another, if that one is too slow to fit more than once; may be NULL */
+    const Learner
+        *pilot; /* for a network, that of a model which is quicker to fit: linear, or a small network */
     bool (*read)(Arena *arena, const TrainRequest *request, Records *records, Error *error);
 } ReviewedLearner;
 

@@ -21,9 +21,11 @@ static const Learner *learner_for(const TrainRequest *request) {
     return LEARNERS[request->kind];
 }
 
-/* A network takes too long to be fitted more than once. */
-static const Learner *pilot_for(const TrainRequest *request) {
-    return request->kind == MODEL_NEURAL ? learner_for(&(TrainRequest){.kind = MODEL_LINEAR}) : NULL;
+/* A network takes too long to be fitted more than once. A small one is quick only if no state is hidden. */
+static const Learner *pilot_for(const TrainRequest *request, const Records *records) {
+    return request->kind != MODEL_NEURAL ? NULL
+           : records->hidden_count > 0   ? &LINEAR_LEARNER
+                                         : &NEURAL_LEARNER;
 }
 
 static bool check_start(const TrainRequest *request, Error *error) {
@@ -213,7 +215,7 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     TrainRequest *request = COPY(arena, TrainRequest, asked, 1);
     if (!prepare(arena, request, &records, error))
         return false;
-    const ReviewedLearner learner = {learner_for(request), pilot_for(request), prepare};
+    const ReviewedLearner learner = {learner_for(request), pilot_for(request, &records), prepare};
     if (!reviewed_fit(arena, learner, request, &records, monitor, &fit, &review))
         return explain_blow_up(arena, &fit, request->integrator, monitor, error);
 

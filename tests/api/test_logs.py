@@ -105,6 +105,12 @@ def test_a_spike_in_a_control_is_left_out_unless_it_acted(daemon, row):
     assert fit(daemon, log(u=u))["outliers"] == []
 
 
+def test_peaks_that_the_rows_barely_resolve_are_no_outliers(daemon):
+    times = clock(300, 1)
+    peaks = [sum(10 * math.exp(-((t - at) / 0.7) ** 2) for at in (40.1, 97.3, 160, 231.5)) for t in times]
+    assert fit(daemon, {"t": times, "u": [0] * 300, "y": noisy(peaks)}, names="tau")["outliers"] == []
+
+
 def test_a_declared_start_is_no_outlier_however_soon_it_is_left(daemon):
     system = LAG | {"states": [{"name": "y", "initial": 5}]}
     assert fit(daemon, log(u=[0] * 200, tau=0.02, y=5), system, "tau")["outliers"] == []
@@ -198,6 +204,13 @@ def test_a_black_box_takes_such_a_log_too(daemon, model):
 def test_a_linear_model_takes_the_hold_that_needs_the_fewest_unknowns(daemon, ramps):
     data = log(u=waves(clock(interval=0.3)), ramps=ramps, noise=0.003)
     assert job(daemon, "train", dataset=data, **LINEAR)["hold"] == ("linear" if ramps else "zero")
+
+
+@pytest.mark.parametrize("ramps", [False, True])
+def test_a_network_of_measured_states_finds_the_hold(daemon, ramps):
+    data = log(clock(interval=0.3), waves(clock(interval=0.3)), ramps=ramps)
+    found = job(daemon, "train", system=LAG, dataset=data, model={"kind": "neural", "hidden": [3]})
+    assert found["hold"] == ("linear" if ramps else "zero") and found["rmse"]["y"] < 0.02
 
 
 def test_a_single_sine_fits_either_hold_and_is_taken_for_smooth(daemon):
