@@ -5,16 +5,25 @@ import time
 from typing import Any
 
 from daemon import Daemon, Reply
+from problems import System, spring_chain
 from report import Report, times
-from thesis import NEURAL, SEED, SYSTEMS, blind, misinformed
+from thesis import NEURAL, SEED, SYSTEMS, blind
 
 GAIN, TRIES = 1.7, 2
+
+
+def unknown_chain(states: int) -> System:
+    """With a factor on each rate."""
+    chain = spring_chain(states)
+    return chain | {"parameters": {f"k_{name}": 1 for name in chain["dynamics"]},
+                    "dynamics": {name: f"k_{name}*({rate})" for name, rate in chain["dynamics"].items()}}
 
 
 def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
     """For each, what is sampled and what is trained."""
     pole, oscillator = SYSTEMS["cart_pole"], SYSTEMS["van_der_pol"]
-    known, parameters = misinformed(pole)
+    chain = unknown_chain(16)
+    guesses = {name: {"guess": 1.3 * value} for name, value in chain["parameters"].items()}
     return {
         "a network, on exact data": ({"system": pole, "trajectories": 50}, {"system": blind(pole), "model": NEURAL}),
         "a network, on noisy data": ({"system": oscillator, "trajectories": 100, "noise": 0.01},
@@ -22,8 +31,8 @@ def trainings() -> dict[str, tuple[dict[str, Any], dict[str, Any]]]:
         "a wide network, by Adam": (
             {"system": pole, "trajectories": 50},
             {"system": blind(pole), "model": NEURAL | {"hidden": [100, 100]}, "updates": 3000}),
-        "parameters": ({"system": pole, "trajectories": 1000, "noise": 0.01},
-                       {"system": known, "model": parameters}),
+        "16 parameters of 16 states": ({"system": chain, "trajectories": 200, "noise": 0.01},
+                                       {"system": chain, "model": {"kind": "parametric", "fit": guesses}}),
     }
 
 
