@@ -275,6 +275,22 @@ static void write_curve(Text *out, const LossCurve *curve) {
     json_end_array(out);
 }
 
+static void write_selection(Text *out, const TrainResult *training) {
+    const BlackBoxSummary *summary = &training->selection;
+    const Network *network = &training->model.network;
+    json_begin_object(out, "selection");
+    json_string(out, "kept", summary->linear ? "linear" : "network");
+    json_integer(out, "order", network->state_count);
+    json_begin_array(out, "hidden");
+    for (int i = 0; i + 1 < network->layer_count; i++)
+        json_integer(out, NULL, network->layers[i].outputs);
+    json_end_array(out);
+    json_integer(out, "trials", summary->trials);
+    json_integer(out, "members", summary->members);
+    json_number(out, "held_back_ratio", summary->ratio);
+    json_end_object(out);
+}
+
 static void write_training(Text *out, const TrainResult *training) {
     json_string(out, "status", training->status);
     json_string(out, "optimizer", OPTIMIZER_NAMES[training->optimizer]);
@@ -289,6 +305,8 @@ static void write_training(Text *out, const TrainResult *training) {
     write_noise(out, &training->model.noise, &training->report);
     if (training->baseline)
         write_named_values(out, "baseline", training->baseline, training->rmse_count);
+    if (training->selection.trials > 0 || training->selection.linear)
+        write_selection(out, training);
     write_names(out, "hidden", training->hidden);
     write_names(out, "ignored_columns", training->ignored_columns);
     write_log_holds(out, training->model.holds);

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct FlowMaps {
     FlowStep rk4, radau;
     const Map *sensor;
+    const Pullback *sensor_pullback; /* for `sensor_in_weights` */
     Rows inputs;
     Monitor monitor;
     const Network *network; /* NULL unless its weights are learned */
@@ -141,6 +142,12 @@ static Flow *create_alone(Arena *arena, const Records *records, const Model *mod
         moving_edges_create(arena, records, model, &binding, maps->learned.settings, flow->derivative_lanes);
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
+    if (learned.weights && !learned.only_runs && binding.network->output_count > 0) {
+        maps->sensor_pullback = pullback_create(
+            arena, maps->sensor, (PullbackOptions){.lanes = PER_LANE_TILE, .weights = WEIGHTS_PER_LANE});
+        flow->sensor_in_weights =
+            NEW(arena, double, ((size_t)PER_LANE_TILE * records->channel_count * flow->parameters));
+    }
     maps->rk4 = create_step(arena, flow, &binding, INTEGRATOR_RK4);
     return flow;
 }
@@ -249,9 +256,25 @@ static void differentiate_weights(const Flow *flow, const FlowStep *step, int la
     }
 }
 
+static void differentiate_sensor(const Flow *flow, int lanes) {
+    const Pullback *pullback = flow->maps->sensor_pullback;
+    const size_t channels = (size_t)flow->records->channel_count, weights = (size_t)flow->parameters;
+    for (int i = 0; i < flow->maps->sensor->shape.inputs; i++)
+        row_copy(pullback->inputs[i], flow->maps->inputs[i], lanes);
+    pullback_record(pullback, lanes);
+    for (size_t channel = 0; channel < channels; channel++) {
+        for (size_t i = 0; i < channels; i++)
+            row_fill(pullback->adjoints[i], lanes, i == channel);
+        pullback_run(pullback);
+        pullback_weights(pullback, flow->sensor_in_weights + channel * weights, channels * weights);
+    }
+}
+
 void flow_differentiate(const Flow *flow, Integrator integrator, int lanes, double *in_states,
                         double *in_parameters, size_t stride) {
     const FlowStep *step = step_by(flow, integrator);
+    if (flow->sensor_in_weights)
+        differentiate_sensor(flow, lanes);
     if (step->pullback) {
         differentiate_weights(flow, step, lanes, in_states, in_parameters, stride);
         return;

@@ -48,6 +48,9 @@ typedef struct Flow {
     Rows errors;             /* and estimates of their errors */
     Rows readings;           /* per channel, and then the entries of `sensor_jacobian` */
     Pattern sensor_jacobian; /* columns are the states, then the parameters */
+    /* NULL unless outputs are learned with the weights. Per lane and channel, its derivatives in those, which
+     * flow_differentiate() sets. */
+    double *sensor_in_weights;
     struct FlowMaps *maps;
 
     double step_seconds; /* roughly, for one lane; it decides only how work is cut up for threads */

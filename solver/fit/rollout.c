@@ -480,6 +480,11 @@ static void add_rows(void *context, const Flow *flow, const WindowPoint *point, 
             measured ? normal_part_add_row(to->part, to->weights[residual] * to->rollout->errors[residual])
                      : NULL;
         const double gain = measured ? to->weights[residual] / to->rollout->work->units[residual] : 0;
+        if (row && flow->sensor_in_weights)
+            cblas_daxpy(flow->parameters, gain,
+                        flow->sensor_in_weights +
+                            ((size_t)lane * records->channel_count + i) * flow->parameters,
+                        1, row, 1);
         for (; at < slopes->count && slopes->items[at].row == i; at++) {
             const int column = slopes->items[at].column;
             const double slope = gain * flow->readings[records->channel_count + at][lane];

@@ -25,6 +25,8 @@ typedef struct {
     const Pullback *step; /* with a record per point of a window; its inputs are also the sensor's */
     const Map *sensor;
     Rows readings;
+    const Pullback *outputs; /* of the sensor into the weights; NULL unless it reads learned outputs */
+    double *output_gradient;
     double *adjoints; /* per point of a window: the gradient of its own errors in its states */
     double squares;
     int errors;
@@ -64,6 +66,11 @@ static BackpropSlot *create_slot(Arena *arena, const Records *records, const Mod
                        .sensor = flow_sensor(arena, records, &binding),
                        .adjoints = RESERVE(arena, double, ((size_t)longest * n * lanes))};
     work->readings = rows_create(arena, map_derivative_outputs(work->sensor), work->lanes);
+    if (binding.network->output_count > 0) {
+        work->outputs = pullback_create(arena, work->sensor,
+                                        (PullbackOptions){.lanes = lanes, .weights = WEIGHTS_SUMMED});
+        work->output_gradient = RESERVE(arena, double, work->outputs->weight_count);
+    }
     return work;
 }
 
@@ -107,6 +114,8 @@ static void compare(BackpropSlot *work, const Minibatch *batch, const WindowPoin
             isnan(measured) ? 0 : channel_error(&records->channels[i], work->readings[i][lane], measured);
         work->squares += weight * square(error);
         work->errors += !isnan(measured);
+        if (work->outputs)
+            work->outputs->adjoints[i][lane] = 2 * weight * error;
         for (; at < jacobian->count && jacobian->items[at].row == i; at++)
             if (!isnan(measured))
                 adjoint[jacobian->items[at].column * work->lanes + lane] +=
@@ -134,9 +143,16 @@ static void visit(BackpropSlot *work, const Minibatch *batch, int step) {
     kernel_run(work->sensor->differentiate, inputs, work->readings, work->lanes);
     double *adjoint = work->adjoints + step * n * work->lanes;
     row_fill(adjoint, work->states * work->lanes, 0);
+    if (work->outputs)
+        row_fill(work->outputs->adjoints[0], work->records->channel_count * work->lanes, 0);
     for (int k = 0; k < work->lanes; k++)
         if (compared[k])
             compare(work, batch, compared[k], k, adjoint);
+    if (work->outputs) {
+        row_copy(work->outputs->inputs[0], inputs[0], (size_t)work->sensor->shape.inputs * work->lanes);
+        pullback_record(work->outputs, work->lanes);
+        pullback_run(work->outputs);
+    }
 }
 
 /* For a tile of windows. False if stopped. */
@@ -175,6 +191,8 @@ static void run_part(void *context, int item, int slot) {
     BackpropPart *part = &backprop->parts[item];
     work->squares = work->errors = 0;
     pullback_reset(work->step);
+    if (work->outputs)
+        pullback_reset(work->outputs);
     for (int first = item * work->lanes; first < backprop->batch.count;
          first += count_parts(backprop) * work->lanes) {
         Minibatch tile = backprop->batch;
@@ -186,6 +204,10 @@ static void run_part(void *context, int item, int slot) {
         }
     }
     pullback_weights(work->step, part->gradient, 0);
+    if (work->outputs) {
+        pullback_weights(work->outputs, work->output_gradient, 0);
+        cblas_daxpy(work->outputs->weight_count, 1, work->output_gradient, 1, part->gradient, 1);
+    }
     part->squares = work->squares;
     part->errors = work->errors;
 }

@@ -7,6 +7,7 @@
 #include "fit/estimate.h"
 #include "fit/noise.h"
 #include "network/network_weights.h"
+#include "train/black_box.h"
 
 /* Some 400 weights, which Levenberg-Marquardt fits in seconds. */
 static const int DEFAULT_HIDDEN[] = {16, 16};
@@ -33,18 +34,22 @@ Network initial_network_shape(Arena *arena, const TrainRequest *request, const R
         records->hidden_count > 0 && (double)records->rows * records->channel_count < FEW_MEASUREMENTS;
     const int *hidden = request->hidden ? request->hidden : DEFAULT_HIDDEN;
     const int depth = request->hidden ? request->hidden_count : few ? 1 : COUNT_OF(DEFAULT_HIDDEN);
+    const Network named = black_box_shape(arena, system, 0);
+    const int height = network_height(&named);
     const Network network = {.states = names,
                              .controls = names + n,
                              .inputs = names + n + controls,
+                             .outputs = named.outputs,
                              .state_count = n,
                              .control_count = controls,
                              .input_count = records->forcing_count - controls,
+                             .output_count = named.output_count,
                              .residual = request->residual,
                              .layers = NEW(arena, Layer, depth + 1),
                              .layer_count = depth + 1,
-                             .linear = NEW(arena, double, (size_t)n *(n + records->forcing_count))};
+                             .linear = NEW(arena, double, (size_t)height *(n + records->forcing_count))};
     for (int i = 0; i <= depth; i++)
-        network.layers[i] = (Layer){.outputs = i < depth ? hidden[i] : n,
+        network.layers[i] = (Layer){.outputs = i < depth ? hidden[i] : height,
                                     .inputs = i > 0 ? hidden[i - 1] : network_width(&network),
                                     .activation = i < depth ? request->activation : ACTIVATION_NONE};
     return network;
@@ -99,13 +104,23 @@ static double scale_measured(const Records *records, const Network *earlier, Net
     return exp(paces.mean);
 }
 
+static void scale_outputs(const Records *records, const Network *network) {
+    for (int i = 0; i < network->output_count; i++) {
+        const int channel = names_find(NAMES(records->channels, records->channel_count), network->outputs[i]);
+        const Moments values = moments_of(records->measured + max_int(channel, 0),
+                                          channel < 0 ? 0 : records->rows, records->channel_count);
+        network->output_offset[network->state_count + i] = values.mean;
+        network->output_scale[network->state_count + i] = moments_spread(values);
+    }
+}
+
 /* An `earlier` network, which may be NULL, settles which states are seen through asinh. */
 static void scale_network(Arena *arena, const Records *records, const Network *earlier, Network *network) {
     const int n = network->state_count, width = network_width(network);
     network->input_offset = NEW(arena, double, width);
     network->input_scale = NEW(arena, double, width);
-    network->output_offset = NEW(arena, double, n);
-    network->output_scale = NEW(arena, double, n);
+    network->output_offset = NEW(arena, double, network_height(network));
+    network->output_scale = NEW(arena, double, network_height(network));
     network->asinh_scale = NEW(arena, double, n);
     for (int i = 0; i < n; i++) { /* as for a hidden state */
         const Variable *state = &records->system->spec.states[i];
@@ -116,6 +131,7 @@ static void scale_network(Arena *arena, const Records *records, const Network *e
                                                                : 1;
         network->asinh_scale[i] = NAN;
     }
+    scale_outputs(records, network);
     const double pace = scale_measured(records, earlier, network);
     bool logarithmic = false;
     for (int i = 0; i < n; i++) {
@@ -174,7 +190,7 @@ static void carry_states_over(const Network *network) {
 
 static void draw_weights(const Records *records, const Network *network) {
     Random random = {network->prior.seed};
-    row_fill(network->linear, network->state_count * network_width(network), 0);
+    row_fill(network->linear, network_linear_count(network), 0);
     randomize_layers(network, &random);
     if (!network->residual)
         couple_hidden_states(records, network, &random);
@@ -190,7 +206,8 @@ static bool same_names(const char **a, const char **b, int count) {
 /* Whether a network is laid out as a new one for this data would be. */
 static bool same_layout(const Network *network, const Network *fresh) {
     return network->state_count == fresh->state_count && network->control_count == fresh->control_count &&
-           network->input_count == fresh->input_count && network->linear &&
+           network->input_count == fresh->input_count && network->linear && network->output_count == 0 &&
+           fresh->output_count == 0 &&
            network->layers[network->layer_count - 1].activation == ACTIVATION_NONE &&
            same_names(network->states, fresh->states, fresh->state_count) &&
            same_names(network->controls, fresh->controls, fresh->control_count) &&

@@ -1,6 +1,7 @@
 /* What train() needs of each kind of model. */
 #pragma once
 
+#include "blackbox/summary.h"
 #include "fit/curve.h"
 #include "fit/estimate.h"
 #include "noise/noise_fit.h"
@@ -19,6 +20,7 @@ typedef struct {
     /* Of a fit of parameters: see known_starts_create() and known_starts_add_rows(). */
     const bool *known_starts;
     bool added_rows;
+    BlackBoxSummary selection; /* of a network from a linear start */
 } FitResult;
 
 /* Errors' paths are the request's. Fitting is false only if every start that was tried blows up; when the

@@ -1,10 +1,10 @@
 #include "train/linear.h"
 
 #include "base/capacity.h"
+#include "data/moments.h"
 #include "data/reading.h"
 #include "data/selection.h"
 #include "fit/substeps.h"
-#include "subspace/identify.h"
 #include "train/black_box.h"
 
 /* Of the fastest pole, in a substep. RK4 then errs by about 1e-4 of a radian for each. */
@@ -63,9 +63,37 @@ static void write_output(const StateSpace *space, int output, int index, const i
     network->output_offset[index] = space->output_offset[output];
 }
 
+/* A named state that is hidden has no units of its own. So they are chosen to start it where the system does,
+ * and to keep it well within its bounds. */
+static void place_hidden_state(const Records *records, const StateSpace *space, int index, Network *network) {
+    static const double ROOM = 0.5; /* the share of the way to a bound that its path may take */
+    const Variable *state = &records->system->spec.states[index];
+    const Moments path = moments_of(space->path + index, records->rows, space->order);
+    double value = estimate_default_state(state), anchor = isnan(state->initial) ? 0 : space->path[index];
+    if (!(value > state->min && value < state->max)) {
+        const double middle = (state->min + state->max) / 2;
+        value = isfinite(middle) ? middle : isfinite(state->min) ? state->min + 1 : state->max - 1;
+        anchor = 0;
+    }
+    const double most = ROOM * lesser((state->max - value) / greater(1, path.max - anchor),
+                                      (value - state->min) / greater(1, anchor - path.min));
+    network->input_scale[index] = isfinite(most) && most > 0 ? most : 1;
+    network->input_offset[index] = value - anchor * network->input_scale[index];
+}
+
+int *linear_columns(Arena *arena, const Records *records, const StateSpace *space, const Network *network) {
+    int *columns = NEW(arena, int, space->order + space->inputs);
+    for (int i = 0; i < space->order + space->inputs; i++)
+        for (columns[i] = min_int(i, space->order);
+             i >= space->order && strcmp(network_input_name(network, columns[i]),
+                                         records_forcing_name(records, i - space->order)) != 0;)
+            columns[i]++;
+    return columns;
+}
+
 /* An input with no column has no effect, and a measured state has the units of its channel. */
-static Network as_network(Arena *arena, const TrainRequest *request, const Records *records,
-                          const StateSpace *space) {
+Network linear_network(Arena *arena, const TrainRequest *request, const Records *records,
+                       const StateSpace *space) {
     Network network = black_box_shape(arena, request->system, request->free_order ? space->order : 0);
     const int n = space->order, width = network_width(&network), height = network_height(&network);
     network.linear = NEW(arena, double, (height * width));
@@ -74,11 +102,10 @@ static Network as_network(Arena *arena, const TrainRequest *request, const Recor
     row_fill(network.input_scale = NEW(arena, double, width), width, 1);
     row_fill(network.output_scale = NEW(arena, double, height), height, 1);
     double *dead_times = NEW(arena, double, width - n);
-    int *columns = NEW(arena, int, space->inputs);
+    const int *columns = linear_columns(arena, records, space, &network) + n;
+    for (int i = 0; !request->free_order && i < n; i++)
+        place_hidden_state(records, space, i, &network);
     for (int j = 0; j < space->inputs; j++) {
-        for (columns[j] = n;
-             strcmp(network_input_name(&network, columns[j]), records_forcing_name(records, j)) != 0;)
-            columns[j]++;
         network.input_offset[columns[j]] = space->input_offset[j];
         network.input_scale[columns[j]] = space->input_scale[j];
         dead_times[columns[j] - n] = space->dead_times[j];
@@ -114,10 +141,12 @@ static NoiseLevels noise_levels(Arena *arena, const Records *records, const Stat
     return noise;
 }
 
-static StateSpace identify(Arena *arena, const TrainRequest *request, const Records *records,
-                           const Monitor *monitor) {
+LinearModels linear_models(Arena *arena, const TrainRequest *request, const Records *records,
+                           bool every_order, const Monitor *monitor) {
+    monitor_report(monitor, (Progress){.phase = "identifying", .objective = NAN});
     LinearOptions options = {.order = order_of(request),
-                             .no_dead_times = !black_box_may_delay(request->system)};
+                             .no_dead_times = !black_box_may_delay(request->system),
+                             .every_order = every_order && order_of(request) == 0};
     int *states = NEW(arena, int, records->channel_count);
     for (int i = 0; i < records->channel_count; i++) {
         states[i] = records->channels[i].state;
@@ -127,11 +156,12 @@ static StateSpace identify(Arena *arena, const TrainRequest *request, const Reco
     if (!linear_identify(arena, records, options, monitor, &models) ||
         (options.no_feedthrough && !state_space_measure_states(arena, &models.best, records->rows, states)))
         arena_raise(arena, ERROR_INVALID, "the data that is left does not determine a linear model");
-    return models.best;
+    if (models.order_count == 0)
+        models = (LinearModels){models.best, COPY(arena, StateSpace, &models.best, 1), 1};
+    return models;
 }
 
-/* The same rows, for the system with the model's states, outputs and dead times. */
-static const Records *read_again(Arena *arena, const TrainRequest *request, const Model *model, int rows) {
+const Records *linear_read_again(Arena *arena, const TrainRequest *request, const Model *model, int rows) {
     Records *records = NEW(arena, Records, 1);
     Error error;
     const System *system = black_box_system(arena, request->system, &model->network, &error);
@@ -171,29 +201,35 @@ static Estimate as_estimate(Arena *arena, const Flow *flow, const StateSpace *sp
     return estimate;
 }
 
+FitResult linear_result(Arena *arena, const TrainRequest *request, const Records *records, Model fitted,
+                        const StateSpace *space) {
+    const Model *model = COPY(arena, Model, &fitted, 1);
+    const Flow *flow =
+        flow_create(arena, linear_read_again(arena, request, model, records->rows), model, (Learned){0});
+    FitResult result = {.model = *model,
+                        .flow = flow,
+                        .estimate = as_estimate(arena, flow, space),
+                        .iterations = space->iterations,
+                        .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
+                        .curve = NEW(arena, LossCurve, 1)};
+    Estimate *estimate = &result.estimate;
+    black_box_remember_range(arena, flow->records, estimate->path, NULL, &result.model.network);
+    estimate->integration = integration_for(request, records, space->fastest);
+    estimate->substeps = estimate->integration.substeps;
+    estimate->status = space->converged ? FIT_CONVERGED : FIT_ITERATION_LIMIT;
+    return result;
+}
+
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 FitResult *result) {
-    monitor_report(monitor, (Progress){.phase = "identifying", .objective = NAN});
-    const StateSpace space = identify(arena, request, records, monitor);
-    Model *model = NEW(arena, Model, 1);
-    *model = (Model){.kind = MODEL_LINEAR, .network = as_network(arena, request, records, &space)};
-    model->noise = noise_levels(arena, records, &space, &model->network);
-    const Flow *flow =
-        flow_create(arena, read_again(arena, request, model, records->rows), model, (Learned){0});
-    *result = (FitResult){.model = *model,
-                          .flow = flow,
-                          .estimate = as_estimate(arena, flow, &space),
-                          .iterations = space.iterations,
-                          .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
-                          .curve = NEW(arena, LossCurve, 1),
-                          .linear_rmse = space.rmse};
+    const StateSpace space = linear_models(arena, request, records, false, monitor).best;
+    Model model = {.kind = MODEL_LINEAR, .network = linear_network(arena, request, records, &space)};
+    model.noise = noise_levels(arena, records, &space, &model.network);
+    *result = linear_result(arena, request, records, model, &space);
+    result->linear_rmse = space.rmse;
     Estimate *estimate = &result->estimate;
-    black_box_remember_range(arena, flow->records, estimate->path, NULL, &result->model.network);
-    estimate->integration = integration_for(request, records, space.fastest);
-    estimate->substeps = estimate->integration.substeps;
-    estimate->status = monitor_stopped(monitor) ? FIT_TIME_LIMIT
-                       : space.converged        ? FIT_CONVERGED
-                                                : FIT_ITERATION_LIMIT;
+    if (monitor_stopped(monitor))
+        estimate->status = FIT_TIME_LIMIT;
     curve_add(result->curve, (LossPoint){space.iterations, estimate->window, estimate->loss, NAN});
     return true;
 }

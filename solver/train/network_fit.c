@@ -1,10 +1,10 @@
 #include "train/network_fit.h"
 
 #include "base/numbers.h"
+#include "base/random.h"
 #include "fit/noise.h"
 #include "fit/schedule.h"
 #include "network/network_weights.h"
-#include "train/ensemble.h"
 #include "train/initial_network.h"
 #include "train/minibatch.h"
 #include "train/validation.h"
@@ -18,25 +18,16 @@ static const double MAX_LOSS_GROWTH = 3;
  * counting at most TOLERATED_ROWS. It is a change of 0.1% in the loss. */
 static const double TOLERANCE = 1e-3;
 enum { TOLERATED_ROWS = 1000 };
-static const double VALIDATION_FRACTION = 0.2; /* the customary fifth */
 /* Of the weights' prior: higher is smoother. On the cascaded tanks, 3 was 2 to 10% better than 5. */
 static const double PRIOR_PRECISION = 5, HIDDEN_PRECISION = 3;
-/* The fractions of the work before held-back data joins the rest, and before an ensemble is distilled. */
-static const double SPLIT_PROGRESS = 0.85, ENSEMBLE_PROGRESS = 0.85;
-
-/* An ensemble takes some seconds: its members' measurements times (weights + STEP_COST)^2 are at most
- * ENSEMBLE_WORK. On the cascaded tanks it lowers the test error by 18%. */
-static const double ENSEMBLE_WORK = 4e9, STEP_COST = 150;
-enum { MIN_MEMBERS = 3 };                  /* the fewest that can outvote an outlier */
-static const double MEMBER_LOSS_RATIO = 3; /* to the best member's, at most */
+static const double SPLIT_PROGRESS = 0.85; /* of the work, before held-back data joins the rest */
 
 static const SubstepAccuracy ACCURACY = {0.3, 256}; /* which adds under 5% to independent errors of fit */
 /* Limits on iterations, which trade accuracy for time: for a new network; for start_from; for that with its
- * starts fitted, which needs 20% fewer; for the consensus; and for all the data after some was held back. */
+ * starts fitted, which needs 20% fewer; and for all the data after some was held back. */
 static const Schedule FRESH = {.first_iterations = 80, .iterations = 15, .last_iterations = 20};
 static const Schedule CONTINUED = {.first_iterations = 20, .iterations = 5, .last_iterations = 10};
 static const Schedule RESUMED = {.first_iterations = 5, .iterations = 5, .last_iterations = 15};
-static const Schedule DISTILLING = {.first_iterations = 30, .iterations = 10, .last_iterations = 10};
 static const Schedule FINISHING = {.first_iterations = 0, .iterations = 5, .last_iterations = 20};
 
 static const DescentRule RULES[] = {[OPTIMIZER_ADAM] = DESCENT_ADAM,
@@ -57,7 +48,6 @@ typedef struct {
     Fitter fitter;
     Estimate estimate;
     bool finite;
-    double rank_loss; /* its loss on held-back data, or failing that on the rest; the lower the better */
 } NetworkFit;
 
 static NetworkFit create_fit(const Trainer *trainer, Fitter fitter, Model *model, const Records *records) {
@@ -67,7 +57,7 @@ static NetworkFit create_fit(const Trainer *trainer, Fitter fitter, Model *model
     fitter.flow = flow_create(arena, records, model, learned);
     double *weights = RESERVE(arena, double, fitter.flow->parameters);
     network_get_weights(&model->network, weights);
-    return (NetworkFit){model, fitter, estimate_create(arena, fitter.flow, weights), false, INFINITY};
+    return (NetworkFit){model, fitter, estimate_create(arena, fitter.flow, weights), false};
 }
 
 /* Only the iterations of `schedule` are set. A fit resumes at its last length of window, if it can. */
@@ -143,8 +133,6 @@ static NetworkFit fit_split(Trainer *trainer, uint64_t seed, double from, double
                       noise_test(arena, fit.fitter.flow, &fit.estimate, fitter.monitor) == NOISE_CERTAIN))
         estimate_starts(arena, &fit);
     improve(trainer, &fit, !continued ? FRESH : fit.estimate.window > 0 ? RESUMED : CONTINUED, from, to);
-    if (!monitor_stopped(fitter.monitor))
-        fit.rank_loss = given_or(fit.estimate.validation_loss, fit.estimate.loss);
     return fit;
 }
 
@@ -159,7 +147,6 @@ static NetworkFit fit_whole(Trainer *trainer, const NetworkFit *validated, doubl
     NetworkFit whole = create_fit(trainer, validated->fitter, validated->model, trainer->records);
     whole.fitter.validator = (Validator){0};
     whole.finite = validated->finite;
-    whole.rank_loss = validated->rank_loss;
     whole.estimate.window = validated->estimate.window;
     whole.estimate.integration = validated->estimate.integration;
     whole.estimate.substeps = validated->estimate.substeps;
@@ -175,67 +162,12 @@ static NetworkFit fit_whole(Trainer *trainer, const NetworkFit *validated, doubl
     return whole;
 }
 
-/* One network from start to finish, as the fraction of the work between `from` and `to`. */
-static NetworkFit train_one(Trainer *trainer, uint64_t seed, double from, double to) {
-    const bool split = trainer->split.held.records.rows > 0;
-    const double validated_at = split ? from + SPLIT_PROGRESS * (to - from) : to;
-    const NetworkFit validated = fit_split(trainer, seed, from, validated_at);
-    return split ? fit_whole(trainer, &validated, validated_at, to) : validated;
-}
-
-/* As many as a fixed amount of arithmetic pays for. Long data allows few, and needs few. */
-static int ensemble_size(const Trainer *trainer) {
-    const TrainRequest *request = trainer->request;
-    const Records *records = trainer->records;
-    if (records->hidden_count == 0 || request->start_from ||
-        request->optimizer != OPTIMIZER_LEVENBERG_MARQUARDT)
-        return 1;
-    const Network shape = initial_network_shape(trainer->arena, request, records);
-    const double work =
-        (double)records->rows * records->channel_count * square(network_weight_count(&shape) + STEP_COST);
-    return clamp_to_int(ENSEMBLE_WORK / work, 1, MAX_MEMBERS);
-}
-
-/* Fits the ensemble's representative to the data and the consensus together. */
-static NetworkFit distil(Trainer *trainer, NetworkFit representative, const Consensus *consensus,
-                         double from) {
-    NetworkFit student =
-        create_fit(trainer, representative.fitter, representative.model, &consensus->records);
-    student.estimate.path = consensus->path;
-    student.estimate.window = representative.estimate.window;
-    improve(trainer, &student, DISTILLING, from, 1);
-    representative.estimate.parameters = student.estimate.parameters;
-    representative.estimate.path = student.estimate.path; /* whose first rows are the real ones */
-    representative.estimate.integration = student.estimate.integration;
-    representative.estimate.substeps = student.estimate.substeps;
-    return representative;
-}
-
-/* Networks that are clearly worse than the best are in poor local minima, and are left out. */
-static NetworkFit combine(Trainer *trainer, const NetworkFit *fits, int count, double from) {
-    int best = 0, indices[MAX_MEMBERS], admitted = 0;
-    for (int i = 1; i < count; i++)
-        best = fits[i].rank_loss < fits[best].rank_loss ? i : best;
-    EnsembleMember members[MAX_MEMBERS];
-    for (int i = 0; i < count; i++)
-        if (fits[i].finite && fits[i].rank_loss <= MEMBER_LOSS_RATIO * fits[best].rank_loss) {
-            members[admitted] = (EnsembleMember){fits[i].model, &fits[i].estimate};
-            indices[admitted++] = i;
-        }
-    Random random = {trainer->request->seed};
-    Consensus *consensus = NEW(trainer->arena, Consensus, 1);
-    if (admitted < MIN_MEMBERS || !ensemble_consensus(trainer->arena, trainer->records, members, admitted,
-                                                      &random, trainer->fitter.monitor, consensus))
-        return fits[best];
-    return distil(trainer, fits[indices[consensus->representative]], consensus, from);
-}
-
 bool network_fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                  FitResult *result) {
     /* What an earlier network was fitted to would be no test of it. */
     const double fraction = request->validation   ? *request->validation
                             : request->start_from ? 0
-                                                  : VALIDATION_FRACTION;
+                                                  : DEFAULT_VALIDATION;
     Trainer trainer = {arena,
                        request,
                        records,
@@ -245,27 +177,19 @@ bool network_fit(Arena *arena, const TrainRequest *request, const Records *recor
                         .curve = NEW(arena, LossCurve, 1),
                         .monitor = monitor,
                         .phase = "training"}};
-    const int size = ensemble_size(&trainer);
-    const double stride = size > 1 ? ENSEMBLE_PROGRESS / size : 1;
-    const double last_start =
-        monitor && monitor->deadline > 0 ? (clock_seconds() + monitor->deadline) / 2 : INFINITY;
-    NetworkFit fits[MAX_MEMBERS];
-    Random seeds = {request->seed};
-    int count = 0;
-    do {
-        fits[count] = train_one(&trainer, random_bits(&seeds) >> 32, count * stride, (count + 1) * stride);
-    } while (++count < size && clock_seconds() < last_start && !monitor_stopped(monitor));
-
-    NetworkFit best = combine(&trainer, fits, count, ENSEMBLE_PROGRESS);
-    if (count < size || monitor_stopped(monitor))
-        best.estimate.status = FIT_TIME_LIMIT;
     const int held_back = trainer.split.held.records.rows;
-    *result = (FitResult){*best.model,
-                          best.fitter.flow,
-                          best.estimate,
+    NetworkFit fit = fit_split(&trainer, random_bits(&(Random){request->seed}) >> 32, 0,
+                               held_back > 0 ? SPLIT_PROGRESS : 1);
+    if (held_back > 0)
+        fit = fit_whole(&trainer, &fit, SPLIT_PROGRESS, 1);
+    if (monitor_stopped(monitor))
+        fit.estimate.status = FIT_TIME_LIMIT;
+    *result = (FitResult){*fit.model,
+                          fit.fitter.flow,
+                          fit.estimate,
                           trainer.fitter.iterations,
                           request->optimizer,
                           trainer.fitter.curve,
                           .held_back_rows = held_back};
-    return best.finite;
+    return fit.finite;
 }

@@ -1,7 +1,7 @@
 /* Fitting a network so that it predicts data that it has not seen.
  *
  * Part of the data is held back at first. It decides when to stop, and then the network is finished on all
- * the data. With hidden states and little data, an ensemble is trained so, and distilled into one network. */
+ * the data. */
 #pragma once
 
 #include "train/learner.h"

@@ -3,7 +3,9 @@
 #include "base/capacity.h"
 #include "network/network_weights.h"
 #include "train/black_box.h"
+#include "train/from_linear.h"
 #include "train/initial_network.h"
+#include "train/linear.h"
 #include "train/network_fit.h"
 
 /* A step of Levenberg-Marquardt costs the cube of the weights, and one of Adam only their number. */
@@ -40,6 +42,8 @@ static Optimizer choose_optimizer(const TrainRequest *request, int weights) {
 static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
     if (!check_layers(request, error))
         return error_in_field(error, "model");
+    if (request->free_order && !LINEAR_LEARNER.check(arena, request, records, error))
+        return false;
     const Model model = {.kind = MODEL_NEURAL, .network = initial_network_shape(arena, request, records)};
     const int weights = network_weight_count(&model.network);
     if (weights > MAX_NETWORK_WEIGHTS && !request->start_from) {
@@ -59,6 +63,8 @@ static bool fit(Arena *arena, const TrainRequest *request, const Records *record
     const Network shape = initial_network_shape(arena, request, records);
     TrainRequest settled = *request;
     settled.optimizer = choose_optimizer(request, network_weight_count(&shape));
+    if (from_linear_applies(arena, request, records))
+        return from_linear_fit(arena, &settled, records, monitor, result);
     const bool fitted = network_fit(arena, &settled, records, monitor, result);
     black_box_remember_range(arena, result->flow->records, result->estimate.path,
                              model_network(request->start_from), &result->model.network);

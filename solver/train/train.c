@@ -226,6 +226,7 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
                             .review = review,
                             .status = FIT_STATUS_NAMES[fit.estimate.status],
                             .optimizer = fit.optimizer,
+                            .selection = fit.selection,
                             .curve = fit.curve,
                             .rows = records.rows,
                             .held_back_rows = fit.held_back_rows,

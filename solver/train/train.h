@@ -3,6 +3,7 @@
 
 #include "base/footprint.h"
 #include "calibrate/findings.h"
+#include "blackbox/summary.h"
 #include "data/records.h"
 #include "fit/curve.h"
 #include "report/report.h"
@@ -32,6 +33,7 @@ typedef struct {
     Findings findings;
     const char *status;  /* one of FIT_STATUS_NAMES */
     Optimizer optimizer; /* never OPTIMIZER_AUTO */
+    BlackBoxSummary selection;
     LossCurve *curve;
     int rows, held_back_rows; /* that were fitted in the end, and of those, held back at first */
     int iterations;

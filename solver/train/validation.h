@@ -4,6 +4,8 @@
 #include "data/selection.h"
 #include "fit/fit.h"
 
+static const double DEFAULT_VALIDATION = 0.2; /* the customary fifth */
+
 typedef struct {
     RowSelection training, held; /* `held` has no rows if there is too little data to spare any */
 } DataSplit;

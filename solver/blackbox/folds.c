@@ -1,0 +1,99 @@
+#include "blackbox/folds.h"
+
+#include "base/rows.h"
+
+/* Round choices. A warm-up is as long as a prediction's by default. */
+enum {
+    FEWEST_HELD = 12,
+    SHORTEST_PIECE = 250, /* rows, unless only one is held back; shorter runs hide slow errors */
+    MOST_PIECES = 2,
+    WARMUP = 50,
+    WARMUP_ITERATIONS = 10,
+};
+
+typedef LIST(Span) SpanList;
+
+static Windows windows_of(SpanList list) {
+    return (Windows){list.items, list.count, false};
+}
+
+Windows spans_cut(Arena *arena, Windows spans, int length) {
+    SpanList cut = {0};
+    for (const Span *span = spans.items; span < spans.items + spans.count; span++) {
+        const long rows = span->end - span->first, pieces = (rows + length - 1) / length;
+        for (long i = 0; i < pieces; i++)
+            *PUSH(arena, cut) =
+                (Span){span->first + (int)(i * rows / pieces), span->first + (int)((i + 1) * rows / pieces)};
+    }
+    return windows_of(cut);
+}
+
+int spans_rows(Windows spans) {
+    int rows = 0;
+    for (int i = 0; i < spans.count; i++)
+        rows += spans.items[i].end - spans.items[i].first;
+    return rows;
+}
+
+int spans_longest(Windows spans) {
+    int longest = 0;
+    for (int i = 0; i < spans.count; i++)
+        longest = max_int(longest, spans.items[i].end - spans.items[i].first);
+    return longest;
+}
+
+/* The log is cut into periods, and the same part of each is held back. The first fold has their ends. */
+static bool is_held(int row, int rows, double fraction, int index) {
+    const int periods = clamp_to_int(fraction * rows / SHORTEST_PIECE, 1, MOST_PIECES);
+    const double phase = fmod((row + 0.5) * periods / rows + 2 * index * fraction, 1);
+    return phase >= 1 - fraction;
+}
+
+Fold fold_create(Arena *arena, const StepLog *log, double fraction, int index) {
+    SpanList training = {0}, warmups = {0}, runs = {0}, scored = {0};
+    for (const Span *run = log->runs; run < log->runs + log->run_count; run++)
+        for (int first = run->first, end; first < run->end; first = end) {
+            const bool held = is_held(first, log->rows, fraction, index);
+            for (end = first + 1; end < run->end && is_held(end, log->rows, fraction, index) == held;)
+                end++;
+            const int warmup = clamp_to_int((run->end - run->first) / 4., 1, WARMUP);
+            const int start = max_int(run->first, first - warmup);
+            if (!held || start + warmup >= end) {
+                if (first > run->first && training.count > 0 &&
+                    training.items[training.count - 1].end == first)
+                    training.items[training.count - 1].end = end;
+                else
+                    *PUSH(arena, training) = (Span){first, end};
+                continue;
+            }
+            *PUSH(arena, warmups) = (Span){start, start + warmup};
+            *PUSH(arena, runs) = (Span){start, end};
+            *PUSH(arena, scored) = (Span){start + warmup, end};
+        }
+    int measured = 0;
+    for (int i = 0; i < scored.count; i++)
+        for (const double *value = step_log_measured(log, scored.items[i].first);
+             value < step_log_measured(log, scored.items[i].end); value++)
+            measured += !isnan(*value);
+    if (measured < FEWEST_HELD)
+        return (Fold){.training = {log->runs, log->run_count, false}};
+    return (Fold){windows_of(training), windows_of(warmups), windows_of(runs), windows_of(scored)};
+}
+
+double fold_score(Arena *arena, const StepLog *log, const Fold *fold, const Monitor *monitor,
+                  CandidateNetwork *candidate) {
+    const ArenaMark mark = arena_mark(arena);
+    const size_t n = (size_t)candidate->shape.states;
+    CandidateNetwork trial = candidate_with_room(arena, candidate, log->rows, log);
+    const WindowStage warming = {fold->warmups, WARMUP_ITERATIONS, .tolerance = 1e-3};
+    const bool finite = window_fit(arena, log, warming, monitor, &trial) &&
+                        window_run(arena, log, fold->runs, monitor, &trial);
+    const double loss = finite ? window_loss(log, trial.outputs, fold->scored, NULL) : INFINITY;
+    for (const Span *span = fold->scored.items; finite && span < fold->scored.items + fold->scored.count;
+         span++)
+        row_copy(candidate->path + span->first * n, trial.path + span->first * n,
+                 n * (span->end - span->first));
+    candidate->work = trial.work;
+    arena_rewind(arena, mark);
+    return loss;
+}

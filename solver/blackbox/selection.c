@@ -1,0 +1,303 @@
+#include "blackbox/selection.h"
+
+#include <stdlib.h>
+
+#include "base/parallel.h"
+#include "base/random.h"
+#include "base/rows.h"
+#include "blackbox/folds.h"
+
+typedef enum { AXIS_ORDER, AXIS_LAYERS, AXIS_STRENGTH, AXIS_WINDOW, AXIS_COUNT } RecipeAxis;
+
+static const struct {
+    int widths[2], depth;
+} LAYERS[] = {{{4}, 1}, {{8}, 1}, {{16}, 1}, {{32}, 1}, {{16, 16}, 2}};
+static const double STRENGTHS[] = {0.01, 0.1, 0.5, 2.5, 15, 100};
+static const int FIRST_WINDOWS[] = {16, 128};
+static const int FIRST_CHOICES[AXIS_COUNT] = {[AXIS_LAYERS] = 1, [AXIS_STRENGTH] = 2, [AXIS_WINDOW] = 1};
+
+enum {
+    FEWEST_FOLDS = 2,
+    MOST_FOLDS = 10,
+    MOST_ENTRANTS = 128,
+    FIRST_ORDERS = 6, /* all of which are tried */
+    EXCERPT_PIECES = 4,
+};
+/* Of a recipe's trials together: a few seconds. Short logs get the most folds, and need them. */
+static const double RACE_WORK = 1.2e10;
+/* Scores are logarithms of errors over the baseline's. A blow-up counts as 3 times those. */
+static const double WORST_SCORE = 1.1;
+/* How far a recipe may be behind after one fold, and after k folds, times sqrt(k). */
+static const double FIRST_MARGIN = 0.9, MARGIN = 0.3;
+/* That one fold of several counts for, since any recipe may land in a poor local minimum. */
+static const double MOST_DIFFERENCE = 0.7;
+/* Added per factor of e in the number of weights, so that a larger network must be clearly better. */
+static const double SIZE_PENALTY = 0.03;
+
+typedef struct {
+    CandidateNetwork candidate;
+    double score;
+    bool finished;
+} Trial;
+
+/* A recipe in the race, and its trials so far: one for each of the first folds. */
+typedef struct {
+    int choices[AXIS_COUNT];
+    Trial trials[MOST_FOLDS];
+    int count;
+} Entrant;
+
+typedef struct {
+    Arena *arena;
+    BlackBoxProblem problem; /* on the rows that are searched */
+    Fold folds[MOST_FOLDS];
+    double baselines[MOST_FOLDS]; /* per fold, its held-back loss; 0 until that is needed */
+    Entrant *entrants, *leader;
+    int entrant_count;
+    double most_work;
+    Selection result;
+    LossCurve *curve;
+    const Monitor *monitor;
+} Race;
+
+static Recipe recipe_of(const BlackBoxProblem *problem, const int *choices) {
+    Recipe recipe = {&problem->starts[choices[AXIS_ORDER]], problem->hidden,
+                     STRENGTHS[choices[AXIS_STRENGTH]], FIRST_WINDOWS[choices[AXIS_WINDOW]]};
+    if (!recipe.hidden.widths) {
+        recipe.hidden.widths = LAYERS[choices[AXIS_LAYERS]].widths;
+        recipe.hidden.depth = LAYERS[choices[AXIS_LAYERS]].depth;
+    }
+    return recipe;
+}
+
+/* The problem on evenly spread stretches of a long log. */
+static BlackBoxProblem shorten(Arena *arena, const BlackBoxProblem *problem, int rows) {
+    const StepLog *log = problem->log;
+    if (log->rows <= rows)
+        return *problem;
+    Windows pieces = spans_cut(arena, step_log_whole(log), rows / EXCERPT_PIECES);
+    pieces = windows_thin(arena, pieces,
+                          clamp_to_int(rint((double)pieces.count * rows / log->rows), 1, pieces.count));
+    const StepLog excerpt = step_log_excerpt(arena, log, pieces);
+    StateSpace *starts = COPY(arena, StateSpace, problem->starts, problem->start_count);
+    for (StateSpace *start = starts; start < starts + problem->start_count; start++) {
+        const size_t n = (size_t)start->order;
+        double *path = RESERVE(arena, double, (n * excerpt.rows));
+        for (int i = 0; i < pieces.count; i++)
+            row_copy(path + excerpt.runs[i].first * n, start->path + pieces.items[i].first * n,
+                     n * (pieces.items[i].end - pieces.items[i].first));
+        start->path = path;
+    }
+    BlackBoxProblem shorter = *problem;
+    shorter.log = COPY(arena, StepLog, &excerpt, 1);
+    shorter.starts = starts;
+    return shorter;
+}
+
+/* The baseline was fitted to the held-back rows too, which is to its advantage. */
+static void prepare_fold(Race *race, int index) {
+    if (race->baselines[index] > 0)
+        return;
+    const BlackBoxProblem *problem = &race->problem;
+    race->folds[index] = fold_create(race->arena, problem->log, problem->validation, index);
+    const ArenaMark mark = arena_mark(race->arena);
+    CandidateNetwork linear =
+        candidate_start(race->arena, problem, &problem->starts[problem->baseline], (HiddenLayers){0});
+    linear.substeps *= 4; /* from stable to accurate */
+    race->baselines[index] =
+        fold_score(race->arena, problem->log, &race->folds[index], race->monitor, &linear);
+    race->result.work += linear.work;
+    arena_rewind(race->arena, mark);
+}
+
+typedef struct {
+    const Race *race;
+    Entrant *entrants[MOST_ENTRANTS * FEWEST_FOLDS];
+    int folds[MOST_ENTRANTS * FEWEST_FOLDS], count;
+} Heat;
+
+static void run_trial(Arena *arena, void *context, int item) {
+    const Heat *heat = context;
+    const BlackBoxProblem *problem = &heat->race->problem;
+    const int index = heat->folds[item];
+    const Fold *fold = &heat->race->folds[index];
+    const Monitor monitor = monitor_silenced(heat->race->monitor);
+    Recipe recipe = recipe_of(problem, heat->entrants[item]->choices);
+    recipe.hidden.seed = random_bits(&(Random){recipe.hidden.seed}) + (uint64_t)index;
+    CandidateNetwork candidate = candidate_start(arena, problem, recipe.start, recipe.hidden);
+    const TrainingSet set = {problem->log, fold->training, recipe.strength, &monitor};
+    const bool trained = candidate_train(arena, set, recipe.first_window, &candidate);
+    /* One that the deadline cut short has a moment in which to show what it can do. */
+    const Monitor lenient = monitor_extended(&monitor, 0.1);
+    const double loss = trained || monitor_stopped(&monitor)
+                            ? fold_score(arena, problem->log, fold, &lenient, &candidate)
+                            : INFINITY;
+    heat->entrants[item]->trials[index] = (Trial){
+        candidate, lesser(log(loss / heat->race->baselines[index]), WORST_SCORE), !monitor_stopped(&monitor)};
+}
+
+static double mean_score(const Entrant *entrant, int folds) {
+    double sum = 0;
+    for (int i = 0; i < folds; i++)
+        sum += entrant->trials[i].score;
+    return sum / folds;
+}
+
+static double trial_work(const Entrant *entrant) {
+    double sum = 0;
+    for (int i = 0; i < entrant->count; i++)
+        sum += entrant->trials[i].candidate.work;
+    return sum / entrant->count;
+}
+
+/* How far one is behind another, on the folds that both have run. */
+static double deficit(const Entrant *entrant, const Entrant *other) {
+    const int folds = min_int(entrant->count, other->count);
+    const double size =
+        (double)entrant->trials[0].candidate.shape.weights / other->trials[0].candidate.shape.weights;
+    const double most = folds > 1 ? MOST_DIFFERENCE : INFINITY;
+    double sum = 0;
+    for (int i = 0; i < folds; i++)
+        sum += clamp(entrant->trials[i].score - other->trials[i].score, -most, most);
+    return sum / folds + SIZE_PENALTY * log(size);
+}
+
+/* Only the weights of a trial outlive its task. */
+static void run_heat(Race *race, Heat *heat) {
+    for (int i = 0; i < heat->count; i++)
+        prepare_fold(race, heat->folds[i]);
+    Arena *scratch = arena_create_child(race->arena);
+    parallel_tasks(scratch, heat->count, run_trial, heat);
+    for (int i = 0; i < heat->count; i++) {
+        Entrant *entrant = heat->entrants[i];
+        Trial *trial = &entrant->trials[heat->folds[i]];
+        const Span trained = race->folds[heat->folds[i]].training.items[0];
+        trial->candidate = candidate_keep(race->arena, &trial->candidate, (trained.first + trained.end) / 2,
+                                          race->problem.log);
+        race->result.work += trial->candidate.work;
+        race->result.iterations += trial->candidate.iterations;
+        race->result.trials += trial->candidate.iterations > 0;
+        entrant->count += entrant->count == heat->folds[i] && (trial->finished || entrant->count == 0);
+    }
+    arena_rewind(scratch, (ArenaMark){0});
+}
+
+static void report(const Race *race) {
+    const Trial *trial = &race->leader->trials[0];
+    const int iterations = race->result.iterations;
+    curve_add(race->curve, (LossPoint){iterations, trial->candidate.window, trial->candidate.loss,
+                                       exp(trial->score) * race->baselines[0]});
+    monitor_report(race->monitor,
+                   (Progress){"selecting", 0.7 * lesser(1, race->result.work / race->most_work), iterations,
+                              trial->candidate.loss});
+}
+
+static bool is_behind(const Race *race, const Entrant *entrant) {
+    const int folds = min_int(entrant->count, race->leader->count);
+    return folds > 0 && deficit(entrant, race->leader) > (folds == 1 ? FIRST_MARGIN : MARGIN / sqrt(folds));
+}
+
+/* Takes the entrants that keep up to `folds` trials. False if the work or the time has run out. */
+static bool run_round(Race *race, Entrant **field, int count, int folds) {
+    Heat heat = {.race = race};
+    double work = race->result.work;
+    for (int i = 0; i < count; i++)
+        for (int fold = field[i]->count; fold < folds && !is_behind(race, field[i]); fold++) {
+            const Entrant *like = field[i]->count > 0 ? field[i] : race->leader;
+            work += like->count > 0 ? trial_work(like) : 0;
+            heat.entrants[heat.count] = field[i];
+            heat.folds[heat.count++] = fold;
+        }
+    if (heat.count > 0 && race->leader->count > 0 &&
+        (work > race->most_work || monitor_stopped(race->monitor)))
+        return false;
+    run_heat(race, &heat);
+    for (int i = 0; i < count; i++)
+        if (field[i]->count >= max_int(1, race->leader->count) &&
+            (race->leader->count == 0 || deficit(field[i], race->leader) < 0))
+            race->leader = field[i];
+    if (heat.count > 0)
+        report(race);
+    return true;
+}
+
+static Entrant *find_entrant(Race *race, const int *choices) {
+    for (Entrant *entrant = race->entrants; entrant < race->entrants + race->entrant_count; entrant++)
+        if (memcmp(entrant->choices, choices, sizeof entrant->choices) == 0)
+            return entrant;
+    if (race->entrant_count == MOST_ENTRANTS)
+        return NULL;
+    memcpy(race->entrants[race->entrant_count].choices, choices, sizeof race->entrants->choices);
+    return &race->entrants[race->entrant_count++];
+}
+
+static bool has_rival(const Race *race, Entrant *const *field, int count) {
+    for (int i = 0; i < count; i++)
+        if (field[i] != race->leader && !is_behind(race, field[i]))
+            return true;
+    return false;
+}
+
+/* Races the leader against its neighbours along an axis; at first, against all the low orders. */
+static bool vary(Race *race, RecipeAxis axis) {
+    const BlackBoxProblem *problem = &race->problem;
+    const int sizes[AXIS_COUNT] = {problem->start_count, problem->hidden.widths ? 0 : COUNT_OF(LAYERS),
+                                   COUNT_OF(STRENGTHS), COUNT_OF(FIRST_WINDOWS)};
+    const bool opening = race->leader->count == 0;
+    int choices[AXIS_COUNT], count = 0;
+    memcpy(choices, race->leader->choices, sizeof choices);
+    Entrant *field[MOST_ENTRANTS];
+    for (int i = 0; i < max_int(sizes[axis], race->leader->choices[axis] + 1); i++) {
+        choices[axis] = i;
+        if (opening ? i < FIRST_ORDERS : abs(i - race->leader->choices[axis]) <= (sizes[axis] > 0))
+            count += (field[count] = find_entrant(race, choices)) != NULL;
+    }
+    for (int folds = 1;
+         has_rival(race, field, count) || race->leader->count<FEWEST_FOLDS; folds += folds> 1 ? 2 : 1) {
+        if (folds > FEWEST_FOLDS && folds > race->leader->count &&
+            folds > lesser(MOST_FOLDS, RACE_WORK / trial_work(race->leader)))
+            break;
+        if (!run_round(race, field, count, folds))
+            return false;
+    }
+    return true;
+}
+
+static Selection conclude(const Race *race, const BlackBoxProblem *problem) {
+    const Entrant *leader = race->leader;
+    Selection result = race->result;
+    int best = 0;
+    for (int i = 1; i < leader->count; i++)
+        best = leader->trials[i].score < leader->trials[best].score ? i : best;
+    result.recipe = recipe_of(problem, leader->choices);
+    result.best = leader->trials[best].candidate;
+    result.ratio = exp(mean_score(leader, leader->count));
+    result.held_rows = spans_rows(race->folds[0].scored);
+    result.trial_work = trial_work(leader) * problem->log->rows / spans_rows(race->folds[0].training);
+    return result;
+}
+
+Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, double work, LossCurve *curve,
+                        const Monitor *monitor) {
+    Race race = {.arena = arena,
+                 .problem = shorten(arena, problem, rows),
+                 .entrants = NEW(arena, Entrant, MOST_ENTRANTS),
+                 .most_work = work,
+                 .curve = curve,
+                 .monitor = monitor};
+    race.leader = find_entrant(&race, FIRST_CHOICES);
+    prepare_fold(&race, 0);
+    if (race.folds[0].scored.count == 0) {
+        race.leader->choices[AXIS_ORDER] = problem->baseline;
+        return (Selection){.recipe = recipe_of(problem, race.leader->choices), .ratio = NAN};
+    }
+    /* It ends when the leader has withstood a change along every axis. */
+    for (int axis = AXIS_ORDER, withstood = 0; withstood < AXIS_COUNT;) {
+        const Entrant *before = race.leader;
+        if (!vary(&race, (RecipeAxis)axis))
+            break;
+        withstood = race.leader == before ? withstood + 1 : 0;
+        axis = race.leader == before ? (axis + 1) % AXIS_COUNT : axis;
+    }
+    return conclude(&race, problem);
+}
