@@ -164,7 +164,7 @@ static double correlation_time(const WindowProblem *problem) {
 
 /* Estimates the noise from the latest run, and weighs the outputs and the prior by it. Correlated errors
  * carry less information than their number suggests, so the prior on the weights is inflated. */
-static void reweigh(const WindowProblem *problem, double strength, const double *x) {
+static void reweigh(const WindowProblem *problem, double strength) {
     CandidateNetwork *candidate = problem->run.candidate;
     const StepLog *log = problem->run.log;
     const int shared = problem->shared;
@@ -232,7 +232,7 @@ bool window_fit(Arena *arena, const StepLog *log, WindowStage stage, const Monit
     const bool finite = evaluate(&problem, x, residuals);
     StepOutcome outcome = finite ? STEP_TAKEN : STEP_STOPPED;
     for (int done = 0; outcome != STEP_STOPPED; done++) {
-        reweigh(&problem, stage.strength, x);
+        reweigh(&problem, stage.strength);
         if (outcome != STEP_TAKEN || done == stage.iterations)
             break;
         problem.run.starts = x + shared;

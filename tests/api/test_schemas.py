@@ -60,6 +60,8 @@ JOBS = [
     {"type": "plan", "system": BOX, "model": LAG_MODEL, "steps": 5, "loss_gradient": {"controls": {"u": 1}}},
     {"type": "train", "dataset": {"feed %": [k // 3 % 2 for k in range(30)], "level": [k * k % 7 for k in range(30)]},
      "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}},
+    {"type": "train", "dataset": {"u": [k // 3 % 2 for k in range(30)], "y": [k * k % 7 for k in range(30)]},
+     "controls": ["u"], "measured": ["y"], "model": {"kind": "neural", "order": 1, "hidden": [2]}},
 ]
 
 
