@@ -332,7 +332,7 @@ static BlockBounds block_bounds_impose(Arena *arena, const Fitter *fitter, Windo
         const char *name = records->system->spec.states[i].name;
         const bool arbitrary = flow->network && !flow->network->residual &&
                                names_find(NAMES(records->hidden, records->hidden_count), name) >= 0;
-        const Interval own = arbitrary ? open : start_bounds(records, (int)i);
+        const Interval own = arbitrary ? open : start_bounds(records, estimate, (int)i);
         for (int window = 0; window < windows.count; window++) {
             const int row = windows.items[window].first;
             const Interval range =

@@ -87,14 +87,16 @@ void start_test_network(const Records *records, const double *noise, double *evi
         start_test_decide(records, evidence, start_test_threshold(records), 1, known);
 }
 
-Interval start_bounds(const Records *records, int state) {
+Interval start_bounds(const Records *records, const Estimate *estimate, int state) {
     const Variable *variable = &records->system->spec.states[state];
     const Interval open = {-INFINITY, INFINITY};
     const Interval bounds = variable->penalty > 0 ? open : (Interval){variable->min, variable->max};
+    const double deviations = sqrt(start_test_threshold(records));
     for (int i = 0; i < records->channel_count; i++)
         for (int run = 0; records->channels[i].state == state && run < records->run_count; run++) {
             const double first = records_measured(records, records->runs[run].first)[i];
-            const double margin = NOISE_BEYOND_BOUNDS * records->channels[i].spread;
+            const double noise = isfinite(estimate->loss) ? deviations * estimate->noise[i] : INFINITY;
+            const double margin = lesser(NOISE_BEYOND_BOUNDS, noise) * records->channels[i].spread;
             if (first < bounds.min - margin || first > bounds.max + margin)
                 return open;
         }

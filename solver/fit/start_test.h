@@ -23,5 +23,6 @@ void start_test_decide(const Records *records, const double *evidence, double th
  * array is scratch, with room for one more trajectory. */
 void start_test_network(const Records *records, const double *noise, double *evidence, bool *known);
 
-/* The bounds of a state's fitted start: its own, unless they are soft or its measurements ignore them. */
-Interval start_bounds(const Records *records, int state);
+/* The bounds of a state's fitted start: its own, unless they are soft, or a trajectory is measured to begin
+ * further outside them than the estimate's noise explains. */
+Interval start_bounds(const Records *records, const Estimate *estimate, int state);

@@ -216,7 +216,7 @@ static void hopeless_requests_are_refused(void **state) {
     const Table *table = written_table(*state, "t,x;0,-1;1,-2;2,-3");
     expect_refusal(*state, FITTING(system, table, FREE("rate", 1)), "/model", "log");
     expect_refusal(*state, FITTING(system, table, FREE("rte", 1)), "/model/fit/rte", "did you mean 'rate'");
-    expect_refusal(*state, FITTING(system, table, (FittedParameter){"rate", 5, 0, 1}),
+    expect_refusal(*state, FITTING(system, table, (FittedParameter){"rate", 5, .min = 0, .max = 1}),
                    "/model/fit/rate/guess", "outside");
     expect_refusal(*state, FITTING(system, written_table(*state, "t,x;0,1;1,"), FREE("rate", 1)), "/dataset",
                    "no motion");
@@ -231,6 +231,17 @@ static void hopeless_requests_are_refused(void **state) {
     expect_refusal(*state, request, "/start_from", "neural");
 }
 
+static void an_exact_start_just_outside_its_bounds_does_not_bend_the_fit(void **state) {
+    const Table *table =
+        measured_table(*state, support_system(*state, SPRING), (Experiment){2, 60, 0.1, 0, {0}, 1});
+    const System *bounded =
+        support_system(*state, "state x max=0.95; state v; control u; parameter k=2; parameter c=0.3;"
+                               "rate x: v; rate v: u - k*sin(x) - c*v");
+    const TrainResult training = trained(*state, FITTING(bounded, table, FREE("k", 3), FREE("c", 0.1)));
+    assert_close(training.model.parameters[0].value, 2, 1e-4);
+    assert_close(training.model.parameters[1].value, 0.3, 1e-4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(coarse_uneven_samples_do_not_bias_the_fit),
@@ -242,6 +253,7 @@ int main(void) {
         ARENA_TEST(a_discrete_system_is_fitted_by_its_steps),
         ARENA_TEST(standard_errors_match_the_scatter_of_repeated_fits),
         ARENA_TEST(confounded_parameters_are_named_and_bounds_hold),
+        ARENA_TEST(an_exact_start_just_outside_its_bounds_does_not_bend_the_fit),
         ARENA_TEST(a_network_predicts_runs_that_it_never_saw),
         ARENA_TEST(networks_cope_with_noise_hidden_states_and_partial_equations),
         ARENA_TEST(prediction_uses_only_the_warm_up),
