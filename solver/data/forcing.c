@@ -80,7 +80,11 @@ void forcing_write(const Records *records, int row, double time, double *inputs)
 
 void forcing_load(const Records *records, int row, double time, Rows inputs, int lane) {
     const int count = records->forcing_count, width = forcing_width(records);
-    for (int i = 0; i < count; i++) {
+    const int held = records->holds ? 0 : first_delay(records); /* the usual case, in a fit's inner loop */
+    const double *logged = records_forcing(records, row);
+    for (int i = 0; i < held; i++)
+        inputs[i][lane] = logged[i];
+    for (int i = held; i < count; i++) {
         const Line line = forcing_line(records, i, row, time);
         inputs[i][lane] = line.value;
         if (records->holds)

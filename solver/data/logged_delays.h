@@ -22,7 +22,7 @@ bool logged_delays_read(Arena *arena, Records *records, const double *settings, 
 
 /* A delay from a time on, in the trajectory of a row. */
 Line logged_delay_line(const Records *records, int delay, int row, double time);
-/* Its value just before that time, if it does not ramp. */
+/* Its value just before that time. */
 double logged_delay_before(const Records *records, int delay, int row, double time);
 /* The first edge after a time, if there is one before `end`; else that. The records may have no delays. */
 double logged_delays_next_edge(const Records *records, int row, double time, double end);

@@ -2,7 +2,6 @@
 
 #include "base/capacity.h"
 #include "base/numbers.h"
-#include "data/forcing.h"
 #include "data/logged_delays.h"
 
 MovingEdges *moving_edges_create(Arena *arena, const Records *records, const Model *model,
@@ -78,8 +77,6 @@ void moving_edges_differentiate(const MovingEdges *edges, Rows inputs, const Win
         edges->jumped[k] = false;
     kernel_run(edges->field->evaluate, inputs, edges->after, lanes);
     for (int i = 0; i < delays->count; i++) {
-        if (forcing_ramps(edges->records, delays->first_forcing + i))
-            continue; /* it has no jumps, and the step itself has its derivative */
         double *row = inputs[edges->field->shape.variables + delays->first_forcing + i];
         row_copy(edges->saved, row, (size_t)count);
         for (int k = 0; k < count; k++)

@@ -1,6 +1,6 @@
 /* Dead times that are being fitted. A longer one makes each edge of its delay later, so the rates from before
  * the edge act for that much longer: the states' derivative in it jumps there, by the rates before less those
- * after. Between edges it is carried along as any other. */
+ * after. Between edges it is carried along as any other, and a ramp's slope adds to it; see forcing.h. */
 #pragma once
 
 #include "data/window_grid.h"

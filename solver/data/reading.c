@@ -96,7 +96,7 @@ static void choose_holds(Arena *arena, Records *records, LogHolds given) {
     Hold *holds = NEW(arena, Hold, records->forcing_count);
     for (int i = 0; i < logged; i++) {
         const int named = names_find(NAMES(given.named, given.count), records_forcing_name(records, i));
-        if ((named < 0 ? given.others : given.named[named].hold) == HOLD_ZERO)
+        if ((given.named && named >= 0 ? given.named[named].hold : given.others) == HOLD_ZERO)
             continue;
         holds[i] = HOLD_LINEAR;
         records->holds = holds;

@@ -12,6 +12,9 @@ static const double RETURN = 3;
 /* A real peak that the rows barely resolve has a flank: a change towards it that is so many times the usual,
  * and such a share of its own. A larger one is another spike's. */
 static const double STEEP = 3, LEAST_FLANK = 0.01, MOST_FLANK = 0.5;
+/* Of a burst's height. One that begins or ends lower than this builds up or dies away, as a real transient
+ * does. */
+static const double LEAST_END = 0.25;
 /* Of the series' width. Less does no harm, and exact data has such flaws from rounding and integration. */
 static const double LEAST_HEIGHT = 0.01;
 /* Widths of the other values. Beyond that, one is a spike even with no neighbours to return to. */
@@ -112,22 +115,28 @@ static bool is_flank(const SpikeSearch *search, int outer, int inner, int peak) 
            fabs(change) > STEEP * greater(search->usual, change_beside(left, outer, outer - inner, WIDE));
 }
 
-/* The flank lies just outside it, or is its own first or last value. */
-static bool has_flank(const SpikeSearch *search, int before, int after) {
-    for (int inward = 0; inward <= (after - before > 2); inward++)
-        if (is_flank(search, before - 1 + inward, before + inward, before + 1 + inward) ||
-            is_flank(search, after + 1 - inward, after - inward, after - 1 - inward))
-            return true;
-    return false;
+/* Whether the series falls from a burst in three changes of one direction, and not in one leap. */
+static bool dies_away(const SpikeSearch *search, int before, int after) {
+    const Remainder *left = &search->left;
+    if (after - before < 3 || after + 1 == left->count)
+        return false;
+    const double exit = difference(left, after - 1, after), next = difference(left, after, after + 1);
+    return exit * difference(left, after - 2, after - 1) > 0 && next / exit > LEAST_END;
 }
 
 static bool is_burst(const SpikeSearch *search, int before, int after) {
     const Remainder *left = &search->left;
-    double lowest = INFINITY;
-    for (int k = before + 1; k < after; k++)
+    double lowest = INFINITY, highest = 0;
+    for (int k = before + 1; k < after; k++) {
         lowest = lesser(lowest, height_between(left, before, after, k));
-    return lowest > RETURN * fabs(difference(left, before, after)) &&
-           lowest > least_height(search, before, after) && !has_flank(search, before, after);
+        highest = greater(highest, height_between(left, before, after, k));
+    }
+    const double ends = lesser(height_between(left, before, after, before + 1),
+                               height_between(left, before, after, after - 1));
+    return lowest > RETURN * fabs(difference(left, before, after)) && ends > LEAST_END * highest &&
+           lowest > least_height(search, before, after) && !dies_away(search, before, after) &&
+           !is_flank(search, before - 1, before, before + 1) &&
+           !is_flank(search, after + 1, after, after - 1);
 }
 
 /* The place after a burst that follows `before`, or 0. A sensor that is stuck at one value may be so for

@@ -127,17 +127,20 @@ def two_parts(gap, restart):
     return data | {"y": data["y"][:100] + noisy(response(times[100:], data["u"][100:], y=3))} if restart else data
 
 
-@pytest.mark.parametrize("gap, restart, split", [(50, True, True), (50, False, False), (1e9, False, True), (1e9, True, True)])
+@pytest.mark.parametrize("gap, restart, split",
+                         [(50, True, True), (50, False, False), (1e9, False, True), (1e9, True, True)])
 def test_two_sittings_are_told_from_a_pause(daemon, gap, restart, split):
     found = fit(daemon, two_parts(gap, restart))
-    assert found["gaps"] == [{"row": 101, "duration": approx(gap + 0.1), "kind": "sitting" if restart else "pause", "split": split}]
+    assert found["gaps"] == [{"row": 101, "duration": approx(gap + 0.1), "kind": "sitting" if restart else "pause",
+                              "split": split}]
     assert found["parameters"] == approx(TRUTH, rel=0.01) and found["rmse"]["y"] < 0.012
 
 
 def test_a_pause_and_a_sitting_in_one_file(daemon):
     data, later = two_parts(50, False), log(clock(100, start=200), y=3)
     found = fit(daemon, {name: data[name] + later[name] for name in data})
-    assert [(gap["row"], gap["kind"], gap["split"]) for gap in found["gaps"]] == [(101, "pause", False), (201, "sitting", True)]
+    assert [(gap["row"], gap["kind"], gap["split"]) for gap in found["gaps"]] == [
+        (101, "pause", False), (201, "sitting", True)]
 
 
 def test_uneven_rows_have_no_gaps(daemon):
@@ -186,7 +189,8 @@ def test_a_smooth_input_with_empty_cells_is_interpolated(daemon):
 def test_a_dead_time_is_fitted_through_a_ramp(daemon):
     fine = clock(800, 0.01)
     y = response(fine, waves([max(0, t - 0.73) for t in fine]), ramps=True)
-    system = LAG | {"parameters": {"gain": 1, "tau": 1, "dead": 0.6}, "dynamics": {"y": "(gain*delay(u, dead) - y)/tau"}}
+    system = LAG | {"parameters": {"gain": 1, "tau": 1, "dead": 0.6},
+                    "dynamics": {"y": "(gain*delay(u, dead) - y)/tau"}}
     data = {"t": fine[::10], "u": waves(fine[::10]), "y": y[::10]}
     found = fit(daemon, data, system, "gain tau dead", hold="linear")
     assert found["parameters"] == approx(TRUTH | {"dead": 0.73}, rel=0.01)
@@ -195,7 +199,8 @@ def test_a_dead_time_is_fitted_through_a_ramp(daemon):
 
 @pytest.mark.parametrize("model", [{"kind": "linear"}, {"kind": "neural", "hidden": [4]}])
 def test_a_black_box_takes_such_a_log_too(daemon, model):
-    found = job(daemon, "train", dataset=spoilt(two_parts(1e6, True), {40: -999}), time_limit=2, **LINEAR | {"model": model})
+    found = job(daemon, "train", dataset=spoilt(two_parts(1e6, True), {40: -999}), time_limit=2,
+                **LINEAR | {"model": model})
     assert found["outliers"] == [40] and [gap["kind"] for gap in found["gaps"]] == ["sitting"]
     assert found["rmse"]["y"] < 0.02
 
@@ -215,7 +220,8 @@ def test_a_network_of_measured_states_finds_the_hold(daemon, ramps):
 
 def test_a_single_sine_fits_either_hold_and_is_taken_for_smooth(daemon):
     times = clock(interval=0.25)
-    found = fit(daemon, {"t": times, "u": [math.sin(t) for t in times], "y": [1.6 * math.sin(t) - 0.8 * math.cos(t) for t in times]})
+    found = fit(daemon, {"t": times, "u": [math.sin(t) for t in times],
+                         "y": [1.6 * math.sin(t) - 0.8 * math.cos(t) for t in times]})
     assert found["hold"] == "linear" and found["parameters"] == approx(TRUTH, rel=0.01)
 
 

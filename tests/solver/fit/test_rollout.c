@@ -16,7 +16,7 @@ static const char DISCRETE[] = PLANT "discrete; rate x: 0.9*x + b*v; rate v: 0.1
 static const Integration RADAU = {INTEGRATOR_RADAU, 1, 1e-7, 64};
 
 /* Uneven times, gaps, a repeated time and a long interval. */
-static Records awkward_records(Arena *arena, const System *system) {
+static Records awkward_log(Arena *arena, const System *system, Hold hold) {
     const bool discrete = system->spec.discrete;
     const Table *table = measured_table(
         arena, system, (Experiment){3, 40, discrete ? 1 : 0.1, discrete ? 0 : 0.9, {0.1, 0.1}, 1});
@@ -25,10 +25,15 @@ static Records awkward_records(Arena *arena, const System *system) {
     double *time = column_named(table, "t")->values;
     time[20] = time[19];
     time[39] += 2;
-    const DataSource data = source_of(table);
+    DataSource data = source_of(table);
+    data.holds = &(LogHolds){.others = hold};
     Records records;
     assert_true(records_read(arena, system, NULL, &data, &records, &(Error){0}));
     return records;
+}
+
+static Records awkward_records(Arena *arena, const System *system) {
+    return awkward_log(arena, system, HOLD_ZERO);
 }
 
 static void check_windows(Arena *arena, const Flow *flow, const double *parameters, Windows windows,
@@ -138,6 +143,18 @@ static void parameters_and_starts(void **state) {
     }
 }
 
+/* A dead time then acts through the ramp's slope, and at the repeated time through a jump. */
+static void ramps(void **state) {
+    const System *system = support_system(
+        *state, PLANT "rate x: v + x*delay(u, 0.3*a*b); rate v: u*x + delay(u, a)^2 - b*v + delay(u, 0.13)");
+    const Records records = awkward_log(*state, system, HOLD_LINEAR);
+    const Flow *flow =
+        flow_create(*state, &records, NULL, (Learned){.settings = (int[]){1, 0}, .setting_count = 2});
+    /* The steps move with the dead times, so their own errors must be small. */
+    check_windows(*state, flow, (double[]){0.31, 0.93}, windows_cut(*state, &records, 15),
+                  integration_by_rk4(8));
+}
+
 /* Every row is an edge, so each interval is cut at two moments that move. */
 static void dead_times(void **state) {
     const System *system = support_system(
@@ -178,8 +195,11 @@ static void weights_and_starts(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts), ARENA_TEST(parameters_in_a_start),
-                                       ARENA_TEST(dead_times), ARENA_TEST(weights_and_starts),
+    const struct CMUnitTest tests[] = {ARENA_TEST(parameters_and_starts),
+                                       ARENA_TEST(parameters_in_a_start),
+                                       ARENA_TEST(dead_times),
+                                       ARENA_TEST(ramps),
+                                       ARENA_TEST(weights_and_starts),
                                        ARENA_TEST(reverse_mode_agrees_for_every_activation_and_width)};
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
 }
