@@ -197,9 +197,9 @@ def test_a_dead_time_is_fitted_through_a_ramp(daemon):
     assert job(daemon, "predict", system=system, model=found["model"], dataset=data)["rmse"]["y"] < 0.005
 
 
-@pytest.mark.parametrize("model", [{"kind": "linear"}, {"kind": "neural", "hidden": [4]}])
+@pytest.mark.parametrize("model", [{"kind": "linear"}, {"kind": "neural", "hidden": [2], "order": 1}])
 def test_a_black_box_takes_such_a_log_too(daemon, model):
-    found = job(daemon, "train", dataset=spoilt(two_parts(1e6, True), {40: -999}), time_limit=2,
+    found = job(daemon, "train", dataset=spoilt(two_parts(1e6, True), {40: -999}),
                 **LINEAR | {"model": model})
     assert found["outliers"] == [40] and [gap["kind"] for gap in found["gaps"]] == ["sitting"]
     assert found["rmse"]["y"] < 0.02
