@@ -117,6 +117,16 @@ def test_training_goes_on_from_such_a_model(daemon):
         assert job(daemon, "predict", **used)["rmse"]["Temp"] < 0.015
 
 
+def test_a_network_from_a_log_trains_on_and_keeps_plans_to_its_data(daemon):
+    first = train(daemon, log := lag_log(late=4), model={"kind": "neural", "order": 1, "hidden": [2]})
+    again = job(daemon, "train", dataset=log, model={"kind": "neural"}, start_from=first["model"])
+    assert again["rmse"]["y"] < 0.012
+    assert daemon.get(f"/v1/models/{again['model']}")["dead_times"] == {"u": approx(2, abs=0.05)}
+    system = again["system"] | {"controls": [{"name": "u"}], "running_cost": "(y - 99)^2"}
+    plan = daemon.post("/v1/plan", {"system": system, "model": again["model"], "steps": 10})
+    assert "u" in plan["limited_by_data"] and max(plan["controls"]["u"]) == approx(3.5, 1e-4)
+
+
 @pytest.mark.parametrize("changes, words, pointer", [
     ({"measured": None}, "list the columns", "/measured"),
     ({"measured": None, "controls": None}, "give a system, or name", "/system"),

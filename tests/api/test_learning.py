@@ -16,8 +16,8 @@ def test_train_predict_plan(daemon: Daemon) -> None:
     assert result["status"] == "converged" and result["rmse"]["level"] < 1e-3
     assert (result["hidden"], result["unidentifiable"], result["ignored_columns"]) == ([], [], ["operator"])
     model = result["model"]
-    assert daemon.get(f"/v1/models/{model}") == {"kind": "parametric", "name": "tank",
-                                                 "parameters": result["parameters"]}
+    stored = daemon.get(f"/v1/models/{model}")
+    assert (stored["kind"], stored["name"], stored["parameters"]) == ("parametric", "tank", result["parameters"])
     daemon.request("GET", f"{training}?format=csv").assert_problem(406, "not a table")
 
     job = daemon.submit({"type": "predict", "system": TANK, "model": model, "dataset": dataset, "warmup": 1})
@@ -36,7 +36,7 @@ def test_trained_network_can_be_exported(daemon: Daemon) -> None:
                "dataset": daemon.upload(LOG)}
     first, second = (daemon.result(daemon.submit(request))["model"] for _ in range(2))
     document = daemon.get(f"/v1/models/{first}")
-    assert document == daemon.get(f"/v1/models/{second}")
+    assert document == daemon.get(f"/v1/models/{second}") | {"job": document["job"]}
     assert (len(document["layers"][0]["bias"]), document["layers"][0]["activation"]) == (3, "softplus")
     runs = [daemon.post("/v1/simulate", {"system": TANK, "model": model, "controls": {"feed": 1}})
             for model in (first, document, daemon.post("/v1/models", document)["id"])]
