@@ -78,16 +78,16 @@ static Dependence test(Arena *arena, LaggedRegression *regression, int given, do
     }
     const double rest = square(root[last * width + last]), before = explained + rest;
     if (freedom == 0 || !(before > ROUNDING * total))
-        return (Dependence){0, 1};
+        return (Dependence){0, 1, 0};
     const double left = count - given, bias = (double)regression->given_lags * freedom / count;
     const double statistic = (left - freedom / 2. - 1) * log(before / rest) / (1 + bias);
     return (Dependence){greater(0, 1 - rest / before * left / (left - freedom)),
-                        chi_squared_tail(statistic, freedom)};
+                        chi_squared_tail(statistic, freedom), explained / count};
 }
 
 Dependence dependence_on_own_past(Arena *arena, TestedSeries series) {
     if (series.count < FEWEST_VALUES)
-        return (Dependence){NAN, NAN};
+        return (Dependence){NAN, NAN, NAN};
     const ArenaMark mark = arena_mark(arena);
     LaggedRegression regression = regression_create(arena, series);
     add_past(&regression, series.values, 0, 1);
@@ -98,10 +98,10 @@ Dependence dependence_on_own_past(Arena *arena, TestedSeries series) {
 
 Dependence dependence_on_other(Arena *arena, TestedSeries series, const double *other, int first_lag) {
     if (series.count < FEWEST_VALUES)
-        return (Dependence){NAN, NAN};
+        return (Dependence){NAN, NAN, NAN};
     const Moments others = moments_of(other, series.count, 1);
     if (others.min == others.max)
-        return (Dependence){0, 1};
+        return (Dependence){0, 1, 0};
     const ArenaMark mark = arena_mark(arena);
     const double mean = moments_of(series.values, series.count, 1).mean;
     LaggedRegression regression = regression_create(arena, series);

@@ -7,8 +7,9 @@
 #include "base/arena.h"
 
 typedef struct {
-    double share;   /* of the variance that the past explains, less what it would by chance */
-    double p_value; /* both are NAN if there are too few values to tell */
+    double share;    /* of the variance that the past explains, less what it would by chance */
+    double p_value;  /* both are NAN if there are too few values to tell */
+    double variance; /* that it explains */
 } Dependence;
 
 typedef struct {

@@ -6,8 +6,8 @@ static const double FALSE_ALARMS = 0.01;
 /* Values in one test, and in all. So many find a share of 0.2%, and take about 0.1 s. */
 enum { MOST_VALUES = 10000, MOST_IN_ALL = 400000, LEAST_VALUES = 200 };
 enum { PIECES = 4 }; /* of a sample, at least; so that it does not all come from one place */
-/* Of an input's changes. A model's own errors follow an input's past, and so foretell a little of its future.
- */
+/* Of the mean square of an input's changes. A model's own errors follow the past of an input, so if that is
+ * smooth they foretell a little of its future too. */
 static const double LEAST_FEEDBACK = 0.05;
 
 double *residuals_create(Arena *arena, const Records *records) {
@@ -82,7 +82,10 @@ bool residuals_are_white(Arena *arena, const Records *records, const double *res
 
 static bool follows(Arena *arena, TestedSeries input, const double *residuals, int first_lag, int tests) {
     const ResidualTest test = judge(dependence_on_other(arena, input, residuals, first_lag), tests);
-    return test.correlated && test.dependence.share > LEAST_FEEDBACK;
+    double changes = 0;
+    for (int k = 1; k < input.count; k++)
+        changes += input.ages[k] > 0 ? square(input.values[k] - input.values[k - 1]) : 0;
+    return test.correlated && test.dependence.variance * input.count > LEAST_FEEDBACK * changes;
 }
 
 static void test_channel(Arena *arena, const Records *records, const double *residuals, int channel,
@@ -96,7 +99,7 @@ static void test_channel(Arena *arena, const Records *records, const double *res
     const TestedSeries input = {values, series.ages, series.count};
     for (int i = 0; i < tests->inputs; i++) {
         ResidualTest *test = &tests->on_input[channel * tests->inputs + i];
-        *test = (ResidualTest){{NAN, NAN}, false};
+        *test = (ResidualTest){{NAN, NAN, NAN}, false};
         if (monitor_stopped(monitor))
             continue;
         for (int k = 0; k < series.count; k++)
