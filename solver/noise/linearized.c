@@ -161,10 +161,15 @@ bool linearized_update(const Linearized *model, const double *parameters, const 
     const Flow *flow = model->flow;
     LinearizedWork *work = model->work;
     const size_t n = (size_t)flow->states, size = n * model->width;
+    /* Constant states keep to their first values: a filter's early estimates of them are wild, and would bias
+     * it. */
+    const size_t moving = n - records_constant_states(flow->records);
     for (int node = 0; node < model->intervals.count; node++) {
         const double *derivatives = work->identity;
         if (!linearized_opens(model, node)) {
-            row_copy(model->origins + node * n, path + (node - 1) * n, n);
+            row_copy(model->origins + node * n, path + (node - 1) * n, moving);
+            row_copy(model->origins + node * n + moving, model->origins + (node - 1) * n + moving,
+                     n - moving);
         } else if (flow->starts) {
             known_starts_write(flow->starts, linearized_row(model, node), parameters,
                                model->origins + node * n);

@@ -22,7 +22,10 @@ enum {
 /* Multiplications in one run of the filter, at some 2e9 a second: on the sample, and at most. */
 static const double SAMPLE_WORK = 1e7, MOST_WORK = 1e9, MOST_NUMBERS = 32 << 20;
 static const double START_DEVIATION = 3; /* of a start that is not known, over its state's spread */
-static const double POOR = 0.3;          /* a loss at which the estimate may be in the wrong basin */
+/* Of the first guess of process noise. With none at all, chaos would tell the parameters to more digits than
+ * there are. */
+static const double LEAST_PROCESS = 1e-7;
+static const double POOR = 0.3; /* a loss at which the estimate may be in the wrong basin */
 /* A gain in log-likelihood by process noise that is worth a closer look. One fit in twenty to white noise has
  * it. */
 static const double HINT = 0.3;
@@ -37,7 +40,7 @@ typedef struct {
     Estimate *estimate;
     NoiseFit *noise;
     Levels first; /* guesses of every level */
-    double *scales;
+    double *scales, *least_process;
     FilterFit best, trial;
     FitAverage average;
     const double *errors; /* of the estimate */
@@ -75,6 +78,8 @@ static void guess_levels(NoiseSearch *search) {
     search->first = levels_create(search->arena, flow);
     const double rate =
         guess_sensor_levels(records, search->errors, search->first) / window_grid_mean_interval(records);
+    const bool unpredictable = search->estimate->window < windows_longest_run(records);
+    search->least_process = RESERVE(search->arena, double, flow->states);
     search->scales = RESERVE(search->arena, double, flow->states);
     for (int i = 0; i < flow->states; i++)
         search->scales[i] =
@@ -85,6 +90,7 @@ static void guess_levels(NoiseSearch *search) {
     for (int i = 0; i < flow->states; i++) {
         search->first.process[i] =
             records->system->spec.states[i].constant ? 0 : rate * square(search->scales[i]);
+        search->least_process[i] = unpredictable ? LEAST_PROCESS * search->first.process[i] : 0;
         search->scales[i] *= START_DEVIATION;
     }
 }
@@ -119,8 +125,9 @@ static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start)
     row_copy(trial->levels.all, search->first.all, search->first.count);
     if (!(kind & NOISE_COLOURED))
         row_clear(trial->levels.coloured, flow->records->channel_count);
+    trial->least_process = search->least_process;
     if (!(kind & NOISE_PROCESS))
-        row_clear(trial->levels.process, flow->states);
+        row_copy(trial->levels.process, search->least_process, flow->states);
     scoring_run(search->arena, search->fitter, start, search->noise->stretches, search->scales, trial);
     average_add(&search->average, trial);
     if (trial->cost + trial->free_levels < search->best.cost + search->best.free_levels) { /* Akaike's rule */
@@ -204,9 +211,6 @@ static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
     const ResidualTests *tests = &search->noise->tests;
     if (has_weights(search) || search->best.status == FIT_TIME_LIMIT)
         return false;
-    /* With a value for each trajectory, the filter put a shared damping two standard errors too low. */
-    if (records_constant_states(records) > 0)
-        return residuals_show_feedback(tests);
     bool only_noise = true, worse = false;
     for (int i = 0; i < records->channel_count; i++) {
         only_noise &= residuals_are_noise(tests, i);
@@ -263,12 +267,18 @@ static void settle_parameters(NoiseSearch *search) {
     average_covariance(&search->average, noise->kind, search->estimate->parameters, noise->covariance);
 }
 
+/* The estimate's path is a run of the model only within its own windows, so the probe keeps to those. */
 static bool needs_filter(const NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
-    return !residuals_are_white(search->arena, flow->records, search->errors) ||
-           (flow->parameters > 0 &&
-            scoring_probe(search->arena, search->fitter, search->estimate, search->noise->stretches,
-                          search->scales, search->first) > HINT);
+    if (!residuals_are_white(search->arena, flow->records, search->errors))
+        return true;
+    if (flow->parameters == 0 || search->estimate->window <= ONE_STEP)
+        return false;
+    const Windows windows = residuals_sample(
+        search->arena, schedule_windows(search->arena, flow->records, search->estimate->window),
+        windows_rows(search->noise->stretches));
+    return scoring_probe(search->arena, search->fitter, search->estimate, windows, search->scales,
+                         search->first) > HINT;
 }
 
 static void search_noise(void *context) {

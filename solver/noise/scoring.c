@@ -30,6 +30,7 @@ typedef struct {
     LevelUnknowns unknowns;
     BlockStructure structure;
     InnovationFilter *filter;
+    const double *least_process;
     ScoringPoint now, trial;
     double *step, *least, *most, *extra, *scratch; /* per unknown */
 } Scoring;
@@ -143,6 +144,8 @@ static bool try_step(Scoring *scoring) {
     }
     for (int i = 0; i < flow->records->channel_count; i++)
         trial->levels.white[i] = greater(trial->levels.white[i], LEAST_WHITE);
+    for (int i = 0; i < flow->states; i++)
+        trial->levels.process[i] = greater(trial->levels.process[i], scoring->least_process[i]);
     row_copy(trial->path, now.path, (size_t)scoring->model.intervals.count * flow->states);
     if (!evaluate(scoring, trial, now.cost))
         return false;
@@ -210,6 +213,7 @@ void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows
                  const double *scales, FilterFit *fit) {
     const ArenaMark mark = arena_mark(arena);
     Scoring scoring = {.fitter = fitter,
+                       .least_process = fit->least_process,
                        .model = linearized_create(arena, fitter->flow, estimate, stretches, fitter->monitor),
                        .unknowns = innovations_unknowns(arena, fitter->flow, fit->kind)};
     scoring.structure = innovations_structure(arena, &scoring.model, scoring.unknowns);

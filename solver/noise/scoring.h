@@ -9,7 +9,8 @@ typedef struct {
     NoiseKind kind;
     double *parameters;
     Levels levels;
-    double cost; /* the negative log-likelihood; infinite if the filter could not run */
+    const double *least_process; /* per state: a bound on that level */
+    double cost;                 /* the negative log-likelihood; infinite if the filter could not run */
     int free_levels;
     FitStatus status;
     double *path;       /* like an estimate's; on the stretches, the filter's states */

@@ -34,15 +34,17 @@ static const char *cause_of(Arena *arena, const FitReport *report, int channel) 
            "best values";
 }
 
-/* A plant that is unstable keeps near its data only under feedback, which shows in the inputs. */
+/* A plant that is unstable keeps near its data only under feedback, which shows in the inputs. A black box
+ * with hidden states can forecast well by a spurious unstable mode, so it must leave only noise. */
 static const char *judge_divergence(Arena *arena, const Records *records, const FitReport *report,
-                                    int channel) {
+                                    int channel, ModelKind kind) {
     const ResidualTests *tests = &report->tests;
     const Channel *of = &records->channels[channel];
+    const bool physical = kind == MODEL_PARAMETRIC || records->hidden_count == 0;
     if (tests->channels > 0 &&
         (residuals_are_noise(tests, channel)
              ? residuals_show_feedback(tests)
-             : tests->fed_back_later && forecasts_well(&report->ahead, channel, of->spread)))
+             : physical && tests->fed_back_later && forecasts_well(&report->ahead, channel, of->spread)))
         return NULL;
     return arena_printf(
         arena, "a free run of '%s' diverges, though the data does not: %s", of->name,
@@ -69,10 +71,10 @@ static const char *judge_channel(Arena *arena, const Records *records, const Fit
         (report->exact && forecasts_well(&report->ahead, channel, of->spread)))
         return NULL;
     if (error > DIVERGES)
-        return judge_divergence(arena, records, report, channel);
+        return judge_divergence(arena, records, report, channel, kind);
     const bool tested =
         report->tests.channels > 0 && !isnan(report->tests.own_past[channel].dependence.p_value);
-    if (forecasts_well(&report->ahead, channel, of->spread) ||
+    if ((error > MISSES && forecasts_well(&report->ahead, channel, of->spread)) ||
         (tested ? residuals_are_noise(&report->tests, channel) : error < WORSE_THAN_CONSTANT))
         return NULL;
     return arena_printf(arena, "a free run misses '%s' by %.0f%% of its standard deviation, and %s", of->name,
