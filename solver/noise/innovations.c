@@ -272,6 +272,21 @@ static void add_derivatives(const InnovationFilter *filter, size_t channel, cons
         row[count + lane - 1] = M_SQRT1_2 / DIFFERENCE * square(weight) * (variance[lane] - *variance);
 }
 
+/* Returns the place after them. */
+static double *write_constant_variances(const InnovationFilter *filter, const double *covariance,
+                                        double *variances) {
+    const size_t count = filter->parameters;
+    for (size_t i = filter->states - records_constant_states(filter->model->flow->records);
+         i < filter->states; i++) {
+        const double *slopes = filter->sensitivity + i * count;
+        *variances = *covariance_at(filter, i, i);
+        for (size_t at = 0; at < count * count; at++)
+            *variances += slopes[at / count] * covariance[at] * slopes[at % count];
+        variances++;
+    }
+    return variances;
+}
+
 double innovations_run(InnovationFilter *filter, Levels levels, FilterOutputs outputs) {
     const Linearized *model = filter->model;
     const size_t n = filter->states, channels = filter->channels;
@@ -298,6 +313,10 @@ double innovations_run(InnovationFilter *filter, Levels levels, FilterOutputs ou
         }
         for (size_t i = 0; i < n; i++)
             outputs.path[node * n + i] = model->predicted[node * n + i] + filter->mean[i * filter->lanes];
+        if (outputs.constant_variances &&
+            (node + 1 == model->intervals.count || linearized_opens(model, node + 1)))
+            outputs.constant_variances =
+                write_constant_variances(filter, outputs.covariance, outputs.constant_variances);
     }
     if (outputs.normal)
         normal_finish(outputs.normal);

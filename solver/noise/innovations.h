@@ -33,6 +33,10 @@ typedef struct {
     double *path;            /* per node: the filter's states, after that row's measurements */
     double *residuals;       /* may be NULL; see residuals.h. The innovations, each over its deviation */
     NormalEquations *normal; /* may be NULL. Gets the gradient and Fisher's information */
+    /* Both may be NULL, and need `normal`. Given the parameters' covariance: per stretch and then per
+     * constant state, the variance of its last estimate. */
+    const double *covariance;
+    double *constant_variances;
 } FilterOutputs;
 
 /* Returns the negative log-likelihood, less a constant. It is NAN if the monitor says to stop. */

@@ -32,8 +32,8 @@ static double try_strength(Arena *arena, FilterOptimum optimum, double strength,
     cblas_dscal(flow->records->channel_count, strength, levels.coloured, 1);
     cblas_dscal(flow->states, strength, levels.process, 1);
     const FilterOutputs outputs = {
-        RESERVE(arena, double, (size_t)optimum.model->intervals.count * flow->states), NULL,
-        optimum.information.normal};
+        RESERVE(arena, double, (size_t)optimum.model->intervals.count * flow->states),
+        .normal = optimum.information.normal};
     double weight = -innovations_run(optimum.filter, levels, outputs);
     if (isfinite(weight)) {
         uncertainty_invert(arena, optimum.information, optimum.parameters, flow->parameters, monitor,

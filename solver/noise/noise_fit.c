@@ -137,9 +137,13 @@ static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start)
     }
 }
 
+static bool has_parameters(const Flow *flow) {
+    return flow->parameters + records_constant_states(flow->records) > 0;
+}
+
 /* A controller's filter has no coloured noise, so that is tried only for the sake of parameters. */
 static NoiseKind richest_kind(const Flow *flow) {
-    return flow->parameters > 0 ? NOISE_BOTH : NOISE_PROCESS;
+    return has_parameters(flow) ? NOISE_BOTH : NOISE_PROCESS;
 }
 
 static void choose_kind(NoiseSearch *search) {
@@ -252,16 +256,50 @@ static void fit_all_rows(NoiseSearch *search) {
     average_add(&search->average, &search->best);
 }
 
+/* The filter's own estimates of the constant states, per trajectory and then per state, with their variances
+ * in `best`. NULL unless there are some, and it can follow whole trajectories. */
+static const double *filter_constants(NoiseSearch *search) {
+    const Flow *flow = search->fitter->flow;
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states, count = (size_t)records_constant_states(records);
+    if (count == 0 || affordable_rows(search, search->best.kind, MOST_WORK) < records->rows)
+        return NULL;
+    search->best.constant_variances = NEW(search->arena, double, (count * records->run_count));
+    scoring_run(search->arena, search->fitter, search->estimate, windows_whole(records), search->scales,
+                &search->best);
+    double *values = RESERVE(search->arena, double, (count * records->run_count));
+    for (int run = 0; run < records->run_count; run++)
+        row_copy(values + run * count, search->best.path + records->runs[run].end * n - count, count);
+    return isfinite(search->best.cost) ? values : NULL;
+}
+
+/* The estimate's values come from free runs, so their errors include the distance to the filter's. */
+static double *constant_errors(const NoiseSearch *search, const double *values, const double *variances) {
+    const Flow *flow = search->fitter->flow;
+    const Records *records = flow->records;
+    const size_t n = (size_t)flow->states, count = (size_t)records_constant_states(records);
+    double *errors = RESERVE(search->arena, double, (count * records->run_count));
+    for (size_t at = 0; at < count * records->run_count; at++) {
+        const size_t run = at / count, i = at % count;
+        const double fitted = search->estimate->path[(records->runs[run].first + 1) * n - count + i];
+        errors[i * records->run_count + run] = sqrt(variances[at] + square(fitted - values[at]));
+    }
+    return errors;
+}
+
 static void settle_parameters(NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
     NoiseFit *noise = search->noise;
     if (noise->kind != NOISE_WHITE) {
+        const double *constants = filter_constants(search), *variances = search->best.constant_variances;
+        search->best.constant_variances = NULL;
         const Estimate found = estimate_of(search);
         noise->refitted = prefers_filter(search, &found);
         if (noise->refitted)
             estimate_copy(flow, &found, search->estimate);
         else
             keep_estimate(search);
+        noise->constant_errors = constants ? constant_errors(search, constants, variances) : NULL;
     }
     noise->covariance = RESERVE(search->arena, double, (flow->parameters * flow->parameters));
     average_covariance(&search->average, noise->kind, search->estimate->parameters, noise->covariance);
@@ -272,7 +310,7 @@ static bool needs_filter(const NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
     if (!residuals_are_white(search->arena, flow->records, search->errors))
         return true;
-    if (flow->parameters == 0 || search->estimate->window <= ONE_STEP)
+    if (!has_parameters(flow) || search->estimate->window <= ONE_STEP)
         return false;
     const Windows windows = residuals_sample(
         search->arena, schedule_windows(search->arena, flow->records, search->estimate->window),
@@ -300,7 +338,7 @@ static void search_noise(void *context) {
     const bool partial = windows_rows(search->noise->stretches) < flow->records->rows;
     if (!isfinite(search->best.cost))
         return;
-    const bool for_parameters = flow->parameters > 0 && !(partial && search->best.kind == NOISE_WHITE);
+    const bool for_parameters = has_parameters(flow) && !(partial && search->best.kind == NOISE_WHITE);
     if (for_parameters)
         fit_all_rows(search);
     take_filter(search);

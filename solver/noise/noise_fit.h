@@ -15,9 +15,10 @@ typedef struct {
     double
         *covariance; /* of the estimate's parameters, as in uncertainty.h; NULL where the errors are white */
     bool exact;      /* the errors are too small to judge, so there are no tests */
-    ResidualTests tests; /* of the innovations, or without a filter of the errors; may be empty */
-    Windows stretches;   /* a sample of the data, */
-    const double *path;  /* on which this has the states, as well as the rows up to each tell them */
+    ResidualTests tests;     /* of the innovations, or without a filter of the errors; may be empty */
+    Windows stretches;       /* a sample of the data, */
+    const double *path;      /* on which this has the states, as well as the rows up to each tell them */
+    double *constant_errors; /* standard errors, per constant state and then per trajectory; may be NULL */
 } NoiseFit;
 
 /* May move the estimate, within the fitter's bounds. With a flow that learns nothing, it only finds the

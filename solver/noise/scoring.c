@@ -193,7 +193,7 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
     const size_t n = (size_t)flow->states;
     if (!linearized_update(&scoring->model, best->parameters, best->path) ||
         !isfinite(innovations_run(scoring->filter, best->levels,
-                                  (FilterOutputs){best->path, fit->residuals, NULL})))
+                                  (FilterOutputs){best->path, .residuals = fit->residuals})))
         return;
     fit->cost = best->cost;
     fit->free_levels = count_free_levels(scoring);
@@ -207,6 +207,10 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
                                    best->parameters, best->levels,
                                    fit->cost,        {best->normal, scoring->structure, scoring->extra, 1}};
     marginal_covariance(arena, optimum, scoring->fitter->monitor, fit->covariance);
+    if (fit->constant_variances)
+        innovations_run(
+            scoring->filter, best->levels,
+            (FilterOutputs){best->path, NULL, best->normal, fit->covariance, fit->constant_variances});
 }
 
 void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,

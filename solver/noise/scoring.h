@@ -13,9 +13,10 @@ typedef struct {
     double cost;                 /* the negative log-likelihood; infinite if the filter could not run */
     int free_levels;
     FitStatus status;
-    double *path;       /* like an estimate's; on the stretches, the filter's states */
-    double *residuals;  /* see residuals.h */
-    double *covariance; /* of the parameters; see uncertainty.h */
+    double *path;               /* like an estimate's; on the stretches, the filter's states */
+    double *residuals;          /* see residuals.h */
+    double *covariance;         /* of the parameters; see uncertainty.h */
+    double *constant_variances; /* may be NULL; see FilterOutputs */
 } FilterFit;
 
 /* Improves a fit whose arrays are all in place. The estimate gives the integration and the stretches' starts;

@@ -180,6 +180,10 @@ static void add_findings(Arena *arena, const TrainRequest *request, const FitRes
         usual[i] = settings[names_find(system_settings(request->system), fit->model.parameters[i].name)];
     findings_add_parameters(arena, fit->flow, &fit->estimate, result->standard_errors, usual, monitor,
                             findings);
+    for (int i = 0; fit->noise->constant_errors && i < findings->own_count * fit->flow->records->run_count;
+         i++)
+        if (isfinite(findings->own_errors[i]) && fit->noise->constant_errors[i] > 0)
+            findings->own_errors[i] = fit->noise->constant_errors[i];
     for (int i = 0; i < findings->own_count; i++)
         if (findings_unidentifiable(findings, i))
             result->unidentifiable.items[result->unidentifiable.count++] =

@@ -88,7 +88,7 @@ static void the_gradient_is_that_of_the_cost(void **state) {
     NormalEquations *normal = normal_create(*state, innovations_structure(*state, model, unknowns), 0);
     const Levels levels = some_levels(*state, model->flow);
     assert_int_equal(unknowns.count, levels.count);
-    innovations_run(filter, levels, (FilterOutputs){fixture.path, NULL, normal});
+    innovations_run(filter, levels, (FilterOutputs){fixture.path, .normal = normal});
     double *parameters = COPY(*state, double, PARAMETERS, 2);
     for (int i = 0; i < 2 + levels.count; i++) {
         double *moved = i < 2 ? &parameters[i] : &levels.all[i - 2], slope = 0;
