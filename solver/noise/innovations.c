@@ -177,8 +177,21 @@ static void decay_colour(const InnovationFilter *filter, size_t channel, double 
         filter->sensitivity[at * filter->parameters + j] *= decay[0];
 }
 
-/* The process noise of an interval is summed by the trapezoidal rule. A discrete step adds its own at its
- * end. */
+/* Adds F Q + Q F', times a duration. */
+static void add_crossed_noise(const InnovationFilter *filter, const double *transition, double duration) {
+    for (size_t i = 0; i < filter->states; i++)
+        for (size_t j = 0; j < filter->states; j++) {
+            const double factor = duration * transition[i * filter->model->width + filter->parameters + j];
+            add_scaled(covariance_at(filter, i, j), factor, filter->process + j * filter->lanes,
+                       filter->lanes);
+            add_scaled(covariance_at(filter, j, i), factor, filter->process + j * filter->lanes,
+                       filter->lanes);
+        }
+}
+
+/* Within an interval, the transition is taken to go linearly from I to F. The process noise then sums to
+ * (F Q F' + Q) / 3 + (F Q + Q F') / 6 in unit time, which is exact for a force on a mass; the trapezoidal
+ * rule biased a damping by three standard errors. A discrete step adds its own noise at its end. */
 static void predict(const InnovationFilter *filter, int node) {
     const Linearized *model = filter->model;
     const Records *records = model->flow->records;
@@ -186,7 +199,7 @@ static void predict(const InnovationFilter *filter, int node) {
     const double *transition = model->transitions + node * n * model->width;
     const double duration =
         records->time[linearized_row(model, node)] - records->time[model->intervals.items[node].first];
-    const double early = greater(0, duration - records->system->spec.discrete) / 2;
+    const double within = greater(0, duration - records->system->spec.discrete);
     if (linearized_opens(model, node))
         open_stretch(filter);
     else
@@ -196,12 +209,13 @@ static void predict(const InnovationFilter *filter, int node) {
                 filter->mean[i * lanes + lane] += shift;
         }
     transform(filter, transition, filter->mean, lanes, filter->scratch);
-    add_process_noise(filter, early);
+    add_process_noise(filter, within / 3);
     transform(filter, transition, filter->covariance, filter->size * lanes, filter->scratch);
     reflect(filter, true);
     transform(filter, transition, filter->covariance, filter->size * lanes, filter->scratch);
     reflect(filter, false);
-    add_process_noise(filter, duration - early);
+    add_process_noise(filter, duration - 2 * within / 3);
+    add_crossed_noise(filter, transition, within / 6);
     for (size_t i = n; i < filter->size; i++)
         decay_colour(filter, i - n, duration);
     if (lanes == 1)

@@ -7,6 +7,7 @@
 #include "network/network_weights.h"
 #include "noise/averaging.h"
 #include "noise/innovations.h"
+#include "noise/level_guess.h"
 #include "noise/scoring.h"
 
 /* Errors, in spreads, that are put down to the integration and to rounding. */
@@ -21,10 +22,6 @@ enum {
 };
 /* Multiplications in one run of the filter, at some 2e9 a second: on the sample, and at most. */
 static const double SAMPLE_WORK = 1e7, MOST_WORK = 1e9, MOST_NUMBERS = 32 << 20;
-static const double START_DEVIATION = 3; /* of a start that is not known, over its state's spread */
-/* Of the first guess of process noise. With none at all, chaos would tell the parameters to more digits than
- * there are. */
-static const double LEAST_PROCESS = 1e-7;
 static const double POOR = 0.3; /* a loss at which the estimate may be in the wrong basin */
 /* A gain in log-likelihood by process noise that is worth a closer look. One fit in twenty to white noise has
  * it. */
@@ -39,61 +36,11 @@ typedef struct {
     const double *guess;
     Estimate *estimate;
     NoiseFit *noise;
-    Levels first; /* guesses of every level */
-    double *scales, *least_process;
+    LevelGuess first;
     FilterFit best, trial;
     FitAverage average;
     const double *errors; /* of the estimate */
 } NoiseSearch;
-
-/* From the errors' mean square, and that of their changes, which leaves out what is slow. Returns the
- * geometric mean of the latter. */
-static double guess_sensor_levels(const Records *records, const double *errors, Levels levels) {
-    const double interval = window_grid_mean_interval(records);
-    double logs = 0;
-    for (int i = 0; i < records->channel_count; i++) {
-        double squares = 0, changes = 0, count = 0, last = NAN;
-        for (int row = 0; row < records->rows; row++) {
-            const double error = errors[(size_t)row * records->channel_count + i];
-            if (!isfinite(error))
-                continue;
-            squares += square(error);
-            changes += given_or(square(error - last) / 2, square(error));
-            count++;
-            last = error;
-        }
-        const double all = count > 0 ? squares / count : 1;
-        const double fast = clamp(count > 0 ? changes / count : 1, square(EXACT) / 10, 1);
-        levels.white[i] = fast;
-        levels.coloured[i] = clamp(all - fast, fast, 1);
-        levels.colour_time[i] = interval * clamp(all / fast, 1, 100);
-        logs += log(fast);
-    }
-    return exp(logs / records->channel_count);
-}
-
-static void guess_levels(NoiseSearch *search) {
-    const Flow *flow = search->fitter->flow;
-    const Records *records = flow->records;
-    search->first = levels_create(search->arena, flow);
-    const double rate =
-        guess_sensor_levels(records, search->errors, search->first) / window_grid_mean_interval(records);
-    const bool unpredictable = search->estimate->window < windows_longest_run(records);
-    search->least_process = RESERVE(search->arena, double, flow->states);
-    search->scales = RESERVE(search->arena, double, flow->states);
-    for (int i = 0; i < flow->states; i++)
-        search->scales[i] =
-            moments_spread(moments_of(search->estimate->path + i, records->rows, flow->states));
-    for (const Channel *of = records->channels; of < records->channels + records->channel_count; of++)
-        if (of->state != NOT_A_STATE)
-            search->scales[of->state] = of->spread;
-    for (int i = 0; i < flow->states; i++) {
-        search->first.process[i] =
-            records->system->spec.states[i].constant ? 0 : rate * square(search->scales[i]);
-        search->least_process[i] = unpredictable ? LEAST_PROCESS * search->first.process[i] : 0;
-        search->scales[i] *= START_DEVIATION;
-    }
-}
 
 static FilterFit filter_fit_create(Arena *arena, const Flow *flow) {
     return (FilterFit){.parameters = NEW(arena, double, flow->parameters),
@@ -122,13 +69,13 @@ static void try_kind(NoiseSearch *search, NoiseKind kind, const Estimate *start)
     trial->kind = kind;
     row_copy(trial->parameters, start->parameters, flow->parameters);
     row_copy(trial->path, start->path, (size_t)flow->states * flow->records->rows);
-    row_copy(trial->levels.all, search->first.all, search->first.count);
+    row_copy(trial->levels.all, search->first.levels.all, search->first.levels.count);
     if (!(kind & NOISE_COLOURED))
         row_clear(trial->levels.coloured, flow->records->channel_count);
-    trial->least_process = search->least_process;
+    trial->least_process = search->first.least_process;
     if (!(kind & NOISE_PROCESS))
-        row_copy(trial->levels.process, search->least_process, flow->states);
-    scoring_run(search->arena, search->fitter, start, search->noise->stretches, search->scales, trial);
+        row_copy(trial->levels.process, search->first.least_process, flow->states);
+    scoring_run(search->arena, search->fitter, start, search->noise->stretches, search->first.scales, trial);
     average_add(&search->average, trial);
     if (trial->cost + trial->free_levels < search->best.cost + search->best.free_levels) { /* Akaike's rule */
         const FilterFit beaten = search->best;
@@ -208,8 +155,8 @@ static bool has_weights(const NoiseSearch *search) {
 }
 
 /* Where the model itself is at fault, the filter's likelihood buys better single steps with worse free runs,
- * which are what a plan needs. So it must leave only noise, or cost little, unless free runs are biased by
- * feedback or impossible. */
+ * which are what a plan needs. So it must converge, and leave only noise, or cost little, unless free runs
+ * are biased by feedback or impossible. */
 static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
     const Records *records = search->fitter->flow->records;
     const ResidualTests *tests = &search->noise->tests;
@@ -220,7 +167,8 @@ static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
         only_noise &= residuals_are_noise(tests, i);
         worse |= found->noise[i] > NOTICEABLY_WORSE * search->estimate->noise[i];
     }
-    return only_noise || !worse || residuals_show_feedback(tests) ||
+    const bool settled = search->best.status == FIT_CONVERGED;
+    return (settled && (only_noise || !worse)) || residuals_show_feedback(tests) ||
            found->window < windows_longest_run(records);
 }
 
@@ -237,7 +185,7 @@ static void take_filter(const NoiseSearch *search) {
 static void keep_estimate(NoiseSearch *search) {
     Fitter fitter = holding(search->fitter, search->estimate);
     row_copy(search->best.parameters, search->estimate->parameters, fitter.flow->parameters);
-    scoring_run(search->arena, &fitter, search->estimate, search->noise->stretches, search->scales,
+    scoring_run(search->arena, &fitter, search->estimate, search->noise->stretches, search->first.scales,
                 &search->best);
     take_filter(search);
 }
@@ -249,7 +197,8 @@ static void fit_all_rows(NoiseSearch *search) {
                                                affordable_rows(search, search->best.kind, MOST_WORK));
     if (windows_rows(stretches) <= windows_rows(search->noise->stretches))
         return;
-    scoring_run(search->arena, search->fitter, search->estimate, stretches, search->scales, &search->best);
+    scoring_run(search->arena, search->fitter, search->estimate, stretches, search->first.scales,
+                &search->best);
     if (!isfinite(search->best.cost))
         return;
     search->average = average_create(search->arena, flow->parameters);
@@ -265,7 +214,7 @@ static const double *filter_constants(NoiseSearch *search) {
     if (count == 0 || affordable_rows(search, search->best.kind, MOST_WORK) < records->rows)
         return NULL;
     search->best.constant_variances = NEW(search->arena, double, (count * records->run_count));
-    scoring_run(search->arena, search->fitter, search->estimate, windows_whole(records), search->scales,
+    scoring_run(search->arena, search->fitter, search->estimate, windows_whole(records), search->first.scales,
                 &search->best);
     double *values = RESERVE(search->arena, double, (count * records->run_count));
     for (int run = 0; run < records->run_count; run++)
@@ -315,8 +264,8 @@ static bool needs_filter(const NoiseSearch *search) {
     const Windows windows = residuals_sample(
         search->arena, schedule_windows(search->arena, flow->records, search->estimate->window),
         windows_rows(search->noise->stretches));
-    return scoring_probe(search->arena, search->fitter, search->estimate, windows, search->scales,
-                         search->first) > HINT;
+    return scoring_probe(search->arena, search->fitter, search->estimate, windows, search->first.scales,
+                         search->first.levels) > HINT;
 }
 
 static void search_noise(void *context) {
@@ -328,7 +277,7 @@ static void search_noise(void *context) {
         return;
     const int rows = max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
     search->noise->stretches = residuals_sample(search->arena, windows_whole(flow->records), rows);
-    guess_levels(search);
+    search->first = level_guess_create(search->arena, flow, search->estimate, search->errors);
     if (!needs_filter(search))
         return;
     search->best = filter_fit_create(search->arena, flow);
