@@ -31,9 +31,9 @@ static double *add_column(LaggedRegression *regression) {
 }
 
 /* Returns how many lags it reaches. */
-static int add_past(LaggedRegression *regression, const double *values, double mean, int first_lag) {
+static int add_past(LaggedRegression *regression, const double *values, double mean, int first_lag,
+                    int per_lag) {
     const TestedSeries series = regression->series;
-    const int per_lag = values == series.values ? VALUES_PER_OWN_LAG : VALUES_PER_OTHER_LAG;
     int terms = 1;
     while (terms < MOST_TERMS &&
            max_int(VALUES_PER_TERM * (terms + 1), per_lag * EDGES[terms + 1]) <= series.count)
@@ -90,7 +90,7 @@ Dependence dependence_on_own_past(Arena *arena, TestedSeries series) {
         return (Dependence){NAN, NAN, NAN};
     const ArenaMark mark = arena_mark(arena);
     LaggedRegression regression = regression_create(arena, series);
-    add_past(&regression, series.values, 0, 1);
+    add_past(&regression, series.values, 0, 1, VALUES_PER_OWN_LAG);
     const Dependence found = test(arena, &regression, 0, 0);
     arena_rewind(arena, mark);
     return found;
@@ -106,9 +106,10 @@ Dependence dependence_on_other(Arena *arena, TestedSeries series, const double *
     const double mean = moments_of(series.values, series.count, 1).mean;
     LaggedRegression regression = regression_create(arena, series);
     row_fill(add_column(&regression), series.count, 1);
-    regression.given_lags = add_past(&regression, series.values, mean, 1);
+    regression.given_lags =
+        add_past(&regression, series.values, mean, 1, series.smooth ? VALUES_PER_TERM : VALUES_PER_OWN_LAG);
     const int given = regression.width;
-    add_past(&regression, other, others.mean, first_lag);
+    add_past(&regression, other, others.mean, first_lag, VALUES_PER_OTHER_LAG);
     const Dependence found = test(arena, &regression, given, mean);
     arena_rewind(arena, mark);
     return found;

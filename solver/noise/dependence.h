@@ -4,6 +4,8 @@
  * squared cross-correlations, that keeps its rate of false alarms whatever the colour of the other series. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/arena.h"
 
 typedef struct {
@@ -16,6 +18,7 @@ typedef struct {
     const double *values;
     const int *ages; /* per value: how many come before it in its trajectory */
     int count;
+    bool smooth; /* it may be, as an input is; then it takes more of its own past to foretell it */
 } TestedSeries;
 
 /* The series is taken to have a mean of zero, so an offset counts as a dependence. */

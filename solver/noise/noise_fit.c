@@ -19,7 +19,9 @@ enum {
     LEAST_SAMPLE = 400,
     MOST_SAMPLE = 4000,
     START_ITERATIONS = 30,
+    POLISH_ITERATIONS = 300,
 };
+static const double POLISH_TOLERANCE = 1e-4; /* both as in the last stage of a parametric fit */
 /* Multiplications in one run of the filter, at some 2e9 a second: on the sample, and at most. */
 static const double SAMPLE_WORK = 1e7, MOST_WORK = 1e9, MOST_NUMBERS = 32 << 20;
 static const double POOR = 0.3; /* a loss at which the estimate may be in the wrong basin */
@@ -39,7 +41,8 @@ typedef struct {
     LevelGuess first;
     FilterFit best, trial;
     FitAverage average;
-    const double *errors; /* of the estimate */
+    bool may_restart, restarts; /* from a better fit by least squares */
+    const double *errors;       /* of the estimate */
 } NoiseSearch;
 
 static FilterFit filter_fit_create(Arena *arena, const Flow *flow) {
@@ -236,6 +239,20 @@ static double *constant_errors(const NoiseSearch *search, const double *values, 
     return errors;
 }
 
+/* The filter's likelihood has fewer local minima, so it may show that least squares had stopped at one. */
+static bool escapes_minimum(NoiseSearch *search, Estimate found) {
+    if (!search->may_restart || !(NOTICEABLY_WORSE * found.loss < search->estimate->loss))
+        return false;
+    const Flow *flow = search->fitter->flow;
+    const FitStage stage = {schedule_windows(search->arena, flow->records, found.window),
+                            POLISH_ITERATIONS,
+                            POLISH_TOLERANCE,
+                            {1, 1}};
+    fit_stage(search->arena, search->fitter, stage, &found);
+    estimate_copy(flow, &found, search->estimate);
+    return search->restarts = true;
+}
+
 static void settle_parameters(NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
     NoiseFit *noise = search->noise;
@@ -243,6 +260,8 @@ static void settle_parameters(NoiseSearch *search) {
         const double *constants = filter_constants(search), *variances = search->best.constant_variances;
         search->best.constant_variances = NULL;
         const Estimate found = estimate_of(search);
+        if (escapes_minimum(search, found))
+            return;
         noise->refitted = prefers_filter(search, &found);
         if (noise->refitted)
             estimate_copy(flow, &found, search->estimate);
@@ -318,7 +337,8 @@ static const double *take_errors(Arena *arena, const Fitter *fitter, const Estim
     return run.complete ? errors : NULL;
 }
 
-NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate) {
+static NoiseFit fit_from(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate,
+                         bool may_restart) {
     const Records *records = fitter->flow->records;
     NoiseFit plain = {.levels = levels_create(arena, fitter->flow),
                       .stretches = residuals_sample(arena, windows_whole(records), MOST_SAMPLE),
@@ -328,12 +348,17 @@ NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *
         return plain;
     if (windows_measured_rows(records) >= FEWEST_ROWS) {
         NoiseFit filtered = plain;
-        NoiseSearch search = {arena, fitter, guess, estimate, .noise = &filtered, .errors = errors};
+        NoiseSearch search = {
+            arena, fitter, guess, estimate, .noise = &filtered, .errors = errors, .may_restart = may_restart};
         if (footprint_attempt(arena, search_noise, &search) && filtered.tests.channels > 0)
-            return filtered;
+            return search.restarts ? fit_from(arena, fitter, NULL, estimate, false) : filtered;
     }
     plain.tests = residuals_test(arena, records, errors, fitter->monitor);
     return plain;
+}
+
+NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate) {
+    return fit_from(arena, fitter, guess, estimate, true);
 }
 
 double noise_of_channel(const NoiseFit *noise, const Records *records, int channel) {

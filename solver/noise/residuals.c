@@ -56,7 +56,7 @@ static TestedSeries gather(Arena *arena, const Records *records, const double *r
             rows[count] = row;
             ages[count++] = age++;
         }
-    return (TestedSeries){values, ages, count};
+    return (TestedSeries){values, ages, count, false};
 }
 
 static int values_per_test(const Records *records, int tests) {
@@ -96,7 +96,7 @@ static void test_channel(Arena *arena, const Records *records, const double *res
     const TestedSeries series = gather(arena, records, residuals, channel, most, rows);
     tests->own_past[channel] = judge(dependence_on_own_past(arena, series), tests->channels);
     double *values = RESERVE(arena, double, most);
-    const TestedSeries input = {values, series.ages, series.count};
+    const TestedSeries input = {values, series.ages, series.count, true};
     for (int i = 0; i < tests->inputs; i++) {
         ResidualTest *test = &tests->on_input[channel * tests->inputs + i];
         *test = (ResidualTest){{NAN, NAN, NAN}, false};

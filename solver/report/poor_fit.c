@@ -8,6 +8,10 @@
 static const double MISSES = 0.7, WORSE_THAN_CONSTANT = 1.5, DIVERGES = 100;
 /* The same, once an input explains this share of the residuals. */
 static const double PLAIN_SHARE = 0.2, MISSES_PLAINLY = 0.5, MISSES_UNDER_FEEDBACK = 0.2;
+/* A test's p-value that condemns a fit. At the report's own level, one right model in fifty would be called
+ * poor. */
+static const double BEYOND_DOUBT = 1e-4;
+static const double SLIGHT_SHARE = 0.1; /* of the residuals: no model of a real unstable plant leaves none */
 /* A forecast is good if its error is this fraction of a standstill's, once that has reached a spread. */
 static const double GOOD_FORECAST = 0.35;
 
@@ -19,6 +23,17 @@ static bool forecasts_well(const StepsAhead *ahead, int channel, double spread) 
         if (standstill[i] > (horizon < 0 ? 0 : standstill[horizon]))
             horizon = i;
     return horizon >= 0 && rmse[horizon] < GOOD_FORECAST * standstill[horizon];
+}
+
+static bool is_beyond_doubt(ResidualTest test, double least_share) {
+    return test.correlated && test.dependence.p_value < BEYOND_DOUBT && test.dependence.share > least_share;
+}
+
+static bool leaves_noise(const ResidualTests *tests, int channel, double least_share) {
+    bool found = is_beyond_doubt(tests->own_past[channel], least_share);
+    for (int i = 0; i < tests->inputs; i++)
+        found |= is_beyond_doubt(tests->on_input[channel * tests->inputs + i], least_share);
+    return !found;
 }
 
 static const char *cause_of(Arena *arena, const FitReport *report, int channel) {
@@ -42,7 +57,7 @@ static const char *judge_divergence(Arena *arena, const Records *records, const 
     const Channel *of = &records->channels[channel];
     const bool physical = kind == MODEL_PARAMETRIC || records->hidden_count == 0;
     if (tests->channels > 0 &&
-        (residuals_are_noise(tests, channel)
+        (leaves_noise(tests, channel, physical ? SLIGHT_SHARE : 0)
              ? residuals_show_feedback(tests)
              : physical && tests->fed_back_later && forecasts_well(&report->ahead, channel, of->spread)))
         return NULL;
@@ -75,7 +90,7 @@ static const char *judge_channel(Arena *arena, const Records *records, const Fit
     const bool tested =
         report->tests.channels > 0 && !isnan(report->tests.own_past[channel].dependence.p_value);
     if ((error > MISSES && forecasts_well(&report->ahead, channel, of->spread)) ||
-        (tested ? residuals_are_noise(&report->tests, channel) : error < WORSE_THAN_CONSTANT))
+        (tested ? leaves_noise(&report->tests, channel, 0) : error < WORSE_THAN_CONSTANT))
         return NULL;
     return arena_printf(arena, "a free run misses '%s' by %.0f%% of its standard deviation, and %s", of->name,
                         100 * error, cause_of(arena, report, channel));

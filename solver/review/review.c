@@ -213,6 +213,10 @@ static bool settle_holds(Reviewer *reviewer, const Looks *looks) {
     const double *predicted = predictions(reviewer);
     int smooth = 0, ramps = 0;
     for (int i = 0; i < count; i++) {
+        /* Under feedback a ramp always seems to fit better, since the next value tells the next measurement.
+         */
+        if (reviewer->fit.fed_back && reviewer->fit.fed_back[i])
+            continue;
         marks[i] = looks[i] == LOOKS_SMOOTH;
         smooth += marks[i];
         asked[i] = is_in_question(reviewer, looks[i], i, predicted);

@@ -9,7 +9,8 @@ typedef struct {
     const Flow *flow;
     const Model *model;
     const Estimate *estimate;
-    void *result; /* the caller's own */
+    void *result;         /* the caller's own */
+    const bool *fed_back; /* per logged item of the forcing: it follows the fit's errors. May be NULL */
 } PilotFit;
 
 /* The model that is fitted for this. */

@@ -71,7 +71,7 @@ def test_the_levels_of_noise_are_found_and_stored(daemon):
 
 def test_an_unstable_plant_under_feedback_is_fitted_and_not_poor(daemon):
     result = fit(daemon, spring_log(3, k=-3, process=0.1, noise=0.005, gains=(8, 3)), names={"k": {"guess": -1}, "c": {}})
-    assert (result["status"], result["report"]["feedback"]) == ("converged", ["u"])
+    assert (result["status"], result["report"]["feedback"]) == ("converged", ["u"]) and result["hold"] == "zero"
     assert result["fit_percent"]["x"] is None or result["fit_percent"]["x"] < 0
     assert result["parameters"]["k"] == approx(-3, rel=0.2)
     assert_holds_truth(result, k=-3)

@@ -16,7 +16,7 @@ static TestedSeries draw(DrawnSeries *drawn, int count, int held, Random *random
         drawn->input[k] = k % held ? drawn->input[k - 1] : random_uniform(random, 2, 4);
         drawn->ages[k] = k;
     }
-    return (TestedSeries){drawn->noise, drawn->ages, count};
+    return (TestedSeries){drawn->noise, drawn->ages, count, false};
 }
 
 static void white_noise_raises_alarms_at_the_stated_rate(void **state) {
