@@ -166,6 +166,8 @@ static bool judge_openings(Arena *arena, StartTest *test, const Rollout *rollout
         normal_multiply(normal, unit, columns + j * all);
     }
     for (size_t window = 0; window < (size_t)count; window++) {
+        if (monitor_stopped(rollout->monitor))
+            return false;
         const double *gradient = normal_gradient(normal) + window * size;
         for (int j = 0; j < size; j++) {
             row_copy(entry(&test->quadratic, j, 0), columns + j * all + window * size, size);

@@ -237,7 +237,9 @@ static void sharpen(Arena *arena, Calibration *calibration, CandidateFit *best) 
     Fitter *fitter = &calibration->fitter;
     Estimate *estimate = &best->estimate;
     while (calibration->learned.blur > 0 && estimate->window > 0 && !monitor_stopped(fitter->monitor)) {
-        calibration->learned.blur--;
+        if (calibration->learned.blur-- <
+            FLOW_MOST_BLUR) /* the widest blend's errors may have swayed the test */
+            start_choice_settle(arena, calibration, best);
         *calibration = calibration_create(arena, calibration, fitter->flow->records);
         Schedule fine = calibration_resume(fitter->flow->records, estimate);
         fine.accuracy.max_substeps = MAX_SUBSTEPS;
