@@ -180,11 +180,22 @@ static void swap_holds(const Reviewer *reviewer, const bool *marks) {
             reviewer->holds[i] = reviewer->holds[i] == HOLD_ZERO ? HOLD_LINEAR : HOLD_ZERO;
 }
 
-/* Changes the hold of the marked items, if the fit gains so much by that. */
+static bool shows_feedback(const PilotFit *fit, const bool *marks) {
+    for (int i = 0; fit->tests && i < fit->tests->inputs; i++)
+        if (marks[i] && fit->tests->fed_back[i])
+            return true;
+    return false;
+}
+
+/* Changes the hold of the marked items, if the fit gains so much by that. Under feedback a ramp always seems
+ * to gain, since its next value tells the next measurement; so it must also end the signs of feedback, which
+ * a wrong hold mimics. */
 static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
     swap_holds(reviewer, marks);
     PilotFit fit;
-    if (try_refit(reviewer, true, &fit) && gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain &&
+    const bool fed_back = shows_feedback(&reviewer->fit, marks);
+    if (try_refit(reviewer, !fed_back, &fit) && !shows_feedback(&fit, marks) &&
+        gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain &&
         (!reviewer->pilot->doubtful || FAR_WORSE * fit.estimate->loss < reviewer->fit.estimate->loss)) {
         keep(reviewer, fit);
         return true;
@@ -213,10 +224,6 @@ static bool settle_holds(Reviewer *reviewer, const Looks *looks) {
     const double *predicted = predictions(reviewer);
     int smooth = 0, ramps = 0;
     for (int i = 0; i < count; i++) {
-        /* Under feedback a ramp always seems to fit better, since the next value tells the next measurement.
-         */
-        if (reviewer->fit.fed_back && reviewer->fit.fed_back[i])
-            continue;
         marks[i] = looks[i] == LOOKS_SMOOTH;
         smooth += marks[i];
         asked[i] = is_in_question(reviewer, looks[i], i, predicted);

@@ -3,14 +3,15 @@
 #pragma once
 
 #include "data/outliers.h"
+#include "noise/residuals.h"
 #include "review/gaps.h"
 
 typedef struct {
     const Flow *flow;
     const Model *model;
     const Estimate *estimate;
-    void *result;         /* the caller's own */
-    const bool *fed_back; /* per logged item of the forcing: it follows the fit's errors. May be NULL */
+    void *result;               /* the caller's own */
+    const ResidualTests *tests; /* may be NULL */
 } PilotFit;
 
 /* The model that is fitted for this. */

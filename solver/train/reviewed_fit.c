@@ -64,7 +64,7 @@ static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, c
                                                &((const PilotResult *)earlier->result)->fit, true, &own->fit)
                             : learner->fit(arena, &own->request, &own->records, task->monitor, &own->fit);
     *fit = (PilotFit){own->fit.flow, &own->fit.model, &own->fit.estimate, own,
-                      own->fit.noise ? own->fit.noise->tests.fed_back : NULL};
+                      own->fit.noise ? &own->fit.noise->tests : NULL};
     return finite;
 }
 
