@@ -85,7 +85,7 @@ static LinearModels dry_run(Arena *arena, const LinearLog *log, int order, bool 
         models.orders[k] = modal_as_state_space(arena, &lower);
     }
     const ArenaMark mark = arena_mark(arena);
-    for (int i = 0; !log->discrete && i < log->inputs; i++)
+    for (int i = 0; i < log->inputs; i++)
         like.dead_times[i] = 1;
     const Drive drive = drive_create(arena, &whole, like.dead_times);
     modal_refine_dry_run(arena, modal_run_create(arena, &drive, COPY(arena, ModalModel, &model, 1)));
@@ -104,7 +104,7 @@ bool linear_identify(Arena *arena, const Records *records, LinearOptions options
                                     .most_order = options.order ? options.order : highest,
                                     .sure_order = options.every_order ? SURE_ORDER : 0,
                                     .feedthrough = !options.no_feedthrough,
-                                    .dead_times = !options.no_dead_times && !log.discrete,
+                                    .dead_times = !options.no_dead_times,
                                     .thorough = true,
                                     .work = SEARCH_WORK};
     if (monitor == &OUT_OF_TIME) {
@@ -136,7 +136,7 @@ static bool score_baseline(Arena *arena, const Records *records, double work, co
     const StructureLimits limits = {.least_order = thorough ? 1 : order,
                                     .most_order = HIGHEST_CHOSEN_ORDER,
                                     .feedthrough = true,
-                                    .dead_times = !log.discrete,
+                                    .dead_times = true,
                                     .thorough = thorough,
                                     .work = work / 2};
     const StructureChoice choice = structure_choose(arena, &excerpt, limits, monitor);

@@ -206,7 +206,7 @@ static MatrixFunction plus(MatrixFunction f, double factor, MatrixFunction g) {
 /* The exponential and its two integrals, by a series over a short step that is then doubled. */
 static void integrate(const double complex p[2], double length, MatrixFunction f[3]) {
     int doublings = 0;
-    frexp(4 * length * (creal(p[1]) + sqrt(creal(p[0]))), &doublings);
+    frexp(4 * length * (creal(p[1]) + sqrt(fabs(creal(p[0])))), &doublings);
     doublings = max_int(doublings, 0);
     double h = ldexp(length, -doublings);
     MatrixFunction term = {1, 0};
@@ -233,10 +233,10 @@ void modal_discretize(const LinearLog *log, const ModalSection *section, double 
         double complex p[2] = {section->coefficients[0], section->coefficients[1]};
         p[varied] += TINY * I;
         MatrixFunction f[3] = {{0, 1}, {1, 0}, {0, 0}};
-        if (log->discrete)
+        if (log->discrete && length > 0.5) /* not between two rows of the same step */
             p[1] *= 1 + p[0];
         else
-            integrate(p, length, f);
+            integrate(p, log->discrete ? 0 : length, f);
         double(*values[3])[2] = {steps[0].state, steps[0].level, steps[0].slope};
         double(*slopes[3])[2] = {steps[1 + varied].state, steps[1 + varied].level, steps[1 + varied].slope};
         for (int k = 0; k < 3; k++) {

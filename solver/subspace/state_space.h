@@ -5,7 +5,7 @@
  *
  *     dx/dt = a x + b u + drift,    output = output_offset + output_scale (c x + d u).
  *
- * For a discrete system the first gives the next state, and there are no dead times. */
+ * For a discrete system the first gives the next state. */
 #pragma once
 
 #include "base/arena.h"

@@ -233,13 +233,19 @@ static int best_of(const StructureSearch *search, const LinearTrial *trials, int
     return best;
 }
 
-/* NULL if they would allow for no disturbance, though asked to. */
+/* NULL if they would allow for no disturbance, though asked to. Noise of a known level is taken to be white.
+ */
 static const OutputWeight *weights_for(const StructureSearch *search, const LinearTrial *trial,
                                        bool disturbed) {
     OutputWeight *weights = NEW(search->bench.arena, OutputWeight, search->log->outputs);
     bool any = !disturbed;
     for (int i = 0; i < search->log->outputs; i++) {
         const ErrorFit *errors = &trial->errors[i];
+        const double known = search->log->records->channels[i].noise / search->log->output_scale[i];
+        if (known > 0) {
+            weights[i].weight = 1 / known;
+            continue;
+        }
         weights[i] = disturbed ? (OutputWeight){1 / sqrt(errors->white), errors->disturbance}
                                : (OutputWeight){.weight = 1 / sqrt(errors->unfiltered)};
         any |= errors->disturbance.ratio > 0;
@@ -259,7 +265,8 @@ static OrderScan scan_orders(StructureSearch *search) {
     for (int order = limits.least_order; order <= limits.most_order; order++) {
         const bool first = scan.count == 0;
         const bool settled =
-            !first && (scan.count - scan.best > PATIENCE || trial_is_exact(&scan.trials[scan.best]));
+            !first && (scan.count - scan.best > PATIENCE || trial_is_exact(&scan.trials[scan.best]) ||
+                       (!limits.thorough && trial_is_white(&scan.trials[scan.best])));
         if ((settled && order > limits.sure_order) || (!first && is_spent(search)) ||
             !is_supported(search, order, first && limits.thorough))
             break;

@@ -5,6 +5,7 @@
 enum { LEAST_SAMPLES = 30, MOST_SAMPLES = 700 };
 /* Errors below this share of an output's spread are rounding. */
 static const double EXACT = 1e-5;
+static const double WHITE = 0.15;    /* a correlation that a few hundred independent errors rarely reach */
 static const double DRIVE_WORK = 20; /* per row and input */
 
 TrialBench trial_bench_create(Arena *arena, const Excerpt *excerpt, bool disturbed, const Monitor *monitor) {
@@ -115,6 +116,13 @@ double trial_criterion(const TrialBench *bench, const LinearTrial *trial) {
     const double left = greater(1, values_left(model, values));
     return trial_misfit(bench, trial) + samples * log(values / left) +
            log(samples) * parameters * left / greater(1, left - parameters);
+}
+
+bool trial_is_white(const LinearTrial *trial) {
+    for (int i = 0; i < trial->model.log->outputs; i++)
+        if (trial->errors[i].correlation > WHITE)
+            return false;
+    return true;
 }
 
 bool trial_is_exact(const LinearTrial *trial) {

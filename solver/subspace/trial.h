@@ -33,7 +33,8 @@ void trial_reweigh(TrialBench *bench, const LinearTrial *trial);
 /* Twice the negative log-likelihood; and that with a penalty for the parameters. Infinite for no model. */
 double trial_misfit(const TrialBench *bench, const LinearTrial *trial);
 double trial_criterion(const TrialBench *bench, const LinearTrial *trial);
-/* Whether its errors are no more than rounding. */
+/* Whether its errors are no more than rounding; and whether each is nearly independent of the one before. */
 bool trial_is_exact(const LinearTrial *trial);
+bool trial_is_white(const LinearTrial *trial);
 /* Whether so many values can determine a model of this structure. */
 bool trial_has_values_for(const ModalModel *model, int values);
