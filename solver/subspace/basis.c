@@ -10,15 +10,15 @@ static const double OWN_PART = 1e-4;
 
 void state_space_center(Arena *arena, StateSpace *model, int rows) {
     const int n = model->order;
-    const Dense path = {rows, n, model->path}, mean = dense_create(arena, n, 1);
+    const DenseMatrix path = {rows, n, model->path}, mean = dense_create(arena, n, 1);
     for (int row = 0; row < rows; row++)
         for (int i = 0; i < n; i++)
             mean.at[i] += dense_row(path, row)[i] / rows;
     for (int row = 0; row < rows; row++)
         for (int i = 0; i < n; i++)
             dense_row(path, row)[i] -= mean.at[i];
-    const Dense rates = dense_product(arena, (Dense){n, n, model->a}, mean);
-    const Dense outputs = dense_product(arena, (Dense){model->outputs, n, model->c}, mean);
+    const DenseMatrix rates = dense_product(arena, (DenseMatrix){n, n, model->a}, mean);
+    const DenseMatrix outputs = dense_product(arena, (DenseMatrix){model->outputs, n, model->c}, mean);
     for (int i = 0; i < n; i++)
         model->drift[i] += rates.at[i] - (model->discrete ? mean.at[i] : 0);
     for (int i = 0; i < model->outputs; i++)
@@ -26,42 +26,42 @@ void state_space_center(Arena *arena, StateSpace *model, int rows) {
 }
 
 /* Replaces it by matrix inverse(basis). */
-static bool divide(Arena *arena, Dense *matrix, Dense basis) {
-    Dense columns = dense_transposed(arena, *matrix);
+static bool divide(Arena *arena, DenseMatrix *matrix, DenseMatrix basis) {
+    DenseMatrix columns = dense_transposed(arena, *matrix);
     const bool solved = dense_solve(arena, dense_transposed(arena, basis), &columns);
     *matrix = dense_transposed(arena, columns);
     return solved;
 }
 
-Dense basis_similar(Arena *arena, Dense basis, Dense matrix) {
+DenseMatrix basis_similar(Arena *arena, DenseMatrix basis, DenseMatrix matrix) {
     divide(arena, &matrix, basis);
     return dense_product(arena, basis, matrix);
 }
 
-static void store(double *to, Dense matrix) {
+static void store(double *to, DenseMatrix matrix) {
     row_copy(to, matrix.at, (size_t)matrix.rows * matrix.columns);
 }
 
-bool state_space_change_basis(Arena *arena, StateSpace *model, int rows, Dense basis) {
+bool state_space_change_basis(Arena *arena, StateSpace *model, int rows, DenseMatrix basis) {
     const int n = model->order;
     const ArenaMark mark = arena_mark(arena);
-    Dense c = {model->outputs, n, model->c};
+    DenseMatrix c = {model->outputs, n, model->c};
     const bool regular = divide(arena, &c, basis);
     if (regular) {
-        store(model->a, basis_similar(arena, basis, (Dense){n, n, model->a}));
-        store(model->b, dense_product(arena, basis, (Dense){n, model->inputs, model->b}));
+        store(model->a, basis_similar(arena, basis, (DenseMatrix){n, n, model->a}));
+        store(model->b, dense_product(arena, basis, (DenseMatrix){n, model->inputs, model->b}));
         store(model->c, c);
-        store(model->drift, dense_product(arena, basis, (Dense){n, 1, model->drift}));
+        store(model->drift, dense_product(arena, basis, (DenseMatrix){n, 1, model->drift}));
         store(model->path,
-              dense_product(arena, (Dense){rows, n, model->path}, dense_transposed(arena, basis)));
+              dense_product(arena, (DenseMatrix){rows, n, model->path}, dense_transposed(arena, basis)));
     }
     arena_rewind(arena, mark);
     return regular;
 }
 
-Dense basis_balanced(Arena *arena, Dense path, Dense observability) {
+DenseMatrix basis_balanced(Arena *arena, DenseMatrix path, DenseMatrix observability) {
     const int n = path.columns;
-    const Dense root = dense_gram(arena, path);
+    const DenseMatrix root = dense_gram(arena, path);
     for (int i = 0; i < n * n; i++)
         root.at[i] /= path.rows;
     for (int i = 0; i < n; i++) {
@@ -70,7 +70,7 @@ Dense basis_balanced(Arena *arena, Dense path, Dense observability) {
     }
     if (!dense_cholesky(root, 0))
         return dense_identity(arena, n);
-    Dense basis =
+    DenseMatrix basis =
         dense_product(arena, dense_transposed(arena, root), dense_product(arena, observability, root));
     return dense_symmetric_eigen(arena, basis, NEW(arena, double, n)) && divide(arena, &basis, root)
                ? basis
@@ -78,7 +78,7 @@ Dense basis_balanced(Arena *arena, Dense path, Dense observability) {
 }
 
 /* Takes from a vector its part in some orthonormal rows, and returns the square of what is left. */
-static double orthogonalize(Dense rows, int count, double *vector) {
+static double orthogonalize(DenseMatrix rows, int count, double *vector) {
     for (int k = 0; k < count; k++) {
         double part = 0;
         for (int i = 0; i < rows.columns; i++)
@@ -93,7 +93,7 @@ static double orthogonalize(Dense rows, int count, double *vector) {
 }
 
 /* Adds a row along what is left of a vector, unless that is less than `least`. */
-static bool extend(Dense rows, int *count, const double *vector, double least) {
+static bool extend(DenseMatrix rows, int *count, const double *vector, double least) {
     double *row = dense_row(rows, *count);
     row_copy(row, vector, (size_t)rows.columns);
     const double left = orthogonalize(rows, *count, row);
@@ -106,7 +106,7 @@ static bool extend(Dense rows, int *count, const double *vector, double least) {
 }
 
 /* Adds any row that is missing. While one is, some axis has a share of 1/n in it. */
-static const double *extend_freely(Dense rows, int *count, Dense identity) {
+static const double *extend_freely(DenseMatrix rows, int *count, DenseMatrix identity) {
     int axis = 0;
     while (!extend(rows, count, dense_row(identity, axis), 0.5 / rows.rows))
         axis++;
@@ -115,8 +115,8 @@ static const double *extend_freely(Dense rows, int *count, Dense identity) {
 
 bool state_space_measure_states(Arena *arena, StateSpace *model, int rows, const int *states) {
     const int n = model->order;
-    const Dense c = {model->outputs, n, model->c}, identity = dense_identity(arena, n);
-    const Dense basis = dense_create(arena, n, n), spanned = dense_create(arena, n, n);
+    const DenseMatrix c = {model->outputs, n, model->c}, identity = dense_identity(arena, n);
+    const DenseMatrix basis = dense_create(arena, n, n), spanned = dense_create(arena, n, n);
     bool *measured = NEW(arena, bool, n), *dependent = NEW(arena, bool, n);
     int count = 0;
     for (int i = 0; i < model->outputs; i++) {

@@ -9,13 +9,13 @@ static const double LEAST_PROCESS = 1e-12, LEAST_MEASUREMENT = 1e-10;
 
 typedef struct {
     Arena *arena;
-    Dense step, step_transposed, c;
-    Dense errors; /* a row per interval; uneven rows are taken to be even */
+    DenseMatrix step, step_transposed, c;
+    DenseMatrix errors; /* a row per interval; uneven rows are taken to be even */
     bool *restarts;
 } ErrorFilter;
 
 /* Takes in one output, and returns the variance of its innovation. */
-static double update_covariance(Dense covariance, const double *c, double noise, double *gain) {
+static double update_covariance(DenseMatrix covariance, const double *c, double noise, double *gain) {
     const int n = covariance.rows;
     double variance = noise;
     for (int i = 0; i < n; i++) {
@@ -44,8 +44,8 @@ static double deviance(const ErrorFilter *filter, const double *levels) {
     Arena *arena = filter->arena;
     const ArenaMark mark = arena_mark(arena);
     const int n = filter->step.rows, p = filter->c.rows;
-    Dense covariance = dense_create(arena, n, n);
-    const Dense gains = dense_create(arena, p, n);
+    DenseMatrix covariance = dense_create(arena, n, n);
+    const DenseMatrix gains = dense_create(arena, p, n);
     double *variances = NEW(arena, double, p), *logs = NEW(arena, double, p), sum = 0;
     double *state = NEW(arena, double, n), *before = NEW(arena, double, n);
     for (int row = 0; row < filter->errors.rows; row++) {
@@ -77,7 +77,7 @@ static double deviance(const ErrorFilter *filter, const double *levels) {
     return sum;
 }
 
-static ErrorFilter filter_create(Arena *arena, const Drive *drive, const double *errors, Dense step,
+static ErrorFilter filter_create(Arena *arena, const Drive *drive, const double *errors, DenseMatrix step,
                                  const StateSpace *model) {
     const int p = model->outputs;
     ErrorFilter filter = {arena,
@@ -113,7 +113,8 @@ static bool descend(const ErrorFilter *filter, double *levels, int index, double
     return levels[index] != first;
 }
 
-void filter_noise_fit(Arena *arena, const Drive *drive, const double *errors, Dense step, StateSpace *model) {
+void filter_noise_fit(Arena *arena, const Drive *drive, const double *errors, DenseMatrix step,
+                      StateSpace *model) {
     const int p = model->outputs;
     const ErrorFilter filter = filter_create(arena, drive, errors, step, model);
     double *levels = NEW(arena, double, p + 1);

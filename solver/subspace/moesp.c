@@ -10,7 +10,7 @@ enum {
 static const double RIDGE = 1e-10;
 
 /* Turns a column's sums into means, and interpolates where there were none. */
-static void fill_column(Dense cells, Dense counts, Span span, int column) {
+static void fill_column(DenseMatrix cells, DenseMatrix counts, Span span, int column) {
     int known = -1;
     for (int k = span.first; k < span.end; k++) {
         if (dense_row(counts, k)[column] == 0)
@@ -43,8 +43,8 @@ EvenGrid even_grid_create(Arena *arena, const Drive *drive, double spacing) {
         cell_of[k] = (int)position;
         spans.items[spans.count - 1].end = cell_count = cell_of[k] + 1;
     }
-    const Dense cells = dense_create(arena, cell_count, log->inputs + log->outputs);
-    const Dense counts = dense_create(arena, cell_count, cells.columns);
+    const DenseMatrix cells = dense_create(arena, cell_count, log->inputs + log->outputs);
+    const DenseMatrix counts = dense_create(arena, cell_count, cells.columns);
     for (int k = 0; k < drive->count; k++) {
         double *sums = dense_row(cells, cell_of[k]), *count = dense_row(counts, cell_of[k]);
         const int next = k + 1 < drive->count ? drive->steps[k + 1].length : STRETCH_START;
@@ -83,7 +83,7 @@ static int position_of(const LinearLog *log, int horizon, int place, int column)
 
 /* Adds a span's windows to the sums, and to the lower triangle of the products. From one place in the window
  * to the next, each of them only loses a term and gains one. */
-static void add_windows(const EvenGrid *grid, Span span, int horizon, Dense products, double *sums) {
+static void add_windows(const EvenGrid *grid, Span span, int horizon, DenseMatrix products, double *sums) {
     const int width = grid->cells.columns, windows = span.end - span.first - 2 * horizon + 1;
     const size_t last = (size_t)windows * width;
     for (int a = 0; windows > 0 && a < width; a++) {
@@ -108,14 +108,14 @@ static void add_windows(const EvenGrid *grid, Span span, int horizon, Dense prod
     }
 }
 
-Dense moesp_directions(Arena *arena, const EvenGrid *grid, int horizon) {
+DenseMatrix moesp_directions(Arena *arena, const EvenGrid *grid, int horizon) {
     const int width = grid->cells.columns;
     while (horizon >= 2 && window_count(grid, horizon) < 3 * horizon * width) /* 1.5 per unknown */
         horizon--;
     if (horizon < 2)
-        return (Dense){0};
+        return (DenseMatrix){0};
     const int size = 2 * horizon * width, windows = window_count(grid, horizon);
-    const Dense covariance = dense_create(arena, size, size);
+    const DenseMatrix covariance = dense_create(arena, size, size);
     double *sums = NEW(arena, double, size);
     for (int k = 0; k < grid->span_count; k++)
         add_windows(grid, grid->spans[k], horizon, covariance, sums);
@@ -125,12 +125,13 @@ Dense moesp_directions(Arena *arena, const EvenGrid *grid, int horizon) {
                 (dense_row(covariance, i)[j] - sums[i] * sums[j] / windows) / windows;
     /* Its Cholesky factor is the L of the data's LQ factorisation. */
     if (!dense_cholesky(covariance, RIDGE))
-        return (Dense){0};
+        return (DenseMatrix){0};
     const int future = horizon * grid->log->outputs;
-    const Dense explained =
+    const DenseMatrix explained =
         dense_part(arena, covariance, size - future, future, horizon * grid->log->inputs, horizon * width);
-    const Dense directions = dense_gram(arena, dense_transposed(arena, explained));
-    return dense_symmetric_eigen(arena, directions, NEW(arena, double, future)) ? directions : (Dense){0};
+    const DenseMatrix directions = dense_gram(arena, dense_transposed(arena, explained));
+    return dense_symmetric_eigen(arena, directions, NEW(arena, double, future)) ? directions
+                                                                                : (DenseMatrix){0};
 }
 
 /* No real pole gives a sign that alternates, so a negative root keeps only its rate of decay. */
@@ -142,17 +143,17 @@ static double complex pole_of_root(const EvenGrid *grid, double complex root) {
     return grid->log->discrete ? cexp(pole) : pole;
 }
 
-PoleList moesp_poles(Arena *arena, const EvenGrid *grid, Dense directions, int order) {
+PoleList moesp_poles(Arena *arena, const EvenGrid *grid, DenseMatrix directions, int order) {
     const int outputs = grid->log->outputs, shifted = directions.columns - outputs;
     if (order > shifted)
         return (PoleList){0};
     /* The directions are the columns of an observability matrix, which the state matrix shifts by a step. */
-    const Dense early = dense_part(arena, directions, 0, order, 0, shifted);
-    const Dense late = dense_part(arena, directions, 0, order, outputs, shifted);
-    const Dense gram = dense_gram(arena, dense_transposed(arena, early));
+    const DenseMatrix early = dense_part(arena, directions, 0, order, 0, shifted);
+    const DenseMatrix late = dense_part(arena, directions, 0, order, outputs, shifted);
+    const DenseMatrix gram = dense_gram(arena, dense_transposed(arena, early));
     for (int i = 0; i < order; i++)
         dense_row(gram, i)[i] += RIDGE;
-    Dense a = dense_product(arena, early, dense_transposed(arena, late));
+    DenseMatrix a = dense_product(arena, early, dense_transposed(arena, late));
     double complex *roots = NEW(arena, double complex, order);
     double complex *vectors = NEW(arena, double complex, (order * order));
     if (!dense_solve(arena, gram, &a) || !dense_eigen(arena, a, roots, vectors))
@@ -172,7 +173,7 @@ PoleList moesp_poles(Arena *arena, const EvenGrid *grid, Dense directions, int o
 
 int even_grid_lag(Arena *arena, const EvenGrid *grid, int input, int most) {
     const int lags = min_int(MAX_LAGS, (int)(most / grid->spacing)) + 1, count = grid->cells.rows;
-    const Dense changes = dense_create(arena, grid->cells.columns, count);
+    const DenseMatrix changes = dense_create(arena, grid->cells.columns, count);
     for (const Span *span = grid->spans; span < grid->spans + grid->span_count; span++)
         for (int k = span->first + 1; k < span->end; k++)
             for (int i = 0; i < changes.rows; i++)

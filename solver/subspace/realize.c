@@ -31,8 +31,8 @@ static double correlation_time(const Drive *drive, const double *errors) {
 }
 
 /* The states' matrix over a step of some length; with a length of 0, that of their rates per interval. */
-static Dense block_diagonal(Arena *arena, const ModalModel *model, double length) {
-    const Dense matrix = dense_create(arena, model->order, model->order);
+static DenseMatrix block_diagonal(Arena *arena, const ModalModel *model, double length) {
+    const DenseMatrix matrix = dense_create(arena, model->order, model->order);
     int at = 0;
     for (const ModalSection *section = model->sections; section < model->sections + model->count; section++) {
         SectionStep steps[3];
@@ -93,10 +93,10 @@ StateSpace modal_as_state_space(Arena *arena, const ModalModel *model) {
 }
 
 /* The observability Gramian over so many steps, doubled at a time. An integrator has none over all time. */
-static Dense observability(Arena *arena, Dense c, Dense step, double steps) {
-    const Dense gramian = dense_gram(arena, c);
+static DenseMatrix observability(Arena *arena, DenseMatrix c, DenseMatrix step, double steps) {
+    const DenseMatrix gramian = dense_gram(arena, c);
     for (double covered = 1; covered < steps; covered *= 2) {
-        const Dense later =
+        const DenseMatrix later =
             dense_product(arena, dense_transposed(arena, step), dense_product(arena, gramian, step));
         for (int i = 0; i < gramian.rows * gramian.columns; i++)
             gramian.at[i] += later.at[i];
@@ -116,10 +116,10 @@ StateSpace modal_realize(Arena *arena, const Drive *drive, ModalModel *model) {
     space.correlation_time = correlation_time(drive, errors);
 
     state_space_center(arena, &space, rows);
-    Dense step = block_diagonal(arena, model, 1);
-    const Dense basis =
-        basis_balanced(arena, (Dense){rows, n, space.path},
-                       observability(arena, (Dense){log->outputs, n, space.c}, step, log->longest));
+    DenseMatrix step = block_diagonal(arena, model, 1);
+    const DenseMatrix basis =
+        basis_balanced(arena, (DenseMatrix){rows, n, space.path},
+                       observability(arena, (DenseMatrix){log->outputs, n, space.c}, step, log->longest));
     if (state_space_change_basis(arena, &space, rows, basis))
         step = basis_similar(arena, basis, step);
     filter_noise_fit(arena, drive, errors, step, &space);

@@ -85,7 +85,7 @@ static void try_subspaces(StructureSearch *search, const ModalModel *like, int o
     const Drive drive = trial_drive(bench, like);
     for (int spacing = bench->excerpt->stride; !monitor_stopped(bench->monitor); spacing *= COARSER) {
         const EvenGrid grid = even_grid_create(bench->scratch, &drive, spacing);
-        const Dense directions = moesp_directions(bench->scratch, &grid, horizon);
+        const DenseMatrix directions = moesp_directions(bench->scratch, &grid, horizon);
         bench->work += square(horizon * width) * ((double)grid.cells.rows / horizon + 100);
         try_poles(search, like, moesp_poles(bench->scratch, &grid, directions, order), best);
         if (grid.cells.rows / COARSER < LEAST_CELLS * grid.span_count || !search->limits.thorough)

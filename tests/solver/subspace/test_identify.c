@@ -1,5 +1,5 @@
+#include "base/dense_matrix.h"
 #include "base/footprint.h"
-#include "base/matrices.h"
 #include "subspace/identify.h"
 #include "subspace/modal_run.h"
 #include "support.h"
@@ -132,7 +132,8 @@ static StateSpace identified(Arena *arena, const Records *records, LinearOptions
 static double complex *poles_of(Arena *arena, const StateSpace *model) {
     const int n = model->order;
     double complex *poles = NEW(arena, double complex, n);
-    assert_true(dense_eigen(arena, (Dense){n, n, model->a}, poles, NEW(arena, double complex, (n * n))));
+    assert_true(
+        dense_eigen(arena, (DenseMatrix){n, n, model->a}, poles, NEW(arena, double complex, (n * n))));
     for (int i = 0; model->discrete && i < n; i++)
         poles[i] = clog(poles[i]);
     return poles;
@@ -207,7 +208,7 @@ static void the_states_are_white_and_can_be_the_outputs(void **state) {
         log_plant(*state, (Plant){3, 1, 2, .rows = 200, .dead_times = {2}, .noise = 0.01}, &truth);
     StateSpace model = identified(*state, &records, (LinearOptions){.order = 3, .no_feedthrough = true});
     assert_consistent(&records, &model);
-    const Dense gram = dense_gram(*state, (Dense){records.rows, 3, model.path});
+    const DenseMatrix gram = dense_gram(*state, (DenseMatrix){records.rows, 3, model.path});
     for (int i = 0; i < 9; i++)
         assert_close(gram.at[i] / records.rows, i % 4 == 0, 1e-6);
     assert_true(state_space_measure_states(*state, &model, records.rows, (int[]){2, 0}));

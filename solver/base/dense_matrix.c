@@ -1,4 +1,4 @@
-#include "base/matrices.h"
+#include "base/dense_matrix.h"
 
 #include "base/blas.h"
 #include "base/numbers.h"
@@ -16,30 +16,32 @@ void dgeev_(const char *left_job, const char *right_job, const int *size, double
 
 enum { WORK_PER_ROW = 8 }; /* twice what LAPACK's eigenvalue routines need */
 
-Dense dense_identity(Arena *arena, int size) {
-    const Dense identity = dense_create(arena, size, size);
+DenseMatrix dense_identity(Arena *arena, int size) {
+    const DenseMatrix identity = dense_create(arena, size, size);
     for (int i = 0; i < size; i++)
         dense_row(identity, i)[i] = 1;
     return identity;
 }
 
-Dense dense_part(Arena *arena, Dense matrix, int first_row, int rows, int first_column, int columns) {
-    const Dense part = dense_create(arena, rows, columns);
+DenseMatrix dense_part(Arena *arena, DenseMatrix matrix, int first_row, int rows, int first_column,
+                       int columns) {
+    const DenseMatrix part = dense_create(arena, rows, columns);
     for (int i = 0; i < rows; i++)
         row_copy(dense_row(part, i), dense_row(matrix, first_row + i) + first_column, (size_t)columns);
     return part;
 }
 
-Dense dense_transposed(Arena *arena, Dense matrix) {
-    const Dense result = dense_create(arena, matrix.columns, matrix.rows);
+DenseMatrix dense_transposed(Arena *arena, DenseMatrix matrix) {
+    const DenseMatrix result = dense_create(arena, matrix.columns, matrix.rows);
     for (int i = 0; i < matrix.rows; i++)
         for (int j = 0; j < matrix.columns; j++)
             dense_row(result, j)[i] = dense_row(matrix, i)[j];
     return result;
 }
 
-static Dense multiply(Arena *arena, enum CBLAS_TRANSPOSE transpose, Dense left, Dense right) {
-    const Dense result =
+static DenseMatrix multiply(Arena *arena, enum CBLAS_TRANSPOSE transpose, DenseMatrix left,
+                            DenseMatrix right) {
+    const DenseMatrix result =
         dense_create(arena, transpose == CblasTrans ? left.columns : left.rows, right.columns);
     if (result.rows > 0 && result.columns > 0 && right.rows > 0)
         WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, transpose, CblasNoTrans, result.rows, result.columns,
@@ -48,23 +50,23 @@ static Dense multiply(Arena *arena, enum CBLAS_TRANSPOSE transpose, Dense left, 
     return result;
 }
 
-Dense dense_product(Arena *arena, Dense left, Dense right) {
+DenseMatrix dense_product(Arena *arena, DenseMatrix left, DenseMatrix right) {
     return multiply(arena, CblasNoTrans, left, right);
 }
 
-Dense dense_gram(Arena *arena, Dense matrix) {
+DenseMatrix dense_gram(Arena *arena, DenseMatrix matrix) {
     return multiply(arena, CblasTrans, matrix, matrix);
 }
 
 /* LAPACK prints a complaint about some matrices that are not. */
-static bool is_finite(Dense matrix) {
+static bool is_finite(DenseMatrix matrix) {
     for (size_t i = 0; i < (size_t)matrix.rows * matrix.columns; i++)
         if (!isfinite(matrix.at[i]))
             return false;
     return true;
 }
 
-bool dense_cholesky(Dense matrix, double ridge) {
+bool dense_cholesky(DenseMatrix matrix, double ridge) {
     const int size = matrix.rows;
     for (int i = 0; i < size; i++)
         dense_row(matrix, i)[i] += ridge;
@@ -75,8 +77,8 @@ bool dense_cholesky(Dense matrix, double ridge) {
     return info == 0 && is_finite(matrix);
 }
 
-bool dense_solve(Arena *arena, Dense matrix, Dense *right) {
-    const Dense factors = dense_transposed(arena, matrix), columns = dense_transposed(arena, *right);
+bool dense_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right) {
+    const DenseMatrix factors = dense_transposed(arena, matrix), columns = dense_transposed(arena, *right);
     int *pivots = NEW(arena, int, matrix.rows), info = 0;
     WITH_BLAS_BUFFER(dgesv_(&matrix.rows, &columns.rows, factors.at, &matrix.rows, pivots, columns.at,
                             &matrix.rows, &info));
@@ -84,7 +86,7 @@ bool dense_solve(Arena *arena, Dense matrix, Dense *right) {
     return info == 0 && is_finite(columns);
 }
 
-bool dense_symmetric_eigen(Arena *arena, Dense matrix, double *values) {
+bool dense_symmetric_eigen(Arena *arena, DenseMatrix matrix, double *values) {
     const int size = matrix.rows, work_size = WORK_PER_ROW * size;
     if (!is_finite(matrix))
         return false;
@@ -96,11 +98,11 @@ bool dense_symmetric_eigen(Arena *arena, Dense matrix, double *values) {
     return info == 0;
 }
 
-bool dense_eigen(Arena *arena, Dense matrix, double complex *values, double complex *vectors) {
+bool dense_eigen(Arena *arena, DenseMatrix matrix, double complex *values, double complex *vectors) {
     const int size = matrix.rows, work_size = WORK_PER_ROW * size;
     if (!is_finite(matrix))
         return false;
-    const Dense columns = dense_transposed(arena, matrix), parts = dense_create(arena, size, size);
+    const DenseMatrix columns = dense_transposed(arena, matrix), parts = dense_create(arena, size, size);
     double *real = NEW(arena, double, size), *imaginary = NEW(arena, double, size);
     double *work = RESERVE(arena, double, work_size);
     int info = 0;
