@@ -16,33 +16,33 @@ void dgeev_(const char *left_job, const char *right_job, const int *size, double
 
 enum { WORK_PER_ROW = 8 }; /* twice what LAPACK's eigenvalue routines need */
 
-DenseMatrix dense_identity(Arena *arena, int size) {
-    const DenseMatrix identity = dense_create(arena, size, size);
+DenseMatrix matrix_identity(Arena *arena, int size) {
+    const DenseMatrix identity = matrix_create(arena, size, size);
     for (int i = 0; i < size; i++)
-        dense_row(identity, i)[i] = 1;
+        matrix_row(identity, i)[i] = 1;
     return identity;
 }
 
-DenseMatrix dense_part(Arena *arena, DenseMatrix matrix, int first_row, int rows, int first_column,
-                       int columns) {
-    const DenseMatrix part = dense_create(arena, rows, columns);
+DenseMatrix matrix_part(Arena *arena, DenseMatrix matrix, int first_row, int rows, int first_column,
+                        int columns) {
+    const DenseMatrix part = matrix_create(arena, rows, columns);
     for (int i = 0; i < rows; i++)
-        row_copy(dense_row(part, i), dense_row(matrix, first_row + i) + first_column, (size_t)columns);
+        row_copy(matrix_row(part, i), matrix_row(matrix, first_row + i) + first_column, (size_t)columns);
     return part;
 }
 
-DenseMatrix dense_transposed(Arena *arena, DenseMatrix matrix) {
-    const DenseMatrix result = dense_create(arena, matrix.columns, matrix.rows);
+DenseMatrix matrix_transposed(Arena *arena, DenseMatrix matrix) {
+    const DenseMatrix result = matrix_create(arena, matrix.columns, matrix.rows);
     for (int i = 0; i < matrix.rows; i++)
         for (int j = 0; j < matrix.columns; j++)
-            dense_row(result, j)[i] = dense_row(matrix, i)[j];
+            matrix_row(result, j)[i] = matrix_row(matrix, i)[j];
     return result;
 }
 
 static DenseMatrix multiply(Arena *arena, enum CBLAS_TRANSPOSE transpose, DenseMatrix left,
                             DenseMatrix right) {
     const DenseMatrix result =
-        dense_create(arena, transpose == CblasTrans ? left.columns : left.rows, right.columns);
+        matrix_create(arena, transpose == CblasTrans ? left.columns : left.rows, right.columns);
     if (result.rows > 0 && result.columns > 0 && right.rows > 0)
         WITH_BLAS_BUFFER(cblas_dgemm(CblasRowMajor, transpose, CblasNoTrans, result.rows, result.columns,
                                      right.rows, 1, left.at, left.columns, right.at, right.columns, 0,
@@ -50,11 +50,11 @@ static DenseMatrix multiply(Arena *arena, enum CBLAS_TRANSPOSE transpose, DenseM
     return result;
 }
 
-DenseMatrix dense_product(Arena *arena, DenseMatrix left, DenseMatrix right) {
+DenseMatrix matrix_product(Arena *arena, DenseMatrix left, DenseMatrix right) {
     return multiply(arena, CblasNoTrans, left, right);
 }
 
-DenseMatrix dense_gram(Arena *arena, DenseMatrix matrix) {
+DenseMatrix matrix_gram(Arena *arena, DenseMatrix matrix) {
     return multiply(arena, CblasTrans, matrix, matrix);
 }
 
@@ -66,27 +66,27 @@ static bool is_finite(DenseMatrix matrix) {
     return true;
 }
 
-bool dense_cholesky(DenseMatrix matrix, double ridge) {
+bool matrix_cholesky(DenseMatrix matrix, double ridge) {
     const int size = matrix.rows;
     for (int i = 0; i < size; i++)
-        dense_row(matrix, i)[i] += ridge;
+        matrix_row(matrix, i)[i] += ridge;
     int info = 0;
     WITH_BLAS_BUFFER(dpotrf_("U", &size, matrix.at, &size, &info, 1));
     for (int i = 0; i < size; i++)
-        row_clear(dense_row(matrix, i) + i + 1, (size_t)(size - i - 1));
+        row_clear(matrix_row(matrix, i) + i + 1, (size_t)(size - i - 1));
     return info == 0 && is_finite(matrix);
 }
 
-bool dense_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right) {
-    const DenseMatrix factors = dense_transposed(arena, matrix), columns = dense_transposed(arena, *right);
+bool matrix_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right) {
+    const DenseMatrix factors = matrix_transposed(arena, matrix), columns = matrix_transposed(arena, *right);
     int *pivots = NEW(arena, int, matrix.rows), info = 0;
     WITH_BLAS_BUFFER(dgesv_(&matrix.rows, &columns.rows, factors.at, &matrix.rows, pivots, columns.at,
                             &matrix.rows, &info));
-    *right = dense_transposed(arena, columns);
+    *right = matrix_transposed(arena, columns);
     return info == 0 && is_finite(columns);
 }
 
-bool dense_symmetric_eigen(Arena *arena, DenseMatrix matrix, double *values) {
+bool matrix_symmetric_eigen(Arena *arena, DenseMatrix matrix, double *values) {
     const int size = matrix.rows, work_size = WORK_PER_ROW * size;
     if (!is_finite(matrix))
         return false;
@@ -98,11 +98,11 @@ bool dense_symmetric_eigen(Arena *arena, DenseMatrix matrix, double *values) {
     return info == 0;
 }
 
-bool dense_eigen(Arena *arena, DenseMatrix matrix, double complex *values, double complex *vectors) {
+bool matrix_eigen(Arena *arena, DenseMatrix matrix, double complex *values, double complex *vectors) {
     const int size = matrix.rows, work_size = WORK_PER_ROW * size;
     if (!is_finite(matrix))
         return false;
-    const DenseMatrix columns = dense_transposed(arena, matrix), parts = dense_create(arena, size, size);
+    const DenseMatrix columns = matrix_transposed(arena, matrix), parts = matrix_create(arena, size, size);
     double *real = NEW(arena, double, size), *imaginary = NEW(arena, double, size);
     double *work = RESERVE(arena, double, work_size);
     int info = 0;
@@ -112,9 +112,10 @@ bool dense_eigen(Arena *arena, DenseMatrix matrix, double complex *values, doubl
         values[k] = real[k] + imaginary[k] * I;
         /* A conjugate pair shares two rows: its real part, and its imaginary part. */
         for (int i = 0; i < size; i++)
-            vectors[k * size + i] = imaginary[k] > 0 ? dense_row(parts, k)[i] + dense_row(parts, k + 1)[i] * I
+            vectors[k * size + i] = imaginary[k] > 0
+                                        ? matrix_row(parts, k)[i] + matrix_row(parts, k + 1)[i] * I
                                     : imaginary[k] < 0 ? conj(vectors[(k - 1) * size + i])
-                                                       : dense_row(parts, k)[i];
+                                                       : matrix_row(parts, k)[i];
     }
     return info == 0;
 }

@@ -10,27 +10,27 @@ typedef struct {
     double *at;
 } DenseMatrix;
 
-static inline DenseMatrix dense_create(Arena *arena, int rows, int columns) {
+static inline DenseMatrix matrix_create(Arena *arena, int rows, int columns) {
     return (DenseMatrix){rows, columns, NEW(arena, double, ((size_t)rows * columns))};
 }
 
-static inline double *dense_row(DenseMatrix matrix, int row) {
+static inline double *matrix_row(DenseMatrix matrix, int row) {
     return matrix.at + (size_t)row * matrix.columns;
 }
 
-DenseMatrix dense_identity(Arena *arena, int size);
-DenseMatrix dense_part(Arena *arena, DenseMatrix matrix, int first_row, int rows, int first_column,
-                       int columns);
-DenseMatrix dense_transposed(Arena *arena, DenseMatrix matrix);
-DenseMatrix dense_product(Arena *arena, DenseMatrix left, DenseMatrix right);
+DenseMatrix matrix_identity(Arena *arena, int size);
+DenseMatrix matrix_part(Arena *arena, DenseMatrix matrix, int first_row, int rows, int first_column,
+                        int columns);
+DenseMatrix matrix_transposed(Arena *arena, DenseMatrix matrix);
+DenseMatrix matrix_product(Arena *arena, DenseMatrix left, DenseMatrix right);
 /* matrix' matrix */
-DenseMatrix dense_gram(Arena *arena, DenseMatrix matrix);
+DenseMatrix matrix_gram(Arena *arena, DenseMatrix matrix);
 
 /* Replaces a symmetric matrix by its lower Cholesky factor, after adding a ridge to its diagonal. */
-bool dense_cholesky(DenseMatrix matrix, double ridge);
+bool matrix_cholesky(DenseMatrix matrix, double ridge);
 /* Replaces `right` by inverse(matrix) right. False if that is singular. */
-bool dense_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right);
+bool matrix_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right);
 /* Replaces a symmetric matrix by its eigenvectors, one per row, from that of the largest value. */
-bool dense_symmetric_eigen(Arena *arena, DenseMatrix matrix, double *values);
+bool matrix_symmetric_eigen(Arena *arena, DenseMatrix matrix, double *values);
 /* Writes each value, and a row of `vectors` for it. */
-bool dense_eigen(Arena *arena, DenseMatrix matrix, double complex *values, double complex *vectors);
+bool matrix_eigen(Arena *arena, DenseMatrix matrix, double complex *values, double complex *vectors);

@@ -105,14 +105,14 @@ CandidateNetwork candidate_start(Arena *arena, const BlackBoxProblem *problem, c
 
 void start_separate_speeds(Arena *arena, const StepLog *log, StateSpace *linear) {
     const int n = linear->order;
-    const Dense changes = dense_create(arena, n, n);
+    const DenseMatrix changes = matrix_create(arena, n, n);
     for (const Span *run = log->runs; run < log->runs + log->run_count; run++)
         for (int row = run->first + 1; row < run->end; row++) {
             const double *state = linear->path + (size_t)row * n;
             for (int i = 0; i < n; i++)
                 for (int j = 0; j < n; j++)
-                    dense_row(changes, i)[j] += (state[i] - state[i - n]) * (state[j] - state[j - n]);
+                    matrix_row(changes, i)[j] += (state[i] - state[i - n]) * (state[j] - state[j - n]);
         }
-    if (dense_symmetric_eigen(arena, changes, NEW(arena, double, n)))
+    if (matrix_symmetric_eigen(arena, changes, NEW(arena, double, n)))
         state_space_change_basis(arena, linear, log->rows, changes);
 }

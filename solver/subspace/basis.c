@@ -10,15 +10,15 @@ static const double OWN_PART = 1e-4;
 
 void state_space_center(Arena *arena, StateSpace *model, int rows) {
     const int n = model->order;
-    const DenseMatrix path = {rows, n, model->path}, mean = dense_create(arena, n, 1);
+    const DenseMatrix path = {rows, n, model->path}, mean = matrix_create(arena, n, 1);
     for (int row = 0; row < rows; row++)
         for (int i = 0; i < n; i++)
-            mean.at[i] += dense_row(path, row)[i] / rows;
+            mean.at[i] += matrix_row(path, row)[i] / rows;
     for (int row = 0; row < rows; row++)
         for (int i = 0; i < n; i++)
-            dense_row(path, row)[i] -= mean.at[i];
-    const DenseMatrix rates = dense_product(arena, (DenseMatrix){n, n, model->a}, mean);
-    const DenseMatrix outputs = dense_product(arena, (DenseMatrix){model->outputs, n, model->c}, mean);
+            matrix_row(path, row)[i] -= mean.at[i];
+    const DenseMatrix rates = matrix_product(arena, (DenseMatrix){n, n, model->a}, mean);
+    const DenseMatrix outputs = matrix_product(arena, (DenseMatrix){model->outputs, n, model->c}, mean);
     for (int i = 0; i < n; i++)
         model->drift[i] += rates.at[i] - (model->discrete ? mean.at[i] : 0);
     for (int i = 0; i < model->outputs; i++)
@@ -27,15 +27,15 @@ void state_space_center(Arena *arena, StateSpace *model, int rows) {
 
 /* Replaces it by matrix inverse(basis). */
 static bool divide(Arena *arena, DenseMatrix *matrix, DenseMatrix basis) {
-    DenseMatrix columns = dense_transposed(arena, *matrix);
-    const bool solved = dense_solve(arena, dense_transposed(arena, basis), &columns);
-    *matrix = dense_transposed(arena, columns);
+    DenseMatrix columns = matrix_transposed(arena, *matrix);
+    const bool solved = matrix_solve(arena, matrix_transposed(arena, basis), &columns);
+    *matrix = matrix_transposed(arena, columns);
     return solved;
 }
 
 DenseMatrix basis_similar(Arena *arena, DenseMatrix basis, DenseMatrix matrix) {
     divide(arena, &matrix, basis);
-    return dense_product(arena, basis, matrix);
+    return matrix_product(arena, basis, matrix);
 }
 
 static void store(double *to, DenseMatrix matrix) {
@@ -49,11 +49,11 @@ bool state_space_change_basis(Arena *arena, StateSpace *model, int rows, DenseMa
     const bool regular = divide(arena, &c, basis);
     if (regular) {
         store(model->a, basis_similar(arena, basis, (DenseMatrix){n, n, model->a}));
-        store(model->b, dense_product(arena, basis, (DenseMatrix){n, model->inputs, model->b}));
+        store(model->b, matrix_product(arena, basis, (DenseMatrix){n, model->inputs, model->b}));
         store(model->c, c);
-        store(model->drift, dense_product(arena, basis, (DenseMatrix){n, 1, model->drift}));
+        store(model->drift, matrix_product(arena, basis, (DenseMatrix){n, 1, model->drift}));
         store(model->path,
-              dense_product(arena, (DenseMatrix){rows, n, model->path}, dense_transposed(arena, basis)));
+              matrix_product(arena, (DenseMatrix){rows, n, model->path}, matrix_transposed(arena, basis)));
     }
     arena_rewind(arena, mark);
     return regular;
@@ -61,20 +61,20 @@ bool state_space_change_basis(Arena *arena, StateSpace *model, int rows, DenseMa
 
 DenseMatrix basis_balanced(Arena *arena, DenseMatrix path, DenseMatrix observability) {
     const int n = path.columns;
-    const DenseMatrix root = dense_gram(arena, path);
+    const DenseMatrix root = matrix_gram(arena, path);
     for (int i = 0; i < n * n; i++)
         root.at[i] /= path.rows;
     for (int i = 0; i < n; i++) {
-        double *variance = &dense_row(root, i)[i];
+        double *variance = &matrix_row(root, i)[i];
         *variance += LEAST_VARIANCE * *variance + square(LEAST_VARIANCE);
     }
-    if (!dense_cholesky(root, 0))
-        return dense_identity(arena, n);
+    if (!matrix_cholesky(root, 0))
+        return matrix_identity(arena, n);
     DenseMatrix basis =
-        dense_product(arena, dense_transposed(arena, root), dense_product(arena, observability, root));
-    return dense_symmetric_eigen(arena, basis, NEW(arena, double, n)) && divide(arena, &basis, root)
+        matrix_product(arena, matrix_transposed(arena, root), matrix_product(arena, observability, root));
+    return matrix_symmetric_eigen(arena, basis, NEW(arena, double, n)) && divide(arena, &basis, root)
                ? basis
-               : dense_identity(arena, n);
+               : matrix_identity(arena, n);
 }
 
 /* Takes from a vector its part in some orthonormal rows, and returns the square of what is left. */
@@ -82,9 +82,9 @@ static double orthogonalize(DenseMatrix rows, int count, double *vector) {
     for (int k = 0; k < count; k++) {
         double part = 0;
         for (int i = 0; i < rows.columns; i++)
-            part += dense_row(rows, k)[i] * vector[i];
+            part += matrix_row(rows, k)[i] * vector[i];
         for (int i = 0; i < rows.columns; i++)
-            vector[i] -= part * dense_row(rows, k)[i];
+            vector[i] -= part * matrix_row(rows, k)[i];
     }
     double left = 0;
     for (int i = 0; i < rows.columns; i++)
@@ -94,7 +94,7 @@ static double orthogonalize(DenseMatrix rows, int count, double *vector) {
 
 /* Adds a row along what is left of a vector, unless that is less than `least`. */
 static bool extend(DenseMatrix rows, int *count, const double *vector, double least) {
-    double *row = dense_row(rows, *count);
+    double *row = matrix_row(rows, *count);
     row_copy(row, vector, (size_t)rows.columns);
     const double left = orthogonalize(rows, *count, row);
     if (!(left > least))
@@ -108,37 +108,37 @@ static bool extend(DenseMatrix rows, int *count, const double *vector, double le
 /* Adds any row that is missing. While one is, some axis has a share of 1/n in it. */
 static const double *extend_freely(DenseMatrix rows, int *count, DenseMatrix identity) {
     int axis = 0;
-    while (!extend(rows, count, dense_row(identity, axis), 0.5 / rows.rows))
+    while (!extend(rows, count, matrix_row(identity, axis), 0.5 / rows.rows))
         axis++;
-    return dense_row(rows, *count - 1);
+    return matrix_row(rows, *count - 1);
 }
 
 bool state_space_measure_states(Arena *arena, StateSpace *model, int rows, const int *states) {
     const int n = model->order;
-    const DenseMatrix c = {model->outputs, n, model->c}, identity = dense_identity(arena, n);
-    const DenseMatrix basis = dense_create(arena, n, n), spanned = dense_create(arena, n, n);
+    const DenseMatrix c = {model->outputs, n, model->c}, identity = matrix_identity(arena, n);
+    const DenseMatrix basis = matrix_create(arena, n, n), spanned = matrix_create(arena, n, n);
     bool *measured = NEW(arena, bool, n), *dependent = NEW(arena, bool, n);
     int count = 0;
     for (int i = 0; i < model->outputs; i++) {
         if (states[i] < 0)
             continue;
-        row_copy(dense_row(basis, states[i]), dense_row(c, i), (size_t)n);
+        row_copy(matrix_row(basis, states[i]), matrix_row(c, i), (size_t)n);
         measured[states[i]] = true;
-        dependent[states[i]] = !extend(spanned, &count, dense_row(c, i), square(OWN_PART));
+        dependent[states[i]] = !extend(spanned, &count, matrix_row(c, i), square(OWN_PART));
     }
     for (int state = 0; state < n; state++) {
         if (measured[state] && !dependent[state])
             continue;
         const double *missing = extend_freely(spanned, &count, identity);
         for (int j = 0; j < n; j++)
-            dense_row(basis, state)[j] += (dependent[state] ? OWN_PART : 1) * missing[j];
+            matrix_row(basis, state)[j] += (dependent[state] ? OWN_PART : 1) * missing[j];
     }
     if (!state_space_change_basis(arena, model, rows, basis))
         return false;
     double *noise = NEW(arena, double, n);
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++)
-            noise[i] = hypot(noise[i], dense_row(basis, i)[j] * model->process_noise[j]);
+            noise[i] = hypot(noise[i], matrix_row(basis, i)[j] * model->process_noise[j]);
     row_copy(model->process_noise, noise, (size_t)n);
     return true;
 }

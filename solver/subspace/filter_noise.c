@@ -21,12 +21,12 @@ static double update_covariance(DenseMatrix covariance, const double *c, double 
     for (int i = 0; i < n; i++) {
         gain[i] = 0;
         for (int j = 0; j < n; j++)
-            gain[i] += dense_row(covariance, i)[j] * c[j];
+            gain[i] += matrix_row(covariance, i)[j] * c[j];
         variance += c[i] * gain[i];
     }
     for (int i = 0; i < n; i++)
         for (int j = 0; j < n; j++)
-            dense_row(covariance, i)[j] -= gain[i] * gain[j] / variance;
+            matrix_row(covariance, i)[j] -= gain[i] * gain[j] / variance;
     for (int i = 0; i < n; i++)
         gain[i] /= variance;
     return variance;
@@ -44,33 +44,33 @@ static double deviance(const ErrorFilter *filter, const double *levels) {
     Arena *arena = filter->arena;
     const ArenaMark mark = arena_mark(arena);
     const int n = filter->step.rows, p = filter->c.rows;
-    DenseMatrix covariance = dense_create(arena, n, n);
-    const DenseMatrix gains = dense_create(arena, p, n);
+    DenseMatrix covariance = matrix_create(arena, n, n);
+    const DenseMatrix gains = matrix_create(arena, p, n);
     double *variances = NEW(arena, double, p), *logs = NEW(arena, double, p), sum = 0;
     double *state = NEW(arena, double, n), *before = NEW(arena, double, n);
     for (int row = 0; row < filter->errors.rows; row++) {
         if (row < SETTLING_ROWS) {
-            covariance =
-                dense_product(arena, filter->step, dense_product(arena, covariance, filter->step_transposed));
+            covariance = matrix_product(arena, filter->step,
+                                        matrix_product(arena, covariance, filter->step_transposed));
             for (int i = 0; i < n; i++)
-                dense_row(covariance, i)[i] += levels[p];
+                matrix_row(covariance, i)[i] += levels[p];
             for (int i = 0; i < p; i++) {
                 variances[i] =
-                    update_covariance(covariance, dense_row(filter->c, i), levels[i], dense_row(gains, i));
+                    update_covariance(covariance, matrix_row(filter->c, i), levels[i], matrix_row(gains, i));
                 logs[i] = log(variances[i]);
             }
         }
         row_copy(before, state, (size_t)n);
         for (int i = 0; i < n; i++)
-            state[i] = filter->restarts[row] ? 0 : dot(dense_row(filter->step, i), before, n);
+            state[i] = filter->restarts[row] ? 0 : dot(matrix_row(filter->step, i), before, n);
         for (int i = 0; i < p; i++) {
             const double innovation =
-                dense_row(filter->errors, row)[i] - dot(dense_row(filter->c, i), state, n);
+                matrix_row(filter->errors, row)[i] - dot(matrix_row(filter->c, i), state, n);
             if (isnan(innovation))
                 continue;
             sum += logs[i] + square(innovation) / variances[i];
             for (int j = 0; j < n; j++)
-                state[j] += dense_row(gains, i)[j] * innovation;
+                state[j] += matrix_row(gains, i)[j] * innovation;
         }
     }
     arena_rewind(arena, mark);
@@ -82,9 +82,9 @@ static ErrorFilter filter_create(Arena *arena, const Drive *drive, const double 
     const int p = model->outputs;
     ErrorFilter filter = {arena,
                           step,
-                          dense_transposed(arena, step),
+                          matrix_transposed(arena, step),
                           {p, model->order, model->c},
-                          dense_create(arena, FILTERED_ROWS, p),
+                          matrix_create(arena, FILTERED_ROWS, p),
                           NEW(arena, bool, FILTERED_ROWS)};
     int rows = 0;
     for (int k = max_int(0, (drive->count - FILTERED_ROWS) / 2); k < drive->count && rows < FILTERED_ROWS;
@@ -92,7 +92,7 @@ static ErrorFilter filter_create(Arena *arena, const Drive *drive, const double 
         if (drive->steps[k].row == BETWEEN_ROWS)
             continue;
         filter.restarts[rows] = drive->steps[k].length == STRETCH_START;
-        row_copy(dense_row(filter.errors, rows++), errors + (size_t)k * p, (size_t)p);
+        row_copy(matrix_row(filter.errors, rows++), errors + (size_t)k * p, (size_t)p);
     }
     filter.errors.rows = rows;
     return filter;

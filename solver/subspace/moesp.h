@@ -13,16 +13,16 @@ typedef struct {
     DenseMatrix cells; /* the inputs, and then the outputs */
     Span *spans;       /* of cells that follow each other */
     int span_count;
-} EvenGrid;
+} CellGrid;
 
-EvenGrid even_grid_create(Arena *arena, const Drive *drive, double spacing);
+CellGrid cell_grid_create(Arena *arena, const Drive *drive, double spacing);
 
 /* The outputs over a horizon, as far as the past explains them: a row per direction, from the strongest. No
  * rows if the grid is too short. */
-DenseMatrix moesp_directions(Arena *arena, const EvenGrid *grid, int horizon);
+DenseMatrix moesp_directions(Arena *arena, const CellGrid *grid, int horizon);
 /* The poles of a model on the first directions. None if there are too few. */
-PoleList moesp_poles(Arena *arena, const EvenGrid *grid, DenseMatrix directions, int order);
+PoleList moesp_poles(Arena *arena, const CellGrid *grid, DenseMatrix directions, int order);
 
 /* In intervals, up to `most`: just before the changes in the outputs first correlate strongly with an
  * input's. */
-int even_grid_lag(Arena *arena, const EvenGrid *grid, int input, int most);
+int cell_grid_lag(Arena *arena, const CellGrid *grid, int input, int most);

@@ -32,7 +32,7 @@ static double correlation_time(const Drive *drive, const double *errors) {
 
 /* The states' matrix over a step of some length; with a length of 0, that of their rates per interval. */
 static DenseMatrix block_diagonal(Arena *arena, const ModalModel *model, double length) {
-    const DenseMatrix matrix = dense_create(arena, model->order, model->order);
+    const DenseMatrix matrix = matrix_create(arena, model->order, model->order);
     int at = 0;
     for (const ModalSection *section = model->sections; section < model->sections + model->count; section++) {
         SectionStep steps[3];
@@ -42,7 +42,7 @@ static DenseMatrix block_diagonal(Arena *arena, const ModalModel *model, double 
             modal_matrix(model->log, section, steps[0].state);
         for (int r = section->first; r < 2; r++)
             for (int s = section->first; s < 2; s++)
-                dense_row(matrix, at + r - section->first)[at + s - section->first] = steps[0].state[r][s];
+                matrix_row(matrix, at + r - section->first)[at + s - section->first] = steps[0].state[r][s];
         at += 2 - section->first;
     }
     return matrix;
@@ -94,13 +94,13 @@ StateSpace modal_as_state_space(Arena *arena, const ModalModel *model) {
 
 /* The observability Gramian over so many steps, doubled at a time. An integrator has none over all time. */
 static DenseMatrix observability(Arena *arena, DenseMatrix c, DenseMatrix step, double steps) {
-    const DenseMatrix gramian = dense_gram(arena, c);
+    const DenseMatrix gramian = matrix_gram(arena, c);
     for (double covered = 1; covered < steps; covered *= 2) {
         const DenseMatrix later =
-            dense_product(arena, dense_transposed(arena, step), dense_product(arena, gramian, step));
+            matrix_product(arena, matrix_transposed(arena, step), matrix_product(arena, gramian, step));
         for (int i = 0; i < gramian.rows * gramian.columns; i++)
             gramian.at[i] += later.at[i];
-        step = dense_product(arena, step, step);
+        step = matrix_product(arena, step, step);
     }
     return gramian;
 }

@@ -24,9 +24,9 @@ typedef struct {
     int count;
     double *extra, *step;
     int passes;
-} Refinement;
+} RefineWork;
 
-static RefinePoint point_create(Arena *arena, const Refinement *work) {
+static RefinePoint point_create(Arena *arena, const RefineWork *work) {
     return (RefinePoint){.normal = normal_create(arena, modal_run_structure(work->run), 0),
                          .values = NEW(arena, double, work->count),
                          .gradient = NEW(arena, double, work->count),
@@ -34,7 +34,7 @@ static RefinePoint point_create(Arena *arena, const Refinement *work) {
 }
 
 void modal_refine_dry_run(Arena *arena, ModalRun *run) {
-    const Refinement work = {.run = run, .count = structure_unknowns(modal_run_structure(run))};
+    const RefineWork work = {.run = run, .count = structure_unknowns(modal_run_structure(run))};
     point_create(arena, &work);
     point_create(arena, &work);
 }
@@ -44,7 +44,7 @@ static bool is_held(const ModalUnknown *unknown, double value, double gradient) 
 }
 
 /* Writes the step, and returns what it is expected to gain. */
-static double solve(Refinement *work, const RefinePoint *point, double damping) {
+static double solve(RefineWork *work, const RefinePoint *point, double damping) {
     for (double ridge = RIDGE; ridge < 1; ridge *= 1e3) {
         for (int i = 0; i < work->count; i++) {
             const ModalUnknown *unknown = &work->unknowns[i];
@@ -68,13 +68,13 @@ static double solve(Refinement *work, const RefinePoint *point, double damping) 
     return 0;
 }
 
-static void store(const Refinement *work, const double *values) {
+static void store(const RefineWork *work, const double *values) {
     for (int i = 0; i < work->count; i++)
         *work->unknowns[i].value = values[i];
 }
 
 /* Linearises at the point's values, and solves for the linear unknowns. */
-static void project(Refinement *work, RefinePoint *point) {
+static void project(RefineWork *work, RefinePoint *point) {
     store(work, point->values);
     const double squares = modal_run_linearize(work->run, work->weights, point->normal);
     work->passes++;
@@ -95,7 +95,7 @@ RefineOutcome modal_refine(Arena *arena, ModalRun *run, const OutputWeight *weig
                            const Monitor *monitor) {
     const ArenaMark mark = arena_mark(arena);
     const int count = structure_unknowns(modal_run_structure(run));
-    Refinement work = {
+    RefineWork work = {
         run, weights, modal_run_unknowns(run), count, NEW(arena, double, count), NEW(arena, double, count),
         0};
     RefinePoint point = point_create(arena, &work), trial = point_create(arena, &work);

@@ -30,7 +30,7 @@ typedef struct {
     StructureLimits limits;
     const struct SearchEffort *effort;
     ModalModel blank; /* the structure of a first trial */
-    int *lags;        /* per input: the dead time that correlation suggests */
+    int *lags;        /* per input: a likely dead time, at first from correlation */
     int longest_dead_time;
 } StructureSearch;
 
@@ -84,7 +84,7 @@ static void try_subspaces(StructureSearch *search, const ModalModel *like, int o
     const ArenaMark mark = arena_mark(bench->scratch);
     const Drive drive = trial_drive(bench, like);
     for (int spacing = bench->excerpt->stride; !monitor_stopped(bench->monitor); spacing *= COARSER) {
-        const EvenGrid grid = even_grid_create(bench->scratch, &drive, spacing);
+        const CellGrid grid = cell_grid_create(bench->scratch, &drive, spacing);
         const DenseMatrix directions = moesp_directions(bench->scratch, &grid, horizon);
         bench->work += square(horizon * width) * ((double)grid.cells.rows / horizon + 100);
         try_poles(search, like, moesp_poles(bench->scratch, &grid, directions, order), best);
@@ -187,6 +187,10 @@ static void choose_feedthrough(StructureSearch *search, LinearTrial *best) {
     keep_better(search, best, without);
 }
 
+static bool has_dead_times(const ModalModel *model, const int *dead_times) {
+    return memcmp(model->dead_times, dead_times, (size_t)model->log->inputs * sizeof *dead_times) == 0;
+}
+
 /* With no dead times, with those that correlation suggests, and with those of the order below. */
 static LinearTrial best_start(StructureSearch *search, int order, const LinearTrial *lower) {
     LinearTrial best = {0}, below = *lower;
@@ -197,8 +201,7 @@ static LinearTrial best_start(StructureSearch *search, int order, const LinearTr
         try_subspaces(search, &like, order, &best);
     if (below.model.order) {
         below.model = with_feedthrough(search, lower, search->blank.feedthrough);
-        if (modal_delayed_inputs(&below.model) > 0 &&
-            memcmp(below.model.dead_times, search->lags, (size_t)search->log->inputs * sizeof(int)) != 0)
+        if (modal_delayed_inputs(&below.model) > 0 && !has_dead_times(&below.model, search->lags))
             try_subspaces(search, &below.model, order, &best);
     }
     if (search->effort != &KEPT_POLES && (below.model.order == order - 1 || !best.model.order))
@@ -258,6 +261,20 @@ typedef struct {
     int count, best;
 } OrderScan;
 
+/* Dead times that only a higher order has found may serve a lower one too. */
+static void revisit_lower_orders(StructureSearch *search, OrderScan *scan) {
+    for (int k = scan->best - 1; k >= 0 && k == scan->best - 1 && !is_spent(search); k--) {
+        const LinearTrial *best = &scan->trials[scan->best];
+        if (has_dead_times(&scan->trials[k].model, best->model.dead_times))
+            return;
+        search->lags = best->model.dead_times;
+        const LinearTrial again = fit_order(search, scan->trials[k].model.order, &(LinearTrial){0});
+        trial_reweigh(&search->bench, best);
+        keep_better(search, &scan->trials[k], again);
+        scan->best = best_of(search, scan->trials, scan->count);
+    }
+}
+
 static OrderScan scan_orders(StructureSearch *search) {
     const StructureLimits limits = search->limits;
     OrderScan scan = {.trials =
@@ -276,6 +293,7 @@ static OrderScan scan_orders(StructureSearch *search) {
             break;
         scan.best = best_of(search, scan.trials, ++scan.count);
     }
+    revisit_lower_orders(search, &scan);
     return scan;
 }
 
@@ -344,9 +362,9 @@ static StructureSearch begin(Arena *arena, const Excerpt *excerpt, StructureLimi
                               .lags = NEW(arena, int, log->inputs),
                               .longest_dead_time = clamp_to_int(log->longest / 3, 0, excerpt->rows)};
     if (limits.dead_times) {
-        const EvenGrid grid = even_grid_create(arena, &search.bench.undelayed, excerpt->stride);
+        const CellGrid grid = cell_grid_create(arena, &search.bench.undelayed, excerpt->stride);
         for (int i = 0; i < log->inputs; i++)
-            search.lags[i] = even_grid_lag(arena, &grid, i, search.longest_dead_time);
+            search.lags[i] = cell_grid_lag(arena, &grid, i, search.longest_dead_time);
     }
     while (!limits.thorough && search.limits.least_order > 1 &&
            !is_supported(&search, search.limits.least_order, false))

@@ -246,8 +246,11 @@ NamedValue *baseline_percent(Arena *arena, const FitResult *fit, const Monitor *
     if (!rmse)
         return NULL;
     NamedValue *percent = NEW(arena, NamedValue, records->channel_count);
-    for (int i = 0; i < records->channel_count; i++)
+    for (int i = 0; i < records->channel_count; i++) {
+        const Moments measured = moments_of(records->measured + i, records->rows, records->channel_count);
         percent[i] =
-            (NamedValue){records->channels[i].name, 100 * (1 - rmse[i] / records->channels[i].spread)};
+            (NamedValue){records->channels[i].name,
+                         measured.max > measured.min ? 100 * (1 - rmse[i] / moments_spread(measured)) : NAN};
+    }
     return percent;
 }

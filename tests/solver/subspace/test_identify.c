@@ -133,7 +133,7 @@ static double complex *poles_of(Arena *arena, const StateSpace *model) {
     const int n = model->order;
     double complex *poles = NEW(arena, double complex, n);
     assert_true(
-        dense_eigen(arena, (DenseMatrix){n, n, model->a}, poles, NEW(arena, double complex, (n * n))));
+        matrix_eigen(arena, (DenseMatrix){n, n, model->a}, poles, NEW(arena, double complex, (n * n))));
     for (int i = 0; model->discrete && i < n; i++)
         poles[i] = clog(poles[i]);
     return poles;
@@ -208,7 +208,7 @@ static void the_states_are_white_and_can_be_the_outputs(void **state) {
         log_plant(*state, (Plant){3, 1, 2, .rows = 200, .dead_times = {2}, .noise = 0.01}, &truth);
     StateSpace model = identified(*state, &records, (LinearOptions){.order = 3, .no_feedthrough = true});
     assert_consistent(&records, &model);
-    const DenseMatrix gram = dense_gram(*state, (DenseMatrix){records.rows, 3, model.path});
+    const DenseMatrix gram = matrix_gram(*state, (DenseMatrix){records.rows, 3, model.path});
     for (int i = 0; i < 9; i++)
         assert_close(gram.at[i] / records.rows, i % 4 == 0, 1e-6);
     assert_true(state_space_measure_states(*state, &model, records.rows, (int[]){2, 0}));
