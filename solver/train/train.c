@@ -223,9 +223,10 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     if (!reviewed_fit(arena, learner, request, &records, monitor, &fit, &review))
         return explain_blow_up(arena, &fit, request->integrator, monitor, error);
 
+    const Records *named = request->free_order ? fit.flow->records : &records; /* with the chosen states */
     *result = (TrainResult){.model = fit.model,
                             .rmse_count = records.channel_count,
-                            .hidden = {records.hidden, records.hidden_count},
+                            .hidden = {named->hidden, named->hidden_count},
                             .ignored_columns = {records.ignored, records.ignored_count},
                             .review = review,
                             .status = FIT_STATUS_NAMES[fit.estimate.status],

@@ -40,7 +40,7 @@ def test_the_order_and_dead_time_are_found_whatever_the_seed(daemon):
     first, second = (daemon.get(f"/v1/models/{result['model']}") for result in results)
     assert results[0]["status"] == "converged" and results[0]["baseline"] == approx(results[0]["fit_percent"], abs=0.01)
     assert stiffness_and_damping(first) == approx([2, 0.5], 0.02) and first["dead_times"] == approx({"u": 0.7})
-    assert first["A"] == second["A"]
+    assert first["A"] == second["A"] and results[0]["hidden"] == ["x1", "x2"]
 
 
 def test_a_log_without_times_has_a_dead_time_in_rows(daemon):
