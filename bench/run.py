@@ -9,6 +9,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "COSTATE_WOR
 import casadi  # noqa: E402
 
 import algebraic  # noqa: E402
+import black_box  # noqa: E402
 import burn_coast_burn  # noqa: E402
 import c_clients  # noqa: E402
 import dead_time  # noqa: E402
@@ -41,7 +42,8 @@ PARTS = {part.__name__: part for part in (
     stiff_plans.stiff_plans, algebraic.algebraic, *MODELLING,
     realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning, estimation.estimation,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
-    training.training, training.updates, training.rows, training.tanks, threads.threads, stiff_fits.stiff_fits,
+    training.training, training.updates, training.rows, threads.threads, stiff_fits.stiff_fits,
+    black_box.black_box, black_box.sysid,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 

@@ -5,7 +5,6 @@ import os
 import statistics
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import jax_peer
 import peer
@@ -123,24 +122,3 @@ def rows(report: Report) -> None:
             report.row(f"{result['rows']:,}", result["iterations"], seconds, rates[-1], daemon.peak_megabytes())
             report.target(f"{result['rows']} rows under 1 GB", daemon.peak_megabytes() < 1000)
     report.target("training time linear in rows", rates[-1] <= 1.3 * rates[0])
-
-
-def read_csv(path: Path) -> Series:
-    header, *lines = path.read_text().split()
-    return dict(zip(header.split(","), map(list, zip(*(map(float, line.split(",")) for line in lines)))))
-
-
-def tanks(report: Report) -> None:
-    """The cascaded tanks of Schoukens, Mattsson, Wigren and Noël (nonlinearbenchmark.org). Only the lower level is
-    measured, and only the test record's first 50 rows are used to start from."""
-    if "TANKS_DATA" not in os.environ:
-        print("\nSkipped the cascaded tanks: set TANKS_DATA to a folder with train.csv and test.csv (t, u, y).")
-        return
-    train, test = (read_csv(Path(os.environ["TANKS_DATA"], f"{name}.csv")) for name in ("train", "test"))
-    system = {"states": [{"name": "upper", "guess": 5}, {"name": "y"}], "controls": [{"name": "u"}]}
-    report.table("Cascaded tanks, with a hidden state", "seed", "seconds", "test RMSE, V")
-    with Daemon() as daemon:
-        result, seconds = timed_training(daemon, system=system, dataset=train, model=NEURAL, seed=SEED, time_limit=60)
-        error = daemon.job("predict", system=system, model=result["model"], dataset=test, warmup=50)["rmse"]["y"]
-    report.row(SEED, seconds, error)
-    report.target("cascaded tanks under 0.33 V", error < 0.33)
