@@ -168,7 +168,9 @@ static void pin_declared_starts(const Likelihood *likelihood, const Estimate *es
 
 /* A fast state forgets its start at once, so if it is hidden, a step would move that start far beyond where
  * its linearisation holds. A prior about the stage's first guess prevents that. It is several times as wide
- * as the state ever gets, start included, so a start that the data does call for is not held back. */
+ * as the state ever gets, start included, so a start that the data does call for is not held back.
+ * In a fit of parameters it also tames starts that the sensors can hardly tell apart, as along a heated rod.
+ */
 static void restrain_hidden_starts(const Likelihood *likelihood, const Estimate *estimate) {
     const Rollout *rollout = likelihood->rollout;
     const Records *records = rollout->flow->records;
@@ -190,8 +192,9 @@ static void update_weights(const Likelihood *likelihood, Estimate *estimate) {
     fit_weights(estimate, likelihood->rollout, discount_factor(fitter->discount, fitter->iterations),
                 likelihood->weights);
     const BlockStructure structure = likelihood->rollout->structure;
-    if (likelihood->rollout->integrator == INTEGRATOR_RADAU && structure.block_size > 0 &&
-        (!fitter->flow->network || fitter->flow->network->residual))
+    const Network *network = fitter->flow->network;
+    const bool stiff = likelihood->rollout->integrator == INTEGRATOR_RADAU;
+    if (structure.block_size > 0 && (network ? stiff && network->residual : stiff || structure.shared > 0))
         restrain_hidden_starts(likelihood, estimate);
     if (fitter->flow->network && structure.shared > 0 && structure.block_size > 0)
         pin_declared_starts(likelihood, estimate);
