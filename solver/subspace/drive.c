@@ -4,7 +4,7 @@
 
 /* In intervals. Times that differ by less are one, so rounded time stamps add no steps. */
 static const double NEAR = 1e-3;
-enum { CLASSES_PER_OCTAVE = 256, LEAST_OCTAVE = -10, OCTAVES = 40 };
+enum { CLASSES_PER_OCTAVE = 256, LEAST_OCTAVE = -10, CLASSES = 40 * CLASSES_PER_OCTAVE };
 
 /* One delayed input, as time goes by. */
 typedef struct {
@@ -24,8 +24,7 @@ typedef struct {
     int *compared; /* per output, the row of its last value */
     int values;
     short *classes; /* per class of length, 1 + its index; or 0 */
-    LIST(double) sums;
-    LIST(int) members;
+    int *members;   /* per length, which until the end is the sum of theirs */
     double last_length;
     int last_index;
 } DriveBuilder;
@@ -82,17 +81,14 @@ static void advance(DriveBuilder *builder, double time) {
 static int length_index(DriveBuilder *builder, double length) {
     if (fabs(length - builder->last_length) > 1e-6 * length) {
         short *class = &builder->classes[clamp_to_int(
-            (log2(length) - LEAST_OCTAVE) * CLASSES_PER_OCTAVE + 0.5, 0, OCTAVES * CLASSES_PER_OCTAVE - 1)];
-        if (*class == 0) {
-            *PUSH(builder->arena, builder->sums) = 0;
-            *PUSH(builder->arena, builder->members) = 0;
-            *class = (short)builder->sums.count;
-        }
+            (log2(length) - LEAST_OCTAVE) * CLASSES_PER_OCTAVE + 0.5, 0, CLASSES - 1)];
+        if (*class == 0)
+            *class = (short)++builder->drive.length_count;
         builder->last_length = length;
         builder->last_index = *class - 1;
     }
-    builder->sums.items[builder->last_index] += length;
-    builder->members.items[builder->last_index]++;
+    builder->drive.lengths[builder->last_index] += length;
+    builder->members[builder->last_index]++;
     return builder->last_index;
 }
 
@@ -190,6 +186,7 @@ static size_t most_steps(const Excerpt *excerpt, const int *dead_times) {
 Drive drive_create(Arena *arena, const Excerpt *excerpt, const int *dead_times) {
     const LinearLog *log = excerpt->log;
     const size_t steps = most_steps(excerpt, dead_times), width = (size_t)log->inputs + 1;
+    const size_t lengths = steps < CLASSES ? steps : CLASSES;
     DriveBuilder builder = {.arena = arena,
                             .log = log,
                             .drive = {.excerpt = excerpt,
@@ -197,19 +194,19 @@ Drive drive_create(Arena *arena, const Excerpt *excerpt, const int *dead_times) 
                                       .lines = RESERVE(arena, struct InputLine, (steps * width)),
                                       .width = (int)width,
                                       .outputs = RESERVE(arena, double, (steps * log->outputs)),
-                                      .value_ends = NEW(arena, int, excerpt->count)},
+                                      .value_ends = NEW(arena, int, excerpt->count),
+                                      .lengths = NEW(arena, double, lengths)},
+                            .members = NEW(arena, int, lengths),
                             .cursors = NEW(arena, InputCursor, log->inputs),
                             .compared = NEW(arena, int, log->outputs),
-                            .classes = NEW(arena, short, (OCTAVES * CLASSES_PER_OCTAVE))};
+                            .classes = NEW(arena, short, CLASSES)};
     for (int i = 0; i < log->inputs; i++)
         builder.cursors[i].dead_time = dead_times[i];
     for (int i = 0; i < excerpt->count; i++) {
         add_stretch(&builder, excerpt->stretches[i]);
         builder.drive.value_ends[i] = builder.values;
     }
-    for (int i = 0; i < builder.sums.count; i++)
-        builder.sums.items[i] /= builder.members.items[i];
-    builder.drive.lengths = builder.sums.items;
-    builder.drive.length_count = builder.sums.count;
+    for (int i = 0; i < builder.drive.length_count; i++)
+        builder.drive.lengths[i] /= builder.members[i];
     return builder.drive;
 }

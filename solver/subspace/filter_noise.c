@@ -101,7 +101,8 @@ static ErrorFilter filter_create(Arena *arena, const Drive *drive, const double 
 /* Multiplies one level by a factor for as long as that gains. */
 static bool descend(const ErrorFilter *filter, double *levels, int index, double factor, double *best) {
     const double least = index < filter->c.rows ? LEAST_MEASUREMENT : LEAST_PROCESS, first = levels[index];
-    for (double kept = first; kept * factor >= least; kept = levels[index]) {
+    while (levels[index] * factor >= least) {
+        const double kept = levels[index];
         levels[index] = kept * factor;
         const double value = deviance(filter, levels);
         if (!(value < *best - 0.5)) { /* less is well within chance */
@@ -124,10 +125,11 @@ void filter_noise_fit(Arena *arena, const Drive *drive, const double *errors, De
         levels[p] += 0.01 * levels[i] / p;
     }
     double best = deviance(&filter, levels);
-    for (double factor = 16; factor > 1.1; factor = sqrt(factor))
+    static const double FACTORS[] = {16, 4, 2, 1.4, 1.2};
+    for (size_t k = 0; k < sizeof FACTORS / sizeof *FACTORS; k++)
         for (int i = p; i >= 0; i--)
-            if (!descend(&filter, levels, i, 1 / factor, &best))
-                descend(&filter, levels, i, factor, &best);
+            if (!descend(&filter, levels, i, 1 / FACTORS[k], &best))
+                descend(&filter, levels, i, FACTORS[k], &best);
 
     for (int i = 0; i < p; i++)
         model->measurement_noise[i] = model->output_scale[i] * sqrt(levels[i]);

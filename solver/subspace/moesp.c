@@ -34,7 +34,7 @@ CellGrid cell_grid_create(Arena *arena, const Drive *drive, double spacing) {
     int cell_count = 0;
     for (int k = 0; k < drive->count; k++) {
         const int length = drive->steps[k].length;
-        if (length == STRETCH_START || drive->lengths[length] > LONGEST_FILLED * spacing) {
+        if (k == 0 || length == STRETCH_START || drive->lengths[length] > LONGEST_FILLED * spacing) {
             *PUSH(arena, spans) = (Span){cell_count, cell_count};
             position = cell_count + lesser(0.5, 0.5 / spacing);
         } else {

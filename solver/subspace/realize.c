@@ -95,7 +95,7 @@ StateSpace modal_as_state_space(Arena *arena, const ModalModel *model) {
 /* The observability Gramian over so many steps, doubled at a time. An integrator has none over all time. */
 static DenseMatrix observability(Arena *arena, DenseMatrix c, DenseMatrix step, double steps) {
     const DenseMatrix gramian = matrix_gram(arena, c);
-    for (double covered = 1; covered < steps; covered *= 2) {
+    for (int doublings = 0; ldexp(1, doublings) < steps; doublings++) {
         const DenseMatrix later =
             matrix_product(arena, matrix_transposed(arena, step), matrix_product(arena, gramian, step));
         for (int i = 0; i < gramian.rows * gramian.columns; i++)

@@ -45,7 +45,8 @@ static bool is_held(const ModalUnknown *unknown, double value, double gradient) 
 
 /* Writes the step, and returns what it is expected to gain. */
 static double solve(RefineWork *work, const RefinePoint *point, double damping) {
-    for (double ridge = RIDGE; ridge < 1; ridge *= 1e3) {
+    for (int attempt = 0; attempt < 4; attempt++) {
+        const double ridge = RIDGE * pow(1e3, attempt);
         for (int i = 0; i < work->count; i++) {
             const ModalUnknown *unknown = &work->unknowns[i];
             const bool held = is_held(unknown, point->values[i], point->gradient[i]);

@@ -109,8 +109,8 @@ static void try_growing(StructureSearch *search, const LinearTrial *lower, Linea
     }
     double complex *shape = NEW(search->bench.arena, double complex, log->outputs);
     for (int i = 0; i < log->outputs; i++) /* each output leads in turn, so that no two shapes are alike */
-        shape[i] =
-            (like->order ? sqrt(lower->errors[i].variance) : 1) * (i == like->order % log->outputs ? 1 : 0.3);
+        shape[i] = (lower->errors ? sqrt(lower->errors[i].variance) : 1) *
+                   (i == like->order % log->outputs ? 1 : 0.3);
     const double rates[] = {lesser(8 * fastest, 1), greater(slowest / 8, 2 * whole)};
     poles.count++;
     for (int k = 0; k < (search->limits.thorough ? 2 : 1); k++) {

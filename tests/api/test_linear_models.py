@@ -61,12 +61,14 @@ def test_named_states_that_are_measured_keep_their_meaning(daemon, measured):
 def test_a_short_warm_up_on_oversampled_data_keeps_the_start_near_the_data(daemon):
     log = spring_log(rows=3000, step=0.005, hold=200, noise=0.02)
     result = train(daemon, log, model={"kind": "linear", "order": 4})
-    assert job(daemon, "predict", system=result["system"], model=result["model"], dataset=log, warmup=5)["rmse"]["x"] < 0.5
+    predicted = job(daemon, "predict", system=result["system"], model=result["model"], dataset=log, warmup=5)
+    assert predicted["rmse"]["x"] < 0.5
 
 
 def test_known_noise_levels_weigh_the_outputs(daemon):
     def errors(noise):
-        return train(daemon, spring_log(), measured=["x", "v"], noise=noise, model={"kind": "linear", "order": 1})["rmse"]
+        model = {"kind": "linear", "order": 1}
+        return train(daemon, spring_log(), measured=["x", "v"], noise=noise, model=model)["rmse"]
     first, second = errors({"x": 0.01, "v": 1}), errors({"x": 1, "v": 0.01})
     assert first["x"] < second["x"] and second["v"] < first["v"]
 

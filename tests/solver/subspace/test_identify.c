@@ -10,10 +10,10 @@ enum { MOST = 4, SUBSTEPS = 8 };
 typedef struct {
     int order, inputs, outputs;
     bool feedthrough, discrete, ramps;
+    bool uneven; /* it keeps only some of the rows, but all at which an input changes */
     int dead_times[MOST];
     int runs, rows;
     double noise, drift, missing;
-    bool uneven; /* it keeps only some of the rows, but all at which an input changes */
     uint64_t seed;
 } Plant;
 
