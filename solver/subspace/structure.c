@@ -275,6 +275,15 @@ static void revisit_lower_orders(StructureSearch *search, OrderScan *scan) {
     }
 }
 
+/* Where the errors are more than noise, a dead time may only stand for a lag. If one more state does as well
+ * without any, that is likelier to be true, and a better start for a network. */
+static bool prefers_a_lag(const StructureSearch *search, const OrderScan *scan) {
+    const LinearTrial *best = &scan->trials[scan->best], *next = best + 1;
+    return scan->best + 1 < scan->count && !trial_is_white(best) && modal_delayed_inputs(&best->model) > 0 &&
+           modal_delayed_inputs(&next->model) == 0 &&
+           trial_misfit(&search->bench, next) < trial_misfit(&search->bench, best) + 1;
+}
+
 static OrderScan scan_orders(StructureSearch *search) {
     const StructureLimits limits = search->limits;
     OrderScan scan = {.trials =
@@ -294,6 +303,7 @@ static OrderScan scan_orders(StructureSearch *search) {
         scan.best = best_of(search, scan.trials, ++scan.count);
     }
     revisit_lower_orders(search, &scan);
+    scan.best += prefers_a_lag(search, &scan);
     return scan;
 }
 
