@@ -74,6 +74,7 @@ NormalEquations *normal_create(Arena *arena, BlockStructure structure, size_t ma
                                 .block_factors = RESERVE(arena, double, (local * size)),
                                 .scratch = RESERVE(arena, double, local)};
     cut_into_parts(arena, normal);
+    assert(normal->parts[0]);
     normal->factor = normal->parts[0]->gram;
     return normal;
 }
