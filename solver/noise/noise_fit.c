@@ -346,7 +346,8 @@ static NoiseFit fit_from(Arena *arena, Fitter *fitter, const double *guess, Esti
     const double *errors = take_errors(arena, fitter, estimate, &plain);
     if (!errors || plain.exact)
         return plain;
-    if (windows_measured_rows(records) >= FEWEST_ROWS) {
+    const bool fitted = estimate->window > 0 || !has_parameters(fitter->flow);
+    if (fitted && windows_measured_rows(records) >= FEWEST_ROWS) {
         NoiseFit filtered = plain;
         NoiseSearch search = {
             arena, fitter, guess, estimate, .noise = &filtered, .errors = errors, .may_restart = may_restart};

@@ -42,7 +42,8 @@ def test_white_noise_keeps_the_plain_fit_and_has_a_report(daemon):
     assert result["noise"] == {"measurement": {"x": approx(0.02, rel=0.15)}, "process": {}, "coloured": {}}
     assert result["fit_percent"]["x"] == approx(100 * (1 - result["rmse"]["x"] / np.std(spring_log(0)["x"])))
     covariance = result["covariance"]
-    assert np.sqrt(np.diag(covariance["matrix"])) == approx([result["standard_errors"][name] for name in covariance["names"]])
+    errors = dict(zip(covariance["names"], np.sqrt(np.diag(covariance["matrix"]))))
+    assert errors == approx(result["standard_errors"])
     report = result["report"]
     assert "look like noise" in report["verdict"] and report["feedback"] == []
     assert report["fit_percent_by_record"] == {"x": [approx(result["fit_percent"]["x"])]}
@@ -70,7 +71,8 @@ def test_the_levels_of_noise_are_found_and_stored(daemon):
 
 
 def test_an_unstable_plant_under_feedback_is_fitted_and_not_poor(daemon):
-    result = fit(daemon, spring_log(3, k=-3, process=0.1, noise=0.005, gains=(8, 3)), names={"k": {"guess": -1}, "c": {}})
+    log = spring_log(3, k=-3, process=0.1, noise=0.005, gains=(8, 3))
+    result = fit(daemon, log, names={"k": {"guess": -1}, "c": {}})
     assert (result["status"], result["report"]["feedback"]) == ("converged", ["u"]) and result["hold"] == "zero"
     assert result["fit_percent"]["x"] is None or result["fit_percent"]["x"] < 0
     assert result["parameters"]["k"] == approx(-3, rel=0.2)
@@ -111,7 +113,8 @@ def test_a_prediction_has_a_report(daemon):
 
 def test_values_per_trajectory_have_errors_that_allow_for_the_noise(daemon):
     truths = [1.5, 2, 2.5, 3]
-    logs = [spring_log(10 + run, k=k, process=0.05, rows=150) | {"trajectory": [run] * 150} for run, k in enumerate(truths)]
+    logs = [spring_log(10 + run, k=k, process=0.05, rows=150) | {"trajectory": [run] * 150}
+            for run, k in enumerate(truths)]
     result = fit(daemon, {name: sum((log[name] for log in logs), []) for name in logs[0]},
                  names={"k": {"per_trajectory": True}, "c": {}})
     errors = np.array(result["standard_errors"]["k"])
@@ -123,6 +126,7 @@ def test_values_per_trajectory_have_errors_that_allow_for_the_noise(daemon):
 def test_a_black_box_that_explains_nothing_is_poor(daemon):
     log = spring_log(9)
     log["x"] = list(np.square(log["x"]))
-    request = {"type": "train", "dataset": log, "controls": ["u"], "measured": ["x"], "model": {"kind": "linear", "order": 1}}
+    request = {"type": "train", "dataset": log, "controls": ["u"], "measured": ["x"],
+               "model": {"kind": "linear", "order": 1}}
     result = daemon.result(daemon.submit(request))
     assert result["status"] == "poor_fit" and "misses 'x'" in result["reason"]
