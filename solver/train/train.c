@@ -190,8 +190,10 @@ static void add_findings(Arena *arena, const TrainRequest *request, const FitRes
                 fit->model.parameters[findings->shared_count + i].name;
 }
 
-/* A fit that was cut short says so, though it may have a reason too. */
-static void report_on(Arena *arena, const FitResult *fit, const Monitor *monitor, TrainResult *result) {
+/* A fit that was cut short says so, though it may have a reason too. The search for a bare log's black box is
+ * meant to use its time. */
+static void report_on(Arena *arena, const TrainRequest *request, const FitResult *fit, const Monitor *monitor,
+                      TrainResult *result) {
     Monitor lenient = with_grace(monitor, GRACE / 2);
     const FreeFit free_fit = free_fit_run(arena, fit->flow, &fit->estimate, &lenient);
     result->rmse = free_fit.rmse;
@@ -207,7 +209,9 @@ static void report_on(Arena *arena, const FitResult *fit, const Monitor *monitor
         result->model.noise = report_noise_levels(arena, records, &noise);
     result->report = report_training(arena, fitter.flow, &estimate, &noise, free_fit, &lenient);
     result->report.reason = poor_fit_reason(arena, records, &result->report, fit->model.kind);
-    if (result->report.reason && estimate.status != FIT_TIME_LIMIT && estimate.status != FIT_STALLED)
+    const bool cut_short =
+        estimate.status == FIT_STALLED || (estimate.status == FIT_TIME_LIMIT && !request->free_order);
+    if (result->report.reason && !cut_short)
         result->status = FIT_STATUS_NAMES[FIT_POOR];
 }
 
@@ -243,7 +247,7 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     if (request->kind == MODEL_PARAMETRIC)
         assess_parameters(arena, &fit, &lenient, result);
     add_findings(arena, request, &fit, &lenient, result);
-    report_on(arena, &fit, &lenient, result);
+    report_on(arena, request, &fit, &lenient, result);
     const Monitor last = with_grace(monitor, GRACE / 4);
     result->baseline = request->with_baseline ? baseline_percent(arena, &fit, &last) : NULL;
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
