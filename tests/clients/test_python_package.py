@@ -42,17 +42,16 @@ def test_pip_installs_it_from_a_git_url(daemon, tmp_path):
 
 
 def test_the_manual_runs(daemon, monkeypatch, tmp_path):
-    """Its blocks run in order. The one that imports torch is left to test_python_torch.py."""
+    """Its blocks run in order."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COSTATE_URL", daemon.url)
     names = {}
     for block in re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL):
-        if "import torch" not in block:
-            exec(block, names)
+        exec(block, names)
     pyplot.close("all")
     assert names["plan"].ok and names["learned"].ok
-    assert abs(names["state"]).max() < 0.05
+    assert abs(names["state"]).max() < 0.05 and abs(names["r"] - 0.3) < 1e-3
 
 
 def test_the_example_draws_the_readmes_picture(daemon, tmp_path):

@@ -1,12 +1,10 @@
-"""A `torch.nn.Sequential` as a neural model. Modules are known by their classes' names, so torch is not imported."""
+"""A `torch.nn.Sequential` as a neural model. torch is optional, so it is imported only once there is a network."""
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from .errors import Error
-from .wire import Array, Json
+from .wire import Json
 
 # The daemon's name for each activation, and the settings with which the two agree.
 ACTIVATIONS: dict[str, tuple[str, Json]] = {
@@ -23,9 +21,13 @@ IDLE_IN_INFERENCE = ("Identity", "Dropout", "AlphaDropout")
 
 @dataclass
 class Layer:
-    weights: Array
-    bias: Array
+    """Its tensors are doubles on the CPU, and gradients flow from them to the modules that they were made of."""
+    weights: Any
+    bias: Any
     activation: str | None = None
+
+    def document(self) -> Json:
+        return {"weights": self.weights.tolist(), "bias": self.bias.tolist(), "activation": self.activation}
 
 
 def from_torch(network: Any, *, states: Sequence[str], controls: Sequence[str] = (), inputs: Sequence[str] = (),
@@ -35,8 +37,13 @@ def from_torch(network: Any, *, states: Sequence[str], controls: Sequence[str] =
     `fields` are the model's others, such as `input_scale`, `data_min` or `residual`. A module that a model cannot
     reproduce is refused.
     """
-    width = len(states) + len(controls) + len(inputs)
-    layers = [Layer(np.eye(width), np.zeros(width))]
+    model = {"kind": "neural", "states": list(states), "controls": list(controls), "inputs": list(inputs), **fields}
+    return model | {"layers": [layer.document() for layer in fold(network, model)]}
+
+
+def fold(network: Any, model: Json) -> list[Layer]:
+    """A network as the layers of a model with those names."""
+    layers = [_identity(sum(len(model.get(names, ())) for names in ("states", "controls", "inputs")))]
     for place, kind, module in _leaves(network, "network"):
         label = f"{place} ({type(module).__name__})"
         if kind in ACTIVATIONS:
@@ -48,11 +55,10 @@ def from_torch(network: Any, *, states: Sequence[str], controls: Sequence[str] =
         elif kind not in IDLE_IN_INFERENCE:
             raise Error(f"{label} cannot be imported. These can, with torch's own forward: "
                         + ", ".join(["Sequential", "Linear", "BatchNorm1d", *ACTIVATIONS, *IDLE_IN_INFERENCE]))
-    if len(layers[-1].bias) != len(states):
-        raise Error(f"the network gives {len(layers[-1].bias)} values, but there are {len(states)} states")
-    return {"kind": "neural", "states": list(states), "controls": list(controls), "inputs": list(inputs),
-            "layers": [{"weights": layer.weights.tolist(), "bias": layer.bias.tolist(), "activation": layer.activation}
-                       for layer in layers], **fields}
+    if len(layers[-1].bias) != len(model["states"]) + len(model.get("outputs", ())):
+        raise Error(f"the network gives {len(layers[-1].bias)} values, but there are {len(model['states'])} states"
+                    + (f" and {len(model['outputs'])} outputs" if model.get("outputs") else ""))
+    return layers
 
 
 def _leaves(module: Any, place: str) -> Iterator[tuple[str, str | None, Any]]:
@@ -68,8 +74,13 @@ def _leaves(module: Any, place: str) -> Iterator[tuple[str, str | None, Any]]:
         yield place, kind, module
 
 
-def _numbers(tensor: Any) -> Array:
-    return np.array(tensor.tolist(), dtype=np.float64)  # from any device and precision
+def _numbers(tensor: Any) -> Any:
+    return tensor.cpu().double()
+
+
+def _identity(width: int) -> Layer:
+    import torch
+    return Layer(torch.eye(width, dtype=torch.float64), torch.zeros(width, dtype=torch.float64))
 
 
 def _activation(label: str, kind: str, module: Any) -> str:
@@ -82,7 +93,7 @@ def _activation(label: str, kind: str, module: Any) -> str:
 
 def _linear(module: Any) -> Layer:
     weights = _numbers(module.weight)
-    return Layer(weights, np.zeros(len(weights)) if module.bias is None else _numbers(module.bias))
+    return Layer(weights, weights.new_zeros(len(weights)) if module.bias is None else _numbers(module.bias))
 
 
 def _batch_norm(label: str, module: Any) -> Layer:
@@ -92,8 +103,8 @@ def _batch_norm(label: str, module: Any) -> Layer:
         raise Error(f"{label} keeps no running statistics, so its output depends on the batch")
     gain = 1.0 if module.weight is None else _numbers(module.weight)
     shift = 0.0 if module.bias is None else _numbers(module.bias)
-    scale = gain / np.sqrt(_numbers(module.running_var) + module.eps)
-    return Layer(np.diag(scale), shift - scale * _numbers(module.running_mean))
+    scale = gain / (_numbers(module.running_var) + module.eps).sqrt()
+    return Layer(scale.diag(), shift - scale * _numbers(module.running_mean))
 
 
 def _apply(layers: list[Layer], label: str, affine: Layer) -> None:
@@ -110,6 +121,5 @@ def _apply(layers: list[Layer], label: str, affine: Layer) -> None:
 
 def _activate(layers: list[Layer], activation: str) -> None:
     if layers[-1].activation:
-        width = len(layers[-1].bias)
-        layers.append(Layer(np.eye(width), np.zeros(width)))
+        layers.append(_identity(len(layers[-1].bias)))
     layers[-1].activation = activation
