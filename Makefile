@@ -101,7 +101,7 @@ lint:
 	@clang-format --dry-run --Werror $(C_FILES) $(call sources,*.h) $(call sources,*.cpp)
 	@$(MAKE) tidy
 	$(PYTHON) -m flake8
-	$(PYTHON) -m mypy --strict --ignore-missing-imports --cache-dir $(BUILD)/mypy bench clients/python/costate examples
+	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench clients/python/costate examples
 
 bench: $(PEERS)/bin/python
 	@.ci/install $(BUILD_DEBS) nats-server

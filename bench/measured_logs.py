@@ -2,7 +2,9 @@
 
 A set has train.csv and test.csv. Their columns are t, perhaps trajectory, outputs whose names begin with y, and inputs.
 """
+import math
 import os
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,7 +37,7 @@ class MeasuredLog:
         """The RMSE of a free run, as a mean over the outputs."""
         rmse = daemon.job("predict", system=system, model=model, warmup=self.warmup,
                           dataset=daemon.upload((self.folder / "test.csv").read_text()))["rmse"]
-        return sum(float("inf") if error is None else error for error in rmse.values()) / len(rmse)
+        return statistics.fmean(math.inf if error is None else error for error in rmse.values())
 
 
 LOGS = (MeasuredLog("cascaded_tanks", 50, 0.30), MeasuredLog("heat_exchanger", 50, 0.135),
