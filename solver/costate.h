@@ -5,12 +5,12 @@
 
 #include "base/runtime.h"
 #include "base/version.h"
+#include "compile/compile.h"
 #include "controller/closed_loop.h"
 #include "controller/controller.h"
 #include "experiment/explore.h"
 #include "experiment/sample.h"
 #include "imitate/imitate.h"
-#include "model/compile.h"
 #include "plan/plan.h"
 #include "report/predict.h"
 #include "simulation/simulate.h"

@@ -5,9 +5,9 @@
 #include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "compile/compile.h"
 #include "data/moments.h"
 #include "data/reading.h"
-#include "model/compile.h"
 #include "train/black_box.h"
 
 typedef struct {

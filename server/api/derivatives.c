@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "api/design.h"
+#include "api/functions.h"
 #include "api/model.h"
 #include "api/scenario.h"
 #include "common/json_write.h"
@@ -76,6 +77,11 @@ void write_derivatives(Text *out, const Scenario *scenario, const Plan *plan) {
             total[i] += through_outputs[i];
         network_set_weights(&shaped, total);
         write_weights(out, &shaped);
+    } else if (scenario->system->function_count > 0) {
+        const System *system = scenario->system;
+        write_function_weights(out, scenario->model,
+                               plan->derivatives.gradient + system->spec.state_count +
+                                   system_first_number(system, system->functions));
     }
     json_end_object(out);
 }

@@ -1,15 +1,11 @@
 #include "api/model.h"
 
+#include "api/functions.h"
 #include "api/linear_model.h"
 #include "api/matrix.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "common/json_write.h"
-
-typedef struct {
-    MatrixDocument weights, bias;
-    Activation activation;
-} LayerDocument;
 
 typedef struct {
     Model model;
@@ -18,23 +14,6 @@ typedef struct {
 } ModelDocument;
 
 const Field MODEL_KIND_FIELD = {"kind", read_choice, CHOICES(MODEL_KIND_NAMES), .required = true};
-
-bool read_layer(Reading in, void *value) {
-    static const Field LAYER[] = {
-        {"weights", read_matrix, AT(LayerDocument, weights), .required = true},
-        {"bias", read_numbers, AT(LayerDocument, bias)},
-        {"activation", read_choice, AT(LayerDocument, activation), CHOICES(ACTIVATION_NAMES)},
-    };
-    LayerDocument document = {0};
-    if (!read_fields(in, FIELDS(LAYER), &document))
-        return false;
-    const MatrixDocument weights = document.weights;
-    if (!document.bias.values)
-        document.bias = (MatrixDocument){NEW(in.arena, double, weights.rows), 1, weights.rows};
-    Layer *layer = value;
-    *layer = (Layer){weights.rows, weights.columns, weights.values, .activation = document.activation};
-    return take_vector(document.bias, "bias", weights.rows, "row of weights", &layer->bias, in.error);
-}
 
 static bool read_prior(Reading in, void *value) {
     static const Field PRIOR[] = {
@@ -55,6 +34,8 @@ bool read_model_labels(Reading in, ModelLabels *labels) {
 static const Field PARAMETRIC[] = {
     {"parameters", read_number,
      MAP_AT(ModelDocument, model.parameters, model.parameter_count, MAX_PARAMETERS), .required = true},
+    {.name = "functions"},
+    {.name = "tables"},
     MODEL_FIELDS,
 };
 
@@ -114,10 +95,11 @@ static bool read_by_kind(Reading in, Model *model) {
     if (model->kind == MODEL_LINEAR)
         return read_network_names(in, &model->network) && read_linear_model(in, &model->network);
     ModelDocument document = {.model = *model};
-    const bool read = model->kind == MODEL_PARAMETRIC ? read_fields(in, FIELDS(PARAMETRIC), &document)
-                                                      : read_fields(in, FIELDS(NEURAL), &document) &&
-                                                            read_network_names(in, &document.model.network) &&
-                                                            complete_network(&document, in.error);
+    const bool read =
+        model->kind == MODEL_PARAMETRIC
+            ? read_fields(in, FIELDS(PARAMETRIC), &document) && read_functions(in, &document.model)
+            : read_fields(in, FIELDS(NEURAL), &document) && read_network_names(in, &document.model.network) &&
+                  complete_network(&document, in.error);
     *model = document.model;
     return read;
 }
@@ -144,6 +126,8 @@ static const char *summarise(Arena *arena, const cJSON *json, const Model *model
             json_integer(&out, NULL, model->network.layers[i].outputs);
         json_end_array(&out);
     }
+    if (model->function_count > 0)
+        json_strings(&out, "functions", NAMES(model->functions, model->function_count));
     if (json_member(json, "fit")) {
         json_begin_object(&out, "fit");
         write_members(&out, json_member(json, "fit"), NAMES(KEPT_OF_FIT, COUNT_OF(KEPT_OF_FIT)));
@@ -160,19 +144,6 @@ bool model_prepare(Reading in, NewDocument *document) {
     *document = new_document(in.arena, DOCUMENT_MODEL, new_id(in.arena, "model"), in.json, (Names){0});
     document->summary = summarise(in.arena, in.json, model);
     return true;
-}
-
-void write_layers(Text *out, const Network *network) {
-    json_begin_array(out, "layers");
-    for (const Layer *layer = network->layers; layer < network->layers + network->layer_count; layer++) {
-        json_begin_object(out, NULL);
-        write_matrix(out, "weights", layer->weights, layer->outputs, layer->inputs);
-        write_vector(out, "bias", layer->bias, layer->outputs);
-        if (layer->activation != ACTIVATION_NONE)
-            json_string(out, "activation", ACTIVATION_NAMES[layer->activation]);
-        json_end_object(out);
-    }
-    json_end_array(out);
 }
 
 void write_weights(Text *out, const Network *network) {
@@ -223,6 +194,7 @@ bool model_export(Arena *arena, const Model *model, ModelLabels labels, ModelOri
         write_linear_model(&out, &model->network);
     else
         write_network(&out, &model->network);
+    write_functions(&out, model);
     write_model_origin(&out, model, origin);
     json_end_object(&out);
     /* It goes the way of an upload, so that nothing is stored which could not be used. */

@@ -1,6 +1,7 @@
 /* Model documents. */
 #pragma once
 
+#include "api/layers.h"
 #include "api/library.h"
 #include "api/model_fields.h"
 
@@ -16,7 +17,6 @@ bool read_model_labels(Reading in, ModelLabels *labels);
 extern const Field MODEL_KIND_FIELD;
 
 FieldReader read_model; /* const Model * */
-FieldReader read_layer; /* Layer */
 
 /* Checks an uploaded model for the store. */
 bool model_prepare(Reading in, NewDocument *document);
@@ -24,7 +24,5 @@ bool model_prepare(Reading in, NewDocument *document);
 bool model_export(Arena *arena, const Model *model, ModelLabels labels, ModelOrigin origin,
                   NewDocument *document, Error *error);
 
-/* Adds the member "layers". */
-void write_layers(Text *out, const Network *network);
-/* That, and any "linear"; or a linear model's matrices. */
+/* Adds the member "layers", and any "linear"; or a linear model's matrices. */
 void write_weights(Text *out, const Network *network);

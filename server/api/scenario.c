@@ -4,7 +4,7 @@
 #include "api/system.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
-#include "model/compile.h"
+#include "compile/compile.h"
 #include "phases/join.h"
 
 static const double SAME_HORIZON = 1e-9; /* allows for the rounding in a client's sum of its steps */
@@ -27,8 +27,8 @@ bool read_request_system(Reading request, const Library *library, const System *
 
 static bool take_network(Reading request, const Model *model, const System **system) {
     const bool wants_gradient = json_member(request.json, "loss_gradient");
-    *system = (wants_gradient ? system_with_variable_weights : system_with_network)(
-        request.arena, *system, model_network(model), request.error);
+    *system = (wants_gradient ? system_with_variable_weights : system_with_model)(request.arena, *system,
+                                                                                  model, request.error);
     return *system || error_in_field(request.error, "system");
 }
 

@@ -8,7 +8,7 @@
 #include "api/table.h"
 #include "base/capacity.h"
 #include "bounds.h"
-#include "model/compile.h"
+#include "compile/compile.h"
 
 typedef struct {
     const char *text;
@@ -217,6 +217,12 @@ static bool read_phase(Reading in, void *value) {
     return true;
 }
 
+static bool read_unknown_function(Reading in, void *value) {
+    static const Field FUNCTION[] = {
+        {"arguments", read_int, .offset = 0, .min = 1, .max = MAX_FUNCTION_ARGUMENTS, .required = true}};
+    return read_fields(in, FIELDS(FUNCTION), value);
+}
+
 #define SPEC_ARRAY(member, count, most) ARRAY_AT(SystemDocument, spec.member, spec.count, most)
 #define SPEC_MAP(member, count, most) MAP_AT(SystemDocument, spec.member, spec.count, most)
 
@@ -229,6 +235,7 @@ static const Field SYSTEM[] = {
     {"parameters", read_parameter, MAP_AT(SystemDocument, parameters, spec.parameter_count, MAX_PARAMETERS)},
     {"inputs", read_number, SPEC_MAP(inputs, input_count, MAX_PARAMETERS)},
     {"tables", read_lookup_table, SPEC_MAP(tables, table_count, MAX_TABLES)},
+    {"functions", read_unknown_function, SPEC_MAP(functions, function_count, MAX_FUNCTIONS)},
     {"definitions", read_expression, SPEC_MAP(definitions, definition_count, MAX_DEFINITIONS)},
     {"dynamics", read_expression, SPEC_MAP(dynamics, dynamics_count, MAX_STATES)},
     {"algebraic", read_algebraic, SPEC_ARRAY(algebraic, algebraic_count, MAX_ALGEBRAIC)},

@@ -1,7 +1,7 @@
 #include "api/table.h"
 
 #include "base/capacity.h"
-#include "table/table.h"
+#include "common/json_write.h"
 
 typedef struct {
     double *knots;
@@ -51,16 +51,18 @@ static bool read_periodic(Reading in, TableSpec *spec) {
     return true;
 }
 
-bool read_lookup_table(Reading in, void *value) {
+static bool read_any_table(Reading in, bool with_range, void *value) {
     static const Field TABLE[] = {
         {"axes", read_axis, ARRAY_AT(TableDocument, axes, spec.dimensions, MAX_TABLE_AXES), .required = true},
         {"values", read_json, AT(TableDocument, values), .required = true},
         {"interpolation", read_choice, AT(TableDocument, spec.interpolation), CHOICES(INTERPOLATION_NAMES)},
         {"periodic", read_json, AT(TableDocument, periodic)},
+        {.name = "data_min"},
+        {.name = "data_max"},
     };
     TableDocument document = {0};
     TableSpec *spec = &document.spec;
-    if (!read_fields(in, FIELDS(TABLE), &document))
+    if (!read_fields(in, (Fields){TABLE, COUNT_OF(TABLE) - (with_range ? 0 : 2)}, &document))
         return false;
     if (spec->dimensions == 0)
         return error_invalid(in.error, "axes", "a table has from 1 to %d axes", MAX_TABLE_AXES);
@@ -81,4 +83,40 @@ bool read_lookup_table(Reading in, void *value) {
     if (!read_values(reading_at(in, document.values), spec, 0, &next))
         return error_in_field(in.error, "values");
     return (*(const LookupTable **)value = table_build(in.arena, spec, in.error)) != NULL;
+}
+
+bool read_lookup_table(Reading in, void *value) {
+    return read_any_table(in, false, value);
+}
+
+bool read_table_with_range(Reading in, void *value) {
+    return read_any_table(in, true, value);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): as deep as there are axes
+void write_on_grid(Text *out, const char *name, const double *values, const int *counts, int axes) {
+    if (axes == 1) {
+        json_numbers(out, name, values, *counts);
+        return;
+    }
+    size_t stride = 1;
+    for (int a = 1; a < axes; a++)
+        stride *= (size_t)counts[a];
+    json_begin_array(out, name);
+    for (int i = 0; i < *counts; i++)
+        write_on_grid(out, NULL, values + i * stride, counts + 1, axes - 1);
+    json_end_array(out);
+}
+
+void write_table_members(Text *out, const TableSpec *spec) {
+    json_begin_array(out, "axes");
+    for (int a = 0; a < spec->dimensions; a++)
+        json_numbers(out, NULL, spec->knots[a], spec->counts[a]);
+    json_end_array(out);
+    write_on_grid(out, "values", spec->values, spec->counts, spec->dimensions);
+    json_string(out, "interpolation", INTERPOLATION_NAMES[spec->interpolation]);
+    json_begin_array(out, "periodic");
+    for (int a = 0; a < spec->dimensions; a++)
+        json_bool(out, NULL, spec->periodic[a]);
+    json_end_array(out);
 }

@@ -12,6 +12,8 @@ enum {
     MAX_DEFINITIONS = 5000,
     MAX_TABLES = 1000,
     MAX_TABLE_VALUES = 2000000, /* in one */
+    MAX_FUNCTIONS = 64,         /* unknown ones */
+    MAX_FUNCTION_ARGUMENTS = 16,
     MAX_OUTPUTS = 256,
     MAX_CONSTRAINTS = 512, /* along the path, and again at its end */
     MAX_PHASES = 1000,

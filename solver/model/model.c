@@ -1,6 +1,8 @@
 #include "model/model.h"
 
 #include "base/capacity.h"
+#include "base/rows.h"
+#include "model/functions.h"
 #include "network/network_weights.h"
 
 /* Of its range, how far beyond its data a model is trusted. With less, plans could not reach an optimum that
@@ -37,9 +39,17 @@ static bool check_network(const Network *network, const System *system, Error *e
     return true;
 }
 
+static bool names_weight(const System *system, const char *name) {
+    for (int i = 0; i < system->function_count; i++)
+        if (system->functions[i].variable && learned_number_named(&system->functions[i], name) >= 0)
+            return true;
+    return false;
+}
+
 static bool check_parameters(const Model *model, const System *system, Error *error) {
     for (int i = 0; i < model->parameter_count; i++)
-        if (names_require(system_given_settings(system), model->parameters[i].name, "parameter", error) < 0) {
+        if (!names_weight(system, model->parameters[i].name) &&
+            names_require(system_given_settings(system), model->parameters[i].name, "parameter", error) < 0) {
             error_in_field(error, model->parameters[i].name);
             return error_in_field(error, "parameters");
         }
@@ -75,7 +85,9 @@ static bool check_dead_times(const Network *network, const System *system, Error
 }
 
 bool model_check(const Model *model, const System *system, Error *error) {
-    if (!check_outputs(model_network(model), system, error))
+    if (!check_outputs(model_network(model), system, error) ||
+        !functions_check(model ? model->functions : NULL, model ? model->function_count : 0,
+                         model_uses_equations(model), system, error))
         return false;
     if (model_network(model))
         return (check_network(&model->network, system, error) &&
@@ -92,6 +104,13 @@ double *model_settings(Arena *arena, const Model *model, const System *system) {
     double *settings = NEW(arena, double, system->setting_count);
     for (int i = 0; i < system->setting_count; i++)
         settings[i] = system->settings[i].value;
+    for (const LearnedFunction *own = system->functions; own < system->functions + system->function_count;
+         own++) {
+        const LearnedFunction *given = own->variable ? model_function(model, own->name) : NULL;
+        if (given)
+            row_copy(settings + system_first_number(system, own), learned_numbers(arena, given),
+                     (size_t)learned_number_count(own));
+    }
     for (int i = 0; model && i < model->parameter_count; i++)
         settings[names_find(system_settings(system), model->parameters[i].name)] = model->parameters[i].value;
     return settings;
@@ -128,6 +147,9 @@ static void own_values(Arena *arena, double **values, int count) {
 Model model_copy(Arena *arena, const Model *model) {
     Model copy = *model;
     copy.parameters = COPY(arena, NamedValue, model->parameters, model->parameter_count);
+    copy.functions = COPY(arena, LearnedFunction, model->functions, model->function_count);
+    for (LearnedFunction *own = copy.functions; own < copy.functions + copy.function_count; own++)
+        *own = learned_with_numbers(arena, own, learned_numbers(arena, own));
     copy.columns = COPY(arena, NamedText, model->columns, model->column_count);
     copy.holds.named = COPY(arena, NamedHold, model->holds.named, model->holds.count);
     NoiseLevels *noise = &copy.noise;

@@ -1,4 +1,4 @@
-/* What was learned about a system: values for its parameters, or a network. */
+/* What was learned about a system: values for its parameters and functions, or a network. */
 #pragma once
 
 #include "model/signal.h"
@@ -30,8 +30,10 @@ typedef struct LogHolds {
 
 typedef struct {
     ModelKind kind;
-    NamedValue *parameters; /* parametric */
+    NamedValue *parameters; /* parametric. One may override a function's number; see learned_number_name() */
     int parameter_count;
+    LearnedFunction *functions; /* parametric: its networks and its tables */
+    int function_count;
     Network network; /* neural; or linear, and then it has no layers */
     LogHolds holds;  /* of the log that it was fitted to */
     NoiseLevels noise;
@@ -56,6 +58,12 @@ static inline const Network *model_network(const Model *model) {
     return model && model->kind != MODEL_PARAMETRIC ? &model->network : NULL;
 }
 
+/* The one of that name, or NULL. So may the model be. */
+static inline const LearnedFunction *model_function(const Model *model, const char *name) {
+    const int index = model ? names_find(NAMES(model->functions, model->function_count), name) : -1;
+    return index < 0 ? NULL : &model->functions[index];
+}
+
 /* False where a network replaces the system's dynamics. */
 static inline bool model_uses_equations(const Model *model) {
     return !model_network(model) || model->network.residual;
@@ -69,5 +77,5 @@ static inline bool model_keeps_to_data(const Model *model) {
 /* How far a network is trusted, for a variable whose data had this range. */
 Interval model_trusted_range(Interval data);
 
-/* One that shares nothing with the original but the text of its names. */
+/* One that shares nothing with the original but the text of its names, and its tables' knots. */
 Model model_copy(Arena *arena, const Model *model);

@@ -109,6 +109,11 @@ NodePlaces system_own_expressions(Arena *arena, System *copy) {
     own_constraints(arena, &copy->constraints, spec->constraint_count, &places);
     own_constraints(arena, &copy->terminal_constraints, spec->terminal_constraint_count, &places);
     own_nodes(arena, &copy->jumps, spec->state_count, &places);
+    copy->arguments = COPY(arena, CallArgument, copy->arguments, copy->argument_count);
+    for (int i = 0; i < copy->argument_count; i++) {
+        *PUSH(arena, places) = &copy->arguments[i].value;
+        *PUSH(arena, places) = &copy->arguments[i].result;
+    }
     if (copy->phases)
         own_phases(arena, copy, &places);
     return places;
@@ -157,4 +162,12 @@ bool system_uses_time(Arena *arena, const System *system) {
         used |= *places.items[i] != NO_NODE && timed[*places.items[i]];
     arena_rewind(arena, mark);
     return used;
+}
+
+int system_first_number(const System *system, const LearnedFunction *function) {
+    const SystemSpec *written = system->written;
+    int first = written->parameter_count + written->input_count + system->delays.setting_count;
+    for (const LearnedFunction *before = system->functions; before < function; before++)
+        first += before->variable ? learned_number_count(before) : 0;
+    return first;
 }

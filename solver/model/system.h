@@ -8,8 +8,7 @@
 #include "delay/delays.h"
 #include "expr/graph.h"
 #include "expr/interval.h"
-#include "network/network.h"
-#include "table/table.h"
+#include "function/learned.h"
 
 typedef struct {
     const char *name;
@@ -64,6 +63,12 @@ typedef struct {
     const LookupTable *table;
 } NamedTable;
 
+/* One that only a model can give. */
+typedef struct {
+    const char *name;
+    int arguments;
+} UnknownFunction;
+
 /* Fixed when min == max. All NAN when absent. */
 typedef struct {
     double min, max, guess;
@@ -105,6 +110,8 @@ typedef struct {
     int design_count;
     NamedTable *tables;
     int table_count;
+    UnknownFunction *functions;
+    int function_count;
     NamedText *definitions, *dynamics,
         *outputs; /* a network supplies absent dynamics, and outputs with no text */
     int definition_count, dynamics_count, output_count;
@@ -136,6 +143,17 @@ typedef struct {
     Constraint *constraints, *terminal_constraints;
 } Phase;
 
+/* An argument in a call of an unknown function, or of a table that a model gives. */
+typedef struct {
+    const char *function;
+    int position;
+    Node value, result;   /* its own, and the call's */
+    bool implicit;        /* the call is in the algebraic equations, so that nothing has `result` */
+    bool beside_dynamics; /* more than the dynamics depends on the call */
+    bool on_path;         /* the dynamics, the running cost or a path constraint depends on the call */
+    const bool *phases;   /* NULL, or per phase whether that is so there */
+} CallArgument;
+
 /* The graph's inputs are the system's symbols, in this order: states, controls, parameters, inputs, t.
  * Algebraic variables are no symbols, but functions of them. They are the last of the outputs, and their
  * bounds are among the constraints; `spec` counts both. */
@@ -143,11 +161,14 @@ typedef struct {
     SystemSpec spec;
     const SystemSpec *written; /* what it was compiled from, */
     const Network
-        *network;         /* and NULL, or the network whose outputs and dead times are in it; see compile.h */
+        *network; /* and NULL, or the network whose outputs and dead times are in it; see compile.h */
+    const LearnedFunction *functions; /* likewise, those of a model */
+    int function_count;
     NamedValue *settings; /* the parameters and the inputs, which a request can set; then the delays' */
     int setting_count;
     Delays delays;
-    int weight_count; /* 0, or so many last settings are its network's weights; see compile.h */
+    int weight_count; /* 0, or so many last settings are its network's weights, or its functions' numbers; see
+                         compile.h */
     int first_control, first_setting, time_symbol, symbol_count;
     int initial_count; /* 0, or the states', if initial() is used: so many symbols then follow t */
 
@@ -158,6 +179,8 @@ typedef struct {
     Node *outputs;
     Node running_cost, terminal_cost;
     Constraint *constraints, *terminal_constraints;
+    CallArgument *arguments;
+    int argument_count;
     Phase *phases; /* NULL without any, and once they are joined into the expressions above */
     Node *jumps;   /* NULL, or after that per state what a step adds to it: zero, except at a junction */
     /* Of a system_blended(): the time of its blends or 0, and whether other jumps are left in it. */
@@ -262,3 +285,12 @@ static inline bool system_has_learned_outputs(const System *system) {
 static inline Names system_outputs(const System *system) {
     return NAMES(system->spec.outputs, system->spec.output_count);
 }
+
+/* The one of that name which it was compiled with, or NULL. */
+static inline const LearnedFunction *system_function(const System *system, const char *name) {
+    const int index = names_find(NAMES(system->functions, system->function_count), name);
+    return index < 0 ? NULL : &system->functions[index];
+}
+
+/* Which of the settings is the first number of one of its variable functions. */
+int system_first_number(const System *system, const LearnedFunction *function);

@@ -24,14 +24,13 @@ static bool check_names(const char **names, int count, int most, const char *fie
     return true;
 }
 
-static bool check_layer(const Layer *layer, int inputs, bool first, Error *error) {
+static bool check_layer(const Layer *layer, int inputs, const char *each, Error *error) {
     if (layer->outputs < 1 || layer->outputs > MAX_LAYER_WIDTH)
         return error_invalid(error, "weights", "a layer has from 1 to %d rows of weights, not %d",
                              MAX_LAYER_WIDTH, layer->outputs);
     return layer->inputs == inputs ||
            error_invalid(error, "weights", "each row of weights needs %d numbers, one per %s, and has %d",
-                         inputs, first ? "state, control and input" : "row of the layer before",
-                         layer->inputs);
+                         inputs, each, layer->inputs);
 }
 
 static bool check_layers(const Network *network, Error *error) {
@@ -44,7 +43,10 @@ static bool check_layers(const Network *network, Error *error) {
     long weights = 0;
     for (int i = 0; i < network->layer_count; i++) {
         const Layer *layer = &network->layers[i];
-        if (!check_layer(layer, width, i == 0, error))
+        const char *each = i > 0                      ? "row of the layer before"
+                           : network->state_count > 0 ? "state, control and input"
+                                                      : "argument";
+        if (!check_layer(layer, width, each, error))
             return error_in_item(error, i);
         width = layer->outputs;
         weights += (long)layer->outputs * layer->inputs;
@@ -54,8 +56,11 @@ static bool check_layers(const Network *network, Error *error) {
                          MAX_NETWORK_WEIGHTS);
     if (width == network_height(network))
         return true;
-    error_invalid(error, "weights", "the last layer needs a row of weights per state%s: %d, not %d",
-                  network->output_count ? " and output" : "", network_height(network), width);
+    error_invalid(error, "weights", "the last layer needs a row of weights per %s: %d, not %d",
+                  network->state_count == 0 ? "result"
+                  : network->output_count   ? "state and output"
+                                            : "state",
+                  network_height(network), width);
     return error_in_item(error, network->layer_count - 1);
 }
 
@@ -71,6 +76,10 @@ bool network_check(const Network *network, Error *error) {
         if (!(network_dead_time(network, i) >= 0))
             return error_invalid(error, "dead_times", "a dead time must be 0 or more, not %g",
                                  network_dead_time(network, i));
+    return network_check_numbers(network, error);
+}
+
+bool network_check_numbers(const Network *network, Error *error) {
     if (!check_layers(network, error))
         return error_in_field(error, "layers");
     for (int i = 0; network->input_scale && i < network_width(network); i++)

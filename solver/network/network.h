@@ -88,3 +88,5 @@ double network_operating_point(const Network *network, int input);
 
 /* Checks names, limits, scales, and that each layer fits the next. Errors' paths start inside the model. */
 bool network_check(const Network *network, Error *error);
+/* The part of that which needs no names and no states. */
+bool network_check_numbers(const Network *network, Error *error);

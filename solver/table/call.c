@@ -7,13 +7,17 @@ typedef struct {
     Lookup lookups[3]; /* by order */
 } TableRoutine;
 
+int partials_order(const Routine *routine, const Value *results) {
+    int order = 0;
+    for (int i = 1; i < routine->results; i++)
+        order = results[i] == VALUE_ZERO ? order : i <= routine->arguments ? 1 : 2;
+    return order;
+}
+
 static void lower(const Routine *routine, Arena *arena, TapeBuilder *builder, const Value *arguments,
                   Value *results, Kernel *kernel) {
     (void)arena, (void)kernel;
-    const int n = routine->arguments;
-    int order = 0;
-    for (int i = 1; i < routine->results; i++)
-        order = results[i] == VALUE_ZERO ? order : i <= n ? 1 : 2;
+    const int n = routine->arguments, order = partials_order(routine, results);
     const Kernel run = {SIMD_SELECT(lookup_run), (void *)&((const TableRoutine *)routine)->lookups[order]};
     const int count = lookup_results(n, order);
     const Value first = tape_call(builder, run, arguments, n, count);
@@ -21,17 +25,13 @@ static void lower(const Routine *routine, Arena *arena, TapeBuilder *builder, co
         results[i] = first + i;
 }
 
-static void pull_back(const Routine *routine, Graph *graph, Node call, const Node *arguments,
-                      const Node *weights, Node *adjoints) {
-    (void)arguments;
-    const Lookup *lookup = ((const TableRoutine *)routine)->lookups;
+void partials_pull_back(const Routine *routine, Graph *graph, Node call, const Node *weights, bool straight,
+                        Node *adjoints) {
     const int n = routine->arguments;
-    if (routine->results == 1)
-        return;
-    const bool straight = lookup->table->interpolation == INTERPOLATION_LINEAR && lookup->rounding == 0;
     for (int i = 1 + n; i < routine->results; i++)
         if (weights[i] != NODE_ZERO)
-            arena_raise(graph->arena, ERROR_INVALID, "this needs a table's third derivative, and it has two");
+            arena_raise(graph->arena, ERROR_INVALID,
+                        "this needs the third derivative of a table or a learned function, and it has two");
     for (int a = 0; a < n; a++) {
         adjoints[a] = graph_weigh(graph, weights[0], call + 2 + a);
         for (int b = 0; b < n; b++)
@@ -40,6 +40,15 @@ static void pull_back(const Routine *routine, Graph *graph, Node call, const Nod
                     graph_add(graph, adjoints[a],
                               graph_weigh(graph, weights[1 + b], call + 1 + lookup_second(n, a, b)));
     }
+}
+
+static void pull_back(const Routine *routine, Graph *graph, Node call, const Node *arguments,
+                      const Node *weights, Node *adjoints) {
+    (void)arguments;
+    const Lookup *lookup = ((const TableRoutine *)routine)->lookups;
+    const bool straight = lookup->table->interpolation == INTERPOLATION_LINEAR && lookup->rounding == 0;
+    if (routine->results > 1)
+        partials_pull_back(routine, graph, call, weights, straight, adjoints);
 }
 
 static const Routine *create(Arena *arena, const LookupTable *table, double rounding);

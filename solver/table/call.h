@@ -14,3 +14,10 @@ Node table_call_spread(Graph *graph, const LookupTable *held, const Node *argume
 const Lookup *table_called(const Graph *graph, Node call);
 /* NULL unless the kernel finds only a table's value. */
 const Lookup *table_of_kernel(Kernel kernel);
+
+/* For any routine whose results are a value and its partial derivatives, in the order of lookup_results().
+ * The highest order that a tape uses; see Routine.lower. */
+int partials_order(const Routine *routine, const Value *results);
+/* See Routine.pull_back. If it is `straight`, it bends along no single argument. */
+void partials_pull_back(const Routine *routine, Graph *graph, Node call, const Node *weights, bool straight,
+                        Node *adjoints);

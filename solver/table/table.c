@@ -65,3 +65,13 @@ const LookupTable *table_build(Arena *arena, const TableSpec *spec, Error *error
     }
     return table;
 }
+
+TableSpec table_grid(const LookupTable *table) {
+    TableSpec spec = {table->dimensions, .interpolation = table->interpolation};
+    for (int a = 0; a < table->dimensions; a++) {
+        spec.knots[a] = table->axes[a].knots;
+        spec.counts[a] = table->axes[a].count;
+        spec.periodic[a] = table->axes[a].periodic;
+    }
+    return spec;
+}

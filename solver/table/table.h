@@ -33,3 +33,19 @@ typedef struct {
 
 /* NULL with an error, whose path starts at "/axes" or "/values". It keeps the spec's arrays. */
 const LookupTable *table_build(Arena *arena, const TableSpec *spec, Error *error);
+
+/* What it was built from, without the values. */
+TableSpec table_grid(const LookupTable *table);
+
+/* How many coefficients a point of its grid has, as a power of two. */
+static inline int table_point_bits(const LookupTable *table) {
+    return table->interpolation == INTERPOLATION_CUBIC ? table->dimensions : 0;
+}
+
+static inline int table_point_count(const LookupTable *table) {
+    return table->size >> table_point_bits(table);
+}
+
+static inline double table_value(const LookupTable *table, int point) {
+    return table->coefficients[point << table_point_bits(table)];
+}

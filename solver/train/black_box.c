@@ -2,8 +2,8 @@
 
 #include "base/blas.h"
 #include "base/rows.h"
+#include "compile/compile.h"
 #include "data/windows.h"
-#include "model/compile.h"
 #include "network/network_map.h"
 
 /* A horizon spans at least so many of the log's intervals, and at most this share of its longest trajectory,

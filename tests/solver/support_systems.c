@@ -1,7 +1,7 @@
 /* Systems and networks for tests. */
 #include <stdlib.h>
 
-#include "model/compile.h"
+#include "compile/compile.h"
 #include "support.h"
 
 enum { ROOM = 256 };

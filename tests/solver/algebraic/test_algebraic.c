@@ -1,8 +1,8 @@
 /* Algebraic variables: their values and derivatives, the choice among roots, and refusals. */
 #include "algebraic/linear_system.h"
+#include "compile/compile.h"
 #include "expr/lower.h"
 #include "model/binding.h"
-#include "model/compile.h"
 #include "support.h"
 
 enum { LANES = 2 * TILE + LANE_BLOCK };

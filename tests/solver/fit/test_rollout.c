@@ -1,8 +1,8 @@
 /* The errors' derivatives against central differences. */
+#include "compile/compile.h"
 #include "data/reading.h"
 #include "fit/fit.h"
 #include "learning.h"
-#include "model/compile.h"
 #include "network/network_weights.h"
 #include "train/backprop.h"
 

@@ -1,9 +1,9 @@
 /* The parts of the search for a sequence. tests/api/test_values.py holds whole plans to brute force. */
+#include "compile/compile.h"
 #include "controller/controller.h"
 #include "integer/convexify.h"
 #include "integer/frontier.h"
 #include "integer/values.h"
-#include "model/compile.h"
 #include "support.h"
 
 static const double LEVELS[] = {-1, 0.5, 2, 3};

@@ -1,5 +1,5 @@
 #include "base/capacity.h"
-#include "model/compile.h"
+#include "compile/compile.h"
 #include "model/undefined.h"
 #include "support.h"
 

@@ -1,5 +1,5 @@
+#include "compile/compile.h"
 #include "model/binding.h"
-#include "model/compile.h"
 #include "support.h"
 
 static const char SYSTEM[] =

@@ -1,4 +1,4 @@
-#include "model/relations.h"
+#include "compile/relations.h"
 
 static Constraint compare(Graph *graph, const char *text, const Node *sides, Relation relation) {
     return (Constraint){text, graph_subtract(graph, sides[0], sides[1]),
