@@ -27,6 +27,10 @@ LATE_WIND = {"wind": {"time": [8, 9], "values": [0, 1]}}
 DESIGNED = TANK | {"parameters": {"leak": 0.2, "size": {"min": 1}}, "terminal_cost": "size"}
 STAGED = {name: value for name, value in REGULATOR.items() if name != "horizon"} | {
     "phases": [{"name": "only", "duration": 1, "bounds": {"u": {"max": 1}}}]}
+HYBRID = TANK | {"functions": {"f": {"arguments": 1}}, "tables": {"g": {"axes": [[0, 3]], "values": [0, 0]}},
+                 "dynamics": {"level": "feed - f(level) - g(level)"}}
+TERMS = {"kind": "parametric", "parameters": {}, "functions": {"f": {"layers": [{"weights": [[0.2]]}]}},
+         "tables": HYBRID["tables"]}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
@@ -58,6 +62,7 @@ JOBS = [
     {"type": "plan", "system": STAGED, "steps": 5, "phases": [{"name": "only", "duration": 2}]},
     {"type": "simulate", "system": STAGED, "steps": 5, "controls": {"u": 1}},
     {"type": "plan", "system": REGULATOR | {"controls": [{"name": "u", "values": [-1, 0, 1]}]}, "steps": 5},
+    {"type": "plan", "system": HYBRID, "model": TERMS, "steps": 5, "loss_gradient": {"controls": {"feed": 1}}},
     {"type": "plan", "system": BOX, "model": LAG_MODEL, "steps": 5, "loss_gradient": {"controls": {"u": 1}}},
     {"type": "train", "dataset": {"feed %": [k // 3 % 2 for k in range(30)], "level": [k * k % 7 for k in range(30)]},
      "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}},
