@@ -4,6 +4,7 @@
 
 #include "api/matrix.h"
 #include "api/review.h"
+#include "api/uncertainty.h"
 #include "base/capacity.h"
 #include "bounds.h"
 #include "common/json_write.h"
@@ -115,7 +116,7 @@ bool read_model_origin(Reading in, Model *model) {
         if (!read_field(in, &ORIGIN[i], &document))
             return false;
     *model = document.model;
-    return true;
+    return read_model_uncertainty(in, model);
 }
 
 void write_named_values(Text *out, const char *name, const NamedValue *values, int count) {
@@ -179,13 +180,13 @@ static void write_dataset_ids(Text *out, const cJSON *datasets) {
 }
 
 void write_model_origin(Text *out, const Model *model, ModelOrigin origin) {
-    static const char *const OF_FIT[] = {"status",          "reason",     "rows",
-                                         "fit_percent",     "baseline",   "rmse",
-                                         "standard_errors", "covariance", "unidentifiable"};
+    static const char *const OF_FIT[] = {
+        "status", "reason", "rows", "fit_percent", "baseline", "rmse", "standard_errors", "unidentifiable"};
     if (model->holds.count > 0 || model->holds.others != HOLD_ZERO)
         write_log_holds(out, model->holds);
     write_noise_levels(out, model->noise);
     write_model_columns(out, model);
+    write_model_uncertainty(out, model);
     json_begin_object(out, "fit");
     write_members(out, origin.result, NAMES(OF_FIT, COUNT_OF(OF_FIT)));
     json_end_object(out);

@@ -6,10 +6,11 @@
 #include "model/model.h"
 
 /* Of every kind, for its table. read_model() reads them. */
-#define MODEL_FIELDS                                                                                      \
-    {.name = "kind"}, {.name = "name"}, {.name = "description"}, {.name = "metadata"}, {.name = "hold"},  \
-        {.name = "noise"}, {.name = "columns"}, {.name = "fit"}, {.name = "datasets"}, {.name = "job"}, { \
-        .name = "id"                                                                                      \
+#define MODEL_FIELDS                                                                                     \
+    {.name = "kind"}, {.name = "name"}, {.name = "description"}, {.name = "metadata"}, {.name = "hold"}, \
+        {.name = "noise"}, {.name = "columns"}, {.name = "fit"}, {.name = "datasets"}, {.name = "job"},  \
+        {.name = "uncertainty"}, {                                                                       \
+        .name = "id"                                                                                     \
     }
 
 /* Of the neural and the linear kind, which these functions read and write. */
@@ -26,7 +27,7 @@ typedef struct {
     const cJSON *result;
 } ModelOrigin;
 
-/* What a model keeps of its training: that, and its hold, noise levels and columns. */
+/* What a model keeps of its training: that, and its hold, noise levels, columns and uncertainty. */
 bool read_model_origin(Reading in, Model *model);
 void write_model_origin(Text *out, const Model *model, ModelOrigin origin);
 

@@ -156,8 +156,15 @@ Model model_copy(Arena *arena, const Model *model) {
     noise->measurement = COPY(arena, NamedValue, noise->measurement, noise->measurement_count);
     noise->process = COPY(arena, NamedValue, noise->process, noise->process_count);
     own_values(arena, &noise->correlation, noise->process_count * noise->process_count);
-    if (!model_network(model))
+    Uncertainty *uncertainty = &copy.uncertainty;
+    if (!model_network(model)) {
+        uncertainty->parameters =
+            COPY(arena, UncertainParameter, uncertainty->parameters, uncertainty->count);
+        own_values(arena, &uncertainty->covariance, uncertainty->count * uncertainty->count);
         return copy;
+    }
+    uncertainty->directions =
+        COPY(arena, float, uncertainty->directions, (uncertainty->direction_count * uncertainty->count));
     Network *network = &copy.network;
     *network = network_copy(arena, network);
     const int n = network->state_count, width = network_width(network);

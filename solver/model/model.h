@@ -3,6 +3,7 @@
 
 #include "model/signal.h"
 #include "model/system.h"
+#include "model/uncertainty.h"
 #include "network/network.h"
 
 typedef enum { MODEL_PARAMETRIC, MODEL_NEURAL, MODEL_LINEAR, MODEL_KIND_COUNT } ModelKind;
@@ -39,6 +40,7 @@ typedef struct {
     NoiseLevels noise;
     NamedText *columns; /* the headers in that log, by name, where the two differ */
     int column_count;
+    Uncertainty uncertainty;
 } Model;
 
 /* Whether the system has dynamics under this model (which may be NULL), and knows all its names. Errors'

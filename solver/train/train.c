@@ -4,6 +4,7 @@
 #include "data/reading.h"
 #include "data/selection.h"
 #include "fit/schedule.h"
+#include "laplace/parameter_spread.h"
 #include "model/undefined.h"
 #include "report/poor_fit.h"
 #include "train/linear.h"
@@ -190,6 +191,24 @@ static void add_findings(Arena *arena, const TrainRequest *request, const FitRes
                 fit->model.parameters[findings->shared_count + i].name;
 }
 
+static Uncertainty parameter_uncertainty(Arena *arena, const TrainRequest *request, const FitResult *fit,
+                                         const TrainResult *result, const Monitor *monitor) {
+    const System *system = request->system;
+    Interval *bounds = RESERVE(arena, Interval, request->fit_count);
+    for (int i = 0; i < request->fit_count; i++) {
+        const NamedValue fitted = fit->model.parameters[i];
+        const FittedParameter *asked =
+            &request->fit[names_find(NAMES(request->fit, request->fit_count), fitted.name)];
+        const bool delays =
+            delays_use_parameter(&system->delays, names_find(system_settings(system), fitted.name));
+        bounds[i] = (Interval){delays && fitted.value >= 0 ? greater(asked->min, 0) : asked->min, asked->max};
+    }
+    const ParameterEvidence evidence = {&fit->model,       request->start_from, fit->flow,
+                                        &fit->estimate,    &result->findings,   bounds,
+                                        result->covariance};
+    return parameter_spread(arena, &evidence, monitor);
+}
+
 /* A fit that was cut short says so, though it may have a reason too. The search for a bare log's black box is
  * meant to use its time. */
 static void report_on(Arena *arena, const TrainRequest *request, const FitResult *fit, const Monitor *monitor,
@@ -247,6 +266,8 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     if (request->kind == MODEL_PARAMETRIC)
         assess_parameters(arena, &fit, &lenient, result);
     add_findings(arena, request, &fit, &lenient, result);
+    if (request->kind == MODEL_PARAMETRIC)
+        result->model.uncertainty = parameter_uncertainty(arena, request, &fit, result, &lenient);
     report_on(arena, request, &fit, &lenient, result);
     const Monitor last = with_grace(monitor, GRACE / 4);
     result->baseline = request->with_baseline ? baseline_percent(arena, &fit, &last) : NULL;

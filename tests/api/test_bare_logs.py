@@ -151,9 +151,9 @@ def test_a_model_keeps_its_fit_its_data_and_its_job(daemon):
     result = daemon.result(path)
     model = daemon.get(f"/v1/models/{result['model']}")
     assert (model["datasets"], model["job"]) == ([data], path.split("/")[-1])
-    for field in ("status", "fit_percent", "rmse", "standard_errors", "covariance"):
+    for field in ("status", "fit_percent", "rmse", "standard_errors"):
         assert model["fit"][field] == result[field]
     listed = next(item for item in daemon.get("/v1/models")["items"] if item["id"] == result["model"])
     assert listed["job"] == model["job"] and listed["parameters"] == model["parameters"]
-    assert listed["fit"]["rmse"] == result["rmse"] and "covariance" not in listed["fit"]
+    assert listed["fit"]["rmse"] == result["rmse"] and "standard_errors" not in listed["fit"]
     assert daemon.post("/v1/models", model)["fit"] == model["fit"]
