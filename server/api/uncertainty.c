@@ -66,7 +66,7 @@ static bool read_spread(Reading in, void *value) {
         !check_covariance(document.covariance.values, document.count, in.error))
         return false;
     model->uncertainty = (Uncertainty){document.count, NEW(in.arena, UncertainParameter, document.count),
-                                       document.covariance.values};
+                                       .covariance = document.covariance.values};
     for (int i = 0; i < document.count; i++)
         if (!take_parameter(model, &document, i, &model->uncertainty.parameters[i], in.error))
             return false;

@@ -68,7 +68,7 @@ Uncertainty parameter_spread(Arena *arena, const ParameterEvidence *fit, const M
             (i < fitted ? !findings->without_effect[i] : matrix_row(all, i)[i] > 0))
             kept[count++] = i;
     const Uncertainty uncertainty = {count, RESERVE(arena, UncertainParameter, count),
-                                     RESERVE(arena, double, (count * count))};
+                                     .covariance = RESERVE(arena, double, (count * count))};
     for (int i = 0; i < count; i++) {
         uncertainty.parameters[i] = bounded(fit, kept[i]);
         for (int j = 0; j < count; j++)
