@@ -32,16 +32,28 @@ static bool check_covariance(const double *covariance, int count, Error *error) 
     return true;
 }
 
-static bool take_parameter(const Model *model, const SpreadDocument *document, int index,
+/* Of one of its parameters, or of its functions' numbers; else NAN. */
+static double value_named(Arena *arena, const Model *model, const char *name) {
+    const int at = names_find(NAMES(model->parameters, model->parameter_count), name);
+    double value = at < 0 ? NAN : model->parameters[at].value;
+    for (int i = 0; at < 0 && i < model->function_count; i++) {
+        const int number = learned_number_named(&model->functions[i], name);
+        const ArenaMark mark = arena_mark(arena);
+        value = number < 0 ? value : learned_numbers(arena, &model->functions[i])[number];
+        arena_rewind(arena, mark);
+    }
+    return value;
+}
+
+static bool take_parameter(Arena *arena, const Model *model, const SpreadDocument *document, int index,
                            UncertainParameter *parameter, Error *error) {
     const char *name = document->names[index];
-    const int at = names_find(NAMES(model->parameters, model->parameter_count), name);
-    if (at < 0)
+    const double value = value_named(arena, model, name);
+    if (isnan(value))
         return error_invalid(error, "names", "the model has no parameter '%.64s'", name);
     if (names_find(NAMES(document->names, index), name) >= 0)
         return error_invalid(error, "names", "'%.64s' is listed twice", name);
-    *parameter = (UncertainParameter){name, model->parameters[at].value,
-                                      given_at(document->min.values, index, -INFINITY),
+    *parameter = (UncertainParameter){name, value, given_at(document->min.values, index, -INFINITY),
                                       given_at(document->max.values, index, INFINITY)};
     return parameter->min < parameter->max ||
            error_invalid(error, "min", "the min of '%.64s' (%g) must be below its max (%g)", name,
@@ -68,7 +80,7 @@ static bool read_spread(Reading in, void *value) {
     model->uncertainty = (Uncertainty){document.count, NEW(in.arena, UncertainParameter, document.count),
                                        .covariance = document.covariance.values};
     for (int i = 0; i < document.count; i++)
-        if (!take_parameter(model, &document, i, &model->uncertainty.parameters[i], in.error))
+        if (!take_parameter(in.arena, model, &document, i, &model->uncertainty.parameters[i], in.error))
             return false;
     return true;
 }
