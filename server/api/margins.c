@@ -36,6 +36,8 @@ static void write_list(Text *out, const char *name, const PlanCheck *check, bool
         json_string(out, "kind", kind_name(margin));
         json_number(out, "margin", margin->least);
         json_number(out, "time", margin->time);
+        if (margin->scenario > 0)
+            json_integer(out, "scenario", margin->scenario - 1);
         json_end_object(out);
     }
     if (written)

@@ -8,19 +8,23 @@
 #include "api/margins.h"
 #include "api/phases.h"
 #include "api/scenario.h"
+#include "api/scenario_set.h"
 #include "api/task.h"
 #include "api/trials.h"
 #include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "model/trajectory.h"
 #include "network/network_weights.h"
 #include "phases/plan.h"
 #include "phases/solve.h"
 #include "plan/extrapolation.h"
+#include "scenarios/plan.h"
 
 typedef struct {
     PlanRequest plan;   /* first, so that a pointer to either is one to both */
-    PlanRequest joined; /* what is solved, which differs if there are phases */
+    PlanRequest joined; /* what is solved, which differs if there are phases or scenarios */
+    ScenarioSet scenarios;
     Trials trials;
 } PlanDocument;
 
@@ -28,6 +32,7 @@ typedef struct {
 
 static const Field PLAN[] = {
     SCENARIO_FIELDS,
+    SCENARIO_SET_FIELDS,
     {.name = "times"},
     {.name = "phases"},
     LIMIT_FIELDS,
@@ -62,6 +67,7 @@ static const Field GUESS[] = {
     {"horizon", read_positive, AT(PlanSeries, horizon)},
     {"time", read_node_times, AT(PlanSeries, time)},
     {.name = "phases"},
+    {.name = "scenarios"},
     /* The rest of a result, so that an earlier plan can be passed as it is. */
     {.name = "status"},
     {.name = "reason"},
@@ -91,6 +97,10 @@ static const Field GUESS[] = {
     {.name = "trials"},
 };
 
+static const Field SCENARIO_GUESS[] = {
+    {.name = "states"}, {.name = "controls"}, {.name = "outputs"}, {.name = "cost"}, {.name = "penalty"},
+};
+
 static const Field LOSS_GRADIENT[] = {
     {.name = "states"},
     {.name = "controls"},
@@ -98,20 +108,45 @@ static const Field LOSS_GRADIENT[] = {
     {"horizon", read_number, AT(PlanSeries, horizon)},
 };
 
-static bool read_plan_series(Reading request, const char *field, Fields fields, FieldReader *read,
-                             const System *system, PlanSeries *series) {
-    const Reading in = reading_at(request, json_member(request.json, field));
-    if (!in.json)
-        return true;
+static bool read_series(Reading in, Fields fields, FieldReader *read, const System *system, PlanSeries *series) {
     const Field states = {"states", read, .item_size = sizeof(Signal)},
                 controls = {"controls", read, .item_size = sizeof(Signal)};
     series->states = NEW(in.arena, Signal, system->spec.state_count);
     series->controls = NEW(in.arena, Signal, system->spec.control_count);
-    return (read_fields(in, fields, series) &&
+    return read_fields(in, fields, series) &&
             read_by_name(in, &states, system_states(system), "state", series->states) &&
             read_by_name(in, &controls, system_controls(system), "control", series->controls) &&
-            read_design(in, system, &series->parameters)) ||
-           error_in_field(in.error, field);
+            read_design(in, system, &series->parameters);
+}
+
+static bool read_plan_series(Reading request, const char *field, Fields fields, FieldReader *read,
+                             const System *system, PlanSeries *series) {
+    const Reading in = reading_at(request, json_member(request.json, field));
+    return !in.json || read_series(in, fields, read, system, series) || error_in_field(in.error, field);
+}
+
+/* An earlier plan's scenarios are guesses for as many first ones. */
+static bool read_scenario_guesses(Reading guess, const System *system, int count, PlanSeries *guesses) {
+    const cJSON *listed = json_member(guess.json, "scenarios");
+    if (listed && !cJSON_IsArray(listed)) {
+        reading_expected(reading_at(guess, listed), "an array");
+        return error_in_field(guess.error, "scenarios");
+    }
+    const cJSON *item = listed ? listed->child : NULL;
+    for (int i = 0; item && i < count; i++, item = item->next)
+        if (!read_series(reading_at(guess, item), FIELDS(SCENARIO_GUESS), read_signal, system, &guesses[i]))
+            return error_in_scenario(guess.error, i);
+    return true;
+}
+
+static bool stack_scenarios(Reading in, PlanDocument *document) {
+    const ScenarioSet *set = &document->scenarios;
+    PlanSeries *guesses = NEW(in.arena, PlanSeries, set->count);
+    const Reading guess = reading_at(in, json_member(in.json, "guess"));
+    if (guess.json && !read_scenario_guesses(guess, document->plan.scenario.system, set->count, guesses))
+        return error_in_field(in.error, "guess");
+    return set->count == 0 ||
+           scenarios_plan_request(in.arena, set, &document->plan, guesses, &document->joined, in.error);
 }
 
 static bool join_phases(Reading in, PlanDocument *document) {
@@ -134,13 +169,15 @@ static const PlanRequest *joined_of(const void *decoded) {
 static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
-    return read_fields(in, FIELDS(PLAN), request) && read_phased_scenario(in, library, scenario) &&
+    return read_fields(in, FIELDS(PLAN), request) &&
+           read_phased_scenario(with_scenarios_model(in), library, scenario) &&
            read_phase_timing(in, true, scenario) && read_limits(in, scenario) &&
            read_applied(in, scenario->system, scenario->applied) && read_box(in, request) &&
            read_plan_series(in, "guess", FIELDS(GUESS), read_signal, scenario->system, &request->guess) &&
            read_plan_series(in, "loss_gradient", FIELDS(LOSS_GRADIENT), read_step_signal, scenario->system,
                             &request->loss_gradient) &&
-           join_phases(in, decoded);
+           read_scenario_set(in, library, scenario, request->seed, &((PlanDocument *)decoded)->scenarios) &&
+           join_phases(in, decoded) && stack_scenarios(in, decoded);
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {
@@ -153,6 +190,8 @@ static Footprint footprint(const void *decoded) {
     const Network *network = model_network(request->plan.scenario.model);
     footprint.numbers += (double)request->trials.count * request->plan.scenario.system->spec.control_count *
                          hold_points(request->plan.hold, footprint.length);
+    footprint.numbers += (double)request->scenarios.count * trajectory_width(request->plan.scenario.system) *
+                         hold_points(request->plan.hold, footprint.length + 1);
     if (network && request->plan.loss_gradient.states)
         footprint.numbers += network_weight_count(network);
     return footprint;
@@ -170,6 +209,23 @@ static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Pl
     return warnings;
 }
 
+static void write_scenarios(Text *out, const System *system, const Plan *each, int count) {
+    json_begin_array(out, "scenarios");
+    for (const Plan *plan = each; plan < each + count; plan++) {
+        const Trajectory *path = &plan->trajectory;
+        json_begin_object(out, NULL);
+        json_number(out, "cost", plan->cost);
+        if (plan->penalty > 0)
+            json_number(out, "penalty", plan->penalty);
+        write_series(out, "states", system_states(system), path->states, path->nodes);
+        if (system->spec.output_count)
+            write_series(out, "outputs", system_outputs(system), path->outputs, path->nodes);
+        write_series(out, "controls", system_controls(system), plan->controls, plan->control_points);
+        json_end_object(out);
+    }
+    json_end_array(out);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PlanRequest *request = decoded;
     Plan plan;
@@ -179,6 +235,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     const System *system = request->scenario.system;
     const double *starts =
         system->phases ? phases_read_plan(arena, request, joined_of(request), &plan) : NULL;
+    const ScenarioSet *set = &((const PlanDocument *)decoded)->scenarios;
+    const Plan *each = set->count > 0 ? scenarios_read_plan(arena, set, request, monitor, &plan) : NULL;
     extrapolation_point_out(arena, request, &plan);
     Text *out = &outcome->result;
     json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
@@ -197,6 +255,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_phases(out, system, starts);
     write_trajectory(out, system, &plan.trajectory);
     write_series(out, "controls", system_controls(system), plan.controls, plan.control_points);
+    if (each)
+        write_scenarios(out, system, each, set->count);
     if (plan.costates)
         write_series(out, "costates", system_states(system), plan.costates, plan.trajectory.nodes);
     write_margins(out, &plan.check);

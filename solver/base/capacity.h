@@ -38,6 +38,8 @@ enum {
     MAX_EVENT_OPERATIONS = 100000000, /* in finding a run's events in t: a second or two */
     MAX_ITERATIONS = 100000,
     MAX_STARTS = 256,
+    MAX_SCENARIOS = 1000,
+    MAX_SCENARIO_VARIABLES = 4096, /* the states and controls of all scenarios together */
     MAX_DEMONSTRATIONS = 1000,
     MAX_SENSITIVITIES = 2000000, /* numbers in one plan's */
 };

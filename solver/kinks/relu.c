@@ -3,10 +3,10 @@
 #include "kinks/kinks.h"
 
 bool model_has_kinks(const Model *model) {
-    const Network *network = model_network(model);
-    for (int i = 0; network && i < network->layer_count; i++)
-        if (network->layers[i].activation == ACTIVATION_RELU)
-            return true;
+    for (const Network *network = model_network(model); network; network = network->next)
+        for (int i = 0; i < network->layer_count; i++)
+            if (network->layers[i].activation == ACTIVATION_RELU)
+                return true;
     return false;
 }
 
@@ -59,7 +59,12 @@ const Model *model_smoothed(Arena *arena, const Model *model, const System *syst
     for (int i = 0; i < sharp->layer_count; i++)
         layers[i] = smooth->network.layers[i];
     smooth->network.layers = layers;
-    if (layers[sharp->layer_count - 1].activation == ACTIVATION_RELU)
+    if (sharp->next) {
+        const Model next = {model->kind, .network = *sharp->next};
+        if (model_has_kinks(&next))
+            smooth->network.next = &model_smoothed(arena, &next, system, scales, fraction)->network;
+    }
+    if (sharp->layer_count > 0 && layers[sharp->layer_count - 1].activation == ACTIVATION_RELU)
         layers[smooth->network.layer_count++] = identity_layer(arena, network_height(sharp));
 
     double *ranges = input_ranges(arena, sharp, system, scales);

@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "linear/shift_riccati.h"
+#include "linear/tied_riccati.h"
 
 static const double CALL_COST = 20; /* roughly, in cycles, of one update on rows before its first lane */
 enum { SHORT_ROW = 8 }; /* constraints with no more entries than this have too few pairs to repay a product */
@@ -37,7 +38,8 @@ typedef struct {
 struct Condensed {
     const Nlp *nlp;
     Riccati *riccati;
-    ShiftRiccati *shifting; /* if not NULL, it solves that problem */
+    ShiftRiccati *shifting; /* if not NULL, it solves that problem, */
+    TiedRiccati *tied;      /* or else this */
     const double *stiffness;
     LIST(AssembledRow) assembled;
     LIST(HessianUpdate) updates;
@@ -154,19 +156,23 @@ static void connect_matrices(Arena *arena, Condensed *condensed) {
 Condensed *condensed_create(Arena *arena, const Nlp *nlp, const double *stiffness, CondensedForm form) {
     const Program *program = nlp->program;
     const int n = program->states;
-    const int *copies =
-        form.elastic_steps ? NULL : shift_riccati_find_copies(arena, program->terms[TERM_STEP].map, n);
     Condensed *condensed = NEW(arena, Condensed, 1);
     *condensed = (Condensed){
         .nlp = nlp,
-        .riccati = (copies ? riccati_create_problem : riccati_create)(
+        .riccati = riccati_create_problem(
             arena, n, program->controls + (form.elastic_steps ? n : 0), program->stages, form.free_start),
         .stiffness = stiffness};
     connect_matrices(arena, condensed);
-    if (copies)
+    condensed->tied = tied_riccati_create(arena, condensed->riccati, program);
+    const int *copies = form.elastic_steps || condensed->tied
+                            ? NULL
+                            : shift_riccati_find_copies(arena, program->terms[TERM_STEP].map, n);
+    if (copies) {
         condensed->shifting = shift_riccati_create(arena, condensed->riccati, copies);
-    else
+    } else if (!condensed->tied) {
+        riccati_add_factors(arena, condensed->riccati);
         riccati_plan_products(arena, condensed->riccati);
+    }
     return condensed;
 }
 
@@ -218,12 +224,15 @@ bool condensed_factor(Condensed *condensed, const double *curvature) {
     }
     for (int i = 0; i < condensed->products.count; i++)
         add_product_update(condensed, &condensed->products.items[i]);
-    return condensed->shifting ? shift_riccati_factor(condensed->shifting)
+    return condensed->tied ? tied_riccati_factor(condensed->tied)
+    : condensed->shifting ? shift_riccati_factor(condensed->shifting)
                                : riccati_factor(condensed->riccati);
 }
 
 void condensed_solve(const Condensed *condensed) {
-    if (condensed->shifting)
+    if (condensed->tied)
+        tied_riccati_solve(condensed->tied);
+    else if (condensed->shifting)
         shift_riccati_solve(condensed->shifting);
     else
         riccati_solve(condensed->riccati);

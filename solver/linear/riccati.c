@@ -34,8 +34,8 @@ Riccati *riccati_create_problem(Arena *arena, int states, int controls, int stag
     return riccati;
 }
 
-Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start) {
-    Riccati *riccati = riccati_create_problem(arena, states, controls, stages, free_start);
+void riccati_add_factors(Arena *arena, Riccati *riccati) {
+    const int states = riccati->states, controls = riccati->controls, stages = riccati->stages;
     const size_t nodes = (size_t)round_up(stages + 1, LANE_BLOCK), width = (size_t)riccati->width,
                  variables = (size_t)states + controls, square = variables * width;
     riccati->gains = NEW(arena, double, (nodes + 1) * square);
@@ -43,6 +43,11 @@ Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool
     riccati->pivots = RESERVE(arena, double, nodes *variables);
     riccati->vectors = NEW(arena, double, 3 * nodes * width);
     riccati->scratch = NEW(arena, double, (LANE_BLOCK + 1) * square);
+}
+
+Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start) {
+    Riccati *riccati = riccati_create_problem(arena, states, controls, stages, free_start);
+    riccati_add_factors(arena, riccati);
     return riccati;
 }
 

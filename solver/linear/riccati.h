@@ -45,6 +45,8 @@ typedef struct {
 Riccati *riccati_create(Arena *arena, int states, int controls, int stages, bool free_start);
 /* Only its rows, for another recursion. */
 Riccati *riccati_create_problem(Arena *arena, int states, int controls, int stages, bool free_start);
+/* The rest of riccati_create(), after that. */
+void riccati_add_factors(Arena *arena, Riccati *riccati);
 /* Optional, once G's rows are set: makes a large problem faster, and the more so the sparser G is. */
 void riccati_plan_products(Arena *arena, Riccati *riccati);
 

@@ -156,21 +156,29 @@ Map *binding_sensors(const Binding *binding, const Node *nodes, Names names) {
     return composer_finish(composer, wires, count);
 }
 
-/* `nodes` are the outputs without the network, with room after them for network_nodes(). */
-static Map *add_network(const Binding *binding, Node *nodes, int count) {
+/* How many nodes network_nodes() writes. */
+static int network_room(const Network *network) {
+    return network_width(network) + network->state_count;
+}
+
+/* `nodes` are the outputs without the networks, with room after them up to `total`. */
+static Map *add_networks(const Binding *binding, Node *nodes, int count, int total) {
     Arena *arena = binding->graph->arena;
-    const Network *network = binding->network;
-    const int width = network_width(network), total = count + width + network->state_count;
-    network_nodes(binding, nodes + count, nodes + count + width);
+    Binding own = *binding;
+    for (int at = count; own.network; at += network_room(own.network), own.network = own.network->next)
+        network_nodes(&own, nodes + at, nodes + at + network_width(own.network));
 
     Composer *composer = composer_create(arena, binding->shape);
     Wire *wires = NEW(arena, Wire, total);
-    const Wire *feed = wires + count, *gains = feed + width;
     composer_express(composer, binding->graph, nodes, total, wires);
-    const Wire first = call_network(binding, composer, feed);
-    for (int i = 0; i < network->state_count; i++) {
-        Wire *rate = &wires[network_symbol(network, binding->system, i)];
-        *rate = composer_add(composer, *rate, composer_multiply(composer, gains[i], first + i));
+    own = *binding;
+    for (int at = count; own.network; at += network_room(own.network), own.network = own.network->next) {
+        const Wire first = call_network(&own, composer, wires + at),
+                   *gains = wires + at + network_width(own.network);
+        for (int i = 0; i < own.network->state_count; i++) {
+            Wire *rate = &wires[network_symbol(own.network, binding->system, i)];
+            *rate = composer_add(composer, *rate, composer_multiply(composer, gains[i], first + i));
+        }
     }
     return composer_finish(composer, wires, count);
 }
@@ -194,8 +202,10 @@ static void blend_switches(const Binding *binding, Node *rates, int count) {
 Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count) {
     const Network *network = binding->network;
     const int n = binding->system->spec.state_count, count = n + extra_count;
-    const int room = network ? network_width(network) + network->state_count : 0;
-    Node *nodes = NEW(binding->graph->arena, Node, count + room);
+    int total = count;
+    for (const Network *each = network; each; each = each->next)
+        total += network_room(each);
+    Node *nodes = NEW(binding->graph->arena, Node, total);
     if (!network || network->residual)
         binding_import(binding, binding->system->dynamics, n, nodes);
     for (int i = 0; i < count; i++)
@@ -205,7 +215,7 @@ Map *binding_dynamics(const Binding *binding, const Node *extra, int extra_count
     const bool switches = graph_has_switches(binding->graph);
     if (switches)
         blend_switches(binding, nodes, count);
-    Map *map = network ? add_network(binding, nodes, count)
+    Map *map = network ? add_networks(binding, nodes, count, total)
                        : map_from_graph(binding->graph, binding->shape, nodes, count);
     map->may_jump = switches;
     return map;
@@ -216,7 +226,9 @@ double binding_most_bytes(const System *system, const Model *model, double varia
      * little. */
     const double per_node = 16000, per_term = 128, per_weight = 64, per_input = 4000;
     const double constraints = system->spec.constraint_count + system->spec.terminal_constraint_count;
-    const double weights = model_network(model) ? network_weight_count(model_network(model)) : 0;
+    double weights = 0;
+    for (const Network *network = model_network(model); network; network = network->next)
+        weights += network_weight_count(network);
     return per_node * graph_work(system->graph) * (variables + constraints) +
            per_term * calls * (system->first_setting + constraints) * square(variables) +
            per_weight * weights * variables + per_input * calls * system->symbol_count;

@@ -335,10 +335,14 @@ void scenario_point(const Scenario *scenario, int node, double time, double *poi
 }
 
 double scenario_resting_control(const Scenario *scenario, int control, Interval bounds) {
-    const Network *network = scenario->system->network;
-    const int index = network ? names_find(NAMES(network->controls, network->control_count),
-                                           scenario->system->spec.controls[control].name)
-                              : -1;
-    const double usual = index >= 0 ? network_operating_point(network, network->state_count + index) : 0;
+    const char *name = scenario->system->spec.controls[control].name;
+    double usual = 0;
+    for (const Network *network = scenario->system->network; network; network = network->next) {
+        const int index = names_find(NAMES(network->controls, network->control_count), name);
+        if (index >= 0) {
+            usual = network_operating_point(network, network->state_count + index);
+            break;
+        }
+    }
     return given_or(scenario->applied[control], clamp(usual, bounds.min, bounds.max));
 }

@@ -132,7 +132,8 @@ typedef struct {
     double min, max;
     double penalty;
     const char *variable; /* the algebraic variable whose min or max this is, or NULL */
-    bool at_start;        /* it is among the path's, but holds only at the first node */
+    int first_nodes;      /* 0, or it is among the path's but holds only at so many first nodes */
+    bool tie;             /* it is one of those, and all that joins a scenario to the first; see Ties */
     const bool *phases; /* NULL, or per phase whether it holds there: if it is terminal, at that one's end */
 } Constraint;
 

@@ -38,7 +38,7 @@ typedef struct {
     double gain; /* of the first layer */
 } WeightPrior;
 
-typedef struct {
+typedef struct Network {
     const char **states, **controls, **inputs, **outputs;
     int state_count, control_count, input_count, output_count;
     bool residual;
@@ -57,6 +57,7 @@ typedef struct {
     double *guess;
     int guess_nodes;
     WeightPrior prior;
+    const struct Network *next; /* NULL, or among stacked scenarios another's, which adds to the dynamics too */
 } Network;
 
 /* The length of z. */

@@ -34,6 +34,12 @@ typedef struct {
 
 enum { TERM_STEP, TERM_PATH, TERM_END, TERM_COUNT };
 
+/* Consecutive constraints of the path that have a range only at the first nodes, and but for which the program
+ * falls into independent parts. Its Newton systems can then be solved part by part. */
+typedef struct {
+    int first, count, nodes;
+} Ties;
+
 typedef struct {
     int states, controls, stages;
     int quantities; /* controls that are this many apart are one quantity at different times, and are scaled
@@ -41,6 +47,7 @@ typedef struct {
     int stride;     /* of a row: the nodes, rounded up to whole blocks */
     Term terms[TERM_COUNT];
     Rows data;
+    Ties ties;
 
     int variable_count, constraint_count; /* the lengths of the vectors; spare lanes are fixed and unused */
     int first_value;                      /* the variable that holds the first path or end value */

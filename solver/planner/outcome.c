@@ -84,6 +84,7 @@ void outcome_read(const Planner *planner, Plan *plan) {
                    .control_points = points,
                    .law = planner->indirect_result.law,
                    .check = planner->now.check.summary,
+                   .points = planner->points,
                    .solver = planner->now.best.solver,
                    .integrator = planner->integrator,
                    .substeps = shooting->substeps,

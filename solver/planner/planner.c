@@ -106,13 +106,45 @@ static void prepare(Arena *arena, const PlanRequest *request, const Monitor *mon
                  .random = {request->seed},
                  .start = request->start,
                  .starts = request->starts};
+}
+
+static void transcribe(Planner *planner) {
+    const PlanRequest *request = planner->request;
     attempt_transcribe(planner, request->substeps > 0 ? request->substeps : request->least_substeps,
-                       guess_horizon(scenario, &planner->guess));
+                       guess_horizon(&planner->scenario, &planner->guess));
+}
+
+static bool *find_limits(Arena *arena, const System *system, Names names) {
+    const int count = system->first_setting + system->spec.constraint_count;
+    bool *found = NEW(arena, bool, count);
+    for (int i = 0; i < count; i++) {
+        const char *text = i < system->first_setting ? system_variable(system, i)->name
+                                                     : system->constraints[i - system->first_setting].text;
+        found[i] = text && names_find(names, text) >= 0;
+    }
+    return found;
+}
+
+void planner_price(Arena *arena, const PlanRequest *request, const Plan *solved, Names enforced,
+                   const Monitor *monitor, Plan *plan) {
+    PlanRequest priced = *request;
+    priced.integrator = solved->integrator;
+    priced.substeps = solved->substeps;
+    Planner planner;
+    prepare(arena, &priced, monitor, NULL, &planner);
+    planner.points = solved->points;
+    planner.points.enforced = solved->points.enforced ? find_limits(arena, planner.scenario.system, enforced) : NULL;
+    transcribe(&planner);
+    Transcribed *now = &planner.now;
+    now->w = now->best.point.w;
+    now->check = check_solution(now->checked, now->shooting, NULL, now->w, &now->best.point, NULL);
+    outcome_read(&planner, plan);
 }
 
 void planner_dry_run(Arena *arena, const PlanRequest *request, int steps) {
     Planner planner;
     prepare(arena, request, &OUT_OF_TIME, NULL, &planner);
+    transcribe(&planner);
     attempt_search(&planner);
     const ArenaMark mark = arena_mark(arena);
     rounding_dry_run(arena, planner.now.shooting, EFFORT_PLAN, steps);
@@ -127,6 +159,7 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
                    Plan *plan) {
     Planner planner;
     prepare(arena, request, monitor, verdict, &planner);
+    transcribe(&planner);
     const double started = clock_seconds();
     const char *contradiction = explain_contradiction(arena, &planner.scenario);
     if (contradiction) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "planner/derivatives.h"
-#include "search/check.h"
+#include "search/check_points.h"
 
 /* Numbers in a failed plan may be infinite or NaN. */
 typedef struct {
@@ -22,6 +22,7 @@ typedef struct {
     PlanLaw law;
     PlanDerivatives derivatives;
     PlanCheck check;
+    CheckPoints points;    /* where limits were enforced between the nodes */
     Solver solver;         /* the one whose answer this is: SOLVER_AUTO only for an indirect method */
     Integrator integrator; /* the one used, unless the method is collocation */
     int substeps, iterations;

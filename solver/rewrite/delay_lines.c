@@ -78,18 +78,23 @@ static bool is_separable(Arena *arena, const Graph *graph, const unsigned char *
     return true;
 }
 
+static bool feeds_network_at_once(const Model *model, const char *control) {
+    for (const Network *network = model_network(model); network; network = network->next) {
+        const int fed = names_find(NAMES(network->controls, network->control_count), control);
+        if (fed >= 0 && network_dead_time(network, network->state_count + fed) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* A constraint with a text is reported with its times, which must be the stages' own. So must a dwell time's.
  */
 static bool may_rotate(Arena *arena, const Scenario *scenario, int control) {
     const System *system = scenario->system;
-    const Network *network = model_network(scenario->model);
-    const int fed = network ? names_find(NAMES(network->controls, network->control_count),
-                                         system->spec.controls[control].name)
-                            : -1;
     if (scenario->times || system->spec.controls[control].value_count > 0 ||
         system->spec.controls[control].read_at_end ||
         scenario_bounds_vary(scenario, system->first_control + control) ||
-        (fed >= 0 && network_dead_time(network, network->state_count + fed) == 0))
+        feeds_network_at_once(scenario->model, system->spec.controls[control].name))
         return false;
     const ArenaMark mark = arena_mark(arena);
     const unsigned char *on = find_dependences(arena, scenario, control);

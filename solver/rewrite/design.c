@@ -113,7 +113,7 @@ static void tie_start(Design *design, int state, Node value, const char *text) {
     rewrite_add_constraint(
         &design->rewrite,
         (Constraint){arena_printf(design->arena, "%s == %s", system->spec.states[state].name, text),
-                     graph_subtract(system->graph, system->states[state], value), .at_start = true});
+                     graph_subtract(system->graph, system->states[state], value), .first_nodes = 1});
 }
 
 /* The state is guessed as if it began at the value that it was given. */

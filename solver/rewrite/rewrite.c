@@ -114,9 +114,10 @@ int rewrite_add_control(Rewrite *rewrite, Variable control) {
 
 int rewrite_add_input(Rewrite *rewrite, const char *name, Signal signal) {
     System *system = rewrite->system;
-    const int index = rewrite->source->system->setting_count + rewrite->added.inputs++;
+    const int input = rewrite->source->system->spec.input_count + rewrite->added.inputs,
+              index = rewrite->source->system->setting_count + rewrite->added.inputs++;
     assert(index < system->setting_count);
-    system->settings[index] = system->spec.inputs[index - system->spec.parameter_count] =
+    system->settings[index] = system->spec.inputs[input] =
         (NamedValue){name, signal.values[0]};
     if (rewrite->scenario.settings)
         rewrite->scenario.settings[index] = signal;

@@ -65,7 +65,7 @@ static Margin describe(const Scenario *scenario, int limit) {
     const System *system = scenario->system;
     if (limit >= system->first_setting) {
         const Constraint *constraint = &system->constraints[limit - system->first_setting];
-        return (Margin){constraint->at_start ? NULL : constraint->text,
+        return (Margin){constraint->first_nodes > 0 ? NULL : constraint->text,
                         ROW_CONSTRAINT,
                         .equality = constraint->min == constraint->max,
                         .penalty = constraint->penalty,

@@ -18,6 +18,7 @@ typedef struct {
     double tolerance;     /* of an excess, if there is one */
     double excess;        /* its integral over time */
     const char *variable; /* the algebraic variable that a constraint bounds, or NULL */
+    int scenario;         /* 0, or in which of several it is least, counted from 1 */
 } Margin;
 
 /* A worst moment at which a limit is exceeded. */

@@ -134,8 +134,9 @@ static void bound_row(const Shooting *shooting, int t, int index) {
     const int first = program_value_row(program, term, index);
     const double origin = bounds_is_weighted(shooting, row) ? bounds_origin(row) : 0;
     set_range(program, first, term->nodes, (Interval){row->range.min - origin, row->range.max - origin});
-    if (row->at_start)
-        set_range(program, first + 1, term->nodes - 1, (Interval){-INFINITY, INFINITY});
+    if (row->first_nodes > 0 && row->first_nodes < term->nodes)
+        set_range(program, first + row->first_nodes, term->nodes - row->first_nodes,
+                  (Interval){-INFINITY, INFINITY});
     for (int k = 0; row->kind == ROW_RATE && t == TERM_PATH && !shooting->even && k < term->nodes; k++)
         bound_rate(shooting, index, k, shooting->durations[max_int(k - (shooting->hold == HOLD_ZERO), 0)]);
     for (int k = 0;

@@ -365,6 +365,17 @@ static const int *list_originals(Arena *arena, const Shooting *shooting) {
     return originals;
 }
 
+static Ties find_ties(const Constraints *constraints) {
+    Ties ties = {0};
+    for (int i = 0; i < constraints->rows[TERM_PATH].count; i++) {
+        const ConstraintRow *row = &constraints->rows[TERM_PATH].items[i];
+        if (row->kind == ROW_CONSTRAINT && constraints->scenario->system->constraints[row->index].tie)
+            ties = (Ties){i - ties.count, ties.count + 1, max_int(row->first_nodes, ties.nodes)};
+    }
+    ties.nodes = min_int(ties.nodes, constraints->scenario->steps);
+    return ties;
+}
+
 void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) {
     const Map *maps[TERM_COUNT];
     shooting->constraints = constraints;
@@ -373,6 +384,7 @@ void builder_lay_out(Arena *arena, Shooting *shooting, Constraints constraints) 
         program_create(arena, shooting->ode.states, shooting->scenario->steps, shooting->step,
                        maps[TERM_PATH], maps[TERM_END], shooting->data.items);
     program->originals = list_originals(arena, shooting);
+    program->ties = find_ties(&constraints);
     program->known_scales = junctions_scales(arena, shooting);
     program->quantities = shooting->scenario->system->spec.control_count;
     shooting->program->durations = shooting->even ? NULL : shooting->durations;

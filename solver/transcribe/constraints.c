@@ -22,7 +22,7 @@ static ConstraintRow row_of(ConstraintKind kind, int index, Constraint constrain
                            constraint.text,
                            {constraint.min, constraint.max},
                            constraint.penalty,
-                           .at_start = constraint.at_start};
+                           .first_nodes = constraint.first_nodes};
 }
 
 static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) {
@@ -31,7 +31,7 @@ static void list_expressions(Arena *arena, Constraints *constraints, Hold hold) 
     for (int i = 0; i < system->spec.constraint_count; i++) {
         const ConstraintRow row = row_of(ROW_CONSTRAINT, i, system->constraints[i]);
         *PUSH(arena, constraints->rows[TERM_PATH]) = row;
-        if (!row.at_start && (hold != HOLD_ZERO || !controlled[system->constraints[i].value]))
+        if (row.first_nodes == 0 && (hold != HOLD_ZERO || !controlled[system->constraints[i].value]))
             *PUSH(arena, constraints->rows[TERM_END]) = row;
     }
     for (int i = 0; i < system->spec.terminal_constraint_count; i++)
@@ -127,11 +127,8 @@ static Interval trusted_range(const Scenario *scenario, int variable, Interval d
     return (Interval){low > min && low <= max ? low : -INFINITY, high < max && high >= min ? high : INFINITY};
 }
 
-void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends) {
+static void keep_to_data(Arena *arena, Constraints *constraints, const Network *network, bool to_ends) {
     const Scenario *scenario = constraints->scenario;
-    const Network *network = model_network(scenario->model);
-    if (!model_keeps_to_data(scenario->model))
-        return;
     for (int input = 0; input < network->state_count + network->control_count; input++) {
         const int i = network_symbol(network, scenario->system, input);
         const bool is_state = input < network->state_count;
@@ -145,6 +142,13 @@ void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_en
                            (ConstraintRow){ROW_DATA_RANGE, i, network->states[input], trusted,
                                            .penalty = PENALTY_ELASTIC});
     }
+}
+
+void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends) {
+    const Model *model = constraints->scenario->model;
+    for (const Network *network = model_network(model); network; network = network->next)
+        if (model->kind == MODEL_NEURAL && network->data_min)
+            keep_to_data(arena, constraints, network, to_ends);
 }
 
 /* Per node of the system's graph: whether it can jump from one step to the next. */
@@ -180,7 +184,7 @@ void constraints_make_elastic(Constraints *constraints) {
     for (int t = TERM_PATH; t < TERM_COUNT; t++)
         for (int i = 0; i < constraints->rows[t].count; i++) {
             ConstraintRow *row = &constraints->rows[t].items[i];
-            if (row->penalty == 0 && row->kind != ROW_RATE && !row->at_start)
+            if (row->penalty == 0 && row->kind != ROW_RATE && row->first_nodes == 0)
                 row->penalty = PENALTY_ELASTIC;
         }
 }

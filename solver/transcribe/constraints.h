@@ -23,7 +23,7 @@ typedef struct {
     Interval range;
     double penalty; /* as in Variable, or PENALTY_ELASTIC */
     int piece;      /* 0 at the node; else it holds at the end of that piece of each step, counted from 1 */
-    bool at_start;  /* it has no range but at the first node */
+    int first_nodes; /* 0, or it has no range but at so many first nodes */
 } ConstraintRow;
 
 typedef struct {
@@ -44,8 +44,8 @@ void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_en
 /* Enforces limits at the end of each of a step's pieces too. `enforced` has an entry for the bounds of each
  * state and control, and then for each constraint; NULL is none. Call it after the changes above. */
 void constraints_add_inner_rows(Arena *arena, Constraints *constraints, const bool *enforced, int pieces);
-/* Lets the hard rows give way when they must, except for the controls' rates and the ties at the start, which
- * never need to. */
+/* Lets the hard rows give way when they must, except for the controls' rates and the ties at the first nodes,
+ * which never need to. */
 void constraints_make_elastic(Constraints *constraints);
 /* A copy with only the hard limits, all those on states being rows. */
 Constraints constraints_hard_rows(Arena *arena, const Constraints *constraints);
