@@ -7,6 +7,7 @@
 #include "api/design.h"
 #include "api/limits.h"
 #include "api/scenario.h"
+#include "api/scenario_set.h"
 #include "api/vectors.h"
 #include "base/capacity.h"
 #include "bounds.h"
@@ -81,6 +82,7 @@ static bool read_estimator(Reading in, const System *system, EstimatorSpec *spec
 
 static const Field CONTROLLER[] = {
     SCENARIO_FIELDS,
+    SCENARIO_SET_FIELDS,
     {.name = "times"},
     LIMIT_FIELDS,
     {"mode", read_choice, AT(ControllerSpec, mode), CHOICES(MODE_NAMES)},
@@ -101,9 +103,13 @@ static const Field CONTROLLER[] = {
 bool read_controller(Reading in, const Library *library, ControllerSpec *spec, ControllerChanges *changes) {
     *spec = (ControllerSpec){0};
     *changes = (ControllerChanges){0};
-    if (!read_fields(in, FIELDS(CONTROLLER), spec) || !read_scenario(in, library, &spec->scenario) ||
-        !read_times(in, false, &spec->scenario) || !read_limits(in, &spec->scenario))
+    if (!read_fields(in, FIELDS(CONTROLLER), spec) ||
+        !read_scenario(with_scenarios_model(in), library, &spec->scenario) ||
+        !read_times(in, false, &spec->scenario) || !read_limits(in, &spec->scenario) ||
+        !read_scenario_set(in, library, &spec->scenario, 0, &spec->scenarios))
         return false;
+    if (spec->scenarios.count > 0 && spec->scenarios.shared_steps == 0)
+        spec->scenarios.shared_steps = 1;
     const System *system = spec->scenario.system;
     const cJSON *estimator = json_member(in.json, "estimator"), *change_set = json_member(in.json, "changes");
     if (estimator && !read_estimator(reading_at(in, estimator), system, &spec->estimator))
@@ -125,6 +131,11 @@ bool controller_detach(Reading in, const Library *library, const char **body, co
         const int kind = names_find(NAMES(DOCUMENT_KIND_NAMES, DOCUMENT_KIND_COUNT), name);
         if (cJSON_IsNull(member) || strcmp(name, "id") == 0 || strcmp(name, "recent_steps") == 0)
             continue;
+        if (strcmp(name, "scenarios") == 0) {
+            if (!detach_scenarios(reading_at(in, member), library, &kept))
+                return false;
+            continue;
+        }
         const cJSON *value = member;
         if (kind >= 0 &&
             !library_read(reading_at(in, member), library, (DocumentKind)kind, read_json, &value))

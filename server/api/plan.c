@@ -108,15 +108,16 @@ static const Field LOSS_GRADIENT[] = {
     {"horizon", read_number, AT(PlanSeries, horizon)},
 };
 
-static bool read_series(Reading in, Fields fields, FieldReader *read, const System *system, PlanSeries *series) {
+static bool read_series(Reading in, Fields fields, FieldReader *read, const System *system,
+                        PlanSeries *series) {
     const Field states = {"states", read, .item_size = sizeof(Signal)},
                 controls = {"controls", read, .item_size = sizeof(Signal)};
     series->states = NEW(in.arena, Signal, system->spec.state_count);
     series->controls = NEW(in.arena, Signal, system->spec.control_count);
     return read_fields(in, fields, series) &&
-            read_by_name(in, &states, system_states(system), "state", series->states) &&
-            read_by_name(in, &controls, system_controls(system), "control", series->controls) &&
-            read_design(in, system, &series->parameters);
+           read_by_name(in, &states, system_states(system), "state", series->states) &&
+           read_by_name(in, &controls, system_controls(system), "control", series->controls) &&
+           read_design(in, system, &series->parameters);
 }
 
 static bool read_plan_series(Reading request, const char *field, Fields fields, FieldReader *read,

@@ -40,11 +40,12 @@ static bool is_same_signal(Signal a, Signal b) {
 static bool take_branch_model(Reading request, const Scenario *stated, const Model *model, Branch *branch) {
     Scenario alone;
     branch->model = model;
-    if (!take_model(request, model, &branch->system) || !read_scenario_of(request, branch->system, model, &alone))
+    if (!take_model(request, model, &branch->system) ||
+        !read_scenario_of(request, branch->system, model, &alone))
         return false;
     branch->settings = alone.settings;
-    const int alike =
-        branch->system == stated->system ? stated->system->setting_count : system_given_settings(stated->system).count;
+    const int alike = branch->system == stated->system ? stated->system->setting_count
+                                                       : system_given_settings(stated->system).count;
     for (int i = 0; i < alike; i++)
         if (is_same_signal(alone.settings[i], stated->settings[i]))
             alone.settings[i] = (Signal){0};
@@ -83,7 +84,8 @@ static bool read_listed(Reading request, const cJSON *listed, const Library *lib
 
 bool read_scenario_set(Reading request, const Library *library, const Scenario *stated, uint64_t seed,
                        ScenarioSet *set) {
-    static const Field SHARED = {"shared_steps", read_int, AT(ScenarioSet, shared_steps), .min = 1, .max = MAX_STEPS};
+    static const Field SHARED = {"shared_steps", read_int, AT(ScenarioSet, shared_steps), .min = 1,
+                                 .max = MAX_STEPS};
     const cJSON *json = json_member(request.json, "scenarios");
     (void)seed;
     if (!read_field(request, &SHARED, set))
@@ -92,7 +94,8 @@ bool read_scenario_set(Reading request, const Library *library, const Scenario *
         reading_expected(reading_at(request, json), "a list of scenarios, or how many to draw");
         return error_in_field(request.error, "scenarios");
     }
-    return (!json || read_listed(request, json, library, stated, set)) && scenarios_check(set, stated, request.error);
+    return (!json || read_listed(request, json, library, stated, set)) &&
+           scenarios_check(set, stated, request.error);
 }
 
 bool detach_scenarios(Reading in, const Library *library, Text *out) {

@@ -4,9 +4,9 @@
 #include "api/library.h"
 #include "scenarios/set.h"
 
-#define SCENARIO_SET_FIELDS     \
-    {.name = "scenarios"}, {    \
-        .name = "shared_steps"  \
+#define SCENARIO_SET_FIELDS    \
+    {.name = "scenarios"}, {   \
+        .name = "shared_steps" \
     }
 
 /* A request with no model, whose scenarios all have one, as if it had the first of those. */

@@ -9,6 +9,7 @@
 #include "controller/packing.h"
 #include "estimate/estimator.h"
 #include "plan/plan.h"
+#include "scenarios/set.h"
 
 typedef enum { MODE_CONVERGED, MODE_REALTIME, MODE_COUNT } ControllerMode;
 extern const char *const MODE_NAMES[MODE_COUNT];
@@ -26,6 +27,7 @@ typedef struct {
     double deadline_ms; /* of a step */
     double delay;       /* from a step's time until its control acts */
     EstimatorSpec estimator;
+    ScenarioSet scenarios; /* that it plans for; its estimator follows the one above */
 } ControllerSpec;
 
 /* What stays in force until it is changed again. Any array may be NULL. A series' own times are on the steps'

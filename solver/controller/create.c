@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "controller/changes.h"
+#include "controller/stacked.h"
 #include "integer/convexify.h"
 #include "kinks/kinks.h"
 #include "kinks/switching.h"
@@ -27,7 +28,7 @@ static bool settle(const ControllerSpec *spec, Scenario *scenario, Error *error)
                         .substeps = spec->substeps,
                         .tolerance = spec->tolerance};
     plan.scenario.settings = NULL; /* forecasts may have any length */
-    if (!plan_settle(&plan, scenario, error))
+    if (!plan_settle(&plan, scenario, error) || !scenarios_check(&spec->scenarios, scenario, error))
         return false;
     scenario->settings = spec->scenario.settings;
     if (!controller_check_settings(scenario->system, scenario->settings, error) ||
@@ -73,25 +74,69 @@ static void blend_jumps(Arena *arena, Scenario *scenario) {
         scenario->system = system_blended(arena, scenario->system, (Transition){time, .roundness = 0.25});
 }
 
-static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
-    Controller *controller = NEW(arena, Controller, 1);
-    Scenario *scenario = &controller->scenario;
-    NominalPlan nominal;
-    if (!settle(spec, scenario, error))
-        return NULL;
+/* Makes the scenario one that a controller can solve, and plans for it once. Returns its system before the
+ * kinks were lifted, or NULL. */
+static const System *prepare(Arena *arena, const ControllerSpec *spec, const Monitor *monitor,
+                             Scenario *scenario, NominalPlan *nominal, Error *error) {
     *scenario = convexify(arena, scenario, false);
     blend_jumps(arena, scenario);
     if (!nominal_plan(arena,
                       (PlanRequest){values_relaxed(arena, scenario), .integrator = spec->integrator,
                                     .substeps = spec->substeps, .extrapolate = spec->extrapolate,
                                     .enforce = ENFORCE_NODES},
-                      step_error(spec->mode), monitor, &nominal, error))
+                      step_error(spec->mode), monitor, nominal, error))
         return NULL;
     const System *unlifted = scenario->system;
-    const System *system = scenario->system =
+    scenario->system =
         system_lift_kinks(arena, scenario, (LiftOptions){.held = true, .settings_change = true});
-    const int n = system->spec.state_count, m = system->spec.control_count;
     own_scenario(arena, scenario);
+    return unlifted;
+}
+
+static void create_planner(Controller *controller, const System *unlifted, const NominalPlan *nominal) {
+    Arena *arena = controller->arena;
+    const ControllerSpec *spec = &controller->spec;
+    Scenario *planned = controller->planned;
+    const System *system = planned->system;
+    controller->limited_by_data = NEW(arena, const char *, system->first_setting);
+    controller->prediction = trajectory_create(arena, planned, 0);
+    controller->predicted_controls = NEW(arena, double, (size_t)system->spec.control_count * planned->steps);
+    controller->control_signals = NEW(arena, Signal, system->spec.control_count);
+    controller->receding =
+        (Receding){planned,
+                   &controller->process,
+                   &controller->monitor,
+                   {nominal->integration, nominal->integration,
+                    .may_switch = spec->integrator == INTEGRATOR_AUTO, .may_refine = spec->substeps == 0},
+                   spec->shrinking,
+                   spec->extrapolate,
+                   .unknowns = controller->ahead,
+                   .last = nominal->resting,
+                   .held = controller->dwell.held,
+                   .lifted = system,
+                   .unlifted = unlifted};
+    stacked_connect(controller, nominal->start);
+    receding_init(arena, &controller->receding);
+    controller_send_delays(controller, false, 0);
+    controller->readout = readout_create(arena, planned, &controller->watcher, &controller->prediction);
+    const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
+                                .max_iterations = COLD_ITERATIONS,
+                                .monitor = &controller->monitor};
+    replanner_init(&controller->replanner, arena, &controller->receding, nominal,
+                   (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->enforce});
+}
+
+static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
+    Controller *controller = NEW(arena, Controller, 1);
+    Scenario *scenario = &controller->scenario;
+    NominalPlan nominal;
+    if (!settle(spec, scenario, error) || !stacked_create(arena, spec, scenario, &controller->stack, error))
+        return NULL;
+    const System *unlifted = prepare(arena, spec, monitor, scenario, &nominal, error);
+    if (!unlifted)
+        return NULL;
+    const System *system = scenario->system;
+    const int n = system->spec.state_count, m = system->spec.control_count;
     if (spec->shrinking)
         scenario->origin = controller->origin = COPY(arena, double, nominal.start, n);
     controller->spec = *spec;
@@ -113,32 +158,14 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->ahead = NEW(arena, double, controller->process.unknowns);
     controller->control = NEW(arena, double, m);
     controller->disturbances = NEW(arena, double, system->time_symbol);
-    controller->limited_by_data = NEW(arena, const char *, system->first_setting);
-    controller->prediction = trajectory_create(arena, scenario, 0);
-    controller->predicted_controls = NEW(arena, double, (size_t)m * scenario->steps);
-    controller->control_signals = NEW(arena, Signal, m);
 
-    controller->receding =
-        (Receding){scenario,
-                   &controller->process,
-                   &controller->monitor,
-                   {nominal.integration, nominal.integration,
-                    .may_switch = spec->integrator == INTEGRATOR_AUTO, .may_refine = spec->substeps == 0},
-                   spec->shrinking,
-                   spec->extrapolate,
-                   .unknowns = controller->ahead,
-                   .last = nominal.resting,
-                   .held = controller->dwell.held,
-                   .lifted = system,
-                   .unlifted = unlifted};
-    receding_init(arena, &controller->receding);
-    controller_send_delays(controller, false, 0);
-    controller->readout = readout_create(arena, scenario, &controller->watcher, &controller->prediction);
-    const NlpOptions options = {.tolerance = spec->tolerance > 0 ? spec->tolerance : DEFAULT_TOLERANCE,
-                                .max_iterations = COLD_ITERATIONS,
-                                .monitor = &controller->monitor};
-    replanner_init(&controller->replanner, arena, &controller->receding, &nominal,
-                   (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->enforce});
+    controller->planned = scenario;
+    if (spec->scenarios.count > 0) {
+        controller->planned = COPY(arena, Scenario, &controller->stack.scenario, 1);
+        if (!(unlifted = prepare(arena, spec, monitor, controller->planned, &nominal, error)))
+            return NULL;
+    }
+    create_planner(controller, unlifted, &nominal);
     return controller;
 }
 
@@ -148,6 +175,10 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     settle(&spec, &whole, &(Error){0});
     spec.scenario = delay_lines_shorten(arena, &whole, steps);
     spec.delay = 0;
+    if (scenarios_share_all(&spec.scenarios, &whole))
+        spec.scenarios.shared_steps = 0;
+    else
+        spec.scenarios.shared_steps = min_int(spec.scenarios.shared_steps, steps - 1);
     build(arena, &spec, &OUT_OF_TIME, &(Error){0});
 }
 
@@ -155,12 +186,18 @@ Footprint controller_footprint(const ControllerSpec *spec) {
     PlanRequest plan = {.integrator = spec->integrator, .substeps = spec->substeps};
     settle(spec, &plan.scenario, &(Error){0});
     Footprint footprint = plan_memory_bound(&plan, &plan.scenario, 1);
+    /* No part of the bound grows faster than the cube of a system's size. */
+    const double copies = max_int(spec->scenarios.count, 1);
+    footprint.most_fixed *= copies * square(copies);
+    footprint.most_per_length *= square(copies);
     footprint.dry_run = dry_run;
     footprint.request = spec;
     footprint.most_fixed =
         PLANS * footprint.most_fixed + estimator_most_bytes(&plan.scenario, &spec->estimator);
     footprint.most_per_length *= PLANS;
     footprint.numbers = 0;
+    if (spec->scenarios.count > 1)
+        footprint.advice = "take fewer scenarios or steps";
     if (spec->estimator.window > 0)
         footprint.advice = "take a shorter window for the estimator, fewer steps, or a smaller system";
     return footprint;

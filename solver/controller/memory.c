@@ -3,6 +3,7 @@
  * and the estimator's state. */
 #include "base/capacity.h"
 #include "controller/applied.h"
+#include "controller/stacked.h"
 
 /* These numbers are stored. With another layout, keep reading this one. */
 enum { FORMAT = 1 };
@@ -112,6 +113,7 @@ bool controller_restore(Controller *controller, Unpacker in) {
         controller->clock.period, heading->time,      heading->began, heading->pace, heading->left,
         heading->told != 0,       heading->first != 0};
     restore_history(controller, &saved);
+    stacked_start_series(controller, heading->began);
     if (controller->origin)
         row_copy(controller->origin, saved.origin, origin_count(controller));
     for (int i = 0; i < delays->count; i++)

@@ -14,6 +14,10 @@ struct Controller {
     ControllerSpec spec;
     Scenario
         scenario; /* as it is now: its start is the latest state, and its signals are the program's data */
+    /* What it plans for: that, or else a stack of scenarios which follows it; see stacked.h. */
+    Scenario *planned;
+    Stack stack;
+    double *origins, *resting, *offsets; /* per state of the stack, and per control */
     StepClock clock;
     Monitor watcher; /* stops everything */
     Monitor monitor; /* stops the planning: the same, and at the step's deadline */

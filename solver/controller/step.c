@@ -3,6 +3,7 @@
 
 #include "controller/applied.h"
 #include "controller/changes.h"
+#include "controller/stacked.h"
 #include "mpc/realtime.h"
 
 static const double DEFAULT_DEADLINE_MS = 1000;
@@ -57,7 +58,9 @@ static void predict(Controller *controller, int steps, ControllerReply *reply) {
         controls[0] = reply->control[i];
     }
     readout_run(controller->readout, controller->control_signals,
-                reply->disturbances ? reply->disturbances + spec->state_count : NULL, &reply->prediction);
+                reply->disturbances ? stacked_offsets(controller, reply->disturbances + spec->state_count)
+                                    : NULL,
+                &reply->prediction);
 }
 
 static void report_estimates(const Controller *controller, const ControllerStep *step,
@@ -123,6 +126,7 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     dwell_update(&controller->dwell, &controller->history, start);
     if (steps > 0) {
         applied_limit_plan(controller);
+        stacked_follow(controller);
         if (controller->receding.adaptation.may_switch &&
             controller->receding.adaptation.now.integrator == INTEGRATOR_RK4)
             adaptation_stabilize(
@@ -144,9 +148,8 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     controller->prepared = false;
     controller->prepare_ms = 0;
     report_estimates(controller, step, reply);
-    if (controller->scenario.model && replan->w)
-        reply->limited_by_data =
-            shooting_held_by_data(controller->receding.shooting, replan->w, controller->limited_by_data);
+    if (controller->planned->model && replan->w)
+        reply->limited_by_data = stacked_held_by_data(controller, replan->w);
     if (step->prediction && replan->w)
         predict(controller, steps, reply);
     return true;

@@ -18,7 +18,7 @@ typedef struct {
 struct Forecast {
     Arena *arena;
     ForecastSeries *series;
-    int count;
+    int count, capacity;
     const Scenario *scenario;
     double slack; /* how early a step may come for a value, and still get it */
 };
@@ -40,8 +40,9 @@ Forecast *forecast_create(Arena *arena, const Scenario *scenario) {
     const System *system = scenario->system;
     Forecast *forecast = NEW(arena, Forecast, 1);
     const int count = system->setting_count + 2 * system->first_setting;
-    *forecast = (Forecast){arena, NEW(arena, ForecastSeries, count), count, scenario,
-                           SLACK * scenario_step_length(scenario, 0, scenario->horizon.min)};
+    *forecast = (Forecast){arena,    NEW(arena, ForecastSeries, count),
+                           count,    count,
+                           scenario, SLACK * scenario_step_length(scenario, 0, scenario->horizon.min)};
     arena_defer(arena, release, forecast);
     for (int i = 0; i < system->setting_count; i++)
         forecast_set(forecast, i, scenario->settings[i], NAN);
@@ -52,6 +53,15 @@ Forecast *forecast_create(Arena *arena, const Scenario *scenario) {
                      series_or(scenario->max_series, scenario->max, i), NAN);
     }
     return forecast;
+}
+
+int forecast_add(Forecast *forecast, Signal signal) {
+    if (forecast->count == forecast->capacity)
+        forecast->series =
+            arena_grow(forecast->arena, forecast->series, &forecast->capacity, sizeof(ForecastSeries));
+    forecast->series[forecast->count++] = (ForecastSeries){0};
+    forecast_set(forecast, forecast->count - 1, signal, NAN);
+    return forecast->count - 1;
 }
 
 void forecast_set(Forecast *forecast, int index, Signal signal, double since) {

@@ -13,6 +13,8 @@ static inline int forecast_bound(const System *system, int variable, bool upper)
 /* A series without times has a value per step of the scenario, which must last. Those start at the first call
  * of forecast_anchor(). */
 Forecast *forecast_create(Arena *arena, const Scenario *scenario);
+/* A further series, after all of those. Returns its number. */
+int forecast_add(Forecast *forecast, Signal signal);
 /* `since` is when the series starts, or NAN for the next anchor. */
 void forecast_set(Forecast *forecast, int index, Signal signal, double since);
 /* Series that have not started by now start now. */

@@ -159,8 +159,8 @@ Condensed *condensed_create(Arena *arena, const Nlp *nlp, const double *stiffnes
     Condensed *condensed = NEW(arena, Condensed, 1);
     *condensed = (Condensed){
         .nlp = nlp,
-        .riccati = riccati_create_problem(
-            arena, n, program->controls + (form.elastic_steps ? n : 0), program->stages, form.free_start),
+        .riccati = riccati_create_problem(arena, n, program->controls + (form.elastic_steps ? n : 0),
+                                          program->stages, form.free_start),
         .stiffness = stiffness};
     connect_matrices(arena, condensed);
     condensed->tied = tied_riccati_create(arena, condensed->riccati, program);
@@ -224,9 +224,9 @@ bool condensed_factor(Condensed *condensed, const double *curvature) {
     }
     for (int i = 0; i < condensed->products.count; i++)
         add_product_update(condensed, &condensed->products.items[i]);
-    return condensed->tied ? tied_riccati_factor(condensed->tied)
-    : condensed->shifting ? shift_riccati_factor(condensed->shifting)
-                               : riccati_factor(condensed->riccati);
+    return condensed->tied       ? tied_riccati_factor(condensed->tied)
+           : condensed->shifting ? shift_riccati_factor(condensed->shifting)
+                                 : riccati_factor(condensed->riccati);
 }
 
 void condensed_solve(const Condensed *condensed) {

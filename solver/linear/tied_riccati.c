@@ -6,8 +6,8 @@
 #include "base/dense_matrix.h"
 #include "base/numbers.h"
 
-/* Of its diagonal entry: a pivot of the hub's response below this is rounding, as where a state only remembers
- * a control. */
+/* Of its diagonal entry: a pivot of the hub's response below this is rounding, as where a state only
+ * remembers a control. */
 static const double NO_PIVOT = 1e-12;
 /* A recursion's stage costs at least as much as one with so many variables, whatever its size. */
 enum { STAGE_OVERHEAD = 6 };
@@ -122,7 +122,8 @@ static void add_coupling(Arena *arena, TiedRiccati *tied, TiedPart *part, int ow
 static bool find_couplings(Arena *arena, TiedRiccati *tied, const Program *program, const int *parts) {
     const Entry *entries = program->terms[TERM_PATH].map->jacobian.items;
     for (int i = 0; i < program->terms[TERM_PATH].map->jacobian.count; i++)
-        for (int j = i - 1; is_tie(program, entries[i].row) && j >= 0 && entries[j].row == entries[i].row; j--) {
+        for (int j = i - 1; is_tie(program, entries[i].row) && j >= 0 && entries[j].row == entries[i].row;
+             j--) {
             const int a = entries[i].column, b = entries[j].column;
             if (parts[a] == parts[b])
                 continue;
@@ -338,7 +339,8 @@ static const double *tied_step(const TiedPart *part, int variable) {
     return part->riccati->step[part->tied.items[variable]];
 }
 
-/* The hub's tied values v solve v = v0 + RR'Tv, where v0 is what they are without T. Adds -Tv to its gradient.
+/* The hub's tied values v solve v = v0 + RR'Tv, where v0 is what they are without T. Adds -Tv to its
+ * gradient.
  */
 static void correct_hub(const TiedRiccati *tied) {
     const TiedPart *hub = &tied->parts[HUB];
@@ -374,14 +376,16 @@ void tied_riccati_solve(const TiedRiccati *tied) {
     for (const TiedPart *part = hub + 1; part < end; part++) {
         connect_vectors(tied, part);
         solve_part(tied, part);
-        for (const Coupling *c = part->couplings.items; c < part->couplings.items + part->couplings.count; c++)
+        for (const Coupling *c = part->couplings.items; c < part->couplings.items + part->couplings.count;
+             c++)
             add_coupled(hub->gradients[c->hub], c, tied_step(part, c->own), tied->nodes);
     }
     solve_part(tied, hub);
     correct_hub(tied);
     solve_part(tied, hub);
     for (const TiedPart *part = hub + 1; part < end; part++) {
-        for (const Coupling *c = part->couplings.items; c < part->couplings.items + part->couplings.count; c++)
+        for (const Coupling *c = part->couplings.items; c < part->couplings.items + part->couplings.count;
+             c++)
             add_coupled(part->gradients[c->own], c, tied_step(hub, c->hub), tied->nodes);
         if (part->couplings.count > 0)
             solve_part(tied, part);

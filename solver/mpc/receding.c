@@ -44,12 +44,21 @@ Times receding_nodes(const Receding *receding) {
     return (Times){receding->nodes, count, count};
 }
 
+/* A series of the scenario, numbered as in forecast.h, among the process's. */
+static int series_of(const Receding *receding, int index) {
+    return receding->series ? receding->series[index] : index;
+}
+
+static Signal forecast_of(const Receding *receding, int index) {
+    return forecast_signal(receding->process->forecast, series_of(receding, index));
+}
+
 /* As the forecasts and the bounds now call for. */
 static const DelayLines *lay_out_lines(Arena *arena, const Receding *receding) {
     Scenario scenario = *receding->scenario;
     scenario.settings = RESERVE(arena, Signal, scenario.system->setting_count);
     for (int i = 0; i < scenario.system->setting_count; i++)
-        scenario.settings[i] = forecast_signal(receding->process->forecast, i);
+        scenario.settings[i] = forecast_of(receding, i);
     return delay_lines_lay_out(arena, &scenario, receding->start + node_time(receding, scenario.steps),
                                receding->shrinking);
 }
@@ -65,16 +74,28 @@ static bool lines_fit(Arena *arena, const Receding *receding) {
 }
 
 static Signal timed_or(const Receding *receding, int index, Signal fallback) {
-    const Signal signal = forecast_signal(receding->process->forecast, index);
+    const Signal signal = forecast_of(receding, index);
     return signal.times ? signal : fallback;
+}
+
+/* A disturbance acts alike in every scenario. */
+static double *add_offset(const Receding *receding, int variable) {
+    const Stack *stack = receding->stack;
+    if (!stack)
+        return builder_add_offset(receding->shooting, variable);
+    const DataRow row = builder_add_data(receding->shooting);
+    for (int i = 0; i < receding->scenario->system->first_setting; i++)
+        if (stack_original(stack, i) == variable)
+            receding->shooting->binding.offsets[i] = row.node;
+    return row.values;
 }
 
 void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
     Scenario *scenario = receding->scenario;
     const ProcessModel *process = receding->process;
-    const int n = scenario->system->spec.state_count;
+    const int n = process->system->spec.state_count;
     for (int i = 0; i < scenario->system->setting_count; i++)
-        scenario->settings[i] = forecast_signal(process->forecast, i);
+        scenario->settings[i] = forecast_of(receding, i);
     for (int i = n; i < process->unknowns; i++) /* an estimate takes the place of a forecast */
         if (process_estimated_setting(process, i) >= 0)
             scenario->settings[process_estimated_setting(process, i)].times = NULL;
@@ -92,7 +113,7 @@ void receding_transcribe(Arena *arena, Receding *receding, int pieces) {
     for (int i = 0; i < process->unknowns - n; i++) {
         const int setting = process_estimated_setting(process, n + i);
         receding->disturbances[i] =
-            setting < 0 ? builder_add_offset(shooting, process->disturbed[i]) : shooting->settings[setting];
+            setting < 0 ? add_offset(receding, process->disturbed[i]) : shooting->settings[setting];
     }
     if (receding->shrinking)
         builder_vary_durations(shooting);
@@ -113,7 +134,7 @@ Constraints receding_constraints(Arena *arena, const Receding *receding) {
 }
 
 static bool is_estimated(const Receding *receding, int setting) {
-    for (int i = receding->scenario->system->spec.state_count; i < receding->process->unknowns; i++)
+    for (int i = receding->process->system->spec.state_count; i < receding->process->unknowns; i++)
         if (process_estimated_setting(receding->process, i) == setting)
             return true;
     return false;
@@ -131,9 +152,10 @@ static bool fill_settings(const Receding *receding, int lanes) {
             (signal.hold != HOLD_ZERO && !shooting->pieces->slopes[i]))
             return false;
         if (!signal.times)
-            forecast_fill(receding->process->forecast, i, shooting->times, lanes, shooting->settings[i]);
+            forecast_fill(receding->process->forecast, series_of(receding, i), shooting->times, lanes,
+                          shooting->settings[i]);
     }
-    const int n = scenario->system->spec.state_count;
+    const int n = receding->process->system->spec.state_count;
     for (int unknown = n; unknown < receding->process->unknowns; unknown++)
         row_fill(receding->disturbances[unknown - n], lanes, receding->unknowns[unknown]);
     return true;
@@ -147,9 +169,10 @@ static void fill_bounds(const Receding *receding) {
         const int index = forecast_bound(scenario->system, i % variables, i >= variables);
         const Signal row = {receding->bounds[i], .count = scenario->steps + 1};
         Signal *series = i < variables ? &scenario->min_series[i] : &scenario->max_series[i - variables];
-        *series = forecast_signal(forecast, index).count > 1 ? timed_or(receding, index, row) : (Signal){0};
+        *series = forecast_of(receding, index).count > 1 ? timed_or(receding, index, row) : (Signal){0};
         if (series->values == row.values)
-            forecast_fill(forecast, index, receding->shooting->times, row.count, receding->bounds[i]);
+            forecast_fill(forecast, series_of(receding, index), receding->shooting->times, row.count,
+                          receding->bounds[i]);
     }
 }
 

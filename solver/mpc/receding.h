@@ -4,6 +4,7 @@
 #include "filter/process_model.h"
 #include "integer/values.h"
 #include "mpc/adaptation.h"
+#include "scenarios/stack.h"
 #include "search/check_points.h"
 
 typedef struct {
@@ -22,6 +23,11 @@ typedef struct {
 
     /* The scenario's system is the first, unless a forecast makes its lifted kinks change within a step. */
     const System *lifted, *unlifted;
+
+    /* NULL, or the scenario is this stack of the process's, and these are its series' numbers in the
+     * forecast. */
+    const Stack *stack;
+    const int *series;
 
     Shooting *shooting;
     double **disturbances; /* its rows, per unknown past the states */

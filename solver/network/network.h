@@ -57,7 +57,8 @@ typedef struct Network {
     double *guess;
     int guess_nodes;
     WeightPrior prior;
-    const struct Network *next; /* NULL, or among stacked scenarios another's, which adds to the dynamics too */
+    const struct Network
+        *next; /* NULL, or among stacked scenarios another's, which adds to the dynamics too */
 } Network;
 
 /* The length of z. */

@@ -36,6 +36,19 @@ double bound_distance(const Program *program, int at, double value) {
     return distance < NO_REAL_BOUND ? distance : 0;
 }
 
+/* The first entry of the step's Jacobian that is in this row or a later one. */
+static int row_start(const Pattern *jacobian, int row) {
+    int low = 0;
+    for (int high = jacobian->count; low < high;) {
+        const int middle = (low + high) / 2;
+        if (jacobian->items[middle].row < row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 bool variable_is_free_constant(const Program *program, int row) {
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
     bool constant = row < program->states &&
@@ -65,8 +78,8 @@ double variable_extent(const Program *program, const double *w, int row) {
 /* Over how many stages a push on a state adds up: all of them, unless the state decays sooner. */
 static double memory(const Program *program, const double *gains, int state) {
     const Pattern *jacobian = &program->terms[TERM_STEP].map->jacobian;
-    for (int i = 0; i < jacobian->count; i++)
-        if (jacobian->items[i].row == state && jacobian->items[i].column == state)
+    for (int i = row_start(jacobian, state); i < jacobian->count && jacobian->items[i].row == state; i++)
+        if (jacobian->items[i].column == state)
             return lesser(1 / fabs(1 - gains[i]), program->stages);
     return 1;
 }
@@ -79,11 +92,9 @@ double state_reach(const Nlp *nlp, const double *w, const double *gains, const d
     for (int k = 0; k < program->stages; k++)
         drive += fabs(next[k] - x[k]) / program->stages;
     drive = isfinite(drive) ? drive : 0;
-    for (int i = 0; i < jacobian->count; i++) {
-        const Entry entry = jacobian->items[i];
-        if (entry.row == state && entry.column != state)
-            drive += TYPICAL_FRACTION * gains[i] * scales[entry.column];
-    }
+    for (int i = row_start(jacobian, state); i < jacobian->count && jacobian->items[i].row == state; i++)
+        if (jacobian->items[i].column != state)
+            drive += TYPICAL_FRACTION * gains[i] * scales[jacobian->items[i].column];
     return drive * memory(program, gains, state);
 }
 

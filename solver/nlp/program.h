@@ -34,8 +34,8 @@ typedef struct {
 
 enum { TERM_STEP, TERM_PATH, TERM_END, TERM_COUNT };
 
-/* Consecutive constraints of the path that have a range only at the first nodes, and but for which the program
- * falls into independent parts. Its Newton systems can then be solved part by part. */
+/* Consecutive constraints of the path that have a range only at the first nodes, and but for which the
+ * program falls into independent parts. Its Newton systems can then be solved part by part. */
 typedef struct {
     int first, count, nodes;
 } Ties;

@@ -133,7 +133,8 @@ void planner_price(Arena *arena, const PlanRequest *request, const Plan *solved,
     Planner planner;
     prepare(arena, &priced, monitor, NULL, &planner);
     planner.points = solved->points;
-    planner.points.enforced = solved->points.enforced ? find_limits(arena, planner.scenario.system, enforced) : NULL;
+    planner.points.enforced =
+        solved->points.enforced ? find_limits(arena, planner.scenario.system, enforced) : NULL;
     transcribe(&planner);
     Transcribed *now = &planner.now;
     now->w = now->best.point.w;

@@ -10,8 +10,8 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
 /* Allocates what that would at first, with a derivative's tiles as wide as those of so many steps. */
 void planner_dry_run(Arena *arena, const PlanRequest *request, int steps);
 
-/* The request's guess is part of a `solved` plan, on the same grid. Reads it out as a plan, with its cost under
- * that one's integration and check points, at which the `enforced` limits count. It has no status. */
+/* The request's guess is part of a `solved` plan, on the same grid. Reads it out as a plan, with its cost
+ * under that one's integration and check points, at which the `enforced` limits count. It has no status. */
 void planner_price(Arena *arena, const PlanRequest *request, const Plan *solved, Names enforced,
                    const Monitor *monitor, Plan *plan);
 

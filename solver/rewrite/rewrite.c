@@ -117,8 +117,7 @@ int rewrite_add_input(Rewrite *rewrite, const char *name, Signal signal) {
     const int input = rewrite->source->system->spec.input_count + rewrite->added.inputs,
               index = rewrite->source->system->setting_count + rewrite->added.inputs++;
     assert(index < system->setting_count);
-    system->settings[index] = system->spec.inputs[input] =
-        (NamedValue){name, signal.values[0]};
+    system->settings[index] = system->spec.inputs[input] = (NamedValue){name, signal.values[0]};
     if (rewrite->scenario.settings)
         rewrite->scenario.settings[index] = signal;
     return index;

@@ -9,8 +9,8 @@
 
 static bool check_request(const ScenarioSet *set, const PlanRequest *stated, Error *error) {
     if (METHODS[stated->method].indirect)
-        return error_invalid(error, "method", "'%s' cannot take scenarios; use '%s'", METHODS[stated->method].name,
-                             METHODS[METHOD_MULTIPLE_SHOOTING].name);
+        return error_invalid(error, "method", "'%s' cannot take scenarios; use '%s'",
+                             METHODS[stated->method].name, METHODS[METHOD_MULTIPLE_SHOOTING].name);
     if (plan_wants_derivatives(stated))
         return error_invalid(error, stated->sensitivities ? "sensitivities" : "loss_gradient",
                              "a plan with scenarios has no derivatives");
@@ -39,7 +39,8 @@ static void stack_guesses(Arena *arena, const ScenarioSet *set, const Stack *sta
     for (int i = 0; i < stack->count; i++) {
         const Scenario alone = {set->branches[i].system, .model = set->branches[i].model};
         const PlanSeries guess = guess_from_model(
-            arena, &alone, guesses && (guesses[i].states || guesses[i].controls) ? guesses[i] : stated->guess);
+            arena, &alone,
+            guesses && (guesses[i].states || guesses[i].controls) ? guesses[i] : stated->guess);
         if (guess.states)
             memcpy(stacked->states + i * n, guess.states, n * sizeof(Signal));
         if (guess.controls && i < stack->control_sets)
@@ -106,11 +107,12 @@ static Plan read_scenario(Arena *arena, const ScenarioSet *set, const PlanReques
                           const Monitor *monitor, const Plan *plan) {
     const SystemSpec *spec = &stated->scenario.system->spec;
     const size_t nodes = (size_t)plan->trajectory.nodes,
-                 controls = scenarios_share_all(set, &stated->scenario) ? 0 : (size_t)index * spec->control_count;
+                 controls =
+                     scenarios_share_all(set, &stated->scenario) ? 0 : (size_t)index * spec->control_count;
     Plan own = {.horizon = plan->horizon,
                 .trajectory = {plan->trajectory.nodes, plan->trajectory.time,
                                plan->trajectory.states + (size_t)index * spec->state_count * nodes,
-                               NEW(arena, double, spec->output_count * nodes)},
+                               NEW(arena, double, spec->output_count *nodes)},
                 .controls = plan->controls + controls * plan->control_points,
                 .control_points = plan->control_points};
     const ArenaMark mark = arena_mark(arena);
@@ -130,7 +132,8 @@ static Plan read_scenario(Arena *arena, const ScenarioSet *set, const PlanReques
 
 static bool is_same_limit(const Margin *a, const Margin *b) {
     return a->text && a->kind == b->kind && strcmp(a->text, b->text) == 0 &&
-           (a->variable == b->variable || (a->variable && b->variable && strcmp(a->variable, b->variable) == 0));
+           (a->variable == b->variable ||
+            (a->variable && b->variable && strcmp(a->variable, b->variable) == 0));
 }
 
 /* Keeps each limit's least margin. Returns how many there are. */
@@ -185,10 +188,11 @@ static void explain_shared_target(Arena *arena, const ScenarioSet *set, const Sc
     const char *target = find_target(stated);
     if (target && plan->reason && !plan_status_is_solved(plan->status) && set->count > 1 &&
         scenarios_share_all(set, stated))
-        plan->reason = arena_printf(arena,
-                                    "%s. The same controls can seldom bring '%s' to one final value in every "
-                                    "scenario: give it a final_penalty, or let the scenarios share fewer steps",
-                                    plan->reason, target);
+        plan->reason =
+            arena_printf(arena,
+                         "%s. The same controls can seldom bring '%s' to one final value in every "
+                         "scenario: give it a final_penalty, or let the scenarios share fewer steps",
+                         plan->reason, target);
 }
 
 const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,

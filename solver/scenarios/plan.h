@@ -4,12 +4,12 @@
 #include "plan/plan.h"
 #include "scenarios/stack.h"
 
-/* `guesses` is NULL, or per scenario; the request's serves one that has no states and no controls. Errors' paths
- * are the request's. */
+/* `guesses` is NULL, or per scenario; the request's serves one that has no states and no controls. Errors'
+ * paths are the request's. */
 bool scenarios_plan_request(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
                             const PlanSeries *guesses, PlanRequest *stacked, Error *error);
 
-/* Makes the stack's plan speak of the stated system, and returns a plan per scenario, which has only its cost,
- * its trajectory and its controls. */
+/* Makes the stack's plan speak of the stated system, and returns a plan per scenario, which has only its
+ * cost, its trajectory and its controls. */
 const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
                                 const Monitor *monitor, Plan *plan);

@@ -46,10 +46,11 @@ static void place_settings(const SettingList *list, int scenario) {
     int *places = list->settings->places[scenario] = NEW(list->arena, int, branch->system->setting_count);
     for (int i = 0; i < branch->system->setting_count; i++) {
         const Signal own = branch->settings[i];
-        places[i] = own.count == 0 ? i
-                    : is_delays_own(&branch->system->delays, i) || (own.count == 1 && !is_read_whole(branch, i))
-                        ? FOLDED
-                        : add_setting(list, scenario, i, own, OWN_SETTING);
+        places[i] =
+            own.count == 0 ? i
+            : is_delays_own(&branch->system->delays, i) || (own.count == 1 && !is_read_whole(branch, i))
+                ? FOLDED
+                : add_setting(list, scenario, i, own, OWN_SETTING);
     }
 }
 
@@ -96,22 +97,25 @@ static bool place_delays(const SettingList *list, int scenario, int first_contro
     if (!all->times)
         all->times = graph_create(list->arena);
     for (int i = 0; i < delays->count; i++) {
-        const Delay *own = &delays->items[i], *delay = find_or_add(list, scenario, own, first_control, times[i]);
+        const Delay *own = &delays->items[i],
+                    *delay = find_or_add(list, scenario, own, first_control, times[i]);
         list->settings->places[scenario][own->value] = delay->value;
         if (own->control != NOT_DELAYED)
             list->settings->places[scenario][own->lag] = delay->lag;
     }
     return (all->count <= MAX_DELAYS && all->times->nodes.count <= MAX_DELAY_OPERATIONS) ||
-           error_invalid(error, "scenarios", "the scenarios have over %d different delays in all", MAX_DELAYS);
+           error_invalid(error, "scenarios", "the scenarios have over %d different delays in all",
+                         MAX_DELAYS);
 }
 
 bool stack_settings(Arena *arena, const ScenarioSet *set, const Scenario *request, bool own_controls,
                     StackedSettings *settings, Error *error) {
     const Delays *delays = &request->system->delays;
     const SettingList list = {arena, set, request, settings};
-    *settings = (StackedSettings){.delays = {.times = delays->times ? graph_clone(arena, delays->times) : NULL,
-                                             .setting_count = delays->setting_count},
-                                  .places = NEW(arena, int *, set->count)};
+    *settings =
+        (StackedSettings){.delays = {.times = delays->times ? graph_clone(arena, delays->times) : NULL,
+                                     .setting_count = delays->setting_count},
+                          .places = NEW(arena, int *, set->count)};
     for (int i = 0; i < set->count; i++) {
         place_settings(&list, i);
         if (set->branches[i].system->delays.count > 0 &&

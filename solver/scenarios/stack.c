@@ -43,9 +43,10 @@ void stack_follow(const Stack *stack, const Scenario *request, Scenario *stacked
 
 /* Where a scenario has one of the request's states and controls. */
 static int place_of(const Stack *stack, int scenario, int variable) {
-    return variable < stack->states ? scenario * stack->states + variable
-                                    : stack->count * stack->states + scenario % stack->control_sets * stack->controls +
-                                          variable - stack->states;
+    return variable < stack->states
+               ? scenario * stack->states + variable
+               : stack->count * stack->states + scenario % stack->control_sets * stack->controls + variable -
+                     stack->states;
 }
 
 static void add_variables(const Stacking *stacking, int scenario, double weight) {
@@ -93,7 +94,8 @@ static Node *map_symbols(const Stacking *stacking, int scenario) {
     for (int i = 0; i < own->initial_count; i++) /* an input that is there counts as used */
         symbols[system_initial_symbol(own, i)] =
             system_uses_initial(own, i)
-                ? graph_input(system->graph, system_initial_symbol(system, place_of(stacking->stack, scenario, i)))
+                ? graph_input(system->graph,
+                              system_initial_symbol(system, place_of(stacking->stack, scenario, i)))
                 : NO_NODE;
     return symbols;
 }
@@ -106,7 +108,8 @@ static System import_system(const Stacking *stacking, int scenario) {
     copy.spec.output_count = scenario == 0 ? copy.spec.output_count : 0;
     const NodePlaces places = system_own_expressions(stacking->arena, &copy);
     Node *nodes = places_read(stacking->arena, places);
-    graph_import(stacking->system->graph, copy.graph, nodes, places.count, map_symbols(stacking, scenario), nodes);
+    graph_import(stacking->system->graph, copy.graph, nodes, places.count, map_symbols(stacking, scenario),
+                 nodes);
     for (int i = 0; i < places.count; i++)
         *places.items[i] = nodes[i];
     return copy;
@@ -143,7 +146,8 @@ static void add_expressions(Stacking *stacking, int scenario, double weight) {
     }
     if (scenario == 0)
         system->outputs = own.outputs;
-    system->running_cost = graph_add(graph, system->running_cost, graph_scale(graph, weight, own.running_cost));
+    system->running_cost =
+        graph_add(graph, system->running_cost, graph_scale(graph, weight, own.running_cost));
     system->terminal_cost =
         graph_add(graph, system->terminal_cost, graph_scale(graph, weight, own.terminal_cost));
     add_constraints(stacking, scenario, weight, own.constraints, own.spec.constraint_count, &stacking->path);
@@ -153,7 +157,8 @@ static void add_expressions(Stacking *stacking, int scenario, double weight) {
 
 static void add_tie(Stacking *stacking, int scenario, int variable, int nodes) {
     const System *system = stacking->system;
-    const int first = place_of(stacking->stack, 0, variable), own = place_of(stacking->stack, scenario, variable);
+    const int first = place_of(stacking->stack, 0, variable),
+              own = place_of(stacking->stack, scenario, variable);
     *PUSH(stacking->arena, stacking->path) =
         (Constraint){arena_printf(stacking->arena, "%s == %s", system_variable(system, own)->name,
                                   system_variable(system, first)->name),
@@ -169,8 +174,8 @@ static void add_ties(Stacking *stacking, int scenario, Hold hold) {
         if (isnan(request->initial[i]) && !scenario_start_is_derived(request, i) &&
             !request->system->spec.states[i].periodic)
             add_tie(stacking, scenario, i, 1);
-    for (int i = stacking->stack->states; stacking->stack->control_sets > 1 && i < request->system->first_setting;
-         i++)
+    for (int i = stacking->stack->states;
+         stacking->stack->control_sets > 1 && i < request->system->first_setting; i++)
         add_tie(stacking, scenario, i, stacking->set->shared_steps + (hold != HOLD_ZERO));
 }
 
@@ -181,7 +186,8 @@ static Network rename_network(const Stacking *stacking, int scenario) {
     const System *system = stacking->system;
     const char **names = NEW(stacking->arena, const char *, network_width(own));
     for (int i = 0; i < network_width(own); i++) {
-        const int symbol = network_symbol(own, branch->system, i), setting = symbol - branch->system->first_setting;
+        const int symbol = network_symbol(own, branch->system, i),
+                  setting = symbol - branch->system->first_setting;
         names[i] = setting < 0 ? system_variable(system, place_of(stacking->stack, scenario, symbol))->name
                                : system->settings[stacking->settings.places[scenario][setting]].name;
     }
@@ -216,9 +222,10 @@ static void begin(Stacking *stacking) {
     Stack *stack = stacking->stack;
     const StackedSettings *settings = &stacking->settings;
     const int known = stacking->request->system->setting_count;
-    Rewrite rewrite = rewrite_begin(stacking->arena, stacking->request,
-                                    (Additions){(stack->count - 1) * stack->states,
-                                                (stack->control_sets - 1) * stack->controls, settings->added.count});
+    Rewrite rewrite =
+        rewrite_begin(stacking->arena, stacking->request,
+                      (Additions){(stack->count - 1) * stack->states,
+                                  (stack->control_sets - 1) * stack->controls, settings->added.count});
     int *sources = RESERVE(stacking->arena, int, known + settings->added.count);
     for (int i = 0; i < known; i++)
         sources[i] = i;

@@ -1,7 +1,7 @@
 /* Scenarios side by side, as one system that the core already solves.
  *
- * It has each scenario's states in turn, and their weighted mean cost. If they share every step, it has one set
- * of controls. Otherwise each has its own, which ties hold to the first's over the shared steps; see
+ * It has each scenario's states in turn, and their weighted mean cost. If they share every step, it has one
+ * set of controls. Otherwise each has its own, which ties hold to the first's over the shared steps; see
  * nlp/program.h. The outputs are the first scenario's, and the request's settings keep their indices. So a
  * result is the first scenario's, if it is read with the request's names. */
 #pragma once

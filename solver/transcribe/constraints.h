@@ -21,8 +21,8 @@ typedef struct {
     int index;        /* of the system's constraint, or else of the state or, past those, the control */
     const char *text; /* the constraint, or the variable's name; NULL for a lifted kink of the cost */
     Interval range;
-    double penalty; /* as in Variable, or PENALTY_ELASTIC */
-    int piece;      /* 0 at the node; else it holds at the end of that piece of each step, counted from 1 */
+    double penalty;  /* as in Variable, or PENALTY_ELASTIC */
+    int piece;       /* 0 at the node; else it holds at the end of that piece of each step, counted from 1 */
     int first_nodes; /* 0, or it has no range but at so many first nodes */
 } ConstraintRow;
 

@@ -56,6 +56,7 @@ JOBS = [
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},
     {"type": "plan", "system": REGULATOR | IMPLICIT, "steps": 5},
     {"type": "plan", "system": SLIDER, "inputs": LATE_WIND},
+    {"type": "plan", "system": FREE_SLIDER, "steps": 5, "shared_steps": 1, "scenarios": [{}, {"parameters": {"gain": 2}}]},
     {"type": "plan", "system": DESIGNED, "steps": 5, "sensitivities": True},
     {"type": "simulate", "system": SLIDER, "inputs": LATE_WIND, "controls": {"u": 1}},
     {"type": "closed_loop", "controller": CONTROLLER, "plant": {"inputs": LATE_WIND}},
