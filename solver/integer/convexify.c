@@ -49,11 +49,11 @@ static Node *express_weights(Arena *arena, const System *system, int control) {
     return weights;
 }
 
-typedef enum { KEPT, REBUILT, SUMMED } Treatment;
+typedef enum { KEPT, REBUILT, SUMMED } NodeHandling;
 
-static Treatment *choose_treatments(Arena *arena, const Graph *graph, NodePlaces roots, const int *degrees,
-                                    int count) {
-    Treatment *treatments = NEW(arena, Treatment, count);
+static NodeHandling *choose_handling(Arena *arena, const Graph *graph, NodePlaces roots, const int *degrees,
+                                     int count) {
+    NodeHandling *handling = NEW(arena, NodeHandling, count);
     bool *needed = NEW(arena, bool, count);
     for (int i = 0; i < roots.count; i++)
         needed[*roots.items[i]] = true;
@@ -61,11 +61,11 @@ static Treatment *choose_treatments(Arena *arena, const Graph *graph, NodePlaces
         const Operation at = graph_at(graph, node);
         if (!needed[node] || degrees[node] <= 1)
             continue;
-        treatments[node] = is_linear(at, degrees) ? REBUILT : SUMMED;
-        if (treatments[node] == REBUILT)
+        handling[node] = is_linear(at, degrees) ? REBUILT : SUMMED;
+        if (handling[node] == REBUILT)
             needed[at.a] = needed[at.b == NO_NODE ? at.a : at.b] = true;
     }
-    return treatments;
+    return handling;
 }
 
 static void convexify_control(Rewrite *rewrite, int control) {
@@ -75,7 +75,7 @@ static void convexify_control(Rewrite *rewrite, int control) {
     const Variable *own = &system->spec.controls[control];
     const NodePlaces roots = system_path_places(arena, system);
     const int count = graph->nodes.count, *degrees = find_degrees(arena, system, control);
-    const Treatment *treatments = choose_treatments(arena, graph, roots, degrees, count);
+    const NodeHandling *handling = choose_handling(arena, graph, roots, degrees, count);
     const Node *weights = express_weights(arena, system, control);
     Node *at_value = RESERVE(arena, Node, count), *sums = NEW(arena, Node, count);
     for (int i = 0; i < own->value_count; i++)
@@ -83,13 +83,13 @@ static void convexify_control(Rewrite *rewrite, int control) {
             at_value[node] = node == system->controls[control] ? graph_constant(graph, own->values[i]) : node;
             if (degrees[node] > 0 && node != system->controls[control])
                 graph_copy_node(graph, graph, node, at_value);
-            if (treatments[node] == SUMMED)
+            if (handling[node] == SUMMED)
                 sums[node] = graph_add(graph, sums[node], graph_multiply(graph, weights[i], at_value[node]));
         }
     for (Node node = 0; node < count; node++)
-        if (treatments[node] == KEPT)
+        if (handling[node] == KEPT)
             sums[node] = node;
-        else if (treatments[node] == REBUILT)
+        else if (handling[node] == REBUILT)
             graph_copy_node(graph, graph, node, sums);
     for (int i = 0; i < roots.count; i++)
         *roots.items[i] = sums[*roots.items[i]];
