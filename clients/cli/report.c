@@ -159,7 +159,8 @@ bool report_result(Session *session, const char *type, const char *result) {
                 printable(session->arena, text_of(summary, "reason")));
     const bool is_plan = strcmp(type, "plan") == 0;
     if (is_plan ? strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0
-                : strcmp(status, "poor_fit") != 0)
+                : strcmp(type, "train") != 0 ||
+                      !json_member(summary, "reason")) /* a poor fit, cut short or not */
         return true;
     return session_fail(session, STATUS_UNSOLVED, "the %s's status is %s%s%s", is_plan ? "plan" : "training",
                         status, summarised ? "" : ": ", summarised ? "" : text_of(summary, "reason"));

@@ -16,9 +16,9 @@ enum {
     CONVINCING = 40,     /* measurements per parameter, with which errors that look like noise are noise */
 };
 static const double FAR_FROM_GUESS = 30; /* times; a round choice */
-/* Of all a survey's starts, in rows times states times unknowns: some seconds. Up to a tenth of it in one
- * start, they run side by side; larger fits use the cores themselves. */
-static const double MOST_WORK = 1e6;
+/* In rows times states times unknowns. Up to the first, starts run side by side; larger fits use the cores
+ * themselves. The second counts each substep, and is for all of a survey's starts: about two seconds. */
+static const double SMALL_FIT = 1e5, MOST_WORK = 1e6;
 static const double VANISHED = 1e-15; /* of its guess: a logarithm that fell so far was on its way to 0 */
 static const double ROUGH_TOLERANCE = 0.01; /* in log-likelihood; the best is polished */
 /* Ratios of losses: that of two rough fits in one minimum, and the most for a minimum that rivals the best.
@@ -81,10 +81,10 @@ static bool needs_rescue(const StartSearch *task) {
 static bool wants_more(const StartSearch *task) {
     const Fitter *fitter = &task->calibration->fitter;
     const int limit = task->rivalled ? MOST_STARTS : task->agreed == task->done ? BATCH : SURVEY_STARTS;
+    const double work = work_of(fitter->flow) * task->search->best.estimate.substeps;
     return !monitor_stopped(fitter->monitor) &&
-           (needs_rescue(task) ||
-            (task->done < limit && (task->done + 1) * work_of(fitter->flow) <= MOST_WORK &&
-             needs_survey(task->calibration, task->search)));
+           (needs_rescue(task) || (task->done < limit && (task->done + 1) * work <= MOST_WORK &&
+                                   needs_survey(task->calibration, task->search)));
 }
 
 /* Each guess times a random factor. A rescue leans to small ones, which seldom blow up: from 0.1 to 3 at
@@ -165,7 +165,7 @@ void random_starts_run(Arena *arena, Calibration *calibration, Multistart *searc
     StartSearch task = {arena, calibration, search, *calibration, .random = {seed}};
     task.rough.fitter.monitor = &silent;
     task.rough.fitter.iterations = 0;
-    const int count = 10 * work_of(calibration->fitter.flow) <= MOST_WORK ? BATCH : 1;
+    const int count = work_of(calibration->fitter.flow) <= SMALL_FIT ? BATCH : 1;
     while (wants_more(&task)) {
         const ArenaMark mark = arena_mark(arena);
         for (int i = 0; i < count; i++)

@@ -5,22 +5,7 @@
  * Idle cores take some of the windows. */
 #pragma once
 
-#include "data/windows.h"
-#include "fit/flow.h"
-#include "optimize/normal.h"
-
-typedef struct {
-    BlockStructure structure;
-    /* Per residual: the model less the measurement, scaled; its channel; and its row within its window. */
-    double *errors;
-    int *channels, *ages;
-
-    const Flow *flow;
-    Windows windows;
-    Integrator integrator;
-    const Monitor *monitor;
-    struct RolloutWork *work;
-} Rollout;
+#include "fit/rollout_fields.h"
 
 /* For Radau IIA, the flow must have it; and runs may allocate from the arena. */
 Rollout *rollout_create(Arena *arena, const Flow *flow, Windows windows, Integration integration,

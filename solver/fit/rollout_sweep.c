@@ -3,6 +3,7 @@
 
 #include "base/blas.h"
 #include "base/small_product.h"
+#include "fit/rollout.h"
 #include "fit/rollout_work.h"
 
 /* Called at each point that is compared, with the lane of the flow that holds it. */

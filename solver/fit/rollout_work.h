@@ -3,7 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/parallel.h"
-#include "fit/rollout.h"
+#include "fit/rollout_fields.h"
 #include "fit/step_control.h"
 
 /* What one thread works in. Sensitivities have a row per state, and a column per unknown of their window. */

@@ -7,13 +7,13 @@
 #include "base/blas.h"
 #include "base/parallel.h"
 #include "base/rows.h"
-#include "optimize/normal.h"
+#include "optimize/block_structure.h"
 
 /* Rows are multiplied out this many at a time, while they are still in the cache. */
 enum { CHUNK = 256 };
 
 struct NormalPart {
-    const NormalEquations *normal;
+    const struct NormalEquations *normal;
     int first_block, end_block, first, end; /* the last two are rows */
     int added, gathered; /* one past the last row so far, and the last that is in the sums */
     int block;           /* that of the first row not yet gathered */
@@ -29,7 +29,7 @@ struct NormalEquations {
     BlockStructure structure;
     int width; /* of a row of J */
     bool single;
-    NormalPart *parts[MOST_THREADS];
+    struct NormalPart *parts[MOST_THREADS];
     int part_count, filling;
     double *rows; /* all of J, or NULL if it is not kept */
     double *residuals, *gradient;
@@ -40,11 +40,11 @@ struct NormalEquations {
     double *scratch; /* one per unknown of the blocks */
 };
 
-static inline int local_count(const NormalEquations *normal) {
+static inline int local_count(const struct NormalEquations *normal) {
     return normal->structure.blocks * normal->structure.block_size;
 }
 
-static inline double *strip_of(const NormalEquations *normal, int block) {
+static inline double *strip_of(const struct NormalEquations *normal, int block) {
     return normal->strips + (size_t)block * normal->structure.block_size * normal->width;
 }
 
@@ -68,7 +68,7 @@ static inline void clear_triangle(double *matrix, size_t size) {
         row_clear(matrix + i * size, i + 1);
 }
 
-static inline void sum_grams(const NormalEquations *normal, double *sum) {
+static inline void sum_grams(const struct NormalEquations *normal, double *sum) {
     const size_t shared = (size_t)normal->structure.shared;
     for (size_t i = 0; i < shared; i++) {
         memmove(sum + i * shared, normal->parts[0]->gram + i * shared, (i + 1) * sizeof *sum);

@@ -3,6 +3,7 @@
 
 #include "base/numbers.h"
 #include "base/simd.h"
+#include "optimize/normal.h"
 #include "optimize/normal_parts.h"
 
 /* Some hundreds of microseconds of work, which is worth waking a helper for. */

@@ -13,6 +13,8 @@ static const double HOLD_GAIN = 2, RAMP_GAIN = 11;
 static const double EXACT = 1e-4, ROUNDING = 1e-6;
 /* A ratio of losses that is more than two fits of a network differ by, or that a real pulse could cause. */
 static const double FAR_WORSE = 1.2;
+/* And one that a change of hold may not cost a physical model, however few of the errors are independent. */
+static const double WORSE = 1.02;
 /* A fit runs across pauses only while they have at most this many intervals for each row, as each costs a
  * step. */
 static const double MOST_BRIDGED = 20;
@@ -20,6 +22,9 @@ static const double FEWEST_INDEPENDENT = 5; /* so that errors cut to a third are
 /* Rows per gap. Fewer may not fix the parameters well enough for a fit across the gaps to start from them. */
 enum { FEWEST_FOR_WARM_START = 50 };
 enum { MOST_HOLD_TRIALS = 8, OUTLIER_ROUNDS = 2 };
+
+/* Where a fit begins: at the guess, at the fit that is kept, or at both. */
+typedef enum { FROM_GUESS, FROM_KEPT, FROM_BOTH } RefitStart;
 
 typedef struct {
     Arena *arena;
@@ -31,6 +36,7 @@ typedef struct {
     Hold *holds; /* per item of the forcing */
     PilotFit fit;
     Arena *spare; /* for the next fit. That of one which is kept stays, since a trial may share its parts. */
+    bool lacked_memory;
 } Reviewer;
 
 static int logged_count(const Records *records) {
@@ -59,31 +65,34 @@ static Treatment treatment_of(Arena *arena, const Reviewer *reviewer) {
 }
 
 /* Under the treatment as it now stands. The fit lasts until the next, unless it is kept. */
-static bool refit(Reviewer *reviewer, bool trial, PilotFit *fit) {
+static bool refit(Reviewer *reviewer, RefitStart start, PilotFit *fit) {
     const Treatment treatment = treatment_of(reviewer->spare, reviewer);
     const Pilot *pilot = reviewer->pilot;
     return pilot->fit(reviewer->spare, pilot->context, COPY(reviewer->spare, Treatment, &treatment, 1),
-                      trial ? &reviewer->fit : NULL, fit);
+                      start == FROM_GUESS ? NULL : &reviewer->fit, start != FROM_KEPT, fit);
 }
 
 typedef struct {
     Reviewer *reviewer;
-    bool trial, finite;
+    RefitStart start;
+    bool finite;
     PilotFit *fit;
 } RefitAttempt;
 
 static void attempt_refit(void *context) {
     RefitAttempt *attempt = context;
-    attempt->finite = refit(attempt->reviewer, attempt->trial, attempt->fit);
+    attempt->finite = refit(attempt->reviewer, attempt->start, attempt->fit);
 }
 
 /* False too if there is no memory for it, or no time to finish it. The first fit then stands. */
-static bool try_refit(Reviewer *reviewer, bool trial, PilotFit *fit) {
-    RefitAttempt attempt = {reviewer, trial, .fit = fit};
+static bool try_refit(Reviewer *reviewer, RefitStart start, PilotFit *fit) {
+    RefitAttempt attempt = {reviewer, start, .fit = fit};
     arena_rewind(reviewer->spare, (ArenaMark){0});
-    return !monitor_stopped(reviewer->monitor) &&
-           footprint_attempt(reviewer->spare, attempt_refit, &attempt) && attempt.finite &&
-           !monitor_stopped(reviewer->monitor);
+    if (monitor_stopped(reviewer->monitor))
+        return false;
+    const bool fits = footprint_attempt(reviewer->spare, attempt_refit, &attempt);
+    reviewer->lacked_memory |= !fits;
+    return fits && attempt.finite && !monitor_stopped(reviewer->monitor);
 }
 
 static void keep(Reviewer *reviewer, PilotFit fit) {
@@ -154,7 +163,7 @@ static void settle_faults(Reviewer *reviewer) {
     const LoggedCells suspects = reviewer->faults;
     reviewer->faults = (LoggedCells){0};
     PilotFit fit;
-    if (try_refit(reviewer, false, &fit) &&
+    if (try_refit(reviewer, FROM_GUESS, &fit) &&
         fit.estimate->loss < FAR_WORSE * hypot(reviewer->fit.estimate->loss, EXACT))
         keep(reviewer, fit);
     else
@@ -166,7 +175,7 @@ static void settle_outliers(Reviewer *reviewer) {
         const LoggedCells before = reviewer->outliers;
         reviewer->outliers = outliers_confirm(reviewer->arena, reviewer->records, predictions(reviewer));
         PilotFit fit;
-        if (outliers_equal(before, reviewer->outliers) || !try_refit(reviewer, false, &fit)) {
+        if (outliers_equal(before, reviewer->outliers) || !try_refit(reviewer, FROM_GUESS, &fit)) {
             reviewer->outliers = before;
             return;
         }
@@ -180,9 +189,10 @@ static void swap_holds(const Reviewer *reviewer, const bool *marks) {
             reviewer->holds[i] = reviewer->holds[i] == HOLD_ZERO ? HOLD_LINEAR : HOLD_ZERO;
 }
 
-static bool shows_feedback(const PilotFit *fit, const bool *marks) {
-    for (int i = 0; fit->tests && i < fit->tests->inputs; i++)
-        if (marks[i] && fit->tests->fed_back[i])
+static bool shows_feedback(const Reviewer *reviewer, const PilotFit *fit, const bool *marks) {
+    const ResidualTests *tests = reviewer->pilot->test(fit);
+    for (int i = 0; tests && i < tests->inputs; i++)
+        if (marks[i] && tests->fed_back[i])
             return true;
     return false;
 }
@@ -193,10 +203,12 @@ static bool shows_feedback(const PilotFit *fit, const bool *marks) {
 static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
     swap_holds(reviewer, marks);
     PilotFit fit;
-    const bool fed_back = shows_feedback(&reviewer->fit, marks);
-    if (try_refit(reviewer, !fed_back, &fit) && !shows_feedback(&fit, marks) &&
+    const double most_loss =
+        reviewer->pilot->physical ? WORSE * hypot(reviewer->fit.estimate->loss, EXACT) : INFINITY;
+    if (try_refit(reviewer, FROM_KEPT, &fit) && fit.estimate->loss < most_loss &&
         gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain &&
-        (!reviewer->pilot->doubtful || FAR_WORSE * fit.estimate->loss < reviewer->fit.estimate->loss)) {
+        (!reviewer->pilot->doubtful || FAR_WORSE * fit.estimate->loss < reviewer->fit.estimate->loss) &&
+        !(shows_feedback(reviewer, &reviewer->fit, marks) && shows_feedback(reviewer, &fit, marks))) {
         keep(reviewer, fit);
         return true;
     }
@@ -254,9 +266,11 @@ static bool try_joining(Reviewer *reviewer, bool all) {
     const int rows = reviewer->records->rows;
     const double chance = (RAMP_GAIN + starts + 4 * sqrt(2 * starts)) * rows / greater(1, rows - starts);
     PilotFit fit;
-    const bool joins = starts > 0 &&
-                       try_refit(reviewer, rows >= FEWEST_FOR_WARM_START * (gaps.count + 1), &fit) &&
-                       gain_over(reviewer, &reviewer->fit, &fit, EXACT) < chance;
+    const bool joins =
+        starts > 0 &&
+        try_refit(reviewer, rows >= FEWEST_FOR_WARM_START * (gaps.count + 1) ? FROM_KEPT : FROM_GUESS,
+                  &fit) &&
+        gain_over(reviewer, &reviewer->fit, &fit, EXACT) < chance;
     for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         gap->pause = gap->joined ? joins || (all && gap->pause) : gap->pause;
         gap->joined &= joins;
@@ -285,7 +299,7 @@ static void settle(Reviewer *reviewer, const Looks *looks) {
     PilotFit fit;
     /* Under the wrong hold, the search for a physical model may have gone astray. */
     if (looks && settle_holds(reviewer, looks) && reviewer->pilot->physical &&
-        try_refit(reviewer, false, &fit))
+        try_refit(reviewer, FROM_BOTH, &fit))
         keep(reviewer, fit);
     if (reviewer->gaps.count > 0)
         settle_gaps(reviewer);
@@ -317,14 +331,15 @@ PilotFit review_log(Arena *arena, const Records *records, bool choose_holds, con
     if (!pilot->stand_in || looks ||
         reviewer.outliers.count + reviewer.faults.count + reviewer.gaps.count > 0) {
         PilotFit fit = {0};
-        const bool finite = refit(&reviewer, false, &fit);
+        const bool finite = refit(&reviewer, FROM_GUESS, &fit);
         keep(&reviewer, finite ? fit : (PilotFit){.result = fit.result});
         if (finite && !monitor_stopped(monitor))
             settle(&reviewer, looks);
         arena_rewind(reviewer.spare, (ArenaMark){0});
     }
     *treatment = treatment_of(arena, &reviewer);
-    *review = (LogReview){outliers_rows(arena, left_out(arena, &reviewer)), reviewer.gaps};
+    *review =
+        (LogReview){outliers_rows(arena, left_out(arena, &reviewer)), reviewer.gaps, reviewer.lacked_memory};
     return reviewer.fit;
 }
 

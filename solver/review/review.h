@@ -10,16 +10,16 @@ typedef struct {
     const Flow *flow;
     const Model *model;
     const Estimate *estimate;
-    void *result;               /* the caller's own */
-    const ResidualTests *tests; /* may be NULL */
+    void *result; /* the caller's own */
 } PilotFit;
 
 /* The model that is fitted for this. */
 typedef struct {
     /* `earlier` is NULL, or a fit that differs only in its holds or pauses, and then no other start need be
-     * tried. False if the model blows up. */
+     * tried unless `thorough`. False if the model blows up. */
     bool (*fit)(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
-                PilotFit *fit);
+                bool thorough, PilotFit *fit);
+    const ResidualTests *(*test)(const PilotFit *fit); /* under the noise that it finds; may return NULL */
     void *context;
     bool physical; /* its states are the plant's, so its fit gains by running across a pause */
     bool stand_in; /* for a model of another kind, so it is fitted only if there is a question */
@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     OutlierRows outliers;
     Gaps gaps;
+    bool lacked_memory; /* for a fit that would have settled a question */
 } LogReview;
 
 /* `records` are the log as it stands. Returns the last fit, which is under the treatment

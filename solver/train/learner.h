@@ -17,9 +17,7 @@ typedef struct {
     int held_back_rows;
     const double *linear_rmse; /* per channel, if the learner has fitted the best linear model itself */
     const NoiseFit *noise;     /* NULL unless the learner has looked at that itself */
-    /* Of a fit of parameters: see known_starts_create() and known_starts_add_rows(). */
-    const bool *known_starts;
-    bool added_rows;
+    const bool *known_starts;  /* of a fit of parameters: see known_starts_create() */
     BlackBoxSummary selection; /* of a network from a linear start */
 } FitResult;
 

@@ -85,12 +85,12 @@ static bool is_dead_time(const System *system, int setting) {
 }
 
 /* A fit of the request, from one time at which its trajectories begin. */
-typedef struct {
+struct ParametricFit {
     const TrainRequest *request; /* with the parameters that trajectories share first */
     Calibration calibration;
     Multistart search;
     bool added_rows;
-} ParametricFit;
+};
 
 static const TrainRequest *shared_first(Arena *arena, const TrainRequest *request) {
     TrainRequest *sorted = COPY(arena, TrainRequest, request, 1);
@@ -255,58 +255,80 @@ static void sharpen(Arena *arena, Calibration *calibration, CandidateFit *best) 
         estimate->status = FIT_TIME_LIMIT;
 }
 
-static bool finish(Arena *arena, ParametricFit *fit, bool trial, FitResult *result) {
-    Fitter *fitter = &fit->calibration.fitter;
-    Estimate *best = &fit->search.best.estimate;
+static FitResult result_of(Arena *arena, const ParametricFit *fit, const Estimate *estimate) {
+    const Fitter *fitter = &fit->calibration.fitter;
+    double *values = RESERVE(arena, double, fit->request->fit_count);
+    per_trajectory_typical(arena, fitter->flow, estimate, values);
+    return (FitResult){.model = parametric_model(arena, fit->request, values),
+                       .flow = fitter->flow,
+                       .estimate = *estimate,
+                       .iterations = fitter->iterations,
+                       .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
+                       .curve = fitter->curve,
+                       .known_starts = fit->calibration.known};
+}
+
+static ParametricFit continue_fit(Arena *arena, const TrainRequest *request, Records records,
+                                  const ParametricFit *earlier, const Monitor *monitor) {
+    const Fitter *before = &earlier->calibration.fitter;
+    double *values = RESERVE(arena, double, request->fit_count);
+    per_trajectory_typical(arena, before->flow, &earlier->search.best.estimate, values);
+    const bool added_rows = earlier->added_rows && known_starts_add_rows(arena, &records);
+    ParametricFit fit = create_fit(arena, request, records, values, monitor);
+    fit.added_rows = added_rows;
+    fit.calibration.fitter.curve = COPY(arena, LossCurve, before->curve, 1);
+    fit.calibration.fitter.iterations = before->iterations;
+    const Records *same = before->flow->records;
+    if (records.run_count == same->run_count &&
+        memcmp(records.runs, same->runs, (size_t)records.run_count * sizeof *records.runs) == 0) {
+        CandidateFit warm = candidate_clone(arena, &fit.calibration, &earlier->search.best);
+        warm.penalty = 1;
+        if (candidate_fit(arena, &fit.calibration, calibration_resume(&records, &warm.estimate), &warm)) {
+            start_choice_settle(arena, &fit.calibration, &warm);
+            fit.search.best = warm;
+        }
+    }
+    if (fit.search.best.estimate.window == 0)
+        multistart_try(arena, &fit.calibration, &fit.search, calibration_schedule(&records), values);
+    fit.search.guess_ran = true;
+    fit.search.guess = earlier->search.guess;
+    return fit;
+}
+
+bool parametric_search(Arena *arena, const TrainRequest *request, const Records *records,
+                       const ParametricFit *earlier, bool thorough, const Monitor *monitor,
+                       ParametricFit **found, FitResult *result) {
+    ParametricFit *fit = *found = NEW(arena, ParametricFit, 1);
+    request = shared_first(arena, request);
+    *fit = earlier ? continue_fit(arena, request, *records, earlier, monitor)
+                   : choose_opening(arena, request, records, monitor);
+    if (earlier && thorough)
+        multistart_from_guess(arena, &fit->calibration, &fit->search);
+    if (!earlier || (thorough && !multistart_is_decent(&fit->calibration, &fit->search)))
+        random_starts_run(arena, &fit->calibration, &fit->search, request->seed);
     multistart_finish(arena, &fit->calibration, &fit->search);
     sharpen(arena, &fit->calibration, &fit->search.best);
-    NoiseFit *noise = trial ? NULL : NEW(arena, NoiseFit, 1);
-    if (noise)
-        *noise = noise_fit(arena, fitter, fit->search.guess, best);
-    double *values = RESERVE(arena, double, fit->request->fit_count);
-    per_trajectory_typical(arena, fitter->flow, best, values);
-    *result = (FitResult){.model = parametric_model(arena, fit->request, values),
-                          .flow = fitter->flow,
-                          .estimate = *best,
-                          .iterations = fitter->iterations,
-                          .optimizer = OPTIMIZER_LEVENBERG_MARQUARDT,
-                          .curve = fitter->curve,
-                          .noise = noise,
-                          .known_starts = fit->calibration.known,
-                          .added_rows = fit->added_rows};
-    return best->window > 0 || monitor_stopped(fitter->monitor);
+    *result = result_of(arena, fit, &fit->search.best.estimate);
+    return result->estimate.window > 0 || monitor_stopped(monitor);
+}
+
+FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit) {
+    ParametricFit own = *fit;
+    own.search.best = candidate_clone(arena, &fit->calibration, &fit->search.best);
+    NoiseFit *noise = NEW(arena, NoiseFit, 1);
+    *noise = noise_fit(arena, &own.calibration.fitter, own.search.guess, &own.search.best.estimate);
+    FitResult result = result_of(arena, &own, &own.search.best.estimate);
+    result.noise = noise;
+    return result;
 }
 
 static bool fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,
                 FitResult *result) {
-    ParametricFit fit = choose_opening(arena, shared_first(arena, request), records, monitor);
-    random_starts_run(arena, &fit.calibration, &fit.search, request->seed);
-    return finish(arena, &fit, false, result);
-}
-
-bool parametric_refit(Arena *arena, const TrainRequest *request, const Records *records,
-                      const Monitor *monitor, const FitResult *earlier, bool trial, FitResult *result) {
-    double *values = RESERVE(arena, double, request->fit_count);
-    per_trajectory_typical(arena, earlier->flow, &earlier->estimate, values);
-    Records own = *records;
-    const bool added_rows = earlier->added_rows && known_starts_add_rows(arena, &own);
-    ParametricFit fit = create_fit(arena, shared_first(arena, request), own, values, monitor);
-    fit.added_rows = added_rows;
-    const Records *before = earlier->flow->records;
-    CandidateFit *best = &fit.search.best;
-    if (own.run_count == before->run_count &&
-        memcmp(own.runs, before->runs, (size_t)own.run_count * sizeof *own.runs) == 0) {
-        CandidateFit warm = candidate_clone(
-            arena, &fit.calibration, &(CandidateFit){earlier->estimate, (bool *)earlier->known_starts, 1});
-        if (candidate_fit(arena, &fit.calibration, calibration_resume(&own, &warm.estimate), &warm)) {
-            start_choice_settle(arena, &fit.calibration, &warm);
-            *best = warm;
-        }
-    }
-    if (best->estimate.window == 0)
-        multistart_try(arena, &fit.calibration, &fit.search, calibration_schedule(&own), values);
-    fit.search.guess_ran = true;
-    return finish(arena, &fit, trial, result);
+    ParametricFit *found;
+    if (!parametric_search(arena, request, records, NULL, true, monitor, &found, result))
+        return false;
+    *result = parametric_under_noise(arena, found);
+    return true;
 }
 
 const Learner PARAMETRIC_LEARNER = {check, fit};

@@ -5,8 +5,15 @@
 
 extern const Learner PARAMETRIC_LEARNER;
 
-/* Goes on from an earlier fit of the same request, on records that may have other measurements, holds or
- * trajectories. It tests the declared starts again, but tries no other guess. A `trial` takes the errors to
- * be white, and has no `noise`. */
-bool parametric_refit(Arena *arena, const TrainRequest *request, const Records *records,
-                      const Monitor *monitor, const FitResult *earlier, bool trial, FitResult *result);
+/* That learner's fit in two steps, so that a log can be reviewed between them. */
+typedef struct ParametricFit ParametricFit;
+
+/* Least squares, whose result has no `noise`. False as for a learner.
+ *
+ * `earlier` may be NULL, or a fit of the same request on records with other holds or trajectories. That is
+ * continued, with no other guess unless `thorough` is set and it ends badly. */
+bool parametric_search(Arena *arena, const TrainRequest *request, const Records *records,
+                       const ParametricFit *earlier, bool thorough, const Monitor *monitor,
+                       ParametricFit **fit, FitResult *result);
+/* The result under the noise that it finds. The fit itself stays as it was. */
+FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit);

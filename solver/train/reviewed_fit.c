@@ -16,8 +16,9 @@ typedef struct {
 typedef struct {
     TrainRequest request;
     Records records;
-    FitResult fit;
-    bool trial; /* it has yet to fit the noise */
+    FitResult fit, under_noise;
+    Arena *arena;
+    ParametricFit *parametric; /* NULL for a black box */
 } PilotResult;
 
 static bool changes_log(const Treatment *treatment, const PilotTask *task) {
@@ -45,27 +46,38 @@ static TrainRequest stand_in_request(const TrainRequest *request, bool linear) {
 }
 
 static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
-                      PilotFit *fit) {
+                      bool thorough, PilotFit *fit) {
     const PilotTask *task = context;
     const Learner *stand_in = task->learner.pilot;
     PilotResult *own = NEW(arena, PilotResult, 1);
     *own = (PilotResult){stand_in ? stand_in_request(task->request, stand_in != task->learner.learner)
                                   : *task->request,
-                         .records = *task->records};
+                         .records = *task->records, .arena = arena};
     own->request.data.treatment = treatment;
     *fit = (PilotFit){0};
     if ((stand_in || changes_log(treatment, task)) &&
         !task->learner.read(arena, &own->request, &own->records, &(Error){0}))
         return false;
     const Learner *learner = stand_in ? stand_in : task->learner.learner;
-    own->trial = earlier && learner == &PARAMETRIC_LEARNER;
-    const bool finite = own->trial
-                            ? parametric_refit(arena, &own->request, &own->records, task->monitor,
-                                               &((const PilotResult *)earlier->result)->fit, true, &own->fit)
+    const ParametricFit *start = earlier ? ((const PilotResult *)earlier->result)->parametric : NULL;
+    const bool finite = learner == &PARAMETRIC_LEARNER
+                            ? parametric_search(arena, &own->request, &own->records, start, thorough,
+                                                task->monitor, &own->parametric, &own->fit)
                             : learner->fit(arena, &own->request, &own->records, task->monitor, &own->fit);
-    *fit = (PilotFit){own->fit.flow, &own->fit.model, &own->fit.estimate, own,
-                      own->fit.noise ? &own->fit.noise->tests : NULL};
+    *fit = (PilotFit){own->fit.flow, &own->fit.model, &own->fit.estimate, own};
     return finite;
+}
+
+/* A review compares fits by least squares, so that of the noise is kept apart, and made only when wanted. */
+static const FitResult *under_noise(PilotResult *own) {
+    if (own->parametric && !own->under_noise.noise)
+        own->under_noise = parametric_under_noise(own->arena, own->parametric);
+    return own->parametric ? &own->under_noise : &own->fit;
+}
+
+static const ResidualTests *test_pilot(const PilotFit *fit) {
+    const NoiseFit *noise = under_noise(fit->result)->noise;
+    return noise ? &noise->tests : NULL;
 }
 
 static bool review_and_fit(Arena *arena, ReviewedLearner learner, TrainRequest *request, Records *records,
@@ -74,19 +86,21 @@ static bool review_and_fit(Arena *arena, ReviewedLearner learner, TrainRequest *
     if (brief.deadline > 0)
         brief.deadline -= (1 - STAND_IN_SHARE) * greater(0, brief.deadline - clock_seconds());
     PilotTask task = {learner, request, records, learner.pilot ? &brief : monitor};
-    const Pilot pilot = {fit_pilot, &task, .physical = request->kind == MODEL_PARAMETRIC,
+    const Pilot pilot = {fit_pilot,
+                         test_pilot,
+                         &task,
+                         .physical = request->kind == MODEL_PARAMETRIC,
                          .stand_in = learner.pilot != NULL,
                          .doubtful = learner.pilot && !request->free_order};
     Treatment *treatment = NEW(arena, Treatment, 1);
     const PilotFit last =
         review_log(arena, records, !request->data.holds, &pilot, task.monitor, treatment, review);
-    const PilotResult *own = learner.pilot ? NULL : last.result;
+    PilotResult *own = learner.pilot ? NULL : last.result;
     request->data.treatment = treatment;
     if (own) {
         *records = own->records;
-        *fit = own->fit;
-        return own->trial ? parametric_refit(arena, request, records, monitor, &own->fit, false, fit)
-                          : last.flow != NULL;
+        *fit = last.flow ? *under_noise(own) : own->fit;
+        return last.flow != NULL;
     }
     Records treated;
     if (changes_log(treatment, &task)) {

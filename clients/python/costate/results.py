@@ -279,7 +279,7 @@ class Training(Fit, Handle):
     @property
     def ok(self) -> bool:
         """Whether the model explains the data. If not, see `reason`."""
-        return self.status != "poor_fit"
+        return self.reason is None
 
     def plot_report(self) -> dict[str, Any]:
         """Draws the fit by measured name and by record, and the error by steps ahead. Returns the axes by name."""
