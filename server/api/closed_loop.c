@@ -14,7 +14,7 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "common/json_write.h"
-#include "controller/wiring.h"
+#include "simulation/wiring.h"
 
 typedef struct {
     ClosedLoopRequest request;

@@ -6,10 +6,10 @@
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "base/random.h"
-#include "controller/wiring.h"
 #include "model/trajectory.h"
 #include "rewrite/delayed_signals.h"
 #include "simulation/simulate.h"
+#include "simulation/wiring.h"
 
 typedef struct {
     Arena *arena;
@@ -44,7 +44,7 @@ static bool settle_plant(const ClosedLoopRequest *request, Scenario *plant, Erro
         return error_invalid(error, "delay", "the delay must be 0 or more");
     if (request->delay && spec->discrete && *request->delay != rint(*request->delay))
         return error_invalid(error, "delay", "a discrete system's delay is a whole number of steps");
-    return wiring_check(own->system, plant->system, request->measured, error) &&
+    return wiring_check(own->system, "controller", plant->system, request->measured, error) &&
            simulate_settle(plant, error);
 }
 

@@ -1,4 +1,4 @@
-#include "controller/wiring.h"
+#include "simulation/wiring.h"
 
 static const char *channel_name(const System *system, int channel) {
     const int n = system->spec.state_count;
@@ -32,21 +32,23 @@ static bool check_has_controls(const System *system, const char *role, const Sys
     return true;
 }
 
-bool wiring_check(const System *controller, const System *plant, const bool *measured, Error *error) {
-    if (!check_has_controls(plant, "plant", controller, "controller", error) ||
-        !check_has_controls(controller, "controller", plant, "plant", error))
+bool wiring_check(const System *controller, const char *role, const System *plant, const bool *measured,
+                  Error *error) {
+    if (!check_has_controls(plant, "plant", controller, role, error) ||
+        !check_has_controls(controller, role, plant, "plant", error))
         return false;
     if (!measured)
         return count_shared(controller, wiring_channel_count(controller), plant) > 0 ||
                error_invalid(error, "system",
-                             "the plant shares no state or output with the controller, so nothing can be "
-                             "measured; give one of them an output with a name from the other");
+                             "the plant shares no state or output with the %s, so nothing can be "
+                             "measured; give one of them an output with a name from the other",
+                             role);
     for (int i = 0; i < wiring_channel_count(plant); i++)
         if (measured[i] && counterpart(plant, i, controller) == NOT_MEASURED)
             return error_invalid(error, "measured",
-                                 "the controller has no state or output '%s'; what is measured must be "
+                                 "the %s has no state or output '%s'; what is measured must be "
                                  "common to both",
-                                 channel_name(plant, i));
+                                 role, channel_name(plant, i));
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* How a controller is connected to a plant that is another system: by the names that they share. A system's
- * channels are its states, then its outputs. */
+/* How a controller, or a learner, is connected to a plant that is another system: by the names that they
+ * share. A system's channels are its states, then its outputs. */
 #pragma once
 
 #include "model/system.h"
@@ -16,8 +16,10 @@ static inline int wiring_channel_count(const System *system) {
 }
 
 /* `measured` is per channel of the plant. NULL stands for the controller's states if the plant has them all,
- * and else for every channel that they share. Errors' paths are the plant's. */
-bool wiring_check(const System *controller, const System *plant, const bool *measured, Error *error);
+ * and else for every channel that they share. Errors' paths are the plant's, and they call the controller by
+ * its `role`. */
+bool wiring_check(const System *controller, const char *role, const System *plant, const bool *measured,
+                  Error *error);
 /* Whether that channel of the plant reaches the controller. */
 bool wiring_measures(const System *controller, const System *plant, const bool *measured, int channel);
 /* Of systems that passed the check. */
