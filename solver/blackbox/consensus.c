@@ -5,6 +5,15 @@
 #include "base/random.h"
 #include "base/rows.h"
 
+/* Round choices: more rows pin the consensus down better, but slow the fit to it. */
+enum { FEWEST_ADDED_ROWS = 4096, STRETCH = 128, PARTS = 2 /* stretches in a run */ };
+
+/* Of their inputs, so that they reach beyond the data. On synthetic plants, that lowered the errors by 10%.
+ */
+static const double MOST_GAIN = 1.6;
+/* The consensus's own error, over the members' interquartile range; about that of a mean of ten. */
+static const double DOUBT = 0.3;
+
 /* From a random row, as many rows as fit in its run, up to `length`. */
 static Span draw_stretch(const StepLog *log, int length, Random *random) {
     const int row = random_index(random, log->rows);
@@ -33,6 +42,10 @@ static int agree(const StepLog *all, int real_rows, const CandidateNetwork *memb
         for (int i = 0; i < count; i++)
             values[i] = members[i].outputs[at];
         all->measured[at] = interquartile_mean(values, count);
+        /* It counts as a measurement whose noise includes their disagreement. */
+        const double spread = values[count - 1 - count / 4] - values[count / 4],
+                     noise = members->noise[at % all->outputs];
+        all->trust[at] = noise / hypot(noise, DOUBT * spread);
         for (int i = 0; i < count; i++)
             distances[i] += square(members[i].outputs[at] - all->measured[at]);
     }
@@ -44,15 +57,19 @@ static int agree(const StepLog *all, int real_rows, const CandidateNetwork *memb
 
 bool consensus_find(Arena *arena, const StepLog *log, const CandidateNetwork *members, int count,
                     uint64_t seed, const Monitor *monitor, Consensus *consensus) {
-    const int PARTS = 2, length = 128;
-    const int runs = max_int(4096, log->rows) / (PARTS * length);
+    const int length = STRETCH * log->sparsity,
+              runs = max_int(FEWEST_ADDED_ROWS * log->sparsity, log->rows) / (PARTS * length);
     Random random = {seed};
     Span *stretches = RESERVE(arena, Span, runs * PARTS);
     for (int i = 0; i < runs * PARTS; i++)
         stretches[i] = draw_stretch(log, length, &random);
     consensus->log = step_log_extend(arena, log, (Windows){stretches, runs * PARTS, false}, PARTS);
     const StepLog *all = &consensus->log;
+    row_fill(consensus->log.trust = RESERVE(arena, double, ((size_t)all->rows * all->outputs)),
+             all->rows * all->outputs, 1);
     const Windows added = {all->runs + log->run_count, runs, false};
+    for (const Span *run = added.items; run < added.items + runs; run++)
+        step_log_amplify(all, *run, random_uniform(&random, 1, MOST_GAIN));
     int *origins = RESERVE(arena, int, runs), finite = 0;
     for (int i = 0; i < runs; i++)
         origins[i] = random_index(&random, log->rows);

@@ -56,7 +56,7 @@ Fold fold_create(Arena *arena, const StepLog *log, double fraction, int index) {
             const bool held = is_held(first, log->rows, fraction, index);
             for (end = first + 1; end < run->end && is_held(end, log->rows, fraction, index) == held;)
                 end++;
-            const int warmup = clamp_to_int((run->end - run->first) / 4., 1, WARMUP);
+            const int warmup = clamp_to_int((run->end - run->first) / 4., 1, WARMUP * log->sparsity);
             const int start = max_int(run->first, first - warmup);
             if (!held || start + warmup >= end) {
                 if (first > run->first && training.count > 0 &&
@@ -75,24 +75,40 @@ Fold fold_create(Arena *arena, const StepLog *log, double fraction, int index) {
         for (const double *value = step_log_measured(log, scored.items[i].first);
              value < step_log_measured(log, scored.items[i].end); value++)
             measured += !isnan(*value);
-    if (measured < FEWEST_HELD)
+    if (measured < FEWEST_HELD || training.count == 0)
         return (Fold){.training = {log->runs, log->run_count, false}};
     return (Fold){windows_of(training), windows_of(warmups), windows_of(runs), windows_of(scored)};
+}
+
+/* Rows that were not trained on have only the linear model's states, whose meaning has changed since. So a
+ * warm-up there starts from a state that the candidate was in, if that ends better. */
+static bool warm_up(Arena *arena, const StepLog *log, const Fold *fold, const Monitor *monitor,
+                    CandidateNetwork *candidate) {
+    const size_t n = (size_t)candidate->shape.states;
+    const WindowStage stage = {fold->warmups, WARMUP_ITERATIONS, .tolerance = 1e-3};
+    CandidateNetwork other = candidate_with_room(arena, candidate, log->rows, log);
+    for (int i = 0; i < stage.windows.count; i++)
+        row_copy(other.path + stage.windows.items[i].first * n, candidate->path + fold_trained_row(fold) * n,
+                 n);
+    const bool own = window_fit(arena, log, stage, monitor, candidate);
+    if (!window_fit(arena, log, stage, monitor, &other))
+        return own;
+    for (Span *span = stage.windows.items; span < stage.windows.items + stage.windows.count; span++) {
+        const Windows one = {span, 1, false};
+        if (!own ||
+            window_loss(log, other.outputs, one, NULL) < window_loss(log, candidate->outputs, one, NULL))
+            row_copy(candidate->path + span->first * n, other.path + span->first * n, n);
+    }
+    return true;
 }
 
 double fold_score(Arena *arena, const StepLog *log, const Fold *fold, const Monitor *monitor,
                   CandidateNetwork *candidate) {
     const ArenaMark mark = arena_mark(arena);
-    const size_t n = (size_t)candidate->shape.states;
     CandidateNetwork trial = candidate_with_room(arena, candidate, log->rows, log);
-    const WindowStage warming = {fold->warmups, WARMUP_ITERATIONS, .tolerance = 1e-3};
-    const bool finite = window_fit(arena, log, warming, monitor, &trial) &&
-                        window_run(arena, log, fold->runs, monitor, &trial);
+    const bool finite =
+        warm_up(arena, log, fold, monitor, &trial) && window_run(arena, log, fold->runs, monitor, &trial);
     const double loss = finite ? window_loss(log, trial.outputs, fold->scored, NULL) : INFINITY;
-    for (const Span *span = fold->scored.items; finite && span < fold->scored.items + fold->scored.count;
-         span++)
-        row_copy(candidate->path + span->first * n, trial.path + span->first * n,
-                 n * (span->end - span->first));
     candidate->work = trial.work;
     arena_rewind(arena, mark);
     return loss;

@@ -13,8 +13,11 @@ typedef struct {
  * different rows, as far as they can. Nothing is held back if that would be too little to judge by. */
 Fold fold_create(Arena *arena, const StepLog *log, double fraction, int index);
 
-/* The loss of free runs through the held-back rows, to which it extends the path; infinite if one blows up.
- */
+static inline int fold_trained_row(const Fold *fold) {
+    return (fold->training.items[0].first + fold->training.items[0].end) / 2;
+}
+
+/* The loss of free runs through the held-back rows; infinite if one blows up. */
 double fold_score(Arena *arena, const StepLog *log, const Fold *fold, const Monitor *monitor,
                   CandidateNetwork *candidate);
 

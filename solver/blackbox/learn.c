@@ -2,24 +2,30 @@
 
 #include <stdlib.h>
 
+#include "base/footprint.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/rows.h"
 #include "blackbox/consensus.h"
 #include "blackbox/folds.h"
+#include "blackbox/stability.h"
 
 static const double DEFAULT_SECONDS = 64;
 /* A little less than two cores of 2021 do in a second. */
 static const double WORK_PER_SECOND = 6e9;
 /* Shares of the work for choosing and for an ensemble, and of the time by which each must have ended. */
-static const double SELECTION_SHARE = 0.6, ENSEMBLE_SHARE = 0.15;
+static const double SELECTION_SHARE = 0.6, ENSEMBLE_SHARE = 0.22;
 static const double SELECTION_ENDS = 0.7, ENSEMBLE_ENDS = 0.87;
 static const double CLEARLY_BETTER = 0.98; /* than the baseline, so that a tie goes to the simpler model */
+/* Of the outputs' spread. A whole free run that is further off has run away, and not only drifted. */
+static const double MOST_DRIFT = 0.5;
+static const double GRACE = 0.4; /* seconds past the deadline, for the runs that a result needs */
 enum {
     VALUES_PER_SECOND = 1000, /* measured ones, to choose on */
     FEWEST_ROWS = 4000,
     MOST_ROWS = 32000,
-    FEWEST_MEMBERS = 6, /* half are kept, and three can outvote an outlier */
+    FEWEST_MEMBERS = 6,        /* half are kept, and three can outvote an outlier */
+    MOST_MEMBER_ROWS = 500000, /* of all together, whose paths are kept */
     STUDENT_WINDOW = 128,
     STUDENT_ITERATIONS = 20,
     FINAL_ITERATIONS = 40,
@@ -32,16 +38,30 @@ static double seconds_allowed(const Monitor *monitor) {
     return exp2(rint(2 * log2(greater(monitor->deadline - clock_seconds(), 0.01))) / 2);
 }
 
-/* One that stops after a share of the time from `began` to its deadline. */
-static Monitor ending_early(const Monitor *monitor, double began, double share) {
-    Monitor early = monitor ? *monitor : (Monitor){0};
-    if (early.deadline > began)
-        early.deadline = began + share * (early.deadline - began);
+typedef struct {
+    const Monitor *monitor;
+    double began, work;
+} Allowance;
+
+/* A monitor that stops after a share of the time. */
+static Monitor ending_early(Allowance allowed, double share) {
+    Monitor early = allowed.monitor ? *allowed.monitor : (Monitor){0};
+    if (early.deadline > allowed.began)
+        early.deadline = allowed.began + share * (early.deadline - allowed.began);
     return early;
 }
 
 static TrainingSet whole_set(const StepLog *log, const Recipe *recipe, const Monitor *monitor) {
-    return (TrainingSet){log, step_log_whole(log), recipe->strength, monitor};
+    return (TrainingSet){log, step_log_whole(log), recipe, monitor};
+}
+
+/* Through each whole run, from the first state of its path. Sets the path and the errors. */
+static bool run_freely(Arena *arena, const StepLog *log, const Monitor *monitor,
+                       CandidateNetwork *candidate) {
+    if (!window_run(arena, log, step_log_whole(log), monitor, candidate))
+        return false;
+    candidate->loss = window_loss(log, candidate->outputs, step_log_whole(log), candidate->noise);
+    return true;
 }
 
 typedef struct {
@@ -57,11 +77,12 @@ static void train_member(Arena *arena, void *context, int item) {
     Recipe recipe = ensemble->recipe;
     recipe.hidden.seed = random_bits(&(Random){~recipe.hidden.seed}) + (uint64_t)item;
     CandidateNetwork *member = &ensemble->members[item];
-    *member = candidate_start(arena, problem, recipe.start, recipe.hidden);
-    if (!candidate_train(arena, whole_set(problem->log, &recipe, &ensemble->monitor), recipe.first_window,
-                         member) ||
-        monitor_stopped(&ensemble->monitor))
-        member->loss = INFINITY;
+    const TrainingSet set = whole_set(problem->log, &recipe, &ensemble->monitor);
+    const bool trained = candidate_train(arena, problem, set, member);
+    const ArenaMark mark = arena_mark(arena);
+    CandidateNetwork drifting = candidate_with_room(arena, member, set.log->rows, set.log);
+    member->loss = trained && run_freely(arena, set.log, set.monitor, &drifting) ? drifting.loss : INFINITY;
+    arena_rewind(arena, mark);
 }
 
 static int compare_losses(const void *left, const void *right) {
@@ -80,18 +101,16 @@ static bool distil(Arena *arena, Ensemble *ensemble, int count, const Monitor *m
         finite += isfinite(ensemble->members[i].loss);
         box->iterations += ensemble->members[i].iterations;
     }
-    const int kept = ceil(finite * 0.5);
+    const int kept = (finite + 1) / 2;
     Consensus *consensus = NEW(arena, Consensus, 1);
     if (finite < FEWEST_MEMBERS || !consensus_find(arena, log, ensemble->members, kept,
                                                    ensemble->recipe.hidden.seed, monitor, consensus))
         return false;
-    const TrainingSet set = whole_set(&consensus->log, &ensemble->recipe, monitor);
-    CandidateNetwork *student = &consensus->student;
-    const CandidateNetwork closest = candidate_with_room(arena, student, log->rows, log);
-    student->iterations = 0;
-    const bool taught = candidate_finish(arena, set, STUDENT_WINDOW, STUDENT_ITERATIONS, student);
-    box->iterations += student->iterations;
-    box->candidate = taught ? *student : closest;
+    box->candidate = consensus->student;
+    box->candidate.iterations = 0;
+    candidate_finish(arena, whole_set(&consensus->log, &ensemble->recipe, monitor),
+                     STUDENT_WINDOW * log->sparsity, STUDENT_ITERATIONS, &box->candidate);
+    box->iterations += box->candidate.iterations;
     box->summary.members = kept;
     return true;
 }
@@ -99,79 +118,103 @@ static bool distil(Arena *arena, Ensemble *ensemble, int count, const Monitor *m
 /* Goes on with the selection's best network, on all the data. */
 static bool finish_best(Arena *arena, const StepLog *log, const Selection *selection, double work,
                         const Monitor *monitor, BlackBox *box) {
-    CandidateNetwork best = selection->best;
-    const double iteration_work = selection->trial_work / max_int(1, best.iterations);
-    best.path = selection->recipe.start->path;
-    best.iterations = 0;
-    box->candidate = candidate_with_room(arena, &best, log->rows, log);
-    const Monitor lenient = monitor_extended(monitor, 0.2);
-    if (!candidate_find_path(arena, whole_set(log, &selection->recipe, &lenient), best.window,
-                             selection->best.path, &box->candidate))
+    const CandidateNetwork *best = &selection->best;
+    box->candidate = candidate_with_room(arena, best, 0, log);
+    box->summary.members = 0;
+    const Monitor lenient = monitor_extended(monitor, GRACE);
+    if (!candidate_run_from(arena, whole_set(log, &selection->recipe, &lenient), best->path, &box->candidate))
         return false;
-    const CandidateNetwork found = candidate_with_room(arena, &box->candidate, log->rows, log);
-    if (!candidate_finish(arena, whole_set(log, &selection->recipe, monitor), best.window,
-                          clamp_to_int(work / iteration_work, 1, FINAL_ITERATIONS), &box->candidate))
-        box->candidate = found;
-    box->iterations += box->candidate.iterations;
+    const double iteration_work = selection->trial_work / max_int(1, best->iterations);
+    candidate_finish(arena, whole_set(log, &selection->recipe, monitor), max_int(1, best->window),
+                     clamp_to_int(work / iteration_work, 1, FINAL_ITERATIONS), &box->candidate);
+    box->iterations += box->candidate.iterations - best->iterations;
     return true;
 }
 
 /* With nothing held back, there is nothing to choose by. */
 static bool train_once(Arena *arena, const BlackBoxProblem *problem, const Recipe *recipe,
                        const Monitor *monitor, BlackBox *box) {
-    box->candidate = candidate_start(arena, problem, recipe->start, recipe->hidden);
-    const bool trained = candidate_train(arena, whole_set(problem->log, recipe, monitor),
-                                         recipe->first_window, &box->candidate);
+    const bool trained =
+        candidate_train(arena, problem, whole_set(problem->log, recipe, monitor), &box->candidate);
     box->iterations += box->candidate.iterations;
     box->summary.trials = 1;
-    return trained || monitor_stopped(monitor);
+    return trained || (monitor_stopped(monitor) && candidate_is_stable(arena, problem->log, &box->candidate));
 }
 
-/* Whether its free runs through the whole log are better than the baseline's. */
-static bool beats_baseline(Arena *arena, const StepLog *log, const CandidateNetwork *baseline,
-                           const Monitor *monitor, CandidateNetwork *candidate) {
-    const Monitor lenient = monitor_extended(monitor, 0.4);
-    if (!window_run(arena, log, step_log_whole(log), &lenient, candidate))
+/* Whether its free runs through the whole log beat the baseline's. That was fitted to them, so a network that
+ * was not need only stay near. */
+static bool runs_well(Arena *arena, const StepLog *log, const Recipe *recipe,
+                      const CandidateNetwork *baseline, const Monitor *monitor, CandidateNetwork *candidate) {
+    const Monitor lenient = monitor_extended(monitor, 2 * GRACE);
+    if (!run_freely(arena, log, &lenient, candidate))
         return false;
-    candidate->loss = window_loss(log, candidate->outputs, step_log_whole(log), candidate->noise);
     double excess = 0;
     for (int i = 0; i < log->outputs; i++)
         excess += log1p(candidate->noise[i] / baseline->noise[i] - 1);
-    return excess < 0;
+    return excess < 0 ||
+           (recipe->longest_window < spans_longest(step_log_whole(log)) && candidate->loss < MOST_DRIFT);
+}
+
+/* Fits a network to all the data by the selection's recipe. False if none is better than the baseline. */
+static bool conclude(Arena *arena, const BlackBoxProblem *problem, const Selection *selection,
+                     const CandidateNetwork *baseline, Allowance allowed, BlackBox *box) {
+    const StepLog *log = problem->log;
+    const Recipe *recipe = &selection->recipe;
+    const Monitor *monitor = allowed.monitor;
+    if (isnan(selection->ratio))
+        return train_once(arena, problem, recipe, monitor, box) &&
+               runs_well(arena, log, recipe, baseline, monitor, &box->candidate);
+    if (selection->ratio >= CLEARLY_BETTER)
+        return false;
+    const Monitor early = ending_early(allowed, ENSEMBLE_ENDS);
+    Ensemble *ensemble = NEW(arena, Ensemble, 1);
+    *ensemble = (Ensemble){problem, *recipe, .monitor = monitor_silenced(&early)};
+    const int members = clamp_to_int(ENSEMBLE_SHARE * allowed.work / selection->trial_work, 0,
+                                     min_int(MOST_MEMBERS, MOST_MEMBER_ROWS / log->rows));
+    if (members >= FEWEST_MEMBERS && !box->cut_short && distil(arena, ensemble, members, monitor, box) &&
+        runs_well(arena, log, recipe, baseline, monitor, &box->candidate))
+        return true;
+    return finish_best(arena, log, selection, allowed.work - selection->work, monitor, box) &&
+           runs_well(arena, log, recipe, baseline, monitor, &box->candidate);
+}
+
+/* Allocates as the largest network would: on the shortest windows of the search, and on all the data. */
+static CandidateNetwork lay_out_largest(Arena *arena, const BlackBoxProblem *problem, int rows) {
+    const StepLog *log = problem->log;
+    const Recipe recipe = selection_largest_recipe(problem);
+    CandidateNetwork candidate = candidate_start(arena, problem, recipe.start, recipe.hidden);
+    const double members = lesser(MOST_MEMBERS, (double)MOST_MEMBER_ROWS / log->rows);
+    RESERVE(arena, double, (2 * members + 6) * log->rows * (candidate.shape.states + log->outputs));
+    const Windows whole = step_log_whole(log);
+    const Windows searched =
+        windows_thin(arena, spans_cut(arena, whole, recipe.first_window), 1 + rows / recipe.first_window);
+    window_fit(arena, log, (WindowStage){searched, .strength = 1}, &OUT_OF_TIME, &candidate);
+    window_fit(arena, log, (WindowStage){spans_cut(arena, whole, STUDENT_WINDOW), .strength = 1},
+               &OUT_OF_TIME, &candidate);
+    return candidate;
 }
 
 BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve *curve,
                          const Monitor *monitor) {
     const StepLog *log = problem->log;
-    const double began = clock_seconds(), seconds = seconds_allowed(monitor),
-                 work = seconds * WORK_PER_SECOND;
-    const Monitor selecting = ending_early(monitor, began, SELECTION_ENDS);
+    if (monitor == &OUT_OF_TIME)
+        return (BlackBox){lay_out_largest(arena, problem, MOST_ROWS),
+                          &problem->starts[problem->start_count - 1], .cut_short = true};
+    const double seconds = seconds_allowed(monitor);
+    const Allowance allowed = {monitor, clock_seconds(), seconds * WORK_PER_SECOND};
+    const Monitor selecting = ending_early(allowed, SELECTION_ENDS);
     const Selection selection = selection_run(
         arena, problem, clamp_to_int(VALUES_PER_SECOND * seconds / log->outputs, FEWEST_ROWS, MOST_ROWS),
-        SELECTION_SHARE * work, curve, &selecting);
-    const Recipe *recipe = &selection.recipe;
-    BlackBox box = {.start = recipe->start,
+        SELECTION_SHARE * allowed.work, curve, &selecting);
+    BlackBox box = {.start = selection.recipe.start,
                     .summary = {.trials = selection.trials, .ratio = selection.ratio},
                     .iterations = selection.iterations,
                     .held_rows = selection.held_rows,
                     .cut_short = monitor_stopped(&selecting)};
-    monitor_report(monitor, (Progress){"training", 0.7, box.iterations, NAN});
+    monitor_report(monitor, (Progress){"training", SELECTION_ENDS, box.iterations, NAN});
     const StateSpace *linear = &problem->starts[problem->baseline];
-    const CandidateNetwork baseline = candidate_start(arena, problem, linear, recipe->hidden);
-
-    bool trained = false;
-    if (isnan(selection.ratio)) {
-        trained = train_once(arena, problem, recipe, monitor, &box);
-    } else if (selection.ratio < CLEARLY_BETTER) {
-        Ensemble *ensemble = NEW(arena, Ensemble, 1);
-        *ensemble = (Ensemble){problem, *recipe, ending_early(monitor, began, ENSEMBLE_ENDS), {{.loss = 0}}};
-        ensemble->monitor = monitor_silenced(&ensemble->monitor);
-        const int members = clamp_to_int(ENSEMBLE_SHARE * work / selection.trial_work, 0, MOST_MEMBERS);
-        trained = (members >= FEWEST_MEMBERS && !box.cut_short &&
-                   distil(arena, ensemble, members, monitor, &box)) ||
-                  finish_best(arena, log, &selection, work - selection.work, monitor, &box);
-    }
-    if (!trained || !beats_baseline(arena, log, &baseline, monitor, &box.candidate)) {
+    const CandidateNetwork baseline = candidate_start(arena, problem, linear, selection.recipe.hidden);
+    if (!conclude(arena, problem, &selection, &baseline, allowed, &box)) {
         box.candidate = baseline;
         box.start = linear;
         box.summary.linear = true;
@@ -179,7 +222,8 @@ BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve
     }
     candidate_standardize(log, &box.candidate);
     box.cut_short |= monitor_stopped(monitor);
-    curve_add(curve,
-              (LossPoint){box.iterations, spans_longest(step_log_whole(log)), box.candidate.loss, NAN});
+    box.window = min_int(box.summary.linear ? log->rows : selection.recipe.longest_window,
+                         spans_longest(step_log_whole(log)));
+    curve_add(curve, (LossPoint){box.iterations, box.window, box.candidate.loss, NAN});
     return box;
 }

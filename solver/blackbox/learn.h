@@ -9,6 +9,7 @@ typedef struct {
     const StateSpace *start;
     BlackBoxSummary summary;
     int iterations, held_rows;
+    int window;     /* the most rows that it was fitted to run freely for */
     bool cut_short; /* by the monitor */
 } BlackBox;
 

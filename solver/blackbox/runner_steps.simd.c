@@ -290,8 +290,10 @@ static bool linearize(Runner *runner, Span window, const double *start, const do
         for (int i = 0; i < runner->log->outputs; i++) {
             if (isnan(measured[i]))
                 continue;
-            differentiate_output(runner, i, gains[i]);
-            row_copy(normal_part_add_row(part, gains[i] * (output_of(runner, i) - measured[i])), runner->row,
+            const double gain =
+                gains[i] * step_log_trust(runner->log, (size_t)row * runner->log->outputs + i);
+            differentiate_output(runner, i, gain);
+            row_copy(normal_part_add_row(part, gain * (output_of(runner, i) - measured[i])), runner->row,
                      runner->shared + n);
         }
         if (row + 1 < window.end)

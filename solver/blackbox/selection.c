@@ -1,38 +1,53 @@
 #include "blackbox/selection.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/rows.h"
 #include "blackbox/folds.h"
+#include "blackbox/stability.h"
 
-typedef enum { AXIS_ORDER, AXIS_LAYERS, AXIS_STRENGTH, AXIS_WINDOW, AXIS_COUNT } RecipeAxis;
+typedef enum { AXIS_ORDER, AXIS_LAYERS, AXIS_STRENGTH, AXIS_WINDOW, AXIS_DRIFT, AXIS_COUNT } RecipeAxis;
 
 static const struct {
     int widths[2], depth;
 } LAYERS[] = {{{4}, 1}, {{8}, 1}, {{16}, 1}, {{32}, 1}, {{16, 16}, 2}};
-static const double STRENGTHS[] = {0.01, 0.1, 0.5, 2.5, 15, 100};
+static const double STRENGTHS[] = {0.01, 0.1, 0.5, 2.5, 12, 60};
 static const int FIRST_WINDOWS[] = {16, 128};
-static const int FIRST_CHOICES[AXIS_COUNT] = {[AXIS_LAYERS] = 1, [AXIS_STRENGTH] = 2, [AXIS_WINDOW] = 1};
+static const int FIRST_CHOICES[AXIS_COUNT] = {[AXIS_LAYERS] = 1, [AXIS_STRENGTH] = 3, [AXIS_WINDOW] = 1};
+
+/* A plant that integrates is nearly always logged under feedback, often along one path again and again. Its
+ * free runs then drift with the disturbances, and a network that is fitted to them learns the controller and
+ * its reference. Held-back runs reward that, but on synthetic servos it made the errors on other inputs 5 to
+ * 40 times larger. So there, more freedom is handicapped: that of these, and that of more than two states. */
+enum { DRIFT_ISOLATED, DRIFT_SHORT_WINDOWS, DRIFT_FREE_RUNS, DRIFT_COUNT };
+static const double DRIFT_HANDICAPS[DRIFT_COUNT] = {0, 1.4, 2.1}, DRIFT_STATE_HANDICAP = 0.7;
+/* Short windows are so many lags long. On those servos, 1 to 4 did well, and 16 did not. */
+enum { DRIFT_LAGS = 2, LEAST_DRIFT_WINDOW = 128, MOST_DRIFT_WINDOW = 2048 };
 
 enum {
     FEWEST_FOLDS = 2,
     MOST_FOLDS = 10,
     MOST_ENTRANTS = 128,
     FIRST_ORDERS = 6, /* all of which are tried */
+    FIRST_DRIFT_ORDERS = 4,
     EXCERPT_PIECES = 4,
 };
 /* Of a recipe's trials together: a few seconds. Short logs get the most folds, and need them. */
 static const double RACE_WORK = 1.2e10;
 /* Scores are logarithms of errors over the baseline's. A blow-up counts as 3 times those. */
 static const double WORST_SCORE = 1.1;
-/* How far a recipe may be behind after one fold, and after k folds, times sqrt(k). */
-static const double FIRST_MARGIN = 0.9, MARGIN = 0.3;
+/* How far a recipe may be behind: before it has run a fair share of its folds; and after k, times sqrt(k). */
+static const double FIRST_MARGIN = 0.9, MARGIN = 0.4, FAIR_SHARE = 0.4;
 /* That one fold of several counts for, since any recipe may land in a poor local minimum. */
-static const double MOST_DIFFERENCE = 0.7;
-/* Added per factor of e in the number of weights, so that a larger network must be clearly better. */
-static const double SIZE_PENALTY = 0.03;
+static const double MOST_DIFFERENCE = 1;
+/* Handicaps, so that a freer network must be clearly better: per factor of e in its weights, and per step to
+ * a weaker prior. */
+static const double SIZE_HANDICAP = 0.1, FREEDOM_HANDICAP = 0.03;
+
+static const double SCORING_GRACE = 0.1; /* seconds, for a trial that the deadline cut short */
 
 typedef struct {
     CandidateNetwork candidate;
@@ -54,15 +69,24 @@ typedef struct {
     double baselines[MOST_FOLDS]; /* per fold, its held-back loss; 0 until that is needed */
     Entrant *entrants, *leader;
     int entrant_count;
+    double lag; /* see integrator_lag() */
     double most_work;
     Selection result;
     LossCurve *curve;
     const Monitor *monitor;
 } Race;
 
-static Recipe recipe_of(const BlackBoxProblem *problem, const int *choices) {
-    Recipe recipe = {&problem->starts[choices[AXIS_ORDER]], problem->hidden,
-                     STRENGTHS[choices[AXIS_STRENGTH]], FIRST_WINDOWS[choices[AXIS_WINDOW]]};
+static Recipe recipe_of(const BlackBoxProblem *problem, double lag, const int *choices) {
+    const int sparsity = problem->log->sparsity;
+    const bool drifts = lag > 0 && choices[AXIS_DRIFT] != DRIFT_FREE_RUNS;
+    Recipe recipe = {
+        &problem->starts[choices[AXIS_ORDER]],
+        problem->hidden,
+        STRENGTHS[choices[AXIS_STRENGTH]],
+        FIRST_WINDOWS[choices[AXIS_WINDOW]] * sparsity,
+        drifts ? clamp_to_int(DRIFT_LAGS * lag, LEAST_DRIFT_WINDOW * sparsity, MOST_DRIFT_WINDOW * sparsity)
+               : INT_MAX,
+        drifts && choices[AXIS_DRIFT] == DRIFT_ISOLATED};
     if (!recipe.hidden.widths) {
         recipe.hidden.widths = LAYERS[choices[AXIS_LAYERS]].widths;
         recipe.hidden.depth = LAYERS[choices[AXIS_LAYERS]].depth;
@@ -122,18 +146,19 @@ static void run_trial(Arena *arena, void *context, int item) {
     const int index = heat->folds[item];
     const Fold *fold = &heat->race->folds[index];
     const Monitor monitor = monitor_silenced(heat->race->monitor);
-    Recipe recipe = recipe_of(problem, heat->entrants[item]->choices);
+    Recipe recipe = recipe_of(problem, heat->race->lag, heat->entrants[item]->choices);
     recipe.hidden.seed = random_bits(&(Random){recipe.hidden.seed}) + (uint64_t)index;
-    CandidateNetwork candidate = candidate_start(arena, problem, recipe.start, recipe.hidden);
-    const TrainingSet set = {problem->log, fold->training, recipe.strength, &monitor};
-    const bool trained = candidate_train(arena, set, recipe.first_window, &candidate);
-    /* One that the deadline cut short has a moment in which to show what it can do. */
-    const Monitor lenient = monitor_extended(&monitor, 0.1);
-    const double loss = trained || monitor_stopped(&monitor)
+    CandidateNetwork candidate;
+    const bool trained = candidate_train(
+        arena, problem, (TrainingSet){problem->log, fold->training, &recipe, &monitor}, &candidate);
+    const bool stopped = monitor_stopped(&monitor);
+    const Monitor lenient = monitor_extended(&monitor, SCORING_GRACE);
+    const double loss = trained || (stopped && candidate_is_stable(arena, problem->log, &candidate))
                             ? fold_score(arena, problem->log, fold, &lenient, &candidate)
                             : INFINITY;
+    const double baseline = heat->race->baselines[index];
     heat->entrants[item]->trials[index] = (Trial){
-        candidate, lesser(log(loss / heat->race->baselines[index]), WORST_SCORE), !monitor_stopped(&monitor)};
+        candidate, isfinite(baseline) ? lesser(log(loss / baseline), WORST_SCORE) : WORST_SCORE, !stopped};
 }
 
 static double mean_score(const Entrant *entrant, int folds) {
@@ -150,16 +175,24 @@ static double trial_work(const Entrant *entrant) {
     return sum / entrant->count;
 }
 
-/* How far one is behind another, on the folds that both have run. */
-static double deficit(const Entrant *entrant, const Entrant *other) {
-    const int folds = min_int(entrant->count, other->count);
-    const double size =
-        (double)entrant->trials[0].candidate.shape.weights / other->trials[0].candidate.shape.weights;
+static double handicap(const Race *race, const Entrant *entrant) {
+    const PackedShape *shape = &entrant->trials[0].candidate.shape;
+    const double drift =
+        DRIFT_HANDICAPS[entrant->choices[AXIS_DRIFT]] + DRIFT_STATE_HANDICAP * max_int(0, shape->states - 2);
+    return SIZE_HANDICAP * log(shape->weights) - FREEDOM_HANDICAP * entrant->choices[AXIS_STRENGTH] +
+           (race->lag > 0 ? drift : 0);
+}
+
+/* How far one is behind the leader, on the folds that both have run. */
+static double deficit(const Race *race, const Entrant *entrant) {
+    const Entrant *leader = race->leader;
+    const int folds = min_int(entrant->count, leader->count);
     const double most = folds > 1 ? MOST_DIFFERENCE : INFINITY;
+    const double extra = handicap(race, entrant) - handicap(race, leader);
     double sum = 0;
     for (int i = 0; i < folds; i++)
-        sum += clamp(entrant->trials[i].score - other->trials[i].score, -most, most);
-    return sum / folds + SIZE_PENALTY * log(size);
+        sum += clamp(entrant->trials[i].score - leader->trials[i].score + extra, -most, most);
+    return sum / folds;
 }
 
 /* Only the weights of a trial outlive its task. */
@@ -171,9 +204,9 @@ static void run_heat(Race *race, Heat *heat) {
     for (int i = 0; i < heat->count; i++) {
         Entrant *entrant = heat->entrants[i];
         Trial *trial = &entrant->trials[heat->folds[i]];
-        const Span trained = race->folds[heat->folds[i]].training.items[0];
-        trial->candidate = candidate_keep(race->arena, &trial->candidate, (trained.first + trained.end) / 2,
-                                          race->problem.log);
+
+        trial->candidate = candidate_keep(race->arena, &trial->candidate,
+                                          fold_trained_row(&race->folds[heat->folds[i]]), race->problem.log);
         race->result.work += trial->candidate.work;
         race->result.iterations += trial->candidate.iterations;
         race->result.trials += trial->candidate.iterations > 0;
@@ -192,9 +225,14 @@ static void report(const Race *race) {
                               trial->candidate.loss});
 }
 
+static int affordable_folds(const Race *race) {
+    return clamp_to_int(RACE_WORK / trial_work(race->leader), FEWEST_FOLDS, MOST_FOLDS);
+}
+
 static bool is_behind(const Race *race, const Entrant *entrant) {
     const int folds = min_int(entrant->count, race->leader->count);
-    return folds > 0 && deficit(entrant, race->leader) > (folds == 1 ? FIRST_MARGIN : MARGIN / sqrt(folds));
+    const bool early = folds <= 1 || folds < FAIR_SHARE * affordable_folds(race);
+    return folds > 0 && deficit(race, entrant) > (early ? FIRST_MARGIN : MARGIN / sqrt(folds));
 }
 
 /* Takes the entrants that keep up to `folds` trials. False if the work or the time has run out. */
@@ -214,7 +252,7 @@ static bool run_round(Race *race, Entrant **field, int count, int folds) {
     run_heat(race, &heat);
     for (int i = 0; i < count; i++)
         if (field[i]->count >= max_int(1, race->leader->count) &&
-            (race->leader->count == 0 || deficit(field[i], race->leader) < 0))
+            (race->leader->count == 0 || deficit(race, field[i]) < 0))
             race->leader = field[i];
     if (heat.count > 0)
         report(race);
@@ -242,20 +280,21 @@ static bool has_rival(const Race *race, Entrant *const *field, int count) {
 static bool vary(Race *race, RecipeAxis axis) {
     const BlackBoxProblem *problem = &race->problem;
     const int sizes[AXIS_COUNT] = {problem->start_count, problem->hidden.widths ? 0 : COUNT_OF(LAYERS),
-                                   COUNT_OF(STRENGTHS), COUNT_OF(FIRST_WINDOWS)};
+                                   COUNT_OF(STRENGTHS), COUNT_OF(FIRST_WINDOWS),
+                                   race->lag > 0 ? DRIFT_COUNT : 0};
     const bool opening = race->leader->count == 0;
     int choices[AXIS_COUNT], count = 0;
     memcpy(choices, race->leader->choices, sizeof choices);
     Entrant *field[MOST_ENTRANTS];
     for (int i = 0; i < max_int(sizes[axis], race->leader->choices[axis] + 1); i++) {
         choices[axis] = i;
-        if (opening ? i < FIRST_ORDERS : abs(i - race->leader->choices[axis]) <= (sizes[axis] > 0))
+        if (opening ? i < (race->lag > 0 ? FIRST_DRIFT_ORDERS : FIRST_ORDERS)
+                    : abs(i - race->leader->choices[axis]) <= (axis == AXIS_DRIFT ? 2 : sizes[axis] > 0))
             count += (field[count] = find_entrant(race, choices)) != NULL;
     }
-    for (int folds = 1;
-         has_rival(race, field, count) || race->leader->count<FEWEST_FOLDS; folds += folds> 1 ? 2 : 1) {
-        if (folds > FEWEST_FOLDS && folds > race->leader->count &&
-            folds > lesser(MOST_FOLDS, RACE_WORK / trial_work(race->leader)))
+    for (int round = 0; has_rival(race, field, count) || race->leader->count < FEWEST_FOLDS; round++) {
+        const int folds = max_int(1, 2 * round);
+        if (folds > FEWEST_FOLDS && folds > race->leader->count && folds > affordable_folds(race))
             break;
         if (!run_round(race, field, count, folds))
             return false;
@@ -269,7 +308,7 @@ static Selection conclude(const Race *race, const BlackBoxProblem *problem) {
     int best = 0;
     for (int i = 1; i < leader->count; i++)
         best = leader->trials[i].score < leader->trials[best].score ? i : best;
-    result.recipe = recipe_of(problem, leader->choices);
+    result.recipe = recipe_of(problem, race->lag, leader->choices);
     result.best = leader->trials[best].candidate;
     result.ratio = exp(mean_score(leader, leader->count));
     result.held_rows = spans_rows(race->folds[0].scored);
@@ -279,17 +318,20 @@ static Selection conclude(const Race *race, const BlackBoxProblem *problem) {
 
 Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, double work, LossCurve *curve,
                         const Monitor *monitor) {
-    Race race = {.arena = arena,
-                 .problem = shorten(arena, problem, rows),
-                 .entrants = NEW(arena, Entrant, MOST_ENTRANTS),
-                 .most_work = work,
-                 .curve = curve,
-                 .monitor = monitor};
+    Race race = {
+        .arena = arena,
+        .problem = shorten(arena, problem, rows),
+        .entrants = NEW(arena, Entrant, MOST_ENTRANTS),
+        /* Higher orders may take a drift for a slow oscillation. */
+        .lag = integrator_lag(arena, problem->log, &problem->starts[min_int(1, problem->start_count - 1)]),
+        .most_work = work,
+        .curve = curve,
+        .monitor = monitor};
     race.leader = find_entrant(&race, FIRST_CHOICES);
     prepare_fold(&race, 0);
     if (race.folds[0].scored.count == 0) {
         race.leader->choices[AXIS_ORDER] = problem->baseline;
-        return (Selection){.recipe = recipe_of(problem, race.leader->choices), .ratio = NAN};
+        return (Selection){.recipe = recipe_of(problem, race.lag, race.leader->choices), .ratio = NAN};
     }
     /* It ends when the leader has withstood a change along every axis. */
     for (int axis = AXIS_ORDER, withstood = 0; withstood < AXIS_COUNT;) {
@@ -300,4 +342,10 @@ Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, 
         axis = race.leader == before ? (axis + 1) % AXIS_COUNT : axis;
     }
     return conclude(&race, problem);
+}
+
+Recipe selection_largest_recipe(const BlackBoxProblem *problem) {
+    const int choices[AXIS_COUNT] = {
+        [AXIS_ORDER] = problem->start_count - 1, [AXIS_LAYERS] = COUNT_OF(LAYERS) - 1};
+    return recipe_of(problem, 0, choices);
 }

@@ -4,15 +4,7 @@
  * of its own each time, until it is clearly behind. */
 #pragma once
 
-#include "blackbox/start.h"
 #include "blackbox/training.h"
-
-typedef struct {
-    const StateSpace *start;
-    HiddenLayers hidden;
-    double strength;
-    int first_window;
-} Recipe;
 
 typedef struct {
     Recipe recipe;
@@ -28,3 +20,6 @@ typedef struct {
 /* It searches on about `rows` at most, and begins nothing that would take it past `work`. */
 Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, double work, LossCurve *curve,
                         const Monitor *monitor);
+
+/* The one that would take the most memory. */
+Recipe selection_largest_recipe(const BlackBoxProblem *problem);

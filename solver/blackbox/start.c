@@ -6,6 +6,10 @@
 
 /* RK4 is stable up to 2.78 times a mode's time constant. */
 static const double STABLE_STEP = 2;
+/* A unit's weights have a deviation of gain / sqrt(inputs), and its bias one of 1. No gain in this range did
+ * best on all the synthetic plants, so each network draws its own. */
+static const double LEAST_GAIN = 0.5, MOST_GAIN = 1.3;
+static const double LINEAR_PRECISION = 0.03; /* over the units'; at 1, errors were about 8% larger */
 
 /* How fast each state moves along the linear model's run, so that the readout's weights are about 1. */
 static double *measure_rates(Arena *arena, const StepLog *log, const StateSpace *linear) {
@@ -44,15 +48,16 @@ static void write_linear(const StateSpace *linear, const double *output_offset, 
 
 static void draw_units(const PackedShape *shape, uint64_t seed, double *weights) {
     Random random = {seed};
+    const double drawn = random_uniform(&random, LEAST_GAIN, MOST_GAIN);
     for (const PackedLayer *layer = shape->layers; layer < shape->layers + shape->depth; layer++) {
         const int inputs = layer > shape->layers ? layer[-1].units : layer->inputs;
         /* As sigmoid(2a) = (1 + tanh(a)) / 2, this lets it start as tanh does. */
-        const double gain = 0.7 * (shape->activation == ACTIVATION_SIGMOID ? 2 : 1);
+        const double gain = drawn * (shape->activation == ACTIVATION_SIGMOID ? 2 : 1);
         double *rows = weights + layer->weight_at;
         for (int unit = 0; unit < layer->units; unit++) {
             for (int i = 0; i < inputs; i++)
                 rows[i * layer->padded + unit] = gain / sqrt(inputs) * random_normal(&random);
-            rows[layer->inputs * layer->padded + unit] = 1 * random_normal(&random);
+            rows[layer->inputs * layer->padded + unit] = random_normal(&random);
         }
     }
 }
@@ -80,8 +85,9 @@ CandidateNetwork candidate_start(Arena *arena, const BlackBoxProblem *problem, c
         .outputs = NEW(arena, double, (size_t)log->rows * log->outputs),
         .noise = NEW(arena, double, log->outputs),
         .loss = 1,
-        .substeps =
-            log->discrete ? 1 : clamp_to_int(ceil(linear->fastest * log->interval / STABLE_STEP), 1, 64)};
+        .substeps = log->discrete ? 1
+                                  : clamp_to_int(ceil(linear->fastest * log->interval / STABLE_STEP), 1,
+                                                 MOST_CANDIDATE_SUBSTEPS)};
     for (int i = 0; i < log->outputs; i++) {
         candidate.noise[i] = linear->rmse[i] / linear->output_scale[i];
         candidate.loss *= pow(candidate.noise[i], 1. / log->outputs);
@@ -90,16 +96,9 @@ CandidateNetwork candidate_start(Arena *arena, const BlackBoxProblem *problem, c
     draw_units(&shape, hidden.seed, candidate.weights);
     candidate.centre = COPY(arena, double, candidate.weights, shape.weights);
     row_fill(candidate.precision, shape.weights, 1);
-    row_fill(candidate.precision, shape.readout_at, 1);
-    for (int i = 0; i < shape.readout_at; i++)
-        candidate.centre[i] *= i < shape.layers[0].inputs * shape.layers[0].padded ? 1 : 1;
-    for (int row = 0; row < shape.states + shape.outputs; row++) {
-        row_fill(candidate.precision + packed_linear(&shape, row), packed_width(&shape) + 1, 0.03);
-        if (row < shape.states)
-            row_fill(candidate.precision + packed_linear(&shape, row), shape.states, 0.03);
-        if (row >= shape.states)
-            row_fill(candidate.precision + packed_readout(&shape, row), packed_last_units(&shape), 1);
-    }
+    for (int row = 0; row < shape.states + shape.outputs; row++)
+        row_fill(candidate.precision + packed_linear(&shape, row), packed_width(&shape) + 1,
+                 LINEAR_PRECISION);
     return candidate;
 }
 

@@ -23,6 +23,7 @@ StepLog step_log_create(Arena *arena, const Records *records, LogScaling scaling
                    .run_count = records->run_count,
                    .measured = RESERVE(arena, double, (size_t)records->rows *outputs),
                    .first_steps = RESERVE(arena, int, records->rows + 1),
+                   .sparsity = max_int(1, records->rows / max_int(1, windows_measured_rows(records))),
                    .discrete = records->system->spec.discrete,
                    .interval = window_grid_mean_interval(records)};
     const size_t size = (size_t)step_log_step_size(&log);
@@ -36,6 +37,9 @@ StepLog step_log_create(Arena *arena, const Records *records, LogScaling scaling
     }
     log.first_steps[log.rows] = grid.count;
     arena_rewind(arena, mark);
+    log.noise = NEW(arena, double, outputs);
+    for (int i = 0; i < outputs; i++)
+        log.noise[i] = records->channels[i].noise / scaling.output_scale[i];
     for (int row = 0; row < log.rows; row++)
         for (int i = 0; i < outputs; i++)
             step_log_measured(&log, row)[i] =
@@ -89,4 +93,12 @@ StepLog step_log_extend(Arena *arena, const StepLog *log, Windows stretches, int
     for (int i = 0; i < stretches.count; i += parts)
         append_run(&all, log, &stretches.items[i], parts);
     return all;
+}
+
+void step_log_amplify(const StepLog *log, Span rows, double gain) {
+    const size_t size = (size_t)step_log_step_size(log);
+    for (size_t step = (size_t)log->first_steps[rows.first]; step < (size_t)log->first_steps[rows.end];
+         step++)
+        for (size_t i = 1; i < size; i++)
+            log->steps[step * size + i] *= gain;
 }

@@ -9,10 +9,13 @@ typedef struct {
     Span *runs;
     int run_count;
     double *measured; /* measured[row * outputs + i], NAN where it was not */
+    double *noise;    /* per output: the level that the request gives, or 0 */
+    double *trust;    /* NULL, or laid out alike: what each error is multiplied by, up to 1 */
     /* A row's steps lead to the next row. The last of a run has one of no length. Each step is its duration,
      * the inputs at its start, and their changes over it. */
     int *first_steps; /* per row, and one more */
     double *steps;
+    int sparsity; /* rows for each that has a measurement, on the whole */
     bool discrete;
     double interval; /* the mean time between rows */
 } StepLog;
@@ -33,6 +36,9 @@ StepLog step_log_extend(Arena *arena, const StepLog *log, Windows stretches, int
 /* A log whose runs are some stretches of another's. */
 StepLog step_log_excerpt(Arena *arena, const StepLog *log, Windows stretches);
 
+/* Multiplies the inputs of some rows, which is about their mean. */
+void step_log_amplify(const StepLog *log, Span rows, double gain);
+
 static inline Windows step_log_whole(const StepLog *log) {
     return (Windows){log->runs, log->run_count, false};
 }
@@ -47,4 +53,13 @@ static inline const double *step_log_steps(const StepLog *log, int row) {
 
 static inline double *step_log_measured(const StepLog *log, int row) {
     return log->measured + (size_t)row * (size_t)log->outputs;
+}
+
+/* Of an output, at its place among the measurements. */
+static inline double step_log_trust(const StepLog *log, size_t at) {
+    return log->trust ? log->trust[at] : 1;
+}
+
+static inline double step_log_error(const StepLog *log, const double *outputs, size_t at) {
+    return step_log_trust(log, at) * (outputs[at] - log->measured[at]);
 }

@@ -2,20 +2,19 @@
 
 #include "base/rows.h"
 #include "blackbox/folds.h"
+#include "blackbox/stability.h"
 
 enum {
-    MOST_SUBSTEPS = 64,
     GROWTH = 4,
     MOST_ATTEMPTS = 3,
     /* Limits, which trade accuracy for time. */
     FIRST_ITERATIONS = 25,
     GROWING_ITERATIONS = 10,
-    LAST_ITERATIONS = 25,
+    LAST_ITERATIONS = 35,
     REFINED_ITERATIONS = 6,
-    /* Where only starts are fitted, windows can grow faster. */
-    PATH_WINDOW = 64,
-    PATH_GROWTH = 8,
-    PATH_ITERATIONS = 8,
+    /* For fits of starts alone. */
+    START_WINDOW = 64,
+    START_ITERATIONS = 8,
 };
 static const double ROUGH_TOLERANCE = 2e-3, TOLERANCE = 5e-4;
 /* Longer windows that raise the loss by less than this have little to teach. */
@@ -29,7 +28,8 @@ static double relative_difference(const StepLog *log, Windows windows, const Can
     double squares = 0;
     for (const Span *span = windows.items; span < windows.items + windows.count; span++)
         for (size_t at = (size_t)span->first * log->outputs; at < (size_t)span->end * log->outputs; at++)
-            squares += square((outputs[at] - candidate->outputs[at]) / candidate->noise[at % log->outputs]);
+            squares += square(step_log_trust(log, at) * (outputs[at] - candidate->outputs[at]) /
+                              candidate->noise[at % log->outputs]);
     return sqrt(squares / spans_rows(windows) / log->outputs);
 }
 
@@ -52,7 +52,8 @@ static double try_run(Arena *arena, TrainingSet set, int length, int finer, Cand
 static bool fit_length(Arena *arena, TrainingSet set, int length, int iterations, double tolerance,
                        CandidateNetwork *candidate) {
     const ArenaMark mark = arena_mark(arena);
-    const WindowStage stage = {spans_cut(arena, set.spans, length), iterations, tolerance, set.strength};
+    const WindowStage stage = {spans_cut(arena, set.spans, length), iterations, tolerance,
+                               set.recipe->strength};
     const bool finite = window_fit(arena, set.log, stage, set.monitor, candidate);
     candidate->window = spans_longest(stage.windows);
     arena_rewind(arena, mark);
@@ -61,14 +62,14 @@ static bool fit_length(Arena *arena, TrainingSet set, int length, int iterations
 
 /* Refines its steps, if halving them changes its latest run much. That falls as their fourth power. */
 static bool refine_steps(Arena *arena, TrainingSet set, int length, CandidateNetwork *candidate) {
-    if (set.log->discrete || candidate->substeps >= MOST_SUBSTEPS)
+    if (set.log->discrete || candidate->substeps >= MOST_CANDIDATE_SUBSTEPS)
         return false;
     double difference;
     try_run(arena, set, length, 2, candidate, &difference);
     if (difference < ACCURACY || monitor_stopped(set.monitor))
         return false;
     const double factor = lesser(pow(difference / ACCURACY, 0.25), 3);
-    candidate->substeps = clamp_to_int(ceil(factor * candidate->substeps), 1, MOST_SUBSTEPS);
+    candidate->substeps = clamp_to_int(ceil(factor * candidate->substeps), 1, MOST_CANDIDATE_SUBSTEPS);
     return true;
 }
 
@@ -86,14 +87,17 @@ static bool candidate_refine(Arena *arena, TrainingSet set, int length, int iter
 static bool leans_on_steps(Arena *arena, TrainingSet set, int length, double linear,
                            CandidateNetwork *candidate) {
     double unused;
-    return !set.log->discrete && candidate->substeps < MOST_SUBSTEPS &&
+    return !set.log->discrete && candidate->substeps < MOST_CANDIDATE_SUBSTEPS &&
            try_run(arena, set, length, 2, candidate, &unused) > SLIGHT_RISE * sqrt(linear * candidate->loss);
 }
 
-/* From windows of `*length` to free runs. False, with the length at which that happened, if it blows up or
+static int longest_window(TrainingSet set) {
+    return min_int(set.recipe->longest_window, spans_longest(set.spans));
+}
+
+/* From windows of `*length` to the longest. False, with the length at which that happened, if it blows up or
  * falls behind its start. */
 static bool grow(Arena *arena, TrainingSet set, int *length, CandidateNetwork *candidate) {
-    const int longest = min_int(1e9, spans_longest(set.spans));
     const double linear = candidate->loss;
     if (!fit_length(arena, set, *length, FIRST_ITERATIONS, ROUGH_TOLERANCE, candidate))
         return false;
@@ -102,9 +106,9 @@ static bool grow(Arena *arena, TrainingSet set, int *length, CandidateNetwork *c
         if (!fit_length(arena, set, *length, GROWING_ITERATIONS, ROUGH_TOLERANCE, candidate))
             return false;
     }
-    while (*length < longest) {
+    while (*length < longest_window(set)) {
         double unused;
-        *length *= GROWTH;
+        *length = min_int(GROWTH * *length, longest_window(set));
         if (try_run(arena, set, *length, 1, candidate, &unused) >= SLIGHT_RISE * candidate->loss &&
             !(fit_length(arena, set, *length, GROWING_ITERATIONS, ROUGH_TOLERANCE, candidate) &&
               candidate->loss < linear))
@@ -114,53 +118,56 @@ static bool grow(Arena *arena, TrainingSet set, int *length, CandidateNetwork *c
 }
 
 /* Short windows let an unstable mode fit the data from their starts, and coarse steps may hide one. So after
- * a failure it starts again, with the windows and the steps that showed it. */
-bool candidate_train(Arena *arena, TrainingSet set, int first, CandidateNetwork *candidate) {
+ * a failure it starts again with the windows and the steps that showed it; and after ending with an unstable
+ * linear part, with that part held. */
+bool candidate_train(Arena *arena, const BlackBoxProblem *problem, TrainingSet set,
+                     CandidateNetwork *candidate) {
+    *candidate = candidate_start(arena, problem, set.recipe->start, set.recipe->hidden);
+    if (set.recipe->integrator)
+        candidate_isolate_integrator(candidate);
     const CandidateNetwork start = candidate_with_room(arena, candidate, set.log->rows, set.log);
-    for (int attempt = 1; !grow(arena, set, &first, candidate); attempt++) {
+    int first = set.recipe->first_window;
+    for (int attempt = 1;; attempt++) {
+        int length = first;
+        const bool grown = grow(arena, set, &length, candidate);
+        if (grown && candidate_is_stable(arena, set.log, candidate))
+            return true;
         if (attempt == MOST_ATTEMPTS || monitor_stopped(set.monitor))
             return false;
         row_copy(candidate->weights, start.weights, (size_t)start.shape.weights);
         row_copy(candidate->path, start.path, (size_t)set.log->rows * start.shape.states);
         candidate->loss = start.loss;
+        if (grown || attempt + 1 == MOST_ATTEMPTS)
+            candidate_hold_modes(candidate);
+        first = grown ? first : length;
     }
-    return true;
 }
 
-/* The states have changed their meaning in training, so the model's own free run is mostly a better guess of
- * them than the path that it has. */
-static void guess_path(Arena *arena, TrainingSet set, const double *state, CandidateNetwork *candidate) {
-    const ArenaMark mark = arena_mark(arena);
-    CandidateNetwork own = candidate_with_room(arena, candidate, set.log->rows, set.log);
-    for (int i = 0; i < set.spans.count; i++)
-        row_copy(own.path + (size_t)set.spans.items[i].first * own.shape.states, state,
-                 (size_t)own.shape.states);
-    const bool ran = window_run(arena, set.log, set.spans, set.monitor, &own) &&
-                     fit_length(arena, set, PATH_WINDOW, PATH_ITERATIONS, ROUGH_TOLERANCE, &own);
-    if (ran && (own.loss < SLIGHT_RISE * candidate->loss ||
-                !fit_length(arena, set, PATH_WINDOW, PATH_ITERATIONS, ROUGH_TOLERANCE, candidate) ||
-                own.loss < candidate->loss))
-        row_copy(candidate->path, own.path, (size_t)set.log->rows * own.shape.states);
-    arena_rewind(arena, mark);
+static bool fit_starts(Arena *arena, TrainingSet set, Windows windows, CandidateNetwork *candidate) {
+    const WindowStage stage = {windows, START_ITERATIONS, ROUGH_TOLERANCE, .strength = 0};
+    return window_fit(arena, set.log, stage, set.monitor, candidate);
 }
 
-bool candidate_find_path(Arena *arena, TrainingSet set, int length, const double *state,
-                         CandidateNetwork *candidate) {
-    set.strength = 0;
-    guess_path(arena, set, state, candidate);
-    for (int part = PATH_GROWTH * PATH_WINDOW; part < length; part *= PATH_GROWTH)
-        if (!fit_length(arena, set, part, PATH_ITERATIONS, ROUGH_TOLERANCE, candidate))
-            return false;
-    return fit_length(arena, set, length, PATH_ITERATIONS, ROUGH_TOLERANCE, candidate);
+bool candidate_run_from(Arena *arena, TrainingSet set, const double *state, CandidateNetwork *candidate) {
+    const size_t n = (size_t)candidate->shape.states;
+    const Windows heads = {COPY(arena, Span, set.spans.items, set.spans.count), set.spans.count, false};
+    for (Span *head = heads.items; head < heads.items + heads.count; head++) {
+        head->end = min_int(head->end, head->first + START_WINDOW * set.log->sparsity);
+        row_copy(candidate->path + head->first * n, state, n);
+    }
+    return fit_starts(arena, set, heads, candidate) &&
+           window_run(arena, set.log, set.spans, set.monitor, candidate);
 }
 
-bool candidate_finish(Arena *arena, TrainingSet set, int length, int iterations,
+void candidate_finish(Arena *arena, TrainingSet set, int length, int iterations,
                       CandidateNetwork *candidate) {
-    const int longest = spans_longest(set.spans);
+    candidate_hold_modes(candidate);
+    CandidateNetwork next = candidate_with_room(arena, candidate, set.log->rows, set.log);
     double unused;
-    if (!candidate_refine(arena, set, length, iterations, candidate))
-        return false;
-    return length >= longest || monitor_stopped(set.monitor) ||
-           try_run(arena, set, longest, 1, candidate, &unused) < SLIGHT_RISE * candidate->loss ||
-           candidate_refine(arena, set, longest, iterations, candidate);
+    if (fit_starts(arena, set, spans_cut(arena, set.spans, length), &next) &&
+        candidate_refine(arena, set, length, iterations, &next) &&
+        (length >= longest_window(set) || monitor_stopped(set.monitor) ||
+         try_run(arena, set, longest_window(set), 1, &next, &unused) < SLIGHT_RISE * next.loss ||
+         candidate_refine(arena, set, longest_window(set), iterations, &next)))
+        *candidate = next;
 }

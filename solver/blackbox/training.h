@@ -1,23 +1,30 @@
 /* Training one candidate, on windows that grow from a few rows to free runs. */
 #pragma once
 
-#include "blackbox/window_fit.h"
+#include "blackbox/start.h"
+
+typedef struct {
+    const StateSpace *start;
+    HiddenLayers hidden;
+    double strength;                  /* of the prior */
+    int first_window, longest_window; /* rows */
+    bool integrator;                  /* see candidate_isolate_integrator() */
+} Recipe;
 
 typedef struct {
     const StepLog *log;
-    Windows spans;   /* of it, to fit */
-    double strength; /* of the prior */
+    Windows spans; /* of it, to fit */
+    const Recipe *recipe;
     const Monitor *monitor;
 } TrainingSet;
 
-/* From its linear start, on windows of `first` rows and then longer ones. False if it blows up, or if the
- * monitor stops it before it has run freely. */
-bool candidate_train(Arena *arena, TrainingSet set, int first, CandidateNetwork *candidate);
+/* Makes a candidate and trains it. False if it blows up, or if the monitor stops it early on. */
+bool candidate_train(Arena *arena, const BlackBoxProblem *problem, TrainingSet set,
+                     CandidateNetwork *candidate);
 
-/* For weights that were trained on other rows, where they passed through `state`: fits the starts of windows
- * of `length`. False as above. */
-bool candidate_find_path(Arena *arena, TrainingSet set, int length, const double *state,
-                         CandidateNetwork *candidate);
+/* For one that was trained on other rows, where it passed through `state`: runs it through each span. */
+bool candidate_run_from(Arena *arena, TrainingSet set, const double *state, CandidateNetwork *candidate);
 
-/* Goes on with windows of `length`, and then with free runs if those fit worse. False as above. */
-bool candidate_finish(Arena *arena, TrainingSet set, int length, int iterations, CandidateNetwork *candidate);
+/* Goes on from a path through the spans, with windows of `length`, and then with longer ones if those fit
+ * worse. The modes of its linear part stay. If it blows up or is stopped early on, it is left as it was. */
+void candidate_finish(Arena *arena, TrainingSet set, int length, int iterations, CandidateNetwork *candidate);

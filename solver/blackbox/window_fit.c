@@ -9,6 +9,7 @@
 
 /* As in fit/fit.c: a floor on an output's noise, and the largest ratio of two. */
 static const double LEAST_NOISE = 1e-5, NOISE_RANGE = 30;
+static const double MOST_INFLATION = 12; /* of the prior, or smooth errors would freeze a poor model */
 /* A part for a thread should outweigh waking it. Summing parts costs time too, so they grow as a root. */
 static const double PART_WORK = 2e6;
 enum { MOST_PARTS = 8 };
@@ -91,7 +92,7 @@ double window_loss(const StepLog *log, const double *outputs, Windows windows, d
             for (size_t at = (size_t)span->first * log->outputs + i; at < (size_t)span->end * log->outputs;
                  at += log->outputs)
                 if (!isnan(log->measured[at])) {
-                    squares += square(outputs[at] - log->measured[at]);
+                    squares += square(step_log_error(log, outputs, at));
                     count++;
                 }
         const double error = greater(LEAST_NOISE, sqrt(squares / greater(1, count)));
@@ -118,7 +119,7 @@ static bool evaluate(void *context, const double *x, double *residuals) {
         for (size_t at = (size_t)span->first * log->outputs; at < (size_t)span->end * log->outputs;)
             for (int i = 0; i < log->outputs; i++, at++)
                 if (!isnan(log->measured[at]))
-                    *residuals++ = problem->gains[i] * (outputs[at] - log->measured[at]);
+                    *residuals++ = problem->gains[i] * step_log_error(log, outputs, at);
     return true;
 }
 
@@ -151,7 +152,7 @@ static double correlation_time(const WindowProblem *problem) {
                  row < problem->run.windows.items[window].end; row++) {
                 const size_t at = (size_t)row * log->outputs + i;
                 const double error =
-                    problem->gains[i] * (problem->run.candidate->outputs[at] - log->measured[at]);
+                    problem->gains[i] * step_log_error(log, problem->run.candidate->outputs, at);
                 if (isnan(error))
                     continue;
                 products += error * previous;
@@ -162,6 +163,19 @@ static double correlation_time(const WindowProblem *problem) {
     return products > 0 ? (squares + products) / (squares - products) : 1;
 }
 
+/* Known noise levels keep their ratios, but grow together to cover the model's own errors. */
+static void weigh_outputs(const StepLog *log, const CandidateNetwork *candidate, double *gains) {
+    double most = 0, squares = 0, known = 0;
+    for (int i = 0; i < log->outputs; i++) {
+        most = greater(candidate->noise[i], most);
+        squares += log->noise[i] > 0 ? square(candidate->noise[i] / log->noise[i]) : 0;
+        known += log->noise[i] > 0;
+    }
+    for (int i = 0; i < log->outputs; i++)
+        gains[i] = candidate->loss / (log->noise[i] > 0 ? log->noise[i] * sqrt(squares / known)
+                                                        : greater(candidate->noise[i], most / NOISE_RANGE));
+}
+
 /* Estimates the noise from the latest run, and weighs the outputs and the prior by it. Correlated errors
  * carry less information than their number suggests, so the prior on the weights is inflated. */
 static void reweigh(const WindowProblem *problem, double strength) {
@@ -169,17 +183,12 @@ static void reweigh(const WindowProblem *problem, double strength) {
     const StepLog *log = problem->run.log;
     const int shared = problem->shared;
     candidate->loss = window_loss(log, candidate->outputs, problem->run.windows, candidate->noise);
-    double most = 0;
-    for (int i = 0; i < log->outputs; i++)
-        most = greater(candidate->noise[i], most);
-    for (int i = 0; i < log->outputs; i++)
-        problem->gains[i] = candidate->loss / greater(candidate->noise[i], most / NOISE_RANGE);
+    weigh_outputs(log, candidate, problem->gains);
     const double variance = square(candidate->loss);
-    const double inflation = shared > 0 ? lesser(correlation_time(problem), 12) : 1;
+    const double inflation = shared > 0 ? lesser(correlation_time(problem), MOST_INFLATION) : 1;
     for (int i = 0; i < shared; i++)
         problem->prior_weight[i] = variance * inflation * strength * candidate->precision[i];
-    row_fill(problem->prior_weight + shared, problem->run.windows.count * candidate->shape.states,
-             variance * (shared ? 1 : 1));
+    row_fill(problem->prior_weight + shared, problem->run.windows.count * candidate->shape.states, variance);
 }
 
 static BlockStructure count_residuals(Arena *arena, const StepLog *log, Windows windows, int shared,

@@ -6,6 +6,8 @@
 #include "fit/curve.h"
 #include "fit/discount.h"
 
+enum { MOST_CANDIDATE_SUBSTEPS = 64 };
+
 /* A network, and how far its fit has got. */
 typedef struct {
     PackedShape shape;

@@ -138,7 +138,7 @@ bool from_linear_fit(Arena *arena, const TrainRequest *request, const Records *r
                      const Monitor *monitor, FitResult *result) {
     const BlackBoxProblem problem = pose(arena, request, records, monitor);
     if (request->optimizer != OPTIMIZER_LEVENBERG_MARQUARDT || request->discount.used ||
-        request->integrator == INTEGRATOR_RADAU) {
+        request->integrator == INTEGRATOR_RADAU || request->start == START_INITIAL) {
         *result = fit_generally(arena, request, records, &problem, monitor);
     } else {
         LossCurve *curve = NEW(arena, LossCurve, 1);
@@ -148,6 +148,7 @@ bool from_linear_fit(Arena *arena, const TrainRequest *request, const Records *r
         result->iterations = box.iterations;
         result->held_back_rows = box.held_rows;
         result->selection = box.summary;
+        result->estimate.window = min_int(result->estimate.window, box.window);
         result->estimate.status = box.cut_short             ? FIT_TIME_LIMIT
                                   : box.held_rows > 0       ? FIT_EARLY_STOP
                                   : box.candidate.converged ? FIT_CONVERGED

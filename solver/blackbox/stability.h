@@ -1,0 +1,20 @@
+/* What keeps a black box from running away.
+ *
+ * Bounded units push the states only so far, so if the linear part is stable, bounded inputs give bounded
+ * states, however far from the data. */
+#pragma once
+
+#include "blackbox/window_fit.h"
+#include "subspace/state_space.h"
+
+/* Whether no mode of its linear part grows noticeably over the log. */
+bool candidate_is_stable(Arena *arena, const StepLog *log, const CandidateNetwork *candidate);
+/* From now on, fits leave that part's weights on the states as they are. */
+void candidate_hold_modes(const CandidateNetwork *candidate);
+
+/* 0, unless a linear model has a mode that hardly decays over the whole log. Then it is the longest time
+ * constant of the others, in rows, and at least 1. */
+double integrator_lag(Arena *arena, const StepLog *log, const StateSpace *linear);
+/* Gives it the form of a servo. The slowest state is a pure integrator, such as a position: it reaches the
+ * outputs, but no rate. And the inputs act only linearly, as forces do. */
+void candidate_isolate_integrator(const CandidateNetwork *candidate);
