@@ -22,6 +22,7 @@ import mpc  # noqa: E402
 import python_client  # noqa: E402
 import realtime  # noqa: E402
 import remote  # noqa: E402
+import scenarios  # noqa: E402
 import simulation  # noqa: E402
 import speed  # noqa: E402
 import stiff_fits  # noqa: E402
@@ -40,6 +41,7 @@ PARTS = {part.__name__: part for part in (
     speed.collocation, speed.transcriptions, speed.layers, methods.methods,
     simulation.simulation, simulation.prediction,
     stiff_plans.stiff_plans, algebraic.algebraic, *MODELLING,
+    scenarios.scenarios,
     realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning, estimation.estimation,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, threads.threads, stiff_fits.stiff_fits,

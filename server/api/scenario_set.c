@@ -5,6 +5,7 @@
 #include "api/scenario.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "posterior/draws.h"
 
 /* Beyond these, a scenario's cost would be lost in the others' rounding. */
 #define LEAST_WEIGHT 1e-9
@@ -82,20 +83,37 @@ static bool read_listed(Reading request, const cJSON *listed, const Library *lib
     return true;
 }
 
+static bool draw(Reading request, const Scenario *stated, uint64_t seed, ScenarioSet *set) {
+    static const Field COUNT = {"scenarios", read_int, AT(ScenarioSet, count), .min = 1,
+                                .max = MAX_SCENARIOS};
+    if (!read_field(request, &COUNT, set))
+        return false;
+    const Model *models = model_draws(request.arena, stated->model, set->count, seed, request.error);
+    if (!models)
+        return error_in_field(request.error, "scenarios");
+    set->branches = NEW(request.arena, Branch, set->count);
+    for (int i = 0; i < set->count; i++) {
+        set->branches[i] = plain_branch(request.arena, stated);
+        if (!take_branch_model(request, stated, &models[i], &set->branches[i]))
+            return false;
+    }
+    return true;
+}
+
 bool read_scenario_set(Reading request, const Library *library, const Scenario *stated, uint64_t seed,
                        ScenarioSet *set) {
     static const Field SHARED = {"shared_steps", read_int, AT(ScenarioSet, shared_steps), .min = 1,
                                  .max = MAX_STEPS};
     const cJSON *json = json_member(request.json, "scenarios");
-    (void)seed;
     if (!read_field(request, &SHARED, set))
         return false;
-    if (json && !cJSON_IsArray(json)) {
+    if (json && !cJSON_IsArray(json) && !cJSON_IsNumber(json)) {
         reading_expected(reading_at(request, json), "a list of scenarios, or how many to draw");
         return error_in_field(request.error, "scenarios");
     }
-    return (!json || read_listed(request, json, library, stated, set)) &&
-           scenarios_check(set, stated, request.error);
+    const bool read = !json || (cJSON_IsArray(json) ? read_listed(request, json, library, stated, set)
+                                                    : draw(request, stated, seed, set));
+    return read && scenarios_check(set, stated, request.error);
 }
 
 bool detach_scenarios(Reading in, const Library *library, Text *out) {

@@ -8,11 +8,34 @@
 /* Of an input, so many of its dead times are kept, in case that is made longer. */
 static const double KEPT = 4;
 
+enum { MOST_DELAYS = 2 * MAX_DELAYS }; /* the system's, and the further ones */
+
+static void make_room(Arena *arena, Arrivals *arrivals) {
+    if (arrivals->pasts)
+        return;
+    arrivals->pasts = forecast_create(arena, arrivals->scenario);
+    arrivals->scratch = arena_create_child(arena);
+}
+
 Arrivals arrivals_create(Arena *arena, const Scenario *scenario, Forecast *forecast, History *history) {
-    if (scenario->system->delays.count == 0)
-        return (Arrivals){0};
-    return (Arrivals){scenario, forecast, history, forecast_create(arena, scenario),
-                      arena_create_child(arena)};
+    Arrivals arrivals = {scenario, forecast, .history = history};
+    if (scenario->system->delays.count > 0)
+        make_room(arena, &arrivals);
+    return arrivals;
+}
+
+void arrivals_add(Arena *arena, Arrivals *arrivals, FurtherDelay delay) {
+    make_room(arena, arrivals);
+    *PUSH(arena, arrivals->further) = delay;
+}
+
+static int count_delays(const Arrivals *arrivals) {
+    return arrivals->scenario->system->delays.count + arrivals->further.count;
+}
+
+static const Delay *delay_at(const Arrivals *arrivals, int index) {
+    const Delays *own = &arrivals->scenario->system->delays;
+    return index < own->count ? &own->items[index] : &arrivals->further.items[index - own->count].delay;
 }
 
 static bool bears_on_delays(const Delays *delays, int setting) {
@@ -87,14 +110,16 @@ static Signal input_within(const Arrivals *arrivals, int input, bool has_past, I
 /* Returns the longest. */
 static double find_dead_times(const Arrivals *arrivals, const Signal *settings, double *times) {
     delayed_times(arrivals->scenario->system, settings, times);
+    for (int i = 0; i < arrivals->further.count; i++)
+        times[arrivals->scenario->system->delays.count + i] = arrivals->further.items[i].time;
     double longest = 0;
-    for (int i = 0; i < arrivals->scenario->system->delays.count; i++)
+    for (int i = 0; i < count_delays(arrivals); i++)
         longest = greater(times[i], longest);
     return longest;
 }
 
 double arrivals_longest(const Arrivals *arrivals) {
-    double times[MAX_DELAYS];
+    double times[MOST_DELAYS];
     return arrivals->pasts ? find_dead_times(arrivals, list_settings(arrivals, NULL), times) : 0;
 }
 
@@ -106,11 +131,10 @@ void arrivals_shift(const Arrivals *arrivals, double shift) {
 /* From the first node to the last. Writes the dead times. */
 static void update(const Arrivals *arrivals, const Signal *settings, bool has_past, Times nodes,
                    double *times) {
-    const Delays *delays = &arrivals->scenario->system->delays;
     const Interval span = {nodes.items[0], nodes.items[nodes.count - 1]};
     const double longest = find_dead_times(arrivals, settings, times);
-    for (int i = 0; i < delays->count; i++) {
-        const Delay *delay = &delays->items[i];
+    for (int i = 0; i < count_delays(arrivals); i++) {
+        const Delay *delay = delay_at(arrivals, i);
         const Signal source =
             delay->control != NOT_DELAYED
                 ? control_since(arrivals, delay->control, span.min - times[i] - period_of(arrivals))
@@ -123,24 +147,23 @@ static void update(const Arrivals *arrivals, const Signal *settings, bool has_pa
 void arrivals_update_past(const Arrivals *arrivals, double before, double now) {
     if (!arrivals->pasts)
         return;
-    double times[MAX_DELAYS], ends[] = {given_or(before, now), now};
+    double times[MOST_DELAYS], ends[] = {given_or(before, now), now};
     update(arrivals, list_settings(arrivals, NULL), !isnan(before), (Times){ends, 2, 2}, times);
 }
 
 /* The lags are found before the start is added, so that a large clock cannot round them another way. */
 void arrivals_update_plan(const Arrivals *arrivals, bool has_past, double now, double start, Times nodes) {
-    const Delays *delays = &arrivals->scenario->system->delays;
     const Signal *settings = list_settings(arrivals, NULL);
     const int waits = now < start, count = waits + nodes.count;
     const Times moments = {RESERVE(arrivals->scratch, double, count), count, count};
     moments.items[0] = now;
     for (int k = 0; k < nodes.count; k++)
         moments.items[waits + k] = start + nodes.items[k];
-    double times[MAX_DELAYS];
+    double times[MOST_DELAYS];
     update(arrivals, settings, has_past, moments, times);
-    for (int i = 0; i < delays->count && nodes.count > 1; i++)
-        if (delays->items[i].control != NOT_DELAYED)
-            forecast_set(arrivals->forecast, delays->items[i].lag,
+    for (int i = 0; i < count_delays(arrivals) && nodes.count > 1; i++)
+        if (delay_at(arrivals, i)->control != NOT_DELAYED)
+            forecast_set(arrivals->forecast, delay_at(arrivals, i)->lag,
                          delayed_shift(arrivals->scratch, delay_lags(arrivals->scratch, nodes, times[i]),
                                        start, (Times){0}),
                          NAN);

@@ -5,6 +5,12 @@
 #include "delay/history.h"
 #include "filter/forecast.h"
 
+/* A scenario's delay by a time of its own. Its settings are further series of the forecast. */
+typedef struct {
+    Delay delay;
+    double time;
+} FurtherDelay;
+
 typedef struct {
     const Scenario *scenario;
     Forecast *forecast;
@@ -12,9 +18,12 @@ typedef struct {
     Forecast
         *pasts; /* per input that is delayed: what it has been, and then its forecast; NULL without delays */
     Arena *scratch;
+    LIST(FurtherDelay) further; /* each delays a control, or an input that the system delays too */
 } Arrivals;
 
 Arrivals arrivals_create(Arena *arena, const Scenario *scenario, Forecast *forecast, History *history);
+
+void arrivals_add(Arena *arena, Arrivals *arrivals, FurtherDelay delay);
 
 /* `disturbances` are as in EstimatorSpec. Errors' paths are the request's, here and below. */
 bool arrivals_check_spec(const Scenario *scenario, const double *disturbances, Error *error);

@@ -52,7 +52,7 @@ static inline double controller_next_time(const Controller *controller) {
 }
 
 static inline void controller_send_delays(const Controller *controller, bool has_past, double time) {
-    if (controller->scenario.system->delays.count > 0)
+    if (controller->arrivals.pasts)
         arrivals_update_plan(&controller->arrivals, has_past, time, controller->receding.start,
                              receding_nodes(&controller->receding));
 }

@@ -1,16 +1,27 @@
 #include "controller/stacked.h"
 
+#include "base/capacity.h"
 #include "controller/changes.h"
+#include "rewrite/delayed_signals.h"
 
-/* What has been sent and has yet to arrive is worked out once, for the controller's own dead times. */
-static bool check_delays(const Stack *stack, Error *error) {
-    const Delays *delays = &stack->scenario.system->delays;
-    for (const Delay *delay = delays->items; delay < delays->items + delays->count; delay++)
-        if (stack->sources[delay->value] == OWN_SETTING)
+static bool delays_input(const Delays *delays, int input) {
+    bool found = false;
+    for (int i = 0; i < delays->count; i++)
+        found |= delays->items[i].input == input;
+    return found;
+}
+
+/* An input's past is kept, and saved, only if the controller's own system delays it. */
+static bool check_delays(const Stack *stack, const System *own, Error *error) {
+    const System *system = stack->scenario.system;
+    for (const Delay *delay = system->delays.items; delay < system->delays.items + system->delays.count;
+         delay++)
+        if (delay->input != NOT_DELAYED && !delays_input(&own->delays, delay->input))
             return error_invalid(
                 error, "scenarios",
-                "a controller's scenarios cannot differ in %s, neither in its time nor in the input",
-                delay->name);
+                "a controller keeps no past of '%s', which a scenario delays; give that input to "
+                "the controller itself, and let its own model delay it",
+                system->settings[delay->input].name);
     return true;
 }
 
@@ -28,7 +39,27 @@ bool stacked_create(Arena *arena, const ControllerSpec *spec, const Scenario *se
     for (int i = 0; i < settled->system->spec.state_count; i++)
         known.initial[i] = given_or(known.initial[i], given_or(settled->system->spec.states[i].guess[0],
                                                                clamp(0, settled->min[i], settled->max[i])));
-    return stack_create(arena, set, &known, HOLD_ZERO, stack, error) && check_delays(stack, error);
+    return stack_create(arena, set, &known, HOLD_ZERO, stack, error) &&
+           check_delays(stack, settled->system, error);
+}
+
+/* Those by other times than the controller's own. */
+static void add_delays(Controller *controller, const int *series) {
+    const Stack *stack = &controller->stack;
+    const Delays *delays = &stack->scenario.system->delays;
+    double times[MAX_DELAYS];
+    delayed_times(stack->scenario.system, stack->scenario.settings, times);
+    for (int i = 0; i < delays->count; i++) {
+        Delay delay = delays->items[i];
+        if (stack->sources[delay.value] != OWN_SETTING)
+            continue;
+        delay.value = series[delay.value];
+        if (delay.control != NOT_DELAYED) {
+            delay.control %= stack->controls;
+            delay.lag = series[delay.lag];
+        }
+        arrivals_add(controller->arena, &controller->arrivals, (FurtherDelay){delay, times[i]});
+    }
 }
 
 void stacked_connect(Controller *controller, const double *start) {
@@ -45,6 +76,7 @@ void stacked_connect(Controller *controller, const double *start) {
     for (int i = 0; i < 2 * system->first_setting; i++)
         series[forecast_bound(system, i / 2, i % 2)] =
             forecast_bound(controller->scenario.system, stack_original(stack, i / 2), i % 2);
+    add_delays(controller, series);
     controller->receding.stack = stack;
     controller->receding.series = series;
     controller->resting = NEW(arena, double, system->spec.control_count);

@@ -89,6 +89,7 @@ void outcome_read(const Planner *planner, Plan *plan) {
                    .integrator = planner->integrator,
                    .substeps = shooting->substeps,
                    .iterations = planner->search.iterations};
+    plan->points.least_pieces = shooting->piece_count;
     if (!planner->unrounded && plan->cost < plan->lower_bound) /* by the tolerances */
         plan->lower_bound = plan->cost;
     for (int i = planner->request->scenario.system->first_setting; /* the weights are not the user's */

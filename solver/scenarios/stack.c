@@ -17,6 +17,7 @@ typedef struct {
     System *system;
     StackedSettings settings;
     ConstraintList path, end;
+    LIST(CallArgument) arguments;
 } Stacking;
 
 StackedName stack_read_name(const char *name) {
@@ -150,6 +151,8 @@ static void add_expressions(Stacking *stacking, int scenario, double weight) {
         graph_add(graph, system->running_cost, graph_scale(graph, weight, own.running_cost));
     system->terminal_cost =
         graph_add(graph, system->terminal_cost, graph_scale(graph, weight, own.terminal_cost));
+    for (int i = 0; i < own.argument_count; i++)
+        *PUSH(stacking->arena, stacking->arguments) = own.arguments[i];
     add_constraints(stacking, scenario, weight, own.constraints, own.spec.constraint_count, &stacking->path);
     add_constraints(stacking, scenario, weight, own.terminal_constraints, own.spec.terminal_constraint_count,
                     &stacking->end);
@@ -269,6 +272,8 @@ bool stack_create(Arena *arena, const ScenarioSet *set, const Scenario *request,
     system->spec.constraint_count = stacking.path.count;
     system->terminal_constraints = stacking.end.items;
     system->spec.terminal_constraint_count = stacking.end.count;
+    system->arguments = stacking.arguments.items;
+    system->argument_count = stacking.arguments.count;
     stack->scenario.model = chain_networks(&stacking);
     system->network = system->network ? model_network(stack->scenario.model) : NULL;
     stack_follow(stack, request, &stack->scenario);

@@ -106,5 +106,6 @@ Times check_points_breakpoints(Arena *arena, const CheckPoints *points, const Sh
 }
 
 int check_points_pieces(const CheckPoints *points, const Shooting *shooting, Times breakpoints) {
-    return pieces_needed(shooting, breakpoints) + max_int(points->divisions - 1, 0);
+    return max_int(pieces_needed(shooting, breakpoints) + max_int(points->divisions - 1, 0),
+                   points->least_pieces);
 }

@@ -11,6 +11,7 @@ typedef struct {
     int divisions;  /* no piece is longer than its step over this; 0 is 1 */
     bool
         even; /* set this for only even divisions, which do not move with the problem and so keep it smooth */
+    int least_pieces; /* of a step, even if fewer would do */
     int rounds;
     double excess; /* the worst at the last round, over its tolerance */
 } CheckPoints;
