@@ -15,6 +15,10 @@ static const double SPOILED =
     3; /* times the loss: fixing starts cost far more than the linearised model said */
 static const double PLAINLY_ELSEWHERE = 0.5; /* of a channel's spread. It only saves a refit */
 
+/* In log-likelihood. With the filter's own charge for a free start, that makes about the usual threshold. */
+static const double FREE_START_COST = 1;
+enum { MOST_RETESTS = 16 }; /* each takes a few runs of the filter; so many false alarms are no chance */
+
 static void mark_declared(const Calibration *calibration, bool *known) {
     const Records *records = calibration->fitter.flow->records;
     const SystemSpec *spec = &records->system->spec;
@@ -139,4 +143,36 @@ void start_choice_settle(Arena *arena, Calibration *calibration, CandidateFit *c
     const ArenaMark mark = arena_mark(arena);
     test_and_refit(arena, calibration, candidate);
     arena_rewind(arena, mark);
+}
+
+static bool opens_stretch(Windows stretches, int row) {
+    for (int i = 0; i < stretches.count; i++)
+        if (stretches.items[i].first == row)
+            return true;
+    return false;
+}
+
+bool start_choice_restore(Arena *arena, Calibration *calibration, const bool *assumed, const NoiseFit *noise,
+                          const Estimate *judged, CandidateFit *candidate) {
+    const Records *records = calibration->fitter.flow->records;
+    const int doubted =
+        start_choice_given_up(calibration, candidate->known) - start_choice_given_up(calibration, assumed);
+    if (!(noise->kind & NOISE_PROCESS) || doubted <= 0 || doubted > MOST_RETESTS)
+        return false;
+    double cost = noise_cost(arena, &calibration->fitter, judged, noise);
+    bool *known = calibration->known, restores = false;
+    for (size_t at = 0; isfinite(cost) && at < calibration_starts(calibration); at++) {
+        if (known[at] || !assumed[at] ||
+            !opens_stretch(noise->stretches, records->runs[at / records->system->spec.state_count].first))
+            continue;
+        known[at] = true;
+        const double fixed = noise_cost(arena, &calibration->fitter, judged, noise);
+        known[at] = fixed < cost + FREE_START_COST;
+        cost = known[at] ? fixed : cost;
+        restores |= known[at];
+    }
+    restores = restores && refit_under(arena, calibration,
+                                       COPY(arena, bool, known, calibration_starts(calibration)), candidate);
+    calibration_assume(calibration, candidate->known);
+    return restores;
 }

@@ -43,9 +43,10 @@ static int burst_length(const Records *records, const double *heights, int row) 
     return end - row;
 }
 
-/* Clears the bursts that the jumps account for. A lag may add a row to a pulse, or take one from it. */
-static void excuse_effects(const Records *records, RowList jumps, double *heights) {
-    for (int lag = 0; lag <= REPEATED_LAG; lag++) {
+/* Clears the bursts that the jumps account for. A lag may add a row to a pulse, or take one from it. A state
+ * cannot answer in the same row: that is a row which the logger spoilt as a whole. */
+static void excuse_effects(const Records *records, RowList jumps, bool is_state, double *heights) {
+    for (int lag = is_state; lag <= REPEATED_LAG; lag++) {
         int followed = 0;
         for (int i = 0; i < jumps.count; i++)
             followed += burst_length(records, heights, jumps.items[i] + lag) > 0;
@@ -59,16 +60,28 @@ static void excuse_effects(const Records *records, RowList jumps, double *height
     }
 }
 
+/* As when a logger writes its code for a missing value throughout a row. */
+static bool repeats_forcing(const Records *records, int row, int channel) {
+    for (int i = 0; i < records->forcing_count; i++)
+        if (records_forcing(records, row)[i] == records_measured(records, row)[channel])
+            return true;
+    return false;
+}
+
 /* As spikes_find(), but without the effects of the forcing. */
-static double *unforced_spikes(Arena *arena, const Records *records, RowSeries series, bool with_ends) {
-    double *heights = spikes_find(arena, records, series, with_ends);
+static double *unforced_spikes(Arena *arena, const Records *records, int channel, RowSeries series) {
+    double *heights = spikes_find(arena, records, series, true);
     if (!heights)
         return NULL;
     const ArenaMark mark = arena_mark(arena);
-    for (int i = 0; i < records->forcing_count; i++) {
-        excuse_effects(records, find_jumps(arena, records, i), heights);
-        arena_rewind(arena, mark);
-    }
+    const double *all = COPY(arena, double, heights, records->rows);
+    for (int i = 0; i < records->forcing_count; i++)
+        excuse_effects(records, find_jumps(arena, records, i),
+                       records->channels[channel].state != NOT_A_STATE, heights);
+    for (int row = 0; row < records->rows; row++)
+        if (all[row] > 0 && repeats_forcing(records, row, channel))
+            heights[row] = all[row];
+    arena_rewind(arena, mark);
     int spikes = 0, values = 0;
     for (int row = 0; row < records->rows; row++) {
         spikes += heights[row] > 0;
@@ -79,7 +92,7 @@ static double *unforced_spikes(Arena *arena, const Records *records, RowSeries s
 
 /* A trajectory may begin where the system says, and leave there within a row. */
 static const double *suspects_in(Arena *arena, const Records *records, int channel) {
-    double *heights = unforced_spikes(arena, records, spikes_channel(arena, records, channel), true);
+    double *heights = unforced_spikes(arena, records, channel, spikes_channel(arena, records, channel));
     const int state = records->channels[channel].state;
     for (int run = 0; heights && state != NOT_A_STATE && run < records->run_count; run++) {
         const int row = records->runs[run].first;
@@ -132,15 +145,17 @@ LoggedCells outliers_suspect_forcing(Arena *arena, const Records *records) {
     return cells;
 }
 
-/* How far a series lies from the middle of its neighbours in a trajectory. */
+/* How far a series lies from the middle of its neighbours in a trajectory; at an end, the same of the next
+ * row. */
 static double bend(RowSeries series, Span run, int row) {
-    const double *at = series.values + (size_t)row * series.stride;
-    return row > run.first && row + 1 < run.end ? fabs(*at - (at[-series.stride] + at[series.stride]) / 2)
-                                                : 0;
+    if (run.end - run.first < 3)
+        return 0;
+    const double *at = series.values + (size_t)clamp_to_int(row, run.first + 1, run.end - 2) * series.stride;
+    return fabs(*at - (at[-series.stride] + at[series.stride]) / 2);
 }
 
 /* The spikes in a channel's errors, apart from its suspects. */
-static const double *error_spikes(Arena *arena, const Records *records, RowSeries measured,
+static const double *error_spikes(Arena *arena, const Records *records, int channel, RowSeries measured,
                                   const double *errors, const double *suspects) {
     double *others = RESERVE(arena, double, records->rows), resolution = INFINITY, last = NAN;
     int count = 0;
@@ -154,7 +169,7 @@ static const double *error_spikes(Arena *arena, const Records *records, RowSerie
         count++;
     }
     const RowSeries series = {others, 1, measured.wraps, greater(measured.least, 3 * resolution)};
-    return count >= FEWEST_ERRORS ? unforced_spikes(arena, records, series, false) : NULL;
+    return count >= FEWEST_ERRORS ? unforced_spikes(arena, records, channel, series) : NULL;
 }
 
 static void confirm_channel(Arena *arena, const Records *records, const double *predicted, int channel,
@@ -166,7 +181,7 @@ static void confirm_channel(Arena *arena, const Records *records, const double *
         errors[row] =
             unwrapped(model.values[row * model.stride] - measured.values[row * model.stride], model.wraps);
     const double *suspects = suspects_in(arena, records, channel);
-    const double *further = error_spikes(arena, records, measured, errors, suspects);
+    const double *further = error_spikes(arena, records, channel, measured, errors, suspects);
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         for (int row = run->first; row < run->end; row++)
             out[row] = suspects && suspects[row] > 0

@@ -19,6 +19,7 @@ static const double LEAST_END = 0.25;
 static const double LEAST_HEIGHT = 0.01;
 /* Widths of the other values. Beyond that, one is a spike even with no neighbours to return to. */
 static const double FAR_OUTSIDE = 3;
+static const double ABSURD = 1000; /* likewise, even among a few values; a round choice */
 enum { LONGEST_BURST = 12, FEWEST_CHANGES = 8, WIDE = 12, NARROW = 3, SAMPLE = 2000 };
 enum { PASSES = 4 }; /* each takes the outermost off a cluster */
 
@@ -234,19 +235,29 @@ void spikes_keep_far(const Records *records, RowSeries series, double *heights) 
         heights[row] = heights[row] > 0 ? far_outside(others, value_at(series, row)) : 0;
 }
 
-/* A value that recurs exactly, far outside all else, is a logger's code for a missing one, however many stand
- * together. But trajectories may well all begin with the same. */
+static bool is_all_nines(double value) {
+    static const double CODES[] = {99.9, 99.99, 999, 999.9, 999.99, 9999, 9999.9, 99999, 999999};
+    for (int i = 0; i < COUNT_OF(CODES); i++)
+        if (fabs(value) == CODES[i])
+            return true;
+    return false;
+}
+
+/* A value far outside all else is a logger's code for a missing one if it recurs exactly, however many stand
+ * together; or if it is all nines, or absurd. But trajectories may well all begin with the same. */
 static void mark_code(const SpikeSearch *search, double code) {
     const Records *records = search->records;
     int count = 0, starts = 0;
     for (int row = 0; row < records->rows; row++)
         count += value_at(search->series, row) == code;
-    for (int run = 0; count > 1 && run < records->run_count; run++)
+    for (int run = 0; run < records->run_count; run++)
         starts += value_at(search->series, records->runs[run].first) == code;
-    if (count < 2 || count == starts)
+    if (count == starts && !is_all_nines(code))
         return;
     const Moments others = unmarked(search, code);
     const double height = count < others.count ? far_outside(others, code) : 0;
+    if (count < 2 && !is_all_nines(code) && !(height > ABSURD * (others.max - others.min)))
+        return;
     for (int row = 0; row < records->rows; row++)
         if (value_at(search->series, row) == code)
             search->heights[row] = height;

@@ -338,11 +338,14 @@ static BlockBounds block_bounds_impose(Arena *arena, const Fitter *fitter, Windo
         const Interval own = arbitrary ? open : start_bounds(records, estimate, (int)i);
         for (int window = 0; window < windows.count; window++) {
             const int row = windows.items[window].first;
-            const Interval range =
-                i >= moving || row == records->runs[records_run_of(records, row)].first ? own : open;
+            const double value = estimate->path[row * n + i];
+            const Interval range = i >= moving && fitter->holds_constants ? (Interval){value, value}
+                                   : i >= moving || row == records->runs[records_run_of(records, row)].first
+                                       ? own
+                                       : open;
             bounds.lower[window * n + i] = range.min;
             bounds.upper[window * n + i] = range.max;
-            estimate->path[row * n + i] = clamp(estimate->path[row * n + i], range.min, range.max);
+            estimate->path[row * n + i] = clamp(value, range.min, range.max);
         }
     }
     return bounds;

@@ -20,6 +20,7 @@ typedef struct {
     Integrator integrator;       /* as it was asked for: auto, RK4 or Radau */
     const double *lower, *upper; /* per parameter, and then per constant state; both may be NULL */
     const bool *logarithmic;     /* likewise, or NULL: which take their steps in logarithms */
+    bool holds_constants;        /* the constant states keep the estimate's values */
     const double *prior_mean;    /* per weight of a network; NULL for parameters */
     double prior_precision;      /* the inverse variance of each */
     Validator validator;         /* may be zero; with one, a stage stops early */

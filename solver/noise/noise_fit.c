@@ -14,7 +14,11 @@
 static const double EXACT = 1e-4;
 enum {
     TESTED_ROWS = 20000,
-    FEWEST_ROWS = 40, /* that are measured: fewer cannot tell one kind of noise from another */
+    /* Measured rows. Fewer than the first cannot tell one kind of noise from another, so the filter only
+     * says how much each kind would widen the errors. That takes the second, and some for each parameter. */
+    FEWEST_ROWS = 40,
+    FEWEST_FOR_ERRORS = 10,
+    ROWS_PER_PARAMETER = 3,
     /* The kind of noise is chosen on a sample, which tells its levels to a few per cent. */
     LEAST_SAMPLE = 400,
     MOST_SAMPLE = 4000,
@@ -113,6 +117,8 @@ static void choose_kind(NoiseSearch *search) {
         return;
     Estimate further = *estimate;
     further.parameters = search->best.parameters;
+    if (records_constant_states(flow->records) > 0)
+        further.path = search->best.path;
     try_kind(search, NOISE_BOTH, &further);
 }
 
@@ -128,7 +134,7 @@ static Fitter holding(const Fitter *fitter, const Estimate *estimate) {
 }
 
 /* The filter's parameters, with the starts that suit their free runs. */
-static Estimate estimate_of(const NoiseSearch *search) {
+static Estimate estimate_of(const NoiseSearch *search, bool with_constants) {
     const Flow *flow = search->fitter->flow;
     const Monitor silent = monitor_silenced(search->fitter->monitor);
     Estimate found = *search->estimate;
@@ -137,6 +143,7 @@ static Estimate estimate_of(const NoiseSearch *search) {
     found.noise = COPY(search->arena, double, found.noise, flow->records->channel_count);
     Fitter fitter = holding(search->fitter, &found);
     fitter.monitor = &silent;
+    fitter.holds_constants = with_constants;
     const FitStage stage = {.windows = schedule_windows(search->arena, flow->records, found.window),
                             .iterations = START_ITERATIONS,
                             .tolerance = 0.01};
@@ -167,7 +174,7 @@ static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
         return false;
     bool only_noise = true, worse = false;
     for (int i = 0; i < records->channel_count; i++) {
-        only_noise &= residuals_are_noise(tests, i);
+        only_noise &= residuals_leave_noise(tests, i, 0);
         worse |= found->noise[i] > NOTICEABLY_WORSE * search->estimate->noise[i];
     }
     const bool settled = search->best.status == FIT_CONVERGED;
@@ -182,6 +189,7 @@ static void take_filter(const NoiseSearch *search) {
     noise->kind = search->best.kind;
     noise->levels = search->best.levels;
     noise->path = search->best.path;
+    noise->scales = search->first.scales;
 }
 
 /* The levels and tests are to be those of the estimate's own parameters. */
@@ -225,7 +233,7 @@ static const double *filter_constants(NoiseSearch *search) {
     return isfinite(search->best.cost) ? values : NULL;
 }
 
-/* The estimate's values come from free runs, so their errors include the distance to the filter's. */
+/* Where the estimate's values come from free runs, their errors include the distance to the filter's. */
 static double *constant_errors(const NoiseSearch *search, const double *values, const double *variances) {
     const Flow *flow = search->fitter->flow;
     const Records *records = flow->records;
@@ -253,13 +261,20 @@ static bool escapes_minimum(NoiseSearch *search, Estimate found) {
     return search->restarts = true;
 }
 
+static void take_covariance(const NoiseSearch *search) {
+    const int count = search->fitter->flow->parameters;
+    search->noise->covariance = RESERVE(search->arena, double, (count * count));
+    average_covariance(&search->average, search->best.kind, search->estimate->parameters,
+                       search->noise->covariance);
+}
+
 static void settle_parameters(NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
     NoiseFit *noise = search->noise;
     if (noise->kind != NOISE_WHITE) {
         const double *constants = filter_constants(search), *variances = search->best.constant_variances;
         search->best.constant_variances = NULL;
-        const Estimate found = estimate_of(search);
+        const Estimate found = estimate_of(search, constants != NULL);
         if (escapes_minimum(search, found))
             return;
         noise->refitted = prefers_filter(search, &found);
@@ -269,8 +284,7 @@ static void settle_parameters(NoiseSearch *search) {
             keep_estimate(search);
         noise->constant_errors = constants ? constant_errors(search, constants, variances) : NULL;
     }
-    noise->covariance = RESERVE(search->arena, double, (flow->parameters * flow->parameters));
-    average_covariance(&search->average, noise->kind, search->estimate->parameters, noise->covariance);
+    take_covariance(search);
 }
 
 /* The estimate's path is a run of the model only within its own windows, so the probe keeps to those. */
@@ -292,8 +306,10 @@ static void search_noise(void *context) {
     const Flow *flow = search->fitter->flow;
     const NoiseKind richest = richest_kind(flow);
     const int least = min_int(LEAST_SAMPLE, flow->records->rows);
-    if (affordable_rows(search, richest, MOST_WORK) < least)
+    if (affordable_rows(search, richest, MOST_WORK) < least) {
+        search->noise->lacked_memory = affordable_rows(search, richest, INFINITY) < least;
         return;
+    }
     const int rows = max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
     search->noise->stretches = residuals_sample(search->arena, windows_whole(flow->records), rows);
     search->first = level_guess_create(search->arena, flow, search->estimate, search->errors);
@@ -306,6 +322,10 @@ static void search_noise(void *context) {
     const bool partial = windows_rows(search->noise->stretches) < flow->records->rows;
     if (!isfinite(search->best.cost))
         return;
+    if (windows_measured_rows(flow->records) < FEWEST_ROWS) {
+        take_covariance(search);
+        return;
+    }
     const bool for_parameters = has_parameters(flow) && !(partial && search->best.kind == NOISE_WHITE);
     if (for_parameters)
         fit_all_rows(search);
@@ -346,13 +366,20 @@ static NoiseFit fit_from(Arena *arena, Fitter *fitter, const double *guess, Esti
     const double *errors = take_errors(arena, fitter, estimate, &plain);
     if (!errors || plain.exact)
         return plain;
+    const int fewest =
+        fitter->flow->parameters > 0
+            ? clamp_to_int(ROWS_PER_PARAMETER * fitter->flow->parameters, FEWEST_FOR_ERRORS, FEWEST_ROWS)
+            : FEWEST_ROWS;
     const bool fitted = estimate->window > 0 || !has_parameters(fitter->flow);
-    if (fitted && windows_measured_rows(records) >= FEWEST_ROWS) {
+    if (fitted && windows_measured_rows(records) >= fewest) {
         NoiseFit filtered = plain;
         NoiseSearch search = {
             arena, fitter, guess, estimate, .noise = &filtered, .errors = errors, .may_restart = may_restart};
-        if (footprint_attempt(arena, search_noise, &search) && filtered.tests.channels > 0)
+        const bool searched = footprint_attempt(arena, search_noise, &search);
+        if (searched && filtered.tests.channels > 0)
             return search.restarts ? fit_from(arena, fitter, NULL, estimate, false) : filtered;
+        plain.covariance = searched ? filtered.covariance : NULL;
+        plain.lacked_memory = !searched || filtered.lacked_memory;
     }
     plain.tests = residuals_test(arena, records, errors, fitter->monitor);
     return plain;
@@ -360,6 +387,11 @@ static NoiseFit fit_from(Arena *arena, Fitter *fitter, const double *guess, Esti
 
 NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate) {
     return fit_from(arena, fitter, guess, estimate, true);
+}
+
+double noise_cost(Arena *arena, const Fitter *fitter, const Estimate *estimate, const NoiseFit *noise) {
+    const FilterFit fit = {noise->kind, estimate->parameters, noise->levels, .path = (double *)noise->path};
+    return scoring_cost(arena, fitter, estimate, noise->stretches, noise->scales, &fit);
 }
 
 double noise_of_channel(const NoiseFit *noise, const Records *records, int channel) {

@@ -3,6 +3,9 @@
 #include "data/logged_delays.h"
 
 static const double FALSE_ALARMS = 0.01;
+/* A test's p-value that condemns a fit. At the report's own level, one right model in fifty would be called
+ * poor. */
+static const double BEYOND_DOUBT = 1e-4;
 /* Values in one test, and in all. So many find a share of 0.2%, and take about 0.1 s. */
 enum { MOST_VALUES = 10000, MOST_IN_ALL = 400000, LEAST_VALUES = 200 };
 enum { PIECES = 4 }; /* of a sample, at least; so that it does not all come from one place */
@@ -138,8 +141,15 @@ int residuals_likeliest_input(const ResidualTests *tests, int channel) {
     return likeliest;
 }
 
-bool residuals_are_noise(const ResidualTests *tests, int channel) {
-    return !tests->own_past[channel].correlated && residuals_likeliest_input(tests, channel) < 0;
+static bool is_beyond_doubt(ResidualTest test, double least_share) {
+    return test.correlated && test.dependence.p_value < BEYOND_DOUBT && test.dependence.share > least_share;
+}
+
+bool residuals_leave_noise(const ResidualTests *tests, int channel, double least_share) {
+    bool found = is_beyond_doubt(tests->own_past[channel], least_share);
+    for (int i = 0; i < tests->inputs; i++)
+        found |= is_beyond_doubt(tests->on_input[channel * tests->inputs + i], least_share);
+    return !found;
 }
 
 bool residuals_show_feedback(const ResidualTests *tests) {

@@ -40,6 +40,6 @@ bool residuals_are_white(Arena *arena, const Records *records, const double *res
 
 /* The input whose past explains most of a channel's residuals, or -1 if they correlate with none. */
 int residuals_likeliest_input(const ResidualTests *tests, int channel);
-/* Whether they correlate with neither their own past nor an input's. */
-bool residuals_are_noise(const ResidualTests *tests, int channel);
+/* False only if it is beyond doubt that their own past, or an input's, explains over that share of them. */
+bool residuals_leave_noise(const ResidualTests *tests, int channel, double least_share);
 bool residuals_show_feedback(const ResidualTests *tests);

@@ -1,5 +1,6 @@
 #include "noise/scoring.h"
 
+#include "noise/constant_states.h"
 #include "noise/marginal.h"
 
 enum { MOST_ITERATIONS = 100, MOST_RELINEARIZATIONS = 6 };
@@ -16,6 +17,13 @@ static const double LEAST_WHITE = 1e-11; /* a variance, in squared spreads, that
 static const double LAST_SECONDS = 0.1;  /* before a deadline, which are kept for the last run */
 static const double HELD = 1e100;        /* added to the diagonal, this fixes an unknown's step */
 
+/* The model is linearised anew while constant states move by over this share of their scales, so that its
+ * error is about a thirtieth of their last move. */
+static const double CONSTANTS_TOLERANCE = 0.01;
+/* Of the cost, for each such value. It changes with the slopes in them, so it only tells a wild move. */
+static const double CONSTANT_SLACK = 2;
+enum { MOST_CONSTANT_MOVES = 10, MOST_HALVINGS = 4 };
+
 /* Parameters and levels, and what the filter makes of them. */
 typedef struct {
     double *parameters, *path;
@@ -30,7 +38,8 @@ typedef struct {
     LevelUnknowns unknowns;
     BlockStructure structure;
     InnovationFilter *filter;
-    const double *least_process;
+    const double *least_process, *scales;
+    int constants; /* values of constant states, over all the stretches */
     ScoringPoint now, trial;
     double *step, *least, *most, *extra, *scratch; /* per unknown */
 } Scoring;
@@ -180,6 +189,36 @@ static FitStatus iterate(Scoring *scoring) {
     return FIT_ITERATION_LIMIT;
 }
 
+/* Linearises nearer to the filter's estimates of the constant states. False if it stays where it was. */
+static bool move_constants(Arena *arena, Scoring *scoring) {
+    const Linearized *model = &scoring->model;
+    const ScoringPoint now = scoring->now;
+    ScoringPoint *trial = &scoring->trial;
+    const size_t size = (size_t)model->intervals.count * model->flow->states;
+    const ArenaMark mark = arena_mark(arena);
+    const double *origins = COPY(arena, double, model->origins, size);
+    row_copy(trial->parameters, now.parameters, model->flow->parameters);
+    row_copy(trial->levels.all, now.levels.all, now.levels.count);
+    bool moved = false;
+    for (int halvings = 0; !moved && halvings <= MOST_HALVINGS; halvings++) {
+        row_copy(trial->path, now.path, size);
+        if (constants_approach(model, scoring->scales, ldexp(1, -halvings), trial->path) <
+            CONSTANTS_TOLERANCE)
+            break;
+        constants_adopt(model, trial->path);
+        moved = evaluate(scoring, trial, INFINITY) &&
+                trial->cost < now.cost + CONSTANT_SLACK * scoring->constants;
+        if (!moved)
+            row_copy(model->origins, origins, size);
+    }
+    arena_rewind(arena, mark);
+    if (moved) {
+        scoring->now = *trial;
+        *trial = now;
+    }
+    return moved;
+}
+
 /* A channel seldom shows more than one level of process noise, so the others cost nothing. */
 static int count_free_levels(const Scoring *scoring) {
     const NoiseKind kind = scoring->unknowns.kind;
@@ -199,6 +238,8 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
     fit->free_levels = count_free_levels(scoring);
     row_copy(fit->parameters, best->parameters, flow->parameters);
     row_copy(fit->levels.all, best->levels.all, best->levels.count);
+    constants_approach(&scoring->model, scoring->scales, 1, best->path);
+    constants_spread(&scoring->model, best->path);
     for (int node = 0; node < scoring->model.intervals.count; node++)
         row_copy(fit->path + linearized_row(&scoring->model, node) * n, best->path + node * n, n);
     for (int i = 0; i < scoring->structure.shared; i++)
@@ -213,26 +254,52 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
             (FilterOutputs){best->path, NULL, best->normal, fit->covariance, fit->constant_variances});
 }
 
+static Scoring *scoring_create(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,
+                               const double *scales, const FilterFit *fit) {
+    Scoring *scoring = NEW(arena, Scoring, 1);
+    *scoring =
+        (Scoring){.fitter = fitter,
+                  .least_process = fit->least_process,
+                  .model = linearized_create(arena, fitter->flow, estimate, stretches, fitter->monitor),
+                  .unknowns = innovations_unknowns(arena, fitter->flow, fit->kind)};
+    scoring->structure = innovations_structure(arena, &scoring->model, scoring->unknowns);
+    scoring->now = point_create(arena, scoring, fit);
+    scoring->trial = point_create(arena, scoring, fit);
+    constants_adopt(&scoring->model, scoring->now.path);
+    scoring->constants = stretches.count * records_constant_states(fitter->flow->records);
+    scoring->scales = constants_scales(arena, &scoring->model, scales);
+    scoring->filter =
+        innovations_create(arena, &scoring->model, scoring->unknowns, scoring->scales, fitter->monitor);
+    double **vectors[] = {&scoring->step, &scoring->least, &scoring->most, &scoring->extra,
+                          &scoring->scratch};
+    for (int i = 0; i < COUNT_OF(vectors); i++)
+        *vectors[i] = NEW(arena, double, scoring->structure.shared);
+    return scoring;
+}
+
 void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,
                  const double *scales, FilterFit *fit) {
     const ArenaMark mark = arena_mark(arena);
-    Scoring scoring = {.fitter = fitter,
-                       .least_process = fit->least_process,
-                       .model = linearized_create(arena, fitter->flow, estimate, stretches, fitter->monitor),
-                       .unknowns = innovations_unknowns(arena, fitter->flow, fit->kind)};
-    scoring.structure = innovations_structure(arena, &scoring.model, scoring.unknowns);
-    scoring.filter = innovations_create(arena, &scoring.model, scoring.unknowns, scales, fitter->monitor);
-    scoring.now = point_create(arena, &scoring, fit);
-    scoring.trial = point_create(arena, &scoring, fit);
-    double **vectors[] = {&scoring.step, &scoring.least, &scoring.most, &scoring.extra, &scoring.scratch};
-    for (int i = 0; i < COUNT_OF(vectors); i++)
-        *vectors[i] = NEW(arena, double, scoring.structure.shared);
+    Scoring *scoring = scoring_create(arena, fitter, estimate, stretches, scales, fit);
     fit->cost = INFINITY;
-    if (evaluate(&scoring, &scoring.now, INFINITY)) {
-        fit->status = iterate(&scoring);
-        write_fit(arena, &scoring, fit);
+    if (evaluate(scoring, &scoring->now, INFINITY)) {
+        fit->status = iterate(scoring);
+        for (int moves = 0;
+             scoring->constants > 0 && moves < MOST_CONSTANT_MOVES && move_constants(arena, scoring); moves++)
+            fit->status = iterate(scoring);
+        write_fit(arena, scoring, fit);
     }
     arena_rewind(arena, mark);
+}
+
+double scoring_cost(Arena *arena, const Fitter *fitter, const Estimate *estimate, Windows stretches,
+                    const double *scales, const FilterFit *fit) {
+    const ArenaMark mark = arena_mark(arena);
+    Scoring *scoring =
+        scoring_create(arena, COPY(arena, Fitter, fitter, 1), estimate, stretches, scales, fit);
+    const double cost = evaluate(scoring, &scoring->now, INFINITY) ? scoring->now.cost : INFINITY;
+    arena_rewind(arena, mark);
+    return cost;
 }
 
 double scoring_probe(Arena *arena, const Fitter *fitter, const Estimate *estimate, Windows stretches,
@@ -240,8 +307,9 @@ double scoring_probe(Arena *arena, const Fitter *fitter, const Estimate *estimat
     const ArenaMark mark = arena_mark(arena);
     const Flow *flow = fitter->flow;
     const Linearized model = linearized_create(arena, flow, estimate, stretches, fitter->monitor);
-    InnovationFilter *filter = innovations_create(
-        arena, &model, innovations_unknowns(arena, flow, NOISE_PROCESS), scales, fitter->monitor);
+    InnovationFilter *filter =
+        innovations_create(arena, &model, innovations_unknowns(arena, flow, NOISE_PROCESS),
+                           constants_scales(arena, &model, scales), fitter->monitor);
     const FilterOutputs outputs = {.path = path_at_nodes(arena, &model, estimate->path)};
     const Levels tried = levels_create(arena, flow);
     row_copy(tried.white, levels.white, flow->records->channel_count);

@@ -24,6 +24,10 @@ typedef struct {
 void scoring_run(Arena *arena, Fitter *fitter, const Estimate *estimate, Windows stretches,
                  const double *scales, FilterFit *fit);
 
+/* The cost of such a fit as it stands. */
+double scoring_cost(Arena *arena, const Fitter *fitter, const Estimate *estimate, Windows stretches,
+                    const double *scales, const FilterFit *fit);
+
 /* The most that the log-likelihood gains by process noise in the proportions of `levels`, at the estimate's
  * parameters and along its path. That takes one linearisation, and finds noise too weak to show in the
  * errors' correlations. */

@@ -3,17 +3,20 @@
  * since it lets a filter follow anything. */
 #include "report/poor_fit.h"
 
+#include "data/moments.h"
+
 /* Round choices for a free run's error, in spreads: half of the variance is left; it is far worse than a
  * constant; it is nowhere near the data. */
 static const double MISSES = 0.7, WORSE_THAN_CONSTANT = 1.5, DIVERGES = 100;
 /* The same, once an input explains this share of the residuals. */
 static const double PLAIN_SHARE = 0.2, MISSES_PLAINLY = 0.5, MISSES_UNDER_FEEDBACK = 0.2;
-/* A test's p-value that condemns a fit. At the report's own level, one right model in fifty would be called
- * poor. */
-static const double BEYOND_DOUBT = 1e-4;
 static const double SLIGHT_SHARE = 0.1; /* of the residuals: no model of a real unstable plant leaves none */
 /* A forecast is good if its error is this fraction of a standstill's, once that has reached a spread. */
 static const double GOOD_FORECAST = 0.35;
+
+/* Twice the gain in log-likelihood, over a constant, that chance seldom gives a few parameters. */
+static const double CHANCE_GAIN = 16;
+static const double SKILL = 0.8; /* a ratio of forecasts' errors: three of its standard errors below 1 */
 
 static bool forecasts_well(const StepsAhead *ahead, int channel, double spread) {
     const double *rmse = ahead->rmse + (size_t)channel * MOST_HORIZONS;
@@ -25,15 +28,50 @@ static bool forecasts_well(const StepsAhead *ahead, int channel, double spread) 
     return horizon >= 0 && rmse[horizon] < GOOD_FORECAST * standstill[horizon];
 }
 
-static bool is_beyond_doubt(ResidualTest test, double least_share) {
-    return test.correlated && test.dependence.p_value < BEYOND_DOUBT && test.dependence.share > least_share;
+/* Whether the model does better than a first-order autoregression, which needs no equations: in a free run,
+ * given how few of the values are independent, or else in the filter's forecasts. */
+static bool explains_anything(const Records *records, const FitReport *report, int channel) {
+    const StepsAhead *ahead = &report->ahead;
+    const double spread = records->channels[channel].spread;
+    const double *rmse = ahead->rmse + (size_t)channel * MOST_HORIZONS;
+    const double *standstill = ahead->standstill + (size_t)channel * MOST_HORIZONS;
+    if (ahead->count == 0 || isnan(standstill[0]))
+        return true; /* it cannot be told */
+    for (int i = 0; report->process_noise && i < ahead->count; i++) {
+        const double correlation = clamp(1 - square(standstill[i] / spread) / 2, 0, 1);
+        if (rmse[i] < SKILL * spread * sqrt(1 - square(correlation)))
+            return true;
+    }
+    const double correlation = clamp(1 - square(standstill[0] / spread) / 2, 0, 1);
+    const double independent =
+        moments_of(records->measured + channel, records->rows, records->channel_count).count *
+        (1 - correlation) / (1 + correlation);
+    return -2 * independent * log(report->fit.rmse[channel].value / spread) > CHANCE_GAIN;
 }
 
-static bool leaves_noise(const ResidualTests *tests, int channel, double least_share) {
-    bool found = is_beyond_doubt(tests->own_past[channel], least_share);
-    for (int i = 0; i < tests->inputs; i++)
-        found |= is_beyond_doubt(tests->on_input[channel * tests->inputs + i], least_share);
-    return !found;
+static bool forcing_varies(const Records *records) {
+    for (int i = 0; i < records->forcing_count; i++) {
+        const Moments moments = moments_of(records->forcing + i, records->rows, records->forcing_count);
+        if (moments.max > moments.min)
+            return true;
+    }
+    return false;
+}
+
+/* Noise that is left excuses a miss only beside something that is explained. A plant that only disturbances
+ * move, or that a controller holds still, may show no more than how it answers those. */
+static const char *judge_emptiness(Arena *arena, const Records *records, const FitReport *report) {
+    if (report->exact || residuals_show_feedback(&report->tests) ||
+        (report->process_noise && !forcing_varies(records)))
+        return NULL;
+    for (int i = 0; i < records->channel_count; i++)
+        if (!(report->fit.rmse[i].value > MISSES * records->channels[i].spread) ||
+            explains_anything(records, report, i))
+            return NULL;
+    return arena_printf(arena,
+                        "a free run of '%s' is no better than a constant, but for chance: the column may be "
+                        "the wrong one, or the inputs may not move it enough to show above its noise",
+                        records->channels[0].name);
 }
 
 static const char *cause_of(Arena *arena, const FitReport *report, int channel) {
@@ -57,7 +95,7 @@ static const char *judge_divergence(Arena *arena, const Records *records, const 
     const Channel *of = &records->channels[channel];
     const bool physical = kind == MODEL_PARAMETRIC || records->hidden_count == 0;
     if (tests->channels > 0 &&
-        (leaves_noise(tests, channel, physical ? SLIGHT_SHARE : 0)
+        (residuals_leave_noise(tests, channel, physical ? SLIGHT_SHARE : 0)
              ? residuals_show_feedback(tests)
              : physical && tests->fed_back_later && forecasts_well(&report->ahead, channel, of->spread)))
         return NULL;
@@ -90,7 +128,7 @@ static const char *judge_channel(Arena *arena, const Records *records, const Fit
     const bool tested =
         report->tests.channels > 0 && !isnan(report->tests.own_past[channel].dependence.p_value);
     if ((error > MISSES && forecasts_well(&report->ahead, channel, of->spread)) ||
-        (tested ? leaves_noise(&report->tests, channel, 0) : error < WORSE_THAN_CONSTANT))
+        (tested ? residuals_leave_noise(&report->tests, channel, 0) : error < WORSE_THAN_CONSTANT))
         return NULL;
     return arena_printf(arena, "a free run misses '%s' by %.0f%% of its standard deviation, and %s", of->name,
                         100 * error, cause_of(arena, report, channel));
@@ -100,5 +138,5 @@ const char *poor_fit_reason(Arena *arena, const Records *records, const FitRepor
     const char *reason = NULL;
     for (int i = 0; !reason && i < records->channel_count; i++)
         reason = judge_channel(arena, records, report, i, kind);
-    return reason;
+    return reason ? reason : judge_emptiness(arena, records, report);
 }

@@ -56,6 +56,8 @@ FitReport report_training(Arena *arena, const Flow *flow, const Estimate *estima
         report.verdict = "the residuals are negligible";
     report.exact = noise->exact;
     report.refitted = noise->refitted;
+    report.process_noise = noise->kind & NOISE_PROCESS;
+    report.lacked_memory = noise->lacked_memory;
     if (noise->kind & NOISE_COLOURED) {
         report.coloured = NEW(arena, double, fit.channels);
         report.colour_times = COPY(arena, double, noise->levels.colour_time, fit.channels);

@@ -314,10 +314,16 @@ bool parametric_search(Arena *arena, const TrainRequest *request, const Records 
 
 FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit) {
     ParametricFit own = *fit;
-    own.search.best = candidate_clone(arena, &fit->calibration, &fit->search.best);
+    Calibration *calibration = &own.calibration;
+    CandidateFit plain = candidate_clone(arena, calibration, &fit->search.best);
+    Estimate estimate = candidate_clone(arena, calibration, &plain).estimate;
     NoiseFit *noise = NEW(arena, NoiseFit, 1);
-    *noise = noise_fit(arena, &own.calibration.fitter, own.search.guess, &own.search.best.estimate);
-    FitResult result = result_of(arena, &own, &own.search.best.estimate);
+    *noise = noise_fit(arena, &calibration->fitter, own.search.guess, &estimate);
+    if (start_choice_restore(arena, calibration, own.search.assumed, noise, &estimate, &plain)) {
+        estimate = plain.estimate;
+        *noise = noise_fit(arena, &calibration->fitter, own.search.guess, &estimate);
+    }
+    FitResult result = result_of(arena, &own, &estimate);
     result.noise = noise;
     return result;
 }

@@ -130,3 +130,35 @@ def test_a_black_box_that_explains_nothing_is_poor(daemon):
                "model": {"kind": "linear", "order": 1}}
     result = daemon.result(daemon.submit(request))
     assert result["status"] == "poor_fit" and "misses 'x'" in result["reason"]
+
+
+def test_feedback_does_not_bias_values_per_trajectory(daemon):
+    truths = [-3, -2, -2.5]
+    logs = [spring_log(20 + run, k=k, process=0.1, noise=0.005, gains=(8, 3), rows=100) | {"trajectory": [run] * 100}
+            for run, k in enumerate(truths)]
+    result = fit(daemon, {name: sum((log[name] for log in logs), []) for name in logs[0]},
+                 names={"k": {"per_trajectory": True, "guess": -1}, "c": {}})
+    errors = np.array(result["standard_errors"]["k"])
+    assert result["status"] == "converged" and all(errors < 0.4)
+    assert all(abs(np.array(result["parameters"]["k"]) - truths) < 3 * errors)
+
+
+@pytest.mark.parametrize("values", [np.random.default_rng(1).normal(size=100),
+                                    np.random.default_rng(2).normal(size=100).cumsum()])
+def test_a_column_that_is_only_noise_is_not_explained(daemon, values):
+    system = SPRING | {"states": [{"name": "x"}], "dynamics": {"x": "k*u - c*x"}}
+    assert fit(daemon, spring_log(0, rows=100) | {"x": list(values)}, system)["status"] == "poor_fit"
+
+
+def test_a_plant_that_only_disturbances_move_is_no_poor_fit(daemon):
+    result = fit(daemon, {name: values for name, values in spring_log(1, process=5).items() if name != "u"},
+                 SPRING | {"controls": [], "dynamics": {"x": "v", "v": "-k*x - c*v"}})
+    assert result["status"] == "converged"
+    assert_holds_truth(result)
+
+
+def test_a_short_log_keeps_least_squares_but_its_errors_allow_for_noise(daemon):
+    log = {name: values[::10] for name, values in spring_log(3, process=0.1).items()}
+    result = fit(daemon, log)
+    assert result["likelihood"] == "output_error"
+    assert_holds_truth(result)
