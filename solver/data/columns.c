@@ -89,9 +89,14 @@ static bool has_unit_suffix(const char *header, const char *name) {
            strchr(" _/,", header[length]) && strlen(header + length + 1) <= LONGEST_UNIT;
 }
 
-/* As "Tambient" does "Tamb". Under four letters, other words begin the same way. */
+/* As "T_ambient" does "T_amb", by finishing its last word. Under four letters, others begin the same way. */
 static bool spells_out(const char *whole, const char *part) {
-    return strlen(part) >= 4 && strncasecmp(whole, part, strlen(part)) == 0;
+    const size_t length = strlen(part);
+    if (length < 4 || strncasecmp(whole, part, length) != 0)
+        return false;
+    for (whole += length; islower((unsigned char)*whole);)
+        whole++;
+    return !*whole;
 }
 
 /* An unused column whose header is the name but for its case, punctuation, a unit or a slip; or NULL. */
@@ -102,8 +107,8 @@ static const char *near_miss(const ColumnMatch *match, const char *name, bool wi
     for (int i = 0; !closest && i < match->ignored_count; i++) {
         bare_name(match->ignored[i], found);
         if (names_closest(NAMES((const char *[]){found}, 1), wanted) ||
-            (with_suffix && (has_unit_suffix(match->ignored[i], name) || spells_out(found, wanted) ||
-                             spells_out(wanted, found))))
+            (with_suffix && (has_unit_suffix(match->ignored[i], name) ||
+                             spells_out(match->ignored[i], name) || spells_out(name, match->ignored[i]))))
             closest = match->ignored[i];
     }
     return closest;

@@ -157,6 +157,10 @@ def test_a_plant_that_only_disturbances_move_is_no_poor_fit(daemon):
     assert_holds_truth(result)
 
 
+def test_a_disturbance_soon_after_a_start_does_not_contradict_it(daemon):
+    assert fit(daemon, spring_log(2, process=0.3, noise=0.005, rows=100))["contradicted_starts"] == []
+
+
 def test_a_short_log_keeps_least_squares_but_its_errors_allow_for_noise(daemon):
     log = {name: values[::10] for name, values in spring_log(3, process=0.1).items()}
     result = fit(daemon, log)
