@@ -53,24 +53,26 @@ static double work_of(const Flow *flow) {
 
 /* Rates whose sizes are unknown have minima wherever one is too fast or too slow to matter, and with little
  * data the errors there look like noise too. The signs are a wide range, or a value that ended far from its
- * guess. */
+ * guess; but with plenty of data, one that ended at 0 is a term that the plant lacks. */
 static bool needs_survey(const Calibration *calibration, const Multistart *search) {
     const Fitter *fitter = &calibration->fitter;
     const Records *records = fitter->flow->records;
     const Estimate *best = &search->best.estimate;
     int positive = 0;
-    bool uncertain = false;
+    bool uncertain = false, vanished = false;
     for (int i = 0; i < fitter->flow->parameters; i++) {
         const double value = best->parameters[i], guess = search->guess[i];
         if (guess <= 0 || value < 0)
             continue;
         positive++;
-        uncertain |=
-            fitter->logarithmic[i] || value > FAR_FROM_GUESS * guess || FAR_FROM_GUESS * value < guess;
+        const bool unneeded = fitter->lower[i] == 0 && value < VANISHED * guess;
+        vanished |= unneeded;
+        uncertain |= fitter->logarithmic[i] || value > FAR_FROM_GUESS * guess ||
+                     (FAR_FROM_GUESS * value < guess && !unneeded);
     }
     const bool plenty =
         (double)windows_measured_rows(records) * records->channel_count >= CONVINCING * positive;
-    return uncertain && positive >= FEWEST_POSITIVE && best->loss > EXACT_LOSS &&
+    return (uncertain || (vanished && !plenty)) && positive >= FEWEST_POSITIVE && best->loss > EXACT_LOSS &&
            !(plenty && multistart_is_done(calibration, search));
 }
 

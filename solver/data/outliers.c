@@ -28,7 +28,7 @@ static RowList find_jumps(Arena *arena, const Records *records, int index) {
     if (4 * jumps.count <= records->rows)
         return jumps;
     jumps.count = 0;
-    const double *heights = spikes_find(arena, records, spikes_forcing(arena, records, index), false);
+    const double *heights = spikes_find(arena, records, spikes_forcing(arena, records, index), ENDS_NEVER);
     for (int row = 1; heights && row < records->rows; row++)
         if ((heights[row] > 0) != (heights[row - 1] > 0))
             *PUSH(arena, jumps) = row;
@@ -69,8 +69,9 @@ static bool repeats_forcing(const Records *records, int row, int channel) {
 }
 
 /* As spikes_find(), but without the effects of the forcing. */
-static double *unforced_spikes(Arena *arena, const Records *records, int channel, RowSeries series) {
-    double *heights = spikes_find(arena, records, series, true);
+static double *unforced_spikes(Arena *arena, const Records *records, int channel, RowSeries series,
+                               SpikeEnds ends) {
+    double *heights = spikes_find(arena, records, series, ends);
     if (!heights)
         return NULL;
     const ArenaMark mark = arena_mark(arena);
@@ -91,8 +92,7 @@ static double *unforced_spikes(Arena *arena, const Records *records, int channel
 }
 
 /* A trajectory may begin where the system says, and leave there within a row. */
-static const double *suspects_in(Arena *arena, const Records *records, int channel) {
-    double *heights = unforced_spikes(arena, records, channel, spikes_channel(arena, records, channel));
+static const double *spare_declared_starts(const Records *records, int channel, double *heights) {
     const int state = records->channels[channel].state;
     for (int run = 0; heights && state != NOT_A_STATE && run < records->run_count; run++) {
         const int row = records->runs[run].first;
@@ -101,6 +101,12 @@ static const double *suspects_in(Arena *arena, const Records *records, int chann
             heights[row] = 0;
     }
     return heights;
+}
+
+static const double *suspects_in(Arena *arena, const Records *records, int channel) {
+    const RowSeries series = spikes_channel(arena, records, channel);
+    return spare_declared_starts(records, channel,
+                                 unforced_spikes(arena, records, channel, series, ENDS_FAR_OUTSIDE));
 }
 
 LoggedCells outliers_suspect(Arena *arena, const Records *records) {
@@ -132,7 +138,7 @@ LoggedCells outliers_suspect_forcing(Arena *arena, const Records *records) {
     LoggedCells cells = {0};
     for (int i = 0; i < records->forcing_count - records->system->delays.count; i++) {
         const RowSeries series = spikes_forcing(scratch, records, i);
-        double *heights = spikes_find(scratch, records, series, true);
+        double *heights = spikes_find(scratch, records, series, ENDS_FAR_OUTSIDE);
         if (heights) {
             spikes_keep_far(records, series, heights);
             spare_whole_runs(records, heights);
@@ -169,7 +175,10 @@ static const double *error_spikes(Arena *arena, const Records *records, int chan
         count++;
     }
     const RowSeries series = {others, 1, measured.wraps, greater(measured.least, 3 * resolution)};
-    return count >= FEWEST_ERRORS ? unforced_spikes(arena, records, channel, series) : NULL;
+    return count >= FEWEST_ERRORS
+               ? spare_declared_starts(records, channel,
+                                       unforced_spikes(arena, records, channel, series, ENDS_THAT_LEAP))
+               : NULL;
 }
 
 static void confirm_channel(Arena *arena, const Records *records, const double *predicted, int channel,

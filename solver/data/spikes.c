@@ -189,8 +189,8 @@ static int leap_at_end(const SpikeSearch *search, int way) {
     return !decays && fabs(leap) > greater(search->factor * usual, search->series.least) ? length : 0;
 }
 
-/* Marks the leaps at one end of the trajectories, with a height of -1. Those that most trajectories have are
- * the system's own. */
+/* Marks the leaps at one end of the trajectories, with their heights negated. Those that most trajectories
+ * have are the system's own. */
 static void suspect_ends(SpikeSearch *search, int way) {
     const Records *records = search->records;
     const Remainder *left = &search->left;
@@ -202,8 +202,9 @@ static void suspect_ends(SpikeSearch *search, int way) {
     for (int run = 0; leaps > 0 && (leaps == 1 || 2 * leaps < records->run_count) && run < records->run_count;
          run++) {
         gather(search, records->runs[run]);
-        for (int k = leap_at_end(search, way); k-- > 0;)
-            search->heights[left->rows[way > 0 ? k : left->count - 1 - k]] = -1;
+        const int length = leap_at_end(search, way), end = way > 0 ? 0 : left->count - 1;
+        for (int k = 0; k < length; k++)
+            search->heights[left->rows[end + way * k]] = -fabs(difference(left, end, end + way * length));
     }
 }
 
@@ -222,11 +223,24 @@ static Moments unmarked(const SpikeSearch *search, double except) {
     return moments;
 }
 
-static void confirm_ends(const SpikeSearch *search) {
+static double largest_change(SpikeSearch *search) {
+    double largest = 0;
+    for (int run = 0; run < search->records->run_count; run++) {
+        gather(search, search->records->runs[run]);
+        for (int k = 1; k < search->left.count; k++)
+            largest = greater(fabs(difference(&search->left, k - 1, k)), largest);
+    }
+    return largest;
+}
+
+static void confirm_ends(SpikeSearch *search, SpikeEnds ends) {
     const Moments others = unmarked(search, NAN);
-    for (int row = 0; row < search->records->rows; row++)
-        if (search->heights[row] < 0)
-            search->heights[row] = far_outside(others, value_at(search->series, row));
+    const double least = ends == ENDS_THAT_LEAP ? RETURN * largest_change(search) : INFINITY;
+    for (int row = 0; row < search->records->rows; row++) {
+        const double leap = -search->heights[row];
+        if (leap > 0)
+            search->heights[row] = leap > least ? leap : far_outside(others, value_at(search->series, row));
+    }
 }
 
 void spikes_keep_far(const Records *records, RowSeries series, double *heights) {
@@ -263,13 +277,13 @@ static void mark_code(const SpikeSearch *search, double code) {
             search->heights[row] = height;
 }
 
-double *spikes_find(Arena *arena, const Records *records, RowSeries series, bool with_ends) {
+double *spikes_find(Arena *arena, const Records *records, RowSeries series, SpikeEnds ends) {
     const ArenaMark start = arena_mark(arena);
     SpikeSearch search = {records, series, .heights = NEW(arena, double, records->rows)};
     const ArenaMark mark = arena_mark(arena);
     search.left = (Remainder){RESERVE(arena, int, records->rows), 0, RESERVE(arena, double, records->rows),
                               series.wraps};
-    if (with_ends) {
+    if (ends != ENDS_NEVER) {
         const Moments all = unmarked(&search, NAN);
         mark_code(&search, all.min);
         mark_code(&search, all.max);
@@ -280,10 +294,10 @@ double *spikes_find(Arena *arena, const Records *records, RowSeries series, bool
         for (int run = 0; run < records->run_count; run++)
             marked += mark_bursts(&search, records->runs[run]);
     }
-    if (enough && with_ends) {
+    if (enough && ends != ENDS_NEVER) {
         suspect_ends(&search, 1);
         suspect_ends(&search, -1);
-        confirm_ends(&search);
+        confirm_ends(&search, ends);
     }
     int row = 0;
     while (row < records->rows && search.heights[row] == 0)

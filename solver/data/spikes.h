@@ -17,7 +17,10 @@ RowSeries spikes_forcing(Arena *arena, const Records *records, int index);
 /* Clears the heights of those spikes that do not lie far outside all other values. */
 void spikes_keep_far(const Records *records, RowSeries series, double *heights);
 
+/* A trajectory's first and last values have neighbours on one side only. They may be spikes if they lie far
+ * outside all others, as a logger's codes do; or also if they leap far more than any others. */
+typedef enum { ENDS_NEVER, ENDS_FAR_OUTSIDE, ENDS_THAT_LEAP } SpikeEnds;
+
 /* Per row: how far its value lies beyond its neighbours if it is part of a spike, and else 0. NULL if none
- * is. A trajectory's first and last values have neighbours on one side only, and are judged only `with_ends`.
- */
-double *spikes_find(Arena *arena, const Records *records, RowSeries series, bool with_ends);
+ * is. */
+double *spikes_find(Arena *arena, const Records *records, RowSeries series, SpikeEnds ends);
