@@ -8,7 +8,7 @@
 #include "base/rows.h"
 #include "blackbox/consensus.h"
 #include "blackbox/folds.h"
-#include "blackbox/stability.h"
+#include "blackbox/form.h"
 
 static const double DEFAULT_SECONDS = 64;
 /* A little less than two cores of 2021 do in a second. */

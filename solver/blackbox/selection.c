@@ -7,9 +7,17 @@
 #include "base/random.h"
 #include "base/rows.h"
 #include "blackbox/folds.h"
-#include "blackbox/stability.h"
+#include "blackbox/form.h"
 
-typedef enum { AXIS_ORDER, AXIS_LAYERS, AXIS_STRENGTH, AXIS_WINDOW, AXIS_DRIFT, AXIS_COUNT } RecipeAxis;
+typedef enum {
+    AXIS_ORDER,
+    AXIS_LAYERS,
+    AXIS_STRENGTH,
+    AXIS_FEEDTHROUGH,
+    AXIS_WINDOW,
+    AXIS_DRIFT,
+    AXIS_COUNT
+} RecipeAxis;
 
 static const struct {
     int widths[2], depth;
@@ -34,17 +42,19 @@ enum {
     FIRST_ORDERS = 6, /* all of which are tried */
     FIRST_DRIFT_ORDERS = 4,
     EXCERPT_PIECES = 4,
+    BASELINE_ITERATIONS = 4,
 };
 /* Of a recipe's trials together: a few seconds. Short logs get the most folds, and need them. */
 static const double RACE_WORK = 1.2e10;
 /* Scores are logarithms of errors over the baseline's. A blow-up counts as 3 times those. */
 static const double WORST_SCORE = 1.1;
+static const double HOPELESS = 0.15; /* once the order, the layers and the prior have been varied */
 /* How far a recipe may be behind: before it has run a fair share of its folds; and after k, times sqrt(k). */
 static const double FIRST_MARGIN = 0.9, MARGIN = 0.4, FAIR_SHARE = 0.4;
 /* That one fold of several counts for, since any recipe may land in a poor local minimum. */
 static const double MOST_DIFFERENCE = 1;
 /* Handicaps, so that a freer network must be clearly better: per factor of e in its weights, and per step to
- * a weaker prior. */
+ * a weaker prior. Feedthrough, which makes a model harder to control, counts as three such steps. */
 static const double SIZE_HANDICAP = 0.1, FREEDOM_HANDICAP = 0.03;
 
 static const double SCORING_GRACE = 0.1; /* seconds, for a trial that the deadline cut short */
@@ -86,7 +96,8 @@ static Recipe recipe_of(const BlackBoxProblem *problem, double lag, const int *c
         FIRST_WINDOWS[choices[AXIS_WINDOW]] * sparsity,
         drifts ? clamp_to_int(DRIFT_LAGS * lag, LEAST_DRIFT_WINDOW * sparsity, MOST_DRIFT_WINDOW * sparsity)
                : INT_MAX,
-        drifts && choices[AXIS_DRIFT] == DRIFT_ISOLATED};
+        drifts && choices[AXIS_DRIFT] == DRIFT_ISOLATED,
+        choices[AXIS_FEEDTHROUGH] || problem->starts[problem->baseline].feedthrough};
     if (!recipe.hidden.widths) {
         recipe.hidden.widths = LAYERS[choices[AXIS_LAYERS]].widths;
         recipe.hidden.depth = LAYERS[choices[AXIS_LAYERS]].depth;
@@ -118,7 +129,8 @@ static BlackBoxProblem shorten(Arena *arena, const BlackBoxProblem *problem, int
     return shorter;
 }
 
-/* The baseline was fitted to the held-back rows too, which is to its advantage. */
+/* The baseline was fitted to the held-back rows too. It is fitted again without them, but keeps its modes,
+ * which least squares alone might spoil. */
 static void prepare_fold(Race *race, int index) {
     if (race->baselines[index] > 0)
         return;
@@ -127,7 +139,11 @@ static void prepare_fold(Race *race, int index) {
     const ArenaMark mark = arena_mark(race->arena);
     CandidateNetwork linear =
         candidate_start(race->arena, problem, &problem->starts[problem->baseline], (HiddenLayers){0});
-    linear.substeps *= 4; /* from stable to accurate */
+    linear.substeps *= 3; /* from stable to accurate */
+    candidate_hold_modes(&linear);
+    const WindowStage stage = {race->folds[index].training, BASELINE_ITERATIONS, 1e-2, STRENGTHS[1]};
+    if (race->folds[index].scored.count > 0)
+        window_fit(race->arena, problem->log, stage, race->monitor, &linear);
     race->baselines[index] =
         fold_score(race->arena, problem->log, &race->folds[index], race->monitor, &linear);
     race->result.work += linear.work;
@@ -179,7 +195,8 @@ static double handicap(const Race *race, const Entrant *entrant) {
     const PackedShape *shape = &entrant->trials[0].candidate.shape;
     const double drift =
         DRIFT_HANDICAPS[entrant->choices[AXIS_DRIFT]] + DRIFT_STATE_HANDICAP * max_int(0, shape->states - 2);
-    return SIZE_HANDICAP * log(shape->weights) - FREEDOM_HANDICAP * entrant->choices[AXIS_STRENGTH] +
+    return SIZE_HANDICAP * log(shape->weights) +
+           FREEDOM_HANDICAP * (3 * entrant->choices[AXIS_FEEDTHROUGH] - entrant->choices[AXIS_STRENGTH]) +
            (race->lag > 0 ? drift : 0);
 }
 
@@ -276,12 +293,19 @@ static bool has_rival(const Race *race, Entrant *const *field, int count) {
     return false;
 }
 
+static bool may_add_feedthrough(const BlackBoxProblem *problem) {
+    bool learned = false;
+    for (int i = 0; i < problem->log->outputs; i++)
+        learned |= problem->states[i] == NOT_A_STATE;
+    return learned && !problem->starts[problem->baseline].feedthrough && problem->hidden.depth <= 1;
+}
+
 /* Races the leader against its neighbours along an axis; at first, against all the low orders. */
 static bool vary(Race *race, RecipeAxis axis) {
     const BlackBoxProblem *problem = &race->problem;
-    const int sizes[AXIS_COUNT] = {problem->start_count, problem->hidden.widths ? 0 : COUNT_OF(LAYERS),
-                                   COUNT_OF(STRENGTHS), COUNT_OF(FIRST_WINDOWS),
-                                   race->lag > 0 ? DRIFT_COUNT : 0};
+    const int sizes[AXIS_COUNT] = {problem->start_count,    problem->hidden.widths ? 0 : COUNT_OF(LAYERS),
+                                   COUNT_OF(STRENGTHS),     may_add_feedthrough(problem) ? 2 : 0,
+                                   COUNT_OF(FIRST_WINDOWS), race->lag > 0 ? DRIFT_COUNT : 0};
     const bool opening = race->leader->count == 0;
     int choices[AXIS_COUNT], count = 0;
     memcpy(choices, race->leader->choices, sizeof choices);
@@ -337,6 +361,8 @@ Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, 
     for (int axis = AXIS_ORDER, withstood = 0; withstood < AXIS_COUNT;) {
         const Entrant *before = race.leader;
         if (!vary(&race, (RecipeAxis)axis))
+            break;
+        if (axis == AXIS_STRENGTH && race.leader == before && mean_score(before, before->count) > HOPELESS)
             break;
         withstood = race.leader == before ? withstood + 1 : 0;
         axis = race.leader == before ? (axis + 1) % AXIS_COUNT : axis;

@@ -2,7 +2,7 @@
 
 #include "base/rows.h"
 #include "blackbox/folds.h"
-#include "blackbox/stability.h"
+#include "blackbox/form.h"
 
 enum {
     GROWTH = 4,
@@ -123,6 +123,8 @@ static bool grow(Arena *arena, TrainingSet set, int *length, CandidateNetwork *c
 bool candidate_train(Arena *arena, const BlackBoxProblem *problem, TrainingSet set,
                      CandidateNetwork *candidate) {
     *candidate = candidate_start(arena, problem, set.recipe->start, set.recipe->hidden);
+    if (!set.recipe->feedthrough)
+        candidate_remove_feedthrough(candidate);
     if (set.recipe->integrator)
         candidate_isolate_integrator(candidate);
     const CandidateNetwork start = candidate_with_room(arena, candidate, set.log->rows, set.log);

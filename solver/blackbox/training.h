@@ -9,6 +9,7 @@ typedef struct {
     double strength;                  /* of the prior */
     int first_window, longest_window; /* rows */
     bool integrator;                  /* see candidate_isolate_integrator() */
+    bool feedthrough;
 } Recipe;
 
 typedef struct {

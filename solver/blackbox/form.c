@@ -1,4 +1,4 @@
-#include "blackbox/stability.h"
+#include "blackbox/form.h"
 
 #include <stdlib.h>
 
@@ -69,4 +69,22 @@ void candidate_isolate_integrator(const CandidateNetwork *candidate) {
         hold(candidate, at, 0);
     for (int i = 0; i < shape->states; i++)
         hold(candidate, packed_linear(shape, i) + slowest, 0);
+}
+
+void candidate_remove_feedthrough(const CandidateNetwork *candidate) {
+    const PackedShape *shape = &candidate->shape;
+    if (shape->depth != 1 || shape->outputs == 0 || shape->layers[0].units < 2)
+        return;
+    const PackedLayer *layer = shape->layers;
+    const int for_outputs = max_int(1, layer->units / 4);
+    for (int row = 0; row < shape->states + shape->outputs; row++)
+        for (int unit = 0; unit < layer->units; unit++)
+            if ((unit < for_outputs) == (row < shape->states))
+                hold(candidate, packed_readout(shape, row) + unit, 0);
+    for (int input = shape->states; input < packed_width(shape); input++) {
+        for (int unit = 0; unit < for_outputs; unit++)
+            hold(candidate, input * layer->padded + unit, 0);
+        for (int row = shape->states; row < shape->states + shape->outputs; row++)
+            hold(candidate, packed_linear(shape, row) + input, 0);
+    }
 }

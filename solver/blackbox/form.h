@@ -1,4 +1,4 @@
-/* What keeps a black box from running away.
+/* Restrictions on a black box's form, above all the one that keeps it from running away.
  *
  * Bounded units push the states only so far, so if the linear part is stable, bounded inputs give bounded
  * states, however far from the data. */
@@ -18,3 +18,6 @@ double integrator_lag(Arena *arena, const StepLog *log, const StateSpace *linear
 /* Gives it the form of a servo. The slowest state is a pure integrator, such as a position: it reaches the
  * outputs, but no rate. And the inputs act only linearly, as forces do. */
 void candidate_isolate_integrator(const CandidateNetwork *candidate);
+/* For one hidden layer: a quarter of its units serve only the learned outputs, and the rest only the rates.
+ * No input then acts on an output directly. */
+void candidate_remove_feedthrough(const CandidateNetwork *candidate);
