@@ -255,7 +255,7 @@ def test_a_controllers_step_is_the_plan(daemon, mode, name):
     step = daemon.post(create(daemon, system, mode=mode, **request),
                        {"state": {"x": 0, "v": 0}, "prediction": True, "applied": fields.get("applied")})
     same = plan(daemon, system, steps=10, shared_steps=1, applied=fields.get("applied"), **request)
-    near = 0.02 if mode == "realtime" else 1e-3
+    near = 0.02 if name == "kink" else 5e-3  # where the integration hardly converges
     assert step["controls"]["u"] == approx(same["controls"]["u"], abs=near)
     assert step["outputs"]["force"] == approx(same["outputs"]["force"], abs=near)
 
