@@ -193,8 +193,6 @@ static Footprint footprint(const void *decoded) {
                          hold_points(request->plan.hold, footprint.length);
     footprint.numbers += (double)request->scenarios.count * trajectory_width(request->plan.scenario.system) *
                          hold_points(request->plan.hold, footprint.length + 1);
-    if (request->scenarios.count > 1)
-        footprint.advice = "take fewer scenarios or steps";
     if (network && request->plan.loss_gradient.states)
         footprint.numbers += network_weight_count(network);
     return footprint;

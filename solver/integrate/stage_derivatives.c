@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "sparse/block_lu.h"
 #include "sparse/index_set.h"
+#include "sparse/partition.h"
 
 /* Per variable, and then per integral: the variables at the start that it comes to depend on. */
 static const IndexSet *find_dependence(Arena *arena, Ode ode) {
@@ -52,6 +53,41 @@ static void find_hessian_pattern(Arena *arena, const StageDerivatives *work, con
             *PUSH(arena, step->hessian) = (Entry){row, column, NAN};
 }
 
+static int panels_for(int columns) {
+    return (columns + PANEL - 1) / PANEL;
+}
+
+static Partition join_variables(Arena *arena, Ode ode) {
+    const Pattern jacobian = ode.field->jacobian, hessian = ode.field->hessian;
+    const Partition partition = partition_create(arena, ode.field->shape.variables);
+    for (int i = 0; i < jacobian.count && jacobian.items[i].row < ode.states; i++)
+        partition_join(partition, jacobian.items[i].row, jacobian.items[i].column);
+    for (int i = 0; i < hessian.count; i++)
+        partition_join(partition, hessian.items[i].row, hessian.items[i].column);
+    return partition;
+}
+
+/* Every part takes the room of the largest, so very unequal ones are taken as one. */
+static void find_columns(Arena *arena, StageDerivatives *work, Ode ode) {
+    const int variables = ode.field->shape.variables;
+    work->parts = partition_number(arena, join_variables(arena, ode), &work->part_count);
+    work->columns = RESERVE(arena, int, variables);
+    int *sizes = NEW(arena, int, work->part_count);
+    for (int v = 0; v < variables; v++) {
+        work->columns[v] = sizes[work->parts[v]]++;
+        work->panels = max_int(panels_for(sizes[work->parts[v]]), work->panels);
+    }
+    if (work->part_count * square(work->panels) >= square(panels_for(variables))) {
+        work->part_count = 1;
+        work->panels = panels_for(variables);
+        for (int v = 0; v < variables; v++) {
+            work->parts[v] = 0;
+            work->columns[v] = v;
+        }
+    }
+    work->jacobian_rows = ode.states + (ode.field->outputs - ode.states) * work->part_count;
+}
+
 /* Lists are filled in two passes: the first counts, and the second, which has the items, places. */
 static void add_to_list(EntryLists lists, int list, ListedEntry item) {
     if (lists.items)
@@ -70,7 +106,7 @@ static void add_entries(const StageDerivatives *work, Ode ode) {
     const Pattern jacobian = ode.field->jacobian, hessian = ode.field->hessian;
     for (int i = 0; i < jacobian.count; i++)
         if (jacobian.items[i].column >= ode.states)
-            add_to_list(work->held, jacobian.items[i].column / PANEL,
+            add_to_list(work->held, work->columns[jacobian.items[i].column] / PANEL,
                         (ListedEntry){i, jacobian.items[i].column});
     for (int i = 0; i < hessian.count; i++) {
         const Entry entry = hessian.items[i];
@@ -88,9 +124,10 @@ static void list_entries(Arena *arena, StageDerivatives *work, Ode ode) {
     make_room(arena, &work->held, work->panels);
     make_room(arena, &work->curvature, variables);
     add_entries(work, ode);
-    for (int v = 0; v < variables; v++)
-        if (work->curvature.starts[v + 1] > work->curvature.starts[v])
-            *PUSH(arena, work->curved) = v;
+    for (int part = 0; part < work->part_count; part++)
+        for (int v = 0; v < variables; v++)
+            if (work->parts[v] == part && work->curvature.starts[v + 1] > work->curvature.starts[v])
+                *PUSH(arena, work->curved) = v;
 }
 
 static size_t record_rows(Ode ode, int stages) {
@@ -178,9 +215,9 @@ static Kernel without_hessian(Arena *arena, const StageDerivatives *work) {
 Stages *stage_derivatives_attach(Arena *arena, Map *step, Ode ode, const ImplicitRule *rule,
                                  Substep substep) {
     StageDerivatives *work = NEW(arena, StageDerivatives, 1);
-    const int variables = step->shape.variables, panels = (variables + PANEL - 1) / PANEL;
-    *work =
-        (StageDerivatives){.step = step, .kernels = SIMD_SELECT(STAGE_DERIVATIVE_KERNELS), .panels = panels};
+    *work = (StageDerivatives){.step = step, .kernels = SIMD_SELECT(STAGE_DERIVATIVE_KERNELS)};
+    find_columns(arena, work, ode);
+    const int variables = step->shape.variables, panels = work->panels;
     list_entries(arena, work, ode);
     const bool curved = work->curved.count > 0;
     const IndexSet *dependence = find_dependence(arena, ode);
@@ -189,8 +226,8 @@ Stages *stage_derivatives_attach(Arena *arena, Map *step, Ode ode, const Implici
         find_hessian_pattern(arena, work, dependence, step);
     step->differentiate = (Kernel){differentiate, work};
 
-    work->jacobian_size = (size_t)panels * PANEL * step->outputs;
-    work->hessian_size = curved ? (size_t)panels * (panels + 1) / 2 * PANEL * PANEL : 0;
+    work->jacobian_size = (size_t)panels * PANEL * work->jacobian_rows;
+    work->hessian_size = curved ? (size_t)panels * (panels + 1) / 2 * PANEL * PANEL * work->part_count : 0;
     const size_t history = curved && substep.count > 1 ? substep.count * record_rows(ode, rule->stages) : 0;
     Stages *stages = work->stages =
         stages_create(arena, ode, rule, substep, work->jacobian_size + work->hessian_size + history);

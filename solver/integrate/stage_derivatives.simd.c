@@ -23,12 +23,18 @@ static PanelRow *tangent_panel(const StageDerivatives *work, int panel) {
 }
 
 static PanelRow *jacobian_panel(const StageDerivatives *work, int panel, int lane) {
-    return (PanelRow *)(work->jacobian + lane * work->jacobian_size) + (size_t)panel * work->step->outputs;
+    return (PanelRow *)(work->jacobian + lane * work->jacobian_size) + (size_t)panel * work->jacobian_rows;
 }
 
-static PanelRow *hessian_block(const StageDerivatives *work, int row_panel, int column_panel, int lane) {
-    return (PanelRow *)(work->hessian + lane * work->hessian_size) +
-           ((size_t)row_panel * (row_panel + 1) / 2 + column_panel) * PANEL;
+/* Where an output of the step has its derivative in a variable. */
+ALWAYS_INLINE int jacobian_row(const StageDerivatives *work, int output, int variable) {
+    const int n = work->stages->ode.states;
+    return output < n ? output : n + (output - n) * work->part_count + work->parts[variable];
+}
+
+static PanelRow *hessian_block(const StageDerivatives *work, int part, int row_panel, int column_panel, int lane) {
+    const size_t before = (size_t)part * work->panels * (work->panels + 1) + (size_t)row_panel * (row_panel + 1);
+    return (PanelRow *)(work->hessian + lane * work->hessian_size) + (before / 2 + column_panel) * PANEL;
 }
 
 ALWAYS_INLINE void add_scaled(Vector *to, Vector factor, const Vector *from) {
@@ -112,11 +118,11 @@ static void seed_by_held(const StageDerivatives *work, int panel, PanelRow *resu
     const StageRule *rule = &stages->rule;
     for (int i = work->held.starts[panel]; i < work->held.starts[panel + 1]; i++) {
         const ListedEntry held = work->held.items[i];
-        const int row = stages->ode.field->jacobian.items[held.entry].row, c = held.column % PANEL;
+        const int row = stages->ode.field->jacobian.items[held.entry].row, c = work->columns[held.column] % PANEL;
         for (int p = 0; p < rule->points; p++) {
             const Vector slope = *lanes_at(stages->h, lane) * slope_at(stages, p, held.entry, lane);
             if (row >= stages->ode.states)
-                result[row][c] += rule->b[p] * slope;
+                result[jacobian_row(work, row, held.column)][c] += rule->b[p] * slope;
             else if (p < rule->stages)
                 tangents[tangent_row(stages, p, row)][c] += slope;
             else
@@ -131,10 +137,10 @@ static void push_panel(const StageDerivatives *work, int panel, int substep, int
     const Pattern jacobian = stages->ode.field->jacobian;
     const int n = stages->ode.states, s = stages->rule.stages;
     PanelRow *result = jacobian_panel(work, panel, lane), *tangents = tangent_panel(work, panel);
-    for (int i = 0; substep == 0 && i < work->step->outputs; i++)
-        set_unit(result[i], i < n ? i - panel * PANEL : -1);
+    for (int i = 0; substep == 0 && i < work->jacobian_rows; i++)
+        set_unit(result[i], i < n ? work->columns[i] - panel * PANEL : -1);
     for (int v = n; work->curved.count > 0 && v < work->step->shape.variables; v++)
-        set_unit(tangents[tangent_row(stages, 0, v)], v - panel * PANEL);
+        set_unit(tangents[tangent_row(stages, 0, v)], work->columns[v] - panel * PANEL);
     WITH_BLOCK_SIZE(s, seed_by_start, stages, result, tangents, lane);
     seed_by_held(work, panel, result, tangents, lane);
     SIMD_NAME(block_lu_solve_panel)(factors_at(stages, lane), *tangents);
@@ -142,7 +148,7 @@ static void push_panel(const StageDerivatives *work, int panel, int substep, int
         const Vector weight = stages->rule.b[p] * *lanes_at(stages->h, lane);
         for (int i = jacobian.count - 1; i >= 0 && jacobian.items[i].row >= n; i--)
             if (jacobian.items[i].column < n)
-                add_scaled(result[jacobian.items[i].row], weight * slope_at(stages, p, i, lane),
+                add_scaled(result[jacobian_row(work, jacobian.items[i].row, jacobian.items[i].column)], weight * slope_at(stages, p, i, lane),
                            tangents[tangent_row(stages, p, jacobian.items[i].column)]);
     }
     for (int i = 0; i < n; i++)
@@ -156,13 +162,13 @@ typedef struct {
     int count;
 } CurvatureChunk;
 
-static void multiply_chunk(const StageDerivatives *work, int first, int panel, int lane,
+static void multiply_chunk(const StageDerivatives *work, int first, int end, int panel, int lane,
                            CurvatureChunk *chunk) {
     const Stages *stages = work->stages;
     const int first_entry = stages->ode.field->outputs + stages->ode.field->jacobian.count;
     PanelRow *tangents = tangent_panel(work, panel);
     int count = 0;
-    for (int k = first; k < min_int(first + CHUNK, work->curved.count); k++)
+    for (int k = first; k < end; k++)
         for (int p = 0, variable = work->curved.items[k]; p < stages->rule.points; p++) {
             PanelRow total = {{0}};
             for (int i = work->curvature.starts[variable]; i < work->curvature.starts[variable + 1]; i++)
@@ -195,12 +201,16 @@ static void add_block(const CurvatureChunk *chunk, PanelRow *tangents, PanelRow 
 
 static void add_curvature(const StageDerivatives *work, int lane) {
     _Alignas(64) CurvatureChunk chunk;
-    for (int first = 0; first < work->curved.count; first += CHUNK)
+    for (int first = 0, end = 0; first < work->curved.count; first = end) {
+        const int part = work->parts[work->curved.items[first]];
+        while (end < min_int(first + CHUNK, work->curved.count) && work->parts[work->curved.items[end]] == part)
+            end++;
         for (int panel = 0; panel < work->panels; panel++) {
-            multiply_chunk(work, first, panel, lane, &chunk);
+            multiply_chunk(work, first, end, panel, lane, &chunk);
             for (int other = 0; other <= panel; other++)
-                add_block(&chunk, tangent_panel(work, other), hessian_block(work, panel, other, lane));
+                add_block(&chunk, tangent_panel(work, other), hessian_block(work, part, panel, other, lane));
         }
+    }
 }
 
 static void push_forward(const StageDerivatives *work, int substep) {
@@ -218,15 +228,17 @@ static void write_entries(const StageDerivatives *work, Rows entries, int first)
     const int lanes = work->stages->lanes;
     for (int i = 0; i < jacobian.count; i++) {
         const Entry entry = jacobian.items[i];
+        const int row = jacobian_row(work, entry.row, entry.column), column = work->columns[entry.column];
         for (int lane = 0; lane < lanes; lane += SIMD_WIDTH)
             *lanes_at(entries[i], first + lane) =
-                jacobian_panel(work, entry.column / PANEL, lane)[entry.row][entry.column % PANEL];
+                jacobian_panel(work, column / PANEL, lane)[row][column % PANEL];
     }
     for (int i = 0; i < hessian.count; i++) {
         const Entry entry = hessian.items[i];
+        const int row = work->columns[entry.row], column = work->columns[entry.column];
         for (int lane = 0; lane < lanes; lane += SIMD_WIDTH)
             *lanes_at(entries[jacobian.count + i], first + lane) = hessian_block(
-                work, entry.row / PANEL, entry.column / PANEL, lane)[entry.row % PANEL][entry.column % PANEL];
+                work, work->parts[entry.row], row / PANEL, column / PANEL, lane)[row % PANEL][column % PANEL];
     }
 }
 

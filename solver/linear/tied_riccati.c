@@ -5,6 +5,7 @@
 
 #include "base/dense_matrix.h"
 #include "base/numbers.h"
+#include "sparse/partition.h"
 
 /* Of its diagonal entry: a pivot of the hub's response below this is rounding, as where a state only
  * remembers a control. */
@@ -39,59 +40,41 @@ struct TiedRiccati {
     double *start; /* of one part */
 };
 
-static int find_root(int *parents, int variable) {
-    while (parents[variable] != variable)
-        variable = parents[variable] = parents[parents[variable]];
-    return variable;
-}
-
-static void join(int *parents, int a, int b) {
-    parents[find_root(parents, a)] = find_root(parents, b);
-}
-
 static bool is_tie(const Program *program, int row) {
     return row >= program->ties.first && row < program->ties.first + program->ties.count;
 }
 
-/* A tie's first variable is the hub's. */
-static void join_by_term(const Program *program, int t, int *parents, int hub) {
+static void join_by_term(const Program *program, int t, Partition partition) {
     const Term *term = &program->terms[t];
     const Pattern *jacobian = &term->map->jacobian, *hessian = &term->map->hessian;
     for (int i = 0; i < hessian->count; i++)
-        join(parents, hessian->items[i].row, hessian->items[i].column);
+        partition_join(partition, hessian->items[i].row, hessian->items[i].column);
     for (int i = 0; i < jacobian->count && jacobian->items[i].row < term->constraints; i++) {
         const Entry entry = jacobian->items[i];
         const bool first = i == 0 || jacobian->items[i - 1].row != entry.row;
         if (t == TERM_STEP)
-            join(parents, entry.row, entry.column);
+            partition_join(partition, entry.row, entry.column);
         else if (t == TERM_PATH && is_tie(program, entry.row))
-            join(parents, entry.column, first ? hub : entry.column);
+            partition_join(partition, entry.column, first ? 0 : entry.column);
         else if (!first)
-            join(parents, entry.column, jacobian->items[i - 1].column);
+            partition_join(partition, entry.column, jacobian->items[i - 1].column);
     }
 }
 
-/* Per variable, its part. A part with no state goes to the hub, and an elastic control with its state. */
+/* Per variable, its part. The hub has the first state, the ties' first variables, and any part with no state. An
+ * elastic control goes with its state. */
 static int *find_parts(Arena *arena, const Riccati *problem, const Program *program, int *count) {
     const int variables = problem->states + problem->controls, own = program->states + program->controls;
-    int *parents = RESERVE(arena, int, variables + 1), *parts = RESERVE(arena, int, variables),
-        *numbers = RESERVE(arena, int, variables + 1);
-    for (int i = 0; i <= variables; i++) {
-        parents[i] = i >= own && i < variables ? i - own : i;
-        numbers[i] = -1;
-    }
+    const Partition partition = partition_create(arena, variables);
+    for (int i = own; i < variables; i++)
+        partition_join(partition, i, i - own);
     for (int t = 0; t < TERM_COUNT; t++)
         if (program->terms[t].map)
-            join_by_term(program, t, parents, variables);
-    numbers[find_root(parents, variables)] = HUB;
-    *count = 1;
-    for (int i = 0; i < variables; i++) {
-        int *number = &numbers[find_root(parents, i)];
-        if (*number < 0)
-            *number = i < problem->states ? (*count)++ : HUB;
-        parts[i] = *number;
-    }
-    return parts;
+            join_by_term(program, t, partition);
+    for (int i = problem->states; i < variables; i++)
+        if (partition_first(partition, i) >= problem->states)
+            partition_join(partition, i, 0);
+    return partition_number(arena, partition, count);
 }
 
 static double *hessian_row(const Riccati *problem, int i, int j) {
@@ -147,8 +130,7 @@ static bool is_quicker(const TiedRiccati *tied) {
         const double size = part->variables.count + STAGE_OVERHEAD;
         work += problem->stages * cube(size) + part->tied.count * square(tied->nodes * size);
     }
-    return tied->parts[HUB].variables.count > 0 && tied->parts[HUB].variables.items[0] < problem->states &&
-           work < problem->stages * cube(problem->states + problem->controls + STAGE_OVERHEAD) / 2;
+    return work < problem->stages * cube(problem->states + problem->controls + STAGE_OVERHEAD) / 2;
 }
 
 static void connect_matrices(Arena *arena, const Riccati *problem, TiedPart *part) {

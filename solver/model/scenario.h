@@ -30,6 +30,7 @@ typedef struct {
     const struct DelayLines *lines; /* once a plan has laid them out; NULL if it delays no control */
     const Horizon *durations;       /* NULL, or per phase in place of the system's */
     const Timeline *timeline;       /* NULL until phases are joined */
+    int stacked;                    /* 0, or how many scenarios it has side by side; see scenarios/stack.h */
 } Scenario;
 
 /* Values at the nodes of a time grid. Each series is contiguous: states[i * nodes + k]. */

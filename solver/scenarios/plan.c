@@ -7,6 +7,8 @@
 #include "planner/planner.h"
 #include "transcribe/guess.h"
 
+static const double GRACE_SECONDS = 0.5; /* past the time limit, so that a late plan has each one's cost too */
+
 static bool check_request(const ScenarioSet *set, const PlanRequest *stated, Error *error) {
     if (METHODS[stated->method].indirect)
         return error_invalid(error, "method", "'%s' cannot take scenarios; use '%s'",
@@ -115,6 +117,11 @@ static Plan read_scenario(Arena *arena, const ScenarioSet *set, const PlanReques
                                NEW(arena, double, spec->output_count *nodes)},
                 .controls = plan->controls + controls * plan->control_points,
                 .control_points = plan->control_points};
+    if (monitor_stopped(monitor)) {
+        own.cost = NAN;
+        row_fill(own.trajectory.outputs, (int)(spec->output_count * nodes), NAN);
+        return own;
+    }
     const ArenaMark mark = arena_mark(arena);
     PlanRequest alone = {
         as_planned(arena, scenarios_pick(arena, set, &stated->scenario, index), plan, own.trajectory.states),
@@ -197,9 +204,10 @@ static void explain_shared_target(Arena *arena, const ScenarioSet *set, const Sc
 
 const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
                                 const Monitor *monitor, Plan *plan) {
+    const Monitor lenient = monitor_extended(monitor, GRACE_SECONDS);
     Plan *each = NEW(arena, Plan, set->count);
     for (int i = 0; i < set->count; i++)
-        each[i] = read_scenario(arena, set, stated, i, monitor, plan);
+        each[i] = read_scenario(arena, set, stated, i, &lenient, plan);
     PlanCheck *check = &plan->check;
     check->margins.count = merge_margins(arena, check->margins.items, check->margins.count);
     check->node_margins.count = merge_margins(arena, check->node_margins.items, check->node_margins.count);

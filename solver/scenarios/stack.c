@@ -238,6 +238,7 @@ static void begin(Stacking *stacking) {
     }
     stack->sources = sources;
     stack->scenario = rewrite.scenario;
+    stack->scenario.stacked = stack->count;
     System *system = stacking->system = rewrite.system;
     system->delays = settings->delays;
     system->initial_count *= stack->count;

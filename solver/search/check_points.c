@@ -14,6 +14,10 @@ static const double NEARLY = 0.1;
 static const double ACTIVE =
     1e-6; /* of a row's scale: a solution comes nearer than this to a limit that binds */
 
+/* A point cuts the step of every scenario, and they tend to exceed a limit at much the same time. So each of so
+ * many parts of a step gets one, at its worst excess, which mostly mends the others too. */
+enum { STACKED_PARTS = 3 };
+
 static bool is_curable(const Margin *margin) {
     return margin->penalty == 0 && !margin->equality && margin_is_broken(margin) && isfinite(margin->least);
 }
@@ -42,14 +46,37 @@ static void add_point(Arena *arena, const Shooting *shooting, double clock, bool
     }
 }
 
+static int part_of(const Shooting *shooting, double clock) {
+    const int step = shooting_step_at(shooting, clock);
+    const double fraction = (clock - shooting->times[step]) / shooting->durations[step];
+    return step * STACKED_PARTS + clamp_to_int(fraction * STACKED_PARTS, 0, STACKED_PARTS - 1);
+}
+
+/* Over its tolerance; 0 for a limit that is not enforced. */
+static double excess_of(const CheckPoints *points, const Margins *margins, const Breach *breach) {
+    return points->enforced[breach->limit] ? breach->amount / margins->items[breach->limit].tolerance : 0;
+}
+
+/* Per part of a step. */
+static const double *worst_excesses(Arena *arena, const CheckPoints *points, const Shooting *shooting,
+                                    const Margins *margins) {
+    double *worst = NEW(arena, double, STACKED_PARTS *shooting->scenario->steps);
+    for (int i = 0; i < margins->breaches.count; i++) {
+        double *own = &worst[part_of(shooting, margins->breaches.items[i].clock)];
+        *own = greater(excess_of(points, margins, &margins->breaches.items[i]), *own);
+    }
+    return worst;
+}
+
 static Times next_points(Arena *arena, const CheckPoints *points, const Shooting *shooting,
                          const NlpPoint *point, const Margins *margins) {
     Times times = {0};
     keep_active(arena, shooting, point->w, &times);
+    const double *worst = shooting->scenario->stacked > 1 ? worst_excesses(arena, points, shooting, margins) : NULL;
     for (const Breach *breach = margins->breaches.items;
          breach < margins->breaches.items + margins->breaches.count; breach++) {
-        const double excess = breach->amount / margins->items[breach->limit].tolerance;
-        if (points->enforced[breach->limit] && excess > NEARLY)
+        const double excess = excess_of(points, margins, breach);
+        if (excess > NEARLY && (!worst || excess >= worst[part_of(shooting, breach->clock)]))
             add_point(arena, shooting, breach->clock, excess > FLANKED, &times);
     }
     times_sort(times);
