@@ -1,9 +1,11 @@
 #include "report.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/names.h"
+#include "base/numbers.h"
 #include "common/csv_export.h"
 #include "common/json_scan.h"
 #include "fit_summary.h"
@@ -32,10 +34,20 @@ static void add_ends(TextTable *table, const cJSON *states) {
 
 static const char *describe_margin(Arena *arena, const cJSON *margin) {
     const char *kind = text_of(margin, "kind"), *limit = text_of(margin, "limit");
-    return arena_printf(arena, "%s: %s at t = %s",
+    const cJSON *scenario = json_member(margin, "scenario");
+    return arena_printf(arena, "%s: %s at t = %s%s%s",
                         strstr(kind, "constraint") ? limit : arena_printf(arena, "%s of %s", kind, limit),
                         describe(arena, cJSON_GetObjectItemCaseSensitive(margin, "margin")),
-                        describe(arena, json_member(margin, "time")));
+                        describe(arena, json_member(margin, "time")), scenario ? " in scenario " : "", describe(arena, scenario));
+}
+
+static const char *describe_scenarios(Arena *arena, const cJSON *list) {
+    double least = INFINITY, most = -INFINITY;
+    for (const cJSON *item = list->child; item; item = item->next) {
+        least = lesser(cJSON_GetNumberValue(json_member(item, "cost")), least);
+        most = greater(cJSON_GetNumberValue(json_member(item, "cost")), most);
+    }
+    return arena_printf(arena, "%d, which cost from %.6g to %.6g", cJSON_GetArraySize(list), least, most);
 }
 
 static const char *describe_phase(Arena *arena, const cJSON *phase) {
@@ -63,6 +75,8 @@ void print_summary(Session *session, const cJSON *object) {
             add_items(&table, member, describe_margin);
         else if (strcmp(member->string, "phases") == 0)
             add_items(&table, member, describe_phase);
+        else if (strcmp(member->string, "scenarios") == 0 && json_member(object, "states"))
+            table_add_line(&table, member->string, describe_scenarios(session->arena, member));
         else if (fits_a_line(member))
             table_add_line(&table, member->string, describe(session->arena, member));
         else if (strcmp(member->string, "states") == 0)

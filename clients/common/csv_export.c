@@ -19,11 +19,11 @@ static void add_renamed(Arena *arena, CsvColumns *columns, const cJSON *group, c
 }
 
 /* `label` may be NULL. */
-static void write_run(Text *out, const cJSON *run, const cJSON *label) {
+static void write_run(Text *out, const cJSON *time, const cJSON *run, const cJSON *label) {
     CsvColumns columns = {0};
     if (label)
         *PUSH(out->arena, columns) = (CsvColumn){"trajectory", label, .constant = true};
-    *PUSH(out->arena, columns) = (CsvColumn){"t", .cell = json_member(run, "time")->child};
+    *PUSH(out->arena, columns) = (CsvColumn){"t", .cell = time->child};
     add_series(out->arena, &columns, json_member(run, "states"));
     add_series(out->arena, &columns, json_member(run, "outputs"));
     add_series(out->arena, &columns, json_member(run, "controls"));
@@ -43,18 +43,18 @@ static bool has_midpoints(const cJSON *run) {
 }
 
 bool export_result(Text *out, const cJSON *result, Error *error) {
-    const cJSON *runs = json_member(result, "trajectories");
+    const cJSON *time = json_member(result, "time"), *runs = json_member(result, time ? "scenarios" : "trajectories");
+    if (has_midpoints(result))
+        return error_set(error, ERROR_INVALID,
+                         "a quadratic hold has controls between the rows; ask for this result as JSON");
     if (runs) {
         cJSON label = {.type = cJSON_Number};
         for (const cJSON *run = runs->child; run; run = run->next) {
-            write_run(out, run, &label);
+            write_run(out, time ? time : json_member(run, "time"), run, &label);
             label.valuedouble++;
         }
-    } else if (has_midpoints(result)) {
-        return error_set(error, ERROR_INVALID,
-                         "a quadratic hold has controls between the rows; ask for this result as JSON");
-    } else if (json_member(result, "time")) {
-        write_run(out, result, NULL);
+    } else if (time) {
+        write_run(out, time, result, NULL);
     } else {
         return error_set(error, ERROR_INVALID, "this result is not a table; ask for it as JSON");
     }

@@ -8,7 +8,9 @@
  * steps, as the preparation did. */
 static const double JITTER = 0.1;
 
-static double time_of_nearest_node(const StoredPlan *plan, const Scenario *scenario, double time) {
+static double time_of_nearest_node(const Replanner *replanner, const StoredPlan *plan) {
+    const Scenario *scenario = replanner->shooting->scenario;
+    const double time = workspace_guess_time(replanner, plan);
     const double age = stored_plan_age(plan, scenario, time), node = rint(age);
     return fabs(age - node) < JITTER && node >= 0 && node <= scenario->steps
                ? plan->time + scenario_time(scenario, (int)node, scenario->horizon.min)
@@ -20,7 +22,7 @@ void realtime_start(Replanner *replanner, const StoredPlan *plan) {
     const Nlp *nlp = replanner->sqp->nlp;
     row_copy(nlp->program->scale, plan->scales, (size_t)nlp->program->variable_count);
     replanner->elastic_scale = plan->elastic_scale;
-    const double time = time_of_nearest_node(plan, scenario, replanner->receding->start);
+    const double time = time_of_nearest_node(replanner, plan);
     if (!replanner->sqp->ahead || plan != replanner->shifted.plan || time != replanner->shifted.time)
         stored_plan_shift(plan, scenario, nlp, time, &replanner->point);
     replanner->shifted.plan = NULL;
@@ -48,7 +50,7 @@ void realtime_prepare(Replanner *replanner, double period) {
         realtime_start(replanner, plan);
         qp_prepare(replanner->sqp, &replanner->point);
         replanner->shifted =
-            (ShiftedPlan){plan, time_of_nearest_node(plan, receding->scenario, receding->start)};
+            (ShiftedPlan){plan, time_of_nearest_node(replanner, plan)};
     }
     receding->start = plan->time;
     replanner->elastic_scale = elastic_scale;

@@ -196,7 +196,7 @@ void workspace_recall(Replanner *replanner, const StoredPlan *plan, Nlp *nlp) {
     memcpy(program->scale, plan->scales, (size_t)program->variable_count * sizeof(double));
     nlp_take_cost_scale(nlp, replanner->elastic_scale = plan->elastic_scale);
     nlp_take_bounds(nlp);
-    stored_plan_shift(plan, replanner->shooting->scenario, nlp, replanner->receding->start, point);
+    stored_plan_shift(plan, replanner->shooting->scenario, nlp, workspace_guess_time(replanner, plan), point);
     nlp_clamp(nlp, point->w);
     point->warm = true;
     point->mu = greater(plan->state == STORED_UNFINISHED ? plan->point.mu : 0, WARM_MU);

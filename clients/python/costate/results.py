@@ -123,11 +123,23 @@ class Plan(Trajectory):
     trials: list[Series] | None = None
     policy: str | None = None
     residual: float | None = None
+    scenarios: Sequence[Json] = ()
 
     @property
     def ok(self) -> bool:
         """Whether it is feasible and passed the check."""
         return self.status in SOUND
+
+    def scenario(self, index: int) -> Trajectory:
+        """One of `scenarios`, with its `cost`, as a trajectory of its own."""
+        return Trajectory({"time": self.time, **self.scenarios[index]}, lambda: self.bounds)
+
+    def plot(self, axes: Mapping[str, Any] | None = None, *, bounds: bool = True, **style: Any) -> dict[str, Any]:
+        """Also draws any scenarios after the first, faintly."""
+        panels = super().plot(axes, bounds=bounds, **style)
+        for index in range(1, len(self.scenarios)):
+            self.scenario(index).plot(panels, bounds=False, color="0.7", linewidth=0.6, zorder=1, label="_scenario")
+        return panels
 
 
 class Simulation(Trajectory):
