@@ -38,7 +38,8 @@ static const char *describe_margin(Arena *arena, const cJSON *margin) {
     return arena_printf(arena, "%s: %s at t = %s%s%s",
                         strstr(kind, "constraint") ? limit : arena_printf(arena, "%s of %s", kind, limit),
                         describe(arena, cJSON_GetObjectItemCaseSensitive(margin, "margin")),
-                        describe(arena, json_member(margin, "time")), scenario ? " in scenario " : "", describe(arena, scenario));
+                        describe(arena, json_member(margin, "time")), scenario ? " in scenario " : "",
+                        describe(arena, scenario));
 }
 
 static const char *describe_scenarios(Arena *arena, const cJSON *list) {

@@ -43,7 +43,8 @@ static bool has_midpoints(const cJSON *run) {
 }
 
 bool export_result(Text *out, const cJSON *result, Error *error) {
-    const cJSON *time = json_member(result, "time"), *runs = json_member(result, time ? "scenarios" : "trajectories");
+    const cJSON *time = json_member(result, "time"),
+                *runs = json_member(result, time ? "scenarios" : "trajectories");
     if (has_midpoints(result))
         return error_set(error, ERROR_INVALID,
                          "a quadratic hold has controls between the rows; ask for this result as JSON");

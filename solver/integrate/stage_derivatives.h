@@ -3,8 +3,8 @@
  * The stages' tangents S solve M S = dr/dz, for the step's variables z. A backward sweep through the substeps
  * finds, by M's transpose, the weights on the field's outputs that make the weighted step stationary in the
  * stages. The step's Hessian is then the sum over all points of S' H S, where H is the field's with those
- * weights. Tangents are kept in panels, of PANEL columns each. Where the field falls into independent parts, as
- * stacked scenarios do, a column serves one variable of each. */
+ * weights. Tangents are kept in panels, of PANEL columns each. Where the field falls into independent parts,
+ * as stacked scenarios do, a column serves one variable of each. */
 #pragma once
 
 #include "integrate/stages.h"
@@ -35,7 +35,8 @@ typedef struct {
     double *history;  /* per substep: the stages' states, and then their weights */
     double *tangents; /* of the points. Without a Hessian, only one panel is kept at a time */
     int tangent_rows; /* in a panel */
-    /* For each Vector of lanes: the Jacobian so far, and the Hessian's lower triangle of panels by panels for each part. */
+    /* For each Vector of lanes: the Jacobian so far, and the Hessian's lower triangle of panels by panels for
+     * each part. */
     double *jacobian, *hessian;
     size_t jacobian_size, hessian_size; /* per lane */
 } StageDerivatives;

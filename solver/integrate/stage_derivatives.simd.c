@@ -32,8 +32,10 @@ ALWAYS_INLINE int jacobian_row(const StageDerivatives *work, int output, int var
     return output < n ? output : n + (output - n) * work->part_count + work->parts[variable];
 }
 
-static PanelRow *hessian_block(const StageDerivatives *work, int part, int row_panel, int column_panel, int lane) {
-    const size_t before = (size_t)part * work->panels * (work->panels + 1) + (size_t)row_panel * (row_panel + 1);
+static PanelRow *hessian_block(const StageDerivatives *work, int part, int row_panel, int column_panel,
+                               int lane) {
+    const size_t before =
+        (size_t)part * work->panels * (work->panels + 1) + (size_t)row_panel * (row_panel + 1);
     return (PanelRow *)(work->hessian + lane * work->hessian_size) + (before / 2 + column_panel) * PANEL;
 }
 
@@ -118,7 +120,8 @@ static void seed_by_held(const StageDerivatives *work, int panel, PanelRow *resu
     const StageRule *rule = &stages->rule;
     for (int i = work->held.starts[panel]; i < work->held.starts[panel + 1]; i++) {
         const ListedEntry held = work->held.items[i];
-        const int row = stages->ode.field->jacobian.items[held.entry].row, c = work->columns[held.column] % PANEL;
+        const int row = stages->ode.field->jacobian.items[held.entry].row,
+                  c = work->columns[held.column] % PANEL;
         for (int p = 0; p < rule->points; p++) {
             const Vector slope = *lanes_at(stages->h, lane) * slope_at(stages, p, held.entry, lane);
             if (row >= stages->ode.states)
@@ -148,7 +151,8 @@ static void push_panel(const StageDerivatives *work, int panel, int substep, int
         const Vector weight = stages->rule.b[p] * *lanes_at(stages->h, lane);
         for (int i = jacobian.count - 1; i >= 0 && jacobian.items[i].row >= n; i--)
             if (jacobian.items[i].column < n)
-                add_scaled(result[jacobian_row(work, jacobian.items[i].row, jacobian.items[i].column)], weight * slope_at(stages, p, i, lane),
+                add_scaled(result[jacobian_row(work, jacobian.items[i].row, jacobian.items[i].column)],
+                           weight * slope_at(stages, p, i, lane),
                            tangents[tangent_row(stages, p, jacobian.items[i].column)]);
     }
     for (int i = 0; i < n; i++)
@@ -203,7 +207,8 @@ static void add_curvature(const StageDerivatives *work, int lane) {
     _Alignas(64) CurvatureChunk chunk;
     for (int first = 0, end = 0; first < work->curved.count; first = end) {
         const int part = work->parts[work->curved.items[first]];
-        while (end < min_int(first + CHUNK, work->curved.count) && work->parts[work->curved.items[end]] == part)
+        while (end < min_int(first + CHUNK, work->curved.count) &&
+               work->parts[work->curved.items[end]] == part)
             end++;
         for (int panel = 0; panel < work->panels; panel++) {
             multiply_chunk(work, first, end, panel, lane, &chunk);

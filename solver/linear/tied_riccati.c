@@ -61,8 +61,8 @@ static void join_by_term(const Program *program, int t, Partition partition) {
     }
 }
 
-/* Per variable, its part. The hub has the first state, the ties' first variables, and any part with no state. An
- * elastic control goes with its state. */
+/* Per variable, its part. The hub has the first state, the ties' first variables, and any part with no state.
+ * An elastic control goes with its state. */
 static int *find_parts(Arena *arena, const Riccati *problem, const Program *program, int *count) {
     const int variables = problem->states + problem->controls, own = program->states + program->controls;
     const Partition partition = partition_create(arena, variables);

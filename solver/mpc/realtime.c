@@ -49,8 +49,7 @@ void realtime_prepare(Replanner *replanner, double period) {
     if (receding_steps(receding) > 0 && (stays || receding_fill(replanner->arena, receding) == 0)) {
         realtime_start(replanner, plan);
         qp_prepare(replanner->sqp, &replanner->point);
-        replanner->shifted =
-            (ShiftedPlan){plan, time_of_nearest_node(replanner, plan)};
+        replanner->shifted = (ShiftedPlan){plan, time_of_nearest_node(replanner, plan)};
     }
     receding->start = plan->time;
     replanner->elastic_scale = elastic_scale;

@@ -99,12 +99,13 @@ static inline double workspace_settled_cost(const Replanner *replanner) {
     return 1e-3 * replanner->usual_cost * replanner->shooting->program->stages;
 }
 
-/* The time to which a stored plan is moved on, as a guess for the step under way. Scenarios with controls of their
- * own part anew from each step's state, so the next plan is more like this one as it stands. That takes as few as
- * a third of the iterations. */
+/* The time to which a stored plan is moved on, as a guess for the step under way. Scenarios with controls of
+ * their own part anew from each step's state, so the next plan is more like this one as it stands. That takes
+ * as few as a third of the iterations. */
 static inline double workspace_guess_time(const Replanner *replanner, const StoredPlan *plan) {
     const Receding *receding = replanner->receding;
-    return replanner->shooting->program->ties.count > 0 && !receding->shrinking ? plan->time : receding->start;
+    return replanner->shooting->program->ties.count > 0 && !receding->shrinking ? plan->time
+                                                                                : receding->start;
 }
 
 /* Builds the program, and sets memory aside for changing it. The replanner has its horizon and options. */

@@ -22,7 +22,7 @@ static double count_numbers(const PlanRequest *request, const Scenario *scenario
 
 static const char *advise(const PlanRequest *request, bool derivatives, int segment_steps) {
     return SOLVERS[request->solver].extra_memory ? "take fewer steps, or the solver 'riccati'"
-           : request->scenario.stacked > 1 ? "take fewer scenarios or steps"
+           : request->scenario.stacked > 1       ? "take fewer scenarios or steps"
            : segment_steps > 1                   ? "take fewer steps, or more segments"
            : request->substeps > 1               ? "take fewer steps or substeps, or a smaller system"
            : derivatives                         ? "take fewer steps, or do without the derivatives"

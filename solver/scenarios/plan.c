@@ -7,7 +7,8 @@
 #include "planner/planner.h"
 #include "transcribe/guess.h"
 
-static const double GRACE_SECONDS = 0.5; /* past the time limit, so that a late plan has each one's cost too */
+static const double GRACE_SECONDS =
+    0.5; /* past the time limit, so that a late plan has each one's cost too */
 
 static bool check_request(const ScenarioSet *set, const PlanRequest *stated, Error *error) {
     if (METHODS[stated->method].indirect)

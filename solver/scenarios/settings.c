@@ -2,7 +2,6 @@
 
 #include "base/capacity.h"
 #include "rewrite/delayed_signals.h"
-#include "scenarios/stack.h"
 
 typedef struct {
     Arena *arena;

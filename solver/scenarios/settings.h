@@ -3,12 +3,12 @@
 
 #include "scenarios/set.h"
 
-enum { FOLDED = -1 };
+enum { FOLDED = -1, OWN_SETTING = -1 };
 
 typedef struct {
     const char *name;
     Signal signal;
-    int source; /* as in Stack */
+    int source; /* the request's setting that it equals, or OWN_SETTING */
 } StackedSetting;
 
 typedef struct {

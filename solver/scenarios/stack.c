@@ -5,7 +5,6 @@
 
 #include "base/numbers.h"
 #include "rewrite/rewrite.h"
-#include "scenarios/settings.h"
 
 typedef LIST(Constraint) ConstraintList;
 

@@ -6,9 +6,7 @@
  * result is the first scenario's, if it is read with the request's names. */
 #pragma once
 
-#include "scenarios/set.h"
-
-enum { OWN_SETTING = -1 };
+#include "scenarios/settings.h"
 
 typedef struct {
     Scenario scenario;

@@ -14,8 +14,8 @@ static const double NEARLY = 0.1;
 static const double ACTIVE =
     1e-6; /* of a row's scale: a solution comes nearer than this to a limit that binds */
 
-/* A point cuts the step of every scenario, and they tend to exceed a limit at much the same time. So each of so
- * many parts of a step gets one, at its worst excess, which mostly mends the others too. */
+/* A point cuts the step of every scenario, and they tend to exceed a limit at much the same time. So each of
+ * so many parts of a step gets one, at its worst excess, which mostly mends the others too. */
 enum { STACKED_PARTS = 3 };
 
 static bool is_curable(const Margin *margin) {
@@ -60,7 +60,7 @@ static double excess_of(const CheckPoints *points, const Margins *margins, const
 /* Per part of a step. */
 static const double *worst_excesses(Arena *arena, const CheckPoints *points, const Shooting *shooting,
                                     const Margins *margins) {
-    double *worst = NEW(arena, double, STACKED_PARTS *shooting->scenario->steps);
+    double *worst = NEW(arena, double, STACKED_PARTS * shooting->scenario->steps);
     for (int i = 0; i < margins->breaches.count; i++) {
         double *own = &worst[part_of(shooting, margins->breaches.items[i].clock)];
         *own = greater(excess_of(points, margins, &margins->breaches.items[i]), *own);
@@ -72,7 +72,8 @@ static Times next_points(Arena *arena, const CheckPoints *points, const Shooting
                          const NlpPoint *point, const Margins *margins) {
     Times times = {0};
     keep_active(arena, shooting, point->w, &times);
-    const double *worst = shooting->scenario->stacked > 1 ? worst_excesses(arena, points, shooting, margins) : NULL;
+    const double *worst =
+        shooting->scenario->stacked > 1 ? worst_excesses(arena, points, shooting, margins) : NULL;
     for (const Breach *breach = margins->breaches.items;
          breach < margins->breaches.items + margins->breaches.count; breach++) {
         const double excess = excess_of(points, margins, breach);

@@ -14,8 +14,8 @@ static const double SAME = 1e-6, JUMP = 0.1; /* likewise, between neighbours */
 /* Falls that count, as fractions of a stage's cost scale: ten times the solvers' tolerance for a small move,
  * and for a long one, enough to be worth another solve. */
 static const double NEAR_FALL = 1e-7, FAR_FALL = 1e-4;
-/* Every move evaluates the whole program. Scenarios have their flat points in common, so past this many the rest
- * are tried only if those showed something. */
+/* Every move evaluates the whole program. Scenarios have their flat points in common, so past this many the
+ * rest are tried only if those showed something. */
 enum { SAMPLED_SCENARIOS = 8 };
 enum { SHORT_RUN = 3 }; /* steps on a bound; any more are taken for an arc */
 
@@ -318,7 +318,9 @@ static void test_controls(MoveTest *test, const Scenario *scenario, bool kinked)
         is_beyond_quadratic(test->arena, scenario, system->first_control, system->first_setting);
 
     for (int row = program->states;
-         row < program->states + program->controls && (program->ties.count == 0 || is_tried(test, scenario, row - program->states, program->controls)); row++) {
+         row < program->states + program->controls &&
+         (program->ties.count == 0 || is_tried(test, scenario, row - program->states, program->controls));
+         row++) {
         const bool spike = has_spike(program, test->point->w, row, !warm),
                    all = curved &&
                          (!warm || program->stages == 1 || count_repeats(program, test->point->w, row) > 0);
@@ -345,7 +347,9 @@ static void test_states(MoveTest *test, const Scenario *scenario, bool kinked) {
     const Program *program = test->program;
     const System *system = scenario->system;
     const bool curved = is_beyond_quadratic(test->arena, scenario, 0, system->first_setting);
-    for (int row = 0; curved && row < system->first_control && is_tried(test, scenario, row, system->first_control); row++) {
+    for (int row = 0;
+         curved && row < system->first_control && is_tried(test, scenario, row, system->first_control);
+         row++) {
         const bool rests = count_repeats(program, test->point->w, row) == program->stages;
         for (int sign = -1; (rests || kinked) && sign <= 1; sign += 2) {
             begin(test);

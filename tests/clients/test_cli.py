@@ -106,6 +106,14 @@ def test_a_plan_prints_its_margins_and_what_gave_way(costate):
                      r"gave_way +final of x: -4 at t = 2$", output, re.MULTILINE), output
 
 
+def test_a_plan_with_scenarios(costate):
+    words = ("plan", "van_der_pol", "steps=4", "bounds.x.max=9", "scenarios=[{},{}]", "shared_steps=1")
+    summary = costate(*words)
+    assert "2, which cost from" in summary and "in scenario " in summary
+    rows = costate(*words, "--csv").splitlines()
+    assert rows[0].startswith("trajectory,t,") and [row[0] for row in rows[1:]] == ["0"] * 5 + ["1"] * 5
+
+
 def test_warnings_are_in_the_summary_or_beside_the_csv(costate):
     words = ("plan", "decay.json", "initial.x=null")
     warning = costate.summary(*words)["warnings"]

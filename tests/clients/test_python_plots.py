@@ -67,6 +67,14 @@ def test_a_closed_loop_shows_its_estimates_and_poor_steps(client):
     assert loop.to_frame()["step.status"].tolist() == [*loop.step_statuses, ""]
 
 
+def test_every_scenario_is_drawn(client):
+    plan = client.plan(SLIDER, steps=4, shared_steps=1, scenarios=[{"parameters": {"gain": gain}} for gain in (1, 2)])
+    second = plan.scenario(1)
+    assert second.cost < plan.cost and second.to_columns()["twice"][-1] == pytest.approx(2)
+    assert list(plan.plot()["x"].lines[1].get_ydata()) == list(second.states["x"])
+    assert client.plan(SLIDER, steps=4, shared_steps=1, scenarios=[{}, {}], guess=plan).ok
+
+
 def test_drawing_over_an_earlier_plot(client):
     axes = client.plan(SLIDER).plot()
     client.plan(SLIDER, final={"x": 2}).plot({"u": axes["u"]}, label="further")

@@ -8,9 +8,10 @@
 enum { SCENARIOS = 9, STEPS = 7 };
 
 /* v has a free start, u has a memory, and y and w have nothing to do with the rest. */
-static const char SYSTEM[] = "state x initial=0.5 final=1; state v; state y initial=0; control u rate=3; control w; "
-                             "parameter a=2; rate x: v; rate v: u*x - a*sin(x); rate y: w - a*y^2; "
-                             "running: u^2 + x*v + y*w - w^2; terminal: v^2; path: x*u <= 2; horizon 1";
+static const char SYSTEM[] =
+    "state x initial=0.5 final=1; state v; state y initial=0; control u rate=3; control w; "
+    "parameter a=2; rate x: v; rate v: u*x - a*sin(x); rate y: w - a*y^2; "
+    "running: u^2 + x*v + y*w - w^2; terminal: v^2; path: x*u <= 2; horizon 1";
 
 static Shooting *stack_of(Arena *arena, int shared_steps, Discretization discretization) {
     Scenario request = support_scenario(arena, SYSTEM);
@@ -31,11 +32,13 @@ static bool compare_steps(Arena *arena, Program *program, const Elasticity *elas
     Nlp *nlp = nlp_create(arena, program, elasticity);
     const int n = nlp->variable_count, m = nlp->constraint_count;
     Rows w = support_random_rows(arena, 3, n, 0.5, 1, random), steps = rows_create(arena, 2, n),
-         multipliers = support_random_rows(arena, 1, m, -0.3, 0.3, random), changes = rows_create(arena, 3, m);
+         multipliers = support_random_rows(arena, 1, m, -0.3, 0.3, random),
+         changes = rows_create(arena, 3, m);
     double *residual = w[1], *curvature = w[2], *constraints = changes[2];
     for (int i = 0; i < n; i++) {
-        const bool free = nlp->lower[i] < nlp->upper[i],
-                   idle = i >= program->first_value && nlp->lower[i] == -INFINITY && nlp->upper[i] == INFINITY;
+        const bool free = nlp->lower[i] < nlp->upper[i], idle = i >= program->first_value &&
+                                                                nlp->lower[i] == -INFINITY &&
+                                                                nlp->upper[i] == INFINITY;
         curvature[i] = idle ? 1e-13 : free ? damping * curvature[i] : FIXED_CURVATURE;
         residual[i] *= free && !idle;
     }
@@ -63,7 +66,8 @@ static void newton_steps_part_by_part_are_those_of_the_whole(void **state) {
     for (int shared = 1; shared < STEPS; shared += 5)
         for (Hold hold = HOLD_ZERO; hold <= HOLD_LINEAR; hold++) {
             Program *program = stack_of(*state, shared, (Discretization){.hold = hold})->program;
-            const Riccati *problem = riccati_create_problem(*state, program->states, program->controls, STEPS, true);
+            const Riccati *problem =
+                riccati_create_problem(*state, program->states, program->controls, STEPS, true);
             assert_non_null(tied_riccati_create(*state, problem, program));
             assert_true(compare_steps(*state, program, &(Elasticity){0, 1}, 10, &random));
             for (int power = 1; power >= -5; power -= 3, tried++)
