@@ -174,7 +174,10 @@ static bool prefers_filter(const NoiseSearch *search, const Estimate *found) {
         return false;
     bool only_noise = true, worse = false;
     for (int i = 0; i < records->channel_count; i++) {
-        only_noise &= residuals_leave_noise(tests, i, 0);
+        /* Free runs that miss anyway are no reason to heed a test that may be a false alarm. */
+        only_noise &= search->estimate->noise[i] > POOR
+                          ? residuals_leave_noise(tests, i, 0)
+                          : !tests->own_past[i].correlated && residuals_likeliest_input(tests, i) < 0;
         worse |= found->noise[i] > NOTICEABLY_WORSE * search->estimate->noise[i];
     }
     const bool settled = search->best.status == FIT_CONVERGED;
