@@ -13,6 +13,9 @@ typedef struct {
     double *by_record; /* per channel, then for each of the first trajectories */
     int records;
     int rows; /* that were run */
+    /* Per channel: twice the log of its likelihood over a constant's, if each leaves a first-order
+     * autoregression. NAN if there are too few rows to tell, or if the run blew up. */
+    double *evidence;
 } FreeFit;
 
 /* `errors` are in spreads, and laid out as in noise/residuals.h. */

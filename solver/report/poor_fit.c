@@ -29,24 +29,21 @@ static bool forecasts_well(const StepsAhead *ahead, int channel, double spread) 
 }
 
 /* Whether the model does better than a first-order autoregression, which needs no equations: in a free run,
- * given how few of the values are independent, or else in the filter's forecasts. */
+ * or where disturbances or chaos spoil that, in forecasts. True if that cannot be told. */
 static bool explains_anything(const Records *records, const FitReport *report, int channel) {
     const StepsAhead *ahead = &report->ahead;
     const double spread = records->channels[channel].spread;
     const double *rmse = ahead->rmse + (size_t)channel * MOST_HORIZONS;
     const double *standstill = ahead->standstill + (size_t)channel * MOST_HORIZONS;
-    if (ahead->count == 0 || isnan(standstill[0]))
-        return true; /* it cannot be told */
-    for (int i = 0; report->process_noise && i < ahead->count; i++) {
+    const bool by_forecasts = report->process_noise || report->unpredictable;
+    if (!(report->fit.evidence[channel] < CHANCE_GAIN) || (by_forecasts && ahead->count == 0))
+        return true;
+    for (int i = 0; by_forecasts && i < ahead->count; i++) {
         const double correlation = clamp(1 - square(standstill[i] / spread) / 2, 0, 1);
-        if (rmse[i] < SKILL * spread * sqrt(1 - square(correlation)))
+        if (!(rmse[i] >= SKILL * spread * sqrt(1 - square(correlation))))
             return true;
     }
-    const double correlation = clamp(1 - square(standstill[0] / spread) / 2, 0, 1);
-    const double independent =
-        moments_of(records->measured + channel, records->rows, records->channel_count).count *
-        (1 - correlation) / (1 + correlation);
-    return -2 * independent * log(report->fit.rmse[channel].value / spread) > CHANCE_GAIN;
+    return false;
 }
 
 static bool forcing_varies(const Records *records) {

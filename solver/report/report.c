@@ -57,6 +57,7 @@ FitReport report_training(Arena *arena, const Flow *flow, const Estimate *estima
     report.exact = noise->exact;
     report.refitted = noise->refitted;
     report.process_noise = noise->kind & NOISE_PROCESS;
+    report.unpredictable = estimate->window < windows_longest_run(records);
     report.lacked_memory = noise->lacked_memory;
     if (noise->kind & NOISE_COLOURED) {
         report.coloured = NEW(arena, double, fit.channels);
@@ -94,6 +95,7 @@ FitReport report_copy(Arena *arena, const FitReport *report) {
     copy.fit.rmse = COPY(arena, NamedValue, copy.fit.rmse, channels);
     copy.fit.percent = COPY(arena, NamedValue, copy.fit.percent, channels);
     copy.fit.by_record = COPY(arena, double, copy.fit.by_record, (channels * copy.fit.records));
+    copy.fit.evidence = COPY(arena, double, copy.fit.evidence, channels);
     copy.ahead.rmse = COPY(arena, double, copy.ahead.rmse, (channels * MOST_HORIZONS));
     copy.ahead.standstill = COPY(arena, double, copy.ahead.standstill, (channels * MOST_HORIZONS));
     ResidualTests *tests = &copy.tests;

@@ -197,10 +197,18 @@ static bool shows_feedback(const Reviewer *reviewer, const PilotFit *fit, const 
     return false;
 }
 
-/* Changes the hold of the marked items, if the fit gains so much by that. Under feedback a ramp always seems
- * to gain, since its next value tells the next measurement; so it must also end the signs of feedback, which
- * a wrong hold mimics. */
-static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) {
+/* Under feedback a ramp always seems to gain, since its next value tells the next measurement. A wrong hold
+ * mimics feedback, but of the opposite sign: so a true ramp ends the signs of it, and if it is rough, it
+ * helps the earlier fit as that stands. A false one does so only by turning the model into the controller's
+ * inverse. */
+static bool is_feedback(const Reviewer *reviewer, const PilotFit *trial, const bool *marks, Looks looks) {
+    return shows_feedback(reviewer, &reviewer->fit, marks) &&
+           ((looks == LOOKS_ROUGH && !reviewer->pilot->suits(&reviewer->fit, trial)) ||
+            shows_feedback(reviewer, trial, marks));
+}
+
+/* Changes the hold of the marked items, if the fit gains so much by that. */
+static bool try_holds(Reviewer *reviewer, const bool *marks, Looks looks, double least_gain) {
     swap_holds(reviewer, marks);
     PilotFit fit;
     const double most_loss =
@@ -208,7 +216,7 @@ static bool try_holds(Reviewer *reviewer, const bool *marks, double least_gain) 
     if (try_refit(reviewer, FROM_KEPT, &fit) && fit.estimate->loss < most_loss &&
         gain_over(reviewer, &fit, &reviewer->fit, ROUNDING) > least_gain &&
         (!reviewer->pilot->doubtful || FAR_WORSE * fit.estimate->loss < reviewer->fit.estimate->loss) &&
-        !(shows_feedback(reviewer, &reviewer->fit, marks) && shows_feedback(reviewer, &fit, marks))) {
+        !is_feedback(reviewer, &fit, marks, looks)) {
         keep(reviewer, fit);
         return true;
     }
@@ -241,12 +249,12 @@ static bool settle_holds(Reviewer *reviewer, const Looks *looks) {
         asked[i] = is_in_question(reviewer, looks[i], i, predicted);
     }
     if (smooth > 0)
-        try_holds(reviewer, marks, ramp_gain(reviewer, LOOKS_SMOOTH));
+        try_holds(reviewer, marks, LOOKS_SMOOTH, ramp_gain(reviewer, LOOKS_SMOOTH));
     for (int i = 0, trials = 0; i < count; i++) {
         for (int k = 0; k < count; k++)
             marks[k] = k == i;
         if (asked[i] && (looks[i] != LOOKS_SMOOTH || smooth > 1) && trials++ < MOST_HOLD_TRIALS)
-            try_holds(reviewer, marks,
+            try_holds(reviewer, marks, looks[i],
                       (reviewer->holds[i] == HOLD_LINEAR ? -1 : 1) * ramp_gain(reviewer, looks[i]));
         ramps += reviewer->holds[i] == HOLD_LINEAR;
     }

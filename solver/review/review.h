@@ -20,6 +20,8 @@ typedef struct {
     bool (*fit)(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
                 bool thorough, PilotFit *fit);
     const ResidualTests *(*test)(const PilotFit *fit); /* under the noise that it finds; may return NULL */
+    /* Whether the first fit, as it stands and under its noise, is likelier on the second one's records. */
+    bool (*suits)(const PilotFit *fit, const PilotFit *other);
     void *context;
     bool physical; /* its states are the plant's, so its fit gains by running across a pause */
     bool stand_in; /* for a model of another kind, so it is fitted only if there is a question */

@@ -18,6 +18,7 @@ typedef struct {
     Records records;
     FitResult fit, under_noise;
     Arena *arena;
+    const Monitor *monitor;
     ParametricFit *parametric; /* NULL for a black box */
 } PilotResult;
 
@@ -52,7 +53,7 @@ static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, c
     PilotResult *own = NEW(arena, PilotResult, 1);
     *own = (PilotResult){stand_in ? stand_in_request(task->request, stand_in != task->learner.learner)
                                   : *task->request,
-                         .records = *task->records, .arena = arena};
+                         .records = *task->records, .arena = arena, .monitor = task->monitor};
     own->request.data.treatment = treatment;
     *fit = (PilotFit){0};
     if ((stand_in || changes_log(treatment, task)) &&
@@ -80,6 +81,17 @@ static const ResidualTests *test_pilot(const PilotFit *fit) {
     return noise ? &noise->tests : NULL;
 }
 
+static bool suits_records(const PilotFit *fit, const PilotFit *other) {
+    PilotResult *own = fit->result;
+    const FitResult *found = under_noise(own);
+    if (!found->noise || !found->noise->scales)
+        return true; /* there is no filter to ask */
+    const Fitter here = {.flow = fit->flow, .monitor = own->monitor},
+                 there = {.flow = other->flow, .monitor = own->monitor};
+    return noise_cost(own->arena, &there, &found->estimate, found->noise) <
+           noise_cost(own->arena, &here, &found->estimate, found->noise);
+}
+
 static bool review_and_fit(Arena *arena, ReviewedLearner learner, TrainRequest *request, Records *records,
                            const Monitor *monitor, FitResult *fit, LogReview *review) {
     Monitor brief = monitor_silenced(monitor);
@@ -88,6 +100,7 @@ static bool review_and_fit(Arena *arena, ReviewedLearner learner, TrainRequest *
     PilotTask task = {learner, request, records, learner.pilot ? &brief : monitor};
     const Pilot pilot = {fit_pilot,
                          test_pilot,
+                         suits_records,
                          &task,
                          .physical = request->kind == MODEL_PARAMETRIC,
                          .stand_in = learner.pilot != NULL,

@@ -166,3 +166,26 @@ def test_a_short_log_keeps_least_squares_but_its_errors_allow_for_noise(daemon):
     result = fit(daemon, log)
     assert result["likelihood"] == "output_error"
     assert_holds_truth(result)
+
+
+def test_chaos_is_no_poor_fit(daemon):
+    draw, x, seen = np.random.default_rng(0), 0.3, []
+    for _ in range(60):
+        seen.append(x + draw.normal(0, 0.002))
+        x = 3.9 * x * (1 - x)
+    system = {"states": [{"name": "x"}], "parameters": {"r": 3.5}, "dynamics": {"x": "r*x*(1 - x)"},
+              "time": "discrete", "horizon": 10}
+    result = fit(daemon, {"x": seen}, system, {"r": {}})
+    assert "reason" not in result and result["fit_percent"]["x"] < 30
+    assert result["parameters"]["r"] == approx(3.9, abs=0.01)
+
+
+def test_a_regulator_is_not_taken_for_a_ramp(daemon):
+    draw, x, log = np.random.default_rng(0), 0.0, {"t": list(STEP * np.arange(300)), "x": [], "u": []}
+    for target in np.repeat(draw.uniform(-0.2, 0.2, 30), 10):
+        log["x"].append(x + draw.normal(0, 0.02))
+        log["u"].append(target - 2 * log["x"][-1])
+        x = 0.9 * x + 0.2 * log["u"][-1] + draw.normal(0, 0.08)
+    result = fit(daemon, log, SPRING | {"states": [{"name": "x"}], "dynamics": {"x": "k*u - c*x"}})
+    assert (result["hold"], result["report"]["feedback"]) == ("zero", ["u"])
+    assert result["parameters"]["k"] == approx(2.1, abs=3 * result["standard_errors"]["k"])
