@@ -12,6 +12,7 @@
     ROW(TRAIN_TASK)          \
     ROW(PREDICT_TASK)        \
     ROW(FIELD_TASK)          \
+    ROW(CURVE_TASK)          \
     ROW(CLOSED_LOOP_TASK)
 // clang-format on
 

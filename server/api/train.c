@@ -5,6 +5,7 @@
 
 #include "api/bare_log.h"
 #include "api/column_names.h"
+#include "api/curves.h"
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/findings.h"
@@ -34,6 +35,9 @@ static bool read_fitted(Reading in, void *value) {
         {"min", read_number, AT(FittedParameter, min)},
         {"max", read_number, AT(FittedParameter, max)},
         {"per_trajectory", read_bool, AT(FittedParameter, per_trajectory)},
+        {"hidden", read_int, ARRAY_AT(FittedParameter, layers.hidden, layers.hidden_count, MAX_LAYERS - 1),
+         .min = 1, .max = MAX_LAYER_WIDTH},
+        {"activation", read_choice, AT(FittedParameter, layers.activation), CHOICES(ACTIVATION_NAMES)},
     };
     FittedParameter *fitted = (FittedParameter *)((const char **)value - 1);
     *fitted = (FittedParameter){fitted->name, .guess = NAN, .min = -INFINITY, .max = INFINITY};
@@ -159,8 +163,13 @@ static bool read_bare_system(Reading in, TrainDocument *request) {
 }
 
 static bool read_given_system(Reading in, const Library *library, TrainRequest *train) {
-    if (!refuse_bare_log(in) || !read_request_system(in, library, &train->system) ||
-        !take_model(in, train->start_from, &train->system))
+    if (!refuse_bare_log(in) || !read_request_system(in, library, &train->system))
+        return false;
+    if (!request_list_weights(in.arena, train, in.error)) {
+        error_in_field(in.error, "fit");
+        return error_in_field(in.error, "model");
+    }
+    if (!take_model(in, train->start_from, &train->system))
         return false;
     take_design_bounds(train);
     recall_columns(in.arena, train->start_from, train->system, &train->data);
@@ -341,6 +350,7 @@ static bool store_model(Arena *arena, const TrainDocument *request, Model *model
     if (!origin.result || !model_export(arena, model, request->labels, origin, &outcome->product, error))
         return false;
     json_string(out, "model", outcome->product.id);
+    write_curves(out, model);
     write_model_guesses(out, request->train.system, model, "training");
     return !request->bare || write_bare_system(out, &request->train, model, error);
 }

@@ -58,6 +58,7 @@ static const Route ROUTES[] = {
 
     {"POST", "/v1/plan", compute, QUERY(DOWNLOAD), .task = &PLAN_TASK},
     {"POST", "/v1/simulate", compute, QUERY(DOWNLOAD), .task = &SIMULATE_TASK},
+    {"POST", "/v1/curve", compute, .task = &CURVE_TASK},
     {"POST", "/v1/vector_field", compute, .task = &FIELD_TASK},
 
     {"GET", "/v1/jobs", list_jobs, QUERY(JOB_PAGE)},

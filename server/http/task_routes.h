@@ -1,5 +1,5 @@
-/* /v1/plan, /v1/simulate and /v1/vector_field: a task that runs at once, on its connection's thread, and
- * stores nothing. */
+/* /v1/plan, /v1/simulate, /v1/vector_field and /v1/curve: a task that runs at once, on its connection's
+ * thread, and stores nothing. */
 #pragma once
 
 #include "http/exchange.h"

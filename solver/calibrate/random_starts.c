@@ -62,7 +62,7 @@ static bool needs_survey(const Calibration *calibration, const Multistart *searc
     bool uncertain = false, vanished = false;
     for (int i = 0; i < fitter->flow->parameters; i++) {
         const double value = best->parameters[i], guess = search->guess[i];
-        if (guess <= 0 || value < 0)
+        if (guess <= 0 || value < 0 || prior_covers(fitter->flow->prior, i))
             continue;
         positive++;
         const bool unneeded = fitter->lower[i] == 0 && value < VANISHED * guess;
@@ -106,8 +106,10 @@ static RandomStart draw_start(StartSearch *task, int index) {
         const double guess = task->search->guess[i];
         const double factor =
             pow(10, random_uniform(&task->random, -decades, rescue ? decades / 2 : decades));
-        logarithmic[i] = fitter->lower[i] >= 0 || (odd && guess > 0);
-        values[i] = clamp((guess == 0 ? 0.01 : guess) * factor, fitter->lower[i], fitter->upper[i]);
+        const bool weight = prior_covers(fitter->flow->prior, i);
+        logarithmic[i] = fitter->lower[i] >= 0 || (odd && guess > 0 && !weight);
+        values[i] =
+            weight ? guess : clamp((guess == 0 ? 0.01 : guess) * factor, fitter->lower[i], fitter->upper[i]);
     }
     Schedule schedule = calibration_schedule(fitter->flow->records);
     schedule.shortest = odd ? ONE_STEP : schedule.shortest;

@@ -197,7 +197,7 @@ static bool check_bounds(const Variable *variables, int count, const char *field
 }
 
 static void name_weights(Arena *arena, const System *system) {
-    NamedValue *next = system->settings + system->setting_count - system->weight_count;
+    NamedValue *next = system->settings + system->first_weight;
     if (system->network && system->weight_count > 0) {
         double *weights = RESERVE(arena, double, system->weight_count);
         network_get_weights(system->network, weights);
@@ -223,6 +223,7 @@ static System *create_system(Arena *arena, const SystemSpec *spec, LearnedParts 
     system->delays = delays;
     system->setting_count = spec->parameter_count + spec->input_count + delays.setting_count + weight_count;
     system->weight_count = weight_count;
+    system->first_weight = system->setting_count - weight_count;
     system->settings = NEW(arena, NamedValue, system->setting_count);
     for (int i = 0; i < spec->parameter_count + spec->input_count; i++)
         system->settings[i] =

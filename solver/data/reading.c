@@ -58,8 +58,8 @@ static void choose_channels(Arena *arena, RecordsReader *reader, const DataSourc
 static void choose_forcing(Arena *arena, Records *records, const ColumnMatch *matches, int match_count) {
     const System *system = records->system;
     records->forcing_symbols = NEW(arena, int, system->symbol_count);
-    for (int symbol = system->first_control; symbol < system->time_symbol - system->delays.setting_count;
-         symbol++) {
+    for (int symbol = system->first_control;
+         symbol < system->first_setting + system_given_settings(system).count; symbol++) {
         const int setting = symbol - system->first_setting;
         bool driven = setting < 0;
         for (int i = 0; i < match_count && setting >= system->spec.parameter_count; i++)

@@ -7,6 +7,12 @@
 const char *const FIT_STATUS_NAMES[FIT_STATUS_COUNT] = {
     "converged", "inaccurate", "stalled", "early_stop", "iteration_limit", "time_limit", "poor_fit"};
 
+static const double MAX_INFLATION = 12; /* or smooth errors would freeze a poor model */
+
+double estimate_inflation(const Estimate *estimate) {
+    return estimate->loss > NOISELESS ? lesser(estimate->correlation_time, MAX_INFLATION) : 1;
+}
+
 /* The last resort is 1, since at 0 a root has no derivative and a product none in its other factors. */
 double estimate_default_state(const Variable *state) {
     const double middle = (state->min + state->max) / 2;

@@ -33,6 +33,15 @@ typedef struct {
     FitStatus status;
 } Estimate;
 
+/* Correlated errors carry less information than their number suggests, so a prior is inflated by this.
+ * Without that, a network's test error on the cascaded tanks is 30% higher. */
+double estimate_inflation(const Estimate *estimate);
+
+/* What a prior's cost is multiplied by, beside the errors as fit_weights() weighs them. */
+static inline double estimate_prior_weight(const Estimate *estimate) {
+    return square(estimate->loss) * estimate_inflation(estimate);
+}
+
 /* Where a state is taken to be when nothing measured says otherwise. */
 double estimate_default_state(const Variable *state);
 

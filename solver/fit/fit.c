@@ -14,9 +14,11 @@ static const double ANCHORED_PRIOR = 0.2;
 static const double PINNED_DEVIATION = 0.02; /* of the noise, for a known start: as if measured 2,500 times */
 static const double HIDDEN_NOISE =
     0.01; /* stands in for that noise, as a fraction of the loss: a round choice */
-static const double MAX_INFLATION = 12;   /* of the prior, or smooth errors would freeze a poor model */
 static const double HIDDEN_DEVIATION = 3; /* of a hidden state's start, over its size; a round choice */
 static const double LEAST_SIZE = 1e-100;  /* of a state: its square must not underflow */
+/* A function's weights have long valleys, along which its curve hardly changes. So their tolerance is so many
+ * times a stage's, and at least this, for each error's worth of independent data. */
+static const double FUNCTION_TOLERANCE_RATIO = 20, LEAST_FUNCTION_TOLERANCE = 0.3;
 enum { PATIENCE = 12 }; /* iterations without a lower validation loss; more only cost time */
 
 typedef struct {
@@ -30,6 +32,7 @@ typedef struct {
     bool *known;                    /* of a network's starts, per trajectory and state, */
     double *evidence;               /* and room to test them */
     double dof_fraction;            /* of the residuals, that the unknowns leave free */
+    double *joint_weight;           /* of the flow's prior, on the scale of the weighted errors */
 } Likelihood;
 
 static bool evaluate(void *context, const double *x, double *residuals) {
@@ -64,6 +67,8 @@ NormalEquations *fit_linearize(Arena *arena, const Estimate *estimate, const Rol
     if (!rollout_linearize(rollout, weights, normal))
         return NULL;
     normal_finish(normal);
+    if (structure.shared > 0)
+        prior_add(rollout->flow->prior, estimate_prior_weight(estimate), estimate->parameters, normal);
     return normal;
 }
 
@@ -113,8 +118,10 @@ static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
         most = greater(estimate->noise[i], most);
     }
     const Channel *of = rollout->flow->records->channels;
-    const double least = rollout->flow->network ? greater(NETWORK_MIN_NOISE, most / NETWORK_NOISE_RANGE)
-                                                : greater(MIN_NOISE, most / NOISE_RANGE);
+    const double least =
+        rollout->flow->network
+            ? greater(NETWORK_MIN_NOISE, most / NETWORK_NOISE_RANGE)
+            : greater(rollout->flow->prior ? NETWORK_MIN_NOISE : MIN_NOISE, most / NOISE_RANGE);
     for (int i = 0; i < channels; i++) {
         if (of[i].noise == 0)
             estimate->noise[i] = greater(estimate->noise[i], least);
@@ -200,10 +207,8 @@ static void update_weights(const Likelihood *likelihood, Estimate *estimate) {
         pin_declared_starts(likelihood, estimate);
     const double variance = square(estimate->loss);
     estimate->correlation_time = correlation_time(likelihood);
-    /* Correlated errors carry less information than their number suggests, so the prior is inflated. Without
-     * that, a network's test error on the cascaded tanks is 30% higher. */
-    const bool inflated = !likelihood->rollout->windows.anchored && estimate->loss > NOISELESS;
-    const double inflation = inflated ? lesser(estimate->correlation_time, MAX_INFLATION) : 1;
+    const double inflation = likelihood->rollout->windows.anchored ? 1 : estimate_inflation(estimate);
+    *likelihood->joint_weight = estimate_prior_weight(estimate);
     for (int i = 0; i < structure_unknowns(structure); i++)
         likelihood->prior_weight[i] =
             variance * (i < structure.shared ? inflation : 1) * likelihood->precision[i];
@@ -258,7 +263,8 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
                                    .prior_weight = NEW(arena, double, size),
                                    .known = NEW(arena, bool, starts),
                                    .evidence = RESERVE(arena, double, starts),
-                                   .dof_fraction = dof_fraction};
+                                   .dof_fraction = dof_fraction,
+                                   .joint_weight = NEW(arena, double, 1)};
     for (int i = 0; i < rollout->structure.residuals; i++)
         likelihood.counts[rollout->channels[i]]++;
     row_copy(likelihood.prior_mean + rollout->structure.shared, anchors, size - rollout->structure.shared);
@@ -364,6 +370,12 @@ static const bool *list_logarithms(Arena *arena, const Fitter *fitter, BlockStru
     return logarithmic;
 }
 
+static double tolerance_of(const Flow *flow, FitStage stage, const Estimate *estimate) {
+    return flow->prior ? greater(FUNCTION_TOLERANCE_RATIO * stage.tolerance, LEAST_FUNCTION_TOLERANCE) *
+                             estimate->correlation_time
+                       : stage.tolerance;
+}
+
 void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate) {
     static const FitStatus STATUS[] = {[STEP_TAKEN] = FIT_ITERATION_LIMIT,
                                        [STEP_CONVERGED] = FIT_CONVERGED,
@@ -388,7 +400,9 @@ void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate)
                                   .uniform_scale = fitter->flow->network != NULL,
                                   .block_lower = bounds.lower,
                                   .block_upper = bounds.upper,
-                                  .logarithmic = list_logarithms(arena, fitter, rollout->structure)};
+                                  .logarithmic = list_logarithms(arena, fitter, rollout->structure),
+                                  .joint_prior = flow->prior,
+                                  .joint_weight = likelihood.joint_weight};
     Levenberg *solver = levenberg_create(arena, problem, fitter->monitor);
 
     StepOutcome outcome = run.finite ? STEP_TAKEN : STEP_STOPPED;
@@ -402,7 +416,8 @@ void fit_stage(Arena *arena, Fitter *fitter, FitStage stage, Estimate *estimate)
         improving = record_iteration(arena, &likelihood, estimate, fraction, unknowns, &best);
         if (!improving || outcome != STEP_TAKEN || done == stage.iterations)
             break;
-        outcome = levenberg_step(solver, unknowns, stage.tolerance * square(estimate->loss));
+        outcome =
+            levenberg_step(solver, unknowns, tolerance_of(flow, stage, estimate) * square(estimate->loss));
         fitter->iterations++;
     }
     estimate->status = improving ? STATUS[outcome] : FIT_EARLY_STOP;

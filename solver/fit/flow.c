@@ -123,6 +123,7 @@ static Flow *create_alone(Arena *arena, const Records *records, const Model *mod
     *flow = (Flow){.records = records,
                    .network = binding.network,
                    .starts = known_starts_create(arena, records, &binding, learned.known_starts),
+                   .prior = learned.prior,
                    .states = n,
                    .parameters = learned.setting_count,
                    .derivative_lanes = learned.only_runs ? 0

@@ -6,6 +6,7 @@
 #include "data/moving_edges.h"
 #include "integrate/stepper.h"
 #include "model/binding.h"
+#include "optimize/prior.h"
 
 /* What is learned of a model: some of the system's settings, or its network's weights, or nothing. */
 typedef struct {
@@ -14,7 +15,8 @@ typedef struct {
     bool weights;
     bool only_runs; /* flow_differentiate() is never called: backprop gives the weights' derivatives */
     int blur; /* how widely jumps in the equations are blended: from 0, for accuracy, to FLOW_MOST_BLUR */
-    const bool *known_starts; /* see known_starts_create() */
+    const bool *known_starts;   /* see known_starts_create() */
+    const GaussianPrior *prior; /* NULL, or on those of the settings that are weights of functions */
 } Learned;
 
 enum { FLOW_MOST_BLUR = 2 };
@@ -34,9 +36,10 @@ static inline Integration integration_by_rk4(int substeps) {
 
 typedef struct Flow {
     const Records *records;
-    const Network *network;    /* may be NULL */
-    const KnownStarts *starts; /* may be NULL */
-    const MovingEdges *edges;  /* NULL unless a dead time is learned */
+    const Network *network;     /* may be NULL */
+    const KnownStarts *starts;  /* may be NULL */
+    const MovingEdges *edges;   /* NULL unless a dead time is learned */
+    const GaussianPrior *prior; /* on the parameters; may be NULL */
     int states, parameters;
     int derivative_lanes; /* the most that flow_differentiate() takes; the rest take TILE */
 

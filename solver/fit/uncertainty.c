@@ -49,7 +49,8 @@ void uncertainty_invert(Arena *arena, Information information, const double *par
         const bool singular = diagonal[i] == 0 || small[own] > RIDGE_EFFECT * large[own];
         const bool confounded =
             variance > square(parameters[i]) && small[own] * diagonal[i] > square(CONFOUNDED);
-        covariance[own] = singular || confounded ? INFINITY : variance;
+        covariance[own] =
+            (singular || confounded) && !prior_covers(information.joint, i) ? INFINITY : variance;
         for (int j = 0; j < i; j++)
             if (isfinite(covariance[own] + covariance[j * count + j]))
                 covariance[i * count + j] = covariance[j * count + i] =
@@ -59,15 +60,11 @@ void uncertainty_invert(Arena *arena, Information information, const double *par
 
 static void assess(Arena *arena, const Rollout *rollout, const Estimate *estimate, double *covariance) {
     const BlockStructure structure = rollout->structure;
-    double *weights = RESERVE(arena, double, structure.residuals);
-    fit_weights(estimate, rollout, 1, weights);
-    NormalEquations *normal = normal_create(arena, structure, 0);
-    normal_clear(normal, false);
-    if (!rollout_linearize(rollout, weights, normal))
-        return;
-    normal_finish(normal);
-    uncertainty_invert(arena, (Information){normal, structure, NULL, square(estimate->loss)},
-                       estimate->parameters, structure.shared, rollout->monitor, covariance);
+    NormalEquations *normal = fit_linearize(arena, estimate, rollout, structure);
+    if (normal)
+        uncertainty_invert(
+            arena, (Information){normal, structure, NULL, square(estimate->loss), rollout->flow->prior},
+            estimate->parameters, structure.shared, rollout->monitor, covariance);
 }
 
 void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor,

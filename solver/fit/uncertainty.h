@@ -12,6 +12,7 @@ typedef struct {
     BlockStructure structure;
     const double *prior; /* per unknown; may be NULL */
     double variance;
+    const GaussianPrior *joint; /* NULL, or a prior that is in the equations already */
 } Information;
 
 void uncertainty_invert(Arena *arena, Information information, const double *parameters, int count,

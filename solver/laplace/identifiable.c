@@ -24,7 +24,7 @@ static bool free_most(Arena *arena, const Rollout *rollout, const Estimate *esti
                       double *covariance) {
     const int count = rollout->structure.shared;
     const Information information = {fit_linearize(arena, estimate, rollout, rollout->structure),
-                                     rollout->structure, held, square(estimate->loss)};
+                                     rollout->structure, held, square(estimate->loss), rollout->flow->prior};
     if (!information.normal)
         return false;
     for (int i = 0, trials = 0; i < count && trials < MOST_TRIALS; i++) {

@@ -165,8 +165,7 @@ bool system_uses_time(Arena *arena, const System *system) {
 }
 
 int system_first_number(const System *system, const LearnedFunction *function) {
-    const SystemSpec *written = system->written;
-    int first = written->parameter_count + written->input_count + system->delays.setting_count;
+    int first = system->first_weight;
     for (const LearnedFunction *before = system->functions; before < function; before++)
         first += before->variable ? learned_number_count(before) : 0;
     return first;

@@ -170,6 +170,7 @@ typedef struct {
     Delays delays;
     int weight_count; /* 0, or so many last settings are its network's weights, or its functions' numbers; see
                          compile.h */
+    int first_weight; /* among the settings, to which a rewrite may add */
     int first_control, first_setting, time_symbol, symbol_count;
     int initial_count; /* 0, or the states', if initial() is used: so many symbols then follow t */
 

@@ -14,7 +14,9 @@ Node network_warp(const Network *network, Graph *graph, int input, Node value) {
 static Node activate(Graph *graph, Activation activation, Node a) {
     switch (activation) {
     case ACTIVATION_TANH:
-        return graph_call(graph, OP_TANH, a);
+        /* exp() takes a third of the time of tanh(). */
+        return graph_subtract(
+            graph, graph_scale(graph, 2, graph_call(graph, OP_SIGMOID, graph_scale(graph, 2, a))), NODE_ONE);
     case ACTIVATION_SIGMOID:
         return graph_call(graph, OP_SIGMOID, a);
     case ACTIVATION_SOFTPLUS:

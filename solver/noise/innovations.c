@@ -332,7 +332,9 @@ double innovations_run(InnovationFilter *filter, Levels levels, FilterOutputs ou
             outputs.constant_variances =
                 write_constant_variances(filter, outputs.covariance, outputs.constant_variances);
     }
-    if (outputs.normal)
+    if (outputs.normal) {
         normal_finish(outputs.normal);
-    return total / 2;
+        prior_add(model->flow->prior, 1, model->parameters, outputs.normal);
+    }
+    return total / 2 + prior_cost(model->flow->prior, model->parameters);
 }

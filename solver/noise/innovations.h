@@ -39,5 +39,6 @@ typedef struct {
     double *constant_variances;
 } FilterOutputs;
 
-/* Returns the negative log-likelihood, less a constant. It is NAN if the monitor says to stop. */
+/* Returns the negative log-likelihood, with the flow's prior, less a constant. It is NAN if the monitor says
+ * to stop. */
 double innovations_run(InnovationFilter *filter, Levels levels, FilterOutputs outputs);

@@ -34,6 +34,7 @@ Linearized linearized_create(Arena *arena, const Flow *flow, const Estimate *est
     Linearized model = {.flow = flow,
                         .intervals = {RESERVE(arena, Span, count), 0, true},
                         .width = (int)width,
+                        .parameters = NEW(arena, double, flow->parameters),
                         .origins = RESERVE(arena, double, (count * n)),
                         .predicted = RESERVE(arena, double, (count * n)),
                         .transitions = RESERVE(arena, double, (count * n * width)),
@@ -177,6 +178,7 @@ bool linearized_update(const Linearized *model, const double *parameters, const 
         }
         row_copy(model->transitions + node * size, derivatives, size);
     }
+    row_copy(model->parameters, parameters, (size_t)flow->parameters);
     work->stopped = !rollout_run(work->rollout, parameters, model->origins);
     if (!work->stopped)
         parallel_for(work->rollout->structure.parts, rollout_slots(work->rollout), sweep_part, (void *)model);

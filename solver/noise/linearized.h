@@ -12,6 +12,7 @@ typedef struct {
     const Flow *flow;
     Windows intervals; /* per node; a stretch's first has only its own row */
     int width, measurements;
+    double *parameters;  /* of the latest update */
     double *origins;     /* per node: the states that its interval starts from */
     double *predicted;   /* and those that it ends with, */
     double *transitions; /* with their derivatives, a row per state */

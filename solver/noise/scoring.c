@@ -244,9 +244,9 @@ static void write_fit(Arena *arena, Scoring *scoring, FilterFit *fit) {
         row_copy(fit->path + linearized_row(&scoring->model, node) * n, best->path + node * n, n);
     for (int i = 0; i < scoring->structure.shared; i++)
         scoring->extra[i] = i < flow->parameters ? 0 : LEVEL_RIDGE;
-    const FilterOptimum optimum = {&scoring->model,  scoring->filter,
-                                   best->parameters, best->levels,
-                                   fit->cost,        {best->normal, scoring->structure, scoring->extra, 1}};
+    const FilterOptimum optimum = {
+        &scoring->model, scoring->filter, best->parameters,
+        best->levels,    fit->cost,       {best->normal, scoring->structure, scoring->extra, 1, flow->prior}};
     marginal_covariance(arena, optimum, scoring->fitter->monitor, fit->covariance);
     if (fit->constant_variances)
         innovations_run(

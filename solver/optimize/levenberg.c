@@ -68,7 +68,8 @@ static double cost_of(const Levenberg *solver, const double *x, const double *re
     double total = cblas_ddot(solver->problem.structure.residuals, residuals, 1, residuals, 1);
     for (int i = 0; i < solver->size; i++)
         total += solver->problem.prior_weight[i] * square(x[i] - solver->problem.prior_mean[i]);
-    return total / 2;
+    const GaussianPrior *joint = solver->problem.joint_prior;
+    return total / 2 + (joint ? *solver->problem.joint_weight * prior_cost(joint, x) : 0);
 }
 
 static double lower_bound(const LeastSquares *problem, int i) {
@@ -147,6 +148,8 @@ static bool linearize(Levenberg *solver, const double *x) {
     if (!problem->linearize(problem->context, solver->normal))
         return false;
     normal_finish(solver->normal);
+    if (problem->joint_prior)
+        prior_add(problem->joint_prior, *problem->joint_weight, x, solver->normal);
     solver->cost = cost_of(solver, x, normal_residuals(solver->normal));
     const double *gradient = normal_gradient(solver->normal);
     for (int i = 0; i < solver->size; i++)

@@ -5,7 +5,7 @@
  * The caller runs the loop, and so decides when to give up, and may reweigh the problem between steps. */
 #pragma once
 
-#include "optimize/normal.h"
+#include "optimize/prior.h"
 
 typedef struct {
     BlockStructure structure;
@@ -21,6 +21,9 @@ typedef struct {
     const double *block_lower, *block_upper; /* per unknown of the blocks; both may be NULL */
     /* Per unknown, or NULL: while it is positive, its steps are taken in its logarithm. */
     const bool *logarithmic;
+    /* NULL, or a further prior, whose cost counts so many times. */
+    const GaussianPrior *joint_prior;
+    const double *joint_weight;
 } LeastSquares;
 
 typedef enum {

@@ -14,6 +14,9 @@
 
 /* On each length of window: enough to tell one dead time's basin from another's. */
 enum { SCAN_ITERATIONS = 20 };
+/* The first fit of functions is rough: so many times the shortest windows, and this tolerance. */
+enum { LINE_GROWTH = 4 };
+static const double LINE_TOLERANCE = 1;
 /* Of a parameter's max over its min, from which it is fitted in its logarithm; a round choice. One that may
  * be 0 is not, since its optimum may be there. */
 static const double WIDE_RANGE = 1e4;
@@ -56,18 +59,20 @@ static bool check_parameter(const TrainRequest *request, const Records *records,
 static bool check_fit(const TrainRequest *request, const Records *records, Error *error) {
     if (request->fit_count < 1)
         return error_set(error, ERROR_INVALID, "name at least one parameter to fit");
-    if (request->fit_count > MAX_FITTED_PARAMETERS)
-        return error_set(error, ERROR_TOO_LARGE, "there are %d parameters to fit, and the limit is %d",
-                         request->fit_count, MAX_FITTED_PARAMETERS);
-    for (int i = 0; i < request->fit_count; i++)
-        if (!check_parameter(request, records, i, error))
+    int count = 0;
+    for (int i = 0; i < request->fit_count; i++) {
+        count += !request->fit[i].weight;
+        if (!request->fit[i].weight && !check_parameter(request, records, i, error))
             return error_in_field(error, request->fit[i].name);
-    return true;
+    }
+    return count <= MAX_FITTED_PARAMETERS ||
+           error_set(error, ERROR_TOO_LARGE, "there are %d parameters to fit, and the limit is %d", count,
+                     MAX_FITTED_PARAMETERS);
 }
 
 static bool check(Arena *arena, const TrainRequest *request, const Records *records, Error *error) {
-    if (!request->system->dynamics)
-        return model_check(NULL, request->system, error);
+    if (!request->start_from && !model_check(NULL, request->system, error))
+        return false;
     if (check_fit(request, records, error) &&
         fitted_events_place(arena, request, COPY(arena, Records, records, 1), error))
         return true;
@@ -126,16 +131,18 @@ static ParametricFit create_fit(Arena *arena, const TrainRequest *request, Recor
     fitted_events_place(arena, request, &records, &(Error){0});
     records = per_trajectory_records(arena, &records, variables + shared, count - shared);
     const bool jumps = !system->spec.discrete && system_may_jump(arena, system, true);
-    const Calibration like = {.fitter = {.integrator = request->integrator,
-                                         .lower = lower,
-                                         .upper = upper,
-                                         .logarithmic = logarithmic,
-                                         .monitor = monitor,
-                                         .discount = request->discount,
-                                         .curve = NEW(arena, LossCurve, 1),
-                                         .phase = "training"},
-                              .model = request->start_from,
-                              .learned = {fitted, shared, .blur = jumps ? FLOW_MOST_BLUR : 0}};
+    const Calibration like = {
+        .fitter = {.integrator = request->integrator,
+                   .lower = lower,
+                   .upper = upper,
+                   .logarithmic = logarithmic,
+                   .monitor = monitor,
+                   .discount = request->discount,
+                   .curve = NEW(arena, LossCurve, 1),
+                   .phase = "training"},
+        .model = request->start_from,
+        .learned = {fitted, shared, .blur = jumps ? FLOW_MOST_BLUR : 0,
+                    .prior = request->function_prior ? &request->function_prior->gaussian : NULL}};
     ParametricFit fit = {request, .calibration = calibration_create(arena, &like, &records)};
     start_choice_assume(arena, &fit.calibration);
     fit.search = multistart_create(arena, &fit.calibration, guess);
@@ -177,7 +184,10 @@ static ParametricFit fit_from_guess(Arena *arena, const TrainRequest *request, R
     ParametricFit fit = create_fit(arena, request, records, NULL, monitor);
     if (fit.calibration.fitter.flow->edges)
         scan_dead_times(arena, &fit);
-    multistart_from_guess(arena, &fit.calibration, &fit.search);
+    if (request->function_prior)
+        function_prior_search(arena, request->function_prior, &fit.calibration, &fit.search);
+    if (!request->function_prior || !multistart_is_decent(&fit.calibration, &fit.search))
+        multistart_from_guess(arena, &fit.calibration, &fit.search);
     return fit;
 }
 
@@ -295,11 +305,58 @@ static ParametricFit continue_fit(Arena *arena, const TrainRequest *request, Rec
     return fit;
 }
 
+/* On short windows, and with each blank function a straight line that starts at `constant` unless it has a
+ * guess. */
+static ParametricFit fit_lines(Arena *arena, const TrainRequest *request, const Records *records,
+                               double constant, const Monitor *monitor) {
+    ParametricFit fit =
+        create_fit(arena, request_for_lines(arena, request, constant), *records, NULL, monitor);
+    Schedule schedule = calibration_schedule(fit.calibration.fitter.flow->records);
+    schedule.longest = LINE_GROWTH * schedule.shortest;
+    schedule.first_iterations = schedule.last_iterations = SCAN_ITERATIONS;
+    schedule.tolerance = LINE_TOLERANCE;
+    candidate_fit(arena, &fit.calibration, schedule, &fit.search.best);
+    return fit;
+}
+
+static const double *sizes_of(Arena *arena, const ParametricFit *lines, bool *all_matter) {
+    const Calibration *calibration = &lines->calibration;
+    const System *system = lines->request->system;
+    const FunctionPrior *found = function_prior_find(arena, system, calibration->learned);
+    const double *sizes =
+        function_prior_sizes(arena, found, &calibration->fitter, &lines->search.best.estimate);
+    *all_matter = true;
+    for (int i = 0; i < found->count; i++)
+        *all_matter &= sizes[found->functions[i].function - system->functions] > 0;
+    return sizes;
+}
+
+/* A first fit shows where the functions' arguments lie, and how large their values are. At 0 a function may
+ * be undefined in the equations, or have no effect, as in a product with another. */
+static const TrainRequest *start_functions(Arena *arena, const TrainRequest *request, const Records *records,
+                                           const Monitor *monitor) {
+    const Monitor silent = monitor_silenced(monitor);
+    bool all_matter;
+    ParametricFit lines = fit_lines(arena, request, records, 0, &silent);
+    const double *sizes = sizes_of(arena, &lines, &all_matter);
+    if (!all_matter && !monitor_stopped(monitor)) {
+        lines = fit_lines(arena, request, records, 1, &silent);
+        sizes = sizes_of(arena, &lines, &all_matter);
+    }
+    const Flow *flow = lines.calibration.fitter.flow;
+    double *values = RESERVE(arena, double, lines.request->fit_count);
+    per_trajectory_typical(arena, flow, &lines.search.best.estimate, values);
+    const Model model = parametric_model(arena, lines.request, values);
+    return request_after_lines(arena, request, &model, flow->records, lines.search.best.estimate.path, sizes);
+}
+
 bool parametric_search(Arena *arena, const TrainRequest *request, const Records *records,
                        const ParametricFit *earlier, bool thorough, const Monitor *monitor,
                        ParametricFit **found, FitResult *result) {
     ParametricFit *fit = *found = NEW(arena, ParametricFit, 1);
     request = shared_first(arena, request);
+    if (request_fits_functions(request))
+        request = earlier ? earlier->request : start_functions(arena, request, records, monitor);
     *fit = earlier ? continue_fit(arena, request, *records, earlier, monitor)
                    : choose_opening(arena, request, records, monitor);
     if (earlier && thorough)
@@ -307,6 +364,8 @@ bool parametric_search(Arena *arena, const TrainRequest *request, const Records 
     if (!earlier || (thorough && !multistart_is_decent(&fit->calibration, &fit->search)))
         random_starts_run(arena, &fit->calibration, &fit->search, request->seed);
     multistart_finish(arena, &fit->calibration, &fit->search);
+    if (request->function_prior)
+        function_prior_tune(arena, request->function_prior, &fit->calibration, &fit->search.best);
     sharpen(arena, &fit->calibration, &fit->search.best);
     *result = result_of(arena, fit, &fit->search.best.estimate);
     return result->estimate.window > 0 || monitor_stopped(monitor);

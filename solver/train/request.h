@@ -5,11 +5,13 @@
 
 #include "data/records.h"
 #include "fit/discount.h"
+#include "hybrid/function_prior.h"
+#include "hybrid/placement.h"
 #include "integrate/stepper.h"
 #include "model/model.h"
 
 /* A step of Levenberg-Marquardt costs the cube of its shared unknowns. */
-enum { MAX_FITTED_PARAMETERS = 200, MAX_LEVENBERG_WEIGHTS = 5000 };
+enum { MAX_FITTED_PARAMETERS = 200, MAX_FUNCTION_WEIGHTS = 1900, MAX_LEVENBERG_WEIGHTS = 5000 };
 enum { MAX_UPDATES = 100000000, MAX_BATCH = 1024, MAX_WINDOW = 2048, MAX_ORDER = 40 };
 
 typedef enum {
@@ -44,6 +46,9 @@ typedef struct {
     double guess;    /* NAN: the value in start_from, else in the system */
     double min, max; /* infinite when absent */
     bool per_trajectory;
+    /* Of an unknown function, whose guess is a constant. Without `hidden` or an activation, the defaults. */
+    FunctionLayers layers;
+    bool weight; /* it is one of a function's or a table's; see request_list_weights() */
 } FittedParameter;
 
 typedef struct {
@@ -52,7 +57,8 @@ typedef struct {
     ModelKind kind;
     FittedParameter *fit; /* parametric */
     int fit_count;
-    int *hidden; /* neural: the widths of the hidden layers; NULL for the default */
+    FunctionPrior *function_prior; /* NULL, until request_after_lines() */
+    int *hidden;                   /* neural: the widths of the hidden layers; NULL for the default */
     int hidden_count;
     Activation activation; /* neural; the caller's default is tanh */
     bool residual;
@@ -75,7 +81,28 @@ typedef struct {
     Focus focus;
 } TrainRequest;
 
+/* Puts the weights of the functions and tables that `fit` names in their place. start_from becomes a model
+ * that has them all, as variable ones, and the system must then be compiled with it. Errors' paths start in
+ * `fit`. */
+bool request_list_weights(Arena *arena, TrainRequest *request, Error *error);
+static inline bool request_fits_functions(const TrainRequest *request) {
+    bool any = false;
+    for (int i = 0; i < request->fit_count; i++)
+        any |= request->fit[i].weight;
+    return any;
+}
+/* A copy in which blank functions are straight lines, tables are held, and other functions are left out. A
+ * line that is 0 starts at `constant` instead. */
+const TrainRequest *request_for_lines(Arena *arena, const TrainRequest *request, double constant);
+/* A copy that starts from a model which that gave: with its blank functions spread over their arguments along
+ * a path, and with a prior. `sizes` are as function_prior_sizes() gives them. */
+TrainRequest *request_after_lines(Arena *arena, const TrainRequest *request, const Model *lines,
+                                  const Records *records, const double *path, const double *sizes);
+/* A copy whose start_from has these functions in place of its own. */
+TrainRequest *request_with_functions(Arena *arena, const TrainRequest *request, LearnedFunction *functions);
+
 /* Where a fitted parameter starts. `settings` are the system's under start_from. */
 double parametric_guess(const TrainRequest *request, const double *settings, int index);
-/* The fitted parameters, and after them those of start_from that stay as they are. */
+/* The fitted parameters, and after them those of start_from that stay as they are. It has the functions of
+ * that. */
 Model parametric_model(Arena *arena, const TrainRequest *request, const double *values);

@@ -1,9 +1,12 @@
 #include "train/train.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 #include "data/reading.h"
 #include "data/selection.h"
 #include "fit/schedule.h"
+#include "hybrid/fold.h"
 #include "laplace/parameter_spread.h"
 #include "model/undefined.h"
 #include "report/poor_fit.h"
@@ -209,6 +212,27 @@ static Uncertainty parameter_uncertainty(Arena *arena, const TrainRequest *reque
     return parameter_spread(arena, &evidence, monitor);
 }
 
+static void remove_items(void *items, size_t size, int total, int first, int count) {
+    char *start = (char *)items + first * size;
+    memmove(start, start + count * size, (total - first - count) * size);
+}
+
+/* From here on the weights are no parameters. They were the last of the shared ones. */
+static void fold_functions(Arena *arena, const TrainRequest *request, const FitResult *fit,
+                           TrainResult *result) {
+    Findings *findings = &result->findings;
+    result->model = fold_weights(arena, &result->model);
+    fold_data(arena, fit->flow->records, fit->estimate.path, request->start_from, &result->model);
+    const int weights = fit->model.parameter_count - result->model.parameter_count,
+              kept = result->fitted - weights;
+    remove_items(result->standard_errors, sizeof(double), fit->model.parameter_count, kept, weights);
+    remove_items(findings->without_effect, sizeof(bool), result->fitted + findings->own_count, kept, weights);
+    result->covariance = matrix_part(arena, (DenseMatrix){result->fitted, result->fitted, result->covariance},
+                                     0, kept, 0, kept)
+                             .at;
+    findings->shared_count = result->fitted = kept;
+}
+
 /* A fit that was cut short says so, though it may have a reason too. The search for a bare log's black box is
  * meant to use its time. */
 static void report_on(Arena *arena, const TrainRequest *request, const FitResult *fit, const Monitor *monitor,
@@ -269,6 +293,8 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     if (request->kind == MODEL_PARAMETRIC)
         result->model.uncertainty = parameter_uncertainty(arena, request, &fit, result, &lenient);
     report_on(arena, request, &fit, &lenient, result);
+    if (fit.model.function_count > 0)
+        fold_functions(arena, request, &fit, result);
     const Monitor last = with_grace(monitor, GRACE / 4);
     result->baseline = request->with_baseline ? baseline_percent(arena, &fit, &last) : NULL;
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
