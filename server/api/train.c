@@ -19,6 +19,7 @@
 #include "common/json_write.h"
 #include "data/reading.h"
 #include "experiment/explore.h"
+#include "imitate/functions.h"
 #include "network/network_weights.h"
 
 enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 }; /* trades runs of the plant against the model's accuracy */
@@ -358,7 +359,7 @@ static bool store_model(Arena *arena, const TrainDocument *request, Model *model
 static bool run_end_to_end(Arena *arena, const TrainDocument *request, const Monitor *monitor,
                            Outcome *outcome, Error *error) {
     Imitation imitation;
-    if (!imitate(arena, &request->train, request->gradient, monitor, &imitation, error))
+    if (!imitate_with_functions(arena, &request->train, request->gradient, monitor, &imitation, error))
         return false;
     write_imitation(&outcome->result, request->train.system, &imitation);
     return store_model(arena, request, &imitation.model, outcome, error);

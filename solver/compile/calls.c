@@ -32,9 +32,10 @@ static Node build(const Function *function, Graph *graph, const Node *arguments,
     const Node result = callee->expansion
                             ? expansion_call(callee->expansion, graph, arguments, number_nodes(callee, graph))
                             : undefined_value(graph, arguments, function->arguments);
+    const Interval *data = callee->expansion ? callee->learned->data : NULL;
     for (int i = 0; i < function->arguments; i++)
-        *PUSH(callee->scope->arena, callee->scope->arguments) =
-            (CallArgument){function->name, i, arguments[i], .result = result};
+        *PUSH(callee->scope->arena, callee->scope->arguments) = (CallArgument){
+            function->name, i, data ? data[i] : (Interval){NAN, NAN}, arguments[i], .result = result};
     return result;
 }
 

@@ -208,7 +208,7 @@ static void prepare_records(LoopRun *loop) {
         (ClosedLoop){.estimates = repeat_plant ? NULL : NEW(loop->arena, double, (size_t)n *steps),
                      .disturbances = NEW(loop->arena, double *, own->time_symbol),
                      .step_statuses = NEW(loop->arena, PlanStatus, steps),
-                     .limited_by_data = NEW(loop->arena, const char *, own->first_setting)};
+                     .limited_by_data = NEW(loop->arena, const char *, system_limited_room(own))};
     for (int i = 0; i < own->time_symbol; i++)
         loop->result->disturbances[i] = is_estimated(spec, i) ? NEW(loop->arena, double, steps) : NULL;
     loop->solve_ms = NEW(loop->arena, double, steps);

@@ -98,7 +98,7 @@ static void create_planner(Controller *controller, const System *unlifted, const
     const ControllerSpec *spec = &controller->spec;
     Scenario *planned = controller->planned;
     const System *system = planned->system;
-    controller->limited_by_data = NEW(arena, const char *, system->first_setting);
+    controller->limited_by_data = NEW(arena, const char *, system_limited_room(system));
     controller->prediction = trajectory_create(arena, planned, 0);
     controller->predicted_controls = NEW(arena, double, (size_t)system->spec.control_count * planned->steps);
     controller->control_signals = NEW(arena, Signal, system->spec.control_count);

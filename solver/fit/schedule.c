@@ -129,9 +129,10 @@ static int next_length(Arena *arena, const Fitter *fitter, const Schedule *sched
         return 0;
     const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
-    /* Exact data can skip the lengths between, which saves 30% of the iterations. Radau's are dear enough to
-     * be worth a run that shows whether other data can too. */
-    const bool dear = estimate->integration.integrator == INTEGRATOR_RADAU && estimate->loss < WELL_FITTED;
+    /* Exact data can skip the lengths between, which saves 30% of the iterations. Radau's, and those of a
+     * function's weights, are dear enough to be worth a run that shows whether other data can too. */
+    const bool dear = (estimate->integration.integrator == INTEGRATOR_RADAU || fitter->flow->prior) &&
+                      estimate->loss < WELL_FITTED;
     if (length < longest &&
         (estimate->loss < NOISELESS || (dear && fits_longest(arena, fitter, longest, estimate))) &&
         try_enter(arena, fitter, schedule, longest, estimate))

@@ -140,6 +140,14 @@ Interval model_trusted_range(Interval data) {
     return (Interval){data.min - margin, data.max + margin};
 }
 
+/* A system whose functions are variable serves models that were fitted after it was compiled. */
+Interval model_argument_data(const Model *model, const CallArgument *argument) {
+    const LearnedFunction *function = model_function(model, argument->function);
+    return !argument->on_path           ? (Interval){NAN, NAN}
+           : function && function->data ? function->data[argument->position]
+                                        : argument->data;
+}
+
 static void own_values(Arena *arena, double **values, int count) {
     *values = *values ? COPY(arena, double, *values, count) : NULL;
 }

@@ -79,5 +79,8 @@ static inline bool model_keeps_to_data(const Model *model) {
 /* How far a network is trusted, for a variable whose data had this range. */
 Interval model_trusted_range(Interval data);
 
+/* The range of data that a plan keeps an argument near; NAN if there is none. The model may be NULL. */
+Interval model_argument_data(const Model *model, const CallArgument *argument);
+
 /* One that shares nothing with the original but the text of its names, and its tables' knots. */
 Model model_copy(Arena *arena, const Model *model);

@@ -148,6 +148,7 @@ typedef struct {
 typedef struct {
     const char *function;
     int position;
+    Interval data;        /* that the function was fitted on; NAN if that is not known */
     Node value, result;   /* its own, and the call's */
     bool implicit;        /* the call is in the algebraic equations, so that nothing has `result` */
     bool beside_dynamics; /* more than the dynamics depends on the call */
@@ -236,6 +237,11 @@ static inline double system_wraps(const System *system, int channel) {
     if (output >= written)
         return spec->algebraic[output - written].wraps;
     return spec->output_wraps ? spec->output_wraps[output] : 0;
+}
+
+/* How many names a model's range of data can hold back: states, controls and learned functions. */
+static inline int system_limited_room(const System *system) {
+    return system->first_setting + system->argument_count;
 }
 
 /* The symbol for initial() of a state. */

@@ -78,7 +78,7 @@ void outcome_read(const Planner *planner, Plan *plan) {
     *plan = (Plan){.cost = planner->now.check.cost,
                    .lower_bound = planner->lower_bound,
                    .penalty = planner->now.check.penalty,
-                   .limited_by_data = NEW(arena, const char *, scenario->system->first_setting),
+                   .limited_by_data = NEW(arena, const char *, system_limited_room(scenario->system)),
                    .horizon = shooting_horizon(shooting, planner->now.w),
                    .controls = RESERVE(arena, double, (size_t)spec->control_count *points),
                    .control_points = points,

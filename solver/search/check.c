@@ -205,7 +205,7 @@ static void check_constraints(Arena *arena, const Shooting *shooting, int t, con
                      greater(motion, program->scale[at]), t, i, term->first_node + k);
                 check->summary.violation =
                     is_worse(amount, check->summary.violation) ? amount : check->summary.violation;
-            } else if (row->kind != ROW_DATA_RANGE) {
+            } else if (!constraint_keeps_to_data(row)) {
                 add_penalty(check, shooting, row, program->penalty[term_row(term, i) + k] * amount);
             }
         }

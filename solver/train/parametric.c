@@ -9,13 +9,14 @@
 #include "calibrate/per_trajectory.h"
 #include "calibrate/random_starts.h"
 #include "calibrate/start_choice.h"
+#include "hybrid/fold.h"
 #include "kinks/switching.h"
 #include "train/fitted_events.h"
 
 /* On each length of window: enough to tell one dead time's basin from another's. */
 enum { SCAN_ITERATIONS = 20 };
 /* The first fit of functions is rough: so many times the shortest windows, and this tolerance. */
-enum { LINE_GROWTH = 4 };
+enum { LINE_GROWTH = 4, FOLLOWING_SUBSTEPS = 8 };
 static const double LINE_TOLERANCE = 1;
 /* Of a parameter's max over its min, from which it is fitted in its logarithm; a round choice. One that may
  * be 0 is not, since its optimum may be there. */
@@ -331,10 +332,41 @@ static const double *sizes_of(Arena *arena, const ParametricFit *lines, bool *al
     return sizes;
 }
 
+/* An expert's demonstrations may show only controls, and perhaps the states at their ends. */
+static bool shows_motion(const Records *records) {
+    return windows_measured_rows(records) > 2 * records->run_count;
+}
+
+/* The states along the data: as they were measured, or else as the model runs from each start. */
+static const double *follow_data(Arena *arena, const Records *records, const Model *model,
+                                 const Monitor *monitor) {
+    const Flow *flow = flow_create(arena, records, model, (Learned){.only_runs = true});
+    Estimate estimate = estimate_create(arena, flow, NULL);
+    estimate.integration = integration_by_rk4(FOLLOWING_SUBSTEPS);
+    if (records->hidden_count > 0 || !shows_motion(records))
+        estimate_run_freely(arena, flow, &estimate, windows_whole(records), 0, monitor);
+    return estimate.path;
+}
+
+void parametric_fold_functions(Arena *arena, const Records *records, const Monitor *monitor, Model *model) {
+    *model = fold_weights(arena, model);
+    fold_data(arena, records, follow_data(arena, records, model, monitor), NULL, model);
+}
+
 /* A first fit shows where the functions' arguments lie, and how large their values are. At 0 a function may
  * be undefined in the equations, or have no effect, as in a product with another. */
-static const TrainRequest *start_functions(Arena *arena, const TrainRequest *request, const Records *records,
-                                           const Monitor *monitor) {
+const TrainRequest *parametric_start_functions(Arena *arena, const TrainRequest *request,
+                                               const Records *records, const Monitor *monitor) {
+    if (!shows_motion(records)) {
+        const double *settings = model_settings(arena, request->start_from, request->system);
+        double *guess = RESERVE(arena, double, request->fit_count);
+        for (int i = 0; i < request->fit_count; i++)
+            guess[i] = parametric_guess(request, settings, i);
+        const Model model = parametric_model(arena, request, guess);
+        return request_after_lines(arena, request, &model, records,
+                                   follow_data(arena, records, &model, monitor),
+                                   NEW(arena, double, model.function_count));
+    }
     const Monitor silent = monitor_silenced(monitor);
     bool all_matter;
     ParametricFit lines = fit_lines(arena, request, records, 0, &silent);
@@ -356,7 +388,7 @@ bool parametric_search(Arena *arena, const TrainRequest *request, const Records 
     ParametricFit *fit = *found = NEW(arena, ParametricFit, 1);
     request = shared_first(arena, request);
     if (request_fits_functions(request))
-        request = earlier ? earlier->request : start_functions(arena, request, records, monitor);
+        request = earlier ? earlier->request : parametric_start_functions(arena, request, records, monitor);
     *fit = earlier ? continue_fit(arena, request, *records, earlier, monitor)
                    : choose_opening(arena, request, records, monitor);
     if (earlier && thorough)

@@ -17,3 +17,10 @@ bool parametric_search(Arena *arena, const TrainRequest *request, const Records 
                        ParametricFit **fit, FitResult *result);
 /* The result under the noise that it finds. The fit itself stays as it was. */
 FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit);
+
+/* For a request that fits functions or tables, with its shared parameters first: a copy in which they are
+ * scaled to the data, and ready to be fitted as parameters. */
+const TrainRequest *parametric_start_functions(Arena *arena, const TrainRequest *request,
+                                               const Records *records, const Monitor *monitor);
+/* For a model that another method has fitted to that: makes its functions whole again; see hybrid/fold.h. */
+void parametric_fold_functions(Arena *arena, const Records *records, const Monitor *monitor, Model *model);

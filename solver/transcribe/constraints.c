@@ -127,28 +127,63 @@ static Interval trusted_range(const Scenario *scenario, int variable, Interval d
     return (Interval){low > min && low <= max ? low : -INFINITY, high < max && high >= min ? high : INFINITY};
 }
 
-static void keep_to_data(Arena *arena, Constraints *constraints, const Network *network, bool to_ends) {
-    const Scenario *scenario = constraints->scenario;
-    for (int input = 0; input < network->state_count + network->control_count; input++) {
-        const int i = network_symbol(network, scenario->system, input);
-        const bool is_state = input < network->state_count;
-        const Interval trusted = constraints->trusted[i] = trusted_range(
-            scenario, i, (Interval){network->data_min[input], network->data_max[input]}, to_ends && is_state);
-        Interval *bounds = &constraints->bounds[i];
-        if (!is_state)
-            *bounds = (Interval){greater(bounds->min, trusted.min), lesser(bounds->max, trusted.max)};
-        else if (is_bounded(trusted))
-            add_along_path(arena, constraints,
-                           (ConstraintRow){ROW_DATA_RANGE, i, network->states[input], trusted,
-                                           .penalty = PENALTY_ELASTIC});
+static void keep_variable(Arena *arena, Constraints *constraints, int variable, Interval data, bool to_ends) {
+    const System *system = constraints->scenario->system;
+    const bool is_state = variable < system->first_control;
+    const Interval trusted = constraints->trusted[variable] =
+        trusted_range(constraints->scenario, variable, data, to_ends && is_state);
+    Interval *bounds = &constraints->bounds[variable];
+    if (!is_state)
+        *bounds = (Interval){greater(bounds->min, trusted.min), lesser(bounds->max, trusted.max)};
+    else if (is_bounded(trusted))
+        add_along_path(arena, constraints,
+                       (ConstraintRow){ROW_DATA_RANGE, variable, system->spec.states[variable].name, trusted,
+                                       .penalty = PENALTY_ELASTIC});
+}
+
+static void keep_network(Arena *arena, Constraints *constraints, const Network *network, bool to_ends) {
+    for (int input = 0; input < network->state_count + network->control_count; input++)
+        keep_variable(arena, constraints, network_symbol(network, constraints->scenario->system, input),
+                      (Interval){network->data_min[input], network->data_max[input]}, to_ends);
+}
+
+/* An argument that is a state or a control is kept as a network's is, within the ranges of all its calls. */
+static void keep_arguments(Arena *arena, Constraints *constraints, bool to_ends) {
+    const System *system = constraints->scenario->system;
+    const bool *moves = system_dependents(arena, system, 0, system->first_setting),
+               *controlled = system_controlled(arena, system);
+    Interval *ranges = RESERVE(arena, Interval, system->first_setting);
+    for (int i = 0; i < system->first_setting; i++)
+        ranges[i] = UNBOUNDED;
+    for (int i = 0; i < system->argument_count; i++) {
+        const CallArgument *argument = &system->arguments[i];
+        const Interval data = model_argument_data(constraints->scenario->model, argument);
+        const Operation at = graph_at(system->graph, argument->value);
+        if (!(data.min < data.max) || !moves[argument->value])
+            continue;
+        if (at.op == OP_INPUT && !argument->phases) {
+            Interval *range = &ranges[at.first_input];
+            *range = (Interval){greater(range->min, data.min), lesser(range->max, data.max)};
+            continue;
+        }
+        const ConstraintRow row = {ROW_ARGUMENT_RANGE, i, argument->function, model_trusted_range(data),
+                                   .penalty = PENALTY_ELASTIC};
+        *PUSH(arena, constraints->rows[TERM_PATH]) = row;
+        if (!controlled[argument->value])
+            *PUSH(arena, constraints->rows[TERM_END]) = row;
     }
+    for (int i = 0; i < system->first_setting; i++)
+        if (is_bounded(ranges[i]) && ranges[i].min < ranges[i].max)
+            keep_variable(arena, constraints, i, ranges[i], to_ends);
 }
 
 void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends) {
     const Model *model = constraints->scenario->model;
     for (const Network *network = model_network(model); network; network = network->next)
         if (model->kind == MODEL_NEURAL && network->data_min)
-            keep_to_data(arena, constraints, network, to_ends);
+            keep_network(arena, constraints, network, to_ends);
+    if (constraints->scenario->system->argument_count > 0)
+        keep_arguments(arena, constraints, to_ends);
 }
 
 /* Per node of the system's graph: whether it can jump from one step to the next. */

@@ -12,13 +12,14 @@ typedef enum {
     ROW_FINAL,
     ROW_BOUNDS, /* of a state, where they cannot simply be bounds */
     ROW_RATE,
-    ROW_DATA_RANGE, /* keeps a state near the range of a neural model's data */
+    ROW_DATA_RANGE,     /* keeps a state near the range of a model's data */
+    ROW_ARGUMENT_RANGE, /* likewise a learned function's argument that is no state or control */
 } ConstraintKind;
 
 /* What a row of the path or the end stands for. */
 typedef struct {
     ConstraintKind kind;
-    int index;        /* of the system's constraint, or else of the state or, past those, the control */
+    int index; /* of the system's constraint or argument, or else of the state or, past those, the control */
     const char *text; /* the constraint, or the variable's name; NULL for a lifted kink of the cost */
     Interval range;
     double penalty;  /* as in Variable, or PENALTY_ELASTIC */
@@ -38,8 +39,8 @@ Constraints constraints_list(Arena *arena, const Scenario *scenario, Hold hold);
 
 /* Makes rows of the states' bounds, for a method that may break them or has no variables for the states. */
 void constraints_bounds_to_rows(Arena *arena, Constraints *constraints);
-/* Keeps a neural model near the range of its data, which `to_ends` widens to take in the initial and final
- * states. */
+/* Keeps a neural model, and learned functions, near the range of their data, which `to_ends` widens to take
+ * in the initial and final states. */
 void constraints_keep_to_data(Arena *arena, Constraints *constraints, bool to_ends);
 /* Enforces limits at the end of each of a step's pieces too. `enforced` has an entry for the bounds of each
  * state and control, and then for each constraint; NULL is none. Call it after the changes above. */
@@ -56,9 +57,13 @@ bool constraints_have_row(const Constraints *constraints, int term, ConstraintKi
 /* If both have the same rows, copies the numbers from `source` and returns true. */
 bool constraints_update(Constraints *constraints, const Constraints *source);
 
+static inline bool constraint_keeps_to_data(const ConstraintRow *row) {
+    return row->kind == ROW_DATA_RANGE || row->kind == ROW_ARGUMENT_RANGE;
+}
+
 /* Whether a plan that breaks it is infeasible. */
 static inline bool constraint_is_binding(const ConstraintRow *row) {
-    return row->kind != ROW_DATA_RANGE && (row->penalty == 0 || row->penalty == PENALTY_ELASTIC);
+    return !constraint_keeps_to_data(row) && (row->penalty == 0 || row->penalty == PENALTY_ELASTIC);
 }
 
 /* Whether it holds along the path, so that its penalty is per unit time. */

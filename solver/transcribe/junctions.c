@@ -98,6 +98,7 @@ static void bound_stretches(const Shooting *shooting) {
 
 static const bool *phases_of(const System *system, const ConstraintRow *row) {
     return row->kind == ROW_CONSTRAINT            ? system->constraints[row->index].phases
+           : row->kind == ROW_ARGUMENT_RANGE      ? system->arguments[row->index].phases
            : row->kind == ROW_TERMINAL_CONSTRAINT ? system->terminal_constraints[row->index].phases
                                                   : NULL;
 }

@@ -146,16 +146,29 @@ int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const doubl
     return integrator_stable_substeps(shooting->integrator, shooting_stiffness(arena, shooting, w));
 }
 
+/* An interior-point solution keeps a little way inside an active bound, and a real-time step, whose tolerance
+ * is looser, further. */
+static const double NEAR_BOUND = 1e-3;
+
+static bool is_row_held(const Shooting *shooting, const double *w, int t, int index) {
+    const Program *program = shooting->program;
+    const Term *term = &program->terms[t];
+    for (int k = 0, at = program_value_row(program, term, index); k < term->nodes; k++, at++) {
+        const double near = NEAR_BOUND * (program->upper[at] - program->lower[at]);
+        if (isfinite(near) && (w[at] <= program->lower[at] + near || w[at] >= program->upper[at] - near))
+            return true;
+    }
+    return false;
+}
+
 static bool is_held_by_data(const Shooting *shooting, const double *w, int variable) {
     const Program *program = shooting->program;
     const Interval trusted = shooting->constraints.trusted[variable];
     if (isinf(trusted.min) && isinf(trusted.max))
         return false;
     const int row = shooting_row(shooting, variable);
-    /* An interior-point solution keeps a little way inside an active bound, and a real-time step, whose
-     * tolerance is looser, further. */
     const double *values = program_row(program, w, row),
-                 near = 1e-3 * *program_row(program, program->scale, row);
+                 near = NEAR_BOUND * *program_row(program, program->scale, row);
     for (int k = 0; k < program_row_nodes(program, row); k++)
         if (values[k] <= trusted.min + near || values[k] >= trusted.max - near)
             return true;
@@ -168,6 +181,13 @@ Names shooting_held_by_data(const Shooting *shooting, const double *w, const cha
     for (int i = 0; i < system->first_setting; i++)
         if (is_held_by_data(shooting, w, i))
             room[count++] = system_variable(system, i)->name;
+    for (int t = TERM_PATH; system->argument_count > 0 && t < TERM_COUNT; t++)
+        for (int i = 0; i < shooting->constraints.rows[t].count; i++) {
+            const ConstraintRow *row = &shooting->constraints.rows[t].items[i];
+            if (row->kind == ROW_ARGUMENT_RANGE && names_find(NAMES(room, count), row->text) < 0 &&
+                is_row_held(shooting, w, t, i))
+                room[count++] = row->text;
+        }
     return NAMES(room, count);
 }
 

@@ -82,7 +82,8 @@ static void express_rows(const Shooting *shooting, const Binding *binding, int t
     const System *system = binding->system;
     Graph *graph = binding->graph;
     for (int i = 0; i < count; i++)
-        nodes[i] = rows[i].kind == ROW_CONSTRAINT ? system->constraints[rows[i].index].value
+        nodes[i] = rows[i].kind == ROW_CONSTRAINT       ? system->constraints[rows[i].index].value
+                   : rows[i].kind == ROW_ARGUMENT_RANGE ? system->arguments[rows[i].index].value
                    : rows[i].kind == ROW_TERMINAL_CONSTRAINT
                        ? system->terminal_constraints[rows[i].index].value
                        : system->states[rows[i].index];
