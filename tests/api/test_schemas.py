@@ -30,7 +30,7 @@ STAGED = {name: value for name, value in REGULATOR.items() if name != "horizon"}
 HYBRID = TANK | {"functions": {"f": {"arguments": 1}}, "tables": {"g": {"axes": [[0, 3]], "values": [0, 0]}},
                  "dynamics": {"level": "feed - f(level) - g(level)"}}
 TERMS = {"kind": "parametric", "parameters": {}, "functions": {"f": {"layers": [{"weights": [[0.2]]}]}},
-         "tables": HYBRID["tables"]}
+         "tables": copy.deepcopy(HYBRID["tables"])}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
