@@ -24,8 +24,7 @@ static Span draw_stretch(const StepLog *log, int length, Random *random) {
     return (Span){first, first + count};
 }
 
-/* The mean of the middle half: robust to outliers, like a median, and smoother. */
-static double interquartile_mean(double *values, int count) {
+double interquartile_mean(double *values, int count) {
     qsort(values, (size_t)count, sizeof *values, compare_doubles);
     const int trimmed = (count + 1) / 4;
     double sum = 0;

@@ -18,3 +18,6 @@ typedef struct {
  */
 bool consensus_find(Arena *arena, const StepLog *log, const CandidateNetwork *members, int count,
                     uint64_t seed, const Monitor *monitor, Consensus *consensus);
+
+/* The mean of the middle half: robust to outliers, like a median, and smoother. It sorts the values. */
+double interquartile_mean(double *values, int count);

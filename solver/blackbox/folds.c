@@ -5,7 +5,7 @@
 /* Round choices. A warm-up is as long as a prediction's by default. */
 enum {
     FEWEST_HELD = 12,
-    SHORTEST_PIECE = 250, /* rows, unless only one is held back; shorter runs hide slow errors */
+    SHORTEST_PIECE = 100, /* rows, unless only one is held back; shorter runs hide slow errors */
     MOST_PIECES = 2,
     WARMUP = 50,
     WARMUP_ITERATIONS = 10,
@@ -109,6 +109,8 @@ double fold_score(Arena *arena, const StepLog *log, const Fold *fold, const Moni
     const bool finite =
         warm_up(arena, log, fold, monitor, &trial) && window_run(arena, log, fold->runs, monitor, &trial);
     const double loss = finite ? window_loss(log, trial.outputs, fold->scored, NULL) : INFINITY;
+    if (finite)
+        row_copy(candidate->outputs, trial.outputs, (size_t)log->rows * log->outputs);
     candidate->work = trial.work;
     arena_rewind(arena, mark);
     return loss;

@@ -17,7 +17,7 @@ static inline int fold_trained_row(const Fold *fold) {
     return (fold->training.items[0].first + fold->training.items[0].end) / 2;
 }
 
-/* The loss of free runs through the held-back rows; infinite if one blows up. */
+/* The loss of free runs through the held-back rows, whose outputs it writes; infinite if one blows up. */
 double fold_score(Arena *arena, const StepLog *log, const Fold *fold, const Monitor *monitor,
                   CandidateNetwork *candidate);
 

@@ -11,12 +11,12 @@
 #include "blackbox/form.h"
 
 static const double DEFAULT_SECONDS = 64;
-/* A little less than two cores of 2021 do in a second. */
+/* Two cores with AVX2 were measured at 7.6e9; this leaves a margin. */
 static const double WORK_PER_SECOND = 6e9;
 /* Shares of the work for choosing and for an ensemble, and of the time by which each must have ended. */
 static const double SELECTION_SHARE = 0.6, ENSEMBLE_SHARE = 0.22;
 static const double SELECTION_ENDS = 0.7, ENSEMBLE_ENDS = 0.87;
-static const double CLEARLY_BETTER = 0.98; /* than the baseline, so that a tie goes to the simpler model */
+
 /* Of the outputs' spread. A whole free run that is further off has run away, and not only drifted. */
 static const double MOST_DRIFT = 0.5;
 static const double GRACE = 0.4; /* seconds past the deadline, for the runs that a result needs */
@@ -115,7 +115,8 @@ static bool distil(Arena *arena, Ensemble *ensemble, int count, const Monitor *m
     return true;
 }
 
-/* Goes on with the selection's best network, on all the data. */
+/* Goes on with the selection's best network, on all the data, and keeps that if it runs better through them.
+ */
 static bool finish_best(Arena *arena, const StepLog *log, const Selection *selection, double work,
                         const Monitor *monitor, BlackBox *box) {
     const CandidateNetwork *best = &selection->best;
@@ -124,10 +125,14 @@ static bool finish_best(Arena *arena, const StepLog *log, const Selection *selec
     const Monitor lenient = monitor_extended(monitor, GRACE);
     if (!candidate_run_from(arena, whole_set(log, &selection->recipe, &lenient), best->path, &box->candidate))
         return false;
+    CandidateNetwork validated = candidate_with_room(arena, &box->candidate, log->rows, log);
+    validated.loss = window_loss(log, box->candidate.outputs, step_log_whole(log), NULL);
     const double iteration_work = selection->trial_work / max_int(1, best->iterations);
     candidate_finish(arena, whole_set(log, &selection->recipe, monitor), max_int(1, best->window),
                      clamp_to_int(work / iteration_work, 1, FINAL_ITERATIONS), &box->candidate);
     box->iterations += box->candidate.iterations - best->iterations;
+    if (!run_freely(arena, log, &lenient, &box->candidate) || box->candidate.loss > validated.loss)
+        box->candidate = validated;
     return true;
 }
 
@@ -174,7 +179,8 @@ static bool conclude(Arena *arena, const BlackBoxProblem *problem, const Selecti
     if (members >= FEWEST_MEMBERS && !box->cut_short && distil(arena, ensemble, members, monitor, box) &&
         runs_well(arena, log, recipe, baseline, monitor, &box->candidate))
         return true;
-    return finish_best(arena, log, selection, allowed.work - selection->work, monitor, box) &&
+    return !selection->jointly &&
+           finish_best(arena, log, selection, allowed.work - selection->work, monitor, box) &&
            runs_well(arena, log, recipe, baseline, monitor, &box->candidate);
 }
 

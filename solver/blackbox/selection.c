@@ -6,6 +6,7 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/rows.h"
+#include "blackbox/consensus.h"
 #include "blackbox/folds.h"
 #include "blackbox/form.h"
 
@@ -43,14 +44,17 @@ enum {
     FIRST_DRIFT_ORDERS = 4,
     EXCERPT_PIECES = 4,
     BASELINE_ITERATIONS = 4,
+    JURY_FOLDS = 5,
+    JURY_SEEDS = 7,
 };
 /* Of a recipe's trials together: a few seconds. Short logs get the most folds, and need them. */
 static const double RACE_WORK = 1.2e10;
 /* Scores are logarithms of errors over the baseline's. A blow-up counts as 3 times those. */
 static const double WORST_SCORE = 1.1;
-static const double HOPELESS = 0.15; /* once the order, the layers and the prior have been varied */
-/* How far a recipe may be behind: before it has run a fair share of its folds; and after k, times sqrt(k). */
-static const double FIRST_MARGIN = 0.9, MARGIN = 0.4, FAIR_SHARE = 0.4;
+static const double HOPELESS = 0.3; /* once the order, the layers and the prior have been varied */
+/* How far a recipe may be behind after one fold, and after k, times sqrt(k). Where folds are cheap they are
+ * noisy too, so it first gets a fair share of them. */
+static const double FIRST_MARGIN = 0.9, MARGIN = 0.6, FAIR_SHARE = 0.4;
 /* That one fold of several counts for, since any recipe may land in a poor local minimum. */
 static const double MOST_DIFFERENCE = 1;
 /* Handicaps, so that a freer network must be clearly better: per factor of e in its weights, and per step to
@@ -248,8 +252,9 @@ static int affordable_folds(const Race *race) {
 
 static bool is_behind(const Race *race, const Entrant *entrant) {
     const int folds = min_int(entrant->count, race->leader->count);
-    const bool early = folds <= 1 || folds < FAIR_SHARE * affordable_folds(race);
-    return folds > 0 && deficit(race, entrant) > (early ? FIRST_MARGIN : MARGIN / sqrt(folds));
+    if (folds == 0 || folds < (int)(FAIR_SHARE * affordable_folds(race)))
+        return false;
+    return deficit(race, entrant) > (folds == 1 ? FIRST_MARGIN : MARGIN / sqrt(folds));
 }
 
 /* Takes the entrants that keep up to `folds` trials. False if the work or the time has run out. */
@@ -326,6 +331,66 @@ static bool vary(Race *race, RecipeAxis axis) {
     return true;
 }
 
+typedef struct {
+    const Race *race;
+    int fold;
+    const double *outputs[JURY_SEEDS]; /* NULL for one that blew up */
+} Jury;
+
+static void run_juror(Arena *arena, void *context, int item) {
+    Jury *jury = context;
+    const Race *race = jury->race;
+    const BlackBoxProblem *problem = &race->problem;
+    const Fold *fold = &race->folds[jury->fold];
+    const Monitor monitor = monitor_silenced(race->monitor);
+    Recipe recipe = recipe_of(problem, race->lag, race->leader->choices);
+    recipe.hidden.seed =
+        random_bits(&(Random){recipe.hidden.seed}) + (uint64_t)(MOST_FOLDS + JURY_SEEDS * jury->fold + item);
+    CandidateNetwork candidate;
+    const bool ran =
+        candidate_train(arena, problem, (TrainingSet){problem->log, fold->training, &recipe, &monitor},
+                        &candidate) &&
+        isfinite(fold_score(arena, problem->log, fold, &monitor, &candidate));
+    jury->outputs[item] = ran ? candidate.outputs : NULL;
+}
+
+/* The score of the consensus of several networks by the leader's recipe, on one fold. */
+static double joint_score(Race *race, int fold) {
+    prepare_fold(race, fold);
+    const StepLog *log = race->problem.log;
+    const ArenaMark mark = arena_mark(race->arena);
+    Jury jury = {race, fold, {NULL}};
+    parallel_tasks(race->arena, JURY_SEEDS, run_juror, &jury);
+    double *agreed = RESERVE(race->arena, double, ((size_t)log->rows * log->outputs));
+    for (size_t at = 0; at < (size_t)log->rows * log->outputs; at++) {
+        double values[JURY_SEEDS];
+        int count = 0;
+        for (int i = 0; i < JURY_SEEDS; i++)
+            if (jury.outputs[i])
+                values[count++] = jury.outputs[i][at];
+        agreed[at] = count > 0 ? interquartile_mean(values, count) : INFINITY;
+    }
+    const double ratio = window_loss(log, agreed, race->folds[fold].scored, NULL) / race->baselines[fold];
+    arena_rewind(race->arena, mark);
+    race->result.trials += JURY_SEEDS;
+    return ratio > 0 ? lesser(log1p(ratio - 1), WORST_SCORE) : WORST_SCORE;
+}
+
+/* On a short log, networks that are each no better than the baseline may well be so together. */
+static void judge_jointly(Race *race, Selection *selection) {
+    const double work = JURY_FOLDS * JURY_SEEDS * trial_work(race->leader);
+    if (selection->ratio < CLEARLY_BETTER || selection->ratio > exp(HOPELESS) ||
+        work > lesser(3 * RACE_WORK, race->most_work / 2))
+        return;
+    double sum = 0;
+    for (int fold = 0; fold < JURY_FOLDS; fold++)
+        sum += joint_score(race, fold);
+    selection->ratio = exp(sum / JURY_FOLDS);
+    selection->jointly = true;
+    selection->trials = race->result.trials;
+    selection->work += work;
+}
+
 static Selection conclude(const Race *race, const BlackBoxProblem *problem) {
     const Entrant *leader = race->leader;
     Selection result = race->result;
@@ -367,7 +432,10 @@ Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, 
         withstood = race.leader == before ? withstood + 1 : 0;
         axis = race.leader == before ? (axis + 1) % AXIS_COUNT : axis;
     }
-    return conclude(&race, problem);
+    Selection selection = conclude(&race, problem);
+    if (!monitor_stopped(monitor))
+        judge_jointly(&race, &selection);
+    return selection;
 }
 
 Recipe selection_largest_recipe(const BlackBoxProblem *problem) {

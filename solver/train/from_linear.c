@@ -73,9 +73,8 @@ static FitResult as_result(Arena *arena, const TrainRequest *request, const Reco
         run.rmse[i] = candidate->noise[i] * run.output_scale[i];
     Model model = {.kind = MODEL_NEURAL, .network = linear_network(arena, request, records, &run)};
     Network *network = &model.network;
-    int *rows = linear_columns(arena, records, &run, network);
-    const int *columns = rows;
-    rows = NEW(arena, int, shape->states + shape->outputs);
+    const int *columns = linear_columns(arena, records, &run, network);
+    int *rows = NEW(arena, int, shape->states + shape->outputs);
     for (int i = 0; i < shape->states; i++)
         rows[i] = i;
     for (int i = 0; i < run.outputs; i++)
