@@ -9,6 +9,7 @@
 #include "blackbox/consensus.h"
 #include "blackbox/folds.h"
 #include "blackbox/form.h"
+#include "blackbox/student.h"
 
 static const double DEFAULT_SECONDS = 64;
 /* Two cores with AVX2 were measured at 7.6e9; this leaves a margin. */
@@ -91,7 +92,8 @@ static int compare_losses(const void *left, const void *right) {
 
 /* Trains networks by a recipe on all the data, and fits one to the consensus of those that fit it best. The
  * others are in poor local minima. */
-static bool distil(Arena *arena, Ensemble *ensemble, int count, const Monitor *monitor, BlackBox *box) {
+static bool distil(Arena *arena, const BlackBoxProblem *problem, Ensemble *ensemble, int count,
+                   const Monitor *monitor, BlackBox *box) {
     const StepLog *log = ensemble->problem->log;
     parallel_tasks(arena, count, train_member, ensemble);
     box->cut_short |= monitor_stopped(&ensemble->monitor);
@@ -108,8 +110,11 @@ static bool distil(Arena *arena, Ensemble *ensemble, int count, const Monitor *m
         return false;
     box->candidate = consensus->student;
     box->candidate.iterations = 0;
-    candidate_finish(arena, whole_set(&consensus->log, &ensemble->recipe, monitor),
-                     STUDENT_WINDOW * log->sparsity, STUDENT_ITERATIONS, &box->candidate);
+    if (problem == ensemble->problem)
+        candidate_finish(arena, whole_set(&consensus->log, &ensemble->recipe, monitor),
+                         STUDENT_WINDOW * log->sparsity, STUDENT_ITERATIONS, &box->candidate);
+    else if (!student_train(arena, problem, &consensus->log, &ensemble->recipe, monitor, &box->candidate))
+        return false;
     box->iterations += box->candidate.iterations;
     box->summary.members = kept;
     return true;
@@ -121,7 +126,6 @@ static bool finish_best(Arena *arena, const StepLog *log, const Selection *selec
                         const Monitor *monitor, BlackBox *box) {
     const CandidateNetwork *best = &selection->best;
     box->candidate = candidate_with_room(arena, best, 0, log);
-    box->summary.members = 0;
     const Monitor lenient = monitor_extended(monitor, GRACE);
     if (!candidate_run_from(arena, whole_set(log, &selection->recipe, &lenient), best->path, &box->candidate))
         return false;
@@ -142,7 +146,7 @@ static bool train_once(Arena *arena, const BlackBoxProblem *problem, const Recip
     const bool trained =
         candidate_train(arena, problem, whole_set(problem->log, recipe, monitor), &box->candidate);
     box->iterations += box->candidate.iterations;
-    box->summary.trials = 1;
+    box->summary.trials++;
     return trained || (monitor_stopped(monitor) && candidate_is_stable(arena, problem->log, &box->candidate));
 }
 
@@ -161,8 +165,9 @@ static bool runs_well(Arena *arena, const StepLog *log, const Recipe *recipe,
 }
 
 /* Fits a network to all the data by the selection's recipe. False if none is better than the baseline. */
-static bool conclude(Arena *arena, const BlackBoxProblem *problem, const Selection *selection,
-                     const CandidateNetwork *baseline, Allowance allowed, BlackBox *box) {
+static bool conclude(Arena *arena, const BlackBoxProblem *problem, const BlackBoxProblem *teachers,
+                     const Selection *selection, const CandidateNetwork *baseline, Allowance allowed,
+                     BlackBox *box) {
     const StepLog *log = problem->log;
     const Recipe *recipe = &selection->recipe;
     const Monitor *monitor = allowed.monitor;
@@ -173,14 +178,18 @@ static bool conclude(Arena *arena, const BlackBoxProblem *problem, const Selecti
         return false;
     const Monitor early = ending_early(allowed, ENSEMBLE_ENDS);
     Ensemble *ensemble = NEW(arena, Ensemble, 1);
-    *ensemble = (Ensemble){problem, *recipe, .monitor = monitor_silenced(&early)};
+    *ensemble = (Ensemble){teachers, *recipe, .monitor = monitor_silenced(&early)};
     const int members = clamp_to_int(ENSEMBLE_SHARE * allowed.work / selection->trial_work, 0,
                                      min_int(MOST_MEMBERS, MOST_MEMBER_ROWS / log->rows));
-    if (members >= FEWEST_MEMBERS && !box->cut_short && distil(arena, ensemble, members, monitor, box) &&
+    if (members >= FEWEST_MEMBERS && !box->cut_short &&
+        distil(arena, problem, ensemble, members, monitor, box) &&
         runs_well(arena, log, recipe, baseline, monitor, &box->candidate))
         return true;
+    box->summary.members = 0;
     return !selection->jointly &&
-           finish_best(arena, log, selection, allowed.work - selection->work, monitor, box) &&
+           (teachers == problem
+                ? finish_best(arena, log, selection, allowed.work - selection->work, monitor, box)
+                : train_once(arena, problem, recipe, monitor, box)) &&
            runs_well(arena, log, recipe, baseline, monitor, &box->candidate);
 }
 
@@ -209,8 +218,9 @@ BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve
     const double seconds = seconds_allowed(monitor);
     const Allowance allowed = {monitor, clock_seconds(), seconds * WORK_PER_SECOND};
     const Monitor selecting = ending_early(allowed, SELECTION_ENDS);
+    const BlackBoxProblem *teachers = teachers_problem(arena, problem);
     const Selection selection = selection_run(
-        arena, problem, clamp_to_int(VALUES_PER_SECOND * seconds / log->outputs, FEWEST_ROWS, MOST_ROWS),
+        arena, teachers, clamp_to_int(VALUES_PER_SECOND * seconds / log->outputs, FEWEST_ROWS, MOST_ROWS),
         SELECTION_SHARE * allowed.work, curve, &selecting);
     BlackBox box = {.start = selection.recipe.start,
                     .summary = {.trials = selection.trials, .ratio = selection.ratio},
@@ -220,7 +230,7 @@ BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve
     monitor_report(monitor, (Progress){"training", SELECTION_ENDS, box.iterations, NAN});
     const StateSpace *linear = &problem->starts[problem->baseline];
     const CandidateNetwork baseline = candidate_start(arena, problem, linear, selection.recipe.hidden);
-    if (!conclude(arena, problem, &selection, &baseline, allowed, &box)) {
+    if (!conclude(arena, problem, teachers, &selection, &baseline, allowed, &box)) {
         box.candidate = baseline;
         box.start = linear;
         box.summary.linear = true;
