@@ -5,6 +5,7 @@
 #include "integer/values.h"
 #include "plan/switched.h"
 #include "planner/planner.h"
+#include "scenarios/derivatives.h"
 #include "transcribe/guess.h"
 
 static const double GRACE_SECONDS =
@@ -14,9 +15,12 @@ static bool check_request(const ScenarioSet *set, const PlanRequest *stated, Err
     if (METHODS[stated->method].indirect)
         return error_invalid(error, "method", "'%s' cannot take scenarios; use '%s'",
                              METHODS[stated->method].name, METHODS[METHOD_MULTIPLE_SHOOTING].name);
-    if (plan_wants_derivatives(stated))
-        return error_invalid(error, stated->sensitivities ? "sensitivities" : "loss_gradient",
-                             "a plan with scenarios has no derivatives");
+    for (int i = 0; plan_wants_derivatives(stated) && i < set->count; i++)
+        if (set->branches[i].model != stated->scenario.model || model_network(stated->scenario.model))
+            return error_invalid(
+                error, stated->sensitivities ? "sensitivities" : "loss_gradient",
+                "a plan with scenarios has derivatives only if they differ in parameters and "
+                "inputs alone, and its model is no network");
     return stated->hold != HOLD_QUADRATIC || scenarios_share_all(set, &stated->scenario) ||
            error_invalid(error, "hold", "under a quadratic hold, the scenarios must share every step");
 }
@@ -64,6 +68,7 @@ bool scenarios_plan_request(Arena *arena, const ScenarioSet *set, const PlanRequ
     if (set->shared_steps > 0 && plan_leaves_grid_open(stacked))
         stacked->scenario.steps = SCENARIO_DEFAULT_STEPS;
     stack_guesses(arena, set, &stack, stated, guesses, &stacked->guess);
+    stacked->loss_gradient = stack_loss_gradient(arena, &stack, stated->loss_gradient);
     return true;
 }
 
@@ -184,23 +189,22 @@ static void merge_warnings(Plan *plan) {
             plan->warnings.items[plan->warnings.count++] = plan->warnings.items[i];
 }
 
-/* A state with a hard target, or else NULL. */
-static const char *find_target(const Scenario *scenario) {
-    for (int i = 0; i < scenario->system->spec.state_count; i++)
-        if (!isnan(scenario->final[i]) && scenario->final_penalty[i] == 0)
-            return scenario->system->spec.states[i].name;
-    return NULL;
+static bool has_hard_target(const Scenario *scenario) {
+    const System *system = scenario->system;
+    bool found = false;
+    for (int i = 0; i < system->spec.state_count; i++)
+        found |= !isnan(scenario->final[i]) && scenario->final_penalty[i] == 0;
+    return found;
 }
 
 static void explain_shared_target(Arena *arena, const ScenarioSet *set, const Scenario *stated, Plan *plan) {
-    const char *target = find_target(stated);
-    if (target && plan->reason && !plan_status_is_solved(plan->status) && set->count > 1 &&
+    if (plan->reason && !plan_status_is_solved(plan->status) && has_hard_target(stated) && set->count > 1 &&
         scenarios_share_all(set, stated))
         plan->reason =
             arena_printf(arena,
-                         "%s. The same controls can seldom bring '%s' to one final value in every "
-                         "scenario: give it a final_penalty, or let the scenarios share fewer steps",
-                         plan->reason, target);
+                         "%s. The same controls can seldom bring every scenario to one final value: give "
+                         "it a final_penalty, or make shared_steps fewer",
+                         plan->reason);
 }
 
 const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
@@ -212,6 +216,7 @@ const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const Plan
     PlanCheck *check = &plan->check;
     check->margins.count = merge_margins(arena, check->margins.items, check->margins.count);
     check->node_margins.count = merge_margins(arena, check->node_margins.items, check->node_margins.count);
+    scenarios_read_derivatives(set, &stated->scenario, plan);
     merge_limited(arena, plan);
     merge_warnings(plan);
     explain_shared_target(arena, set, &stated->scenario, plan);

@@ -136,6 +136,19 @@ def test_scenarios_that_are_alike_cost_what_one_does(daemon, name):
     assert alike["cost"] == approx(plan(daemon, system, **fields)["cost"], rel=1e-3)
 
 
+@pytest.mark.parametrize("name, shared", [("plain", 1), ("plain", None), ("design", 2), ("derived start", 1)])
+def test_derivatives_are_those_of_differences(daemon, name, shared):
+    request = {"steps": 6, "substeps": 4, "shared_steps": shared, "enforce": "nodes", "tolerance": 1e-11,
+               "scenarios": [{}, *gains(*GAINS[1:])]}
+    system = FEATURES[name][0]
+    result = plan(daemon, system, **request, sensitivities=True, loss_gradient={"states": {"x": 1}, "controls": {"u": 2}})
+    for field, key, value in (("initial", "v", 0), ("parameters", "gain", 1), ("inputs", "wind", 0)):
+        up, down = (plan(daemon, system, **request, **{field: {key: value + h}}) for h in (1e-4, -1e-4))
+        x, u = ((np.array(up[group][of]) - down[group][of]) / 2e-4 for group, of in (("states", "x"), ("controls", "u")))
+        assert result["sensitivities"][field][key]["controls"]["u"] == approx(u, abs=1e-3)
+        assert result["gradient"][field][key] == approx(sum(x) + 2 * sum(u), abs=1e-3)
+
+
 def test_limits_hold_between_the_nodes_of_every_scenario(daemon):
     swing = with_rate("gain*u - 9*x", states=[X | {"max": 0.2}, {"name": "v", "initial": 0}])
 
@@ -158,6 +171,8 @@ def test_controls_with_values_are_shared_whole(daemon):
     result = plan(daemon, system, steps=10, scenarios=gains(1, 1.25))
     assert set(result["controls"]["u"]) <= {0, 1, 2} and 0.8 < max(result["scenarios"][1]["states"]["x"]) <= 1.001
     assert result["cost"] == approx(np.mean([each["cost"] for each in result["scenarios"]]))
+    path = create(daemon, system, scenarios=gains(1, 3), shared_steps=10)
+    assert [daemon.post(path, {"state": {"x": x}})["control"]["u"] for x in (0, 0.5)] == [1, 0]
 
 
 def test_a_hard_target_needs_controls_of_each_scenarios_own(daemon):
@@ -227,7 +242,7 @@ def test_scenarios_are_drawn_from_a_fit(daemon):
     ({"scenarios": [{"weight": 0}]}, "weight", "/scenarios/0/weight"),
     ({"scenarios": [{}, {"model": LAG_MODEL}]}, "", "/scenarios/1/model/states"),
     ({"method": "lqr"}, "cannot take scenarios", "/method"),
-    ({"sensitivities": True}, "no derivatives", "/sensitivities"),
+    ({"sensitivities": True, "model": linear_network(1) | {"residual": True}}, "no network", "/sensitivities"),
     ({"hold": "quadratic", "shared_steps": 1}, "share every step", "/hold"),
     ({"system": CART | {"controls": [{"name": "u", "values": [0, 1]}]}, "shared_steps": 1}, "values", "/shared_steps"),
     ({"system": CART | {"horizon": None, "phases": [{"name": "a", "duration": 1}]}}, "phases", "/scenarios"),
