@@ -9,10 +9,6 @@
 const char *const STRATEGY_NAMES[STRATEGY_COUNT] = {"random_walk", "uniform", "around"};
 
 enum { FILTER_REACH = 3 }; /* standard deviations, which hold 99.7% of the filter's weight */
-/* Runs near a plan deviate by the whole spread down to 4% of it, to be both wide and precise. */
-enum { SPREAD_LEVELS = 4 };
-static const double SPREAD_RATIO = 0.35;
-static const double NEAR_PLAN_SMOOTHING = 0.03; /* of the steps: slow enough to move the states */
 
 bool excitation_check(const System *system, Excitation excitation, int steps, Error *error) {
     const bool around = excitation.strategy == STRATEGY_AROUND;
@@ -104,10 +100,8 @@ double *excitation_times(Arena *arena, const Scenario *scenario, Hold hold) {
     return times;
 }
 
-double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,
+double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps,
                         Random *random) {
-    if (excitation.graded)
-        excitation.spread *= run == 0 ? 0 : pow(SPREAD_RATIO, (run - 1) % SPREAD_LEVELS);
     double *controls = RESERVE(arena, double, (size_t)system->spec.control_count *steps);
     for (int i = 0; i < system->spec.control_count; i++) {
         const Variable *control = &system->spec.controls[i];
@@ -122,15 +116,6 @@ double *excitation_draw(Arena *arena, const System *system, Excitation excitatio
             values_round_series(control, excitation.times, values, steps);
     }
     return controls;
-}
-
-Excitation excitation_near_plan(Arena *arena, const System *system, const double *controls, int steps,
-                                double spread) {
-    return (Excitation){.strategy = STRATEGY_AROUND,
-                        .centre = control_signals(arena, system, controls, steps),
-                        .spread = spread,
-                        .smoothing = lesser(MAX_SMOOTHING, NEAR_PLAN_SMOOTHING * steps),
-                        .graded = true};
 }
 
 Signal *control_signals(Arena *arena, const System *system, const double *controls, int steps) {

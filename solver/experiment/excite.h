@@ -16,8 +16,6 @@ typedef struct {
     const Signal *centre; /* per control, for STRATEGY_AROUND; count 0 where none was given */
     double spread;        /* a standard deviation, as a fraction of the control's range */
     double smoothing;     /* the standard deviation of a Gaussian filter, in steps */
-    /* Whether the first run is the centre itself, and the others deviate by `spread` or a fraction of it. */
-    bool graded;
     /* When each value begins, and then the horizon. NULL will do if they are evenly spaced, no centre has
      * times of its own, and no control has only a few values. */
     const double *times;
@@ -30,13 +28,7 @@ bool excitation_check(const System *system, Excitation excitation, int steps, Er
 double *excitation_times(Arena *arena, const Scenario *scenario, Hold hold);
 
 /* The controls of one run, within their bounds: controls[i * steps + k]. */
-double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, int run,
-                        Random *random);
-
-/* What is worth trying on the plant next, given a plan's controls, which are laid out as above. The runs near
- * the plan make a model precise there, and the wider ones show whether there is a better plan. */
-Excitation excitation_near_plan(Arena *arena, const System *system, const double *controls, int steps,
-                                double spread);
+double *excitation_draw(Arena *arena, const System *system, Excitation excitation, int steps, Random *random);
 
 /* A signal per control, for controls that are laid out as above. */
 Signal *control_signals(Arena *arena, const System *system, const double *controls, int steps);

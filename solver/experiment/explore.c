@@ -1,30 +1,43 @@
 #include "experiment/explore.h"
 
-#include "data/moments.h"
-#include "experiment/sample.h"
-#include "fit/estimate.h"
+#include <string.h>
+
+#include "compile/compile.h"
+#include "experiment/rig.h"
 #include "integer/values.h"
 #include "plan/plan.h"
 
-/* A round runs the plan and one perturbation of each size. More rounds save runs, but cost fits. */
-enum { FIRST_RUNS = 10, ROUND_RUNS = 5, MAX_ROUNDS = 12, PLAN_ITERATIONS = 500 };
-static const double FIRST_SMOOTHING = 2; /* steps; more would leave fast modes unexcited */
+typedef struct {
+    int first_runs; /* under random controls */
+    double growth;  /* a round's runs, over those so far; so all the fits cost a few times the last */
+    double spread;  /* of the trials */
+} Pace;
+
+/* Exact data needs few runs, so its rounds are small. Under noise, only wide trials show which way a better
+ * plan lies: with the usual spread, predator-prey's cost stayed several per cent too high. */
+static const Pace EXACT_PACE = {4, 0.25, DEFAULT_SPREAD}, NOISY_PACE = {10, 0.4, 0.35};
+enum { LEAST_ROUND_RUNS = 2 }; /* the plan, and one perturbation */
+enum { PLAN_ITERATIONS = 500 };
 /* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser
  * limit, predator-prey stopped 0.1% short. */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
-/* A network that is only ever continued can stay in a local minimum, so every few rounds one that predicts
- * badly is compared with a new one. Without that, the rocket's plan was 2 to 13 times as far off. */
+/* A network that is only ever continued can stay in a local minimum, so one that does badly is compared with
+ * a new one. On exact data, that is every few rounds after a large surprise; without it, the rocket's plan
+ * was 2 to 13 times as far off. Under noise, it is whenever the errors are so many times the sensors'. */
 enum { RESTART_PERIOD = 5 };
-static const double LARGE_SURPRISE = 0.02;
+static const double LARGE_SURPRISE = 0.02, LARGE_MISFIT = 1.15;
 
 typedef struct {
     Arena *arena;
     Arena *scratch; /* for one training or plan */
     Exploration exploration;
-    Scenario plant;
+    Pace pace;
+    Rig rig;
     TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
     bool may_restart;     /* the model is a network, and not the user's */
-    Table tables[1 + MAX_ROUNDS];
+    LIST(Table) tables;
+    LIST(ExploreRound) rounds;
+    int perturbations; /* of plans, so far */
     Random random;
     const Monitor *outer;
     Monitor inner; /* reports a round's progress as a fraction of the whole */
@@ -40,15 +53,6 @@ static void report(void *context, const Progress *progress) {
                               result->training.iterations + progress->iteration, progress->objective});
 }
 
-static SampleRequest random_runs(const Scenario *plant, Exploration exploration, int runs) {
-    return (SampleRequest){.scenario = *plant,
-                           .trajectories = runs,
-                           .excitation = {.strategy = STRATEGY_RANDOM_WALK,
-                                          .spread = DEFAULT_SPREAD,
-                                          .smoothing = FIRST_SMOOTHING},
-                           .noise = exploration.noise};
-}
-
 static const System *without_dynamics(Arena *arena, const System *system) {
     System *stripped = COPY(arena, System, system, 1);
     stripped->dynamics = NULL;
@@ -57,41 +61,60 @@ static const System *without_dynamics(Arena *arena, const System *system) {
     return stripped;
 }
 
-/* The request with constant data of the shape that the plant will give. */
-static TrainRequest with_placeholder(Arena *arena, const TrainRequest *request, const SampleRequest *runs) {
-    const Table placeholder = sample_placeholder(arena, runs);
+/* The request with constant data of the shape that so many runs will give. */
+static TrainRequest with_placeholder(Arena *arena, const TrainRequest *request, const Rig *rig, int runs) {
+    const SampleRequest walks = rig_random_walks(rig, runs);
+    Table placeholder = sample_placeholder(arena, &walks);
+    rig_hide(rig, &placeholder);
     TrainRequest sized = *request;
     sized.data = (DataSource){.tables = COPY(arena, Table, &placeholder, 1), .table_count = 1};
     return sized;
 }
 
 bool explore_validate(Arena *arena, const TrainRequest *request, Exploration exploration, Error *error) {
-    if (!request->system->dynamics)
-        return error_invalid(error, "explore",
-                             "the system's dynamics play the plant, and it has none; give a dataset instead");
-    Scenario plant;
-    if (!scenario_init(arena, request->system, NULL, &plant, error))
+    Rig rig;
+    if (!rig_create(arena, request->system, exploration.plant, exploration.noise, &rig, error))
         return false;
-    SampleRequest whole = random_runs(&plant, exploration, exploration.trajectories);
+    const SampleRequest whole = rig_random_walks(&rig, exploration.trajectories);
     if (!sample_validate(&whole, error)) {
-        error->path[0] = '\0';
-        return error_in_field(error, error->kind == ERROR_TOO_LARGE ? "explore" : "system");
+        const bool of_series =
+            exploration.plant && (strstr(error->path, "/parameters") || strstr(error->path, "/inputs"));
+        if (of_series)
+            error_in_field(error, "plant");
+        else
+            error->path[0] = '\0';
+        return error_in_field(error, of_series || error->kind == ERROR_TOO_LARGE ? "explore" : "system");
     }
-    whole.trajectories = 1;
-    const TrainRequest sized = with_placeholder(arena, request, &whole);
+    const TrainRequest sized = with_placeholder(arena, request, &rig, 1);
     return train_validate(arena, &sized, error);
 }
 
+/* The plan is from the system's own guess, as the model's user will make it. */
+static bool prepare_plan(Arena *arena, const TrainRequest *training, const Model *model, PlanRequest *request,
+                         Error *error) {
+    *request = (PlanRequest){
+        .solver = SOLVER_RICCATI, .integrator = training->integrator, .max_iterations = PLAN_ITERATIONS};
+    const System *system = system_with_model(arena, training->system, model, error);
+    if (!system || !scenario_init(arena, system, model, &request->scenario, error))
+        return false;
+    scenario_fix_design(arena, &request->scenario);    /* as the plant has it */
+    return scenario_settle(&request->scenario, error); /* so that it keeps the equal steps of the runs */
+}
+
 Model explore_dry_run(Arena *arena, const TrainRequest *request, Exploration exploration) {
-    PlanRequest plan = {0};
-    scenario_init(arena, request->system, NULL, &plan.scenario, &(Error){0});
-    const SampleRequest whole = random_runs(&plan.scenario, exploration, exploration.trajectories);
-    const TrainRequest sized = with_placeholder(arena, request, &whole);
+    Rig rig;
+    rig_create(arena, request->system, exploration.plant, exploration.noise, &rig, &(Error){0});
+    const TrainRequest sized = with_placeholder(arena, request, &rig, exploration.trajectories);
     Arena *scratch = arena_create_child(arena);
     const Model trained = train_dry_run(scratch, &sized), model = model_copy(arena, &trained);
     arena_rewind(scratch, (ArenaMark){0});
-    plan.scenario.model = &model;
+    PlanRequest plan;
+    if (!prepare_plan(arena, request, &model, &plan, &(Error){0}))
+        return model;
     plan_dry_run(arena, &plan);
+    arena_reserve(
+        arena, (size_t)trials_most_bytes(&plan.scenario, plan.scenario.steps, exploration.trajectories / 2),
+        1);
     return model;
 }
 
@@ -100,16 +123,35 @@ static bool run_plant(Explorer *explorer, SampleRequest request, Error *error) {
     request.seed = random_bits(&explorer->random);
     if (!sample(explorer->arena, &request, &explorer->inner, &runs, error))
         return false;
-    explorer->tables[explorer->request.data.table_count++] = runs.table;
+    rig_hide(&explorer->rig, &runs.table);
+    *PUSH(explorer->arena, explorer->tables) = runs.table;
+    explorer->request.data.tables = explorer->tables.items;
+    explorer->request.data.table_count = explorer->tables.count;
     explorer->result->trajectories += request.trajectories;
     return true;
 }
 
-static bool needs_restart(const Explorer *explorer) {
+/* Whether some errors are clearly more than the sensors'. */
+static bool misses_noise(const TrainResult *training) {
+    const NoiseLevels *noise = &training->model.noise;
+    bool misses = false;
+    for (int i = 0; i < noise->measurement_count; i++) {
+        const int channel =
+            names_find(NAMES(training->rmse, training->rmse_count), noise->measurement[i].name);
+        misses |=
+            channel >= 0 && !(training->rmse[channel].value <= LARGE_MISFIT * noise->measurement[i].value);
+    }
+    return misses;
+}
+
+static bool needs_restart(const Explorer *explorer, const TrainResult *latest) {
     const int rounds = explorer->result->round_count;
-    return explorer->may_restart && rounds > 0 && rounds % RESTART_PERIOD == 0 &&
-           !(explorer->result->rounds[rounds - 1].surprise <= LARGE_SURPRISE) &&
-           !monitor_stopped(explorer->outer);
+    if (!explorer->may_restart || rounds == 0 || monitor_stopped(explorer->outer))
+        return false;
+    return explorer->exploration.noise > 0
+               ? misses_noise(latest)
+               : rounds % RESTART_PERIOD == 0 &&
+                     !(explorer->result->rounds[rounds - 1].surprise <= LARGE_SURPRISE);
 }
 
 static double log_error(const TrainResult *training) {
@@ -146,7 +188,7 @@ static bool refit(Explorer *explorer, Error *error) {
     TrainRequest *request = &explorer->request;
     TrainResult *all = &explorer->result->training, latest;
     if (!train_in_scratch(explorer, request, &latest, error) ||
-        (needs_restart(explorer) && !try_restart(explorer, &latest, error)))
+        (needs_restart(explorer, &latest) && !try_restart(explorer, &latest, error)))
         return false;
     if (all->curve) {
         curve_append(all->curve, latest.curve, all->iterations);
@@ -161,25 +203,6 @@ static bool refit(Explorer *explorer, Error *error) {
     return true;
 }
 
-/* Of the table's first run, which followed the plan. */
-static double measure_surprise(const System *system, const Table *table, const Trajectory *planned) {
-    const int last = planned->nodes - 1;
-    if (table->rows <= last || table->columns[SAMPLE_TRAJECTORY].values[last] != 0)
-        return INFINITY;
-    double worst = 0;
-    for (int i = 0; i < system->spec.state_count; i++) {
-        const double *measured = table->columns[SAMPLE_FIRST_STATE + i].values;
-        const Moments seen = moments_of(measured, table->rows, 1);
-        const double range =
-            lesser(moments_range(seen, -INFINITY, INFINITY),
-                   moments_range(seen, system->spec.states[i].min, system->spec.states[i].max));
-        for (int k = 0; k <= last; k++)
-            worst =
-                greater(fabs(measured[k] - planned->states[(size_t)i * planned->nodes + k]) / range, worst);
-    }
-    return worst;
-}
-
 static bool is_finite(const Plan *plan, const SystemSpec *spec) {
     double sum = plan->horizon;
     for (int i = 0; i < spec->control_count * plan->control_points; i++)
@@ -189,64 +212,71 @@ static bool is_finite(const Plan *plan, const SystemSpec *spec) {
     return isfinite(sum);
 }
 
-static void sample_near(Arena *arena, const Plan *plan, SampleRequest *request) {
-    Scenario *scenario = &request->scenario;
-    const System *system = scenario->system;
-    request->excitation =
-        excitation_near_plan(arena, system, plan->controls, plan->control_points, DEFAULT_SPREAD);
-    scenario->horizon = (Horizon){plan->horizon, plan->horizon, NAN};
-    scenario->initial = COPY(arena, double, scenario->initial, system->spec.state_count);
-    for (int i = 0; i < system->spec.state_count; i++)
-        scenario->initial[i] =
-            given_or(scenario->initial[i], plan->trajectory.states[(size_t)i * plan->trajectory.nodes]);
+static bool is_confirmed(const Explorer *explorer, const Plan *plan) {
+    const ExploreRound *round = &explorer->rounds.items[explorer->rounds.count - 1];
+    const PlanStatus best = values_find(explorer->request.system) ? PLAN_APPROXIMATE : PLAN_OPTIMAL;
+    return plan->status == best && explorer->rounds.count > 1 && round->surprise <= SMALL_SURPRISE &&
+           fabs(round->cost - round[-1].cost) <= SMALL_CHANGE * fabs(round->cost);
 }
 
-/* Plans from the system's own guess, as the model's user will. Even a plan that fails is a guess at where to
- * look, and only if it is not finite do the runs stay random. */
-static bool try_plan(Explorer *explorer, int runs, ExploreRound *round, Error *error) {
+/* The plan goes first, since its perturbations are not needed if that confirms it. */
+static bool run_trials(Explorer *explorer, const PlanRequest *request, const Plan *plan, int runs,
+                       Error *error) {
     Arena *arena = explorer->scratch;
-    const System *system = explorer->request.system;
-    PlanRequest request = {.solver = SOLVER_RICCATI,
-                           .integrator = explorer->request.integrator,
-                           .max_iterations = PLAN_ITERATIONS};
-    Plan plan;
-    if (!scenario_init(arena, system, explorer->request.start_from, &request.scenario, error))
+    const Rig *rig = &explorer->rig;
+    TrialRequest wanted = {1, explorer->pace.spread, explorer->perturbations, random_bits(&explorer->random)};
+    const TrialSet *set = trials_choose(arena, request, plan, wanted, &explorer->inner);
+    if (!run_plant(explorer, rig_trials(arena, rig, plan, set, (Span){0, 1}), error))
         return false;
-    scenario_fix_design(arena, &request.scenario);    /* as the plant has it */
-    if (!scenario_settle(&request.scenario, error) || /* so that it keeps the equal steps of the runs */
+    explorer->rounds.items[explorer->rounds.count - 1].surprise =
+        rig_surprise(rig, &explorer->tables.items[explorer->tables.count - 1], &plan->trajectory);
+    explorer->result->confirmed = is_confirmed(explorer, plan);
+    if (explorer->result->confirmed || runs == 1)
+        return true;
+    wanted.count = runs;
+    explorer->perturbations += runs - 1;
+    set = trials_choose(arena, request, plan, wanted, &explorer->inner);
+    return run_plant(explorer, rig_trials(arena, rig, plan, set, (Span){1, runs}), error);
+}
+
+/* Even a plan that fails is a guess at where to look, and only if it is not finite do the runs stay random.
+ */
+static bool try_plan(Explorer *explorer, int runs, Error *error) {
+    Arena *arena = explorer->scratch;
+    ExploreResult *result = explorer->result;
+    PlanRequest request;
+    Plan plan;
+    if (!prepare_plan(arena, &explorer->request, explorer->request.start_from, &request, error) ||
         !plan_solve(arena, &request, &explorer->inner, &plan, error))
         return false;
-    *round =
-        (ExploreRound){explorer->result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
-    SampleRequest next = random_runs(&explorer->plant, explorer->exploration, runs);
-    const bool usable = is_finite(&plan, &system->spec);
-    if (usable)
-        sample_near(arena, &plan, &next);
-    if (!run_plant(explorer, next, error))
+    *PUSH(explorer->arena, explorer->rounds) =
+        (ExploreRound){result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
+    result->rounds = explorer->rounds.items;
+    if (!(is_finite(&plan, &explorer->request.system->spec)
+              ? run_trials(explorer, &request, &plan, runs, error)
+              : run_plant(explorer, rig_random_walks(&explorer->rig, runs), error)))
         return false;
-    if (usable)
-        round->surprise = measure_surprise(system, &explorer->tables[explorer->request.data.table_count - 1],
-                                           &plan.trajectory);
-    const PlanStatus best = values_find(system) ? PLAN_APPROXIMATE : PLAN_OPTIMAL;
-    explorer->result->confirmed = plan.status == best && explorer->result->round_count > 0 &&
-                                  round->surprise <= SMALL_SURPRISE &&
-                                  fabs(round->cost - round[-1].cost) <= SMALL_CHANGE * fabs(round->cost);
-    explorer->result->round_count++;
+    result->round_count++;
     arena_rewind(arena, (ArenaMark){0});
     return true;
 }
 
+/* The last rounds are smaller, so that the final plan is near one that was tried. */
+static int next_runs(const Explorer *explorer) {
+    const int done = explorer->result->trajectories, left = explorer->exploration.trajectories - done;
+    const int wanted = max_int(LEAST_ROUND_RUNS, (int)(explorer->pace.growth * done));
+    return left <= max_int(LEAST_ROUND_RUNS + 1, wanted / 2) ? left : min_int(wanted, (left + 1) / 2);
+}
+
 /* A confirmed model is kept as it is: fitting it again would give a plan that was never tried. */
 static bool run_rounds(Explorer *explorer, Error *error) {
-    ExploreResult *result = explorer->result;
-    for (int rounds_left = MAX_ROUNDS; !result->confirmed; rounds_left--) {
-        const int left = explorer->exploration.trajectories - result->trajectories;
+    while (!explorer->result->confirmed) {
+        const int runs = next_runs(explorer);
         if (!refit(explorer, error))
             return false;
-        if (left == 0 || monitor_stopped(explorer->outer))
+        if (runs == 0 || monitor_stopped(explorer->outer))
             break;
-        const int runs = min_int(left, max_int(ROUND_RUNS, (left + rounds_left - 1) / rounds_left));
-        if (!try_plan(explorer, runs, &result->rounds[result->round_count], error))
+        if (!try_plan(explorer, runs, error))
             return !monitor_cancelled(explorer->outer) && monitor_stopped(explorer->outer);
     }
     return true;
@@ -254,10 +284,11 @@ static bool run_rounds(Explorer *explorer, Error *error) {
 
 bool explore(Arena *arena, const TrainRequest *request, Exploration exploration, const Monitor *monitor,
              ExploreResult *result, Error *error) {
-    *result = (ExploreResult){.rounds = NEW(arena, ExploreRound, MAX_ROUNDS)};
+    *result = (ExploreResult){0};
     Explorer explorer = {.arena = arena,
                          .scratch = arena_create_child(arena),
                          .exploration = exploration,
+                         .pace = exploration.noise > 0 ? NOISY_PACE : EXACT_PACE,
                          .request = *request,
                          .may_restart = request->kind == MODEL_NEURAL && !request->start_from,
                          .random = {request->seed},
@@ -266,16 +297,15 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
                          .result = result};
     explorer.inner.report = report;
     explorer.inner.context = &explorer;
-    explorer.request.data =
-        (DataSource){.tables = explorer.tables, .treatment = &(Treatment){0}}; /* needs none */
+    explorer.request.data = (DataSource){.treatment = &(Treatment){0}}; /* needs none */
     const bool residual =
         request->residual || (request->start_from && model_uses_equations(request->start_from));
     if (request->kind == MODEL_NEURAL && !residual)
         explorer.request.system = without_dynamics(arena, request->system);
-    const int first_runs = min_int(FIRST_RUNS, (exploration.trajectories + 2) / 3);
+    const int first_runs = min_int(explorer.pace.first_runs, (exploration.trajectories + 2) / 3);
     if (!explore_validate(arena, request, exploration, error) ||
-        !scenario_init(arena, request->system, NULL, &explorer.plant, error) ||
-        !run_plant(&explorer, random_runs(&explorer.plant, exploration, first_runs), error) ||
+        !rig_create(arena, request->system, exploration.plant, exploration.noise, &explorer.rig, error) ||
+        !run_plant(&explorer, rig_random_walks(&explorer.rig, first_runs), error) ||
         !run_rounds(&explorer, error))
         return false;
     if (!result->confirmed && monitor_stopped(monitor))

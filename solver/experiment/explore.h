@@ -1,17 +1,19 @@
 /* The best-guess loop (Howe 2021, Algorithm 4): run the plant, fit a model, plan with it, and run the plant
  * near that plan, until the plant follows the plan.
  *
- * The system's equations play the plant. Each round is a call of sample(), train() and plan_solve(), just as
- * a user with a real rig would make them. */
+ * Each round is a call of train(), plan_solve(), trials_choose() and sample(), just as a user with a real rig
+ * would make them. */
 #pragma once
 
+#include "model/scenario.h"
 #include "train/train.h"
 
 enum { MAX_EXPLORED_TRAJECTORIES = 10000 };
 
 typedef struct {
-    int trajectories; /* the most runs of the plant */
-    double noise;     /* as in a sample */
+    int trajectories;      /* the most runs of the plant */
+    double noise;          /* as in a sample */
+    const Scenario *plant; /* NULL for the learner's own system */
 } Exploration;
 
 typedef struct {

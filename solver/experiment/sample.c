@@ -124,8 +124,10 @@ static bool run_plant(Arena *arena, const SampleRequest *request, Scenario scena
         scenario.initial[i] =
             draw_start(&system->spec.states[i], scenario.initial[i], request->start_spread, random);
     Excitation excitation = request->excitation;
+    if (request->centre_per_run)
+        excitation.centre += (size_t)run * system->spec.control_count;
     excitation.times = excitation_times(arena, &scenario, HOLD_ZERO);
-    const double *controls = excitation_draw(arena, system, excitation, scenario.steps, run, random);
+    const double *controls = excitation_draw(arena, system, excitation, scenario.steps, random);
     scenario.applied = RESERVE(arena, double, system->spec.control_count);
     for (int i = 0; i < system->spec.control_count; i++) /* as whatever reads the data takes it */
         scenario.applied[i] = controls[(size_t)i * scenario.steps];

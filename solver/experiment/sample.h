@@ -11,6 +11,7 @@ typedef struct {
     Scenario scenario; /* with no `steps`, a centre given per step sets them */
     int trajectories;
     Excitation excitation;
+    bool centre_per_run; /* its `centre` has the controls of each run in turn */
     /* Standard deviations, as fractions of each state's range: of its start, and of every measurement. */
     double start_spread, noise;
     uint64_t seed;

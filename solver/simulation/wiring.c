@@ -1,6 +1,6 @@
 #include "simulation/wiring.h"
 
-static const char *channel_name(const System *system, int channel) {
+const char *wiring_channel_name(const System *system, int channel) {
     const int n = system->spec.state_count;
     return channel < n ? names_at(system_states(system), channel)
                        : names_at(system_outputs(system), channel - n);
@@ -8,7 +8,7 @@ static const char *channel_name(const System *system, int channel) {
 
 /* The channel of `other` with the name of this one. */
 static int counterpart(const System *system, int channel, const System *other) {
-    const char *name = channel_name(system, channel);
+    const char *name = wiring_channel_name(system, channel);
     const int state = names_find(system_states(other), name),
               output = names_find(system_outputs(other), name);
     return state >= 0 ? state : output >= 0 ? other->spec.state_count + output : NOT_MEASURED;
@@ -48,7 +48,7 @@ bool wiring_check(const System *controller, const char *role, const System *plan
             return error_invalid(error, "measured",
                                  "the %s has no state or output '%s'; what is measured must be "
                                  "common to both",
-                                 role, channel_name(plant, i));
+                                 role, wiring_channel_name(plant, i));
     return true;
 }
 

@@ -2,7 +2,7 @@
  * share. A system's channels are its states, then its outputs. */
 #pragma once
 
-#include "model/system.h"
+#include "model/scenario.h"
 
 enum { NOT_MEASURED = -1 };
 
@@ -13,6 +13,14 @@ typedef struct {
 
 static inline int wiring_channel_count(const System *system) {
     return system->spec.state_count + system->spec.output_count;
+}
+
+const char *wiring_channel_name(const System *system, int channel);
+
+static inline const double *wiring_channel_values(const System *system, const Trajectory *path, int channel) {
+    const int output = channel - system->spec.state_count;
+    return output < 0 ? path->states + (size_t)channel * path->nodes
+                      : path->outputs + (size_t)output * path->nodes;
 }
 
 /* `measured` is per channel of the plant. NULL stands for the controller's states if the plant has them all,
