@@ -11,7 +11,9 @@ static const double MIN_NOISE = 1e-9, NETWORK_MIN_NOISE = 1e-5;
 static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 /* Scales the prior on single steps; at 1, the cart-pole's and pendulum's errors were 1.7 times larger. */
 static const double ANCHORED_PRIOR = 0.2;
-static const double PINNED_DEVIATION = 0.02; /* of the noise, for a known start: as if measured 2,500 times */
+/* Of the noise, for a known start. With no hidden state it can be tighter: at 0.02, the noisy cart-pole's
+ * starts still absorbed errors, and its plan missed by 1.4% and not 0.2%. */
+static const double PINNED_DEVIATION = 0.02, TIGHTLY_PINNED = 0.002;
 static const double HIDDEN_NOISE =
     0.01; /* stands in for that noise, as a fraction of the loss: a round choice */
 static const double HIDDEN_DEVIATION = 3; /* of a hidden state's start, over its size; a round choice */
@@ -153,6 +155,7 @@ static void pin_declared_starts(const Likelihood *likelihood, const Estimate *es
     const Rollout *rollout = likelihood->rollout;
     const Records *records = rollout->flow->records;
     const size_t n = (size_t)rollout->flow->states;
+    const double pinned = records->hidden_count > 0 ? PINNED_DEVIATION : TIGHTLY_PINNED;
     start_test_network(records, estimate->noise, likelihood->evidence, likelihood->known);
     for (size_t i = 0; i < n; i++) {
         const Variable *state = &records->system->spec.states[i];
@@ -166,8 +169,7 @@ static void pin_declared_starts(const Likelihood *likelihood, const Estimate *es
             const size_t at = rollout->structure.shared + window * n + i;
             if (row != records->runs[run].first)
                 continue;
-            likelihood->precision[at] =
-                likelihood->known[run * n + i] ? 1 / square(PINNED_DEVIATION * noise) : 0;
+            likelihood->precision[at] = likelihood->known[run * n + i] ? 1 / square(pinned * noise) : 0;
             likelihood->prior_mean[at] = state->initial;
         }
     }
@@ -222,7 +224,8 @@ static void set_network_prior(const Likelihood *likelihood, const Network *netwo
     const BlockStructure structure = likelihood->rollout->structure;
     const Records *records = fitter->flow->records;
     for (int i = 0; fitter->prior_mean && i < structure.shared; i++) {
-        likelihood->precision[i] = fitter->prior_precision * (structure.block_size == 0 ? ANCHORED_PRIOR : 1);
+        likelihood->precision[i] = fitter->prior_precision * given_at(fitter->prior_factors, i, 1) *
+                                   (structure.block_size == 0 ? ANCHORED_PRIOR : 1);
         likelihood->prior_mean[i] = fitter->prior_mean[i];
     }
     if (network->residual || !network->input_offset || structure.block_size == 0)

@@ -23,6 +23,7 @@ typedef struct {
     bool holds_constants;        /* the constant states keep the estimate's values */
     const double *prior_mean;    /* per weight of a network; NULL for parameters */
     double prior_precision;      /* the inverse variance of each */
+    const double *prior_factors; /* NULL, or per weight what multiplies that */
     Validator validator;         /* may be zero; with one, a stage stops early */
     Discount discount;
     LossCurve *curve; /* may be NULL */

@@ -14,3 +14,8 @@ NoiseVerdict noise_test(Arena *arena, const Flow *flow, const Estimate *estimate
 
 /* Whether the measurements are so jagged that no model is needed to suspect noise. */
 bool noise_is_evident(const Records *records);
+
+/* Whether that is so, and no state is hidden. */
+static inline bool noise_on_all_states(const Records *records) {
+    return records->hidden_count == 0 && noise_is_evident(records);
+}

@@ -18,6 +18,9 @@ static const double WIDE_RANGE = 20, WIDEST_RANGE = 1e4;
  * plans on exact data, but raises errors by 14% on noisy data; with hidden states, 0.5 is 5% better on the
  * cascaded tanks. Small last weights keep the rates near zero, so that no first window blows up. */
 static const double GAIN = 0.7, EXACT_GAIN = 1, HIDDEN_GAIN = 0.5, LAST_GAIN = 0.01;
+/* Rows between the measurements whose differences set the scale of a noisy state's rate. From one row to the
+ * next, noise can be many times the motion, and the prior as many times too wide. */
+enum { NOISY_STRIDE = 6 };
 static const double COUPLING = 0.3; /* of a hidden state to the others: weak beside its own decay of 1 */
 
 Network initial_network_shape(Arena *arena, const TrainRequest *request, const Records *records) {
@@ -65,16 +68,19 @@ static double knee_for(const Records *records, const Network *network, int chann
 }
 
 /* Statistics of a channel as the network sees it, and of its rate between measurements. */
-static void describe_channel(const Records *records, int channel, double knee, Moments *values,
+static void describe_channel(const Records *records, int channel, double knee, int stride, Moments *values,
                              Moments *rates) {
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
         double last = NAN, then = NAN;
-        for (int row = run->first; row < run->end; row++) {
+        const int step = clamp_to_int((run->end - run->first) / NOISY_STRIDE, 1, stride);
+        for (int row = run->first, seen = 0; row < run->end; row++) {
             const double measured = records_measured(records, row)[channel];
             if (isnan(measured))
                 continue;
             const double value = isnan(knee) ? measured : asinh(measured / knee);
             moments_add(values, value);
+            if (seen++ % step != 0)
+                continue;
             moments_add(rates, (value - last) / (records->time[row] - then));
             last = value;
             then = records->time[row];
@@ -85,13 +91,14 @@ static void describe_channel(const Records *records, int channel, double knee, M
 /* Returns how many spreads a channel typically moves in unit time, to scale the rates of hidden states. */
 static double scale_measured(const Records *records, const Network *earlier, Network *network) {
     Moments paces = {0};
+    const int stride = !records->system->spec.discrete && noise_on_all_states(records) ? NOISY_STRIDE : 1;
     for (int i = 0; i < records->channel_count; i++) {
         const int state = records->channels[i].state;
         const double knee = state == NOT_A_STATE ? NAN
                             : earlier            ? given_at(earlier->asinh_scale, state, NAN)
                                                  : knee_for(records, network, i);
         Moments values = {0}, rates = {0};
-        describe_channel(records, i, knee, &values, &rates);
+        describe_channel(records, i, knee, stride, &values, &rates);
         const double rate = sqrt(square(rates.mean) + rates.squares / max_int(1, rates.count));
         moments_add(&paces, log(rate / moments_spread(values)));
         if (state == NOT_A_STATE)

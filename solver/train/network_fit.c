@@ -2,9 +2,11 @@
 
 #include "base/numbers.h"
 #include "base/random.h"
+#include "data/positive.h"
 #include "fit/noise.h"
 #include "fit/schedule.h"
 #include "network/network_weights.h"
+#include "network/relevance.h"
 #include "train/initial_network.h"
 #include "train/minibatch.h"
 #include "train/validation.h"
@@ -117,13 +119,27 @@ static void estimate_starts(Arena *arena, NetworkFit *fit) {
     arena_rewind(arena, mark);
 }
 
+/* Noisy data says little of a network's many weights, so there the prior prefers a simple one. */
+static void set_prior(const Trainer *trainer, const Network *network, Fitter *fitter) {
+    double *means = initial_weights(trainer->arena, network, trainer->records);
+    fitter->prior_precision = trainer->records->hidden_count > 0 ? HIDDEN_PRECISION : PRIOR_PRECISION;
+    fitter->prior_mean = means;
+    if (!network->prior.known || !noise_on_all_states(trainer->records))
+        return;
+    double *factors = RESERVE(trainer->arena, double, network_weight_count(network));
+    row_fill(factors, network_weight_count(network), 1);
+    relevance_free_linear(network, factors);
+    if (trainer->request->start_from)
+        relevance_shrink_groups(network, fitter->prior_precision, means, factors);
+    fitter->prior_factors = factors;
+}
+
 static NetworkFit fit_split(Trainer *trainer, uint64_t seed, double from, double to) {
     Arena *arena = trainer->arena;
     const Network network = initial_network(arena, trainer->request, trainer->records, seed);
     Model *model = COPY(arena, Model, &((Model){.kind = MODEL_NEURAL, .network = network}), 1);
     Fitter fitter = trainer->fitter;
-    fitter.prior_precision = trainer->records->hidden_count > 0 ? HIDDEN_PRECISION : PRIOR_PRECISION;
-    fitter.prior_mean = initial_weights(arena, &model->network, trainer->records);
+    set_prior(trainer, &model->network, &fitter);
     if (trainer->split.held.records.rows > 0)
         fitter.validator = validator_create(arena, &trainer->split.held.records, model);
     NetworkFit fit = create_fit(trainer, fitter, model,
@@ -168,6 +184,10 @@ bool network_fit(Arena *arena, const TrainRequest *request, const Records *recor
     const double fraction = request->validation   ? *request->validation
                             : request->start_from ? 0
                                                   : DEFAULT_VALIDATION;
+    if (request->start_from && noise_on_all_states(records)) {
+        const Records kept = records_keep_positive(arena, records, &request->start_from->noise);
+        records = COPY(arena, Records, &kept, 1);
+    }
     Trainer trainer = {arena,
                        request,
                        records,
