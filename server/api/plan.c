@@ -189,6 +189,7 @@ static Footprint footprint(const void *decoded) {
     const PlanDocument *request = decoded;
     Footprint footprint = plan_footprint(&request->joined);
     const Network *network = model_network(request->plan.scenario.model);
+    footprint.besides += trials_most_bytes(&request->plan.scenario, footprint.length, request->trials.count);
     footprint.numbers += (double)request->trials.count * request->plan.scenario.system->spec.control_count *
                          hold_points(request->plan.hold, footprint.length);
     footprint.numbers += (double)request->scenarios.count * trajectory_width(request->plan.scenario.system) *

@@ -4,7 +4,6 @@
 
 #include "api/scenario.h"
 #include "common/json_write.h"
-#include "experiment/trials.h"
 
 enum { DEFAULT_TRIALS = 5, MAX_TRIALS = 100 }; /* round numbers; each trial costs a run of a real plant */
 static const double GRACE_SECONDS = 0.5;       /* past the time limit, so that a late plan has trials too */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/library.h"
+#include "experiment/trials.h"
 #include "plan/plan.h"
 
 typedef struct {

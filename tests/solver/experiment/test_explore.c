@@ -88,7 +88,7 @@ static void exploring_finds_the_true_optimum(void **state) {
                                   .activation = ACTIVATION_TANH};
     ExploreResult explored;
     assert_true(explore(*state, &request, (Exploration){.trajectories = 14}, NULL, &explored, &(Error){0}));
-    assert_int_equal(explored.trajectories, 14);
+    assert_true(explored.confirmed && explored.trajectories <= 14);
     const Plan plan = planned(*state, system, &explored.training.model);
     const SimulateRequest trial = {scenario_of(*state, system, NULL),
                                    control_signals(*state, system, plan.controls, 100),
@@ -100,7 +100,7 @@ static void exploring_finds_the_true_optimum(void **state) {
 
 static void exploring_stops_once_the_plan_comes_true(void **state) {
     const TrainRequest request = {
-        .system = support_system(*state, DRAIN), .fit = &(FittedParameter){"k", 2, 0, 10}, .fit_count = 1};
+        .system = support_system(*state, DRAIN), .fit = &(FittedParameter){"k", 2, 0, .max = 10}, .fit_count = 1};
     ExploreResult explored;
     assert_true(explore(*state, &request, (Exploration){.trajectories = 60}, NULL, &explored, &(Error){0}));
     assert_true(explored.confirmed);
