@@ -104,7 +104,7 @@ bool read_controller(Reading in, const Library *library, ControllerSpec *spec, C
     *spec = (ControllerSpec){0};
     *changes = (ControllerChanges){0};
     if (!read_fields(in, FIELDS(CONTROLLER), spec) ||
-        !read_scenario(with_scenarios_model(in), library, &spec->scenario) ||
+        !read_stated_scenario(in, library, read_scenario, &spec->scenario) ||
         !read_times(in, false, &spec->scenario) || !read_limits(in, &spec->scenario) ||
         !read_scenario_set(in, library, &spec->scenario, 0, &spec->scenarios))
         return false;

@@ -171,7 +171,7 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
     return read_fields(in, FIELDS(PLAN), request) &&
-           read_phased_scenario(with_scenarios_model(in), library, scenario) &&
+           read_stated_scenario(in, library, read_phased_scenario, scenario) &&
            read_phase_timing(in, true, scenario) && read_limits(in, scenario) &&
            read_applied(in, scenario->system, scenario->applied) && read_box(in, request) &&
            read_plan_series(in, "guess", FIELDS(GUESS), read_signal, scenario->system, &request->guess) &&
@@ -239,7 +239,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         system->phases ? phases_read_plan(arena, request, joined_of(request), &plan) : NULL;
     const ScenarioSet *set = &((const PlanDocument *)decoded)->scenarios;
     const Plan *each = set->count > 0 ? scenarios_read_plan(arena, set, request, monitor, &plan) : NULL;
-    extrapolation_point_out(arena, request, &plan);
+    if (!each)
+        extrapolation_point_out(arena, request, &plan);
     Text *out = &outcome->result;
     json_string(out, "status", PLAN_STATUS_NAMES[plan.status]);
     if (plan.reason)

@@ -18,17 +18,20 @@ static const Field BRANCH[] = {
     {"weight", read_number, AT(Branch, weight), .min = LEAST_WEIGHT, .max = MOST_WEIGHT},
 };
 
-Reading with_scenarios_model(Reading request) {
+bool read_stated_scenario(Reading request, const Library *library, ScenarioReader *read, Scenario *stated) {
     const cJSON *listed = json_member(request.json, "scenarios");
     bool all = cJSON_IsArray(listed) && listed->child && !json_member(request.json, "model");
     for (const cJSON *item = all ? listed->child : NULL; item; item = item->next)
         all &= cJSON_IsObject(item) && json_member(item, "model");
     if (!all)
-        return request;
+        return read(request, library, stated);
     cJSON *object = COPY(request.arena, cJSON, request.json, 1);
     object->child = COPY(request.arena, cJSON, json_member(listed->child, "model"), 1);
     object->child->next = request.json->child;
-    return reading_at(request, object);
+    if (read(reading_at(request, object), library, stated))
+        return true;
+    return strncmp(request.error->path, "/model", strlen("/model")) == 0 &&
+           error_in_scenario(request.error, 0);
 }
 
 static bool is_same_signal(Signal a, Signal b) {

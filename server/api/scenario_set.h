@@ -9,8 +9,10 @@
         .name = "shared_steps" \
     }
 
-/* A request with no model, whose scenarios all have one, as if it had the first of those. */
-Reading with_scenarios_model(Reading request);
+typedef bool ScenarioReader(Reading request, const Library *library, Scenario *scenario);
+
+/* What the request itself states. If it has no model and its scenarios all have one, it takes the first's. */
+bool read_stated_scenario(Reading request, const Library *library, ScenarioReader *read, Scenario *stated);
 
 /* After the rest of the request has been read into `stated`. The seed is for scenarios that are drawn. */
 bool read_scenario_set(Reading request, const Library *library, const Scenario *stated, uint64_t seed,

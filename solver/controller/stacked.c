@@ -118,18 +118,23 @@ const double *stacked_offsets(const Controller *controller, const double *offset
     return controller->offsets;
 }
 
+/* A function's name is the same in all. */
+static const char *own_name(const Controller *controller, const char *name) {
+    const System *system = controller->planned->system;
+    for (int i = 0; i < system->first_setting; i++)
+        if (system_variable(system, i)->name == name)
+            return system_variable(controller->scenario.system, stack_original(&controller->stack, i))->name;
+    return name;
+}
+
 Names stacked_held_by_data(const Controller *controller, const double *w) {
     const char **names = controller->limited_by_data;
     const Names held = shooting_held_by_data(controller->receding.shooting, w, names);
     if (controller->stack.count == 0)
         return held;
     int count = 0;
-    for (int i = 0, next = 0; next < held.count; i++) {
-        if (names[next] != system_variable(controller->planned->system, i)->name)
-            continue;
-        next++;
-        const char *own =
-            system_variable(controller->scenario.system, stack_original(&controller->stack, i))->name;
+    for (int i = 0; i < held.count; i++) {
+        const char *own = own_name(controller, names[i]);
         if (names_find(NAMES(names, count), own) < 0)
             names[count++] = own;
     }

@@ -148,7 +148,7 @@ bool controller_step(Controller *controller, const ControllerStep *step, Control
     controller->prepared = false;
     controller->prepare_ms = 0;
     report_estimates(controller, step, reply);
-    if (controller->planned->model && replan->w)
+    if ((controller->planned->model || controller->planned->system->argument_count > 0) && replan->w)
         reply->limited_by_data = stacked_held_by_data(controller, replan->w);
     if (step->prediction && replan->w)
         predict(controller, steps, reply);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "integer/values.h"
+#include "plan/extrapolation.h"
 #include "plan/switched.h"
 #include "planner/planner.h"
 #include "scenarios/derivatives.h"
@@ -184,9 +185,21 @@ static void merge_limited(Arena *arena, Plan *plan) {
 static void merge_warnings(Plan *plan) {
     const int count = plan->warnings.count;
     plan->warnings.count = 0;
-    for (int i = 0; i < count; i++)
-        if (stack_read_name(plan->warnings.items[i]).scenario <= 0)
-            plan->warnings.items[plan->warnings.count++] = plan->warnings.items[i];
+    for (int i = 0; i < count; i++) {
+        const char *warning = plan->warnings.items[i];
+        if (stack_read_name(warning).scenario <= 0 &&
+            names_find(NAMES(plan->warnings.items, plan->warnings.count), warning) < 0)
+            plan->warnings.items[plan->warnings.count++] = warning;
+    }
+}
+
+static void point_out_extrapolation(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
+                                    Plan *plan) {
+    PlanRequest alone = *stated;
+    for (int i = 0; i < set->count; i++) {
+        alone.scenario = scenarios_pick(arena, set, &stated->scenario, i);
+        extrapolation_point_out(arena, &alone, plan);
+    }
 }
 
 static bool has_hard_target(const Scenario *scenario) {
@@ -218,6 +231,7 @@ const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const Plan
     check->node_margins.count = merge_margins(arena, check->node_margins.items, check->node_margins.count);
     scenarios_read_derivatives(set, &stated->scenario, plan);
     merge_limited(arena, plan);
+    point_out_extrapolation(arena, set, stated, plan);
     merge_warnings(plan);
     explain_shared_target(arena, set, &stated->scenario, plan);
     return each;

@@ -9,7 +9,7 @@
 bool scenarios_plan_request(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
                             const PlanSeries *guesses, PlanRequest *stacked, Error *error);
 
-/* Makes the stack's plan speak of the stated system, and returns a plan per scenario, which has only its
- * cost, its trajectory and its controls. */
+/* Makes the stack's plan speak of the stated system, with what any scenario asks beyond its model's data, and
+ * returns a plan per scenario, which has only its cost, its trajectory and its controls. */
 const Plan *scenarios_read_plan(Arena *arena, const ScenarioSet *set, const PlanRequest *stated,
                                 const Monitor *monitor, Plan *plan);

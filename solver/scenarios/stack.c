@@ -150,8 +150,11 @@ static void add_expressions(Stacking *stacking, int scenario, double weight) {
         graph_add(graph, system->running_cost, graph_scale(graph, weight, own.running_cost));
     system->terminal_cost =
         graph_add(graph, system->terminal_cost, graph_scale(graph, weight, own.terminal_cost));
-    for (int i = 0; i < own.argument_count; i++)
+    for (int i = 0; i < own.argument_count; i++) { /* the stack's model has no functions to ask */
+        own.arguments[i].data =
+            model_argument_data(stacking->set->branches[scenario].model, &own.arguments[i]);
         *PUSH(stacking->arena, stacking->arguments) = own.arguments[i];
+    }
     add_constraints(stacking, scenario, weight, own.constraints, own.spec.constraint_count, &stacking->path);
     add_constraints(stacking, scenario, weight, own.terminal_constraints, own.spec.terminal_constraint_count,
                     &stacking->end);

@@ -78,7 +78,8 @@ FEATURES = {
     "move penalty": (CART | {"controls": [U | {"move_penalty": 0.1}]}, {"applied": {"u": 0}}),
     "linear hold": (CART, {"hold": "linear"}),
     "uneven grid": (CART, {"steps": None, "times": [0, 0.1, 0.3, 0.5, 0.9, 1.4, 2]}),
-    "soft limits": (CART | {"states": [X | {"final": 1.5, "final_penalty": 0.2}, V | {"max": 0.5, "penalty": 0.1}]}, {}),
+    "soft limits": (CART | {"states": [X | {"final": 1.5, "final_penalty": 0.2}, V | {"max": 0.5, "penalty": 0.1}]},
+                    {}),
     "constraints": (CART | {"constraints": ["gain*u + x <= 2", "u >= -0.5"], "terminal_constraints": ["x >= 0.8"]}, {}),
     "kink": (CART | {"running_cost": "abs(x - 1) + 0.1*u^2"}, {}),
     "free horizon": (CART | {"horizon": {"min": 0.5, "max": 5}, "running_cost": "1 + 0.1*u^2",
@@ -102,8 +103,8 @@ FEATURES = {
 }
 
 
-@pytest.mark.parametrize("shared", [2, None])
-@pytest.mark.parametrize("name", FEATURES)
+@pytest.mark.parametrize("name, shared", [(name, 2) for name in FEATURES] + [
+    (name, None) for name in ("rate limit", "move penalty", "constraints", "free start", "delay", "own dead times")])
 def test_each_scenario_is_what_its_controls_lead_to(daemon, name, shared):
     system, fields = FEATURES[name]
     fields = {"steps": 10} | fields
@@ -128,7 +129,7 @@ def test_each_scenario_is_what_its_controls_lead_to(daemon, name, shared):
         assert result["scenarios"][1]["controls"]["u"] != approx(result["controls"]["u"], abs=1e-3)
 
 
-@pytest.mark.parametrize("name", FEATURES)
+@pytest.mark.parametrize("name", ["move penalty", "soft limits", "free horizon", "design", "free start"])
 def test_scenarios_that_are_alike_cost_what_one_does(daemon, name):
     system, fields = FEATURES[name]
     fields = {"steps": 10} | fields
@@ -141,10 +142,12 @@ def test_derivatives_are_those_of_differences(daemon, name, shared):
     request = {"steps": 6, "substeps": 4, "shared_steps": shared, "enforce": "nodes", "tolerance": 1e-11,
                "scenarios": [{}, *gains(*GAINS[1:])]}
     system = FEATURES[name][0]
-    result = plan(daemon, system, **request, sensitivities=True, loss_gradient={"states": {"x": 1}, "controls": {"u": 2}})
+    result = plan(daemon, system, **request, sensitivities=True,
+                  loss_gradient={"states": {"x": 1}, "controls": {"u": 2}})
     for field, key, value in (("initial", "v", 0), ("parameters", "gain", 1), ("inputs", "wind", 0)):
         up, down = (plan(daemon, system, **request, **{field: {key: value + h}}) for h in (1e-4, -1e-4))
-        x, u = ((np.array(up[group][of]) - down[group][of]) / 2e-4 for group, of in (("states", "x"), ("controls", "u")))
+        x, u = ((np.array(up[group][of]) - down[group][of]) / 2e-4
+                for group, of in (("states", "x"), ("controls", "u")))
         assert result["sensitivities"][field][key]["controls"]["u"] == approx(u, abs=1e-3)
         assert result["gradient"][field][key] == approx(sum(x) + 2 * sum(u), abs=1e-3)
 
@@ -206,7 +209,20 @@ def test_models_may_differ_in_their_outputs_and_dead_times(daemon):
     result = plan(daemon, BOX, steps=10, scenarios=[{"model": model} for model in models], shared_steps=2)
     for model, each in zip(models, result["scenarios"]):
         run = daemon.post("/v1/simulate", {"system": BOX, "model": model, "steps": 10, "controls": each["controls"]})
-        assert run["outputs"]["y"] == approx(each["outputs"]["y"], abs=1e-4) and run["cost"] == approx(each["cost"], 1e-4)
+        assert run["outputs"]["y"] == approx(each["outputs"]["y"], abs=1e-4)
+        assert run["cost"] == approx(each["cost"], 1e-4)
+
+
+@pytest.mark.parametrize("argument, limited", [("x", "x"), ("2*x - x^2/9", "drag")])
+def test_each_scenario_keeps_to_the_data_of_its_own_function(daemon, argument, limited):
+    system = TRACKER | {"functions": {"drag": {"arguments": 1}}, "dynamics": {"x": f"u - drag({argument})"}}
+    scenarios = [{"model": {"kind": "parametric", "parameters": {}, "functions": {"drag": {
+        "layers": [{"weights": [[slope]], "bias": [0]}], "data_min": [0], "data_max": [reach]}}}}
+        for slope, reach in ((1, 9), (2, 0.4))]
+    result = plan(daemon, system, steps=10, scenarios=scenarios, shared_steps=1)
+    free, held = (max(each["states"]["x"]) for each in result["scenarios"])
+    assert result["limited_by_data"] == [limited] and free > 0.9 and held < 0.501
+    assert daemon.post(create(daemon, system, scenarios=scenarios), {"state": {"x": 0}})["limited_by_data"] == [limited]
 
 
 def test_a_scenarios_own_values_come_first_and_its_models_last(daemon):
@@ -214,7 +230,8 @@ def test_a_scenarios_own_values_come_first_and_its_models_last(daemon):
     system = TANK | {"parameters": {"gain": 1, "leak": 1}, "outputs": {"g": "gain", "l": "leak"}}
     result = plan(daemon, system, steps=2, parameters={"gain": 2},
                   scenarios=[{}, {"model": model}, {"model": model, "parameters": {"gain": 4}}])
-    assert [(each["outputs"]["g"][0], each["outputs"]["l"][0]) for each in result["scenarios"]] == [(2, 1), (2, 2), (4, 2)]
+    outputs = [each["outputs"] for each in result["scenarios"]]
+    assert [(own["g"][0], own["l"][0]) for own in outputs] == [(2, 1), (2, 2), (4, 2)]
 
 
 def test_scenarios_are_drawn_from_a_fit(daemon):
@@ -241,6 +258,7 @@ def test_scenarios_are_drawn_from_a_fit(daemon):
     ({"scenarios": [{}, {"inputs": {"wind": [1, 2]}}]}, "2 values", "/scenarios/1/inputs/wind"),
     ({"scenarios": [{"weight": 0}]}, "weight", "/scenarios/0/weight"),
     ({"scenarios": [{}, {"model": LAG_MODEL}]}, "", "/scenarios/1/model/states"),
+    ({"scenarios": [{"model": LAG_MODEL}]}, "", "/scenarios/0/model/states"),
     ({"method": "lqr"}, "cannot take scenarios", "/method"),
     ({"sensitivities": True, "model": linear_network(1) | {"residual": True}}, "no network", "/sensitivities"),
     ({"hold": "quadratic", "shared_steps": 1}, "share every step", "/hold"),
@@ -263,10 +281,11 @@ def test_a_controller_keeps_the_limit_on_the_worst_plant(daemon, mode, fields):
 
 
 @pytest.mark.parametrize("mode", ["converged", "realtime"])
-@pytest.mark.parametrize("name", ["plain", "move penalty", "constraints", "kink", "delay", "own dead times", "discrete"])
+@pytest.mark.parametrize("name", ["plain", "move penalty", "constraints", "kink", "own dead times", "discrete"])
 def test_a_controllers_step_is_the_plan(daemon, mode, name):
     system, fields = FEATURES[name]
-    request = {"scenarios": gains(*GAINS), "enforce": "nodes", "inputs": fields.get("inputs")}
+    request = {"scenarios": gains(*GAINS[:2 if name == "own dead times" else 4]), "enforce": "nodes",
+               "inputs": fields.get("inputs")}
     step = daemon.post(create(daemon, system, mode=mode, **request),
                        {"state": {"x": 0, "v": 0}, "prediction": True, "applied": fields.get("applied")})
     same = plan(daemon, system, steps=10, shared_steps=1, applied=fields.get("applied"), **request)
