@@ -1,8 +1,9 @@
 """Learning through the planner, beside the results in chapter 5 of the thesis that thesis.py cites."""
 import random
-import time
+import statistics
+from dataclasses import dataclass
 
-from daemon import Daemon
+from daemon import Daemon, Reply
 from problems import System
 from report import Report, times
 from thesis import DOMAINS, NEURAL, SEED, SYSTEMS, Score, blind, misinformed, published, score
@@ -24,74 +25,157 @@ PUBLISHED: dict[str, tuple[tuple[float, float] | str | None, tuple[float, float]
     "tumour": ((7571.67, 7614.09), (7571.67, 9161.23)),
     "van_der_pol": ("1.18", "1.75"),
 }
-TIME_LIMIT = 30
+TIME_LIMIT = 600  # which no fit reaches, so that the figures do not depend on the machine
+SPREAD = 0.25
+NOISE = 0.01
+UNSEEN = 5
 
 
-def elsewhere(system: System, rng: random.Random) -> System:
-    """The system from a start within 10% of its own."""
+@dataclass
+class Setting:
+    """What the learner is shown. The noise on the states, starts included, is a share of each one's range there."""
+    neural: bool
+    demonstrations: int
+    with_states: bool
+    noise: float = 0
+
+
+@dataclass
+class Learned:
+    known: System
+    model: str
+    seconds: float  # of the daemon's CPU
+
+
+def elsewhere(daemon: Daemon, system: System, rng: random.Random) -> System:
+    """The system from another start, from which the expert has a plan. A start of 0 counts as 2% of its range."""
     def moved(state: System) -> System:
         size = abs(state["initial"]) or 0.02 * (state["max"] - state["min"])
-        start = state["initial"] + rng.uniform(-0.1, 0.1) * size
+        start = state["initial"] + rng.uniform(-SPREAD, SPREAD) * size
         return state | {"initial": min(state["max"], max(state["min"], start))}
 
-    return system | {"states": [moved(state) for state in system["states"]]}
+    while True:
+        case = system | {"states": [moved(state) for state in system["states"]]}
+        if daemon.plan(system=case)["status"] == "optimal":
+            return case
 
 
-def demonstrate(daemon: Daemon, systems: list[System], with_states: bool) -> str:
+def starts(daemon: Daemon, system: System, count: int) -> tuple[list[System], list[System]]:
+    """Those to demonstrate, of which the first is the system's own, and the unseen ones."""
+    rng = random.Random(SEED)
+    unseen = [elsewhere(daemon, system, rng) for _ in range(UNSEEN)]
+    return [system, *(elsewhere(daemon, system, rng) for _ in range(count - 1))], unseen
+
+
+def demonstrate(daemon: Daemon, systems: list[System], setting: Setting) -> str:
     names = [variable["name"] for key in ("states", "controls") for variable in systems[0][key]]
-    lines = [",".join(["trajectory", "t", *names])]
+    lines, rng = [",".join(["trajectory", "t", *names])], random.Random(SEED)
     for number, system in enumerate(systems):
         plan = daemon.plan(system=system)
-        for k, now in enumerate(plan["time"] if plan["status"] == "optimal" else []):
-            states = [values[k] if with_states or k == 0 else "" for values in plan["states"].values()]
+        for k, now in enumerate(plan["time"]):
+            states = [values[k] + rng.gauss(0, setting.noise * (max(values) - min(values)))
+                      if setting.with_states or k == 0 else "" for values in plan["states"].values()]
             controls = [values[k] if k < len(values) else "" for values in plan["controls"].values()]
             lines.append(",".join(map(str, [number, now, *states, *controls])))
     return daemon.upload("\n".join(lines))
 
 
+def learn(daemon: Daemon, shown: list[System], setting: Setting) -> Learned:
+    known, model = (blind(shown[0]), NEURAL) if setting.neural else misinformed(shown[0])
+    dataset = demonstrate(daemon, shown[:setting.demonstrations], setting)
+    began = daemon.cpu_seconds()
+    result = daemon.job("train", method="end_to_end", system=known, model=model, dataset=dataset, seed=SEED,
+                        time_limit=TIME_LIMIT)
+    return Learned(known, result["model"], daemon.cpu_seconds() - began)
+
+
+def try_from(daemon: Daemon, case: System, known: System, model: str | Reply | None) -> Score:
+    return score(daemon, case, daemon.plan(system=known | {"states": case["states"]}, model=model))
+
+
+def without_guess(daemon: Daemon, model: str) -> Reply:
+    return {key: value for key, value in daemon.call(f"/v1/models/{model}").items() if key != "guess"}
+
+
+def replay(daemon: Daemon, case: System, system: System, factor: float = 1) -> Score:
+    """What the expert's controls for one start, times a factor, score from another."""
+    plan = daemon.plan(system=system)
+    controls = {name: [factor * value for value in values] for name, values in plan["controls"].items()}
+    return score(daemon, case, plan | {"controls": controls})
+
+
 def describe(ours: Score) -> str:
     return "no plan" if ours.miss == float("inf") else f"misses by {ours.miss:.1%}" if ours.miss >= 0.01 \
-        else f"{ours.gap:+.2%}"
+        else f"{round(ours.gap, 4) + 0:+.2%}".replace("+0.00", "0.00")
 
 
-def imitate(daemon: Daemon, system: System, neural: bool, count: int, with_states: bool) -> tuple[Score, Score, float]:
-    """The scores from the demonstrated start and from an unseen one, and the seconds."""
-    rng = random.Random(SEED)
-    unseen, *others = (elsewhere(system, rng) for _ in range(count))
-    known, model = (blind(system), NEURAL) if neural else misinformed(system)
-    dataset = demonstrate(daemon, [system, *others], with_states)
-    began = time.perf_counter()
-    learned = daemon.job("train", method="end_to_end", system=known, model=model, dataset=dataset, seed=SEED,
-                         time_limit=TIME_LIMIT)["model"]
-    seconds = time.perf_counter() - began
-    shown, other = (score(daemon, case, daemon.plan(system=known | {"states": case["states"]}, model=learned))
-                    for case in (system, unseen))
-    return shown, other, seconds
+def passed(scores: list[Score]) -> int:
+    return sum(ours.within(0.01) for ours in scores)
 
 
-def tabulate(report: Report, title: str, neural: bool, count: int, needed: tuple[int, int]) -> None:
-    report.table(title, "system", "with states", "unseen start", "s", "controls alone", "unseen start", "s", "thesis")
-    passed = [0] * 4
-    with Daemon() as daemon:
-        for name in DOMAINS:
-            cells: list[object] = []
-            for column, (demonstrations, with_states) in enumerate(((count, True), (1, False))):
-                shown, other, seconds = imitate(daemon, SYSTEMS[name], neural, demonstrations, with_states)
-                cells += [describe(shown), describe(other), f"{seconds:.2f}"]
-                passed[2 * column] += shown.within(0.01)
-                passed[2 * column + 1] += other.within(0.01)
-            theirs = PUBLISHED[name][neural]
-            report.row(name, *cells, f"ends {theirs} off" if isinstance(theirs, str) else published(theirs))
-    report.row("within 1%", *passed[:2], "", *passed[2:], "", 6 if neural else 8)
-    report.target(f"{title}: {needed} within 1%", passed[0] >= needed[0] and passed[2] >= needed[1])
+def thesis(name: str, neural: bool) -> str:
+    theirs = PUBLISHED[name][neural]
+    return f"ends {theirs} off" if isinstance(theirs, str) else published(theirs)
 
 
 def imitate_parametric(report: Report) -> None:
-    tabulate(report, "Table 5.1: parameters, learned end-to-end", False, 1, (14, 12))
+    report.table("Table 5.1: parameters, learned end-to-end", "system", "zero control", "untrained", "with states",
+                 "noisy states", "unseen start", "controls alone", "unseen start", "s", "thesis")
+    rows = []
+    with Daemon() as daemon:
+        for name in DOMAINS:
+            system = SYSTEMS[name]
+            shown, unseen = starts(daemon, system, 1)
+            exact, noisy, alone = (learn(daemon, shown, Setting(False, 1, with_states, noise))
+                                   for with_states, noise in ((True, 0), (True, NOISE), (False, 0)))
+            rows.append([replay(daemon, system, system, 0),
+                         *(try_from(daemon, system, exact.known, model) for model in (None, exact.model)),
+                         *(try_from(daemon, case, learned.known, learned.model)
+                           for learned in (noisy, alone) for case in (system, unseen[0]))])
+            report.row(name, *map(describe, rows[-1]), f"{alone.seconds:.2f}", thesis(name, False))
+    counts = [passed(list(column)) for column in zip(*rows)]
+    report.row("within 1%", *counts, "", 8)
+    report.target("parameters: all within 1% with states, and 12 with noisy states or none",
+                  counts[2] == len(DOMAINS) and min(counts[3], counts[5]) >= 12)
 
 
 def imitate_neural(report: Report) -> None:
-    tabulate(report, "Table 5.2: networks, learned end-to-end", True, 4, (10, 7))
+    report.table("Networks, learned end-to-end from the controls of eight demonstrations", "system", "replayed",
+                 "unseen start", "without the guess", f"of {UNSEEN} starts", "s")
+    rows, seconds, many = [], [], 0
+    with Daemon() as daemon:
+        for name in DOMAINS:
+            shown, unseen = starts(daemon, SYSTEMS[name], 8)
+            learned = learn(daemon, shown, Setting(True, 8, False))
+            bare = [try_from(daemon, case, learned.known, without_guess(daemon, learned.model)) for case in unseen]
+            rows.append([replay(daemon, unseen[0], shown[0]),
+                         try_from(daemon, unseen[0], learned.known, learned.model), bare[0]])
+            seconds.append(learned.seconds)
+            many += passed(bare)
+            report.row(name, *map(describe, rows[-1]), passed(bare), f"{learned.seconds:.1f}")
+    counts = [passed(list(column)) for column in zip(*rows)]
+    report.row("within 1%", *counts, f"{many} of {UNSEEN * len(DOMAINS)}", f"median {statistics.median(seconds):.1f}")
+    report.target("networks: from controls alone, 12 unseen starts within 1% without the guess", counts[2] >= 12)
+
+
+def imitate_neural_few(report: Report) -> None:
+    report.table("Table 5.2: networks, learned end-to-end from fewer demonstrations", "system", "four with states",
+                 "unseen start", "s", "one, controls alone", "without the guess", "unseen start", "s", "thesis")
+    rows = []
+    with Daemon() as daemon:
+        for name in DOMAINS:
+            shown, unseen = starts(daemon, SYSTEMS[name], 4)
+            four, one = learn(daemon, shown, Setting(True, 4, True)), learn(daemon, shown, Setting(True, 1, False))
+            trials: list[tuple[System, str | Reply]] = [
+                (shown[0], four.model), (unseen[0], four.model), (shown[0], one.model),
+                (shown[0], without_guess(daemon, one.model)), (unseen[0], one.model)]
+            rows.append([try_from(daemon, case, one.known, model) for case, model in trials])
+            cells = list(map(describe, rows[-1]))
+            report.row(name, *cells[:2], f"{four.seconds:.1f}", *cells[2:], f"{one.seconds:.1f}", thesis(name, True))
+    counts = [passed(list(column)) for column in zip(*rows)]
+    report.row("within 1%", *counts[:2], "", *counts[2:], "", 6)
+    report.target("networks: 10 within 1% with states, and 7 from one demonstration's controls",
+                  counts[0] >= 10 and counts[2] >= 7)
 
 
 def gradients(report: Report) -> None:

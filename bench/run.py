@@ -46,7 +46,7 @@ PARTS = {part.__name__: part for part in (
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, threads.threads, stiff_fits.stiff_fits,
     black_box.black_box, black_box.sysid,
-    imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,
+    imitation.imitate_parametric, imitation.imitate_neural, imitation.imitate_neural_few, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 
 

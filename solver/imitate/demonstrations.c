@@ -1,13 +1,12 @@
 #include "imitate/demonstrations.h"
 
-#include <string.h>
-
 #include "base/capacity.h"
 #include "data/moments.h"
-#include "fit/estimate.h"
+#include "imitate/coarse_records.h"
+#include "rewrite/rewrite.h"
 
-static const double UNEVEN = 0.02;   /* of a step: how far rounding may move a row's time from its node's */
-static const double INVENTED = 0.25; /* of its unit: an invented state's swing, well within its range */
+static const double UNEVEN = 0.02; /* of a step: how far rounding may move a row's time from its node's */
+static const double LEAST_NOISE = 1e-5; /* of a unit: less may be the expert's solver's tolerance */
 
 static bool check_times(const Records *records, int index, Error *error) {
     const Span run = records->runs[index];
@@ -49,11 +48,22 @@ static void read_rows(Arena *arena, const Records *records, Span run, Demonstrat
     }
 }
 
-static bool read_one(Arena *arena, const Records *records, int index, const double *settings,
-                     Demonstration *demonstration, Error *error) {
+/* A plan's clock starts at 0, so its system gets the demonstration's start added wherever it has t. */
+static void start_clock_at(Arena *arena, Scenario *scenario, double start) {
+    if (start == 0 || !system_uses_time(arena, scenario->system))
+        return;
+    Rewrite rewrite = rewrite_begin(arena, scenario, (Additions){0});
+    Graph *graph = rewrite.system->graph;
+    const Node clock = graph_input(graph, rewrite.system->time_symbol);
+    rewrite_replace_symbol(&rewrite, scenario->system->time_symbol,
+                           graph_add(graph, clock, graph_constant(graph, start)));
+    rewrite_import(&rewrite);
+    *scenario = rewrite.scenario;
+}
+
+static void read_one(Arena *arena, const Records *records, int index, const double *settings,
+                     Demonstration *demonstration) {
     const Span run = records->runs[index];
-    if (!check_times(records, index, error))
-        return false;
     Scenario *scenario = &demonstration->scenario;
     *scenario = scenario_create(arena, records->system, settings);
     const double duration = records->time[run.end - 1] - records->time[run.first];
@@ -64,7 +74,7 @@ static bool read_one(Arena *arena, const Records *records, int index, const doub
     for (int i = 0; i < records->system->first_control; i++)
         scenario->initial[i] = given_or(demonstration->shown[i][0], scenario->initial[i]);
     scenario->derived = NULL;
-    return true;
+    start_clock_at(arena, scenario, records->time[run.first]);
 }
 
 static double find_unit(const Demonstrations *demonstrations, int variable) {
@@ -87,20 +97,99 @@ static double find_unit(const Demonstrations *demonstrations, int variable) {
                                                          : range;
 }
 
+/* Under white noise a second difference changes its sign in 73% of the rows, and on a smooth path in few. */
+static bool is_jagged(const Demonstrations *demonstrations, int state) {
+    int count = 0, flips = 0;
+    for (int j = 0; j < demonstrations->count; j++) {
+        const double *row = demonstrations->items[j].shown[state];
+        double last[3] = {NAN, NAN, NAN};
+        for (int k = 0; k <= demonstrations->items[j].scenario.steps; k++) {
+            if (isnan(row[k]))
+                continue;
+            const double product = (row[k] - 2 * last[0] + last[1]) * (last[0] - 2 * last[1] + last[2]);
+            count += !isnan(product);
+            flips += product < -square(LEAST_NOISE * demonstrations->units[state]);
+            last[2] = last[1];
+            last[1] = last[0];
+            last[0] = row[k];
+        }
+    }
+    return 2 * flips > count;
+}
+
+static void allow_for_noise(Demonstrations *demonstrations) {
+    for (int i = 0; i < demonstrations->records->system->first_control; i++)
+        demonstrations->noisy |= is_jagged(demonstrations, i);
+    for (int j = 0; j < demonstrations->count; j++) {
+        const Scenario *scenario = &demonstrations->items[j].scenario;
+        for (int i = 0; i < scenario->system->first_control; i++)
+            if (demonstration_start_is_noisy(demonstrations, j, i))
+                scenario->initial[i] = clamp(scenario->initial[i], scenario->min[i], scenario->max[i]);
+    }
+}
+
 bool demonstrations_read(Arena *arena, const Records *records, const Model *model,
                          Demonstrations *demonstrations, Error *error) {
     const System *system = records->system;
     if (records->run_count > MAX_DEMONSTRATIONS)
         return error_invalid(error, "dataset", "there are %d demonstrations, and the limit is %d",
                              records->run_count, MAX_DEMONSTRATIONS);
-    *demonstrations =
-        (Demonstrations){records, NEW(arena, Demonstration, records->run_count), records->run_count,
-                         NEW(arena, double, system->first_setting), model_settings(arena, model, system)};
-    for (int i = 0; i < demonstrations->count; i++)
-        if (!read_one(arena, records, i, demonstrations->settings, &demonstrations->items[i], error))
+    *demonstrations = (Demonstrations){records,
+                                       NEW(arena, Demonstration, records->run_count),
+                                       records->run_count,
+                                       NEW(arena, double, system->first_setting),
+                                       model_settings(arena, model, system),
+                                       false};
+    for (int i = 0; i < demonstrations->count; i++) {
+        if (!check_times(records, i, error))
             return false;
+        read_one(arena, records, i, demonstrations->settings, &demonstrations->items[i]);
+    }
     for (int i = 0; i < system->first_setting; i++)
         demonstrations->units[i] = find_unit(demonstrations, i);
+    allow_for_noise(demonstrations);
+    return true;
+}
+
+Demonstrations demonstrations_coarsened(Arena *arena, const Demonstrations *demonstrations) {
+    Demonstrations coarse = *demonstrations;
+    coarse.records = records_coarsened(arena, demonstrations->records);
+    coarse.noisy = false;
+    coarse.items = NEW(arena, Demonstration, coarse.count);
+    for (int i = 0; i < coarse.count; i++)
+        read_one(arena, coarse.records, i, coarse.settings, &coarse.items[i]);
+    return coarse;
+}
+
+Demonstrations demonstrations_copy(Arena *arena, const Demonstrations *demonstrations) {
+    Demonstrations copy = *demonstrations;
+    copy.items = COPY(arena, Demonstration, demonstrations->items, copy.count);
+    for (int j = 0; j < copy.count; j++) {
+        const int rows = copy.records->system->first_setting, nodes = copy.items[j].scenario.steps + 1;
+        copy.items[j].reference = rows_create(arena, rows, nodes);
+        for (int i = 0; i < rows; i++)
+            row_copy(copy.items[j].reference[i], demonstrations->items[j].reference[i], nodes);
+    }
+    return copy;
+}
+
+bool demonstration_shows_path(const Demonstration *demonstration, int state) {
+    return moments_of(demonstration->shown[state] + 1, demonstration->scenario.steps - 1, 1).count > 0;
+}
+
+bool demonstration_start_is_noisy(const Demonstrations *demonstrations, int index, int state) {
+    const Demonstration *item = &demonstrations->items[index];
+    return demonstrations->noisy && !isnan(item->shown[state][0]) && demonstration_shows_path(item, state);
+}
+
+bool demonstrations_show_paths(const Demonstrations *demonstrations) {
+    for (int i = 0; i < demonstrations->records->system->first_control; i++) {
+        bool shown = false;
+        for (int j = 0; j < demonstrations->count; j++)
+            shown |= demonstration_shows_path(&demonstrations->items[j], i);
+        if (!shown)
+            return false;
+    }
     return true;
 }
 
@@ -149,90 +238,4 @@ bool demonstrations_check_starts(Arena *arena, const Demonstrations *demonstrati
                 "a plan's end depends on where '%s' starts, so each demonstration must show that",
                 system->spec.states[i].name);
     return true;
-}
-
-/* Returns whether any value between the ends was known. */
-static bool fill_gaps(double *row, int nodes, double fallback) {
-    int known = -1, count = 0;
-    for (int k = 0; k < nodes; k++) {
-        if (isnan(row[k]))
-            continue;
-        for (int gap = known + 1; gap < k; gap++)
-            row[gap] = known < 0 ? row[k] : row[known] + (row[k] - row[known]) * (gap - known) / (k - known);
-        known = k;
-        count += k > 0 && k < nodes - 1;
-    }
-    row_fill(row + known + 1, nodes - known - 1, known < 0 ? fallback : row[known]);
-    return count > 0;
-}
-
-/* Adds the integral of a random mix of the other rows. A ramp keeps its target, and bounds reflect it. */
-static void invent_motion(const Demonstrations *demonstrations, const Demonstration *demonstration, int state,
-                          Random random) {
-    const Scenario *scenario = &demonstration->scenario;
-    const System *system = scenario->system;
-    const int steps = scenario->steps;
-    double gains[MAX_STATES + MAX_CONTROLS], *row = demonstration->reference[state];
-    for (int i = 0; i < system->first_setting; i++)
-        gains[i] = random_normal(&random) * (i >= system->first_control || i == state - 1) /
-                   demonstrations->units[i];
-    const double drift = random_normal(&random) / 2;
-    double end = 0, swing = 0;
-    for (int pass = 0; pass < 3; pass++) { /* which find its end, find its swing, and add it */
-        double integral = 0;
-        for (int k = 1; k <= steps; k++) {
-            integral += drift;
-            for (int i = 0; i < system->first_setting; i++)
-                integral +=
-                    gains[i] * (demonstration->reference[i][k - 1] - demonstrations->items->reference[i][0]);
-            const double bent = integral - end * k / steps;
-            swing = pass == 1 ? greater(swing, fabs(bent)) : swing;
-            if (pass == 2 && swing > 0) {
-                const double value = row[k] + INVENTED * demonstrations->units[state] * bent / swing;
-                row[k] = 2 * clamp(value, scenario->min[state], scenario->max[state]) - value;
-            }
-        }
-        end = pass == 0 && !isnan(scenario->final[state]) ? integral : end;
-    }
-}
-
-void demonstrations_fill(const Demonstrations *demonstrations, Random *random) {
-    const System *system = demonstrations->records->system;
-    for (int i = 0; i < system->first_setting; i++) {
-        const int variable = (i + system->first_control) % system->first_setting; /* controls first */
-        const bool is_state = variable < system->first_control;
-        const Random invention = {random ? random_bits(random) : 0};
-        for (const Demonstration *item = demonstrations->items;
-             item < demonstrations->items + demonstrations->count; item++) {
-            const int steps = item->scenario.steps;
-            double *row = memcpy(item->reference[variable], item->shown[variable],
-                                 (size_t)(steps + 1) * sizeof(double));
-            if (is_state) {
-                row[0] = item->scenario.initial[variable];
-                row[steps] = given_or(row[steps], item->scenario.final[variable]);
-            }
-            if (!fill_gaps(row, steps + 1, estimate_default_state(system_variable(system, variable))) &&
-                is_state && random)
-                invent_motion(demonstrations, item, variable, invention);
-        }
-    }
-}
-
-Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrations) {
-    Records records = *demonstrations->records;
-    const System *system = records.system;
-    const int n = records.channel_count = system->spec.state_count;
-    records.hidden_count = 0;
-    records.channels = NEW(arena, Channel, n);
-    records.measured = RESERVE(arena, double, (size_t)records.rows *n);
-    for (int i = 0; i < n; i++) {
-        records.channels[i] =
-            (Channel){system->spec.states[i].name, graph_input(system->graph, i), i, .spread = 1};
-        for (int run = 0; run < records.run_count; run++)
-            for (int row = records.runs[run].first; row < records.runs[run].end; row++)
-                records.measured[(size_t)row * n + i] =
-                    demonstrations->items[run].reference[i][row - records.runs[run].first];
-    }
-    records_measure_spreads(&records);
-    return records;
 }

@@ -1,7 +1,6 @@
 /* An expert's demonstrations, each as the scenario that it was the plan for. */
 #pragma once
 
-#include "base/random.h"
 #include "base/rows.h"
 #include "data/records.h"
 #include "model/scenario.h"
@@ -10,7 +9,7 @@
 typedef struct {
     Scenario scenario; /* without a model */
     Rows shown;        /* NAN where nothing was */
-    Rows reference;    /* that with the gaps filled; see demonstrations_fill() */
+    Rows reference;    /* that with the gaps filled; see references.h */
 } Demonstration;
 
 typedef struct {
@@ -19,18 +18,24 @@ typedef struct {
     int count;
     double *units;    /* per state and control: differences are fractions of these */
     double *settings; /* the values of the system's, which the scenarios go on pointing at */
+    bool noisy;       /* the states that are shown are, so the scenarios' starts are only estimates */
 } Demonstrations;
 
 /* `model`, which may be NULL, gives the settings. Errors' paths are the request's. */
 bool demonstrations_read(Arena *arena, const Records *records, const Model *model,
                          Demonstrations *demonstrations, Error *error);
 
-/* Joins the states that are known by straight lines. With `random`, one that is never shown on the way is
- * made to respond to the controls in some invented way, so that a network fitted to it is controllable. */
-void demonstrations_fill(const Demonstrations *demonstrations, Random *random);
+/* The same on fewer steps, with the same units, and taken as exact. */
+Demonstrations demonstrations_coarsened(Arena *arena, const Demonstrations *demonstrations);
+/* It has references of its own, and shares all else. */
+Demonstrations demonstrations_copy(Arena *arena, const Demonstrations *demonstrations);
 
-/* The references, as if they had been measured. */
-Records demonstrations_as_records(Arena *arena, const Demonstrations *demonstrations);
+/* Whether a state is shown anywhere between the ends, */
+bool demonstration_shows_path(const Demonstration *demonstration, int state);
+/* and whether each is, in some demonstration. */
+bool demonstrations_show_paths(const Demonstrations *demonstrations);
+/* Whether a state's start is one of its noisy measurements, and so is to be fitted. */
+bool demonstration_start_is_noisy(const Demonstrations *demonstrations, int index, int state);
 
 /* Each plan starts at fixed numbers, so this refuses what needs more: a fitted parameter that would act
  * through a start, and initial() of a state whose start is unknown. */

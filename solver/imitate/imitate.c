@@ -6,6 +6,7 @@
 #include "base/numbers.h"
 #include "data/moments.h"
 #include "imitate/gradient_method.h"
+#include "imitate/pretraining.h"
 #include "integer/values.h"
 #include "interior/interior.h"
 #include "train/black_box.h"
@@ -18,6 +19,8 @@ static const double EXACT = 1e-5;    /* a loss that ends an attempt: as fine as 
 static const double PROMISING = 0.1; /* a poorer model may be stiff, and is not worth a fine integration */
 static const double SAME = 0.02;     /* three attempts this close have found what there is to find */
 static const double GRACE = 0.4;     /* seconds past the deadline in which a model may still be evaluated */
+/* Controls alone pin a network down less, so it must match them better; see GradientMethod.good. */
+static const double GOOD_PRETRAINED = 3e-4;
 
 typedef struct {
     bool (*run_stage)(ImitationProblem *problem, int stage);
@@ -36,13 +39,13 @@ typedef struct {
 typedef struct {
     Arena *arena; /* for the result */
     Deadlines *deadlines;
-    const Demonstrations *demonstrations;
     ImitationProblem problem;
     bool last; /* no other may follow it */
     IntegratorChoice integration;
     Imitation *result;
     Snapshot snapshots[MOST_SNAPSHOTS]; /* of this attempt */
     int snapshot_count;
+    double *best; /* the score of the result's model */
     bool leading; /* whether the result's model is from it */
 } TrainingAttempt;
 
@@ -85,11 +88,6 @@ bool imitate_validate(Arena *arena, const TrainRequest *request, Gradient gradie
     return valid;
 }
 
-static const double *latest_row(const InnerProblem *inner, int variable) {
-    return program_row(inner->shooting->program, inner->point.warm ? inner->point.w : inner->reference,
-                       shooting_row(inner->shooting, variable));
-}
-
 /* A network is right only near the plans that trained it, so it keeps their range, and one as a guess. */
 static void remember_plans(Arena *arena, const ImitationProblem *problem, Network *network) {
     const System *system = problem->learned->request->system;
@@ -103,7 +101,7 @@ static void remember_plans(Arena *arena, const ImitationProblem *problem, Networ
             const Scenario *scenario = &problem->items[j]->scenario;
             const Signal series = setting >= 0
                                       ? scenario->settings[setting]
-                                      : (Signal){latest_row(problem->items[j], symbol),
+                                      : (Signal){inner_latest_row(problem->items[j], symbol),
                                                  .count = scenario->steps + (symbol < system->first_control)};
             for (int k = 0; k < series.count; k++)
                 moments_add(&inputs[i], series.values[k]);
@@ -157,7 +155,7 @@ static void apply_integration(const TrainingAttempt *attempt, IntegratorChoice b
 /* With 0 substeps, chooses them as for a user, and training adopts that. `controls` may be NULL. */
 static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, int index, int substeps,
                                 double *controls) {
-    const Demonstration *demonstration = &attempt->demonstrations->items[index];
+    const Demonstration *demonstration = &attempt->problem.demonstrations->items[index];
     const System *system = demonstration->scenario.system;
     Arena *arena = attempt->problem.arena;
     PlanRequest request = {.scenario = demonstration->scenario,
@@ -178,7 +176,7 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
         for (int i = 0; i < count; i++) {
             const int variable = system->first_control + i / steps;
             total += square((plan.controls[i] - demonstration->shown[variable][i % steps]) /
-                            attempt->demonstrations->units[variable]);
+                            attempt->problem.demonstrations->units[variable]);
         }
         evaluation = (Evaluation){plan.status, given_or(sqrt(total / count), INFINITY)};
         raise_integration(attempt,
@@ -190,7 +188,24 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
     return evaluation;
 }
 
-/* Returns the model's loss, plus 1 for a failed plan, and makes it the result if it is the best yet. */
+static bool has_failed(Evaluation evaluation) {
+    return evaluation.status != PLAN_OPTIMAL && evaluation.status != PLAN_APPROXIMATE;
+}
+
+/* The loss of a network's plans without its guess, in which a failure counts as 1. */
+static double unguided_loss(TrainingAttempt *attempt, Model model) {
+    model.network.guess = NULL;
+    double total = 0;
+    for (int i = 0; i < attempt->problem.count; i++) {
+        const Evaluation evaluation = evaluate_plan(attempt, &model, i, attempt->integration.substeps, NULL);
+        total += has_failed(evaluation) && evaluation.status != PLAN_INACCURATE ? 1 : square(evaluation.loss);
+    }
+    return sqrt(total / attempt->problem.count);
+}
+
+/* Returns the model's score: its loss, plus the share of its plans that failed. It becomes the result if that
+ * is the best yet. A pretrained network could hide other optima behind its guess, so half of its loss is
+ * taken without that. */
 static double evaluate_model(TrainingAttempt *attempt) {
     const ImitationProblem *problem = &attempt->problem;
     Imitation *result = attempt->result;
@@ -210,18 +225,19 @@ static double evaluate_model(TrainingAttempt *attempt) {
         if (evaluations[i].loss < PROMISING &&
             (evaluations[i].status == PLAN_INACCURATE || attempt->integration.substeps > 1))
             evaluations[i] = evaluate_plan(attempt, &model, i, 0, controls);
-        failed += evaluations[i].status != PLAN_OPTIMAL && evaluations[i].status != PLAN_APPROXIMATE;
+        failed += has_failed(evaluations[i]);
         total += square(evaluations[i].loss) / problem->count;
     }
+    const double loss = sqrt(total), unguided = problem->pretrained ? unguided_loss(attempt, model) : loss;
+    const double score = (loss + unguided) / 2 + (double)failed / problem->count;
     Deadlines *deadlines = attempt->deadlines;
     if (deadlines->training.deadline > 0)
         deadlines->training.deadline = lesser(deadlines->training.deadline,
                                               deadlines->evaluation.deadline - 2 * (clock_seconds() - began));
     snapshot->iteration = result->iterations;
     snapshot->evaluation = evaluations[0];
-    const double loss = sqrt(total), score = loss + (double)failed / problem->count;
-    if (!result->evaluations ||
-        score < result->loss + (double)result->failed_demonstrations / problem->count) {
+    if (!result->evaluations || score < *attempt->best) {
+        *attempt->best = score;
         result->model = copy_model(attempt->arena, problem);
         result->evaluations = COPY(attempt->arena, Evaluation, evaluations, problem->count);
         result->loss = loss;
@@ -236,10 +252,7 @@ static double evaluate_model(TrainingAttempt *attempt) {
 
 static void create_inner_problems(TrainingAttempt *attempt) {
     ImitationProblem *problem = &attempt->problem;
-    problem->items = NEW(problem->arena, InnerProblem *, problem->count);
-    for (int i = 0; i < problem->count; i++)
-        problem->items[i] =
-            inner_create(problem->arena, problem->learned, attempt->demonstrations, i, problem->monitor);
+    imitation_create_inner(problem);
     attempt->integration = stable_integration(problem);
     apply_integration(attempt, (IntegratorChoice){INTEGRATOR_RK4, 1});
     const size_t values =
@@ -253,7 +266,8 @@ static double run(TrainingAttempt *attempt, Gradient gradient) {
     ImitationProblem *problem = &attempt->problem;
     const TrainRequest *request = problem->learned->request;
     create_inner_problems(attempt);
-    if (request->kind == MODEL_NEURAL || attempt->result->attempts % 2 == 0) /* or all would end up alike */
+    if (!problem->pretrained &&
+        (request->kind == MODEL_NEURAL || attempt->result->attempts % 2 == 0)) /* or all would end up alike */
         fit_single_steps(problem, learned_starts_blank(request));
     double least = evaluate_model(attempt);
     for (int stage = 0; least > EXACT && attempt->snapshot_count < MOST_SNAPSHOTS; stage++) {
@@ -287,24 +301,28 @@ bool imitate(Arena *arena, const TrainRequest *request, Gradient gradient, const
     deadlines.evaluation.report = NULL;
     Random random = {request->seed};
     const int most = model_network(request->start_from) ? 1 : MOST_ATTEMPTS;
+    const bool pretrained = gradient == GRADIENT_IMPLICIT && learned_starts_blank(request) &&
+                            !demonstrations_show_paths(&demonstrations);
+    const double good = pretrained ? GOOD_PRETRAINED : GRADIENT_METHODS[gradient].good;
     int repeats = 0;
     for (double best = INFINITY; result->attempts < most && result->status == FIT_ITERATION_LIMIT;
          result->attempts++) {
         const ArenaMark mark = arena_mark(scratch);
-        LearnedModel learned = learned_create(arena, request, &demonstrations, result->attempts, &random);
-        TrainingAttempt attempt = {
-            arena,
-            &deadlines,
-            &demonstrations,
-            {scratch, &learned, NULL, demonstrations.count, &deadlines.training, result},
-            .last = result->attempts == most - 1,
-            .result = result};
-        const double loss = run(&attempt, gradient);
+        LearnedModel learned =
+            pretrained
+                ? pretrain_network(scratch, request, &demonstrations, &deadlines.training, &random, result)
+                : learned_create(arena, request, &demonstrations, result->attempts, &random);
+        TrainingAttempt attempt = {arena,
+                                   &deadlines,
+                                   {scratch, &learned, &demonstrations, .monitor = &deadlines.training,
+                                    result, pretrained, .side_by_side = true},
+                                   .last = result->attempts == most - 1,
+                                   .result = result,
+                                   .best = &best};
+        const double before = best, loss = run(&attempt, gradient);
         arena_rewind(scratch, mark);
-        repeats = fabs(loss - best) <= SAME * loss ? repeats + 1 : loss < best ? 0 : repeats;
-        best = lesser(loss, best);
-        if (best <= GRADIENT_METHODS[gradient].good * (1 + 2 * result->attempts) ||
-            (best < PROMISING && repeats == 2))
+        repeats = fabs(loss - before) <= SAME * loss ? repeats + 1 : loss < before ? 0 : repeats;
+        if (best <= good * (1 + 2 * result->attempts) || (best < PROMISING && repeats == 2))
             result->status = FIT_CONVERGED;
         else if (monitor_stopped(&deadlines.training))
             result->status = FIT_TIME_LIMIT;
@@ -319,8 +337,7 @@ static void dry_run_longest(const ImitationProblem *problem, bool columns) {
         longest = problem->items[i]->scenario.steps > longest->scenario.steps ? problem->items[i] : longest;
     plan_dry_run(problem->arena, &(PlanRequest){.scenario = longest->scenario});
     interior_dry_run(problem->arena, longest->nlp);
-    arena_reserve(problem->arena, columns ? (size_t)kkt_unknown_count(longest->kkt) : 0,
-                  sizeof(double) * ((size_t)longest->nlp->variable_count + longest->nlp->constraint_count));
+    arena_reserve(problem->arena, columns ? (size_t)inner_column_numbers(longest) : 0, sizeof(double));
 }
 
 Model imitate_dry_run(Arena *arena, const TrainRequest *request, Gradient gradient) {
@@ -329,10 +346,9 @@ Model imitate_dry_run(Arena *arena, const TrainRequest *request, Gradient gradie
         return (Model){0};
     LearnedModel learned = learned_create(arena, request, &demonstrations, 0, &(Random){0});
     Imitation result = {.curve = NEW(arena, LossCurve, 1)};
-    TrainingAttempt attempt = {arena,
-                               .demonstrations = &demonstrations,
-                               {arena, &learned, NULL, demonstrations.count, &OUT_OF_TIME, &result},
-                               .result = &result};
+    TrainingAttempt attempt = {
+        arena, .problem = {arena, &learned, &demonstrations, .monitor = &OUT_OF_TIME, &result},
+        .result = &result};
     create_inner_problems(&attempt);
     dry_run_longest(&attempt.problem, gradient == GRADIENT_IMPLICIT || request->kind == MODEL_NEURAL);
     if (request->kind == MODEL_NEURAL)

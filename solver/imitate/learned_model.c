@@ -1,6 +1,7 @@
 #include "imitate/learned_model.h"
 
 #include "base/numbers.h"
+#include "imitate/references.h"
 #include "network/network_weights.h"
 #include "train/initial_network.h"
 #include "train/parametric.h"
@@ -34,7 +35,7 @@ static Network take_network(Arena *arena, const TrainRequest *request, const Dem
                             uint64_t seed) {
     if (request->start_from)
         return network_copy(arena, &request->start_from->network);
-    const Records references = demonstrations_as_records(arena, demonstrations);
+    const Records references = references_as_records(arena, demonstrations);
     TrainRequest sized = *request;
     if (!sized.hidden) {
         sized.hidden = DEFAULT_HIDDEN;
@@ -43,22 +44,30 @@ static Network take_network(Arena *arena, const TrainRequest *request, const Dem
     return initial_network(arena, &sized, &references, seed);
 }
 
+LearnedModel learned_of_network(Arena *arena, const TrainRequest *request,
+                                const Demonstrations *demonstrations, Network network) {
+    LearnedModel learned = {request,
+                            {.kind = MODEL_NEURAL, .network = network},
+                            demonstrations->settings,
+                            .unknowns.weights = true,
+                            .count = network_weight_count(&network)};
+    learned.x = NEW(arena, double, learned.count);
+    network_get_weights(&network, learned.x);
+    return learned;
+}
+
 LearnedModel learned_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
                             int attempt, Random *random) {
-    const bool neural = request->kind == MODEL_NEURAL;
-    demonstrations_fill(demonstrations, learned_starts_blank(request) ? random : NULL);
+    references_join(demonstrations);
+    if (learned_starts_blank(request))
+        references_invent(demonstrations, NULL, random);
+    if (request->kind == MODEL_NEURAL)
+        return learned_of_network(arena, request, demonstrations,
+                                  take_network(arena, request, demonstrations, random_bits(random) >> 11));
     LearnedModel learned = {
-        .request = request, .settings = demonstrations->settings, .unknowns.weights = neural};
-    if (neural)
-        learned.model =
-            (Model){.kind = MODEL_NEURAL,
-                    .network = take_network(arena, request, demonstrations, random_bits(random) >> 11)};
-    learned.count = neural ? network_weight_count(&learned.model.network) : request->fit_count;
+        .request = request, .settings = demonstrations->settings, .count = request->fit_count};
     learned.x = NEW(arena, double, learned.count);
-    if (neural)
-        network_get_weights(&learned.model.network, learned.x);
-    else
-        take_parameters(arena, &learned, attempt, random);
+    take_parameters(arena, &learned, attempt, random);
     learned_set(&learned, learned.x);
     return learned;
 }

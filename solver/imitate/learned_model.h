@@ -2,6 +2,7 @@
  * be positive are there as their logarithms. */
 #pragma once
 
+#include "base/random.h"
 #include "imitate/demonstrations.h"
 #include "sensitivity/kkt_derivatives.h"
 #include "train/train.h"
@@ -15,6 +16,9 @@ typedef struct {
     double *x;
     double *lower, *upper; /* these three are NULL for a network */
     bool *logarithmic;
+    /* For a network from linear_start.h: it is fitted under the sparse prior of weight_prior.c, and its
+     * hidden layers do not yet see the controls. */
+    bool sparse, control_affine;
 } LearnedModel;
 
 /* Whether nothing at all is known of the dynamics at first. */
@@ -25,6 +29,9 @@ static inline bool learned_starts_blank(const TrainRequest *request) {
 /* The first attempt starts at the request's guess, and the others at random. Fills in the references. */
 LearnedModel learned_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
                             int attempt, Random *random);
+/* It goes on to change this network's weights. */
+LearnedModel learned_of_network(Arena *arena, const TrainRequest *request,
+                                const Demonstrations *demonstrations, Network network);
 /* Makes the model, and the settings, those of a vector. */
 void learned_set(const LearnedModel *learned, const double *x);
 /* The derivative of a parameter or weight in its place in the vector. */

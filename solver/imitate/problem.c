@@ -3,21 +3,23 @@
 #include "base/numbers.h"
 #include "kinks/kinks.h"
 #include "nlp/scaling.h"
+#include "transcribe/bounds.h"
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
 static const double CLOSE_MU = 1e-3; /* small, so that a cold solve stays near the reference */
 
-static void list_shown(Arena *arena, InnerProblem *inner, const Demonstration *demonstration,
-                       const double *units) {
+static void list_shown(Arena *arena, InnerProblem *inner, const Demonstrations *demonstrations, int index) {
+    const Demonstration *demonstration = &demonstrations->items[index];
     const Program *program = inner->shooting->program;
     const System *system = inner->scenario.system;
     for (int i = 0; i < system->first_setting; i++)
-        for (int k = i < system->first_control; k <= program->stages; k++)
+        for (int k = i < system->first_control && !demonstration_start_is_noisy(demonstrations, index, i);
+             k <= program->stages; k++)
             if (!isnan(demonstration->shown[i][k]))
                 *PUSH(arena, inner->shown) =
                     (Residual){shooting_row(inner->shooting, i) * program->stride + k,
-                               demonstration->shown[i][k], 1 / units[i]};
+                               demonstration->shown[i][k], 1 / demonstrations->units[i]};
 }
 
 /* A step's error counts as much as it would if every step made it. */
@@ -59,8 +61,8 @@ static void transcribe(Arena *arena, InnerProblem *inner, const Monitor *monitor
     builder_lay_out(arena, shooting, constraints_list(arena, scenario, HOLD_ZERO));
 }
 
-InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demonstrations *demonstrations,
-                           int index, const Monitor *monitor) {
+static InnerProblem *inner_create(Arena *arena, const LearnedModel *learned,
+                                  const Demonstrations *demonstrations, int index, const Monitor *monitor) {
     const Demonstration *demonstration = &demonstrations->items[index];
     InnerProblem *inner = NEW(arena, InnerProblem, 1);
     Scenario *scenario = &inner->scenario;
@@ -80,11 +82,16 @@ InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demo
     inner->reference = NEW(arena, double, inner->nlp->variable_count);
     guess_lines(shooting, &(PlanSeries){series, series + system->first_control, .horizon = 0},
                 inner->reference);
-    list_shown(arena, inner, demonstration, demonstrations->units);
+    list_shown(arena, inner, demonstrations, index);
     list_steps(arena, inner, demonstration, demonstrations->units, true);
     inner->shown_steps = inner->steps.count;
     list_steps(arena, inner, demonstration, demonstrations->units, false);
     return inner;
+}
+
+const double *inner_latest_row(const InnerProblem *inner, int variable) {
+    return program_row(inner->shooting->program, inner->point.warm ? inner->point.w : inner->reference,
+                       shooting_row(inner->shooting, variable));
 }
 
 void inner_set_integration(Arena *arena, InnerProblem *inner, IntegratorChoice choice) {
@@ -95,6 +102,14 @@ void inner_set_integration(Arena *arena, InnerProblem *inner, IntegratorChoice c
         builder_set_substeps(arena, shooting, choice.substeps);
     inner->nlp = nlp_create(arena, inner->shooting->program, NULL);
     inner->kkt = kkt_create(arena, inner->shooting, inner->learned->unknowns);
+}
+
+void inner_set_start(const InnerProblem *inner, const double *start, NlpPoint *point) {
+    for (int i = 0; i < inner->scenario.system->first_control; i++)
+        if (!isnan(inner->scenario.initial[i]))
+            inner->scenario.initial[i] = *program_row(inner->shooting->program, point->w, i) = start[i];
+    bounds_set(inner->shooting);
+    nlp_take_bounds(inner->nlp);
 }
 
 void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point) {
@@ -115,6 +130,23 @@ void inner_set_proximal(const InnerProblem *inner, double weight) {
         inner->proximal[row].centre[node] = term->target;
         inner->proximal[row].weight[node] = weight * inner->point.cost_scale * square(term->weight);
     }
+}
+
+void imitation_create_inner(ImitationProblem *problem) {
+    const Demonstrations *demonstrations = problem->demonstrations;
+    problem->count = demonstrations->count;
+    problem->items = NEW(problem->arena, InnerProblem *, problem->count);
+    for (int i = 0; i < problem->count; i++)
+        problem->items[i] =
+            inner_create(problem->arena, problem->learned, demonstrations, i, problem->monitor);
+}
+
+void imitation_keep_plans(const ImitationProblem *problem) {
+    const Demonstrations *demonstrations = problem->demonstrations;
+    for (int j = 0; j < problem->count; j++)
+        for (int i = 0; i < demonstrations->records->system->first_control; i++)
+            row_copy(demonstrations->items[j].reference[i], inner_latest_row(problem->items[j], i),
+                     problem->items[j]->scenario.steps + 1);
 }
 
 static void take_settings(const InnerProblem *inner) {

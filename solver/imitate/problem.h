@@ -35,9 +35,18 @@ typedef struct {
     int shown_steps;
 } InnerProblem;
 
-InnerProblem *inner_create(Arena *arena, const LearnedModel *learned, const Demonstrations *demonstrations,
-                           int index, const Monitor *monitor);
+/* A state's or a control's in the latest solution, or failing that in the reference. */
+const double *inner_latest_row(const InnerProblem *inner, int variable);
+/* How many numbers its derivatives in all unknowns take. */
+static inline double inner_column_numbers(const InnerProblem *inner) {
+    return (double)kkt_unknown_count(inner->kkt) *
+           (inner->nlp->variable_count + inner->nlp->constraint_count);
+}
+
 void inner_set_integration(Arena *arena, InnerProblem *inner, IntegratorChoice choice);
+
+/* Moves its start, which is the demonstration's too, and that of a point. */
+void inner_set_start(const InnerProblem *inner, const double *start, NlpPoint *point);
 
 /* Takes the scales from a cold point. */
 void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point);
@@ -48,11 +57,18 @@ void inner_set_proximal(const InnerProblem *inner, double weight);
 typedef struct {
     Arena *arena;
     LearnedModel *learned;
+    const Demonstrations *demonstrations;
     InnerProblem **items;
     int count;
     const Monitor *monitor;
-    Imitation *record; /* for the counts, and the curve */
+    Imitation *record; /* for the counts, and any curve */
+    bool pretrained;   /* its plans are near the demonstrations from the start */
+    bool side_by_side; /* idle cores may help with its inner problems */
 } ImitationProblem;
+
+void imitation_create_inner(ImitationProblem *problem);
+/* Makes the states of the latest solutions the demonstrations' references. */
+void imitation_keep_plans(const ImitationProblem *problem);
 
 /* Sets the learned model, in every inner problem too. */
 void imitation_set(const ImitationProblem *problem, const double *x);

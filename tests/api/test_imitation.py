@@ -1,4 +1,6 @@
 """Learning through the planner, and a plan's derivatives."""
+import random
+
 import pytest
 from pytest import approx
 
@@ -12,14 +14,15 @@ BLIND = {**{key: value for key, value in SHORT.items() if key != "dynamics"}, "p
 STEPS = 12
 
 
-def demonstrate(daemon: Daemon, starts=(1,), with_states=False, system=SHORT) -> tuple[str, list[float]]:
-    lines, feeds = ["trajectory,t,level,feed"], []
+def demonstrate(daemon: Daemon, starts=(1,), with_states=False, system=SHORT, steps=STEPS,
+                noise=0.0) -> tuple[str, list[float]]:
+    lines, feeds, rng = ["trajectory,t,level,feed"], [], random.Random(1)
     for start in starts:
-        plan = daemon.post("/v1/plan", {"system": system, "parameters": EXPERT, "steps": STEPS,
+        plan = daemon.post("/v1/plan", {"system": system, "parameters": EXPERT, "steps": steps,
                                         "initial": {"level": start}})
         feeds.append(plan["controls"]["feed"])
         for k, (time, level, feed) in enumerate(zip(plan["time"], plan["states"]["level"], feeds[-1] + [""])):
-            lines.append(f"{start},{time},{level if with_states or k == 0 else ''},{feed}")
+            lines.append(f"{start},{time},{level + rng.gauss(0, noise) if with_states or k == 0 else ''},{feed}")
     return daemon.upload("\n".join(lines)), feeds[0]
 
 
@@ -53,6 +56,42 @@ def test_a_network_imitates_without_equations_or_states(daemon: Daemon) -> None:
     plan = daemon.post("/v1/plan", {"system": BLIND, "model": model, "steps": STEPS})
     assert plan["status"] == "optimal" and plan["controls"]["feed"] == approx(feed, abs=5e-3)
     assert len(daemon.get(f"/v1/models/{model}")["guess"]) == 2
+
+
+def test_a_network_plans_an_unseen_start_without_its_guess(daemon: Daemon) -> None:
+    """The demonstrations have more steps than the grid on which the network is first sought."""
+    dataset, _ = demonstrate(daemon, (1, 1.6, 2.2), steps=30)
+    request = request_for(dataset, model={"kind": "neural", "hidden": [3]}, seed=1)
+    model = daemon.get("/v1/models/" + daemon.result(daemon.submit(request))["model"])
+    del model["guess"]
+    plan = daemon.post("/v1/plan", {"system": BLIND, "model": model, "steps": 30, "initial": {"level": 1.9}})
+    assert plan["status"] == "optimal"
+    assert plan["controls"]["feed"] == approx(demonstrate(daemon, (1.9,), steps=30)[1], abs=2e-3)
+
+
+def test_noise_on_states_and_starts_does_not_bias_exact_controls(daemon: Daemon) -> None:
+    dataset, _ = demonstrate(daemon, (0.5, 2.5), with_states=True, steps=40, noise=0.03)
+    result = daemon.result(daemon.submit(request_for(dataset, "leak", "price")))
+    assert result["parameters"] == approx(EXPERT, rel=2e-3) and result["loss"] < 1e-3
+
+
+@pytest.mark.parametrize("with_states", [False, True])
+def test_a_demonstration_keeps_its_start_time(daemon: Daemon, with_states: bool) -> None:
+    """The expert's plans start at 0, so its system has each start added to t. The input is a column of the data."""
+    def timed(clock: str) -> Json:
+        return {**SHORT, "inputs": {"rain": 0}, "dynamics": {"level": f"feed + rain - leak*level*(1 + {clock}/10)"},
+                "running_cost": f"(level - 1 - sin({clock})/2)^2 + price*feed^2", "terminal_cost": f"level*{clock}/50"}
+
+    lines = ["trajectory,t,level,feed,rain"]
+    for start in (3, 7.5):
+        rain = [0.02 * start * (k % 3) for k in range(STEPS + 1)]
+        plan = daemon.post("/v1/plan", {"system": timed(f"(t + {start})"), "parameters": EXPERT, "steps": STEPS,
+                                        "inputs": {"rain": rain}})
+        for k, (level, feed) in enumerate(zip(plan["states"]["level"], plan["controls"]["feed"] + [""])):
+            lines.append(f"{start},{start + plan['time'][k]},{level if with_states or k == 0 else ''},{feed},{rain[k]}")
+    request = request_for(daemon.upload("\n".join(lines)), "leak", "price", system=timed("t"))
+    result = daemon.result(daemon.submit(request))
+    assert result["parameters"] == approx(EXPERT, rel=1e-3) and result["loss"] < 1e-4
 
 
 def test_start_from_is_refined(daemon: Daemon) -> None:

@@ -1,0 +1,81 @@
+#include "imitate/linear_start.h"
+
+#include <cblas.h>
+
+#include "train/initial_network.h"
+
+/* Controls say less than states do, so the network is small, and its first weights are half as large. */
+static int DEFAULT_HIDDEN[] = {8};
+static const double GENTLE = 0.5;
+static const double KNEE = 0.05; /* of a state's least start: below this its logarithm turns linear */
+
+/* NULL if no state is positive. */
+static double *find_knees(Arena *arena, const Demonstrations *demonstrations) {
+    const System *system = demonstrations->records->system;
+    double *knees = NEW(arena, double, system->first_control);
+    bool any = false;
+    for (int i = 0; i < system->first_control; i++) {
+        double least = INFINITY;
+        for (int j = 0; j < demonstrations->count; j++) {
+            const Demonstration *item = &demonstrations->items[j];
+            least = lesser(least, lesser(item->reference[i][0], item->reference[i][item->scenario.steps]));
+        }
+        knees[i] =
+            system->spec.states[i].min >= 0 && least > 0 && !system->spec.discrete ? KNEE * least : NAN;
+        any |= !isnan(knees[i]);
+    }
+    return any ? knees : NULL;
+}
+
+static Network rescaled(Arena *arena, const TrainRequest *request, const Records *records, Network network) {
+    TrainRequest continued = *request;
+    continued.start_from = &(Model){.kind = MODEL_NEURAL, .network = network};
+    return initial_network(arena, &continued, records, 0);
+}
+
+Network linear_start_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
+                            bool logarithmic, Random *random) {
+    references_join(demonstrations);
+    double *knees = logarithmic ? find_knees(arena, demonstrations) : NULL;
+    references_invent(demonstrations, knees, random);
+    const Records records = references_as_records(arena, demonstrations);
+    TrainRequest shallow = *request;
+    shallow.hidden = DEFAULT_HIDDEN;
+    shallow.hidden_count = 0;
+    Network network = initial_network(arena, &shallow, &records, 0);
+    network.asinh_scale = knees;
+    network = rescaled(arena, request, &records, network);
+    /* Its one layer takes the place of the linear part, which carries a discrete system's states over. */
+    network.layers->weights = network.linear;
+    network.linear = NULL;
+    row_fill(network.layers->bias, network.layers->outputs, 0);
+    return network;
+}
+
+Network linear_start_grow(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
+                          const Network *linear, Random *random) {
+    const Records records = references_as_records(arena, demonstrations);
+    const int height = network_height(linear), count = height * network_width(linear);
+    Network shallow = *linear;
+    shallow.linear = NEW(arena, double, count);
+    shallow = rescaled(arena, request, &records, shallow);
+    cblas_daxpy(count, 1, shallow.layers->weights, 1, shallow.linear, 1);
+
+    TrainRequest sized = *request;
+    if (!sized.hidden) {
+        sized.hidden = DEFAULT_HIDDEN;
+        sized.hidden_count = COUNT_OF(DEFAULT_HIDDEN);
+    }
+    const Network deep = initial_network(arena, &sized, &records, random_bits(random) >> 11);
+    Layer *first = deep.layers, *last = &deep.layers[deep.layer_count - 1];
+    for (int i = 0; i < first->inputs * first->outputs; i++) {
+        const int control = i % first->inputs - deep.state_count;
+        first->weights[i] *= control >= 0 && control < deep.control_count ? 0 : GENTLE;
+    }
+    row_fill(last->weights, last->inputs * height, 0);
+    last->bias = shallow.layers->bias;
+    shallow.layers = deep.layers;
+    shallow.layer_count = deep.layer_count;
+    shallow.prior.known = false;
+    return shallow;
+}

@@ -1,0 +1,110 @@
+#include "imitate/pretraining.h"
+
+#include <stdlib.h>
+
+#include "base/parallel.h"
+#include "imitate/gradient_method.h"
+#include "imitate/linear_start.h"
+
+/* On the benchmarks, about half of the linear starts end near the best of them. */
+enum { LINEAR_STARTS = 8, GROWN_STARTS = 2, MOST_STAGES = 5 };
+
+/* Each ends at its first stage with no iterations. A large barrier smooths over the kinks where a plan meets
+ * a bound, at which a fit would stall. */
+typedef ContinuationStage Continuation[MOST_STAGES + 1];
+static const Continuation LINEAR = {{100, 1e-3, 12}, {3, 1e-4, 10}, {0.1, 1e-4, 8}};
+/* Each linear model is grown in both ways. With no proximal term, its plans stay minima all along. With one
+ * it can move further, but may come to where the demonstrations are only saddle points. */
+static const Continuation GROWTH[] = {
+    {{0, 1e-4, 15}, {0, 1e-5, 15}, {0, 1e-6, 10}, {0, 1e-8, 15}},
+    {{1, 1e-3, 15}, {0.1, 1e-4, 15}, {0.01, 1e-5, 10}, {1e-3, 1e-6, 10}, {0, 1e-8, 15}}};
+
+typedef struct {
+    Network network;
+    Demonstrations demonstrations; /* with its plans as their references */
+    double loss;
+    int solves, failed_solves;
+} Contender;
+
+typedef struct {
+    const TrainRequest *request;
+    Demonstrations coarse;
+    Monitor monitor;
+    uint64_t seeds[LINEAR_STARTS];
+    Contender *linear, *grown;
+} Pretraining;
+
+static void fit_contender(Arena *arena, const Pretraining *pretraining, const ContinuationStage *stages,
+                          Contender *contender) {
+    const ArenaMark mark = arena_mark(arena);
+    LearnedModel learned =
+        learned_of_network(arena, pretraining->request, &contender->demonstrations, contender->network);
+    learned.sparse = learned.control_affine = true;
+    Imitation record = {0};
+    ImitationProblem problem = {arena, &learned, &contender->demonstrations, .monitor = &pretraining->monitor,
+                                .record = &record};
+    imitation_create_inner(&problem);
+    if (stages == LINEAR)
+        fit_single_steps(&problem, true);
+    for (; stages->iterations > 0 && !monitor_stopped(problem.monitor); stages++) {
+        const double loss = implicit_gradient_fit(&problem, *stages);
+        contender->loss = monitor_stopped(problem.monitor) ? contender->loss : loss;
+    }
+    imitation_keep_plans(&problem);
+    contender->solves = record.solves;
+    contender->failed_solves = record.failed_solves;
+    arena_rewind(arena, mark);
+}
+
+static void fit_linear(Arena *arena, void *context, int item) {
+    const Pretraining *pretraining = context;
+    Contender *contender = &pretraining->linear[item];
+    *contender = (Contender){.demonstrations = demonstrations_copy(arena, &pretraining->coarse), INFINITY};
+    contender->network = linear_start_create(arena, pretraining->request, &contender->demonstrations,
+                                             item % 2, &(Random){pretraining->seeds[item]});
+    if (!monitor_stopped(&pretraining->monitor))
+        fit_contender(arena, pretraining, LINEAR, contender);
+}
+
+static void fit_grown(Arena *arena, void *context, int item) {
+    const Pretraining *pretraining = context;
+    const Contender *linear = &pretraining->linear[item / COUNT_OF(GROWTH)];
+    Contender *contender = &pretraining->grown[item];
+    *contender =
+        (Contender){.demonstrations = demonstrations_copy(arena, &linear->demonstrations), linear->loss};
+    contender->network = linear_start_grow(arena, pretraining->request, &contender->demonstrations,
+                                           &linear->network, &(Random){pretraining->seeds[item]});
+    if (!monitor_stopped(&pretraining->monitor))
+        fit_contender(arena, pretraining, GROWTH[item % COUNT_OF(GROWTH)], contender);
+}
+
+static int compare_losses(const void *left, const void *right) {
+    return compare_doubles(&((const Contender *)left)->loss, &((const Contender *)right)->loss);
+}
+
+/* Puts the best first, and counts their work. */
+static void rank(Contender *contenders, int count, Imitation *record) {
+    qsort(contenders, (size_t)count, sizeof *contenders, compare_losses);
+    for (int i = 0; i < count; i++) {
+        record->solves += contenders[i].solves;
+        record->failed_solves += contenders[i].failed_solves;
+    }
+}
+
+LearnedModel pretrain_network(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
+                              const Monitor *monitor, Random *random, Imitation *record) {
+    const int grown = GROWN_STARTS * COUNT_OF(GROWTH);
+    Pretraining pretraining = {request, demonstrations_coarsened(arena, demonstrations),
+                               monitor_silenced(monitor), .linear = NEW(arena, Contender, LINEAR_STARTS),
+                               NEW(arena, Contender, grown)};
+    for (int i = 0; i < LINEAR_STARTS; i++)
+        pretraining.seeds[i] = random_bits(random);
+    parallel_tasks(arena, LINEAR_STARTS, fit_linear, &pretraining);
+    rank(pretraining.linear, LINEAR_STARTS, record);
+    parallel_tasks(arena, grown, fit_grown, &pretraining);
+    rank(pretraining.grown, grown, record);
+    references_resample(demonstrations, &pretraining.grown->demonstrations);
+    LearnedModel learned = learned_of_network(arena, request, demonstrations, pretraining.grown->network);
+    learned.sparse = true;
+    return learned;
+}
