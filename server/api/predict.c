@@ -1,6 +1,7 @@
 /* The predict request and its result. */
 #include "report/predict.h"
 
+#include "api/bands.h"
 #include "api/column_names.h"
 #include "api/dataset.h"
 #include "api/design.h"
@@ -17,8 +18,13 @@ static const Field PREDICT[] = {
     MODEL_FIELD,
     DATA_SOURCE_FIELDS(true),
     {"warmup", read_int, AT(PredictRequest, warmup), .min = 1, .max = MAX_CELLS},
+    {"bands", read_band_options, AT(PredictRequest, bands)},
     TASK_FIELDS,
 };
+
+static const System *system_under(Arena *arena, const System *system, const Model *draw) {
+    return take_model((Reading){arena, .error = &(Error){0}}, draw, &system) ? system : NULL;
+}
 
 static bool decode(Reading in, const Library *library, void *decoded) {
     PredictRequest *request = decoded;
@@ -27,7 +33,8 @@ static bool decode(Reading in, const Library *library, void *decoded) {
         !take_model(in, request->model, &request->system) || !read_data_source(in, library, &request->data))
         return false;
     recall_columns(in.arena, request->model, request->system, &request->data);
-    return true;
+    request->system_under = system_under;
+    return check_bands(in, request->bands, request->system, request->model);
 }
 
 static bool validate(Arena *arena, const void *request, Error *error) {
@@ -38,6 +45,14 @@ static Footprint footprint(const void *request) {
     return predict_footprint(request);
 }
 
+static void write_bands(Text *out, const System *system, const PredictionBands *bands, int first, int nodes) {
+    json_begin_object(out, "bands");
+    write_band(out, "model", system, bands->of[BAND_MODEL], bands->rows, (Span){first, first + nodes});
+    write_band(out, "with_noise", system, bands->of[BAND_WITH_NOISE], bands->rows,
+               (Span){first, first + nodes});
+    json_end_object(out);
+}
+
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
     const PredictRequest *request = decoded;
     Prediction prediction;
@@ -46,9 +61,11 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     Text *out = &outcome->result;
     write_model_guesses(out, request->system, request->model, "the prediction");
     json_begin_array(out, "trajectories");
-    for (int i = 0; i < prediction.trajectory_count; i++) {
+    for (int i = 0, first = 0; i < prediction.trajectory_count; first += prediction.trajectories[i++].nodes) {
         json_begin_object(out, NULL);
         write_trajectory(out, request->system, &prediction.trajectories[i]);
+        if (request->bands.level > 0)
+            write_bands(out, request->system, &prediction.bands, first, prediction.trajectories[i].nodes);
         json_end_object(out);
     }
     json_end_array(out);
@@ -57,6 +74,10 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_log_holds(out, prediction.holds);
     write_outliers(out, prediction.outliers);
     json_integer(out, "warmup", prediction.warmup);
+    if (request->bands.level > 0) {
+        write_named_values(out, "coverage", prediction.bands.coverage, prediction.rmse_count);
+        json_integer(out, "diverged_draws", prediction.bands.diverged);
+    }
     return true;
 }
 

@@ -1,12 +1,14 @@
 #include "api/uncertainty.h"
 
 #include <gnutls/gnutls.h>
+#include <limits.h>
 #include <string.h>
 
 #include "api/matrix.h"
 #include "base/capacity.h"
 #include "base/numbers.h"
 #include "common/json_write.h"
+#include "network/network_weights.h"
 
 /* Allows for the rounding in a correlation matrix that was computed. */
 static const double SLACK = 1e-6;
@@ -90,7 +92,7 @@ static bool read_packed(Reading in, void *value) {
     Model *model = value;
     if (!cJSON_IsString(in.json))
         return reading_expected(in, "a string");
-    const int count = network_height(&model->network) * network_feature_count(&model->network);
+    const int count = model->uncertainty.count;
     const size_t each = count * sizeof(float), length = strlen(in.json->valuestring);
     float *numbers = RESERVE(in.arena, float, length / sizeof(float) + 1);
     gnutls_datum_t bytes = {0};
@@ -104,15 +106,29 @@ static bool read_packed(Reading in, void *value) {
         valid = isfinite(numbers[i]);
     if (!valid)
         return error_set(in.error, ERROR_INVALID,
-                         "directions must be base64 of 1 to %d rows of %d finite single-precision numbers; "
-                         "if the model's shape was changed, leave its uncertainty out",
+                         "directions must be base64 of 1 to %d rows of %d finite single-precision numbers",
                          MAX_DIRECTIONS, count);
     model->uncertainty = (Uncertainty){count, .directions = numbers, .direction_count = (int)(size / each)};
     return true;
 }
 
 static bool read_directions(Reading in, void *value) {
-    static const Field DIRECTIONS[] = {{"directions", read_packed, .offset = 0, .required = true}};
+    static const Field DIRECTIONS[] = {
+        {"weights", read_int, AT(Model, uncertainty.count), .min = 1, .max = INT_MAX, .required = true},
+        {"directions", read_packed, .offset = 0, .required = true},
+    };
+    const Model *model = value;
+    const int last = network_last_weights(&model->network), all = network_weight_count(&model->network);
+    if (!cJSON_IsObject(in.json))
+        return reading_expected(in, "an object");
+    if (!read_field(in, &DIRECTIONS[0], value))
+        return false;
+    const int count = model->uncertainty.count;
+    if (count != last && !(count == all && last < all && all <= MAX_UNCERTAIN_WEIGHTS))
+        return error_invalid(in.error, "weights",
+                             "a model of this shape has %d last weights, not %d; if its shape was changed, "
+                             "leave its uncertainty out",
+                             last, count);
     return read_fields(in, FIELDS(DIRECTIONS), value);
 }
 
@@ -137,6 +153,7 @@ static void write_directions(Text *out, const Uncertainty *uncertainty) {
         arena_raise(out->arena, ERROR_TOO_LARGE, "there is no memory to write the model's uncertainty");
     memcpy(text, encoded.data, encoded.size);
     gnutls_free(encoded.data);
+    json_integer(out, "weights", uncertainty->count);
     json_string(out, "directions", text);
 }
 

@@ -33,6 +33,10 @@ typedef struct FlowMaps {
     Rows inputs;
     Monitor monitor;
     const Network *network; /* NULL unless its weights are learned */
+    /* Where only the last of them are: how many come before, all their values, and their gradient per lane.
+     */
+    int held;
+    double *weights, *gradients;
 
     /* For making `radau` later. */
     Arena *arena;
@@ -108,6 +112,15 @@ int flow_parts_for(double seconds) {
     return parts;
 }
 
+static void hold_hidden_layers(Arena *arena, Flow *flow) {
+    FlowMaps *maps = flow->maps;
+    const int count = flow->parameters;
+    network_get_weights(maps->network, maps->weights = RESERVE(arena, double, count));
+    maps->gradients = RESERVE(arena, double, ((size_t)PER_LANE_TILE * count));
+    flow->parameters = network_last_weights(maps->network);
+    maps->held = count - flow->parameters;
+}
+
 static Flow *create_alone(Arena *arena, const Records *records, const Model *model, Learned learned) {
     const System *system = records->system;
     FlowMaps *maps = NEW(arena, FlowMaps, 1);
@@ -143,6 +156,8 @@ static Flow *create_alone(Arena *arena, const Records *records, const Model *mod
         moving_edges_create(arena, records, model, &binding, maps->learned.settings, flow->derivative_lanes);
     if (learned.weights)
         flow->parameters = network_weight_count(maps->network = binding.network);
+    if (learned.last_layer)
+        hold_hidden_layers(arena, flow);
     if (learned.weights && !learned.only_runs && binding.network->output_count > 0) {
         maps->sensor_pullback = pullback_create(
             arena, maps->sensor, (PullbackOptions){.lanes = PER_LANE_TILE, .weights = WEIGHTS_PER_LANE});
@@ -201,8 +216,10 @@ static const FlowStep *step_by(const Flow *flow, Integrator integrator) {
 }
 
 bool flow_set_parameters(const Flow *flow, const double *parameters) {
+    if (flow->maps->held > 0)
+        row_copy(flow->maps->weights + flow->maps->held, parameters, flow->parameters);
     if (flow->maps->network)
-        network_set_weights(flow->maps->network, parameters);
+        network_set_weights(flow->maps->network, flow->maps->held > 0 ? flow->maps->weights : parameters);
     else
         for (int i = 0; i < flow->parameters; i++)
             row_fill(flow->maps->inputs[flow->states + i], TILE, parameters[i]);
@@ -239,6 +256,19 @@ void flow_sense(const Flow *flow, int lanes, bool with_jacobian) {
                lanes);
 }
 
+static void take_gradients(const Flow *flow, const Pullback *pullback, int lanes, double *gradients,
+                           size_t stride) {
+    const FlowMaps *maps = flow->maps;
+    if (maps->held == 0) {
+        pullback_weights(pullback, gradients, stride);
+        return;
+    }
+    const size_t count = (size_t)maps->held + flow->parameters;
+    pullback_weights(pullback, maps->gradients, count);
+    for (size_t k = 0; k < (size_t)lanes; k++)
+        row_copy(gradients + k * stride, maps->gradients + k * count + maps->held, flow->parameters);
+}
+
 static void differentiate_weights(const Flow *flow, const FlowStep *step, int lanes, double *in_states,
                                   double *in_weights, size_t stride) {
     const Pullback *pullback = step->pullback;
@@ -250,7 +280,7 @@ static void differentiate_weights(const Flow *flow, const FlowStep *step, int la
         for (size_t i = 0; i < n; i++)
             row_fill(pullback->adjoints[i], lanes, i == row);
         pullback_run(pullback);
-        pullback_weights(pullback, in_weights + row * stride, n * stride);
+        take_gradients(flow, pullback, lanes, in_weights + row * stride, n * stride);
         for (size_t column = 0; column < n; column++)
             for (size_t k = 0; k < (size_t)lanes; k++)
                 in_states[(k * n + row) * n + column] = pullback->gradient[column][k];
@@ -267,7 +297,8 @@ static void differentiate_sensor(const Flow *flow, int lanes) {
         for (size_t i = 0; i < channels; i++)
             row_fill(pullback->adjoints[i], lanes, i == channel);
         pullback_run(pullback);
-        pullback_weights(pullback, flow->sensor_in_weights + channel * weights, channels * weights);
+        take_gradients(flow, pullback, lanes, flow->sensor_in_weights + channel * weights,
+                       channels * weights);
     }
 }
 

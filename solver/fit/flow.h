@@ -13,7 +13,8 @@ typedef struct {
     const int *settings;
     int setting_count;
     bool weights;
-    bool only_runs; /* flow_differentiate() is never called: backprop gives the weights' derivatives */
+    bool last_layer; /* of the weights, only the last layer's and the linear part's */
+    bool only_runs;  /* flow_differentiate() is never called: backprop gives the weights' derivatives */
     int blur; /* how widely jumps in the equations are blended: from 0, for accuracy, to FLOW_MOST_BLUR */
     const bool *known_starts;   /* see known_starts_create() */
     const GaussianPrior *prior; /* NULL, or on those of the settings that are weights of functions */

@@ -6,6 +6,7 @@
 #include "data/forcing.h"
 #include "data/logged_delays.h"
 #include "data/window_grid.h"
+#include "filter/belief.h"
 #include "fit/flow.h"
 #include "simulation/ivp.h"
 #include "simulation/point.h"
@@ -15,7 +16,17 @@
 static const double MOTION_TOLERANCE = 1e-6, TOLERANCE = 1e-9;
 
 typedef struct {
+    Random *random;
+    int count;
+    int *states;   /* per noise; -1 if the system has no such state */
+    double *root;  /* of the noises' covariance in unit time */
+    double *later; /* per noise: the score that an interval's start shares with its end */
+    double *scores;
+} Kicks;
+
+typedef struct {
     const Records *records;
+    const Kicks *kicks; /* may be NULL */
     Ivp *ivp;
     const PointKernel *next; /* in its place, for a discrete system */
     double *inputs;          /* the states, the forcing and the time */
@@ -53,6 +64,47 @@ static double begin_stretch(const FreeRunner *runner, int row, double time, doub
     return end;
 }
 
+static Kicks create_kicks(Arena *arena, const System *system, NoiseLevels noise, Random *random) {
+    const int count = noise.process_count;
+    const Kicks kicks = {random,
+                         count,
+                         RESERVE(arena, int, count),
+                         RESERVE(arena, double, (count * count)),
+                         NEW(arena, double, count),
+                         RESERVE(arena, double, count)};
+    for (int i = 0; i < count; i++) {
+        kicks.states[i] = names_find(system_states(system), noise.process[i].name);
+        for (int j = 0; j < count; j++)
+            kicks.root[i * count + j] = noise.process[i].value * noise.process[j].value *
+                                        given_at(noise.correlation, i * count + j, i == j);
+    }
+    covariance_root(count, kicks.root, kicks.root);
+    return kicks;
+}
+
+/* An interval's noise comes as a kick at each end. Each has a third of its variance, and they share a sixth,
+ * which is the rule that noise/innovations.c fits by. A discrete step has all at its end. Noise empties a
+ * state that cannot be negative, and no more. */
+static void kick(const FreeRunner *runner, double duration, bool at_end) {
+    const Kicks *kicks = runner->kicks;
+    const bool discrete = runner->next;
+    if (!kicks || (discrete && !at_end))
+        return;
+    for (int i = 0; i < kicks->count; i++) {
+        const double score = random_normal(kicks->random);
+        kicks->scores[i] = discrete ? score
+                           : at_end ? (score + kicks->later[i]) / 2
+                                    : (kicks->later[i] = score / sqrt(3));
+        if (kicks->states[i] < 0)
+            continue;
+        double *state = &runner->inputs[kicks->states[i]];
+        const bool floored = runner->records->system->spec.states[kicks->states[i]].min == 0 && *state >= 0;
+        for (int j = 0; j <= i; j++)
+            *state += sqrt(duration) * kicks->root[i * kicks->count + j] * kicks->scores[j];
+        *state = floored ? greater(0, *state) : *state;
+    }
+}
+
 /* The solver runs on through rows at which the forcing does not change. */
 static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
     const Records *records = runner->records;
@@ -66,23 +118,28 @@ static void run_trajectory(const FreeRunner *runner, Span run, double *states) {
         while (change == row || (change + 1 < run.end && same_forcing(records, row, change) &&
                                  (!records->holds || same_forcing(records, row, change + 1))))
             change++;
+        const double duration = records->time[row + 1] - records->time[row];
+        kick(runner, duration, false);
+        until = runner->kicks ? -INFINITY : until;
         for (double time = records->time[row]; finite && time < records->time[row + 1];) {
             if (time >= until)
-                until = begin_stretch(runner, row, time, records->time[change]);
+                until = begin_stretch(runner, row, time, records->time[runner->kicks ? row + 1 : change]);
             const double end = lesser(until, records->time[row + 1]);
             finite = advance(runner, time, end);
             time = end;
         }
+        kick(runner, duration, true);
         for (size_t i = 0; i < n; i++)
             states[i * rows + row + 1] = finite ? inputs[i] : NAN;
     }
 }
 
-void free_run(Arena *arena, const Records *records, const Model *model, const Monitor *monitor,
-              double *states) {
+void free_run_with_noise(Arena *arena, const Records *records, const Model *model, Random *random,
+                         const Monitor *monitor, double *states) {
     const ArenaMark mark = arena_mark(arena);
     const Binding binding = flow_bind(arena, records, model, (Learned){.only_runs = true}, monitor);
-    FreeRunner runner = {.records = records};
+    const Kicks kicks = random ? create_kicks(arena, records->system, model->noise, random) : (Kicks){0};
+    FreeRunner runner = {.records = records, .kicks = kicks.count > 0 ? &kicks : NULL};
     if (records->system->spec.discrete) {
         const Map *field = binding_dynamics(&binding, NULL, 0);
         runner.next = point_create(arena, field->evaluate, field->shape.inputs, field->outputs);
@@ -97,4 +154,9 @@ void free_run(Arena *arena, const Records *records, const Model *model, const Mo
     for (int i = 0; i < records->run_count; i++)
         run_trajectory(&runner, records->runs[i], states);
     arena_rewind(arena, mark);
+}
+
+void free_run(Arena *arena, const Records *records, const Model *model, const Monitor *monitor,
+              double *states) {
+    free_run_with_noise(arena, records, model, NULL, monitor, states);
 }

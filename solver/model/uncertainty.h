@@ -4,6 +4,7 @@
 #include "network/network.h"
 
 enum { MAX_DIRECTIONS = 64 };
+enum { MAX_UNCERTAIN_WEIGHTS = 1500 }; /* of a network whose hidden layers are uncertain too */
 
 typedef struct {
     const char *name;
@@ -18,18 +19,15 @@ typedef struct {
     UncertainParameter *parameters;
     double *covariance;
 
-    /* Of a network, whose covariance is the sum of these rows' outer products. Each has a part per rate and
-     * output, in its own units: the changes in what multiplies the last layer's inputs, in the constant, and
-     * in what multiplies [states, controls, inputs] - input_offset if there is a linear part. */
+    /* Of a network, whose covariance is the sum of these rows' outer products. They are changes in all its
+     * weights or in its last ones, in the order of network_get_weights(). For a linear model they are changes
+     * in [A B; C D], unscaled, and then in the rates' and the outputs' offsets. */
     float *directions;
     int direction_count;
 } Uncertainty;
 
-static inline int network_last_inputs(const Network *network) {
-    return network->layer_count ? network->layers[network->layer_count - 1].inputs : 0;
-}
-
-/* The length of one part of a direction. */
-static inline int network_feature_count(const Network *network) {
-    return network_last_inputs(network) + 1 + (network->linear ? network_width(network) : 0);
+/* How many weights its results are linear in: the last layer's and the linear part's. */
+static inline int network_last_weights(const Network *network) {
+    const int inputs = network->layer_count ? network->layers[network->layer_count - 1].inputs : 0;
+    return network_height(network) * (inputs + 1 + (network->linear ? network_width(network) : 0));
 }

@@ -42,3 +42,6 @@ void normal_pull_back(const NormalEquations *normal, double *weights, const doub
 bool normal_factor(NormalEquations *normal, const double *extra, const Monitor *monitor);
 /* Multiplies by the inverse of what was factored, in place. */
 void normal_solve(NormalEquations *normal, double *vector);
+/* Turns independent standard normal numbers for the shared unknowns into a draw of those, whose covariance is
+ * their part of that inverse. The blocks' unknowns are set to their means, given that draw. */
+void normal_draw(NormalEquations *normal, double *vector);

@@ -159,17 +159,33 @@ static void solve_blocks(const NormalEquations *normal, double *x) {
     }
 }
 
+static void solve_triangle(const NormalEquations *normal, enum CBLAS_TRANSPOSE transpose, double *vector) {
+    const int shared = normal->structure.shared;
+    WITH_BLAS_BUFFER(cblas_dtrsv(CblasRowMajor, CblasLower, transpose, CblasNonUnit, shared, normal->factor,
+                                 shared, vector, 1));
+}
+
+static void substitute_back(const NormalEquations *normal, double *vector) {
+    const int shared = normal->structure.shared;
+    if (shared > 0) {
+        solve_triangle(normal, CblasTrans, vector);
+        add_product(CblasNoTrans, local_count(normal), shared, -1, normal->strips, normal->width, vector,
+                    vector + shared);
+    }
+    solve_blocks(normal, vector + shared);
+}
+
 void normal_solve(NormalEquations *normal, double *vector) {
     const int shared = normal->structure.shared, local = local_count(normal);
     if (shared > 0) {
         solve_blocks(normal, memcpy(normal->scratch, vector + shared, (size_t)local * sizeof *vector));
         add_product(CblasTrans, local, shared, -1, normal->strips, normal->width, normal->scratch, vector);
-        const double *factor = normal->factor;
-        WITH_BLAS_BUFFER(cblas_dtrsv(CblasRowMajor, CblasLower, CblasNoTrans, CblasNonUnit, shared, factor,
-                                     shared, vector, 1));
-        WITH_BLAS_BUFFER(cblas_dtrsv(CblasRowMajor, CblasLower, CblasTrans, CblasNonUnit, shared, factor,
-                                     shared, vector, 1));
-        add_product(CblasNoTrans, local, shared, -1, normal->strips, normal->width, vector, vector + shared);
+        solve_triangle(normal, CblasNoTrans, vector);
     }
-    solve_blocks(normal, vector + shared);
+    substitute_back(normal, vector);
+}
+
+void normal_draw(NormalEquations *normal, double *vector) {
+    row_clear(vector + normal->structure.shared, local_count(normal));
+    substitute_back(normal, vector);
 }

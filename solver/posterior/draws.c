@@ -3,7 +3,7 @@
 #include <cblas.h>
 
 #include "base/numbers.h"
-#include "network/network_weights.h"
+#include "posterior/moved_network.h"
 #include "posterior/normal_scores.h"
 
 /* Of a parameter's max over its min, from which it is drawn in its logarithm, as it is fitted. */
@@ -72,29 +72,6 @@ static void draw_parameters(Arena *arena, Model *draws, DenseMatrix scores) {
     }
 }
 
-void network_move(Arena *arena, Network *network, const double *direction) {
-    const size_t height = (size_t)network_height(network), width = (size_t)network_width(network);
-    const size_t hidden = (size_t)network_last_inputs(network);
-    *network = network_copy(arena, network);
-    const Layer *last = network->layer_count ? &network->layers[network->layer_count - 1] : NULL;
-    if (!last)
-        network->output_offset = COPY(arena, double, network->output_offset, height);
-    for (size_t i = 0; i < height; i++, direction += network_feature_count(network)) {
-        const double scale = given_at(network->output_scale, (int)i, 1);
-        if (scale == 0)
-            continue;
-        if (last) {
-            cblas_daxpy((int)hidden, 1 / scale, direction, 1, last->weights + i * hidden, 1);
-            last->bias[i] += direction[hidden] / scale;
-        } else {
-            network->output_offset[i] += direction[0];
-        }
-        for (size_t j = 0; network->linear && j < width; j++)
-            network->linear[i * width + j] +=
-                direction[hidden + 1 + j] * given_at(network->input_scale, (int)j, 1) / scale;
-    }
-}
-
 static DenseMatrix directions_of(Arena *arena, const Uncertainty *uncertainty) {
     const DenseMatrix directions = matrix_create(arena, uncertainty->direction_count, uncertainty->count);
     for (size_t i = 0; i < (size_t)directions.rows * directions.columns; i++)
@@ -115,6 +92,6 @@ const Model *model_draws(Arena *arena, const Model *model, int count, uint64_t s
     if (!model_network(model))
         draw_parameters(arena, draws, moves);
     for (int k = 1; model_network(model) && k < count; k++)
-        network_move(arena, &draws[k].network, matrix_row(moves, k));
+        draws[k].network = network_moved(arena, &model->network, matrix_row(moves, k), moves.columns);
     return draws;
 }

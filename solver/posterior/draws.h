@@ -15,8 +15,5 @@ bool model_require_uncertainty(const Model *model, Error *error);
 
 /* An array of `count` models, or NULL if this one is not uncertain. The first is the model itself. Together
  * they have its mean and spread, but for what bounds cut off; see normal_scores.h. They share with it all
- * that was not drawn. */
+ * that was not drawn. A drawn network may be wider; see moved_network.h. */
 const Model *model_draws(Arena *arena, const Model *model, int count, uint64_t seed, Error *error);
-
-/* Adds a direction to a network; see model/uncertainty.h. It gets arrays of its own for what changes. */
-void network_move(Arena *arena, Network *network, const double *direction);

@@ -2,16 +2,8 @@
 #pragma once
 
 #include "base/footprint.h"
-#include "data/outliers.h"
-#include "model/scenario.h"
+#include "report/prediction_bands.h"
 #include "report/report.h"
-
-typedef struct {
-    const System *system;
-    const Model *model; /* may be NULL */
-    DataSource data;
-    int warmup; /* rows of each trajectory whose measurements may set its start state; 0 for the default */
-} PredictRequest;
 
 typedef struct {
     Trajectory *trajectories;
@@ -22,6 +14,7 @@ typedef struct {
     LogHolds holds;
     OutlierRows outliers; /* left out of `rmse`, and of the warm-up if they show with no model */
     FitReport report;
+    PredictionBands bands; /* if they were asked for */
 } Prediction;
 
 /* Checks a request, and its data against the system, without running it. Errors' paths are the request's. */

@@ -8,6 +8,7 @@
 #include "fit/schedule.h"
 #include "hybrid/fold.h"
 #include "laplace/parameter_spread.h"
+#include "laplace/weight_spread.h"
 #include "model/undefined.h"
 #include "report/poor_fit.h"
 #include "train/linear.h"
@@ -295,6 +296,10 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     report_on(arena, request, &fit, &lenient, result);
     if (fit.model.function_count > 0)
         fold_functions(arena, request, &fit, result);
+    const Monitor later = with_grace(monitor, GRACE / 2);
+    if (request->kind != MODEL_PARAMETRIC)
+        result->model.uncertainty =
+            weight_spread(arena, &fit.model, fit.flow->records, &fit.estimate, &later);
     const Monitor last = with_grace(monitor, GRACE / 4);
     result->baseline = request->with_baseline ? baseline_percent(arena, &fit, &last) : NULL;
     return !monitor_cancelled(monitor) || monitor_explain(monitor, error);
