@@ -9,6 +9,7 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "COSTATE_WOR
 import casadi  # noqa: E402
 
 import algebraic  # noqa: E402
+import bands  # noqa: E402
 import black_box  # noqa: E402
 import burn_coast_burn  # noqa: E402
 import c_clients  # noqa: E402
@@ -45,7 +46,7 @@ PARTS = {part.__name__: part for part in (
     realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning, estimation.estimation,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, threads.threads, stiff_fits.stiff_fits,
-    black_box.black_box, black_box.sysid,
+    black_box.black_box, black_box.sysid, bands.bands,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.imitate_neural_few, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 

@@ -314,8 +314,9 @@ const Command PREDICT = {"predict",
                          "Run a model along recorded controls, and compare it with the data",
                          "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...",
                          ABOUT_SYSTEM ABOUT_DATA ABOUT_FIELDS
-                         "Common fields are columns and warmup.\n\n"
-                         "  costate predict heater.json friday.csv --model model.json\n",
+                         "Common fields are columns, warmup and bands.\n\n"
+                         "  costate predict heater.json friday.csv --model model.json\n"
+                         "  costate predict heater.json friday.csv --model model.json bands=true --csv\n",
                          SERIES_OPTIONS | CSV_OPTIONS | TAKES(HOLD),
                          predict};
 

@@ -321,6 +321,9 @@ Model train_dry_run(Arena *arena, const TrainRequest *request) {
     arena_rewind(arena, mark);
     findings_create(arena, fit.flow, &fit.estimate, NULL);
     free_fit_run(arena, fit.flow, &fit.estimate, &OUT_OF_TIME);
+    fit.estimate.window = windows_longest_run(fit.flow->records);
+    if (request->kind != MODEL_PARAMETRIC)
+        weight_spread(arena, &fit.model, fit.flow->records, &fit.estimate, &OUT_OF_TIME);
     return fit.model;
 }
 

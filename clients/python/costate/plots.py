@@ -27,6 +27,14 @@ def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array]
     return panels
 
 
+def draw_bands(panels: Mapping[str, Any], time: Array, bands: Mapping[str, Mapping[str, Mapping[str, Array]]],
+               color: Any) -> None:
+    for band in bands.values():
+        for name in band.keys() & panels.keys():
+            shown = color or next(line for line in reversed(panels[name].lines) if line.get_zorder() >= 2).get_color()
+            panels[name].fill_between(time, band[name]["low"], band[name]["high"], color=shown, alpha=0.2, linewidth=0)
+
+
 def draw_estimates(panels: Mapping[str, Any], time: Array, estimates: Mapping[str, Array]) -> None:
     for name in estimates.keys() & panels.keys():
         panels[name].plot(time, estimates[name], color="0.25", linestyle=":", linewidth=1, label="_estimate")
