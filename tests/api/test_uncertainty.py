@@ -44,10 +44,10 @@ def test_a_fit_keeps_its_covariance_and_bounds(daemon):
 
 
 def test_a_product_is_as_uncertain_as_the_one_parameter_that_could_stand_for_it(daemon):
-    both, one = (fit(daemon, step_log(noise=0.05), LAG, names) for names in ({"a": {}, "b": {}}, {"a": {}}))
+    both, one = (fit(daemon, step_log(noise=0.05, seed=2), LAG, names) for names in ({"a": {}, "b": {}}, {"a": {}}))
     assert both["unidentifiable"] == ["a", "b"]
     widths = [half_width(daemon.call("POST", "/v1/simulate", simulation(result["model"])))[-1] for result in (both, one)]
-    assert widths[0] == approx(widths[1], rel=0.2)
+    assert widths[0] == approx(widths[1], rel=0.05)
 
 
 def test_a_parameter_per_trajectory_has_their_spread_and_a_further_fit_keeps_it(daemon):
