@@ -11,6 +11,7 @@
 #include "base/footprint.h"
 #include "base/numbers.h"
 #include "base/random.h"
+#include "data/moments.h"
 #include "fit/schedule.h"
 #include "laplace/error_weights.h"
 #include "network/network_weights.h"
@@ -21,8 +22,8 @@ enum {
     MOST_WEIGHTS = 3000, /* factoring their information takes a few tenths of a second */
     /* Random ones, if the weights are more. They give any standard deviation to about an eighth. */
     DIRECTIONS = 32,
-    TRIALS = 3,           /* draws that test a damping */
-    WEAKEST_DAMPING = 12, /* it is a tenth to some power, up to this, of the information's diagonal */
+    TRIALS = 2,           /* draws that test a damping */
+    MOST_DAMPING = 15, /* it is the prior's precision times 0, or ten to some power up to this */
     MOST_ROWS = 4000,     /* longer data is sampled, */
     ERRORS_PER_WEIGHT = 4 /* but not to fewer errors than this */
 };
@@ -34,6 +35,8 @@ static const double WORK = 5e8;
 static const double PRIOR_WIDTH = 2;
 /* Of the squares of a draw's effect, the most that its second-order part may add. */
 static const double MOST_CURVATURE = 0.25;
+static const double NEGLIGIBLE = 0.5; /* a sum of such squares, in variances of an error */
+static const double RIDGE = 1e-12;    /* of the diagonal, against rounding */
 
 typedef struct {
     Arena *arena;
@@ -119,6 +122,16 @@ static void set_prior(const Laplace *work) {
     }
 }
 
+/* A start may be about as far off as its state moves. */
+static void set_start_prior(const Laplace *work) {
+    const int n = work->rollout->flow->states;
+    for (int state = 0; state < n; state++) {
+        const double spread = moments_spread(moments_of(work->estimate->path + state, work->records->rows, n));
+        for (int i = work->result.count + state; i < work->size; i += n)
+            work->prior[i] = spread > 0 ? 1 / square(PRIOR_WIDTH * spread) : 1;
+    }
+}
+
 /* For running draws. Their networks all have one shape. */
 static const Rollout *create_tester(const Laplace *work, const Model *trainable) {
     Model *model = COPY(work->arena, Model, trainable, 1);
@@ -172,12 +185,13 @@ static bool linearize(Laplace *work) {
     normal_finish(work->normal);
     normal_diagonal(work->normal, work->diagonal);
     set_prior(work);
+    set_start_prior(work);
     return true;
 }
 
 static bool factor(const Laplace *work, double damping) {
     for (int i = 0; i < work->size; i++)
-        work->extra[i] = greater(work->prior[i] + damping * work->diagonal[i], 1e-100);
+        work->extra[i] = (1 + damping) * work->prior[i] + RIDGE * work->diagonal[i];
     return normal_factor(work->normal, work->extra, work->monitor);
 }
 
@@ -187,7 +201,7 @@ static void shape_draw(const Laplace *work, double damping) {
     const int count = work->rollout->structure.shared;
     normal_draw(work->normal, work->draw);
     for (int i = 0; i < work->size; i++)
-        work->scratch[i] = i < count ? damping * work->diagonal[i] * work->draw[i] : 0;
+        work->scratch[i] = i < count ? damping * work->prior[i] * work->draw[i] : 0;
     normal_solve(work->normal, work->scratch);
     cblas_daxpy(work->size, -1, work->scratch, 1, work->draw, 1);
 }
@@ -211,7 +225,7 @@ static bool acts_linearly(const Laplace *work, double damping) {
     double odd = 0, even = 0;
     if (!factor(work, damping))
         return false;
-    for (int trial = 0; trial < TRIALS && even <= TRIALS * MOST_CURVATURE * odd; trial++) {
+    for (int trial = 0; trial < TRIALS && even <= TRIALS * MOST_CURVATURE * odd + NEGLIGIBLE; trial++) {
         for (int i = 0; i < work->result.count; i++)
             work->draw[i] = random_normal(&random);
         shape_draw(work, damping);
@@ -225,14 +239,18 @@ static bool acts_linearly(const Laplace *work, double damping) {
             even += square(work->weights[i] * (work->effect[i] + rollout->errors[i] - 2 * work->errors[i]));
         }
     }
-    return even <= MOST_CURVATURE * odd;
+    return even <= MOST_CURVATURE * odd + NEGLIGIBLE;
 }
 
 static double least_damping(const Laplace *work) {
-    int enough = 0, too_little = WEAKEST_DAMPING + 1;
-    for (int power = WEAKEST_DAMPING; too_little - enough > 1; power = (enough + too_little) / 2)
-        *(acts_linearly(work, pow(0.1, power)) ? &enough : &too_little) = power;
-    return pow(0.1, enough);
+    if (acts_linearly(work, 0))
+        return 0;
+    int too_little = 0, enough = MOST_DAMPING + 1;
+    while (enough - too_little > 1) {
+        const int power = (enough + too_little) / 2;
+        *(acts_linearly(work, pow(10, power)) ? &enough : &too_little) = power;
+    }
+    return pow(10, enough);
 }
 
 static bool keep_draw(const Laplace *work, double scale, float *direction) {
