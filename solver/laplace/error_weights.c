@@ -42,7 +42,7 @@ void error_weights(Arena *arena, const Rollout *rollout, double thinning, int te
                 own[length++] = rollout->errors[i];
         if (length == 0)
             continue;
-        const double misfit = terms > 0 ? smooth_variance(rollout, own, length) * count / terms : 0;
+        const double misfit = smooth_variance(rollout, own, length) * count / terms;
         const double variance = greater(misfit, long_run_variance(own, length) / thinning);
         for (int i = 0; i < count; i++)
             if (rollout->channels[i] == channel)

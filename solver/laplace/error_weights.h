@@ -5,7 +5,7 @@
 
 /* Writes, per error, one over its effective standard deviation. Each stands for `thinning` of the data's.
  *
- * Smooth errors may be noise, which more data averages out, or the model's misfit, which it does not. If
- * `terms` is not 0 they count as misfit: as only so many independent errors, however many there are. A model
- * with as many terms is then as uncertain as it is wrong. */
+ * Smooth errors may be noise, which more data averages out, or the model's misfit, which it does not. They
+ * are taken for misfit, and count as only `terms` independent errors, however many there are. A model with so
+ * many terms is then as uncertain as it is wrong. */
 void error_weights(Arena *arena, const Rollout *rollout, double thinning, int terms, double *weights);

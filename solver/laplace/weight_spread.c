@@ -23,7 +23,7 @@ enum {
     /* Random ones, if the weights are more. They give any standard deviation to about an eighth. */
     DIRECTIONS = 32,
     TRIALS = 2,           /* draws that test a damping */
-    MOST_DAMPING = 15, /* it is the prior's precision times 0, or ten to some power up to this */
+    MOST_DAMPING = 15,    /* it is the prior's precision times 0, or ten to some power up to this */
     MOST_ROWS = 4000,     /* longer data is sampled, */
     ERRORS_PER_WEIGHT = 4 /* but not to fewer errors than this */
 };
@@ -126,7 +126,8 @@ static void set_prior(const Laplace *work) {
 static void set_start_prior(const Laplace *work) {
     const int n = work->rollout->flow->states;
     for (int state = 0; state < n; state++) {
-        const double spread = moments_spread(moments_of(work->estimate->path + state, work->records->rows, n));
+        const double spread =
+            moments_spread(moments_of(work->estimate->path + state, work->records->rows, n));
         for (int i = work->result.count + state; i < work->size; i += n)
             work->prior[i] = spread > 0 ? 1 / square(PRIOR_WIDTH * spread) : 1;
     }
@@ -177,8 +178,7 @@ static bool linearize(Laplace *work) {
     work->tested = RESERVE(arena, double, work->tester->flow->parameters);
     if (!run.finite || structure.residuals == 0)
         return false;
-    error_weights(arena, run.rollout, work->thinning,
-                  work->model->kind == MODEL_NEURAL ? network_last_weights(work->network) : 0, work->weights);
+    error_weights(arena, run.rollout, work->thinning, network_last_weights(work->network), work->weights);
     normal_clear(work->normal, false);
     if (!rollout_linearize(run.rollout, work->weights, work->normal))
         return false;

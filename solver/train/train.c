@@ -296,7 +296,7 @@ bool train(Arena *arena, const TrainRequest *asked, const Monitor *monitor, Trai
     report_on(arena, request, &fit, &lenient, result);
     if (fit.model.function_count > 0)
         fold_functions(arena, request, &fit, result);
-    const Monitor later = with_grace(monitor, GRACE / 2);
+    const Monitor later = with_grace(monitor, GRACE);
     if (request->kind != MODEL_PARAMETRIC)
         result->model.uncertainty =
             weight_spread(arena, &fit.model, fit.flow->records, &fit.estimate, &later);

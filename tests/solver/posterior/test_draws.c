@@ -39,7 +39,8 @@ static Model pair_of(Arena *arena, UncertainParameter first, double variance, do
     const double covariance[] = {variance, shared, shared, 1e8};
     return (Model){.parameters = COPY(arena, NamedValue, values, 3),
                    .parameter_count = 3,
-                   .uncertainty = {2, COPY(arena, UncertainParameter, both, 2), .covariance = COPY(arena, double, covariance, 4)}};
+                   .uncertainty = {2, COPY(arena, UncertainParameter, both, 2),
+                                   .covariance = COPY(arena, double, covariance, 4)}};
 }
 
 static double value_in(const Model *model, const char *name) {
@@ -61,7 +62,8 @@ static void a_few_draws_have_the_covariance(void **state) {
 }
 
 static void draws_keep_within_bounds_and_do_not_pile_up_on_them(void **state) {
-    const UncertainParameter bounded[] = {{"a", 0, 0, INFINITY}, {"a", 0.1, 0, 0.2}, {"a", 1, 1e-6, 1e6}, {"a", 1e-5, 1e-6, 1e6}};
+    const UncertainParameter bounded[] = {
+        {"a", 0, 0, INFINITY}, {"a", 0.1, 0, 0.2}, {"a", 1, 1e-6, 1e6}, {"a", 1e-5, 1e-6, 1e6}};
     for (int i = 0; i < COUNT_OF(bounded); i++) {
         const Model model = pair_of(*state, bounded[i], 0.8, 0);
         const Model *draws = model_draws(*state, &model, 200, 0, &(Error){0});
@@ -113,7 +115,8 @@ static void a_moved_network_is_the_linearised_one(void **state) {
 }
 
 /* The second cell blows up in the highest few draws, and the third in half of them. */
-static void read_parameter(Arena *arena, const void *context, const Model *draw, uint64_t seed, double *cells) {
+static void read_parameter(Arena *arena, const void *context, const Model *draw, uint64_t seed,
+                           double *cells) {
     (void)arena, (void)context, (void)seed;
     const double a = cells[0] = value_in(draw, "a");
     cells[1] = a > 2.5 ? NAN : a;
