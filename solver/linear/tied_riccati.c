@@ -5,6 +5,7 @@
 
 #include "base/dense_matrix.h"
 #include "base/numbers.h"
+#include "base/row_sums.h"
 #include "sparse/partition.h"
 
 /* Of its diagonal entry: a pivot of the hub's response below this is rounding, as where a state only
@@ -221,38 +222,23 @@ static void take_from_hub(const TiedRiccati *tied, const TiedPart *part) {
         }
 }
 
-static double dot(const double *a, const double *b, int count) {
-    double sum = 0;
-    VECTORIZE(reduction(+ : sum))
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
 /* Cholesky's method in the lower triangle. A pivot that is no more than `least` of its diagonal entry leaves
  * a column of zeros, and makes the answer false. */
 static bool take_root(DenseMatrix matrix, double least) {
     bool definite = true;
     for (int j = 0; j < matrix.rows; j++) {
         double *own = matrix_row(matrix, j);
-        const double pivot = own[j] - dot(own, own, j);
+        const double pivot = own[j] - row_dot(own, own, j);
         const bool positive = pivot > 0 && pivot > least * own[j];
         definite &= positive;
         own[j] = positive ? sqrt(pivot) : 0;
         row_clear(own + j + 1, (size_t)(matrix.rows - j - 1));
         for (int i = j + 1; i < matrix.rows; i++) {
             double *row = matrix_row(matrix, i);
-            row[j] = positive ? (row[j] - dot(row, own, j)) / own[j] : 0;
+            row[j] = positive ? (row[j] - row_dot(row, own, j)) / own[j] : 0;
         }
     }
     return definite;
-}
-
-/* target += factor * source */
-static void add_scaled(double *target, double factor, const double *source, int count) {
-    VECTORIZE()
-    for (int i = 0; i < count; i++)
-        target[i] += factor * source[i];
 }
 
 static bool factor_complement(const TiedRiccati *tied) {
@@ -270,9 +256,9 @@ static bool factor_complement(const TiedRiccati *tied) {
         const double *root = matrix_row(tied->root, i);
         double *product = matrix_row(tied->taken_root, i);
         for (int j = 0; j < size; j++)
-            add_scaled(product, matrix_row(tied->taken, i)[j], matrix_row(tied->root, j), j + 1);
+            row_add_scaled(product, matrix_row(tied->taken, i)[j], matrix_row(tied->root, j), j + 1);
         for (int j = 0; j <= i; j++)
-            add_scaled(matrix_row(tied->remaining, j), -root[j], product, j + 1);
+            row_add_scaled(matrix_row(tied->remaining, j), -root[j], product, j + 1);
     }
     for (int i = 0; i < size; i++)
         matrix_row(tied->remaining, i)[i] += 1;
@@ -331,20 +317,20 @@ static void correct_hub(const TiedRiccati *tied) {
     row_clear(reduced, (size_t)size);
     for (int i = 0; i < size; i++) {
         tied->values[i] = tied_step(hub, i / nodes)[i % nodes];
-        add_scaled(reduced, tied->values[i], matrix_row(tied->taken_root, i), size);
+        row_add_scaled(reduced, tied->values[i], matrix_row(tied->taken_root, i), size);
     }
     for (int i = 0; i < size; i++) {
         const double *row = matrix_row(tied->remaining, i);
-        reduced[i] = (reduced[i] - dot(row, reduced, i)) / row[i];
+        reduced[i] = (reduced[i] - row_dot(row, reduced, i)) / row[i];
     }
     for (int i = size - 1; i >= 0; i--) {
         const double *row = matrix_row(tied->remaining, i);
         reduced[i] /= row[i];
-        add_scaled(reduced, -reduced[i], row, i);
+        row_add_scaled(reduced, -reduced[i], row, i);
     }
     for (int i = 0; i < size; i++)
-        hub->gradients[i / nodes][i % nodes] -= dot(matrix_row(tied->taken, i), tied->values, size) +
-                                                dot(matrix_row(tied->taken_root, i), reduced, size);
+        hub->gradients[i / nodes][i % nodes] -= row_dot(matrix_row(tied->taken, i), tied->values, size) +
+                                                row_dot(matrix_row(tied->taken_root, i), reduced, size);
 }
 
 static void add_coupled(double *gradient, const Coupling *coupling, const double *step, int nodes) {

@@ -3,6 +3,7 @@
  * and one more for a change in each unknown. */
 #include "noise/innovations.h"
 
+#include "base/row_sums.h"
 #include "base/simd.h"
 
 /* Of a level. Starts are uncertain by up to 1e5 times the noise, so variances keep only six digits. */
@@ -106,12 +107,6 @@ static void set_levels(InnovationFilter *filter, Levels levels, size_t lanes) {
         }
 }
 
-static inline void add_scaled(double *to, double factor, const double *from, size_t count) {
-    VECTORIZE()
-    for (size_t i = 0; i < count; i++)
-        to[i] += factor * from[i];
-}
-
 static double *covariance_at(const InnovationFilter *filter, size_t i, size_t j) {
     return filter->covariance + (i * filter->size + j) * filter->lanes;
 }
@@ -136,8 +131,8 @@ static void transform(const InnovationFilter *filter, const double *transition, 
     for (size_t i = 0; i < n; i++)
         for (size_t j = 0; j < n; j++)
             if (transition[i * width + filter->parameters + j] != 0)
-                add_scaled(scratch + i * columns, transition[i * width + filter->parameters + j],
-                           rows + j * columns, columns);
+                row_add_scaled(scratch + i * columns, transition[i * width + filter->parameters + j],
+                               rows + j * columns, columns);
     row_copy(rows, scratch, n * columns);
 }
 
@@ -156,7 +151,8 @@ static void reflect(const InnovationFilter *filter, bool swap) {
 
 static void add_process_noise(const InnovationFilter *filter, double duration) {
     for (size_t i = 0; i < filter->states; i++)
-        add_scaled(covariance_at(filter, i, i), duration, filter->process + i * filter->lanes, filter->lanes);
+        row_add_scaled(covariance_at(filter, i, i), duration, filter->process + i * filter->lanes,
+                       filter->lanes);
 }
 
 static void decay_colour(const InnovationFilter *filter, size_t channel, double duration) {
@@ -182,10 +178,10 @@ static void add_crossed_noise(const InnovationFilter *filter, const double *tran
     for (size_t i = 0; i < filter->states; i++)
         for (size_t j = 0; j < filter->states; j++) {
             const double factor = duration * transition[i * filter->model->width + filter->parameters + j];
-            add_scaled(covariance_at(filter, i, j), factor, filter->process + j * filter->lanes,
-                       filter->lanes);
-            add_scaled(covariance_at(filter, j, i), factor, filter->process + j * filter->lanes,
-                       filter->lanes);
+            row_add_scaled(covariance_at(filter, i, j), factor, filter->process + j * filter->lanes,
+                           filter->lanes);
+            row_add_scaled(covariance_at(filter, j, i), factor, filter->process + j * filter->lanes,
+                           filter->lanes);
         }
 }
 
@@ -222,7 +218,7 @@ static void predict(const InnovationFilter *filter, int node) {
         return;
     transform(filter, transition, filter->sensitivity, count, filter->next_sensitivity);
     for (size_t i = 0; i < n; i++)
-        add_scaled(filter->sensitivity + i * count, 1, transition + i * model->width, count);
+        row_add_scaled(filter->sensitivity + i * count, 1, transition + i * model->width, count);
 }
 
 /* How much a channel's reading changes with one of the filter's unknowns. */
@@ -240,12 +236,12 @@ static void observe(const InnovationFilter *filter, size_t channel, double error
     for (size_t i = 0; i < size; i++) {
         const double slope = reading_slope(filter, slopes, channel, i);
         if (slope != 0) {
-            add_scaled(gain, slope, covariance_at(filter, i, 0), size * lanes);
-            add_scaled(innovation, slope, filter->mean + i * lanes, lanes);
+            row_add_scaled(gain, slope, covariance_at(filter, i, 0), size * lanes);
+            row_add_scaled(innovation, slope, filter->mean + i * lanes, lanes);
         }
     }
     for (size_t i = 0; i < size; i++)
-        add_scaled(variance, reading_slope(filter, slopes, channel, i), gain + i * lanes, lanes);
+        row_add_scaled(variance, reading_slope(filter, slopes, channel, i), gain + i * lanes, lanes);
     for (size_t lane = 0; lane < lanes; lane++)
         variance[lane] = greater(0, variance[lane]) + filter->white[channel * lanes + lane];
     const double *unscaled = memcpy(filter->scratch, gain, size * lanes * sizeof *gain);
@@ -271,14 +267,14 @@ static void add_derivatives(const InnovationFilter *filter, size_t channel, cons
     const size_t count = filter->parameters, lanes = filter->lanes;
     row_copy(filter->slope, slopes, count);
     for (size_t i = 0; i < filter->size; i++)
-        add_scaled(filter->slope, reading_slope(filter, slopes, channel, i), filter->sensitivity + i * count,
-                   count);
+        row_add_scaled(filter->slope, reading_slope(filter, slopes, channel, i),
+                       filter->sensitivity + i * count, count);
     for (size_t i = 0; i < filter->size; i++)
-        add_scaled(filter->sensitivity + i * count, -filter->gain[i * lanes], filter->slope, count);
+        row_add_scaled(filter->sensitivity + i * count, -filter->gain[i * lanes], filter->slope, count);
 
     const double *innovation = filter->innovation, *variance = filter->variance, weight = 1 / sqrt(*variance);
     double *row = normal_add_row(normal, weight * *innovation);
-    add_scaled(row, weight, filter->slope, count);
+    row_add_scaled(row, weight, filter->slope, count);
     for (size_t lane = 1; lane < lanes; lane++)
         row[count + lane - 1] = weight / DIFFERENCE * (innovation[lane] - *innovation);
     row = normal_add_row(normal, M_SQRT1_2 * (1 - square(weight * *innovation)));

@@ -304,16 +304,25 @@ static bool needs_filter(const NoiseSearch *search) {
                          search->first.levels) > HINT;
 }
 
-static void search_noise(void *context) {
-    NoiseSearch *search = context;
+/* On which the kind of noise is chosen; 0 if the filter cannot take enough. */
+static int sample_rows(const NoiseSearch *search) {
     const Flow *flow = search->fitter->flow;
     const NoiseKind richest = richest_kind(flow);
     const int least = min_int(LEAST_SAMPLE, flow->records->rows);
-    if (affordable_rows(search, richest, MOST_WORK) < least) {
-        search->noise->lacked_memory = affordable_rows(search, richest, INFINITY) < least;
+    if (affordable_rows(search, richest, MOST_WORK) < least)
+        return 0;
+    return max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
+}
+
+static void search_noise(void *context) {
+    NoiseSearch *search = context;
+    const Flow *flow = search->fitter->flow;
+    const int rows = sample_rows(search);
+    if (rows == 0) {
+        search->noise->lacked_memory = affordable_rows(search, richest_kind(flow), INFINITY) <
+                                       min_int(LEAST_SAMPLE, flow->records->rows);
         return;
     }
-    const int rows = max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
     search->noise->stretches = residuals_sample(search->arena, windows_whole(flow->records), rows);
     search->first = level_guess_create(search->arena, flow, search->estimate, search->errors);
     if (!needs_filter(search))
@@ -390,6 +399,22 @@ static NoiseFit fit_from(Arena *arena, Fitter *fitter, const double *guess, Esti
 
 NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate) {
     return fit_from(arena, fitter, guess, estimate, true);
+}
+
+void noise_dry_run(Arena *arena, Fitter *fitter, Estimate *estimate) {
+    const ArenaMark mark = arena_mark(arena);
+    const Flow *flow = fitter->flow;
+    NoiseSearch search = {arena, fitter, .estimate = estimate};
+    const int rows = sample_rows(&search);
+    if (rows > 0) {
+        search.first = level_guess_create(arena, flow, estimate, residuals_create(arena, flow->records));
+        search.best = filter_fit_create(arena, flow);
+        search.trial = filter_fit_create(arena, flow);
+        search.trial.kind = richest_kind(flow);
+        scoring_run(arena, fitter, estimate, residuals_sample(arena, windows_whole(flow->records), rows),
+                    search.first.scales, &search.trial);
+    }
+    arena_rewind(arena, mark);
 }
 
 double noise_cost(Arena *arena, const Fitter *fitter, const Estimate *estimate, const NoiseFit *noise) {

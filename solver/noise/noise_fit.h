@@ -27,6 +27,9 @@ typedef struct {
  * levels. `guess` is a second start for the parameters, and may be NULL. */
 NoiseFit noise_fit(Arena *arena, Fitter *fitter, const double *guess, Estimate *estimate);
 
+/* Lays out the choice of the kind of noise, under a monitor that has stopped. */
+void noise_dry_run(Arena *arena, Fitter *fitter, Estimate *estimate);
+
 /* The filter's negative log-likelihood on the sample, under the starts that the flow knows now. */
 double noise_cost(Arena *arena, const Fitter *fitter, const Estimate *estimate, const NoiseFit *noise);
 

@@ -58,7 +58,6 @@ FitReport report_training(Arena *arena, const Flow *flow, const Estimate *estima
     report.refitted = noise->refitted;
     report.process_noise = noise->kind & NOISE_PROCESS;
     report.unpredictable = estimate->window < windows_longest_run(records);
-    report.lacked_memory = noise->lacked_memory;
     if (noise->kind & NOISE_COLOURED) {
         report.coloured = NEW(arena, double, fit.channels);
         report.colour_times = COPY(arena, double, noise->levels.colour_time, fit.channels);

@@ -13,9 +13,9 @@ typedef struct {
     const char *reason;  /* why the model does not explain the data; NULL if it does */
 
     /* Of a training. */
-    bool process_noise, unpredictable;   /* the last: it was not fitted to run through whole trajectories */
-    bool exact, refitted, lacked_memory; /* see NoiseFit */
-    double *coloured, *colour_times;     /* per channel: that noise's deviation and time constant; or NULL */
+    bool process_noise, unpredictable; /* the last: it was not fitted to run through whole trajectories */
+    bool exact, refitted;              /* see NoiseFit */
+    double *coloured, *colour_times;   /* per channel: that noise's deviation and time constant; or NULL */
 } FitReport;
 
 /* For the errors of a free run, as free_fit_measure() takes them. */

@@ -1,5 +1,7 @@
 #include "subspace/filter_noise.h"
 
+#include "base/row_sums.h"
+
 enum {
     FILTERED_ROWS = 1000, /* which tell a level to a few per cent */
     SETTLING_ROWS = 100,  /* after which the gains are taken to be steady */
@@ -32,13 +34,6 @@ static double update_covariance(DenseMatrix covariance, const double *c, double 
     return variance;
 }
 
-static double dot(const double *a, const double *b, int count) {
-    double sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
 /* Twice the negative log-likelihood. `levels` are variances: per output, and then the states'. */
 static double deviance(const ErrorFilter *filter, const double *levels) {
     Arena *arena = filter->arena;
@@ -62,10 +57,10 @@ static double deviance(const ErrorFilter *filter, const double *levels) {
         }
         row_copy(before, state, (size_t)n);
         for (int i = 0; i < n; i++)
-            state[i] = filter->restarts[row] ? 0 : dot(matrix_row(filter->step, i), before, n);
+            state[i] = filter->restarts[row] ? 0 : row_dot(matrix_row(filter->step, i), before, n);
         for (int i = 0; i < p; i++) {
             const double innovation =
-                matrix_row(filter->errors, row)[i] - dot(matrix_row(filter->c, i), state, n);
+                matrix_row(filter->errors, row)[i] - row_dot(matrix_row(filter->c, i), state, n);
             if (isnan(innovation))
                 continue;
             sum += logs[i] + square(innovation) / variances[i];

@@ -403,7 +403,7 @@ bool parametric_search(Arena *arena, const TrainRequest *request, const Records 
     return result->estimate.window > 0 || monitor_stopped(monitor);
 }
 
-FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit) {
+FitResult parametric_under_noise(Arena *arena, ParametricFit *fit) {
     ParametricFit own = *fit;
     Calibration *calibration = &own.calibration;
     CandidateFit plain = candidate_clone(arena, calibration, &fit->search.best);
@@ -414,6 +414,8 @@ FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit) {
         estimate = plain.estimate;
         *noise = noise_fit(arena, &calibration->fitter, own.search.guess, &estimate);
     }
+    if (estimate.loss < fit->search.best.estimate.loss)
+        candidate_copy(calibration, &(CandidateFit){estimate, plain.known, plain.penalty}, &fit->search.best);
     FitResult result = result_of(arena, &own, &estimate);
     result.noise = noise;
     return result;

@@ -15,8 +15,8 @@ typedef struct ParametricFit ParametricFit;
 bool parametric_search(Arena *arena, const TrainRequest *request, const Records *records,
                        const ParametricFit *earlier, bool thorough, const Monitor *monitor,
                        ParametricFit **fit, FitResult *result);
-/* The result under the noise that it finds. The fit itself stays as it was. */
-FitResult parametric_under_noise(Arena *arena, const ParametricFit *fit);
+/* The result under the noise that it finds. The fit itself changes only if that has smaller errors too. */
+FitResult parametric_under_noise(Arena *arena, ParametricFit *fit);
 
 /* For a request that fits functions or tables, with its shared parameters first: a copy in which they are
  * scaled to the data, and ready to be fitted as parameters. */

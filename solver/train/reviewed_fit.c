@@ -46,6 +46,19 @@ static TrainRequest stand_in_request(const TrainRequest *request, bool linear) {
     return own;
 }
 
+/* A review compares fits by least squares, so that of the noise is kept apart, unless it has led out of a
+ * local minimum. A trial gets one only if it is wanted. */
+static const FitResult *under_noise(PilotResult *own) {
+    if (!own->parametric)
+        return &own->fit;
+    if (!own->under_noise.noise) {
+        own->under_noise = parametric_under_noise(own->arena, own->parametric);
+        if (own->under_noise.estimate.loss < own->fit.estimate.loss)
+            own->fit = own->under_noise;
+    }
+    return &own->under_noise;
+}
+
 static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, const PilotFit *earlier,
                       bool thorough, PilotFit *fit) {
     const PilotTask *task = context;
@@ -65,15 +78,10 @@ static bool fit_pilot(Arena *arena, void *context, const Treatment *treatment, c
                             ? parametric_search(arena, &own->request, &own->records, start, thorough,
                                                 task->monitor, &own->parametric, &own->fit)
                             : learner->fit(arena, &own->request, &own->records, task->monitor, &own->fit);
+    if (finite && !earlier)
+        under_noise(own);
     *fit = (PilotFit){own->fit.flow, &own->fit.model, &own->fit.estimate, own};
     return finite;
-}
-
-/* A review compares fits by least squares, so that of the noise is kept apart, and made only when wanted. */
-static const FitResult *under_noise(PilotResult *own) {
-    if (own->parametric && !own->under_noise.noise)
-        own->under_noise = parametric_under_noise(own->arena, own->parametric);
-    return own->parametric ? &own->under_noise : &own->fit;
 }
 
 static const ResidualTests *test_pilot(const PilotFit *fit) {

@@ -252,6 +252,11 @@ static void report_on(Arena *arena, const TrainRequest *request, const FitResult
     if (result->model.noise.measurement_count == 0)
         result->model.noise = report_noise_levels(arena, records, &noise);
     result->report = report_training(arena, fitter.flow, &estimate, &noise, free_fit, &lenient);
+    if (noise.lacked_memory || result->review.lacked_memory)
+        result->report.verdict =
+            arena_printf(arena, "memory was too short to %s, so the fit may be biased; %s",
+                         noise.lacked_memory ? "fit the noise" : "settle the log's outliers, gaps and holds",
+                         result->report.verdict);
     result->report.reason = poor_fit_reason(arena, records, &result->report, fit->model.kind);
     const bool cut_short =
         estimate.status == FIT_STALLED || (estimate.status == FIT_TIME_LIMIT && !request->free_order);
@@ -319,6 +324,8 @@ Model train_dry_run(Arena *arena, const TrainRequest *request) {
     else
         minibatch_dry_run(arena, &records, &fit.model, request->minibatch, &fit.estimate);
     arena_rewind(arena, mark);
+    if (request->kind == MODEL_PARAMETRIC)
+        noise_dry_run(arena, &(Fitter){.flow = fit.flow, .monitor = &OUT_OF_TIME}, &fit.estimate);
     findings_create(arena, fit.flow, &fit.estimate, NULL);
     free_fit_run(arena, fit.flow, &fit.estimate, &OUT_OF_TIME);
     fit.estimate.window = windows_longest_run(fit.flow->records);
