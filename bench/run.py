@@ -18,6 +18,7 @@ import estimation  # noqa: E402
 import design_plans  # noqa: E402
 import heat_pump  # noqa: E402
 import imitation  # noqa: E402
+import intervals  # noqa: E402
 import methods  # noqa: E402
 import mpc  # noqa: E402
 import python_client  # noqa: E402
@@ -46,7 +47,7 @@ PARTS = {part.__name__: part for part in (
     realtime.realtime, mpc.neural_step, mpc.latency, mpc.replanning, estimation.estimation,
     thesis.parametric, thesis.neural, thesis.noise, thesis.by_hand,
     training.training, training.updates, training.rows, threads.threads, stiff_fits.stiff_fits,
-    black_box.black_box, black_box.sysid, bands.bands,
+    black_box.black_box, black_box.sysid, intervals.intervals, bands.bands,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.imitate_neural_few, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 
