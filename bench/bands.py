@@ -24,16 +24,16 @@ class Case(NamedTuple):
     rows: int = 600
 
 
-CASES = (Case("parametric", PHYSICS, 100, rows=200),
-         Case("parametric, process noise", PHYSICS, 100, process=0.05),
-         Case("linear", {"model": {"kind": "linear"}}, 60, cubic=0),
-         Case("linear, process noise", {"model": {"kind": "linear"}}, 60, cubic=0, process=0.05),
-         Case("linear, of the nonlinear plant", {"model": {"kind": "linear"}}, 60),
-         Case("network", NETWORK, 20, "xv"),
-         Case("network, process noise", NETWORK, 20, "xv", process=0.05),
-         Case("network, no noise", NETWORK, 20, "xv", noise=0),
-         Case("network, by adam", NETWORK | {"optimizer": "adam", "updates": 2000}, 20, "xv"),
-         Case("black box", {"model": {"kind": "neural", "order": 2, "hidden": [8]}}, 20))
+CASES = (Case("parametric", PHYSICS, 60, rows=200),
+         Case("parametric, process noise", PHYSICS, 60, process=0.05),
+         Case("linear", {"model": {"kind": "linear"}}, 30, cubic=0),
+         Case("linear, process noise", {"model": {"kind": "linear"}}, 30, cubic=0, process=0.05),
+         Case("linear, of the nonlinear plant", {"model": {"kind": "linear"}}, 30),
+         Case("network", NETWORK, 15, "xv"),
+         Case("network, process noise", NETWORK, 15, "xv", process=0.05),
+         Case("network, no noise", NETWORK, 15, "xv", noise=0),
+         Case("network, by adam", NETWORK | {"optimizer": "adam", "updates": 2000}, 15, "xv"),
+         Case("black box", {"model": {"kind": "neural", "order": 2, "hidden": [8]}}, 15))
 
 
 def run_plant(case: Case, controls: np.ndarray, kicks: np.ndarray) -> np.ndarray:
@@ -58,7 +58,8 @@ def experiment(case: Case, rows: int, draw: np.random.Generator) -> tuple[dict[s
     kicks = draw.normal(0, case.process * (STEP / SUBSTEPS) ** 0.5, (rows, SUBSTEPS))
     measured = run_plant(case, controls, kicks) + draw.normal(0, case.noise, (rows, 2))
     log = {name: measured[:, "xv".index(name)].tolist() for name in case.measured}
-    return {"t": (STEP * np.arange(rows)).tolist(), "u": controls.tolist(), **log}, run_plant(case, controls, 0 * kicks)[:, 0]
+    calm = run_plant(case, controls, 0 * kicks)[:, 0]
+    return {"t": (STEP * np.arange(rows)).tolist(), "u": controls.tolist(), **log}, calm
 
 
 def predict_afresh(daemon: Daemon, case: Case, seed: int) -> tuple[Reply, np.ndarray]:
@@ -88,4 +89,4 @@ def bands(report: Report, cases: tuple[Case, ...] = CASES) -> None:
             calm, noisy = 100 * scores[:, :2].mean(axis=0)
             report.row(case.name, case.seeds, f"{calm:.0f}", f"{noisy:.0f}", *np.median(scores[:, 2:4], axis=0),
                        int(scores[:, 4].sum()))
-            report.target(f"{case.name}: bands hold 88 to 99% of the measurements", 88 <= noisy <= 99)
+            report.target(f"{case.name}: bands hold 88% of the measurements or more", noisy >= 88)

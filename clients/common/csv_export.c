@@ -18,6 +18,16 @@ static void add_renamed(Arena *arena, CsvColumns *columns, const cJSON *group, c
         columns->items[i].name = arena_printf(arena, "%s.%s", columns->items[i].name, ending);
 }
 
+/* Such as x.model.low. */
+static void add_bands(Arena *arena, CsvColumns *columns, const cJSON *bands) {
+    for (const cJSON *band = bands ? bands->child : NULL; band; band = band->next)
+        for (const cJSON *series = band->child; series; series = series->next)
+            for (const cJSON *edge = series->child; edge; edge = edge->next)
+                *PUSH(arena, *columns) =
+                    (CsvColumn){arena_printf(arena, "%s.%s.%s", series->string, band->string, edge->string),
+                                .cell = edge->child};
+}
+
 /* `label` may be NULL. */
 static void write_run(Text *out, const cJSON *time, const cJSON *run, const cJSON *label) {
     CsvColumns columns = {0};
@@ -29,6 +39,7 @@ static void write_run(Text *out, const cJSON *time, const cJSON *run, const cJSO
     add_series(out->arena, &columns, json_member(run, "controls"));
     add_renamed(out->arena, &columns, json_member(run, "estimates"), "estimate");
     add_renamed(out->arena, &columns, json_member(run, "disturbances"), "disturbance");
+    add_bands(out->arena, &columns, json_member(run, "bands"));
     const cJSON *statuses = json_member(run, "step_statuses");
     if (statuses)
         *PUSH(out->arena, columns) = (CsvColumn){"step.status", .cell = statuses->child};

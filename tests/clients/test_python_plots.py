@@ -94,3 +94,14 @@ def test_an_uneven_grid_and_a_varying_bound(client, bound, line):
     assert tuple(values.tolist() for values in axes["x"].lines[1].get_data()) == line
     assert axes["x"].get_ylim()[1] > line[1][-1] and axes["x"].get_xlim() == (0, 2)
     assert plan.to_frame().t.tolist() == [0, 0.1, 0.5, 2]
+
+
+def test_bands_are_shaded_and_are_columns_as_in_the_csv(client, daemon):
+    model = {"kind": "parametric", "parameters": {"gain": 1}, "uncertainty": {"names": ["gain"], "covariance": [[0.01]]}}
+    request = {"controls": {"u": 1}, "steps": 4, "model": model, "bands": True}
+    run = client.simulate(SLIDER, **request)
+    shaded, = run.plot(color="green")["x"].collections
+    assert shaded.get_paths()[0].vertices[:, 1].max() == run.bands["model"]["x"]["high"].max() > run.states["x"].max()
+    assert tuple(shaded.get_facecolor()[0]) == pytest.approx((0, 0.502, 0, 0.2), abs=1e-3)
+    header = daemon.request("POST", "/v1/simulate?format=csv", request | {"system": SLIDER}).body.split()[0]
+    assert header.decode().split(",") == list(run.to_columns()) and "x.model.low" in run.to_columns()

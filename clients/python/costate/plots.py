@@ -27,12 +27,12 @@ def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array]
     return panels
 
 
-def draw_bands(panels: Mapping[str, Any], time: Array, bands: Mapping[str, Mapping[str, Mapping[str, Array]]],
-               color: Any) -> None:
+def draw_bands(panels: Mapping[str, Any], time: Array, bands: Mapping[str, Mapping[str, Mapping[str, Array]]]) -> None:
+    """In the colour of each panel's latest curve. Bounds lie below the curves."""
     for band in bands.values():
         for name in band.keys() & panels.keys():
-            shown = color or next(line for line in reversed(panels[name].lines) if line.get_zorder() >= 2).get_color()
-            panels[name].fill_between(time, band[name]["low"], band[name]["high"], color=shown, alpha=0.2, linewidth=0)
+            color = max(reversed(panels[name].lines), key=lambda line: line.get_zorder()).get_color()
+            panels[name].fill_between(time, band[name]["low"], band[name]["high"], color=color, alpha=0.2, linewidth=0)
 
 
 def draw_estimates(panels: Mapping[str, Any], time: Array, estimates: Mapping[str, Array]) -> None:

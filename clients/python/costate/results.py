@@ -61,6 +61,7 @@ class Trajectory(Result):
     outputs: Series = NOTHING
     controls: Series = NOTHING
     phases: Sequence[Json] = ()
+    bands: Mapping[str, Mapping[str, Series]] = NOTHING  # by kind, name and edge
 
     def __init__(self, reply: Json, find_bounds: Callable[[], Bounds] = dict) -> None:
         super().__init__(reply)
@@ -75,11 +76,13 @@ class Trajectory(Result):
         return self._find_bounds()
 
     def to_columns(self) -> dict[str, Array]:
-        """`t`, the states, the outputs and the controls at each node. A control held per step is NaN at the last."""
+        """`t`, the states, outputs, controls and any bands at each node. A control held per step is NaN at the last."""
         nodes = len(self.time)
         controls = {name: np.append(values, np.nan) if len(values) < nodes else
                     values[::2] if len(values) > nodes else values for name, values in self.controls.items()}
-        return {"t": self.time, **self.states, **self.outputs, **controls}
+        edges = {f"{name}.{kind}.{side}": values for kind, band in self.bands.items()
+                 for name, both in band.items() for side, values in both.items()}
+        return {"t": self.time, **self.states, **self.outputs, **controls, **edges}
 
     def to_frame(self) -> "pandas.DataFrame":
         return _frame(self.to_columns())
@@ -89,9 +92,11 @@ class Trajectory(Result):
 
         Given `axes`, such as an earlier call's, it draws those variables there. `style` goes to `Axes.plot`.
         """
-        from .plots import draw
-        return draw(self.time, {**self.states, **self.outputs}, self.controls, self.bounds if bounds else {},
-                    axes, style)
+        from .plots import draw, draw_bands
+        panels = draw(self.time, {**self.states, **self.outputs}, self.controls, self.bounds if bounds else {},
+                      axes, style)
+        draw_bands(panels, self.time, self.bands)
+        return panels
 
 
 class Plan(Trajectory):
@@ -149,6 +154,7 @@ class Simulation(Trajectory):
     reason: str | None = None
     cost: float
     check: Vector | None = None
+    diverged_draws: int = 0
     solve_ms: float
 
     @property
@@ -305,6 +311,8 @@ class Prediction(Fit):
     _headline = ("rmse", "warmup")
     trajectories: list[Trajectory]
     warmup: int
+    coverage: Vector = NOTHING
+    diverged_draws: int = 0
 
     def __init__(self, reply: Json) -> None:
         super().__init__(reply)
