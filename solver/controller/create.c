@@ -126,7 +126,9 @@ static void create_planner(Controller *controller, const System *unlifted, const
                    (ReplannerOptions){options, spec->mode == MODE_REALTIME, spec->enforce});
 }
 
-static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor *monitor, Error *error) {
+/* `stack_lags` are the `dry_lags` of any stack, which has delays of its own. */
+static Controller *build(Arena *arena, const ControllerSpec *spec, const Lags *stack_lags,
+                         const Monitor *monitor, Error *error) {
     Controller *controller = NEW(arena, Controller, 1);
     Scenario *scenario = &controller->scenario;
     NominalPlan nominal;
@@ -162,6 +164,7 @@ static Controller *build(Arena *arena, const ControllerSpec *spec, const Monitor
     controller->planned = scenario;
     if (spec->scenarios.count > 0) {
         controller->planned = COPY(arena, Scenario, &controller->stack.scenario, 1);
+        controller->planned->dry_lags = stack_lags;
         if (!(unlifted = prepare(arena, spec, monitor, controller->planned, &nominal, error)))
             return NULL;
     }
@@ -173,13 +176,18 @@ static void dry_run(Arena *arena, const void *context, int steps) {
     ControllerSpec spec = *(const ControllerSpec *)context;
     Scenario whole;
     settle(&spec, &whole, &(Error){0});
+    Stack stack;
+    if (spec.scenarios.count > 0 && !stacked_create(arena, &spec, &whole, &stack, &(Error){0}))
+        return;
+    const Lags *stack_lags =
+        spec.scenarios.count > 0 ? delay_lines_shorten(arena, &stack.scenario, steps).dry_lags : NULL;
     spec.scenario = delay_lines_shorten(arena, &whole, steps);
     spec.delay = 0;
     if (scenarios_share_all(&spec.scenarios, &whole))
         spec.scenarios.shared_steps = 0;
     else
         spec.scenarios.shared_steps = min_int(spec.scenarios.shared_steps, steps - 1);
-    build(arena, &spec, &OUT_OF_TIME, &(Error){0});
+    build(arena, &spec, stack_lags, &OUT_OF_TIME, &(Error){0});
 }
 
 Footprint controller_footprint(const ControllerSpec *spec) {
@@ -208,7 +216,7 @@ Controller *controller_create(Arena *arena, const ControllerSpec *spec, const Mo
     if (!controller_validate(spec, error))
         return NULL;
     const Footprint footprint = controller_footprint(spec);
-    return footprint_check(arena, &footprint, "controller", error) ? build(arena, spec, monitor, error)
+    return footprint_check(arena, &footprint, "controller", error) ? build(arena, spec, NULL, monitor, error)
                                                                    : NULL;
 }
 

@@ -217,7 +217,7 @@ def test_models_may_differ_in_their_outputs_and_dead_times(daemon):
 def test_each_scenario_keeps_to_the_data_of_its_own_function(daemon, argument, limited):
     system = TRACKER | {"functions": {"drag": {"arguments": 1}}, "dynamics": {"x": f"u - drag({argument})"}}
     scenarios = [{"model": {"kind": "parametric", "parameters": {}, "functions": {"drag": {
-        "layers": [{"weights": [[slope]], "bias": [0]}], "data_min": [0], "data_max": [reach]}}}}
+        "layers": [{"weights": [[slope]], "bias": [0], "activation": "tanh"}], "data_min": [0], "data_max": [reach]}}}}
         for slope, reach in ((1, 9), (2, 0.4))]
     result = plan(daemon, system, steps=10, scenarios=scenarios, shared_steps=1)
     free, held = (max(each["states"]["x"]) for each in result["scenarios"])
@@ -335,3 +335,4 @@ def test_too_many_scenarios_are_refused_before_they_run(own):
     request = {"system": CART, "steps": 5000, "scenarios": gains(*np.linspace(1, 2, 40))}
     own.request("POST", "/v1/plan", request).assert_problem(422, "fewer scenarios")
     own.request("POST", "/v1/controllers", request).assert_problem(422, "fewer scenarios")
+    assert create(own, FEATURES["delay"][0], scenarios=gains(*GAINS), mode="realtime")
