@@ -26,6 +26,17 @@ static const Node *number_nodes(const Callee *callee, Graph *graph) {
     return nodes;
 }
 
+/* The graph merges constant factors and terms with those around them, so it is the rest that shows a use. */
+static Node without_constants(const Graph *graph, Node node) {
+    for (Operation at = graph_at(graph, node); at.op == OP_MUL || at.op == OP_ADD;
+         at = graph_at(graph, node)) {
+        if (graph_at(graph, at.a).op != OP_CONSTANT && graph_at(graph, at.b).op != OP_CONSTANT)
+            break;
+        node = graph_at(graph, at.a).op == OP_CONSTANT ? at.b : at.a;
+    }
+    return node;
+}
+
 static Node build(const Function *function, Graph *graph, const Node *arguments, Error *error) {
     (void)error;
     const Callee *callee = function->context;
@@ -34,8 +45,9 @@ static Node build(const Function *function, Graph *graph, const Node *arguments,
                             : undefined_value(graph, arguments, function->arguments);
     const Interval *data = callee->expansion ? callee->learned->data : NULL;
     for (int i = 0; i < function->arguments; i++)
-        *PUSH(callee->scope->arena, callee->scope->arguments) = (CallArgument){
-            function->name, i, data ? data[i] : (Interval){NAN, NAN}, arguments[i], .result = result};
+        *PUSH(callee->scope->arena, callee->scope->arguments) =
+            (CallArgument){function->name, i, data ? data[i] : (Interval){NAN, NAN}, arguments[i],
+                           .result = without_constants(graph, result)};
     return result;
 }
 
@@ -119,9 +131,10 @@ void calls_publish(CallScope *scope, const Scope *parser) {
     for (int i = 0; i < scope->arguments.count; i++) {
         CallArgument argument = scope->arguments.items[i];
         argument.implicit = implicit[argument.result] > 0;
-        argument.beside_dynamics = argument.implicit || beside[argument.result] > 0;
+        const bool folded = graph_at(system->graph, argument.result).op == OP_CONSTANT; /* so no use shows */
+        argument.beside_dynamics = folded || argument.implicit || beside[argument.result] > 0;
         if (argument.position == 0)
-            wanted = (argument.implicit || uses[argument.result] > 0) &&
+            wanted = (argument.beside_dynamics || uses[argument.result] > 0) &&
                      listed[argument.result] != argument.function;
         listed[argument.result] = argument.function;
         if (wanted)

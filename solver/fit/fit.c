@@ -120,10 +120,8 @@ static void estimate_noise(const Likelihood *likelihood, Estimate *estimate) {
         most = greater(estimate->noise[i], most);
     }
     const Channel *of = rollout->flow->records->channels;
-    const double least =
-        rollout->flow->network
-            ? greater(NETWORK_MIN_NOISE, most / NETWORK_NOISE_RANGE)
-            : greater(rollout->flow->prior ? NETWORK_MIN_NOISE : MIN_NOISE, most / NOISE_RANGE);
+    const double least = rollout->flow->network ? greater(NETWORK_MIN_NOISE, most / NETWORK_NOISE_RANGE)
+                                                : greater(MIN_NOISE, most / NOISE_RANGE);
     for (int i = 0; i < channels; i++) {
         if (of[i].noise == 0)
             estimate->noise[i] = greater(estimate->noise[i], least);

@@ -66,7 +66,8 @@ static bool parse_start(System *system, const Scope *scope, int state, Error *er
     }
     variable->start = NULL;
     variable->initial = at.value;
-    return isfinite(at.value) ||
+    const bool awaits_model = system->spec.function_count > 0 && system->function_count == 0;
+    return isfinite(at.value) || awaits_model ||
            error_set(error, ERROR_INVALID, "the start of '%s' is not finite", variable->name);
 }
 

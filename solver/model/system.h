@@ -149,7 +149,7 @@ typedef struct {
     const char *function;
     int position;
     Interval data;        /* that the function was fitted on; NAN if that is not known */
-    Node value, result;   /* its own, and the call's */
+    Node value, result;   /* its own, and the call's but for constants */
     bool implicit;        /* the call is in the algebraic equations, so that nothing has `result` */
     bool beside_dynamics; /* more than the dynamics depends on the call */
     bool on_path;         /* the dynamics, the running cost or a path constraint depends on the call */

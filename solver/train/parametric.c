@@ -180,6 +180,12 @@ static void scan_dead_times(Arena *arena, ParametricFit *fit) {
         search->best = candidate_create(arena, &fit->calibration, values);
 }
 
+/* Functions that fit decently are fitted no better by starting them again. */
+static void try_guess(Arena *arena, ParametricFit *fit) {
+    if (!fit->request->function_prior || !multistart_is_decent(&fit->calibration, &fit->search))
+        multistart_from_guess(arena, &fit->calibration, &fit->search);
+}
+
 static ParametricFit fit_from_guess(Arena *arena, const TrainRequest *request, Records records,
                                     const Monitor *monitor) {
     ParametricFit fit = create_fit(arena, request, records, NULL, monitor);
@@ -187,8 +193,7 @@ static ParametricFit fit_from_guess(Arena *arena, const TrainRequest *request, R
         scan_dead_times(arena, &fit);
     if (request->function_prior)
         function_prior_search(arena, request->function_prior, &fit.calibration, &fit.search);
-    if (!request->function_prior || !multistart_is_decent(&fit.calibration, &fit.search))
-        multistart_from_guess(arena, &fit.calibration, &fit.search);
+    try_guess(arena, &fit);
     return fit;
 }
 
@@ -392,7 +397,7 @@ bool parametric_search(Arena *arena, const TrainRequest *request, const Records 
     *fit = earlier ? continue_fit(arena, request, *records, earlier, monitor)
                    : choose_opening(arena, request, records, monitor);
     if (earlier && thorough)
-        multistart_from_guess(arena, &fit->calibration, &fit->search);
+        try_guess(arena, fit);
     if (!earlier || (thorough && !multistart_is_decent(&fit->calibration, &fit->search)))
         random_starts_run(arena, &fit->calibration, &fit->search, request->seed);
     multistart_finish(arena, &fit->calibration, &fit->search);

@@ -14,7 +14,7 @@ TABULATED = RIG | {"functions": {}, "tables": {"f": {"axes": [KNOTS], "values": 
 CART = {"states": [{"name": "x", "initial": 0}, {"name": "v", "initial": 0}], "controls": [{"name": "u"}],
         "functions": {"f": {"arguments": 1}}, "dynamics": {"x": "v", "v": "u - f(v)"},
         "running_cost": "(x - 9)^2 + 0.1*u^2", "horizon": 3}
-LINE = {"layers": [{"weights": [[0.5]]}]}
+BEND = {"layers": [{"weights": [[0.5]], "activation": "tanh"}]}
 
 
 def friction(v):
@@ -124,7 +124,7 @@ def test_a_plan_has_derivatives_in_weights_and_values(daemon, kind):
 @pytest.mark.parametrize("argument, name, fastest", [("v", "v", 1.5), ("2*v", "f", 0.75)])
 def test_plans_and_controllers_keep_near_the_range_of_the_data(daemon, argument, name, fastest):
     request = {"system": CART | {"dynamics": {"x": "v", "v": f"u - f({argument})"}}, "steps": 15,
-               "model": model_of(f=LINE | {"data_min": [-1], "data_max": [1]})}
+               "model": model_of(f=BEND | {"data_min": [-1], "data_max": [1]})}
     plan = daemon.post("/v1/plan", request)
     assert plan["limited_by_data"] == [name] and max(plan["states"]["v"]) == approx(fastest, rel=1e-3)
     free = daemon.post("/v1/plan", request | {"extrapolate": True})
@@ -138,13 +138,13 @@ def test_a_range_holds_only_in_the_phases_that_use_the_function(daemon):
     phases = [{"name": "rough", "duration": 1}, {"name": "smooth", "duration": 2, "dynamics": {"v": "u"}}]
     system = {name: value for name, value in CART.items() if name != "horizon"} | {"phases": phases}
     plan = daemon.post("/v1/plan", {"system": system, "steps": 15,
-                                    "model": model_of(f=LINE | {"data_min": [-1], "data_max": [1]})})
+                                    "model": model_of(f=BEND | {"data_min": [-1], "data_max": [1]})})
     assert max(plan["states"]["v"][:5]) == approx(1.5, rel=1e-3) and max(plan["states"]["v"]) > 3
 
 
 def test_a_start_outside_the_range_is_pointed_out(daemon):
     plan = daemon.post("/v1/plan", {"system": CART, "steps": 15, "initial": {"v": 4},
-                                    "model": model_of(f=LINE | {"data_min": [-1], "data_max": [1]})})
+                                    "model": model_of(f=BEND | {"data_min": [-1], "data_max": [1]})})
     assert plan["status"] == "approximate" and "had it only from -1 to 1" in plan["warnings"][0]
 
 
@@ -228,33 +228,33 @@ def test_a_function_is_learned_end_to_end_from_controls(daemon):
 
 @pytest.mark.parametrize("change, words, pointer", [
     ({}, "function 'f' is unknown", "/model"),
-    ({"model": model_of(g=LINE)}, "unknown function 'g'", "/model/functions/g"),
+    ({"model": model_of(g=BEND)}, "unknown function 'g'", "/model/functions/g"),
     ({"model": model_of(f=network([2, 1]))}, "has 1 argument, and the model's has 2", "/model/functions/f"),
     ({"model": model_of(f={"layers": [{"weights": [[1], [2]]}]})}, "per result", "/model/functions/f/layers/0/weights"),
-    ({"model": model_of(f=LINE | {"data_min": [0]})}, "together", "/model/functions/f/data_min"),
-    ({"model": model_of({"f[99]": 1}, f=LINE)}, "unknown parameter", "/model/parameters/f[99]"),
+    ({"model": model_of(f=BEND | {"data_min": [0]})}, "together", "/model/functions/f/data_min"),
+    ({"model": model_of({"f[99]": 1}, f=BEND)}, "unknown parameter", "/model/parameters/f[99]"),
     ({"system": RIG | {"functions": {"sin": {"arguments": 1}}}}, "is a function already", "/system/functions/sin"),
     ({"system": RIG | {"running_cost": "f(u, x)"}}, "argument", "/system/running_cost")])
 def test_bad_plans(daemon, change, words, pointer):
     daemon.request("POST", "/v1/plan", {"system": RIG} | change).assert_problem(422, words, pointer)
 
 
-@pytest.mark.parametrize("system, fit, status, words, pointer", [
-    (RIG, {"M": {}}, 422, "function 'f' is unknown", "/model"),
-    (RIG, {"f": {"min": 0}}, 422, "takes no min", "/model/fit/f/min"),
-    (RIG, {"f": {"activation": "none"}}, 422, "a straight line", "/model/fit/f/activation"),
-    (RIG, {"f": {}, "M": {"hidden": [2]}}, 422, "is for a function", "/model/fit/M/hidden"),
-    (RIG, {"f": {"hidden": [99, 99]}}, 413, "can be fitted", "/model/fit/f"),
-    (TABULATED, {"f": {"guess": 1}}, 422, "starts as it is in the system", "/model/fit/f/guess"),
-    (TABULATED, {"f": {"min": 1, "max": 0}}, 422, "must be below its max", "/model/fit/f/min")])
-def test_bad_trainings(daemon, system, fit, status, words, pointer):
-    daemon.request("POST", "/v1/jobs", training(system, rig_log(5), fit)).assert_problem(status, words, pointer)
+@pytest.mark.parametrize("system, fit, words, pointer", [
+    (RIG, {"M": {}}, "function 'f' is unknown", "/model"),
+    (RIG, {"f": {"min": 0}}, "takes no min", "/model/fit/f/min"),
+    (RIG, {"f": {"activation": "none"}}, "a straight line", "/model/fit/f/activation"),
+    (RIG, {"f": {}, "M": {"hidden": [2]}}, "is for a function", "/model/fit/M/hidden"),
+    (RIG, {"f": {"hidden": [99, 99]}}, "can be fitted", "/model/fit/f"),
+    (TABULATED, {"f": {"guess": 1}}, "starts as it is in the system", "/model/fit/f/guess"),
+    (TABULATED, {"f": {"min": 1, "max": 0}}, "must be below its max", "/model/fit/f/min")])
+def test_bad_trainings(daemon, system, fit, words, pointer):
+    daemon.request("POST", "/v1/jobs", training(system, rig_log(5), fit)).assert_problem(422, words, pointer)
 
 
-@pytest.mark.parametrize("change, status, words, pointer", [
-    ({"model": model_of()}, 422, "no functions", "/model"),
-    ({"model": model_of(f=LINE, g=LINE)}, 422, "name one", "/function"),
-    ({"axes": [[0], [1]]}, 422, "for each argument", "/axes"),
-    ({"model": model_of(f=network([2, 1])), "axes": [[0] * 400] * 2}, 413, "the limit is", "/axes")])
-def test_bad_curves(daemon, change, status, words, pointer):
-    daemon.request("POST", "/v1/curve", {"model": model_of(f=LINE)} | change).assert_problem(status, words, pointer)
+@pytest.mark.parametrize("change, words, pointer", [
+    ({"model": model_of()}, "no functions", "/model"),
+    ({"model": model_of(f=BEND, g=BEND)}, "name one", "/function"),
+    ({"axes": [[0], [1]]}, "for each argument", "/axes"),
+    ({"model": model_of(f=network([2, 1])), "axes": [[0] * 400] * 2}, "the limit is", "/axes")])
+def test_bad_curves(daemon, change, words, pointer):
+    daemon.request("POST", "/v1/curve", {"model": model_of(f=BEND)} | change).assert_problem(422, words, pointer)
