@@ -5,7 +5,7 @@
 /* Round choices. A warm-up is as long as a prediction's by default. */
 enum {
     FEWEST_HELD = 12,
-    SHORTEST_PIECE = 100, /* rows, unless only one is held back; shorter runs hide slow errors */
+    SHORTEST_PIECE = 250, /* rows, unless only one is held back; shorter runs hide slow errors */
     MOST_PIECES = 2,
     WARMUP = 50,
     WARMUP_ITERATIONS = 10,

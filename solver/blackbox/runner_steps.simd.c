@@ -30,8 +30,8 @@ ALWAYS_INLINE double dot(const double *a, const double *b, int count) {
 /* exp(2a) is the 32nd power of a Pade approximant, which gives tanh to 1e-10 with one division and no call.
  */
 ALWAYS_INLINE Vector fast_tanh(Vector a) {
-    typedef __typeof__(a < a) Mask;
     const Vector most = (Vector){0} + 20;
+    typedef __typeof__(a < most) Mask;
     const Mask above = a > most, below = a < -most;
     const Vector x =
         (Vector)(((Mask)a & ~(above | below)) | ((Mask)most & above) | ((Mask)-most & below)) * (1. / 16);

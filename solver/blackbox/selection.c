@@ -61,6 +61,10 @@ static const double MOST_DIFFERENCE = 1;
  * a weaker prior. Feedthrough, which makes a model harder to control, counts as three such steps. */
 static const double SIZE_HANDICAP = 0.1, FREEDOM_HANDICAP = 0.03;
 
+/* And per factor of e beyond a weight for so many measurements. On short synthetic logs, 16 units mostly did
+ * worse on other data than 4 or 8, whatever a few noisy folds may say. */
+static const double CROWDING_HANDICAP = 0.5, VALUES_PER_WEIGHT = 12;
+
 static const double SCORING_GRACE = 0.1; /* seconds, for a trial that the deadline cut short */
 
 typedef struct {
@@ -199,7 +203,9 @@ static double handicap(const Race *race, const Entrant *entrant) {
     const PackedShape *shape = &entrant->trials[0].candidate.shape;
     const double drift =
         DRIFT_HANDICAPS[entrant->choices[AXIS_DRIFT]] + DRIFT_STATE_HANDICAP * max_int(0, shape->states - 2);
-    return SIZE_HANDICAP * log(shape->weights) +
+    const StepLog *data = race->problem.log;
+    const double crowding = shape->weights * VALUES_PER_WEIGHT * data->sparsity / data->rows / data->outputs;
+    return SIZE_HANDICAP * log(shape->weights) + CROWDING_HANDICAP * log(greater(1, crowding)) +
            FREEDOM_HANDICAP * (3 * entrant->choices[AXIS_FEEDTHROUGH] - entrant->choices[AXIS_STRENGTH]) +
            (race->lag > 0 ? drift : 0);
 }
