@@ -70,10 +70,10 @@ typedef struct {
     Recipe recipe;
     Monitor monitor;
     CandidateNetwork members[MOST_MEMBERS];
-} Ensemble;
+} TrainedMembers;
 
 static void train_member(Arena *arena, void *context, int item) {
-    Ensemble *ensemble = context;
+    TrainedMembers *ensemble = context;
     const BlackBoxProblem *problem = ensemble->problem;
     Recipe recipe = ensemble->recipe;
     recipe.hidden.seed = random_bits(&(Random){~recipe.hidden.seed}) + (uint64_t)item;
@@ -92,7 +92,7 @@ static int compare_losses(const void *left, const void *right) {
 
 /* Trains networks by a recipe on all the data, and fits one to the consensus of those that fit it best. The
  * others are in poor local minima. */
-static bool distil(Arena *arena, const BlackBoxProblem *problem, Ensemble *ensemble, int count,
+static bool distil(Arena *arena, const BlackBoxProblem *problem, TrainedMembers *ensemble, int count,
                    const Monitor *monitor, BlackBox *box) {
     const StepLog *log = ensemble->problem->log;
     parallel_tasks(arena, count, train_member, ensemble);
@@ -177,8 +177,8 @@ static bool conclude(Arena *arena, const BlackBoxProblem *problem, const BlackBo
     if (selection->ratio >= CLEARLY_BETTER)
         return false;
     const Monitor early = ending_early(allowed, ENSEMBLE_ENDS);
-    Ensemble *ensemble = NEW(arena, Ensemble, 1);
-    *ensemble = (Ensemble){teachers, *recipe, .monitor = monitor_silenced(&early)};
+    TrainedMembers *ensemble = NEW(arena, TrainedMembers, 1);
+    *ensemble = (TrainedMembers){teachers, *recipe, .monitor = monitor_silenced(&early)};
     const int members = clamp_to_int(ENSEMBLE_SHARE * allowed.work / selection->trial_work, 0,
                                      min_int(MOST_MEMBERS, MOST_MEMBER_ROWS / log->rows));
     if (members >= FEWEST_MEMBERS && !box->cut_short &&

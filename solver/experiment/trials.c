@@ -22,13 +22,13 @@ typedef struct {
     Random random;
     Lesson lesson;
     bool foreseen, taken;
-} Candidate;
+} TrialCandidate;
 
 struct TrialSet {
     const Plan *plan;
     Scenario scenario;
     Excitation excitation;
-    Candidate **perturbations;
+    TrialCandidate **perturbations;
 };
 
 /* The request's scenario, on the plan's grid, and with what the plan chose. Its system's controls have the
@@ -75,7 +75,7 @@ static void keep_to_varying_bounds(const Scenario *scenario, const Plan *plan, c
 }
 
 /* Without a candidate, the plan's. */
-static double *draw_controls(Arena *arena, const TrialSet *set, const Candidate *candidate) {
+static double *draw_controls(Arena *arena, const TrialSet *set, const TrialCandidate *candidate) {
     Excitation excitation = set->excitation;
     excitation.spread *= candidate ? pow(SIZE_RATIO, candidate->size) : 0;
     Random random = candidate ? candidate->random : (Random){0};
@@ -86,7 +86,7 @@ static double *draw_controls(Arena *arena, const TrialSet *set, const Candidate 
 }
 
 static bool foresee(Arena *arena, Arena *scratch, const TrialSet *set, const Ensemble *ensemble,
-                    const Candidate *candidate, const Monitor *monitor, Lesson *lesson) {
+                    const TrialCandidate *candidate, const Monitor *monitor, Lesson *lesson) {
     Signal *controls = control_signals(scratch, set->scenario.system, draw_controls(scratch, set, candidate),
                                        set->plan->control_points);
     const bool foreseen = ensemble_foresee(arena, ensemble, controls, monitor, lesson);
@@ -111,9 +111,9 @@ static void add_matrix(DenseMatrix sum, double factor, DenseMatrix term) {
 
 /* What is to be learned: the plan's outcome, and how that changes under an average candidate. Without the
  * second, the best run would be the plan again, which cannot show that another is better. */
-static DenseMatrix goal_of(Arena *arena, Lesson own, Candidate *candidates, int count) {
+static DenseMatrix goal_of(Arena *arena, Lesson own, TrialCandidate *candidates, int count) {
     const DenseMatrix goal = matrix_gram(arena, own.outcome);
-    for (Candidate *candidate = candidates; candidate < candidates + count; candidate++) {
+    for (TrialCandidate *candidate = candidates; candidate < candidates + count; candidate++) {
         if (!candidate->foreseen)
             continue;
         add_matrix(candidate->lesson.outcome, -1, own.outcome);
@@ -123,11 +123,11 @@ static DenseMatrix goal_of(Arena *arena, Lesson own, Candidate *candidates, int 
 }
 
 /* The free candidate of that size which leaves the least variance; or if none was foreseen, the first. */
-static Candidate *best_candidate(Arena *arena, Candidate *candidates, int count, int size,
-                                 DenseMatrix precision, DenseMatrix goal) {
-    Candidate *best = NULL;
+static TrialCandidate *best_candidate(Arena *arena, TrialCandidate *candidates, int count, int size,
+                                      DenseMatrix precision, DenseMatrix goal) {
+    TrialCandidate *best = NULL;
     double least = INFINITY;
-    for (Candidate *candidate = candidates; candidate < candidates + count; candidate++) {
+    for (TrialCandidate *candidate = candidates; candidate < candidates + count; candidate++) {
         if (candidate->taken || candidate->size != size)
             continue;
         double variance = INFINITY;
@@ -169,10 +169,10 @@ static void choose_perturbations(Arena *arena, TrialSet *set, Hold hold, TrialRe
     Lesson own;
     const bool informed = ensemble && foresee(arena, scratch, set, ensemble, NULL, monitor, &own);
     const int count = taken + (informed ? spares * sizes : 0);
-    Candidate *candidates = NEW(arena, Candidate, count);
+    TrialCandidate *candidates = NEW(arena, TrialCandidate, count);
     for (int i = 0; i < count; i++) {
-        Candidate *candidate = &candidates[i];
-        *candidate = (Candidate){(wanted.earlier + i % sizes) % SIZES, .random = {random_bits(&random)}};
+        TrialCandidate *candidate = &candidates[i];
+        *candidate = (TrialCandidate){(wanted.earlier + i % sizes) % SIZES, .random = {random_bits(&random)}};
         candidate->foreseen = informed && !monitor_stopped(monitor) &&
                               foresee(arena, scratch, set, ensemble, candidate, monitor, &candidate->lesson);
     }
@@ -181,7 +181,7 @@ static void choose_perturbations(Arena *arena, TrialSet *set, Hold hold, TrialRe
     if (informed)
         add_matrix(precision, 1, own.information);
     for (int i = 0; i < taken; i++) {
-        Candidate *best = best_candidate(arena, candidates, count, candidates[i].size, precision, goal);
+        TrialCandidate *best = best_candidate(arena, candidates, count, candidates[i].size, precision, goal);
         best->taken = true;
         set->perturbations[i] = best;
         if (best->foreseen)
@@ -193,7 +193,7 @@ const TrialSet *trials_choose(Arena *arena, const PlanRequest *request, const Pl
                               const Monitor *monitor) {
     TrialSet *set = NEW(arena, TrialSet, 1);
     *set = (TrialSet){plan, as_planned(arena, request, plan),
-                      .perturbations = NEW(arena, Candidate *, wanted.count)};
+                      .perturbations = NEW(arena, TrialCandidate *, wanted.count)};
     set->excitation = (Excitation){
         .strategy = STRATEGY_AROUND,
         .centre = control_signals(arena, set->scenario.system, plan->controls, plan->control_points),

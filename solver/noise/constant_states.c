@@ -47,7 +47,8 @@ const double *constants_scales(Arena *arena, const Linearized *model, const doub
     const size_t n = (size_t)model->flow->states;
     double *own = COPY(arena, double, scales, n);
     for (size_t i = (size_t)first_constant(model); i < n; i++) {
-        double squares = 0, count = 0;
+        double squares = 0;
+        int count = 0;
         for (size_t node = 0; (int)node < model->intervals.count; node = last_node(model, node) + 1, count++)
             squares += square(model->origins[node * n + i]);
         own[i] = squares > 0 ? START_DEVIATION * sqrt(squares / count) : own[i];

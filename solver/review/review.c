@@ -2,8 +2,8 @@
 
 #include "base/footprint.h"
 #include "data/forcing.h"
-#include "data/smoothness.h"
 #include "review/readings.h"
+#include "review/smoothness.h"
 
 /* Twice a gain in log-likelihood. A column that looks smooth ramps unless a hold gains the first; any other
  * only if a ramp gains the second, which chance gives once in a thousand. */

@@ -1,4 +1,4 @@
-#include "data/smoothness.h"
+#include "review/smoothness.h"
 
 /* The correlation of successive changes. Independent values give -0.5, a random walk 0, and a sine of eight
  * rows to a period 0.7. */
