@@ -10,13 +10,16 @@
 typedef struct {
     int first_runs; /* under random controls */
     double growth;  /* a round's runs, over those so far; so all the fits cost a few times the last */
-    double spread;  /* of the trials */
+    double widest;  /* spread of the trials, which begins at the usual one */
 } Pace;
 
 /* Exact data needs few runs, so its rounds are small. Under noise, only wide trials show which way a better
- * plan lies: with the usual spread, predator-prey's cost stayed several per cent too high. */
-static const Pace EXACT_PACE = {4, 0.25, DEFAULT_SPREAD}, NOISY_PACE = {10, 0.4, 0.35};
-enum { LEAST_ROUND_RUNS = 2 }; /* the plan, and one perturbation */
+ * plan lies: with the usual spread, predator-prey's cost stayed several per cent too high. But the
+ * cart-pole's went where a network could not follow, so they widen only until the states move by this share
+ * of their range. */
+static const Pace EXACT_PACE = {4, 0.25, DEFAULT_SPREAD}, NOISY_PACE = {10, 0.4, 0.4};
+static const double WANTED_REACH = 0.05, MOST_WIDENING = 2; /* the second is per round */
+enum { LEAST_ROUND_RUNS = 2 };                              /* the plan, and one perturbation */
 enum { PLAN_ITERATIONS = 500 };
 /* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser
  * limit, predator-prey stopped 0.1% short. */
@@ -32,6 +35,7 @@ typedef struct {
     Arena *scratch; /* for one training or plan */
     Exploration exploration;
     Pace pace;
+    double spread;
     Rig rig;
     TrainRequest request; /* the learner's: its system has no dynamics, unless the model builds on them */
     bool may_restart;     /* the model is a network, and not the user's */
@@ -212,6 +216,10 @@ static bool is_finite(const Plan *plan, const SystemSpec *spec) {
     return isfinite(sum);
 }
 
+static const Table *latest_table(const Explorer *explorer) {
+    return &explorer->tables.items[explorer->tables.count - 1];
+}
+
 static bool is_confirmed(const Explorer *explorer, const Plan *plan) {
     const ExploreRound *round = &explorer->rounds.items[explorer->rounds.count - 1];
     const PlanStatus best = values_find(explorer->request.system) ? PLAN_APPROXIMATE : PLAN_OPTIMAL;
@@ -224,19 +232,24 @@ static bool run_trials(Explorer *explorer, const PlanRequest *request, const Pla
                        Error *error) {
     Arena *arena = explorer->scratch;
     const Rig *rig = &explorer->rig;
-    TrialRequest wanted = {1, explorer->pace.spread, explorer->perturbations, random_bits(&explorer->random)};
+    TrialRequest wanted = {1, explorer->spread, explorer->perturbations, random_bits(&explorer->random)};
     const TrialSet *set = trials_choose(arena, request, plan, wanted, &explorer->inner);
     if (!run_plant(explorer, rig_trials(arena, rig, plan, set, (Span){0, 1}), error))
         return false;
     explorer->rounds.items[explorer->rounds.count - 1].surprise =
-        rig_surprise(rig, &explorer->tables.items[explorer->tables.count - 1], &plan->trajectory);
+        rig_surprise(rig, latest_table(explorer), &plan->trajectory);
     explorer->result->confirmed = is_confirmed(explorer, plan);
     if (explorer->result->confirmed || runs == 1)
         return true;
     wanted.count = runs;
     explorer->perturbations += runs - 1;
     set = trials_choose(arena, request, plan, wanted, &explorer->inner);
-    return run_plant(explorer, rig_trials(arena, rig, plan, set, (Span){1, runs}), error);
+    if (!run_plant(explorer, rig_trials(arena, rig, plan, set, (Span){1, runs}), error))
+        return false;
+    const double widening =
+        lesser(MOST_WIDENING, WANTED_REACH / rig_reach(rig, latest_table(explorer), &plan->trajectory));
+    explorer->spread = clamp(widening * explorer->spread, DEFAULT_SPREAD, explorer->pace.widest);
+    return true;
 }
 
 /* Even a plan that fails is a guess at where to look, and only if it is not finite do the runs stay random.
@@ -288,6 +301,7 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
     Explorer explorer = {.arena = arena,
                          .scratch = arena_create_child(arena),
                          .exploration = exploration,
+                         .spread = DEFAULT_SPREAD,
                          .pace = exploration.noise > 0 ? NOISY_PACE : EXACT_PACE,
                          .request = *request,
                          .may_restart = request->kind == MODEL_NEURAL && !request->start_from,

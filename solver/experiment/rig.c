@@ -104,29 +104,58 @@ void rig_hide(const Rig *rig, Table *table) {
     table->column_count = kept;
 }
 
+/* NULL if the plant has no such channel. */
+static const double *measured_values(const Rig *rig, const Table *table, int channel) {
+    const int column =
+        names_find(NAMES(table->columns, table->column_count), wiring_channel_name(rig->learner, channel));
+    return column < 0 ? NULL : table->columns[column].values;
+}
+
+/* Outputs are compared only if some state is not measured. */
+static int compared_channels(const Rig *rig, const Table *table) {
+    for (int i = 0; i < rig->learner->spec.state_count; i++)
+        if (!measured_values(rig, table, i))
+            return wiring_channel_count(rig->learner);
+    return rig->learner->spec.state_count;
+}
+
+static double bounded_range(const System *system, int channel, Moments seen) {
+    const Variable *state = channel < system->spec.state_count ? &system->spec.states[channel] : NULL;
+    return moments_range(seen, state ? state->min : -INFINITY, state ? state->max : INFINITY);
+}
+
 double rig_surprise(const Rig *rig, const Table *table, const Trajectory *planned) {
-    const System *learner = rig->learner;
-    const int last = planned->nodes - 1, n = learner->spec.state_count;
-    if (table->rows <= last || table->columns[SAMPLE_TRAJECTORY].values[last] != 0)
+    if (table->rows < planned->nodes)
         return INFINITY;
     double worst = 0;
-    bool hidden = false;
-    for (int i = 0; i < (hidden ? wiring_channel_count(learner) : n); i++) {
-        const int column =
-            names_find(NAMES(table->columns, table->column_count), wiring_channel_name(learner, i));
-        hidden |= column < 0;
-        if (column < 0)
+    for (int i = 0, count = compared_channels(rig, table); i < count; i++) {
+        const double *measured = measured_values(rig, table, i);
+        if (!measured)
             continue;
-        const double *measured = table->columns[column].values,
-                     *expected = wiring_channel_values(learner, planned, i);
+        const double *expected = wiring_channel_values(rig->learner, planned, i);
         const Moments seen = moments_of(measured, table->rows, 1);
-        double range = moments_range(seen, -INFINITY, INFINITY);
-        if (i < n)
-            range =
-                lesser(range, moments_range(seen, learner->spec.states[i].min, learner->spec.states[i].max));
-        for (int k = 0; k <= last; k++)
+        const double range =
+            lesser(moments_range(seen, -INFINITY, INFINITY), bounded_range(rig->learner, i, seen));
+        for (int k = 0; k < planned->nodes; k++)
             if (!isnan(measured[k]))
                 worst = greater(given_or(fabs(measured[k] - expected[k]) / range, INFINITY), worst);
     }
     return worst;
+}
+
+double rig_reach(const Rig *rig, const Table *table, const Trajectory *planned) {
+    const double *runs = table->columns[SAMPLE_TRAJECTORY].values;
+    Moments squares = {0};
+    for (int i = 0, count = compared_channels(rig, table); i < count; i++) {
+        const double *measured = measured_values(rig, table, i);
+        if (!measured)
+            continue;
+        const double *expected = wiring_channel_values(rig->learner, planned, i);
+        const double range = bounded_range(rig->learner, i, moments_of(measured, table->rows, 1));
+        for (int row = 0, node = 0; row < table->rows; row++, node++) {
+            node = row > 0 && runs[row] == runs[row - 1] ? node : 0;
+            moments_add(&squares, square((measured[row] - expected[node]) / range));
+        }
+    }
+    return sqrt(squares.mean);
 }

@@ -22,6 +22,10 @@ SampleRequest rig_trials(Arena *arena, const Rig *rig, const Plan *plan, const T
 /* Drops the columns of a sample that the learner has no name for. */
 void rig_hide(const Rig *rig, Table *table);
 
-/* How far the first run of such a table was from a plan, at worst, as a fraction of a channel's range.
+/* How far the one run of such a table was from a plan, at worst, as a fraction of a channel's range.
  * Outputs count only if some state is not measured. */
 double rig_surprise(const Rig *rig, const Table *table, const Trajectory *planned);
+
+/* How far all its runs were, as a root mean square over the channels. A state's range is that of its bounds.
+ */
+double rig_reach(const Rig *rig, const Table *table, const Trajectory *planned);
