@@ -8,6 +8,7 @@
 #include "api/curves.h"
 #include "api/dataset.h"
 #include "api/design.h"
+#include "api/exploration.h"
 #include "api/findings.h"
 #include "api/imitation.h"
 #include "api/model.h"
@@ -18,12 +19,10 @@
 #include "base/capacity.h"
 #include "common/json_write.h"
 #include "data/reading.h"
-#include "experiment/explore.h"
 #include "imitate/functions.h"
 #include "network/network_weights.h"
 
-enum { DEFAULT_EXPLORED_TRAJECTORIES = 60 }; /* trades runs of the plant against the model's accuracy */
-enum { EXPORTED_WEIGHT_BYTES = 200 };        /* model_export() writes it, parses it, and writes it again */
+enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, and writes it again */
 
 typedef enum { TRAINING_MLE, TRAINING_END_TO_END } TrainingMethod;
 
@@ -75,15 +74,6 @@ static bool read_wanted_model(Reading in, void *value) {
     request->activation = ACTIVATION_TANH;
     return read_field(in, &MODEL_KIND_FIELD, &request->kind) &&
            read_fields(in, by_kind[request->kind], request);
-}
-
-static bool read_exploration(Reading in, void *value) {
-    static const Field EXPLORE[] = {
-        {"trajectories", read_int, AT(Exploration, trajectories), .min = 1, .max = MAX_EXPLORED_TRAJECTORIES},
-        {"noise", read_number, AT(Exploration, noise), .max = 1},
-    };
-    *(Exploration *)value = (Exploration){.trajectories = DEFAULT_EXPLORED_TRAJECTORIES};
-    return read_fields(in, FIELDS(EXPLORE), value);
 }
 
 static bool read_discount(Reading in, void *value) {
@@ -217,7 +207,8 @@ static bool decode(Reading in, const Library *library, void *decoded) {
         !read_request_model(in, library, "start_from", &train->start_from) ||
         !read_data(in, library, request) ||
         !(request->bare ? read_bare_system(in, request) : read_given_system(in, library, train)) ||
-        !check_black_box(request, in.error))
+        !check_black_box(request, in.error) ||
+        !read_explored_plant(in, library, train->system, &request->exploration))
         return false;
     train->with_baseline = request->method != TRAINING_END_TO_END && request->exploration.trajectories == 0;
     request->labels.name = train->system->spec.name;
@@ -324,22 +315,6 @@ static void write_training(Text *out, const TrainResult *training) {
     write_log_holds(out, training->model.holds);
     write_review(out, &training->review);
     write_findings(out, training);
-}
-
-static void write_exploration(Text *out, const ExploreResult *explored) {
-    json_integer(out, "trajectories", explored->trajectories);
-    json_bool(out, "confirmed", explored->confirmed);
-    json_begin_array(out, "rounds");
-    for (const ExploreRound *round = explored->rounds; round < explored->rounds + explored->round_count;
-         round++) {
-        json_begin_object(out, NULL);
-        json_integer(out, "trajectories", round->trajectories);
-        json_string(out, "plan_status", round->plan_status);
-        json_number(out, "cost", round->cost);
-        json_number(out, "surprise", round->surprise);
-        json_end_object(out);
-    }
-    json_end_array(out);
 }
 
 /* After the rest of the result, of which the model keeps a part. */

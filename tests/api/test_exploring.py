@@ -42,6 +42,39 @@ def test_explore_keeps_to_its_budget_and_plans_well(daemon: Daemon) -> None:
     assert excess_cost(daemon, daemon.post("/v1/plan", {"system": KNOWN, "model": result["model"]})) < 1e-4
 
 
+def test_a_plant_with_other_values_is_found_from_the_learners(daemon: Daemon) -> None:
+    result = run(daemon, "train", system=RIG, model={"kind": "parametric", "fit": {"leak": {}}},
+                 explore={"plant": {"parameters": {"leak": 0.8}}})
+    assert result["parameters"]["leak"] == approx(0.8, 1e-6)
+    assert result["confirmed"] and result["trajectories"] == 7
+
+
+def test_a_plant_with_other_states_is_matched_by_names(daemon: Daemon) -> None:
+    controls = [{"name": "push", "min": 0, "max": 1}, {"name": "pull", "min": 0, "max": 2}]
+    learner = {"states": [{"name": "x", "initial": 0}], "controls": controls, "parameters": {"a": 1, "b": 1},
+               "dynamics": {"x": "a*push - b*pull"}, "running_cost": "(x - 1)^2 + push^2 + (pull - 1)^2", "horizon": 1}
+    plant = {"states": [{"name": "wear", "initial": 0}, {"name": "half", "initial": 0}], "outputs": {"x": "2*half"},
+             "controls": [{"name": "pull"}, {"name": "push"}], "dynamics": {"half": "2*push - pull/4", "wear": "pull"},
+             "horizon": 9}
+    request = {"system": learner, "model": {"kind": "parametric", "fit": {"a": {}, "b": {}}}}
+    result = run(daemon, "train", **request, explore={"plant": {"system": plant}})
+    assert result["parameters"] == approx({"a": 4, "b": 0.5})
+    assert result["confirmed"] and result["ignored_columns"] == []
+    plant["dynamics"]["half"] += " - wear"
+    assert not run(daemon, "train", **request, explore={"trajectories": 9, "plant": {"system": plant}})["confirmed"]
+
+
+def test_a_learner_needs_no_equations_beside_a_plant(daemon: Daemon) -> None:
+    apart = {**EXPLORE, "system": KNOWN, "explore": {"trajectories": 4, "plant": {"system": RIG}}}
+    assert daemon.result(daemon.submit(apart))["rounds"] == daemon.result(daemon.submit(EXPLORE))["rounds"]
+
+
+def test_noise_does_not_push_a_small_amount_below_zero(daemon: Daemon) -> None:
+    result = run(daemon, "train", system="glucose", model={"kind": "neural", "hidden": [4]}, seed=1,
+                 explore={"trajectories": 12, "noise": 0.01})
+    assert daemon.post("/v1/plan", {"system": "glucose", "model": result["model"]})["status"] == "optimal"
+
+
 def test_the_same_loop_by_hand(daemon: Daemon) -> None:
     datasets = [run(daemon, "sample", system=RIG, trajectories=2, steps=20)["dataset"]]
     model = run(daemon, "train", system=KNOWN, dataset=datasets, model=SMALL)["model"]
@@ -82,6 +115,10 @@ def test_vector_field_of_a_model_beside_the_equations(daemon: Daemon) -> None:
     ({"type": "sample", "system": TANK, "strategy": "uniform", "controls": {"feed": 1}}, "only", "/controls"),
     ({"type": "sample", "system": TANK, "trajectories": 100000}, "cells", "/trajectories"),
     ({**EXPLORE, "system": KNOWN}, "play the plant", "/explore"),
+    ({**EXPLORE, "explore": {"plant": {"parameters": {"leek": 1}}}}, "did you mean", "/explore/plant/parameters/leek"),
+    ({**EXPLORE, "explore": {"plant": {"parameters": {"leak": [1, 2]}}}}, "values", "/explore/plant/parameters/leak"),
+    ({**EXPLORE, "explore": {"plant": {"system": SLIDER}}}, "the learner's control 'feed'", "/explore/plant/system"),
+    ({**EXPLORE, "explore": {"plant": {"system": KNOWN}}}, "dynamics", "/explore/plant/system/dynamics"),
     ({**EXPLORE, "dataset": "data_0"}, "its own data", "/dataset"),
     ({**EXPLORE, "model": {"kind": "parametric", "fit": {"leek": {}}}}, "did you mean", "/model/fit/leek"),
     ({**EXPLORE, "model": {"kind": "parametric", "fit": {"leak": {}}}, "optimizer": "adam"}, "out", "/optimizer"),

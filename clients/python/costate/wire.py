@@ -15,7 +15,7 @@ from .errors import Error
 Json = dict[str, Any]
 Array = NDArray[np.float64]
 
-DOCUMENT_FIELDS = {"system", "model", "start_from", "controller", "plant"}
+DOCUMENT_FIELDS = {"system", "model", "start_from", "controller", "explore", "plant"}
 
 
 class Handle:
