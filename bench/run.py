@@ -50,9 +50,7 @@ PARTS = {part.__name__: part for part in (
     training.training, training.updates, training.rows, threads.threads, stiff_fits.stiff_fits,
     black_box.black_box, black_box.sysid, intervals.intervals, bands.bands,
     imitation.imitate_parametric, imitation.imitate_neural, imitation.imitate_neural_few, imitation.gradients,
-    black_box.black_box, black_box.sysid,
     functions.function_fit, functions.function_plans, functions.function_emps,
-    imitation.imitate_parametric, imitation.imitate_neural, imitation.gradients,
     c_clients.c_clients, python_client.python_client, remote.remote)}
 
 

@@ -14,7 +14,7 @@ static const struct {
 } OPTIONS[OPTION_COUNT] = {
     [OPTION_MODEL] = {"model", "MODEL", "use this model: an id, or a JSON file"},
     [OPTION_PLAN] = {"plan", "FILE", "follow the controls of this plan, from its start"},
-    [OPTION_FIT] = {"fit", "NAMES", "fit these parameters, as in a,b; or 'all'"},
+    [OPTION_FIT] = {"fit", "NAMES", "fit these parameters or functions, as a,b; or 'all'"},
     [OPTION_CONTROLS] = {"controls", "NAMES", "with no system: the columns that you control, as in a,b"},
     [OPTION_INPUTS] = {"inputs", "NAMES", "further columns that act on the plant"},
     [OPTION_MEASURED] = {"measured", "NAMES", "and the columns to predict"},

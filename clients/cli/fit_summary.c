@@ -97,6 +97,44 @@ static void add_verdict(TextTable *table, const cJSON *result, const cJSON *repo
     table_add_line(table, "residuals", text_of(report, "verdict"));
 }
 
+/* At a few points from end to end; with several arguments, along the grid's diagonal. */
+static void add_curve(TextTable *table, const char *label, const char *name, const cJSON *curve) {
+    Arena *arena = table->arena;
+    const cJSON *axes = json_member(curve, "axes");
+    int points = 1;
+    for (const cJSON *axis = axes ? axes->child : NULL; axis; axis = axis->next)
+        points = cJSON_GetArraySize(axis) > points ? cJSON_GetArraySize(axis) : points;
+    points = points > MOST_ROWS ? MOST_LINES : points;
+    for (int i = 0; axes && i < points; i++, label = "") {
+        const cJSON *value = json_member(curve, "values"), *error = json_member(curve, "standard_errors");
+        const char *call = name;
+        for (const cJSON *axis = axes->child; axis; axis = axis->next) {
+            const int at = points > 1 ? i * (cJSON_GetArraySize(axis) - 1) / (points - 1) : 0;
+            call = arena_printf(arena, "%s%s%.4g", call, axis == axes->child ? "(" : ", ",
+                                cJSON_GetNumberValue(cJSON_GetArrayItem(axis, at)));
+            value = cJSON_GetArrayItem(value, at);
+            error = cJSON_GetArrayItem(error, at);
+        }
+        if (value)
+            table_add_line(table, label,
+                           arena_printf(arena, "%s) = %s", call, describe_estimate(arena, value, error)));
+    }
+}
+
+/* False unless the member is a training's functions, or a part of a curve. */
+static bool add_curves(TextTable *table, const cJSON *result, const cJSON *member) {
+    if (json_member(result, "axes") && json_member(result, "values")) {
+        if (strcmp(member->string, "values") == 0)
+            add_curve(table, "values", "f", result);
+        return true;
+    }
+    if (strcmp(member->string, "functions") != 0 || !json_member(result, "status"))
+        return false;
+    for (const cJSON *curve = member->child; curve; curve = curve->next)
+        add_curve(table, curve == member->child ? "functions" : "", curve->string, curve);
+    return true;
+}
+
 bool fit_summary_add(TextTable *table, const cJSON *result, const cJSON *member) {
     static const struct {
         const char *name;
@@ -109,5 +147,5 @@ bool fit_summary_add(TextTable *table, const cJSON *result, const cJSON *member)
         json_member(result, "rmse") ? names_find(NAMES(LINES, COUNT_OF(LINES)), member->string) : -1;
     if (line >= 0 && LINES[line].add)
         LINES[line].add(table, result, member);
-    return line >= 0;
+    return line >= 0 || add_curves(table, result, member);
 }

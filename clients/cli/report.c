@@ -145,7 +145,8 @@ static bool print_csv(Session *session, const char *result) {
 
 /* A fit's lists of numbers are no series, so they are not abridged. Its model goes first. */
 static const cJSON *outline_result(Session *session, const char *result) {
-    static const char *const WHOLE[] = {"outliers", "parameters", "standard_errors"};
+    static const char *const WHOLE[] = {"outliers",  "parameters", "standard_errors",
+                                        "functions", "axes",       "values"};
     cJSON *summary = (cJSON *)outline(session, result);
     for (int i = 0; summary && i < COUNT_OF(WHOLE); i++)
         if (json_member(summary, WHOLE[i]))

@@ -158,14 +158,16 @@ static bool fit_every_parameter(Session *session, cJSON *request) {
         if (!system)
             return false;
     }
-    const cJSON *parameters = json_member(system, "parameters");
-    if (!cJSON_IsObject(parameters) || !parameters->child)
-        return session_fail(session, STATUS_USAGE,
-                            "the system has no parameters; leave out --fit to train a network");
-    for (const cJSON *parameter = parameters->child; parameter; parameter = parameter->next)
-        if (!fit_parameter(session, request, parameter->string))
-            return false;
-    return true;
+    static const char *const FITTED[] = {"parameters", "functions"};
+    for (int i = 0; i < COUNT_OF(FITTED); i++) {
+        const cJSON *named = json_member(system, FITTED[i]);
+        for (const cJSON *item = cJSON_IsObject(named) ? named->child : NULL; item; item = item->next)
+            if (!fit_parameter(session, request, item->string))
+                return false;
+    }
+    return json_member(json_member(request, "model"), "fit") ||
+           session_fail(session, STATUS_USAGE,
+                        "the system has no parameters; leave out --fit to train a network");
 }
 
 static bool fit_parameters(Session *session, cJSON *request, const char *names) {
@@ -324,7 +326,7 @@ const Command RUN = {
     "run",
     "Run a job of any type",
     "TYPE [SYSTEM [DATA]...] [FIELD=VALUE]... [OPTION]...",
-    "TYPE is sample, closed_loop, vector_field, or one that has its own command.\n" ABOUT_SYSTEM ABOUT_DATA
+    "TYPE is sample, closed_loop, vector_field, curve, or one with its own command.\n" ABOUT_SYSTEM ABOUT_DATA
         ABOUT_FIELDS "\n\n"
     "  costate run sample pendulum trajectories=20 noise=0.01\n"
     "  costate run closed_loop controller.system=van_der_pol duration=20 --csv\n",

@@ -228,6 +228,15 @@ def test_a_controllers_recent_steps(costate, daemon):
     costate("controllers", "delete", id)
 
 
+def test_a_function_is_fitted_and_its_curve_printed(costate, tmp_path):
+    system, log = tmp_path / "unknown.json", tmp_path / "unknown.csv"
+    system.write_text('{"states": [{"name": "x"}], "functions": {"f": {"arguments": 1}}, "dynamics": {"x": "f(x)"}}')
+    log.write_text("t,x\n" + "".join(f"{k / 10},{2 ** (-k / 10)}\n" for k in range(21)))
+    summary = costate.summary("train", str(system), str(log), "--fit", "all")
+    assert summary["functions"].startswith("f(0.25) = -0.173")
+    assert "f(0.5) = -0.346" in costate("run", "curve", "model=" + summary["model"], "axes=[[0.5]]")
+
+
 def test_a_detached_job_can_be_awaited_shown_and_deleted(costate, daemon):
     id = costate("run", "closed_loop", "controller.system=van_der_pol", "controller.steps=10", "duration=2",
                  "--detach").strip()

@@ -105,3 +105,17 @@ def test_bands_are_shaded_and_are_columns_as_in_the_csv(client, daemon):
     assert tuple(shaded.get_facecolor()[0]) == pytest.approx((0, 0.502, 0, 0.2), abs=1e-3)
     header = daemon.request("POST", "/v1/simulate?format=csv", request | {"system": SLIDER}).body.split()[0]
     assert header.decode().split(",") == list(run.to_columns()) and "x.model.low" in run.to_columns()
+
+
+def test_a_fitted_function_is_drawn_with_its_band(client):
+    system = {"states": [{"name": "x"}], "functions": {"f": {"arguments": 1}}, "dynamics": {"x": "f(x)"}}
+    time = np.arange(30) / 10
+    fit = client.train(system, {"t": time, "x": np.exp(-time) + 1e-3 * np.sin(77 * time ** 2)},
+                       model={"kind": "parametric", "fit": {"f": {"hidden": [2]}}})
+    panel = fit.functions["f"].plot()
+    assert panel.lines[0].get_ydata() == pytest.approx(-panel.lines[0].get_xdata(), abs=0.03)
+    assert len(panel.collections) == 1
+    assert client.curve(fit, axes=[[0.5]]).values == pytest.approx([-0.5], abs=0.01)
+    plane = client.curve({"kind": "parametric", "parameters": {}, "functions": {"g": {"layers": [{"weights": [[1, 2]]}]}}},
+                         "g", [np.arange(3), np.arange(2)])
+    assert plane.values.tolist() == [[0, 2], [1, 3], [2, 4]] and plane.plot().get_xlim() == (0, 2)

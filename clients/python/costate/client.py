@@ -8,7 +8,7 @@ from .batches import Batches
 from .bounds import bounds_of
 from .controllers import Controllers
 from .jobs import Jobs
-from .results import ClosedLoop, Plan, Prediction, Sample, Simulation, Training, VectorField
+from .results import ClosedLoop, Curve, Plan, Prediction, Sample, Simulation, Training, VectorField
 from .stores import Datasets, Document, Id, Models, Policies, Systems
 from .transport import Transport
 from .wire import encode
@@ -72,6 +72,10 @@ class Client:
         """The derivatives at every combination of the grid's values, by a `model` and by the equations."""
         body = encode({"system": system, "grid": grid, **fields})
         return VectorField(self._transport.call("POST", "/v1/vector_field", body))
+
+    def curve(self, model: Id | Document, function: str | None = None, axes: Any = None) -> Curve:
+        """A function or table of a model. `axes` has the values of each argument; by default, over its data."""
+        return Curve(self._transport.call("POST", "/v1/curve", encode({"model": model, "function": function, "axes": axes})))
 
     def sample(self, system: Document, **fields: Any) -> Sample:
         """Runs the system under random controls, and stores that as a data set."""

@@ -10,14 +10,14 @@ from typing import Any, ClassVar, TypeVar
 from .bounds import Bounds, bounds_of
 from .errors import Error
 from .progress import ProgressBar
-from .results import ClosedLoop, Plan, Prediction, Result, Sample, Simulation, Training, Trajectory, VectorField
+from .results import ClosedLoop, Curve, Plan, Prediction, Result, Sample, Simulation, Training, Trajectory, VectorField
 from .stores import Datasets, Id, Store, data_of
 from .transport import Transport, path_of
 from .wire import Handle, Json, encode
 
 RESULTS: dict[str, type[Result]] = {
     "plan": Plan, "simulate": Simulation, "closed_loop": ClosedLoop, "sample": Sample, "train": Training,
-    "predict": Prediction, "vector_field": VectorField}
+    "predict": Prediction, "vector_field": VectorField, "curve": Curve}
 BAR_SECONDS = 0.25  # between looks at a job with a progress bar
 QUIET_SECONDS = 30
 Self = TypeVar("Self", bound="Work")

@@ -35,6 +35,19 @@ def draw_bands(panels: Mapping[str, Any], time: Array, bands: Mapping[str, Mappi
             panels[name].fill_between(time, band[name]["low"], band[name]["high"], color=color, alpha=0.2, linewidth=0)
 
 
+def draw_curve(panel: Any, axes: list[Array], values: Array, errors: Array | None, style: Mapping[str, Any]) -> Any:
+    panel = panel or pyplot.figure(layout="constrained").add_subplot()
+    if len(axes) == 2:
+        panel.figure.colorbar(panel.contourf(*axes, values.T, **style), ax=panel)
+        return panel
+    line, = panel.plot(axes[0], values, **style)
+    if errors is not None:
+        panel.fill_between(axes[0], values - 2 * errors, values + 2 * errors, color=line.get_color(), alpha=0.2,
+                           linewidth=0)
+    panel.grid(alpha=0.25)
+    return panel
+
+
 def draw_estimates(panels: Mapping[str, Any], time: Array, estimates: Mapping[str, Array]) -> None:
     for name in estimates.keys() & panels.keys():
         panels[name].plot(time, estimates[name], color="0.25", linestyle=":", linewidth=1, label="_estimate")

@@ -235,9 +235,29 @@ class Sample(Result, Handle):
         self.id = self.dataset
 
 
+class Curve(Result):
+    """A function of a model on a grid. `values` and `standard_errors` have a dimension for each of the `axes`."""
+    _verbatim = ("axes",)
+    axes: Sequence[Array]
+    values: Any  # an array, which hides the Mapping's method
+    standard_errors: Array | None = None
+
+    def __init__(self, reply: Json) -> None:
+        super().__init__(reply | {"axes": [np.array(axis, dtype=np.float64) for axis in reply["axes"]]})
+
+    def plot(self, panel: Any = None, **style: Any) -> Any:
+        """Draws a line with a band of two standard errors, or contours over two arguments. Returns the axes."""
+        varied = [axis for axis in self.axes if len(axis) > 1]
+        if len(varied) not in (1, 2):
+            raise Error("a plot needs one or two arguments to vary; ask `curve` for one value of each other")
+        from .plots import draw_curve
+        errors = None if self.standard_errors is None else np.squeeze(self.standard_errors)
+        return draw_curve(panel, varied, np.squeeze(self.values), errors, style)
+
+
 class Fit(Result):
     """How well a model explains some data. `outliers` are rows, counted from 1."""
-    _verbatim = ("system", "outliers", "gaps")
+    _verbatim: ClassVar[tuple[str, ...]] = ("system", "outliers", "gaps")
     rmse: Vector
     fit_percent: Vector = NOTHING
     report: Mapping[str, Any] = NOTHING
@@ -247,6 +267,7 @@ class Fit(Result):
 
 class Training(Fit, Handle):
     """Stands for its model. Which fields it has depends on the kind of model and the method."""
+    _verbatim = (*Fit._verbatim, "functions")
     _headline = ("model", "status", "reason", "fit_percent", "baseline", "rmse", "loss", "parameters")
     model: str
     status: str
@@ -255,6 +276,7 @@ class Training(Fit, Handle):
     iterations: int
     loss_curve: list[Vector]
     parameters: Mapping[str, Any] = NOTHING  # an array for one that is fitted per trajectory
+    functions: Mapping[str, Curve] = NOTHING
     integrator: str
     substeps: int
     # By maximum likelihood:
@@ -289,7 +311,8 @@ class Training(Fit, Handle):
     plans: list[Json]
 
     def __init__(self, reply: Json) -> None:
-        super().__init__(reply)
+        curves = {name: Curve(curve) for name, curve in reply.get("functions", {}).items()}
+        super().__init__(reply | {"functions": curves} if curves else reply)
         self.id = self.model
         if not self.ok:
             warn(f"the model does not explain the data: {self.reason}")
