@@ -13,7 +13,7 @@ TREES = ("solver", "server")
 ALL_TREES = (*TREES, "clients")
 SEARCH_PATH = (*ALL_TREES, "clients/c")
 MOST_SOURCES = 14  # in a folder of the solver, so that each keeps to one subject
-INCLUDE = re.compile(r'^#include ["<](.+)[">]', re.M)
+INCLUDE = re.compile(r'^#include (["<])(.+)[">]', re.M)
 COMMENT_OR_LITERAL = re.compile(r"""/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""", re.S)
 # What the solver must not use: the daemon's libraries, the standard streams, and ways to end the process.
 FOREIGN = re.compile(r"#include <(cjson/|microhttpd|sqlite3|curl/|nats|csv)|"
@@ -37,9 +37,10 @@ def sources(folder):
 
 def includes(path):
     """Our own headers that a file names, as the compiler finds them."""
-    folders = [path.parent, *(ROOT / folder for folder in SEARCH_PATH)]
-    found = ([folder / name for folder in folders if (folder / name).exists()]
-             for name in INCLUDE.findall(path.read_text()))
+    searched = [ROOT / folder for folder in SEARCH_PATH]
+    folders = {'"': [path.parent, *searched], "<": searched}
+    found = ([folder / name for folder in folders[quote] if (folder / name).exists()]
+             for quote, name in INCLUDE.findall(path.read_text()))
     return [headers[0] for headers in found if headers]
 
 
