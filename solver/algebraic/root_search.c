@@ -32,7 +32,7 @@ typedef struct {
     double reached, stride; /* fractions of the way */
     double *root, *slope;   /* at the last stage that was solved, and its change with the fraction */
     double *target;         /* per row of arguments */
-} Continuation;
+} RootContinuation;
 
 /* The search in one lane. */
 typedef struct {
@@ -42,7 +42,7 @@ typedef struct {
     int trials, refusals, clips, idle;
     double orientation, damping;
     double *point, *step; /* the last that was accepted, and Newton's step from there, to be subtracted */
-    Continuation way;
+    RootContinuation way;
 } LaneSearch;
 
 struct RootSearch {
@@ -171,7 +171,7 @@ static void begin_lane(LaneSearch *lane, bool restricted) {
 
 /* Newton's method starts on the line through the last two stages' roots. */
 static void begin_stage(RootSearch *search, int k) {
-    Continuation *way = &search->lanes[k].way;
+    RootContinuation *way = &search->lanes[k].way;
     const int n = search->block->size;
     begin_lane(&search->lanes[k], true);
     way->stages++;
@@ -185,7 +185,7 @@ static void begin_stage(RootSearch *search, int k) {
 }
 
 static void begin_continuation(RootSearch *search, int k) {
-    Continuation *way = &search->lanes[k].way;
+    RootContinuation *way = &search->lanes[k].way;
     const int n = search->block->size;
     way->reached = 0;
     way->stride = FIRST_STRIDE;
@@ -198,7 +198,7 @@ static void begin_continuation(RootSearch *search, int k) {
 
 /* After a stage short of the end. False if it is time to give up. */
 static bool next_stage(RootSearch *search, int k, bool solved) {
-    Continuation *way = &search->lanes[k].way;
+    RootContinuation *way = &search->lanes[k].way;
     for (int i = 0; solved && i < search->block->size; i++) {
         way->slope[i] = (search->trial[i][k] - way->root[i]) / way->stride;
         way->root[i] = search->trial[i][k];

@@ -1,7 +1,10 @@
 #include "noise/constant_states.h"
 
 #include "base/numbers.h"
-#include "noise/level_guess.h"
+
+/* Of the filter's prior, over the values' size: so wide that one which is near 0 by chance keeps its error.
+ */
+static const double PRIOR_DEVIATION = 30;
 
 static int first_constant(const Linearized *model) {
     return model->flow->states - records_constant_states(model->flow->records);
@@ -51,7 +54,7 @@ const double *constants_scales(Arena *arena, const Linearized *model, const doub
         int count = 0;
         for (size_t node = 0; (int)node < model->intervals.count; node = last_node(model, node) + 1, count++)
             squares += square(model->origins[node * n + i]);
-        own[i] = squares > 0 ? START_DEVIATION * sqrt(squares / count) : own[i];
+        own[i] = squares > 0 ? PRIOR_DEVIATION * sqrt(squares / count) : own[i];
     }
     return own;
 }

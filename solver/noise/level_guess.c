@@ -2,7 +2,8 @@
 
 #include "data/moments.h"
 
-static const double LEAST_GUESS = 1e-9; /* of a variance, in squared spreads */
+static const double LEAST_GUESS = 1e-9;  /* of a variance, in squared spreads */
+static const double START_DEVIATION = 3; /* of a start that is not known, over its state's spread */
 /* Of the guess of process noise. With none at all, chaos would tell the parameters to more digits than there
  * are. */
 static const double LEAST_PROCESS = 1e-7;

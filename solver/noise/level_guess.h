@@ -4,8 +4,6 @@
 #include "fit/estimate.h"
 #include "noise/levels.h"
 
-static const double START_DEVIATION = 3; /* of a start that is not known, over its state's spread */
-
 typedef struct {
     Levels levels;         /* of every kind, and rather too high, since one that is too low has no gradient */
     double *scales;        /* per state: see innovations_create() */

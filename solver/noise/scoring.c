@@ -17,9 +17,9 @@ static const double LEAST_WHITE = 1e-11; /* a variance, in squared spreads, that
 static const double LAST_SECONDS = 0.1;  /* before a deadline, which are kept for the last run */
 static const double HELD = 1e100;        /* added to the diagonal, this fixes an unknown's step */
 
-/* The model is linearised anew while constant states move by over this share of their scales, so that its
- * error is about a thirtieth of their last move. */
-static const double CONSTANTS_TOLERANCE = 0.01;
+/* The model is linearised anew while constant states move by over this share of their scales, which is 3% of
+ * their size. Its error is then about a thirtieth of their last move. */
+static const double CONSTANTS_TOLERANCE = 0.001;
 /* Of the cost, for each such value. It changes with the slopes in them, so it only tells a wild move. */
 static const double CONSTANT_SLACK = 2;
 enum { MOST_CONSTANT_MOVES = 10, MOST_HALVINGS = 4 };
