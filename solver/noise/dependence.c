@@ -114,3 +114,9 @@ Dependence dependence_on_other(Arena *arena, TestedSeries series, const double *
     arena_rewind(arena, mark);
     return found;
 }
+
+void dependence_dry_run(Arena *arena, int count) {
+    const ArenaMark mark = arena_mark(arena);
+    regression_create(arena, (TestedSeries){.count = count});
+    arena_rewind(arena, mark);
+}

@@ -25,3 +25,6 @@ typedef struct {
 Dependence dependence_on_own_past(Arena *arena, TestedSeries series);
 /* What the other's past, from `first_lag` back, explains beyond the series' own. */
 Dependence dependence_on_other(Arena *arena, TestedSeries series, const double *other, int first_lag);
+
+/* Allocates what a test of so many values would. */
+void dependence_dry_run(Arena *arena, int count);

@@ -99,6 +99,8 @@ static void test_channel(Arena *arena, const Records *records, const double *res
     const TestedSeries series = gather(arena, records, residuals, channel, most, rows);
     tests->own_past[channel] = judge(dependence_on_own_past(arena, series), tests->channels);
     double *values = RESERVE(arena, double, most);
+    if (monitor_stopped(monitor)) /* a dry run has no residuals */
+        dependence_dry_run(arena, most);
     const TestedSeries input = {values, series.ages, series.count, true};
     for (int i = 0; i < tests->inputs; i++) {
         ResidualTest *test = &tests->on_input[channel * tests->inputs + i];
