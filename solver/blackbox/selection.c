@@ -304,6 +304,12 @@ static bool has_rival(const Race *race, Entrant *const *field, int count) {
     return false;
 }
 
+/* Its units see hardly more than a speed, so more of them would only take the time that a consensus needs. */
+static bool is_servo(const Race *race) {
+    return race->lag > 0 && race->leader->choices[AXIS_DRIFT] == DRIFT_ISOLATED &&
+           race->problem.starts[race->leader->choices[AXIS_ORDER]].order <= 2;
+}
+
 static bool may_add_feedthrough(const BlackBoxProblem *problem) {
     bool learned = false;
     for (int i = 0; i < problem->log->outputs; i++)
@@ -314,9 +320,10 @@ static bool may_add_feedthrough(const BlackBoxProblem *problem) {
 /* Races the leader against its neighbours along an axis; at first, against all the low orders. */
 static bool vary(Race *race, RecipeAxis axis) {
     const BlackBoxProblem *problem = &race->problem;
-    const int sizes[AXIS_COUNT] = {problem->start_count,    problem->hidden.widths ? 0 : COUNT_OF(LAYERS),
-                                   COUNT_OF(STRENGTHS),     may_add_feedthrough(problem) ? 2 : 0,
-                                   COUNT_OF(FIRST_WINDOWS), race->lag > 0 ? DRIFT_COUNT : 0};
+    const int sizes[AXIS_COUNT] = {
+        problem->start_count,    problem->hidden.widths || is_servo(race) ? 0 : COUNT_OF(LAYERS),
+        COUNT_OF(STRENGTHS),     may_add_feedthrough(problem) ? 2 : 0,
+        COUNT_OF(FIRST_WINDOWS), race->lag > 0 ? DRIFT_COUNT : 0};
     const bool opening = race->leader->count == 0;
     int choices[AXIS_COUNT], count = 0;
     memcpy(choices, race->leader->choices, sizeof choices);
