@@ -1,7 +1,6 @@
 #include "api/uncertainty.h"
 
 #include <gnutls/gnutls.h>
-#include <limits.h>
 #include <string.h>
 
 #include "api/matrix.h"
@@ -114,7 +113,7 @@ static bool read_packed(Reading in, void *value) {
 
 static bool read_directions(Reading in, void *value) {
     static const Field DIRECTIONS[] = {
-        {"weights", read_int, AT(Model, uncertainty.count), .min = 1, .max = INT_MAX, .required = true},
+        {"weights", read_int, AT(Model, uncertainty.count), .min = 1, .max = MAX_WEIGHTS, .required = true},
         {"directions", read_packed, .offset = 0, .required = true},
     };
     const Model *model = value;

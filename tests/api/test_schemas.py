@@ -75,6 +75,10 @@ JOBS = [
      "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}},
     {"type": "train", "dataset": {"u": [k // 3 % 2 for k in range(30)], "y": [k * k % 7 for k in range(30)]},
      "controls": ["u"], "measured": ["y"], "model": {"kind": "neural", "order": 1, "hidden": [2]}},
+    {"type": "predict", "system": TANK, "dataset": RUN, "bands": {"level": 0.5}, "model": {
+        "kind": "parametric", "parameters": {"leak": 0.2}, "uncertainty": {"names": ["leak"], "covariance": [[1e-4]]}}},
+    {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}, "bands": True,
+     "model": NETWORK | {"uncertainty": {"weights": 5, "directions": "A" * 27 + "="}}},
 ]
 
 
