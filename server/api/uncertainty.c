@@ -12,6 +12,8 @@
 /* Allows for the rounding in a correlation matrix that was computed. */
 static const double SLACK = 1e-6;
 
+enum { MOST_NAMES = MAX_LAYER_WIDTH }; /* the rows that a matrix may have */
+
 typedef struct {
     const char **names;
     int count;
@@ -63,7 +65,7 @@ static bool take_parameter(Arena *arena, const Model *model, const SpreadDocumen
 
 static bool read_spread(Reading in, void *value) {
     static const Field SPREAD[] = {
-        {"names", read_text, ARRAY_AT(SpreadDocument, names, count, MAX_LAYER_WIDTH), .required = true},
+        {"names", read_text, ARRAY_AT(SpreadDocument, names, count, MOST_NAMES), .required = true},
         {"covariance", read_matrix, AT(SpreadDocument, covariance), .required = true},
         {"min", read_numbers_with_gaps, AT(SpreadDocument, min)},
         {"max", read_numbers_with_gaps, AT(SpreadDocument, max)},
@@ -113,7 +115,8 @@ static bool read_packed(Reading in, void *value) {
 
 static bool read_directions(Reading in, void *value) {
     static const Field DIRECTIONS[] = {
-        {"weights", read_int, AT(Model, uncertainty.count), .min = 1, .max = MAX_WEIGHTS, .required = true},
+        {"weights", read_int, AT(Model, uncertainty.count), .min = 1, .max = MAX_NETWORK_WEIGHTS,
+         .required = true},
         {"directions", read_packed, .offset = 0, .required = true},
     };
     const Model *model = value;
@@ -143,6 +146,22 @@ static void write_bounds(Text *out, const Uncertainty *uncertainty, bool upper) 
     json_end_array(out);
 }
 
+/* Rounding in a nearly singular fit may leave what no covariance can have, and the reader would refuse that.
+ */
+static void write_repaired(Text *out, const Uncertainty *uncertainty) {
+    const size_t count = (size_t)uncertainty->count;
+    double *matrix = COPY(out->arena, double, uncertainty->covariance, (count * count));
+    for (size_t i = 0; i < count; i++) {
+        double *row = matrix + i * count;
+        row[i] = isfinite(row[i]) ? greater(row[i], 0) : 0;
+        for (size_t j = 0; j < i; j++) {
+            const double most = sqrt(row[i]) * sqrt(matrix[j * count + j]);
+            row[j] = matrix[j * count + i] = clamp(given_or(row[j], 0), -most, most);
+        }
+    }
+    write_matrix(out, "covariance", matrix, uncertainty->count, uncertainty->count);
+}
+
 static void write_directions(Text *out, const Uncertainty *uncertainty) {
     const size_t size = sizeof(float) * uncertainty->count * uncertainty->direction_count;
     char *text = NEW(out->arena, char, 4 * (size / 3 + 1) + 1);
@@ -158,14 +177,14 @@ static void write_directions(Text *out, const Uncertainty *uncertainty) {
 
 void write_model_uncertainty(Text *out, const Model *model) {
     const Uncertainty *uncertainty = &model->uncertainty;
-    if (uncertainty->count == 0)
+    if (uncertainty->count == 0 || (!model_network(model) && uncertainty->count > MOST_NAMES))
         return;
     json_begin_object(out, "uncertainty");
     if (model_network(model)) {
         write_directions(out, uncertainty);
     } else {
         json_strings(out, "names", NAMES(uncertainty->parameters, uncertainty->count));
-        write_matrix(out, "covariance", uncertainty->covariance, uncertainty->count, uncertainty->count);
+        write_repaired(out, uncertainty);
         write_bounds(out, uncertainty, false);
         write_bounds(out, uncertainty, true);
     }

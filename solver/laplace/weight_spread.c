@@ -145,6 +145,23 @@ static const Rollout *create_tester(const Laplace *work, const Model *trainable)
     return rollout_create(work->arena, flow, work->rollout->windows, integration, work->monitor);
 }
 
+static void allocate(Laplace *work, EstimateRun run) {
+    Arena *arena = work->arena;
+    const BlockStructure structure = run.rollout->structure;
+    work->rollout = run.rollout;
+    work->centre = run.unknowns;
+    work->size = structure_unknowns(structure);
+    work->normal = normal_create(arena, structure, 0);
+    work->errors = COPY(arena, double, run.rollout->errors, structure.residuals);
+    work->weights = RESERVE(arena, double, structure.residuals);
+    work->effect = RESERVE(arena, double, structure.residuals);
+    work->diagonal = RESERVE(arena, double, work->size);
+    work->prior = NEW(arena, double, work->size);
+    work->extra = RESERVE(arena, double, work->size);
+    work->draw = RESERVE(arena, double, work->size);
+    work->scratch = RESERVE(arena, double, work->size);
+}
+
 /* It allocates even when stopped, for dry runs. */
 static bool linearize(Laplace *work) {
     Arena *arena = work->arena;
@@ -161,18 +178,7 @@ static bool linearize(Laplace *work) {
     const EstimateRun run =
         estimate_run(arena, flow, &estimate, windows, estimate.integration, work->monitor);
     const BlockStructure structure = run.rollout->structure;
-    work->rollout = run.rollout;
-    work->centre = run.unknowns;
-    work->size = structure_unknowns(structure);
-    work->normal = normal_create(arena, structure, 0);
-    work->errors = COPY(arena, double, run.rollout->errors, structure.residuals);
-    work->weights = RESERVE(arena, double, structure.residuals);
-    work->effect = RESERVE(arena, double, structure.residuals);
-    work->diagonal = RESERVE(arena, double, work->size);
-    work->prior = NEW(arena, double, work->size);
-    work->extra = RESERVE(arena, double, work->size);
-    work->draw = RESERVE(arena, double, work->size);
-    work->scratch = RESERVE(arena, double, work->size);
+    allocate(work, run);
     if (!(work->tester = create_tester(work, copy)))
         return false;
     work->tested = RESERVE(arena, double, work->tester->flow->parameters);
@@ -306,7 +312,7 @@ static void assess(void *context) {
     arena_rewind(work->arena, mark);
 }
 
-/* Noise moves the hidden layers too, and the last alone gives bands a third as wide as they should be.
+/* Noise moves the hidden layers too, and the last alone gives bands half as wide as they should be.
  * Without noise the errors are misfit, whose size the last layer can show at far less cost. A ReLU's
  * derivative in its weights has jumps, which no plan could follow. */
 static int uncertain_weights(const Network *network, const Estimate *estimate) {

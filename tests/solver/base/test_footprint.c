@@ -156,6 +156,23 @@ static void dry_run_training(Arena *arena, const void *request, int length) {
     train_dry_run(arena, request);
 }
 
+static const System *same_system(Arena *arena, const System *system, const Model *draw) {
+    (void)arena, (void)draw;
+    return system;
+}
+
+static void bands_fit_their_estimate(void **state) {
+    const System *system = support_system(*state, PENDULUM);
+    const Model model = {
+        .noise = {.process = &(NamedValue){"v", 0.01}, .process_count = 1},
+        .uncertainty = {1, &(UncertainParameter){"g", 1, 0, 5}, .covariance = &(double){1e-4}}};
+    const DataSource data =
+        source_of(measured_table(*state, system, (Experiment){4, 400, 0.02, .noise = {0.01, 0.01}}));
+    const PredictRequest prediction = {system, &model, data, .bands = {0.9, 40, 0},
+                                       .system_under = same_system};
+    compare(*state, "bands", predict_footprint(&prediction), run_prediction);
+}
+
 static void learning_fits_its_estimate(void **state) {
     const System *system = support_system(*state, PENDULUM);
     const DataSource data =
@@ -221,6 +238,7 @@ int main(void) {
         ARENA_TEST(every_option_fits_its_estimate),
         ARENA_TEST(simulations_and_controllers_fit_their_estimates),
         ARENA_TEST(learning_fits_its_estimate),
+        ARENA_TEST(bands_fit_their_estimate),
         ARENA_TEST(a_refusal_takes_little_and_says_what_to_shrink),
         ARENA_TEST(attempts_that_do_not_fit_are_left_out),
         ARENA_TEST(more_starts_take_no_more_memory),
