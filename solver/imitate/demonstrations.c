@@ -173,6 +173,18 @@ Demonstrations demonstrations_copy(Arena *arena, const Demonstrations *demonstra
     return copy;
 }
 
+void demonstrations_draw_corner(const Demonstrations *demonstrations, Random *random, Scenario *scenario) {
+    for (int i = 0; i < scenario->system->first_control; i++) {
+        Moments starts = {0};
+        for (int j = 0; j < demonstrations->count; j++)
+            moments_add(&starts, demonstrations->items[j].scenario.initial[i]);
+        const double margin = (starts.max - starts.min) / max_int(1, demonstrations->count - 1);
+        const double start = random_index(random, 2) ? starts.max + margin : starts.min - margin;
+        if (!isnan(scenario->initial[i]))
+            scenario->initial[i] = clamp(start, scenario->min[i], scenario->max[i]);
+    }
+}
+
 bool demonstration_shows_path(const Demonstration *demonstration, int state) {
     return moments_of(demonstration->shown[state] + 1, demonstration->scenario.steps - 1, 1).count > 0;
 }

@@ -1,6 +1,7 @@
 /* An expert's demonstrations, each as the scenario that it was the plan for. */
 #pragma once
 
+#include "base/random.h"
 #include "base/rows.h"
 #include "data/records.h"
 #include "model/scenario.h"
@@ -29,6 +30,9 @@ bool demonstrations_read(Arena *arena, const Records *records, const Model *mode
 Demonstrations demonstrations_coarsened(Arena *arena, const Demonstrations *demonstrations);
 /* It has references of its own, and shares all else. */
 Demonstrations demonstrations_copy(Arena *arena, const Demonstrations *demonstrations);
+
+/* Moves a scenario's start to a corner of the box from which the demonstrations' starts seem to be drawn. */
+void demonstrations_draw_corner(const Demonstrations *demonstrations, Random *random, Scenario *scenario);
 
 /* Whether a state is shown anywhere between the ends, */
 bool demonstration_shows_path(const Demonstration *demonstration, int state);

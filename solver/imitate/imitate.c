@@ -21,6 +21,10 @@ static const double SAME = 0.02;     /* three attempts this close have found wha
 static const double GRACE = 0.4;     /* seconds past the deadline in which a model may still be evaluated */
 /* Controls alone pin a network down less, so it must match them better; see GradientMethod.good. */
 static const double GOOD_PRETRAINED = 3e-4;
+/* The loss that is as bad as having no plan from any corner. It is mild, as the plant itself may have none.
+ */
+static const double FAILED_CORNERS = 0.03;
+enum { CORNERS = 8 };
 
 typedef struct {
     bool (*run_stage)(ImitationProblem *problem, int stage);
@@ -152,13 +156,8 @@ static void apply_integration(const TrainingAttempt *attempt, IntegratorChoice b
         inner_set_integration(attempt->problem.arena, attempt->problem.items[i], now);
 }
 
-/* With 0 substeps, chooses them as for a user, and training adopts that. `controls` may be NULL. */
-static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, int index, int substeps,
-                                double *controls) {
-    const Demonstration *demonstration = &attempt->problem.demonstrations->items[index];
-    const System *system = demonstration->scenario.system;
-    Arena *arena = attempt->problem.arena;
-    PlanRequest request = {.scenario = demonstration->scenario,
+static PlanRequest plan_request(const TrainingAttempt *attempt, const Model *model, int index, int substeps) {
+    PlanRequest request = {.scenario = attempt->problem.demonstrations->items[index].scenario,
                            .solver = SOLVER_RICCATI,
                            .integrator = substeps > 0 || attempt->integration.integrator == INTEGRATOR_RADAU
                                              ? attempt->integration.integrator
@@ -166,6 +165,16 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
                            .substeps = substeps,
                            .max_iterations = EVALUATION_ITERATIONS};
     request.scenario.model = model;
+    return request;
+}
+
+/* With 0 substeps, chooses them as for a user, and training adopts that. `controls` may be NULL. */
+static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, int index, int substeps,
+                                double *controls) {
+    const Demonstration *demonstration = &attempt->problem.demonstrations->items[index];
+    const System *system = demonstration->scenario.system;
+    Arena *arena = attempt->problem.arena;
+    PlanRequest request = plan_request(attempt, model, index, substeps);
     const ArenaMark mark = arena_mark(arena);
     Plan plan;
     Evaluation evaluation = {PLAN_TIME_LIMIT, INFINITY};
@@ -188,8 +197,13 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
     return evaluation;
 }
 
-static bool has_failed(Evaluation evaluation) {
-    return evaluation.status != PLAN_OPTIMAL && evaluation.status != PLAN_APPROXIMATE;
+static bool is_solved(PlanStatus status) {
+    return status == PLAN_OPTIMAL || status == PLAN_APPROXIMATE;
+}
+
+/* If only for want of substeps. */
+static bool is_found(PlanStatus status) {
+    return is_solved(status) || status == PLAN_INACCURATE;
 }
 
 /* The loss of a network's plans without its guess, in which a failure counts as 1. */
@@ -198,9 +212,30 @@ static double unguided_loss(TrainingAttempt *attempt, Model model) {
     double total = 0;
     for (int i = 0; i < attempt->problem.count; i++) {
         const Evaluation evaluation = evaluate_plan(attempt, &model, i, attempt->integration.substeps, NULL);
-        total += has_failed(evaluation) && evaluation.status != PLAN_INACCURATE ? 1 : square(evaluation.loss);
+        total += is_found(evaluation.status) ? square(evaluation.loss) : 1;
     }
     return sqrt(total / attempt->problem.count);
+}
+
+/* A network's states are its own invention, and may break their bounds from a start near those shown. This is
+ * the share of such starts from which it finds no plan. */
+static double share_of_failed_corners(TrainingAttempt *attempt, const Model *model) {
+    const ImitationProblem *problem = &attempt->problem;
+    Random random = {problem->learned->request->seed}; /* the same corners for every model */
+    int failed = 0;
+    for (int i = 0; problem->count > 1 && i < CORNERS; i++) {
+        const ArenaMark mark = arena_mark(problem->arena);
+        PlanRequest request = plan_request(attempt, model, i % problem->count, attempt->integration.substeps);
+        Scenario *scenario = &request.scenario;
+        scenario->initial = COPY(problem->arena, double, scenario->initial, scenario->system->first_control);
+        demonstrations_draw_corner(problem->demonstrations, &random, scenario);
+        Plan plan;
+        failed +=
+            !plan_solve(problem->arena, &request, &attempt->deadlines->evaluation, &plan, &(Error){0}) ||
+            !is_found(plan.status);
+        arena_rewind(problem->arena, mark);
+    }
+    return (double)failed / CORNERS;
 }
 
 /* Returns the model's score: its loss, plus the share of its plans that failed. It becomes the result if that
@@ -225,11 +260,13 @@ static double evaluate_model(TrainingAttempt *attempt) {
         if (evaluations[i].loss < PROMISING &&
             (evaluations[i].status == PLAN_INACCURATE || attempt->integration.substeps > 1))
             evaluations[i] = evaluate_plan(attempt, &model, i, 0, controls);
-        failed += has_failed(evaluations[i]);
+        failed += !is_solved(evaluations[i].status);
         total += square(evaluations[i].loss) / problem->count;
     }
     const double loss = sqrt(total), unguided = problem->pretrained ? unguided_loss(attempt, model) : loss;
-    const double score = (loss + unguided) / 2 + (double)failed / problem->count;
+    double score = (loss + unguided) / 2 + (double)failed / problem->count;
+    if (problem->pretrained && score < *attempt->best)
+        score += FAILED_CORNERS * share_of_failed_corners(attempt, &model);
     Deadlines *deadlines = attempt->deadlines;
     if (deadlines->training.deadline > 0)
         deadlines->training.deadline = lesser(deadlines->training.deadline,

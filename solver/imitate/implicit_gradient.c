@@ -21,6 +21,7 @@
  * two stages alone, networks that learn the benchmarks from controls have four times the loss. */
 static const ContinuationStage STAGES[] = {{300, 1e-6, 30}, {20, 1e-5, 30}, {3, 1e-5, 30}, {0.5, 1e-5, 30},
                                            {0.1, 1e-5, 30}, {0, 1e-6, 30},  {0, 1e-9, 100}};
+/* A pretrained network has only to make up for its coarse grid, and to let its layers see the controls. */
 static const ContinuationStage PRETRAINED_STAGES[] = {{0, 1e-6, 15}, {0, 1e-9, 25}};
 /* Iterations. An invented motion need be fitted only roughly, and a long warm solve means too long a step. */
 enum { SHOWN_ITERATIONS = 100, INVENTED_ITERATIONS = 10, WARM_SOLVE = 40, STAGE_SEARCH = 600 };
@@ -112,6 +113,7 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     ImplicitFit *fit = context;
     const ImitationProblem *problem = fit->problem;
     imitation_set(problem, x);
+    fit->loss = NAN;
     fit->starts = x + problem->learned->count;
     const ArenaMark mark = arena_mark(problem->arena);
     for_solutions(fit, 0, problem->count, solve_warm);
@@ -210,7 +212,7 @@ static bool linearize(void *context, NormalEquations *normal) {
 
 static ImplicitFit fit_create(ImitationProblem *problem) {
     ImplicitFit fit = {problem, .solutions = NEW(problem->arena, InnerSolution, problem->count),
-                       .state_weight = 1, .step_weight = 1};
+                       .state_weight = 1, .step_weight = 1, .loss = NAN};
     for (int i = 0; i < problem->count; i++) {
         InnerProblem *inner = problem->items[i];
         fit.solutions[i] =

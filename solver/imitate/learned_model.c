@@ -19,7 +19,7 @@ static void take_parameters(Arena *arena, LearnedModel *learned, int attempt, Ra
     learned->logarithmic = NEW(arena, bool, learned->count);
     for (int i = 0; i < learned->count; i++) {
         const FittedParameter *fit = &request->fit[i];
-        const double factor = attempt > 0 ? exp(SCATTER * random_normal(random)) : 1;
+        const double factor = attempt > 0 && !fit->weight ? exp(SCATTER * random_normal(random)) : 1;
         const double start = clamp(parametric_guess(request, defaults, i) * factor, fit->min, fit->max);
         const bool logarithmic = learned->logarithmic[i] = fit->min >= 0 && start > 0;
         fitted[i] = names_find(system_settings(request->system), fit->name);

@@ -2,12 +2,14 @@
 
 #include <cblas.h>
 
+#include "data/moments.h"
 #include "train/initial_network.h"
 
 /* Controls say less than states do, so the network is small, and its first weights are half as large. */
 static int DEFAULT_HIDDEN[] = {8};
 static const double GENTLE = 0.5;
-static const double KNEE = 0.05; /* of a state's least start: below this its logarithm turns linear */
+static const double KNEE = 0.05;     /* of a state's least start: below this its logarithm turns linear */
+static const double DETUNING = 0.15; /* about as far as a fit over a few periods can find its way */
 
 /* NULL if no state is positive. */
 static double *find_knees(Arena *arena, const Demonstrations *demonstrations) {
@@ -31,6 +33,36 @@ static Network rescaled(Arena *arena, const TrainRequest *request, const Records
     TrainRequest continued = *request;
     continued.start_from = &(Model){.kind = MODEL_NEURAL, .network = network};
     return initial_network(arena, &continued, records, 0);
+}
+
+/* How fast the controls swing: their rate over their deviation, which for a sine is its angular frequency. It
+ * is at most a radian per step. */
+static double control_frequency(const Demonstrations *demonstrations) {
+    const Demonstration *first = demonstrations->items;
+    const System *system = first->scenario.system;
+    const int steps = first->scenario.steps;
+    double changes = 0, deviations = 0;
+    for (int i = system->first_control; i < system->first_setting; i++) {
+        const double *row = first->reference[i], unit = demonstrations->units[i];
+        deviations += moments_of(row, steps, 1).squares / square(unit);
+        for (int k = 1; k < steps; k++)
+            changes += square((row[k] - row[k - 1]) / unit);
+    }
+    return (changes < deviations ? sqrt(changes / deviations) : 1) * steps / first->scenario.horizon.min;
+}
+
+void linear_start_oscillate(const Network *network, const Demonstrations *demonstrations, Random *random) {
+    const int n = network->state_count, width = network_width(network), first = random_index(random, n);
+    double *weights = network->layers->weights;
+    for (int pair = 0; pair < n / 2; pair++) {
+        const int a = (first + 2 * pair) % n, b = (a + 1) % n;
+        const double frequency = control_frequency(demonstrations) * exp(DETUNING * random_normal(random));
+        weights[a * width + b] = frequency * network->input_scale[a] / network->output_scale[a];
+        weights[b * width + a] = -frequency * network->input_scale[b] / network->output_scale[b];
+    }
+    for (int i = 0; i < n; i++)
+        for (int j = n; j < n + network->control_count; j++)
+            weights[i * width + j] = random_normal(random);
 }
 
 Network linear_start_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,

@@ -10,6 +10,10 @@
 Network linear_start_create(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
                             bool logarithmic, Random *random);
 
+/* Instead of a fit to that motion: makes pairs of states swing about as fast as the controls do. An expert
+ * drives a plant at its resonance, and a fit can hardly find that from afar. For continuous time. */
+void linear_start_oscillate(const Network *network, const Demonstrations *demonstrations, Random *random);
+
 /* The request's network, scaled to the references, and computing what the linear one does. Its hidden layers
  * have no weights on the controls. */
 Network linear_start_grow(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,

@@ -6,8 +6,9 @@
 #include "imitate/gradient_method.h"
 #include "imitate/linear_start.h"
 
-/* On the benchmarks, about half of the linear starts end near the best of them. */
-enum { LINEAR_STARTS = 8, GROWN_STARTS = 2, MOST_STAGES = 5 };
+/* Half of the linear starts are in logarithms, and a third oscillate. So there are two of each rarest kind.
+ */
+enum { LINEAR_STARTS = 12, GROWN_STARTS = 2, MOST_STAGES = 7 };
 
 /* Each ends at its first stage with no iterations. A large barrier smooths over the kinks where a plan meets
  * a bound, at which a fit would stall. */
@@ -15,14 +16,20 @@ typedef ContinuationStage Continuation[MOST_STAGES + 1];
 static const Continuation LINEAR = {{100, 1e-3, 12}, {3, 1e-4, 10}, {0.1, 1e-4, 8}};
 /* Each linear model is grown in both ways. With no proximal term, its plans stay minima all along. With one
  * it can move further, but may come to where the demonstrations are only saddle points. */
-static const Continuation GROWTH[] = {
-    {{0, 1e-4, 15}, {0, 1e-5, 15}, {0, 1e-6, 10}, {0, 1e-8, 15}},
-    {{1, 1e-3, 15}, {0.1, 1e-4, 15}, {0.01, 1e-5, 10}, {1e-3, 1e-6, 10}, {0, 1e-8, 15}}};
+static const Continuation GROWTH[] = {{{0, 1e-4, 15}, {0, 1e-5, 15}, {0, 1e-6, 10}, {0, 1e-8, 15}},
+                                      {{3, 1e-3, 20},
+                                       {0.3, 1e-4, 20},
+                                       {0.03, 1e-5, 15},
+                                       {0.01, 1e-5, 10},
+                                       {3e-3, 1e-6, 10},
+                                       {1e-3, 1e-6, 10},
+                                       {0, 1e-8, 15}}};
 
 typedef struct {
     Network network;
     Demonstrations demonstrations; /* with its plans as their references */
     double loss;
+    bool blank; /* it has yet to be fitted to its invented motion */
     int solves, failed_solves;
 } Contender;
 
@@ -44,7 +51,7 @@ static void fit_contender(Arena *arena, const Pretraining *pretraining, const Co
     ImitationProblem problem = {arena, &learned, &contender->demonstrations, .monitor = &pretraining->monitor,
                                 .record = &record};
     imitation_create_inner(&problem);
-    if (stages == LINEAR)
+    if (contender->blank)
         fit_single_steps(&problem, true);
     for (; stages->iterations > 0 && !monitor_stopped(problem.monitor); stages++) {
         const double loss = implicit_gradient_fit(&problem, *stages);
@@ -60,8 +67,13 @@ static void fit_linear(Arena *arena, void *context, int item) {
     const Pretraining *pretraining = context;
     Contender *contender = &pretraining->linear[item];
     *contender = (Contender){.demonstrations = demonstrations_copy(arena, &pretraining->coarse), INFINITY};
-    contender->network = linear_start_create(arena, pretraining->request, &contender->demonstrations,
-                                             item % 2, &(Random){pretraining->seeds[item]});
+    const SystemSpec *spec = &pretraining->request->system->spec;
+    Random random = {pretraining->seeds[item]};
+    contender->network =
+        linear_start_create(arena, pretraining->request, &contender->demonstrations, item % 2, &random);
+    contender->blank = item % 3 < 2 || spec->state_count < 2 || spec->discrete;
+    if (!contender->blank)
+        linear_start_oscillate(&contender->network, &contender->demonstrations, &random);
     if (!monitor_stopped(&pretraining->monitor))
         fit_contender(arena, pretraining, LINEAR, contender);
 }
