@@ -12,7 +12,8 @@ from report import Report, times
 
 RIG: dict[str, Any] = {
     "states": [{"name": "x", "initial": 0, "final": 0.6}, {"name": "v", "initial": 0, "final": 0}],
-    "controls": [{"name": "u", "min": -5, "max": 5}], "parameters": {"M": 1}, "functions": {"friction": {"arguments": 1}},
+    "controls": [{"name": "u", "min": -5, "max": 5}], "parameters": {"M": 1},
+    "functions": {"friction": {"arguments": 1}},
     "dynamics": {"x": "v", "v": "(u - friction(v))/M - 4*x"}, "running_cost": "u^2", "horizon": 4}
 PLANT = RIG | {"parameters": {"M": 2}, "functions": {},
                "dynamics": {"x": "v", "v": "(u - 0.8*tanh(3*v) - 0.3*v*abs(v))/M - 4*x"}}
@@ -24,11 +25,16 @@ EMPS = {"states": [{"name": "y"}, {"name": "v"}], "controls": [{"name": "u"}], "
         "functions": {"friction": {"arguments": 1}}, "dynamics": {"y": "v", "v": "(35.15065188*u - friction(v))/M"}}
 
 
+def positions(daemon: Daemon, controls: list[float], **request: object) -> Any:
+    run = daemon.call("/v1/simulate", horizon=ROWS * STEP, steps=ROWS, controls={"u": controls}, **request)
+    return np.array(run["states"]["x"][:ROWS])
+
+
 def rig_log(daemon: Daemon, seed: int, noise: float) -> dict[str, list[float]]:
     random = np.random.default_rng(seed)
     controls = np.repeat(random.uniform(-5, 5, ROWS), 15)[:ROWS].tolist()
-    run = daemon.call("/v1/simulate", system=PLANT, horizon=ROWS * STEP, steps=ROWS, controls={"u": controls})
-    return {"t": run["time"][:ROWS], "u": controls, "x": (run["states"]["x"][:ROWS] + random.normal(0, noise, ROWS)).tolist()}
+    measured = positions(daemon, controls, system=PLANT) + random.normal(0, noise, ROWS)
+    return {"t": [STEP * row for row in range(ROWS)], "u": controls, "x": measured.tolist()}
 
 
 def function_fit(report: Report) -> None:
@@ -40,11 +46,14 @@ def function_fit(report: Report) -> None:
             log, began = rig_log(daemon, seed, NOISE), daemon.cpu_seconds()
             model = daemon.job("train", system=RIG, dataset=log, model=FIT)["model"]
             ours.append(daemon.cpu_seconds() - began)
-            run = daemon.call("/v1/simulate", system=RIG, model=model, horizon=ROWS * STEP, steps=ROWS, controls={"u": test["u"]})
-            wanted, peer = EQUAL * math.dist(run["states"]["x"][:ROWS], test["x"]), Peer(log, seed)
+            wanted = EQUAL * math.dist(positions(daemon, test["u"], system=RIG, model=model), test["x"])
+            peer = Peer(log, seed)
+
+            def good(weights: Any) -> bool:
+                return math.dist(np.array(peer.run(weights, np.zeros(2), np.array(test["u"]))), test["x"]) <= wanted
+
             for method in methods:
-                theirs[method].append(peer.race(method, lambda weights: bool(
-                    np.linalg.norm(peer.run(weights, np.zeros(2), np.array(test["u"])) - np.array(test["x"])) <= wanted), PATIENCE))
+                theirs[method].append(peer.race(method, good, PATIENCE))
     own = statistics.median(ours)
     report.table(f"A mass and a friction curve from {ROWS} noisy positions: median CPU seconds to within {EQUAL} times "
                  "costate's error on another run", "fit", "compiling", "fitting", "over costate's", "with compiling")
@@ -54,12 +63,14 @@ def function_fit(report: Report) -> None:
         least = min(fitting, PATIENCE)
         report.row(f"JAX, {label}", compiling, fitting if least < PATIENCE else f"over {PATIENCE}", times(least / own),
                    times((compiling + least) / own))
-        report.target(f"a function is fitted ten times as fast as by JAX's {label}, compiling included", compiling + least >= 10 * own)
+        report.target(f"a function is fitted ten times as fast as by JAX's {label}, compiling included",
+                      compiling + least >= 10 * own)
 
 
 def function_plans(report: Report) -> None:
     """The same layers as a function, and as a residual network that is fed only the speed."""
-    report.table("A plan of 80 steps with learned friction, in ms", "hidden layers", "as a function", "as a network", "ratio")
+    report.table("A plan of 80 steps with learned friction, in ms", "hidden layers", "as a function", "as a network",
+                 "ratio")
     random = np.random.default_rng(0)
     with Daemon() as daemon:
         for hidden in ([8], [32, 32]):
@@ -69,8 +80,10 @@ def function_plans(report: Report) -> None:
             layers[-1]["activation"] = "none"
             function = daemon.fastest_plan(system=RIG, steps=80, model={
                 "kind": "parametric", "parameters": {}, "functions": {"friction": {"layers": layers}}})
-            network = daemon.fastest_plan(system=RIG | {"functions": {}, "dynamics": {"x": "v", "v": "u - 4*x"}}, steps=80, model={
-                "kind": "neural", "states": ["v"], "controls": [], "residual": True, "layers": layers, "output_scale": [-1]})
+            frictionless = RIG | {"functions": {}, "dynamics": {"x": "v", "v": "u - 4*x"}}
+            network = daemon.fastest_plan(system=frictionless, steps=80, model={
+                "kind": "neural", "states": ["v"], "controls": [], "residual": True, "layers": layers,
+                "output_scale": [-1]})
             ratio = function["solve_ms"] / network["solve_ms"]
             report.row(str(hidden), function["solve_ms"], network["solve_ms"], times(ratio))
             report.target(f"a function of {hidden} plans as fast as that network",

@@ -13,6 +13,7 @@
 #include "expr/pullback.h"
 #include "kinks/switching.h"
 #include "network/network_weights.h"
+#include "simulation/point.h"
 
 /* By blur. Times are fractions of that between rows. The first puts a friction level within 0.1 to 0.3%. */
 static const struct {
@@ -28,6 +29,7 @@ typedef struct {
 /* The inputs of the steps and of `sensor` are the states, learned settings, forcing, time and duration. */
 typedef struct FlowMaps {
     FlowStep rk4, radau;
+    const PointKernel *lone; /* NULL, or a step of RK4 on scalars */
     const Map *sensor;
     const Pullback *sensor_pullback; /* for `sensor_in_weights` */
     Rows inputs;
@@ -165,6 +167,8 @@ static Flow *create_alone(Arena *arena, const Records *records, const Model *mod
             NEW(arena, double, ((size_t)PER_LANE_TILE * records->channel_count * flow->parameters));
     }
     maps->rk4 = create_step(arena, flow, &binding, INTEGRATOR_RK4);
+    if (system->argument_count > 0 && !binding.network)
+        maps->lone = point_create(arena, maps->rk4.map->evaluate, clock + 2, n);
     return flow;
 }
 
@@ -244,6 +248,18 @@ void flow_load(const Flow *flow, int lane, WindowPoint point, const double *stat
 
 void flow_advance(const Flow *flow, Integrator integrator, int lanes) {
     kernel_run(step_by(flow, integrator)->map->evaluate, flow->maps->inputs, flow->next, lanes);
+}
+
+bool flow_advance_alone(const Flow *flow, WindowPoint point, const double *states, double *next) {
+    const PointKernel *lone = flow->maps->lone;
+    if (!lone)
+        return false;
+    flow_load(flow, 0, point, states);
+    for (int i = 0; i < flow->maps->rk4.map->shape.inputs; i++)
+        lone->inputs[i] = flow->maps->inputs[i][0];
+    point_run(lone);
+    row_copy(next, lone->outputs, (size_t)flow->states);
+    return true;
 }
 
 void flow_advance_checked(const Flow *flow, int lanes) {

@@ -169,6 +169,12 @@ static bool run_side_by_side(const Rollout *rollout, const Flow *flow, const Win
                 row_fill(states_at(rollout, points[k]), (lanes[k].count - step) * flow->states, NAN);
             return true;
         }
+        if (count == 1 && rollout->integrator == INTEGRATOR_RK4 &&
+            flow_advance_alone(flow, rollout->work->grid.points[*points], states_at(rollout, *points),
+                               states_at(rollout, *points + 1))) {
+            ++*points;
+            continue;
+        }
         flow_advance(flow, rollout->integrator, load_points(rollout, flow, points, count));
         for (int k = 0; k < count; k++) {
             double *next = states_at(rollout, ++points[k]);

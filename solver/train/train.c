@@ -20,6 +20,10 @@
 /* Seconds past the deadline in which the model may still be scored. Longer scores more rows, but is later. */
 static const double GRACE = 0.4;
 
+/* Matrices over all weights that are held at once, in finding a covariance and folding it into the functions.
+ */
+enum { COVARIANCE_COPIES = 12 };
+
 static const Learner *learner_for(const TrainRequest *request) {
     static const Learner *const LEARNERS[MODEL_KIND_COUNT] = {&PARAMETRIC_LEARNER, &NEURAL_LEARNER,
                                                               &LINEAR_LEARNER};
@@ -326,6 +330,9 @@ Model train_dry_run(Arena *arena, const TrainRequest *request) {
     arena_rewind(arena, mark);
     if (request->kind == MODEL_PARAMETRIC)
         noise_dry_run(arena, &(Fitter){.flow = fit.flow, .monitor = &OUT_OF_TIME}, &fit.estimate);
+    if (request_fits_functions(request))
+        arena_reserve(arena, (size_t)request->fit_count * request->fit_count,
+                      COVARIANCE_COPIES * sizeof(double));
     findings_create(arena, fit.flow, &fit.estimate, NULL);
     free_fit_run(arena, fit.flow, &fit.estimate, &OUT_OF_TIME);
     fit.estimate.window = windows_longest_run(fit.flow->records);

@@ -85,7 +85,8 @@ def test_a_given_function_has_its_value_wherever_it_is_used(daemon, widths):
     function = network(widths)
     system = {"states": [{"name": "x", "initial": "f(1, 2)"}], "functions": {"f": {"arguments": 2}},
               "definitions": {"d": "f(e, 1)", "e": "f(x, t)"}, "dynamics": {"x": "0"}, "outputs": {"y": "d"},
-              "algebraic": [{"name": "z"}], "equations": ["9*z + f(z, 0) == 1"], "running_cost": "f(3, x)", "horizon": 1}
+              "algebraic": [{"name": "z"}], "equations": ["9*z + f(z, 0) == 1"], "running_cost": "f(3, x)",
+              "horizon": 1}
     run = daemon.post("/v1/simulate", {"system": system, "model": model_of(f=function), "steps": 1})
     x, z = value_of(function, 1, 2), run["outputs"]["z"][0]
     assert run["outputs"]["y"][1] == approx(value_of(function, value_of(function, x, 1), 1))
@@ -113,7 +114,8 @@ def test_a_plan_has_derivatives_in_weights_and_values(daemon, kind):
                      kind: {"f": {"arguments": 2} if kind == "functions" else table}}
     request = {"system": system, "model": model_of() | {kind: {"f": given}}, "steps": 10, "tolerance": 1e-10}
     slopes = daemon.post("/v1/plan", request | {"loss_gradient": {"controls": {"u": 1}}})["gradient"][kind]["f"]
-    row, slope = (each["layers"][0]["weights"][1] if kind == "functions" else each["values"][1] for each in (given, slopes))
+    row, slope = (each["layers"][0]["weights"][1] if kind == "functions" else each["values"][1]
+                  for each in (given, slopes))
     totals = []
     for step in (1e-4, -2e-4):
         row[1] += step
@@ -161,7 +163,8 @@ def test_a_mass_and_a_curve_are_fitted_from_noisy_positions(daemon, fitted):
 
 
 def test_draws_of_a_fitted_function_stay_near_it(daemon, fitted):
-    plan = daemon.post("/v1/plan", {"system": RIG, "model": fitted["model"], "steps": 10, "scenarios": 4, "shared_steps": 1})
+    plan = daemon.post("/v1/plan", {"system": RIG, "model": fitted["model"], "steps": 10, "scenarios": 4,
+                                    "shared_steps": 1})
     costs = [scenario["cost"] for scenario in plan["scenarios"]]
     assert len(set(costs)) == 4 and costs == approx([costs[0]] * 4, rel=0.03)
 

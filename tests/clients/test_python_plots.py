@@ -116,6 +116,6 @@ def test_a_fitted_function_is_drawn_with_its_band(client):
     assert panel.lines[0].get_ydata() == pytest.approx(-panel.lines[0].get_xdata(), abs=0.03)
     assert len(panel.collections) == 1
     assert client.curve(fit, axes=[[0.5]]).values == pytest.approx([-0.5], abs=0.01)
-    plane = client.curve({"kind": "parametric", "parameters": {}, "functions": {"g": {"layers": [{"weights": [[1, 2]]}]}}},
-                         "g", [np.arange(3), np.arange(2)])
+    model = {"kind": "parametric", "parameters": {}, "functions": {"g": {"layers": [{"weights": [[1, 2]]}]}}}
+    plane = client.curve(model, "g", [np.arange(3), np.arange(2)])
     assert plane.values.tolist() == [[0, 2], [1, 3], [2, 4]] and plane.plot().get_xlim() == (0, 2)

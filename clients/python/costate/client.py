@@ -75,7 +75,8 @@ class Client:
 
     def curve(self, model: Id | Document, function: str | None = None, axes: Any = None) -> Curve:
         """A function or table of a model. `axes` has the values of each argument; by default, over its data."""
-        return Curve(self._transport.call("POST", "/v1/curve", encode({"model": model, "function": function, "axes": axes})))
+        body = encode({"model": model, "function": function, "axes": axes})
+        return Curve(self._transport.call("POST", "/v1/curve", body))
 
     def sample(self, system: Document, **fields: Any) -> Sample:
         """Runs the system under random controls, and stores that as a data set."""

@@ -224,6 +224,26 @@ static void neither_a_wall_nor_a_stop_is_convergence(void **state) {
     assert_int_equal(descend(*state, &valley, (LeastSquares){0}, &(Monitor){.deadline = 1e-9}), STEP_STOPPED);
 }
 
+static void a_joint_prior_adds_the_derivatives_of_its_cost(void **state) {
+    const GaussianPrior prior = {3, (double[]){0, 1, -2}, (double[]){0, 0, 0, 0, 2, -1, 0, -1, 3}};
+    NormalEquations *normal = normal_create(*state, (BlockStructure){3, .residuals = 1}, 0);
+    double x[] = {5, 0.3, 0.7}, product[3];
+    normal_clear(normal, false);
+    normal_add_row(normal, 0);
+    normal_finish(normal);
+    prior_add(&prior, 4, x, normal);
+    normal_multiply(normal, (double[]){1, 1, 2}, product);
+    for (int i = 0; i < 3; i++) {
+        x[i] += 1;
+        const double above = prior_cost(&prior, x);
+        x[i] -= 2;
+        assert_close(normal_gradient(normal)[i], 4 * (above - prior_cost(&prior, x)) / 2, 1e-12);
+        x[i] += 1;
+        assert_close(product[i], i == 2 ? 20 : 0, 1e-12);
+        assert_int_equal(prior_covers(&prior, i), i > 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(eliminating_blocks_matches_dense_algebra),
@@ -232,6 +252,7 @@ int main(void) {
         ARENA_TEST(a_nan_does_not_factor),
         ARENA_TEST(a_curved_valley_is_followed_in_any_units),
         ARENA_TEST(bounds_and_priors_move_the_minimum),
+        ARENA_TEST(a_joint_prior_adds_the_derivatives_of_its_cost),
         ARENA_TEST(neither_a_wall_nor_a_stop_is_convergence),
     };
     return RUN_TESTS(tests);
