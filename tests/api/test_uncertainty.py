@@ -54,7 +54,8 @@ def test_a_parameter_per_trajectory_has_their_spread_and_a_further_fit_keeps_it(
     gains = [0.8, 0.9, 1, 1.1, 1.2]
     first = fit(daemon, [step_log(gain) for gain in gains], LAG, {"a": {"per_trajectory": True}})
     assert stored(daemon, first)["uncertainty"]["covariance"] == [[approx(np.var(gains, ddof=1), rel=1e-3)]]
-    further = stored(daemon, fit(daemon, step_log(noise=0.01), LAG, {"b": {}}, start_from=first["model"]))["uncertainty"]
+    second = fit(daemon, step_log(noise=0.01), LAG, {"b": {}}, start_from=first["model"])
+    further = stored(daemon, second)["uncertainty"]
     assert further["names"] == ["b", "a"] and further["covariance"][1] == [0, approx(0.025, rel=1e-3)]
 
 
@@ -114,8 +115,8 @@ def linear_lag(weights, directions):
 
 
 def test_a_linear_models_directions_are_changes_in_its_matrices_and_offsets(daemon):
-    run = daemon.post("/v1/simulate", simulation(linear_lag(3, packed(0, 0.03, 0, 0, 0, 0.08)),
-                                                         {"draws": 400}, controls={"u": 2}))
+    model = linear_lag(3, packed(0, 0.03, 0, 0, 0, 0.08))
+    run = daemon.post("/v1/simulate", simulation(model, {"draws": 400}, controls={"u": 2}))
     assert half_width(run) == approx(0.196 * RISE, rel=0.1)
 
 

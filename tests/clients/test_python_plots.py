@@ -97,7 +97,8 @@ def test_an_uneven_grid_and_a_varying_bound(client, bound, line):
 
 
 def test_bands_are_shaded_and_are_columns_as_in_the_csv(client, daemon):
-    model = {"kind": "parametric", "parameters": {"gain": 1}, "uncertainty": {"names": ["gain"], "covariance": [[0.01]]}}
+    model = {"kind": "parametric", "parameters": {"gain": 1},
+             "uncertainty": {"names": ["gain"], "covariance": [[0.01]]}}
     request = {"controls": {"u": 1}, "steps": 4, "model": model, "bands": True}
     run = client.simulate(SLIDER, **request)
     shaded, = run.plot(color="green")["x"].collections

@@ -180,7 +180,7 @@ static void learning_fits_its_estimate(void **state) {
     const PredictRequest prediction = {.system = system, .data = data};
     compare(*state, "prediction", predict_footprint(&prediction), run_prediction);
 
-    TrainRequest request = {system, data, MODEL_PARAMETRIC, .fit = &(FittedParameter){"g", 1.2, 0, 5},
+    TrainRequest request = {system, data, MODEL_PARAMETRIC, .fit = &(FittedParameter){"g", 1.2, 0, .max = 5},
                             .fit_count = 1};
     const Footprint footprint = {.dry_run = dry_run_training, &request, .most_fixed = INFINITY};
     compare(*state, "parameters", footprint, run_training);
