@@ -65,7 +65,7 @@ Uncertainty parameter_spread(Arena *arena, const ParameterEvidence *fit, const M
     int *kept = RESERVE(arena, int, all.rows), count = 0;
     for (int i = 0; i < all.rows; i++)
         if (isfinite(matrix_row(all, i)[i]) &&
-            (i < fitted ? !findings->without_effect[i] : matrix_row(all, i)[i] > 0))
+            (i < fitted ? !findings->without_effect[i] : fit->earlier && matrix_row(all, i)[i] > 0))
             kept[count++] = i;
     const Uncertainty uncertainty = {count, RESERVE(arena, UncertainParameter, count),
                                      .covariance = RESERVE(arena, double, (count * count))};
