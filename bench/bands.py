@@ -2,10 +2,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 
 from daemon import Daemon, Reply
 from report import Report
 
+Array = npt.NDArray[np.float64]
 STEP, SUBSTEPS, NOISE, TEST_ROWS = 0.2, 10, 0.03, 200
 SYSTEM = {"states": [{"name": "x"}, {"name": "v"}], "controls": [{"name": "u"}], "horizon": 1}
 EQUATIONS = {"parameters": {"k": 1.5, "c": 0.3, "a": 0.2}, "dynamics": {"x": "v", "v": "u - k*x - c*v - a*x^3"}}
@@ -36,7 +38,7 @@ CASES = (Case("parametric", PHYSICS, 60, rows=200),
          Case("black box", {"model": {"kind": "neural", "order": 2, "hidden": [8]}}, 15))
 
 
-def run_plant(case: Case, controls: np.ndarray, kicks: np.ndarray) -> np.ndarray:
+def run_plant(case: Case, controls: Array, kicks: Array) -> Array:
     """A hardening spring. Each of RK4's substeps is followed by a kick to the speed."""
     def rates(z: complex, u: float) -> complex:
         return complex(z.imag, u - z.real - 0.5 * z.imag - case.cubic * z.real ** 3)
@@ -52,7 +54,7 @@ def run_plant(case: Case, controls: np.ndarray, kicks: np.ndarray) -> np.ndarray
     return np.array(path)
 
 
-def experiment(case: Case, rows: int, draw: np.random.Generator) -> tuple[dict[str, list[float]], np.ndarray]:
+def experiment(case: Case, rows: int, draw: np.random.Generator) -> tuple[dict[str, list[float]], Array]:
     """A log, and the position if nothing had disturbed the plant."""
     controls = np.repeat(draw.uniform(-1.5, 1.5, rows // 8 + 1), 8)[:rows]
     kicks = draw.normal(0, case.process * (STEP / SUBSTEPS) ** 0.5, (rows, SUBSTEPS))
@@ -62,7 +64,7 @@ def experiment(case: Case, rows: int, draw: np.random.Generator) -> tuple[dict[s
     return {"t": (STEP * np.arange(rows)).tolist(), "u": controls.tolist(), **log}, calm
 
 
-def predict_afresh(daemon: Daemon, case: Case, seed: int) -> tuple[Reply, np.ndarray]:
+def predict_afresh(daemon: Daemon, case: Case, seed: int) -> tuple[Reply, Array]:
     draw = np.random.default_rng(seed)
     request = case.request if "system" in case.request else case.request | {"controls": ["u"], "measured": ["x"]}
     fit = daemon.job("train", dataset=experiment(case, case.rows, draw)[0], seed=seed, **request)
@@ -71,7 +73,7 @@ def predict_afresh(daemon: Daemon, case: Case, seed: int) -> tuple[Reply, np.nda
     return daemon.job("predict", system=system, model=fit["model"], dataset=log, bands={"seed": seed}), truth
 
 
-def score(daemon: Daemon, case: Case, seed: int) -> list[float]:
+def score(daemon: Daemon, case: Case, seed: int) -> list[Any]:
     prediction, truth = predict_afresh(daemon, case, seed)
     trajectory, after = prediction["trajectories"][0], slice(prediction["warmup"], None)
     low, high = (np.array(trajectory["bands"]["model"]["x"][side], float)[after] for side in ("low", "high"))

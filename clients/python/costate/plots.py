@@ -31,7 +31,7 @@ def draw_bands(panels: Mapping[str, Any], time: Array, bands: Mapping[str, Mappi
     """In the colour of each panel's latest curve. Bounds lie below the curves."""
     for band in bands.values():
         for name in band.keys() & panels.keys():
-            color = max(reversed(panels[name].lines), key=lambda line: line.get_zorder()).get_color()
+            color = max(reversed(panels[name].lines), key=pyplot.Line2D.get_zorder).get_color()
             panels[name].fill_between(time, band[name]["low"], band[name]["high"], color=color, alpha=0.2, linewidth=0)
 
 
