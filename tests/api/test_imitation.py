@@ -69,6 +69,25 @@ def test_a_network_plans_an_unseen_start_without_its_guess(daemon: Daemon) -> No
     assert plan["controls"]["feed"] == approx(demonstrate(daemon, (1.9,), steps=30)[1], abs=2e-3)
 
 
+def test_a_discrete_network_is_learned_from_controls_and_an_input(daemon: Daemon) -> None:
+    blind = {**BLIND, "time": "discrete", "horizon": 8, "inputs": {"rain": 0}}
+    lines, feeds = ["trajectory,t,level,feed,rain"], []
+    for start in (1.2, 1.8, 2.4):
+        rain = [0.1 * (k % 3) for k in range(9)]
+        case = {"initial": {"level": start}, "inputs": {"rain": rain}}
+        system = {**blind, "dynamics": {"level": "0.7*level + 0.5*feed + rain"}}
+        feeds = daemon.post("/v1/plan", {"system": system, **case})["controls"]["feed"]
+        lines += [f"{start},{k},{'' if k else start},{feed},{rain[k]}" for k, feed in enumerate(feeds + [""])]
+    request = request_for(daemon.upload("\n".join(lines)), system=blind, model={"kind": "neural", "hidden": [2]})
+    plan = daemon.post("/v1/plan", {"system": blind, "model": daemon.result(daemon.submit(request))["model"], **case})
+    assert plan["controls"]["feed"] == approx(feeds, abs=1e-3)
+
+
+def test_a_search_for_a_network_that_runs_out_of_time_still_gives_one(daemon: Daemon) -> None:
+    result = daemon.result(daemon.submit(request_for(demonstrate(daemon, (1, 2))[0], time_limit=1e-4)))
+    assert result["status"] == "time_limit" and len(daemon.get("/v1/models/" + result["model"])["layers"]) == 2
+
+
 def test_noise_on_states_and_starts_does_not_bias_exact_controls(daemon: Daemon) -> None:
     dataset, _ = demonstrate(daemon, (0.5, 2.5), with_states=True, steps=40, noise=0.03)
     result = daemon.result(daemon.submit(request_for(dataset, "leak", "price")))
