@@ -1,7 +1,7 @@
 """How good plans from learned models are on the true system, beside the results in chapter 4 of N. Howe, "Learning
 Neural Ordinary Differential Equations for Optimal Control" (Université de Montréal, 2021)."""
 import os
-import time
+import statistics
 from dataclasses import dataclass
 
 import peer
@@ -96,48 +96,53 @@ def fit_parameters(daemon: Daemon, system: System, noise: float = 0) -> Score:
     return score(daemon, system, daemon.plan(system=known, model=model))
 
 
-def explore(daemon: Daemon, system: System, budget: int, noise: float = 0) -> tuple[Score, int, float]:
-    """Also the runs of the plant, and the seconds."""
-    began = time.perf_counter()
-    result = daemon.job("train", system=system, model=NEURAL, seed=SEED,
-                        explore={"trajectories": budget, "noise": noise})
-    seconds = time.perf_counter() - began
-    plan = daemon.plan(system=blind(system), model=result["model"])
-    return score(daemon, system, plan), result["trajectories"], seconds
+def explore(daemon: Daemon, system: System, budget: int, noise: float = 0,
+            learner: tuple[System, Reply] | None = None) -> tuple[Score, int, float]:
+    """The learner is a network with no equations, unless given. Also the runs of the plant, and the CPU seconds."""
+    known, wanted = learner or (blind(system), NEURAL)
+    began = daemon.cpu_seconds()
+    result = daemon.job("train", system=known, model=wanted, seed=SEED,
+                        explore={"trajectories": budget, "noise": noise, "plant": {"system": system}})
+    seconds = daemon.cpu_seconds() - began
+    return score(daemon, system, daemon.plan(system=known, model=result["model"])), result["trajectories"], seconds
 
 
 def parametric(report: Report) -> None:
-    report.table("Table 4.1: plans from fitted parameters", "system", "excess cost", "miss", "thesis's excess cost")
+    report.table("Table 4.1: plans from fitted parameters that start 30% off", "system", "excess cost", "miss",
+                 "exploring: excess cost", "miss", "runs", "thesis's excess cost")
     with Daemon() as daemon:
         for name, domain in DOMAINS.items():
             ours = fit_parameters(daemon, SYSTEMS[name])
-            report.row(name, *ours.cells(), published(domain.parametric))
-            report.target(f"{name}: fitted parameters plan within 0.1%", ours.within(1e-3))
+            explored, runs, _ = explore(daemon, SYSTEMS[name], 60, learner=misinformed(SYSTEMS[name]))
+            report.row(name, *ours.cells(), *explored.cells(), runs, published(domain.parametric))
+            report.target(f"{name}: fitted parameters plan within 0.1%", ours.within(1e-3) and explored.within(1e-3))
 
 
 def neural(report: Report) -> None:
-    report.table("Table 4.2: plans from Neural ODEs", "system", "excess cost", "miss", "runs", "seconds",
+    report.table("Table 4.2: plans from Neural ODEs", "system", "excess cost", "miss", "runs", "CPU seconds",
                  "thesis's excess cost", "its runs")
+    needed = {}
     with Daemon() as daemon:
         for name in [*DOMAINS, "epidemic_seir", "harvest", "rocket_landing"]:
             budget, allowed = (100, 1.5e-2) if name == "rocket_landing" else (60, 2e-3)
-            ours, runs, seconds = explore(daemon, SYSTEMS[name], budget)
+            ours, needed[name], seconds = explore(daemon, SYSTEMS[name], budget)
             theirs = [published(DOMAINS[name].neural), DOMAINS[name].runs or ""] if name in DOMAINS else ["", ""]
-            report.row(name, *ours.cells(), runs, seconds, *theirs)
+            report.row(name, *ours.cells(), needed[name], seconds, *theirs)
             report.target(f"{name}: a network plans within {allowed:.1%}", ours.within(allowed))
+    report.target("the median domain needs at most 12 runs", statistics.median(needed[name] for name in DOMAINS) <= 12)
 
 
 def noise(report: Report) -> None:
-    """The thesis gives these as plots (figures 4.8 and 4.19), so its column sums up its text."""
-    report.table("The noise studies: excess cost", "system", "noise", "parameters, 10 runs", "network, 100 runs",
-                 "its miss", "thesis")
-    cases = [(name, level) for name in ("cancer_treatment", "mould_fungicide") for level in (0.01, 0.05)]
+    """The thesis studies only the last two, in plots (figures 4.8 and 4.19)."""
+    report.table("Under noise", "system", "noise", "network, 100 runs: excess cost", "miss", "CPU seconds",
+                 "parameters, 10 random runs: excess cost")
+    cases = [*((name, 0.01) for name in DOMAINS), ("cancer_treatment", 0.05), ("mould_fungicide", 0.05)]
     with Daemon() as daemon:
-        for name, level in [*cases, ("van_der_pol", 0.01)]:
-            fitted, ours = fit_parameters(daemon, SYSTEMS[name], level), explore(daemon, SYSTEMS[name], 100, level)[0]
-            verdict = "" if name == "van_der_pol" else "good at low noise" if level == 0.01 else "worse as it grows"
-            report.row(name, f"{level:.0%}", fitted.cells()[0], *ours.cells(), verdict)
-            report.target(f"{name} at {level:.0%} noise within 2%", ours.within(2e-2))
+        for name, level in cases:
+            ours, _, seconds = explore(daemon, SYSTEMS[name], 100, level)
+            report.row(name, f"{level:.0%}", *ours.cells(), seconds,
+                       fit_parameters(daemon, SYSTEMS[name], level).cells()[0])
+            report.target(f"{name} at {level:.0%} noise within 1%", ours.within(1e-2))
 
 
 def by_hand(report: Report) -> None:
