@@ -27,7 +27,7 @@ static void remember_plans(Arena *arena, const ImitationProblem *problem, Networ
             for (int k = 0; k < series.count; k++)
                 moments_add(&inputs[i], series.values[k]);
             for (int k = 0; j == 0 && k < nodes; k++)
-                network->guess[i * nodes + k] = signal_at(series, k * first_steps / (nodes - 1));
+                network->guess[i * nodes + k] = signal_at(series, k * first_steps / max_int(1, nodes - 1));
         }
     }
     black_box_set_range(arena, inputs, model_network(problem->learned->request->start_from), network);

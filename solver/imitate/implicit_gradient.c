@@ -141,15 +141,14 @@ static bool evaluate(void *context, const double *x, double *residuals) {
     return isfinite(fit->cost);
 }
 
-/* Accepts the trial. The plan's columns are NULL if it is no minimum. */
+/* At the trial point. The plan's columns are NULL if it is no minimum. */
 static void differentiate(Arena *arena, const ImplicitFit *fit, InnerSolution *solution) {
     InnerProblem *inner = solution->inner;
     Nlp *nlp = inner->nlp;
     solution->plan_columns = NULL;
     if (solution->solved) {
-        nlp_point_copy(&solution->trial, &inner->point);
         const Sensitivity sensitivity =
-            sensitivity_at(arena, inner->shooting, inner->kkt, nlp, &fit->options, &inner->point);
+            sensitivity_at(arena, inner->shooting, inner->kkt, nlp, &fit->options, &solution->trial);
         if (!sensitivity.newton)
             return;
         PrimalDual *columns = kkt_jacobian(arena, inner->kkt, sensitivity.point, nlp->variable_count);
@@ -201,6 +200,8 @@ static bool linearize(void *context, NormalEquations *normal) {
         for_solutions(fit, first, end - first, differentiate);
         for (const InnerSolution *solution = fit->solutions + first;
              defined && solution < fit->solutions + end; solution++) {
+            if (solution->solved) /* here, so that a failure leaves the same behind for any batch size */
+                nlp_point_copy(&solution->trial, &solution->inner->point);
             defined = !monitor_stopped(problem->monitor) && (!solution->solved || solution->plan_columns);
             if (defined)
                 add_rows(fit, solution, normal);

@@ -88,6 +88,16 @@ def test_a_search_for_a_network_that_runs_out_of_time_still_gives_one(daemon: Da
     assert result["status"] == "time_limit" and len(daemon.get("/v1/models/" + result["model"])["layers"]) == 2
 
 
+def test_a_network_is_the_same_with_any_number_of_threads(own: Daemon) -> None:
+    layers = []
+    for workers in (1, 2):
+        dataset, _ = demonstrate(own.start("--workers", workers), (1, 1.6, 2.2))
+        model = own.result(own.submit(request_for(dataset, model={"kind": "neural", "hidden": [2]}, seed=1)))["model"]
+        layers.append(own.get(f"/v1/models/{model}")["layers"])
+        own.stop()
+    assert layers[0] == layers[1]
+
+
 def test_noise_on_states_and_starts_does_not_bias_exact_controls(daemon: Daemon) -> None:
     dataset, _ = demonstrate(daemon, (0.5, 2.5), with_states=True, steps=40, noise=0.03)
     result = daemon.result(daemon.submit(request_for(dataset, "leak", "price")))
