@@ -2,6 +2,7 @@
 
 Both sides take RK4 with the same substeps, and keep limits at the nodes. Ipopt gets the scenarios side by side, with
 one variable for the first move. Fatrop needs a chain, so it gets them end to end, with that move carried as a state.
+Neither is compiled: for so many stages, that takes many minutes.
 """
 import itertools
 import math
@@ -114,9 +115,8 @@ def request(copies: int, **fields: Any) -> dict[str, Any]:
 def against_casadi(report: Report, ours: dict[str, Any]) -> None:
     report.table("Nine scenarios of a reactor", "solver", "cost", "ms", "lead")
     report.row("costate, round trip", f"{ours['cost']:.6g}", ours["trip_ms"], "")
-    for solver, compiled in peer.PEERS:
-        layout = Chain if solver == "fatrop" else Tree
-        theirs = peer.time_program(lambda _, symbol: layout(ours["substeps"], symbol), solver, compiled)
+    for solver, layout in (("ipopt", Tree), ("fatrop", Chain)):
+        theirs = peer.time_program(lambda _, symbol: layout(ours["substeps"], symbol), solver, compiled=False)
         lead = theirs.solve_ms / ours["trip_ms"]
         report.row(theirs.name, f"{theirs.cost:.6g}", theirs.solve_ms, times(lead) if theirs.converged else "fails")
         if solver == "ipopt":
