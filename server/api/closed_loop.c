@@ -97,8 +97,9 @@ static bool read_plant(Reading in, const Library *library, LoopDocument *documen
     ClosedLoopRequest *request = &document->request;
     const Scenario *believed = &request->controller.scenario;
     const System *system = believed->system;
-    /* Without equations, the plant can only be what the model says. */
-    const Model *model = system->dynamics || json_member(in.json, "system") ? NULL : believed->model;
+    /* Without whole equations, the plant can only be what the model says. */
+    const bool whole = system->dynamics && system->spec.function_count == 0;
+    const Model *model = whole || json_member(in.json, "system") ? NULL : believed->model;
     if (!read_fields(in, FIELDS(PLANT), document) ||
         (json_member(in.json, "system") && !read_request_system(in, library, &system)) ||
         !read_request_model(in, library, "model", &model) || !take_model(in, model, &system) ||

@@ -30,7 +30,10 @@ bool read_explored_plant(Reading request, const Library *library, const System *
                          Exploration *exploration) {
     const cJSON *json = json_member(json_member(request.json, "explore"), "plant");
     if (!json)
-        return true;
+        return !json_member(request.json, "explore") || learner->spec.function_count == 0 ||
+               error_invalid(
+                   request.error, "explore",
+                   "the system has unknown functions, so it cannot be the plant; give explore a plant");
     Scenario *plant = NEW(request.arena, Scenario, 1);
     exploration->plant = plant;
     if (read_plant(reading_at(request, json), library, learner, plant))

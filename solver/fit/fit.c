@@ -250,9 +250,10 @@ static Likelihood create_likelihood(Arena *arena, const Fitter *fitter, const Ro
     const int channels = fitter->flow->records->channel_count, size = structure_unknowns(rollout->structure);
     const Flow *flow = fitter->flow;
     const size_t starts = flow->network ? ((size_t)flow->records->run_count + 1) * flow->states : 0;
-    /* Each unknown costs a degree of freedom, but a tenth of them always remain. */
+    /* Each unknown that the data settles costs a degree of freedom, but a tenth of them always remain. */
     const double dof_fraction =
-        greater(0.1, 1 - (double)estimate_unknowns(rollout) / rollout->structure.residuals);
+        greater(0.1, 1 - (estimate_unknowns(rollout) - (flow->prior ? flow->prior->determined : 0)) /
+                             rollout->structure.residuals);
     const Likelihood likelihood = {.fitter = fitter,
                                    .rollout = rollout,
                                    .anchors = anchors,

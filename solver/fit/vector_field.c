@@ -113,7 +113,8 @@ bool field_evaluate(Arena *arena, const FieldRequest *request, const Monitor *mo
     field->points = lay_points(arena, request, field->count);
     if (scenario->model)
         field->model = evaluate(arena, scenario, request->time, field, monitor);
-    if (scenario->system->dynamics)
+    const System *system = scenario->system;
+    if (system->dynamics && system->spec.function_count + system->function_count == 0)
         field->equations = evaluate(arena, &plain, request->time, field, monitor);
     if (monitor_stopped(monitor))
         return monitor_explain(monitor, error);

@@ -16,8 +16,9 @@ typedef struct {
 /* Every combination of the axes' values, with the last axis changing fastest. Series are `count` long. */
 typedef struct {
     int count;
-    double *points;            /* per state and control */
-    double *model, *equations; /* per state; each NULL if there is no such thing */
+    double *points; /* per state and control */
+    double *model,
+        *equations;   /* per state; each NULL if there is none. A model's functions leave no equations */
     NamedValue *rmse; /* per state, between the two where both are finite; NULL unless there are both */
 } VectorField;
 

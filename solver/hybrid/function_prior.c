@@ -4,6 +4,9 @@
 #include "fit/uncertainty.h"
 
 enum { MOST_ROUNDS = 6 };
+enum {
+    FIRST_FREEDOM = 12
+}; /* weights per argument that the data is taken to settle, until it shows how many */
 /* Ratios of strengths: one that changes no curve visibly, and the most in a round. */
 static const double SETTLED = 3, LARGEST_CHANGE = 1e4;
 static const double TUNING_TOLERANCE = 0.05; /* of the fit that the first strengths come from */
@@ -170,6 +173,7 @@ void function_prior_start(Arena *arena, FunctionPrior *prior, const System *syst
             own->strength = 1;
         }
         write_precision(gaussian, own, parameters);
+        gaussian->determined += max_int(0, own->count - FIRST_FREEDOM * learned_arguments(own->function));
     }
 }
 
@@ -193,10 +197,14 @@ static double likeliest_change(const GaussianPrior *prior, const FittedFunction 
 static bool update_strengths(Arena *arena, FunctionPrior *prior, const Fitter *fitter,
                              const Estimate *estimate) {
     const ArenaMark mark = arena_mark(arena);
-    const GaussianPrior *gaussian = &prior->gaussian;
+    GaussianPrior *gaussian = &prior->gaussian;
     double *covariance = RESERVE(arena, double, ((size_t)gaussian->count * gaussian->count)),
            *ratios = RESERVE(arena, double, prior->count);
     uncertainty_assess(arena, fitter->flow, estimate, fitter->monitor, covariance);
+    double determined = 0;
+    for (size_t i = 0; i < (size_t)gaussian->count * gaussian->count; i++)
+        determined += gaussian->precision[i] != 0 ? gaussian->precision[i] * covariance[i] : 0;
+    gaussian->determined = given_or(estimate_inflation(estimate) * determined, gaussian->determined);
     bool changed = false;
     for (int i = 0; i < prior->count; i++) {
         ratios[i] = likeliest_change(gaussian, &prior->functions[i], estimate->parameters, covariance,

@@ -7,6 +7,7 @@ typedef struct {
     int count;
     double *mean;
     double *precision; /* square, and zero in the rows of unknowns that it says nothing of */
+    double determined; /* how many of the unknowns it settles, rather than the data */
 } GaussianPrior;
 
 /* The prior may be NULL in each of these. */

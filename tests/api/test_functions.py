@@ -131,8 +131,7 @@ def test_plans_and_controllers_keep_near_the_range_of_the_data(daemon, argument,
     assert plan["limited_by_data"] == [name] and max(plan["states"]["v"]) == approx(fastest, rel=1e-3)
     free = daemon.post("/v1/plan", request | {"extrapolate": True})
     assert "limited_by_data" not in free and max(free["states"]["v"]) > 3
-    loop = daemon.result(daemon.submit({"type": "closed_loop", "controller": request, "duration": 1,
-                                        "plant": {"model": request["model"]}}))
+    loop = daemon.result(daemon.submit({"type": "closed_loop", "controller": request, "duration": 1}))
     assert loop["limited_by_data"] == [name] and max(loop["states"]["v"]) < 1.02 * fastest
 
 

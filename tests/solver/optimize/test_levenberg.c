@@ -225,7 +225,7 @@ static void neither_a_wall_nor_a_stop_is_convergence(void **state) {
 }
 
 static void a_joint_prior_adds_the_derivatives_of_its_cost(void **state) {
-    const GaussianPrior prior = {3, (double[]){0, 1, -2}, (double[]){0, 0, 0, 0, 2, -1, 0, -1, 3}};
+    const GaussianPrior prior = {3, (double[]){0, 1, -2}, (double[]){0, 0, 0, 0, 2, -1, 0, -1, 3}, 0};
     NormalEquations *normal = normal_create(*state, (BlockStructure){3, .residuals = 1}, 0);
     double x[] = {5, 0.3, 0.7}, product[3];
     normal_clear(normal, false);
