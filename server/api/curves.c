@@ -44,6 +44,7 @@ void write_curves(Text *out, const Model *model) {
 
 static bool find_function(CurveRequest *request, Error *error) {
     const Model *model = request->model;
+    request->function = model->functions;
     if (model->function_count == 0)
         return error_invalid(error, "model", "the model has no functions and no tables");
     if (!request->name && model->function_count > 1)
@@ -52,7 +53,7 @@ static bool find_function(CurveRequest *request, Error *error) {
     const int index = request->name ? names_require(NAMES(model->functions, model->function_count),
                                                     request->name, "function", error)
                                     : 0;
-    request->function = index < 0 ? NULL : &model->functions[index];
+    request->function += index < 0 ? 0 : index;
     return index >= 0 || error_in_field(error, "function");
 }
 

@@ -75,7 +75,7 @@ static const int *uses_on_path(Arena *arena, const System *system, int phase) {
     Roots roots = {0};
     for (int i = 0; system->dynamics && i < spec->state_count; i++) {
         const int at = names_find(NAMES(written->dynamics, written->dynamics_count), spec->states[i].name);
-        *PUSH(arena, roots) = at < 0 ? system->dynamics[i] : own->dynamics[at];
+        *PUSH(arena, roots) = at >= 0 && own->dynamics ? own->dynamics[at] : system->dynamics[i];
     }
     *PUSH(arena, roots) = own->running_cost;
     add_constraints(arena, system->constraints, spec->constraint_count, &roots);

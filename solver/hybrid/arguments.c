@@ -44,7 +44,7 @@ ArgumentSample arguments_sample(Arena *arena, const Records *records, const Mode
                                 const char *function) {
     int width = 0;
     const ArgumentNodes nodes = find_calls(arena, records, function, &width);
-    if (nodes.count == 0)
+    if (width == 0)
         return (ArgumentSample){0};
     const int calls = nodes.count / width, n = records->system->spec.state_count,
               stride = 1 + (int)((double)records->rows * calls / SAMPLED_POINTS);

@@ -113,7 +113,7 @@ static void confounded_parameters_are_named_and_bounds_hold(void **state) {
     assert_close(training.model.parameters[3].value, 5, 0);
 
     const Model earlier = training.model;
-    TrainRequest request = FITTING(system, table, (FittedParameter){"c", NAN, 0, 2.9});
+    TrainRequest request = FITTING(system, table, (FittedParameter){"c", NAN, 0, .max = 2.9});
     request.start_from = &earlier;
     training = trained(*state, request);
     assert_close(training.model.parameters[0].value, 2.9, 0);
