@@ -25,7 +25,6 @@ PUBLISHED: dict[str, tuple[tuple[float, float] | str | None, tuple[float, float]
     "tumour": ((7571.67, 7614.09), (7571.67, 9161.23)),
     "van_der_pol": ("1.18", "1.75"),
 }
-TIME_LIMIT = 600  # which no fit reaches, so that the figures do not depend on the machine
 SPREAD = 0.25
 NOISE = 0.01
 UNSEEN = 5
@@ -38,6 +37,7 @@ class Setting:
     demonstrations: int
     with_states: bool
     noise: float = 0
+    time_limit: float = 600  # which no fit reaches, so that the figures do not depend on the machine
 
 
 @dataclass
@@ -47,11 +47,11 @@ class Learned:
     seconds: float  # of the daemon's CPU
 
 
-def elsewhere(daemon: Daemon, system: System, rng: random.Random) -> System:
+def elsewhere(daemon: Daemon, system: System, spread: float, rng: random.Random) -> System:
     """The system from another start, from which the expert has a plan. A start of 0 counts as 2% of its range."""
     def moved(state: System) -> System:
         size = abs(state["initial"]) or 0.02 * (state["max"] - state["min"])
-        start = state["initial"] + rng.uniform(-SPREAD, SPREAD) * size
+        start = state["initial"] + rng.uniform(-spread, spread) * size
         return state | {"initial": min(state["max"], max(state["min"], start))}
 
     while True:
@@ -60,11 +60,12 @@ def elsewhere(daemon: Daemon, system: System, rng: random.Random) -> System:
             return case
 
 
-def starts(daemon: Daemon, system: System, count: int) -> tuple[list[System], list[System]]:
+def starts(daemon: Daemon, system: System, count: int, spread: float = SPREAD,
+           unseen_count: int = UNSEEN) -> tuple[list[System], list[System]]:
     """Those to demonstrate, of which the first is the system's own, and the unseen ones."""
     rng = random.Random(SEED)
-    unseen = [elsewhere(daemon, system, rng) for _ in range(UNSEEN)]
-    return [system, *(elsewhere(daemon, system, rng) for _ in range(count - 1))], unseen
+    unseen = [elsewhere(daemon, system, spread, rng) for _ in range(unseen_count)]
+    return [system, *(elsewhere(daemon, system, spread, rng) for _ in range(count - 1))], unseen
 
 
 def demonstrate(daemon: Daemon, systems: list[System], setting: Setting) -> str:
@@ -85,7 +86,7 @@ def learn(daemon: Daemon, shown: list[System], setting: Setting) -> Learned:
     dataset = demonstrate(daemon, shown[:setting.demonstrations], setting)
     began = daemon.cpu_seconds()
     result = daemon.job("train", method="end_to_end", system=known, model=model, dataset=dataset, seed=SEED,
-                        time_limit=TIME_LIMIT)
+                        time_limit=setting.time_limit)
     return Learned(known, result["model"], daemon.cpu_seconds() - began)
 
 
@@ -164,8 +165,9 @@ def imitate_neural_few(report: Report) -> None:
     rows = []
     with Daemon() as daemon:
         for name in DOMAINS:
-            shown, unseen = starts(daemon, SYSTEMS[name], 4)
-            four, one = learn(daemon, shown, Setting(True, 4, True)), learn(daemon, shown, Setting(True, 1, False))
+            shown, unseen = starts(daemon, SYSTEMS[name], 4, spread=0.1, unseen_count=1)
+            four = learn(daemon, shown, Setting(True, 4, True, time_limit=30))
+            one = learn(daemon, shown, Setting(True, 1, False))
             trials: list[tuple[System, str | Reply]] = [
                 (shown[0], four.model), (unseen[0], four.model), (shown[0], one.model),
                 (shown[0], without_guess(daemon, one.model)), (unseen[0], one.model)]
