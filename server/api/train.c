@@ -43,7 +43,8 @@ static bool read_fitted(Reading in, void *value) {
     *fitted = (FittedParameter){fitted->name, .guess = NAN, .min = -INFINITY, .max = INFINITY};
     return read_fields(in, FIELDS(FITTED), fitted) &&
            (fitted->layers.activation != ACTIVATION_NONE || !json_member(in.json, "activation") ||
-            error_invalid(in.error, "activation", "hidden layers need one; for a straight line, write \"hidden\": []"));
+            error_invalid(in.error, "activation",
+                          "hidden layers need one; for a straight line, write \"hidden\": []"));
 }
 
 static bool read_wanted_model(Reading in, void *value) {

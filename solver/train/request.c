@@ -30,7 +30,8 @@ static bool check_function_options(const FittedParameter *fit, bool table, bool 
     if (limit && (!table || fit->per_trajectory))
         return error_invalid(error, limit, "'%s' is a %s, which takes no %s", fit->name, what, limit);
     if (!(fit->min < fit->max))
-        return error_invalid(error, "min", "the min of '%s' (%g) must be below its max (%g)", fit->name, fit->min, fit->max);
+        return error_invalid(error, "min", "the min of '%s' (%g) must be below its max (%g)", fit->name,
+                             fit->min, fit->max);
     if (start && (table || continued))
         return error_invalid(error, start, "the %s '%s' starts as it is in %s; leave %s out", what, fit->name,
                              continued ? "start_from" : "the system", start);

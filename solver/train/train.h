@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/footprint.h"
-#include "calibrate/findings.h"
 #include "blackbox/summary.h"
+#include "calibrate/findings.h"
 #include "data/records.h"
 #include "fit/curve.h"
 #include "report/report.h"

@@ -99,8 +99,9 @@ static void exploring_finds_the_true_optimum(void **state) {
 }
 
 static void exploring_stops_once_the_plan_comes_true(void **state) {
-    const TrainRequest request = {
-        .system = support_system(*state, DRAIN), .fit = &(FittedParameter){"k", 2, 0, .max = 10}, .fit_count = 1};
+    const TrainRequest request = {.system = support_system(*state, DRAIN),
+                                  .fit = &(FittedParameter){"k", 2, 0, .max = 10},
+                                  .fit_count = 1};
     ExploreResult explored;
     assert_true(explore(*state, &request, (Exploration){.trajectories = 60}, NULL, &explored, &(Error){0}));
     assert_true(explored.confirmed);
