@@ -41,6 +41,8 @@ typedef struct {
     bool may_restart;     /* the model is a network, and not the user's */
     LIST(Table) tables;
     LIST(ExploreRound) rounds;
+    double *tried; /* the last optimal plan, as Network.guess; NULL before any */
+    int tried_nodes;
     int perturbations; /* of plans, so far */
     Random random;
     const Monitor *outer;
@@ -252,6 +254,41 @@ static bool run_trials(Explorer *explorer, const PlanRequest *request, const Pla
     return true;
 }
 
+static void remember_plan(Explorer *explorer, const Plan *plan) {
+    const System *system = explorer->request.system;
+    const size_t n = (size_t)system->spec.state_count, nodes = (size_t)plan->trajectory.nodes;
+    if (!explorer->tried)
+        explorer->tried = RESERVE(explorer->arena, double, nodes * system->first_setting);
+    explorer->tried_nodes = (int)nodes;
+    double *row = memcpy(explorer->tried, plan->trajectory.states, sizeof(double) * n * nodes);
+    row += n * nodes;
+    for (int i = 0; i < system->spec.control_count; i++)
+        for (int k = 0; k < (int)nodes; k++)
+            *row++ = plan->controls[(size_t)i * plan->control_points + min_int(k, plan->control_points - 1)];
+}
+
+/* Infinite unless the plan is optimal. */
+static double planned_cost(const Explorer *explorer, const Model *model) {
+    PlanRequest request;
+    Plan plan;
+    const bool solved = prepare_plan(explorer->scratch, &explorer->request, model, &request, &(Error){0}) &&
+                        plan_solve(explorer->scratch, &request, &explorer->inner, &plan, &(Error){0});
+    const double cost = solved && plan.status == PLAN_OPTIMAL ? plan.cost : INFINITY;
+    arena_rewind(explorer->scratch, (ArenaMark){0});
+    return cost;
+}
+
+/* The last fit's plan is never tried, and may be a local minimum far from the data. If the network itself
+ * finds a better one from the last plan that was, it keeps that as its guess. */
+static void keep_better_guess(const Explorer *explorer) {
+    Model *model = &explorer->result->training.model, guided = *model;
+    guided.network.guess = explorer->tried;
+    guided.network.guess_nodes = explorer->tried_nodes;
+    const double cost = planned_cost(explorer, &guided);
+    if (cost + SMALL_CHANGE * fabs(cost) < planned_cost(explorer, model))
+        *model = guided;
+}
+
 /* Even a plan that fails is a guess at where to look, and only if it is not finite do the runs stay random.
  */
 static bool try_plan(Explorer *explorer, int runs, Error *error) {
@@ -265,6 +302,8 @@ static bool try_plan(Explorer *explorer, int runs, Error *error) {
     *PUSH(explorer->arena, explorer->rounds) =
         (ExploreRound){result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
     result->rounds = explorer->rounds.items;
+    if (explorer->may_restart && plan.status == PLAN_OPTIMAL)
+        remember_plan(explorer, &plan);
     if (!(is_finite(&plan, &explorer->request.system->spec)
               ? run_trials(explorer, &request, &plan, runs, error)
               : run_plant(explorer, rig_random_walks(&explorer->rig, runs), error)))
@@ -322,6 +361,8 @@ bool explore(Arena *arena, const TrainRequest *request, Exploration exploration,
         !run_plant(&explorer, rig_random_walks(&explorer.rig, first_runs), error) ||
         !run_rounds(&explorer, error))
         return false;
+    if (!result->confirmed && explorer.tried && !monitor_stopped(monitor))
+        keep_better_guess(&explorer);
     if (!result->confirmed && monitor_stopped(monitor))
         result->training.status = FIT_STATUS_NAMES[FIT_TIME_LIMIT];
     return true;
