@@ -21,6 +21,7 @@ static const Pace EXACT_PACE = {4, 0.25, DEFAULT_SPREAD}, NOISY_PACE = {10, 0.4,
 static const double WANTED_REACH = 0.05, MOST_WIDENING = 2; /* the second is per round */
 enum { LEAST_ROUND_RUNS = 2 };                              /* the plan, and one perturbation */
 enum { PLAN_ITERATIONS = 500 };
+enum { LONGEST_GUESS = 501 }; /* nodes; a discrete system may have far more than a model should store */
 /* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser
  * limit, predator-prey stopped 0.1% short. */
 static const double SMALL_SURPRISE = 1e-3, SMALL_CHANGE = 1e-4;
@@ -302,7 +303,7 @@ static bool try_plan(Explorer *explorer, int runs, Error *error) {
     *PUSH(explorer->arena, explorer->rounds) =
         (ExploreRound){result->trajectories, PLAN_STATUS_NAMES[plan.status], plan.cost, INFINITY};
     result->rounds = explorer->rounds.items;
-    if (explorer->may_restart && plan.status == PLAN_OPTIMAL)
+    if (explorer->may_restart && plan.status == PLAN_OPTIMAL && plan.trajectory.nodes <= LONGEST_GUESS)
         remember_plan(explorer, &plan);
     if (!(is_finite(&plan, &explorer->request.system->spec)
               ? run_trials(explorer, &request, &plan, runs, error)
