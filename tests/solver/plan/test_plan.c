@@ -124,8 +124,8 @@ static void a_neural_plan_keeps_near_its_data(void **state) {
     PlanRequest request = request_for(*state, "state x initial=0; control u min=-9 max=9; control w; rate x: "
                                               "0; running: (x - 5)^2 + 0.01*u^2 + (w - 3)^2; horizon 2");
     Model model = {MODEL_NEURAL,
-                   .network = {(const char *[]){"x"}, (const char *[]){"u", "w"}, NULL, 1, 2, 0,
-                               .layer_count = 1,
+                   .network = {(const char *[]){"x"}, (const char *[]){"u", "w"}, .state_count = 1,
+                               .control_count = 2, .layer_count = 1,
                                .layers = &(Layer){1, 3, (double[]){0, 1, 0}, (double[]){0}, ACTIVATION_NONE},
                                .data_min = (double[]){0, -9, -1}, .data_max = (double[]){2, 9, 1}}};
     request.scenario.model = &model;

@@ -3,7 +3,7 @@
 
 static Prediction predicted(Arena *arena, const System *system, const Model *model, const Table *table,
                             int warmup) {
-    const PredictRequest request = {system, model, source_of(table), warmup};
+    const PredictRequest request = {system, model, source_of(table), .warmup = warmup};
     Prediction prediction;
     Error error;
     if (!predict_validate(arena, &request, &error) || !predict(arena, &request, NULL, &prediction, &error))
