@@ -25,9 +25,10 @@ def scored(daemon: Daemon, log: MeasuredLog, kind: str, **request: object) -> tu
 
 
 def black_box(report: Report) -> None:
+    """On two cores."""
     report.table("Test RMSE, from only a log", "set", "linear", "its seconds", "network, by seed", "most seconds",
                  "target")
-    with Daemon() as daemon:
+    with Daemon("--workers", "2") as daemon:
         for log in available_logs():
             linear, linear_seconds, _ = scored(daemon, log, "linear")
             errors, seconds, _ = zip(*(scored(daemon, log, "neural", seed=SEED + i, time_limit=SECONDS)

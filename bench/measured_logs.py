@@ -2,6 +2,7 @@
 
 A set has train.csv and test.csv. Their columns are t, perhaps trajectory, outputs whose names begin with y, and inputs.
 """
+import csv
 import math
 import os
 import statistics
@@ -34,10 +35,23 @@ class MeasuredLog:
                           model={"kind": kind}, **request)
 
     def test_error(self, daemon: Client, system: object, model: str) -> float:
-        """The RMSE of a free run, as a mean over the outputs."""
-        rmse = daemon.job("predict", system=system, model=model, warmup=self.warmup,
-                          dataset=daemon.upload((self.folder / "test.csv").read_text()))["rmse"]
-        return statistics.fmean(math.inf if error is None else error for error in rmse.values())
+        """The RMSE of a free run, as a mean over the outputs. The daemon is shown only the warm-up's measurements,
+        so it cannot leave out a later row as an outlier."""
+        header, *lines = csv.reader((self.folder / "test.csv").read_text().splitlines())
+        test = {name: [float(cell) for cell in column] for name, column in zip(header, zip(*lines))}
+        labels, measured = test.get("trajectory", [0] * len(lines)), roles(header)[1]
+        first = {label: labels.index(label) for label in set(labels)}
+        scored = [row - first[label] >= self.warmup for row, label in enumerate(labels)]
+        shown = {name: [None if hidden else value for value, hidden in zip(test[name], scored)] for name in measured}
+        runs = daemon.job("predict", system=system, model=model, warmup=self.warmup, dataset={**test, **shown})
+
+        def rmse(name: str) -> float:
+            predicted = (value for run in runs["trajectories"]
+                         for value in (run["states"] | run.get("outputs", {}))[name])
+            return math.sqrt(statistics.fmean(math.inf if ours is None else (ours - true) ** 2
+                                              for ours, true, used in zip(predicted, test[name], scored) if used))
+
+        return statistics.fmean(map(rmse, measured))
 
 
 LOGS = (MeasuredLog("cascaded_tanks", 50, 0.30), MeasuredLog("heat_exchanger", 50, 0.135),
