@@ -96,7 +96,10 @@ void outcome_read(const Planner *planner, Plan *plan) {
          i < scenario->system->first_setting && i < plan->check.margins.count; i++)
         plan->check.margins.items[i].text = NULL;
     plan->trajectory = trajectory_create(arena, scenario, plan->horizon);
-    plan->limited_count = shooting_held_by_data(shooting, planner->now.w, plan->limited_by_data).count;
+    const double *w = scenario->system->argument_count > 0
+                          ? shooting_with_values(arena, shooting, planner->now.w)
+                          : planner->now.w;
+    plan->limited_count = shooting_held_by_data(shooting, w, plan->limited_by_data).count;
     if (planner->request->costates && nlp_is_solved(planner->now.best.outcome.status))
         plan->costates =
             adjoint_read_costates(arena, shooting->program, &planner->now.best.point, spec->state_count);

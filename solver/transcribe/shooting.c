@@ -201,3 +201,15 @@ Rows shooting_term_values(Arena *arena, const Shooting *shooting, const Term *te
         values[i] += term->first_node - first;
     return values;
 }
+
+const double *shooting_with_values(Arena *arena, const Shooting *shooting, const double *w) {
+    const Program *program = shooting->program;
+    double *whole = NEW(arena, double, program->variable_count);
+    row_copy(whole, w, (size_t)program->first_value);
+    for (const Term *term = &program->terms[TERM_PATH]; term < program->terms + TERM_COUNT; term++) {
+        const Rows values = term->constraints > 0 ? shooting_term_values(arena, shooting, term, w) : NULL;
+        for (int i = 0; i < term->constraints; i++)
+            row_copy(whole + program_value_row(program, term, i), values[i], (size_t)term->nodes);
+    }
+    return whole;
+}

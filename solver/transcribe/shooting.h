@@ -117,5 +117,8 @@ double shooting_stiffness_at_ends(Arena *arena, const Shooting *shooting, const 
 /* The fewest substeps with which the integration is stable at these states and controls. */
 int shooting_stable_substeps(Arena *arena, const Shooting *shooting, const double *w);
 /* The variables that the range of the model's data, and no bound of their own, holds back in a solution.
- * There must be room for a name per state and control. */
+ * There must be room for a name per state, control and function. If the system has functions, `w` must have
+ * its constraints' values too. */
 Names shooting_held_by_data(const Shooting *shooting, const double *w, const char **room);
+/* A copy of the states and controls, with the constraints' values after them. */
+const double *shooting_with_values(Arena *arena, const Shooting *shooting, const double *w);
