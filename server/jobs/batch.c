@@ -35,9 +35,7 @@ static bool find_once(void *context, Arena *arena, DocumentKind kind, const char
 }
 
 static bool name_variant_in(const char *variant, Error *error) {
-    const Error cause = *error;
-    error_set(error, cause.kind, "with %.150s: %s", variant, cause.message);
-    memcpy(error->path, cause.path, sizeof error->path);
+    error_prefix(error, "with %.150s: ", variant);
     return error_in_field(error, "request");
 }
 

@@ -6,6 +6,7 @@
 bool error_set_list(Error *error, ErrorKind kind, const char *format, va_list arguments) {
     error->kind = kind;
     error->path[0] = '\0';
+    error->column = error->type = 0;
     vsnprintf(error->message, sizeof error->message, format, arguments);
     return false;
 }
@@ -15,6 +16,19 @@ bool error_set(Error *error, ErrorKind kind, const char *format, ...) {
     va_start(arguments, format);
     error_set_list(error, kind, format, arguments);
     va_end(arguments);
+    return false;
+}
+
+bool error_prefix(Error *error, const char *format, ...) {
+    char message[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    const size_t length = strlen(message), kept = strnlen(error->message, sizeof message - length - 1);
+    memmove(error->message + length, error->message, kept);
+    memcpy(error->message, message, length);
+    error->message[length + kept] = '\0';
     return false;
 }
 

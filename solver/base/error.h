@@ -15,17 +15,23 @@ typedef enum {
     ERROR_STOPPED,   /* cancelled, or out of time, before there was any result */
     ERROR_BUSY,      /* others are using what it needs, so it may work later */
     ERROR_RESOURCE,  /* the machine failed us: memory, disk */
+    ERROR_AMBIGUOUS, /* the input could be meant in several ways, and must say which */
 } ErrorKind;
 
 typedef struct {
     ErrorKind kind;
     char message[512]; /* the cause and, where there is one, the remedy */
     char path[256];    /* the field at fault, such as "/dynamics/v"; may be empty */
+    int column;        /* of a mistake in an expression, in characters from 1; else 0 */
+    int type;          /* for a caller that tells errors apart more finely than by kind; else 0 */
 } Error;
 
 /* Fills in the error, with an empty path. Returns false, for `return error_set(...)`. */
 bool error_set(Error *error, ErrorKind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 bool error_set_list(Error *error, ErrorKind kind, const char *format, va_list arguments) PRINTF_LIKE(3, 0);
+
+/* Puts words in front of the message, and keeps the rest. Returns false. */
+bool error_prefix(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Put one step in front of the path, as the error travels outwards. Both return false. */
 bool error_in_field(Error *error, const char *name);

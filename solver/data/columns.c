@@ -143,7 +143,7 @@ static bool check_spelling(const char *what, const char *name, bool with_suffix,
     *comparisons += *comparisons < MAX_COMPARISONS ? match->ignored_count : 0;
     const char *alike = *comparisons < MAX_COMPARISONS ? near_miss(match, name, with_suffix) : NULL;
     return !alike ||
-           error_set(error, ERROR_INVALID,
+           error_set(error, ERROR_AMBIGUOUS,
                      "the %s '%s' has no column, and the column '%.64s' is unused; if it holds that "
                      "%s, add \"columns\": {\"%s\": \"%.64s\"}, and if not, rename it",
                      what, name, alike, what, name, alike);

@@ -74,6 +74,12 @@ static int column(const Parser *parser) {
     return characters;
 }
 
+/* For an error that has just been set. */
+static Node fail_here(Parser *parser) {
+    parser->error->column = column(parser);
+    return NO_NODE;
+}
+
 static Node expected(Parser *parser, const char *what) {
     const char next = peek(parser);
     const int length = starts_name(next) ? (int)name_length(parser->at) : 1;
@@ -83,7 +89,7 @@ static Node expected(Parser *parser, const char *what) {
     else
         error_set(parser->error, ERROR_INVALID, "expected %s at column %d, but the text ends", what,
                   column(parser));
-    return NO_NODE;
+    return fail_here(parser);
 }
 
 static Names list_functions(const Scope *scope) {
@@ -112,7 +118,7 @@ static Node unknown(Parser *parser, const char *what, const char *name, Names kn
     const char *closest = names_closest(known, name);
     error_set(parser->error, ERROR_INVALID, "unknown %s '%s' at column %d; %s", what, name, column(parser),
               closest ? arena_printf(parser->scope->graph->arena, "did you mean '%s'?", closest) : advice);
-    return NO_NODE;
+    return fail_here(parser);
 }
 
 static Node combine(Parser *parser, Op op, Node a, Node b) {
@@ -154,7 +160,7 @@ static Node parse_call(Parser *parser, const Function *function) {
     error_set(parser->error, ERROR_INVALID, "'%s' takes %d argument%s, but has %d before column %d",
               function->name, function->arguments, function->arguments == 1 ? "" : "s", count,
               column(parser));
-    return NO_NODE;
+    return fail_here(parser);
 }
 
 /* 1 where the comparison that comes next holds, and else 0. Its right side replaces `left`. */

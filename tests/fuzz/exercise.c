@@ -43,7 +43,7 @@ void assert_explained(const Error *error) {
 }
 
 static bool blames_a_field(const Error *error) {
-    return error->kind == ERROR_INVALID && *error->path;
+    return (error->kind == ERROR_INVALID || error->kind == ERROR_AMBIGUOUS) && *error->path;
 }
 
 static bool find_nothing(void *context, Arena *arena, DocumentKind kind, const char *id, Document *document,
