@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "remote/stream.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
 #include "serve.h"
@@ -13,7 +14,7 @@ enum { EXIT_USAGE = 2 };
 static bool run(const Options *options, Error *error) {
     if (options->command == COMMAND_BACKUP)
         return backup_write(options->db, options->to, error);
-    const bool ran = process_start(options->simd, error) &&
+    const bool ran = streams_trust(options->ca_file, error) && process_start(options->simd, error) &&
                      (options->command == COMMAND_WORKER ? work : serve)(options, error);
     log_flush();
     return ran;

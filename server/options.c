@@ -56,7 +56,7 @@ static const Option OPTIONS[] = {
     {{"server", read_text, AT(Options, server)}, "URL", NULL,
      "the daemon", .commands = WORKER, .needed_by = WORKER},
     {{"ca-file", read_text, AT(Options, ca_file)}, "FILE", NULL,
-     "certificates to trust for it, in place of the system's", .commands = WORKER},
+     "certificates to trust for NATS and HTTPS, in place of the system's", .commands = SERVE | WORKER},
     {{"lease", read_number, AT(Options, lease), .min = 1, .max = 86400}, "SECONDS", "10",
      "after which a silent remote worker loses its job", .commands = SERVE},
     {{"max-queue", read_int, AT(Options, max_queue), .min = 1, .max = 1e6}, "N", "10000",

@@ -86,7 +86,8 @@ static bool start_threads(Daemon *daemon, Error *error) {
     if (!persistence_start(&daemon->persistence, budget, error) ||
         !retention_start(&daemon->retention, budget, error) || !watchdog_start(&service->watchdog, error))
         return false;
-    daemon->publisher = (Publisher){options->nats, service->queue, .database = service->store.database};
+    daemon->publisher =
+        (Publisher){options->nats, options->ca_file, service->queue, .database = service->store.database};
     if (options->nats && !publisher_start(&daemon->publisher, budget, error))
         return false;
     daemon->pool =

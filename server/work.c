@@ -7,7 +7,9 @@
 #include "runtime/log.h"
 #include "runtime/process.h"
 
-enum { FILES_PER_SLOT = 4 }; /* its two connections, and a pair of sockets that libcurl keeps */
+enum {
+    FILES_PER_SLOT = 5
+}; /* its two connections, a copy of one, and a pair of sockets that libcurl keeps */
 
 bool work(const Options *options, Error *error) {
     Token token = {0};

@@ -48,6 +48,8 @@ static bool set_credentials(CURL *curl, const char *token, const char *ca_file, 
     if (token && strpbrk(token, "\r\n"))
         return fail(error, COSTATE_ERROR_ARGUMENT, "the token has a line break in it; remove that");
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    if (ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL); /* or the system's folder is trusted beside it */
     return (curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, token) == CURLE_OK &&
             (!ca_file || curl_easy_setopt(curl, CURLOPT_CAINFO, ca_file) == CURLE_OK)) ||
            fail_for_memory(error);

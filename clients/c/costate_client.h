@@ -42,7 +42,7 @@ typedef struct CostateClient CostateClient;
 typedef struct {
     const char *url;     /* http://, https:// or unix:FILE; default $COSTATE_URL, or http://127.0.0.1:8080 */
     const char *token;   /* default $COSTATE_TOKEN */
-    const char *ca_file; /* certificates to trust; default $COSTATE_CA_FILE, or the system's */
+    const char *ca_file; /* the only certificates to trust; default $COSTATE_CA_FILE, or the system's */
     int timeout_ms;      /* for a whole call; default 30,000, or COSTATE_NO_TIMEOUT */
     int connect_timeout_ms; /* default 3,000 */
 } CostateOptions;

@@ -80,7 +80,8 @@ bool publisher_start(Publisher *publisher, size_t budget, Error *error) {
     publisher->publishing = (PeriodicTask){"publish jobs", publish, publisher, .seconds = AUDIT_SECONDS};
     publisher->expiring = (PeriodicTask){"take back a silent worker's job", expire, publisher->queue,
                                          .seconds = EXPIRY_SECONDS};
-    if (!streams_start(error) || !periodic_task_start(&publisher->publishing, budget, error))
+    if (!streams_start(publisher->ca_file, error) ||
+        !periodic_task_start(&publisher->publishing, budget, error))
         return false;
     queue_subscribe(publisher->queue, &publisher->publishing);
     return periodic_task_start(&publisher->expiring, budget, error);

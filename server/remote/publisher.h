@@ -6,7 +6,7 @@
 #include "remote/stream.h"
 
 typedef struct {
-    const char *url;
+    const char *url, *ca_file;
     Queue *queue;
     Database *database;
 
@@ -17,7 +17,7 @@ typedef struct {
     double next_audit;
 } Publisher;
 
-/* The first three members must be set. It does not wait for NATS, which may come later. */
+/* The first four members must be set. It does not wait for NATS, which may come later. */
 bool publisher_start(Publisher *publisher, size_t budget, Error *error);
 /* Call once the queue is closed and no request runs. Returns the remote workers' jobs to the queue. */
 void publisher_stop(Publisher *publisher);

@@ -186,8 +186,9 @@ RemoteSource *remote_source_open(const char *nats_url, const CostateOptions *dae
     Arena *arena = arena_create(HANDSHAKE_BYTES);
     if (remote)
         *remote = (RemoteSource){nats_url, slots};
-    const bool opened = remote && arena ? streams_start(error) && open_slots(remote, daemon, arena, error)
-                                        : error_set(error, ERROR_RESOURCE, "out of memory");
+    const bool opened =
+        remote && arena ? streams_start(daemon->ca_file, error) && open_slots(remote, daemon, arena, error)
+                        : error_set(error, ERROR_RESOURCE, "out of memory");
     arena_destroy(arena);
     if (!opened)
         remote_source_close(remote);

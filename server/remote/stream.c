@@ -1,7 +1,10 @@
 #include "remote/stream.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+#include "runtime/log.h"
 
 static const char CONSUMER[] = "workers";
 
@@ -25,7 +28,7 @@ static bool check(natsStatus status, const char *action, Error *error) {
 
 /* The library would quote the bad part of a URL, which may be its password. */
 static bool connect_to_server(JobStream *stream, natsOptions *options, Error *error) {
-    const natsStatus status = natsConnection_Connect(&stream->connection, options);
+    const natsStatus status = nats_link_open(&stream->link, options, TIMEOUT_MS);
     return status == NATS_INVALID_ARG
                ? error_set(error, ERROR_INVALID,
                            "--nats is not a URL; write nats://[USER:PASSWORD@]HOST:PORT")
@@ -37,8 +40,34 @@ static bool wants_tls(const char *url) {
     return strncasecmp(url, "tls://", strlen("tls://")) == 0;
 }
 
-bool streams_start(Error *error) {
-    return nats_Open(-1) == NATS_OK || error_set(error, ERROR_RESOURCE, "cannot start the NATS library");
+/* The library's own handler would write plain text into the log, and read a subscription that may be gone. */
+static void log_complaint(natsConnection *connection, natsSubscription *subscription, natsStatus status,
+                          void *context) {
+    (void)connection, (void)subscription, (void)context;
+    log_fault("NATS says: %s", natsStatus_GetText(status));
+}
+
+/* The library can only add to OpenSSL's default file and folder, so those are moved. */
+bool streams_trust(const char *ca_file, Error *error) {
+    return !ca_file ||
+           (setenv("SSL_CERT_FILE", ca_file, 1) == 0 && setenv("SSL_CERT_DIR", ca_file, 1) == 0) ||
+           error_set(error, ERROR_RESOURCE, "out of memory");
+}
+
+/* OpenSSL would pass over a default file that it cannot read, and blame the server. */
+static bool check_authorities(const char *ca_file, Error *error) {
+    natsOptions *options = NULL;
+    const bool readable =
+        check(natsOptions_Create(&options), "start", error) &&
+        (natsOptions_LoadCATrustedCertificates(options, ca_file) == NATS_OK ||
+         error_set(error, ERROR_INVALID, "cannot read PEM certificates from the --ca-file %s", ca_file));
+    natsOptions_Destroy(options);
+    return readable;
+}
+
+bool streams_start(const char *ca_file, Error *error) {
+    return (nats_Open(-1) == NATS_OK || error_set(error, ERROR_RESOURCE, "cannot start the NATS library")) &&
+           (!ca_file || check_authorities(ca_file, error));
 }
 
 void streams_stop(void) {
@@ -51,11 +80,10 @@ bool stream_open(JobStream *stream, const char *url, const char *name, Error *er
     const bool opened = check(natsOptions_Create(&options), "start", error) &&
                         check(natsOptions_SetURL(options, url), "take the URL", error) &&
                         check(natsOptions_SetSecure(options, wants_tls(url)), "start", error) &&
-                        check(natsOptions_SetAllowReconnect(options, false), "start", error) &&
                         check(natsOptions_SetSendAsap(options, true), "start", error) &&
-                        check(natsOptions_SetPingInterval(options, TIMEOUT_MS), "start", error) &&
+                        check(natsOptions_SetErrorHandler(options, log_complaint, NULL), "start", error) &&
                         connect_to_server(stream, options, error) &&
-                        check(natsConnection_JetStream(&stream->jetstream, stream->connection,
+                        check(natsConnection_JetStream(&stream->jetstream, stream->link.connection,
                                                        &(jsOptions){.Wait = TIMEOUT_MS}),
                               "start", error);
     natsOptions_Destroy(options);
@@ -63,9 +91,9 @@ bool stream_open(JobStream *stream, const char *url, const char *name, Error *er
 }
 
 void stream_close(JobStream *stream) {
+    nats_link_close(&stream->link);
     natsSubscription_Destroy(stream->subscription);
     jsCtx_Destroy(stream->jetstream);
-    natsConnection_Destroy(stream->connection);
     *stream = (JobStream){0};
 }
 
@@ -83,8 +111,9 @@ bool stream_reset(JobStream *stream, Error *error) {
     workers.AckWait = ACK_NANOSECONDS;
     workers.MaxWaiting = workers.MaxAckPending = MOST_WORKERS;
     jsCtx *jetstream = stream->jetstream;
-    return check(js_AddStream(NULL, jetstream, &queue, NULL, NULL),
-                 "make a stream, which needs 'nats-server -js'", error) &&
+    const natsStatus added = js_AddStream(NULL, jetstream, &queue, NULL, NULL);
+    return check(added, added == NATS_TIMEOUT ? "answer" : "make a stream, which needs 'nats-server -js'",
+                 error) &&
            check(js_AddConsumer(NULL, jetstream, stream->name, &workers, NULL, NULL), "make a consumer",
                  error) &&
            check(js_PurgeStream(jetstream, stream->name, NULL, NULL), "empty the stream", error);
@@ -104,21 +133,27 @@ bool stream_publish(JobStream *stream, Names jobs, Error *error) {
 bool stream_depth(JobStream *stream, int *depth, Error *error) {
     jsConsumerInfo *info = NULL;
     if (!check(js_GetConsumerInfo(&info, stream->jetstream, stream->name, CONSUMER, NULL, NULL),
-               "find the queue", error))
+               "find the daemon's queue", error))
         return false;
     *depth = (int)(info->NumPending + info->NumAckPending);
     jsConsumerInfo_Destroy(info);
     return true;
 }
 
-bool stream_pull(JobStream *stream, natsMsg **message, Error *error) {
+/* It asks for the consumer first, because subscribing would take NATS's silence for a yes. */
+static bool subscribe(JobStream *stream, Error *error) {
     jsSubOptions binding;
     jsSubOptions_Init(&binding);
     binding.Stream = stream->name;
     binding.Consumer = CONSUMER;
-    if (!stream->subscription && !check(js_PullSubscribe(&stream->subscription, stream->jetstream, NULL,
-                                                         CONSUMER, NULL, &binding, NULL),
-                                        "find the daemon's queue", error))
+    return stream_depth(stream, &(int){0}, error) &&
+           check(js_PullSubscribe(&stream->subscription, stream->jetstream, NULL, CONSUMER, NULL, &binding,
+                                  NULL),
+                 "let the worker subscribe", error);
+}
+
+bool stream_pull(JobStream *stream, natsMsg **message, Error *error) {
+    if (!stream->subscription && !subscribe(stream, error))
         return false;
     natsMsgList list = {0};
     const natsStatus status = natsSubscription_Fetch(&list, stream->subscription, 1, PULL_MS, NULL);

@@ -4,20 +4,21 @@
  * Nothing here reconnects. After any failure, close the stream and open it afresh. */
 #pragma once
 
-#include <nats/nats.h>
-
 #include "jobs/job_source.h"
+#include "remote/nats_link.h"
 
 /* Starts out zeroed, which is closed. */
 typedef struct {
     char name[ID_SIZE]; /* also its subject */
-    natsConnection *connection;
+    NatsLink link;
     jsCtx *jetstream;
     natsSubscription *subscription; /* a worker's */
 } JobStream;
 
-/* Call once before any stream is opened, and the other after the last is closed. */
-bool streams_start(Error *error);
+/* Makes TLS trust that file's certificates alone, unless it is NULL. Call before any thread starts. */
+bool streams_trust(const char *ca_file, Error *error);
+/* Call once before any stream is opened, with the same file, and the other after the last is closed. */
+bool streams_start(const char *ca_file, Error *error);
 void streams_stop(void);
 
 bool stream_open(JobStream *stream, const char *url, const char *name, Error *error);
