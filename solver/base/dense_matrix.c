@@ -2,6 +2,7 @@
 
 #include "base/blas.h"
 #include "base/numbers.h"
+#include "base/row_sums.h"
 #include "base/rows.h"
 
 /* Fortran stores by columns, so it sees each matrix transposed. The last arguments are strings' lengths. */
@@ -75,6 +76,23 @@ bool matrix_cholesky(DenseMatrix matrix, double ridge) {
     for (int i = 0; i < size; i++)
         row_clear(matrix_row(matrix, i) + i + 1, (size_t)(size - i - 1));
     return info == 0 && is_finite(matrix);
+}
+
+bool matrix_root(DenseMatrix matrix, double least) {
+    bool definite = true;
+    for (int j = 0; j < matrix.rows; j++) {
+        double *own = matrix_row(matrix, j);
+        const double pivot = own[j] - row_dot(own, own, j);
+        const bool positive = pivot > 0 && pivot > least * own[j];
+        definite &= positive;
+        own[j] = positive ? sqrt(pivot) : 0;
+        row_clear(own + j + 1, (size_t)(matrix.rows - j - 1));
+        for (int i = j + 1; i < matrix.rows; i++) {
+            double *row = matrix_row(matrix, i);
+            row[j] = positive ? (row[j] - row_dot(row, own, j)) / own[j] : 0;
+        }
+    }
+    return definite;
 }
 
 bool matrix_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right) {

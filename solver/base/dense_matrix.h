@@ -28,6 +28,9 @@ DenseMatrix matrix_gram(Arena *arena, DenseMatrix matrix);
 
 /* Replaces a symmetric matrix by its lower Cholesky factor, after adding a ridge to its diagonal. */
 bool matrix_cholesky(DenseMatrix matrix, double ridge);
+/* The same for one that may be singular. A pivot that is no more than `least` of its diagonal entry leaves a
+ * column of zeros, and makes the answer false. */
+bool matrix_root(DenseMatrix matrix, double least);
 /* Replaces `right` by inverse(matrix) right. False if that is singular. */
 bool matrix_solve(Arena *arena, DenseMatrix matrix, DenseMatrix *right);
 /* Replaces a symmetric matrix by its eigenvectors, one per row, from that of the largest value. */

@@ -1,6 +1,7 @@
 #include "filter/belief.h"
 
 #include "base/blas.h"
+#include "base/dense_matrix.h"
 #include "base/numbers.h"
 #include "base/rows.h"
 #include "base/simd.h"
@@ -73,19 +74,7 @@ void covariance_transform(int count, const double *transition, double *covarianc
 }
 
 void covariance_root(int count, const double *covariance, double *root) {
-    for (int i = 0; i < count; i++) {
-        double *row = root + i * count;
-        const double variance = covariance[i * count + i];
-        for (int j = 0; j <= i; j++) {
-            const double *other = root + j * count;
-            double rest = covariance[i * count + j];
-            for (int k = 0; k < j; k++)
-                rest -= row[k] * other[k];
-            if (j < i)
-                row[j] = other[j] > 0 ? rest / other[j] : 0;
-            else
-                row[j] = rest > SINGULAR * fabs(variance) ? sqrt(rest) : 0;
-        }
-        row_clear(row + i + 1, count - i - 1);
-    }
+    if (root != covariance)
+        row_copy(root, covariance, (size_t)count * count);
+    matrix_root((DenseMatrix){count, count, root}, SINGULAR);
 }

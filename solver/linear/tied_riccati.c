@@ -222,25 +222,6 @@ static void take_from_hub(const TiedRiccati *tied, const TiedPart *part) {
         }
 }
 
-/* Cholesky's method in the lower triangle. A pivot that is no more than `least` of its diagonal entry leaves
- * a column of zeros, and makes the answer false. */
-static bool take_root(DenseMatrix matrix, double least) {
-    bool definite = true;
-    for (int j = 0; j < matrix.rows; j++) {
-        double *own = matrix_row(matrix, j);
-        const double pivot = own[j] - row_dot(own, own, j);
-        const bool positive = pivot > 0 && pivot > least * own[j];
-        definite &= positive;
-        own[j] = positive ? sqrt(pivot) : 0;
-        row_clear(own + j + 1, (size_t)(matrix.rows - j - 1));
-        for (int i = j + 1; i < matrix.rows; i++) {
-            double *row = matrix_row(matrix, i);
-            row[j] = positive ? (row[j] - row_dot(row, own, j)) / own[j] : 0;
-        }
-    }
-    return definite;
-}
-
 static bool factor_complement(const TiedRiccati *tied) {
     const TiedPart *hub = &tied->parts[HUB];
     const int size = tied->root.rows, nodes = tied->nodes;
@@ -249,7 +230,7 @@ static bool factor_complement(const TiedRiccati *tied) {
         for (int j = 0; j < hub->tied.count; j++)
             row_copy(matrix_row(tied->root, i) + (size_t)j * nodes, hub->responses[j], (size_t)nodes);
     }
-    take_root(tied->root, NO_PIVOT);
+    matrix_root(tied->root, NO_PIVOT);
     row_clear(tied->taken_root.at, (size_t)size * size);
     row_clear(tied->remaining.at, (size_t)size * size);
     for (int i = 0; i < size; i++) {
@@ -262,7 +243,7 @@ static bool factor_complement(const TiedRiccati *tied) {
     }
     for (int i = 0; i < size; i++)
         matrix_row(tied->remaining, i)[i] += 1;
-    return take_root(tied->remaining, 0);
+    return matrix_root(tied->remaining, 0);
 }
 
 bool tied_riccati_factor(const TiedRiccati *tied) {
