@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/library.h"
-#include "train/request.h"
+#include "learner/request.h"
 
 /* Of the request, for its table. */
 #define BARE_LOG_FIELDS                           \

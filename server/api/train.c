@@ -20,6 +20,7 @@
 #include "common/json_write.h"
 #include "data/reading.h"
 #include "imitate/functions.h"
+#include "learner/fitted_weights.h"
 #include "network/network_weights.h"
 
 enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, and writes it again */

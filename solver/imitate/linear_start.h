@@ -3,7 +3,7 @@
 #pragma once
 
 #include "imitate/references.h"
-#include "train/request.h"
+#include "learner/request.h"
 
 /* With no weights yet, and scaled to a motion that it invents for the references. With `logarithmic`, it is
  * linear in the logarithms of the states that are positive, as growth and decay are. */

@@ -1,7 +1,7 @@
 /* Fitting a network that starts from the best linear models: for a bare log, and for hidden states. */
 #pragma once
 
-#include "train/learner.h"
+#include "learner/learner.h"
 
 /* Not where the network adds to equations, continues another, or is measured through expressions; and not if
  * all its states are measured, which show their rates directly. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "data/records.h"
-#include "train/request.h"
+#include "learner/request.h"
 
 /* The layers of the request, or of its start_from, with no weights or scaling yet. */
 Network initial_network_shape(Arena *arena, const TrainRequest *request, const Records *records);

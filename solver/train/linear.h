@@ -1,8 +1,8 @@
 /* The linear state-space model: as a kind of its own, and as the baseline of the others. */
 #pragma once
 
+#include "learner/learner.h"
 #include "subspace/identify.h"
-#include "train/learner.h"
 
 extern const Learner LINEAR_LEARNER;
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "fit/fit.h"
+#include "learner/request.h"
 #include "optimize/descent.h"
-#include "train/request.h"
 
 typedef struct {
     DescentRule rule;

@@ -4,7 +4,7 @@
  * the data. */
 #pragma once
 
-#include "train/learner.h"
+#include "learner/learner.h"
 
 /* As a learner's fit(). The request's optimizer is not OPTIMIZER_AUTO. */
 bool network_fit(Arena *arena, const TrainRequest *request, const Records *records, const Monitor *monitor,

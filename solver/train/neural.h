@@ -1,6 +1,6 @@
 /* Checking a request for a network, and choosing its optimizer. */
 #pragma once
 
-#include "train/learner.h"
+#include "learner/learner.h"
 
 extern const Learner NEURAL_LEARNER;

@@ -11,7 +11,8 @@
 #include "calibrate/start_choice.h"
 #include "hybrid/fold.h"
 #include "kinks/switching.h"
-#include "train/fitted_events.h"
+#include "learner/fitted_events.h"
+#include "learner/line_start.h"
 
 /* On each length of window: enough to tell one dead time's basin from another's. */
 enum { SCAN_ITERATIONS = 20 };

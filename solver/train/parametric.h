@@ -1,7 +1,7 @@
 /* Fitting a system's parameters: from the guess, and from random starts if that fits badly. */
 #pragma once
 
-#include "train/learner.h"
+#include "learner/learner.h"
 
 extern const Learner PARAMETRIC_LEARNER;
 

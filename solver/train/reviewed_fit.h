@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "learner/learner.h"
 #include "review/review.h"
-#include "train/learner.h"
 
 typedef struct {
     const Learner *learner;

@@ -6,9 +6,9 @@
 #include "calibrate/findings.h"
 #include "data/records.h"
 #include "fit/curve.h"
+#include "learner/request.h"
 #include "report/report.h"
 #include "review/review.h"
-#include "train/request.h"
 
 typedef struct {
     const char **items;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "data/records.h"
-#include "train/request.h"
+#include "learner/request.h"
 
 /* Lists the records' events for a parametric fit from its guess. Fails, naming the parameter, if one of them
  * moves a pulse that is too short for that. */

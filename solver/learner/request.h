@@ -81,23 +81,13 @@ typedef struct {
     Focus focus;
 } TrainRequest;
 
-/* Puts the weights of the functions and tables that `fit` names in their place. start_from becomes a model
- * that has them all, as variable ones, and the system must then be compiled with it. Errors' paths start in
- * `fit`. */
-bool request_list_weights(Arena *arena, TrainRequest *request, Error *error);
 static inline bool request_fits_functions(const TrainRequest *request) {
     bool any = false;
     for (int i = 0; i < request->fit_count; i++)
         any |= request->fit[i].weight;
     return any;
 }
-/* A copy in which blank functions are straight lines, tables are held, and other functions are left out. A
- * line that is 0 starts at `constant` instead. */
-const TrainRequest *request_for_lines(Arena *arena, const TrainRequest *request, double constant);
-/* A copy that starts from a model which that gave: with its blank functions spread over their arguments along
- * a path, and with a prior. `sizes` are as function_prior_sizes() gives them. */
-TrainRequest *request_after_lines(Arena *arena, const TrainRequest *request, const Model *lines,
-                                  const Records *records, const double *path, const double *sizes);
+
 /* A copy whose start_from has these functions in place of its own. */
 TrainRequest *request_with_functions(Arena *arena, const TrainRequest *request, LearnedFunction *functions);
 

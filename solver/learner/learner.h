@@ -4,8 +4,8 @@
 #include "blackbox/summary.h"
 #include "fit/curve.h"
 #include "fit/estimate.h"
+#include "learner/request.h"
 #include "noise/noise_fit.h"
-#include "train/request.h"
 
 typedef struct {
     Model model; /* with the estimate's parameters in it */

@@ -1,4 +1,4 @@
-#include "train/fitted_events.h"
+#include "learner/fitted_events.h"
 
 #include "base/numbers.h"
 #include "data/window_grid.h"
