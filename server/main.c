@@ -11,7 +11,18 @@
 
 enum { EXIT_USAGE = 2 };
 
+static bool restore(const Options *options, Error *error) {
+    FilePath kept;
+    if (!backup_restore(options->from, options->db, &kept, error))
+        return false;
+    if (*kept.text)
+        printf("The database that was replaced is kept as %s\n", kept.text);
+    return true;
+}
+
 static bool run(const Options *options, Error *error) {
+    if (options->command == COMMAND_RESTORE)
+        return restore(options, error);
     if (options->command == COMMAND_BACKUP)
         return backup_write(options->db, options->to, error);
     const bool ran = streams_trust(options->ca_file, error) && process_start(options->simd, error) &&

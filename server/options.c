@@ -18,7 +18,13 @@ typedef struct {
     unsigned needed_by; /* likewise; only for one that holds text */
 } Option;
 
-enum { SERVE = 1 << COMMAND_SERVE, WORKER = 1 << COMMAND_WORKER, BACKUP = 1 << COMMAND_BACKUP, ANY = ~0 };
+enum {
+    SERVE = 1 << COMMAND_SERVE,
+    WORKER = 1 << COMMAND_WORKER,
+    BACKUP = 1 << COMMAND_BACKUP,
+    RESTORE = 1 << COMMAND_RESTORE,
+    ANY = ~0
+};
 
 static const struct {
     const char *name, *help;
@@ -26,6 +32,7 @@ static const struct {
     {"serve", "Options to serve, which is the default:"},
     {"worker", "Options to run the jobs of a daemon that has --nats:"},
     {"backup", "Options to copy a database, even while it is being served:"},
+    {"restore", "Options to put a copy back, while no daemon is using the database:"},
 };
 
 static const char *const SOCKET_ACCESS_NAMES[] = {"owner", "group"};
@@ -40,9 +47,11 @@ static const Option OPTIONS[] = {
     {{"socket-access", read_choice, AT(Options, socket_access), CHOICES(SOCKET_ACCESS_NAMES)}, "WHO", "owner",
      "owner or group", .commands = SERVE},
     {{"db", read_text, AT(Options, db)}, "FILE", "costate.db",
-     "the SQLite database", .commands = SERVE | BACKUP},
+     "the SQLite database", .commands = SERVE | BACKUP | RESTORE},
     {{"to", read_text, AT(Options, to)}, "FILE", NULL,
      "the copy, which must not exist yet", .commands = BACKUP, .needed_by = BACKUP},
+    {{"from", read_text, AT(Options, from)}, "FILE", NULL,
+     "the copy, which is left as it is", .commands = RESTORE, .needed_by = RESTORE},
     {{"token-file", read_text, AT(Options, token_file)}, "FILE", NULL,
      "holds the token that calls must bear; needed beyond loopback", .commands = SERVE | WORKER},
     {{"tls-cert", read_text, AT(Options, tls_cert)}, "FILE", NULL,
@@ -103,6 +112,7 @@ static void print_help(void) {
     puts("Usage: costated [OPTION]...\n"
          "  or:  costated worker --nats URL --server URL [OPTION]...\n"
          "  or:  costated backup --to FILE [--db FILE]\n"
+         "  or:  costated restore --from FILE [--db FILE]\n"
          "  or:  costated --help | --version\n"
          "Learns dynamics from data and plans optimal controls, behind a REST API.\n\n"
          "Each option is also a variable: COSTATE_TOKEN_FILE for --token-file. The option wins.");

@@ -6,15 +6,15 @@
 #include "base/error.h"
 #include "base/version.h"
 
-typedef enum { COMMAND_SERVE, COMMAND_WORKER, COMMAND_BACKUP, COMMAND_COUNT } DaemonCommand;
+typedef enum { COMMAND_SERVE, COMMAND_WORKER, COMMAND_BACKUP, COMMAND_RESTORE, COMMAND_COUNT } DaemonCommand;
 typedef enum { SOCKET_FOR_OWNER, SOCKET_FOR_GROUP } SocketAccess;
 typedef enum { LOG_JOBS, LOG_REQUESTS, LOG_STEPS } Verbosity; /* each adds to the last */
 
 typedef struct {
     DaemonCommand command;
     const char *listen, *db;
-    const char *socket, *token_file, *tls_cert, *tls_key, *nats, *server, *ca_file, *simd,
-        *to; /* may be NULL */
+    const char *socket, *token_file, *tls_cert, *tls_key, *nats, *server, *ca_file, *simd, *to,
+        *from; /* may be NULL */
     SocketAccess socket_access;
     Verbosity log;
     int workers, max_queue, max_connections, max_controllers, memory_mb;

@@ -72,6 +72,7 @@ static bool open_store(Daemon *daemon, Error *error) {
                               ? arena_try(daemon->arena, restore, daemon, error)
                               : error_set(error, ERROR_RESOURCE, "out of memory");
     arena_destroy(daemon->arena);
+    database_keep_ballast(service->store.database, restored);
     return restored;
 }
 
@@ -107,8 +108,8 @@ static void announce(const Daemon *daemon) {
     fflush(stdout);
 }
 
-/* Copes with any part that never started. */
-static void stop(Daemon *daemon) {
+/* Copes with any part that never started. False if something could not be stored. */
+static bool stop(Daemon *daemon, Error *error) {
     Service *service = &daemon->service;
     service->stopping = true;
     if (service->queue)
@@ -121,13 +122,15 @@ static void stop(Daemon *daemon) {
     if (daemon->publisher.url)
         publisher_stop(&daemon->publisher);
     periodic_task_stop(&daemon->retention.task);
-    persistence_stop(&daemon->persistence);
+    const bool saved = persistence_stop(&daemon->persistence, error);
     registry_free(service->registry);
-    if (service->store.database)
-        lasting_folder_leave(database_file_id(service->store.database));
+    Database *database = service->store.database;
+    if (database && lasting_folder_leave(database_file_id(database)))
+        database_mark_in_use(database, false, &(Error){0}); /* if it stays so, nothing is lost */
     queue_free(service->queue);
     store_close(&service->store);
     tls_free(&daemon->tls);
+    return saved;
 }
 
 bool serve(const Options *options, Error *error) {
@@ -142,6 +145,5 @@ bool serve(const Options *options, Error *error) {
         announce(&daemon);
         process_await_stop();
     }
-    stop(&daemon);
-    return started;
+    return stop(&daemon, started ? error : &(Error){0}) && started;
 }

@@ -62,9 +62,10 @@ void write_step_outcome(Text *out, const System *system, const ControllerReply *
     json_number(out, "wait_ms", reply->wait_ms);
 }
 
-void write_step_reply(Text *out, const System *system, const ControllerReply *reply) {
+void write_step_reply(Text *out, const System *system, const ControllerReply *reply, Warnings warnings) {
     json_begin_object(out, NULL);
     write_step_outcome(out, system, reply);
+    write_warnings(out, warnings);
     if (reply->limited_by_data.count)
         json_strings(out, "limited_by_data", reply->limited_by_data);
     if (reply->estimate)

@@ -42,6 +42,15 @@ void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnin
     warn_of_long_delays(arena, scenario, warnings);
 }
 
+Warnings warn_of_unsaved(Arena *arena, const Error *failure) {
+    Warnings warnings = {0};
+    if (failure->kind)
+        *PUSH(arena, warnings) = arena_printf(
+            arena, "what steps have changed is in force, but cannot be stored, so a restart may lose it: %s",
+            failure->message);
+    return warnings;
+}
+
 void write_warnings(Text *out, Warnings warnings) {
     if (warnings.count)
         json_strings(out, "warnings", NAMES(warnings.items, warnings.count));

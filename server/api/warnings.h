@@ -10,6 +10,8 @@ typedef LIST(const char *) Warnings;
 void warn_of_unused_times(Arena *arena, const Signal *signals, Names names, double end, Warnings *warnings);
 /* The same for a scenario's parameters, inputs and bounds. */
 void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnings *warnings);
+/* That controllers' changes cannot be stored. None if the failure's kind is ERROR_NONE. */
+Warnings warn_of_unsaved(Arena *arena, const Error *failure);
 
 /* Adds "warnings" to the open object, if there are any. */
 void write_warnings(Text *out, Warnings warnings);

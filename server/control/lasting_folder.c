@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "store/files.h"
+
 typedef struct {
     char text[PATH_MAX];
 } LastingPath;
@@ -53,10 +55,10 @@ static void delete_own(const char *path) {
 }
 
 static void delete_if_orphaned(const char *link) {
-    char file_id[40];
+    char file_id[sizeof(FileId)];
     struct stat database;
-    if (!is_own(link) || stat(link, &database) == 0 || errno != ENOENT ||
-        sscanf(strrchr(link, '/'), "/costate-%39[0-9a-f-]", file_id) != 1)
+    if (!is_own(link) || sscanf(strrchr(link, '/'), "/costate-%39[0-9a-f-]", file_id) != 1 ||
+        (stat(link, &database) == 0 ? strcmp(files_id(&database).text, file_id) == 0 : errno != ENOENT))
         return;
     for_each(file_id, "-*", delete_own);
     unlink(link);
@@ -84,7 +86,9 @@ void lasting_folder_sweep(const char *file_id, bool (*keeps)(void *context, cons
     globfree(&found);
 }
 
-void lasting_folder_leave(const char *file_id) {
-    if (for_each(file_id, "-*", NULL) == 0)
-        delete_own(path_of(file_id, ".db").text);
+bool lasting_folder_leave(const char *file_id) {
+    if (for_each(file_id, "-*", NULL))
+        return false;
+    delete_own(path_of(file_id, ".db").text);
+    return true;
 }

@@ -6,10 +6,10 @@
 
 const char *lasting_folder(void);
 
-/* Makes the link, and deletes this user's files whose link leads nowhere. */
+/* Makes the link, and deletes this user's files whose link no longer leads to their database. */
 void lasting_folder_enter(const char *file_id, const char *database_path);
 /* Deletes the database's files, but for those named costate-ID-OWNER.* whose owner `keeps` accepts. */
 void lasting_folder_sweep(const char *file_id, bool (*keeps)(void *context, const char *owner),
                           void *context);
-/* Deletes the link, unless files remain. */
-void lasting_folder_leave(const char *file_id);
+/* Deletes the link and returns true, unless files remain. */
+bool lasting_folder_leave(const char *file_id);

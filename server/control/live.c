@@ -28,6 +28,7 @@ struct LiveController {
     ChangeSet *change_set;       /* NULL until it is built */
     RecentSteps *recent;         /* likewise */
     Checkpoint *checkpoint;
+    Error save_failure;
 };
 
 typedef struct {
@@ -155,16 +156,19 @@ typedef struct {
     Text *out;
     ControllerStep step;
     ControllerReply reply;
+    Error save_failure;
 } LiveStep;
 
 /* Before the reply leaves, so that no plant can get a control that a crash would forget. */
 static bool record(void *context, Error *error) {
     (void)error;
-    const LiveStep *call = context;
+    LiveStep *call = context;
     LiveController *live = call->live;
     const bool changed = change_set_add(live->change_set, &call->step.changes, live->controller);
     recent_add(live->recent, &call->step, &call->reply);
     checkpoint_record(live->checkpoint, live->controller, changed ? live->change_set : NULL);
+    if (live->save_failure.kind)
+        call->save_failure = live->save_failure;
     return true;
 }
 
@@ -217,7 +221,8 @@ static bool answer(void *context, Error *error) {
     if (!read_step(call->request, system, &call->step) || !arena_try(live->arena, advance, call, error))
         return false;
     live->last_key.size = 0;
-    write_step_reply(call->out, system, &call->reply);
+    write_step_reply(call->out, system, &call->reply,
+                     warn_of_unsaved(call->request.arena, &call->save_failure));
     return !key || arena_try(live->arena, remember, call, error);
 }
 
@@ -309,6 +314,12 @@ bool live_unsaved(LiveController *live, Arena *arena, StoredController *stored, 
 void live_note_saved(LiveController *live, StoredController stored) {
     pthread_mutex_lock(&live->record_lock);
     checkpoint_note_saved(live->checkpoint, stored);
+    pthread_mutex_unlock(&live->record_lock);
+}
+
+void live_note_saving(LiveController *live, const Error *failure) {
+    pthread_mutex_lock(&live->record_lock);
+    live->save_failure = *failure;
     pthread_mutex_unlock(&live->record_lock);
 }
 

@@ -36,4 +36,6 @@ bool live_write_recent(LiveController *live, Text *out, const char *name, Error 
 /* What the database lacks, without the body. Its steps are NULL if that is nothing. */
 bool live_unsaved(LiveController *live, Arena *arena, StoredController *stored, Error *error);
 void live_note_saved(LiveController *live, StoredController stored);
+/* Steps warn of the failure, until one of the kind ERROR_NONE follows. */
+void live_note_saving(LiveController *live, const Error *failure);
 void live_note_deleted(LiveController *live);

@@ -1,5 +1,6 @@
 #include "control/persistence.h"
 
+#include "control/lasting_folder.h"
 #include "runtime/log.h"
 
 /* The saver polls, since waking it would cost each step a system call. The manual promises that changes are
@@ -16,11 +17,18 @@ static bool build_each(void *context, Arena *arena, Error *error) {
     return true;
 }
 
-static bool save_changed(void *context, Arena *arena, Error *error) {
-    const ControllerPersistence *persistence = context;
+typedef struct {
+    Database *database;
+    Arena *arena;
+    LiveController **members;
+} Saving;
+
+static bool save(void *context, Error *error) {
+    const Saving *saving = context;
+    Arena *arena = saving->arena;
     LIST(StoredController) unsaved = {0};
     LIST(LiveController *) owners = {0};
-    for (LiveController **live = registry_members(persistence->registry, arena); *live; live++) {
+    for (LiveController **live = saving->members; *live; live++) {
         StoredController stored;
         if (!live_unsaved(*live, arena, &stored, error))
             return false;
@@ -29,11 +37,22 @@ static bool save_changed(void *context, Arena *arena, Error *error) {
             *PUSH(arena, owners) = *live;
         }
     }
-    if (unsaved.count && !controllers_save(persistence->database, arena, unsaved.items, unsaved.count, error))
+    if (unsaved.count && !controllers_save(saving->database, arena, unsaved.items, unsaved.count, error))
         return false;
     for (int i = 0; i < unsaved.count; i++)
         live_note_saved(owners.items[i], unsaved.items[i]);
     return true;
+}
+
+static bool save_changed(void *context, Arena *arena, Error *error) {
+    const ControllerPersistence *persistence = context;
+    Saving saving = {persistence->database, arena, registry_members(persistence->registry, arena)};
+    const bool saved = arena_try(arena, save, &saving, error);
+    const Error *failure = saved ? &(Error){0} : error;
+    for (LiveController **live = saving.members; *live; live++)
+        live_note_saving(*live, failure);
+    registry_note_saving(persistence->registry, failure);
+    return saved;
 }
 
 bool persistence_start(ControllerPersistence *persistence, size_t budget, Error *error) {
@@ -45,7 +64,15 @@ bool persistence_start(ControllerPersistence *persistence, size_t budget, Error 
            periodic_task_start(&persistence->saving, budget, error);
 }
 
-void persistence_stop(ControllerPersistence *persistence) {
-    periodic_task_stop(&persistence->saving);
+bool persistence_stop(ControllerPersistence *persistence, Error *error) {
+    if (!persistence->registry)
+        return true;
     periodic_task_stop(&persistence->building);
+    database_keep_ballast(persistence->database, false);
+    periodic_task_stop(&persistence->saving);
+    const Error failure = registry_save_failure(persistence->registry);
+    return !failure.kind || error_set(error, failure.kind,
+                                      "the controllers' latest changes are not stored, and last only as long "
+                                      "as their files in %s: %s",
+                                      lasting_folder(), failure.message);
 }

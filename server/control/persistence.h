@@ -13,5 +13,5 @@ typedef struct {
 
 /* The registry and the database must be set. */
 bool persistence_start(ControllerPersistence *persistence, size_t budget, Error *error);
-/* Saves the last changes, so call it once no step can run. */
-void persistence_stop(ControllerPersistence *persistence);
+/* Saves the last changes, so call it once no step can run. False if they could not be. */
+bool persistence_stop(ControllerPersistence *persistence, Error *error);

@@ -17,6 +17,7 @@ struct ControllerRegistry {
     pthread_mutex_t lock;
     int count;
     LiveController *members[MAX_CONTROLLERS];
+    Error save_failure;
     SharedBudget shared; /* room for two of the largest, so that many cannot exhaust the machine */
 };
 
@@ -143,20 +144,35 @@ LiveController **registry_members(ControllerRegistry *registry, Arena *arena) {
     return members;
 }
 
+void registry_note_saving(ControllerRegistry *registry, const Error *failure) {
+    pthread_mutex_lock(&registry->lock);
+    registry->save_failure = *failure;
+    pthread_mutex_unlock(&registry->lock);
+}
+
+Error registry_save_failure(ControllerRegistry *registry) {
+    pthread_mutex_lock(&registry->lock);
+    const Error failure = registry->save_failure;
+    pthread_mutex_unlock(&registry->lock);
+    return failure;
+}
+
 static bool is_member(void *context, const char *id) {
     return find_member(context, id) != NULL;
 }
 
 /* What a crash left in memory is deleted unless it continues one of these controllers, in this very file. */
 bool registry_load(ControllerRegistry *registry, Arena *arena, Error *error) {
-    const Database *database = registry->store->database;
-    if (database_is_unused(database))
+    Database *database = registry->store->database;
+    if (!database_was_left_in_use(database))
         lasting_folder_sweep(database_file_id(database), is_member, registry); /* there are none yet */
+    if (!database_mark_in_use(database, true, error))
+        return false;
     const char *last = "";
     for (const ArenaMark mark = arena_mark(arena); registry->count < MAX_CONTROLLERS;
          arena_rewind(arena, mark)) {
         StoredController stored;
-        if (!controller_next(registry->store->database, arena, last, &stored, error))
+        if (!controller_next(database, arena, last, &stored, error))
             return false;
         if (!stored.id)
             break;

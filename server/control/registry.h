@@ -23,5 +23,10 @@ LiveController *registry_find(ControllerRegistry *registry, Arena *arena, const 
 LiveController **registry_members(ControllerRegistry *registry, Arena *arena);
 bool registry_remove(ControllerRegistry *registry, Arena *arena, const char *id, Error *error);
 
+/* Why what steps have changed could not be stored when that was last tried. Its kind is ERROR_NONE if it was.
+ */
+void registry_note_saving(ControllerRegistry *registry, const Error *failure);
+Error registry_save_failure(ControllerRegistry *registry);
+
 /* The store's documents, and the controllers as they are now. */
 Library registry_library(ControllerRegistry *registry);

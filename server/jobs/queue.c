@@ -109,10 +109,13 @@ static double revoke_lease(Queue *queue, const char *job, const char *token) {
 
 bool queue_cancel(Queue *queue, Arena *arena, CancelJobs *cancel, const char *id, Error *error) {
     Jobs cancelled;
-    if (!cancel(queue->database, arena, id, &cancelled, error))
-        return false;
-    for (int i = 0; i < cancelled.count; i++)
-        record_transition(queue, job_at(cancelled, i), revoke_lease(queue, job_at(cancelled, i).id, NULL));
+    do { /* a full disk takes a batch in portions */
+        if (!cancel(queue->database, arena, id, &cancelled, error))
+            return false;
+        for (int i = 0; i < cancelled.count; i++)
+            record_transition(queue, job_at(cancelled, i),
+                              revoke_lease(queue, job_at(cancelled, i).id, NULL));
+    } while (cancelled.count);
     return true;
 }
 

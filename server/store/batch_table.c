@@ -1,7 +1,11 @@
 #include "store/batch_table.h"
 
+#include "bounds.h"
+
 #define COLUMNS "seq, id, created, size, succeeded, failed, cancelled"
-#define ITS_JOBS " WHERE id IN (SELECT job FROM batch_jobs WHERE batch = ?1)"
+/* By number, which is their order, so that nothing is sorted but the numbers. */
+#define ITS_JOBS(which) \
+    " WHERE seq IN (SELECT seq FROM batch_jobs JOIN jobs ON id = job WHERE batch = ?1" which ")"
 
 Batch batch_at(Batches batches, int index) {
     const char **row = row_at(batches, index);
@@ -50,15 +54,19 @@ bool batch_insert(Database *database, Arena *arena, const NewBatch *batch, Idemp
 }
 
 bool batch_cancel(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
-    const Statement cancel = {CANCEL_JOBS(ITS_JOBS), {id}};
-    return database_write(database, arena, &cancel, 1, changed, error);
+    const Statement cancel = {CANCEL_JOBS(ITS_JOBS(" AND ended IS NULL" PORTION)), {id}};
+    return database_delete(database, arena, cancel, MAX_BATCH_JOBS, changed, error);
 }
 
 bool batch_delete(Database *database, Arena *arena, const char *id, Error *error) {
-    const Statement removal = {"DELETE FROM jobs" ITS_JOBS " RETURNING seq", {id}};
-    ResultRows rows;
-    return database_write(database, arena, &removal, 1, &rows, error) &&
-           (rows.count || explain_missing(id, error));
+    const Statement removal = {"DELETE FROM jobs" ITS_JOBS(PORTION) " RETURNING seq", {id}};
+    for (bool found = false;; found = true) {
+        ResultRows rows;
+        if (!database_delete(database, arena, removal, MAX_BATCH_JOBS, &rows, error))
+            return false;
+        if (!rows.count)
+            return found || explain_missing(id, error);
+    }
 }
 
 bool batch_find(Database *database, Arena *arena, const char *id, Batch *batch, Error *error) {
@@ -79,8 +87,8 @@ bool batch_list(Database *database, Arena *arena, Page *page, Batches *batches, 
 
 bool batch_jobs(Database *database, Arena *arena, const char *id, bool with_results, Jobs *jobs,
                 Error *error) {
-    const Statement select = {"SELECT " JOB_COLUMNS ", iif(?2 IS NULL, NULL, result) FROM jobs" ITS_JOBS
-                              " ORDER BY seq",
+    const Statement select = {"SELECT " JOB_COLUMNS
+                              ", iif(?2 IS NULL, NULL, result) FROM jobs" ITS_JOBS("") " ORDER BY seq",
                               {id, with_results ? "" : NULL}};
     return database_read(database, arena, select, jobs, error);
 }

@@ -22,7 +22,7 @@ typedef struct {
 /* All of it or nothing. ERROR_BUSY if more than `max_queued` would be waiting. */
 bool batch_insert(Database *database, Arena *arena, const NewBatch *batch, IdempotencyKey idempotency,
                   int max_queued, Error *error);
-/* As job_cancel() and job_delete(), for each of its jobs. */
+/* As job_cancel() and job_delete(), for each of its jobs. On a full disk, one call may cancel only some. */
 bool batch_cancel(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error);
 bool batch_delete(Database *database, Arena *arena, const char *id, Error *error);
 

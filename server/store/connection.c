@@ -2,15 +2,27 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
-bool connection_explain(const Connection *connection, Error *error) {
+bool connection_explain_disk(Connection *connection, int cause, Error *error) {
+    connection->disk_failed = true;
+    if (cause == ENOSPC)
+        return error_set(error, ERROR_RESOURCE, "the database's disk is full; free some space");
+    return error_set(error, ERROR_RESOURCE, "disk I/O error: %s",
+                     cause ? strerror(cause) : "check the disk, and its free space");
+}
+
+bool connection_explain_damage(Error *error) {
+    return error_set(error, ERROR_RESOURCE,
+                     "the database is damaged; keep the file, and restore a sound backup");
+}
+
+bool connection_explain(Connection *connection, Error *error) {
     const char *message = sqlite3_errmsg(connection->handle);
     switch (sqlite3_errcode(connection->handle)) {
     case SQLITE_FULL:
-        return error_set(error, ERROR_RESOURCE, "the database's disk is full; free some space");
+        return connection_explain_disk(connection, ENOSPC, error);
     case SQLITE_BUSY:
         return error_set(error, ERROR_RESOURCE,
                          "another program has locked the database; end its transaction");
@@ -18,26 +30,21 @@ bool connection_explain(const Connection *connection, Error *error) {
         return error_set(error, ERROR_RESOURCE,
                          "the database or its folder is read-only; make both writable");
     case SQLITE_CORRUPT:
-        return error_set(error, ERROR_RESOURCE,
-                         "the database is damaged; keep the file, and restore a backup");
+        return connection_explain_damage(error);
     case SQLITE_TOOBIG:
         return error_set(error, ERROR_TOO_LARGE, "this is past the 1 GB that can be stored; make it smaller");
     case SQLITE_IOERR:
-    case SQLITE_CANTOPEN: {
-        const int cause = sqlite3_system_errno(connection->handle);
+        return connection_explain_disk(connection, sqlite3_system_errno(connection->handle), error);
+    case SQLITE_CANTOPEN:
         return error_set(error, ERROR_RESOURCE, "%s: %s", message,
-                         cause ? strerror(cause) : "check the disk, and its free space");
-    }
+                         strerror(sqlite3_system_errno(connection->handle)));
     default:
         return error_set(error, ERROR_RESOURCE, "the database failed: %s", message);
     }
 }
 
-bool connection_open(Connection *connection, const char *path, int access, Error *error) {
-    char full_path[PATH_MAX]; /* which SQLite cannot mistake for ":memory:" or a URI */
-    if (!realpath(path, full_path))
-        return error_set(error, ERROR_RESOURCE, "%s", strerror(errno));
-    if (sqlite3_open_v2(full_path, &connection->handle, access | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+bool connection_open(Connection *connection, const char *location, int access, Error *error) {
+    if (sqlite3_open_v2(location, &connection->handle, access | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         return connection_explain(connection, error);
     sqlite3_busy_timeout(connection->handle, LOCK_TIMEOUT_MS);
     return true;
@@ -64,6 +71,20 @@ static sqlite3_stmt *prepare(Connection *connection, const char *sql) {
     if (!*query)
         sqlite3_prepare_v3(connection->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, query, NULL);
     return *query;
+}
+
+bool connection_read_integer(Connection *connection, const char *sql, int *value, Error *error) {
+    sqlite3_stmt *query = prepare(connection, sql);
+    const int status = query ? sqlite3_step(query) : SQLITE_ERROR;
+    *value = status == SQLITE_ROW ? sqlite3_column_int(query, 0) : 0;
+    const bool read = status == SQLITE_ROW || status == SQLITE_DONE || connection_explain(connection, error);
+    sqlite3_reset(query);
+    return read;
+}
+
+void connection_roll_back(Connection *connection) {
+    if (!sqlite3_get_autocommit(connection->handle))
+        sqlite3_exec(connection->handle, "ROLLBACK", NULL, NULL, NULL);
 }
 
 typedef struct {

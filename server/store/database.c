@@ -1,55 +1,91 @@
 #include "store/database.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/monitor.h"
+#include "runtime/log.h"
 #include "store/migrations.h"
+#include "store/room.h"
 
-/* The size limit shrinks the log again after a large upload. */
-static const char SETTINGS[] = "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON;"
-                               "PRAGMA journal_size_limit = 16000000; PRAGMA synchronous = FULL";
+/* The size limit shrinks the log again after a large upload. Debian's secure_delete would write as much as a
+ * deletion frees. Only a new file takes auto_vacuum, which must come first. */
+static const char NEW_FILE_SETTINGS[] = "PRAGMA auto_vacuum = INCREMENTAL";
+static const char SETTINGS[] =
+    "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST;"
+    "PRAGMA journal_size_limit = 16000000; PRAGMA synchronous = FULL";
+static const char NO_TEMPORARY_FILES[] = "PRAGMA temp_store = MEMORY";
+
+static const char BEGIN_SYNCED[] = "PRAGMA synchronous = FULL; BEGIN IMMEDIATE";
+static const char BEGIN_UNSYNCED[] = "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE";
 
 /* In WAL mode, a connection of its own keeps readers clear of the writer's fsync. */
 struct Database {
     Connection writer, reader;
     pthread_mutex_t writing, reading;
     int claim; /* holds the flock() that keeps other daemons out */
-    char file_id[40];
-    bool unused;
+    FileId file_id;
+    int left_in_use;
+    Wal wal;
+    DiskRoom room;
+    bool keeps_ballast; /* now; starting and stopping may use its room */
+    bool owes_ballast;  /* when it closes */
 };
 
-/* By the header's write version. Every daemon sets WAL mode, and a backup is made without it. */
-static bool is_in_wal_mode(int file) {
-    enum { WRITE_VERSION_OFFSET = 18, WAL = 2 };
-    char version;
-    return pread(file, &version, 1, WRITE_VERSION_OFFSET) == 1 && version == WAL;
+static bool claim_file(Database *database, const FilePath *path, Error *error) {
+    struct stat file;
+    /* Claiming makes an absent file, so first see that no log is left of one. */
+    if (!files_are_local(path, error) ||
+        (stat(path->text, &file) != 0 && !wal_inspect(path, &(WalOrigin){0}, error)) ||
+        (database->claim = files_claim(path, error)) < 0)
+        return false;
+    if (fstat(database->claim, &file) != 0)
+        return files_explain(error);
+    database->file_id = files_id(&file);
+    database->room = (DiskRoom){&database->wal, database->claim, .ballast = files_beside(path, "-ballast")};
+    database->owes_ballast = room_release(&database->room);
+    return true;
 }
 
-static bool claim_file(Database *database, const char *path, Error *error) {
-    database->claim = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    struct stat file;
-    if (database->claim >= 0 && flock(database->claim, LOCK_EX | LOCK_NB) == 0 &&
-        fstat(database->claim, &file) == 0) {
-        snprintf(database->file_id, sizeof database->file_id, "%jx-%jx", (uintmax_t)file.st_dev,
-                 (uintmax_t)file.st_ino);
-        database->unused = !is_in_wal_mode(database->claim);
+/* A connection that only reads leaves the log where it is. */
+static bool check_log(const FilePath *path, Error *error) {
+    WalOrigin origin;
+    if (!wal_inspect(path, &origin, error))
+        return false;
+    if (origin != WAL_UNSTAMPED)
         return true;
-    }
-    return error_set(error, ERROR_RESOURCE, "%s",
-                     errno == EWOULDBLOCK
-                         ? "another costated is using it; stop that one, or choose another --db"
-                     : errno == EACCES || errno == EROFS
-                         ? "it is read-only to this user, or its folder is; make both writable"
-                         : strerror(errno));
+    Connection both = {0};
+    Error cause;
+    const bool sound =
+        connection_open(&both, path->text, SQLITE_OPEN_READONLY, &cause) && schema_check(&both, &cause);
+    connection_close(&both);
+    return sound ||
+           error_set(error, cause.kind,
+                     "with its write-ahead log, %s. If the log is another copy's, put that copy back, or "
+                     "move the log away",
+                     cause.message);
+}
+
+static bool open_writer(Database *database, const FilePath *path, Error *error) {
+    Connection *writer = &database->writer;
+    int version;
+    if (!connection_open(writer, path->text, SQLITE_OPEN_READWRITE, error) ||
+        !schema_version(writer, &version, error) ||
+        (version == 0 && !connection_execute(writer, NEW_FILE_SETTINGS, error)) ||
+        !connection_execute(writer, SETTINGS, error) || !schema_migrate(writer, version, error))
+        return false;
+    database->owes_ballast = true;
+    wal_start(&database->wal, writer);
+    Error cause;
+    if (!room_convert(&database->room, &cause))
+        log_fault("the database cannot shrink until a start has rewritten it, and this one could not: %s",
+                  cause.message);
+    wal_empty(&database->wal);
+    return connection_execute(writer, NO_TEMPORARY_FILES, error) &&
+           connection_read_integer(writer, "SELECT in_use FROM file_state", &database->left_in_use, error);
 }
 
 Database *database_open(const char *path, Error *error) {
@@ -58,14 +94,14 @@ Database *database_open(const char *path, Error *error) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
     }
-    *database = (Database){.writing = PTHREAD_MUTEX_INITIALIZER, .reading = PTHREAD_MUTEX_INITIALIZER};
-    Connection *writer = &database->writer;
+    *database =
+        (Database){.writing = PTHREAD_MUTEX_INITIALIZER, .reading = PTHREAD_MUTEX_INITIALIZER, .claim = -1};
+    FilePath real;
     Error cause;
-    int version;
-    if (claim_file(database, path, &cause) && connection_open(writer, path, SQLITE_OPEN_READWRITE, &cause) &&
-        schema_version(writer, &version, &cause) && connection_execute(writer, SETTINGS, &cause) &&
-        schema_migrate(writer, version, &cause) &&
-        connection_open(&database->reader, path, SQLITE_OPEN_READONLY, &cause))
+    if (files_resolve(path, &real, &cause) && claim_file(database, &real, &cause) &&
+        check_log(&real, &cause) && open_writer(database, &real, &cause) &&
+        connection_open(&database->reader, real.text, SQLITE_OPEN_READONLY, &cause) &&
+        connection_execute(&database->reader, NO_TEMPORARY_FILES, &cause))
         return database;
     error_set(error, cause.kind, "cannot open %s: %s", path, cause.message);
     database_close(database);
@@ -77,17 +113,43 @@ void database_close(Database *database) {
         return;
     connection_close(&database->reader);
     connection_close(&database->writer);
+    if (database->owes_ballast)
+        room_reserve(&database->room);
     if (database->claim >= 0)
-        close(database->claim); /* last: closing any descriptor of the file drops SQLite's own locks */
+        close(database->claim);
     free(database);
 }
 
 const char *database_file_id(const Database *database) {
-    return database->file_id;
+    return database->file_id.text;
 }
 
-bool database_is_unused(const Database *database) {
-    return database->unused;
+bool database_was_left_in_use(const Database *database) {
+    return database->left_in_use;
+}
+
+/* Emptying the log leaves a stamp in the file that no copy from before this start has. */
+bool database_mark_in_use(Database *database, bool in_use, Error *error) {
+    Connection *writer = &database->writer;
+    const bool marked =
+        connection_execute(writer, BEGIN_SYNCED, error) &&
+        connection_execute(writer,
+                           in_use ? "UPDATE file_state SET in_use = 1" : "UPDATE file_state SET in_use = 0",
+                           error) &&
+        wal_commit(&database->wal, error);
+    connection_roll_back(writer);
+    wal_empty(&database->wal);
+    return marked;
+}
+
+void database_keep_ballast(Database *database, bool keep) {
+    pthread_mutex_lock(&database->writing);
+    database->keeps_ballast = keep;
+    if (keep)
+        room_reserve(&database->room);
+    else
+        room_release(&database->room);
+    pthread_mutex_unlock(&database->writing);
 }
 
 bool database_read(Database *database, Arena *arena, Statement statement, ResultRows *rows, Error *error) {
@@ -97,47 +159,102 @@ bool database_read(Database *database, Arena *arena, Statement statement, Result
     return done;
 }
 
-static void roll_back(Connection *writer) {
-    if (!sqlite3_get_autocommit(writer->handle))
-        connection_execute(writer, "ROLLBACK", &(Error){0});
-}
+typedef struct {
+    const char *beginning;
+    const Statement *statements;
+    int count;
+    Arena *arena;
+    ResultRows *rows;
+    double arrival;
+} Transaction;
 
 /* Time spent waiting for the mutex counts towards the time-out on another program's lock. Otherwise each
  * queued writer would wait that long in turn. */
-static bool transact(Database *database, Arena *arena, const char *beginning, const Statement *statements,
-                     int count, ResultRows *rows, Error *error) {
+static bool attempt(Database *database, const Transaction *transaction, Error *error) {
     Connection *writer = &database->writer;
-    const double arrival = clock_seconds();
+    const Statement *statements = transaction->statements;
+    connection_roll_back(writer); /* the last one may have failed for want of memory */
+    writer->disk_failed = false;
+    sqlite3_busy_timeout(writer->handle,
+                         LOCK_TIMEOUT_MS - (int)(1e3 * (clock_seconds() - transaction->arrival)));
+    const sqlite3_int64 changes = sqlite3_total_changes64(writer->handle);
+    bool done = connection_execute(writer, transaction->beginning, error) &&
+                connection_run(writer, transaction->arena, statements, transaction->rows, error);
+    for (int i = 1; done && transaction->rows->count && i < transaction->count; i++)
+        done = !statements[i].sql ||
+               connection_run(writer, transaction->arena, &statements[i], &(ResultRows){0}, error);
+    if (done && sqlite3_total_changes64(writer->handle) != changes)
+        done = room_allocate(&database->room, error) && wal_commit(&database->wal, error);
+    connection_roll_back(writer);
+    return done;
+}
+
+static void restore_ballast(Database *database) {
+    if (database->keeps_ballast)
+        room_reserve(&database->room);
+}
+
+/* The log may only have reached the end of the disk, or the file may have pages to give back. A second
+ * failure has filled the disk again with what it wrote to the log. */
+static bool transact(Database *database, Transaction transaction, Error *error) {
+    transaction.arrival = clock_seconds();
     pthread_mutex_lock(&database->writing);
-    roll_back(writer); /* the last one may have failed for want of memory */
-    sqlite3_busy_timeout(writer->handle, LOCK_TIMEOUT_MS - (int)(1e3 * (clock_seconds() - arrival)));
-    bool done = connection_execute(writer, beginning, error) &&
-                connection_run(writer, arena, statements, rows, error);
-    for (int i = 1; done && rows->count && i < count; i++)
-        done = !statements[i].sql || connection_run(writer, arena, &statements[i], &(ResultRows){0}, error);
-    done = done && connection_execute(writer, "COMMIT", error);
-    roll_back(writer);
+    restore_ballast(database);
+    bool done = attempt(database, &transaction, error);
+    if (!done && database->writer.disk_failed) {
+        room_reclaim(&database->room);
+        restore_ballast(database);
+        if (!(done = attempt(database, &transaction, error)))
+            wal_empty(&database->wal);
+    }
     pthread_mutex_unlock(&database->writing);
     return done;
 }
 
 bool database_write(Database *database, Arena *arena, const Statement *statements, int count,
                     ResultRows *rows, Error *error) {
-    return transact(database, arena, "PRAGMA synchronous = FULL; BEGIN IMMEDIATE", statements, count, rows,
-                    error);
+    return transact(database, (Transaction){BEGIN_SYNCED, statements, count, arena, .rows = rows}, error);
 }
 
 bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,
                              Error *error) {
-    return transact(database, arena, "PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE", &statement, 1, rows,
-                    error);
+    return transact(database, (Transaction){BEGIN_UNSYNCED, &statement, 1, arena, .rows = rows}, error);
+}
+
+/* Where the disk is full, it tries again in the ballast's room, with ever fewer rows. */
+static bool delete_rows(Database *database, Arena *arena, const char *beginning, Statement statement,
+                        int most, ResultRows *rows, Error *error) {
+    char limit[16];
+    snprintf(limit, sizeof limit, "%d", most);
+    statement.values[PORTION_VALUE] = limit;
+    const Transaction transaction = {beginning, &statement, 1, arena, rows, clock_seconds()};
+    pthread_mutex_lock(&database->writing);
+    bool done = attempt(database, &transaction, error);
+    const bool full = !done && database->writer.disk_failed;
+    for (; !done && database->writer.disk_failed && most; most /= 2) {
+        snprintf(limit, sizeof limit, "%d", most);
+        room_release(&database->room);
+        wal_empty(&database->wal);
+        done = attempt(database, &transaction, error);
+    }
+    if (full || (done && rows->count && room_is_short(&database->room)))
+        room_reclaim(&database->room);
+    restore_ballast(database);
+    pthread_mutex_unlock(&database->writing);
+    return done;
+}
+
+bool database_delete(Database *database, Arena *arena, Statement statement, int most, ResultRows *rows,
+                     Error *error) {
+    return delete_rows(database, arena, BEGIN_SYNCED, statement, most, rows, error);
 }
 
 bool database_prune(Database *database, Arena *arena, const char *pruning, double days, int *deleted,
                     Error *error) {
+    enum { PRUNED_ROWS = 200 };
     const Statement removal = {pruning, {arena_printf(arena, "-%.9f days", days)}};
     ResultRows rows = {0};
-    const bool done = database_write_unsynced(database, arena, removal, &rows, error);
+    const bool done = delete_rows(database, arena, BEGIN_UNSYNCED, removal, PRUNED_ROWS, &rows, error);
     *deleted = rows.count;
     return done;
 }

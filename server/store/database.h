@@ -5,13 +5,19 @@
 
 typedef struct Database Database;
 
-/* Creates or migrates the file. Refuses one that is another program's, from a newer version, or in use. */
+/* Creates or migrates the file. Refuses one that is another program's, from a newer version, in use, on a
+ * network file system, or beside another copy's log. */
 Database *database_open(const char *path, Error *error);
 void database_close(Database *database);
-/* Tells its file from any other on this machine, even a copy. */
+/* See files_id(). */
 const char *database_file_id(const Database *database);
-/* No daemon had opened it before: it is new, or a backup. It may have the id of the file that it replaces. */
-bool database_is_unused(const Database *database);
+/* Its last daemon left something unsaved, or did not stop cleanly. That is never so of a backup, though it
+ * may have the id of the file that it replaces. */
+bool database_was_left_in_use(const Database *database);
+/* For the next start. No other thread may be writing. */
+bool database_mark_in_use(Database *database, bool in_use, Error *error);
+/* Whether room on the disk is held back for deletions. Until then, any write may use it. */
+void database_keep_ballast(Database *database, bool keep);
 
 typedef LIST(Statement) Statements;
 
@@ -28,12 +34,19 @@ bool database_write(Database *database, Arena *arena, const Statement *statement
 bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,
                              Error *error);
 
+/* One statement that frees room, and so works on a full disk. It returns the rows that it changed, which are
+ * `most` at most. If that is over 1 it must select them with PORTION, and on a full disk may leave some. */
+bool database_delete(Database *database, Arena *arena, Statement statement, int most, ResultRows *rows,
+                     Error *error);
+#define PORTION " LIMIT CAST(?6 AS INTEGER)"
+enum { PORTION_VALUE = 5 };
+
 /* Deletes a portion of the rows that are older than `days`, small enough to hold nobody up. */
 bool database_prune(Database *database, Arena *arena, const char *pruning, double days, int *deleted,
                     Error *error);
 #define PRUNING(table, stamp)                                                        \
     "DELETE FROM " table " WHERE rowid IN (SELECT rowid FROM " table " WHERE " stamp \
-    " < strftime(" STAMP_FORMAT ", 'now', ?1) LIMIT 200) RETURNING 1"
+    " < strftime(" STAMP_FORMAT ", 'now', ?1)" PORTION ") RETURNING 1"
 
 /* One page of a list, newest first. */
 typedef struct {

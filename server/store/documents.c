@@ -129,10 +129,10 @@ bool documents_put(Store *store, Arena *arena, const NewDocument *document, bool
 bool documents_delete(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
     const Statement removal = about_id(
         "DELETE FROM documents WHERE kind = ?1 AND id = ?2 AND NOT built_in RETURNING seq", kind, id);
-    bool deleted;
-    if (!change(store, arena, removal, &deleted, error))
+    ResultRows deleted;
+    if (!database_delete(store->database, arena, removal, 1, &deleted, error))
         return false;
-    if (!deleted)
+    if (!deleted.count)
         return documents_find(store, arena, kind, id, &(NewDocument){0}, error) && refuse_built_in(id, error);
     cache_clear(&store->cache);
     return true;

@@ -133,13 +133,13 @@ bool job_retry(Database *database, Arena *arena, const char *id, Jobs *changed, 
 
 bool job_cancel(Database *database, Arena *arena, const char *id, Jobs *changed, Error *error) {
     const Statement cancel = {CANCEL_JOBS(" WHERE id = ?1"), {id}};
-    return database_write(database, arena, &cancel, 1, changed, error);
+    return database_delete(database, arena, cancel, 1, changed, error);
 }
 
 bool job_delete(Database *database, Arena *arena, const char *id, Error *error) {
     const Statement removal = {"DELETE FROM jobs WHERE id = ?1 RETURNING seq", {id}};
     ResultRows rows;
-    return database_write(database, arena, &removal, 1, &rows, error) &&
+    return database_delete(database, arena, removal, 1, &rows, error) &&
            (rows.count || explain_missing(id, error));
 }
 

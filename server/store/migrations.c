@@ -107,25 +107,17 @@ static const char *const MIGRATIONS[] = {
     "  seq INTEGER PRIMARY KEY REFERENCES documents ON DELETE CASCADE,"
     "  steps INTEGER NOT NULL,"
     "  numbers TEXT NOT NULL);",
-};
 
-static bool read_integer(Connection *connection, const char *sql, int *value, Error *error) {
-    sqlite3_stmt *query = NULL;
-    const bool found = sqlite3_prepare_v2(connection->handle, sql, -1, &query, NULL) == SQLITE_OK &&
-                       sqlite3_step(query) == SQLITE_ROW;
-    if (found)
-        *value = sqlite3_column_int(query, 0);
-    else
-        connection_explain(connection, error);
-    sqlite3_finalize(query);
-    return found;
-}
+    /* See database_was_left_in_use() and wal.h. */
+    "CREATE TABLE file_state (in_use INTEGER NOT NULL, stamp TEXT NOT NULL);"
+    "INSERT INTO file_state VALUES (0, hex(randomblob(8)) || '.');",
+};
 
 bool schema_version(Connection *connection, int *version, Error *error) {
     int application, tables;
-    if (!read_integer(connection, "PRAGMA application_id", &application, error) ||
-        !read_integer(connection, "PRAGMA user_version", version, error) ||
-        !read_integer(connection, "SELECT count(*) FROM sqlite_schema", &tables, error))
+    if (!connection_read_integer(connection, "PRAGMA application_id", &application, error) ||
+        !connection_read_integer(connection, "PRAGMA user_version", version, error) ||
+        !connection_read_integer(connection, "SELECT count(*) FROM sqlite_schema", &tables, error))
         return false;
     if (*version < 0 || (application != APPLICATION_ID && (tables || *version)))
         return error_set(error, ERROR_CONFLICT, "it is another program's database; choose another --db");
@@ -146,4 +138,28 @@ bool schema_migrate(Connection *connection, int version, Error *error) {
             return false;
     }
     return true;
+}
+
+/* No stored text has a zero byte. SQLite checks only the pages' structure, and so misses the last page of a
+ * long value being wiped or overwritten. */
+#define HAS_ZERO(column, table) "SELECT 1 FROM " table " WHERE instr(CAST(" column " AS BLOB), x'00')"
+
+bool schema_check(Connection *connection, Error *error) {
+    static const char *const SIGNS_OF_DAMAGE[] = {
+        "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check != 'ok'",
+        "SELECT 1 FROM pragma_foreign_key_check", HAS_ZERO("body", "documents"), HAS_ZERO("result", "jobs")};
+    int version, damaged = 0;
+    if (!schema_version(connection, &version, error))
+        return false;
+    for (int i = 0; version && !damaged && i < COUNT_OF(SIGNS_OF_DAMAGE); i++)
+        if (!connection_read_integer(connection, SIGNS_OF_DAMAGE[i], &damaged, error))
+            return false;
+    return !damaged || connection_explain_damage(error);
+}
+
+bool schema_mark_copy(Connection *connection, Error *error) {
+    int present;
+    return connection_read_integer(connection, "SELECT 1 FROM sqlite_schema WHERE name = 'file_state'",
+                                   &present, error) &&
+           (!present || connection_execute(connection, "UPDATE file_state SET in_use = 0", error));
 }

@@ -88,32 +88,46 @@ def test_what_a_crash_left_goes_once_its_database_has(own: Daemon, tmp_path: Pat
     assert not list(tmp_path.glob("costate-*"))
 
 
-@pytest.mark.parametrize("how", ["backup", "copy"])
+@pytest.mark.parametrize("how", ["restore", "backup", "copy"])
 def test_what_a_crash_left_gives_way_to_a_backup(own: Daemon, tmp_path: Path, how: str) -> None:
     loop, copy = Loop(own.start(RUNTIME_DIRECTORY=str(tmp_path)), LAG), tmp_path / "copy.db"
     loop.step(5, inputs={"goal": 1})
     changes = own.get(loop.path)["changes"]
     own.stop()
-    if how == "backup":
-        assert run_to_exit("backup", "--db", own.database, "--to", copy).returncode == 0
-    else:
+    if how == "copy":
         shutil.copyfile(own.database, copy)
+    else:
+        assert run_to_exit("backup", "--db", own.database, "--to", copy).returncode == 0
     later = Loop(own.start(RUNTIME_DIRECTORY=str(tmp_path)), LAG)
     later.step(0)
     loop.step(50, inputs={"goal": 2})
-    if how == "copy":  # it can be told from the database only once that has moved on
-        wait_until(lambda: (2,) in own.query("SELECT steps FROM controller_memories"))
-        loop.step(51)
-        wait_until(lambda: (3,) in own.query("SELECT steps FROM controller_memories"))
     own.kill()
-    for log in own.database.parent.glob(f"{own.database.name}-*"):
-        log.unlink()
-    shutil.copyfile(copy, own.database)  # which keeps the file's id
+    if how == "restore":
+        assert run_to_exit("restore", "--db", own.database, "--from", copy).returncode == 0
+    else:
+        Path(f"{own.database}-wal").unlink()
+        shutil.copyfile(copy, own.database)  # which keeps the file's id
     own.start(RUNTIME_DIRECTORY=str(tmp_path))
     assert loop.step(None)["step_time"] == 6 and own.get(loop.path)["changes"] == changes
     assert own.request("GET", later.path).status == 404
     own.stop()
     assert not list(tmp_path.glob("costate-*"))
+
+
+def test_what_a_crash_left_gives_way_to_another_programs_copy(own: Daemon, tmp_path: Path) -> None:
+    loop, copy = Loop(own.start(), LAG), tmp_path / "copy.db"
+    for steps in (1, 2):  # it says that it is in use, so only a later save tells it from the database
+        loop.step(4 + steps)
+        wait_until(lambda: own.query("SELECT steps FROM controller_memories") == [(steps,)])
+        if steps == 1:
+            own.query("VACUUM INTO ?", str(copy))
+    loop.step(7)
+    wait_until(lambda: own.query("SELECT steps FROM controller_memories") == [(3,)])
+    own.kill()
+    Path(f"{own.database}-wal").unlink()
+    shutil.copyfile(copy, own.database)
+    own.start()
+    assert loop.step(None)["step_time"] == 6
 
 
 def test_a_folder_that_cannot_be_written_leaves_the_database(own: Daemon, tmp_path: Path) -> None:

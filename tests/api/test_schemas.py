@@ -199,6 +199,7 @@ def test_results_have_every_field_of_their_schemas(daemon, calls):
         content = contract.operation(method, url)["responses"][str(reply.status)].get("content")
         for schema, _, value in contract.objects(content["application/json"]["schema"], reply.json) if content else ():
             unseen -= {(name, field) for name in schemas if schemas[name] is schema for field in value}
+    unseen -= {("Health", "warnings"), ("StepResult", "warnings")}  # test_full_disk.py brings these about
     assert {name for name, _ in unseen} == {"Problem"}, unseen  # the harness requires all of its fields
 
 

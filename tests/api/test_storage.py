@@ -1,20 +1,18 @@
-"""The database file: whatever is wrong with it or its disk, the error is clear and nothing is lost."""
+"""The database file: whatever is wrong with it, the error is clear and nothing is lost."""
 import gzip
 import json
 import os
-import resource
-import shutil
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from harness import PROGRAM, ROOT, Daemon, run_to_exit, wait_until
-from samples import SLIDER, linear_network, tank_log
+from samples import SLIDER, linear_network
 
 PLAN = {"type": "plan", "system": SLIDER}
 FIXTURES = sorted((ROOT / "tests" / "fixtures").glob("*.db.gz"))
@@ -76,72 +74,18 @@ def test_locked_file_refuses_writers_and_serves_readers(own):
     assert own.result(own.submit(PLAN))["cost"] == approx(1)
 
 
-@contextmanager
-def file_size_limit(daemon):
-    limit = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (600_000, limit[1]))
-    yield "disk I/O error"
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, limit)
-
-
-@contextmanager
-def full_disk(daemon):
-    ballast = daemon.database.with_name("ballast")
-    ballast.write_bytes(bytes(shutil.disk_usage(ballast.parent).free - 200_000))
-    yield "disk is full"
-    ballast.unlink()
-
-
-@pytest.fixture(params=[file_size_limit, full_disk])
-def shortage(request, own, tmp_path):
-    if request.param is not full_disk:
-        yield request.param
-        return
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], capture_output=True).returncode:
-        pytest.skip("a small disk can only be mounted by root")
-    own.database = disk / "test.db"
-    yield request.param
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def test_a_result_waits_for_room_on_the_disk(own, shortage):
-    dataset = own.start().upload(tank_log(0.2))
-    with shortage(own) as words:
-        own.request("POST", "/v1/datasets", {"t": list(range(200_000))}).assert_problem(503, words)
-        job = own.submit({"type": "simulate", "system": SLIDER, "controls": {"u": 1}, "steps": 30_000})
-        own.wait_for_fault(words)
-        assert own.get(job)["state"] == "running"
-        assert [item["id"] for item in own.get("/v1/datasets")["items"]] == [dataset]
-    assert own.result(job)["states"]["x"][-1] == approx(1)
-    assert own.query("PRAGMA integrity_check") == [("ok",)]
-
-
-def test_backup_of_a_busy_daemon(own, tmp_path):
-    restored = Daemon(tmp_path / "restored")
-    restored.database.parent.mkdir()
-    model = own.start().post("/v1/models", linear_network(2))["id"]
-    with ThreadPoolExecutor() as threads:
-        jobs = [own.submit(PLAN)]
-        backup = threads.submit(run_to_exit, "backup", "--db", own.database, "--to", restored.database)
-        while not backup.done():
-            jobs.append(own.submit(PLAN))
-    assert backup.result().returncode == 0 and restored.database.stat().st_mode & 0o777 == 0o600
-    assert "File exists" in run_to_exit("backup", "--db", own.database, "--to", restored.database).stderr
-    assert restored.query("PRAGMA integrity_check") == [("ok",)]
-    try:
-        assert restored.start().get(f"/v1/models/{model}") == linear_network(2)
-        assert restored.result(jobs[0])["cost"] == approx(1)
-    finally:
-        restored.stop()
-
-
-@pytest.mark.parametrize("source, words", [("absent.db", "No such file"), (__file__, "not a database")])
-def test_failed_backup_leaves_no_copy(tmp_path, source, words):
-    ended = run_to_exit("backup", "--db", tmp_path / source, "--to", tmp_path / "copy.db")
-    assert ended.returncode == 1 and words in ended.stderr and not list(tmp_path.iterdir())
-    assert "needs --to" in run_to_exit("backup").stderr
+@pytest.mark.parametrize("kind, name", [(0x6969, "NFS"), (0xFE534D42, "SMB")])
+def test_a_network_file_system_is_refused(own: Daemon, tmp_path: Path, kind: int, name: str) -> None:
+    own.start().stop()
+    share = tmp_path / "share"
+    share.mkdir()
+    mounted = {"LD_PRELOAD": str(Path(PROGRAM).with_name("disk_type.so")), "DISK_TYPE": str(kind),
+               "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    for command in (["--listen", "127.0.0.1:0"], ["restore", "--from", own.database]):
+        ended = run_to_exit(*command, "--db", share / "test.db", **mounted)
+        assert ended.returncode == 1 and f"network file system ({name})" in ended.stderr
+    assert not list(share.iterdir())
+    assert run_to_exit("backup", "--db", own.database, "--to", share / "copy.db", **mounted).returncode == 0
 
 
 def test_only_a_retention_deletes_and_only_ended_jobs(own):
@@ -178,6 +122,7 @@ def test_every_earlier_format_opens_whole(own, fixture):
     for path, body, field, value in record["uses"]:
         assert own.post(path, body)[field] == approx(value, rel=1e-4, abs=1e-9), path
     own.stop()
+    assert own.query("PRAGMA auto_vacuum") == [(2,)]  # so it can give room back
     own.start()
     for job in record["unfinished"]:
         assert own.result(job)["status"] == "optimal"

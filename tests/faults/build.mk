@@ -17,9 +17,10 @@ $(BUILD)/fail_allocations: $(BUILD)/tests/faults/fail_allocations.o $(EXERCISE_O
 test-faults: $(BUILD)/fail_allocations $(BUILD)/seeds
 	@timeout 3600 $< $(FAULTS_PER_REQUEST) $(BUILD)/seeds/requests/*
 
-# It goes in front of any sanitizer, so it has none itself.
-$(BUILD)/failing_malloc.so: tests/faults/failing_malloc.c solver/base/random.c
+# These go in front of any sanitizer, so they have none themselves.
+$(BUILD)/failing_malloc.so: solver/base/random.c
+$(BUILD)/%.so: tests/faults/%.c
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) -Isolver $(CFLAGS) -shared -fPIC -Wl,-Bsymbolic $^ -lm -o $@
 
-test-api: $(BUILD)/failing_malloc.so
+test-api: $(BUILD)/failing_malloc.so $(BUILD)/disk_type.so
