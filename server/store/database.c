@@ -73,8 +73,10 @@ static bool open_writer(Database *database, const FilePath *path, Error *error) 
     Connection *writer = &database->writer;
     int version;
     if (!connection_open(writer, path->text, SQLITE_OPEN_READWRITE, error) ||
-        !schema_version(writer, &version, error) ||
-        (version == 0 && !connection_execute(writer, NEW_FILE_SETTINGS, error)) ||
+        !schema_version(writer, &version, error))
+        return false;
+    wal_make_index(path); /* for a file that is not in WAL mode yet */
+    if ((version == 0 && !connection_execute(writer, NEW_FILE_SETTINGS, error)) ||
         !connection_execute(writer, SETTINGS, error) || !schema_migrate(writer, version, error))
         return false;
     database->owes_ballast = true;

@@ -2,9 +2,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define STAMP_MARK "costate log "
@@ -47,6 +49,14 @@ bool wal_empty(Wal *wal) {
 bool wal_unstamp(Wal *wal, Error *error) {
     return connection_execute(wal->writer, "UPDATE file_state SET stamp = substr(stamp, -17)", error) &&
            (wal_empty(wal) || error_set(error, ERROR_BUSY, "another program is reading it"));
+}
+
+void wal_make_index(const FilePath *path) {
+    const int index = open(files_beside(path, "-shm").text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (index < 0)
+        return;
+    ioctl(index, FS_IOC_SETFLAGS, &(int){FS_NOCOW_FL}); /* other file systems refuse it, and need none */
+    close(index);
 }
 
 /* The layouts are those of SQLite's "Database File Format". */
@@ -96,7 +106,7 @@ static WalFindings scan(FILE *log, int file) {
     return found;
 }
 
-static bool inspect(FILE *log, int file, const char *name, WalOrigin *origin, Error *error) {
+static bool inspect(FILE *log, int file, const FilePath *path, WalOrigin *origin, Error *error) {
     char header[FILE_WRITE_VERSION + 1] = {0};
     /* A copy gets its first page last. SQLite would roll the rest back, and find an empty database. */
     if (pread(file, header, sizeof header, 0) > 0 && !header[0])
@@ -104,13 +114,16 @@ static bool inspect(FILE *log, int file, const char *name, WalOrigin *origin, Er
                          "it is not a database, or is a copy that was never finished; use another backup");
     const WalFindings found = log ? scan(log, file) : (WalFindings){0};
     *origin = !found.has_transaction ? WAL_ABSENT : found.has_stamp ? WAL_OWN : WAL_UNSTAMPED;
-    if (*origin == WAL_ABSENT || (header[FILE_WRITE_VERSION] == WAL_MODE && (found.fits || !found.has_stamp)))
-        return true;
-    return error_set(
-        error, ERROR_CONFLICT,
-        "%s-wal is the write-ahead log of another copy of the database, and would ruin this one; put "
-        "that copy back, or move the log away, or use 'costated restore'",
-        name);
+    const bool in_wal_mode = header[FILE_WRITE_VERSION] == WAL_MODE;
+    if (found.has_transaction && (!in_wal_mode || (found.has_stamp && !found.fits)))
+        return error_set(
+            error, ERROR_CONFLICT,
+            "%s-wal is the write-ahead log of another copy of the database, and would ruin this one; "
+            "put that copy back, or move the log away, or use 'costated restore'",
+            strrchr(path->text, '/') + 1);
+    if (in_wal_mode)
+        wal_make_index(path);
+    return true;
 }
 
 bool wal_inspect(const FilePath *path, WalOrigin *origin, Error *error) {
@@ -118,9 +131,8 @@ bool wal_inspect(const FilePath *path, WalOrigin *origin, Error *error) {
     if (file < 0 && errno != ENOENT)
         return files_explain(error);
     FILE *log = fopen(files_beside(path, "-wal").text, "rbe");
-    const bool sound = log || errno == ENOENT
-                           ? inspect(log, file, strrchr(path->text, '/') + 1, origin, error)
-                           : files_explain(error);
+    const bool sound =
+        log || errno == ENOENT ? inspect(log, file, path, origin, error) : files_explain(error);
     if (log)
         fclose(log);
     if (file >= 0)

@@ -22,6 +22,10 @@ bool wal_empty(Wal *wal);
 /* For a change that moves the stamp's page: until the next wal_commit(), the log makes no claim. */
 bool wal_unstamp(Wal *wal, Error *error);
 
+/* Makes the log's index, before SQLite does. That is mapped, so a write there that finds no room kills the
+ * process, and on Btrfs every write needs room unless the file was marked while it was empty. */
+void wal_make_index(const FilePath *path);
+
 typedef enum {
     WAL_ABSENT,   /* or it has no transaction */
     WAL_OWN,      /* by its stamp */
@@ -29,5 +33,6 @@ typedef enum {
 } WalOrigin;
 
 /* Refuses a file, even an absent one, that the log beside it does not belong to, and one that an interrupted
- * copy left. It changes neither. Call it with no connection open and no daemon writing. */
+ * copy left. It changes neither, and makes the index if SQLite would. Call it with no connection open and no
+ * daemon writing. */
 bool wal_inspect(const FilePath *path, WalOrigin *origin, Error *error);
