@@ -13,8 +13,8 @@ typedef enum { LOG_JOBS, LOG_REQUESTS, LOG_STEPS } Verbosity; /* each adds to th
 typedef struct {
     DaemonCommand command;
     const char *listen, *db;
-    const char *socket, *token_file, *tls_cert, *tls_key, *nats, *server, *ca_file, *simd, *to,
-        *from; /* may be NULL */
+    const char *socket, *token_file, *read_token_file, *step_token_file, *tls_cert, *tls_key, *nats, *server,
+        *ca_file, *simd, *to, *from; /* may be NULL */
     SocketAccess socket_access;
     Verbosity log;
     int workers, max_queue, max_connections, max_controllers, memory_mb;

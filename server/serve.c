@@ -31,7 +31,8 @@ typedef struct {
 
 static bool open_listeners(Daemon *daemon, Error *error) {
     const Options *options = &daemon->service.options;
-    const bool has_token = daemon->service.token.size > 0, tcp = strcmp(options->listen, "none") != 0;
+    const bool has_token = tokens_are_needed(&daemon->service.tokens),
+               tcp = strcmp(options->listen, "none") != 0;
     daemon->listener_count = tcp + (options->socket != NULL);
     if (!daemon->listener_count)
         return error_set(error, ERROR_INVALID, "with --listen none, nobody could call; add --socket");
@@ -44,7 +45,11 @@ static bool open_listeners(Daemon *daemon, Error *error) {
 static bool prepare_network(Daemon *daemon, Error *error) {
     Service *service = &daemon->service;
     const Options *options = &service->options;
-    return (!options->token_file || token_load(options->token_file, &service->token, error)) &&
+    const char *const token_files[SCOPE_COUNT] = {[SCOPE_FULL] = options->token_file,
+                                                  [SCOPE_READ] = options->read_token_file,
+                                                  [SCOPE_STEP] = options->step_token_file};
+    admission_init(&service->admission, options->max_connections);
+    return tokens_load(token_files, &service->tokens, error) &&
            tls_load(options->tls_cert, options->tls_key, &daemon->tls, error) &&
            server_reserve_files(options->max_connections, error) && open_listeners(daemon, error);
 }
@@ -82,8 +87,7 @@ static bool start_threads(Daemon *daemon, Error *error) {
     const size_t budget = options_budget(options);
     daemon->persistence = (ControllerPersistence){service->registry, .database = service->store.database};
     daemon->retention = (Retention){service->store.database, .job_days = options->retention};
-    service->watchdog =
-        (Watchdog){options->client_timeout, options->max_connections, .stopping = &service->stopping};
+    service->watchdog = (Watchdog){options->client_timeout, .stopping = &service->stopping};
     if (!persistence_start(&daemon->persistence, budget, error) ||
         !retention_start(&daemon->retention, budget, error) || !watchdog_start(&service->watchdog, error))
         return false;

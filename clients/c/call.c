@@ -119,6 +119,13 @@ static bool add_idempotency_key(ClientCall *call, CostateError *error) {
     return add_header(call, "Idempotency-Key", key, error);
 }
 
+/* libcurl leaves out a blank header, which would make the request unconditional. */
+static bool add_precondition(ClientCall *call, const char *name, const char *tags, CostateError *error) {
+    if (tags && !tags[strspn(tags, " \t\v\f")])
+        return fail(error, COSTATE_ERROR_ARGUMENT, "the %s is empty; give it an ETag", name);
+    return !tags || add_header(call, name, tags, error);
+}
+
 static bool set_target(const ClientCall *call, CostateError *error) {
     const char *path = call->request->path;
     CURL *curl = call->client->curl;
@@ -150,6 +157,8 @@ static bool set_body(ClientCall *call, CostateError *error) {
 
 static bool prepare(ClientCall *call, CostateError *error) {
     if (!set_target(call, error) || !set_body(call, error) ||
+        !add_precondition(call, "If-Match", call->request->if_match, error) ||
+        !add_precondition(call, "If-None-Match", call->request->if_none_match, error) ||
         (creates_something(call) && !add_idempotency_key(call, error)))
         return false;
     CURL *curl = call->client->curl;
@@ -229,8 +238,11 @@ bool costate_call(CostateClient *client, const CostateRequest *request, CostateR
     *reply = (CostateReply){.body = ""};
     if (!answered)
         return false;
-    *reply = (CostateReply){http_status(client), client->size ? client->body : "", client->size};
-    return reply->http_status / 100 == 2 || fail_as_refused(error, reply);
+    *reply = (CostateReply){http_status(client), client->size ? client->body : "", .size = client->size};
+    struct curl_header *etag;
+    if (curl_easy_header(client->curl, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK)
+        snprintf(reply->etag, sizeof reply->etag, "%s", etag->value);
+    return reply->http_status / 100 == 2 || reply->http_status == 304 || fail_as_refused(error, reply);
 }
 
 bool costate_create(CostateClient *client, const char *path, const char *json, char id[COSTATE_ID_SIZE],

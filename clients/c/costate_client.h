@@ -14,7 +14,7 @@
 extern "C" {
 #endif
 
-enum { COSTATE_ID_SIZE = 72, COSTATE_MESSAGE_SIZE = 640, COSTATE_NO_TIMEOUT = -1 };
+enum { COSTATE_ID_SIZE = 72, COSTATE_ETAG_SIZE = 72, COSTATE_MESSAGE_SIZE = 640, COSTATE_NO_TIMEOUT = -1 };
 
 typedef enum {
     COSTATE_ERROR_ARGUMENT = 1, /* nothing was sent */
@@ -33,6 +33,7 @@ typedef struct {
     int http_status; /* of a refusal */
     char message[COSTATE_MESSAGE_SIZE];
     char pointer[256]; /* the field at fault, such as "/state/x"; may be empty */
+    char type[64]; /* of a refusal, such as "costate:name_taken": decide by this, and not by the message */
 } CostateError;
 
 /* Clients */
@@ -65,16 +66,19 @@ typedef struct {
     /* Is given the data of each server-sent event as it arrives. The reply's body is then empty. */
     void (*on_event)(const char *data, void *context);
     void *context;
+    /* A reply's `etag`, or "*". The daemon refuses the request unless what it holds matches, or does not. */
+    const char *if_match, *if_none_match;
 } CostateRequest;
 
 typedef struct {
     int http_status;
     const char *body; /* ends in a NUL, and lasts until the client's next call */
     size_t size;
+    char etag[COSTATE_ETAG_SIZE]; /* may be empty */
 } CostateReply;
 
-/* Succeeds on a status of 2xx. If the connection drops, a GET is sent again, and so is a POST that creates
- * something, under one Idempotency-Key. No other request is ever sent twice. */
+/* Succeeds on a status of 2xx, or 304. If the connection drops, a GET is sent again, and so is a POST that
+ * creates something, under one Idempotency-Key. No other request is ever sent twice. */
 bool costate_call(CostateClient *client, const CostateRequest *request, CostateReply *reply,
                   CostateError *error);
 

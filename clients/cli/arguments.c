@@ -27,6 +27,8 @@ static const struct {
     [OPTION_REQUEST] = {"request", "FILE", "start from the request in this JSON file"},
     [OPTION_NAME] = {"name", "NAME", "call it this, and not by its file's name"},
     [OPTION_REPLACE] = {"replace", NULL, "replace a system of the same name"},
+    [OPTION_IF_MATCH] = {"if-match", "ETAG", "replace or delete it only if it is still as it was"},
+    [OPTION_SAVE_ETAG] = {"save-etag", "FILE", "also write its ETag to this file, for --if-match"},
     [OPTION_CHARSET] = {"charset", "NAME", "the encoding of CSV files, if not UTF-8"},
     [OPTION_DECIMAL] = {"decimal", "MARK", "point or comma, where a CSV file leaves it open"},
     [OPTION_DATES] = {"dates", "ORDER", "day_first or month_first, likewise"},

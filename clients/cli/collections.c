@@ -30,8 +30,15 @@ static const char *collection_path(const Session *session) {
     return arena_printf(session->arena, "/v1/%s", collection(session));
 }
 
+/* For a call whose reply is a whole resource. */
+static const char *call_saving_etag(Session *session, CostateRequest request) {
+    const char *reply = session_call(session, request), *file = option(session, OPTION_SAVE_ETAG);
+    return reply && (!file || write_file(session, file, session->etag)) ? reply : NULL;
+}
+
 static const char *fetch(Session *session, const char *id) {
-    return session_call(session, (CostateRequest){.path = resource_path(session, collection(session), id)});
+    return call_saving_etag(session,
+                            (CostateRequest){.path = resource_path(session, collection(session), id)});
 }
 
 /* Every page, unless a field asks for a certain one. */
@@ -115,6 +122,8 @@ static bool print_reply(Session *session, const char *reply) {
 static bool show_dataset(Session *session, const char *id) {
     if (!option(session, OPTION_CSV))
         return print_reply(session, fetch(session, id));
+    if (option(session, OPTION_SAVE_ETAG) && !fetch(session, id)) /* the CSV form has another */
+        return false;
     const char *path = with_query(session, resource_path(session, "datasets", id), "format", "csv"),
                *csv = session_call(session, (CostateRequest){.path = path});
     if (csv)
@@ -131,19 +140,20 @@ static bool add_document(Session *session, const char *file) {
     if (!document || !request_set_fields(session, document))
         return false;
     CostateRequest request = {"POST", collection_path(session), .body = request_text(session, document)};
-    if (option(session, OPTION_REPLACE) && *text_of(document, "name")) {
+    request.if_match = option(session, OPTION_IF_MATCH);
+    if ((option(session, OPTION_REPLACE) || request.if_match) && *text_of(document, "name")) {
         request.method = "PUT";
         request.path = resource_path(session, collection(session), text_of(document, "name"));
     }
-    const char *reply = session_call(session, request);
+    const char *reply = call_saving_etag(session, request);
     if (!reply && session->status == STATUS_REFUSED)
         return session_blame(session, file);
     return report_id(session, reply);
 }
 
 static bool delete_item(Session *session, const char *id) {
-    return session_call(session,
-                        (CostateRequest){"DELETE", .path = resource_path(session, collection(session), id)});
+    return session_call(session, (CostateRequest){"DELETE", resource_path(session, collection(session), id),
+                                                  .if_match = option(session, OPTION_IF_MATCH)});
 }
 
 static bool show_job(Session *session, const char *id) {
@@ -176,9 +186,10 @@ static bool cancel_job(Session *session, const char *id) {
 }
 
 static const char *fetch_batch(Session *session, const char *id, const char *wait) {
-    const char *path = with_query(session, resource_path(session, "batches", id), "detail",
-                                  option(session, OPTION_JSON) && !wait ? "results" : "counts");
-    return session_call(session, (CostateRequest){.path = with_query(session, path, "wait", wait)});
+    const bool whole = !wait && (option(session, OPTION_JSON) || option(session, OPTION_SAVE_ETAG));
+    const char *path =
+        with_query(session, resource_path(session, "batches", id), "detail", whole ? "results" : "counts");
+    return call_saving_etag(session, (CostateRequest){.path = with_query(session, path, "wait", wait)});
 }
 
 static bool show_batch(Session *session, const char *id) {
@@ -196,9 +207,11 @@ static bool wait_for_batch(Session *session, const char *id) {
 }
 
 static const Action LIST_ITEMS = {"list", .takes_fields = true},
-                    SHOW = {"show", "an id", .run = show_document},
-                    ADD = {"add", "a JSON file", add_document, true, true, .options = TAKES(REPLACE)},
-                    DELETE = {"delete", "an id", delete_item, .several = true};
+                    SHOW = {"show", "an id", show_document, .options = TAKES(SAVE_ETAG)},
+                    ADD = {"add", "a JSON file", add_document, true, .takes_fields = true},
+                    DELETE = {"delete", "an id", delete_item, .several = true, .options = TAKES(IF_MATCH)};
+
+#define ETAG_OPTIONS (TAKES(IF_MATCH) | TAKES(SAVE_ETAG))
 
 static bool check_usage(Session *session, const Action *action, int operands) {
     const Arguments *arguments = &session->arguments;
@@ -233,7 +246,9 @@ static bool dispatch(Session *session, Names columns, const Action *actions, int
 
 static bool systems(Session *session) {
     static const char *const COLUMNS[] = {"name", "built_in", "description"};
-    const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
+    Action add = ADD;
+    add.options = TAKES(REPLACE) | ETAG_OPTIONS;
+    const Action actions[] = {LIST_ITEMS, SHOW, add, DELETE};
     return DISPATCH(session, COLUMNS, actions);
 }
 
@@ -246,7 +261,7 @@ static bool models(Session *session) {
 static bool datasets(Session *session) {
     static const char *const COLUMNS[] = {"id", "created", "name", "rows", "columns"};
     const Action actions[] = {LIST_ITEMS,
-                              {"show", "an id", show_dataset, .options = TAKES(CSV)},
+                              {"show", "an id", show_dataset, .options = TAKES(CSV) | TAKES(SAVE_ETAG)},
                               {"add", "a file", add_dataset, true, .options = CSV_OPTIONS | TAKES(NAME)},
                               DELETE};
     return DISPATCH(session, COLUMNS, actions);
@@ -255,7 +270,7 @@ static bool datasets(Session *session) {
 static bool jobs(Session *session) {
     static const char *const COLUMNS[] = {"id", "type", "state", "created", "error"};
     const Action actions[] = {LIST_ITEMS,
-                              {"show", "an id", show_job, .options = TAKES(CSV)},
+                              {"show", "an id", show_job, .options = TAKES(CSV) | TAKES(SAVE_ETAG)},
                               {"wait", "an id", wait_for_job, .options = TAKES(CSV)},
                               {"cancel", "an id", cancel_job, .several = true},
                               DELETE};
@@ -265,7 +280,7 @@ static bool jobs(Session *session) {
 static bool batches(Session *session) {
     static const char *const COLUMNS[] = {"id", "state", "created", "size", "succeeded", "failed"};
     const Action actions[] = {LIST_ITEMS,
-                              {"show", "an id", .run = show_batch},
+                              {"show", "an id", show_batch, .options = TAKES(SAVE_ETAG)},
                               ADD,
                               {"wait", "an id", .run = wait_for_batch},
                               {"cancel", "an id", cancel_job, .several = true},
@@ -293,8 +308,10 @@ const Command SYSTEMS = {"systems",
                          DOCUMENT_USAGE,
                          "A system's id is its name.\n\n"
                          "  costate systems show cart_pole > mine.json\n"
-                         "  costate systems add mine.json name=my_pole --replace\n",
-                         TAKES(REPLACE),
+                         "  costate systems add mine.json name=my_pole --replace\n"
+                         "  costate systems show my_pole --save-etag tag > mine.json\n"
+                         "  costate systems add mine.json horizon=3 --if-match \"$(cat tag)\"\n",
+                         TAKES(REPLACE) | ETAG_OPTIONS,
                          systems};
 
 const Command MODELS = {"models",
@@ -302,7 +319,7 @@ const Command MODELS = {"models",
                         DOCUMENT_USAGE,
                         "\n  costate models show model_3f9a0c51d2e87b46 > model.json\n"
                         "  costate models add model.json name=heater\n",
-                        0,
+                        ETAG_OPTIONS,
                         models};
 
 const Command DATASETS = {"datasets",
@@ -311,7 +328,7 @@ const Command DATASETS = {"datasets",
                           "Adding a file prints how the daemon read it.\n\n"
                           "  costate datasets add log.csv --charset windows-1252 --decimal comma\n"
                           "  costate datasets show data_3f9a0c51d2e87b46 --csv\n",
-                          CSV_OPTIONS | TAKES(NAME) | TAKES(CSV),
+                          CSV_OPTIONS | TAKES(NAME) | TAKES(CSV) | ETAG_OPTIONS,
                           datasets};
 
 const Command JOBS = {"jobs",
@@ -321,7 +338,7 @@ const Command JOBS = {"jobs",
                       "job running.\n\n"
                       "  costate jobs state=running\n"
                       "  costate jobs wait $(costate train heater.json log.csv --detach)\n",
-                      TAKES(CSV),
+                      TAKES(CSV) | ETAG_OPTIONS,
                       jobs};
 
 const Command BATCHES = {"batches",
@@ -329,19 +346,19 @@ const Command BATCHES = {"batches",
                          DOCUMENT_USAGE "\nwait ID\ncancel ID...",
                          "With --json, a batch that has ended is shown with its results.\n\n"
                          "  costate batches wait $(costate batches add sweep.json) --json\n",
-                         0,
+                         ETAG_OPTIONS,
                          batches};
 
 const Command CONTROLLERS = {"controllers",
                              "List, show, add or delete MPC controllers",
                              DOCUMENT_USAGE "\nsteps ID",
                              "\n  costate controllers add controller.json mode=realtime\n",
-                             0,
+                             ETAG_OPTIONS,
                              controllers};
 
 const Command POLICIES = {"policies",
                           "List, show or delete feedback policies",
                           LIST_USAGE "show ID\ndelete ID...",
                           "A plan with method=hjb stores one.\n",
-                          0,
+                          ETAG_OPTIONS,
                           policies};

@@ -48,15 +48,10 @@ bool write_file(Session *session, const char *name, const char *text) {
 }
 
 cJSON *parse_json(Session *session, const char *source, const char *text, size_t size) {
-    static const char SUBJECT[] = "the body is ";
     cJSON *json = (cJSON *)json_parse(session->arena, text, size, &session->error);
-    if (json)
-        return json;
-    char *message = session->error.message;
-    if (strncmp(message, SUBJECT, strlen(SUBJECT)) == 0)
-        memmove(message, message + strlen(SUBJECT), strlen(message) - strlen(SUBJECT) + 1);
-    session_blame(session, source);
-    return NULL;
+    if (!json)
+        session_blame(session, source);
+    return json;
 }
 
 cJSON *read_json_file(Session *session, const char *name) {

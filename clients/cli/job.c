@@ -6,6 +6,7 @@
 
 #include "base/names.h"
 #include "common/json_scan.h"
+#include "common/problem.h"
 #include "progress.h"
 #include "report.h"
 
@@ -88,7 +89,7 @@ const char *job_await(Session *session, const char *job, bool own) {
     } else if (caught) {
         session_fail(session, STATUS_UNSOLVED, "interrupted");
     }
-    if (session->error.kind != ERROR_NOT_FOUND)
+    if (problem_of(&session->error) != PROBLEM_UNKNOWN_JOB)
         session->hint =
             arena_printf(session->arena, "The job is kept: 'costate jobs wait %s' follows it.", id);
     return NULL;

@@ -3,8 +3,8 @@
 #include <curl/curl.h>
 #include <string.h>
 
-#include "base/names.h"
 #include "common/json_scan.h"
+#include "common/problem.h"
 
 const char *option(const Session *session, OptionId id) {
     return session->arguments.options[id];
@@ -20,37 +20,34 @@ bool session_fail(Session *session, ExitStatus status, const char *format, ...) 
 }
 
 bool session_blame(Session *session, const char *culprit) {
-    char *message = session->error.message;
-    snprintf(message, sizeof session->error.message, "%s",
-             arena_printf(session->arena, "%s: %s", culprit, message));
-    return false;
+    return error_prefix(&session->error, "%s: ", culprit);
 }
 
-/* Spells "columns": {"t": "Year"} as columns.t='Year'. */
-static const char *with_columns_as_field(Arena *arena, const char *message) {
-    const char *at = strstr(message, "\"columns\": {");
-    char name[128], header[128];
-    int length = 0;
-    if (!at || sscanf(at, "\"columns\": {\"%127[^\"]\": \"%127[^\"]\"}%n", name, header, &length) < 2 ||
-        !length)
-        return message;
-    return arena_printf(arena, "%.*scolumns.%s='%s'%s", (int)(at - message), message, name, header,
-                        at + length);
-}
+/* In place of the daemon's advice, which is for users of HTTP. */
+static const char *const HINTS[PROBLEM_COUNT] = {
+    [PROBLEM_TOKEN_NEEDED] = "Set COSTATE_TOKEN to the text of the daemon's token file.",
+    [PROBLEM_UNKNOWN_SYSTEM] = "'costate systems' lists them.",
+    [PROBLEM_UNKNOWN_DATASET] = "'costate datasets' lists them.",
+    [PROBLEM_UNKNOWN_MODEL] = "'costate models' lists them.",
+    [PROBLEM_UNKNOWN_CONTROLLER] = "'costate controllers' lists them.",
+    [PROBLEM_UNKNOWN_POLICY] = "'costate policies' lists them.",
+    [PROBLEM_UNKNOWN_JOB] = "'costate jobs' lists them.",
+    [PROBLEM_UNKNOWN_BATCH] = "'costate batches' lists them.",
+    [PROBLEM_NAME_TAKEN] = "Give another with name=NAME, or add --replace.",
+    [PROBLEM_UNMATCHED_COLUMN] = "On the command line, match a column with columns.NAME='HEADER'.",
+};
 
-/* The daemon's advice is for users of HTTP. */
 static const char *in_own_terms(Arena *arena, const char *message) {
     static const struct {
         const char *theirs, *ours;
-    } TERMS[] = {{"GET /v1/", "costate "},
-                 {"?decimal=", "--decimal="},
+    } TERMS[] = {{"?decimal=", "--decimal="},
                  {"?dates=", "--dates="},
                  {"Content-Type: text/csv; charset=", "--charset="}};
-    for (int i = 0; i < COUNT_OF(TERMS); i++)
+    for (size_t i = 0; i < sizeof TERMS / sizeof *TERMS; i++)
         for (const char *at; (at = strstr(message, TERMS[i].theirs));)
             message = arena_printf(arena, "%.*s%s%s", (int)(at - message), message, TERMS[i].ours,
                                    at + strlen(TERMS[i].theirs));
-    return with_columns_as_field(arena, message);
+    return message;
 }
 
 static const char *hint_for(const CostateError *error) {
@@ -58,18 +55,18 @@ static const char *hint_for(const CostateError *error) {
         return "Start one with 'costated', or set COSTATE_URL to where yours listens.";
     if (error->kind == COSTATE_ERROR_TLS)
         return "If the daemon has a certificate of its own making, set COSTATE_CA_FILE to that file.";
-    return error->http_status == 401 ? "Set COSTATE_TOKEN to the text of the daemon's token file." : NULL;
+    return HINTS[problem_find(error->type)];
 }
 
-static bool fail_as_client(Session *session, const CostateError *error) {
+static bool fail_as_client(Session *session, const CostateError *error, const char *body) {
     const ExitStatus status = error->kind == COSTATE_ERROR_ARGUMENT  ? STATUS_USAGE
                               : error->kind == COSTATE_ERROR_REFUSED ? STATUS_REFUSED
                                                                      : STATUS_UNREACHABLE;
-    session_fail(session, status, "%s", in_own_terms(session->arena, error->message));
-    snprintf(session->error.path, sizeof session->error.path, "%s", error->pointer);
-    session->error.kind = error->http_status == 404 ? ERROR_NOT_FOUND : ERROR_INVALID;
     session->hint = hint_for(error);
-    return false;
+    const char *cause = session->hint ? cJSON_GetStringValue(json_member(cJSON_Parse(body), "cause")) : NULL;
+    session_fail(session, status, "%s", cause ? cause : in_own_terms(session->arena, error->message));
+    snprintf(session->error.path, sizeof session->error.path, "%s", error->pointer);
+    return problem_mark(&session->error, problem_find(error->type));
 }
 
 static void close_client(void *client) {
@@ -81,15 +78,18 @@ bool session_connect(Session *session) {
     CostateError error;
     session->client = costate_open(&options, &error);
     arena_defer(session->arena, close_client, session->client);
-    return session->client || fail_as_client(session, &error);
+    return session->client || fail_as_client(session, &error, "");
 }
 
 const char *session_call(Session *session, CostateRequest request) {
     CostateReply reply;
     CostateError error;
-    return costate_call(session->client, &request, &reply, &error) || fail_as_client(session, &error)
-               ? reply.body
-               : NULL;
+    if (!costate_call(session->client, &request, &reply, &error)) {
+        fail_as_client(session, &error, reply.body);
+        return NULL;
+    }
+    session->etag = arena_printf(session->arena, "%s", reply.etag);
+    return reply.body;
 }
 
 static const char *percent_encoded(Arena *arena, const char *text) {

@@ -22,6 +22,7 @@ struct Session {
     CostateClient *client;
     Error error;
     ExitStatus status;
+    const char *etag; /* of the last reply; may be empty */
     const char *hint; /* a line to print below the error */
 };
 

@@ -31,7 +31,7 @@ void json_allocate_in(Arena *arena) {
 static bool refuse_at(const char *text, const char *place, const char *cause, Error *error) {
     const size_t offset = (size_t)(place - text);
     const char *newline = memrchr(text, '\n', offset);
-    return error_set(error, ERROR_INVALID, "the body is not valid JSON: %s at line %d, column %td", cause,
+    return error_set(error, ERROR_INVALID, "not valid JSON: %s at line %d, column %td", cause,
                      line_at(text, offset), newline ? place - newline : place - text + 1);
 }
 

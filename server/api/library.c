@@ -5,6 +5,7 @@
 #include <sys/random.h>
 
 #include "common/json_write.h"
+#include "common/problem.h"
 
 const char *const DOCUMENT_KIND_NAMES[DOCUMENT_KIND_COUNT] = {"system", "dataset", "model", "controller",
                                                               "policy"};
@@ -14,6 +15,16 @@ const char *const DOCUMENT_KIND_PLURALS[DOCUMENT_KIND_COUNT] = {"systems", "data
 bool document_parse(Arena *arena, const char *text, Document *document, Error *error) {
     *document = (Document){text, text ? json_parse(arena, text, strlen(text), error) : NULL};
     return document->json != NULL;
+}
+
+bool refuse_unknown(DocumentKind kind, const char *id, const char *closest, Error *error) {
+    static const ProblemId PROBLEMS[DOCUMENT_KIND_COUNT] = {PROBLEM_UNKNOWN_SYSTEM, PROBLEM_UNKNOWN_DATASET,
+                                                            PROBLEM_UNKNOWN_MODEL, PROBLEM_UNKNOWN_CONTROLLER,
+                                                            PROBLEM_UNKNOWN_POLICY};
+    const char *what = DOCUMENT_KIND_NAMES[kind];
+    return closest ? problem_set(error, PROBLEMS[kind], "unknown %s '%.64s'; did you mean '%s'?", what, id,
+                                 closest)
+                   : problem_set(error, PROBLEMS[kind], "unknown %s '%.64s'", what, id);
 }
 
 bool library_read(Reading in, const Library *library, DocumentKind kind, FieldReader *read, void *value) {

@@ -40,6 +40,9 @@ typedef struct {
     const char *summary; /* the same less its bulk, for lists */
 } NewDocument;
 
+/* For an id that names nothing. `closest` may be NULL. Returns false. */
+bool refuse_unknown(DocumentKind kind, const char *id, const char *closest, Error *error);
+
 /* Reads a name or id, or else a document given inline, with `read`. */
 bool library_read(Reading in, const Library *library, DocumentKind kind, FieldReader *read, void *value);
 

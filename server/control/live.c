@@ -16,6 +16,7 @@
 struct LiveController {
     Arena *arena; /* holds all of this; used only under `solver_lock` */
     atomic_int holders;
+    atomic_bool deleted;
     const atomic_bool *stopping;
     StoredController stored; /* as it was made or loaded */
 
@@ -245,9 +246,18 @@ bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency
     LiveStep call = {live, request, idempotency, .out = reply};
     pthread_mutex_lock(&live->solver_lock);
     const bool answered =
+        (!live->deleted || refuse_unknown(DOCUMENT_CONTROLLER, live_id(live), NULL, request.error)) &&
         build_locked(live, request.error) && arena_try(request.arena, answer, &call, request.error);
     pthread_mutex_unlock(&live->solver_lock);
     return answered;
+}
+
+bool live_exclusively(LiveController *live, Arena *arena, bool (*body)(void *context, Error *error),
+                      void *context, Error *error) {
+    pthread_mutex_lock(&live->solver_lock);
+    const bool done = arena_try(arena, body, context, error);
+    pthread_mutex_unlock(&live->solver_lock);
+    return done;
 }
 
 typedef struct {
@@ -324,5 +334,6 @@ void live_note_saving(LiveController *live, const Error *failure) {
 }
 
 void live_note_deleted(LiveController *live) {
+    live->deleted = true;
     checkpoint_note_deleted(live->checkpoint);
 }

@@ -27,6 +27,9 @@ const char *live_summary(const LiveController *live, Arena *arena);
 bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency, Text *reply);
 /* For the next step, once the reply to one has left. It suits arena_defer(). */
 void live_prepare(void *object);
+/* Runs `body` under arena_try(), between steps. */
+bool live_exclusively(LiveController *live, Arena *arena, bool (*body)(void *context, Error *error),
+                      void *context, Error *error);
 
 /* None of the rest waits for a step. */
 

@@ -37,7 +37,7 @@ LiveController *registry_find(ControllerRegistry *registry, Arena *arena, const 
     if (live)
         arena_defer(arena, live_release, live);
     else
-        error_set(error, ERROR_NOT_FOUND, "unknown controller '%.64s'; GET /v1/controllers lists them", id);
+        refuse_unknown(DOCUMENT_CONTROLLER, id, NULL, error);
     return live;
 }
 

@@ -30,15 +30,42 @@ bool token_load(const char *path, Token *token, Error *error) {
     return true;
 }
 
-bool token_matches(const Token *token, const char *authorization) {
+static bool is_token(const Token *token, const char padded[MAX_TOKEN_BYTES]) {
+    return token->size && gnutls_memcmp(padded, token->bytes, MAX_TOKEN_BYTES) == 0;
+}
+
+bool tokens_load(const char *const paths[SCOPE_COUNT], Tokens *tokens, Error *error) {
+    for (TokenScope scope = 0; scope < SCOPE_COUNT; scope++) {
+        if (!paths[scope])
+            continue;
+        if (!paths[SCOPE_FULL])
+            return error_set(error, ERROR_INVALID,
+                             "%s would limit nobody, since anyone may do anything without --token-file",
+                             paths[scope]);
+        if (!token_load(paths[scope], &tokens->by_scope[scope], error))
+            return false;
+        for (TokenScope other = 0; other < scope; other++)
+            if (is_token(&tokens->by_scope[other], tokens->by_scope[scope].bytes))
+                return error_set(error, ERROR_INVALID, "%s and %s hold the same token; give each its own",
+                                 paths[other], paths[scope]);
+    }
+    return true;
+}
+
+TokenScope tokens_scope(const Tokens *tokens, const char *authorization) {
     static const char SCHEME[] = "Bearer ";
+    if (!tokens_are_needed(tokens))
+        return SCOPE_FULL;
     if (!authorization || strncasecmp(authorization, SCHEME, strlen(SCHEME)) != 0)
-        return false;
+        return SCOPE_NONE;
     const char *offered = authorization + strlen(SCHEME);
     offered += strspn(offered, " ");
-    char padded[MAX_TOKEN_BYTES] = ""; /* so that not even the token's length shows */
+    char padded[MAX_TOKEN_BYTES] = ""; /* so that not even a token's length shows */
     memcpy(padded, offered, strnlen(offered, sizeof padded));
-    return gnutls_memcmp(padded, token->bytes, sizeof padded) == 0;
+    for (TokenScope scope = 0; scope < SCOPE_COUNT; scope++)
+        if (is_token(&tokens->by_scope[scope], padded))
+            return scope;
+    return SCOPE_NONE;
 }
 
 bool host_is_loopback(const char *host) {

@@ -12,10 +12,23 @@ typedef struct {
     size_t size;                 /* 0 when there is no token */
 } Token;
 
+/* What a token lets its bearer do. */
+typedef enum { SCOPE_FULL, SCOPE_READ, SCOPE_STEP, SCOPE_COUNT, SCOPE_NONE = SCOPE_COUNT } TokenScope;
+
+typedef struct {
+    Token by_scope[SCOPE_COUNT];
+} Tokens;
+
 bool token_load(const char *path, Token *token, Error *error);
-/* Whether an Authorization header, which may be NULL, bears the token. Its timing tells nothing of the token.
- */
-bool token_matches(const Token *token, const char *authorization);
+/* A scope whose path is NULL has no token. */
+bool tokens_load(const char *const paths[SCOPE_COUNT], Tokens *tokens, Error *error);
+
+static inline bool tokens_are_needed(const Tokens *tokens) {
+    return tokens->by_scope[SCOPE_FULL].size > 0;
+}
+
+/* That of an Authorization header, which may be NULL. Its timing tells nothing of the tokens. */
+TokenScope tokens_scope(const Tokens *tokens, const char *authorization);
 
 /* Whether HOST or HOST:PORT can only mean this machine. */
 bool host_is_loopback(const char *host);

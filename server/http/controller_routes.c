@@ -11,7 +11,7 @@ static bool create_controller(Exchange *exchange, Error *error) {
     if (!in.json)
         return false;
     if (!registry_add(service->registry, in, exchange->idempotency, &document))
-        return service->stopping && exchange_refuse_stopping(exchange, error);
+        return service->stopping && refuse_stopping(error);
     priority_favour_steps(&service->priority);
     reply_created(exchange, &document);
     return true;
@@ -34,6 +34,11 @@ bool get_controller(Exchange *exchange, Error *error) {
         return false;
     json_end_object(out);
     return true;
+}
+
+bool exclude_steps(Exchange *exchange, bool (*body)(void *exchange, Error *error), Error *error) {
+    LiveController *live = registry_find(exchange->service->registry, exchange->arena, exchange->id, error);
+    return live && live_exclusively(live, exchange->arena, body, exchange, error);
 }
 
 bool delete_controller(Exchange *exchange, Error *error) {

@@ -4,3 +4,4 @@
 #include "http/exchange.h"
 
 Handler post_controller, get_controller, delete_controller, step_controller;
+Exclusion exclude_steps;

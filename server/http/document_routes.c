@@ -95,6 +95,8 @@ void reply_created(Exchange *exchange, const NewDocument *document) {
     exchange->location =
         arena_printf(exchange->arena, "/v1/%s/%s", DOCUMENT_KIND_PLURALS[document->kind], document->id);
     write_with_id(&exchange->reply, document->id, bulky ? document->summary : document->text);
+    if (document->kind == DOCUMENT_SYSTEM)
+        exchange_tag_reply(exchange);
 }
 
 static bool create_document(Exchange *exchange, Error *error) {

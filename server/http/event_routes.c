@@ -9,6 +9,10 @@ static const double SAMPLE_SECONDS = 0.1;  /* as often as local workers report *
 static const double HEARTBEAT_SECONDS = 5; /* so that no proxy takes the stream for idle */
 enum { CHUNK_BYTES = 16 << 10 }; /* libmicrohttpd's buffer; only an event with a result needs several */
 
+/* Of the event in which the job has ended. EventSource reconnects whenever a stream closes, naming the last id
+ * that it saw, and only a reply that is no stream stops it. */
+#define LAST_EVENT_ID "ended"
+
 typedef struct {
     Exchange *exchange;
     ArenaMark mark; /* each event's memory is given back before the next */
@@ -29,7 +33,7 @@ static bool has_changed(const EventStream *stream, const Job *job, JobProgress p
 static void write_event(EventStream *stream, const Job *job, JobProgress progress) {
     Text data = {.arena = stream->event.arena};
     write_job(&data, job, progress);
-    text_add(&stream->event, "data: ");
+    text_add(&stream->event, job_has_ended(job) ? "id: " LAST_EVENT_ID "\ndata: " : "data: ");
     text_append(&stream->event, data.bytes, data.size);
     text_add(&stream->event, "\n\n");
     stream->begun = true;
@@ -83,6 +87,11 @@ bool stream_events(Exchange *exchange, Error *error) {
     *stream = (EventStream){exchange, .mark = arena_mark(exchange->arena)};
     if (!next_event(stream, error)) /* now, while an unknown job can still be a 404 */
         return false;
+    const char *seen = exchange_header(exchange, "Last-Event-ID");
+    if (job_has_ended(&(Job){.state = stream->state}) && seen && strcmp(seen, LAST_EVENT_ID) == 0) {
+        exchange->status = MHD_HTTP_NO_CONTENT;
+        return true;
+    }
     exchange->content_type = "text/event-stream";
     exchange->stream =
         MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, CHUNK_BYTES, read_stream, stream, NULL);

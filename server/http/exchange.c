@@ -6,6 +6,7 @@
 
 #include "bounds.h"
 #include "common/json_write.h"
+#include "http/digest.h"
 
 const char *exchange_header(const Exchange *exchange, const char *name) {
     return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
@@ -13,8 +14,10 @@ const char *exchange_header(const Exchange *exchange, const char *name) {
 
 Reading exchange_json(Exchange *exchange, Error *error) {
     const cJSON *json = json_parse(exchange->arena, text_string(&exchange->body), exchange->body.size, error);
-    if (!json)
-        exchange->status = MHD_HTTP_BAD_REQUEST;
+    if (!json) {
+        error_prefix(error, "the body is ");
+        problem_mark(error, PROBLEM_MALFORMED_JSON);
+    }
     return (Reading){exchange->arena, json, .error = error};
 }
 
@@ -40,18 +43,12 @@ const char *exchange_csv_charset(Exchange *exchange) {
     return body_is_csv(exchange, content_type) ? charset_in(exchange->arena, content_type) : NULL;
 }
 
-bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...) {
-    exchange->status = status;
-    va_list arguments;
-    va_start(arguments, format);
-    error_set_list(error, ERROR_INVALID, format, arguments);
-    va_end(arguments);
-    return false;
+bool refuse_stopping(Error *error) {
+    return problem_set(error, PROBLEM_STOPPING, "the daemon is stopping; try again once it is back");
 }
 
-bool exchange_refuse_stopping(Exchange *exchange, Error *error) {
-    return exchange_refuse(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, error,
-                           "the daemon is stopping; try again once it is back");
+void exchange_tag_reply(Exchange *exchange) {
+    exchange->etag = arena_printf(exchange->arena, "\"%.32s\"", digest_of(&exchange->reply));
 }
 
 unsigned service_idle_seconds(const Service *service) {

@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 #include <stdint.h>
 
+#include "common/problem.h"
 #include "control/registry.h"
 #include "http/access.h"
 #include "http/watchdog.h"
@@ -20,11 +21,12 @@ typedef struct {
 typedef struct {
     Options options;
     SharedBudget request_memory;
-    Token token;
+    Tokens tokens;
     Store store;
     Queue *queue;
     ControllerRegistry *registry;
     Priority priority;
+    Admission admission;
     Watchdog watchdog;
     RequestMetrics metrics;
     atomic_bool stopping;
@@ -57,15 +59,17 @@ typedef struct {
     const char *method, *path;
     double start;
 
-    const Route *route;
+    TokenScope scope;
+    const Route *route; /* NULL if there is none */
     const char *id; /* from the path */
     Query query;
     Text body;
     IdempotencyKey idempotency;
 
-    unsigned status;             /* 0 until it is decided; a failure's then follows from its error */
+    unsigned status;             /* 0 until it is decided */
     const char *content_type;    /* NULL for JSON */
     const char *location;        /* may be NULL */
+    const char *etag; /* may be NULL */
     const char *security_policy; /* may be NULL */
     char allowed[32];            /* for a 405 */
     bool closes;                 /* the connection, after the reply */
@@ -76,6 +80,12 @@ typedef struct {
 /* Fills in the reply, or returns false for a problem reply. Runs under arena_try(). */
 typedef bool Handler(Exchange *exchange, Error *error);
 
+/* Runs `body` under arena_try(), while nothing else can change what the exchange's path names. */
+typedef bool Exclusion(Exchange *exchange, bool (*body)(void *exchange, Error *error), Error *error);
+
+/* Who may call a route, besides the bearer of the full token. */
+enum { READERS = 1 << SCOPE_READ, STEPPERS = 1 << SCOPE_STEP, ANYONE = READERS | STEPPERS | 1 << SCOPE_NONE };
+
 /* A row of the table in routes.c. */
 struct Route {
     const char *method;
@@ -84,7 +94,8 @@ struct Route {
     Fields query;
     const TaskType *task; /* for compute() */
     DocumentKind kind;    /* for the handlers of documents */
-    bool is_public;       /* its path is served without the token */
+    unsigned open_to;
+    Exclusion *exclude; /* for a conditional write, if more than the database can change it */
     bool is_frequent;     /* so that it is logged only when it is refused */
     bool takes_results;   /* which may be far larger than requests */
 };
@@ -95,10 +106,11 @@ const char *exchange_header(const Exchange *exchange, const char *name);
 Reading exchange_json(Exchange *exchange, Error *error);
 /* For a body that may be CSV or JSON: its character set if it is CSV, and else NULL. */
 const char *exchange_csv_charset(Exchange *exchange);
-/* Fails with a status that the error's kind would not give. Returns false. */
-bool exchange_refuse(Exchange *exchange, unsigned status, Error *error, const char *format, ...)
-    PRINTF_LIKE(4, 5);
-bool exchange_refuse_stopping(Exchange *exchange, Error *error);
+/* Returns false. */
+bool refuse_stopping(Error *error);
+
+/* For a reply that is the resource just as GET gives it. */
+void exchange_tag_reply(Exchange *exchange);
 
 /* For libmicrohttpd's time-out, which ends a reply that has stalled. */
 unsigned service_idle_seconds(const Service *service);

@@ -1,12 +1,10 @@
 #include "http/idempotency.h"
 
 #include <ctype.h>
-#include <gnutls/crypto.h>
 #include <string.h>
 
 #include "bounds.h"
-
-enum { SHA256_BYTES = 32 };
+#include "http/digest.h"
 
 /* What the Content-Type decides, which is only how a data set is read. */
 static const char *body_format(Exchange *exchange) {
@@ -14,11 +12,22 @@ static const char *body_format(Exchange *exchange) {
         return "";
     const char *charset = exchange_csv_charset(exchange);
     if (!charset)
-        return "json ";
-    char *format = arena_printf(exchange->arena, "csv;%s ", charset);
+        return "json";
+    char *format = arena_printf(exchange->arena, "csv;%s", charset);
     for (char *letter = format; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
     return format;
+}
+
+/* Every parameter counts, in the table's order, but for those that only shape the reply. */
+static void add_query(const Exchange *exchange, Text *out) {
+    static const char *const OF_REPLY[] = {"wait", "detail"};
+    for (int i = 0; i < exchange->route->query.count; i++) {
+        const Field *field = &exchange->route->query.items[i];
+        const char *value = MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, field->name);
+        if (value && names_find(NAMES(OF_REPLY, COUNT_OF(OF_REPLY)), field->name) < 0)
+            text_add(out, arena_printf(out->arena, " %s=%zu:%s", field->name, strlen(value), value));
+    }
 }
 
 bool idempotency_read_key(Exchange *exchange, Error *error) {
@@ -26,19 +35,18 @@ bool idempotency_read_key(Exchange *exchange, Error *error) {
     if (!key)
         return true;
     if (!*key || strlen(key) > MAX_KEY_BYTES)
-        return exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, error,
+        return problem_set(error, PROBLEM_BAD_HEADER,
                                "an Idempotency-Key has 1 to %d bytes; use a random UUID", MAX_KEY_BYTES);
-    unsigned char digest[SHA256_BYTES];
-    char hex[2 * SHA256_BYTES + 1];
-    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, text_string(&exchange->body), exchange->body.size, digest) != 0 ||
-        gnutls_hex_encode(&(gnutls_datum_t){digest, sizeof digest}, hex, &(size_t){sizeof hex}) != 0)
-        return error_set(error, ERROR_RESOURCE, "cannot hash the request");
+    const char *digest = digest_of(&exchange->body);
+    /* With the token's scope in it, no caller is given the reply that a stronger one got. */
+    Text fingerprint = {.arena = exchange->arena};
+    text_add(&fingerprint, arena_printf(exchange->arena, "%d %s %s %s", exchange->scope, digest, exchange->path,
+                                        body_format(exchange)));
+    add_query(exchange, &fingerprint);
     const Query *query = &exchange->query;
-    const char *format = body_format(exchange);
-    const char *fingerprint =
-        arena_printf(exchange->arena, "%s%s %s %d %d %s", format, hex, exchange->path, query->decimal_mark,
-                     query->date_order, query->name ? query->name : "");
-    exchange->idempotency = (IdempotencyKey){key, fingerprint, fingerprint + strlen(format)};
+    const char *old = arena_printf(exchange->arena, "%s %s %d %d %s", digest, exchange->path,
+                                   query->decimal_mark, query->date_order, query->name ? query->name : "");
+    exchange->idempotency = (IdempotencyKey){key, text_string(&fingerprint), old};
     return true;
 }
 
@@ -62,7 +70,7 @@ bool idempotency_create(Exchange *exchange, Handler *create, Handler *recall, Er
     }
     return recall(exchange, error) ||
            (error->kind == ERROR_NOT_FOUND &&
-            error_set(error, ERROR_CONFLICT, "this Idempotency-Key created %s, which has since been deleted",
+            problem_set(error, PROBLEM_KEY_SPENT, "this Idempotency-Key created %s, which has since been deleted",
                       exchange->id));
 }
 

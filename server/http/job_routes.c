@@ -20,6 +20,8 @@ void write_job(Text *out, const Job *job, JobProgress progress) {
     json_string(out, "ended", job->ended);
     write_progress(out, progress);
     json_string(out, "error", job->error);
+    if (job->error)
+        json_string(out, "error_type", PROBLEM_TYPES[job->error_type].uri);
     if (job->pointer)
         json_string(out, "pointer", job->pointer);
     json_raw(out, "result", job->result);
@@ -59,9 +61,9 @@ bool get_job(Exchange *exchange, Error *error) {
         return false;
     if (exchange_choose_csv(exchange))
         return job.result ? reply_with_csv(exchange, job.result, error)
-                          : error_set(error, ERROR_CONFLICT,
-                                      "the job's state is '%s', so it has no result to download",
-                                      JOB_STATE_NAMES[job.state]);
+                          : problem_set(error, PROBLEM_NO_RESULT,
+                                        "the job's state is '%s', so it has no result to download",
+                                        JOB_STATE_NAMES[job.state]);
     add_job(exchange, &job);
     return true;
 }

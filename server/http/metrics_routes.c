@@ -55,6 +55,9 @@ static void write_requests(Text *out, const Service *service) {
     write_single(out, "costate_request_memory_bytes", "gauge", "Of the budget that requests share.",
                  (double)service->request_memory.held);
     write_single(out, "costate_connections", "gauge", "Open connections.", service->watchdog.count);
+    write_single(out, "costate_connections_evicted_total", "counter",
+                 "Connections without a token that were closed to make room.",
+                 (double)service->admission.evictions);
 }
 
 bool report_metrics(Exchange *exchange, Error *error) {

@@ -1,5 +1,7 @@
 #include "http/reply.h"
 
+#include <string.h>
+
 #include "common/json_write.h"
 
 static void add_header(struct MHD_Response *response, const char *name, const char *value) {
@@ -15,16 +17,21 @@ enum MHD_Result reply_send(Exchange *exchange) {
     if (!response)
         return MHD_NO;
     const unsigned status = exchange->status = exchange->status ? exchange->status : MHD_HTTP_OK;
-    if (status != MHD_HTTP_NO_CONTENT)
+    if (status != MHD_HTTP_NO_CONTENT && status != MHD_HTTP_NOT_MODIFIED)
         add_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                    exchange->content_type ? exchange->content_type : "application/json");
     add_header(response, MHD_HTTP_HEADER_X_CONTENT_TYPE_OPTIONS, "nosniff");
     add_header(response, MHD_HTTP_HEADER_LOCATION, exchange->location);
+    add_header(response, MHD_HTTP_HEADER_ETAG, exchange->etag);
+    if (exchange->etag)
+        add_header(response, MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT);
     add_header(response, MHD_HTTP_HEADER_CONTENT_SECURITY_POLICY, exchange->security_policy);
     if (status == MHD_HTTP_METHOD_NOT_ALLOWED)
         add_header(response, MHD_HTTP_HEADER_ALLOW, exchange->allowed);
     if (status == MHD_HTTP_UNAUTHORIZED)
         add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
+    if (status == MHD_HTTP_FORBIDDEN && (exchange->scope == SCOPE_READ || exchange->scope == SCOPE_STEP))
+        add_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer error=\"insufficient_scope\"");
     if (status == MHD_HTTP_TOO_MANY_REQUESTS || status == MHD_HTTP_SERVICE_UNAVAILABLE)
         add_header(response, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     if (exchange->closes)
@@ -36,18 +43,13 @@ enum MHD_Result reply_send(Exchange *exchange) {
 }
 
 static unsigned status_for(const Error *error) {
-    switch (error->kind) {
-    case ERROR_NOT_FOUND: /* with a path, it is the body that names what is missing, not the URL */
-        return *error->path ? MHD_HTTP_UNPROCESSABLE_CONTENT : MHD_HTTP_NOT_FOUND;
-    case ERROR_CONFLICT:
-        return MHD_HTTP_CONFLICT;
-    case ERROR_BUSY:
-        return MHD_HTTP_TOO_MANY_REQUESTS;
-    case ERROR_RESOURCE:
-        return MHD_HTTP_SERVICE_UNAVAILABLE;
-    default:
-        return MHD_HTTP_UNPROCESSABLE_CONTENT;
-    }
+    const bool named_by_body = error->kind == ERROR_NOT_FOUND && *error->path; /* and not by the URL */
+    return named_by_body ? MHD_HTTP_UNPROCESSABLE_CONTENT : PROBLEM_TYPES[problem_of(error)].status;
+}
+
+static const char *with_advice(Arena *arena, const char *message, const char *advice) {
+    const bool asks = *message && message[strlen(message) - 1] == '?';
+    return advice ? arena_printf(arena, "%s%s %s", message, asks ? "" : ";", advice) : message;
 }
 
 typedef struct {
@@ -58,24 +60,30 @@ typedef struct {
 static bool write_problem(void *context, Error *error) {
     (void)error;
     const ProblemReply *problem = context;
-    const unsigned status = problem->exchange->status;
+    const Error *cause = problem->cause;
+    const ProblemType *type = &PROBLEM_TYPES[problem_of(cause)];
     Text *out = &problem->exchange->reply;
+    const char *detail = with_advice(out->arena, cause->message, type->advice);
     json_begin_object(out, NULL);
-    json_integer(out, "status", (int)status);
-    json_string(out, "title", MHD_get_reason_phrase_for(status));
-    json_string(out, "detail", problem->cause->message);
-    json_string(out, "pointer", problem->cause->path);
+    json_string(out, "type", type->uri);
+    json_integer(out, "status", (int)problem->exchange->status);
+    json_string(out, "title", type->title);
+    json_string(out, "detail", detail);
+    json_string(out, "pointer", cause->path);
+    if (type->advice)
+        json_string(out, "cause", cause->message);
+    if (cause->column)
+        json_integer(out, "column", cause->column);
     json_end_object(out);
     return true;
 }
 
 enum MHD_Result reply_problem(Exchange *exchange, const Error *error) {
-    if (exchange->status < MHD_HTTP_BAD_REQUEST)
-        exchange->status = status_for(error);
+    exchange->status = status_for(error);
     arena_rewind(exchange->arena, (ArenaMark){0});
     exchange->reply = (Text){.arena = exchange->arena};
     exchange->content_type = "application/problem+json";
-    exchange->location = NULL;
+    exchange->location = exchange->etag = NULL;
     Error unsendable;
     return arena_try(exchange->arena, write_problem, &(ProblemReply){exchange, error}, &unsendable)
                ? reply_send(exchange)

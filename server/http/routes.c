@@ -49,28 +49,29 @@ static const Field UPLOAD[] = {
 
 #define QUERY(fields) .query = {(fields), COUNT_OF(fields)}
 
+/* Only the full token may call a route, unless its row opens it to others. */
 static const Route ROUTES[] = {
-    {"POST", "/v1/controllers/*/step", step_controller, .is_frequent = true},
-    {"GET", "/v1/controllers", list_documents, QUERY(PAGE), .kind = DOCUMENT_CONTROLLER},
+    {"POST", "/v1/controllers/*/step", step_controller, .open_to = STEPPERS, .is_frequent = true},
+    {"GET", "/v1/controllers", list_documents, QUERY(PAGE), .kind = DOCUMENT_CONTROLLER, .open_to = READERS},
     {"POST", "/v1/controllers", post_controller, .kind = DOCUMENT_CONTROLLER},
-    {"GET", "/v1/controllers/*", .handle = get_controller},
-    {"DELETE", "/v1/controllers/*", .handle = delete_controller},
+    {"GET", "/v1/controllers/*", get_controller, .open_to = READERS},
+    {"DELETE", "/v1/controllers/*", delete_controller, .exclude = exclude_steps},
 
     {"POST", "/v1/plan", compute, QUERY(DOWNLOAD), .task = &PLAN_TASK},
     {"POST", "/v1/simulate", compute, QUERY(DOWNLOAD), .task = &SIMULATE_TASK},
     {"POST", "/v1/curve", compute, .task = &CURVE_TASK},
     {"POST", "/v1/vector_field", compute, .task = &FIELD_TASK},
 
-    {"GET", "/v1/jobs", list_jobs, QUERY(JOB_PAGE)},
+    {"GET", "/v1/jobs", list_jobs, QUERY(JOB_PAGE), .open_to = READERS},
     {"POST", "/v1/jobs", post_job, QUERY(NEW_JOB)},
-    {"GET", "/v1/jobs/*", get_job, QUERY(JOB)},
+    {"GET", "/v1/jobs/*", get_job, QUERY(JOB), .open_to = READERS},
     {"DELETE", "/v1/jobs/*", .handle = delete_job},
     {"POST", "/v1/jobs/*/cancel", .handle = cancel_job},
-    {"GET", "/v1/jobs/*/events", .handle = stream_events},
+    {"GET", "/v1/jobs/*/events", stream_events, .open_to = READERS},
 
-    {"GET", "/v1/batches", list_batches, QUERY(PAGE)},
+    {"GET", "/v1/batches", list_batches, QUERY(PAGE), .open_to = READERS},
     {"POST", "/v1/batches", post_batch, QUERY(BATCH)},
-    {"GET", "/v1/batches/*", get_batch, QUERY(BATCH)},
+    {"GET", "/v1/batches/*", get_batch, QUERY(BATCH), .open_to = READERS},
     {"DELETE", "/v1/batches/*", .handle = delete_batch},
     {"POST", "/v1/batches/*/cancel", cancel_batch, QUERY(BATCH)},
 
@@ -80,32 +81,32 @@ static const Route ROUTES[] = {
     {"POST", "/v1/jobs/*/progress", report_job, .is_frequent = true},
     {"POST", "/v1/jobs/*/end", end_job, .is_frequent = true, .takes_results = true},
 
-    {"GET", "/v1/systems", list_documents, QUERY(PAGE), .kind = DOCUMENT_SYSTEM},
+    {"GET", "/v1/systems", list_documents, QUERY(PAGE), .kind = DOCUMENT_SYSTEM, .open_to = READERS},
     {"POST", "/v1/systems", post_document, .kind = DOCUMENT_SYSTEM},
-    {"GET", "/v1/systems/*", get_document, .kind = DOCUMENT_SYSTEM},
+    {"GET", "/v1/systems/*", get_document, .kind = DOCUMENT_SYSTEM, .open_to = READERS},
     {"PUT", "/v1/systems/*", put_system, .kind = DOCUMENT_SYSTEM},
     {"DELETE", "/v1/systems/*", delete_document, .kind = DOCUMENT_SYSTEM},
 
-    {"GET", "/v1/datasets", list_documents, QUERY(PAGE), .kind = DOCUMENT_DATASET},
+    {"GET", "/v1/datasets", list_documents, QUERY(PAGE), .kind = DOCUMENT_DATASET, .open_to = READERS},
     {"POST", "/v1/datasets", post_document, QUERY(UPLOAD), .kind = DOCUMENT_DATASET},
-    {"GET", "/v1/datasets/*", get_document, QUERY(DOWNLOAD), .kind = DOCUMENT_DATASET},
+    {"GET", "/v1/datasets/*", get_document, QUERY(DOWNLOAD), .kind = DOCUMENT_DATASET, .open_to = READERS},
     {"DELETE", "/v1/datasets/*", delete_document, .kind = DOCUMENT_DATASET},
 
-    {"GET", "/v1/models", list_documents, QUERY(PAGE), .kind = DOCUMENT_MODEL},
+    {"GET", "/v1/models", list_documents, QUERY(PAGE), .kind = DOCUMENT_MODEL, .open_to = READERS},
     {"POST", "/v1/models", post_document, .kind = DOCUMENT_MODEL},
-    {"GET", "/v1/models/*", get_document, .kind = DOCUMENT_MODEL},
+    {"GET", "/v1/models/*", get_document, .kind = DOCUMENT_MODEL, .open_to = READERS},
     {"DELETE", "/v1/models/*", delete_document, .kind = DOCUMENT_MODEL},
 
-    {"GET", "/v1/policies", list_documents, QUERY(PAGE), .kind = DOCUMENT_POLICY},
-    {"GET", "/v1/policies/*", get_document, .kind = DOCUMENT_POLICY},
+    {"GET", "/v1/policies", list_documents, QUERY(PAGE), .kind = DOCUMENT_POLICY, .open_to = READERS},
+    {"GET", "/v1/policies/*", get_document, .kind = DOCUMENT_POLICY, .open_to = READERS},
     {"DELETE", "/v1/policies/*", delete_document, .kind = DOCUMENT_POLICY},
-    {"POST", "/v1/policies/*/control", ask_policy, .is_frequent = true},
+    {"POST", "/v1/policies/*/control", ask_policy, .open_to = STEPPERS, .is_frequent = true},
 
-    {"GET", "/healthz", report_health, .is_public = true},
-    {"GET", "/metrics", .handle = report_metrics},
-    {"GET", "/openapi.json", .handle = describe_api},
-    {"GET", "/", get_page_file, .is_public = true},
-    {"GET", "/static/*", get_page_file, .is_public = true},
+    {"GET", "/healthz", report_health, .open_to = ANYONE},
+    {"GET", "/metrics", report_metrics, .open_to = READERS},
+    {"GET", "/openapi.json", describe_api, .open_to = READERS | STEPPERS},
+    {"GET", "/", get_page_file, .open_to = ANYONE},
+    {"GET", "/static/*", get_page_file, .open_to = ANYONE},
 };
 
 static bool path_matches(const char *pattern, const char *path) {
@@ -118,12 +119,15 @@ static bool path_matches(const char *pattern, const char *path) {
     return *path == '\0';
 }
 
-const Route *route_for_path(const char *path) {
-    static const Route NONE = {0};
-    for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++)
-        if (path_matches(route->pattern, path))
-            return route;
-    return &NONE;
+const Route *route_sibling(const Route *route, const char *method) {
+    for (const Route *other = ROUTES; other < ROUTES + COUNT_OF(ROUTES); other++)
+        if (strcmp(other->pattern, route->pattern) == 0 && strcmp(other->method, method) == 0)
+            return other;
+    return NULL;
+}
+
+bool route_is_item(const Route *route) {
+    return route->pattern[strlen(route->pattern) - 1] == '*';
 }
 
 static const char *id_in(Arena *arena, const char *pattern, const char *path) {
@@ -136,7 +140,7 @@ static const char *id_in(Arena *arena, const char *pattern, const char *path) {
 
 static bool refuse_route(Exchange *exchange, Error *error) {
     if (*exchange->allowed)
-        return exchange_refuse(exchange, MHD_HTTP_METHOD_NOT_ALLOWED, error, "%.100s takes %s, not %.20s",
+        return problem_set(error, PROBLEM_METHOD_NOT_ALLOWED, "%.100s takes %s, not %.20s",
                                exchange->path, exchange->allowed, exchange->method);
     const char *closest =
         names_closest((Names){&ROUTES[0].pattern, sizeof *ROUTES, COUNT_OF(ROUTES)}, exchange->path);
@@ -151,6 +155,7 @@ typedef struct {
     Exchange *exchange;
     Error *error;
     unsigned seen; /* a bit per field */
+    bool refused;
 } QueryReading;
 
 static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -168,7 +173,7 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
         reading->seen |= 1U << index;
         return MHD_YES;
     }
-    exchange->status = MHD_HTTP_BAD_REQUEST;
+    reading->refused = true;
     return MHD_NO;
 }
 
@@ -178,12 +183,12 @@ static bool read_query(Exchange *exchange, Error *error) {
                               .state = JOB_STATE_COUNT,
                               .decimal_mark = CONVENTION_UNKNOWN,
                               .date_order = CONVENTION_UNKNOWN};
-    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
-                              &(QueryReading){exchange, error, 0});
-    return exchange->status == 0;
+    QueryReading reading = {exchange, .error = error};
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter, &reading);
+    return !reading.refused || problem_mark(error, PROBLEM_BAD_QUERY);
 }
 
-bool route_find(Exchange *exchange, Error *error) {
+void route_find(Exchange *exchange) {
     /* libmicrohttpd answers HEAD by leaving out the body. */
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     for (const Route *route = ROUTES; route < ROUTES + COUNT_OF(ROUTES); route++) {
@@ -191,12 +196,17 @@ bool route_find(Exchange *exchange, Error *error) {
             continue;
         if (strcmp(route->method, method) == 0) {
             exchange->route = route;
-            exchange->id = id_in(exchange->arena, route->pattern, exchange->path);
-            return read_query(exchange, error);
+            return;
         }
         const size_t used = strlen(exchange->allowed);
         snprintf(exchange->allowed + used, sizeof exchange->allowed - used, "%s%s", used ? ", " : "",
                  route->method);
     }
-    return refuse_route(exchange, error);
+}
+
+bool route_read_url(Exchange *exchange, Error *error) {
+    if (!exchange->route)
+        return refuse_route(exchange, error);
+    exchange->id = id_in(exchange->arena, exchange->route->pattern, exchange->path);
+    return read_query(exchange, error);
 }

@@ -1,19 +1,21 @@
 #include "http/server.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 #include "bounds.h"
+#include "http/caller.h"
 #include "http/framing.h"
 #include "http/mhd_log.h"
+#include "http/preconditions.h"
 #include "http/reply.h"
 #include "http/routes.h"
 #include "runtime/log.h"
 #include "runtime/process.h"
 
-/* Past its own limit libmicrohttpd just hangs up, so that lies this far above ours, which answers 429. */
-enum { SPARE_CONNECTIONS = 64 };
 enum { DRAIN_SECONDS = 2 }; /* for replies to leave at a stop; well within Docker's 10 s before it kills */
 
 /* An exchange, with what only this file needs. */
@@ -26,81 +28,55 @@ typedef struct {
     Error error;  /* its kind is ERROR_NONE if there was none */
 } HttpCall;
 
-static void note_connection(void *context, struct MHD_Connection *connection, void **peer,
+static void note_connection(void *context, struct MHD_Connection *connection, void **slot,
                             enum MHD_ConnectionNotificationCode event) {
-    Watchdog *watchdog = context;
-    if (event == MHD_CONNECTION_NOTIFY_CLOSED)
-        watchdog_remove(watchdog, *peer);
-    else
-        *peer = watchdog_add(
-            watchdog, MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
+    Service *service = context;
+    Peer *peer = *slot;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        const int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        if ((*slot = peer = watchdog_add(&service->watchdog, socket)))
+            admission_enter(&service->admission, &peer->ticket, socket, caller_address(connection));
+        else
+            shutdown(socket, SHUT_RDWR);
+    } else if (peer) {
+        admission_leave(&service->admission, &peer->ticket);
+        watchdog_remove(&service->watchdog, peer);
+    }
 }
 
-static bool check_load(Exchange *exchange, Error *error) {
-    const Service *service = exchange->service;
-    if (service->stopping)
-        return exchange_refuse_stopping(exchange, error);
-    exchange->closes = exchange->peer->surplus;
-    if (exchange->peer->surplus)
-        return exchange_refuse(exchange, MHD_HTTP_TOO_MANY_REQUESTS, error,
-                               "%d connections are open already; close some, or raise --max-connections",
-                               service->options.max_connections);
-    return true;
+static bool check_body_size(const Exchange *exchange, size_t size, Error *error) {
+    const size_t limit = exchange->route && exchange->route->takes_results ? MAX_RESULT_BYTES : MAX_BODY_BYTES;
+    return size <= limit ||
+           problem_set(error, PROBLEM_BODY_TOO_LARGE, "the body is larger than the limit of %zu MB; split it",
+                       limit >> 20);
 }
 
-/* No web page can reach a Unix socket, so any Host will do there. */
-static bool came_by_unix_socket(const Exchange *exchange) {
-    return MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CLIENT_ADDRESS)
-               ->client_addr->sa_family == AF_UNIX;
-}
-
-static bool check_access(Exchange *exchange, Error *error) {
-    const Token *token = &exchange->service->token;
-    const char *host = exchange_header(exchange, MHD_HTTP_HEADER_HOST);
-    const char *origin = exchange_header(exchange, MHD_HTTP_HEADER_ORIGIN);
-    if (origin && !origin_is_own(origin, host))
-        return exchange_refuse(
-            exchange, MHD_HTTP_FORBIDDEN, error,
-            "pages from the Origin '%.100s' may not call this daemon; call it from a program", origin);
-    if (!token->size && host && !host_is_loopback(host) && !came_by_unix_socket(exchange))
-        return exchange_refuse(
-            exchange, MHD_HTTP_FORBIDDEN, error,
-            "the Host '%.100s' is not loopback; call localhost, or start with --token-file", host);
-    if (token->size && !route_for_path(exchange->path)->is_public &&
-        !token_matches(token, exchange_header(exchange, MHD_HTTP_HEADER_AUTHORIZATION)))
-        return exchange_refuse(exchange, MHD_HTTP_UNAUTHORIZED, error,
-                               "the token is missing or wrong; send 'Authorization: Bearer TOKEN'");
-    return true;
-}
-
-static size_t body_limit(const Exchange *exchange) {
-    return route_for_path(exchange->path)->takes_results ? MAX_RESULT_BYTES : MAX_BODY_BYTES;
-}
-
-static bool check_body_size(Exchange *exchange, size_t size, Error *error) {
-    return size <= MAX_BODY_BYTES || size <= body_limit(exchange) ||
-           exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, error,
-                           "the body is larger than the limit of %zu MB; split it",
-                           body_limit(exchange) >> 20);
+/* Only GET is open to anyone, so nobody can hold the requests' memory without a token. */
+static bool keeps_body(const Exchange *exchange) {
+    return strcmp(exchange->route->method, "GET") != 0;
 }
 
 /* What can be refused from the headers alone, before any of the body is read. */
 static bool admit(void *context, Error *error) {
     Exchange *exchange = context;
+    if (exchange->service->stopping)
+        return refuse_stopping(error);
     const char *length = exchange_header(exchange, MHD_HTTP_HEADER_CONTENT_LENGTH);
     const size_t size = length ? strtoull(length, NULL, 10) : 0;
-    if (!check_load(exchange, error) || !check_body_size(exchange, size, error) ||
-        !check_access(exchange, error))
+    route_find(exchange);
+    if (!check_body_size(exchange, size, error) || !caller_check(exchange, error) ||
+        !route_read_url(exchange, error))
         return false;
-    text_reserve(&exchange->body, size);
+    if (keeps_body(exchange))
+        text_reserve(&exchange->body, size);
     return true;
 }
 
 /* A reply to the headers closes the connection, and a client that is still sending may miss it. So the body
  * is read to its end first, unless it is too large or the client has sent Expect. */
-static bool must_hang_up(const Exchange *exchange) {
-    return exchange->status == MHD_HTTP_CONTENT_TOO_LARGE ||
-           exchange_header(exchange, MHD_HTTP_HEADER_EXPECT);
+static bool must_hang_up(const HttpCall *call) {
+    return problem_of(&call->error) == PROBLEM_BODY_TOO_LARGE ||
+           exchange_header(&call->exchange, MHD_HTTP_HEADER_EXPECT);
 }
 
 static enum MHD_Result begin_call(Service *service, struct MHD_Connection *connection, const char *method,
@@ -116,7 +92,7 @@ static enum MHD_Result begin_call(Service *service, struct MHD_Connection *conne
     arena_share(arena, &service->request_memory);
     watchdog_arm(&service->watchdog, peer, 0);
     *call = (HttpCall){.exchange = {service, connection, peer, arena, method, path, clock_seconds(),
-                                    .body.arena = arena, .reply.arena = arena}};
+                                    .scope = SCOPE_NONE, .body.arena = arena, .reply.arena = arena}};
     snprintf(call->method, sizeof call->method, "%s", method);
     snprintf(call->path, sizeof call->path, "%s", path);
     *state = call;
@@ -124,7 +100,7 @@ static enum MHD_Result begin_call(Service *service, struct MHD_Connection *conne
     if (!framing_check(&call->exchange, &call->error))
         return reply_problem(&call->exchange, &call->error);
     call->refused = !arena_try(arena, admit, &call->exchange, &call->error);
-    return call->refused && must_hang_up(&call->exchange) ? reply_problem(&call->exchange, &call->error)
+    return call->refused && must_hang_up(call) ? reply_problem(&call->exchange, &call->error)
                                                           : MHD_YES;
 }
 
@@ -146,16 +122,16 @@ static bool append_chunk(void *context, Error *error) {
 /* No reply can be queued in mid-upload, so a refusal waits for the end, if that comes soon enough. */
 static enum MHD_Result receive(HttpCall *call, const char *bytes, size_t size) {
     Exchange *exchange = &call->exchange;
-    call->refused = call->refused ||
-                    !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
+    const bool kept = !call->refused && keeps_body(exchange);
+    if (kept)
+        call->refused = !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
     call->received += size;
     watchdog_extend(&exchange->service->watchdog, exchange->peer, size);
-    return !call->refused || call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
+    return kept || call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
 }
 
 static bool dispatch(void *context, Error *error) {
-    Exchange *exchange = context;
-    return route_find(exchange, error) && exchange->route->handle(exchange, error);
+    return preconditions_handle(context, error);
 }
 
 /* Called once with the headers, once for each piece of the body, and once more at its end. */
@@ -215,7 +191,7 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
 }
 
 bool server_reserve_files(int connections, Error *error) {
-    return process_reserve_files(connections + SPARE_CONNECTIONS, "--max-connections", error);
+    return process_reserve_files(connections + SPARE_CONNECTIONS + CLOSING_CONNECTIONS, "--max-connections", error);
 }
 
 bool server_start(Service *service, Listener *listener, Error *error) {
@@ -227,16 +203,15 @@ bool server_start(Service *service, Listener *listener, Error *error) {
         {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->certificate.data : NULL},
         {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key.data : NULL},
         {MHD_OPTION_END, 0, NULL}};
-    const unsigned connections = (unsigned)service->options.max_connections + SPARE_CONNECTIONS;
     // clang-format off
     listener->server = MHD_start_daemon(flags, 0, NULL, NULL, advance_call, service,
         MHD_OPTION_EXTERNAL_LOGGER, mhd_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, listener->socket,
-        MHD_OPTION_CONNECTION_LIMIT, connections,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT_MAX, /* it would turn away callers with a token too */
         MHD_OPTION_CONNECTION_TIMEOUT, service_idle_seconds(service),
         MHD_OPTION_UNESCAPE_CALLBACK, framing_unescape, NULL,
         MHD_OPTION_ARRAY, secure,
-        MHD_OPTION_NOTIFY_CONNECTION, note_connection, &service->watchdog,
+        MHD_OPTION_NOTIFY_CONNECTION, note_connection, service,
         MHD_OPTION_NOTIFY_COMPLETED, end_call, service,
         MHD_OPTION_END);
     // clang-format on

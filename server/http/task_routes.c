@@ -8,10 +8,7 @@ bool reply_with_csv(Exchange *exchange, const char *result, Error *error) {
     Document document;
     if (!document_parse(exchange->arena, result, &document, error))
         return false;
-    if (export_result(&exchange->reply, document.json, error))
-        return true;
-    exchange->status = MHD_HTTP_NOT_ACCEPTABLE;
-    return false;
+    return export_result(&exchange->reply, document.json, error) || problem_mark(error, PROBLEM_NO_CSV_FORM);
 }
 
 typedef struct {
@@ -50,7 +47,7 @@ static bool answer(void *context, Error *error) {
         return false;
     task->time_limit = lesser(task->time_limit, service->options.time_limit);
     if (!run_at_low_priority(&direct, error))
-        return service->stopping && exchange_refuse_stopping(exchange, error);
+        return service->stopping && refuse_stopping(error);
     histogram_add(&service->metrics.solve_time[task_type_index(task->type->name)],
                   clock_seconds() - exchange->start);
     if (exchange_choose_csv(exchange))

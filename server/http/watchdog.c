@@ -44,7 +44,8 @@ Peer *watchdog_add(Watchdog *watchdog, int socket) {
     Peer *peer = malloc(sizeof *peer);
     if (!peer)
         return NULL;
-    *peer = (Peer){.socket = socket, .surplus = ++watchdog->count > watchdog->max_peers};
+    *peer = (Peer){.socket = socket};
+    watchdog->count++;
     watchdog_arm(watchdog, peer, 0);
     pthread_mutex_lock(&watchdog->lock);
     peer->next = watchdog->peers;
@@ -54,8 +55,6 @@ Peer *watchdog_add(Watchdog *watchdog, int socket) {
 }
 
 void watchdog_remove(Watchdog *watchdog, Peer *peer) {
-    if (!peer)
-        return;
     pthread_mutex_lock(&watchdog->lock);
     Peer **link = &watchdog->peers;
     while (*link != peer)

@@ -3,12 +3,13 @@
  * libmicrohttpd's own time-out starts again with each byte, and sees nothing while a handler runs. */
 #pragma once
 
+#include "http/admission.h"
 #include "runtime/periodic_task.h"
 
 typedef struct Peer {
     struct Peer *next;
     int socket;
-    bool surplus;            /* it came when --max-connections were open already */
+    Ticket ticket;
     _Atomic double deadline; /* for the client to send or read; infinite while a handler runs */
     _Atomic double handler_began;
     atomic_bool gone; /* the client has hung up, or the daemon is stopping */
@@ -16,7 +17,6 @@ typedef struct Peer {
 
 typedef struct {
     double timeout;
-    int max_peers;
     const atomic_bool *stopping;
 
     pthread_mutex_t lock;
@@ -25,12 +25,12 @@ typedef struct {
     PeriodicTask task;
 } Watchdog;
 
-/* The first three members must be set. Stop it with periodic_task_stop(). */
+/* The first two members must be set. Stop it with periodic_task_stop(). */
 bool watchdog_start(Watchdog *watchdog, Error *error);
 
 /* NULL when out of memory. */
 Peer *watchdog_add(Watchdog *watchdog, int socket);
-/* Call before the socket is closed. The peer may be NULL. */
+/* Call before the socket is closed. */
 void watchdog_remove(Watchdog *watchdog, Peer *peer);
 
 /* Sets the deadline by which the client must send something, or read so many bytes. */

@@ -1,7 +1,5 @@
 #include "jobs/batch.h"
 
-#include <string.h>
-
 #include "api/variants.h"
 #include "jobs/snapshot.h"
 

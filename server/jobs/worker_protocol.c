@@ -80,6 +80,7 @@ bool read_inputs(Reading in, JobInputs *inputs) {
 void write_completion(Text *out, JobCompletion completion) {
     json_string(out, "result", completion.result);
     json_string(out, "error", completion.cause ? completion.cause->message : NULL);
+    json_string(out, "error_type", completion.cause ? PROBLEM_TYPES[problem_of(completion.cause)].uri : NULL);
     json_string(out, "pointer", completion.cause ? completion.cause->path : NULL);
     if (!completion.product.id)
         return;
@@ -127,12 +128,22 @@ static bool read_product(Reading in, void *value) {
     return read_fields(in, FIELDS(PRODUCT), value);
 }
 
+static bool read_error_type(Reading in, void *value) {
+    const char *uri;
+    if (!read_text(in, &uri))
+        return false;
+    const ProblemId id = problem_find(uri);
+    problem_mark(value, id);
+    return id != PROBLEM_NONE || error_set(in.error, ERROR_INVALID, "no error has the type '%.64s'", uri);
+}
+
 bool read_completion(Reading in, WorkerMessage *message) {
     static const Field COMPLETION[] = {
         LEASE_FIELD,
         {"result", read_object_text, AT(WorkerMessage, completion.result)},
         {"product", read_product, AT(WorkerMessage, completion.product)},
         {"error", CLIPPED_AT(WorkerMessage, cause.message)},
+        {"error_type", read_error_type, AT(WorkerMessage, cause)},
         {"pointer", CLIPPED_AT(WorkerMessage, cause.path)},
     };
     message->completion.cause = json_member(in.json, "error") ? &message->cause : NULL;

@@ -29,7 +29,7 @@ JobState batch_state(const Batch *batch) {
 }
 
 static bool explain_missing(const char *id, Error *error) {
-    return error_set(error, ERROR_NOT_FOUND, "unknown batch '%.64s'; GET /v1/batches lists them", id);
+    return problem_set(error, PROBLEM_UNKNOWN_BATCH, "unknown batch '%.64s'", id);
 }
 
 bool batch_insert(Database *database, Arena *arena, const NewBatch *batch, IdempotencyKey idempotency,

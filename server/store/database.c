@@ -96,8 +96,8 @@ Database *database_open(const char *path, Error *error) {
         error_set(error, ERROR_RESOURCE, "out of memory");
         return NULL;
     }
-    *database =
-        (Database){.writing = PTHREAD_MUTEX_INITIALIZER, .reading = PTHREAD_MUTEX_INITIALIZER, .claim = -1};
+    *database = (Database){
+        .writing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .reading = PTHREAD_MUTEX_INITIALIZER, .claim = -1};
     FilePath real;
     Error cause;
     if (files_resolve(path, &real, &cause) && claim_file(database, &real, &cause) &&
@@ -216,6 +216,14 @@ static bool transact(Database *database, Transaction transaction, Error *error) 
 bool database_write(Database *database, Arena *arena, const Statement *statements, int count,
                     ResultRows *rows, Error *error) {
     return transact(database, (Transaction){BEGIN_SYNCED, statements, count, arena, .rows = rows}, error);
+}
+
+bool database_exclusively(Database *database, Arena *arena, bool (*body)(void *context, Error *error),
+                          void *context, Error *error) {
+    pthread_mutex_lock(&database->writing);
+    const bool done = arena_try(arena, body, context, error);
+    pthread_mutex_unlock(&database->writing);
+    return done;
 }
 
 bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,

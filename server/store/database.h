@@ -30,6 +30,11 @@ bool database_read(Database *database, Arena *arena, Statement statement, Result
 bool database_write(Database *database, Arena *arena, const Statement *statements, int count,
                     ResultRows *rows, Error *error);
 
+/* Runs `body` under arena_try() while no other thread can write, so that what it reads is still so when it
+ * writes. */
+bool database_exclusively(Database *database, Arena *arena, bool (*body)(void *context, Error *error),
+                          void *context, Error *error);
+
 /* One statement that a loss of power may undo, though a crash of the daemon cannot. It waits for no disk. */
 bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,
                              Error *error);

@@ -1,5 +1,7 @@
 #include "store/documents.h"
 
+#include "common/problem.h"
+
 #define INSERT(built_in)                                                 \
     "INSERT INTO documents (kind, id, summary, body, built_in, created)" \
     " VALUES (?1, ?2, ?3, ?4, " #built_in ", " SQL_NOW ") ON CONFLICT DO "
@@ -24,16 +26,12 @@ static Statement about_document(const char *sql, const NewDocument *document) {
 }
 
 static void explain_missing(Store *store, Arena *arena, DocumentKind kind, const char *id, Error *error) {
-    const char *what = DOCUMENT_KIND_NAMES[kind], *closest = NULL;
+    const char *closest = NULL;
     const Statement names = {.sql = "SELECT id FROM documents WHERE kind = 'system' LIMIT 1000"};
     ResultRows rows;
     if (kind == DOCUMENT_SYSTEM && database_read(store->database, arena, names, &rows, error))
         closest = names_closest(NAMES(rows.cells, rows.count), id);
-    if (closest)
-        error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; did you mean '%s'?", what, id, closest);
-    else
-        error_set(error, ERROR_NOT_FOUND, "unknown %s '%.64s'; GET /v1/%s lists them", what, id,
-                  DOCUMENT_KIND_PLURALS[kind]);
+    refuse_unknown(kind, id, closest, error);
 }
 
 bool documents_find(Store *store, Arena *arena, DocumentKind kind, const char *id, NewDocument *document,
@@ -94,7 +92,7 @@ static bool change(Store *store, Arena *arena, Statement statement, bool *change
 }
 
 static bool refuse_taken(const char *name, Error *error) {
-    error_set(error, ERROR_CONFLICT, "the name '%s' is taken; choose another, or replace it with PUT", name);
+    problem_set(error, PROBLEM_NAME_TAKEN, "the name '%s' is taken", name);
     return error_in_field(error, "name");
 }
 
@@ -108,8 +106,8 @@ bool documents_add(Store *store, Arena *arena, const NewDocument *document, Idem
 }
 
 static bool refuse_built_in(const char *id, Error *error) {
-    return error_set(error, ERROR_CONFLICT, "'%s' is built in and read-only; store a copy under another name",
-                     id);
+    return problem_set(error, PROBLEM_BUILT_IN,
+                       "'%s' is built in and read-only; store a copy under another name", id);
 }
 
 bool documents_put(Store *store, Arena *arena, const NewDocument *document, bool *created, Error *error) {

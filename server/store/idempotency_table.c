@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "common/problem.h"
+
 Statement idempotency_insertion(IdempotencyKey idempotency, const char *id) {
     return (Statement){idempotency.key ? "INSERT INTO receipts VALUES (?1, ?2, ?3, " SQL_NOW ")" : NULL,
                        {idempotency.key, idempotency.fingerprint, id}};
@@ -19,8 +21,8 @@ bool idempotency_find(Database *database, Arena *arena, IdempotencyKey idempoten
 }
 
 bool idempotency_refuse_reuse(Error *error) {
-    return error_set(error, ERROR_INVALID,
-                     "this Idempotency-Key came with a different request; use a new key");
+    return problem_set(error, PROBLEM_KEY_REUSED,
+                       "this Idempotency-Key came with a different request; use a new key");
 }
 
 bool idempotency_prune(Database *database, Arena *arena, double days, int *deleted, Error *error) {

@@ -7,7 +7,7 @@
 typedef struct {
     const char *key;             /* NULL for a request without one */
     const char *fingerprint;     /* of the request */
-    const char *old_fingerprint; /* as version 0.1.0 stored it, without the format of a data set */
+    const char *old_fingerprint; /* as version 0.1.0 stored it, which left out the Content-Type */
 } IdempotencyKey;
 
 /* Fails its transaction if the key is taken. Does nothing without a key. */

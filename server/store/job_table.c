@@ -13,6 +13,15 @@ const char *const JOB_STATE_NAMES[JOB_STATE_COUNT] = {"queued", "running", "succ
 
 enum { RESULT_COLUMN = 11 };
 
+/* The column "pointer" has the error's type and then its path, which is empty or begins with a slash. Version
+ * 0.1.0 stored only the path. */
+static ProblemId error_type_in(const char *cell) {
+    char uri[64] = "";
+    if (cell)
+        snprintf(uri, sizeof uri, "%.*s", (int)strcspn(cell, "/"), cell);
+    return *uri ? problem_find(uri) : PROBLEM_FAILED;
+}
+
 Job job_at(Jobs rows, int index) {
     const char **row = row_at(rows, index);
     const JobState state = (JobState)names_find(NAMES(JOB_STATE_NAMES, JOB_STATE_COUNT), row[3]);
@@ -23,14 +32,15 @@ Job job_at(Jobs rows, int index) {
                  row[5],
                  row[6],
                  row[7],
-                 row[8],
+                 row[8] ? strchr(row[8], '/') : NULL,
+                 error_type_in(row[8]),
                  row[9],
                  row[10],
                  rows.width > RESULT_COLUMN ? row[RESULT_COLUMN] : NULL};
 }
 
 static bool explain_missing(const char *id, Error *error) {
-    return error_set(error, ERROR_NOT_FOUND, "unknown job '%.64s'; GET /v1/jobs lists them", id);
+    return problem_set(error, PROBLEM_UNKNOWN_JOB, "unknown job '%.64s'", id);
 }
 
 void job_add_insertion(Arena *arena, const NewJob *job, Statements *statements) {
@@ -104,8 +114,8 @@ bool job_succeed(Database *database, Arena *arena, const char *id, const char *r
 
 bool job_fail(Database *database, Arena *arena, const char *id, const Error *cause, Jobs *changed,
               Error *error) {
-    const Statement fail = {END_JOBS_AS("failed") ", error = ?2, pointer = nullif(?3, '')" IF_RUNNING,
-                            {id, cause->message, cause->path}};
+    const Statement fail = {END_JOBS_AS("failed") ", error = ?2, pointer = ?3 || ?4" IF_RUNNING,
+                            {id, cause->message, PROBLEM_TYPES[problem_of(cause)].uri, cause->path}};
     return database_write(database, arena, &fail, 1, changed, error);
 }
 
@@ -126,7 +136,9 @@ bool job_retry(Database *database, Arena *arena, const char *id, Jobs *changed, 
     const Statement retry = {
         "UPDATE jobs SET state = " IF_SPENT("'failed'", "'queued'") ", started = " IF_SPENT("started", "NULL")
         ", ended = " IF_SPENT(SQL_NOW, "NULL") ", error = " IF_SPENT(SPENT_ERROR, "NULL")
-        " WHERE state = 'running' AND id = ifnull(?1, id) RETURNING " JOB_COLUMNS, {id, most}};
+        ", pointer = " IF_SPENT("?3", "NULL")
+        " WHERE state = 'running' AND id = ifnull(?1, id) RETURNING " JOB_COLUMNS,
+        {id, most, PROBLEM_TYPES[PROBLEM_CRASHED].uri}};
     // clang-format on
     return database_write(database, arena, &retry, 1, changed, error);
 }

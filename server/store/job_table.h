@@ -5,6 +5,7 @@
 #pragma once
 
 #include "api/library.h"
+#include "common/problem.h"
 #include "store/idempotency_table.h"
 
 typedef enum { JOB_QUEUED, JOB_RUNNING, JOB_SUCCEEDED, JOB_FAILED, JOB_CANCELLED, JOB_STATE_COUNT } JobState;
@@ -17,6 +18,7 @@ typedef struct {
     JobState state;
     const char *created, *started, *ended;
     const char *error, *pointer;
+    ProblemId error_type; /* if it has an error */
     const char *batch;
     const char *variant, *result; /* JSON */
 } Job;

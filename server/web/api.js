@@ -5,11 +5,11 @@ import { element } from "./dom.js";
 const TOKEN_KEY = "costate.token";
 const LONGEST_PAGE = 1000;
 
-/** A refusal. `pointer` is the JSON pointer of the field at fault, or empty. */
+/** A refusal, with the members of the daemon's problem that a view needs. Decide by `type`, never by the words. */
 export class Problem extends Error {
-  constructor(detail, pointer = "", status = 0) {
-    super(detail);
-    Object.assign(this, { pointer, status });
+  constructor(message, { type, pointer = "", column } = {}) {
+    super(message);
+    Object.assign(this, { type, pointer, column });
   }
 }
 
@@ -27,8 +27,9 @@ async function replaceToken(refused) {
 }
 
 async function problemIn(response) {
-  const { detail, pointer } = await response.json().catch(() => ({}));
-  return new Problem(detail ?? `the reply was ${response.status} ${response.statusText}`, pointer, response.status);
+  const problem = await response.json().catch(() => ({}));
+  const words = problem.cause ?? problem.detail; // a cause leaves out the advice that is meant for curl
+  return new Problem(words ?? `the reply was ${response.status} ${response.statusText}`, problem);
 }
 
 function explainBreak(error) {
@@ -36,7 +37,8 @@ function explainBreak(error) {
 }
 
 /** A Blob goes untouched, and any other body as JSON. Query values that are empty are left out. */
-async function send(method, path, { body, type, query = {}, signal } = {}) {
+async function send(method, path, options = {}) {
+  const { body, type, query = {}, signal, ifMatch } = options;
   const search = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
   const token = sessionStorage.getItem(TOKEN_KEY);
   const response = await fetch(search ? `${path}?${search}` : path, {
@@ -47,11 +49,12 @@ async function send(method, path, { body, type, query = {}, signal } = {}) {
     headers: {
       ...(body && { "Content-Type": type ?? "application/json" }),
       ...(token && { Authorization: `Bearer ${token}` }),
+      ...(ifMatch && { "If-Match": ifMatch }),
     },
   }).catch(explainBreak);
   if (response.ok) return response;
   if (response.status !== 401) throw await problemIn(response);
-  if (await replaceToken(token)) return send(method, path, { body, type, query, signal });
+  if (await replaceToken(token)) return send(method, path, options);
   throw new Problem("this daemon needs its token; reload the page to give it");
 }
 
@@ -61,8 +64,14 @@ export async function call(method, path, options) {
 }
 
 export const get = (collection, id) => call("GET", pathOf(collection, id));
-export const remove = (collection, id) => call("DELETE", pathOf(collection, id));
+export const remove = (collection, id, ifMatch) => call("DELETE", pathOf(collection, id), { ifMatch });
 export const listPage = (collection, query) => call("GET", pathOf(collection), { query });
+
+/** Resolves to the document, and the tag to send as `ifMatch`. */
+export async function getWithEtag(collection, id) {
+  const response = await send("GET", pathOf(collection, id));
+  return [await response.json(), response.headers.get("ETag")];
+}
 
 export async function listAll(collection) {
   const items = [];

@@ -23,6 +23,9 @@ export const confirmDeletion = (what) => ask(`Delete ${what}?`, hint("This canno
 
 export const confirmReplacing = (name) => ask(`Replace ${name}?`, hint("A system of this name is stored."), "Replace");
 
+export const confirmOverwriting = (name) =>
+  ask(`Overwrite ${name}?`, hint("It has been changed or deleted elsewhere since it was opened here."), "Overwrite");
+
 export const confirmDiscarding = () =>
   ask("Discard your changes?", hint("The system has changes that are not saved."), "Discard");
 

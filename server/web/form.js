@@ -88,7 +88,7 @@ export function readForm(root, document = {}) {
     const keys = keysOf(control.dataset.pointer);
     const last = keys.pop();
     const parent = keys.reduce((object, key) => (object[key] ??= Object.create(null)), document);
-    if (Object.hasOwn(parent, last)) throw new Problem(`'${last}' is given twice`, control.dataset.pointer);
+    if (Object.hasOwn(parent, last)) throw new Problem(`'${last}' is given twice`, { pointer: control.dataset.pointer });
     parent[last] = value;
   }
   return document;

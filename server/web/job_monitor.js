@@ -57,7 +57,7 @@ export class JobRunner {
     const posted = await call("POST", pathOf("jobs"), { body: request, signal: this.#watching.signal });
     this.reset();
     const job = await watchJob(posted, this.outlet, this.#watching.signal);
-    if (job.state === "failed") throw new Problem(job.error, job.pointer);
+    if (job.state === "failed") throw new Problem(job.error, { type: job.error_type, pointer: job.pointer });
     if (job.state === "succeeded") return job;
     fill(this.outlet, hint("Cancelled."));
     return null;

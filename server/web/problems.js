@@ -18,9 +18,8 @@ function placeOf(root, pointer) {
   return null;
 }
 
-/** Selects the word at the message's "column N", and returns an excerpt with that word marked. */
-function markColumn(input, message) {
-  const column = message.match(/ at column (\d+)/)?.[1];
+/** Selects the word at that column, and returns an excerpt with that word marked. */
+function markColumn(input, column) {
   if (!column || !input.setSelectionRange) return null;
   const text = input.value;
   const start = Math.min(column - 1, text.length);
@@ -40,7 +39,7 @@ export function clearProblems(root) {
   }
 }
 
-function showProblem(root, { message, pointer }) {
+function showProblem(root, { message, pointer, column }) {
   const note = element("p.problem", { role: "alert", id: uniqueId(), "data-transient": true }, sentence(message));
   const place = placeOf(root, pointer);
   if (!place) {
@@ -56,7 +55,7 @@ function showProblem(root, { message, pointer }) {
   note.closest("details")?.setAttribute("open", "");
   if (place?.dataset.pointer) {
     place.focus();
-    note.append(markColumn(place, message) ?? "");
+    note.append(markColumn(place, column) ?? "");
   }
   note.scrollIntoView({ block: "nearest" });
 }

@@ -1,6 +1,6 @@
 // Editing, saving and deleting systems.
 import { call, download, pathOf, remove } from "./api.js";
-import { confirmDeletion, confirmReplacing } from "./dialogs.js";
+import { confirmDeletion, confirmOverwriting, confirmReplacing } from "./dialogs.js";
 import { actions, button, element, fileButton, fill, submitButton } from "./dom.js";
 import { attempt, clearProblems, form } from "./problems.js";
 import { readSystem, systemFields } from "./system_form.js";
@@ -47,19 +47,28 @@ export function systemView() {
     workspace.unsaved = true;
   }
 
-  async function store(body, replaced) {
+  async function store(body, replaced, ifMatch) {
     const [method, path] = replaced ? ["PUT", pathOf("systems", replaced)] : ["POST", pathOf("systems")];
-    const { id } = await call(method, path, { body }).catch((problem) => {
-      throw problem.status === 409 ? Object.assign(problem, { pointer: "/name" }) : problem;
+    const { id } = await call(method, path, { body, ifMatch }).catch((problem) => {
+      throw problem.type === "costate:built_in" ? Object.assign(problem, { pointer: "/name" }) : problem;
     });
     await workspace.reload(id);
     fill(status, "Saved. ", element("a", { href: "#/plan" }, "Plan with it"), " or ",
       element("a", { href: "#/learn" }, "learn from data"), ".");
   }
 
-  function save() {
+  /** A system that was opened from a file has no tag, but its user has agreed to replace the stored one. */
+  const etagOf = (name) => (name === workspace.system.id ? workspace.etag : null);
+
+  async function save() {
     const system = readSystem(fields);
-    return store(system, system.name === storedName ? storedName : null);
+    const replaced = system.name === storedName ? storedName : null;
+    try {
+      await store(system, replaced, etagOf(replaced));
+    } catch (problem) {
+      if (problem.type !== "costate:precondition_failed") throw problem;
+      if (await confirmOverwriting(replaced)) await store(system, replaced);
+    }
   }
 
   /** The daemon reads the file itself, so that no field is dropped unseen. One that it refuses opens for mending. */
@@ -80,7 +89,7 @@ export function systemView() {
 
   async function deleteSystem() {
     if (!await confirmDeletion(`the system ${storedName}`)) return;
-    await remove("systems", storedName);
+    await remove("systems", storedName, etagOf(storedName));
     await workspace.reload();
   }
 

@@ -1,5 +1,5 @@
 // The stored systems, and the chosen one, which the views share.
-import { get, listAll } from "./api.js";
+import { getWithEtag, listAll } from "./api.js";
 import { confirmDiscarding } from "./dialogs.js";
 
 const CHOICE_KEY = "costate.system";
@@ -11,6 +11,7 @@ export const namesOf = (variables = []) => variables.map((variable) => variable.
 class Workspace extends EventTarget {
   systems = [];
   system = null;
+  etag = null; // of the system, as it was read
   #unsaved = false;
   #wanted = null;
 
@@ -38,10 +39,11 @@ class Workspace extends EventTarget {
 
   async choose(id) {
     this.#wanted = id;
-    const system = await get("systems", id);
+    const [system, etag] = await getWithEtag("systems", id);
     if (this.#wanted !== id) return;
     const isAnother = id !== this.system?.id;
     this.system = system;
+    this.etag = etag;
     this.unsaved = false;
     localStorage.setItem(CHOICE_KEY, id);
     this.dispatchEvent(new CustomEvent("system", { detail: isAnother }));

@@ -44,32 +44,6 @@ def test_origin(daemon: Daemon) -> None:
         daemon.request("GET", "/v1/jobs", Origin=origin).assert_problem(403, "Origin")
 
 
-def test_token(own: Daemon, tmp_path: Path) -> None:
-    token = "correct-horse-battery"
-    (tmp_path / "token").write_text(f" {token}\r\n")
-    own.start("--token-file", tmp_path / "token")
-    for offered in ("", token, "Bearer", f"Bearer {token[:-1]}", f"Bearer {token}x", "Bearer " + "x" * 5000):
-        reply = own.request("GET", "/v1/jobs", Authorization=offered)
-        reply.assert_problem(401, "Authorization: Bearer")
-        assert reply.headers["WWW-Authenticate"] == "Bearer"
-    assert own.request("GET", "/v1/jobs", Authorization=f"Bearer {token}", Host="lab.example").status == 200
-    assert own.request("GET", "/healthz").status == 200
-    assert own.request("POST", "/v1/datasets", b"0,1\n" * 4_000_000).status == 401
-    own.stop()
-    assert token[:-1] not in own.log.read_text()
-
-
-def test_the_token_guards_all_but_health_and_the_page(own: Daemon, tmp_path: Path) -> None:
-    (tmp_path / "token").write_text("secret")
-    own.start("--token-file", tmp_path / "token")
-    answered = {path for path, operations in own.contract.description["paths"].items()
-                for method in operations.keys() - {"parameters"}
-                if own.request(method.upper(), path.replace("{id}", "none")).status != 401}
-    assert answered == {"/healthz", "/", "/static/{id}"}
-    for path in ("/static/../v1/jobs", "/static/..%2Fv1%2Fjobs", "/healthz/", "//v1/jobs", "/v1/jobs%00/../"):
-        assert own.request("GET", path).status == 401
-
-
 def test_tls(own: Daemon, tmp_path: Path) -> None:
     certificate, key = make_certificate(tmp_path)
     own.start("--tls-cert", certificate, "--tls-key", key)

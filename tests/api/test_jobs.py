@@ -1,5 +1,6 @@
 """Jobs: their life, and that neither a crash nor a later change loses or alters one."""
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -85,6 +86,13 @@ def test_last_event_has_the_result(daemon: Daemon) -> None:
     assert json.loads(last) == daemon.get(job)
 
 
+def test_a_stream_that_has_ended_is_not_given_again(daemon: Daemon) -> None:
+    job = daemon.submit(PLAN)
+    (last_id,) = re.findall(r"^id: (.*)", daemon.request("GET", f"{job}/events").body.decode(), re.M)
+    assert daemon.request("GET", f"{job}/events", Last_Event_ID=last_id).status == 204
+    assert daemon.request("GET", f"{job}/events").status == 200
+
+
 def test_full_queue(own: Daemon) -> None:
     own.start("--workers", 0, "--max-queue", 1)
     accepted = own.request("POST", "/v1/jobs?wait=0.01", PLAN)
@@ -114,6 +122,7 @@ def test_ten_crashes_fail_a_job_but_a_clean_stop_does_not_count(own: Daemon) -> 
         end()
         own.start("--workers", 1)
     assert own.get(job)["state"] == "failed" and "started 10 times" in own.get(job)["error"]
+    assert own.get(job)["error_type"] == "costate:crashed"
     assert own.result(behind)["cost"] == approx(1)
 
 

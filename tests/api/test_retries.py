@@ -57,6 +57,16 @@ def test_another_charset_makes_another_request(daemon):
     upload(daemon, "application/json").assert_problem(422, "a different request")
 
 
+def test_the_query_counts_however_it_is_spelt(daemon):
+    def post(query):
+        return daemon.request("POST", f"/v1/datasets?{query}", CSV, Idempotency_Key="query")
+
+    first = post("name=a%20b&decimal=point")
+    assert post("decimal=point&name=a+b").json == first.json
+    for other in ("name=a+b", "name=a&decimal=point", "name=a+b&decimal=point&dates=day_first"):
+        post(other).assert_problem(422, "a different request")
+
+
 def test_a_key_that_was_stored_without_its_charset_still_holds(own):
     first = upload(own.start(), "text/csv; charset=windows-1252")
     own.stop()

@@ -127,8 +127,9 @@ def calls(daemon):
     call("GET", job + "/inputs")
     call("POST", job + "/progress", lease | {"progress": {"fraction": 0.5}})
     call("GET", job)
-    call("POST", job + "/end", lease | {"error": "no", "pointer": "/steps",
+    call("POST", job + "/end", lease | {"error": "no", "error_type": "costate:over_limit", "pointer": "/steps",
                                         "product": {"kind": "model", "id": "m", "text": "{}", "summary": "{}"}})
+    assert call("GET", job)["error_type"] == "costate:over_limit"
     call("POST", busy + "/cancel")
     for path in ("systems", "datasets", "models", "controllers", "policies", "jobs", "batches"):
         call("GET", "/v1/" + path)
@@ -200,7 +201,7 @@ def test_results_have_every_field_of_their_schemas(daemon, calls):
         for schema, _, value in contract.objects(content["application/json"]["schema"], reply.json) if content else ():
             unseen -= {(name, field) for name in schemas if schemas[name] is schema for field in value}
     unseen -= {("Health", "warnings"), ("StepResult", "warnings")}  # test_full_disk.py brings these about
-    assert {name for name, _ in unseen} == {"Problem"}, unseen  # the harness requires all of its fields
+    assert {name for name, _ in unseen} == {"Problem"}, unseen  # test_problems.py has its fields
 
 
 def test_routes_and_their_query_parameters_are_those_described(daemon):

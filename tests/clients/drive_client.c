@@ -1,6 +1,7 @@
 /* Carries out its arguments on one client, and prints a line for each; see test_c_client.py.
  *
  *     call METHOD PATH BODY   an empty BODY is none
+ *     edit PATH BODY          gets it, then again if it has changed, then twice puts BODY if it has not
  *     step ID X TIME MORE     a step of van_der_pol from v = 0
  *     filter ID X             one with every other vector
  *     forecast ID             one with a timed series
@@ -37,6 +38,21 @@ static void call(char **words) {
         printf("ok\t%d\t%s\n", reply.http_status, reply.body);
     else
         print_error();
+}
+
+static void edit(char **words) {
+    CostateReply read, reply;
+    if (!costate_call(client, &(CostateRequest){.path = words[0]}, &read, &error) ||
+        !costate_call(client, &(CostateRequest){.path = words[0], .if_none_match = read.etag}, &reply,
+                      &error)) {
+        print_error();
+        return;
+    }
+    printf("%d", reply.http_status);
+    const CostateRequest put = {"PUT", words[0], words[1], .if_match = read.etag};
+    for (int i = 0; i < 2; i++)
+        printf("\t%s", costate_call(client, &put, &reply, &error) ? reply.etag : error.type);
+    putchar('\n');
 }
 
 static void take(const char *id, CostateStep step) {
@@ -114,8 +130,9 @@ int main(int argc, char **argv) {
         const char *name;
         int words;
         void (*run)(char **words);
-    } ACTIONS[] = {{"call", 3, call},         {"step", 4, step}, {"filter", 2, filter},
-                   {"forecast", 1, forecast}, {"loop", 2, loop}, {"timeout", 1, set_timeout}};
+    } ACTIONS[] = {{"call", 3, call},          {"edit", 2, edit},         {"step", 4, step},
+                   {"filter", 2, filter},      {"forecast", 1, forecast}, {"loop", 2, loop},
+                   {"timeout", 1, set_timeout}};
     client = costate_open(NULL, &error);
     if (!client)
         print_error();

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import PATIENCE, PROGRAM, ROOT, environment, make_certificate
+from samples import SLIDER
 from scripted_server import DROP, STALL, closed_port, scripted
 
 BUILD = Path(PROGRAM).parent
@@ -164,6 +165,12 @@ def test_proxy_variables_divert_nothing(daemon, drive):
     with scripted("{}") as proxy:
         [line] = drive(daemon.url, *HEALTH, http_proxy=proxy.url, ALL_PROXY=proxy.url, no_proxy="", NO_PROXY="")
     assert json.loads(line[2])["status"] == "ok" and not proxy.seen
+
+
+def test_a_stale_write_is_known_by_its_type(daemon, drive):
+    path = daemon.request("POST", "/v1/systems", SLIDER).headers["Location"]
+    lines = drive(daemon.url, "edit", path, json.dumps(SLIDER | {"horizon": 3}))
+    assert lines == [["304", daemon.request("GET", path).headers["ETag"], "costate:precondition_failed"]]
 
 
 def test_a_socket_and_a_token(own, drive, tmp_path):

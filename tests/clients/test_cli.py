@@ -198,11 +198,32 @@ def test_systems_are_shown_for_editing_added_and_deleted(costate, daemon):
     shown = costate("systems", "show", "cart_pole")
     assert json.loads(shown) == daemon.get("/v1/systems/cart_pole") and '\n  "horizon": 2\n}' in shown
     assert costate("systems", "add", "-", "name=mine", input=shown) == "mine\n"
-    assert costate.run("systems", "add", "decay.json", "name=mine")[0] == 3
+    status, _, errors = costate.run("systems", "add", "decay.json", "name=mine")
+    assert status == 3 and "add --replace" in errors and "PUT" not in errors
     costate("systems", "add", "decay.json", "name=mine", "--replace")
     assert re.search(r"^mine +no$", costate("systems"), re.MULTILINE)
     assert costate("systems", "delete", "mine") == ""
     assert daemon.request("GET", "/v1/systems/mine").status == 404
+
+
+def test_a_system_is_replaced_only_as_it_was_seen(costate, daemon):
+    costate("systems", "add", "decay.json", "name=shared")
+    costate("systems", "show", "shared", "--save-etag", "first")
+    first = (costate.folder / "first").read_text().strip()
+    costate("systems", "add", "decay.json", "name=shared", "horizon=3", "--if-match", first, "--save-etag", "second")
+    for words in (("add", "decay.json", "name=shared"), ("delete", "shared")):
+        status, _, errors = costate.run("systems", *words, "--if-match", first)
+        assert status == 3 and "shared has changed" in errors
+        assert costate.run("systems", *words, "--if-match", " ")[0] == 2
+    assert daemon.get("/v1/systems/shared")["horizon"] == 3
+    costate("systems", "delete", "shared", "--if-match", (costate.folder / "second").read_text().strip())
+
+
+def test_a_saved_etag_serves_whichever_form_was_shown(costate, daemon):
+    batch = daemon.post("/v1/batches?wait=30", {"request": {"type": "plan", "system": DECAY}, "cases": [{}]})["id"]
+    for kind, id, *options in (("datasets", daemon.upload("t,x\n0,1\n"), "--csv"), ("batches", batch)):
+        costate(kind, "show", id, "--save-etag", "tag", *options)
+        costate(kind, "delete", id, "--if-match", (costate.folder / "tag").read_text().strip())
 
 
 def test_a_model_keeps_its_metadata_when_laid_out(costate):
@@ -328,7 +349,7 @@ def test_others_text_cannot_steer_the_terminal(costate, daemon):
     ("plan decay.json steps=1 steps.x=1", 2, "'steps' is a single value"),
     ("plan decay.json system.states.y.min=1", 2, "'system.states' has no such item"),
     ("plan decay.json initial.y=1", 3, "unknown state 'y'; choose from x (at initial.y)"),
-    ("plan nothing", 3, "costate systems lists them"),
+    ("plan nothing", 3, "'nothing' (at system)\n'costate systems' lists them"),
     ("simulate decay.json --plan decay.json", 2, "is not a plan"),
     ("train decay.json", 2, "'train' needs data"),
     ("train decay.json data_0123456789abcdef", 3, "(at dataset)"),
@@ -347,7 +368,7 @@ def test_errors_name_their_cause(costate, words, status, cause):
 
 def test_a_missing_column_is_mended_in_the_commands_own_terms(costate):
     recording = "Year,x,u\n0,1,0\n1,0.4,0\n"
-    assert "with columns.t='its header'" in costate.run("predict", "decay.json", "-", input=recording)[2]
+    assert "with columns.NAME='HEADER'" in costate.run("predict", "decay.json", "-", input=recording)[2]
     assert "rmse" in costate.summary("predict", "decay.json", "-", "columns.t=Year", input=recording)
 
 

@@ -29,6 +29,41 @@ def test_url_and_token_come_from_the_environment(own, monkeypatch, tmp_path):
         costate.Client(token="two\nlines")
 
 
+def test_a_plant_steps_with_its_own_token(own, tmp_path):
+    for name in ("all", "plant"):
+        (tmp_path / name).write_text(name)
+    own.start("--token-file", tmp_path / "all", "--step-token-file", tmp_path / "plant")
+    made = costate.Client(own.url, token="all").controllers.add("van_der_pol", steps=5)
+    controller = costate.Client(own.url, token="plant").controllers.attach(made.id)
+    assert controller.step({"x": 0.1, "v": 0}).step_time == 0
+    with refused("may only step", 403):
+        controller.delete()
+
+
+def test_a_stale_write_is_known_by_its_type(daemon):
+    systems = costate.Client(daemon.url).systems
+    name = systems.add(SLIDER | {"name": "shared"})
+    system, etag = systems.get_with_etag(name)
+    systems.put(name, system | {"horizon": 3}, if_match=etag)
+    for write, type in ((lambda: systems.put(name, system, if_match=etag), "precondition_failed"),
+                        (lambda: systems.delete(name, if_match=etag), "precondition_failed"),
+                        (lambda: systems.delete(name, if_match=""), "precondition_failed"),
+                        (lambda: systems.add(system), "name_taken")):
+        with pytest.raises(costate.Error) as caught:
+            write()
+        assert caught.value.type == f"costate:{type}"
+    assert caught.value.detail.endswith("is taken; choose another, or replace it with `systems.put`")
+    system, etag = systems.get_with_etag(name)
+    assert system["horizon"] == 3 and systems.delete(name, if_match=etag) is None
+
+
+def test_a_failed_job_has_a_type(daemon):
+    with pytest.raises(costate.Error) as caught:
+        costate.Client(daemon.url).jobs.submit("simulate", system=SLIDER | {"dynamics": {"x": "log(-1 - x^2)"}},
+                                               controls={"u": 0}).wait()
+    assert (caught.value.status, caught.value.type) == (None, "costate:invalid")
+
+
 def test_no_daemon():
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -121,7 +121,7 @@ class Client:
         """Cancels it first, to learn whether it left a product."""
         if path := self.any_of(self.jobs):
             self.note(self.call("POST", f"{path}/cancel").json)
-            assert self.call("GET", f"{path}/events").body.startswith(b"data: ")
+            assert self.call("GET", f"{path}/events").body.startswith((b"data: ", b"id: ended\ndata: "))
             self.remove(path)
             del self.jobs[path]
 

@@ -161,6 +161,29 @@ def test_mistakes_in_a_system_show_at_their_fields(page: Page, daemon: Daemon) -
     assert daemon.request("GET", "/v1/systems/cart_pole_copy").status == 404
 
 
+def test_a_save_asks_before_it_overwrites_another(page: Page, daemon: Daemon) -> None:
+    path, system = "/v1/systems/shared", DECAY | {"name": "shared"}
+    daemon.call("PUT", path, system)
+    page.open(daemon, "system", "shared")
+    daemon.call("PUT", path, system | {"running_cost": "7*u^2"})
+    for answer, cost in (("Cancel", "7*u^2"), ("Overwrite", DECAY["running_cost"])):
+        page.press("Save")
+        page.answer(answer)
+        page.wait(lambda: daemon.get(path)["running_cost"] == cost)
+    page.see("Saved")
+
+
+def test_event_source_stops_once_the_job_has_ended(page: Page, daemon: Daemon) -> None:
+    page.open(daemon, "jobs")
+    page.run("""
+        window.states = [];
+        window.source = new EventSource(arguments[0]);
+        source.onmessage = ({data}) => states.push(JSON.parse(data).state);""",
+             daemon.submit({"type": "plan", "system": "decay"}) + "/events")
+    page.wait(lambda: page.run("return source.readyState === EventSource.CLOSED"))
+    assert page.run("return states").count("succeeded") == 1
+
+
 def test_the_editor_keeps_every_field_of_a_file(page: Page, daemon: Daemon) -> None:
     system = {
         "name": "complete", "description": "Two\nlines",

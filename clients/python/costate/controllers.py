@@ -75,3 +75,7 @@ class Controllers(Store):
 
     def get(self, id: Id) -> Controller:
         return Controller(self._transport, self._fetch(id)["id"])
+
+    def attach(self, id: str) -> Controller:
+        """As `get`, but without asking the daemon, which a token that may only step could not do."""
+        return Controller(self._transport, id)

@@ -7,14 +7,16 @@ class Error(Exception):
     """`detail` says what went wrong, and `pointer` is the JSON pointer of the field at fault, or empty.
 
     `status` is the HTTP status of a refusal. It is None if nothing answered, if a job gave no result, or if the
-    request could not be sent.
+    request could not be sent. `type`, such as "costate:name_taken", is what a program should decide by. It is None
+    unless the daemon refused the request or the job failed.
     """
 
-    def __init__(self, detail: str, status: int | None = None, pointer: str = "") -> None:
+    def __init__(self, detail: str, status: int | None = None, pointer: str = "", type: str | None = None) -> None:
         super().__init__(f"{pointer}: {detail}" if pointer else detail)
         self.detail = detail
         self.status = status
         self.pointer = pointer
+        self.type = type
 
 
 class ResultWarning(UserWarning):

@@ -94,7 +94,8 @@ class Job(Work):
         if self.state == "cancelled":
             raise Error(f"{self.id} was cancelled")
         if self.state == "failed":
-            raise Error(self.document["error"], pointer=self.document.get("pointer", ""))
+            raise Error(self.document["error"], pointer=self.document.get("pointer", ""),
+                        type=self.document.get("error_type"))
         kind, reply = RESULTS.get(self.type, Result), self.document["result"]
         return kind(reply, self._find_bounds) if issubclass(kind, Trajectory) else kind(reply)
 

@@ -31,8 +31,13 @@ class Store:
         """Summaries, newest first. Pages are fetched as they are needed."""
         return self._list()
 
-    def delete(self, id: Id) -> None:
-        self._transport.call("DELETE", self._path(id))
+    def get_with_etag(self, id: Id) -> tuple[Json, str]:
+        """Its JSON, and the tag to give as `if_match`."""
+        return self._transport.call_with_etag("GET", self._path(id))
+
+    def delete(self, id: Id, *, if_match: str | None = None) -> None:
+        """With `if_match`, only if it is still as it was when it had that tag."""
+        self._transport.write("DELETE", self._path(id), None, if_match)
 
     def _path(self, id: Id) -> str:
         return path_of(self.kind, id.id if isinstance(id, Handle) else id)
@@ -65,9 +70,9 @@ class Systems(Documents):
         """Stores it, unless its name is taken, and returns that name."""
         return str(self._create(encode(system))["id"])
 
-    def put(self, name: str, system: Document) -> str:
-        """Creates or replaces it, and returns the name."""
-        return str(self._transport.call("PUT", path_of(self.kind, name), encode(system))["id"])
+    def put(self, name: str, system: Document, *, if_match: str | None = None) -> str:
+        """Creates or replaces it, and returns the name. With `if_match`, it replaces only the one with that tag."""
+        return str(self._transport.write("PUT", path_of(self.kind, name), encode(system), if_match)["id"])
 
 
 class Models(Documents):

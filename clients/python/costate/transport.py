@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
-from http.client import HTTPException, IncompleteRead
+from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -14,6 +14,10 @@ from .connections import Connections
 from .errors import Error
 
 CONNECTION_LOST = (ConnectionError, IncompleteRead, ssl.SSLEOFError)
+ADVICE = {  # in place of the daemon's, which is for users of HTTP
+    "costate:token_needed": "set COSTATE_TOKEN, or pass `token` to the client",
+    "costate:name_taken": "choose another, or replace it with `systems.put`",
+}
 
 
 def path_of(*segments: str, **query: object) -> str:
@@ -39,20 +43,34 @@ class Transport:
 
     def call(self, method: str, path: str, body: bytes | None = None, *, headers: Mapping[str, str] | None = None,
              wait: float = 0, retry: bool = True) -> Any:
-        """The reply's JSON. `wait` is how long the daemon was asked to hold it back.
+        """The reply's JSON."""
+        return self.call_with_etag(method, path, body, headers=headers, wait=wait, retry=retry)[0]
+
+    def call_with_etag(self, method: str, path: str, body: bytes | None = None, *,
+                       headers: Mapping[str, str] | None = None, wait: float = 0,
+                       retry: bool = True) -> tuple[Any, str]:
+        """The reply's JSON, and its ETag or "". `wait` is how long the daemon was asked to hold it back.
 
         If the connection is lost, the request is sent once more, unless `retry` says that twice could do harm.
         """
         timeout = None if self._timeout is None else self._timeout + wait
         try:
-            status, text = self._exchange(method, path, body, {**self._headers, **(headers or {})}, timeout)
+            response, text = self._exchange(method, path, body, {**self._headers, **(headers or {})}, timeout)
         except TimeoutError:
             raise Error(f"{self.url} did not reply within {timeout} s") from None
         except (OSError, HTTPException) as cause:
             if retry and isinstance(cause, CONNECTION_LOST):
-                return self.call(method, path, body, headers=headers, wait=wait, retry=False)
+                return self.call_with_etag(method, path, body, headers=headers, wait=wait, retry=False)
             raise Error(f"{self.url} gave no reply, but may have received the request: {cause!r}") from None
-        return self._read(status, text)
+        return self._read(response.status, text), response.getheader("ETag", "")
+
+    def write(self, method: str, path: str, body: bytes | None, if_match: str | None) -> Any:
+        """A PUT or DELETE. A conditional one is sent only once, since it would take its own effect for another's."""
+        if if_match is None:
+            return self.call(method, path, body)
+        if not (if_match.isascii() and if_match.isprintable()):
+            raise Error(f"{if_match!r} is not an ETag")
+        return self.call(method, path, body, headers={"If-Match": if_match}, retry=False)
 
     def create(self, path: str, body: bytes, content_type: str = "application/json") -> Any:
         """A POST that stores something. By its key the daemon knows a retry, and stores nothing twice."""
@@ -60,7 +78,7 @@ class Transport:
                          headers={"Content-Type": content_type, "Idempotency-Key": secrets.token_hex(16)})
 
     def _exchange(self, method: str, path: str, body: bytes | None, headers: Mapping[str, str],
-                  timeout: float | None) -> tuple[int, bytes]:
+                  timeout: float | None) -> tuple[HTTPResponse, bytes]:
         connection = self._connections.take()
         try:
             connection.sock.settimeout(timeout)
@@ -72,7 +90,7 @@ class Transport:
             connection.close()  # which also stops a plan that Ctrl-C interrupted
             raise
         self._connections.give_back(connection)
-        return response.status, text
+        return response, text
 
     def _read(self, status: int, text: bytes) -> Any:
         if status == HTTPStatus.NO_CONTENT:
@@ -85,6 +103,6 @@ class Transport:
         except (ValueError, LookupError, TypeError):
             raise Error(f"{self.url} answered {status}, but not as a costate daemon does: {text[:200]!r}",
                         status) from None
-        if status == HTTPStatus.UNAUTHORIZED:
-            detail += ". Set COSTATE_TOKEN, or pass `token` to the client"
-        raise Error(detail, status, pointer)
+        if (type := reply.get("type")) in ADVICE:
+            detail = f"{reply.get('cause', detail)}; {ADVICE[type]}"
+        raise Error(detail, status, pointer, type)
