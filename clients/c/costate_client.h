@@ -128,7 +128,9 @@ typedef enum {
 
 typedef struct {
     CostateStatus status;
-    char reason[COSTATE_MESSAGE_SIZE]; /* may be empty */
+    char reason[COSTATE_MESSAGE_SIZE];  /* may be empty */
+    char warning[COSTATE_MESSAGE_SIZE]; /* the first, such as that its changes cannot be stored; mostly empty
+                                         */
     double step_time;
     double solve_ms, wait_ms; /* all of the work, and the part that came after the state */
     int iterations;

@@ -171,6 +171,9 @@ static bool read_reply(const StepCall *call, const char *text) {
                                       .limited_by_data = member(reply, "limited_by_data") != NULL,
                                       .json = text};
     snprintf(call->outcome->reason, sizeof call->outcome->reason, "%s", reason ? reason : "");
+    const char *warning = cJSON_GetStringValue(cJSON_GetArrayItem(member(reply, "warnings"), 0));
+    if (warning)
+        snprintf(call->outcome->warning, sizeof call->outcome->warning, "%s", warning);
     return true;
 }
 

@@ -35,12 +35,12 @@ struct Database {
     bool owes_ballast;  /* when it closes */
 };
 
-static bool claim_file(Database *database, const FilePath *path, Error *error) {
+/* Claiming makes an absent file, so first see that no log is left of one. A link to it resolves only then. */
+static bool claim_file(Database *database, const char *given, FilePath *path, Error *error) {
     struct stat file;
-    /* Claiming makes an absent file, so first see that no log is left of one. */
-    if (!files_are_local(path, error) ||
+    if (!files_resolve(given, path, error) || !files_are_local(path, error) ||
         (stat(path->text, &file) != 0 && !wal_inspect(path, &(WalOrigin){0}, error)) ||
-        (database->claim = files_claim(path, error)) < 0)
+        (database->claim = files_claim(path, error)) < 0 || !files_resolve(given, path, error))
         return false;
     if (fstat(database->claim, &file) != 0)
         return files_explain(error);
@@ -100,8 +100,8 @@ Database *database_open(const char *path, Error *error) {
         .writing = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .reading = PTHREAD_MUTEX_INITIALIZER, .claim = -1};
     FilePath real;
     Error cause;
-    if (files_resolve(path, &real, &cause) && claim_file(database, &real, &cause) &&
-        check_log(&real, &cause) && open_writer(database, &real, &cause) &&
+    if (claim_file(database, path, &real, &cause) && check_log(&real, &cause) &&
+        open_writer(database, &real, &cause) &&
         connection_open(&database->reader, real.text, SQLITE_OPEN_READONLY, &cause) &&
         connection_execute(&database->reader, NO_TEMPORARY_FILES, &cause))
         return database;

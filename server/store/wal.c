@@ -71,6 +71,10 @@ typedef struct {
 } WalFrameHeader;
 
 typedef struct {
+    uint32_t magic[2], records, nonce, pages_before, sector_bytes, page_bytes;
+} JournalHeader;
+
+typedef struct {
     bool has_transaction, has_stamp, fits;
 } WalFindings;
 
@@ -106,15 +110,29 @@ static WalFindings scan(FILE *log, int file) {
     return found;
 }
 
+/* Version 0.1.0 left a journal beside an interrupted backup, by which SQLite would roll it back to nothing. A
+ * new database has such a journal too, but only while it has one page. */
+static bool is_unfinished_copy(const FilePath *path) {
+    FILE *journal = fopen(files_beside(path, "-journal").text, "rbe");
+    if (!journal)
+        return false;
+    JournalHeader header;
+    struct stat file;
+    const bool unfinished = fread(&header, sizeof header, 1, journal) && header.magic[0] &&
+                            !header.pages_before && stat(path->text, &file) == 0 &&
+                            file.st_size > be32toh(header.page_bytes);
+    fclose(journal);
+    return unfinished;
+}
+
 static bool inspect(FILE *log, int file, const FilePath *path, WalOrigin *origin, Error *error) {
-    char header[FILE_WRITE_VERSION + 1] = {0};
-    /* A copy gets its first page last. SQLite would roll the rest back, and find an empty database. */
-    if (pread(file, header, sizeof header, 0) > 0 && !header[0])
-        return error_set(error, ERROR_CONFLICT,
-                         "it is not a database, or is a copy that was never finished; use another backup");
+    if (is_unfinished_copy(path))
+        return error_set(error, ERROR_CONFLICT, "it is a copy that was never finished; use another backup");
+    char write_version;
+    const bool in_wal_mode =
+        pread(file, &write_version, 1, FILE_WRITE_VERSION) == 1 && write_version == WAL_MODE;
     const WalFindings found = log ? scan(log, file) : (WalFindings){0};
     *origin = !found.has_transaction ? WAL_ABSENT : found.has_stamp ? WAL_OWN : WAL_UNSTAMPED;
-    const bool in_wal_mode = header[FILE_WRITE_VERSION] == WAL_MODE;
     if (found.has_transaction && (!in_wal_mode || (found.has_stamp && !found.fits)))
         return error_set(
             error, ERROR_CONFLICT,

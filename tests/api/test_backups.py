@@ -104,21 +104,30 @@ def damage(daemon: Daemon, how: str) -> None:
         data.clear()
     else:
         (index,), = daemon.query("SELECT rootpage FROM sqlite_schema WHERE name = 'documents_by_kind'")
-        pages = {"unfinished": 0, "index": index - 1, "value": data.index(b"q" * 4000) // PAGE,
+        pages = {"index": index - 1, "value": data.index(b"q" * 4000) // PAGE,
                  "end of a value": data.rindex(b"q" * 100) // PAGE}
         data[pages[how] * PAGE:(pages[how] + 1) * PAGE] = bytes(PAGE)
     daemon.database.write_bytes(data)
 
 
 @pytest.mark.parametrize("how, words", [("truncated", "damaged"), ("index", "damaged"), ("value", "damaged"),
-                                        ("end of a value", "damaged"), ("empty", "it is empty"),
-                                        ("unfinished", "never finished")])
+                                        ("end of a value", "damaged"), ("empty", "it is empty")])
 def test_a_damaged_file_is_neither_copied_nor_restored(own: Daemon, tmp_path: Path, how: str, words: str) -> None:
     add(own.start(), "q")
     own.stop()
     damage(own, how)
     refuse(words, tmp_path, "backup", "--db", own.database, "--to", tmp_path / "copy.db")
     refuse(words, tmp_path, "restore", "--from", own.database, "--db", released_file(tmp_path / "sound.db"))
+
+
+def test_a_released_backup_that_was_interrupted_is_not_taken_for_empty(tmp_path: Path) -> None:
+    copy = tmp_path / "copy.db"
+    with closing(sqlite3.connect(tmp_path / "making", isolation_level=None)) as making:
+        making.executescript("PRAGMA cache_size = 1; BEGIN; CREATE TABLE pages AS SELECT randomblob(100000)")
+        for ending in ("", "-journal"):
+            shutil.copyfile(tmp_path / f"making{ending}", f"{copy}{ending}")
+    refuse("never finished", tmp_path, "--listen", "127.0.0.1:0", "--db", copy)
+    refuse("never finished", tmp_path, "restore", "--from", copy, "--db", tmp_path / "new.db")
 
 
 @pytest.mark.parametrize("source, words", [("absent.db", "No such file"), (__file__, "not a database")])

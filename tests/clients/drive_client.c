@@ -72,7 +72,7 @@ static void take(const char *id, CostateStep step) {
         printf(" %a", step.estimate.values[i]);
     for (int i = 0; i < step.disturbances.count; i++)
         printf(" %a", step.disturbances.values[i]);
-    printf("\t%s\n", outcome.reason);
+    printf("\t%s%s%s\n", outcome.reason, *outcome.warning ? "\t" : "", outcome.warning);
 }
 
 static void step(char **words) {

@@ -78,6 +78,12 @@ def test_a_step_gives_what_the_daemon_said_to_the_bit(daemon, drive):
     assert len(reply["states"]["x"]) == 11 and reply["states"]["x"][0] == 4.5
 
 
+def test_a_step_gives_its_warning(drive):
+    with scripted(STEPPED.replace("{", '{"warnings":["not stored"],', 1), STEPPED) as server:
+        warned, plain = drive(server.url, *STEP, *STEP)
+    assert (warned[5:], plain[5:]) == (["not stored"], [])
+
+
 def test_awkward_doubles_pass_both_ways_unchanged(drive):
     values = [-0.0, 5e-324, 1.7976931348623157e308, 2.0**53 + 2, 0.1 + 0.2, 1e5]
     with scripted(*(STEPPED.replace("0.5", repr(value)) for value in values)) as server:

@@ -2,7 +2,7 @@
 
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= expressions requests datasets models
-FUZZ_DEBS := clang-14 libclang-rt-14-dev llvm-14
+FUZZ_DEBS := clang libclang-rt-dev llvm
 FUZZ_RUNS_expressions := 5000
 FUZZ_RUNS_requests := 600
 FUZZ_RUNS_datasets := 3000
@@ -14,7 +14,7 @@ TEST_DEBS += $(FUZZ_DEBS)
 
 # Everything is built again by clang. The vector code is built once, unoptimised and untraced, since it would take
 # minutes. Clang's check of pointers refuses `NULL + 0`, which every empty list makes; GCC's runs in `make test`.
-FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz CC=clang-14 CXX=clang++-14 SANITIZE=address,undefined,fuzzer-no-link \
+FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz CC=clang CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link \
 	CFLAGS='-O1 -gline-tables-only -fno-openmp-simd -fno-sanitize=pointer-overflow -Werror' \
 	CPPFLAGS=-DSIMD_BASELINE_ONLY SIMD_LEVELS=baseline SIMD_baseline='-O0 -fno-sanitize=fuzzer-no-link'
 

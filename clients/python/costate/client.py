@@ -52,8 +52,8 @@ class Client:
         """Closes the idle connections. A later call opens another."""
         self._transport.close()
 
-    def health(self) -> dict[str, str]:
-        """{"status": "ok", "version": the daemon's}."""
+    def health(self) -> dict[str, Any]:
+        """Its `version`, and its `status`: "ok", or "degraded" with `warnings`."""
         return dict(self._transport.call("GET", "/healthz"))
 
     def plan(self, system: Document, **fields: Any) -> Plan:
