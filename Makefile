@@ -22,7 +22,7 @@ PEERS ?= $(HOME)/.cache/costate-peers
 
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
-BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev \
+BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev libmagic-dev \
 	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js
 TEST_DEBS := libcmocka-dev curl git openssl nats-server iproute2 dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-torch python3-tqdm \
@@ -38,7 +38,7 @@ SERVER_PACKAGES := libmicrohttpd gnutls libcjson sqlite3 libcurl
 includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
 INCLUDES := -Isolver -Iserver -Iclients -Iclients/c $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
 SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lipopt -lm
-SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lnats -lstdc++
+SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lmagic -lnats -lstdc++
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp-simd -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
 # Neither errno nor floating-point traps are used, and loops vectorise without them. No value changes.

@@ -42,6 +42,7 @@ static const char *in_own_terms(Arena *arena, const char *message) {
         const char *theirs, *ours;
     } TERMS[] = {{"?decimal=", "--decimal="},
                  {"?dates=", "--dates="},
+                 {"?clock=", "--clock="},
                  {"Content-Type: text/csv; charset=", "--charset="}};
     for (size_t i = 0; i < sizeof TERMS / sizeof *TERMS; i++)
         for (const char *at; (at = strstr(message, TERMS[i].theirs));)

@@ -19,8 +19,11 @@ static const char *dataset_name(const Session *session, const char *file) {
     return usable ? name : NULL;
 }
 
-/* Without a charset to name, the daemon is left to tell JSON from CSV. */
-static const char *content_type(const Session *session) {
+/* Without an extension or a charset to go by, the daemon is left to tell JSON from CSV. */
+static const char *content_type(const Session *session, const char *file) {
+    const char *extension = strrchr(file, '.');
+    if (extension && strcasecmp(extension, ".json") == 0)
+        return "application/json";
     const char *charset = option(session, OPTION_CHARSET);
     return charset ? arena_printf(session->arena, "text/csv; charset=%s", charset)
                    : "application/octet-stream";
@@ -33,10 +36,11 @@ const char *upload_file(Session *session, const char *file) {
     const char *path = with_query(session, "/v1/datasets", "name", dataset_name(session, file));
     path = with_query(session, path, "decimal", option(session, OPTION_DECIMAL));
     path = with_query(session, path, "dates", option(session, OPTION_DATES));
+    path = with_query(session, path, "clock", option(session, OPTION_CLOCK));
     const char *reply = session_call(session, (CostateRequest){.path = path,
                                                                .body = data.bytes,
                                                                .body_size = data.size,
-                                                               .content_type = content_type(session)});
+                                                               .content_type = content_type(session, file)});
     if (!reply && session->status == STATUS_REFUSED)
         session_blame(session, file);
     return reply;

@@ -3,7 +3,7 @@
 
 #include "session.h"
 
-enum { CSV_OPTIONS = TAKES(CHARSET) | TAKES(DECIMAL) | TAKES(DATES) };
+enum { CSV_OPTIONS = TAKES(CHARSET) | TAKES(DECIMAL) | TAKES(DATES) | TAKES(CLOCK) };
 
 /* Stores a data set, and gives the daemon's reply. */
 const char *upload_file(Session *session, const char *file);

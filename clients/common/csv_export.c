@@ -60,10 +60,11 @@ bool export_result(Text *out, const cJSON *result, Error *error) {
         return error_set(error, ERROR_INVALID,
                          "a quadratic hold has controls between the rows; ask for this result as JSON");
     if (runs) {
-        cJSON label = {.type = cJSON_Number};
+        cJSON place = {.type = cJSON_Number};
         for (const cJSON *run = runs->child; run; run = run->next) {
-            write_run(out, time ? time : json_member(run, "time"), run, &label);
-            label.valuedouble++;
+            const cJSON *label = json_member(run, "label");
+            write_run(out, time ? time : json_member(run, "time"), run, label ? label : &place);
+            place.valuedouble++;
         }
     } else if (time) {
         write_run(out, time, result, NULL);

@@ -35,6 +35,9 @@
     X(INVALID, "invalid", INVALID, 422, "The request is wrong", NULL) \
     X(BAD_EXPRESSION, "bad_expression", INVALID, 422, "An expression has a mistake", NULL) \
     X(UNMATCHED_COLUMN, "unmatched_column", AMBIGUOUS, 422, "A variable has no column", NULL) \
+    X(AMBIGUOUS_VALUE, "ambiguous_value", INVALID, 422, "A cell can be read in two ways", NULL) \
+    X(WRONG_ENCODING, "wrong_encoding", INVALID, 422, "The file is in another encoding", NULL) \
+    X(NOT_CSV, "not_csv", INVALID, 422, "The file is of another kind", NULL) \
     X(KEY_REUSED, "key_reused", INVALID, 422, "The Idempotency-Key belongs to another request", NULL) \
     X(OVER_LIMIT, "over_limit", TOO_LARGE, 422, "The request is past a limit", NULL) \
     X(STOPPED, "stopped", STOPPED, 422, "It was stopped before it had a result", NULL) \

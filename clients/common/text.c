@@ -98,9 +98,7 @@ bool text_decode(Text *text, const char *charset, const char *bytes, size_t size
     const size_t left = convert(text, converter, bytes, size);
     const size_t valid = utf8_valid_length(text->bytes, text->size); /* iconv passes points past U+10FFFF */
     return (left == 0 && valid == text->size) ||
-           error_set(error, ERROR_INVALID,
-                     "line %d is not %.40s text; save the file as UTF-8, or name its encoding, "
-                     "as in 'Content-Type: text/csv; charset=windows-1252'",
+           error_set(error, ERROR_INVALID, "line %d is not %.40s text; " NAME_THE_CHARSET("windows-1252"),
                      line_at(text->bytes, valid), charset);
 }
 

@@ -77,6 +77,11 @@ bool read_bare_log(Reading in, TrainRequest *request) {
     ColumnNamer namer = {in.arena, &request->data, .earlier = request->start_from};
     if (!read_roles(in, earlier, &log))
         return false;
+    Names all = {0};
+    for (int role = 0; role < ROLE_COUNT; role++)
+        all = names_join(in.arena, all, NAMES(log.roles[role].items, log.roles[role].count));
+    if (!spread_for_names(in.arena, request->start_from, all, &request->data, in.error))
+        return false;
     for (int role = 0; role < ROLE_COUNT; role++)
         if (!name_columns(&namer, log.roles[role].items, log.roles[role].count, "uyd"[role], in.error))
             return error_in_field(in.error, ROLES[role].name);

@@ -4,26 +4,17 @@
 #include <string.h>
 #include <strings.h>
 
+#include "api/dataset.h"
+#include "api/long_format.h"
 #include "base/capacity.h"
+#include "data/columns.h"
 #include "data/moments.h"
 #include "format/fields.h"
 #include "parse/parse.h"
 
-static const Column *find_column(const DataSource *data, const char *header) {
-    const Column *found = NULL;
-    for (const Table *table = data->tables; table < data->tables + data->table_count; table++)
-        for (const Column *column = table->columns; column < table->columns + table->column_count; column++) {
-            if (strcmp(column->name, header) == 0)
-                return column;
-            if (!found && strcasecmp(column->name, header) == 0)
-                found = column;
-        }
-    return found;
-}
-
 static bool has_values(const DataSource *data, const char *header) {
     for (const Table *table = data->tables; table < data->tables + data->table_count; table++) {
-        const Column *column = find_column(&(DataSource){table, .table_count = 1}, header);
+        const Column *column = columns_find(&(DataSource){table, .table_count = 1}, header);
         if (column && moments_of(column->values, table->rows, 1).count > 0)
             return true;
     }
@@ -90,7 +81,7 @@ static const char *spell_as_name(Arena *arena, const char *header, char initial)
 }
 
 static bool is_free(const ColumnNamer *namer, const char *name, const char *header) {
-    const Column *own = find_column(namer->data, name);
+    const Column *own = columns_find(namer->data, name);
     return !is_reserved(name) && names_find(NAMES(namer->names.items, namer->names.count), name) < 0 &&
            !header_of(namer->data, name) &&
            !(own && strcmp(own->name, name) == 0 && strcmp(name, header) != 0);
@@ -115,7 +106,7 @@ static const char *choose_name(const ColumnNamer *namer, const char *header, cha
 static bool name_column(ColumnNamer *namer, const char **item, char initial, Error *error) {
     DataSource *data = namer->data;
     const char *aliased = is_label(*item) ? NULL : header_of(data, *item);
-    const Column *column = find_column(data, aliased ? aliased : *item);
+    const Column *column = columns_find(data, aliased ? aliased : *item);
     if (!column)
         return names_require(NAMES(data->tables->columns, data->tables->column_count),
                              aliased ? aliased : *item, "column", error) >= 0;
@@ -138,18 +129,6 @@ static bool name_column(ColumnNamer *namer, const char **item, char initial, Err
     return true;
 }
 
-/* Such as "Time (s)" or "timestamp", but not "timer". */
-static bool looks_like_time(const char *header) {
-    static const char *const WORDS[] = {"t", "time", "timestamp", "datetime", "date", "seconds", "elapsed"};
-    size_t letters = 0;
-    while (isalpha((unsigned char)header[letters]))
-        letters++;
-    for (int i = 0; i < COUNT_OF(WORDS); i++)
-        if (strlen(WORDS[i]) == letters && strncasecmp(header, WORDS[i], letters) == 0)
-            return !isdigit((unsigned char)header[letters]) && (*header != 'T' || letters > 1);
-    return false;
-}
-
 bool find_time_column(const ColumnNamer *namer) {
     DataSource *data = namer->data;
     if (header_of(data, "t") || header_of(data, "time"))
@@ -161,7 +140,7 @@ bool find_time_column(const ColumnNamer *namer) {
             continue;
         if (strcasecmp(column->name, "time") == 0 || strcasecmp(column->name, "t") == 0)
             return true;
-        if (!likely && !column->not_numeric && (column->stamps || looks_like_time(column->name)))
+        if (!likely && column_looks_like_time(column))
             likely = column->name;
     }
     if (likely)
@@ -176,16 +155,33 @@ static void recall_all(Arena *arena, const Model *model, Names names, DataSource
         const bool given =
             is_time ? header_of(data, "t") || header_of(data, "time") : header_of(data, column.name) != NULL;
         if (!given && (is_label(column.name) || names_find(names, column.name) >= 0) &&
-            find_column(data, column.text))
+            columns_find(data, column.text))
             add_alias(arena, data, column.name, column.text);
     }
 }
 
-void recall_columns(Arena *arena, const Model *model, const System *system, DataSource *data) {
-    recall_all(arena, model,
-               names_join(arena, names_join(arena, system_controls(system), system_outputs(system)),
-                          NAMES(system->spec.inputs, system->spec.input_count)),
-               data);
+bool spread_for_names(Arena *arena, const Model *model, Names names, DataSource *data, Error *error) {
+    LIST(const char *) headers = {0};
+    for (int i = 0; i < names.count; i++) {
+        const char *name = names_at(names, i), *header = header_of(data, name);
+        const int remembered = model ? names_find(NAMES(model->columns, model->column_count), name) : -1;
+        *PUSH(arena, headers) = header ? header : name;
+        if (!header && remembered >= 0)
+            *PUSH(arena, headers) = model->columns[remembered].text;
+    }
+    /* A model remembers which columns were the time and the trajectory, too. */
+    recall_all(arena, model, (Names){0}, data);
+    return spread_long_logs(arena, NAMES(headers.items, headers.count), data, error);
+}
+
+bool prepare_columns(Arena *arena, const Model *model, const System *system, DataSource *data, Error *error) {
+    const Names signals =
+        names_join(arena, names_join(arena, system_controls(system), system_outputs(system)),
+                   NAMES(system->spec.inputs, system->spec.input_count));
+    if (!spread_for_names(arena, model, names_join(arena, system_states(system), signals), data, error))
+        return false;
+    recall_all(arena, model, signals, data);
+    return true;
 }
 
 void remember_columns(Arena *arena, const DataSource *data, Model *model) {

@@ -19,5 +19,7 @@ bool find_time_column(const ColumnNamer *namer);
 
 /* Makes a model remember the request's aliases. */
 void remember_columns(Arena *arena, const DataSource *data, Model *model);
-/* Adds the aliases that a model remembers, where the data has those headers. The model may be NULL. */
-void recall_columns(Arena *arena, const Model *model, const System *system, DataSource *data);
+/* Gives long-format logs a column for each of these names, or for its alias. The model may be NULL. */
+bool spread_for_names(Arena *arena, const Model *model, Names names, DataSource *data, Error *error);
+/* Does that for a system, and adds the aliases that the model remembers, where the data has those headers. */
+bool prepare_columns(Arena *arena, const Model *model, const System *system, DataSource *data, Error *error);

@@ -1,12 +1,12 @@
 #include "api/dataset.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "api/review.h"
 #include "bounds.h"
 #include "common/json_write.h"
+#include "format/heading.h"
+#include "format/interpret.h"
 
 /* A number among strings becomes a string too. */
 static bool read_cell(Reading in, void *value) {
@@ -62,13 +62,27 @@ static const Field DATASET[] = {
     {"data", read_series, AT(Dataset, sheet)},
     {.name = "origins"},
     {.name = "not_numeric"},
+    {.name = "units"},
+    {.name = "words"},
     {.name = "columns"},
     {.name = "rows"},
     {.name = "id"},
 };
 
-static const char *note_on(const cJSON *notes, const SheetColumn *column) {
-    return cJSON_GetStringValue(json_member(notes, column->name));
+/* Each is an object with a text for some of the columns. */
+static const struct {
+    const char *name;
+    size_t offset; /* in ColumnNotes */
+    bool of_text, always_written;
+} NOTES[] = {
+    {"origins", offsetof(ColumnNotes, origin), false, true},
+    {"not_numeric", offsetof(ColumnNotes, not_numeric), true, true},
+    {"units", offsetof(ColumnNotes, unit), false, false},
+    {"words", offsetof(ColumnNotes, word), false, false},
+};
+
+static const char **note_of(SheetColumn *column, int note) {
+    return (const char **)((char *)&column->notes + NOTES[note].offset);
 }
 
 bool read_dataset(Reading in, void *value) {
@@ -78,15 +92,26 @@ bool read_dataset(Reading in, void *value) {
     if (!(cJSON_IsObject(json_member(in.json, "data")) ? read_fields(in, FIELDS(DATASET), dataset)
                                                        : read_series(in, sheet)))
         return false;
-    const cJSON *origins = json_member(in.json, "origins"), *faults = json_member(in.json, "not_numeric");
-    for (int i = 0; i < sheet->column_count; i++) {
-        SheetColumn *column = &sheet->columns[i];
-        if (column->values)
-            column->origin = note_on(origins, column);
-        else
-            column->not_numeric = note_on(faults, column);
+    for (int note = 0; note < COUNT_OF(NOTES); note++) {
+        const cJSON *texts = json_member(in.json, NOTES[note].name);
+        for (SheetColumn *column = sheet->columns; column < sheet->columns + sheet->column_count; column++)
+            if (NOTES[note].of_text == !column->values)
+                *note_of(column, note) = cJSON_GetStringValue(json_member(texts, column->name));
     }
     return true;
+}
+
+static void write_notes(Text *out, const Sheet *sheet, int note) {
+    bool wanted = NOTES[note].always_written;
+    for (int i = 0; i < sheet->column_count; i++)
+        wanted |= *note_of(&sheet->columns[i], note) != NULL;
+    if (!wanted)
+        return;
+    json_begin_object(out, NOTES[note].name);
+    for (SheetColumn *column = sheet->columns; column < sheet->columns + sheet->column_count; column++)
+        if (*note_of(column, note))
+            json_string(out, column->name, *note_of(column, note));
+    json_end_object(out);
 }
 
 static const char *write_summary(Arena *arena, const Dataset *dataset) {
@@ -99,16 +124,8 @@ static const char *write_summary(Arena *arena, const Dataset *dataset) {
         json_string(&out, "description", dataset->description);
     json_integer(&out, "rows", sheet->rows);
     json_strings(&out, "columns", NAMES(sheet->columns, sheet->column_count));
-    json_begin_object(&out, "origins");
-    for (int i = 0; i < sheet->column_count; i++)
-        if (sheet->columns[i].origin)
-            json_string(&out, sheet->columns[i].name, sheet->columns[i].origin);
-    json_end_object(&out);
-    json_begin_object(&out, "not_numeric");
-    for (int i = 0; i < sheet->column_count; i++)
-        if (sheet->columns[i].not_numeric)
-            json_string(&out, sheet->columns[i].name, sheet->columns[i].not_numeric);
-    json_end_object(&out);
+    for (int note = 0; note < COUNT_OF(NOTES); note++)
+        write_notes(&out, sheet, note);
     json_end_object(&out);
     return text_string(&out);
 }
@@ -131,43 +148,32 @@ NewDocument dataset_prepare(Arena *arena, const Dataset *dataset) {
     return (NewDocument){DOCUMENT_DATASET, new_id(arena, "data"), text_string(&out), summary};
 }
 
-static int compare_rows(const void *a, const void *b, void *cells) {
-    const int first = *(const int *)a, second = *(const int *)b;
-    const int order = strcmp(((const char **)cells)[first], ((const char **)cells)[second]);
-    return order ? order : first - second;
+Column column_of_sheet(Arena *arena, const SheetColumn *column, int rows) {
+    return (Column){column->name,
+                    column->values ? column->values : sheet_number_labels(arena, column->cells, rows),
+                    column->notes.not_numeric,
+                    column->notes.origin != NULL,
+                    column->values ? NULL : column->cells,
+                    column->notes.word};
 }
 
-/* Gives each cell the number of the first row with the same text. */
-static double *number_labels(Arena *arena, const char **cells, int rows) {
-    int *sorted = RESERVE(arena, int, rows);
-    for (int row = 0; row < rows; row++)
-        sorted[row] = row;
-    qsort_r(sorted, (size_t)rows, sizeof *sorted, compare_rows, cells);
-    double *values = RESERVE(arena, double, rows);
-    for (int i = 0; i < rows; i++) {
-        const int row = sorted[i];
-        const bool repeated = i > 0 && strcmp(cells[row], cells[sorted[i - 1]]) == 0;
-        values[row] = !*cells[row] ? NAN : repeated ? values[sorted[i - 1]] : (double)row;
-    }
-    return values;
+bool column_looks_like_time(const Column *column) {
+    return !column->not_numeric && (column->stamps || heading_is_time(column->name));
 }
 
 static bool read_table(Reading in, void *value) {
     Dataset dataset;
-    if (!read_dataset(in, &dataset) ||
-        !sheet_interpret(in.arena, &dataset.sheet, (Conventions){CONVENTION_UNKNOWN, CONVENTION_UNKNOWN},
-                         in.error))
+    Sheet *sheet = &dataset.sheet;
+    if (!read_dataset(in, &dataset))
         return false;
-    const Sheet *sheet = &dataset.sheet;
+    for (int i = 0; i < sheet->column_count; i++) /* 0.1.0 stored dates apart from their times */
+        column_recall_stamps(&sheet->columns[i], sheet->rows);
+    if (!sheet_interpret(in.arena, sheet, NO_CONVENTIONS, in.error))
+        return false;
     Column *columns = NEW(in.arena, Column, sheet->column_count);
-    for (int i = 0; i < sheet->column_count; i++) {
-        const SheetColumn *column = &sheet->columns[i];
-        columns[i] =
-            (Column){column->name,
-                     column->values ? column->values : number_labels(in.arena, column->cells, sheet->rows),
-                     column->not_numeric, column->origin != NULL};
-    }
-    *(Table *)value = (Table){columns, sheet->column_count, sheet->rows};
+    for (int i = 0; i < sheet->column_count; i++)
+        columns[i] = column_of_sheet(in.arena, &sheet->columns[i], sheet->rows);
+    *(Table *)value = (Table){columns, sheet->column_count, .rows = sheet->rows};
     return true;
 }
 

@@ -16,6 +16,10 @@ FieldReader read_dataset;
 
 NewDocument dataset_prepare(Arena *arena, const Dataset *dataset);
 
+/* Of a sheet that has been interpreted. */
+Column column_of_sheet(Arena *arena, const SheetColumn *column, int rows);
+bool column_looks_like_time(const Column *column);
+
 /* Reads a request's "dataset", "columns" and "hold". */
 bool read_data_source(Reading request, const Library *library, DataSource *source);
 #define DATA_SOURCE_FIELDS(needed)                                 \

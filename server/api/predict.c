@@ -8,6 +8,7 @@
 #include "api/model.h"
 #include "api/report.h"
 #include "api/review.h"
+#include "api/run_labels.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "bounds.h"
@@ -30,9 +31,9 @@ static bool decode(Reading in, const Library *library, void *decoded) {
     PredictRequest *request = decoded;
     if (!read_fields(in, FIELDS(PREDICT), request) || !read_request_system(in, library, &request->system) ||
         !read_request_model(in, library, "model", &request->model) ||
-        !take_model(in, request->model, &request->system) || !read_data_source(in, library, &request->data))
+        !take_model(in, request->model, &request->system) || !read_data_source(in, library, &request->data) ||
+        !prepare_columns(in.arena, request->model, request->system, &request->data, in.error))
         return false;
-    recall_columns(in.arena, request->model, request->system, &request->data);
     request->system_under = system_under;
     return check_bands(in, request->bands, request->system, request->model);
 }
@@ -60,9 +61,12 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         return false;
     Text *out = &outcome->result;
     write_model_guesses(out, request->system, request->model, "the prediction");
+    const RunLabel *labels = distinct_run_labels(arena, request->system, &request->data);
     json_begin_array(out, "trajectories");
     for (int i = 0, first = 0; i < prediction.trajectory_count; first += prediction.trajectories[i++].nodes) {
         json_begin_object(out, NULL);
+        if (labels)
+            write_run_label(out, labels[i]);
         write_trajectory(out, request->system, &prediction.trajectories[i]);
         if (request->bands.level > 0)
             write_bands(out, request->system, &prediction.bands, first, prediction.trajectories[i].nodes);

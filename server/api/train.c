@@ -167,8 +167,7 @@ static bool read_given_system(Reading in, const Library *library, TrainRequest *
     if (!take_model(in, train->start_from, &train->system))
         return false;
     take_design_bounds(train);
-    recall_columns(in.arena, train->start_from, train->system, &train->data);
-    return true;
+    return prepare_columns(in.arena, train->start_from, train->system, &train->data, in.error);
 }
 
 static bool check_black_box(const TrainDocument *request, Error *error) {

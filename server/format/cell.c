@@ -4,17 +4,24 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
-
-#include "base/names.h"
 
 /* A double needs 24 characters; the rest is room for padding zeros and group marks. */
-enum { LONGEST_VALUE = 100, SHORTEST_DATE = sizeof "1/2/24" - 1 };
+enum { LONGEST_VALUE = 100, LONGEST_UNIT = 16, LONGEST_FAULT = 16 };
 
-static const char DIGITS[] = "0123456789";
+bool cell_is_letter(char byte) {
+    return isalpha((unsigned char)byte) || (unsigned char)byte > 127;
+}
 
-/* Steps over `prefix` if the text starts with it. */
-static bool skip(const char **text, const char *prefix) {
+bool cell_is_among(const char *text, int length, const char *words) {
+    for (int size; *words; words += size + (words[size] == ' ')) {
+        size = (int)strcspn(words, " ");
+        if (size == length && strncasecmp(text, words, (size_t)size) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool cell_skip(const char **text, const char *prefix) {
     const size_t length = strlen(prefix);
     if (strncasecmp(*text, prefix, length) != 0)
         return false;
@@ -32,30 +39,35 @@ static size_t copy_digits(const char **text, char **out) {
 static void copy_sign(const char **text, char **out) {
     if (isdigit((unsigned char)**text))
         return;
-    if (skip(text, "-") || skip(text, "\u2212"))
+    if (cell_skip(text, "-") || cell_skip(text, "\u2212"))
         *(*out)++ = '-';
     else
-        skip(text, "+");
+        cell_skip(text, "+");
+}
+
+bool cell_skip_space(const char **text) {
+    return cell_skip(text, " ") || cell_skip(text, "\u00a0") || cell_skip(text, "\u202f");
 }
 
 static bool skip_group_mark(const char **text, int decimal_mark) {
-    return skip(text, decimal_mark == DECIMAL_POINT ? "," : ".") || skip(text, " ") || skip(text, "'") ||
-           skip(text, "\u00a0") || skip(text, "\u202f");
+    return cell_skip(text, decimal_mark == DECIMAL_POINT ? "," : ".") || cell_skip(text, "'") ||
+           cell_skip_space(text);
 }
 
 /* Respells the cell for strtod(), which alone would also take "0x1f" and "inf". */
-bool cell_number(const char *cell, int convention, long double *value) {
+CellFit cell_number(const char *cell, int convention, long double *value) {
     if (strnlen(cell, LONGEST_VALUE) == LONGEST_VALUE)
-        return false;
+        return FITS_NOT;
     char plain[LONGEST_VALUE], *out = plain, *end;
     copy_sign(&cell, &out);
     const bool leading_zero = *cell == '0';
     const size_t leading = copy_digits(&cell, &out);
+    const CellFit fit = *cell ? FITS_CONVENTION : FITS_ALWAYS;
     const char mark = convention == DECIMAL_POINT ? '.' : ',';
     if (1 <= leading && leading <= 3 && !leading_zero)
         while (*cell && *cell != mark && skip_group_mark(&cell, convention))
             if (copy_digits(&cell, &out) != 3)
-                return false;
+                return FITS_NOT;
     if (*cell == mark) {
         cell++;
         *out++ = '.';
@@ -67,76 +79,71 @@ bool cell_number(const char *cell, int convention, long double *value) {
         copy_digits(&cell, &out);
     }
     if (*cell)
-        return false;
+        return FITS_NOT;
     *out = '\0';
     const double number = strtod(plain, &end);
     *value = number;
-    return end > plain && !*end && isfinite(number);
+    return end > plain && !*end && isfinite(number) ? fit : FITS_NOT;
 }
 
-static bool skip_date(const char **text, int order, long double *seconds) {
-    static const char *const FORMATS[][CONVENTION_COUNT] = {
-        {"%Y-%m-%d"}, {"%Y/%m/%d"}, {"%d.%m.%Y"},  {"%d/%m/%Y", "%m/%d/%Y"}, {"%d-%m-%Y", "%m-%d-%Y"},
-        {"%d %b %Y"}, {"%d-%b-%Y"}, {"%b %d, %Y"}, {"%d/%m/%y", "%m/%d/%y"}, {"%d.%m.%y"}};
-    for (int i = 0; i < COUNT_OF(FORMATS); i++) {
-        struct tm date = {0};
-        const char *end = strptime(*text, FORMATS[i][order] ? FORMATS[i][order] : FORMATS[i][0], &date);
-        if (!end || end - *text < SHORTEST_DATE || isdigit((unsigned char)*end) || date.tm_year + 1900 < 1000)
-            continue;
-        const int day = date.tm_mday;
-        *seconds = (long double)timegm(&date);
-        *text = end;
-        return date.tm_mday == day; /* timegm() carries 30 February into March */
-    }
-    return false;
-}
-
-static bool skip_time_of_day(const char **text, long double *seconds) {
-    struct tm clock = {0};
-    const char *next = strptime(*text, "%H:%M", &clock);
-    if (!next || (*next == ':' && !(next = strptime(next, ":%S", &clock))))
+/* Its only digits are powers, as in m3/h. */
+static bool is_unit(const char *text) {
+    if (!(cell_is_letter(*text) || *text == '%') || *text == 'x' || strlen(text) > LONGEST_UNIT)
         return false;
-    if ((*next == '.' || *next == ',') && strspn(next + 1, DIGITS)) {
-        long double weight = 1;
-        while (isdigit((unsigned char)*++next))
-            *seconds += (*next - '0') * (weight /= 10);
-    }
-    skip(&next, " ");
-    if (skip(&next, "AM"))
-        clock.tm_hour %= 12;
-    else if (skip(&next, "PM"))
-        clock.tm_hour = clock.tm_hour % 12 + 12;
-    if (*next && !skip(&next, "UTC") && !(next = strptime(next, "%z", &clock)))
-        return false;
-    *seconds += 3600L * clock.tm_hour + 60L * clock.tm_min + clock.tm_sec - clock.tm_gmtoff;
-    *text = next;
+    for (text++; *text; text++)
+        if (isdigit((unsigned char)*text) && !(strchr("23", *text) && strchr("ms^", text[-1])))
+            return false;
     return true;
 }
 
-bool cell_stamp(const char *cell, int convention, long double *value) {
-    *value = 0;
-    const char *rest = cell;
-    if (skip_date(&rest, convention, value)) {
-        if (!*rest)
-            return true;
-        cell = rest + strspn(rest, "T, ");
+const char *cell_unit(const char *cell) {
+    char number[LONGEST_VALUE];
+    if (strnlen(cell, LONGEST_VALUE) == LONGEST_VALUE)
+        return NULL;
+    for (const char *end = cell + 1; *cell && *end; end++) {
+        const char *unit = end;
+        cell_skip_space(&unit);
+        if (!isdigit((unsigned char)end[-1]) || !is_unit(unit))
+            continue;
+        *(char *)mempcpy(number, cell, (size_t)(end - cell)) = '\0';
+        long double value;
+        return cell_number(number, DECIMAL_POINT, &value) || cell_number(number, DECIMAL_COMMA, &value)
+                   ? end
+                   : NULL;
     }
-    return skip_time_of_day(&cell, value) && !*cell;
+    return NULL;
 }
 
 bool cell_is_missing(const char *cell) {
-    static const char *const MARKS[] = {"",     "NA",   "N/A", "#N/A", "<NA>", "NaN", "-NaN",   "NaT",
-                                        "null", "None", "-",   "--",   "?",    ".",   "\u2013", "\u2014"};
-    if (isdigit((unsigned char)cell[*cell == '-']))
-        return false;
-    for (int i = 0; i < COUNT_OF(MARKS); i++)
-        if (strcasecmp(cell, MARKS[i]) == 0)
+    return !isdigit((unsigned char)cell[*cell == '-']) &&
+           (!*cell || cell_is_among(cell, (int)strlen(cell),
+                                    "NA N/A #N/A <NA> NaN -NaN NaT null None - -- ? . \u2013 \u2014"));
+}
+
+bool cell_has_digits(const char *cell) {
+    for (const unsigned char *at = (const unsigned char *)cell; *at; at++)
+        if (isdigit(*at) || (at[0] == 0xef && at[1] == 0xbc && (at[2] & 0xf0) == 0x90)) /* or full-width */
             return true;
     return false;
 }
 
-bool cell_is_value(const char *cell) {
-    long double value;
-    return cell_number(cell, DECIMAL_POINT, &value) || cell_number(cell, DECIMAL_COMMA, &value) ||
-           cell_stamp(cell, DAY_FIRST, &value) || cell_stamp(cell, MONTH_FIRST, &value);
+/* By its letters alone, so "+OVER" and "No Data" count, and so does "*****". */
+bool cell_is_fault(const char *cell) {
+    if ((cell[0] == '#' && cell_is_letter(cell[1])) || strstr(cell, ".#")) /* Windows prints 1.#QNAN */
+        return true;
+    char letters[LONGEST_FAULT];
+    int length = 0;
+    for (const char *at = cell; *at && length < LONGEST_FAULT; at++)
+        if (cell_is_letter(*at))
+            letters[length++] = *at;
+    const bool error_code = cell_is_among(letters, length, "err error");
+    return error_code ||
+           (!cell_has_digits(cell) &&
+            (length == 0 ||
+             cell_is_among(
+                 letters, length,
+                 "bad badinput burnout commfail fail failed fault inf infinity \u221e invalid iotimeout "
+                 "missing na nan nanind nd nil nodata novalue offline ol outofrange over overflow "
+                 "overload overrange ovl timeout unavailable undefined under underflow underrange "
+                 "unknown")));
 }

@@ -1,141 +1,69 @@
 #include "format/csv_read.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/names.h"
-#include "base/numbers.h"
-#include "bounds.h"
+#include "common/problem.h"
 #include "common/text.h"
-#include "format/csv_split.h"
+#include "format/csv_header.h"
+#include "format/file_kind.h"
+#include "format/stamp.h"
+
+typedef struct {
+    CsvRecords records;
+    CsvHeader header;
+    int first, end;     /* of the body */
+    NameIndex preamble; /* the first cells of the records above it */
+} CsvTable;
 
 static const char *cell_at(const CsvRecord *record, int column) {
     return column < record->count ? record->cells[column] : "";
 }
 
-static int count_filled(const CsvRecord *record) {
-    int filled = 0;
-    for (int i = 0; i < record->count; i++)
-        filled += *record->cells[i] != '\0';
-    return filled;
-}
-
 static bool has_values(const CsvRecord *record) {
     for (int i = 0; i < record->count; i++)
-        if (cell_is_value(record->cells[i]))
+        if (cell_kind(record->cells[i]) >= CELL_NUMBER)
             return true;
     return false;
 }
 
-static bool is_word(const char *cell) {
-    return !cell_is_missing(cell) && !cell_is_value(cell);
+/* A word in place of the time, such as "Gain" or "Total". What starts with a digit is a slip, which must be
+ * seen. */
+static bool is_labelled(const CsvTable *table, const CsvRecord *record) {
+    const char *key = cell_at(record, table->header.key);
+    return !isdigit((unsigned char)*key) && cell_kind(key) == CELL_WORD &&
+           (table->header.key_is_time || !cell_is_fault(key));
 }
 
-static bool has_words(const CsvRecord *record) {
-    for (int i = 0; i < record->count; i++)
-        if (is_word(record->cells[i]))
-            return true;
-    return false;
+/* Units and settings, between the header and the data. */
+static bool is_heading(const CsvTable *table, const CsvRecord *record) {
+    return record->comment || !has_values(record) || is_labelled(table, record) ||
+           (table->header.key_is_time && !*cell_at(record, table->header.key));
 }
 
-static bool could_be_header(const CsvRecord *record) {
-    return count_filled(record) > 1 && has_words(record) && !has_values(record);
+/* Totals and closing words. A spreadsheet may have summed the times too, and put its label before them. */
+static bool is_footer(const CsvTable *table, const CsvRecord *record) {
+    const char *label = record->cells[0];
+    return record->comment ||
+           (is_labelled(table, record) && !cell_has_digits(cell_at(record, table->header.key))) ||
+           ((cell_is_among(label, (int)strlen(label), "total totals sum mean average") ||
+             strcasecmp(label, "grand total") == 0) &&
+            strcmp(label, record[-1].cells[0]) != 0);
 }
 
-static bool could_be_data(const CsvRecord *record) {
-    return !record->comment && record->count > 1 && has_values(record);
-}
-
-/* The first record with values, and with no word in a column that mostly holds values; or -1. That passes
- * over details of the export, such as "Samples,500". */
-static int find_first_data(CsvRecords records) {
-    const int count = min_int(records.count, MAX_PREAMBLE_ROWS + 1);
-    int lead_of_values[MAX_COLUMNS] = {0};
-    for (const CsvRecord *record = records.items; record < records.items + count; record++)
-        if (could_be_data(record))
-            for (int k = 0; k < min_int(record->count, MAX_COLUMNS); k++)
-                if (!cell_is_missing(record->cells[k]))
-                    lead_of_values[k] += cell_is_value(record->cells[k]) ? 1 : -1;
-    for (int i = 0; i < count; i++) {
-        const CsvRecord *record = &records.items[i];
-        bool fits = could_be_data(record);
-        for (int k = 0; fits && k < min_int(record->count, MAX_COLUMNS); k++)
-            fits = lead_of_values[k] <= 0 || !is_word(record->cells[k]);
-        if (fits)
-            return i;
-    }
-    return -1;
-}
-
-/* The last record before `end` that could be the header and is, or is not, a comment; or -1. */
-static int find_header_before(CsvRecords records, int end, bool comment) {
-    while (--end >= 0)
-        if (records.items[end].comment == comment && could_be_header(&records.items[end]))
-            break;
-    return end;
-}
-
-/* The first column whose name an earlier one has, or -1. */
-static int find_repeated(const CsvRecord *record) {
-    for (int i = 1; i < min_int(record->count, MAX_COLUMNS); i++)
-        if (*record->cells[i] && names_find(NAMES(record->cells, i), record->cells[i]) >= 0)
-            return i;
-    return -1;
-}
-
-static bool names_every_column(const CsvRecord *record, int width) {
-    return count_filled(record) >= width && find_repeated(record) < 0;
-}
-
-static bool is_time(const char *cell) {
-    return strcasecmp(cell, "t") == 0 || strcasecmp(cell, "time") == 0;
-}
-
-/* Of two rows of words, the lower may be the upper's units, or the upper may be a title or group names. */
-static bool holds_units(const CsvRecord *lower, const CsvRecord *upper) {
-    static const char *const TIME_UNITS[] = {"s", "ms", "sec", "seconds", "min", "hours", "days", "years"};
-    if (lower->line != upper->line + 1 || !names_every_column(upper, lower->count))
-        return false;
-    for (int i = 0; i < upper->count; i++)
-        if (is_time(upper->cells[i]))
-            return !is_time(cell_at(lower, i));
-    bool units = !names_every_column(lower, upper->count);
-    for (int i = 0; i < lower->count; i++) {
-        const char *cell = lower->cells[i];
-        if (is_time(cell))
-            return false;
-        units |=
-            *cell == '[' || *cell == '(' || names_find(NAMES(TIME_UNITS, COUNT_OF(TIME_UNITS)), cell) >= 0;
-    }
-    return units;
-}
-
-/* Finds the header, and the index of the first record below it and its units. */
-static const CsvRecord *find_header(CsvRecords records, int *body, Error *error) {
-    const int data = find_first_data(records);
-    if (data < 0) {
-        error_set(error, ERROR_INVALID,
-                  "the file has no row of numbers; a data set needs a header and rows of two or more cells, "
-                  "separated by commas, semicolons or tabs");
-        return NULL;
-    }
-    int header = find_header_before(records, data, false);
-    if (header < 0)
-        header = find_header_before(records, data, true);
-    if (header < 0) {
-        error_set(error, ERROR_INVALID,
-                  "no header comes before the numbers on line %d; add a line that names the columns, such as "
-                  "'t,x,u'",
-                  records.items[data].line);
-        return NULL;
-    }
-    const CsvRecord *last = &records.items[header];
-    *body = header + 1;
-    while (*body < data && !has_values(&records.items[*body]))
-        ++*body;
-    return header > 0 && could_be_header(last - 1) && last[-1].comment == last->comment &&
-                   holds_units(last, last - 1)
-               ? last - 1
-               : last;
+static void find_body(Arena *arena, CsvTable *table) {
+    const CsvRecord *records = table->records.items;
+    table->first = table->header.row + 1;
+    table->end = table->records.count;
+    while (table->first < table->end && is_heading(table, &records[table->first]))
+        table->first++;
+    while (table->end > table->first + 1 && is_footer(table, &records[table->end - 1]))
+        table->end--;
+    const char **labels = RESERVE(arena, const char *, table->first);
+    for (int i = 0; i < table->first; i++)
+        labels[i] = records[i].cells[0];
+    table->preamble = names_index(arena, NAMES(labels, table->first));
 }
 
 static bool same_cells(const CsvRecord *a, const CsvRecord *b) {
@@ -145,21 +73,19 @@ static bool same_cells(const CsvRecord *a, const CsvRecord *b) {
     return same;
 }
 
-/* A lone cell after '#' is a comment, but "#N/A,1,2" is a row. The header recurs where files were joined. */
-static bool is_row(const CsvRecord *record, const CsvRecord *header) {
-    return !record->comment && !(record->cells[0][0] == '#' && record->count == 1) &&
-           !same_cells(record, header);
-}
-
-/* A spreadsheet's totals: a word in place of the value that starts the rows above. */
-static CsvRecords without_summary(CsvRecords body) {
-    static const char *const LABELS[] = {"total", "totals", "grand total", "sum", "mean", "average"};
-    for (bool more = body.count > 0 && cell_is_value(body.items->cells[0]); more; body.count -= more) {
-        more = false;
-        for (int i = 0; i < COUNT_OF(LABELS); i++)
-            more |= strcasecmp(body.items[body.count - 1].cells[0], LABELS[i]) == 0;
-    }
-    return body;
+/* A lone cell after '#' is a comment, but "#N/A,1,2" is a row. A logger may note an event on a line of its
+ * own, and the preamble recurs where files were joined. */
+static bool is_row(const CsvTable *table, const CsvRecord *record) {
+    if (record->comment || (record->cells[0][0] == '#' && record->count == 1))
+        return false;
+    if (same_cells(record, &table->records.items[table->header.row]))
+        return false;
+    if (isdigit((unsigned char)*cell_at(record, table->header.key)))
+        return true;
+    const int earlier = index_find(table->preamble, record->cells[0]);
+    if (earlier >= 0 && same_cells(record, &table->records.items[earlier]))
+        return false;
+    return !is_labelled(table, record) || (earlier < 0 && has_values(record));
 }
 
 static bool check_width(const CsvRecord *row, const CsvRecord *header, char separator, Error *error) {
@@ -171,13 +97,15 @@ static bool check_width(const CsvRecord *row, const CsvRecord *header, char sepa
     return true;
 }
 
-static bool fill_sheet(Arena *arena, CsvRecords body, const CsvRecord *header, Sheet *sheet, Error *error) {
-    const CsvRecord **rows = RESERVE(arena, const CsvRecord *, body.count);
-    int *lines = RESERVE(arena, int, body.count);
-    *sheet = (Sheet){.lines = lines, .semicolons = body.separator == ';'};
-    for (const CsvRecord *record = body.items; record < body.items + body.count; record++)
-        if (is_row(record, header)) {
-            if (!check_width(record, header, body.separator, error))
+static bool fill_sheet(Arena *arena, const CsvTable *table, Sheet *sheet, Error *error) {
+    const CsvRecord *records = table->records.items, *header = &records[table->header.row];
+    const CsvRecord **rows = RESERVE(arena, const CsvRecord *, table->end - table->first);
+    int *lines = RESERVE(arena, int, table->end - table->first);
+    *sheet =
+        (Sheet){.lines = lines, .header_line = header->line, .semicolons = table->records.separator == ';'};
+    for (const CsvRecord *record = records + table->first; record < records + table->end; record++)
+        if (is_row(table, record)) {
+            if (!check_width(record, header, table->records.separator, error))
                 return false;
             lines[sheet->rows] = record->line;
             rows[sheet->rows++] = record;
@@ -194,35 +122,39 @@ static bool fill_sheet(Arena *arena, CsvRecords body, const CsvRecord *header, S
             filled |= *cells[row] != '\0';
         }
         name += i == 0 && name[0] == '#' && name[1];
-        if (!*name && !filled)
-            continue;
-        if (!*name)
-            name = arena_printf(arena, "column %d", i + 1);
-        if (names_find(NAMES(sheet->columns, sheet->column_count), name) >= 0)
-            return error_set(error, ERROR_INVALID,
-                             "the header on line %d names two columns '%.64s'; rename one", header->line,
-                             name);
-        sheet->columns[sheet->column_count++] = (SheetColumn){.name = name, .cells = cells};
+        if (*name || filled)
+            sheet->columns[sheet->column_count++] =
+                (SheetColumn){.name = *name ? name : arena_printf(arena, "column %d", i + 1), .cells = cells};
     }
     return true;
 }
 
-bool csv_read(Arena *arena, const char *bytes, size_t size, const char *charset, Sheet *sheet, Error *error) {
+static const char *decode(Arena *arena, const char *bytes, size_t size, const char *charset, Error *error) {
     Text decoded = {.arena = arena};
-    if (!text_decode(&decoded, charset, bytes, size, error))
-        return false;
+    const bool valid = text_decode(&decoded, charset, bytes, size, error);
     const char *text = text_string(&decoded);
-    if (strlen(text) < decoded.size)
-        return error_set(error, ERROR_INVALID, "line %d has a NUL byte; save the file as CSV in UTF-8",
-                         line_at(text, strlen(text)));
+    if (valid && strlen(text) == decoded.size)
+        return skip_byte_order_mark(text);
+    const int line = line_at(text, strlen(text));
+    if (valid && line > 1) {
+        error_set(error, ERROR_INVALID, "line %d has a NUL byte, as a loss of power can leave; remove it",
+                  line);
+        return NULL;
+    }
+    if (valid)
+        error_set(error, ERROR_INVALID,
+                  "line 1 has a NUL byte, as text in UTF-16 does; " NAME_THE_CHARSET("utf-16"));
+    if (error->kind == ERROR_INVALID && check_is_text(bytes, size, charset, error))
+        problem_mark(error, PROBLEM_WRONG_ENCODING);
+    return NULL;
+}
 
-    CsvRecords records;
-    if (!csv_split(arena, skip_byte_order_mark(text), &records, error))
+bool csv_read(Arena *arena, const char *bytes, size_t size, const char *charset, Sheet *sheet, Error *error) {
+    const char *text = decode(arena, bytes, size, charset, error);
+    CsvTable table;
+    if (!text || !check_is_no_document(text, error) || !csv_split(arena, text, &table.records, error) ||
+        !csv_find_header(arena, table.records, &table.header, error))
         return false;
-    int body = 0;
-    const CsvRecord *header = find_header(records, &body, error);
-    if (!header)
-        return false;
-    const CsvRecords below = {records.items + body, records.count - body, records.separator};
-    return fill_sheet(arena, without_summary(below), header, sheet, error);
+    find_body(arena, &table);
+    return fill_sheet(arena, &table, sheet, error);
 }

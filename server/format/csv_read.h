@@ -1,4 +1,4 @@
-/* Finds the table in a CSV file, among titles, comments and units. docs/api.md gives the rules. */
+/* Finds the table in a CSV file, among titles, settings and units. docs/files.md gives the rules. */
 #pragma once
 
 #include "format/sheet.h"

@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 #include "bounds.h"
-#include "format/cell.h"
+#include "format/stamp.h"
 
 /* The separator is judged by the longest preamble, and enough rows after it to outvote a few odd ones. */
 enum { SAMPLE_RECORDS = MAX_PREAMBLE_ROWS + 100 };
@@ -15,12 +15,18 @@ enum { PARSER_BLOCK = 64 << 10 }; /* libcsv grows a cell by this much; its own 1
 typedef struct {
     Arena *arena;
     char separator;
+    struct csv_parser *parser;
     LIST(CsvRecord) records;
     LIST(const char *) cells; /* of the open record */
     CsvRecord open;
     bool is_open;
-    long cell_total;
+    long cells_ended, cell_total; /* the first counts those between spaces too */
 } Splitter;
+
+typedef struct {
+    const char *text;
+    int line;
+} TextPlace;
 
 /* The length of the space, tab or no-break space at `text`, or 0. */
 static size_t blank_at(const char *text) {
@@ -43,6 +49,7 @@ static const char *trimmed_copy(Arena *arena, const char *cell) {
 
 static void end_cell(void *cell, size_t size, void *context) {
     Splitter *splitter = context;
+    splitter->cells_ended++;
     if (size == 0 && splitter->separator == ' ')
         return; /* a run of spaces is one separator */
     if (++splitter->cell_total > 2L * MAX_CELLS)
@@ -74,35 +81,111 @@ static bool is_wrapping(const char *line) {
     return strncmp(line, "```", 3) == 0 || strncasecmp(line, "sep=", 4) == 0;
 }
 
-/* Feeds libcsv a line at a time, to know each record's line and to keep comments' quotes from it. */
-static bool split(Splitter *splitter, const char *text, int most_records, Error *error) {
-    struct csv_parser *parser = NEW(splitter->arena, struct csv_parser, 1);
-    csv_init(parser, CSV_REPALL_NL | CSV_APPEND_NULL);
-    arena_defer(splitter->arena, free_parser, parser);
-    csv_set_delim(parser, (unsigned char)splitter->separator);
-    csv_set_blk_size(parser, PARSER_BLOCK);
+static void start_parser(const Splitter *splitter) {
+    struct csv_parser *parser = splitter->parser;
+    csv_set_opts(parser, CSV_APPEND_NULL);
+    csv_fini(parser, NULL, NULL, NULL);
+    csv_set_opts(parser, CSV_STRICT | CSV_REPALL_NL | CSV_APPEND_NULL);
+}
 
-    for (int line = 1; *text && splitter->records.count < most_records; line++) {
-        const char *start = text;
-        size_t size = strcspn(text, "\r\n");
-        text += size + (text[size] == '\r' && text[size + 1] == '\n' ? 2 : text[size] != '\0');
-        if (!splitter->is_open) {
-            const bool comment = start[0] == '#' && (size == 1 || start[1] == ' ' || start[1] == '#');
-            if (is_wrapping(start) || (comment && memchr(start, '"', size)))
-                continue;
-            splitter->open = (CsvRecord){.line = line, .comment = comment};
-            splitter->is_open = true;
-            start += comment;
-            size -= comment;
-        }
-        if (csv_parse(parser, start, size, end_cell, end_record, splitter) != size ||
-            csv_parse(parser, "\n", 1, end_cell, end_record, splitter) != 1)
-            arena_raise(splitter->arena, ERROR_RESOURCE, "out of memory"); /* it is not strict */
+/* False at a quote that is out of place. */
+static bool feed(Splitter *splitter, const char *text, size_t size) {
+    if (csv_parse(splitter->parser, text, size, end_cell, end_record, splitter) == size)
+        return true;
+    if (csv_error(splitter->parser) != CSV_EPARSE)
+        arena_raise(splitter->arena, ERROR_RESOURCE, "out of memory");
+    return false;
+}
+
+/* Feeds up to the first of `stops`, and that too; a line's end as "\n". */
+static bool feed_piece(Splitter *splitter, TextPlace *place, const char *stops) {
+    const size_t size = strcspn(place->text, stops);
+    const char *end = place->text + size;
+    const bool ends_line = *end != splitter->separator;
+    if (!feed(splitter, place->text, size) || !feed(splitter, ends_line ? "\n" : end, 1))
+        return false;
+    place->text = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
+    place->line += ends_line;
+    return true;
+}
+
+/* Whether a cell of several lines holds what would be a row by itself, as after a quote that was left open.
+ */
+static bool holds_row(const Splitter *splitter, const char *cell, int width) {
+    const char stops[] = {splitter->separator, '\n', '\0'};
+    int separators = 0, values = 0;
+    for (char *piece = arena_printf(splitter->arena, "%s", cell), end = '\n'; end;
+         piece += strlen(piece) + 1) {
+        const size_t size = strcspn(piece, stops);
+        end = piece[size];
+        piece[size] = '\0';
+        separators += end == splitter->separator;
+        values += cell_kind(piece + strspn(piece, " ")) >= CELL_NUMBER;
     }
-    return !splitter->is_open ||
-           error_set(error, ERROR_INVALID,
-                     "the quote that opens on line %d is never closed; close or remove it",
-                     splitter->open.line);
+    return values > 0 && separators >= max_int(1, width - 1);
+}
+
+static bool check_long_record(const Splitter *splitter, int last_line, Error *error) {
+    const CsvRecord *record = &splitter->records.items[splitter->records.count - 1];
+    for (int i = 0; i < record->count; i++)
+        if (strchr(record->cells[i], '\n') && holds_row(splitter, record->cells[i], record->count))
+            return error_set(error, ERROR_INVALID,
+                             "a quote on line %d closes only on line %d, and what it holds looks like rows; "
+                             "remove the quotes, or keep the note to one line",
+                             record->line, last_line);
+    return true;
+}
+
+/* A record with quotes goes a cell at a time. A cell such as `"big" step` or `2" pipe` is not CSV's own
+ * quoting, so it is read again as plain text, which ends at the next separator. */
+static bool split_quoted(Splitter *splitter, TextPlace *place, Error *error) {
+    const char stops[] = {splitter->separator, '\r', '\n', '\0'};
+    const int first_line = place->line, records = splitter->records.count;
+    for (TextPlace cell = *place; splitter->is_open;) {
+        const long cells = splitter->cells_ended;
+        const bool at_end = !*place->text;
+        if (!feed_piece(splitter, place, stops)) {
+            *place = cell;
+            start_parser(splitter);
+            csv_set_quote(splitter->parser, '\0');
+            feed_piece(splitter, place, stops);
+            csv_set_quote(splitter->parser, CSV_QUOTE);
+        }
+        if (splitter->cells_ended > cells)
+            cell = *place;
+        else if (at_end && splitter->is_open)
+            return error_set(error, ERROR_INVALID,
+                             "the quote that opens on line %d is never closed; close or remove it",
+                             cell.line);
+    }
+    return place->line == first_line + 1 || splitter->records.count == records ||
+           check_long_record(splitter, place->line - 1, error);
+}
+
+/* Feeds libcsv a record at a time, to know each one's line and to keep comments' quotes from it. */
+static bool split(Splitter *splitter, const char *text, int most_records, Error *error) {
+    splitter->parser = NEW(splitter->arena, struct csv_parser, 1);
+    csv_init(splitter->parser, 0);
+    arena_defer(splitter->arena, free_parser, splitter->parser);
+    csv_set_delim(splitter->parser, (unsigned char)splitter->separator);
+    csv_set_blk_size(splitter->parser, PARSER_BLOCK);
+    start_parser(splitter);
+
+    for (TextPlace place = {text, 1}; *place.text && splitter->records.count < most_records;) {
+        const char *start = place.text;
+        const bool quoted = start[strcspn(start, "\"\r\n")] == '"';
+        const bool comment = start[0] == '#' && strchr(" #\r\n", start[1]);
+        splitter->open = (CsvRecord){.line = place.line, .comment = comment};
+        splitter->is_open = true;
+        place.text += comment;
+        if (is_wrapping(start) || (comment && quoted))
+            place.text += strcspn(place.text, "\r\n");
+        else if (quoted && !split_quoted(splitter, &place, error))
+            return false;
+        if (splitter->is_open)
+            feed_piece(splitter, &place, "\r\n");
+    }
+    return true;
 }
 
 /* How many cells at the top of the file are numbers or dates, when it is split by this separator. */
@@ -116,20 +199,21 @@ static int count_values(Arena *arena, const char *text, char separator) {
         const CsvRecord *record = &splitter.records.items[i];
         if (record->count > 1 && !record->comment)
             for (int k = 0; k < min_int(record->count, MAX_COLUMNS); k++)
-                values += cell_is_value(record->cells[k]);
+                values += cell_kind(record->cells[k]) >= CELL_NUMBER;
     }
     arena_rewind(arena, mark);
     return values;
 }
 
-/* A comma may also be a decimal mark, so it loses ties; spaces are everywhere, so they are the last resort.
- */
+/* A comma may also be a decimal mark, so it loses ties. Spaces are everywhere, so they win only where the
+ * other finds next to nothing, as in a title. */
 static char find_separator(Arena *arena, const char *text) {
+    enum { LEAD_OF_SPACES = 10 };
     char best = ',';
     int most = 0;
-    for (const char *candidate = "\t;|, "; *candidate && !(*candidate == ' ' && most); candidate++) {
+    for (const char *candidate = "\t;|, "; *candidate; candidate++) {
         const int values = strchr(text, *candidate) ? count_values(arena, text, *candidate) : 0;
-        if (values > most) {
+        if (values > most * (*candidate == ' ' ? LEAD_OF_SPACES : 1)) {
             most = values;
             best = *candidate;
         }

@@ -6,6 +6,7 @@
 #include "common/csv_export.h"
 #include "common/json_write.h"
 #include "format/csv_read.h"
+#include "format/interpret.h"
 #include "http/idempotency.h"
 
 void write_with_id(Text *out, const char *id, const char *members) {
@@ -60,7 +61,7 @@ bool get_document(Exchange *exchange, Error *error) {
 static bool prepare_dataset(Exchange *exchange, NewDocument *document, Error *error) {
     const char *charset = exchange_csv_charset(exchange);
     const Query *query = &exchange->query;
-    const Conventions conventions = {query->decimal_mark, query->date_order};
+    const Conventions conventions = {query->decimal_mark, query->date_order, query->clock_form};
     Arena *arena = exchange->arena;
     Dataset dataset = {0};
     if (charset) {

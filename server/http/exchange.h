@@ -46,7 +46,7 @@ typedef struct {
     int state; /* a JobState */
     const char *name, *version;
     int detail; /* a Detail */
-    int decimal_mark, date_order;
+    int decimal_mark, date_order, clock_form;
 } Query;
 
 typedef struct Route Route;
@@ -61,7 +61,7 @@ typedef struct {
 
     TokenScope scope;
     const Route *route; /* NULL if there is none */
-    const char *id; /* from the path */
+    const char *id;     /* from the path */
     Query query;
     Text body;
     IdempotencyKey idempotency;
@@ -69,7 +69,7 @@ typedef struct {
     unsigned status;             /* 0 until it is decided */
     const char *content_type;    /* NULL for JSON */
     const char *location;        /* may be NULL */
-    const char *etag; /* may be NULL */
+    const char *etag;            /* may be NULL */
     const char *security_policy; /* may be NULL */
     char allowed[32];            /* for a 405 */
     bool closes;                 /* the connection, after the reply */
@@ -96,8 +96,8 @@ struct Route {
     DocumentKind kind;    /* for the handlers of documents */
     unsigned open_to;
     Exclusion *exclude; /* for a conditional write, if more than the database can change it */
-    bool is_frequent;     /* so that it is logged only when it is refused */
-    bool takes_results;   /* which may be far larger than requests */
+    bool is_frequent;   /* so that it is logged only when it is refused */
+    bool takes_results; /* which may be far larger than requests */
 };
 
 /* NULL when absent. */

@@ -22,7 +22,8 @@ enum { DEFAULT_PAGE_ITEMS = 100 };
 static const char *const FORMAT_NAMES[] = {"json", "csv"};
 static const char *const DETAIL_NAMES[] = {"results", "jobs", "counts"};
 static const char *const DECIMAL_MARK_NAMES[] = {"point", "comma"};
-static const char *const DATE_ORDER_NAMES[] = {"day_first", "month_first"};
+static const char *const DATE_ORDER_NAMES[] = {"day_first", "month_first", "year_first", "serial", "numbers"};
+static const char *const CLOCK_FORM_NAMES[] = {"hours_minutes", "minutes_seconds"};
 
 #define FORMAT \
     { "format", read_choice, AT(Query, format), CHOICES(FORMAT_NAMES) }
@@ -45,6 +46,7 @@ static const Field UPLOAD[] = {
     {"name", read_text, AT(Query, name), .max = MAX_LABEL_BYTES},
     {"decimal", read_choice, AT(Query, decimal_mark), CHOICES(DECIMAL_MARK_NAMES)},
     {"dates", read_choice, AT(Query, date_order), CHOICES(DATE_ORDER_NAMES)},
+    {"clock", read_choice, AT(Query, clock_form), CHOICES(CLOCK_FORM_NAMES)},
 };
 
 #define QUERY(fields) .query = {(fields), COUNT_OF(fields)}
@@ -140,8 +142,8 @@ static const char *id_in(Arena *arena, const char *pattern, const char *path) {
 
 static bool refuse_route(Exchange *exchange, Error *error) {
     if (*exchange->allowed)
-        return problem_set(error, PROBLEM_METHOD_NOT_ALLOWED, "%.100s takes %s, not %.20s",
-                               exchange->path, exchange->allowed, exchange->method);
+        return problem_set(error, PROBLEM_METHOD_NOT_ALLOWED, "%.100s takes %s, not %.20s", exchange->path,
+                           exchange->allowed, exchange->method);
     const char *closest =
         names_closest((Names){&ROUTES[0].pattern, sizeof *ROUTES, COUNT_OF(ROUTES)}, exchange->path);
     if (closest && !strchr(closest, '*'))
@@ -182,7 +184,8 @@ static bool read_query(Exchange *exchange, Error *error) {
                               .limit = DEFAULT_PAGE_ITEMS,
                               .state = JOB_STATE_COUNT,
                               .decimal_mark = CONVENTION_UNKNOWN,
-                              .date_order = CONVENTION_UNKNOWN};
+                              .date_order = CONVENTION_UNKNOWN,
+                              .clock_form = CONVENTION_UNKNOWN};
     QueryReading reading = {exchange, .error = error};
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter, &reading);
     return !reading.refused || problem_mark(error, PROBLEM_BAD_QUERY);

@@ -1,5 +1,6 @@
 // Saying which column of a data set holds which of a system's variables.
 import { field, pointerTo, row, select } from "./form.js";
+import { sensorsOf } from "./readings.js";
 import { namesOf } from "./workspace.js";
 
 const LIKELY_TIME = /^(time|date|year|month|day|hour|minute|sec)/i;
@@ -20,9 +21,10 @@ export function columnFields(system, dataset) {
     ...Object.keys(system.inputs ?? {}).map((name) => ({ name, label: `Input ${name}`, none: "its default" })),
   ];
   const names = new Set(["t", ...namesOf(variables)]);
+  const signals = [...dataset.columns, ...sensorsOf(dataset).keys()];
   // A column that is exactly one variable's name is not another's, as with T and t.
   const matchOf = (name) =>
-    columnCalled(dataset.columns.filter((header) => header === name || !names.has(header)), name);
+    columnCalled(signals.filter((header) => header === name || !names.has(header)), name);
   const isDiscrete = system.time === "discrete";
   const likelyTime = Object.keys(dataset.origins)[0] ?? dataset.columns.find((header) =>
     LIKELY_TIME.test(header) && !variables.some(({ name }) => matchOf(name) === header));
@@ -34,6 +36,7 @@ export function columnFields(system, dataset) {
   ];
   // The daemon would use a matching column even if none were named, so then "none" is not on offer.
   return row(roles.map(({ name, label, none, match, suggestion }) => field(label,
-    select(pointerTo("columns", name), [...(match ? [] : [["", none]]), ...dataset.columns], match ?? suggestion),
+    select(pointerTo("columns", name), [...(match ? [] : [["", none]]),
+      ...(name === "t" || name === "trajectory" ? dataset.columns : signals)], match ?? suggestion),
     "medium")));
 }

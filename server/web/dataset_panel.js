@@ -15,17 +15,22 @@ const QUESTIONS = [
   { cue: /; add \?decimal=.*$/, setting: "decimal",
     answers: { point: "The point is the decimal mark", comma: "The comma is the decimal mark" } },
   { cue: /; add \?dates=.*$/, setting: "dates",
-    answers: { day_first: "The day comes first", month_first: "The month comes first" } },
+    answers: { day_first: "The day comes first", month_first: "The month comes first",
+      year_first: "The year comes first", serial: "They are dates", numbers: "They are numbers of days" } },
+  { cue: /; add \?clock=.*$/, setting: "clock",
+    answers: { hours_minutes: "They are hours and minutes", minutes_seconds: "They are minutes and seconds" } },
   { cue: /; save the file as UTF-8, or name.*$/, setting: "charset",
-    answers: { "windows-1252": "It is Windows-1252", "utf-16": "It is UTF-16" } },
+    answers: { "windows-1252": "It is Windows-1252", "utf-16": "It is UTF-16", "utf-32": "It is UTF-32" } },
 ];
 
-function describeColumn({ data, origins, not_numeric: notNumeric, rows }, name) {
+function describeColumn({ data, origins, not_numeric: notNumeric, units = {}, words = {}, rows }, name) {
   const { min, max, count } = summarise(data[name]);
   const shown = (cell) => (typeof cell === "string" ? cell : formatNumber(cell, 8));
   const start = data[name].slice(0, PREVIEW_ROWS).map(shown).join(" · ");
   if (Object.hasOwn(notNumeric, name)) return [name, `text: ${notNumeric[name]}`, start, "", ""];
-  const reading = Object.hasOwn(origins, name) ? `seconds since ${origins[name]}` : "numbers";
+  const noted = (notes, before) => (Object.hasOwn(notes, name) ? before + notes[name] : "");
+  const reading = noted(origins, "seconds since ") ||
+    `numbers${noted(units, ", in ")}${noted(words, "; no value where ")}`;
   return [name, reading, start, `${formatNumber(min)} to ${formatNumber(max)}`, rows - count];
 }
 
@@ -83,8 +88,8 @@ export function datasetPanel(onchoose) {
   }
 
   function ask({ cue, setting, answers }, message, retry) {
-    const buttons = Object.entries(answers).map(([answer, label]) =>
-      button(label, () => attempt(node, () => retry({ [setting]: answer }))));
+    const buttons = Object.entries(answers).filter(([answer]) => message.includes(`=${answer}`))
+      .map(([answer, label]) => button(label, () => attempt(node, () => retry({ [setting]: answer }))));
     const doubt = element("p", {}, `${sentence(message.replace(cue, ""))}.`);
     fill(reading, element("div.notice", {}, doubt, actions(buttons)));
     buttons[0].focus();
@@ -97,8 +102,9 @@ export function datasetPanel(onchoose) {
     fill(reading, hint(`Reading ${file.name}…`));
     try {
       const name = [...file.name].slice(0, LONGEST_NAME).join("");
+      const type = /\.json$/i.test(file.name) ? "application/json" : `text/csv; charset=${charset}`;
       const { id } = await call("POST", pathOf("datasets"),
-        { body: file, type: `text/csv; charset=${charset}`, query: { name, ...conventions } });
+        { body: file, type, query: { name, ...conventions } });
       await refresh(id);
       await load();
     } catch (problem) {

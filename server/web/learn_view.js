@@ -8,6 +8,7 @@ import { JobRunner } from "./job_monitor.js";
 import { modelPicker } from "./model_picker.js";
 import { predictionAgainstData } from "./prediction.js";
 import { attempt, clearProblems, form } from "./problems.js";
+import { readingsOf } from "./readings.js";
 import { resultOf } from "./results.js";
 import { readTraining, trainingFields } from "./training_form.js";
 import { vectorField } from "./vector_field.js";
@@ -56,7 +57,7 @@ export function learnView() {
     const request = readForm(comparisonForm, requestOnData("predict"));
     const job = await predicting.run(request);
     if (!job) return;
-    const measured = (name) => dataset.data[request.columns[name]];
+    const measured = (name) => readingsOf(dataset, request.columns, name);
     fill(predicting.outlet, predictionAgainstData(job.result, dataset, request.columns),
       vectorField(workspace.system, request.model, job.result.trajectories, measured));
   }

@@ -3,6 +3,7 @@ import { chart, chartGrid } from "./charts.js";
 import { element, facts, fill, hint } from "./dom.js";
 import { field, row, select } from "./form.js";
 import { formatCount } from "./format.js";
+import { readingsOf } from "./readings.js";
 import { rmseFacts } from "./results.js";
 import { pointsOf } from "./series.js";
 
@@ -19,13 +20,13 @@ function rowsByTrajectory({ data, rows }, header) {
 
 function comparisonCharts({ time, states, outputs }, measured) {
   return Object.entries({ ...states, ...outputs }).map(([name, predicted]) => {
-    const values = measured(name);
+    const data = measured(name, time);
     return chart({
       title: name,
-      note: values ? "" : "not measured",
+      note: data ? "" : "not measured",
       curves: [
         { label: "prediction", points: pointsOf(time, predicted) },
-        ...(values ? [{ label: "data", points: pointsOf(time, values), tone: "second", dots: true }] : []),
+        ...(data ? [{ label: "data", points: data, tone: "second", dots: true }] : []),
       ],
       x: { title: "time" },
       legend: true,
@@ -40,7 +41,14 @@ export function predictionAgainstData({ trajectories, rmse, warmup }, dataset, c
   const charts = chartGrid();
   const draw = () => {
     const [, rows] = groups[picker.selectedIndex];
-    const measured = (name) => columns[name] && rows.map((index) => dataset.data[columns[name]][index]);
+    // The data has rows that the prediction lacks: other sensors', and those before a control is known.
+    const measured = (name, time) => {
+      const values = readingsOf(dataset, columns, name);
+      if (!values) return null;
+      const own = columns.t ? rows.filter((index) => Number.isFinite(values[index])) : rows.slice(-time.length);
+      return own.length ? pointsOf(columns.t ? own.map((index) => dataset.data[columns.t][index]) : time,
+        own.map((index) => values[index])) : null;
+    };
     fill(charts, comparisonCharts(trajectories[picker.selectedIndex], measured));
   };
   picker.addEventListener("change", draw);

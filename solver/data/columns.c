@@ -1,6 +1,8 @@
 #include "data/columns.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -73,6 +75,21 @@ static void assign_by_name(Arena *arena, const System *system, const ColumnMatch
             assign(matcher, role, index_find_folded(matcher->headers, names_at(roles, role), matcher->taken));
 }
 
+/* Stamps are the time, whatever their header, if no others disagree. A date and its clock hold the same. */
+static void assign_stamps(const ColumnMatcher *matcher) {
+    const Table *table = matcher->table;
+    int time = -1;
+    for (int i = 0; i < table->column_count; i++) {
+        if (!table->columns[i].stamps || matcher->taken[i])
+            continue;
+        time = time < 0 ? i : time;
+        if (memcmp(table->columns[i].values, table->columns[time].values,
+                   (size_t)table->rows * sizeof(double)) != 0)
+            return;
+    }
+    assign(matcher, matcher->roles.names.count - COUNT_OF(LABELS) + LONG_TIME, time);
+}
+
 /* Its letters and digits, up to a unit in brackets. */
 static void bare_name(const char *text, char bare[LONGEST_BARE + 1]) {
     int length = 0;
@@ -122,6 +139,21 @@ static bool refuse_missing(const ColumnMatch *match, const char *what, const cha
                      what, name, name, closest ? closest : "its header");
 }
 
+bool column_check_numbers(const Column *column, Error *error) {
+    return !column || !column->not_numeric ||
+           error_set(error, ERROR_INVALID, "in the column '%.64s', %s", column->name, column->not_numeric);
+}
+
+/* A measurement can be done without, but "OFF" in a control would keep the value before. */
+static bool check_words(const Column *column, Error *error) {
+    return !column || !column->word ||
+           error_set(
+               error, ERROR_INVALID,
+               "in the column '%.64s', %s, which may stand for a value; a control or an input needs its "
+               "number there, or an empty cell if it is not known",
+               column->name, column->word);
+}
+
 static bool check_match(const System *system, const ColumnMatcher *matcher, const ColumnMatch *match,
                         Error *error) {
     if (!match->time && !system->spec.discrete)
@@ -129,12 +161,12 @@ static bool check_match(const System *system, const ColumnMatcher *matcher, cons
     for (int i = 0; i < system->spec.control_count; i++)
         if (!match->controls[i])
             return refuse_missing(match, "control", system->spec.controls[i].name, error);
-    for (int role = 0; role < matcher->roles.names.count - COUNT_OF(LABELS) + TRAJECTORY; role++) {
-        const Column *column = matcher->columns[role];
-        if (column && column->not_numeric)
-            return error_set(error, ERROR_INVALID, "in the column '%.64s', %s", column->name,
-                             column->not_numeric);
-    }
+    for (int role = 0; role < matcher->roles.names.count - COUNT_OF(LABELS) + TRAJECTORY; role++)
+        if (!column_check_numbers(matcher->columns[role], error))
+            return false;
+    for (int i = 0; i < system->spec.control_count + system->spec.input_count; i++)
+        if (!check_words(match->controls[i], error))
+            return false;
     return true;
 }
 
@@ -174,6 +206,8 @@ static bool match_table(Arena *arena, const System *system, const DataSource *da
         assign(&matcher, index_find(matcher.roles, data->aliases[i].name),
                find_header(matcher.headers, data->aliases[i].header));
     assign_by_name(arena, system, &matcher);
+    if (!system->spec.discrete)
+        assign_stamps(&matcher);
 
     match->measured = matcher.columns;
     match->controls = match->measured + system->spec.state_count + system->spec.output_count;
@@ -214,4 +248,45 @@ ColumnMatch *columns_match(Arena *arena, const System *system, const DataSource 
             return NULL;
         }
     return matches;
+}
+
+const Column *columns_find(const DataSource *data, const char *header) {
+    const Column *found = NULL;
+    for (const Table *table = data->tables; table < data->tables + data->table_count; table++)
+        for (const Column *column = table->columns; column < table->columns + table->column_count; column++) {
+            if (strcmp(column->name, header) == 0)
+                return column;
+            if (!found && strcasecmp(column->name, header) == 0)
+                found = column;
+        }
+    return found;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    const RowKey *a = left, *b = right;
+    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->row - b->row;
+}
+
+RowKey *column_group_rows(Arena *arena, const Column *labels, int rows) {
+    RowKey *keys = RESERVE(arena, RowKey, rows);
+    for (int row = 0; row < rows; row++)
+        keys[row] = (RowKey){labels ? labels->values[row] : 0, row};
+    if (!labels)
+        return keys;
+    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
+    for (int i = 0, first = 0; i < rows; i++) {
+        if (labels->values[keys[i].row] != labels->values[keys[first].row])
+            first = i;
+        keys[i].key = keys[first].row;
+    }
+    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
+    return keys;
+}
+
+bool column_check_filled(const Table *table, const Column *column, Error *error) {
+    for (int row = 0; column && row < table->rows; row++)
+        if (isnan(column->values[row]))
+            return error_set(error, ERROR_INVALID, "row %d has no value for '%.64s', which every row needs",
+                             table_row_number(table, row), column->name);
+    return true;
 }

@@ -1,7 +1,5 @@
 #include "data/reading.h"
 
-#include <stdlib.h>
-
 #include "base/numbers.h"
 #include "data/columns.h"
 #include "data/forcing.h"
@@ -9,17 +7,13 @@
 #include "data/moments.h"
 #include "data/treatment.h"
 
-/* A row of a table, and what it is sorted by. */
-typedef struct {
-    double key;
-    int row;
-} RowKey;
-
 typedef struct {
     Records *records;
     const double *settings;
-    int earlier_rows; /* in the tables before this one */
-    int *sources;     /* per channel: its state, or the number of states plus its output */
+    const Table *table; /* that is being read */
+    int earlier_rows;   /* in the tables before it */
+    int repeats;        /* of a time in it */
+    int *sources;       /* per channel: its state, or the number of states plus its output */
 } RecordsReader;
 
 static const Column *forcing_column(const ColumnMatch *match, const System *system, int symbol) {
@@ -118,49 +112,18 @@ static void list_ignored(Arena *arena, Records *records, const ColumnMatch *matc
             records->ignored[records->ignored_count++] = all.items[i];
 }
 
-static int compare_keys(const void *left, const void *right) {
-    const RowKey *a = left, *b = right;
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : a->row - b->row;
-}
-
-/* A table's rows by trajectory, in order of first appearance. The key is the trajectory's first row. */
-static RowKey *group_rows(Arena *arena, const Column *labels, int rows) {
-    RowKey *keys = RESERVE(arena, RowKey, rows);
-    for (int row = 0; row < rows; row++)
-        keys[row] = (RowKey){labels ? labels->values[row] : 0, row};
-    if (!labels)
-        return keys;
-    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
-    for (int i = 0, first = 0; i < rows; i++) {
-        if (labels->values[keys[i].row] != labels->values[keys[first].row])
-            first = i;
-        keys[i].key = keys[first].row;
-    }
-    qsort(keys, (size_t)rows, sizeof *keys, compare_keys);
-    return keys;
-}
-
-static bool check_filled(const Column *column, int rows, Error *error) {
-    for (int row = 0; column && row < rows; row++)
-        if (isnan(column->values[row]))
-            return error_set(error, ERROR_INVALID, "row %d has no value for '%.64s', which every row needs",
-                             row + 1, column->name);
-    return true;
-}
-
-static bool check_interval(const Records *records, const ColumnMatch *match, int row, Error *error) {
+static bool check_interval(const Records *records, const ColumnMatch *match, int number, Error *error) {
     const double before = records->time[records->rows - 1], now = records->time[records->rows];
     if (now < before)
         return error_set(error, ERROR_INVALID,
-                         "time goes back from %.10g to %.10g at row %d; sort the rows%s", before, now,
-                         row + 1,
+                         "time goes back from %.10g to %.10g at row %d; sort the rows%s", before, now, number,
                          match->trajectory ? " of each trajectory"
                                            : ", or tell separate runs apart with a 'trajectory' column");
     if (records->system->spec.discrete && now - before != rint(now - before))
         return error_set(error, ERROR_INVALID,
                          "a discrete system's time counts steps, but it goes from %.10g to %.10g at row %d; "
                          "use whole numbers, or leave the time out to make each row a step",
-                         before, now, row + 1);
+                         before, now, number);
     return true;
 }
 
@@ -171,19 +134,15 @@ static bool add_row(const RecordsReader *reader, const ColumnMatch *match, int r
     Span *run = &records->runs[records->run_count - 1];
     const int at = records->rows, earlier = at - run->first;
     records->time[at] = match->time ? match->time->values[row] : earlier;
-    records->numbers[at] = reader->earlier_rows + row + 1;
-    if (earlier > 0 && !check_interval(records, match, row, error))
+    const int number = table_row_number(reader->table, row);
+    records->numbers[at] = reader->earlier_rows + number;
+    if (earlier > 0 && !check_interval(records, match, number, error))
         return false;
     double *forcing = records->forcing + (size_t)at * records->forcing_count;
     for (int i = 0; i < records->forcing_count - system->delays.count; i++) {
         const int symbol = records->forcing_symbols[i];
         const Column *column = forcing_column(match, system, symbol);
         forcing[i] = column ? column->values[row] : reader->settings[symbol - system->first_setting];
-        if (column && earlier == 0 && isnan(forcing[i]))
-            return error_set(error, ERROR_INVALID,
-                             "row %d starts a trajectory, so it needs a value for '%.64s'; later empty cells "
-                             "hold the value before",
-                             row + 1, column->name);
     }
     for (int i = 0; i < records->channel_count; i++) {
         const Column *column = match->measured[reader->sources[i]];
@@ -203,27 +162,86 @@ static bool contradicts(const Records *records) {
     return false;
 }
 
-static bool add_table(Arena *arena, const RecordsReader *reader, const ColumnMatch *match, int rows,
-                      Error *error) {
+/* How many of a trajectory's rows come before a column's value of that rank, counted from 0; or all. */
+static int rows_before_value(const Column *column, const RowKey *rows, int count, int rank) {
+    int before = 0;
+    while (column && before < count && (isnan(column->values[rows[before].row]) || rank-- > 0))
+        before++;
+    return column ? before : count;
+}
+
+/* Sensors report in turn, so a control's first value stands for the start too if it comes in the first round.
+ * If it comes later, what it was until then is not known, and the trajectory begins there. Gives the rows to
+ * leave out. */
+static int count_unknown_rows(const RecordsReader *reader, const ColumnMatch *match, const RowKey *rows,
+                              int count, Error *error) {
+    const Records *records = reader->records;
+    int wait = 0, round = count;
+    for (int i = 0; i < records->forcing_count - records->system->delays.count; i++) {
+        const Column *column = forcing_column(match, records->system, records->forcing_symbols[i]);
+        wait = column ? max_int(wait, rows_before_value(column, rows, count, 0)) : wait;
+        round = min_int(round, rows_before_value(column, rows, count, 1));
+        if (wait == count) {
+            error_set(error, ERROR_INVALID, "the trajectory that starts at row %d has no value for '%.64s'",
+                      table_row_number(reader->table, rows->row), column->name);
+            return -1;
+        }
+    }
+    for (int i = 0; wait > 0 && i < records->channel_count; i++)
+        round = min_int(round, rows_before_value(match->measured[reader->sources[i]], rows, count, 1));
+    return wait < round ? 0 : wait;
+}
+
+/* Gives the first row what was logged in the rows that were left out. */
+static void hold_from_before(const Records *records, const ColumnMatch *match, const RowKey *rows,
+                             int left_out) {
+    double *forcing = records->forcing + (size_t)(records->rows - 1) * records->forcing_count;
+    for (int i = 0; i < records->forcing_count - records->system->delays.count; i++) {
+        const Column *column = forcing_column(match, records->system, records->forcing_symbols[i]);
+        for (int k = left_out - 1; column && isnan(forcing[i]) && k >= 0; k--)
+            forcing[i] = column->values[rows[k].row];
+    }
+}
+
+static bool add_run(RecordsReader *reader, const ColumnMatch *match, const RowKey *rows, int count,
+                    Error *error) {
     Records *records = reader->records;
-    if (rows == 0)
-        return error_set(error, ERROR_INVALID, "the data set has no rows");
-    if (!check_filled(match->time, rows, error) || !check_filled(match->trajectory, rows, error))
+    const int first = count_unknown_rows(reader, match, rows, count, error);
+    if (first < 0)
         return false;
-    const RowKey *keys = group_rows(arena, match->trajectory, rows);
-    for (int i = 0, repeats = 0; i < rows; i++) {
-        const bool starts = i == 0 || keys[i].key != keys[i - 1].key;
-        if (starts)
-            records->runs[records->run_count++] = (Span){records->rows, records->rows};
-        if (!add_row(reader, match, keys[i].row, error))
+    records->runs[records->run_count++] = (Span){records->rows, records->rows};
+    for (int i = first; i < count; i++) {
+        if (!add_row(reader, match, rows[i].row, error))
             return false;
+        if (i == first)
+            hold_from_before(records, match, rows, first);
         /* A logger may repeat a time now and then, but not in a tenth of the rows. */
-        if (!starts && contradicts(records) && ++repeats > 1 + rows / 10)
+        else if (contradicts(records) && ++reader->repeats > 1 + reader->table->rows / 10)
             return error_set(error, ERROR_INVALID,
                              "many rows repeat a time with other measurements, such as row %d at %.10g; tell "
                              "separate runs apart with a 'trajectory' column, or give times more digits",
-                             keys[i].row + 1, records->time[records->rows - 1]);
+                             table_row_number(reader->table, rows[i].row), records->time[records->rows - 1]);
     }
+    return true;
+}
+
+static bool add_table(Arena *arena, RecordsReader *reader, const Table *table, const ColumnMatch *match,
+                      Error *error) {
+    if (table->rows == 0)
+        return error_set(error, ERROR_INVALID, "the data set has no rows");
+    if (!column_check_filled(table, match->time, error) ||
+        !column_check_filled(table, match->trajectory, error))
+        return false;
+    reader->table = table;
+    reader->repeats = 0;
+    const RowKey *keys = column_group_rows(arena, match->trajectory, table->rows);
+    for (int first = 0, end = 0; first < table->rows; first = end) {
+        while (end < table->rows && keys[end].key == keys[first].key)
+            end++;
+        if (!add_run(reader, match, keys + first, end - first, error))
+            return false;
+    }
+    reader->earlier_rows += table->numbers ? table->given_rows : table->rows;
     return true;
 }
 
@@ -232,7 +250,7 @@ static void fill_forcing(const Records *records, Span run, int index) {
     double *values = records->forcing + index;
     const size_t stride = (size_t)records->forcing_count;
     for (int row = run.first + 1; isnan(values[run.first * stride]) && row < run.end; row++)
-        values[run.first * stride] = values[row * stride]; /* it was an outlier */
+        values[run.first * stride] = values[row * stride]; /* it came later, or was an outlier */
     for (int last = run.first, next = last + 1; last + 1 < run.end; last = next++) {
         while (next < run.end && isnan(values[next * stride]))
             next++;
@@ -315,8 +333,8 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
         return error_in_field(error, "dataset");
     }
     records_allocate(arena, records, rows, rows);
-    for (int i = 0; i < data->table_count; reader.earlier_rows += data->tables[i++].rows)
-        if (!add_table(arena, &reader, &matches[i], data->tables[i].rows, error))
+    for (int i = 0; i < data->table_count; i++)
+        if (!add_table(arena, &reader, &data->tables[i], &matches[i], error))
             return columns_blame(data, i, error);
     empty_outliers(arena, records, &treatment);
     for (int i = 0; i < records->forcing_count - system->delays.count; i++)
@@ -339,4 +357,24 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
            error_invalid(error, "dataset",
                          "a discrete system's time counts steps: the data spans %g, and the limit is %d",
                          steps, MAX_LEARNING_ROWS);
+}
+
+RunLabel *records_labels(Arena *arena, const System *system, const DataSource *data, int *count) {
+    const ColumnMatch *matches = columns_match(arena, system, data, &(Error){0});
+    LIST(RunLabel) labels = {0};
+    bool any = false;
+    for (int i = 0; matches && i < data->table_count; i++) {
+        const Column *column = matches[i].trajectory;
+        const int rows = column ? data->tables[i].rows : 1;
+        const RowKey *keys = column_group_rows(arena, column, rows);
+        any |= column != NULL;
+        for (const RowKey *key = keys; key < keys + rows; key++)
+            if (key->key == key->row) {
+                const double number = column ? column->values[key->row] : labels.count;
+                *PUSH(arena, labels) =
+                    (RunLabel){column && column->labels ? column->labels[key->row] : NULL, number, i};
+            }
+    }
+    *count = labels.count;
+    return any ? labels.items : NULL;
 }

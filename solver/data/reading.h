@@ -6,3 +6,13 @@
 /* `model`, which may be NULL, gives the inputs that have no column. Errors' paths are the request's. */
 bool records_read(Arena *arena, const System *system, const Model *model, const DataSource *data,
                   Records *records, Error *error);
+
+typedef struct {
+    const char *text; /* NULL for a number */
+    double number;
+    int table;
+} RunLabel;
+
+/* For each trajectory of valid data: its label, or in a table without any, its place. NULL if no table has
+ * any. */
+RunLabel *records_labels(Arena *arena, const System *system, const DataSource *data, int *count);

@@ -12,13 +12,25 @@ typedef struct {
     /* NULL for a column of numbers. Otherwise it holds text, equal cells have equal values (so it can label
      * trajectories), and this tells a user who wanted numbers why: "line 7 has 'n.a.', not a number". */
     const char *not_numeric;
-    bool stamps; /* it held dates and times */
+    bool stamps;         /* it held dates and times */
+    const char **labels; /* per row, if it holds text */
+    /* Where a word among the numbers was taken for no value, if one may have meant a value: "line 7 has
+     * 'OFF'". */
+    const char *word;
 } Column;
 
 typedef struct {
     Column *columns;
     int column_count, rows;
+    /* If the rows were made from the user's: the first of those for each, counted from 1, and how many they
+     * were. */
+    const int *numbers;
+    int given_rows;
 } Table;
+
+static inline int table_row_number(const Table *table, int row) {
+    return table->numbers ? table->numbers[row] : row + 1;
+}
 
 /* The data of a request. */
 typedef struct {

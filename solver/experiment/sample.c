@@ -80,7 +80,7 @@ static Table create_table(Arena *arena, const Scenario *scenario, int rows) {
     for (int i = system->spec.parameter_count; i < system->setting_count; i++)
         if (scenario->settings[i].count > 1)
             add_columns(arena, &columns, NAMES(&system->settings[i], 1), rows);
-    return (Table){columns.items, columns.count, 0};
+    return (Table){columns.items, columns.count, .rows = 0};
 }
 
 static void append_run(Table *table, const SimulateRequest *request, const Trajectory *path, int run,

@@ -68,11 +68,11 @@ static bool check_options(const TrainRequest *request, Error *error) {
 
 static bool check_informative(const Records *records, Error *error) {
     if (records->channel_count == 0)
-        return error_invalid(
-            error, "dataset",
-            "no column measures a state or an output; name one after a state such as '%s', or "
-            "match it with \"columns\"",
-            records->hidden[0]);
+        return error_invalid(error, "dataset",
+                             "no column measures a state or an output, or any that does is empty; name one "
+                             "after a state such as '%s', or "
+                             "match it with \"columns\"",
+                             records->hidden[0]);
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
         for (int row = run->first; row < run->end; row++)
             if (records->time[row] > records->time[run->first] &&

@@ -38,8 +38,15 @@ FORMS = {
     "empty rows": CLEAN.replace("\n", "\n  \n") + ",,\n,,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "totals": CLEAN + "Total,1237.5,1.375\nMEAN,618.75,\n",
+    "totals in another language": CLEAN + "Summe,1237.5,1.375\nEnde der Daten\n",
+    "settings below the header": "t,x,u\nGain,1,10\nOffset,0,0.5\n" + ROWS,
+    "settings that are numbers": "100,0.5\n2024-03-09,22:00:00\n" + CLEAN,
+    "an event on a line of its own": CLEAN.replace("\n1,", "\nLogger restarted\n1,"),
+    "units beside the numbers": "t,x,u\n0 s,1234.5°C,-1%\n0.5 s,,2.25%\n1 s,3°C,0.125 %\n",
     "header repeated": CLEAN.replace("\n1,", "\nt,x,u\n1,"),
-    **{f"missing as {mark}": CLEAN.replace(",,", f",{mark},") for mark in ("NA", "NaN", "#N/A", "null", "-")},
+    **{f"missing as {mark}": CLEAN.replace(",,", f",{mark},") for mark in (
+        "NA", "NaN", "#N/A", "null", "-", "n.a.", "-INF", "#DIV/0!", "+OVER", "No Data", "*****", "1.#QNAN", "Err 5",
+        "Fehler")},
 }
 
 
@@ -66,6 +73,24 @@ def test_forms_of_one_table(daemon: Daemon, form: str) -> None:
     ("31.01.2024 08:00:00,5", "01.02.2024 08:00:00", 86399.5),
     ("31 Jan 2024", "1 February 2024", 86400),
     ("10:00:00", "10:00:07", 7),
+    ("10:00", "10:07", 420),
+    ("11:59:59 AM", "12:00:01 PM", 2),
+    ("00:00.5", "00:01.0", 0.5),
+    ("59:59,5", "60:01,0", 1.5),
+    ("23:59:59", "100:00:00", 273601),
+    ("-00:00:01.5", "00:00:01", 2.5),
+    ("23:59:59", "1 day, 0:00:01", 2),
+    ("23:59:59", "1.00:00:01", 2),
+    ("23.50.00", "23.55.30", 330),
+    ("03.04.2024 23.50.00", "04.04.2024 0.10.00", 1200),
+    ("2024-03-09 23:00", "2024-03-09 24:00", 3600),
+    ("2024-03-09_22-00-00", "2024-03-09_22-00-05", 5),
+    ("2024.03.09 22:00:00:250", "2024.03.09 22:00:01:000", 0.75),
+    ("20240309T220000Z", "20240310T220001Z", 86401),
+    ("2024年3月9日 22:00", "2024年3月10日 22:00", 86400),
+    ("9-Mar-24", "10-Mar-24", 86400),
+    ("99/12/31", "00/01/01", 86400),
+    ("24/03/11 08:00", "24/03/11 09:00", 3600),
 ])
 def test_stamps_become_seconds(daemon: Daemon, first: str, second: str, seconds: float) -> None:
     dataset = read(daemon, f"time;x\n{first};1\n{second};2")
@@ -74,6 +99,9 @@ def test_stamps_become_seconds(daemon: Daemon, first: str, second: str, seconds:
 
 @pytest.mark.parametrize("csv, column, answers", [
     ("t,x\n01/02/2024,1\n02/02/2024,2", "t", {"dates=day_first": 86400, "dates=month_first": 31 * 86400}),
+    ("t,x\n24/03/11,1\n24/03/12,2", "t", {"dates=day_first": 366 * 86400, "dates=year_first": 86400}),
+    ("t,x\n45360.75,1\n45360.756944,2", "t", {"dates=serial": 600, "dates=numbers": 45360.756944}),
+    ("t,x\n23:30,1\n25:00,2", "t", {"clock=hours_minutes": 5400, "clock=minutes_seconds": 90}),
     ("t;x\n0;1\n1;1,234", "x", {"decimal=point": 1234, "decimal=comma": 1.234}),
     ("t;x\n0;1\n1;1.234", "x", {"decimal=point": 1.234, "decimal=comma": 1234}),
 ])
@@ -81,10 +109,11 @@ def test_ambiguity_is_not_guessed(daemon: Daemon, csv: str, column: str, answers
     for option, value in answers.items():
         post(daemon, csv.encode()).assert_problem(422, option)
         assert read(daemon, csv, f"?{option}")["data"][column][1] == value
-    assert "line 3" in post(daemon, csv.encode()).json["detail"]
+    problem = post(daemon, csv.encode()).json
+    assert "line 3" in problem["detail"] and problem["type"] == "costate:ambiguous_value"
 
 
-@pytest.mark.parametrize("cell", ["n.a.", "inf", "1e999", "0x10", "12-", "#DIV/0!", "1.2.3"])
+@pytest.mark.parametrize("cell", ["1e999", "0x10", "12-", "1.2.3", "<0.1", "\uff11\uff12"])
 def test_odd_cell_is_kept_and_named(daemon: Daemon, cell: str) -> None:
     dataset = read(daemon, f"x,t\n{cell},0\n2,1\n3,2")
     assert dataset["data"] == {"x": [cell, "2", "3"], "t": [0, 1, 2]}
@@ -92,12 +121,14 @@ def test_odd_cell_is_kept_and_named(daemon: Daemon, cell: str) -> None:
 
 
 @pytest.mark.parametrize("body, words", [
-    (b"", "no row of numbers"),
+    (b"", "the file is empty"),
     (b"t,x\n", "no row of numbers"),
     (b"0,1\n1,2", "no header"),
     (b"t,x,x\n0,1,2", "two columns 'x'"),
     (b"t,x\n0,1\n0,5,2,5", "line 3 has 4 cells"),
     (b't,x\n0,1\n1,"2\n3,4', "opens on line 3"),
+    (b't,x,note\n0,1,"big step\n1,2,\n2,3,pipe 2"', "on line 2 closes only on line 4"),
+    (b't,x,note\n0,1,cold\n1,2,"\n2,3,"\n', "on line 3 closes only on line 4"),
     (b"t,x\n0,1\n1,\xb0", "line 3 is not UTF-8"),
     (b"t,x\n0,\xf5\x80\x80\x80", "line 2 is not UTF-8"),
     (b"t,x\n0,1\0", "line 2 has a NUL"),

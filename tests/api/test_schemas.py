@@ -75,8 +75,9 @@ JOBS = [
      "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}},
     {"type": "train", "dataset": {"u": [k // 3 % 2 for k in range(30)], "y": [k * k % 7 for k in range(30)]},
      "controls": ["u"], "measured": ["y"], "model": {"kind": "neural", "order": 1, "hidden": [2]}},
-    {"type": "predict", "system": TANK, "dataset": RUN, "bands": {"level": 0.5}, "model": {
-        "kind": "parametric", "parameters": {"leak": 0.2}, "uncertainty": {"names": ["leak"], "covariance": [[1e-4]]}}},
+    {"type": "predict", "system": TANK, "dataset": RUN | {"trajectory": [1] * 4}, "bands": {"level": 0.5},
+     "model": {"kind": "parametric", "parameters": {"leak": 0.2},
+               "uncertainty": {"names": ["leak"], "covariance": [[1e-4]]}}},
     {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}, "bands": True,
      "model": NETWORK | {"uncertainty": {"weights": 5, "directions": "A" * 27 + "="}}},
 ]
@@ -115,7 +116,7 @@ def calls(daemon):
     call("GET", held)
     call("POST", "/v1/controllers", {"system": DESIGNED, "steps": 5})
     labels = {"name": "a", "description": "b"}
-    call("POST", "/v1/datasets", {"data": RUN} | labels)
+    call("POST", "/v1/datasets", {"data": RUN | {"valve": ["1%", "2%", "shut", "3%"]}} | labels)
     call("POST", "/v1/models", NETWORK | labels | {"inputs": [], "residual": False})
     call("POST", "/v1/models", LAG_MODEL | {"dead_times": {"u": 1}, "noise": {"process": {"x": 1}}})
     daemon.upload(tank_log(0.2))

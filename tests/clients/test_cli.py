@@ -182,6 +182,13 @@ def test_a_network_is_the_default_and_a_stored_data_set_stays(costate, daemon, l
     assert costate.summary("datasets", "show", id)["name"] == "log.csv"
 
 
+def test_a_stopwatch_needs_its_option(costate):
+    status, _, errors = costate.run("datasets", "add", "-", input="t,x\n23:30,1\n25:00,2")
+    assert status == 3 and "--clock=minutes_seconds" in errors
+    id = costate.json("datasets", "add", "-", "--clock", "minutes_seconds", input="t,x\n23:30,1\n25:00,2")["id"]
+    assert costate("datasets", "show", id, "--csv").split() == ["t,x", "0,1", "90,2"]
+
+
 def test_csv_dialects_are_passed_through(costate):
     (costate.folder / "a=b.csv").write_bytes("t;°C\r\n01/02/2024;1.234\r\n02/02/2024;2.345\r\n".encode("utf-16"))
     options = []

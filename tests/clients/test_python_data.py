@@ -87,6 +87,18 @@ def test_the_daemon_reads_csv_files(client, tmp_path):
     assert frame.equals(pd.DataFrame({"Tag": [0.0, 86400], "T [°C]": [1234, np.nan]}))
 
 
+def test_a_json_file_and_a_stopwatch(client, tmp_path):
+    (tmp_path / "log.json").write_text('{"t": ["23:30", "25:00"]}')
+    assert list(stored(client, tmp_path / "log.json", clock="minutes_seconds").data["t"]) == [0, 90]
+
+
+def test_a_prediction_keeps_its_labels(client, tmp_path):
+    (tmp_path / "tank.csv").write_text(tank_log(0.5))
+    prediction = client.predict(TANK, tmp_path / "tank.csv")
+    assert prediction.trajectories[1].label == "evening"
+    assert list(prediction.to_frame().trajectory) == ["morning"] * 20 + ["evening"] * 20
+
+
 def test_training_takes_any_mixture_and_stores_no_data(client, tmp_path):
     file = tmp_path / "tank.csv"
     file.write_text(tank_log(0.5))

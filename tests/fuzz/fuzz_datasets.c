@@ -7,10 +7,9 @@
 #include "common/csv_export.h"
 #include "exercise.h"
 #include "format/csv_read.h"
+#include "format/interpret.h"
 #include "parse/parse.h"
 #include "target.h"
-
-static const Conventions UNSTATED = {CONVENTION_UNKNOWN, CONVENTION_UNKNOWN};
 
 /* As a user answers a refusal: by naming an encoding, and then the conventions. */
 static bool upload(Arena *arena, const char *text, size_t size, Dataset *dataset, Error *error) {
@@ -26,10 +25,10 @@ static bool upload(Arena *arena, const char *text, size_t size, Dataset *dataset
         if (!csv_read(arena, text, size, CHARSETS[size % COUNT_OF(CHARSETS)], sheet, error))
             return false;
     }
-    if (sheet_interpret(arena, sheet, UNSTATED, error))
+    if (sheet_interpret(arena, sheet, NO_CONVENTIONS, error))
         return true;
     assert_explained(error);
-    return sheet_interpret(arena, sheet, (Conventions){size % 2, size / 2 % 2}, error);
+    return sheet_interpret(arena, sheet, (Conventions){size % 2, size / 2 % 5, size / 10 % 2}, error);
 }
 
 static void check_json_download(Arena *arena, const char *stored) {
@@ -58,8 +57,10 @@ static void check_csv_download(Arena *arena, const Sheet *sheet, const char *sto
         return;
     Sheet again;
     Error error;
-    const bool accepted = csv_read(arena, text_string(&csv), csv.size, "UTF-8", &again, &error) &&
-                          sheet_interpret(arena, &again, UNSTATED, &error);
+    const bool accepted =
+        csv_read(arena, text_string(&csv), csv.size, "UTF-8", &again, &error) &&
+        sheet_interpret(arena, &again, (Conventions){CONVENTION_UNKNOWN, DATES_NUMBERS, CONVENTION_UNKNOWN},
+                        &error);
     assert(accepted && again.column_count == sheet->column_count && again.rows == sheet->rows);
     for (int i = 0; i < sheet->column_count; i++)
         assert(again.columns[i].values && memcmp(again.columns[i].values, sheet->columns[i].values,

@@ -11,6 +11,8 @@ from samples import TRACKER, tank_log  # noqa: E402
 from test_datasets import DATA, FORMS  # noqa: E402
 from test_delays import lag  # noqa: E402
 from test_design import COAST, DOSE, MOTOR, SMOOTH, WAVE  # noqa: E402
+from test_log_layouts import LAYOUTS  # noqa: E402
+from test_logger_files import LOGGERS, SPLIT_STAMPS  # noqa: E402
 from test_phases import KICKED, ball  # noqa: E402
 from test_schemas import CONTROLLER, JOBS, NETWORK, REGULATOR, altered  # noqa: E402
 from test_stiff_models import LAG, REACTIONS, ROBERTSON  # noqa: E402
@@ -117,8 +119,10 @@ def expressions():
 
 
 def datasets():
-    stamps = re.search(r"\| stamps \|(.*)", (ROOT / "docs" / "api.md").read_text())[1]
+    stamps = re.search(r"\| dates \|(.*)", (ROOT / "docs" / "files.md").read_text())[1]
     yield from (f"t;x;u\n{date} 10:00:01.5+01:00;1;2\n{date} 1:02 PM;2;3" for date in re.findall("`(.*?)`", stamps))
+    yield from (text for text, *_ in [*LOGGERS.values(), *SPLIT_STAMPS])
+    yield from (text[:300].rsplit("\n", 1)[0].replace("y", "x") for text, _ in LAYOUTS.values())
     yield from [*FORMS.values(), tank_log(0.2)[:300], DATA, {"data": DATA | {"note": ["a", None, 1]}, "name": "rig"}]
 
 
@@ -136,7 +140,7 @@ def literals(*sources):
 TARGETS = {
     "expressions": (expressions, ["solver/parse/parse.c"]),
     "requests": (requests, ["server/api/*.[ch]", "solver/parse/parse.c"]),
-    "datasets": (datasets, ["server/format/c*.c", "server/api/dataset.c"]),
+    "datasets": (datasets, ["server/format/[chst]*.c", "server/api/dataset.c"]),
     "models": (models, ["server/api/model.c", "solver/network/network.c"]),
 }
 

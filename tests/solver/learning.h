@@ -83,7 +83,7 @@ static inline Table *measured_table(Arena *arena, const System *system, Experime
     const int outputs = system->spec.output_count,
               room = experiment.runs * (experiment.rows + 3 * experiment.runs);
     Table *table = NEW(arena, Table, 1);
-    *table = (Table){NEW(arena, Column, symbols + outputs + 2), symbols + outputs + 2, 0};
+    *table = (Table){NEW(arena, Column, symbols + outputs + 2), symbols + outputs + 2, .rows = 0};
     Column *columns = table->columns, *time = columns + symbols + outputs;
     for (int i = 0; i < symbols + outputs; i++)
         columns[i].name = i < n         ? system->spec.states[i].name

@@ -260,6 +260,22 @@ def test_it_asks_what_the_daemon_will_not_guess(page: Page, daemon: Daemon) -> N
     assert daemon.request("GET", f"/v1/datasets/{dataset['id']}").status == 404
 
 
+def test_a_long_log_offers_its_sensors(page: Page, daemon: Daemon) -> None:
+    page.open(daemon, "learn", "decay")
+    page.give_file("log.xlsx", b"PK\3\4" + bytes(100))
+    page.see("is not CSV but Zip", ".problem")
+    rows = [line.split(",") for line in decay_log("t,u,x").split()[1:]]
+    log = "t,sensor,value\n" + "".join(f"{t},u,{u}\n{t},Probe,{x}\n" for t, u, x in rows)
+    page.give_file("log.csv", log.encode())
+    page.see("Read 60 rows of 3 columns")
+    assert page.value("Control u") == "u"
+    page.choose("State x", "Probe")
+    page.press("Train")
+    assert daemon.get(f"/v1/models/{page.fact('Model')}")["parameters"]["k"] == pytest.approx(0.5, rel=1e-4)
+    level = page.curves("x", ".prediction")
+    assert len(level["data"]) == 30 and heights(level["prediction"]) == pytest.approx(heights(level["data"]), rel=1e-3)
+
+
 def test_a_network_shows_its_loss_live_and_can_be_cancelled(page: Page, daemon: Daemon) -> None:
     rows = (ROOT / "examples" / "oscillator.csv").read_text().splitlines()
     shown = [row for row in rows[1:] if row.startswith(("1,", "2,"))]

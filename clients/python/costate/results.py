@@ -60,6 +60,7 @@ class Trajectory(Result):
     states: Series
     outputs: Series = NOTHING
     controls: Series = NOTHING
+    label: str | float | None = None  # in a prediction, from the data's `trajectory` column
     phases: Sequence[Json] = ()
     bands: Mapping[str, Mapping[str, Series]] = NOTHING  # by kind, name and edge
 
@@ -342,10 +343,11 @@ class Prediction(Fit):
         self.trajectories[:] = [Trajectory(dict(run)) for run in self.trajectories]
 
     def to_frame(self) -> "pandas.DataFrame":
-        """The trajectories one after another, numbered from 0 in the column `trajectory`."""
-        runs = [{"trajectory": np.full(len(run.time), number), **run.to_columns()}
-                for number, run in enumerate(self.trajectories)]
-        return _frame({name: np.concatenate([run[name] for run in runs]) for name in runs[0]})
+        """The trajectories one after another, with their labels in the column `trajectory`, or numbered from 0."""
+        labels = [number if run.label is None else run.label for number, run in enumerate(self.trajectories)]
+        runs = [run.to_columns() for run in self.trajectories]
+        return _frame({"trajectory": [label for label, run in zip(labels, runs) for _ in run["t"]],
+                       **{name: np.concatenate([run[name] for run in runs]) for name in runs[0]}})
 
 
 class VectorField(Result):
@@ -370,6 +372,8 @@ class Dataset(Result, Handle):
     columns: list[str]
     origins: Mapping[str, str]
     not_numeric: Mapping[str, str]
+    units: Mapping[str, str] = NOTHING
+    words: Mapping[str, str] = NOTHING
     data: Mapping[str, Array | list[str]] = NOTHING
 
     def to_frame(self) -> "pandas.DataFrame":

@@ -96,14 +96,15 @@ class Datasets(Store):
     kind = "datasets"
 
     def add(self, data: Any, *, name: str | None = None, decimal: str | None = None, dates: str | None = None,
-            charset: str = "UTF-8") -> Dataset:
-        """Stores a frame, a dict of series, a structured array, a trajectory, or the CSV file at a path.
+            clock: str | None = None, charset: str = "UTF-8") -> Dataset:
+        """Stores a frame, a dict of series, a structured array, a trajectory, or the CSV or JSON file at a path.
 
-        The daemon reads the file, and the last three arguments settle what it would not guess.
+        The daemon reads the file, and the last four arguments settle what it would not guess.
         """
-        path = path_of(self.kind, name=name, decimal=decimal, dates=dates)
+        path = path_of(self.kind, name=name, decimal=decimal, dates=dates, clock=clock)
         if isinstance(data, (str, os.PathLike)):
-            return Dataset(self._transport.create(path, Path(data).read_bytes(), f"text/csv; charset={charset}"))
+            kind = "application/json" if Path(data).suffix.lower() == ".json" else f"text/csv; charset={charset}"
+            return Dataset(self._transport.create(path, Path(data).read_bytes(), kind))
         return Dataset(self._transport.create(path, encode(data_of(data))))
 
     def get(self, id: Id) -> Dataset:

@@ -1,6 +1,8 @@
 """Frames, structured arrays and mappings of series, as the columns of a data set."""
+import datetime
 import math
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -17,7 +19,7 @@ def columns_of(table: Any) -> dict[str, list[Any]]:
         name = str(label)
         if name in columns:
             raise Error(f"the data has two columns called '{name}'")
-        columns[name] = _cells(name, _from_pandas(series) if is_pandas(series, "Series") else np.asanyarray(series))
+        columns[name] = _cells(name, _array_of(series))
     return columns
 
 
@@ -26,6 +28,10 @@ def _labelled_series(table: Any) -> Iterable[tuple[object, Any]]:
         return [*_index_series(table), *table.items()]
     if isinstance(table, Mapping):
         return table.items()
+    if hasattr(table, "column_names"):  # a PyArrow table or batch
+        return zip(table.column_names, table.columns)
+    if hasattr(table, "get_columns"):  # a Polars frame
+        return [(series.name, series) for series in table.get_columns()]
     if isinstance(table, np.ndarray) and table.dtype.names:
         return [(name, table[name]) for name in table.dtype.names]
     raise Error("data needs named columns, as in a frame, a dict of series or a structured array; "
@@ -43,14 +49,18 @@ def _index_series(frame: Any) -> Iterable[tuple[object, Any]]:
             yield name, values.to_series()
 
 
-def _from_pandas(series: Any) -> Any:
-    """NumPy has no time zones, categories or `pd.NA`."""
-    if isinstance(series.dtype, np.dtype) and series.dtype != object:
-        return series.to_numpy()
-    if series.dtype.kind == "M":
-        return series.dt.tz_convert(None).to_numpy()
+def _array_of(series: Any) -> Any:
+    """NumPy has no time zones, categories or nulls, so columns that may have them go by way of Python's objects."""
+    if is_pandas(series, "Index"):
+        series = series.to_series()
+    if hasattr(series, "to_pylist"):  # PyArrow's own conversion loses a category's nulls
+        return np.fromiter(series.to_pylist(), object, len(series))
+    if not is_pandas(series, "Series") or isinstance(series.dtype, np.dtype) and series.dtype != object:
+        return np.asanyarray(series)
     if series.dtype.kind in "biuf":
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
+    if series.dtype.kind == "M" and not hasattr(series.dtype, "pyarrow_dtype"):
+        return series.dt.tz_convert(None).to_numpy()
     return series.astype(object).where(series.notna(), None).to_numpy()
 
 
@@ -70,6 +80,8 @@ def _cells(name: str, values: Any) -> list[Any]:
 
 
 def _cell(value: object) -> float | str | None:
-    if isinstance(value, Real):
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, (Real, Decimal)):
         return None if math.isnan(value) else float(value)
     return None if value is None else str(value)

@@ -65,7 +65,7 @@ static void wrong_data_is_refused_with_its_row_and_cause(void **state) {
         {"t,u,levle;0,1,1", "{\"level\": \"levle\"}"},
         {"t,u,level", "no rows"},
         {"t,u,level;0,1,1;,1,1", "row 2 has no value for 't'"},
-        {"t,u,level;0,,1;1,1,1", "row 1 starts a trajectory"},
+        {"t,u,level;0,,1;1,,1", "starts at row 1 has no value for 'u'"},
         {"t,u,level;0,1,1;2,1,1;1,1,1", "back from 2 to 1 at row 3"},
         {"t,u,level;0,1,1;0,1,2;1,1,3;1,1,4", "repeat a time"},
     };

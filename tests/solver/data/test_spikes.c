@@ -7,7 +7,7 @@ enum { ROWS = 300, SEEDS = 200 };
 
 /* Waves of any speed and size, some with a sudden start, under noise that is rounded or not. */
 static Table *random_series(Arena *arena, Random *random) {
-    Table *table = COPY(arena, Table, &((Table){NEW(arena, Column, 2), 2, ROWS}), 1);
+    Table *table = COPY(arena, Table, &((Table){NEW(arena, Column, 2), 2, .rows = ROWS}), 1);
     double *time = table->columns[0].values = NEW(arena, double, ROWS);
     double *values = table->columns[1].values = NEW(arena, double, ROWS);
     table->columns[0].name = "t";
