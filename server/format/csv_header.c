@@ -19,7 +19,7 @@ enum {
     COST_NO_TIME = 20,
     COST_TOO_SHORT = 25, /* for each column past its end */
     COST_APART = 25,     /* from the data, by an empty line or a section's title */
-    MOST_DATA_ABOVE = 10 /* rows of settings that look like data */
+    MOST_DATA_ABOVE = 10 /* rows of settings that look like data, above a header that names a time */
 };
 
 /* The top of a file. */
@@ -126,7 +126,9 @@ static int cost_of_names(Arena *arena, const FileTop *top, int row) {
         filled++;
     }
     arena_rewind(arena, mark);
-    return cost + COST_NO_NAME * (likeness[UNIT_NO] == 0 ? filled : likeness[UNIT_YES]);
+    /* One unit after a name is a name too, as in "Year,ppm". */
+    const bool lone = likeness[UNIT_YES] == 1 && heading_as_unit(record->cells[0]) == UNIT_NO;
+    return cost + COST_NO_NAME * (likeness[UNIT_NO] == 0 ? filled : lone ? 0 : likeness[UNIT_YES]);
 }
 
 /* The best candidate that has data below it, and of equals the lowest; or -1. */
@@ -141,11 +143,13 @@ static int choose_header(Arena *arena, const FileTop *top) {
         data_above -= top->is_data[row];
         apart = !top->is_data[row] && row + 1 < top->count &&
                 (apart || record[1].line > record->line + 1 || (record[1].count == 1 && !record[1].comment));
-        if (top->is_data[row] || data_above > MOST_DATA_ABOVE || 2 * data_above >= all_data ||
-            !could_be_header(top, row))
+        if (top->is_data[row] || 2 * data_above >= all_data || !could_be_header(top, row))
+            continue;
+        const bool has_time = find_time(top, row) >= 0;
+        if (data_above > (has_time ? MOST_DATA_ABOVE : 0))
             continue;
         const int cost = cost_of_names(arena, top, row) + COST_DATA_ABOVE * data_above + COST_APART * apart +
-                         COST_COMMENT * record->comment + COST_NO_TIME * (find_time(top, row) < 0);
+                         COST_COMMENT * record->comment + COST_NO_TIME * !has_time;
         if (cost < least) {
             least = cost;
             best = row;

@@ -54,7 +54,7 @@ UnitLikeness heading_as_unit(const char *heading) {
     if (!*heading)
         return UNIT_NO;
     if (!heading[1])
-        return strchr("s%", *heading) ? UNIT_YES : strchr("AVWKCFNJmgh", *heading) ? UNIT_PERHAPS : UNIT_NO;
+        return strchr("s%", *heading) ? UNIT_YES : strchr("AVWKCFNJmgh-", *heading) ? UNIT_PERHAPS : UNIT_NO;
     const char *rest = heading;
     if (strchr("[(%", *heading) || cell_skip(&rest, "°") || cell_skip(&rest, "µ"))
         return UNIT_YES;

@@ -95,7 +95,7 @@ static int row_in_doubt(const ParsedColumn *parsed, int rows) {
  * no numbers, or other cells, or if unknown words are as many as the numbers. */
 static const char **bare_numbers(const Interpreter *in, const SheetColumn *column, ColumnNotes *notes) {
     const int rows = in->sheet->rows;
-    int numbers = 0, words = 0;
+    int numbers = 0, zeros = 0, words = 0;
     const char **bare = NULL, *first_unit = NULL;
     for (int row = 0; row < rows && !bare; row++)
         if (cell_has_digits(column->cells[row]))
@@ -104,7 +104,10 @@ static const char **bare_numbers(const Interpreter *in, const SheetColumn *colum
         const char *cell = column->cells[row];
         const CellKind kind = cell_kind(cell);
         bare[row] = "";
-        if (kind == CELL_NUMBER) {
+        if (strcmp(cell, "0") == 0) { /* which needs no unit */
+            bare[row] = cell;
+            zeros++;
+        } else if (kind == CELL_NUMBER) {
             const char *unit = cell_unit(cell);
             bare[row] = unit ? arena_printf(in->arena, "%.*s", (int)(unit - cell), cell) : cell;
             if (unit)
@@ -121,7 +124,7 @@ static const char **bare_numbers(const Interpreter *in, const SheetColumn *colum
         }
     }
     notes->unit = first_unit;
-    return words < numbers ? bare : NULL;
+    return words < numbers + zeros ? bare : NULL;
 }
 
 static ParsedColumn parse_numbers(const Interpreter *in, SheetColumn *column) {

@@ -124,6 +124,7 @@ def test_odd_cell_is_kept_and_named(daemon: Daemon, cell: str) -> None:
     (b"", "the file is empty"),
     (b"t,x\n", "no row of numbers"),
     (b"0,1\n1,2", "no header"),
+    (b"0,1\npaused,by hand\n1,2\n2,3\n3,4", "no header"),
     (b"t,x,x\n0,1,2", "two columns 'x'"),
     (b"t,x\n0,1\n0,5,2,5", "line 3 has 4 cells"),
     (b't,x\n0,1\n1,"2\n3,4', "opens on line 3"),

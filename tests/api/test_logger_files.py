@@ -83,6 +83,8 @@ LOGGERS: dict[str, tuple[str, Json]] = {
                                {"t": [45360.123456, 45361.124321], "y": [1, 2]}),
     "spaces, below a title with a comma": ("Rig two, 5 V\nt y\n" + "".join(f"{k} 1\n" for k in range(9)),
                                            {"t": list(range(9)), "y": [1] * 9}),
+    "a name that is a unit": ("Mauna Loa, yearly\nYear,ppm\n1959,316\n", {"Year": [1959], "ppm": [316]}),
+    "a zero with no unit": ("t,u\n0,0\n1,80%\n", {"t": [0, 1], "u": [0, 80]}),
     "a latency beside the time": ("time,ms\n10:00:00,20\n10:00:01,500\n", {"time": [0, 1], "ms": [20, 500]}),
 }
 
