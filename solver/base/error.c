@@ -7,6 +7,7 @@ bool error_set_list(Error *error, ErrorKind kind, const char *format, va_list ar
     error->kind = kind;
     error->path[0] = '\0';
     error->column = error->type = 0;
+    error->setting = NULL;
     vsnprintf(error->message, sizeof error->message, format, arguments);
     return false;
 }

@@ -20,10 +20,12 @@ typedef enum {
 
 typedef struct {
     ErrorKind kind;
-    char message[512]; /* the cause and, where there is one, the remedy */
-    char path[256];    /* the field at fault, such as "/dynamics/v"; may be empty */
-    int column;        /* of a mistake in an expression, in characters from 1; else 0 */
-    int type;          /* for a caller that tells errors apart more finely than by kind; else 0 */
+    char message[512];   /* the cause and, where there is one, the remedy */
+    char path[256];      /* the field at fault, such as "/dynamics/v"; may be empty */
+    int column;          /* of a mistake in an expression, in characters from 1; else 0 */
+    int type;            /* for a caller that tells errors apart more finely than by kind; else 0 */
+    const char *setting; /* a literal, if the input can be read once this is given; else NULL */
+    char choices[64];    /* its likely values, with spaces between them */
 } Error;
 
 /* Fills in the error, with an empty path. Returns false, for `return error_set(...)`. */
