@@ -5,7 +5,7 @@ pytest_with = COSTATED=$(1)/costated $(PYTHON) -B -m pytest -q -p no:cacheprovid
 
 # In `make test`, those that have the most threads meet.
 THREAD_TESTS := tests/stress/test_crashes.py tests/stress/test_load.py tests/api/test_retries.py \
-	tests/api/test_monitoring.py tests/api/test_threads.py
+	tests/api/test_monitoring.py tests/api/test_threads.py tests/api/test_admission.py tests/api/test_preconditions.py
 
 .PHONY: stress test-threads
 
