@@ -51,6 +51,8 @@ LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread
 SIMD_LEVELS := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
 SIMD_avx2 := -mavx2 -mfma
 SIMD_avx512 := -mavx2 -mfma -mavx512f -mavx512dq -mprefer-vector-width=512
+# GCC 14 misaligns 64-byte vectors on the stack that AddressSanitizer keeps to find uses after a return.
+SIMD_avx512 += $(if $(findstring address,$(SANITIZE)),--param=asan-use-after-return=0)
 
 SOLVER_SIMD := $(wildcard solver/*/*.simd.c)
 SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wildcard solver/*/*.c))) \
@@ -156,4 +158,4 @@ tidy/%:
 
 -include clients/build.mk server/build.mk server/web/build.mk server/package/build.mk
 -include tests/fuzz/build.mk tests/stress/build.mk tests/faults/build.mk
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

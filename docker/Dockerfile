@@ -13,7 +13,7 @@ RUN make deb
 
 FROM debian:12-slim
 COPY --from=build /source/build/costate_*.deb /tmp/
-RUN apt-get update && apt-get install -y --no-install-recommends /tmp/costate_*.deb curl \
+RUN apt-get update && apt-get install -y --no-install-recommends /tmp/costate_*.deb ca-certificates curl \
     && rm -r /tmp/costate_*.deb /var/lib/apt/lists/* \
     && useradd --uid 10001 --no-create-home costate \
     && install -d -o costate -g costate -m 700 /data

@@ -20,6 +20,7 @@ install: all $(BUILD)/libcostate-client.a $(BUILD)/costated.1
 	@$(call fill_in,solver/costate.pc.in) "$(DESTINATION)/lib/pkgconfig/costate.pc"
 	@$(call fill_in,clients/c/costate-client.pc.in) "$(DESTINATION)/lib/pkgconfig/costate-client.pc"
 	@$(call fill_in,server/package/costated.service.in) "$(DESTINATION)/lib/systemd/system/costated.service"
+	@install -D -m 644 server/package/costate.sysusers "$(DESTINATION)/lib/sysusers.d/costate.conf"
 	@install -D -m 644 -t "$(DESTINATION)/share/man/man1" $(BUILD)/costated.1 clients/cli/costate.1
 	@install -D -m 644 -t "$(DESTINATION)/share/costate/schemas" $(SCHEMAS)
 	@install -d "$(DESTINATION)/share/doc/costate"

@@ -10,7 +10,7 @@ root=debian/costate
 strip "$root"/usr/bin/*
 strip --strip-debug "$root"/usr/lib/*.a
 gzip -9n "$root"/usr/share/man/man1/*
-mkdir "$root/DEBIAN"
+install -D -t "$root/DEBIAN" "$here"/{postinst,prerm,postrm}
 chmod -R go=u-w "$root"
 
 cp "$here/control" debian/control

@@ -33,7 +33,7 @@ def package(tmp_path_factory):
     file = max(Path(PROGRAM).parent.glob("costate_*.deb"), key=os.path.getmtime)
     assert "libopenblas0-pthread" in run("dpkg-deb", "--field", file, "Depends")
     folder = tmp_path_factory.mktemp("package")
-    run("dpkg-deb", "--extract", file, folder)
+    run("dpkg-deb", "--raw-extract", file, folder)
     return folder / "usr"
 
 
@@ -51,6 +51,24 @@ def test_learn_and_plan(request, tmp_path, installation):
         assert daemon.request("GET", "/").status == 200
     finally:
         daemon.stop()
+
+
+def test_the_package_makes_the_user_whose_group_may_reach_the_socket(package, tmp_path):
+    unit = (package / "lib/systemd/system/costated.service").read_text().splitlines()
+    assert {"User=costate", "RuntimeDirectoryMode=0750", "After=network-online.target"} <= set(unit)
+    assert (package / "lib/sysusers.d/costate.conf").read_text().startswith("u costate ")
+    for tool in ("systemd-sysusers", "systemctl", "deb-systemd-invoke"):
+        (tmp_path / tool).write_text(f'#!/bin/sh\necho {tool} "$@"\n')
+        (tmp_path / tool).chmod(0o700)
+
+    def calls(script, *arguments):
+        return run(package.parent / "DEBIAN" / script, *arguments, env={"PATH": str(tmp_path)}).splitlines()
+
+    booted = Path("/run/systemd/system").is_dir()
+    restart = ["systemctl daemon-reload", "deb-systemd-invoke try-restart costated.service"]
+    assert calls("postinst", "configure", "0.1.0") == ["systemd-sysusers costate.conf", *restart * booted]
+    assert calls("prerm", "upgrade", "9") == calls("postrm", "upgrade", "9") == []
+    assert calls("prerm", "remove") == ["deb-systemd-invoke stop costated.service"] * booted
 
 
 def build_example(prefix, tmp_path, name, library):
