@@ -1,12 +1,16 @@
 #include "blackbox/form.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/dense_matrix.h"
 
 static const double HELD = 1e30; /* a precision that no data outweighs */
 /* Factors of e by which a mode may grow over the log, and an integrator may decay. */
 static const double MOST_GROWTH = 0.1, MOST_DECAY = 0.5;
+/* Dry friction makes a linear model's integrator leak: on synthetic servos by up to 1.7 factors of e, with
+ * the next mode at least 12 times as fast. */
+static const double MOST_SERVO_DECAY = 2.5, APART = 10;
 
 /* How fast each mode grows per row, from the fastest to grow; NULL if that is unknown. The matrix gives the
  * states' rates, or for a discrete log their changes. */
@@ -46,13 +50,25 @@ void candidate_hold_modes(const CandidateNetwork *candidate) {
             hold(candidate, at, candidate->weights[at]);
 }
 
+/* A controller's output changes from row to row, where a step test's mostly rests. */
+static bool may_be_fed_back(const StepLog *log) {
+    int changes = 0;
+    for (int row = 1; row < log->rows; row++)
+        changes += memcmp(step_log_steps(log, row) + 1, step_log_steps(log, row - 1) + 1,
+                          (size_t)log->inputs * sizeof(double)) != 0;
+    return 2 * changes > log->rows;
+}
+
 double integrator_lag(Arena *arena, const StepLog *log, const StateSpace *linear) {
     const int n = linear->order;
     const DenseMatrix matrix = {n, n, COPY(arena, double, linear->a, (n * n))};
     for (int i = 0; log->discrete && i < n; i++)
         matrix_row(matrix, i)[i] -= 1;
     const double *rates = growth_rates(arena, log, matrix);
-    if (!rates || -rates[0] * log->rows > MOST_DECAY)
+    if (!rates)
+        return 0;
+    const bool like_a_servo = n > 1 && rates[1] < APART * rates[0] && may_be_fed_back(log);
+    if (-rates[0] * log->rows > (like_a_servo ? MOST_SERVO_DECAY : MOST_DECAY))
         return 0;
     return n > 1 ? clamp(1 / fabs(rates[1]), 1, log->rows) : 1;
 }
@@ -69,6 +85,10 @@ void candidate_isolate_integrator(const CandidateNetwork *candidate) {
         hold(candidate, at, 0);
     for (int i = 0; i < shape->states; i++)
         hold(candidate, packed_linear(shape, i) + slowest, 0);
+    for (int row = 0; row < shape->states + shape->outputs; row++)
+        if (row == slowest || row >= shape->states)
+            for (int unit = 0; unit < packed_last_units(shape); unit++)
+                hold(candidate, packed_readout(shape, row) + unit, 0);
 }
 
 void candidate_remove_feedthrough(const CandidateNetwork *candidate) {

@@ -12,11 +12,12 @@ bool candidate_is_stable(Arena *arena, const StepLog *log, const CandidateNetwor
 /* From now on, fits leave that part's weights on the states as they are. */
 void candidate_hold_modes(const CandidateNetwork *candidate);
 
-/* 0, unless a linear model has a mode that hardly decays over the whole log. Then it is the longest time
+/* 0, unless a linear model has a mode that does not settle within the log. Then it is the longest time
  * constant of the others, in rows, and at least 1. */
 double integrator_lag(Arena *arena, const StepLog *log, const StateSpace *linear);
 /* Gives it the form of a servo. The slowest state is a pure integrator, such as a position: it reaches the
- * outputs, but no rate. And the inputs act only linearly, as forces do. */
+ * outputs, but no rate. Its own rate and the outputs are linear, as kinematics are; units there would learn
+ * the speeds that the reference dwells at. And the inputs act only linearly, as forces do. */
 void candidate_isolate_integrator(const CandidateNetwork *candidate);
 /* For one hidden layer: a quarter of its units serve only the learned outputs, and the rest only the rates.
  * No input then acts on an output directly. */

@@ -33,8 +33,8 @@ static const int FIRST_CHOICES[AXIS_COUNT] = {[AXIS_LAYERS] = 1, [AXIS_STRENGTH]
  * 40 times larger. So there, more freedom is handicapped: that of these, and that of more than two states. */
 enum { DRIFT_ISOLATED, DRIFT_SHORT_WINDOWS, DRIFT_FREE_RUNS, DRIFT_COUNT };
 static const double DRIFT_HANDICAPS[DRIFT_COUNT] = {0, 1.4, 2.1}, DRIFT_STATE_HANDICAP = 0.7;
-/* Short windows are so many lags long. On those servos, 1 to 4 did well, and 16 did not. */
-enum { DRIFT_LAGS = 2, LEAST_DRIFT_WINDOW = 128, MOST_DRIFT_WINDOW = 2048 };
+/* Short windows are one lag long, within these rows. Longer ones put false humps into a servo's friction. */
+enum { LEAST_DRIFT_WINDOW = 128, MOST_DRIFT_WINDOW = 2048 };
 
 enum {
     FEWEST_FOLDS = 2,
@@ -97,15 +97,14 @@ typedef struct {
 static Recipe recipe_of(const BlackBoxProblem *problem, double lag, const int *choices) {
     const int sparsity = problem->log->sparsity;
     const bool drifts = lag > 0 && choices[AXIS_DRIFT] != DRIFT_FREE_RUNS;
-    Recipe recipe = {
-        &problem->starts[choices[AXIS_ORDER]],
-        problem->hidden,
-        STRENGTHS[choices[AXIS_STRENGTH]],
-        FIRST_WINDOWS[choices[AXIS_WINDOW]] * sparsity,
-        drifts ? clamp_to_int(DRIFT_LAGS * lag, LEAST_DRIFT_WINDOW * sparsity, MOST_DRIFT_WINDOW * sparsity)
-               : INT_MAX,
-        drifts && choices[AXIS_DRIFT] == DRIFT_ISOLATED,
-        choices[AXIS_FEEDTHROUGH] || problem->starts[problem->baseline].feedthrough};
+    Recipe recipe = {&problem->starts[choices[AXIS_ORDER]],
+                     problem->hidden,
+                     STRENGTHS[choices[AXIS_STRENGTH]],
+                     FIRST_WINDOWS[choices[AXIS_WINDOW]] * sparsity,
+                     drifts ? clamp_to_int(lag, LEAST_DRIFT_WINDOW * sparsity, MOST_DRIFT_WINDOW * sparsity)
+                            : INT_MAX,
+                     drifts && choices[AXIS_DRIFT] == DRIFT_ISOLATED,
+                     choices[AXIS_FEEDTHROUGH] || problem->starts[problem->baseline].feedthrough};
     if (!recipe.hidden.widths) {
         recipe.hidden.widths = LAYERS[choices[AXIS_LAYERS]].widths;
         recipe.hidden.depth = LAYERS[choices[AXIS_LAYERS]].depth;

@@ -2,6 +2,7 @@
 import math
 import random
 
+import numpy
 import pytest
 from pytest import approx
 
@@ -90,7 +91,7 @@ def test_a_hidden_state_keeps_to_its_bounds(daemon):
     assert min(run["trajectories"][0]["states"]["upper"]) > 0 and run["rmse"]["y"] < 0.02
 
 
-def servo_log(seed, push):
+def servo_log(seed, push, friction=1):
     """A mass with Coulomb friction, whose controller moves it to and fro along one path."""
     draw, x, v, log = random.Random(seed), 0.0, 0.0, {"t": [], "u": [], "y": []}
     for k in range(600):
@@ -98,7 +99,7 @@ def servo_log(seed, push):
         for name, value in zip(log, (0.02 * k, u, x + draw.gauss(0, 1e-4))):
             log[name].append(value)
         for _ in range(4):
-            v += 0.005 * (u - 2 * v - math.tanh(v / 0.1)) + draw.gauss(0, 1e-4)
+            v += 0.005 * (u - 2 * v - friction * math.tanh(v / 0.1)) + draw.gauss(0, 1e-4)
             x += 0.005 * v
     return log
 
@@ -106,3 +107,29 @@ def servo_log(seed, push):
 def test_a_servo_is_learned_and_not_its_controller(daemon):
     result = train(daemon, servo_log(0, 0), model=SMALL | {"order": 2}, validation=0, hold="zero")
     assert result["window"] < 600 and error_on(daemon, result, servo_log(1, 3)) < 0.03
+
+
+def test_a_servo_whose_friction_hides_its_integrator_is_one_all_the_same(daemon):
+    log = servo_log(0, 0, friction=4)
+    linear = daemon.call("GET", f"/v1/models/{train(daemon, log, model={'kind': 'linear', 'order': 2})['model']}")
+    assert 0.5 < -max(numpy.linalg.eigvals(linear["A"]).real) * log["t"][-1]
+    result = train(daemon, log, model=SMALL | {"order": 2}, validation=0, hold="zero")
+    assert result["window"] < 600 and error_on(daemon, result, servo_log(1, 3, friction=4)) < 0.01
+
+
+def heater_log(seed):
+    """Its time constant is most of the log, and its power goes as the square of the input."""
+    draw, element, sensor, log = random.Random(seed), 0.0, 0.0, {"t": [], "u": [], "y": []}
+    for k in range(300):
+        u = draw.random() if k % 15 == 0 else log["u"][-1]
+        for name, value in zip(log, (k, u, sensor + draw.gauss(0, 5e-4))):
+            log[name].append(value)
+        for _ in range(4):
+            element += (u * u - element) / 1000
+            sensor += (element - sensor) / 12
+    return log
+
+
+def test_a_slow_plant_in_a_step_test_is_no_servo(daemon):
+    result = train(daemon, heater_log(0), model=SMALL | {"order": 2}, validation=0, hold="zero")
+    assert result["window"] == 300 and error_on(daemon, result, heater_log(1)) < 0.003
