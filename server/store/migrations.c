@@ -109,7 +109,9 @@ static const char *const MIGRATIONS[] = {
     "  numbers TEXT NOT NULL);",
 
     /* See database_was_left_in_use() and wal.h. */
-    "CREATE TABLE file_state (in_use INTEGER NOT NULL, stamp TEXT NOT NULL);"
+    "CREATE TABLE file_state ("
+    "  in_use INTEGER NOT NULL,"
+    "  stamp TEXT NOT NULL);"
     "INSERT INTO file_state VALUES (0, hex(randomblob(8)) || '.');",
 };
 
