@@ -7,6 +7,7 @@
 #include "common/json_write.h"
 #include "format/heading.h"
 #include "format/interpret.h"
+#include "format/stamp_columns.h"
 
 /* A number among strings becomes a string too. */
 static bool read_cell(Reading in, void *value) {

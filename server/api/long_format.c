@@ -18,7 +18,8 @@ typedef struct {
     NameIndex wanted;
     const Column *names, *values, *time, *run; /* the last may be NULL */
     int *sensors;                              /* per row: its label's place in `labels`, or -1 */
-    LIST(const char *) labels;
+    const char **labels;
+    int label_count;
     Error *error;
 } LongLog;
 
@@ -134,18 +135,19 @@ static int list_sensors(LongLog *log, const char **labels) {
     const int rows = log->table->rows;
     const double *firsts =
         log->names->labels ? log->names->values : sheet_number_labels(log->arena, labels, rows);
+    log->labels = RESERVE(log->arena, const char *, rows);
     log->sensors = RESERVE(log->arena, int, rows);
     for (int row = 0; row < rows; row++) {
         log->sensors[row] = firsts[row] < row ? log->sensors[(int)firsts[row]] : -1;
         if (firsts[row] == row && needs_column(log, labels[row])) {
-            log->sensors[row] = log->labels.count;
-            *PUSH(log->arena, log->labels) = labels[row];
+            log->sensors[row] = log->label_count;
+            log->labels[log->label_count++] = labels[row];
         }
     }
-    const int wanted = log->labels.count;
-    for (int row = 0; row < rows && log->labels.count < MAX_COLUMNS; row++)
+    const int wanted = log->label_count;
+    for (int row = 0; row < rows && log->label_count < MAX_COLUMNS; row++)
         if (firsts[row] == row && !is_wanted(log, labels[row]))
-            *PUSH(log->arena, log->labels) = labels[row];
+            log->labels[log->label_count++] = labels[row];
     return wanted;
 }
 
@@ -169,7 +171,7 @@ static bool check_order(const LongLog *log, const SensorReading *readings, int c
                 log->error, ERROR_INVALID,
                 "the times of '%.64s' are out of order at row %d; sort the rows, or tell separate runs "
                 "apart with a 'trajectory' column",
-                log->labels.items[reading->sensor], reading->source + 1);
+                log->labels[reading->sensor], reading->source + 1);
         *direction = last->time != reading->time ? now : *direction;
     }
     return true;
@@ -195,7 +197,7 @@ static SensorReading *list_readings(const LongLog *log, int *count) {
 /* A sensor that gives words makes the values text, so each sensor's cells are read by themselves. */
 static bool fill_sensor(const LongLog *log, int sensor, const SensorReading *readings, int count,
                         Column *column, int rows) {
-    *column = (Column){log->labels.items[sensor], RESERVE(log->arena, double, rows), .stamps = false};
+    *column = (Column){log->labels[sensor], RESERVE(log->arena, double, rows), .stamps = false};
     row_fill(column->values, rows, NAN);
     const char **cells = log->values->labels ? RESERVE(log->arena, const char *, rows) : NULL;
     int *sources = cells ? NEW(log->arena, int, rows) : NULL;
@@ -250,7 +252,7 @@ static bool spread(LongLog *log, const char **labels, Table *wide) {
     int *numbers = RESERVE(log->arena, int, rows);
     for (int i = count - 1; i >= 0; i--)
         numbers[readings[i].row] = readings[i].source + 1;
-    *wide = (Table){NEW(log->arena, Column, table->column_count + log->labels.count), 0, rows, numbers,
+    *wide = (Table){NEW(log->arena, Column, table->column_count + log->label_count), 0, rows, numbers,
                     table->rows};
     for (const Column *column = table->columns; column < table->columns + table->column_count; column++)
         if (column == log->time || column == log->run || is_wanted(log, column->name))
@@ -261,8 +263,8 @@ static bool spread(LongLog *log, const char **labels, Table *wide) {
     double *unread =
         RESERVE(log->arena, double, rows); /* the others are there to be listed, and told from slips */
     row_fill(unread, rows, NAN);
-    for (int i = sensors; i < log->labels.count; i++)
-        wide->columns[wide->column_count++] = (Column){log->labels.items[i], unread, .stamps = false};
+    for (int i = sensors; i < log->label_count; i++)
+        wide->columns[wide->column_count++] = (Column){log->labels[i], unread, .stamps = false};
     return true;
 }
 

@@ -88,8 +88,7 @@ static int find_time(const FileTop *top, int row) {
     return -1;
 }
 
-/* It has two names or more. Numbers can be names only beside a time, or if they are whole and follow a word.
- */
+/* It has two names or more. Numbers are names only beside a time, or if whole and after a word. */
 static bool could_be_header(const FileTop *top, int row) {
     const CsvRecord *record = &top->records[row];
     const bool has_time = find_time(top, row) >= 0;

@@ -28,8 +28,7 @@ static bool has_values(const CsvRecord *record) {
     return false;
 }
 
-/* A word in place of the time, such as "Gain" or "Total". What starts with a digit is a slip, which must be
- * seen. */
+/* A word in place of the time, such as "Gain". What starts with a digit is a slip, and must be seen. */
 static bool is_labelled(const CsvTable *table, const CsvRecord *record) {
     const char *key = cell_at(record, table->header.key);
     return !isdigit((unsigned char)*key) && cell_kind(key) == CELL_WORD &&

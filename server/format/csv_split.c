@@ -109,8 +109,7 @@ static bool feed_piece(Splitter *splitter, TextPlace *place, const char *stops) 
     return true;
 }
 
-/* Whether a cell of several lines holds what would be a row by itself, as after a quote that was left open.
- */
+/* Whether a cell of several lines holds what would be a row, as after a quote that was left open. */
 static bool holds_row(const Splitter *splitter, const char *cell, int width) {
     const char stops[] = {splitter->separator, '\n', '\0'};
     int separators = 0, values = 0;

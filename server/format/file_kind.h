@@ -1,5 +1,4 @@
-/* Says what a file is that came as CSV and is not, by libmagic. Each leaves the error alone if it cannot
- * tell. */
+/* Says what a file is that came as CSV and is not, by libmagic. A file of no known kind passes. */
 #pragma once
 
 #include <stddef.h>

@@ -19,8 +19,7 @@ typedef struct {
     int time_width;
 } SideBySide;
 
-/* It never goes back, and is empty only at its end. Stored stamps will not do: their origins may be
- * ambiguous. */
+/* It never goes back, and is empty only at its end. Stored stamps have lost their exact start. */
 static bool could_be_time(const SheetColumn *column, int rows) {
     if (!column->values || (column->notes.origin && !column->cells) || isnan(column->values[0]))
         return false;

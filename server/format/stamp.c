@@ -175,8 +175,7 @@ static bool skip_amount(const char **text, long double *seconds) {
     return false;
 }
 
-/* As people, pandas and ISO 8601 write them. In the last, an M before the T is a month, which has no length.
- */
+/* As people, pandas and ISO 8601 write them. There, an M before the T is a month, of no set length. */
 static bool skip_amounts(const char **text, long double *seconds) {
     const char *next = *text;
     if (*next == 'P' && next[strcspn(next, "TM")] != 'M')

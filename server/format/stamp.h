@@ -14,8 +14,7 @@ CellParser stamp_date;
 /* A time without a date: of day, or elapsed. Takes a ClockForm. */
 CellParser stamp_clock;
 
-/* Whether it starts with an amount of time in words, such as "2 days" or "1h", so that it is no time of day.
- */
+/* Whether it starts with an amount such as "2 days" or "1h", so that it is no time of day. */
 bool stamp_is_duration(const char *cell);
 
 typedef enum { CELL_MISSING, CELL_WORD, CELL_NUMBER, CELL_STAMP } CellKind;

@@ -6,7 +6,6 @@
 /* Whether it has dates with no time of day. */
 bool column_holds_days(const SheetColumn *column, int rows);
 
-/* A date and the time of day nearest to it both come to hold the moment, so either can be the log's time. A
- * column of milliseconds is added to the stamps before it, and a clock with no date counts on past its turn.
- */
+/* A date and the time of day nearest to it both come to hold the moment, so either can be the time.
+ * Milliseconds are added to the stamps before them, and a clock with no date counts on past its turn. */
 void complete_times(Arena *arena, Sheet *sheet);

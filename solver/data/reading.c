@@ -179,7 +179,9 @@ static int count_unknown_rows(const RecordsReader *reader, const ColumnMatch *ma
     int wait = 0, round = count;
     for (int i = 0; i < records->forcing_count - records->system->delays.count; i++) {
         const Column *column = forcing_column(match, records->system, records->forcing_symbols[i]);
-        wait = column ? max_int(wait, rows_before_value(column, rows, count, 0)) : wait;
+        if (!column)
+            continue;
+        wait = max_int(wait, rows_before_value(column, rows, count, 0));
         round = min_int(round, rows_before_value(column, rows, count, 1));
         if (wait == count) {
             error_set(error, ERROR_INVALID, "the trajectory that starts at row %d has no value for '%.64s'",

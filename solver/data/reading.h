@@ -13,6 +13,5 @@ typedef struct {
     int table;
 } RunLabel;
 
-/* For each trajectory of valid data: its label, or in a table without any, its place. NULL if no table has
- * any. */
+/* Each trajectory's label, or in a table without any, its place. NULL if no table has any. */
 RunLabel *records_labels(Arena *arena, const System *system, const DataSource *data, int *count);
