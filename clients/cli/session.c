@@ -37,18 +37,15 @@ static const char *const HINTS[PROBLEM_COUNT] = {
     [PROBLEM_UNMATCHED_COLUMN] = "On the command line, match a column with columns.NAME='HEADER'.",
 };
 
-static const char *in_own_terms(Arena *arena, const char *message) {
-    static const struct {
-        const char *theirs, *ours;
-    } TERMS[] = {{"?decimal=", "--decimal="},
-                 {"?dates=", "--dates="},
-                 {"?clock=", "--clock="},
-                 {"Content-Type: text/csv; charset=", "--charset="}};
-    for (size_t i = 0; i < sizeof TERMS / sizeof *TERMS; i++)
-        for (const char *at; (at = strstr(message, TERMS[i].theirs));)
-            message = arena_printf(arena, "%.*s%s%s", (int)(at - message), message, TERMS[i].ours,
-                                   at + strlen(TERMS[i].theirs));
-    return message;
+/* Each setting of an upload is an option of the same name. */
+static const char *offer_choices(Arena *arena, const cJSON *problem) {
+    const cJSON *choices = json_member(problem, "choices"), *choice;
+    const char *hint = NULL;
+    cJSON_ArrayForEach (choice, choices)
+        hint =
+            arena_printf(arena, "%s%s --%s=%s", hint ? hint : "", hint ? " or" : "Say how to read it, with",
+                         text_of(problem, "setting"), cJSON_IsString(choice) ? choice->valuestring : "");
+    return hint;
 }
 
 static const char *hint_for(const CostateError *error) {
@@ -63,9 +60,11 @@ static bool fail_as_client(Session *session, const CostateError *error, const ch
     const ExitStatus status = error->kind == COSTATE_ERROR_ARGUMENT  ? STATUS_USAGE
                               : error->kind == COSTATE_ERROR_REFUSED ? STATUS_REFUSED
                                                                      : STATUS_UNREACHABLE;
-    session->hint = hint_for(error);
-    const char *cause = session->hint ? cJSON_GetStringValue(json_member(cJSON_Parse(body), "cause")) : NULL;
-    session_fail(session, status, "%s", cause ? cause : in_own_terms(session->arena, error->message));
+    const cJSON *problem = cJSON_Parse(body);
+    const char *offer = offer_choices(session->arena, problem);
+    session->hint = offer ? offer : hint_for(error);
+    const char *cause = session->hint ? cJSON_GetStringValue(json_member(problem, "cause")) : NULL;
+    session_fail(session, status, "%s", cause ? cause : error->message);
     snprintf(session->error.path, sizeof session->error.path, "%s", error->pointer);
     return problem_mark(&session->error, problem_find(error->type));
 }

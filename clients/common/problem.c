@@ -1,5 +1,7 @@
 #include "common/problem.h"
 
+#include <stdio.h>
+
 #include "base/names.h"
 
 #define ROW(id, name, kind, status, title, advice) \
@@ -18,6 +20,12 @@ bool problem_set(Error *error, ProblemId id, const char *format, ...) {
     error_set_list(error, ERROR_NONE, format, arguments);
     va_end(arguments);
     return problem_mark(error, id);
+}
+
+bool problem_offer(Error *error, const char *setting, const char *choices) {
+    error->setting = setting;
+    snprintf(error->choices, sizeof error->choices, "%s", choices);
+    return false;
 }
 
 ProblemId problem_of(const Error *error) {

@@ -35,8 +35,9 @@
     X(INVALID, "invalid", INVALID, 422, "The request is wrong", NULL) \
     X(BAD_EXPRESSION, "bad_expression", INVALID, 422, "An expression has a mistake", NULL) \
     X(UNMATCHED_COLUMN, "unmatched_column", AMBIGUOUS, 422, "A variable has no column", NULL) \
-    X(AMBIGUOUS_VALUE, "ambiguous_value", INVALID, 422, "A cell can be read in two ways", NULL) \
-    X(WRONG_ENCODING, "wrong_encoding", INVALID, 422, "The file is in another encoding", NULL) \
+    X(AMBIGUOUS_VALUE, "ambiguous_value", INVALID, 422, "A cell can be read in two ways", "say which with") \
+    X(WRONG_ENCODING, "wrong_encoding", INVALID, 422, "The file is in another encoding", \
+      "save the file as UTF-8, or name its encoding, as in") \
     X(NOT_CSV, "not_csv", INVALID, 422, "The file is of another kind", NULL) \
     X(KEY_REUSED, "key_reused", INVALID, 422, "The Idempotency-Key belongs to another request", NULL) \
     X(OVER_LIMIT, "over_limit", TOO_LARGE, 422, "The request is past a limit", NULL) \
@@ -67,6 +68,9 @@ extern const ProblemType PROBLEM_TYPES[PROBLEM_COUNT];
 bool problem_set(Error *error, ProblemId id, const char *format, ...) PRINTF_LIKE(3, 4);
 /* Gives a type to an error that is set, and keeps its words and its path. Returns false. */
 bool problem_mark(Error *error, ProblemId id);
+/* For an error that is set: giving `setting` one of the `choices`, which spaces separate, would settle it.
+ * The type's advice leads up to them. Returns false. */
+bool problem_offer(Error *error, const char *setting, const char *choices);
 /* Every error has a type: its own, or else that of its kind. */
 ProblemId problem_of(const Error *error);
 /* PROBLEM_NONE if the URI is NULL or unknown. */

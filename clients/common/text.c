@@ -91,15 +91,13 @@ static size_t convert(Text *text, iconv_t converter, const char *bytes, size_t s
 bool text_decode(Text *text, const char *charset, const char *bytes, size_t size, Error *error) {
     iconv_t converter = iconv_open("UTF-8", charset);
     if ((intptr_t)converter == -1)
-        return errno == EINVAL ? error_set(error, ERROR_INVALID,
-                                           "unknown charset '%.40s'; save the file as UTF-8", charset)
+        return errno == EINVAL ? error_set(error, ERROR_INVALID, "unknown charset '%.40s'", charset)
                                : error_set(error, ERROR_RESOURCE, "out of memory");
     arena_defer(text->arena, close_converter, converter);
     const size_t left = convert(text, converter, bytes, size);
     const size_t valid = utf8_valid_length(text->bytes, text->size); /* iconv passes points past U+10FFFF */
     return (left == 0 && valid == text->size) ||
-           error_set(error, ERROR_INVALID, "line %d is not %.40s text; " NAME_THE_CHARSET("windows-1252"),
-                     line_at(text->bytes, valid), charset);
+           error_set(error, ERROR_INVALID, "line %d is not %.40s text", line_at(text->bytes, valid), charset);
 }
 
 const char *skip_byte_order_mark(const char *text) {

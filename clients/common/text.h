@@ -19,9 +19,6 @@ char *text_string(Text *text);
 
 /* How many of the first bytes are well-formed UTF-8. */
 size_t utf8_valid_length(const char *bytes, size_t size);
-/* How a refusal of a file's encoding ends. The clients put it in their own terms. */
-#define NAME_THE_CHARSET(example) \
-    "save the file as UTF-8, or name its encoding, as in 'Content-Type: text/csv; charset=" example "'"
 /* Appends bytes that are in the named character set, as UTF-8. */
 bool text_decode(Text *text, const char *charset, const char *bytes, size_t size, Error *error);
 const char *skip_byte_order_mark(const char *text);

@@ -7,6 +7,7 @@
 #include "base/names.h"
 #include "base/numbers.h"
 #include "bounds.h"
+#include "common/problem.h"
 #include "format/heading.h"
 #include "format/stamp.h"
 
@@ -179,8 +180,8 @@ bool csv_find_header(Arena *arena, CsvRecords records, CsvHeader *header, Error 
     classify_cells(arena, &top);
     const int data = find_data(&top);
     if (data < 0)
-        return error_set(
-            error, ERROR_INVALID,
+        return problem_set(
+            error, PROBLEM_NOT_CSV,
             "the file has no row of numbers; a data set needs a header and rows of two or more cells, "
             "separated by commas, semicolons or tabs");
     const int row = choose_header(arena, &top);

@@ -141,10 +141,11 @@ static const char *decode(Arena *arena, const char *bytes, size_t size, const ch
         return NULL;
     }
     if (valid)
-        error_set(error, ERROR_INVALID,
-                  "line 1 has a NUL byte, as text in UTF-16 does; " NAME_THE_CHARSET("utf-16"));
-    if (error->kind == ERROR_INVALID && check_is_text(bytes, size, charset, error))
+        error_set(error, ERROR_INVALID, "line 1 has a NUL byte, as text in UTF-16 does");
+    if (error->kind == ERROR_INVALID && check_is_text(bytes, size, charset, error)) {
         problem_mark(error, PROBLEM_WRONG_ENCODING);
+        problem_offer(error, "charset", valid ? "utf-16" : "windows-1252");
+    }
     return NULL;
 }
 

@@ -55,9 +55,10 @@ bool check_is_text(const char *bytes, size_t size, const char *charset, Error *e
     const char *wide = strstr(kind.type, "charset=utf-16")   ? "16"
                        : strstr(kind.type, "charset=utf-32") ? "32"
                                                              : NULL;
-    if (wide && !strstr(charset, wide))
-        return problem_set(error, PROBLEM_WRONG_ENCODING,
-                           "the file is UTF-%s text; " NAME_THE_CHARSET("utf-%s"), wide, wide);
+    if (wide && !strstr(charset, wide)) {
+        problem_set(error, PROBLEM_WRONG_ENCODING, "the file is UTF-%s text", wide);
+        return problem_offer(error, "charset", *wide == '1' ? "utf-16" : "utf-32");
+    }
     const bool binary = strstr(kind.type, "charset=binary") || strstr(kind.type, "/pdf");
     return !binary || strcmp(kind.description, "data") == 0 || refuse(&kind, error);
 }

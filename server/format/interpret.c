@@ -70,12 +70,12 @@ static bool settle_numbers(const Interpreter *in, SheetColumn *column, const Par
     const int row = row_in_doubt(numbers, in->sheet->rows);
     if (row >= 0 && !evidence && !in->sheet->semicolons && !strchr(column->cells[row], ','))
         evidence = 1U << DECIMAL_POINT;
-    if (row >= 0 && (!evidence || evidence == BOTH_MARKS))
-        return problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
-                           "%s in column '%.64s', which may be %.10g or %.10g; "
-                           "add ?decimal=point or ?decimal=comma to say which",
-                           sheet_quote(in->arena, in->sheet, column, row), column->name,
-                           numbers->values[DECIMAL_POINT][row], numbers->values[DECIMAL_COMMA][row]);
+    if (row >= 0 && (!evidence || evidence == BOTH_MARKS)) {
+        problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE, "%s in column '%.64s', which may be %.10g or %.10g",
+                    sheet_quote(in->arena, in->sheet, column, row), column->name,
+                    numbers->values[DECIMAL_POINT][row], numbers->values[DECIMAL_COMMA][row]);
+        return problem_offer(in->error, "decimal", "point comma");
+    }
     column->values = numbers->values[first_convention(row < 0 ? numbers->fitting : evidence)];
     return true;
 }

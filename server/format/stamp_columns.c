@@ -23,16 +23,16 @@ static bool settle_dates(const Interpreter *in, SheetColumn *column, const Parse
         take_stamps(column, dates, STAMPS_DATED);
         return true;
     }
-    const char *parts = "", *options = "";
+    const char *parts = "", *choices = "";
     for (int order = 0; order < DATE_ORDER_COUNT; order++)
         if (dates->fitting >> order & 1U) {
-            const char *conjunction = *parts ? " or " : "";
-            parts = arena_printf(in->arena, "%s%sthe %s", parts, conjunction, PARTS[order]);
-            options = arena_printf(in->arena, "%s%s?dates=%s_first", options, conjunction, PARTS[order]);
+            parts = arena_printf(in->arena, "%s%sthe %s", parts, *parts ? " or " : "", PARTS[order]);
+            choices = arena_printf(in->arena, "%s%s%s_first", choices, *choices ? " " : "", PARTS[order]);
         }
-    return problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
-                       "%s in column '%.64s', and no date there shows whether %s comes first; add %s",
-                       sheet_quote(in->arena, in->sheet, column, row), column->name, parts, options);
+    problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
+                "%s in column '%.64s', and no date there shows whether %s comes first",
+                sheet_quote(in->arena, in->sheet, column, row), column->name, parts);
+    return problem_offer(in->error, "dates", choices);
 }
 
 /* The first row whose time is negative or past `limit`, or -1. */
@@ -48,12 +48,12 @@ static bool settle_clock(const Interpreter *in, SheetColumn *column, const Parse
     const int rows = in->sheet->rows, form = first_convention(clock->fitting);
     const int past_day = row_outside(clock->values[form], rows, clock->starts[form], SECONDS_PER_DAY + 1);
     const int in_doubt = past_day < 0 ? -1 : row_in_doubt(clock, rows);
-    if (in_doubt >= 0)
-        return problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
-                           "%s in column '%.64s', which may be hours and minutes or minutes and seconds; "
-                           "add ?clock=hours_minutes or ?clock=minutes_seconds to say which",
-                           sheet_quote(in->arena, in->sheet, column, max_int(in_doubt, past_day)),
-                           column->name);
+    if (in_doubt >= 0) {
+        problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
+                    "%s in column '%.64s', which may be hours and minutes or minutes and seconds",
+                    sheet_quote(in->arena, in->sheet, column, max_int(in_doubt, past_day)), column->name);
+        return problem_offer(in->error, "clock", "hours_minutes minutes_seconds");
+    }
     const bool of_hour = form == MINUTES_SECONDS &&
                          row_outside(clock->values[form], rows, clock->starts[form], SECONDS_PER_HOUR) < 0;
     const bool zoned =
@@ -133,12 +133,13 @@ bool settle_serial_dates(const Interpreter *in, SheetColumn *column) {
     const int row = row_of_serial_time(column, rows);
     if (stated == DATES_SERIAL || (before_clock && sheet_are_multiples(column->values, rows, 1)))
         take_serial_dates(in->arena, column, rows);
-    return column->stamps || row < 0 ||
-           problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
-                       "%s in column '%.64s', which looks like a spreadsheet's serial date; add "
-                       "?dates=serial to count "
-                       "seconds as for other dates, or ?dates=numbers to keep the days",
-                       sheet_quote(in->arena, in->sheet, column, row), column->name);
+    if (column->stamps || row < 0)
+        return true;
+    problem_set(
+        in->error, PROBLEM_AMBIGUOUS_VALUE,
+        "%s in column '%.64s', which looks like a spreadsheet's serial date, but may be a number of days",
+        sheet_quote(in->arena, in->sheet, column, row), column->name);
+    return problem_offer(in->error, "dates", "serial numbers");
 }
 
 void column_recall_stamps(SheetColumn *column, int rows) {

@@ -47,9 +47,30 @@ static unsigned status_for(const Error *error) {
     return named_by_body ? MHD_HTTP_UNPROCESSABLE_CONTENT : PROBLEM_TYPES[problem_of(error)].status;
 }
 
-static const char *with_advice(Arena *arena, const char *message, const char *advice) {
+typedef LIST(const char *) SettingChoices;
+
+static SettingChoices choices_of(Arena *arena, const Error *error) {
+    SettingChoices choices = {0};
+    for (char *rest = error->setting ? arena_printf(arena, "%s", error->choices) : NULL; rest;)
+        *PUSH(arena, choices) = strsep(&rest, " ");
+    return choices;
+}
+
+/* Every setting is a query parameter, but for the charset. */
+static const char *spell_choice(Arena *arena, const char *setting, const char *choice) {
+    return strcmp(setting, "charset") == 0
+               ? arena_printf(arena, "'Content-Type: text/csv; charset=%s'", choice)
+               : arena_printf(arena, "?%s=%s", setting, choice);
+}
+
+static const char *with_advice(Arena *arena, const Error *error, const char *advice, SettingChoices choices) {
+    const char *message = error->message;
     const bool asks = *message && message[strlen(message) - 1] == '?';
-    return advice ? arena_printf(arena, "%s%s %s", message, asks ? "" : ";", advice) : message;
+    const char *detail = arena_printf(arena, "%s%s %s", message, asks ? "" : ";", advice);
+    for (int i = 0; i < choices.count; i++)
+        detail = arena_printf(arena, "%s%s %s", detail, i ? " or" : "",
+                              spell_choice(arena, error->setting, choices.items[i]));
+    return detail;
 }
 
 typedef struct {
@@ -63,7 +84,9 @@ static bool write_problem(void *context, Error *error) {
     const Error *cause = problem->cause;
     const ProblemType *type = &PROBLEM_TYPES[problem_of(cause)];
     Text *out = &problem->exchange->reply;
-    const char *detail = with_advice(out->arena, cause->message, type->advice);
+    const SettingChoices choices = choices_of(out->arena, cause);
+    const char *detail =
+        type->advice ? with_advice(out->arena, cause, type->advice, choices) : cause->message;
     json_begin_object(out, NULL);
     json_string(out, "type", type->uri);
     json_integer(out, "status", (int)problem->exchange->status);
@@ -74,6 +97,10 @@ static bool write_problem(void *context, Error *error) {
         json_string(out, "cause", cause->message);
     if (cause->column)
         json_integer(out, "column", cause->column);
+    if (cause->setting) {
+        json_string(out, "setting", cause->setting);
+        json_strings(out, "choices", NAMES(choices.items, choices.count));
+    }
     json_end_object(out);
     return true;
 }

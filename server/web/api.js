@@ -3,13 +3,14 @@ import { askForToken } from "./dialogs.js";
 import { element } from "./dom.js";
 
 const TOKEN_KEY = "costate.token";
+const TOKEN_PROBLEMS = ["costate:token_needed", "costate:insufficient_scope"];
 const LONGEST_PAGE = 1000;
 
 /** A refusal, with the members of the daemon's problem that a view needs. Decide by `type`, never by the words. */
 export class Problem extends Error {
-  constructor(message, { type, pointer = "", column } = {}) {
+  constructor(message, { type, pointer = "", column, setting, choices } = {}) {
     super(message);
-    Object.assign(this, { type, pointer, column });
+    Object.assign(this, { type, pointer, column, setting, choices });
   }
 }
 
@@ -18,9 +19,9 @@ export const pathOf = (collection, id) => `v1/${collection}${id === undefined ? 
 
 let tokenQuestion = null; // shared by the calls that are refused together
 
-async function replaceToken(refused) {
+async function replaceToken(refused, problem) {
   if (sessionStorage.getItem(TOKEN_KEY) !== refused) return true;
-  tokenQuestion ??= askForToken(refused !== null).finally(() => (tokenQuestion = null));
+  tokenQuestion ??= askForToken(refused !== null && problem).finally(() => (tokenQuestion = null));
   const token = await tokenQuestion;
   if (token !== null) sessionStorage.setItem(TOKEN_KEY, token);
   return token !== null;
@@ -53,9 +54,10 @@ async function send(method, path, options = {}) {
     },
   }).catch(explainBreak);
   if (response.ok) return response;
-  if (response.status !== 401) throw await problemIn(response);
-  if (await replaceToken(token)) return send(method, path, options);
-  throw new Problem("this daemon needs its token; reload the page to give it");
+  const problem = await problemIn(response);
+  if (!TOKEN_PROBLEMS.includes(problem.type)) throw problem;
+  if (await replaceToken(token, problem)) return send(method, path, options);
+  throw token ? problem : new Problem("this daemon needs its token; reload the page to give it");
 }
 
 export async function call(method, path, options) {

@@ -10,18 +10,14 @@ import { summarise } from "./series.js";
 const PREVIEW_ROWS = 4;
 const LONGEST_NAME = 64; // characters, which in UTF-8 stay within the daemon's 256 bytes
 
-// What the daemon will not guess. Its refusal names the setting, and then gives advice that is meant for curl.
-const QUESTIONS = [
-  { cue: /; add \?decimal=.*$/, setting: "decimal",
-    answers: { point: "The point is the decimal mark", comma: "The comma is the decimal mark" } },
-  { cue: /; add \?dates=.*$/, setting: "dates",
-    answers: { day_first: "The day comes first", month_first: "The month comes first",
-      year_first: "The year comes first", serial: "They are dates", numbers: "They are numbers of days" } },
-  { cue: /; add \?clock=.*$/, setting: "clock",
-    answers: { hours_minutes: "They are hours and minutes", minutes_seconds: "They are minutes and seconds" } },
-  { cue: /; save the file as UTF-8, or name.*$/, setting: "charset",
-    answers: { "windows-1252": "It is Windows-1252", "utf-16": "It is UTF-16", "utf-32": "It is UTF-32" } },
-];
+// What the daemon will not guess, by the setting and the choices that its refusal offers.
+const ANSWERS = {
+  decimal: { point: "The point is the decimal mark", comma: "The comma is the decimal mark" },
+  dates: { day_first: "The day comes first", month_first: "The month comes first",
+    year_first: "The year comes first", serial: "They are dates", numbers: "They are numbers of days" },
+  clock: { hours_minutes: "They are hours and minutes", minutes_seconds: "They are minutes and seconds" },
+  charset: { "windows-1252": "It is Windows-1252", "utf-16": "It is UTF-16", "utf-32": "It is UTF-32" },
+};
 
 function describeColumn({ data, origins, not_numeric: notNumeric, units = {}, words = {}, rows }, name) {
   const { min, max, count } = summarise(data[name]);
@@ -87,10 +83,10 @@ export function datasetPanel(onchoose) {
     if (!picker.value) show(null);
   }
 
-  function ask({ cue, setting, answers }, message, retry) {
-    const buttons = Object.entries(answers).filter(([answer]) => message.includes(`=${answer}`))
-      .map(([answer, label]) => button(label, () => attempt(node, () => retry({ [setting]: answer }))));
-    const doubt = element("p", {}, `${sentence(message.replace(cue, ""))}.`);
+  function ask({ message, setting, choices }, retry) {
+    const buttons = choices.map((choice) =>
+      button(ANSWERS[setting][choice], () => attempt(node, () => retry({ [setting]: choice }))));
+    const doubt = element("p", {}, `${sentence(message)}.`);
     fill(reading, element("div.notice", {}, doubt, actions(buttons)));
     buttons[0].focus();
   }
@@ -109,9 +105,9 @@ export function datasetPanel(onchoose) {
       await load();
     } catch (problem) {
       fill(reading);
-      const question = QUESTIONS.find(({ cue }) => cue.test(problem.message));
-      if (!question) throw problem;
-      ask(question, problem.message, (answer) => upload(file, { ...settings, ...answer }));
+      // An answer that did not help is not asked for again.
+      if (!problem.setting || problem.choices.includes(settings[problem.setting])) throw problem;
+      ask(problem, (answer) => upload(file, { ...settings, ...answer }));
     }
   }
 

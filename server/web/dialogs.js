@@ -29,14 +29,15 @@ export const confirmOverwriting = (name) =>
 export const confirmDiscarding = () =>
   ask("Discard your changes?", hint("The system has changes that are not saved."), "Discard");
 
-/** Resolves to the token, or to null if the user gives none. */
-export async function askForToken(lastWasRefused) {
+/** Resolves to the token, or to null if the user gives none. `refusal` is the last token's problem, if any. */
+export async function askForToken(refusal) {
   // A header cannot carry other characters.
   const input = element("input", { type: "password", required: true, pattern: "[ -~]+", autocomplete: "off" });
   const accepted = await ask("This daemon needs its token", [
     hint("It is the text of the daemon's --token-file. This tab keeps it until it is closed."),
     element("label.field", {}, element("span", {}, "Token"), input),
-    lastWasRefused && element("p.problem", { role: "alert" }, "That token was refused."),
+    refusal && element("p.problem", { role: "alert" },
+      refusal.type === "costate:insufficient_scope" ? "That token may not do this." : "That token was refused."),
   ], "Continue");
   return accepted ? input.value.trim() : null;
 }

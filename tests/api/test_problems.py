@@ -37,6 +37,7 @@ def test_the_schema_and_the_manual_list_the_types_of_the_table() -> None:
     ("POST", "/v1/batches", {"request": {"type": "plan", "system": SLIDER}, "sweep": {"model": ["gone"]}},
      422, "unknown_model"),
     ("POST", "/v1/jobs", {"type": "predict", "system": TANK, "dataset": {"x": [1, 2]}}, 422, "unmatched_column"),
+    ("POST", "/v1/datasets", b"%PDF-1.4\n1 0 obj\n", 422, "not_csv"),
     ("POST", "/v1/plan", {"system": SLIDER, "steps": 10**9}, 422, "over_limit"),
     ("POST", "/v1/plan", {"system": SLIDER, "horizn": 1}, 422, "invalid"),
 ])
@@ -54,6 +55,24 @@ def test_the_cause_leaves_out_advice_about_http(daemon: Daemon) -> None:
     problem = daemon.request("GET", "/v1/models/none").json
     assert problem["cause"] == "unknown model 'none'"
     assert problem["detail"] == "unknown model 'none'; GET /v1/models lists them"
+
+
+@pytest.mark.parametrize("file, type, setting, choices, advice", [
+    ("t,°C\n0,1".encode("windows-1252"), "wrong_encoding", "charset", ["windows-1252"], "charset=windows-1252'"),
+    ("t,x\n0,1".encode("utf-32"), "wrong_encoding", "charset", ["utf-32"], "charset=utf-32'"),
+    (b"t;x\n0;1,234", "ambiguous_value", "decimal", ["point", "comma"], "?decimal=point or ?decimal=comma"),
+    (b"t,x\n01/02/2024,1\n02/02/2024,1", "ambiguous_value", "dates", ["day_first", "month_first"], "=month_first"),
+    (b"time,x\n45360.916667,1\n45360.923611,2", "ambiguous_value", "dates", ["serial", "numbers"], "=numbers"),
+    (b"t,x\n23:30,1\n25:00,2", "ambiguous_value", "clock", ["hours_minutes", "minutes_seconds"], "=minutes_seconds"),
+], ids=range(6))
+def test_a_file_in_doubt_is_offered_choices(daemon: Daemon, file: bytes, type: str, setting: str, choices: list[str],
+                                            advice: str) -> None:
+    problem = daemon.request("POST", "/v1/datasets", file).json
+    assert (problem["type"], problem["setting"], problem["choices"]) == (f"costate:{type}", setting, choices)
+    assert problem["detail"].endswith(advice) and "=" not in problem["cause"]
+    for choice in choices:
+        query, charset = ("", choice) if setting == "charset" else (f"?{setting}={choice}", "utf-8")
+        assert daemon.call("POST", "/v1/datasets" + query, file, Content_Type=f"text/csv; charset={charset}")["rows"]
 
 
 @pytest.mark.parametrize("stored, type, pointer", [

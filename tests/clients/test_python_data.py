@@ -83,6 +83,8 @@ def test_a_summary_has_no_frame(client):
 def test_the_daemon_reads_csv_files(client, tmp_path):
     file = tmp_path / "export.csv"
     file.write_bytes("Tag;T [°C]\r\n01/02/2024;1.234\r\n02/02/2024;NA\r\n".encode("cp1252"))
+    with refused('`datasets.add` and dates="day_first" or dates="month_first"', 422):
+        client.datasets.add(file, charset="windows-1252", decimal="comma")
     frame = stored(client, str(file), charset="windows-1252", decimal="comma", dates="day_first").to_frame()
     assert frame.equals(pd.DataFrame({"Tag": [0.0, 86400], "T [°C]": [1234, np.nan]}))
 

@@ -26,6 +26,13 @@ def path_of(*segments: str, **query: object) -> str:
     return "/v1/" + "/".join(quote(segment, safe="") for segment in segments) + (parameters and "?" + parameters)
 
 
+def _advice(problem: Mapping[str, Any]) -> str | None:
+    if "setting" in problem:
+        keywords = " or ".join(f'{problem["setting"]}="{choice}"' for choice in problem["choices"])
+        return f"say how to read it, with `datasets.add` and {keywords}"
+    return ADVICE.get(problem.get("type", ""))
+
+
 class Transport:
     def __init__(self, url: str, token: str | None, ca_file: str | os.PathLike[str] | None,
                  timeout: float | None) -> None:
@@ -103,6 +110,6 @@ class Transport:
         except (ValueError, LookupError, TypeError):
             raise Error(f"{self.url} answered {status}, but not as a costate daemon does: {text[:200]!r}",
                         status) from None
-        if (type := reply.get("type")) in ADVICE:
-            detail = f"{reply.get('cause', detail)}; {ADVICE[type]}"
-        raise Error(detail, status, pointer, type)
+        if advice := _advice(reply):
+            detail = f"{reply.get('cause', detail)}; {advice}"
+        raise Error(detail, status, pointer, reply.get("type"))
