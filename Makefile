@@ -23,7 +23,7 @@ PEERS ?= $(HOME)/.cache/costate-peers
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
 BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev libmagic-dev \
-	coinor-libipopt-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js
+	coinor-libipopt-dev libmumps-seq-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js
 TEST_DEBS := libcmocka-dev curl git openssl nats-server iproute2 dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-torch python3-tqdm \
 	python3-selenium chromium chromium-driver
@@ -37,7 +37,10 @@ SOLVER_PACKAGES := ipopt openblas
 SERVER_PACKAGES := libmicrohttpd gnutls libcjson sqlite3 libcurl
 includes = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
 INCLUDES := -Isolver -Iserver -Iclients -Iclients/c $(call includes,$(SOLVER_PACKAGES) $(SERVER_PACKAGES))
-SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lipopt -lm
+SOLVER_LIBS := $(shell pkg-config --silence-errors --libs openblas) -lm
+# Ipopt gets the first MUMPS and BLAS on the line. Debian 13 links it to the parallel MUMPS, whose MPI listens on every
+# interface, needs a home folder and leaves files behind; the sequential one brings stubs that stand in for MPI.
+IPOPT_LIBS := -Wl,--no-as-needed -ldmumps_seq $(SOLVER_LIBS) -lipopt
 SERVER_LIBS := $(shell pkg-config --silence-errors --libs $(SERVER_PACKAGES)) -lcsv -lmagic -lnats -lstdc++
 
 LANGUAGE := -std=c11 -D_GNU_SOURCE -fopenmp-simd -Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla
@@ -55,7 +58,7 @@ SIMD_avx512 := -mavx2 -mfma -mavx512f -mavx512dq -mprefer-vector-width=512
 SIMD_avx512 += $(if $(findstring address,$(SANITIZE)),--param=asan-use-after-return=0)
 
 SOLVER_SIMD := $(wildcard solver/*/*.simd.c)
-SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD),$(wildcard solver/*/*.c))) \
+SOLVER_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out $(SOLVER_SIMD) solver/ipopt/main.c,$(wildcard solver/*/*.c))) \
 	$(foreach level,$(SIMD_LEVELS),$(SOLVER_SIMD:%.simd.c=$(BUILD)/%.$(level).o))
 SOLVER_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/solver/*/test_*.c))
 TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
@@ -128,6 +131,13 @@ $$(BUILD)/%.$(1).o: %.simd.c
 	@$$(COMPILE) -ffp-contract=fast $$(SIMD_$(1)) '-DSIMD_NAME(name)=name##_$(1)' -c $$< -o $$@
 endef
 $(foreach level,$(SIMD_LEVELS),$(eval $(call simd_rule,$(level))))
+
+# Ipopt's program, which goes inside the library. A sanitizer's memory would be charged to the solve.
+$(BUILD)/costate-ipopt: SANITIZERS :=
+$(BUILD)/costate-ipopt: $(BUILD)/solver/ipopt/main.o
+	@$(LINK) -s $^ $(IPOPT_LIBS) -o $@
+$(BUILD)/solver/ipopt/child.o: $(BUILD)/costate-ipopt
+$(BUILD)/solver/ipopt/child.o: INCLUDES += -Wa,-I$(BUILD)
 
 $(BUILD)/libcostate.a: $(SOLVER_OBJECTS)
 	@rm -f $@

@@ -47,6 +47,8 @@ ProblemId problem_of(const Error *error) {
         return PROBLEM_BUSY;
     case ERROR_RESOURCE:
         return PROBLEM_UNAVAILABLE;
+    case ERROR_CRASHED:
+        return PROBLEM_CRASHED;
     case ERROR_AMBIGUOUS:
         return PROBLEM_UNMATCHED_COLUMN;
     }

@@ -44,7 +44,7 @@
     X(STOPPED, "stopped", STOPPED, 422, "It was stopped before it had a result", NULL) \
     X(BUSY, "busy", BUSY, 429, "The daemon is busy", NULL) \
     X(HEADERS_TOO_LARGE, "headers_too_large", TOO_LARGE, 431, "The URL and headers are too large", NULL) \
-    X(CRASHED, "crashed", INVALID, 500, "The job's process kept dying", NULL) \
+    X(CRASHED, "crashed", CRASHED, 500, "A process died under it", NULL) \
     X(FAILED, "failed", INVALID, 500, "The job failed before errors had types", NULL) \
     X(STOPPING, "stopping", STOPPED, 503, "The daemon is stopping", NULL) \
     X(UNAVAILABLE, "unavailable", RESOURCE, 503, "The disk, database or memory failed", NULL)

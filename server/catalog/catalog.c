@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "api/system.h"
-#include "embed.h"
+#include "base/embed.h"
 
 /* build.mk joins the files into catalog.json. */
 EMBED(catalog_json, "catalog.json");

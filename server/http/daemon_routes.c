@@ -1,8 +1,8 @@
 #include "http/daemon_routes.h"
 
 #include "api/warnings.h"
+#include "base/embed.h"
 #include "common/json_write.h"
-#include "embed.h"
 
 EMBED(openapi_json, "openapi.json");
 

@@ -45,10 +45,10 @@ static void note_connection(void *context, struct MHD_Connection *connection, vo
 }
 
 static bool check_body_size(const Exchange *exchange, size_t size, Error *error) {
-    const size_t limit = exchange->route && exchange->route->takes_results ? MAX_RESULT_BYTES : MAX_BODY_BYTES;
-    return size <= limit ||
-           problem_set(error, PROBLEM_BODY_TOO_LARGE, "the body is larger than the limit of %zu MB; split it",
-                       limit >> 20);
+    const size_t limit =
+        exchange->route && exchange->route->takes_results ? MAX_RESULT_BYTES : MAX_BODY_BYTES;
+    return size <= limit || problem_set(error, PROBLEM_BODY_TOO_LARGE,
+                                        "the body is larger than the limit of %zu MB; split it", limit >> 20);
 }
 
 /* Only GET is open to anyone, so nobody can hold the requests' memory without a token. */
@@ -100,8 +100,7 @@ static enum MHD_Result begin_call(Service *service, struct MHD_Connection *conne
     if (!framing_check(&call->exchange, &call->error))
         return reply_problem(&call->exchange, &call->error);
     call->refused = !arena_try(arena, admit, &call->exchange, &call->error);
-    return call->refused && must_hang_up(call) ? reply_problem(&call->exchange, &call->error)
-                                                          : MHD_YES;
+    return call->refused && must_hang_up(call) ? reply_problem(&call->exchange, &call->error) : MHD_YES;
 }
 
 typedef struct {
@@ -124,7 +123,8 @@ static enum MHD_Result receive(HttpCall *call, const char *bytes, size_t size) {
     Exchange *exchange = &call->exchange;
     const bool kept = !call->refused && keeps_body(exchange);
     if (kept)
-        call->refused = !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
+        call->refused =
+            !arena_try(exchange->arena, append_chunk, &(Chunk){exchange, bytes, size}, &call->error);
     call->received += size;
     watchdog_extend(&exchange->service->watchdog, exchange->peer, size);
     return kept || call->received <= 2 * (size_t)MAX_BODY_BYTES ? MHD_YES : MHD_NO;
@@ -158,9 +158,10 @@ static enum MHD_Result advance_call(void *service, struct MHD_Connection *connec
 static void record(const HttpCall *call, bool whole) {
     const Exchange *exchange = &call->exchange;
     Service *service = exchange->service;
-    const bool refused = call->error.kind != ERROR_NONE;
+    const bool refused = call->error.kind != ERROR_NONE,
+               faulty = call->error.kind == ERROR_RESOURCE || call->error.kind == ERROR_CRASHED;
     service->metrics.replies[exchange->status]++;
-    const Verbosity needed = call->error.kind == ERROR_RESOURCE                            ? LOG_JOBS
+    const Verbosity needed = faulty                                                        ? LOG_JOBS
                              : !refused && exchange->route && exchange->route->is_frequent ? LOG_STEPS
                                                                                            : LOG_REQUESTS;
     if (service->options.log >= needed)
@@ -168,9 +169,9 @@ static void record(const HttpCall *call, bool whole) {
             LOG_NUMBER("status", exchange->status),
             LOG_NUMBER("ms", 1e3 * (clock_seconds() - exchange->start)),
             LOG_NUMBER("received", (double)call->received), LOG_NUMBER("sent", (double)exchange->reply.size),
-            LOG_TEXT("error", call->error.kind == ERROR_RESOURCE ? call->error.message
-                              : whole                            ? NULL
-                                                                 : "cut off"));
+            LOG_TEXT("error", faulty  ? call->error.message
+                              : whole ? NULL
+                                      : "cut off"));
 }
 
 /* Runs once the reply has left, so the client waits neither for the log nor for the freeing. */
@@ -191,7 +192,8 @@ static void end_call(void *context, struct MHD_Connection *connection, void **st
 }
 
 bool server_reserve_files(int connections, Error *error) {
-    return process_reserve_files(connections + SPARE_CONNECTIONS + CLOSING_CONNECTIONS, "--max-connections", error);
+    return process_reserve_files(connections + SPARE_CONNECTIONS + CLOSING_CONNECTIONS, "--max-connections",
+                                 error);
 }
 
 bool server_start(Service *service, Listener *listener, Error *error) {

@@ -16,6 +16,6 @@ chmod -R go=u-w "$root"
 cp "$here/control" debian/control
 printf 'costate (%s) stable; urgency=medium\n\n  * Built from source.\n\n -- costate <root@localhost>  %s\n' \
     "$version" "$(date -R)" >debian/changelog
-dpkg-shlibdeps --warnings=0 "$root"/usr/bin/*
+dpkg-shlibdeps --warnings=0 "$root"/usr/bin/* "$output/costate-ipopt" # which is inside costated
 dpkg-gencontrol -P"$root"
 dpkg-deb --root-owner-group -Zgzip --build "$root" "$output"

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "embed.h"
+#include "base/embed.h"
 
 /* build.mk joins the files: a name, a text, a name, a text. EMBED's own NUL ends the list. */
 EMBED(web_bundle, "web.bundle");

@@ -2,7 +2,7 @@
 
 #include <semaphore.h>
 
-/* Debian's build has 128. Its own threads keep up to 63, and Ipopt takes one. */
+/* Debian's build has 128. Its own threads keep up to 63. */
 enum { FREE_BUFFERS = 64 };
 
 static sem_t buffers;

@@ -15,6 +15,7 @@ typedef enum {
     ERROR_STOPPED,   /* cancelled, or out of time, before there was any result */
     ERROR_BUSY,      /* others are using what it needs, so it may work later */
     ERROR_RESOURCE,  /* the machine failed us: memory, disk */
+    ERROR_CRASHED,   /* Ipopt's process died, or could not start */
     ERROR_AMBIGUOUS, /* the input could be meant in several ways, and must say which */
 } ErrorKind;
 

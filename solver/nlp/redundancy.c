@@ -11,7 +11,6 @@ static const double NEARLY_FEASIBLE = 1e-3, DEPENDENT = 1e-2, SOLVED = 1e-8;
 /* An unstable mode makes targets look dependent too, so only a solve that is slow is tested. */
 enum { FIRST_TEST = 20, PERIOD = 4 };
 
-/* Set aside beforehand, since Ipopt's callback may not allocate. */
 typedef struct Redundancy {
     int count, length; /* of the targets, and of each one's derivatives */
     int *targets;

@@ -184,6 +184,9 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     if (plan->reason && planner.search.cramped)
         plan->reason =
             arena_printf(arena, "%s. A further attempt did not fit in the memory budget", plan->reason);
+    if (plan->reason && planner.search.ipopt_crash.kind)
+        plan->reason = arena_printf(arena, "%s. In a further attempt, %s", plan->reason,
+                                    planner.search.ipopt_crash.message);
     if (verdict && !verdict->draft)
         verdict->coarseness = outcome_coarseness(&planner, plan->status);
     return true;

@@ -394,6 +394,31 @@ static void confirm_horizon(Search *search, Candidate *best, const double *guess
         try_horizon(search, best, guess, found, FAIL_FAST);
 }
 
+typedef struct {
+    Search *search;
+    Candidate *best;
+    const double *guess;
+} LastResort;
+
+static bool run_ipopt(void *context, Error *error) {
+    (void)error;
+    const LastResort *resort = context;
+    try_from(resort->search, resort->best, resort->guess, SOLVER_IPOPT, PATIENT);
+    return true;
+}
+
+/* If it crashes, what the other attempts found still stands. */
+static void try_ipopt(Search *search, Candidate *best, const double *guess) {
+    const ArenaMark mark = arena_mark(search->arena);
+    Error error;
+    if (arena_try(search->arena, run_ipopt, &(LastResort){search, best, guess}, &error))
+        return;
+    arena_rewind(search->arena, mark);
+    if (error.kind != ERROR_CRASHED)
+        arena_raise(search->arena, error.kind, "%s", error.message);
+    search->ipopt_crash = error;
+}
+
 static void recover(Search *search, Candidate *best, const double *guess) {
     const Solver solver = best->solver;
     const double *rolled = roll_out(search, guess);
@@ -415,7 +440,7 @@ static void recover(Search *search, Candidate *best, const double *guess) {
     if (!is_settled(search, best) && !best->relaxed)
         try_from(search, best, rolled, solver, PATIENT);
     if (!is_settled(search, best) && !best->relaxed && search->fallbacks & TRY_IPOPT)
-        try_from(search, best, guess, SOLVER_IPOPT, PATIENT);
+        try_ipopt(search, best, guess);
 }
 
 typedef enum { MOVE_FAILED, MOVE_UNDONE, MOVE_KEPT } MoveResult;

@@ -41,6 +41,7 @@ typedef struct {
     int start, starts;   /* for reports of progress: which start this search is, of how many */
     bool seems_feasible; /* some attempt met all the limits, so they are not to blame for a failure */
     bool cramped;        /* an attempt was left out for want of memory */
+    Error ipopt_crash;   /* why TRY_IPOPT came to nothing, unless its kind is ERROR_NONE */
 } Search;
 
 /* Starts from the candidate's point, warm or not, and leaves the outcome there. Further attempts start from

@@ -1,38 +1,18 @@
-/* Ipopt as a solver of stage-wise programs. It is given the scaled problem, and only what is in use. */
-#include <IpStdCInterface.h>
+/* Ipopt as a solver of stage-wise programs. It is given the scaled problem, and only what is in use. It runs
+ * in another process, whose questions are answered here. */
 #include <limits.h>
-#include <pthread.h>
+#include <string.h>
 
-#include "base/names.h"
 #include "base/numbers.h"
 #include "interior/interior.h"
+#include "ipopt/child.h"
+#include "ipopt/protocol.h"
 #include "nlp/redundancy.h"
 #include "nlp/scaling.h"
 #include "solvers/list.h"
 
 /* Fitted, with a margin, to what Ipopt 3.11 took on programs of 2 to 128 states, sparse and dense. */
 static const double UNKNOWN_BYTES = 500, ENTRY_BYTES = 100, FILL_BYTES = 4, DENSE_FILL = 12;
-
-/* Ipopt's linear solver, MUMPS, has global state, so solves take turns, an iteration at a time. */
-static struct {
-    pthread_mutex_t mutex;
-    pthread_cond_t changed;
-    unsigned next, serving;
-} turns = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
-
-static void wait_for_turn(void) {
-    pthread_mutex_lock(&turns.mutex);
-    for (const unsigned ticket = turns.next++; ticket != turns.serving;)
-        pthread_cond_wait(&turns.changed, &turns.mutex);
-    pthread_mutex_unlock(&turns.mutex);
-}
-
-static void end_turn(void) {
-    pthread_mutex_lock(&turns.mutex);
-    turns.serving++;
-    pthread_cond_broadcast(&turns.changed);
-    pthread_mutex_unlock(&turns.mutex);
-}
 
 /* An entry of a sparse matrix in Ipopt's numbering, whose value is *source * scale. */
 typedef struct {
@@ -61,6 +41,10 @@ typedef struct {
     double cost;
     int order; /* of what is known at point->w: -1 for nothing */
     int iterations;
+
+    IpoptChild *child;
+    double *x, *iterate; /* the point that it asks about, and the last that it accepted */
+    double *answer;
 } Bridge;
 
 static Subset select_entries(Arena *arena, int count, const double *low, const double *high,
@@ -172,175 +156,178 @@ static void import(Subset subset, const double *scaled, double cost_scale, doubl
             origin_of(subset, i, cost_scale) + scaled[i] * unit_of(subset, i, cost_scale);
 }
 
-static Bridge *move_to(void *context, const double *x, Bool moved, int order, double cost_weight) {
-    Bridge *bridge = context;
-    if (moved) {
-        import(bridge->variables, x, 0, bridge->point->w);
-        bridge->order = -1;
-    }
+static void move_to(Bridge *bridge, const double *x) {
+    import(bridge->variables, x, 0, bridge->point->w);
+    bridge->order = -1;
+}
+
+static void evaluate(Bridge *bridge, int order, double cost_weight) {
     if (order > bridge->order || order == 2)
         bridge->cost = order == 0 ? nlp_evaluate(bridge->nlp, bridge->point->w, bridge->values)
                                   : nlp_differentiate(bridge->nlp, bridge->point->w, cost_weight,
                                                       bridge->point->multipliers, bridge->values);
     bridge->order = order == 2 ? 0 : max_int(order, bridge->order);
-    return bridge;
 }
 
-static Bool list_or_fill(Triplets matrix, int *rows, int *columns, double *values) {
+static bool fill_values(Triplets matrix, double *values) {
     bool finite = true;
-    for (int i = 0; i < matrix.count; i++) {
-        if (values) {
-            finite &= isfinite(values[i] = *matrix.items[i].source * matrix.items[i].scale) != 0;
-        } else {
-            rows[i] = matrix.items[i].row;
-            columns[i] = matrix.items[i].column;
-        }
-    }
+    for (int i = 0; i < matrix.count; i++)
+        finite &= isfinite(values[i] = *matrix.items[i].source * matrix.items[i].scale) != 0;
     return finite;
 }
 
-#define UNUSED __attribute__((unused))
-
-static Bool evaluate_cost(UNUSED int n, double *x, Bool moved, double *cost, void *context) {
-    const Bridge *bridge = move_to(context, x, moved, 0, 1);
-    return isfinite(*cost = bridge->cost / bridge->point->cost_scale) != 0;
+static bool send_numbers(const Bridge *bridge, const double *numbers, size_t count) {
+    return ipopt_child_send(bridge->child, numbers, count * sizeof *numbers);
 }
 
-static Bool evaluate_constraints(UNUSED int n, double *x, Bool moved, UNUSED int m, double *values,
-                                 void *context) {
-    const Bridge *bridge = move_to(context, x, moved, 0, 1);
-    return export(bridge->constraints, bridge->values, 0, values);
+static bool receive_numbers(const Bridge *bridge, double *numbers, size_t count) {
+    return ipopt_child_receive(bridge->child, numbers, count * sizeof *numbers);
 }
 
-static Bool evaluate_gradient(UNUSED int n, double *x, Bool moved, double *gradient, void *context) {
-    const Bridge *bridge = move_to(context, x, moved, 1, 1);
-    return export(bridge->variables, bridge->nlp->cost_gradient, bridge->point->cost_scale, gradient);
+/* With the values that follow its first number. */
+static bool send_answer(const Bridge *bridge, bool granted, int count) {
+    *bridge->answer = granted;
+    return send_numbers(bridge, bridge->answer, 1 + (size_t)(granted ? count : 0));
 }
 
-static Bool evaluate_jacobian(UNUSED int n, double *x, Bool moved, UNUSED int m, UNUSED int count, int *rows,
-                              int *columns, double *values, void *context) {
-    const Bridge *bridge = values ? move_to(context, x, moved, 1, 1) : context;
-    return list_or_fill(bridge->jacobian, rows, columns, values);
-}
-
-static Bool evaluate_hessian(UNUSED int n, double *x, Bool moved, double cost_weight, UNUSED int m,
-                             double *multipliers, UNUSED Bool new_multipliers, UNUSED int count, int *rows,
-                             int *columns, double *values, void *context) {
-    const Bridge *bridge = context;
-    if (values) {
-        import(bridge->constraints, multipliers, bridge->point->cost_scale, bridge->point->multipliers);
-        move_to(context, x, moved, 2, cost_weight);
+static bool send_pattern(const Bridge *bridge, Triplets matrix) {
+    _Static_assert(2 * sizeof(int) == sizeof(double), "a row and a column take the place of a value");
+    char *rows = (char *)(bridge->answer + 1), *columns = rows + matrix.count * sizeof(int);
+    for (int i = 0; i < matrix.count; i++) {
+        memcpy(rows + i * sizeof(int), &matrix.items[i].row, sizeof(int));
+        memcpy(columns + i * sizeof(int), &matrix.items[i].column, sizeof(int));
     }
-    return list_or_fill(bridge->hessian, rows, columns, values);
+    return send_answer(bridge, true, matrix.count);
 }
 
-static Bool after_iteration(UNUSED int mode, int iteration, double cost, double violation, UNUSED double dual,
-                            UNUSED double mu, UNUSED double length, UNUSED double damping,
-                            UNUSED double dual_step, UNUSED double primal_step, UNUSED int trials,
-                            void *context) {
-    Bridge *bridge = context;
-    bridge->iterations = iteration;
-    end_turn();
-    monitor_report(bridge->options->monitor,
-                   (Progress){"solving", 0, iteration, cost * bridge->point->cost_scale});
-    const bool released = redundancy_release(bridge->nlp, iteration, violation);
-    wait_for_turn();
-    return !released && !monitor_stopped(bridge->options->monitor);
+/* Ipopt asks for slopes at the points that it accepts, and not at those that it only tries. */
+static void differentiate(Bridge *bridge) {
+    memcpy(bridge->iterate, bridge->x, (size_t)bridge->variables.count * sizeof(double));
+    evaluate(bridge, 1, 1);
 }
 
-static void set_options(IpoptProblem problem, const Bridge *bridge) {
+static bool may_go_on(Bridge *bridge, const IpoptQuestion *question) {
+    const Monitor *monitor = bridge->options->monitor;
+    bridge->iterations = question->iteration;
+    monitor_report(monitor,
+                   (Progress){"solving", 0, question->iteration, question->cost * bridge->point->cost_scale});
+    return !redundancy_release(bridge->nlp, question->iteration, question->violation) &&
+           !monitor_stopped(monitor);
+}
+
+static bool answer(Bridge *bridge, const IpoptQuestion *question) {
+    const double cost_scale = bridge->point->cost_scale;
+    const int n = bridge->variables.count, m = bridge->constraints.count;
+    double *values = bridge->answer + 1;
+    if (question->moved) {
+        if (!receive_numbers(bridge, bridge->x, (size_t)n))
+            return false;
+        move_to(bridge, bridge->x);
+    }
+    switch (question->topic) {
+    case ASK_COST:
+        evaluate(bridge, 0, 1);
+        return send_answer(bridge, isfinite(*values = bridge->cost / cost_scale), 1);
+    case ASK_CONSTRAINTS:
+        evaluate(bridge, 0, 1);
+        return send_answer(bridge, export(bridge->constraints, bridge->values, 0, values), m);
+    case ASK_GRADIENT:
+        differentiate(bridge);
+        return send_answer(bridge, export(bridge->variables, bridge->nlp->cost_gradient, cost_scale, values),
+                           n);
+    case ASK_JACOBIAN:
+        differentiate(bridge);
+        return send_answer(bridge, fill_values(bridge->jacobian, values), bridge->jacobian.count);
+    case ASK_HESSIAN:
+        if (!receive_numbers(bridge, values, (size_t)m))
+            return false;
+        import(bridge->constraints, values, cost_scale, bridge->point->multipliers);
+        evaluate(bridge, 2, question->cost_weight);
+        return send_answer(bridge, fill_values(bridge->hessian, values), bridge->hessian.count);
+    case ASK_JACOBIAN_PATTERN:
+        return send_pattern(bridge, bridge->jacobian);
+    case ASK_HESSIAN_PATTERN:
+        return send_pattern(bridge, bridge->hessian);
+    default:
+        return send_answer(bridge, may_go_on(bridge, question), 0);
+    }
+}
+
+static IpoptTask describe_task(const Bridge *bridge) {
     const NlpOptions *options = bridge->options;
     const NlpPoint *point = bridge->point;
-    char *const texts[][2] = {{"sb", "yes"},
-                              {"option_file_name", ""},
-                              {"nlp_scaling_method", "none"},
-                              {"warm_start_init_point", point->warm ? "yes" : "no"}};
     const double mu = greater(point->mu, options->tolerance / 10);
-    const struct {
-        char *name;
-        double value;
-    } numbers[] = {{"tol", options->tolerance + 10 * scaling_slope_rounding(bridge->nlp) / point->cost_scale},
-                   {"constr_viol_tol", NLP_FEASIBLE},
-                   {"bound_relax_factor", 0},
-                   {"mu_init", point->warm || point->mu > 0 ? mu : 0.1},
-                   {"warm_start_bound_push", 1e-3 * mu},
-                   {"warm_start_bound_frac", 1e-3 * mu},
-                   {"warm_start_mult_bound_push", 1e-3 * mu}};
-    for (int i = 0; i < COUNT_OF(texts); i++)
-        AddIpoptStrOption(problem, texts[i][0], texts[i][1]);
-    for (int i = 0; i < COUNT_OF(numbers); i++)
-        AddIpoptNumOption(problem, numbers[i].name, numbers[i].value);
-    AddIpoptIntOption(problem, "print_level", 0);
-    AddIpoptIntOption(problem, "max_iter", options->max_iterations);
-    AddIpoptIntOption(problem, "acceptable_iter", 0);
-    /* It refuses more equations than unknowns, unless it is told to look for those that repeat. */
-    if (bridge->constraints.count >= bridge->variables.count)
-        AddIpoptStrOption(problem, "dependency_detector", "mumps");
-    SetIntermediateCallback(problem, after_iteration);
+    return (IpoptTask){bridge->variables.count,
+                       bridge->constraints.count,
+                       bridge->jacobian.count,
+                       bridge->hessian.count,
+                       options->max_iterations,
+                       point->warm,
+                       .tolerance =
+                           options->tolerance + 10 * scaling_slope_rounding(bridge->nlp) / point->cost_scale,
+                       .first_mu = point->warm || point->mu > 0 ? mu : 0.1,
+                       .warm_push = 1e-3 * mu};
 }
 
-static NlpStatus translate(enum ApplicationReturnStatus status) {
-    switch (status) {
-    case Solve_Succeeded:
-        return NLP_CONVERGED;
-    case Infeasible_Problem_Detected:
-        return NLP_INFEASIBLE;
-    case Maximum_Iterations_Exceeded:
-        return NLP_ITERATION_LIMIT;
-    case Diverging_Iterates:
-        return NLP_UNBOUNDED;
-    case Invalid_Number_Detected:
-        return NLP_UNDEFINED;
-    default:
-        return NLP_STALLED;
-    }
+/* If Ipopt is cut short, the point stays at its last iterate, with the last multipliers that it gave. */
+static NlpStatus converse(Bridge *bridge, const IpoptTask *task, double *numbers) {
+    const int n = task->variables;
+    IpoptQuestion question;
+    bool heard = ipopt_child_send(bridge->child, task, sizeof *task) &&
+                 send_numbers(bridge, numbers, 2 * (size_t)n + ipopt_iterate_size(task));
+    while ((heard = heard && ipopt_child_receive(bridge->child, &question, sizeof question)) &&
+           question.topic != ASK_NO_MORE)
+        heard = answer(bridge, &question);
+    if (!heard || !receive_numbers(bridge, bridge->answer, ipopt_iterate_size(task)))
+        return NLP_STOPPED;
+    ipopt_child_keep(bridge->child);
+
+    NlpPoint *point = bridge->point;
+    const double *x = bridge->answer, *below = x + n, *above = below + n, *multipliers = above + n;
+    memcpy(bridge->iterate, x, (size_t)n * sizeof *x);
+    import(bridge->variables, below, point->cost_scale, point->lower_dual);
+    import(bridge->variables, above, point->cost_scale, point->upper_dual);
+    import(bridge->constraints, multipliers, point->cost_scale, point->multipliers);
+    return question.status;
+}
+
+/* Ipopt allocates for itself, so as much is set aside in the arena, and never touched. Its factors fill in as
+ * the states reach one another, until each stage is dense. */
+static size_t set_memory_aside(Arena *arena, const Bridge *bridge) {
+    const Program *program = bridge->nlp->program;
+    const double unknowns = (double)bridge->variables.count + bridge->constraints.count,
+                 entries = (double)bridge->jacobian.count + bridge->hessian.count;
+    const double fill = program->states * lesser(entries, DENSE_FILL * program->states * program->stages);
+    const size_t bytes = (size_t)(UNKNOWN_BYTES * unknowns + ENTRY_BYTES * entries + FILL_BYTES * fill);
+    arena_reserve(arena, bytes, 1);
+    return bytes;
 }
 
 static NlpStatus run(Arena *arena, Bridge *bridge) {
     const Nlp *nlp = bridge->nlp;
-    NlpPoint *point = bridge->point;
-    const int n = bridge->variables.count, m = bridge->constraints.count;
-    double *x = NEW(arena, double, n), *lower = NEW(arena, double, n), *upper = NEW(arena, double, n);
-    double *below = NEW(arena, double, n), *above = NEW(arena, double, n);
-    double *zeros = NEW(arena, double, m), *multipliers = NEW(arena, double, m);
+    const NlpPoint *point = bridge->point;
+    const IpoptTask task = describe_task(bridge);
+    const int n = task.variables, entries = max_int(task.jacobian_entries, task.hessian_entries);
+    const size_t size = ipopt_iterate_size(&task), bytes = set_memory_aside(arena, bridge);
+    double *lower = NEW(arena, double, 2 * (size_t)n + size), *upper = lower + n, *x = upper + n,
+           *below = x + n, *above = below + n, *multipliers = above + n;
     export(bridge->variables, nlp->lower, 0, lower);
     export(bridge->variables, nlp->upper, 0, upper);
     export(bridge->variables, point->w, 0, x);
     export(bridge->variables, point->lower_dual, point->cost_scale, below);
     export(bridge->variables, point->upper_dual, point->cost_scale, above);
     export(bridge->constraints, point->multipliers, point->cost_scale, multipliers);
+    bridge->iterate = x;
+    bridge->x = COPY(arena, double, x, n);
+    bridge->answer = RESERVE(arena, double, 2 + greater((double)size, entries));
     if (monitor_stopped(bridge->options->monitor))
         return NLP_STOPPED;
 
-    wait_for_turn();
-    enum ApplicationReturnStatus status = Invalid_Problem_Definition;
-    IpoptProblem problem = CreateIpoptProblem(n, lower, upper, m, zeros, zeros, bridge->jacobian.count,
-                                              bridge->hessian.count, 0, evaluate_cost, evaluate_constraints,
-                                              evaluate_gradient, evaluate_jacobian, evaluate_hessian);
-    if (problem) {
-        set_options(problem, bridge);
-        status = IpoptSolve(problem, x, NULL, NULL, multipliers, below, above, bridge);
-        FreeIpoptProblem(problem);
-    }
-    end_turn();
-    if (status == Insufficient_Memory)
-        arena_raise(arena, ERROR_RESOURCE, "out of memory");
-
-    move_to(bridge, x, true, 0, 1);
-    import(bridge->variables, below, point->cost_scale, point->lower_dual);
-    import(bridge->variables, above, point->cost_scale, point->upper_dual);
-    import(bridge->constraints, multipliers, point->cost_scale, point->multipliers);
-    return translate(status);
-}
-
-/* Ipopt allocates for itself, so as much is set aside in the arena, and never touched. Its factors fill in as
- * the states reach one another, until each stage is dense. */
-static void set_memory_aside(Arena *arena, const Bridge *bridge) {
-    const Program *program = bridge->nlp->program;
-    const double unknowns = (double)bridge->variables.count + bridge->constraints.count,
-                 entries = (double)bridge->jacobian.count + bridge->hessian.count;
-    const double fill = program->states * lesser(entries, DENSE_FILL * program->states * program->stages);
-    arena_reserve(arena, (size_t)(UNKNOWN_BYTES * unknowns + ENTRY_BYTES * entries + FILL_BYTES * fill), 1);
+    bridge->child = ipopt_child_take(arena, bridge->options->monitor, bytes);
+    const NlpStatus status = converse(bridge, &task, lower);
+    move_to(bridge, bridge->iterate);
+    evaluate(bridge, 0, 1);
+    return status;
 }
 
 static NlpOutcome solve_at_present_scales(Arena *arena, Nlp *nlp, const NlpOptions *options,
@@ -356,7 +343,6 @@ static NlpOutcome solve_at_present_scales(Arena *arena, Nlp *nlp, const NlpOptio
     make_room_for_entries(arena, &bridge);
     select_constraints(arena, &bridge);
     list_entries(arena, &bridge);
-    set_memory_aside(arena, &bridge);
     if (!point->warm)
         nlp_start_inside(nlp, point->w, 0, bridge.values);
     nlp_set_origin(nlp, point->w);

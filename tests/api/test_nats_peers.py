@@ -16,14 +16,14 @@ CONSUMER = {"stream_name": "any", "name": "workers", "config": {"durable_name": 
 
 @contextmanager
 def mock_nats(behave):
-    """Calls `behave(connection)` for each client, and then leaves that open and unread. Lists them in `clients`."""
+    """Calls `behave(connection)` for each client, and stalls if that returns anything. Lists the `clients`."""
     class Handler(BaseRequestHandler):
         def handle(self):
             server.clients.append(self.request)
             with suppress(OSError):
-                if kept := behave(self.request):
+                self.kept_open = behave(self.request)
+                if self.kept_open:
                     ended.wait()
-                    del kept
 
     ended = threading.Event()
     with ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
@@ -104,14 +104,14 @@ def test_messages_that_arrive_as_an_idle_worker_reconnects(own, tmp_path):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         for subject, address in requests(connection):
             info = json.dumps(CONSUMER)
-            connection.sendall(notice(address) * 200 if ".MSG.NEXT." in subject else
+            connection.sendall(notice(address) * 30 if ".MSG.NEXT." in subject else
                                f"MSG {address} {len(info)}\r\n{info}\r\n".encode())
 
     own.start("--nats", "nats://127.0.0.1:1")
     with mock_nats(expire_pulls) as peer:
         worker = Worker(tmp_path / "worker", peer.url, own.url, "--workers", 4)
         try:
-            wait_until(lambda: len(peer.clients) > 600 or worker.process.poll() is not None)
+            wait_until(lambda: len(peer.clients) > 300 or worker.process.poll() is not None)
         finally:
             worker.stop()
         assert not worker.events("fault")

@@ -6,7 +6,7 @@ FAULTS_PER_REQUEST ?= 3
 
 faults:
 	@.ci/install $(BUILD_DEBS) python3-pytest python3-jsonschema
-	+@$(SANITIZED_MAKE) all $(BUILD)/sanitized/failing_malloc.so test-faults FAULTS_PER_REQUEST=20
+	+@$(SANITIZED_MAKE) all $(BUILD)/sanitized/failing_malloc.so $(BUILD)/sanitized/failing_ipopt.so test-faults FAULTS_PER_REQUEST=20
 	FAULT_ROUNDS=200 COSTATED=$(BUILD)/sanitized/costated $(PYTHON) -B -m pytest -qs -p no:cacheprovider tests/faults
 
 WRAPPED := monitor_stopped malloc calloc realloc aligned_alloc arena_alloc arena_reserve arena_copy arena_grow
@@ -21,6 +21,6 @@ test-faults: $(BUILD)/fail_allocations $(BUILD)/seeds
 $(BUILD)/failing_malloc.so: solver/base/random.c
 $(BUILD)/%.so: tests/faults/%.c
 	@mkdir -p $(@D)
-	@$(CC) $(LANGUAGE) -Isolver $(CFLAGS) -shared -fPIC -Wl,-Bsymbolic $^ -lm -o $@
+	@$(CC) $(LANGUAGE) $(INCLUDES) $(CFLAGS) -shared -fPIC -Wl,-Bsymbolic $^ -lm -o $@
 
-test-api: $(BUILD)/failing_malloc.so $(BUILD)/disk_type.so
+test-api: $(BUILD)/failing_malloc.so $(BUILD)/disk_type.so $(BUILD)/failing_ipopt.so
