@@ -73,11 +73,16 @@ double integrator_lag(Arena *arena, const StepLog *log, const StateSpace *linear
     return n > 1 ? clamp(1 / fabs(rates[1]), 1, log->rows) : 1;
 }
 
-void candidate_isolate_integrator(const CandidateNetwork *candidate) {
-    const PackedShape *shape = &candidate->shape;
+static int slowest_state(const PackedShape *shape) {
     int slowest = 0;
     for (int i = 1; i < shape->states; i++)
         slowest = shape->rates[i] < shape->rates[slowest] ? i : slowest;
+    return slowest;
+}
+
+void candidate_isolate_integrator(const CandidateNetwork *candidate) {
+    const PackedShape *shape = &candidate->shape;
+    const int slowest = slowest_state(shape);
     const int units = shape->depth > 0 ? shape->layers[0].padded : 0;
     for (int unit = 0; unit < units; unit++)
         hold(candidate, slowest * units + unit, 0);
@@ -89,6 +94,14 @@ void candidate_isolate_integrator(const CandidateNetwork *candidate) {
         if (row == slowest || row >= shape->states)
             for (int unit = 0; unit < packed_last_units(shape); unit++)
                 hold(candidate, packed_readout(shape, row) + unit, 0);
+}
+
+void candidate_hold_all_but_drift(const CandidateNetwork *candidate) {
+    const PackedShape *shape = &candidate->shape;
+    const int drift = packed_linear(shape, slowest_state(shape)) + packed_width(shape);
+    for (int at = 0; at < shape->weights; at++)
+        hold(candidate, at, candidate->weights[at]);
+    candidate->precision[drift] = 1;
 }
 
 void candidate_remove_feedthrough(const CandidateNetwork *candidate) {

@@ -19,6 +19,8 @@ double integrator_lag(Arena *arena, const StepLog *log, const StateSpace *linear
  * outputs, but no rate. Its own rate and the outputs are linear, as kinematics are; units there would learn
  * the speeds that the reference dwells at. And the inputs act only linearly, as forces do. */
 void candidate_isolate_integrator(const CandidateNetwork *candidate);
+/* From now on, fits change only the constant in that integrator's rate. */
+void candidate_hold_all_but_drift(const CandidateNetwork *candidate);
 /* For one hidden layer: a quarter of its units serve only the learned outputs, and the rest only the rates.
  * No input then acts on an output directly. */
 void candidate_remove_feedthrough(const CandidateNetwork *candidate);

@@ -20,6 +20,7 @@ static const double SELECTION_ENDS = 0.7, ENSEMBLE_ENDS = 0.87;
 
 /* Of the outputs' spread. A whole free run that is further off has run away, and not only drifted. */
 static const double MOST_DRIFT = 0.5;
+static const double DRIFT_TOLERANCE = 1e-4;
 static const double GRACE = 0.4; /* seconds past the deadline, for the runs that a result needs */
 enum {
     VALUES_PER_SECOND = 1000, /* measured ones, to choose on */
@@ -30,6 +31,7 @@ enum {
     STUDENT_WINDOW = 128,
     STUDENT_ITERATIONS = 20,
     FINAL_ITERATIONS = 40,
+    DRIFT_ITERATIONS = 10, /* of a fit that is nearly linear */
 };
 
 /* Rounded to half octaves, so that the time to read the data does not change the result. */
@@ -164,6 +166,17 @@ static bool runs_well(Arena *arena, const StepLog *log, const Recipe *recipe,
            (recipe->longest_window < spans_longest(step_log_whole(log)) && candidate->loss < MOST_DRIFT);
 }
 
+/* Short windows hardly see a small error in an integrator's rate, but long runs add it up. */
+static void trim_drift(Arena *arena, const StepLog *log, const Monitor *monitor,
+                       CandidateNetwork *candidate) {
+    CandidateNetwork trimmed = candidate_with_room(arena, candidate, log->rows, log);
+    candidate_hold_all_but_drift(&trimmed);
+    const WindowStage stage = {step_log_whole(log), DRIFT_ITERATIONS, DRIFT_TOLERANCE, .strength = 1};
+    const Monitor lenient = monitor_extended(monitor, 2 * GRACE);
+    if (window_fit(arena, log, stage, &lenient, &trimmed) && run_freely(arena, log, &lenient, &trimmed))
+        *candidate = trimmed;
+}
+
 /* Fits a network to all the data by the selection's recipe. False if none is better than the baseline. */
 static bool conclude(Arena *arena, const BlackBoxProblem *problem, const BlackBoxProblem *teachers,
                      const Selection *selection, const CandidateNetwork *baseline, Allowance allowed,
@@ -235,6 +248,8 @@ BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve
         box.start = linear;
         box.summary.linear = true;
         box.summary.members = 0;
+    } else if (selection.recipe.integrator) {
+        trim_drift(arena, log, monitor, &box.candidate);
     }
     candidate_standardize(log, &box.candidate);
     box.cut_short |= monitor_stopped(monitor);
