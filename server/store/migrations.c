@@ -148,7 +148,7 @@ bool schema_migrate(Connection *connection, int version, Error *error) {
 
 bool schema_check(Connection *connection, Error *error) {
     static const char *const SIGNS_OF_DAMAGE[] = {
-        "SELECT 1 FROM pragma_integrity_check(1) WHERE integrity_check != 'ok'",
+        "SELECT 1 FROM pragma_integrity_check WHERE integrity_check != 'ok'",
         "SELECT 1 FROM pragma_foreign_key_check", HAS_ZERO("body", "documents"), HAS_ZERO("result", "jobs")};
     int version, damaged = 0;
     if (!schema_version(connection, &version, error))
