@@ -135,9 +135,23 @@ static bool check_long_record(const Splitter *splitter, int last_line, Error *er
     return true;
 }
 
-/* A record with quotes goes a cell at a time. A cell such as `"big" step` or `2" pipe` is not CSV's own
- * quoting, so it is read again as plain text, which ends at the next separator. */
-static bool split_quoted(Splitter *splitter, TextPlace *place, Error *error) {
+/* False, with nothing read, unless the line is a whole record with its quotes in order. */
+static bool split_line(Splitter *splitter, TextPlace *place) {
+    TextPlace next = *place;
+    const long cell_total = splitter->cell_total;
+    if (feed_piece(splitter, &next, "\r\n") && !splitter->is_open) {
+        *place = next;
+        return true;
+    }
+    start_parser(splitter);
+    splitter->open.count = splitter->cells.count = 0;
+    splitter->cell_total = cell_total;
+    return false;
+}
+
+/* Any other goes a cell at a time. A cell such as `"big" step` or `2" pipe` is not CSV's own quoting, so it
+ * is read again as plain text, which ends at the next separator. */
+static bool split_by_cells(Splitter *splitter, TextPlace *place, Error *error) {
     const char stops[] = {splitter->separator, '\r', '\n', '\0'};
     const int first_line = place->line, records = splitter->records.count;
     for (TextPlace cell = *place; splitter->is_open;) {
@@ -172,17 +186,14 @@ static bool split(Splitter *splitter, const char *text, int most_records, Error 
 
     for (TextPlace place = {text, 1}; *place.text && splitter->records.count < most_records;) {
         const char *start = place.text;
-        const bool quoted = start[strcspn(start, "\"\r\n")] == '"';
         const bool comment = start[0] == '#' && strchr(" #\r\n", start[1]);
         splitter->open = (CsvRecord){.line = place.line, .comment = comment};
         splitter->is_open = true;
         place.text += comment;
-        if (is_wrapping(start) || (comment && quoted))
+        if (is_wrapping(start) || (comment && start[strcspn(start, "\"\r\n")] == '"'))
             place.text += strcspn(place.text, "\r\n");
-        else if (quoted && !split_quoted(splitter, &place, error))
+        if (!split_line(splitter, &place) && !split_by_cells(splitter, &place, error))
             return false;
-        if (splitter->is_open)
-            feed_piece(splitter, &place, "\r\n");
     }
     return true;
 }

@@ -42,9 +42,10 @@ $(BUILD)/seeds: tests/fuzz/seeds.py $(wildcard tests/*.py tests/api/*.py) $(CATA
 	@$(PYTHON) -B $< $@
 
 # Takes the options of a run, and a folder for the inputs that it finds. Prints libFuzzer's last figures.
+# libmagic gets no signatures, since comparing thousands under the sanitizers would take most of the time.
 define run_fuzzer
 @mkdir -p $(2)
-@$< $(1) -dict=$(BUILD)/seeds/$*.dict -max_len=4096 -timeout=60 -rss_limit_mb=2048 \
+@MAGIC=/dev/null $< $(1) -dict=$(BUILD)/seeds/$*.dict -max_len=4096 -timeout=60 -rss_limit_mb=2048 \
 	-artifact_prefix=$(BUILD)/$*- $(2) $(BUILD)/seeds/$* > $<.log 2>&1 || { tail -n 80 $<.log; exit 1; }
 @sed -n 's/^#\([0-9]*\)\sDONE */fuzz $*: \1 runs, /p' $<.log
 endef
