@@ -209,7 +209,10 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
     NlpPoint point = nlp_point_create(search->arena, soft->program, &elasticity);
     copy_trajectory(search, point.w, start);
 
-    const NlpOutcome outcome = run(search, soft, &elasticity, best->solver, PATIENT, &point);
+    NlpOutcome outcome = run(search, soft, &elasticity, best->solver, PATIENT, &point);
+    if (outcome.status == NLP_STALLED &&
+        best->solver == SOLVER_IPOPT) /* as 3.14 does just short of the end */
+        outcome = run(search, soft, &elasticity, SOLVER_RICCATI, PATIENT, &point);
     if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * CLOSEST_WEIGHT)
         try_from(search, best, point.w, best->solver, PATIENT);
     else if (outcome.status == NLP_CONVERGED && !search->seems_feasible)
