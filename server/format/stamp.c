@@ -63,6 +63,20 @@ static int skip_fields(const char **text, const char *marks, long double *value)
     return !skip_field(text, mark, value) ? 0 : skip_field(text, mark, value) ? 3 : 2;
 }
 
+/* As in "AM", "a.m." and "a. m.". */
+static bool skip_half_of_day(const char **text, const char *letter) {
+    const char *next = *text;
+    if (!cell_skip(&next, letter))
+        return false;
+    if (cell_skip(&next, "."))
+        cell_skip_space(&next);
+    if (!cell_skip(&next, "m"))
+        return false;
+    cell_skip(&next, ".");
+    *text = next;
+    return true;
+}
+
 /* AM or PM, and a zone; then the cell must end. */
 static bool finish_time_of_day(const char *text, long double *seconds) {
     enum { NOON = 12 * SECONDS_PER_HOUR };
@@ -71,8 +85,8 @@ static bool finish_time_of_day(const char *text, long double *seconds) {
     if (!*text)
         return true;
     cell_skip_space(&text);
-    const bool after_noon = cell_skip(&text, "PM") || cell_skip(&text, "p.m.");
-    if (after_noon || cell_skip(&text, "AM") || cell_skip(&text, "a.m."))
+    const bool after_noon = skip_half_of_day(&text, "p");
+    if (after_noon || skip_half_of_day(&text, "a"))
         *seconds += NOON * (after_noon - (*seconds >= NOON));
     cell_skip_space(&text);
     if (!cell_skip(&text, "UTC"))
@@ -90,7 +104,7 @@ static void skip_part_of_second(const char **text, long double *seconds) {
 }
 
 static bool read_time_of_day(const char *text, long double *seconds) {
-    const int fields = skip_fields(&text, ":.-", seconds);
+    const int fields = skip_fields(&text, ":.-h", seconds);
     if (fields == 2)
         *seconds *= 60;
     else if (fields == 3)
@@ -175,9 +189,17 @@ static bool skip_amount(const char **text, long double *seconds) {
     return false;
 }
 
+/* The French 23h50, which is a time of day. */
+static bool has_hour_mark(const char *text) {
+    text += count_digits(text);
+    return *text == 'h' && count_digits(text + 1) == 2 && !text[3];
+}
+
 /* As people, pandas and ISO 8601 write them. There, an M before the T is a month, of no set length. */
 static bool skip_amounts(const char **text, long double *seconds) {
     const char *next = *text;
+    if (has_hour_mark(next))
+        return false;
     if (*next == 'P' && next[strcspn(next, "TM")] != 'M')
         next += next[1] == 'T' ? 2 : 1;
     bool any = false;
@@ -201,6 +223,8 @@ bool stamp_is_duration(const char *cell) {
 }
 
 CellFit stamp_clock(const char *cell, int convention, long double *value) {
+    if (has_hour_mark(cell))
+        return read_time_of_day(cell, value) ? FITS_ALWAYS : FITS_NOT;
     const bool negative = cell_skip(&cell, "-");
     long double before = 0, seconds = 0;
     const bool worded = skip_amounts(&cell, &before);

@@ -8,6 +8,8 @@
 #include "format/heading.h"
 #include "format/stamp.h"
 
+static const char DIGITS[] = "0123456789";
+
 bool column_holds_days(const SheetColumn *column, int rows) {
     return column->stamps == STAMPS_DATED && !heading_is_trajectory(column->name) &&
            fmodl(column->start, SECONDS_PER_DAY) == 0 &&
@@ -90,8 +92,8 @@ static SheetColumn date_from_parts(Arena *arena, const SheetColumn *year, int ro
 static bool looks_like_date(const char *cell) {
     int numbers = 0, parts = 0;
     bool year = false;
-    for (const char *at = cell; *at; at += *at && !cell_is_letter(*at) && !strchr("0123456789", *at)) {
-        const size_t digits = strspn(at, "0123456789");
+    for (const char *at = cell; *at; at += *at && !cell_is_letter(*at) && !strchr(DIGITS, *at)) {
+        const size_t digits = strspn(at, DIGITS);
         parts += digits > 0 || cell_is_letter(*at);
         numbers += digits > 0;
         year |= digits == 4 && (strncmp(at, "19", 2) == 0 || strncmp(at, "20", 2) == 0);
@@ -102,19 +104,43 @@ static bool looks_like_date(const char *cell) {
     return numbers >= 2 && (year || (parts == 3 && !cell_is_letter(*cell)));
 }
 
-/* Beside dates that change and could not be read, a time of day would silently lose the days. */
-static void refuse_undated(Arena *arena, const SheetColumn *text, SheetColumn *clock, int rows) {
-    if (text->values || !clock->cells || heading_is_trajectory(text->name) ||
-        !looks_like_date(text->cells[0]))
-        return;
+/* Such as "klo 23:50" or "23u50": a short cell whose first numbers could be an hour and its minutes. */
+static bool looks_like_time(const char *cell) {
+    enum { LONGEST = 24, LONGEST_MARK = 3 }; /* bytes; the second for one character */
+    const char *hour = cell + strcspn(cell, DIGITS), *mark = hour + strspn(hour, DIGITS),
+               *minutes = mark + strcspn(mark, DIGITS);
+    return strlen(cell) <= LONGEST && mark - hour <= 2 && minutes - mark <= LONGEST_MARK &&
+           !strchr("./-", *mark) && strspn(minutes, DIGITS) == 2 && *minutes < '6';
+}
+
+static bool changes(const SheetColumn *text, int rows) {
     for (int row = 1; row < rows; row++)
-        if (*text->cells[row] && strcmp(text->cells[row], text->cells[0]) != 0) {
-            *clock = (SheetColumn){clock->name, .cells = clock->cells};
-            clock->notes.not_numeric = arena_printf(
-                arena, "the times need the dates in '%.64s', where %.120s; write them like 2024-03-09",
-                text->name, text->notes.not_numeric);
-            return;
-        }
+        if (*text->cells[row] && strcmp(text->cells[row], text->cells[0]) != 0)
+            return true;
+    return false;
+}
+
+typedef struct {
+    const char *name, *example;
+    bool (*resembles)(const char *cell);
+} StampPart;
+
+static const StampPart DATES = {"dates", "2024-03-09", looks_like_date},
+                       TIMES = {"times", "23:50:00", looks_like_time};
+
+/* Half of a moment would be silently wrong, if the other half is beside it and could not be read. */
+static void refuse_half(Arena *arena, const Sheet *sheet, int index, StampPart own, StampPart other) {
+    SheetColumn *half = &sheet->columns[index];
+    for (int i = index == 0 ? 1 : index - 1; i <= index + 1 && i < sheet->column_count; i += 2) {
+        const SheetColumn *text = &sheet->columns[i];
+        if (!half->values || !half->cells || text->values || heading_is_trajectory(text->name) ||
+            !other.resembles(text->cells[0]) || !changes(text, sheet->rows))
+            continue;
+        *half = (SheetColumn){half->name, .cells = half->cells};
+        half->notes.not_numeric =
+            arena_printf(arena, "the %s need the %s in '%.64s', where %.120s; write them like %s", own.name,
+                         other.name, text->name, text->notes.not_numeric, other.example);
+    }
 }
 
 /* They tell apart the rows of one second, which a measurement in milliseconds would not. */
@@ -177,9 +203,7 @@ static void complete_clock(Arena *arena, const Sheet *sheet, int index) {
     const SheetColumn date = index >= 3 ? date_from_parts(arena, clock - 3, sheet->rows) : (SheetColumn){0};
     if (date.values && add_date(arena, sheet->rows, &date, clock))
         return;
-    for (int i = index - 1; i <= index + 1; i += 2)
-        if (0 <= i && i < sheet->column_count && clock->values)
-            refuse_undated(arena, &sheet->columns[i], clock, sheet->rows);
+    refuse_half(arena, sheet, index, TIMES, DATES);
     if (clock->values)
         count_turns(sheet, clock->values, SECONDS_PER_DAY);
 }
@@ -212,6 +236,8 @@ void complete_times(Arena *arena, Sheet *sheet) {
         SheetColumn *column = &sheet->columns[i];
         if (is_time_of_day(column))
             complete_clock(arena, sheet, i);
+        else if (column_holds_days(column, sheet->rows))
+            refuse_half(arena, sheet, i, DATES, TIMES);
         else if (column->stamps == STAMPS_OF_HOUR)
             count_turns(sheet, column->values, SECONDS_PER_HOUR);
         if (column->stamps && i + 1 < sheet->column_count)

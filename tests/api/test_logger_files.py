@@ -130,6 +130,22 @@ def test_a_time_is_not_taken_without_its_date(daemon: Daemon) -> None:
     assert "need the dates in 'Datum', where line 2 has '9. März 2024'" in reasons["t"]
 
 
+@pytest.mark.parametrize("first, second", [("23u50", "00u10"), ("下午 11:50", "上午 12:10"), ("23時50分", "0時10分")])
+def test_a_date_is_not_taken_without_its_time(daemon: Daemon, first: str, second: str) -> None:
+    reasons = read(daemon, f"day;at;y\n2024-03-09;{first};1\n2024-03-10;{second};2")["not_numeric"]
+    assert f"need the times in 'at', where line 2 has '{first}'" in reasons["day"]
+
+
+@pytest.mark.parametrize("first, second", [("23h50", "00h10"), ("11:50:00 p. m.", "12:10:00 a. m.")])
+def test_local_times_of_day_join_their_date(daemon: Daemon, first: str, second: str) -> None:
+    assert read(daemon, f"at;day;y\n{first};2024-03-09;1\n{second};2024-03-10;2")["data"]["day"] == [0, 1200]
+
+
+def test_a_note_beside_dates_is_no_time(daemon: Daemon) -> None:
+    text = "day,note,y\n2024-03-09,batch 7 of 12,1\n2024-03-10,batch 8 of 12,2"
+    assert read(daemon, text)["data"]["day"] == [0, DAY]
+
+
 def test_units_and_unknown_words_are_reported(daemon: Daemon) -> None:
     dataset = read(daemon, "t,u,y,d\n0,80%,1,1 V\n1,OFF,OVER,2 mV\n2,5%,3,3 V")
     assert dataset["units"] == {"u": "%"} and dataset["words"] == {"u": "line 3 has 'OFF'"}
