@@ -284,6 +284,10 @@ RowKey *column_group_rows(Arena *arena, const Column *labels, int rows) {
 }
 
 bool column_check_filled(const Table *table, const Column *column, Error *error) {
+    if (column && column->word)
+        return error_set(error, ERROR_INVALID,
+                         "in the column '%.64s', %s, but every row needs a number there", column->name,
+                         column->word);
     for (int row = 0; column && row < table->rows; row++)
         if (isnan(column->values[row]))
             return error_set(error, ERROR_INVALID, "row %d has no value for '%.64s', which every row needs",

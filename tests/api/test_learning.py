@@ -25,7 +25,7 @@ def test_train_predict_plan(daemon: Daemon) -> None:
     assert [run["states"]["level"][0] for run in prediction["trajectories"]] == approx([1, 3], abs=1e-3)
     assert prediction["rmse"]["level"] < 1e-3
     lines = daemon.request("GET", f"{job}?format=csv").body.split()
-    assert (lines[0], len(lines)) == (b"trajectory,t,level", 41) and lines[-1].startswith(b"1,4.75,")
+    assert (lines[0], len(lines)) == (b"trajectory,t,level", 41) and lines[-1].startswith(b"evening,4.75,")
 
     true_cost = daemon.post("/v1/plan", {"system": TANK, "parameters": {"leak": 0.5}})["cost"]
     assert daemon.post("/v1/plan", {"system": TANK, "model": model})["cost"] == approx(true_cost, rel=1e-3)
@@ -78,4 +78,4 @@ def test_bad_training_is_refused_at_once(daemon: Daemon, changes: Json, words: s
 def test_bad_cell_is_named_when_its_column_is_needed(daemon: Daemon) -> None:
     dataset = daemon.upload(LOG.replace(",3.0,", ",full,"))
     reply = daemon.request("POST", "/v1/jobs", {**FIT_LEAK, "dataset": dataset})
-    assert reply.status == 422 and "line 22 has 'full'" in reply.json["detail"]
+    assert reply.status == 422 and "'t', line 14 has 'full'" in reply.json["detail"]
