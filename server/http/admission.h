@@ -1,9 +1,9 @@
 /* Which connections may stay when there are too many.
  *
  * A connection is anonymous until a request on it bears a token. From then on it counts towards
- * --max-connections, and is never evicted. Anonymous ones have the room that is left, and some more. When that
- * is full, a new connection evicts the oldest from the address that has the most. So a flood crowds out only
- * itself, and whoever shares its address still has a moment in which to show a token. */
+ * --max-connections, and is never evicted. Anonymous ones have the room that is left, and some more. When
+ * that is full, a new connection evicts the oldest from the address that has the most. So a flood crowds out
+ * only itself, and whoever shares its address still has a moment in which to show a token. */
 #pragma once
 
 #include <pthread.h>

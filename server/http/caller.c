@@ -36,9 +36,10 @@ static bool check_scope(const Exchange *exchange, Error *error) {
         return true;
     if (scope == SCOPE_NONE)
         return problem_set(error, PROBLEM_TOKEN_NEEDED, "the token is missing or wrong");
-    return problem_set(error, PROBLEM_INSUFFICIENT_SCOPE,
-                       "this token may only %s, and not %.20s %.100s; use the one in the daemon's --token-file",
-                       scope == SCOPE_READ ? "read" : "step controllers", exchange->method, exchange->path);
+    return problem_set(
+        error, PROBLEM_INSUFFICIENT_SCOPE,
+        "this token may only %s, and not %.20s %.100s; use the one in the daemon's --token-file",
+        scope == SCOPE_READ ? "read" : "step controllers", exchange->method, exchange->path);
 }
 
 bool caller_check(Exchange *exchange, Error *error) {

@@ -9,8 +9,8 @@ static const double SAMPLE_SECONDS = 0.1;  /* as often as local workers report *
 static const double HEARTBEAT_SECONDS = 5; /* so that no proxy takes the stream for idle */
 enum { CHUNK_BYTES = 16 << 10 }; /* libmicrohttpd's buffer; only an event with a result needs several */
 
-/* Of the event in which the job has ended. EventSource reconnects whenever a stream closes, naming the last id
- * that it saw, and only a reply that is no stream stops it. */
+/* Of the event in which the job has ended. EventSource reconnects whenever a stream closes, naming the last
+ * id that it saw, and only a reply that is no stream stops it. */
 #define LAST_EVENT_ID "ended"
 
 typedef struct {

@@ -46,12 +46,11 @@ static bool leaves_room_for_reply(const Exchange *exchange) {
 bool framing_check(Exchange *exchange, Error *error) {
     if (!leaves_room_for_reply(exchange))
         return problem_set(error, PROBLEM_HEADERS_TOO_LARGE,
-                               "the URL and headers take more than %d KB; send fewer",
-                               MAX_HEADER_BYTES >> 10);
+                           "the URL and headers take more than %d KB; send fewer", MAX_HEADER_BYTES >> 10);
     return has_clear_end(exchange) ||
            problem_set(error, PROBLEM_BAD_HEADER,
-                           "it is unclear where the body ends; send one Content-Length or "
-                           "'Transfer-Encoding: chunked', and no space in a header's name");
+                       "it is unclear where the body ends; send one Content-Length or "
+                       "'Transfer-Encoding: chunked', and no space in a header's name");
 }
 
 size_t framing_unescape(void *context, struct MHD_Connection *connection, char *text) {

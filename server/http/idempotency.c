@@ -24,7 +24,8 @@ static void add_query(const Exchange *exchange, Text *out) {
     static const char *const OF_REPLY[] = {"wait", "detail"};
     for (int i = 0; i < exchange->route->query.count; i++) {
         const Field *field = &exchange->route->query.items[i];
-        const char *value = MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, field->name);
+        const char *value =
+            MHD_lookup_connection_value(exchange->connection, MHD_GET_ARGUMENT_KIND, field->name);
         if (value && names_find(NAMES(OF_REPLY, COUNT_OF(OF_REPLY)), field->name) < 0)
             text_add(out, arena_printf(out->arena, " %s=%zu:%s", field->name, strlen(value), value));
     }
@@ -36,12 +37,12 @@ bool idempotency_read_key(Exchange *exchange, Error *error) {
         return true;
     if (!*key || strlen(key) > MAX_KEY_BYTES)
         return problem_set(error, PROBLEM_BAD_HEADER,
-                               "an Idempotency-Key has 1 to %d bytes; use a random UUID", MAX_KEY_BYTES);
+                           "an Idempotency-Key has 1 to %d bytes; use a random UUID", MAX_KEY_BYTES);
     const char *digest = digest_of(&exchange->body);
     /* With the token's scope in it, no caller is given the reply that a stronger one got. */
     Text fingerprint = {.arena = exchange->arena};
-    text_add(&fingerprint, arena_printf(exchange->arena, "%d %s %s %s", exchange->scope, digest, exchange->path,
-                                        body_format(exchange)));
+    text_add(&fingerprint, arena_printf(exchange->arena, "%d %s %s %s", exchange->scope, digest,
+                                        exchange->path, body_format(exchange)));
     add_query(exchange, &fingerprint);
     const Query *query = &exchange->query;
     const char *old = arena_printf(exchange->arena, "%s %s %d %d %s", digest, exchange->path,
@@ -70,8 +71,8 @@ bool idempotency_create(Exchange *exchange, Handler *create, Handler *recall, Er
     }
     return recall(exchange, error) ||
            (error->kind == ERROR_NOT_FOUND &&
-            problem_set(error, PROBLEM_KEY_SPENT, "this Idempotency-Key created %s, which has since been deleted",
-                      exchange->id));
+            problem_set(error, PROBLEM_KEY_SPENT,
+                        "this Idempotency-Key created %s, which has since been deleted", exchange->id));
 }
 
 typedef struct {

@@ -31,9 +31,9 @@ static void read_tags(TagList *list, const char *text) {
             return;
         }
         text = last + 1;
-        list->matches |= any ? list->current.exists
-                             : etag && (!weak || list->compares_weakly) &&
-                                   strncmp(tag, etag, (size_t)(text - tag)) == 0;
+        list->matches |=
+            any ? list->current.exists
+                : etag && (!weak || list->compares_weakly) && strncmp(tag, etag, (size_t)(text - tag)) == 0;
     }
 }
 
@@ -67,7 +67,7 @@ static bool evaluate(Exchange *exchange, Representation current, Error *error) {
     if (wanted.given && !wanted.matches)
         return problem_set(error, PROBLEM_PRECONDITION_FAILED, "%.100s %s",
                            route_is_item(exchange->route) ? exchange->id : exchange->path,
-                           current.etag ? "has changed since it was read; read it again"
+                           current.etag                     ? "has changed since it was read; read it again"
                            : route_is_item(exchange->route) ? "has been deleted, or was never stored"
                                                             : "has no ETag; leave If-Match out");
     if (unwanted.matches && !is_reading(exchange))
