@@ -29,7 +29,9 @@ static bool take_network(Reading request, const Model *model, const System **sys
     const bool wants_gradient = json_member(request.json, "loss_gradient");
     *system = (wants_gradient ? system_with_variable_weights : system_with_model)(request.arena, *system,
                                                                                   model, request.error);
-    return *system || error_in_field(request.error, "system");
+    if (!*system)
+        error_in_field(request.error, "system");
+    return *system;
 }
 
 bool take_model(Reading request, const Model *model, const System **system) {

@@ -14,9 +14,10 @@ from samples import SLIDER, TRACKER
 
 SPARE = 256  # connections beyond --max-connections
 BEARER = {"Authorization": "Bearer secret"}
-LOITERING = [b"", b"GET /healthz HTTP/1.1\r\nA: ", b"GET /healthz HTTP/1.1\r\n\r\n",
-             b"GET /static/chart.min.js HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n",
-             b"POST /v1/plan HTTP/1.1\r\nAuthorization: Bearer guess\r\nContent-Length: 9000000\r\n\r\n"]
+VERSION = b" HTTP/1.1\r\nHost: localhost\r\n"
+LOITERING = [b"", b"GET /healthz" + VERSION + b"A: ", b"GET /healthz" + VERSION + b"\r\n",
+             b"GET /static/chart.min.js" + VERSION + b"Content-Length: 9000000\r\n\r\n",
+             b"POST /v1/plan" + VERSION + b"Authorization: Bearer guess\r\nContent-Length: 9000000\r\n\r\n"]
 
 
 @pytest.fixture
@@ -91,7 +92,7 @@ def test_only_callers_with_a_token_count_towards_the_limit(own: Daemon, token_fi
 def test_a_body_without_a_token_holds_no_memory(own: Daemon, token_file: Path, opened: ExitStack) -> None:
     own.start("--token-file", token_file, "--memory", 16).headers = BEARER
     for request in (b"GET /healthz", b"POST /healthz", b"POST /v1/plan"):
-        head = request + b" HTTP/1.1\r\nContent-Length: 10000000\r\n\r\n"
+        head = request + VERSION + b"Content-Length: 10000000\r\n\r\n"
         opened.enter_context(own.connect()).sendall(head.ljust(9_000_000))
     assert own.post("/v1/plan", json.dumps({"system": SLIDER}).encode().ljust(10_000_000))["status"] == "optimal"
     wait_until(lambda: own.metrics()["costate_request_memory_bytes"] == 0)

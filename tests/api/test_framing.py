@@ -6,8 +6,8 @@ import pytest
 
 from harness import Daemon
 
-HEALTH = b"GET /healthz HTTP/1.1\r\n\r\n"
-LAST = b"GET /healthz HTTP/1.1\r\nConnection: close\r\n\r\n"
+HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+LAST = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
 
 
 def statuses(daemon: Daemon, requests: bytes) -> list[int]:
@@ -21,20 +21,21 @@ def statuses(daemon: Daemon, requests: bytes) -> list[int]:
 
 
 def test_pipelined_requests_are_answered_in_order(daemon):
-    assert statuses(daemon, (HEALTH + b"GET /none HTTP/1.1\r\n\r\n") * 500 + LAST) == [200, 404] * 500 + [200]
+    assert statuses(daemon, (HEALTH + HEALTH.replace(b"healthz", b"none")) * 500 + LAST) == [200, 404] * 500 + [200]
 
 
 @pytest.mark.parametrize("headers", [b"Content-Length: 0\r\nContent-Length: 99", b"Content-Length : 99",
                                      b"Content-Length: 99\r\nTransfer-Encoding: chunked", b"Transfer-Encoding: gzip"])
 def test_a_body_with_no_clear_end_hides_no_request(daemon, headers):
-    assert statuses(daemon, b"GET /healthz HTTP/1.1\r\n" + headers + b"\r\n\r\n0\r\n\r\n" + LAST) == [400]
+    assert statuses(daemon, HEALTH[:-2] + headers + b"\r\n\r\n0\r\n\r\n" + LAST) == [400]
 
 
 @pytest.mark.parametrize("name, filling, sizes", [(b"A", b"a", range(28_000, 33_000, 50)),
                                                   (b"Cookie", b"a", range(14_000, 17_000, 25)),
                                                   (b"A", b"\r\nA:", range(400, 650))])
 def test_huge_headers_get_a_reply_or_take_no_effect(own, name, filling, sizes):
-    request = b"POST /v1/datasets HTTP/1.1\r\nConnection: close\r\nContent-Length: 7\r\n%s: %s\r\n\r\nt,x\n1,2"
+    request = (b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 7\r\n"
+               b"%s: %s\r\n\r\nt,x\n1,2")
     own.start()
     answers = [status for size in sizes for status in statuses(own, request % (name, filling * size))]
     assert set(answers) == {201, 431}
@@ -49,6 +50,6 @@ def test_a_zero_byte_does_not_end_a_name(daemon):
 def test_malformed_requests_cannot_fill_the_log(own):
     own.start("--log", "jobs")
     for _ in range(200):
-        assert statuses(own, b"GET /healthz HTTP/1.1\r\nno colon\r\n\r\n") == [400]
+        assert statuses(own, b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nno colon\r\n\r\n") == [400]
     own.stop()
     assert 10 <= len(own.events("libmicrohttpd")) <= 20

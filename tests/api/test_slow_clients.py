@@ -27,8 +27,8 @@ def trickle(client, start):
             time.sleep(0.02)
 
 
-@pytest.mark.parametrize("start", [b"GET /healthz HTTP/1.1\r\nA: ",
-                                   b"POST /v1/datasets HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n"])
+@pytest.mark.parametrize("start", [b"GET /healthz HTTP/1.1\r\nHost: localhost\r\nA: ",
+                                   b"POST /v1/datasets HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9000000\r\n\r\n"])
 def test_a_trickle_is_cut_off(own, start):
     own.start("--client-timeout", 0.5)
     with own.connect() as client:
@@ -89,7 +89,7 @@ def test_requests_share_one_memory_budget(own):
     own.start("--memory", 16)
     body = json.dumps({"system": SLIDER}).encode().ljust(10_000_000)
     with own.connect() as first:
-        first.sendall(b"POST /v1/plan HTTP/1.1\r\nContent-Length: 10000000\r\n\r\n")
+        first.sendall(b"POST /v1/plan HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10000000\r\n\r\n")
         wait_until(lambda: own.metrics()["costate_request_memory_bytes"])
         refused = own.request("POST", "/v1/plan", body)
         refused.assert_problem(429, "other requests hold the memory")
