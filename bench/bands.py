@@ -82,11 +82,11 @@ def score(daemon: Daemon, case: Case, seed: int) -> list[Any]:
             np.median(high - low) / 2, np.percentile(abs(errors), 95), prediction["diverged_draws"]]
 
 
-def bands(report: Report, cases: tuple[Case, ...] = CASES) -> None:
+def bands(report: Report) -> None:
     report.table("Bands at 95%", "model", "logs", "`model` holds, %", "`with_noise` holds, %", "`model`'s half width",
                  "95% of errors", "draws that blew up")
     with Daemon() as daemon:
-        for case in cases:
+        for case in CASES:
             scores = np.array([score(daemon, case, seed) for seed in range(case.seeds)])
             calm, noisy = 100 * scores[:, :2].mean(axis=0)
             report.row(case.name, case.seeds, f"{calm:.0f}", f"{noisy:.0f}", *np.median(scores[:, 2:4], axis=0),

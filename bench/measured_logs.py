@@ -43,7 +43,8 @@ class MeasuredLog:
         first = {label: labels.index(label) for label in set(labels)}
         scored = [row - first[label] >= self.warmup for row, label in enumerate(labels)]
         shown = {name: [None if hidden else value for value, hidden in zip(test[name], scored)] for name in measured}
-        runs = daemon.job("predict", system=system, model=model, warmup=self.warmup, dataset={**test, **shown})
+        dataset = {name: shown.get(name, column) for name, column in test.items()}
+        runs = daemon.job("predict", system=system, model=model, warmup=self.warmup, dataset=dataset)
 
         def rmse(name: str) -> float:
             predicted = (value for run in runs["trajectories"]

@@ -67,7 +67,7 @@ int forecast_add(Forecast *forecast, Signal signal) {
 void forecast_set(Forecast *forecast, int index, Signal signal, double since) {
     ForecastSeries *series = &forecast->series[index];
     const int count = signal.times ? 2 * signal.count : signal.count;
-    if (count > series->capacity) {
+    if (!series->numbers || count > series->capacity) {
         double *larger = realloc(series->numbers, (size_t)count * sizeof(double));
         if (!larger)
             arena_raise(forecast->arena, ERROR_RESOURCE, "out of memory");

@@ -72,7 +72,7 @@ static void describe_channel(const Records *records, int channel, double knee, i
                              Moments *rates) {
     for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
         double last = NAN, then = NAN;
-        const int step = clamp_to_int((run->end - run->first) / NOISY_STRIDE, 1, stride);
+        const int step = min_int(max_int((run->end - run->first) / NOISY_STRIDE, 1), stride);
         for (int row = run->first, seen = 0; row < run->end; row++) {
             const double measured = records_measured(records, row)[channel];
             if (isnan(measured))

@@ -194,10 +194,10 @@ static void standardizing_the_states_keeps_the_outputs(void **state) {
 
 static void stability_is_that_of_the_linear_part(void **state) {
     static const struct {
-        int shape;
         double diagonal;
+        int shape;
         bool stable;
-    } CASES[] = {{0, -4, true}, {0, 0, true}, {0, 0.1, false}, {2, -1, true}, {2, -4, false}};
+    } CASES[] = {{-4, 0, true}, {0, 0, true}, {0.1, 0, false}, {-1, 2, true}, {-4, 2, false}};
     for (int k = 0; k < COUNT_OF(CASES); k++) {
         const RunnerCase *made = create_case(*state, CASES[k].shape);
         for (int i = 0; i < STATES; i++)
