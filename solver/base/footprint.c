@@ -19,20 +19,23 @@ typedef struct {
 
 static bool run_attempt(void *context, Error *error) {
     (void)error;
-    const OptionalWork *attempt = context;
-    attempt->work(attempt->context);
+    const OptionalWork *optional = context;
+    optional->work(optional->context);
     return true;
 }
 
-bool footprint_attempt(Arena *arena, void (*work)(void *context), void *context) {
+static bool attempt(Arena *arena, OptionalWork work, Error *error) {
     const ArenaMark mark = arena_mark(arena);
-    Error error;
-    if (arena_try(arena, run_attempt, &(OptionalWork){work, context}, &error))
+    if (arena_try(arena, run_attempt, &work, error))
         return true;
     arena_rewind(arena, mark);
-    if (error.kind != ERROR_TOO_LARGE)
-        arena_raise(arena, error.kind, "%s", error.message);
+    if (error->kind != ERROR_TOO_LARGE)
+        arena_raise(arena, error->kind, "%s", error->message);
     return false;
+}
+
+bool footprint_attempt(Arena *arena, void (*work)(void *context), void *context) {
+    return attempt(arena, (OptionalWork){work, context}, &(Error){0});
 }
 
 typedef struct {
@@ -49,10 +52,14 @@ static void perform(void *context) {
 static MemoryNeed measure(Arena *arena, const Footprint *footprint, int length) {
     const ArenaMark mark = arena_mark(arena);
     DryRun run = {arena_create_gauge(arena), footprint, length};
-    const bool whole = footprint_attempt(run.gauge, perform, &run);
+    Error error;
+    const bool whole = attempt(run.gauge, (OptionalWork){perform, &run}, &error);
     arena_rewind(arena, mark);
     const ArenaUsage usage = arena_usage(arena);
-    return (MemoryNeed){(double)(usage.peak - usage.held), !whole};
+    const double bytes = (double)(usage.peak - usage.held);
+    if (!whole && MARGIN * bytes <= footprint_room(arena)) /* it met another limit, as the real run would */
+        arena_raise(arena, error.kind, "%s", error.message);
+    return (MemoryNeed){bytes, !whole};
 }
 
 /* Of the latest dry run. What it held only briefly would hide how the rest grows with the length. */
