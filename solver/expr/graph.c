@@ -19,7 +19,9 @@ static uint64_t bits_of(double value) {
     return bits;
 }
 
-ALWAYS_INLINE Node *find_bucket(const Graph *graph, const Operation *wanted) {
+/* Nodes up to `last_other` are known to differ, which spares reading them: in a large graph, a cache miss
+ * each. */
+ALWAYS_INLINE Node *find_bucket(const Graph *graph, const Operation *wanted, Node last_other) {
     const uint64_t golden = 0x9e3779b97f4a7c15, bits = bits_of(wanted->value);
     uint64_t hash = (((uint64_t)(uint32_t)wanted->a << 32 | (uint32_t)wanted->b) ^ bits) * golden;
     hash = (hash ^ hash >> 32 ^ (uint64_t)wanted->first_input << 8 ^ wanted->op) * golden >> 32;
@@ -27,6 +29,8 @@ ALWAYS_INLINE Node *find_bucket(const Graph *graph, const Operation *wanted) {
         Node *bucket = &graph->buckets[hash & (uint64_t)(graph->bucket_count - 1)];
         if (*bucket == NO_NODE)
             return bucket;
+        if (*bucket <= last_other)
+            continue;
         const Operation *found = &graph->nodes.items[*bucket];
         if (found->op == wanted->op && found->a == wanted->a && found->b == wanted->b &&
             found->first_input == wanted->first_input && bits_of(found->value) == bits)
@@ -39,11 +43,11 @@ static void rehash(Graph *graph, int bucket_count) {
     graph->buckets = RESERVE(graph->arena, Node, bucket_count);
     memset(graph->buckets, NO_NODE, (size_t)bucket_count * sizeof(Node));
     for (Node node = 0; node < graph->nodes.count; node++)
-        *find_bucket(graph, &graph->nodes.items[node]) = node;
+        *find_bucket(graph, &graph->nodes.items[node], node) = node;
 }
 
 ALWAYS_INLINE Node intern(Graph *graph, Operation operation) {
-    Node *bucket = find_bucket(graph, &operation);
+    Node *bucket = find_bucket(graph, &operation, max_int(operation.a, operation.b));
     if (*bucket != NO_NODE)
         return *bucket;
     const Node node = *bucket = graph->nodes.count;
