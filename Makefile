@@ -25,7 +25,7 @@ VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/versio
 BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev libmagic-dev \
 	coinor-libipopt-dev libmumps-seq-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js
 TEST_DEBS := libcmocka-dev curl git openssl nats-server iproute2 dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
-	python3-wheel python3-numpy python3-pandas python3-matplotlib python3-torch python3-tqdm \
+	python3-pip python3-wheel python3-numpy python3-pandas python3-matplotlib python3-torch python3-tqdm \
 	python3-selenium chromium chromium-driver
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory

@@ -1,5 +1,7 @@
 """Small documents whose answers are known in closed form."""
+import io
 import math
+import zipfile
 from typing import Any
 
 Json = dict[str, Any]
@@ -63,3 +65,11 @@ def tank_log(leak: float) -> str:
             lines.append(f"{label},{k / 4},{feed},{level},Ada")
             level = feed / leak + (level - feed / leak) * math.exp(-leak / 4)
     return "\n".join(lines)
+
+
+def workbook() -> bytes:
+    book = io.BytesIO()
+    with zipfile.ZipFile(book, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("[Content_Types].xml", "_rels/.rels", "xl/workbook.xml", "xl/worksheets/sheet1.xml"):
+            archive.writestr(name, "<empty/>")
+    return book.getvalue()

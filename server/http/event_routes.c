@@ -48,7 +48,9 @@ static bool next_event(void *context, Error *error) {
     Service *service = exchange->service;
     stream->event = (Text){.arena = exchange->arena};
     stream->sent = 0;
-    for (const double heartbeat = clock_seconds() + HEARTBEAT_SECONDS; clock_seconds() < heartbeat;) {
+    /* libmicrohttpd 1.0 takes a longer silence for the client's. */
+    const double silence = fmin(HEARTBEAT_SECONDS, service->options.client_timeout / 2);
+    for (const double heartbeat = clock_seconds() + silence; clock_seconds() < heartbeat;) {
         arena_rewind(exchange->arena, stream->mark);
         Job job;
         const Wait wait = {stream->begun ? clock_seconds() + SAMPLE_SECONDS : 0, &exchange->peer->gone};

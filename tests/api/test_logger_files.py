@@ -1,13 +1,11 @@
 """Files as loggers and instruments write them, and files that are no tables."""
 import gzip
-import io
 import json
-import zipfile
 
 import pytest
 
 from harness import ROOT, Daemon
-from samples import Json
+from samples import Json, workbook
 from test_datasets import post, read
 
 TOA5 = ('"TOA5","site","CR1000X","1","OS","CPU:p.CR1X","1","Ten"\r\n"TIMESTAMP","RECORD","Batt_Min","Water_Avg"\r\n'
@@ -102,14 +100,6 @@ SPLIT_STAMPS = [
     ("Y,M,D,c\n2024,2,28,22:00\n2024,3,1,22:07", "c", "2024-02-28 22:00"),
     ("d,c\n2024-03-09,22:00\n,22:01\n2024-03-11,22:00\n,22:07", "d", "2024-03-09 22:00"),
 ]
-
-
-def workbook() -> bytes:
-    book = io.BytesIO()
-    with zipfile.ZipFile(book, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name in ("[Content_Types].xml", "_rels/.rels", "xl/workbook.xml", "xl/worksheets/sheet1.xml"):
-            archive.writestr(name, "<empty/>")
-    return book.getvalue()
 
 
 @pytest.mark.parametrize("logger", LOGGERS)

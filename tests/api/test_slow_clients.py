@@ -80,7 +80,7 @@ def test_a_quiet_event_stream_may_outlast_the_time_out(own):
     job = own.start("--workers", 0, "--client-timeout", 1).submit(ENDLESS)
     with closing(own.send("GET", f"{job}/events")) as call:
         stream = call.getresponse()
-        assert b":\n" in stream  # reads as far as a heartbeat
+        assert all(b":\n" in stream for _ in range(4))  # each reads as far as a heartbeat
         own.post(f"{job}/cancel")
         assert b'"cancelled"' in stream.read()
 

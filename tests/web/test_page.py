@@ -8,6 +8,7 @@ from typing import Any
 import pytest
 from harness import ROOT, Daemon
 from page import Page, start_chromium
+from samples import workbook
 from selenium.webdriver import Chrome, Keys
 
 MARKUP = '<img src="/planted" onerror="alert(1)"><b>'
@@ -262,8 +263,8 @@ def test_it_asks_what_the_daemon_will_not_guess(page: Page, daemon: Daemon) -> N
 
 def test_a_long_log_offers_its_sensors(page: Page, daemon: Daemon) -> None:
     page.open(daemon, "learn", "decay")
-    page.give_file("log.xlsx", b"PK\3\4" + bytes(100))
-    page.see("is not CSV but Zip", ".problem")
+    page.give_file("log.xlsx", workbook())
+    page.see("is not CSV but Microsoft Excel", ".problem")
     rows = [line.split(",") for line in decay_log("t,u,x").split()[1:]]
     log = "t,sensor,value\n" + "".join(f"{t},u,{u}\n{t},Probe,{x}\n" for t, u, x in rows)
     page.give_file("log.csv", log.encode())
