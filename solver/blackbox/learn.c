@@ -20,6 +20,9 @@ static const double SELECTION_ENDS = 0.7, ENSEMBLE_ENDS = 0.87;
 
 /* Of the outputs' spread. A whole free run that is further off has run away, and not only drifted. */
 static const double MOST_DRIFT = 0.5;
+/* Round choices, both of the baseline's errors. A second try has a higher bar, since it is a second chance at
+ * luck. */
+static const double PROMISING = 0.5, BETTER_AT_SECOND_TRY = 0.9;
 static const double DRIFT_TOLERANCE = 1e-4;
 static const double GRACE = 0.4; /* seconds past the deadline, for the runs that a result needs */
 enum {
@@ -222,6 +225,27 @@ static CandidateNetwork lay_out_largest(Arena *arena, const BlackBoxProblem *pro
     return candidate;
 }
 
+/* On a short log, a few poor local minima can lead the race to a recipe that no network does well by. So if
+ * none beat the baseline, though the best fitted its own rows far better, it is run again with other seeds.
+ */
+static Selection select_recipe(Arena *arena, const BlackBoxProblem *problem, int rows, double work,
+                               LossCurve *curve, const Monitor *monitor) {
+    Selection first = selection_run(arena, problem, rows, work, curve, monitor);
+    const double linear =
+        candidate_start(arena, problem, &problem->starts[problem->baseline], (HiddenLayers){0}).loss;
+    if (!(first.ratio >= CLEARLY_BETTER) || first.best.loss > PROMISING * linear || 2 * first.work > work ||
+        monitor_stopped(monitor))
+        return first;
+    BlackBoxProblem *reseeded = COPY(arena, BlackBoxProblem, problem, 1);
+    reseeded->hidden.seed = ~problem->hidden.seed;
+    const Selection second = selection_run(arena, reseeded, rows, work - first.work, curve, monitor);
+    Selection kept = second.ratio < BETTER_AT_SECOND_TRY ? second : first;
+    kept.trials = first.trials + second.trials;
+    kept.iterations = first.iterations + second.iterations;
+    kept.work = first.work + second.work;
+    return kept;
+}
+
 BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve *curve,
                          const Monitor *monitor) {
     const StepLog *log = problem->log;
@@ -232,7 +256,7 @@ BlackBox black_box_learn(Arena *arena, const BlackBoxProblem *problem, LossCurve
     const Allowance allowed = {monitor, clock_seconds(), seconds * WORK_PER_SECOND};
     const Monitor selecting = ending_early(allowed, SELECTION_ENDS);
     const BlackBoxProblem *teachers = teachers_problem(arena, problem);
-    const Selection selection = selection_run(
+    const Selection selection = select_recipe(
         arena, teachers, clamp_to_int(VALUES_PER_SECOND * seconds / log->outputs, FEWEST_ROWS, MOST_ROWS),
         SELECTION_SHARE * allowed.work, curve, &selecting);
     BlackBox box = {.start = selection.recipe.start,
