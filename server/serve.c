@@ -121,6 +121,7 @@ static bool stop(Daemon *daemon, Error *error) {
     periodic_task_stop(&service->watchdog.task); /* its last run tells the handlers to give up */
     pool_stop(daemon->pool);
     server_stop(service, daemon->listeners, daemon->listener_count);
+    priority_stop(&service->priority);
     if (service->options.socket)
         unix_socket_remove(service->options.socket);
     if (daemon->publisher.url)

@@ -34,6 +34,7 @@ bool work(const Options *options, Error *error) {
         process_await_stop();
     }
     pool_stop(pool);
+    priority_stop(&priority);
     remote_source_close(remote);
     return started;
 }

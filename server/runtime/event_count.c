@@ -1,8 +1,6 @@
 #include "runtime/event_count.h"
 
-#include <math.h>
-#include <stdint.h>
-#include <time.h>
+#include "base/monitor.h"
 
 unsigned long event_count_read(const EventCount *event) {
     return event->count;
@@ -16,8 +14,7 @@ void event_count_advance(EventCount *event) {
 }
 
 bool event_count_wait(EventCount *event, unsigned long seen, double deadline) {
-    deadline = fmin(deadline, INT32_MAX);
-    const struct timespec until = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
+    const struct timespec until = clock_timespec(deadline);
     pthread_mutex_lock(&event->lock);
     for (int status = 0; status == 0 && event->count == seen;)
         status = pthread_cond_clockwait(&event->advanced, &event->lock, CLOCK_MONOTONIC, &until);

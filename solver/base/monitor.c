@@ -1,11 +1,17 @@
 #include "base/monitor.h"
 
-#include <time.h>
+#include <math.h>
+#include <stdint.h>
 
 double clock_seconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+struct timespec clock_timespec(double seconds) {
+    seconds = fmin(seconds, INT32_MAX);
+    return (struct timespec){(time_t)seconds, (long)(1e9 * (seconds - floor(seconds)))};
 }
 
 bool monitor_cancelled(const Monitor *monitor) {

@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <time.h>
 
 #include "base/error.h"
 
@@ -23,6 +24,8 @@ typedef struct {
 
 /* Monotonic time. */
 double clock_seconds(void);
+/* Such a time, which may be infinite, for a wait on CLOCK_MONOTONIC. */
+struct timespec clock_timespec(double seconds);
 
 /* Whether the work was cancelled or has run out of time. Ask many times a second. */
 bool monitor_stopped(const Monitor *monitor);

@@ -1,4 +1,4 @@
-"""A training's helper threads."""
+"""The threads that compute: a training's helpers, and those that yield to controllers."""
 import os
 from contextlib import suppress
 
@@ -16,11 +16,11 @@ def training(daemon: Daemon, updates: int) -> Json:
             "updates": updates, "model": {"kind": "neural", "hidden": [8]}}
 
 
-def idle_threads(daemon: Daemon) -> int:
+def idle_threads(daemon: Daemon) -> set[str]:
     assert daemon.process
     with suppress(ProcessLookupError):
         threads = os.listdir(f"/proc/{daemon.process.pid}/task")
-        return sum(os.sched_getscheduler(int(thread)) == os.SCHED_IDLE for thread in threads)
+        return {thread for thread in threads if os.sched_getscheduler(int(thread)) == os.SCHED_IDLE}
     return idle_threads(daemon)
 
 
@@ -37,8 +37,18 @@ def test_a_model_is_the_same_with_helpers(own: Daemon) -> None:
 def test_helpers_keep_to_workers_yield_and_end_with_their_job(own: Daemon, workers: int) -> None:
     job = own.start("--workers", workers).submit(training(own, 10**6))
     wait_until(lambda: own.get(job)["progress"].get("iteration", 0) > 10)
-    assert idle_threads(own) == 0
+    assert not idle_threads(own)
     own.post("/v1/controllers", {"system": TRACKER, "steps": 10})
-    assert idle_threads(own) == workers
+    assert len(idle_threads(own)) == workers
     own.call("DELETE", job)
-    wait_until(lambda: idle_threads(own) == 0)
+    wait_until(lambda: not idle_threads(own))
+
+
+def test_a_thread_that_has_yielded_takes_further_plans_and_then_ends(own: Daemon) -> None:
+    def threads_after_a_plan() -> set[str]:
+        assert own.post("/v1/plan", {"system": TRACKER, "steps": 10})["status"] == "optimal"
+        return idle_threads(own)
+
+    own.start("--workers", 1).post("/v1/controllers", {"system": TRACKER, "steps": 10})
+    wait_until(lambda: set() != threads_after_a_plan() == threads_after_a_plan() == threads_after_a_plan())
+    wait_until(lambda: not idle_threads(own))
