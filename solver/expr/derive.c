@@ -39,6 +39,19 @@ static Node last_weighted(const Node *adjoint, Node node) {
     return node;
 }
 
+static inline void accumulate(Graph *graph, Node *sum, Node term) {
+    *sum = *sum == NODE_ZERO ? term : graph_add(graph, *sum, term);
+}
+
+/* What a node's weight adds to the adjoint of an operand. */
+static inline Node share_of(Graph *graph, Node node, Node weight, bool in_a) {
+    const Operation at = graph_at(graph, node);
+    if (at.op == OP_ADD)
+        return weight;
+    return at.op == OP_GATE && !in_a ? graph_apply(graph, OP_GATE, at.a, weight)
+                                     : graph_weigh(graph, weight, graph_partial(graph, node, in_a));
+}
+
 /* Passes the adjoints of all a call's results on to its arguments at once. */
 static void pull_through(Graph *graph, Node call, int count, Node *adjoint) {
     const Routine *routine = graph_routine(graph, call);
@@ -49,7 +62,7 @@ static void pull_through(Graph *graph, Node call, int count, Node *adjoint) {
     memset(adjoint + call + 1, NODE_ZERO, (size_t)routine->results * sizeof *adjoint);
     for (int i = 0; i < routine->arguments; i++)
         if (graph_at(graph, arguments[i]).first_input < count)
-            adjoint[arguments[i]] = graph_add(graph, adjoint[arguments[i]], terms[i]);
+            accumulate(graph, &adjoint[arguments[i]], terms[i]);
 }
 
 /* Reverse mode: one sweep from the output down, skipping whatever depends on none of the inputs. */
@@ -60,7 +73,7 @@ void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
     memset(gradient, NODE_ZERO, (size_t)count * sizeof *gradient);
     if (graph_at(graph, output).first_input < count)
         adjoint[output] = NODE_ONE;
-    for (Node node = last_weighted(adjoint, output); node >= 0; node = last_weighted(adjoint, node)) {
+    for (Node node = last_weighted(adjoint, output); node >= 0; node = last_weighted(adjoint, node - 1)) {
         const Node weight = adjoint[node];
         const Operation at = graph_at(graph, node);
         if (at.op == OP_RESULT) {
@@ -72,11 +85,7 @@ void graph_gradient(Graph *graph, Node output, int count, Node *gradient) {
             gradient[at.first_input] = weight;
         const Node operands[] = {at.a, at.b};
         for (int i = 0; i < 2; i++)
-            if (operands[i] != NO_NODE && graph_at(graph, operands[i]).first_input < count) {
-                const Node term = at.op == OP_GATE && i == 1
-                                      ? graph_apply(graph, OP_GATE, at.a, weight)
-                                      : graph_weigh(graph, weight, graph_partial(graph, node, i == 0));
-                adjoint[operands[i]] = graph_add(graph, adjoint[operands[i]], term);
-            }
+            if (operands[i] != NO_NODE && graph_at(graph, operands[i]).first_input < count)
+                accumulate(graph, &adjoint[operands[i]], share_of(graph, node, weight, i == 0));
     }
 }

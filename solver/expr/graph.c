@@ -19,6 +19,11 @@ static uint64_t bits_of(double value) {
     return bits;
 }
 
+ALWAYS_INLINE bool is_same(const Operation *p, const Operation *q) {
+    return p->op == q->op && p->a == q->a && p->b == q->b && p->first_input == q->first_input &&
+           bits_of(p->value) == bits_of(q->value);
+}
+
 /* Nodes up to `last_other` are known to differ, which spares reading them: in a large graph, a cache miss
  * each. */
 ALWAYS_INLINE Node *find_bucket(const Graph *graph, const Operation *wanted, Node last_other) {
@@ -27,13 +32,7 @@ ALWAYS_INLINE Node *find_bucket(const Graph *graph, const Operation *wanted, Nod
     hash = (hash ^ hash >> 32 ^ (uint64_t)wanted->first_input << 8 ^ wanted->op) * golden >> 32;
     for (;; hash++) {
         Node *bucket = &graph->buckets[hash & (uint64_t)(graph->bucket_count - 1)];
-        if (*bucket == NO_NODE)
-            return bucket;
-        if (*bucket <= last_other)
-            continue;
-        const Operation *found = &graph->nodes.items[*bucket];
-        if (found->op == wanted->op && found->a == wanted->a && found->b == wanted->b &&
-            found->first_input == wanted->first_input && bits_of(found->value) == bits)
+        if (*bucket == NO_NODE || (*bucket > last_other && is_same(&graph->nodes.items[*bucket], wanted)))
             return bucket;
     }
 }
@@ -42,21 +41,40 @@ static void rehash(Graph *graph, int bucket_count) {
     graph->bucket_count = bucket_count;
     graph->buckets = RESERVE(graph->arena, Node, bucket_count);
     memset(graph->buckets, NO_NODE, (size_t)bucket_count * sizeof(Node));
-    for (Node node = 0; node < graph->nodes.count; node++)
-        *find_bucket(graph, &graph->nodes.items[node], node) = node;
+    for (Node node = 0; node < graph->nodes.count; node++) {
+        const Operation *operation = &graph->nodes.items[node];
+        const Node last = max_int(operation->a, operation->b);
+        if (last == NO_NODE || graph->first_users.items[last] != node)
+            *find_bucket(graph, operation, node) = node;
+    }
 }
 
-ALWAYS_INLINE Node intern(Graph *graph, Operation operation) {
-    Node *bucket = find_bucket(graph, &operation, max_int(operation.a, operation.b));
-    if (*bucket != NO_NODE)
-        return *bucket;
-    const Node node = *bucket = graph->nodes.count;
-    if (node >= MAX_GRAPH_NODES)
+static Node append(Graph *graph, Operation operation) {
+    if (graph->nodes.count >= MAX_GRAPH_NODES)
         arena_raise(graph->arena, ERROR_TOO_LARGE,
                     "the equations and their derivatives take more than %d operations; simplify them",
                     MAX_GRAPH_NODES);
+    *PUSH(graph->arena, graph->first_users) = NO_NODE;
     *PUSH(graph->arena, graph->nodes) = operation;
-    if (2 * node > graph->bucket_count)
+    return graph->nodes.count - 1;
+}
+
+ALWAYS_INLINE Node intern(Graph *graph, Operation operation) {
+    const Node last = max_int(operation.a, operation.b);
+    if (last != NO_NODE) {
+        const Node user = graph->first_users.items[last];
+        if (user == NO_NODE) {
+            const Node node = append(graph, operation);
+            return graph->first_users.items[last] = node;
+        }
+        if (is_same(&graph->nodes.items[user], &operation))
+            return user;
+    }
+    Node *bucket = find_bucket(graph, &operation, last);
+    if (*bucket != NO_NODE)
+        return *bucket;
+    const Node node = *bucket = append(graph, operation);
+    if (2 * ++graph->hashed > graph->bucket_count)
         rehash(graph, 4 * graph->bucket_count);
     return node;
 }
@@ -79,8 +97,11 @@ Graph *graph_create(Arena *arena) {
 Graph *graph_clone(Arena *arena, const Graph *source) {
     Graph *graph = NEW(arena, Graph, 1);
     graph->arena = arena;
-    for (Node node = 0; node < source->nodes.count; node++)
+    for (Node node = 0; node < source->nodes.count; node++) {
         *PUSH(arena, graph->nodes) = graph_at(source, node);
+        *PUSH(arena, graph->first_users) = source->first_users.items[node];
+    }
+    graph->hashed = source->hashed;
     for (int i = 0; i < source->routines.count; i++)
         *PUSH(arena, graph->routines) = source->routines.items[i];
     rehash(graph, source->bucket_count);
@@ -111,7 +132,11 @@ static double split_factor(const Graph *graph, Node *rest) {
 static Node multiply(Graph *graph, Node a, Node b) {
     if (a == NODE_ZERO || b == NODE_ZERO)
         return NODE_ZERO;
+    if (a == NODE_ONE || b == NODE_ONE)
+        return a == NODE_ONE ? b : a;
     const double factor = split_factor(graph, &a) * split_factor(graph, &b);
+    if (a == NODE_ONE && b == NODE_ONE)
+        return graph_constant(graph, factor);
     const Node rest = a == NODE_ONE   ? b
                       : b == NODE_ONE ? a
                                       : intern_operation(graph, OP_MUL, min_int(a, b), max_int(a, b));

@@ -23,8 +23,11 @@ typedef struct {
     Arena *arena;
     const Monitor *monitor; /* for the maps that are made from it; NULL at first */
     LIST(Operation) nodes;
-    Node *buckets; /* open addressing, for finding a node again */
-    int bucket_count;
+    /* For finding a node again. Most are the first to be made with some node as their latest operand, and are
+     * noted beside that. The others are in a hash table, which in a large graph costs a cache miss. */
+    LIST(Node) first_users;
+    Node *buckets; /* open addressing */
+    int bucket_count, hashed;
     LIST(const Routine *) routines; /* that its calls name */
     LIST(Node) scratch;             /* one per node, for a pass over the graph */
 } Graph;

@@ -123,6 +123,32 @@ static void vector_functions_agree_with_scalar_ones_at_the_edges(void **state) {
     }
 }
 
+static void constant_derivatives_are_known_as_such(void **state) {
+    const Map *map = compile(*state, "2*x - 3*(y + 0.5*x) + sin(theta)");
+    assert_int_equal(map->jacobian.count, 3);
+    assert_close(map->jacobian.items[0].constant, 0.5, 0);
+    assert_close(map->jacobian.items[1].constant, -3, 0);
+    assert_true(isnan(map->jacobian.items[2].constant));
+}
+
+/* Enough of them that the hash table grows. */
+static void equal_expressions_are_one_node_also_in_a_clone(void **state) {
+    enum { INPUTS = 40, PAIRS = INPUTS * INPUTS };
+    Graph *graph = graph_create(*state);
+    Node first[PAIRS];
+    for (int round = 0; round < 3; round++) {
+        graph = round == 2 ? graph_clone(*state, graph) : graph;
+        for (int i = 0; i < PAIRS; i++) {
+            const Node a = graph_input(graph, i / INPUTS), b = graph_input(graph, i % INPUTS);
+            const Node node = graph_call(graph, OP_SIN, graph_apply(graph, OP_ATAN2, a, b));
+            if (round == 0)
+                first[i] = node;
+            assert_int_equal(node, first[i]);
+        }
+        assert_int_equal(graph->nodes.count, NODE_ONE + 1 + INPUTS + 2 * PAIRS);
+    }
+}
+
 /* Grows a random graph, and beside it the values that plain arithmetic gives at one point. */
 static Node random_graph(Graph *graph, Random *random, const double *point, double *value) {
     static const Op OPS[] = {OP_ADD, OP_SUB, OP_MUL, OP_NEG,  OP_ADD,
@@ -217,6 +243,8 @@ int main(void) {
         ARENA_TEST(guarded_roots_have_finite_derivatives_at_zero),
         ARENA_TEST(a_varying_whole_power_is_right_at_zero_and_below),
         ARENA_TEST(vector_functions_agree_with_scalar_ones_at_the_edges),
+        ARENA_TEST(constant_derivatives_are_known_as_such),
+        ARENA_TEST(equal_expressions_are_one_node_also_in_a_clone),
         ARENA_TEST(random_tapes_agree_with_plain_arithmetic),
         ARENA_TEST(a_composition_equals_the_expression_written_out),
         ARENA_TEST(a_stopped_map_gives_nan),
