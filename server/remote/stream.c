@@ -70,6 +70,14 @@ bool streams_start(const char *ca_file, Error *error) {
            (!ca_file || check_authorities(ca_file, error));
 }
 
+/* Stands in for the library's own, so that each message is freed at once and not by a thread of the library.
+ * In libnats 3.10 that thread may end before a closed connection's last subscription, whose messages leak. */
+bool natsGC_collect(void *item);
+bool natsGC_collect(void *item) {
+    (void)item;
+    return false;
+}
+
 void streams_stop(void) {
     nats_CloseAndWait(TIMEOUT_MS);
 }
