@@ -11,16 +11,28 @@
 static const double ESTIMATE_SHARE = 0.03;
 static const double EMBEDDED_TOLERANCE = 1e-11; /* of Newton's method: a hundredth of the check's */
 
+/* False if it was stopped, which a step of one substep is too short to ask. */
+static bool evaluate_tile(Stages *stages) {
+    const Map *field = stages->ode.field;
+    for (int m = 0; m < stages->substep.count; m++) {
+        if (m > 0 && monitor_stopped(field->monitor))
+            return false;
+        stages_solve(stages, m);
+        if (field->outputs > stages->ode.states)
+            stages_run(stages, field->evaluate);
+        stages->kernels->add_integrals(stages);
+    }
+    return true;
+}
+
 static void evaluate(void *context, Rows inputs, Rows outputs, int lanes) {
     Stages *stages = context;
-    const Map *field = stages->ode.field;
     for (int first = 0; first < lanes; first += stages->lanes) {
         stages_load(stages, inputs, first, lanes);
-        for (int m = 0; m < stages->substep.count; m++) {
-            stages_solve(stages, m);
-            if (field->outputs > stages->ode.states)
-                stages_run(stages, field->evaluate);
-            stages->kernels->add_integrals(stages);
+        if (!evaluate_tile(stages)) {
+            for (int i = 0; i < stages->ode.field->outputs; i++)
+                row_fill(outputs[i], lanes, NAN);
+            return;
         }
         stages_write(stages, outputs, first);
     }

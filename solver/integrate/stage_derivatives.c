@@ -151,7 +151,7 @@ static void exchange(const StageDerivatives *work, int substep, bool save) {
 /* Leaves the first substep's factors. */
 static void find_weights(const StageDerivatives *work, Rows given, int first) {
     Stages *stages = work->stages;
-    for (int m = 0; m < stages->substep.count; m++) {
+    for (int m = 0; m < stages->substep.count && !monitor_stopped(work->step->monitor); m++) {
         stages_solve(stages, m);
         exchange(work, m, true);
     }

@@ -158,6 +158,19 @@ static void a_tank_fills_from_empty(void **state) {
     assert_close(end[0][0], 1, 1e-4);
 }
 
+/* The field's own tapes have no monitor here, so it is the step that must ask. */
+static void a_stopped_step_gives_nan(void **state) {
+    atomic_bool cancelled = false;
+    Ode ode = bind(*state, "state x; rate x: -x; horizon 1", 1);
+    Map field = *ode.field;
+    field.monitor = &(Monitor){.cancelled = &cancelled};
+    ode.field = &field;
+    const Stepper stepper = stepper_create(*state, ode, RULES[3], (Substep){20, NAN});
+    assert_close(run(*state, stepper, 1, (double[]){1}, (double[LANE_BLOCK]){1})[0][0], exp(-1), 1e-9);
+    cancelled = true;
+    assert_true(isnan(run(*state, stepper, 1, (double[]){1}, (double[LANE_BLOCK]){1})[0][0]));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         ARENA_TEST(each_rule_has_its_order),
@@ -166,6 +179,7 @@ int main(void) {
         ARENA_TEST(robertson_is_solved_from_its_start),
         ARENA_TEST(only_a_lane_without_a_solution_is_undefined),
         ARENA_TEST(a_tank_fills_from_empty),
+        ARENA_TEST(a_stopped_step_gives_nan),
     };
     return RUN_ON_EVERY_SIMD_LEVEL(tests);
 }
