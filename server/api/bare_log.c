@@ -5,7 +5,6 @@
 #include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
-#include "compile/compile.h"
 #include "data/moments.h"
 #include "data/reading.h"
 #include "train/black_box.h"
@@ -48,27 +47,8 @@ static bool read_roles(Reading in, const Network *earlier, BareLog *log) {
                                "give a system, or name the log's columns under 'controls' and 'measured'");
 }
 
-/* Its one state stands in for those that the model will have. */
-static const System *make_system(Arena *arena, const BareLog *log, bool discrete, Error *error) {
-    SystemSpec spec = {.discrete = discrete,
-                       .states = NEW(arena, Variable, 1),
-                       .controls = NEW(arena, Variable, log->roles[CONTROLS].count),
-                       .state_count = 1,
-                       .control_count = log->roles[CONTROLS].count,
-                       .inputs = NEW(arena, NamedValue, log->roles[INPUTS].count),
-                       .input_count = log->roles[INPUTS].count,
-                       .outputs = NEW(arena, NamedText, log->roles[MEASURED].count),
-                       .output_count = log->roles[MEASURED].count,
-                       .horizon = {NAN, NAN, NAN}};
-    for (int i = 0; i < spec.control_count; i++)
-        spec.controls[i] = variable_named(log->roles[CONTROLS].items[i]);
-    for (int i = 0; i < spec.input_count; i++)
-        spec.inputs[i].name = log->roles[INPUTS].items[i];
-    for (int i = 0; i < spec.output_count; i++)
-        spec.outputs[i].name = log->roles[MEASURED].items[i];
-    spec.states[0] = variable_named(*black_box_state_names(arena, &spec, 1));
-    spec.states[0].hidden = true;
-    return system_compile(arena, &spec, error);
+static Names names_in(const BareLog *log, int role) {
+    return NAMES(log->roles[role].items, log->roles[role].count);
 }
 
 bool read_bare_log(Reading in, TrainRequest *request) {
@@ -79,13 +59,14 @@ bool read_bare_log(Reading in, TrainRequest *request) {
         return false;
     Names all = {0};
     for (int role = 0; role < ROLE_COUNT; role++)
-        all = names_join(in.arena, all, NAMES(log.roles[role].items, log.roles[role].count));
+        all = names_join(in.arena, all, names_in(&log, role));
     if (!spread_for_names(in.arena, request->start_from, all, &request->data, in.error))
         return false;
     for (int role = 0; role < ROLE_COUNT; role++)
         if (!name_columns(&namer, log.roles[role].items, log.roles[role].count, "uyd"[role], in.error))
             return error_in_field(in.error, ROLES[role].name);
-    const System *system = make_system(in.arena, &log, !find_time_column(&namer), in.error);
+    const LogRoles roles = {names_in(&log, CONTROLS), names_in(&log, MEASURED), names_in(&log, INPUTS)};
+    const System *system = black_box_of_log(in.arena, roles, !find_time_column(&namer), in.error);
     if (!system)
         return false;
     const Network shape = black_box_shape(in.arena, system, max_int(1, request->order));

@@ -1,5 +1,6 @@
 #include "api/margins.h"
 
+#include "base/numbers.h"
 #include "common/json_write.h"
 
 /* The field of a system that states the limit. */
@@ -21,6 +22,24 @@ static bool gave_way(const Margin *margin) {
     return margin->penalty > 0 && margin->least < 0 && margin_is_broken(margin);
 }
 
+static void write_extent(Text *out, const Margin *margin) {
+    const MarginCurve *curve = &margin->curve;
+    if (margin->range.min > -NO_REAL_BOUND)
+        json_number(out, "min", margin->range.min);
+    if (margin->range.max < NO_REAL_BOUND)
+        json_number(out, "max", margin->range.max);
+    if (curve->steps == 0)
+        return;
+    json_begin_object(out, "curve");
+    json_numbers(out, "time", curve->time, curve->steps);
+    json_numbers(out, "margin", curve->margin, curve->steps);
+    if (margin->kind == ROW_BOUNDS) {
+        json_numbers(out, "min", curve->min, curve->steps);
+        json_numbers(out, "max", curve->max, curve->steps);
+    }
+    json_end_object(out);
+}
+
 static void write_list(Text *out, const char *name, const PlanCheck *check, bool (*listed)(const Margin *)) {
     const int along_path = check->margins.count;
     int written = 0;
@@ -38,6 +57,8 @@ static void write_list(Text *out, const char *name, const PlanCheck *check, bool
         json_number(out, "time", margin->time);
         if (margin->scenario > 0)
             json_integer(out, "scenario", margin->scenario - 1);
+        if (i < along_path && listed == is_limit)
+            write_extent(out, margin);
         json_end_object(out);
     }
     if (written)

@@ -116,10 +116,12 @@ static const char *summarise(Arena *arena, const cJSON *json, const Model *model
     static const char *const KEPT[] = {"kind",       "name",     "description", "parameters",
                                        "states",     "controls", "inputs",      "outputs",
                                        "dead_times", "residual", "datasets",    "job"};
-    static const char *const KEPT_OF_FIT[] = {"status", "rows", "fit_percent", "rmse"};
+    static const char *const KEPT_OF_FIT[] = {"status", "rows", "fit_percent", "baseline", "rmse", "test"};
     Text out = {.arena = arena};
     json_begin_object(&out, NULL);
     write_members(&out, json, NAMES(KEPT, COUNT_OF(KEPT)));
+    if (cJSON_IsString(json_member(json, "system")))
+        json_tree(&out, "system", json_member(json, "system"));
     if (model->kind == MODEL_NEURAL) {
         json_begin_array(&out, "hidden");
         for (int i = 0; i < model->network.layer_count - 1; i++)

@@ -96,10 +96,14 @@ static bool read_any_object(Reading in, void *value) {
     return cJSON_IsObject(in.json) || reading_expected(in, "an object");
 }
 
+static bool read_name_or_object(Reading in, void *value) {
+    return cJSON_IsObject(in.json) || read_text(in, value);
+}
+
 bool read_model_origin(Reading in, Model *model) {
     typedef struct {
         Model model;
-        const char *job, **datasets;
+        const char *job, *system, **datasets;
         int dataset_count;
     } OriginDocument;
     static const Field ORIGIN[] = {
@@ -109,6 +113,7 @@ bool read_model_origin(Reading in, Model *model) {
         {"fit", read_any_object, .offset = 0},
         {"datasets", read_text, ARRAY_AT(OriginDocument, datasets, dataset_count, MAX_DATASETS_PER_REQUEST),
          .max = MAX_LABEL_BYTES},
+        {"system", read_name_or_object, AT(OriginDocument, system), .max = MAX_LABEL_BYTES},
         {"job", read_text, AT(OriginDocument, job), .max = MAX_LABEL_BYTES},
     };
     OriginDocument document = {.model = *model};
@@ -169,7 +174,7 @@ static void write_noise_levels(Text *out, NoiseLevels noise) {
 }
 
 /* A data set that came inside the request has no id. */
-static void write_dataset_ids(Text *out, const cJSON *datasets) {
+void write_dataset_ids(Text *out, const cJSON *datasets) {
     json_begin_array(out, "datasets");
     if (cJSON_IsString(datasets))
         json_tree(out, NULL, datasets);
@@ -180,8 +185,9 @@ static void write_dataset_ids(Text *out, const cJSON *datasets) {
 }
 
 void write_model_origin(Text *out, const Model *model, ModelOrigin origin) {
-    static const char *const OF_FIT[] = {
-        "status", "reason", "rows", "fit_percent", "baseline", "rmse", "standard_errors", "unidentifiable"};
+    static const char *const OF_FIT[] = {"status",          "reason",         "rows",
+                                         "fit_percent",     "baseline",       "rmse",
+                                         "standard_errors", "unidentifiable", "test"};
     if (model->holds.count > 0 || model->holds.others != HOLD_ZERO)
         write_log_holds(out, model->holds);
     write_noise_levels(out, model->noise);
@@ -191,4 +197,9 @@ void write_model_origin(Text *out, const Model *model, ModelOrigin origin) {
     write_members(out, origin.result, NAMES(OF_FIT, COUNT_OF(OF_FIT)));
     json_end_object(out);
     write_dataset_ids(out, origin.datasets);
+    /* A black box would be of no use without the system that its training made. */
+    const cJSON *system =
+        cJSON_IsString(origin.system) ? origin.system : json_member(origin.result, "system");
+    if (system)
+        json_tree(out, "system", system);
 }

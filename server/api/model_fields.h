@@ -9,7 +9,7 @@
 #define MODEL_FIELDS                                                                                     \
     {.name = "kind"}, {.name = "name"}, {.name = "description"}, {.name = "metadata"}, {.name = "hold"}, \
         {.name = "noise"}, {.name = "columns"}, {.name = "fit"}, {.name = "datasets"}, {.name = "job"},  \
-        {.name = "uncertainty"}, {                                                                       \
+        {.name = "system"}, {.name = "uncertainty"}, {                                                   \
         .name = "id"                                                                                     \
     }
 
@@ -23,7 +23,7 @@ void write_network_names(Text *out, const Network *network);
 
 /* The training that made a model. The store adds its job. */
 typedef struct {
-    const cJSON *datasets; /* as the request named them, or NULL */
+    const cJSON *system, *datasets; /* as the request named them, or NULL */
     const cJSON *result;
 } ModelOrigin;
 
@@ -31,6 +31,8 @@ typedef struct {
 bool read_model_origin(Reading in, Model *model);
 void write_model_origin(Text *out, const Model *model, ModelOrigin origin);
 
+/* Adds "datasets": the ids among a request's "dataset". */
+void write_dataset_ids(Text *out, const cJSON *datasets);
 void write_named_values(Text *out, const char *name, const NamedValue *values, int count);
 /* Adds "columns", if the model has any. */
 void write_model_columns(Text *out, const Model *model);

@@ -47,6 +47,7 @@ static const Field PLAN[] = {
     {"substeps", read_int, AT(PlanRequest, substeps), .min = 1, .max = MAX_SUBSTEPS},
     {"segments", read_int, AT(PlanRequest, segments), .min = 1, .max = MAX_STEPS},
     {"costates", read_bool, AT(PlanRequest, costates)},
+    {"margin_curves", read_bool, AT(PlanRequest, margin_curves)},
     {"sensitivities", read_bool, AT(PlanRequest, sensitivities)},
     {.name = "loss_gradient"},
     {"enforce", read_choice, AT(PlanRequest, enforce), CHOICES(ENFORCEMENT_NAMES)},
@@ -194,6 +195,13 @@ static Footprint footprint(const void *decoded) {
                          hold_points(request->plan.hold, footprint.length);
     footprint.numbers += (double)request->scenarios.count * trajectory_width(request->plan.scenario.system) *
                          hold_points(request->plan.hold, footprint.length + 1);
+    if (request->plan.margin_curves) {
+        const System *joined = request->joined.scenario.system;
+        const double numbers =
+            4.0 * footprint.length * (joined->first_setting + joined->spec.constraint_count);
+        footprint.besides += sizeof(double) * numbers;
+        footprint.numbers += numbers;
+    }
     if (network && request->plan.loss_gradient.states)
         footprint.numbers += network_weight_count(network);
     return footprint;

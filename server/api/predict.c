@@ -5,6 +5,7 @@
 #include "api/column_names.h"
 #include "api/dataset.h"
 #include "api/design.h"
+#include "api/logged_series.h"
 #include "api/model.h"
 #include "api/report.h"
 #include "api/review.h"
@@ -20,6 +21,7 @@ static const Field PREDICT[] = {
     DATA_SOURCE_FIELDS(true),
     {"warmup", read_int, AT(PredictRequest, warmup), .min = 1, .max = MAX_CELLS},
     {"bands", read_band_options, AT(PredictRequest, bands)},
+    {"with_data", read_bool, AT(PredictRequest, with_data)},
     TASK_FIELDS,
 };
 
@@ -70,6 +72,8 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         write_trajectory(out, request->system, &prediction.trajectories[i]);
         if (request->bands.level > 0)
             write_bands(out, request->system, &prediction.bands, first, prediction.trajectories[i].nodes);
+        if (request->with_data)
+            write_logged_data(out, &prediction.logged, &prediction.compared, prediction.logged.runs[i]);
         json_end_object(out);
     }
     json_end_array(out);

@@ -16,12 +16,14 @@
 #include "api/review.h"
 #include "api/scenario.h"
 #include "api/task.h"
+#include "api/test_rows.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
 #include "data/reading.h"
 #include "imitate/functions.h"
 #include "learner/fitted_weights.h"
 #include "network/network_weights.h"
+#include "train/black_box.h"
 
 enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, and writes it again */
 
@@ -98,8 +100,11 @@ typedef struct {
     TrainingMethod method;
     Gradient gradient;
     ModelLabels labels;
-    const cJSON *datasets;
+    const cJSON *system, *datasets;
     bool bare;               /* there is only a log, and no system */
+    double test;             /* the share of the rows to test on */
+    DataSource whole;        /* with those rows, which `train` is without */
+    const bool *held;        /* by their numbers; NULL if there is no test */
     Exploration exploration; /* without trajectories, there is a data set instead */
 } TrainDocument;
 
@@ -118,6 +123,7 @@ static const Field TRAIN[] = {
     {"discount", read_discount, AT(TrainDocument, train.discount)},
     {"integrator", read_auto_integrator, AT(TrainDocument, train.integrator)},
     {"validation", read_given_number, AT(TrainDocument, train.validation), .max = 0.5},
+    {"test", read_number, AT(TrainDocument, test), .max = 0.5},
     {"focus", read_choice, AT(TrainDocument, train.focus), CHOICES(FOCUS_NAMES)},
     {"optimizer", read_choice, AT(TrainDocument, train.optimizer), CHOICES(OPTIMIZER_NAMES)},
     {"learning_rate", read_positive, AT(TrainDocument, train.minibatch.learning_rate)},
@@ -128,8 +134,9 @@ static const Field TRAIN[] = {
 };
 
 static bool check_method(Reading in, TrainingMethod method) {
-    static const char *const FOR_MLE[] = {"explore",    "discount", "validation", "focus", "optimizer",
-                                          "batch_size", "window",   "hold",       "start", "noise"};
+    static const char *const FOR_MLE[] = {"explore",   "discount",   "validation", "focus",
+                                          "optimizer", "batch_size", "window",     "hold",
+                                          "start",     "noise",      "test"};
     for (int i = 0; method == TRAINING_END_TO_END && i < COUNT_OF(FOR_MLE); i++)
         if (json_member(in.json, FOR_MLE[i]))
             return error_invalid(in.error, FOR_MLE[i], "%s is for the method 'mle'", FOR_MLE[i]);
@@ -200,15 +207,30 @@ static bool read_data(Reading in, const Library *library, TrainDocument *request
                : error_invalid(in.error, "dataset", "the data is missing: give a dataset, or explore");
 }
 
+static bool hold_back_test(Reading in, TrainDocument *request) {
+    TestSplit split;
+    if (request->test == 0)
+        return true;
+    if (request->exploration.trajectories > 0)
+        return error_invalid(in.error, "test", "explore tests its model on the plant; leave test out");
+    request->whole = request->train.data;
+    if (!test_split(in.arena, request->train.system, &request->whole, request->test, &split, in.error))
+        return false;
+    request->train.data = split.kept;
+    request->held = split.held;
+    return true;
+}
+
 static bool decode(Reading in, const Library *library, void *decoded) {
     TrainDocument *request = decoded;
     TrainRequest *train = &request->train;
-    request->bare = !json_member(in.json, "system");
+    request->system = json_member(in.json, "system");
+    request->bare = !request->system;
     if (!read_fields(in, FIELDS(TRAIN), request) || !check_method(in, request->method) ||
         !read_request_model(in, library, "start_from", &train->start_from) ||
         !read_data(in, library, request) ||
         !(request->bare ? read_bare_system(in, request) : read_given_system(in, library, train)) ||
-        !check_black_box(request, in.error) ||
+        !check_black_box(request, in.error) || !hold_back_test(in, request) ||
         !read_explored_plant(in, library, train->system, &request->exploration))
         return false;
     train->with_baseline = request->method != TRAINING_END_TO_END && request->exploration.trajectories == 0;
@@ -250,16 +272,24 @@ static void dry_run(Arena *arena, const void *decoded, int length) {
     (void)length;
     if (request->bare) /* for write_bare_system() */
         records_read(arena, request->train.system, NULL, &request->train.data, &(Records){0}, &(Error){0});
+    if (request->held)
+        test_dry_run(arena, &request->train, &model, &request->whole);
     if (model_network(&model))
         arena_reserve(arena, (size_t)network_weight_count(&model.network), EXPORTED_WEIGHT_BYTES);
 }
 
 /* Any training takes far longer than its dry run, so it has no bound to spare it one. */
-static Footprint footprint(const void *request) {
+static Footprint footprint(const void *decoded) {
+    const TrainDocument *request = decoded;
+    const SystemSpec *spec = &request->train.system->spec;
+    double rows = 0;
+    for (int i = 0; i < request->whole.table_count; i++)
+        rows += request->whole.tables[i].rows;
     return (Footprint){.advice = "take less data, shorter windows, or a smaller model",
                        dry_run,
                        request,
-                       .most_fixed = INFINITY};
+                       .most_fixed = INFINITY,
+                       .numbers = request->test * rows * (1 + 3 * (spec->state_count + spec->output_count))};
 }
 
 static void write_names(Text *out, const char *name, NameList names) {
@@ -322,16 +352,19 @@ static void write_training(Text *out, const TrainResult *training) {
 static bool store_model(Arena *arena, const TrainDocument *request, Model *model, Outcome *outcome,
                         Error *error) {
     Text *out = &outcome->result;
-    const char *so_far = arena_printf(arena, "%s}", text_string(out));
-    const ModelOrigin origin = {request->datasets, json_parse(arena, so_far, out->size + 1, error)};
     if (request->bare || (request->train.start_from && request->train.start_from->column_count > 0))
         remember_columns(arena, &request->train.data, model);
+    if (request->bare && !write_bare_system(out, &request->train, model, error))
+        return false;
+    const char *so_far = arena_printf(arena, "%s}", text_string(out));
+    const ModelOrigin origin = {request->system, request->datasets,
+                                json_parse(arena, so_far, out->size + 1, error)};
     if (!origin.result || !model_export(arena, model, request->labels, origin, &outcome->product, error))
         return false;
     json_string(out, "model", outcome->product.id);
     write_curves(out, model);
     write_model_guesses(out, request->train.system, model, "training");
-    return !request->bare || write_bare_system(out, &request->train, model, error);
+    return true;
 }
 
 static bool run_end_to_end(Arena *arena, const TrainDocument *request, const Monitor *monitor,
@@ -341,6 +374,23 @@ static bool run_end_to_end(Arena *arena, const TrainDocument *request, const Mon
         return false;
     write_imitation(&outcome->result, request->train.system, &imitation);
     return store_model(arena, request, &imitation.model, outcome, error);
+}
+
+/* It has no deadline, since a black box's training uses all its time. */
+static bool test_model(Arena *arena, const TrainDocument *request, const Model *model, const Monitor *monitor,
+                       TestResult *test, Error *error) {
+    const Monitor untimed = {.cancelled = monitor->cancelled};
+    monitor_report(monitor, (Progress){"testing", .fraction = 1, .objective = NAN});
+    PredictRequest own = {request->train.system, model, .data = request->whole};
+    if (request->bare)
+        own.system = black_box_system(arena, own.system, &model->network, error);
+    if (!own.system || !take_model((Reading){arena, .error = error}, model, &own.system))
+        return false;
+    const bool is_baseline =
+        request->train.free_order && model->kind == MODEL_LINEAR && !request->train.order;
+    const PredictRequest baseline =
+        is_baseline ? own : test_baseline(arena, &request->train, &request->whole, &untimed);
+    return test_run(arena, &own, &baseline, request->held, &untimed, test, error);
 }
 
 static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outcome *outcome, Error *error) {
@@ -359,7 +409,16 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_curve(out, explored.training.curve);
     Model model = findings_model(arena, &explored.training.findings, &explored.training.model,
                                  request->train.start_from);
-    return store_model(arena, request, &model, outcome, error);
+    if (!request->held)
+        return store_model(arena, request, &model, outcome, error);
+    TestResult test;
+    if (!test_model(arena, request, &model, monitor, &test, error))
+        return false;
+    write_test(out, &test);
+    if (!store_model(arena, request, &model, outcome, error))
+        return false;
+    write_test_trajectories(out, &test, request->held); /* last, since store_model() parses the rest */
+    return true;
 }
 
 const TaskType TRAIN_TASK = {"train", sizeof(TrainDocument), decode, validate, footprint, .run = run};

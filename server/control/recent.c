@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "api/controller.h"
 #include "api/step.h"
 #include "api/vectors.h"
 #include "bounds.h"
@@ -9,7 +10,7 @@
 
 typedef struct {
     ControllerReply reply; /* without its arrays */
-    bool estimated;
+    bool measured;         /* and so the state is an estimate */
     char reason[400];
 } RecentStep;
 
@@ -18,17 +19,25 @@ struct RecentSteps {
     const System *system;
     long count;
     RecentStep steps[RECENT_STEPS];
-    double *points; /* per step, the state and then the control */
+    double *points; /* per step: the state, the control, and any measurements */
 };
 
+static int measurable_count(const System *system) {
+    return system->spec.state_count + system->spec.output_count;
+}
+
+static size_t point_width(const System *system) {
+    return (size_t)system->first_setting + (size_t)measurable_count(system);
+}
+
 static double *point_of(const RecentSteps *recent, long step) {
-    return recent->points + step % RECENT_STEPS * recent->system->first_setting;
+    return recent->points + step % RECENT_STEPS * point_width(recent->system);
 }
 
 RecentSteps *recent_create(Arena *arena, const System *system) {
     RecentSteps *recent = NEW(arena, RecentSteps, 1);
     recent->system = system;
-    recent->points = NEW(arena, double, (size_t)RECENT_STEPS * system->first_setting);
+    recent->points = NEW(arena, double, RECENT_STEPS *point_width(system));
     return recent;
 }
 
@@ -37,6 +46,8 @@ void recent_add(RecentSteps *recent, const ControllerStep *step, const Controlle
     double *point = point_of(recent, recent->count);
     row_copy(point, step->state ? step->state : reply->estimate, system->spec.state_count);
     row_copy(point + system->first_control, reply->control, system->spec.control_count);
+    if (step->measurements)
+        row_copy(point + system->first_setting, step->measurements, measurable_count(system));
     RecentStep *kept = &recent->steps[recent->count++ % RECENT_STEPS];
     kept->reply = (ControllerReply){.status = reply->status,
                                     .time = reply->time,
@@ -44,7 +55,7 @@ void recent_add(RecentSteps *recent, const ControllerStep *step, const Controlle
                                     .iterations = reply->iterations,
                                     .solve_ms = reply->solve_ms,
                                     .wait_ms = reply->wait_ms};
-    kept->estimated = !step->state;
+    kept->measured = step->measurements != NULL;
     kept->reason[0] = '\0';
     if (reply->reason)
         snprintf(kept->reason, sizeof kept->reason, "%s", reply->reason);
@@ -52,7 +63,7 @@ void recent_add(RecentSteps *recent, const ControllerStep *step, const Controlle
 
 RecentSteps *recent_copy(Arena *arena, const RecentSteps *recent) {
     RecentSteps *copy = COPY(arena, RecentSteps, recent, 1);
-    copy->points = COPY(arena, double, recent->points, (size_t)RECENT_STEPS * recent->system->first_setting);
+    copy->points = COPY(arena, double, recent->points, RECENT_STEPS *point_width(recent->system));
     return copy;
 }
 
@@ -65,7 +76,15 @@ static void write_step(Text *out, const RecentSteps *recent, long step) {
     reply.reason = kept->reason[0] ? kept->reason : NULL;
     json_begin_object(out, NULL);
     write_step_outcome(out, system, &reply);
-    write_vector_by_name(out, kept->estimated ? "estimate" : "state", system_states(system), point);
+    write_vector_by_name(out, kept->measured ? "estimate" : "state", system_states(system), point);
+    if (kept->measured) {
+        const Names names = measurable_names(out->arena, system);
+        json_begin_object(out, "measurements");
+        for (int i = 0; i < names.count; i++)
+            if (!isnan(point[system->first_setting + i]))
+                json_number(out, names_at(names, i), point[system->first_setting + i]);
+        json_end_object(out);
+    }
     json_end_object(out);
 }
 

@@ -14,6 +14,8 @@ void write_job(Text *out, const Job *job, JobProgress progress) {
         json_string(out, "batch", job->batch);
         json_raw(out, "variant", job->variant);
     }
+    if (job->source)
+        json_raw(out, "source", job->source);
     json_string(out, "state", JOB_STATE_NAMES[job->state]);
     json_string(out, "created", job->created);
     json_string(out, "started", job->started);
@@ -85,11 +87,8 @@ static bool create_job(Exchange *exchange, Error *error) {
     const ArenaMark mark = arena_mark(arena);
     const Library library = registry_library(service->registry);
     const cJSON *json = exchange_json(exchange, error).json;
-    Task task;
-    if (!json || !snapshot_take(arena, (Document){exchange->body.bytes, json}, NULL, &library, &task,
-                                &job.inputs, error))
+    if (!json || !snapshot_take(arena, (Document){exchange->body.bytes, json}, &library, &job, error))
         return false;
-    job.type = task.type->name;
     if (!job_insert(service->store.database, arena, &job, exchange->idempotency, service->options.max_queue,
                     error))
         return false;

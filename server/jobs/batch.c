@@ -39,15 +39,14 @@ static bool name_variant_in(const char *variant, Error *error) {
 
 static bool add_job(SharedInputs *shared, Arena *scratch, Document request, const char *variant,
                     Error *error) {
-    Task task;
-    JobInputs inputs;
-    if (!snapshot_take(scratch, request, variant, &(Library){find_once, shared}, &task, &inputs, error))
-        return name_variant_in(variant, error);
     Arena *arena = shared->arena;
     NewBatch *batch = shared->batch;
-    NewJob job = {new_id(arena, "job"), task.type->name, .variant = variant};
-    job.inputs.items = COPY(arena, JobInput, inputs.items, job.inputs.count = inputs.count);
-    for (JobInput *input = job.inputs.items; input < job.inputs.items + inputs.count; input++) {
+    NewJob job = {new_id(arena, "job"), .variant = variant};
+    if (!snapshot_take(scratch, request, &(Library){find_once, shared}, &job, error))
+        return name_variant_in(variant, error);
+    job.source = arena_printf(arena, "%s", job.source);
+    job.inputs.items = COPY(arena, JobInput, job.inputs.items, job.inputs.capacity = job.inputs.count);
+    for (JobInput *input = job.inputs.items; input < job.inputs.items + job.inputs.count; input++) {
         const int index = inputs_find(batch->inputs, input->kind, input->id);
         if (index >= 0)
             *input = (JobInput){input->kind, batch->inputs.items[index].id, ""};

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/variants.h"
+#include "jobs/source.h"
 
 static const char VARIANT_INPUT[] = "variant";
 
@@ -13,14 +14,12 @@ int inputs_find(JobInputs inputs, const char *kind, const char *id) {
     return i;
 }
 
-static bool decode(Arena *arena, const cJSON *request, const char *variant, const Library *library,
-                   Task *task, Error *error) {
+/* NULL if the variant is no JSON. */
+static const cJSON *with_variant(Arena *arena, const cJSON *request, const char *variant, Error *error) {
     Document patch;
-    if (variant && !document_parse(arena, variant, &patch, error))
-        return false;
-    return task_decode(
-        (Reading){arena, variant ? variant_apply(arena, request, patch.json) : request, .error = error},
-        library, NULL, task);
+    if (!variant)
+        return request;
+    return document_parse(arena, variant, &patch, error) ? variant_apply(arena, request, patch.json) : NULL;
 }
 
 typedef struct {
@@ -37,15 +36,18 @@ static bool find_and_record(void *context, Arena *arena, DocumentKind kind, cons
     return true;
 }
 
-bool snapshot_take(Arena *arena, Document request, const char *variant, const Library *library, Task *task,
-                   JobInputs *inputs, Error *error) {
-    *inputs = (JobInputs){0};
-    *PUSH(arena, *inputs) = (JobInput){REQUEST_INPUT, "", request.text};
-    if (variant)
-        *PUSH(arena, *inputs) = (JobInput){VARIANT_INPUT, "", variant};
-    const Library recording = {find_and_record, &(Recorder){library, inputs}};
-    return decode(arena, request.json, variant, &recording, task, error) &&
-           task_validate(arena, task, true, error);
+bool snapshot_take(Arena *arena, Document request, const Library *library, NewJob *job, Error *error) {
+    *PUSH(arena, job->inputs) = (JobInput){REQUEST_INPUT, "", request.text};
+    if (job->variant)
+        *PUSH(arena, job->inputs) = (JobInput){VARIANT_INPUT, "", job->variant};
+    const Library recording = {find_and_record, &(Recorder){library, &job->inputs}};
+    const Reading in = {arena, with_variant(arena, request.json, job->variant, error), .error = error};
+    Task task;
+    if (!in.json || !task_decode(in, &recording, NULL, &task) || !task_validate(arena, &task, true, error))
+        return false;
+    job->type = task.type->name;
+    job->source = job_source(arena, in.json);
+    return true;
 }
 
 static bool load(const JobInputs *inputs, Arena *arena, const char *kind, const char *id, Document *document,
@@ -63,9 +65,12 @@ static bool find_copy(void *inputs, Arena *arena, DocumentKind kind, const char 
 bool snapshot_restore(Arena *arena, JobInputs inputs, Task *task, Error *error) {
     Document request = {0};
     const int variant = inputs_find(inputs, VARIANT_INPUT, "");
-    if (!load(&inputs, arena, REQUEST_INPUT, "", &request, error) ||
-        !decode(arena, request.json, variant < 0 ? NULL : inputs.items[variant].text,
-                &(Library){find_copy, &inputs}, task, error))
+    if (!load(&inputs, arena, REQUEST_INPUT, "", &request, error))
+        return false;
+    const Reading in = {
+        arena, with_variant(arena, request.json, variant < 0 ? NULL : inputs.items[variant].text, error),
+        .error = error};
+    if (!in.json || !task_decode(in, &(Library){find_copy, &inputs}, NULL, task))
         return false;
     task->validated = true;
     return true;

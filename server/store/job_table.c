@@ -11,7 +11,7 @@ const char *const JOB_STATE_NAMES[JOB_STATE_COUNT] = {"queued", "running", "succ
 
 #define IF_RUNNING " WHERE id = ?1 AND state = 'running' RETURNING " JOB_COLUMNS
 
-enum { RESULT_COLUMN = 11 };
+enum { RESULT_COLUMN = 12 };
 
 /* The column "pointer" has the error's type and then its path, which is empty or begins with a slash. Version
  * 0.1.0 stored only the path. */
@@ -36,6 +36,7 @@ Job job_at(Jobs rows, int index) {
                  error_type_in(row[8]),
                  row[9],
                  row[10],
+                 row[11],
                  rows.width > RESULT_COLUMN ? row[RESULT_COLUMN] : NULL};
 }
 
@@ -46,6 +47,8 @@ static bool explain_missing(const char *id, Error *error) {
 void job_add_insertion(Arena *arena, const NewJob *job, Statements *statements) {
     *PUSH(arena, *statements) = (Statement){
         "INSERT INTO jobs (id, type, created) VALUES (?1, ?2, " SQL_NOW ")", {job->id, job->type}};
+    *PUSH(arena, *statements) =
+        (Statement){"INSERT INTO job_sources VALUES (last_insert_rowid(), ?1)", {job->source}};
     for (int i = 0; i < job->inputs.count; i++) {
         const JobInput *input = &job->inputs.items[i];
         *PUSH(arena, *statements) =

@@ -20,7 +20,7 @@ typedef struct {
     const char *error, *pointer;
     ProblemId error_type; /* if it has an error */
     const char *batch;
-    const char *variant, *result; /* JSON */
+    const char *variant, *source, *result; /* JSON */
 } Job;
 
 static inline bool job_has_ended(const Job *job) {
@@ -40,6 +40,7 @@ Job job_at(Jobs jobs, int index);
 
 typedef struct {
     const char *id, *type;
+    const char *source; /* see jobs/source.h */
     JobInputs inputs;
     const char *variant; /* in a batch */
 } NewJob;
@@ -88,9 +89,10 @@ bool job_next_queued(Database *database, Arena *arena, long long *last, Names *i
 bool job_stream_name(Database *database, Arena *arena, const char **name, Error *error);
 
 /* SQL that batch_table.c shares. A result may follow the columns. Without each plus, SQLite 3.40 would
- * scan all of batch_jobs for every row after RETURNING. */
-#define JOB_COLUMNS                                                   \
-    "seq, id, type, state, created, started, ended, error, pointer, " \
-    "(SELECT batch FROM batch_jobs WHERE job = +id), (SELECT variant FROM batch_jobs WHERE job = +id)"
+ * scan the whole of the other table for every row after RETURNING. */
+#define JOB_COLUMNS                                                                                      \
+    "seq, id, type, state, created, started, ended, error, pointer, "                                    \
+    "(SELECT batch FROM batch_jobs WHERE job = +id), (SELECT variant FROM batch_jobs WHERE job = +id), " \
+    "(SELECT source FROM job_sources WHERE job = +seq)"
 #define END_JOBS_AS(state) "UPDATE jobs SET state = '" state "', ended = " SQL_NOW
 #define CANCEL_JOBS(which) END_JOBS_AS("cancelled") which " AND ended IS NULL RETURNING " JOB_COLUMNS

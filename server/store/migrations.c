@@ -113,6 +113,11 @@ static const char *const MIGRATIONS[] = {
     "  in_use INTEGER NOT NULL,"
     "  stamp TEXT NOT NULL);"
     "INSERT INTO file_state VALUES (0, hex(randomblob(8)) || '.');",
+
+    /* See jobs/source.h. A further column of jobs would lie behind the result. */
+    "CREATE TABLE job_sources ("
+    "  job INTEGER PRIMARY KEY REFERENCES jobs ON DELETE CASCADE,"
+    "  source TEXT NOT NULL);",
 };
 
 bool schema_version(Connection *connection, int *version, Error *error) {

@@ -128,6 +128,8 @@ void attempt_transcribe(Planner *planner, int substeps, double horizon) {
                                  .w = RESERVE(arena, double, shooting->program->first_value)};
     if (planner->verdict && planner->verdict->draft_above < 0)
         planner->now.checker.dense->tolerance = DRAFT_TOLERANCE;
+    if (request->margin_curves)
+        margins_keep_curves(planner->now.checker.scan);
     planner->now.best = attempt_first_guess(planner);
 }
 

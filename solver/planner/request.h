@@ -35,6 +35,7 @@ typedef struct {
                            it */
     int least_substeps; /* where `substeps` is left to the planner; only held_tables.c sets it */
     bool costates;      /* wanted in the plan */
+    bool margin_curves; /* wanted in the plan */
     bool sensitivities; /* wanted in the plan */
     bool extrapolate;   /* else a neural model is kept near the range of its data */
 } PlanRequest;

@@ -19,7 +19,7 @@ static const double *predicted_series(const Records *records, const Trajectory *
                       : all->outputs + (size_t)records->rows * output;
 }
 
-static LoggedCells find_outliers(Arena *arena, const Records *logged, const Trajectory *all) {
+static const double *predicted_channels(Arena *arena, const Records *logged, const Trajectory *all) {
     const size_t width = (size_t)logged->channel_count;
     double *predicted = RESERVE(arena, double, (width * logged->rows));
     for (int i = 0; i < logged->channel_count; i++) {
@@ -27,7 +27,7 @@ static LoggedCells find_outliers(Arena *arena, const Records *logged, const Traj
         for (int row = 0; row < logged->rows; row++)
             predicted[row * width + i] = series[row];
     }
-    return outliers_confirm(arena, logged, predicted);
+    return predicted;
 }
 
 /* Of the rows after the warm-up; see noise/residuals.h. */
@@ -65,9 +65,11 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
     const SystemSpec *spec = &request->system->spec;
     const Estimate starts = prediction_starts(arena, request->model, &data.head, NULL, monitor);
     const Trajectory all = prediction_run(arena, request, &data, &starts, NULL, monitor);
-    const LoggedCells outliers = find_outliers(arena, &data.logged, &all);
+    const double *predicted = predicted_channels(arena, &data.logged, &all);
+    const LoggedCells outliers = outliers_confirm(arena, &data.logged, predicted);
     data.all = prediction_without_outliers(arena, request, &data.logged, outliers);
-    const FitReport report = report_prediction(arena, records, find_errors(arena, &data, &all), monitor);
+    const double *errors = find_errors(arena, &data, &all);
+    const FitReport report = report_prediction(arena, records, errors, monitor);
     *result = (Prediction){NEW(arena, Trajectory, records->run_count),
                            records->run_count,
                            report.fit.rmse,
@@ -75,7 +77,11 @@ bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor
                            data.warmup,
                            forcing_name_holds(arena, records, records->holds),
                            outliers_rows(arena, outliers),
-                           .report = report};
+                           .report = report,
+                           .logged = data.logged,
+                           .compared = data.all,
+                           .predicted = predicted,
+                           .errors = errors};
     if (request->bands.level > 0)
         result->bands = prediction_bands(arena, request, &data, &starts, &all, monitor);
     for (int i = 0; i < records->run_count; i++) {
@@ -105,10 +111,12 @@ Footprint predict_footprint(const PredictRequest *request) {
         rows += request->data.tables[i].rows;
     const double series = spec->state_count + spec->output_count;
     const bool banded = request->bands.level > 0;
-    return (Footprint){.advice = banded ? "take less data, or fewer draws" : "take less data",
-                       dry_run,
-                       request,
-                       .most_fixed = INFINITY,
-                       .besides = bands_bytes(request->model, request->bands, BAND_KINDS, rows * series),
-                       .numbers = rows * (1 + series * (banded ? 1 + 2 * BAND_KINDS : 1))};
+    return (Footprint){
+        .advice = banded ? "take less data, or fewer draws" : "take less data",
+        dry_run,
+        request,
+        .most_fixed = INFINITY,
+        .besides = bands_bytes(request->model, request->bands, BAND_KINDS, rows * series),
+        .numbers = rows * (1 + series * (banded ? 1 + 2 * BAND_KINDS : 1) +
+                           (request->with_data ? series + spec->control_count + spec->input_count : 0))};
 }

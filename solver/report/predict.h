@@ -14,7 +14,10 @@ typedef struct {
     LogHolds holds;
     OutlierRows outliers; /* left out of `rmse`, and of the warm-up if they show with no model */
     FitReport report;
-    PredictionBands bands; /* if they were asked for */
+    PredictionBands bands;            /* if they were asked for */
+    Records logged;                   /* the data, with a run for each trajectory */
+    Records compared;                 /* the same rows without outliers */
+    const double *predicted, *errors; /* laid out as the measurements; the second as in noise/residuals.h */
 } Prediction;
 
 /* Checks a request, and its data against the system, without running it. Errors' paths are the request's. */

@@ -11,6 +11,7 @@ typedef struct {
     const Model *model; /* may be NULL */
     DataSource data;
     int warmup; /* rows of each trajectory whose measurements may set its start state; 0 for the default */
+    bool with_data; /* in the result */
     BandOptions bands;
     /* For those: the system under a drawn model, or NULL. That may be the same one. */
     const System *(*system_under)(Arena *arena, const System *system, const Model *draw);

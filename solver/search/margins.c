@@ -32,6 +32,7 @@ struct MarginScan {
     Rows values[WINDOW_SAMPLES], inputs, reached, probed;
     Dip dips[TILE];
     int dip_count;
+    bool keeps_curves;
 
     Arena *arena;
     const double *w;
@@ -61,8 +62,13 @@ MarginScan *margins_create(Arena *arena, Dense *dense) {
     return scan;
 }
 
+void margins_keep_curves(MarginScan *scan) {
+    scan->keeps_curves = true;
+}
+
 static Margin describe(const Scenario *scenario, int limit) {
     const System *system = scenario->system;
+    const Interval unbounded = {-INFINITY, INFINITY};
     if (limit >= system->first_setting) {
         const Constraint *constraint = &system->constraints[limit - system->first_setting];
         return (Margin){constraint->first_nodes > 0 ? NULL : constraint->text,
@@ -70,15 +76,22 @@ static Margin describe(const Scenario *scenario, int limit) {
                         .equality = constraint->min == constraint->max,
                         .penalty = constraint->penalty,
                         .least = INFINITY,
-                        .variable = constraint->variable};
+                        .variable = constraint->variable,
+                        .range =
+                            constraint->variable ? (Interval){constraint->min, constraint->max} : unbounded};
     }
     const PhaseBounds *phased = scenario_phase_bounds(scenario, limit);
     const bool bounded =
         scenario->min[limit] > -NO_REAL_BOUND || scenario->max[limit] < NO_REAL_BOUND || phased;
     const Variable *variable = system_variable(system, limit);
-    return (Margin){bounded ? variable->name : NULL, ROW_BOUNDS,
-                    .equality = scenario->min[limit] == scenario->max[limit], .penalty = variable->penalty,
-                    .least = INFINITY};
+    return (Margin){bounded ? variable->name : NULL,
+                    ROW_BOUNDS,
+                    .equality = scenario->min[limit] == scenario->max[limit],
+                    .penalty = variable->penalty,
+                    .least = INFINITY,
+                    .range = scenario_bounds_vary(scenario, limit)
+                                 ? unbounded
+                                 : (Interval){scenario->min[limit], scenario->max[limit]}};
 }
 
 /* A held or linear control is at its extremes at the nodes, where the program bounds it. */
@@ -115,10 +128,25 @@ static const double *values_at(const MarginScan *scan, const DenseWindow *window
     return limit < scan->states ? window->samples[sample][limit] : scan->values[sample][limit - scan->states];
 }
 
+static void add_to_curve(MarginScan *scan, int limit, int sample, int lane, double fraction, double margin) {
+    const DenseWindow *window = &scan->dense->window;
+    const MarginCurve *curve = &scan->margins.items[limit].curve;
+    const int step = window->first + lane;
+    if (step >= curve->steps || margin >= curve->margin[step])
+        return;
+    const Interval range = range_at(scan, window, limit, sample, lane);
+    curve->time[step] =
+        shooting_real_time(scan->shooting, scan->w, dense_clock(scan->shooting, window, lane, fraction));
+    curve->margin[step] = margin;
+    curve->min[step] = range.min;
+    curve->max[step] = range.max;
+}
+
 static void note(MarginScan *scan, int limit, int sample, int lane, double fraction, double margin) {
     const DenseWindow *window = &scan->dense->window;
     const double clock = dense_clock(scan->shooting, window, lane, fraction);
     Margin *own = &scan->margins.items[limit];
+    add_to_curve(scan, limit, sample, lane, fraction, margin);
     if (margin < 0 && own->penalty == 0 && !(window->inner[sample > 0] && sample % (WINDOW_SAMPLES - 1) == 0))
         *PUSH(scan->arena, scan->margins.breaches) = (Breach){limit, clock, -margin};
     if (!(margin < own->least || isnan(margin)) || isnan(own->least))
@@ -284,7 +312,7 @@ static void scan_limit(MarginScan *scan, const DenseWindow *window, int limit, i
                 continue;
             if (s > 0 && s + 1 < samples && !isnan(margin + before + after))
                 add_dip(scan, limit, s, k, margins);
-            else if (!(margin >= greater(own->least, 0)))
+            else if (!(margin >= greater(own->least, 0)) || own->curve.steps > 0)
                 note(scan, limit, s, k, WINDOW_FRACTIONS[s], margin);
         }
 }
@@ -302,6 +330,13 @@ static void visit(void *context, const DenseWindow *window) {
     follow_dips(scan);
 }
 
+static MarginCurve create_curve(Arena *arena, int steps) {
+    const Rows rows = rows_create(arena, 4, steps);
+    for (int i = 0; i < 4; i++)
+        row_fill(rows[i], steps, NAN);
+    return (MarginCurve){steps, rows[0], rows[1], rows[2], rows[3]};
+}
+
 DenseVisitor margins_begin(Arena *arena, MarginScan *scan, const double *w) {
     scan->arena = arena;
     scan->w = w;
@@ -310,8 +345,12 @@ DenseVisitor margins_begin(Arena *arena, MarginScan *scan, const double *w) {
     scan->first = NEW(arena, double, scan->count);
     row_fill(scan->highest, scan->count, -INFINITY);
     scan->worst = rows_create(arena, scan->count, scan->map->shape.inputs);
-    for (int i = 0; i < scan->count; i++)
-        scan->margins.items[i] = describe(scan->shooting->scenario, i);
+    for (int i = 0; i < scan->count; i++) {
+        Margin *own = &scan->margins.items[i];
+        *own = describe(scan->shooting->scenario, i);
+        if (scan->keeps_curves && own->text && isinf(own->range.min) && isinf(own->range.max))
+            own->curve = create_curve(arena, scan->shooting->program->stages);
+    }
     return (DenseVisitor){visit, scan};
 }
 

@@ -7,6 +7,13 @@
 /* A limit may be exceeded between nodes by this fraction of what matters to it. */
 static const double MARGIN_TOLERANCE = 1e-3;
 
+/* A limit within each step: its least margin, when that is, and its range then. NAN where it does not hold.
+ */
+typedef struct {
+    int steps;
+    double *time, *margin, *min, *max;
+} MarginCurve;
+
 typedef struct {
     const char *text; /* the constraint, or the variable's name; NULL where there is no limit */
     ConstraintKind kind;
@@ -19,6 +26,8 @@ typedef struct {
     double excess;        /* its integral over time */
     const char *variable; /* the algebraic variable that a constraint bounds, or NULL */
     int scenario;         /* 0, or in which of several it is least, counted from 1 */
+    Interval range;       /* of a variable whose bounds are constant; else infinite */
+    MarginCurve curve;    /* if it was asked for, and the margin is not plain from a constant range */
 } Margin;
 
 /* A worst moment at which a limit is exceeded. */
@@ -36,6 +45,8 @@ typedef struct {
 typedef struct MarginScan MarginScan;
 
 MarginScan *margins_create(Arena *arena, Dense *dense);
+/* From now on, its margins have their curves. */
+void margins_keep_curves(MarginScan *scan);
 /* Whether any limit can change within a step, so that the dense run must be sampled. */
 bool margins_need_samples(const MarginScan *scan);
 /* Begin, pass the visitor to dense_run(), and finish. The states' `scales` are the same for both. */

@@ -27,7 +27,8 @@ static bool is_taken(const SystemSpec *spec, const char *name) {
            names_find(NAMES(spec->outputs, spec->output_count), name) >= 0;
 }
 
-const char **black_box_state_names(Arena *arena, const SystemSpec *spec, int order) {
+/* x1, x2 and so on; or if the system has other things of such a name, x_1, x_2. */
+static const char **state_names(Arena *arena, const SystemSpec *spec, int order) {
     const char **names = NEW(arena, const char *, order), *prefix = "x";
     for (int i = 0; i < order; i++) {
         names[i] = arena_printf(arena, "%s%d", prefix, i + 1);
@@ -39,10 +40,32 @@ const char **black_box_state_names(Arena *arena, const SystemSpec *spec, int ord
     return names;
 }
 
+const System *black_box_of_log(Arena *arena, LogRoles roles, bool discrete, Error *error) {
+    SystemSpec spec = {.discrete = discrete,
+                       .states = NEW(arena, Variable, 1),
+                       .controls = NEW(arena, Variable, roles.controls.count),
+                       .state_count = 1,
+                       .control_count = roles.controls.count,
+                       .inputs = NEW(arena, NamedValue, roles.inputs.count),
+                       .input_count = roles.inputs.count,
+                       .outputs = NEW(arena, NamedText, roles.measured.count),
+                       .output_count = roles.measured.count,
+                       .horizon = {NAN, NAN, NAN}};
+    for (int i = 0; i < spec.control_count; i++)
+        spec.controls[i] = variable_named(names_at(roles.controls, i));
+    for (int i = 0; i < spec.input_count; i++)
+        spec.inputs[i].name = names_at(roles.inputs, i);
+    for (int i = 0; i < spec.output_count; i++)
+        spec.outputs[i].name = names_at(roles.measured, i);
+    spec.states[0] = variable_named(*state_names(arena, &spec, 1));
+    spec.states[0].hidden = true;
+    return system_compile(arena, &spec, error);
+}
+
 Network black_box_shape(Arena *arena, const System *system, int order) {
     const SystemSpec *spec = &system->spec;
-    Network network = {.states = order ? black_box_state_names(arena, spec, order)
-                                       : copy_names(arena, system_states(system)),
+    Network network = {.states =
+                           order ? state_names(arena, spec, order) : copy_names(arena, system_states(system)),
                        .controls = copy_names(arena, system_controls(system)),
                        .inputs = copy_names(arena, NAMES(spec->inputs, spec->input_count)),
                        .outputs = NEW(arena, const char *, spec->output_count),

@@ -4,8 +4,12 @@
 #include "data/moments.h"
 #include "data/records.h"
 
-/* x1, x2 and so on; or if the system has other things of such a name, x_1, x_2. */
-const char **black_box_state_names(Arena *arena, const SystemSpec *spec, int order);
+typedef struct {
+    Names controls, measured, inputs;
+} LogRoles;
+
+/* The system of a log alone. Its one state stands in for those that the model will have. */
+const System *black_box_of_log(Arena *arena, LogRoles roles, bool discrete, Error *error);
 
 /* A network with the system's names and nothing else: no weights, scales or dead times. Its inputs are all
  * the system's, and its outputs the learned ones. If `order` is not 0, it has so many states of its own. */

@@ -57,7 +57,7 @@ JOBS = [
     {"type": "simulate", "system": SLIDER | {"dynamics": {"x": "1 + 9*x^2"}}, "controls": {"u": 0}},
     {"type": "plan", "system": REGULATOR | IMPLICIT, "steps": 5},
     {"type": "plan", "system": SLIDER, "inputs": LATE_WIND},
-    {"type": "plan", "system": FREE_SLIDER, "steps": 5, "shared_steps": 1,
+    {"type": "plan", "system": FREE_SLIDER, "steps": 5, "shared_steps": 1, "margin_curves": True,
      "scenarios": [{}, {"parameters": {"gain": 2}}]},
     {"type": "plan", "system": DESIGNED, "steps": 5, "sensitivities": True},
     {"type": "simulate", "system": SLIDER, "inputs": LATE_WIND, "controls": {"u": 1}},
@@ -72,12 +72,12 @@ JOBS = [
     {"type": "curve", "model": TERMS, "function": "f"},
     {"type": "plan", "system": BOX, "model": LAG_MODEL, "steps": 5, "loss_gradient": {"controls": {"u": 1}}},
     {"type": "train", "dataset": {"feed %": [k // 3 % 2 for k in range(30)], "level": [k * k % 7 for k in range(30)]},
-     "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}},
+     "controls": ["feed %"], "measured": ["level"], "model": {"kind": "linear"}, "test": 0.2},
     {"type": "train", "dataset": {"u": [k // 3 % 2 for k in range(30)], "y": [k * k % 7 for k in range(30)]},
      "controls": ["u"], "measured": ["y"], "model": {"kind": "neural", "order": 1, "hidden": [2]}},
     {"type": "predict", "system": TANK, "dataset": RUN | {"trajectory": [1] * 4}, "bands": {"level": 0.5},
-     "model": {"kind": "parametric", "parameters": {"leak": 0.2},
-               "uncertainty": {"names": ["leak"], "covariance": [[1e-4]]}}},
+     "with_data": True, "model": {"kind": "parametric", "parameters": {"leak": 0.2},
+                                  "uncertainty": {"names": ["leak"], "covariance": [[1e-4]]}}},
     {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}, "bands": True,
      "model": NETWORK | {"uncertainty": {"weights": 5, "directions": "A" * 27 + "="}}},
 ]
@@ -114,10 +114,11 @@ def calls(daemon):
     held = f"/v1/controllers/{call('POST', '/v1/controllers', HELD)['id']}"
     call("POST", f"{held}/step", {"state": {"x": 0}})
     call("GET", held)
+    call("GET", step.removesuffix("/step"))
     call("POST", "/v1/controllers", {"system": DESIGNED, "steps": 5})
     labels = {"name": "a", "description": "b"}
     call("POST", "/v1/datasets", {"data": RUN | {"valve": ["1%", "2%", "shut", "3%"]}} | labels)
-    call("POST", "/v1/models", NETWORK | labels | {"inputs": [], "residual": False})
+    call("POST", "/v1/models", NETWORK | labels | {"inputs": [], "residual": False, "system": "slider"})
     call("POST", "/v1/models", LAG_MODEL | {"dead_times": {"u": 1}, "noise": {"process": {"x": 1}}})
     daemon.upload(tank_log(0.2))
     call("POST", "/v1/batches?wait=30", {"request": JOBS[5], "cases": [{}]})
