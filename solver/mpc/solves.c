@@ -6,6 +6,7 @@
 #include "base/row_measures.h"
 #include "mpc/verdict.h"
 #include "nlp/scaling.h"
+#include "search/improve.h"
 #include "search/search.h"
 #include "transcribe/guess.h"
 

@@ -128,7 +128,7 @@ static bool try_finer(Planner *planner, IntegratorChoice choice) {
     planner->next = choice;
     if (footprint_attempt(planner->search.arena, solve_finer, planner))
         return true;
-    planner->search.cramped = true;
+    planner->search.lacked_memory = true;
     planner->now.best = coarse;
     integrate_by(planner, before);
     attempt_check(planner, true);

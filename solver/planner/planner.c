@@ -181,7 +181,7 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     plan->status = contradiction ? PLAN_INFEASIBLE : outcome_status(&planner);
     if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
         plan->reason = contradiction ? contradiction : outcome_reason(&planner, plan->status);
-    if (plan->reason && planner.search.cramped)
+    if (plan->reason && planner.search.lacked_memory)
         plan->reason =
             arena_printf(arena, "%s. A further attempt did not fit in the memory budget", plan->reason);
     if (plan->reason && planner.search.ipopt_crash.kind)

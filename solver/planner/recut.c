@@ -46,7 +46,7 @@ bool recut_try(Planner *planner, int substeps) {
     const Transcribed old = planner->now;
     const bool done = footprint_attempt(planner->arena, solve_recut, planner);
     if (!done) {
-        planner->search.cramped = true;
+        planner->search.lacked_memory = true;
         planner->now = old;
         planner->search.arena = old.arena;
         planner->search.shooting = old.shooting;
