@@ -53,8 +53,8 @@ static void try_closest(Search *search, Candidate *best, const double *start) {
     local_copy_trajectory(search, point.w, start);
 
     NlpOutcome outcome = local_run(search, soft, &elasticity, best->solver, PATIENT, &point);
-    if (outcome.status == NLP_STALLED &&
-        best->solver == SOLVER_IPOPT) /* as 3.14 does just short of the end */
+    /* Some solvers stall just short of the end, as Ipopt 3.14 does. */
+    if (outcome.status == NLP_STALLED && SOLVERS[best->solver].solve != SOLVERS[SOLVER_RICCATI].solve)
         outcome = local_run(search, soft, &elasticity, SOLVER_RICCATI, PATIENT, &point);
     if (outcome.status == NLP_CONVERGED && outcome.cost <= MET * CLOSEST_WEIGHT)
         try_from(search, best, point.w, best->solver, PATIENT);
