@@ -9,6 +9,7 @@
 #include "blackbox/consensus.h"
 #include "blackbox/folds.h"
 #include "blackbox/form.h"
+#include "blackbox/recipes.h"
 #include "blackbox/student.h"
 
 static const double DEFAULT_SECONDS = 64;
@@ -212,7 +213,7 @@ static bool conclude(Arena *arena, const BlackBoxProblem *problem, const BlackBo
 /* Allocates as the largest network would: on the shortest windows of the search, and on all the data. */
 static CandidateNetwork lay_out_largest(Arena *arena, const BlackBoxProblem *problem, int rows) {
     const StepLog *log = problem->log;
-    const Recipe recipe = selection_largest_recipe(problem);
+    const Recipe recipe = recipe_largest(problem);
     CandidateNetwork candidate = candidate_start(arena, problem, recipe.start, recipe.hidden);
     const double members = lesser(MOST_MEMBERS, (double)MOST_MEMBER_ROWS / log->rows);
     RESERVE(arena, double, (2 * members + 6) * log->rows * (candidate.shape.states + log->outputs));
@@ -231,8 +232,7 @@ static CandidateNetwork lay_out_largest(Arena *arena, const BlackBoxProblem *pro
 static Selection select_recipe(Arena *arena, const BlackBoxProblem *problem, int rows, double work,
                                LossCurve *curve, const Monitor *monitor) {
     Selection first = selection_run(arena, problem, rows, work, curve, monitor);
-    const double linear =
-        candidate_start(arena, problem, &problem->starts[problem->baseline], (HiddenLayers){0}).loss;
+    const double linear = start_loss(&problem->starts[problem->baseline]);
     if (!(first.ratio >= CLEARLY_BETTER) || first.best.loss > PROMISING * linear || 2 * first.work > work ||
         monitor_stopped(monitor))
         return first;

@@ -1,6 +1,5 @@
 #include "blackbox/selection.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
 #include "base/parallel.h"
@@ -9,43 +8,18 @@
 #include "blackbox/consensus.h"
 #include "blackbox/folds.h"
 #include "blackbox/form.h"
-
-typedef enum {
-    AXIS_ORDER,
-    AXIS_LAYERS,
-    AXIS_STRENGTH,
-    AXIS_FEEDTHROUGH,
-    AXIS_WINDOW,
-    AXIS_DRIFT,
-    AXIS_COUNT
-} RecipeAxis;
-
-static const struct {
-    int widths[2], depth;
-} LAYERS[] = {{{4}, 1}, {{8}, 1}, {{16}, 1}, {{32}, 1}, {{16, 16}, 2}};
-static const double STRENGTHS[] = {0.01, 0.1, 0.5, 2.5, 12, 60};
-static const int FIRST_WINDOWS[] = {16, 128};
-static const int FIRST_CHOICES[AXIS_COUNT] = {[AXIS_LAYERS] = 1, [AXIS_STRENGTH] = 3, [AXIS_WINDOW] = 1};
-
-/* A plant that integrates is nearly always logged under feedback, often along one path again and again. Its
- * free runs then drift with the disturbances, and a network that is fitted to them learns the controller and
- * its reference. Held-back runs reward that, but on synthetic servos it made the errors on other inputs 5 to
- * 40 times larger. So there, more freedom is handicapped: that of these, and that of more than two states. */
-enum { DRIFT_ISOLATED, DRIFT_SHORT_WINDOWS, DRIFT_FREE_RUNS, DRIFT_COUNT };
-static const double DRIFT_HANDICAPS[DRIFT_COUNT] = {0, 1.4, 2.1}, DRIFT_STATE_HANDICAP = 0.7;
-/* Short windows are one lag long, within these rows. Longer ones put false humps into a servo's friction. */
-enum { LEAST_DRIFT_WINDOW = 128, MOST_DRIFT_WINDOW = 2048 };
+#include "blackbox/recipes.h"
 
 enum {
     FEWEST_FOLDS = 2,
     MOST_FOLDS = 10,
-    MOST_ENTRANTS = 128,
+    MOST_RECIPES = 128,
     FIRST_ORDERS = 6, /* all of which are tried */
     FIRST_DRIFT_ORDERS = 4,
     EXCERPT_PIECES = 4,
     BASELINE_ITERATIONS = 4,
-    JURY_FOLDS = 5,
-    JURY_SEEDS = 7,
+    JOINT_FOLDS = 5,
+    JOINT_SEEDS = 7,
 };
 /* Of a recipe's trials together: a few seconds. Short logs get the most folds, and need them. */
 static const double RACE_WORK = 1.2e10;
@@ -57,15 +31,8 @@ static const double HOPELESS = 0.3; /* once the order, the layers and the prior 
 static const double FIRST_MARGIN = 0.9, MARGIN = 0.6, FAIR_SHARE = 0.4;
 /* That one fold of several counts for, since any recipe may land in a poor local minimum. */
 static const double MOST_DIFFERENCE = 1;
-/* Handicaps, so that a freer network must be clearly better: per factor of e in its weights, and per step to
- * a weaker prior. Feedthrough, which makes a model harder to control, counts as three such steps. */
-static const double SIZE_HANDICAP = 0.1, FREEDOM_HANDICAP = 0.03;
-
-/* And per factor of e beyond a weight for so many measurements. On short synthetic logs, 16 units mostly did
- * worse on other data than 4 or 8, whatever a few noisy folds may say. */
-static const double CROWDING_HANDICAP = 0.5, VALUES_PER_WEIGHT = 12;
-
-static const double SCORING_GRACE = 0.1; /* seconds, for a trial that the deadline cut short */
+static const double BASELINE_STRENGTH = 0.1; /* of the prior, which a linear model hardly needs */
+static const double SCORING_GRACE = 0.1;     /* seconds, for a trial that the deadline cut short */
 
 typedef struct {
     CandidateNetwork candidate;
@@ -78,39 +45,21 @@ typedef struct {
     int choices[AXIS_COUNT];
     Trial trials[MOST_FOLDS];
     int count;
-} Entrant;
+} RecipeTrials;
 
 typedef struct {
     Arena *arena;
     BlackBoxProblem problem; /* on the rows that are searched */
     Fold folds[MOST_FOLDS];
     double baselines[MOST_FOLDS]; /* per fold, its held-back loss; 0 until that is needed */
-    Entrant *entrants, *leader;
-    int entrant_count;
+    RecipeTrials *recipes, *leader;
+    int recipe_count;
     double lag; /* see integrator_lag() */
     double most_work;
     Selection result;
     LossCurve *curve;
     const Monitor *monitor;
 } Race;
-
-static Recipe recipe_of(const BlackBoxProblem *problem, double lag, const int *choices) {
-    const int sparsity = problem->log->sparsity;
-    const bool drifts = lag > 0 && choices[AXIS_DRIFT] != DRIFT_FREE_RUNS;
-    Recipe recipe = {&problem->starts[choices[AXIS_ORDER]],
-                     problem->hidden,
-                     STRENGTHS[choices[AXIS_STRENGTH]],
-                     FIRST_WINDOWS[choices[AXIS_WINDOW]] * sparsity,
-                     drifts ? clamp_to_int(lag, LEAST_DRIFT_WINDOW * sparsity, MOST_DRIFT_WINDOW * sparsity)
-                            : INT_MAX,
-                     drifts && choices[AXIS_DRIFT] == DRIFT_ISOLATED,
-                     choices[AXIS_FEEDTHROUGH] || problem->starts[problem->baseline].feedthrough};
-    if (!recipe.hidden.widths) {
-        recipe.hidden.widths = LAYERS[choices[AXIS_LAYERS]].widths;
-        recipe.hidden.depth = LAYERS[choices[AXIS_LAYERS]].depth;
-    }
-    return recipe;
-}
 
 /* The problem on evenly spread stretches of a long log. */
 static BlackBoxProblem shorten(Arena *arena, const BlackBoxProblem *problem, int rows) {
@@ -148,7 +97,7 @@ static void prepare_fold(Race *race, int index) {
         candidate_start(race->arena, problem, &problem->starts[problem->baseline], (HiddenLayers){0});
     linear.substeps *= 3; /* from stable to accurate */
     candidate_hold_modes(&linear);
-    const WindowStage stage = {race->folds[index].training, BASELINE_ITERATIONS, 1e-2, STRENGTHS[1]};
+    const WindowStage stage = {race->folds[index].training, BASELINE_ITERATIONS, 1e-2, BASELINE_STRENGTH};
     if (race->folds[index].scored.count > 0)
         window_fit(race->arena, problem->log, stage, race->monitor, &linear);
     race->baselines[index] =
@@ -159,17 +108,17 @@ static void prepare_fold(Race *race, int index) {
 
 typedef struct {
     const Race *race;
-    Entrant *entrants[MOST_ENTRANTS * FEWEST_FOLDS];
-    int folds[MOST_ENTRANTS * FEWEST_FOLDS], count;
-} Heat;
+    RecipeTrials *recipes[MOST_RECIPES * FEWEST_FOLDS];
+    int folds[MOST_RECIPES * FEWEST_FOLDS], count;
+} TrialBatch;
 
 static void run_trial(Arena *arena, void *context, int item) {
-    const Heat *heat = context;
-    const BlackBoxProblem *problem = &heat->race->problem;
-    const int index = heat->folds[item];
-    const Fold *fold = &heat->race->folds[index];
-    const Monitor monitor = monitor_silenced(heat->race->monitor);
-    Recipe recipe = recipe_of(problem, heat->race->lag, heat->entrants[item]->choices);
+    const TrialBatch *batch = context;
+    const BlackBoxProblem *problem = &batch->race->problem;
+    const int index = batch->folds[item];
+    const Fold *fold = &batch->race->folds[index];
+    const Monitor monitor = monitor_silenced(batch->race->monitor);
+    Recipe recipe = recipe_of(problem, batch->race->lag, batch->recipes[item]->choices);
     recipe.hidden.seed = random_bits(&(Random){recipe.hidden.seed}) + (uint64_t)index;
     CandidateNetwork candidate;
     const bool trained = candidate_train(
@@ -179,64 +128,57 @@ static void run_trial(Arena *arena, void *context, int item) {
     const double loss = trained || (stopped && candidate_is_stable(arena, problem->log, &candidate))
                             ? fold_score(arena, problem->log, fold, &lenient, &candidate)
                             : INFINITY;
-    const double baseline = heat->race->baselines[index];
-    heat->entrants[item]->trials[index] = (Trial){
+    const double baseline = batch->race->baselines[index];
+    batch->recipes[item]->trials[index] = (Trial){
         candidate, isfinite(baseline) ? lesser(log(loss / baseline), WORST_SCORE) : WORST_SCORE, !stopped};
 }
 
-static double mean_score(const Entrant *entrant, int folds) {
+static double mean_score(const RecipeTrials *tried, int folds) {
     double sum = 0;
     for (int i = 0; i < folds; i++)
-        sum += entrant->trials[i].score;
+        sum += tried->trials[i].score;
     return sum / folds;
 }
 
-static double trial_work(const Entrant *entrant) {
+static double trial_work(const RecipeTrials *tried) {
     double sum = 0;
-    for (int i = 0; i < entrant->count; i++)
-        sum += entrant->trials[i].candidate.work;
-    return sum / entrant->count;
+    for (int i = 0; i < tried->count; i++)
+        sum += tried->trials[i].candidate.work;
+    return sum / tried->count;
 }
 
-static double handicap(const Race *race, const Entrant *entrant) {
-    const PackedShape *shape = &entrant->trials[0].candidate.shape;
-    const double drift =
-        DRIFT_HANDICAPS[entrant->choices[AXIS_DRIFT]] + DRIFT_STATE_HANDICAP * max_int(0, shape->states - 2);
-    const StepLog *data = race->problem.log;
-    const double crowding = shape->weights * VALUES_PER_WEIGHT * data->sparsity / data->rows / data->outputs;
-    return SIZE_HANDICAP * log(shape->weights) + CROWDING_HANDICAP * log(greater(1, crowding)) +
-           FREEDOM_HANDICAP * (3 * entrant->choices[AXIS_FEEDTHROUGH] - entrant->choices[AXIS_STRENGTH]) +
-           (race->lag > 0 ? drift : 0);
+static double penalty(const Race *race, const RecipeTrials *tried) {
+    return recipe_penalty(&race->problem, race->lag, tried->choices, &tried->trials[0].candidate.shape);
 }
 
 /* How far one is behind the leader, on the folds that both have run. */
-static double deficit(const Race *race, const Entrant *entrant) {
-    const Entrant *leader = race->leader;
-    const int folds = min_int(entrant->count, leader->count);
+static double deficit(const Race *race, const RecipeTrials *tried) {
+    const RecipeTrials *leader = race->leader;
+    const int folds = min_int(tried->count, leader->count);
     const double most = folds > 1 ? MOST_DIFFERENCE : INFINITY;
-    const double extra = handicap(race, entrant) - handicap(race, leader);
+    const double extra = penalty(race, tried) - penalty(race, leader);
     double sum = 0;
     for (int i = 0; i < folds; i++)
-        sum += clamp(entrant->trials[i].score - leader->trials[i].score + extra, -most, most);
+        sum += clamp(tried->trials[i].score - leader->trials[i].score + extra, -most, most);
     return sum / folds;
 }
 
 /* Only the weights of a trial outlive its task. */
-static void run_heat(Race *race, Heat *heat) {
-    for (int i = 0; i < heat->count; i++)
-        prepare_fold(race, heat->folds[i]);
+static void run_batch(Race *race, TrialBatch *batch) {
+    for (int i = 0; i < batch->count; i++)
+        prepare_fold(race, batch->folds[i]);
     Arena *scratch = arena_create_child(race->arena);
-    parallel_tasks(scratch, heat->count, run_trial, heat);
-    for (int i = 0; i < heat->count; i++) {
-        Entrant *entrant = heat->entrants[i];
-        Trial *trial = &entrant->trials[heat->folds[i]];
+    parallel_tasks(scratch, batch->count, run_trial, batch);
+    for (int i = 0; i < batch->count; i++) {
+        RecipeTrials *tried = batch->recipes[i];
+        Trial *trial = &tried->trials[batch->folds[i]];
 
         trial->candidate = candidate_keep(race->arena, &trial->candidate,
-                                          fold_trained_row(&race->folds[heat->folds[i]]), race->problem.log);
+                                          fold_trained_row(&race->folds[batch->folds[i]]), race->problem.log);
         race->result.work += trial->candidate.work;
         race->result.iterations += trial->candidate.iterations;
         race->result.trials += trial->candidate.iterations > 0;
-        entrant->count += entrant->count == heat->folds[i] && (trial->finished || entrant->count == 0);
+        tried->count += tried->count == batch->folds[i] && (trial->finished || tried->count == 0);
     }
     arena_rewind(scratch, (ArenaMark){0});
 }
@@ -255,89 +197,72 @@ static int affordable_folds(const Race *race) {
     return clamp_to_int(RACE_WORK / trial_work(race->leader), FEWEST_FOLDS, MOST_FOLDS);
 }
 
-static bool is_behind(const Race *race, const Entrant *entrant) {
-    const int folds = min_int(entrant->count, race->leader->count);
+static bool is_behind(const Race *race, const RecipeTrials *tried) {
+    const int folds = min_int(tried->count, race->leader->count);
     if (folds == 0 || folds < (int)(FAIR_SHARE * affordable_folds(race)))
         return false;
-    return deficit(race, entrant) > (folds == 1 ? FIRST_MARGIN : MARGIN / sqrt(folds));
+    return deficit(race, tried) > (folds == 1 ? FIRST_MARGIN : MARGIN / sqrt(folds));
 }
 
-/* Takes the entrants that keep up to `folds` trials. False if the work or the time has run out. */
-static bool run_round(Race *race, Entrant **field, int count, int folds) {
-    Heat heat = {.race = race};
+/* Takes the rivals that keep up to `folds` trials. False if the work or the time has run out. */
+static bool run_round(Race *race, RecipeTrials **rivals, int count, int folds) {
+    TrialBatch batch = {.race = race};
     double work = race->result.work;
     for (int i = 0; i < count; i++)
-        for (int fold = field[i]->count; fold < folds && !is_behind(race, field[i]); fold++) {
-            const Entrant *like = field[i]->count > 0 ? field[i] : race->leader;
+        for (int fold = rivals[i]->count; fold < folds && !is_behind(race, rivals[i]); fold++) {
+            const RecipeTrials *like = rivals[i]->count > 0 ? rivals[i] : race->leader;
             work += like->count > 0 ? trial_work(like) : 0;
-            heat.entrants[heat.count] = field[i];
-            heat.folds[heat.count++] = fold;
+            batch.recipes[batch.count] = rivals[i];
+            batch.folds[batch.count++] = fold;
         }
-    if (heat.count > 0 && race->leader->count > 0 &&
+    if (batch.count > 0 && race->leader->count > 0 &&
         (work > race->most_work || monitor_stopped(race->monitor)))
         return false;
-    run_heat(race, &heat);
+    run_batch(race, &batch);
     for (int i = 0; i < count; i++)
-        if (field[i]->count >= max_int(1, race->leader->count) &&
-            (race->leader->count == 0 || deficit(race, field[i]) < 0))
-            race->leader = field[i];
-    if (heat.count > 0)
+        if (rivals[i]->count >= max_int(1, race->leader->count) &&
+            (race->leader->count == 0 || deficit(race, rivals[i]) < 0))
+            race->leader = rivals[i];
+    if (batch.count > 0)
         report(race);
     return true;
 }
 
-static Entrant *find_entrant(Race *race, const int *choices) {
-    for (Entrant *entrant = race->entrants; entrant < race->entrants + race->entrant_count; entrant++)
-        if (memcmp(entrant->choices, choices, sizeof entrant->choices) == 0)
-            return entrant;
-    if (race->entrant_count == MOST_ENTRANTS)
+static RecipeTrials *find_recipe(Race *race, const int *choices) {
+    for (RecipeTrials *tried = race->recipes; tried < race->recipes + race->recipe_count; tried++)
+        if (memcmp(tried->choices, choices, sizeof tried->choices) == 0)
+            return tried;
+    if (race->recipe_count == MOST_RECIPES)
         return NULL;
-    memcpy(race->entrants[race->entrant_count].choices, choices, sizeof race->entrants->choices);
-    return &race->entrants[race->entrant_count++];
+    memcpy(race->recipes[race->recipe_count].choices, choices, sizeof race->recipes->choices);
+    return &race->recipes[race->recipe_count++];
 }
 
-static bool has_rival(const Race *race, Entrant *const *field, int count) {
+static bool has_rival(const Race *race, RecipeTrials *const *rivals, int count) {
     for (int i = 0; i < count; i++)
-        if (field[i] != race->leader && !is_behind(race, field[i]))
+        if (rivals[i] != race->leader && !is_behind(race, rivals[i]))
             return true;
     return false;
 }
 
-/* Its units see hardly more than a speed, so more of them would only take the time that a consensus needs. */
-static bool is_servo(const Race *race) {
-    return race->lag > 0 && race->leader->choices[AXIS_DRIFT] == DRIFT_ISOLATED &&
-           race->problem.starts[race->leader->choices[AXIS_ORDER]].order <= 2;
-}
-
-static bool may_add_feedthrough(const BlackBoxProblem *problem) {
-    bool learned = false;
-    for (int i = 0; i < problem->log->outputs; i++)
-        learned |= problem->states[i] == NOT_A_STATE;
-    return learned && !problem->starts[problem->baseline].feedthrough && problem->hidden.depth <= 1;
-}
-
 /* Races the leader against its neighbours along an axis; at first, against all the low orders. */
 static bool vary(Race *race, RecipeAxis axis) {
-    const BlackBoxProblem *problem = &race->problem;
-    const int sizes[AXIS_COUNT] = {
-        problem->start_count,    problem->hidden.widths || is_servo(race) ? 0 : COUNT_OF(LAYERS),
-        COUNT_OF(STRENGTHS),     may_add_feedthrough(problem) ? 2 : 0,
-        COUNT_OF(FIRST_WINDOWS), race->lag > 0 ? DRIFT_COUNT : 0};
+    const int size = recipe_axis_size(&race->problem, race->lag, race->leader->choices, axis);
     const bool opening = race->leader->count == 0;
     int choices[AXIS_COUNT], count = 0;
     memcpy(choices, race->leader->choices, sizeof choices);
-    Entrant *field[MOST_ENTRANTS];
-    for (int i = 0; i < max_int(sizes[axis], race->leader->choices[axis] + 1); i++) {
+    RecipeTrials *rivals[MOST_RECIPES];
+    for (int i = 0; i < max_int(size, race->leader->choices[axis] + 1); i++) {
         choices[axis] = i;
         if (opening ? i < (race->lag > 0 ? FIRST_DRIFT_ORDERS : FIRST_ORDERS)
-                    : abs(i - race->leader->choices[axis]) <= (axis == AXIS_DRIFT ? 2 : sizes[axis] > 0))
-            count += (field[count] = find_entrant(race, choices)) != NULL;
+                    : abs(i - race->leader->choices[axis]) <= (axis == AXIS_DRIFT ? 2 : size > 0))
+            count += (rivals[count] = find_recipe(race, choices)) != NULL;
     }
-    for (int round = 0; has_rival(race, field, count) || race->leader->count < FEWEST_FOLDS; round++) {
+    for (int round = 0; has_rival(race, rivals, count) || race->leader->count < FEWEST_FOLDS; round++) {
         const int folds = max_int(1, 2 * round);
         if (folds > FEWEST_FOLDS && folds > race->leader->count && folds > affordable_folds(race))
             break;
-        if (!run_round(race, field, count, folds))
+        if (!run_round(race, rivals, count, folds))
             return false;
     }
     return true;
@@ -346,24 +271,24 @@ static bool vary(Race *race, RecipeAxis axis) {
 typedef struct {
     const Race *race;
     int fold;
-    const double *outputs[JURY_SEEDS]; /* NULL for one that blew up */
-} Jury;
+    const double *outputs[JOINT_SEEDS]; /* NULL for one that blew up */
+} JointRuns;
 
-static void run_juror(Arena *arena, void *context, int item) {
-    Jury *jury = context;
-    const Race *race = jury->race;
+static void run_member(Arena *arena, void *context, int item) {
+    JointRuns *joint = context;
+    const Race *race = joint->race;
     const BlackBoxProblem *problem = &race->problem;
-    const Fold *fold = &race->folds[jury->fold];
+    const Fold *fold = &race->folds[joint->fold];
     const Monitor monitor = monitor_silenced(race->monitor);
     Recipe recipe = recipe_of(problem, race->lag, race->leader->choices);
-    recipe.hidden.seed =
-        random_bits(&(Random){recipe.hidden.seed}) + (uint64_t)(MOST_FOLDS + JURY_SEEDS * jury->fold + item);
+    recipe.hidden.seed = random_bits(&(Random){recipe.hidden.seed}) +
+                         (uint64_t)(MOST_FOLDS + JOINT_SEEDS * joint->fold + item);
     CandidateNetwork candidate;
     const bool ran =
         candidate_train(arena, problem, (TrainingSet){problem->log, fold->training, &recipe, &monitor},
                         &candidate) &&
         isfinite(fold_score(arena, problem->log, fold, &monitor, &candidate));
-    jury->outputs[item] = ran ? candidate.outputs : NULL;
+    joint->outputs[item] = ran ? candidate.outputs : NULL;
 }
 
 /* The score of the consensus of several networks by the leader's recipe, on one fold. */
@@ -371,40 +296,40 @@ static double joint_score(Race *race, int fold) {
     prepare_fold(race, fold);
     const StepLog *log = race->problem.log;
     const ArenaMark mark = arena_mark(race->arena);
-    Jury jury = {race, fold, {NULL}};
-    parallel_tasks(race->arena, JURY_SEEDS, run_juror, &jury);
+    JointRuns joint = {race, fold, {NULL}};
+    parallel_tasks(race->arena, JOINT_SEEDS, run_member, &joint);
     double *agreed = RESERVE(race->arena, double, ((size_t)log->rows * log->outputs));
     for (size_t at = 0; at < (size_t)log->rows * log->outputs; at++) {
-        double values[JURY_SEEDS];
+        double values[JOINT_SEEDS];
         int count = 0;
-        for (int i = 0; i < JURY_SEEDS; i++)
-            if (jury.outputs[i])
-                values[count++] = jury.outputs[i][at];
+        for (int i = 0; i < JOINT_SEEDS; i++)
+            if (joint.outputs[i])
+                values[count++] = joint.outputs[i][at];
         agreed[at] = count > 0 ? interquartile_mean(values, count) : INFINITY;
     }
     const double ratio = window_loss(log, agreed, race->folds[fold].scored, NULL) / race->baselines[fold];
     arena_rewind(race->arena, mark);
-    race->result.trials += JURY_SEEDS;
+    race->result.trials += JOINT_SEEDS;
     return ratio > 0 ? lesser(log1p(ratio - 1), WORST_SCORE) : WORST_SCORE;
 }
 
 /* On a short log, networks that are each no better than the baseline may well be so together. */
 static void judge_jointly(Race *race, Selection *selection) {
-    const double work = JURY_FOLDS * JURY_SEEDS * trial_work(race->leader);
+    const double work = JOINT_FOLDS * JOINT_SEEDS * trial_work(race->leader);
     if (selection->ratio < CLEARLY_BETTER || selection->ratio > exp(HOPELESS) ||
         work > lesser(3 * RACE_WORK, race->most_work / 2))
         return;
     double sum = 0;
-    for (int fold = 0; fold < JURY_FOLDS; fold++)
+    for (int fold = 0; fold < JOINT_FOLDS; fold++)
         sum += joint_score(race, fold);
-    selection->ratio = exp(sum / JURY_FOLDS);
+    selection->ratio = exp(sum / JOINT_FOLDS);
     selection->jointly = true;
     selection->trials = race->result.trials;
     selection->work += work;
 }
 
 static Selection conclude(const Race *race, const BlackBoxProblem *problem) {
-    const Entrant *leader = race->leader;
+    const RecipeTrials *leader = race->leader;
     Selection result = race->result;
     int best = 0;
     for (int i = 1; i < leader->count; i++)
@@ -422,36 +347,30 @@ Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, 
     Race race = {
         .arena = arena,
         .problem = shorten(arena, problem, rows),
-        .entrants = NEW(arena, Entrant, MOST_ENTRANTS),
+        .recipes = NEW(arena, RecipeTrials, MOST_RECIPES),
         /* Higher orders may take a drift for a slow oscillation. */
         .lag = integrator_lag(arena, problem->log, &problem->starts[min_int(1, problem->start_count - 1)]),
         .most_work = work,
         .curve = curve,
         .monitor = monitor};
-    race.leader = find_entrant(&race, FIRST_CHOICES);
+    race.leader = find_recipe(&race, FIRST_CHOICES);
     prepare_fold(&race, 0);
     if (race.folds[0].scored.count == 0) {
         race.leader->choices[AXIS_ORDER] = problem->baseline;
         return (Selection){.recipe = recipe_of(problem, race.lag, race.leader->choices), .ratio = NAN};
     }
-    /* It ends when the leader has withstood a change along every axis. */
-    for (int axis = AXIS_ORDER, withstood = 0; withstood < AXIS_COUNT;) {
-        const Entrant *before = race.leader;
+    /* It ends when the leader stays the same along every axis. */
+    for (int axis = AXIS_ORDER, unchanged = 0; unchanged < AXIS_COUNT;) {
+        const RecipeTrials *before = race.leader;
         if (!vary(&race, (RecipeAxis)axis))
             break;
         if (axis == AXIS_STRENGTH && race.leader == before && mean_score(before, before->count) > HOPELESS)
             break;
-        withstood = race.leader == before ? withstood + 1 : 0;
+        unchanged = race.leader == before ? unchanged + 1 : 0;
         axis = race.leader == before ? (axis + 1) % AXIS_COUNT : axis;
     }
     Selection selection = conclude(&race, problem);
     if (!monitor_stopped(monitor))
         judge_jointly(&race, &selection);
     return selection;
-}
-
-Recipe selection_largest_recipe(const BlackBoxProblem *problem) {
-    const int choices[AXIS_COUNT] = {
-        [AXIS_ORDER] = problem->start_count - 1, [AXIS_LAYERS] = COUNT_OF(LAYERS) - 1};
-    return recipe_of(problem, 0, choices);
 }

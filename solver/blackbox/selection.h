@@ -23,6 +23,3 @@ typedef struct {
 /* It searches on about `rows` at most, and begins nothing that would take it past `work`. */
 Selection selection_run(Arena *arena, const BlackBoxProblem *problem, int rows, double work, LossCurve *curve,
                         const Monitor *monitor);
-
-/* The one that would take the most memory. */
-Recipe selection_largest_recipe(const BlackBoxProblem *problem);

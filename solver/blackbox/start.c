@@ -62,6 +62,17 @@ static void draw_units(const PackedShape *shape, uint64_t seed, double *weights)
     }
 }
 
+static double noise_of(const StateSpace *linear, int output) {
+    return linear->rmse[output] / linear->output_scale[output];
+}
+
+double start_loss(const StateSpace *linear) {
+    double loss = 1;
+    for (int i = 0; i < linear->outputs; i++)
+        loss *= pow(noise_of(linear, i), 1. / linear->outputs);
+    return loss;
+}
+
 CandidateNetwork candidate_start(Arena *arena, const BlackBoxProblem *problem, const StateSpace *linear,
                                  HiddenLayers hidden) {
     const StepLog *log = problem->log;
@@ -84,14 +95,12 @@ CandidateNetwork candidate_start(Arena *arena, const BlackBoxProblem *problem, c
         .path = COPY(arena, double, linear->path, (size_t)log->rows * linear->order),
         .outputs = NEW(arena, double, (size_t)log->rows * log->outputs),
         .noise = NEW(arena, double, log->outputs),
-        .loss = 1,
+        .loss = start_loss(linear),
         .substeps = log->discrete ? 1
                                   : clamp_to_int(ceil(linear->fastest * log->interval / STABLE_STEP), 1,
                                                  MOST_CANDIDATE_SUBSTEPS)};
-    for (int i = 0; i < log->outputs; i++) {
-        candidate.noise[i] = linear->rmse[i] / linear->output_scale[i];
-        candidate.loss *= pow(candidate.noise[i], 1. / log->outputs);
-    }
+    for (int i = 0; i < log->outputs; i++)
+        candidate.noise[i] = noise_of(linear, i);
     write_linear(linear, problem->output_offset, &shape, candidate.weights);
     draw_units(&shape, hidden.seed, candidate.weights);
     candidate.centre = COPY(arena, double, candidate.weights, shape.weights);

@@ -23,6 +23,8 @@ typedef struct {
 
 CandidateNetwork candidate_start(Arena *arena, const BlackBoxProblem *problem, const StateSpace *linear,
                                  HiddenLayers hidden);
+/* The loss that such a candidate starts with. */
+double start_loss(const StateSpace *linear);
 
 /* Turns the basis so that the states' changes are uncorrelated, as the states are. A slow one then has a
  * small rate of its own, and is not a slight difference of fast ones that any hidden unit would upset. */

@@ -27,17 +27,16 @@ typedef struct {
     BlackBoxProblem problem;
     Recipe recipe;
     Monitor monitor;
-    CandidateNetwork students[STUDENTS];
-} Classroom;
+    CandidateNetwork networks[STUDENTS];
+} Students;
 
 static void train_student(Arena *arena, void *context, int item) {
-    Classroom *room = context;
-    Recipe recipe = room->recipe;
+    Students *all = context;
+    Recipe recipe = all->recipe;
     recipe.hidden.seed += (uint64_t)item;
-    const TrainingSet set = {room->problem.log, step_log_whole(room->problem.log), &recipe, &room->monitor};
-    if (!candidate_train(arena, &room->problem, set, &room->students[item]) ||
-        monitor_stopped(&room->monitor))
-        room->students[item].loss = INFINITY;
+    const TrainingSet set = {all->problem.log, step_log_whole(all->problem.log), &recipe, &all->monitor};
+    if (!candidate_train(arena, &all->problem, set, &all->networks[item]) || monitor_stopped(&all->monitor))
+        all->networks[item].loss = INFINITY;
 }
 
 /* The teacher's states, which began as the linear model's, but with the measured ones as they are. */
@@ -57,18 +56,18 @@ static double *first_path(Arena *arena, const BlackBoxProblem *problem, const Ca
 bool student_train(Arena *arena, const BlackBoxProblem *problem, const StepLog *log, const Recipe *recipe,
                    const Monitor *monitor, CandidateNetwork *candidate) {
     static const int WIDE[] = {LEAST_UNITS};
-    Classroom *room = NEW(arena, Classroom, 1);
-    *room = (Classroom){*problem, *recipe, .monitor = monitor_silenced(monitor)};
-    room->problem.log = log;
+    Students *all = NEW(arena, Students, 1);
+    *all = (Students){*problem, *recipe, .monitor = monitor_silenced(monitor)};
+    all->problem.log = log;
     StateSpace start = *recipe->start;
-    start.path = first_path(arena, &room->problem, candidate);
-    room->recipe.start = &start;
+    start.path = first_path(arena, &all->problem, candidate);
+    all->recipe.start = &start;
     if (!problem->hidden.widths && recipe->hidden.widths[0] < LEAST_UNITS)
-        room->recipe.hidden.widths = WIDE;
-    parallel_tasks(arena, STUDENTS, train_student, room);
-    const CandidateNetwork *best = room->students;
+        all->recipe.hidden.widths = WIDE;
+    parallel_tasks(arena, STUDENTS, train_student, all);
+    const CandidateNetwork *best = all->networks;
     for (int i = 1; i < STUDENTS; i++)
-        best = room->students[i].loss < best->loss ? &room->students[i] : best;
+        best = all->networks[i].loss < best->loss ? &all->networks[i] : best;
     *candidate = *best;
     return isfinite(best->loss);
 }
