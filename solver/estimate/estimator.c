@@ -2,6 +2,7 @@
 
 #include "base/numbers.h"
 #include "estimate/moving_horizon.h"
+#include "filter/tuning.h"
 #include "model/binding.h"
 
 const char *const ESTIMATOR_KIND_NAMES[ESTIMATOR_KIND_COUNT] = {"kalman", "moving_horizon"};

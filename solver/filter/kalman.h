@@ -15,11 +15,11 @@ typedef struct {
     const ProcessModel *process;
     int channels; /* the states, then the outputs */
     Knowledge now;
-    Knowledge prior; /* before the latest measurements, so that they can be taken back */
-    bool rejected;   /* the latest measurements were too far out to believe */
-    bool fresh;      /* the prior is the first guess */
-    int wary_steps;  /* for which another jump would be the last one recurring */
-    double doubt;    /* by which the last jump multiplied the deviations */
+    Knowledge prior;      /* before the latest measurements, so that they can be taken back */
+    bool rejected;        /* the latest measurements were too far out to believe */
+    bool fresh;           /* the prior is the first guess */
+    int recurrence_steps; /* for which another jump would be the last one recurring */
+    double doubt;         /* by which the last jump multiplied the deviations */
 
     /* Per unknown. */
     double *first, *first_deviation; /* the belief before any measurement */
@@ -43,10 +43,16 @@ typedef enum {
     UPDATE_RESTARTED, /* they showed the past to be no guide: the plant has jumped, or broken a bound */
 } KalmanUpdate;
 
-/* `first` is where the states are thought to start, and `scales` how large each channel is; the default
- * noises are fractions of those. */
-Kalman kalman_create(Arena *arena, const ProcessModel *process, const EstimatorSpec *spec,
-                     const double *first, const double *scales, double horizon);
+static const double TRUSTED_FRACTION = 1e-6; /* of its scale: the noise of a state that is given */
+
+static inline int kalman_states(const Kalman *filter) {
+    return filter->process->system->spec.state_count;
+}
+
+/* Only its memory, for kalman_create() in tuning.h. */
+Kalman kalman_allocate(Arena *arena, const ProcessModel *process, const double *first, const double *scales);
+/* Where an unknown is thought to be before any measurement. */
+double kalman_first_mean(const Kalman *filter, int unknown, double time);
 
 /* Forgets all measurements. */
 void kalman_reset(Kalman *filter, double time);
