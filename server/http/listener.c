@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/names.h"
 #include "http/access.h"
 
 enum { PORT_SIZE = sizeof "65535" };
@@ -49,7 +50,7 @@ static bool set_options(int fd) {
                    {IPPROTO_TCP, TCP_KEEPIDLE, 20},
                    {IPPROTO_TCP, TCP_KEEPINTVL, 10},
                    {IPPROTO_TCP, TCP_KEEPCNT, 3}};
-    for (size_t i = 0; i < sizeof OPTIONS / sizeof *OPTIONS; i++)
+    for (int i = 0; i < COUNT_OF(OPTIONS); i++)
         if (setsockopt(fd, OPTIONS[i].level, OPTIONS[i].name, &OPTIONS[i].value, sizeof(int)) != 0)
             return false;
     return true;

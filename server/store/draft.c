@@ -7,6 +7,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/names.h"
 #include "store/migrations.h"
 #include "store/wal.h"
 
@@ -32,7 +33,7 @@ static int create(const FilePath *destination) {
     const struct sigaction once = {.sa_handler = discard_and_end, .sa_flags = SA_RESETHAND};
     static const int ENDINGS[] = {SIGINT, SIGTERM, SIGHUP};
     draft_path = files_beside(destination, ".partial-XXXXXX");
-    for (size_t i = 0; i < sizeof ENDINGS / sizeof *ENDINGS; i++) {
+    for (int i = 0; i < COUNT_OF(ENDINGS); i++) {
         struct sigaction before;
         if (sigaction(ENDINGS[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN) /* as under nohup */
             sigaction(ENDINGS[i], &once, NULL);

@@ -28,13 +28,6 @@ Windows spans_cut(Arena *arena, Windows spans, int length) {
     return windows_of(cut);
 }
 
-int spans_rows(Windows spans) {
-    int rows = 0;
-    for (int i = 0; i < spans.count; i++)
-        rows += spans.items[i].end - spans.items[i].first;
-    return rows;
-}
-
 int spans_longest(Windows spans) {
     int longest = 0;
     for (int i = 0; i < spans.count; i++)

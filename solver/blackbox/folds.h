@@ -23,5 +23,4 @@ double fold_score(Arena *arena, const StepLog *log, const Fold *fold, const Moni
 
 /* Spans cut evenly into windows of at most `length` rows. */
 Windows spans_cut(Arena *arena, Windows spans, int length);
-int spans_rows(Windows spans);
 int spans_longest(Windows spans);

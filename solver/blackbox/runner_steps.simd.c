@@ -1,4 +1,5 @@
 #include "base/rows.h"
+#include "base/vector_ops.h"
 #include "blackbox/runner.h"
 #include "network/activation.h"
 
@@ -31,10 +32,10 @@ ALWAYS_INLINE double dot(const double *a, const double *b, int count) {
  */
 ALWAYS_INLINE Vector fast_tanh(Vector a) {
     const Vector most = (Vector){0} + 20;
-    typedef __typeof__(a < most) Mask;
-    const Mask above = a > most, below = a < -most;
+    const LaneMask above = a > most, below = a < -most;
     const Vector x =
-        (Vector)(((Mask)a & ~(above | below)) | ((Mask)most & above) | ((Mask)-most & below)) * (1. / 16);
+        (Vector)(((LaneMask)a & ~(above | below)) | ((LaneMask)most & above) | ((LaneMask)-most & below)) *
+        (1. / 16);
     const Vector even = 1 + x * x * (1. / 10), odd = x * (0.5 + x * x * (1. / 120));
     Vector up = even + odd, down = even - odd;
     UNROLLED

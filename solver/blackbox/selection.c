@@ -337,8 +337,8 @@ static Selection conclude(const Race *race, const BlackBoxProblem *problem) {
     result.recipe = recipe_of(problem, race->lag, leader->choices);
     result.best = leader->trials[best].candidate;
     result.ratio = exp(mean_score(leader, leader->count));
-    result.held_rows = spans_rows(race->folds[0].scored);
-    result.trial_work = trial_work(leader) * problem->log->rows / spans_rows(race->folds[0].training);
+    result.held_rows = windows_rows(race->folds[0].scored);
+    result.trial_work = trial_work(leader) * problem->log->rows / windows_rows(race->folds[0].training);
     return result;
 }
 

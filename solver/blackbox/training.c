@@ -30,7 +30,7 @@ static double relative_difference(const StepLog *log, Windows windows, const Can
         for (size_t at = (size_t)span->first * log->outputs; at < (size_t)span->end * log->outputs; at++)
             squares += square(step_log_trust(log, at) * (outputs[at] - candidate->outputs[at]) /
                               candidate->noise[at % log->outputs]);
-    return sqrt(squares / spans_rows(windows) / log->outputs);
+    return sqrt(squares / windows_rows(windows) / log->outputs);
 }
 
 /* Runs a copy on windows of some length, with so many times the substeps. Returns its loss, and how much it

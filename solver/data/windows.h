@@ -19,6 +19,13 @@ static inline Windows windows_whole(const Records *records) {
     return (Windows){records->runs, records->run_count, false};
 }
 
+static inline int windows_rows(Windows windows) {
+    int rows = 0;
+    for (int i = 0; i < windows.count; i++)
+        rows += windows.items[i].end - windows.items[i].first;
+    return rows;
+}
+
 /* Anchored windows from each fully measured row to the next; none if such rows are under a quarter. */
 Windows windows_of_transitions(Arena *arena, const Records *records);
 

@@ -119,13 +119,9 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
     return evaluation;
 }
 
-static bool is_solved(PlanStatus status) {
-    return status == PLAN_OPTIMAL || status == PLAN_APPROXIMATE;
-}
-
 /* If only for want of substeps. */
 static bool is_found(PlanStatus status) {
-    return is_solved(status) || status == PLAN_INACCURATE;
+    return plan_status_is_solved(status);
 }
 
 /* The loss of a network's plans without its guess, in which a failure counts as 1. */
@@ -181,7 +177,7 @@ double evaluate_model(TrainingAttempt *attempt) {
         if (evaluations[i].loss < PROMISING &&
             (evaluations[i].status == PLAN_INACCURATE || attempt->integration.substeps > 1))
             evaluations[i] = evaluate_plan(attempt, &model, i, 0, controls);
-        failed += !is_solved(evaluations[i].status);
+        failed += !plan_status_is_checked(evaluations[i].status);
         total += square(evaluations[i].loss) / problem->count;
     }
     const double loss = sqrt(total), unguided = problem->pretrained ? unguided_loss(attempt, model) : loss;

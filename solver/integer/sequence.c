@@ -1,5 +1,7 @@
 #include "integer/sequence.h"
 
+#include "base/sorted.h"
+
 Sequence sequence_create(Arena *arena, const Scenario *scenario) {
     const int steps = scenario->steps;
     return (Sequence){steps, NEW(arena, double, steps + 1),
@@ -18,10 +20,6 @@ double sequence_at(const Sequence *sequence, const Shooting *shooting, int contr
     const double clock = shooting->times[step] + shooting->durations[step] / 2;
     if (!(clock < sequence->until))
         return NAN;
-    int low = 0;
-    for (int high = sequence->steps; high - low > 1;) {
-        const int middle = (low + high) / 2;
-        *(sequence->times[middle] <= clock ? &low : &high) = middle;
-    }
-    return sequence->controls[(size_t)control * sequence->steps + low];
+    const int own = max_int(0, sorted_last_at_most(sequence->times, sequence->steps, clock));
+    return sequence->controls[(size_t)control * sequence->steps + own];
 }

@@ -1,8 +1,9 @@
 /* The algebra of Newton's method on the stages. */
 #include <float.h>
-#include <stdint.h>
 
 #include "integrate/stages.h"
+
+#include "base/vector_ops.h"
 
 /* A correction by old factors is trusted only if it is so much smaller than the one before. */
 static const double CONTRACTION = 0.25;
@@ -10,20 +11,6 @@ static const double CONTRACTION = 0.25;
 static const double NOISE = 1e-7;
 /* A state near zero is measured against this fraction of the largest, or of 1 if that is less. */
 static const double FLOOR = 1e-4;
-
-typedef int64_t LaneMask __attribute__((vector_size(sizeof(Vector))));
-
-ALWAYS_INLINE Vector all(double value) {
-    return value - (Vector){0};
-}
-
-ALWAYS_INLINE Vector where(LaneMask mask, Vector a, Vector b) {
-    return (Vector)((mask & (LaneMask)a) | (~mask & (LaneMask)b));
-}
-
-ALWAYS_INLINE Vector magnitude(Vector a) {
-    return (Vector)((LaneMask)a & INT64_MAX);
-}
 
 ALWAYS_INLINE Vector larger(Vector a, Vector b) {
     return where(a > b, a, b);
@@ -45,14 +32,14 @@ ALWAYS_INLINE void factor_lanes(int s, const Stages *stages, int lane) {
         for (int entry = pattern.starts[k]; entry < pattern.starts[k + 1]; entry++)
             EACH (i, s * s)
                 matrix.blocks[entry * s * s + i] =
-                    all(entry == pattern.diagonals[k] ? stages->rule.w[i / s][i % s] : 0);
+                    broadcast(entry == pattern.diagonals[k] ? stages->rule.w[i / s][i % s] : 0);
     for (int i = 0; i < stages->ode.field->jacobian.count; i++) {
         if (stages->entries[i] < 0)
             continue;
         Vector *block = matrix.blocks + (size_t)stages->entries[i] * s * s;
         EACH (p, s) {
             const Vector slope = slope_at(stages, p, i, lane);
-            block[p * s + p] -= h * where(magnitude(slope) <= DBL_MAX, slope, all(0));
+            block[p * s + p] -= h * where(magnitude(slope) <= DBL_MAX, slope, broadcast(0));
         }
     }
     SIMD_NAME(block_lu_factor)(matrix, stages->scratch);
@@ -75,7 +62,7 @@ ALWAYS_INLINE Vector find_correction(int s, const Stages *stages, int lane) {
     Vector *x = (Vector *)stages->vector, largest = {0}, size = {0}, undefined = {0};
     for (int i = 0; i < n; i++) {
         const Vector start = *lanes_at(stages_row(stages, s, i), lane);
-        const Vector first_rate = rule->points > s ? *lanes_at(stages->results[s][i], lane) : all(0);
+        const Vector first_rate = rule->points > s ? *lanes_at(stages->results[s][i], lane) : broadcast(0);
         Vector moves[MOST_IMPLICIT_STAGES];
         EACH (p, s)
             moves[p] = *lanes_at(stages_row(stages, p, i), lane) - start;
@@ -88,7 +75,7 @@ ALWAYS_INLINE Vector find_correction(int s, const Stages *stages, int lane) {
         largest = larger(magnitude(start + moves[s - 1]), largest);
     }
     SIMD_NAME(block_lu_solve)(factors_at(stages, lane), x);
-    const Vector least = FLOOR * where(largest < 1, largest, all(1)) + DBL_MIN;
+    const Vector least = FLOOR * where(largest < 1, largest, broadcast(1)) + DBL_MIN;
     for (int i = 0; i < n; i++) {
         Vector change = {0}, scale = least + magnitude(*lanes_at(stages_row(stages, s, i), lane));
         EACH (p, s) {
@@ -110,7 +97,7 @@ ALWAYS_INLINE LaneMask correct_lanes(int s, const Stages *stages, int lane, bool
     const LaneMask open = *status == LANE_OPEN, first = *last == INFINITY, always = open & -(int64_t)fresh;
     const LaneMask tiny = size <= 100 * stages->tolerance, finite = size <= DBL_MAX;
     const LaneMask taken =
-        open & finite & (always | tiny | (size < CONTRACTION * where(first, all(1), *last)));
+        open & finite & (always | tiny | (size < CONTRACTION * where(first, broadcast(1), *last)));
     const LaneMask solved = taken & (tiny | (~first & (size * ratio <= stages->tolerance) & (size < 1e-3)) |
                                      (always & (size < NOISE) & (ratio > 0.5)));
     const LaneMask failed = always & ~finite, left = open & ~solved & ~failed;
@@ -118,9 +105,9 @@ ALWAYS_INLINE LaneMask correct_lanes(int s, const Stages *stages, int lane, bool
     for (int i = 0; i < stages->ode.states; i++)
         EACH (p, s)
             *lanes_at(stages_row(stages, p, i), lane) +=
-                where(taken, ((Vector *)stages->vector)[stages->elimination.pivots[i] * s + p], all(0));
+                where(taken, ((Vector *)stages->vector)[stages->elimination.pivots[i] * s + p], broadcast(0));
     *last = where(taken, size, *last);
-    *status = where(solved, all(LANE_SOLVED), where(failed, all(LANE_FAILED), *status));
+    *status = where(solved, broadcast(LANE_SOLVED), where(failed, broadcast(LANE_FAILED), *status));
     return (left & SOME_OPEN) | (slow & SOME_SLOW) | (failed & SOME_FAILED);
 }
 
@@ -152,7 +139,7 @@ static void invert(const Stages *stages, Rows inverse, int first) {
     for (int lane = 0; lane < stages->lanes; lane += SIMD_WIDTH)
         for (int column = 0; column < size; column++) {
             for (int i = 0; i < size; i++)
-                x[i] = all(i == pivots[column % n] * s + column / n);
+                x[i] = broadcast(i == pivots[column % n] * s + column / n);
             SIMD_NAME(block_lu_solve)(factors_at(stages, lane), x);
             for (int p = 0; p < s; p++)
                 for (int i = 0; i < n; i++)

@@ -4,6 +4,7 @@
 #include "linear/tied_riccati.h"
 
 #include "base/dense_matrix.h"
+#include "base/names.h"
 #include "base/numbers.h"
 #include "base/row_sums.h"
 #include "sparse/partition.h"
@@ -193,7 +194,7 @@ TiedRiccati *tied_riccati_create(Arena *arena, const Riccati *problem, const Pro
     }
     const int size = tied->parts[HUB].tied.count * tied->nodes;
     DenseMatrix *matrices[] = {&tied->taken, &tied->root, &tied->taken_root, &tied->remaining};
-    for (size_t i = 0; i < sizeof matrices / sizeof *matrices; i++)
+    for (int i = 0; i < COUNT_OF(matrices); i++)
         *matrices[i] = matrix_create(arena, size, size);
     tied->values = NEW(arena, double, size);
     tied->reduced = NEW(arena, double, size);

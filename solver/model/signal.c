@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/sorted.h"
 
 const char *const HOLD_NAMES[HOLD_COUNT] = {"zero", "linear", "quadratic"};
 
@@ -14,12 +15,7 @@ void times_sort(Times times) {
 
 int signal_knot_before(Signal signal, double time) {
     time += 2 * DBL_EPSILON * fabs(time); /* a node at 3 * 0.7 is at a knot at 2.1 */
-    int low = -1;
-    for (int high = signal.count; high - low > 1;) {
-        const int middle = (low + high) / 2;
-        *(signal.times[middle] <= time ? &low : &high) = middle;
-    }
-    return low;
+    return sorted_last_at_most(signal.times, signal.count, time);
 }
 
 static double slope_after(Signal signal, int knot) {

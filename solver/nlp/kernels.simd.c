@@ -4,25 +4,13 @@
 
 #include "base/numbers.h"
 #include "base/vector_math.h"
+#include "base/vector_ops.h"
 
 static const double DUAL_BAND = 1e10; /* Waechter and Biegler's kappa_Sigma */
 
 /* GCC keeps reductions in registers only if they are spelt as vectors. */
-typedef long long Mask __attribute__((vector_size(sizeof(Vector))));
 #define AT(array) (*(Vector *)((array) + i))
 #define EACH_VECTOR(count) for (int i = 0; i < (count); i += SIMD_WIDTH)
-
-ALWAYS_INLINE Vector all(double value) {
-    return value - (Vector){0};
-}
-
-ALWAYS_INLINE Vector choose(Mask condition, Vector yes, Vector no) {
-    return (Vector)((condition & (Mask)yes) | (~condition & (Mask)no));
-}
-
-ALWAYS_INLINE Vector magnitude(Vector a) {
-    return (Vector)((Mask)a & ~(Mask)all(-0.0));
-}
 
 ALWAYS_INLINE Vector larger(Vector a, Vector b) {
     Vector result;
@@ -56,23 +44,24 @@ ALWAYS_INLINE double max_of(Vector a) {
 
 static BarrierMeasures measure(const Barrier *barrier, const double *lagrangian_gradient) {
     const Barrier b = *barrier;
-    Vector error = {0}, duals = {0}, least = all(INFINITY), most = {0}, products = {0}, largest = {0},
+    Vector error = {0}, duals = {0}, least = broadcast(INFINITY), most = {0}, products = {0}, largest = {0},
            nan = {0};
     EACH_VECTOR (b.count) {
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual), w = AT(b.w);
-        const Mask has_lower = AT(b.lower_inverse) > 0, has_upper = AT(b.upper_inverse) > 0;
+        const LaneMask has_lower = AT(b.lower_inverse) > 0, has_upper = AT(b.upper_inverse) > 0;
         const Vector low = below * (w - AT(b.lower)), high = above * (AT(b.upper) - w);
-        const Vector slope = choose(AT(b.scale) > 0, AT(lagrangian_gradient) - below + above, all(0));
+        const Vector slope = where(AT(b.scale) > 0, AT(lagrangian_gradient) - below + above, broadcast(0));
         nan += 0 * slope;
         error = larger(magnitude(slope) * AT(b.scale), error);
         duals += (below + above) * AT(b.scale);
         least = smaller(
-            smaller(choose(has_lower, low, all(INFINITY)), choose(has_upper, high, all(INFINITY))), least);
+            smaller(where(has_lower, low, broadcast(INFINITY)), where(has_upper, high, broadcast(INFINITY))),
+            least);
         const Vector ulp = DBL_EPSILON * magnitude(w); /* a distance to a bound is no more exact than this */
-        most = larger(larger(choose(has_lower, low - below * ulp, all(0)),
-                             choose(has_upper, high - above * ulp, all(0))),
+        most = larger(larger(where(has_lower, low - below * ulp, broadcast(0)),
+                             where(has_upper, high - above * ulp, broadcast(0))),
                       most);
-        products += choose(has_lower, low, all(0)) + choose(has_upper, high, all(0));
+        products += where(has_lower, low, broadcast(0)) + where(has_upper, high, broadcast(0));
         largest = larger(magnitude(w - AT(b.origin)) * AT(b.inverse_scale), largest);
     }
     return (BarrierMeasures){max_of(error) + sum_of(nan),
@@ -87,7 +76,7 @@ static void curvature(const Barrier *barrier, double damping, double *diagonal) 
     const Barrier b = *barrier;
     EACH_VECTOR (b.count) {
         const Vector bounds = AT(b.lower_dual) * AT(b.lower_inverse) + AT(b.upper_dual) * AT(b.upper_inverse);
-        AT(diagonal) = choose(AT(b.scale) > 0, bounds + damping * AT(b.damping), all(FIXED_CURVATURE));
+        AT(diagonal) = where(AT(b.scale) > 0, bounds + damping * AT(b.damping), broadcast(FIXED_CURVATURE));
     }
 }
 
@@ -98,7 +87,7 @@ static void residual(const Barrier *barrier, const double *lagrangian_gradient, 
         const Vector down =
             (centering.mu - centering.fraction * AT(b.upper_correction)) * AT(b.upper_inverse);
         const Vector up = (centering.mu - centering.fraction * AT(b.lower_correction)) * AT(b.lower_inverse);
-        AT(result) = choose(AT(b.scale) > 0, AT(lagrangian_gradient) + down - up, all(0));
+        AT(result) = where(AT(b.scale) > 0, AT(lagrangian_gradient) + down - up, broadcast(0));
     }
 }
 
@@ -106,7 +95,7 @@ static StepMeasures complete_step(const Barrier *barrier, const double *cost_gra
     const Barrier b = *barrier;
     Vector primal = {0}, dual = {0}, slope = {0}, length = {0};
     EACH_VECTOR (b.count) {
-        const Vector step = AT(b.step) = choose(AT(b.scale) > 0, AT(b.step), all(0));
+        const Vector step = AT(b.step) = where(AT(b.scale) > 0, AT(b.step), broadcast(0));
         const Vector low = AT(b.lower_inverse), high = AT(b.upper_inverse);
         const Vector below = AT(b.lower_dual), above = AT(b.upper_dual);
         const Vector below_step = AT(b.lower_dual_step) =
@@ -129,8 +118,8 @@ static ProductChange predict(const Barrier *barrier) {
         const Vector step = AT(b.step), below = AT(b.lower_dual_step), above = AT(b.upper_dual_step);
         both += (AT(b.lower_correction) = step * below) + (AT(b.upper_correction) = -step * above);
         primal += step * (AT(b.lower_dual) - AT(b.upper_dual));
-        dual += choose(AT(b.lower_inverse) > 0, below * (AT(b.w) - AT(b.lower)), all(0)) +
-                choose(AT(b.upper_inverse) > 0, above * (AT(b.upper) - AT(b.w)), all(0));
+        dual += where(AT(b.lower_inverse) > 0, below * (AT(b.w) - AT(b.lower)), broadcast(0)) +
+                where(AT(b.upper_inverse) > 0, above * (AT(b.upper) - AT(b.w)), broadcast(0));
     }
     return (ProductChange){sum_of(primal), sum_of(dual), sum_of(both)};
 }
@@ -146,7 +135,7 @@ static double log_gain(const Barrier *barrier, const double *trial) {
     const Barrier b = *barrier;
     Vector total = {0};
     for (int first = 0; first < b.count; first += GROUP) {
-        Vector product = all(1);
+        Vector product = broadcast(1);
         for (int i = first; i < min_int(first + GROUP, b.count); i += SIMD_WIDTH) {
             const Vector change = AT(trial) - AT(b.w);
             const Vector low = AT(b.lower_inverse), high = AT(b.upper_inverse),
@@ -195,10 +184,6 @@ static Norms norms(const double *values, const double *weights, int count) {
     }
     return (Norms){sum_of(sum), max_of(max)};
 }
-
-#define EACH_LANE(count) \
-    VECTORIZE()          \
-    for (int k = 0; k < (count); k++)
 
 static void combine(double *result, const double *a, double factor, const double *b, int count) {
     EACH_LANE (count)

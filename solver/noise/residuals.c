@@ -134,17 +134,20 @@ ResidualTests residuals_test(Arena *arena, const Records *records, const double 
     return tests;
 }
 
-int residuals_likeliest_input(const ResidualTests *tests, int channel) {
-    const ResidualTest *on = tests->on_input + (size_t)channel * tests->inputs;
-    int likeliest = -1;
-    for (int i = 0; i < tests->inputs; i++)
-        if (on[i].correlated && (likeliest < 0 || on[i].dependence.share > on[likeliest].dependence.share))
-            likeliest = i;
-    return likeliest;
-}
-
 static bool is_beyond_doubt(ResidualTest test, double least_share) {
     return test.correlated && test.dependence.p_value < BEYOND_DOUBT && test.dependence.share > least_share;
+}
+
+int residuals_strongest(const ResidualTest *tests, int count) {
+    int found = -1;
+    for (int i = 0; i < count; i++)
+        if (tests[i].correlated && (found < 0 || tests[i].dependence.share > tests[found].dependence.share))
+            found = i;
+    return found;
+}
+
+int residuals_likeliest_input(const ResidualTests *tests, int channel) {
+    return residuals_strongest(tests->on_input + (size_t)channel * tests->inputs, tests->inputs);
 }
 
 bool residuals_leave_noise(const ResidualTests *tests, int channel, double least_share) {

@@ -9,13 +9,6 @@ double *residuals_create(Arena *arena, const Records *records);
 /* Writes the errors of a rollout's latest run, in spreads. They are infinite where it blew up. */
 void residuals_take(const Rollout *rollout, double *residuals);
 
-static inline int windows_rows(Windows windows) {
-    int rows = 0;
-    for (int i = 0; i < windows.count; i++)
-        rows += windows.items[i].end - windows.items[i].first;
-    return rows;
-}
-
 /* The windows, or if they have over `rows` in all, pieces of them that have about so many. */
 Windows residuals_sample(Arena *arena, Windows windows, int rows);
 
@@ -38,6 +31,8 @@ ResidualTests residuals_test(Arena *arena, const Records *records, const double 
 /* Only `own_past`, which is much quicker. */
 bool residuals_are_white(Arena *arena, const Records *records, const double *residuals);
 
+/* The correlated test that explains most, or -1. */
+int residuals_strongest(const ResidualTest *tests, int count);
 /* The input whose past explains most of a channel's residuals, or -1 if they correlate with none. */
 int residuals_likeliest_input(const ResidualTests *tests, int channel);
 /* False only if it is beyond doubt that their own past, or an input's, explains over that share of them. */

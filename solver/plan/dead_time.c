@@ -61,7 +61,7 @@ static EvenGrid *try_steps(Arena *arena, const EvenGrid *from, int steps, Plan *
 }
 
 static bool is_good(const EvenGrid *grid) {
-    return grid && (grid->plan.status == PLAN_OPTIMAL || grid->plan.status == PLAN_APPROXIMATE);
+    return grid && plan_status_is_checked(grid->plan.status);
 }
 
 static double fall(const EvenGrid *coarse, const EvenGrid *fine) {

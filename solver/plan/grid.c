@@ -256,10 +256,6 @@ static Times next_grid(const GridSearch *search, const GridAttempt *attempt, dou
     return nodes;
 }
 
-static bool is_good(const GridAttempt *attempt) {
-    return attempt->plan.status == PLAN_OPTIMAL || attempt->plan.status == PLAN_APPROXIMATE;
-}
-
 /* The estimate can be far too high, where limits take up what it ascribes to the hold. The fall in cost from
  * one grid to the next shows by how much; twice that is believed. */
 static double calibration(const GridAttempt *coarse, const GridAttempt *fine) {
@@ -331,7 +327,8 @@ bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     const double best = last->plan.cost - loss, allowed = allowed_loss(&search, last);
     if (last != first && is_usable(first) && (!is_usable(last) || first->plan.cost - best <= allowed)) {
         first = finish(&search, first);
-        if (is_usable(first) && (is_good(first) || !is_good(last)) &&
+        if (is_usable(first) &&
+            (plan_status_is_checked(first->plan.status) || !plan_status_is_checked(last->plan.status)) &&
             (!is_usable(last) || first->plan.cost - best <= allowed)) {
             loss = is_usable(last) ? first->plan.cost - best : first->verdict.loss;
             last = first;
@@ -340,7 +337,7 @@ bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor
     *plan = last->plan;
     plan->iterations = search.iterations;
     plan->solve_ms = search.solve_ms;
-    if (is_good(last) && loss > allowed_loss(&search, last)) {
+    if (plan_status_is_checked(last->plan.status) && loss > allowed_loss(&search, last)) {
         plan->status = PLAN_APPROXIMATE;
         *PUSH(arena, plan->warnings) =
             arena_printf(arena,

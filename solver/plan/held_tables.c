@@ -169,7 +169,7 @@ static bool conclude(Narrowing *narrowing, StartSolve *solve, Plan *plan) {
             limit_iterations(arena, &request, PATIENT);
         if (!run(narrowing, arena, &request, solve, reserve ? &hurried : narrowing->monitor, plan))
             return false;
-        if (plan->status == PLAN_OPTIMAL || plan->status == PLAN_APPROXIMATE) {
+        if (plan_status_is_checked(plan->status)) {
             qualify(arena, &request, plan);
             return true;
         }

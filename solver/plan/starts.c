@@ -19,14 +19,11 @@ static void run_start(void *context) {
     attempt->cancelled = !attempt->solve(attempt->arena, &attempt->request, attempt->monitor, &attempt->plan);
 }
 
-static bool is_checked(const Plan *plan) {
-    return plan->status == PLAN_OPTIMAL || plan->status == PLAN_APPROXIMATE;
-}
-
 /* Among failures, the first start's stands: it had the whole search, and so has the best reason. */
 bool plan_beats(const Plan *plan, const Plan *best) {
-    if (is_checked(plan))
-        return !is_checked(best) || plan->cost < best->cost - SAME_COST * fabs(best->cost);
+    if (plan_status_is_checked(plan->status))
+        return !plan_status_is_checked(best->status) ||
+               plan->cost < best->cost - SAME_COST * fabs(best->cost);
     return plan_status_is_solved(plan->status) && !plan_status_is_solved(best->status);
 }
 

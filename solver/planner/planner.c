@@ -179,7 +179,7 @@ bool planner_solve(Arena *arena, const PlanRequest *request, const Monitor *moni
     outcome_read(&planner, plan);
     plan->solve_ms = 1e3 * (planner.last_iteration - started);
     plan->status = contradiction ? PLAN_INFEASIBLE : outcome_status(&planner);
-    if (plan->status != PLAN_OPTIMAL && plan->status != PLAN_APPROXIMATE)
+    if (!plan_status_is_checked(plan->status))
         plan->reason = contradiction ? contradiction : outcome_reason(&planner, plan->status);
     if (plan->reason && planner.search.lacked_memory)
         plan->reason =

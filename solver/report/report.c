@@ -1,18 +1,9 @@
 #include "report/report.h"
 
-/* The strongest of the correlated tests, or -1. */
-static int strongest(const ResidualTest *tests, int count) {
-    int found = -1;
-    for (int i = 0; i < count; i++)
-        if (tests[i].correlated && (found < 0 || tests[i].dependence.share > tests[found].dependence.share))
-            found = i;
-    return found;
-}
-
 static const char *verdict_of(Arena *arena, const Records *records, const FitReport *report) {
     const ResidualTests *tests = &report->tests;
-    const int own = strongest(tests->own_past, tests->channels);
-    const int pair = strongest(tests->on_input, tests->channels * tests->inputs);
+    const int own = residuals_strongest(tests->own_past, tests->channels);
+    const int pair = residuals_strongest(tests->on_input, tests->channels * tests->inputs);
     if (pair >= 0)
         return arena_printf(
             arena,

@@ -19,8 +19,12 @@ typedef enum {
 
 extern const char *const PLAN_STATUS_NAMES[PLAN_STATUS_COUNT];
 
+static inline bool plan_status_is_checked(PlanStatus status) {
+    return status == PLAN_OPTIMAL || status == PLAN_APPROXIMATE;
+}
+
 static inline bool plan_status_is_solved(PlanStatus status) {
-    return status == PLAN_OPTIMAL || status == PLAN_APPROXIMATE || status == PLAN_INACCURATE;
+    return plan_status_is_checked(status) || status == PLAN_INACCURATE;
 }
 
 /* A step passes with an error up to this fraction of its state's scale: a hundred times the solver's. Summed

@@ -16,6 +16,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/vector_ops.h"
 #include "sparse/complex_lu.h"
 
 enum { VECTORS = LANE_BLOCK / SIMD_WIDTH, LAST_NODE = LANE_BLOCK - 1, MIDDLE_NODE = 4 };
@@ -117,10 +118,6 @@ static inline double *block_of(double *blocks, int index) {
     return blocks + (size_t)index * LANE_BLOCK;
 }
 
-#define EACH_LANE() \
-    VECTORIZE()     \
-    for (int k = 0; k < LANE_BLOCK; k++)
-
 ALWAYS_INLINE void transform(const StageMatrix matrix, const double *block, double *result) {
     Vector even[VECTORS] = {0}, odd[VECTORS] = {0};
     UNROLLED
@@ -138,7 +135,7 @@ ALWAYS_INLINE void transform(const StageMatrix matrix, const double *block, doub
 
 /* Raises each lane of `worst` to the weighted magnitude of a block's. A NaN stays. */
 ALWAYS_INLINE void keep_worst(double *worst, double weight, const double *block) {
-    EACH_LANE ()
+    EACH_LANE (LANE_BLOCK)
         worst[k] = greater(weight * fabs(block[k]), worst[k]) + 0 * block[k];
 }
 
@@ -261,11 +258,11 @@ static void extrapolate(const Radau13 *method, const IvpStep *step) {
     const double start = step->history == STEP_CONTINUES, ratio = step->h / method->solved_h;
     _Alignas(64) StageMatrix basis = {0};
     double products[LANE_BLOCK], at_start = 1;
-    EACH_LANE ()
+    EACH_LANE (LANE_BLOCK)
         products[k] = 1;
     for (int degree = 1; degree < LANE_BLOCK; degree++) {
         at_start *= start - NODES[degree - 1];
-        EACH_LANE () {
+        EACH_LANE (LANE_BLOCK) {
             products[k] *= start + ratio * NODES[k] - NODES[degree - 1];
             basis[degree][k] = NODES[k] > 0 ? products[k] - at_start : 0;
         }
@@ -328,7 +325,7 @@ static void factor(Radau13 *method, IvpStep *step) {
 /* The states must be in the inputs already. */
 static void evaluate(const Radau13 *method, IvpStep *step, const double *fractions) {
     double *clock = method->inputs[step->clock];
-    EACH_LANE ()
+    EACH_LANE (LANE_BLOCK)
         clock[k] = step->time + step->h * fractions[k];
     kernel_run(method->field->evaluate, method->inputs, method->rates, LANE_BLOCK);
     step->cost += pass_cost(method, step);
@@ -339,7 +336,7 @@ ALWAYS_INLINE void find_defect(const Radau13 *method, const StageMatrix slopes, 
                                double *defect) {
     const double *rates = method->rates[i];
     transform(slopes, block_of(method->changes, i), defect);
-    EACH_LANE ()
+    EACH_LANE (LANE_BLOCK)
         defect[k] = h * rates[k] - defect[k];
 }
 
@@ -355,7 +352,7 @@ static double iterate(const Radau13 *method, IvpStep *step, bool first) {
     for (int i = 0; i < step->states; i++) {
         const double *changes = block_of(method->changes, i), before = step->before[i];
         double *state = method->inputs[i];
-        EACH_LANE ()
+        EACH_LANE (LANE_BLOCK)
             state[k] = before + changes[k];
     }
     evaluate(method, step, NODES);
@@ -367,7 +364,7 @@ static double iterate(const Radau13 *method, IvpStep *step, bool first) {
     for (int i = 0; i < step->count; i++) {
         double *correction = block_of(method->sides, pivots[i]), *changes = block_of(method->changes, i);
         transform(FROM_EIGENBASIS, correction, correction);
-        EACH_LANE ()
+        EACH_LANE (LANE_BLOCK)
             changes[k] += correction[k];
     }
     if (first)
@@ -403,7 +400,7 @@ static bool estimate_errors(const Radau13 *method, IvpStep *step) {
         double *state = method->inputs[i];
         const double before = step->before[i];
         transform(tables->check_values, block_of(method->changes, i), state);
-        EACH_LANE ()
+        EACH_LANE (LANE_BLOCK)
             state[k] += before;
     }
     evaluate(method, step, tables->checks);
@@ -416,7 +413,7 @@ static bool estimate_errors(const Radau13 *method, IvpStep *step) {
     double all[LANE_BLOCK] = {0};
     for (int i = 0; i < step->count; i++) {
         double *errors = block_of(method->sides, pivots[i]);
-        EACH_LANE () {
+        EACH_LANE (LANE_BLOCK) {
             errors[k] = tables->check_weights[k] * fabs(errors[k]);
             all[k] += 0 * errors[k];
         }

@@ -1,5 +1,6 @@
 #include "subspace/disturbance.h"
 
+#include "base/names.h"
 #include "base/numbers.h"
 
 /* With a higher ratio, a fit would heed little but the next value. On random plants with drifts, 30 did as
@@ -36,7 +37,7 @@ ErrorFit disturbance_filter(ErrorSeries errors, OutputDisturbance disturbance) {
 ErrorFit disturbance_fit(ErrorSeries errors, OutputDisturbance first) {
     /* Powers of the factor, for the time constant and the ratio. A random walk lies along the first. */
     static const int MOVES[][2] = {{1, 1}, {0, 1}, {1, 0}, {-1, -1}, {0, -1}, {-1, 0}};
-    const int count = max_int(2, errors.ends[errors.stretches - 1]), moves = sizeof MOVES / sizeof *MOVES;
+    const int count = max_int(2, errors.ends[errors.stretches - 1]), moves = COUNT_OF(MOVES);
     ErrorFit best = disturbance_filter(errors, first.ratio > 0 ? first : (OutputDisturbance){0.9, 1});
     for (int move = 0, failures = 0; failures < moves;) {
         const OutputDisturbance now = best.disturbance;

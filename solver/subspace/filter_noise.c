@@ -1,5 +1,6 @@
 #include "subspace/filter_noise.h"
 
+#include "base/names.h"
 #include "base/row_sums.h"
 
 enum {
@@ -121,7 +122,7 @@ void filter_noise_fit(Arena *arena, const Drive *drive, const double *errors, De
     }
     double best = deviance(&filter, levels);
     static const double FACTORS[] = {16, 4, 2, 1.4, 1.2};
-    for (size_t k = 0; k < sizeof FACTORS / sizeof *FACTORS; k++)
+    for (int k = 0; k < COUNT_OF(FACTORS); k++)
         for (int i = p; i >= 0; i--)
             if (!descend(&filter, levels, i, 1 / FACTORS[k], &best))
                 descend(&filter, levels, i, FACTORS[k], &best);

@@ -2,6 +2,7 @@
  * function does that for a block of lanes or for one, and is compiled for each shape of table. */
 #include "table/lookup.h"
 
+#include "base/vector_ops.h"
 #include "table/weights.h"
 
 typedef enum { CUBIC, LINEAR, HELD, ROUNDED, SPREAD } Basis;
@@ -13,10 +14,6 @@ typedef struct {
 } Shape;
 
 /* A block of lanes, or one. */
-#define EACH_LANE(lanes) \
-    VECTORIZE()          \
-    for (int k = 0; k < (lanes); k++)
-
 typedef struct {
     int offsets[MOST_TAPS][LANE_BLOCK];
     double weights[3][MOST_TAPS][LANE_BLOCK];

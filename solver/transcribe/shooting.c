@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/capacity.h"
+#include "base/sorted.h"
 #include "integrate/stiffness.h"
 #include "rewrite/delay_lines.h"
 
@@ -53,12 +54,7 @@ double shooting_time(const Shooting *shooting, const double *w, int node) {
 }
 
 int shooting_step_at(const Shooting *shooting, double clock) {
-    int low = 0;
-    for (int high = shooting->scenario->steps; high - low > 1;) {
-        const int middle = (low + high) / 2;
-        *(shooting->times[middle] <= clock ? &low : &high) = middle;
-    }
-    return low;
+    return max_int(0, sorted_last_at_most(shooting->times, shooting->scenario->steps, clock));
 }
 
 const Piece *shooting_piece_at(const Shooting *shooting, int step, double clock) {

@@ -223,7 +223,7 @@ static void folds_score_only_what_they_hold_back(void **state) {
         bool trained[ROWS] = {0};
         for (const Span *span = fold.training.items; span < fold.training.items + fold.training.count; span++)
             memset(trained + span->first, true, (size_t)(span->end - span->first));
-        assert_int_equal(spans_rows(fold.training), 2400);
+        assert_int_equal(windows_rows(fold.training), 2400);
         for (int i = 0; i < fold.scored.count; i++) {
             assert_int_equal(fold.warmups.items[i].end, fold.scored.items[i].first);
             for (int row = fold.scored.items[i].first; row < fold.scored.items[i].end; row++)
