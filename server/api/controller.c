@@ -29,12 +29,6 @@ bool read_deadline(Reading in, void *value) {
             error_set(in.error, ERROR_TOO_LARGE, "deadline_ms is at most %d", MAX_DEADLINE_MS));
 }
 
-bool read_not_negative(Reading in, void *value) {
-    return read_number(in, value) &&
-           (in.json->valuedouble >= 0 || error_set(in.error, ERROR_INVALID, "%s must be 0 or more, not %g",
-                                                   in.field->name, in.json->valuedouble));
-}
-
 static const char ESTIMABLE[] = "state, control, parameter or input";
 
 /* A null asks for the default. */

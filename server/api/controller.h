@@ -18,5 +18,4 @@ Names measurable_names(Arena *arena, const System *system);
 /* The states, then the parameters and inputs. */
 Names disturbance_names(Arena *arena, const System *system);
 
-FieldReader read_deadline;     /* double, in milliseconds */
-FieldReader read_not_negative; /* double */
+FieldReader read_deadline; /* double, in milliseconds */

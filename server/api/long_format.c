@@ -79,7 +79,7 @@ static const char **labels_of(const LongLog *log, const Column *column, bool by_
 static bool wants_numbered_sensor(const LongLog *log) {
     for (int i = 0; i < log->wanted.names.count; i++) {
         const char *header = names_at(log->wanted.names, i);
-        if (*header && !header[strspn(header, "0123456789")] && needs_column(log, header))
+        if (*header && !header[strspn(header, DIGITS)] && needs_column(log, header))
             return true;
     }
     return false;

@@ -76,20 +76,21 @@ bool read_scenario_of(Reading request, const System *system, const Model *model,
            read_settings(request, system, scenario->settings) && read_initial(request, scenario);
 }
 
-bool read_scenario(Reading request, const Library *library, Scenario *scenario) {
-    const System *system;
-    const Model *model = NULL;
-    return read_request_system(request, library, &system) &&
-           read_request_model(request, library, "model", &model) && take_model(request, model, &system) &&
-           read_scenario_of(request, system, model, scenario);
-}
-
-bool read_phased_scenario(Reading request, const Library *library, Scenario *scenario) {
+static bool read_scenario_by(bool (*take)(Reading, const Model *, const System **), Reading request,
+                             const Library *library, Scenario *scenario) {
     const System *system;
     const Model *model = NULL;
     return read_phased_system(request, library, &system) &&
-           read_request_model(request, library, "model", &model) && take_network(request, model, &system) &&
+           read_request_model(request, library, "model", &model) && take(request, model, &system) &&
            read_scenario_of(request, system, model, scenario);
+}
+
+bool read_scenario(Reading request, const Library *library, Scenario *scenario) {
+    return read_scenario_by(take_model, request, library, scenario);
+}
+
+bool read_phased_scenario(Reading request, const Library *library, Scenario *scenario) {
+    return read_scenario_by(take_network, request, library, scenario);
 }
 
 bool take_times(Reading request, Signal times, Scenario *scenario) {

@@ -11,6 +11,7 @@
 #include "common/json_write.h"
 #include "control/checkpoint.h"
 #include "control/recent.h"
+#include "runtime/locked.h"
 #include "runtime/log.h"
 
 struct LiveController {
@@ -181,10 +182,7 @@ static bool advance(void *context, Error *error) {
     change_set_reserve(live->change_set, changes);
     if (!controller_step(live->controller, &call->step, &call->reply, error))
         return false;
-    pthread_mutex_lock(&live->record_lock);
-    const bool recorded = arena_try(live->arena, record, call, error);
-    pthread_mutex_unlock(&live->record_lock);
-    return recorded;
+    return locked_try(&live->record_lock, live->arena, record, call, error);
 }
 
 static void replace(Text *text, const char *bytes, size_t size) {
@@ -254,10 +252,7 @@ bool live_step(LiveController *live, Reading request, IdempotencyKey idempotency
 
 bool live_exclusively(LiveController *live, Arena *arena, bool (*body)(void *context, Error *error),
                       void *context, Error *error) {
-    pthread_mutex_lock(&live->solver_lock);
-    const bool done = arena_try(arena, body, context, error);
-    pthread_mutex_unlock(&live->solver_lock);
-    return done;
+    return locked_try(&live->solver_lock, arena, body, context, error);
 }
 
 typedef struct {

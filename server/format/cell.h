@@ -3,6 +3,8 @@
 
 #include <stdbool.h>
 
+#define DIGITS "0123456789"
+
 /* Numbers, dates and times are each written in ways that can be mistaken for each other. */
 typedef enum { DECIMAL_POINT, DECIMAL_COMMA, DECIMAL_MARK_COUNT } DecimalMark;
 enum { MOST_CONVENTIONS = 3, CONVENTION_UNKNOWN = -1 };

@@ -97,7 +97,7 @@ static bool could_be_header(const FileTop *top, int row) {
     for (int i = 0; i < width_of(record); i++) {
         const char *cell = record->cells[i];
         const CellKind kind = kind_at(top, row, i);
-        const bool channel = has_time || (words > 0 && !cell[strspn(cell, "0123456789")]);
+        const bool channel = has_time || (words > 0 && !cell[strspn(cell, DIGITS)]);
         if (kind == CELL_STAMP || (kind == CELL_NUMBER && !channel && !cell_unit(cell)))
             return false;
         filled += *cell != '\0';

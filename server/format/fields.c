@@ -39,6 +39,12 @@ bool read_number_or_null(Reading in, void *value) {
     return in.json->type == cJSON_NULL || read_number(in, value);
 }
 
+bool read_not_negative(Reading in, void *value) {
+    return read_number(in, value) &&
+           (in.json->valuedouble >= 0 || error_set(in.error, ERROR_INVALID, "%s must be 0 or more, not %g",
+                                                   in.field->name, in.json->valuedouble));
+}
+
 bool read_positive(Reading in, void *value) {
     return read_number(in, value) &&
            (in.json->valuedouble > 0 || error_set(in.error, ERROR_INVALID, "%s must be above 0, not %g",

@@ -83,6 +83,7 @@ FieldReader read_int;            /* int */
 FieldReader read_uint64;         /* uint64_t, up to 2^53 */
 FieldReader read_number;         /* double */
 FieldReader read_number_or_null; /* double, NAN for null */
+FieldReader read_not_negative;   /* double, 0 or more */
 FieldReader read_positive;       /* double above 0 */
 FieldReader read_text;           /* const char * */
 FieldReader read_choice;         /* an enum, whose names are the field's choices */

@@ -21,7 +21,7 @@ bool could_be_serial_dates(const SheetColumn *column, int rows) {
 /* Without zeros at the end. */
 static int count_decimals(const char *cell) {
     const char *mark = cell + strcspn(cell, ".,");
-    int count = *mark ? (int)strspn(mark + 1, "0123456789") : 0;
+    int count = *mark ? (int)strspn(mark + 1, DIGITS) : 0;
     while (count > 0 && mark[count] == '0')
         count--;
     return count < EXACT_DECIMALS ? count : EXACT_DECIMALS;

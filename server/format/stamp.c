@@ -8,8 +8,6 @@
 
 enum { SHORTEST_DATE = sizeof "1/2/24" - 1, MOST_DIGITS = 9 };
 
-static const char DIGITS[] = "0123456789";
-
 static int count_digits(const char *text) {
     int count = 0;
     while (isdigit((unsigned char)text[count]))

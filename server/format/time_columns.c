@@ -8,8 +8,6 @@
 #include "format/heading.h"
 #include "format/stamp.h"
 
-static const char DIGITS[] = "0123456789";
-
 bool column_holds_days(const SheetColumn *column, int rows) {
     return column->stamps == STAMPS_DATED && !heading_is_trajectory(column->name) &&
            fmodl(column->start, SECONDS_PER_DAY) == 0 &&

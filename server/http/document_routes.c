@@ -9,7 +9,7 @@
 #include "format/interpret.h"
 #include "http/idempotency.h"
 
-void write_with_id(Text *out, const char *id, const char *members) {
+static void write_with_id(Text *out, const char *id, const char *members) {
     json_begin_object(out, NULL);
     json_string(out, "id", id);
     json_merge(out, members);

@@ -6,6 +6,5 @@
 Handler list_documents, get_document, post_document, put_system, delete_document;
 /* For idempotency_create(). */
 Handler recall_document;
-void write_with_id(Text *out, const char *id, const char *members);
 /* Makes the reply that of a new document. */
 void reply_created(Exchange *exchange, const NewDocument *document);

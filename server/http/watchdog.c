@@ -22,7 +22,7 @@ static bool check_peers(void *context, Arena *arena, Error *error) {
     Watchdog *watchdog = context;
     const double now = clock_seconds();
     pthread_mutex_lock(&watchdog->lock);
-    for (Peer *peer = watchdog->peers; peer; peer = peer->next) {
+    for (Peer *peer = LIST_FIRST(&watchdog->peers); peer; peer = LIST_NEXT(peer, link)) {
         const double deadline = peer->deadline;
         if (now > deadline)
             shutdown(peer->socket, SHUT_RDWR);
@@ -48,18 +48,14 @@ Peer *watchdog_add(Watchdog *watchdog, int socket) {
     watchdog->count++;
     watchdog_arm(watchdog, peer, 0);
     pthread_mutex_lock(&watchdog->lock);
-    peer->next = watchdog->peers;
-    watchdog->peers = peer;
+    LIST_INSERT_HEAD(&watchdog->peers, peer, link);
     pthread_mutex_unlock(&watchdog->lock);
     return peer;
 }
 
 void watchdog_remove(Watchdog *watchdog, Peer *peer) {
     pthread_mutex_lock(&watchdog->lock);
-    Peer **link = &watchdog->peers;
-    while (*link != peer)
-        link = &(*link)->next;
-    *link = peer->next;
+    LIST_REMOVE(peer, link);
     pthread_mutex_unlock(&watchdog->lock);
     watchdog->count--;
     free(peer);

@@ -3,11 +3,13 @@
  * libmicrohttpd's own time-out starts again with each byte, and sees nothing while a handler runs. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "http/admission.h"
 #include "runtime/periodic_task.h"
 
 typedef struct Peer {
-    struct Peer *next;
+    LIST_ENTRY(Peer) link;
     int socket;
     Ticket ticket;
     _Atomic double deadline; /* for the client to send or read; infinite while a handler runs */
@@ -20,7 +22,7 @@ typedef struct {
     const atomic_bool *stopping;
 
     pthread_mutex_t lock;
-    Peer *peers;
+    LIST_HEAD(, Peer) peers;
     atomic_int count;
     PeriodicTask task;
 } Watchdog;

@@ -13,7 +13,7 @@ static const double FAVOURED_SECONDS = 60;
 static const double SPARE_SECONDS = 0.1;
 
 typedef struct ComputeThread {
-    struct ComputeThread *next;
+    LIST_ENTRY(ComputeThread) link;
     pid_t thread;
     atomic_bool yielded;
 } ComputeThread;
@@ -28,7 +28,7 @@ void priority_favour_steps(Priority *priority) {
     if (atomic_exchange(&priority->favoured_until, now + FAVOURED_SECONDS) > now)
         return;
     pthread_mutex_lock(&priority->lock);
-    for (ComputeThread *entry = priority->threads; entry; entry = entry->next)
+    for (ComputeThread *entry = LIST_FIRST(&priority->threads); entry; entry = LIST_NEXT(entry, link))
         yield(entry);
     pthread_mutex_unlock(&priority->lock);
 }
@@ -44,20 +44,16 @@ bool priority_favours_steps(const Priority *priority) {
 static void enrol(Priority *priority, ComputeThread *entry) {
     entry->thread = gettid();
     pthread_mutex_lock(&priority->lock);
-    entry->next = priority->threads;
-    priority->threads = entry;
+    LIST_INSERT_HEAD(&priority->threads, entry, link);
     const bool favoured = priority_favours_steps(priority);
     pthread_mutex_unlock(&priority->lock);
     if (favoured) /* outside the lock, since it may give up the core */
         yield(entry);
 }
 
-static void withdraw(Priority *priority, const ComputeThread *entry) {
+static void withdraw(Priority *priority, ComputeThread *entry) {
     pthread_mutex_lock(&priority->lock);
-    ComputeThread **link = &priority->threads;
-    while (*link != entry)
-        link = &(*link)->next;
-    *link = entry->next;
+    LIST_REMOVE(entry, link);
     pthread_mutex_unlock(&priority->lock);
 }
 

@@ -12,7 +12,7 @@
 typedef struct {
     _Atomic double favoured_until;
     pthread_mutex_t lock;
-    struct ComputeThread *threads;
+    LIST_HEAD(, ComputeThread) threads;
     Cores cores;
 
     /* For priority_run_apart(). */

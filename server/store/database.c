@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/monitor.h"
+#include "runtime/locked.h"
 #include "runtime/log.h"
 #include "store/migrations.h"
 #include "store/room.h"
@@ -220,10 +221,7 @@ bool database_write(Database *database, Arena *arena, const Statement *statement
 
 bool database_exclusively(Database *database, Arena *arena, bool (*body)(void *context, Error *error),
                           void *context, Error *error) {
-    pthread_mutex_lock(&database->writing);
-    const bool done = arena_try(arena, body, context, error);
-    pthread_mutex_unlock(&database->writing);
-    return done;
+    return locked_try(&database->writing, arena, body, context, error);
 }
 
 bool database_write_unsynced(Database *database, Arena *arena, Statement statement, ResultRows *rows,

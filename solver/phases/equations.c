@@ -15,7 +15,8 @@ static Node indicator(PhaseSwitch phases, const bool *marked) {
 }
 
 /* There is one choice for each distinct value, however many phases share it. */
-Node phases_select(PhaseSwitch phases, const Node *values) {
+/* The node that is `values[i]` during phase i. */
+static Node select_by_phase(PhaseSwitch phases, const Node *values) {
     const int count = count_of(phases);
     bool *done = NEW(phases.rewrite->arena, bool, 2 * count), *same = done + count;
     Node selected = values[0];
@@ -45,7 +46,7 @@ static void merge_parameters(PhaseSwitch phases, Node *values) {
         }
         if (overridden)
             rewrite_replace_symbol(phases.rewrite, source->first_setting + setting,
-                                   phases_select(phases, values));
+                                   select_by_phase(phases, values));
     }
 }
 
@@ -64,11 +65,11 @@ void phases_import(PhaseSwitch phases) {
             values[i] = of_state(system->spec.phases[i].dynamics, system->spec.phases[i].dynamics_count,
                                  system->phases[i].dynamics, system->spec.states[state].name,
                                  system->dynamics[state]);
-        system->dynamics[state] = phases_select(phases, values);
+        system->dynamics[state] = select_by_phase(phases, values);
     }
     for (int i = 0; i < count_of(phases); i++)
         values[i] = system->phases[i].running_cost;
-    system->running_cost = phases_select(phases, values);
+    system->running_cost = select_by_phase(phases, values);
 }
 
 void phases_add_jumps(PhaseSwitch phases, Node junction) {
@@ -83,7 +84,7 @@ void phases_add_jumps(PhaseSwitch phases, Node junction) {
             changes[i] = after == before ? NODE_ZERO : graph_subtract(system->graph, after, before);
         }
         system->jumps[state] =
-            graph_select(system->graph, junction, phases_select(phases, changes), NODE_ZERO);
+            graph_select(system->graph, junction, select_by_phase(phases, changes), NODE_ZERO);
     }
 }
 

@@ -15,6 +15,3 @@ void phases_import(PhaseSwitch phases);
 void phases_add_constraints(PhaseSwitch phases);
 /* After that. `junction` is 1 over those steps, and 0 over the others. */
 void phases_add_jumps(PhaseSwitch phases, Node junction);
-
-/* The node that is `values[i]` during phase i. */
-Node phases_select(PhaseSwitch phases, const Node *values);

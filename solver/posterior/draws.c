@@ -9,7 +9,7 @@
 /* Of a parameter's max over its min, from which it is drawn in its logarithm, as it is fitted. */
 static const double WIDE_RANGE = 1e4;
 
-bool model_require_uncertainty(const Model *model, Error *error) {
+static bool require_uncertainty(const Model *model, Error *error) {
     return model_is_uncertain(model) ||
            error_set(error, ERROR_INVALID, "%s",
                      model ? "the model has no uncertainty to draw from: train it on data, or give it "
@@ -80,7 +80,7 @@ static DenseMatrix directions_of(Arena *arena, const Uncertainty *uncertainty) {
 }
 
 const Model *model_draws(Arena *arena, const Model *model, int count, uint64_t seed, Error *error) {
-    if (!model_require_uncertainty(model, error))
+    if (!require_uncertainty(model, error))
         return NULL;
     const DenseMatrix root = model_network(model) ? directions_of(arena, &model->uncertainty)
                                                   : correlation_root(arena, &model->uncertainty);

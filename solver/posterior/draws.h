@@ -10,9 +10,6 @@ static inline bool model_is_uncertain(const Model *model) {
     return model && model->uncertainty.count > 0;
 }
 
-/* The error has no path. */
-bool model_require_uncertainty(const Model *model, Error *error);
-
 /* An array of `count` models, or NULL if this one is not uncertain. The first is the model itself. Together
  * they have its mean and spread, but for what bounds cut off; see normal_scores.h. They share with it all
  * that was not drawn. A drawn network may be wider; see moved_network.h. */

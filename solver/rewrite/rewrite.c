@@ -123,10 +123,6 @@ int rewrite_add_input(Rewrite *rewrite, const char *name, Signal signal) {
     return index;
 }
 
-void rewrite_replace(Rewrite *rewrite, Node original, Node replacement) {
-    rewrite->copies[original] = replacement;
-}
-
 void rewrite_replace_symbol(Rewrite *rewrite, int symbol, Node replacement) {
     const Graph *graph = rewrite->source->system->graph;
     for (Node node = 0; node < graph->nodes.count; node++)

@@ -2,7 +2,7 @@
  *
  *   rewrite_begin(), with room for what will be added;
  *   rewrite_add_state(), rewrite_add_control() and rewrite_add_input() until that is full, and any
- *     rewrite_replace();
+ *     rewrite_replace_symbol();
  *   rewrite_import(), which brings the source's expressions over;
  *   then the added states' dynamics, and any further constraints and costs.
  *
@@ -34,9 +34,7 @@ int rewrite_add_state(Rewrite *rewrite, Variable state);
 int rewrite_add_control(Rewrite *rewrite, Variable control);
 int rewrite_add_input(Rewrite *rewrite, const char *name, Signal signal);
 
-/* Puts a node of the new graph in place of one of the source's, wherever that is used. */
-void rewrite_replace(Rewrite *rewrite, Node original, Node replacement);
-/* The same for one of the source's symbols. */
+/* Puts a node of the new graph in place of one of the source's symbols, wherever that is used. */
 void rewrite_replace_symbol(Rewrite *rewrite, int symbol, Node replacement);
 /* A node of the source's graph in the new one, with the replacements so far. */
 Node rewrite_node(Rewrite *rewrite, Node original);
