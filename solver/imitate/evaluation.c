@@ -119,18 +119,13 @@ static Evaluation evaluate_plan(TrainingAttempt *attempt, const Model *model, in
     return evaluation;
 }
 
-/* If only for want of substeps. */
-static bool is_found(PlanStatus status) {
-    return plan_status_is_solved(status);
-}
-
 /* The loss of a network's plans without its guess, in which a failure counts as 1. */
 static double unguided_loss(TrainingAttempt *attempt, Model model) {
     model.network.guess = NULL;
     double total = 0;
     for (int i = 0; i < attempt->problem.count; i++) {
         const Evaluation evaluation = evaluate_plan(attempt, &model, i, attempt->integration.substeps, NULL);
-        total += is_found(evaluation.status) ? square(evaluation.loss) : 1;
+        total += plan_status_is_solved(evaluation.status) ? square(evaluation.loss) : 1;
     }
     return sqrt(total / attempt->problem.count);
 }
@@ -150,7 +145,7 @@ static double share_of_failed_corners(TrainingAttempt *attempt, const Model *mod
         Plan plan;
         failed +=
             !plan_solve(problem->arena, &request, &attempt->deadlines->evaluation, &plan, &(Error){0}) ||
-            !is_found(plan.status);
+            !plan_status_is_solved(plan.status);
         arena_rewind(problem->arena, mark);
     }
     return (double)failed / CORNERS;

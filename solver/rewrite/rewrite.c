@@ -127,7 +127,7 @@ void rewrite_replace_symbol(Rewrite *rewrite, int symbol, Node replacement) {
     const Graph *graph = rewrite->source->system->graph;
     for (Node node = 0; node < graph->nodes.count; node++)
         if (graph_at(graph, node).op == OP_INPUT && graph_at(graph, node).first_input == symbol)
-            rewrite_replace(rewrite, node, replacement);
+            rewrite->copies[node] = replacement;
 }
 
 /* What only a replaced node needed is left behind. */
