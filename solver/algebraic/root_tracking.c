@@ -26,8 +26,8 @@ struct RootTracker {
     Rows iterates[2], sizes, orientations, previous;
     int known; /* lanes of `last` */
     unsigned calls;
-    bool refuted; /* by an audit */
-    int wary;     /* calls left to the search alone, since it passed another branch */
+    bool refuted;      /* by an audit */
+    int searches_left; /* calls left to the search alone, since it passed another branch */
     bool lost[TILE];
 };
 
@@ -123,7 +123,7 @@ static void search_lost(RootTracker *tracker, int lanes) {
         return;
     const FoundRoots last = tracker->last;
     if (root_search_run(tracker->search, tracker->arguments, list, count, last))
-        tracker->wary = AUDIT_PERIOD;
+        tracker->searches_left = AUDIT_PERIOD;
     for (int k = list[0]; k < lanes; k++) {
         if (!tracker->lost[k])
             continue;
@@ -138,11 +138,11 @@ static void search_lost(RootTracker *tracker, int lanes) {
 }
 
 static bool is_trusted(const RootTracker *tracker) {
-    return !tracker->refuted && tracker->wary == 0;
+    return !tracker->refuted && tracker->searches_left == 0;
 }
 
 static void search_all(RootTracker *tracker, int lanes) {
-    tracker->wary -= tracker->wary > 0;
+    tracker->searches_left -= tracker->searches_left > 0;
     memset(tracker->lost, true, (size_t)lanes);
     search_lost(tracker, lanes);
 }

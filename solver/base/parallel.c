@@ -118,7 +118,7 @@ static void *start_helper(void *argument) {
 }
 
 /* Before each of the caller's items, since cores may fall idle during a long loop. True if it called any. */
-static bool recruit(Team *team, const Loop *loop) {
+static bool wake_helpers(Team *team, const Loop *loop) {
     const int useful = min_int(loop->slots, loop->count - loop->claimed) - 1;
     const int wanted = min_int(useful, idle_cores(team));
     if (wanted <= 0 || clock_seconds() < team->resting_until)
@@ -175,7 +175,7 @@ static void share_loop(Team *team, Loop *loop) {
     pthread_mutex_unlock(&team->lock);
     bool called = false;
     do
-        called |= recruit(team, loop);
+        called |= wake_helpers(team, loop);
     while (run_item(loop, 0));
     pthread_mutex_lock(&team->lock);
     close_loop(team, loop);

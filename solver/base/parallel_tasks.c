@@ -26,7 +26,7 @@ typedef struct {
 
 typedef struct {
     TaskRun *runs;
-    atomic_bool troubled; /* the tasks that have not begun are left for the caller alone */
+    atomic_bool serial; /* the tasks that have not begun are left for the caller alone */
     atomic_bool failed;
     Error error; /* of whichever failed first, unless that was for the budget */
 } TaskLoop;
@@ -43,14 +43,14 @@ static void try_task(void *context, int item, int slot) {
     TaskLoop *loop = context;
     TaskRun *run = &loop->runs[item];
     Error error;
-    if (loop->troubled)
+    if (loop->serial)
         return;
     const bool returned = arena_try(run->arena, perform, run, &error),
                refused = arena_was_refused(run->arena);
     run->done = returned && !refused;
     if (run->done)
         return;
-    loop->troubled = true;
+    loop->serial = true;
     arena_rewind(run->arena, (ArenaMark){0});
     if (!refused && !atomic_exchange(&loop->failed, true))
         loop->error = error;

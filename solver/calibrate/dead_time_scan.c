@@ -6,7 +6,7 @@
 
 enum { MOST_LAGS = 4096, MOST_CHANNELS = 8 }; /* round choices, which bound the work on a large log */
 static const int SPANS[] = {2, 8, 32};        /* see LagQuery */
-static const double RUNG = 1.6;               /* from one dead time of the ladder to the next */
+static const double LAG_RATIO = 1.6;          /* from one dead time that is tried to the next */
 static const double REACH = 0.75; /* of the longest trajectory: a longer dead time leaves little to fit */
 enum { NEWTON_STEPS = 30 };
 
@@ -22,7 +22,7 @@ typedef struct {
 } DeadTimeScan;
 
 /* The first fitted parameter that moves a dead time, or -1. */
-static int find_mover(const MovingEdges *edges, int delay) {
+static int find_parameter(const MovingEdges *edges, int delay) {
     for (int i = 0; i < edges->parameters; i++)
         if (edges->slopes[delay * edges->parameters + i] != 0)
             return i;
@@ -33,15 +33,15 @@ static int find_mover(const MovingEdges *edges, int delay) {
  */
 static bool aim(const DeadTimeScan *scan, int delay, double wanted) {
     const MovingEdges *edges = scan->edges;
-    const int mover = moving_edges_set(edges, scan->start) ? find_mover(edges, delay) : -1;
-    for (int step = 0; mover >= 0 && step < NEWTON_STEPS; step++) {
-        const double miss = wanted - edges->records->delays->times[delay], before = scan->start[mover];
+    const int parameter = moving_edges_set(edges, scan->start) ? find_parameter(edges, delay) : -1;
+    for (int step = 0; parameter >= 0 && step < NEWTON_STEPS; step++) {
+        const double miss = wanted - edges->records->delays->times[delay], before = scan->start[parameter];
         if (fabs(miss) < scan->interval / 8)
             return true;
-        scan->start[mover] = clamp(before + miss / edges->slopes[delay * edges->parameters + mover],
-                                   scan->fitter->lower[mover], scan->fitter->upper[mover]);
+        scan->start[parameter] = clamp(before + miss / edges->slopes[delay * edges->parameters + parameter],
+                                       scan->fitter->lower[parameter], scan->fitter->upper[parameter]);
         if (!moving_edges_set(edges, scan->start)) {
-            scan->start[mover] = before / 2;
+            scan->start[parameter] = before / 2;
             moving_edges_set(edges, scan->start);
         }
     }
@@ -75,8 +75,8 @@ static bool try_likely_lags(const DeadTimeScan *scan, int delay) {
     return false;
 }
 
-static bool try_ladder(const DeadTimeScan *scan, int delay, int longest) {
-    for (int lag = 0; lag < longest; lag = (int)(RUNG * lag) + 1)
+static bool try_geometric_lags(const DeadTimeScan *scan, int delay, int longest) {
+    for (int lag = 0; lag < longest; lag = (int)(LAG_RATIO * lag) + 1)
         if (try_lag(scan, delay, lag))
             return true;
     return false;
@@ -119,7 +119,7 @@ void dead_time_scan(Arena *arena, const Fitter *fitter, const double *guess, Sta
         done = try_likely_lags(&scan, i);
     scan.others = guess;
     for (int i = 0; !done && i < count; i++)
-        done = try_ladder(&scan, i, longest);
+        done = try_geometric_lags(&scan, i, longest);
     scan.others = trial.best->parameters;
     for (int i = 0; trial.best->loss > NOISELESS && i < count; i++)
         try_neighbours(&scan, i);

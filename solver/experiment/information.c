@@ -93,13 +93,13 @@ static bool respond(Arena *arena, const Ensemble *ensemble, int draw, Signal *co
     return whole && !monitor_stopped(monitor);
 }
 
-bool ensemble_foresee(Arena *arena, const Ensemble *ensemble, Signal *controls, const Monitor *monitor,
-                      Lesson *lesson) {
+bool ensemble_predict(Arena *arena, const Ensemble *ensemble, Signal *controls, const Monitor *monitor,
+                      RunInformation *expected) {
     const Scenario *scenario = &ensemble->runs->scenario;
     const int measured = wiring_channel_count(scenario->system) * (scenario->steps + 1);
     const int outcomes = scenario->system->spec.state_count + 1;
-    *lesson = (Lesson){matrix_create(arena, ENSEMBLE_DRAWS, ENSEMBLE_DRAWS),
-                       matrix_create(arena, outcomes, ENSEMBLE_DRAWS)};
+    *expected = (RunInformation){matrix_create(arena, ENSEMBLE_DRAWS, ENSEMBLE_DRAWS),
+                                 matrix_create(arena, outcomes, ENSEMBLE_DRAWS)};
     const ArenaMark mark = arena_mark(arena);
     const DenseMatrix responses = matrix_create(arena, 1 + ENSEMBLE_DRAWS, measured + outcomes);
     bool finite = true;
@@ -110,9 +110,9 @@ bool ensemble_foresee(Arena *arena, const Ensemble *ensemble, Signal *controls, 
         for (int i = 0; i < responses.columns; i++)
             slope[i] = (slope[i] - responses.at[i]) / sqrt(ENSEMBLE_DRAWS);
         for (int i = 0; i < outcomes; i++)
-            matrix_row(lesson->outcome, i)[k] = slope[measured + i];
+            matrix_row(expected->outcome, i)[k] = slope[measured + i];
         for (int j = 0; j <= k; j++)
-            matrix_row(lesson->information, k)[j] = matrix_row(lesson->information, j)[k] =
+            matrix_row(expected->information, k)[j] = matrix_row(expected->information, j)[k] =
                 cblas_ddot(measured, slope, 1, matrix_row(responses, 1 + j), 1);
         finite = isfinite(cblas_dnrm2(responses.columns, slope, 1));
     }

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     DenseMatrix information; /* square */
     DenseMatrix outcome;     /* a row per unit */
-} Lesson;
+} RunInformation;
 
 /* For a settled request whose model is uncertain, and the path and cost that it gives. NULL if a draw does
  * not suit the system. */
@@ -29,8 +29,8 @@ const Ensemble *ensemble_create(Arena *arena, const SimulateRequest *request, co
                                 double cost, uint64_t seed);
 
 /* False if a run does not stay finite, or if the monitor says to stop. */
-bool ensemble_foresee(Arena *arena, const Ensemble *ensemble, Signal *controls, const Monitor *monitor,
-                      Lesson *lesson);
+bool ensemble_predict(Arena *arena, const Ensemble *ensemble, Signal *controls, const Monitor *monitor,
+                      RunInformation *expected);
 
 /* The summed variances of some quantities under that precision of z. `goal` is the Gram matrix of their
  * derivatives in z. */

@@ -20,8 +20,8 @@ static const double MOST_SIMULATED = 2e7;
 typedef struct {
     int size; /* from the widest */
     Random random;
-    Lesson lesson;
-    bool foreseen, taken;
+    RunInformation expected;
+    bool predicted, taken;
 } TrialCandidate;
 
 struct TrialSet {
@@ -85,13 +85,13 @@ static double *draw_controls(Arena *arena, const TrialSet *set, const TrialCandi
     return controls;
 }
 
-static bool foresee(Arena *arena, Arena *scratch, const TrialSet *set, const Ensemble *ensemble,
-                    const TrialCandidate *candidate, const Monitor *monitor, Lesson *lesson) {
+static bool predict(Arena *arena, Arena *scratch, const TrialSet *set, const Ensemble *ensemble,
+                    const TrialCandidate *candidate, const Monitor *monitor, RunInformation *expected) {
     Signal *controls = control_signals(scratch, set->scenario.system, draw_controls(scratch, set, candidate),
                                        set->plan->control_points);
-    const bool foreseen = ensemble_foresee(arena, ensemble, controls, monitor, lesson);
+    const bool predicted = ensemble_predict(arena, ensemble, controls, monitor, expected);
     arena_rewind(scratch, (ArenaMark){0});
-    return foreseen;
+    return predicted;
 }
 
 /* NULL if there is no uncertainty, or the plan cannot be simulated. */
@@ -111,13 +111,13 @@ static void add_matrix(DenseMatrix sum, double factor, DenseMatrix term) {
 
 /* What is to be learned: the plan's outcome, and how that changes under an average candidate. Without the
  * second, the best run would be the plan again, which cannot show that another is better. */
-static DenseMatrix goal_of(Arena *arena, Lesson own, TrialCandidate *candidates, int count) {
+static DenseMatrix goal_of(Arena *arena, RunInformation own, TrialCandidate *candidates, int count) {
     const DenseMatrix goal = matrix_gram(arena, own.outcome);
     for (TrialCandidate *candidate = candidates; candidate < candidates + count; candidate++) {
-        if (!candidate->foreseen)
+        if (!candidate->predicted)
             continue;
-        add_matrix(candidate->lesson.outcome, -1, own.outcome);
-        add_matrix(goal, 1.0 / count, matrix_gram(arena, candidate->lesson.outcome));
+        add_matrix(candidate->expected.outcome, -1, own.outcome);
+        add_matrix(goal, 1.0 / count, matrix_gram(arena, candidate->expected.outcome));
     }
     return goal;
 }
@@ -131,10 +131,10 @@ static TrialCandidate *best_candidate(Arena *arena, TrialCandidate *candidates, 
         if (candidate->taken || candidate->size != size)
             continue;
         double variance = INFINITY;
-        if (candidate->foreseen) {
+        if (candidate->predicted) {
             const ArenaMark mark = arena_mark(arena);
             const DenseMatrix after = matrix_part(arena, precision, 0, precision.rows, 0, precision.columns);
-            add_matrix(after, 1, candidate->lesson.information);
+            add_matrix(after, 1, candidate->expected.information);
             variance = given_or(posterior_variance(arena, after, goal), INFINITY);
             arena_rewind(arena, mark);
         }
@@ -166,15 +166,16 @@ static void choose_perturbations(Arena *arena, TrialSet *set, Hold hold, TrialRe
     Random random = {wanted.seed};
     Arena *scratch = arena_create_child(arena);
     const Ensemble *ensemble = spares > 0 ? ensemble_for(arena, set, hold, random_bits(&random)) : NULL;
-    Lesson own;
-    const bool informed = ensemble && foresee(arena, scratch, set, ensemble, NULL, monitor, &own);
+    RunInformation own;
+    const bool informed = ensemble && predict(arena, scratch, set, ensemble, NULL, monitor, &own);
     const int count = taken + (informed ? spares * sizes : 0);
     TrialCandidate *candidates = NEW(arena, TrialCandidate, count);
     for (int i = 0; i < count; i++) {
         TrialCandidate *candidate = &candidates[i];
         *candidate = (TrialCandidate){(wanted.earlier + i % sizes) % SIZES, .random = {random_bits(&random)}};
-        candidate->foreseen = informed && !monitor_stopped(monitor) &&
-                              foresee(arena, scratch, set, ensemble, candidate, monitor, &candidate->lesson);
+        candidate->predicted =
+            informed && !monitor_stopped(monitor) &&
+            predict(arena, scratch, set, ensemble, candidate, monitor, &candidate->expected);
     }
     const DenseMatrix precision = matrix_identity(arena, ENSEMBLE_DRAWS);
     const DenseMatrix goal = informed ? goal_of(arena, own, candidates, count) : precision;
@@ -184,8 +185,8 @@ static void choose_perturbations(Arena *arena, TrialSet *set, Hold hold, TrialRe
         TrialCandidate *best = best_candidate(arena, candidates, count, candidates[i].size, precision, goal);
         best->taken = true;
         set->perturbations[i] = best;
-        if (best->foreseen)
-            add_matrix(precision, 1, best->lesson.information);
+        if (best->predicted)
+            add_matrix(precision, 1, best->expected.information);
     }
 }
 
@@ -214,8 +215,8 @@ double trials_most_bytes(const Scenario *scenario, int steps, int count) {
     const Network *network = model_network(scenario->model);
     const double model = system->setting_count + (network ? network_weight_count(network) : 0);
     const double responses = lesser(MOST_SIMULATED / SIZES, simulated_values(system, steps + 1));
-    const double lesson = ENSEMBLE_DRAWS * (3.0 * ENSEMBLE_DRAWS + system->spec.state_count);
+    const double information = ENSEMBLE_DRAWS * (3.0 * ENSEMBLE_DRAWS + system->spec.state_count);
     const double numbers =
-        responses + 8 * (1.0 + ENSEMBLE_DRAWS) * model + (count + SIZES * SPARE_CANDIDATES) * lesson;
+        responses + 8 * (1.0 + ENSEMBLE_DRAWS) * model + (count + SIZES * SPARE_CANDIDATES) * information;
     return count > 1 && scenario->model ? sizeof(double) * numbers : 0;
 }

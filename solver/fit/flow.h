@@ -87,8 +87,8 @@ bool flow_add_radau(const Flow *flow);
 void flow_load(const Flow *flow, int lane, WindowPoint point, const double *states);
 /* Sets `next`. A discrete system's steps have a duration of 1, or 0 to stay put. */
 void flow_advance(const Flow *flow, Integrator integrator, int lanes);
-/* A step of RK4 from one point. Learned functions are dear enough to be quicker so than in a block of lanes.
- * False, with nothing done, for a system without any. */
+/* A step of RK4 from one point. Learned functions are costly enough to be quicker so than in a block of
+ * lanes. False, with nothing done, for a system without any. */
 bool flow_advance_alone(const Flow *flow, WindowPoint point, const double *states, double *next);
 /* Sets `next` by Radau IIA, and `errors`. */
 void flow_advance_checked(const Flow *flow, int lanes);

@@ -82,15 +82,15 @@ static void repair_starts(Arena *arena, const Fitter *fitter, Windows windows, c
     find_sound_starts(arena, fitter, windows, estimate, integration_by_rk4(REPAIR_SUBSTEPS), sound);
     if (substeps_may_use_radau(fitter))
         find_sound_starts(arena, fitter, windows, estimate, substeps_first_radau(REPAIR_SUBSTEPS), sound);
-    int donor = 0;
-    while (donor < windows.count && !sound[donor])
-        donor++;
-    for (int i = 0; donor < windows.count && i < windows.count; i++)
+    int source = 0;
+    while (source < windows.count && !sound[source])
+        source++;
+    for (int i = 0; source < windows.count && i < windows.count; i++)
         if (sound[i])
-            donor = i;
+            source = i;
         else
             row_copy(estimate->path + windows.items[i].first * n,
-                     estimate->path + windows.items[donor].first * n, n);
+                     estimate->path + windows.items[source].first * n, n);
     arena_rewind(arena, mark);
 }
 
@@ -130,11 +130,11 @@ static int next_length(Arena *arena, const Fitter *fitter, const Schedule *sched
     const int wanted = max_int(SHORTEST_FREE, GROWTH * estimate->window);
     const int length = min_int(longest, usable_length(arena, fitter->flow, wanted));
     /* Exact data can skip the lengths between, which saves 30% of the iterations. Radau's, and those of a
-     * function's weights, are dear enough to be worth a run that shows whether other data can too. */
-    const bool dear = (estimate->integration.integrator == INTEGRATOR_RADAU || fitter->flow->prior) &&
-                      estimate->loss < WELL_FITTED;
+     * function's weights, are costly enough to be worth a run that shows whether other data can too. */
+    const bool costly = (estimate->integration.integrator == INTEGRATOR_RADAU || fitter->flow->prior) &&
+                        estimate->loss < WELL_FITTED;
     if (length < longest &&
-        (estimate->loss < NOISELESS || (dear && fits_longest(arena, fitter, longest, estimate))) &&
+        (estimate->loss < NOISELESS || (costly && fits_longest(arena, fitter, longest, estimate))) &&
         try_enter(arena, fitter, schedule, longest, estimate))
         return longest;
     return try_enter(arena, fitter, schedule, length, estimate) ? length : 0;

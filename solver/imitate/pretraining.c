@@ -31,84 +31,86 @@ typedef struct {
     double loss;
     bool blank; /* it has yet to be fitted to its invented motion */
     int solves, failed_solves;
-} Contender;
+} PretrainedNetwork;
 
 typedef struct {
     const TrainRequest *request;
     Demonstrations coarse;
     Monitor monitor;
     uint64_t seeds[LINEAR_STARTS];
-    Contender *linear, *grown;
+    PretrainedNetwork *linear, *grown;
 } Pretraining;
 
-static void fit_contender(Arena *arena, const Pretraining *pretraining, const ContinuationStage *stages,
-                          Contender *contender) {
+static void fit_candidate(Arena *arena, const Pretraining *pretraining, const ContinuationStage *stages,
+                          PretrainedNetwork *candidate) {
     const ArenaMark mark = arena_mark(arena);
     LearnedModel learned =
-        learned_of_network(arena, pretraining->request, &contender->demonstrations, contender->network);
+        learned_of_network(arena, pretraining->request, &candidate->demonstrations, candidate->network);
     learned.sparse = learned.control_affine = true;
     Imitation record = {0};
-    ImitationProblem problem = {arena, &learned, &contender->demonstrations, .monitor = &pretraining->monitor,
+    ImitationProblem problem = {arena, &learned, &candidate->demonstrations, .monitor = &pretraining->monitor,
                                 .record = &record};
     imitation_create_inner(&problem);
-    if (contender->blank)
+    if (candidate->blank)
         fit_single_steps(&problem, true);
     for (; stages->iterations > 0 && !monitor_stopped(problem.monitor); stages++) {
         const double loss = implicit_gradient_fit(&problem, *stages);
-        contender->loss = monitor_stopped(problem.monitor) ? contender->loss : loss;
+        candidate->loss = monitor_stopped(problem.monitor) ? candidate->loss : loss;
     }
     imitation_keep_plans(&problem);
-    contender->solves = record.solves;
-    contender->failed_solves = record.failed_solves;
+    candidate->solves = record.solves;
+    candidate->failed_solves = record.failed_solves;
     arena_rewind(arena, mark);
 }
 
 static void fit_linear(Arena *arena, void *context, int item) {
     const Pretraining *pretraining = context;
-    Contender *contender = &pretraining->linear[item];
-    *contender = (Contender){.demonstrations = demonstrations_copy(arena, &pretraining->coarse), INFINITY};
+    PretrainedNetwork *candidate = &pretraining->linear[item];
+    *candidate =
+        (PretrainedNetwork){.demonstrations = demonstrations_copy(arena, &pretraining->coarse), INFINITY};
     const SystemSpec *spec = &pretraining->request->system->spec;
     Random random = {pretraining->seeds[item]};
-    contender->network =
-        linear_start_create(arena, pretraining->request, &contender->demonstrations, item % 2, &random);
-    contender->blank = item % 3 < 2 || spec->state_count < 2 || spec->discrete;
-    if (!contender->blank)
-        linear_start_oscillate(&contender->network, &contender->demonstrations, &random);
+    candidate->network =
+        linear_start_create(arena, pretraining->request, &candidate->demonstrations, item % 2, &random);
+    candidate->blank = item % 3 < 2 || spec->state_count < 2 || spec->discrete;
+    if (!candidate->blank)
+        linear_start_oscillate(&candidate->network, &candidate->demonstrations, &random);
     if (!monitor_stopped(&pretraining->monitor))
-        fit_contender(arena, pretraining, LINEAR, contender);
+        fit_candidate(arena, pretraining, LINEAR, candidate);
 }
 
 static void fit_grown(Arena *arena, void *context, int item) {
     const Pretraining *pretraining = context;
-    const Contender *linear = &pretraining->linear[item / COUNT_OF(GROWTH)];
-    Contender *contender = &pretraining->grown[item];
-    *contender =
-        (Contender){.demonstrations = demonstrations_copy(arena, &linear->demonstrations), linear->loss};
-    contender->network = linear_start_grow(arena, pretraining->request, &contender->demonstrations,
+    const PretrainedNetwork *linear = &pretraining->linear[item / COUNT_OF(GROWTH)];
+    PretrainedNetwork *candidate = &pretraining->grown[item];
+    *candidate = (PretrainedNetwork){.demonstrations = demonstrations_copy(arena, &linear->demonstrations),
+                                     linear->loss};
+    candidate->network = linear_start_grow(arena, pretraining->request, &candidate->demonstrations,
                                            &linear->network, &(Random){pretraining->seeds[item]});
     if (!monitor_stopped(&pretraining->monitor))
-        fit_contender(arena, pretraining, GROWTH[item % COUNT_OF(GROWTH)], contender);
+        fit_candidate(arena, pretraining, GROWTH[item % COUNT_OF(GROWTH)], candidate);
 }
 
 static int compare_losses(const void *left, const void *right) {
-    return compare_doubles(&((const Contender *)left)->loss, &((const Contender *)right)->loss);
+    return compare_doubles(&((const PretrainedNetwork *)left)->loss,
+                           &((const PretrainedNetwork *)right)->loss);
 }
 
 /* Puts the best first, and counts their work. */
-static void rank(Contender *contenders, int count, Imitation *record) {
-    qsort(contenders, (size_t)count, sizeof *contenders, compare_losses);
+static void rank(PretrainedNetwork *candidates, int count, Imitation *record) {
+    qsort(candidates, (size_t)count, sizeof *candidates, compare_losses);
     for (int i = 0; i < count; i++) {
-        record->solves += contenders[i].solves;
-        record->failed_solves += contenders[i].failed_solves;
+        record->solves += candidates[i].solves;
+        record->failed_solves += candidates[i].failed_solves;
     }
 }
 
 LearnedModel pretrain_network(Arena *arena, const TrainRequest *request, const Demonstrations *demonstrations,
                               const Monitor *monitor, Random *random, Imitation *record) {
     const int grown = GROWN_STARTS * COUNT_OF(GROWTH);
-    Pretraining pretraining = {request, demonstrations_coarsened(arena, demonstrations),
-                               monitor_silenced(monitor), .linear = NEW(arena, Contender, LINEAR_STARTS),
-                               NEW(arena, Contender, grown)};
+    Pretraining pretraining = {
+        request, demonstrations_coarsened(arena, demonstrations), monitor_silenced(monitor),
+        .linear = NEW(arena, PretrainedNetwork, LINEAR_STARTS), NEW(arena, PretrainedNetwork, grown)};
     for (int i = 0; i < LINEAR_STARTS; i++)
         pretraining.seeds[i] = random_bits(random);
     parallel_tasks(arena, LINEAR_STARTS, fit_linear, &pretraining);

@@ -91,19 +91,18 @@ static void find_keys(const Frontier *frontier, int count, Likeness likeness, do
 }
 
 /* Writes the place in `chosen` of each cell's best, and returns how many there are. */
-static int find_winners(const Frontier *frontier, int count, const double *scores, int *winners) {
+static int best_of_cells(const Frontier *frontier, int count, const double *scores, int *best) {
     const int mask = table_size(count) - 1;
     int found = 0;
     memset(frontier->table, -1, (size_t)(mask + 1) * sizeof *frontier->table);
     for (int i = 0; i < count; i++) {
         int slot = (int)(frontier->keys[i] >> 40) & mask;
-        while (frontier->table[slot] >= 0 &&
-               frontier->keys[winners[frontier->table[slot]]] != frontier->keys[i])
+        while (frontier->table[slot] >= 0 && frontier->keys[best[frontier->table[slot]]] != frontier->keys[i])
             slot = (slot + 1) & mask;
         if (frontier->table[slot] < 0)
-            winners[frontier->table[slot] = found++] = i;
-        else if (scores[frontier->chosen[i]] < scores[frontier->chosen[winners[frontier->table[slot]]]])
-            winners[frontier->table[slot]] = i;
+            best[frontier->table[slot] = found++] = i;
+        else if (scores[frontier->chosen[i]] < scores[frontier->chosen[best[frontier->table[slot]]]])
+            best[frontier->table[slot]] = i;
     }
     return found;
 }
@@ -111,19 +110,19 @@ static int find_winners(const Frontier *frontier, int count, const double *score
 /* Scores mislead, most of all for a plan that is bound to a value and has yet to pay for that. So the best in
  * each cell of a far coarser grid is sure to go on, if those are few. */
 static void protect(const Frontier *frontier, int count, int width, Likeness likeness, double *scores) {
-    int *winners = frontier->chosen + frontier->capacity;
+    int *best = frontier->chosen + frontier->capacity;
     find_keys(frontier, count, likeness, frontier->resolution / COARSENING);
-    const int found = find_winners(frontier, count, scores, winners);
+    const int found = best_of_cells(frontier, count, scores, best);
     for (int i = 0; i < found && 2 * found <= width; i++)
-        scores[frontier->chosen[winners[i]]] = -INFINITY;
+        scores[frontier->chosen[best[i]]] = -INFINITY;
 }
 
 void frontier_thin(Frontier *frontier, int count, int cells, int width, Likeness likeness,
                    const double *scores) {
-    int *winners = frontier->chosen + frontier->capacity, found;
+    int *best = frontier->chosen + frontier->capacity, found;
     for (;;) {
         find_keys(frontier, count, likeness, frontier->resolution);
-        found = find_winners(frontier, count, scores, winners);
+        found = best_of_cells(frontier, count, scores, best);
         if (found <= (cells + greater(count, cells)) / 2 || frontier->resolution <= COARSEST)
             break;
         frontier->resolution /= 2;
@@ -131,8 +130,8 @@ void frontier_thin(Frontier *frontier, int count, int cells, int width, Likeness
     frontier->resolution =
         clamp(frontier->resolution * (found < cells ? REFINEMENT : 1 / REFINEMENT), COARSEST, FINEST);
     for (int i = 0; i < found; i++)
-        winners[i] = frontier->chosen[winners[i]];
-    memcpy(frontier->chosen, winners, (size_t)found * sizeof *winners);
+        best[i] = frontier->chosen[best[i]];
+    memcpy(frontier->chosen, best, (size_t)found * sizeof *best);
     row_copy(frontier->ranks, scores, (size_t)frontier->count);
     if (found > width)
         protect(frontier, found, width, likeness, frontier->ranks);

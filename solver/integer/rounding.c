@@ -286,7 +286,7 @@ static void relax_again(Rounder *rounder) {
 }
 
 /* What only a plan has the time for. */
-static void persevere(Rounder *rounder) {
+static void search_further(Rounder *rounder) {
     relax_again(rounder);
     for (int side = 0; side < 2 && has_free_time(rounder->shooting); side++)
         try_other_horizons(rounder, side == 0);
@@ -319,7 +319,7 @@ RoundingResult rounding_find(Search *search, const Candidate *relaxed, Rounding 
         try_beam(&rounder, &relaxed->point, PASSES[0], rounding.sequence);
     run_passes(&rounder);
     if (effort == EFFORT_PLAN)
-        persevere(&rounder);
+        search_further(&rounder);
     if (rounding.lower_bound)
         *rounding.lower_bound = rounder.relaxed->outcome.cost;
     const bool found = isfinite(rounder.merit.cost);

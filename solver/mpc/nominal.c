@@ -24,8 +24,8 @@ static double motion_of(const double *values, int count, double estimate, double
 }
 
 /* The error falls as the fourth power of the substeps. But what one substep of Radau's leaves of a fast
- * transient, two square, so its error says little of what fewer would do. And its substeps are too dear for a
- * margin: a stiff controller takes more when it needs them. */
+ * transient, two square, so its error says little of what fewer would do. And its substeps are too costly for
+ * a margin: a stiff controller takes more when it needs them. */
 static int accurate_substeps(const Plan *plan, double wanted) {
     const double error = plan_status_is_solved(plan->status) ? plan->check.step_error : CHECK_STEP_ERROR;
     double substeps = ceil(plan->substeps * sqrt(sqrt(error / wanted)));

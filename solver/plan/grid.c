@@ -259,11 +259,11 @@ static Times next_grid(const GridSearch *search, const GridAttempt *attempt, dou
 /* The estimate can be far too high, where limits take up what it ascribes to the hold. The fall in cost from
  * one grid to the next shows by how much; twice that is believed. */
 static double calibration(const GridAttempt *coarse, const GridAttempt *fine) {
-    const double foretold = coarse->verdict.loss - fine->verdict.loss,
+    const double predicted = coarse->verdict.loss - fine->verdict.loss,
                  fall = coarse->plan.cost - fine->plan.cost;
     if (!is_usable(coarse) || !is_usable(fine) || coarse->verdict.draft || fine->verdict.draft)
         return 1;
-    return lesser(2 * fabs(fall) / greater(foretold, coarse->verdict.loss / 2), 1);
+    return lesser(2 * fabs(fall) / greater(predicted, coarse->verdict.loss / 2), 1);
 }
 
 static bool is_spent(const GridSearch *search) {
@@ -291,9 +291,9 @@ static GridAttempt *improve(GridSearch *search, const GridAttempt *last, double 
         return NULL;
     const Times times = next_grid(search, last, believed);
     GridAttempt *next = attempt_grid(search, last, times.items, times.count - 1, true);
-    const bool mending = next && next->verdict.coarseness > 1 &&
-                         (is_usable(last) || next->verdict.coarseness < last->verdict.coarseness);
-    return mending || (next && is_usable(next)) ? next : NULL;
+    const bool improving = next && next->verdict.coarseness > 1 &&
+                           (is_usable(last) || next->verdict.coarseness < last->verdict.coarseness);
+    return improving || (next && is_usable(next)) ? next : NULL;
 }
 
 /* Returns the last attempt that was any use, and sets what its hold is thought to lose. */

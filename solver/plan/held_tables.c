@@ -72,15 +72,15 @@ static bool is_settled(const Narrowing *narrowing) {
     const SpreadLevel *last = &narrowing->solved[narrowing->count - 1];
     const double change = narrowing->count > 1 ? fabs(last->cost - last[-1].cost) : INFINITY;
     const bool enough = values_find(narrowing->request->scenario.system)
-                            ? last->misfit.unexcused <= USABLE / 2
-                            : change <= SETTLED * fabs(last->cost) && last->misfit.unexcused <= USABLE;
+                            ? last->misfit.not_sliding <= USABLE / 2
+                            : change <= SETTLED * fabs(last->cost) && last->misfit.not_sliding <= USABLE;
     return enough || last->misfit.coarse.count == 0;
 }
 
 /* Whether a cost shows that the next plan fell off a stair that a usable one was on. Changes otherwise halve.
  */
 static bool has_fallen(const SpreadLevel *last, double cost) {
-    return last->misfit.unexcused <= USABLE &&
+    return last->misfit.not_sliding <= USABLE &&
            cost - last->cost > FALL * greater(fabs(last->cost - last[-1].cost), USABLE * fabs(last->cost));
 }
 
@@ -113,7 +113,7 @@ static Monitor halfway(const Monitor *monitor) {
 /* Lists the levels that can be solved roughly. False only when cancelled. */
 static bool narrow(Narrowing *narrowing) {
     Arena *arena = narrowing->arena, *scratch = arena_create_child(arena);
-    const Monitor hurried = halfway(narrowing->monitor);
+    const Monitor early = halfway(narrowing->monitor);
     for (int i = 0; i < LEVELS && !is_spent(narrowing); i++) {
         const double spread = ldexp(1, -i);
         const SpreadLevel *last = i > 0 ? &narrowing->solved[i - 1] : NULL;
@@ -122,9 +122,9 @@ static bool narrow(Narrowing *narrowing) {
         if (i > 1)
             request.guess = extrapolate(scratch, system, last);
         if (last)
-            limit_iterations(scratch, &request, last->misfit.unexcused <= USABLE ? BRIEF : PATIENT);
+            limit_iterations(scratch, &request, last->misfit.not_sliding <= USABLE ? BRIEF : PATIENT);
         Plan plan;
-        if (!run(narrowing, scratch, &request, narrowing->rough, last ? &hurried : narrowing->monitor, &plan))
+        if (!run(narrowing, scratch, &request, narrowing->rough, last ? &early : narrowing->monitor, &plan))
             return false;
         if (!plan_status_is_solved(plan.status) || (i > 1 && has_fallen(last, plan.cost)))
             break;
@@ -141,7 +141,7 @@ static bool narrow(Narrowing *narrowing) {
 
 static void qualify(Arena *arena, const PlanRequest *request, Plan *plan) {
     const Misfit misfit = misfit_measure(arena, request, plan);
-    if (misfit.unexcused <= USABLE) {
+    if (misfit.not_sliding <= USABLE) {
         plan->status = PLAN_APPROXIMATE;
         *PUSH(arena, plan->warnings) =
             arena_printf(arena,
@@ -163,11 +163,11 @@ static bool conclude(Narrowing *narrowing, StartSolve *solve, Plan *plan) {
     Arena *arena = arena_create_child(narrowing->arena);
     for (const SpreadLevel *level = &narrowing->solved[narrowing->count - 1];; level--) {
         PlanRequest request = spread_request(arena, narrowing, level->spread, level);
-        const bool reserve = level > narrowing->solved && level[-1].misfit.unexcused <= USABLE;
-        const Monitor hurried = halfway(narrowing->monitor);
+        const bool reserve = level > narrowing->solved && level[-1].misfit.not_sliding <= USABLE;
+        const Monitor early = halfway(narrowing->monitor);
         if (reserve)
             limit_iterations(arena, &request, PATIENT);
-        if (!run(narrowing, arena, &request, solve, reserve ? &hurried : narrowing->monitor, plan))
+        if (!run(narrowing, arena, &request, solve, reserve ? &early : narrowing->monitor, plan))
             return false;
         if (plan_status_is_checked(plan->status)) {
             qualify(arena, &request, plan);

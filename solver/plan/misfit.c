@@ -82,7 +82,7 @@ static Misfit sum_up(Arena *arena, Tallies tallies, double horizon) {
         const double size = lesser(table_height(tally->lookup->table), tally->largest) * horizon,
                      mean = size > 0 ? tally->sum / size : 0;
         misfit.mean = greater(mean, misfit.mean);
-        misfit.unexcused = greater(tally->slides ? 0 : mean, misfit.unexcused);
+        misfit.not_sliding = greater(tally->slides ? 0 : mean, misfit.not_sliding);
         if (mean > SLIGHT || tally->lookup->rounding < 1) {
             *PUSH(arena, misfit.coarse) = tally->lookup->table->coefficients;
             misfit.pace = greater(tally->pace, misfit.pace);

@@ -273,12 +273,12 @@ static IpoptTask describe_task(const Bridge *bridge) {
 static NlpStatus converse(Bridge *bridge, const IpoptTask *task, double *numbers) {
     const int n = task->variables;
     IpoptQuestion question;
-    bool heard = ipopt_child_send(bridge->child, task, sizeof *task) &&
-                 send_numbers(bridge, numbers, 2 * (size_t)n + ipopt_iterate_size(task));
-    while ((heard = heard && ipopt_child_receive(bridge->child, &question, sizeof question)) &&
+    bool connected = ipopt_child_send(bridge->child, task, sizeof *task) &&
+                     send_numbers(bridge, numbers, 2 * (size_t)n + ipopt_iterate_size(task));
+    while ((connected = connected && ipopt_child_receive(bridge->child, &question, sizeof question)) &&
            question.topic != ASK_NO_MORE)
-        heard = answer(bridge, &question);
-    if (!heard || !receive_numbers(bridge, bridge->answer, ipopt_iterate_size(task)))
+        connected = answer(bridge, &question);
+    if (!connected || !receive_numbers(bridge, bridge->answer, ipopt_iterate_size(task)))
         return NLP_STOPPED;
     ipopt_child_keep(bridge->child);
 

@@ -123,7 +123,7 @@ static int compare_poles(const void *left, const void *right) {
 
 /* Of an odd number of real poles in order, the one to leave alone so that the pairs are closest: only the two
  * of a pair can turn complex. */
-static int loneliest(const LinearLog *log, const Pole *poles, int count) {
+static int unpaired_pole(const LinearLog *log, const Pole *poles, int count) {
     int best = 0;
     double change = 0, least = 0;
     for (int k = 2; k < count; k += 2) {
@@ -148,7 +148,7 @@ ModalModel modal_from_poles(Arena *arena, const ModalModel *like, PoleList poles
             (Pole){stabilized(log, poles.items[k].value), poles.items[k].shape};
     qsort(sorted, (size_t)reals, sizeof *sorted, compare_poles);
     const ModalModel model = allocate(arena, like, 2 * poles.count - reals, like->stretches);
-    const int alone = reals % 2 ? loneliest(log, sorted, reals) : -1;
+    const int alone = reals % 2 ? unpaired_pole(log, sorted, reals) : -1;
     for (int k = 0, section = 0; k < poles.count; k++) {
         const Pole *pole = &sorted[k], *second = k == alone ? NULL : k < reals ? &sorted[++k] : pole;
         set_section(log, pole, second, &model.sections[section++]);
@@ -228,10 +228,10 @@ static void integrate(const double complex p[2], double length, MatrixFunction f
 
 void modal_discretize(const LinearLog *log, const ModalSection *section, double length,
                       SectionStep steps[3]) {
-    static const double TINY = 1e-40;
+    static const double COMPLEX_STEP = 1e-40; /* so small that its square is lost in rounding */
     for (int varied = section->first; varied < 2; varied++) {
         double complex p[2] = {section->coefficients[0], section->coefficients[1]};
-        p[varied] += TINY * I;
+        p[varied] += COMPLEX_STEP * I;
         MatrixFunction f[3] = {{0, 1}, {1, 0}, {0, 0}};
         if (log->discrete && length > 0.5) /* not between two rows of the same step */
             p[1] *= 1 + p[0];
@@ -245,7 +245,7 @@ void modal_discretize(const LinearLog *log, const ModalSection *section, double 
             for (int i = section->first; i < 2; i++)
                 for (int j = section->first; j < 2; j++) {
                     values[k][i][j] = creal(matrix[i][j]);
-                    slopes[k][i][j] = cimag(matrix[i][j]) / TINY;
+                    slopes[k][i][j] = cimag(matrix[i][j]) / COMPLEX_STEP;
                 }
         }
     }

@@ -25,7 +25,7 @@ static const RefineLimits HELD_BACK = {10, 1e-3};
 static const double CLEARLY_LESS = 0.95;
 
 typedef struct {
-    TrialBench bench;
+    TrialContext context;
     const LinearLog *log;
     StructureLimits limits;
     const struct SearchEffort *effort;
@@ -45,53 +45,53 @@ bool structure_is_possible(Arena *arena, const Excerpt *excerpt, int order) {
 static bool is_supported(const StructureSearch *search, int order, bool must) {
     ModalModel model = search->blank;
     model.order = order;
-    const int values = drive_value_count(&search->bench.undelayed);
+    const int values = drive_value_count(&search->context.undelayed);
     return trial_has_values_for(&model, values) &&
            (must || LEAST_PASSES * modal_pass_work(&model, values) < search->limits.work);
 }
 
 static bool is_spent(const StructureSearch *search) {
-    return search->bench.work > search->limits.work || monitor_stopped(search->bench.monitor);
+    return search->context.work > search->limits.work || monitor_stopped(search->context.monitor);
 }
 
 static ModalModel copy_of(const StructureSearch *search, const LinearTrial *trial) {
-    return modal_copy(search->bench.arena, &trial->model, trial->model.stretches);
+    return modal_copy(search->context.arena, &trial->model, trial->model.stretches);
 }
 
 static LinearTrial finish(StructureSearch *search, const LinearTrial *trial) {
-    return trial_fit(&search->bench, copy_of(search, trial), search->effort->finish);
+    return trial_fit(&search->context, copy_of(search, trial), search->effort->finish);
 }
 
 static void keep_better(const StructureSearch *search, LinearTrial *best, LinearTrial other) {
-    if (trial_criterion(&search->bench, &other) < trial_criterion(&search->bench, best))
+    if (trial_criterion(&search->context, &other) < trial_criterion(&search->context, best))
         *best = other;
 }
 
 static void try_poles(StructureSearch *search, const ModalModel *like, PoleList poles, LinearTrial *best) {
     if (poles.count > 0 && !(best->model.order && is_spent(search)))
         keep_better(search, best,
-                    trial_fit(&search->bench, modal_from_poles(search->bench.arena, like, poles),
+                    trial_fit(&search->context, modal_from_poles(search->context.arena, like, poles),
                               search->effort->start));
 }
 
 /* Slow modes show only on a coarse grid, and fast ones only on a fine one. */
 static void try_subspaces(StructureSearch *search, const ModalModel *like, int order, LinearTrial *best) {
-    TrialBench *bench = &search->bench;
+    TrialContext *context = &search->context;
     const int width = search->log->inputs + search->log->outputs;
     const int usual = search->limits.thorough ? min_int(HORIZON, MAX_WINDOW_VALUES / (2 * width))
                                               : QUICK_HORIZON * 2 / width;
     const int horizon = max_int(usual, 2 + order / search->log->outputs);
-    const ArenaMark mark = arena_mark(bench->scratch);
-    const Drive drive = trial_drive(bench, like);
-    for (int spacing = bench->excerpt->stride; !monitor_stopped(bench->monitor); spacing *= COARSER) {
-        const CellGrid grid = cell_grid_create(bench->scratch, &drive, spacing);
-        const DenseMatrix directions = moesp_directions(bench->scratch, &grid, horizon);
-        bench->work += square(horizon * width) * ((double)grid.cells.rows / horizon + 100);
-        try_poles(search, like, moesp_poles(bench->scratch, &grid, directions, order), best);
+    const ArenaMark mark = arena_mark(context->scratch);
+    const Drive drive = trial_drive(context, like);
+    for (int spacing = context->excerpt->stride; !monitor_stopped(context->monitor); spacing *= COARSER) {
+        const CellGrid grid = cell_grid_create(context->scratch, &drive, spacing);
+        const DenseMatrix directions = moesp_directions(context->scratch, &grid, horizon);
+        context->work += square(horizon * width) * ((double)grid.cells.rows / horizon + 100);
+        try_poles(search, like, moesp_poles(context->scratch, &grid, directions, order), best);
         if (grid.cells.rows / COARSER < LEAST_CELLS * grid.span_count || !search->limits.thorough)
             break;
     }
-    arena_rewind(bench->scratch, mark);
+    arena_rewind(context->scratch, mark);
 }
 
 /* The model of the order below with one more real pole, faster or slower than the others, whose mode shows
@@ -100,14 +100,14 @@ static void try_subspaces(StructureSearch *search, const ModalModel *like, int o
 static void try_growing(StructureSearch *search, const LinearTrial *lower, LinearTrial *best) {
     const LinearLog *log = search->log;
     const ModalModel *like = lower->model.order ? &lower->model : &search->blank;
-    PoleList poles = modal_poles(search->bench.arena, like);
+    PoleList poles = modal_poles(search->context.arena, like);
     const double whole = 1 / greater(log->longest, 1);
     double fastest = whole, slowest = 1;
     for (int k = 0; k < poles.count; k++) {
         fastest = greater(fastest, cabs(poles.items[k].value - log->discrete));
         slowest = lesser(slowest, cabs(poles.items[k].value - log->discrete));
     }
-    double complex *shape = NEW(search->bench.arena, double complex, log->outputs);
+    double complex *shape = NEW(search->context.arena, double complex, log->outputs);
     for (int i = 0; i < log->outputs; i++) /* each output leads in turn, so that no two shapes are alike */
         shape[i] = (lower->errors ? sqrt(lower->errors[i].variance) : 1) *
                    (i == like->order % log->outputs ? 1 : 0.3);
@@ -126,9 +126,9 @@ static bool try_dead_time(StructureSearch *search, int input, int change, Linear
         return false;
     ModalModel model = copy_of(search, best);
     model.dead_times[input] = next;
-    const LinearTrial other = trial_fit(&search->bench, model, search->effort->change);
+    const LinearTrial other = trial_fit(&search->context, model, search->effort->change);
     /* A smaller gain may be only that of the further iterations. */
-    if (!(trial_misfit(&search->bench, &other) < trial_misfit(&search->bench, best) - 0.1))
+    if (!(trial_misfit(&search->context, &other) < trial_misfit(&search->context, best) - 0.1))
         return false;
     *best = other;
     return true;
@@ -139,7 +139,7 @@ static bool search_dead_time(StructureSearch *search, int input, LinearTrial *be
     const int before = best->model.dead_times[input];
     int direction = before > 0 ? -1 : 1;
     bool widening = true;
-    for (int step = search->bench.excerpt->stride; step > 0;) {
+    for (int step = search->context.excerpt->stride; step > 0;) {
         const bool onward = try_dead_time(search, input, direction * step, best);
         const bool came_from_there = widening && best->model.dead_times[input] != before;
         const bool back =
@@ -163,7 +163,7 @@ static void choose_dead_times(StructureSearch *search, LinearTrial *best) {
             continue;
         ModalModel model = copy_of(search, best);
         model.dead_times[i] = 0;
-        keep_better(search, best, trial_fit(&search->bench, model, search->effort->change));
+        keep_better(search, best, trial_fit(&search->context, model, search->effort->change));
     }
 }
 
@@ -179,10 +179,10 @@ static ModalModel with_feedthrough(const StructureSearch *search, const LinearTr
 
 /* With feedthrough, a dead time that is one interval too long fits as well as the right one. */
 static void choose_feedthrough(StructureSearch *search, LinearTrial *best) {
-    if (!best->model.feedthrough || monitor_stopped(search->bench.monitor))
+    if (!best->model.feedthrough || monitor_stopped(search->context.monitor))
         return;
     LinearTrial without =
-        trial_fit(&search->bench, with_feedthrough(search, best, false), search->effort->finish);
+        trial_fit(&search->context, with_feedthrough(search, best, false), search->effort->finish);
     choose_dead_times(search, &without);
     keep_better(search, best, without);
 }
@@ -220,7 +220,7 @@ static LinearTrial fit_order(StructureSearch *search, int order, const LinearTri
         return best;
     for (int round = 0; round < (search->limits.thorough ? 2 : 1); round++) {
         best = finish(search, &best);
-        trial_reweigh(&search->bench, &best);
+        trial_reweigh(&search->context, &best);
     }
     choose_dead_times(search, &best);
     if (search->limits.thorough)
@@ -231,7 +231,7 @@ static LinearTrial fit_order(StructureSearch *search, int order, const LinearTri
 static int best_of(const StructureSearch *search, const LinearTrial *trials, int count) {
     int best = 0;
     for (int k = 1; k < count; k++)
-        if (trial_criterion(&search->bench, &trials[k]) < trial_criterion(&search->bench, &trials[best]))
+        if (trial_criterion(&search->context, &trials[k]) < trial_criterion(&search->context, &trials[best]))
             best = k;
     return best;
 }
@@ -240,7 +240,7 @@ static int best_of(const StructureSearch *search, const LinearTrial *trials, int
  */
 static const OutputWeight *weights_for(const StructureSearch *search, const LinearTrial *trial,
                                        bool disturbed) {
-    OutputWeight *weights = NEW(search->bench.arena, OutputWeight, search->log->outputs);
+    OutputWeight *weights = NEW(search->context.arena, OutputWeight, search->log->outputs);
     bool any = !disturbed;
     for (int i = 0; i < search->log->outputs; i++) {
         const ErrorFit *errors = &trial->errors[i];
@@ -269,7 +269,7 @@ static void revisit_lower_orders(StructureSearch *search, OrderScan *scan) {
             return;
         search->lags = best->model.dead_times;
         const LinearTrial again = fit_order(search, scan->trials[k].model.order, &(LinearTrial){0});
-        trial_reweigh(&search->bench, best);
+        trial_reweigh(&search->context, best);
         keep_better(search, &scan->trials[k], again);
         scan->best = best_of(search, scan->trials, scan->count);
     }
@@ -281,13 +281,13 @@ static bool prefers_a_lag(const StructureSearch *search, const OrderScan *scan) 
     const LinearTrial *best = &scan->trials[scan->best], *next = best + 1;
     return scan->best + 1 < scan->count && !trial_is_white(best) && modal_delayed_inputs(&best->model) > 0 &&
            modal_delayed_inputs(&next->model) == 0 &&
-           trial_misfit(&search->bench, next) < trial_misfit(&search->bench, best) + 1;
+           trial_misfit(&search->context, next) < trial_misfit(&search->context, best) + 1;
 }
 
 static OrderScan scan_orders(StructureSearch *search) {
     const StructureLimits limits = search->limits;
-    OrderScan scan = {.trials =
-                          NEW(search->bench.arena, LinearTrial, limits.most_order - limits.least_order + 1)};
+    OrderScan scan = {
+        .trials = NEW(search->context.arena, LinearTrial, limits.most_order - limits.least_order + 1)};
     for (int order = limits.least_order; order <= limits.most_order; order++) {
         const bool first = scan.count == 0;
         const bool settled =
@@ -309,7 +309,7 @@ static OrderScan scan_orders(StructureSearch *search) {
 
 static StructureChoice choice_of(const StructureSearch *search, OrderScan scan, int best,
                                  const OutputWeight *weights) {
-    const StructureChoice choice = {.models = NEW(search->bench.arena, ModalModel, scan.count),
+    const StructureChoice choice = {.models = NEW(search->context.arena, ModalModel, scan.count),
                                     .count = scan.count,
                                     .best = best,
                                     .weights = weights,
@@ -320,19 +320,19 @@ static StructureChoice choice_of(const StructureSearch *search, OrderScan scan, 
 }
 
 /* Replaces the choice by a trial if, fitted to its errors or else to their innovations, that has a held-back
- * error under `bar`, which it then lowers. */
-static void challenge(const StructureSearch *search, OrderScan scan, int index, double *bar,
+ * error under `threshold`, which it then lowers. */
+static void challenge(const StructureSearch *search, OrderScan scan, int index, double *threshold,
                       StructureChoice *choice) {
-    const TrialBench *bench = &search->bench;
+    const TrialContext *context = &search->context;
     const RefineLimits limits = search->effort == &KEPT_POLES ? KEPT_POLES.finish : HELD_BACK;
-    for (int disturbed = 0; disturbed < 2 && !monitor_stopped(bench->monitor); disturbed++) {
+    for (int disturbed = 0; disturbed < 2 && !monitor_stopped(context->monitor); disturbed++) {
         const OutputWeight *weights = weights_for(search, &scan.trials[index], disturbed);
-        const double error = weights
-                                 ? held_back_error(bench->scratch, bench->excerpt, &scan.trials[index].model,
-                                                   weights, limits, bench->monitor)
-                                 : INFINITY;
-        if (error < *bar) {
-            *bar = CLEARLY_LESS * error;
+        const double error =
+            weights ? held_back_error(context->scratch, context->excerpt, &scan.trials[index].model, weights,
+                                      limits, context->monitor)
+                    : INFINITY;
+        if (error < *threshold) {
+            *threshold = CLEARLY_LESS * error;
             *choice = choice_of(search, scan, index, weights);
         }
     }
@@ -341,27 +341,28 @@ static void challenge(const StructureSearch *search, OrderScan scan, int index, 
 /* The criterion is sound for white errors. Others can lead least squares to make modes of them, so the lower
  * orders get a chance on held-back data, and so do the subspace estimates with their poles left alone. */
 static void check_choice(StructureSearch *search, OrderScan scan, StructureChoice *choice) {
-    double bar = INFINITY;
+    double threshold = INFINITY;
     for (int k = scan.best; k >= 0; k--)
-        challenge(search, scan, k, &bar, choice);
-    if (isinf(bar))
+        challenge(search, scan, k, &threshold, choice);
+    if (isinf(threshold))
         return;
     search->effort = &KEPT_POLES;
-    search->bench.work = search->limits.work / 2;
+    search->context.work = search->limits.work / 2;
     const OrderScan kept = scan_orders(search);
     /* The choice has seen the held-back data, and may have made modes of it. Its subspace start has not. */
     if (choice->best < kept.count)
-        bar = greater(bar, CLEARLY_LESS * held_back_error(search->bench.scratch, search->bench.excerpt,
-                                                          &kept.trials[choice->best].model, choice->weights,
-                                                          THOROUGH.finish, search->bench.monitor));
+        threshold = greater(threshold,
+                            CLEARLY_LESS * held_back_error(search->context.scratch, search->context.excerpt,
+                                                           &kept.trials[choice->best].model, choice->weights,
+                                                           THOROUGH.finish, search->context.monitor));
     if (kept.count > 0)
-        challenge(search, kept, kept.best, &bar, choice);
+        challenge(search, kept, kept.best, &threshold, choice);
 }
 
 static StructureSearch begin(Arena *arena, const Excerpt *excerpt, StructureLimits limits,
                              const Monitor *monitor) {
     const LinearLog *log = excerpt->log;
-    StructureSearch search = {.bench = trial_bench_create(arena, excerpt, limits.thorough, monitor),
+    StructureSearch search = {.context = trial_context_create(arena, excerpt, limits.thorough, monitor),
                               .log = log,
                               .limits = limits,
                               .effort = limits.thorough ? &THOROUGH : &QUICK,
@@ -372,7 +373,7 @@ static StructureSearch begin(Arena *arena, const Excerpt *excerpt, StructureLimi
                               .lags = NEW(arena, int, log->inputs),
                               .longest_dead_time = clamp_to_int(log->longest / 3, 0, excerpt->rows)};
     if (limits.dead_times) {
-        const CellGrid grid = cell_grid_create(arena, &search.bench.undelayed, excerpt->stride);
+        const CellGrid grid = cell_grid_create(arena, &search.context.undelayed, excerpt->stride);
         for (int i = 0; i < log->inputs; i++)
             search.lags[i] = cell_grid_lag(arena, &grid, i, search.longest_dead_time);
     }
@@ -393,6 +394,6 @@ StructureChoice structure_choose(Arena *arena, const Excerpt *excerpt, Structure
     StructureChoice choice = choice_of(&search, scan, scan.best, weights_for(&search, best, false));
     if (weights_for(&search, best, true))
         check_choice(&search, scan, &choice);
-    choice.iterations = search.bench.iterations;
+    choice.iterations = search.context.iterations;
     return choice;
 }

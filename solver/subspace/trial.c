@@ -8,41 +8,42 @@ static const double EXACT = 1e-5;
 static const double WHITE = 0.15;    /* a correlation that a few hundred independent errors rarely reach */
 static const double DRIVE_WORK = 20; /* per row and input */
 
-TrialBench trial_bench_create(Arena *arena, const Excerpt *excerpt, bool disturbed, const Monitor *monitor) {
+TrialContext trial_context_create(Arena *arena, const Excerpt *excerpt, bool disturbed,
+                                  const Monitor *monitor) {
     const LinearLog *log = excerpt->log;
-    const TrialBench bench = {.arena = arena,
-                              .scratch = arena_create_child(arena),
-                              .excerpt = excerpt,
-                              .monitor = monitor,
-                              .disturbed = disturbed,
-                              .undelayed = drive_create(arena, excerpt, NEW(arena, int, log->inputs)),
-                              .counts = NEW(arena, int, log->outputs),
-                              .weights = NEW(arena, OutputWeight, log->outputs),
-                              .samples = NEW(arena, double, log->outputs)};
+    const TrialContext context = {.arena = arena,
+                                  .scratch = arena_create_child(arena),
+                                  .excerpt = excerpt,
+                                  .monitor = monitor,
+                                  .disturbed = disturbed,
+                                  .undelayed = drive_create(arena, excerpt, NEW(arena, int, log->inputs)),
+                                  .counts = NEW(arena, int, log->outputs),
+                                  .weights = NEW(arena, OutputWeight, log->outputs),
+                                  .samples = NEW(arena, double, log->outputs)};
     for (int i = 0; i < log->outputs; i++) {
-        for (int k = 0; k < bench.undelayed.count; k++)
-            bench.counts[i] += !isnan(drive_outputs(&bench.undelayed, k)[i]);
-        bench.weights[i].weight = 1;
-        bench.samples[i] = min_int(bench.counts[i], MOST_SAMPLES);
+        for (int k = 0; k < context.undelayed.count; k++)
+            context.counts[i] += !isnan(drive_outputs(&context.undelayed, k)[i]);
+        context.weights[i].weight = 1;
+        context.samples[i] = min_int(context.counts[i], MOST_SAMPLES);
     }
-    return bench;
+    return context;
 }
 
-Drive trial_drive(TrialBench *bench, const ModalModel *model) {
+Drive trial_drive(TrialContext *context, const ModalModel *model) {
     if (modal_delayed_inputs(model) == 0)
-        return bench->undelayed;
-    bench->work += DRIVE_WORK * bench->excerpt->rows * model->log->inputs;
-    return drive_create(bench->scratch, bench->excerpt, model->dead_times);
+        return context->undelayed;
+    context->work += DRIVE_WORK * context->excerpt->rows * model->log->inputs;
+    return drive_create(context->scratch, context->excerpt, model->dead_times);
 }
 
-static ErrorFit *measure_errors(const TrialBench *bench, const Drive *drive, ModalRun *run) {
-    const int outputs = bench->excerpt->log->outputs;
-    double *errors = RESERVE(bench->scratch, double, ((size_t)drive->count * outputs));
-    double *own = RESERVE(bench->scratch, double, drive->count);
-    int *ends = NEW(bench->scratch, int, bench->excerpt->count);
-    const ErrorSeries series = {own, ends, bench->excerpt->count};
+static ErrorFit *measure_errors(const TrialContext *context, const Drive *drive, ModalRun *run) {
+    const int outputs = context->excerpt->log->outputs;
+    double *errors = RESERVE(context->scratch, double, ((size_t)drive->count * outputs));
+    double *own = RESERVE(context->scratch, double, drive->count);
+    int *ends = NEW(context->scratch, int, context->excerpt->count);
+    const ErrorSeries series = {own, ends, context->excerpt->count};
     modal_run_errors(run, errors, NULL);
-    ErrorFit *fits = NEW(bench->arena, ErrorFit, outputs);
+    ErrorFit *fits = NEW(context->arena, ErrorFit, outputs);
     for (int i = 0; i < outputs; i++) {
         for (int k = 0, count = 0, stretch = -1; k < drive->count; k++) {
             stretch += drive->steps[k].length == STRETCH_START;
@@ -50,8 +51,8 @@ static ErrorFit *measure_errors(const TrialBench *bench, const Drive *drive, Mod
             count += !isnan(own[count]);
             ends[stretch] = count;
         }
-        fits[i] = bench->disturbed ? disturbance_fit(series, bench->weights[i].disturbance)
-                                   : disturbance_filter(series, (OutputDisturbance){0});
+        fits[i] = context->disturbed ? disturbance_fit(series, context->weights[i].disturbance)
+                                     : disturbance_filter(series, (OutputDisturbance){0});
         fits[i].variance += square(EXACT);
         fits[i].white += square(EXACT);
         fits[i].unfiltered += square(EXACT);
@@ -59,32 +60,33 @@ static ErrorFit *measure_errors(const TrialBench *bench, const Drive *drive, Mod
     return fits;
 }
 
-LinearTrial trial_fit(TrialBench *bench, ModalModel model, RefineLimits limits) {
-    const ArenaMark mark = arena_mark(bench->scratch);
-    const Drive drive = trial_drive(bench, &model);
-    ModalRun *run = modal_run_create(bench->scratch, &drive, &model);
-    const RefineOutcome outcome = modal_refine(bench->scratch, run, bench->weights, limits, bench->monitor);
-    bench->iterations += outcome.iterations;
-    bench->work += outcome.passes * modal_pass_work(&model, drive_value_count(&drive));
-    const LinearTrial trial = {model, measure_errors(bench, &drive, run)};
-    arena_rewind(bench->scratch, mark);
+LinearTrial trial_fit(TrialContext *context, ModalModel model, RefineLimits limits) {
+    const ArenaMark mark = arena_mark(context->scratch);
+    const Drive drive = trial_drive(context, &model);
+    ModalRun *run = modal_run_create(context->scratch, &drive, &model);
+    const RefineOutcome outcome =
+        modal_refine(context->scratch, run, context->weights, limits, context->monitor);
+    context->iterations += outcome.iterations;
+    context->work += outcome.passes * modal_pass_work(&model, drive_value_count(&drive));
+    const LinearTrial trial = {model, measure_errors(context, &drive, run)};
+    arena_rewind(context->scratch, mark);
     return trial;
 }
 
-void trial_reweigh(TrialBench *bench, const LinearTrial *trial) {
+void trial_reweigh(TrialContext *context, const LinearTrial *trial) {
     for (int i = 0; i < trial->model.log->outputs; i++) {
         const ErrorFit *errors = &trial->errors[i];
-        const double correlation = clamp(errors->correlation, 0, 1), count = bench->counts[i];
+        const double correlation = clamp(errors->correlation, 0, 1), count = context->counts[i];
         const double independent = count * (1 - correlation) / (1 + correlation);
-        bench->weights[i] = (OutputWeight){1 / sqrt(errors->white), errors->disturbance};
-        bench->samples[i] = lesser(count, clamp(independent, LEAST_SAMPLES, MOST_SAMPLES));
+        context->weights[i] = (OutputWeight){1 / sqrt(errors->white), errors->disturbance};
+        context->samples[i] = lesser(count, clamp(independent, LEAST_SAMPLES, MOST_SAMPLES));
     }
 }
 
-double trial_misfit(const TrialBench *bench, const LinearTrial *trial) {
+double trial_misfit(const TrialContext *context, const LinearTrial *trial) {
     double sum = trial->model.order ? 0 : INFINITY;
     for (int i = 0; trial->model.order && i < trial->model.log->outputs; i++)
-        sum += bench->samples[i] * log(trial->errors[i].variance);
+        sum += context->samples[i] * log(trial->errors[i].variance);
     return given_or(sum, INFINITY);
 }
 
@@ -104,17 +106,17 @@ bool trial_has_values_for(const ModalModel *model, int values) {
 }
 
 /* Schwarz's, with a penalty that grows as the parameters near the number of values. */
-double trial_criterion(const TrialBench *bench, const LinearTrial *trial) {
+double trial_criterion(const TrialContext *context, const LinearTrial *trial) {
     const ModalModel *model = &trial->model;
     if (!model->order)
         return INFINITY;
     double samples = 0;
     for (int i = 0; i < model->log->outputs; i++)
-        samples += bench->samples[i];
-    const int values = drive_value_count(&bench->undelayed);
+        samples += context->samples[i];
+    const int values = drive_value_count(&context->undelayed);
     const double parameters = parameter_count(model) + modal_delayed_inputs(model);
     const double left = greater(1, values_left(model, values));
-    return trial_misfit(bench, trial) + samples * log(values / left) +
+    return trial_misfit(context, trial) + samples * log(values / left) +
            log(samples) * parameters * left / greater(1, left - parameters);
 }
 

@@ -20,19 +20,20 @@ typedef struct {
     double *samples;       /* per output: how many independent innovations its own are worth */
     double work;           /* so far, in the units of modal_pass_work() */
     int iterations;
-} TrialBench;
+} TrialContext;
 
-TrialBench trial_bench_create(Arena *arena, const Excerpt *excerpt, bool disturbed, const Monitor *monitor);
-/* In the bench's scratch. */
-Drive trial_drive(TrialBench *bench, const ModalModel *model);
+TrialContext trial_context_create(Arena *arena, const Excerpt *excerpt, bool disturbed,
+                                  const Monitor *monitor);
+/* In the context's scratch. */
+Drive trial_drive(TrialContext *context, const ModalModel *model);
 /* Changes the model's arrays. */
-LinearTrial trial_fit(TrialBench *bench, ModalModel model, RefineLimits limits);
+LinearTrial trial_fit(TrialContext *context, ModalModel model, RefineLimits limits);
 /* From now on, errors count as they would if they were like this trial's. */
-void trial_reweigh(TrialBench *bench, const LinearTrial *trial);
+void trial_reweigh(TrialContext *context, const LinearTrial *trial);
 
 /* Twice the negative log-likelihood; and that with a penalty for the parameters. Infinite for no model. */
-double trial_misfit(const TrialBench *bench, const LinearTrial *trial);
-double trial_criterion(const TrialBench *bench, const LinearTrial *trial);
+double trial_misfit(const TrialContext *context, const LinearTrial *trial);
+double trial_criterion(const TrialContext *context, const LinearTrial *trial);
 /* Whether its errors are no more than rounding; and whether each is nearly independent of the one before. */
 bool trial_is_exact(const LinearTrial *trial);
 bool trial_is_white(const LinearTrial *trial);
