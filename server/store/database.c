@@ -259,6 +259,7 @@ bool database_delete(Database *database, Arena *arena, Statement statement, int 
 
 bool database_prune(Database *database, Arena *arena, const char *pruning, double days, int *deleted,
                     Error *error) {
+    /* Few, since other writers wait meanwhile. */
     enum { PRUNED_ROWS = 200 };
     const Statement removal = {pruning, {arena_printf(arena, "-%.9f days", days)}};
     ResultRows rows = {0};

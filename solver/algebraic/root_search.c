@@ -16,6 +16,7 @@ enum {
     MOST_STAGES = 200,  /* of a continuation */
     MOST_STAGE_TRIALS = 8,
 };
+/* Of a continuation's whole way; round choices. */
 static const double FIRST_STRIDE = 1.0 / 16, LEAST_STRIDE = 1e-7;
 static const double IDLE = 1 - 1e-6;
 static const double CLIP = 0.99;

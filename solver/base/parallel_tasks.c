@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 
 int parallel_equip(Arena *arena, int wanted, size_t bytes_each, void (*make)(void *), void *context) {
+    /* The slots may take one such part of the budget, which an estimate's margin covers. */
     enum { BUDGET_SHARE = 32 };
     const ArenaUsage usage = arena_usage(arena);
     const double affordable =

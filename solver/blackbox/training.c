@@ -16,6 +16,7 @@ enum {
     START_WINDOW = 64,
     START_ITERATIONS = 8,
 };
+/* Relative gains in the cost that end a stage: on the way, and at the end. Round choices. */
 static const double ROUGH_TOLERANCE = 2e-3, TOLERANCE = 5e-4;
 /* Longer windows that raise the loss by less than this have little to teach. */
 static const double SLIGHT_RISE = 1.1;

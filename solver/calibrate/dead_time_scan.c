@@ -8,6 +8,7 @@ enum { MOST_LAGS = 4096, MOST_CHANNELS = 8 }; /* round choices, which bound the 
 static const int SPANS[] = {2, 8, 32};        /* see LagQuery */
 static const double LAG_RATIO = 1.6;          /* from one dead time that is tried to the next */
 static const double REACH = 0.75; /* of the longest trajectory: a longer dead time leaves little to fit */
+/* To find the parameter that gives a dead time. One is enough where that is linear in it. */
 enum { NEWTON_STEPS = 30 };
 
 typedef struct {

@@ -20,7 +20,14 @@ static const double LEAST_HEIGHT = 0.01;
 /* Widths of the other values. Beyond that, one is a spike even with no neighbours to return to. */
 static const double FAR_OUTSIDE = 3;
 static const double ABSURD = 1000; /* likewise, even among a few values; a round choice */
-enum { LONGEST_BURST = 12, FEWEST_CHANGES = 8, WIDE = 12, NARROW = 3, SAMPLE = 2000 };
+/* Round choices, in rows. */
+enum {
+    LONGEST_BURST = 12,
+    FEWEST_CHANGES = 8, /* to tell the usual one from */
+    WIDE = 12,          /* on each side of a value, for the usual change there; */
+    NARROW = 3,         /* and for the change right beside it */
+    SAMPLE = 2000,      /* of a long series, for its quantiles */
+};
 enum { PASSES = 4 }; /* each takes the outermost off a cluster */
 
 static double value_at(RowSeries series, int row) {

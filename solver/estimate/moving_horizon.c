@@ -11,6 +11,7 @@ static const double TOLERANCE = 1e-4, SCALE_DEVIATIONS = 100;
 static const double LEAST_SCALE = 1e-4;     /* of its magnitude, or rounding would hide the tolerance */
 static const double WARM_BARRIER = 1e-2;    /* when the bounds that hold may change */
 static const double NEARLY_FEASIBLE = 1e-3; /* a tenth of a deviation: an unfinished solve may be used */
+/* Bounds the work in a controller's step; a round choice. */
 enum { MOST_ITERATIONS = 50 };
 
 double moving_horizon_most_bytes(const System *system, int unknowns, int length) {

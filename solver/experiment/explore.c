@@ -20,6 +20,7 @@ typedef struct {
 static const Pace EXACT_PACE = {4, 0.25, DEFAULT_SPREAD}, NOISY_PACE = {10, 0.4, 0.4};
 static const double WANTED_REACH = 0.05, MOST_WIDENING = 2; /* the second is per round */
 enum { LEAST_ROUND_RUNS = 2 };                              /* the plan, and one perturbation */
+/* Well below a plan's default; a round choice. */
 enum { PLAN_ITERATIONS = 500 };
 enum { LONGEST_GUESS = 501 }; /* nodes; a discrete system may have far more than a model should store */
 /* A plan is confirmed when the plant follows it this closely, and its cost changes this little. With a looser

@@ -7,6 +7,7 @@
 #include "base/numbers.h"
 #include "base/rows.h"
 
+/* The rounds before Murty's rule, and in all; round choices. */
 enum { BLOCK_ROUNDS = 8, MOST_ROUNDS = 200 };
 static const double RIDGE = 1e-12; /* of each variance, for unknowns that are perfectly correlated */
 

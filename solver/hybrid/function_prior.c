@@ -3,6 +3,7 @@
 #include "base/blas.h"
 #include "fit/uncertainty.h"
 
+/* Of estimating the prior's strength and fitting again; a round choice. */
 enum { MOST_ROUNDS = 6 };
 enum {
     FIRST_FREEDOM = 12

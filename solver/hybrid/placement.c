@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "data/moments.h"
 
+/* The default network's hidden units; round choices. */
 enum { UNITS_PER_ARGUMENT = 8, MOST_DEFAULT_UNITS = 32 };
 /* Physical laws turn sharply where an argument changes sign, as dry friction and a diode do. So where one
  * does, units with these slopes start at its zero; a smooth curve leaves them without weight. */

@@ -12,6 +12,7 @@
 
 const char *const GRADIENT_NAMES[GRADIENT_COUNT] = {"implicit", "unrolled"};
 
+/* Fresh starts, while none is good; a round choice. */
 enum { MOST_ATTEMPTS = 8 };
 static const double EXACT = 1e-5; /* a loss that ends an attempt: as fine as a plan's check */
 static const double SAME = 0.02;  /* three attempts this close have found what there is to find */

@@ -8,6 +8,7 @@
 #include "network/network_weights.h"
 #include "optimize/levenberg.h"
 
+/* The second is the equations that are differentiated at once: four blocks of lanes. */
 enum { LAYERS = 3, BATCH = 32 };
 static const double DECAY = 1e-8; /* per equation: keeps the network smooth between the points */
 

@@ -2,6 +2,8 @@
 
 #include "base/numbers.h"
 
+/* Round choices: the range of the grid's resolution, its change from one stage to the next, and how much
+ * coarser the grid of protect() is. */
 static const double FINEST = 1e6, COARSEST = 1, REFINEMENT = 1.25, COARSENING = 4;
 
 static int table_size(int count) {

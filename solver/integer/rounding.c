@@ -15,6 +15,7 @@ static const struct {
 } EFFORTS[] = {[EFFORT_REALTIME] = {1e4, 16, 32, 1},
                [EFFORT_CONTROLLER] = {1e5, 16, 128, 2},
                [EFFORT_PLAN] = {3e6, 64, 2048, 3}};
+/* Of the beam, for a plan's last pass; a round choice. */
 enum { WIDENING = 4 };
 
 typedef struct {
@@ -33,6 +34,8 @@ static const Pass PASSES[] = {{1e-2, 0.15, 0, 1}, {1e-2, 0.85, 5, INFINITY}, {1e
 static const double CLOSE_ENOUGH = 1e-4;
 static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
 enum { SOLVE_ITERATIONS = 150 };     /* a sequence that takes more to complete is most likely infeasible */
+/* Round choices: searches by a completed plan's own costates, and the steps in a tail worth searching again.
+ */
 enum { MOST_REFITS = 4, SHORTEST_TAIL = 8 };
 
 typedef struct {

@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 
 static const double LEAST_NOISE = 1e-12; /* in spreads */
+/* Bounds the work of summing autocovariances. */
 enum { LONGEST_LAG = 1000 };
 
 /* The spectrum at frequency 0, by Geyer's initial positive sequence. The correlation at one lag alone would

@@ -2,6 +2,7 @@
 
 #include "data/logged_delays.h"
 
+/* The chance that white noise fails any test of one kind. */
 static const double FALSE_ALARMS = 0.01;
 /* A test's p-value that condemns a fit. At the report's own level, one right model in fifty would be called
  * poor. */

@@ -3,6 +3,7 @@
 #include "noise/constant_states.h"
 #include "noise/marginal.h"
 
+/* Bounds on the work, in all and for one trial step; round choices. */
 enum { MOST_ITERATIONS = 100, MOST_RELINEARIZATIONS = 6 };
 enum { PROBES = 5 }; /* each a tenth of the one before; weaker noise than the last hardly moves an estimate */
 /* Of the log-likelihood: a gain that moves no parameter by over a seventh of its standard error. Levels alone

@@ -16,6 +16,7 @@ typedef struct {
  * times a crossing to about 1e-4 of the horizon; the work grows as that shrinks. */
 static const Level LEVELS[] = {
     {4e-2, 0.5, 0.5}, {2e-2, 0.4, 0.1}, {8e-3, 0.3, 1.5e-2}, {2e-3, 0.2, 2e-3}, {5e-4, 0.1, 2e-4}};
+/* Of the guess, for its distance from each switch: the default grid's steps. */
 enum { MOST_SAMPLES = 100 };
 
 static void guessed_point(const Scenario *scenario, const PlanSeries *guess, double fraction, double *point) {

@@ -9,6 +9,7 @@
 #include "transcribe/pieces.h"
 
 enum { FREE_DIVISIONS = 16 }; /* past this many, compiling the pieces one by one takes longer than it saves */
+/* Relative; a little above the solver's tolerance. */
 static const double SAME_HORIZON = 1e-7;
 
 /* Cuts the steps anew, in a new transcription if need be, and solves from the present plan. */

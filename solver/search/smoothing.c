@@ -25,6 +25,7 @@ static const double TOLERANCE = 1e-6; /* narrow kinks magnify rounding errors in
  * fraction of its own. */
 static const double LEAST_MOVE = 0.5;
 static const double RESTING_SCALE = 0.01; /* of a state's first */
+/* Bounds on the work: the widths tried, and the nodes at which the kinks' ranges are measured. */
 enum { MOST_SOLVES = 40, MOST_SAMPLES = 200 };
 
 typedef struct {

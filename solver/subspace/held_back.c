@@ -2,6 +2,7 @@
 
 #include "data/moments.h"
 
+/* Fewer say too little to choose by; a round choice. */
 enum { LEAST_HELD_VALUES = 30 };
 
 static Drive without_tails(Arena *arena, const Drive *drive) {

@@ -4,6 +4,7 @@
 #include "train/parametric.h"
 
 static const double STAND_IN_SHARE = 0.2; /* of the time that is left, for the fits of a stand-in */
+/* Hidden units; a round choice. */
 enum { STAND_IN_WIDTH = 8 };
 
 typedef struct {
