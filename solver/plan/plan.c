@@ -1,7 +1,8 @@
 #include "plan/plan.h"
 
 #include "base/capacity.h"
-#include "plan/dead_time.h"
+#include "plan/dead_time_derivatives.h"
+#include "plan/dead_time_grid.h"
 #include "plan/design_plan.h"
 #include "plan/grid.h"
 #include "plan/held_tables.h"
