@@ -1,4 +1,4 @@
-/* What the learners' tests fraction: tables, written out or measured on a simulated plant, and requests. */
+/* What the learners' tests share: tables, written out or measured on a simulated plant, and requests. */
 #pragma once
 
 #include <stdlib.h>
@@ -50,7 +50,7 @@ static inline void plant_rates(Arena *arena, const System *system, const double 
     arena_rewind(arena, mark);
 }
 
-/* Plain scalar RK4, which fractions nothing with the learner's. `point` has a value per symbol. */
+/* Plain scalar RK4, which shares nothing with the learner's. `point` has a value per symbol. */
 static inline void plant_advance(Arena *arena, const System *system, double *point, double interval) {
     static const double AT[] = {0, 0.5, 0.5, 1}, WEIGHT[] = {1. / 6, 1. / 3, 1. / 3, 1. / 6};
     const int n = system->spec.state_count, steps = system->spec.discrete ? 0 : (int)ceil(interval / 0.02);
