@@ -4,11 +4,10 @@
 #include "base/rows.h"
 #include "blackbox/runner.h"
 #include "data/moments.h"
+#include "fit/noise_limits.h"
 #include "optimize/levenberg.h"
 #include <stdlib.h>
 
-/* As in fit/fit.c: a floor on an output's noise, and the largest ratio of two. */
-static const double LEAST_NOISE = 1e-5, NOISE_RANGE = 30;
 static const double MOST_INFLATION = 12; /* of the prior, or smooth errors would freeze a poor model */
 /* A part for a thread should outweigh waking it. Summing parts costs time too, so they grow as a root. */
 static const double PART_WORK = 2e6;
@@ -95,7 +94,7 @@ double window_loss(const StepLog *log, const double *outputs, Windows windows, d
                     squares += square(step_log_error(log, outputs, at));
                     count++;
                 }
-        const double error = greater(LEAST_NOISE, sqrt(squares / greater(1, count)));
+        const double error = greater(NETWORK_MIN_NOISE, sqrt(squares / greater(1, count)));
         logs += count * log1p(error - 1);
         total += count;
         if (errors)
@@ -172,8 +171,9 @@ static void weigh_outputs(const StepLog *log, const CandidateNetwork *candidate,
         known += log->noise[i] > 0;
     }
     for (int i = 0; i < log->outputs; i++)
-        gains[i] = candidate->loss / (log->noise[i] > 0 ? log->noise[i] * sqrt(squares / known)
-                                                        : greater(candidate->noise[i], most / NOISE_RANGE));
+        gains[i] =
+            candidate->loss / (log->noise[i] > 0 ? log->noise[i] * sqrt(squares / known)
+                                                 : greater(candidate->noise[i], most / NETWORK_NOISE_RANGE));
 }
 
 /* Estimates the noise from the latest run, and weighs the outputs and the prior by it. Correlated errors

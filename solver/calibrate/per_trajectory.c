@@ -9,7 +9,6 @@
 /* Fractions of the diagonal that make J'J invertible. Between them, the variance of a value that the data
  * cannot tell changes tenfold, and that of the others hardly at all. */
 static const double RIDGES[] = {1e-11, 1e-10}, RIDGE_EFFECT = 2;
-static const double HELD = 1e150; /* added to the diagonal, this fixes an unknown */
 static const double CHANCE =
     4; /* two standard deviations of a correlation time, times the root of the errors' number */
 
@@ -61,7 +60,8 @@ typedef struct {
 
 static bool factor_with(const Inversion *inversion, double ridge, int held) {
     for (int i = 0; i < structure_unknowns(inversion->rollout->structure); i++)
-        inversion->extra[i] = i < held || inversion->diagonal[i] == 0 ? HELD : ridge * inversion->diagonal[i];
+        inversion->extra[i] =
+            i < held || inversion->diagonal[i] == 0 ? NORMAL_HELD : ridge * inversion->diagonal[i];
     return normal_factor(inversion->normal, inversion->extra, inversion->rollout->monitor);
 }
 

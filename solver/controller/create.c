@@ -14,7 +14,6 @@
 
 const char *const MODE_NAMES[MODE_COUNT] = {"converged", "realtime"};
 
-static const double DEFAULT_TOLERANCE = 1e-8;
 enum { COLD_ITERATIONS = 900 }; /* three of the search's attempts */
 enum { PLANS = 4 };             /* a controller takes less memory than this many */
 

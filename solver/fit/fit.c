@@ -1,14 +1,10 @@
 #include "fit/fit.h"
 
 #include "base/numbers.h"
+#include "fit/noise_limits.h"
 #include "fit/start_test.h"
 #include "optimize/levenberg.h"
 
-/* Floors on a channel's noise, as fractions of its spread, so that exact data keeps finite weights. */
-static const double MIN_NOISE = 1e-9, NETWORK_MIN_NOISE = 1e-5;
-/* The largest ratio of two channels' noise, or one that happens to fit exactly would outweigh the rest. A
- * network's errors are more its own than the sensors', so they are kept more even. */
-static const double NOISE_RANGE = 1000, NETWORK_NOISE_RANGE = 30;
 /* Scales the prior on single steps; at 1, the cart-pole's and pendulum's errors were 1.7 times larger. */
 static const double ANCHORED_PRIOR = 0.2;
 /* Of the noise, for a known start. With no hidden state it can be tighter: at 0.02, the noisy cart-pole's

@@ -7,7 +7,7 @@
 #include "transcribe/builder.h"
 #include "transcribe/guess.h"
 
-static const double CLOSE_MU = 1e-3; /* small, so that a cold solve stays near the reference */
+static const double REFERENCE_MU = 1e-3; /* small, so that a cold solve stays near the reference */
 
 static void list_shown(Arena *arena, InnerProblem *inner, const Demonstrations *demonstrations, int index) {
     const Demonstration *demonstration = &demonstrations->items[index];
@@ -120,7 +120,7 @@ void inner_scale(Arena *arena, InnerProblem *inner, NlpPoint *point) {
     nlp_take_cost_scale(inner->nlp, point->cost_scale);
     nlp_take_bounds(inner->nlp);
     point->warm = false;
-    point->mu = CLOSE_MU;
+    point->mu = REFERENCE_MU;
 }
 
 void inner_set_proximal(const InnerProblem *inner, double weight) {

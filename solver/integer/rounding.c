@@ -32,8 +32,7 @@ static const Pass PASSES[] = {{1e-2, 0.15, 0, 1}, {1e-2, 0.85, 5, INFINITY}, {1e
 
 /* Of the cost: a plan this near the relaxation's needs no further search. */
 static const double CLOSE_ENOUGH = 1e-4;
-static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
-enum { SOLVE_ITERATIONS = 150 };     /* a sequence that takes more to complete is most likely infeasible */
+enum { SOLVE_ITERATIONS = 150 }; /* a sequence that takes more to complete is most likely infeasible */
 /* Round choices: searches by a completed plan's own costates, and the steps in a tail worth searching again.
  */
 enum { MOST_REFITS = 4, SHORTEST_TAIL = 8 };

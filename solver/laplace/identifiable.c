@@ -4,8 +4,7 @@
 #include "fit/schedule.h"
 #include "fit/uncertainty.h"
 
-static const double HELD = 1e150; /* added to the diagonal, this fixes an unknown */
-enum { MOST_TRIALS = 16 };        /* each inverts the information; further parameters stay held */
+enum { MOST_TRIALS = 16 }; /* each inverts the information; further parameters stay held */
 
 static bool is_finite(const double *covariance, int count, int index) {
     return isfinite(covariance[index * count + index]);
@@ -33,7 +32,7 @@ static bool free_most(Arena *arena, const Rollout *rollout, const Estimate *esti
         trials++;
         held[i] = 0;
         uncertainty_invert(arena, information, estimate->parameters, count, rollout->monitor, covariance);
-        held[i] = all_finite(covariance, count, held) ? 0 : HELD;
+        held[i] = all_finite(covariance, count, held) ? 0 : NORMAL_HELD;
     }
     uncertainty_invert(arena, information, estimate->parameters, count, rollout->monitor, covariance);
     return all_finite(covariance, count, held);
@@ -49,7 +48,7 @@ static void reduce(Arena *arena, const Flow *flow, const Estimate *estimate, con
     double *held = NEW(arena, double, structure_unknowns(run.rollout->structure));
     double *white = RESERVE(arena, double, (count * count)), *scale = RESERVE(arena, double, count);
     for (int i = 0; i < count; i++)
-        held[i] = is_finite(covariance, count, i) ? 0 : HELD;
+        held[i] = is_finite(covariance, count, i) ? 0 : NORMAL_HELD;
     if (!run.finite || !free_most(arena, run.rollout, estimate, held, white))
         return;
     for (int i = 0; i < count; i++) {

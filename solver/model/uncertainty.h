@@ -4,6 +4,9 @@
 #include "network/network.h"
 
 enum { MAX_DIRECTIONS = 64 };
+/* Of a parameter's max over its min, from which it is fitted and drawn in its logarithm; a round choice. One
+ * that may be 0 is not, since its optimum may be there. */
+static const double LOGARITHMIC_RANGE = 1e4;
 enum { MAX_UNCERTAIN_WEIGHTS = 1500 }; /* of a network whose hidden layers are uncertain too */
 
 typedef struct {

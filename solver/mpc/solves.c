@@ -17,7 +17,6 @@ static const double STRAYED = 10;   /* scales grow only by some hundred at a tim
 static const double AT_REST = 1e-5; /* of a scale: less motion than this may be a solver's error */
 /* Several times what a good start takes; past them, starting afresh is quicker. */
 enum { WARM_ITERATIONS = 60 };
-static const double CLOSE_MU = 1e-4; /* a barrier that leaves a plan nearly where it is */
 
 static NlpOutcome run_solver(Replanner *replanner, Nlp *nlp, const NlpOptions *options, NlpPoint *point) {
     nlp->growth = 1;

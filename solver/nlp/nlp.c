@@ -4,10 +4,6 @@
 
 #include "base/numbers.h"
 
-/* Of a variable's scale. Without it, a state that must sit on its bound would leave no interior. Controls get
- * none: they are free to keep inside, and must never be outside. */
-static const double BOUND_SLACK = 1e-9;
-
 /* The penalty is exact only above the constraint's multiplier, and a higher one is worse conditioned. Times
  * the whole cost's scale, this is Ipopt's weight in restoration. */
 static const double ELASTIC_PENALTY = 1000;

@@ -7,6 +7,10 @@
 #include "nlp/kernels.h"
 #include "nlp/program.h"
 
+/* Of a variable's scale. Without it, a state that must sit on its bound would leave no interior. Controls get
+ * none: they are free to keep inside, and must never be outside. */
+static const double BOUND_SLACK = 1e-9;
+
 /* Variables that each enter one constraint, with a factor of 1 or -1. */
 typedef struct {
     int variable, constraint, count;

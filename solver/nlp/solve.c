@@ -13,8 +13,7 @@ static const double NEGLIGIBLE_COST = 1e-8;
 /* A released target is met if the check would pass it. Up to the second, it may be missed by integration
  * error. */
 static const double TARGET_MET = 5e-7, TARGET_NEAR = 1e-3;
-static const double CLOSE_MU = 1e-4; /* a barrier that leaves a point nearly where it is */
-enum { BRIEF_ITERATIONS = 30 };      /* ample from next to a solution */
+enum { BRIEF_ITERATIONS = 30 }; /* ample from next to a solution */
 /* Towards an infimum, each further digit of the cost takes as long a move as the last, or longer. Four digits
  * more than the sixteen that NEGLIGIBLE_COST allows are then a quarter further. */
 static const double FOUR_DIGITS = 1e-4, RECEDING = 1.15;

@@ -21,6 +21,8 @@ static inline bool nlp_is_solved(NlpStatus status) {
     return status == NLP_CONVERGED || status == NLP_APPROXIMATE;
 }
 
+static const double DEFAULT_TOLERANCE = 1e-8; /* as in Ipopt */
+static const double CLOSE_MU = 1e-4;          /* a barrier that leaves a point nearly where it is */
 /* However loose the tolerance, a solution's constraints hold to this fraction of their scale. */
 static const double NLP_FEASIBLE = 1e-8;
 /* Waechter and Biegler's s_max, a mean multiplier past which the tolerance grows with it, and their kappa_1:

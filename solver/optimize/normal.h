@@ -8,6 +8,8 @@
 #include "base/monitor.h"
 #include "optimize/block_structure.h"
 
+static const double NORMAL_HELD = 1e150; /* added to the diagonal, this fixes an unknown */
+
 typedef struct NormalEquations NormalEquations;
 
 /* J itself is kept if it has at most `max_kept` entries. */

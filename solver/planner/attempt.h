@@ -24,9 +24,6 @@ typedef struct {
     int earlier_iterations; /* set this: those on other grids, which a reason counts too */
 } GridVerdict;
 
-static const double DEFAULT_TOLERANCE = 1e-8; /* as in Ipopt */
-static const double CLOSE_MU = 1e-4;          /* a barrier that leaves an earlier plan nearly where it is */
-
 /* A transcription and its best solution. It is replaced whenever the program needs other rows or more pieces.
  */
 typedef struct {

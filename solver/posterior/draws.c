@@ -6,9 +6,6 @@
 #include "posterior/moved_network.h"
 #include "posterior/normal_scores.h"
 
-/* Of a parameter's max over its min, from which it is drawn in its logarithm, as it is fitted. */
-static const double WIDE_RANGE = 1e4;
-
 static bool require_uncertainty(const Model *model, Error *error) {
     return model_is_uncertain(model) ||
            error_set(error, ERROR_INVALID, "%s",
@@ -44,7 +41,7 @@ static double draw_parameter(UncertainParameter of, double deviation, double sco
     if (!(deviation > 0))
         return of.value;
     const double value = clamp(of.value, of.min, of.max), relative = deviation / value;
-    const double drawn = of.min > 0 && of.max >= WIDE_RANGE * of.min && relative <= 1
+    const double drawn = of.min > 0 && of.max >= LOGARITHMIC_RANGE * of.min && relative <= 1
                              ? value * exp(relative * normal_truncated(score, log(of.min / value) / relative,
                                                                        log(of.max / value) / relative))
                              : value + deviation * normal_truncated(score, (of.min - value) / deviation,

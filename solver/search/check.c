@@ -15,8 +15,6 @@ static const double COST_ERROR = 1e-5; /* a cost is right to about five digits *
  * on their sum is enough. */
 static const double ROUGH_STEP = 100, ROUGH_COST = 10;
 
-static const double BOUND_SLACK = 1e-9; /* of a state's estimated scale; as in nlp.c */
-
 /* NaN is the worst of all. */
 static bool is_worse(double value, double worst) {
     return !(value <= worst) && !isnan(worst);

@@ -5,9 +5,8 @@
 #include "base/numbers.h"
 #include "base/row_measures.h"
 #include "interior/interior.h"
+#include "nlp/extents.h"
 #include "nlp/scaling.h"
-
-static const double NOISE_FRACTION = 1e-5; /* of a variable's scale, as in nlp/scaling.c */
 
 /* Differentiates too. */
 static void take_scales(Iterate *iterate) {

@@ -19,9 +19,6 @@ enum { SCAN_ITERATIONS = 20 };
 /* The first fit of functions is rough: so many times the shortest windows, and this tolerance. */
 enum { LINE_GROWTH = 4, FOLLOWING_SUBSTEPS = 8 };
 static const double LINE_TOLERANCE = 1;
-/* Of a parameter's max over its min, from which it is fitted in its logarithm; a round choice. One that may
- * be 0 is not, since its optimum may be there. */
-static const double WIDE_RANGE = 1e4;
 
 static bool check_parameter(const TrainRequest *request, const Records *records, int index, Error *error) {
     const System *system = request->system;
@@ -127,7 +124,7 @@ static ParametricFit create_fit(Arena *arena, const TrainRequest *request, Recor
             is_dead_time(system, fitted[i]) ? clamp(0, parameter->min, parameter->max) : parameter->min;
         variables[i].max = upper[i] = parameter->max;
         variables[i].guess[0] = guess[i] = values ? values[i] : parametric_guess(request, settings, i);
-        logarithmic[i] = lower[i] > 0 && upper[i] >= WIDE_RANGE * lower[i];
+        logarithmic[i] = lower[i] > 0 && upper[i] >= LOGARITHMIC_RANGE * lower[i];
         shared += !parameter->per_trajectory;
     }
     fitted_events_place(arena, request, &records, &(Error){0});
