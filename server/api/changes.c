@@ -44,12 +44,7 @@ static Signal changed_signal(const System *system, const ControllerChanges *chan
     if (side < 0)
         return changes->settings ? changes->settings[index] : (Signal){0};
     const bool upper = side >= system->first_setting;
-    const Signal *series = upper ? changes->max_series : changes->min_series;
-    const double *constants = upper ? changes->max : changes->min;
-    if (series && series[variable].count)
-        return series[variable];
-    return constants && !isnan(constants[variable]) ? (Signal){&constants[variable], .count = 1}
-                                                    : (Signal){0};
+    return controller_changed_bound(changes, variable, upper);
 }
 
 static bool has_value_per_step(Signal signal) {

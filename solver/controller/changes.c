@@ -8,8 +8,7 @@ bool controller_check_settings(const System *system, const Signal *settings, Err
     return true;
 }
 
-/* Count 0 if that side of the variable's bounds stays as it is. */
-static Signal changed_bound(const ControllerChanges *changes, int variable, bool upper) {
+Signal controller_changed_bound(const ControllerChanges *changes, int variable, bool upper) {
     const Signal *series = upper ? changes->max_series : changes->min_series;
     const double *constants = upper ? changes->max : changes->min;
     if (series && series[variable].count > 0)
@@ -21,7 +20,8 @@ static Signal changed_bound(const ControllerChanges *changes, int variable, bool
 static bool check_bounds(const Controller *controller, const ControllerChanges *changes, int variable,
                          double now, Error *error) {
     const Scenario *scenario = &controller->scenario;
-    Signal sides[] = {changed_bound(changes, variable, false), changed_bound(changes, variable, true)};
+    Signal sides[] = {controller_changed_bound(changes, variable, false),
+                      controller_changed_bound(changes, variable, true)};
     if (sides[0].count + sides[1].count == 0)
         return true;
     double since[2];
@@ -63,7 +63,7 @@ static bool change(double *value, double next) {
 /* Returns whether the program's limits need listing again. */
 static bool change_bound(Controller *controller, const ControllerChanges *changes, int variable, bool upper) {
     const Scenario *scenario = &controller->scenario;
-    const Signal bound = changed_bound(changes, variable, upper);
+    const Signal bound = controller_changed_bound(changes, variable, upper);
     if (bound.count == 0)
         return false;
     const int index = forecast_bound(scenario->system, variable, upper);

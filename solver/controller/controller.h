@@ -40,6 +40,9 @@ typedef struct {
     const double *final;                   /* per state; NAN for no change, infinite for no target */
 } ControllerChanges;
 
+/* Count 0 if that side of the variable's bounds stays as it is. */
+Signal controller_changed_bound(const ControllerChanges *changes, int variable, bool upper);
+
 typedef struct {
     double time;                /* NAN for one step after the last */
     const double *state;        /* all of it; or NULL, and then: */

@@ -37,8 +37,7 @@ bool stacked_create(Arena *arena, const ControllerSpec *spec, const Scenario *se
         *settled; /* every step starts from one state, so no start is free and none needs a tie */
     known.initial = COPY(arena, double, settled->initial, settled->system->spec.state_count);
     for (int i = 0; i < settled->system->spec.state_count; i++)
-        known.initial[i] = given_or(known.initial[i], given_or(settled->system->spec.states[i].guess[0],
-                                                               clamp(0, settled->min[i], settled->max[i])));
+        known.initial[i] = scenario_nominal_start(settled, i);
     return stack_create(arena, set, &known, HOLD_ZERO, stack, error) &&
            check_delays(stack, settled->system, error);
 }

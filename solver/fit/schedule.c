@@ -219,3 +219,8 @@ void schedule_fit_starts(Arena *arena, const Flow *flow, int rows, int iteration
         fit_stage(arena, &(Fitter){.flow = flow, .monitor = &silent}, stage, estimate);
     arena_rewind(arena, mark);
 }
+
+EstimateRun schedule_rerun(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor) {
+    const Windows windows = schedule_windows(arena, flow->records, estimate->window);
+    return estimate_run(arena, flow, estimate, windows, estimate->integration, monitor);
+}

@@ -32,3 +32,5 @@ void schedule_dry_run(Arena *arena, const Flow *flow, Estimate *estimate);
 
 /* The windows for a length. */
 Windows schedule_windows(Arena *arena, const Records *records, int length);
+/* Runs an estimate on the windows that it was last fitted to. */
+EstimateRun schedule_rerun(Arena *arena, const Flow *flow, const Estimate *estimate, const Monitor *monitor);

@@ -73,8 +73,7 @@ void uncertainty_assess(Arena *arena, const Flow *flow, const Estimate *estimate
     if (!isfinite(estimate->loss))
         return;
     const ArenaMark mark = arena_mark(arena);
-    const Windows windows = schedule_windows(arena, flow->records, estimate->window);
-    const EstimateRun run = estimate_run(arena, flow, estimate, windows, estimate->integration, monitor);
+    const EstimateRun run = schedule_rerun(arena, flow, estimate, monitor);
     if (run.finite)
         assess(arena, run.rollout, estimate, covariance);
     arena_rewind(arena, mark);

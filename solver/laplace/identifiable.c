@@ -43,8 +43,7 @@ static bool free_most(Arena *arena, const Rollout *rollout, const Estimate *esti
 static void reduce(Arena *arena, const Flow *flow, const Estimate *estimate, const double *covariance,
                    const Monitor *monitor, double *reduced) {
     const int count = flow->parameters;
-    const Windows windows = schedule_windows(arena, flow->records, estimate->window);
-    const EstimateRun run = estimate_run(arena, flow, estimate, windows, estimate->integration, monitor);
+    const EstimateRun run = schedule_rerun(arena, flow, estimate, monitor);
     double *held = NEW(arena, double, structure_unknowns(run.rollout->structure));
     double *white = RESERVE(arena, double, (count * count)), *scale = RESERVE(arena, double, count);
     for (int i = 0; i < count; i++)

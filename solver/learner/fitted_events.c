@@ -38,10 +38,7 @@ static const char **find_movers(Arena *arena, const TrainRequest *request, const
 }
 
 bool fitted_events_place(Arena *arena, const TrainRequest *request, Records *records, Error *error) {
-    const double *settings = model_settings(arena, request->start_from, request->system);
-    double *guess = RESERVE(arena, double, request->fit_count);
-    for (int i = 0; i < request->fit_count; i++)
-        guess[i] = parametric_guess(request, settings, i);
+    double *guess = parametric_guesses(arena, request);
     const Times events = events_at(arena, request, records, guess);
     const double interval = window_grid_mean_interval(records), near = SAME_TIME * interval;
     const char **movers = find_movers(arena, request, records, guess, events, near);

@@ -31,6 +31,14 @@ double parametric_guess(const TrainRequest *request, const double *settings, int
                  fit->min, fit->max);
 }
 
+double *parametric_guesses(Arena *arena, const TrainRequest *request) {
+    const double *settings = model_settings(arena, request->start_from, request->system);
+    double *guess = RESERVE(arena, double, request->fit_count);
+    for (int i = 0; i < request->fit_count; i++)
+        guess[i] = parametric_guess(request, settings, i);
+    return guess;
+}
+
 Model parametric_model(Arena *arena, const TrainRequest *request, const double *values) {
     const Model *earlier = request->start_from;
     const int kept = earlier ? earlier->parameter_count : 0;

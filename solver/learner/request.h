@@ -93,6 +93,8 @@ TrainRequest *request_with_functions(Arena *arena, const TrainRequest *request, 
 
 /* Where a fitted parameter starts. `settings` are the system's under start_from. */
 double parametric_guess(const TrainRequest *request, const double *settings, int index);
+/* Those of all that it fits. */
+double *parametric_guesses(Arena *arena, const TrainRequest *request);
 /* The fitted parameters, and after them those of start_from that stay as they are. It has the functions of
  * that. */
 Model parametric_model(Arena *arena, const TrainRequest *request, const double *values);

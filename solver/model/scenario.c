@@ -73,6 +73,11 @@ void scenario_fix_design(Arena *arena, Scenario *scenario) {
         scenario->settings[i].guessed = false;
 }
 
+double scenario_nominal_start(const Scenario *scenario, int state) {
+    return given_or(scenario->initial[state], given_or(scenario->system->spec.states[state].guess[0],
+                                                       clamp(0, scenario->min[state], scenario->max[state])));
+}
+
 double scenario_usual_start(const Scenario *scenario, int state) {
     const double min = scenario->min[state], max = scenario->max[state];
     return given_or(

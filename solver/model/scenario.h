@@ -66,6 +66,8 @@ static inline double scenario_origin(const Scenario *scenario, int state) {
 
 /* For a guess: a state's start, or else its target, or else a value within its bounds. */
 double scenario_usual_start(const Scenario *scenario, int state);
+/* Where a controller assumes that it starts: as given, else at its guess, else as near to 0 as it may be. */
+double scenario_nominal_start(const Scenario *scenario, int state);
 
 /* Settles `steps` and the extremes of any series of bounds, and checks the grid against the horizon and the
  * signals. If `settings` is NULL, series may have any length. Errors' paths are the request's: "/horizon",

@@ -110,9 +110,7 @@ bool nominal_plan(Arena *arena, PlanRequest request, double step_error, const Mo
                              .scales = NEW(arena, double, n + outputs),
                              .resting = NEW(arena, double, system->spec.control_count)};
     for (int i = 0; i < n; i++)
-        nominal->start[i] =
-            given_or(scenario->initial[i],
-                     given_or(system->spec.states[i].guess[0], clamp(0, scenario->min[i], scenario->max[i])));
+        nominal->start[i] = scenario_nominal_start(scenario, i);
     for (int i = 0; i < system->spec.control_count; i++)
         nominal->resting[i] =
             scenario_resting_control(scenario, i, (Interval){scenario->min[n + i], scenario->max[n + i]});

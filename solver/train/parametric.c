@@ -361,11 +361,7 @@ void parametric_fold_functions(Arena *arena, const Records *records, const Monit
 const TrainRequest *parametric_start_functions(Arena *arena, const TrainRequest *request,
                                                const Records *records, const Monitor *monitor) {
     if (!shows_motion(records)) {
-        const double *settings = model_settings(arena, request->start_from, request->system);
-        double *guess = RESERVE(arena, double, request->fit_count);
-        for (int i = 0; i < request->fit_count; i++)
-            guess[i] = parametric_guess(request, settings, i);
-        const Model model = parametric_model(arena, request, guess);
+        const Model model = parametric_model(arena, request, parametric_guesses(arena, request));
         return request_after_lines(arena, request, &model, records,
                                    follow_data(arena, records, &model, monitor),
                                    NEW(arena, double, model.function_count));
