@@ -47,13 +47,14 @@ static void a_linear_plants_variance_is_that_of_bayes_rule(void **state) {
     Simulation run;
     assert_true(simulate(*state, &request, NULL, &run, &(Error){0}));
     const Ensemble *ensemble = ensemble_create(*state, &request, &run.trajectory, run.cost, 1);
-    Lesson lesson;
-    assert_true(ensemble_foresee(*state, ensemble, request.controls, NULL, &lesson));
+    RunInformation predicted;
+    assert_true(ensemble_predict(*state, ensemble, request.controls, NULL, &predicted));
     for (int i = 0; i < ENSEMBLE_DRAWS; i++)
-        matrix_row(lesson.information, i)[i]++;
+        matrix_row(predicted.information, i)[i]++;
     /* The final state is k/2 of its range. */
     const double expected = 0.25 / (1 / square(DEVIATION) + information_of(controls));
-    const double found = posterior_variance(*state, lesson.information, matrix_gram(*state, lesson.outcome));
+    const double found =
+        posterior_variance(*state, predicted.information, matrix_gram(*state, predicted.outcome));
     assert_close(found / expected, 1, 0.05);
 }
 
