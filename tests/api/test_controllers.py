@@ -191,7 +191,7 @@ def test_jobs_and_plans_yield_only_while_there_are_controllers(own: Daemon) -> N
     own.call("DELETE", path)
     own.call("DELETE", first)
     start_job()
-    assert idle_threads() == 0
+    wait_until(lambda: idle_threads() == 0)  # the first job's thread ends only when a core is free
 
     with closing(own.send("POST", "/v1/plan", ENDLESS)):
         wait_until(lambda: own.metrics()["costate_solves_running"])
