@@ -18,7 +18,7 @@ from contract import Contract
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = str(Path(os.environ.get("COSTATED", ROOT / "build" / "costated")).resolve())
-PATIENCE = 30  # seconds after which something is taken to hang
+PATIENCE = int(os.environ.get("PATIENCE", 30))  # seconds after which something is taken to hang
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error")
 
 

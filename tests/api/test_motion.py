@@ -22,7 +22,7 @@ def solved(daemon, system, **fields):
 def first_step(daemon, system, time, **fields):
     path = f"/v1/controllers/{daemon.post('/v1/controllers', {'system': system, **fields})['id']}"
     state = {item["name"]: item["initial"] for item in system["states"]}
-    step = daemon.post(f"{path}/step", {"state": state, "time": time, "prediction": True})
+    step = daemon.post(f"{path}/step", {"state": state, "time": time, "prediction": True, "deadline_ms": 60000})
     daemon.request("DELETE", path)
     assert step["status"] == "optimal", step.get("reason")
     return step

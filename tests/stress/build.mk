@@ -6,6 +6,8 @@ pytest_with = COSTATED=$(1)/costated $(PYTHON) -B -m pytest -q -p no:cacheprovid
 # In `make test`, those that have the most threads meet.
 THREAD_TESTS := tests/stress/test_crashes.py tests/stress/test_load.py tests/api/test_retries.py \
 	tests/api/test_monitoring.py tests/api/test_threads.py tests/api/test_admission.py tests/api/test_preconditions.py
+# Seconds before a test takes something to hang. ThreadSanitizer slows the solvers down about thirtyfold.
+THREADS_PATIENCE := 300
 
 .PHONY: stress test-threads
 
@@ -13,7 +15,7 @@ stress:
 	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
 	@$(MAKE) all
 	STRESS=1 $(call pytest_with,$(BUILD)) -s tests/stress
-	@$(MAKE) test-threads THREAD_TESTS='tests/api $(filter tests/stress/%,$(THREAD_TESTS))'
+	@PATIENCE=$(THREADS_PATIENCE) $(MAKE) test-threads THREAD_TESTS='tests/api $(filter tests/stress/%,$(THREAD_TESTS))'
 
 test-threads:
 	@$(MAKE) BUILD=$(THREADS_BUILD) SANITIZE=thread CFLAGS='$(TEST_CFLAGS)' $(THREADS_BUILD)/costated
