@@ -2,7 +2,6 @@
 
 #include "api/column_names.h"
 #include "api/model_fields.h"
-#include "api/warnings.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
 #include "data/moments.h"
@@ -124,7 +123,8 @@ static void write_controls(Text *out, const Records *records) {
     json_end_array(out);
 }
 
-bool write_bare_system(Text *out, const TrainRequest *request, const Model *model, Error *error) {
+bool write_bare_system(Text *out, const TrainRequest *request, const Model *model, Warnings *warnings,
+                       Error *error) {
     const SystemSpec *spec = &request->system->spec;
     Records records;
     if (!records_read(out->arena, request->system, NULL, &request->data, &records, error))
@@ -150,8 +150,9 @@ bool write_bare_system(Text *out, const TrainRequest *request, const Model *mode
     json_number(out, "horizon", black_box_horizon(out->arena, &model->network, &records));
     json_end_object(out);
     write_model_columns(out, model);
-    const char *rows_as_time = "the log has no time column, so the system is discrete, with a step for each "
-                               "row; if it has one, name it with \"columns\": {\"t\": ...}";
-    write_warnings(out, (Warnings){&rows_as_time, .count = spec->discrete});
+    if (spec->discrete)
+        *PUSH(out->arena, *warnings) =
+            "the log has no time column, so the system is discrete, with a step for each "
+            "row; if it has one, name it with \"columns\": {\"t\": ...}";
     return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/library.h"
+#include "api/warnings.h"
 #include "learner/request.h"
 
 /* Of the request, for its table. */
@@ -17,4 +18,5 @@ bool read_bare_log(Reading in, TrainRequest *request);
 bool refuse_bare_log(Reading in);
 
 /* Adds "system", for the model that was trained, and any "columns". */
-bool write_bare_system(Text *out, const TrainRequest *request, const Model *model, Error *error);
+bool write_bare_system(Text *out, const TrainRequest *request, const Model *model, Warnings *warnings,
+                       Error *error);

@@ -93,6 +93,20 @@ static void share_starts(const Scenario *believed, Scenario *plant) {
     }
 }
 
+/* So `violation` covers the bounds that the controller was given in place of its system's. */
+static void share_bounds(const Scenario *believed, Scenario *plant) {
+    for (int i = 0; i < plant->system->spec.state_count; i++) {
+        const int twin = names_find(system_states(believed->system), plant->system->spec.states[i].name);
+        if (twin < 0 || scenario_bounds_are_series(believed, twin))
+            continue;
+        const Variable *own = &believed->system->spec.states[twin];
+        if (believed->min[twin] != own->min)
+            plant->min[i] = believed->min[twin];
+        if (believed->max[twin] != own->max)
+            plant->max[i] = believed->max[twin];
+    }
+}
+
 static bool read_plant(Reading in, const Library *library, LoopDocument *document) {
     ClosedLoopRequest *request = &document->request;
     const Scenario *believed = &request->controller.scenario;
@@ -107,6 +121,7 @@ static bool read_plant(Reading in, const Library *library, LoopDocument *documen
         return false;
     share_design(in.arena, believed, &request->plant);
     share_starts(believed, &request->plant);
+    share_bounds(believed, &request->plant);
     request->delay = json_member(in.json, "delay") ? &document->delay : NULL;
     return read_sensors(in, system, request) &&
            read_noise(in, "process_noise", system_states(system), "state", &request->process_noise);

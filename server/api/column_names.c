@@ -176,9 +176,11 @@ bool spread_for_names(Arena *arena, const Model *model, Names names, DataSource 
 
 bool prepare_columns(Arena *arena, const Model *model, const System *system, DataSource *data, Error *error) {
     const Names signals =
-        names_join(arena, names_join(arena, system_controls(system), system_outputs(system)),
+        names_join(arena,
+                   names_join(arena, system_controls(system),
+                              names_join(arena, system_states(system), system_outputs(system))),
                    NAMES(system->spec.inputs, system->spec.input_count));
-    if (!spread_for_names(arena, model, names_join(arena, system_states(system), signals), data, error))
+    if (!spread_for_names(arena, model, signals, data, error))
         return false;
     recall_all(arena, model, signals, data);
     return true;

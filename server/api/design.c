@@ -105,6 +105,13 @@ void write_guesses(Text *out, const Scenario *scenario, const char *user) {
     write_warnings(out, warnings);
 }
 
+void warn_of_model_guesses(Arena *arena, const System *system, const Model *model, const char *user,
+                           Warnings *warnings) {
+    Scenario scenario;
+    if (system->spec.design_count > 0 && scenario_init(arena, system, model, &scenario, &(Error){0}))
+        warn_of_guesses(arena, &scenario, user, warnings);
+}
+
 void write_model_guesses(Text *out, const System *system, const Model *model, const char *user) {
     Scenario scenario;
     if (system->spec.design_count > 0 && scenario_init(out->arena, system, model, &scenario, &(Error){0}))

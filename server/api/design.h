@@ -23,6 +23,8 @@ void write_design(Text *out, const System *system, const double *values);
 
 /* For a run that chooses no design parameters. `user` is such as "the simulation". */
 void warn_of_guesses(Arena *arena, const Scenario *scenario, const char *user, Warnings *warnings);
+void warn_of_model_guesses(Arena *arena, const System *system, const Model *model, const char *user,
+                           Warnings *warnings);
 /* The same, for a result that has no other warnings. */
 void write_guesses(Text *out, const Scenario *scenario, const char *user);
 void write_model_guesses(Text *out, const System *system, const Model *model, const char *user);

@@ -352,9 +352,9 @@ static void write_training(Text *out, const TrainResult *training) {
 static bool store_model(Arena *arena, const TrainDocument *request, Model *model, Outcome *outcome,
                         Error *error) {
     Text *out = &outcome->result;
-    if (request->bare || (request->train.start_from && request->train.start_from->column_count > 0))
-        remember_columns(arena, &request->train.data, model);
-    if (request->bare && !write_bare_system(out, &request->train, model, error))
+    Warnings warnings = {0};
+    remember_columns(arena, &request->train.data, model);
+    if (request->bare && !write_bare_system(out, &request->train, model, &warnings, error))
         return false;
     const char *so_far = arena_printf(arena, "%s}", text_string(out));
     const ModelOrigin origin = {request->system, request->datasets,
@@ -363,7 +363,9 @@ static bool store_model(Arena *arena, const TrainDocument *request, Model *model
         return false;
     json_string(out, "model", outcome->product.id);
     write_curves(out, model);
-    write_model_guesses(out, request->train.system, model, "training");
+    warn_of_model_guesses(arena, request->train.system, model, "training", &warnings);
+    warn_of_late_starts(arena, request->train.system, &request->train.data, &warnings);
+    write_warnings(out, warnings);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/capacity.h"
 #include "common/json_write.h"
+#include "data/reading.h"
 #include "format/fields.h"
 #include "rewrite/delayed_signals.h"
 
@@ -40,6 +41,19 @@ void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnin
     warn_of_unused_times(arena, scenario->min_series, bounded, end, warnings);
     warn_of_unused_times(arena, scenario->max_series, bounded, end, warnings);
     warn_of_long_delays(arena, scenario, warnings);
+}
+
+void warn_of_late_starts(Arena *arena, const System *system, const DataSource *data, Warnings *warnings) {
+    const LateStarts late = records_late_starts(arena, system, data);
+    if (late.rows == 0)
+        return;
+    const char *others = late.trajectories > 1 ? arena_printf(arena, ", here and in %d more trajectories",
+                                                              late.trajectories - 1)
+                                               : "";
+    *PUSH(arena, *warnings) = arena_printf(arena,
+                                           "'%.64s' has no value until row %d, so the rows before were left "
+                                           "out%s (%d in all); to use them, give it a value in the first row",
+                                           late.column, late.begins, others, late.rows);
 }
 
 Warnings warn_of_unsaved(Arena *arena, const Error *failure) {

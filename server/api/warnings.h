@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/text.h"
+#include "data/table.h"
 #include "model/scenario.h"
 
 typedef LIST(const char *) Warnings;
@@ -10,6 +11,8 @@ typedef LIST(const char *) Warnings;
 void warn_of_unused_times(Arena *arena, const Signal *signals, Names names, double end, Warnings *warnings);
 /* The same for a scenario's parameters, inputs and bounds. */
 void warn_of_scenario(Arena *arena, const Scenario *scenario, double end, Warnings *warnings);
+/* Of the rows of a log that come before a control or an input has a value. */
+void warn_of_late_starts(Arena *arena, const System *system, const DataSource *data, Warnings *warnings);
 /* That controllers' changes cannot be stored. None if the failure's kind is ERROR_NONE. */
 Warnings warn_of_unsaved(Arena *arena, const Error *failure);
 

@@ -1,6 +1,5 @@
 #include "format/csv_read.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/names.h"
@@ -28,10 +27,16 @@ static bool has_values(const CsvRecord *record) {
     return false;
 }
 
+/* A full-width one takes three bytes. */
+static bool starts_with_digit(const char *cell) {
+    char first[4] = "";
+    return cell_has_digits(strncat(first, cell, (unsigned char)*cell > 127 ? sizeof first - 1 : 1));
+}
+
 /* A word in place of the time, such as "Gain". What starts with a digit is a slip, and must be seen. */
 static bool is_labelled(const CsvTable *table, const CsvRecord *record) {
     const char *key = cell_at(record, table->header.key);
-    return !isdigit((unsigned char)*key) && cell_kind(key) == CELL_WORD &&
+    return !starts_with_digit(key) && cell_kind(key) == CELL_WORD &&
            (table->header.key_is_time || !cell_is_fault(key));
 }
 
@@ -79,7 +84,7 @@ static bool is_row(const CsvTable *table, const CsvRecord *record) {
         return false;
     if (same_cells(record, &table->records.items[table->header.row]))
         return false;
-    if (isdigit((unsigned char)*cell_at(record, table->header.key)))
+    if (starts_with_digit(cell_at(record, table->header.key)))
         return true;
     const int earlier = index_find(table->preamble, record->cells[0]);
     if (earlier >= 0 && same_cells(record, &table->records.items[earlier]))

@@ -132,7 +132,8 @@ static const char *near_miss(const ColumnMatch *match, const char *name, bool wi
 }
 
 static bool refuse_missing(const ColumnMatch *match, const char *what, const char *name, Error *error) {
-    const char *closest = near_miss(match, name, true);
+    const char *closest = strcmp(name, "t") == 0 ? near_miss(match, "time", true) : NULL;
+    closest = closest ? closest : near_miss(match, name, true);
     return error_set(error, ERROR_AMBIGUOUS,
                      "there is no column for the %s '%s'; add one, or say which it is with \"columns\": "
                      "{\"%s\": \"%.64s\"}",

@@ -170,28 +170,37 @@ static int rows_before_value(const Column *column, const RowKey *rows, int count
     return column ? before : count;
 }
 
+typedef struct {
+    int rows;             /* all of them, if the column never has a value */
+    const Column *column; /* the last to get one */
+} UnknownRows;
+
 /* Sensors report in turn, so a control's first value stands for the start too if it comes in the first round.
- * If it comes later, what it was until then is not known, and the trajectory begins there. Gives the rows to
- * leave out. */
-static int count_unknown_rows(const RecordsReader *reader, const ColumnMatch *match, const RowKey *rows,
-                              int count, Error *error) {
+ * If it comes later, what it was until then is not known, and the trajectory begins there. */
+static UnknownRows find_unknown_rows(const RecordsReader *reader, const ColumnMatch *match,
+                                     const RowKey *rows, int count) {
     const Records *records = reader->records;
-    int wait = 0, round = count;
+    UnknownRows unknown = {0};
+    int round = count;
     for (int i = 0; i < records->forcing_count - records->system->delays.count; i++) {
         const Column *column = forcing_column(match, records->system, records->forcing_symbols[i]);
         if (!column)
             continue;
-        wait = max_int(wait, rows_before_value(column, rows, count, 0));
+        const int wait = rows_before_value(column, rows, count, 0);
+        unknown = wait > unknown.rows ? (UnknownRows){wait, column} : unknown;
         round = min_int(round, rows_before_value(column, rows, count, 1));
-        if (wait == count) {
-            error_set(error, ERROR_INVALID, "the trajectory that starts at row %d has no value for '%.64s'",
-                      table_row_number(reader->table, rows->row), column->name);
-            return -1;
-        }
     }
-    for (int i = 0; wait > 0 && i < records->channel_count; i++)
+    for (int i = 0; unknown.rows > 0 && i < records->channel_count; i++)
         round = min_int(round, rows_before_value(match->measured[reader->sources[i]], rows, count, 1));
-    return wait < round ? 0 : wait;
+    return unknown.rows < round ? (UnknownRows){0} : unknown;
+}
+
+/* Where the trajectory that starts at `first` among the grouped rows ends. */
+static int end_of_run(const RowKey *keys, int first, int rows) {
+    int end = first;
+    while (end < rows && keys[end].key == keys[first].key)
+        end++;
+    return end;
 }
 
 /* Gives the first row what was logged in the rows that were left out. */
@@ -208,9 +217,12 @@ static void hold_from_before(const Records *records, const ColumnMatch *match, c
 static bool add_run(RecordsReader *reader, const ColumnMatch *match, const RowKey *rows, int count,
                     Error *error) {
     Records *records = reader->records;
-    const int first = count_unknown_rows(reader, match, rows, count, error);
-    if (first < 0)
-        return false;
+    const UnknownRows unknown = find_unknown_rows(reader, match, rows, count);
+    const int first = unknown.rows;
+    if (unknown.column && first == count)
+        return error_set(error, ERROR_INVALID,
+                         "the trajectory that starts at row %d has no value for '%.64s'",
+                         table_row_number(reader->table, rows->row), unknown.column->name);
     records->runs[records->run_count++] = (Span){records->rows, records->rows};
     for (int i = first; i < count; i++) {
         if (!add_row(reader, match, rows[i].row, error))
@@ -238,8 +250,7 @@ static bool add_table(Arena *arena, RecordsReader *reader, const Table *table, c
     reader->repeats = 0;
     const RowKey *keys = column_group_rows(arena, match->trajectory, table->rows);
     for (int first = 0, end = 0; first < table->rows; first = end) {
-        while (end < table->rows && keys[end].key == keys[first].key)
-            end++;
+        end = end_of_run(keys, first, table->rows);
         if (!add_run(reader, match, keys + first, end - first, error))
             return false;
     }
@@ -359,6 +370,33 @@ bool records_read(Arena *arena, const System *system, const Model *model, const 
            error_invalid(error, "dataset",
                          "a discrete system's time counts steps: the data spans %g, and the limit is %d",
                          steps, MAX_LEARNING_ROWS);
+}
+
+LateStarts records_late_starts(Arena *arena, const System *system, const DataSource *data) {
+    const ArenaMark mark = arena_mark(arena);
+    const ColumnMatch *matches = columns_match(arena, system, data, &(Error){0});
+    RecordsReader reader = {.records = &(Records){.system = system}};
+    LateStarts late = {0};
+    if (matches) {
+        choose_channels(arena, &reader, data, matches);
+        choose_forcing(arena, reader.records, matches, data->table_count);
+    }
+    for (int i = 0; matches && i < data->table_count; i++) {
+        const Table *table = &data->tables[i];
+        const RowKey *keys = column_group_rows(arena, matches[i].trajectory, table->rows);
+        for (int first = 0, end; first < table->rows; first = end) {
+            end = end_of_run(keys, first, table->rows);
+            const UnknownRows unknown = find_unknown_rows(&reader, &matches[i], keys + first, end - first);
+            late.rows += unknown.rows;
+            if (unknown.rows > 0 && late.trajectories++ == 0) {
+                late.column = unknown.column->name;
+                late.begins = reader.earlier_rows + table_row_number(table, keys[first + unknown.rows].row);
+            }
+        }
+        reader.earlier_rows += table->numbers ? table->given_rows : table->rows;
+    }
+    arena_rewind(arena, mark);
+    return late;
 }
 
 RunLabel *records_labels(Arena *arena, const System *system, const DataSource *data, int *count) {

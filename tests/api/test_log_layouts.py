@@ -157,3 +157,26 @@ def test_labels_in_another_column_are_no_sensors(daemon: Daemon) -> None:
     dataset = {"t": [0, 1, 0, 1], "run": ["a", "a", "b", "b"], "u": [1] * 4, "value": [1] * 4}
     result = run(daemon, "predict", dataset, columns={"trajectory": "run", "y": "value"})
     assert [trajectory["label"] for trajectory in result["trajectories"]] == ["a", "b"]
+
+
+def test_rows_before_a_controls_first_value_are_not_left_out_in_silence(daemon: Daemon) -> None:
+    late = [reading for reading in READINGS if reading[1] == "y" or reading[0] > 3 * PERIOD]
+    result = fit(daemon, daemon.upload(log("t,u,y", sparse, late)))
+    assert result["rows"] == len(late) - 5
+    assert result["warnings"] == ["'u' has no value until row 6, so the rows before were left out (5 in all); "
+                                  "to use them, give it a value in the first row"]
+    assert "warnings" not in fit(daemon, daemon.upload(log("t,u,y", sparse)))
+
+
+def test_a_fit_suggests_the_time_column_and_its_model_remembers_the_headers(daemon: Daemon) -> None:
+    data = daemon.upload(log("Time (s),Valve,Level", sparse))
+    request = {"type": "train", "system": LAG, "dataset": data, "model": {"kind": "parametric", "fit": {"tau": {}}}}
+    assert '{"t": "Time (s)"}' in daemon.request("POST", "/v1/jobs", request).json["detail"]
+    model = fit(daemon, data, columns={"t": "Time (s)", "u": "Valve", "y": "Level"})["model"]
+    job = daemon.submit({"type": "predict", "system": LAG, "dataset": data, "model": model})
+    assert daemon.result(job)["rmse"]["y"] < 1e-3
+
+
+def test_a_first_time_in_full_width_digits_is_not_taken_for_a_setting(daemon: Daemon) -> None:
+    read = daemon.get("/v1/datasets/" + daemon.upload("t,u,y\n\uff10,1,2\n1,1,3\n2,1,4\n"))
+    assert read["rows"] == 3 and "line 2" in read["not_numeric"]["t"]
