@@ -4,7 +4,7 @@
 # These install the Debian packages that they lack:
 #
 # make setup      only those that the two above need
-# make demo       learn a Neural ODE from examples/ and plan with it
+# make demo       carry a log in examples/ to a running controller
 # make deb        a Debian package, in build/
 # make test       every test, under sanitizers
 # make stress     crashes, load and limits at full size, and the API's tests under ThreadSanitizer

@@ -1,6 +1,6 @@
 # The C client library, the costate command and the example loop. Included by the Makefile at the root.
 
-CLIENT_LIBS := $(shell pkg-config --silence-errors --libs libcurl libcjson) -lstdc++
+CLIENT_LIBS := $(shell pkg-config --silence-errors --libs libcurl libcjson) -lstdc++ -lm
 BASE_OBJECTS := $(patsubst %,$(BUILD)/solver/base/%.o,arena error names)
 # JSON and CSV, which the daemon links too.
 COMMON_OBJECTS := $(patsubst %,$(BUILD)/%.o,$(basename $(wildcard clients/common/*.c clients/common/*.cpp)))

@@ -1,25 +1,44 @@
 #!/usr/bin/env bash
-# Learns a Neural ODE from recorded runs of an oscillator, plans with it, and tries the plan on the real one.
+# Carries a log to a running controller. Then plans with a Neural ODE, and compares that with the true optimum.
 set -euo pipefail
 here=$(dirname "$0")
 source "$here/daemon.sh"
-echo "A daemon is listening on $url."
+export COSTATE_URL=$url PATH=$(dirname "${COSTATED:-build/costated}"):$PATH
 
-post /v1/systems <"$here/oscillator.json" >/dev/null
-data=$(post /v1/datasets -H 'Content-Type: text/csv' <"$here/oscillator.csv")
-jq -r '"Uploaded \(.rows) rows of \(.columns | join(", ")). Training a Neural ODE on them..."' <<<"$data"
+# show LABELS COMMAND...: prints the command, and the lines of its summary that have those labels.
+show() {
+    echo "\$ ${*:2}"
+    "${@:2}" | grep -E "^($1) " | sed 's/^/  /'
+}
 
-job=$(jq '{type: "train", system: "oscillator", dataset: .id, model: {kind: "neural"}, time_limit: 50}' <<<"$data" |
-    post '/v1/jobs?wait=60')
-jq -er '.result // error(.error) | "Trained in \(.iterations) iterations; RMSE of a free run: \(.rmse | tojson)"' <<<"$job"
+echo "1. Learn two tanks from a log of their pump and level, with no equations."
+show 'fit_percent|test' costate train "$here/tanks.csv" --controls pump --measured level --name tanks time_limit=3
 
-plan=$(jq '{system: "oscillator", model: .result.model}' <<<"$job" | post /v1/plan)
-jq -r '"Planned with the network: \(.status), in \(.solve_ms * 100 | round / 100) ms."' <<<"$plan"
+goal=(--model tanks --setpoint level=45 --max level=46,pump=80 --period 5)
+echo -e "\n2. Set a goal and limits, and try them in closed loop."
+show 'violation|statuses|range' costate try "${goal[@]}"
+
+echo -e "\n3. Create that controller, and step it. The true equations stand in for the rig."
+echo "\$ id=\$(costate controllers add ${goal[*]})"
+id=$(costate controllers add "${goal[@]}")
+echo '$ costate step $id --measured level=LEVEL time=TIME'
+upper=14 level=20
+for time in $(seq 0 5 300); do
+    pump=$(costate step "$id" --measured "level=$level" "time=$time" | awk '$1 == "control" { print $3 }')
+    ((time % 30)) || awk "BEGIN { printf \"  %3d s   level %4.1f   pump %4.1f\n\", $time, $level, $pump }"
+    state=$(costate simulate "$here/tanks.json" horizon=5 steps=1 "initial.upper=$upper" "initial.level=$level" \
+        "controls.pump=$pump" --csv | tail -n 1)
+    IFS=, read -r _ upper level _ <<<"$state"
+done
+awk "BEGIN { exit ($level - 45)^2 > 1 }" || { echo "The level has not reached its set point." >&2; exit 1; }
+
+echo -e "\n4. Learn an oscillator as a Neural ODE, and plan how to bring it to rest."
+show rmse costate train "$here/oscillator.json" "$here/oscillator.csv" time_limit=50
+show 'status|solve_ms' costate plan "$here/oscillator.json" --model oscillator
 
 # The recordings came from the built-in van_der_pol, which the learner never saw.
-tried=$(jq '{system: "van_der_pol", controls}' <<<"$plan" | post /v1/simulate)
-best=$(post /v1/plan <<<'{"system": "van_der_pol"}')
-jq -nr --argjson tried "$tried" --argjson best "$best" '
+tried=$(costate plan "$here/oscillator.json" --model oscillator --json | costate simulate van_der_pol --plan - --json)
+jq -nr --argjson tried "$tried" --argjson best "$(costate plan van_der_pol --json)" '
     def short: . * 1e5 | round / 1e5;
     ($tried.cost / $best.cost - 1) as $gap |
     "",

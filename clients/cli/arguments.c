@@ -6,18 +6,24 @@
 
 #include "base/names.h"
 
-enum { ALWAYS_TAKEN = TAKES(JSON) | TAKES(URL) | TAKES(HELP), HELP_COLUMN = 22 };
+static const OptionSet ALWAYS_TAKEN = TAKES(JSON) | TAKES(URL) | TAKES(HELP);
+enum { HELP_COLUMN = 22 };
 enum { OPERAND = 1, FIRST_OPTION = 256 }; /* as getopt_long() returns them */
 
 static const struct {
     const char *name, *value, *help;
 } OPTIONS[OPTION_COUNT] = {
-    [OPTION_MODEL] = {"model", "MODEL", "use this model: an id, or a JSON file"},
+    [OPTION_MODEL] = {"model", "MODEL", "use this model: a name, an id, or a JSON file"},
+    [OPTION_SETPOINT] = {"setpoint", "VALUES", "hold these states or outputs here, as in y=50,z=2"},
+    [OPTION_MIN] = {"min", "VALUES", "lower limits of controls, states or outputs"},
+    [OPTION_MAX] = {"max", "VALUES", "upper limits, as in u=80,y=55"},
+    [OPTION_PERIOD] = {"period", "TIME", "the length of a step"},
+    [OPTION_MOVE_WEIGHT] = {"move-weight", "W", "above 1 for calmer controls, below 1 for quicker ones"},
     [OPTION_PLAN] = {"plan", "FILE", "follow the controls of this plan, from its start"},
     [OPTION_FIT] = {"fit", "NAMES", "fit these parameters or functions, as a,b; or 'all'"},
     [OPTION_CONTROLS] = {"controls", "NAMES", "with no system: the columns that you control, as in a,b"},
-    [OPTION_INPUTS] = {"inputs", "NAMES", "further columns that act on the plant"},
-    [OPTION_MEASURED] = {"measured", "NAMES", "and the columns to predict"},
+    [OPTION_INPUTS] = {"inputs", "NAMES", "what else acts on the plant: columns, or a step's d=1,e=2"},
+    [OPTION_MEASURED] = {"measured", "NAMES", "what is measured: columns, or a step's y=1,z=2"},
     [OPTION_KIND] = {"kind", "KIND", "neural (the default) or linear"},
     [OPTION_START] = {"start", "START", "where trajectories begin: initial, free or auto"},
     [OPTION_HOLD] = {"hold", "HOLD", "zero, linear or auto; or by name, as in a=zero,b=linear"},
@@ -25,7 +31,7 @@ static const struct {
     [OPTION_SAVE] = {"save", "FILE", "also write the model to this file"},
     [OPTION_SAVE_SYSTEM] = {"save-system", "FILE", "also write the system that was made for a log alone"},
     [OPTION_REQUEST] = {"request", "FILE", "start from the request in this JSON file"},
-    [OPTION_NAME] = {"name", "NAME", "call it this, and not by its file's name"},
+    [OPTION_NAME] = {"name", "NAME", "what to call the data set or model"},
     [OPTION_REPLACE] = {"replace", NULL, "replace a system of the same name"},
     [OPTION_IF_MATCH] = {"if-match", "ETAG", "replace or delete it only if it is still as it was"},
     [OPTION_SAVE_ETAG] = {"save-etag", "FILE", "also write its ETag to this file, for --if-match"},
@@ -41,7 +47,11 @@ static const struct {
     [OPTION_HELP] = {"help", NULL, "print this"},
 };
 
-static bool is_among(int option, unsigned options) {
+const char *option_name(OptionId id) {
+    return OPTIONS[id].name;
+}
+
+static bool is_among(int option, OptionSet options) {
     return (options | ALWAYS_TAKEN) >> option & 1;
 }
 
@@ -60,7 +70,7 @@ void print_command_help(const Command *command) {
         }
 }
 
-bool arguments_allow(const Arguments *arguments, unsigned allowed, const char *what, Error *error) {
+bool arguments_allow(const Arguments *arguments, OptionSet allowed, const char *what, Error *error) {
     for (int i = 0; i < OPTION_COUNT; i++)
         if (arguments->options[i] && !is_among(i, allowed))
             return error_set(error, ERROR_INVALID, "%s does not take --%s", what, OPTIONS[i].name);
@@ -92,6 +102,15 @@ static void add_word(Arena *arena, Arguments *arguments, const char *word) {
         *PUSH(arena, arguments->operands) = word;
 }
 
+/* A list that is given twice is joined, so that --max u=1 --max y=2 loses no limit. */
+static void add_option(Arena *arena, Arguments *arguments, int id, const char *value) {
+    const OptionSet lists = TAKES(SETPOINT) | TAKES(MIN) | TAKES(MAX) | TAKES(FIT) | TAKES(CONTROLS) |
+                            TAKES(INPUTS) | TAKES(MEASURED) | TAKES(NOISE);
+    const char *earlier = arguments->options[id];
+    arguments->options[id] =
+        earlier && lists >> id & 1 ? arena_printf(arena, "%s,%s", earlier, value) : value;
+}
+
 bool arguments_read(Arena *arena, int argc, char **argv, Arguments *arguments, Error *error) {
     struct option known[OPTION_COUNT + 1] = {0};
     for (int i = 0; i < OPTION_COUNT; i++)
@@ -103,7 +122,8 @@ bool arguments_read(Arena *arena, int argc, char **argv, Arguments *arguments, E
         if (found == OPERAND)
             add_word(arena, arguments, optarg);
         else
-            arguments->options[found == 'h' ? OPTION_HELP : found - FIRST_OPTION] = optarg ? optarg : "";
+            add_option(arena, arguments, found == 'h' ? OPTION_HELP : found - FIRST_OPTION,
+                       optarg ? optarg : "");
     }
     for (; optind < argc; optind++)
         *PUSH(arena, arguments->operands) = argv[optind];

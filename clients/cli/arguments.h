@@ -1,10 +1,17 @@
 /* The command line: its commands and options, reading it, and its help. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/arena.h"
 
 typedef enum {
     OPTION_MODEL,
+    OPTION_SETPOINT,
+    OPTION_MIN,
+    OPTION_MAX,
+    OPTION_PERIOD,
+    OPTION_MOVE_WEIGHT,
     OPTION_PLAN,
     OPTION_FIT,
     OPTION_CONTROLS,
@@ -34,7 +41,8 @@ typedef enum {
     OPTION_COUNT
 } OptionId;
 
-#define TAKES(name) (1U << OPTION_##name)
+typedef uint64_t OptionSet;
+#define TAKES(name) ((OptionSet)1 << OPTION_##name)
 
 typedef struct Session Session;
 
@@ -42,7 +50,7 @@ typedef struct {
     const char *name, *summary;
     const char *usage; /* what follows the name; a line for each form */
     const char *details;
-    unsigned options; /* besides --json, --url and --help */
+    OptionSet options; /* besides --json, --url and --help */
     bool (*run)(Session *session);
 } Command;
 
@@ -61,5 +69,6 @@ typedef struct {
 /* Reads what follows argv[0], which is the name of `arguments->command`. */
 bool arguments_read(Arena *arena, int argc, char **argv, Arguments *arguments, Error *error);
 /* Refuses any option that was given and is not among `allowed`. `what` names the thing that takes those. */
-bool arguments_allow(const Arguments *arguments, unsigned allowed, const char *what, Error *error);
+bool arguments_allow(const Arguments *arguments, OptionSet allowed, const char *what, Error *error);
+const char *option_name(OptionId id);
 void print_command_help(const Command *command);

@@ -6,7 +6,10 @@
 
 #include "base/names.h"
 #include "commands.h"
+#include "control.h"
 #include "files.h"
+#include "goal.h"
+#include "help_texts.h"
 #include "job.h"
 #include "report.h"
 #include "request.h"
@@ -18,8 +21,8 @@ typedef struct {
     const char *name;
     const char *operand; /* what it takes, for messages; NULL if nothing */
     bool (*run)(Session *session, const char *operand);
-    bool several, takes_fields;
-    unsigned options;
+    bool several, takes_fields, operand_is_optional;
+    OptionSet options;
 } Action;
 
 static const char *collection(const Session *session) {
@@ -43,25 +46,23 @@ static const char *fetch(Session *session, const char *id) {
 
 /* Every page, unless a field asks for a certain one. */
 static const cJSON *fetch_items(Session *session) {
-    const char *first = collection_path(session), *cursor = NULL;
+    const char *first = collection_path(session);
     bool one_page = false;
     for (int i = 0; i < session->arguments.fields.count; i++) {
         const Assignment field = session->arguments.fields.items[i];
         first = with_query(session, first, field.name, field.value);
         one_page |= strcmp(field.name, "limit") == 0 || strcmp(field.name, "cursor") == 0;
     }
-    cJSON *items = cJSON_CreateArray();
-    do {
-        const CostateRequest request = {.path = with_query(session, first, "cursor", cursor)};
-        const cJSON *page = parse_reply(session, session_call(session, request)), *item;
-        if (!page)
-            return NULL;
-        const cJSON *page_items = json_member(page, "items");
-        cJSON_ArrayForEach (item, page_items)
-            cJSON_AddItemToArray(items, cJSON_Duplicate(item, true));
-        cursor = cJSON_GetStringValue(json_member(page, "next"));
-    } while (cursor && !one_page);
-    return items;
+    return session_list(session, first, !one_page);
+}
+
+/* A column is a member, or a path to one, as in "fit/test/fit_percent", which "HEADING=" may come before. */
+static const cJSON *cell_of(Arena *arena, const cJSON *item, const char *column) {
+    const char *equals = strchr(column, '=');
+    for (char *rest = arena_printf(arena, "%s", equals ? equals + 1 : column), *key;
+         (key = strsep(&rest, "/"));)
+        item = json_member(item, key);
+    return item;
 }
 
 static void print_items(Session *session, const cJSON *items, Names columns) {
@@ -71,14 +72,15 @@ static void print_items(Session *session, const cJSON *items, Names columns) {
     }
     TextTable table = {session->arena, .columns = columns.count};
     for (int i = 0; i < columns.count; i++) {
-        char *heading = arena_printf(session->arena, "%s", names_at(columns, i));
+        char *heading = arena_printf(session->arena, "%.*s", (int)strcspn(names_at(columns, i), "="),
+                                     names_at(columns, i));
         for (char *letter = heading; *letter; letter++)
             *letter = (char)toupper((unsigned char)*letter);
         table_add(&table, heading);
     }
     for (const cJSON *item = items->child; item; item = item->next)
         for (int i = 0; i < columns.count; i++)
-            table_add(&table, describe(session->arena, json_member(item, names_at(columns, i))));
+            table_add(&table, describe(session->arena, cell_of(session->arena, item, names_at(columns, i))));
     table_print(&table);
 }
 
@@ -132,7 +134,7 @@ static bool show_dataset(Session *session, const char *id) {
 }
 
 static bool add_dataset(Session *session, const char *file) {
-    return print_reply(session, upload_file(session, file));
+    return print_reply(session, upload_file(session, file, option(session, OPTION_NAME)));
 }
 
 static bool add_document(Session *session, const char *file) {
@@ -148,6 +150,17 @@ static bool add_document(Session *session, const char *file) {
     const char *reply = call_saving_etag(session, request);
     if (!reply && session->status == STATUS_REFUSED)
         return session_blame(session, file);
+    return report_id(session, reply);
+}
+
+static bool add_controller(Session *session, const char *word) {
+    const cJSON *controller = controller_request(session, word);
+    if (!controller)
+        return false;
+    const char *reply = session_call(session, (CostateRequest){.path = collection_path(session),
+                                                               .body = request_text(session, controller)});
+    if (!reply && word && session->status == STATUS_REFUSED)
+        return session_blame(session, word);
     return report_id(session, reply);
 }
 
@@ -217,7 +230,7 @@ static bool check_usage(Session *session, const Action *action, int operands) {
     const Arguments *arguments = &session->arguments;
     const char *what = arena_printf(session->arena, "'%s %s'", collection(session), action->name);
     const int most = !action->operand ? 0 : action->several ? INT_MAX : 1;
-    if (action->operand && operands < 1)
+    if (action->operand && !action->operand_is_optional && operands < 1)
         return session_fail(session, STATUS_USAGE, "%s needs %s", what, action->operand);
     if (operands > most)
         return session_fail(session, STATUS_USAGE, "%s does not take '%s' as well", what,
@@ -235,6 +248,8 @@ static bool dispatch(Session *session, Names columns, const Action *actions, int
                             : 0;
     if (index < 0 || !check_usage(session, &actions[index], count - 1))
         return false;
+    if (count == 1 && actions[index].operand_is_optional)
+        return actions[index].run(session, NULL);
     for (int i = 1; i < count; i++)
         if (!actions[index].run(session, words[i]))
             return false;
@@ -253,7 +268,14 @@ static bool systems(Session *session) {
 }
 
 static bool models(Session *session) {
-    static const char *const COLUMNS[] = {"id", "kind", "created", "name", "states"};
+    static const char *const COLUMNS[] = {"id",
+                                          "kind",
+                                          "created",
+                                          "name",
+                                          "system",
+                                          "data=datasets",
+                                          "fit_%=fit/fit_percent",
+                                          "test_%=fit/test/fit_percent"};
     const Action actions[] = {LIST_ITEMS, SHOW, ADD, DELETE};
     return DISPATCH(session, COLUMNS, actions);
 }
@@ -268,7 +290,14 @@ static bool datasets(Session *session) {
 }
 
 static bool jobs(Session *session) {
-    static const char *const COLUMNS[] = {"id", "type", "state", "created", "error"};
+    static const char *const COLUMNS[] = {"id",
+                                          "type",
+                                          "state",
+                                          "created",
+                                          "system=source/system",
+                                          "model=source/model",
+                                          "data=source/datasets",
+                                          "error"};
     const Action actions[] = {LIST_ITEMS,
                               {"show", "an id", show_job, .options = TAKES(CSV) | TAKES(SAVE_ETAG)},
                               {"wait", "an id", wait_for_job, .options = TAKES(CSV)},
@@ -290,7 +319,8 @@ static bool batches(Session *session) {
 
 static bool controllers(Session *session) {
     static const char *const COLUMNS[] = {"id", "created", "system", "mode", "horizon", "steps"};
-    const Action actions[] = {LIST_ITEMS, SHOW, {"steps", "an id", .run = show_steps}, ADD, DELETE};
+    const Action add = {"add", "a system", add_controller, true, true, true, GOAL_OPTIONS | TAKES(MODEL)};
+    const Action actions[] = {LIST_ITEMS, SHOW, {"steps", "an id", .run = show_steps}, add, DELETE};
     return DISPATCH(session, COLUMNS, actions);
 }
 
@@ -351,9 +381,13 @@ const Command BATCHES = {"batches",
 
 const Command CONTROLLERS = {"controllers",
                              "List, show, add or delete MPC controllers",
-                             DOCUMENT_USAGE "\nsteps ID",
-                             "\n  costate controllers add controller.json mode=realtime\n",
-                             ETAG_OPTIONS,
+                             LIST_USAGE "show ID\nsteps ID\nadd [SYSTEM] [FIELD=VALUE]... [OPTION]...\n"
+                                        "add FILE... [FIELD=VALUE]...\ndelete ID...",
+                             ABOUT_SYSTEM
+                             "'costate try' tries one first, and 'costate step' steps it.\n\n"
+                             "  costate controllers add --model oven --setpoint T=50 --max T=52 --period 4\n"
+                             "  costate controllers add controller.json mode=realtime\n",
+                             ETAG_OPTIONS | GOAL_OPTIONS | TAKES(MODEL),
                              controllers};
 
 const Command POLICIES = {"policies",

@@ -1,7 +1,8 @@
-/* The commands. tasks.c has those that compute, and collections.c those that look after what is stored. */
+/* The commands. tasks.c and control.c have those that compute, and collections.c those that look after what
+ * is stored. */
 #pragma once
 
 #include "arguments.h"
 
-extern const Command PLAN, SIMULATE, TRAIN, PREDICT, RUN;
+extern const Command PLAN, SIMULATE, TRAIN, PREDICT, TRY, STEP, RUN;
 extern const Command SYSTEMS, MODELS, DATASETS, JOBS, BATCHES, CONTROLLERS, POLICIES;

@@ -38,16 +38,34 @@ static const char *percent(Arena *arena, const cJSON *value) {
     return cJSON_IsNumber(value) ? arena_printf(arena, "%.4g%%", value->valuedouble) : "-";
 }
 
-static void add_fit(TextTable *table, const cJSON *result, const cJSON *fit) {
+static void add_percents(TextTable *table, const char *label, const cJSON *scores, const char *where) {
     Arena *arena = table->arena;
-    for (const cJSON *value = fit->child; value; value = value->next) {
-        const cJSON *baseline = json_member(json_member(result, "baseline"), value->string);
-        table_add_line(table, value == fit->child ? fit->string : "",
-                       arena_printf(arena, "%s %s%s", value->string, percent(arena, value),
+    const cJSON *fit = json_member(scores, "fit_percent");
+    for (const cJSON *value = fit ? fit->child : NULL; value; value = value->next, label = "") {
+        const cJSON *baseline = json_member(json_member(scores, "baseline"), value->string);
+        table_add_line(table, label,
+                       arena_printf(arena, "%s %s%s%s", value->string, percent(arena, value), where,
                                     baseline ? arena_printf(arena, " (the best linear model: %s)",
                                                             percent(arena, baseline))
                                              : ""));
     }
+}
+
+static void add_fit(TextTable *table, const cJSON *result, const cJSON *fit) {
+    const cJSON *test = json_member(result, "test");
+    add_percents(table, fit->string, result, "");
+    add_percents(table, "test", test,
+                 arena_printf(table->arena, " on %s rows held back",
+                              describe(table->arena, json_member(test, "rows"))));
+}
+
+/* These are the names that goals and steps go by. */
+static void add_columns(TextTable *table, const cJSON *result, const cJSON *columns) {
+    (void)result;
+    for (const cJSON *column = columns->child; column; column = column->next)
+        table_add_line(
+            table, column == columns->child ? columns->string : "",
+            arena_printf(table->arena, "%s is '%s'", column->string, describe(table->arena, column)));
 }
 
 static void add_outliers(TextTable *table, const cJSON *result, const cJSON *rows) {
@@ -142,7 +160,8 @@ bool fit_summary_add(TextTable *table, const cJSON *result, const cJSON *member)
     } LINES[] = {{"parameters", add_estimates}, {"standard_errors", NULL},
                  {"fit_percent", add_fit},      {"baseline", NULL},
                  {"outliers", add_outliers},    {"gaps", add_gaps},
-                 {"starts", add_starts},        {"report", add_verdict}};
+                 {"starts", add_starts},        {"report", add_verdict},
+                 {"columns", add_columns}};
     const int line =
         json_member(result, "rmse") ? names_find(NAMES(LINES, COUNT_OF(LINES)), member->string) : -1;
     if (line >= 0 && LINES[line].add)

@@ -13,8 +13,9 @@
 #include "session.h"
 #include "terminal.h"
 
-static const Command *const COMMANDS[] = {&PLAN,   &SIMULATE, &TRAIN, &PREDICT, &RUN,         &SYSTEMS,
-                                          &MODELS, &DATASETS, &JOBS,  &BATCHES, &CONTROLLERS, &POLICIES};
+static const Command *const COMMANDS[] = {&PLAN, &SIMULATE, &TRAIN,       &PREDICT, &TRY,
+                                          &STEP, &RUN,      &SYSTEMS,     &MODELS,  &DATASETS,
+                                          &JOBS, &BATCHES,  &CONTROLLERS, &POLICIES};
 
 typedef struct {
     Session session;
@@ -46,7 +47,7 @@ static void print_overview(FILE *out) {
           "  COSTATE_CA_FILE  certificates to trust for https\n\n"
           "Exit status:\n"
           "  0  success\n"
-          "  1  the plan is neither optimal nor approximate, or the job has no result\n"
+          "  1  the plan or step failed, the fit is poor, or the job has no result\n"
           "  2  the command line is wrong, or a file cannot be read or written\n"
           "  3  the daemon refused the request\n"
           "  4  no daemon answered, or the connection was lost\n",

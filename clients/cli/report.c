@@ -26,10 +26,16 @@ static bool fits_a_line(const cJSON *value) {
     return is_container(value) ? value->child != NULL : !cJSON_IsNull(value);
 }
 
+static const char *describe_node(Arena *arena, const cJSON *result, int end) {
+    const cJSON *outputs = json_member(result, "outputs");
+    const char *states = describe(arena, values_at(json_member(result, "states"), end));
+    return outputs ? arena_printf(arena, "%s; %s", describe(arena, values_at(outputs, end)), states) : states;
+}
+
 /* The start is worth a line, since a plan chooses it for a state that has no `initial`. */
-static void add_ends(TextTable *table, const cJSON *states) {
-    table_add_line(table, "start", describe(table->arena, values_at(states, 0)));
-    table_add_line(table, "end", describe(table->arena, values_at(states, 1)));
+static void add_ends(TextTable *table, const cJSON *result) {
+    table_add_line(table, "start", describe_node(table->arena, result, 0));
+    table_add_line(table, "end", describe_node(table->arena, result, 1));
 }
 
 static const char *describe_margin(Arena *arena, const cJSON *margin) {
@@ -81,7 +87,7 @@ void print_summary(Session *session, const cJSON *object) {
         else if (fits_a_line(member))
             table_add_line(&table, member->string, describe(session->arena, member));
         else if (strcmp(member->string, "states") == 0)
-            add_ends(&table, member);
+            add_ends(&table, object);
     }
     if (!table.cells.count)
         puts("This result has only series, which --json prints.");
@@ -143,6 +149,24 @@ static bool print_csv(Session *session, const char *result) {
     return true;
 }
 
+/* How far a closed loop's controls went, and its outputs, or its states if it has none. */
+static cJSON *ranges_of(Arena *arena, const char *result) {
+    const char *const groups[] = {json_scan_member(result, "outputs") ? "outputs" : "states", "controls"};
+    cJSON *ranges = cJSON_CreateObject();
+    for (int i = 0; i < COUNT_OF(groups); i++) {
+        const cJSON *group = cJSON_Parse(json_scan_member(result, groups[i])), *series;
+        cJSON_ArrayForEach (series, group) {
+            double least = INFINITY, most = -INFINITY;
+            for (const cJSON *value = series->child; value; value = value->next) {
+                least = fmin(least, cJSON_GetNumberValue(value));
+                most = fmax(most, cJSON_GetNumberValue(value));
+            }
+            cJSON_AddStringToObject(ranges, series->string, arena_printf(arena, "%.6g to %.6g", least, most));
+        }
+    }
+    return ranges;
+}
+
 /* A fit's lists of numbers are no series, so they are not abridged. Its model goes first. */
 static const cJSON *outline_result(Session *session, const char *result) {
     static const char *const WHOLE[] = {"outliers",  "parameters", "standard_errors",
@@ -152,6 +176,8 @@ static const cJSON *outline_result(Session *session, const char *result) {
         if (json_member(summary, WHOLE[i]))
             cJSON_ReplaceItemInObjectCaseSensitive(summary, WHOLE[i],
                                                    cJSON_Parse(json_scan_member(result, WHOLE[i])));
+    if (json_member(summary, "statuses"))
+        cJSON_AddItemToObject(summary, "range", ranges_of(session->arena, result));
     if (cJSON_IsString(json_member(summary, "model")))
         cJSON_InsertItemInArray(summary, 0, cJSON_DetachItemFromObjectCaseSensitive(summary, "model"));
     return summary;
@@ -173,11 +199,12 @@ bool report_result(Session *session, const char *type, const char *result) {
     if (strcmp(type, "simulate") == 0 && !summarised && json_member(summary, "reason"))
         fprintf(stderr, "costate: warning: the simulation is %s: %s\n", printable(session->arena, status),
                 printable(session->arena, text_of(summary, "reason")));
-    const bool is_plan = strcmp(type, "plan") == 0;
-    if (is_plan ? strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0
+    const bool is_plan = strcmp(type, "plan") == 0 || strcmp(type, "step") == 0;
+    if (is_plan ? strcmp(status, "optimal") == 0 || strcmp(status, "approximate") == 0 ||
+                      strcmp(status, "finished") == 0
                 : strcmp(type, "train") != 0 ||
                       !json_member(summary, "reason")) /* a poor fit, cut short or not */
         return true;
-    return session_fail(session, STATUS_UNSOLVED, "the %s's status is %s%s%s", is_plan ? "plan" : "training",
+    return session_fail(session, STATUS_UNSOLVED, "the %s's status is %s%s%s", is_plan ? type : "training",
                         status, summarised ? "" : ": ", summarised ? "" : text_of(summary, "reason"));
 }

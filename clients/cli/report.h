@@ -12,5 +12,6 @@ const char *laid_out(Arena *arena, const char *json);
 
 /* Prints the id of what was created. `reply` may be NULL, from a failed call. */
 bool report_id(Session *session, const char *reply);
-/* Prints the result of a request of this type. Fails with STATUS_UNSOLVED for a failed plan or a poor fit. */
+/* Prints the result of a request of this type. Fails with STATUS_UNSOLVED for a failed plan or step, or a
+ * poor fit. */
 bool report_result(Session *session, const char *type, const char *result);

@@ -23,9 +23,9 @@ static cJSON *put(cJSON *object, const char *name, cJSON *value) {
 
 /* An array's item is found by its `name`, as states and controls have, or else by its index. */
 static cJSON *find_item(const cJSON *array, const char *key) {
-    for (cJSON *item = array->child; item; item = item->next)
-        if (strcmp(text_of(item, "name"), key) == 0)
-            return item;
+    cJSON *named = item_named(array, key);
+    if (named)
+        return named;
     char *end;
     const long index = strtol(key, &end, 10);
     return !*end && index < cJSON_GetArraySize(array) ? cJSON_GetArrayItem(array, (int)index) : NULL;
@@ -73,12 +73,14 @@ static cJSON *read_value(Session *session, const char *field, const char *text) 
     return is_json ? parse_json(session, field, text, strlen(text)) : cJSON_CreateString(text);
 }
 
+bool request_set_field(Session *session, cJSON *request, Assignment field) {
+    return request_set(session, request, field.name, read_value(session, field.name, field.value));
+}
+
 bool request_set_fields(Session *session, cJSON *request) {
-    for (int i = 0; i < session->arguments.fields.count; i++) {
-        const Assignment field = session->arguments.fields.items[i];
-        if (!request_set(session, request, field.name, read_value(session, field.name, field.value)))
+    for (int i = 0; i < session->arguments.fields.count; i++)
+        if (!request_set_field(session, request, session->arguments.fields.items[i]))
             return false;
-    }
     return true;
 }
 
@@ -92,20 +94,38 @@ bool request_set_names(Session *session, cJSON *request, const char *field, cons
     return request_set(session, request, field, list);
 }
 
-bool request_set_pairs(Session *session, cJSON *request, const char *field, const char *pairs) {
+static cJSON *read_pairs(Session *session, const char *option, const char *pairs) {
     cJSON *object = cJSON_CreateObject();
     for (char *rest = arena_printf(session->arena, "%s", pairs), *pair; (pair = strsep(&rest, ","));) {
         char *equals = strrchr(pair, '=');
-        if (!equals)
-            return session_fail(session, STATUS_USAGE, "--%s takes NAME=VALUE pairs, and '%s' is none", field,
-                                pair);
+        if (!equals) {
+            session_fail(session, STATUS_USAGE, "--%s takes NAME=VALUE pairs, and '%s' is none", option,
+                         pair);
+            return NULL;
+        }
         *equals = 0;
-        cJSON *value = read_value(session, field, equals + 1);
+        cJSON *value = read_value(session, option, equals + 1);
         if (!value)
-            return false;
+            return NULL;
         put(object, pair + strspn(pair, " "), value);
     }
-    return request_set(session, request, field, object);
+    return object;
+}
+
+bool request_set_pairs(Session *session, cJSON *request, const char *field, const char *pairs) {
+    return request_set(session, request, field, read_pairs(session, field, pairs));
+}
+
+cJSON *option_numbers(Session *session, OptionId id) {
+    const char *text = option(session, id);
+    cJSON *pairs = text ? read_pairs(session, option_name(id), text) : cJSON_CreateObject(), *pair;
+    cJSON_ArrayForEach (pair, pairs)
+        if (!cJSON_IsNumber(pair)) {
+            session_fail(session, STATUS_USAGE, "--%s needs a number for '%s'", option_name(id),
+                         pair->string);
+            return NULL;
+        }
+    return pairs;
 }
 
 const char *request_text(Session *session, const cJSON *request) {

@@ -92,6 +92,29 @@ const char *session_call(Session *session, CostateRequest request) {
     return reply.body;
 }
 
+const cJSON *session_list(Session *session, const char *path, bool all_pages) {
+    cJSON *items = cJSON_CreateArray();
+    const char *cursor = NULL;
+    do {
+        const CostateRequest request = {.path = with_query(session, path, "cursor", cursor)};
+        const cJSON *page = parse_reply(session, session_call(session, request)), *item;
+        if (!page)
+            return NULL;
+        const cJSON *page_items = json_member(page, "items");
+        cJSON_ArrayForEach (item, page_items)
+            cJSON_AddItemToArray(items, cJSON_Duplicate(item, true));
+        cursor = cJSON_GetStringValue(json_member(page, "next"));
+    } while (cursor && all_pages);
+    return items;
+}
+
+bool is_id(const char *word, const char *kind) {
+    enum { DIGITS = 16 };
+    const size_t length = strlen(kind);
+    return strlen(word) == length + 1 + DIGITS && strncmp(word, kind, length) == 0 && word[length] == '_' &&
+           strspn(word + length + 1, "0123456789abcdef") == DIGITS;
+}
+
 static const char *percent_encoded(Arena *arena, const char *text) {
     char *encoded = curl_easy_escape(NULL, text, 0);
     if (!encoded)

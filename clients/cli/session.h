@@ -35,6 +35,10 @@ bool session_blame(Session *session, const char *culprit);
 bool session_connect(Session *session);
 /* The reply's body, which lasts until the next call. */
 const char *session_call(Session *session, CostateRequest request);
+/* The items of a list, from its first page or from all. */
+const cJSON *session_list(Session *session, const char *path, bool all_pages);
+/* Whether a word has the form of an id of this kind, as data_3f9a0c51d2e87b46 has for "data". */
+bool is_id(const char *word, const char *kind);
 /* "/v1/COLLECTION/ID", percent-encoded. */
 const char *resource_path(Session *session, const char *collection, const char *id);
 /* `path` with NAME=VALUE added to its query, unless `value` is NULL. */

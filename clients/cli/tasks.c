@@ -6,15 +6,20 @@
 #include "commands.h"
 #include "common/json_scan.h"
 #include "files.h"
+#include "goal.h"
+#include "help_texts.h"
 #include "job.h"
 #include "report.h"
 #include "request.h"
+#include "subject.h"
 #include "upload.h"
+
+static const double TEST_SHARE = 0.2; /* of a log alone, where no equations vouch for the model */
 
 /* The request from --request, with the system that operand `at` names, and --model. */
 static cJSON *begin_request(Session *session, int at, bool takes_data) {
     const Arguments *arguments = &session->arguments;
-    const char *name = arguments->command->name, *model = option(session, OPTION_MODEL);
+    const char *name = arguments->command->name;
     const int count = arguments->operands.count - at;
     if (count > 1 && !takes_data) {
         session_fail(session, STATUS_USAGE,
@@ -23,19 +28,9 @@ static cJSON *begin_request(Session *session, int at, bool takes_data) {
         return NULL;
     }
     cJSON *request = request_start(session, option(session, OPTION_REQUEST));
-    return request &&
-                   (count < 1 || request_set(session, request, "system",
-                                             read_reference(session, arguments->operands.items[at]))) &&
-                   (!model || request_set(session, request, "model", read_reference(session, model)))
+    return request && subject_set(session, request, count > 0 ? arguments->operands.items[at] : NULL)
                ? request
                : NULL;
-}
-
-static bool require_system(Session *session, const cJSON *request) {
-    return json_member(request, "system") ||
-           session_fail(session, STATUS_USAGE,
-                        "'%s' needs a system: a JSON file, or one of the names that 'costate systems' lists",
-                        session->arguments.command->name);
 }
 
 /* The operands from `first` on. */
@@ -49,8 +44,8 @@ static bool add_datasets(Session *session, cJSON *request, int first) {
     return count < 1 || request_set(session, request, "dataset", count == 1 ? list->child : list);
 }
 
-static bool require_data(Session *session, const cJSON *request) {
-    return session->arguments.operands.count > 1 || json_member(request, "dataset") ||
+static bool require_data(Session *session, const cJSON *request, int first) {
+    return session->arguments.operands.count > first || json_member(request, "dataset") ||
            json_member(request, "explore") || json_member(request, "method") ||
            session_fail(session, STATUS_USAGE,
                         "'%s' needs data after the system: CSV files, or data sets' ids",
@@ -95,7 +90,8 @@ static bool run_job(Session *session, cJSON *request, const char *type, int firs
 /* A request that is not a job needs no cancelling: the daemon drops a plan whose connection closes. */
 static bool compute(Session *session, cJSON *request) {
     const char *type = session->arguments.command->name;
-    if (!request_set_fields(session, request) || !require_system(session, request))
+    if (!request_set_fields(session, request) || !subject_require_system(session, request) ||
+        (session->arguments.command == &PLAN && !goal_set(session, request)))
         return false;
     const bool stores_policy = strcmp(text_of(request, "method"), "hjb") == 0;
     if (option(session, OPTION_JOB) || option(session, OPTION_DETACH) || stores_policy)
@@ -149,15 +145,11 @@ static bool fit_parameter(Session *session, cJSON *request, const char *name) {
 }
 
 static bool fit_every_parameter(Session *session, cJSON *request) {
-    if (!require_system(session, request))
+    if (!subject_require_system(session, request))
         return false;
-    const cJSON *system = json_member(request, "system");
-    if (cJSON_IsString(system)) {
-        const char *path = resource_path(session, "systems", system->valuestring);
-        system = outline(session, session_call(session, (CostateRequest){.path = path}));
-        if (!system)
-            return false;
-    }
+    const cJSON *system = subject_document(session, request, "system");
+    if (!system)
+        return false;
     static const char *const FITTED[] = {"parameters", "functions"};
     for (int i = 0; i < COUNT_OF(FITTED); i++) {
         const cJSON *named = json_member(system, FITTED[i]);
@@ -202,6 +194,7 @@ static bool set_training_options(Session *session, cJSON *request) {
     const char *names = option(session, OPTION_FIT), *noise = option(session, OPTION_NOISE);
     return (!names || fit_parameters(session, request, names)) &&
            set_word(session, request, "model.kind", OPTION_KIND) &&
+           set_word(session, request, "model.name", OPTION_NAME) &&
            set_word(session, request, "start", OPTION_START) && set_hold(session, request) &&
            (!noise || request_set_pairs(session, request, "noise", noise)) &&
            request_set_fields(session, request) && settle_model_kind(session, request);
@@ -217,7 +210,10 @@ static bool train_on_log(Session *session) {
         return session_fail(session, STATUS_USAGE,
                             "training on a log alone needs --measured, with the columns to predict");
     cJSON *request = request_start(session, option(session, OPTION_REQUEST));
-    return request && request_set_names(session, request, "measured", measured) &&
+    return request &&
+           (json_member(request, "test") ||
+            request_set(session, request, "test", cJSON_CreateNumber(TEST_SHARE))) &&
+           request_set_names(session, request, "measured", measured) &&
            (!controls || request_set_names(session, request, "controls", controls)) &&
            (!inputs || request_set_names(session, request, "inputs", inputs)) &&
            set_training_options(session, request) &&
@@ -226,28 +222,37 @@ static bool train_on_log(Session *session) {
            run_job(session, request, "train", 0);
 }
 
+static bool ask_for_columns(Session *session, const char *data) {
+    const char *columns = describe_columns(session, data);
+    if (!columns)
+        return false;
+    session->hint = arena_printf(session->arena, "Its columns are: %s", columns);
+    return session_fail(session, STATUS_USAGE,
+                        "give a system before %s, or name its columns with --controls and --measured", data);
+}
+
 static bool train(Session *session) {
     const Arguments *arguments = &session->arguments;
     if (option(session, OPTION_MEASURED) || option(session, OPTION_CONTROLS) ||
         option(session, OPTION_INPUTS))
         return train_on_log(session);
-    const char *extension = arguments->operands.count > 0 ? strrchr(arguments->operands.items[0], '.') : NULL;
-    if (extension && strcmp(extension, ".csv") == 0)
-        return session_fail(session, STATUS_USAGE,
-                            "give a system before %s, or name its columns with --controls and --measured",
-                            arguments->operands.items[0]);
+    if (arguments->operands.count > 0 && names_data(arguments->operands.items[0]))
+        return ask_for_columns(session, arguments->operands.items[0]);
     if (!arguments_allow(arguments, ~TAKES(SAVE_SYSTEM), "training a given system", &session->error))
         return false;
     cJSON *request = begin_request(session, 0, true);
-    return request && set_training_options(session, request) && require_system(session, request) &&
-           require_data(session, request) && run_job(session, request, "train", 1);
+    return request && set_training_options(session, request) && subject_require_system(session, request) &&
+           require_data(session, request, 1) && run_job(session, request, "train", 1);
 }
 
 static bool predict(Session *session) {
-    cJSON *request = begin_request(session, 0, true);
-    return request && set_hold(session, request) && request_set_fields(session, request) &&
-           require_system(session, request) && require_data(session, request) &&
-           run_job(session, request, "predict", 1);
+    const Arguments *arguments = &session->arguments;
+    const int first_data = arguments->operands.count > 0 && !names_data(arguments->operands.items[0]);
+    cJSON *request = request_start(session, option(session, OPTION_REQUEST));
+    return request && subject_set(session, request, first_data ? arguments->operands.items[0] : NULL) &&
+           set_hold(session, request) && request_set_fields(session, request) &&
+           subject_require_system(session, request) && require_data(session, request, first_data) &&
+           run_job(session, request, "predict", first_data);
 }
 
 static bool run(Session *session) {
@@ -255,39 +260,34 @@ static bool run(Session *session) {
         return session_fail(session, STATUS_USAGE,
                             "'run' needs a type of job, such as sample or closed_loop");
     cJSON *request = begin_request(session, 1, true);
+    if (request && strcmp(session->arguments.operands.items[0], "curve") == 0) /* it takes no system */
+        cJSON_DeleteItemFromObjectCaseSensitive(request, "system");
     return request && request_set_fields(session, request) &&
            run_job(session, request, session->arguments.operands.items[0], 2);
 }
 
-enum {
-    TASK_OPTIONS = TAKES(REQUEST) | TAKES(DETACH),
-    SERIES_OPTIONS = TASK_OPTIONS | TAKES(MODEL) | TAKES(CSV)
-};
-
-#define ABOUT_SYSTEM "SYSTEM is a JSON file, or a name that 'costate systems' lists.\n"
-#define ABOUT_DATA "DATA is a CSV file, or the id of a stored data set.\n"
-#define ABOUT_FIELDS                                                                   \
-    "\nFIELD=VALUE sets any field of the request. Dots lead into objects, and VALUE\n" \
-    "is a number, a word, JSON or @FILE. "
+#define TASK_OPTIONS (TAKES(REQUEST) | TAKES(DETACH))
+#define SERIES_OPTIONS (TASK_OPTIONS | TAKES(MODEL) | TAKES(CSV))
 
 const Command PLAN = {
     "plan",
     "Find the best controls for a system",
-    "SYSTEM [FIELD=VALUE]... [OPTION]...",
+    "[SYSTEM] [FIELD=VALUE]... [OPTION]...",
     ABOUT_SYSTEM
     "The exit status is 1 unless the plan is optimal or approximate.\n" ABOUT_FIELDS
     "Common fields are horizon, steps, times,\naccuracy, initial, final, bounds, parameters, inputs, method, "
     "starts and\ntime_limit.\n\n"
     "  costate plan cancer_treatment\n"
     "  costate plan cart_pole steps=200 bounds.force.max=15 --csv > plan.csv\n"
-    "  costate plan heater.json --model model.json initial.T=21\n",
-    SERIES_OPTIONS | TAKES(JOB),
+    "  costate plan heater.json --model model.json initial.T=21\n"
+    "  costate plan --model oven --setpoint T=50 --max T=52\n",
+    GOAL_OPTIONS | SERIES_OPTIONS | TAKES(JOB),
     plan};
 
 const Command SIMULATE = {
     "simulate",
     "Run a system under given controls",
-    "SYSTEM [FIELD=VALUE]... [OPTION]...",
+    "[SYSTEM] [FIELD=VALUE]... [OPTION]...",
     ABOUT_SYSTEM ABOUT_FIELDS
     "Common fields are controls, horizon,\nsteps, times, initial, parameters and inputs.\n\n"
     "  costate simulate van_der_pol controls.u=0.5 --csv\n"
@@ -300,24 +300,26 @@ const Command TRAIN = {"train",
                        "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...\n"
                        "DATA... --controls NAMES --measured NAMES [OPTION]...",
                        "It trains a neural or linear model, or with --fit the system's own parameters.\n"
-                       "With no system, it makes one for the log's columns.\n" ABOUT_SYSTEM ABOUT_DATA
+                       "With no system, it makes one for the log's columns, and tests the model on the\nlast "
+                       "fifth of the log, which test=0 would train on too.\n"
+                       "SYSTEM is a JSON file, or a name that 'costate systems' lists.\n" ABOUT_DATA
                        "Ctrl-C cancels the job. The exit status is 1 if the fit is poor.\n" ABOUT_FIELDS
                        "Common fields are columns, model,\nstart_from, seed and time_limit.\n\n"
-                       "  costate train log.csv --controls u --measured y --save-system plant.json\n"
+                       "  costate train log.csv --controls u --measured y --name oven\n"
                        "  costate train heater.json monday.csv tuesday.csv --save model.json\n"
                        "  costate train heater.json log.csv --fit gain,loss model.fit.loss.min=0\n"
                        "  costate train heater.json log.csv model.hidden=[32,32] columns.T='Probe 2'\n",
                        TASK_OPTIONS | CSV_OPTIONS | TAKES(FIT) | TAKES(CONTROLS) | TAKES(INPUTS) |
                            TAKES(MEASURED) | TAKES(KIND) | TAKES(START) | TAKES(HOLD) | TAKES(NOISE) |
-                           TAKES(SAVE) | TAKES(SAVE_SYSTEM),
+                           TAKES(NAME) | TAKES(SAVE) | TAKES(SAVE_SYSTEM),
                        train};
 
 const Command PREDICT = {"predict",
                          "Run a model along recorded controls, and compare it with the data",
-                         "SYSTEM DATA... [FIELD=VALUE]... [OPTION]...",
+                         "[SYSTEM] DATA... [FIELD=VALUE]... [OPTION]...",
                          ABOUT_SYSTEM ABOUT_DATA ABOUT_FIELDS
                          "Common fields are columns, warmup and bands.\n\n"
-                         "  costate predict heater.json friday.csv --model model.json\n"
+                         "  costate predict friday.csv --model oven\n"
                          "  costate predict heater.json friday.csv --model model.json bands=true --csv\n",
                          SERIES_OPTIONS | CSV_OPTIONS | TAKES(HOLD),
                          predict};

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/names.h"
 #include "files.h"
+#include "table.h"
 
 enum { CLEANUP_TIMEOUT_MS = 5000 }; /* the longest that a silent daemon can delay the exit */
 
@@ -11,9 +13,7 @@ typedef struct {
     const char *path;
 } TemporaryDataset;
 
-static const char *dataset_name(const Session *session, const char *file) {
-    if (option(session, OPTION_NAME))
-        return option(session, OPTION_NAME);
+static const char *dataset_name(const char *file) {
     const char *name = basename(file);
     const bool usable = strcmp(name, "-") != 0 && utf8_valid_length(name, strlen(name)) == strlen(name);
     return usable ? name : NULL;
@@ -29,11 +29,11 @@ static const char *content_type(const Session *session, const char *file) {
                    : "application/octet-stream";
 }
 
-const char *upload_file(Session *session, const char *file) {
+const char *upload_file(Session *session, const char *file, const char *name) {
     Text data;
     if (!read_file(session, file, &data))
         return NULL;
-    const char *path = with_query(session, "/v1/datasets", "name", dataset_name(session, file));
+    const char *path = with_query(session, "/v1/datasets", "name", name ? name : dataset_name(file));
     path = with_query(session, path, "decimal", option(session, OPTION_DECIMAL));
     path = with_query(session, path, "dates", option(session, OPTION_DATES));
     path = with_query(session, path, "clock", option(session, OPTION_CLOCK));
@@ -53,21 +53,32 @@ static void delete_temporary(void *context) {
     costate_call(dataset->client, &request, &(CostateReply){0}, &(CostateError){0});
 }
 
-static bool is_dataset_id(const char *word) {
-    static const char PREFIX[] = "data_";
-    enum { DIGITS = 16 };
-    return strlen(word) == strlen(PREFIX) + DIGITS && strncmp(word, PREFIX, strlen(PREFIX)) == 0 &&
-           strspn(word + strlen(PREFIX), "0123456789abcdef") == DIGITS;
+bool names_data(const char *word) {
+    static const char *const EXTENSIONS[] = {".csv", ".tsv", ".txt", ".dat", ".log"};
+    const char *extension = strrchr(word, '.');
+    for (int i = 0; extension && i < COUNT_OF(EXTENSIONS); i++)
+        if (strcasecmp(extension, EXTENSIONS[i]) == 0)
+            return true;
+    return is_id(word, "data");
 }
 
 cJSON *temporary_dataset(Session *session, const char *word) {
-    if (is_dataset_id(word))
+    if (is_id(word, "data"))
         return cJSON_CreateString(word);
-    const cJSON *reply = outline(session, upload_file(session, word));
+    const cJSON *reply = outline(session, upload_file(session, word, NULL));
     if (!reply)
         return NULL;
     const TemporaryDataset dataset = {session->client,
                                       resource_path(session, "datasets", text_of(reply, "id"))};
     arena_defer(session->arena, delete_temporary, COPY(session->arena, TemporaryDataset, &dataset, 1));
     return cJSON_CreateString(text_of(reply, "id"));
+}
+
+const char *describe_columns(Session *session, const char *word) {
+    const cJSON *id = temporary_dataset(session, word);
+    if (!id)
+        return NULL;
+    const CostateRequest request = {.path = resource_path(session, "datasets", id->valuestring)};
+    const cJSON *dataset = outline(session, session_call(session, request));
+    return dataset ? describe(session->arena, json_member(dataset, "columns")) : NULL;
 }

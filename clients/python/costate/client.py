@@ -1,20 +1,24 @@
 """The daemon's requests, as methods."""
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, cast
 
 from .batches import Batches
 from .bounds import bounds_of
 from .controllers import Controllers
+from .goals import controller_request, likely_plant, plan_request
 from .jobs import Jobs
 from .results import ClosedLoop, Curve, Plan, Prediction, Sample, Simulation, Training, VectorField
 from .stores import Datasets, Document, Id, Models, Policies, Systems
+from .subjects import document_of, with_subject
 from .transport import Transport
 from .wire import encode
 
 DEFAULT_URL = "http://127.0.0.1:8080"
 LOG_COLUMNS = ("controls", "inputs", "measured")
+TRIAL_FIELDS = ("duration", "seed", "time_limit")
+TEST_SHARE = 0.2  # of a log alone, where no equations vouch for the model
 
 
 class Client:
@@ -56,21 +60,25 @@ class Client:
         """Its `version`, and its `status`: "ok", or "degraded" with `warnings`."""
         return dict(self._transport.call("GET", "/healthz"))
 
-    def plan(self, system: Document, **fields: Any) -> Plan:
-        """The optimal controls. For longer than the daemon allows a request, use `jobs.submit("plan", ...)`."""
+    def plan(self, system: Document | None = None, **fields: Any) -> Plan:
+        """The optimal controls. For longer than the daemon allows a request, use `jobs.submit("plan", ...)`.
+
+        The default system is the `model`'s own. `setpoint`, `min` and `max` give a goal, with numbers by name.
+        """
+        request = plan_request(self._transport, {"system": system, **fields})
         if fields.get("method") == "hjb":  # it stores a policy, which only a job may do
-            return cast(Plan, self._run("plan", system=system, **fields))
-        body = encode({"system": system, **fields})
+            return cast(Plan, self._run("plan", **request))
+        body = encode(request)
         return Plan(self._transport.call("POST", "/v1/plan", body), partial(bounds_of, self._transport, body))
 
-    def simulate(self, system: Document, **fields: Any) -> Simulation:
+    def simulate(self, system: Document | None = None, **fields: Any) -> Simulation:
         """Runs the system under `controls`, which has a number or a series for each."""
-        body = encode({"system": system, **fields})
+        body = encode(with_subject(self._transport, {"system": system, **fields}))
         return Simulation(self._transport.call("POST", "/v1/simulate", body), partial(bounds_of, self._transport, body))
 
     def vector_field(self, system: Document, grid: Mapping[str, Any], **fields: Any) -> VectorField:
         """The derivatives at every combination of the grid's values, by a `model` and by the equations."""
-        body = encode({"system": system, "grid": grid, **fields})
+        body = encode(with_subject(self._transport, {"system": system, "grid": grid, **fields}))
         return VectorField(self._transport.call("POST", "/v1/vector_field", body))
 
     def curve(self, model: Id | Document, function: str | None = None, axes: Any = None) -> Curve:
@@ -80,23 +88,49 @@ class Client:
 
     def sample(self, system: Document, **fields: Any) -> Sample:
         """Runs the system under random controls, and stores that as a data set."""
-        return cast(Sample, self._run("sample", system=system, **fields))
+        return cast(Sample, self._run("sample", **with_subject(self._transport, {"system": system, **fields})))
 
     def train(self, system: Any = None, dataset: Any = None, *, model: Document | None = None,
+              fit: Iterable[str] | None = None, kind: str | None = None, name: str | None = None,
               **fields: Any) -> Training:
         """Fits and stores a model. `dataset` is a stored one, or anything that `datasets.add` takes, or a list.
 
-        A log needs no system: `train(log, controls=["u"], measured=["y"])`. The default model is a network.
+        A log needs no system: `train(log, controls=["u"], measured=["y"])`. Its last fifth is then kept for a `test`.
+        The model is a network, unless `kind` is "linear" or `fit` names parameters. Its `name` serves as its id does.
         """
         if "measured" in fields and dataset is None:
             system, dataset = None, system
-        fields |= {name: [fields[name]] for name in LOG_COLUMNS if isinstance(fields.get(name), str)}
-        model = {"kind": "neural"} if model is None else model
+        if system is None and "measured" in fields:
+            fields.setdefault("test", TEST_SHARE)
+        fields |= {role: [fields[role]] for role in LOG_COLUMNS if isinstance(fields.get(role), str)}
+        if fit is not None and not isinstance(fit, Mapping):
+            fit = {parameter: {} for parameter in ([fit] if isinstance(fit, str) else fit)}
+        asked: dict[str, Any] = {"fit": fit, "kind": kind, "name": name}
+        given = {field: value for field, value in asked.items() if value is not None}
+        if given or model is None:
+            model = document_of(self._transport, {"model": model}, "model") | given
+            model = {"kind": "parametric" if "fit" in model else "neural", **model}
         return cast(Training, self._run("train", system=system, dataset=dataset, model=model, **fields))
 
-    def predict(self, system: Document, dataset: Any, **fields: Any) -> Prediction:
-        """Runs a `model` freely along the data's controls, and compares it with the measurements."""
-        return cast(Prediction, self._run("predict", system=system, dataset=dataset, **fields))
+    def predict(self, system: Any = None, dataset: Any = None, **fields: Any) -> Prediction:
+        """Runs a `model` freely along the data's controls, and compares it with the measurements.
+
+        A model that knows its system needs only the data: `predict(log, model=fit)`.
+        """
+        if dataset is None:
+            system, dataset = None, system
+        request = with_subject(self._transport, {"system": system, **fields})
+        return cast(Prediction, self._run("predict", dataset=dataset, **request))
+
+    def try_controller(self, system: Document | None = None, *, plant: Mapping[str, Any] | None = None,
+                       **fields: Any) -> ClosedLoop:
+        """A closed loop of the controller that `controllers.add` would make of these keywords, for a `duration`.
+
+        The `plant` is by default the model, with the sensors and the noise that its fit found.
+        """
+        trial = {field: fields.pop(field) for field in TRIAL_FIELDS if field in fields}
+        controller = controller_request(self._transport, {"system": system, **fields})
+        return self.closed_loop(controller, plant=likely_plant(self._transport, controller, dict(plant or {})), **trial)
 
     def closed_loop(self, controller: Id | Document, **fields: Any) -> ClosedLoop:
         """Tries a copy of a controller on a simulated `plant`."""

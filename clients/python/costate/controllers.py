@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import Error
+from .goals import controller_request, setpoint_parameters
 from .results import Step
 from .stores import Document, Id, Store
 from .transport import Transport, path_of
@@ -31,10 +32,12 @@ class Controller(Handle):
         self.delete()
 
     def step(self, state: Mapping[str, float] | ArrayLike | None = None, *,
-             measurements: Mapping[str, float] | None = None, time: float | None = None, **fields: Any) -> Step:
+             measurements: Mapping[str, float] | None = None, time: float | None = None,
+             setpoint: Mapping[str, Any] | None = None, **fields: Any) -> Step:
         """The control for a `state`, by name or in the system's order; or for `measurements`, where NaN is a gap.
 
-        It is never sent twice, since that would move the controller's clock and filter twice.
+        `setpoint` moves those that it was created with. A step is never sent twice, since that would move the
+        controller's clock and filter twice.
         """
         if state is not None:
             fields["state"] = state if is_keyed(state) else self._by_name(state)
@@ -42,6 +45,8 @@ class Controller(Handle):
             fields["measurements"] = {name: value for name, value in measurements.items() if value == value}
         if time is not None:
             fields["time"] = time
+        if setpoint is not None:
+            fields["parameters"] = {**(fields.get("parameters") or {}), **setpoint_parameters(setpoint)}
         return Step(self._transport.call("POST", self._path + "/step", encode(fields), retry=False))
 
     def document(self) -> Json:
@@ -70,8 +75,10 @@ class Controller(Handle):
 class Controllers(Store):
     kind = "controllers"
 
-    def add(self, system: Document, **fields: Any) -> Controller:
-        return Controller(self._transport, self._create(encode({"system": system, **fields}))["id"])
+    def add(self, system: Document | None = None, **fields: Any) -> Controller:
+        """The default system is the `model`'s own. `setpoint`, `min`, `max` and `period` give a goal, as in a plan."""
+        request = controller_request(self._transport, {"system": system, **fields})
+        return Controller(self._transport, self._create(encode(request))["id"])
 
     def get(self, id: Id) -> Controller:
         return Controller(self._transport, self._fetch(id)["id"])

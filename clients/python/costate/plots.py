@@ -1,6 +1,6 @@
 """Drawing trajectories and reports. Only this module imports Matplotlib, and only drawing imports this module."""
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,18 @@ def shade(panels: Mapping[str, Any], time: Array, steps: list[bool]) -> None:
     for panel in panels.values() if len(edges) else ():
         panel.fill_between(np.repeat(edges, 2), 0, np.tile([0, 1, 1, 0], len(edges) // 2), color="tab:red",
                            alpha=0.12, linewidth=0, transform=panel.get_xaxis_transform())
+
+
+def draw_test(runs: Sequence[Json]) -> dict[str, Any]:
+    styles = {"measured": {"color": "0.5", "linestyle": "", "marker": "."},
+              "baseline": {"color": "C1", "linestyle": "--"}, "model": {"color": "C0"}}
+    panels = new_panels(list(runs[0]["measured"]))
+    for run in runs:
+        for kind, style in styles.items():
+            for name, values in run.get(kind, {}).items():
+                panels[name].plot(run["time"], values, label=kind if run is runs[0] else None, **style)
+    next(iter(panels.values())).legend()
+    return panels
 
 
 def draw_report(fit: Mapping[str, float], baseline: Mapping[str, float], report: Mapping[str, Any]) -> dict[str, Any]:

@@ -269,7 +269,7 @@ class Fit(Result):
 class Training(Fit, Handle):
     """Stands for its model. Which fields it has depends on the kind of model and the method."""
     _verbatim = (*Fit._verbatim, "functions")
-    _headline = ("model", "status", "reason", "fit_percent", "baseline", "rmse", "loss", "parameters")
+    _headline = ("model", "status", "reason", "fit_percent", "baseline", "test", "rmse", "loss", "parameters")
     model: str
     status: str
     reason: str | None = None
@@ -283,6 +283,9 @@ class Training(Fit, Handle):
     # By maximum likelihood:
     optimizer: str
     baseline: Vector = NOTHING
+    test: Mapping[str, Any] = NOTHING  # `rows`, `rmse`, `fit_percent` and `baseline`, on rows that training never saw
+    test_trajectories: Sequence[Json] = ()
+    columns: Mapping[str, str] = NOTHING
     noise: Mapping[str, Any] = NOTHING
     gaps: Sequence[Json] = ()
     starts: Sequence[Vector] = ()
@@ -329,6 +332,13 @@ class Training(Fit, Handle):
             raise Error("this training has no report")
         from .plots import draw_report
         return draw_report(self.fit_percent, self.baseline, self.report)
+
+    def plot_test(self) -> dict[str, Any]:
+        """Draws the held-back measurements, with the runs of the model and the baseline. Returns the axes by name."""
+        if not self.test_trajectories:
+            raise Error("this training has no test; give it test=0.2")
+        from .plots import draw_test
+        return draw_test(self.test_trajectories)
 
 
 class Prediction(Fit):
