@@ -40,10 +40,12 @@ static bool is_labelled(const CsvTable *table, const CsvRecord *record) {
            (table->header.key_is_time || !cell_is_fault(key));
 }
 
-/* Units and settings, between the header and the data. */
+/* Units and settings, between the header and the data. A time such as "#REF!" is a slip in the first row. */
 static bool is_heading(const CsvTable *table, const CsvRecord *record) {
-    return record->comment || !has_values(record) || is_labelled(table, record) ||
-           (table->header.key_is_time && !*cell_at(record, table->header.key));
+    const char *key = cell_at(record, table->header.key);
+    const bool slip = *key == '#' ? strpbrk(key, "!?") != NULL : cell_is_fault(key); /* "#Gain" is none */
+    return record->comment || !has_values(record) || (is_labelled(table, record) && !slip) ||
+           (table->header.key_is_time && !*key);
 }
 
 /* Totals and closing words. A spreadsheet may have summed the times too, and put its label before them. */

@@ -177,6 +177,8 @@ def test_a_fit_suggests_the_time_column_and_its_model_remembers_the_headers(daem
     assert daemon.result(job)["rmse"]["y"] < 1e-3
 
 
-def test_a_first_time_in_full_width_digits_is_not_taken_for_a_setting(daemon: Daemon) -> None:
-    read = daemon.get("/v1/datasets/" + daemon.upload("t,u,y\n\uff10,1,2\n1,1,3\n2,1,4\n"))
-    assert read["rows"] == 3 and "line 2" in read["not_numeric"]["t"]
+@pytest.mark.parametrize("time", ["\uff10", "#DIV/0!", "inf"])
+def test_a_first_row_with_a_spoilt_time_is_not_taken_for_a_setting(daemon: Daemon, time: str) -> None:
+    data = daemon.upload(f"t,u,y\n#Gain,1,1\n{time},1,2\n1,1,3\n2,1,4\n")
+    assert daemon.get("/v1/datasets/" + data)["rows"] == 3
+    assert daemon.request("POST", "/v1/jobs", {"type": "predict", "system": LAG, "dataset": data}).status == 422
