@@ -140,12 +140,14 @@ static bool penalise_moves(const Goal *goal, double weight) {
     const double time = MOVE_SHARE * horizon_of(goal), price = weight * time * time / fix_step(goal);
     const cJSON *controls = json_member(goal->system, "controls");
     for (cJSON *control = controls ? controls->child : NULL; control; control = control->next) {
+        if (json_member(control, "move_penalty") || json_member(control, "values"))
+            continue;
         const double range = bound_of(goal, control, "max") - bound_of(goal, control, "min");
-        if (isnan(range) && !json_member(control, "move_penalty"))
+        if (isnan(range))
             return session_fail(goal->session, STATUS_USAGE,
                                 "a set point weighs the moves of '%s' by its range; give --min and --max",
                                 text_of(control, "name"));
-        if (range > 0 && !json_member(control, "move_penalty"))
+        if (range > 0)
             set_number(goal->session, control, "move_penalty", price / (range * range));
     }
     return true;

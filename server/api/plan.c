@@ -207,9 +207,20 @@ static Footprint footprint(const void *decoded) {
     return footprint;
 }
 
+static bool has_aim(const Scenario *scenario) {
+    const SystemSpec *spec = &scenario->system->spec;
+    bool aim = spec->running_cost || spec->terminal_cost || spec->terminal_constraint_count > 0 ||
+               spec->phase_count > 0;
+    for (int i = 0; i < spec->state_count; i++)
+        aim |= !isnan(scenario->final[i]) || spec->states[i].periodic;
+    return aim;
+}
+
 static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Plan *plan) {
     Warnings warnings = {plan->warnings.items, plan->warnings.count, plan->warnings.capacity};
     warn_of_scenario(arena, &request->scenario, plan->horizon, &warnings);
+    if (!has_aim(&request->scenario))
+        *PUSH(arena, warnings) = "the system has no cost and no target, so the plan only keeps its limits";
     if (system_has_move_penalty(request->scenario.system) && plan_leaves_grid_open(request))
         *PUSH(arena, warnings) =
             "a move_penalty counts per step, so the plan did not choose its grid; give the "

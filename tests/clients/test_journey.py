@@ -111,6 +111,8 @@ def test_fitted_equations_are_tried_on_their_fit_and_leave_no_offset(client, she
     ("van_der_pol --setpoint x=0.5 --min v=-2 --move-weight 3 times=[0,0.1,1,2]".split(),
      {"system": "van_der_pol", "setpoint": {"x": 0.5}, "min": {"v": -2}, "move_weight": 3, "times": [0, 0.1, 1, 2]}),
     ("decay.json --max u=0.5 --period 0.3".split(), {"system": DECAY, "max": {"u": 0.5}, "period": 0.3}),
+    ("heat_pump_house --setpoint air=21 steps=6".split(),
+     {"system": "heat_pump_house", "setpoint": {"air": 21}, "steps": 6}),
     ("decay.json --setpoint x=1".split(), {"system": DECAY, "setpoint": {"x": 1}})])
 def test_both_clients_make_the_same_controller(client, shell, fit, words, keywords):
     def settings(controller):
@@ -140,6 +142,11 @@ def test_mistakes_in_a_goal(client, shell, fit, words, keywords, message):
 def test_a_trials_violation_counts_the_limit_that_was_asked_for(shell):
     trial = shell.json("try", "decay.json", "--min", "x=1.5", "steps=10", "initial.x=2", "plant.initial.x=2")
     assert trial["violation"] == pytest.approx(1.5 - min(trial["states"]["x"])) and trial["violation"] > 0.3
+
+
+def test_a_plan_with_no_aim_says_so(shell):
+    assert "no cost" in shell.summary("plan", "decay.json", "system.running_cost=null")["warnings"]
+    assert "warnings" not in shell.summary("plan", "decay.json", "system.running_cost=null", "final.x=0")
 
 
 def test_a_step_that_breaks_a_limit_still_prints_its_control(shell):

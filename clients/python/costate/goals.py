@@ -86,7 +86,7 @@ def _penalise_moves(request: Json, weight: float) -> None:
     time = MOVE_SHARE * _horizon(request, "setpoint")
     price = weight * time * time / _fix_step(request)
     for name, control in _named(request["system"], "controls").items():
-        if control.get("move_penalty") is not None:
+        if control.get("move_penalty") is not None or control.get("values"):
             continue
         given = (request.get("bounds") or {}).get(name) or {}
         low, high = (given.get(side) if control.get(side) is None else control[side] for side in ("min", "max"))
