@@ -1,12 +1,28 @@
 #include "http/task_routes.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 #include "bounds.h"
 #include "common/csv_export.h"
+#include "search/check.h"
+
+/* A table has no place for a status, so a failed plan's controls would look fit to apply. */
+static bool check_solved(const cJSON *result, Error *error) {
+    const char *status = cJSON_GetStringValue(json_member(result, "status"));
+    if (!json_member(result, "method") || !json_member(result, "time") ||
+        strcmp(status, PLAN_STATUS_NAMES[PLAN_OPTIMAL]) == 0 ||
+        strcmp(status, PLAN_STATUS_NAMES[PLAN_APPROXIMATE]) == 0)
+        return true;
+    const char *reason = cJSON_GetStringValue(json_member(result, "reason"));
+    return problem_set(error, PROBLEM_NO_CSV_FORM,
+                       "the plan's status is %s, so it is given only as JSON: %.350s", status,
+                       reason ? reason : "it failed");
+}
 
 bool reply_with_csv(Exchange *exchange, const char *result, Error *error) {
     Document document;
-    if (!document_parse(exchange->arena, result, &document, error))
+    if (!document_parse(exchange->arena, result, &document, error) || !check_solved(document.json, error))
         return false;
     return export_result(&exchange->reply, document.json, error) || problem_mark(error, PROBLEM_NO_CSV_FORM);
 }

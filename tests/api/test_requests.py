@@ -95,6 +95,17 @@ def test_plan_as_csv(daemon: Daemon) -> None:
     assert [float(row[1]) for row in rows] == plan(daemon, steps=2)["states"]["x"] and rows[-1][3] == ""
 
 
+@pytest.mark.parametrize("changes, status", [({"bounds": {"u": {"min": -0.1, "max": 0.1}}}, "infeasible"),
+                                             ({"system": "cart_pole", "max_iterations": 1}, "iteration_limit")])
+def test_a_failed_plan_has_no_csv_form(daemon: Daemon, changes: Json, status: str) -> None:
+    request = {"system": SLIDER, "steps": 4} | changes
+    job = daemon.submit(request | {"type": "plan"})
+    assert daemon.result(job)["status"] == status
+    for reply in daemon.request("POST", "/v1/plan?format=csv", request), daemon.request("GET", f"{job}?format=csv"):
+        reply.assert_problem(406, f"status is {status}")
+        assert reply.json["type"] == "costate:no_csv_form"
+
+
 @pytest.mark.parametrize("body, words, pointer", [
     (b"", "ends too soon", ""),
     (b'{"system":\n  pendulum}', "line 2, column 3", ""),
