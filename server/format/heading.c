@@ -3,8 +3,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "format/cell.h"
-
 static int word_length(const char *text) {
     int length = 0;
     while (cell_is_letter(text[length]))
@@ -35,6 +33,18 @@ bool heading_is_duration(const char *heading) {
                           "elapsed duration runtime uptime dauer laufzeit durée duración durata duur"))
             return true;
     return false;
+}
+
+int heading_clock_form(const char *heading) {
+    for (int length; (length = find_word(&heading)); heading += length) {
+        if (heading[length] != ':' || !cell_is_letter(heading[length + 1]))
+            continue;
+        if (cell_is_among(heading, length, "h hh hr hrs hour hours"))
+            return HOURS_MINUTES;
+        if (cell_is_among(heading, length, "m mm min mins minute minutes"))
+            return MINUTES_SECONDS;
+    }
+    return CONVENTION_UNKNOWN;
 }
 
 bool heading_is_milliseconds(const char *heading) {

@@ -1,12 +1,14 @@
 /* What the words at the head of a column suggest. The cells decide wherever they can. */
 #pragma once
 
-#include <stdbool.h>
+#include "format/stamp.h"
 
 /* Such as "Time (s)", "timestamp" or "Zeit", but not "timer" or "T". */
 bool heading_is_time(const char *heading);
 /* Such as "Elapsed" or "run duration". */
 bool heading_is_duration(const char *heading);
+/* The ClockForm that one such as "Time (mm:ss)" spells out, or CONVENTION_UNKNOWN. */
+int heading_clock_form(const char *heading);
 bool heading_is_milliseconds(const char *heading);
 /* Such as "Value" or "_value", over the readings of a long-format log. */
 bool heading_is_value(const char *heading);

@@ -156,8 +156,12 @@ static bool check_names(Arena *arena, const Sheet *sheet, Error *error) {
 }
 
 bool sheet_interpret(Arena *arena, Sheet *sheet, Conventions conventions, Error *error) {
-    if (!settle_columns(&(Interpreter){arena, sheet, conventions, error}))
+    const Interpreter in = {arena, sheet, conventions, error};
+    if (!settle_columns(&in))
         return false;
     complete_times(arena, sheet);
+    for (int i = 0; i < sheet->column_count; i++)
+        if (!check_time_of_day(&in, &sheet->columns[i]))
+            return false;
     return merge_side_by_side(arena, sheet, error) && check_names(arena, sheet, error);
 }

@@ -1,5 +1,6 @@
 #include "format/stamp_columns.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -43,17 +44,20 @@ static int row_outside(const double *times, int rows, long double start, long do
     return -1;
 }
 
-/* Two fields are hours and minutes if they can be a time of day. */
+static bool refuse_clock(const Interpreter *in, const SheetColumn *column, int row) {
+    problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
+                "%s in column '%.64s', which may be hours and minutes or minutes and seconds",
+                sheet_quote(in->arena, in->sheet, column, row), column->name);
+    return problem_offer(in->error, "clock", "hours_minutes minutes_seconds");
+}
+
+/* Two fields are hours and minutes if they can be a time of day, until check_time_of_day() has seen them. */
 static bool settle_clock(const Interpreter *in, SheetColumn *column, const ParsedColumn *clock) {
     const int rows = in->sheet->rows, form = first_convention(clock->fitting);
     const int past_day = row_outside(clock->values[form], rows, clock->starts[form], SECONDS_PER_DAY + 1);
     const int in_doubt = past_day < 0 ? -1 : row_in_doubt(clock, rows);
-    if (in_doubt >= 0) {
-        problem_set(in->error, PROBLEM_AMBIGUOUS_VALUE,
-                    "%s in column '%.64s', which may be hours and minutes or minutes and seconds",
-                    sheet_quote(in->arena, in->sheet, column, max_int(in_doubt, past_day)), column->name);
-        return problem_offer(in->error, "clock", "hours_minutes minutes_seconds");
-    }
+    if (in_doubt >= 0)
+        return refuse_clock(in, column, max_int(in_doubt, past_day));
     const bool of_hour = form == MINUTES_SECONDS &&
                          row_outside(clock->values[form], rows, clock->starts[form], SECONDS_PER_HOUR) < 0;
     const bool zoned =
@@ -62,6 +66,10 @@ static bool settle_clock(const Interpreter *in, SheetColumn *column, const Parse
                 of_hour                 ? STAMPS_OF_HOUR
                 : past_day < 0 || zoned ? STAMPS_OF_DAY
                                         : STAMPS_ELAPSED);
+    /* Only seconds have a fraction, so the stored origin cannot be recalled as hours and minutes. */
+    if (form == MINUTES_SECONDS &&
+        stamp_clock(column->notes.origin, HOURS_MINUTES, &(long double){0}) == FITS_CONVENTION)
+        column->notes.origin = arena_printf(in->arena, "%s.0", column->notes.origin);
     if (stamp_is_duration(column->notes.origin)) {
         for (int row = 0; row < rows; row++)
             column->values[row] = sheet_round_time((double)(column->start + column->values[row]));
@@ -78,7 +86,36 @@ static ParsedColumn parse_dates(const Interpreter *in, const SheetColumn *column
 }
 
 static ParsedColumn parse_clock(const Interpreter *in, const SheetColumn *column) {
-    return parse_column(in, column->cells, stamp_clock, CLOCK_FORM_COUNT, in->stated.clock_form);
+    ParsedColumn clock =
+        parse_column(in, column->cells, stamp_clock, CLOCK_FORM_COUNT, in->stated.clock_form);
+    const int headed = heading_clock_form(column->name);
+    if (headed != CONVENTION_UNKNOWN && clock.fitting >> headed & 1U)
+        clock.fitting = 1U << headed;
+    return clock;
+}
+
+/* A stopwatch shows zero at its first reading or just before. So does a clock at midnight, but a day's log
+ * goes on to the next. */
+static bool may_be_stopwatch(const SheetColumn *clock, int rows) {
+    double latest = 0, longest_step = 0, last = NAN;
+    for (int row = 0; row < rows; row++)
+        if (!isnan(clock->values[row])) {
+            longest_step = fmax(longest_step, clock->values[row] - last);
+            latest = fmax(latest, last = clock->values[row]);
+        }
+    const long double left = SECONDS_PER_DAY - (clock->start + latest);
+    return (clock->start < SECONDS_PER_HOUR || clock->start == longest_step) && left > 0 &&
+           left != longest_step;
+}
+
+bool check_time_of_day(const Interpreter *in, const SheetColumn *column) {
+    const int rows = in->sheet->rows;
+    if (column->stamps != STAMPS_OF_DAY || !column->cells || !column->values ||
+        !(heading_is_duration(column->name) || may_be_stopwatch(column, rows)))
+        return true;
+    const ParsedColumn clock = parse_clock(in, column);
+    const int row = clock.fitting ? row_in_doubt(&clock, rows) : -1;
+    return row < 0 || refuse_clock(in, column, row);
 }
 
 /* 10.11.12 is a time if it follows a date, and else a date. */

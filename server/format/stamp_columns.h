@@ -13,3 +13,5 @@ bool settle_serial_dates(const Interpreter *in, SheetColumn *column);
 
 /* Finds `stamps` and `start` again from a stored origin. The order of its date is lost, and not needed. */
 void column_recall_stamps(SheetColumn *column, int rows);
+/* Refuses a column such as 0:00, 0:30 that no date has joined, and that may as well be a stopwatch's. */
+bool check_time_of_day(const Interpreter *in, const SheetColumn *column);

@@ -102,6 +102,9 @@ def test_stamps_become_seconds(daemon: Daemon, first: str, second: str, seconds:
     ("t,x\n24/03/11,1\n24/03/12,2", "t", {"dates=day_first": 366 * 86400, "dates=year_first": 86400}),
     ("t,x\n45360.75,1\n45360.756944,2", "t", {"dates=serial": 600, "dates=numbers": 45360.756944}),
     ("t,x\n23:30,1\n25:00,2", "t", {"clock=hours_minutes": 5400, "clock=minutes_seconds": 90}),
+    ("t,x\n0:00,1\n0:30,2\n1:00,3", "t", {"clock=hours_minutes": 1800, "clock=minutes_seconds": 30}),
+    ("t,x\n5:00,1\n10:00,2\n15:00,3\n20:00,4", "t", {"clock=hours_minutes": 18000, "clock=minutes_seconds": 300}),
+    ("elapsed,x\n12:30,1\n12:40,2", "elapsed", {"clock=hours_minutes": 600, "clock=minutes_seconds": 10}),
     ("t;x\n0;1\n1;1,234", "x", {"decimal=point": 1234, "decimal=comma": 1.234}),
     ("t;x\n0;1\n1;1.234", "x", {"decimal=point": 1.234, "decimal=comma": 1234}),
 ])
@@ -111,6 +114,22 @@ def test_ambiguity_is_not_guessed(daemon: Daemon, csv: str, column: str, answers
         assert read(daemon, csv, f"?{option}")["data"][column][1] == value
     problem = post(daemon, csv.encode()).json
     assert "line 3" in problem["detail"] and problem["type"] == "costate:ambiguous_value"
+
+
+@pytest.mark.parametrize("csv, column, seconds", [
+    ("Time (mm:ss),x\n12:30,1\n12:40,2", "Time (mm:ss)", 10),
+    ("t [min:sec],x\n0:00,1\n25:00,2", "t [min:sec]", 1500),
+    ("Elapsed (hh:mm),x\n0:00,1\n0:30,2", "Elapsed (hh:mm)", 1800),
+    ("Time (hh:mm:ss),x\n00:00.0,1\n00:01.5,2", "Time (hh:mm:ss)", 1.5),
+    ("t,date,x\n00:00,2024-03-09,1\n00:30,2024-03-09,2", "t", 1800),
+    ("t,x\n12:00 AM,1\n12:30 AM,2", "t", 1800),
+    ("t,x\n" + "".join(f"{hour:02}:00,1\n" for hour in range(24)), "t", 3600),
+    ("date,t (mm:ss)\n2024-03-09,12:30\n2024-03-10,12:40", "t (mm:ss)", 10),
+])
+def test_a_clock_is_settled_by_its_header_or_its_day(daemon: Daemon, csv: str, column: str, seconds: float) -> None:
+    dataset = read(daemon, csv)
+    assert dataset["data"][column][1] == seconds
+    assert daemon.get(f"/v1/datasets/{daemon.post('/v1/datasets', dataset)['id']}")["data"] == dataset["data"]
 
 
 @pytest.mark.parametrize("cell", ["1e999", "0x10", "12-", "1.2.3", "<0.1", "\uff11\uff12"])
