@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <mntent.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,14 @@ static const struct {
     {SMB2_SUPER_MAGIC, "SMB"}, {CEPH_SUPER_MAGIC, "Ceph"}, {AFS_SUPER_MAGIC, "AFS"},
     {AFS_FS_MAGIC, "AFS"},     {CODA_SUPER_MAGIC, "Coda"},
 };
+
+/* The kernel gives every FUSE mount one type, and many are local, such as a rootless container's root. The
+ * mount table names the program, after "fuse." or else at the start of the source. */
+static const char
+    *const NETWORK_FUSE_PROGRAMS[] = {"sshfs",     "rclone",    "s3fs",       "mountpoint-s3",
+                                      "goofys",    "gcsfuse",   "blobfuse",   "juicefs",
+                                      "glusterfs", "ceph-fuse", "gvfsd-fuse", "kio-fuse",
+                                      "smbnetfs",  "curlftpfs", "http" /* davfs2's source is a URL */};
 
 bool files_explain(Error *error) {
     return error_set(error, ERROR_RESOURCE, "%s",
@@ -61,17 +70,45 @@ FileId files_id(const struct stat *file) {
     return id;
 }
 
+static const char *network_program(const struct mntent *mount) {
+    const char *dot = strchr(mount->mnt_type, '.'), *program = dot ? dot + 1 : mount->mnt_fsname;
+    for (int i = 0; i < COUNT_OF(NETWORK_FUSE_PROGRAMS); i++)
+        if (strncmp(program, NETWORK_FUSE_PROGRAMS[i], strlen(NETWORK_FUSE_PROGRAMS[i])) == 0)
+            return NETWORK_FUSE_PROGRAMS[i];
+    return NULL;
+}
+
+/* The one that serves the innermost mount round the path, or NULL. */
+static const char *network_program_at(const char *path) {
+    FILE *table = setmntent("/proc/self/mounts", "re");
+    if (!table)
+        return NULL;
+    const char *program = NULL;
+    char line[2 * PATH_MAX];
+    size_t longest = 0;
+    for (struct mntent mount; getmntent_r(table, &mount, line, sizeof line);) {
+        const size_t length = strcmp(mount.mnt_dir, "/") == 0 ? 0 : strlen(mount.mnt_dir);
+        if (length >= longest && strncmp(path, mount.mnt_dir, length) == 0 && path[length] == '/') {
+            longest = length;
+            program = network_program(&mount);
+        }
+    }
+    endmntent(table);
+    return program;
+}
+
 bool files_are_local(const FilePath *path, Error *error) {
     struct statfs disk;
     if (statfs(files_folder(path).text, &disk) != 0)
         return files_explain(error);
+    const char *network = disk.f_type == FUSE_SUPER_MAGIC ? network_program_at(path->text) : NULL;
     for (int i = 0; i < COUNT_OF(NETWORK_FILE_SYSTEMS); i++)
         if ((uint32_t)disk.f_type == NETWORK_FILE_SYSTEMS[i].type)
-            return error_set(error, ERROR_RESOURCE,
-                             "it is on a network file system (%s), where a database cannot be locked safely; "
-                             "put --db on a local disk, and only backups there",
-                             NETWORK_FILE_SYSTEMS[i].name);
-    return true;
+            network = NETWORK_FILE_SYSTEMS[i].name;
+    return !network || error_set(error, ERROR_RESOURCE,
+                                 "it is on a network file system (%s), where a database cannot be locked "
+                                 "safely; put --db on a local disk, and only backups there",
+                                 network);
 }
 
 bool files_sync_folder(const FilePath *path, Error *error) {

@@ -88,6 +88,21 @@ def test_a_network_file_system_is_refused(own: Daemon, tmp_path: Path, kind: int
     assert run_to_exit("backup", "--db", own.database, "--to", share / "copy.db", **mounted).returncode == 0
 
 
+@pytest.mark.parametrize("mount, name", [("ada@lab:/data {} fuse.sshfs", "sshfs"),
+                                         ("mountpoint-s3 {} fuse", "mountpoint-s3"),
+                                         ("fuse-overlayfs {} fuse.fuse-overlayfs", None),
+                                         ("ada@lab:/data {}d fuse.sshfs", None)])
+def test_a_fuse_mount_is_refused_if_it_is_remote(own: Daemon, tmp_path: Path, mount: str, name: str | None) -> None:
+    own.start().stop()
+    share, mounts = tmp_path / "share", tmp_path / "mounts"
+    share.mkdir()
+    mounts.write_text(f"{mount.format(share.resolve())} rw 0 0\n/dev/sda1 / ext4 rw 0 0\n")
+    ended = run_to_exit("restore", "--from", own.database, "--db", share / "test.db", DISK_TYPE=str(0x65735546),
+                        DISK_MOUNTS=str(mounts), LD_PRELOAD=str(Path(PROGRAM).with_name("disk_type.so")),
+                        ASAN_OPTIONS="verify_asan_link_order=0")
+    assert ended.returncode == bool(name) and (not name or f"network file system ({name})" in ended.stderr)
+
+
 def test_only_a_retention_deletes_and_only_ended_jobs(own):
     old, recent = own.start().submit(PLAN), own.submit(PLAN)
     model = own.post("/v1/models", linear_network(2))["id"]
