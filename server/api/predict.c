@@ -81,6 +81,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_report(out, &prediction.report);
     write_log_holds(out, prediction.holds);
     write_outliers(out, prediction.outliers);
+    write_gaps(out, prediction.gaps);
     json_integer(out, "warmup", prediction.warmup);
     if (request->bands.level > 0) {
         write_named_values(out, "coverage", prediction.bands.coverage, prediction.rmse_count);

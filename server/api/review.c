@@ -47,10 +47,9 @@ void write_outliers(Text *out, OutlierRows outliers) {
     json_end_array(out);
 }
 
-void write_review(Text *out, const LogReview *review) {
-    write_outliers(out, review->outliers);
+void write_gaps(Text *out, Gaps gaps) {
     json_begin_array(out, "gaps");
-    for (const Gap *gap = review->gaps.items; gap < review->gaps.items + review->gaps.count; gap++) {
+    for (const Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++) {
         json_begin_object(out, NULL);
         json_integer(out, "row", gap->number);
         json_number(out, "duration", gap->duration);
@@ -59,4 +58,9 @@ void write_review(Text *out, const LogReview *review) {
         json_end_object(out);
     }
     json_end_array(out);
+}
+
+void write_review(Text *out, const LogReview *review) {
+    write_outliers(out, review->outliers);
+    write_gaps(out, review->gaps);
 }

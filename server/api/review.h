@@ -10,4 +10,5 @@ FieldReader read_requested_holds; /* const LogHolds *, which is NULL for "auto" 
 
 void write_log_holds(Text *out, LogHolds holds);
 void write_outliers(Text *out, OutlierRows outliers);
+void write_gaps(Text *out, Gaps gaps);
 void write_review(Text *out, const LogReview *review);

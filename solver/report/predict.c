@@ -7,7 +7,7 @@
 bool predict_validate(Arena *arena, const PredictRequest *request, Error *error) {
     const ArenaMark mark = arena_mark(arena);
     PredictionData data;
-    const bool valid = prediction_read(arena, request, &data, error);
+    const bool valid = prediction_read(arena, request, (Gaps){0}, &data, error);
     arena_rewind(arena, mark);
     return valid;
 }
@@ -56,36 +56,66 @@ static double *cut_series(Arena *arena, const double *series, int count, int row
     return part;
 }
 
+/* As a training first does: starts afresh after each gap, and joins those that a run across agrees with. One
+ * with no start to be found after it is joined too. */
+static void judge_gaps(Arena *arena, const PredictRequest *request, Gaps gaps, const Monitor *monitor) {
+    const ArenaMark mark = arena_mark(arena);
+    PredictionData data;
+    const bool splits = prediction_read(arena, request, gaps, &data, &(Error){0});
+    if (splits) {
+        const Estimate starts = prediction_starts(arena, request->model, &data.head, NULL, monitor);
+        const Trajectory all = prediction_run(arena, request, &data, &starts, NULL, monitor);
+        const Flow *flow = flow_create(arena, &data.all, request->model, (Learned){0});
+        const Estimate run = estimate_create(arena, flow, NULL);
+        row_clear(run.noise, data.all.channel_count);
+        for (size_t row = 0; row < (size_t)all.nodes; row++)
+            for (size_t i = 0; i < (size_t)flow->states; i++)
+                run.path[row * flow->states + i] = all.states[i * all.nodes + row];
+        gaps_judge(arena, gaps, flow, request->model, &run, monitor);
+    }
+    arena_rewind(arena, mark);
+    for (Gap *gap = gaps.items; gap < gaps.items + gaps.count; gap++)
+        gap->joined = gap->pause = gap->pause || !splits;
+}
+
 bool predict(Arena *arena, const PredictRequest *request, const Monitor *monitor, Prediction *result,
              Error *error) {
     PredictionData data;
-    if (!prediction_read(arena, request, &data, error))
+    if (!prediction_read(arena, request, (Gaps){0}, &data, error))
         return false;
+    const Records whole = data.logged;
+    const Gaps gaps = gaps_find(arena, &data.all, true);
+    if (gaps.count > 0) {
+        judge_gaps(arena, request, gaps, monitor);
+        if (!prediction_read(arena, request, gaps, &data, error))
+            return false;
+    }
     const Records *records = &data.all;
     const SystemSpec *spec = &request->system->spec;
     const Estimate starts = prediction_starts(arena, request->model, &data.head, NULL, monitor);
     const Trajectory all = prediction_run(arena, request, &data, &starts, NULL, monitor);
     const double *predicted = predicted_channels(arena, &data.logged, &all);
     const LoggedCells outliers = outliers_confirm(arena, &data.logged, predicted);
-    data.all = prediction_without_outliers(arena, request, &data.logged, outliers);
+    data.all = prediction_without_outliers(arena, request, &data, outliers);
     const double *errors = find_errors(arena, &data, &all);
     const FitReport report = report_prediction(arena, records, errors, monitor);
-    *result = (Prediction){NEW(arena, Trajectory, records->run_count),
-                           records->run_count,
+    *result = (Prediction){NEW(arena, Trajectory, whole.run_count),
+                           whole.run_count,
                            report.fit.rmse,
                            records->channel_count,
                            data.warmup,
                            forcing_name_holds(arena, records, records->holds),
                            outliers_rows(arena, outliers),
+                           .gaps = gaps,
                            .report = report,
-                           .logged = data.logged,
+                           .logged = whole,
                            .compared = data.all,
                            .predicted = predicted,
                            .errors = errors};
     if (request->bands.level > 0)
         result->bands = prediction_bands(arena, request, &data, &starts, &all, monitor);
-    for (int i = 0; i < records->run_count; i++) {
-        const Span run = records->runs[i];
+    for (int i = 0; i < whole.run_count; i++) {
+        const Span run = whole.runs[i];
         result->trajectories[i] =
             (Trajectory){run.end - run.first, records->time + run.first,
                          cut_series(arena, all.states, spec->state_count, all.nodes, run),

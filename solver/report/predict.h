@@ -13,6 +13,7 @@ typedef struct {
     int warmup;
     LogHolds holds;
     OutlierRows outliers; /* left out of `rmse`, and of the warm-up if they show with no model */
+    Gaps gaps;            /* after a sitting's, the trajectory goes on from a fresh start */
     FitReport report;
     PredictionBands bands;            /* if they were asked for */
     Records logged;                   /* the data, with a run for each trajectory */

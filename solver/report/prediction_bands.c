@@ -30,7 +30,7 @@ static void run_draw(Arena *arena, const void *context, const Model *draw, uint6
     request.model = draw;
     request.system = request.system_under(arena, request.system, draw);
     if (request.system != all->request->system &&
-        !(request.system && prediction_read(arena, &request, &data, &(Error){0})))
+        !(request.system && prediction_read(arena, &request, data.gaps, &data, &(Error){0})))
         return;
     Random random = {seed};
     add_measurement_noise(arena, draw->noise, &random, &data.head);

@@ -54,29 +54,38 @@ static bool check_starts(const Records *head, int warmup, Error *error) {
     return true;
 }
 
-Records prediction_without_outliers(Arena *arena, const PredictRequest *request, const Records *logged,
+Records prediction_without_outliers(Arena *arena, const PredictRequest *request, const PredictionData *data,
                                     LoggedCells outliers) {
-    const Treatment treatment = {.holds = forcing_name_holds(arena, logged, logged->holds),
-                                 .outliers = outliers.items,
-                                 .outlier_count = outliers.count};
-    DataSource data = request->data;
-    data.treatment = &treatment;
-    Records records = *logged;
+    Records records = data->logged;
+    Treatment treatment = {.holds = forcing_name_holds(arena, &records, records.holds),
+                           .outliers = outliers.items,
+                           .outlier_count = outliers.count};
+    gaps_split(arena, data->gaps, &treatment);
+    DataSource source = request->data;
+    source.treatment = &treatment;
     if (outliers.count > 0)
-        records_read(arena, request->system, request->model, &data, &records, &(Error){0});
+        records_read(arena, request->system, request->model, &source, &records, &(Error){0});
     return records;
 }
 
-bool prediction_read(Arena *arena, const PredictRequest *request, PredictionData *data, Error *error) {
+static bool read_sittings(Arena *arena, const PredictRequest *request, PredictionData *data, Error *error) {
+    Treatment treatment = {.holds = request->model ? request->model->holds : (LogHolds){0}};
+    gaps_split(arena, data->gaps, &treatment);
+    DataSource source = request->data;
+    source.treatment = &treatment;
+    return records_read(arena, request->system, request->model, &source, &data->logged, error);
+}
+
+bool prediction_read(Arena *arena, const PredictRequest *request, Gaps gaps, PredictionData *data,
+                     Error *error) {
     if (request->warmup < 0) {
         error_invalid(error, "warmup", "warmup counts rows, so it cannot be negative");
         return false;
     }
-    if (!model_check(request->model, request->system, error) ||
-        !records_read(arena, request->system, request->model, &request->data, &data->logged, error))
+    data->gaps = gaps;
+    if (!model_check(request->model, request->system, error) || !read_sittings(arena, request, data, error))
         return false;
-    data->all =
-        prediction_without_outliers(arena, request, &data->logged, outliers_suspect(arena, &data->logged));
+    data->all = prediction_without_outliers(arena, request, data, outliers_suspect(arena, &data->logged));
     data->warmup = request->warmup > 0 ? request->warmup : default_warmup(&data->all);
     data->head = records_head(arena, &data->all, data->warmup);
     return check_starts(&data->head, data->warmup, error);

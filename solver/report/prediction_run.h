@@ -5,6 +5,7 @@
 #include "data/outliers.h"
 #include "fit/estimate.h"
 #include "posterior/bands.h"
+#include "review/gaps.h"
 
 typedef struct {
     const System *system;
@@ -19,12 +20,14 @@ typedef struct {
 
 typedef struct {
     Records logged, all, head; /* the last two are without outliers */
+    Gaps gaps;                 /* a run begins after each that is not joined */
     int warmup;
 } PredictionData;
 
 /* Errors' paths are the request's. */
-bool prediction_read(Arena *arena, const PredictRequest *request, PredictionData *data, Error *error);
-Records prediction_without_outliers(Arena *arena, const PredictRequest *request, const Records *logged,
+bool prediction_read(Arena *arena, const PredictRequest *request, Gaps gaps, PredictionData *data,
+                     Error *error);
+Records prediction_without_outliers(Arena *arena, const PredictRequest *request, const PredictionData *data,
                                     LoggedCells outliers);
 
 /* Fitted to the warm-up; from those of a like model, unless that is NULL. */

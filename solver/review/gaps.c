@@ -48,6 +48,14 @@ Gaps gaps_find(Arena *arena, const Records *records, bool enough_rows) {
     return gaps;
 }
 
+void gaps_split(Arena *arena, Gaps gaps, Treatment *treatment) {
+    treatment->restarts = RESERVE(arena, int, gaps.count);
+    treatment->restart_count = 0;
+    for (int i = 0; i < gaps.count; i++)
+        if (!gaps.items[i].joined)
+            treatment->restarts[treatment->restart_count++] = gaps.items[i].number;
+}
+
 /* The states at the rows after a gap, one row after another, in a run from the fitted ones before it. */
 static double *run_across(Arena *arena, const Gap *gap, int before, Span after, const Flow *flow,
                           const Model *model, const double *path, const Monitor *monitor) {

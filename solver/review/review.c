@@ -54,13 +54,9 @@ static LoggedCells left_out(Arena *arena, const Reviewer *reviewer) {
 
 static Treatment treatment_of(Arena *arena, const Reviewer *reviewer) {
     const LoggedCells cells = left_out(arena, reviewer);
-    Treatment treatment = {.restarts = RESERVE(arena, int, reviewer->gaps.count),
-                           .outliers = cells.items,
-                           .outlier_count = cells.count};
+    Treatment treatment = {.outliers = cells.items, .outlier_count = cells.count};
     treatment.holds = forcing_name_holds(arena, reviewer->records, reviewer->holds);
-    for (int i = 0; i < reviewer->gaps.count; i++)
-        if (!reviewer->gaps.items[i].joined)
-            treatment.restarts[treatment.restart_count++] = reviewer->gaps.items[i].number;
+    gaps_split(arena, reviewer->gaps, &treatment);
     return treatment;
 }
 

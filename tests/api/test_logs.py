@@ -159,6 +159,19 @@ def test_a_pause_and_a_sitting_in_one_file(daemon):
         (101, "pause", False), (201, "sitting", True)]
 
 
+def test_a_prediction_starts_afresh_in_another_sitting(daemon):
+    data, later = two_parts(50, False), log(clock(100, start=200), y=3)
+    data = {name: data[name] + later[name] for name in data}
+    model = {"kind": "parametric", "parameters": TRUTH, "noise": {"measurement": {"y": 0.01}},
+             "uncertainty": {"names": ["tau"], "covariance": [[1e-8]]}}
+    found = job(daemon, "predict", system=LAG, model=model, dataset=data, bands=True)
+    assert [(gap["row"], gap["kind"], gap["split"]) for gap in found["gaps"]] == [
+        (101, "pause", False), (201, "sitting", True)]
+    (run,) = found["trajectories"]
+    assert run["states"]["y"] == approx(data["y"], abs=0.05)
+    assert found["rmse"]["y"] < 0.012 and found["coverage"]["y"] > 0.9 and found["outliers"] == []
+
+
 def test_uneven_rows_have_no_gaps(daemon):
     draw = random.Random(0)
     for times in (sorted(draw.uniform(0, 20) for _ in range(200)), [0.01 * 1.2 ** row for row in range(50)]):
