@@ -19,10 +19,12 @@ class Rig:
     process: float = 0
     gain: float = 0  # of the feedback
     every: int = 1  # one of so many rows is logged
+    rows: int = 300  # before that
 
 
 RIGS = {"white": Rig(), "coloured": Rig(colour=0.9), "process": Rig(process=0.05),
-        "process, under feedback": Rig(process=0.15, gain=2), "process, in 30 rows": Rig(process=0.05, every=10)}
+        "process, under feedback": Rig(process=0.15, gain=2), "process, in 30 rows": Rig(process=0.05, every=10),
+        "process, in 12 rows": Rig(process=0.05, every=10, rows=120), "white, in 12 rows": Rig(every=10, rows=120)}
 
 
 def spring_log(seed: int, rig: Rig) -> dict[str, list[float]]:
@@ -30,7 +32,7 @@ def spring_log(seed: int, rig: Rig) -> dict[str, list[float]]:
     x = v = target = 0.0
     error, step = draw.gauss(0, 0.02), INTERVAL / SUBSTEPS
     log: dict[str, list[float]] = {"t": [], "x": [], "u": []}
-    for row in range(300):
+    for row in range(rig.rows):
         target = draw.uniform(-1, 1) if row % 10 == 0 else target
         force = target - rig.gain * (x + error)
         for name, value in zip(log, (INTERVAL * row, x + error, force)):

@@ -158,6 +158,14 @@ static void sweep_part(void *context, int item, int slot) {
         work->stopped = true;
 }
 
+double *linearized_path(Arena *arena, const Linearized *model, const double *rows) {
+    const size_t n = (size_t)model->flow->states;
+    double *nodes = RESERVE(arena, double, (n * model->intervals.count));
+    for (int node = 0; node < model->intervals.count; node++)
+        row_copy(nodes + node * n, rows + linearized_row(model, node) * n, n);
+    return nodes;
+}
+
 bool linearized_update(const Linearized *model, const double *parameters, const double *path) {
     const Flow *flow = model->flow;
     LinearizedWork *work = model->work;

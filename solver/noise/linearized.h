@@ -28,6 +28,9 @@ double linearized_numbers(const Flow *flow, const Estimate *estimate);
 Linearized linearized_create(Arena *arena, const Flow *flow, const Estimate *estimate, Windows stretches,
                              const Monitor *monitor);
 
+/* The states per node, from those per row. */
+double *linearized_path(Arena *arena, const Linearized *model, const double *rows);
+
 /* `path` has the states per node. False if the model blows up, or if the monitor says to stop. */
 bool linearized_update(const Linearized *model, const double *parameters, const double *path);
 

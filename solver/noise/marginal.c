@@ -10,8 +10,14 @@ enum { MOST_POWERS = 3 };
 enum { PLENTY = 2000 }; /* measurements for each parameter, which leave no doubt that matters */
 static const double NEGLIGIBLE = 0.02; /* a weight, beside that of the likeliest strength */
 
-/* Half the logarithm of the determinant, of the part that is finite. */
-static double log_volume(Arena *arena, const double *covariance, int count) {
+bool marginal_identifies_alike(const double *covariance, const double *other, int count) {
+    for (int i = 0; i < count * count; i++)
+        if (!isfinite(covariance[i]) != !isfinite(other[i]))
+            return false;
+    return true;
+}
+
+double marginal_log_volume(Arena *arena, const double *covariance, int count) {
     double *root = COPY(arena, double, covariance, (count * count)), total = 0;
     for (int i = 0; i < count * count; i++)
         root[i] = isfinite(root[i]) ? root[i] : 0;
@@ -38,12 +44,10 @@ static double try_strength(Arena *arena, FilterOptimum optimum, double strength,
     if (isfinite(weight)) {
         uncertainty_invert(arena, optimum.information, optimum.parameters, flow->parameters, monitor,
                            covariance);
-        weight += log_volume(arena, covariance, flow->parameters);
+        weight += marginal_log_volume(arena, covariance, flow->parameters);
     }
-    for (int i = 0; i < flow->parameters * flow->parameters; i++)
-        weight = !isfinite(covariance[i]) == !isfinite(likeliest[i]) ? weight : NAN;
     arena_rewind(arena, mark);
-    return weight;
+    return marginal_identifies_alike(covariance, likeliest, flow->parameters) ? weight : NAN;
 }
 
 void marginal_covariance(Arena *arena, FilterOptimum optimum, const Monitor *monitor, double *covariance) {
@@ -51,7 +55,7 @@ void marginal_covariance(Arena *arena, FilterOptimum optimum, const Monitor *mon
     uncertainty_invert(arena, optimum.information, optimum.parameters, count, monitor, covariance);
     if (count == 0 || optimum.model->measurements > PLENTY * count)
         return;
-    const double centre = log_volume(arena, covariance, count) - optimum.cost;
+    const double centre = marginal_log_volume(arena, covariance, count) - optimum.cost;
     double *other = NEW(arena, double, size), total = 1;
     for (int side = -1; side <= 1; side += 2)
         for (int power = 1; power <= MOST_POWERS; power++) {

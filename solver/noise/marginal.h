@@ -19,3 +19,8 @@ typedef struct {
 } FilterOptimum;
 
 void marginal_covariance(Arena *arena, FilterOptimum optimum, const Monitor *monitor, double *covariance);
+
+/* Half the logarithm of a covariance's determinant, of the part that is finite. */
+double marginal_log_volume(Arena *arena, const double *covariance, int count);
+/* Whether the same parameters have a finite variance in both. */
+bool marginal_identifies_alike(const double *covariance, const double *other, int count);

@@ -9,16 +9,16 @@
 #include "noise/innovations.h"
 #include "noise/level_guess.h"
 #include "noise/scoring.h"
+#include "noise/short_log.h"
 
 /* Errors, in spreads, that are put down to the integration and to rounding. */
 static const double EXACT = 1e-4;
 enum {
     TESTED_ROWS = 20000,
-    /* Measured rows. Fewer than the first cannot tell one kind of noise from another, so the filter only
-     * says how much each kind would widen the errors. That takes the second, and some for each parameter. */
+    /* Measured rows. Fewer cannot tell one kind of noise from another, so the filter only says how much
+     * each kind would widen the errors. */
     FEWEST_ROWS = 40,
-    FEWEST_FOR_ERRORS = 10,
-    ROWS_PER_PARAMETER = 3,
+    MOST_SHORT_LOG_PARAMETERS = 100, /* each mix of noise inverts their information three times */
     /* The kind of noise is chosen on a sample, which tells its levels to a few per cent. */
     LEAST_SAMPLE = 400,
     MOST_SAMPLE = 4000,
@@ -47,6 +47,7 @@ typedef struct {
     FitAverage average;
     bool may_restart, restarts; /* from a better fit by least squares */
     const double *errors;       /* of the estimate */
+    double freedom;             /* that its unknowns leave them */
 } NoiseSearch;
 
 static FilterFit filter_fit_create(Arena *arena, const Flow *flow) {
@@ -314,6 +315,19 @@ static int sample_rows(const NoiseSearch *search) {
     return max_int(least, min_int(MOST_SAMPLE, affordable_rows(search, richest, SAMPLE_WORK)));
 }
 
+/* The errors' own correlations mean little there, so the estimate gets the correlation time that would widen
+ * variances as much. */
+static void assess_short_log(const NoiseSearch *search) {
+    const Flow *flow = search->fitter->flow;
+    const ShortLog data = {flow, search->estimate, search->noise->stretches, search->first, search->freedom};
+    double *covariance = RESERVE(search->arena, double, (flow->parameters * flow->parameters));
+    const double inflation = short_log_covariance(search->arena, data, search->fitter->monitor, covariance);
+    if (!isfinite(inflation))
+        return;
+    search->noise->covariance = covariance;
+    search->estimate->correlation_time = greater(inflation, 1);
+}
+
 static void search_noise(void *context) {
     NoiseSearch *search = context;
     const Flow *flow = search->fitter->flow;
@@ -325,6 +339,10 @@ static void search_noise(void *context) {
     }
     search->noise->stretches = residuals_sample(search->arena, windows_whole(flow->records), rows);
     search->first = level_guess_create(search->arena, flow, search->estimate, search->errors);
+    if (windows_measured_rows(flow->records) < FEWEST_ROWS) {
+        assess_short_log(search);
+        return;
+    }
     if (!needs_filter(search))
         return;
     search->best = filter_fit_create(search->arena, flow);
@@ -334,10 +352,6 @@ static void search_noise(void *context) {
     const bool partial = windows_rows(search->noise->stretches) < flow->records->rows;
     if (!isfinite(search->best.cost))
         return;
-    if (windows_measured_rows(flow->records) < FEWEST_ROWS) {
-        take_covariance(search);
-        return;
-    }
     const bool for_parameters = has_parameters(flow) && !(partial && search->best.kind == NOISE_WHITE);
     if (for_parameters)
         fit_all_rows(search);
@@ -348,7 +362,7 @@ static void search_noise(void *context) {
 
 /* Takes the errors of the estimate's own windows for white noise. Returns them, or NULL if it was stopped. */
 static const double *take_errors(Arena *arena, const Fitter *fitter, const Estimate *estimate,
-                                 NoiseFit *noise) {
+                                 NoiseFit *noise, double *freedom) {
     const Records *records = fitter->flow->records;
     double *errors = residuals_create(arena, records);
     const ArenaMark mark = arena_mark(arena);
@@ -359,6 +373,8 @@ static const double *take_errors(Arena *arena, const Fitter *fitter, const Estim
                      estimate->integration, fitter->monitor);
     if (run.complete)
         residuals_take(run.rollout, errors);
+    *freedom = run.rollout->structure.residuals - estimate_unknowns(run.rollout) +
+               (fitter->flow->prior ? fitter->flow->prior->determined : 0);
     arena_rewind(arena, mark);
     noise->exact = run.finite;
     for (int i = 0; i < records->channel_count; i++) {
@@ -375,18 +391,23 @@ static NoiseFit fit_from(Arena *arena, Fitter *fitter, const double *guess, Esti
     NoiseFit plain = {.levels = levels_create(arena, fitter->flow),
                       .stretches = residuals_sample(arena, windows_whole(records), MOST_SAMPLE),
                       .path = estimate->path};
-    const double *errors = take_errors(arena, fitter, estimate, &plain);
+    double freedom;
+    const double *errors = take_errors(arena, fitter, estimate, &plain, &freedom);
     if (!errors || plain.exact)
         return plain;
-    const int fewest =
-        fitter->flow->parameters > 0
-            ? clamp_to_int(ROWS_PER_PARAMETER * fitter->flow->parameters, FEWEST_FOR_ERRORS, FEWEST_ROWS)
-            : FEWEST_ROWS;
     const bool fitted = estimate->window > 0 || !has_parameters(fitter->flow);
-    if (fitted && windows_measured_rows(records) >= fewest) {
+    const int count = fitter->flow->parameters;
+    const bool assessable = count > 0 && count <= MOST_SHORT_LOG_PARAMETERS && freedom >= 1;
+    if (fitted && (windows_measured_rows(records) >= FEWEST_ROWS || assessable)) {
         NoiseFit filtered = plain;
-        NoiseSearch search = {
-            arena, fitter, guess, estimate, .noise = &filtered, .errors = errors, .may_restart = may_restart};
+        NoiseSearch search = {arena,
+                              fitter,
+                              guess,
+                              estimate,
+                              .noise = &filtered,
+                              .errors = errors,
+                              .freedom = freedom,
+                              .may_restart = may_restart};
         const bool searched = footprint_attempt(arena, search_noise, &search);
         if (searched && filtered.tests.channels > 0)
             return search.restarts ? fit_from(arena, fitter, NULL, estimate, false) : filtered;

@@ -45,19 +45,12 @@ typedef struct {
     double *step, *least, *most, *extra, *scratch; /* per unknown */
 } Scoring;
 
-static double *path_at_nodes(Arena *arena, const Linearized *model, const double *rows) {
-    const size_t n = (size_t)model->flow->states;
-    double *nodes = RESERVE(arena, double, (n * model->intervals.count));
-    for (int node = 0; node < model->intervals.count; node++)
-        row_copy(nodes + node * n, rows + linearized_row(model, node) * n, n);
-    return nodes;
-}
-
 static ScoringPoint point_create(Arena *arena, const Scoring *scoring, const FilterFit *fit) {
     const Flow *flow = scoring->model.flow;
     const ScoringPoint point = {COPY(arena, double, fit->parameters, flow->parameters),
-                                path_at_nodes(arena, &scoring->model, fit->path), levels_create(arena, flow),
-                                normal_create(arena, scoring->structure, 0), INFINITY};
+                                linearized_path(arena, &scoring->model, fit->path),
+                                levels_create(arena, flow), normal_create(arena, scoring->structure, 0),
+                                INFINITY};
     row_copy(point.levels.all, fit->levels.all, point.levels.count);
     return point;
 }
@@ -311,7 +304,7 @@ double scoring_probe(Arena *arena, const Fitter *fitter, const Estimate *estimat
     InnovationFilter *filter =
         innovations_create(arena, &model, innovations_unknowns(arena, flow, NOISE_PROCESS),
                            constants_scales(arena, &model, scales), fitter->monitor);
-    const FilterOutputs outputs = {.path = path_at_nodes(arena, &model, estimate->path)};
+    const FilterOutputs outputs = {.path = linearized_path(arena, &model, estimate->path)};
     const Levels tried = levels_create(arena, flow);
     row_copy(tried.white, levels.white, flow->records->channel_count);
     double gain = 0;

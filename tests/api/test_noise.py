@@ -168,6 +168,15 @@ def test_a_short_log_keeps_least_squares_but_its_errors_allow_for_noise(daemon):
     assert_holds_truth(result)
 
 
+@pytest.mark.parametrize("process", [0, 0.1])
+def test_intervals_hold_the_truth_on_twelve_rows(daemon, process):
+    logs = [spring_log(seed, process=process, rows=120) for seed in range(12)]
+    fits = [fit(daemon, {name: values[::10] for name, values in log.items()}) for log in logs]
+    scores = np.array([(found["parameters"][name] - truth) / found["standard_errors"][name]
+                       for found in fits for name, truth in (("k", 2), ("c", 0.5))])
+    assert np.sum(np.abs(scores) < 1.96) >= 21 and 0.6 < np.sqrt(np.mean(scores ** 2)) < 1.4
+
+
 def test_chaos_is_no_poor_fit(daemon):
     draw, x, seen = np.random.default_rng(0), 0.3, []
     for _ in range(60):
