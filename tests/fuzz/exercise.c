@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "api/controller.h"
+#include "api/policy.h"
 #include "api/task_types.h"
+#include "api/variants.h"
 #include "base/numbers.h"
 #include "common/csv_export.h"
 #include "control/live.h"
 
-enum { POLLS_PER_SECOND = 1000, MOST_STEPS = 8, CONTROLLER_BUDGET = 16 << 20 };
+enum { POLLS_PER_SECOND = 1000, MOST_STEPS = 8, MOST_VARIANTS = 2, CONTROLLER_BUDGET = 16 << 20 };
 
 static double polls_left;
 
@@ -81,6 +83,29 @@ static bool serve_task(Reading in) {
     return true;
 }
 
+static bool serve_batch(Reading in) {
+    Variants variants;
+    if (!read_variants(in, &variants))
+        return false;
+    for (int i = 0; i < min_int(variants.count, MOST_VARIANTS); i++) {
+        const cJSON *patch = parse_own(in.arena, variants.patches[i]);
+        if (!serve_task(reading_at(in, variant_apply(in.arena, variants.request.json, patch))))
+            return false;
+    }
+    return true;
+}
+
+/* Nobody can post a policy, so only the question varies. */
+static bool ask_policy(Reading question) {
+    static const char POLICY[] = "{\"horizon\": 1, \"states\": [{\"name\": \"x\", \"min\": -1, \"max\": 1}], "
+                                 "\"controls\": [{\"name\": "
+                                 "\"u\", \"min\": -2, \"max\": 2, \"offset\": 0, \"scale\": 1, \"layers\": "
+                                 "[{\"weights\": [[1, 2]]}]}]}";
+    Text reply = {.arena = question.arena};
+    return policy_answer(question, parse_own(question.arena, POLICY), &reply) &&
+           parse_own(question.arena, text_string(&reply));
+}
+
 static LiveController *build(Arena *arena, StoredController stored, Error *error) {
     const char *file_id = arena_printf(arena, "f%x", (unsigned)getpid());
     LiveController *live = live_create(stored, file_id, CONTROLLER_BUDGET, NULL, NULL, error);
@@ -134,5 +159,8 @@ bool has_steps(const cJSON *request) {
 }
 
 bool exercise(Reading request) {
-    return has_steps(request.json) ? serve_controller(request) : serve_task(request);
+    return has_steps(request.json)                ? serve_controller(request)
+           : json_member(request.json, "request") ? serve_batch(request)
+           : json_member(request.json, "state")   ? ask_policy(request)
+                                                  : serve_task(request);
 }

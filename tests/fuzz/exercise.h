@@ -4,9 +4,9 @@
 
 #include "format/fields.h"
 
-/* A job's request, or {"controller": document, "steps": [step, ...]}. */
+/* A job's request, a batch's, a question to a policy, or {"controller": document, "steps": [step, ...]}. */
 bool exercise(Reading request);
-/* Whether it is the latter. */
+/* Whether it is the last. */
 bool has_steps(const cJSON *request);
 
 /* Parses what the daemon wrote, which must be JSON. */

@@ -11,8 +11,26 @@
 #include "parse/parse.h"
 #include "target.h"
 
+/* An input may begin with '?' and a digit for each of the query's options, which is 0 to leave that out. */
+static Conventions take_options(const char **text, size_t *size) {
+    enum { LENGTH = 4 };
+    if (*size < LENGTH || **text != '?')
+        return NO_CONVENTIONS;
+    const unsigned char *digits = (const unsigned char *)*text + 1;
+    const int choices[] = {DECIMAL_MARK_COUNT, DATES_NUMBERS + 1, CLOCK_FORM_COUNT};
+    int chosen[COUNT_OF(choices)];
+    for (int i = 0; i < COUNT_OF(choices); i++) {
+        const int digit = digits[i] % 16 % (choices[i] + 1);
+        chosen[i] = digit ? digit - 1 : CONVENTION_UNKNOWN;
+    }
+    *text += LENGTH;
+    *size -= LENGTH;
+    return (Conventions){chosen[0], chosen[1], chosen[2]};
+}
+
 /* As a user answers a refusal: by naming an encoding, and then the conventions. */
 static bool upload(Arena *arena, const char *text, size_t size, Dataset *dataset, Error *error) {
+    const Conventions stated = take_options(&text, &size);
     static const char *const CHARSETS[] = {"windows-1252", "UTF-16", "Shift_JIS", "TSCII", "ISO-2022-JP"};
     *dataset = (Dataset){0};
     Sheet *sheet = &dataset->sheet;
@@ -25,7 +43,7 @@ static bool upload(Arena *arena, const char *text, size_t size, Dataset *dataset
         if (!csv_read(arena, text, size, CHARSETS[size % COUNT_OF(CHARSETS)], sheet, error))
             return false;
     }
-    if (sheet_interpret(arena, sheet, NO_CONVENTIONS, error))
+    if (sheet_interpret(arena, sheet, stated, error))
         return true;
     assert_explained(error);
     return sheet_interpret(arena, sheet, (Conventions){size % 2, size / 2 % 5, size / 10 % 2}, error);
