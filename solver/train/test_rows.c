@@ -100,7 +100,7 @@ PredictRequest test_baseline(Arena *arena, const TrainRequest *request, const Da
     return (PredictRequest){system, system ? &trained->model : NULL, .data = *data};
 }
 
-/* A measurement counts only if neither run took it for an outlier, so that both are judged on the same. */
+/* A measurement counts only if neither run took it for an outlier or a warm-up, so both are judged alike. */
 static FreeFit score(Arena *arena, const Prediction *own, const Prediction *other, const bool *held) {
     const Records *records = &own->compared;
     const size_t width = (size_t)records->channel_count;
@@ -109,7 +109,7 @@ static FreeFit score(Arena *arena, const Prediction *own, const Prediction *othe
     for (int row = 0; row < records->rows; row++) {
         rows += held[records->numbers[row]];
         for (size_t at = row * width; at < (row + 1) * width; at++)
-            if (!held[records->numbers[row]] || isnan(other->compared.measured[at]))
+            if (!held[records->numbers[row]] || isnan(other->errors[at]))
                 errors[at] = NAN;
     }
     FreeFit fit = free_fit_measure(arena, records, errors);

@@ -80,7 +80,8 @@ KEPT = {"id": "m", "system": "tank",
         "fit": {"status": "converged", "rows": 9, "fit_percent": {"x": 90}},
         "noise": {"measurement": {"x": 0.1}, "process": {"x": 0.2}, "correlation": [[1]]}}
 FULL_LINEAR = LAG_MODEL | KEPT | {
-    "inputs": [], "dead_times": {"u": 0.5}, "offset": [0.1], "data_min": [0, 0], "data_max": [1, 2],
+    "system": BOX, "inputs": [], "dead_times": {"u": 0.5},
+    "offset": [0.1], "data_min": [0, 0], "data_max": [1, 2],
     "uncertainty": {"weights": 6, "directions": "AACAPQ" + "A" * 26}}
 OUTPUT_NETWORK = KEPT | {"kind": "neural", "states": ["x"], "controls": ["u"], "outputs": ["y"], "dead_times": {"u": 1},
                          "layers": [{"weights": [[-1, 1], [2, 0]]}],
