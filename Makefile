@@ -66,7 +66,7 @@ TEST_SUPPORT := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/solver/*.c))
 sources = $(shell find $(wildcard solver server clients examples bench tests) -name '$(1)' | sort)
 C_FILES = $(call sources,*.c)
 
-.PHONY: all clean setup demo test test-daemon test-rest test-solver test-api lint tidy bench
+.PHONY: all clean setup demo test test-daemon test-library test-solver test-api lint lint-python lint-format tidy bench
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/costated
@@ -83,28 +83,30 @@ demo:
 	@$(MAKE) all
 	@COSTATED=$(BUILD)/costated examples/demo.sh
 
-# Points-to analysis would take three quarters of the time to compile the instrumented Riccati recursion.
+# Points-to analysis is slow on large instrumented functions.
 TEST_CFLAGS := -O1 -g1 -Werror -fno-tree-pta
 SANITIZED_MAKE = $(MAKE) BUILD=$(BUILD)/sanitized SANITIZE=address,undefined CFLAGS='$(TEST_CFLAGS)'
 
-# pytest keeps one core busy, so all the rest is built and run beside it.
+# pytest keeps one core busy, so it starts first. The rest follow beside it, each as soon as a core is free.
 test:
 	@.ci/install $(BUILD_DEBS) $(TEST_DEBS)
 	+@$(SANITIZED_MAKE) all
-	@$(MAKE) test-daemon test-rest
+	@$(MAKE) test-daemon test-library test-fuzz test-threads
 
 test-daemon:
 	+@$(SANITIZED_MAKE) test-api
 
-test-rest:
+test-library:
 	+@$(SANITIZED_MAKE) test-solver test-faults
-	@$(MAKE) test-fuzz
-	@$(MAKE) test-threads
 
 lint:
 	@.ci/install $(BUILD_DEBS) libcmocka-dev clang-format clang-tidy flake8 mypy python3-numpy
+	@$(MAKE) lint-format lint-python tidy
+
+lint-format:
 	@clang-format --dry-run --Werror $(C_FILES) $(call sources,*.h) $(call sources,*.cpp)
-	@$(MAKE) tidy
+
+lint-python:
 	$(PYTHON) -m flake8
 	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench clients/python/costate examples
 
