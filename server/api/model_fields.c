@@ -12,12 +12,6 @@
 /* Allows for the rounding in a matrix that was computed. */
 static const double CORRELATION_SLACK = 1e-6;
 
-static bool read_not_below_zero(Reading in, void *value) {
-    return read_number(in, value) &&
-           (in.json->valuedouble >= 0 ||
-            error_set(in.error, ERROR_INVALID, "it must be 0 or more, not %g", in.json->valuedouble));
-}
-
 bool read_network_names(Reading in, Network *network) {
     static const Field LISTS[] = {
         {"states", read_text, ARRAY_AT(Network, states, state_count, MAX_STATES), .required = true},
@@ -25,7 +19,7 @@ bool read_network_names(Reading in, Network *network) {
         {"inputs", read_text, ARRAY_AT(Network, inputs, input_count, MAX_PARAMETERS)},
         {"outputs", read_text, ARRAY_AT(Network, outputs, output_count, MAX_OUTPUTS)},
     };
-    static const Field DEAD_TIMES = {"dead_times", read_not_below_zero, .item_size = sizeof(double)};
+    static const Field DEAD_TIMES = {"dead_times", read_not_negative, .item_size = sizeof(double)};
     for (int i = 0; i < COUNT_OF(LISTS); i++)
         if (!read_field(in, &LISTS[i], network))
             return false;
@@ -73,10 +67,10 @@ static bool read_noise_levels(Reading in, void *value) {
         MatrixDocument correlation;
     } NoiseDocument;
     static const Field NOISE[] = {
-        {"measurement", read_not_below_zero,
+        {"measurement", read_not_negative,
          MAP_AT(NoiseDocument, levels.measurement, levels.measurement_count,
                 MAX_STATES + MAX_OUTPUTS + MAX_ALGEBRAIC)},
-        {"process", read_not_below_zero,
+        {"process", read_not_negative,
          MAP_AT(NoiseDocument, levels.process, levels.process_count, MAX_STATES)},
         {"correlation", read_matrix, AT(NoiseDocument, correlation)},
     };

@@ -93,7 +93,7 @@ bool dead_time_choose_grid(Arena *arena, const PlanRequest *request, const Monit
     solve_even_grid(&first);
     if (first.cancelled)
         return false;
-    const double accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY;
+    const double accuracy = plan_accuracy(request);
     Plan total = first.plan;
     double loss;
     const EvenGrid *grid = refine(arena, &first, accuracy, &total, &loss);

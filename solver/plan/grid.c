@@ -318,8 +318,7 @@ static GridAttempt *refine(GridSearch *search, GridAttempt **first, double *loss
 }
 
 bool grid_solve(Arena *arena, const PlanRequest *request, const Monitor *monitor, Plan *plan) {
-    GridSearch search = {arena, request, monitor,
-                         .accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY,
+    GridSearch search = {arena, request, monitor, .accuracy = plan_accuracy(request),
                          .equal_times = request->scenario.timeline ? request->scenario.times : NULL};
     GridAttempt *first = attempt_grid(&search, NULL, request->scenario.times, request->scenario.steps, true);
     double loss;

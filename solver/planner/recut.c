@@ -75,7 +75,7 @@ bool recut_add_check_points(Planner *planner) {
     const MethodType *method = &METHODS[request->method];
     if (request->enforce == ENFORCE_NODES || (method->indirect && !method->constrained))
         return false;
-    const double accuracy = request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY;
+    const double accuracy = plan_accuracy(request);
     Transcribed *now = &planner->now;
     CheckPoints *points = &planner->points;
     const int before = max_int(points->divisions, 1), total = before * now->shooting->substeps;

@@ -40,6 +40,10 @@ typedef struct {
     bool extrapolate;   /* else a neural model is kept near the range of its data */
 } PlanRequest;
 
+static inline double plan_accuracy(const PlanRequest *request) {
+    return request->accuracy > 0 ? request->accuracy : PLAN_DEFAULT_ACCURACY;
+}
+
 /* Checks a request without solving it. Errors' paths are the request's. */
 bool plan_validate(Arena *arena, const PlanRequest *request, Error *error);
 /* The part of that which is the same for every method. Writes the request's scenario, settled. */

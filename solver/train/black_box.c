@@ -12,6 +12,7 @@ static const double FEWEST_INTERVALS = 20, MOST_OF_RUN = 0.25;
 static const double SETTLING_TIMES = 3; /* time constants, after which 5% of a step is left */
 static const double SHORT_STEP =
     1e-5; /* of the fastest mode's time, so that Euler's step shifts no decay that matters */
+/* The norm of the power 2^40 gives the spectral radius, by Gelfand's formula. */
 enum { SQUARINGS = 40 };
 
 static const char **copy_names(Arena *arena, Names names) {
