@@ -4,7 +4,6 @@
 #include "api/model.h"
 #include "api/scenario.h"
 #include "api/task.h"
-#include "common/json_write.h"
 
 enum { DEFAULT_POINTS = 21 }; /* odd, so that the middle of a range is a point */
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "common/problem.h"
-#include "common/text.h"
 
 typedef struct {
     char type[128]; /* such as "image/png; charset=binary" */

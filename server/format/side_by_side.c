@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/names.h"
 #include "bounds.h"
 #include "format/align.h"
 #include "format/heading.h"

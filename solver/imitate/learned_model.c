@@ -4,7 +4,6 @@
 #include "imitate/references.h"
 #include "network/network_weights.h"
 #include "train/initial_network.h"
-#include "train/parametric.h"
 
 /* A few demonstrations say little, so the network is smaller than for measured data. */
 static int DEFAULT_HIDDEN[] = {8, 8};

@@ -1,6 +1,5 @@
 #include "integer/convexify.h"
 
-#include "integer/values.h"
 #include "rewrite/rewrite.h"
 
 static const int *find_degrees(Arena *arena, const System *system, int control) {

@@ -15,7 +15,6 @@
 #include "fit/schedule.h"
 #include "laplace/error_weights.h"
 #include "network/network_weights.h"
-#include "noise/residuals.h"
 #include "posterior/moved_network.h"
 
 enum {

@@ -1,6 +1,5 @@
 #include "plan/plan.h"
 
-#include "base/capacity.h"
 #include "plan/dead_time_derivatives.h"
 #include "plan/dead_time_grid.h"
 #include "plan/design_plan.h"

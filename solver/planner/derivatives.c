@@ -1,6 +1,5 @@
 #include "planner/derivatives.h"
 
-#include "base/capacity.h"
 #include "base/numbers.h"
 #include "interior/interior.h"
 #include "sensitivity/sensitivity.h"

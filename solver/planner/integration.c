@@ -4,7 +4,6 @@
 #include "base/footprint.h"
 #include "planner/attempt.h"
 #include "search/search.h"
-#include "transcribe/bounds.h"
 #include "transcribe/builder.h"
 
 enum { MOST_RETRIES = 2 }; /* each has up to eight times the substeps */

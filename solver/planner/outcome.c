@@ -7,7 +7,6 @@
 #include "search/explain.h"
 #include "search/search.h"
 #include "transcribe/adjoint.h"
-#include "transcribe/bounds.h"
 
 PlanStatus outcome_status(const Planner *planner) {
     const bool converged = nlp_is_solved(planner->now.best.outcome.status);

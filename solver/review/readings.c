@@ -1,7 +1,5 @@
 #include "review/readings.h"
 
-#include "base/capacity.h"
-
 void readings_at_rows(const Flow *flow, const double *parameters, Span rows, const double *states,
                       double *readings) {
     const Records *records = flow->records;

@@ -15,7 +15,6 @@ typedef struct {
 } InputCursor;
 
 typedef struct {
-    Arena *arena;
     const LinearLog *log;
     Drive drive;
     int origin, end; /* the rows that inputs are read from */
@@ -187,8 +186,7 @@ Drive drive_create(Arena *arena, const Excerpt *excerpt, const int *dead_times) 
     const LinearLog *log = excerpt->log;
     const size_t steps = most_steps(excerpt, dead_times), width = (size_t)log->inputs + 1;
     const size_t lengths = steps < CLASSES ? steps : CLASSES;
-    DriveBuilder builder = {.arena = arena,
-                            .log = log,
+    DriveBuilder builder = {.log = log,
                             .drive = {.excerpt = excerpt,
                                       .steps = RESERVE(arena, DriveStep, steps),
                                       .lines = RESERVE(arena, struct InputLine, (steps * width)),

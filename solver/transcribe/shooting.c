@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/capacity.h"
 #include "base/sorted.h"
 #include "integrate/stiffness.h"
 #include "rewrite/delay_lines.h"
