@@ -44,3 +44,10 @@ typedef double Vector
 /* The next loop is short, and its length is best known at compile time. */
 #define UNROLLED PRAGMA(GCC unroll 8)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+/* For a large function that gets a copy for each of many sizes. Under sanitizers, one copy checks the same
+ * code, and compiles in a tenth of the time. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || !defined(__OPTIMIZE__)
+#define SPECIALIZED static
+#else
+#define SPECIALIZED ALWAYS_INLINE
+#endif

@@ -77,7 +77,7 @@ ALWAYS_INLINE void multiply_rows(MatrixProduct p, int row, int rows, int columns
 }
 
 /* Rows `first` up to `end`: `columns` of each, or with 0 for that, as far as the diagonal. */
-ALWAYS_INLINE void multiply(MatrixProduct p, int first, int end, int columns) {
+SPECIALIZED void multiply(MatrixProduct p, int first, int end, int columns) {
     int row = first;
     for (; row + BLOCK_ROWS <= end; row += BLOCK_ROWS)
         multiply_rows(p, row, BLOCK_ROWS, columns ? columns : row + BLOCK_ROWS);
@@ -90,8 +90,8 @@ ALWAYS_INLINE void multiply(MatrixProduct p, int first, int end, int columns) {
 }
 
 /* result = start + the sum of factors[j] * rows[j] */
-ALWAYS_INLINE void combine(double *result, const double *start, const double *factors, const double *rows,
-                           int depth, int columns, RiccatiSizes s) {
+SPECIALIZED void combine(double *result, const double *start, const double *factors, const double *rows,
+                         int depth, int columns, RiccatiSizes s) {
     const int panel = s.n > 4 * PANEL_ROWS ? PANEL_ROWS : depth;
     for (int j = 0; j < depth; j += panel, start = result)
         multiply_rows((MatrixProduct){result, start, factors + j, rows + (ptrdiff_t)j * s.width, 0, 1,
@@ -235,7 +235,7 @@ ALWAYS_INLINE bool factor_stage(const Riccati *r, int k, const double *hessian, 
     return true;
 }
 
-ALWAYS_INLINE bool factor_sized(const Riccati *riccati, RiccatiSizes s) {
+SPECIALIZED bool factor_sized(const Riccati *riccati, RiccatiSizes s) {
     const Riccati copy = *riccati, *r = &copy; /* which no store can alias */
     const size_t square = (size_t)s.variables * s.width, top = (size_t)s.n * s.width * sizeof(double);
     double *hessians = r->scratch, *work = hessians + LANE_BLOCK * square;
@@ -296,7 +296,7 @@ ALWAYS_INLINE void scatter(const double *source, Rows rows, int count, int nodes
             rows[i][k] = source[(size_t)3 * k * s.width + i];
 }
 
-ALWAYS_INLINE void solve_sized(const Riccati *riccati, RiccatiSizes s) {
+SPECIALIZED void solve_sized(const Riccati *riccati, RiccatiSizes s) {
     const Riccati copy = *riccati, *r = &copy;
     const size_t stride = (size_t)3 * s.width;
     double *slopes = r->vectors, *offsets = slopes + s.width, *steps = offsets + s.width,

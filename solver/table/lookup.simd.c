@@ -128,7 +128,7 @@ ALWAYS_INLINE void look_up(const Lookup *lookup, Shape shape, const double *cons
     sum_along_first(lookup->table->coefficients, shape, taps, (const int[LANE_BLOCK]){0}, lanes, results);
 }
 
-ALWAYS_INLINE void run_lanes(const Lookup *lookup, Shape shape, Rows points, Rows results, int lanes) {
+SPECIALIZED void run_lanes(const Lookup *lookup, Shape shape, Rows points, Rows results, int lanes) {
     const int count = lookup_results(shape.dimensions, lookup->order);
     for (int first = 0; first < lanes; first += LANE_BLOCK) {
         Partials block;
@@ -138,7 +138,7 @@ ALWAYS_INLINE void run_lanes(const Lookup *lookup, Shape shape, Rows points, Row
     }
 }
 
-ALWAYS_INLINE void run_point(const Lookup *lookup, Shape shape, const double *point, double *value) {
+SPECIALIZED void run_point(const Lookup *lookup, Shape shape, const double *point, double *value) {
     const double *points[MAX_TABLE_AXES];
     for (int a = 0; a < shape.dimensions; a++)
         points[a] = point + a;
