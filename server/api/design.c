@@ -111,9 +111,3 @@ void warn_of_model_guesses(Arena *arena, const System *system, const Model *mode
     if (system->spec.design_count > 0 && scenario_init(arena, system, model, &scenario, &(Error){0}))
         warn_of_guesses(arena, &scenario, user, warnings);
 }
-
-void write_model_guesses(Text *out, const System *system, const Model *model, const char *user) {
-    Scenario scenario;
-    if (system->spec.design_count > 0 && scenario_init(out->arena, system, model, &scenario, &(Error){0}))
-        write_guesses(out, &scenario, user);
-}

@@ -27,4 +27,3 @@ void warn_of_model_guesses(Arena *arena, const System *system, const Model *mode
                            Warnings *warnings);
 /* The same, for a result that has no other warnings. */
 void write_guesses(Text *out, const Scenario *scenario, const char *user);
-void write_model_guesses(Text *out, const System *system, const Model *model, const char *user);

@@ -62,7 +62,10 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     if (!predict(arena, request, monitor, &prediction, error))
         return false;
     Text *out = &outcome->result;
-    write_model_guesses(out, request->system, request->model, "the prediction");
+    Warnings warnings = {0};
+    warn_of_model_guesses(arena, request->system, request->model, "the prediction", &warnings);
+    warn_of_late_starts(arena, request->system, &request->data, &warnings);
+    write_warnings(out, warnings);
     const RunLabel *labels = distinct_run_labels(arena, request->system, &request->data);
     json_begin_array(out, "trajectories");
     for (int i = 0, first = 0; i < prediction.trajectory_count; first += prediction.trajectories[i++].nodes) {

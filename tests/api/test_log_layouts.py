@@ -161,7 +161,9 @@ def test_labels_in_another_column_are_no_sensors(daemon: Daemon) -> None:
 
 def test_rows_before_a_controls_first_value_are_not_left_out_in_silence(daemon: Daemon) -> None:
     late = [reading for reading in READINGS if reading[1] == "y" or reading[0] > 3 * PERIOD]
-    result = fit(daemon, daemon.upload(log("t,u,y", sparse, late)))
+    data = daemon.upload(log("t,u,y", sparse, late))
+    result = fit(daemon, data)
+    assert run(daemon, "predict", data)["warnings"] == result["warnings"]
     assert result["rows"] == len(late) - 5
     assert result["warnings"] == ["'u' has no value until row 6, so the rows before were left out (5 in all); "
                                   "to use them, give it a value in the first row"]
