@@ -46,7 +46,6 @@ static const char **bare_numbers(const Interpreter *in, const SheetColumn *colum
                 notes->word = sheet_quote(in->arena, in->sheet, column, row);
         }
     }
-    notes->unit = first_unit;
     return words < numbers + zeros ? bare : NULL;
 }
 
@@ -88,7 +87,7 @@ static int row_of_odd_label(const SheetColumn *column, int rows) {
         const size_t length = strlen(cell);
         const bool padded = cell[0] == '0' && isdigit((unsigned char)cell[1]);
         const bool whole = column->values[row] == rint(column->values[row]);
-        if (!isnan(column->values[row]) && (padded || strspn(cell, "0123456789") > EXACT_DIGITS ||
+        if (!isnan(column->values[row]) && (padded || strspn(cell, DIGITS) > EXACT_DIGITS ||
                                             (!whole && cell[length - 1] == '0' && !strpbrk(cell, "eE"))))
             return row;
     }

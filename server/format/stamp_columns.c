@@ -139,7 +139,7 @@ static bool has_only_digits(const SheetColumn *column, int rows, size_t count) {
     if (!column->cells || !column->values || column->stamps)
         return false;
     for (int row = 0; row < rows; row++)
-        if (strspn(column->cells[row], "0123456789") != count || column->cells[row][count])
+        if (strspn(column->cells[row], DIGITS) != count || column->cells[row][count])
             return false;
     return true;
 }
