@@ -18,5 +18,6 @@ stress:
 	@PATIENCE=$(THREADS_PATIENCE) $(MAKE) test-threads THREAD_TESTS='tests/api $(filter tests/stress/%,$(THREAD_TESTS))'
 
 test-threads:
-	@$(MAKE) BUILD=$(THREADS_BUILD) SANITIZE=thread CFLAGS='$(TEST_CFLAGS)' $(THREADS_BUILD)/costated
+	@$(MAKE) BUILD=$(THREADS_BUILD) SANITIZE=thread CFLAGS='$(TEST_CFLAGS)' $(THREADS_BUILD)/costated \
+		$(THREADS_BUILD)/disk_type.so
 	TSAN_OPTIONS=atexit_sleep_ms=0 $(call pytest_with,$(THREADS_BUILD)) $(THREAD_TESTS)
