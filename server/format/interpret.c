@@ -46,6 +46,7 @@ static const char **bare_numbers(const Interpreter *in, const SheetColumn *colum
                 notes->word = sheet_quote(in->arena, in->sheet, column, row);
         }
     }
+    notes->unit = first_unit;
     return words < numbers + zeros ? bare : NULL;
 }
 

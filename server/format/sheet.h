@@ -18,6 +18,7 @@ typedef enum {
 typedef struct {
     const char *origin;      /* for stamps: the one from which the values count seconds */
     const char *not_numeric; /* for a column that stays text: why */
+    const char *unit;        /* that stood beside each number */
     const char *word;        /* where an unknown word among numbers was first taken for no value */
 } ColumnNotes;
 
