@@ -23,7 +23,7 @@ static cJSON *begin_controller(Session *session, const char *word) {
 }
 
 static bool finish_controller(Session *session, cJSON *request) {
-    return subject_require_system(session, request) && goal_set_for_controller(session, request);
+    return subject_require_system(session, request) && goal_set(session, request);
 }
 
 cJSON *controller_request(Session *session, const char *word) {
@@ -95,7 +95,7 @@ static bool step(Session *session) {
     const char *path = arena_printf(
         session->arena, "%s/step", resource_path(session, "controllers", *session->arguments.operands.items));
     return set_values(session, request, "measurements", OPTION_MEASURED) &&
-           set_values(session, request, "inputs", OPTION_INPUTS) && goal_set_parameters(session, request) &&
+           set_values(session, request, "inputs", OPTION_INPUTS) && goal_set_in_step(session, request) &&
            request_set_fields(session, request) &&
            report_result(
                session, "step",

@@ -5,6 +5,7 @@
 
 #include "api/changes.h"
 #include "api/design.h"
+#include "api/goal.h"
 #include "api/limits.h"
 #include "api/scenario.h"
 #include "api/scenario_set.h"
@@ -79,6 +80,7 @@ static const Field CONTROLLER[] = {
     SCENARIO_SET_FIELDS,
     {.name = "times"},
     LIMIT_FIELDS,
+    GOAL_FIELDS,
     {"mode", read_choice, AT(ControllerSpec, mode), CHOICES(MODE_NAMES)},
     {"shrinking", read_bool, AT(ControllerSpec, shrinking)},
     {"extrapolate", read_bool, AT(ControllerSpec, extrapolate)},
@@ -97,9 +99,10 @@ static const Field CONTROLLER[] = {
 bool read_controller(Reading in, const Library *library, ControllerSpec *spec, ControllerChanges *changes) {
     *spec = (ControllerSpec){0};
     *changes = (ControllerChanges){0};
-    if (!read_fields(in, FIELDS(CONTROLLER), spec) ||
+    if (!read_fields(in, FIELDS(CONTROLLER), spec) || !goal_expand_for_controller(&in, library) ||
         !read_stated_scenario(in, library, read_scenario, &spec->scenario) ||
         !read_times(in, false, &spec->scenario) || !read_limits(in, &spec->scenario) ||
+        !goal_check_given(&spec->scenario, in.error) ||
         !read_scenario_set(in, library, &spec->scenario, 0, &spec->scenarios))
         return false;
     if (spec->scenarios.count > 0 && spec->scenarios.shared_steps == 0)
@@ -115,7 +118,8 @@ bool read_controller(Reading in, const Library *library, ControllerSpec *spec, C
 }
 
 bool controller_detach(Reading in, const Library *library, const char **body, const char **changes) {
-    if (!read_fields(in, FIELDS(CONTROLLER), &(ControllerSpec){0}))
+    if (!read_fields(in, FIELDS(CONTROLLER), &(ControllerSpec){0}) ||
+        !goal_expand_for_controller(&in, library))
         return false;
     Text kept = {.arena = in.arena}, apart = {.arena = in.arena};
     json_begin_object(&kept, NULL);

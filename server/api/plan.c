@@ -3,6 +3,7 @@
 
 #include "api/derivatives.h"
 #include "api/design.h"
+#include "api/goal.h"
 #include "api/law.h"
 #include "api/limits.h"
 #include "api/margins.h"
@@ -36,6 +37,7 @@ static const Field PLAN[] = {
     {.name = "times"},
     {.name = "phases"},
     LIMIT_FIELDS,
+    GOAL_FIELDS,
     {.name = "applied"},
     {.name = "guess"},
     {.name = "box"},
@@ -171,10 +173,11 @@ static const PlanRequest *joined_of(const void *decoded) {
 static bool decode(Reading in, const Library *library, void *decoded) {
     PlanRequest *request = decoded;
     Scenario *scenario = &request->scenario;
-    return read_fields(in, FIELDS(PLAN), request) &&
+    return read_fields(in, FIELDS(PLAN), request) && goal_expand(&in, library) &&
            read_stated_scenario(in, library, read_phased_scenario, scenario) &&
            read_phase_timing(in, true, scenario) && read_limits(in, scenario) &&
-           read_applied(in, scenario->system, scenario->applied) && read_box(in, request) &&
+           goal_check_given(scenario, in.error) && read_applied(in, scenario->system, scenario->applied) &&
+           read_box(in, request) &&
            read_plan_series(in, "guess", FIELDS(GUESS), read_signal, scenario->system, &request->guess) &&
            read_plan_series(in, "loss_gradient", FIELDS(LOSS_GRADIENT), read_step_signal, scenario->system,
                             &request->loss_gradient) &&
@@ -207,19 +210,10 @@ static Footprint footprint(const void *decoded) {
     return footprint;
 }
 
-static bool has_aim(const Scenario *scenario) {
-    const SystemSpec *spec = &scenario->system->spec;
-    bool aim = spec->running_cost || spec->terminal_cost || spec->terminal_constraint_count > 0 ||
-               spec->phase_count > 0;
-    for (int i = 0; i < spec->state_count; i++)
-        aim |= !isnan(scenario->final[i]) || spec->states[i].periodic;
-    return aim;
-}
-
 static Warnings list_warnings(Arena *arena, const PlanRequest *request, const Plan *plan) {
     Warnings warnings = {plan->warnings.items, plan->warnings.count, plan->warnings.capacity};
     warn_of_scenario(arena, &request->scenario, plan->horizon, &warnings);
-    if (!has_aim(&request->scenario))
+    if (!goal_is_given(&request->scenario))
         *PUSH(arena, warnings) = "the system has no cost and no target, so the plan only keeps its limits";
     if (system_has_move_penalty(request->scenario.system) && plan_leaves_grid_open(request))
         *PUSH(arena, warnings) =

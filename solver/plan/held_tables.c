@@ -153,7 +153,7 @@ static void qualify(Arena *arena, const PlanRequest *request, Plan *plan) {
     plan->status = PLAN_INACCURATE;
     plan->reason =
         arena_printf(arena,
-                     "a plan was found only with a held table's jumps spread so that it is out by %.2g%% on "
+                     "a plan was found only with a held table's jumps spread so that it is out by %.1f%% on "
                      "average. Interpolate the table, or give a control that takes a few levels its `values`",
                      100 * misfit.mean);
 }

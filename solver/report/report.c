@@ -7,14 +7,14 @@ static const char *verdict_of(Arena *arena, const Records *records, const FitRep
     if (pair >= 0)
         return arena_printf(
             arena,
-            "the past of '%s' explains %.2g%% of the residuals of '%s', so the model misses some of "
+            "the past of '%s' explains %.1f%% of the residuals of '%s', so the model misses some of "
             "its effect",
             report->inputs[pair % tests->inputs], 100 * tests->on_input[pair].dependence.share,
             records->channels[pair / tests->inputs].name);
     if (own >= 0)
         return arena_printf(
             arena,
-            "their own past explains %.2g%% of the residuals of '%s', so the model misses some "
+            "their own past explains %.1f%% of the residuals of '%s', so the model misses some "
             "dynamics or a disturbance",
             100 * tests->own_past[own].dependence.share, records->channels[own].name);
     for (int i = 0; i < tests->channels; i++)

@@ -31,6 +31,7 @@ HYBRID = TANK | {"functions": {"f": {"arguments": 1}}, "tables": {"g": {"axes": 
                  "dynamics": {"level": "feed - f(level) - g(level)"}}
 TERMS = {"kind": "parametric", "parameters": {}, "functions": {"f": {"layers": [{"weights": [[0.2]]}]}},
          "tables": copy.deepcopy(HYBRID["tables"])}
+GOAL = {"setpoint": {"level": 2}, "move_weight": 2, "period": 1}
 FIT = {"kind": "parametric", "fit": {"leak": {"min": 0}}}
 
 # Between them, these hold every kind of object that a request can, and make every field of a result appear.
@@ -78,6 +79,8 @@ JOBS = [
     {"type": "predict", "system": TANK, "dataset": RUN | {"trajectory": [1] * 4}, "bands": {"level": 0.5},
      "with_data": True, "model": {"kind": "parametric", "parameters": {"leak": 0.2},
                                   "uncertainty": {"names": ["leak"], "covariance": [[1e-4]]}}},
+    {"type": "plan", "system": TANK | {"outputs": {"twice": "2*level"}}, **GOAL, "bounds": {"twice": {"max": 3}}},
+    {"type": "closed_loop", "controller": {"system": TANK, **GOAL}},
     {"type": "simulate", "system": SLIDER, "steps": 5, "controls": {"u": 1}, "bands": True,
      "model": NETWORK | {"uncertainty": {"weights": 5, "directions": "A" * 27 + "="}}},
 ]

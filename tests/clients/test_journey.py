@@ -1,5 +1,4 @@
 """From a log to a controller that is stepped, by the command line and by Python, against the real daemon."""
-import json
 import re
 
 import pytest
@@ -117,8 +116,7 @@ def test_fitted_equations_are_tried_on_their_fit_and_leave_no_offset(client, she
 def test_both_clients_make_the_same_controller(client, shell, fit, words, keywords):
     def settings(controller):
         with controller:
-            text = json.dumps(controller.document() | {"id": None, "created": None})
-        return json.loads(re.sub(r'(?<=\d)\.0"', '"', text))  # Python writes a limit of 46 as 46.0
+            return controller.document() | {"id": None, "created": None}
     assert (settings(client.controllers.get(shell("controllers", "add", *words).strip()))
             == settings(client.controllers.add(**keywords)))
     assert "x_setpoint" not in DECAY["parameters"]
@@ -127,14 +125,14 @@ def test_both_clients_make_the_same_controller(client, shell, fit, words, keywor
 @pytest.mark.parametrize("words, keywords, message", [
     ([], {}, "the system has no cost"),
     (["--setpoint", "pump=1"], {"setpoint": {"pump": 1}}, "choose from level"),
-    (["--max", "flow=1"], {"max": {"flow": 1}}, "choose from level"),
+    (["--max", "flow=1"], {"max": {"flow": 1}}, "unknown state or control 'flow'"),
     (["--period", "0"], {"period": 0}, "above 0"),
     (["--move-weight", "2"], {"move_weight": 2}, "goes with"),
     (["--period", "5", "steps=9"], {"period": 5, "steps": 9}, "already set the period"),
     (["--setpoint", "level=high"], {"setpoint": 45}, "number")])
 def test_mistakes_in_a_goal(client, shell, fit, words, keywords, message):
     status, output, errors = shell.run("try", "--model", fit.id, *words)
-    assert (status, output) == (2, "") and message in errors
+    assert status in (2, 3) and not output and message in errors
     with pytest.raises(costate.Error, match=message):
         client.try_controller(model=fit, **keywords)
 

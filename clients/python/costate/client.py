@@ -7,7 +7,7 @@ from typing import Any, cast
 from .batches import Batches
 from .bounds import bounds_of
 from .controllers import Controllers
-from .goals import controller_request, likely_plant, plan_request
+from .goals import goal_request, likely_plant
 from .jobs import Jobs
 from .results import ClosedLoop, Curve, Plan, Prediction, Sample, Simulation, Training, VectorField
 from .stores import Datasets, Document, Id, Models, Policies, Systems
@@ -65,7 +65,7 @@ class Client:
 
         The default system is the `model`'s own. `setpoint`, `min` and `max` give a goal, with numbers by name.
         """
-        request = plan_request(self._transport, {"system": system, **fields})
+        request = goal_request(self._transport, {"system": system, **fields})
         if fields.get("method") == "hjb":  # it stores a policy, which only a job may do
             return cast(Plan, self._run("plan", **request))
         body = encode(request)
@@ -129,7 +129,7 @@ class Client:
         The `plant` is by default the model, with the sensors and the noise that its fit found.
         """
         trial = {field: fields.pop(field) for field in TRIAL_FIELDS if field in fields}
-        controller = controller_request(self._transport, {"system": system, **fields})
+        controller = goal_request(self._transport, {"system": system, **fields})
         return self.closed_loop(controller, plant=likely_plant(self._transport, controller, dict(plant or {})), **trial)
 
     def closed_loop(self, controller: Id | Document, **fields: Any) -> ClosedLoop:

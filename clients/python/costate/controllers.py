@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .errors import Error
-from .goals import controller_request, setpoint_parameters
+from .goals import goal_request, setpoint_parameters
 from .results import Step
 from .stores import Document, Id, Store
 from .transport import Transport, path_of
@@ -77,7 +77,7 @@ class Controllers(Store):
 
     def add(self, system: Document | None = None, **fields: Any) -> Controller:
         """The default system is the `model`'s own. `setpoint`, `min`, `max` and `period` give a goal, as in a plan."""
-        request = controller_request(self._transport, {"system": system, **fields})
+        request = goal_request(self._transport, {"system": system, **fields})
         return Controller(self._transport, self._create(encode(request))["id"])
 
     def get(self, id: Id) -> Controller:
