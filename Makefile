@@ -23,10 +23,10 @@ PEERS ?= $(HOME)/.cache/costate-peers
 VERSION := $(shell sed -n 's/.*COSTATE_VERSION "\(.*\)"/\1/p' solver/base/version.h)
 
 BUILD_DEBS := gcc g++ pkg-config jq help2man libmicrohttpd-dev libgnutls28-dev libcjson-dev libsqlite3-dev libcsv-dev libmagic-dev \
-	coinor-libipopt-dev libmumps-seq-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js
+	coinor-libipopt-dev libmumps-seq-dev libopenblas-pthread-dev libcurl4-gnutls-dev libnats-dev libjs-chart.js node-react-dom
 TEST_DEBS := libcmocka-dev curl git openssl nats-server iproute2 dpkg-dev python3-pytest python3-jsonschema python3-yaml python3-venv python3-setuptools \
 	python3-pip python3-wheel python3-numpy python3-pandas python3-matplotlib python3-torch python3-tqdm \
-	python3-selenium chromium chromium-driver
+	python3-selenium chromium chromium-driver firefox-esr
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 ifeq ($(MAKELEVEL),0)

@@ -2,6 +2,7 @@
 
 PREFIX ?= /usr/local
 CHART_JS_TERMS ?= /usr/share/doc/libjs-chart.js/copyright
+REACT_TERMS ?= /usr/share/doc/node-react/copyright
 DESTINATION = $(DESTDIR)$(PREFIX)
 PUBLIC_HEADERS = $(patsubst solver/%,%,$(filter %.h,$(shell $(CC) -Isolver -MM solver/costate.h)))
 fill_in = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@VERSION@|$(VERSION)|g' $(1) | install -D -m 644 /dev/stdin
@@ -26,6 +27,7 @@ install: all $(BUILD)/libcostate-client.a $(BUILD)/costated.1
 	@install -d "$(DESTINATION)/share/doc/costate"
 	@cp -R --no-preserve=mode README.md CHANGELOG.md docs examples "$(DESTINATION)/share/doc/costate"
 	@install -m 644 $(CHART_JS_TERMS) "$(DESTINATION)/share/doc/costate/chart.js.copyright"
+	@install -m 644 $(REACT_TERMS) "$(DESTINATION)/share/doc/costate/react.copyright"
 	@echo "Installed in $(DESTINATION)"
 
 deb:

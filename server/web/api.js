@@ -1,10 +1,21 @@
 // Calls to the daemon, with its token if it wants one.
 import { askForToken } from "./dialogs.js";
-import { element } from "./dom.js";
+import { state, update } from "./state.js";
 
 const TOKEN_KEY = "costate.token";
 const TOKEN_PROBLEMS = ["costate:token_needed", "costate:insufficient_scope"];
 const LONGEST_PAGE = 1000;
+
+// Where the daemon's words are for a program, which may well have mistyped an id.
+const PLAIN_WORDS = {
+  "costate:unknown_model": "this model has been deleted",
+  "costate:unknown_dataset": "this data set has been deleted",
+  "costate:unknown_controller": "this controller has been deleted",
+  "costate:unknown_job": "this job has been deleted",
+};
+
+/** The type of a problem that is no reply at all. */
+export const OFFLINE = "offline";
 
 /** A refusal, with the members of the daemon's problem that a view needs. Decide by `type`, never by the words. */
 export class Problem extends Error {
@@ -29,12 +40,15 @@ async function replaceToken(refused, problem) {
 
 async function problemIn(response) {
   const problem = await response.json().catch(() => ({}));
-  const words = problem.cause ?? problem.detail; // a cause leaves out the advice that is meant for curl
+  // A cause leaves out the advice that is meant for curl.
+  const words = PLAIN_WORDS[problem.type] ?? problem.cause ?? problem.detail;
   return new Problem(words ?? `the reply was ${response.status} ${response.statusText}`, problem);
 }
 
 function explainBreak(error) {
-  throw error.name === "AbortError" ? error : new Problem("the daemon does not answer; is it still running?");
+  if (error.name === "AbortError") throw error;
+  update(state, { offline: true });
+  throw new Problem("the daemon does not answer; is it still running?", { type: OFFLINE });
 }
 
 /** A Blob goes untouched, and any other body as JSON. Query values that are empty are left out. */
@@ -62,18 +76,27 @@ async function send(method, path, options = {}) {
 
 export async function call(method, path, options) {
   const response = await send(method, path, options);
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : response.json().catch(explainBreak);
 }
 
 export const get = (collection, id) => call("GET", pathOf(collection, id));
+export const post = (collection, body, options) => call("POST", pathOf(collection), { body, ...options });
 export const remove = (collection, id, ifMatch) => call("DELETE", pathOf(collection, id), { ifMatch });
 export const listPage = (collection, query) => call("GET", pathOf(collection), { query });
 
-/** Resolves to the document, and the tag to send as `ifMatch`. */
-export async function getWithEtag(collection, id) {
-  const response = await send("GET", pathOf(collection, id));
-  return [await response.json(), response.headers.get("ETag")];
+/** Resolves to the reply, and the tag to send as `ifMatch`. */
+export async function callWithEtag(method, path, options) {
+  const response = await send(method, path, options);
+  return [await response.json().catch(explainBreak), response.headers.get("ETag")];
 }
+
+/** Resolves to undefined if the call is refused with a problem of that type. */
+export const unless = (type, calling) =>
+  calling.catch((problem) => {
+    if (problem.type !== type) throw problem;
+  });
+
+export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
 export async function listAll(collection) {
   const items = [];
@@ -90,7 +113,7 @@ export async function listAll(collection) {
 export async function download(collection, id, format = "json") {
   const response = await send("GET", pathOf(collection, id), { query: { format: format === "csv" && format } });
   const url = URL.createObjectURL(await response.blob());
-  element("a", { href: url, download: `${id}.${format}` }).click();
+  Object.assign(document.createElement("a"), { href: url, download: `${id}.${format}` }).click();
   URL.revokeObjectURL(url);
 }
 

@@ -1,76 +1,148 @@
-// Starts the page, and shows the view that the address names: #/VIEW, or #/VIEW/ID.
-import { element, fill } from "./dom.js";
+// Starts the page, keeps its state in step with the address and the daemon, and draws it.
+import { OFFLINE, call } from "./api.js";
+import { controlView } from "./control_view.js";
+import { dataView } from "./data_view.js";
+import { questionDialog } from "./dialogs.js";
+import { element, link, notice } from "./dom.js";
+import { attempt, picker, problemAt } from "./form.js";
 import { jobsView } from "./jobs_view.js";
-import { learnView } from "./learn_view.js";
+import { refreshDatasets } from "./log_panel.js";
+import { refreshModels } from "./models.js";
 import { modelsView } from "./models_view.js";
 import { planView } from "./plan_view.js";
-import { attempt } from "./problems.js";
+import { addressOf, announce, drawWith, redraw, state, update } from "./state.js";
+import { isUnsaved } from "./system_draft.js";
 import { systemView } from "./system_view.js";
-import { workspace } from "./workspace.js";
+import { chooseSystem, mayDiscard, refreshSystems } from "./systems.js";
 
-const FIRST_VIEW = "plan";
+const TICK_MS = 1000;
 
-const picker = document.getElementById("system-picker");
-const pageProblem = document.getElementById("page-problem");
-const unsavedNotice = document.getElementById("unsaved");
+// A view has a `title` and `draw()`. It may have `load()`, for when it is opened, and `tick()`, while it is in sight.
+const VIEWS = new Map(
+  Object.entries({
+    data: dataView,
+    system: systemView,
+    models: modelsView,
+    plan: planView,
+    control: controlView,
+    jobs: jobsView,
+  }),
+);
 
-// A view has a `title` and `content`, and may have a `toolbar`, `show(id)` and `hide()`. Hidden, it keeps its state.
-const views = new Map(Object.entries(
-  { system: systemView(), plan: planView(), learn: learnView(), jobs: jobsView(), models: modelsView() }));
-for (const [name, view] of views) {
-  view.node = element("div.view", { id: `${name}-view`, hidden: true },
-    element("div.heading", {}, element("h1", {}, view.title), view.toolbar), view.content);
-  document.querySelector("main").append(view.node);
+function systemPicker() {
+  const { systems, system } = state;
+  const ids = (builtIn) => systems.filter((each) => each.built_in === builtIn).map(({ id }) => id);
+  const deleted = systems.some(({ id }) => id === system.id) ? [] : [[system.id, `${system.id} (deleted)`]];
+  const choose = (id) => attempt(state.header, async () => (await mayDiscard()) && chooseSystem(id));
+  return picker(
+    "System",
+    system.id,
+    [...deleted, { group: "Yours", choices: ids(false) }, { group: "Built in", choices: ids(true) }],
+    choose,
+    "picker",
+  );
 }
 
-function address() {
-  const [, name, id] = location.hash.split("/");
-  return views.has(name) ? { name, id: id && decodeURIComponent(id) } : { name: FIRST_VIEW };
+const navigation = () =>
+  element(
+    "nav",
+    { "aria-label": "Views" },
+    [...VIEWS].map(([name, { title }]) =>
+      element("a", { href: addressOf(name), "aria-current": name === state.view ? "page" : undefined }, title),
+    ),
+  );
+
+/** Keeps the rest of the page usable if a view cannot be drawn. */
+class Boundary extends React.Component {
+  state = { error: null };
+
+  static getDerivedStateFromError = (error) => ({ error });
+
+  render() {
+    const { error } = this.state;
+    return error ? element("p.problem", { role: "alert" }, `This cannot be shown: ${error}`) : this.props.children;
+  }
 }
 
-function showUnsaved() {
-  unsavedNotice.hidden = !workspace.unsaved || !["plan", "learn"].includes(address().name);
+const View = ({ view }) => view.draw();
+
+function page() {
+  const view = VIEWS.get(state.view);
+  const usesSystem = ["plan", "control"].includes(state.view) || (state.view === "data" && state.data.withSystem);
+  return [
+    element(
+      "header",
+      {},
+      element("span.brand", {}, element("img", { src: "static/icon.svg", alt: "", width: 24, height: 24 }), "costate"),
+      navigation(),
+      state.system && systemPicker(),
+    ),
+    element(
+      "main",
+      { className: state.view },
+      state.offline &&
+        element(
+          "p.problem.offline",
+          { role: "alert" },
+          "The daemon does not answer. The page will go on when it is back.",
+        ),
+      state.header.problem?.type !== OFFLINE && problemAt(state.header),
+      usesSystem &&
+        isUnsaved(state.editor) &&
+        notice("The system has ", link("unsaved changes", "system"), ". The saved one is used here."),
+      state.system && element(Boundary, { key: `${state.view}/${state.id}` }, element(View, { view })),
+    ),
+    element("p.unseen", { role: "status" }, state.announcement),
+    state.question && questionDialog(state.question),
+  ];
 }
+
+const refresh = () =>
+  attempt(state.header, async () => {
+    await Promise.all([refreshSystems(), refreshModels(), refreshDatasets()]);
+    await VIEWS.get(state.view).load?.();
+  });
 
 function route() {
-  const { name, id } = address();
-  for (const [each, view] of views) {
-    view.node.hidden = each !== name;
-    document.querySelector(`nav [href="#/${each}"]`).ariaCurrent = each === name ? "page" : null;
-    if (each !== name) view.hide?.();
-  }
-  document.title = `${views.get(name).title} · costate`;
-  showUnsaved();
-  views.get(name).show?.(id);
-}
-
-function listSystems() {
-  const options = (label, builtIn) => {
-    const systems = workspace.systems.filter((system) => Boolean(system.built_in) === builtIn);
-    return systems.length > 0 && element("optgroup", { label }, systems.map(({ id }) => element("option", {}, id)));
-  };
-  fill(picker, options("Yours", false), options("Built in", true));
-  picker.value = workspace.system.id;
-}
-
-picker.addEventListener("change", () => attempt(pageProblem, async () => {
-  if (await workspace.mayDiscard()) await workspace.choose(picker.value);
-  else listSystems();
-}));
-workspace.addEventListener("unsaved", showUnsaved);
-workspace.onSystem(() => {
-  listSystems();
-  route();
-});
-addEventListener("hashchange", () => {
-  if (!workspace.system) return;
-  route();
+  const [, view, id] = location.hash.split("/");
+  update(state, VIEWS.has(view) ? { view, id: id && decodeURIComponent(id) } : { view: "data", id: undefined });
+  document.title = `${VIEWS.get(state.view).title} · costate`;
   scrollTo(0, 0);
-});
-addEventListener("beforeunload", (event) => workspace.unsaved && event.preventDefault());
+  refresh();
+}
+
+async function reconnect() {
+  await call("GET", "healthz");
+  state.offline = false;
+  announce("The daemon is back.");
+  await refresh();
+}
+
+async function tick() {
+  // A failure shows as the page being offline, or when the user next acts.
+  if (state.offline) await reconnect().catch(() => {});
+  else if (!document.hidden && state.system)
+    await VIEWS.get(state.view)
+      .tick?.()
+      .catch(() => {});
+  setTimeout(tick, TICK_MS);
+}
+
+const root = ReactDOM.createRoot(document.getElementById("page"));
+const Page = () => page();
+drawWith(() => root.render(element(Page)));
+
+const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+state.dark = darkScheme.matches;
+darkScheme.addEventListener("change", () => update(state, { dark: darkScheme.matches }));
+addEventListener("hashchange", route);
+document.addEventListener("visibilitychange", () => document.hidden || refresh());
+addEventListener("beforeunload", (event) => isUnsaved(state.editor) && event.preventDefault());
 // A file that misses the drop zone would otherwise replace the page.
 for (const type of ["dragover", "drop"]) {
   addEventListener(type, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
 }
 
-attempt(pageProblem, () => workspace.reload());
+redraw();
+route();
+setTimeout(tick, TICK_MS);

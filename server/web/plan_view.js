@@ -1,91 +1,143 @@
 // Planning with the chosen system.
-import { actions, disclosure, element, fill, hint, submitButton } from "./dom.js";
-import { checkbox, field, numberInput, optionalSelect, pointerTo, readForm, row } from "./form.js";
+import { actions, disclosure, element, empty, hint, row, submitButton } from "./dom.js";
+import { choiceField, field, formOf, numberField, otherFields, picker, problemAt, withOthers } from "./form.js";
 import { formatNumber } from "./format.js";
-import { JobRunner } from "./job_monitor.js";
-import { modelPicker } from "./model_picker.js";
-import { attempt, clearProblems, form } from "./problems.js";
-import { downloadButtons, resultOf } from "./results.js";
-import { workspace } from "./workspace.js";
+import { goalFields, hasCost, hasSettings, limitsOf, settingFields, stateFields } from "./goals.js";
+import { chosenModel, modelField } from "./models.js";
+import { planResult } from "./plan_results.js";
+import { basisOf, downloadButtons, runView, startRun } from "./runs.js";
+import { state, update, workspace } from "./state.js";
+import { currentSystem } from "./systems.js";
+
+const MOST_KEPT = 10; // runs, to lay over one another
 
 // The first of each is the daemon's default.
-const METHODS = ["multiple_shooting", "single_shooting", "trapezoidal", "hermite_simpson", "sweep", "msa", "lqr",
-  "neural_control", "hjb"];
+const METHODS = [
+  "multiple_shooting",
+  "single_shooting",
+  "trapezoidal",
+  "hermite_simpson",
+  "sweep",
+  "msa",
+  "lqr",
+  "neural_control",
+  "hjb",
+];
 const INTEGRATORS = ["auto", "rk4", "radau", "euler", "heun", "midpoint", "backward_euler", "trapezoid"];
 const HOLDS = ["zero", "linear", "quadratic"];
 const ENFORCEMENTS = ["everywhere", "nodes"];
 const SOLVERS = ["auto", "riccati", "ipopt", "sqp", "inexact_newton", "augmented_lagrangian", "extragradient", "agda"];
 
-/** An input that shows the system's own value until another is typed. */
-const override = (pointer, own, otherwise = typeof own === "string" ? own : "free") =>
-  numberInput(pointer, { placeholder: typeof own === "number" ? formatNumber(own) : otherwise });
+const basis = (form) => basisOf({ system: state.system, model: chosenModel(form), forms: [form] });
 
-function systemOverrides(system) {
-  const ends = system.states.map((state) => row(["initial", "final"].map((end) =>
-    field(`${state.name}, ${end}`, override(pointerTo(end, state.name), state[end])))));
-  const settings = ["parameters", "inputs"].flatMap((map) => Object.entries(system[map] ?? {}).map(([name, value]) =>
-    field(name, override(pointerTo(map, name), value))));
-  const startAndTarget = disclosure("Start and target", ends);
-  startAndTarget.open = system.states.some((state) => state.initial === undefined);
+async function plan(options) {
+  const { planning } = workspace(),
+    { id, document } = await currentSystem();
+  const request = withOthers({ type: "plan", system: id, margin_curves: true, ...options });
+  const more = {
+    basis: basis(planning.form),
+    system: document,
+    limits: limitsOf(document, request),
+    number: (planning.runs[0]?.number ?? 0) + 1,
+  };
+  await startRun(request, more, (run) => (planning.runs = [run, ...planning.runs].slice(0, MOST_KEPT)));
+}
+
+function optionsForm(form, system) {
+  const horizon = system.phases ? "by phase" : typeof system.horizon === "object" ? "free" : system.horizon;
+  return formOf(
+    form,
+    plan,
+    system.description && hint(system.description),
+    row(modelField(form)),
+    row(numberField(form, "Horizon", "/horizon", horizon), numberField(form, "Steps", "/steps", "auto")),
+    stateFields(form, system, "Start and target", { Initial: ["/initial", "initial"], Final: ["/final", "final"] }),
+    goalFields(form, system, !hasCost(system)),
+    hasSettings(system) &&
+      disclosure(
+        { title: "Parameters and inputs" },
+        settingFields(form, system),
+        hint("A model's values replace those shown, and what you type replaces both. Brackets make a series."),
+      ),
+    disclosure(
+      { title: "Scenarios" },
+      row(
+        field(form, "Scenarios", "/scenarios", {
+          kind: "series",
+          size: "whole",
+          lines: 2,
+          placeholder: '[{}, {"parameters": {"k": 2}}]',
+        }),
+      ),
+      row(numberField(form, "Shared steps", "/shared_steps", "all")),
+      hint("A list, or how many to draw from the model's uncertainty. The plan keeps its limits in each."),
+    ),
+    disclosure(
+      { title: "Grid" },
+      row(
+        numberField(form, "Accuracy", "/accuracy", 0.005),
+        choiceField(form, "Limits hold", "/enforce", ENFORCEMENTS),
+      ),
+      row(numberField(form, "Times of the nodes", "/times", "auto", { kind: "list", size: "wide" })),
+      hint("Without steps or times, the plan chooses a grid that loses no more than this share of the cost."),
+    ),
+    disclosure(
+      { title: "Method and solver" },
+      row(choiceField(form, "Method", "/method", METHODS, "wide")),
+      row(
+        choiceField(form, "Integrator", "/integrator", INTEGRATORS, "narrow"),
+        choiceField(form, "Hold", "/hold", HOLDS, "narrow"),
+      ),
+      row(choiceField(form, "Solver", "/solver", SOLVERS, "wide")),
+      row(numberField(form, "Starts", "/starts", 1), numberField(form, "Time limit, s", "/time_limit", "none")),
+      field(form, "Leave the range of the model's data", "/extrapolate", { kind: "flag" }),
+      row(otherFields(form, '{"tolerance": 1e-6}')),
+    ),
+    actions(submitButton("Plan")),
+  );
+}
+
+function latestPlan(planning) {
+  const [latest, ...rest] = planning.runs,
+    earlier = rest.filter(({ job }) => job.result);
+  const overlaid = earlier.find(({ job }) => job.id === planning.overlay);
+  const other = overlaid && { label: `run ${overlaid.number}`, result: overlaid.job.result };
+  const choice = ({ number, job: { id, result } }) => [
+    id,
+    `Run ${number}: ${result.status}, cost ${formatNumber(result.cost)}`,
+  ];
+  return runView(latest, basis(planning.form), (run) => [
+    earlier.length > 0 &&
+      row(
+        picker(
+          `Lay run ${run.number} over`,
+          overlaid ? planning.overlay : "",
+          [["", "Nothing"], ...earlier.map(choice)],
+          (overlay) => update(planning, { overlay }),
+          "wide",
+        ),
+      ),
+    planResult(run, other),
+    actions(downloadButtons(run)),
+    problemAt(run.form),
+  ]);
+}
+
+function draw() {
+  const { planning } = workspace();
   return [
-    startAndTarget,
-    settings.length > 0 && disclosure("Parameters and inputs", row(settings),
-      hint("A parametric model's values replace those shown, and what you type replaces both.")),
+    element("h1", {}, "Plan"),
+    element(
+      "div.split",
+      { key: state.system.id },
+      element("section.card", { "aria-label": "Options" }, optionsForm(planning.form, state.system.document)),
+      element(
+        "section.card",
+        { "aria-label": "Result" },
+        planning.runs.length > 0 ? latestPlan(planning) : empty("Press Plan to see the optimal states and controls."),
+      ),
+    ),
   ];
 }
 
-export function planView() {
-  const runner = new JobRunner();
-  const model = modelPicker();
-  const description = hint();
-  const horizon = numberInput("/horizon");
-  const steps = numberInput("/steps");
-  const overrides = element("div");
-  const options = form(plan,
-    description,
-    row(field("Model", model, "wide")),
-    row(field("Horizon", horizon), field("Steps", steps)),
-    overrides,
-    disclosure("Grid and limits",
-      row(field("Accuracy", numberInput("/accuracy", { placeholder: 0.005 })),
-        field("Limits hold", optionalSelect("/enforce", ENFORCEMENTS))),
-      row(field("Times of the nodes", numberInput("/times", { list: true, placeholder: "auto" }), "wide")),
-      hint("Without steps or times, the plan chooses a grid that loses no more than this share of the cost.")),
-    disclosure("Method and solver",
-      row(field("Method", optionalSelect("/method", METHODS), "wide")),
-      row(field("Integrator", optionalSelect("/integrator", INTEGRATORS)),
-        field("Hold", optionalSelect("/hold", HOLDS))),
-      row(field("Solver", optionalSelect("/solver", SOLVERS), "wide")),
-      row(field("Starts", numberInput("/starts", { placeholder: 1 })),
-        field("Time limit, s", numberInput("/time_limit", { placeholder: "none" }))),
-      field("Leave the range of the model's data", checkbox("/extrapolate"))),
-    actions(submitButton("Plan")));
-
-  async function plan() {
-    const { system } = workspace;
-    const request = readForm(options, { type: "plan", system: system.id });
-    const job = await runner.run(request);
-    if (job) {
-      fill(runner.outlet, resultOf(job, system), actions(downloadButtons(job, runner.outlet)));
-    }
-  }
-
-  workspace.onSystem((system, isAnother) => {
-    clearProblems(options);
-    if (isAnother) {
-      options.reset();
-      runner.reset(element("p.empty", {}, "Press Plan to see the optimal states and controls."));
-    }
-    fill(description, system.description);
-    horizon.placeholder = typeof system.horizon === "object" ? "free" : system.horizon ?? "";
-    steps.placeholder = system.time === "discrete" ? "" : "auto";
-    fill(overrides, systemOverrides(system));
-  });
-
-  return {
-    title: "Plan",
-    content: element("div.split", {}, element("section.card", { "aria-label": "Options" }, options),
-      element("section.card", { "aria-label": "Result" }, runner.outlet)),
-    show: (modelId) => attempt(options, () => model.refresh(modelId)),
-  };
-}
+export const planView = { title: "Plan", draw };

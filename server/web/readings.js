@@ -1,12 +1,18 @@
-// A signal's values in a data set: a column, or in a long-format log, the rows that have its name.
+// The signals of a data set, for choosing among them. What a model makes of them comes from the daemon.
 
 const MOST_SENSORS = 200; // a column with more labels holds notes
+const LIKELY_TIME = /^(t$|time|date|year|month|day|hour|minute|sec)/i;
 const VALUE_HEADER = /^[^a-z]*(value|varvalue|reading|wert|messwert|valeur|valor|valore|waarde)(?![a-z])/i;
 
-/** The header of the column of labels in which each stands. */
-export function sensorsOf({ data, columns, not_numeric: notNumeric }) {
+const isTrajectory = (header) => header.toLowerCase() === "trajectory";
+
+/** In a long-format log: for each sensor, the header of the column of labels in which it stands. */
+function sensorsOf({ data, columns, not_numeric: notNumeric }) {
   const sensors = new Map();
-  for (const header of Object.keys(notNumeric).filter((text) => text.toLowerCase() !== "trajectory")) {
+  if (!columns.some((header) => VALUE_HEADER.test(header)) && columns.length - Object.keys(notNumeric).length > 2) {
+    return sensors;
+  }
+  for (const header of Object.keys(notNumeric).filter((text) => !isTrajectory(text))) {
     const labels = [...new Set(data[header])].filter((label) => label && !columns.includes(label));
     if (labels.length > MOST_SENSORS || 2 * labels.length > data[header].length) continue;
     for (const label of labels) if (!sensors.has(label)) sensors.set(label, header);
@@ -16,18 +22,24 @@ export function sensorsOf({ data, columns, not_numeric: notNumeric }) {
 
 const asNumber = (cell) => (typeof cell === "string" ? parseFloat(cell.replace(",", ".")) : cell);
 
-/** As the daemon chooses it: by its header, or as the one that is left. */
-function valueColumn({ data, columns, origins }, used) {
-  const spare = columns.filter((header) => !used.includes(header) && !Object.hasOwn(origins, header));
-  return data[spare.find((header) => VALUE_HEADER.test(header)) ??
-    spare.find((header) => new Set(data[header].map(asNumber).filter(Number.isFinite)).size > 1)];
-}
-
-/** A value or null for each row; undefined if the name has no header in `columns`. */
-export function readingsOf(dataset, columns, name) {
-  const header = columns[name];
-  if (!header || dataset.columns.includes(header)) return header && dataset.data[header];
-  const names = sensorsOf(dataset).get(header);
-  const values = valueColumn(dataset, [names, ...Object.values(columns)]);
-  return dataset.data[names].map((label, row) => (label === header ? asNumber(values[row]) : null));
+/** Adds `time` and `trajectory`, the likely headers of those, and `signals`: by name, a function for its values. */
+export function withSignals(dataset) {
+  const { data, columns, origins, not_numeric: notNumeric } = dataset;
+  const numeric = columns.filter((header) => !Object.hasOwn(notNumeric, header));
+  const time =
+    ["t", "time"].find((header) => numeric.includes(header)) ??
+    Object.keys(origins)[0] ??
+    numeric.find((header) => header !== "T" && LIKELY_TIME.test(header));
+  const plain = numeric.filter((header) => header !== time && !isTrajectory(header) && !Object.hasOwn(origins, header));
+  const sensors = sensorsOf(dataset);
+  const values = sensors.size > 0 && (columns.find((header) => VALUE_HEADER.test(header)) ?? plain[0]);
+  const readings = ([sensor, labels]) => [
+    sensor,
+    () => data[labels].map((label, row) => (label === sensor ? asNumber(data[values][row]) : null)),
+  ];
+  const signals = new Map([
+    ...plain.filter((header) => header !== values).map((header) => [header, () => data[header]]),
+    ...(values ? [...sensors].map(readings) : []),
+  ]);
+  return { ...dataset, time, trajectory: columns.find(isTrajectory), signals };
 }

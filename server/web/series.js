@@ -4,7 +4,10 @@ const BUCKETS = 600; // about a chart's width in pixels
 
 /** `{min, max, mean, count}` of the numbers in some series. */
 export function summarise(...series) {
-  let min = Infinity, max = -Infinity, sum = 0, count = 0;
+  let min = Infinity,
+    max = -Infinity,
+    sum = 0,
+    count = 0;
   for (const values of series) {
     for (const value of values) {
       if (!Number.isFinite(value)) continue;
@@ -26,7 +29,8 @@ export function pointsOf(xs, ys) {
   for (let start = 0, end; start < ys.length; start = end) {
     const last = Math.min(start + most, ys.length);
     for (end = start + 1; end < last && !(Math.abs(xs[end] - xs[start]) > pixel);) end++;
-    let low = start, high = start;
+    let low = start,
+      high = start;
     for (let i = start; i < end; i++) {
       if (ys[i] === null) continue;
       if (ys[low] === null || ys[i] < ys[low]) low = i;
@@ -44,4 +48,18 @@ export function controlCurve(time, values) {
   if (values.length < time.length) return { points: pointsOf(time, [...values, values.at(-1)]), stepped: true };
   const withMidpoints = (_, i) => (time[Math.floor(i / 2)] + time[Math.ceil(i / 2)]) / 2;
   return { points: pointsOf(values.length === time.length ? time : values.map(withMidpoints), values) };
+}
+
+const PATH_POINTS = 2000;
+
+/** Points of a path that may turn back on itself, which is thinned evenly. */
+export function pathOfPoints(xs, ys) {
+  const stride = Math.ceil(xs.length / PATH_POINTS);
+  return xs.flatMap((x, i) => (i % stride && i < xs.length - 1 ? [] : [{ x, y: ys[i] }]));
+}
+
+/** A control's value at each node, whatever its hold. */
+export function atNodes(time, values) {
+  if (values.length <= time.length) return time.map((_, i) => values[Math.min(i, values.length - 1)]);
+  return time.map((_, i) => values[2 * i]);
 }

@@ -1,106 +1,125 @@
-// Editing, saving and deleting systems.
-import { call, download, pathOf, remove } from "./api.js";
+// Editing, opening, saving and deleting systems.
+import { Problem, callWithEtag, download, listAll, pathOf, remove } from "./api.js";
 import { confirmDeletion, confirmOverwriting, confirmReplacing } from "./dialogs.js";
-import { actions, button, element, fileButton, fill, submitButton } from "./dom.js";
-import { attempt, clearProblems, form } from "./problems.js";
-import { readSystem, systemFields } from "./system_form.js";
-import { workspace } from "./workspace.js";
+import { actions, button, element, fileButton, hint, submitButton } from "./dom.js";
+import { attempt, field, formOf, readForm } from "./form.js";
+import { announce, redraw, state, update } from "./state.js";
+import { SYSTEM, asJson, draftOf, isUnsaved, newEditor } from "./system_draft.js";
+import { adoptSystem, mayDiscard, refreshSystems, storedSystem } from "./systems.js";
 
-const NEW_SYSTEM = {
-  name: "my_system",
-  states: [{ name: "x", initial: 1 }],
-  controls: [{ name: "u", min: -1, max: 1 }],
-  dynamics: { x: "u - x" },
-  running_cost: "x^2 + u^2",
-  horizon: 5,
-};
+const BLANK = { states: [{ name: "x", initial: 0 }], controls: [{ name: "u" }], dynamics: { x: "u" }, horizon: 1 };
 
-async function parseOrNull(file) {
+/** Resolves to the reply and its tag, or to null if the user keeps what is stored. */
+async function store(system, stored) {
+  const put = (ifMatch) => callWithEtag("PUT", pathOf("systems", system.name), { body: system, ifMatch });
   try {
-    const system = JSON.parse(await file.text());
-    systemFields(system); // throws if it has not even a system's shape
-    return system;
+    return await (stored?.id === system.name
+      ? put(stored.etag)
+      : callWithEtag("POST", pathOf("systems"), { body: system }));
+  } catch (problem) {
+    const builtIn = state.systems.some(({ id, built_in: isBuiltIn }) => isBuiltIn && id === system.name);
+    if (builtIn && ["costate:name_taken", "costate:built_in"].includes(problem.type)) {
+      throw new Problem(`a built-in system is called ${system.name}; choose another name`, { pointer: "/name" });
+    }
+    if (problem.type === "costate:precondition_failed") return (await confirmOverwriting(system.name)) && put();
+    if (problem.type === "costate:name_taken") return (await confirmReplacing(system.name)) && put();
+    throw problem;
+  }
+}
+
+/** The draft is left as it is, so that nothing is lost that was typed meanwhile. */
+async function save(system) {
+  const { editor } = state,
+    { edits } = editor;
+  const reply = await store(system, editor.stored);
+  if (!reply) return;
+  const stored = storedSystem(reply);
+  Object.assign(editor, { stored, savedEdits: edits, hasSaved: true });
+  if (state.editor === editor) adoptSystem(stored, editor);
+  announce(`${stored.id} is saved.`);
+  update(state, { systems: await listAll("systems") });
+}
+
+/** A file is saved at once. If it is refused, it stays in the editor with its mistake shown. */
+async function openFile(file) {
+  const text = await file.text();
+  if (!(await mayDiscard())) return;
+  const editor = newEditor(null, {});
+  editor.json.text = text;
+  try {
+    editor.draft = draftOf(JSON.parse(text));
   } catch {
-    return null;
+    editor.draft = null; // saving says what is wrong with it
   }
+  ReactDOM.flushSync(() => update(state, { editor }));
+  editor.form.node?.requestSubmit();
 }
 
-export function systemView() {
-  let storedName = null; // of the system that saving replaces; under any other name it makes a new one
-  const status = element("span.hint", { role: "status" });
-  const fields = element("div", { oninput: () => (workspace.unsaved = true) });
-  const deleteButton = button("Delete", () => attempt(editor, deleteSystem), "danger");
-  const downloadButton = button("Download", () => attempt(editor, () => download("systems", workspace.system.id)));
-  const editor = form(save, fields, element("div.actions.sticky", {}, submitButton("Save"), status));
-
-  function edit(system, name, message = "") {
-    storedName = name;
-    deleteButton.hidden = name === null;
-    downloadButton.hidden = system.id === undefined;
-    clearProblems(editor);
-    fill(fields, systemFields(system));
-    status.textContent = message;
-  }
-
-  function editUnsaved(system, name = null) {
-    edit(system, name);
-    workspace.unsaved = true;
-  }
-
-  async function store(body, replaced, ifMatch) {
-    const [method, path] = replaced ? ["PUT", pathOf("systems", replaced)] : ["POST", pathOf("systems")];
-    const { id } = await call(method, path, { body, ifMatch }).catch((problem) => {
-      throw problem.type === "costate:built_in" ? Object.assign(problem, { pointer: "/name" }) : problem;
-    });
-    await workspace.reload(id);
-    fill(status, "Saved. ", element("a", { href: "#/plan" }, "Plan with it"), " or ",
-      element("a", { href: "#/learn" }, "learn from data"), ".");
-  }
-
-  /** A system that was opened from a file has no tag, but its user has agreed to replace the stored one. */
-  const etagOf = (name) => (name === workspace.system.id ? workspace.etag : null);
-
-  async function save() {
-    const system = readSystem(fields);
-    const replaced = system.name === storedName ? storedName : null;
-    try {
-      await store(system, replaced, etagOf(replaced));
-    } catch (problem) {
-      if (problem.type !== "costate:precondition_failed") throw problem;
-      if (await confirmOverwriting(replaced)) await store(system, replaced);
-    }
-  }
-
-  /** The daemon reads the file itself, so that no field is dropped unseen. One that it refuses opens for mending. */
-  async function open(file) {
-    const system = await parseOrNull(file);
-    const replaced = workspace.systems.find(({ id, built_in }) => id === system?.name && !built_in)?.id ?? null;
-    if (!await workspace.mayDiscard() || (replaced && !await confirmReplacing(replaced))) return;
-    try {
-      await store(file, replaced);
-    } catch (problem) {
-      if (system) {
-        editUnsaved(system, replaced);
-        readSystem(fields); // gives the rows their pointers
-      }
-      throw problem;
-    }
-  }
-
-  async function deleteSystem() {
-    if (!await confirmDeletion(`the system ${storedName}`)) return;
-    await remove("systems", storedName, etagOf(storedName));
-    await workspace.reload();
-  }
-
-  workspace.addEventListener("unsaved", () => workspace.unsaved && fill(status, "Not saved yet."));
-  workspace.onSystem((system) => (workspace.isBuiltIn
-    ? edit({ ...system, name: `${system.name}_copy` }, null, `${system.name} is built in, so saving makes a copy.`)
-    : edit(system, system.name)));
-
-  const toolbar = actions(
-    button("New", async () => await workspace.mayDiscard() && editUnsaved(NEW_SYSTEM)),
-    fileButton("Open JSON…", ".json,application/json", (file) => attempt(editor, () => open(file))),
-    downloadButton, deleteButton);
-  return { title: "System", toolbar, content: element("section.card", {}, editor) };
+async function deleteSystem() {
+  const { id, etag } = state.system;
+  if (!(await confirmDeletion(`the system ${id}`))) return;
+  await remove("systems", id, etag);
+  state.editor.savedEdits = state.editor.edits;
+  await refreshSystems();
 }
+
+function switchMode(editor) {
+  const system = readForm(editor.form.node);
+  if (editor.draft) return update(editor, { draft: null, json: { text: asJson(system) } });
+  editor.draft = draftOf(system);
+  if (!editor.draft) throw new Problem("the form cannot show all of this; press Save to see what is wrong");
+  return redraw();
+}
+
+function statusOf(editor) {
+  if (isUnsaved(editor)) return "Not saved yet.";
+  if (editor.stored.builtIn) return `${editor.stored.id} is built in, so it is saved under another name.`;
+  return editor.hasSaved ? "Saved." : "";
+}
+
+function draw() {
+  const { editor, system } = state,
+    { form } = editor;
+  const act = (action) => (given) => attempt(form, () => action(given));
+  const begin = async () => (await mayDiscard()) && update(state, { editor: newEditor(null, BLANK) });
+  return [
+    element(
+      "div.heading",
+      {},
+      element("h1", {}, "System"),
+      actions(
+        button("New", act(begin)),
+        fileButton("Open a file…", ".json", act(openFile)),
+        button(
+          editor.draft ? "Edit as JSON" : "Edit as a form",
+          act(() => switchMode(editor)),
+        ),
+        editor.stored &&
+          button(
+            "Download JSON",
+            act(() => download("systems", system.id)),
+          ),
+        editor.stored && !system.builtIn && button("Delete", act(deleteSystem), "danger"),
+      ),
+    ),
+    element(
+      "section.card.editor",
+      { "aria-label": "Editor" },
+      formOf(
+        form,
+        save,
+        editor.draft
+          ? SYSTEM.draw(form, editor.draft, "")
+          : field(form, "The system as JSON", "", {
+              kind: "json",
+              cell: [editor.json, "text"],
+              size: "code",
+              lines: 24,
+            }),
+        element("div.actions.sticky", {}, submitButton("Save"), hint(statusOf(editor))),
+      ),
+    ),
+  ];
+}
+
+export const systemView = { title: "System", draw };

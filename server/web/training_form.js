@@ -1,57 +1,85 @@
-// The options of a training job.
-import { disclosure, element } from "./dom.js";
-import { checkbox, field, group, numberInput, optionalSelect, pointerTo, readForm, row, select, setActive }
-  from "./form.js";
+// The options of a training.
+import { disclosure, element, row } from "./dom.js";
+import { choiceField, field, group, numberField, otherFields } from "./form.js";
+import { pointerTo } from "./values.js";
 
 // The first of each is the daemon's default.
 const ACTIVATIONS = ["tanh", "sigmoid", "softplus", "silu", "gelu", "elu", "relu"];
 const INTEGRATORS = ["auto", "rk4", "radau"];
 const OPTIMIZERS = ["auto", "levenberg_marquardt", "adam", "sgd", "momentum", "nesterov"];
 
-function parameterRow([name, value]) {
-  const input = (key, placeholder) => numberInput(pointerTo("model", "fit", name, key), { placeholder });
-  const own = typeof value === "object" ? value : { guess: value };
-  const inputs = { Guess: input("guess", own.guess), Min: input("min", own.min), Max: input("max", own.max) };
-  const fitted = checkbox(null, { checked: true, value: name, "data-fitted": true });
-  fitted.addEventListener("change", () => Object.values(inputs).forEach((each) => (each.disabled = !fitted.checked)));
-  return row(field(name, fitted), Object.entries(inputs).map(([label, each]) => field(label, each)));
+const TEST_SHARE = "0.2";
+const BLACK_BOX_SECONDS = "20"; // a third of what the daemon would take, for someone who is waiting
+
+const KINDS = { parametric: "Its parameters and functions", neural: "A neural network", linear: "A linear model" };
+
+/** Parameters, unknown functions and tables, as `[name, {guess, min, max}, ticked at first]`. */
+const fittable = (system) =>
+  system?.dynamics
+    ? [
+        ...Object.entries(system.parameters ?? {}).map(([name, value]) => [
+          name,
+          typeof value === "object" ? value : { guess: value },
+          true,
+        ]),
+        ...Object.keys(system.functions ?? {}).map((name) => [name, null, true]),
+        ...Object.keys(system.tables ?? {}).map((name) => [name, null, false]),
+      ]
+    : [];
+
+function fitRow(form, [name, range, standard]) {
+  const pointer = pointerTo("model", "fit", name);
+  const side = (key, label) => numberField(form, label, pointer + pointerTo(key), range[key]);
+  return element(
+    "div.row",
+    { key: name },
+    field(form, name, pointer, { kind: "object", standard }),
+    range && (form.texts[pointer] ?? standard) && [side("guess", "Guess"), side("min", "Min"), side("max", "Max")],
+  );
 }
 
-export function trainingFields(system) {
-  const parameters = system.dynamics ? Object.entries(system.parameters ?? {}) : [];
-  const kind = select("/model/kind", [...(parameters.length ? [["parametric", "Parameters"]] : []),
-    ["neural", "A neural network"]]);
-  const parametric = group("Parameters to fit", "/model/fit",
-    element("div.rows.fit", {}, parameters.map(parameterRow)));
-  const neural = group(null, null,
-    row(field("Hidden layers", numberInput("/model/hidden", { list: true, placeholder: "auto, or 32, 32" }), "medium"),
-      field("Activation", optionalSelect("/model/activation", ACTIVATIONS), "medium")),
-    system.dynamics && field("Learn only what the equations miss", checkbox("/model/residual")),
-    disclosure("Optimizer", row(
-      field("Optimizer", optionalSelect("/optimizer", OPTIMIZERS), "medium"),
-      field("Updates", numberInput("/updates", { placeholder: "auto" })),
-      field("Learning rate", numberInput("/learning_rate", { placeholder: "auto" })),
-      field("Share held back", numberInput("/validation", { placeholder: 0.2 })))));
-  const update = () => {
-    setActive(parametric, kind.value === "parametric");
-    setActive(neural, kind.value === "neural");
-  };
-  kind.addEventListener("change", update);
-  update();
+const networkFields = (form, system) => [
+  row(
+    numberField(form, "Hidden layers", "/model/hidden", "auto, or 32, 32", { kind: "list", size: "medium" }),
+    choiceField(form, "Activation", "/model/activation", ACTIVATIONS),
+    choiceField(form, "Optimizer", "/optimizer", OPTIMIZERS),
+    numberField(form, "Updates", "/updates", "auto"),
+    numberField(form, "Learning rate", "/learning_rate", "auto"),
+  ),
+  system?.dynamics && field(form, "Learn only what the equations miss", "/model/residual", { kind: "flag" }),
+];
+
+/** Without a `system`, for a black box. */
+export function trainingFields(form, system, defaultName) {
+  const fitted = fittable(system);
+  const kinds = Object.entries(KINDS).filter(([kind]) => kind !== "parametric" || fitted.length > 0);
+  const [kind] = kinds.find(([each]) => each === form.texts["/model/kind"]) ?? kinds[0];
   return [
-    row(field("Learn", kind, "medium"), field("Time limit, s", numberInput("/time_limit", { placeholder: "none" })),
-      field("Seed", numberInput("/seed", { placeholder: 0 })),
-      field("Integrator", optionalSelect("/integrator", INTEGRATORS))),
-    parametric,
-    neural,
+    row(
+      field(form, "Name of the model", "/model/name", { size: "wide", placeholder: defaultName }),
+      field(form, "Learn", "/model/kind", { choices: kinds, value: kind, size: "wide" }),
+      numberField(form, "Share held back", "/test", "none", { standard: TEST_SHARE }),
+      numberField(form, "Time limit, s", "/time_limit", "none", { standard: system ? "" : BLACK_BOX_SECONDS }),
+    ),
+    kind === "parametric" &&
+      group(
+        form,
+        { legend: "To fit", pointer: "/model/fit", kind: "object" },
+        element(
+          "div.fit",
+          {},
+          fitted.map((each) => fitRow(form, each)),
+        ),
+      ),
+    disclosure(
+      { title: "More options" },
+      row(
+        !system && numberField(form, "States", "/model/order", "auto"),
+        numberField(form, "Seed", "/seed", 0),
+        choiceField(form, "Integrator", "/integrator", INTEGRATORS),
+      ),
+      kind === "neural" && networkFields(form, system),
+      row(otherFields(form, '{"hold": "linear"}')),
+    ),
   ];
-}
-
-/** Adds the options to `request`. A parameter is fitted if it is ticked, even with no guess or bounds. */
-export function readTraining(root, request) {
-  const { model } = readForm(root, request);
-  if (model.kind !== "parametric") return request;
-  const ticked = [...root.querySelectorAll("[data-fitted]:checked")].map((box) => box.value);
-  model.fit = Object.fromEntries(ticked.map((name) => [name, model.fit?.[name] ?? {}]));
-  return request;
 }

@@ -1,93 +1,64 @@
-"""The page in headless Chromium, worked as a user would: by its labels and the words on its buttons."""
-import json
+"""The page in a browser, worked as a user would: by its labels and the words on its buttons."""
 import os
 import re
-import shutil
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
-from harness import PATIENCE, Daemon
-from selenium import webdriver
+from harness import PATIENCE
 from selenium.common.exceptions import (ElementClickInterceptedException, StaleElementReferenceException,
                                         TimeoutException)
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.common.by import By
-from selenium.webdriver.remote.webelement import WebElement
+from selenium.webdriver import Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
-T = TypeVar("T")
-
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-         "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1280,900",
-         # The tests share one renderer, rather than start one for each page.
-         "--disable-features=BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance",
-         "--disable-site-isolation-trials"]
-# Chromium logs every refusal, also those that the page expects and shows.
-REFUSAL = re.compile(r"/v1/\S* - Failed to load resource: the server responded with a status of 4\d\d")
+# Chromium logs every refusal, and every call that is not answered, also those that the page expects and shows.
+EXPECTED = re.compile(r"/(v1/\S*|healthz) - Failed to load resource")
 
 VISIBLE = "const visible = (query) => [...document.querySelectorAll(query)].filter((node) => node.checkVisibility());"
-
-
-def start_chromium(folder: Path) -> webdriver.Chrome:
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert chromium and driver, "the page's tests need chromium and chromedriver on PATH"
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    for flag in [*FLAGS, f"--user-data-dir={folder / 'profile'}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]:
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    options.add_experimental_option("perfLoggingPrefs", {"enablePage": False})
-    return webdriver.Chrome(service=Service(driver), options=options)
+WATCH = """if (!window.complaints) {
+    window.complaints = [];
+    for (const type of ["error", "unhandledrejection", "securitypolicyviolation"]) {
+        addEventListener(type, (event) => complaints.push(event.message ?? `${event.reason ?? event.blockedURI}`));
+    }
+}"""
 
 
 class Page:
-    def __init__(self, browser: webdriver.Chrome, folder: Path) -> None:
-        self.browser = browser
-        self.folder = folder
-        self.origin = ""
-        self.emulate()
-        browser.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(folder)})
+    def __init__(self, browser, downloads, folder):
+        self.browser, self.downloads, self.folder = browser, downloads, folder
 
-    def emulate(self, width: int = 1280, height: int = 900, scheme: str = "light") -> None:
-        self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                                     {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
-        self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia",
-                                     {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-
-    def load(self, daemon: Daemon, view: str) -> None:
-        self.origin = daemon.url
+    def load(self, daemon, view):
         self.browser.get(f"{daemon.url}/#/{view}")
+        self.run(WATCH)
 
-    def open(self, daemon: Daemon, view: str, system: str | None = None) -> None:
+    def open(self, daemon, view, system=None):
         self.load(daemon, view)
         self.find("h1")
         if system:
             self.choose_system(system)
 
-    def close(self) -> list[str]:
-        """Leave, and return the addresses that were asked for. All must be the daemon's, and the console clean."""
-        self.run("localStorage.clear(); sessionStorage.clear()")
-        complaints = [entry["message"] for entry in self.browser.get_log("browser")]
-        events = [json.loads(entry["message"])["message"] for entry in self.browser.get_log("performance")]
+    def close(self):
+        """Leaves, and insists that nothing was thrown and that nothing broke the page's security policy."""
+        complaints = self.run("""
+            localStorage.clear();
+            sessionStorage.clear();
+            addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), true);
+            return window.complaints;""")
+        if hasattr(self.browser, "execute_cdp_cmd"):
+            complaints += [entry["message"] for entry in self.browser.get_log("browser")]
         self.browser.get("about:blank")
-        urls = [event["params"]["request"]["url"] for event in events if event["method"] == "Network.requestWillBeSent"
-                and event["params"]["documentURL"].startswith(self.origin)]
-        assert [message for message in complaints if not REFUSAL.search(message)] == []
-        assert urls and [url for url in urls if not url.startswith(f"{self.origin}/")] == []
-        return urls
+        unexpected = [complaint for complaint in complaints if not EXPECTED.search(complaint)]
+        assert not unexpected, unexpected
 
-    def run(self, script: str, *arguments: object) -> Any:
+    def run(self, script, *arguments):
         return self.browser.execute_script(VISIBLE + script, *arguments)
 
-    def wait(self, condition: Callable[[], T]) -> T:
+    def wait(self, condition):
         passing = [ElementClickInterceptedException, StaleElementReferenceException]
         try:
-            return WebDriverWait(self.browser, PATIENCE, 0.02, passing).until(lambda _: condition())
+            return WebDriverWait(self.browser, PATIENCE, 0.03, passing).until(lambda _: condition())
         except TimeoutException:
-            raise AssertionError(f"it never happened; the page says:\n{self.texts('main')}") from None
+            raise AssertionError(f"it never happened; the page says:\n{self.texts('main, dialog')}") from None
 
-    def find(self, selector: str, text: str | None = None) -> WebElement:
+    def find(self, selector, text=None):
         """The first visible match, once there is one, scrolled clear of the editor's sticky bar."""
         return self.wait(lambda: self.run("""
             const [selector, text] = arguments;
@@ -95,73 +66,114 @@ class Page:
             node?.scrollIntoView({block: "center"});
             return node;""", selector, text))
 
-    def texts(self, selector: str) -> list[str]:
+    def texts(self, selector):
         return self.run("return visible(arguments[0]).map((node) => node.innerText)", selector)
 
-    def see(self, words: str, selector: str = "main") -> None:
+    def see(self, words, selector="main"):
         self.wait(lambda: any(words in text for text in self.texts(selector)))
 
-    def click(self, locate: Callable[[], WebElement]) -> None:
-        """Look again if the page has replaced or moved the element in the meantime."""
+    def click(self, locate):
+        """Looks again if the page has replaced or moved the element in the meantime."""
         self.wait(lambda: locate().click() is None)
 
-    def press(self, words: str) -> None:
-        self.click(lambda: self.find("main :is(a, summary, button:enabled):not([aria-busy] [type=submit])", words))
+    def press(self, words, within="main"):
+        self.click(lambda: self.find(
+            f"{within} :is(a, summary, button:enabled):not([aria-busy=true] [type=submit])", words))
 
-    def answer(self, words: str) -> None:
+    def submit(self, words):
+        """Presses a form's button, and waits for what that does."""
+        self.press(words)
+        self.wait(lambda: self.run("return !document.querySelector('[aria-busy=true]')"))
+
+    def answer(self, words):
         self.find("dialog button", words).click()
         self.wait(lambda: self.run("return !document.querySelector('dialog')"))
 
-    def go(self, view: str) -> None:
+    def go(self, view):
         self.find("nav a", view).click()
         self.find("h1", view)
 
-    def control(self, label: str, index: int = 0) -> WebElement:
+    def control(self, label, index=0):
         return self.wait(lambda: self.run("""
-            const control = visible("label > span").filter((span) => span.textContent === arguments[0])
-                .at(arguments[1])?.parentNode.control;
+            const control = visible("input, select, textarea").filter((each) =>
+                (each.ariaLabel ?? each.labels[0]?.querySelector("span").textContent) === arguments[0]
+            ).at(arguments[1]);
             control?.scrollIntoView({block: "center"});
             return control;""", label, index))
 
-    def value(self, label: str, index: int = 0) -> str:
-        return self.control(label, index).get_property("value")
+    def value(self, label, index=0):
+        return self.run("return arguments[0].value", self.control(label, index))
 
-    def type(self, label: str, text: object, index: int = 0) -> None:
+    def tick(self, label, index=0):
+        self.click(lambda: self.control(label, index))
+
+    def type(self, label, text, index=0):
+        """In place of what is there."""
         control = self.control(label, index)
-        control.clear()
-        control.send_keys(str(text))
+        self.run("arguments[0].focus(); arguments[0].select()", control)
+        control.send_keys(str(text) or Keys.DELETE)
 
-    def pick(self, select: WebElement, value: str) -> None:
-        option = "return [...arguments[0].options].find(({value}) => value === arguments[1])"
-        self.click(lambda: self.wait(lambda: self.run(option, select, value)))
+    def focused(self):
+        return self.run("return document.activeElement")
 
-    def choose(self, label: str, value: str, index: int = 0) -> None:
-        self.pick(self.control(label, index), value)
+    def choose(self, label, value, index=0):
+        """By an option's value, or by how its text begins."""
+        option = "return [...arguments[0].options].find(({value, text}) => value === arguments[1] || " \
+                 "(arguments[1] && text.startsWith(arguments[1] + ',')))"
+        self.click(lambda: self.wait(lambda: self.run(option, self.control(label, index), value)))
 
-    def choose_system(self, name: str) -> None:
-        self.pick(self.find("#system-picker"), name)
-        self.wait(lambda: self.run("return localStorage['costate.system']") == name)
+    def choose_system(self, name):
+        self.choose("System", name)
+        self.wait(lambda: self.value("System") == name)
 
-    def give_file(self, name: str, content: bytes) -> None:
-        (self.folder / name).write_bytes(content)
-        self.browser.find_element(By.CSS_SELECTOR, ".view:not([hidden]) [type=file]").send_keys(str(self.folder / name))
+    def give_file(self, name, content):
+        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        self.wait(lambda: self.run("return document.querySelector('[type=file]')")).send_keys(str(self.folder / name))
 
-    def drop_file(self, name: str, text: str) -> None:
+    def drop_file(self, name, text):
         self.run("""
             const dataTransfer = new DataTransfer();
             dataTransfer.items.add(new File([arguments[2]], arguments[1]));
             arguments[0].dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true}));""",
                  self.find(".drop"), name, text)
 
-    def downloaded(self, pattern: str) -> bytes:
-        return self.wait(lambda: next((path.read_bytes() for path in self.folder.glob(pattern)), None))
+    def downloaded(self, name):
+        return self.wait(lambda: (self.downloads / name).exists() and (self.downloads / name).read_bytes())
 
-    def fact(self, label: str) -> str:
+    def fact(self, label):
         return self.run("return arguments[0].nextSibling.textContent", self.find("dt", label))
 
-    def curves(self, title: str, within: str = "main") -> dict[str, list[dict[str, float]]]:
+    def table(self, label):
+        """Its rows, each by the headings."""
+        head, *rows = self.run("return [...arguments[0].rows].map((row) => [...row.cells].map((td) => td.innerText))",
+                               self.find(f"[role=region][aria-label='{label}'] table"))
+        return [dict(zip(head, row)) for row in rows]
+
+    def curves(self, title, within="main"):
         """The points that the chart with this caption draws, by curve."""
-        return dict(self.run("""
-            const {data} = Chart.getChart(arguments[0].closest("figure").querySelector("canvas"));
-            return data.datasets.map((curve) => [curve.label, curve.data]);""",
-                             self.find(f"{within} figcaption b", title)))
+        return dict(self.wait(lambda: self.run("""
+            const chart = Chart.getChart(arguments[0].closest("figure").querySelector("canvas"));
+            return chart?.data.datasets.map((curve) => [curve.label, curve.data]);""",
+                                               self.find(f"{within} figcaption b", title))))
+
+    def is_shaded(self, title, x, y):
+        """Whether a chart is red at that point."""
+        return self.run("""
+            const [caption, x, y] = arguments;
+            const chart = Chart.getChart(caption.closest("figure").querySelector("canvas"));
+            const copy = new OffscreenCanvas(chart.canvas.width, chart.canvas.height).getContext("2d");
+            copy.drawImage(chart.canvas, 0, 0);
+            const [red, green, , alpha] = copy.getImageData(devicePixelRatio * chart.scales.x.getPixelForValue(x),
+                devicePixelRatio * chart.scales.y.getPixelForValue(y), 1, 1).data;
+            return alpha > 0 && red > green + 20;""", self.find("figcaption b", title), x, y)
+
+    def picture(self, name, whole=True):
+        """Saves the page in $SCREENSHOTS, if that names a folder."""
+        if folder := os.environ.get("SCREENSHOTS"):
+            width, height, needed = self.run("scrollTo(0, 0); return [outerWidth, outerHeight, "
+                                             "document.body.scrollHeight + outerHeight - innerHeight]")
+            if whole:
+                self.browser.set_window_size(width, needed)
+            self.browser.save_screenshot(Path(folder) / f"{name}-{self.browser.name}.png")
+            if whole:
+                self.browser.set_window_size(width, height)

@@ -1,0 +1,112 @@
+// What a plan or a controller is to do: the fields that the two share.
+import { disclosure, element, hint, row } from "./dom.js";
+import { field, group, numberField } from "./form.js";
+import { formatNumber } from "./format.js";
+import { latentStates, namesOf, outputNames } from "./systems.js";
+import { own, pointerTo } from "./values.js";
+
+/** The system's own value, which stands until another is typed. */
+const shown = (value, otherwise) =>
+  typeof value === "number" ? formatNumber(value) : typeof value === "string" ? value : otherwise;
+
+export const hasCost = (system) =>
+  Boolean(system.running_cost ?? system.terminal_cost ?? system.phases) ||
+  system.states.some((state) => state.final !== undefined);
+
+const variableRow = (name, ...fields) => element("div.row.variable", { key: name }, element("b", {}, name), ...fields);
+
+/** A field that is named in full for a screen reader, and by its last word under its variable's name. */
+const limitField = (form, name, label, pointer, placeholder, kind = "limit") =>
+  field(form, label, pointer, { kind, placeholder, "aria-label": `${name}, ${label.toLowerCase()}` });
+
+/** Set points, and bounds. */
+export function goalFields(form, system, open) {
+  const latent = latentStates(system);
+  const tracked = [
+    ...system.states.filter(({ name }) => !latent.includes(name)),
+    ...outputNames(system).map((name) => ({ name })),
+  ];
+  const sides = ({ name, min, max }) => [
+    limitField(form, name, "Min", pointerTo("bounds", name, "min"), shown(min, "none")),
+    limitField(form, name, "Max", pointerTo("bounds", name, "max"), shown(max, "none")),
+  ];
+  return disclosure(
+    { title: "Goal and limits", open },
+    group(
+      form,
+      { pointer: "/setpoint" },
+      tracked.map((variable) =>
+        variableRow(
+          variable.name,
+          limitField(form, variable.name, "Set point", pointerTo("setpoint", variable.name), "none", "number"),
+          sides(variable),
+        ),
+      ),
+      system.controls?.map((control) => variableRow(control.name, sides(control))),
+    ),
+    row(numberField(form, "Weight of moves", "/move_weight", 1, { size: "medium", title: "More is calmer" })),
+    hint(
+      hasCost(system)
+        ? "Set points take the place of the system's costs and targets. Type none to lift a bound."
+        : "This system has no cost, so give a set point.",
+    ),
+  );
+}
+
+/** An output's bounds, which the daemon writes into a system as constraints. */
+const constrained = ({ constraints = [] }, name) =>
+  Object.fromEntries(
+    constraints.flatMap((text) => {
+      const [left, relation, right, ...more] = String(text).split(" ");
+      return left === name && more.length === 0 && isFinite(right)
+        ? [[relation === ">=" ? "min" : "max", Number(right)]]
+        : [];
+    }),
+  );
+
+/** `{min, max, setpoint}` by name, where a request or else its system has numbers for them. */
+export function limitsOf(system, { bounds, setpoint, parameters }) {
+  const goalOf = (name) => own(setpoint, name) ?? own({ ...system.parameters, ...parameters }, `${name}_setpoint`);
+  const variables = [...system.states, ...(system.controls ?? []), ...outputNames(system).map((name) => ({ name }))];
+  return Object.fromEntries(
+    variables.map(({ name, min, max }) => [
+      name,
+      Object.fromEntries(
+        Object.entries({ min, max, ...constrained(system, name), ...own(bounds, name), setpoint: goalOf(name) }).filter(
+          ([, value]) => typeof value === "number",
+        ),
+      ),
+    ]),
+  );
+}
+
+/** `ends` maps each label to the pointer of a map by state, and to the state's member that it overrides. */
+export function stateFields(form, system, title, ends) {
+  const rowOf = (state) =>
+    variableRow(
+      state.name,
+      Object.entries(ends).map(([label, [pointer, member]]) =>
+        limitField(form, state.name, label, pointer + pointerTo(state.name), shown(state[member], "free")),
+      ),
+    );
+  return disclosure(
+    { title, open: system.states.some(({ initial }) => initial === undefined) },
+    system.states.map(rowOf),
+  );
+}
+
+/** `prefix` is the pointer of the object that has them. */
+export function settingFields(form, system, prefix = "") {
+  return row(
+    ["parameters", "inputs"].map((member) =>
+      Object.entries(system[member] ?? {}).map(([name, value]) =>
+        numberField(form, name, prefix + pointerTo(member, name), shown(value, "free"), { kind: "series" }),
+      ),
+    ),
+  );
+}
+
+export const hasSettings = (system) => Object.keys({ ...system.parameters, ...system.inputs }).length > 0;
+
+export const measurableNames = (system) =>
+  [...namesOf(system.states), ...outputNames(system)].filter((name) => !latentStates(system).includes(name));
