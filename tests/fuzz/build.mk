@@ -14,17 +14,19 @@ TEST_DEBS += $(FUZZ_DEBS)
 
 # Everything is built again by clang. The vector code is built once, unoptimised and untraced, since it would take
 # minutes. Clang's check of pointers refuses `NULL + 0`, which every empty list makes; GCC's runs in `make test`.
-FUZZ_MAKE = $(MAKE) BUILD=$(BUILD)/fuzz CC=clang CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link \
-	CFLAGS='-O1 -gline-tables-only -fno-openmp-simd -fno-sanitize=pointer-overflow -Werror' \
+# Takes the folder to build in, and the level of optimisation.
+fuzz_make = $(MAKE) BUILD=$(BUILD)/$(1) CC=clang CXX=clang++ SANITIZE=address,undefined,fuzzer-no-link \
+	CFLAGS='$(2) -gline-tables-only -fno-openmp-simd -fno-sanitize=pointer-overflow -Werror' \
 	CPPFLAGS=-DSIMD_BASELINE_ONLY SIMD_LEVELS=baseline SIMD_baseline='-O0 -fno-sanitize=fuzzer-no-link'
 
 fuzz:
 	@.ci/install $(BUILD_DEBS) $(FUZZ_DEBS) python3-pytest python3-jsonschema
-	+@$(FUZZ_MAKE) fuzzers
-	+@$(FUZZ_MAKE) -j1 $(FUZZ_TARGETS:%=fuzz-long/%)
+	+@$(call fuzz_make,fuzz,-O1) fuzzers
+	+@$(call fuzz_make,fuzz,-O1) -j1 $(FUZZ_TARGETS:%=fuzz-long/%)
 
+# Optimising would take longer than it saves in so few runs.
 test-fuzz:
-	+@$(FUZZ_MAKE) $(FUZZ_TARGETS:%=fuzz-quick/%)
+	+@$(call fuzz_make,fuzz-quick,-O0) $(FUZZ_TARGETS:%=fuzz-quick/%)
 
 FUZZERS := $(FUZZ_TARGETS:%=$(BUILD)/fuzz_%)
 EXERCISE_OBJECTS := $(BUILD)/tests/fuzz/exercise.o $(COMMON_OBJECTS) \
