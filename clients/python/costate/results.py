@@ -264,6 +264,7 @@ class Fit(Result):
     report: Mapping[str, Any] = NOTHING
     hold: str | Mapping[str, str]
     outliers: Sequence[int] = ()
+    gaps: Sequence[Json] = ()
 
 
 class Training(Fit, Handle):
@@ -287,7 +288,6 @@ class Training(Fit, Handle):
     test_trajectories: Sequence[Json] = ()
     columns: Mapping[str, str] = NOTHING
     noise: Mapping[str, Any] = NOTHING
-    gaps: Sequence[Json] = ()
     starts: Sequence[Vector] = ()
     rows: int
     held_back_rows: int
