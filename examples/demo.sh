@@ -24,8 +24,10 @@ id=$(costate controllers add "${goal[@]}")
 echo '$ costate step $id --measured level=LEVEL time=TIME'
 upper=14 level=20
 for time in $(seq 0 5 300); do
-    pump=$(costate step "$id" --measured "level=$level" "time=$time" | awk '$1 == "control" { print $3 }')
-    ((time % 30)) || awk "BEGIN { printf \"  %3d s   level %4.1f   pump %4.1f\n\", $time, $level, $pump }"
+    # A step that had to give way on a limit exits with 1, and still has a control to apply.
+    reply=$(costate step "$id" --measured "level=$level" "time=$time" --json) || (($? == 1))
+    pump=$(jq -e .control.pump <<<"$reply")
+    ((time % 30)) || LC_ALL=C printf '  %3d s   level %4.1f   pump %4.1f\n' "$time" "$level" "$pump"
     state=$(costate simulate "$here/tanks.json" horizon=5 steps=1 "initial.upper=$upper" "initial.level=$level" \
         "controls.pump=$pump" --csv | tail -n 1)
     IFS=, read -r _ upper level _ <<<"$state"
