@@ -215,7 +215,8 @@ def test_recent_steps(daemon: Daemon) -> None:
     loop = Loop(daemon, LAG, mode="realtime")
     assert daemon.get(loop.path)["recent_steps"] == []
     replies = [loop.step(k, state={"x": k / 100}) | {"state": {"x": k / 100}} for k in range(102)]
-    replies.append(loop.step(102, measurements={"x": 1}, deadline_ms=1e-6, bounds={"x": {"max": -5}}))
+    measured = {"measurements": {"x": 1}}
+    replies.append(loop.step(102, **measured, deadline_ms=1e-6, bounds={"x": {"max": -5}}) | measured)
     assert daemon.get(loop.path)["recent_steps"] == replies[3:]
     assert all(0 < reply["wait_ms"] <= reply["solve_ms"] for reply in replies)
 
