@@ -3,10 +3,11 @@ import json
 import re
 import subprocess
 
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, validators
 from jsonschema.exceptions import best_match
 
 LARGEST_CHECKED = 100_000  # bytes; validation is slow
+ANY_NUMBER = [{"type": "number"}, {"type": ["number", "null"]}]
 
 
 def closed(node):
@@ -24,12 +25,19 @@ def without_nulls(value):
     return {k: without_nulls(v) for k, v in value.items() if v is not None} if isinstance(value, dict) else value
 
 
+def items(validator, schema, array, parent):
+    """The keyword `items`, with a short cut for lists of plain numbers, which are most of the traffic."""
+    if schema in ANY_NUMBER and isinstance(array, list) and set(map(type, array)) <= {int, float}:
+        return ()
+    return Draft202012Validator.VALIDATORS["items"](validator, schema, array, parent)
+
+
 class Contract:
     def __init__(self, folder):
         files = sorted(folder.glob("*.json"), key=lambda file: file.name != "openapi.json")
         self.description = json.loads(subprocess.check_output(
             ["jq", "--slurp", "--arg", "version", "", "--from-file", folder / "bundle.jq", *files]))
-        self.validator = Draft202012Validator(closed(self.description))
+        self.validator = validators.extend(Draft202012Validator, {"items": items})(closed(self.description))
 
     def resolve(self, node):
         while isinstance(node, dict) and "$ref" in node:
