@@ -29,7 +29,7 @@ def prefix(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def package(tmp_path_factory):
-    make("deb")
+    make("deb", "DPKG_DEB_COMPRESSOR_LEVEL=1")  # sanitized programs are large
     file = max(Path(PROGRAM).parent.glob("costate_*.deb"), key=os.path.getmtime)
     assert "libopenblas0-pthread" in run("dpkg-deb", "--field", file, "Depends")
     folder = tmp_path_factory.mktemp("package")
