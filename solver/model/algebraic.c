@@ -65,12 +65,28 @@ static void add_bound(Arena *arena, System *system, const Variable *variable, No
                          .variable = variable->name};
 }
 
+/* Per node, how often the rates use it. Those that a phase overrides do not count. */
+static const int *uses_in_motion(Arena *arena, const System *system) {
+    const SystemSpec *spec = &system->spec;
+    const int count = system->dynamics ? spec->state_count : 0;
+    Node *rates = COPY(arena, Node, system->dynamics, count);
+    for (int i = 0; i < spec->phase_count; i++)
+        for (int j = 0; j < spec->phases[i].dynamics_count; j++)
+            rates[names_find(system_states(system), spec->phases[i].dynamics[j].name)] = NODE_ZERO;
+    return graph_count_uses(arena, system->graph, rates, count);
+}
+
+static void add_to_running_costs(System *system, Node term) {
+    system->running_cost = graph_add(system->graph, system->running_cost, term);
+    for (int i = 0; i < system->spec.phase_count; i++)
+        system->phases[i].running_cost = graph_add(system->graph, system->phases[i].running_cost, term);
+}
+
 /* The equations hold at all times, also for a variable that the motion does not depend on. So the running
  * cost is made undefined wherever such a variable is. */
 static void demand_solutions(Arena *arena, System *system, const Node *solutions) {
     Graph *graph = system->graph;
-    const int *moving =
-        graph_count_uses(arena, graph, system->dynamics, system->dynamics ? system->spec.state_count : 0);
+    const int *moving = uses_in_motion(arena, system);
     int *degrees = RESERVE(arena, int, graph->nodes.count);
     graph_find_degrees(graph, 0, system->symbol_count, degrees);
     for (int i = 0; i < system->spec.algebraic_count; i++) {
@@ -78,8 +94,7 @@ static void demand_solutions(Arena *arena, System *system, const Node *solutions
         const bool follows =
             at.op == OP_CONSTANT ? isfinite(at.value) : degrees[solutions[i]] < DEGREE_HIGHER;
         if (!follows && !moving[at.op == OP_RESULT ? at.a : solutions[i]])
-            system->running_cost =
-                graph_add(graph, system->running_cost, graph_call(graph, OP_DEFINED, solutions[i]));
+            add_to_running_costs(system, graph_call(graph, OP_DEFINED, solutions[i]));
     }
 }
 

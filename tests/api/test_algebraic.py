@@ -155,6 +155,14 @@ def test_a_failure_names_the_variable_and_the_time(daemon, system, words):
     daemon.request("POST", "/v1/simulate", {"system": system}).assert_problem(422, words)
 
 
+@pytest.mark.parametrize("rate, second", [("-1", {}), ("-z", {"dynamics": {"x": "-1"}}), ("-1", {"running_cost": "x"})])
+def test_the_equations_hold_in_every_phase(daemon, rate, second):
+    phases = [{"name": "a", "duration": 0.5}, {"name": "b", "duration": 1} | second]
+    system = scalar("z^2 == x", rate) | {"phases": phases}
+    del system["horizon"]
+    daemon.request("POST", "/v1/simulate", {"system": system}).assert_problem(422, "'z' is not finite at t = ")
+
+
 def test_a_plan_that_runs_out_of_solutions_names_the_variable(daemon):
     system = scalar("z^2 == x", "u - 1") | {"controls": [{"name": "u", "min": 0, "max": 0.1}], "running_cost": "u^2"}
     plan = daemon.post("/v1/plan", {"system": system, "steps": 10, "max_iterations": 30})
