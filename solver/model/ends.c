@@ -39,11 +39,11 @@ void ends_evaluate_starts(Arena *arena, const System *system, const double *sett
     arena_rewind(arena, mark);
 }
 
-/* The delays' settings follow the user's. */
+/* The delays' settings lie between the user's and the weights. */
 static bool is_delayed(const System *system, Node node) {
     const int first = system->first_setting + system->spec.parameter_count + system->spec.input_count;
-    return first < system->time_symbol &&
-           system_dependents(system->graph->arena, system, first, system->time_symbol)[node];
+    const int end = system->first_setting + system->first_weight;
+    return first < end && system_dependents(system->graph->arena, system, first, end)[node];
 }
 
 static bool parse_start(System *system, const Scope *scope, int state, Error *error) {

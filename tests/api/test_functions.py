@@ -260,3 +260,14 @@ def test_bad_trainings(daemon, system, fit, words, pointer):
     ({"model": model_of(f=network([2, 1])), "axes": [[0] * 400] * 2}, "the limit is", "/axes")])
 def test_bad_curves(daemon, change, words, pointer):
     daemon.request("POST", "/v1/curve", {"model": model_of(f=BEND)} | change).assert_problem(422, words, pointer)
+
+
+def test_a_start_may_use_a_table_that_is_fitted(daemon):
+    table = {"axes": [[0, 1]], "values": [1, 1], "interpolation": "linear"}
+    system = {"states": [{"name": "x", "initial": "f(p)"}], "parameters": {"p": 1}, "tables": {"f": table},
+              "dynamics": {"x": "-f(0)*x"}, "horizon": 1}
+    model = {"kind": "parametric", "parameters": {"f[1]": 1.5}, "tables": {"f": table}}
+    assert daemon.post("/v1/simulate", {"system": system, "model": model})["states"]["x"][0] == 1.5
+    times = np.linspace(0, 2, 21)
+    found = train(daemon, system, {"t": times.tolist(), "x": (3 * np.exp(-2 * times)).tolist()}, {"f": {}})
+    assert daemon.post("/v1/curve", {"model": found["model"], "axes": [[0, 1]]})["values"] == approx([2, 3], rel=1e-2)
