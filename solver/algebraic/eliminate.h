@@ -5,7 +5,7 @@
 #include "base/names.h"
 
 typedef struct {
-    const Graph *graph; /* it calls no routines, and its inputs are the knowns, then the unknowns */
+    const Graph *graph; /* its inputs are the knowns, then the unknowns */
     int knowns, size;
     const Node *residuals;
     const AlgebraicUnknown *unknowns;

@@ -389,6 +389,7 @@ static int degree_of_call(const Graph *graph, Operation call, const int *degrees
     return others != NO_NODE && degrees[others] > 0 ? DEGREE_HIGHER : degrees[call.a];
 }
 
+/* Differences, negations and whole powers were rewritten as sums and products. */
 static int degree_of(const Graph *graph, Operation operation, const int *degrees) {
     const int a = operation.a == NO_NODE ? 0 : degrees[operation.a],
               b = operation.b == NO_NODE ? 0 : degrees[operation.b];
@@ -402,18 +403,12 @@ static int degree_of(const Graph *graph, Operation operation, const int *degrees
     case OP_LIST:
     case OP_RESULT:
     case OP_ADD:
-    case OP_SUB:
-    case OP_NEG:
         return max_int(a, b);
     case OP_MUL:
     case OP_GATE:
         return min_int(a + b, DEGREE_HIGHER);
     case OP_DIV:
         return b == 0 ? a : DEGREE_HIGHER;
-    case OP_POW: {
-        const Operation power = graph_at(graph, operation.b);
-        return power.op == OP_CONSTANT && power.value == 2 ? min_int(2 * a, DEGREE_HIGHER) : DEGREE_HIGHER;
-    }
     default:
         return DEGREE_HIGHER;
     }

@@ -6,7 +6,7 @@ enum { MOST_CORNERS = 16 }; /* along an axis; past them, it is cheaper to halve 
 static const double SLIGHT = 1e-3;
 
 static int coefficients_per_point(const LookupTable *table) {
-    return table->interpolation == INTERPOLATION_CUBIC ? 1 << table->dimensions : 1;
+    return 1 << table_point_bits(table);
 }
 
 /* The ends of a range and the knots within it. */
