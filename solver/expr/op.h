@@ -11,7 +11,7 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
 /* A row has the operation, its name in expressions, how many arguments it takes, its formula in C, its
  * derivative, and its enclosure in the notation of interval.c. The derivative is a node made of a, b and y in
  * the notation of derive.c; `in_a` says which operand it is in. At a kink it is the derivative of one side.
- */
+ * Unlike fmin() and fmax(), MIN and MAX are NaN if either operand is. */
 #define NAMED_OPS(X)                                                                                        \
     X(SIN, "sin", 1, sin(a), F(COS, a), WAVE(M_PI_2))                                                       \
     X(COS, "cos", 1, cos(a), F(NEG, F(SIN, a)), WAVE(0))                                                    \
@@ -33,10 +33,10 @@ enum { TWO_OR_MORE = 3 }; /* arguments, which are taken from the left */
     X(SOFTPLUS, "softplus", 1, (a > 0 ? a : 0.0) + log1p(exp(-fabs(a))), F(SIGMOID, a), MONOTONE)           \
     X(HYPOT, "hypot", TWO_OR_MORE, hypot(a, b), F(MUL, in_a ? a : b, F(RECIPROCAL, y)), MONOTONE_IN_SIZES)  \
     X(ABS, "abs", 1, fabs(a), F(SIGN, a), TURNS_AT_ZERO)                                                    \
-    X(MIN, "min", TWO_OR_MORE, a < b ? a : b, in_a ? F(GREATER, b, a) : F(SUB, ONE, F(GREATER, b, a)),      \
-      MONOTONE)                                                                                             \
-    X(MAX, "max", TWO_OR_MORE, a > b ? a : b, in_a ? F(GREATER, a, b) : F(SUB, ONE, F(GREATER, a, b)),      \
-      MONOTONE)
+    X(MIN, "min", TWO_OR_MORE, (a < b) | (a != a) ? a : b,                                                  \
+      in_a ? F(GREATER, b, a) : F(SUB, ONE, F(GREATER, b, a)), MONOTONE)                                    \
+    X(MAX, "max", TWO_OR_MORE, (a > b) | (a != a) ? a : b,                                                  \
+      in_a ? F(GREATER, a, b) : F(SUB, ONE, F(GREATER, a, b)), MONOTONE)
 
 /* These have no name in expressions. RECIPROCAL is 1/a as it appears in derivatives. Making it 0 at 0 keeps
  * those of sqrt(max(x, 0)) and v*sqrt(v^2) finite, and right. FINITE_POW is a^b likewise: 0 where it would

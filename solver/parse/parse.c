@@ -235,6 +235,9 @@ static Node parse_name(Parser *parser) {
     if (node != NO_NODE)
         return node;
     parser->at = start;
+    if (strstr(name, "\u00a0") || strstr(name, "\u2212")) /* as in text that was copied from a paper */
+        return unknown(parser, "name", name, (Names){0},
+                       "it has a no-break space or a typeset minus; type a plain space or '-'");
     if (names_find(list_functions(parser->scope), name) >= 0)
         return unknown(parser, "name", name, (Names){0},
                        "that is a function, so give its arguments in brackets");

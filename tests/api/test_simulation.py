@@ -84,3 +84,16 @@ def test_a_stiff_plant_is_sampled(daemon):
     job = daemon.post("/v1/jobs?wait=30", {"type": "sample", "system": plant, "trajectories": 1, "steps": 20})
     data = daemon.get(f"/v1/datasets/{job['result']['dataset']}")["data"]
     assert data["a"][1:] == approx(data["u"][:-1], abs=1e-9)
+
+
+@pytest.mark.parametrize("rate", ["min(sqrt(x), 5)", "min(5, sqrt(x))", "max(sqrt(x), 0)", "clamp(sqrt(x), 1, 2)"])
+def test_a_limit_does_not_hide_an_undefined_value(daemon, rate):
+    system = {"states": [{"name": "x", "initial": -1}], "dynamics": {"x": rate}, "horizon": 0.1}
+    daemon.request("POST", "/v1/simulate", {"system": system}).assert_problem(422, "the square root of -1")
+
+
+@pytest.mark.parametrize("rate", ["1 +\u00a0x", "\u2212x"])
+def test_a_pasted_space_or_minus_is_named(daemon, rate):
+    system = {"states": [{"name": "x", "initial": 1}], "dynamics": {"x": rate}, "horizon": 1}
+    reply = daemon.request("POST", "/v1/simulate", {"system": system})
+    reply.assert_problem(422, "type a plain space or '-'", "/system/dynamics/x")
