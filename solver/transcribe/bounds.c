@@ -58,26 +58,69 @@ static void bound_state(const Shooting *shooting, int state) {
     set_start(program, state, scenario->initial[state]);
 }
 
-static void bound_control(const Shooting *shooting, int control) {
+/* As near to a range as the bounds allow. */
+static void narrow_within(const Program *program, int first, int count, Interval range) {
+    for (int at = first; at < first + count; at++) {
+        const double lower = program->lower[at], upper = program->upper[at];
+        program->lower[at] = clamp(range.min, lower, upper);
+        program->upper[at] = clamp(range.max, lower, upper);
+    }
+}
+
+/* Applies a function to the bounds of all the variables that are values of a control. */
+static void for_control_values(const Shooting *shooting, int control, Interval range,
+                               void (*apply)(const Program *program, int first, int count, Interval range)) {
+    const Program *program = shooting->program;
+    for (int i = control; i < program->controls; i += shooting->scenario->system->spec.control_count)
+        apply(program, (program->states + i) * program->stride, program->stages, range);
+    if (shooting->hold != HOLD_ZERO)
+        apply(program, shooting->memory[control] * program->stride, 1, range);
+}
+
+/* Whether a series of bounds leaves a variable nothing of a range, at some time in a step. */
+static bool excludes(const Shooting *shooting, int variable, int step, Interval range) {
+    bool excluded = false;
+    for (int i = 0; i < 2 * shooting->piece_count; i++) {
+        const Interval own = series_at(shooting, variable, step, i / 2, i % 2);
+        excluded |= own.max < range.min || own.min > range.max;
+    }
+    return excluded;
+}
+
+/* A parabola's middle value is left to the limits between the nodes, unless the `range` would bar those. */
+static void tighten_control(const Shooting *shooting, int control, Interval range) {
     const Program *program = shooting->program;
     const SystemSpec *spec = &shooting->scenario->system->spec;
-    const Interval range = shooting->constraints.bounds[spec->state_count + control];
-    for (int i = control; i < program->controls; i += spec->control_count)
-        set_range(program, (program->states + i) * program->stride, program->stages, range);
-    const int memory = shooting->memory[control];
-    if (memory)
-        set_range(program, memory * program->stride, 1,
-                  shooting->hold == HOLD_ZERO ? (Interval){-INFINITY, INFINITY} : range);
     const int variable = spec->state_count + control, row = program->states + control;
-    for (int k = 0; scenario_bounds_vary(shooting->scenario, variable) && k < program->stages; k++)
-        if (shooting->hold == HOLD_ZERO) {
+    if (shooting->hold != HOLD_ZERO)
+        tighten_between(shooting, shooting->memory[control] * program->stride, variable, 0, 0);
+    for (int k = 0; k < program->stages; k++) {
+        if (shooting->hold == HOLD_ZERO)
             tighten_over_step(shooting, row * program->stride + k, variable, k);
-        } else {
+        else
             tighten_between(shooting, row * program->stride + k, variable, k + 1, 0);
-            tighten_between(shooting, memory * program->stride, variable, 0, 0);
-            if (shooting->hold == HOLD_QUADRATIC && scenario_phase_bounds(shooting->scenario, variable))
-                tighten_over_step(shooting, (row + spec->control_count) * program->stride + k, variable, k);
-        }
+        if (shooting->hold == HOLD_QUADRATIC &&
+            (scenario_phase_bounds(shooting->scenario, variable) || excludes(shooting, variable, k, range)))
+            tighten_over_step(shooting, (row + spec->control_count) * program->stride + k, variable, k);
+    }
+}
+
+/* The constraints' range may be that of a model's data, so a step's own bounds come first. */
+static void bound_control(const Shooting *shooting, int control) {
+    static const Interval UNBOUNDED = {-INFINITY, INFINITY};
+    const Program *program = shooting->program;
+    const SystemSpec *spec = &shooting->scenario->system->spec;
+    const int variable = spec->state_count + control, memory = shooting->memory[control];
+    const Interval range = shooting->constraints.bounds[variable];
+    if (scenario_bounds_vary(shooting->scenario, variable)) {
+        for_control_values(shooting, control, UNBOUNDED, set_range);
+        tighten_control(shooting, control, range);
+        for_control_values(shooting, control, range, narrow_within);
+    } else {
+        for_control_values(shooting, control, range, set_range);
+    }
+    if (memory && shooting->hold == HOLD_ZERO)
+        set_range(program, memory * program->stride, 1, UNBOUNDED);
     const Variable *own = &spec->controls[control];
     if (own->max_rate > 0 || (own->move_penalty > 0 && shooting->hold == HOLD_ZERO))
         set_start(program, memory, shooting->scenario->applied[control]);

@@ -120,6 +120,17 @@ def test_a_plan_beyond_a_networks_data_says_so(daemon):
     assert daemon.post("/v1/plan", request | {"initial": {"x": 4}, "extrapolate": True})["status"] == "optimal"
 
 
+@pytest.mark.parametrize("hold", ["zero", "linear", "quadratic"])
+@pytest.mark.parametrize("side, sign", [("max", 1), ("min", -1)])
+def test_a_steps_own_bounds_win_over_the_range_of_the_data(daemon, hold, side, sign):
+    low, high = sorted([2 * sign, 3 * sign])
+    plan = daemon.post("/v1/plan", {"system": BOX, "steps": 10, "hold": hold,
+                                    "model": BENT | {"data_min": [-9, low], "data_max": [9, high]},
+                                    "bounds": {"u": {side: [sign] * 5 + [5 * sign] * 5}}})
+    assert plan["status"] == "optimal", plan.get("reason")
+    assert sign * plan["controls"]["u"][0] == approx(1) and sign * plan["controls"]["u"][-1] > 1.7
+
+
 @KINDS
 @pytest.mark.parametrize("dead_time", [0, 0.6])
 def test_a_black_box_leaves_no_offset_on_another_plant(daemon, kind, dead_time):
