@@ -35,6 +35,22 @@ void held_control_times(const Shooting *shooting, int first, int lanes, double *
     }
 }
 
+static Interval bounds_at(const Shooting *shooting, int control, int step) {
+    return (Interval){shooting_control(shooting, shooting->program->lower, control)[step],
+                      shooting_control(shooting, shooting->program->upper, control)[step]};
+}
+
+void held_controls(const Shooting *shooting, const PolicyEvaluator *evaluator, int first, int lanes,
+                   double *times, Rows controls) {
+    held_control_times(shooting, first, lanes, times);
+    policy_evaluate(evaluator, &times, controls, lanes);
+    for (int i = 0; i < shooting->program->controls; i++)
+        for (int k = 0; k < min_int(lanes, shooting->program->stages - first); k++) {
+            const Interval bounds = bounds_at(shooting, i, first + k);
+            controls[i][k] = clamp(controls[i][k], bounds.min, bounds.max);
+        }
+}
+
 /* In reversed time: from [x, costate, u, -t, the shooting's data] to [-f, dH/dx, dH/du]. */
 static void adjoint_field(void *context, Rows inputs, Rows outputs, int lanes) {
     ContinuousAdjoint *a = context;
@@ -101,8 +117,7 @@ ContinuousAdjoint *continuous_adjoint_create(Arena *arena, const Shooting *shoot
 }
 
 static void load_tile(ContinuousAdjoint *a, int first) {
-    held_control_times(a->shooting, first, TILE, a->times);
-    policy_evaluate(&a->evaluator, &a->times, a->controls, TILE);
+    held_controls(a->shooting, &a->evaluator, first, TILE, a->times, a->controls);
 }
 
 static void add_cost(RunCost *cost, double part) {
@@ -127,7 +142,7 @@ static RunCost run_forwards(ContinuousAdjoint *a) {
 }
 
 /* Starts the costate at the slope of the terminal cost, and returns that cost. */
-static double turn_round(const ContinuousAdjoint *a) {
+static double start_backwards(const ContinuousAdjoint *a) {
     const Map *end = a->end.map;
     row_copy(a->back, a->point, a->n);
     row_fill(a->back + a->n, a->n, 0);
@@ -157,7 +172,7 @@ static void step_back(ContinuousAdjoint *a, int k) {
     if (k % a->spacing == 0)
         row_copy(a->back, a->checkpoints[k / a->spacing], a->n);
     for (int i = 0; i < a->m; i++) {
-        const Interval bounds = a->evaluator.policy->bounds[i];
+        const Interval bounds = bounds_at(a->shooting, i, k);
         const double slope = a->slopes[i][k % TILE];
         const bool blocked = slope > 0 ? controls[i] <= bounds.min : controls[i] >= bounds.max;
         a->slopes[i][k % TILE] = blocked ? 0 : slope;
@@ -176,7 +191,7 @@ static void pull_back_tile(ContinuousAdjoint *a, double *gradient) {
 
 RunCost continuous_adjoint_run(ContinuousAdjoint *a, double *gradient) {
     RunCost cost = run_forwards(a);
-    add_cost(&cost, turn_round(a));
+    add_cost(&cost, start_backwards(a));
     row_fill(gradient, a->m * a->weights, 0);
     for (int k = a->shooting->program->stages - 1; k >= 0; k--) {
         step_back(a, k);

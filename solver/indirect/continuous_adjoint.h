@@ -25,3 +25,6 @@ RunCost continuous_adjoint_run(ContinuousAdjoint *adjoint, double *gradient);
 
 /* The times at which the policy is asked, from a step on. */
 void held_control_times(const Shooting *shooting, int first, int lanes, double *times);
+/* What it gives at those times, within each step's own bounds. It writes the `times` too. */
+void held_controls(const Shooting *shooting, const PolicyEvaluator *evaluator, int first, int lanes,
+                   double *times, Rows controls);

@@ -13,6 +13,7 @@ struct Hamiltonian {
     const Program *program;
     const Map *map;
     int lanes, width;
+    bool at_nodes;
     double proximal;
     double **inputs, **outputs;
     Rows controls, weights;
@@ -36,6 +37,7 @@ Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Ma
                                  .map = map,
                                  .lanes = points.lanes,
                                  .width = width,
+                                 .at_nodes = points.at_nodes,
                                  .inputs = inputs,
                                  .outputs = rows_create(arena, map_derivative_outputs(map), width),
                                  .controls = inputs + n,
@@ -51,13 +53,12 @@ Hamiltonian *hamiltonian_create(Arena *arena, const Shooting *shooting, const Ma
     return hamiltonian;
 }
 
-/* A control's entry in one of the program's vectors, which is the same at every node. */
-static double of_control(const Hamiltonian *h, const double *vector, int control) {
-    return *program_row(h->program, vector, h->program->states + control);
+static double scale_of(const Hamiltonian *h, int control) {
+    return *program_row(h->program, h->program->scale, h->program->states + control);
 }
 
 static double proximal_weight(const Hamiltonian *h, int control) {
-    return h->proximal / square(of_control(h, h->program->scale, control));
+    return h->proximal / square(scale_of(h, control));
 }
 
 Rows hamiltonian_slopes(Hamiltonian *h) {
@@ -110,10 +111,13 @@ static bool move_control(const Hamiltonian *h, int control) {
                 slope[k] += values[k] * h->move[other][k];
     }
 
-    const double min = of_control(h, h->program->lower, control),
-                 max = of_control(h, h->program->upper, control);
-    const double reach = isfinite(max - min) ? max - min : REACH * of_control(h, h->program->scale, control);
+    const double *lower = program_row(h->program, h->program->lower, variable),
+                 *upper = program_row(h->program, h->program->upper, variable);
+    const double free_reach = REACH * scale_of(h, control);
     for (int k = 0; k < h->lanes; k++) {
+        const int node = h->at_nodes ? k : 0;
+        const double min = lower[node], max = upper[node],
+                     reach = isfinite(max - min) ? max - min : free_reach;
         const double u = h->base[control][k], most = greater(reach, fabs(u));
         h->move[control][k] =
             clamp(u + clamp(given_or(-slope[k] / curvature[k], 0), -most, most), min, max) - u;
@@ -137,7 +141,7 @@ static double choose_moves(const Hamiltonian *h) {
     double longest = 0;
     for (int i = 0; i < m; i++)
         for (int k = 0; k < h->lanes; k++)
-            longest = greater(fabs(h->move[i][k]) / of_control(h, h->program->scale, i), longest);
+            longest = greater(fabs(h->move[i][k]) / scale_of(h, i), longest);
     return longest;
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     Rows inputs;   /* the map's; their controls are where the search starts, and are replaced */
     Rows costates; /* per state */
     int lanes;
+    bool at_nodes; /* lane k is node k, and has its bounds; else all have the first node's */
 } HamiltonianPoints;
 
 /* The controls' bounds and scales are those of the shooting's program. */

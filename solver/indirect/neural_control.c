@@ -92,10 +92,9 @@ static void write_controls(const IndirectProblem *problem, const Policy *policy)
     double *times = RESERVE(problem->arena, double, program->stride),
            **controls = NEW(problem->arena, double *, program->controls);
     const PolicyEvaluator evaluator = policy_evaluator_create(problem->arena, policy);
-    held_control_times(problem->shooting, 0, program->stride, times);
     rows_list(controls, shooting_control(problem->shooting, problem->point->w, 0), program->controls,
               (size_t)program->stride);
-    policy_evaluate(&evaluator, &times, controls, program->stride);
+    held_controls(problem->shooting, &evaluator, 0, program->stride, times, controls);
 }
 
 NlpOutcome neural_control_solve(IndirectProblem *problem) {

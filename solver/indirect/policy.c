@@ -9,11 +9,15 @@ Policy *policy_create(Arena *arena, const Program *program, const double *w, Int
     Policy *policy = NEW(arena, Policy, 1);
     *policy = (Policy){states, m, box, NEW(arena, Interval, m), NEW(arena, Network, m)};
     for (int i = 0, at = program->states * program->stride; i < m; i++, at += program->stride) {
-        const double range = program->upper[at] - program->lower[at];
+        Interval loosest = {INFINITY, -INFINITY};
         double mean = 0;
-        for (int k = 0; k < program->stages; k++)
-            mean += w[at + k] / program->stages;
-        policy->bounds[i] = (Interval){program->lower[at], program->upper[at]};
+        for (int k = at; k < at + program->stages; k++) {
+            mean += w[k] / program->stages;
+            loosest =
+                (Interval){lesser(program->lower[k], loosest.min), greater(program->upper[k], loosest.max)};
+        }
+        policy->bounds[i] = loosest;
+        const double range = loosest.max - loosest.min;
         policy->networks[i] = perceptron_over(arena, box, states + 1, mean,
                                               range > 0 ? lesser(program->scale[at], range / 2) : 1);
         perceptron_add_layers(arena, &policy->networks[i], width, random);

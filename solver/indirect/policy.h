@@ -7,7 +7,7 @@
 typedef struct Policy {
     int states, controls;
     Interval *box;     /* that it was trained over: the states that it sees, then the time */
-    Interval *bounds;  /* per control; its network's output is clamped to these */
+    Interval *bounds;  /* per control, the loosest of any step; its network's output is clamped to these */
     Network *networks; /* per control */
 } Policy;
 

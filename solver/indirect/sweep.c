@@ -229,8 +229,9 @@ NlpOutcome sweep_solve(IndirectProblem *problem) {
            **costates = NEW(problem->arena, double *, program->states);
 
     rows_list(costates, problem->point->multipliers, program->states, (size_t)program->stride);
-    sweep.hamiltonian = hamiltonian_create(problem->arena, shooting, shooting->step,
-                                           (HamiltonianPoints){inputs, costates, program->stages});
+    sweep.hamiltonian =
+        hamiltonian_create(problem->arena, shooting, shooting->step,
+                           (HamiltonianPoints){inputs, costates, program->stages, .at_nodes = true});
     sweep.lbfgs = lbfgs_create(problem->arena, sweep.end - sweep.first, program->lower + sweep.first,
                                program->upper + sweep.first);
     sweep.remembered = 1;

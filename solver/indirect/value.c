@@ -121,8 +121,9 @@ ValueNetwork *value_create(Arena *arena, const Shooting *shooting, Samples sampl
     *value->network.output_scale = usual > 0 ? usual : 1;
     value->slopes = network_map(arena, &value->network, n, 1);
     value->regression = regression_create(arena, &value->network, value->equations, shooting->monitor);
-    value->hamiltonian = hamiltonian_create(arena, shooting, shooting->ode.field,
-                                            (HamiltonianPoints){samples.inputs, value->costates, count});
+    value->hamiltonian =
+        hamiltonian_create(arena, shooting, shooting->ode.field,
+                           (HamiltonianPoints){samples.inputs, value->costates, count, .at_nodes = false});
     return value;
 }
 

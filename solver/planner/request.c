@@ -245,6 +245,10 @@ static const char *unfit_feature(Arena *arena, const Scenario *scenario, MethodT
     if (delays_first_of_control(&system->delays))
         return arena_printf(arena, "a delayed control, such as %s",
                             delays_first_of_control(&system->delays)->name);
+    for (int i = 0; method.box && i < spec->control_count; i++) /* a stored policy has one range for each */
+        if (scenario_bounds_vary(scenario, system->first_control + i))
+            return arena_printf(arena, "a control whose bounds change in time, which '%s' is",
+                                spec->controls[i].name);
     const char *variable = unfit_variable(arena, scenario, method.constrained);
     if (variable)
         return variable;

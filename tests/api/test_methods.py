@@ -32,6 +32,21 @@ def test_a_pulse_within_a_step(daemon: Daemon, method: str) -> None:
     assert daemon.post("/v1/plan", request | {"method": method})["cost"] == approx(best, rel=5e-4)
 
 
+@pytest.mark.parametrize("method, accuracy", [("sweep", 1e-6), ("msa", 1e-6), ("neural_control", 1e-2)])
+@pytest.mark.parametrize("least", [[0] * 10 + [-2] * 10, [-2] * 10 + [-0.1] * 10], ids=["widening", "narrowing"])
+def test_bounds_that_change(daemon: Daemon, method: str, accuracy: float, least: list[float]) -> None:
+    request = {"system": SCALAR, "steps": 20, "bounds": {"u": {"min": least, "max": 0}}}
+    plan = daemon.post("/v1/plan", request | {"method": method})
+    assert plan["status"] == "approximate"
+    assert plan["cost"] == approx(daemon.post("/v1/plan", request)["cost"], rel=accuracy)
+    assert all(u >= bound for u, bound in zip(plan["controls"]["u"], least))
+
+
+def test_a_policy_takes_no_bounds_that_change(daemon: Daemon) -> None:
+    reply = daemon.request("POST", "/v1/jobs", HJB | {"bounds": {"u": {"min": [0] * 10 + [-2] * 10}}})
+    assert reply.status == 422 and b"bounds change in time" in reply.body
+
+
 def test_gains(daemon: Daemon) -> None:
     shifted = SCALAR | {"running_cost": "(x - 3)^2 + u^2", "terminal_cost": "(x - 3)^2"}
     plan = daemon.post("/v1/plan", {"system": shifted, "method": "lqr", "steps": 4})

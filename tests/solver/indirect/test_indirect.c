@@ -59,7 +59,7 @@ static void hamiltonians_are_minimised_within_bounds(void **state) {
     Rows inputs = rows_create(*state, shooting->ode.field->shape.inputs, LANE_BLOCK),
          costates = support_random_rows(*state, 1, LANE_BLOCK, -3, 3, &(Random){2});
     hamiltonian_minimize(hamiltonian_create(*state, shooting, shooting->ode.field,
-                                            (HamiltonianPoints){inputs, costates, LANE_BLOCK}),
+                                            (HamiltonianPoints){inputs, costates, LANE_BLOCK, false}),
                          0, NULL);
     for (int k = 0; k < LANE_BLOCK; k++) {
         const double costate = costates[0][k];
