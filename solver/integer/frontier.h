@@ -9,7 +9,7 @@ typedef struct {
     int count, capacity;
     int row_count;
     double **rows, **spare; /* whatever a plan carries with it */
-    int *chosen;            /* lanes, with room for `capacity` */
+    int *chosen;            /* lanes, with room for `capacity`; then as much again for scratch */
 
     double resolution; /* cells across the spread of a state; it is carried from stage to stage */
     uint64_t *keys;    /* per lane */

@@ -201,8 +201,8 @@ int receding_fill(Arena *arena, Receding *receding) {
     Times breakpoints = check_points_breakpoints(arena, &receding->points, shooting, 0);
     if (receding->points.rounds == 0 &&
         check_points_pieces(&receding->points, shooting, breakpoints) > shooting->piece_count) {
-        receding->points.times.count =
-            0; /* those of earlier steps are only a guess, and not worth more pieces */
+        /* Those of earlier steps are only a guess, and not worth more pieces. */
+        receding->points.times.count = 0;
         breakpoints = check_points_breakpoints(arena, &receding->points, shooting, 0);
     }
     const int pieces = check_points_pieces(&receding->points, shooting, breakpoints);

@@ -137,7 +137,7 @@ bool solve_suits_scales(const Replanner *replanner) {
 }
 
 /* A controller that was made at rest learns its scales from the first plan that moves. */
-static void solve_note_motion(Replanner *replanner) {
+static void note_motion(Replanner *replanner) {
     const Program *program = replanner->shooting->program;
     const bool unknown = relative_motion(replanner) == 0;
     for (int i = 0; unknown && i < program->states; i++)
@@ -168,7 +168,7 @@ NlpOutcome solve_cold(Replanner *replanner, const double *carried, Replan *repla
     replan->cold |= !carried;
     const NlpOutcome outcome = end_search(replanner, &search, &candidate, replan);
     if (nlp_is_solved(outcome.status))
-        solve_note_motion(replanner);
+        note_motion(replanner);
     return outcome;
 }
 

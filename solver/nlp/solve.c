@@ -47,7 +47,7 @@ typedef struct {
     Arena *arena;
     NlpSolver *solver;
     Nlp *nlp;
-    NlpOptions left; /* with the iterations that are */
+    NlpOptions left; /* its max_iterations counts down */
     NlpPoint *point;
 } NlpRuns;
 

@@ -14,8 +14,8 @@ static Node indicator(PhaseSwitch phases, const bool *marked) {
     return sum;
 }
 
-/* There is one choice for each distinct value, however many phases share it. */
-/* The node that is `values[i]` during phase i. */
+/* The node that is `values[i]` during phase i. It has one choice for each distinct value, however many phases
+ * share that. */
 static Node select_by_phase(PhaseSwitch phases, const Node *values) {
     const int count = count_of(phases);
     bool *done = NEW(phases.rewrite->arena, bool, 2 * count), *same = done + count;

@@ -13,5 +13,5 @@ typedef struct {
 void phases_import(PhaseSwitch phases);
 /* After that. A constraint that several phases have is added once. */
 void phases_add_constraints(PhaseSwitch phases);
-/* After that. `junction` is 1 over those steps, and 0 over the others. */
+/* After that. `junction` is 1 over the step of no length that ends a phase, and 0 over the others. */
 void phases_add_jumps(PhaseSwitch phases, Node junction);

@@ -16,8 +16,8 @@
 #include "transcribe/guess.h"
 #include "transcribe/pieces.h"
 
-static const double DRAFT_TOLERANCE =
-    1e-4; /* of the check, where all that it can show is where the losses are */
+/* Of a draft's check, which only has to show where the losses are. */
+static const double DRAFT_TOLERANCE = 1e-4;
 
 static NlpOutcome solve_once(const PlanRequest *request, Arena *arena, const Shooting *shooting,
                              NlpSolver *solver, const NlpOptions *options, NlpPoint *point) {

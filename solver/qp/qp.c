@@ -22,12 +22,12 @@ static int first_limit(const Program *program) {
     return program->states * program->stride;
 }
 
-/* An array with room in front, */
+/* An array with room in front, for by_constraint(). */
 static double *per_limit(Arena *arena, const Program *program) {
     return NEW(arena, double, program->variable_count) + first_limit(program);
 }
 
-/* so that the rows' entries can also be found by their constraints' indices. */
+/* The same array, in which the rows' entries are found by their constraints' indices. */
 static double *by_constraint(const Program *program, double *limits) {
     return limits + (ptrdiff_t)(program->controls - program->states) * program->stride;
 }

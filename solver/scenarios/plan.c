@@ -9,8 +9,8 @@
 #include "scenarios/derivatives.h"
 #include "transcribe/guess.h"
 
-static const double GRACE_SECONDS =
-    0.5; /* past the time limit, so that a late plan has each one's cost too */
+/* Past the time limit, so that a late plan has each scenario's cost too. */
+static const double GRACE_SECONDS = 0.5;
 
 static bool check_request(const ScenarioSet *set, const PlanRequest *stated, Error *error) {
     if (METHODS[stated->method].indirect)
