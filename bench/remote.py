@@ -49,11 +49,6 @@ def hire(stack: ExitStack, nats: str, daemon: Daemon, threads: int) -> subproces
         "--server", f"http://127.0.0.1:{daemon.port}"))
 
 
-def cpu_seconds(daemon: Daemon) -> float:
-    user, system = Path(f"/proc/{daemon.process.pid}/stat").read_text().split()[13:15]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
 def run_batch(daemon: Daemon, request: dict[str, object], jobs: int) -> None:
     batch = daemon.call("/v1/batches?wait=600&detail=counts", request=request, cases=[{}] * jobs)
     if batch["state"] != "succeeded":
@@ -63,9 +58,9 @@ def run_batch(daemon: Daemon, request: dict[str, object], jobs: int) -> None:
 def measure(report: Report, label: str, daemon: Daemon) -> None:
     body = json.dumps(TINY).encode()
     trip = statistics.median(daemon.send("/v1/jobs?wait=60", body)[1] for _ in range(500))
-    start, cpu = time.perf_counter(), cpu_seconds(daemon)
+    start, cpu = time.perf_counter(), daemon.cpu_seconds()
     run_batch(daemon, TINY, BATCH_JOBS)
-    report.row(label, trip, BATCH_JOBS / (time.perf_counter() - start), 1e3 * (cpu_seconds(daemon) - cpu) / BATCH_JOBS)
+    report.row(label, trip, BATCH_JOBS / (time.perf_counter() - start), 1e3 * (daemon.cpu_seconds() - cpu) / BATCH_JOBS)
 
 
 def report_cost(nats: str, threads: int) -> None:
@@ -77,10 +72,10 @@ def report_cost(nats: str, threads: int) -> None:
             lease = json.loads(daemon.send(f"/v1/jobs/{job['id']}/lease?version={version}", b"")[0])
             progress = {"fraction": 0.5, "phase": "training", "iteration": 1, "objective": 0.1}
             reports.append((f"/v1/jobs/{job['id']}/progress", json.dumps(lease | {"progress": progress}).encode()))
-        cpu = cpu_seconds(daemon)
+        cpu = daemon.cpu_seconds()
         for path, body in reports * 20:
             daemon.send(path, body)
-        print(f"\nA report takes the daemon {1e6 * (cpu_seconds(daemon) - cpu) / (20 * threads):.0f} µs, "
+        print(f"\nA report takes the daemon {1e6 * (daemon.cpu_seconds() - cpu) / (20 * threads):.0f} µs, "
               f"with {threads} jobs running.")
 
 

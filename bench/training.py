@@ -1,4 +1,4 @@
-"""How fast training is, against JAX and as data grows, and how well it predicts measured data."""
+"""How fast training is, against JAX and as data grows."""
 import contextlib
 import math
 import os

@@ -15,7 +15,7 @@ const char *controller_summary(Arena *arena, const ControllerSpec *spec, const C
 
 /* The states, then the outputs. */
 Names measurable_names(Arena *arena, const System *system);
-/* The states, then the parameters and inputs. */
+/* The states, the controls, and then the parameters and inputs. */
 Names disturbance_names(Arena *arena, const System *system);
 
 FieldReader read_deadline; /* double, in milliseconds */

@@ -45,11 +45,7 @@ static const Field VECTOR_FIELD[] = {
 };
 
 static Names axis_names(Arena *arena, const System *system) {
-    const int n = system->spec.state_count;
-    const char **names = NEW(arena, const char *, system->first_setting);
-    for (int i = 0; i < system->first_setting; i++)
-        names[i] = i < n ? system->spec.states[i].name : system->spec.controls[i - n].name;
-    return NAMES(names, system->first_setting);
+    return names_join(arena, system_states(system), system_controls(system));
 }
 
 static bool decode(Reading in, const Library *library, void *decoded) {

@@ -1,4 +1,4 @@
-/* The train request and its result. */
+/* The train request: reading it, running it and storing its model. */
 #include "train/train.h"
 
 #include <math.h>
@@ -9,14 +9,13 @@
 #include "api/dataset.h"
 #include "api/design.h"
 #include "api/exploration.h"
-#include "api/findings.h"
 #include "api/imitation.h"
 #include "api/model.h"
-#include "api/report.h"
-#include "api/review.h"
 #include "api/scenario.h"
 #include "api/task.h"
 #include "api/test_rows.h"
+#include "api/training.h"
+#include "api/wanted_model.h"
 #include "base/capacity.h"
 #include "common/json_write.h"
 #include "data/reading.h"
@@ -30,55 +29,6 @@ enum { EXPORTED_WEIGHT_BYTES = 200 }; /* model_export() writes it, parses it, an
 typedef enum { TRAINING_MLE, TRAINING_END_TO_END } TrainingMethod;
 
 static const char *const TRAINING_METHODS[] = {"mle", "end_to_end"};
-
-/* As a map's reader, it is handed the place after the item's name. */
-static bool read_fitted(Reading in, void *value) {
-    static const Field FITTED[] = {
-        {"guess", read_number, AT(FittedParameter, guess)},
-        {"min", read_number, AT(FittedParameter, min)},
-        {"max", read_number, AT(FittedParameter, max)},
-        {"per_trajectory", read_bool, AT(FittedParameter, per_trajectory)},
-        {"hidden", read_int, ARRAY_AT(FittedParameter, layers.hidden, layers.hidden_count, MAX_LAYERS - 1),
-         .min = 1, .max = MAX_LAYER_WIDTH},
-        {"activation", read_choice, AT(FittedParameter, layers.activation), CHOICES(ACTIVATION_NAMES)},
-    };
-    FittedParameter *fitted = (FittedParameter *)((const char **)value - 1);
-    *fitted = (FittedParameter){fitted->name, .guess = NAN, .min = -INFINITY, .max = INFINITY};
-    return read_fields(in, FIELDS(FITTED), fitted) &&
-           (fitted->layers.activation != ACTIVATION_NONE || !json_member(in.json, "activation") ||
-            error_invalid(in.error, "activation",
-                          "hidden layers need one; for a straight line, write \"hidden\": []"));
-}
-
-static bool read_wanted_model(Reading in, void *value) {
-    static const Field PARAMETRIC[] = {
-        {.name = "kind"},
-        {.name = "name"},
-        {.name = "description"},
-        {"fit", read_fitted, MAP_AT(TrainRequest, fit, fit_count, MAX_FITTED_PARAMETERS), .required = true},
-    };
-    static const Field NEURAL[] = {
-        {.name = "kind"},
-        {.name = "name"},
-        {.name = "description"},
-        {"hidden", read_int, ARRAY_AT(TrainRequest, hidden, hidden_count, MAX_LAYERS - 1), .min = 1,
-         .max = MAX_LAYER_WIDTH},
-        {"activation", read_choice, AT(TrainRequest, activation), CHOICES(ACTIVATION_NAMES)},
-        {"residual", read_bool, AT(TrainRequest, residual)},
-        {"order", read_int, AT(TrainRequest, order), .min = 1, .max = MAX_ORDER},
-    };
-    static const Field LINEAR[] = {
-        {.name = "kind"},
-        {.name = "name"},
-        {.name = "description"},
-        {"order", read_int, AT(TrainRequest, order), .min = 1, .max = MAX_ORDER},
-    };
-    const Fields by_kind[MODEL_KIND_COUNT] = {FIELDS(PARAMETRIC), FIELDS(NEURAL), FIELDS(LINEAR)};
-    TrainRequest *request = value;
-    request->activation = ACTIVATION_TANH;
-    return read_field(in, &MODEL_KIND_FIELD, &request->kind) &&
-           read_fields(in, by_kind[request->kind], request);
-}
 
 static bool read_discount(Reading in, void *value) {
     static const Field DISCOUNT[] = {
@@ -292,62 +242,6 @@ static Footprint footprint(const void *decoded) {
                        .numbers = request->test * rows * (1 + 3 * (spec->state_count + spec->output_count))};
 }
 
-static void write_names(Text *out, const char *name, NameList names) {
-    json_strings(out, name, NAMES(names.items, names.count));
-}
-
-static void write_curve(Text *out, const LossCurve *curve) {
-    json_begin_array(out, "loss_curve");
-    for (const LossPoint *point = curve->points; point < curve->points + curve->count; point++) {
-        json_begin_object(out, NULL);
-        json_integer(out, "iteration", point->iteration);
-        json_integer(out, "window", point->window);
-        json_number(out, "training", point->training);
-        json_number(out, "validation", point->validation);
-        json_end_object(out);
-    }
-    json_end_array(out);
-}
-
-static void write_selection(Text *out, const TrainResult *training) {
-    const BlackBoxSummary *summary = &training->selection;
-    const Network *network = &training->model.network;
-    json_begin_object(out, "selection");
-    json_string(out, "kept", summary->linear ? "linear" : "network");
-    json_integer(out, "order", network->state_count);
-    json_begin_array(out, "hidden");
-    for (int i = 0; i + 1 < network->layer_count; i++)
-        json_integer(out, NULL, network->layers[i].outputs);
-    json_end_array(out);
-    json_integer(out, "trials", summary->trials);
-    json_integer(out, "members", summary->members);
-    json_number(out, "held_back_ratio", summary->ratio);
-    json_end_object(out);
-}
-
-static void write_training(Text *out, const TrainResult *training) {
-    json_string(out, "status", training->status);
-    json_string(out, "optimizer", OPTIMIZER_NAMES[training->optimizer]);
-    json_integer(out, "iterations", training->iterations);
-    write_integration(out, (IntegratorChoice){training->integrator, training->substeps});
-    json_integer(out, "window", training->window);
-    json_integer(out, "rows", training->rows);
-    json_integer(out, "held_back_rows", training->held_back_rows);
-    write_named_values(out, "rmse", training->rmse, training->rmse_count);
-    json_integer(out, "rmse_rows", training->scored_rows);
-    write_report(out, &training->report);
-    write_noise(out, &training->model.noise, &training->report);
-    if (training->baseline)
-        write_named_values(out, "baseline", training->baseline, training->rmse_count);
-    if (training->selection.trials > 0 || training->selection.linear)
-        write_selection(out, training);
-    write_names(out, "hidden", training->hidden);
-    write_names(out, "ignored_columns", training->ignored_columns);
-    write_log_holds(out, training->model.holds);
-    write_review(out, &training->review);
-    write_findings(out, training);
-}
-
 /* After the rest of the result, of which the model keeps a part. */
 static bool store_model(Arena *arena, const TrainDocument *request, Model *model, Outcome *outcome,
                         Error *error) {
@@ -408,7 +302,6 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
     write_training(out, &explored.training);
     if (exploring)
         write_exploration(out, &explored);
-    write_curve(out, explored.training.curve);
     Model model = findings_model(arena, &explored.training.findings, &explored.training.model,
                                  request->train.start_from);
     if (!request->held)
