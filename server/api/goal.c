@@ -12,6 +12,10 @@
  */
 static const double MOVE_SHARE = 1.0 / 30;
 
+static const char SETPOINT_SUFFIX[] = "_setpoint";
+
+enum { MOST_BOUNDS = MAX_STATES + MAX_CONTROLS + MAX_OUTPUTS + MAX_ALGEBRAIC };
+
 typedef struct {
     Reading in;
     const System *compiled;
@@ -52,11 +56,22 @@ static bool is_output(const cJSON *system, const char *name) {
     return json_member(json_member(system, "outputs"), name);
 }
 
+static bool check_bound_count(Reading in) {
+    const int count = cJSON_GetArraySize(json_member(in.json, "bounds"));
+    if (count <= MOST_BOUNDS)
+        return true;
+    error_set(in.error, ERROR_TOO_LARGE, "bounds has %d items, and the limit is %d", count, MOST_BOUNDS);
+    return error_in_field(in.error, "bounds");
+}
+
 static bool bounds_outputs(Reading in, const Library *library) {
     const cJSON *bounds = json_member(in.json, "bounds"), *system = json_member(in.json, "system"), *bound;
     const Reading quiet = {in.arena, system, .error = &(Error){0}};
     if (!cJSON_IsObject(bounds) || !library_read(quiet, library, DOCUMENT_SYSTEM, read_json, &system))
         return false;
+    if (cJSON_GetArraySize(json_member(system, "outputs")) > MAX_OUTPUTS ||
+        cJSON_GetArraySize(json_member(system, "algebraic")) > MAX_ALGEBRAIC)
+        return false; /* the search would be long, and such a system is refused later */
     cJSON_ArrayForEach (bound, bounds)
         if (is_output(system, bound->string))
             return true;
@@ -91,7 +106,14 @@ static bool constrain_outputs(const Goal *goal) {
         constrain(goal, bound->string, "<=", range.max);
         cJSON_DeleteItemFromObjectCaseSensitive((cJSON *)json_member(goal->request, "bounds"), bound->string);
     }
-    return true;
+    const int count = cJSON_GetArraySize(json_member(goal->system, "constraints"));
+    if (count <= MAX_CONSTRAINTS)
+        return true;
+    error_set(
+        goal->in.error, ERROR_TOO_LARGE,
+        "each bound on an output is a constraint; with the system's own they are %d, and the limit is %d",
+        count, MAX_CONSTRAINTS);
+    return error_in_field(goal->in.error, "bounds");
 }
 
 static double time_at(const Goal *goal, int node) {
@@ -163,14 +185,34 @@ static bool penalise_moves(const Goal *goal) {
     return true;
 }
 
-/* Its standard deviation in the model's data, or else the way from its start to its set point, or else 1. */
+/* Its standard deviation in the model's data, or else the distance from the system's own start to the set
+ * point, or else 1. */
 static double error_scale(const Goal *goal, NamedValue setpoint) {
     const cJSON *fit = json_member(goal->model, "fit");
     const int state = names_find(system_states(goal->compiled), setpoint.name);
     const double spread = number_of(json_member(fit, "rmse"), setpoint.name) /
                           (1 - number_of(json_member(fit, "fit_percent"), setpoint.name) / 100),
-                 way = state < 0 ? NAN : fabs(setpoint.value - goal->compiled->spec.states[state].initial);
-    return isnormal(spread) ? spread : isnormal(way) ? way : 1;
+                 distance =
+                     state < 0 ? NAN : fabs(setpoint.value - goal->compiled->spec.states[state].initial);
+    return isnormal(spread) ? spread : isnormal(distance) ? distance : 1;
+}
+
+static bool check_setpoint_name(Names names, const char *name, Error *error) {
+    const int longest = MAX_NAME_LENGTH - (int)strlen(SETPOINT_SUFFIX);
+    return names_require(names, name, "state or output", error) >= 0 &&
+           ((int)strlen(name) <= longest ||
+            error_set(error, ERROR_TOO_LARGE, "a name with a set point has at most %d characters; shorten it",
+                      longest));
+}
+
+/* A model's value of a parameter comes before the system's, and the request's before both. */
+static void set_parameter(const Goal *goal, const char *name, double value) {
+    set(member(goal->system, "parameters", cJSON_CreateObject), name, cJSON_CreateNumber(value));
+    if (!json_member(json_member(goal->model, "parameters"), name))
+        return;
+    cJSON *stated = member(goal->request, "parameters", cJSON_CreateObject);
+    if (cJSON_IsObject(stated) && !json_member(stated, name))
+        set(stated, name, cJSON_CreateNumber(value));
 }
 
 /* They take the place of the system's own costs and targets. */
@@ -179,13 +221,12 @@ static bool track_setpoints(const Goal *goal) {
     const Names names = names_join(arena, system_outputs(goal->compiled), system_states(goal->compiled));
     Text cost = {.arena = arena};
     for (const NamedValue *own = goal->setpoints; own < goal->setpoints + goal->setpoint_count; own++) {
-        if (names_require(names, own->name, "state or output", goal->in.error) < 0) {
+        if (!check_setpoint_name(names, own->name, goal->in.error)) {
             error_in_field(goal->in.error, own->name);
             return error_in_field(goal->in.error, "setpoint");
         }
-        const char *parameter = arena_printf(arena, "%s_setpoint", own->name);
-        set(member(goal->system, "parameters", cJSON_CreateObject), parameter,
-            cJSON_CreateNumber(own->value));
+        const char *parameter = arena_printf(arena, "%s%s", own->name, SETPOINT_SUFFIX);
+        set_parameter(goal, parameter, own->value);
         text_add(&cost, arena_printf(arena, "%s((%s - %s)/%.3g)^2", own > goal->setpoints ? " + " : "",
                                      own->name, parameter, error_scale(goal, *own)));
     }
@@ -229,6 +270,8 @@ static bool expand(Reading *in, const Library *library, bool for_controller) {
             return false;
     if (goal.move_weight && !goal.setpoint_count)
         return error_invalid(in->error, "move_weight", "move_weight goes with a setpoint");
+    if (!check_bound_count(*in))
+        return false;
     if (!goal.setpoint_count && !goal.period && !bounds_outputs(*in, library))
         return true;
 
@@ -238,6 +281,10 @@ static bool expand(Reading *in, const Library *library, bool for_controller) {
         return false;
     if (!read_system(reading_at(*in, system), &goal.compiled))
         return error_in_field(in->error, "system");
+    if (goal.compiled->phases && (goal.setpoint_count || goal.period))
+        return error_invalid(in->error, goal.setpoint_count ? "setpoint" : "period",
+                             "a system with phases takes no set point or period; give its phases their "
+                             "running_cost and steps");
     json_allocate_in(in->arena);
     goal.request = cJSON_Duplicate(in->json, true);
     goal.system = set(goal.request, "system", cJSON_Duplicate(system, true));

@@ -22,12 +22,20 @@ static bool gave_way(const Margin *margin) {
     return margin->penalty > 0 && margin->least < 0 && margin_is_broken(margin);
 }
 
-static void write_extent(Text *out, const Margin *margin) {
+/* An algebraic variable's bounds are constraints to the solver, so they are read from the system. */
+static Interval bounds_of(const SystemSpec *spec, const Margin *margin) {
+    const int at =
+        margin->variable ? names_find(NAMES(spec->algebraic, spec->algebraic_count), margin->variable) : -1;
+    return at < 0 ? margin->range : (Interval){spec->algebraic[at].min, spec->algebraic[at].max};
+}
+
+static void write_extent(Text *out, const System *system, const Margin *margin) {
     const MarginCurve *curve = &margin->curve;
-    if (margin->range.min > -NO_REAL_BOUND)
-        json_number(out, "min", margin->range.min);
-    if (margin->range.max < NO_REAL_BOUND)
-        json_number(out, "max", margin->range.max);
+    const Interval range = bounds_of(&system->spec, margin);
+    if (range.min > -NO_REAL_BOUND)
+        json_number(out, "min", range.min);
+    if (range.max < NO_REAL_BOUND)
+        json_number(out, "max", range.max);
     if (curve->steps == 0)
         return;
     json_begin_object(out, "curve");
@@ -40,7 +48,8 @@ static void write_extent(Text *out, const Margin *margin) {
     json_end_object(out);
 }
 
-static void write_list(Text *out, const char *name, const PlanCheck *check, bool (*listed)(const Margin *)) {
+static void write_list(Text *out, const char *name, const System *system, const PlanCheck *check,
+                       bool (*listed)(const Margin *)) {
     const int along_path = check->margins.count;
     int written = 0;
     for (int i = 0; i < along_path + check->node_margins.count; i++) {
@@ -58,14 +67,14 @@ static void write_list(Text *out, const char *name, const PlanCheck *check, bool
         if (margin->scenario > 0)
             json_integer(out, "scenario", margin->scenario - 1);
         if (i < along_path && listed == is_limit)
-            write_extent(out, margin);
+            write_extent(out, system, margin);
         json_end_object(out);
     }
     if (written)
         json_end_array(out);
 }
 
-void write_margins(Text *out, const PlanCheck *check) {
-    write_list(out, "margins", check, is_limit);
-    write_list(out, "gave_way", check, gave_way);
+void write_margins(Text *out, const System *system, const PlanCheck *check) {
+    write_list(out, "margins", system, check, is_limit);
+    write_list(out, "gave_way", system, check, gave_way);
 }

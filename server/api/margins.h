@@ -5,4 +5,4 @@
 #include "search/check.h"
 
 /* Adds "margins" and "gave_way" to the open object, unless they would be empty. */
-void write_margins(Text *out, const PlanCheck *check);
+void write_margins(Text *out, const System *system, const PlanCheck *check);

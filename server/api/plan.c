@@ -275,7 +275,7 @@ static bool run(Arena *arena, const void *decoded, const Monitor *monitor, Outco
         write_scenarios(out, system, each, set->count);
     if (plan.costates)
         write_series(out, "costates", system_states(system), plan.costates, plan.trajectory.nodes);
-    write_margins(out, &plan.check);
+    write_margins(out, system, &plan.check);
     write_derivatives(out, &request->scenario, &plan);
     json_begin_object(out, "check");
     json_number(out, "cost", plan.check.cost);

@@ -77,8 +77,7 @@ static Margin describe(const Scenario *scenario, int limit) {
                         .penalty = constraint->penalty,
                         .least = INFINITY,
                         .variable = constraint->variable,
-                        .range =
-                            constraint->variable ? (Interval){constraint->min, constraint->max} : unbounded};
+                        .range = unbounded};
     }
     const PhaseBounds *phased = scenario_phase_bounds(scenario, limit);
     const bool bounded =

@@ -3,6 +3,7 @@ import pytest
 from samples import BOX, LAG_MODEL, SLIDER, TANK
 
 DOUBLED = TANK | {"outputs": {"twice": "2*level"}, "terminal_cost": "level"}
+PHASED = TANK | {"horizon": None, "phases": [{"name": "only", "duration": 2, "running_cost": "feed^2"}]}
 
 
 def test_a_goal_is_the_system_that_the_manual_spells_out(daemon):
@@ -38,6 +39,20 @@ def test_a_batch_sweeps_a_set_point(daemon):
     assert ends == pytest.approx([2, 3], abs=0.01)
 
 
+def test_a_set_point_comes_before_a_models_parameter_of_its_name(daemon):
+    plan = daemon.post("/v1/plan", {"system": TANK, "setpoint": {"level": 3},
+                                    "model": {"kind": "parametric", "parameters": {"level_setpoint": 1.5}}})
+    assert plan["states"]["level"][-1] == pytest.approx(3, abs=0.01)
+
+
+@pytest.mark.parametrize("more", [{}, {"scenarios": [{}, {"parameters": {"leak": 0.3}}]}])
+def test_an_algebraic_variables_own_bounds_stay_and_are_in_the_margins(daemon, more):
+    system = TANK | {"algebraic": [{"name": "z", "max": 4}], "equations": ["z == 2*level"]}
+    plan = daemon.post("/v1/plan", {"system": system, "setpoint": {"level": 3}, "bounds": {"z": {"max": 5}}} | more)
+    own, = (margin for margin in plan["margins"] if margin["limit"] == "z")
+    assert own["max"] == 4 and "min" not in own and own["margin"] == pytest.approx(0, abs=1e-4)
+
+
 @pytest.mark.parametrize("changes, words, pointer", [
     ({"setpoint": {"feed": 1}}, "choose from twice, level", "/setpoint/feed"),
     ({"setpoint": {"level": [1]}}, "a number", "/setpoint/level"),
@@ -47,6 +62,11 @@ def test_a_batch_sweeps_a_set_point(daemon):
     ({"setpoint": {"level": 1}, "system": TANK | {"parameters": []}}, "an object", "/system/parameters"),
     ({"bounds": {"twice": {"max": [1, 2]}}}, "a number", "/bounds/twice/max"),
     ({"bounds": {"twice": {"min": 2, "max": 1}}}, "above its max", "/bounds/twice/min"),
+    ({"bounds": {f"y{i}": None for i in range(2000)}}, "limit is 1856", "/bounds"),
+    ({"bounds": {"twice": {"max": 9}}, "system": DOUBLED | {"constraints": ["level <= 9"] * 512}}, "513", "/bounds"),
+    ({"setpoint": {"y" * 56: 1}, "system": TANK | {"outputs": {"y" * 56: "level"}}}, "55", "/setpoint/" + "y" * 56),
+    ({"setpoint": {"level": 3}, "system": PHASED, "times": [0, 1, 2]}, "with phases", "/setpoint"),
+    ({"period": 1, "system": PHASED}, "with phases", "/period"),
     ({"move_weight": 2}, "goes with", "/move_weight"),
     ({"period": 1, "steps": 4}, "already set", "/period"),
     ({"period": 1e-9}, "limit is 100000", "/period"),
