@@ -39,6 +39,29 @@ def test_bounds_are_the_systems_with_the_requests_overrides(client):
     assert not bounds_in(plan.plot(bounds=False)["x"])
 
 
+def test_a_plan_has_the_bounds_that_it_was_made_under(client):
+    name = client.systems.add(TRACKER | {"name": "changing"})
+    plan, job = client.plan(name), client.jobs.submit("plan", system=name, max={"twice": 1})
+    client.systems.delete(name)
+    assert plan.bounds["u"] == (-5, 5) and client.jobs.get(job).wait().bounds["twice"] == (-math.inf, 1)
+
+
+def test_a_goals_limits_and_set_points_are_drawn(client):
+    goal = {"setpoint": {"twice": 1}, "min": {"twice": -0.5}, "max": {"twice": 1.5}, "period": 0.25}
+    with client.controllers.add(TRACKER, **goal) as controller:
+        controller.step({"x": 0}, setpoint={"twice": 0.8})
+        stored = client.closed_loop(controller)
+    for run, setpoint in ((client.plan(TRACKER, **goal), 1), (client.try_controller(TRACKER, **goal), 1),
+                          (stored, 0.8)):
+        panel = run.plot()["twice"]
+        assert bounds_in(panel) == [-0.5, 1.5]
+        assert [line.get_ydata()[0] for line in panel.lines if line.get_linestyle() == "-."] == [setpoint]
+
+
+def test_a_null_lifts_both_bounds(client):
+    assert client.try_controller(TRACKER, steps=2, bounds={"u": None}).bounds["u"] == (-math.inf, math.inf)
+
+
 def test_the_view_takes_in_near_bounds_only(client):
     axes = client.plan(SLIDER, bounds={"x": {"min": -1e6, "max": 2}}).plot()
     axes["x"].figure.canvas.draw()

@@ -1,11 +1,10 @@
 """The daemon's requests, as methods."""
 import os
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any, cast
 
 from .batches import Batches
-from .bounds import bounds_of
+from .bounds import Problem
 from .controllers import Controllers
 from .goals import goal_request, likely_plant
 from .jobs import Jobs
@@ -65,16 +64,15 @@ class Client:
 
         The default system is the `model`'s own. `setpoint`, `min` and `max` give a goal, with numbers by name.
         """
-        request = goal_request(self._transport, {"system": system, **fields})
         if fields.get("method") == "hjb":  # it stores a policy, which only a job may do
-            return cast(Plan, self._run("plan", **request))
-        body = encode(request)
-        return Plan(self._transport.call("POST", "/v1/plan", body), partial(bounds_of, self._transport, body))
+            return cast(Plan, self._run("plan", system=system, **fields))
+        body = encode(goal_request(self._transport, {"system": system, **fields}))
+        return Plan(self._transport.call("POST", "/v1/plan", body), Problem(self._transport, body))
 
     def simulate(self, system: Document | None = None, **fields: Any) -> Simulation:
         """Runs the system under `controls`, which has a number or a series for each."""
         body = encode(with_subject(self._transport, {"system": system, **fields}))
-        return Simulation(self._transport.call("POST", "/v1/simulate", body), partial(bounds_of, self._transport, body))
+        return Simulation(self._transport.call("POST", "/v1/simulate", body), Problem(self._transport, body))
 
     def vector_field(self, system: Document, grid: Mapping[str, Any], **fields: Any) -> VectorField:
         """The derivatives at every combination of the grid's values, by a `model` and by the equations."""
@@ -88,7 +86,7 @@ class Client:
 
     def sample(self, system: Document, **fields: Any) -> Sample:
         """Runs the system under random controls, and stores that as a data set."""
-        return cast(Sample, self._run("sample", **with_subject(self._transport, {"system": system, **fields})))
+        return cast(Sample, self._run("sample", system=system, **fields))
 
     def train(self, system: Any = None, dataset: Any = None, *, model: Document | None = None,
               fit: Iterable[str] | None = None, kind: str | None = None, name: str | None = None,
@@ -119,8 +117,7 @@ class Client:
         """
         if dataset is None:
             system, dataset = None, system
-        request = with_subject(self._transport, {"system": system, **fields})
-        return cast(Prediction, self._run("predict", dataset=dataset, **request))
+        return cast(Prediction, self._run("predict", system=system, dataset=dataset, **fields))
 
     def try_controller(self, system: Document | None = None, *, plant: Mapping[str, Any] | None = None,
                        **fields: Any) -> ClosedLoop:

@@ -2,6 +2,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from .bounds import SETPOINT_SUFFIX
 from .errors import Error
 from .subjects import document_of, with_subject
 from .transport import Transport
@@ -11,7 +12,7 @@ SIDES = ("min", "max")
 
 
 def setpoint_parameters(setpoint: Mapping[str, Any]) -> Json:
-    return {f"{name}_setpoint": value for name, value in setpoint.items()}
+    return {name + SETPOINT_SUFFIX: value for name, value in setpoint.items()}
 
 
 def goal_request(transport: Transport, fields: Json) -> Json:

@@ -2,16 +2,17 @@
 import math
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any, ClassVar, TypeVar
 
-from .bounds import Bounds, bounds_of
+from .bounds import Problem
 from .errors import Error
+from .goals import goal_request
 from .progress import ProgressBar
 from .results import ClosedLoop, Curve, Plan, Prediction, Result, Sample, Simulation, Training, Trajectory, VectorField
 from .stores import Datasets, Id, Store, data_of
+from .subjects import with_subject
 from .transport import Transport, path_of
 from .wire import Handle, Json, encode
 
@@ -82,11 +83,11 @@ class Job(Work):
     kind = "jobs"
 
     def __init__(self, transport: Transport, document: Json, show_progress: bool | None,
-                 find_bounds: Callable[[], Bounds] = dict) -> None:
+                 problem: Problem | None = None) -> None:
         super().__init__(transport, document, show_progress)
         self.type = document["type"]
         self.variant: Json | None = document.get("variant")
-        self._find_bounds = find_bounds
+        self._problem = problem
 
     def wait(self, timeout: float = math.inf) -> Any:
         """The result, as from the client's method of the job's type. Ctrl-C cancels the job; a timeout does not."""
@@ -97,7 +98,7 @@ class Job(Work):
             raise Error(self.document["error"], pointer=self.document.get("pointer", ""),
                         type=self.document.get("error_type"))
         kind, reply = RESULTS.get(self.type, Result), self.document["result"]
-        return kind(reply, self._find_bounds) if issubclass(kind, Trajectory) else kind(reply)
+        return kind(reply, self._problem) if issubclass(kind, Trajectory) else kind(reply)
 
 
 class Queue(Store):
@@ -131,13 +132,17 @@ class Jobs(Queue):
 
     def submit(self, type: str, **fields: Any) -> Job:
         """Queues a request, and returns at once. The fields are those of the client's method called `type`."""
+        if type == "plan":
+            fields = goal_request(self._transport, fields)
+        elif type in ("simulate", "sample", "predict", "vector_field"):
+            fields = with_subject(self._transport, fields)
         with self._request(type, fields) as request:
             body = encode(request)
             document = self._create(body)
-        find_bounds: Callable[[], Bounds] = partial(bounds_of, self._transport, body)
+        problem = Problem(self._transport, body)
         if type == "closed_loop":
-            find_bounds = find_bounds().copy  # now, since the controller may soon change or be deleted
-        return Job(self._transport, document, self._show_progress, find_bounds)
+            problem.fetch()  # now, since the controller may soon change or be deleted
+        return Job(self._transport, document, self._show_progress, problem)
 
     def get(self, id: Id) -> Job:
         return Job(self._transport, self._fetch(id), self._show_progress)

@@ -14,7 +14,7 @@ PARABOLA_POINTS = 16
 BOUND_REACH = 5  # in spans of the curve; a view that took in a farther bound would flatten it
 
 
-def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array], bounds: Bounds,
+def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array],
          axes: Mapping[str, Any] | None, style: Mapping[str, Any]) -> dict[str, Any]:
     panels = new_panels([*curves, *controls]) if axes is None else dict(axes)
     for name, values in {**curves, **controls}.items():
@@ -22,9 +22,16 @@ def draw(time: Array, curves: Mapping[str, Array], controls: Mapping[str, Array]
             continue
         line = _as_held(time, values) if name in controls else (time, values)
         panels[name].plot(*line, **{"snap": False, **style})  # snapped to pixels, even steps look ragged
-        for bound in bounds.get(name, ()):
-            _draw_bound(panels[name], bound, time, values)
     return panels
+
+
+def draw_goal(panels: Mapping[str, Any], time: Array, series: Mapping[str, Array], bounds: Bounds,
+              setpoints: Mapping[str, Bound]) -> None:
+    for name in series.keys() & panels.keys():
+        for bound in bounds.get(name, ()):
+            _draw_level(panels[name], bound, time, series[name], color="tab:red", linestyle="--")
+        if name in setpoints:
+            _draw_level(panels[name], setpoints[name], time, series[name], color="tab:green", linestyle="-.")
 
 
 def draw_bands(panels: Mapping[str, Any], time: Array, bands: Mapping[str, Mapping[str, Mapping[str, Array]]]) -> None:
@@ -139,14 +146,14 @@ def _bound_line(bound: list[float] | Json, time: Array) -> tuple[Array, Array]:
     return _as_held(corners, values[np.maximum(np.searchsorted(knots, corners[:-1], side="right") - 1, 0)])
 
 
-def _draw_bound(panel: Any, bound: Bound, time: Array, values: Array) -> None:
+def _draw_level(panel: Any, bound: Bound, time: Array, values: Array, **style: Any) -> None:
     if isinstance(bound, (list, dict)):
         (xs, ys), transform = _bound_line(bound, time), panel.transData
     else:
         xs, ys, transform = np.array([0.0, 1.0]), np.full(2, bound), panel.get_yaxis_transform()
     if not np.isfinite(ys).all():
         return
-    line = pyplot.Line2D(xs, ys, transform=transform, color="tab:red", linestyle="--", linewidth=1, zorder=1.9)
+    line = pyplot.Line2D(xs, ys, transform=transform, linewidth=1, zorder=1.9, **style)
     span = np.ptp(values)
     if span == 0 or max(ys.min() - values.max(), values.min() - ys.max()) <= BOUND_REACH * span:
         panel.add_line(line)

@@ -1,12 +1,12 @@
 """What the daemon computes. The fields are those of docs/api.md, and series are NumPy arrays."""
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from .bounds import Bounds
+from .bounds import Bound, Bounds, Problem, recorded_bounds
 from .errors import Error, warn
 from .wire import Array, Handle, Json, with_arrays
 
@@ -64,17 +64,22 @@ class Trajectory(Result):
     phases: Sequence[Json] = ()
     bands: Mapping[str, Mapping[str, Series]] = NOTHING  # by kind, name and edge
 
-    def __init__(self, reply: Json, find_bounds: Callable[[], Bounds] = dict) -> None:
+    def __init__(self, reply: Json, problem: "Problem | Trajectory | None" = None) -> None:
         super().__init__(reply)
-        self._find_bounds = find_bounds
+        self._problem = problem or Problem()
 
     def __getstate__(self) -> Json:
-        return vars(self) | {"_find_bounds": dict}  # a pickle holds no connection or token
+        return vars(self) | {"_problem": Problem()}  # a pickle holds no connection or token
 
     @cached_property
     def bounds(self) -> Bounds:
-        """Each state's and control's (min, max), as numbers or series. A stored system is fetched on first use."""
-        return self._find_bounds()
+        """(min, max) by name, as numbers or series. A stored system may be fetched on first use."""
+        return self._problem.bounds
+
+    @cached_property
+    def setpoints(self) -> dict[str, Bound]:
+        """Those of its goal, as numbers or series."""
+        return self._problem.setpoints
 
     def to_columns(self) -> dict[str, Array]:
         """`t`, the states, outputs, controls and any bands at each node. A control held per step is NaN at the last."""
@@ -94,10 +99,15 @@ class Trajectory(Result):
         Given `axes`, such as an earlier call's, it draws those variables there. `style` goes to `Axes.plot`.
         """
         from .plots import draw, draw_bands
-        panels = draw(self.time, {**self.states, **self.outputs}, self.controls, self.bounds if bounds else {},
-                      axes, style)
+        panels = draw(self.time, {**self.states, **self.outputs}, self.controls, axes, style)
+        if bounds:
+            self._draw_goal(panels)
         draw_bands(panels, self.time, self.bands)
         return panels
+
+    def _draw_goal(self, panels: Mapping[str, Any]) -> None:
+        from .plots import draw_goal
+        draw_goal(panels, self.time, {**self.states, **self.outputs, **self.controls}, self.bounds, self.setpoints)
 
 
 class Plan(Trajectory):
@@ -136,9 +146,15 @@ class Plan(Trajectory):
         """Whether it is feasible and passed the check."""
         return self.status in SOUND
 
+    @cached_property
+    def bounds(self) -> Bounds:
+        """As its margins record them, unless they change in time or by phase."""
+        recorded = None if self.phases else recorded_bounds([*self.states, *self.controls], self.margins)
+        return self._problem.bounds if recorded is None else recorded
+
     def scenario(self, index: int) -> Trajectory:
         """One of `scenarios`, with its `cost`, as a trajectory of its own."""
-        return Trajectory({"time": self.time, **self.scenarios[index]}, lambda: self.bounds)
+        return Trajectory({"time": self.time, **self.scenarios[index]}, self)
 
     def plot(self, axes: Mapping[str, Any] | None = None, *, bounds: bool = True, **style: Any) -> dict[str, Any]:
         """Also draws any scenarios after the first, faintly."""
@@ -192,7 +208,9 @@ class ClosedLoop(Trajectory):
         curves = {**self.states, **self.outputs}
         estimates = {**self.estimates, **{f"{name}.disturbance": values for name, values in self.disturbances.items()}}
         panels = new_panels(list({**curves, **estimates, **self.controls})) if axes is None else axes
-        panels = draw(self.time, curves, self.controls, self.bounds if bounds else {}, panels, style)
+        panels = draw(self.time, curves, self.controls, panels, style)
+        if bounds:
+            self._draw_goal(panels)
         draw_estimates(panels, self.time[:-1], estimates)
         shade(panels, self.time, [status not in (*SOUND, "finished") for status in self.step_statuses])
         return panels
