@@ -163,6 +163,12 @@ static bool hold_back_test(Reading in, TrainDocument *request) {
         return true;
     if (request->exploration.trajectories > 0)
         return error_invalid(in.error, "test", "explore tests its model on the plant; leave test out");
+    for (int i = 0; i < request->train.fit_count; i++)
+        if (request->train.fit[i].per_trajectory)
+            return error_invalid(in.error, "test",
+                                 "the model keeps only the median of '%s', so a test would not run each "
+                                 "trajectory with its own value; leave test out",
+                                 request->train.fit[i].name);
     request->whole = request->train.data;
     if (!test_split(in.arena, request->train.system, &request->whole, request->test, &split, in.error))
         return false;
@@ -277,7 +283,7 @@ static bool test_model(Arena *arena, const TrainDocument *request, const Model *
                        TestResult *test, Error *error) {
     const Monitor untimed = {.cancelled = monitor->cancelled};
     monitor_report(monitor, (Progress){"testing", .fraction = 1, .objective = NAN});
-    PredictRequest own = {request->train.system, model, .data = request->whole};
+    PredictRequest own = {request->train.system, model, .data = request->whole, .waits = true};
     if (request->bare)
         own.system = black_box_system(arena, own.system, &model->network, error);
     if (!own.system || !take_model((Reading){arena, .error = error}, model, &own.system))

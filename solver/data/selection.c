@@ -28,11 +28,21 @@ static Records select_alone(Arena *arena, const Records *records, const bool *ke
     return part;
 }
 
-Records records_head(Arena *arena, const Records *records, int rows) {
+/* The run's first row, if it has no measurement. */
+static int first_measured_row(const Records *records, Span run) {
+    for (int row = run.first; row < run.end; row++)
+        if (records_measured_count(records, row, false) > 0)
+            return row;
+    return run.first;
+}
+
+Records records_head(Arena *arena, const Records *records, int rows, bool waits) {
     bool *kept = RESERVE(arena, bool, records->rows);
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
+    for (const Span *run = records->runs; run < records->runs + records->run_count; run++) {
+        const int first = waits ? first_measured_row(records, *run) : run->first;
         for (int row = run->first; row < run->end; row++)
-            kept[row] = row - run->first < rows;
+            kept[row] = row - first < rows;
+    }
     return select_alone(arena, records, kept);
 }
 

@@ -11,8 +11,9 @@ typedef struct {
 
 RowSelection records_select(Arena *arena, const Records *records, const bool *kept);
 
-/* Only the first `rows` of each trajectory. */
-Records records_head(Arena *arena, const Records *records, int rows);
+/* Only the first `rows` of each trajectory. If it `waits`, those before its first measurement come besides.
+ */
+Records records_head(Arena *arena, const Records *records, int rows, bool waits);
 
 /* Without the rows that are far outside the states' bounds, where no plan goes; unless that is nearly all. */
 Records records_near_bounds(Arena *arena, const Records *records);

@@ -37,8 +37,8 @@ static const double *find_errors(Arena *arena, const PredictionData *data, const
     for (int i = 0; i < records->channel_count; i++) {
         const Channel *of = &records->channels[i];
         const double *predicted = predicted_series(records, all, i);
-        for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
-            for (int row = run->first + min_int(data->warmup, run->end - run->first); row < run->end; row++) {
+        for (int run = 0; run < records->run_count; run++)
+            for (int row = prediction_first_scored(data, run); row < records->runs[run].end; row++) {
                 const double measured = records_measured(records, row)[i];
                 if (!isnan(measured))
                     errors[(size_t)row * records->channel_count + i] =

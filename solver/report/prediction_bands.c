@@ -47,8 +47,8 @@ static double coverage_of(const PredictionData *data, Band band, int channel) {
     const Channel *of = &records->channels[channel];
     const size_t first = (size_t)prediction_series(records->system, of->name) * records->rows;
     double count = 0, within = 0;
-    for (const Span *run = records->runs; run < records->runs + records->run_count; run++)
-        for (int row = run->first + min_int(data->warmup, run->end - run->first); row < run->end; row++) {
+    for (int run = 0; run < records->run_count; run++)
+        for (int row = prediction_first_scored(data, run); row < records->runs[run].end; row++) {
             const size_t cell = first + row;
             const double logged = records_measured(records, row)[channel];
             const double measured = band.median[cell] - channel_error(of, band.median[cell], logged);

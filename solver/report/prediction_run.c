@@ -87,8 +87,8 @@ bool prediction_read(Arena *arena, const PredictRequest *request, Gaps gaps, Pre
         return false;
     data->all = prediction_without_outliers(arena, request, data, outliers_suspect(arena, &data->logged));
     data->warmup = request->warmup > 0 ? request->warmup : default_warmup(&data->all);
-    data->head = records_head(arena, &data->all, data->warmup);
-    return check_starts(&data->head, data->warmup, error);
+    data->head = records_head(arena, &data->all, data->warmup, request->waits);
+    return request->waits || check_starts(&data->head, data->warmup, error);
 }
 
 /* A model that blows up during the warm-up keeps the first guess of its start, and blows up again. */

@@ -12,6 +12,9 @@ typedef struct {
     const Model *model; /* may be NULL */
     DataSource data;
     int warmup; /* rows of each trajectory whose measurements may set its start state; 0 for the default */
+    /* Each warm-up lasts from the first measurement on, and a trajectory with none runs from a guess. So this
+     * takes any data that a training does. */
+    bool waits;
     bool with_data; /* in the result */
     BandOptions bands;
     /* For those: the system under a drawn model, or NULL. That may be the same one. */
@@ -23,6 +26,11 @@ typedef struct {
     Gaps gaps;                 /* a run begins after each that is not joined */
     int warmup;
 } PredictionData;
+
+/* A trajectory's first row after its warm-up. */
+static inline int prediction_first_scored(const PredictionData *data, int run) {
+    return data->all.runs[run].first + data->head.runs[run].end - data->head.runs[run].first;
+}
 
 /* Errors' paths are the request's. */
 bool prediction_read(Arena *arena, const PredictRequest *request, Gaps gaps, PredictionData *data,

@@ -97,7 +97,7 @@ PredictRequest test_baseline(Arena *arena, const TrainRequest *request, const Da
     if (!baseline_request(arena, request, &linear) || !train(arena, &linear, monitor, trained, &(Error){0}))
         return (PredictRequest){0};
     const System *system = black_box_system(arena, linear.system, &trained->model.network, &(Error){0});
-    return (PredictRequest){system, system ? &trained->model : NULL, .data = *data};
+    return (PredictRequest){system, system ? &trained->model : NULL, .data = *data, .waits = true};
 }
 
 /* A measurement counts only if neither run took it for an outlier or a warm-up, so both are judged alike. */
@@ -134,10 +134,9 @@ bool test_run(Arena *arena, const PredictRequest *model, const PredictRequest *b
 
 void test_dry_run(Arena *arena, const TrainRequest *request, const Model *model, const DataSource *data) {
     TrainRequest linear;
-    if (!baseline_request(arena, request, &linear))
-        return;
-    train_dry_run(arena, &linear);
+    if (baseline_request(arena, request, &linear))
+        train_dry_run(arena, &linear);
     for (int run = 0; run < 2; run++)
-        predict(arena, &(PredictRequest){request->system, model, .data = *data}, &OUT_OF_TIME,
+        predict(arena, &(PredictRequest){request->system, model, .data = *data, .waits = true}, &OUT_OF_TIME,
                 &(Prediction){0}, &(Error){0});
 }

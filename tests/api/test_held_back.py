@@ -64,10 +64,22 @@ def test_outliers_keep_their_rows_and_are_not_scored(daemon):
     assert result["outliers"] == [51] and result["test"]["fit_percent"]["level"] > 99
 
 
+def test_trajectories_that_are_measured_late_or_never_are_no_obstacle(daemon):
+    datasets = [drain_log(), drain_log(), drain_log(30)]
+    datasets[0]["level"][:60], datasets[2]["level"] = [None] * 60, [None] * 30
+    log = {name: [value for data in datasets for value in data[name]] for name in datasets[0]}
+    data = {"dataset": log | {"trajectory": [0] * 200 + [1] * 200 + [2] * 30}, "test": 0.2}
+    fitted = train(daemon, FIT_LEAK | {"system": DRAIN | {"states": [{"name": "level"}]}} | data)["test"]
+    assert fitted["rmse"]["level"] == pytest.approx(0.002, rel=0.2)
+    assert fitted["baseline"] == pytest.approx(train(daemon, LINEAR | data)["test"]["fit_percent"])
+
+
 def test_what_cannot_be_tested_is_refused(daemon):
+    own_leaks = {"kind": "parametric", "fit": {"leak": {"per_trajectory": True}}}
     for changes, words, pointer in (({"dataset": drain_log(8), "test": 0.1}, "long enough", "/test"),
                                     ({"dataset": drain_log(8), "test": 0.9}, "0.5", "/test"),
                                     ({"explore": {}, "test": 0.2}, "explore", "/test"),
+                                    ({"dataset": drain_log(8), "test": 0.5, "model": own_leaks}, "median", "/test"),
                                     ({"dataset": drain_log(8) | {"t": [0, 1, 2, 3, 4, 5, 6, 2]}, "test": 0.5},
                                      "goes back", "/dataset")):
         daemon.request("POST", "/v1/jobs", FIT_LEAK | changes).assert_problem(422, words, pointer)
