@@ -7,9 +7,8 @@
 #include "data/logged_delays.h"
 
 enum { HIDDEN_WINDOW = 32 }; /* rows: a hidden state needs some time to show in the measurements */
-enum {
-    PAIR = 2
-}; /* rows, in place of single steps, which have no unknowns for a constant state to be among */
+/* The shortest windows with a constant state. That is one of their unknowns, and single steps have none. */
+enum { PAIR = 2 };
 /* A diverging fit often turns fast, and so slow to integrate. Only the best fit gets more work than this. */
 enum { SEARCH_SUBSTEPS = 32 };
 

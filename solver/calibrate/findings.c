@@ -63,9 +63,7 @@ static bool changes_nothing(Arena *arena, const Rollout *fitted, const Estimate 
 static void find_without_effect(Arena *arena, const Flow *flow, const Estimate *estimate, const double *usual,
                                 const Monitor *monitor, bool *suspects) {
     const ArenaMark mark = arena_mark(arena);
-    const EstimateRun run =
-        estimate_run(arena, flow, estimate, schedule_windows(arena, flow->records, estimate->window),
-                     estimate->integration, monitor);
+    const EstimateRun run = schedule_rerun(arena, flow, estimate, monitor);
     Estimate trial = estimate_create(arena, flow, estimate->parameters);
     estimate_copy(flow, estimate, &trial);
     for (int i = 0; i < flow->parameters + records_constant_states(flow->records); i++) {

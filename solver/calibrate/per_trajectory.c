@@ -9,8 +9,8 @@
 /* Fractions of the diagonal that make J'J invertible. Between them, the variance of a value that the data
  * cannot tell changes tenfold, and that of the others hardly at all. */
 static const double RIDGES[] = {1e-11, 1e-10}, RIDGE_EFFECT = 2;
-static const double CHANCE =
-    4; /* two standard deviations of a correlation time, times the root of the errors' number */
+/* Two standard deviations of a correlation time, times the root of the errors' number. */
+static const double CHANCE = 4;
 
 Records per_trajectory_records(Arena *arena, const Records *records, const Variable *parameters, int count) {
     if (count == 0)

@@ -11,8 +11,8 @@
 
 enum { MOST_TESTS = 4 };           /* two or three do, unless a start is near the threshold */
 static const double LENIENT = 0.6; /* of the threshold; a round choice */
-static const double SPOILED =
-    3; /* times the loss: fixing starts cost far more than the linearised model said */
+/* A growth of the loss which shows that fixing starts cost far more than the linearised model said. */
+static const double SPOILED = 3;
 static const double PLAINLY_ELSEWHERE = 0.5; /* of a channel's spread. It only saves a refit */
 
 /* In log-likelihood. With the filter's own charge for a free start, that makes about the usual threshold. */

@@ -7,7 +7,6 @@
 #include "rewrite/delayed_signals.h"
 #include "simulation/simulate.h"
 
-/* A free final time is taken at its guess, or else half way. */
 static bool phases_bound_controls(const System *system) {
     for (const PhaseSpec *phase = system->spec.phases;
          phase && phase < system->spec.phases + system->spec.phase_count; phase++)
@@ -17,6 +16,7 @@ static bool phases_bound_controls(const System *system) {
     return false;
 }
 
+/* A free final time is taken at its guess, or else half way. */
 static bool settle(const SampleRequest *request, Scenario *scenario, Error *error) {
     *scenario = request->scenario;
     const SystemSpec *spec = &scenario->system->spec;

@@ -10,8 +10,8 @@ static const double ANCHORED_PRIOR = 0.2;
 /* Of the noise, for a known start. With no hidden state it can be tighter: at 0.02, the noisy cart-pole's
  * starts still absorbed errors, and its plan missed by 1.4% and not 0.2%. */
 static const double PINNED_DEVIATION = 0.02, TIGHTLY_PINNED = 0.002;
-static const double HIDDEN_NOISE =
-    0.01; /* stands in for that noise, as a fraction of the loss: a round choice */
+/* Stands in for a hidden state's noise, as a fraction of the loss; a round choice. */
+static const double HIDDEN_NOISE = 0.01;
 static const double HIDDEN_DEVIATION = 3; /* of a hidden state's start, over its size; a round choice */
 static const double LEAST_SIZE = 1e-100;  /* of a state: its square must not underflow */
 /* A function's weights have long valleys, along which its curve hardly changes. So their tolerance is so many

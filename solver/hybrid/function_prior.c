@@ -5,9 +5,8 @@
 
 /* Of estimating the prior's strength and fitting again; a round choice. */
 enum { MOST_ROUNDS = 6 };
-enum {
-    FIRST_FREEDOM = 12
-}; /* weights per argument that the data is taken to settle, until it shows how many */
+/* Weights per argument that the data is taken to settle, until it shows how many. */
+enum { FIRST_FREEDOM = 12 };
 /* Ratios of strengths: one that changes no curve visibly, and the most in a round. */
 static const double SETTLED = 3, LARGEST_CHANGE = 1e4;
 static const double TUNING_TOLERANCE = 0.05; /* of the fit that the first strengths come from */

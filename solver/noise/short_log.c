@@ -22,13 +22,12 @@ typedef struct {
     InnovationFilter *filter;
     Information information;
     FilterOutputs outputs;
-    double *
-        ridge; /* per unknown. The first run sets it, so that what the data cannot tell weighs alike in all */
+    double *ridge; /* per unknown; the first run sets it, so that it is the same for every mix */
     double *alone; /* per parameter: its variance if it were the only one, under the latest levels */
     double *shift; /* from the estimate to the best parameters under the latest levels */
 } MixSearch;
 
-/* Below three degrees of freedom there is none, and it is taken to stay as it is there. */
+/* Of Student's t. It diverges at two degrees of freedom, so fewer than three count as three. */
 static double student_variance(double freedom) {
     return freedom / greater(freedom - 2, freedom / 3);
 }
@@ -85,8 +84,8 @@ static double try_mix(Arena *arena, const MixSearch *search, int mix, const Moni
     double squares = NAN;
     if (isnan(solve(arena, search, levels, monitor, &squares)))
         return NAN;
-    cblas_dscal(2 * flow->records->channel_count, squares / data->freedom, levels.white,
-                1); /* and coloured */
+    /* The coloured levels follow the white ones. */
+    cblas_dscal(2 * flow->records->channel_count, squares / data->freedom, levels.white, 1);
     cblas_dscal(flow->states, squares / data->freedom, levels.process, 1);
     const double cost = solve(arena, search, levels, monitor, &squares);
     if (isnan(cost))

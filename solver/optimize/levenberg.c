@@ -15,7 +15,6 @@ static const double FIRST_DAMPING = 1e-3, MIN_DAMPING = 1e-15, MAX_DAMPING = 1e1
 /* Above this, damping mostly hides the rounding of single precision. Where a factorisation shows that it did
  * not, it must be so many times as large from then on. */
 static const double SINGLE_DAMPING = 1e-6, ROUNDING_MARGIN = 20;
-static const double PINNED = 1e150; /* added to the diagonal, this fixes an unknown */
 /* Transtrum and Sethna's finite-difference step, and their limit on acceleration over velocity. */
 static const double PROBE = 0.1, MAX_ACCELERATION = 0.75;
 static const double SCALE_MEMORY = 0.5;         /* see update_scale() */
@@ -164,7 +163,7 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
     double *extra = solver->scratch;
     for (int i = 0; i < solver->size; i++) {
         const bool held = solver->scale[i] == 0 || is_blocked(problem, i, x[i], -solver->gradient[i]);
-        extra[i] = held ? PINNED : problem->prior_weight[i] + solver->damping * solver->scale[i];
+        extra[i] = held ? NORMAL_HELD : problem->prior_weight[i] + solver->damping * solver->scale[i];
     }
     for (bool again = true; again;) {
         if (!normal_factor(solver->normal, extra, solver->monitor))
@@ -174,13 +173,13 @@ static bool solve_velocity(Levenberg *solver, const double *x) {
         normal_solve(solver->normal, solver->velocity);
         again = false;
         for (int i = 0; i < solver->size; i++)
-            if (extra[i] != PINNED && is_blocked(problem, i, x[i], solver->velocity[i])) {
-                extra[i] = PINNED;
+            if (extra[i] != NORMAL_HELD && is_blocked(problem, i, x[i], solver->velocity[i])) {
+                extra[i] = NORMAL_HELD;
                 again = true;
             }
     }
     for (int i = 0; i < solver->size; i++) /* or one at a bound of 0 would leave it by 1e-150 */
-        solver->velocity[i] = extra[i] == PINNED ? 0 : solver->velocity[i];
+        solver->velocity[i] = extra[i] == NORMAL_HELD ? 0 : solver->velocity[i];
     return true;
 }
 

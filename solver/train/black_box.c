@@ -10,8 +10,8 @@
  * beyond which a slow mode is more drift than dynamics. */
 static const double FEWEST_INTERVALS = 20, MOST_OF_RUN = 0.25;
 static const double SETTLING_TIMES = 3; /* time constants, after which 5% of a step is left */
-static const double SHORT_STEP =
-    1e-5; /* of the fastest mode's time, so that Euler's step shifts no decay that matters */
+/* Of the fastest mode's time, so that Euler's step shifts no decay that matters. */
+static const double SHORT_STEP = 1e-5;
 /* The norm of the power 2^40 gives the spectral radius, by Gelfand's formula. */
 enum { SQUARINGS = 40 };
 
@@ -100,7 +100,7 @@ const System *black_box_system(Arena *arena, const System *system, const Network
     return system ? system_with_network(arena, system, network, error) : NULL;
 }
 
-/* By Gelfand's formula, from the norm of a high power. It overwrites the matrix. */
+/* It overwrites the matrix. */
 static double log_spectral_radius(Arena *arena, double *matrix, int n) {
     double *squared = RESERVE(arena, double, (size_t)n *n), sum = 0;
     for (int k = 0; k < SQUARINGS; k++) {
