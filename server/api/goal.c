@@ -15,6 +15,9 @@ static const double MOVE_SHARE = 1.0 / 30;
 static const char SETPOINT_SUFFIX[] = "_setpoint";
 
 enum { MOST_BOUNDS = MAX_STATES + MAX_CONTROLS + MAX_OUTPUTS + MAX_ALGEBRAIC };
+/* Of a start's size, and a round choice. A set point at the start says nothing of how far the plant strays.
+ */
+static const double LEAST_DISTANCE = 0.01;
 
 typedef struct {
     Reading in;
@@ -192,8 +195,8 @@ static double error_scale(const Goal *goal, NamedValue setpoint) {
     const int state = names_find(system_states(goal->compiled), setpoint.name);
     const double spread = number_of(json_member(fit, "rmse"), setpoint.name) /
                           (1 - number_of(json_member(fit, "fit_percent"), setpoint.name) / 100),
-                 distance =
-                     state < 0 ? NAN : fabs(setpoint.value - goal->compiled->spec.states[state].initial);
+                 start = state < 0 ? NAN : goal->compiled->spec.states[state].initial,
+                 distance = fmax(fabs(setpoint.value - start), LEAST_DISTANCE * fabs(start));
     return isnormal(spread) ? spread : isnormal(distance) ? distance : 1;
 }
 

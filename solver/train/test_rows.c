@@ -90,14 +90,34 @@ static bool baseline_request(Arena *arena, const TrainRequest *request, TrainReq
     return linear->system && train_validate(arena, linear, &(Error){0});
 }
 
+typedef struct {
+    Arena *arena;
+    const TrainRequest *request;
+    const Monitor *monitor;
+    PredictRequest prediction;
+} BaselineFit;
+
+static bool fit_baseline(void *context, Error *error) {
+    BaselineFit *fit = context;
+    TrainRequest linear;
+    TrainResult *trained = NEW(fit->arena, TrainResult, 1);
+    if (!baseline_request(fit->arena, fit->request, &linear) ||
+        !train(fit->arena, &linear, fit->monitor, trained, error))
+        return false;
+    fit->prediction.system = black_box_system(fit->arena, linear.system, &trained->model.network, error);
+    fit->prediction.model = &trained->model;
+    return fit->prediction.system;
+}
+
+/* A model that has been trained is not to be lost for want of a baseline, whatever the cause. */
 PredictRequest test_baseline(Arena *arena, const TrainRequest *request, const DataSource *data,
                              const Monitor *monitor) {
-    TrainRequest linear;
-    TrainResult *trained = NEW(arena, TrainResult, 1);
-    if (!baseline_request(arena, request, &linear) || !train(arena, &linear, monitor, trained, &(Error){0}))
-        return (PredictRequest){0};
-    const System *system = black_box_system(arena, linear.system, &trained->model.network, &(Error){0});
-    return (PredictRequest){system, system ? &trained->model : NULL, .data = *data, .waits = true};
+    const ArenaMark mark = arena_mark(arena);
+    BaselineFit fit = {arena, request, monitor, {.data = *data, .waits = true}};
+    if (arena_try(arena, fit_baseline, &fit, &(Error){0}))
+        return fit.prediction;
+    arena_rewind(arena, mark);
+    return (PredictRequest){0};
 }
 
 /* A measurement counts only if neither run took it for an outlier or a warm-up, so both are judged alike. */

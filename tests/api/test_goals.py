@@ -32,6 +32,12 @@ def test_a_controller_stores_its_goal_written_out_and_leaves_no_offset(daemon):
     assert loop["states"]["level"][-1] == pytest.approx(3, abs=1e-3)
 
 
+def test_a_set_point_at_the_start_has_a_sound_scale(daemon):
+    near, at = (daemon.post("/v1/plan", {"system": TANK, "setpoint": {"level": level}, "initial": {"level": 2}})["cost"]
+                for level in (1 + 1e-9, 1))
+    assert near == pytest.approx(at, rel=1e-6) and at < 1e5
+
+
 def test_a_batch_sweeps_a_set_point(daemon):
     batch = daemon.post("/v1/batches?wait=30", {"request": {"type": "plan", "system": TANK, "steps": 20},
                                                 "sweep": {"setpoint": {"level": [2, 3]}}})
