@@ -84,7 +84,7 @@ double **shooting_inputs(Arena *arena, const Shooting *shooting, const double *w
 /* The outputs of one of its program's terms, from that term's first node on. */
 Rows shooting_term_values(Arena *arena, const Shooting *shooting, const Term *term, const double *w);
 
-/* The same for a stepper, over one piece. */
+/* Fills a table of a stepper's inputs over one piece, from a node on. */
 void shooting_piece_inputs(const Shooting *shooting, const Piece *piece, const double *w, int node,
                            double **table);
 
