@@ -48,7 +48,7 @@ async function problemIn(response) {
 function explainBreak(error) {
   if (error.name === "AbortError") throw error;
   update(state, { offline: true });
-  throw new Problem("the daemon does not answer; is it still running?", { type: OFFLINE });
+  throw new Problem("the daemon did not answer; try again when it is running", { type: OFFLINE });
 }
 
 /** A Blob goes untouched, and any other body as JSON. Query values that are empty are left out. */

@@ -1,12 +1,11 @@
 // Charts, by Chart.js.
 import { element } from "./dom.js";
 import { formatNumber } from "./format.js";
-import { summarise } from "./series.js";
+import { spanOf, summarise } from "./series.js";
 import { state } from "./state.js";
 
 const MOST_LARGE_DOTS = 150;
 const Y_MARGIN = 0.06;
-const LEAST_SPAN = 1e-4; // of the values' size, so that rounding errors in a constant stay flat
 const Y_AXIS_PIXELS = 52; // at least, so that the times of charts above one another line up
 
 export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
@@ -46,7 +45,7 @@ function datasetOf({ label, points, tone = "accent", style = "line", stepped = f
 /** Exactly the curves' extent and a margin. Chart.js would round it outwards, and waste up to half the height. */
 function extentOf(curves, coordinate, margin) {
   const { min, max } = summarise(...curves.map(({ points }) => points.map((point) => point[coordinate])));
-  const span = Math.max(max - min, LEAST_SPAN * Math.abs(max));
+  const span = spanOf({ min, max });
   return span > 0 ? { min: min - margin * span, max: max + margin * span } : {};
 }
 

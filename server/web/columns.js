@@ -1,9 +1,10 @@
 // Saying what a log's columns are: by their roles, or by which of a system's variables each holds.
 import { chart } from "./charts.js";
 import { element, hint, row } from "./dom.js";
-import { field, group } from "./form.js";
+import { field, group, picker } from "./form.js";
+import { withSignals } from "./readings.js";
 import { pointsOf } from "./series.js";
-import { redraw, state } from "./state.js";
+import { redraw, state, update } from "./state.js";
 import { namesOf, outputNames } from "./systems.js";
 import { pointerTo } from "./values.js";
 
@@ -76,18 +77,28 @@ export function signalList(dataset, withRoles) {
           "An Input, such as the weather, acts on the plant but is not yours to set.",
       ),
     element("div.signals", {}, [...dataset.signals.keys()].map(signal)),
-    hint(dataset.time ? `Plotted against ${dataset.time}.` : "There is no column of times, so each row is a step."),
+    hint(dataset.time ? `Plotted against ${dataset.time}.` : "No column of times was found, so each row is a step."),
   ];
 }
 
-/** The members of a request that the ticks spell. */
-export const tickedColumns = (dataset) =>
-  Object.fromEntries(
+export const timePicker = (dataset) =>
+  picker(
+    "Time",
+    dataset.time ?? "",
+    [...(dataset.time && dataset.time !== state.data.time ? [] : [["", "as found"]]), ...dataset.numeric],
+    (time) => update(state.data, { time, dataset: withSignals(dataset, time) }),
+  );
+
+/** The members of a request that the ticks spell. The time is named, so that the daemon takes the one plotted. */
+export const tickedColumns = (dataset) => ({
+  ...(dataset.time && { columns: { t: dataset.time } }),
+  ...Object.fromEntries(
     Object.keys(ROLES).map((role) => [
       role,
       [...dataset.signals.keys()].filter((name) => state.data.roles.get(name) === role),
     ]),
-  );
+  ),
+});
 
 /** As the daemon matches them: exactly, and then ignoring case if that leaves one. */
 function columnCalled(headers, name) {

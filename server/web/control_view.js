@@ -63,6 +63,7 @@ function sensorRow(form, name, standard) {
 
 function optionsForm(form, system) {
   const horizon = Number(form.texts["/horizon"] || horizonOf(system));
+  const ofHorizon = (share) => (horizon > 0 ? formatNumber(share * horizon) : "auto");
   const sensors = measurableNames(system),
     states = system.states.map(({ name }) => name);
   const hasStates = sensors.some((name) => states.includes(name));
@@ -72,8 +73,8 @@ function optionsForm(form, system) {
     row(modelField(form)),
     goalFields(form, system, true),
     row(
-      numberField(form, "Period", "/period", system.time === "discrete" ? 1 : formatNumber(horizon / DEFAULT_STEPS)),
-      numberField(form, "Horizon", "/horizon", horizonOf(system)),
+      numberField(form, "Period", "/period", system.time === "discrete" ? 1 : ofHorizon(1 / DEFAULT_STEPS)),
+      numberField(form, "Horizon", "/horizon", horizonOf(system) ?? "needed"),
     ),
     disclosure(
       { title: "Measurements" },
@@ -87,7 +88,7 @@ function optionsForm(form, system) {
     hasStates && stateFields(form, system, "The plant's start", { Initial: ["/plant/initial", "initial"] }),
     disclosure(
       { title: "The simulated plant" },
-      row(numberField(form, "Duration", "/duration", formatNumber(horizon))),
+      row(numberField(form, "Duration", "/duration", ofHorizon(1))),
       hasSettings(system) && settingFields(form, system, "/plant"),
       hint("It follows the model, but for what you type here. The controller is not told of that."),
     ),

@@ -1,11 +1,12 @@
 // A controller that exists: how to step it, and its steps as they come.
 import { get, hasToken, remove, unless } from "./api.js";
-import { TIME_AXIS, chart, chartGrid, level } from "./charts.js";
+import { TIME_AXIS, chart, chartGrid } from "./charts.js";
 import { confirmDeletion } from "./dialogs.js";
-import { actions, badge, button, card, element, empty, facts, link, notices, row } from "./dom.js";
+import { actions, badge, button, card, element, empty, facts, hint, link, notices, row } from "./dom.js";
 import { attempt, picker, problemAt } from "./form.js";
 import { formatDuration, formatNumber } from "./format.js";
 import { limitsOf, measurableNames } from "./goals.js";
+import { boundsNote, limitCurves } from "./motion_charts.js";
 import { statusCounts } from "./plan_results.js";
 import { pointsOf } from "./series.js";
 import { SNIPPETS } from "./snippets.js";
@@ -39,7 +40,12 @@ function liveCharts({ document: { system, changes, ...request }, steps }) {
     latest = steps.at(-1),
     hidden = latentStates(system);
   const limits = limitsOf(system, {
-    bounds: { ...request.bounds, ...changes?.bounds },
+    bounds: Object.fromEntries(
+      Object.keys({ ...request.bounds, ...changes?.bounds }).map((name) => [
+        name,
+        { ...own(request.bounds, name), ...own(changes?.bounds, name) },
+      ]),
+    ),
     parameters: { ...request.parameters, ...changes?.parameters },
   });
   const series = (member, name) =>
@@ -47,16 +53,14 @@ function liveCharts({ document: { system, changes, ...request }, steps }) {
       time,
       steps.map((step) => own(step[member], name) ?? null),
     );
-  const levels = (name) =>
-    Object.entries(own(limits, name) ?? {}).map(([side, y]) => ({
-      ...level(side, y, time[0], time.at(-1)),
-      ...(side === "setpoint" && { label: "set point", tone: "good", unlisted: false }),
-    }));
-  const variableChart = (name, note, curves) =>
-    chart({ title: name, note, sources: [steps] }, () => ({
-      curves: [...curves().filter(({ points }) => points.length > 0), ...levels(name)],
-      x: TIME_AXIS,
-    }));
+  const variableChart = (name, role, curvesOf) => {
+    const bounds = own(limits, name) ?? {};
+    return chart({ title: name, note: [role, boundsNote(bounds)].filter(Boolean).join(", "), sources: [steps] }, () => {
+      const curves = curvesOf().filter(({ points }) => points.length > 0);
+      const drawn = curves.flatMap(({ points }) => points);
+      return { curves: [...curves, ...limitCurves(time, drawn, bounds)], x: TIME_AXIS };
+    });
+  };
   const reported = Object.keys({ ...latest.state, ...latest.estimate, ...latest.measurements });
   return chartGrid(
     reported
@@ -99,15 +103,24 @@ function liveCard(shown) {
     }),
     notices([latest.reason]),
     liveCharts(shown),
+    hint("Bounds and set points are drawn as they are now."),
   );
 }
 
-function snippetCard({ id, document: { system, horizon, times, steps = DEFAULT_STEPS } }) {
+/** The daemon does not record them: those ticked here, or else those of the last step, or else the usual ones. */
+function sensorsOf({ id, document: { system }, steps }) {
+  const states = namesOf(system.states),
+    all = measurableNames(system);
+  const known = [state.controller.sensors.get(id), Object.keys(steps.at(-1)?.measurements ?? {})];
+  return known.find((names) => names?.length > 0) ?? (states.every((name) => all.includes(name)) ? states : all);
+}
+
+function snippetCard(shown) {
+  const { id, document } = shown,
+    { system, horizon, times, steps = DEFAULT_STEPS } = document;
   const { controller } = state,
     states = namesOf(system.states),
-    all = measurableNames(system);
-  const usual = states.every((name) => all.includes(name)) ? states : all;
-  const sensors = controller.sensors.get(id)?.length > 0 ? controller.sensors.get(id) : usual;
+    sensors = sensorsOf(shown);
   const isState = sensors.length === states.length && states.every((name) => sensors.includes(name));
   const code = SNIPPETS[controller.language]({
     id,

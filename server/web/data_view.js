@@ -1,6 +1,6 @@
 // From a log to a model, and how well a model predicts a log.
 import { Problem, get } from "./api.js";
-import { columnFields, matchedColumns, signalList, tickedColumns } from "./columns.js";
+import { columnFields, matchedColumns, signalList, tickedColumns, timePicker } from "./columns.js";
 import { actions, button, card, element, link, row, submitButton } from "./dom.js";
 import { lossChart, predictionResult, trainingResult } from "./fit_results.js";
 import { attempt, field, formOf, numberField, picker, problemAt, withOthers } from "./form.js";
@@ -166,6 +166,7 @@ function draw() {
             (start) => update(state.data, { withSystem: Boolean(start) }),
             "wide",
           ),
+          !withSystem && timePicker(dataset),
         ),
         signalList(dataset, !withSystem),
       ),

@@ -115,7 +115,7 @@ function channelCharts(name, trajectory, held) {
   const predicted = own(states, name) ?? outputs[name],
     values = measured[name],
     left = new Set(outliers[name]);
-  const kept = (i) => (left.has(i) ? null : values[i]);
+  const kept = () => values.map((value, i) => (left.has(i) ? null : value));
   const underlay =
     (held?.time.length > 0 &&
       stripes([{ name: "held back", start: held.time[0], end: held.time.at(-1), shaded: true }])) ||
@@ -124,19 +124,11 @@ function channelCharts(name, trajectory, held) {
     baseline = own(held?.baseline, name);
   const fit = () => {
     const curves = [
+      { label: "data", points: pointsOf(time, kept()), tone: "second", style: "dots" },
       { label: "model", points: pointsOf(time, predicted) },
       ...(baseline
         ? [{ label: "linear baseline", points: pointsOf(held.time, baseline), tone: "third", style: "dashed" }]
         : []),
-      {
-        label: "data",
-        points: pointsOf(
-          time,
-          values.map((_, i) => kept(i)),
-        ),
-        tone: "second",
-        style: "dots",
-      },
       ...(edges ? band("95% band", pointsOf(time, edges.low), pointsOf(time, edges.high)) : []),
     ];
     return {
@@ -157,7 +149,7 @@ function channelCharts(name, trajectory, held) {
         style: "dots",
         points: pointsOf(
           time,
-          predicted.map((y, i) => (kept(i) === null || y === null ? null : values[i] - y)),
+          kept().map((value, i) => (value === null || predicted[i] === null ? null : value - predicted[i])),
         ),
       },
       level("zero", 0, time[0], time.at(-1)),

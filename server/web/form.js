@@ -4,7 +4,7 @@ import { Problem } from "./api.js";
 import { element } from "./dom.js";
 import { sentence } from "./format.js";
 import { redraw, update } from "./state.js";
-import { PARSERS, keysOf } from "./values.js";
+import { PARSERS, isObject, keysOf, own } from "./values.js";
 
 const EXCERPT_CHARACTERS = 30; // on each side of a mistake
 const CONTAINERS = { object: () => Object.create(null), array: () => [] };
@@ -125,7 +125,7 @@ export function formOf(form, submit, ...children) {
 /**
  * A labelled control, and its problem. Its text is kept in `cell`, as `[object, key]`: by default in the form, by its
  * pointer. `kind` is one of PARSERS, or "flag". A field with `choices` is a select; each is a value, `[value, label]`,
- * or `{group, choices}`. One without a pointer is no part of the document.
+ * or `{group, choices}`. It begins with its `standard`. One without a pointer is no part of the document.
  */
 export function field(form, label, pointer, options = {}) {
   const {
@@ -137,6 +137,7 @@ export function field(form, label, pointer, options = {}) {
     lines,
     ...attributes
   } = options;
+  if (standard !== undefined) holder[key] ??= standard;
   const isFlag = kind === "flag" || kind === "object";
   const invalid = pointer !== null && form.problem?.place === pointer;
   const properties = {
@@ -144,9 +145,10 @@ export function field(form, label, pointer, options = {}) {
     "data-kind": kind,
     "aria-invalid": invalid || undefined,
     "aria-describedby": invalid ? PROBLEM_ID : undefined,
-    [isFlag ? "checked" : "value"]: holder[key] ?? standard ?? (isFlag ? false : ""),
+    [isFlag ? "checked" : "value"]: holder[key] ?? (isFlag ? false : ""),
     onChange: ({ target }) => {
       holder[key] = isFlag ? target.checked : target.value;
+      if (invalid) form.problem = null;
       form.onEdit?.();
       redraw();
     },
@@ -201,4 +203,17 @@ export const group = (form, { legend, pointer, kind, style = "group" }, ...child
 export const otherFields = (form, example) =>
   field(form, "Other fields, as JSON", "/others", { kind: "json", size: "whole", lines: 2, placeholder: example });
 
-export const withOthers = ({ others, ...request }) => ({ ...request, ...others });
+function merge(typed, others, path) {
+  const members = Object.entries(others).map(([key, other]) => {
+    const value = own(typed, key);
+    if (value === undefined) return [key, other];
+    if (isObject(value) && isObject(other)) return [key, merge(value, other, [...path, key])];
+    throw new Problem(`the form already gives ${[...path, key].join(".")}`, { pointer: "/others" });
+  });
+  return { ...typed, ...Object.fromEntries(members) };
+}
+
+export function withOthers({ others = {}, ...request }) {
+  if (!isObject(others)) throw new Problem('write an object, as {"name": value}', { pointer: "/others" });
+  return merge(request, others, []);
+}

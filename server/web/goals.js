@@ -2,6 +2,8 @@
 import { disclosure, element, hint, row } from "./dom.js";
 import { field, group, numberField } from "./form.js";
 import { formatNumber } from "./format.js";
+import { chosenModel, findModel } from "./models.js";
+import { summarise } from "./series.js";
 import { latentStates, namesOf, outputNames } from "./systems.js";
 import { own, pointerTo } from "./values.js";
 
@@ -53,16 +55,25 @@ export function goalFields(form, system, open) {
   );
 }
 
+const SIDES = new Map([
+  [">=", "min"],
+  ["<=", "max"],
+]);
+
 /** An output's bounds, which the daemon writes into a system as constraints. */
 const constrained = ({ constraints = [] }, name) =>
-  Object.fromEntries(
-    constraints.flatMap((text) => {
-      const [left, relation, right, ...more] = String(text).split(" ");
-      return left === name && more.length === 0 && isFinite(right)
-        ? [[relation === ">=" ? "min" : "max", Number(right)]]
-        : [];
-    }),
-  );
+  constraints.flatMap((text) => {
+    const [left, relation, right, ...more] = String(text).split(" ");
+    return left === name && SIDES.has(relation) && more.length === 0 && isFinite(right)
+      ? [{ [SIDES.get(relation)]: Number(right) }]
+      : [];
+  });
+
+/** Where several limits hold together, the tightest on each side. */
+function tightest(limits) {
+  const on = (side) => summarise(limits.map((limit) => limit[side]));
+  return { min: on("min").max, max: on("max").min };
+}
 
 /** `{min, max, setpoint}` by name, where a request or else its system has numbers for them. */
 export function limitsOf(system, { bounds, setpoint, parameters }) {
@@ -72,9 +83,10 @@ export function limitsOf(system, { bounds, setpoint, parameters }) {
     variables.map(({ name, min, max }) => [
       name,
       Object.fromEntries(
-        Object.entries({ min, max, ...constrained(system, name), ...own(bounds, name), setpoint: goalOf(name) }).filter(
-          ([, value]) => typeof value === "number",
-        ),
+        Object.entries({
+          ...tightest([{ min, max, ...own(bounds, name) }, ...constrained(system, name)]),
+          setpoint: goalOf(name),
+        }).filter(([, value]) => Number.isFinite(value)),
       ),
     ]),
   );
@@ -97,10 +109,18 @@ export function stateFields(form, system, title, ends) {
 
 /** `prefix` is the pointer of the object that has them. */
 export function settingFields(form, system, prefix = "") {
+  const fitted = findModel(chosenModel(form))?.parameters;
+  const settings = Object.entries({ parameters: { ...system.parameters, ...fitted }, inputs: { ...system.inputs } });
   return row(
-    ["parameters", "inputs"].map((member) =>
-      Object.entries(system[member] ?? {}).map(([name, value]) =>
-        numberField(form, name, prefix + pointerTo(member, name), shown(value, "free"), { kind: "series" }),
+    settings.map(([member, values]) =>
+      Object.entries(values).map(([name, value]) =>
+        numberField(
+          form,
+          name,
+          prefix + pointerTo(member, name),
+          shown(value, Array.isArray(value) ? "as fitted" : "free"),
+          { kind: "series" },
+        ),
       ),
     ),
   );

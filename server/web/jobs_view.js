@@ -10,7 +10,7 @@ import { refreshDatasets } from "./log_panel.js";
 import { modelName, refreshModels } from "./models.js";
 import { closedLoopResult, planResult, simulationResult } from "./plan_results.js";
 import { datasetName, downloadButtons, follow, hasEnded, newRun, runView } from "./runs.js";
-import { go, state, update } from "./state.js";
+import { addressOf, go, state, update } from "./state.js";
 
 const PAGE_ITEMS = 20;
 const STATES = ["queued", "running", "succeeded", "failed", "cancelled"];
@@ -72,7 +72,7 @@ function jobList() {
       (page.items.length === 0
         ? empty("There are no such jobs.")
         : table("Jobs", page.items, {
-            Job: ({ id, type }) => element("a", { href: `#/jobs/${encodeURIComponent(id)}`, title: id }, inWords(type)),
+            Job: ({ id, type }) => element("a", { href: addressOf("jobs", id), title: id }, inWords(type)),
             System: ({ source }) => source?.system ?? source?.controller,
             Model: ({ source }) => source?.model && modelName(source.model),
             Data: ({ source }) => source?.datasets?.map(datasetName).join(", "),

@@ -6,7 +6,7 @@ import { attempt, picker, problemAt } from "./form.js";
 import { formatCount, formatMoment, formatNumber, sentence } from "./format.js";
 import { withSignals } from "./readings.js";
 import { summarise } from "./series.js";
-import { announce, state, update } from "./state.js";
+import { announce, forgetProblems, state, update } from "./state.js";
 import { own } from "./values.js";
 
 const PREVIEW_ROWS = 4;
@@ -43,9 +43,11 @@ let wanted = null;
 
 export async function chooseDataset(id) {
   wanted = id;
-  const dataset = id ? withSignals(await get("datasets", id)) : null;
+  const dataset = id ? withSignals(await get("datasets", id), state.data.time) : null;
   if (wanted !== id) return;
   if (dataset) dataset.described = dataset.columns.map((name) => describeColumn(dataset, name));
+  const learnings = [state.data.blackBox, ...[...state.workspaces.values()].map(({ learning }) => learning)];
+  forgetProblems(learnings.flatMap(({ form, comparing }) => [form, comparing]));
   update(state.data, { dataset, doubt: null });
 }
 

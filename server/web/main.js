@@ -105,7 +105,7 @@ const refresh = () =>
 
 function route() {
   const [, view, id] = location.hash.split("/");
-  update(state, VIEWS.has(view) ? { view, id: id && decodeURIComponent(id) } : { view: "data", id: undefined });
+  update(state, VIEWS.has(view) ? { view, id } : { view: "data", id: undefined });
   document.title = `${VIEWS.get(state.view).title} · costate`;
   scrollTo(0, 0);
   refresh();

@@ -20,7 +20,8 @@ const phaseStripes = ({ phases }) => phases && stripes(phases.map((phase, i) => 
 export const boundsIn = ({ margins = [] }, name) =>
   margins.find(({ limit, kind }) => limit === name && (kind === "min" || kind === "max")) ?? {};
 
-function boundsNote({ min, max }) {
+export function boundsNote({ min, max, curve }) {
+  if (curve?.min || curve?.max) return "with bounds that vary";
   if (min === undefined) return max === undefined ? "" : `at most ${formatNumber(max, 4)}`;
   return max === undefined ? `at least ${formatNumber(min, 4)}` : `${formatNumber(min, 4)} to ${formatNumber(max, 4)}`;
 }
@@ -28,17 +29,19 @@ function boundsNote({ min, max }) {
 const curveOf = (time, values, member) =>
   member === "controls" ? controlCurve(time, values) : { points: pointsOf(time.slice(0, values.length), values) };
 
-/** Those that vary are known in each step. */
-function boundCurves(time, curve, bounds) {
-  const { min, max } = summarise(curve.points.map(({ y }) => y));
+/** The bounds that are near some points, and the set point. Bounds that vary are known in each step. */
+export function limitCurves(time, points, bounds) {
+  const { min, max } = summarise(points.map(({ y }) => y));
   const reach = NEAR_BOUND * (max - min || Math.abs(max));
   const isNear = (y) => y !== null && y >= min - reach && y <= max + reach;
-  return ["min", "max"].flatMap((side) => {
+  const sides = ["min", "max"].flatMap((side) => {
     const values = bounds.curve?.[side];
     if (!values) return isNear(bounds[side] ?? null) ? [level(side, bounds[side], time[0], time.at(-1))] : [];
-    const points = [...values, values.at(-1)].map((y, i) => ({ x: time[i], y: isNear(y) ? y : NaN }));
-    return [{ ...level(side), points, stepped: true }];
+    const steps = [...values, values.at(-1)].map((y, i) => ({ x: time[i], y: isNear(y) ? y : NaN }));
+    return [{ ...level(side), points: steps, stepped: true }];
   });
+  if (bounds.setpoint === undefined) return sides;
+  return [...sides, { ...level("set point", bounds.setpoint, time[0], time.at(-1)), tone: "good", unlisted: false }];
 }
 
 /**
@@ -73,10 +76,7 @@ export function motionCharts(result, { other, limits, hidden = [] } = {}) {
                 unlisted: i > 0,
               }),
             ),
-          ...boundCurves(time, curve, bounds),
-          ...(bounds.setpoint === undefined
-            ? []
-            : [{ ...level("set point", bounds.setpoint, time[0], time.at(-1)), tone: "good", unlisted: false }]),
+          ...limitCurves(time, curve.points, bounds),
         ],
         x: TIME_AXIS,
         underlay: phaseStripes(result),

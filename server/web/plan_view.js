@@ -57,7 +57,7 @@ function optionsForm(form, system) {
       disclosure(
         { title: "Parameters and inputs" },
         settingFields(form, system),
-        hint("A model's values replace those shown, and what you type replaces both. Brackets make a series."),
+        hint("Shown are the model's values, or else the system's. Brackets make a series."),
       ),
     disclosure(
       { title: "Scenarios" },

@@ -6,10 +6,10 @@ import { attempt, picker, problemAt } from "./form.js";
 import { formatNumber } from "./format.js";
 import { findModel } from "./models.js";
 import { boundsIn } from "./motion_charts.js";
-import { atNodes, pathOfPoints, summarise } from "./series.js";
+import { atNodes, pathOfPoints, settingAt, spanOf, summarise } from "./series.js";
 import { newForm, update } from "./state.js";
 import { latentStates, namesOf } from "./systems.js";
-import { own } from "./values.js";
+import { own, wordsOf } from "./values.js";
 
 const CELLS = 220; // along each axis, which is about three pixels
 const MOST_NUMBERS = 400000; // in the daemon's reply, which has two for each variable and cell
@@ -24,21 +24,22 @@ function valuesOf(result, name) {
 
 function rangeOf(results, name) {
   const { min, max } = summarise(...results.map((result) => valuesOf(result, name) ?? []));
-  const room = MARGIN * (max - min || Math.abs(max) || 1);
+  const room = MARGIN * (spanOf({ min, max }) || 1);
   return { min: min - room, max: max + room };
+}
+
+/** Those that vary are known in each step. */
+function boundsAt(result, name, node) {
+  const bounds = boundsIn(result, name),
+    step = Math.min(node, result.time.length - 2);
+  return { min: bounds.curve?.min?.[step] ?? bounds.min, max: bounds.curve?.max?.[step] ?? bounds.max };
 }
 
 const textOf = (constraint) => constraint.constraint ?? constraint;
 
 /** The inequalities that hold along the path at a time, and the parameters then. */
 function limitsAt(system, { phases, parameters }, time) {
-  const phase =
-    system.phases?.[
-      Math.max(
-        0,
-        phases.findLastIndex(({ start }) => start <= time),
-      )
-    ];
+  const phase = system.phases?.findLast((_, i) => i === 0 || phases[i].start <= time);
   return {
     constraints: [...(system.constraints ?? []), ...(phase?.constraints ?? [])]
       .map(textOf)
@@ -77,8 +78,10 @@ async function forbiddenCells({ system, request, job: { result } }, axes, node) 
     ...names.map((name) => [name, valuesOf(result, name)[node]]),
     ...axes.map(({ name, range }) => [name, { ...range, points }]),
   ]);
-  const numbers = (values) =>
-    Object.fromEntries(Object.entries(values ?? {}).filter(([, value]) => typeof value === "number"));
+  const numbers = (settings = {}) =>
+    Object.fromEntries(
+      Object.entries(settings).map(([name, setting]) => [name, settingAt(setting, result.time, node)]),
+    );
   const field = await post("vector_field", {
     system: standIn,
     grid,
@@ -123,7 +126,7 @@ const shading =
 function firstChoice({ system, job: { result } }) {
   const latent = latentStates(system);
   const names = Object.keys(variablesOf(result)).sort((a, b) => latent.includes(a) - latent.includes(b));
-  const namesIn = ({ limit }) => names.filter((name) => limit.split(/[^\p{L}\p{N}_]+/u).includes(name));
+  const namesIn = ({ limit }) => names.filter((name) => wordsOf(limit).includes(name));
   const constraints = (result.margins ?? []).filter(({ kind }) => kind === "constraint");
   const telling = constraints.find((entry) => namesIn(entry).length > 1);
   const moment = (telling ?? constraints[0])?.time ?? 0;
@@ -142,24 +145,21 @@ function Plane({ run, other }) {
   const { result } = run.job,
     choice = (run.choices.plane ??= firstChoice(run)),
     { names, node } = choice;
-  const results = [result, ...(result.scenarios ?? []), other?.result]
-    .filter(Boolean)
-    .map((each) => ({ time: result.time, ...each }));
+  const scenarios = (result.scenarios ?? []).slice(1).map((scenario) => ({ ...result, ...scenario }));
+  const results = [result, ...scenarios, ...(other ? [other.result] : [])];
   const key = JSON.stringify([names, node, other?.label]);
-  const axes = React.useMemo(
-    () => names.map((name) => ({ name, range: rangeOf(results, name), bounds: boundsIn(result, name) })),
-    [result, key],
-  );
+  const axes = names.map((name) => ({ name, range: rangeOf(results, name), bounds: boundsAt(result, name, node) }));
+  const frame = JSON.stringify(axes.map(({ name, range }) => [name, range]));
   React.useEffect(() => {
     if (!run.system || choice.shaded?.key === key) return;
     choice.wanted = key;
     attempt(choice.form, async () => {
       const image = await forbiddenCells(run, axes, node);
-      if (choice.wanted === key) choice.shaded = { key, image, axes: JSON.stringify(axes) };
+      if (choice.wanted === key) choice.shaded = { key, image, frame };
     });
   }, [result, key]);
 
-  const image = choice.shaded?.axes === JSON.stringify(axes) ? choice.shaded.image : null;
+  const image = choice.shaded?.frame === frame ? choice.shaded.image : null;
   const path = (source, look) =>
     names.every((name) => valuesOf(source, name))
       ? [{ points: pathOfPoints(...names.map((name) => valuesOf(source, name))), ...look }]
@@ -170,9 +170,9 @@ function Plane({ run, other }) {
       ...path(result, { label: "plan" }),
       { label: `at t = ${formatNumber(result.time[node], 4)}`, points: [{ x, y }], tone: "second", style: "mark" },
       ...(other ? path(other.result, { label: other.label, tone: "third", style: "thin" }) : []),
-      ...results
-        .slice(2, result.scenarios?.length + 1 || 0)
-        .flatMap((scenario) => path(scenario, { label: "scenario", tone: "faint", style: "thin", unlisted: true })),
+      ...scenarios.flatMap((scenario) =>
+        path(scenario, { label: "scenario", tone: "faint", style: "thin", unlisted: true }),
+      ),
     ],
     x: { title: names[0], ...axes[0].range },
     y: { title: names[1], ...axes[1].range },
@@ -201,8 +201,8 @@ function Plane({ run, other }) {
     chart({ key: "plane", title: `${names[1]} against ${names[0]}`, sources: [result, key, image] }, plotOf),
     hint(
       image
-        ? "What is shaded breaks a bound or a constraint, with the other variables as they are at that moment."
-        : "What is shaded breaks a bound.",
+        ? "What is shaded breaks a bound or a constraint at that moment, with the other variables as they are then."
+        : "What is shaded breaks a bound at that moment.",
     ),
     problemAt(choice.form),
   );

@@ -56,7 +56,7 @@ export const basisOf = ({ system, model, dataset, forms, more = [] }) => ({
     more,
     forms.map(({ texts }) =>
       Object.entries(texts)
-        .filter(([pointer, text]) => text !== "" && pointer !== "/model")
+        .filter(([pointer, text]) => text && pointer !== "/model")
         .sort(),
     ),
   ]),
@@ -67,26 +67,21 @@ const changesSince = (run, basis) => Object.keys(basis).filter((part) => basis[p
 export const datasetName = (id) => state.datasets.find((dataset) => dataset.id === id)?.name ?? id;
 
 /** A job's system, model and data, in words. */
-function sourceOf({ source = {} }) {
+function sourceOf({ type, source = {}, result }) {
+  const model = type === "train" ? result.model : source.model;
   return [
     source.system,
     source.controller,
-    source.model && `model ${modelName(source.model)}`,
+    model && `model ${modelName(model)}`,
     source.datasets?.length > 0 && `data ${source.datasets.map(datasetName).join(", ")}`,
   ]
     .filter(Boolean)
     .join(" · ");
 }
 
-function progressOf({
-  job: {
-    id,
-    type,
-    state: now,
-    progress: { fraction, phase, iteration, objective },
-  },
-  form,
-}) {
+function progressOf({ job, form }) {
+  const { id, type, state: now } = job;
+  const { fraction, phase, iteration, objective } = job.progress;
   const words =
     now === "queued"
       ? ["Waiting for a worker"]

@@ -1,6 +1,7 @@
 // Arithmetic on long series, in which null is a missing value.
 
 const BUCKETS = 600; // about a chart's width in pixels
+const LEAST_SPAN = 1e-4; // of the values' size, so that rounding errors in a constant stay flat
 
 /** `{min, max, mean, count}` of the numbers in some series. */
 export function summarise(...series) {
@@ -19,6 +20,8 @@ export function summarise(...series) {
   }
   return { min, max, mean: sum / count, count };
 }
+
+export const spanOf = ({ min, max }) => Math.max(max - min, LEAST_SPAN * Math.abs(max));
 
 /** Points to draw. A long series keeps its ends and each stretch's lowest and highest, so no spike is lost. On an
  * uneven grid, a stretch also ends once it is a pixel wide, and then keeps the step that leaves it. */
@@ -56,6 +59,17 @@ const PATH_POINTS = 2000;
 export function pathOfPoints(xs, ys) {
   const stride = Math.ceil(xs.length / PATH_POINTS);
   return xs.flatMap((x, i) => (i % stride && i < xs.length - 1 ? [] : [{ x, y: ys[i] }]));
+}
+
+/** A setting's value at a node of a plan, whether it is a number, a value per step or a series with its own times. */
+export function settingAt(setting, time, node) {
+  if (typeof setting === "number") return setting;
+  if (Array.isArray(setting)) return setting[Math.min(node, setting.length - 1)];
+  const { time: times, values, hold } = setting;
+  const last = times.findLastIndex((each) => each <= time[node]);
+  if (hold !== "linear" || last < 0 || last === times.length - 1) return values[Math.max(0, last)];
+  const share = (time[node] - times[last]) / (times[last + 1] - times[last]);
+  return values[last] + share * (values[last + 1] - values[last]);
 }
 
 /** A control's value at each node, whatever its hold. */

@@ -29,6 +29,7 @@ export const state = {
     reading: null, // the name of a file that is on its way
     doubt: null, // a file that the daemon asks about: {file, settings, problem}
     roles: new Map(), // by a column's header, so that they serve the next log too
+    time: "", // the header that was chosen as the time, likewise
     withSystem: false,
     blackBox: null, // the learning that has no system; see newLearning()
   },
@@ -41,9 +42,8 @@ export const state = {
 const newLearning = () => ({ form: newForm(), training: null, comparing: newForm(), comparison: null });
 state.data.blackBox = newLearning();
 
-/** The forms and runs of the chosen system. They outlast its saves, and a visit to another. */
-export function workspace() {
-  const { id } = state.system;
+/** The forms and runs of a system. They outlast its saves, and a visit to another. */
+export function workspace(id = state.system.id) {
   if (!state.workspaces.has(id)) {
     state.workspaces.set(id, {
       columns: newForm(),
@@ -53,6 +53,26 @@ export function workspace() {
     });
   }
   return state.workspaces.get(id);
+}
+
+export const formsOf = ({ columns, learning, planning, control }) => [
+  columns,
+  learning.form,
+  learning.comparing,
+  planning.form,
+  control.form,
+];
+
+/** For when what they were about has changed. */
+export function forgetProblems(forms) {
+  for (const form of forms) form.problem = null;
+}
+
+/** A system that is saved under a new name begins with what was typed for it, but with none of the runs. */
+export function copyTyping(from, to) {
+  if (state.workspaces.has(to)) return;
+  const originals = formsOf(workspace(from));
+  formsOf(workspace(to)).forEach((form, i) => (form.texts = { ...originals[i].texts }));
 }
 
 let draw = () => {};
@@ -72,7 +92,7 @@ export function update(part, changes) {
 /** For a screen reader. */
 export const announce = (announcement) => update(state, { announcement });
 
-export const addressOf = (view, id) => `#/${view}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`;
+export const addressOf = (view, id) => `#/${view}${id === undefined ? "" : `/${id}`}`;
 
 export function go(view, id) {
   location.hash = addressOf(view, id);

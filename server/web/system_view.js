@@ -3,7 +3,7 @@ import { Problem, callWithEtag, download, listAll, pathOf, remove } from "./api.
 import { confirmDeletion, confirmOverwriting, confirmReplacing } from "./dialogs.js";
 import { actions, button, element, fileButton, hint, submitButton } from "./dom.js";
 import { attempt, field, formOf, readForm } from "./form.js";
-import { announce, redraw, state, update } from "./state.js";
+import { announce, copyTyping, redraw, state, update } from "./state.js";
 import { SYSTEM, asJson, draftOf, isUnsaved, newEditor } from "./system_draft.js";
 import { adoptSystem, mayDiscard, refreshSystems, storedSystem } from "./systems.js";
 
@@ -29,11 +29,14 @@ async function store(system, stored) {
 
 /** The draft is left as it is, so that nothing is lost that was typed meanwhile. */
 async function save(system) {
+  if (system.system) throw new Problem('this is a request; keep only the system, which is under "system"');
+  if (!system.name) throw new Problem("give the system a name", { pointer: "/name" });
   const { editor } = state,
     { edits } = editor;
   const reply = await store(system, editor.stored);
   if (!reply) return;
   const stored = storedSystem(reply);
+  if (editor.stored) copyTyping(editor.stored.id, stored.id);
   Object.assign(editor, { stored, savedEdits: edits, hasSaved: true });
   if (state.editor === editor) adoptSystem(stored, editor);
   announce(`${stored.id} is saved.`);

@@ -2,7 +2,7 @@
 import { callWithEtag, listAll, pathOf, unless } from "./api.js";
 import { confirmDiscarding } from "./dialogs.js";
 import { isUnsaved, newEditor } from "./system_draft.js";
-import { state, update } from "./state.js";
+import { forgetProblems, formsOf, state, update, workspace } from "./state.js";
 
 const CHOICE_KEY = "costate.system";
 const FIRST_SYSTEM = "cart_pole";
@@ -28,6 +28,7 @@ const readSystem = async (id) => storedSystem(await callWithEtag("GET", pathOf("
 
 /** Makes it the chosen one. An editor with unsaved changes to it stays, and saving them will ask. */
 export function adoptSystem(system, editor = isUnsaved(state.editor) ? state.editor : newEditor(system)) {
+  if (system.id === state.system?.id) forgetProblems(formsOf(workspace()));
   localStorage.setItem(CHOICE_KEY, system.id);
   update(state, { system, editor });
 }

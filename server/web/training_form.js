@@ -1,7 +1,7 @@
 // The options of a training.
 import { disclosure, element, row } from "./dom.js";
 import { choiceField, field, group, numberField, otherFields } from "./form.js";
-import { pointerTo } from "./values.js";
+import { pointerTo, wordsOf } from "./values.js";
 
 // The first of each is the daemon's default.
 const ACTIVATIONS = ["tanh", "sigmoid", "softplus", "silu", "gelu", "elu", "relu"];
@@ -13,6 +13,17 @@ const BLACK_BOX_SECONDS = "20"; // a third of what the daemon would take, for so
 
 const KINDS = { parametric: "Its parameters and functions", neural: "A neural network", linear: "A linear model" };
 
+/** No log says anything of a parameter that only a cost or a limit uses, and a model would then freeze its value. */
+function shapesMotion({ dynamics, definitions, outputs, equations, states }, name) {
+  const expressions = [dynamics, definitions, outputs, equations, states.map(({ initial }) => initial)];
+  return wordsOf(
+    expressions
+      .flatMap((part) => Object.values(part ?? {}))
+      .map((each) => each?.expression ?? each)
+      .join(" "),
+  ).includes(name);
+}
+
 /** Parameters, unknown functions and tables, as `[name, {guess, min, max}, ticked at first]`. */
 const fittable = (system) =>
   system?.dynamics
@@ -20,7 +31,7 @@ const fittable = (system) =>
         ...Object.entries(system.parameters ?? {}).map(([name, value]) => [
           name,
           typeof value === "object" ? value : { guess: value },
-          true,
+          shapesMotion(system, name),
         ]),
         ...Object.keys(system.functions ?? {}).map((name) => [name, null, true]),
         ...Object.keys(system.tables ?? {}).map((name) => [name, null, false]),

@@ -48,6 +48,8 @@ export function textOf(value, kind) {
   return value === null ? "none" : typeof value === "object" ? JSON.stringify(value) : String(value);
 }
 
+export const wordsOf = (expression) => expression.split(/[^\p{L}\p{N}_]+/u);
+
 export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A member that the user may have named, such as `constructor`. */

@@ -71,6 +71,7 @@ def test_the_programs_that_it_gives_step_the_controller(page, daemon, tmp_path):
     page.open(daemon, "control", "decay")
     page.type("Period", 0.5)
     page.type("u, min", 0.25)
+    page.type("x, max", 1000)
     page.press("Create")
     programs = {}
     for language in ("C", "Python", "curl"):
@@ -88,6 +89,11 @@ def test_the_programs_that_it_gives_step_the_controller(page, daemon, tmp_path):
                    input=programs["C"], text=True, check=True)
     assert first_line([tmp_path / "loop"]).startswith("0.25")
     page.wait(lambda: "optimal" in page.fact("Steps seen"))
+    controller = newest(daemon, "controllers")["id"]
+    daemon.post(f"/v1/controllers/{controller}/step", {"state": {"x": 0.1}, "time": 99, "bounds": {"u": {"max": 0.5}}})
+    page.see("u control, 0.25 to 0.5", "figcaption")
+    page.see("x at most 1000", "figcaption")
+    assert list(page.curves("x")) == ["x"]
 
 
 def test_the_simulated_plant_may_differ_and_mistakes_land_on_their_fields(page, daemon):

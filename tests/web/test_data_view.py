@@ -31,11 +31,16 @@ def test_equations_are_fitted_tested_and_planned_with(page, daemon):
     level = page.curves("x")
     assert len(level["data"]) == 30 and heights(level["model"]) == pytest.approx(heights(level["data"]), rel=1e-3)
 
+    page.type("Share held back", "")
+    page.see("the options changed", ".stale")
+    page.type("Share held back", 0.2)
     page.drop_file("second.csv", decay_log("Seconds,U,Level [m]", 40))
     page.see("the data changed", ".stale")
     assert page.value("State x") == "Level [m]"
     page.press("Plan with this model")
     page.submit("Plan")
+    page.press("Parameters and inputs")
+    assert float(page.run("return arguments[0].placeholder", page.control("k"))) == pytest.approx(0.5, rel=1e-3)
     cost = daemon.post("/v1/plan", {"system": "decay", "model": model["id"]})["cost"]
     assert float(page.fact("Cost")) == pytest.approx(cost, rel=1e-5)
     page.see("decay · model decay on log", ".source")
@@ -110,10 +115,11 @@ def test_a_model_that_names_no_system_is_asked_about(page, daemon):
 
 
 def test_an_unknown_function_is_drawn_as_it_was_learned(page, daemon):
-    daemon.post("/v1/systems", DECAY | {"name": "leaky", "parameters": {}, "functions": {"leak": {"arguments": 1}},
-                                        "dynamics": {"x": "u - leak(x)"}})
+    daemon.post("/v1/systems", DECAY | {"name": "leaky", "functions": {"leak": {"arguments": 1}},
+                                        "dynamics": {"x": "u - leak(x)"}, "running_cost": "k*x^2"})
     give_log(page, daemon, "leaky", decay_log())
     page.submit("Train")
+    assert not newest(daemon, "models").get("parameters")
     for _ in range(2):
         curve = page.curves("leak")
         assert heights(curve["leak"]) == pytest.approx([point["x"] / 2 for point in curve["leak"]], rel=0.02)
@@ -222,3 +228,16 @@ def test_ticks_serve_the_next_log(page, daemon):
     page.drop_file("tuesday.csv", oven_log(40))
     page.see("Read 40 rows")
     assert page.run("return visible('.roles :checked').map((box) => box.ariaLabel)") == ["Heater [%]: Control"]
+    assert not page.texts(".problem")
+
+
+def test_a_black_box_is_trained_against_the_time_that_is_plotted(page, daemon):
+    page.open(daemon, "data")
+    page.drop_file("log.csv", decay_log("Age,u,secondary"))
+    page.tick("secondary: Measured")
+    page.choose("Time", "Age")
+    page.choose("Learn", "linear")
+    page.submit("Train")
+    assert page.curves("secondary", ".signal")["secondary"][-1]["x"] == 2.9
+    assert page.curves("secondary", ".result")["data"][-1]["x"] == 2.9
+    page.see("model log · data log.csv", ".source")

@@ -42,9 +42,16 @@ def test_a_plan_takes_options_and_says_why_it_failed(page, daemon):
     control = page.curves("u")
     assert [point["x"] for point in control["u"]] == pytest.approx([i / 4 for i in range(13)])
     assert heights(control["max"]) == [0.1] * 3 + [0.05] * 4 and page.curves("x")["x"][0]["y"] == 0.25
+    page.see("u control, with bounds that vary", "figcaption")
+    page.type("Other fields, as JSON", '{"initial": {"x": 1}}')
+    page.submit("Plan")
+    page.see("The form already gives initial.x", ".problem")
+    page.type("Other fields, as JSON", '{"bounds": {"u": {"min": -0.5}}}')
     page.type("x, final", 50)
     page.submit("Plan")
     assert page.fact("Status") == "infeasible"
+    entry, = [margin for margin in newest(daemon, "jobs")["result"]["margins"] if margin["limit"] == "u"]
+    assert (entry["curve"]["min"][0], entry["curve"]["max"][0]) == (-0.5, 0.1)
     page.see(newest(daemon, "jobs")["result"]["reason"][1:], ".notice")
 
 
@@ -85,7 +92,7 @@ def test_an_obstacle_is_shaded_and_one_run_is_laid_over_another(page, daemon):
     page.wait(lambda: page.is_shaded("y against x", 5.6, 0.3))
     assert [page.is_shaded("y against x", x, y) for x, y in ((6.4, 0.3), (1.6, 0.3), (9, 2.3))] == [False, False, True]
     page.press("Parameters and inputs")
-    page.type("radius", 1)
+    page.type("radius", '{"time": [0, 9], "values": [1, 0.5]}')
     page.submit("Plan")
     page.choose("Lay run 2 over", daemon.get("/v1/jobs")["items"][1]["id"])
     page.wait(lambda: "run 1" in page.curves("y") and page.is_shaded("y against x", 4.3, 0.3))
@@ -105,6 +112,8 @@ def test_phases_and_scenarios_are_drawn(page, daemon):
     assert [row["Phase"] for row in page.table("Phases")] == ["coast", "brake"]
     assert min(point["x"] for point in page.curves("x >= 0.15")["margin"]) >= 1
     assert page.curves("u")["min"][0]["y"] == -0.01
+    page.find("[type=range]").send_keys(Keys.HOME)
+    page.wait(lambda: page.is_shaded("u against x", 0.7, -0.03))
     page.picture("phases")
     page.choose_system("decay")
     page.press("Scenarios")

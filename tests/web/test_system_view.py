@@ -39,6 +39,16 @@ def test_the_form_shows_and_keeps_all_that_a_system_can_say(page, daemon):
     fields = {key for part in parts for key in schemas[part]["properties"]}
     assert fields - keys_in([COMPLETE, PHASED, DISCRETE]) == {"id"}
     page.open(daemon, "system")
+    page.press("New")
+    page.submit("Save")
+    page.see("Give the system a name", ".problem")
+    page.give_file("request.json", json.dumps({"system": DECAY}))
+    page.answer("Discard")
+    page.see("This is a request", ".problem")
+    page.press("New")
+    page.answer("Discard")
+    page.type("System's name", "blank" + Keys.ENTER)
+    page.see("Saved")
     for system in (COMPLETE, PHASED, DISCRETE):
         page.give_file("system.json", json.dumps(system | {"running_cost": "u^"}))
         page.see("the text ends", ".problem")
@@ -54,7 +64,9 @@ def test_the_form_shows_and_keeps_all_that_a_system_can_say(page, daemon):
 
 @pytest.mark.everywhere
 def test_mistakes_show_at_their_fields(page, daemon):
-    page.open(daemon, "system")
+    page.open(daemon, "plan")
+    page.type("Steps", 7)
+    page.go("System")
     page.type("Dynamics", "v + omgea*2", 1)
     page.submit("Save")
     page.see("did you mean 'omega'?", ".problem")
@@ -63,6 +75,7 @@ def test_mistakes_show_at_their_fields(page, daemon):
                     page.focused()) == page.find(".problem")
     page.picture("mistake")
     page.type("Dynamics", "omega", 1)
+    page.wait(lambda: not page.texts(".problem"))
     page.type("Min", 99, 2)
     page.submit("Save")
     page.see("above its max", ".problem")
@@ -83,6 +96,9 @@ def test_mistakes_show_at_their_fields(page, daemon):
     page.see("Saved")
     saved = daemon.get("/v1/systems/mine")
     assert (page.value("System"), saved["states"][2]["min"], saved["parameters"]["g"]) == ("mine", -4, 1.6)
+    page.go("Plan")
+    assert page.value("Steps") == "7"
+    page.go("System")
     page.press("Delete")
     page.answer("Delete")
     page.see("cart_pole is built in")
