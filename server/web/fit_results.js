@@ -116,10 +116,8 @@ function channelCharts(name, trajectory, held) {
     values = measured[name],
     left = new Set(outliers[name]);
   const kept = () => values.map((value, i) => (left.has(i) ? null : value));
-  const underlay =
-    (held?.time.length > 0 &&
-      stripes([{ name: "held back", start: held.time[0], end: held.time.at(-1), shaded: true }])) ||
-    undefined;
+  const heldBack = (label) =>
+    stripes(held?.time.length > 0 ? [{ name: label, start: held.time[0], end: held.time.at(-1), shaded: true }] : []);
   const edges = own(bands?.with_noise, name),
     baseline = own(held?.baseline, name);
   const fit = () => {
@@ -139,7 +137,7 @@ function channelCharts(name, trajectory, held) {
           [...left].map((i) => ({ x: time[i], y: values[i] })),
         ),
       ],
-      underlay,
+      underlay: heldBack("held back"),
     };
   };
   const residuals = () => ({
@@ -155,7 +153,7 @@ function channelCharts(name, trajectory, held) {
       level("zero", 0, time[0], time.at(-1)),
     ],
     x: TIME_AXIS,
-    underlay,
+    underlay: heldBack(""),
   });
   return element(
     "div.channel",

@@ -28,11 +28,12 @@ function rangeOf(results, name) {
   return { min: min - room, max: max + room };
 }
 
-/** Those that vary are known in each step. */
-function boundsAt(result, name, node) {
-  const bounds = boundsIn(result, name),
+/** Those that vary are known in each step, and an output's are only among the run's `limits`. */
+function boundsAt({ limits, job: { result } }, name, node) {
+  const bounds = { ...own(limits, name), ...boundsIn(result, name) },
     step = Math.min(node, result.time.length - 2);
-  return { min: bounds.curve?.min?.[step] ?? bounds.min, max: bounds.curve?.max?.[step] ?? bounds.max };
+  const on = (side) => (bounds.curve?.[side] ? (bounds.curve[side][step] ?? undefined) : bounds[side]);
+  return { min: on("min"), max: on("max") };
 }
 
 const textOf = (constraint) => constraint.constraint ?? constraint;
@@ -148,7 +149,7 @@ function Plane({ run, other }) {
   const scenarios = (result.scenarios ?? []).slice(1).map((scenario) => ({ ...result, ...scenario }));
   const results = [result, ...scenarios, ...(other ? [other.result] : [])];
   const key = JSON.stringify([names, node, other?.label]);
-  const axes = names.map((name) => ({ name, range: rangeOf(results, name), bounds: boundsAt(result, name, node) }));
+  const axes = names.map((name) => ({ name, range: rangeOf(results, name), bounds: boundsAt(run, name, node) }));
   const frame = JSON.stringify(axes.map(({ name, range }) => [name, range]));
   React.useEffect(() => {
     if (!run.system || choice.shaded?.key === key) return;

@@ -99,7 +99,7 @@ function draw() {
         ),
         editor.stored &&
           button(
-            "Download JSON",
+            isUnsaved(editor) ? "Download the saved one" : "Download JSON",
             act(() => download("systems", system.id)),
           ),
         editor.stored && !system.builtIn && button("Delete", act(deleteSystem), "danger"),
